@@ -1,0 +1,57 @@
+# `make` builds into build/bin and installs nothing. See docs/development.md for the other targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+LIBRARIES := libibumad libibverbs libxml-2.0 libcrypto libsystemd libevent_core jansson
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+                                    -fno-omit-frame-pointer)
+
+# Expanded when used, so that `make demo` can install the libraries first.
+LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
+ALL_CPPFLAGS = -I. -D_GNU_SOURCE -DFM_VERSION='"$(VERSION)"' $(LIBRARY_INCLUDES) $(CPPFLAGS)
+ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(if $(WERROR),-Werror) $(SANITIZER_FLAGS) $(CFLAGS)
+ALL_LDLIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm $(LDLIBS)
+LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(wildcard $(1:%=%/*.c))))
+
+BASE_LIB := $(BUILD)/lib/libbase.a
+FM_LIB := $(BUILD)/lib/libfm.a
+PROGRAMS := $(BUILD)/bin/fm $(BUILD)/bin/fmctl
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PROGRAMS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/lib/%.a:
+	@mkdir -p $(@D)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BASE_LIB): $(call objects,cs fabric)
+$(FM_LIB): $(call objects,config ib mai route sa sm daemon cli)
+
+$(BUILD)/bin/fm: $(BUILD)/obj/daemon/main.o $(FM_LIB) $(BASE_LIB)
+	@mkdir -p $(@D)
+	$(LINK)
+
+$(BUILD)/bin/fmctl: $(BUILD)/obj/cli/main.o $(FM_LIB) $(BASE_LIB)
+	@mkdir -p $(@D)
+	$(LINK)
+
+clean:
+	rm -rf $(BUILD)
+
+-include sim/sim.mk
+include tests/tests.mk
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,62 @@
+#include "cs/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_CAPACITY = 8
+};
+
+static void *or_abort(void *memory)
+{
+    if (!memory) {
+        fputs("out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *cs_alloc(size_t count, size_t size)
+{
+    return or_abort(calloc(CS_MAX(count, 1), CS_MAX(size, 1)));
+}
+
+void *cs_copy(const void *items, size_t count, size_t size)
+{
+    void *copy = or_abort(reallocarray(NULL, CS_MAX(count, 1), CS_MAX(size, 1)));
+
+    if (count)
+        memcpy(copy, items, count * size);
+    return copy;
+}
+
+char *cs_strdup(const char *text)
+{
+    return or_abort(strdup(text));
+}
+
+char *cs_format(const char *format, ...)
+{
+    char *text;
+    va_list args;
+
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    return or_abort(length < 0 ? NULL : text);
+}
+
+void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)
+{
+    if (items && needed <= *capacity)
+        return items;
+
+    size_t grown = CS_MAX(needed, *capacity + *capacity / 2 + LEAST_CAPACITY);
+    char *bytes = or_abort(reallocarray(items, grown, CS_MAX(size, 1)));
+
+    memset(bytes + *capacity * size, 0, (grown - *capacity) * size);
+    *capacity = grown;
+    return bytes;
+}

@@ -1,0 +1,23 @@
+/* cs/alloc.h - memory that never comes back NULL.
+ * Running out aborts: the fabric keeps forwarding, and a restart recovers more surely than
+ * error paths that never run. Release everything with free(). */
+#ifndef FM_CS_ALLOC_H
+#define FM_CS_ALLOC_H
+
+#include <stddef.h>
+
+#define CS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CS_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define CS_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Zeroed room for 'count' items. */
+void *cs_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *cs_copy(const void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+char *cs_strdup(const char *text) __attribute__((returns_nonnull));
+char *cs_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* Returns the array with room for at least 'needed' items; the added ones are zeroed. */
+void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)
+    __attribute__((returns_nonnull));
+
+#endif

@@ -1,0 +1,35 @@
+/* cs/text.h - handling text that came from a user or from the fabric. */
+#ifndef FM_CS_TEXT_H
+#define FM_CS_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Copies up to 'length' bytes, or up to a NUL, as valid UTF-8 that is safe in a terminal or a log:
+ * control characters, direction overrides and broken sequences each become '?'. */
+void cs_text_clean(char *out, size_t size, const char *raw, size_t length);
+
+/* Cuts white space from both ends, in place. */
+char *cs_text_trim(char *text);
+
+/* The whole of 'text' as a decimal or 0x-hexadecimal number. A leading 0 does not mean octal. */
+bool cs_parse_number(const char *text, uint64_t *number);
+
+/* The whole of 'text' as a GUID: hexadecimal after 0x, 16 bare digits, or groups with colons. */
+bool cs_parse_guid(const char *text, uint64_t *guid);
+
+/* Finds the name that a misspelling most likely meant. Start from {.typed = ...}, offer each valid
+ * name, then read 'best'. */
+struct cs_nearest {
+    const char *typed;
+    const char *best;
+    size_t distance;
+};
+
+void cs_nearest_offer(struct cs_nearest *nearest, const char *name);
+
+/* "" for one, else "s". */
+const char *cs_plural(uint64_t count);
+
+#endif

@@ -1,0 +1,57 @@
+#include "fabric/attributes.h"
+
+static const struct {
+    const char *name;
+    uint32_t lane_mbps;
+} speeds[FABRIC_SPEED_COUNT] = {
+    [FABRIC_SPEED_UNKNOWN] = {"unknown", 0},
+    [FABRIC_SDR] = {"SDR", 2500},
+    [FABRIC_DDR] = {"DDR", 5000},
+    [FABRIC_QDR] = {"QDR", 10000},
+    [FABRIC_FDR10] = {"FDR10", 10000},
+    [FABRIC_FDR] = {"FDR", 14000},
+    [FABRIC_EDR] = {"EDR", 25000},
+    [FABRIC_HDR] = {"HDR", 50000},
+    [FABRIC_NDR] = {"NDR", 100000},
+    [FABRIC_XDR] = {"XDR", 200000},
+};
+
+const char *fabric_type_name(enum fabric_node_type type)
+{
+    switch (type) {
+    case FABRIC_HOST:
+        return "host";
+    case FABRIC_SWITCH:
+        return "switch";
+    case FABRIC_ROUTER:
+        return "router";
+    }
+    return "unknown";
+}
+
+const char *fabric_state_name(enum fabric_port_state state)
+{
+    switch (state) {
+    case FABRIC_DOWN:
+        return "Down";
+    case FABRIC_INIT:
+        return "Init";
+    case FABRIC_ARMED:
+        return "Armed";
+    case FABRIC_ACTIVE:
+        return "Active";
+    case FABRIC_STATE_UNKNOWN:
+        break;
+    }
+    return "unknown";
+}
+
+const char *fabric_speed_name(enum fabric_speed speed)
+{
+    return speeds[speed].name;
+}
+
+uint32_t fabric_link_rate(const struct fabric_port_info *info)
+{
+    return info->width * speeds[info->speed].lane_mbps;
+}

@@ -1,0 +1,119 @@
+/* fabric/attributes.h - what nodes and ports report, in terms that both fabric families share.
+ * Host byte order; MTUs in bytes and lanes as counts, never wire codes. */
+#ifndef FM_FABRIC_ATTRIBUTES_H
+#define FM_FABRIC_ATTRIBUTES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef uint32_t fabric_lid;
+
+enum {
+    FABRIC_MAX_UNICAST_LID = 0xbfff,
+    FABRIC_MAX_PORTS = 254,
+    FABRIC_MAX_HOPS = 63,
+    FABRIC_DESCRIPTION_SIZE = 64,
+};
+
+enum {
+    FABRIC_PKEY_FULL = 0x8000,
+    FABRIC_PKEY_BASE = 0x7fff,
+    FABRIC_PKEY_DEFAULT = 0x7fff,
+};
+
+#define FABRIC_DEFAULT_PREFIX UINT64_C(0xfe80000000000000)
+
+enum fabric_node_type {
+    FABRIC_HOST = 1,
+    FABRIC_SWITCH = 2,
+    FABRIC_ROUTER = 3,
+};
+
+enum fabric_port_state {
+    FABRIC_STATE_UNKNOWN = 0, /* never read; in a write, "no change" */
+    FABRIC_DOWN = 1,
+    FABRIC_INIT = 2,
+    FABRIC_ARMED = 3,
+    FABRIC_ACTIVE = 4,
+};
+
+/* The signalling rate of one lane. */
+enum fabric_speed {
+    FABRIC_SPEED_UNKNOWN,
+    FABRIC_SDR,
+    FABRIC_DDR,
+    FABRIC_QDR,
+    FABRIC_FDR10,
+    FABRIC_FDR,
+    FABRIC_EDR,
+    FABRIC_HDR,
+    FABRIC_NDR,
+    FABRIC_XDR,
+    FABRIC_SPEED_COUNT,
+};
+
+struct fabric_node_info {
+    uint64_t guid;
+    uint64_t system_guid;
+    uint32_t vendor_id;
+    uint16_t device_id;
+    uint16_t pkey_capacity; /* of each end port */
+    enum fabric_node_type type;
+    uint8_t port_count; /* not counting port 0 */
+};
+
+struct fabric_switch_info {
+    uint32_t lft_capacity;
+    fabric_lid lft_top;
+    uint8_t lifetime; /* 4.096 us x 2^n, like every timer here */
+    bool enhanced_port0;
+    bool port_state_changed;
+};
+
+/* The part of a port that a subnet manager writes. */
+struct fabric_port_settings {
+    /* End ports only: hosts, routers and a switch's port 0. */
+    uint64_t prefix;
+    fabric_lid lid;
+    fabric_lid sm_lid;
+    uint8_t lmc;
+    uint8_t sm_sl;
+    uint8_t subnet_timeout;
+
+    /* Ports with a link. */
+    uint16_t mtu;
+    uint8_t vls;
+    uint8_t hoq_life;
+    uint8_t vl_stall_count;
+    uint8_t phy_error_threshold;
+    uint8_t overrun_threshold;
+    bool enforce_inbound;
+    bool enforce_outbound;
+};
+
+struct fabric_port_info {
+    struct fabric_port_settings settings;
+    enum fabric_port_state state;
+    enum fabric_speed speed;
+    uint32_t capabilities; /* the family's own masks; a switch's ports share port 0's */
+    uint16_t capabilities2;
+    uint16_t mtu_capacity;
+    uint8_t vl_capacity;
+    uint8_t width; /* lanes; 0 if unknown */
+    bool runs_sm;
+    bool has_virtual_ports;
+};
+
+/* The exit ports of a directed route. As on the wire, exits[0] is unused. */
+struct fabric_route {
+    uint8_t hops;
+    uint8_t exits[FABRIC_MAX_HOPS + 1];
+};
+
+const char *fabric_type_name(enum fabric_node_type type);
+const char *fabric_state_name(enum fabric_port_state state);
+const char *fabric_speed_name(enum fabric_speed speed);
+/* The nominal rate of a link in Mb/s; 0 if its width or speed is unknown. */
+uint32_t fabric_link_rate(const struct fabric_port_info *info);
+
+#endif

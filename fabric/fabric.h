@@ -1,0 +1,125 @@
+/* fabric/fabric.h - the model of a fabric: nodes, their ports, and the links between them.
+ * Nodes and ports live in two flat arrays and name each other by index, so a copy is cheap and
+ * side tables are plain arrays. Adding a node moves both arrays: hold indexes across that. */
+#ifndef FM_FABRIC_FABRIC_H
+#define FM_FABRIC_FABRIC_H
+
+#include "cs/map.h"
+#include "fabric/attributes.h"
+#include "fabric/lft.h"
+
+#include <stddef.h>
+
+typedef uint32_t fabric_node_id;
+typedef uint32_t fabric_port_id;
+
+#define FABRIC_NONE CS_MAP_NONE
+
+struct fabric_node {
+    struct fabric_node_info info;
+    fabric_port_id first_port;                     /* port 0; on a host that slot is unused */
+    char description[FABRIC_DESCRIPTION_SIZE + 1]; /* already safe to print */
+    bool silent; /* did not answer; what is here comes from an earlier sweep */
+
+    /* Switches only. */
+    struct fabric_switch_info switch_info;
+    struct fabric_lft *lft; /* NULL if unknown */
+    fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
+};
+
+struct fabric_port {
+    uint64_t guid; /* end ports only */
+    fabric_node_id node;
+    fabric_port_id peer; /* the other end of the cable, or FABRIC_NONE */
+    uint8_t number;
+    bool unrouted;   /* the link is there, but routes keep off it */
+    bool configured; /* its settings were written or found right since its link came up */
+    bool pkeys_known;
+    uint16_t pkey_count;
+    uint32_t first_pkey;
+    struct fabric_port_info info;
+};
+
+struct fabric {
+    atomic_uint references;
+    struct fabric_node *nodes;
+    struct fabric_port *ports;
+    uint32_t node_count;
+    uint32_t port_count;
+    fabric_port_id local_port; /* the end port from which the fabric is seen */
+
+    /* The rest is private to fabric/. */
+    size_t node_capacity;
+    size_t port_capacity;
+    struct cs_map nodes_by_guid;
+    struct cs_map ports_by_guid;
+    fabric_port_id *ports_by_lid;
+    fabric_lid top_lid;
+    uint16_t *pkeys;
+    size_t pkey_count;
+    size_t pkey_capacity;
+};
+
+#define FABRIC_EACH_NODE(id, fabric) \
+    for (fabric_node_id id = 0; (id) < (fabric)->node_count; (id)++)
+#define FABRIC_EACH_PORT(id, fabric) \
+    for (fabric_port_id id = 0; (id) < (fabric)->port_count; (id)++)
+/* The ports of one node that can take a cable, so not port 0. */
+#define FABRIC_EACH_PORT_OF(id, node)                \
+    for (fabric_port_id id = (node)->first_port + 1; \
+         (id) <= (node)->first_port + (node)->info.port_count; (id)++)
+
+struct fabric *fabric_create(void);
+struct fabric *fabric_copy(const struct fabric *fabric);
+/* A fabric must not change once it is shared. Both accept NULL. */
+struct fabric *fabric_share(struct fabric *fabric);
+void fabric_release(struct fabric *fabric);
+
+/* If the GUID is already there, lookups keep finding the first node that had it. */
+fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_info *info);
+/* Takes untrusted bytes, with or without a NUL. */
+void fabric_describe(struct fabric_node *node, const char *raw, size_t length);
+void fabric_set_port_guid(struct fabric *fabric, fabric_port_id port, uint64_t guid);
+void fabric_link(struct fabric *fabric, fabric_port_id a, fabric_port_id b);
+void fabric_unlink(struct fabric *fabric, fabric_port_id port);
+/* Gives the port a zeroed P_Key table of 'count' entries. */
+void fabric_size_pkeys(struct fabric *fabric, fabric_port_id port, uint16_t count);
+/* Builds the index behind fabric_find_lid(). Call it after the ports' LIDs have changed. */
+void fabric_index_lids(struct fabric *fabric);
+
+/* Each returns FABRIC_NONE if there is no such thing. */
+fabric_node_id fabric_find_node(const struct fabric *fabric, uint64_t node_guid);
+fabric_port_id fabric_find_port(const struct fabric *fabric, uint64_t port_guid);
+fabric_port_id fabric_find_lid(const struct fabric *fabric, fabric_lid lid);
+fabric_port_id fabric_port_at(const struct fabric *fabric, fabric_node_id node, unsigned number);
+/* The same port in another model of the fabric, which may be NULL. */
+fabric_port_id fabric_counterpart(const struct fabric *fabric, fabric_port_id port,
+                                  const struct fabric *other);
+
+/* The highest LID that fabric_find_lid() knows. */
+fabric_lid fabric_top_lid(const struct fabric *fabric);
+uint16_t *fabric_pkeys(const struct fabric *fabric, fabric_port_id port);
+
+static inline struct fabric_node *fabric_node_of(const struct fabric *fabric, fabric_port_id port)
+{
+    return &fabric->nodes[fabric->ports[port].node];
+}
+
+static inline bool fabric_is_switch(const struct fabric_node *node)
+{
+    return node->info.type == FABRIC_SWITCH;
+}
+
+static inline bool fabric_on_switch(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_is_switch(fabric_node_of(fabric, port));
+}
+
+/* Whether the port takes a LID: port 0 of a switch, or a host's or router's port in the subnet. */
+bool fabric_is_end_port(const struct fabric *fabric, fabric_port_id port);
+/* The port itself, or port 0 for any port of a switch. */
+fabric_port_id fabric_end_port_of(const struct fabric *fabric, fabric_port_id port);
+/* Whether the port's cable joins two different switches. */
+bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port);
+
+#endif

@@ -1,0 +1,35 @@
+#include "fabric/lft.h"
+
+#include "cs/alloc.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct fabric_lft *fabric_lft_create(fabric_lid top)
+{
+    uint32_t block_count = top / FABRIC_LFT_BLOCK + 1;
+    size_t size = (size_t)block_count * FABRIC_LFT_BLOCK;
+    struct fabric_lft *lft = cs_alloc(1, sizeof(*lft) + size);
+
+    atomic_init(&lft->references, 1);
+    lft->top = top;
+    lft->block_count = block_count;
+    lft->confirmed = cs_alloc(block_count, sizeof(*lft->confirmed));
+    memset(lft->exits, FABRIC_NO_EXIT, size);
+    return lft;
+}
+
+struct fabric_lft *fabric_lft_share(struct fabric_lft *lft)
+{
+    if (lft)
+        atomic_fetch_add(&lft->references, 1);
+    return lft;
+}
+
+void fabric_lft_release(struct fabric_lft *lft)
+{
+    if (lft && atomic_fetch_sub(&lft->references, 1) == 1) {
+        free(lft->confirmed);
+        free(lft);
+    }
+}
