@@ -1,0 +1,203 @@
+#include "fabric/names.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    LONGEST_NAME = 128
+};
+
+/* How well a name fits a description; higher is better. */
+enum fit {
+    FIT_NONE,
+    FIT_SHORT_NAME,
+    FIT_ANY_CASE,
+    FIT_EXACT,
+};
+
+struct fabric_name fabric_node_name(const struct fabric *fabric, fabric_node_id node)
+{
+    const struct fabric_node *named = &fabric->nodes[node];
+    struct fabric_name name;
+
+    if (named->description[0])
+        snprintf(name.text, sizeof(name.text), "%s", named->description);
+    else
+        snprintf(name.text, sizeof(name.text), FABRIC_GUID, named->info.guid);
+    return name;
+}
+
+struct fabric_name fabric_port_name(const struct fabric *fabric, fabric_port_id port)
+{
+    const struct fabric_node *node = fabric_node_of(fabric, port);
+    struct fabric_name name;
+
+    snprintf(name.text, sizeof(name.text), "\"%s\" (" FABRIC_GUID ") port %u", node->description,
+             node->info.guid, fabric->ports[port].number);
+    return name;
+}
+
+int fabric_compare_nodes(const struct fabric_node *a, const struct fabric_node *b)
+{
+    int order = strverscmp(a->description, b->description);
+
+    return order ? order : (a->info.guid > b->info.guid) - (a->info.guid < b->info.guid);
+}
+
+static bool starts_with_word(const char *text, const char *word, const char *separators)
+{
+    size_t length = strcspn(text, separators);
+
+    return length && strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
+static enum fit fit_of(const char *description, const char *name)
+{
+    /* Managed switches call themselves "MF0;hostname:model/U1". */
+    const char *host_name = strchr(description, ';');
+
+    if (strcmp(description, name) == 0)
+        return FIT_EXACT;
+    if (strcasecmp(description, name) == 0)
+        return FIT_ANY_CASE;
+    if (starts_with_word(description, name, " ") ||
+        (host_name && starts_with_word(host_name + 1, name, ":")))
+        return FIT_SHORT_NAME;
+    return FIT_NONE;
+}
+
+static fabric_port_id first_end_port(const struct fabric *fabric, fabric_node_id id)
+{
+    const struct fabric_node *node = &fabric->nodes[id];
+
+    FABRIC_EACH_PORT_OF(port, node) {
+        if (fabric_is_end_port(fabric, port))
+            return port;
+    }
+    return node->first_port;
+}
+
+/* Fills 'found' with the first two nodes that fit best, and returns how many do. */
+static unsigned find_by_description(const struct fabric *fabric, const char *name,
+                                    fabric_node_id found[2])
+{
+    enum fit best = FIT_SHORT_NAME;
+    unsigned count = 0;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        enum fit fit = fit_of(fabric->nodes[id].description, name);
+
+        if (fit < best)
+            continue;
+        if (fit > best)
+            count = 0;
+        best = fit;
+        if (count < 2)
+            found[count] = id;
+        count++;
+    }
+    return count;
+}
+
+static bool find_by_number(const struct fabric *fabric, const char *name,
+                           struct fabric_match *match)
+{
+    uint64_t number;
+
+    if (cs_parse_number(name, &number) && number <= FABRIC_MAX_UNICAST_LID) {
+        match->lid = (fabric_lid)number;
+        match->port = fabric_find_lid(fabric, match->lid);
+    } else if (cs_parse_guid(name, &number) || cs_parse_number(name, &number)) {
+        fabric_node_id node = fabric_find_node(fabric, number);
+
+        match->port = fabric_find_port(fabric, number);
+        if (match->port == FABRIC_NONE && node != FABRIC_NONE)
+            match->port = first_end_port(fabric, node);
+    }
+    return match->port != FABRIC_NONE;
+}
+
+/* Returns how many nodes the name fits; 'error' is set unless that is one. */
+static unsigned find(const struct fabric *fabric, const char *name, struct fabric_match *match,
+                     struct cs_error *error)
+{
+    fabric_node_id found[2];
+
+    *match = (struct fabric_match){.port = FABRIC_NONE};
+    if (find_by_number(fabric, name, match))
+        return 1;
+
+    unsigned count = *name ? find_by_description(fabric, name, found) : 0;
+    if (count == 1) {
+        *match = (struct fabric_match){.port = first_end_port(fabric, found[0])};
+    } else if (count > 1) {
+        const struct fabric_node *a = &fabric->nodes[found[0]];
+        const struct fabric_node *b = &fabric->nodes[found[1]];
+
+        cs_fail(error,
+                "\"%s\" fits %u nodes, such as \"%s\" (" FABRIC_GUID ") and \"%s\" (" FABRIC_GUID
+                "); give a whole description, a GUID or a LID",
+                name, count, a->description, a->info.guid, b->description, b->info.guid);
+    }
+    return count;
+}
+
+static bool fail_with_nearest(const struct fabric *fabric, const char *name, struct cs_error *error)
+{
+    struct cs_nearest nearest = {.typed = name};
+    uint64_t number;
+
+    if (cs_parse_number(name, &number) || cs_parse_guid(name, &number))
+        return cs_fail(error, "no node has the LID or GUID %s", name);
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric->nodes[id].description[0])
+            cs_nearest_offer(&nearest, fabric->nodes[id].description);
+    }
+    if (!nearest.best)
+        return cs_fail(error, "no node is called \"%s\"", name);
+    return cs_fail(error, "no node is called \"%s\"; the nearest name is \"%s\"", name,
+                   nearest.best);
+}
+
+/* Tries 'name' as NODE:PORT. Returns like find(). */
+static unsigned find_with_port(const struct fabric *fabric, char *name, struct fabric_match *match,
+                               struct cs_error *error)
+{
+    char *colon = strrchr(name, ':');
+    uint64_t number;
+
+    if (!colon || !cs_parse_number(colon + 1, &number) || number > FABRIC_MAX_PORTS)
+        return 0;
+    *colon = '\0';
+    unsigned count = find(fabric, name, match, error);
+    *colon = ':';
+    if (count != 1)
+        return count;
+
+    fabric_port_id port = fabric_port_at(fabric, fabric->ports[match->port].node, (unsigned)number);
+    if (port == FABRIC_NONE || !fabric_is_end_port(fabric, fabric_end_port_of(fabric, port)))
+        return 0;
+    *match = (struct fabric_match){.port = fabric_end_port_of(fabric, port)};
+    return 1;
+}
+
+bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,
+                   struct cs_error *error)
+{
+    char buffer[LONGEST_NAME];
+
+    cs_text_clean(buffer, sizeof(buffer), name, sizeof(buffer));
+
+    char *typed = cs_text_trim(buffer);
+    unsigned count = find(fabric, typed, match, error);
+    if (!count)
+        count = find_with_port(fabric, typed, match, error);
+    if (!count)
+        return fail_with_nearest(fabric, typed, error);
+    if (count == 1 && !match->lid)
+        match->lid = fabric->ports[match->port].info.settings.lid;
+    return count == 1;
+}

@@ -1,0 +1,35 @@
+/* fabric/names.h - what people call nodes and ports, in both directions. */
+#ifndef FM_FABRIC_NAMES_H
+#define FM_FABRIC_NAMES_H
+
+#include "cs/error.h"
+#include "fabric/fabric.h"
+
+#include <inttypes.h>
+
+#define FABRIC_GUID "0x%016" PRIx64
+
+/* Returned by value, so that it can stand in an argument list: fabric_port_name(...).text */
+struct fabric_name {
+    char text[FABRIC_DESCRIPTION_SIZE + 48];
+};
+
+/* The description, or the GUID if there is none. */
+struct fabric_name fabric_node_name(const struct fabric *fabric, fabric_node_id node);
+/* "description" (GUID) port N: many nodes share a factory description. */
+struct fabric_name fabric_port_name(const struct fabric *fabric, fabric_port_id port);
+
+/* Natural order of descriptions (node9 before node10), then GUID. */
+int fabric_compare_nodes(const struct fabric_node *a, const struct fabric_node *b);
+
+struct fabric_match {
+    fabric_port_id port; /* an end port */
+    fabric_lid lid;      /* the LID that was named, or else the port's first */
+};
+
+/* Finds what 'name' means: a description, its first word, a switch's host name, a node or port
+ * GUID, or a LID. NAME:N picks one port of a host. Letter case counts only to break a tie. */
+bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,
+                   struct cs_error *error);
+
+#endif

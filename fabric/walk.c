@@ -1,0 +1,117 @@
+#include "fabric/walk.h"
+
+#include "cs/alloc.h"
+
+/* What a switch's built-in port takes if it reports nothing. */
+enum {
+    LEAST_MTU = 256
+};
+
+/* The port out of which directed routes go to reach 'port', or FABRIC_NONE at the local node. */
+static fabric_port_id upstream_of(const struct fabric *fabric, fabric_port_id port)
+{
+    if (fabric_on_switch(fabric, port))
+        return fabric_node_of(fabric, port)->via;
+    return port == fabric->local_port ? FABRIC_NONE : fabric->ports[port].peer;
+}
+
+static bool route_out_of(const struct fabric *fabric, fabric_port_id last_exit,
+                         struct fabric_route *route)
+{
+    uint8_t backwards[FABRIC_MAX_HOPS];
+    unsigned hops = 0;
+
+    for (fabric_port_id port = last_exit; port != FABRIC_NONE; port = upstream_of(fabric, port)) {
+        if (hops == FABRIC_MAX_HOPS)
+            return false;
+        backwards[hops++] = fabric->ports[port].number;
+    }
+    *route = (struct fabric_route){.hops = (uint8_t)hops};
+    for (unsigned hop = 1; hop <= hops; hop++)
+        route->exits[hop] = backwards[hops - hop];
+    return true;
+}
+
+bool fabric_route_to(const struct fabric *fabric, fabric_port_id port, struct fabric_route *route)
+{
+    return route_out_of(fabric, upstream_of(fabric, port), route);
+}
+
+bool fabric_route_beyond(const struct fabric *fabric, fabric_port_id port,
+                         struct fabric_route *route)
+{
+    return route_out_of(fabric, port, route);
+}
+
+static void pass_through(const struct fabric *fabric, fabric_port_id port,
+                         struct fabric_trace *trace)
+{
+    const struct fabric_port_info *info = &fabric->ports[port].info;
+    bool has_cable = fabric->ports[port].peer != FABRIC_NONE;
+    uint16_t mtu = has_cable ? info->settings.mtu : info->mtu_capacity;
+    uint32_t rate = has_cable ? fabric_link_rate(info) : 0;
+
+    trace->mtu = CS_MIN(trace->mtu, CS_MAX(mtu, LEAST_MTU));
+    if (rate && (!trace->rate || rate < trace->rate))
+        trace->rate = rate;
+}
+
+static enum fabric_trace_end follow(const struct fabric *fabric, fabric_port_id from, fabric_lid to,
+                                    struct fabric_trace *trace)
+{
+    fabric_port_id target = fabric_find_lid(fabric, to);
+
+    for (trace->reached = from; trace->reached != target;) {
+        const struct fabric_node *node = fabric_node_of(fabric, trace->reached);
+        fabric_port_id out = trace->reached;
+
+        if (fabric_is_switch(node)) {
+            if (!node->lft ||
+                (to <= node->lft->top && !node->lft->confirmed[to / FABRIC_LFT_BLOCK]))
+                return FABRIC_NO_TABLE;
+            out = fabric_port_at(fabric, fabric->ports[out].node, fabric_lft_exit(node->lft, to));
+            if (out == FABRIC_NONE)
+                return FABRIC_NO_ENTRY;
+            if (out == node->first_port) {
+                trace->reached = out;
+                return out == target ? FABRIC_DELIVERED : FABRIC_WRONG_PORT;
+            }
+        } else if (trace->hops) {
+            return FABRIC_WRONG_PORT;
+        }
+        if (fabric->ports[out].peer == FABRIC_NONE)
+            return FABRIC_DEAD_END;
+        if (trace->hops == FABRIC_MAX_TRACE)
+            return FABRIC_LOOP;
+        trace->exits[trace->hops++] = out;
+        trace->reached = fabric->ports[out].peer;
+        pass_through(fabric, out, trace);
+    }
+    return FABRIC_DELIVERED;
+}
+
+bool fabric_trace(const struct fabric *fabric, fabric_port_id from, fabric_lid to,
+                  struct fabric_trace *trace)
+{
+    trace->hops = 0;
+    trace->mtu = UINT16_MAX;
+    trace->rate = 0;
+    trace->end = follow(fabric, from, to, trace);
+    pass_through(fabric, from, trace);
+    pass_through(fabric, trace->reached, trace);
+    return trace->end == FABRIC_DELIVERED;
+}
+
+const char *fabric_trace_end_name(enum fabric_trace_end end)
+{
+    static const char *const names[] = {
+        [FABRIC_DELIVERED] = "delivered",
+        [FABRIC_NO_TABLE] = "the switch's table is not known",
+        [FABRIC_NO_ENTRY] = "the switch has no entry for the LID",
+        [FABRIC_DEAD_END] = "the exit port has no link",
+        [FABRIC_WRONG_PORT] = "the route ends at a port that does not own the LID",
+        [FABRIC_LOOP] = "the route loops",
+    };
+
+    return names[end];
+}

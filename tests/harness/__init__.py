@@ -1,0 +1,1 @@
+"""What the whole-program tests, the benchmarks and the demo share."""
