@@ -1,0 +1,115 @@
+#include "config/document.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <errno.h>
+#include <libxml/SAX2.h>
+#include <libxml/parser.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    READ_SIZE = 1 << 16
+};
+
+#if LIBXML_VERSION >= 21200
+typedef const xmlError reported_error;
+#else
+typedef xmlError reported_error;
+#endif
+
+struct loading {
+    const char *path;
+    struct cs_error *error;
+    bool failed;
+};
+
+static char *read_file(const char *path, size_t *size, struct cs_error *error)
+{
+    FILE *file = fopen(path, "re");
+    char *bytes = NULL;
+    size_t capacity = 0;
+
+    if (!file) {
+        cs_fail(error, "%s: %s", path, strerror(errno));
+        return NULL;
+    }
+    *size = 0;
+    do {
+        bytes = cs_grow(bytes, &capacity, *size + READ_SIZE + 1, 1);
+        *size += fread(bytes + *size, 1, READ_SIZE, file);
+    } while (!feof(file) && !ferror(file) && *size <= CONFIG_LARGEST_FILE);
+
+    bool good = true;
+    if (ferror(file))
+        good = cs_fail(error, "%s: %s", path, strerror(errno));
+    else if (*size > CONFIG_LARGEST_FILE)
+        good =
+            cs_fail(error, "%s: larger than the limit of %d MiB", path, CONFIG_LARGEST_FILE >> 20);
+    else if (strspn(bytes, " \t\r\n") == *size)
+        good = cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
+    fclose(file);
+    if (good)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+static void on_error(void *context, reported_error *reported)
+{
+    struct loading *loading = ((xmlParserCtxt *)context)->_private;
+
+    /* What follows the first error is mostly its echo. */
+    if (loading->failed || reported->level < XML_ERR_ERROR)
+        return;
+
+    char *message = cs_strdup(reported->message ? reported->message : "not XML");
+    message[strcspn(message, "\n")] = '\0';
+    cs_fail(loading->error, "%s:%d: not well-formed XML: %s", loading->path, reported->line,
+            cs_text_trim(message));
+    loading->failed = true;
+    free(message);
+}
+
+static void on_doctype(void *context, const xmlChar *name, const xmlChar *public_id,
+                       const xmlChar *system_id)
+{
+    xmlParserCtxt *parser = context;
+    struct loading *loading = parser->_private;
+
+    (void)name, (void)public_id, (void)system_id;
+    cs_fail(loading->error, "%s:%d: <!DOCTYPE> and entities are not allowed", loading->path,
+            xmlSAX2GetLineNumber(parser));
+    loading->failed = true;
+    xmlStopParser(parser);
+}
+
+xmlDoc *config_load_document(const char *path, struct cs_error *error)
+{
+    struct loading loading = {.path = path, .error = error};
+    size_t size;
+    char *bytes = read_file(path, &size, error);
+
+    if (!bytes)
+        return NULL;
+
+    xmlParserCtxt *parser = xmlNewParserCtxt();
+    if (!parser)
+        abort();
+    parser->_private = &loading;
+    parser->sax->serror = on_error;
+    parser->sax->internalSubset = on_doctype;
+
+    xmlDoc *document = xmlCtxtReadMemory(parser, bytes, (int)size, NULL, NULL,
+                                         XML_PARSE_NONET | XML_PARSE_BIG_LINES);
+    xmlFreeParserCtxt(parser);
+    free(bytes);
+    if (document && !loading.failed)
+        return document;
+    if (!loading.failed)
+        cs_fail(error, "%s: not well-formed XML", path);
+    xmlFreeDoc(document);
+    return NULL;
+}

@@ -1,0 +1,182 @@
+#include "config/settings.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define AT(field) offsetof(struct config, field)
+
+/* Exponents of 4.096 us x 2^n. Below a millisecond, switches discard good traffic and hosts'
+ * timers wrap. */
+enum {
+    SHORTEST_TIMER = 8,
+    LONGEST_TIMER = 24,
+};
+
+/* The hash follows this order: add settings, but do not move them. etc/fm.xsd mirrors the table. */
+const struct config_setting config_settings[] = {
+    {"", "Port", CONFIG_PORT, AT(port), "auto", {0}},
+    {"", "Priority", CONFIG_NUMBER, AT(priority), "0", {0, 15}},
+    {"", "LogLevel", CONFIG_LOG_LEVEL, AT(log_level), "info", {0}},
+    {"",
+     "SweepInterval",
+     CONFIG_DURATION,
+     AT(sweep_interval),
+     "10s",
+     {100 * CS_MS, 86400 * CS_SECOND}},
+
+    {"Subnet", "Prefix", CONFIG_PREFIX, AT(prefix), "0xfe80000000000000", {0}},
+    {"Subnet", "Lmc", CONFIG_NUMBER, AT(lmc), "0", {0, 7}},
+    {"Subnet",
+     "SubnetTimeout",
+     CONFIG_TIMER,
+     AT(subnet_timeout),
+     "1.07s",
+     {SHORTEST_TIMER, LONGEST_TIMER}},
+
+    {"Links", "MaxMtu", CONFIG_MTU, AT(max_mtu), "4096", {0}},
+    {"Links", "MaxVLs", CONFIG_VLS, AT(max_vls), "15", {0}},
+    {"Links",
+     "SwitchLifetime",
+     CONFIG_LIFETIME,
+     AT(switch_lifetime),
+     "1.07s",
+     {SHORTEST_TIMER, CONFIG_INFINITE_LIFETIME}},
+    {"Links",
+     "HoqLife",
+     CONFIG_LIFETIME,
+     AT(hoq_life),
+     "1.07s",
+     {SHORTEST_TIMER, CONFIG_INFINITE_LIFETIME}},
+    {"Links",
+     "HostHoqLife",
+     CONFIG_LIFETIME,
+     AT(host_hoq_life),
+     "268ms",
+     {SHORTEST_TIMER, CONFIG_INFINITE_LIFETIME}},
+    {"Links", "VLStallCount", CONFIG_NUMBER, AT(vl_stall_count), "7", {1, 7}},
+
+    {"Routing", "Lanes", CONFIG_NUMBER, AT(lanes), "1", {1, 15}},
+
+    {"Requests",
+     "MinRespTimeout",
+     CONFIG_DURATION,
+     AT(min_resp_timeout),
+     "35ms",
+     {0, 10 * CS_SECOND}},
+    {"Requests",
+     "RespTimeout",
+     CONFIG_DURATION,
+     AT(resp_timeout),
+     "250ms",
+     {CS_MS, 10 * CS_SECOND}},
+    {"Requests", "MaxAttempts", CONFIG_NUMBER, AT(max_attempts), "3", {1, 100}},
+    {"Requests", "MaxParallel", CONFIG_NUMBER, AT(max_parallel), "32", {1, 256}},
+    {"Requests", "MaxPerNode", CONFIG_NUMBER, AT(max_per_node), "2", {1, 16}},
+};
+
+struct path {
+    char text[CONFIG_TEXT_SIZE];
+};
+
+static struct path path_of(const struct config_setting *setting)
+{
+    struct path path;
+
+    snprintf(path.text, sizeof(path.text), "%s%s%s", setting->section, *setting->section ? "/" : "",
+             setting->name);
+    return path;
+}
+
+bool config_apply(struct config *config, const struct config_setting *setting, const char *text,
+                  struct cs_error *error)
+{
+    struct config changed = *config;
+    char *copy = cs_strdup(text);
+    bool parsed = config_parse_value(setting->kind, setting->range, cs_text_trim(copy),
+                                     (char *)&changed + setting->offset, error);
+
+    free(copy);
+    if (parsed)
+        *config = changed;
+    return parsed;
+}
+
+struct config config_defaults(void)
+{
+    struct config config = {0};
+    struct cs_error error;
+
+    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
+        if (!config_apply(&config, &config_settings[i], config_settings[i].default_value, &error))
+            abort();
+    }
+    return config;
+}
+
+bool config_set(struct config *config, const char *path, const char *value, struct cs_error *error)
+{
+    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
+        if (strcmp(path, path_of(&config_settings[i]).text) == 0)
+            return config_apply(config, &config_settings[i], value, error);
+    }
+    return cs_fail(error, "there is no setting %s", path);
+}
+
+void config_each(const struct config *config,
+                 void (*visit)(void *context, const char *path, const char *value, bool is_default),
+                 void *context)
+{
+    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
+        const struct config_setting *setting = &config_settings[i];
+        char value[CONFIG_TEXT_SIZE];
+
+        config_print_value(setting->kind, (const char *)config + setting->offset, value);
+        visit(context, path_of(setting).text, value, strcmp(value, setting->default_value) == 0);
+    }
+}
+
+void config_each_warning(const struct config *config,
+                         void (*visit)(void *context, const char *warning), void *context)
+{
+    if (config->lanes > 1)
+        visit(context, "Routing/Lanes above 1 has no effect: all routes use one lane");
+    if (config->min_resp_timeout >= config->resp_timeout * config->max_attempts)
+        visit(context, "Requests/MinRespTimeout uses up the whole budget of RespTimeout x "
+                       "MaxAttempts, so MaxAttempts has no effect");
+    if (config->max_per_node > config->max_parallel && config->max_parallel > 1)
+        visit(context, "Requests/MaxPerNode above MaxParallel has no effect");
+    if (config->host_hoq_life == CONFIG_INFINITE_LIFETIME)
+        visit(context, "with an infinite Links/HostHoqLife, one hung host can stall the fabric");
+}
+
+/* Defaults are left out, so that a release with more settings keeps each file's hash. */
+static void hash_setting(void *context, const char *path, const char *value, bool is_default)
+{
+    if (is_default)
+        return;
+
+    char *line = cs_format("%s=%s\n", path, value);
+    if (!EVP_DigestUpdate(context, line, strlen(line)))
+        abort();
+    free(line);
+}
+
+void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE])
+{
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    unsigned char digest[EVP_MAX_MD_SIZE];
+
+    if (!context || !EVP_DigestInit_ex(context, EVP_sha256(), NULL))
+        abort();
+    config_each(config, hash_setting, context);
+    if (!EVP_DigestFinal_ex(context, digest, NULL))
+        abort();
+    EVP_MD_CTX_free(context);
+    for (size_t i = 0; i < CONFIG_HASH_SIZE / 2; i++)
+        snprintf(hash + 2 * i, 3, "%02x", digest[i]);
+}

@@ -1,0 +1,301 @@
+#include "config/value.h"
+
+#include "cs/alloc.h"
+#include "cs/log.h"
+#include "cs/text.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <endian.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TIMER_UNIT_US 4.096
+#define DIGITS "0123456789"
+
+enum {
+    LEAST_MTU = 256,
+    MOST_MTU = 4096,
+    MOST_MTU_CODE = 5,
+    MOST_VLS = 15,
+};
+
+struct unit {
+    const char *name;
+    uint64_t factor;
+};
+
+/* Largest first; of equal ones, the first is printed. */
+static const struct unit time_units[] = {
+    {"h", 3600 * CS_SECOND},
+    {"min", 60 * CS_SECOND},
+    {"m", 60 * CS_SECOND},
+    {"s", CS_SECOND},
+    {"sec", CS_SECOND},
+    {"ms", CS_MS},
+    {"us", 1},
+    {"\xc2\xb5s", 1},
+    {NULL, 0},
+};
+static const struct unit size_units[] = {
+    {"KiB", 1024}, {"KB", 1024}, {"K", 1024}, {"B", 1}, {"bytes", 1}, {NULL, 0},
+};
+
+static const char *const log_levels[] = {
+    [CS_LOG_ERROR] = "error",
+    [CS_LOG_WARNING] = "warning",
+    [CS_LOG_INFO] = "info",
+    [CS_LOG_DEBUG] = "debug",
+};
+
+/* A decimal number, perhaps with a fraction, followed by one of 'units'. */
+static bool parse_quantity(const char *text, const struct unit *units, double *quantity)
+{
+    const char *rest = text + strspn(text, DIGITS);
+
+    if (*rest == '.')
+        rest += 1 + strspn(rest + 1, DIGITS);
+    if (!strpbrk(text, DIGITS) || rest == text)
+        return false;
+    rest += strspn(rest, " \t");
+    for (const struct unit *unit = units; unit->name; unit++) {
+        if (strcasecmp(rest, unit->name) == 0) {
+            *quantity = strtod(text, NULL) * (double)unit->factor;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void print_duration(uint64_t microseconds, char text[CONFIG_TEXT_SIZE])
+{
+    const struct unit *unit = time_units;
+
+    while (microseconds % unit->factor)
+        unit++;
+    if (microseconds)
+        snprintf(text, CONFIG_TEXT_SIZE, "%" PRIu64 "%s", microseconds / unit->factor, unit->name);
+    else
+        snprintf(text, CONFIG_TEXT_SIZE, "0");
+}
+
+static void print_timer(uint64_t exponent, char text[CONFIG_TEXT_SIZE])
+{
+    double microseconds = ldexp(TIMER_UNIT_US, (int)exponent);
+
+    if (microseconds >= (double)CS_SECOND)
+        snprintf(text, CONFIG_TEXT_SIZE, "%.2fs", microseconds / (double)CS_SECOND);
+    else
+        snprintf(text, CONFIG_TEXT_SIZE, "%.3gms", microseconds / (double)CS_MS);
+}
+
+static bool fail_range(enum config_kind kind, struct config_range range, const char *text,
+                       struct cs_error *error)
+{
+    char least[CONFIG_TEXT_SIZE];
+    char most[CONFIG_TEXT_SIZE];
+
+    config_print_value(kind, &range.least, least);
+    config_print_value(kind, &range.most, most);
+    return cs_fail(error, "%s is out of range; it must be from %s to %s", text, least, most);
+}
+
+static bool parse_time(const char *text, double *microseconds, struct cs_error *error)
+{
+    uint64_t number;
+
+    if (parse_quantity(text, time_units, microseconds))
+        return true;
+    *microseconds = 0;
+    if (!cs_parse_number(text, &number))
+        return cs_fail(error, "\"%s\" is not a duration, such as 250ms, 1.5s or 2min", text);
+    return !number || cs_fail(error, "%s needs a unit: us, ms, s, min or h", text);
+}
+
+static bool parse_duration(const char *text, uint64_t *value, struct cs_error *error)
+{
+    double microseconds;
+
+    if (!parse_time(text, &microseconds, error))
+        return false;
+    *value = (uint64_t)round(fmin(microseconds, (double)INT64_MAX));
+    return true;
+}
+
+static bool parse_timer(enum config_kind kind, const char *text, uint64_t *value,
+                        struct cs_error *error)
+{
+    double microseconds;
+
+    *value = CONFIG_INFINITE_LIFETIME;
+    if (kind == CONFIG_LIFETIME && strcasecmp(text, "infinite") == 0)
+        return true;
+    if (!parse_time(text, &microseconds, error))
+        return false;
+    *value = (uint64_t)fmin(round(log2(fmax(microseconds / TIMER_UNIT_US, 1))), INT32_MAX);
+    /* A long time must not turn into "never" unnoticed. */
+    if (kind == CONFIG_LIFETIME && *value >= CONFIG_INFINITE_LIFETIME)
+        return cs_fail(error, "%s is too long; write at most 2.15s, or \"infinite\"", text);
+    return true;
+}
+
+static bool parse_mtu(const char *text, uint64_t *value, struct cs_error *error)
+{
+    uint64_t number;
+    double bytes = 0;
+
+    if (!cs_parse_number(text, &number))
+        parse_quantity(text, size_units, &bytes);
+    else if (number >= 1 && number <= MOST_MTU_CODE)
+        bytes = ldexp(LEAST_MTU, (int)number - 1);
+    else
+        bytes = (double)number;
+    for (*value = LEAST_MTU; *value <= MOST_MTU; *value *= 2) {
+        if (bytes == (double)*value)
+            return true;
+    }
+    return cs_fail(error, "\"%s\" is not an MTU; write 256, 512, 1024, 2048 or 4096", text);
+}
+
+static bool parse_vls(const char *text, uint64_t *value, struct cs_error *error)
+{
+    if (cs_parse_number(text, value) && *value >= 1 && *value <= MOST_VLS &&
+        (*value == MOST_VLS || (*value & (*value - 1)) == 0))
+        return true;
+    return cs_fail(error, "\"%s\" is not a number of virtual lanes; write 1, 2, 4, 8 or 15", text);
+}
+
+static bool parse_ipv6_prefix(const char *text, uint64_t *value)
+{
+    char address[CONFIG_TEXT_SIZE];
+    size_t length = strcspn(text, "/");
+    uint64_t halves[2];
+
+    if (text[length] && strcmp(text + length, "/64") != 0)
+        return false;
+    snprintf(address, sizeof(address), "%.*s", (int)length, text);
+    if (inet_pton(AF_INET6, address, halves) != 1 || halves[1])
+        return false;
+    *value = be64toh(halves[0]);
+    return true;
+}
+
+static bool parse_prefix(const char *text, uint64_t *value, struct cs_error *error)
+{
+    bool parsed = parse_ipv6_prefix(text, value) || cs_parse_guid(text, value) ||
+                  cs_parse_number(text, value);
+    uint64_t first_byte = parsed ? *value >> 56 : 0;
+
+    /* 0xff is multicast; 0 is most likely a prefix with its zeros left out, such as 0xfe80. */
+    if (first_byte == 0 || first_byte == 0xff)
+        return cs_fail(
+            error,
+            "\"%s\" is not a 64-bit unicast prefix, such as 0xfe80000000000000 or fe80::", text);
+    return true;
+}
+
+static bool parse_log_level(const char *text, uint64_t *value, struct cs_error *error)
+{
+    struct cs_nearest nearest = {.typed = text};
+
+    for (*value = 0; *value < CS_COUNT(log_levels); (*value)++) {
+        if (strcasecmp(text, log_levels[*value]) == 0)
+            return true;
+        cs_nearest_offer(&nearest, log_levels[*value]);
+    }
+    return cs_fail(error, "\"%s\" is not error, warning, info or debug; did you mean %s?", text,
+                   nearest.best);
+}
+
+static bool parse_port(const char *text, char value[CONFIG_TEXT_SIZE], struct cs_error *error)
+{
+    static const char name_letters[] = "abcdefghijklmnopqrstuvwxyz" DIGITS "_-.";
+    char device[CONFIG_TEXT_SIZE] = "";
+    size_t length = strcspn(text, ":");
+    uint64_t number = 0;
+
+    if (cs_parse_guid(text, &number) || cs_parse_number(text, &number)) {
+        snprintf(value, CONFIG_TEXT_SIZE, "0x%016" PRIx64, number);
+        return number > UINT16_MAX ||
+               cs_fail(error,
+                       "%s is not a port GUID; a port number goes after its device, as in "
+                       "mlx5_0:1",
+                       text);
+    }
+    for (size_t i = 0; i < length && i < sizeof(device) / 2; i++)
+        device[i] = (char)tolower((unsigned char)text[i]);
+
+    bool good_number =
+        !text[length] || (cs_parse_number(text + length + 1, &number) && number <= UINT8_MAX);
+    if (!length || strspn(device, name_letters) != length || !good_number)
+        return cs_fail(error, "\"%s\" is not a port, such as mlx5_0, mlx5_0:1 or a port GUID",
+                       text);
+    if (strcmp(device, "auto") == 0 && !text[length])
+        value[0] = '\0';
+    else if (text[length])
+        snprintf(value, CONFIG_TEXT_SIZE, "%.32s:%u", device, (unsigned)number);
+    else
+        snprintf(value, CONFIG_TEXT_SIZE, "%s", device);
+    return true;
+}
+
+static bool parse_ranged(enum config_kind kind, const char *text, uint64_t *value,
+                         struct cs_error *error)
+{
+    if (kind == CONFIG_NUMBER)
+        return cs_parse_number(text, value) ||
+               cs_fail(error, "\"%s\" is not a whole number of 0 or more", text);
+    if (kind == CONFIG_DURATION)
+        return parse_duration(text, value, error);
+    return parse_timer(kind, text, value, error);
+}
+
+bool config_parse_value(enum config_kind kind, struct config_range range, const char *text,
+                        void *value, struct cs_error *error)
+{
+    uint64_t *number = value;
+
+    if (!*text)
+        return cs_fail(error, "the value is empty; leave the setting out to get its default");
+    switch (kind) {
+    case CONFIG_MTU:
+        return parse_mtu(text, number, error);
+    case CONFIG_VLS:
+        return parse_vls(text, number, error);
+    case CONFIG_PREFIX:
+        return parse_prefix(text, number, error);
+    case CONFIG_LOG_LEVEL:
+        return parse_log_level(text, number, error);
+    case CONFIG_PORT:
+        return parse_port(text, value, error);
+    default:
+        if (!parse_ranged(kind, text, number, error))
+            return false;
+        return (*number >= range.least && *number <= range.most) ||
+               fail_range(kind, range, text, error);
+    }
+}
+
+void config_print_value(enum config_kind kind, const void *value, char text[CONFIG_TEXT_SIZE])
+{
+    const uint64_t *number = value;
+    const char *string = value;
+
+    if (kind == CONFIG_PORT)
+        snprintf(text, CONFIG_TEXT_SIZE, "%s", *string ? string : "auto");
+    else if (kind == CONFIG_DURATION)
+        print_duration(*number, text);
+    else if (kind == CONFIG_LIFETIME && *number >= CONFIG_INFINITE_LIFETIME)
+        snprintf(text, CONFIG_TEXT_SIZE, "infinite");
+    else if (kind == CONFIG_LIFETIME || kind == CONFIG_TIMER)
+        print_timer(*number, text);
+    else if (kind == CONFIG_PREFIX)
+        snprintf(text, CONFIG_TEXT_SIZE, "0x%016" PRIx64, *number);
+    else if (kind == CONFIG_LOG_LEVEL)
+        snprintf(text, CONFIG_TEXT_SIZE, "%s", log_levels[*number]);
+    else
+        snprintf(text, CONFIG_TEXT_SIZE, "%" PRIu64, *number);
+}

@@ -1,0 +1,35 @@
+/* config/value.h - the kinds of value that a setting can have, to and from text. */
+#ifndef FM_CONFIG_VALUE_H
+#define FM_CONFIG_VALUE_H
+
+#include "config/config.h"
+
+enum config_kind {
+    CONFIG_NUMBER,
+    CONFIG_DURATION,
+    CONFIG_TIMER,    /* a duration, rounded to the nearest that hardware has */
+    CONFIG_LIFETIME, /* a timer that may be "infinite" */
+    CONFIG_MTU,
+    CONFIG_VLS,
+    CONFIG_PREFIX,
+    CONFIG_LOG_LEVEL,
+    CONFIG_PORT, /* the only kind held as text */
+};
+
+/* Hardware takes any larger exponent as "never". */
+enum {
+    CONFIG_INFINITE_LIFETIME = 20
+};
+
+struct config_range {
+    uint64_t least;
+    uint64_t most;
+};
+
+/* 'value' points at the setting's field. 'text' has no white space at its ends. The message says
+ * what is wrong and what would be right, but not where. */
+bool config_parse_value(enum config_kind kind, struct config_range range, const char *text,
+                        void *value, struct cs_error *error);
+void config_print_value(enum config_kind kind, const void *value, char text[CONFIG_TEXT_SIZE]);
+
+#endif

@@ -1,0 +1,21 @@
+/* cs/thread.h - threads, and driving a state machine with one. */
+#ifndef FM_CS_THREAD_H
+#define FM_CS_THREAD_H
+
+#include "cs/machine.h"
+
+#include <pthread.h>
+
+/* Aborts if no thread can be made. 'name' shows in ps and debuggers. */
+pthread_t cs_thread_start(const char *name, void *(*body)(void *argument), void *argument);
+
+struct cs_driver;
+
+/* Runs the machine on a thread of its own, by the real clock. */
+struct cs_driver *cs_driver_start(struct cs_machine machine);
+/* Waits for the machine's current step to end, and frees the driver. */
+void cs_driver_stop(struct cs_driver *driver);
+/* For how long the machine has been inside one step; 0 while it waits. */
+cs_time cs_driver_busy_for(const struct cs_driver *driver, cs_time now);
+
+#endif

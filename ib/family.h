@@ -1,0 +1,96 @@
+/* ib/family.h - how one fabric family puts subnet management on the wire.
+ * The sweep and the election speak of nodes, ports and tables, and reach the bytes only here. */
+#ifndef FM_IB_FAMILY_H
+#define FM_IB_FAMILY_H
+
+#include "fabric/attributes.h"
+#include "ib/mad.h"
+
+/* A directed-route request, apart from its data. */
+struct ib_smp {
+    uint8_t method;
+    uint16_t attribute;
+    struct fabric_route route;
+    uint8_t port;
+    uint32_t block;        /* of a table; for SMInfo, the command */
+    uint32_t capabilities; /* of the port, where known */
+};
+
+struct ib_node_reply {
+    struct fabric_node_info info;
+    uint64_t port_guid;
+    uint8_t arrival_port;
+};
+
+/* What a PortInfo Set changes. Everything else is written back as it was read. */
+struct ib_port_change {
+    const struct fabric_port_settings *address; /* takes the end-port settings from here */
+    const struct fabric_port_settings *link;    /* and the link's from here; NULL for neither */
+    enum fabric_port_state state;
+};
+
+enum ib_sm_state {
+    IB_SM_NOT_ACTIVE = 0,
+    IB_SM_DISCOVERING = 1,
+    IB_SM_STANDBY = 2,
+    IB_SM_MASTER = 3,
+};
+
+enum ib_sm_command {
+    IB_SM_HANDOVER = 1,
+    IB_SM_ACKNOWLEDGE = 2,
+    IB_SM_DISABLE = 3,
+    IB_SM_STAND_BY = 4,
+    IB_SM_DISCOVER = 5,
+};
+
+struct ib_sm_info {
+    uint64_t guid;
+    uint64_t key;
+    uint32_t activity;
+    uint8_t priority;
+    enum ib_sm_state state;
+};
+
+struct ib_notice {
+    bool generic; /* otherwise 'trap' is a vendor's number */
+    uint16_t trap;
+    fabric_lid issuer;
+};
+
+struct ib_family {
+    uint8_t base_version;
+    uint8_t class_version;
+    /* Sets of PortInfo and SwitchInfo write every field, so they start from an image: the data of
+     * the last good reply. Neither is larger than this. */
+    size_t image_size;
+
+    /* Starts a request in 'mad', which holds IB_MAD_MAX bytes, and returns its length. */
+    size_t (*frame)(uint8_t *mad, const struct ib_smp *smp, uint32_t tid);
+    /* Where the data of an SMP lies; 0 if the SMP is too short to have any. */
+    size_t (*data_offset)(const uint8_t *mad, size_t length);
+    /* The attribute and modifier, as far as a reply must repeat them. */
+    uint32_t (*echo)(const uint8_t *mad);
+
+    /* False if the data make no sense. */
+    bool (*read_node)(const uint8_t *data, struct ib_node_reply *reply);
+    void (*read_switch)(const uint8_t *data, struct fabric_switch_info *info);
+    /* 'port0' is given for a switch's external port, whose own capabilities mean nothing. */
+    bool (*read_port)(const uint8_t *data, const struct fabric_port_info *port0,
+                      struct fabric_port_info *info);
+    bool (*read_sm)(const uint8_t *data, struct ib_sm_info *info);
+    void (*read_notice)(const uint8_t *data, struct ib_notice *notice);
+
+    /* These two change an image in place. A true 'port_state_changed' clears that flag. */
+    void (*write_switch)(uint8_t *data, const struct fabric_switch_info *wanted);
+    void (*write_port)(uint8_t *data, const struct ib_port_change *change);
+    void (*write_sm)(uint8_t *data, const struct ib_sm_info *info);
+};
+
+extern const struct ib_family ib_infiniband;
+
+/* Turns a copy of an SMP request into its reply, keeping the route as it was received. */
+void ib_smp_make_reply(uint8_t *mad, uint16_t status);
+const char *ib_attribute_name(uint16_t attribute);
+
+#endif

@@ -1,0 +1,77 @@
+#include "ib/mad.h"
+
+#include "cs/alloc.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What a burst needed beyond this goes back to the system. */
+enum {
+    MOST_SPARE = 256
+};
+
+struct ib_mad_pool {
+    pthread_mutex_t lock;
+    struct ib_mad *spare;
+    unsigned spare_count;
+};
+
+struct ib_mad_pool *ib_mad_pool_create(void)
+{
+    struct ib_mad_pool *pool = cs_alloc(1, sizeof(*pool));
+
+    pthread_mutex_init(&pool->lock, NULL);
+    return pool;
+}
+
+void ib_mad_pool_destroy(struct ib_mad_pool *pool)
+{
+    while (pool->spare) {
+        struct ib_mad *mad = pool->spare;
+
+        pool->spare = mad->next_free;
+        free(mad);
+    }
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+struct ib_mad *ib_mad_take(struct ib_mad_pool *pool, const void *data, size_t length)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct ib_mad *mad = pool->spare;
+    if (mad) {
+        pool->spare = mad->next_free;
+        pool->spare_count--;
+    }
+    pthread_mutex_unlock(&pool->lock);
+
+    if (!mad)
+        mad = cs_alloc(1, sizeof(*mad));
+    mad->pool = pool;
+    mad->from = (struct ib_address){0};
+    mad->returned = false;
+    mad->length = CS_MIN(length, IB_MAD_MAX);
+    memcpy(mad->data, data, mad->length);
+    if (mad->length < IB_MAD_SIZE)
+        memset(mad->data + mad->length, 0, IB_MAD_SIZE - mad->length);
+    return mad;
+}
+
+void ib_mad_release(void *buffer)
+{
+    struct ib_mad *mad = buffer;
+    struct ib_mad_pool *pool = mad->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    bool keep = pool->spare_count < MOST_SPARE;
+    if (keep) {
+        mad->next_free = pool->spare;
+        pool->spare = mad;
+        pool->spare_count++;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (!keep)
+        free(mad);
+}

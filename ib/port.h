@@ -1,0 +1,49 @@
+/* ib/port.h - an open local port: its umad descriptors, agents and IsSM flag.
+ * Reference-counted, so that it can vanish while other threads are sending. Any thread may send;
+ * each channel has one reader. */
+#ifndef FM_IB_PORT_H
+#define FM_IB_PORT_H
+
+#include "cs/clock.h"
+#include "ib/choose.h"
+#include "ib/mad.h"
+
+#define IB_ABI_FILE IB_UMAD_ABI_DIR "/" IB_UMAD_ABI_FILE
+
+/* Each has its own descriptor, so that a storm of SA queries cannot delay SMPs. */
+enum ib_channel {
+    IB_SMI,
+    IB_GSI,
+    IB_CHANNELS,
+};
+
+struct ib_port_options {
+    const char *wanted; /* see ib_choose_port() */
+    const char *abi_file;
+    bool observe; /* only asks: claims no method, has no GSI and leaves IsSM alone */
+};
+
+struct ib_port;
+
+/* On failure, everything done on the way is undone. */
+enum ib_outcome ib_port_open(const struct ib_port_options *options, struct ib_port **opened,
+                             struct cs_error *error);
+/* Both accept NULL. The last release closes the port. */
+struct ib_port *ib_port_share(struct ib_port *port);
+void ib_port_release(struct ib_port *port);
+
+const struct ib_choice *ib_port_choice(const struct ib_port *port);
+bool ib_port_has_channel(const struct ib_port *port, enum ib_channel channel);
+/* Clears IsSM, ahead of closing. */
+void ib_port_resign(struct ib_port *port);
+/* Whether reads or sends have failed in the way they do once the device is gone. */
+bool ib_port_is_broken(const struct ib_port *port);
+
+/* 'wait' is how long the kernel waits for a reply: 0 for a MAD that expects none. */
+bool ib_port_send(struct ib_port *port, const struct ib_address *to, const uint8_t *mad,
+                  size_t length, cs_time wait);
+/* The next MAD, or NULL if none came within 'timeout_ms' or the port is broken. */
+struct ib_mad *ib_port_receive(struct ib_port *port, enum ib_channel channel,
+                               struct ib_mad_pool *pool, int timeout_ms);
+
+#endif

@@ -1,0 +1,181 @@
+/* InfiniBand's subnet management packets. */
+#include "ib/family.h"
+
+#include "ib/port_info.h"
+
+#include <string.h>
+
+enum {
+    PKEY_MODIFIER_PORT_SHIFT = 16
+};
+
+static uint32_t modifier_of(const struct ib_smp *smp)
+{
+    bool extended = smp->method == UMAD_METHOD_SET && (smp->capabilities & IB_CAP_EXTENDED_SPEEDS);
+
+    switch (smp->attribute) {
+    case UMAD_SM_ATTR_PORT_INFO:
+        return smp->port | (extended ? IB_PORT_MODIFIER_EXTENDED : 0);
+    case UMAD_SM_ATTR_PKEY_TABLE:
+        return (uint32_t)smp->port << PKEY_MODIFIER_PORT_SHIFT | smp->block;
+    default:
+        return smp->block;
+    }
+}
+
+static size_t frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
+{
+    memset(mad, 0, IB_MAD_SIZE);
+    ib_put(mad, IB_MAD_BASE_VERSION, UMAD_BASE_VERSION);
+    ib_put(mad, IB_MAD_CLASS, UMAD_CLASS_SUBN_DIRECTED_ROUTE);
+    ib_put(mad, IB_MAD_CLASS_VERSION, IB_SMP_CLASS_VERSION);
+    ib_put(mad, IB_MAD_METHOD, smp->method);
+    ib_put(mad, IB_MAD_TID, tid);
+    ib_put(mad, IB_MAD_ATTRIBUTE, smp->attribute);
+    ib_put(mad, IB_MAD_MODIFIER, modifier_of(smp));
+    ib_put(mad, IB_SMP_HOP_COUNT, smp->route.hops);
+    ib_put(mad, IB_SMP_DR_SLID, IB_PERMISSIVE_LID);
+    ib_put(mad, IB_SMP_DR_DLID, IB_PERMISSIVE_LID);
+    memcpy(mad + IB_SMP_INITIAL_PATH + 1, smp->route.exits + 1, smp->route.hops);
+    return IB_MAD_SIZE;
+}
+
+static size_t data_offset(const uint8_t *mad, size_t length)
+{
+    (void)mad;
+    return length >= IB_SMP_DATA + IB_SMP_DATA_SIZE ? IB_SMP_DATA : 0;
+}
+
+static uint32_t echo(const uint8_t *mad)
+{
+    uint32_t modifier = ib_get(mad, IB_MAD_MODIFIER) & ~IB_PORT_MODIFIER_EXTENDED;
+
+    /* No modifier that is sent uses its top byte otherwise. */
+    return modifier ^ (uint32_t)ib_get(mad, IB_MAD_ATTRIBUTE) << 24;
+}
+
+static bool read_node(const uint8_t *data, struct ib_node_reply *reply)
+{
+    uint64_t type = ib_get(data, IB_NODE_TYPE);
+
+    if (type < FABRIC_HOST || type > FABRIC_ROUTER)
+        return false;
+    reply->info = (struct fabric_node_info){
+        .guid = ib_get(data, IB_NODE_GUID),
+        .system_guid = ib_get(data, IB_NODE_SYSTEM_GUID),
+        .vendor_id = ib_get(data, IB_NODE_VENDOR_ID),
+        .device_id = ib_get(data, IB_NODE_DEVICE_ID),
+        .pkey_capacity = ib_get(data, IB_NODE_PARTITION_CAP),
+        .type = (enum fabric_node_type)type,
+        .port_count = ib_get(data, IB_NODE_PORT_COUNT),
+    };
+    reply->port_guid = ib_get(data, IB_NODE_PORT_GUID);
+    reply->arrival_port = ib_get(data, IB_NODE_LOCAL_PORT);
+    return reply->info.guid && reply->port_guid && reply->info.port_count <= FABRIC_MAX_PORTS &&
+           reply->arrival_port <= reply->info.port_count;
+}
+
+static void read_switch(const uint8_t *data, struct fabric_switch_info *info)
+{
+    fabric_lid top = ib_get(data, IB_SWITCH_LFT_TOP);
+
+    *info = (struct fabric_switch_info){
+        .lft_capacity = ib_get(data, IB_SWITCH_LFT_CAP),
+        .lft_top = top <= FABRIC_MAX_UNICAST_LID ? top : 0,
+        .lifetime = ib_get(data, IB_SWITCH_LIFETIME),
+        .enhanced_port0 = ib_get(data, IB_SWITCH_ENHANCED_PORT0),
+        .port_state_changed = ib_get(data, IB_SWITCH_PORT_STATE_CHANGE),
+    };
+}
+
+static void write_switch(uint8_t *data, const struct fabric_switch_info *wanted)
+{
+    ib_put(data, IB_SWITCH_LFT_TOP, wanted->lft_top);
+    ib_put(data, IB_SWITCH_LIFETIME, wanted->lifetime);
+    ib_put(data, IB_SWITCH_PORT_STATE_CHANGE, wanted->port_state_changed);
+}
+
+static bool read_sm(const uint8_t *data, struct ib_sm_info *info)
+{
+    uint64_t state = ib_get(data, IB_SM_STATE);
+
+    if (state > IB_SM_MASTER)
+        return false;
+    *info = (struct ib_sm_info){
+        .guid = ib_get(data, IB_SM_GUID),
+        .key = ib_get(data, IB_SM_KEY),
+        .activity = ib_get(data, IB_SM_ACTIVITY),
+        .priority = ib_get(data, IB_SM_PRIORITY),
+        .state = (enum ib_sm_state)state,
+    };
+    return true;
+}
+
+static void write_sm(uint8_t *data, const struct ib_sm_info *info)
+{
+    memset(data, 0, IB_SMP_DATA_SIZE);
+    ib_put(data, IB_SM_GUID, info->guid);
+    ib_put(data, IB_SM_KEY, info->key);
+    ib_put(data, IB_SM_ACTIVITY, info->activity);
+    ib_put(data, IB_SM_PRIORITY, info->priority);
+    ib_put(data, IB_SM_STATE, info->state);
+}
+
+static void read_notice(const uint8_t *data, struct ib_notice *notice)
+{
+    *notice = (struct ib_notice){
+        .generic = ib_get(data, IB_NOTICE_GENERIC),
+        .trap = ib_get(data, IB_NOTICE_TRAP),
+        .issuer = ib_get(data, IB_NOTICE_ISSUER_LID),
+    };
+}
+
+const struct ib_family ib_infiniband = {
+    .base_version = UMAD_BASE_VERSION,
+    .class_version = IB_SMP_CLASS_VERSION,
+    .image_size = IB_SMP_DATA_SIZE,
+    .frame = frame,
+    .data_offset = data_offset,
+    .echo = echo,
+    .read_node = read_node,
+    .read_switch = read_switch,
+    .read_port = ib_read_port_info,
+    .read_sm = read_sm,
+    .read_notice = read_notice,
+    .write_switch = write_switch,
+    .write_port = ib_write_port_info,
+    .write_sm = write_sm,
+};
+
+void ib_smp_make_reply(uint8_t *mad, uint16_t status)
+{
+    ib_put(mad, IB_MAD_METHOD, UMAD_METHOD_GET_RESP);
+    ib_put(mad, IB_SMP_STATUS, status);
+    ib_put(mad, IB_SMP_RETURNING, ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_DIRECTED_ROUTE);
+}
+
+const char *ib_attribute_name(uint16_t attribute)
+{
+    switch (attribute) {
+    case UMAD_SM_ATTR_NODE_DESC:
+        return "NodeDescription";
+    case UMAD_SM_ATTR_NODE_INFO:
+        return "NodeInfo";
+    case UMAD_SM_ATTR_SWITCH_INFO:
+        return "SwitchInfo";
+    case UMAD_SM_ATTR_GUID_INFO:
+        return "GUIDInfo";
+    case UMAD_SM_ATTR_PORT_INFO:
+        return "PortInfo";
+    case UMAD_SM_ATTR_PKEY_TABLE:
+        return "PKey";
+    case UMAD_SM_ATTR_LINEAR_FT:
+        return "LFT";
+    case UMAD_SM_ATTR_MCAST_FT:
+        return "MFT";
+    case UMAD_SM_ATTR_SM_INFO:
+        return "SMInfo";
+    default:
+        return "unknown";
+    }
+}

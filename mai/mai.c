@@ -1,0 +1,189 @@
+#include "mai/mai.h"
+
+#include "cs/alloc.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct installed {
+    char *name;
+    enum mai_event event;
+    uint64_t value;
+    uint64_t mask;
+    struct cs_queue *queue;
+    cs_counter *matched;
+    cs_counter *dropped;
+};
+
+struct mai {
+    struct cs_counters *counters;
+    struct ib_mad_pool *buffers;
+    struct mai_transport transport;
+    cs_counter *sent, *send_failed, *received, *unmatched, *too_short;
+
+    pthread_mutex_t lock; /* guards the filters */
+    struct installed *filters;
+    size_t filter_count;
+    size_t filter_capacity;
+};
+
+struct mai *mai_create(struct cs_counters *counters)
+{
+    struct mai *mai = cs_alloc(1, sizeof(*mai));
+
+    mai->counters = counters;
+    mai->buffers = ib_mad_pool_create();
+    mai->sent = cs_counters_get(counters, "mai.sent");
+    mai->send_failed = cs_counters_get(counters, "mai.send_failed");
+    mai->received = cs_counters_get(counters, "mai.received");
+    mai->unmatched = cs_counters_get(counters, "mai.unmatched");
+    mai->too_short = cs_counters_get(counters, "mai.too_short");
+    pthread_mutex_init(&mai->lock, NULL);
+    return mai;
+}
+
+void mai_destroy(struct mai *mai)
+{
+    assert(mai->filter_count == 0);
+    pthread_mutex_destroy(&mai->lock);
+    ib_mad_pool_destroy(mai->buffers);
+    free(mai->filters);
+    free(mai);
+}
+
+void mai_set_transport(struct mai *mai, struct mai_transport transport)
+{
+    mai->transport = transport;
+}
+
+static uint64_t pack(struct mai_header header)
+{
+    uint8_t bytes[] = {header.base_version, header.mgmt_class, header.class_version, header.method};
+
+    return ib_get(bytes, IB_BYTES(0, 4)) << 16 | header.attribute;
+}
+
+static struct installed *find_named(struct mai *mai, const char *name)
+{
+    for (size_t i = 0; i < mai->filter_count; i++) {
+        if (strcmp(mai->filters[i].name, name) == 0)
+            return &mai->filters[i];
+    }
+    return NULL;
+}
+
+bool mai_create_filter(struct mai *mai, const struct mai_filter *filter)
+{
+    pthread_mutex_lock(&mai->lock);
+    bool is_new = !find_named(mai, filter->name);
+    if (is_new) {
+        mai->filters = cs_grow(mai->filters, &mai->filter_capacity, mai->filter_count + 1,
+                               sizeof(*mai->filters));
+        mai->filters[mai->filter_count++] = (struct installed){
+            .name = cs_strdup(filter->name),
+            .event = filter->event,
+            .value = pack(filter->value) & pack(filter->mask),
+            .mask = pack(filter->mask),
+            .queue = filter->queue,
+            .matched = cs_counters_get(mai->counters, "filter.%s.matched", filter->name),
+            .dropped = cs_counters_get(mai->counters, "filter.%s.dropped", filter->name),
+        };
+    }
+    pthread_mutex_unlock(&mai->lock);
+    return is_new;
+}
+
+static void uninstall(struct mai *mai, struct installed *filter)
+{
+    size_t later = mai->filter_count - (size_t)(filter - mai->filters) - 1;
+
+    free(filter->name);
+    memmove(filter, filter + 1, later * sizeof(*filter));
+    mai->filter_count--;
+}
+
+bool mai_delete_filter(struct mai *mai, const char *name)
+{
+    pthread_mutex_lock(&mai->lock);
+    struct installed *filter = find_named(mai, name);
+    if (filter)
+        uninstall(mai, filter);
+    pthread_mutex_unlock(&mai->lock);
+    return filter != NULL;
+}
+
+void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue)
+{
+    pthread_mutex_lock(&mai->lock);
+    for (size_t i = mai->filter_count; i > 0; i--) {
+        if (mai->filters[i - 1].queue == queue)
+            uninstall(mai, &mai->filters[i - 1]);
+    }
+    pthread_mutex_unlock(&mai->lock);
+}
+
+size_t mai_filter_count(struct mai *mai)
+{
+    pthread_mutex_lock(&mai->lock);
+    size_t count = mai->filter_count;
+    pthread_mutex_unlock(&mai->lock);
+    return count;
+}
+
+bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,
+              cs_time wait)
+{
+    bool sent = mai->transport.send(mai->transport.context, to, mad, length, wait);
+
+    cs_count(sent ? mai->sent : mai->send_failed);
+    return sent;
+}
+
+struct ib_mad_pool *mai_buffers(struct mai *mai)
+{
+    return mai->buffers;
+}
+
+/* True if a queue took the MAD. */
+static bool hand_to_filter(struct mai *mai, struct ib_mad *mad)
+{
+    enum mai_event event = mad->returned ? MAI_RETURNED : MAI_ARRIVED;
+    uint64_t header = pack((struct mai_header){
+        .base_version = ib_get(mad->data, IB_MAD_BASE_VERSION),
+        .mgmt_class = ib_get(mad->data, IB_MAD_CLASS),
+        .class_version = ib_get(mad->data, IB_MAD_CLASS_VERSION),
+        .method = ib_get(mad->data, IB_MAD_METHOD),
+        .attribute = ib_get(mad->data, IB_MAD_ATTRIBUTE),
+    });
+
+    for (size_t i = 0; i < mai->filter_count; i++) {
+        const struct installed *filter = &mai->filters[i];
+
+        if (filter->event == event && (header & filter->mask) == filter->value) {
+            bool queued = cs_queue_push(filter->queue, mad);
+
+            cs_count(queued ? filter->matched : filter->dropped);
+            return queued;
+        }
+    }
+    cs_count(mai->unmatched);
+    return false;
+}
+
+void mai_deliver(struct mai *mai, struct ib_mad *mad)
+{
+    bool taken = false;
+
+    cs_count(mai->received);
+    if (mad->length < IB_MAD_HEADER_SIZE) {
+        cs_count(mai->too_short);
+    } else {
+        pthread_mutex_lock(&mai->lock);
+        taken = hand_to_filter(mai, mad);
+        pthread_mutex_unlock(&mai->lock);
+    }
+    if (!taken)
+        ib_mad_release(mad);
+}

@@ -1,0 +1,63 @@
+/* mai/mai.h - the management interface: sends MADs, and sorts incoming ones by named filters.
+ * Safe from any thread. What carries the MADs is a real port (mai/link.h) or a simulator. */
+#ifndef FM_MAI_MAI_H
+#define FM_MAI_MAI_H
+
+#include "cs/counters.h"
+#include "cs/queue.h"
+#include "ib/mad.h"
+
+struct mai_transport {
+    /* If no reply comes within 'wait', the MAD is to be delivered back, marked as returned.
+     * A 'wait' of 0 expects no reply. */
+    bool (*send)(void *context, const struct ib_address *to, const uint8_t *mad, size_t length,
+                 cs_time wait);
+    void *context;
+};
+
+struct mai_header {
+    uint8_t base_version;
+    uint8_t mgmt_class;
+    uint8_t class_version;
+    uint8_t method;
+    uint16_t attribute;
+};
+
+#define MAI_WHOLE_HEADER ((struct mai_header){0xff, 0xff, 0xff, 0xff, 0xffff})
+
+enum mai_event {
+    MAI_ARRIVED,  /* a request or a response from the fabric */
+    MAI_RETURNED, /* a send of ours that failed */
+};
+
+struct mai_filter {
+    const char *name;
+    enum mai_event event;
+    struct mai_header value;
+    struct mai_header mask; /* the bits of 'value' that must match */
+    struct cs_queue *queue; /* gets a struct ib_mad for each match; when full, they are dropped */
+};
+
+struct mai;
+
+struct mai *mai_create(struct cs_counters *counters);
+/* Every filter must have been deleted, and every MAD released. */
+void mai_destroy(struct mai *mai);
+/* Call it before any thread sends. */
+void mai_set_transport(struct mai *mai, struct mai_transport transport);
+
+/* A MAD goes to the oldest filter that matches. False if the name is taken. */
+bool mai_create_filter(struct mai *mai, const struct mai_filter *filter);
+/* Once these return, the filter puts nothing more on its queue. */
+bool mai_delete_filter(struct mai *mai, const char *name);
+void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue);
+size_t mai_filter_count(struct mai *mai);
+
+bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,
+              cs_time wait);
+
+/* For transports: where buffers come from, and where they are handed in. */
+struct ib_mad_pool *mai_buffers(struct mai *mai);
+void mai_deliver(struct mai *mai, struct ib_mad *mad);
+
+#endif
