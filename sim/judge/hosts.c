@@ -1,0 +1,187 @@
+#include "sim/judge/hosts.h"
+
+#include "cs/alloc.h"
+#include "sim/judge/asker.h"
+#include "sim/judge/ledger.h"
+
+#include <infiniband/umad_sa_mcm.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum step {
+    JOIN_BROADCAST,
+    JOIN_ALL_HOSTS,
+    JOIN_TO_SEND,
+    ASK_PATH,
+    ASK_CLASS_PORT_INFO,
+    FINISHED,
+};
+
+enum {
+    TRIES = 10,
+    PAUSE = CS_SECOND,
+    BROADCAST_COMPONENTS = 0x10083,
+    CREATING_COMPONENTS = 0x173f7,
+    ALL_HOSTS_GROUP = 0x01,    /* 224.0.0.1 */
+    IGMP_REPORTS_GROUP = 0x16, /* 224.0.0.22, which hosts send to without listening */
+};
+
+#define IPV4_MGID_HIGH UINT64_C(0xff12401bffff0000)
+#define BROADCAST_GROUP UINT64_C(0xffffffff)
+
+struct host {
+    struct sim_asker asker;
+    struct sim_timer pause;
+    enum step step;
+    uint16_t refusal; /* any status ends the attempt until the next port event */
+    uint8_t broadcast[SIM_MEMBER_RECORD_SIZE];
+};
+
+struct sim_hosts {
+    size_t count;
+    struct host hosts[];
+};
+
+static struct sim_question join_question(const struct sim *sim, const struct host *host,
+                                         uint64_t group, unsigned join_state)
+{
+    struct sim_question question = {
+        UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC, BROADCAST_COMPONENTS, {0}};
+    uint8_t *record = question.record;
+
+    if (group != BROADCAST_GROUP) {
+        question.components = CREATING_COMPONENTS;
+        memcpy(record, host->broadcast, sizeof(host->broadcast));
+        ib_put(record, SIM_MEMBER_MLID, 0);
+    }
+    ib_put(record, SIM_MEMBER_MGID_HIGH, IPV4_MGID_HIGH);
+    ib_put(record, SIM_MEMBER_MGID_LOW, group);
+    ib_put(record, SIM_MEMBER_PREFIX, sim_get(sim, host->asker.port, IB_PORT_PREFIX));
+    ib_put(record, SIM_MEMBER_GUID, sim->fabric->ports[host->asker.port].guid);
+    ib_put(record, SIM_MEMBER_PKEY, FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL);
+    ib_put(record, SIM_MEMBER_JOIN_STATE, join_state);
+    return question;
+}
+
+static struct sim_question next_question(struct sim *sim, const struct host *host)
+{
+    const struct host *other = &sim->hosts->hosts[cs_random_below(&sim->random, sim->hosts->count)];
+
+    switch (host->step) {
+    case JOIN_BROADCAST:
+        return join_question(sim, host, BROADCAST_GROUP, UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
+    case JOIN_ALL_HOSTS:
+        return join_question(sim, host, ALL_HOSTS_GROUP, UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
+    case JOIN_TO_SEND:
+        return join_question(sim, host, IGMP_REPORTS_GROUP,
+                             UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER);
+    case ASK_PATH:
+        return sim_path_question(sim, host->asker.port, other->asker.port, FABRIC_PKEY_DEFAULT,
+                                 SIM_PATH_AS_IPOIB);
+    default:
+        return (struct sim_question){UMAD_METHOD_GET, UMAD_ATTR_CLASS_PORT_INFO, 0, {0}};
+    }
+}
+
+static void ask(struct sim *sim, struct sim_timer *timer)
+{
+    struct host *host = SIM_OWNER(timer, struct host, pause);
+    struct sim_question question = next_question(sim, host);
+
+    sim_asker_ask(&host->asker, &question, TRIES);
+}
+
+static void take_answer(struct sim *sim, struct host *host, const struct sim_message *answer)
+{
+    bool joining = host->step <= JOIN_TO_SEND;
+
+    if (answer->status && joining) {
+        sim_after(sim, &host->pause, PAUSE, ask);
+        return;
+    }
+    if (joining)
+        host->refusal = (uint16_t)ib_get(answer->mad, IB_MAD_STATUS);
+    if (host->refusal)
+        return;
+    if (host->step == JOIN_BROADCAST)
+        memcpy(host->broadcast, answer->mad + IB_SA_DATA, sizeof(host->broadcast));
+    if (++host->step != FINISHED)
+        sim_after(sim, &host->pause, host->step == ASK_CLASS_PORT_INFO ? PAUSE : 0, ask);
+}
+
+static void wake(struct sim *sim, struct sim_timer *timer);
+
+/* A fresh client, so that answers to earlier questions are dropped. */
+static void start_over(struct sim *sim, struct host *host, fabric_port_id port)
+{
+    sim_timers_cancel(&sim->timers, &host->pause);
+    sim_asker_close(&host->asker);
+    sim_asker_open(sim, &host->asker, port, wake);
+    host->step = JOIN_BROADCAST;
+    host->refusal = 0;
+    if (sim_state(sim, port) == FABRIC_ACTIVE)
+        sim_after(sim, &host->pause, 0, ask);
+}
+
+static void wake(struct sim *sim, struct sim_timer *timer)
+{
+    struct host *host = SIM_OWNER(timer, struct host, asker.timer);
+    struct sim_message *answer = sim_receive(host->asker.client);
+
+    if (sim_take_events(host->asker.client))
+        start_over(sim, host, host->asker.port);
+    else if (answer)
+        take_answer(sim, host, answer);
+    free(answer);
+}
+
+static bool runs_linux(const struct sim *sim, fabric_port_id port)
+{
+    const struct fabric_node *node = fabric_node_of(sim->fabric, port);
+
+    /* An aggregation node is part of a switch, although it looks like an adapter. */
+    return node->info.type == FABRIC_HOST && sim->fabric->ports[port].number != 0 &&
+           !strstr(node->description, "Aggregation Node");
+}
+
+void sim_start_hosts(struct sim *sim)
+{
+    size_t count = 0;
+
+    if (sim->hosts)
+        return;
+    FABRIC_EACH_PORT(port, sim->fabric)
+        count += runs_linux(sim, port);
+    sim->hosts = cs_alloc(1, sizeof(*sim->hosts) + count * sizeof(struct host));
+    FABRIC_EACH_PORT(port, sim->fabric) {
+        if (runs_linux(sim, port))
+            start_over(sim, &sim->hosts->hosts[sim->hosts->count++], port);
+    }
+}
+
+void sim_judge_hosts(struct sim_trial *trial)
+{
+    const struct sim_hosts *hosts = trial->sim->hosts;
+
+    for (size_t i = 0; hosts && i < hosts->count; i++) {
+        const struct host *host = &hosts->hosts[i];
+        const char *group = host->step == JOIN_BROADCAST ? "the broadcast group" : "an IPv4 group";
+
+        if (trial->scope.subnet_of[host->asker.port] == FABRIC_NONE || host->step > JOIN_TO_SEND)
+            continue;
+        if (host->refusal)
+            SIM_PROBLEM(trial, SIM_PROBLEM_SA_FAILED, host->asker.port,
+                        "its join of %s was refused with status 0x%04x", group, host->refusal);
+        else
+            SIM_PROBLEM(trial, SIM_PROBLEM_SA_FAILED, host->asker.port, "it has not yet joined %s",
+                        group);
+    }
+}
+
+void sim_hosts_free(struct sim *sim)
+{
+    for (size_t i = 0; sim->hosts && i < sim->hosts->count; i++)
+        sim_asker_close(&sim->hosts->hosts[i].asker);
+    free(sim->hosts);
+    sim->hosts = NULL;
+}

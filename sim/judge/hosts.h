@@ -1,0 +1,11 @@
+/* sim/judge/hosts.h - Linux hosts that bring up IPoIB whenever their port tells them to. */
+#ifndef FM_SIM_JUDGE_HOSTS_H
+#define FM_SIM_JUDGE_HOSTS_H
+
+#include "sim/judge/verdict.h"
+
+/* Finds the hosts that are still without their groups. */
+void sim_judge_hosts(struct sim_trial *trial);
+void sim_hosts_free(struct sim *sim);
+
+#endif

@@ -1,0 +1,190 @@
+/* Judges unicast: all pairs on SL 0, as MPI uses them, and each path as the SA gave it. */
+#include "cs/alloc.h"
+#include "sim/judge/ledger.h"
+#include "sim/judge/verdict.h"
+#include "sim/model/speeds.h"
+#include "sim/model/tables.h"
+
+#include <stdlib.h>
+
+enum {
+    ENOUGH_FAILURES = 100000 /* a fabric with no routes at all is not worth walking to the end */
+};
+
+/* Hosts on one switch whose packets are all treated alike, so that one can stand for the rest. */
+struct senders {
+    fabric_port_id first, second;
+    uint32_t count;
+};
+
+static uint64_t likeness(struct sim *sim, fabric_port_id host)
+{
+    fabric_port_id peer = sim_peer(sim, host);
+    struct sim_hop hop = {.out = host};
+
+    if (sim_forward_cross(sim, &(struct sim_flow){0}, host, &hop) || !sim_on_switch(sim, peer))
+        return cs_mix(~(uint64_t)host);
+
+    uint64_t hash = cs_mix(sim->fabric->ports[peer].node + UINT64_C(1));
+    FABRIC_EACH_PORT_OF(out, fabric_node_of(sim->fabric, peer))
+        hash = cs_mix(hash + sim_sl2vl_lane(sim, out, sim->fabric->ports[peer].number, 0));
+    return hash;
+}
+
+static size_t group_senders(struct sim *sim, const struct sim_subnet *subnet,
+                            struct senders *groups)
+{
+    struct cs_map by_likeness = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < subnet->count; i++) {
+        fabric_port_id port = subnet->ports[i];
+
+        if (sim_on_switch(sim, port))
+            continue;
+
+        uint64_t key = likeness(sim, port);
+        uint32_t group = cs_map_get(&by_likeness, key);
+        if (group == CS_MAP_NONE) {
+            cs_map_put(&by_likeness, key, (uint32_t)count);
+            groups[count++] = (struct senders){port, FABRIC_NONE, 1};
+        } else {
+            groups[group].second = port;
+            groups[group].count++;
+        }
+    }
+    cs_map_clear(&by_likeness);
+    return count;
+}
+
+static void judge_pair(struct sim_trial *trial, fabric_port_id from, fabric_port_id to,
+                       uint32_t pairs)
+{
+    struct sim *sim = trial->sim;
+    struct sim_finding *unreachable = &trial->verdict->problems[SIM_PROBLEM_UNREACHABLE];
+    struct sim_trail trail;
+
+    for (unsigned offset = 0; offset < sim_lid_count(sim, to); offset++) {
+        struct sim_flow flow = {.dlid = (uint16_t)(sim_lid(sim, to) + offset)};
+        enum sim_drop drop = sim_judge_flow(sim, &flow, from, to, &trail);
+
+        if (drop) {
+            sim_note(sim, unreachable, from, "its packets for LID %u of %s are dropped (%s) at %s",
+                     flow.dlid, sim_name(sim, to).text, sim_drop_name(drop),
+                     sim_name(sim, trail.end).text);
+            unreachable->count += pairs - 1;
+            return;
+        }
+
+        /* Where the SA spreads pairs over SLs, only its answers say which lanes are used. */
+        if (sim->ledger->sls <= 1)
+            sim_credit_add_trail(trial->credit, &trail);
+    }
+}
+
+static void judge_destination(struct sim_trial *trial, const struct senders *groups, size_t count,
+                              fabric_port_id to)
+{
+    for (const struct senders *group = groups; group < groups + count; group++) {
+        fabric_port_id from = group->first == to ? group->second : group->first;
+
+        if (from != FABRIC_NONE)
+            judge_pair(trial, from, to, group->count);
+    }
+}
+
+static void judge_switch_lid(struct sim_trial *trial, const struct sim_subnet *subnet,
+                             fabric_port_id port0)
+{
+    for (size_t i = 0; i < subnet->count; i++) {
+        if (!sim_on_switch(trial->sim, subnet->ports[i]))
+            judge_pair(trial, port0, subnet->ports[i], 1);
+    }
+}
+
+void sim_judge_routes(struct sim_trial *trial, const struct sim_subnet *subnet)
+{
+    struct senders *groups = cs_alloc(subnet->count, sizeof(*groups));
+    size_t count = group_senders(trial->sim, subnet, groups);
+    const struct sim_finding *unreachable = &trial->verdict->problems[SIM_PROBLEM_UNREACHABLE];
+
+    for (size_t i = 0; i < subnet->count && unreachable->count < ENOUGH_FAILURES; i++) {
+        fabric_port_id port = subnet->ports[i];
+        bool on_switch = sim_on_switch(trial->sim, port);
+
+        if (on_switch && !(trial->flags & SIM_JUDGE_SWITCH_LIDS))
+            continue;
+        judge_destination(trial, groups, count, port);
+        if (on_switch)
+            judge_switch_lid(trial, subnet, port);
+    }
+    free(groups);
+}
+
+/* What is wrong with the path's MTU or rate, or NULL. */
+static const char *overstated(const struct sim *sim, const struct sim_path *path,
+                              const struct sim_trail *trail)
+{
+    if (!path->mtu || !sim_rate_of_code(path->rate))
+        return "it has no valid MTU or rate";
+    for (unsigned i = 0; i < trail->length; i++) {
+        uint32_t rate = sim_active_rate(sim, trail->hops[i].out);
+
+        if (path->mtu > sim_get(sim, trail->hops[i].out, IB_PORT_NEIGHBOR_MTU))
+            return "its MTU is above that of a link on the way";
+        if (rate && sim_rate_of_code(path->rate) > rate)
+            return "its rate is above that of a link on the way";
+    }
+    return NULL;
+}
+
+static void judge_fresh_path(struct sim_trial *trial, const struct sim_path *path)
+{
+    struct sim *sim = trial->sim;
+    struct sim_flow flow = {
+        .dlid = path->dlid, .sl = path->sl, .pkey = sim_pkey_held(sim, path->from, path->pkey)};
+    struct sim_trail trail;
+    enum sim_drop drop = sim_judge_flow(sim, &flow, path->from, path->to, &trail);
+    const char *fault = drop ? sim_drop_name(drop) : overstated(sim, path, &trail);
+
+    if (!flow.pkey)
+        fault = "the source does not hold its P_Key";
+    if (!sim_owns_lid(sim, path->from, path->slid))
+        fault = "its SLID is not the source's";
+    if (fault)
+        SIM_PROBLEM(trial, SIM_PROBLEM_WRONG_PATH, path->from,
+                    "the path to %s (LID %u, SL %u, P_Key 0x%04x) does not work: %s",
+                    sim_name(sim, path->to).text, path->dlid, path->sl, path->pkey, fault);
+    trial->verdict->paths_checked++;
+}
+
+/* A connection uses its SL in both directions, and keeps it whatever the SA says later. */
+static void add_connection(struct sim_trial *trial, const struct sim_path *path, uint8_t sl)
+{
+    struct sim_flow out = {.dlid = path->dlid, .sl = sl};
+    struct sim_flow back = {.dlid = path->slid, .sl = sl};
+    struct sim_trail trail;
+
+    if (!sim_judge_flow(trial->sim, &out, path->from, path->to, &trail))
+        sim_credit_add_trail(trial->credit, &trail);
+    if (!sim_judge_flow(trial->sim, &back, path->to, path->from, &trail))
+        sim_credit_add_trail(trial->credit, &trail);
+}
+
+void sim_judge_paths(struct sim_trial *trial)
+{
+    const struct sim_ledger *ledger = trial->sim->ledger;
+
+    for (size_t i = 0; i < ledger->path_count; i++) {
+        const struct sim_path *path = &ledger->paths[i];
+
+        if (!sim_scope_joins(trial->sim, &trial->scope, path->from, path->to))
+            continue;
+        if (path->era == ledger->era && path->from != path->to)
+            judge_fresh_path(trial, path);
+        for (unsigned sl = 0; sl < SIM_SLS; sl++) {
+            if (path->sls >> sl & 1)
+                add_connection(trial, path, (uint8_t)sl);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+/* How the kernel finds the agent for a MAD that has arrived. */
+#include "cs/alloc.h"
+#include "sim/judge/ledger.h"
+#include "sim/model/client.h"
+#include "sim/model/tables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    RECEIVE_QUEUE_LIMIT = 200000,
+    METHOD_WORD_BITS = 64,
+};
+
+static struct sim_client *first_client(const struct sim *sim, const struct sim_packet *packet)
+{
+    return sim->ports[sim_end_port(sim, packet->at)].clients;
+}
+
+static struct sim_send *find_request(const struct sim *sim, const struct sim_packet *response)
+{
+    struct sim_send *send = NULL;
+
+    for (const struct sim_client *client = first_client(sim, response); client && !send;
+         client = client->next)
+        send = sim_send_find_request(client, response->mad);
+    return send;
+}
+
+bool sim_client_awaits(const struct sim *sim, const struct sim_packet *response)
+{
+    return find_request(sim, response) != NULL;
+}
+
+static struct sim_address sender_of(const struct sim_client *client,
+                                    const struct sim_packet *packet)
+{
+    struct sim *sim = client->sim;
+    struct sim_address address = {
+        .lid = packet->slid,
+        .qpn = packet->source_qp,
+        .sl = packet->sl,
+        .has_grh = packet->grh.present,
+        .hop_limit = packet->grh.hop_limit,
+        .traffic_class = packet->grh.traffic_class,
+        .flow_label = packet->grh.flow_label,
+    };
+
+    memcpy(address.gid, packet->grh.source, SIM_GID_SIZE);
+    if (sim_is_unicast(packet->dlid))
+        address.path_bits = (uint8_t)(packet->dlid % sim_lid_count(sim, client->port));
+    if (packet->source_qp != 0) {
+        int index = sim_pkey_index(sim, client->port, packet->pkey);
+
+        address.pkey_index = (uint16_t)CS_MAX(index, 0);
+    }
+    return address;
+}
+
+/* An agent without RMPP sees only the first segment, and acknowledges nothing. */
+static void deliver(struct sim_client *client, int agent, struct sim_packet *packet)
+{
+    bool whole = packet->segmented && client->agents[agent].registration.rmpp;
+    struct sim_message header = {.agent = agent,
+                                 .address = sender_of(client, packet),
+                                 .length = whole ? packet->length : IB_MAD_SIZE};
+
+    if (client->waiting >= RECEIVE_QUEUE_LIMIT) {
+        sim_packet_drop(client->sim, packet, SIM_DROP_QUEUE_FULL);
+        return;
+    }
+    if (whole)
+        sim_send_acknowledge(client->sim, packet);
+    sim_client_hand(client, header, packet->mad);
+    free(packet);
+}
+
+/* How the response's address differs from that of its request, or NULL. */
+static const char *misaddressed(const struct sim *sim, const struct sim_packet *request,
+                                const struct sim_packet *response)
+{
+    if (sim_is_directed(request->mad))
+        return NULL;
+    if (response->destination_qp != request->source_qp)
+        return "queue pair";
+    if (response->grh.present != request->grh.present)
+        return "GRH";
+    if ((response->dlid ^ request->slid) % sim_lid_count(sim, request->from))
+        return "path bits";
+    if (request->source_qp == 0)
+        return NULL;
+    if (response->sl != request->sl)
+        return "SL";
+    return (response->pkey ^ request->pkey) & FABRIC_PKEY_BASE ? "partition" : NULL;
+}
+
+static void note_witness(struct sim *sim, const struct sim_client *client,
+                         const struct sim_packet *response)
+{
+    if (response->shown_port == FABRIC_NONE)
+        return;
+
+    struct sim_port *port = &sim->ports[response->shown_port];
+    if (port->state_changes == response->shown_change && port->witness.client != client->serial)
+        port->witness = (struct sim_witness){client->serial, sim->now};
+}
+
+static void receive_response(struct sim *sim, struct sim_packet *packet)
+{
+    struct sim_send *send = find_request(sim, packet);
+    const char *wrong = send ? misaddressed(sim, send->packet, packet) : NULL;
+
+    if (wrong && packet->sender)
+        SIM_BROKE(sim, SIM_RULE_REPLY_ADDRESS, packet->from,
+                  "a reply to LID %u differs from its request in its %s", packet->dlid, wrong);
+    if (!send || wrong) {
+        /* The kernel reassembles and acknowledges before it looks for the request. */
+        if (packet->segmented && !wrong && first_client(sim, packet))
+            sim_send_acknowledge(sim, packet);
+        sim_packet_drop(sim, packet, SIM_DROP_UNMATCHED);
+        return;
+    }
+
+    struct sim_client *client = send->client;
+    int agent = send->agent;
+    note_witness(sim, client, packet);
+    sim_ledger_observe(sim, send->packet, packet);
+    sim_send_finish(send);
+    deliver(client, agent, packet);
+}
+
+static bool claims(const struct sim_agent *agent, const uint8_t *mad)
+{
+    const struct sim_registration *claim = &agent->registration;
+    unsigned method = sim_method(mad);
+
+    return agent->tid_high && claim->mgmt_class && claim->mgmt_class == ib_get(mad, IB_MAD_CLASS) &&
+           claim->class_version == ib_get(mad, IB_MAD_CLASS_VERSION) &&
+           (claim->methods[method / METHOD_WORD_BITS] >> method % METHOD_WORD_BITS & 1);
+}
+
+static void receive_request(struct sim *sim, struct sim_packet *packet)
+{
+    for (struct sim_client *client = first_client(sim, packet); client; client = client->next) {
+        if (packet->destination_qp != 0 && packet->destination_qp != client->qpn)
+            continue;
+        for (size_t agent = 0; agent < client->agent_slots; agent++) {
+            if (claims(&client->agents[agent], packet->mad)) {
+                deliver(client, (int)agent, packet);
+                return;
+            }
+        }
+    }
+    if (packet->destination_qp <= 1 && sim_is_get_or_set(packet->mad))
+        sim_packet_answer(sim, packet, UMAD_STATUS_ATTR_NOT_SUPPORTED, 0);
+    else
+        sim_packet_drop(sim, packet, SIM_DROP_NO_AGENT);
+}
+
+void sim_clients_receive(struct sim *sim, struct sim_packet *packet)
+{
+    if (sim_is_response(packet->mad))
+        receive_response(sim, packet);
+    else
+        receive_request(sim, packet);
+}

@@ -1,0 +1,285 @@
+/* A write to a umad file: the kernel's checks, its resends, and the return of what expires. */
+#include "cs/alloc.h"
+#include "sim/model/client.h"
+#include "sim/model/tables.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    RMPP_TYPE_DATA = 1,
+    RMPP_FLAG_FIRST = 2,
+    RMPP_FLAG_LAST = 4,
+    RMPP_ACK_TIME = 2 * CS_SECOND,
+    VENDOR_DATA = 40,
+    DEVICE_DATA = 64,
+    RECORD_UNIT = 8,
+};
+
+static struct sim_send **bucket_of(const struct sim_client *client, const uint8_t *mad)
+{
+    size_t bucket = cs_mix(ib_get(mad, IB_MAD_TID)) % SIM_SEND_BUCKETS;
+
+    return (struct sim_send **)&client->sends[bucket];
+}
+
+static bool same_transaction(const uint8_t *a, const uint8_t *b)
+{
+    return ib_get(a, IB_MAD_TID) == ib_get(b, IB_MAD_TID) &&
+           ib_get(a, IB_MAD_CLASS) == ib_get(b, IB_MAD_CLASS);
+}
+
+struct sim_send *sim_send_find_request(const struct sim_client *client, const uint8_t *mad)
+{
+    struct sim_send *send = *bucket_of(client, mad);
+
+    while (send &&
+           (sim_is_response(send->packet->mad) || !same_transaction(send->packet->mad, mad)))
+        send = send->next;
+    return send;
+}
+
+/* The send in flight that the kernel cannot tell from 'packet'. */
+static struct sim_send *find_twin(const struct sim_client *client, const struct sim_packet *packet)
+{
+    if (!sim_is_response(packet->mad))
+        return sim_send_find_request(client, packet->mad);
+    for (struct sim_send *send = *bucket_of(client, packet->mad); send; send = send->next) {
+        if (sim_is_response(send->packet->mad) && send->packet->dlid == packet->dlid &&
+            same_transaction(send->packet->mad, packet->mad))
+            return send;
+    }
+    return NULL;
+}
+
+void sim_send_finish(struct sim_send *send)
+{
+    struct sim_send **link = bucket_of(send->client, send->packet->mad);
+
+    while (*link != send)
+        link = &(*link)->next;
+    *link = send->next;
+    sim_timers_cancel(&send->client->sim->timers, &send->timer);
+    free(send->packet);
+    free(send);
+}
+
+void sim_sends_cancel(struct sim_client *client, int agent)
+{
+    for (size_t bucket = 0; bucket < SIM_SEND_BUCKETS; bucket++) {
+        for (struct sim_send *send = client->sends[bucket], *next; send; send = next) {
+            next = send->next;
+            if (agent < 0 || send->agent == agent)
+                sim_send_finish(send);
+        }
+    }
+}
+
+static void expire(struct sim *sim, struct sim_timer *timer);
+
+static void try_once(struct sim *sim, struct sim_send *send)
+{
+    cs_time wait = send->timeout;
+
+    if (send->packet->segmented && (!wait || wait > RMPP_ACK_TIME))
+        wait = RMPP_ACK_TIME;
+    sim_after(sim, &send->timer, wait, expire);
+    sim_packet_send(sim, sim_packet_copy(send->packet), 0);
+}
+
+static void expire(struct sim *sim, struct sim_timer *timer)
+{
+    struct sim_send *send = SIM_OWNER(timer, struct sim_send, timer);
+    struct sim_message returned = {.agent = send->agent,
+                                   .status = ETIMEDOUT,
+                                   .address = send->address,
+                                   .length = IB_MAD_HEADER_SIZE};
+
+    if (send->retries_left && !send->acknowledged) {
+        send->retries_left--;
+        try_once(sim, send);
+        return;
+    }
+    sim_client_hand(send->client, returned, send->packet->mad);
+    sim_send_finish(send);
+}
+
+void sim_send_acknowledge(struct sim *sim, const struct sim_packet *transfer)
+{
+    struct sim_client *client = sim->ports[transfer->from].clients;
+
+    while (client && client->serial != transfer->sender)
+        client = client->next;
+
+    struct sim_send *send = client ? find_twin(client, transfer) : NULL;
+    if (send && send->timeout) {
+        send->acknowledged = true;
+        sim_after(sim, &send->timer, send->timeout, expire);
+    } else if (send) {
+        sim_send_finish(send);
+    }
+}
+
+/* Each segment repeats the headers up to here. */
+static size_t data_offset(const uint8_t *mad)
+{
+    uint64_t mgmt_class = ib_get(mad, IB_MAD_CLASS);
+
+    if (mgmt_class == UMAD_CLASS_SUBN_ADM)
+        return IB_SA_DATA;
+    return mgmt_class >= UMAD_CLASS_VENDOR_RANGE2_START ? VENDOR_DATA : DEVICE_DATA;
+}
+
+/* The receiver sees the RMPP header of the first segment. */
+static void fill_rmpp_header(struct sim_packet *packet)
+{
+    size_t offset = data_offset(packet->mad);
+    size_t data = packet->length - offset;
+    size_t segments = CS_MAX((data + IB_MAD_SIZE - offset - 1) / (IB_MAD_SIZE - offset), 1);
+
+    ib_put(packet->mad, IB_RMPP_VERSION, UMAD_RMPP_VERSION);
+    ib_put(packet->mad, IB_RMPP_TYPE, RMPP_TYPE_DATA);
+    ib_put(packet->mad, IB_RMPP_FLAGS,
+           UMAD_RMPP_FLAG_ACTIVE | RMPP_FLAG_FIRST | (segments == 1 ? RMPP_FLAG_LAST : 0));
+    ib_put(packet->mad, SIM_RMPP_SEGMENT, 1);
+    ib_put(packet->mad, SIM_RMPP_PAYLOAD_LENGTH, data + segments * (offset - SIM_RMPP_HEADER_END));
+}
+
+static void address_packet(const struct sim_client *client, const struct sim_agent *agent,
+                           const struct sim_address *to, struct sim_packet *packet)
+{
+    struct sim *sim = client->sim;
+    size_t pkey_count;
+    const uint16_t *pkeys = sim_pkeys(sim, client->port, &pkey_count);
+
+    packet->slid = sim_lid(sim, client->port) | (to->path_bits % sim_lid_count(sim, client->port));
+    packet->dlid = to->lid;
+    packet->source_qp = agent->registration.smi ? 0 : client->qpn;
+    packet->destination_qp = agent->registration.smi ? 0 : to->qpn;
+    packet->sl = to->sl % SIM_SLS;
+    packet->pkey = to->pkey_index < pkey_count ? pkeys[to->pkey_index] : 0;
+    if (!to->has_grh)
+        return;
+    packet->grh = (struct sim_grh){.present = true,
+                                   .hop_limit = to->hop_limit,
+                                   .traffic_class = to->traffic_class,
+                                   .flow_label = to->flow_label};
+    memcpy(packet->grh.destination, to->gid, SIM_GID_SIZE);
+    ib_put(packet->grh.source, IB_BYTES(0, 8), sim_get(sim, client->port, IB_PORT_PREFIX));
+    ib_put(packet->grh.source, IB_BYTES(8, 8), sim->fabric->ports[client->port].guid);
+}
+
+static struct sim_packet *make_packet(const struct sim_client *client,
+                                      const struct sim_agent *agent, const uint8_t *mad,
+                                      size_t length)
+{
+    bool segmented =
+        agent->registration.rmpp && (ib_get(mad, IB_RMPP_FLAGS) & UMAD_RMPP_FLAG_ACTIVE);
+    size_t least = segmented ? data_offset(mad) : IB_MAD_SIZE;
+    struct sim_packet *packet = sim_packet_create(client->port, CS_MAX(length, least));
+
+    memcpy(packet->mad, mad, length);
+    packet->sender = client->serial;
+    packet->written_at = client->sim->now;
+    packet->segmented = segmented;
+    if (segmented)
+        fill_rmpp_header(packet);
+    if (!sim_is_response(mad))
+        ib_put(packet->mad, IB_MAD_TID,
+               (uint64_t)agent->tid_high << 32 | ib_get(mad, IB_MAD_TID_LOW));
+    return packet;
+}
+
+static bool kernel_accepts(const struct sim_client *client, const struct sim_packet *packet)
+{
+    struct sim *sim = client->sim;
+    const char *fault = NULL;
+
+    if (packet->length > IB_MAD_SIZE && !packet->segmented) {
+        SIM_BROKE(sim, SIM_RULE_RMPP_FRAMING, client->port, "%zu bytes are sent without RMPP",
+                  packet->length);
+        return false;
+    }
+    if (packet->source_qp == 0 && sim_is_directed(packet->mad))
+        fault = sim_directed_fault(sim, client->port, packet->mad);
+    if (fault) {
+        SIM_BROKE(sim, SIM_RULE_DIRECTED_HEADER, client->port, "%s", fault);
+        return false;
+    }
+    if (!find_twin(client, packet))
+        return true;
+
+    /* A second reply is the fault of a client that asked again, not of the server. */
+    if (!sim_is_response(packet->mad))
+        SIM_BROKE(sim, SIM_RULE_DUPLICATE_TID, client->port,
+                  "transaction 0x%08" PRIx64 " is sent again while it is in flight",
+                  ib_get(packet->mad, IB_MAD_TID_LOW));
+    return false;
+}
+
+static void check_table_framing(struct sim *sim, const struct sim_packet *packet)
+{
+    size_t record = ib_get(packet->mad, IB_SA_ATTRIBUTE_OFFSET) * RECORD_UNIT;
+    size_t data = packet->length - IB_SA_DATA;
+
+    if (!packet->segmented)
+        SIM_BROKE(sim, SIM_RULE_RMPP_FRAMING, packet->from, "a table is sent without RMPP");
+    else if (record ? data % record != 0 : data != 0)
+        SIM_BROKE(sim, SIM_RULE_RMPP_FRAMING, packet->from,
+                  "a table of %zu bytes is not made of whole %zu-byte records", data, record);
+}
+
+/* What the kernel lets through, although it cannot work. */
+static void check_habits(struct sim *sim, const struct sim_packet *packet, unsigned timeout_ms)
+{
+    const uint8_t *mad = packet->mad;
+
+    if (!timeout_ms && sim_is_get_or_set(mad))
+        SIM_BROKE(sim, SIM_RULE_NO_TIMEOUT, packet->from,
+                  "a request is sent with timeout 0, so its response will be discarded");
+    if (timeout_ms && sim_is_response(mad))
+        SIM_BROKE(sim, SIM_RULE_RESPONSE_TIMEOUT, packet->from,
+                  "a response is sent with a timeout, so it will be repeated and returned");
+    if (ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_ADM && !ib_get(mad, IB_MAD_STATUS) &&
+        sim_method(mad) == UMAD_SA_METHOD_GET_TABLE_RESP)
+        check_table_framing(sim, packet);
+}
+
+int sim_send(struct sim_client *client, int agent, const struct sim_address *to, const void *mad,
+             size_t length, unsigned timeout_ms, unsigned retries)
+{
+    struct sim *sim = client->sim;
+
+    if (length < SIM_RMPP_HEADER_END || !sim_client_has_agent(client, agent)) {
+        SIM_BROKE(sim, SIM_RULE_BAD_WRITE, client->port,
+                  "a write of %zu bytes by agent %d is too short, or has no such agent", length,
+                  agent);
+        return -EINVAL;
+    }
+
+    struct sim_packet *packet = make_packet(client, &client->agents[agent], mad, length);
+    address_packet(client, &client->agents[agent], to, packet);
+    if (!kernel_accepts(client, packet)) {
+        free(packet);
+        return -EINVAL;
+    }
+    check_habits(sim, packet, timeout_ms);
+    if (!timeout_ms && !packet->segmented) {
+        sim_packet_send(sim, packet, 0);
+        return 0;
+    }
+
+    struct sim_send **bucket = bucket_of(client, packet->mad);
+    struct sim_send send = {.next = *bucket,
+                            .client = client,
+                            .agent = agent,
+                            .address = *to,
+                            .timeout = timeout_ms * CS_MS,
+                            .retries_left = retries,
+                            .packet = packet};
+    *bucket = cs_copy(&send, 1, sizeof(send));
+    try_once(sim, *bucket);
+    return 0;
+}

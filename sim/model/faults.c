@@ -1,0 +1,148 @@
+/* The faults that a test or an administrator brings about. */
+#include "cs/alloc.h"
+#include "sim/model/client.h"
+#include "sim/model/factory.h"
+#include "sim/model/link.h"
+#include "sim/model/traps.h"
+
+#include <stdlib.h>
+
+/* A fault that strikes a port several times. */
+struct series {
+    struct sim_timer timer;
+    void (*strike)(struct sim *sim, const struct series *series);
+    fabric_port_id port;
+    uint16_t trap;
+    unsigned left;
+    cs_time period;
+};
+
+static void continue_series(struct sim *sim, struct sim_timer *timer)
+{
+    struct series *series = SIM_OWNER(timer, struct series, timer);
+
+    series->strike(sim, series);
+    if (--series->left)
+        sim_after(sim, timer, series->period, continue_series);
+    else
+        free(series);
+}
+
+static void start_series(struct sim *sim, struct series series)
+{
+    if (!series.left)
+        return;
+
+    struct series *kept = cs_copy(&series, 1, sizeof(series));
+    kept->timer.heads_allocation = true;
+    continue_series(sim, &kept->timer);
+}
+
+static bool can_take_cable(const struct sim *sim, fabric_port_id port)
+{
+    return port != FABRIC_NONE && sim->fabric->ports[port].number != 0 &&
+           sim_peer(sim, port) == FABRIC_NONE;
+}
+
+bool sim_unlink(struct sim *sim, fabric_port_id port)
+{
+    fabric_port_id peer = sim_peer(sim, port);
+
+    if (peer == FABRIC_NONE)
+        return false;
+    sim_link_drop(sim, port, SIM_LINK_FAULT);
+    sim->ports[port].last_peer = peer;
+    sim->ports[peer].last_peer = port;
+    fabric_unlink(sim->fabric, port);
+    return true;
+}
+
+bool sim_connect(struct sim *sim, fabric_port_id a, fabric_port_id b)
+{
+    if (a == b || !can_take_cable(sim, a) || !can_take_cable(sim, b))
+        return false;
+    sim->recabled |= sim->ports[a].last_peer != b;
+    fabric_link(sim->fabric, a, b);
+    sim_link_drop(sim, a, SIM_LINK_FAULT);
+    return true;
+}
+
+bool sim_relink(struct sim *sim, fabric_port_id port)
+{
+    return sim_connect(sim, port, sim->ports[port].last_peer);
+}
+
+static void strike_link(struct sim *sim, const struct series *series)
+{
+    sim_link_drop(sim, series->port, SIM_LINK_FAULT);
+}
+
+bool sim_flap(struct sim *sim, fabric_port_id port, unsigned count, cs_time period)
+{
+    if (sim_peer(sim, port) == FABRIC_NONE)
+        return false;
+    start_series(
+        sim, (struct series){.strike = strike_link, .port = port, .left = count, .period = period});
+    return true;
+}
+
+static void strike_trap(struct sim *sim, const struct series *series)
+{
+    sim_trap_send_now(sim, series->port, series->trap);
+}
+
+void sim_trap_storm(struct sim *sim, fabric_port_id port, uint16_t number, unsigned count,
+                    cs_time period)
+{
+    start_series(
+        sim,
+        (struct series){
+            .strike = strike_trap, .port = port, .trap = number, .left = count, .period = period});
+}
+
+static void finish_booting(struct sim *sim, struct sim_timer *timer)
+{
+    ptrdiff_t node = SIM_OWNER(timer, struct sim_node, booting) - sim->nodes;
+
+    FABRIC_EACH_PORT_OF(port, &sim->fabric->nodes[node])
+        sim_link_train(sim, port);
+}
+
+void sim_reboot(struct sim *sim, fabric_node_id node)
+{
+    const struct fabric_node *model = &sim->fabric->nodes[node];
+    fabric_port_id last = model->first_port + model->info.port_count;
+
+    FABRIC_EACH_PORT_OF(port, model)
+        sim_link_drop(sim, port, SIM_LINK_FAULT);
+    if (fabric_is_switch(model) && !sim_is_base_port0(sim, model->first_port))
+        sim_link_set_state(sim, model->first_port, FABRIC_INIT);
+    sim_factory_reset(sim, node);
+    for (fabric_port_id port = model->first_port; port <= last; port++) {
+        sim_traps_forget(sim, port);
+        sim_clients_notify(sim, port, SIM_LID_CHANGE);
+    }
+    sim_after(sim, &sim->nodes[node].booting, sim->options.boot_time, finish_booting);
+}
+
+void sim_mute(struct sim *sim, fabric_node_id node, bool mute)
+{
+    sim->nodes[node].mute = mute;
+}
+
+void sim_slow(struct sim *sim, fabric_node_id node, cs_time latency)
+{
+    sim->nodes[node].latency = latency;
+}
+
+void sim_refuse_set(struct sim *sim, fabric_node_id node, uint16_t attribute, uint32_t modifier,
+                    unsigned count)
+{
+    sim->nodes[node].refusal = (struct sim_refusal){attribute, modifier, count};
+}
+
+void sim_tap(struct sim *sim, sim_tap_fn *tap, void *context)
+{
+    sim->tap = tap;
+    sim->tap_context = context;
+}

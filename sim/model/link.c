@@ -1,0 +1,123 @@
+#include "sim/model/link.h"
+
+#include "sim/judge/ledger.h"
+#include "sim/model/client.h"
+#include "sim/model/pma.h"
+#include "sim/model/speeds.h"
+#include "sim/model/tables.h"
+#include "sim/model/traps.h"
+
+void sim_link_start_trained(struct sim *sim, fabric_port_id port)
+{
+    sim_speeds_negotiate(sim, port, sim_peer(sim, port));
+    sim_put(sim, port, IB_PORT_PHYS_STATE, SIM_PHYS_LINK_UP);
+    sim_put(sim, port, IB_PORT_STATE, FABRIC_INIT);
+}
+
+void sim_link_set_state(struct sim *sim, fabric_port_id port, enum fabric_port_state state)
+{
+    enum fabric_port_state old = sim_state(sim, port);
+    unsigned events = 0;
+
+    if (state == old)
+        return;
+    sim_put(sim, port, IB_PORT_STATE, state);
+    sim->ports[port].state_changes++;
+    sim->ports[port].witness = (struct sim_witness){0};
+    if (state == FABRIC_ACTIVE)
+        events = SIM_PORT_ACTIVE;
+    if (old == FABRIC_ACTIVE) {
+        events = SIM_PORT_ERROR;
+        sim_ledger_port_restarts(sim, port);
+    }
+    sim_clients_notify(sim, port, events);
+}
+
+static void report_change(struct sim *sim, fabric_port_id port)
+{
+    if (!sim_is_external(sim, port))
+        return;
+    ib_put(sim_node_of(sim, port)->switch_info, IB_SWITCH_PORT_STATE_CHANGE, 1);
+    sim_trap_raise(sim, port, UMAD_SM_LINK_STATE_CHANGED_TRAP);
+}
+
+static bool is_switched_off(const struct sim *sim, fabric_port_id port)
+{
+    return sim_get(sim, port, IB_PORT_PHYS_STATE) == SIM_PHYS_DISABLED;
+}
+
+static bool is_asleep(const struct sim *sim, fabric_port_id port)
+{
+    return sim_get(sim, port, IB_PORT_PHYS_STATE) == SIM_PHYS_SLEEP;
+}
+
+bool sim_link_enabled(const struct sim *sim, fabric_port_id port)
+{
+    fabric_port_id peer = sim_peer(sim, port);
+
+    /* A sleeping port wakes when the other end polls. */
+    return peer != FABRIC_NONE && !is_switched_off(sim, port) && !is_switched_off(sim, peer) &&
+           !(is_asleep(sim, port) && is_asleep(sim, peer));
+}
+
+static void finish_training(struct sim *sim, struct sim_timer *timer)
+{
+    fabric_port_id port =
+        (fabric_port_id)(SIM_OWNER(timer, struct sim_port, training) - sim->ports);
+    fabric_port_id ends[] = {port, sim_peer(sim, port)};
+
+    if (!sim_link_enabled(sim, port) || sim_state(sim, port) != FABRIC_DOWN ||
+        sim_node_of(sim, ends[0])->booting.place || sim_node_of(sim, ends[1])->booting.place)
+        return;
+    for (unsigned end = 0; end < 2; end++) {
+        if (sim_get(sim, ends[end], IB_PORT_PHYS_STATE) != SIM_PHYS_LINK_UP)
+            sim_speeds_negotiate(sim, ends[end], ends[!end]);
+        sim_put(sim, ends[end], IB_PORT_PHYS_STATE, SIM_PHYS_LINK_UP);
+        sim_link_set_state(sim, ends[end], FABRIC_INIT);
+        report_change(sim, ends[end]);
+    }
+}
+
+void sim_link_train(struct sim *sim, fabric_port_id port)
+{
+    sim_after(sim, &sim->ports[port].training, sim->options.train_time, finish_training);
+}
+
+static void drop_end(struct sim *sim, fabric_port_id port, enum sim_link_cause cause, bool reported)
+{
+    bool was_up = sim_state(sim, port) != FABRIC_DOWN;
+
+    sim_timers_cancel(&sim->timers, &sim->ports[port].training);
+    if (cause != SIM_LINK_RESET && sim_get(sim, port, IB_PORT_PHYS_STATE) == SIM_PHYS_LINK_UP) {
+        sim_put(sim, port, IB_PORT_PHYS_STATE, sim_get(sim, port, IB_PORT_DOWN_DEFAULT));
+        sim_pma_count_link_down(sim, port);
+    }
+    sim_link_set_state(sim, port, FABRIC_DOWN);
+    if (was_up && reported)
+        report_change(sim, port);
+}
+
+void sim_link_drop(struct sim *sim, fabric_port_id port, enum sim_link_cause cause)
+{
+    if (sim_peer(sim, port) == FABRIC_NONE ||
+        (cause == SIM_LINK_RESET && sim_state(sim, port) == FABRIC_DOWN))
+        return;
+    if (cause != SIM_LINK_FAULT && sim_state(sim, port) != FABRIC_DOWN)
+        sim->counts.link_resets++;
+
+    /* A switch does not report what a Set has asked of it. */
+    drop_end(sim, port, cause, cause == SIM_LINK_FAULT);
+    drop_end(sim, sim_peer(sim, port), cause, true);
+    sim_after(sim, &sim->ports[port].training,
+              cause == SIM_LINK_RESET ? sim->options.reset_time : sim->options.train_time,
+              finish_training);
+}
+
+bool sim_link_ends_agree(const struct sim *sim, fabric_port_id port)
+{
+    fabric_port_id peer = sim_peer(sim, port);
+
+    return sim_get(sim, port, IB_PORT_NEIGHBOR_MTU) == sim_get(sim, peer, IB_PORT_NEIGHBOR_MTU) &&
+           sim_lane_count(sim_get(sim, port, IB_PORT_OPERATIONAL_VLS)) ==
+               sim_lane_count(sim_get(sim, peer, IB_PORT_OPERATIONAL_VLS));
+}

@@ -1,0 +1,225 @@
+/* PortInfo: storing a Set that is valid, and noting the harm that firmware would not report. */
+#include "cs/alloc.h"
+#include "sim/judge/ledger.h"
+#include "sim/model/client.h"
+#include "sim/model/sma.h"
+#include "sim/model/tables.h"
+
+#include <string.h>
+
+enum {
+    NO_EXTENDED_SPEEDS = 30,
+    SELF_ACTIVATION_PERCENT = 25,
+};
+
+static uint64_t asked(const struct sim_smp *smp, ib_field field)
+{
+    return ib_get(smp->data, field);
+}
+
+static bool changes(const struct sim_smp *smp, fabric_port_id port, ib_field field)
+{
+    return asked(smp, field) != sim_get(smp->sim, port, field);
+}
+
+static void store(const struct sim_smp *smp, fabric_port_id port, const ib_field *fields,
+                  size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sim_put(smp->sim, port, fields[i], asked(smp, fields[i]));
+}
+
+static unsigned address_events(const struct sim_smp *smp, fabric_port_id port)
+{
+    unsigned events = 0;
+
+    if (changes(smp, port, IB_PORT_LID) || changes(smp, port, IB_PORT_LMC))
+        events |= SIM_LID_CHANGE;
+    if (changes(smp, port, IB_PORT_SM_LID) || changes(smp, port, IB_PORT_SM_SL))
+        events |= SIM_SM_CHANGE;
+    if (changes(smp, port, IB_PORT_PREFIX))
+        events |= SIM_GID_CHANGE;
+    if (asked(smp, IB_PORT_CLIENT_REREGISTER) &&
+        sim_is_capable(smp->sim, port, IB_CAP_CLIENT_REREGISTER))
+        events |= SIM_REREGISTER;
+    return events;
+}
+
+static void store_addresses(const struct sim_smp *smp, fabric_port_id port)
+{
+    static const ib_field fields[] = {
+        IB_PORT_M_KEY,
+        IB_PORT_PREFIX,
+        IB_PORT_LID,
+        IB_PORT_SM_LID,
+        IB_PORT_M_KEY_LEASE,
+        IB_PORT_M_KEY_PROTECT,
+        IB_PORT_LMC,
+        IB_PORT_SM_SL,
+        IB_PORT_SUBNET_TIMEOUT,
+        IB_PORT_M_KEY_VIOLATIONS,
+        IB_PORT_P_KEY_VIOLATIONS,
+        IB_PORT_Q_KEY_VIOLATIONS,
+    };
+    struct sim *sim = smp->sim;
+    unsigned events = address_events(smp, port);
+
+    if (asked(smp, IB_PORT_CLIENT_REREGISTER) && !(events & SIM_REREGISTER))
+        SIM_BROKE(sim, SIM_RULE_UNSUPPORTED_SET, port, "it does not support ClientReregister");
+    if (changes(smp, port, IB_PORT_LID) && sim_is_unicast(sim_lid(sim, port)) &&
+        sim_state(sim, port) == FABRIC_ACTIVE && !sim_is_base_port0(sim, port))
+        sim->counts.lid_changes++;
+    sim->counts.reregistrations += (events & SIM_REREGISTER) != 0;
+    store(smp, port, fields, CS_COUNT(fields));
+    if (sim_lid(sim, port) % sim_lid_count(sim, port))
+        SIM_BROKE(sim, SIM_RULE_UNALIGNED_LID, port, "LID %u is not a multiple of %u",
+                  sim_lid(sim, port), sim_lid_count(sim, port));
+    if (events & (SIM_LID_CHANGE | SIM_REREGISTER))
+        sim_ledger_port_restarts(sim, port);
+    sim_clients_notify(sim, port, events);
+}
+
+/* In these fields 0 means "no change", and all ones "all that is supported". */
+static void store_enabled(const struct sim_smp *smp, fabric_port_id port, ib_field enabled,
+                          ib_field supported)
+{
+    if (asked(smp, enabled))
+        sim_put(smp->sim, port, enabled, asked(smp, enabled) & sim_get(smp->sim, port, supported));
+}
+
+static void store_speeds(const struct sim_smp *smp, fabric_port_id port)
+{
+    store_enabled(smp, port, IB_PORT_WIDTH_ENABLED, IB_PORT_WIDTH_SUPPORTED);
+    store_enabled(smp, port, IB_PORT_SPEED_ENABLED, IB_PORT_SPEED_SUPPORTED);
+    if (!(smp->modifier & IB_PORT_MODIFIER_EXTENDED))
+        return;
+    store_enabled(smp, port, IB_PORT_SPEED_EXT_ENABLED, IB_PORT_SPEED_EXT_SUPPORTED);
+    store_enabled(smp, port, IB_PORT_SPEED_EXT2_ENABLED, IB_PORT_SPEED_EXT2_SUPPORTED);
+    if (asked(smp, IB_PORT_SPEED_EXT_ENABLED) == NO_EXTENDED_SPEEDS) {
+        sim_put(smp->sim, port, IB_PORT_SPEED_EXT_ENABLED, 0);
+        sim_put(smp->sim, port, IB_PORT_SPEED_EXT2_ENABLED, 0);
+    }
+}
+
+static void store_link_settings(const struct sim_smp *smp, fabric_port_id port)
+{
+    static const ib_field fields[] = {IB_PORT_NEIGHBOR_MTU,        IB_PORT_VL_HIGH_LIMIT,
+                                      IB_PORT_VL_STALL_COUNT,      IB_PORT_HOQ_LIFE,
+                                      IB_PORT_PHY_ERROR_THRESHOLD, IB_PORT_OVERRUN_THRESHOLD};
+    struct sim *sim = smp->sim;
+    uint64_t vls = asked(smp, IB_PORT_OPERATIONAL_VLS);
+    bool resets = asked(smp, IB_PORT_STATE) == FABRIC_DOWN || asked(smp, IB_PORT_PHYS_STATE);
+
+    if (vls && sim_lane_count(vls) != sim_lane_count(sim_get(sim, port, IB_PORT_OPERATIONAL_VLS)) &&
+        !sim_on_switch(sim, port) && sim_state(sim, port) == FABRIC_ACTIVE && !resets)
+        SIM_BROKE(sim, SIM_RULE_LIVE_VL_CHANGE, port,
+                  "its lanes change while it is Active, without a reset of the link");
+    if (vls)
+        sim_put(sim, port, IB_PORT_OPERATIONAL_VLS, vls);
+    if (asked(smp, IB_PORT_DOWN_DEFAULT))
+        sim_put(sim, port, IB_PORT_DOWN_DEFAULT, asked(smp, IB_PORT_DOWN_DEFAULT));
+    if (sim_is_external(sim, port) && !asked(smp, IB_PORT_HOQ_LIFE))
+        SIM_BROKE(sim, SIM_RULE_ZERO_LIFETIME, port, "HOQLife 0 discards what waits for 4 us");
+    store(smp, port, fields, CS_COUNT(fields));
+    store_speeds(smp, port);
+}
+
+static void store_enforcement(const struct sim_smp *smp, fabric_port_id port, ib_field field,
+                              ib_field capability)
+{
+    struct sim *sim = smp->sim;
+    fabric_port_id peer = sim_peer(sim, port);
+    bool turns_on = asked(smp, field) && changes(smp, port, field);
+
+    if (turns_on &&
+        !(ib_get(sim->nodes[smp->node].switch_info, capability) && sim_pkey_capacity(sim, port))) {
+        SIM_BROKE(sim, SIM_RULE_UNSUPPORTED_SET, port, "the switch cannot enforce partitions");
+        return;
+    }
+    store(smp, port, &field, 1);
+    if (!turns_on || sim_state(sim, port) != FABRIC_ACTIVE || sim_on_switch(sim, peer))
+        return;
+
+    uint16_t missing = sim_pkey_missing_at_switch(sim, peer);
+    if (missing)
+        SIM_BROKE(sim, SIM_RULE_EARLY_ENFORCEMENT, port,
+                  "enforcement starts on a live link before the table holds P_Key 0x%04x", missing);
+}
+
+static void activate(struct sim *sim, fabric_port_id port)
+{
+    fabric_port_id peer = sim_peer(sim, port);
+
+    sim_link_set_state(sim, port, FABRIC_ACTIVE);
+    if (peer == FABRIC_NONE)
+        return;
+    if (!sim_link_ends_agree(sim, port))
+        SIM_BROKE(sim, SIM_RULE_LINK_MISMATCH, port,
+                  "it is set Active while the ends of its link differ in MTU or lanes");
+    if (sim->options.armed_turns_active && sim_chance(sim, SELF_ACTIVATION_PERCENT))
+        sim_link_set_state(sim, peer, FABRIC_ACTIVE);
+}
+
+static void change_state(struct sim_smp *smp, fabric_port_id port)
+{
+    struct sim *sim = smp->sim;
+    uint64_t physical = asked(smp, IB_PORT_PHYS_STATE);
+    uint64_t state = asked(smp, IB_PORT_STATE);
+    bool port0 = sim->fabric->ports[port].number == 0;
+
+    if (physical && !port0) {
+        sim_put(sim, port, IB_PORT_PHYS_STATE, physical);
+        smp->link_to_drop = port;
+        smp->cause = SIM_LINK_RETRAIN;
+    } else if (state == FABRIC_DOWN && !port0) {
+        smp->link_to_drop = port;
+        smp->cause = SIM_LINK_RESET;
+    } else if (state == FABRIC_DOWN) {
+        sim_link_set_state(sim, port, FABRIC_INIT);
+    } else if (state == FABRIC_ARMED) {
+        sim_link_set_state(sim, port, FABRIC_ARMED);
+    } else if (state == FABRIC_ACTIVE) {
+        activate(sim, port);
+    }
+}
+
+static void apply(struct sim_smp *smp, fabric_port_id port)
+{
+    if (sim_is_external(smp->sim, port)) {
+        store_enforcement(smp, port, IB_PORT_ENFORCE_IN, IB_SWITCH_CAN_ENFORCE_IN);
+        store_enforcement(smp, port, IB_PORT_ENFORCE_OUT, IB_SWITCH_CAN_ENFORCE_OUT);
+    } else {
+        store_addresses(smp, port);
+    }
+    if (!sim_is_base_port0(smp->sim, port)) {
+        store_link_settings(smp, port);
+        change_state(smp, port);
+    }
+}
+
+uint16_t sim_sma_port_info(struct sim_smp *smp)
+{
+    struct sim *sim = smp->sim;
+    fabric_port_id port = sim_sma_port(smp, smp->modifier & ~IB_PORT_MODIFIER_EXTENDED);
+
+    if (port == FABRIC_NONE)
+        return sim_sma_beyond_capacity(smp);
+
+    bool refused = smp->set && !sim_sma_port_set_is_valid(smp, port);
+    bool reregister = asked(smp, IB_PORT_CLIENT_REREGISTER) && !sim_is_external(sim, port);
+    if (smp->set && !refused)
+        apply(smp, port);
+
+    memcpy(smp->data, sim->ports[port].info, IB_SMP_DATA_SIZE);
+    ib_put(smp->data, IB_PORT_LOCAL_PORT, sim->fabric->ports[smp->packet->at].number);
+    ib_put(smp->data, IB_PORT_CLIENT_REREGISTER, reregister);
+    if (smp->hide_m_key)
+        ib_put(smp->data, IB_PORT_M_KEY, 0);
+    if (smp->link_to_drop != FABRIC_NONE)
+        ib_put(smp->data, IB_PORT_STATE, FABRIC_DOWN);
+    if (refused)
+        return UMAD_STATUS_INVALID_ATTR_VALUE;
+    smp->packet->shown_port = port;
+    smp->packet->shown_change = sim->ports[port].state_changes;
+    return UMAD_STATUS_SUCCESS;
+}

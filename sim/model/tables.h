@@ -1,0 +1,43 @@
+/* sim/model/tables.h - the tables that nodes hold, and what they say before they are written. */
+#ifndef FM_SIM_MODEL_TABLES_H
+#define FM_SIM_MODEL_TABLES_H
+
+#include "sim/model/model.h"
+
+enum {
+    SIM_MFT_BLOCK = 32,
+    SIM_MFT_POSITION_PORTS = 16,
+};
+
+/* The 'size' bytes at 'offset', zero if never written. */
+uint8_t *sim_table_at(struct sim_table *table, size_t offset, size_t size);
+/* Frees all that the node and its ports hold. */
+void sim_tables_wipe(struct sim *sim, fabric_node_id node);
+
+uint8_t sim_lft_entry(const struct sim *sim, fabric_node_id node, unsigned lid);
+uint8_t *sim_lft_block(struct sim *sim, fabric_node_id node, unsigned block);
+
+unsigned sim_mft_positions(const struct sim *sim, fabric_node_id node);
+uint8_t *sim_mft_block(struct sim *sim, fabric_node_id node, unsigned block, unsigned position);
+/* Whether the switch copies packets for 'mlid' to its port 'number'. */
+bool sim_mft_forwards(struct sim *sim, fabric_node_id node, uint16_t mlid, unsigned number);
+
+/* The map for packets that leave by 'out' and came in by port number 'in'; on a host, 'in' is 0. */
+void sim_sl2vl_read(const struct sim *sim, fabric_port_id out, unsigned in, uint8_t *map);
+void sim_sl2vl_write(struct sim *sim, fabric_port_id out, unsigned in, const uint8_t *map);
+unsigned sim_sl2vl_lane(const struct sim *sim, fabric_port_id out, unsigned in, unsigned sl);
+/* How many data lanes a VLCap or OperationalVLs code stands for. */
+unsigned sim_lane_count(uint64_t code);
+
+size_t sim_pkey_capacity(const struct sim *sim, fabric_port_id port);
+/* The index of the port's key for that partition, a full member's if it has both; or -1. */
+int sim_pkey_index(struct sim *sim, fabric_port_id port, uint16_t pkey);
+/* That key itself, or 0. */
+uint16_t sim_pkey_held(struct sim *sim, fabric_port_id port, uint16_t pkey);
+/* A key of the end port that its switch port's table would filter out, or 0. */
+uint16_t sim_pkey_missing_at_switch(struct sim *sim, fabric_port_id end_port);
+
+/* Whether 'guid' is the end port's own or one of its aliases. */
+bool sim_has_guid(const struct sim *sim, fabric_port_id port, uint64_t guid);
+
+#endif
