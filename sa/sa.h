@@ -1,0 +1,18 @@
+/* sa/sa.h - subnet administration: answers hosts' queries from the latest snapshot. */
+#ifndef FM_SA_SA_H
+#define FM_SA_SA_H
+
+#include "config/config.h"
+#include "fabric/shelf.h"
+#include "mai/mai.h"
+
+struct sa;
+
+/* While 'snapshots' is empty, queries go unanswered: hosts retry after silence, but take any
+ * status as final. */
+struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric_shelf *snapshots,
+                     struct cs_counters *counters);
+void sa_destroy(struct sa *sa);
+struct cs_machine sa_machine(struct sa *sa);
+
+#endif
