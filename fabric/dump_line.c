@@ -1,0 +1,235 @@
+#include "fabric/dump_line.h"
+
+#include "cs/alloc.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DECIMAL = 10,
+    HEX = 16,
+    GUID_DIGITS = 16,
+    LARGEST_LMC = 7,
+    WIDEST_LINK = 12,
+};
+
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+static void skip_space(char **at)
+{
+    while (isspace((unsigned char)**at) || strncmp(*at, NO_BREAK_SPACE, 2) == 0)
+        *at += isspace((unsigned char)**at) ? 1 : 2;
+}
+
+/* Each take function skips white space, and moves past the thing only if it is there. */
+static bool take(char **at, const char *word)
+{
+    skip_space(at);
+    if (strncasecmp(*at, word, strlen(word)) != 0)
+        return false;
+    *at += strlen(word);
+    return true;
+}
+
+static bool take_number(char **at, int base, uint64_t *number)
+{
+    skip_space(at);
+    if (!(base == HEX ? isxdigit((unsigned char)**at) : isdigit((unsigned char)**at)))
+        return false;
+    errno = 0;
+    *number = strtoull(*at, at, base);
+    return errno == 0;
+}
+
+static bool take_id(char **at, const char **id)
+{
+    char *end = take(at, "\"") ? strchr(*at, '"') : NULL;
+
+    if (!end || end == *at)
+        return false;
+    *end = '\0';
+    *id = *at;
+    *at = end + 1;
+    return true;
+}
+
+/* `[7]`, then perhaps a chassis's `[ext 3]` and a `(port GUID)`. */
+static bool take_port(char **at, uint64_t *number, uint64_t *guid)
+{
+    uint64_t label;
+
+    if (!take(at, "[") || !take_number(at, DECIMAL, number) || !take(at, "]"))
+        return false;
+    for (;;) {
+        if (take(at, "[ext")) {
+            if (!take_number(at, DECIMAL, &label) || !take(at, "]"))
+                return false;
+        } else if (!take(at, "(")) {
+            return true;
+        } else if (!take_number(at, HEX, guid) || !take(at, ")")) {
+            return false;
+        }
+    }
+}
+
+static const char *parse_lid(char *at, struct dump_line *line)
+{
+    if (!take(&at, "lid"))
+        return NULL;
+    if (!take_number(&at, DECIMAL, &line->lid) || line->lid > UINT16_MAX)
+        return "the LID is not a number from 0 to 65535";
+    if (take(&at, "lmc") && (!take_number(&at, DECIMAL, &line->lmc) || line->lmc > LARGEST_LMC))
+        return "the LMC is not a number from 0 to 7";
+    return NULL;
+}
+
+/* Finds a word such as `4xEDR`. A speed that is newer than this code stays unknown. */
+static void parse_link(char *text, struct dump_line *line)
+{
+    char *rest;
+
+    for (char *word = strtok_r(text, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
+        uint64_t width;
+
+        if (!take_number(&word, DECIMAL, &width) || !take(&word, "x") || width > WIDEST_LINK)
+            continue;
+        line->width = (uint8_t)width;
+        for (enum fabric_speed speed = FABRIC_SDR; speed < FABRIC_SPEED_COUNT; speed++) {
+            if (strcasecmp(word, fabric_speed_name(speed)) == 0)
+                line->speed = speed;
+        }
+    }
+}
+
+static const char *parse_cable(char *at, struct dump_line *line)
+{
+    line->kind = DUMP_CABLE;
+    if (!take_port(&at, &line->port, &line->port_guid) || !take_id(&at, &line->id) ||
+        !take_port(&at, &line->far_port, &line->far_port_guid))
+        return "a cable should read like [1] \"S-0002c90300001230\"[7]";
+    if (take(&at, "\""))
+        return "a cable has two far ends";
+    at = strchr(at, '#');
+    if (!at)
+        return NULL;
+
+    /* A description may hold anything, quotes too, but nothing after it does. */
+    const char *fault = parse_lid(++at, line);
+    parse_link(strchr(at, '"') ? strrchr(at, '"') + 1 : at, line);
+    return fault;
+}
+
+static const char *parse_node(char *at, struct dump_line *line)
+{
+    line->kind = DUMP_NODE;
+    if (!take_number(&at, DECIMAL, &line->port_count) || !take_id(&at, &line->id))
+        return "a node should read like Switch 36 \"S-0002c90300001230\", with straight quotes";
+    if (line->port_count < 1 || line->port_count > FABRIC_MAX_PORTS)
+        return "a node has from 1 to 254 ports";
+    if (!take(&at, "#"))
+        return NULL;
+    if (take(&at, "\"")) {
+        char *end = strrchr(at, '"');
+
+        if (!end)
+            return "the description has no closing quote";
+        *end = '\0';
+        line->description = at;
+        at = end + 1;
+    }
+    line->enhanced_port0 = take(&at, "enhanced");
+    if ((line->enhanced_port0 || take(&at, "base")) && take(&at, "port") && take(&at, "0"))
+        return parse_lid(at, line);
+    return NULL;
+}
+
+static bool take_node_type(char **at, enum fabric_node_type *type)
+{
+    static const struct {
+        const char *word;
+        enum fabric_node_type type;
+    } words[] = {{"Switch", FABRIC_SWITCH},
+                 {"Ca", FABRIC_HOST},
+                 {"Hca", FABRIC_HOST},
+                 {"Rt", FABRIC_ROUTER}};
+
+    for (size_t i = 0; i < CS_COUNT(words); i++) {
+        char *after = *at;
+
+        if (!take(&after, words[i].word))
+            continue;
+
+        /* Prose may begin with the same word, but does not go on to a quote or an id. */
+        char *next = after + strspn(after, " \t-0123456789" NO_BREAK_SPACE);
+        if (*next != '"' && !(next > after && (*next == '\'' || (unsigned char)*next > 0x7f)) &&
+            !(isalpha((unsigned char)*next) && next[1] == '-' && isxdigit((unsigned char)next[2])))
+            return false;
+        *type = words[i].type;
+        *at = after;
+        return true;
+    }
+    return false;
+}
+
+static const char *parse_assignment(char *text, struct dump_line *line)
+{
+    static const struct {
+        const char *name;
+        enum dump_line_kind kind;
+    } names[] = {{"vendid", DUMP_VENDOR},          {"devid", DUMP_DEVICE},
+                 {"sysimgguid", DUMP_SYSTEM_GUID}, {"switchguid", DUMP_NODE_GUID},
+                 {"caguid", DUMP_NODE_GUID},       {"hcaguid", DUMP_NODE_GUID},
+                 {"rtguid", DUMP_NODE_GUID}};
+
+    for (size_t i = 0; i < CS_COUNT(names); i++) {
+        char *at = text;
+
+        if (!take(&at, names[i].name) || !take(&at, "="))
+            continue;
+        line->kind = names[i].kind;
+        if (!take_number(&at, HEX, &line->value) || isalnum((unsigned char)*at) ||
+            (take(&at, "(") && !take_number(&at, HEX, &line->port_guid)))
+            return "the value is not a hexadecimal number of up to 16 digits";
+    }
+    return NULL;
+}
+
+/* A prompt or a time stamp may begin with a bracket too. */
+static bool looks_like_cable(char *at)
+{
+    bool has_quote = strchr(at, '"');
+    uint64_t number;
+
+    if (!take(&at, "[") || !take_number(&at, DECIMAL, &number))
+        return false;
+    if (!take(&at, "]"))
+        return !*at || take(&at, "\"");
+    return has_quote || !*at || take(&at, "(");
+}
+
+const char *dump_line_parse(char *text, struct dump_line *line)
+{
+    *line = (struct dump_line){0};
+    if (take(&text, "#")) {
+        if (take(&text, "Initiated") && take(&text, "from") && take(&text, "node") &&
+            take_number(&text, HEX, &line->value) && take(&text, "port") &&
+            take_number(&text, HEX, &line->port_guid))
+            line->kind = DUMP_ORIGIN;
+        return NULL;
+    }
+    if (looks_like_cable(text))
+        return parse_cable(text, line);
+    if (take_node_type(&text, &line->type))
+        return parse_node(text, line);
+    return parse_assignment(text, line);
+}
+
+uint64_t dump_id_guid(const char *id)
+{
+    if (!isalpha((unsigned char)id[0]) || id[1] != '-' || strlen(id + 2) != GUID_DIGITS ||
+        strspn(id + 2, "0123456789abcdefABCDEF") != GUID_DIGITS)
+        return 0;
+    return strtoull(id + 2, NULL, HEX);
+}
