@@ -1,0 +1,168 @@
+#include "sim/tool/actions.h"
+
+#include "cs/alloc.h"
+#include "sim/model/model.h"
+#include "sim/tool/host.h"
+#include "sim/tool/report.h"
+#include "sim/tool/settings.h"
+
+#include <string.h>
+
+static bool fail_at_port(const struct action_call *call, const char *cause)
+{
+    return cs_fail(call->error, "%s %s", sim_name(call->sim, call->ports[0]).text, cause);
+}
+
+static bool unlink_port(const struct action_call *call)
+{
+    return sim_unlink(call->sim, call->ports[0]) || fail_at_port(call, "has no cable");
+}
+
+static bool relink_port(const struct action_call *call)
+{
+    return sim_relink(call->sim, call->ports[0]) ||
+           fail_at_port(call, "has no pulled cable that can go back");
+}
+
+static bool connect_ports(const struct action_call *call)
+{
+    return sim_connect(call->sim, call->ports[0], call->ports[1]) ||
+           cs_fail(call->error, "a cable needs two ports that are free, and not a port 0");
+}
+
+static bool flap(const struct action_call *call)
+{
+    return sim_flap(call->sim, call->ports[0], call->numbers[0], call->time) ||
+           fail_at_port(call, "has no cable");
+}
+
+static bool reboot(const struct action_call *call)
+{
+    sim_reboot(call->sim, call->node);
+    return true;
+}
+
+static bool mute(const struct action_call *call)
+{
+    sim_mute(call->sim, call->node, true);
+    return true;
+}
+
+static bool unmute(const struct action_call *call)
+{
+    sim_mute(call->sim, call->node, false);
+    return true;
+}
+
+static bool slow(const struct action_call *call)
+{
+    sim_slow(call->sim, call->node, call->time);
+    return true;
+}
+
+static bool refuse(const struct action_call *call)
+{
+    uint64_t modifier = SIM_ANY_MODIFIER;
+
+    if (call->word && !parse_count(call->word, UINT32_MAX, &modifier, call->error))
+        return false;
+    sim_refuse_set(call->sim, call->node, (uint16_t)call->numbers[0], (uint32_t)modifier,
+                   call->numbers[1]);
+    return true;
+}
+
+static bool storm(const struct action_call *call)
+{
+    sim_trap_storm(call->sim, call->ports[0], (uint16_t)call->numbers[0], call->numbers[1],
+                   call->time);
+    return true;
+}
+
+static bool add_errors(const struct action_call *call)
+{
+    return sim_add_errors(call->sim, call->ports[0], call->word, call->numbers[0]) ||
+           cs_fail(call->error, "no counter '%s'; use perfquery's names, such as PortRcvErrors",
+                   call->word);
+}
+
+static bool forbid_sm(const struct action_call *call)
+{
+    fabric_port_id port = sim_end_port(call->sim, call->ports[0]);
+
+    sim_put(call->sim, port, IB_PORT_CAPABILITIES,
+            sim_get(call->sim, port, IB_PORT_CAPABILITIES) | IB_CAP_SM_DISABLED);
+    return host_prepare(call->server, call->sim->fabric->ports[port].node, call->error);
+}
+
+static bool remove_device(const struct action_call *call)
+{
+    return host_set_present(call->server, call->node, false, call->error);
+}
+
+static bool restore_device(const struct action_call *call)
+{
+    return host_set_present(call->server, call->node, true, call->error);
+}
+
+static bool add_roce(const struct action_call *call)
+{
+    return host_add_roce(call->server, call->node, call->error);
+}
+
+static bool start_hosts(const struct action_call *call)
+{
+    sim_start_hosts(call->sim);
+    return true;
+}
+
+static bool forgive(const struct action_call *call)
+{
+    sim_forgive(call->sim);
+    return true;
+}
+
+static bool print_counts(const struct action_call *call)
+{
+    report_counts(call->sim, call->out);
+    return true;
+}
+
+static bool print_drops(const struct action_call *call)
+{
+    report_drops(call->sim, call->out);
+    return true;
+}
+
+static bool print_fabric(const struct action_call *call)
+{
+    report_fabric(call->sim, call->out);
+    return true;
+}
+
+const struct action *action_at(size_t index)
+{
+    static const struct action actions[] = {
+        {"unlink", "NODE:PORT", "pull the cable", unlink_port},
+        {"relink", "NODE:PORT", "put it back", relink_port},
+        {"connect", "NODE:PORT NODE:PORT", "plug in a new cable", connect_ports},
+        {"flap", "NODE:PORT COUNT TIME", "drop the link COUNT times, TIME apart", flap},
+        {"reboot", "NODE", "bring it back with no LID, key or table", reboot},
+        {"mute", "NODE", "it forwards, but answers no SMP", mute},
+        {"unmute", "NODE", "it answers again", unmute},
+        {"slow", "NODE TIME", "its answers take TIME longer", slow},
+        {"refuse", "NODE ATTRIBUTE COUNT [MODIFIER]", "refuse its next COUNT such Sets", refuse},
+        {"storm", "NODE:PORT NUMBER COUNT TIME", "raise trap NUMBER COUNT times", storm},
+        {"errors", "NODE:PORT COUNTER COUNT", "add to one of its error counters", add_errors},
+        {"forbid-sm", "NODE:PORT", "set its IsSMdisabled capability", forbid_sm},
+        {"remove-device", "NODE", "take the adapter away from its programs", remove_device},
+        {"restore-device", "NODE", "give it back", restore_device},
+        {"add-roce", "NODE", "give it an Ethernet device as well", add_roce},
+        {"hosts", "", "have every host join groups, as IPoIB does", start_hosts},
+        {"forgive", "", "forget the rules broken and paths given so far", forgive},
+        {"counts", "", "print how many SMPs, traps and drops there were", print_counts},
+        {"drops", "", "print the latest dropped packets, with reasons", print_drops},
+        {"dump", "", "print the fabric as it is now", print_fabric},
+    };
+
+    return index < CS_COUNT(actions) ? &actions[index] : NULL;
+}
