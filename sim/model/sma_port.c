@@ -9,6 +9,7 @@
 
 enum {
     NO_EXTENDED_SPEEDS = 30,
+    QUICK_RESET = CS_MS,
     SELF_ACTIVATION_PERCENT = 25,
 };
 
@@ -71,6 +72,10 @@ static void store_addresses(const struct sim_smp *smp, fabric_port_id port)
         sim->counts.lid_changes++;
     sim->counts.reregistrations += (events & SIM_REREGISTER) != 0;
     store(smp, port, fields, CS_COUNT(fields));
+
+    /* A base port 0 may read Down, but stops doing so when it gets a new LID. */
+    if ((events & SIM_LID_CHANGE) && sim_is_base_port0(sim, port))
+        sim_put(sim, port, IB_PORT_STATE, FABRIC_ACTIVE);
     if (sim_lid(sim, port) % sim_lid_count(sim, port))
         SIM_BROKE(sim, SIM_RULE_UNALIGNED_LID, port, "LID %u is not a multiple of %u",
                   sim_lid(sim, port), sim_lid_count(sim, port));
@@ -197,6 +202,14 @@ static void apply(struct sim_smp *smp, fabric_port_id port)
     }
 }
 
+/* A quick reset is over before firmware has put its response together. */
+static enum fabric_port_state state_shown_after_drop(const struct sim_smp *smp, fabric_port_id port)
+{
+    bool quick = smp->cause == SIM_LINK_RESET && smp->sim->options.reset_time < QUICK_RESET;
+
+    return quick && sim_state(smp->sim, port) != FABRIC_DOWN ? FABRIC_INIT : FABRIC_DOWN;
+}
+
 uint16_t sim_sma_port_info(struct sim_smp *smp)
 {
     struct sim *sim = smp->sim;
@@ -216,7 +229,7 @@ uint16_t sim_sma_port_info(struct sim_smp *smp)
     if (smp->hide_m_key)
         ib_put(smp->data, IB_PORT_M_KEY, 0);
     if (smp->link_to_drop != FABRIC_NONE)
-        ib_put(smp->data, IB_PORT_STATE, FABRIC_DOWN);
+        ib_put(smp->data, IB_PORT_STATE, state_shown_after_drop(smp, port));
     if (refused)
         return UMAD_STATUS_INVALID_ATTR_VALUE;
     smp->packet->shown_port = port;
