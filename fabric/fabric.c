@@ -208,3 +208,22 @@ bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port)
     return peer != FABRIC_NONE && fabric_on_switch(fabric, port) &&
            fabric_on_switch(fabric, peer) && fabric->ports[peer].node != fabric->ports[port].node;
 }
+
+fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id peer = fabric->ports[port].peer;
+
+    return peer != FABRIC_NONE && !fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
+}
+
+fabric_node_id fabric_neighbour(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric->ports[fabric->ports[port].peer].node;
+}
+
+enum fabric_port_state fabric_link_state(const struct fabric *fabric, fabric_port_id port)
+{
+    const struct fabric_port *near = &fabric->ports[port];
+
+    return CS_MIN(near->info.state, fabric->ports[near->peer].info.state);
+}

@@ -121,5 +121,11 @@ bool fabric_is_end_port(const struct fabric *fabric, fabric_port_id port);
 fabric_port_id fabric_end_port_of(const struct fabric *fabric, fabric_port_id port);
 /* Whether the port's cable joins two different switches. */
 bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port);
+/* The host's or router's port at the other end of the cable, or FABRIC_NONE. */
+fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port);
+
+/* These two are for a port with a cable. The link's state is the lower of its ends'. */
+fabric_node_id fabric_neighbour(const struct fabric *fabric, fabric_port_id port);
+enum fabric_port_state fabric_link_state(const struct fabric *fabric, fabric_port_id port);
 
 #endif

@@ -22,11 +22,6 @@ static bool is_routed(const struct fabric *fabric, fabric_port_id port)
     return fabric_is_trunk(fabric, port) && !fabric->ports[port].unrouted;
 }
 
-static fabric_node_id neighbour(const struct fabric *fabric, fabric_port_id port)
-{
-    return fabric->ports[fabric->ports[port].peer].node;
-}
-
 /* 'counted_by' is scratch space for each node, so that parallel links count once. */
 static struct candidate describe(const struct fabric *fabric, fabric_node_id id,
                                  fabric_node_id *counted_by)
@@ -35,12 +30,11 @@ static struct candidate describe(const struct fabric *fabric, fabric_node_id id,
     struct candidate candidate = {.node = id, .guid = node->info.guid};
 
     FABRIC_EACH_PORT_OF(port, node) {
-        fabric_port_id peer = fabric->ports[port].peer;
-
-        if (peer != FABRIC_NONE && !fabric_on_switch(fabric, peer)) {
+        if (fabric_host_on(fabric, port) != FABRIC_NONE) {
             candidate.hosts++;
-        } else if (is_routed(fabric, port) && counted_by[neighbour(fabric, port)] != id + 1) {
-            counted_by[neighbour(fabric, port)] = id + 1;
+        } else if (is_routed(fabric, port) &&
+                   counted_by[fabric_neighbour(fabric, port)] != id + 1) {
+            counted_by[fabric_neighbour(fabric, port)] = id + 1;
             candidate.neighbours++;
         }
     }
@@ -103,9 +97,9 @@ static void measure_from(const struct fabric *fabric, fabric_node_id root, uint3
     queue[queued++] = root;
     for (size_t next = 0; next < queued; next++) {
         FABRIC_EACH_PORT_OF(port, &fabric->nodes[queue[next]]) {
-            if (is_routed(fabric, port) && depths[neighbour(fabric, port)] == UNREACHED) {
-                depths[neighbour(fabric, port)] = depths[queue[next]] + 1;
-                queue[queued++] = neighbour(fabric, port);
+            if (is_routed(fabric, port) && depths[fabric_neighbour(fabric, port)] == UNREACHED) {
+                depths[fabric_neighbour(fabric, port)] = depths[queue[next]] + 1;
+                queue[queued++] = fabric_neighbour(fabric, port);
             }
         }
     }
@@ -150,7 +144,7 @@ struct route_graph route_graph_build(const struct fabric *fabric)
         FABRIC_EACH_PORT_OF(port, &fabric->nodes[added->node]) {
             if (is_routed(fabric, port)) {
                 graph.links[graph.link_count++] = (struct route_link){
-                    .to = rank_of[neighbour(fabric, port)],
+                    .to = rank_of[fabric_neighbour(fabric, port)],
                     .port = fabric->ports[port].number,
                 };
             }

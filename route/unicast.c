@@ -73,13 +73,6 @@ static void route_port(struct router *router, uint32_t rank, uint8_t exit, fabri
     }
 }
 
-static fabric_port_id host_on(const struct fabric *fabric, fabric_port_id port)
-{
-    fabric_port_id peer = fabric->ports[port].peer;
-
-    return peer != FABRIC_NONE && !fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
-}
-
 static void route_switch(struct router *router, uint32_t rank)
 {
     const struct fabric *fabric = router->job->fabric;
@@ -88,8 +81,8 @@ static void route_switch(struct router *router, uint32_t rank)
     route_choices_find(&router->choices, &router->graph, rank);
     route_port(router, rank, 0, node->first_port);
     FABRIC_EACH_PORT_OF(port, node) {
-        if (host_on(fabric, port) != FABRIC_NONE)
-            route_port(router, rank, fabric->ports[port].number, host_on(fabric, port));
+        if (fabric_host_on(fabric, port) != FABRIC_NONE)
+            route_port(router, rank, fabric->ports[port].number, fabric_host_on(fabric, port));
     }
 }
 
@@ -113,7 +106,7 @@ static struct destination *order_destinations(const struct router *router)
         const struct fabric_node *first = node;
 
         FABRIC_EACH_PORT_OF(port, node) {
-            fabric_port_id host = host_on(fabric, port);
+            fabric_port_id host = fabric_host_on(fabric, port);
 
             if (host != FABRIC_NONE &&
                 (first == node || fabric_compare_nodes(fabric_node_of(fabric, host), first) < 0))

@@ -1,0 +1,145 @@
+/* Changes of port state. Each goes alone, since a Set that is refused for its state may lose its
+ * other fields too. The state asked for travels as the call's 'block'. */
+#include "sm/stages.h"
+
+#include "fabric/walk.h"
+
+#include <string.h>
+
+static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+{
+    struct ib_port_change change = {.state = (enum fabric_port_state)call.block};
+
+    memcpy(data, sm_pass_port_image(pass, call.port), pass->env->family->image_size);
+    pass->env->family->write_port(data, &change);
+}
+
+static bool on_second_look(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    enum fabric_port_state wanted = (enum fabric_port_state)call.block;
+
+    if (!sm_pass_take_port(pass, call, data))
+        return false;
+
+    enum fabric_port_state state = pass->fabric->ports[call.port].info.state;
+    if (state < wanted && !pass->fabric_moved)
+        sm_problems_add(&pass->problems, SM_FAULT,
+                        "%s did not take Set(PortInfo) to %s, and stays in %s",
+                        fabric_port_name(pass->fabric, call.port).text, fabric_state_name(wanted),
+                        fabric_state_name(state));
+    return true;
+}
+
+static const struct sm_op look_again = {
+    .method = UMAD_METHOD_GET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .answered = on_second_look,
+    .failed = sm_pass_report,
+};
+
+/* A refusal is normal: traffic activates an Armed port, and a resend repeats a Set that worked. */
+static void on_refusal(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    (void)status;
+    sm_pass_ask(pass, &look_again, call.port, call.block);
+}
+
+static const struct sm_op raise_state = {
+    .method = UMAD_METHOD_SET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .fill = fill,
+    .answered = sm_pass_take_port,
+    .failed = on_refusal,
+};
+
+static bool is_ready(const struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+    const struct sm_port_work *work = &pass->ports[id];
+    bool tables_are_sound = !fabric_on_switch(pass->fabric, id) ||
+                            (pass->nodes[port->node].read && !pass->nodes[port->node].held);
+
+    return work->read && port->configured && !work->held && !work->needs_bounce && tables_are_sound;
+}
+
+static bool may_rise(const struct sm_pass *pass, fabric_port_id id, enum fabric_port_state from)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+
+    if (port->info.state != from || !is_ready(pass, id))
+        return false;
+    if (!port->number)
+        return fabric_node_of(pass->fabric, id)->switch_info.enhanced_port0;
+    return port->peer != FABRIC_NONE && is_ready(pass, port->peer) &&
+           pass->fabric->ports[port->peer].info.state >= from;
+}
+
+static enum sm_step raise_all(struct sm_pass *pass, enum fabric_port_state from,
+                              enum fabric_port_state to)
+{
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (may_rise(pass, port, from))
+            sm_pass_ask(pass, &raise_state, port, to);
+    }
+    return SM_DONE;
+}
+
+enum sm_step sm_arm(struct sm_pass *pass)
+{
+    return raise_all(pass, FABRIC_INIT, FABRIC_ARMED);
+}
+
+enum sm_step sm_activate(struct sm_pass *pass)
+{
+    return raise_all(pass, FABRIC_ARMED, FABRIC_ACTIVE);
+}
+
+static bool on_bounced(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    (void)call, (void)data;
+    pass->fabric_moved = true;
+    return true;
+}
+
+/* The reply may well be lost with the link. */
+static void on_bounce_failure(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    if (status == SM_NO_REPLY)
+        pass->fabric_moved = true;
+    else
+        sm_pass_report(pass, call, status);
+}
+
+static const struct sm_op take_down = {
+    .method = UMAD_METHOD_SET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .send_once = true,
+    .fill = fill,
+    .answered = on_bounced,
+    .failed = on_bounce_failure,
+};
+
+static bool is_nearer_end(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id peer = fabric->ports[port].peer;
+    struct fabric_route near = {0};
+    struct fabric_route far = {0};
+
+    fabric_route_to(fabric, port, &near);
+    fabric_route_to(fabric, peer, &far);
+    return near.hops != far.hops ? near.hops < far.hops : port < peer;
+}
+
+/* Last in the sweep, because it breaks the directed routes that run over these links. */
+enum sm_step sm_bounce(struct sm_pass *pass)
+{
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (!pass->ports[port].needs_bounce || !is_nearer_end(pass->fabric, port))
+            continue;
+        sm_problems_add(&pass->problems, SM_NOTICE,
+                        "restarting the link at %s: its ends disagree on the MTU or the lanes",
+                        fabric_port_name(pass->fabric, port).text);
+        sm_pass_ask(pass, &take_down, port, FABRIC_DOWN);
+    }
+    return SM_DONE;
+}

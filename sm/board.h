@@ -1,0 +1,22 @@
+/* sm/board.h - where the outcome of each full sweep is kept, logged and published.
+ * The sweep's thread writes; any thread may read. */
+#ifndef FM_SM_BOARD_H
+#define FM_SM_BOARD_H
+
+#include "sm/runner.h"
+
+struct sm_board;
+
+struct sm_board *sm_board_create(const struct sm_env *env);
+void sm_board_destroy(struct sm_board *board);
+
+void sm_board_show_stage(struct sm_board *board, const char *stage);
+/* Makes the sweep's model the latest snapshot. Returns whether the sweep found or did anything. */
+bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_t requests_served,
+                       cs_time now);
+struct fabric_census sm_board_census(const struct sm_board *board);
+
+/* Fills in all but the standing. The caller releases report->fabric. */
+void sm_board_read(struct sm_board *board, struct sm_report *report);
+
+#endif

@@ -1,0 +1,63 @@
+/* The last look: did any link change unnoticed, and is every link Active? */
+#include "sm/stages.h"
+
+#include "cs/text.h"
+
+static const struct sm_op get_port = {
+    .method = UMAD_METHOD_GET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .answered = sm_pass_take_port,
+    .failed = sm_pass_report,
+};
+
+/* Ports of one kind, with the one that stands for them: the same from sweep to sweep. */
+struct tally {
+    unsigned count;
+    fabric_port_id example;
+};
+
+static void add(const struct fabric *fabric, struct tally *tally, fabric_port_id port)
+{
+    if (tally->count++ == 0 || fabric_compare_nodes(fabric_node_of(fabric, port),
+                                                    fabric_node_of(fabric, tally->example)) < 0)
+        tally->example = port;
+}
+
+static void audit(struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    struct tally inactive = {0};
+    struct tally virtualised = {0};
+
+    FABRIC_EACH_PORT(id, fabric) {
+        const struct fabric_port *port = &fabric->ports[id];
+
+        if (port->peer != FABRIC_NONE && port->info.state != FABRIC_ACTIVE)
+            add(fabric, &inactive, id);
+        if (port->info.has_virtual_ports && !fabric_on_switch(fabric, id))
+            add(fabric, &virtualised, id);
+    }
+    if (inactive.count && !pass->fabric_moved)
+        sm_problems_add(&pass->problems, SM_FAULT, "not Active: %u cabled port%s, such as %s",
+                        inactive.count, cs_plural(inactive.count),
+                        fabric_port_name(fabric, inactive.example).text);
+    if (virtualised.count)
+        sm_problems_add(&pass->problems, SM_NOTICE,
+                        "fm cannot program virtual ports, so SR-IOV functions stay down on %u "
+                        "port%s, such as %s",
+                        virtualised.count, cs_plural(virtualised.count),
+                        fabric_port_name(fabric, virtualised.example).text);
+}
+
+enum sm_step sm_confirm(struct sm_pass *pass)
+{
+    if (pass->round > 0) {
+        audit(pass);
+        return SM_DONE;
+    }
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (pass->ports[port].stale && pass->ports[port].read)
+            sm_pass_ask(pass, &get_port, port, 0);
+    }
+    return SM_AGAIN;
+}

@@ -1,0 +1,19 @@
+/* sm/leases.h - which LIDs each port GUID last had, so that a port that returns gets them back. */
+#ifndef FM_SM_LEASES_H
+#define FM_SM_LEASES_H
+
+#include "route/job.h"
+
+struct sm_leases;
+
+struct sm_leases *sm_leases_create(void);
+void sm_leases_destroy(struct sm_leases *leases);
+
+/* Ends the port's earlier lease, and any that overlaps the new one. */
+void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids);
+/* The first LID of the port's lease, or 0. */
+fabric_lid sm_leases_find(const struct sm_leases *leases, uint64_t guid);
+/* The GUID that the LID is leased to, or 0. */
+uint64_t sm_leases_holder(const struct sm_leases *leases, fabric_lid lid);
+
+#endif

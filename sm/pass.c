@@ -1,0 +1,232 @@
+#include "sm/pass.h"
+
+#include "cs/alloc.h"
+#include "fabric/walk.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct sm_call call_of(const struct cs_request *request)
+{
+    return (struct sm_call){.op = request->kind, .port = request->subject, .block = request->index};
+}
+
+static bool aim(void *owner, const struct cs_request *request, struct ib_smp *smp)
+{
+    const struct sm_pass *pass = owner;
+    struct sm_call call = call_of(request);
+
+    smp->method = call.op->method;
+    smp->attribute = call.op->attribute;
+    smp->block = call.block;
+    if (call.port == FABRIC_NONE)
+        return true;
+    if (call.op->beyond)
+        return fabric_route_beyond(pass->fabric, call.port, &smp->route);
+
+    /* A host answers for the port by which the request arrives. */
+    const struct fabric_port *port = &pass->fabric->ports[call.port];
+    smp->port = fabric_on_switch(pass->fabric, call.port) ? port->number : 0;
+    smp->capabilities = port->info.capabilities;
+    return fabric_route_to(pass->fabric, call.port, &smp->route);
+}
+
+static void fill(void *owner, const struct cs_request *request, uint8_t *data)
+{
+    struct sm_call call = call_of(request);
+
+    call.op->fill(owner, call, data);
+}
+
+static bool answered(void *owner, const struct cs_request *request, const uint8_t *data)
+{
+    struct sm_call call = call_of(request);
+
+    return call.op->answered(owner, call, data);
+}
+
+static void failed(void *owner, const struct cs_request *request, uint16_t status)
+{
+    struct sm_call call = call_of(request);
+
+    call.op->failed(owner, call, status);
+}
+
+struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct sm_env *env,
+                                              struct cs_bell *bell)
+{
+    /* The most frequent first: filters are tried in order. */
+    static const uint16_t attributes[] = {
+        UMAD_SM_ATTR_LINEAR_FT,  UMAD_SM_ATTR_PORT_INFO, UMAD_SM_ATTR_NODE_INFO,
+        UMAD_SM_ATTR_PKEY_TABLE, UMAD_SM_ATTR_NODE_DESC, UMAD_SM_ATTR_SWITCH_INFO,
+        UMAD_SM_ATTR_MCAST_FT,   UMAD_SM_ATTR_GUID_INFO,
+    };
+    struct sm_requester_setup setup = {
+        .name = "sweep",
+        .tid_space = SM_TIDS_OF_SWEEP,
+        .attributes = attributes,
+        .attribute_count = CS_COUNT(attributes),
+        .bell = bell,
+        .owner = pass,
+        .aim = aim,
+        .fill = fill,
+        .answered = answered,
+        .failed = failed,
+    };
+
+    return sm_requester_create(env, &setup);
+}
+
+void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool full)
+{
+    *pass = (struct sm_pass){
+        .memory = memory,
+        .env = memory->env,
+        .previous = memory->fabric,
+        .fabric = full ? fabric_create() : fabric_share(memory->fabric),
+    };
+}
+
+void sm_pass_end(struct sm_pass *pass)
+{
+    cs_dispatch_reset(sm_requester_dispatch(pass->memory->requester));
+    route_tables_free(&pass->plan);
+    fabric_release(pass->fabric);
+    free(pass->lids);
+    free(pass->switch_images);
+    free(pass->images);
+    free(pass->nodes);
+    free(pass->ports);
+    *pass = (struct sm_pass){0};
+}
+
+static bool led_to_silence(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct fabric_port *before = sm_pass_port_before(pass, port);
+
+    if (!before)
+        return false;
+    if (before->peer != FABRIC_NONE)
+        return fabric_node_of(pass->previous, before->peer)->silent;
+    /* A link that was up, with nothing known behind it. */
+    return before->info.state > FABRIC_DOWN;
+}
+
+void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id port, uint32_t block)
+{
+    bool has_port = port != FABRIC_NONE;
+    struct cs_request request = {
+        .kind = op,
+        .target = has_port && !op->beyond ? pass->fabric->ports[port].node : CS_NO_TARGET,
+        .subject = port,
+        .index = block,
+        .least_wait_ms = op->least_wait_ms,
+        .send_once = op->send_once,
+    };
+
+    if (pass->hurried && op->beyond && led_to_silence(pass, port))
+        request.send_once = true;
+    cs_dispatch_submit(sm_requester_dispatch(pass->memory->requester), &request);
+}
+
+void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    const char *method = call.op->method == UMAD_METHOD_SET ? "Set" : "Get";
+    const char *attribute = ib_attribute_name(call.op->attribute);
+    const char *whose = call.op->beyond ? "the node behind " : "";
+    struct fabric_name name = {"the local port"};
+
+    if (call.port != FABRIC_NONE)
+        name = fabric_port_name(pass->fabric, call.port);
+    if (status == SM_NO_REPLY)
+        sm_problems_add(&pass->problems, SM_FAULT, "%s%s does not answer %s(%s)", whose, name.text,
+                        method, attribute);
+    else
+        sm_problems_add(&pass->problems, SM_FAULT, "%s%s refused %s(%s) with status 0x%04x", whose,
+                        name.text, method, attribute, status);
+}
+
+void sm_pass_serve(struct sm_pass *pass)
+{
+    struct fabric *copy = fabric_copy(pass->fabric);
+
+    fabric_shelf_put(pass->env->served, copy);
+    fabric_release(copy);
+}
+
+fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_info *info)
+{
+    struct fabric *fabric = pass->fabric;
+    fabric_node_id id = fabric_add_node(fabric, info);
+    size_t image_size = pass->env->family->image_size;
+
+    pass->ports = cs_grow(pass->ports, &pass->port_room, fabric->port_count, sizeof(*pass->ports));
+    pass->nodes = cs_grow(pass->nodes, &pass->node_room, fabric->node_count, sizeof(*pass->nodes));
+    pass->images = cs_grow(pass->images, &pass->image_room, fabric->port_count, image_size);
+    pass->switch_images =
+        cs_grow(pass->switch_images, &pass->switch_image_room, fabric->node_count, image_size);
+    for (fabric_port_id port = fabric->nodes[id].first_port; port < fabric->port_count; port++)
+        pass->ports[port].claim = FABRIC_NONE;
+    return id;
+}
+
+uint8_t *sm_pass_port_image(const struct sm_pass *pass, fabric_port_id port)
+{
+    return pass->images + port * pass->env->family->image_size;
+}
+
+uint8_t *sm_pass_switch_image(const struct sm_pass *pass, fabric_node_id node)
+{
+    return pass->switch_images + node * pass->env->family->image_size;
+}
+
+/* We only ever raise a port's state, and never from Down. */
+static bool link_moved(enum fabric_port_state before, enum fabric_port_state after)
+{
+    return after < before || (before == FABRIC_DOWN && after != FABRIC_DOWN);
+}
+
+bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    struct fabric_port *port = &pass->fabric->ports[call.port];
+    struct sm_port_work *work = &pass->ports[call.port];
+    fabric_port_id end_port = fabric_end_port_of(pass->fabric, call.port);
+    const struct fabric_port_info *port0 =
+        end_port == call.port ? NULL : &pass->fabric->ports[end_port].info;
+    struct fabric_port_info info;
+
+    if (!pass->env->family->read_port(data, port0, &info))
+        return false;
+    if (work->read && port->number && link_moved(port->info.state, info.state))
+        pass->fabric_moved = true;
+    port->info = info;
+    work->read = true;
+    work->stale = false;
+    memcpy(sm_pass_port_image(pass, call.port), data, pass->env->family->image_size);
+    return true;
+}
+
+bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    fabric_node_id node = pass->fabric->ports[call.port].node;
+
+    pass->env->family->read_switch(data, &pass->fabric->nodes[node].switch_info);
+    pass->nodes[node].read = true;
+    memcpy(sm_pass_switch_image(pass, node), data, pass->env->family->image_size);
+    return true;
+}
+
+const struct fabric_port *sm_pass_port_before(const struct sm_pass *pass, fabric_port_id port)
+{
+    fabric_port_id before = fabric_counterpart(pass->fabric, port, pass->previous);
+
+    return before == FABRIC_NONE ? NULL : &pass->previous->ports[before];
+}
+
+const struct fabric_node *sm_pass_node_before(const struct sm_pass *pass, fabric_node_id node)
+{
+    const struct fabric_port *before =
+        sm_pass_port_before(pass, pass->fabric->nodes[node].first_port);
+
+    return before ? &pass->previous->nodes[before->node] : NULL;
+}

@@ -1,0 +1,125 @@
+/* sm/pass.h - the working state of one sweep, which its stages share, and how they send requests.
+ * Only the sweep's thread touches it. */
+#ifndef FM_SM_PASS_H
+#define FM_SM_PASS_H
+
+#include "route/unicast.h"
+#include "sm/election.h"
+#include "sm/leases.h"
+#include "sm/problems.h"
+#include "sm/requester.h"
+
+struct sm_port_work {
+    bool read;         /* its PortInfo was answered in this sweep, so it can be written */
+    bool found_active; /* for a switch's port 0: any of its ports was */
+    bool stale;        /* its switch's change flag was cleared after it was last read */
+    bool held;         /* something is wrong with it: its link stays in Init */
+    bool needs_bounce; /* its live link can only be put right by training it again */
+
+    /* For discovery. */
+    bool probed;
+    bool probe_failed;
+    bool assumed;         /* 'claim' is from the last sweep */
+    fabric_port_id claim; /* what a probe found at the other end */
+};
+
+struct sm_node_work {
+    bool read; /* its SwitchInfo was */
+    bool held; /* its tables cannot be relied on: its new links stay in Init */
+};
+
+/* What lasts from sweep to sweep. */
+struct sm_memory {
+    const struct sm_env *env;
+    struct sm_election *election;
+    struct sm_requester *requester;
+    struct sm_leases *leases;
+    const atomic_bool *cancelled;
+    struct fabric *fabric; /* as the last full sweep left it; may be NULL */
+    uint64_t term;         /* in which we were master when that was so, or 0 */
+    fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
+    unsigned blind_sweeps; /* in a row, that could not see every place where a master might be */
+};
+
+struct sm_pass {
+    struct sm_memory *memory;
+    const struct sm_env *env;
+    const struct fabric *previous; /* may be NULL */
+    struct fabric *fabric;
+    struct sm_standing standing;
+    bool hurried;   /* something broke: nodes that were silent last time get one try only */
+    unsigned round; /* how often the current stage has been called before */
+
+    /* Side tables, for each port or node of 'fabric'. */
+    struct sm_port_work *ports;
+    struct sm_node_work *nodes;
+    uint8_t *images;        /* of PortInfo */
+    uint8_t *switch_images; /* of SwitchInfo */
+    size_t port_room, node_room, image_room, switch_image_room;
+
+    /* What the stages hand on. */
+    bool probing_new_links;
+    bool has_blind_spot;
+    uint64_t survey;
+    uint64_t term; /* 0 until the election has let this sweep write */
+    struct route_lids *lids;
+    fabric_lid top;
+    struct route_tables plan;
+    bool kept_tables;
+    bool rerouted;
+
+    /* The outcome. */
+    struct sm_problems problems;
+    bool port_is_down;
+    bool discovered;
+    bool recalled;     /* 'fabric' has all that was known of the tables */
+    bool fabric_moved; /* it is no longer as it was read: sweep again at once */
+    char routing[SM_PROBLEM_SIZE];
+    uint64_t blocks_written;
+};
+
+/* One request. 'port' is FABRIC_NONE for the local port, before or without a model. */
+struct sm_call {
+    const struct sm_op *op;
+    fabric_port_id port;
+    uint32_t block;
+};
+
+struct sm_op {
+    uint8_t method;
+    uint16_t attribute;
+    bool beyond; /* goes to whatever is at the other end of the port's cable */
+    bool send_once;
+    uint16_t least_wait_ms;
+    void (*fill)(struct sm_pass *pass, struct sm_call call, uint8_t *data);
+    bool (*answered)(struct sm_pass *pass, struct sm_call call, const uint8_t *data);
+    void (*failed)(struct sm_pass *pass, struct sm_call call, uint16_t status);
+};
+
+/* The requester through which every sweep in 'pass' will talk. */
+struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct sm_env *env,
+                                              struct cs_bell *bell);
+/* A full sweep starts from an empty model. Any other shares the last one, and only reads it. */
+void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool full);
+/* Drops what is in flight: later replies change nothing. */
+void sm_pass_end(struct sm_pass *pass);
+
+void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id port, uint32_t block);
+/* Records a fault that names the port, the attribute and the status. */
+void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status);
+/* Gives the SA a copy of the model as it is now. */
+void sm_pass_serve(struct sm_pass *pass);
+
+fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_info *info);
+uint8_t *sm_pass_port_image(const struct sm_pass *pass, fabric_port_id port);
+uint8_t *sm_pass_switch_image(const struct sm_pass *pass, fabric_node_id node);
+
+/* As 'answered' handlers: put a reply into the model, and keep its image. */
+bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data);
+bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *data);
+
+/* The port as the last full sweep had it, or NULL. */
+const struct fabric_port *sm_pass_port_before(const struct sm_pass *pass, fabric_port_id port);
+const struct fabric_node *sm_pass_node_before(const struct sm_pass *pass, fabric_node_id node);
+
+#endif

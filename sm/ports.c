@@ -1,0 +1,230 @@
+/* Writes each port's address and its link's MTU, lanes and timers, with no change of state. */
+#include "sm/stages.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <string.h>
+
+enum {
+    ERROR_THRESHOLD = 8
+};
+
+struct link_size {
+    uint16_t mtu;
+    uint8_t vls;
+};
+
+static bool same_size(struct link_size a, struct link_size b)
+{
+    return a.mtu == b.mtu && a.vls == b.vls;
+}
+
+static struct link_size present_size(const struct fabric_port *port)
+{
+    return (struct link_size){port->info.settings.mtu, port->info.settings.vls};
+}
+
+static struct link_size best_size(const struct config *config, const struct fabric_port *a,
+                                  const struct fabric_port *b)
+{
+    uint16_t mtu = CS_MIN(a->info.mtu_capacity, b->info.mtu_capacity);
+    uint8_t vls = CS_MIN(a->info.vl_capacity, b->info.vl_capacity);
+
+    return (struct link_size){CS_MIN(mtu, config->max_mtu), CS_MIN(vls, config->max_vls)};
+}
+
+static bool has_link(const struct sm_pass *pass, fabric_port_id id)
+{
+    return pass->fabric->ports[id].peer != FABRIC_NONE &&
+           fabric_link_state(pass->fabric, id) >= FABRIC_INIT;
+}
+
+/* The MTU and lanes of a link that is past Init change only when it trains again. */
+static bool is_past_init(const struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+
+    return port->info.state > FABRIC_INIT ||
+           pass->fabric->ports[port->peer].info.state > FABRIC_INIT;
+}
+
+static bool is_enhanced_port0(const struct fabric *fabric, fabric_port_id id)
+{
+    return !fabric->ports[id].number && fabric_node_of(fabric, id)->switch_info.enhanced_port0;
+}
+
+static void want_address(const struct sm_pass *pass, fabric_port_id id,
+                         struct fabric_port_settings *wanted)
+{
+    wanted->prefix = pass->env->config.prefix;
+    wanted->lid = pass->lids[id].first;
+    wanted->lmc = (uint8_t)__builtin_ctz(pass->lids[id].count);
+    wanted->sm_lid = pass->lids[pass->fabric->local_port].first;
+    wanted->sm_sl = 0;
+    wanted->subnet_timeout = (uint8_t)pass->env->config.subnet_timeout;
+}
+
+static void want_link(const struct sm_pass *pass, fabric_port_id id,
+                      struct fabric_port_settings *wanted)
+{
+    const struct config *config = &pass->env->config;
+    const struct fabric_port *port = &pass->fabric->ports[id];
+
+    if (port->info.state == FABRIC_INIT) {
+        struct link_size size = best_size(config, port, &pass->fabric->ports[port->peer]);
+
+        wanted->mtu = size.mtu;
+        wanted->vls = size.vls;
+    }
+    wanted->phy_error_threshold = wanted->overrun_threshold = ERROR_THRESHOLD;
+    if (!fabric_on_switch(pass->fabric, id))
+        return;
+    wanted->hoq_life =
+        fabric_on_switch(pass->fabric, port->peer) ? config->hoq_life : config->host_hoq_life;
+    wanted->vl_stall_count = (uint8_t)config->vl_stall_count;
+    /* An earlier SM's enforcement goes the way of its keys: see partitions.c. */
+    if (!pass->ports[id].found_active)
+        wanted->enforce_inbound = wanted->enforce_outbound = false;
+}
+
+/* Points the change at 'wanted', for those parts that apply to the port. */
+static struct ib_port_change plan_change(const struct sm_pass *pass, fabric_port_id id,
+                                         struct fabric_port_settings *wanted)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+    struct ib_port_change change = {0};
+
+    *wanted = port->info.settings;
+    if (pass->lids[id].count) {
+        want_address(pass, id, wanted);
+        change.address = wanted;
+    }
+    if (has_link(pass, id)) {
+        want_link(pass, id, wanted);
+        change.link = wanted;
+    } else if (is_enhanced_port0(pass->fabric, id) && port->info.state == FABRIC_INIT) {
+        wanted->mtu = port->info.mtu_capacity;
+        change.link = wanted;
+    }
+    return change;
+}
+
+static bool same_address(const struct fabric_port_settings *a, const struct fabric_port_settings *b)
+{
+    return a->lid == b->lid && a->lmc == b->lmc && a->sm_lid == b->sm_lid;
+}
+
+static bool same_settings(const struct fabric_port_settings *a,
+                          const struct fabric_port_settings *b)
+{
+    return same_address(a, b) && a->prefix == b->prefix && a->sm_sl == b->sm_sl &&
+           a->subnet_timeout == b->subnet_timeout && a->mtu == b->mtu && a->vls == b->vls &&
+           a->hoq_life == b->hoq_life && a->vl_stall_count == b->vl_stall_count &&
+           a->phy_error_threshold == b->phy_error_threshold &&
+           a->overrun_threshold == b->overrun_threshold &&
+           a->enforce_inbound == b->enforce_inbound && a->enforce_outbound == b->enforce_outbound;
+}
+
+static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+{
+    struct fabric_port_settings wanted;
+    struct ib_port_change change = plan_change(pass, call.port, &wanted);
+
+    memcpy(data, sm_pass_port_image(pass, call.port), pass->env->family->image_size);
+    pass->env->family->write_port(data, &change);
+}
+
+/* Some devices accept fields that they do not keep, so only the address has to read back. */
+static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    struct fabric_port *port = &pass->fabric->ports[call.port];
+    struct fabric_port_settings wanted;
+
+    plan_change(pass, call.port, &wanted);
+    if (!sm_pass_take_port(pass, call, data))
+        return false;
+    port->configured = !pass->lids[call.port].count || same_address(&port->info.settings, &wanted);
+    if (!port->configured)
+        sm_problems_add(&pass->problems, SM_FAULT, "%s accepted LID %u but does not keep it",
+                        fabric_port_name(pass->fabric, call.port).text, wanted.lid);
+    return true;
+}
+
+static const struct sm_op get_port = {
+    .method = UMAD_METHOD_GET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .answered = sm_pass_take_port,
+    .failed = sm_pass_report,
+};
+
+/* The Set may have been applied in part or in whole; only a Get can tell. */
+static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    pass->fabric->ports[call.port].configured = false;
+    sm_pass_report(pass, call, status);
+    sm_pass_ask(pass, &get_port, call.port, 0);
+}
+
+static const struct sm_op set_port = {
+    .method = UMAD_METHOD_SET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .fill = fill,
+    .answered = answered,
+    .failed = failed,
+};
+
+static bool needs_writing(const struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+    struct fabric_port_settings wanted;
+    struct ib_port_change change = plan_change(pass, id, &wanted);
+
+    if (port->configured)
+        return !same_address(&port->info.settings, &wanted);
+    /* In Init, a value that reads as right may only be the stand-in for an invalid one. */
+    return (change.link && port->info.state == FABRIC_INIT) ||
+           !same_settings(&port->info.settings, &wanted);
+}
+
+/* Returns whether the link works, but with other than the configured MTU or lanes. */
+static bool review_live_link(struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+    const struct fabric_port *peer = &pass->fabric->ports[port->peer];
+    struct link_size best = best_size(&pass->env->config, port, peer);
+    struct link_size near = port->info.state == FABRIC_INIT ? best : present_size(port);
+    struct link_size far = peer->info.state == FABRIC_INIT ? best : present_size(peer);
+
+    if (same_size(near, far))
+        return !same_size(near, best);
+    /* Once, so that a device that misreports is not bounced for ever. */
+    if (!port->configured && pass->ports[id].read && pass->ports[port->peer].read)
+        pass->ports[id].needs_bounce = pass->ports[port->peer].needs_bounce = true;
+    return false;
+}
+
+enum sm_step sm_set_ports(struct sm_pass *pass)
+{
+    unsigned deferred = 0;
+
+    FABRIC_EACH_PORT(id, pass->fabric) {
+        struct fabric_port *port = &pass->fabric->ports[id];
+        bool is_end_port = fabric_is_end_port(pass->fabric, id);
+
+        if (has_link(pass, id) && id < port->peer && is_past_init(pass, id))
+            deferred += review_live_link(pass, id);
+        if (!pass->ports[id].read || (is_end_port ? !pass->lids[id].count : !has_link(pass, id)))
+            continue;
+        if (needs_writing(pass, id))
+            sm_pass_ask(pass, &set_port, id, 0);
+        else
+            port->configured = true;
+    }
+    if (deferred)
+        sm_problems_add(&pass->problems, SM_NOTICE,
+                        "the configured MTU and lanes are not in force on %u live link%s; they "
+                        "apply when a link next comes up",
+                        deferred, cs_plural(deferred));
+    return SM_DONE;
+}

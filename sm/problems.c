@@ -1,0 +1,47 @@
+#include "sm/problems.h"
+
+#include "cs/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool is_listed(const struct sm_problems *problems, const char *text)
+{
+    for (unsigned i = 0; i < problems->listed; i++) {
+        if (strcmp(problems->items[i].text, text) == 0)
+            return true;
+    }
+    return false;
+}
+
+void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, const char *format, ...)
+{
+    struct sm_problem problem = {.gravity = gravity};
+    char raw[SM_PROBLEM_SIZE];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(raw, sizeof(raw), format, args);
+    va_end(args);
+    cs_text_clean(problem.text, sizeof(problem.text), raw, sizeof(raw));
+    if (is_listed(problems, problem.text))
+        return;
+    problems->faults += gravity == SM_FAULT;
+    if (problems->listed < SM_MOST_PROBLEMS)
+        problems->items[problems->listed++] = problem;
+    else
+        problems->unlisted++;
+}
+
+void sm_problems_log_new(const struct sm_problems *problems, const struct sm_problems *earlier,
+                         const struct cs_log *log, struct cs_log_limit *limit, cs_time now)
+{
+    for (unsigned i = 0; i < problems->listed; i++) {
+        const struct sm_problem *problem = &problems->items[i];
+        enum cs_log_level level = problem->gravity == SM_FAULT ? CS_LOG_WARNING : CS_LOG_INFO;
+
+        if (!is_listed(earlier, problem->text))
+            cs_log_limited(log, limit, now, level, "%s", problem->text);
+    }
+}

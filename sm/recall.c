@@ -1,0 +1,86 @@
+/* Learns what the fabric holds already: from the last sweep where that can be trusted, and by
+ * reading the tables back where it cannot. */
+#include "sm/stages.h"
+
+#include "cs/alloc.h"
+
+#include <string.h>
+
+static bool on_block(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    struct fabric_lft *lft = fabric_node_of(pass->fabric, call.port)->lft;
+
+    memcpy(lft->exits + call.block * FABRIC_LFT_BLOCK, data, FABRIC_LFT_BLOCK);
+    lft->confirmed[call.block] = true;
+    return true;
+}
+
+static const struct sm_op get_block = {
+    .method = UMAD_METHOD_GET,
+    .attribute = UMAD_SM_ATTR_LINEAR_FT,
+    .answered = on_block,
+    .failed = sm_pass_report,
+};
+
+static void read_table(struct sm_pass *pass, struct fabric_node *node)
+{
+    const struct fabric_switch_info *info = &node->switch_info;
+
+    if (!info->lft_top || !info->lft_capacity)
+        return;
+    node->lft = fabric_lft_create(CS_MIN(info->lft_top, info->lft_capacity - 1));
+    for (uint32_t block = 0; block < node->lft->block_count; block++)
+        sm_pass_ask(pass, &get_block, node->first_port, block);
+}
+
+static void recall_table(struct sm_pass *pass, fabric_node_id id, bool trusted)
+{
+    struct fabric_node *node = &pass->fabric->nodes[id];
+    const struct fabric_node *before = sm_pass_node_before(pass, id);
+    struct fabric_lft *known = before ? before->lft : NULL;
+
+    /* A switch with no live port is new or has rebooted; what it holds is junk. */
+    if (!pass->ports[node->first_port].found_active)
+        return;
+    if (node->silent || (trusted && known && known->top == node->switch_info.lft_top))
+        node->lft = fabric_lft_share(known);
+    else
+        read_table(pass, node);
+}
+
+static void recall_port(struct sm_pass *pass, fabric_port_id id)
+{
+    struct fabric_port *port = &pass->fabric->ports[id];
+    const struct fabric_port *before = sm_pass_port_before(pass, id);
+
+    if (!before)
+        return;
+    port->configured = before->configured;
+    port->pkeys_known = before->pkeys_known;
+    if (!before->pkeys_known)
+        return;
+    fabric_size_pkeys(pass->fabric, id, before->pkey_count);
+    memcpy(fabric_pkeys(pass->fabric, id),
+           fabric_pkeys(pass->previous, (fabric_port_id)(before - pass->previous->ports)),
+           before->pkey_count * sizeof(uint16_t));
+}
+
+enum sm_step sm_recall(struct sm_pass *pass)
+{
+    /* In another term, another master may have changed anything. */
+    bool trusted = pass->term && pass->term == pass->memory->term;
+
+    if (pass->round > 0) {
+        pass->recalled = true;
+        return pass->term ? SM_DONE : SM_STOP;
+    }
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (fabric_is_switch(&pass->fabric->nodes[id]))
+            recall_table(pass, id, trusted);
+    }
+    FABRIC_EACH_PORT(id, pass->fabric) {
+        if (pass->ports[id].found_active && (trusted || !pass->ports[id].read))
+            recall_port(pass, id);
+    }
+    return SM_AGAIN;
+}

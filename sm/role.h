@@ -1,0 +1,51 @@
+/* sm/role.h - which role this SM takes, given what other SMs say. Pure: no I/O and no clock. */
+#ifndef FM_SM_ROLE_H
+#define FM_SM_ROLE_H
+
+#include "fabric/names.h"
+#include "ib/family.h"
+
+/* OpenSM's default. It ignores an SM with another key, which leaves two masters. */
+#define SM_KEY UINT64_C(1)
+
+/* A port that says it runs an SM. */
+struct sm_peer {
+    uint64_t guid;
+    struct fabric_name name;
+    struct fabric_route route;
+    bool answered;
+    struct ib_sm_info info;
+};
+
+struct sm_survey {
+    uint64_t number;
+    size_t count;
+    struct sm_peer peers[];
+};
+
+enum sm_move {
+    SM_LEAD,
+    SM_FOLLOW,    /* stand by, and watch the peer */
+    SM_HAND_OVER, /* the same, after telling it to lead */
+    SM_CONTEST,   /* the peer is master too, and ought to hand over: write nothing until it has */
+};
+
+struct sm_choice {
+    enum sm_move move;
+    const struct sm_peer *peer; /* NULL for SM_LEAD */
+};
+
+/* Higher priority wins, then the lower GUID. */
+bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b);
+/* The highest-ranking master among the peers, or NULL. */
+const struct sm_peer *sm_best_master(const struct sm_survey *survey);
+
+/* For an SM that is discovering or master. 'passed_over' is the GUID of an SM that was waited for
+ * in vain, or 0. */
+struct sm_choice sm_choose(const struct ib_sm_info *self, const struct sm_survey *survey,
+                           uint64_t passed_over);
+
+/* The state after another SM's command. False if the command is not allowed in this state. */
+bool sm_obey(enum ib_sm_state *state, uint32_t command);
+
+#endif

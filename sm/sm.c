@@ -1,0 +1,261 @@
+/* The sweep's machine: takes orders, traps and the election's word, and runs one sweep at a time.
+ */
+#include "sm/sm.h"
+
+#include "cs/alloc.h"
+#include "sm/board.h"
+#include "sm/schedule.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What other threads have asked for. */
+struct orders {
+    bool has_port;
+    uint64_t port_changes;
+    uint64_t port_checks;
+    uint64_t sweep_requests;
+};
+
+struct sm {
+    struct sm_env env;
+    struct cs_bell *bell;
+    atomic_bool cancelled;
+    struct sm_memory memory;
+    struct sm_traps *traps;
+    struct sm_board *board;
+    struct sm_schedule schedule;
+    struct sm_runner runner;
+    struct orders taken;
+    uint64_t term_seen;
+    cs_counter *light_sweeps;
+
+    /* Of the sweep under way. */
+    enum sm_sweep_kind kind;
+    uint64_t serving_requests;
+
+    pthread_mutex_t lock; /* guards 'orders' */
+    struct orders orders;
+};
+
+static enum sm_upkeep upkeep_after(const struct sm *sm, bool has_switches)
+{
+    const struct sm_pass *pass = &sm->runner.pass;
+
+    if (pass->port_is_down)
+        return SM_UPKEEP_NEED_PORT;
+    if (sm->env.observe)
+        return SM_UPKEEP_SPARING;
+    if (pass->standing.state == IB_SM_STANDBY || pass->standing.state == IB_SM_NOT_ACTIVE)
+        return SM_UPKEEP_NONE;
+    if (pass->problems.faults || pass->standing.state == IB_SM_DISCOVERING)
+        return SM_UPKEEP_RETRY;
+    return has_switches ? SM_UPKEEP_LIGHT : SM_UPKEEP_FULL;
+}
+
+static void finish_sweep(struct sm *sm, cs_time now)
+{
+    struct sm_pass *pass = &sm->runner.pass;
+    struct sm_sweep_end end = {.kind = sm->kind, .duration = sm->runner.record.total.time};
+    bool sweep_again = pass->fabric_moved || (sm->kind == SM_LIGHT && pass->problems.faults);
+
+    if (sm->kind == SM_FULL) {
+        bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->serving_requests, now);
+
+        end.false_alarm = pass->hurried && !found_news;
+    }
+    if (pass->port_is_down)
+        sm_election_restart(sm->memory.election);
+    end.upkeep = upkeep_after(sm, sm_board_census(sm->board).switches > 0);
+    sm_schedule_ended(&sm->schedule, end, now);
+    if (sweep_again)
+        sm_schedule_alarm(&sm->schedule, now, "a change that no trap announced");
+    sm_runner_clear(&sm->runner);
+}
+
+static void interrupt_sweep(struct sm *sm, cs_time now)
+{
+    if (!sm->runner.plan)
+        return;
+    sm_runner_interrupt(&sm->runner, now);
+    finish_sweep(sm, now);
+}
+
+static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, cs_time now)
+{
+    static const struct sm_plan *const plans[] = {
+        [SM_FULL] = &sm_full_sweep, [SM_LIGHT] = &sm_light_sweep, [SM_PULSE] = &sm_pulse};
+
+    sm_runner_start(&sm->runner, plans[kind], &sm->memory, now);
+    sm->kind = kind;
+    sm->serving_requests = sm->taken.sweep_requests;
+    sm->runner.pass.hurried = sm->schedule.urgent;
+    memcpy(sm->runner.record.reason, sm->schedule.reason, SM_REASON_SIZE);
+    sm_schedule_started(&sm->schedule, kind);
+    if (kind == SM_LIGHT)
+        cs_count(sm->light_sweeps);
+}
+
+static void take_orders(struct sm *sm, cs_time now)
+{
+    pthread_mutex_lock(&sm->lock);
+    struct orders orders = sm->orders;
+    pthread_mutex_unlock(&sm->lock);
+
+    if (orders.port_changes != sm->taken.port_changes) {
+        interrupt_sweep(sm, now);
+        sm_schedule_demand(&sm->schedule, now, "the port was opened");
+    }
+    if (orders.sweep_requests != sm->taken.sweep_requests)
+        sm_schedule_demand(&sm->schedule, now, "requested");
+    if (orders.port_checks != sm->taken.port_checks)
+        sm->schedule.due[sm->memory.fabric ? SM_PULSE : SM_FULL] = now;
+    sm->taken = orders;
+}
+
+/* This comes before any reply is looked at, so that none counts once the role is lost. */
+static void follow_election(struct sm *sm, const struct sm_standing *standing, cs_time now)
+{
+    bool before_own_election = sm->runner.plan == &sm_full_sweep && !sm->runner.pass.term;
+    bool is_master = standing->state == IB_SM_MASTER;
+
+    if (standing->term == sm->term_seen)
+        return;
+    if (!is_master)
+        fabric_shelf_put(sm->env.served, NULL);
+    if (before_own_election)
+        return;
+    sm->term_seen = standing->term;
+    if (is_master &&
+        standing->term == (sm->runner.pass.term ? sm->runner.pass.term : sm->memory.term))
+        return;
+    sm->runner.pass.standing = *standing;
+    interrupt_sweep(sm, now);
+    if (is_master || standing->state == IB_SM_DISCOVERING)
+        sm_schedule_demand(&sm->schedule, now,
+                           is_master ? "became master" : "looking for a master");
+}
+
+static cs_time run(void *self, cs_time now)
+{
+    struct sm *sm = self;
+    struct sm_standing standing = sm_election_standing(sm->memory.election);
+    char reason[SM_REASON_SIZE];
+    cs_time due;
+
+    take_orders(sm, now);
+    follow_election(sm, &standing, now);
+    if (sm_traps_handle(sm->traps, standing.state == IB_SM_MASTER, sm->memory.fabric, now, reason))
+        sm_schedule_alarm(&sm->schedule, now, reason);
+    /* A mere check must not hold up healing. */
+    if (sm->kind != SM_FULL && sm->schedule.due[SM_FULL] <= now)
+        interrupt_sweep(sm, now);
+
+    if (!sm->runner.plan) {
+        enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
+
+        /* With nothing in flight, this only counts stray replies. */
+        sm_requester_run(sm->memory.requester, now);
+        if (!sm->taken.has_port || sm->cancelled)
+            return CS_NEVER;
+        if (sm->schedule.due[next] > now)
+            return sm->schedule.due[next];
+        start_sweep(sm, next, now);
+    }
+    sm->runner.pass.standing = standing;
+    if (sm->kind == SM_FULL)
+        sm_board_show_stage(sm->board, sm_runner_stage_name(&sm->runner));
+    if (sm_runner_step(&sm->runner, now, &due))
+        finish_sweep(sm, now);
+    return sm->kind == SM_FULL ? due : cs_earlier(due, sm->schedule.due[SM_FULL]);
+}
+
+struct sm *sm_create(const struct sm_env *env)
+{
+    struct sm *sm = cs_alloc(1, sizeof(*sm));
+
+    sm->env = *env;
+    sm->bell = cs_bell_create();
+    sm->memory = (struct sm_memory){
+        .env = &sm->env,
+        .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->bell),
+        .leases = sm_leases_create(),
+        .cancelled = &sm->cancelled,
+    };
+    sm->memory.election = sm_election_create(&sm->env, sm->bell);
+    sm->term_seen = sm_election_standing(sm->memory.election).term;
+    sm->traps = sm_traps_create(&sm->env, sm->bell);
+    sm->board = sm_board_create(&sm->env);
+    sm->schedule = sm_schedule_create(env->config.sweep_interval);
+    sm->light_sweeps = cs_counters_get(env->counters, "sweep.light");
+    pthread_mutex_init(&sm->lock, NULL);
+    return sm;
+}
+
+void sm_destroy(struct sm *sm)
+{
+    sm_runner_clear(&sm->runner);
+    sm_board_destroy(sm->board);
+    sm_traps_destroy(sm->traps);
+    sm_election_destroy(sm->memory.election);
+    sm_requester_destroy(sm->memory.requester);
+    sm_leases_destroy(sm->memory.leases);
+    fabric_release(sm->memory.fabric);
+    cs_bell_destroy(sm->bell);
+    pthread_mutex_destroy(&sm->lock);
+    free(sm);
+}
+
+struct cs_machine sm_sweep_machine(struct sm *sm)
+{
+    return (struct cs_machine){.name = "sweep", .bell = sm->bell, .run = run, .self = sm};
+}
+
+struct cs_machine sm_election_of(struct sm *sm)
+{
+    return sm_election_machine(sm->memory.election);
+}
+
+void sm_cancel(struct sm *sm)
+{
+    sm->cancelled = true;
+}
+
+static uint64_t order(struct sm *sm, uint64_t *count)
+{
+    pthread_mutex_lock(&sm->lock);
+    uint64_t number = ++*count;
+    pthread_mutex_unlock(&sm->lock);
+    cs_bell_ring(sm->bell);
+    return number;
+}
+
+void sm_set_port(struct sm *sm, uint64_t guid)
+{
+    if (guid)
+        sm_election_identify(sm->memory.election, guid);
+    else
+        sm_election_restart(sm->memory.election);
+    pthread_mutex_lock(&sm->lock);
+    sm->orders.has_port = guid != 0;
+    sm->orders.port_changes++;
+    pthread_mutex_unlock(&sm->lock);
+    cs_bell_ring(sm->bell);
+}
+
+void sm_check_port(struct sm *sm)
+{
+    order(sm, &sm->orders.port_checks);
+}
+
+uint64_t sm_request_sweep(struct sm *sm)
+{
+    return order(sm, &sm->orders.sweep_requests);
+}
+
+void sm_read_report(struct sm *sm, struct sm_report *report)
+{
+    sm_board_read(sm->board, report);
+    report->standing = sm_election_standing(sm->memory.election);
+}

@@ -1,0 +1,30 @@
+/* sm/sm.h - the subnet manager: two machines, the sweep and the election.
+ * It never sleeps, waits or reads a clock. Apart from the machines, all is safe from any thread. */
+#ifndef FM_SM_SM_H
+#define FM_SM_SM_H
+
+#include "sm/report.h"
+
+struct sm;
+
+/* Installs its filters. It does nothing until it is given a port. */
+struct sm *sm_create(const struct sm_env *env);
+/* Neither machine may be running. Removes the filters. */
+void sm_destroy(struct sm *sm);
+
+struct cs_machine sm_sweep_machine(struct sm *sm);
+struct cs_machine sm_election_of(struct sm *sm);
+/* Cuts a long computation short, ahead of stopping the machines for good. */
+void sm_cancel(struct sm *sm);
+
+/* The GUID of the port that was opened, or 0 when it is gone. */
+void sm_set_port(struct sm *sm, uint64_t guid);
+/* Something happened to the local port: look now, not at the next poll. */
+void sm_check_port(struct sm *sm);
+/* Asks for a full sweep. It is over when the report's 'requests_served' reaches the result. */
+uint64_t sm_request_sweep(struct sm *sm);
+
+/* The caller releases report->fabric. */
+void sm_read_report(struct sm *sm, struct sm_report *report);
+
+#endif

@@ -1,0 +1,56 @@
+#include "sm/stages.h"
+
+#include "cs/alloc.h"
+
+static bool has_links_to_bounce(struct sm_pass *pass)
+{
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (pass->ports[port].needs_bounce)
+            return true;
+    }
+    return false;
+}
+
+static bool was_rerouted(struct sm_pass *pass)
+{
+    return pass->rerouted;
+}
+
+/* Observe, plan, verify, and only then write. Links are routed over only once they carry traffic,
+ * so new ones get their share in a second round. */
+static const struct sm_stage full[] = {
+    {"discover", sm_discover, NULL},
+    {"cabling", sm_settle_links, NULL},
+    {"elect", sm_elect, NULL},
+    {"read-tables", sm_recall, NULL},
+
+    {"lids", sm_assign_lids, NULL},
+    {"route", sm_route, NULL},
+    {"verify", sm_verify, NULL},
+
+    {"switches", sm_set_switches, NULL},
+    {"partitions", sm_set_partitions, NULL},
+    {"ports", sm_set_ports, NULL},
+    {"tables", sm_write_tables, NULL},
+    {"arm", sm_arm, NULL},
+    {"activate", sm_activate, NULL},
+
+    {"reroute", sm_reroute, sm_links_differ_from_plan},
+    {"reverify", sm_verify, was_rerouted},
+    {"rewrite-tables", sm_write_tables, was_rerouted},
+
+    {"confirm", sm_confirm, NULL},
+    {"bounce", sm_bounce, has_links_to_bounce},
+};
+
+static const struct sm_stage light[] = {
+    {"check-port", sm_check_local_port, NULL},
+    {"check-switches", sm_check_switches, NULL},
+    {"elect", sm_elect, NULL},
+};
+
+_Static_assert(CS_COUNT(full) <= SM_MOST_STAGES, "a sweep's record must hold every stage");
+
+const struct sm_plan sm_full_sweep = {full, CS_COUNT(full)};
+const struct sm_plan sm_light_sweep = {light, CS_COUNT(light)};
+const struct sm_plan sm_pulse = {light, 1};

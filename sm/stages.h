@@ -1,0 +1,53 @@
+/* sm/stages.h - the stages of a sweep, and the plans that put them in order.
+ * A stage is called whenever none of its requests is outstanding, until it is done. */
+#ifndef FM_SM_STAGES_H
+#define FM_SM_STAGES_H
+
+#include "sm/pass.h"
+#include "sm/report.h"
+
+enum sm_step {
+    SM_DONE,    /* go on once the requests just made are over */
+    SM_AGAIN,   /* call this stage again then */
+    SM_WAITING, /* call it again when something has happened */
+    SM_STOP,    /* end the sweep */
+};
+
+struct sm_stage {
+    const char *name;
+    enum sm_step (*step)(struct sm_pass *pass);
+    bool (*applies)(struct sm_pass *pass); /* NULL if always; asked once */
+};
+
+struct sm_plan {
+    const struct sm_stage *stages;
+    size_t count;
+};
+
+/* Reads the whole fabric and, as master, puts it right. */
+extern const struct sm_plan sm_full_sweep;
+/* Only look for a reason for a full sweep: at every switch, or just at the local port. */
+extern const struct sm_plan sm_light_sweep;
+extern const struct sm_plan sm_pulse;
+
+enum sm_step sm_discover(struct sm_pass *pass);         /* discover.c */
+enum sm_step sm_settle_links(struct sm_pass *pass);     /* cabling.c */
+enum sm_step sm_elect(struct sm_pass *pass);            /* survey.c */
+enum sm_step sm_recall(struct sm_pass *pass);           /* recall.c */
+enum sm_step sm_assign_lids(struct sm_pass *pass);      /* lids.c */
+enum sm_step sm_route(struct sm_pass *pass);            /* routing.c */
+enum sm_step sm_verify(struct sm_pass *pass);           /* routing.c */
+enum sm_step sm_reroute(struct sm_pass *pass);          /* routing.c */
+bool sm_links_differ_from_plan(struct sm_pass *pass);   /* routing.c */
+enum sm_step sm_set_switches(struct sm_pass *pass);     /* switches.c */
+enum sm_step sm_set_partitions(struct sm_pass *pass);   /* partitions.c */
+enum sm_step sm_set_ports(struct sm_pass *pass);        /* ports.c */
+enum sm_step sm_write_tables(struct sm_pass *pass);     /* tables.c */
+enum sm_step sm_arm(struct sm_pass *pass);              /* activate.c */
+enum sm_step sm_activate(struct sm_pass *pass);         /* activate.c */
+enum sm_step sm_bounce(struct sm_pass *pass);           /* activate.c */
+enum sm_step sm_confirm(struct sm_pass *pass);          /* confirm.c */
+enum sm_step sm_check_local_port(struct sm_pass *pass); /* patrol.c */
+enum sm_step sm_check_switches(struct sm_pass *pass);   /* patrol.c */
+
+#endif

@@ -1,0 +1,77 @@
+/* Shows the election the other SMs that discovery found, and waits for its word. */
+#include "sm/stages.h"
+
+#include "cs/alloc.h"
+#include "fabric/walk.h"
+
+/* A node that stays silent must not keep the fabric without a master for good. */
+enum {
+    MOST_BLIND_SWEEPS = 2
+};
+
+static bool is_other_sm(const struct fabric *fabric, fabric_port_id port)
+{
+    return port != fabric->local_port && fabric->ports[port].info.runs_sm &&
+           fabric_is_end_port(fabric, port);
+}
+
+static struct sm_survey *list_peers(const struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    size_t count = 0;
+
+    FABRIC_EACH_PORT(port, fabric)
+        count += is_other_sm(fabric, port);
+
+    struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer));
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!is_other_sm(fabric, port))
+            continue;
+
+        struct sm_peer *peer = &survey->peers[survey->count];
+        peer->guid = fabric->ports[port].guid;
+        peer->name = fabric_port_name(fabric, port);
+        survey->count += fabric_route_to(fabric, port, &peer->route);
+    }
+    return survey;
+}
+
+static bool might_miss_a_master(struct sm_pass *pass)
+{
+    bool blind = pass->has_blind_spot && pass->standing.state == IB_SM_DISCOVERING &&
+                 pass->memory->blind_sweeps < MOST_BLIND_SWEEPS;
+
+    pass->memory->blind_sweeps = blind ? pass->memory->blind_sweeps + 1 : 0;
+    return blind;
+}
+
+static enum sm_step follow_the_election(struct sm_pass *pass)
+{
+    const struct sm_standing *standing = &pass->standing;
+
+    if (standing->state != IB_SM_MASTER)
+        return pass->env->observe ? SM_DONE : SM_STOP;
+    if (standing->has_other) {
+        sm_problems_add(&pass->problems, SM_FAULT,
+                        "the SM at %s, with priority %u, is master too; nothing is written until "
+                        "it hands over%s",
+                        standing->other.name.text, standing->other.info.priority,
+                        standing->other.info.key == SM_KEY ? "" : ", but its SM_Key differs");
+        return SM_STOP;
+    }
+    pass->term = standing->term;
+    return SM_DONE;
+}
+
+enum sm_step sm_elect(struct sm_pass *pass)
+{
+    struct sm_election *election = pass->memory->election;
+
+    if (pass->round > 0)
+        return pass->standing.surveyed == pass->survey ? follow_the_election(pass) : SM_WAITING;
+    if (pass->fabric_moved || might_miss_a_master(pass))
+        return SM_STOP;
+    sm_election_identify(election, pass->fabric->ports[pass->fabric->local_port].guid);
+    pass->survey = sm_election_survey(election, list_peers(pass));
+    return SM_WAITING;
+}

@@ -1,0 +1,59 @@
+/* Writes SwitchInfo: the top of the table and the packet lifetime. The same Set clears the flag
+ * by which a switch says that one of its ports changed. */
+#include "sm/stages.h"
+
+#include "cs/alloc.h"
+
+#include <string.h>
+
+static struct fabric_switch_info wanted_for(const struct sm_pass *pass,
+                                            const struct fabric_node *node)
+{
+    struct fabric_switch_info wanted = node->switch_info;
+
+    wanted.lft_top = CS_MIN(pass->top, CS_MAX(wanted.lft_capacity, 1) - 1);
+    wanted.lifetime = (uint8_t)pass->env->config.switch_lifetime;
+    return wanted;
+}
+
+static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+{
+    fabric_node_id id = pass->fabric->ports[call.port].node;
+    struct fabric_switch_info wanted = wanted_for(pass, &pass->fabric->nodes[id]);
+
+    memcpy(data, sm_pass_switch_image(pass, id), pass->env->family->image_size);
+    pass->env->family->write_switch(data, &wanted);
+}
+
+static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    pass->nodes[pass->fabric->ports[call.port].node].held = true;
+    sm_pass_report(pass, call, status);
+}
+
+static const struct sm_op set_switch = {
+    .method = UMAD_METHOD_SET,
+    .attribute = UMAD_SM_ATTR_SWITCH_INFO,
+    .fill = fill,
+    .answered = sm_pass_take_switch,
+    .failed = failed,
+};
+
+enum sm_step sm_set_switches(struct sm_pass *pass)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        const struct fabric_node *node = &pass->fabric->nodes[id];
+        const struct fabric_switch_info *found = &node->switch_info;
+        struct fabric_switch_info wanted = wanted_for(pass, node);
+
+        if (!pass->nodes[id].read)
+            continue;
+        if (found->port_state_changed || found->lft_top != wanted.lft_top ||
+            found->lifetime != wanted.lifetime)
+            sm_pass_ask(pass, &set_switch, node->first_port, 0);
+        /* Clearing also erases any change since the ports were read, so they are read again. */
+        FABRIC_EACH_PORT_OF(port, node)
+            pass->ports[port].stale = found->port_state_changed;
+    }
+    return SM_DONE;
+}

@@ -1,0 +1,138 @@
+#include "sm/traps.h"
+
+#include "cs/alloc.h"
+#include "fabric/names.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A trap that is dropped here was not repressed, so it is sent again. */
+enum {
+    MOST_WAITING = 1024
+};
+
+static const struct trap_kind {
+    uint16_t number;
+    bool needs_sweep;
+    const char *meaning;
+} kinds[] = {
+    {UMAD_SM_LINK_STATE_CHANGED_TRAP, true, "a link changed"},
+    {UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP, false, "link errors"},
+    {UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP, false, "buffer overruns"},
+    {UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP, false, "a flow-control timeout"},
+    {UMAD_SM_LOCAL_CHANGES_TRAP, true, "a port changed"},
+    {UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP, true, "a new system GUID"},
+    {UMAD_SM_BAD_MKEY_TRAP, false, "a wrong M_Key"},
+    {UMAD_SM_BAD_PKEY_TRAP, false, "a wrong P_Key"},
+    {UMAD_SM_BAD_QKEY_TRAP, false, "a wrong Q_Key"},
+    {UMAD_SM_BAD_SWITCH_PKEY_TRAP, false, "a wrong P_Key"},
+};
+
+struct sm_traps {
+    const struct sm_env *env;
+    struct cs_queue *inbox;
+    struct cs_log_limit log_limit;
+    cs_counter *by_kind[CS_COUNT(kinds)];
+    cs_counter *other, *ignored;
+};
+
+struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell)
+{
+    struct sm_traps *traps = cs_alloc(1, sizeof(*traps));
+
+    traps->env = env;
+    traps->inbox = cs_queue_create(MOST_WAITING, bell);
+    for (size_t i = 0; i < CS_COUNT(kinds); i++)
+        traps->by_kind[i] = cs_counters_get(env->counters, "trap.%u", kinds[i].number);
+    traps->other = cs_counters_get(env->counters, "trap.other");
+    traps->ignored = cs_counters_get(env->counters, "trap.ignored");
+
+    struct mai_filter filter = {
+        .name = "Notice.trap",
+        .value.base_version = env->family->base_version,
+        .value.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
+        .value.class_version = env->family->class_version,
+        .value.method = UMAD_METHOD_TRAP,
+        .value.attribute = UMAD_ATTR_NOTICE,
+        .mask = MAI_WHOLE_HEADER,
+        .queue = traps->inbox,
+    };
+    mai_create_filter(env->mai, &filter);
+    return traps;
+}
+
+void sm_traps_destroy(struct sm_traps *traps)
+{
+    mai_delete_filters_of(traps->env->mai, traps->inbox);
+    cs_queue_destroy(traps->inbox, ib_mad_release);
+    free(traps);
+}
+
+static void repress(const struct sm_traps *traps, const struct fabric *fabric, struct ib_mad *mad)
+{
+    /* The local port's own traps may show no source. */
+    if (!mad->from.lid && fabric)
+        mad->from.lid = (uint16_t)fabric->ports[fabric->local_port].info.settings.lid;
+    ib_put(mad->data, IB_MAD_METHOD, UMAD_METHOD_TRAP_REPRESS);
+    mai_send(traps->env->mai, &mad->from, mad->data, mad->length, 0);
+}
+
+static void describe(const struct trap_kind *kind, const struct fabric *fabric, fabric_lid issuer,
+                     char text[SM_REASON_SIZE])
+{
+    fabric_port_id port = fabric ? fabric_find_lid(fabric, issuer) : FABRIC_NONE;
+
+    if (port == FABRIC_NONE)
+        snprintf(text, SM_REASON_SIZE, "trap %u, %s at LID %u", kind->number, kind->meaning,
+                 issuer);
+    else
+        snprintf(text, SM_REASON_SIZE, "trap %u, %s at \"%.64s\"", kind->number, kind->meaning,
+                 fabric_node_name(fabric, fabric->ports[port].node).text);
+}
+
+/* Returns the kind of a trap that was repressed and is known, or NULL. */
+static const struct trap_kind *take_trap(struct sm_traps *traps, const struct fabric *fabric,
+                                         struct ib_mad *mad, struct ib_notice *notice)
+{
+    size_t offset = traps->env->family->data_offset(mad->data, mad->length);
+
+    if (!offset) {
+        cs_count(traps->ignored);
+        return NULL;
+    }
+    traps->env->family->read_notice(mad->data + offset, notice);
+    repress(traps, fabric, mad);
+    for (size_t i = 0; notice->generic && i < CS_COUNT(kinds); i++) {
+        if (kinds[i].number == notice->trap) {
+            cs_count(traps->by_kind[i]);
+            return &kinds[i];
+        }
+    }
+    cs_count(traps->other);
+    return NULL;
+}
+
+bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric *fabric,
+                     cs_time now, char reason[SM_REASON_SIZE])
+{
+    bool needs_sweep = false;
+    struct ib_mad *mad;
+
+    for (unsigned i = 0; i < MOST_WAITING && (mad = cs_queue_pop(traps->inbox)); i++) {
+        struct ib_notice notice = {0};
+        const struct trap_kind *kind = is_master ? take_trap(traps, fabric, mad, &notice) : NULL;
+        char text[SM_REASON_SIZE];
+
+        if (!is_master)
+            cs_count(traps->ignored);
+        ib_mad_release(mad);
+        if (kind && !kind->needs_sweep) {
+            describe(kind, fabric, notice.issuer, text);
+            cs_log_limited(traps->env->log, &traps->log_limit, now, CS_LOG_WARNING, "%s", text);
+        } else if (kind && !needs_sweep) {
+            describe(kind, fabric, notice.issuer, reason);
+            needs_sweep = true;
+        }
+    }
+    return needs_sweep;
+}

@@ -1,0 +1,21 @@
+/* sm/traps.h - represses each trap, and says whether it calls for a sweep. One thread's. */
+#ifndef FM_SM_TRAPS_H
+#define FM_SM_TRAPS_H
+
+#include "sm/env.h"
+
+enum {
+    SM_REASON_SIZE = 128
+};
+
+struct sm_traps;
+
+struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell);
+void sm_traps_destroy(struct sm_traps *traps);
+
+/* Handles the traps that have arrived; an SM that is not master only counts them. 'fabric' gives
+ * the names, and may be NULL. True if a sweep is needed: 'reason' then names the first cause. */
+bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric *fabric,
+                     cs_time now, char reason[SM_REASON_SIZE]);
+
+#endif
