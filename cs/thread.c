@@ -67,3 +67,8 @@ cs_time cs_driver_busy_for(const struct cs_driver *driver, cs_time now)
 
     return now > began ? now - began : 0;
 }
+
+const char *cs_driver_name(const struct cs_driver *driver)
+{
+    return driver->machine.name;
+}

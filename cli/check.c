@@ -1,0 +1,36 @@
+#include "cli/check.h"
+
+#include "config/config.h"
+
+static void add_setting(void *answer, const char *path, const char *value, bool is_default)
+{
+    json_object_set_new(json_object_get(answer, "settings"), path, json_string(value));
+    if (!is_default)
+        json_object_set_new(json_object_get(answer, "changed"), path, json_string(value));
+}
+
+static void add_warning(void *answer, const char *warning)
+{
+    json_array_append_new(json_object_get(answer, "warnings"), json_string(warning));
+}
+
+json_t *cli_check(const char *path)
+{
+    struct config config;
+    struct config_errors errors;
+    char hash[CONFIG_HASH_SIZE];
+    bool valid = config_read(path ? path : CONFIG_DEFAULT_FILE, &config, &errors);
+    json_t *answer = json_pack("{sb s[] s[]}", "valid", valid, "errors", "warnings");
+
+    for (size_t i = 0; i < errors.count; i++)
+        json_array_append_new(json_object_get(answer, "errors"),
+                              json_string(errors.items[i].message));
+    if (!valid)
+        return answer;
+    config_hash(&config, hash);
+    json_object_update_new(answer,
+                           json_pack("{ss s{} s{}}", "config_sha256", hash, "changed", "settings"));
+    config_each(&config, add_setting, answer);
+    config_each_warning(&config, add_warning, answer);
+    return answer;
+}

@@ -1,0 +1,62 @@
+#include "cli/client.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "daemon/socket.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_WORD = 256
+};
+
+static bool send_request(int connection, char *const *words, size_t count)
+{
+    json_t *request = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        char word[LONGEST_WORD];
+
+        cs_text_clean(word, sizeof(word), words[i], sizeof(word));
+        json_array_append_new(request, json_string(word));
+    }
+
+    char *text = json_dumps(request, JSON_COMPACT);
+    char *line = cs_format("%s\n", text ? text : "");
+    bool sent = send(connection, line, strlen(line), MSG_NOSIGNAL) == (ssize_t)strlen(line);
+    free(line);
+    free(text);
+    json_decref(request);
+    return sent;
+}
+
+static size_t receive(void *buffer, size_t size, void *connection)
+{
+    return (size_t)recv(*(int *)connection, buffer, size, 0);
+}
+
+json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,
+                struct cs_error *error)
+{
+    struct timeval patience = {.tv_sec = seconds};
+    int connection = daemon_socket_connect(run_dir, error);
+    json_t *answer = NULL;
+
+    if (connection < 0)
+        return NULL;
+    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    errno = 0;
+    if (send_request(connection, words, count))
+        answer = json_load_callback(receive, &connection, JSON_DISABLE_EOF_CHECK, NULL);
+    if (!answer && errno == EAGAIN)
+        cs_fail(error, "fm has not answered in %u seconds", seconds);
+    else if (!answer)
+        cs_fail(error, "fm closed the connection without an answer; has it stopped?");
+    close(connection);
+    return answer;
+}

@@ -1,0 +1,14 @@
+/* cli/client.h - puts one question to the daemon. */
+#ifndef FM_CLI_CLIENT_H
+#define FM_CLI_CLIENT_H
+
+#include "cs/error.h"
+
+#include <jansson.h>
+
+/* 'words' are the command and its arguments. NULL if the daemon gave no answer within 'seconds';
+ * an answer may still hold the daemon's "error". */
+json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,
+                struct cs_error *error);
+
+#endif

@@ -1,0 +1,202 @@
+#include "cli/show.h"
+
+#include "cli/table.h"
+
+#include <stdio.h>
+
+/* The text of one member, for use within a statement. */
+#define TEXT(object, key) cli_cell(json_object_get(object, key)).text
+#define LABEL "%-12s"
+
+static const struct cli_column link_columns[] = {
+    {"FROM", "from", false},
+    {"PORT", "from_port", true},
+    {"TO", "to", false},
+    {"PORT", "to_port", true},
+    {"STATE", "state", false},
+    {"WIDTH", "width", true},
+    {"SPEED", "speed", false},
+    {"GB/S", "gbps", true},
+    {"MTU", "mtu", true},
+    {"VLS", "vls", true},
+    {0},
+};
+
+static bool has(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    return value && !json_is_null(value) && !json_is_false(value);
+}
+
+/* For sentences, which may be longer than a cell. The daemon has made them safe to print. */
+static const char *sentence(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+static void show_problems(const json_t *answer)
+{
+    json_int_t more = json_integer_value(json_object_get(answer, "problems_not_listed"));
+    const json_t *problem;
+    size_t i;
+
+    json_array_foreach(json_object_get(answer, "problems"), i, problem)
+        printf(LABEL "%s\n", TEXT(problem, "severity"), sentence(problem, "text"));
+    if (more)
+        printf(LABEL "and %" JSON_INTEGER_FORMAT " more\n", "", more);
+}
+
+static void show_sweep_line(const char *label, const json_t *sweep)
+{
+    printf(LABEL "number %s, %s s ago (%s): %.1f ms, %s SMPs, %s resent, %s table blocks written\n",
+           label, TEXT(sweep, "number"), TEXT(sweep, "seconds_ago"), TEXT(sweep, "reason"),
+           json_number_value(json_object_get(sweep, "ms")), TEXT(sweep, "smps"),
+           TEXT(sweep, "retries"), TEXT(sweep, "lft_blocks_written"));
+}
+
+void cli_show_status(json_t *answer)
+{
+    const json_t *port = json_object_get(answer, "port");
+    const json_t *other = json_object_get(answer, "other_master");
+
+    printf(LABEL "%s%s, %s\n", "state", TEXT(answer, "state"),
+           has(answer, "observing") ? " (observing)" : "", TEXT(answer, "health"));
+    if (has(answer, "port"))
+        printf(LABEL "%s, GUID %s, LID %s, priority %s\n", "port", TEXT(port, "name"),
+               TEXT(port, "guid"), TEXT(port, "lid"), TEXT(answer, "priority"));
+    if (has(answer, "other_master"))
+        printf(LABEL "%s, GUID %s, priority %s\n", "master", TEXT(other, "name"),
+               TEXT(other, "guid"), TEXT(other, "priority"));
+    printf(LABEL "%s switches, %s hosts, %s of %s links Active\n", "fabric",
+           TEXT(answer, "switches"), TEXT(answer, "hosts"), TEXT(answer, "active_links"),
+           TEXT(answer, "links"));
+    if (has(answer, "routing"))
+        printf(LABEL "%s\n", "routing", sentence(answer, "routing"));
+    if (has(answer, "last_sweep"))
+        show_sweep_line("last sweep", json_object_get(answer, "last_sweep"));
+    if (has(answer, "sweeping"))
+        printf(LABEL "now at the stage \"%s\"\n", "sweeping", TEXT(answer, "sweeping"));
+    printf(LABEL "%s, SHA-256 %.12s\n", "settings",
+           has(answer, "config_file") ? sentence(answer, "config_file") : "no file",
+           TEXT(answer, "config_sha256"));
+    show_problems(answer);
+}
+
+void cli_show_sweep(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"STAGE", "name", false},
+        {"MS", "ms", true},
+        {"SMPS", "smps", true},
+        {"RESENT", "retries", true},
+        {0},
+    };
+    json_t *stages = json_object_get(answer, "stages");
+    json_t *stage;
+    size_t i;
+
+    json_array_foreach(stages, i, stage)
+        json_object_set_new(stage, "ms",
+                            json_sprintf("%.1f", json_number_value(json_object_get(stage, "ms"))));
+    cli_print_table(columns, stages);
+    putchar('\n');
+    show_sweep_line("sweep", answer);
+    show_problems(answer);
+}
+
+/* Prints an object's members as the rows of a table with the keys "name" and "value". */
+static void show_members(const struct cli_column *columns, json_t *object)
+{
+    json_t *rows = json_array();
+    const char *name;
+    json_t *value;
+
+    json_object_foreach(object, name, value)
+        json_array_append_new(rows, json_pack("{ss sO}", "name", name, "value", value));
+    cli_print_table(columns, rows);
+    json_decref(rows);
+}
+
+void cli_show_counters(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"COUNTER", "name", false}, {"VALUE", "value", true}, {0}};
+
+    show_members(columns, json_object_get(answer, "counters"));
+}
+
+void cli_show_nodes(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"NAME", "name", false},   {"TYPE", "type", false},
+        {"PORT", "port", true},    {"LID", "lid", true},
+        {"LMC", "lmc", true},      {"PORT GUID", "port_guid", false},
+        {"STATE", "state", false}, {0},
+    };
+    json_t *nodes = json_object_get(answer, "nodes");
+    json_t *node;
+    size_t i;
+
+    json_array_foreach(nodes, i, node) {
+        json_object_set_new(node, "state",
+                            json_sprintf("%s%s%s", TEXT(node, "state"),
+                                         has(node, "runs_sm") ? ", SM" : "",
+                                         has(node, "silent") ? ", silent" : ""));
+    }
+    cli_print_table(columns, nodes);
+}
+
+void cli_show_links(json_t *answer)
+{
+    cli_print_table(link_columns, json_object_get(answer, "links"));
+}
+
+void cli_show_lft(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"LID", "lid", true},    {"DESTINATION", "destination", false}, {"PORT", "port", true},
+        {"NEXT", "next", false}, {"CONFIRMED", "confirmed", false},     {0},
+    };
+
+    cli_print_table(columns, json_object_get(answer, "entries"));
+}
+
+void cli_show_path(json_t *answer)
+{
+    const json_t *from = json_object_get(answer, "from");
+    const json_t *to = json_object_get(answer, "to");
+    const json_t *hops = json_object_get(answer, "hops");
+
+    printf("%s (LID %s) to %s (LID %s): ", TEXT(from, "name"), TEXT(from, "lid"), TEXT(to, "name"),
+           TEXT(to, "lid"));
+    if (has(answer, "delivered"))
+        printf("%zu links, MTU %s, %s Gb/s\n", json_array_size(hops), TEXT(answer, "mtu"),
+               TEXT(answer, "gbps"));
+    else
+        printf("not delivered: %s\n", sentence(answer, "obstacle"));
+    if (json_array_size(hops))
+        cli_print_table(link_columns, hops);
+}
+
+void cli_show_check(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"SETTING", "name", false}, {"VALUE", "value", false}, {0}};
+    const json_t *line;
+    size_t i;
+
+    json_array_foreach(json_object_get(answer, "errors"), i, line)
+        fprintf(stderr, "%s\n", json_string_value(line));
+    if (!has(answer, "valid"))
+        return;
+    printf("valid; SHA-256 %s\n", TEXT(answer, "config_sha256"));
+    json_array_foreach(json_object_get(answer, "warnings"), i, line)
+        printf("warning: %s\n", json_string_value(line));
+    if (json_object_size(json_object_get(answer, "changed")))
+        show_members(columns, json_object_get(answer, "changed"));
+    else
+        puts("every setting has its default");
+}

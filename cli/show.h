@@ -1,0 +1,16 @@
+/* cli/show.h - each command's answer as a person reads it. */
+#ifndef FM_CLI_SHOW_H
+#define FM_CLI_SHOW_H
+
+#include <jansson.h>
+
+void cli_show_status(json_t *answer);
+void cli_show_sweep(json_t *answer);
+void cli_show_counters(json_t *answer);
+void cli_show_nodes(json_t *answer);
+void cli_show_links(json_t *answer);
+void cli_show_lft(json_t *answer);
+void cli_show_path(json_t *answer);
+void cli_show_check(json_t *answer);
+
+#endif

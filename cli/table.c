@@ -1,0 +1,80 @@
+#include "cli/table.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+struct cli_cell cli_cell(const json_t *value)
+{
+    struct cli_cell cell = {"-"};
+    size_t size = sizeof(cell.text);
+
+    if (json_is_string(value))
+        cs_text_clean(cell.text, size, json_string_value(value), json_string_length(value));
+    else if (json_is_integer(value))
+        snprintf(cell.text, size, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_real(value))
+        snprintf(cell.text, size, "%.9g", json_real_value(value));
+    else if (json_is_boolean(value))
+        snprintf(cell.text, size, "%s", json_is_true(value) ? "yes" : "no");
+    return cell;
+}
+
+/* In terminal columns; in bytes where the locale does not know the characters. */
+static int width_of(const char *text)
+{
+    wchar_t wide[sizeof(struct cli_cell)];
+    size_t count = mbstowcs(wide, text, CS_COUNT(wide));
+    int width = count == (size_t)-1 ? -1 : wcswidth(wide, count);
+
+    return width < 0 ? (int)strlen(text) : width;
+}
+
+static struct cli_cell cell_at(const struct cli_column *column, const json_t *rows, size_t line)
+{
+    struct cli_cell heading;
+
+    if (line > 0)
+        return cli_cell(json_object_get(json_array_get(rows, line - 1), column->key));
+    snprintf(heading.text, sizeof(heading.text), "%s", column->heading);
+    return heading;
+}
+
+static void print_cell(const struct cli_column *column, const char *text, int width)
+{
+    int padding = width - width_of(text);
+    bool is_last = !column[1].key;
+
+    if (column->is_number)
+        printf("%*s%s", padding, "", text);
+    else
+        printf("%s%*s", text, is_last ? 0 : padding, "");
+    fputs(is_last ? "\n" : "  ", stdout);
+}
+
+void cli_print_table(const struct cli_column *columns, const json_t *rows)
+{
+    size_t lines = json_array_size(rows) + 1;
+    size_t count = 0;
+
+    while (columns[count].key)
+        count++;
+
+    int *widths = cs_alloc(count, sizeof(*widths));
+    for (size_t line = 0; line < lines; line++) {
+        for (size_t i = 0; i < count; i++) {
+            int width = width_of(cell_at(&columns[i], rows, line).text);
+
+            widths[i] = CS_MAX(widths[i], width);
+        }
+    }
+    for (size_t line = 0; line < lines; line++) {
+        for (size_t i = 0; i < count; i++)
+            print_cell(&columns[i], cell_at(&columns[i], rows, line).text, widths[i]);
+    }
+    free(widths);
+}

@@ -1,0 +1,17 @@
+/* daemon/control.h - serves fmctl on the main thread's event loop. */
+#ifndef FM_DAEMON_CONTROL_H
+#define FM_DAEMON_CONTROL_H
+
+#include "daemon/answers.h"
+
+struct daemon_control;
+
+/* 'listener' stays the caller's; 'view' must outlive the result. */
+struct daemon_control *daemon_control_create(struct event_base *loop, int listener,
+                                             const struct daemon_view *view);
+void daemon_control_destroy(struct daemon_control *control);
+
+/* Answers the clients whose sweep is over, or can no longer happen. */
+void daemon_control_resume(struct daemon_control *control);
+
+#endif

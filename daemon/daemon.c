@@ -1,0 +1,221 @@
+#include "daemon/daemon.h"
+
+#include "cs/alloc.h"
+#include "daemon/control.h"
+#include "daemon/logging.h"
+#include "daemon/notify.h"
+#include "daemon/socket.h"
+#include "sa/sa.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define TICK CS_SECOND
+
+enum {
+    PINGS_PER_PERIOD = 4
+};
+
+enum machine {
+    SWEEP,
+    ELECTION,
+    SA,
+    MACHINES
+};
+enum source {
+    TERMINATE,
+    INTERRUPT,
+    HANG_UP,
+    TIMER,
+    SWEPT,
+    SOURCES
+};
+
+struct daemon {
+    struct cs_log log;
+    char config_hash[CONFIG_HASH_SIZE];
+    struct sm_env env;
+    struct daemon_view view;
+    struct sa *sa;
+    struct cs_driver *drivers[MACHINES];
+
+    struct event_base *loop;
+    struct event *sources[SOURCES];
+    int swept; /* an eventfd: the sweep's thread wakes the loop with it */
+    struct daemon_control *control;
+    struct daemon_notifier notifier;
+    int exit_status;
+};
+
+static void on_signal(evutil_socket_t number, short what, void *self)
+{
+    struct daemon *daemon = self;
+
+    (void)what;
+    if (number == SIGHUP) {
+        cs_log(&daemon->log, CS_LOG_WARNING, "SIGHUP is ignored; restart fm to apply new settings");
+        return;
+    }
+    cs_log(&daemon->log, CS_LOG_INFO, "stopping on %s; the fabric keeps its tables",
+           number == SIGTERM ? "SIGTERM" : "SIGINT");
+    event_base_loopbreak(daemon->loop);
+}
+
+static void pass_on_news(struct daemon *daemon)
+{
+    daemon_control_resume(daemon->control);
+    daemon_notify_status(&daemon->notifier, &daemon->view);
+}
+
+static void on_timer(evutil_socket_t unused, short what, void *self)
+{
+    struct daemon *daemon = self;
+
+    (void)unused, (void)what;
+    if (!daemon_keeper_tend(daemon->view.keeper)) {
+        daemon->exit_status = EXIT_FAILURE;
+        event_base_loopbreak(daemon->loop);
+    }
+    daemon_notify_alive(&daemon->notifier, daemon->drivers, MACHINES, &daemon->log);
+    pass_on_news(daemon);
+}
+
+static void on_swept(evutil_socket_t descriptor, short what, void *self)
+{
+    eventfd_t count;
+
+    (void)what;
+    eventfd_read(descriptor, &count);
+    pass_on_news(self);
+}
+
+static void wake_loop(void *self)
+{
+    eventfd_write(((struct daemon *)self)->swept, 1);
+}
+
+static void open_loop(struct daemon *daemon)
+{
+    cs_time period = daemon->notifier.watchdog;
+    cs_time tick = period ? CS_MIN(TICK, period / PINGS_PER_PERIOD) : TICK;
+    struct timeval every = {(time_t)(tick / CS_SECOND), (suseconds_t)(tick % CS_SECOND)};
+    struct event_base *loop = daemon->loop = event_base_new();
+
+    daemon->swept = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (!loop || daemon->swept < 0)
+        abort();
+    signal(SIGPIPE, SIG_IGN);
+    daemon->sources[TERMINATE] = evsignal_new(loop, SIGTERM, on_signal, daemon);
+    daemon->sources[INTERRUPT] = evsignal_new(loop, SIGINT, on_signal, daemon);
+    daemon->sources[HANG_UP] = evsignal_new(loop, SIGHUP, on_signal, daemon);
+    daemon->sources[TIMER] = event_new(loop, -1, EV_PERSIST, on_timer, daemon);
+    daemon->sources[SWEPT] = event_new(loop, daemon->swept, EV_READ | EV_PERSIST, on_swept, daemon);
+    for (enum source source = 0; source < SOURCES; source++)
+        event_add(daemon->sources[source], source == TIMER ? &every : NULL);
+}
+
+static void close_loop(struct daemon *daemon)
+{
+    for (enum source source = 0; source < SOURCES; source++)
+        event_free(daemon->sources[source]);
+    close(daemon->swept);
+    event_base_free(daemon->loop);
+}
+
+static void start_machines(struct daemon *daemon, const struct daemon_options *options)
+{
+    struct cs_counters *counters = cs_counters_create();
+
+    daemon->env = (struct sm_env){
+        .config = options->config,
+        .observe = options->observe,
+        .seed = cs_now() ^ (uint64_t)getpid(),
+        .family = &ib_infiniband,
+        .mai = mai_create(counters),
+        .log = &daemon->log,
+        .counters = counters,
+        .served = fabric_shelf_create(),
+        .swept = wake_loop,
+        .listener = daemon,
+    };
+
+    struct sm *sm = sm_create(&daemon->env);
+    daemon->sa = sa_create(&options->config, daemon->env.mai, daemon->env.served, counters);
+    daemon->view = (struct daemon_view){
+        .options = options,
+        .config_hash = daemon->config_hash,
+        .sm = sm,
+        .keeper = daemon_keeper_create(daemon->loop, &daemon->env, sm),
+        .counters = counters,
+    };
+    daemon->drivers[SWEEP] = cs_driver_start(sm_sweep_machine(sm));
+    daemon->drivers[ELECTION] = cs_driver_start(sm_election_of(sm));
+    daemon->drivers[SA] = cs_driver_start(sa_machine(daemon->sa));
+}
+
+static void stop_machines(struct daemon *daemon)
+{
+    sm_cancel(daemon->view.sm);
+    for (enum machine machine = 0; machine < MACHINES; machine++)
+        cs_driver_stop(daemon->drivers[machine]);
+    daemon_keeper_destroy(daemon->view.keeper);
+    sa_destroy(daemon->sa);
+    sm_destroy(daemon->view.sm);
+    fabric_shelf_destroy(daemon->env.served);
+    mai_destroy(daemon->env.mai);
+    cs_counters_destroy(daemon->env.counters);
+}
+
+static void log_warning(void *log, const char *warning)
+{
+    cs_log(log, CS_LOG_WARNING, "%s", warning);
+}
+
+static void announce(struct daemon *daemon, const struct daemon_options *options)
+{
+    config_hash(&options->config, daemon->config_hash);
+    cs_log(&daemon->log, CS_LOG_INFO, "fm " FM_VERSION " starts%s with %s",
+           options->observe ? ", only to observe," : "",
+           options->config_file ? options->config_file : "its default settings");
+    config_each_warning(&options->config, log_warning, &daemon->log);
+}
+
+static void serve(struct daemon *daemon, const struct daemon_options *options, int listener)
+{
+    start_machines(daemon, options);
+    daemon->control = daemon_control_create(daemon->loop, listener, &daemon->view);
+    if (daemon_keeper_tend(daemon->view.keeper)) {
+        pass_on_news(daemon);
+        daemon_notify_ready();
+        event_base_dispatch(daemon->loop);
+        daemon_notify_stopping();
+    } else {
+        daemon->exit_status = EXIT_FAILURE;
+    }
+    daemon_control_destroy(daemon->control);
+    stop_machines(daemon);
+}
+
+int daemon_run(const struct daemon_options *options)
+{
+    struct daemon daemon = {
+        .log = daemon_open_log((enum cs_log_level)options->config.log_level),
+        .notifier = daemon_notifier_create(),
+    };
+    struct daemon_socket socket;
+    struct cs_error error;
+
+    open_loop(&daemon);
+    announce(&daemon, options);
+    if (daemon_socket_listen(options->run_dir, &socket, &error)) {
+        serve(&daemon, options, socket.listener);
+        daemon_socket_close(&socket);
+    } else {
+        cs_log(&daemon.log, CS_LOG_ERROR, "%s", error.message);
+        daemon.exit_status = EXIT_FAILURE;
+    }
+    close_loop(&daemon);
+    return daemon.exit_status;
+}

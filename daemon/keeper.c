@@ -1,0 +1,149 @@
+#include "daemon/keeper.h"
+
+#include "cs/alloc.h"
+#include "ib/events.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct daemon_keeper {
+    struct event_base *loop;
+    const struct sm_env *env;
+    struct sm *sm;
+    struct mai_link *link;
+    cs_counter *port_events;
+
+    char wanted[CONFIG_TEXT_SIZE]; /* once it has been open, its GUID: names can change */
+    bool has_been_open;
+    struct cs_error trouble;
+    struct ib_port *port;
+    struct ib_events *events;
+    struct event *events_ready;
+};
+
+struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct sm_env *env,
+                                           struct sm *sm)
+{
+    struct daemon_keeper *keeper = cs_alloc(1, sizeof(*keeper));
+
+    keeper->loop = loop;
+    keeper->env = env;
+    keeper->sm = sm;
+    keeper->link = mai_link_create(env->mai);
+    keeper->port_events = cs_counters_get(env->counters, "port.events");
+    memcpy(keeper->wanted, env->config.port, sizeof(keeper->wanted));
+    return keeper;
+}
+
+static void close_port(struct daemon_keeper *keeper)
+{
+    if (keeper->events_ready)
+        event_free(keeper->events_ready);
+    ib_events_close(keeper->events);
+    mai_link_detach(keeper->link);
+    ib_port_release(keeper->port);
+    keeper->events_ready = NULL;
+    keeper->events = NULL;
+    keeper->port = NULL;
+}
+
+void daemon_keeper_destroy(struct daemon_keeper *keeper)
+{
+    close_port(keeper);
+    mai_link_destroy(keeper->link);
+    free(keeper);
+}
+
+static void lose_port(struct daemon_keeper *keeper)
+{
+    const struct ib_port_name *name = &ib_port_choice(keeper->port)->smi;
+
+    cs_fail(&keeper->trouble, "%s:%d has vanished", name->device, name->number);
+    cs_log(keeper->env->log, CS_LOG_WARNING, "%s; waiting for it to return",
+           keeper->trouble.message);
+    sm_set_port(keeper->sm, 0);
+    close_port(keeper);
+}
+
+static void on_events(evutil_socket_t descriptor, short what, void *self)
+{
+    struct daemon_keeper *keeper = self;
+    enum ib_event event = ib_events_read(keeper->events);
+
+    (void)descriptor, (void)what;
+    if (event != IB_EVENT_NONE)
+        cs_count(keeper->port_events);
+    if (event == IB_EVENT_DEVICE_LOST)
+        lose_port(keeper);
+    else if (event == IB_EVENT_PORT_CHANGED)
+        sm_check_port(keeper->sm);
+}
+
+static void adopt_port(struct daemon_keeper *keeper)
+{
+    const struct ib_choice *choice = ib_port_choice(keeper->port);
+    const struct ib_port_name *other = &choice->unmanaged;
+
+    cs_log(keeper->env->log, CS_LOG_INFO, "using port %s:%d (" FABRIC_GUID ")", choice->smi.device,
+           choice->smi.number, choice->guid);
+    if (other->device[0] && !keeper->has_been_open)
+        cs_log(keeper->env->log, CS_LOG_INFO,
+               "%s:%d also has a link and is not Active; if that is another subnet, start fm@%s:%d",
+               other->device, other->number, other->device, other->number);
+    keeper->has_been_open = true;
+    snprintf(keeper->wanted, sizeof(keeper->wanted), FABRIC_GUID, choice->guid);
+
+    keeper->events = ib_events_open(&choice->gsi);
+    if (keeper->events) {
+        keeper->events_ready = event_new(keeper->loop, ib_events_descriptor(keeper->events),
+                                         EV_READ | EV_PERSIST, on_events, keeper);
+        event_add(keeper->events_ready, NULL);
+    }
+    mai_link_attach(keeper->link, keeper->port);
+    sm_set_port(keeper->sm, choice->guid);
+}
+
+static bool open_port(struct daemon_keeper *keeper)
+{
+    struct ib_port_options options = {
+        .wanted = keeper->wanted,
+        .abi_file = IB_ABI_FILE,
+        .observe = keeper->env->observe,
+    };
+    struct cs_error error;
+    enum ib_outcome outcome = ib_port_open(&options, &keeper->port, &error);
+
+    if (outcome == IB_OK) {
+        adopt_port(keeper);
+        return true;
+    }
+    /* A device that returns may not have its permissions yet, so then even a refusal is retried. */
+    if (outcome == IB_REFUSED && !keeper->has_been_open) {
+        cs_log(keeper->env->log, CS_LOG_ERROR, "%s", error.message);
+        return false;
+    }
+
+    bool said_before = strcmp(error.message, keeper->trouble.message) == 0;
+    if (!said_before && (outcome == IB_REFUSED || !keeper->has_been_open))
+        cs_log(keeper->env->log, CS_LOG_WARNING, "%s; trying again every second", error.message);
+    keeper->trouble = error;
+    return true;
+}
+
+bool daemon_keeper_tend(struct daemon_keeper *keeper)
+{
+    if (keeper->port && ib_port_is_broken(keeper->port))
+        lose_port(keeper);
+    return keeper->port || open_port(keeper);
+}
+
+const struct ib_choice *daemon_keeper_port(const struct daemon_keeper *keeper)
+{
+    return keeper->port ? ib_port_choice(keeper->port) : NULL;
+}
+
+const char *daemon_keeper_trouble(const struct daemon_keeper *keeper)
+{
+    return keeper->trouble.message;
+}

@@ -1,0 +1,25 @@
+/* daemon/notify.h - what systemd is told: readiness, a status line and the watchdog's pings.
+ * Outside systemd all of this does nothing. */
+#ifndef FM_DAEMON_NOTIFY_H
+#define FM_DAEMON_NOTIFY_H
+
+#include "cs/thread.h"
+#include "daemon/answers.h"
+
+struct daemon_notifier {
+    cs_time watchdog; /* systemd's period; 0 if it has no watchdog */
+    bool stuck;
+    char line[SM_PROBLEM_SIZE + 128];
+};
+
+struct daemon_notifier daemon_notifier_create(void);
+
+void daemon_notify_ready(void);
+void daemon_notify_stopping(void);
+/* Sends the status line if it has changed. */
+void daemon_notify_status(struct daemon_notifier *notifier, const struct daemon_view *view);
+/* Pings, unless a machine has been inside one step for half of the watchdog's period. */
+void daemon_notify_alive(struct daemon_notifier *notifier, struct cs_driver *const *drivers,
+                         size_t count, const struct cs_log *log);
+
+#endif

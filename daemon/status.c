@@ -1,0 +1,203 @@
+/* Answers about the daemon itself. */
+#include "daemon/answers.h"
+
+#include "cs/text.h"
+
+#include <limits.h>
+
+/* Scripts wait for a state in order to use the fabric, so each shows only once the sweep that led
+ * to it is over. */
+static enum ib_sm_state shown_state(const struct daemon_question *question)
+{
+    const struct sm_report *report = question->report;
+    enum ib_sm_state state = report->standing.state;
+
+    if (state == IB_SM_MASTER && report->swept_term != report->standing.term)
+        return IB_SM_DISCOVERING;
+    if (state == IB_SM_STANDBY && !report->fabric)
+        return IB_SM_DISCOVERING;
+    return state;
+}
+
+static const char *state_name(enum ib_sm_state state)
+{
+    static const char *const names[] = {
+        [IB_SM_NOT_ACTIVE] = "not-active",
+        [IB_SM_DISCOVERING] = "discovering",
+        [IB_SM_STANDBY] = "standby",
+        [IB_SM_MASTER] = "master",
+    };
+
+    return names[state];
+}
+
+static void add_warning(void *problems, const char *warning)
+{
+    sm_problems_add(problems, SM_NOTICE, "%s", warning);
+}
+
+static void gather_problems(const struct daemon_question *question, struct sm_problems *problems)
+{
+    const struct daemon_view *view = question->view;
+    const struct sm_standing *standing = &question->report->standing;
+
+    if (daemon_keeper_port(view->keeper))
+        *problems = question->report->problems;
+    else
+        sm_problems_add(problems, SM_FAULT, "%s", daemon_keeper_trouble(view->keeper));
+
+    if (view->options->observe && question->report->fabric && !standing->has_other)
+        sm_problems_add(problems, SM_FAULT, "no SM is master of this subnet");
+    else if (standing->state == IB_SM_NOT_ACTIVE && !view->options->observe)
+        sm_problems_add(problems, SM_FAULT, "another SM disabled this one: it will not take over");
+    else if (standing->has_other && standing->state != IB_SM_MASTER)
+        sm_problems_add(problems, SM_NOTICE,
+                        "another SM is master, so this one's settings are not in force");
+    config_each_warning(&view->options->config, add_warning, problems);
+}
+
+static json_t *describe_problems(const struct sm_problems *problems)
+{
+    json_t *list = json_array();
+
+    for (unsigned i = 0; i < problems->listed; i++) {
+        const struct sm_problem *problem = &problems->items[i];
+
+        json_array_append_new(list, json_pack("{ss ss}", "severity",
+                                              problem->gravity == SM_FAULT ? "fault" : "notice",
+                                              "text", problem->text));
+    }
+    return list;
+}
+
+static const char *health_of(const struct daemon_question *question,
+                             const struct sm_problems *problems)
+{
+    if (!daemon_keeper_port(question->view->keeper) || question->report->port_is_down)
+        return "down";
+    if (shown_state(question) == IB_SM_DISCOVERING || !question->report->fabric)
+        return "starting";
+    return problems->faults ? "degraded" : "healthy";
+}
+
+static json_t *describe_port(const struct daemon_question *question)
+{
+    const struct ib_choice *port = daemon_keeper_port(question->view->keeper);
+    const struct fabric *fabric = question->report->fabric;
+
+    if (!port)
+        return json_null();
+    return json_pack("{so so si}", "name",
+                     json_sprintf("%s:%d", port->smi.device, port->smi.number), "guid",
+                     daemon_json_guid(port->guid), "lid",
+                     fabric ? (int)fabric->ports[fabric->local_port].info.settings.lid : 0);
+}
+
+static json_t *describe_other_master(const struct sm_report *report)
+{
+    const struct sm_peer *other = &report->standing.other;
+
+    if (!report->standing.has_other)
+        return json_null();
+
+    fabric_port_id port =
+        report->fabric ? fabric_find_port(report->fabric, other->guid) : FABRIC_NONE;
+    struct fabric_name name = other->name;
+    if (port != FABRIC_NONE)
+        name = fabric_node_name(report->fabric, report->fabric->ports[port].node);
+    return json_pack("{ss so si ss}", "name", name.text, "guid", daemon_json_guid(other->guid),
+                     "priority", other->info.priority, "state", state_name(other->info.state));
+}
+
+static json_t *describe_cost(const struct sm_cost *cost)
+{
+    return json_pack("{sf sI sI}", "ms", (double)cost->time / (double)CS_MS, "smps",
+                     (json_int_t)cost->smps, "retries", (json_int_t)cost->retries);
+}
+
+static json_t *describe_sweep(const struct sm_sweep_record *record)
+{
+    if (!record->number)
+        return json_null();
+
+    json_t *stages = json_array();
+    for (size_t i = 0; i < record->stage_count; i++) {
+        json_t *stage = json_pack("{ss}", "name", record->stages[i].name);
+
+        json_object_update_new(stage, describe_cost(&record->stages[i].cost));
+        json_array_append_new(stages, stage);
+    }
+
+    json_t *sweep =
+        json_pack("{sI ss sI sI}", "number", (json_int_t)record->number, "reason", record->reason,
+                  "seconds_ago", (json_int_t)((cs_now() - record->ended) / CS_SECOND),
+                  "lft_blocks_written", (json_int_t)record->blocks_written);
+    json_object_update_new(sweep, describe_cost(&record->total));
+    json_object_set_new(sweep, "stages", stages);
+    return sweep;
+}
+
+/* NULL and "" become null. A path need not be UTF-8, but JSON must. */
+static json_t *optional_text(const char *text)
+{
+    char clean[PATH_MAX];
+
+    if (!text || !*text)
+        return json_null();
+    cs_text_clean(clean, sizeof(clean), text, sizeof(clean));
+    return json_string(clean);
+}
+
+json_t *daemon_answer_status(const struct daemon_question *question)
+{
+    const struct daemon_options *options = question->view->options;
+    const struct sm_report *report = question->report;
+    const struct fabric_census *census = &report->census;
+    struct sm_problems problems = {0};
+    json_t *status = json_object();
+
+    gather_problems(question, &problems);
+    json_object_set_new(status, "state", json_string(state_name(shown_state(question))));
+    json_object_set_new(status, "health", json_string(health_of(question, &problems)));
+    json_object_set_new(status, "observing", json_boolean(options->observe));
+    json_object_set_new(status, "priority", json_integer((json_int_t)options->config.priority));
+    json_object_set_new(status, "port", describe_port(question));
+    json_object_set_new(status, "other_master", describe_other_master(report));
+    json_object_set_new(status, "switches", json_integer(census->switches));
+    json_object_set_new(status, "hosts", json_integer(census->hosts));
+    json_object_set_new(status, "routers", json_integer(census->routers));
+    json_object_set_new(status, "links", json_integer(census->links));
+    json_object_set_new(status, "active_links", json_integer(census->active_links));
+    json_object_set_new(status, "routing", optional_text(report->routing));
+    json_object_set_new(status, "sweeping", optional_text(report->stage));
+    json_object_set_new(status, "last_sweep", describe_sweep(&report->last_sweep));
+    json_object_set_new(status, "problems", describe_problems(&problems));
+    json_object_set_new(status, "problems_not_listed", json_integer(problems.unlisted));
+    json_object_set_new(status, "config_file", optional_text(options->config_file));
+    json_object_set_new(status, "config_sha256", json_string(question->view->config_hash));
+    json_object_set_new(status, "version", json_string(FM_VERSION));
+    return status;
+}
+
+json_t *daemon_answer_sweep(const struct daemon_question *question)
+{
+    json_t *sweep = describe_sweep(&question->report->last_sweep);
+
+    json_object_set_new(sweep, "problems", describe_problems(&question->report->problems));
+    json_object_set_new(sweep, "problems_not_listed",
+                        json_integer(question->report->problems.unlisted));
+    return sweep;
+}
+
+static void add_counter(void *counters, const char *name, uint64_t value)
+{
+    json_object_set_new(counters, name, json_integer((json_int_t)value));
+}
+
+json_t *daemon_answer_counters(const struct daemon_question *question)
+{
+    json_t *counters = json_object();
+
+    cs_counters_each(question->view->counters, add_counter, counters);
+    return json_pack("{so}", "counters", counters);
+}
