@@ -105,6 +105,19 @@ static void note_witness(struct sim *sim, const struct sim_client *client,
         port->witness = (struct sim_witness){client->serial, sim->now};
 }
 
+static bool is_for_rmpp_agent(const struct sim *sim, const struct sim_packet *response)
+{
+    uint64_t tid_high = ib_get(response->mad, IB_MAD_TID) >> 32;
+
+    for (struct sim_client *client = first_client(sim, response); client; client = client->next) {
+        for (size_t agent = 0; tid_high && agent < client->agent_slots; agent++) {
+            if (client->agents[agent].tid_high == tid_high)
+                return client->agents[agent].registration.rmpp;
+        }
+    }
+    return false;
+}
+
 static void receive_response(struct sim *sim, struct sim_packet *packet)
 {
     struct sim_send *send = find_request(sim, packet);
@@ -115,7 +128,7 @@ static void receive_response(struct sim *sim, struct sim_packet *packet)
                   "a reply to LID %u differs from its request in its %s", packet->dlid, wrong);
     if (!send || wrong) {
         /* The kernel reassembles and acknowledges before it looks for the request. */
-        if (packet->segmented && !wrong && first_client(sim, packet))
+        if (packet->segmented && !wrong && is_for_rmpp_agent(sim, packet))
             sim_send_acknowledge(sim, packet);
         sim_packet_drop(sim, packet, SIM_DROP_UNMATCHED);
         return;

@@ -1,0 +1,212 @@
+/* Reading and writing ibnetdiscover files. */
+#include "cs/alloc.h"
+#include "cs/random.h"
+#include "fabric/dump.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static const char sample[] =
+    "#\n# Topology file\n#\n"
+    "# Initiated from node 00000000000000b0 port 00000000000000b2\n"
+    "\nvendid=0x2c9\ndevid=0xd2f2\nsysimgguid=0xa1\nswitchguid=0xa0(a0)\n"
+    "Switch\t8 \"S-00000000000000a0\"\t\t# \"#1 \"2\" lid 3\" enhanced port 0 lid 7 lmc 0\n"
+    "[1]\t\"H-00000000000000b0\"[2](b2) \t\t# \"4xSDR\" lid 8 2xXDR\n"
+    "[2]\t\"R-00000000000000c0\"[1](c1) \t\t# \"9\" lid 65535 4xFDR10\n"
+    "[5]\t\"S-00000000000000a0\"[6]\t\t# \"#1 \"2\" lid 3\" lid 7 1xSDR\n"
+    "[6]\t\"S-00000000000000a0\"[5]\t\t# \"#1 \"2\" lid 3\" lid 7 1xSDR\n"
+    "\nvendid=0x2c9\ndevid=0x1021\ncaguid=0xb0\n"
+    "Ca\t2 \"H-00000000000000b0\"\t\t# \"4xSDR\"\n"
+    "[2](b2) \t\"S-00000000000000a0\"[1]\t\t# lid 8 lmc 2 \"#1 \"2\" lid 3\" lid 7 2xXDR\n"
+    "\nvendid=0x0\ndevid=0x0\nrtguid=0xc0\n"
+    "Rt\t1 \"R-00000000000000c0\"\t\t# \"9\"\n"
+    "[1](c1) \t\"S-00000000000000a0\"[2]\t\t# lid 65535 lmc 0 \"#1 \"2\" lid 3\" lid 7 4xFDR10\n";
+
+static struct fabric *parse(const char *bytes, size_t size)
+{
+    struct cs_error error;
+    struct fabric *fabric = fabric_dump_parse(bytes, size, "net", &error);
+
+    if (!fabric)
+        fail_msg("%s", error.message);
+    return fabric;
+}
+
+/* Letter case is ignored, since one variant changes the descriptions' too. */
+static void expect_sample(const char *bytes, size_t size)
+{
+    struct fabric *fabric = parse(bytes, size);
+    char *written;
+    FILE *out = open_memstream(&written, &size);
+
+    fabric_dump_write(fabric, out);
+    fclose(out);
+    if (strcasecmp(written, sample) != 0)
+        fail_msg("it reads as:\n%s", written);
+    free(written);
+    fabric_release(fabric);
+}
+
+static void the_sample_is_understood(void **state)
+{
+    struct fabric *fabric = parse(sample, strlen(sample));
+    const struct fabric_port *host = &fabric->ports[fabric->local_port];
+
+    (void)state;
+    assert_int_equal(fabric->node_count, 3);
+    assert_string_equal(fabric->nodes[0].description, "#1 \"2\" lid 3");
+    assert_true(fabric->nodes[0].switch_info.enhanced_port0);
+    assert_int_equal(fabric->nodes[2].info.type, FABRIC_ROUTER);
+    assert_int_equal(host->guid, 0xb2);
+    assert_int_equal(host->peer, fabric_port_at(fabric, 0, 1));
+    assert_int_equal(fabric_link_rate(&host->info), 400000);
+    assert_int_equal(fabric_find_lid(fabric, 11), fabric->local_port);
+    fabric_release(fabric);
+    expect_sample(sample, strlen(sample));
+}
+
+static char *replaced(const char *text, const char *old, const char *new)
+{
+    const char *at = strstr(text, old);
+
+    if (!at)
+        return cs_strdup(text);
+
+    char *rest = replaced(at + strlen(old), old, new);
+    char *result = cs_format("%.*s%s%s", (int)(at - text), text, new, rest);
+    free(rest);
+    return result;
+}
+
+static void files_as_people_save_them_read_the_same(void **state)
+{
+    static const char *const changes[][2] = {
+        {"\n", "\r\n"},
+        {"\n", "\r"},
+        {"\n", "  \n\n   "},
+        {"\t", ""},
+        {"\t", "\xc2\xa0"},
+        {"#\n# Topology", "\xef\xbb\xbf# Topology"},
+        {"#\n# Topology", "[12:00:01] Switch 3 was replaced\n[root@a ~]# ibnetdiscover\n#"},
+        {"4xFDR10\n", "4xFDR10 s=4 w=2\n[root@a ~]# \n[1]+ Done\n"},
+        {"\nvendid", "\nChassis 1 (guid 0xa1)\n\n# Spine Nodes\nNon-Chassis Nodes\nvendid"},
+        {"[5]", "[5][ext 3]"},
+        {"switchguid=0xa0(a0)", "switchguid=0xa1(a1)\t# ISR9288 Line 1"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(changes); i++) {
+        char *text = replaced(sample, changes[i][0], changes[i][1]);
+
+        assert_string_not_equal(text, sample);
+        expect_sample(text, strlen(text));
+        free(text);
+    }
+}
+
+static void utf16_and_upper_case_read_the_same(void **state)
+{
+    char wide[2 * sizeof(sample)] = {0};
+
+    (void)state;
+    for (unsigned big_endian = 0; big_endian < 2; big_endian++) {
+        memset(wide, 0, sizeof(wide));
+        wide[big_endian] = '\xff';
+        wide[!big_endian] = '\xfe';
+        for (size_t i = 0; sample[i]; i++)
+            wide[2 + 2 * i + big_endian] = (char)toupper(sample[i]);
+        expect_sample(wide, sizeof(wide));
+    }
+}
+
+static void ibsim_files_get_guids(void **state)
+{
+    const char text[] = "Switch 8 \"S1\"\n[1] \"H1\"[1]\n\nHca 1 \"H1\"\n[1] \"S1\"[1] w=4\n";
+    struct fabric *fabric = parse(text, strlen(text));
+
+    (void)state;
+    assert_string_equal(fabric_node_of(fabric, fabric->local_port)->description, "H1");
+    assert_int_not_equal(fabric->ports[fabric->local_port].guid, fabric->ports[0].guid);
+    assert_int_not_equal(fabric->ports[0].guid, 0);
+    fabric_release(fabric);
+}
+
+static void a_broken_file_gets_its_line_and_cause(void **state)
+{
+    static const char *const cases[][2] = {
+        {"", "net: no Switch, Ca or Rt line"},
+        {"\n[1] \"A\"[1]", "net:2: this cable has no Switch"},
+        {"Ca 1 \"A\"\r\n[1] \"B\"[1]", "net:2: a cable leads to \"B\", which is not in the file"},
+        {"Ca 1 \"A\"\n[2] \"A\"[1]", "net:2: \"A\" has ports 1 to 1, so no port 2"},
+        {"Ca 1 \"A\"\n[1] \"A\"[0]", "net:2: \"A\" has ports 1 to 1, so no port 0"},
+        {"Ca 1 \"A\"\n[1] \"A\"[1]", "net:2: a port is cabled to itself"},
+        {"Ca 3 \"A\"\n[1] \"A\"[2]\n[3] \"A\"[2]", "net:3: port 2 of \"A\" already has a cable"},
+        {"Ca 1 \"A\"\nCa 1 \"A\"", "net:2: node \"A\" is here twice"},
+        {"Switch 255 \"A\"", "net:1: a node has from 1 to 254 ports"},
+        {"Switch \"A\"", "net:1: a node should read like"},
+        {"Switch 8 \xe2\x80\x9cS\xe2\x80\x9d", "net:1: a node should read like"},
+        {"Ca 1 \"A\"\n[1] \"S-0002c9", "net:2: a cable should read like"},
+        {"Ca 1 \"A\" # \"nod", "net:1: the description has no closing quote"},
+        {"Ca 2 \"A\"\n[1] \"A\"[2] # lid 70000", "net:2: the LID is not"},
+        {"Ca 2 \"A\"\n[1] \"A\"[2] # lid 7 lmc 8", "net:2: the LMC is not"},
+        {"caguid=0x12345678123456789", "net:1: the value is not"},
+        {"Ca 1 \"A\"\n[1] \"\x1b[2J\"[1]", "net:2: a cable leads to \"?[2J\""},
+    };
+    struct cs_error error;
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        assert_null(fabric_dump_parse(cases[i][0], strlen(cases[i][0]), "net", &error));
+        error.message[strlen(cases[i][1])] = '\0';
+        assert_string_equal(error.message, cases[i][1]);
+    }
+    assert_null(fabric_dump_parse("\x1f\x8b\x08\0\0", 5, "net", &error));
+    assert_non_null(strstr(error.message, "not text"));
+    assert_null(fabric_dump_load("/dev/zero", &error));
+    assert_non_null(strstr(error.message, "larger than the limit"));
+}
+
+static void a_damaged_file_is_refused_or_consistent(void **state)
+{
+    struct cs_random random = {1};
+    struct cs_error error;
+    unsigned refused = 0;
+
+    (void)state;
+    for (unsigned round = 0; round < 5000; round++) {
+        char text[sizeof(sample)];
+        size_t size = round % 2 ? sizeof(text) - 1 : cs_random_below(&random, sizeof(text));
+
+        memcpy(text, sample, sizeof(text));
+        text[cs_random_below(&random, sizeof(text))] = sample[cs_random_below(&random, size)];
+
+        struct fabric *fabric = fabric_dump_parse(text, size, "net", &error);
+        refused += !fabric;
+        for (fabric_port_id port = 0; fabric && port < fabric->port_count; port++) {
+            fabric_port_id peer = fabric->ports[port].peer;
+
+            assert_true(peer == FABRIC_NONE || fabric->ports[peer].peer == port);
+        }
+        fabric_release(fabric);
+    }
+    assert_in_range(refused, 1000, 4500);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_sample_is_understood),
+        cmocka_unit_test(files_as_people_save_them_read_the_same),
+        cmocka_unit_test(utf16_and_upper_case_read_the_same),
+        cmocka_unit_test(ibsim_files_get_guids),
+        cmocka_unit_test(a_broken_file_gets_its_line_and_cause),
+        cmocka_unit_test(a_damaged_file_is_refused_or_consistent),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,236 @@
+/* The simulated nodes' tables, their limits, and the watch on routes in use. */
+#include "cs/alloc.h"
+#include "tests/support/sim_rig.h"
+
+#include <string.h>
+
+static void sets_beyond_a_capacity_are_refused(void **state)
+{
+    static const struct {
+        uint16_t attribute;
+        uint32_t last_good, first_bad;
+    } cases[] = {
+        {UMAD_SM_ATTR_LINEAR_FT, 1, 2},
+        {UMAD_SM_ATTR_MCAST_FT, 1, 2},
+        {UMAD_SM_ATTR_MCAST_FT, 0, 1 << 28},
+        {UMAD_SM_ATTR_PKEY_TABLE, 8 << 16, 8 << 16 | 1},
+        {UMAD_SM_ATTR_PKEY_TABLE, 8 << 16, 9 << 16},
+        {UMAD_SM_ATTR_SLVL_TABLE, 8 << 8 | 8, 9 << 8 | 8},
+        {UMAD_SM_ATTR_VL_ARB_TABLE, 3 << 16 | 1, 4 << 16 | 1},
+        {UMAD_SM_ATTR_VL_ARB_TABLE, 1 << 16 | 1, 1},
+        {UMAD_SM_ATTR_GUID_INFO, 0, 1},
+    };
+    struct rig *rig = *state;
+    uint8_t *info = sim_switch_info(rig->sim, rig_node(rig, rig->s1));
+
+    ib_put(info, IB_SWITCH_LFT_CAP, 128);
+    ib_put(info, IB_SWITCH_MFT_CAP, 64);
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        memset(rig->data, 0, sizeof(rig->data));
+        assert_int_equal(rig_set(rig, rig->s1, cases[i].attribute, cases[i].last_good), 0);
+        assert_int_equal(rig_get(rig, rig->s1, cases[i].attribute, cases[i].first_bad),
+                         RIG_REFUSED);
+        rig_expect_no_rule(rig);
+        assert_int_equal(rig_set(rig, rig->s1, cases[i].attribute, cases[i].first_bad),
+                         RIG_REFUSED);
+        rig_expect_rule(rig, SIM_RULE_BEYOND_CAPACITY);
+    }
+}
+
+static int set_switch(struct rig *rig, fabric_port_id port0, ib_field field, uint64_t value)
+{
+    assert_int_equal(rig_get(rig, port0, UMAD_SM_ATTR_SWITCH_INFO, 0), 0);
+    ib_put(rig->data, IB_SWITCH_PORT_STATE_CHANGE, 0);
+    ib_put(rig->data, field, value);
+    return rig_set(rig, port0, UMAD_SM_ATTR_SWITCH_INFO, 0);
+}
+
+static void tops_stay_below_the_capacities(void **state)
+{
+    struct rig *rig = *state;
+    uint8_t *info = sim_switch_info(rig->sim, rig_node(rig, rig->s1));
+
+    ib_put(info, IB_SWITCH_LFT_CAP, 128);
+    ib_put(info, IB_SWITCH_MFT_CAP, 64);
+    rig_plant(rig, rig->s1, IB_PORT_CAPABILITIES, IB_CAP_MFT_TOP);
+    assert_int_equal(set_switch(rig, rig->s1, IB_SWITCH_LFT_TOP, 127), 0);
+    assert_int_equal(set_switch(rig, rig->s1, IB_SWITCH_MFT_TOP, 0xc03f), 0);
+    assert_int_equal(ib_get(info, IB_SWITCH_MFT_TOP), 0xc03f);
+    assert_int_equal(set_switch(rig, rig->s1, IB_SWITCH_LFT_TOP, 128), RIG_REFUSED);
+    rig_expect_rule(rig, SIM_RULE_BEYOND_CAPACITY);
+    assert_int_equal(set_switch(rig, rig->s1, IB_SWITCH_MFT_TOP, 0xc040), RIG_REFUSED);
+    rig_expect_rule(rig, SIM_RULE_BEYOND_CAPACITY);
+    assert_int_equal(set_switch(rig, rig->s1, IB_SWITCH_LIFETIME, 0), 0);
+    rig_expect_rule(rig, SIM_RULE_ZERO_LIFETIME);
+}
+
+static void port_state_change_is_cleared_by_writing_1(void **state)
+{
+    struct rig *rig = *state;
+
+    set_switch(rig, rig->s2, IB_SWITCH_PORT_STATE_CHANGE, 0);
+    assert_int_equal(ib_get(rig->data, IB_SWITCH_PORT_STATE_CHANGE), 1);
+    set_switch(rig, rig->s2, IB_SWITCH_PORT_STATE_CHANGE, 1);
+    assert_int_equal(ib_get(rig->data, IB_SWITCH_PORT_STATE_CHANGE), 0);
+    rig_set_port(rig, rig->s2 + 1, IB_PORT_STATE, FABRIC_ARMED);
+    rig_get(rig, rig->s2, UMAD_SM_ATTR_SWITCH_INFO, 0);
+    assert_int_equal(ib_get(rig->data, IB_SWITCH_PORT_STATE_CHANGE), 0);
+    sim_unlink(rig->sim, rig->h3);
+    rig_get(rig, rig->s2, UMAD_SM_ATTR_SWITCH_INFO, 0);
+    assert_int_equal(ib_get(rig->data, IB_SWITCH_PORT_STATE_CHANGE), 1);
+}
+
+static void tables_read_back_as_written(void **state)
+{
+    static const struct {
+        uint16_t attribute;
+        uint32_t modifier;
+        size_t size;
+    } cases[] = {
+        {UMAD_SM_ATTR_LINEAR_FT, 700, 64},
+        {UMAD_SM_ATTR_MCAST_FT, 5, 64},
+        {UMAD_SM_ATTR_PKEY_TABLE, 3 << 16, 64},
+        {UMAD_SM_ATTR_SLVL_TABLE, 2 << 8 | 3, 8},
+        {UMAD_SM_ATTR_VL_ARB_TABLE, 3 << 16 | 4, 16},
+    };
+    struct rig *rig = *state;
+    uint8_t pattern[IB_SMP_DATA_SIZE];
+
+    for (size_t i = 0; i < sizeof(pattern); i++)
+        pattern[i] = (uint8_t)(i * 5 % 8);
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        memcpy(rig->data, pattern, sizeof(pattern));
+        assert_int_equal(rig_set(rig, rig->s2, cases[i].attribute, cases[i].modifier), 0);
+        assert_int_equal(rig_get(rig, rig->s2, cases[i].attribute, cases[i].modifier), 0);
+        assert_memory_equal(rig->data, pattern, cases[i].size);
+        assert_int_equal(rig_get(rig, rig->s2, cases[i].attribute, cases[i].modifier - 1),
+                         cases[i].attribute == UMAD_SM_ATTR_PKEY_TABLE ? RIG_REFUSED : 0);
+        assert_memory_not_equal(rig->data, pattern, cases[i].size);
+    }
+}
+
+static void keys_past_a_short_table_are_refused(void **state)
+{
+    struct rig *rig = *state;
+
+    ib_put(rig->data, IB_BYTES(2 * 8, 2), 0x8001);
+    assert_int_equal(rig_set(rig, rig->s1, UMAD_SM_ATTR_PKEY_TABLE, 0), RIG_REFUSED);
+    rig_expect_rule(rig, SIM_RULE_BEYOND_CAPACITY);
+}
+
+static void a_ports_own_guid_cannot_be_overwritten(void **state)
+{
+    struct rig *rig = *state;
+
+    ib_put(rig->data, IB_BYTES(0, 8), 5);
+    ib_put(rig->data, IB_BYTES(8, 8), 6);
+    assert_int_equal(rig_set(rig, rig->h3, UMAD_SM_ATTR_GUID_INFO, 0), 0);
+    assert_int_equal(ib_get(rig->data, IB_BYTES(0, 8)), sim_fabric(rig->sim)->ports[rig->h3].guid);
+    assert_int_equal(ib_get(rig->data, IB_BYTES(8, 8)), 6);
+}
+
+static void sets_need_the_capability(void **state)
+{
+    struct rig *rig = *state;
+    uint8_t *info = sim_switch_info(rig->sim, rig_node(rig, rig->s1));
+    uint32_t all_ports = 3 << 16;
+
+    assert_int_equal(rig_set(rig, rig->h3, UMAD_SM_ATTR_LINEAR_FT, 0), 0x0c);
+    rig_expect_rule(rig, SIM_RULE_UNSUPPORTED_SET);
+    assert_int_equal(rig_set(rig, rig->h3, UMAD_SM_ATTR_NODE_INFO, 0), 0x0c);
+    rig_expect_rule(rig, SIM_RULE_UNSUPPORTED_SET);
+    rig_plant(rig, rig->h3, IB_PORT_CAPABILITIES, 0);
+    assert_int_equal(rig_set(rig, rig->h3, UMAD_SM_ATTR_SLVL_TABLE, 0), 0x0c);
+    rig_expect_rule(rig, SIM_RULE_UNSUPPORTED_SET);
+    ib_put(info, IB_SWITCH_ENFORCEMENT_CAP, 0);
+    rig_set_port(rig, rig->s1 + 1, IB_PORT_ENFORCE_IN, 1);
+    rig_expect_rule(rig, SIM_RULE_UNSUPPORTED_SET);
+
+    ib_put(info, IB_SWITCH_OPTIMIZED_SL2VL, 0);
+    assert_int_equal(rig_set(rig, rig->s1, UMAD_SM_ATTR_SLVL_TABLE, all_ports), 0x0c);
+    rig_expect_rule(rig, SIM_RULE_UNSUPPORTED_SET);
+    ib_put(info, IB_SWITCH_OPTIMIZED_SL2VL, 1);
+    memset(rig->data, 0x22, sizeof(rig->data));
+    assert_int_equal(rig_set(rig, rig->s1, UMAD_SM_ATTR_SLVL_TABLE, all_ports), 0);
+    assert_int_equal(rig_get(rig, rig->s1, UMAD_SM_ATTR_SLVL_TABLE, 5 << 8 | 6), 0);
+    assert_int_equal(rig->data[0], 0x22);
+}
+
+static void enforcement_comes_after_the_table(void **state)
+{
+    struct rig *rig = *state;
+    size_t count;
+
+    sim_pkeys(rig->sim, rig->h3, &count)[1] = 0x8005;
+    assert_int_equal(rig_set_port(rig, rig->s2 + 1, IB_PORT_ENFORCE_IN, 1), 0);
+    rig_expect_rule(rig, SIM_RULE_EARLY_ENFORCEMENT);
+    sim_pkeys(rig->sim, rig->s2 + 1, &count)[9] = 0x8005;
+    assert_int_equal(rig_set_port(rig, rig->s2 + 1, IB_PORT_ENFORCE_OUT, 1), 0);
+    rig_expect_no_rule(rig);
+}
+
+static void reroute(struct rig *rig, fabric_port_id port0, fabric_port_id target, uint8_t exit)
+{
+    assert_int_equal(rig_get(rig, port0, UMAD_SM_ATTR_LINEAR_FT, 0), 0);
+    rig->data[rig_lid(rig, target)] = exit;
+    assert_int_equal(rig_set(rig, port0, UMAD_SM_ATTR_LINEAR_FT, 0), 0);
+}
+
+static void an_exit_must_be_a_port(void **state)
+{
+    struct rig *rig = *state;
+
+    reroute(rig, rig->s1, rig->h3, 9);
+    rig_expect_rule(rig, SIM_RULE_NO_SUCH_EXIT);
+}
+
+static void the_watch_sees_a_working_route_break_or_loop(void **state)
+{
+    struct rig *rig = *state;
+
+    sim_options(rig->sim)->watch = true;
+    reroute(rig, rig->s1, rig->h3, 8);
+    rig_expect_no_rule(rig);
+    reroute(rig, rig->s2, rig->h3, 7);
+    rig_expect_rule(rig, SIM_RULE_ROUTE_LOOPED);
+    reroute(rig, rig->s2, rig->h3, 1);
+    rig_expect_no_rule(rig);
+    reroute(rig, rig->s1, rig->h3, FABRIC_NO_EXIT);
+    rig_expect_rule(rig, SIM_RULE_ROUTE_BROKEN);
+    set_switch(rig, rig->s2, IB_SWITCH_LFT_TOP, 2);
+    rig_expect_rule(rig, SIM_RULE_ROUTE_BROKEN);
+}
+
+static void the_watch_ignores_a_switch_that_no_route_crosses(void **state)
+{
+    struct rig *rig = rig_create("ft2:4");
+    fabric_port_id target = rig_port(rig, "node00007", 1);
+
+    (void)state;
+    rig_plant_running_fabric(rig);
+    sim_options(rig->sim)->watch = true;
+    reroute(rig, rig_port(rig, "spine001", 0), target, FABRIC_NO_EXIT);
+    rig_expect_no_rule(rig);
+    reroute(rig, rig_port(rig, "spine000", 0), target, FABRIC_NO_EXIT);
+    rig_expect_rule(rig, SIM_RULE_ROUTE_BROKEN);
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(sets_beyond_a_capacity_are_refused),
+        RIG_TEST(tops_stay_below_the_capacities),
+        RIG_TEST(port_state_change_is_cleared_by_writing_1),
+        RIG_TEST(tables_read_back_as_written),
+        RIG_TEST(keys_past_a_short_table_are_refused),
+        RIG_TEST(a_ports_own_guid_cannot_be_overwritten),
+        RIG_TEST(sets_need_the_capability),
+        RUNNING_RIG_TEST(enforcement_comes_after_the_table),
+        RUNNING_RIG_TEST(an_exit_must_be_a_port),
+        RUNNING_RIG_TEST(the_watch_sees_a_working_route_break_or_loop),
+        cmocka_unit_test(the_watch_ignores_a_switch_that_no_route_crosses),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
