@@ -121,6 +121,24 @@ static void take_answer(struct sim *sim, struct sim_timer *timer)
     fill_window(sim);
 }
 
+/* Lists none while some host is not Active: the verdict is then plain without asking. */
+static void list_hosts(const struct sim *sim, struct sim_survey *survey)
+{
+    survey->hosts = cs_alloc(sim->fabric->port_count, sizeof(*survey->hosts));
+    FABRIC_EACH_PORT(port, sim->fabric) {
+        uint32_t subnet = survey->scope.subnet_of[port];
+
+        if (subnet == FABRIC_NONE || !survey->scope.subnets[subnet].managers ||
+            sim_on_switch(sim, port))
+            continue;
+        if (sim_state(sim, port) != FABRIC_ACTIVE) {
+            survey->host_count = 0;
+            return;
+        }
+        survey->hosts[survey->host_count++] = port;
+    }
+}
+
 void sim_survey(struct sim *sim, uint64_t pairs)
 {
     struct sim_survey *survey = cs_alloc(1, sizeof(*survey));
@@ -129,14 +147,7 @@ void sim_survey(struct sim *sim, uint64_t pairs)
     sim->survey = survey;
     survey->random.state = cs_random_next(&sim->random);
     survey->scope = sim_scope_find(sim);
-    survey->hosts = cs_alloc(sim->fabric->port_count, sizeof(*survey->hosts));
-    FABRIC_EACH_PORT(port, sim->fabric) {
-        uint32_t subnet = survey->scope.subnet_of[port];
-
-        if (subnet != FABRIC_NONE && survey->scope.subnets[subnet].managers &&
-            !sim_on_switch(sim, port) && sim_state(sim, port) == FABRIC_ACTIVE)
-            survey->hosts[survey->host_count++] = port;
-    }
+    list_hosts(sim, survey);
     survey->wanted = CS_MIN(CS_MIN(pairs, MOST_PAIRS), survey->host_count * survey->host_count);
     sim_ledger_outdate_paths(sim->ledger);
     if (pairs)
