@@ -1,6 +1,6 @@
 /* Generated shapes, and the state in which a simulated fabric starts. */
 #include "cs/alloc.h"
-#include "tests/support/sim_rig.h"
+#include "tests/support/sim_lab.h"
 
 #include <string.h>
 
@@ -93,14 +93,14 @@ static void a_fabric_starts_with_junk(void **state)
 
 static void xdr_and_2x_show_in_their_own_fields(void **state)
 {
-    struct rig *rig = rig_create("Ca 1 \"A\"\n[1] \"S\"[1] # 2xXDR\nSwitch 4 \"S\"\n");
+    struct lab *lab = lab_create("Ca 1 \"A\"\n[1] \"S\"[1] # 2xXDR\nSwitch 4 \"S\"\n");
     uint16_t wanted = IB_CAP2_XDR | IB_CAP2_EXTENDED_SPEEDS2 | IB_CAP2_WIDTH_2X;
 
     (void)state;
-    assert_int_equal(rig_field(rig, rig_port(rig, "S", 1), IB_PORT_WIDTH_ACTIVE), 16);
-    assert_int_equal(rig_field(rig, rig_port(rig, "S", 1), IB_PORT_SPEED_EXT2_ACTIVE), 1);
-    assert_int_equal(rig_field(rig, rig_port(rig, "S", 0), IB_PORT_CAPABILITIES2) & wanted, wanted);
-    rig_destroy(rig);
+    assert_int_equal(lab_field(lab, lab_port(lab, "S", 1), IB_PORT_WIDTH_ACTIVE), 16);
+    assert_int_equal(lab_field(lab, lab_port(lab, "S", 1), IB_PORT_SPEED_EXT2_ACTIVE), 1);
+    assert_int_equal(lab_field(lab, lab_port(lab, "S", 0), IB_PORT_CAPABILITIES2) & wanted, wanted);
+    lab_destroy(lab);
 }
 
 int main(void)
