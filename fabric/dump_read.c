@@ -294,7 +294,7 @@ struct fabric *fabric_dump_parse(const char *bytes, size_t size, const char *nam
     char *text = decode(bytes, size);
 
     if (!text) {
-        cs_fail(error, "%s: not text in UTF-8, or in UTF-16 with a byte-order mark; compressed?",
+        cs_fail(error, "%s: not text: it holds a NUL byte or broken UTF-16; is it compressed?",
                 name);
         return NULL;
     }

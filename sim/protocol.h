@@ -43,6 +43,13 @@ struct sim_reply {
     uint32_t length; /* of the text that follows */
 };
 
+/* The value of the reply to a check. */
+enum sim_outcome {
+    SIM_PASSED,
+    SIM_SOUND_BUT_RULE_BROKEN,
+    SIM_UNSOUND,
+};
+
 struct sim_device {
     uint32_t node;
     uint32_t index; /* the N of umadN and issmN */

@@ -82,23 +82,18 @@ static void judge_pair(struct sim_trial *trial, fabric_port_id from, fabric_port
     }
 }
 
-static void judge_destination(struct sim_trial *trial, const struct senders *groups, size_t count,
-                              fabric_port_id to)
+/* One sender at a time, so that the same few tables are read in turn. */
+static void judge_senders(struct sim_trial *trial, const struct sim_subnet *subnet,
+                          struct senders senders, bool to_switches)
 {
-    for (const struct senders *group = groups; group < groups + count; group++) {
-        fabric_port_id from = group->first == to ? group->second : group->first;
+    const struct sim_finding *unreachable = &trial->verdict->problems[SIM_PROBLEM_UNREACHABLE];
 
-        if (from != FABRIC_NONE)
-            judge_pair(trial, from, to, group->count);
-    }
-}
+    for (size_t i = 0; i < subnet->count && unreachable->count < ENOUGH_FAILURES; i++) {
+        fabric_port_id to = subnet->ports[i];
+        fabric_port_id from = senders.first == to ? senders.second : senders.first;
 
-static void judge_switch_lid(struct sim_trial *trial, const struct sim_subnet *subnet,
-                             fabric_port_id port0)
-{
-    for (size_t i = 0; i < subnet->count; i++) {
-        if (!sim_on_switch(trial->sim, subnet->ports[i]))
-            judge_pair(trial, port0, subnet->ports[i], 1);
+        if (from != FABRIC_NONE && (to_switches || !sim_on_switch(trial->sim, to)))
+            judge_pair(trial, from, to, senders.count);
     }
 }
 
@@ -106,17 +101,13 @@ void sim_judge_routes(struct sim_trial *trial, const struct sim_subnet *subnet)
 {
     struct senders *groups = cs_alloc(subnet->count, sizeof(*groups));
     size_t count = group_senders(trial->sim, subnet, groups);
-    const struct sim_finding *unreachable = &trial->verdict->problems[SIM_PROBLEM_UNREACHABLE];
+    bool switch_lids = trial->flags & SIM_JUDGE_SWITCH_LIDS;
 
-    for (size_t i = 0; i < subnet->count && unreachable->count < ENOUGH_FAILURES; i++) {
-        fabric_port_id port = subnet->ports[i];
-        bool on_switch = sim_on_switch(trial->sim, port);
-
-        if (on_switch && !(trial->flags & SIM_JUDGE_SWITCH_LIDS))
-            continue;
-        judge_destination(trial, groups, count, port);
-        if (on_switch)
-            judge_switch_lid(trial, subnet, port);
+    for (size_t i = 0; i < count; i++)
+        judge_senders(trial, subnet, groups[i], switch_lids);
+    for (size_t i = 0; switch_lids && i < subnet->count; i++) {
+        if (sim_on_switch(trial->sim, subnet->ports[i]))
+            judge_senders(trial, subnet, (struct senders){subnet->ports[i], FABRIC_NONE, 1}, false);
     }
     free(groups);
 }

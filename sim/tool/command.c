@@ -185,6 +185,13 @@ void command_serve(struct connection *connection, const char *words, size_t leng
     free(text.bytes);
 }
 
+static enum sim_outcome outcome_of(const struct sim_verdict *verdict)
+{
+    if (!verdict->sound)
+        return SIM_UNSOUND;
+    return verdict->clean ? SIM_PASSED : SIM_SOUND_BUT_RULE_BROKEN;
+}
+
 static void send_verdict(struct connection *connection)
 {
     struct server *server = connection->server;
@@ -196,7 +203,7 @@ static void send_verdict(struct connection *connection)
     report_verdict(server->sim, &verdict, text_open(&text));
     fclose(text.file);
     connection->role = CONNECTION_ANSWERED;
-    connection_reply(connection, !(verdict.sound && verdict.clean), text.bytes);
+    connection_reply(connection, outcome_of(&verdict), text.bytes);
     free(text.bytes);
 
     /* The fabric stood still meanwhile, so that judging times nothing out. */

@@ -93,7 +93,7 @@ int remote_check(const char *directory, uint64_t pairs, unsigned flags, cs_time 
     char *text = ask(directory, "check", words, &status, &error);
 
     /* A check holds the fabric up, so the pauses grow to leave the subnet manager time. */
-    while (text && status && cs_now() - began < patience) {
+    while (text && status == SIM_UNSOUND && cs_now() - began < patience) {
         cs_time pause = CS_MAX((cs_now() - began) / 4, LEAST_PAUSE);
 
         usleep((useconds_t)CS_MIN(pause, LONGEST_PAUSE));
@@ -102,7 +102,7 @@ int remote_check(const char *directory, uint64_t pairs, unsigned flags, cs_time 
     }
     free(words[0]);
     free(words[1]);
-    return print_answer(text, status, &error);
+    return print_answer(text, status == SIM_PASSED ? EXIT_SUCCESS : EXIT_UNSOUND, &error);
 }
 
 /* Puts 'value' at the end of a list that the variable may already hold. */

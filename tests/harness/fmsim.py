@@ -10,6 +10,7 @@ from harness.processes import BUILD, ROOT, stop
 FMSIM = BUILD / "bin" / "fmsim"
 # Dumps of real clusters. They are not part of the project, so tests skip where they are absent.
 REAL_FABRICS = ROOT.parent / "shared" / "data" / "fabrics"
+REAL_CLUSTERS = ["real:ibtopotool-3", "real:psmn-x5", "real:stage-qdr-2014", "real:topograph-ndr"]
 
 Word = str | int | Path
 Json = dict[str, Any]
@@ -21,10 +22,19 @@ def fmsim(*words: Word, timeout: float = 120) -> "subprocess.CompletedProcess[st
                           errors="replace", timeout=timeout)
 
 
+def build_judge(directory: Path) -> Path:
+    """Compile the outside judge, which reads a fabric back through libibumad."""
+    judge = directory / "judge"
+    subprocess.run(["cc", "-O2", ROOT / "tests/yardstick/judge.c", "-libnetdisc", "-libmad",
+                    "-libumad", "-o", judge], check=True)
+    return judge
+
+
 class Simulator:
     """Serves a dump or a shape. Closing it ends every program that it has started."""
 
     def __init__(self, fabric: Word, scratch: Path, *options: Word) -> None:
+        self.fabric = fabric
         self.scratch = scratch
         self.dir = scratch / "fmsim"
         self.programs: list[subprocess.Popen[bytes]] = []
@@ -81,7 +91,7 @@ class Simulator:
     def start_opensm(self, *options: Word, host: str | None = None) -> "subprocess.Popen[bytes]":
         home = self.scratch / f"opensm-{host or 'first'}"
         home.mkdir(exist_ok=True)
-        return self.start("opensm", "-F", "/dev/null", "-f", home / "log", *options, host=host,
+        return self.start("opensm", "-f", home / "log", *options, host=host,
                           log=home / "output",
                           env={"OSM_CACHE_DIR": str(home), "OSM_TMP_DIR": str(home)})
 
