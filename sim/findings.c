@@ -60,6 +60,7 @@ const char *sim_drop_name(enum sim_drop drop)
     static const char *const names[SIM_DROP_COUNT] = {
         [SIM_DELIVERED] = "delivered",
         [SIM_DROP_LOST] = "lost",
+        [SIM_DROP_VANISHED] = "vanished",
         [SIM_DROP_LINK_DOWN] = "link-down",
         [SIM_DROP_NOT_ACTIVE] = "not-active",
         [SIM_DROP_NO_ROUTE] = "no-route",

@@ -57,6 +57,7 @@ enum sim_problem {
 enum sim_drop {
     SIM_DELIVERED,
     SIM_DROP_LOST,
+    SIM_DROP_VANISHED,
     SIM_DROP_LINK_DOWN,
     SIM_DROP_NOT_ACTIVE,
     SIM_DROP_NO_ROUTE,

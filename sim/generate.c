@@ -185,9 +185,11 @@ static void plan_dragonfly(struct plan *plan)
         for (unsigned i = 0; i < size; i++)
             add_switch(plan, plan->sizes[2], "g%02u-%02u", group, i);
     }
-    for (unsigned a = 0; a < plan->switch_count && !plan->too_big; a++) {
-        for (unsigned b = a + 1; b % size != 0; b++)
-            add_link(plan, a, b);
+    for (unsigned group = 0; group < groups && !plan->too_big; group++) {
+        for (unsigned i = 0; i < size && !plan->too_big; i++) {
+            for (unsigned j = i + 1; j < size; j++)
+                add_link(plan, group * size + i, group * size + j);
+        }
     }
     for (unsigned a = 0; a < groups && !plan->too_big; a++) {
         for (unsigned b = a + 1; b < groups; b++)

@@ -33,9 +33,10 @@ struct sim_options {
     /* For each MAD that leaves its port. */
     cs_time delay;
     cs_time deviation;
-    double request_loss; /* these four are percentages */
+    double request_loss; /* these five are percentages */
     double response_loss;
     double reorder; /* held back for long enough to be overtaken */
+    double vanish;  /* SMPs that the kernel accepts, and then neither sends nor returns */
     double busy;    /* SMPs answered with status Busy */
 };
 

@@ -266,6 +266,10 @@ int sim_send(struct sim_client *client, int agent, const struct sim_address *to,
         return -EINVAL;
     }
     check_habits(sim, packet, timeout_ms);
+    if (packet->source_qp == 0 && sim_chance(sim, sim->options.vanish)) {
+        sim_packet_drop(sim, packet, SIM_DROP_VANISHED);
+        return 0;
+    }
     if (!timeout_ms && !packet->segmented) {
         sim_packet_send(sim, packet, 0);
         return 0;

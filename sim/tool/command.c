@@ -217,8 +217,8 @@ void command_finish_checks(struct server *server)
     if (!server->surveying || !sim_survey_done(server->sim))
         return;
     server->surveying = false;
-    TAILQ_FOREACH(connection, &server->connections, all)
-    {
+    for (connection = first_connection(server); connection;
+         connection = next_connection(connection)) {
         if (connection->role == CONNECTION_AWAITS_VERDICT)
             send_verdict(connection);
     }

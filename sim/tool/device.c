@@ -68,8 +68,7 @@ static bool pair(struct connection *connection, uint32_t ticket)
     const struct fabric *fabric = sim_fabric(connection->server->sim);
     struct connection *file;
 
-    TAILQ_FOREACH(file, &connection->server->connections, all)
-    {
+    for (file = first_connection(connection->server); file; file = next_connection(file)) {
         if (file->role != CONNECTION_UMAD || file->ticket != ticket || file->partner)
             continue;
         connection->role = CONNECTION_MADS;
@@ -210,8 +209,7 @@ void device_close(struct connection *connection)
     sim_close(connection->client);
     if (connection->role != CONNECTION_ISSM)
         return;
-    TAILQ_FOREACH(other, &connection->server->connections, all)
-    {
+    for (other = first_connection(connection->server); other; other = next_connection(other)) {
         if (other->role == CONNECTION_AWAITS_ISSM)
             try_issm(other, true);
     }
@@ -221,8 +219,8 @@ void device_send_event(struct server *server, fabric_node_id node, struct sim_ev
 {
     struct connection *connection;
 
-    TAILQ_FOREACH(connection, &server->connections, all)
-    {
+    for (connection = first_connection(server); connection;
+         connection = next_connection(connection)) {
         if (connection->role == CONNECTION_EVENTS && connection->node == node &&
             evbuffer_get_length(connection->output) < OUTPUT_LIMIT)
             connection_put(connection, &event, sizeof(event));

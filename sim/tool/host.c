@@ -164,7 +164,7 @@ bool host_prepare(struct server *server, fabric_node_id node, struct cs_error *e
 
 static void close_device_files(struct server *server, fabric_node_id node)
 {
-    struct connection *connection = TAILQ_FIRST(&server->connections);
+    struct connection *connection = first_connection(server);
 
     /* Closing one may close another, so the search begins again each time. */
     while (connection) {
@@ -172,7 +172,7 @@ static void close_device_files(struct server *server, fabric_node_id node)
 
         if (doomed)
             connection_close(connection);
-        connection = doomed ? TAILQ_FIRST(&server->connections) : TAILQ_NEXT(connection, all);
+        connection = doomed ? first_connection(server) : next_connection(connection);
     }
 }
 

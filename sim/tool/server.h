@@ -57,6 +57,16 @@ struct server {
     bool surveying;
 };
 
+static inline struct connection *first_connection(const struct server *server)
+{
+    return TAILQ_FIRST(&server->connections);
+}
+
+static inline struct connection *next_connection(const struct connection *connection)
+{
+    return TAILQ_NEXT(connection, all);
+}
+
 /* Prints "ready" once it listens, and returns on SIGINT, SIGTERM or SIGHUP. */
 bool server_run(struct sim *sim, const char *directory, struct cs_error *error);
 /* Brings the model up to the present. */

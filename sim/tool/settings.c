@@ -31,6 +31,7 @@ static const struct setting {
     {"delay", DURATION, AT(delay), "mean time that a MAD is on its way"},
     {"deviation", DURATION, AT(deviation), "most by which the delay differs from its mean"},
     {"reorder", PERCENT, AT(reorder), "hold MADs back so that others overtake them"},
+    {"vanish", PERCENT, AT(vanish), "accept SMPs, then neither send nor return them"},
     {"busy", PERCENT, AT(busy), "answer SMPs with status Busy"},
     {"watch", SWITCH, AT(watch), "count table writes that break or loop a working route"},
     {"vl15-depth", COUNT, AT(vl15_depth), "SMPs that a node can hold"},

@@ -63,6 +63,15 @@ def test_fm_reacts_to_a_port_event(serve):
     sim.wait_sound()
 
 
+@pytest.mark.parametrize("settings", [
+    ["--busy", 10], ["--vanish", 1], ["--reorder", 20], ["--vl15-depth", 1],
+    ["--reset-loses-reply", "on", "--traps-repeat", "off", "--armed-turns-active", "off"]])
+def test_fm_copes_with_awkward_hardware(serve, settings):
+    sim = serve("ft2:4", *settings)
+    start_fm(sim)
+    assert sim.wait_sound("--switch-lids")["hosts"] == 8
+
+
 def test_fm_runs_on_a_switch(serve):
     sim = serve("ft2:4")
     start_fm(sim, host="spine000")

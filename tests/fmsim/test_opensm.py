@@ -107,11 +107,16 @@ def test_lmc_m_key_and_an_sm_on_a_switch(serve):
     assert "leaf000" in sim.output("smpquery", "-y", "0x1234", "-D", "nodedesc", "0,1")
 
 
-def test_a_better_opensm_is_handed_the_subnet(serve):
+def test_a_standby_opensm_takes_over_from_a_dead_master(serve):
     sim = serve("ft2:4", "--hosts")
-    sim.start_opensm()
+    config = sim.scratch / "opensm.conf"
+    config.write_text("sminfo_polling_timeout 200\n")
+    master = sim.start_opensm("-p", 9)
     sim.wait_sound()
-    sim.start_opensm("-p", 9, host="node00006")
-    wait_until(lambda: "priority 9 state 3" in sim.run("sminfo").stdout, "the handover")
-    assert sim.wait_sound()["managers"] == 2
+    sim.start_opensm("-F", config, "-p", 1, host="node00006")
+    wait_until(lambda: "state 2" in sim.run("sminfo", "-D", 0, host="node00006").stdout, "standby")
+    master.kill()
+    master.wait()
+    assert sim.wait_sound()["memberships"] == 8 * 3
+    assert "priority 1 state 3" in sim.output("sminfo")
     assert sim.counts()["lid_changes"] == 0

@@ -60,6 +60,13 @@ def test_a_roce_device_has_no_subnet_management(serve):
     assert "node00000" in sim.output("smpquery", "-C", "fmsim0", "-D", "nodedesc", 0)
 
 
+def test_a_port_can_be_barred_from_running_an_sm(serve):
+    sim = serve("ft2:4")
+    sim.ctl("forbid-sm", "node00000:1")
+    assert "IsSMdisabled" in sim.output("smpquery", "-D", "portinfo", 0)
+    assert int(sim.output("cat", "/sys/class/infiniband/fmsim0/ports/1/cap_mask"), 16) & 1 << 10
+
+
 def test_error_counters_reach_perfquery(serve):
     sim = serve("ft2:4")
     sim.start_opensm()

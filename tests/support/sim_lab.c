@@ -222,11 +222,11 @@ static int await_status(struct lab *lab)
     struct sim_message *message = lab_await(lab, lab->client);
     int status = LAB_NO_ANSWER;
 
-    while (ib_get(message->mad, IB_MAD_METHOD) == UMAD_METHOD_TRAP) {
+    while (message && ib_get(message->mad, IB_MAD_METHOD) == UMAD_METHOD_TRAP) {
         free(message);
         message = lab_await(lab, lab->client);
     }
-    if (!message->status) {
+    if (message && !message->status) {
         status = (int)ib_get(message->mad, IB_SMP_STATUS);
         memcpy(lab->data, message->mad + IB_SMP_DATA, sizeof(lab->data));
     }

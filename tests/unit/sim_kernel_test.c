@@ -161,6 +161,18 @@ static void late_and_unawaited_responses_are_dropped(void **state)
     expect_message(lab, lab->client, 0, IB_MAD_SIZE);
 }
 
+static void a_send_may_vanish_without_notice(void **state)
+{
+    struct lab *lab = *state;
+    uint8_t mad[IB_MAD_SIZE];
+
+    sim_options(lab->sim)->vanish = 100;
+    lab_build(lab, mad, UMAD_METHOD_GET, lab->s1, UMAD_SM_ATTR_NODE_INFO, 0);
+    assert_int_equal(lab_post(lab, mad), 0);
+    assert_null(lab_await(lab, lab->client));
+    lab_expect_drop(lab, SIM_DROP_VANISHED);
+}
+
 static void bad_writes_are_refused(void **state)
 {
     struct lab *lab = *state;
@@ -280,6 +292,7 @@ int main(void)
         LAB_TEST(sm_info_goes_to_its_agent_and_back_by_the_return_path),
         LAB_TEST(an_expired_send_comes_back_as_its_header),
         LAB_TEST(late_and_unawaited_responses_are_dropped),
+        LAB_TEST(a_send_may_vanish_without_notice),
         LAB_TEST(bad_writes_are_refused),
         RUNNING_LAB_TEST(a_table_arrives_with_its_exact_length),
         RUNNING_LAB_TEST(a_table_needs_rmpp_and_whole_records),
