@@ -4,6 +4,7 @@ VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+JOBS ?= $(shell nproc)
 
 LIBRARIES := libibumad libibverbs libxml-2.0 libcrypto libsystemd libevent_core jansson
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
@@ -25,7 +26,7 @@ BASE_LIB := $(BUILD)/lib/libbase.a
 FM_LIB := $(BUILD)/lib/libfm.a
 PROGRAMS := $(BUILD)/bin/fm $(BUILD)/bin/fmctl
 
-.PHONY: all clean
+.PHONY: all clean demo
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -53,9 +54,17 @@ $(BUILD)/bin/fmctl: $(BUILD)/obj/cli/main.o $(FM_LIB) $(BASE_LIB)
 	@mkdir -p $(@D)
 	$(LINK)
 
+# Builds in a second make, which then sees the packages that were just installed.
+demo:
+	@tools/install-packages build
+	@$(MAKE) -s -j$(JOBS) all
+	@tools/demo $(BUILD)/bin
+
 clean:
 	rm -rf $(BUILD)
 
--include sim/sim.mk
+include sim/sim.mk
+include systemd/install.mk
 include tests/tests.mk
+include tools/lint.mk
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

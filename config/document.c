@@ -48,13 +48,30 @@ static char *read_file(const char *path, size_t *size, struct cs_error *error)
     else if (*size > CONFIG_LARGEST_FILE)
         good =
             cs_fail(error, "%s: larger than the limit of %d MiB", path, CONFIG_LARGEST_FILE >> 20);
-    else if (strspn(bytes, " \t\r\n") == *size)
+    else if (strspn(bytes, CONFIG_WHITE_SPACE) == *size)
         good = cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
     fclose(file);
     if (good)
         return bytes;
     free(bytes);
     return NULL;
+}
+
+/* XML allows nothing before its declaration, but people leave blank lines there. Moving them behind
+ * it keeps the line numbers. */
+static void bring_declaration_to_front(char *bytes)
+{
+    size_t space = strspn(bytes, CONFIG_WHITE_SPACE);
+    const char *end = strstr(bytes, "?>");
+
+    if (!space || !end || strncmp(bytes + space, "<?xml", strlen("<?xml")) != 0)
+        return;
+
+    size_t length = (size_t)(end - bytes) + strlen("?>") - space;
+    char *blank = cs_copy(bytes, space, 1);
+    memmove(bytes, bytes + space, length);
+    memcpy(bytes + length, blank, space);
+    free(blank);
 }
 
 static void on_error(void *context, reported_error *reported)
@@ -94,6 +111,8 @@ xmlDoc *config_load_document(const char *path, struct cs_error *error)
 
     if (!bytes)
         return NULL;
+
+    bring_declaration_to_front(bytes);
 
     xmlParserCtxt *parser = xmlNewParserCtxt();
     if (!parser)

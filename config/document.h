@@ -6,6 +6,8 @@
 
 #include <libxml/tree.h>
 
+#define CONFIG_WHITE_SPACE " \t\r\n"
+
 enum {
     CONFIG_LARGEST_FILE = 16 << 20
 };

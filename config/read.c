@@ -1,6 +1,7 @@
 /* From the XML tree to the settings. */
 #include "config/document.h"
 #include "config/settings.h"
+#include "cs/alloc.h"
 #include "cs/text.h"
 
 #include <stdarg.h>
@@ -10,6 +11,10 @@
 #define ROOT "Config"
 #define SCHEMA_NAMESPACE "http://www.w3.org/2001/XMLSchema-instance"
 
+enum {
+    LONGEST_QUOTE = 40
+};
+
 struct reader {
     const char *path;
     struct config config;
@@ -17,8 +22,8 @@ struct reader {
     long set_on_line[CONFIG_SETTING_COUNT];
 };
 
-__attribute__((format(printf, 3, 4))) static void
-complain(struct reader *reader, const xmlNode *node, const char *format, ...)
+__attribute__((format(printf, 3, 4))) static void complain(struct reader *reader, long line,
+                                                           const char *format, ...)
 {
     struct cs_error cause;
     va_list args;
@@ -28,8 +33,8 @@ complain(struct reader *reader, const xmlNode *node, const char *format, ...)
     va_start(args, format);
     vsnprintf(cause.message, sizeof(cause.message), format, args);
     va_end(args);
-    cs_fail(&reader->errors->items[reader->errors->count++], "%s:%ld: %s", reader->path,
-            xmlGetLineNo(node), cause.message);
+    cs_fail(&reader->errors->items[reader->errors->count++], "%s:%ld: %s", reader->path, line,
+            cause.message);
 }
 
 static const char *name_of(const xmlNode *node)
@@ -42,11 +47,6 @@ static bool is_called(const xmlNode *node, const char *name)
     return strcasecmp(name_of(node), name) == 0;
 }
 
-static const char *skip_space(const char *text)
-{
-    return text + strspn(text, " \t\r\n");
-}
-
 static const char *container_name(const char *section)
 {
     return *section ? section : ROOT;
@@ -56,8 +56,9 @@ static void refuse_attributes(struct reader *reader, const xmlNode *node)
 {
     for (const xmlAttr *attribute = node->properties; attribute; attribute = attribute->next) {
         if (!attribute->ns || !xmlStrEqual(attribute->ns->href, BAD_CAST SCHEMA_NAMESPACE))
-            complain(reader, node, "<%s> takes no attribute \"%s\"; values go between the tags",
-                     name_of(node), (const char *)attribute->name);
+            complain(reader, xmlGetLineNo(node),
+                     "<%s> takes no attribute \"%s\"; values go between the tags", name_of(node),
+                     (const char *)attribute->name);
     }
 }
 
@@ -68,11 +69,12 @@ static void read_setting(struct reader *reader, xmlNode *node, size_t index)
     struct cs_error error;
 
     if (inner) {
-        complain(reader, inner, "<%s> holds a value, not <%s>", setting->name, name_of(inner));
+        complain(reader, xmlGetLineNo(inner), "<%s> holds a value, not <%s>", setting->name,
+                 name_of(inner));
         return;
     }
     if (reader->set_on_line[index]) {
-        complain(reader, node, "<%s> was already set on line %ld", setting->name,
+        complain(reader, xmlGetLineNo(node), "<%s> was already set on line %ld", setting->name,
                  reader->set_on_line[index]);
         return;
     }
@@ -80,7 +82,7 @@ static void read_setting(struct reader *reader, xmlNode *node, size_t index)
 
     xmlChar *text = xmlNodeGetContent(node);
     if (!config_apply(&reader->config, setting, text ? (const char *)text : "", &error))
-        complain(reader, node, "<%s>: %s", setting->name, error.message);
+        complain(reader, xmlGetLineNo(node), "<%s>: %s", setting->name, error.message);
     xmlFree(text);
 }
 
@@ -101,11 +103,25 @@ static void complain_unknown(struct reader *reader, const xmlNode *node, const c
             home = "";
     }
     if (is_called(node, nearest.best))
-        complain(reader, node, "<%s> belongs directly in <%s>, not in <%s>", nearest.best,
-                 container_name(home), container_name(section));
+        complain(reader, xmlGetLineNo(node), "<%s> belongs directly in <%s>, not in <%s>",
+                 nearest.best, container_name(home), container_name(section));
     else
-        complain(reader, node, "unknown element <%s>; the nearest valid name is <%s>, in <%s>",
-                 name_of(node), nearest.best, container_name(home));
+        complain(reader, xmlGetLineNo(node),
+                 "unknown element <%s>; the nearest valid name is <%s>, in <%s>", name_of(node),
+                 nearest.best, container_name(home));
+}
+
+static void complain_of_text(struct reader *reader, const xmlNode *node, const char *section)
+{
+    const char *text = (const char *)node->content;
+    long line = xmlGetLineNo(node);
+
+    /* The parser notes where text ends, not where it begins. */
+    text += strspn(text, CONFIG_WHITE_SPACE);
+    for (const char *rest = text; *rest; rest++)
+        line -= *rest == '\n' && line > 1;
+    complain(reader, line, "stray text \"%.*s\" in <%s>; a comment is written <!-- so -->",
+             (int)CS_MIN(strcspn(text, "\n"), LONGEST_QUOTE), text, container_name(section));
 }
 
 static void read_container(struct reader *reader, xmlNode *container, const char *section);
@@ -139,8 +155,7 @@ static void read_container(struct reader *reader, xmlNode *container, const char
         if (node->type == XML_ELEMENT_NODE)
             read_element(reader, node, section);
         else if (is_text && !xmlIsBlankNode(node))
-            complain(reader, node, "stray text \"%.40s\" in <%s>; a comment is written <!-- so -->",
-                     skip_space((const char *)node->content), container_name(section));
+            complain_of_text(reader, node, section);
     }
 }
 
@@ -157,7 +172,7 @@ bool config_read(const char *path, struct config *config, struct config_errors *
     if (is_called(root, ROOT))
         read_container(&reader, root, "");
     else
-        complain(&reader, root, "the outermost element must be <" ROOT ">, not <%s>",
+        complain(&reader, xmlGetLineNo(root), "the outermost element must be <" ROOT ">, not <%s>",
                  name_of(root));
     xmlFreeDoc(document);
     if (!errors->count)

@@ -59,9 +59,9 @@ static void create_filter(struct sm_requester *requester, uint16_t attribute, en
         .queue = requester->inbox,
     };
 
-    /* A failed send still has the request's method, Get or Set. */
-    filter.value.method = is_response ? UMAD_METHOD_GET_RESP : 0;
-    filter.mask.method = is_response ? UINT8_MAX : UMAD_METHOD_RESP_MASK;
+    /* The kernel hands a failed send back with the request's method; ibsim, with the reply's. */
+    filter.value.method = UMAD_METHOD_GET_RESP;
+    filter.mask.method = is_response ? UINT8_MAX : 0;
     mai_create_filter(requester->env->mai, &filter);
     free(name);
 }

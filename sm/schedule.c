@@ -107,5 +107,5 @@ void sm_schedule_ended(struct sm_schedule *schedule, struct sm_sweep_end end, cs
     if (end.kind != SM_PULSE)
         plan_upkeep(schedule, end, now);
     if (end.upkeep != SM_UPKEEP_NEED_PORT)
-        schedule->due[SM_PULSE] = now + PULSE_INTERVAL;
+        schedule->due[SM_PULSE] = cs_earlier(schedule->due[SM_PULSE], now + PULSE_INTERVAL);
 }

@@ -110,7 +110,7 @@ static void take_orders(struct sm *sm, cs_time now)
     if (orders.sweep_requests != sm->taken.sweep_requests)
         sm_schedule_demand(&sm->schedule, now, "requested");
     if (orders.port_checks != sm->taken.port_checks)
-        sm->schedule.due[sm->memory.fabric ? SM_PULSE : SM_FULL] = now;
+        sm->schedule.due[SM_PULSE] = now;
     sm->taken = orders;
 }
 
@@ -161,7 +161,8 @@ static cs_time run(void *self, cs_time now)
             return CS_NEVER;
         if (sm->schedule.due[next] > now)
             return sm->schedule.due[next];
-        start_sweep(sm, next, now);
+        /* The lighter sweeps compare the fabric with a model, so they need one. */
+        start_sweep(sm, sm->memory.fabric ? next : SM_FULL, now);
     }
     sm->runner.pass.standing = standing;
     if (sm->kind == SM_FULL)

@@ -9,9 +9,12 @@ enum {
     MOST_BLIND_SWEEPS = 2
 };
 
-static bool is_other_sm(const struct fabric *fabric, fabric_port_id port)
+/* An observer may share its port with an SM. */
+static bool is_other_sm(const struct sm_pass *pass, fabric_port_id port)
 {
-    return port != fabric->local_port && fabric->ports[port].info.runs_sm &&
+    const struct fabric *fabric = pass->fabric;
+
+    return (port != fabric->local_port || pass->env->observe) && fabric->ports[port].info.runs_sm &&
            fabric_is_end_port(fabric, port);
 }
 
@@ -21,11 +24,11 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
     size_t count = 0;
 
     FABRIC_EACH_PORT(port, fabric)
-        count += is_other_sm(fabric, port);
+        count += is_other_sm(pass, port);
 
     struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer));
     FABRIC_EACH_PORT(port, fabric) {
-        if (!is_other_sm(fabric, port))
+        if (!is_other_sm(pass, port))
             continue;
 
         struct sm_peer *peer = &survey->peers[survey->count];

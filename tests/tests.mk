@@ -8,3 +8,30 @@ $(SUPPORT_LIB): $(call objects,tests/support)
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB) $(BASE_LIB)
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
+
+# Debian's own Python, since that is the one that its pytest is for.
+PYTHON ?= /usr/bin/python3
+# Debian keeps opensm and the diagnostics in sbin, which a user's PATH lacks.
+RUN_PYTHON = FM_BUILD=$(BUILD) PATH="$$PATH:/usr/sbin" PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 \
+             $(PYTHON)
+
+UNITS ?= $(UNIT_TESTS:$(BUILD)/tests/%=%)
+UNIT_RUNS := $(UNITS:%=run-%)
+
+.PHONY: test unit-tests $(UNIT_RUNS) bench
+
+test:
+	@tools/install-packages build test
+	@$(MAKE) -s -j$(JOBS) all unit-tests
+	$(RUN_PYTHON) -m pytest -q $(PYTEST_FLAGS)
+
+unit-tests: $(UNIT_RUNS)
+
+$(UNIT_RUNS): run-%: $(BUILD)/tests/%
+	@$< > $<.log 2>&1 && echo "$*: $$(tail -n 1 $<.log)" || { cat $<.log; false; }
+
+bench:
+	@tools/install-packages build test
+	@$(MAKE) -s -j$(JOBS) all
+	$(RUN_PYTHON) tests/bench/manager.py
+	$(RUN_PYTHON) tests/bench/simulator.py

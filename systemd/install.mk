@@ -1,0 +1,22 @@
+# `make install` honours DESTDIR and PREFIX. It starts nothing, and keeps an existing fm.xml.
+
+PREFIX ?= /usr/local
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
+SYSUSERS_DIR ?= $(PREFIX)/lib/sysusers.d
+CONFIG_FILE := $(DESTDIR)/etc/fm/fm.xml
+
+.PHONY: install
+
+install: $(PROGRAMS) install-sim
+	install -D -m 755 $(BUILD)/bin/fm $(DESTDIR)$(PREFIX)/sbin/fm
+	install -D -m 755 $(BUILD)/bin/fmctl $(DESTDIR)$(PREFIX)/bin/fmctl
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/fm etc/fm.xsd etc/fm.xml
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fm README.md docs/*.md
+	test -e $(CONFIG_FILE) || install -D -m 644 etc/fm.xml $(CONFIG_FILE)
+	install -D -m 644 systemd/fm.sysusers $(DESTDIR)$(SYSUSERS_DIR)/fm.conf
+	install -D -m 644 -t $(DESTDIR)$(UNIT_DIR) systemd/fm.service systemd/fm@.service
+	sed -i 's|/usr/local/|$(PREFIX)/|' $(DESTDIR)$(UNIT_DIR)/fm.service $(DESTDIR)$(UNIT_DIR)/fm@.service
+ifeq ($(DESTDIR),)
+	if command -v systemd-sysusers; then systemd-sysusers $(SYSUSERS_DIR)/fm.conf; fi
+	if test -d /run/systemd/system; then systemctl daemon-reload; fi
+endif

@@ -1,0 +1,336 @@
+#include "tests/support/rig.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define LONGEST_WAIT (600 * CS_SECOND)
+#define METHODS(a, b, c) (1ULL << (a) | 1ULL << (b) | 1ULL << (c))
+
+enum {
+    SURVEYED_PAIRS = 200
+};
+
+static const struct sim_registration registrations[RIG_AGENTS] = {
+    {UMAD_CLASS_SUBN_DIRECTED_ROUTE, IB_SMP_CLASS_VERSION,
+     .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP)}},
+    {UMAD_CLASS_SUBN_LID_ROUTED, IB_SMP_CLASS_VERSION,
+     .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP)}},
+    {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, .rmpp = true,
+     .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_SA_METHOD_GET_TABLE)}},
+};
+
+static bool send_to_sim(void *context, const struct ib_address *to, const uint8_t *mad,
+                        size_t length, cs_time wait)
+{
+    struct manager *manager = context;
+    struct sim_address address = {.lid = to->lid,
+                                  .qpn = to->qp,
+                                  .sl = to->sl,
+                                  .path_bits = to->path_bits,
+                                  .pkey_index = to->pkey_index,
+                                  .has_grh = to->has_grh};
+    size_t agent = 0;
+
+    memcpy(address.gid, to->gid, sizeof(address.gid));
+    while (agent < RIG_AGENTS - 1 && registrations[agent].mgmt_class != ib_get(mad, IB_MAD_CLASS))
+        agent++;
+    manager->sets += ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET &&
+                     ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO;
+    return sim_send(manager->client, manager->agents[agent], &address, mad, length,
+                    (unsigned)((wait + CS_MS - 1) / CS_MS), wait ? 0 : 3) == 0;
+}
+
+static void receive_from_sim(struct manager *manager)
+{
+    struct sim_message *message;
+
+    while ((message = sim_receive(manager->client))) {
+        const struct sim_address *from = &message->address;
+        struct ib_mad *mad =
+            ib_mad_take(mai_buffers(manager->env.mai), message->mad, message->length);
+
+        mad->from = (struct ib_address){.lid = from->lid,
+                                        .qp = from->qpn,
+                                        .sl = from->sl,
+                                        .path_bits = from->path_bits,
+                                        .pkey_index = from->pkey_index,
+                                        .has_grh = from->has_grh};
+        memcpy(mad->from.gid, from->gid, sizeof(from->gid));
+        mad->returned = message->status == ETIMEDOUT;
+        free(message);
+        mai_deliver(manager->env.mai, mad);
+    }
+}
+
+static void keep_line(void *sink, enum cs_log_level level, const char *line)
+{
+    struct manager *manager = sink;
+    char *longer = cs_format("%s%s\n", manager->logged, line);
+
+    if (getenv("FM_TEST_LOG"))
+        printf("%10.4f %p level %d: %s\n", (double)sim_now(manager->rig->sim) / 1e6, sink, level,
+               line);
+    free(manager->logged);
+    manager->logged = longer;
+}
+
+struct rig *rig_create(struct fabric *fabric, uint64_t seed)
+{
+    struct rig *rig = cs_alloc(1, sizeof(*rig));
+    struct sim_options options = sim_defaults();
+
+    options.seed = rig->seed = seed;
+    rig->sim = sim_create(fabric, &options);
+    rig->fabric = sim_fabric(rig->sim);
+    rig->config = config_defaults();
+    fabric_release(fabric);
+    return rig;
+}
+
+void rig_destroy(struct rig *rig)
+{
+    for (size_t i = 0; i < RIG_MOST_MANAGERS; i++) {
+        if (rig->managers[i])
+            rig_kill(rig->managers[i]);
+    }
+    sim_destroy(rig->sim);
+    free(rig);
+}
+
+void rig_set(struct rig *rig, const char *setting, const char *value)
+{
+    struct cs_error error;
+
+    if (!config_set(&rig->config, setting, value, &error))
+        fail_msg("%s", error.message);
+}
+
+static struct manager **slot_of(struct rig *rig, const struct manager *manager)
+{
+    size_t i = 0;
+
+    while (i < RIG_MOST_MANAGERS - 1 && rig->managers[i] != manager)
+        i++;
+    assert_ptr_equal(rig->managers[i], manager);
+    return &rig->managers[i];
+}
+
+static void open_port(struct manager *manager, fabric_port_id port)
+{
+    manager->client = sim_open(manager->rig->sim, port);
+    for (size_t i = 0; i < RIG_AGENTS; i++) {
+        struct sim_registration registration = registrations[i];
+
+        if (manager->env.observe)
+            registration.methods[0] = 0;
+        manager->agents[i] = sim_register(manager->client, &registration);
+        assert_true(manager->agents[i] >= 0);
+    }
+    if (!manager->env.observe)
+        assert_int_equal(sim_hold_issm(manager->client, true), 0);
+    mai_set_transport(manager->env.mai, (struct mai_transport){send_to_sim, manager});
+    sm_set_port(manager->sm, manager->rig->fabric->ports[port].guid);
+}
+
+struct manager *rig_start(struct rig *rig, const char *node)
+{
+    struct manager *manager = *slot_of(rig, NULL) = cs_alloc(1, sizeof(*manager));
+    struct cs_counters *counters = cs_counters_create();
+
+    manager->rig = rig;
+    manager->logged = cs_strdup("");
+    manager->log = (struct cs_log){.level = CS_LOG_INFO, .write = keep_line, .sink = manager};
+    manager->env = (struct sm_env){
+        .config = rig->config,
+        .observe = rig->observe,
+        .seed = rig->seed,
+        .family = &ib_infiniband,
+        .mai = mai_create(counters),
+        .log = &manager->log,
+        .counters = counters,
+        .served = fabric_shelf_create(),
+    };
+    manager->sm = sm_create(&manager->env);
+    manager->sa = sa_create(&rig->config, manager->env.mai, manager->env.served, counters);
+    manager->machines[0] = sm_election_of(manager->sm);
+    manager->machines[1] = sm_sweep_machine(manager->sm);
+    manager->machines[2] = sa_machine(manager->sa);
+    open_port(manager, fabric_end_port_of(rig->fabric, rig_port(rig, node, 1)));
+    return manager;
+}
+
+void rig_kill(struct manager *manager)
+{
+    *slot_of(manager->rig, manager) = NULL;
+    sim_close(manager->client);
+    fabric_release(manager->report.fabric);
+    sa_destroy(manager->sa);
+    sm_destroy(manager->sm);
+    assert_int_equal(mai_filter_count(manager->env.mai), 0);
+    fabric_shelf_destroy(manager->env.served);
+    mai_destroy(manager->env.mai);
+    cs_counters_destroy(manager->env.counters);
+    free(manager->logged);
+    free(manager);
+}
+
+/* Gives each machine a turn if it has one coming. Returns whether any had. */
+static bool run_machines(struct manager *manager, cs_time now, cs_time *next)
+{
+    bool ran = false;
+
+    receive_from_sim(manager);
+    for (size_t i = 0; i < RIG_MACHINES; i++) {
+        const struct cs_machine *machine = &manager->machines[i];
+
+        if (cs_bell_take(machine->bell) || manager->due[i] <= now) {
+            manager->due[i] = machine->run(machine->self, now);
+            ran = true;
+        }
+        *next = cs_earlier(*next, manager->due[i]);
+    }
+    return ran;
+}
+
+/* One round of turns or, if there was none to take, one jump of the clock. False at 'limit'. */
+static bool advance(struct rig *rig, cs_time limit)
+{
+    cs_time next = limit;
+    bool ran = false;
+
+    for (size_t i = 0; i < RIG_MOST_MANAGERS; i++) {
+        if (rig->managers[i])
+            ran |= run_machines(rig->managers[i], sim_now(rig->sim), &next);
+    }
+    if (ran)
+        return true;
+    if (sim_now(rig->sim) >= limit)
+        return false;
+    sim_run(rig->sim, cs_earlier(next, sim_next_due(rig->sim)));
+    return true;
+}
+
+void rig_run(struct rig *rig, cs_time duration)
+{
+    cs_time limit = sim_now(rig->sim) + duration;
+
+    while (advance(rig, limit))
+        continue;
+}
+
+const struct sm_report *rig_report(struct manager *manager)
+{
+    fabric_release(manager->report.fabric);
+    sm_read_report(manager->sm, &manager->report);
+    return &manager->report;
+}
+
+static void advance_or_fail(struct manager *manager, cs_time limit, const char *awaited)
+{
+    if (!advance(manager->rig, limit))
+        fail_msg("seed %" PRIu64 ": waited in vain for %s\n%s", manager->rig->seed, awaited,
+                 manager->logged);
+}
+
+void rig_await_sweep(struct manager *manager)
+{
+    cs_time limit = sim_now(manager->rig->sim) + LONGEST_WAIT;
+    const cs_counter *sweeps = cs_counters_get(manager->env.counters, "sweep.full");
+
+    for (uint64_t before = *sweeps; *sweeps == before;)
+        advance_or_fail(manager, limit, "a sweep");
+}
+
+void rig_await_stage(struct manager *manager, const char *stage)
+{
+    cs_time limit = sim_now(manager->rig->sim) + LONGEST_WAIT;
+
+    while (!rig_report(manager)->stage || strcmp(manager->report.stage, stage) != 0)
+        advance_or_fail(manager, limit, stage);
+}
+
+void rig_await_calm(struct manager *manager)
+{
+    cs_time limit = sim_now(manager->rig->sim) + LONGEST_WAIT;
+
+    while (sim_now(manager->rig->sim) < limit) {
+        uint64_t before = rig_report(manager)->last_sweep.number;
+
+        rig_run(manager->rig, CS_SECOND);
+
+        const struct sm_report *report = rig_report(manager);
+        if (before && report->last_sweep.number == before && !report->stage &&
+            !report->problems.faults)
+            return;
+    }
+    fail_msg("seed %" PRIu64 ": the manager never came to rest\n%s", manager->rig->seed,
+             manager->logged);
+}
+
+struct manager *rig_bring_up(struct rig *rig, const char *node)
+{
+    struct manager *manager = rig_start(rig, node);
+
+    rig_await_calm(manager);
+    assert_int_equal(rig_report(manager)->standing.state, IB_SM_MASTER);
+    rig_assert_sound(rig);
+    return manager;
+}
+
+bool rig_has_problem(struct manager *manager, const char *part)
+{
+    const struct sm_problems *problems = &rig_report(manager)->problems;
+
+    for (unsigned i = 0; i < problems->listed; i++) {
+        if (strstr(problems->items[i].text, part))
+            return true;
+    }
+    return false;
+}
+
+unsigned rig_times_logged(const struct manager *manager, const char *part)
+{
+    unsigned count = 0;
+
+    for (const char *at = manager->logged; (at = strstr(at, part)); at++)
+        count++;
+    return count;
+}
+
+void rig_assert_sound(struct rig *rig)
+{
+    struct sim_verdict verdict;
+    cs_time limit = sim_now(rig->sim) + LONGEST_WAIT;
+
+    sim_survey(rig->sim, SURVEYED_PAIRS);
+    while (!sim_survey_done(rig->sim))
+        assert_true(advance(rig, limit));
+    sim_judge(rig->sim, SIM_JUDGE_SWITCH_LIDS, &verdict);
+    if (!verdict.sound || !verdict.clean)
+        fail_msg("seed %" PRIu64 ": %s", rig->seed, verdict.summary);
+}
+
+fabric_port_id rig_port(const struct rig *rig, const char *node, unsigned number)
+{
+    return port_named(rig->fabric, node, number);
+}
+
+fabric_node_id rig_node(const struct rig *rig, const char *node)
+{
+    return node_named(rig->fabric, node);
+}
+
+uint64_t rig_field(struct rig *rig, const char *node, unsigned number, ib_field field)
+{
+    return ib_get(sim_port_info(rig->sim, rig_port(rig, node, number)), field);
+}
+
+void rig_plant(struct rig *rig, const char *node, unsigned number, ib_field field, uint64_t value)
+{
+    ib_put(sim_port_info(rig->sim, rig_port(rig, node, number)), field, value);
+}
+
+uint64_t rig_sets_of(const struct rig *rig, uint16_t attribute)
+{
+    return sim_counts(rig->sim)->sets_of[attribute];
+}

@@ -1,0 +1,79 @@
+/* tests/support/rig.h - whole subnet managers on a simulated fabric, on one thread, in virtual
+ * time. A run depends only on its seed. Set FM_TEST_LOG to see the managers' logs. */
+#ifndef FM_TESTS_SUPPORT_RIG_H
+#define FM_TESTS_SUPPORT_RIG_H
+
+#include "sa/sa.h"
+#include "sim/sim.h"
+#include "sm/sm.h"
+#include "tests/support/build.h"
+#include "tests/support/testing.h"
+
+enum {
+    RIG_MOST_MANAGERS = 4,
+    RIG_MACHINES = 3,
+    RIG_AGENTS = 3,
+};
+
+struct manager {
+    struct rig *rig;
+    struct sim_client *client;
+    int agents[RIG_AGENTS];
+    struct sm_env env;
+    struct sm *sm;
+    struct sa *sa;
+    struct cs_machine machines[RIG_MACHINES];
+    cs_time due[RIG_MACHINES];
+    struct cs_log log;
+    char *logged;
+    struct sm_report report;
+    uint64_t sets; /* sent, of any attribute but SMInfo */
+};
+
+struct rig {
+    struct sim *sim;
+    const struct fabric *fabric; /* the simulator's */
+    uint64_t seed;
+    struct manager *managers[RIG_MOST_MANAGERS];
+
+    /* For the next manager that is started. */
+    struct config config;
+    bool observe;
+};
+
+/* Releases 'fabric'. */
+struct rig *rig_create(struct fabric *fabric, uint64_t seed);
+void rig_destroy(struct rig *rig);
+void rig_set(struct rig *rig, const char *setting, const char *value);
+
+/* Starts a manager on a switch, or on a host's first port. */
+struct manager *rig_start(struct rig *rig, const char *node);
+/* As SIGKILL would. */
+void rig_kill(struct manager *manager);
+/* Starts one and waits until it is master of a sound fabric. */
+struct manager *rig_bring_up(struct rig *rig, const char *node);
+
+void rig_run(struct rig *rig, cs_time duration);
+/* Runs until the manager has finished its next full sweep. */
+void rig_await_sweep(struct manager *manager);
+/* Runs until the manager is in the named stage. */
+void rig_await_stage(struct manager *manager, const char *stage);
+/* Runs until it has been idle, and has seen no fault, for a second. */
+void rig_await_calm(struct manager *manager);
+
+/* Valid until the next call. */
+const struct sm_report *rig_report(struct manager *manager);
+bool rig_has_problem(struct manager *manager, const char *part);
+unsigned rig_times_logged(const struct manager *manager, const char *part);
+
+/* The simulator's verdict, with the hosts asking the SA: sound, and no rule broken. */
+void rig_assert_sound(struct rig *rig);
+
+fabric_port_id rig_port(const struct rig *rig, const char *node, unsigned number);
+fabric_node_id rig_node(const struct rig *rig, const char *node);
+/* A PortInfo field as the simulated port holds it. */
+uint64_t rig_field(struct rig *rig, const char *node, unsigned number, ib_field field);
+void rig_plant(struct rig *rig, const char *node, unsigned number, ib_field field, uint64_t value);
+uint64_t rig_sets_of(const struct rig *rig, uint16_t attribute);
+
+#endif

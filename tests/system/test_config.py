@@ -1,0 +1,150 @@
+"""The config file, through `fmctl check`."""
+import json
+import re
+
+import pytest
+
+from harness.daemon import FM, FMCTL, run
+from harness.processes import ROOT
+
+SAMPLE = """<?xml version="1.0"?>
+<Config>
+  <Priority>10</Priority>
+  <SweepInterval>90s</SweepInterval>
+  <Subnet><Prefix>0xfec0000000000001</Prefix></Subnet>
+  <Links><MaxMtu>2048</MaxMtu><HoqLife>134ms</HoqLife></Links>
+</Config>
+"""
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check_content(content):
+        path = tmp_path / "fm.xml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        result = run(FMCTL, "--json", "check", path)
+        answer = json.loads(result.stdout)
+        assert result.returncode == (0 if answer["valid"] else 1)
+        return answer
+    return check_content
+
+
+def as_xml(settings):
+    sections = {}
+    for path, value in settings.items():
+        section, _, name = path.rpartition("/")
+        sections[section] = sections.get(section, "") + f"<{name}>{value}</{name}>"
+    return "<Config>%s</Config>" % "".join(
+        f"<{section}>{body}</{section}>" if section else body for section, body in sections.items())
+
+
+def test_defaults_hash_alike_however_they_are_spelled_out(check):
+    empty = check("<Config/>")
+    shipped = (ROOT / "etc/fm.xml").read_text()
+    assert empty["valid"] and empty["changed"] == {} and empty["warnings"] == []
+    for content in (shipped, re.sub(r"<!-- (<.*>) -->", r"\1", shipped), as_xml(empty["settings"])):
+        assert check(content)["config_sha256"] == empty["config_sha256"]
+
+
+@pytest.mark.parametrize("variant", [
+    SAMPLE.replace("\n", "\r\n"), "\ufeff" + SAMPLE, SAMPLE.encode("utf-16"), SAMPLE.lower(),
+    SAMPLE.replace(">10<", "> 0xA\n<"), SAMPLE.replace("90s", "1.5 min"),
+    SAMPLE.replace("2048", "4"), SAMPLE.replace("2048", "2 KiB"), SAMPLE.replace("134ms", "0.13s"),
+    SAMPLE.replace("0xfec0000000000001", "fec0:0:0:1::/64"),
+    SAMPLE.replace("</MaxMtu>", "</MaxMtu></Links><!-- again --><Links>"),
+    SAMPLE.replace("<Priority>10</Priority>", "").replace("</Config>",
+                                                          "<Priority>10</Priority></Config>"),
+    "\n  " + SAMPLE, SAMPLE.replace('"1.0"', '"1.0" encoding="UTF-8"').encode("utf-16"),
+], ids=range(14))
+def test_the_same_settings_give_the_same_hash(check, variant):
+    assert check(variant) == check(SAMPLE)
+
+
+def test_every_setting_changes_the_hash(check):
+    others = {"auto": "mlx5_1", "info": "debug", "0xfe80000000000000": "fec0::", "4096": "1024"}
+    defaults = check("<Config/>")
+    hashes = {defaults["config_sha256"]}
+    for path, value in defaults["settings"].items():
+        other = others.get(value, "4" if value.isdigit() else "537ms")
+        hashes.add(check(as_xml({path: other}))["config_sha256"])
+    assert len(hashes) == len(defaults["settings"]) + 1
+
+
+@pytest.mark.parametrize("line, complaint", [
+    ("<Priorty>1</Priorty>", "nearest valid name is <Priority>"),
+    ("<Links><Mtu>4096</Mtu></Links>", "nearest valid name is <MaxMtu>"),
+    ("<Lmc>1</Lmc>", "<Lmc> belongs directly in <Subnet>"),
+    ("<Links><Subnet/></Links>", "<Subnet> belongs directly in <Config>"),
+    ("<Priority>16</Priority>", "from 0 to 15"),
+    ("<Priority>-1</Priority>", "not a whole number"),
+    ("<Priority/>", "empty"),
+    ("<Priority><Lmc/></Priority>", "holds a value"),
+    ("<Priority>1</Priority><Priority>2</Priority>", "already set on line 3"),
+    ('<Subnet Lmc="2"/>', 'no attribute "Lmc"'),
+    ("<SweepInterval>10</SweepInterval>", "needs a unit"),
+    ("<SweepInterval>1,5s</SweepInterval>", "not a duration"),
+    (f"<SweepInterval>{'9' * 400}h</SweepInterval>", "out of range"),
+    ("<Links><HoqLife>5s</HoqLife></Links>", "infinite"),
+    ("<Links><HoqLife>0</HoqLife></Links>", "out of range"),
+    ("<Links><MaxMtu>1500</MaxMtu></Links>", "2048 or 4096"),
+    ("<Links><MaxVLs>3</MaxVLs></Links>", "1, 2, 4, 8 or 15"),
+    ("<Subnet><Prefix>0xfe80</Prefix></Subnet>", "64-bit unicast prefix"),
+    ("<Port>1</Port>", "mlx5_0:1"),
+    ("<LogLevel>warn</LogLevel>", "did you mean warning"),
+    ("<LogLevel>\u009b2J</LogLevel>", '"?2J"'),
+    ("<Priority>1</Lmc>", "not well-formed"),
+    ("# a comment\n\n", "stray text"),
+], ids=lambda value: value[:30])
+def test_an_error_names_the_line_and_the_cause(check, line, complaint):
+    [error] = check(f"<Config>\n\n{line}\n</Config>")["errors"]
+    assert "/fm.xml:3: " in error and complaint in error
+
+
+def test_all_errors_are_reported_at_once(check):
+    assert len(check("<Config><A/><B/><Priority>x</Priority></Config>")["errors"]) == 3
+    assert len(check("<Config>" + "<A/>" * 10000 + "</Config>")["errors"]) == 20
+
+
+@pytest.mark.parametrize("content, complaint", [
+    ("", "empty"), (" \n", "empty"), (SAMPLE[:90], "not well-formed"), ("<Fm/>", "<Config>"),
+    ("<Config>" + "<a>" * 100000, "not well-formed"), (" " * (17 << 20), "16 MiB"),
+    ('<!DOCTYPE Config [<!ENTITY p SYSTEM "other.txt">]><Config><Port>&p;</Port></Config>',
+     "entities are not allowed"),
+], ids=range(7))
+def test_a_file_that_is_no_config(check, content, complaint):
+    [error] = check(content)["errors"]
+    assert complaint in error
+
+
+def test_a_setting_without_effect_is_pointed_out(check):
+    [warning] = check("<Config><Routing><Lanes>4</Lanes></Routing></Config>")["warnings"]
+    assert "Lanes" in warning and "no effect" in warning
+
+
+def test_the_schema_knows_every_setting_and_no_other(check, tmp_path):
+    def is_valid(content):
+        (tmp_path / "schema.xml").write_text(content)
+        return run("xmllint", "--noout", "--schema", ROOT / "etc/fm.xsd",
+                   tmp_path / "schema.xml").returncode == 0
+
+    settings = check("<Config/>")["settings"]
+    assert all(map(is_valid, [as_xml(settings), SAMPLE, (ROOT / "etc/fm.xml").read_text()]))
+    assert not is_valid(SAMPLE.replace("90s", "90"))
+    names = re.findall(r'element name="(\w+)" type', (ROOT / "etc/fm.xsd").read_text())
+    assert names == [path.rpartition("/")[2] for path in settings]
+
+
+def test_the_manual_gives_every_default(check):
+    manual = (ROOT / "docs/configuration.md").read_text()
+    assert dict(re.findall(r"^\| `([\w/]+)` \| `(\S+)` \|", manual, re.M)) == check(
+        "<Config/>")["settings"]
+
+
+def test_fm_does_not_start_on_bad_settings(tmp_path):
+    config = tmp_path / "fm.xml"
+    common = [FM, "--run-dir", tmp_path, "--port", "absent0", "--config", config]
+    missing = run(*common)
+    assert missing.returncode == 78 and "No such file" in missing.stderr
+    config.write_text("<Config/>")
+    wrong = run(*common, "--priority", "99")
+    assert wrong.returncode == 64 and "--priority: 99 is out of range" in wrong.stderr

@@ -1,0 +1,22 @@
+# `make lint` runs every linter; `make format` mends what clang-format can.
+
+tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
+C_FILES = $(call tracked,'*.[ch]')
+PYTHON_FILES = $(call tracked,'*.py') tests/yardstick/race tests/yardstick/topogen
+SHELL_FILES := .ci/run tools/check-layers tools/demo tools/install-packages
+
+.PHONY: lint format
+
+lint:
+	@tools/install-packages build test lint
+	tools/check-layers
+	@clang-format --dry-run --Werror $(C_FILES)
+	shellcheck $(SHELL_FILES)
+	@$(PYTHON) -m flake8 --max-line-length 100 $(PYTHON_FILES)
+	@MYPYPATH=tests $(PYTHON) -m mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy \
+	    $(filter tests/harness/% tests/bench/% tests/yardstick/%,$(PYTHON_FILES))
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} \
+	    clang-tidy --quiet {} -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics
+
+format:
+	@clang-format -i $(C_FILES)
