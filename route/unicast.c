@@ -35,7 +35,7 @@ static uint32_t choose_link(const struct router *router, const struct route_step
         if (router->graph.links[links[i]].port == kept)
             return links[i];
     }
-    if (!carries_traffic)
+    if (!carries_traffic && count > 1)
         return links[lid % count];
 
     uint32_t best = links[0];

@@ -110,14 +110,15 @@ bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_
 
     pthread_mutex_lock(&board->lock);
     report->fabric = pass->port_is_down ? NULL : fabric_share(pass->memory->fabric);
-    report->swept_term =
-        pass->standing.state == IB_SM_MASTER && pass->survey ? pass->standing.term : 0;
+    if (pass->survey)
+        report->swept_term = pass->standing.state == IB_SM_MASTER ? pass->standing.term : 0;
     report->port_is_down = pass->port_is_down;
-    report->stage = NULL;
     report->requests_served = requests_served;
     report->last_sweep = runner->record;
     report->problems = pass->problems;
-    memcpy(report->routing, pass->routing, sizeof(report->routing));
+    /* A master's sweep that stops early leaves the old routes in force. */
+    if (pass->routing[0] || pass->standing.state != IB_SM_MASTER)
+        memcpy(report->routing, pass->routing, sizeof(report->routing));
     report->census = fabric_census(report->fabric);
     pthread_mutex_unlock(&board->lock);
 

@@ -3,13 +3,6 @@
 
 #include "cs/text.h"
 
-static const struct sm_op get_port = {
-    .method = UMAD_METHOD_GET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
-    .answered = sm_pass_take_port,
-    .failed = sm_pass_report,
-};
-
 /* Ports of one kind, with the one that stands for them: the same from sweep to sweep. */
 struct tally {
     unsigned count;
@@ -57,7 +50,7 @@ enum sm_step sm_confirm(struct sm_pass *pass)
     }
     FABRIC_EACH_PORT(port, pass->fabric) {
         if (pass->ports[port].stale && pass->ports[port].read)
-            sm_pass_ask(pass, &get_port, port, 0);
+            sm_pass_ask(pass, &sm_reread_port, port, 0);
     }
     return SM_AGAIN;
 }

@@ -206,6 +206,13 @@ bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t 
     return true;
 }
 
+const struct sm_op sm_reread_port = {
+    .method = UMAD_METHOD_GET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .answered = sm_pass_take_port,
+    .failed = sm_pass_report,
+};
+
 bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
 {
     fabric_node_id node = pass->fabric->ports[call.port].node;

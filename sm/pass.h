@@ -118,6 +118,9 @@ uint8_t *sm_pass_switch_image(const struct sm_pass *pass, fabric_node_id node);
 bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data);
 bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *data);
 
+/* Brings the model of one port up to date. */
+extern const struct sm_op sm_reread_port;
+
 /* The port as the last full sweep had it, or NULL. */
 const struct fabric_port *sm_pass_port_before(const struct sm_pass *pass, fabric_port_id port);
 const struct fabric_node *sm_pass_node_before(const struct sm_pass *pass, fabric_node_id node);

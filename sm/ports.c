@@ -151,19 +151,12 @@ static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *d
     return true;
 }
 
-static const struct sm_op get_port = {
-    .method = UMAD_METHOD_GET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
-    .answered = sm_pass_take_port,
-    .failed = sm_pass_report,
-};
-
 /* The Set may have been applied in part or in whole; only a Get can tell. */
 static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
 {
     pass->fabric->ports[call.port].configured = false;
     sm_pass_report(pass, call, status);
-    sm_pass_ask(pass, &get_port, call.port, 0);
+    sm_pass_ask(pass, &sm_reread_port, call.port, 0);
 }
 
 static const struct sm_op set_port = {

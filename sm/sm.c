@@ -33,6 +33,7 @@ struct sm {
 
     /* Of the sweep under way. */
     enum sm_sweep_kind kind;
+    bool is_retry;
     uint64_t serving_requests;
 
     pthread_mutex_t lock; /* guards 'orders' */
@@ -60,11 +61,12 @@ static void finish_sweep(struct sm *sm, cs_time now)
     struct sm_sweep_end end = {.kind = sm->kind, .duration = sm->runner.record.total.time};
     bool sweep_again = pass->fabric_moved || (sm->kind == SM_LIGHT && pass->problems.faults);
 
-    if (sm->kind == SM_FULL) {
+    if (sm->kind == SM_FULL && (pass->discovered || pass->port_is_down)) {
         bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->serving_requests, now);
 
         end.false_alarm = pass->hurried && !found_news;
     }
+    sm_board_show_stage(sm->board, NULL);
     if (pass->port_is_down)
         sm_election_restart(sm->memory.election);
     end.upkeep = upkeep_after(sm, sm_board_census(sm->board).switches > 0);
@@ -89,6 +91,7 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, cs_time now)
 
     sm_runner_start(&sm->runner, plans[kind], &sm->memory, now);
     sm->kind = kind;
+    sm->is_retry = sm->schedule.retry_delay && !sm->schedule.urgent && sm->memory.term;
     sm->serving_requests = sm->taken.sweep_requests;
     sm->runner.pass.hurried = sm->schedule.urgent;
     memcpy(sm->runner.record.reason, sm->schedule.reason, SM_REASON_SIZE);
@@ -137,6 +140,14 @@ static void follow_election(struct sm *sm, const struct sm_standing *standing, c
                            is_master ? "became master" : "looking for a master");
 }
 
+/* Neither a mere check nor another wait for a silent node may hold up healing. */
+static bool can_give_way(const struct sm *sm)
+{
+    if (sm->kind != SM_FULL)
+        return true;
+    return sm->is_retry && sm->schedule.urgent && !sm->runner.pass.discovered;
+}
+
 static cs_time run(void *self, cs_time now)
 {
     struct sm *sm = self;
@@ -148,8 +159,7 @@ static cs_time run(void *self, cs_time now)
     follow_election(sm, &standing, now);
     if (sm_traps_handle(sm->traps, standing.state == IB_SM_MASTER, sm->memory.fabric, now, reason))
         sm_schedule_alarm(&sm->schedule, now, reason);
-    /* A mere check must not hold up healing. */
-    if (sm->kind != SM_FULL && sm->schedule.due[SM_FULL] <= now)
+    if (can_give_way(sm) && sm->schedule.due[SM_FULL] <= now)
         interrupt_sweep(sm, now);
 
     if (!sm->runner.plan) {
@@ -169,7 +179,7 @@ static cs_time run(void *self, cs_time now)
         sm_board_show_stage(sm->board, sm_runner_stage_name(&sm->runner));
     if (sm_runner_step(&sm->runner, now, &due))
         finish_sweep(sm, now);
-    return sm->kind == SM_FULL ? due : cs_earlier(due, sm->schedule.due[SM_FULL]);
+    return can_give_way(sm) ? cs_earlier(due, sm->schedule.due[SM_FULL]) : due;
 }
 
 struct sm *sm_create(const struct sm_env *env)

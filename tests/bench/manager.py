@@ -57,7 +57,7 @@ def compare(fabric: Path, config: Path) -> bool:
 
 def seconds_to_stop(fabric: Ibsim, stage: str) -> float:
     fm = Daemon(fabric)
-    wait_until(lambda: fm.ask("status").get("sweeping") == stage, stage)
+    wait_until(lambda: bool(fm.ask("status").get("sweeping") == stage), stage)
     start = time.monotonic()
     fm.stop()
     return time.monotonic() - start

@@ -181,12 +181,50 @@ static void a_silent_node_does_not_delay_healing(void **state)
     assert_int_equal(rig_field(rig, "node00009", 1, IB_PORT_STATE), FABRIC_INIT);
     assert_int_equal(rig_times_logged(manager, "does not answer"), 1);
 
-    cs_time cut_at = sim_now(rig->sim);
-    sim_unlink(rig->sim, rig_port(rig, "leaf003", 6));
-    rig_run(rig, CS_SECOND);
-    assert_in_range(sim_counts(rig->sim)->last_set, cut_at, cut_at + 100 * CS_MS);
-    rig_assert_sound(rig);
+    /* Between two retries, and in the middle of one. */
+    for (unsigned port = 5; port <= 6; port++) {
+        cs_time cut_at = sim_now(rig->sim);
+
+        sim_unlink(rig->sim, rig_port(rig, "leaf003", port));
+        rig_run(rig, CS_SECOND);
+        assert_in_range(sim_counts(rig->sim)->last_set, cut_at, cut_at + 100 * CS_MS);
+        rig_assert_sound(rig);
+        rig_await_sweep(manager);
+        rig_await_stage(manager, "discover");
+        rig_run(rig, 100 * CS_MS);
+    }
+    assert_int_equal(rig_times_logged(manager, "does not answer"), 1);
     rig_destroy(rig);
+}
+
+static void a_silent_switchs_old_table_never_closes_a_credit_loop(void **state)
+{
+    unsigned cut_off = 0;
+
+    (void)state;
+    for (uint64_t seed = 1; seed <= 30; seed++) {
+        struct rig *rig = rig_create(generate("torus:4,4", seed, 0), seed);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        fabric_node_id silent = rig_node(rig, "sw02-02");
+        struct cs_random random = {seed};
+        struct sim_verdict verdict;
+
+        sim_mute(rig->sim, silent, true);
+        for (int cuts = 0; cuts < 4;) {
+            fabric_port_id port = (fabric_port_id)cs_random_below(&random, rig->fabric->port_count);
+
+            cuts += fabric_is_trunk(rig->fabric, port) && sim_unlink(rig->sim, port);
+        }
+        rig_run(rig, 60 * CS_SECOND);
+        cut_off += rig_has_problem(manager, "its old table would close a loop");
+        sim_mute(rig->sim, silent, false);
+        sim_judge(rig->sim, 0, &verdict);
+        assert_int_equal(verdict.problems[SIM_PROBLEM_CREDIT_LOOP].count, 0);
+        rig_await_calm(manager);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+    assert_true(cut_off > 0);
 }
 
 static void a_very_slow_node_comes_up(void **state)
@@ -359,6 +397,7 @@ int main(void)
         cmocka_unit_test(a_rebooted_switch_is_written_whole),
         cmocka_unit_test(a_silent_node_keeps_its_routes),
         cmocka_unit_test(a_silent_node_does_not_delay_healing),
+        cmocka_unit_test(a_silent_switchs_old_table_never_closes_a_credit_loop),
         cmocka_unit_test(a_very_slow_node_comes_up),
         cmocka_unit_test(a_refused_set_is_named_and_holds_only_its_own_link),
         cmocka_unit_test(a_duplicate_guid_stays_in_init),

@@ -13,12 +13,6 @@ enum {
     LONG_MESSAGE = 5000,
 };
 
-#define PORT(name, number, guid, layer, mask, port_state)                            \
-    {                                                                                \
-        name, number, .state = (port_state), .capmask = (mask), .port_guid = (guid), \
-                      .link_layer = layer                                            \
-    }
-
 /* The library's calls take no context, so the stand-in's state is global. */
 static struct {
     umad_port_t ports[6];
@@ -150,12 +144,13 @@ static int set_up(void **state)
 {
     static const char *const names[] = {"irdma0", "irdma1", "mlx4_vf", "mlx5_0", "mlx5_1"};
     const umad_port_t ports[] = {
-        PORT("irdma0", 1, htobe64(0x10001), "Ethernet", 0, 4),
-        PORT("irdma1", 1, htobe64(0x20001), "Ethernet", 0, 4),
-        PORT("mlx4_vf", 1, htobe64(0x30001), "InfiniBand", htobe32(IB_CAP_SM_DISABLED), 4),
-        PORT("mlx5_0", 1, htobe64(0x40001), "InfiniBand", 0, 1),
-        PORT("mlx5_0", 2, htobe64(0x40002), "InfiniBand", 0, 4),
-        PORT("mlx5_1", 1, htobe64(0x50001), "InfiniBand", 0, 2),
+        {"irdma0", 1, .state = 4, .port_guid = htobe64(0x10001), .link_layer = "Ethernet"},
+        {"irdma1", 1, .state = 4, .port_guid = htobe64(0x20001), .link_layer = "Ethernet"},
+        {"mlx4_vf", 1, .state = 4, .capmask = htobe32(IB_CAP_SM_DISABLED),
+         .port_guid = htobe64(0x30001), .link_layer = "InfiniBand"},
+        {"mlx5_0", 1, .state = 1, .port_guid = htobe64(0x40001), .link_layer = "InfiniBand"},
+        {"mlx5_0", 2, .state = 4, .port_guid = htobe64(0x40002), .link_layer = "InfiniBand"},
+        {"mlx5_1", 1, .state = 2, .port_guid = htobe64(0x50001), .link_layer = "InfiniBand"},
     };
 
     (void)state;

@@ -50,6 +50,8 @@ static void route(struct bench *bench, enum route_mode mode)
 {
     route_tables_free(&bench->tables);
     bench->tables = route_unicast(&bench->job, mode);
+    if (!bench->tables.by_node)
+        abort();
     if (!check(bench))
         fail_msg("%s", bench->verdict.finding.message);
     FABRIC_EACH_NODE(id, bench->fabric) {
