@@ -82,32 +82,42 @@ static void judge_pair(struct sim_trial *trial, fabric_port_id from, fabric_port
     }
 }
 
-/* One sender at a time, so that the same few tables are read in turn. */
-static void judge_senders(struct sim_trial *trial, const struct sim_subnet *subnet,
-                          struct senders senders, bool to_switches)
+static void judge_from_hosts(struct sim_trial *trial, const struct senders *groups, size_t count,
+                             fabric_port_id to)
 {
-    const struct sim_finding *unreachable = &trial->verdict->problems[SIM_PROBLEM_UNREACHABLE];
+    for (const struct senders *group = groups; group < groups + count; group++) {
+        fabric_port_id from = group->first == to ? group->second : group->first;
 
-    for (size_t i = 0; i < subnet->count && unreachable->count < ENOUGH_FAILURES; i++) {
-        fabric_port_id to = subnet->ports[i];
-        fabric_port_id from = senders.first == to ? senders.second : senders.first;
-
-        if (from != FABRIC_NONE && (to_switches || !sim_on_switch(trial->sim, to)))
-            judge_pair(trial, from, to, senders.count);
+        if (from != FABRIC_NONE)
+            judge_pair(trial, from, to, group->count);
     }
 }
 
+static void judge_from_switches(struct sim_trial *trial, const struct sim_subnet *subnet,
+                                fabric_port_id to)
+{
+    for (size_t i = 0; i < subnet->count; i++) {
+        if (sim_on_switch(trial->sim, subnet->ports[i]))
+            judge_pair(trial, subnet->ports[i], to, 1);
+    }
+}
+
+/* One destination at a time: its routes converge, so their ports stay in the cache. */
 void sim_judge_routes(struct sim_trial *trial, const struct sim_subnet *subnet)
 {
     struct senders *groups = cs_alloc(subnet->count, sizeof(*groups));
     size_t count = group_senders(trial->sim, subnet, groups);
     bool switch_lids = trial->flags & SIM_JUDGE_SWITCH_LIDS;
+    const struct sim_finding *unreachable = &trial->verdict->problems[SIM_PROBLEM_UNREACHABLE];
 
-    for (size_t i = 0; i < count; i++)
-        judge_senders(trial, subnet, groups[i], switch_lids);
-    for (size_t i = 0; switch_lids && i < subnet->count; i++) {
-        if (sim_on_switch(trial->sim, subnet->ports[i]))
-            judge_senders(trial, subnet, (struct senders){subnet->ports[i], FABRIC_NONE, 1}, false);
+    for (size_t i = 0; i < subnet->count && unreachable->count < ENOUGH_FAILURES; i++) {
+        fabric_port_id to = subnet->ports[i];
+        bool to_host = !sim_on_switch(trial->sim, to);
+
+        if (to_host || switch_lids)
+            judge_from_hosts(trial, groups, count, to);
+        if (to_host && switch_lids)
+            judge_from_switches(trial, subnet, to);
     }
     free(groups);
 }
