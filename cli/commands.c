@@ -134,7 +134,10 @@ static const struct command *find_command(const char *name, size_t arguments,
                     : "");
         return NULL;
     }
-    cs_fail(error, "there is no command \"%s\"; the nearest is \"%s\"", name, nearest.best);
+    if (cs_nearest_is_close(&nearest))
+        cs_fail(error, "there is no command \"%s\"; the nearest is \"%s\"", name, nearest.best);
+    else
+        cs_fail(error, "there is no command \"%s\"; fmctl --help lists them", name);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/show.h"
 
 #include "cli/table.h"
+#include "cs/text.h"
 
 #include <stdio.h>
 
@@ -16,7 +17,7 @@ static const struct cli_column link_columns[] = {
     {"STATE", "state", false},
     {"WIDTH", "width", true},
     {"SPEED", "speed", false},
-    {"GB/S", "gbps", true},
+    {"Gb/s", "gbps", true},
     {"MTU", "mtu", true},
     {"VLS", "vls", true},
     {0},
@@ -173,8 +174,8 @@ void cli_show_path(json_t *answer)
     printf("%s (LID %s) to %s (LID %s): ", TEXT(from, "name"), TEXT(from, "lid"), TEXT(to, "name"),
            TEXT(to, "lid"));
     if (has(answer, "delivered"))
-        printf("%zu links, MTU %s, %s Gb/s\n", json_array_size(hops), TEXT(answer, "mtu"),
-               TEXT(answer, "gbps"));
+        printf("%zu link%s, MTU %s, %s Gb/s\n", json_array_size(hops),
+               cs_plural(json_array_size(hops)), TEXT(answer, "mtu"), TEXT(answer, "gbps"));
     else
         printf("not delivered: %s\n", sentence(answer, "obstacle"));
     if (json_array_size(hops))

@@ -270,6 +270,17 @@ void cs_dispatch_postpone(struct cs_dispatch *dispatch, struct cs_context *conte
     set_deadline(dispatch, context, context->sent + context->wait);
 }
 
+unsigned cs_dispatch_stragglers(const struct cs_dispatch *dispatch)
+{
+    return cs_pool_used(dispatch->pool) - dispatch->window.used;
+}
+
+bool cs_dispatch_clogged(const struct cs_dispatch *dispatch)
+{
+    return cs_dispatch_stragglers(dispatch) == dispatch->setup.limits.total &&
+           cs_backlog_waiting(dispatch->backlog);
+}
+
 bool cs_dispatch_idle(const struct cs_dispatch *dispatch)
 {
     return !cs_pool_used(dispatch->pool) && !cs_backlog_waiting(dispatch->backlog);

@@ -64,6 +64,10 @@ void cs_dispatch_returned(struct cs_dispatch *dispatch, struct cs_context *conte
 /* or its reply was of no use (busy or malformed), so it is resent when its wait is over. */
 void cs_dispatch_postpone(struct cs_dispatch *dispatch, struct cs_context *context);
 
+/* How many requests have gone unanswered at least once, and are still being tried. */
+unsigned cs_dispatch_stragglers(const struct cs_dispatch *dispatch);
+/* Whether those fill the whole pool, while others wait. */
+bool cs_dispatch_clogged(const struct cs_dispatch *dispatch);
 bool cs_dispatch_idle(const struct cs_dispatch *dispatch);
 struct cs_dispatch_totals cs_dispatch_totals(const struct cs_dispatch *dispatch);
 

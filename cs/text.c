@@ -150,6 +150,11 @@ void cs_nearest_offer(struct cs_nearest *nearest, const char *name)
     }
 }
 
+bool cs_nearest_is_close(const struct cs_nearest *nearest)
+{
+    return nearest->best && nearest->distance <= 1 + strlen(nearest->typed) / 4;
+}
+
 const char *cs_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

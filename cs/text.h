@@ -28,6 +28,8 @@ struct cs_nearest {
 };
 
 void cs_nearest_offer(struct cs_nearest *nearest, const char *name);
+/* Whether the best name is near enough to be worth suggesting. */
+bool cs_nearest_is_close(const struct cs_nearest *nearest);
 
 /* "" for one, else "s". */
 const char *cs_plural(uint64_t count);

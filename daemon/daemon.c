@@ -78,7 +78,8 @@ static void on_timer(evutil_socket_t unused, short what, void *self)
         daemon->exit_status = EXIT_FAILURE;
         event_base_loopbreak(daemon->loop);
     }
-    daemon_notify_alive(&daemon->notifier, daemon->drivers, MACHINES, &daemon->log);
+    daemon_notify_alive(&daemon->notifier, daemon->drivers, MACHINES, daemon->view.sm,
+                        &daemon->log);
     pass_on_news(daemon);
 }
 

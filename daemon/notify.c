@@ -55,21 +55,22 @@ void daemon_notify_status(struct daemon_notifier *notifier, const struct daemon_
 }
 
 void daemon_notify_alive(struct daemon_notifier *notifier, struct cs_driver *const *drivers,
-                         size_t count, const struct cs_log *log)
+                         size_t count, const struct sm *sm, const struct cs_log *log)
 {
-    const struct cs_driver *stuck = NULL;
+    cs_time patience = notifier->watchdog / 2;
+    cs_time now = cs_now();
+    const char *stuck = sm_stalled_for(sm, now) > patience ? "sweep" : NULL;
 
     if (!notifier->watchdog)
         return;
     for (size_t i = 0; i < count; i++) {
-        if (cs_driver_busy_for(drivers[i], cs_now()) > notifier->watchdog / 2)
-            stuck = drivers[i];
+        if (cs_driver_busy_for(drivers[i], now) > patience)
+            stuck = cs_driver_name(drivers[i]);
     }
     if (!stuck)
         sd_notify(0, "WATCHDOG=1");
     else if (!notifier->stuck)
         cs_log(log, CS_LOG_ERROR,
-               "the %s thread is stuck; unless it goes on, systemd will restart fm",
-               cs_driver_name(stuck));
+               "the %s thread is stuck; unless it goes on, systemd will restart fm", stuck);
     notifier->stuck = stuck != NULL;
 }

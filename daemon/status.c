@@ -152,7 +152,8 @@ json_t *daemon_answer_status(const struct daemon_question *question)
 {
     const struct daemon_options *options = question->view->options;
     const struct sm_report *report = question->report;
-    const struct fabric_census *census = &report->census;
+    bool has_port = daemon_keeper_port(question->view->keeper) != NULL;
+    const struct fabric_census *census = has_port ? &report->census : &(struct fabric_census){0};
     struct sm_problems problems = {0};
     json_t *status = json_object();
 
@@ -168,7 +169,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_object_set_new(status, "routers", json_integer(census->routers));
     json_object_set_new(status, "links", json_integer(census->links));
     json_object_set_new(status, "active_links", json_integer(census->active_links));
-    json_object_set_new(status, "routing", optional_text(report->routing));
+    json_object_set_new(status, "routing", optional_text(has_port ? report->routing : NULL));
     json_object_set_new(status, "sweeping", optional_text(report->stage));
     json_object_set_new(status, "last_sweep", describe_sweep(&report->last_sweep));
     json_object_set_new(status, "problems", describe_problems(&problems));

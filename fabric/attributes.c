@@ -16,6 +16,18 @@ static const struct {
     [FABRIC_XDR] = {"XDR", 200000},
 };
 
+bool fabric_same_settings(const struct fabric_port_settings *a,
+                          const struct fabric_port_settings *b)
+{
+    return a->lid == b->lid && a->lmc == b->lmc && a->sm_lid == b->sm_lid &&
+           a->prefix == b->prefix && a->sm_sl == b->sm_sl &&
+           a->subnet_timeout == b->subnet_timeout && a->mtu == b->mtu && a->vls == b->vls &&
+           a->hoq_life == b->hoq_life && a->vl_stall_count == b->vl_stall_count &&
+           a->phy_error_threshold == b->phy_error_threshold &&
+           a->overrun_threshold == b->overrun_threshold &&
+           a->enforce_inbound == b->enforce_inbound && a->enforce_outbound == b->enforce_outbound;
+}
+
 const char *fabric_type_name(enum fabric_node_type type)
 {
     switch (type) {

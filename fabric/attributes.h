@@ -110,6 +110,9 @@ struct fabric_route {
     uint8_t exits[FABRIC_MAX_HOPS + 1];
 };
 
+bool fabric_same_settings(const struct fabric_port_settings *a,
+                          const struct fabric_port_settings *b);
+
 const char *fabric_type_name(enum fabric_node_type type);
 const char *fabric_state_name(enum fabric_port_state state);
 const char *fabric_speed_name(enum fabric_speed speed);

@@ -23,6 +23,7 @@ struct fabric_node {
 
     /* Switches only. */
     struct fabric_switch_info switch_info;
+    bool table_stuck;       /* the last attempt to write its table failed */
     struct fabric_lft *lft; /* NULL if unknown */
     fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
 };

@@ -148,18 +148,27 @@ static unsigned find(const struct fabric *fabric, const char *name, struct fabri
 static bool fail_with_nearest(const struct fabric *fabric, const char *name, struct cs_error *error)
 {
     struct cs_nearest nearest = {.typed = name};
+    char word[FABRIC_DESCRIPTION_SIZE + 1];
+    const char *best = "";
     uint64_t number;
 
     if (cs_parse_number(name, &number) || cs_parse_guid(name, &number))
         return cs_fail(error, "no node has the LID or GUID %s", name);
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric->nodes[id].description[0])
-            cs_nearest_offer(&nearest, fabric->nodes[id].description);
+        const char *description = fabric->nodes[id].description;
+        size_t distance = nearest.best ? nearest.distance : SIZE_MAX;
+
+        /* One word is compared with first words. */
+        snprintf(word, sizeof(word), "%.*s",
+                 (int)strcspn(description, strchr(name, ' ') ? "" : " "), description);
+        if (*word)
+            cs_nearest_offer(&nearest, word);
+        if (nearest.best && nearest.distance < distance)
+            best = description;
     }
-    if (!nearest.best)
+    if (!cs_nearest_is_close(&nearest))
         return cs_fail(error, "no node is called \"%s\"", name);
-    return cs_fail(error, "no node is called \"%s\"; the nearest name is \"%s\"", name,
-                   nearest.best);
+    return cs_fail(error, "no node is called \"%s\"; the nearest name is \"%s\"", name, best);
 }
 
 /* Tries 'name' as NODE:PORT. Returns like find(). */

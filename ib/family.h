@@ -67,6 +67,8 @@ struct ib_family {
 
     /* Starts a request in 'mad', which holds IB_MAD_MAX bytes, and returns its length. */
     size_t (*frame)(uint8_t *mad, const struct ib_smp *smp, uint32_t tid);
+    /* The same for the whole LID-routed trap by which an SM draws attention to its priority. */
+    size_t (*frame_priority_trap)(uint8_t *mad, fabric_lid own, uint32_t tid);
     /* Where the data of an SMP lies; 0 if the SMP is too short to have any. */
     size_t (*data_offset)(const uint8_t *mad, size_t length);
     /* The attribute and modifier, as far as a reply must repeat them. */

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    PKEY_MODIFIER_PORT_SHIFT = 16
+    PKEY_MODIFIER_PORT_SHIFT = 16,
+    NOTICE_INFORMATIONAL = 4,
 };
 
 static uint32_t modifier_of(const struct ib_smp *smp)
@@ -23,15 +24,38 @@ static uint32_t modifier_of(const struct ib_smp *smp)
     }
 }
 
-static size_t frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
+static void start_mad(uint8_t *mad, uint8_t mgmt_class, uint8_t method, uint16_t attribute,
+                      uint32_t tid)
 {
     memset(mad, 0, IB_MAD_SIZE);
     ib_put(mad, IB_MAD_BASE_VERSION, UMAD_BASE_VERSION);
-    ib_put(mad, IB_MAD_CLASS, UMAD_CLASS_SUBN_DIRECTED_ROUTE);
+    ib_put(mad, IB_MAD_CLASS, mgmt_class);
     ib_put(mad, IB_MAD_CLASS_VERSION, IB_SMP_CLASS_VERSION);
-    ib_put(mad, IB_MAD_METHOD, smp->method);
+    ib_put(mad, IB_MAD_METHOD, method);
     ib_put(mad, IB_MAD_TID, tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, smp->attribute);
+    ib_put(mad, IB_MAD_ATTRIBUTE, attribute);
+}
+
+static size_t frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
+{
+    uint8_t *notice = mad + IB_SMP_DATA;
+
+    start_mad(mad, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE, tid);
+    ib_put(notice, IB_NOTICE_GENERIC, true);
+    ib_put(notice, IB_NOTICE_TYPE, NOTICE_INFORMATIONAL);
+    ib_put(notice, IB_NOTICE_PRODUCER, FABRIC_HOST);
+    ib_put(notice, IB_NOTICE_TRAP, UMAD_SM_LOCAL_CHANGES_TRAP);
+    ib_put(notice, IB_NOTICE_ISSUER_LID, own);
+    ib_put(notice, IB_TRAP144_LID, own);
+    ib_put(notice, IB_TRAP144_HAS_FLAGS, true);
+    ib_put(notice, IB_TRAP144_CAPABILITIES, IB_CAP_IS_SM);
+    ib_put(notice, IB_TRAP144_PRIORITY_CHANGED, true);
+    return IB_MAD_SIZE;
+}
+
+static size_t frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
+{
+    start_mad(mad, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method, smp->attribute, tid);
     ib_put(mad, IB_MAD_MODIFIER, modifier_of(smp));
     ib_put(mad, IB_SMP_HOP_COUNT, smp->route.hops);
     ib_put(mad, IB_SMP_DR_SLID, IB_PERMISSIVE_LID);
@@ -135,6 +159,7 @@ const struct ib_family ib_infiniband = {
     .class_version = IB_SMP_CLASS_VERSION,
     .image_size = IB_SMP_DATA_SIZE,
     .frame = frame,
+    .frame_priority_trap = frame_priority_trap,
     .data_offset = data_offset,
     .echo = echo,
     .read_node = read_node,

@@ -191,6 +191,10 @@ enum ib_notice_field {
     IB_NOTICE_PRODUCER = IB_BYTES(1, 3),
     IB_NOTICE_TRAP = IB_BYTES(4, 2),
     IB_NOTICE_ISSUER_LID = IB_BYTES(6, 2),
+    IB_TRAP144_LID = IB_BYTES(12, 2),
+    IB_TRAP144_HAS_FLAGS = IB_BITS(15, 7, 1),
+    IB_TRAP144_CAPABILITIES = IB_BYTES(16, 4),
+    IB_TRAP144_PRIORITY_CHANGED = IB_BITS(21, 4, 1),
 };
 
 enum ib_class_port_info_field {

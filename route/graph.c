@@ -14,6 +14,7 @@ struct candidate {
     uint32_t hosts;
     uint32_t neighbours;
     bool is_edge;
+    bool was_root;
     uint32_t depth;
 };
 
@@ -41,7 +42,8 @@ static struct candidate describe(const struct fabric *fabric, fabric_node_id id,
     return candidate;
 }
 
-static struct candidate *list_switches(const struct fabric *fabric, uint32_t *count)
+static struct candidate *list_switches(const struct fabric *fabric, uint64_t root_guid,
+                                       uint32_t *count)
 {
     struct candidate *list = cs_alloc(fabric->node_count, sizeof(*list));
     fabric_node_id *counted_by = cs_alloc(fabric->node_count, sizeof(*counted_by));
@@ -55,8 +57,10 @@ static struct candidate *list_switches(const struct fabric *fabric, uint32_t *co
     for (uint32_t i = 0; i < *count; i++)
         most_hosts = CS_MAX(most_hosts, list[i].hosts);
     /* A spine with a stray host or an aggregation node is not at the edge. */
-    for (uint32_t i = 0; i < *count; i++)
-        list[i].is_edge = 2 * list[i].hosts >= most_hosts;
+    for (uint32_t i = 0; i < *count; i++) {
+        list[i].was_root = list[i].guid == root_guid;
+        list[i].is_edge = list[i].was_root || 2 * list[i].hosts >= most_hosts;
+    }
     free(counted_by);
     return list;
 }
@@ -77,6 +81,8 @@ static int by_merit_as_root(const void *left, const void *right)
         return compare(b->is_edge, a->is_edge);
     if (a->neighbours != b->neighbours)
         return compare(b->neighbours, a->neighbours);
+    if (a->was_root != b->was_root)
+        return compare(b->was_root, a->was_root);
     return compare(a->guid, b->guid);
 }
 
@@ -123,10 +129,10 @@ static void sort_by_rank(const struct fabric *fabric, struct candidate *list, ui
     free(depths);
 }
 
-struct route_graph route_graph_build(const struct fabric *fabric)
+struct route_graph route_graph_build(const struct fabric *fabric, uint64_t root_guid)
 {
     struct route_graph graph = {0};
-    struct candidate *list = list_switches(fabric, &graph.switch_count);
+    struct candidate *list = list_switches(fabric, root_guid, &graph.switch_count);
     uint32_t *rank_of = cs_alloc(fabric->node_count, sizeof(*rank_of));
 
     sort_by_rank(fabric, list, graph.switch_count);

@@ -25,8 +25,9 @@ struct route_graph {
 };
 
 /* The result depends on the cabling and the GUIDs, not on the order of discovery. Each connected
- * part has one root, and every other switch has a link up. */
-struct route_graph route_graph_build(const struct fabric *fabric);
+ * part has one root, and every other switch has a link up. The switch with
+ * 'root_guid', if any, counts as an edge switch and wins a tie, whichever of its hosts are up. */
+struct route_graph route_graph_build(const struct fabric *fabric, uint64_t root_guid);
 void route_graph_free(struct route_graph *graph);
 
 #endif

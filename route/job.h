@@ -4,7 +4,8 @@
 
 #include "fabric/fabric.h"
 
-/* A port's LIDs; 'count' is 0 if it has none. */
+/* A port's LIDs; 'count' is 0 if it has none. On a switch's external port with no link in the
+ * model, they are LIDs that are to leave by that port. */
 struct route_lids {
     fabric_lid first;
     uint32_t count;
@@ -14,6 +15,7 @@ struct route_job {
     const struct fabric *fabric;   /* links marked 'unrouted' are left out */
     const struct route_lids *lids; /* for each port */
     fabric_lid top;
+    uint64_t root_guid;           /* of the routes in force, or 0 */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
 };
 

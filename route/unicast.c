@@ -7,11 +7,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    NO_LINK = INT32_MAX
+};
+
+/* Of one link, in host pairs. */
+struct load {
+    int64_t total;
+    int64_t to_this_switch;
+};
+
 struct router {
     const struct route_job *job;
     struct route_graph graph;
     struct route_choices choices;
-    uint64_t *load; /* for each link: the host pairs routed over it so far */
+    struct load *loads;
+    bool keeps_any;
 
     /* By rank. */
     uint8_t **exits;
@@ -22,67 +33,128 @@ struct router {
 struct destination {
     uint32_t rank;
     const struct fabric_node *first_host; /* or the switch itself */
+    bool has_gaps;
 };
+
+enum action {
+    COUNT_KEPT,
+    UNCOUNT_KEPT,
+    FILL_GAPS,
+};
+
+static uint32_t kept_link(const struct router *router, const struct route_step *step,
+                          fabric_lid lid)
+{
+    uint8_t kept = fabric_lft_exit(router->kept[step->rank], lid);
+
+    for (uint32_t i = step->first; kept != FABRIC_NO_EXIT && i < step->end; i++) {
+        if (router->graph.links[router->choices.links[i]].port == kept)
+            return router->choices.links[i];
+    }
+    return NO_LINK;
+}
+
+/* Among routes that were laid at different times, the totals say little about whether one switch's
+ * hosts share a link, which is what makes traffic collide. */
+static bool is_lighter(const struct router *router, struct load a, struct load b)
+{
+    if (router->keeps_any && a.to_this_switch != b.to_this_switch)
+        return a.to_this_switch < b.to_this_switch;
+    return a.total < b.total;
+}
 
 static uint32_t choose_link(const struct router *router, const struct route_step *step,
                             fabric_lid lid, bool carries_traffic)
 {
     const uint32_t *links = &router->choices.links[step->first];
     uint32_t count = step->end - step->first;
-    uint8_t kept = fabric_lft_exit(router->kept[step->rank], lid);
+    uint32_t best = links[0];
 
-    for (uint32_t i = 0; kept != FABRIC_NO_EXIT && i < count; i++) {
-        if (router->graph.links[links[i]].port == kept)
-            return links[i];
-    }
     if (!carries_traffic && count > 1)
         return links[lid % count];
-
-    uint32_t best = links[0];
     for (uint32_t i = 1; i < count; i++) {
-        if (router->load[links[i]] < router->load[best])
+        if (is_lighter(router, router->loads[links[i]], router->loads[best]))
             best = links[i];
     }
     return best;
 }
 
 /* Only routes that hosts really take count as load. On a fat tree that keeps the switches in step,
- * so that consecutive hosts are reached over different spines at every level. */
-static void route_lid(struct router *router, fabric_lid lid, bool to_host)
+ * so that consecutive hosts are reached over different spines at every level.
+ * Returns whether every switch has an entry. */
+static bool walk_lid(struct router *router, fabric_lid lid, bool to_host, enum action action)
 {
+    bool complete = true;
+
     memset(router->inflow, 0, router->graph.switch_count * sizeof(*router->inflow));
     for (uint32_t i = 0; i < router->choices.step_count; i++) {
         const struct route_step *step = &router->choices.steps[i];
         uint32_t own = to_host ? router->graph.switches[step->rank].hosts : 0;
         uint32_t senders = own + router->inflow[step->rank];
-        uint32_t link = choose_link(router, step, lid, senders > 0);
+        int64_t change = action == UNCOUNT_KEPT ? -(int64_t)senders : senders;
+        uint32_t link = kept_link(router, step, lid);
 
+        if (link == NO_LINK && action == FILL_GAPS)
+            link = choose_link(router, step, lid, senders > 0);
+        if (link == NO_LINK) {
+            complete = false;
+            continue;
+        }
         router->exits[step->rank][lid] = router->graph.links[link].port;
-        router->load[link] += senders;
+        router->loads[link].total += change;
+        router->loads[link].to_this_switch += change;
         router->inflow[router->graph.links[link].to] += senders;
     }
+    return complete;
 }
 
-static void route_port(struct router *router, uint32_t rank, uint8_t exit, fabric_port_id end_port)
-{
-    struct route_lids lids = router->job->lids[end_port];
-
-    for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
-        route_lid(router, lid, exit != 0);
-        router->exits[rank][lid] = exit;
-    }
-}
-
-static void route_switch(struct router *router, uint32_t rank)
+/* Walks every LID that leaves the switches at this one. Returns like walk_lid(). */
+static bool walk_switch(struct router *router, uint32_t rank, enum action action)
 {
     const struct fabric *fabric = router->job->fabric;
     const struct fabric_node *node = &fabric->nodes[router->graph.switches[rank].node];
+    bool complete = true;
 
+    for (unsigned exit = 0; exit <= node->info.port_count; exit++) {
+        fabric_port_id port = node->first_port + exit;
+        fabric_port_id host = fabric_host_on(fabric, port);
+        struct route_lids lids = router->job->lids[host == FABRIC_NONE ? port : host];
+
+        for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
+            if (action == FILL_GAPS && router->keeps_any)
+                walk_lid(router, lid, exit != 0, UNCOUNT_KEPT);
+            complete &= walk_lid(router, lid, exit != 0, action);
+            router->exits[rank][lid] = (uint8_t)exit;
+        }
+    }
+    return complete;
+}
+
+static void fill_gaps(struct router *router, uint32_t rank)
+{
     route_choices_find(&router->choices, &router->graph, rank);
-    route_port(router, rank, 0, node->first_port);
-    FABRIC_EACH_PORT_OF(port, node) {
-        if (fabric_host_on(fabric, port) != FABRIC_NONE)
-            route_port(router, rank, fabric->ports[port].number, fabric_host_on(fabric, port));
+    if (router->keeps_any) {
+        /* Leaves the totals as they are, and this switch's share of them beside each. */
+        walk_switch(router, rank, UNCOUNT_KEPT);
+        for (uint32_t link = 0; link < router->graph.link_count; link++)
+            router->loads[link].to_this_switch = 0;
+        walk_switch(router, rank, COUNT_KEPT);
+    }
+    walk_switch(router, rank, FILL_GAPS);
+}
+
+/* All that is kept is counted first, so that new routes go where there really is room. */
+static void route_all(struct router *router, struct destination *order)
+{
+    uint32_t count = router->graph.switch_count;
+
+    for (uint32_t i = 0; router->keeps_any && i < count && !route_is_cancelled(router->job); i++) {
+        route_choices_find(&router->choices, &router->graph, order[i].rank);
+        order[i].has_gaps = !walk_switch(router, order[i].rank, COUNT_KEPT);
+    }
+    for (uint32_t i = 0; i < count && !route_is_cancelled(router->job); i++) {
+        if (order[i].has_gaps)
+            fill_gaps(router, order[i].rank);
     }
 }
 
@@ -112,7 +184,7 @@ static struct destination *order_destinations(const struct router *router)
                 (first == node || fabric_compare_nodes(fabric_node_of(fabric, host), first) < 0))
                 first = fabric_node_of(fabric, host);
         }
-        order[rank] = (struct destination){.rank = rank, .first_host = first};
+        order[rank] = (struct destination){.rank = rank, .first_host = first, .has_gaps = true};
     }
     qsort(order, router->graph.switch_count, sizeof(*order), by_first_host);
     return order;
@@ -133,31 +205,32 @@ static struct route_tables create_tables(struct router *router, enum route_mode 
         tables.by_node[node] = fabric_lft_create(router->job->top);
         router->exits[rank] = tables.by_node[node]->exits;
         router->kept[rank] = mode == ROUTE_KEEPING ? fabric->nodes[node].lft : NULL;
+        router->keeps_any |= router->kept[rank] != NULL;
     }
     return tables;
 }
 
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode)
 {
-    struct router router = {.job = job, .graph = route_graph_build(job->fabric)};
+    uint64_t root_guid = mode == ROUTE_KEEPING ? job->root_guid : 0;
+    struct router router = {.job = job, .graph = route_graph_build(job->fabric, root_guid)};
     uint32_t count = router.graph.switch_count;
 
     router.choices = route_choices_create(&router.graph);
-    router.load = cs_alloc(router.graph.link_count, sizeof(*router.load));
+    router.loads = cs_alloc(router.graph.link_count, sizeof(*router.loads));
     router.exits = cs_alloc(count, sizeof(uint8_t *));
     router.kept = cs_alloc(count, sizeof(struct fabric_lft *));
     router.inflow = cs_alloc(count, sizeof(*router.inflow));
 
     struct route_tables tables = create_tables(&router, mode);
     struct destination *order = order_destinations(&router);
-    for (uint32_t i = 0; i < count && !route_is_cancelled(job); i++)
-        route_switch(&router, order[i].rank);
+    route_all(&router, order);
 
     free(order);
     free(router.inflow);
     free(router.kept);
     free(router.exits);
-    free(router.load);
+    free(router.loads);
     route_choices_free(&router.choices);
     route_graph_free(&router.graph);
     return tables;

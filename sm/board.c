@@ -73,6 +73,8 @@ static bool log_outcome(struct sm_board *board, const struct sm_runner *runner, 
         news |= sm_log_changes(pass->previous, pass->fabric, log, &board->change_limit, now) > 0;
     else
         news |= pass->discovered;
+    if (runner->interrupted)
+        return true;
     sm_problems_log_new(&pass->problems, &before->problems, log, &board->problem_limit, now);
     if (before->problems.faults && !before->port_is_down && !pass->problems.faults &&
         runner->record.completed)
@@ -110,12 +112,13 @@ bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_
 
     pthread_mutex_lock(&board->lock);
     report->fabric = pass->port_is_down ? NULL : fabric_share(pass->memory->fabric);
-    if (pass->survey)
+    if (pass->survey && !runner->interrupted)
         report->swept_term = pass->standing.state == IB_SM_MASTER ? pass->standing.term : 0;
     report->port_is_down = pass->port_is_down;
     report->requests_served = requests_served;
     report->last_sweep = runner->record;
-    report->problems = pass->problems;
+    if (!runner->interrupted)
+        report->problems = pass->problems;
     /* A master's sweep that stops early leaves the old routes in force. */
     if (pass->routing[0] || pass->standing.state != IB_SM_MASTER)
         memcpy(report->routing, pass->routing, sizeof(report->routing));

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define POLL_INTERVAL CS_SECOND
+#define REMINDER_INTERVAL (10 * CS_SECOND)
 #define PASS_OVER_FOR (60 * CS_SECOND)
 
 enum {
@@ -26,6 +27,7 @@ struct orders {
 
 struct watch {
     cs_time next_poll;
+    cs_time next_reminder;
     bool polling;
     unsigned silent_polls;
     unsigned idle_polls; /* answered, but not as master */
@@ -46,6 +48,8 @@ struct sm_election {
     struct sm_standing standing;
     struct sm_survey *survey;
     struct watch watch;
+    fabric_lid own_lid;
+    struct cs_map silent_peers; /* by GUID, in the last survey */
     uint64_t owes_acknowledgement_to;
     uint64_t passed_over;
     cs_time passed_over_until;
@@ -73,7 +77,8 @@ static void enter(struct sm_election *election, enum ib_sm_state state)
     election->self.state = election->standing.state = state;
     election->standing.term++;
     election->standing.has_other = false;
-    election->watch = (struct watch){.next_poll = election->now + POLL_INTERVAL};
+    election->watch = (struct watch){.next_poll = election->now + POLL_INTERVAL,
+                                     .next_reminder = election->now + REMINDER_INTERVAL};
 }
 
 static void note_other(struct sm_election *election, const struct sm_peer *peer)
@@ -86,6 +91,10 @@ static void note_other(struct sm_election *election, const struct sm_peer *peer)
 static void ask(struct sm_election *election, uint32_t subject, uint32_t command)
 {
     struct cs_request request = {.target = CS_NO_TARGET, .subject = subject, .index = command};
+
+    if (subject != WATCHED && election->survey->hurried)
+        request.send_once = cs_map_get(&election->silent_peers,
+                                       election->survey->peers[subject].guid) != CS_MAP_NONE;
 
     cs_dispatch_submit(sm_requester_dispatch(election->requester), &request);
 }
@@ -116,6 +125,23 @@ static void fill(void *owner, const struct cs_request *request, uint8_t *data)
     election->env->family->write_sm(data, &sender);
 }
 
+/* A master that has missed our arrival hands over only once a trap has made it sweep. */
+static void remind_master(struct sm_election *election)
+{
+    const struct sm_peer *master = &election->standing.other;
+    uint8_t mad[IB_MAD_MAX];
+
+    if (election->now < election->watch.next_reminder || !election->own_lid || !master->lid ||
+        master->info.key != election->self.key || !sm_outranks(&election->self, &master->info))
+        return;
+    election->watch.next_reminder = election->now + REMINDER_INTERVAL;
+
+    size_t length = election->env->family->frame_priority_trap(mad, election->own_lid,
+                                                               election->self.activity++);
+    mai_send(election->env->mai, &(struct ib_address){.lid = (uint16_t)master->lid}, mad, length,
+             0);
+}
+
 static void judge_watched(struct sm_election *election)
 {
     const struct ib_sm_info *watched = &election->standing.other.info;
@@ -123,9 +149,9 @@ static void judge_watched(struct sm_election *election)
 
     watch->silent_polls = 0;
     watch->idle_polls = watched->state == IB_SM_MASTER ? 0 : watch->idle_polls + 1;
-    if (!watch->idle_polls)
-        return;
-    if (watched->state == IB_SM_NOT_ACTIVE || !sm_outranks(watched, &election->self)) {
+    if (!watch->idle_polls) {
+        remind_master(election);
+    } else if (watched->state == IB_SM_NOT_ACTIVE || !sm_outranks(watched, &election->self)) {
         watch->verdict = "is no longer master";
     } else if (watch->idle_polls >= POLLS_FOR_AN_HEIR) {
         watch->verdict = "has not taken over";
@@ -188,6 +214,20 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
         ask(election, WATCHED, IB_SM_HANDOVER);
 }
 
+static void note_silent_peers(struct sm_election *election)
+{
+    election->standing.silent_peer = (struct fabric_name){0};
+    cs_map_clear(&election->silent_peers);
+    for (uint32_t i = 0; i < election->survey->count; i++) {
+        const struct sm_peer *peer = &election->survey->peers[i];
+
+        if (!peer->answered) {
+            cs_map_put(&election->silent_peers, peer->guid, i);
+            election->standing.silent_peer = peer->name;
+        }
+    }
+}
+
 static void conclude_survey(struct sm_election *election)
 {
     const struct sm_peer *master = sm_best_master(election->survey);
@@ -197,6 +237,8 @@ static void conclude_survey(struct sm_election *election)
         make_move(election, sm_choose(&election->self, election->survey, passed_over));
     else if (master || election->self.state == IB_SM_NOT_ACTIVE)
         note_other(election, master);
+    note_silent_peers(election);
+    election->own_lid = election->survey->own_lid;
     election->standing.surveyed = election->survey->number;
     free(election->survey);
     election->survey = NULL;
@@ -379,6 +421,7 @@ void sm_election_destroy(struct sm_election *election)
     cs_queue_destroy(election->calls, ib_mad_release);
     cs_bell_destroy(election->bell);
     pthread_mutex_destroy(&election->lock);
+    cs_map_clear(&election->silent_peers);
     free(election->orders.survey);
     free(election->survey);
     free(election);

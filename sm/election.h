@@ -9,8 +9,9 @@
 
 struct sm_standing {
     enum ib_sm_state state;
-    uint64_t term;     /* grows with each change of state, and each handover to us */
-    uint64_t surveyed; /* the number of the last survey that was acted on */
+    uint64_t term;                  /* grows with each change of state, and each handover to us */
+    uint64_t surveyed;              /* the number of the last survey that was acted on */
+    struct fabric_name silent_peer; /* one that did not answer that survey, or empty */
     bool has_other;
     struct sm_peer other; /* another master, or the SM that is expected to become it */
 };

@@ -3,6 +3,7 @@
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
+#include "sm/orphans.h"
 
 #include <stdlib.h>
 
@@ -85,6 +86,17 @@ static void hear(struct assignment *assignment, fabric_port_id port, enum claim 
         try_to_give(assignment, port, leased, OWN_OR_UNLEASED);
     else if (claim == LEFT_BY_ANOTHER_SM)
         try_to_give(assignment, port, present, OWN_OR_UNLEASED);
+}
+
+static void reserve_orphans(struct assignment *assignment)
+{
+    struct sm_pass *pass = assignment->pass;
+
+    sm_adopt_orphans(pass);
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        for (uint32_t i = 0; i < pass->lids[port].count; i++)
+            assignment->taken[pass->lids[port].first + i] = true;
+    }
 }
 
 static void give_free_lids(struct assignment *assignment, enum reach reach)
@@ -206,6 +218,8 @@ enum sm_step sm_assign_lids(struct sm_pass *pass)
     pass->lids = cs_alloc(pass->fabric->port_count, sizeof(*pass->lids));
     list_applicants(&assignment);
     for (enum claim claim = 0; claim < CLAIMS; claim++) {
+        if (claim == LEASED)
+            reserve_orphans(&assignment);
         for (size_t i = 0; i < assignment.count; i++) {
             if (!pass->lids[assignment.applicants[i].port].count)
                 hear(&assignment, assignment.applicants[i].port, claim);

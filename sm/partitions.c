@@ -39,7 +39,7 @@ static void fill_block(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 
 static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
 {
-    pass->fabric->ports[call.port].pkeys_known = false;
+    pass->ports[call.port].pkeys_sound = false;
     pass->ports[call.port].held = true;
     sm_pass_report(pass, call, status);
 }
@@ -64,7 +64,6 @@ static void read_table(struct sm_pass *pass, fabric_port_id port)
     uint16_t count = capacity ? CS_MIN(capacity, MOST_PKEYS) : 1;
 
     fabric_size_pkeys(pass->fabric, port, count);
-    pass->fabric->ports[port].pkeys_known = true;
     for (uint32_t block = 0; block * IB_PKEY_BLOCK < count; block++)
         sm_pass_ask(pass, &get_block, port, block);
 }
@@ -135,7 +134,8 @@ static void complete_table(struct sm_pass *pass, fabric_port_id port, struct con
 
 static bool is_writable(const struct sm_pass *pass, fabric_port_id port)
 {
-    return pass->lids[port].count && pass->ports[port].read;
+    return fabric_is_end_port(pass->fabric, port) && pass->lids[port].count &&
+           pass->ports[port].read;
 }
 
 static void write_tables(struct sm_pass *pass)
@@ -143,7 +143,7 @@ static void write_tables(struct sm_pass *pass)
     unsigned partitioned = 0;
 
     FABRIC_EACH_PORT(port, pass->fabric) {
-        if (!is_writable(pass, port) || !pass->fabric->ports[port].pkeys_known)
+        if (!pass->ports[port].pkeys_sound)
             continue;
         if (!pass->ports[port].found_active) {
             reset_table(pass, port);
@@ -162,15 +162,30 @@ static void write_tables(struct sm_pass *pass)
                         partitioned, cs_plural(partitioned));
 }
 
+/* The model's tables are not to be relied on in between, should the sweep be cut short. */
+static void read_tables(struct sm_pass *pass)
+{
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (!is_writable(pass, port))
+            continue;
+        if (!pass->fabric->ports[port].pkeys_known)
+            read_table(pass, port);
+        pass->fabric->ports[port].pkeys_known = false;
+        pass->ports[port].pkeys_sound = true;
+    }
+}
+
 enum sm_step sm_set_partitions(struct sm_pass *pass)
 {
-    if (pass->round > 0) {
+    if (pass->round == 0) {
+        read_tables(pass);
+        return SM_AGAIN;
+    }
+    if (pass->round == 1) {
         write_tables(pass);
-        return SM_DONE;
+        return SM_AGAIN;
     }
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (is_writable(pass, port) && !pass->fabric->ports[port].pkeys_known)
-            read_table(pass, port);
-    }
-    return SM_AGAIN;
+    FABRIC_EACH_PORT(port, pass->fabric)
+        pass->fabric->ports[port].pkeys_known |= pass->ports[port].pkeys_sound;
+    return SM_DONE;
 }

@@ -104,6 +104,8 @@ static bool led_to_silence(const struct sm_pass *pass, fabric_port_id port)
 {
     const struct fabric_port *before = sm_pass_port_before(pass, port);
 
+    if (fabric_node_of(pass->fabric, port)->silent)
+        return true;
     if (!before)
         return false;
     if (before->peer != FABRIC_NONE)

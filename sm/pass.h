@@ -16,6 +16,8 @@ struct sm_port_work {
     bool held;         /* something is wrong with it: its link stays in Init */
     bool needs_bounce; /* its live link can only be put right by training it again */
 
+    bool pkeys_sound; /* no request for its P_Key table has failed */
+
     /* For discovery. */
     bool probed;
     bool probe_failed;
@@ -23,9 +25,16 @@ struct sm_port_work {
     fabric_port_id claim; /* what a probe found at the other end */
 };
 
+enum sm_table_progress {
+    SM_TABLE_UNTOUCHED,
+    SM_TABLE_WRITING,
+    SM_TABLE_FAILED, /* no more blocks are tried in this sweep */
+};
+
 struct sm_node_work {
     bool read; /* its SwitchInfo was */
     bool held; /* its tables cannot be relied on: its new links stay in Init */
+    enum sm_table_progress table;
 };
 
 /* What lasts from sweep to sweep. */
@@ -38,6 +47,7 @@ struct sm_memory {
     struct fabric *fabric; /* as the last full sweep left it; may be NULL */
     uint64_t term;         /* in which we were master when that was so, or 0 */
     fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
+    uint64_t root_guid;
     unsigned blind_sweeps; /* in a row, that could not see every place where a master might be */
 };
 
@@ -48,6 +58,7 @@ struct sm_pass {
     struct fabric *fabric;
     struct sm_standing standing;
     bool hurried;   /* something broke: nodes that were silent last time get one try only */
+    bool thorough;  /* a person asked: the tables are read back */
     unsigned round; /* how often the current stage has been called before */
 
     /* Side tables, for each port or node of 'fabric'. */

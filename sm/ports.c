@@ -115,17 +115,6 @@ static bool same_address(const struct fabric_port_settings *a, const struct fabr
     return a->lid == b->lid && a->lmc == b->lmc && a->sm_lid == b->sm_lid;
 }
 
-static bool same_settings(const struct fabric_port_settings *a,
-                          const struct fabric_port_settings *b)
-{
-    return same_address(a, b) && a->prefix == b->prefix && a->sm_sl == b->sm_sl &&
-           a->subnet_timeout == b->subnet_timeout && a->mtu == b->mtu && a->vls == b->vls &&
-           a->hoq_life == b->hoq_life && a->vl_stall_count == b->vl_stall_count &&
-           a->phy_error_threshold == b->phy_error_threshold &&
-           a->overrun_threshold == b->overrun_threshold &&
-           a->enforce_inbound == b->enforce_inbound && a->enforce_outbound == b->enforce_outbound;
-}
-
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
     struct fabric_port_settings wanted;
@@ -177,7 +166,7 @@ static bool needs_writing(const struct sm_pass *pass, fabric_port_id id)
         return !same_address(&port->info.settings, &wanted);
     /* In Init, a value that reads as right may only be the stand-in for an invalid one. */
     return (change.link && port->info.state == FABRIC_INIT) ||
-           !same_settings(&port->info.settings, &wanted);
+           !fabric_same_settings(&port->info.settings, &wanted);
 }
 
 /* Returns whether the link works, but with other than the configured MTU or lanes. */

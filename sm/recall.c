@@ -33,6 +33,11 @@ static void read_table(struct sm_pass *pass, struct fabric_node *node)
         sm_pass_ask(pass, &get_block, node->first_port, block);
 }
 
+static bool is_known_whole(const struct fabric_lft *lft, fabric_lid top)
+{
+    return lft && lft->top == top && !memchr(lft->confirmed, false, top / FABRIC_LFT_BLOCK + 1);
+}
+
 static void recall_table(struct sm_pass *pass, fabric_node_id id, bool trusted)
 {
     struct fabric_node *node = &pass->fabric->nodes[id];
@@ -42,45 +47,61 @@ static void recall_table(struct sm_pass *pass, fabric_node_id id, bool trusted)
     /* A switch with no live port is new or has rebooted; what it holds is junk. */
     if (!pass->ports[node->first_port].found_active)
         return;
-    if (node->silent || (trusted && known && known->top == node->switch_info.lft_top))
+    node->table_stuck = before && before->table_stuck;
+    if (node->silent || (trusted && is_known_whole(known, node->switch_info.lft_top)))
         node->lft = fabric_lft_share(known);
     else
         read_table(pass, node);
 }
 
-static void recall_port(struct sm_pass *pass, fabric_port_id id)
+static void recall_pkeys(struct sm_pass *pass, fabric_port_id id, const struct fabric_port *before)
 {
-    struct fabric_port *port = &pass->fabric->ports[id];
-    const struct fabric_port *before = sm_pass_port_before(pass, id);
-
-    if (!before)
-        return;
-    port->configured = before->configured;
-    port->pkeys_known = before->pkeys_known;
-    if (!before->pkeys_known)
-        return;
+    pass->fabric->ports[id].pkeys_known = true;
     fabric_size_pkeys(pass->fabric, id, before->pkey_count);
     memcpy(fabric_pkeys(pass->fabric, id),
            fabric_pkeys(pass->previous, (fabric_port_id)(before - pass->previous->ports)),
            before->pkey_count * sizeof(uint16_t));
 }
 
+/* Returns whether another SM has claimed any port since. */
+static bool recall_settings(struct sm_pass *pass)
+{
+    bool claimed = false;
+
+    FABRIC_EACH_PORT(id, pass->fabric) {
+        struct fabric_port *port = &pass->fabric->ports[id];
+        const struct fabric_port *before = sm_pass_port_before(pass, id);
+
+        if (!pass->ports[id].found_active || !before || !before->configured)
+            continue;
+        port->configured = fabric_same_settings(&port->info.settings, &before->info.settings);
+        claimed |= fabric_is_end_port(pass->fabric, id) &&
+                   port->info.settings.sm_lid != before->info.settings.sm_lid;
+    }
+    return claimed;
+}
+
 enum sm_step sm_recall(struct sm_pass *pass)
 {
-    /* In another term, another master may have changed anything. */
-    bool trusted = pass->term && pass->term == pass->memory->term;
-
     if (pass->round > 0) {
         pass->recalled = true;
         return pass->term ? SM_DONE : SM_STOP;
     }
+
+    /* In another term, another master may have changed anything. */
+    bool same_term = pass->term && pass->term == pass->memory->term;
+    bool trusted = same_term && !recall_settings(pass) && !pass->thorough;
+
     FABRIC_EACH_NODE(id, pass->fabric) {
         if (fabric_is_switch(&pass->fabric->nodes[id]))
             recall_table(pass, id, trusted);
     }
     FABRIC_EACH_PORT(id, pass->fabric) {
-        if (pass->ports[id].found_active && (trusted || !pass->ports[id].read))
-            recall_port(pass, id);
+        bool may_recall = pass->ports[id].found_active && (trusted || !pass->ports[id].read);
+        const struct fabric_port *before = may_recall ? sm_pass_port_before(pass, id) : NULL;
+
+        if (before && before->pkeys_known)
+            recall_pkeys(pass, id, before);
     }
     return SM_AGAIN;
 }

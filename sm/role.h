@@ -11,6 +11,7 @@
 /* A port that says it runs an SM. */
 struct sm_peer {
     uint64_t guid;
+    fabric_lid lid;
     struct fabric_name name;
     struct fabric_route route;
     bool answered;
@@ -19,6 +20,8 @@ struct sm_peer {
 
 struct sm_survey {
     uint64_t number;
+    fabric_lid own_lid;
+    bool hurried; /* peers that were silent last time get one try only */
     size_t count;
     struct sm_peer peers[];
 };

@@ -59,6 +59,7 @@ static struct route_job job_of(const struct sm_pass *pass)
         .fabric = pass->fabric,
         .lids = pass->lids,
         .top = pass->top,
+        .root_guid = pass->memory->root_guid,
         .cancelled = pass->memory->cancelled,
     };
 }
@@ -109,8 +110,13 @@ static bool gained_capacity(const struct sm_pass *pass)
 
 bool sm_links_differ_from_plan(struct sm_pass *pass)
 {
-    bool changed = choose_links(pass);
+    /* What a switch holds after a failed write is not known until the next sweep has read it. */
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (pass->nodes[id].table == SM_TABLE_FAILED)
+            return false;
+    }
 
+    bool changed = choose_links(pass);
     return changed || gained_capacity(pass);
 }
 
@@ -123,10 +129,12 @@ enum sm_step sm_reroute(struct sm_pass *pass)
 
 static bool is_frozen(const struct sm_pass *pass, fabric_node_id id)
 {
-    return pass->fabric->nodes[id].silent && pass->fabric->nodes[id].lft;
+    const struct fabric_node *node = &pass->fabric->nodes[id];
+
+    return (node->silent || node->table_stuck) && node->lft;
 }
 
-/* A silent switch cannot be written, so the fabric will hold a mixture of old and new tables. */
+/* Where a switch cannot be written, the fabric will hold a mixture of old and new tables. */
 static bool mixture_would_loop(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
@@ -157,7 +165,7 @@ static void route_around_frozen_switches(struct sm_pass *pass)
             continue;
         fabric->ports[port].unrouted = fabric->ports[fabric->ports[port].peer].unrouted = true;
         sm_problems_add(&pass->problems, SM_FAULT,
-                        "%s is cut off: it does not answer, and its old table would close a loop",
+                        "%s is cut off: it cannot be written, and its old table would close a loop",
                         fabric_port_name(fabric, fabric_end_port_of(fabric, port)).text);
     }
     make_plan(pass, ROUTE_KEEPING);
@@ -169,7 +177,7 @@ static void describe_routing(struct sm_pass *pass)
         snprintf(pass->routing, sizeof(pass->routing), "none needed: there is no switch");
     else
         snprintf(pass->routing, sizeof(pass->routing),
-                 "up/down on one lane, from \"%s\", the edge switch with the most neighbours",
+                 "up/down on one lane, from \"%s\", an edge switch with the most neighbours",
                  fabric_node_name(pass->fabric, pass->plan.root).text);
 }
 
@@ -186,6 +194,8 @@ enum sm_step sm_verify(struct sm_pass *pass)
                         verdict.finding.message);
         return SM_STOP;
     }
+    if (pass->plan.root != FABRIC_NONE)
+        pass->memory->root_guid = pass->fabric->nodes[pass->plan.root].info.guid;
     describe_routing(pass);
     return SM_DONE;
 }

@@ -18,6 +18,8 @@ void sm_runner_start(struct sm_runner *runner, const struct sm_plan *plan, struc
     runner->plan = plan;
     runner->record = (struct sm_sweep_record){0};
     runner->stage = 0;
+    runner->interrupted = false;
+    runner->progressed_at = now;
     runner->last_step = SM_AGAIN;
     sm_pass_begin(&runner->pass, memory, plan == &sm_full_sweep);
     runner->at_stage_start = running_totals(runner, now);
@@ -39,7 +41,7 @@ static void record_stage(struct sm_runner *runner, cs_time now)
     record->total.smps += cost.smps;
     record->total.retries += cost.retries;
     record->blocks_written = runner->pass.blocks_written;
-    record->ended = now;
+    record->ended = runner->progressed_at = now;
     runner->at_stage_start = totals;
 }
 
@@ -59,7 +61,11 @@ static bool go_to_next_stage(struct sm_runner *runner)
 
 bool sm_runner_step(struct sm_runner *runner, cs_time now, cs_time *due)
 {
+    uint64_t sent = running_totals(runner, now).smps;
+
     *due = sm_requester_run(runner->pass.memory->requester, now);
+    if (running_totals(runner, now).smps != sent)
+        runner->progressed_at = now;
     if (!cs_dispatch_idle(dispatch_of(runner)))
         return false;
     *due = now;
@@ -79,6 +85,7 @@ bool sm_runner_step(struct sm_runner *runner, cs_time now, cs_time *due)
 
 void sm_runner_interrupt(struct sm_runner *runner, cs_time now)
 {
+    runner->interrupted = true;
     record_stage(runner, now);
 }
 

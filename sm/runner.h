@@ -10,6 +10,8 @@ struct sm_runner {
     struct sm_sweep_record record;
     size_t stage;
     enum sm_step last_step;
+    bool interrupted;
+    cs_time progressed_at;         /* when it last sent anything or finished a stage */
     struct sm_cost at_stage_start; /* the clock and the running totals */
 };
 

@@ -30,7 +30,6 @@ static void want_full(struct sm_schedule *schedule, cs_time when, const char *re
 void sm_schedule_demand(struct sm_schedule *schedule, cs_time now, const char *reason)
 {
     want_full(schedule, now, reason);
-    schedule->urgent = false;
 }
 
 void sm_schedule_alarm(struct sm_schedule *schedule, cs_time now, const char *reason)

@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_RESTARTS = 8
+};
+
 /* What other threads have asked for. */
 struct orders {
     bool has_port;
@@ -29,12 +33,14 @@ struct sm {
     struct sm_runner runner;
     struct orders taken;
     uint64_t term_seen;
+    uint64_t requests_served;
     cs_counter *light_sweeps;
 
     /* Of the sweep under way. */
     enum sm_sweep_kind kind;
-    bool is_retry;
     uint64_t serving_requests;
+    unsigned restarts;             /* of full sweeps, in a row */
+    _Atomic cs_time progressed_at; /* CS_NEVER between sweeps */
 
     pthread_mutex_t lock; /* guards 'orders' */
     struct orders orders;
@@ -61,16 +67,25 @@ static void finish_sweep(struct sm *sm, cs_time now)
     struct sm_sweep_end end = {.kind = sm->kind, .duration = sm->runner.record.total.time};
     bool sweep_again = pass->fabric_moved || (sm->kind == SM_LIGHT && pass->problems.faults);
 
-    if (sm->kind == SM_FULL && (pass->discovered || pass->port_is_down)) {
-        bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->serving_requests, now);
+    /* A sweep that was cut short before it could write leaves the last model in force. */
+    if (sm->kind == SM_FULL && (!sm->runner.interrupted || pass->recalled)) {
+        if (!sm->runner.interrupted)
+            sm->requests_served = sm->serving_requests;
+
+        bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->requests_served, now);
 
         end.false_alarm = pass->hurried && !found_news;
     }
+    if (sm->kind == SM_FULL)
+        sm->restarts = 0;
+    sm->progressed_at = CS_NEVER;
     sm_board_show_stage(sm->board, NULL);
     if (pass->port_is_down)
         sm_election_restart(sm->memory.election);
     end.upkeep = upkeep_after(sm, sm_board_census(sm->board).switches > 0);
     sm_schedule_ended(&sm->schedule, end, now);
+    if (sm->requests_served != sm->taken.sweep_requests)
+        sm_schedule_demand(&sm->schedule, now, "requested");
     if (sweep_again)
         sm_schedule_alarm(&sm->schedule, now, "a change that no trap announced");
     sm_runner_clear(&sm->runner);
@@ -91,7 +106,7 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, cs_time now)
 
     sm_runner_start(&sm->runner, plans[kind], &sm->memory, now);
     sm->kind = kind;
-    sm->is_retry = sm->schedule.retry_delay && !sm->schedule.urgent && sm->memory.term;
+    sm->runner.pass.thorough = sm->taken.sweep_requests != sm->requests_served;
     sm->serving_requests = sm->taken.sweep_requests;
     sm->runner.pass.hurried = sm->schedule.urgent;
     memcpy(sm->runner.record.reason, sm->schedule.reason, SM_REASON_SIZE);
@@ -140,12 +155,48 @@ static void follow_election(struct sm *sm, const struct sm_standing *standing, c
                            is_master ? "became master" : "looking for a master");
 }
 
-/* Neither a mere check nor another wait for a silent node may hold up healing. */
-static bool can_give_way(const struct sm *sm)
+/* When a link breaks in mid-sweep, every request whose route used it runs through all its retries.
+ * Discovering again is far quicker. The limit lets a sweep finish on a fabric that never rests. */
+static bool should_start_over(const struct sm *sm, cs_time now)
 {
+    const struct cs_dispatch *dispatch = sm_requester_dispatch(sm->memory.requester);
+    bool is_wanted = sm->schedule.due[SM_FULL] <= now;
+
     if (sm->kind != SM_FULL)
-        return true;
-    return sm->is_retry && sm->schedule.urgent && !sm->runner.pass.discovered;
+        return is_wanted;
+    if (sm->restarts == MOST_RESTARTS)
+        return false;
+    return cs_dispatch_clogged(dispatch) ||
+           (is_wanted && sm->schedule.urgent && cs_dispatch_stragglers(dispatch));
+}
+
+static void start_over(struct sm *sm, cs_time now)
+{
+    unsigned restarts = sm->restarts + (sm->kind == SM_FULL);
+
+    interrupt_sweep(sm, now);
+    sm->restarts = restarts;
+    sm_schedule_alarm(&sm->schedule, now, "many requests went unanswered");
+}
+
+/* Returns when it is next due. */
+static cs_time go_on(struct sm *sm, const struct sm_standing *standing, cs_time now)
+{
+    cs_time due;
+
+    sm->runner.pass.standing = *standing;
+    if (sm->kind == SM_FULL)
+        sm_board_show_stage(sm->board, sm_runner_stage_name(&sm->runner));
+    if (sm_runner_step(&sm->runner, now, &due)) {
+        finish_sweep(sm, now);
+        return now;
+    }
+    sm->progressed_at = sm->runner.progressed_at;
+    if (should_start_over(sm, now)) {
+        start_over(sm, now);
+        return now;
+    }
+    return sm->schedule.due[SM_FULL] > now ? cs_earlier(due, sm->schedule.due[SM_FULL]) : due;
 }
 
 static cs_time run(void *self, cs_time now)
@@ -153,14 +204,11 @@ static cs_time run(void *self, cs_time now)
     struct sm *sm = self;
     struct sm_standing standing = sm_election_standing(sm->memory.election);
     char reason[SM_REASON_SIZE];
-    cs_time due;
 
     take_orders(sm, now);
     follow_election(sm, &standing, now);
     if (sm_traps_handle(sm->traps, standing.state == IB_SM_MASTER, sm->memory.fabric, now, reason))
         sm_schedule_alarm(&sm->schedule, now, reason);
-    if (can_give_way(sm) && sm->schedule.due[SM_FULL] <= now)
-        interrupt_sweep(sm, now);
 
     if (!sm->runner.plan) {
         enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
@@ -174,12 +222,7 @@ static cs_time run(void *self, cs_time now)
         /* The lighter sweeps compare the fabric with a model, so they need one. */
         start_sweep(sm, sm->memory.fabric ? next : SM_FULL, now);
     }
-    sm->runner.pass.standing = standing;
-    if (sm->kind == SM_FULL)
-        sm_board_show_stage(sm->board, sm_runner_stage_name(&sm->runner));
-    if (sm_runner_step(&sm->runner, now, &due))
-        finish_sweep(sm, now);
-    return can_give_way(sm) ? cs_earlier(due, sm->schedule.due[SM_FULL]) : due;
+    return go_on(sm, &standing, now);
 }
 
 struct sm *sm_create(const struct sm_env *env)
@@ -188,6 +231,7 @@ struct sm *sm_create(const struct sm_env *env)
 
     sm->env = *env;
     sm->bell = cs_bell_create();
+    sm->progressed_at = CS_NEVER;
     sm->memory = (struct sm_memory){
         .env = &sm->env,
         .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->bell),
@@ -226,6 +270,13 @@ struct cs_machine sm_sweep_machine(struct sm *sm)
 struct cs_machine sm_election_of(struct sm *sm)
 {
     return sm_election_machine(sm->memory.election);
+}
+
+cs_time sm_stalled_for(const struct sm *sm, cs_time now)
+{
+    cs_time since = sm->progressed_at;
+
+    return now > since ? now - since : 0;
 }
 
 void sm_cancel(struct sm *sm)

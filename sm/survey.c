@@ -27,12 +27,15 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
         count += is_other_sm(pass, port);
 
     struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer));
+    survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
+    survey->hurried = pass->hurried && pass->standing.state == IB_SM_MASTER;
     FABRIC_EACH_PORT(port, fabric) {
         if (!is_other_sm(pass, port))
             continue;
 
         struct sm_peer *peer = &survey->peers[survey->count];
         peer->guid = fabric->ports[port].guid;
+        peer->lid = fabric->ports[port].info.settings.lid;
         peer->name = fabric_port_name(fabric, port);
         survey->count += fabric_route_to(fabric, port, &peer->route);
     }
@@ -52,6 +55,9 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
 {
     const struct sm_standing *standing = &pass->standing;
 
+    if (standing->silent_peer.text[0])
+        sm_problems_add(&pass->problems, SM_NOTICE, "the SM at %s does not answer",
+                        standing->silent_peer.text);
     if (standing->state != IB_SM_MASTER)
         return pass->env->observe ? SM_DONE : SM_STOP;
     if (standing->has_other) {

@@ -1,8 +1,11 @@
-/* Writes the blocks in which a switch's forwarding table differs from the plan. */
+/* Writes the blocks in which a switch's forwarding table differs from the plan, a wave at a time.
+ */
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
+#include "route/transition.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Switches update their hardware before they answer, and the kernel drops a late reply. */
@@ -32,9 +35,10 @@ static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
 {
     struct sm_node_work *work = &pass->nodes[pass->fabric->ports[call.port].node];
 
-    if (!work->held)
-        sm_pass_report(pass, call, status);
+    sm_pass_report(pass, call, status);
     work->held = true;
+    work->table = SM_TABLE_FAILED;
+    fabric_node_of(pass->fabric, call.port)->table_stuck = true;
 }
 
 static const struct sm_op set_block = {
@@ -46,41 +50,87 @@ static const struct sm_op set_block = {
     .failed = failed,
 };
 
-/* The whole block counts, also above the top: those entries come alive when the top rises. */
-static bool holds_already(const struct fabric_lft *present, const struct fabric_lft *wanted,
-                          uint32_t block)
+static bool can_start(const struct sm_pass *pass, fabric_node_id id)
 {
-    size_t start = (size_t)block * FABRIC_LFT_BLOCK;
-
-    return present && block < present->block_count && present->confirmed[block] &&
-           memcmp(present->exits + start, wanted->exits + start, FABRIC_LFT_BLOCK) == 0;
+    return pass->nodes[id].read && pass->fabric->nodes[id].switch_info.lft_capacity &&
+           pass->nodes[id].table == SM_TABLE_UNTOUCHED;
 }
 
-static void write_table(struct sm_pass *pass, fabric_node_id id)
+static void start_transition(struct sm_pass *pass, fabric_node_id id)
 {
     struct fabric_node *node = &pass->fabric->nodes[id];
+    struct fabric_lft *present = node->lft;
     struct fabric_lft *wanted = pass->plan.by_node[id];
 
     wanted->top = CS_MIN(wanted->top, node->switch_info.lft_capacity - 1);
-    for (uint32_t block = 0; block <= wanted->top / FABRIC_LFT_BLOCK; block++) {
-        wanted->confirmed[block] = holds_already(node->lft, wanted, block);
-        if (!wanted->confirmed[block])
+    node->lft = route_transition_start(present, wanted);
+    node->table_stuck = false;
+    pass->nodes[id].table = SM_TABLE_WRITING;
+    fabric_lft_release(present);
+}
+
+/* Routes keep waiting for a switch whose write has just failed. The next sweep plans around it. */
+static void advance_transition(struct sm_pass *pass)
+{
+    struct fabric_lft **wanted = cs_alloc(pass->fabric->node_count, sizeof(struct fabric_lft *));
+
+    FABRIC_EACH_NODE(id, pass->fabric)
+        wanted[id] = pass->nodes[id].table != SM_TABLE_UNTOUCHED ? pass->plan.by_node[id] : NULL;
+    route_transition_step(pass->fabric, wanted);
+    free(wanted);
+}
+
+/* Returns whether there were any. */
+static bool write_unconfirmed_blocks(struct sm_pass *pass, fabric_node_id id)
+{
+    const struct fabric_node *node = &pass->fabric->nodes[id];
+    bool any = false;
+
+    for (uint32_t block = 0; block <= node->lft->top / FABRIC_LFT_BLOCK; block++) {
+        if (!node->lft->confirmed[block]) {
             sm_pass_ask(pass, &set_block, node->first_port, block);
+            any = true;
+        }
     }
-    fabric_lft_release(node->lft);
-    node->lft = fabric_lft_share(wanted);
+    return any;
+}
+
+static void start_transitions(struct sm_pass *pass, bool stuck_ones_too)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (can_start(pass, id) && (stuck_ones_too || !pass->fabric->nodes[id].table_stuck))
+            start_transition(pass, id);
+    }
+}
+
+/* Returns whether there was anything to write. */
+static bool write_wave(struct sm_pass *pass)
+{
+    bool writing = false;
+
+    advance_transition(pass);
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (pass->nodes[id].table == SM_TABLE_WRITING)
+            writing |= write_unconfirmed_blocks(pass, id);
+    }
+    return writing;
 }
 
 enum sm_step sm_write_tables(struct sm_pass *pass)
 {
-    /* Hosts ask the SA the moment that their link is Active, so it must be ready before. */
-    if (pass->round > 0) {
-        sm_pass_serve(pass);
-        return SM_DONE;
-    }
+    start_transitions(pass, false);
+    if (write_wave(pass))
+        return SM_AGAIN;
+    /* The others are safe beside a stuck switch's old table, so it is tried again last. */
+    start_transitions(pass, true);
+    if (write_wave(pass))
+        return SM_AGAIN;
+
     FABRIC_EACH_NODE(id, pass->fabric) {
-        if (pass->nodes[id].read && pass->fabric->nodes[id].switch_info.lft_capacity)
-            write_table(pass, id);
+        if (pass->nodes[id].table == SM_TABLE_WRITING)
+            pass->nodes[id].table = SM_TABLE_UNTOUCHED;
     }
-    return SM_AGAIN;
+    /* Hosts ask the SA the moment that their link is Active, so it must be ready before. */
+    sm_pass_serve(pass);
+    return SM_DONE;
 }

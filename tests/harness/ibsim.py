@@ -11,6 +11,11 @@ from harness.processes import ROOT, wait_until
 YARDSTICK = ROOT / "tests" / "yardstick"
 UMAD2SIM = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/umad2sim/libumad2sim.so"
 
+# ibsim's preload reads past its own receive buffer, and never frees or joins what it makes.
+SANITIZER_OPTIONS = {
+    f"{tool.upper()}_OPTIONS": f"suppressions={Path(__file__).with_name(f'umad2sim.{tool}')}"
+    for tool in ("asan", "lsan", "tsan")}
+
 Word = str | int | Path
 
 
@@ -58,7 +63,7 @@ class Ibsim:
         preloads = sanitizer_runtime(program) + extra.get("LD_PRELOAD", "").split() + [UMAD2SIM]
         where = {"SIM_HOST": self.ids[host]} if host else {}
         path = f"{os.environ['PATH']}:/usr/sbin"
-        return os.environ | extra | where | {
+        return os.environ | extra | where | SANITIZER_OPTIONS | {
             "IBSIM_SOCKNAME": self.socket, "LD_PRELOAD": " ".join(preloads), "PATH": path}
 
     def start(self, *words: Word, host: str | None = None, log: Path,

@@ -310,6 +310,38 @@ void rig_assert_sound(struct rig *rig)
         fail_msg("seed %" PRIu64 ": %s", rig->seed, verdict.summary);
 }
 
+static bool lose_traps(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    (void)context, (void)from, (void)length;
+    return ib_get(mad, IB_MAD_METHOD) != UMAD_METHOD_TRAP;
+}
+
+void rig_lose_traps(struct rig *rig)
+{
+    sim_tap(rig->sim, lose_traps, NULL);
+}
+
+cs_time rig_time_to_heal(struct rig *rig, const char *node, unsigned port)
+{
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+    cs_time cut_at = sim_now(rig->sim);
+
+    assert_true(sim_unlink(rig->sim, rig_port(rig, node, port)));
+    while (rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT) == written)
+        assert_true(advance(rig, cut_at + LONGEST_WAIT));
+    return sim_now(rig->sim) - cut_at;
+}
+
+fabric_port_id rig_cut_any_trunk(struct rig *rig, struct cs_random *random)
+{
+    for (;;) {
+        fabric_port_id port = (fabric_port_id)cs_random_below(random, rig->fabric->port_count);
+
+        if (fabric_is_trunk(rig->fabric, port) && sim_unlink(rig->sim, port))
+            return port;
+    }
+}
+
 fabric_port_id rig_port(const struct rig *rig, const char *node, unsigned number)
 {
     return port_named(rig->fabric, node, number);

@@ -3,6 +3,7 @@
 #ifndef FM_TESTS_SUPPORT_RIG_H
 #define FM_TESTS_SUPPORT_RIG_H
 
+#include "cs/random.h"
 #include "sa/sa.h"
 #include "sim/sim.h"
 #include "sm/sm.h"
@@ -68,6 +69,13 @@ unsigned rig_times_logged(const struct manager *manager, const char *part);
 
 /* The simulator's verdict, with the hosts asking the SA: sound, and no rule broken. */
 void rig_assert_sound(struct rig *rig);
+
+/* Until the simulator's tap is set again. */
+void rig_lose_traps(struct rig *rig);
+/* Cuts a link, and returns how long it is until the first table is written. */
+cs_time rig_time_to_heal(struct rig *rig, const char *node, unsigned port);
+/* A link between switches that was there, chosen at random. */
+fabric_port_id rig_cut_any_trunk(struct rig *rig, struct cs_random *random);
 
 fabric_port_id rig_port(const struct rig *rig, const char *node, unsigned number);
 fabric_node_id rig_node(const struct rig *rig, const char *node);

@@ -146,7 +146,7 @@ def test_the_socket_is_closed_to_others(fm):
 
 @pytest.mark.parametrize("request_bytes", [
     b"status\n", b"[]\n", b"[1]\n", b'["reboot"]\n', b'["lft"]\n', b'["nodes", "\xff"]\n',
-    b"[" * 4096])
+    b"[" * 4096], ids=range(7))
 def test_a_bad_request_gets_an_error(fm, request_bytes):
     with connect(fm) as connection:
         connection.sendall(request_bytes)

@@ -147,6 +147,44 @@ static void a_handover_that_never_arrives_leaves_one_master(void **state)
     rig_destroy(rig);
 }
 
+static void a_master_that_missed_a_better_sm_is_reminded(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *old = rig_bring_up(rig, "a");
+
+    (void)state;
+    sim_options(rig->sim)->traps_repeat = false;
+    rig_lose_traps(rig);
+    rig_set(rig, "Priority", "10");
+
+    struct manager *heir = rig_start(rig, "d");
+    rig_run(rig, 5 * CS_SECOND);
+    assert_int_equal(state_of(heir), IB_SM_STANDBY);
+    sim_tap(rig->sim, NULL, NULL);
+    rig_run(rig, 15 * CS_SECOND);
+    assert_int_equal(state_of(heir), IB_SM_MASTER);
+    assert_int_equal(state_of(old), IB_SM_STANDBY);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static void a_sweep_that_waits_for_ever_counts_as_stalled(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *manager = rig_bring_up(rig, "a");
+    struct cs_bell *unheard = cs_bell_create();
+
+    (void)state;
+    rig_run(rig, 100 * CS_SECOND);
+    assert_true(sm_stalled_for(manager->sm, sim_now(rig->sim)) < CS_MS);
+    /* The election no longer hears of surveys. */
+    manager->machines[0].bell = unheard;
+    rig_run(rig, 100 * CS_SECOND);
+    assert_true(sm_stalled_for(manager->sm, sim_now(rig->sim)) > 80 * CS_SECOND);
+    cs_bell_destroy(unheard);
+    rig_destroy(rig);
+}
+
 static void merged_subnets_end_with_one_master(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
@@ -278,6 +316,8 @@ int main(void)
         cmocka_unit_test(a_handover_moves_no_lid_and_no_route),
         cmocka_unit_test(a_standby_takes_over_from_a_master_that_is_gone),
         cmocka_unit_test(a_handover_that_never_arrives_leaves_one_master),
+        cmocka_unit_test(a_master_that_missed_a_better_sm_is_reminded),
+        cmocka_unit_test(a_sweep_that_waits_for_ever_counts_as_stalled),
         cmocka_unit_test(merged_subnets_end_with_one_master),
         cmocka_unit_test(replies_that_come_after_the_role_is_lost_change_nothing),
         cmocka_unit_test(commands_need_the_key_and_the_right_state),

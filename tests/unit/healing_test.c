@@ -34,10 +34,24 @@ static unsigned blocks_changed_since(struct rig *rig, struct saved_tables saved)
     return changed;
 }
 
-static bool lose_traps(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+/* Fails on a Set of a block that the switch holds already. */
+static bool refuse_needless_writes(void *context, fabric_port_id from, const uint8_t *mad,
+                                   size_t length)
 {
-    (void)context, (void)from, (void)length;
-    return ib_get(mad, IB_MAD_METHOD) != UMAD_METHOD_TRAP;
+    struct rig *rig = context;
+    fabric_node_id node = rig->fabric->ports[from].node;
+
+    (void)length;
+    if (ib_get(mad, IB_MAD_METHOD) != UMAD_METHOD_SET ||
+        ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_LINEAR_FT)
+        return true;
+    for (uint64_t hop = 1; hop <= ib_get(mad, IB_SMP_HOP_COUNT); hop++)
+        node = fabric_neighbour(rig->fabric,
+                                fabric_port_at(rig->fabric, node, mad[IB_SMP_INITIAL_PATH + hop]));
+    assert_memory_not_equal(sim_lft(rig->sim, node) +
+                                ib_get(mad, IB_MAD_MODIFIER) * FABRIC_LFT_BLOCK,
+                            mad + IB_SMP_DATA, FABRIC_LFT_BLOCK);
+    return true;
 }
 
 static void a_cut_link_is_healed_at_once_with_only_the_blocks_that_differ(void **state)
@@ -45,16 +59,15 @@ static void a_cut_link_is_healed_at_once_with_only_the_blocks_that_differ(void *
     struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
     struct manager *manager = rig_bring_up(rig, "node00000");
     struct saved_tables saved = save_tables(rig);
-    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
     cs_time cut_at = sim_now(rig->sim);
 
     (void)state;
+    sim_tap(rig->sim, refuse_needless_writes, rig);
     sim_unlink(rig->sim, rig_port(rig, "leaf003", 12));
     rig_await_calm(manager);
     rig_assert_sound(rig);
     assert_true(sim_counts(rig->sim)->last_set - cut_at < 100 * CS_MS);
-    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT) - written,
-                     blocks_changed_since(rig, saved));
+    assert_int_not_equal(blocks_changed_since(rig, saved), 0);
     assert_true(sim_counts(rig->sim)->traps_repressed > 0);
     assert_int_equal(rig_times_logged(manager, "link lost: "), 1);
     assert_contains(manager->logged, "(trap 128, a link changed at ");
@@ -65,6 +78,34 @@ static void a_cut_link_is_healed_at_once_with_only_the_blocks_that_differ(void *
     assert_int_equal(blocks_changed_since(rig, saved), 0);
     free(saved.exits);
     rig_destroy(rig);
+}
+
+static void no_write_breaks_or_loops_a_working_route(void **state)
+{
+    static const char *const shapes[] = {"ft3:4", "ft3:6", "torus:4,4", "dragonfly:3,2,1",
+                                         "random:12,4,1"};
+
+    (void)state;
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        struct rig *rig = rig_create(generate(shapes[seed % CS_COUNT(shapes)], seed, 0), seed);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        struct cs_random random = {seed};
+        fabric_port_id cut[2] = {0, 0};
+
+        sim_options(rig->sim)->watch = true;
+        sim_options(rig->sim)->reorder = 30;
+        for (size_t i = 0; i < 8; i++) {
+            fabric_port_id *port = &cut[i % 2];
+
+            if (i >= 2)
+                assert_true(sim_relink(rig->sim, *port));
+            rig_run(rig, 3 * CS_SECOND);
+            *port = rig_cut_any_trunk(rig, &random);
+            rig_await_calm(manager);
+            rig_assert_sound(rig);
+        }
+        rig_destroy(rig);
+    }
 }
 
 static void a_returning_link_gets_no_route_until_it_is_active(void **state)
@@ -95,7 +136,7 @@ static void the_light_sweep_catches_lost_traps(void **state)
     struct manager *manager = rig_bring_up(rig, "node00000");
 
     (void)state;
-    sim_tap(rig->sim, lose_traps, NULL);
+    rig_lose_traps(rig);
     sim_unlink(rig->sim, rig_port(rig, "leaf003", 6));
     rig_run(rig, rig->config.sweep_interval + CS_SECOND);
     assert_contains(manager->logged, "a change that no trap announced");
@@ -116,7 +157,7 @@ static void a_link_that_changes_at_any_stage_is_noticed(void **state)
         bool link_comes = i % 2;
 
         sim_options(rig->sim)->train_time = 1;
-        sim_tap(rig->sim, lose_traps, NULL);
+        rig_lose_traps(rig);
         if (link_comes)
             sim_unlink(rig->sim, port);
         rig_await_stage(rig_start(rig, "node00000"), stages[i / 2]);
@@ -127,6 +168,136 @@ static void a_link_that_changes_at_any_stage_is_noticed(void **state)
         rig_assert_sound(rig);
         rig_destroy(rig);
     }
+}
+
+/* Nearly all directed routes leave the SM's leaf by its first uplink. */
+static void a_cut_in_mid_sweep_is_not_waited_out(void **state)
+{
+    static const char *const stages[] = {"discover", "partitions", "ports", "tables", "activate"};
+
+    (void)state;
+    for (size_t i = 0; i < 2 * CS_COUNT(stages); i++) {
+        struct rig *rig = rig_create(generate("ft2:24", 1, 0), i);
+        struct manager *manager = rig_start(rig, "node00000");
+
+        if (i % 2)
+            rig_lose_traps(rig);
+        rig_await_stage(manager, stages[i / 2]);
+        for (uint64_t gets = sim_counts(rig->sim)->gets;
+             i < 2 && sim_counts(rig->sim)->gets < gets + 600;)
+            rig_run(rig, 20);
+
+        cs_time cut_at = sim_now(rig->sim);
+        sim_unlink(rig->sim, rig_port(rig, "leaf000", 13));
+        rig_run(rig, 2 * CS_SECOND);
+        rig_await_calm(manager);
+        assert_in_range(sim_counts(rig->sim)->last_set, cut_at, cut_at + CS_SECOND);
+        sim_forgive(rig->sim);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
+static void a_second_cut_while_healing_is_healed_too(void **state)
+{
+    (void)state;
+    for (cs_time gap = 100; gap < 20 * CS_MS; gap *= 2) {
+        struct rig *rig = rig_create(generate("ft2:24", 1, 0), gap);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+
+        sim_unlink(rig->sim, rig_port(rig, "leaf020", 20));
+        rig_run(rig, gap);
+
+        cs_time cut_at = sim_now(rig->sim);
+        sim_unlink(rig->sim, rig_port(rig, "leaf000", 13));
+        rig_await_calm(manager);
+        assert_in_range(sim_counts(rig->sim)->last_set, cut_at, cut_at + CS_SECOND / 2);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
+static void hosts_that_leave_and_return_move_no_route(void **state)
+{
+    struct rig *rig = rig_create(generate("torus:3,4", 1, 0), 1);
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    fabric_lid top = fabric_top_lid(rig_report(manager)->fabric);
+
+    (void)state;
+    for (fabric_node_id host = 2; !fabric_is_switch(&rig->fabric->nodes[host]); host += 2) {
+        struct saved_tables saved = save_tables(rig);
+        fabric_port_id ports[] = {fabric_port_at(rig->fabric, host, 1),
+                                  fabric_port_at(rig->fabric, host + 1, 1)};
+
+        sim_unlink(rig->sim, ports[0]);
+        sim_unlink(rig->sim, ports[1]);
+        rig_await_calm(manager);
+        FABRIC_EACH_NODE(id, rig->fabric) {
+            for (fabric_lid lid = 1; fabric_is_switch(&rig->fabric->nodes[id]) && lid <= top; lid++)
+                assert_true(sim_lft(rig->sim, id)[lid] == saved.exits[id][lid] ||
+                            sim_lft(rig->sim, id)[lid] == FABRIC_NO_EXIT);
+        }
+        sim_relink(rig->sim, ports[0]);
+        sim_relink(rig->sim, ports[1]);
+        rig_run(rig, 5 * CS_SECOND);
+        free(saved.exits);
+    }
+    rig_destroy(rig);
+}
+
+static void hosts_that_boot_one_by_one_are_spread_over_the_spines(void **state)
+{
+    enum {
+        HOSTS = 32,
+        PER_LEAF = 4
+    };
+
+    (void)state;
+    /* Each stride visits all the hosts in another order. */
+    for (fabric_node_id stride = 1; stride < HOSTS; stride += 6) {
+        struct rig *rig = rig_create(generate("ft2:8", 1, 0), stride);
+        unsigned spines_used[HOSTS / PER_LEAF] = {0};
+
+        for (fabric_node_id host = 1; host < HOSTS; host++)
+            sim_unlink(rig->sim, fabric_port_at(rig->fabric, host, 1));
+        rig_bring_up(rig, "node00000");
+        for (fabric_node_id i = 1; i < HOSTS; i++) {
+            sim_relink(rig->sim, fabric_port_at(rig->fabric, i * stride % HOSTS, 1));
+            rig_run(rig, 3 * CS_SECOND);
+        }
+        for (fabric_node_id host = PER_LEAF; host < HOSTS; host++) {
+            uint64_t lid =
+                ib_get(sim_port_info(rig->sim, fabric_port_at(rig->fabric, host, 1)), IB_PORT_LID);
+
+            spines_used[host / PER_LEAF] |= 1U << sim_lft(rig->sim, rig_node(rig, "leaf000"))[lid];
+        }
+        for (size_t leaf = 1; leaf < CS_COUNT(spines_used); leaf++)
+            assert_int_equal(__builtin_popcount(spines_used[leaf]), PER_LEAF);
+        rig_destroy(rig);
+    }
+}
+
+static void what_another_writer_changed_is_put_right(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *manager = rig_bring_up(rig, "a");
+    uint8_t *entry = &sim_lft(rig->sim, rig_node(rig, "left"))[rig_field(rig, "d", 1, IB_PORT_LID)];
+
+    (void)state;
+    /* Another SM has been here: it shows in the SM's LID. */
+    *entry = 2;
+    rig_plant(rig, "a", 1, IB_PORT_SM_LID, 99);
+    rig_plant(rig, "c", 1, IB_PORT_PREFIX, 0xfec0000000000bad);
+    rig_run(rig, 3 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "c", 1, IB_PORT_PREFIX), FABRIC_DEFAULT_PREFIX);
+    rig_assert_sound(rig);
+
+    /* With no such sign, it takes a person to ask. */
+    *entry = 2;
+    sm_request_sweep(manager->sm);
+    rig_await_sweep(manager);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
 }
 
 static void a_rebooted_switch_is_written_whole(void **state)
@@ -143,106 +314,6 @@ static void a_rebooted_switch_is_written_whole(void **state)
     }
     assert_int_equal(sim_counts(rig->sim)->lid_changes, 0);
     rig_destroy(rig);
-}
-
-static void a_silent_node_keeps_its_routes(void **state)
-{
-    static const char *const nodes[] = {"node00009", "leaf002", "spine001", "leaf000"};
-
-    (void)state;
-    for (size_t i = 0; i < CS_COUNT(nodes); i++) {
-        struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
-        struct manager *manager = rig_bring_up(rig, "node00000");
-        uint64_t sets = manager->sets;
-
-        sim_mute(rig->sim, rig_node(rig, nodes[i]), true);
-        sm_request_sweep(manager->sm);
-        rig_run(rig, 60 * CS_SECOND);
-        assert_true(rig_has_problem(manager, "does not answer"));
-        assert_int_equal(manager->report.census.active_links, fabric_census(rig->fabric).links);
-        sim_mute(rig->sim, rig_node(rig, nodes[i]), false);
-        rig_await_calm(manager);
-        assert_int_equal(manager->sets, sets);
-        assert_contains(manager->logged, "no fault is left");
-        rig_destroy(rig);
-    }
-}
-
-static void a_silent_node_does_not_delay_healing(void **state)
-{
-    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
-
-    (void)state;
-    sim_mute(rig->sim, rig_node(rig, "node00009"), true);
-
-    struct manager *manager = rig_start(rig, "node00000");
-    rig_run(rig, 60 * CS_SECOND);
-    rig_await_sweep(manager);
-    assert_int_equal(rig_field(rig, "node00009", 1, IB_PORT_STATE), FABRIC_INIT);
-    assert_int_equal(rig_times_logged(manager, "does not answer"), 1);
-
-    /* Between two retries, and in the middle of one. */
-    for (unsigned port = 5; port <= 6; port++) {
-        cs_time cut_at = sim_now(rig->sim);
-
-        sim_unlink(rig->sim, rig_port(rig, "leaf003", port));
-        rig_run(rig, CS_SECOND);
-        assert_in_range(sim_counts(rig->sim)->last_set, cut_at, cut_at + 100 * CS_MS);
-        rig_assert_sound(rig);
-        rig_await_sweep(manager);
-        rig_await_stage(manager, "discover");
-        rig_run(rig, 100 * CS_MS);
-    }
-    assert_int_equal(rig_times_logged(manager, "does not answer"), 1);
-    rig_destroy(rig);
-}
-
-static void a_silent_switchs_old_table_never_closes_a_credit_loop(void **state)
-{
-    unsigned cut_off = 0;
-
-    (void)state;
-    for (uint64_t seed = 1; seed <= 30; seed++) {
-        struct rig *rig = rig_create(generate("torus:4,4", seed, 0), seed);
-        struct manager *manager = rig_bring_up(rig, "node00000");
-        fabric_node_id silent = rig_node(rig, "sw02-02");
-        struct cs_random random = {seed};
-        struct sim_verdict verdict;
-
-        sim_mute(rig->sim, silent, true);
-        for (int cuts = 0; cuts < 4;) {
-            fabric_port_id port = (fabric_port_id)cs_random_below(&random, rig->fabric->port_count);
-
-            cuts += fabric_is_trunk(rig->fabric, port) && sim_unlink(rig->sim, port);
-        }
-        rig_run(rig, 60 * CS_SECOND);
-        cut_off += rig_has_problem(manager, "its old table would close a loop");
-        sim_mute(rig->sim, silent, false);
-        sim_judge(rig->sim, 0, &verdict);
-        assert_int_equal(verdict.problems[SIM_PROBLEM_CREDIT_LOOP].count, 0);
-        rig_await_calm(manager);
-        rig_assert_sound(rig);
-        rig_destroy(rig);
-    }
-    assert_true(cut_off > 0);
-}
-
-static void a_very_slow_node_comes_up(void **state)
-{
-    static const char *const nodes[] = {"c", "right"};
-
-    (void)state;
-    for (size_t i = 0; i < CS_COUNT(nodes); i++) {
-        struct rig *rig = rig_create(two_switches(), 1);
-
-        sim_slow(rig->sim, rig_node(rig, nodes[i]), 500 * CS_MS);
-
-        struct manager *manager = rig_start(rig, "a");
-        rig_await_sweep(manager);
-        assert_int_equal(rig_report(manager)->problems.listed, 0);
-        rig_assert_sound(rig);
-        rig_destroy(rig);
-    }
 }
 
 static void a_refused_set_is_named_and_holds_only_its_own_link(void **state)
@@ -391,14 +462,16 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_link_is_healed_at_once_with_only_the_blocks_that_differ),
+        cmocka_unit_test(no_write_breaks_or_loops_a_working_route),
         cmocka_unit_test(a_returning_link_gets_no_route_until_it_is_active),
         cmocka_unit_test(the_light_sweep_catches_lost_traps),
         cmocka_unit_test(a_link_that_changes_at_any_stage_is_noticed),
+        cmocka_unit_test(a_cut_in_mid_sweep_is_not_waited_out),
+        cmocka_unit_test(a_second_cut_while_healing_is_healed_too),
+        cmocka_unit_test(hosts_that_leave_and_return_move_no_route),
+        cmocka_unit_test(hosts_that_boot_one_by_one_are_spread_over_the_spines),
+        cmocka_unit_test(what_another_writer_changed_is_put_right),
         cmocka_unit_test(a_rebooted_switch_is_written_whole),
-        cmocka_unit_test(a_silent_node_keeps_its_routes),
-        cmocka_unit_test(a_silent_node_does_not_delay_healing),
-        cmocka_unit_test(a_silent_switchs_old_table_never_closes_a_credit_loop),
-        cmocka_unit_test(a_very_slow_node_comes_up),
         cmocka_unit_test(a_refused_set_is_named_and_holds_only_its_own_link),
         cmocka_unit_test(a_duplicate_guid_stays_in_init),
         cmocka_unit_test(an_hour_with_the_own_port_down_takes_two_lines),

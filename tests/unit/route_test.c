@@ -29,7 +29,7 @@ static struct bench bench_create(struct fabric *fabric, uint8_t lmc)
         next += 1U << lmc;
     }
     fabric_index_lids(fabric);
-    bench.job = (struct route_job){fabric, bench.lids, next - 1, NULL};
+    bench.job = (struct route_job){.fabric = fabric, .lids = bench.lids, .top = next - 1};
     return bench;
 }
 

@@ -115,6 +115,7 @@ static void an_unclear_name_is_never_guessed(void **state)
         {"gpu7", "fits 2 nodes"},
         {"gpu7:1", "fits 2 nodes"},
         {"gpu70 HCA-2", "nearest name is \"gpu70 HCA-1\""},
+        {"gou70", "nearest name is \"gpu70 HCA-1\""},
         {"99", "no node has the LID or GUID 99"},
         {"gpu70:2", "no node is called"},
         {"", "no node is called"},
