@@ -11,8 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from harness.daemon import Daemon
 from harness.fmsim import Simulator, build_judge, fmsim
-from harness.processes import BUILD, ROOT, wait_until
+from harness.processes import ROOT, wait_until
 
 SMPS = 30000
 ROUNDS = 3
@@ -55,10 +56,8 @@ def measure_memory(shape: str, scratch: Path) -> None:
     """Tables take memory only once they are written, so fm brings the fabric up first."""
     with Simulator(shape, scratch) as sim:
         loaded = peak_mib(sim)
-        sim.start(BUILD / "bin/fm", "--state-dir", scratch, "--run-dir", scratch,
-                  log=scratch / "fm.log")
-        wait_until(lambda: "links Active" in (scratch / "fm.log").read_text(), "fm's first sweep",
-                   timeout=1200)
+        daemon = Daemon(sim)
+        wait_until(lambda: "links Active" in daemon.log, "fm's first sweep", timeout=1200)
         hosts = sim.wait_sound()["hosts"]
         print(f"{shape}  {hosts:,} hosts in fmsim: {loaded} MiB loaded, {peak_mib(sim)} MiB "
               f"routed and judged (target: under 1024)", flush=True)

@@ -1,11 +1,9 @@
 """fm itself on fmsim, through the real libibumad and by the real clock."""
-import json
-import subprocess
-
 import pytest
 
+from harness.daemon import Daemon
 from harness.fmsim import REAL_CLUSTERS
-from harness.processes import BUILD, stop, wait_until
+from harness.processes import wait_until
 
 CONDITIONS = {
     "clean-wire": [],
@@ -14,31 +12,20 @@ CONDITIONS = {
 }
 
 
-def start_fm(sim, host=None):
-    return sim.start(BUILD / "bin/fm", "--state-dir", sim.scratch, "--run-dir", sim.scratch,
-                     host=host, log=sim.scratch / "fm.log")
-
-
-def fmctl(sim, command):
-    shown = subprocess.run([BUILD / "bin/fmctl", "--run-dir", sim.scratch, "--json", command],
-                           capture_output=True, text=True)
-    return json.loads(shown.stdout or "{}")
-
-
 @pytest.mark.parametrize("conditions", CONDITIONS)
 @pytest.mark.parametrize("fabric", ["ft2:36", *REAL_CLUSTERS])
 def test_fm_brings_it_up_with_no_rule_broken(serve, fabric, conditions):
     sim = serve(fabric, *CONDITIONS[conditions])
-    daemon = start_fm(sim)
+    daemon = Daemon(sim)
     verdict = sim.wait_sound("--paths", 200, timeout=180)
     assert verdict["left_out"] == 0 and verdict["paths_checked"] > 0
-    assert stop(daemon) == 0
+    daemon.stop()
 
 
 def test_fm_copes_with_a_node_that_takes_500_ms(serve):
     sim = serve("ft2:4")
     sim.ctl("slow", "node00003", "500ms")
-    start_fm(sim)
+    Daemon(sim)
     assert sim.wait_sound(timeout=180)["hosts"] == 8
 
 
@@ -46,7 +33,7 @@ def test_fm_copes_with_a_node_that_takes_500_ms(serve):
                                    ["reboot", "leaf000"], ["flap", "leaf002:6", 3, "30ms"]])
 def test_fm_heals(serve, fault):
     sim = serve("ft2:8")
-    start_fm(sim)
+    Daemon(sim)
     sim.wait_sound()
     sim.ctl(*fault)
     assert sim.wait_sound()["hosts"] == 32
@@ -55,11 +42,11 @@ def test_fm_heals(serve, fault):
 def test_fm_reacts_to_a_port_event(serve):
     """Its own port is told of another SM, which no trap reports."""
     sim = serve("ft2:4", "--clean")
-    start_fm(sim)
+    daemon = Daemon(sim)
     sim.wait_sound()
-    before = fmctl(sim, "counters")["counters"]["port.events"]
+    before = daemon.ask("counters")["counters"]["port.events"]
     sim.output("ibportstate", "-D", 0, 1, "smlid", 77)
-    wait_until(lambda: fmctl(sim, "counters")["counters"]["port.events"] > before, "the event")
+    wait_until(lambda: daemon.ask("counters")["counters"]["port.events"] > before, "the event")
     sim.wait_sound()
 
 
@@ -68,23 +55,23 @@ def test_fm_reacts_to_a_port_event(serve):
     ["--reset-loses-reply", "on", "--traps-repeat", "off", "--armed-turns-active", "off"]])
 def test_fm_copes_with_awkward_hardware(serve, settings):
     sim = serve("ft2:4", *settings)
-    start_fm(sim)
+    Daemon(sim)
     assert sim.wait_sound("--switch-lids")["hosts"] == 8
 
 
 def test_fm_runs_on_a_switch(serve):
     sim = serve("ft2:4")
-    start_fm(sim, host="spine000")
+    Daemon(sim, host="spine000")
     assert sim.wait_sound()["hosts"] == 8
 
 
 def test_fm_outlives_its_device(serve):
     sim = serve("ft2:4")
     sim.ctl("add-roce", "node00000")
-    start_fm(sim)
+    daemon = Daemon(sim)
     sim.wait_sound()
     sim.ctl("remove-device", "node00000")
-    wait_until(lambda: fmctl(sim, "status").get("state") != "master", "fm to notice")
+    wait_until(lambda: daemon.ask("status").get("state") != "master", "fm to notice")
     sim.ctl("restore-device", "node00000")
     wait_until(lambda: sim.check()["managers"] == 1, "fm to open the port again")
     sim.wait_sound()
