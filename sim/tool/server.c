@@ -22,6 +22,8 @@ enum {
     ACCEPT_PAUSE = 10 * CS_MS,
 };
 
+#define LOCK_NAME "fmsim.lock"
+
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 void server_catch_up(struct server *server)
@@ -136,20 +138,46 @@ static bool listen_and_loop(struct server *server, int directory, struct cs_erro
     return true;
 }
 
-/* The directory, open and locked, or -1. */
-static int claim(const char *path, struct cs_error *error)
+/* The lock file, held, or -1. The directory itself stays free: fm locks its run directory. */
+static int take_lock(int directory)
+{
+    for (;;) {
+        int lock = openat(directory, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                          S_IRUSR | S_IWUSR);
+        struct stat status;
+
+        if (lock < 0)
+            return -1;
+
+        /* A server that has just stopped may have removed the file that was opened here. */
+        bool held = flock(lock, LOCK_EX | LOCK_NB) == 0 && fstat(lock, &status) == 0;
+        if (held && status.st_nlink)
+            return lock;
+
+        int cause = errno;
+        close(lock);
+        errno = cause;
+        if (!held)
+            return -1;
+    }
+}
+
+/* The directory, open, or -1. */
+static int claim(const char *path, int *lock, struct cs_error *error)
 {
     bool exists = mkdir(path, S_IRWXU) == 0 || errno == EEXIST;
     int directory = exists ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
-    if (directory < 0) {
-        cs_fail(error, "cannot use the directory %s: %s", path, strerror(errno));
-    } else if (flock(directory, LOCK_EX | LOCK_NB) < 0) {
+    *lock = directory < 0 ? -1 : take_lock(directory);
+    if (*lock >= 0)
+        return directory;
+    if (errno == EWOULDBLOCK)
         cs_fail(error, "another fmsim is serving in %s", path);
+    else
+        cs_fail(error, "cannot use the directory %s: %s", path, strerror(errno));
+    if (directory >= 0)
         close(directory);
-        return -1;
-    }
-    return directory;
+    return -1;
 }
 
 static void allow_many_clients(void)
@@ -164,7 +192,8 @@ static void allow_many_clients(void)
 
 bool server_run(struct sim *sim, const char *directory, struct cs_error *error)
 {
-    int claimed = claim(directory, error);
+    int lock;
+    int claimed = claim(directory, &lock, error);
 
     if (claimed < 0)
         return false;
@@ -189,6 +218,8 @@ bool server_run(struct sim *sim, const char *directory, struct cs_error *error)
         event_base_free(server.events);
     if (server.alarm >= 0)
         close(server.alarm);
+    unlinkat(claimed, LOCK_NAME, 0);
+    close(lock);
     close(claimed);
     free(server.directory);
     return served;

@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from harness.daemon import FM
 from harness.fmsim import Simulator, fmsim
 
 TWINS = ('Switch 4 "S" # "MF0;core:SX6036/U1"\n[1] "A"[1]\n[2] "B"[1]\n'
@@ -67,6 +68,22 @@ def test_one_server_to_a_directory_however_long_its_path(tmp_path):
         assert "another fmsim" in fmsim("serve", "ft2:4", "--dir", sim.dir).stderr
         assert "leaf000" in sim.output("smpquery", "-D", "nodedesc", "0,1")
     assert not list(sim.dir.iterdir())
+
+
+def test_a_killed_server_does_not_keep_its_directory(tmp_path):
+    killed = Simulator("ft2:4", tmp_path)
+    killed.server.kill()
+    killed.server.wait()
+    with Simulator("ft2:4", tmp_path) as sim:
+        assert sim.check()["hosts"] == 8
+
+
+def test_fm_can_share_the_directory_as_in_the_manual(serve):
+    sim = serve("ft2:4")
+    config = sim.scratch / "fm.xml"
+    config.write_text("<Config/>")
+    sim.start(FM, "--config", config, "--state-dir", sim.dir, "--run-dir", sim.dir)
+    sim.wait_sound()
 
 
 def test_drops_are_listed_with_their_reason(serve):
