@@ -101,11 +101,13 @@ static bool transition_is_valid(const struct sim_smp *smp, fabric_port_id port)
                       fabric_state_name(state), fabric_state_name((enum fabric_port_state)wanted));
         return false;
     }
-    if (wanted == FABRIC_ACTIVE && peer != FABRIC_NONE && sim_state(sim, peer) < FABRIC_ARMED)
-        return REFUSE(smp, SIM_RULE_PEER_NOT_ARMED, port,
-                      "it is set Active while the other end is in %s",
-                      fabric_state_name(sim_state(sim, peer)));
-    return true;
+    if (wanted != FABRIC_ACTIVE || peer == FABRIC_NONE || sim_state(sim, peer) >= FABRIC_ARMED)
+        return true;
+    if (sender_knew_state(smp, peer))
+        SIM_BROKE(smp->sim, SIM_RULE_PEER_NOT_ARMED, port,
+                  "it is set Active while the other end is in %s",
+                  fabric_state_name(sim_state(sim, peer)));
+    return false;
 }
 
 bool sim_sma_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port)

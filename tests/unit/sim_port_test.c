@@ -81,6 +81,22 @@ static void both_ends_are_armed_before_either_is_active(void **state)
     lab_expect_rule(lab, SIM_RULE_PORT_STATE);
 }
 
+static void a_peer_that_fell_back_is_blamed_only_once_seen(void **state)
+{
+    struct lab *lab = *state;
+
+    assert_int_equal(lab_set_port(lab, lab->s1 + 2, IB_PORT_STATE, FABRIC_ARMED), 0);
+    sim_flap(lab->sim, lab->h2a, 1, 0);
+    lab_wait(lab, CS_SECOND);
+    assert_int_equal(lab_set_port(lab, lab->h2a, IB_PORT_STATE, FABRIC_ARMED), 0);
+    assert_int_equal(lab_set_port(lab, lab->h2a, IB_PORT_STATE, FABRIC_ACTIVE), LAB_REFUSED);
+    lab_expect_no_rule(lab);
+
+    lab_edit_port(lab, lab->s1 + 2);
+    assert_int_equal(lab_set_port(lab, lab->h2a, IB_PORT_STATE, FABRIC_ACTIVE), LAB_REFUSED);
+    lab_expect_rule(lab, SIM_RULE_PEER_NOT_ARMED);
+}
+
 static void a_repeated_set_is_blamed_only_if_the_first_was_answered(void **state)
 {
     struct lab *lab = *state;
@@ -290,6 +306,7 @@ int main(void)
         LAB_TEST(a_refused_set_changes_nothing),
         LAB_TEST(every_writable_field_is_stored),
         LAB_TEST(both_ends_are_armed_before_either_is_active),
+        LAB_TEST(a_peer_that_fell_back_is_blamed_only_once_seen),
         LAB_TEST(a_repeated_set_is_blamed_only_if_the_first_was_answered),
         LAB_TEST(an_armed_port_may_turn_active_by_itself),
         LAB_TEST(a_base_port_0_has_no_state_or_lmc),
