@@ -54,6 +54,10 @@ static void conclude(struct sim_verdict *verdict)
 {
     verdict->sound = verdict->clean = true;
     snprintf(verdict->summary, sizeof(verdict->summary), "sound");
+    if (verdict->left_out)
+        snprintf(verdict->summary, sizeof(verdict->summary),
+                 "sound, but with %u of %u switches and host ports left out", verdict->left_out,
+                 verdict->left_out + verdict->switches + verdict->hosts);
     for (enum sim_problem problem = 0; problem < SIM_PROBLEM_COUNT; problem++) {
         if (verdict->problems[problem].count) {
             summarize(verdict, sim_problem_name(problem), &verdict->problems[problem]);
@@ -76,6 +80,9 @@ void sim_judge(struct sim *sim, unsigned flags, struct sim_verdict *verdict)
     memcpy(verdict->rules, sim->rules, sizeof(verdict->rules));
     verdict->problems[SIM_PROBLEM_SA_FAILED] = sim_survey_failures(sim);
     count_ports(&trial);
+    if (!trial.scope.count)
+        SIM_PROBLEM(&trial, SIM_PROBLEM_BAD_SM_LID, 0,
+                    "every node is mute or has a duplicate GUID, so none can be managed");
     for (size_t i = 0; i < trial.scope.count; i++) {
         verdict->managers += trial.scope.subnets[i].managers;
         sim_judge_ports(&trial, &trial.scope.subnets[i]);

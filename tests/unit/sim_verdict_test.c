@@ -172,9 +172,23 @@ static void what_no_manager_could_set_up_is_left_out(void **state)
     sim_unlink(lab->sim, lab->s1 + 7);
     sim_unlink(lab->sim, lab->s1 + 8);
     assert_int_equal(expect_sound(lab).left_out, 3);
+    assert_non_null(strstr(expect_sound(lab).summary, "3 of 6"));
 
     sim_hold_issm(sim_open(lab->sim, lab->h2b), true);
     expect_problem(lab, SIM_PROBLEM_BAD_SM_LID);
+}
+
+static void a_fabric_that_is_all_left_out_is_not_sound(void **state)
+{
+    struct lab *lab = *state;
+    struct lab *twins =
+        lab_create("caguid=0x50\nCa 1 \"A\"\n[1] \"B\"[1]\ncaguid=0x50\nCa 1 \"B\"\n");
+
+    FABRIC_EACH_NODE(node, sim_fabric(lab->sim))
+        sim_mute(lab->sim, node, true);
+    expect_problem(lab, SIM_PROBLEM_BAD_SM_LID);
+    expect_problem(twins, SIM_PROBLEM_BAD_SM_LID);
+    lab_destroy(twins);
 }
 
 static void twins_are_left_out_and_two_hosts_need_no_switch(void **state)
@@ -347,6 +361,7 @@ int main(void)
         RUNNING_LAB_TEST(missing_routes_are_found),
         RUNNING_LAB_TEST(one_input_port_that_drops_sl_0_is_found),
         RUNNING_LAB_TEST(what_no_manager_could_set_up_is_left_out),
+        RUNNING_LAB_TEST(a_fabric_that_is_all_left_out_is_not_sound),
         cmocka_unit_test(twins_are_left_out_and_two_hosts_need_no_switch),
         cmocka_unit_test(shortest_routes_round_a_ring_make_a_credit_loop),
         RUNNING_LAB_TEST(each_wrong_path_is_found),
