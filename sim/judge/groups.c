@@ -15,6 +15,7 @@ enum {
 struct flood {
     struct sim_trial *trial;
     struct sim_flow flow;
+    uint8_t mtu;
     uint32_t serial;
     uint32_t *reached; /* for each end port: the serial of the last flood that came to it */
     struct sim_hop *pending;
@@ -35,7 +36,8 @@ static void copy_out(struct flood *flood, fabric_port_id in, const struct sim_ho
         if (sim_on_switch(sim, in))
             wanted = out != in &&
                      sim_mft_forwards(sim, node, flood->flow.dlid, sim->fabric->ports[out].number);
-        if (!wanted || sim_forward_cross(sim, &flood->flow, in, &hop))
+        if (!wanted || flood->mtu > sim_get(sim, out, IB_PORT_NEIGHBOR_MTU) ||
+            sim_forward_cross(sim, &flood->flow, in, &hop))
             continue;
         if (held)
             sim_credit_depend(flood->trial->credit, *held, hop);
@@ -87,6 +89,7 @@ static void judge_sender(struct flood *flood, const struct sim_member *sender,
         return;
     }
     flood->flow = (struct sim_flow){.dlid = sender->mlid, .sl = sender->sl, .pkey = pkey};
+    flood->mtu = sender->mtu;
     spread(flood, sender->port);
     if (flood->twice != FABRIC_NONE)
         SIM_PROBLEM(trial, SIM_PROBLEM_MULTICAST, flood->twice,
@@ -106,23 +109,30 @@ static void judge_sender(struct flood *flood, const struct sim_member *sender,
     }
 }
 
-/* Members on one switch flood alike, so two of them stand for the rest: each tests the other. */
+static uint64_t likeness(struct sim *sim, const struct sim_member *member)
+{
+    struct sim_flow flow = {.dlid = member->mlid,
+                            .sl = member->sl,
+                            .pkey = sim_pkey_held(sim, member->port, member->pkey)};
+
+    return cs_mix(sim_judge_likeness(sim, &flow, member->port) + member->mtu);
+}
+
+/* Of the members that flood alike, two stand for the rest: each tests the other. */
 static void judge_group(struct flood *flood, const struct sim_member *members, size_t count)
 {
-    const struct sim *sim = flood->trial->sim;
-    struct cs_map senders_on = {0};
+    struct cs_map alike = {0};
 
     for (const struct sim_member *member = members; member < members + count; member++) {
-        fabric_port_id peer = sim_peer(sim, member->port);
-        fabric_port_id place = sim_end_port(sim, peer == FABRIC_NONE ? member->port : peer);
-        uint32_t senders = cs_map_get(&senders_on, place);
+        uint64_t key = likeness(flood->trial->sim, member);
+        uint32_t senders = cs_map_get(&alike, key);
 
         senders = senders == CS_MAP_NONE ? 1 : senders + 1;
-        cs_map_put(&senders_on, place, senders);
+        cs_map_put(&alike, key, senders);
         if (senders <= 2)
             judge_sender(flood, member, members, count);
     }
-    cs_map_clear(&senders_on);
+    cs_map_clear(&alike);
 }
 
 static int compare_groups(const struct sim_member *a, const struct sim_member *b)

@@ -116,6 +116,7 @@ static void note_join(struct sim *sim, const uint8_t *record)
     member->mlid = (uint16_t)ib_get(record, SIM_MEMBER_MLID);
     member->pkey = (uint16_t)ib_get(record, SIM_MEMBER_PKEY);
     member->sl = (uint8_t)ib_get(record, SIM_MEMBER_SL);
+    member->mtu = (uint8_t)ib_get(record, SIM_MEMBER_MTU);
     member->join_state = (uint8_t)ib_get(record, SIM_MEMBER_JOIN_STATE);
 }
 

@@ -11,6 +11,7 @@ enum sim_member_field {
     SIM_MEMBER_PREFIX = IB_BYTES(16, 8),
     SIM_MEMBER_GUID = IB_BYTES(24, 8),
     SIM_MEMBER_MLID = IB_BYTES(36, 2),
+    SIM_MEMBER_MTU = IB_BITS(38, 2, 6),
     SIM_MEMBER_PKEY = IB_BYTES(40, 2),
     SIM_MEMBER_SL = IB_BITS(44, 0, 4),
     SIM_MEMBER_JOIN_STATE = IB_BITS(48, 4, 4),
@@ -33,7 +34,7 @@ struct sim_member {
     fabric_port_id port;
     uint32_t restarts; /* of its port, when it joined */
     uint16_t mlid, pkey;
-    uint8_t sl, join_state;
+    uint8_t sl, mtu, join_state;
 };
 
 struct sim_ledger {

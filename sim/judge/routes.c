@@ -17,20 +17,6 @@ struct senders {
     uint32_t count;
 };
 
-static uint64_t likeness(struct sim *sim, fabric_port_id host)
-{
-    fabric_port_id peer = sim_peer(sim, host);
-    struct sim_hop hop = {.out = host};
-
-    if (sim_forward_cross(sim, &(struct sim_flow){0}, host, &hop) || !sim_on_switch(sim, peer))
-        return cs_mix(~(uint64_t)host);
-
-    uint64_t hash = cs_mix(sim->fabric->ports[peer].node + UINT64_C(1));
-    FABRIC_EACH_PORT_OF(out, fabric_node_of(sim->fabric, peer))
-        hash = cs_mix(hash + sim_sl2vl_lane(sim, out, sim->fabric->ports[peer].number, 0));
-    return hash;
-}
-
 static size_t group_senders(struct sim *sim, const struct sim_subnet *subnet,
                             struct senders *groups)
 {
@@ -43,7 +29,7 @@ static size_t group_senders(struct sim *sim, const struct sim_subnet *subnet,
         if (sim_on_switch(sim, port))
             continue;
 
-        uint64_t key = likeness(sim, port);
+        uint64_t key = sim_judge_likeness(sim, &(struct sim_flow){0}, port);
         uint32_t group = cs_map_get(&by_likeness, key);
         if (group == CS_MAP_NONE) {
             cs_map_put(&by_likeness, key, (uint32_t)count);

@@ -3,6 +3,7 @@
 #include "sim/judge/hosts.h"
 #include "sim/judge/ledger.h"
 #include "sim/judge/survey.h"
+#include "sim/model/tables.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,6 +15,23 @@ enum sim_drop sim_judge_flow(struct sim *sim, const struct sim_flow *flow, fabri
     enum sim_drop drop = sim_forward(sim, flow, from, trail);
 
     return !drop && sim_end_port(sim, trail->end) != to ? SIM_DROP_WRONG_PORT : drop;
+}
+
+uint64_t sim_judge_likeness(struct sim *sim, const struct sim_flow *flow, fabric_port_id from)
+{
+    fabric_port_id peer = sim_peer(sim, from);
+    struct sim_hop hop = {.out = from};
+
+    if (sim_forward_cross(sim, flow, from, &hop) || !sim_on_switch(sim, peer))
+        return cs_mix(~(uint64_t)from);
+
+    const struct fabric_port *in = &sim->fabric->ports[peer];
+    uint64_t hash = cs_mix((uint64_t)in->node << 32 | (uint32_t)flow->dlid << 16 | flow->pkey);
+    hash = cs_mix(hash + flow->sl);
+    hash = cs_mix(hash + sim_get(sim, from, IB_PORT_NEIGHBOR_MTU));
+    FABRIC_EACH_PORT_OF(out, fabric_node_of(sim->fabric, peer))
+        hash = cs_mix(hash + sim_sl2vl_lane(sim, out, in->number, flow->sl));
+    return hash;
 }
 
 static void count_ports(const struct sim_trial *trial)

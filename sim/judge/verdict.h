@@ -26,5 +26,7 @@ void sim_judge_groups(struct sim_trial *trial);
 /* Sends an imagined packet. Another port that has the same LID is the wrong one. */
 enum sim_drop sim_judge_flow(struct sim *sim, const struct sim_flow *flow, fabric_port_id from,
                              fabric_port_id to, struct sim_trail *trail);
+/* Equal for the end ports whose packets of this flow one switch takes in and treats alike. */
+uint64_t sim_judge_likeness(struct sim *sim, const struct sim_flow *flow, fabric_port_id from);
 
 #endif

@@ -19,6 +19,8 @@ struct fake_sa {
     uint64_t value;
     uint16_t status;
     unsigned joins;
+    uint8_t group_sl, group_mtu;
+    uint16_t group_pkey; /* 0: as asked */
 };
 
 static struct fake_sa start_sa(struct lab *lab)
@@ -41,6 +43,16 @@ static void fill_path(const struct fake_sa *sa, uint8_t *record)
     ib_put(record, sa->field, sa->value);
 }
 
+static void fill_member(struct fake_sa *sa, uint8_t *record)
+{
+    ib_put(record, SIM_MEMBER_MLID, MLID);
+    ib_put(record, SIM_MEMBER_SL, sa->group_sl);
+    ib_put(record, SIM_MEMBER_MTU, sa->group_mtu);
+    if (sa->group_pkey)
+        ib_put(record, SIM_MEMBER_PKEY, sa->group_pkey);
+    sa->joins++;
+}
+
 static void answer(struct fake_sa *sa, struct sim_message *request)
 {
     uint64_t attribute = ib_get(request->mad, IB_MAD_ATTRIBUTE);
@@ -49,10 +61,8 @@ static void answer(struct fake_sa *sa, struct sim_message *request)
         return;
     if (attribute == UMAD_SA_ATTR_PATH_REC)
         fill_path(sa, request->mad + IB_SA_DATA);
-    if (attribute == UMAD_SA_ATTR_MCMEMBER_REC) {
-        ib_put(request->mad + IB_SA_DATA, SIM_MEMBER_MLID, MLID);
-        sa->joins++;
-    }
+    if (attribute == UMAD_SA_ATTR_MCMEMBER_REC)
+        fill_member(sa, request->mad + IB_SA_DATA);
     ib_put(request->mad, IB_MAD_METHOD, UMAD_METHOD_GET_RESP);
     ib_put(request->mad, IB_MAD_STATUS, sa->status);
     sim_send(sa->lab->client, request->agent, &request->address, request->mad, IB_MAD_SIZE, 0, 0);
@@ -302,6 +312,58 @@ static void each_member_gets_exactly_one_copy(void **state)
     assert_non_null(strstr(expect_problem(lab, SIM_PROBLEM_MULTICAST).summary, "more than one"));
 }
 
+/* Seven hosts on one switch, in groups with SL 1, MTU 2048 and P_Key 5. */
+static struct lab *create_star_with_groups(void)
+{
+    struct lab *lab = lab_create("hyperx:1");
+    size_t count;
+
+    lab_plant_running_fabric(lab);
+    FABRIC_EACH_PORT(port, sim_fabric(lab->sim)) {
+        if (!fabric_on_switch(sim_fabric(lab->sim), port))
+            sim_pkeys(lab->sim, port, &count)[1] = 0x8005;
+    }
+
+    struct fake_sa sa = start_sa(lab);
+    sa.group_sl = 1;
+    sa.group_mtu = MTU_2048;
+    sa.group_pkey = 0x8005;
+    sim_start_hosts(lab->sim);
+    serve(&sa);
+    lab->s1 = lab_port(lab, "sw00", 0);
+    set_group(lab, lab->s1, 0xfe);
+    expect_sound(lab);
+    return lab;
+}
+
+static void any_member_with_a_wrong_key_mtu_or_lane_is_found(void **state)
+{
+    (void)state;
+    for (unsigned number = 1; number <= 7; number++) {
+        struct lab *lab = create_star_with_groups();
+        fabric_port_id host = sim_fabric(lab->sim)->ports[lab->s1 + number].peer;
+        size_t count;
+        uint16_t *pkeys = sim_pkeys(lab->sim, host, &count);
+
+        pkeys[1] = 0;
+        expect_problem(lab, SIM_PROBLEM_MULTICAST);
+        pkeys[1] = 0x8005;
+
+        for (unsigned mtu = MTU_2048 - 1; mtu <= MTU_2048; mtu++) {
+            lab_plant(lab, host, IB_PORT_NEIGHBOR_MTU, mtu);
+            lab_plant(lab, lab->s1 + number, IB_PORT_NEIGHBOR_MTU, mtu);
+            expect_problem(lab, mtu < MTU_2048 ? SIM_PROBLEM_MULTICAST : SIM_PROBLEM_COUNT);
+        }
+
+        memset(lab->data, 0, sizeof(lab->data));
+        lab->data[0] = 0x0f; /* SL 1 is dropped on the way to the next host */
+        assert_int_equal(
+            lab_set(lab, lab->s1, UMAD_SM_ATTR_SLVL_TABLE, number << 8 | (number % 7 + 1)), 0);
+        expect_problem(lab, SIM_PROBLEM_MULTICAST);
+        lab_destroy(lab);
+    }
+}
+
 /* Three switches in a triangle, where unicast takes one link and multicast goes round. */
 static void multicast_joins_the_credit_graph(void **state)
 {
@@ -366,6 +428,7 @@ int main(void)
         cmocka_unit_test(shortest_routes_round_a_ring_make_a_credit_loop),
         RUNNING_LAB_TEST(each_wrong_path_is_found),
         RUNNING_LAB_TEST(each_member_gets_exactly_one_copy),
+        cmocka_unit_test(any_member_with_a_wrong_key_mtu_or_lane_is_found),
         cmocka_unit_test(multicast_joins_the_credit_graph),
         RUNNING_LAB_TEST(a_refused_host_joins_again_only_when_told_to),
     };
