@@ -118,6 +118,19 @@ static bool prepare_host(struct action_call call, const char *name)
     return true;
 }
 
+static uint64_t most_pairs_wanted(const struct server *server)
+{
+    const struct connection *connection;
+    uint64_t pairs = 0;
+
+    for (connection = first_connection(server); connection;
+         connection = next_connection(connection)) {
+        if (connection->role == CONNECTION_AWAITS_VERDICT)
+            pairs = CS_MAX(pairs, connection->pairs);
+    }
+    return pairs;
+}
+
 static bool begin_check(struct connection *connection, const char *const *words,
                         struct cs_error *error)
 {
@@ -130,8 +143,10 @@ static bool begin_check(struct connection *connection, const char *const *words,
         return false;
     connection->role = CONNECTION_AWAITS_VERDICT;
     connection->judge_flags = (unsigned)flags;
-    if (!server->surveying)
-        sim_survey(server->sim, pairs);
+    connection->pairs = pairs;
+
+    /* A survey that is under way may be too small, or older than the caller's last fault. */
+    sim_survey(server->sim, most_pairs_wanted(server));
     server->surveying = true;
     return true;
 }

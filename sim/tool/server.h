@@ -39,6 +39,7 @@ struct connection {
     uint32_t ticket;
     struct connection *partner; /* the other half of a umad file */
     unsigned judge_flags;
+    uint64_t pairs; /* that its check wants surveyed */
 };
 
 TAILQ_HEAD(connections, connection);

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness.daemon import FM
+from harness.daemon import FM, Daemon
 from harness.fmsim import Simulator, fmsim
 
 TWINS = ('Switch 4 "S" # "MF0;core:SX6036/U1"\n[1] "A"[1]\n[2] "B"[1]\n'
@@ -92,6 +92,24 @@ def test_drops_are_listed_with_their_reason(serve):
     assert sim.run("smpquery", "-t", 10, "-D", "nodedesc", "0,1,3").returncode != 0
     drop = json.loads(sim.ctl("drops"))[-1]
     assert drop["reason"] == "link-down" and drop["at"].startswith('"leaf000"')
+
+
+@pytest.mark.parametrize("wanted", [(5, 999), (999, 5)])
+def test_checks_at_once_each_get_the_paths_they_want(serve, monkeypatch, wanted):
+    sim = serve("ft2:4")
+    Daemon(sim)
+    sim.wait_sound()
+    sim.ctl("delay", "30ms")
+    monkeypatch.chdir(sim.dir)
+    with socket.socket(socket.AF_UNIX) as first, socket.socket(socket.AF_UNIX) as second:
+        clients = dict(zip(wanted, [first, second]))
+        for pairs, client in clients.items():
+            words = f"check\0{pairs}\0{0}\0".encode()
+            client.connect("fmsim.sock")
+            client.sendall(struct.pack("II", 0, len(words)) + words)
+        _, length = struct.unpack("iI", clients[999].recv(8, socket.MSG_WAITALL))
+        verdict = json.loads(clients[999].recv(length, socket.MSG_WAITALL))
+    assert verdict["paths_checked"] == 8 * 7
 
 
 def test_a_client_that_talks_nonsense_is_dropped(serve, monkeypatch):
