@@ -211,7 +211,16 @@ static unsigned *shuffled(struct plan *plan, size_t count)
     return order;
 }
 
-/* A union of random rings, so that it is regular and connected. */
+static void link_random_pairs(struct plan *plan, unsigned count)
+{
+    unsigned *order = shuffled(plan, count);
+
+    for (unsigned i = 1; i < count; i += 2)
+        add_link(plan, order[i - 1], order[i]);
+    free(order);
+}
+
+/* A union of random rings, so that it is regular and connected, and pairs for an odd link. */
 static void plan_random(struct plan *plan)
 {
     unsigned count = plan->sizes[0];
@@ -225,6 +234,8 @@ static void plan_random(struct plan *plan)
             add_link(plan, ring[i], ring[(i + 1) % count]);
         free(ring);
     }
+    if (plan->sizes[1] % 2)
+        link_random_pairs(plan, count);
 }
 
 static const struct shape {

@@ -19,6 +19,9 @@ static void shapes_have_their_sizes(void **state)
         {"hyperx:12,8", 0, 672, 96, 864},
         {"dragonfly:8,4,3", 0, 792, 264, 1452},
         {"random:64,8,8", 0, 512, 64, 256},
+        {"random:8,3,1", 0, 8, 8, 12},
+        {"random:5,3,1", 0, 5, 5, 7},
+        {"random:2,1,1", 0, 2, 2, 1},
     };
     struct cs_error error;
 
