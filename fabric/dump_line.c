@@ -23,6 +23,15 @@ static void skip_space(char **at)
         *at += isspace((unsigned char)**at) ? 1 : 2;
 }
 
+/* A pager or a shell leaves these at the start of a line in a terminal capture. */
+static void skip_terminal_codes(char **at)
+{
+    while (strncmp(*at, "\x1b[", 2) == 0) {
+        *at += 2 + strspn(*at + 2, "0123456789;?");
+        *at += isalpha((unsigned char)**at) != 0;
+    }
+}
+
 /* Each take function skips white space, and moves past the thing only if it is there. */
 static bool take(char **at, const char *word)
 {
@@ -206,12 +215,25 @@ static bool looks_like_cable(char *at)
         return false;
     if (!take(&at, "]"))
         return !*at || take(&at, "\"");
+    if (*at == '+' || *at == '-') /* a shell's report on a job */
+        return false;
     return has_quote || !*at || take(&at, "(");
+}
+
+/* Whether it ends as a cable's line does, in a word such as `4xEDR`. */
+static bool ends_in_link(char *text)
+{
+    char *space = strrchr(text, ' ');
+    struct dump_line link = {0};
+
+    parse_link(space ? space : text, &link);
+    return link.speed != 0;
 }
 
 const char *dump_line_parse(char *text, struct dump_line *line)
 {
     *line = (struct dump_line){0};
+    skip_terminal_codes(&text);
     if (take(&text, "#")) {
         if (take(&text, "Initiated") && take(&text, "from") && take(&text, "node") &&
             take_number(&text, HEX, &line->value) && take(&text, "port") &&
@@ -223,7 +245,11 @@ const char *dump_line_parse(char *text, struct dump_line *line)
         return parse_cable(text, line);
     if (take_node_type(&text, &line->type))
         return parse_node(text, line);
-    return parse_assignment(text, line);
+
+    const char *fault = parse_assignment(text, line);
+    if (line->kind == DUMP_OTHER && ends_in_link(text))
+        line->kind = DUMP_CABLE_TAIL;
+    return fault;
 }
 
 uint64_t dump_id_guid(const char *id)

@@ -13,6 +13,7 @@ enum dump_line_kind {
     DUMP_NODE_GUID,
     DUMP_NODE,
     DUMP_CABLE,
+    DUMP_CABLE_TAIL, /* ends like a cable, but does not begin like one */
 };
 
 /* The strings point into the line. What the line does not say is 0 or NULL. */

@@ -156,6 +156,11 @@ static bool read_line(struct reader *reader, char *text)
         return add_node(reader, &line);
     case DUMP_CABLE:
         return add_cable(reader, &line);
+    case DUMP_CABLE_TAIL:
+        /* Going on would lose the link's speed, and it would be simulated at another. */
+        if (reader->cable_count && reader->cables[reader->cable_count - 1].line + 1 == reader->line)
+            return fail(reader, "this is the rest of the line above; were long lines wrapped?");
+        break;
     case DUMP_ORIGIN:
         reader->origin = line.port_guid;
         break;

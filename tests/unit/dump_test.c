@@ -95,6 +95,10 @@ static void files_as_people_save_them_read_the_same(void **state)
         {"#\n# Topology", "[12:00:01] Switch 3 was replaced\n[root@a ~]# ibnetdiscover\n#"},
         {"4xFDR10\n", "4xFDR10 s=4 w=2\n[root@a ~]# \n[1]+ Done\n"},
         {"\nvendid", "\nChassis 1 (guid 0xa1)\n\n# Spine Nodes\nNon-Chassis Nodes\nvendid"},
+        {"4xFDR10\n", "4xFDR10\n[1]+  Done  ibnetdiscover > \"net\"\n"},
+        {"\n", "\n\x1b[7m--More--\x1b[27m\r\x1b[K"},
+        {"\n", "\n\x1b[?2004l\x1b[0;1m"},
+        {"#\n# Topology", "All links are 4xEDR\n#"},
         {"[5]", "[5][ext 3]"},
         {"switchguid=0xa0(a0)", "switchguid=0xa1(a1)\t# ISR9288 Line 1"},
     };
@@ -154,6 +158,9 @@ static void a_broken_file_gets_its_line_and_cause(void **state)
         {"Ca 1 \"A\" # \"nod", "net:1: the description has no closing quote"},
         {"Ca 2 \"A\"\n[1] \"A\"[2] # lid 70000", "net:2: the LID is not"},
         {"Ca 2 \"A\"\n[1] \"A\"[2] # lid 7 lmc 8", "net:2: the LMC is not"},
+        {"Ca 2 \"A\"\n[1] \"A\"[2] # \"A\" lid 7\n4xQDR",
+         "net:3: this is the rest of the line above"},
+        {"Ca 2 \"A\"\n[1] \"A\"[2] # \"A\nB\" lid 7 4xQDR", "net:3: this is the rest of the line"},
         {"caguid=0x12345678123456789", "net:1: the value is not"},
         {"Ca 1 \"A\"\n[1] \"\x1b[2J\"[1]", "net:2: a cable leads to \"?[2J\""},
     };
