@@ -54,10 +54,13 @@ bool parse_duration(const char *text, cs_time *duration, struct cs_error *error)
     static const struct {
         const char *name;
         cs_time size;
-    } units[] = {{"us", 1}, {"ms", CS_MS}, {"", CS_MS}, {"s", CS_SECOND}};
+    } units[] = {{"us", 1}, {"ms", CS_MS}, {"s", CS_SECOND}};
     char *unit;
     double number = strtod(text, &unit);
 
+    *duration = 0;
+    if (strcmp(text, "0") == 0)
+        return true;
     for (size_t i = 0; i < CS_COUNT(units) && unit != text; i++) {
         double microseconds = number * (double)units[i].size;
 

@@ -1,6 +1,6 @@
 """fmsim's speed beside ibsim's, and its memory with the largest three-level fat tree.
 
-Run it with tests/ on the module path: PYTHONPATH=tests python3 tests/bench/simulator.py
+Exits 1 if a target is missed.
 """
 import argparse
 import json
@@ -35,7 +35,7 @@ def rate_on_fmsim(fabric: Path, judge: Path) -> float:
             return float(json.loads(sim.output(judge, "--sa", SMPS))["smps_per_s"])
 
 
-def compare_rates(scratch: Path) -> None:
+def compare_rates(scratch: Path) -> bool:
     """The same client keeps 8 SMPs in flight on each simulator, in alternate rounds."""
     judge = build_judge(scratch)
     fabric = scratch / "fabric"
@@ -45,6 +45,7 @@ def compare_rates(scratch: Path) -> None:
     theirs = statistics.median(rate for _, rate in rounds)
     print(f"ft2:36  SMPs a second: fmsim {ours:,.0f}, ibsim {theirs:,.0f}, "
           f"ratio {ours / theirs:.2f} (target: at least 1)", flush=True)
+    return ours >= theirs
 
 
 def peak_mib(sim: Simulator) -> int:
@@ -52,7 +53,7 @@ def peak_mib(sim: Simulator) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) // MIB
 
 
-def measure_memory(shape: str, scratch: Path) -> None:
+def measure_memory(shape: str, scratch: Path) -> bool:
     """Tables take memory only once they are written, so fm brings the fabric up first."""
     with Simulator(shape, scratch) as sim:
         loaded = peak_mib(sim)
@@ -61,16 +62,17 @@ def measure_memory(shape: str, scratch: Path) -> None:
         hosts = sim.wait_sound()["hosts"]
         print(f"{shape}  {hosts:,} hosts in fmsim: {loaded} MiB loaded, {peak_mib(sim)} MiB "
               f"routed and judged (target: under 1024)", flush=True)
+        return peak_mib(sim) < 1024
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", default="ft3:56", metavar="SHAPE")
     large = parser.parse_args().large
     with tempfile.TemporaryDirectory() as scratch:
-        compare_rates(Path(scratch))
-        measure_memory(large, Path(scratch))
+        results = [compare_rates(Path(scratch)), measure_memory(large, Path(scratch))]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -39,6 +39,17 @@ def test_fm_heals(serve, fault):
     assert sim.wait_sound()["hosts"] == 32
 
 
+def test_fm_breaks_no_working_route_as_links_go_and_return(serve):
+    sim = serve("ft3:8", "--watch", "on")
+    daemon = Daemon(sim)
+    links = daemon.wait_for(health="healthy")["links"]
+    for action, port, missing in [("unlink", "leaf00-00:5", 1), ("unlink", "spine01-01:5", 2),
+                                  ("relink", "leaf00-00:5", 1), ("relink", "spine01-01:5", 0)]:
+        sim.ctl(action, port)
+        daemon.wait_for(active_links=links - missing, health="healthy")
+        sim.wait_sound()
+
+
 def test_fm_reacts_to_a_port_event(serve):
     """Its own port is told of another SM, which no trap reports."""
     sim = serve("ft2:4", "--clean")
