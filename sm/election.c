@@ -1,70 +1,10 @@
-#include "sm/election.h"
+#include "sm/election_private.h"
 
 #include "cs/alloc.h"
-#include "sm/requester.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-#define POLL_INTERVAL CS_SECOND
-#define REMINDER_INTERVAL (10 * CS_SECOND)
-#define PASS_OVER_FOR (60 * CS_SECOND)
-
-enum {
-    MOST_WAITING = 256,
-    POLLS_UNTIL_DEAD = 2, /* each with all its retries */
-    POLLS_FOR_AN_HEIR = 10,
-    WATCHED = INT32_MAX, /* as a request's subject; others are indexes into the survey */
-    JUST_ASK = 0,        /* as a request's index; others are commands */
-};
-
-/* What other threads have asked for since the last turn. */
-struct orders {
-    uint64_t guid;
-    bool restart;
-    struct sm_survey *survey;
-};
-
-struct watch {
-    cs_time next_poll;
-    cs_time next_reminder;
-    bool polling;
-    unsigned silent_polls;
-    unsigned idle_polls; /* answered, but not as master */
-    const char *verdict; /* why the watched SM is no longer to be relied on */
-};
-
-struct sm_election {
-    const struct sm_env *env;
-    struct cs_bell *bell;
-    struct cs_bell *changed;
-    struct cs_queue *calls;
-    struct sm_requester *requester;
-    struct cs_log_limit log_limit;
-    cs_counter *refused_calls;
-    cs_time now;
-
-    struct ib_sm_info self;
-    struct sm_standing standing;
-    struct sm_survey *survey;
-    struct watch watch;
-    fabric_lid own_lid;
-    struct cs_map silent_peers; /* by GUID, in the last survey */
-    uint64_t owes_acknowledgement_to;
-    uint64_t passed_over;
-    cs_time passed_over_until;
-
-    pthread_mutex_t lock; /* guards the rest */
-    struct orders orders;
-    uint64_t surveys_ordered;
-    struct sm_standing published;
-};
-
-#define SAY(election, ...)                                                                     \
-    cs_log_limited((election)->env->log, &(election)->log_limit, (election)->now, CS_LOG_INFO, \
-                   __VA_ARGS__)
-
-static void publish(struct sm_election *election)
+void sm_election_publish(struct sm_election *election)
 {
     pthread_mutex_lock(&election->lock);
     election->published = election->standing;
@@ -72,13 +12,12 @@ static void publish(struct sm_election *election)
     cs_bell_ring(election->changed);
 }
 
-static void enter(struct sm_election *election, enum ib_sm_state state)
+void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
 {
     election->self.state = election->standing.state = state;
     election->standing.term++;
     election->standing.has_other = false;
-    election->watch = (struct watch){.next_poll = election->now + POLL_INTERVAL,
-                                     .next_reminder = election->now + REMINDER_INTERVAL};
+    election->watch = sm_watch_begin(election->now);
 }
 
 static void note_other(struct sm_election *election, const struct sm_peer *peer)
@@ -88,7 +27,7 @@ static void note_other(struct sm_election *election, const struct sm_peer *peer)
         election->standing.other = *peer;
 }
 
-static void ask(struct sm_election *election, uint32_t subject, uint32_t command)
+void sm_election_ask(struct sm_election *election, uint32_t subject, uint32_t command)
 {
     struct cs_request request = {.target = CS_NO_TARGET, .subject = subject, .index = command};
 
@@ -125,41 +64,6 @@ static void fill(void *owner, const struct cs_request *request, uint8_t *data)
     election->env->family->write_sm(data, &sender);
 }
 
-/* A master that has missed our arrival hands over only once a trap has made it sweep. */
-static void remind_master(struct sm_election *election)
-{
-    const struct sm_peer *master = &election->standing.other;
-    uint8_t mad[IB_MAD_MAX];
-
-    if (election->now < election->watch.next_reminder || !election->own_lid || !master->lid ||
-        master->info.key != election->self.key || !sm_outranks(&election->self, &master->info))
-        return;
-    election->watch.next_reminder = election->now + REMINDER_INTERVAL;
-
-    size_t length = election->env->family->frame_priority_trap(mad, election->own_lid,
-                                                               election->self.activity++);
-    mai_send(election->env->mai, &(struct ib_address){.lid = (uint16_t)master->lid}, mad, length,
-             0);
-}
-
-static void judge_watched(struct sm_election *election)
-{
-    const struct ib_sm_info *watched = &election->standing.other.info;
-    struct watch *watch = &election->watch;
-
-    watch->silent_polls = 0;
-    watch->idle_polls = watched->state == IB_SM_MASTER ? 0 : watch->idle_polls + 1;
-    if (!watch->idle_polls) {
-        remind_master(election);
-    } else if (watched->state == IB_SM_NOT_ACTIVE || !sm_outranks(watched, &election->self)) {
-        watch->verdict = "is no longer master";
-    } else if (watch->idle_polls >= POLLS_FOR_AN_HEIR) {
-        watch->verdict = "has not taken over";
-        election->passed_over = watched->guid;
-        election->passed_over_until = election->now + PASS_OVER_FOR;
-    }
-}
-
 static bool answered(void *owner, const struct cs_request *request, const uint8_t *data)
 {
     struct sm_election *election = owner;
@@ -175,25 +79,17 @@ static bool answered(void *owner, const struct cs_request *request, const uint8_
     peer->info = info;
     peer->answered = true;
     if (request->subject == WATCHED) {
-        election->watch.polling = false;
-        judge_watched(election);
+        sm_watch_answered(election);
         if (is_news)
-            publish(election);
+            sm_election_publish(election);
     }
     return true;
 }
 
 static void failed(void *owner, const struct cs_request *request, uint16_t status)
 {
-    struct watch *watch = &((struct sm_election *)owner)->watch;
-
-    if (request->subject != WATCHED || request->index != JUST_ASK)
-        return;
-    watch->polling = false;
-    if (status != SM_NO_REPLY)
-        watch->verdict = "has stopped";
-    else if (++watch->silent_polls >= POLLS_UNTIL_DEAD)
-        watch->verdict = "does not answer";
+    if (request->subject == WATCHED && request->index == JUST_ASK)
+        sm_watch_failed(owner, status);
 }
 
 static void make_move(struct sm_election *election, struct sm_choice choice)
@@ -201,17 +97,17 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
     bool leading = election->self.state == IB_SM_MASTER;
 
     if (choice.move == SM_LEAD && !leading) {
-        enter(election, IB_SM_MASTER);
+        sm_election_enter(election, IB_SM_MASTER);
         SAY(election, "now master: no other SM has a better claim");
     } else if (choice.move == SM_FOLLOW || choice.move == SM_HAND_OVER) {
-        enter(election, IB_SM_STANDBY);
+        sm_election_enter(election, IB_SM_STANDBY);
         SAY(election, "standing by: %s the SM at %s, with priority %u",
             choice.move == SM_FOLLOW ? "the subnet belongs to" : "handing over to",
             choice.peer->name.text, choice.peer->info.priority);
     }
     note_other(election, choice.peer);
     if (choice.move == SM_HAND_OVER)
-        ask(election, WATCHED, IB_SM_HANDOVER);
+        sm_election_ask(election, WATCHED, IB_SM_HANDOVER);
 }
 
 static void note_silent_peers(struct sm_election *election)
@@ -242,7 +138,7 @@ static void conclude_survey(struct sm_election *election)
     election->standing.surveyed = election->survey->number;
     free(election->survey);
     election->survey = NULL;
-    publish(election);
+    sm_election_publish(election);
 }
 
 static void begin_survey(struct sm_election *election, struct sm_survey *survey)
@@ -253,8 +149,8 @@ static void begin_survey(struct sm_election *election, struct sm_survey *survey)
     election->survey = survey;
     for (uint32_t i = 0; i < survey->count; i++) {
         if (survey->peers[i].guid == election->owes_acknowledgement_to)
-            ask(election, i, IB_SM_ACKNOWLEDGE);
-        ask(election, i, JUST_ASK);
+            sm_election_ask(election, i, IB_SM_ACKNOWLEDGE);
+        sm_election_ask(election, i, JUST_ASK);
     }
     election->owes_acknowledgement_to = 0;
 }
@@ -269,116 +165,27 @@ static void take_orders(struct sm_election *election)
     election->self.guid = orders.guid;
     if (orders.restart &&
         (election->self.state == IB_SM_MASTER || election->self.state == IB_SM_STANDBY)) {
-        enter(election, IB_SM_DISCOVERING);
-        publish(election);
+        sm_election_enter(election, IB_SM_DISCOVERING);
+        sm_election_publish(election);
     }
     if (orders.survey)
         begin_survey(election, orders.survey);
 }
 
-/* Returns the status for the reply. */
-static uint16_t obey(struct sm_election *election, const uint8_t *data, uint32_t command)
-{
-    enum ib_sm_state state = election->self.state;
-    struct ib_sm_info sender;
-
-    if (!election->env->family->read_sm(data, &sender) || sender.key != election->self.key ||
-        !sm_obey(&state, command)) {
-        cs_count(election->refused_calls);
-        return UMAD_STATUS_INVALID_ATTR_VALUE;
-    }
-    if (command == IB_SM_ACKNOWLEDGE)
-        return UMAD_STATUS_SUCCESS;
-    enter(election, state);
-    if (command == IB_SM_HANDOVER) {
-        election->owes_acknowledgement_to = sender.guid;
-        SAY(election, "now master: the SM " FABRIC_GUID " handed over", sender.guid);
-    } else {
-        SAY(election, "the SM " FABRIC_GUID " told this one to %s", sender.guid,
-            state == IB_SM_NOT_ACTIVE ? "stop standing by" : "discover the fabric");
-    }
-    publish(election);
-    return UMAD_STATUS_SUCCESS;
-}
-
-static void answer_call(struct sm_election *election, struct ib_mad *mad)
-{
-    size_t offset = election->env->family->data_offset(mad->data, mad->length);
-    uint64_t method = ib_get(mad->data, IB_MAD_METHOD);
-    uint16_t status = UMAD_STATUS_SUCCESS;
-
-    if (!offset || (method != UMAD_METHOD_GET && method != UMAD_METHOD_SET)) {
-        cs_count(election->refused_calls);
-        return;
-    }
-    if (method == UMAD_METHOD_SET)
-        status = obey(election, mad->data + offset, ib_get(mad->data, IB_MAD_MODIFIER));
-    /* Some SMs take a count that stands still for death. */
-    election->self.activity++;
-    election->env->family->write_sm(mad->data + offset, &election->self);
-    ib_smp_make_reply(mad->data, status);
-    mai_send(election->env->mai, &mad->from, mad->data, mad->length, 0);
-}
-
-/* Returns when it is next due. */
-static cs_time keep_watch(struct sm_election *election)
-{
-    struct watch *watch = &election->watch;
-
-    if (election->self.state != IB_SM_STANDBY || watch->polling)
-        return CS_NEVER;
-    if (watch->verdict) {
-        SAY(election, "the SM at %s %s; looking for a master", election->standing.other.name.text,
-            watch->verdict);
-        enter(election, IB_SM_DISCOVERING);
-        publish(election);
-        return CS_NEVER;
-    }
-    if (election->now < watch->next_poll)
-        return watch->next_poll;
-    watch->polling = true;
-    watch->next_poll = election->now + POLL_INTERVAL;
-    ask(election, WATCHED, JUST_ASK);
-    return election->now;
-}
-
 static cs_time run(void *self, cs_time now)
 {
     struct sm_election *election = self;
-    struct ib_mad *mad;
 
     election->now = now;
     take_orders(election);
-    for (unsigned i = 0; i < MOST_WAITING && (mad = cs_queue_pop(election->calls)); i++) {
-        answer_call(election, mad);
-        ib_mad_release(mad);
-    }
+    sm_calls_answer(election);
 
     cs_time due = sm_requester_run(election->requester, now);
     if (election->survey && cs_dispatch_idle(sm_requester_dispatch(election->requester))) {
         conclude_survey(election);
         return now;
     }
-    return cs_earlier(due, keep_watch(election));
-}
-
-static void listen_for_calls(struct sm_election *election)
-{
-    /* Other SMs ask by directed route, and the sminfo tool by LID. */
-    struct mai_filter calls = {
-        .name = "SMInfo.request",
-        .value.base_version = election->env->family->base_version,
-        .value.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
-        .value.class_version = election->env->family->class_version,
-        .value.attribute = UMAD_SM_ATTR_SM_INFO,
-        .mask = MAI_WHOLE_HEADER,
-        .queue = election->calls,
-    };
-
-    calls.mask.mgmt_class =
-        (uint8_t) ~(UMAD_CLASS_SUBN_LID_ROUTED ^ UMAD_CLASS_SUBN_DIRECTED_ROUTE);
-    calls.mask.method = UMAD_METHOD_RESP_MASK;
-    mai_create_filter(election->env->mai, &calls);
+    return cs_earlier(due, sm_watch_run(election));
 }
 
 struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell *changed)
@@ -408,9 +215,9 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell 
     };
     election->requester = sm_requester_create(env, &requester);
     if (!env->observe)
-        listen_for_calls(election);
-    enter(election, env->observe ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING);
-    publish(election);
+        sm_calls_listen(election);
+    sm_election_enter(election, env->observe ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING);
+    sm_election_publish(election);
     return election;
 }
 

@@ -1,5 +1,4 @@
-/* The sweep's machine: takes orders, traps and the election's word, and runs one sweep at a time.
- */
+/* The sweep's machine: takes orders, traps and the election's word; runs one sweep at a time. */
 #include "sm/sm.h"
 
 #include "cs/alloc.h"
@@ -36,10 +35,11 @@ struct sm {
     uint64_t requests_served;
     cs_counter *light_sweeps;
 
+    unsigned restarts; /* of full sweeps, in a row */
+
     /* Of the sweep under way. */
     enum sm_sweep_kind kind;
     uint64_t serving_requests;
-    unsigned restarts;             /* of full sweeps, in a row */
     _Atomic cs_time progressed_at; /* CS_NEVER between sweeps */
 
     pthread_mutex_t lock; /* guards 'orders' */
@@ -176,7 +176,8 @@ static void start_over(struct sm *sm, cs_time now)
 
     interrupt_sweep(sm, now);
     sm->restarts = restarts;
-    sm_schedule_alarm(&sm->schedule, now, "many requests went unanswered");
+    if (sm->schedule.due[SM_FULL] > now)
+        sm_schedule_alarm(&sm->schedule, now, "many requests went unanswered");
 }
 
 /* Returns when it is next due. */
