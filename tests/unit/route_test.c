@@ -48,10 +48,10 @@ static bool check(struct bench *bench)
 /* Routes, checks, and gives the tables to the switches. */
 static void route(struct bench *bench, enum route_mode mode)
 {
+    struct route_job job = bench->job;
+
     route_tables_free(&bench->tables);
-    bench->tables = route_unicast(&bench->job, mode);
-    if (!bench->tables.by_node)
-        abort();
+    bench->tables = route_unicast(&job, mode);
     if (!check(bench))
         fail_msg("%s", bench->verdict.finding.message);
     FABRIC_EACH_NODE(id, bench->fabric) {
@@ -248,9 +248,11 @@ static void a_cancelled_job_never_passes(void **state)
 
     (void)state;
     bench.job.cancelled = &cancelled;
-    bench.tables = route_unicast(&bench.job, ROUTE_AFRESH);
-    assert_int_equal(*entry(&bench, "left", "a", 1), FABRIC_NO_EXIT);
-    assert_false(check(&bench));
+
+    struct route_tables tables = route_unicast(&bench.job, ROUTE_AFRESH);
+    assert_int_equal(tables.by_node[node_named(bench.fabric, "left")]->exits[1], FABRIC_NO_EXIT);
+    assert_false(route_check(&bench.job, tables.by_node, &bench.verdict));
+    route_tables_free(&tables);
     bench_destroy(&bench);
 }
 
