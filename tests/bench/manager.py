@@ -43,14 +43,14 @@ def compare(fabric: Path, config: Path) -> bool:
     rounds = [{name: race(fabric, command) for name, command in commands.items()}
               for _ in range(ROUNDS)]
     all_met = True
-    print(f"{SHAPE} on ibsim, medians of {ROUNDS}\n{'':32}{'fm':>10}{'OpenSM':>10}{'ratio':>8}")
+    print(f"{SHAPE} on ibsim, medians of {ROUNDS}\n{'':32}{'fm':>10}{'OpenSM':>10}{'OpenSM/fm':>11}")
     for phase, key, target in FIGURES:
         ours, theirs = (statistics.median(run[name][phase][key] for run in rounds)
                         for name in commands)
         ratio = f"{theirs / ours:.2f}" if ours else "-"
         met = not target or theirs >= target * ours
         verdict = f"  target {target}: {'met' if met else 'MISSED'}" if target else ""
-        print(f"{phase + ' ' + key:32}{ours:>10g}{theirs:>10g}{ratio:>8}{verdict}")
+        print(f"{phase + ' ' + key:32}{ours:>10g}{theirs:>10g}{ratio:>11}{verdict}")
         all_met &= met
     return all_met
 
