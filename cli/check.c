@@ -14,7 +14,7 @@ static void add_warning(void *answer, const char *warning)
     json_array_append_new(json_object_get(answer, "warnings"), json_string(warning));
 }
 
-json_t *cli_check(const char *path)
+json_t *cli_check(const struct cli_options *options, const char *path)
 {
     struct config config;
     struct config_errors errors;
@@ -22,6 +22,7 @@ json_t *cli_check(const char *path)
     bool valid = config_read(path ? path : CONFIG_DEFAULT_FILE, &config, &errors);
     json_t *answer = json_pack("{sb s[] s[]}", "valid", valid, "errors", "warnings");
 
+    (void)options;
     for (size_t i = 0; i < errors.count; i++)
         json_array_append_new(json_object_get(answer, "errors"),
                               json_string(errors.items[i].message));

@@ -2,6 +2,7 @@
 
 #include "cli/check.h"
 #include "cli/client.h"
+#include "cli/route.h"
 #include "cli/show.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
@@ -50,16 +51,6 @@ static enum exit_status judge_sweep(const json_t *answer)
     return ALL_IS_WELL;
 }
 
-static enum exit_status judge_path(const json_t *answer)
-{
-    return json_is_true(json_object_get(answer, "delivered")) ? ALL_IS_WELL : SOMETHING_IS_WRONG;
-}
-
-static enum exit_status judge_check(const json_t *answer)
-{
-    return json_is_true(json_object_get(answer, "valid")) ? ALL_IS_WELL : SOMETHING_IS_WRONG;
-}
-
 static const struct command {
     const char *name;
     const char *arguments;
@@ -67,21 +58,25 @@ static const struct command {
     size_t least_arguments;
     size_t most_arguments;
     void (*show)(json_t *answer);
-    enum exit_status (*judge)(const json_t *answer); /* NULL if any answer is good */
-    json_t *(*offline)(const char *argument);        /* NULL if the daemon answers */
-    unsigned patience;                               /* in seconds; 0 for the usual */
+    const char *good_if;                             /* a key that must be true, or NULL */
+    enum exit_status (*judge)(const json_t *answer); /* NULL if that is all */
+    json_t *(*offline)(const struct cli_options *options,
+                       const char *argument); /* NULL if the daemon answers */
+    unsigned patience;                        /* in seconds; 0 for the usual */
 } commands[] = {
     {"status", "", "the role, the fabric's size and what is wrong", 0, 0, cli_show_status,
      .judge = judge_status},
     {"nodes", "[NODE]", "switches and hosts, with their LIDs", 0, 1, .show = cli_show_nodes},
     {"links", "[NODE]", "cables, with state, speed and MTU", 0, 1, .show = cli_show_links},
     {"lft", "SWITCH", "a switch's forwarding table", 1, 1, .show = cli_show_lft},
-    {"path", "FROM TO", "the route between two nodes", 2, 2, cli_show_path, .judge = judge_path},
+    {"path", "FROM TO", "the route between two nodes", 2, 2, cli_show_path, .good_if = "delivered"},
     {"counters", "", "the daemon's own event counters", 0, 0, .show = cli_show_counters},
-    {"sweep", "", "sweep now, and show what each stage cost", 0, 0, cli_show_sweep, judge_sweep,
-     .patience = SWEEP_PATIENCE_SECONDS},
-    {"check", "[FILE]", "check a config file; needs no daemon", 0, 1, cli_show_check, judge_check,
-     .offline = cli_check},
+    {"sweep", "", "sweep now, and show what each stage cost", 0, 0, cli_show_sweep,
+     .judge = judge_sweep, .patience = SWEEP_PATIENCE_SECONDS},
+    {"check", "[FILE]", "check a config file; needs no daemon", 0, 1, cli_show_check,
+     .good_if = "valid", .offline = cli_check},
+    {"route", "FABRIC", "route an ibnetdiscover file, and judge the result; needs no daemon", 1, 1,
+     cli_show_route, .good_if = "sound", .offline = cli_route},
 };
 
 void cli_print_help(void)
@@ -93,6 +88,7 @@ void cli_print_help(void)
          "a LID. NAME:2 means a host's second port.\n\n"
          "  --run-dir DIR   where the daemon's socket is (default " DAEMON_DEFAULT_RUN_DIR ")\n"
          "  --json          print JSON, for scripts\n"
+         "  --without WHAT  for route: take out a SWITCH or a link, SWITCH:PORT; may be repeated\n"
          "  --help, --version\n\n"
          "Exit status: 0 all is well; 1 something is wrong; 2 fm is not running, or (for status)\n"
          "is not managing the fabric yet; 64 a mistake in the command line.");
@@ -151,6 +147,8 @@ static int present(const struct cli_options *options, const struct command *comm
         print_json(answer);
     else
         command->show(answer);
+    if (command->good_if && !json_is_true(json_object_get(answer, command->good_if)))
+        return SOMETHING_IS_WRONG;
     return (int)(command->judge ? command->judge(answer) : ALL_IS_WELL);
 }
 
@@ -162,8 +160,10 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
 
     if (!command)
         return fail(options, error.message, EX_USAGE);
+    if (options->without_count && command->offline != cli_route)
+        return fail(options, "--without belongs to the command route", EX_USAGE);
     if (command->offline)
-        answer = command->offline(words[1]);
+        answer = command->offline(options, words[1]);
     else
         answer = cli_ask(options->run_dir, words, count,
                          command->patience ? command->patience : PATIENCE_SECONDS, &error);

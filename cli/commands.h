@@ -8,6 +8,8 @@
 struct cli_options {
     const char *run_dir;
     bool json;
+    const char **without; /* for `route` */
+    size_t without_count;
 };
 
 void cli_print_help(void);

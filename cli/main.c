@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cs/alloc.h"
 #include "daemon/socket.h"
 
 #include <getopt.h>
@@ -8,16 +9,14 @@
 #include <string.h>
 #include <sysexits.h>
 
-static int run(int argc, char **argv)
+static int run(int argc, char **argv, const char **without)
 {
     static const struct option known[] = {
-        {"run-dir", required_argument, NULL, 'r'},
-        {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},
-        {0},
+        {"run-dir", required_argument, NULL, 'r'}, {"json", no_argument, NULL, 'j'},
+        {"without", required_argument, NULL, 'w'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},       {0},
     };
-    struct cli_options options = {.run_dir = DAEMON_DEFAULT_RUN_DIR};
+    struct cli_options options = {.run_dir = DAEMON_DEFAULT_RUN_DIR, .without = without};
     int option;
 
     while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1) {
@@ -27,6 +26,9 @@ static int run(int argc, char **argv)
             break;
         case 'j':
             options.json = true;
+            break;
+        case 'w':
+            without[options.without_count++] = optarg;
             break;
         case 'h':
             cli_print_help();
@@ -51,7 +53,9 @@ int main(int argc, char **argv)
     /* Names are UTF-8, whatever the user's locale; this only serves to align them. */
     setlocale(LC_CTYPE, "C.UTF-8");
 
-    int status = run(argc, argv);
+    const char **without = cs_alloc((size_t)argc, sizeof(*without));
+    int status = run(argc, argv, without);
+    free(without);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     perror("fmctl: cannot write the output");

@@ -201,3 +201,24 @@ void cli_show_check(json_t *answer)
     else
         puts("every setting has its default");
 }
+
+void cli_show_route(json_t *answer)
+{
+    printf(LABEL "%s switches, %s hosts, %s links\n", "fabric", TEXT(answer, "switches"),
+           TEXT(answer, "hosts"), TEXT(answer, "links"));
+    if (has(answer, "finding")) {
+        printf(LABEL "failed: %s\n", "check", sentence(answer, "finding"));
+        return;
+    }
+    printf(LABEL "%s\n", "root", TEXT(answer, "root"));
+    printf(LABEL "no credit loop; %s of %s host pairs unreachable\n", "check",
+           TEXT(answer, "unreachable_pairs"), TEXT(answer, "pairs"));
+    printf(LABEL "%s switches on average, %s at most\n", "hops", TEXT(answer, "mean_hops"),
+           TEXT(answer, "max_hops"));
+    if (has(answer, "busiest_link"))
+        printf(LABEL "%s host pairs at %s; no routing can have fewer than %s\n", "busiest",
+               TEXT(answer, "max_link_load"), TEXT(answer, "busiest_link"),
+               TEXT(answer, "load_bound"));
+    printf(LABEL "%s of a link for shift traffic, %s for random traffic\n", "bandwidth",
+           TEXT(answer, "shift_bw"), TEXT(answer, "random_bw"));
+}

@@ -12,5 +12,6 @@ void cli_show_links(json_t *answer);
 void cli_show_lft(json_t *answer);
 void cli_show_path(json_t *answer);
 void cli_show_check(json_t *answer);
+void cli_show_route(json_t *answer);
 
 #endif

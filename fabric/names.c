@@ -126,13 +126,14 @@ static unsigned find(const struct fabric *fabric, const char *name, struct fabri
 {
     fabric_node_id found[2];
 
-    *match = (struct fabric_match){.port = FABRIC_NONE};
+    *match = (struct fabric_match){.port = FABRIC_NONE, .named_port = FABRIC_NONE};
     if (find_by_number(fabric, name, match))
         return 1;
 
     unsigned count = *name ? find_by_description(fabric, name, found) : 0;
     if (count == 1) {
-        *match = (struct fabric_match){.port = first_end_port(fabric, found[0])};
+        match->port = first_end_port(fabric, found[0]);
+        match->lid = 0;
     } else if (count > 1) {
         const struct fabric_node *a = &fabric->nodes[found[0]];
         const struct fabric_node *b = &fabric->nodes[found[1]];
@@ -189,7 +190,7 @@ static unsigned find_with_port(const struct fabric *fabric, char *name, struct f
     fabric_port_id port = fabric_port_at(fabric, fabric->ports[match->port].node, (unsigned)number);
     if (port == FABRIC_NONE || !fabric_is_end_port(fabric, fabric_end_port_of(fabric, port)))
         return 0;
-    *match = (struct fabric_match){.port = fabric_end_port_of(fabric, port)};
+    *match = (struct fabric_match){.port = fabric_end_port_of(fabric, port), .named_port = port};
     return 1;
 }
 

@@ -23,8 +23,9 @@ struct fabric_name fabric_port_name(const struct fabric *fabric, fabric_port_id 
 int fabric_compare_nodes(const struct fabric_node *a, const struct fabric_node *b);
 
 struct fabric_match {
-    fabric_port_id port; /* an end port */
-    fabric_lid lid;      /* the LID that was named, or else the port's first */
+    fabric_port_id port;       /* an end port */
+    fabric_lid lid;            /* the LID that was named, or else the port's first */
+    fabric_port_id named_port; /* the port of NAME:N, on a switch too; else FABRIC_NONE */
 };
 
 /* Finds what 'name' means: a description, its first word, a switch's host name, a node or port

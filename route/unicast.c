@@ -63,17 +63,29 @@ static bool is_lighter(const struct router *router, struct load a, struct load b
     return a.total < b.total;
 }
 
+/* Every switch that lost a route would pick the same way round, and double that link's load. So
+ * for a repair, what is already headed for the next switch counts too. */
+static struct load weigh(const struct router *router, uint32_t link, bool is_repair)
+{
+    struct load load = router->loads[link];
+
+    if (is_repair)
+        load.total += router->inflow[router->graph.links[link].to];
+    return load;
+}
+
 static uint32_t choose_link(const struct router *router, const struct route_step *step,
                             fabric_lid lid, bool carries_traffic)
 {
     const uint32_t *links = &router->choices.links[step->first];
     uint32_t count = step->end - step->first;
+    bool is_repair = fabric_lft_exit(router->kept[step->rank], lid) != FABRIC_NO_EXIT;
     uint32_t best = links[0];
 
     if (!carries_traffic && count > 1)
         return links[lid % count];
     for (uint32_t i = 1; i < count; i++) {
-        if (is_lighter(router, router->loads[links[i]], router->loads[best]))
+        if (is_lighter(router, weigh(router, links[i], is_repair), weigh(router, best, is_repair)))
             best = links[i];
     }
     return best;

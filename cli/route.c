@@ -1,0 +1,152 @@
+#include "cli/route.h"
+
+#include "cs/alloc.h"
+#include "fabric/census.h"
+#include "fabric/dump.h"
+#include "fabric/names.h"
+#include "route/check.h"
+#include "route/quality.h"
+#include "route/unicast.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct rehearsal {
+    struct fabric *fabric;
+    struct route_lids *lids;
+    struct route_job job;
+    fabric_node_id root;
+    bool passed;
+    struct route_verdict verdict;
+};
+
+/* The dump's own LIDs may be missing or clash, so each port gets a new one, switch by switch. */
+static bool assign_lids(struct rehearsal *rehearsal, struct cs_error *error)
+{
+    struct fabric *fabric = rehearsal->fabric;
+    fabric_lid top = 0;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric_port_id end = fabric->ports[port].number ? fabric_host_on(fabric, port) : port;
+
+        if (!fabric_on_switch(fabric, port) || end == FABRIC_NONE)
+            continue;
+        fabric->ports[end].info.settings.lid = ++top;
+        rehearsal->lids[end] = (struct route_lids){top, 1};
+    }
+    rehearsal->job = (struct route_job){.fabric = fabric, .lids = rehearsal->lids, .top = top};
+    return top <= FABRIC_MAX_UNICAST_LID ||
+           cs_fail(error, "the fabric needs %u LIDs, and there are only %d", top,
+                   FABRIC_MAX_UNICAST_LID);
+}
+
+static void route(struct rehearsal *rehearsal)
+{
+    struct fabric *fabric = rehearsal->fabric;
+    struct route_tables tables = route_unicast(&rehearsal->job, ROUTE_KEEPING);
+
+    rehearsal->passed = route_check(&rehearsal->job, tables.by_node, &rehearsal->verdict);
+    rehearsal->root = tables.root;
+    if (tables.root != FABRIC_NONE)
+        rehearsal->job.root_guid = fabric->nodes[tables.root].info.guid;
+    FABRIC_EACH_NODE(id, fabric) {
+        fabric_lft_release(fabric->nodes[id].lft);
+        fabric->nodes[id].lft = fabric_lft_share(tables.by_node[id]);
+    }
+    route_tables_free(&tables);
+}
+
+/* A switch's hosts stay cabled to it, so that they show as cut off. */
+static bool take_out(struct fabric *fabric, const char *name, struct cs_error *error)
+{
+    struct fabric_match match;
+
+    if (!fabric_lookup(fabric, name, &match, error))
+        return false;
+    if (match.named_port != FABRIC_NONE && fabric_is_trunk(fabric, match.named_port)) {
+        fabric_unlink(fabric, match.named_port);
+        return true;
+    }
+    if (match.named_port != FABRIC_NONE || !fabric_on_switch(fabric, match.port))
+        return cs_fail(error, "\"%s\" is neither a switch nor a port that leads to another switch",
+                       name);
+    FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, match.port)) {
+        if (fabric_is_trunk(fabric, port))
+            fabric_unlink(fabric, port);
+    }
+    return true;
+}
+
+static json_t *rounded(double value)
+{
+    return json_real(round(value * 1000) / 1000);
+}
+
+static void add_quality(json_t *answer, const struct fabric *fabric)
+{
+    struct route_quality quality = route_measure(fabric);
+    fabric_port_id busiest = quality.busiest_link;
+
+    json_object_set_new(answer, "pairs", json_integer((json_int_t)quality.pairs));
+    json_object_set_new(answer, "unreachable_pairs",
+                        json_integer((json_int_t)quality.unreachable_pairs));
+    json_object_set_new(answer, "mean_hops", rounded(quality.mean_hops));
+    json_object_set_new(answer, "max_hops", json_integer(quality.most_hops));
+    json_object_set_new(answer, "max_link_load", json_integer((json_int_t)quality.max_link_load));
+    json_object_set_new(
+        answer, "busiest_link",
+        busiest == FABRIC_NONE ? json_null() : json_string(fabric_port_name(fabric, busiest).text));
+    json_object_set_new(answer, "load_bound", json_integer((json_int_t)quality.load_bound));
+    json_object_set_new(answer, "shift_bw", rounded(quality.shift_bandwidth));
+    json_object_set_new(answer, "random_bw", rounded(quality.random_bandwidth));
+    json_object_set_new(answer, "sound", json_boolean(!quality.unreachable_pairs));
+}
+
+static json_t *describe(const struct rehearsal *rehearsal)
+{
+    const struct fabric *fabric = rehearsal->fabric;
+    struct fabric_census census = fabric_census(fabric);
+    json_t *answer = json_pack(
+        "{si si si ss? sb sb ss?}", "switches", census.switches, "hosts", census.hosts, "links",
+        census.links, "root",
+        rehearsal->root == FABRIC_NONE ? NULL : fabric_node_name(fabric, rehearsal->root).text,
+        "sound", false, "credit_loop", rehearsal->verdict.has_loop, "finding",
+        rehearsal->passed ? NULL : rehearsal->verdict.finding.message);
+
+    if (rehearsal->passed)
+        add_quality(answer, fabric);
+    return answer;
+}
+
+/* What is taken out fails on a fabric that is already routed, so the result is the repair. */
+static json_t *rehearse(struct rehearsal *rehearsal, const struct cli_options *options,
+                        struct cs_error *error)
+{
+    /* LIDs in a name mean the dump's. */
+    fabric_index_lids(rehearsal->fabric);
+    if (!assign_lids(rehearsal, error))
+        return NULL;
+    route(rehearsal);
+    for (size_t i = 0; i < options->without_count; i++) {
+        if (!take_out(rehearsal->fabric, options->without[i], error))
+            return NULL;
+    }
+    if (options->without_count)
+        route(rehearsal);
+    return describe(rehearsal);
+}
+
+json_t *cli_route(const struct cli_options *options, const char *path)
+{
+    struct cs_error error;
+    struct rehearsal rehearsal = {.fabric = fabric_dump_load(path, &error)};
+    json_t *answer = NULL;
+
+    if (rehearsal.fabric) {
+        rehearsal.lids = cs_alloc(rehearsal.fabric->port_count, sizeof(*rehearsal.lids));
+        answer = rehearse(&rehearsal, options, &error);
+    }
+    free(rehearsal.lids);
+    fabric_release(rehearsal.fabric);
+    return answer ? answer : json_pack("{ss}", "error", error.message);
+}
