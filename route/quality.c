@@ -13,12 +13,20 @@ enum {
     SAMPLES = 100
 };
 
+/* The model's nodes and ports are too large to stay in the cache over a hundred million routes. */
+struct stop {
+    const struct fabric_lft *lft;
+    fabric_port_id first_port;
+    uint32_t hosts;
+};
+
 struct meter {
     const struct fabric *fabric;
     fabric_port_id *hosts; /* in name order */
     uint32_t host_count;
-    uint32_t *hosts_on; /* for each node */
-    uint64_t *loads;    /* for each port */
+    struct stop *stops;     /* for each node */
+    fabric_node_id *beyond; /* for each port: the switch there, or FABRIC_NONE */
+    uint64_t *loads;        /* for each port */
 };
 
 struct way {
@@ -26,23 +34,22 @@ struct way {
     fabric_port_id exits[FABRIC_MAX_TRACE]; /* the last leads to the host */
 };
 
-static void find_way(const struct fabric *fabric, fabric_node_id from, fabric_port_id host,
+static void find_way(const struct meter *meter, fabric_node_id from, fabric_port_id host,
                      struct way *way)
 {
-    fabric_lid lid = fabric->ports[host].info.settings.lid;
+    fabric_lid lid = meter->fabric->ports[host].info.settings.lid;
 
-    for (way->switches = 0; way->switches < FABRIC_MAX_TRACE;) {
-        const struct fabric_node *node = &fabric->nodes[from];
-        uint8_t exit = fabric_lft_exit(node->lft, lid);
+    for (way->switches = 0; from != FABRIC_NONE;) {
+        const struct stop *stop = &meter->stops[from];
+        uint8_t exit = fabric_lft_exit(stop->lft, lid);
 
-        if (exit == FABRIC_NO_EXIT)
-            break;
-        way->exits[way->switches++] = node->first_port + exit;
-        if (fabric->ports[node->first_port + exit].peer == host)
+        if (exit == FABRIC_NO_EXIT || way->switches == FABRIC_MAX_TRACE) {
+            way->switches = 0;
             return;
-        from = fabric_neighbour(fabric, node->first_port + exit);
+        }
+        way->exits[way->switches++] = stop->first_port + exit;
+        from = meter->beyond[stop->first_port + exit];
     }
-    way->switches = 0;
 }
 
 static int by_name(const void *left, const void *right, void *fabric)
@@ -54,14 +61,18 @@ static int by_name(const void *left, const void *right, void *fabric)
     return order ? order : (a > b) - (a < b);
 }
 
-static void list_hosts(struct meter *meter)
+static void index_fabric(struct meter *meter)
 {
     const struct fabric *fabric = meter->fabric;
 
+    FABRIC_EACH_NODE(id, fabric)
+        meter->stops[id] = (struct stop){fabric->nodes[id].lft, fabric->nodes[id].first_port, 0};
     FABRIC_EACH_PORT(port, fabric) {
+        meter->beyond[port] =
+            fabric_is_trunk(fabric, port) ? fabric_neighbour(fabric, port) : FABRIC_NONE;
         if (fabric_on_switch(fabric, port) && fabric_host_on(fabric, port) != FABRIC_NONE) {
             meter->hosts[meter->host_count++] = fabric_host_on(fabric, port);
-            meter->hosts_on[fabric->ports[port].node]++;
+            meter->stops[fabric->ports[port].node].hosts++;
         }
     }
     qsort_r(meter->hosts, meter->host_count, sizeof(*meter->hosts), by_name, (void *)fabric);
@@ -73,15 +84,18 @@ static void measure_loads(struct meter *meter, struct route_quality *quality)
     uint64_t hops = 0;
     struct way way;
 
-    FABRIC_EACH_NODE(from, fabric) {
-        for (uint32_t to = 0; meter->hosts_on[from] && to < meter->host_count; to++) {
-            uint32_t senders =
-                meter->hosts_on[from] - (fabric_neighbour(fabric, meter->hosts[to]) == from);
+    for (uint32_t to = 0; to < meter->host_count; to++) {
+        fabric_node_id home = fabric_neighbour(fabric, meter->hosts[to]);
 
-            find_way(fabric, from, meter->hosts[to], &way);
+        FABRIC_EACH_NODE(from, fabric) {
+            uint32_t senders = meter->stops[from].hosts - (from == home);
+
+            if (!senders)
+                continue;
+            find_way(meter, from, meter->hosts[to], &way);
             quality->pairs += senders;
             quality->unreachable_pairs += way.switches ? 0 : senders;
-            quality->most_hops = CS_MAX(quality->most_hops, senders ? way.switches : 0);
+            quality->most_hops = CS_MAX(quality->most_hops, way.switches);
             hops += (uint64_t)senders * way.switches;
             for (unsigned hop = 0; hop + 1 < way.switches; hop++)
                 meter->loads[way.exits[hop]] += senders;
@@ -106,14 +120,14 @@ static double bandwidth_of(struct meter *meter, const uint32_t *targets)
 
     memset(meter->loads, 0, fabric->port_count * sizeof(*meter->loads));
     for (uint32_t i = 0; i < meter->host_count; i++) {
-        find_way(fabric, fabric_neighbour(fabric, meter->hosts[i]), meter->hosts[targets[i]], &way);
+        find_way(meter, fabric_neighbour(fabric, meter->hosts[i]), meter->hosts[targets[i]], &way);
         for (unsigned hop = 0; hop < way.switches; hop++)
             meter->loads[way.exits[hop]]++;
     }
     for (uint32_t i = 0; i < meter->host_count; i++) {
         uint64_t crowd = 0;
 
-        find_way(fabric, fabric_neighbour(fabric, meter->hosts[i]), meter->hosts[targets[i]], &way);
+        find_way(meter, fabric_neighbour(fabric, meter->hosts[i]), meter->hosts[targets[i]], &way);
         for (unsigned hop = 0; hop < way.switches; hop++)
             crowd = CS_MAX(crowd, meter->loads[way.exits[hop]]);
         shares += crowd ? 1 / (double)crowd : 0;
@@ -152,15 +166,17 @@ struct route_quality route_measure(const struct fabric *fabric)
     struct meter meter = {
         .fabric = fabric,
         .hosts = cs_alloc(fabric->port_count, sizeof(fabric_port_id)),
-        .hosts_on = cs_alloc(fabric->node_count, sizeof(uint32_t)),
+        .stops = cs_alloc(fabric->node_count, sizeof(struct stop)),
+        .beyond = cs_alloc(fabric->port_count, sizeof(fabric_node_id)),
         .loads = cs_alloc(fabric->port_count, sizeof(uint64_t)),
     };
 
-    list_hosts(&meter);
+    index_fabric(&meter);
     measure_loads(&meter, &quality);
     measure_bandwidth(&meter, &quality);
     free(meter.loads);
-    free(meter.hosts_on);
+    free(meter.beyond);
+    free(meter.stops);
     free(meter.hosts);
     return quality;
 }
