@@ -43,7 +43,8 @@ def compare(fabric: Path, config: Path) -> bool:
     rounds = [{name: race(fabric, command) for name, command in commands.items()}
               for _ in range(ROUNDS)]
     all_met = True
-    print(f"{SHAPE} on ibsim, medians of {ROUNDS}\n{'':32}{'fm':>10}{'OpenSM':>10}{'OpenSM/fm':>11}")
+    print(f"{SHAPE} on ibsim, medians of {ROUNDS}")
+    print(f"{'':32}{'fm':>10}{'OpenSM':>10}{'OpenSM/fm':>11}")
     for phase, key, target in FIGURES:
         ours, theirs = (statistics.median(run[name][phase][key] for run in rounds)
                         for name in commands)
