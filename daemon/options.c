@@ -115,7 +115,6 @@ bool daemon_read_options(int argc, char **argv, struct daemon_options *options, 
         return false;
     }
     options->run_dir = given[OPTION_RUN_DIR] ? given[OPTION_RUN_DIR] : DAEMON_DEFAULT_RUN_DIR;
-    options->state_dir = given[OPTION_STATE_DIR] ? given[OPTION_STATE_DIR] : DEFAULT_STATE_DIR;
     options->observe = given[OPTION_OBSERVE] != NULL;
     *status = read_settings(given, options);
     return *status == EXIT_SUCCESS;

@@ -94,7 +94,7 @@ static void judge_sender(struct flood *flood, const struct sim_member *sender,
     if (flood->twice != FABRIC_NONE)
         SIM_PROBLEM(trial, SIM_PROBLEM_MULTICAST, flood->twice,
                     "it gets more than one copy of what %s sends to MLID 0x%04x",
-                    sim_name(sim, sender->port).text, sender->mlid);
+                    fabric_port_name(sim->fabric, sender->port).text, sender->mlid);
     for (const struct sim_member *member = members; member < members + count; member++) {
         if (member == sender || !(member->join_state & RECEIVING) ||
             !sim_scope_joins(sim, &trial->scope, sender->port, member->port) ||
@@ -105,7 +105,7 @@ static void judge_sender(struct flood *flood, const struct sim_member *sender,
         if ((pkey | sim_pkey_held(sim, member->port, member->pkey)) & FABRIC_PKEY_FULL)
             SIM_PROBLEM(trial, SIM_PROBLEM_MULTICAST, member->port,
                         "it gets no copy of what %s sends to MLID 0x%04x",
-                        sim_name(sim, sender->port).text, sender->mlid);
+                        fabric_port_name(sim->fabric, sender->port).text, sender->mlid);
     }
 }
 

@@ -29,7 +29,7 @@ static void judge_links(struct sim_trial *trial, fabric_port_id end_port)
         if (port < sim_peer(sim, port) && !sim_link_ends_agree(sim, port))
             SIM_PROBLEM(trial, SIM_PROBLEM_LINK_MISMATCH, port,
                         "its MTU or lanes differ from those of %s",
-                        sim_name(sim, sim_peer(sim, port)).text);
+                        fabric_port_name(sim->fabric, sim_peer(sim, port)).text);
     }
 }
 
@@ -50,7 +50,7 @@ static void judge_lids(struct sim_trial *trial, const struct sim_subnet *subnet)
         for (unsigned i = lid; i < lid + count; i++) {
             if (owners[i])
                 SIM_PROBLEM(trial, SIM_PROBLEM_BAD_LID, *port, "LID %u is also that of %s", i,
-                            sim_name(sim, *owners[i]).text);
+                            fabric_port_name(sim->fabric, *owners[i]).text);
             owners[i] = port;
         }
     }
@@ -87,7 +87,8 @@ static void judge_one_way(struct sim_trial *trial, struct sim_flow flow, fabric_
     if (drop)
         SIM_PROBLEM(trial, SIM_PROBLEM_CUT_OFF_FROM_SM, from,
                     "its %s for %s are dropped (%s) at %s", flow.management ? "SMPs" : "SA packets",
-                    sim_name(sim, to).text, sim_drop_name(drop), sim_name(sim, trail.end).text);
+                    fabric_port_name(sim->fabric, to).text, sim_drop_name(drop),
+                    fabric_port_name(sim->fabric, trail.end).text);
     else if (!flow.management)
         sim_credit_add_trail(trial->credit, &trail);
 }

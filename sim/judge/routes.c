@@ -56,8 +56,8 @@ static void judge_pair(struct sim_trial *trial, fabric_port_id from, fabric_port
 
         if (drop) {
             sim_note(sim, unreachable, from, "its packets for LID %u of %s are dropped (%s) at %s",
-                     flow.dlid, sim_name(sim, to).text, sim_drop_name(drop),
-                     sim_name(sim, trail.end).text);
+                     flow.dlid, fabric_port_name(sim->fabric, to).text, sim_drop_name(drop),
+                     fabric_port_name(sim->fabric, trail.end).text);
             unreachable->count += pairs - 1;
             return;
         }
@@ -141,7 +141,8 @@ static void judge_fresh_path(struct sim_trial *trial, const struct sim_path *pat
     if (fault)
         SIM_PROBLEM(trial, SIM_PROBLEM_WRONG_PATH, path->from,
                     "the path to %s (LID %u, SL %u, P_Key 0x%04x) does not work: %s",
-                    sim_name(sim, path->to).text, path->dlid, path->sl, path->pkey, fault);
+                    fabric_port_name(sim->fabric, path->to).text, path->dlid, path->sl, path->pkey,
+                    fault);
     trial->verdict->paths_checked++;
 }
 

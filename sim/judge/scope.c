@@ -114,13 +114,3 @@ bool sim_scope_joins(const struct sim *sim, const struct sim_scope *scope, fabri
 
     return subnet != FABRIC_NONE && subnet == scope->subnet_of[sim_end_port(sim, b)];
 }
-
-fabric_port_id sim_subnet_owner(const struct sim *sim, const struct sim_subnet *subnet,
-                                uint16_t lid)
-{
-    for (size_t i = 0; i < subnet->count; i++) {
-        if (sim_owns_lid(sim, subnet->ports[i], lid))
-            return subnet->ports[i];
-    }
-    return FABRIC_NONE;
-}

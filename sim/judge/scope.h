@@ -23,8 +23,5 @@ void sim_scope_free(struct sim_scope *scope);
 /* Whether both ports' nodes are judged, in the same subnet. */
 bool sim_scope_joins(const struct sim *sim, const struct sim_scope *scope, fabric_port_id a,
                      fabric_port_id b);
-/* The port of the subnet that owns 'lid', or FABRIC_NONE. */
-fabric_port_id sim_subnet_owner(const struct sim *sim, const struct sim_subnet *subnet,
-                                uint16_t lid);
 
 #endif

@@ -97,14 +97,15 @@ static void judge_answer(struct sim *sim, const struct slot *slot, const struct 
 
     if (answer->status)
         sim_note(sim, failures, from, "the SA does not answer its query for a path to %s",
-                 sim_name(sim, slot->to).text);
+                 fabric_port_name(sim->fabric, slot->to).text);
     else if (ib_get(answer->mad, IB_MAD_STATUS))
         sim_note(sim, failures, from, "the SA refuses it a path to %s, with status 0x%04x",
-                 sim_name(sim, slot->to).text, (unsigned)ib_get(answer->mad, IB_MAD_STATUS));
+                 fabric_port_name(sim->fabric, slot->to).text,
+                 (unsigned)ib_get(answer->mad, IB_MAD_STATUS));
     else if (ib_get(answer->mad + IB_SA_DATA, IB_PATH_SGID_GUID) != ports[from].guid ||
              ib_get(answer->mad + IB_SA_DATA, IB_PATH_DGID_GUID) != ports[slot->to].guid)
         sim_note(sim, failures, from, "it asks for a path to %s, and gets one with other GIDs",
-                 sim_name(sim, slot->to).text);
+                 fabric_port_name(sim->fabric, slot->to).text);
 }
 
 static void take_answer(struct sim *sim, struct sim_timer *timer)

@@ -176,16 +176,6 @@ fabric_node_id sim_find_node(const struct sim *sim, const char *name, bool first
     return found;
 }
 
-struct sim_name sim_name(const struct sim *sim, fabric_port_id port)
-{
-    const struct fabric_node *node = fabric_node_of(sim->fabric, port);
-    struct sim_name name;
-
-    snprintf(name.text, sizeof(name.text), "\"%s\" (0x%016" PRIx64 ") port %u", node->description,
-             node->info.guid, sim->fabric->ports[port].number);
-    return name;
-}
-
 void sim_note(const struct sim *sim, struct sim_finding *finding, fabric_port_id port,
               const char *format, ...)
 {
@@ -195,7 +185,7 @@ void sim_note(const struct sim *sim, struct sim_finding *finding, fabric_port_id
     if (finding->count++)
         return;
 
-    int used = snprintf(what, sizeof(what), "%s: ", sim_name(sim, port).text);
+    int used = snprintf(what, sizeof(what), "%s: ", fabric_port_name(sim->fabric, port).text);
     va_start(args, format);
     vsnprintf(what + used, sizeof(what) - used, format, args);
     va_end(args);

@@ -4,6 +4,7 @@
 #define FM_SIM_MODEL_MODEL_H
 
 #include "cs/random.h"
+#include "fabric/names.h"
 #include "ib/wire.h"
 #include "sim/model/timers.h"
 #include "sim/sim.h"
@@ -103,12 +104,6 @@ struct sim {
     struct sim_hosts *hosts;
 };
 
-struct sim_name {
-    char text[FABRIC_DESCRIPTION_SIZE + 48];
-};
-
-/* Such as `"leaf01" (0x0002c90300001230) port 3`. */
-struct sim_name sim_name(const struct sim *sim, fabric_port_id port);
 /* Counts a finding about 'port', and words it if it is the first. */
 void sim_note(const struct sim *sim, struct sim_finding *finding, fabric_port_id port,
               const char *format, ...) __attribute__((format(printf, 4, 5)));

@@ -10,7 +10,8 @@
 
 static bool fail_at_port(const struct action_call *call, const char *cause)
 {
-    return cs_fail(call->error, "%s %s", sim_name(call->sim, call->ports[0]).text, cause);
+    return cs_fail(call->error, "%s %s", fabric_port_name(call->sim->fabric, call->ports[0]).text,
+                   cause);
 }
 
 static bool unlink_port(const struct action_call *call)

@@ -100,12 +100,13 @@ void report_drops(const struct sim *sim, FILE *out)
     for (size_t age = 0; sim_dropped(sim, age); age++) {
         const struct sim_dropped *drop = sim_dropped(sim, age);
 
-        json_array_insert_new(
-            report, 0,
-            json_pack("{so ss ss ss si si si si}", "time", seconds(drop->time), "reason",
-                      sim_drop_name(drop->reason), "from", sim_name(sim, drop->from).text, "at",
-                      sim_name(sim, drop->at).text, "dlid", drop->dlid, "class", drop->mgmt_class,
-                      "method", drop->method, "attribute", drop->attribute));
+        json_array_insert_new(report, 0,
+                              json_pack("{so ss ss ss si si si si}", "time", seconds(drop->time),
+                                        "reason", sim_drop_name(drop->reason), "from",
+                                        fabric_port_name(sim->fabric, drop->from).text, "at",
+                                        fabric_port_name(sim->fabric, drop->at).text, "dlid",
+                                        drop->dlid, "class", drop->mgmt_class, "method",
+                                        drop->method, "attribute", drop->attribute));
     }
     print(report, out);
 }
