@@ -11,11 +11,34 @@ struct route_lids {
     uint32_t count;
 };
 
+enum {
+    ROUTE_TREES = 16
+};
+
+/* Spanning trees for multicast. Each is named by a LID, and consists of the links by which the
+ * switches forward that LID; 0 names none. Packets may flow along any of them in any direction, all
+ * at once and beside the unicast routes, with no credit loop. Several may be the same. */
+struct route_trees {
+    fabric_lid lids[ROUTE_TREES];
+};
+
+/* What the administrator knows better than the cabling and the names tell. */
+struct route_hints {
+    const fabric_node_id *roots; /* the switches at the top of the tree */
+    size_t root_count;
+    const fabric_port_id *host_order; /* hosts' ports that come before all others, in order */
+    size_t host_count;
+};
+
 struct route_job {
     const struct fabric *fabric;   /* links marked 'unrouted' are left out */
     const struct route_lids *lids; /* for each port */
     fabric_lid top;
-    uint64_t root_guid;           /* of the routes in force, or 0 */
+    unsigned lanes;           /* that every link between switches has for routing; 0 counts as 1 */
+    struct route_trees trees; /* the router keeps those that it can; the checker proves them */
+    struct route_hints hints;
+    uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFTING step moves; 0 for no limit */
+    uint64_t root_guid;   /* has no effect on safety */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
 };
 

@@ -4,6 +4,7 @@
 #include "fabric/names.h"
 #include "route/choices.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -222,9 +223,28 @@ static struct route_tables create_tables(struct router *router, enum route_mode 
     return tables;
 }
 
+static void summarise(const struct route_job *job, struct route_tables *tables)
+{
+    const struct fabric *fabric = job->fabric;
+
+    tables->lanes = CS_MAX(job->lanes, 1);
+    snprintf(tables->description, sizeof(tables->description), "up/down");
+    for (unsigned i = 0; tables->root != FABRIC_NONE && i < ROUTE_TREES; i++)
+        tables->trees.lids[i] = job->lids[fabric->nodes[tables->root].first_port].first;
+    bool *changed = cs_alloc(job->top + 1, sizeof(*changed));
+    FABRIC_EACH_NODE(id, fabric) {
+        for (fabric_lid lid = 1; tables->by_node[id] && lid <= job->top; lid++)
+            changed[lid] |=
+                fabric_lft_exit(fabric->nodes[id].lft, lid) != tables->by_node[id]->exits[lid];
+    }
+    for (fabric_lid lid = 1; lid <= job->top; lid++)
+        tables->lids_changed += changed[lid];
+    free(changed);
+}
+
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode)
 {
-    uint64_t root_guid = mode == ROUTE_KEEPING ? job->root_guid : 0;
+    uint64_t root_guid = mode != ROUTE_AFRESH ? job->root_guid : 0;
     struct router router = {.job = job, .graph = route_graph_build(job->fabric, root_guid)};
     uint32_t count = router.graph.switch_count;
 
@@ -237,6 +257,7 @@ struct route_tables route_unicast(const struct route_job *job, enum route_mode m
     struct route_tables tables = create_tables(&router, mode);
     struct destination *order = order_destinations(&router);
     route_all(&router, order);
+    summarise(job, &tables);
 
     free(order);
     free(router.inflow);

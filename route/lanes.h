@@ -1,0 +1,29 @@
+/* route/lanes.h - the lane on which a packet leaves a switch.
+ *
+ * It depends only on the port by which the packet came. So it needs no service level of its own,
+ * holds for programs that never ask the SA, and does not change when routes do. */
+#ifndef FM_ROUTE_LANES_H
+#define FM_ROUTE_LANES_H
+
+#include "fabric/fabric.h"
+
+enum {
+    ROUTE_MOST_LANES = 8
+};
+
+/* For a packet that came from another switch by port 'in', and goes on to a third. */
+static inline unsigned route_transit_lane(unsigned lanes, unsigned in)
+{
+    return lanes > 1 ? 1 + in % (lanes - 1) : 0;
+}
+
+/* 'in' and 'out' are ports of one switch. The first and the last link of a route use lane 0. */
+static inline unsigned route_lane(const struct fabric *fabric, unsigned lanes, fabric_port_id in,
+                                  fabric_port_id out)
+{
+    bool in_transit = fabric_is_trunk(fabric, in) && fabric_is_trunk(fabric, out);
+
+    return in_transit ? route_transit_lane(lanes, fabric->ports[in].number) : 0;
+}
+
+#endif
