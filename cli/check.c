@@ -33,5 +33,6 @@ json_t *cli_check(const struct cli_options *options, const char *path)
                            json_pack("{ss s{} s{}}", "config_sha256", hash, "changed", "settings"));
     config_each(&config, add_setting, answer);
     config_each_warning(&config, add_warning, answer);
+    config_release(&config);
     return answer;
 }

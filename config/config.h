@@ -14,7 +14,14 @@ enum {
     CONFIG_HASH_SIZE = 64 + 1,
 };
 
-/* All numbers have one type, so that one table (config/settings.c) can read, print and hash them.
+/* Names or GUIDs, as they were written. */
+struct config_names {
+    size_t count;
+    const char *const *items;
+};
+
+/* A copy of this struct borrows the original's lists, until config_release() of the original.
+ * All numbers have one type, so that one table (config/settings.c) can read, print and hash them.
  * Timers hold the exponent n of 4.096 us x 2^n, as the hardware does. */
 struct config {
     char port[CONFIG_TEXT_SIZE];
@@ -34,15 +41,22 @@ struct config {
     uint64_t vl_stall_count;
 
     uint64_t lanes;
+    struct config_names roots;
+    struct config_names host_order;
+    uint64_t rebalance_rate;
 
     cs_time min_resp_timeout;
     cs_time resp_timeout;
     uint64_t max_attempts;
     uint64_t max_parallel;
     uint64_t max_per_node;
+
+    struct config_memory *memory; /* private */
 };
 
 struct config config_defaults(void);
+/* Frees the lists, and leaves the defaults. */
+void config_release(struct config *config);
 
 /* Sets one value, named by its place in the file, such as "Subnet/Lmc". */
 bool config_set(struct config *config, const char *path, const char *value, struct cs_error *error);

@@ -175,7 +175,9 @@ bool config_read(const char *path, struct config *config, struct config_errors *
         complain(&reader, xmlGetLineNo(root), "the outermost element must be <" ROOT ">, not <%s>",
                  name_of(root));
     xmlFreeDoc(document);
-    if (!errors->count)
+    if (errors->count)
+        config_release(&reader.config);
+    else
         *config = reader.config;
     return !errors->count;
 }

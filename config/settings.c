@@ -1,5 +1,6 @@
 #include "config/settings.h"
 
+#include "config/names.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
@@ -9,6 +10,7 @@
 #include <string.h>
 
 #define AT(field) offsetof(struct config, field)
+#define NO_NAMES "auto"
 
 /* Exponents of 4.096 us x 2^n. Below a millisecond, switches discard good traffic and hosts'
  * timers wrap. */
@@ -61,6 +63,9 @@ const struct config_setting config_settings[] = {
     {"Links", "VLStallCount", CONFIG_NUMBER, AT(vl_stall_count), "7", {1, 7}},
 
     {"Routing", "Lanes", CONFIG_NUMBER, AT(lanes), "1", {1, 15}},
+    {"Routing", "Roots", CONFIG_NAMES, AT(roots), NO_NAMES, {0}},
+    {"Routing", "HostOrder", CONFIG_NAMES, AT(host_order), NO_NAMES, {0}},
+    {"Routing", "RebalanceRate", CONFIG_NUMBER, AT(rebalance_rate), "64", {0, 1000000}},
 
     {"Requests",
      "MinRespTimeout",
@@ -92,13 +97,35 @@ static struct path path_of(const struct config_setting *setting)
     return path;
 }
 
+static bool parse_setting(struct config *config, const struct config_setting *setting,
+                          const char *text, struct cs_error *error)
+{
+    void *field = (char *)config + setting->offset;
+
+    if (setting->kind != CONFIG_NAMES)
+        return config_parse_value(setting->kind, setting->range, text, field, error);
+    *(struct config_names *)field = (struct config_names){0};
+    return strcasecmp(text, NO_NAMES) == 0 || config_parse_names(config, text, field, error);
+}
+
+static char *print_setting(const struct config *config, const struct config_setting *setting)
+{
+    const void *field = (const char *)config + setting->offset;
+    const struct config_names *names = field;
+    char value[CONFIG_TEXT_SIZE];
+
+    if (setting->kind == CONFIG_NAMES)
+        return names->count ? config_print_names(names) : cs_strdup(NO_NAMES);
+    config_print_value(setting->kind, field, value);
+    return cs_strdup(value);
+}
+
 bool config_apply(struct config *config, const struct config_setting *setting, const char *text,
                   struct cs_error *error)
 {
     struct config changed = *config;
     char *copy = cs_strdup(text);
-    bool parsed = config_parse_value(setting->kind, setting->range, cs_text_trim(copy),
-                                     (char *)&changed + setting->offset, error);
+    bool parsed = parse_setting(&changed, setting, cs_text_trim(copy), error);
 
     free(copy);
     if (parsed)
@@ -133,18 +160,16 @@ void config_each(const struct config *config,
 {
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
         const struct config_setting *setting = &config_settings[i];
-        char value[CONFIG_TEXT_SIZE];
+        char *value = print_setting(config, setting);
 
-        config_print_value(setting->kind, (const char *)config + setting->offset, value);
         visit(context, path_of(setting).text, value, strcmp(value, setting->default_value) == 0);
+        free(value);
     }
 }
 
 void config_each_warning(const struct config *config,
                          void (*visit)(void *context, const char *warning), void *context)
 {
-    if (config->lanes > 1)
-        visit(context, "Routing/Lanes above 1 has no effect: all routes use one lane");
     if (config->min_resp_timeout >= config->resp_timeout * config->max_attempts)
         visit(context, "Requests/MinRespTimeout uses up the whole budget of RespTimeout x "
                        "MaxAttempts, so MaxAttempts has no effect");

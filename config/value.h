@@ -13,7 +13,8 @@ enum config_kind {
     CONFIG_VLS,
     CONFIG_PREFIX,
     CONFIG_LOG_LEVEL,
-    CONFIG_PORT, /* the only kind held as text */
+    CONFIG_PORT,  /* the only kind held as text */
+    CONFIG_NAMES, /* see config/names.h; not for the two functions below */
 };
 
 /* Hardware takes any larger exponent as "never". */

@@ -2,8 +2,11 @@
 
 int main(int argc, char **argv)
 {
-    struct daemon_options options;
+    struct daemon_options options = {0};
     int status;
 
-    return daemon_read_options(argc, argv, &options, &status) ? daemon_run(&options) : status;
+    if (daemon_read_options(argc, argv, &options, &status))
+        status = daemon_run(&options);
+    config_release(&options.config);
+    return status;
 }

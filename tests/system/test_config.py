@@ -117,8 +117,8 @@ def test_a_file_that_is_no_config(check, content, complaint):
 
 
 def test_a_setting_without_effect_is_pointed_out(check):
-    [warning] = check("<Config><Routing><Lanes>4</Lanes></Routing></Config>")["warnings"]
-    assert "Lanes" in warning and "no effect" in warning
+    [warning] = check(as_xml({"Requests/MaxPerNode": 8, "Requests/MaxParallel": 4}))["warnings"]
+    assert "MaxPerNode" in warning and "no effect" in warning
 
 
 def test_the_schema_knows_every_setting_and_no_other(check, tmp_path):

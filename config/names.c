@@ -1,0 +1,107 @@
+#include "config/names.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SEPARATORS " \t\r\n,"
+
+struct config_memory {
+    struct config_memory *next;
+    max_align_t room[];
+};
+
+void *config_alloc(struct config *config, size_t count, size_t size)
+{
+    struct config_memory *block = cs_alloc(1, sizeof(*block) + count * size);
+
+    block->next = config->memory;
+    config->memory = block;
+    return block->room;
+}
+
+const char *config_keep_text(struct config *config, const char *text, size_t length)
+{
+    char *kept = config_alloc(config, length + 1, 1);
+
+    cs_text_clean(kept, length + 1, text, length);
+    return kept;
+}
+
+void config_release(struct config *config)
+{
+    while (config->memory) {
+        struct config_memory *block = config->memory;
+
+        config->memory = block->next;
+        free(block);
+    }
+    *config = config_defaults();
+}
+
+struct word {
+    const char *start;
+    size_t length;
+    bool unclosed;
+};
+
+/* Moves 'text' past the next word. False at the end. */
+static bool next_word(const char **text, struct word *word)
+{
+    const char *at = *text + strspn(*text, SEPARATORS);
+    bool quoted = *at == '"';
+
+    word->start = at + quoted;
+    word->length = strcspn(word->start, quoted ? "\"\n" : SEPARATORS);
+    word->unclosed = quoted && word->start[word->length] != '"';
+    *text = word->start + word->length + (quoted && !word->unclosed);
+    return *at != '\0';
+}
+
+bool config_parse_names(struct config *config, const char *text, struct config_names *names,
+                        struct cs_error *error)
+{
+    struct word word;
+    size_t count = 0;
+
+    for (const char *rest = text; next_word(&rest, &word); count++) {
+        int shown = (int)CS_MIN(word.length, CONFIG_TEXT_SIZE);
+
+        if (word.unclosed)
+            return cs_fail(error, "the quote before \"%.*s\" is not closed", shown, word.start);
+        if (!word.length || word.length > CONFIG_LONGEST_NAME)
+            return cs_fail(error, "\"%.*s\" is not a name of 1 to %d bytes", shown, word.start,
+                           CONFIG_LONGEST_NAME);
+        if (count == CONFIG_MOST_NAMES)
+            return cs_fail(error, "a list may have at most %d names", CONFIG_MOST_NAMES);
+    }
+    if (!count)
+        return cs_fail(error, "the list is empty");
+
+    const char **items = config_alloc(config, count, sizeof(*items));
+    for (size_t i = 0; next_word(&text, &word); i++)
+        items[i] = config_keep_text(config, word.start, word.length);
+    *names = (struct config_names){.count = count, .items = items};
+    return true;
+}
+
+char *config_print_names(const struct config_names *names)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        abort();
+    for (size_t i = 0; i < names->count; i++) {
+        const char *quote = strpbrk(names->items[i], SEPARATORS) ? "\"" : "";
+
+        fprintf(out, "%s%s%s%s", i ? " " : "", quote, names->items[i], quote);
+    }
+    if (fclose(out))
+        abort();
+    return text;
+}

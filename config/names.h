@@ -1,0 +1,22 @@
+/* config/names.h - lists of names, and the memory that a config's lists live in. */
+#ifndef FM_CONFIG_NAMES_H
+#define FM_CONFIG_NAMES_H
+
+#include "config/config.h"
+
+enum {
+    CONFIG_MOST_NAMES = 1 << 16,
+    CONFIG_LONGEST_NAME = 127,
+};
+
+/* Zeroed room that lasts until config_release(). */
+void *config_alloc(struct config *config, size_t count, size_t size);
+const char *config_keep_text(struct config *config, const char *text, size_t length);
+
+/* Names are separated by white space or commas; one that holds either stands in double quotes. */
+bool config_parse_names(struct config *config, const char *text, struct config_names *names,
+                        struct cs_error *error);
+/* The list as it could be written in the file, for the caller to free. */
+char *config_print_names(const struct config_names *names);
+
+#endif
