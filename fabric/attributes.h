@@ -56,6 +56,7 @@ struct fabric_node_info {
     uint64_t guid;
     uint64_t system_guid;
     uint32_t vendor_id;
+    uint32_t revision;
     uint16_t device_id;
     uint16_t pkey_capacity; /* of each end port */
     enum fabric_node_type type;
@@ -65,7 +66,13 @@ struct fabric_node_info {
 struct fabric_switch_info {
     uint32_t lft_capacity;
     fabric_lid lft_top;
-    uint8_t lifetime; /* 4.096 us x 2^n, like every timer here */
+    uint32_t mft_capacity;
+    fabric_lid mft_top;            /* 0 if it sets no limit */
+    uint16_t enforcement_capacity; /* P_Keys for each external port */
+    bool can_enforce_inbound;
+    bool can_enforce_outbound;
+    bool maps_all_inputs; /* one write can map the SLs from every port to one port's lanes */
+    uint8_t lifetime;     /* 4.096 us x 2^n, like every timer here */
     bool enhanced_port0;
     bool port_state_changed;
 };
@@ -100,6 +107,12 @@ struct fabric_port_info {
     uint16_t mtu_capacity;
     uint8_t vl_capacity;
     uint8_t width; /* lanes; 0 if unknown */
+    uint8_t low_arbitration_capacity;
+    uint8_t high_arbitration_capacity;
+    uint8_t guid_capacity;
+    bool maps_sls;
+    bool can_reregister;
+    bool has_mft_top; /* a switch's port 0 */
     bool runs_sm;
     bool has_virtual_ports;
 };

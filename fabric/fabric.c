@@ -28,8 +28,11 @@ struct fabric *fabric_copy(const struct fabric *fabric)
     copy->pkeys = cs_copy(fabric->pkeys, fabric->pkey_count, sizeof(*fabric->pkeys));
     copy->nodes_by_guid = cs_map_copy(&fabric->nodes_by_guid);
     copy->ports_by_guid = cs_map_copy(&fabric->ports_by_guid);
-    FABRIC_EACH_NODE(id, copy)
+    FABRIC_EACH_NODE(id, copy) {
         fabric_lft_share(copy->nodes[id].lft);
+        for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
+            fabric_table_share(copy->nodes[id].tables[kind]);
+    }
     fabric_index_lids(copy);
     return copy;
 }
@@ -45,8 +48,11 @@ void fabric_release(struct fabric *fabric)
 {
     if (!fabric || atomic_fetch_sub(&fabric->references, 1) != 1)
         return;
-    FABRIC_EACH_NODE(id, fabric)
+    FABRIC_EACH_NODE(id, fabric) {
         fabric_lft_release(fabric->nodes[id].lft);
+        for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
+            fabric_table_release(fabric->nodes[id].tables[kind]);
+    }
     cs_map_clear(&fabric->nodes_by_guid);
     cs_map_clear(&fabric->ports_by_guid);
     free(fabric->ports_by_lid);
@@ -54,6 +60,16 @@ void fabric_release(struct fabric *fabric)
     free(fabric->ports);
     free(fabric->nodes);
     free(fabric);
+}
+
+void fabric_reserve(struct fabric *fabric, const struct fabric *like)
+{
+    fabric->nodes =
+        cs_grow(fabric->nodes, &fabric->node_capacity, like->node_count, sizeof(*fabric->nodes));
+    fabric->ports =
+        cs_grow(fabric->ports, &fabric->port_capacity, like->port_count, sizeof(*fabric->ports));
+    fabric->pkeys =
+        cs_grow(fabric->pkeys, &fabric->pkey_capacity, like->pkey_count, sizeof(*fabric->pkeys));
 }
 
 fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_info *info)

@@ -7,6 +7,7 @@
 #include "cs/map.h"
 #include "fabric/attributes.h"
 #include "fabric/lft.h"
+#include "fabric/table.h"
 
 #include <stddef.h>
 
@@ -15,11 +16,24 @@ typedef uint32_t fabric_port_id;
 
 #define FABRIC_NONE CS_MAP_NONE
 
+/* See fabric/blocks.h. */
+enum fabric_table_kind {
+    FABRIC_PORT_IMAGES,
+    FABRIC_SWITCH_IMAGE,
+    FABRIC_LANE_MAPS,
+    FABRIC_ARBITRATION,
+    FABRIC_MFT,
+    FABRIC_ALIASES,
+    FABRIC_TABLE_KINDS,
+};
+
 struct fabric_node {
     struct fabric_node_info info;
     fabric_port_id first_port;                     /* port 0; on a host that slot is unused */
     char description[FABRIC_DESCRIPTION_SIZE + 1]; /* already safe to print */
-    bool silent; /* did not answer; what is here comes from an earlier sweep */
+    bool silent;   /* did not answer; what is here comes from an earlier sweep */
+    bool doubtful; /* it may have changed with no sign, so the next sweep reads it again */
+    struct fabric_table *tables[FABRIC_TABLE_KINDS];
 
     /* Switches only. */
     struct fabric_switch_info switch_info;
@@ -35,9 +49,11 @@ struct fabric_port {
     uint8_t number;
     bool unrouted;   /* the link is there, but routes keep off it */
     bool configured; /* its settings were written or found right since its link came up */
+    bool registered; /* its clients have had cause to register with this master's SA */
     bool pkeys_known;
     uint16_t pkey_count;
     uint32_t first_pkey;
+    uint32_t epoch; /* differs after each time that its link was found not Active */
     struct fabric_port_info info;
 };
 
@@ -76,6 +92,8 @@ struct fabric *fabric_copy(const struct fabric *fabric);
 struct fabric *fabric_share(struct fabric *fabric);
 void fabric_release(struct fabric *fabric);
 
+/* Makes room for as much as 'like' holds. */
+void fabric_reserve(struct fabric *fabric, const struct fabric *like);
 /* If the GUID is already there, lookups keep finding the first node that had it. */
 fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_info *info);
 /* Takes untrusted bytes, with or without a NUL. */

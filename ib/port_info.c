@@ -63,6 +63,9 @@ static void read_capabilities(const uint8_t *data, struct fabric_port_info *info
     info->capabilities = ib_get(data, IB_PORT_CAPABILITIES);
     if (info->capabilities & IB_CAP_MASK2)
         info->capabilities2 = ib_get(data, IB_PORT_CAPABILITIES2);
+    info->can_reregister = info->capabilities & IB_CAP_CLIENT_REREGISTER;
+    info->has_mft_top = info->capabilities & IB_CAP_MFT_TOP;
+    info->guid_capacity = ib_get(data, IB_PORT_GUID_CAP);
     info->runs_sm = info->capabilities & IB_CAP_IS_SM;
     info->has_virtual_ports = info->capabilities2 & IB_CAP2_VIRTUALIZATION;
 }
@@ -85,6 +88,8 @@ bool ib_read_port_info(const uint8_t *data, const struct fabric_port_info *port0
         .state = state_is_valid ? (enum fabric_port_state)state : FABRIC_DOWN,
         .mtu_capacity = ib_mtu_bytes(ib_get(data, IB_PORT_MTU_CAP)),
         .vl_capacity = ib_vl_count(ib_get(data, IB_PORT_VL_CAP)),
+        .low_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_LOW_CAP),
+        .high_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_HIGH_CAP),
         .width = choice(ib_get(data, IB_PORT_WIDTH_ACTIVE), widths, CS_COUNT(widths)),
     };
     if (port0) {
@@ -93,6 +98,7 @@ bool ib_read_port_info(const uint8_t *data, const struct fabric_port_info *port0
     } else {
         read_capabilities(data, info);
     }
+    info->maps_sls = info->capabilities & IB_CAP_SL_MAPPING;
     info->speed = read_speed(data, info);
     return true;
 }

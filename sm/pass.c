@@ -93,8 +93,6 @@ void sm_pass_end(struct sm_pass *pass)
     route_tables_free(&pass->plan);
     fabric_release(pass->fabric);
     free(pass->lids);
-    free(pass->switch_images);
-    free(pass->images);
     free(pass->nodes);
     free(pass->ports);
     *pass = (struct sm_pass){0};
@@ -160,26 +158,12 @@ fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_i
 {
     struct fabric *fabric = pass->fabric;
     fabric_node_id id = fabric_add_node(fabric, info);
-    size_t image_size = pass->env->family->image_size;
 
     pass->ports = cs_grow(pass->ports, &pass->port_room, fabric->port_count, sizeof(*pass->ports));
     pass->nodes = cs_grow(pass->nodes, &pass->node_room, fabric->node_count, sizeof(*pass->nodes));
-    pass->images = cs_grow(pass->images, &pass->image_room, fabric->port_count, image_size);
-    pass->switch_images =
-        cs_grow(pass->switch_images, &pass->switch_image_room, fabric->node_count, image_size);
     for (fabric_port_id port = fabric->nodes[id].first_port; port < fabric->port_count; port++)
         pass->ports[port].claim = FABRIC_NONE;
     return id;
-}
-
-uint8_t *sm_pass_port_image(const struct sm_pass *pass, fabric_port_id port)
-{
-    return pass->images + port * pass->env->family->image_size;
-}
-
-uint8_t *sm_pass_switch_image(const struct sm_pass *pass, fabric_node_id node)
-{
-    return pass->switch_images + node * pass->env->family->image_size;
 }
 
 /* We only ever raise a port's state, and never from Down. */
@@ -204,7 +188,8 @@ bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t 
     port->info = info;
     work->read = true;
     work->stale = false;
-    memcpy(sm_pass_port_image(pass, call.port), data, pass->env->family->image_size);
+    fabric_table_put(&fabric_node_of(pass->fabric, call.port)->tables[FABRIC_PORT_IMAGES],
+                     port->number, data, pass->env->family->image_size);
     return true;
 }
 
@@ -221,7 +206,8 @@ bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_
 
     pass->env->family->read_switch(data, &pass->fabric->nodes[node].switch_info);
     pass->nodes[node].read = true;
-    memcpy(sm_pass_switch_image(pass, node), data, pass->env->family->image_size);
+    fabric_table_put(&pass->fabric->nodes[node].tables[FABRIC_SWITCH_IMAGE], 0, data,
+                     pass->env->family->image_size);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #ifndef FM_SM_PASS_H
 #define FM_SM_PASS_H
 
+#include "fabric/blocks.h"
 #include "route/unicast.h"
 #include "sm/election.h"
 #include "sm/leases.h"
@@ -64,9 +65,7 @@ struct sm_pass {
     /* Side tables, for each port or node of 'fabric'. */
     struct sm_port_work *ports;
     struct sm_node_work *nodes;
-    uint8_t *images;        /* of PortInfo */
-    uint8_t *switch_images; /* of SwitchInfo */
-    size_t port_room, node_room, image_room, switch_image_room;
+    size_t port_room, node_room;
 
     /* What the stages hand on. */
     bool probing_new_links;
@@ -122,8 +121,6 @@ void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status);
 void sm_pass_serve(struct sm_pass *pass);
 
 fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_info *info);
-uint8_t *sm_pass_port_image(const struct sm_pass *pass, fabric_port_id port);
-uint8_t *sm_pass_switch_image(const struct sm_pass *pass, fabric_node_id node);
 
 /* As 'answered' handlers: put a reply into the model, and keep its image. */
 bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data);

@@ -120,7 +120,7 @@ static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
     struct fabric_port_settings wanted;
     struct ib_port_change change = plan_change(pass, call.port, &wanted);
 
-    memcpy(data, sm_pass_port_image(pass, call.port), pass->env->family->image_size);
+    memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
     pass->env->family->write_port(data, &change);
 }
 

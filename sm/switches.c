@@ -21,7 +21,7 @@ static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
     fabric_node_id id = pass->fabric->ports[call.port].node;
     struct fabric_switch_info wanted = wanted_for(pass, &pass->fabric->nodes[id]);
 
-    memcpy(data, sm_pass_switch_image(pass, id), pass->env->family->image_size);
+    memcpy(data, fabric_switch_image(&pass->fabric->nodes[id]), pass->env->family->image_size);
     pass->env->family->write_switch(data, &wanted);
 }
 

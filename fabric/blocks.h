@@ -1,0 +1,102 @@
+/* fabric/blocks.h - what the blocks of a node's tables mean, and where each is kept.
+ * Every getter returns NULL for a block that was neither read nor written. */
+#ifndef FM_FABRIC_BLOCKS_H
+#define FM_FABRIC_BLOCKS_H
+
+#include "fabric/fabric.h"
+
+enum {
+    FABRIC_SLS = 16,
+    FABRIC_ARBITRATION_BLOCK = 32,
+    FABRIC_ARBITRATION_BLOCKS = 4, /* two of the low table, then two of the high */
+    FABRIC_FIRST_MLID = 0xc000,
+    FABRIC_MLIDS = 0x3fff,
+    FABRIC_MFT_BLOCK = 32,
+    FABRIC_MFT_POSITION = 16, /* ports in one mask */
+    FABRIC_ALIAS_BLOCK = 8,
+    FABRIC_ALIAS_BLOCKS = 32,
+};
+
+struct fabric_lane_map {
+    uint8_t vls[FABRIC_SLS];
+};
+
+struct fabric_arbitration {
+    struct {
+        uint8_t vl;
+        uint8_t weight;
+    } entries[FABRIC_ARBITRATION_BLOCK];
+};
+
+/* For each of 32 MLIDs, the ports of one position. */
+struct fabric_mft_block {
+    uint16_t masks[FABRIC_MFT_BLOCK];
+};
+
+/* Slot 0 of block 0 is the port's own GUID. */
+struct fabric_aliases {
+    uint64_t guids[FABRIC_ALIAS_BLOCK];
+};
+
+static inline unsigned fabric_mft_positions(const struct fabric_node *node)
+{
+    return node->info.port_count / FABRIC_MFT_POSITION + 1U;
+}
+
+static inline uint32_t fabric_mft_index(const struct fabric_node *node, uint32_t block,
+                                        unsigned position)
+{
+    return block * fabric_mft_positions(node) + position;
+}
+
+/* 'in' is a port number, and 0 on a host. */
+static inline uint32_t fabric_lane_map_index(const struct fabric *fabric, unsigned in,
+                                             fabric_port_id out)
+{
+    const struct fabric_node *node = fabric_node_of(fabric, out);
+    unsigned inputs = fabric_is_switch(node) ? node->info.port_count + 1U : 1;
+
+    return fabric->ports[out].number * inputs + in;
+}
+
+/* The data of the port's last PortInfo reply, as it was on the wire. */
+static inline const uint8_t *fabric_port_image(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_PORT_IMAGES],
+                            fabric->ports[port].number);
+}
+
+/* The same for SwitchInfo. */
+static inline const uint8_t *fabric_switch_image(const struct fabric_node *node)
+{
+    return fabric_table_get(node->tables[FABRIC_SWITCH_IMAGE], 0);
+}
+
+static inline const struct fabric_lane_map *fabric_lane_map(const struct fabric *fabric,
+                                                            unsigned in, fabric_port_id out)
+{
+    return fabric_table_get(fabric_node_of(fabric, out)->tables[FABRIC_LANE_MAPS],
+                            fabric_lane_map_index(fabric, in, out));
+}
+
+static inline const struct fabric_arbitration *
+fabric_arbitration(const struct fabric *fabric, fabric_port_id port, unsigned block)
+{
+    return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_ARBITRATION],
+                            fabric->ports[port].number * FABRIC_ARBITRATION_BLOCKS + block);
+}
+
+static inline const struct fabric_mft_block *fabric_mft_block(const struct fabric_node *node,
+                                                              uint32_t block, unsigned position)
+{
+    return fabric_table_get(node->tables[FABRIC_MFT], fabric_mft_index(node, block, position));
+}
+
+static inline const struct fabric_aliases *fabric_aliases(const struct fabric *fabric,
+                                                          fabric_port_id port, unsigned block)
+{
+    return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_ALIASES],
+                            fabric->ports[port].number * FABRIC_ALIAS_BLOCKS + block);
+}
+
+#endif
