@@ -51,7 +51,8 @@ struct config {
     uint64_t max_parallel;
     uint64_t max_per_node;
 
-    struct config_memory *memory; /* private */
+    const struct config_policy *policy; /* see config/policy.h */
+    struct config_memory *memory;       /* private */
 };
 
 struct config config_defaults(void);
@@ -60,6 +61,9 @@ void config_release(struct config *config);
 
 /* Sets one value, named by its place in the file, such as "Subnet/Lmc". */
 bool config_set(struct config *config, const char *path, const char *value, struct cs_error *error);
+
+/* Whether the settings fit together. config_read() checks that; call it after config_set(). */
+bool config_check(const struct config *config, struct cs_error *error);
 
 /* What is wrong with a file: each line begins with "FILE:LINE: ". */
 enum {
@@ -73,10 +77,10 @@ struct config_errors {
 /* Reads a file over the defaults. On failure 'config' is left as it was. */
 bool config_read(const char *path, struct config *config, struct config_errors *errors);
 
-/* Visits every setting, with its value as it could be written in the file. */
-void config_each(const struct config *config,
-                 void (*visit)(void *context, const char *path, const char *value, bool is_default),
-                 void *context);
+/* Visits every setting, with its value as it could be written in the file. Those of the file's
+ * groups, partitions and classes have paths such as "Partitions/storage/PKey". */
+typedef void config_visitor(void *context, const char *path, const char *value, bool is_default);
+void config_each(const struct config *config, config_visitor *visit, void *context);
 
 /* Visits a sentence for each setting that is valid but has no effect, or is unwise. */
 void config_each_warning(const struct config *config,

@@ -31,7 +31,7 @@ const char *config_keep_text(struct config *config, const char *text, size_t len
     return kept;
 }
 
-void config_release(struct config *config)
+void config_free_memory(struct config *config)
 {
     while (config->memory) {
         struct config_memory *block = config->memory;
@@ -39,6 +39,11 @@ void config_release(struct config *config)
         config->memory = block->next;
         free(block);
     }
+}
+
+void config_release(struct config *config)
+{
+    config_free_memory(config);
     *config = config_defaults();
 }
 

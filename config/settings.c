@@ -1,6 +1,7 @@
 #include "config/settings.h"
 
 #include "config/names.h"
+#include "config/rules.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
@@ -108,14 +109,15 @@ static bool parse_setting(struct config *config, const struct config_setting *se
     return strcasecmp(text, NO_NAMES) == 0 || config_parse_names(config, text, field, error);
 }
 
-static char *print_setting(const struct config *config, const struct config_setting *setting)
+/* 'holder' is the struct that the setting's offset lies in. */
+static char *print_setting(const void *holder, const struct config_setting *setting)
 {
-    const void *field = (const char *)config + setting->offset;
+    const void *field = (const char *)holder + setting->offset;
     const struct config_names *names = field;
     char value[CONFIG_TEXT_SIZE];
 
     if (setting->kind == CONFIG_NAMES)
-        return names->count ? config_print_names(names) : cs_strdup(NO_NAMES);
+        return names->count ? config_print_names(names) : cs_strdup(setting->default_value);
     config_print_value(setting->kind, field, value);
     return cs_strdup(value);
 }
@@ -154,9 +156,23 @@ bool config_set(struct config *config, const char *path, const char *value, stru
     return cs_fail(error, "there is no setting %s", path);
 }
 
-void config_each(const struct config *config,
-                 void (*visit)(void *context, const char *path, const char *value, bool is_default),
-                 void *context)
+static void visit_item(const struct config_item_form *form, const struct config_item *item,
+                       config_visitor *visit, void *context)
+{
+    /* The name is part of each path. */
+    for (size_t i = 1; i < form->field_count; i++) {
+        const struct config_setting *setting = &form->fields[i].setting;
+        char *path = cs_format("%s/%s/%s", form->section, item->name, setting->name);
+        char *value = print_setting(item, setting);
+
+        visit(context, path, value,
+              setting->default_value && strcmp(value, setting->default_value) == 0);
+        free(path);
+        free(value);
+    }
+}
+
+void config_each(const struct config *config, config_visitor *visit, void *context)
 {
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
         const struct config_setting *setting = &config_settings[i];
@@ -164,6 +180,44 @@ void config_each(const struct config *config,
 
         visit(context, path_of(setting).text, value, strcmp(value, setting->default_value) == 0);
         free(value);
+    }
+    for (enum config_item_kind kind = 0; kind < CONFIG_ITEM_KINDS; kind++) {
+        const struct config_items *list = &config_policy_of(config)->lists[kind];
+
+        for (size_t i = 0; i < list->count; i++) {
+            if (list->items[i].line)
+                visit_item(&config_item_forms[kind], &list->items[i], visit, context);
+        }
+    }
+}
+
+static void warn_of_policy(const struct config *config,
+                           void (*visit)(void *context, const char *warning), void *context)
+{
+    struct cs_error warning;
+
+    for (size_t i = 0; i < config_partition_count(config); i++) {
+        const struct config_partition *partition = config_partition_at(config, i);
+
+        if (!partition->full.count && partition->pkey != FABRIC_PKEY_DEFAULT) {
+            cs_fail(&warning, "the partition \"%s\" has no full members, so nobody can talk in it",
+                    partition->name);
+            visit(context, warning.message);
+        }
+        if (partition->ipoib && partition->mtu > config->max_mtu && config_has_partitions(config)) {
+            cs_fail(&warning, "the Mtu of the partition \"%s\" is lowered to Links/MaxMtu",
+                    partition->name);
+            visit(context, warning.message);
+        }
+    }
+    for (size_t i = 0; i < config_class_count(config); i++) {
+        if (config_class_share(config, i) == 0) {
+            cs_fail(&warning,
+                    "the other shares add up to 100%%, so the class \"%s\" gets only the "
+                    "least that hardware can give",
+                    config_class_at(config, i)->name);
+            visit(context, warning.message);
+        }
     }
 }
 
@@ -177,6 +231,7 @@ void config_each_warning(const struct config *config,
         visit(context, "Requests/MaxPerNode above MaxParallel has no effect");
     if (config->host_hoq_life == CONFIG_INFINITE_LIFETIME)
         visit(context, "with an infinite Links/HostHoqLife, one hung host can stall the fabric");
+    warn_of_policy(config, visit, context);
 }
 
 /* Defaults are left out, so that a release with more settings keeps each file's hash. */

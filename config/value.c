@@ -1,5 +1,6 @@
 #include "config/value.h"
 
+#include "config/policy.h"
 #include "cs/alloc.h"
 #include "cs/log.h"
 #include "cs/text.h"
@@ -21,6 +22,7 @@ enum {
     MOST_MTU = 4096,
     MOST_MTU_CODE = 5,
     MOST_VLS = 15,
+    MBPS_IN_GBPS = 1000,
 };
 
 struct unit {
@@ -43,6 +45,14 @@ static const struct unit time_units[] = {
 static const struct unit size_units[] = {
     {"KiB", 1024}, {"KB", 1024}, {"K", 1024}, {"B", 1}, {"bytes", 1}, {NULL, 0},
 };
+static const struct unit rate_units[] = {
+    {"Gb/s", MBPS_IN_GBPS},
+    {"Gbps", MBPS_IN_GBPS},
+    {"G", MBPS_IN_GBPS},
+    {"", MBPS_IN_GBPS},
+    {NULL, 0},
+};
+static const struct unit share_units[] = {{"%", 1}, {"", 1}, {NULL, 0}};
 
 static const char *const log_levels[] = {
     [CS_LOG_ERROR] = "error",
@@ -242,10 +252,73 @@ static bool parse_port(const char *text, char value[CONFIG_TEXT_SIZE], struct cs
     return true;
 }
 
+static bool parse_label(const char *text, char value[CONFIG_TEXT_SIZE], struct cs_error *error)
+{
+    size_t length = strlen(text);
+
+    if (length >= CONFIG_TEXT_SIZE || strpbrk(text, " \t\r\n,\"/"))
+        return cs_fail(error, "a name has up to %d bytes, and no space, comma, quote or slash",
+                       CONFIG_TEXT_SIZE - 1);
+    for (size_t i = 0; i <= length; i++)
+        value[i] = (char)tolower((unsigned char)text[i]);
+    return true;
+}
+
+/* People write a partition's key with and without the bit that marks a full member. */
+static bool parse_pkey(const char *text, uint64_t *value, struct cs_error *error)
+{
+    if (!cs_parse_number(text, value) || *value > UINT16_MAX || !(*value & FABRIC_PKEY_BASE))
+        return cs_fail(error, "\"%s\" is not a P_Key from 0x0001 to 0x7fff", text);
+    *value &= FABRIC_PKEY_BASE;
+    return true;
+}
+
+static bool parse_flag(const char *text, uint64_t *value, struct cs_error *error)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+
+    for (size_t i = 0; i < CS_COUNT(words); i++) {
+        *value = i % 2;
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    }
+    return cs_fail(error, "\"%s\" is not true or false", text);
+}
+
+static bool parse_rate(const char *text, uint64_t *value, struct cs_error *error)
+{
+    static const uint32_t known[] = {2500,   5000,   10000,  14000,  20000,  25000,  28000,  30000,
+                                     40000,  50000,  56000,  60000,  80000,  100000, 112000, 120000,
+                                     168000, 200000, 300000, 400000, 600000, 800000, 1200000};
+    double mbps = 0;
+
+    parse_quantity(text, rate_units, &mbps);
+    for (size_t i = 0; i < CS_COUNT(known); i++) {
+        *value = known[i];
+        if (mbps == known[i])
+            return true;
+    }
+    return cs_fail(error, "\"%s\" is not a link's rate, such as 10Gb/s, 56Gb/s or 100Gb/s", text);
+}
+
+static bool parse_share(const char *text, uint64_t *value, struct cs_error *error)
+{
+    double percent = 0;
+
+    *value = 0;
+    if (strcasecmp(text, "rest") == 0)
+        return true;
+    parse_quantity(text, share_units, &percent);
+    if (percent < 1 || percent > CONFIG_WHOLE_SHARE || percent != floor(percent))
+        return cs_fail(error, "\"%s\" is not a whole share from 1%% to 100%%, or \"rest\"", text);
+    *value = (uint64_t)percent;
+    return true;
+}
+
 static bool parse_ranged(enum config_kind kind, const char *text, uint64_t *value,
                          struct cs_error *error)
 {
-    if (kind == CONFIG_NUMBER)
+    if (kind == CONFIG_NUMBER || kind == CONFIG_HEX)
         return cs_parse_number(text, value) ||
                cs_fail(error, "\"%s\" is not a whole number of 0 or more", text);
     if (kind == CONFIG_DURATION)
@@ -271,6 +344,16 @@ bool config_parse_value(enum config_kind kind, struct config_range range, const 
         return parse_log_level(text, number, error);
     case CONFIG_PORT:
         return parse_port(text, value, error);
+    case CONFIG_LABEL:
+        return parse_label(text, value, error);
+    case CONFIG_PKEY:
+        return parse_pkey(text, number, error);
+    case CONFIG_FLAG:
+        return parse_flag(text, number, error);
+    case CONFIG_RATE:
+        return parse_rate(text, number, error);
+    case CONFIG_SHARE:
+        return parse_share(text, number, error);
     default:
         if (!parse_ranged(kind, text, number, error))
             return false;
@@ -296,6 +379,14 @@ void config_print_value(enum config_kind kind, const void *value, char text[CONF
         snprintf(text, CONFIG_TEXT_SIZE, "0x%016" PRIx64, *number);
     else if (kind == CONFIG_LOG_LEVEL)
         snprintf(text, CONFIG_TEXT_SIZE, "%s", log_levels[*number]);
+    else if (kind == CONFIG_HEX || kind == CONFIG_PKEY)
+        snprintf(text, CONFIG_TEXT_SIZE, "0x%0*" PRIx64, kind == CONFIG_PKEY ? 4 : 1, *number);
+    else if (kind == CONFIG_FLAG)
+        snprintf(text, CONFIG_TEXT_SIZE, "%s", *number ? "true" : "false");
+    else if (kind == CONFIG_RATE)
+        snprintf(text, CONFIG_TEXT_SIZE, "%gGb/s", (double)*number / MBPS_IN_GBPS);
+    else if (kind == CONFIG_SHARE)
+        snprintf(text, CONFIG_TEXT_SIZE, *number ? "%" PRIu64 "%%" : "rest", *number);
     else
         snprintf(text, CONFIG_TEXT_SIZE, "%" PRIu64, *number);
 }

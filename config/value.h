@@ -13,7 +13,13 @@ enum config_kind {
     CONFIG_VLS,
     CONFIG_PREFIX,
     CONFIG_LOG_LEVEL,
-    CONFIG_PORT,  /* the only kind held as text */
+    CONFIG_HEX, /* a number that is printed in hexadecimal */
+    CONFIG_PKEY,
+    CONFIG_FLAG,
+    CONFIG_RATE,  /* in Mb/s */
+    CONFIG_SHARE, /* in percent; 0 for "rest" */
+    CONFIG_PORT,  /* this and the next are held as text */
+    CONFIG_LABEL,
     CONFIG_NAMES, /* see config/names.h; not for the two functions below */
 };
 

@@ -142,8 +142,9 @@ static void start_machines(struct daemon *daemon, const struct daemon_options *o
         .listener = daemon,
     };
 
-    struct sm *sm = sm_create(&daemon->env);
     daemon->sa = sa_create(&options->config, daemon->env.mai, daemon->env.served, counters);
+
+    struct sm *sm = sm_create(&daemon->env);
     daemon->view = (struct daemon_view){
         .options = options,
         .config_hash = daemon->config_hash,
@@ -162,8 +163,8 @@ static void stop_machines(struct daemon *daemon)
     for (enum machine machine = 0; machine < MACHINES; machine++)
         cs_driver_stop(daemon->drivers[machine]);
     daemon_keeper_destroy(daemon->view.keeper);
-    sa_destroy(daemon->sa);
     sm_destroy(daemon->view.sm);
+    sa_destroy(daemon->sa);
     fabric_shelf_destroy(daemon->env.served);
     mai_destroy(daemon->env.mai);
     cs_counters_destroy(daemon->env.counters);

@@ -98,7 +98,10 @@ static int read_settings(const char *const given[OPTIONS], struct daemon_options
             return EX_USAGE;
         }
     }
-    return EXIT_SUCCESS;
+    if (config_check(&options->config, &error))
+        return EXIT_SUCCESS;
+    fprintf(stderr, "fm: %s\n", error.message);
+    return EX_CONFIG;
 }
 
 bool daemon_read_options(int argc, char **argv, struct daemon_options *options, int *status)

@@ -28,6 +28,7 @@ struct sa {
     struct mai *mai;
     struct fabric_shelf *snapshots;
     struct cs_bell *bell;
+    struct sa_exchange *exchange;
     struct cs_queue *queries;
     cs_counter *answered, *no_match, *unsupported, *not_ready, *malformed, *unknown_asker;
 };
@@ -41,6 +42,7 @@ struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric
     sa->mai = mai;
     sa->snapshots = snapshots;
     sa->bell = cs_bell_create();
+    sa->exchange = sa_exchange_create();
     sa->queries = cs_queue_create(MOST_WAITING, sa->bell);
     sa->answered = cs_counters_get(counters, "sa.answered");
     sa->no_match = cs_counters_get(counters, "sa.no_match");
@@ -63,6 +65,7 @@ void sa_destroy(struct sa *sa)
 {
     mai_delete_filters_of(sa->mai, sa->queries);
     cs_queue_destroy(sa->queries, ib_mad_release);
+    sa_exchange_destroy(sa->exchange);
     cs_bell_destroy(sa->bell);
     free(sa);
 }
@@ -163,4 +166,9 @@ static cs_time run(void *self, cs_time now)
 struct cs_machine sa_machine(struct sa *sa)
 {
     return (struct cs_machine){.name = "sa", .bell = sa->bell, .run = run, .self = sa};
+}
+
+struct sa_exchange *sa_exchange_of(struct sa *sa)
+{
+    return sa->exchange;
 }

@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "fabric/shelf.h"
 #include "mai/mai.h"
+#include "sa/exchange.h"
 
 struct sa;
 
@@ -14,5 +15,7 @@ struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric
                      struct cs_counters *counters);
 void sa_destroy(struct sa *sa);
 struct cs_machine sa_machine(struct sa *sa);
+/* It lives as long as the SA. */
+struct sa_exchange *sa_exchange_of(struct sa *sa);
 
 #endif

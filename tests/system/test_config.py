@@ -16,6 +16,22 @@ SAMPLE = """<?xml version="1.0"?>
 </Config>
 """
 
+POLICY = """<Config>
+<Groups>
+  <Group><Name>gpu</Name><Description>gpu* mlx5_0</Description><Guid>0x12 0x11</Guid></Group>
+  <Group><Name>store</Name><NodeType>router</NodeType><Include>gpu</Include></Group>
+</Groups>
+<Partitions>
+  <Partition><Name>a</Name><PKey>0x0001</PKey><Full>store</Full><Limited>hosts</Limited>
+    <Mtu>4096</Mtu><Rate>100Gb/s</Rate><Enforce>false</Enforce></Partition>
+</Partitions>
+<QoS>
+  <Class><Name>bulk</Name><SL>3</SL><Share>40%</Share><Partition>a</Partition>
+    <ServiceId>0x10-0x1f</ServiceId><Mgid>ff12:601b::/32</Mgid></Class>
+</QoS>
+</Config>
+"""
+
 
 @pytest.fixture
 def check(tmp_path):
@@ -131,7 +147,11 @@ def test_the_schema_knows_every_setting_and_no_other(check, tmp_path):
     assert all(map(is_valid, [as_xml(settings), SAMPLE, (ROOT / "etc/fm.xml").read_text()]))
     assert not is_valid(SAMPLE.replace("90s", "90"))
     names = re.findall(r'element name="(\w+)" type', (ROOT / "etc/fm.xsd").read_text())
-    assert names == [path.rpartition("/")[2] for path in settings]
+    assert is_valid(POLICY)
+    paths = check(POLICY)["settings"]
+    assert [name for name in names if name != "Name"] == [
+        place[-1] for place in dict.fromkeys(
+            (path.split("/")[0], path.split("/")[-1]) for path in paths)]
 
 
 def test_the_manual_gives_every_default(check):
@@ -148,3 +168,72 @@ def test_fm_does_not_start_on_bad_settings(tmp_path):
     config.write_text("<Config/>")
     wrong = run(*common, "--priority", "99")
     assert wrong.returncode == 64 and "--priority: 99 is out of range" in wrong.stderr
+
+
+@pytest.mark.parametrize("variant", [
+    POLICY.upper().replace("0X", "0x"), POLICY.replace("\n", "\r\n").encode("utf-16"),
+    POLICY.replace("0x0001", "0x8001"), POLICY.replace("0x0001", "1"), POLICY.replace("40%", "40"),
+    POLICY.replace("0x12 0x11", "0000:0000:0000:0011</Guid><Guid>18,\n0x11"),
+    POLICY.replace("100Gb/s", "100").replace("false", "off"),
+    POLICY.replace("0x10-0x1f", "16-31").replace("601b::", "601b:8001::1"),
+    re.sub(r"(  <Group>.*\n)(  <Group>.*\n)", r"\2</Groups><Groups>\1", POLICY),
+], ids=range(9))
+def test_the_same_policy_gives_the_same_hash(check, variant):
+    assert check(variant) == check(POLICY) and check(POLICY)["valid"]
+
+
+def test_every_part_of_a_policy_changes_the_hash(check):
+    edits = [("gpu*", "cpu*"), ("0x12", "0x13"), ("router", "switch"), ("0x0001", "2"),
+             (">hosts<", ">all<"), ("4096", "2048"), ("100G", "56G"), ("false", "true"),
+             (">3<", ">4<"), ("40%", "41%"), ("0x1f", "0x20"), ("/32", "/48"), ("bulk", "other")]
+    hashes = {check(POLICY.replace(*edit))["config_sha256"] for edit in edits + [("", "")]}
+    assert len(hashes) == len(edits) + 1
+
+
+def one_more(element, body):
+    return f"</{element}>\n</", f"</{element}><{element}>{body}</{element}>\n</"
+
+
+@pytest.mark.parametrize("edit, line, complaint", [
+    (("<Full>store", "<Full>stor"), 7, 'no such <Group>; the nearest is "store"'),
+    (("<Include>gpu", "<Include>store"), 4, '"store" includes itself'),
+    (one_more("Group", "<Name>GPU</Name>"), 4, 'same <Name> as "gpu" on line 3'),
+    (one_more("Group", "<Name>all</Name>"), 4, "built in"),
+    (one_more("Group", ""), 4, "needs a <Name>"),
+    (("0x12", "node7"), 3, "not a GUID"),
+    (("router", "storage"), 4, "not host, switch or router"),
+    (("<Name>a<", "<Name>a b<"), 7, "no space"),
+    (("0x0001", "0x8000"), 7, "not a P_Key"),
+    (("<PKey>0x0001</PKey>", ""), 7, "needs a <PKey>"),
+    (one_more("Partition", "<Name>b</Name><PKey>0x8001</PKey><Full>all</Full>"), 8,
+     '"b" has the same <PKey> as "a"'),
+    (("<Mtu>4096</Mtu>", "<Mut>4096</Mut>"), 8, "nearest valid name is <Mtu>, in <Partition>"),
+    (("100Gb/s", "99"), 8, "not a link's rate"),
+    (("<Partitions>", "<Partition/><Partitions>"), 6, "belongs directly in <Partitions>"),
+    (("<QoS>", "<QoS><Group/>"), 10, "holds only <Class>"),
+    (("40%", "101%"), 11, "from 1% to 100%"),
+    (("0x10-0x1f", "0x1f-0x10"), 12, "not a service id"),
+    (("ff12", "fe80"), 12, "not an MGID"),
+    (one_more("Class", "<Name>x</Name><SL>4</SL><Share>61</Share>"), 12, '"x", the shares add up'),
+    (one_more("Class", "<Name>x</Name><SL>3</SL>"), 12, 'same <SL> as "bulk"'),
+    (one_more("Class", "<Name>x</Name><SL>4</SL><Partition>a</Partition>"), 12, "both claim a"),
+    (one_more("Class", "<Name>x</Name><SL>4</SL><ServiceId>0x1f</ServiceId>"), 12, "id 0x1f"),
+    (("<QoS>", "<Routing><Lanes>8</Lanes></Routing><QoS>"), 11, '"bulk" does not fit'),
+], ids=range(23))
+def test_a_policy_that_cannot_work_is_refused_by_name(check, edit, line, complaint):
+    [error] = check(POLICY.replace(*edit))["errors"]
+    assert f"/fm.xml:{line}: " in error and complaint in error
+
+
+def test_lanes_on_the_command_line_must_leave_room_for_the_classes(tmp_path):
+    (tmp_path / "fm.xml").write_text(POLICY)
+    result = run(FM, "--run-dir", tmp_path, "--state-dir", tmp_path, "--port", "absent0",
+                 "--config", tmp_path / "fm.xml", "--lanes", "8")
+    assert result.returncode == 78 and '"bulk" does not fit' in result.stderr
+
+
+def test_a_list_may_name_every_host_of_a_large_cluster(check):
+    names = [f"node{number}" for number in range(40000)] + ['"a b"']
+    answer = check(as_xml({"Routing/HostOrder": ",\n".join(names)}))
+    assert answer["changed"] == {"Routing/HostOrder": " ".join(names)}
+    assert "not closed" in check(as_xml({"Routing/Roots": '"a'}))["errors"][0]

@@ -1,0 +1,275 @@
+#include "config/rules.h"
+
+#include "cs/alloc.h"
+#include "fabric/names.h"
+
+#include <fnmatch.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Made once, and constant from then on. */
+static struct config without_policy;
+
+static void compile_built_in(void)
+{
+    const struct config_items none[CONFIG_ITEM_KINDS] = {{0}};
+    struct config_errors errors = {0};
+
+    config_compile(&without_policy, none, &(struct config_critic){"", &errors});
+}
+
+const struct config_policy *config_policy_of(const struct config *config)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (config->policy)
+        return config->policy;
+    pthread_once(&once, compile_built_in);
+    return without_policy.policy;
+}
+
+static const struct config_items *list_of(const struct config *config, enum config_item_kind kind)
+{
+    return &config_policy_of(config)->lists[kind];
+}
+
+size_t config_group_count(const struct config *config)
+{
+    return list_of(config, CONFIG_GROUP)->count;
+}
+
+const struct config_group *config_group_at(const struct config *config, size_t index)
+{
+    return &list_of(config, CONFIG_GROUP)->items[index].group;
+}
+
+size_t config_partition_count(const struct config *config)
+{
+    return list_of(config, CONFIG_PARTITION)->count;
+}
+
+const struct config_partition *config_partition_at(const struct config *config, size_t index)
+{
+    return &list_of(config, CONFIG_PARTITION)->items[index].partition;
+}
+
+size_t config_class_count(const struct config *config)
+{
+    return list_of(config, CONFIG_CLASS)->count;
+}
+
+const struct config_class *config_class_at(const struct config *config, size_t index)
+{
+    return &list_of(config, CONFIG_CLASS)->items[index].class;
+}
+
+bool config_has_partitions(const struct config *config)
+{
+    return config_policy_of(config)->has_partitions;
+}
+
+static int compare_pkey(const void *pkey, const void *item)
+{
+    return (*(const uint16_t *)pkey & FABRIC_PKEY_BASE) -
+           (int)((const struct config_item *)item)->partition.pkey;
+}
+
+static const struct config_item *find_partition(const struct config *config, uint16_t pkey)
+{
+    const struct config_items *list = list_of(config, CONFIG_PARTITION);
+
+    return bsearch(&pkey, list->items, list->count, sizeof(*list->items), compare_pkey);
+}
+
+const struct config_partition *config_find_partition(const struct config *config, uint16_t pkey)
+{
+    const struct config_item *item = find_partition(config, pkey);
+
+    return item ? &item->partition : NULL;
+}
+
+/* A port as the rules of groups know it. */
+struct candidate {
+    char port_guid[CONFIG_TEXT_SIZE];
+    char node_guid[CONFIG_TEXT_SIZE];
+    char first_word[FABRIC_DESCRIPTION_SIZE + 1];
+    const struct fabric_node *node;
+    bool is_local;
+};
+
+static int compare_word(const void *word, const void *item)
+{
+    return strcmp(word, *(const char *const *)item);
+}
+
+static bool lists(const struct config_names *names, const char *word)
+{
+    return names->count &&
+           bsearch(word, (const void *)names->items, names->count, sizeof(char *), compare_word);
+}
+
+static bool takes(const struct config_group *group, const struct candidate *port)
+{
+    for (size_t i = 0; i < group->descriptions.count; i++) {
+        const char *pattern = group->descriptions.items[i];
+
+        if (fnmatch(pattern, port->first_word, FNM_CASEFOLD) == 0 ||
+            fnmatch(pattern, port->node->description, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return lists(&group->guids, port->port_guid) || lists(&group->guids, port->node_guid) ||
+           lists(&group->types, fabric_type_name(port->node->info.type)) ||
+           (port->is_local && strcmp(group->name, CONFIG_SM_GROUP) == 0);
+}
+
+static bool in_any(const struct config_indexes *groups, const bool *inside)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        if (inside[groups->items[i]])
+            return true;
+    }
+    return false;
+}
+
+void config_port_groups(const struct config *config, const struct fabric *fabric,
+                        fabric_port_id port, bool *inside)
+{
+    const struct config_policy *policy = config_policy_of(config);
+    const struct config_items *groups = &policy->lists[CONFIG_GROUP];
+    const struct fabric_node *node = fabric_node_of(fabric, port);
+    struct candidate candidate = {.node = node, .is_local = port == fabric->local_port};
+
+    snprintf(candidate.port_guid, CONFIG_TEXT_SIZE, FABRIC_GUID, fabric->ports[port].guid);
+    snprintf(candidate.node_guid, CONFIG_TEXT_SIZE, FABRIC_GUID, node->info.guid);
+    memcpy(candidate.first_word, node->description, strcspn(node->description, " "));
+    for (size_t i = 0; i < groups->count; i++) {
+        uint32_t index = policy->group_order[i];
+        const struct config_item *item = &groups->items[index];
+
+        inside[index] = in_any(&item->included, inside) || takes(&item->group, &candidate);
+    }
+}
+
+static void put_first(struct config_port_keys *keys, uint16_t key)
+{
+    size_t index = 0;
+
+    while (keys->keys[index] != key)
+        index++;
+    memmove(keys->keys + 1, keys->keys, index * sizeof(key));
+    keys->keys[0] = key;
+}
+
+void config_port_keys(const struct config *config, const struct fabric *fabric, fabric_port_id port,
+                      struct config_port_keys *keys)
+{
+    const struct config_items *partitions = list_of(config, CONFIG_PARTITION);
+    bool *inside = cs_alloc(config_group_count(config), sizeof(*inside));
+    uint16_t chosen = 0;
+
+    config_port_groups(config, fabric, port, inside);
+    keys->count = 0;
+    keys->enforce = config_has_partitions(config);
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct config_item *item = &partitions->items[i];
+        bool is_default = item->partition.pkey == FABRIC_PKEY_DEFAULT;
+        bool full = in_any(&item->full, inside) || (is_default && port == fabric->local_port);
+        uint16_t key = (uint16_t)(item->partition.pkey | (full ? FABRIC_PKEY_FULL : 0));
+
+        /* Without the default key, a port could not reach the SA. */
+        if (!full && !is_default && !in_any(&item->limited, inside))
+            continue;
+        keys->keys[keys->count++] = key;
+        keys->enforce &= item->partition.enforce != 0;
+        if (is_default)
+            put_first(keys, key);
+        if (!chosen && in_any(&item->index_zero, inside))
+            chosen = key;
+    }
+    keys->index_zero_chosen = chosen != 0;
+    if (chosen)
+        put_first(keys, chosen);
+    free(inside);
+}
+
+size_t config_class_of_sl(const struct config *config, unsigned sl)
+{
+    for (size_t i = 0; i < config_class_count(config); i++) {
+        if (config_class_at(config, i)->sl == sl)
+            return i;
+    }
+    return 0;
+}
+
+double config_class_share(const struct config *config, size_t index)
+{
+    uint64_t given = 0;
+    unsigned takers = 0;
+
+    for (size_t i = 0; i < config_class_count(config); i++) {
+        given += config_class_at(config, i)->share;
+        takers += !config_class_at(config, i)->share;
+    }
+
+    double share = (double)config_class_at(config, index)->share;
+    if (!takers)
+        return share * CONFIG_WHOLE_SHARE / (double)given;
+    return share > 0 ? share : (double)(CONFIG_WHOLE_SHARE - given) / takers;
+}
+
+static struct config_choice choose(const struct config *config, size_t index, enum config_rule rule)
+{
+    return (struct config_choice){index, (uint8_t)config_class_at(config, index)->sl, rule};
+}
+
+static int compare_id(const void *id, const void *item)
+{
+    const struct config_id_range *range = item;
+
+    return (*(const uint64_t *)id > range->last) - (*(const uint64_t *)id < range->first);
+}
+
+struct config_choice config_class_of_path(const struct config *config, uint16_t pkey,
+                                          const uint64_t *service_id)
+{
+    const struct config_policy *policy = config_policy_of(config);
+    const struct config_item *partition = find_partition(config, pkey);
+    const struct config_id_range *range =
+        service_id
+            ? bsearch(service_id, policy->ranges, policy->range_count, sizeof(*range), compare_id)
+            : NULL;
+
+    if (range)
+        return choose(config, range->class_index, CONFIG_BY_SERVICE_ID);
+    if (partition && partition->has_class)
+        return choose(config, partition->class_index, CONFIG_BY_PARTITION);
+    return choose(config, 0, CONFIG_BY_DEFAULT);
+}
+
+struct config_choice config_class_of_group(const struct config *config, uint16_t pkey,
+                                           const uint8_t mgid[16])
+{
+    const struct config_policy *policy = config_policy_of(config);
+
+    for (size_t i = 0; i < policy->prefix_count; i++) {
+        if (config_prefix_covers(&policy->prefixes[i], mgid))
+            return choose(config, policy->prefixes[i].class_index, CONFIG_BY_MGID);
+    }
+    return config_class_of_path(config, pkey, NULL);
+}
+
+bool config_check(const struct config *config, struct cs_error *error)
+{
+    size_t fitting = config->max_vls / config->lanes;
+
+    /* Routing makes do with the lanes that it has, but a class needs lanes of its own. */
+    if (config_class_count(config) <= CS_MAX(fitting, 1))
+        return true;
+    return cs_fail(error,
+                   "the class \"%s\" does not fit: %zu classes, counting that of SL 0, with "
+                   "Routing/Lanes %" PRIu64 " need %" PRIu64 " VLs, and Links/MaxVLs is %" PRIu64,
+                   config_class_at(config, CS_MAX(fitting, 1))->name, config_class_count(config),
+                   config->lanes, config_class_count(config) * config->lanes, config->max_vls);
+}

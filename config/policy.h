@@ -1,0 +1,102 @@
+/* config/policy.h - groups of ports, partitions and service classes, and what they mean for a
+ * given port, path or multicast group. The functions are pure. */
+#ifndef FM_CONFIG_POLICY_H
+#define FM_CONFIG_POLICY_H
+
+#include "config/config.h"
+#include "fabric/fabric.h"
+
+enum {
+    CONFIG_MOST_GROUPS = 4096,
+    CONFIG_MOST_PARTITIONS = 4096,
+    CONFIG_SLS = 16,
+    CONFIG_WHOLE_SHARE = 100,
+};
+
+/* A port is in a group if any one rule takes it. */
+struct config_group {
+    const char *name;
+    struct config_names guids; /* of ports or nodes; sorted, in the form of FABRIC_GUID */
+    struct config_names descriptions;
+    struct config_names types;
+    struct config_names included;
+};
+
+struct config_partition {
+    const char *name;
+    uint64_t pkey; /* without the membership bit */
+    struct config_names full;
+    struct config_names limited;
+    struct config_names index_zero;
+    uint64_t enforce;
+
+    /* Its IPoIB broadcast group. */
+    uint64_t ipoib;
+    uint64_t mtu;
+    uint64_t rate; /* Mb/s */
+    uint64_t qkey;
+};
+
+struct config_class {
+    const char *name;
+    uint64_t sl;
+    uint64_t share; /* percent, as written; 0 for a part of the rest */
+    struct config_names partitions;
+    struct config_names service_ids;
+    struct config_names mgids;
+};
+
+/* There is always the default partition, which is last, and a class with SL 0, which is first. */
+size_t config_group_count(const struct config *config);
+const struct config_group *config_group_at(const struct config *config, size_t index);
+size_t config_partition_count(const struct config *config);
+const struct config_partition *config_partition_at(const struct config *config, size_t index);
+size_t config_class_count(const struct config *config);
+const struct config_class *config_class_at(const struct config *config, size_t index);
+
+/* Whether the file names any partition. If not, what an earlier SM set up is not to be undone. */
+bool config_has_partitions(const struct config *config);
+/* The membership bit does not count. NULL if there is no such partition. */
+const struct config_partition *config_find_partition(const struct config *config, uint16_t pkey);
+
+struct config_port_keys {
+    size_t count;
+    /* With their membership bits, most needed first. The first is wanted at index 0. The default
+     * partition's is always there, as the first or second. */
+    uint16_t keys[CONFIG_MOST_PARTITIONS + 1];
+    bool index_zero_chosen; /* the file asks for keys[0] at index 0, whatever is there now */
+    bool enforce;           /* the switch port that faces it is to filter by these keys */
+};
+
+/* What an end port should hold. The fabric's local port is a full member of the default. */
+void config_port_keys(const struct config *config, const struct fabric *fabric, fabric_port_id port,
+                      struct config_port_keys *keys);
+/* Sets inside[g] for each of the config_group_count() groups. */
+void config_port_groups(const struct config *config, const struct fabric *fabric,
+                        fabric_port_id port, bool *inside);
+
+/* Class i has the VLs from i x Lanes on. An SL that no class names belongs to class 0. */
+size_t config_class_of_sl(const struct config *config, unsigned sl);
+/* In percent, once the rest is divided. A class with 0 must still get the least weight. */
+double config_class_share(const struct config *config, size_t index);
+
+enum config_rule {
+    CONFIG_BY_DEFAULT,
+    CONFIG_BY_PARTITION,
+    CONFIG_BY_SERVICE_ID,
+    CONFIG_BY_MGID,
+};
+
+struct config_choice {
+    size_t class_index;
+    uint8_t sl;
+    enum config_rule rule;
+};
+
+/* 'service_id' may be NULL. A service id or MGID counts for more than the partition. */
+struct config_choice config_class_of_path(const struct config *config, uint16_t pkey,
+                                          const uint64_t *service_id);
+struct config_choice config_class_of_group(const struct config *config, uint16_t pkey,
+                                           const uint8_t mgid[16]);
+
+#endif

@@ -1,0 +1,74 @@
+/* sa/exchange.h - what passes between the SA and the sweep, apart from snapshots of the fabric.
+ * Safe from any thread. */
+#ifndef FM_SA_EXCHANGE_H
+#define FM_SA_EXCHANGE_H
+
+#include "cs/machine.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+enum {
+    SA_FIRST_MLID = 0xc000,
+    SA_MLIDS = 0xffff - SA_FIRST_MLID,
+    SA_TRAP_SIZE = 64,
+};
+
+struct sa_listener {
+    uint64_t guid; /* of an end port; never an alias */
+    bool receives; /* otherwise it only sends */
+};
+
+/* The ports that use one MLID, each once, in no order. */
+struct sa_audience {
+    atomic_uint references;
+    size_t count;
+    struct sa_listener ports[];
+};
+
+struct sa_alias {
+    uint64_t port_guid;
+    uint64_t guid;
+    uint8_t index; /* in the port's GUID table; never 0 */
+};
+
+/* All that hosts have asked the fabric to hold. It never changes once it is posted. An audience
+ * that is the same as in the batch before has the same address. */
+struct sa_wishes {
+    atomic_uint references;
+    size_t mlid_count;
+    struct sa_audience **audiences; /* by MLID - SA_FIRST_MLID; NULL where nobody has joined */
+    uint64_t alias_version;         /* changes when the aliases do */
+    size_t alias_count;
+    struct sa_alias *aliases; /* a slot that is not listed is to be empty */
+};
+
+/* Both accept NULL. */
+void sa_audience_release(struct sa_audience *audience);
+void sa_wishes_release(struct sa_wishes *wishes);
+
+struct sa_exchange;
+
+struct sa_exchange *sa_exchange_create(void);
+void sa_exchange_destroy(struct sa_exchange *exchange);
+
+/* ---- For the sweep ---- */
+
+/* 'bell' rings for each new batch. NULL ends that. */
+void sa_exchange_watch_wishes(struct sa_exchange *exchange, struct cs_bell *bell);
+/* The latest batch, for the caller to release; NULL before the first. */
+struct sa_wishes *sa_exchange_wishes(struct sa_exchange *exchange);
+/* Call it after each change of the shelf that the SA serves from. */
+void sa_exchange_announce_snapshot(struct sa_exchange *exchange);
+/* Hands on a trap's Notice, as it was on the wire, for subscribers. Dropped if too many wait. */
+void sa_exchange_post_trap(struct sa_exchange *exchange, const uint8_t notice[SA_TRAP_SIZE]);
+
+/* ---- For the SA ---- */
+
+/* 'bell' rings for each snapshot and trap. NULL ends that. */
+void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_bell *bell);
+/* Takes over the caller's reference. */
+void sa_exchange_post_wishes(struct sa_exchange *exchange, struct sa_wishes *wishes);
+bool sa_exchange_take_trap(struct sa_exchange *exchange, uint8_t notice[SA_TRAP_SIZE]);
+
+#endif
