@@ -143,6 +143,7 @@ static void start_machines(struct daemon *daemon, const struct daemon_options *o
     };
 
     daemon->sa = sa_create(&options->config, daemon->env.mai, daemon->env.served, counters);
+    daemon->env.exchange = sa_exchange_of(daemon->sa);
 
     struct sm *sm = sm_create(&daemon->env);
     daemon->view = (struct daemon_view){

@@ -26,6 +26,8 @@ struct fabric *fabric_copy(const struct fabric *fabric)
     copy->nodes = cs_copy(fabric->nodes, fabric->node_count, sizeof(*fabric->nodes));
     copy->ports = cs_copy(fabric->ports, fabric->port_count, sizeof(*fabric->ports));
     copy->pkeys = cs_copy(fabric->pkeys, fabric->pkey_count, sizeof(*fabric->pkeys));
+    copy->manager_count = fabric->manager_count;
+    copy->managers = cs_copy(fabric->managers, fabric->manager_count, sizeof(*fabric->managers));
     copy->nodes_by_guid = cs_map_copy(&fabric->nodes_by_guid);
     copy->ports_by_guid = cs_map_copy(&fabric->ports_by_guid);
     FABRIC_EACH_NODE(id, copy) {
@@ -56,6 +58,7 @@ void fabric_release(struct fabric *fabric)
     cs_map_clear(&fabric->nodes_by_guid);
     cs_map_clear(&fabric->ports_by_guid);
     free(fabric->ports_by_lid);
+    free(fabric->managers);
     free(fabric->pkeys);
     free(fabric->ports);
     free(fabric->nodes);

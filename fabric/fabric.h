@@ -57,13 +57,23 @@ struct fabric_port {
     struct fabric_port_info info;
 };
 
+/* A subnet manager that answered, with its state as SMInfo codes it. */
+struct fabric_manager {
+    uint64_t guid;
+    uint32_t activity;
+    uint8_t priority;
+    uint8_t state;
+};
+
 struct fabric {
     atomic_uint references;
     struct fabric_node *nodes;
     struct fabric_port *ports;
     uint32_t node_count;
     uint32_t port_count;
-    fabric_port_id local_port; /* the end port from which the fabric is seen */
+    fabric_port_id local_port;       /* the end port from which the fabric is seen */
+    struct fabric_manager *managers; /* freed with the fabric */
+    size_t manager_count;
 
     /* The rest is private to fabric/. */
     size_t node_capacity;

@@ -19,6 +19,23 @@ struct fabric_lft *fabric_lft_create(fabric_lid top)
     return lft;
 }
 
+struct fabric_lft *fabric_lft_copy(const struct fabric_lft *lft)
+{
+    struct fabric_lft *copy = fabric_lft_create(lft->top);
+
+    memcpy(copy->exits, lft->exits, (size_t)copy->block_count * FABRIC_LFT_BLOCK);
+    memcpy(copy->confirmed, lft->confirmed, copy->block_count * sizeof(*copy->confirmed));
+    return copy;
+}
+
+bool fabric_lft_same_block(const struct fabric_lft *a, const struct fabric_lft *b, uint32_t block)
+{
+    size_t start = (size_t)block * FABRIC_LFT_BLOCK;
+
+    return a && block < a->block_count && block < b->block_count &&
+           memcmp(a->exits + start, b->exits + start, FABRIC_LFT_BLOCK) == 0;
+}
+
 struct fabric_lft *fabric_lft_share(struct fabric_lft *lft)
 {
     if (lft)

@@ -22,9 +22,13 @@ struct fabric_lft {
 
 /* A table for LIDs up to 'top' that drops everything, with no block confirmed. */
 struct fabric_lft *fabric_lft_create(fabric_lid top);
+struct fabric_lft *fabric_lft_copy(const struct fabric_lft *lft);
 /* Both accept NULL. */
 struct fabric_lft *fabric_lft_share(struct fabric_lft *lft);
 void fabric_lft_release(struct fabric_lft *lft);
+
+/* False if 'a' is NULL, or either lacks the block. */
+bool fabric_lft_same_block(const struct fabric_lft *a, const struct fabric_lft *b, uint32_t block);
 
 static inline uint8_t fabric_lft_exit(const struct fabric_lft *lft, fabric_lid lid)
 {

@@ -1,13 +1,23 @@
 #include "fabric/names.h"
 
 #include "cs/alloc.h"
+#include "cs/random.h"
 #include "cs/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
-    LONGEST_NAME = 128
+    LONGEST_NAME = 128,
+    SEVERAL = INT32_MAX, /* in place of a node */
+};
+
+struct fabric_directory {
+    const struct fabric *fabric;
+    bool indexed;
+    struct cs_map nodes; /* by the hash of each name that fits */
 };
 
 /* How well a name fits a description; higher is better. */
@@ -80,13 +90,26 @@ static fabric_port_id first_end_port(const struct fabric *fabric, fabric_node_id
     return node->first_port;
 }
 
+static uint64_t hash_of(const char *text, const char *separators)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0, length = strcspn(text, separators); i < length; i++)
+        hash = cs_mix(hash + (uint64_t)tolower((unsigned char)text[i]));
+    return hash;
+}
+
 /* Fills 'found' with the first two nodes that fit best, and returns how many do. */
-static unsigned find_by_description(const struct fabric *fabric, const char *name,
+static unsigned find_by_description(const struct fabric_directory *directory, const char *name,
                                     fabric_node_id found[2])
 {
+    const struct fabric *fabric = directory->fabric;
     enum fit best = FIT_SHORT_NAME;
     unsigned count = 0;
 
+    found[0] = directory->indexed ? cs_map_get(&directory->nodes, hash_of(name, "")) : SEVERAL;
+    if (found[0] != SEVERAL)
+        return found[0] != CS_MAP_NONE && fit_of(fabric->nodes[found[0]].description, name);
     FABRIC_EACH_NODE(id, fabric) {
         enum fit fit = fit_of(fabric->nodes[id].description, name);
 
@@ -121,16 +144,17 @@ static bool find_by_number(const struct fabric *fabric, const char *name,
 }
 
 /* Returns how many nodes the name fits; 'error' is set unless that is one. */
-static unsigned find(const struct fabric *fabric, const char *name, struct fabric_match *match,
-                     struct cs_error *error)
+static unsigned find(const struct fabric_directory *directory, const char *name,
+                     struct fabric_match *match, struct cs_error *error)
 {
+    const struct fabric *fabric = directory->fabric;
     fabric_node_id found[2];
 
     *match = (struct fabric_match){.port = FABRIC_NONE, .named_port = FABRIC_NONE};
     if (find_by_number(fabric, name, match))
         return 1;
 
-    unsigned count = *name ? find_by_description(fabric, name, found) : 0;
+    unsigned count = *name ? find_by_description(directory, name, found) : 0;
     if (count == 1) {
         match->port = first_end_port(fabric, found[0]);
         match->lid = 0;
@@ -146,8 +170,10 @@ static unsigned find(const struct fabric *fabric, const char *name, struct fabri
     return count;
 }
 
-static bool fail_with_nearest(const struct fabric *fabric, const char *name, struct cs_error *error)
+static bool fail_with_nearest(const struct fabric_directory *directory, const char *name,
+                              struct cs_error *error)
 {
+    const struct fabric *fabric = directory->fabric;
     struct cs_nearest nearest = {.typed = name};
     char word[FABRIC_DESCRIPTION_SIZE + 1];
     const char *best = "";
@@ -155,7 +181,7 @@ static bool fail_with_nearest(const struct fabric *fabric, const char *name, str
 
     if (cs_parse_number(name, &number) || cs_parse_guid(name, &number))
         return cs_fail(error, "no node has the LID or GUID %s", name);
-    FABRIC_EACH_NODE(id, fabric) {
+    for (fabric_node_id id = 0; !directory->indexed && id < fabric->node_count; id++) {
         const char *description = fabric->nodes[id].description;
         size_t distance = nearest.best ? nearest.distance : SIZE_MAX;
 
@@ -173,16 +199,17 @@ static bool fail_with_nearest(const struct fabric *fabric, const char *name, str
 }
 
 /* Tries 'name' as NODE:PORT. Returns like find(). */
-static unsigned find_with_port(const struct fabric *fabric, char *name, struct fabric_match *match,
-                               struct cs_error *error)
+static unsigned find_with_port(const struct fabric_directory *directory, char *name,
+                               struct fabric_match *match, struct cs_error *error)
 {
+    const struct fabric *fabric = directory->fabric;
     char *colon = strrchr(name, ':');
     uint64_t number;
 
     if (!colon || !cs_parse_number(colon + 1, &number) || number > FABRIC_MAX_PORTS)
         return 0;
     *colon = '\0';
-    unsigned count = find(fabric, name, match, error);
+    unsigned count = find(directory, name, match, error);
     *colon = ':';
     if (count != 1)
         return count;
@@ -194,20 +221,56 @@ static unsigned find_with_port(const struct fabric *fabric, char *name, struct f
     return 1;
 }
 
-bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,
-                   struct cs_error *error)
+bool fabric_directory_find(const struct fabric_directory *directory, const char *name,
+                           struct fabric_match *match, struct cs_error *error)
 {
     char buffer[LONGEST_NAME];
 
     cs_text_clean(buffer, sizeof(buffer), name, sizeof(buffer));
 
     char *typed = cs_text_trim(buffer);
-    unsigned count = find(fabric, typed, match, error);
+    unsigned count = find(directory, typed, match, error);
     if (!count)
-        count = find_with_port(fabric, typed, match, error);
+        count = find_with_port(directory, typed, match, error);
     if (!count)
-        return fail_with_nearest(fabric, typed, error);
+        return fail_with_nearest(directory, typed, error);
     if (count == 1 && !match->lid)
-        match->lid = fabric->ports[match->port].info.settings.lid;
+        match->lid = directory->fabric->ports[match->port].info.settings.lid;
     return count == 1;
+}
+
+bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,
+                   struct cs_error *error)
+{
+    return fabric_directory_find(&(struct fabric_directory){.fabric = fabric}, name, match, error);
+}
+
+static void enter(struct fabric_directory *directory, uint64_t hash, fabric_node_id node)
+{
+    uint32_t known = cs_map_get(&directory->nodes, hash);
+
+    cs_map_put(&directory->nodes, hash, known == CS_MAP_NONE || known == node ? node : SEVERAL);
+}
+
+struct fabric_directory *fabric_directory_create(const struct fabric *fabric)
+{
+    struct fabric_directory *directory = cs_alloc(1, sizeof(*directory));
+
+    *directory = (struct fabric_directory){.fabric = fabric, .indexed = true};
+    FABRIC_EACH_NODE(id, fabric) {
+        const char *description = fabric->nodes[id].description;
+        const char *host_name = strchr(description, ';');
+
+        enter(directory, hash_of(description, ""), id);
+        enter(directory, hash_of(description, " "), id);
+        if (host_name)
+            enter(directory, hash_of(host_name + 1, ":"), id);
+    }
+    return directory;
+}
+
+void fabric_directory_destroy(struct fabric_directory *directory)
+{
+    cs_map_clear(&directory->nodes);
+    free(directory);
 }

@@ -33,4 +33,12 @@ struct fabric_match {
 bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,
                    struct cs_error *error);
 
+/* For many lookups in a fabric that does not change meanwhile. It suggests no nearest name. */
+struct fabric_directory;
+
+struct fabric_directory *fabric_directory_create(const struct fabric *fabric);
+void fabric_directory_destroy(struct fabric_directory *directory);
+bool fabric_directory_find(const struct fabric_directory *directory, const char *name,
+                           struct fabric_match *match, struct cs_error *error);
+
 #endif

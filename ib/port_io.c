@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum {
+    LONGEST_SEGMENTED = 64 << 20,
     /* Old kernels do not wake a reader when the device goes; only the sends fail. */
     FAILURES_OF_A_DEAD_PORT = 16,
     /* The kernel spends these on segments that are not acknowledged. */
@@ -74,12 +75,14 @@ static struct ib_address read_address(void *umad)
 bool ib_port_send(struct ib_port *port, const struct ib_address *to, const uint8_t *mad,
                   size_t length, cs_time wait)
 {
-    _Alignas(ib_user_mad_t) uint8_t umad[sizeof(ib_user_mad_t) + IB_MAD_MAX];
+    _Alignas(ib_user_mad_t) uint8_t small[sizeof(ib_user_mad_t) + IB_MAD_MAX];
     enum ib_agent agent = agent_for(mad);
     bool segmented = agent == IB_AGENT_SA && (ib_get(mad, IB_RMPP_FLAGS) & UMAD_RMPP_FLAG_ACTIVE);
 
-    if (length > IB_MAD_MAX || port->agents[agent] == IB_CLOSED)
+    if (length > (segmented ? LONGEST_SEGMENTED : IB_MAD_MAX) || port->agents[agent] == IB_CLOSED)
         return false;
+
+    uint8_t *umad = length > IB_MAD_MAX ? cs_alloc(1, sizeof(ib_user_mad_t) + length) : small;
     memset(umad, 0, sizeof(ib_user_mad_t));
     write_address(umad, to);
     memcpy(umad_get_mad(umad), mad, length);
@@ -88,6 +91,8 @@ bool ib_port_send(struct ib_port *port, const struct ib_address *to, const uint8
     bool sent = umad_send(port->channels[ib_channel_of(agent)].descriptor, port->agents[agent],
                           umad, (int)length, wait_ms, segmented ? RMPP_RETRIES : 0) >= 0;
 
+    if (umad != small)
+        free(umad);
     /* A reply can fail through the asker's fault, so only our own requests count. */
     if (sent)
         port->failed_requests = 0;

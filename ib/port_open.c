@@ -16,7 +16,8 @@
      METHOD(UMAD_METHOD_TRAP_REPRESS))
 #define SA_METHODS                                                                          \
     (METHOD(UMAD_METHOD_GET) | METHOD(UMAD_METHOD_SET) | METHOD(UMAD_SA_METHOD_GET_TABLE) | \
-     METHOD(UMAD_SA_METHOD_DELETE))
+     METHOD(UMAD_SA_METHOD_DELETE) | METHOD(UMAD_SA_METHOD_GET_MULTI) |                     \
+     METHOD(UMAD_SA_METHOD_GET_TRACE_TABLE))
 
 static const struct agent_kind {
     const char *name;

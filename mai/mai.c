@@ -13,6 +13,7 @@ struct installed {
     uint64_t value;
     uint64_t mask;
     struct cs_queue *queue;
+    atomic_bool *flag;
     cs_counter *matched;
     cs_counter *dropped;
 };
@@ -87,6 +88,7 @@ bool mai_create_filter(struct mai *mai, const struct mai_filter *filter)
             .value = pack(filter->value) & pack(filter->mask),
             .mask = pack(filter->mask),
             .queue = filter->queue,
+            .flag = filter->flag,
             .matched = cs_counters_get(mai->counters, "filter.%s.matched", filter->name),
             .dropped = cs_counters_get(mai->counters, "filter.%s.dropped", filter->name),
         };
@@ -164,6 +166,8 @@ static bool hand_to_filter(struct mai *mai, struct ib_mad *mad)
         if (filter->event == event && (header & filter->mask) == filter->value) {
             bool queued = cs_queue_push(filter->queue, mad);
 
+            if (filter->flag)
+                *filter->flag = true;
             cs_count(queued ? filter->matched : filter->dropped);
             return queued;
         }

@@ -7,6 +7,8 @@
 #include "cs/queue.h"
 #include "ib/mad.h"
 
+#include <stdatomic.h>
+
 struct mai_transport {
     /* If no reply comes within 'wait', the MAD is to be delivered back, marked as returned.
      * A 'wait' of 0 expects no reply. */
@@ -36,6 +38,7 @@ struct mai_filter {
     struct mai_header value;
     struct mai_header mask; /* the bits of 'value' that must match */
     struct cs_queue *queue; /* gets a struct ib_mad for each match; when full, they are dropped */
+    atomic_bool *flag; /* set at each match, for an owner that is busy computing; may be NULL */
 };
 
 struct mai;

@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "sm/changes.h"
+#include "sm/trust.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,8 +11,8 @@
 
 struct sm_board {
     const struct sm_env *env;
-    struct cs_log_limit problem_limit, change_limit, summary_limit;
-    cs_counter *full_sweeps;
+    struct cs_log_limit problem_limit, change_limit, summary_limit, move_limit;
+    cs_counter *full_sweeps, *incremental_sweeps, *routes_moved, *risky_transitions;
 
     pthread_mutex_t lock; /* the sweep's thread needs it only to write */
     struct sm_report report;
@@ -23,6 +24,9 @@ struct sm_board *sm_board_create(const struct sm_env *env)
 
     board->env = env;
     board->full_sweeps = cs_counters_get(env->counters, "sweep.full");
+    board->incremental_sweeps = cs_counters_get(env->counters, "sweep.incremental");
+    board->routes_moved = cs_counters_get(env->counters, "route.healthy_moved");
+    board->risky_transitions = cs_counters_get(env->counters, "route.overlap_may_loop");
     pthread_mutex_init(&board->lock, NULL);
     return board;
 }
@@ -59,6 +63,21 @@ static void log_summary(struct sm_board *board, const struct sm_runner *runner,
                    (double)record->total.time / (double)CS_MS);
 }
 
+static void log_moves(struct sm_board *board, const struct sm_pass *pass, cs_time now)
+{
+    *board->routes_moved += pass->routes_moved;
+    if (pass->routes_moved)
+        cs_log_limited(board->env->log, &board->move_limit, now, CS_LOG_WARNING,
+                       "%" PRIu64 " working route%s had to move, to stay free of credit loops",
+                       pass->routes_moved, cs_plural(pass->routes_moved));
+    if (!pass->overlap_may_loop)
+        return;
+    cs_count(board->risky_transitions);
+    cs_log_limited(board->env->log, &board->move_limit, now, CS_LOG_WARNING,
+                   "while the tables were being written, old and new routes together could form a "
+                   "credit loop");
+}
+
 /* Returns whether there was anything new to say. */
 static bool log_outcome(struct sm_board *board, const struct sm_runner *runner, cs_time now)
 {
@@ -73,6 +92,7 @@ static bool log_outcome(struct sm_board *board, const struct sm_runner *runner, 
         news |= sm_log_changes(pass->previous, pass->fabric, log, &board->change_limit, now) > 0;
     else
         news |= pass->discovered;
+    log_moves(board, pass, now);
     if (runner->interrupted)
         return true;
     sm_problems_log_new(&pass->problems, &before->problems, log, &board->problem_limit, now);
@@ -87,6 +107,7 @@ static void remember(struct sm_pass *pass)
 {
     struct sm_memory *memory = pass->memory;
 
+    sm_trust_end(pass);
     fabric_index_lids(pass->fabric);
     fabric_release(memory->fabric);
     memory->fabric = fabric_share(pass->fabric);
@@ -102,13 +123,13 @@ bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_
     struct fabric *replaced = report->fabric;
 
     runner->record.number = report->last_sweep.number + 1;
-    cs_count(board->full_sweeps);
+    cs_count(pass->incremental ? board->incremental_sweeps : board->full_sweeps);
 
     bool news = log_outcome(board, runner, now);
     if (pass->discovered)
         remember(pass);
     if (runner->record.completed)
-        fabric_shelf_put(board->env->served, pass->fabric);
+        sm_env_serve(board->env, pass->fabric);
 
     pthread_mutex_lock(&board->lock);
     report->fabric = pass->port_is_down ? NULL : fabric_share(pass->memory->fabric);
@@ -117,6 +138,7 @@ bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_
     report->port_is_down = pass->port_is_down;
     report->requests_served = requests_served;
     report->last_sweep = runner->record;
+    report->drifting = pass->memory->balance.drifting;
     if (!runner->interrupted)
         report->problems = pass->problems;
     /* A master's sweep that stops early leaves the old routes in force. */
@@ -129,6 +151,20 @@ bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_
     if (board->env->swept)
         board->env->swept(board->env->listener);
     return news;
+}
+
+void sm_board_show_rebalance(struct sm_board *board, enum sm_rebalance_kind kind,
+                             const struct sm_rebalance *outcome)
+{
+    if (kind == SM_REBALANCE && !outcome->refusal)
+        cs_log(board->env->log, CS_LOG_INFO,
+               "rebalanced on request: %" PRIu64
+               " route%s moved; the busiest link's load went from %" PRIu64 " to %" PRIu64,
+               outcome->routes_moved, cs_plural(outcome->routes_moved),
+               outcome->before.max_link_load, outcome->after.max_link_load);
+    pthread_mutex_lock(&board->lock);
+    board->report.rebalances[kind] = *outcome;
+    pthread_mutex_unlock(&board->lock);
 }
 
 struct fabric_census sm_board_census(const struct sm_board *board)

@@ -28,6 +28,9 @@ static void settle_claim(struct sm_pass *pass, fabric_port_id port)
 
     if (on_switch && far->claim == port && near->claim != port)
         fabric_link(pass->fabric, port, near->claim);
+    else if (near->trusted && far->read &&
+             pass->fabric->ports[near->claim].info.state < FABRIC_ACTIVE)
+        pass->sweep_again = true; /* it broke between the looks at its two ends */
     else if (!near->assumed && !(on_switch && far_end_is_unknown))
         report_duplicate(pass, port, near->claim);
 }

@@ -1,10 +1,15 @@
 /* Discovery by directed route. Each reply makes the next requests, so the window stays full.
  *
  * Live links are followed first. A node that turns up later behind a new link, with a GUID that is
- * already known, is then the newcomer, and the original keeps its place. */
+ * already known, is then the newcomer, and the original keeps its place.
+ *
+ * An incremental sweep takes the same walk, but what it can trust is answered from memory. */
 #include "sm/stages.h"
 
 #include "fabric/walk.h"
+#include "sm/trust.h"
+
+#include <string.h>
 
 /* More nodes than LIDs can only come from a node that makes up its neighbours. */
 enum {
@@ -32,6 +37,22 @@ static const struct sm_op get_switch = {GET(SWITCH_INFO), .answered = on_switch,
                                         .failed = no_details};
 static const struct sm_op get_port = {GET(PORT_INFO), .answered = on_port, .failed = no_details};
 
+static void arrive(struct sm_pass *pass, fabric_port_id from, const struct ib_node_reply *reply);
+
+/* Goes on as if the node that was behind the port last time had answered. */
+static void arrive_from_memory(struct sm_pass *pass, fabric_port_id from)
+{
+    const struct fabric *previous = pass->previous;
+    fabric_port_id peer = sm_pass_port_before(pass, from)->peer;
+    struct ib_node_reply remembered = {
+        .info = fabric_node_of(previous, peer)->info,
+        .port_guid = previous->ports[fabric_end_port_of(previous, peer)].guid,
+        .arrival_port = previous->ports[peer].number,
+    };
+
+    arrive(pass, from, &remembered);
+}
+
 static void explore(struct sm_pass *pass, fabric_port_id id)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
@@ -42,12 +63,15 @@ static void explore(struct sm_pass *pass, fabric_port_id id)
     if (!forwards || !port->number || port->info.state < least || pass->ports[id].probed)
         return;
     pass->ports[id].probed = true;
-    if (fabric_route_beyond(pass->fabric, id, &route))
-        sm_pass_ask(pass, &probe, id, 0);
-    else
+    pass->ports[id].trusted = sm_trust_link(pass, id);
+    if (!fabric_route_beyond(pass->fabric, id, &route))
         sm_problems_add(&pass->problems, SM_FAULT,
                         "what lies behind %s is more than %d hops away, and cannot be managed",
                         fabric_port_name(pass->fabric, id).text, FABRIC_MAX_HOPS);
+    else if (pass->ports[id].trusted)
+        arrive_from_memory(pass, id);
+    else
+        sm_pass_ask(pass, &probe, id, 0);
 }
 
 static void recall_port(struct sm_pass *pass, fabric_port_id port)
@@ -62,15 +86,21 @@ static void recall_port(struct sm_pass *pass, fabric_port_id port)
         explore(pass, port);
 }
 
+static void recall_description(struct sm_pass *pass, fabric_port_id port)
+{
+    fabric_node_id id = pass->fabric->ports[port].node;
+    const struct fabric_node *before = sm_pass_node_before(pass, id);
+
+    if (before)
+        memcpy(pass->fabric->nodes[id].description, before->description,
+               sizeof(before->description));
+}
+
 static void no_description(struct sm_pass *pass, struct sm_call call, uint16_t status)
 {
-    const struct fabric_node *before =
-        sm_pass_node_before(pass, pass->fabric->ports[call.port].node);
-
     (void)status;
-    if (before)
-        fabric_describe(fabric_node_of(pass->fabric, call.port), before->description,
-                        FABRIC_DESCRIPTION_SIZE);
+    recall_description(pass, call.port);
+    fabric_node_of(pass->fabric, call.port)->doubtful = true;
 }
 
 /* Silence means "unknown", not "gone": a busy or hung agent stops no traffic. So the node stays as
@@ -118,8 +148,20 @@ static bool on_description(struct sm_pass *pass, struct sm_call call, const uint
 
 static bool on_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
 {
+    fabric_node_id id = pass->fabric->ports[call.port].node;
+    fabric_port_id last = call.port + pass->fabric->nodes[id].info.port_count;
+
     sm_pass_take_switch(pass, call, data);
-    sm_pass_ask(pass, &get_port, call.port, 0);
+    if (!sm_trust_switch(pass, id)) {
+        sm_pass_ask(pass, &get_port, call.port, 0);
+        return true;
+    }
+    for (fabric_port_id port = call.port; port <= last; port++) {
+        if (sm_trust_port(pass, port))
+            explore(pass, port);
+        else
+            sm_pass_ask(pass, &get_port, port, 0);
+    }
     return true;
 }
 
@@ -153,8 +195,15 @@ static void enter(struct sm_pass *pass, fabric_port_id from, fabric_port_id arri
     }
 
     if (from != FABRIC_NONE && pass->ports[from].assumed) {
-        no_description(pass, (struct sm_call){.port = end_port}, SM_NO_REPLY);
+        recall_description(pass, end_port);
         recall_node(pass, end_port);
+    } else if (from != FABRIC_NONE && pass->ports[from].trusted) {
+        recall_description(pass, end_port);
+        pass->nodes[fabric->ports[end_port].node].trusted = true;
+        if (fabric_on_switch(fabric, end_port))
+            sm_pass_ask(pass, &get_switch, end_port, 0);
+        else
+            sm_trust_port(pass, end_port);
     } else {
         sm_pass_ask(pass, &get_description, end_port, 0);
         sm_pass_ask(pass, fabric_on_switch(fabric, end_port) ? &get_switch : &get_port, end_port,
@@ -235,15 +284,8 @@ static bool assume_silent_neighbours(struct sm_pass *pass)
         const struct fabric_port *before = sm_pass_port_before(pass, id);
         if (!before || before->peer == FABRIC_NONE)
             continue;
-
-        struct ib_node_reply remembered = {
-            .info = fabric_node_of(pass->previous, before->peer)->info,
-            .port_guid =
-                pass->previous->ports[fabric_end_port_of(pass->previous, before->peer)].guid,
-            .arrival_port = pass->previous->ports[before->peer].number,
-        };
         work->assumed = assumed_any = true;
-        arrive(pass, id, &remembered);
+        arrive_from_memory(pass, id);
     }
     return assumed_any;
 }
@@ -264,6 +306,7 @@ static bool local_port_works(struct sm_pass *pass)
 enum sm_step sm_discover(struct sm_pass *pass)
 {
     if (pass->round == 0) {
+        sm_trust_begin(pass);
         sm_pass_ask(pass, &get_self, FABRIC_NONE, 0);
         return SM_AGAIN;
     }

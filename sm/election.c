@@ -124,6 +124,31 @@ static void note_silent_peers(struct sm_election *election)
     }
 }
 
+static struct fabric_manager manager_of(const struct ib_sm_info *info)
+{
+    return (struct fabric_manager){info->guid, info->activity, info->priority,
+                                   (uint8_t)info->state};
+}
+
+static void publish_roster(struct sm_election *election)
+{
+    const struct sm_survey *survey = election->survey;
+    struct fabric_manager *roster = cs_alloc(survey->count + 1, sizeof(*roster));
+    size_t count = 0;
+
+    if (!election->env->observe)
+        roster[count++] = manager_of(&election->self);
+    for (size_t i = 0; i < survey->count; i++) {
+        if (survey->peers[i].answered)
+            roster[count++] = manager_of(&survey->peers[i].info);
+    }
+    pthread_mutex_lock(&election->lock);
+    free(election->roster);
+    election->roster = roster;
+    election->roster_count = count;
+    pthread_mutex_unlock(&election->lock);
+}
+
 static void conclude_survey(struct sm_election *election)
 {
     const struct sm_peer *master = sm_best_master(election->survey);
@@ -134,6 +159,7 @@ static void conclude_survey(struct sm_election *election)
     else if (master || election->self.state == IB_SM_NOT_ACTIVE)
         note_other(election, master);
     note_silent_peers(election);
+    publish_roster(election);
     election->own_lid = election->survey->own_lid;
     election->standing.surveyed = election->survey->number;
     free(election->survey);
@@ -229,6 +255,7 @@ void sm_election_destroy(struct sm_election *election)
     cs_bell_destroy(election->bell);
     pthread_mutex_destroy(&election->lock);
     cs_map_clear(&election->silent_peers);
+    free(election->roster);
     free(election->orders.survey);
     free(election->survey);
     free(election);
@@ -246,6 +273,15 @@ struct sm_standing sm_election_standing(struct sm_election *election)
     struct sm_standing standing = election->published;
     pthread_mutex_unlock(&election->lock);
     return standing;
+}
+
+void sm_election_list_managers(struct sm_election *election, struct fabric *fabric)
+{
+    free(fabric->managers);
+    pthread_mutex_lock(&election->lock);
+    fabric->manager_count = election->roster_count;
+    fabric->managers = cs_copy(election->roster, election->roster_count, sizeof(*election->roster));
+    pthread_mutex_unlock(&election->lock);
 }
 
 void sm_election_identify(struct sm_election *election, uint64_t guid)

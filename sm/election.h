@@ -24,6 +24,8 @@ void sm_election_destroy(struct sm_election *election);
 struct cs_machine sm_election_machine(struct sm_election *election);
 
 struct sm_standing sm_election_standing(struct sm_election *election);
+/* Gives the model this SM and those that answered the last survey. */
+void sm_election_list_managers(struct sm_election *election, struct fabric *fabric);
 
 /* Says which port this SM is on. */
 void sm_election_identify(struct sm_election *election, uint64_t guid);

@@ -54,6 +54,8 @@ struct sm_election {
     struct orders orders;
     uint64_t surveys_ordered;
     struct sm_standing published;
+    struct fabric_manager *roster; /* as of the last survey */
+    size_t roster_count;
 };
 
 #define SAY(election, ...)                                                                     \

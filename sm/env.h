@@ -7,6 +7,7 @@
 #include "fabric/shelf.h"
 #include "ib/family.h"
 #include "mai/mai.h"
+#include "sa/exchange.h"
 
 struct sm_env {
     struct config config;
@@ -17,10 +18,18 @@ struct sm_env {
     const struct cs_log *log;
     struct cs_counters *counters;
     struct fabric_shelf *served; /* gets snapshots for the SA, while this SM is master */
+    struct sa_exchange *exchange;
 
     /* Called on the sweep's thread after each sweep; may be NULL. */
     void (*swept)(void *listener);
     void *listener;
 };
+
+/* Gives the SA a snapshot, or NULL for none. */
+static inline void sm_env_serve(const struct sm_env *env, struct fabric *snapshot)
+{
+    fabric_shelf_put(env->served, snapshot);
+    sa_exchange_announce_snapshot(env->exchange);
+}
 
 #endif

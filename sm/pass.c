@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "fabric/walk.h"
+#include "sm/hints.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,14 +78,19 @@ struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct
     return sm_requester_create(env, &setup);
 }
 
-void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool full)
+void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool discovers)
 {
     *pass = (struct sm_pass){
         .memory = memory,
         .env = memory->env,
         .previous = memory->fabric,
-        .fabric = full ? fabric_create() : fabric_share(memory->fabric),
+        .fabric = discovers ? fabric_create() : fabric_share(memory->fabric),
     };
+    if (discovers && pass->previous) {
+        fabric_reserve(pass->fabric, pass->previous);
+        pass->ports =
+            cs_grow(NULL, &pass->port_room, pass->previous->port_count, sizeof(*pass->ports));
+    }
 }
 
 void sm_pass_end(struct sm_pass *pass)
@@ -92,6 +98,9 @@ void sm_pass_end(struct sm_pass *pass)
     cs_dispatch_reset(sm_requester_dispatch(pass->memory->requester));
     route_tables_free(&pass->plan);
     fabric_release(pass->fabric);
+    fabric_release(pass->scratch);
+    sm_hints_free(&pass->hints);
+    free(pass->suspects);
     free(pass->lids);
     free(pass->nodes);
     free(pass->ports);
@@ -138,6 +147,8 @@ void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
 
     if (call.port != FABRIC_NONE)
         name = fabric_port_name(pass->fabric, call.port);
+    if (call.port != FABRIC_NONE && !call.op->beyond)
+        fabric_node_of(pass->fabric, call.port)->doubtful = true;
     if (status == SM_NO_REPLY)
         sm_problems_add(&pass->problems, SM_FAULT, "%s%s does not answer %s(%s)", whose, name.text,
                         method, attribute);
@@ -150,8 +161,19 @@ void sm_pass_serve(struct sm_pass *pass)
 {
     struct fabric *copy = fabric_copy(pass->fabric);
 
-    fabric_shelf_put(pass->env->served, copy);
+    sm_env_serve(pass->env, copy);
     fabric_release(copy);
+}
+
+static fabric_node_id find_before(const struct fabric *previous,
+                                  const struct fabric_node_info *info)
+{
+    fabric_node_id id = previous ? fabric_find_node(previous, info->guid) : FABRIC_NONE;
+
+    if (id == FABRIC_NONE || previous->nodes[id].info.type != info->type ||
+        previous->nodes[id].info.port_count != info->port_count)
+        return FABRIC_NONE;
+    return id;
 }
 
 fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_info *info)
@@ -163,6 +185,11 @@ fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_i
     pass->nodes = cs_grow(pass->nodes, &pass->node_room, fabric->node_count, sizeof(*pass->nodes));
     for (fabric_port_id port = fabric->nodes[id].first_port; port < fabric->port_count; port++)
         pass->ports[port].claim = FABRIC_NONE;
+    pass->nodes[id].before = find_before(pass->previous, info);
+
+    const struct fabric_node *before = sm_pass_node_before(pass, id);
+    for (size_t kind = FABRIC_PORT_IMAGES; before && kind <= FABRIC_SWITCH_IMAGE; kind++)
+        fabric->nodes[id].tables[kind] = fabric_table_share(before->tables[kind]);
     return id;
 }
 
@@ -184,7 +211,7 @@ bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t 
     if (!pass->env->family->read_port(data, port0, &info))
         return false;
     if (work->read && port->number && link_moved(port->info.state, info.state))
-        pass->fabric_moved = true;
+        pass->fabric_moved = fabric_node_of(pass->fabric, call.port)->doubtful = true;
     port->info = info;
     work->read = true;
     work->stale = false;
@@ -213,15 +240,15 @@ bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_
 
 const struct fabric_port *sm_pass_port_before(const struct sm_pass *pass, fabric_port_id port)
 {
-    fabric_port_id before = fabric_counterpart(pass->fabric, port, pass->previous);
+    const struct fabric_port *now = &pass->fabric->ports[port];
+    const struct fabric_node *before = sm_pass_node_before(pass, now->node);
 
-    return before == FABRIC_NONE ? NULL : &pass->previous->ports[before];
+    return before ? &pass->previous->ports[before->first_port + now->number] : NULL;
 }
 
 const struct fabric_node *sm_pass_node_before(const struct sm_pass *pass, fabric_node_id node)
 {
-    const struct fabric_port *before =
-        sm_pass_port_before(pass, pass->fabric->nodes[node].first_port);
+    fabric_node_id before = pass->nodes[node].before;
 
-    return before ? &pass->previous->nodes[before->node] : NULL;
+    return before == FABRIC_NONE ? NULL : &pass->previous->nodes[before];
 }

@@ -5,13 +5,15 @@
 
 #include "fabric/blocks.h"
 #include "route/unicast.h"
+#include "sm/balance.h"
 #include "sm/election.h"
 #include "sm/leases.h"
 #include "sm/problems.h"
 #include "sm/requester.h"
+#include "sm/suspects.h"
 
 struct sm_port_work {
-    bool read;         /* its PortInfo was answered in this sweep, so it can be written */
+    bool read;         /* its PortInfo was answered, or is trusted, so it can be written */
     bool found_active; /* for a switch's port 0: any of its ports was */
     bool stale;        /* its switch's change flag was cleared after it was last read */
     bool held;         /* something is wrong with it: its link stays in Init */
@@ -22,7 +24,8 @@ struct sm_port_work {
     /* For discovery. */
     bool probed;
     bool probe_failed;
-    bool assumed;         /* 'claim' is from the last sweep */
+    bool assumed;         /* the far end is silent, so it is taken from the last sweep */
+    bool trusted;         /* it is taken from there without asking */
     fabric_port_id claim; /* what a probe found at the other end */
 };
 
@@ -33,9 +36,19 @@ enum sm_table_progress {
 };
 
 struct sm_node_work {
-    bool read; /* its SwitchInfo was */
-    bool held; /* its tables cannot be relied on: its new links stay in Init */
+    fabric_node_id before; /* in the last sweep's model */
+    bool trusted;          /* it was reached by a trusted link */
+    bool read;             /* its SwitchInfo was */
+    bool held;             /* its tables cannot be relied on: its new links stay in Init */
     enum sm_table_progress table;
+};
+
+struct sm_balance {
+    bool bringing_up; /* no link between switches was live, and no sweep has finished since */
+    bool drifting;
+    unsigned drifted; /* steps so far */
+    unsigned yields;  /* steps in a row that gave way to a trap */
+    struct sm_rebalance under_way[SM_REBALANCE_KINDS];
 };
 
 /* What lasts from sweep to sweep. */
@@ -45,11 +58,16 @@ struct sm_memory {
     struct sm_requester *requester;
     struct sm_leases *leases;
     const atomic_bool *cancelled;
+    const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
+    struct sm_suspects suspects;
+    struct sm_balance balance;
     struct fabric *fabric; /* as the last full sweep left it; may be NULL */
     uint64_t term;         /* in which we were master when that was so, or 0 */
     fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
     uint64_t root_guid;
-    unsigned blind_sweeps; /* in a row, that could not see every place where a master might be */
+    struct route_trees trees; /* of the last plan that passed its check */
+    uint32_t epoch;           /* counts the sweeps that read the fabric */
+    unsigned blind_sweeps;    /* in a row, that could not see every place where a master might be */
 };
 
 struct sm_pass {
@@ -60,6 +78,9 @@ struct sm_pass {
     struct sm_standing standing;
     bool hurried;   /* something broke: nodes that were silent last time get one try only */
     bool thorough;  /* a person asked: the tables are read back */
+    bool alarmed;   /* a trap waits for the next sweep */
+    bool may_drift; /* a step is due */
+    bool rebalancing[SM_REBALANCE_KINDS];
     unsigned round; /* how often the current stage has been called before */
 
     /* Side tables, for each port or node of 'fabric'. */
@@ -68,15 +89,20 @@ struct sm_pass {
     size_t port_room, node_room;
 
     /* What the stages hand on. */
+    bool incremental; /* see sm/trust.h */
+    bool *suspects;   /* for each node of 'previous' */
     bool probing_new_links;
     bool has_blind_spot;
     uint64_t survey;
     uint64_t term; /* 0 until the election has let this sweep write */
     struct route_lids *lids;
     fabric_lid top;
+    struct route_hints hints;
     struct route_tables plan;
     bool kept_tables;
     bool rerouted;
+    bool balancing;         /* the plan moves working routes by choice */
+    struct fabric *scratch; /* for a dry run */
 
     /* The outcome. */
     struct sm_problems problems;
@@ -84,6 +110,11 @@ struct sm_pass {
     bool discovered;
     bool recalled;     /* 'fabric' has all that was known of the tables */
     bool fabric_moved; /* it is no longer as it was read: sweep again at once */
+    bool sweep_again;  /* the same, but this sweep's model is still of use */
+    bool gave_way;     /* it stopped balancing for a trap's sake */
+    bool rebalanced[SM_REBALANCE_KINDS];
+    uint64_t routes_moved; /* that worked, and that a repair had to move */
+    bool overlap_may_loop;
     char routing[SM_PROBLEM_SIZE];
     uint64_t blocks_written;
 };
@@ -109,8 +140,9 @@ struct sm_op {
 /* The requester through which every sweep in 'pass' will talk. */
 struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct sm_env *env,
                                               struct cs_bell *bell);
-/* A full sweep starts from an empty model. Any other shares the last one, and only reads it. */
-void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool full);
+/* A sweep that discovers starts from an empty model. Any other shares the last one, and only reads
+ * it. */
+void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool discovers);
 /* Drops what is in flight: later replies change nothing. */
 void sm_pass_end(struct sm_pass *pass);
 

@@ -22,20 +22,25 @@ static const struct sm_op get_block = {
     .failed = sm_pass_report,
 };
 
-static void read_table(struct sm_pass *pass, struct fabric_node *node)
+static bool is_known_whole(const struct fabric_lft *lft)
+{
+    return !memchr(lft->confirmed, false, lft->top / FABRIC_LFT_BLOCK + 1);
+}
+
+/* Reads the blocks that 'known' does not have. It may be NULL. */
+static void read_table(struct sm_pass *pass, struct fabric_node *node,
+                       const struct fabric_lft *known)
 {
     const struct fabric_switch_info *info = &node->switch_info;
 
     if (!info->lft_top || !info->lft_capacity)
         return;
-    node->lft = fabric_lft_create(CS_MIN(info->lft_top, info->lft_capacity - 1));
-    for (uint32_t block = 0; block < node->lft->block_count; block++)
-        sm_pass_ask(pass, &get_block, node->first_port, block);
-}
-
-static bool is_known_whole(const struct fabric_lft *lft, fabric_lid top)
-{
-    return lft && lft->top == top && !memchr(lft->confirmed, false, top / FABRIC_LFT_BLOCK + 1);
+    node->lft = known ? fabric_lft_copy(known)
+                      : fabric_lft_create(CS_MIN(info->lft_top, info->lft_capacity - 1));
+    for (uint32_t block = 0; block < node->lft->block_count; block++) {
+        if (!node->lft->confirmed[block])
+            sm_pass_ask(pass, &get_block, node->first_port, block);
+    }
 }
 
 static void recall_table(struct sm_pass *pass, fabric_node_id id, bool trusted)
@@ -43,15 +48,16 @@ static void recall_table(struct sm_pass *pass, fabric_node_id id, bool trusted)
     struct fabric_node *node = &pass->fabric->nodes[id];
     const struct fabric_node *before = sm_pass_node_before(pass, id);
     struct fabric_lft *known = before ? before->lft : NULL;
+    bool is_current = trusted && known && known->top == node->switch_info.lft_top;
 
     /* A switch with no live port is new or has rebooted; what it holds is junk. */
     if (!pass->ports[node->first_port].found_active)
         return;
     node->table_stuck = before && before->table_stuck;
-    if (node->silent || (trusted && is_known_whole(known, node->switch_info.lft_top)))
+    if (node->silent || (is_current && is_known_whole(known)))
         node->lft = fabric_lft_share(known);
     else
-        read_table(pass, node);
+        read_table(pass, node, is_current ? known : NULL);
 }
 
 static void recall_pkeys(struct sm_pass *pass, fabric_port_id id, const struct fabric_port *before)
@@ -81,6 +87,19 @@ static bool recall_settings(struct sm_pass *pass)
     return claimed;
 }
 
+static void mark_epochs(struct sm_pass *pass)
+{
+    pass->memory->epoch++;
+    FABRIC_EACH_PORT(id, pass->fabric) {
+        const struct fabric_port *before = sm_pass_port_before(pass, id);
+        /* Traffic may activate an Armed port at any moment. */
+        bool stayed_up = before && (pass->ports[id].found_active ||
+                                    pass->fabric->ports[id].info.state == FABRIC_ARMED);
+
+        pass->fabric->ports[id].epoch = stayed_up ? before->epoch : pass->memory->epoch;
+    }
+}
+
 enum sm_step sm_recall(struct sm_pass *pass)
 {
     if (pass->round > 0) {
@@ -92,6 +111,13 @@ enum sm_step sm_recall(struct sm_pass *pass)
     bool same_term = pass->term && pass->term == pass->memory->term;
     bool trusted = same_term && !recall_settings(pass) && !pass->thorough;
 
+    if (pass->incremental && !trusted) {
+        pass->memory->term = 0;
+        pass->discovered = false;
+        pass->sweep_again = true;
+        return SM_STOP;
+    }
+    mark_epochs(pass);
     FABRIC_EACH_NODE(id, pass->fabric) {
         if (fabric_is_switch(&pass->fabric->nodes[id]))
             recall_table(pass, id, trusted);

@@ -3,12 +3,13 @@
 #define FM_SM_REPORT_H
 
 #include "fabric/census.h"
+#include "sm/balance.h"
 #include "sm/election.h"
 #include "sm/problems.h"
 #include "sm/traps.h"
 
 enum {
-    SM_MOST_STAGES = 24
+    SM_MOST_STAGES = 32
 };
 
 struct sm_cost {
@@ -40,6 +41,8 @@ struct sm_report {
     struct sm_sweep_record last_sweep;
     struct sm_problems problems;
     char routing[SM_PROBLEM_SIZE];
+    bool drifting;                                      /* routes are moving back to balance */
+    struct sm_rebalance rebalances[SM_REBALANCE_KINDS]; /* the last of each kind */
     struct fabric *fabric; /* as the last full sweep saw it; may be NULL */
     struct fabric_census census;
 };

@@ -1,8 +1,10 @@
 /* Chooses the links to route over, runs the router, and lets no table out unchecked. */
-#include "sm/stages.h"
+#include "sm/routing.h"
 
 #include "cs/alloc.h"
 #include "route/check.h"
+#include "sm/hints.h"
+#include "sm/stages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,77 +55,97 @@ static bool choose_links(struct sm_pass *pass)
     return changed;
 }
 
-static struct route_job job_of(const struct sm_pass *pass)
+struct route_job sm_routing_job(const struct sm_pass *pass)
 {
     return (struct route_job){
         .fabric = pass->fabric,
         .lids = pass->lids,
         .top = pass->top,
+        .lanes = 1,
+        .trees = pass->memory->trees,
+        .hints = pass->hints,
         .root_guid = pass->memory->root_guid,
         .cancelled = pass->memory->cancelled,
     };
 }
 
+void sm_routing_plan(struct sm_pass *pass, const struct route_job *job, enum route_mode mode)
+{
+    route_tables_free(&pass->plan);
+    pass->plan = route_unicast(job, mode);
+}
+
 static void make_plan(struct sm_pass *pass, enum route_mode mode)
 {
-    struct route_job job = job_of(pass);
+    struct route_job job = sm_routing_job(pass);
 
-    route_tables_free(&pass->plan);
-    pass->plan = route_unicast(&job, mode);
+    sm_routing_plan(pass, &job, mode);
+}
+
+static bool has_live_trunk(const struct fabric *fabric)
+{
+    FABRIC_EACH_PORT(port, fabric) {
+        if (fabric_is_trunk(fabric, port) && is_live(fabric, port))
+            return true;
+    }
+    return false;
 }
 
 enum sm_step sm_route(struct sm_pass *pass)
 {
     FABRIC_EACH_NODE(id, pass->fabric)
         pass->kept_tables |= pass->fabric->nodes[id].lft != NULL;
+    pass->memory->balance.bringing_up |= !has_live_trunk(pass->fabric);
+    pass->hints = sm_hints_resolve(&pass->env->config, pass->fabric, &pass->problems);
     choose_links(pass);
     make_plan(pass, ROUTE_KEEPING);
     return SM_DONE;
 }
 
-/* Whether routes between the switches that were already working could use this one. */
-static bool offers_transit(const struct sm_pass *pass, fabric_node_id id)
+/* Whether this sweep brought up a link, to a host or a switch, beside routes that were there. */
+static bool has_grown(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
-
-    if (pass->ports[fabric->nodes[id].first_port].found_active)
-        return true;
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
-        if (fabric_host_on(fabric, port) != FABRIC_NONE)
-            return false;
-    }
-    return true;
-}
-
-static bool gained_capacity(const struct sm_pass *pass)
-{
-    const struct fabric *fabric = pass->fabric;
+    bool is_restart = pass->term != pass->memory->term;
 
     FABRIC_EACH_PORT(port, fabric) {
-        if (fabric_is_trunk(fabric, port) && is_live(fabric, port) &&
-            !pass->ports[port].found_active && offers_transit(pass, fabric->ports[port].node) &&
-            offers_transit(pass, fabric_neighbour(fabric, port)))
+        if (fabric->ports[port].peer == FABRIC_NONE || pass->ports[port].found_active ||
+            !is_live(fabric, port))
+            continue;
+        /* The SM's own host may have rebooted with it. */
+        if (!is_restart || fabric_is_trunk(fabric, port))
             return pass->kept_tables;
+    }
+    return false;
+}
+
+static bool has_failed_write(const struct sm_pass *pass)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (pass->nodes[id].table == SM_TABLE_FAILED)
+            return true;
     }
     return false;
 }
 
 bool sm_links_differ_from_plan(struct sm_pass *pass)
 {
-    /* What a switch holds after a failed write is not known until the next sweep has read it. */
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        if (pass->nodes[id].table == SM_TABLE_FAILED)
-            return false;
-    }
+    struct sm_balance *balance = &pass->memory->balance;
+    bool grown = has_grown(pass);
 
-    bool changed = choose_links(pass);
-    return changed || gained_capacity(pass);
+    if (grown && !balance->bringing_up && pass->env->config.rebalance_rate)
+        balance->drifting = true;
+    /* What a switch holds after a failed write is not known until the next sweep has read it. */
+    if (has_failed_write(pass))
+        return false;
+    return choose_links(pass) || (grown && balance->bringing_up);
 }
 
+/* A bring-up that had to start over has routed over only some links. Nobody relies on that yet. */
 enum sm_step sm_reroute(struct sm_pass *pass)
 {
     pass->rerouted = true;
-    make_plan(pass, gained_capacity(pass) ? ROUTE_AFRESH : ROUTE_KEEPING);
+    make_plan(pass, pass->memory->balance.bringing_up ? ROUTE_AFRESH : ROUTE_KEEPING);
     return SM_DONE;
 }
 
@@ -134,16 +156,29 @@ static bool is_frozen(const struct sm_pass *pass, fabric_node_id id)
     return (node->silent || node->table_stuck) && node->lft;
 }
 
+bool sm_routing_is_in_force(const struct sm_pass *pass)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        const struct fabric_node *node = &pass->fabric->nodes[id];
+
+        if (fabric_is_switch(node) && (node->silent || node->table_stuck))
+            return false;
+    }
+    return true;
+}
+
 /* Where a switch cannot be written, the fabric will hold a mixture of old and new tables. */
 static bool mixture_would_loop(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
     struct fabric_lft **mixture =
         cs_copy(pass->plan.by_node, fabric->node_count, sizeof(struct fabric_lft *));
-    struct route_job job = job_of(pass);
+    struct route_job job = sm_routing_job(pass);
     struct route_verdict verdict = {0};
     bool any_frozen = false;
 
+    job.lanes = pass->plan.lanes;
+    job.trees = (struct route_trees){0};
     FABRIC_EACH_NODE(id, fabric) {
         if (is_frozen(pass, id)) {
             mixture[id] = fabric->nodes[id].lft;
@@ -171,23 +206,15 @@ static void route_around_frozen_switches(struct sm_pass *pass)
     make_plan(pass, ROUTE_KEEPING);
 }
 
-static void describe_routing(struct sm_pass *pass)
-{
-    if (pass->plan.root == FABRIC_NONE)
-        snprintf(pass->routing, sizeof(pass->routing), "none needed: there is no switch");
-    else
-        snprintf(pass->routing, sizeof(pass->routing),
-                 "up/down on one lane, from \"%s\", an edge switch with the most neighbours",
-                 fabric_node_name(pass->fabric, pass->plan.root).text);
-}
-
 enum sm_step sm_verify(struct sm_pass *pass)
 {
-    struct route_job job = job_of(pass);
+    struct route_job job = sm_routing_job(pass);
     struct route_verdict verdict;
 
     if (mixture_would_loop(pass))
         route_around_frozen_switches(pass);
+    job.lanes = pass->plan.lanes;
+    job.trees = pass->plan.trees;
     if (!route_check(&job, pass->plan.by_node, &verdict)) {
         sm_problems_add(&pass->problems, SM_FAULT,
                         "the new routes failed their check, so the old tables stay: %s",
@@ -196,6 +223,10 @@ enum sm_step sm_verify(struct sm_pass *pass)
     }
     if (pass->plan.root != FABRIC_NONE)
         pass->memory->root_guid = pass->fabric->nodes[pass->plan.root].info.guid;
-    describe_routing(pass);
+    pass->memory->trees = pass->plan.trees;
+    snprintf(pass->routing, sizeof(pass->routing), "%s", pass->plan.description);
+    if (!pass->balancing && !pass->memory->balance.bringing_up)
+        pass->routes_moved += pass->plan.routes_moved;
+    pass->overlap_may_loop |= pass->plan.overlap_may_loop;
     return SM_DONE;
 }

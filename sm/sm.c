@@ -13,18 +13,22 @@ enum {
     MOST_RESTARTS = 8
 };
 
+#define DRIFT_INTERVAL CS_SECOND
+
 /* What other threads have asked for. */
 struct orders {
     bool has_port;
     uint64_t port_changes;
     uint64_t port_checks;
     uint64_t sweep_requests;
+    uint64_t rebalance_requests[SM_REBALANCE_KINDS];
 };
 
 struct sm {
     struct sm_env env;
     struct cs_bell *bell;
     atomic_bool cancelled;
+    atomic_bool disturbed;
     struct sm_memory memory;
     struct sm_traps *traps;
     struct sm_board *board;
@@ -33,13 +37,15 @@ struct sm {
     struct orders taken;
     uint64_t term_seen;
     uint64_t requests_served;
+    uint64_t rebalances_served[SM_REBALANCE_KINDS];
+    cs_time next_drift; /* CS_NEVER unless routes are drifting */
     cs_counter *light_sweeps;
 
     unsigned restarts; /* of full sweeps, in a row */
 
     /* Of the sweep under way. */
     enum sm_sweep_kind kind;
-    uint64_t serving_requests;
+    struct orders serving;
     _Atomic cs_time progressed_at; /* CS_NEVER between sweeps */
 
     pthread_mutex_t lock; /* guards 'orders' */
@@ -61,16 +67,57 @@ static enum sm_upkeep upkeep_after(const struct sm *sm, bool has_switches)
     return has_switches ? SM_UPKEEP_LIGHT : SM_UPKEEP_FULL;
 }
 
+/* For a full sweep that ran to its end, or stopped by itself. */
+static void settle_balance(struct sm *sm, cs_time now)
+{
+    const struct sm_pass *pass = &sm->runner.pass;
+    struct sm_balance *balance = &sm->memory.balance;
+    const char *obstacle = sm_balance_obstacle(pass, sm->runner.record.completed);
+
+    for (enum sm_rebalance_kind kind = 0; kind < SM_REBALANCE_KINDS; kind++) {
+        struct sm_rebalance *outcome = &balance->under_way[kind];
+
+        if (!pass->rebalancing[kind] || !(pass->rebalanced[kind] || obstacle))
+            continue;
+        if (!pass->rebalanced[kind])
+            outcome->refusal = obstacle;
+        outcome->served = sm->rebalances_served[kind] = sm->serving.rebalance_requests[kind];
+        sm_board_show_rebalance(sm->board, kind, outcome);
+        *outcome = (struct sm_rebalance){0};
+    }
+    balance->bringing_up &= !sm->runner.record.completed;
+    balance->drifting &= pass->standing.state == IB_SM_MASTER;
+    /* With an obstacle, the sweep that finds it gone takes the drift up again. */
+    if (!balance->drifting || obstacle)
+        sm->next_drift = CS_NEVER;
+    else if (pass->may_drift || sm->next_drift == CS_NEVER)
+        sm->next_drift = now + DRIFT_INTERVAL;
+}
+
+static void schedule_unserved(struct sm *sm, cs_time now)
+{
+    if (sm->requests_served != sm->taken.sweep_requests)
+        sm_schedule_demand(&sm->schedule, now, "requested");
+    for (size_t kind = 0; kind < SM_REBALANCE_KINDS; kind++) {
+        if (sm->rebalances_served[kind] != sm->taken.rebalance_requests[kind])
+            sm_schedule_demand(&sm->schedule, now, "rebalancing");
+    }
+    sm_schedule_demand(&sm->schedule, sm->next_drift, "routes drift back to balance");
+}
+
 static void finish_sweep(struct sm *sm, cs_time now)
 {
     struct sm_pass *pass = &sm->runner.pass;
     struct sm_sweep_end end = {.kind = sm->kind, .duration = sm->runner.record.total.time};
-    bool sweep_again = pass->fabric_moved || (sm->kind == SM_LIGHT && pass->problems.faults);
+    bool sweep_again =
+        pass->fabric_moved || pass->sweep_again || (sm->kind == SM_LIGHT && pass->problems.faults);
 
+    if (sm->kind == SM_FULL && !sm->runner.interrupted)
+        settle_balance(sm, now);
     /* A sweep that was cut short before it could write leaves the last model in force. */
     if (sm->kind == SM_FULL && (!sm->runner.interrupted || pass->recalled)) {
         if (!sm->runner.interrupted)
-            sm->requests_served = sm->serving_requests;
+            sm->requests_served = sm->serving.sweep_requests;
 
         bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->requests_served, now);
 
@@ -84,10 +131,9 @@ static void finish_sweep(struct sm *sm, cs_time now)
         sm_election_restart(sm->memory.election);
     end.upkeep = upkeep_after(sm, sm_board_census(sm->board).switches > 0);
     sm_schedule_ended(&sm->schedule, end, now);
-    if (sm->requests_served != sm->taken.sweep_requests)
-        sm_schedule_demand(&sm->schedule, now, "requested");
     if (sweep_again)
         sm_schedule_alarm(&sm->schedule, now, "a change that no trap announced");
+    schedule_unserved(sm, now);
     sm_runner_clear(&sm->runner);
 }
 
@@ -107,7 +153,11 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, cs_time now)
     sm_runner_start(&sm->runner, plans[kind], &sm->memory, now);
     sm->kind = kind;
     sm->runner.pass.thorough = sm->taken.sweep_requests != sm->requests_served;
-    sm->serving_requests = sm->taken.sweep_requests;
+    sm->serving = sm->taken;
+    sm->runner.pass.may_drift = sm->next_drift <= now;
+    for (size_t i = 0; i < SM_REBALANCE_KINDS; i++)
+        sm->runner.pass.rebalancing[i] =
+            sm->taken.rebalance_requests[i] != sm->rebalances_served[i];
     sm->runner.pass.hurried = sm->schedule.urgent;
     memcpy(sm->runner.record.reason, sm->schedule.reason, SM_REASON_SIZE);
     sm_schedule_started(&sm->schedule, kind);
@@ -127,6 +177,9 @@ static void take_orders(struct sm *sm, cs_time now)
     }
     if (orders.sweep_requests != sm->taken.sweep_requests)
         sm_schedule_demand(&sm->schedule, now, "requested");
+    if (memcmp(orders.rebalance_requests, sm->taken.rebalance_requests,
+               sizeof(orders.rebalance_requests)) != 0)
+        sm_schedule_demand(&sm->schedule, now, "rebalancing");
     if (orders.port_checks != sm->taken.port_checks)
         sm->schedule.due[SM_PULSE] = now;
     sm->taken = orders;
@@ -141,7 +194,7 @@ static void follow_election(struct sm *sm, const struct sm_standing *standing, c
     if (standing->term == sm->term_seen)
         return;
     if (!is_master)
-        fabric_shelf_put(sm->env.served, NULL);
+        sm_env_serve(&sm->env, NULL);
     if (before_own_election)
         return;
     sm->term_seen = standing->term;
@@ -186,6 +239,7 @@ static cs_time go_on(struct sm *sm, const struct sm_standing *standing, cs_time 
     cs_time due;
 
     sm->runner.pass.standing = *standing;
+    sm->runner.pass.alarmed = sm->schedule.urgent && sm->schedule.due[SM_FULL] <= now;
     if (sm->kind == SM_FULL)
         sm_board_show_stage(sm->board, sm_runner_stage_name(&sm->runner));
     if (sm_runner_step(&sm->runner, now, &due)) {
@@ -208,6 +262,9 @@ static cs_time run(void *self, cs_time now)
 
     take_orders(sm, now);
     follow_election(sm, &standing, now);
+    sm->disturbed = false;
+    if (sm->cancelled)
+        sm->disturbed = true;
     if (sm_traps_handle(sm->traps, standing.state == IB_SM_MASTER, sm->memory.fabric, now, reason))
         sm_schedule_alarm(&sm->schedule, now, reason);
 
@@ -233,15 +290,17 @@ struct sm *sm_create(const struct sm_env *env)
     sm->env = *env;
     sm->bell = cs_bell_create();
     sm->progressed_at = CS_NEVER;
+    sm->next_drift = CS_NEVER;
     sm->memory = (struct sm_memory){
         .env = &sm->env,
         .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->bell),
         .leases = sm_leases_create(),
         .cancelled = &sm->cancelled,
+        .disturbed = &sm->disturbed,
     };
     sm->memory.election = sm_election_create(&sm->env, sm->bell);
     sm->term_seen = sm_election_standing(sm->memory.election).term;
-    sm->traps = sm_traps_create(&sm->env, sm->bell);
+    sm->traps = sm_traps_create(&sm->env, sm->bell, &sm->disturbed, &sm->memory.suspects);
     sm->board = sm_board_create(&sm->env);
     sm->schedule = sm_schedule_create(env->config.sweep_interval);
     sm->light_sweeps = cs_counters_get(env->counters, "sweep.light");
@@ -283,6 +342,7 @@ cs_time sm_stalled_for(const struct sm *sm, cs_time now)
 void sm_cancel(struct sm *sm)
 {
     sm->cancelled = true;
+    sm->disturbed = true;
 }
 
 static uint64_t order(struct sm *sm, uint64_t *count)
@@ -315,6 +375,11 @@ void sm_check_port(struct sm *sm)
 uint64_t sm_request_sweep(struct sm *sm)
 {
     return order(sm, &sm->orders.sweep_requests);
+}
+
+uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind)
+{
+    return order(sm, &sm->orders.rebalance_requests[kind]);
 }
 
 void sm_read_report(struct sm *sm, struct sm_report *report)

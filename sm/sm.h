@@ -25,6 +25,9 @@ void sm_set_port(struct sm *sm, uint64_t guid);
 void sm_check_port(struct sm *sm);
 /* Asks for a full sweep. It is over when the report's 'requests_served' reaches the result. */
 uint64_t sm_request_sweep(struct sm *sm);
+/* Asks for the routes to be balanced now, or for what that would do. The outcome is in the report's
+ * rebalances[kind] once its 'served' reaches the result. */
+uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind);
 
 /* The caller releases report->fabric. */
 void sm_read_report(struct sm *sm, struct sm_report *report);

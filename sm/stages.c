@@ -17,7 +17,7 @@ static bool was_rerouted(struct sm_pass *pass)
 }
 
 /* Observe, plan, verify, and only then write. Links are routed over only once they carry traffic,
- * so new ones get their share in a second round. */
+ * so new ones are looked at in a second round, and get their share by balancing. */
 static const struct sm_stage full[] = {
     {"discover", sm_discover, NULL},
     {"cabling", sm_settle_links, NULL},
@@ -40,6 +40,12 @@ static const struct sm_stage full[] = {
     {"rewrite-tables", sm_write_tables, was_rerouted},
 
     {"confirm", sm_confirm, NULL},
+
+    {"balance", sm_balance, sm_wants_balance},
+    {"verify-balance", sm_verify, was_rerouted},
+    {"write-balance", sm_write_tables, was_rerouted},
+    {"dry-run", sm_dry_run, sm_wants_dry_run},
+
     {"bounce", sm_bounce, has_links_to_bounce},
 };
 

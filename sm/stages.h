@@ -24,7 +24,7 @@ struct sm_plan {
     size_t count;
 };
 
-/* Reads the whole fabric and, as master, puts it right. */
+/* Reads the fabric, or what has changed in it, and, as master, puts it right. */
 extern const struct sm_plan sm_full_sweep;
 /* Only look for a reason for a full sweep: at every switch, or just at the local port. */
 extern const struct sm_plan sm_light_sweep;
@@ -39,6 +39,10 @@ enum sm_step sm_route(struct sm_pass *pass);            /* routing.c */
 enum sm_step sm_verify(struct sm_pass *pass);           /* routing.c */
 enum sm_step sm_reroute(struct sm_pass *pass);          /* routing.c */
 bool sm_links_differ_from_plan(struct sm_pass *pass);   /* routing.c */
+bool sm_wants_balance(struct sm_pass *pass);            /* balance.c */
+enum sm_step sm_balance(struct sm_pass *pass);          /* balance.c */
+bool sm_wants_dry_run(struct sm_pass *pass);            /* balance.c */
+enum sm_step sm_dry_run(struct sm_pass *pass);          /* balance.c */
 enum sm_step sm_set_switches(struct sm_pass *pass);     /* switches.c */
 enum sm_step sm_set_partitions(struct sm_pass *pass);   /* partitions.c */
 enum sm_step sm_set_ports(struct sm_pass *pass);        /* ports.c */
@@ -49,5 +53,10 @@ enum sm_step sm_bounce(struct sm_pass *pass);           /* activate.c */
 enum sm_step sm_confirm(struct sm_pass *pass);          /* confirm.c */
 enum sm_step sm_check_local_port(struct sm_pass *pass); /* patrol.c */
 enum sm_step sm_check_switches(struct sm_pass *pass);   /* patrol.c */
+
+/* Whether balancing is to stop for the sake of a trap. */
+bool sm_balance_gives_way(const struct sm_pass *pass);
+/* After a sweep: why routes cannot be balanced, or NULL if the next sweep may. */
+const char *sm_balance_obstacle(const struct sm_pass *pass, bool completed);
 
 #endif

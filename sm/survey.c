@@ -55,6 +55,8 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
 {
     const struct sm_standing *standing = &pass->standing;
 
+    if (pass->discovered)
+        sm_election_list_managers(pass->memory->election, pass->fabric);
     if (standing->silent_peer.text[0])
         sm_problems_add(&pass->problems, SM_NOTICE, "the SM at %s does not answer",
                         standing->silent_peer.text);

@@ -28,6 +28,8 @@ static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *d
     (void)data;
     fabric_node_of(pass->fabric, call.port)->lft->confirmed[call.block] = true;
     pass->blocks_written++;
+    if (pass->balancing && pass->rebalancing[SM_REBALANCE])
+        pass->memory->balance.under_way[SM_REBALANCE].blocks_written++;
     return true;
 }
 
@@ -60,10 +62,16 @@ static void start_transition(struct sm_pass *pass, fabric_node_id id)
 {
     struct fabric_node *node = &pass->fabric->nodes[id];
     struct fabric_lft *present = node->lft;
-    struct fabric_lft *wanted = pass->plan.by_node[id];
+    struct fabric_lft **wanted = &pass->plan.by_node[id];
 
-    wanted->top = CS_MIN(wanted->top, node->switch_info.lft_capacity - 1);
-    node->lft = route_transition_start(present, wanted);
+    if ((*wanted)->top >= node->switch_info.lft_capacity) {
+        struct fabric_lft *whole = *wanted;
+
+        *wanted = fabric_lft_copy(whole);
+        (*wanted)->top = node->switch_info.lft_capacity - 1;
+        fabric_lft_release(whole);
+    }
+    node->lft = route_transition_start(present, *wanted);
     node->table_stuck = false;
     pass->nodes[id].table = SM_TABLE_WRITING;
     fabric_lft_release(present);
@@ -118,6 +126,12 @@ static bool write_wave(struct sm_pass *pass)
 
 enum sm_step sm_write_tables(struct sm_pass *pass)
 {
+    /* Between two waves every route works, so balancing can stop there. */
+    if (pass->balancing && sm_balance_gives_way(pass)) {
+        pass->memory->balance.yields++;
+        pass->gave_way = true;
+        return SM_STOP;
+    }
     start_transitions(pass, false);
     if (write_wave(pass))
         return SM_AGAIN;
@@ -130,6 +144,8 @@ enum sm_step sm_write_tables(struct sm_pass *pass)
         if (pass->nodes[id].table == SM_TABLE_WRITING)
             pass->nodes[id].table = SM_TABLE_UNTOUCHED;
     }
+    if (pass->balancing)
+        pass->memory->balance.yields = 0;
     /* Hosts ask the SA the moment that their link is Active, so it must be ready before. */
     sm_pass_serve(pass);
     return SM_DONE;

@@ -31,16 +31,19 @@ static const struct trap_kind {
 struct sm_traps {
     const struct sm_env *env;
     struct cs_queue *inbox;
+    struct sm_suspects *suspects;
     struct cs_log_limit log_limit;
     cs_counter *by_kind[CS_COUNT(kinds)];
     cs_counter *other, *ignored;
 };
 
-struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell)
+struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell,
+                                 atomic_bool *arrived, struct sm_suspects *suspects)
 {
     struct sm_traps *traps = cs_alloc(1, sizeof(*traps));
 
     traps->env = env;
+    traps->suspects = suspects;
     traps->inbox = cs_queue_create(MOST_WAITING, bell);
     for (size_t i = 0; i < CS_COUNT(kinds); i++)
         traps->by_kind[i] = cs_counters_get(env->counters, "trap.%u", kinds[i].number);
@@ -56,6 +59,7 @@ struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell)
         .value.attribute = UMAD_ATTR_NOTICE,
         .mask = MAI_WHOLE_HEADER,
         .queue = traps->inbox,
+        .flag = arrived,
     };
     mai_create_filter(env->mai, &filter);
     return traps;
@@ -102,6 +106,9 @@ static const struct trap_kind *take_trap(struct sm_traps *traps, const struct fa
     }
     traps->env->family->read_notice(mad->data + offset, notice);
     repress(traps, fabric, mad);
+    sa_exchange_post_trap(traps->env->exchange, mad->data + offset);
+    if (!notice->issuer)
+        notice->issuer = mad->from.lid;
     for (size_t i = 0; notice->generic && i < CS_COUNT(kinds); i++) {
         if (kinds[i].number == notice->trap) {
             cs_count(traps->by_kind[i]);
@@ -126,6 +133,8 @@ bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric
         if (!is_master)
             cs_count(traps->ignored);
         ib_mad_release(mad);
+        if (kind && kind->needs_sweep)
+            sm_suspects_add(traps->suspects, notice.issuer);
         if (kind && !kind->needs_sweep) {
             describe(kind, fabric, notice.issuer, text);
             cs_log_limited(traps->env->log, &traps->log_limit, now, CS_LOG_WARNING, "%s", text);

@@ -3,6 +3,7 @@
 #define FM_SM_TRAPS_H
 
 #include "sm/env.h"
+#include "sm/suspects.h"
 
 enum {
     SM_REASON_SIZE = 128
@@ -10,7 +11,9 @@ enum {
 
 struct sm_traps;
 
-struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell);
+/* Sets 'arrived' from the receive thread, and adds to 'suspects' whoever reports a change. */
+struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell,
+                                 atomic_bool *arrived, struct sm_suspects *suspects);
 void sm_traps_destroy(struct sm_traps *traps);
 
 /* Handles the traps that have arrived; an SM that is not master only counts them. 'fabric' gives

@@ -16,7 +16,9 @@ static const struct sim_registration registrations[RIG_AGENTS] = {
     {UMAD_CLASS_SUBN_LID_ROUTED, IB_SMP_CLASS_VERSION,
      .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP)}},
     {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, .rmpp = true,
-     .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_SA_METHOD_GET_TABLE)}},
+     .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_SA_METHOD_GET_TABLE) |
+                 METHODS(UMAD_SA_METHOD_DELETE, UMAD_SA_METHOD_GET_MULTI,
+                         UMAD_SA_METHOD_GET_TRACE_TABLE)}},
 };
 
 static bool send_to_sim(void *context, const struct ib_address *to, const uint8_t *mad,
@@ -94,6 +96,7 @@ void rig_destroy(struct rig *rig)
             rig_kill(rig->managers[i]);
     }
     sim_destroy(rig->sim);
+    config_release(&rig->config);
     free(rig);
 }
 
@@ -150,8 +153,9 @@ struct manager *rig_start(struct rig *rig, const char *node)
         .counters = counters,
         .served = fabric_shelf_create(),
     };
-    manager->sm = sm_create(&manager->env);
     manager->sa = sa_create(&rig->config, manager->env.mai, manager->env.served, counters);
+    manager->env.exchange = sa_exchange_of(manager->sa);
+    manager->sm = sm_create(&manager->env);
     manager->machines[0] = sm_election_of(manager->sm);
     manager->machines[1] = sm_sweep_machine(manager->sm);
     manager->machines[2] = sa_machine(manager->sa);
@@ -164,8 +168,8 @@ void rig_kill(struct manager *manager)
     *slot_of(manager->rig, manager) = NULL;
     sim_close(manager->client);
     fabric_release(manager->report.fabric);
-    sa_destroy(manager->sa);
     sm_destroy(manager->sm);
+    sa_destroy(manager->sa);
     assert_int_equal(mai_filter_count(manager->env.mai), 0);
     fabric_shelf_destroy(manager->env.served);
     mai_destroy(manager->env.mai);
@@ -235,9 +239,10 @@ static void advance_or_fail(struct manager *manager, cs_time limit, const char *
 void rig_await_sweep(struct manager *manager)
 {
     cs_time limit = sim_now(manager->rig->sim) + LONGEST_WAIT;
-    const cs_counter *sweeps = cs_counters_get(manager->env.counters, "sweep.full");
+    const cs_counter *full = cs_counters_get(manager->env.counters, "sweep.full");
+    const cs_counter *incremental = cs_counters_get(manager->env.counters, "sweep.incremental");
 
-    for (uint64_t before = *sweeps; *sweeps == before;)
+    for (uint64_t before = *full + *incremental; *full + *incremental == before;)
         advance_or_fail(manager, limit, "a sweep");
 }
 
@@ -260,7 +265,7 @@ void rig_await_calm(struct manager *manager)
 
         const struct sm_report *report = rig_report(manager);
         if (before && report->last_sweep.number == before && !report->stage &&
-            !report->problems.faults)
+            !report->problems.faults && !report->drifting)
             return;
     }
     fail_msg("seed %" PRIu64 ": the manager never came to rest\n%s", manager->rig->seed,

@@ -416,7 +416,7 @@ static void a_trap_storm_makes_few_sweeps_and_few_lines(void **state)
     rig_assert_sound(rig);
     rig_run(rig, 10 * CS_SECOND);
     assert_true(counted(manager->env.counters, "trap.128") > 10000);
-    assert_in_range(counted(manager->env.counters, "sweep.full"), 5, 40);
+    assert_in_range(counted(manager->env.counters, "sweep.incremental"), 5, 40);
     assert_in_range(rig_times_logged(manager, "trap 129, link errors at \"leaf002\""), 1, 45);
     rig_destroy(rig);
 }

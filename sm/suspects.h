@@ -1,0 +1,19 @@
+/* sm/suspects.h - the LIDs that have sent a trap, until a sweep has read their nodes again. */
+#ifndef FM_SM_SUSPECTS_H
+#define FM_SM_SUSPECTS_H
+
+#include "fabric/fabric.h"
+
+/* Starts zeroed. */
+struct sm_suspects {
+    uint8_t marks[FABRIC_MAX_UNICAST_LID + 1];
+};
+
+void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid);
+/* At the start of a sweep. Returns a flag for each node of 'fabric', for the caller to free, or
+ * NULL if a trap came from a LID that it does not have. 'fabric' may be NULL. */
+bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric);
+/* Once that sweep's model is kept. Those that trapped again meanwhile stay. */
+void sm_suspects_dismiss(struct sm_suspects *suspects);
+
+#endif
