@@ -38,6 +38,13 @@ struct fabric_aliases {
     uint64_t guids[FABRIC_ALIAS_BLOCK];
 };
 
+union fabric_block {
+    struct fabric_lane_map lane_map;
+    struct fabric_arbitration arbitration;
+    struct fabric_mft_block mft;
+    struct fabric_aliases aliases;
+};
+
 static inline unsigned fabric_mft_positions(const struct fabric_node *node)
 {
     return node->info.port_count / FABRIC_MFT_POSITION + 1U;

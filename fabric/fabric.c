@@ -39,6 +39,16 @@ struct fabric *fabric_copy(const struct fabric *fabric)
     return copy;
 }
 
+struct fabric *fabric_own(struct fabric *fabric)
+{
+    if (atomic_load(&fabric->references) == 1)
+        return fabric;
+
+    struct fabric *copy = fabric_copy(fabric);
+    fabric_release(fabric);
+    return copy;
+}
+
 struct fabric *fabric_share(struct fabric *fabric)
 {
     if (fabric)

@@ -33,6 +33,7 @@ struct fabric_node {
     char description[FABRIC_DESCRIPTION_SIZE + 1]; /* already safe to print */
     bool silent;   /* did not answer; what is here comes from an earlier sweep */
     bool doubtful; /* it may have changed with no sign, so the next sweep reads it again */
+    uint8_t lanes; /* for which its lane maps and arbitration are all right; 0 if they are not */
     struct fabric_table *tables[FABRIC_TABLE_KINDS];
 
     /* Switches only. */
@@ -51,6 +52,7 @@ struct fabric_port {
     bool configured; /* its settings were written or found right since its link came up */
     bool registered; /* its clients have had cause to register with this master's SA */
     bool pkeys_known;
+    bool pkeys_settled; /* it and its switch port hold all that the config gives it */
     uint16_t pkey_count;
     uint32_t first_pkey;
     uint32_t epoch; /* differs after each time that its link was found not Active */
@@ -98,6 +100,8 @@ struct fabric {
 
 struct fabric *fabric_create(void);
 struct fabric *fabric_copy(const struct fabric *fabric);
+/* Takes over 'fabric', and returns it or a copy that nobody else holds. */
+struct fabric *fabric_own(struct fabric *fabric);
 /* A fabric must not change once it is shared. Both accept NULL. */
 struct fabric *fabric_share(struct fabric *fabric);
 void fabric_release(struct fabric *fabric);

@@ -93,3 +93,21 @@ void fabric_table_forget(struct fabric_table **table, uint32_t index)
     *table = own(*table, index, (*table)->block_size);
     flags_of(*table)[index] = false;
 }
+
+void fabric_table_propose(struct fabric_table **table, uint32_t index, const void *block,
+                          size_t size)
+{
+    memcpy(fabric_table_edit(table, index, size), block, size);
+    flags_of(*table)[index] = false;
+}
+
+const void *fabric_table_proposal(const struct fabric_table *table, uint32_t index)
+{
+    return table->blocks + index * table->block_size;
+}
+
+void fabric_table_confirm(struct fabric_table **table, uint32_t index)
+{
+    *table = own(*table, index, (*table)->block_size);
+    flags_of(*table)[index] = true;
+}

@@ -21,4 +21,10 @@ void *fabric_table_edit(struct fabric_table **table, uint32_t index, size_t size
 void fabric_table_put(struct fabric_table **table, uint32_t index, const void *block, size_t size);
 void fabric_table_forget(struct fabric_table **table, uint32_t index);
 
+/* For a block that is being written: it is not known until it is confirmed. */
+void fabric_table_propose(struct fabric_table **table, uint32_t index, const void *block,
+                          size_t size);
+const void *fabric_table_proposal(const struct fabric_table *table, uint32_t index);
+void fabric_table_confirm(struct fabric_table **table, uint32_t index);
+
 #endif

@@ -3,8 +3,15 @@
 #ifndef FM_IB_FAMILY_H
 #define FM_IB_FAMILY_H
 
-#include "fabric/attributes.h"
+#include "fabric/blocks.h"
 #include "ib/mad.h"
+
+/* A lane map's block is its input port, or this for all of a switch's. An MFT's is its number times
+ * the other, plus the position. */
+enum {
+    IB_ALL_INPUTS = 0x100,
+    IB_MFT_POSITIONS = 16,
+};
 
 /* A directed-route request, apart from its data. */
 struct ib_smp {
@@ -27,6 +34,7 @@ struct ib_port_change {
     const struct fabric_port_settings *address; /* takes the end-port settings from here */
     const struct fabric_port_settings *link;    /* and the link's from here; NULL for neither */
     enum fabric_port_state state;
+    bool reregister;
 };
 
 enum ib_sm_state {
@@ -82,11 +90,13 @@ struct ib_family {
                       struct fabric_port_info *info);
     bool (*read_sm)(const uint8_t *data, struct ib_sm_info *info);
     void (*read_notice)(const uint8_t *data, struct ib_notice *notice);
+    void (*read_block)(enum fabric_table_kind kind, const uint8_t *data, union fabric_block *block);
 
     /* These two change an image in place. A true 'port_state_changed' clears that flag. */
     void (*write_switch)(uint8_t *data, const struct fabric_switch_info *wanted);
     void (*write_port)(uint8_t *data, const struct ib_port_change *change);
     void (*write_sm)(uint8_t *data, const struct ib_sm_info *info);
+    void (*write_block)(enum fabric_table_kind kind, uint8_t *data, const void *block);
 };
 
 extern const struct ib_family ib_infiniband;

@@ -129,14 +129,14 @@ void ib_write_port_info(uint8_t *data, const struct ib_port_change *change)
 {
     /* What these read as is illegal, or an order, when written back; 0 means "no change". */
     static const ib_field unchanged[] = {
-        IB_PORT_PHYS_STATE,        IB_PORT_DOWN_DEFAULT,      IB_PORT_WIDTH_ENABLED,
-        IB_PORT_SPEED_ENABLED,     IB_PORT_SPEED_EXT_ENABLED, IB_PORT_SPEED_EXT2_ENABLED,
-        IB_PORT_CLIENT_REREGISTER,
+        IB_PORT_PHYS_STATE,    IB_PORT_DOWN_DEFAULT,      IB_PORT_WIDTH_ENABLED,
+        IB_PORT_SPEED_ENABLED, IB_PORT_SPEED_EXT_ENABLED, IB_PORT_SPEED_EXT2_ENABLED,
     };
 
     for (size_t i = 0; i < CS_COUNT(unchanged); i++)
         ib_put(data, unchanged[i], 0);
     ib_put(data, IB_PORT_STATE, change->state);
+    ib_put(data, IB_PORT_CLIENT_REREGISTER, change->reregister);
     if (change->address)
         write_address(data, change->address);
     if (change->link)

@@ -1,12 +1,17 @@
 /* InfiniBand's subnet management packets. */
 #include "ib/family.h"
 
+#include "ib/blocks.h"
 #include "ib/port_info.h"
 
 #include <string.h>
 
 enum {
     PKEY_MODIFIER_PORT_SHIFT = 16,
+    LANE_MODIFIER_INPUT_SHIFT = 8,
+    LANE_MODIFIER_ALL_INPUTS = 1 << 17,
+    ARBITRATION_MODIFIER_BLOCK_SHIFT = 16,
+    MFT_MODIFIER_POSITION_SHIFT = 28,
     NOTICE_INFORMATIONAL = 4,
 };
 
@@ -19,6 +24,17 @@ static uint32_t modifier_of(const struct ib_smp *smp)
         return smp->port | (extended ? IB_PORT_MODIFIER_EXTENDED : 0);
     case UMAD_SM_ATTR_PKEY_TABLE:
         return (uint32_t)smp->port << PKEY_MODIFIER_PORT_SHIFT | smp->block;
+    case UMAD_SM_ATTR_SLVL_TABLE:
+        if (smp->block == IB_ALL_INPUTS)
+            return LANE_MODIFIER_ALL_INPUTS | smp->port;
+        return smp->block << LANE_MODIFIER_INPUT_SHIFT | smp->port;
+    case UMAD_SM_ATTR_VL_ARB_TABLE:
+        return (smp->block + 1) << ARBITRATION_MODIFIER_BLOCK_SHIFT | smp->port;
+    case UMAD_SM_ATTR_MCAST_FT:
+        return smp->block % IB_MFT_POSITIONS << MFT_MODIFIER_POSITION_SHIFT |
+               smp->block / IB_MFT_POSITIONS;
+    case UMAD_SM_ATTR_SWITCH_INFO:
+        return 0;
     default:
         return smp->block;
     }
@@ -74,7 +90,7 @@ static uint32_t echo(const uint8_t *mad)
 {
     uint32_t modifier = ib_get(mad, IB_MAD_MODIFIER) & ~IB_PORT_MODIFIER_EXTENDED;
 
-    /* No modifier that is sent uses its top byte otherwise. */
+    /* Only an MFT's position shares the top byte, and it turns no attribute into another. */
     return modifier ^ (uint32_t)ib_get(mad, IB_MAD_ATTRIBUTE) << 24;
 }
 
@@ -122,6 +138,7 @@ static void read_switch(const uint8_t *data, struct fabric_switch_info *info)
 static void write_switch(uint8_t *data, const struct fabric_switch_info *wanted)
 {
     ib_put(data, IB_SWITCH_LFT_TOP, wanted->lft_top);
+    ib_put(data, IB_SWITCH_MFT_TOP, wanted->mft_top);
     ib_put(data, IB_SWITCH_LIFETIME, wanted->lifetime);
     ib_put(data, IB_SWITCH_PORT_STATE_CHANGE, wanted->port_state_changed);
 }
@@ -174,6 +191,8 @@ const struct ib_family ib_infiniband = {
     .read_port = ib_read_port_info,
     .read_sm = read_sm,
     .read_notice = read_notice,
+    .read_block = ib_read_block,
+    .write_block = ib_write_block,
     .write_switch = write_switch,
     .write_port = ib_write_port_info,
     .write_sm = write_sm,
@@ -201,6 +220,10 @@ const char *ib_attribute_name(uint16_t attribute)
         return "PortInfo";
     case UMAD_SM_ATTR_PKEY_TABLE:
         return "PKey";
+    case UMAD_SM_ATTR_SLVL_TABLE:
+        return "SL2VL";
+    case UMAD_SM_ATTR_VL_ARB_TABLE:
+        return "VLArb";
     case UMAD_SM_ATTR_LINEAR_FT:
         return "LFT";
     case UMAD_SM_ATTR_MCAST_FT:

@@ -153,7 +153,6 @@ enum sm_step sm_dry_run(struct sm_pass *pass)
         return SM_DONE;
 
     struct route_job job = sm_routing_job(pass);
-    job.lanes = pass->plan.lanes;
     job.trees = pass->plan.trees;
     if (pass->plan.lids_changed && !route_check(&job, pass->plan.by_node, &verdict))
         outcome->refusal = "the balanced routes failed their check";

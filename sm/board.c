@@ -167,6 +167,17 @@ void sm_board_show_rebalance(struct sm_board *board, enum sm_rebalance_kind kind
     pthread_mutex_unlock(&board->lock);
 }
 
+void sm_board_show_fabric(struct sm_board *board, struct fabric *fabric)
+{
+    struct fabric *replaced = board->report.fabric;
+
+    sm_env_serve(board->env, fabric);
+    pthread_mutex_lock(&board->lock);
+    board->report.fabric = fabric_share(fabric);
+    pthread_mutex_unlock(&board->lock);
+    fabric_release(replaced);
+}
+
 struct fabric_census sm_board_census(const struct sm_board *board)
 {
     return board->report.census;

@@ -17,6 +17,8 @@ void sm_board_show_rebalance(struct sm_board *board, enum sm_rebalance_kind kind
 /* Makes the sweep's model the latest snapshot. Returns whether the sweep found or did anything. */
 bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_t requests_served,
                        cs_time now);
+/* Shows a model whose tables have changed since its sweep. */
+void sm_board_show_fabric(struct sm_board *board, struct fabric *fabric);
 struct fabric_census sm_board_census(const struct sm_board *board);
 
 /* Fills in all but the standing. The caller releases report->fabric. */

@@ -1,191 +1,174 @@
-/* Puts every end port into the default partition.
- *
- * A port that was found Active may be in use by a tenant of an earlier SM's partitions. It keeps
- * its keys at their indexes, and is not made a full member, which would merge the tenants. */
+/* Gives every end port the P_Keys that the config does, and the switch port that faces it the same
+ * ones to filter by. The filter is switched on later, with the port's other settings. */
 #include "sm/stages.h"
 
-#include "cs/alloc.h"
 #include "cs/text.h"
+#include "sm/keys.h"
+#include "sm/pkeys.h"
 
-enum {
-    FULL_DEFAULT = FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL,
-    MOST_PKEYS = 2048, /* far above any adapter's; the rest of a longer table is left alone */
-    KEY_BYTES = 2,
+/* Ports at which something does not fit, and the first of them. */
+struct misfits {
+    unsigned count;
+    fabric_port_id port;
+    uint16_t key;
 };
 
-static unsigned keys_in_block(const struct sm_pass *pass, struct sm_call call)
-{
-    return CS_MIN(pass->fabric->ports[call.port].pkey_count - call.block * IB_PKEY_BLOCK,
-                  IB_PKEY_BLOCK);
-}
-
-static uint16_t *block_of(const struct sm_pass *pass, struct sm_call call)
-{
-    return fabric_pkeys(pass->fabric, call.port) + call.block * IB_PKEY_BLOCK;
-}
-
-static bool take_block(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
-{
-    for (unsigned i = 0; i < keys_in_block(pass, call); i++)
-        block_of(pass, call)[i] = ib_get(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES));
-    return true;
-}
-
-static void fill_block(struct sm_pass *pass, struct sm_call call, uint8_t *data)
-{
-    for (unsigned i = 0; i < keys_in_block(pass, call); i++)
-        ib_put(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES), block_of(pass, call)[i]);
-}
-
-static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
-{
-    pass->ports[call.port].pkeys_sound = false;
-    pass->ports[call.port].held = true;
-    sm_pass_report(pass, call, status);
-}
-
-static const struct sm_op get_block = {
-    .method = UMAD_METHOD_GET,
-    .attribute = UMAD_SM_ATTR_PKEY_TABLE,
-    .answered = take_block,
-    .failed = failed,
-};
-static const struct sm_op set_block = {
-    .method = UMAD_METHOD_SET,
-    .attribute = UMAD_SM_ATTR_PKEY_TABLE,
-    .fill = fill_block,
-    .answered = take_block,
-    .failed = failed,
+struct refusals {
+    struct misfits hosts, switches, filters;
 };
 
-static void read_table(struct sm_pass *pass, fabric_port_id port)
+static void note(struct misfits *misfits, fabric_port_id port, uint16_t key,
+                 const struct fabric *fabric)
 {
-    uint16_t capacity = fabric_node_of(pass->fabric, port)->info.pkey_capacity;
-    uint16_t count = capacity ? CS_MIN(capacity, MOST_PKEYS) : 1;
-
-    fabric_size_pkeys(pass->fabric, port, count);
-    for (uint32_t block = 0; block * IB_PKEY_BLOCK < count; block++)
-        sm_pass_ask(pass, &get_block, port, block);
-}
-
-static void reset_table(struct sm_pass *pass, fabric_port_id port)
-{
-    uint16_t *keys = fabric_pkeys(pass->fabric, port);
-    uint32_t last_sent = UINT32_MAX;
-
-    for (uint32_t i = 0; i < pass->fabric->ports[port].pkey_count; i++) {
-        uint16_t wanted = i == 0 ? FULL_DEFAULT : 0;
-        bool both_empty = !wanted && !(keys[i] & FABRIC_PKEY_BASE);
-
-        if (keys[i] == wanted || both_empty)
-            continue;
-        keys[i] = wanted;
-        if (last_sent != i / IB_PKEY_BLOCK) {
-            last_sent = i / IB_PKEY_BLOCK;
-            sm_pass_ask(pass, &set_block, port, last_sent);
-        }
+    if (misfits->count++ == 0 || fabric_compare_nodes(fabric_node_of(fabric, port),
+                                                      fabric_node_of(fabric, misfits->port)) < 0) {
+        misfits->port = port;
+        misfits->key = key;
     }
 }
 
-struct contents {
-    int default_index; /* -1 for none, like the next */
-    int free_index;
-    bool is_full_member;
-    bool has_others;
-};
-
-static struct contents look_into(const struct fabric *fabric, fabric_port_id port)
+/* The switch port that faces a host or router, or FABRIC_NONE. */
+static fabric_port_id gate_of(const struct fabric *fabric, fabric_port_id port)
 {
-    const uint16_t *keys = fabric_pkeys(fabric, port);
-    struct contents contents = {.default_index = -1, .free_index = -1};
+    fabric_port_id peer = fabric->ports[port].peer;
 
-    for (int i = fabric->ports[port].pkey_count - 1; i >= 0; i--) {
-        uint16_t base = keys[i] & FABRIC_PKEY_BASE;
-
-        if (base == FABRIC_PKEY_DEFAULT)
-            contents.default_index = i;
-        else if (base == 0)
-            contents.free_index = i;
-        else
-            contents.has_others = true;
-        contents.is_full_member |= keys[i] == FULL_DEFAULT;
-    }
-    return contents;
+    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
 }
 
-/* Every port needs the default key to reach the SA, and the SA's own must be a full member. */
-static void complete_table(struct sm_pass *pass, fabric_port_id port, struct contents contents)
+static void open_tables(struct sm_pass *pass, fabric_port_id id)
 {
-    bool is_local = port == pass->fabric->local_port;
-    int index = contents.default_index >= 0 ? contents.default_index : contents.free_index;
+    struct fabric_port *port = &pass->fabric->ports[id];
+    fabric_port_id gate = gate_of(pass->fabric, id);
+    struct config_port_keys keys;
 
-    if (is_local ? contents.is_full_member : contents.default_index >= 0)
+    port->pkeys_settled &= gate == FABRIC_NONE || pass->fabric->ports[gate].configured;
+    if (port->pkeys_settled)
         return;
-    if (index < 0) {
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "the P_Key table of %s has no room for the default key",
-                        fabric_port_name(pass->fabric, port).text);
+    sm_pkeys_open(pass, id);
+    if (gate == FABRIC_NONE || !pass->ports[gate].read)
         return;
+    config_port_keys(&pass->env->config, pass->fabric, id, &keys);
+    if (keys.enforce && keys.count <= sm_pkeys_capacity(pass->fabric, gate))
+        sm_pkeys_open(pass, gate);
+    else
+        pass->ports[gate].enforcement = SM_ENFORCEMENT_OFF;
+}
+
+/* Returns the first key that found no room, or 0. Those are taken out of 'keys'. */
+static uint16_t write_keys(struct sm_pass *pass, fabric_port_id port, struct config_port_keys *keys)
+{
+    uint16_t table[SM_MOST_PKEYS];
+    size_t size = pass->fabric->ports[port].pkey_count;
+    uint16_t left_out = sm_keys_arrange(keys, fabric_pkeys(pass->fabric, port), table, size);
+
+    sm_pkeys_write(pass, port, table);
+    keys->count = 0;
+    keys->index_zero_chosen = false;
+    for (size_t i = 0; i < size; i++) {
+        if (table[i])
+            keys->keys[keys->count++] = table[i];
     }
-    fabric_pkeys(pass->fabric, port)[index] =
-        is_local || !contents.has_others ? FULL_DEFAULT : FABRIC_PKEY_DEFAULT;
-    sm_pass_ask(pass, &set_block, port, (uint32_t)index / IB_PKEY_BLOCK);
+    return left_out;
 }
 
-static bool is_writable(const struct sm_pass *pass, fabric_port_id port)
+static void write_tables(struct sm_pass *pass, fabric_port_id port, struct refusals *refusals)
 {
-    return fabric_is_end_port(pass->fabric, port) && pass->lids[port].count &&
-           pass->ports[port].read;
+    const struct fabric *fabric = pass->fabric;
+    fabric_port_id gate = gate_of(fabric, port);
+    struct config_port_keys keys;
+
+    config_port_keys(&pass->env->config, fabric, port, &keys);
+
+    uint16_t left_out = write_keys(pass, port, &keys);
+    bool is_unfiltered =
+        keys.enforce && gate != FABRIC_NONE && pass->ports[gate].enforcement == SM_ENFORCEMENT_OFF;
+
+    if (left_out)
+        note(fabric_on_switch(fabric, port) ? &refusals->switches : &refusals->hosts, port,
+             left_out, fabric);
+    if (is_unfiltered)
+        note(&refusals->filters, port, 0, fabric);
+    if (gate != FABRIC_NONE && pass->ports[gate].pkeys_sound) {
+        write_keys(pass, gate, &keys);
+        pass->ports[gate].enforcement = SM_ENFORCEMENT_ON;
+    }
+    pass->ports[port].pkeys_fit = !left_out && !is_unfiltered;
 }
 
-static void write_tables(struct sm_pass *pass)
+static void report_keys(struct sm_pass *pass, enum sm_gravity gravity, struct misfits misfits,
+                        const char *kind)
 {
-    unsigned partitioned = 0;
+    if (!misfits.count)
+        return;
+    sm_problems_add(&pass->problems, gravity,
+                    "partition \"%s\" is refused at %s, whose P_Key table holds only %u; keys are "
+                    "left out on %u %s port%s",
+                    config_find_partition(&pass->env->config, misfits.key)->name,
+                    fabric_port_name(pass->fabric, misfits.port).text,
+                    pass->fabric->ports[misfits.port].pkey_count, misfits.count, kind,
+                    cs_plural(misfits.count));
+}
+
+static void write_all(struct sm_pass *pass)
+{
+    struct refusals refusals = {0};
 
     FABRIC_EACH_PORT(port, pass->fabric) {
-        if (!pass->ports[port].pkeys_sound)
-            continue;
-        if (!pass->ports[port].found_active) {
-            reset_table(pass, port);
-            continue;
-        }
-
-        struct contents contents = look_into(pass->fabric, port);
-        partitioned +=
-            contents.has_others || (contents.default_index >= 0 && !contents.is_full_member);
-        complete_table(pass, port, contents);
+        if (pass->ports[port].pkeys_sound && fabric_is_end_port(pass->fabric, port))
+            write_tables(pass, port, &refusals);
     }
-    if (partitioned)
+    report_keys(pass, SM_FAULT, refusals.hosts, "host");
+    report_keys(pass, SM_NOTICE, refusals.switches, "switch management");
+    if (refusals.filters.count)
         sm_problems_add(&pass->problems, SM_NOTICE,
-                        "partitions that fm does not know are kept on %u live port%s, so that "
-                        "tenants stay apart; a port loses them when its link next goes down",
-                        partitioned, cs_plural(partitioned));
+                        "partitions are not enforced for %u port%s, such as %s: the switch cannot "
+                        "filter by as many keys",
+                        refusals.filters.count, cs_plural(refusals.filters.count),
+                        fabric_port_name(pass->fabric, refusals.filters.port).text);
 }
 
-/* The model's tables are not to be relied on in between, should the sweep be cut short. */
-static void read_tables(struct sm_pass *pass)
+static void conclude(struct sm_pass *pass, fabric_port_id id)
 {
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (!is_writable(pass, port))
-            continue;
-        if (!pass->fabric->ports[port].pkeys_known)
-            read_table(pass, port);
-        pass->fabric->ports[port].pkeys_known = false;
-        pass->ports[port].pkeys_sound = true;
+    struct fabric_port *port = &pass->fabric->ports[id];
+    struct sm_port_work *work = &pass->ports[id];
+    bool filters = port->info.settings.enforce_inbound || port->info.settings.enforce_outbound;
+
+    if (work->pkeys_fit) {
+        fabric_port_id gate = gate_of(pass->fabric, id);
+
+        port->pkeys_settled =
+            work->pkeys_sound &&
+            (gate == FABRIC_NONE || (pass->ports[gate].read && !pass->ports[gate].held));
     }
+    if (fabric_is_trunk(pass->fabric, id))
+        work->enforcement = SM_ENFORCEMENT_OFF;
+    if (work->enforcement == SM_ENFORCEMENT_ON && !work->pkeys_sound)
+        work->enforcement = SM_ENFORCEMENT_AS_IS;
+    if (work->enforcement != SM_ENFORCEMENT_AS_IS &&
+        filters != (work->enforcement == SM_ENFORCEMENT_ON))
+        port->configured = false;
+}
+
+bool sm_has_partitions(struct sm_pass *pass)
+{
+    return config_has_partitions(&pass->env->config);
 }
 
 enum sm_step sm_set_partitions(struct sm_pass *pass)
 {
     if (pass->round == 0) {
-        read_tables(pass);
+        FABRIC_EACH_PORT(port, pass->fabric) {
+            if (sm_pkeys_are_writable(pass, port))
+                open_tables(pass, port);
+        }
         return SM_AGAIN;
     }
     if (pass->round == 1) {
-        write_tables(pass);
+        write_all(pass);
         return SM_AGAIN;
     }
     FABRIC_EACH_PORT(port, pass->fabric)
-        pass->fabric->ports[port].pkeys_known |= pass->ports[port].pkeys_sound;
+        conclude(pass, port);
+    sm_pkeys_close(pass);
     return SM_DONE;
 }

@@ -58,9 +58,10 @@ struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct
 {
     /* The most frequent first: filters are tried in order. */
     static const uint16_t attributes[] = {
-        UMAD_SM_ATTR_LINEAR_FT,  UMAD_SM_ATTR_PORT_INFO, UMAD_SM_ATTR_NODE_INFO,
-        UMAD_SM_ATTR_PKEY_TABLE, UMAD_SM_ATTR_NODE_DESC, UMAD_SM_ATTR_SWITCH_INFO,
-        UMAD_SM_ATTR_MCAST_FT,   UMAD_SM_ATTR_GUID_INFO,
+        UMAD_SM_ATTR_LINEAR_FT,    UMAD_SM_ATTR_PORT_INFO, UMAD_SM_ATTR_NODE_INFO,
+        UMAD_SM_ATTR_PKEY_TABLE,   UMAD_SM_ATTR_NODE_DESC, UMAD_SM_ATTR_SWITCH_INFO,
+        UMAD_SM_ATTR_MCAST_FT,     UMAD_SM_ATTR_GUID_INFO, UMAD_SM_ATTR_SLVL_TABLE,
+        UMAD_SM_ATTR_VL_ARB_TABLE,
     };
     struct sm_requester_setup setup = {
         .name = "sweep",
@@ -78,15 +79,20 @@ struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct
     return sm_requester_create(env, &setup);
 }
 
-void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool discovers)
+void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, enum sm_start start)
 {
+    if (start == SM_AMEND_MODEL)
+        memory->fabric = fabric_own(memory->fabric);
     *pass = (struct sm_pass){
         .memory = memory,
         .env = memory->env,
         .previous = memory->fabric,
-        .fabric = discovers ? fabric_create() : fabric_share(memory->fabric),
+        .fabric = start == SM_NEW_MODEL ? fabric_create() : fabric_share(memory->fabric),
     };
-    if (discovers && pass->previous) {
+    if (start == SM_AMEND_MODEL) {
+        pass->term = memory->term;
+        pass->nodes = cs_alloc(pass->fabric->node_count, sizeof(*pass->nodes));
+    } else if (start == SM_NEW_MODEL && pass->previous) {
         fabric_reserve(pass->fabric, pass->previous);
         pass->ports =
             cs_grow(NULL, &pass->port_room, pass->previous->port_count, sizeof(*pass->ports));
@@ -97,6 +103,8 @@ void sm_pass_end(struct sm_pass *pass)
 {
     cs_dispatch_reset(sm_requester_dispatch(pass->memory->requester));
     route_tables_free(&pass->plan);
+    route_multicast_destroy(pass->multicast);
+    sa_wishes_release(pass->wishes);
     fabric_release(pass->fabric);
     fabric_release(pass->scratch);
     sm_hints_free(&pass->hints);

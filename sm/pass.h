@@ -7,10 +7,17 @@
 #include "route/unicast.h"
 #include "sm/balance.h"
 #include "sm/election.h"
+#include "sm/groups.h"
 #include "sm/leases.h"
 #include "sm/problems.h"
 #include "sm/requester.h"
 #include "sm/suspects.h"
+
+enum sm_enforcement {
+    SM_ENFORCEMENT_AS_IS,
+    SM_ENFORCEMENT_OFF,
+    SM_ENFORCEMENT_ON,
+};
 
 struct sm_port_work {
     bool read;         /* its PortInfo was answered, or is trusted, so it can be written */
@@ -19,7 +26,9 @@ struct sm_port_work {
     bool held;         /* something is wrong with it: its link stays in Init */
     bool needs_bounce; /* its live link can only be put right by training it again */
 
-    bool pkeys_sound; /* no request for its P_Key table has failed */
+    bool pkeys_sound;    /* no request for its P_Key table has failed */
+    bool pkeys_fit;      /* all that the config gives it */
+    uint8_t enforcement; /* enum sm_enforcement */
 
     /* For discovery. */
     bool probed;
@@ -41,6 +50,8 @@ struct sm_node_work {
     bool read;             /* its SwitchInfo was */
     bool held;             /* its tables cannot be relied on: its new links stay in Init */
     enum sm_table_progress table;
+    bool table_failed[FABRIC_TABLE_KINDS];
+    bool mft_unknown;
 };
 
 struct sm_balance {
@@ -61,6 +72,7 @@ struct sm_memory {
     const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
     struct sm_suspects suspects;
     struct sm_balance balance;
+    struct sm_groups groups;
     struct fabric *fabric; /* as the last full sweep left it; may be NULL */
     uint64_t term;         /* in which we were master when that was so, or 0 */
     fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
@@ -76,6 +88,7 @@ struct sm_pass {
     const struct fabric *previous; /* may be NULL */
     struct fabric *fabric;
     struct sm_standing standing;
+    cs_time now;
     bool hurried;   /* something broke: nodes that were silent last time get one try only */
     bool thorough;  /* a person asked: the tables are read back */
     bool alarmed;   /* a trap waits for the next sweep */
@@ -97,6 +110,13 @@ struct sm_pass {
     uint64_t term; /* 0 until the election has let this sweep write */
     struct route_lids *lids;
     fabric_lid top;
+    unsigned lanes;      /* that the lane maps are to give each class */
+    bool lanes_deferred; /* live ports get theirs after the routes */
+    bool lanes_failed;   /* some maps could not be written, so routes must do with one lane */
+    uint32_t mft_blocks_scanned;
+    struct sa_wishes *wishes;
+    cs_time wished_at;
+    struct route_multicast *multicast;
     struct route_hints hints;
     struct route_tables plan;
     bool kept_tables;
@@ -140,9 +160,14 @@ struct sm_op {
 /* The requester through which every sweep in 'pass' will talk. */
 struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct sm_env *env,
                                               struct cs_bell *bell);
-/* A sweep that discovers starts from an empty model. Any other shares the last one, and only reads
- * it. */
-void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, bool discovers);
+
+enum sm_start {
+    SM_NEW_MODEL,
+    SM_READ_MODEL,  /* the last one, which it does not change */
+    SM_AMEND_MODEL, /* the last one's tables; there are no side tables for ports */
+};
+
+void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, enum sm_start start);
 /* Drops what is in flight: later replies change nothing. */
 void sm_pass_end(struct sm_pass *pass);
 

@@ -49,6 +49,15 @@ static bool is_past_init(const struct sm_pass *pass, fabric_port_id id)
            pass->fabric->ports[port->peer].info.state > FABRIC_INIT;
 }
 
+unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+
+    if (port->peer != FABRIC_NONE && port->info.state <= FABRIC_INIT)
+        return best_size(&pass->env->config, port, &pass->fabric->ports[port->peer]).vls;
+    return port->info.settings.vls;
+}
+
 static bool is_enhanced_port0(const struct fabric *fabric, fabric_port_id id)
 {
     return !fabric->ports[id].number && fabric_node_of(fabric, id)->switch_info.enhanced_port0;
@@ -83,9 +92,13 @@ static void want_link(const struct sm_pass *pass, fabric_port_id id,
     wanted->hoq_life =
         fabric_on_switch(pass->fabric, port->peer) ? config->hoq_life : config->host_hoq_life;
     wanted->vl_stall_count = (uint8_t)config->vl_stall_count;
-    /* An earlier SM's enforcement goes the way of its keys: see partitions.c. */
-    if (!pass->ports[id].found_active)
-        wanted->enforce_inbound = wanted->enforce_outbound = false;
+    if (pass->ports[id].enforcement != SM_ENFORCEMENT_AS_IS) {
+        const struct fabric_switch_info *info = &fabric_node_of(pass->fabric, id)->switch_info;
+        bool enforce = pass->ports[id].enforcement == SM_ENFORCEMENT_ON;
+
+        wanted->enforce_inbound = enforce && info->can_enforce_inbound;
+        wanted->enforce_outbound = enforce && info->can_enforce_outbound;
+    }
 }
 
 /* Points the change at 'wanted', for those parts that apply to the port. */
@@ -198,6 +211,9 @@ enum sm_step sm_set_ports(struct sm_pass *pass)
             deferred += review_live_link(pass, id);
         if (!pass->ports[id].read || (is_end_port ? !pass->lids[id].count : !has_link(pass, id)))
             continue;
+        if (is_end_port && pass->ports[id].found_active &&
+            port->info.settings.sm_lid != pass->lids[pass->fabric->local_port].first)
+            port->registered = false;
         if (needs_writing(pass, id))
             sm_pass_ask(pass, &set_port, id, 0);
         else

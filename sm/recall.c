@@ -63,6 +63,9 @@ static void recall_table(struct sm_pass *pass, fabric_node_id id, bool trusted)
 static void recall_pkeys(struct sm_pass *pass, fabric_port_id id, const struct fabric_port *before)
 {
     pass->fabric->ports[id].pkeys_known = true;
+    /* A new description may put the port into other partitions. */
+    pass->fabric->ports[id].pkeys_settled =
+        before->pkeys_settled && pass->nodes[pass->fabric->ports[id].node].trusted;
     fabric_size_pkeys(pass->fabric, id, before->pkey_count);
     memcpy(fabric_pkeys(pass->fabric, id),
            fabric_pkeys(pass->previous, (fabric_port_id)(before - pass->previous->ports)),
@@ -87,7 +90,55 @@ static bool recall_settings(struct sm_pass *pass)
     return claimed;
 }
 
-static void mark_epochs(struct sm_pass *pass)
+static void forget_blocks(struct fabric_table **table, uint32_t first, uint32_t count)
+{
+    for (uint32_t index = first; index < first + count; index++)
+        fabric_table_forget(table, index);
+}
+
+/* A port whose link was down may have been reset. */
+static void forget_port(struct fabric *fabric, fabric_port_id port)
+{
+    struct fabric_node *node = fabric_node_of(fabric, port);
+    unsigned number = fabric->ports[port].number;
+
+    forget_blocks(&node->tables[FABRIC_ARBITRATION], number * FABRIC_ARBITRATION_BLOCKS,
+                  FABRIC_ARBITRATION_BLOCKS);
+    forget_blocks(&node->tables[FABRIC_ALIASES], number * FABRIC_ALIAS_BLOCKS, FABRIC_ALIAS_BLOCKS);
+    fabric_table_forget(&node->tables[FABRIC_LANE_MAPS], fabric_lane_map_index(fabric, 0, port));
+    for (unsigned other = 0; fabric_is_switch(node) && other <= node->info.port_count; other++) {
+        fabric_table_forget(&node->tables[FABRIC_LANE_MAPS],
+                            fabric_lane_map_index(fabric, other, port));
+        fabric_table_forget(&node->tables[FABRIC_LANE_MAPS],
+                            fabric_lane_map_index(fabric, number, node->first_port + other));
+    }
+}
+
+static void recall_blocks(struct sm_pass *pass, fabric_node_id id, bool trusted)
+{
+    struct fabric_node *node = &pass->fabric->nodes[id];
+    const struct fabric_node *before = sm_pass_node_before(pass, id);
+    bool was_reset = fabric_is_switch(node) && !pass->ports[node->first_port].found_active;
+
+    pass->nodes[id].mft_unknown = true;
+    if (!before || was_reset || !(trusted || node->silent))
+        return;
+    pass->nodes[id].mft_unknown = !before->tables[FABRIC_MFT];
+    for (size_t kind = FABRIC_LANE_MAPS; kind < FABRIC_TABLE_KINDS; kind++)
+        node->tables[kind] = fabric_table_share(before->tables[kind]);
+    node->lanes = before->lanes;
+    FABRIC_EACH_PORT_OF(port, node) {
+        if (pass->fabric->ports[port].peer == FABRIC_NONE ||
+            (pass->ports[port].found_active &&
+             sm_pass_port_before(pass, port)->peer != FABRIC_NONE))
+            continue;
+        forget_port(pass->fabric, port);
+        node->lanes = 0;
+    }
+}
+
+/* What the SA knows of a port lasts as long as its link, and this term as master. */
+static void recall_standing(struct sm_pass *pass, bool same_term)
 {
     pass->memory->epoch++;
     FABRIC_EACH_PORT(id, pass->fabric) {
@@ -97,6 +148,8 @@ static void mark_epochs(struct sm_pass *pass)
                                     pass->fabric->ports[id].info.state == FABRIC_ARMED);
 
         pass->fabric->ports[id].epoch = stayed_up ? before->epoch : pass->memory->epoch;
+        pass->fabric->ports[id].registered =
+            !pass->ports[id].found_active || (same_term && before && before->registered);
     }
 }
 
@@ -117,10 +170,11 @@ enum sm_step sm_recall(struct sm_pass *pass)
         pass->sweep_again = true;
         return SM_STOP;
     }
-    mark_epochs(pass);
+    recall_standing(pass, same_term);
     FABRIC_EACH_NODE(id, pass->fabric) {
         if (fabric_is_switch(&pass->fabric->nodes[id]))
             recall_table(pass, id, trusted);
+        recall_blocks(pass, id, trusted);
     }
     FABRIC_EACH_PORT(id, pass->fabric) {
         bool may_recall = pass->ports[id].found_active && (trusted || !pass->ports[id].read);

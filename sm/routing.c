@@ -61,7 +61,7 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .fabric = pass->fabric,
         .lids = pass->lids,
         .top = pass->top,
-        .lanes = 1,
+        .lanes = pass->lanes_failed ? 1 : pass->lanes,
         .trees = pass->memory->trees,
         .hints = pass->hints,
         .root_guid = pass->memory->root_guid,
@@ -96,10 +96,20 @@ enum sm_step sm_route(struct sm_pass *pass)
     FABRIC_EACH_NODE(id, pass->fabric)
         pass->kept_tables |= pass->fabric->nodes[id].lft != NULL;
     pass->memory->balance.bringing_up |= !has_live_trunk(pass->fabric);
+    pass->lanes = sm_choose_lanes(pass);
     pass->hints = sm_hints_resolve(&pass->env->config, pass->fabric, &pass->problems);
     choose_links(pass);
     make_plan(pass, ROUTE_KEEPING);
     return SM_DONE;
+}
+
+enum sm_step sm_route_on_one_lane(struct sm_pass *pass)
+{
+    sm_problems_add(&pass->problems, SM_FAULT,
+                    "routes use one lane, until every switch's SL2VL tables can be written");
+    pass->routes_moved = 0;
+    make_plan(pass, ROUTE_KEEPING);
+    return sm_verify(pass);
 }
 
 /* Whether this sweep brought up a link, to a host or a switch, beside routes that were there. */
@@ -138,7 +148,7 @@ bool sm_links_differ_from_plan(struct sm_pass *pass)
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(pass))
         return false;
-    return choose_links(pass) || (grown && balance->bringing_up);
+    return choose_links(pass) || (grown && balance->bringing_up) || (pass->lanes_deferred && pass->lanes_failed);
 }
 
 /* A bring-up that had to start over has routed over only some links. Nobody relies on that yet. */
@@ -177,7 +187,6 @@ static bool mixture_would_loop(const struct sm_pass *pass)
     struct route_verdict verdict = {0};
     bool any_frozen = false;
 
-    job.lanes = pass->plan.lanes;
     job.trees = (struct route_trees){0};
     FABRIC_EACH_NODE(id, fabric) {
         if (is_frozen(pass, id)) {
@@ -213,7 +222,6 @@ enum sm_step sm_verify(struct sm_pass *pass)
 
     if (mixture_would_loop(pass))
         route_around_frozen_switches(pass);
-    job.lanes = pass->plan.lanes;
     job.trees = pass->plan.trees;
     if (!route_check(&job, pass->plan.by_node, &verdict)) {
         sm_problems_add(&pass->problems, SM_FAULT,

@@ -21,7 +21,7 @@ void sm_runner_start(struct sm_runner *runner, const struct sm_plan *plan, struc
     runner->interrupted = false;
     runner->progressed_at = now;
     runner->last_step = SM_AGAIN;
-    sm_pass_begin(&runner->pass, memory, plan == &sm_full_sweep);
+    sm_pass_begin(&runner->pass, memory, plan->start);
     runner->at_stage_start = running_totals(runner, now);
 }
 
@@ -76,6 +76,7 @@ bool sm_runner_step(struct sm_runner *runner, cs_time now, cs_time *due)
         runner->last_step = SM_AGAIN;
         return stop || !go_to_next_stage(runner);
     }
+    runner->pass.now = now;
     runner->last_step = runner->plan->stages[runner->stage].step(&runner->pass);
     runner->pass.round++;
     if (runner->last_step == SM_WAITING)

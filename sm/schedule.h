@@ -9,6 +9,7 @@ enum sm_sweep_kind {
     SM_LIGHT,
     SM_PULSE,
     SM_SWEEP_KINDS,
+    SM_GROUPS, /* not on the schedule: it runs when the SA has news and nothing else is due */
 };
 
 /* What the fabric needs between changes. */

@@ -14,6 +14,8 @@ enum {
 };
 
 #define DRIFT_INTERVAL CS_SECOND
+/* Each snapshot costs a copy of the model, which a storm of joins should not pay for each batch. */
+#define SNAPSHOT_DELAY (100 * CS_MS)
 
 /* What other threads have asked for. */
 struct orders {
@@ -38,8 +40,10 @@ struct sm {
     uint64_t term_seen;
     uint64_t requests_served;
     uint64_t rebalances_served[SM_REBALANCE_KINDS];
-    cs_time next_drift; /* CS_NEVER unless routes are drifting */
-    cs_counter *light_sweeps;
+    cs_time next_drift;    /* CS_NEVER unless routes are drifting */
+    cs_time next_snapshot; /* CS_NEVER unless groups have changed since the last */
+    bool model_is_served;  /* the last model is of a sweep that ran to its end */
+    cs_counter *light_sweeps, *group_sweeps;
 
     unsigned restarts; /* of full sweeps, in a row */
 
@@ -105,7 +109,16 @@ static void schedule_unserved(struct sm *sm, cs_time now)
     sm_schedule_demand(&sm->schedule, sm->next_drift, "routes drift back to balance");
 }
 
-static void finish_sweep(struct sm *sm, cs_time now)
+static void finish_group_sweep(struct sm *sm, cs_time now)
+{
+    if (sm->runner.pass.problems.faults)
+        sm_schedule_alarm(&sm->schedule, now, "a group could not be written");
+    sm->next_snapshot = cs_earlier(sm->next_snapshot, now + SNAPSHOT_DELAY);
+    sm->progressed_at = CS_NEVER;
+    sm_runner_clear(&sm->runner);
+}
+
+static void finish_scheduled_sweep(struct sm *sm, cs_time now)
 {
     struct sm_pass *pass = &sm->runner.pass;
     struct sm_sweep_end end = {.kind = sm->kind, .duration = sm->runner.record.total.time};
@@ -121,6 +134,7 @@ static void finish_sweep(struct sm *sm, cs_time now)
 
         bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->requests_served, now);
 
+        sm->model_is_served = sm->runner.record.completed;
         end.false_alarm = pass->hurried && !found_news;
     }
     if (sm->kind == SM_FULL)
@@ -135,6 +149,14 @@ static void finish_sweep(struct sm *sm, cs_time now)
         sm_schedule_alarm(&sm->schedule, now, "a change that no trap announced");
     schedule_unserved(sm, now);
     sm_runner_clear(&sm->runner);
+}
+
+static void finish_sweep(struct sm *sm, cs_time now)
+{
+    if (sm->kind == SM_GROUPS)
+        finish_group_sweep(sm, now);
+    else
+        finish_scheduled_sweep(sm, now);
 }
 
 static void interrupt_sweep(struct sm *sm, cs_time now)
@@ -254,6 +276,41 @@ static cs_time go_on(struct sm *sm, const struct sm_standing *standing, cs_time 
     return sm->schedule.due[SM_FULL] > now ? cs_earlier(due, sm->schedule.due[SM_FULL]) : due;
 }
 
+static cs_time groups_due(const struct sm *sm, bool is_in_charge, cs_time now)
+{
+    if (!is_in_charge || sm->memory.groups.term != sm->memory.term)
+        return CS_NEVER;
+
+    struct sa_wishes *wishes = sa_exchange_wishes(sm->env.exchange);
+    cs_time due = sm_groups_due(&sm->memory.groups, wishes, now);
+
+    sa_wishes_release(wishes);
+    return due;
+}
+
+/* Starts the sweep that is due, or returns when one will be. */
+static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_time now)
+{
+    enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
+    bool is_in_charge = standing->state == IB_SM_MASTER && standing->term == sm->memory.term;
+    cs_time groups = groups_due(sm, is_in_charge, now);
+
+    if (sm->next_snapshot <= now) {
+        sm->next_snapshot = CS_NEVER;
+        if (is_in_charge && sm->model_is_served)
+            sm_board_show_fabric(sm->board, sm->memory.fabric);
+    }
+    if (sm->schedule.due[next] <= now) {
+        /* The lighter sweeps compare the fabric with a model, so they need one. */
+        start_sweep(sm, sm->memory.fabric ? next : SM_FULL, now);
+    } else if (groups <= now) {
+        sm_runner_start(&sm->runner, &sm_group_sweep, &sm->memory, now);
+        sm->kind = SM_GROUPS;
+        cs_count(sm->group_sweeps);
+    }
+    return cs_earlier(cs_earlier(sm->schedule.due[next], groups), sm->next_snapshot);
+}
+
 static cs_time run(void *self, cs_time now)
 {
     struct sm *sm = self;
@@ -269,16 +326,14 @@ static cs_time run(void *self, cs_time now)
         sm_schedule_alarm(&sm->schedule, now, reason);
 
     if (!sm->runner.plan) {
-        enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
-
         /* With nothing in flight, this only counts stray replies. */
         sm_requester_run(sm->memory.requester, now);
         if (!sm->taken.has_port || sm->cancelled)
             return CS_NEVER;
-        if (sm->schedule.due[next] > now)
-            return sm->schedule.due[next];
-        /* The lighter sweeps compare the fabric with a model, so they need one. */
-        start_sweep(sm, sm->memory.fabric ? next : SM_FULL, now);
+
+        cs_time due = start_next(sm, &standing, now);
+        if (!sm->runner.plan)
+            return due;
     }
     return go_on(sm, &standing, now);
 }
@@ -290,7 +345,7 @@ struct sm *sm_create(const struct sm_env *env)
     sm->env = *env;
     sm->bell = cs_bell_create();
     sm->progressed_at = CS_NEVER;
-    sm->next_drift = CS_NEVER;
+    sm->next_drift = sm->next_snapshot = CS_NEVER;
     sm->memory = (struct sm_memory){
         .env = &sm->env,
         .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->bell),
@@ -304,13 +359,17 @@ struct sm *sm_create(const struct sm_env *env)
     sm->board = sm_board_create(&sm->env);
     sm->schedule = sm_schedule_create(env->config.sweep_interval);
     sm->light_sweeps = cs_counters_get(env->counters, "sweep.light");
+    sm->group_sweeps = cs_counters_get(env->counters, "sweep.groups");
+    sa_exchange_watch_wishes(env->exchange, sm->bell);
     pthread_mutex_init(&sm->lock, NULL);
     return sm;
 }
 
 void sm_destroy(struct sm *sm)
 {
+    sa_exchange_watch_wishes(sm->env.exchange, NULL);
     sm_runner_clear(&sm->runner);
+    sm_groups_free(&sm->memory.groups);
     sm_board_destroy(sm->board);
     sm_traps_destroy(sm->traps);
     sm_election_destroy(sm->memory.election);

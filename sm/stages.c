@@ -16,6 +16,16 @@ static bool was_rerouted(struct sm_pass *pass)
     return pass->rerouted;
 }
 
+static bool lanes_failed(struct sm_pass *pass)
+{
+    return pass->lanes_failed;
+}
+
+static bool lanes_were_deferred(struct sm_pass *pass)
+{
+    return pass->lanes_deferred;
+}
+
 /* Observe, plan, verify, and only then write. Links are routed over only once they carry traffic,
  * so new ones are looked at in a second round, and get their share by balancing. */
 static const struct sm_stage full[] = {
@@ -29,21 +39,31 @@ static const struct sm_stage full[] = {
     {"verify", sm_verify, NULL},
 
     {"switches", sm_set_switches, NULL},
-    {"partitions", sm_set_partitions, NULL},
+    {"partitions", sm_set_partitions, sm_has_partitions},
+    {"partitions", sm_keep_tenants, sm_lacks_partitions},
     {"ports", sm_set_ports, NULL},
+    {"lanes", sm_set_lanes, sm_manages_lanes},
+    {"one-lane", sm_route_on_one_lane, lanes_failed},
     {"tables", sm_write_tables, NULL},
+    {"fewer-lanes", sm_set_fewer_lanes, lanes_were_deferred},
+    {"read-groups", sm_read_groups, NULL},
+    {"groups", sm_write_groups, NULL},
+    {"aliases", sm_write_aliases, NULL},
+    {"reregister", sm_reregister, NULL},
     {"arm", sm_arm, NULL},
     {"activate", sm_activate, NULL},
 
     {"reroute", sm_reroute, sm_links_differ_from_plan},
     {"reverify", sm_verify, was_rerouted},
     {"rewrite-tables", sm_write_tables, was_rerouted},
+    {"rewrite-groups", sm_write_groups, was_rerouted},
 
     {"confirm", sm_confirm, NULL},
 
     {"balance", sm_balance, sm_wants_balance},
     {"verify-balance", sm_verify, was_rerouted},
     {"write-balance", sm_write_tables, was_rerouted},
+    {"balance-groups", sm_write_groups, was_rerouted},
     {"dry-run", sm_dry_run, sm_wants_dry_run},
 
     {"bounce", sm_bounce, has_links_to_bounce},
@@ -55,8 +75,14 @@ static const struct sm_stage light[] = {
     {"elect", sm_elect, NULL},
 };
 
+static const struct sm_stage groups[] = {
+    {"groups", sm_write_groups, NULL},
+    {"aliases", sm_write_aliases, NULL},
+};
+
 _Static_assert(CS_COUNT(full) <= SM_MOST_STAGES, "a sweep's record must hold every stage");
 
-const struct sm_plan sm_full_sweep = {full, CS_COUNT(full)};
-const struct sm_plan sm_light_sweep = {light, CS_COUNT(light)};
-const struct sm_plan sm_pulse = {light, 1};
+const struct sm_plan sm_full_sweep = {full, CS_COUNT(full), SM_NEW_MODEL};
+const struct sm_plan sm_light_sweep = {light, CS_COUNT(light), SM_READ_MODEL};
+const struct sm_plan sm_pulse = {light, 1, SM_READ_MODEL};
+const struct sm_plan sm_group_sweep = {groups, CS_COUNT(groups), SM_AMEND_MODEL};

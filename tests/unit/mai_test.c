@@ -49,7 +49,7 @@ static void deliver(struct mai *mai, struct mai_header header, enum mai_event ev
 static bool install(struct bench *bench, const char *name, struct mai_header mask)
 {
     return mai_create_filter(
-        bench->mai, &(struct mai_filter){name, MAI_ARRIVED, lft_reply, mask, bench->queue});
+        bench->mai, &(struct mai_filter){name, MAI_ARRIVED, lft_reply, mask, bench->queue, NULL});
 }
 
 static void every_field_and_the_event_must_match(void **state)

@@ -1,0 +1,204 @@
+#include "route/multicast.h"
+
+#include "cs/alloc.h"
+
+#include <stdlib.h>
+
+/* A switch's part in the group that is being added. */
+struct junction {
+    uint32_t visit; /* the rest counts only if this is the present one */
+    uint32_t branches;
+    fabric_node_id last_branch;
+    bool has_members;
+    bool is_stem; /* at or above the switch where all branches meet: its way up is not needed */
+};
+
+struct route_multicast {
+    const struct fabric *fabric;
+    struct route_trees trees;
+    fabric_port_id *ways_up[ROUTE_TREES]; /* for each node; found when first needed */
+    struct fabric_table **tables;
+    struct junction *junctions;
+    fabric_node_id *visited;
+    uint32_t visited_count;
+    uint32_t visit;
+};
+
+static void take_block(struct route_multicast *multicast, fabric_node_id id, uint32_t block)
+{
+    const struct fabric_node *node = &multicast->fabric->nodes[id];
+
+    for (unsigned position = fabric_mft_positions(node); position-- > 0;)
+        fabric_table_edit(&multicast->tables[id], fabric_mft_index(node, block, position),
+                          sizeof(struct fabric_mft_block));
+}
+
+struct route_multicast *route_multicast_create(const struct fabric *fabric,
+                                               const struct route_trees *trees)
+{
+    struct route_multicast *multicast = cs_alloc(1, sizeof(*multicast));
+
+    multicast->fabric = fabric;
+    multicast->trees = *trees;
+    multicast->tables = cs_alloc(fabric->node_count, sizeof(struct fabric_table *));
+    multicast->junctions = cs_alloc(fabric->node_count, sizeof(*multicast->junctions));
+    multicast->visited = cs_alloc(fabric->node_count, sizeof(*multicast->visited));
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_is_switch(&fabric->nodes[id]))
+            take_block(multicast, id, 0);
+    }
+    return multicast;
+}
+
+void route_multicast_destroy(struct route_multicast *multicast)
+{
+    if (!multicast)
+        return;
+    FABRIC_EACH_NODE(id, multicast->fabric)
+        fabric_table_release(multicast->tables[id]);
+    for (size_t tree = 0; tree < ROUTE_TREES; tree++)
+        free(multicast->ways_up[tree]);
+    free(multicast->visited);
+    free(multicast->junctions);
+    free(multicast->tables);
+    free(multicast);
+}
+
+/* Tables that could not all be written may hold a forwarding loop. */
+static void break_rings(const struct fabric *fabric, fabric_port_id *ways_up)
+{
+    fabric_node_id *walked_from = cs_alloc(fabric->node_count, sizeof(*walked_from));
+
+    FABRIC_EACH_NODE(start, fabric) {
+        fabric_node_id node = start;
+
+        while (ways_up[node] != FABRIC_NONE && !walked_from[node]) {
+            walked_from[node] = start + 1;
+            node = fabric_neighbour(fabric, ways_up[node]);
+        }
+        if (walked_from[node] == start + 1)
+            ways_up[node] = FABRIC_NONE;
+    }
+    free(walked_from);
+}
+
+static const fabric_port_id *ways_up_for(struct route_multicast *multicast, uint32_t group)
+{
+    const struct fabric *fabric = multicast->fabric;
+    size_t tree = (FABRIC_FIRST_MLID + group) % ROUTE_TREES;
+    fabric_lid lid = multicast->trees.lids[tree];
+
+    if (multicast->ways_up[tree])
+        return multicast->ways_up[tree];
+
+    fabric_port_id *ways_up = cs_alloc(fabric->node_count, sizeof(*ways_up));
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_lft *lft = lid ? fabric->nodes[id].lft : NULL;
+        fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(lft, lid));
+        bool leads_on =
+            exit != FABRIC_NONE && fabric_is_trunk(fabric, exit) && !fabric->ports[exit].unrouted;
+
+        ways_up[id] = leads_on ? exit : FABRIC_NONE;
+    }
+    break_rings(fabric, ways_up);
+    return multicast->ways_up[tree] = ways_up;
+}
+
+static void forward(struct route_multicast *multicast, uint32_t group, fabric_port_id out)
+{
+    const struct fabric_port *port = &multicast->fabric->ports[out];
+    uint32_t index = fabric_mft_index(&multicast->fabric->nodes[port->node],
+                                      group / FABRIC_MFT_BLOCK, port->number / FABRIC_MFT_POSITION);
+
+    take_block(multicast, port->node, group / FABRIC_MFT_BLOCK);
+
+    struct fabric_mft_block *block =
+        fabric_table_edit(&multicast->tables[port->node], index, sizeof(*block));
+    block->masks[group % FABRIC_MFT_BLOCK] |= 1U << port->number % FABRIC_MFT_POSITION;
+}
+
+/* False if the group had come to this switch before. */
+static bool reach(struct route_multicast *multicast, fabric_node_id node)
+{
+    if (multicast->junctions[node].visit == multicast->visit)
+        return false;
+    multicast->junctions[node] = (struct junction){.visit = multicast->visit};
+    multicast->visited[multicast->visited_count++] = node;
+    return true;
+}
+
+static void climb(struct route_multicast *multicast, const fabric_port_id *ways_up,
+                  fabric_node_id node)
+{
+    bool is_new = reach(multicast, node);
+
+    multicast->junctions[node].has_members = true;
+    while (is_new && ways_up[node] != FABRIC_NONE) {
+        fabric_node_id above = fabric_neighbour(multicast->fabric, ways_up[node]);
+
+        is_new = reach(multicast, above);
+        multicast->junctions[above].branches++;
+        multicast->junctions[above].last_branch = node;
+        node = above;
+    }
+}
+
+static void mark_stem(struct route_multicast *multicast, fabric_node_id root)
+{
+    struct junction *junction = &multicast->junctions[root];
+
+    junction->is_stem = true;
+    while (junction->branches == 1 && !junction->has_members) {
+        junction = &multicast->junctions[junction->last_branch];
+        junction->is_stem = true;
+    }
+}
+
+void route_multicast_add(struct route_multicast *multicast, uint32_t group,
+                         const struct route_member *members, size_t count)
+{
+    const struct fabric *fabric = multicast->fabric;
+    const fabric_port_id *ways_up = ways_up_for(multicast, group);
+
+    multicast->visit++;
+    multicast->visited_count = 0;
+    for (const struct route_member *member = members; member < members + count; member++) {
+        bool is_port0 = fabric_on_switch(fabric, member->port);
+        fabric_port_id exit = is_port0 ? member->port : fabric->ports[member->port].peer;
+
+        if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
+            continue;
+        if (member->receives)
+            forward(multicast, group, exit);
+        else
+            take_block(multicast, fabric->ports[exit].node, group / FABRIC_MFT_BLOCK);
+        climb(multicast, ways_up, fabric->ports[exit].node);
+    }
+    for (uint32_t i = 0; i < multicast->visited_count; i++) {
+        if (ways_up[multicast->visited[i]] == FABRIC_NONE)
+            mark_stem(multicast, multicast->visited[i]);
+    }
+    for (uint32_t i = 0; i < multicast->visited_count; i++) {
+        fabric_node_id node = multicast->visited[i];
+
+        if (!multicast->junctions[node].is_stem) {
+            forward(multicast, group, ways_up[node]);
+            forward(multicast, group, fabric->ports[ways_up[node]].peer);
+        }
+    }
+}
+
+struct fabric_table **route_multicast_table(struct route_multicast *multicast, fabric_node_id node)
+{
+    return &multicast->tables[node];
+}
+
+bool route_multicast_on_tree(struct route_multicast *multicast, uint32_t group, fabric_port_id port)
+{
+    const struct fabric *fabric = multicast->fabric;
+    const fabric_port_id *ways_up = ways_up_for(multicast, group);
+    fabric_port_id peer = fabric->ports[port].peer;
+
+    return peer != FABRIC_NONE &&
+           (ways_up[fabric->ports[port].node] == port || ways_up[fabric->ports[peer].node] == peer);
+}

@@ -1,0 +1,130 @@
+#include "sm/groups.h"
+
+#include "cs/alloc.h"
+
+#include <stdlib.h>
+
+/* Far more memberships than any fabric has; junk could stand for more than memory holds. */
+enum {
+    MOST_HEIRS = 1 << 22
+};
+
+struct sm_heir {
+    uint64_t guid;
+    uint32_t group;
+    bool receives;
+};
+
+void sm_groups_free(struct sm_groups *groups)
+{
+    sa_wishes_release(groups->served);
+    free(groups->heirs);
+}
+
+static void add_heir(struct sm_groups *groups, struct sm_heir heir)
+{
+    if (groups->heir_count == MOST_HEIRS)
+        return;
+    groups->heirs =
+        cs_grow(groups->heirs, &groups->heir_room, groups->heir_count + 1, sizeof(heir));
+    groups->heirs[groups->heir_count++] = heir;
+}
+
+static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
+                          const struct fabric_node *node, uint32_t group)
+{
+    bool is_used = false;
+    bool has_hosts = false;
+
+    for (unsigned number = 0; number <= node->info.port_count; number++) {
+        const struct fabric_mft_block *block =
+            fabric_mft_block(node, group / FABRIC_MFT_BLOCK, number / FABRIC_MFT_POSITION);
+        fabric_port_id port = node->first_port + number;
+        fabric_port_id member = number ? fabric_host_on(fabric, port) : port;
+        bool is_live =
+            member != FABRIC_NONE && (!number || fabric->ports[member].info.state == FABRIC_ACTIVE);
+
+        has_hosts |= number && is_live;
+        if (!block || !(block->masks[group % FABRIC_MFT_BLOCK] >> number % FABRIC_MFT_POSITION & 1))
+            continue;
+        is_used = true;
+        if (is_live)
+            add_heir(groups, (struct sm_heir){fabric->ports[member].guid, group, true});
+    }
+    /* A host that only sends leaves no other trace than its switch's being on the tree. */
+    if (is_used && has_hosts)
+        add_heir(groups, (struct sm_heir){fabric->ports[node->first_port].guid, group, false});
+}
+
+void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now)
+{
+    bool any_known = true;
+
+    groups->heir_count = 0;
+    groups->grace_ends = now + SM_GROUPS_GRACE;
+    for (uint32_t group = 0; any_known && group < FABRIC_MLIDS; group++) {
+        any_known = false;
+        FABRIC_EACH_NODE(id, fabric) {
+            if (!fabric_mft_block(&fabric->nodes[id], group / FABRIC_MFT_BLOCK, 0))
+                continue;
+            any_known = true;
+            inherit_entry(groups, fabric, &fabric->nodes[id], group);
+        }
+    }
+}
+
+cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wishes, cs_time now)
+{
+    if (wishes != groups->served)
+        return now;
+    return groups->heir_count ? groups->grace_ends : CS_NEVER;
+}
+
+struct roll {
+    const struct fabric *fabric;
+    struct route_member *members;
+    size_t count, room;
+};
+
+static void enrol(struct roll *roll, uint64_t guid, bool receives)
+{
+    fabric_port_id port = fabric_find_port(roll->fabric, guid);
+
+    if (port == FABRIC_NONE)
+        return;
+    roll->members = cs_grow(roll->members, &roll->room, roll->count + 1, sizeof(*roll->members));
+    roll->members[roll->count++] = (struct route_member){port, receives};
+}
+
+void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wishes,
+                    const struct fabric *fabric, cs_time now, struct route_multicast *plan)
+{
+    size_t wished = wishes ? wishes->mlid_count : 0;
+    size_t heirs = now < groups->grace_ends ? groups->heir_count : 0;
+    struct roll roll = {.fabric = fabric};
+    size_t heir = 0;
+
+    for (uint32_t group = 0; group < wished || heir < heirs; group++) {
+        const struct sa_audience *audience = group < wished ? wishes->audiences[group] : NULL;
+
+        roll.count = 0;
+        for (size_t i = 0; audience && i < audience->count; i++)
+            enrol(&roll, audience->ports[i].guid, audience->ports[i].receives);
+        for (; heir < heirs && groups->heirs[heir].group == group; heir++)
+            enrol(&roll, groups->heirs[heir].guid, groups->heirs[heir].receives);
+        if (roll.count)
+            route_multicast_add(plan, group, roll.members, roll.count);
+    }
+    free(roll.members);
+}
+
+void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes, cs_time planned_at)
+{
+    sa_wishes_release(groups->served);
+    groups->served = wishes;
+    if (planned_at < groups->grace_ends)
+        return;
+    free(groups->heirs);
+    groups->heirs = NULL;
+    groups->heir_count = groups->heir_room = 0;
+}

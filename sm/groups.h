@@ -1,0 +1,34 @@
+/* sm/groups.h - who is to be in each multicast group: the SA's members and, for a while after a
+ * takeover, those that the earlier SM's tables served. */
+#ifndef FM_SM_GROUPS_H
+#define FM_SM_GROUPS_H
+
+#include "route/multicast.h"
+#include "sa/exchange.h"
+
+/* Linux backs off for up to 16 s between attempts to join. */
+#define SM_GROUPS_GRACE (30 * CS_SECOND)
+
+/* Starts zeroed. */
+struct sm_groups {
+    uint64_t term;            /* in which the switches' tables were last taken over */
+    struct sa_wishes *served; /* the last batch that was written */
+    struct sm_heir *heirs;    /* by group */
+    size_t heir_count, heir_room;
+    cs_time grace_ends;
+};
+
+void sm_groups_free(struct sm_groups *groups);
+
+/* Takes the ports that the model's MFTs serve as members, until the grace period ends. They get
+ * this SM's trees, so that nothing unsafe is inherited with them. */
+void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now);
+/* When the tables next need work, given the SA's latest batch. */
+cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wishes, cs_time now);
+/* 'wishes' may be NULL. */
+void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wishes,
+                    const struct fabric *fabric, cs_time now, struct route_multicast *plan);
+/* Takes over 'wishes', whose plan, made at 'planned_at', was written. */
+void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes, cs_time planned_at);
+
+#endif

@@ -1,0 +1,255 @@
+/* Writes the SL-to-VL maps and the VL arbitration of every port with a link.
+ *
+ * Routes on one lane are free of credit loops whatever the maps say. So with one lane and no
+ * classes these tables, which grow with the square of a switch's ports, are left alone. */
+#include "sm/stages.h"
+
+#include "config/policy.h"
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "route/lanes.h"
+#include "sm/blocks.h"
+#include "sm/qos.h"
+
+enum action {
+    READ,
+    WRITE_NEW, /* only what no traffic uses yet */
+    WRITE,
+    CHECK,
+};
+
+static size_t class_count(const struct sm_pass *pass)
+{
+    return config_class_count(&pass->env->config);
+}
+
+static unsigned vls_at(const struct sm_pass *pass, fabric_port_id port)
+{
+    return sm_qos_usable_vls(&pass->fabric->ports[port].info, sm_link_vls(pass, port));
+}
+
+unsigned sm_choose_lanes(struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    unsigned wanted = (unsigned)pass->env->config.lanes;
+    unsigned lanes = wanted;
+    fabric_port_id narrowest = FABRIC_NONE;
+
+    for (fabric_port_id port = 0; lanes > 1 && port < fabric->port_count; port++) {
+        if (!fabric_is_trunk(fabric, port))
+            continue;
+
+        unsigned vls = fabric->ports[port].info.maps_sls ? vls_at(pass, port) : 1;
+        unsigned each = CS_MAX(vls / (unsigned)class_count(pass), 1);
+        if (each < lanes) {
+            lanes = each;
+            narrowest = port;
+        }
+    }
+    if (lanes < wanted)
+        sm_problems_add(
+            &pass->problems, SM_NOTICE,
+            "routes get %u lane%s, not %u: that is all that %s has for each service class", lanes,
+            cs_plural(lanes), wanted, fabric_port_name(fabric, narrowest).text);
+    return lanes;
+}
+
+static bool takes_input(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric->ports[port].peer != FABRIC_NONE || !fabric->ports[port].number;
+}
+
+static bool gives_output(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric->ports[port].number ? fabric->ports[port].peer != FABRIC_NONE
+                                      : fabric_node_of(fabric, port)->switch_info.enhanced_port0;
+}
+
+static struct sm_qos qos_at(const struct sm_pass *pass, fabric_port_id port)
+{
+    return (struct sm_qos){&pass->env->config, pass->lanes, vls_at(pass, port)};
+}
+
+/* Returns whether the block is right. What no traffic uses is not worth reading. */
+static bool act(struct sm_pass *pass, enum action action, struct sm_block block, bool is_live,
+                const void *wanted)
+{
+    if (action == READ && is_live)
+        sm_block_read(pass, block);
+    else if (action == WRITE || (action == WRITE_NEW && !is_live))
+        sm_block_write(pass, block, wanted);
+    return sm_block_holds(pass, block, wanted);
+}
+
+static bool visit_arbitration(struct sm_pass *pass, enum action action, fabric_port_id port)
+{
+    const struct fabric_port_info *info = &pass->fabric->ports[port].info;
+    struct fabric_arbitration wanted[FABRIC_ARBITRATION_BLOCKS];
+    bool right = true;
+
+    if (info->vl_capacity == 1 || !info->low_arbitration_capacity)
+        return true;
+    sm_qos_arbitration(qos_at(pass, port), info->low_arbitration_capacity, wanted);
+    for (uint32_t number = 0; number < FABRIC_ARBITRATION_BLOCKS; number++) {
+        bool is_low = number < FABRIC_ARBITRATION_BLOCKS / 2;
+        unsigned capacity =
+            is_low ? info->low_arbitration_capacity : info->high_arbitration_capacity;
+        struct sm_block block = {FABRIC_ARBITRATION, port, number};
+
+        if (number % 2 * FABRIC_ARBITRATION_BLOCK < capacity)
+            right &= act(pass, action, block, pass->ports[port].found_active, &wanted[number]);
+    }
+    return right;
+}
+
+/* The order of lanes is what keeps routes on several from looping. */
+static void keep_routes_off(struct sm_pass *pass, fabric_port_id in, fabric_port_id out)
+{
+    if (pass->lanes == 1 || !fabric_is_trunk(pass->fabric, out))
+        return;
+    if (!pass->ports[out].found_active)
+        pass->ports[out].held = true;
+    else if (!pass->ports[in].found_active)
+        pass->ports[in].held = true;
+    else
+        pass->lanes_failed = true;
+}
+
+static bool visit_maps(struct sm_pass *pass, enum action action, fabric_port_id out)
+{
+    const struct fabric *fabric = pass->fabric;
+    const struct fabric_node *node = fabric_node_of(fabric, out);
+    struct fabric_lane_map maps[ROUTE_MOST_LANES];
+    bool is_live = pass->ports[out].found_active;
+    bool is_uniform = pass->lanes == 1 || !fabric_is_trunk(fabric, out);
+    bool right = true;
+
+    for (unsigned lane = 0; lane < pass->lanes; lane++)
+        maps[lane] = sm_qos_lane_map(qos_at(pass, out), lane);
+    if (!fabric_is_switch(node))
+        return act(pass, action, (struct sm_block){FABRIC_LANE_MAPS, out, 0}, is_live, &maps[0]);
+
+    bool at_once = is_uniform && node->switch_info.maps_all_inputs &&
+                   (action == WRITE || (action == WRITE_NEW && !is_live));
+    for (unsigned number = 0; number <= node->info.port_count; number++) {
+        fabric_port_id in = node->first_port + number;
+        struct sm_block block = {FABRIC_LANE_MAPS, out, number};
+
+        const struct fabric_lane_map *wanted = &maps[route_lane(fabric, pass->lanes, in, out)];
+
+        if (!takes_input(fabric, in) || act(pass, at_once ? CHECK : action, block, is_live && pass->ports[in].found_active, wanted))
+            continue;
+        right = false;
+        if (action == CHECK)
+            keep_routes_off(pass, in, out);
+    }
+    if (at_once && !right)
+        sm_block_write(pass, (struct sm_block){FABRIC_LANE_MAPS, out, IB_ALL_INPUTS}, &maps[0]);
+    return right;
+}
+
+static void visit_node(struct sm_pass *pass, enum action action, struct fabric_node *node)
+{
+    bool right = true;
+
+    for (unsigned number = 0; number <= node->info.port_count; number++) {
+        fabric_port_id port = node->first_port + number;
+
+        if (!gives_output(pass->fabric, port))
+            continue;
+        right &= visit_arbitration(pass, action, port);
+        if (pass->fabric->ports[port].info.maps_sls)
+            right &= visit_maps(pass, action, port);
+    }
+    if (action == CHECK && right)
+        node->lanes = (uint8_t)pass->lanes;
+}
+
+static void visit(struct sm_pass *pass, enum action action)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        struct fabric_node *node = &pass->fabric->nodes[id];
+
+        if (node->lanes == pass->lanes)
+            continue;
+        node->lanes = 0;
+        visit_node(pass, action, node);
+    }
+}
+
+/* Whether SL 0 passes between switches on a VL beyond its new lanes. */
+static bool more_lanes_are_in_force(const struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+
+    FABRIC_EACH_PORT(out, fabric) {
+        const struct fabric_node *node = fabric_node_of(fabric, out);
+
+        if (node->lanes == pass->lanes || !fabric_is_trunk(fabric, out))
+            continue;
+        FABRIC_EACH_PORT_OF(in, node) {
+            const struct fabric_lane_map *map =
+                fabric_lane_map(fabric, fabric->ports[in].number, out);
+
+            if (map && fabric_is_trunk(fabric, in) && map->vls[0] >= pass->lanes)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void report_narrow_links(struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    fabric_port_id narrowest = FABRIC_NONE;
+    unsigned least = (unsigned)class_count(pass);
+    unsigned count = 0;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        if (fabric->ports[port].peer == FABRIC_NONE)
+            continue;
+
+        unsigned vls = fabric->ports[port].info.maps_sls ? vls_at(pass, port) : 1;
+        count += vls < class_count(pass);
+        if (vls < least) {
+            least = vls;
+            narrowest = port;
+        }
+    }
+    if (count)
+        sm_problems_add(&pass->problems, SM_NOTICE,
+                        "service class \"%s\" has no VL of its own, and so no share, at %s, which "
+                        "has %u; classes are left out on %u port%s",
+                        config_class_at(&pass->env->config, least)->name,
+                        fabric_port_name(fabric, narrowest).text, least, count, cs_plural(count));
+}
+
+bool sm_manages_lanes(struct sm_pass *pass)
+{
+    return pass->lanes > 1 || class_count(pass) > 1;
+}
+
+/* More lanes come before the routes that need them. Fewer wait until the old routes are gone. */
+enum sm_step sm_set_lanes(struct sm_pass *pass)
+{
+    if (pass->round == 0) {
+        if (class_count(pass) > 1)
+            report_narrow_links(pass);
+        visit(pass, READ);
+        return SM_AGAIN;
+    }
+    if (pass->round == 1) {
+        pass->lanes_deferred = more_lanes_are_in_force(pass);
+        visit(pass, pass->lanes_deferred ? WRITE_NEW : WRITE);
+        return SM_AGAIN;
+    }
+    if (!pass->lanes_deferred)
+        visit(pass, CHECK);
+    return SM_DONE;
+}
+
+enum sm_step sm_set_fewer_lanes(struct sm_pass *pass)
+{
+    visit(pass, pass->round == 0 ? WRITE : CHECK);
+    return pass->round == 0 ? SM_AGAIN : SM_DONE;
+}

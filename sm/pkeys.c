@@ -1,0 +1,106 @@
+#include "sm/pkeys.h"
+
+#include "cs/alloc.h"
+
+enum {
+    KEY_BYTES = 2
+};
+
+static unsigned keys_in_block(const struct sm_pass *pass, struct sm_call call)
+{
+    return CS_MIN(pass->fabric->ports[call.port].pkey_count - call.block * IB_PKEY_BLOCK,
+                  IB_PKEY_BLOCK);
+}
+
+static uint16_t *block_of(const struct sm_pass *pass, struct sm_call call)
+{
+    return fabric_pkeys(pass->fabric, call.port) + call.block * IB_PKEY_BLOCK;
+}
+
+static bool take_block(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    for (unsigned i = 0; i < keys_in_block(pass, call); i++)
+        block_of(pass, call)[i] = ib_get(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES));
+    return true;
+}
+
+static void fill_block(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+{
+    for (unsigned i = 0; i < keys_in_block(pass, call); i++)
+        ib_put(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES), block_of(pass, call)[i]);
+}
+
+static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    pass->ports[call.port].pkeys_sound = false;
+    pass->ports[call.port].held = true;
+    sm_pass_report(pass, call, status);
+}
+
+static const struct sm_op get_block = {
+    .method = UMAD_METHOD_GET,
+    .attribute = UMAD_SM_ATTR_PKEY_TABLE,
+    .answered = take_block,
+    .failed = failed,
+};
+static const struct sm_op set_block = {
+    .method = UMAD_METHOD_SET,
+    .attribute = UMAD_SM_ATTR_PKEY_TABLE,
+    .fill = fill_block,
+    .answered = take_block,
+    .failed = failed,
+};
+
+uint16_t sm_pkeys_capacity(const struct fabric *fabric, fabric_port_id port)
+{
+    const struct fabric_node *node = fabric_node_of(fabric, port);
+
+    if (fabric_is_end_port(fabric, port))
+        return CS_MAX(CS_MIN(node->info.pkey_capacity, SM_MOST_PKEYS), 1);
+    if (!node->switch_info.can_enforce_inbound && !node->switch_info.can_enforce_outbound)
+        return 0;
+    return CS_MIN(node->switch_info.enforcement_capacity, SM_MOST_PKEYS);
+}
+
+void sm_pkeys_open(struct sm_pass *pass, fabric_port_id id)
+{
+    struct fabric_port *port = &pass->fabric->ports[id];
+
+    if (!port->pkeys_known) {
+        fabric_size_pkeys(pass->fabric, id, sm_pkeys_capacity(pass->fabric, id));
+        for (uint32_t block = 0; block * IB_PKEY_BLOCK < port->pkey_count; block++)
+            sm_pass_ask(pass, &get_block, id, block);
+    }
+    port->pkeys_known = false;
+    pass->ports[id].pkeys_sound = true;
+}
+
+void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
+{
+    uint16_t *keys = fabric_pkeys(pass->fabric, port);
+    uint32_t last_sent = UINT32_MAX;
+
+    for (uint32_t i = 0; i < pass->fabric->ports[port].pkey_count; i++) {
+        bool both_empty = !((wanted[i] | keys[i]) & FABRIC_PKEY_BASE);
+
+        if (keys[i] == wanted[i] || both_empty)
+            continue;
+        keys[i] = wanted[i];
+        if (last_sent != i / IB_PKEY_BLOCK) {
+            last_sent = i / IB_PKEY_BLOCK;
+            sm_pass_ask(pass, &set_block, port, last_sent);
+        }
+    }
+}
+
+bool sm_pkeys_are_writable(const struct sm_pass *pass, fabric_port_id port)
+{
+    return fabric_is_end_port(pass->fabric, port) && pass->lids[port].count &&
+           pass->ports[port].read;
+}
+
+void sm_pkeys_close(struct sm_pass *pass)
+{
+    FABRIC_EACH_PORT(port, pass->fabric)
+        pass->fabric->ports[port].pkeys_known |= pass->ports[port].pkeys_sound;
+}

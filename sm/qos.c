@@ -1,0 +1,110 @@
+#include "sm/qos.h"
+
+#include "config/policy.h"
+#include "cs/alloc.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    MOST_VLS = 15,
+    MOST_WEIGHT = UINT8_MAX,
+    MOST_ENTRIES = 2 * FABRIC_ARBITRATION_BLOCK,
+};
+
+unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls)
+{
+    unsigned entries = port->low_arbitration_capacity;
+
+    return CS_MAX(entries ? CS_MIN(vls, entries) : vls, 1);
+}
+
+static unsigned lanes_for_each_class(struct sm_qos qos)
+{
+    return qos.vls >= config_class_count(qos.config) * qos.lanes ? qos.lanes : 1;
+}
+
+static unsigned vl_of(struct sm_qos qos, size_t class, unsigned lane)
+{
+    unsigned lanes = lanes_for_each_class(qos);
+    size_t vl = class * lanes + lane % lanes;
+
+    /* Classes that do not fit join the default one, and leave the others their shares. */
+    return vl < qos.vls ? (unsigned)vl : 0;
+}
+
+struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane)
+{
+    struct fabric_lane_map map;
+
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
+        map.vls[sl] = (uint8_t)vl_of(qos, config_class_of_sl(qos.config, sl), lane);
+    return map;
+}
+
+struct demand {
+    double share;
+    unsigned entries;
+};
+
+static struct demand *neediest(struct demand *demands, unsigned count)
+{
+    struct demand *best = demands;
+
+    for (struct demand *demand = demands; demand < demands + count; demand++) {
+        if (demand->share / demand->entries > best->share / best->entries)
+            best = demand;
+    }
+    return best;
+}
+
+/* A turn always ends with a whole packet, which small weights exceed by far. So large shares get
+ * several entries, and weights are as large as they can be. Returns the share of a full entry. */
+static double divide_entries(struct demand *demands, unsigned count, unsigned capacity)
+{
+    double least = CONFIG_WHOLE_SHARE;
+
+    for (unsigned vl = 0; vl < count; vl++) {
+        demands[vl].entries = 1;
+        if (demands[vl].share > 0)
+            least = fmin(least, demands[vl].share);
+    }
+    for (unsigned used = count;; used++) {
+        struct demand *demand = neediest(demands, count);
+
+        if (used >= capacity || demand->share / demand->entries <= least)
+            return demand->share / demand->entries;
+        demand->entries++;
+    }
+}
+
+void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
+                        struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS])
+{
+    struct demand demands[MOST_VLS] = {0};
+    unsigned lanes = lanes_for_each_class(qos);
+    size_t classes = config_class_count(qos.config);
+    unsigned count = (unsigned)CS_MIN(classes * lanes, qos.vls);
+    unsigned next = 0;
+
+    memset(blocks, 0, FABRIC_ARBITRATION_BLOCKS * sizeof(*blocks));
+    for (size_t class = 0; class < classes; class ++) {
+        for (unsigned lane = 0; lane < lanes; lane++)
+            demands[vl_of(qos, class, lane)].share += config_class_share(qos.config, class) / lanes;
+    }
+
+    double full = divide_entries(demands, count, CS_MIN(capacity, MOST_ENTRIES));
+    for (unsigned turn = 0; turn < MOST_ENTRIES; turn++) {
+        for (unsigned vl = 0; vl < count; vl++) {
+            if (turn >= demands[vl].entries)
+                continue;
+
+            long weight =
+                full > 0 ? lround(MOST_WEIGHT * demands[vl].share / demands[vl].entries / full) : 0;
+            struct fabric_arbitration *block = &blocks[next / FABRIC_ARBITRATION_BLOCK];
+
+            block->entries[next % FABRIC_ARBITRATION_BLOCK].vl = (uint8_t)vl;
+            block->entries[next++ % FABRIC_ARBITRATION_BLOCK].weight = (uint8_t)CS_MAX(weight, 1);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* sm/qos.h - how service classes and routing lanes share one link's VLs. Pure.
+ *
+ * Class i has the VLs from i x lanes on. A link with too few gives each class one, and where even
+ * that does not fit, classes share. Only links between switches need the lanes. */
+#ifndef FM_SM_QOS_H
+#define FM_SM_QOS_H
+
+#include "config/config.h"
+#include "fabric/blocks.h"
+
+struct sm_qos {
+    const struct config *config;
+    unsigned lanes;
+    unsigned vls; /* of the link */
+};
+
+/* The VLs of a link that can be given a turn at this port. */
+unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls);
+
+struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane);
+/* The low table, for a port that has room for 'capacity' entries. The high one stays empty. */
+void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
+                        struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS]);
+
+#endif

@@ -1,0 +1,137 @@
+/* With no partition in the config, every port is a full member of the default one and of no other.
+ *
+ * But a port that was found Active may be in use by a tenant of an earlier SM's partitions. Then no
+ * key is removed or moved, and nobody is made a full member, which would merge the tenants. */
+#include "sm/stages.h"
+
+#include "config/policy.h"
+#include "cs/text.h"
+#include "sm/pkeys.h"
+
+#include <string.h>
+
+enum {
+    FULL_DEFAULT = FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL
+};
+
+struct contents {
+    int default_index; /* -1 for none, like the next */
+    int free_index;
+    bool is_full_member;
+    bool has_others;
+};
+
+static struct contents look_into(const struct fabric *fabric, fabric_port_id port)
+{
+    const uint16_t *keys = fabric_pkeys(fabric, port);
+    struct contents contents = {.default_index = -1, .free_index = -1};
+
+    for (int i = fabric->ports[port].pkey_count - 1; i >= 0; i--) {
+        uint16_t base = keys[i] & FABRIC_PKEY_BASE;
+
+        if (base == FABRIC_PKEY_DEFAULT)
+            contents.default_index = i;
+        else if (base == 0)
+            contents.free_index = i;
+        else
+            contents.has_others = true;
+        contents.is_full_member |= keys[i] == FULL_DEFAULT;
+    }
+    return contents;
+}
+
+struct tenants {
+    unsigned live_ports; /* with other keys than the plain ones */
+    bool are_kept_apart; /* some live host is no full member of the default partition */
+};
+
+static struct tenants find_tenants(const struct sm_pass *pass)
+{
+    struct tenants tenants = {0};
+
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (!pass->ports[port].pkeys_sound || !pass->ports[port].found_active)
+            continue;
+
+        struct contents contents = look_into(pass->fabric, port);
+        bool is_outsider =
+            !contents.is_full_member && (contents.has_others || contents.default_index >= 0);
+
+        tenants.live_ports += contents.has_others || is_outsider;
+        tenants.are_kept_apart |= is_outsider && !fabric_on_switch(pass->fabric, port);
+    }
+    return tenants;
+}
+
+/* Every port needs the default key to reach the SA, and the SA's own must be a full member. */
+static void keep_table(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
+{
+    struct contents contents = look_into(pass->fabric, port);
+    bool is_local = port == pass->fabric->local_port;
+    /* A reboot leaves a full membership that nobody has granted. */
+    bool is_fresh = !pass->ports[port].found_active && !contents.has_others;
+    bool is_full = is_local || !(contents.has_others || tenants.are_kept_apart);
+    int index = contents.default_index >= 0 ? contents.default_index : contents.free_index;
+    uint16_t wanted[SM_MOST_PKEYS];
+
+    if (contents.default_index >= 0 && !is_local && !is_fresh)
+        return;
+    if (index < 0) {
+        sm_problems_add(&pass->problems, SM_FAULT,
+                        "the P_Key table of %s has no room for the default key",
+                        fabric_port_name(pass->fabric, port).text);
+        return;
+    }
+    memcpy(wanted, fabric_pkeys(pass->fabric, port),
+           pass->fabric->ports[port].pkey_count * sizeof(*wanted));
+    wanted[index] = is_full ? FULL_DEFAULT : FABRIC_PKEY_DEFAULT;
+    sm_pkeys_write(pass, port, wanted);
+}
+
+static void write_tables(struct sm_pass *pass)
+{
+    static const uint16_t plain[SM_MOST_PKEYS] = {FULL_DEFAULT};
+    struct tenants tenants = find_tenants(pass);
+
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        bool is_kept = pass->ports[port].found_active || tenants.live_ports;
+
+        if (!is_kept || (!pass->ports[port].found_active && fabric_is_trunk(pass->fabric, port)))
+            pass->ports[port].enforcement = SM_ENFORCEMENT_OFF;
+        if (pass->ports[port].pkeys_sound && is_kept)
+            keep_table(pass, port, tenants);
+        else if (pass->ports[port].pkeys_sound)
+            sm_pkeys_write(pass, port, plain);
+    }
+    if (tenants.live_ports)
+        sm_problems_add(
+            &pass->problems, SM_NOTICE,
+            "partitions that fm does not know are kept on %u live port%s, so that tenants stay "
+            "apart%s; name the partitions in the config, if only the default one, to replace them",
+            tenants.live_ports, cs_plural(tenants.live_ports),
+            tenants.are_kept_apart
+                ? ", and a host that boots can reach only full members of the default partition"
+                : "");
+}
+
+bool sm_lacks_partitions(struct sm_pass *pass)
+{
+    return !config_has_partitions(&pass->env->config);
+}
+
+enum sm_step sm_keep_tenants(struct sm_pass *pass)
+{
+    if (pass->round == 0) {
+        FABRIC_EACH_PORT(port, pass->fabric) {
+            if (sm_pkeys_are_writable(pass, port))
+                sm_pkeys_open(pass, port);
+        }
+        return SM_AGAIN;
+    }
+    if (pass->round == 1) {
+        write_tables(pass);
+        return SM_AGAIN;
+    }
+    sm_pkeys_close(pass);
+    return SM_DONE;
+}
