@@ -93,13 +93,15 @@ static void an_idle_fabric_is_never_written(void **state)
     rig_destroy(rig);
 }
 
-static void a_restart_writes_nothing(void **state)
+static void a_restart_only_has_the_hosts_reregister(void **state)
 {
     struct rig *rig = rig_create(generate("torus:4,4", 1, 0), 1);
 
     (void)state;
     rig_kill(rig_bring_up(rig, "node00000"));
-    assert_int_equal(rig_bring_up(rig, "node00000")->sets, 0);
+    assert_int_equal(sim_counts(rig->sim)->reregistrations, 0);
+    assert_int_equal(rig_bring_up(rig, "node00000")->sets, fabric_census(rig->fabric).hosts);
+    assert_int_equal(sim_counts(rig->sim)->reregistrations, fabric_census(rig->fabric).hosts);
     rig_destroy(rig);
 }
 
@@ -278,7 +280,7 @@ int main(void)
         cmocka_unit_test(loss_delay_and_busy_nodes_only_slow_it_down),
         cmocka_unit_test(a_run_replays_from_its_seed),
         cmocka_unit_test(an_idle_fabric_is_never_written),
-        cmocka_unit_test(a_restart_writes_nothing),
+        cmocka_unit_test(a_restart_only_has_the_hosts_reregister),
         cmocka_unit_test(settings_reach_the_ports),
         cmocka_unit_test(a_link_takes_what_both_ends_can_do),
         cmocka_unit_test(a_new_mtu_waits_for_the_link_to_train),

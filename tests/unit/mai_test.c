@@ -156,6 +156,8 @@ static void each_of_the_managers_filters_takes_only_its_own(void **state)
     } pairs[] = {
         {0x19, "LFT.response", "LFT.error"},
         {0x1b, "MFT.response", "MFT.error"},
+        {0x17, "SL2VL.response", "SL2VL.error"},
+        {0x18, "VLArb.response", "VLArb.error"},
         {0x16, "PKey.response", "PKey.error"},
         {0x15, "PortInfo.response", "PortInfo.error"},
         {0x14, "GUIDInfo.response", "GUIDInfo.error"},
