@@ -1,15 +1,21 @@
-/* Changes of port state. Each goes alone, since a Set that is refused for its state may lose its
- * other fields too. The state asked for travels as the call's 'block'. */
+/* Changes of port state. A Set that is refused for its state may lose its other fields too, so only
+ * timers go with one, and are written again if it fails. The state asked for travels as the call's
+ * 'block'. */
 #include "sm/stages.h"
 
 #include "fabric/walk.h"
+#include "sm/ports.h"
 
 #include <string.h>
 
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
-    struct ib_port_change change = {.state = (enum fabric_port_state)call.block};
+    struct fabric_port_settings wanted;
+    struct ib_port_change change = {0};
 
+    if (call.block == FABRIC_ARMED && pass->ports[call.port].timers_wait)
+        change = sm_port_change(pass, call.port, &wanted);
+    change.state = (enum fabric_port_state)call.block;
     memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
     pass->env->family->write_port(data, &change);
 }
@@ -20,6 +26,8 @@ static bool on_second_look(struct sm_pass *pass, struct sm_call call, const uint
 
     if (!sm_pass_take_port(pass, call, data))
         return false;
+    if (wanted == FABRIC_ARMED && pass->ports[call.port].timers_wait)
+        sm_port_write(pass, call.port);
 
     enum fabric_port_state state = pass->fabric->ports[call.port].info.state;
     if (state < wanted && !pass->fabric_moved)

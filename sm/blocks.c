@@ -111,7 +111,6 @@ static bool on_written(struct sm_pass *pass, struct sm_call call, const uint8_t 
     (void)data;
     for (uint32_t i = 0; i < span.count; i++)
         fabric_table_confirm(span.table, span.first + i);
-    pass->blocks_written++;
     return true;
 }
 

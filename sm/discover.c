@@ -197,7 +197,8 @@ static void enter(struct sm_pass *pass, fabric_port_id from, fabric_port_id arri
     if (from != FABRIC_NONE && pass->ports[from].assumed) {
         recall_description(pass, end_port);
         recall_node(pass, end_port);
-    } else if (from != FABRIC_NONE && pass->ports[from].trusted) {
+    } else if (from != FABRIC_NONE && pass->ports[from].trusted &&
+               sm_trust_node(pass, fabric->ports[end_port].node)) {
         recall_description(pass, end_port);
         pass->nodes[fabric->ports[end_port].node].trusted = true;
         if (fabric_on_switch(fabric, end_port))

@@ -9,6 +9,7 @@
 #include "cs/text.h"
 #include "route/lanes.h"
 #include "sm/blocks.h"
+#include "sm/ports.h"
 #include "sm/qos.h"
 
 enum action {
@@ -137,7 +138,8 @@ static bool visit_maps(struct sm_pass *pass, enum action action, fabric_port_id 
 
         const struct fabric_lane_map *wanted = &maps[route_lane(fabric, pass->lanes, in, out)];
 
-        if (!takes_input(fabric, in) || act(pass, at_once ? CHECK : action, block, is_live && pass->ports[in].found_active, wanted))
+        if (!takes_input(fabric, in) || act(pass, at_once ? CHECK : action, block,
+                                            is_live && pass->ports[in].found_active, wanted))
             continue;
         right = false;
         if (action == CHECK)

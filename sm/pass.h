@@ -24,6 +24,7 @@ struct sm_port_work {
     bool found_active; /* for a switch's port 0: any of its ports was */
     bool stale;        /* its switch's change flag was cleared after it was last read */
     bool held;         /* something is wrong with it: its link stays in Init */
+    bool timers_wait;  /* they are all that differs, so they go with the Set that arms it */
     bool needs_bounce; /* its live link can only be put right by training it again */
 
     bool pkeys_sound;    /* no request for its P_Key table has failed */
@@ -46,7 +47,7 @@ enum sm_table_progress {
 
 struct sm_node_work {
     fabric_node_id before; /* in the last sweep's model */
-    bool trusted;          /* it was reached by a trusted link */
+    bool trusted;          /* it is taken from there without asking */
     bool read;             /* its SwitchInfo was */
     bool held;             /* its tables cannot be relied on: its new links stay in Init */
     enum sm_table_progress table;

@@ -1,13 +1,15 @@
 /* Writes each port's address and its link's MTU, lanes and timers, with no change of state. */
-#include "sm/stages.h"
+#include "sm/ports.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "sm/stages.h"
 
 #include <string.h>
 
 enum {
-    ERROR_THRESHOLD = 8
+    ERROR_THRESHOLD = 8,
+    LEAST_MTU = 256,
 };
 
 struct link_size {
@@ -101,9 +103,8 @@ static void want_link(const struct sm_pass *pass, fabric_port_id id,
     }
 }
 
-/* Points the change at 'wanted', for those parts that apply to the port. */
-static struct ib_port_change plan_change(const struct sm_pass *pass, fabric_port_id id,
-                                         struct fabric_port_settings *wanted)
+struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id id,
+                                     struct fabric_port_settings *wanted)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
     struct ib_port_change change = {0};
@@ -131,7 +132,7 @@ static bool same_address(const struct fabric_port_settings *a, const struct fabr
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
     struct fabric_port_settings wanted;
-    struct ib_port_change change = plan_change(pass, call.port, &wanted);
+    struct ib_port_change change = sm_port_change(pass, call.port, &wanted);
 
     memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
     pass->env->family->write_port(data, &change);
@@ -143,7 +144,7 @@ static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *d
     struct fabric_port *port = &pass->fabric->ports[call.port];
     struct fabric_port_settings wanted;
 
-    plan_change(pass, call.port, &wanted);
+    sm_port_change(pass, call.port, &wanted);
     if (!sm_pass_take_port(pass, call, data))
         return false;
     port->configured = !pass->lids[call.port].count || same_address(&port->info.settings, &wanted);
@@ -169,11 +170,28 @@ static const struct sm_op set_port = {
     .failed = failed,
 };
 
+void sm_port_write(struct sm_pass *pass, fabric_port_id port)
+{
+    sm_pass_ask(pass, &set_port, port, 0);
+}
+
+/* A switch's timers may change in any state; its MTU and lanes must be right before it is armed.
+ * The least of each may be the stand-in for an invalid value. */
+static bool lacks_only_timers(const struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+    struct link_size size = present_size(port);
+
+    return !fabric_is_end_port(pass->fabric, id) && port->info.state == FABRIC_INIT &&
+           size.mtu > LEAST_MTU && size.vls > 1 &&
+           same_size(size, best_size(&pass->env->config, port, &pass->fabric->ports[port->peer]));
+}
+
 static bool needs_writing(const struct sm_pass *pass, fabric_port_id id)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
     struct fabric_port_settings wanted;
-    struct ib_port_change change = plan_change(pass, id, &wanted);
+    struct ib_port_change change = sm_port_change(pass, id, &wanted);
 
     if (port->configured)
         return !same_address(&port->info.settings, &wanted);
@@ -214,8 +232,9 @@ enum sm_step sm_set_ports(struct sm_pass *pass)
         if (is_end_port && pass->ports[id].found_active &&
             port->info.settings.sm_lid != pass->lids[pass->fabric->local_port].first)
             port->registered = false;
-        if (needs_writing(pass, id))
-            sm_pass_ask(pass, &set_port, id, 0);
+        pass->ports[id].timers_wait = lacks_only_timers(pass, id);
+        if (!pass->ports[id].timers_wait && needs_writing(pass, id))
+            sm_port_write(pass, id);
         else
             port->configured = true;
     }

@@ -68,8 +68,6 @@ enum sm_step sm_confirm(struct sm_pass *pass);           /* confirm.c */
 enum sm_step sm_check_local_port(struct sm_pass *pass);  /* patrol.c */
 enum sm_step sm_check_switches(struct sm_pass *pass);    /* patrol.c */
 
-/* The VLs that the port's link has, or will have once it is up. */
-unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id port);
 /* As many of the configured lanes as every link between switches has for each class. */
 unsigned sm_choose_lanes(struct sm_pass *pass);
 /* Whether balancing is to stop for the sake of a trap. */

@@ -12,7 +12,7 @@ enum mark {
 
 void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid)
 {
-    suspects->marks[lid <= FABRIC_MAX_UNICAST_LID ? lid : 0] = WAITING;
+    suspects->marks[lid <= FABRIC_MAX_UNICAST_LID ? lid : SM_ANY_SUSPECT] = WAITING;
 }
 
 bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric)

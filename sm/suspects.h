@@ -4,6 +4,11 @@
 
 #include "fabric/fabric.h"
 
+/* In place of a LID: it may be any node. */
+enum {
+    SM_ANY_SUSPECT = 0
+};
+
 /* Starts zeroed. */
 struct sm_suspects {
     uint8_t marks[FABRIC_MAX_UNICAST_LID + 1];

@@ -119,6 +119,14 @@ static const struct trap_kind *take_trap(struct sm_traps *traps, const struct fa
     return NULL;
 }
 
+/* Only a full sweep reads the NodeInfo of nodes that are known. */
+static void accuse(struct sm_traps *traps, const struct ib_notice *notice)
+{
+    bool is_about_identity = notice->trap == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP;
+
+    sm_suspects_add(traps->suspects, is_about_identity ? SM_ANY_SUSPECT : notice->issuer);
+}
+
 bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric *fabric,
                      cs_time now, char reason[SM_REASON_SIZE])
 {
@@ -134,7 +142,7 @@ bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric
             cs_count(traps->ignored);
         ib_mad_release(mad);
         if (kind && kind->needs_sweep)
-            sm_suspects_add(traps->suspects, notice.issuer);
+            accuse(traps, &notice);
         if (kind && !kind->needs_sweep) {
             describe(kind, fabric, notice.issuer, text);
             cs_log_limited(traps->env->log, &traps->log_limit, now, CS_LOG_WARNING, "%s", text);

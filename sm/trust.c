@@ -25,12 +25,18 @@ bool sm_trust_link(const struct sm_pass *pass, fabric_port_id port)
         !is_settled(previous, (fabric_port_id)(before - previous->ports)))
         return false;
 
-    fabric_node_id id = previous->ports[before->peer].node;
-    const struct fabric_node *far = &previous->nodes[id];
+    const struct fabric_node *far = fabric_node_of(previous, before->peer);
     /* Between two hosts there is no flag to tell of a change. */
     bool has_witness = fabric_is_switch(far) || fabric_on_switch(pass->fabric, port);
 
-    return has_witness && !far->silent && !far->doubtful && !pass->suspects[id];
+    return has_witness && !far->silent;
+}
+
+bool sm_trust_node(const struct sm_pass *pass, fabric_node_id node)
+{
+    fabric_node_id before = pass->nodes[node].before;
+
+    return !pass->previous->nodes[before].doubtful && !pass->suspects[before];
 }
 
 bool sm_trust_switch(const struct sm_pass *pass, fabric_node_id node)

@@ -10,8 +10,10 @@
 
 /* Decides whether this sweep is incremental. If it is not, nothing below is trusted. */
 void sm_trust_begin(struct sm_pass *pass);
-/* Whether the node behind the port is as it was, and gave no cause to read it again. */
+/* Whether the node behind the port is the same as before, without asking it. */
 bool sm_trust_link(const struct sm_pass *pass, fabric_port_id port);
+/* For a node behind such a link: whether it gave no cause to read it again. */
+bool sm_trust_node(const struct sm_pass *pass, fabric_node_id node);
 /* Whether the SwitchInfo just read shows no sign of a change. */
 bool sm_trust_switch(const struct sm_pass *pass, fabric_node_id node);
 /* For a port of a trusted node: copies it, unless it is one that has to be asked. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define LONGEST_WAIT (600 * CS_SECOND)
 #define METHODS(a, b, c) (1ULL << (a) | 1ULL << (b) | 1ULL << (c))
@@ -106,6 +108,21 @@ void rig_set(struct rig *rig, const char *setting, const char *value)
 
     if (!config_set(&rig->config, setting, value, &error))
         fail_msg("%s", error.message);
+}
+
+void rig_configure(struct rig *rig, const char *xml)
+{
+    int file = memfd_create("config", MFD_CLOEXEC);
+    char *path = cs_format("/proc/self/fd/%d", file);
+    struct config_errors errors = {0};
+
+    assert_true(dprintf(file, "<Config>%s</Config>", xml) > 0);
+    config_release(&rig->config);
+    rig->config = config_defaults();
+    if (!config_read(path, &rig->config, &errors))
+        fail_msg("%s", errors.items[0].message);
+    free(path);
+    close(file);
 }
 
 static struct manager **slot_of(struct rig *rig, const struct manager *manager)
@@ -282,6 +299,23 @@ struct manager *rig_bring_up(struct rig *rig, const char *node)
     return manager;
 }
 
+struct manager *rig_restart(struct manager *manager, const char *node)
+{
+    struct rig *rig = manager->rig;
+
+    rig_kill(manager);
+    return rig_bring_up(rig, node);
+}
+
+struct sm_rebalance rig_rebalance(struct manager *manager, enum sm_rebalance_kind kind)
+{
+    uint64_t request = sm_request_rebalance(manager->sm, kind);
+
+    while (rig_report(manager)->rebalances[kind].served < request)
+        rig_await_sweep(manager);
+    return manager->report.rebalances[kind];
+}
+
 bool rig_has_problem(struct manager *manager, const char *part)
 {
     const struct sm_problems *problems = &rig_report(manager)->problems;
@@ -365,6 +399,21 @@ uint64_t rig_field(struct rig *rig, const char *node, unsigned number, ib_field 
 void rig_plant(struct rig *rig, const char *node, unsigned number, ib_field field, uint64_t value)
 {
     ib_put(sim_port_info(rig->sim, rig_port(rig, node, number)), field, value);
+}
+
+uint64_t rig_smps(const struct rig *rig)
+{
+    return sim_counts(rig->sim)->gets + sim_counts(rig->sim)->sets;
+}
+
+void rig_unplug(struct rig *rig, fabric_node_id node, bool out)
+{
+    FABRIC_EACH_PORT_OF(port, &rig->fabric->nodes[node]) {
+        if (out)
+            sim_unlink(rig->sim, port);
+        else
+            sim_relink(rig->sim, port);
+    }
 }
 
 uint64_t rig_sets_of(const struct rig *rig, uint16_t attribute)

@@ -46,6 +46,8 @@ struct rig {
 struct rig *rig_create(struct fabric *fabric, uint64_t seed);
 void rig_destroy(struct rig *rig);
 void rig_set(struct rig *rig, const char *setting, const char *value);
+/* Replaces the config by what is to stand inside <Config>. No manager may be running. */
+void rig_configure(struct rig *rig, const char *xml);
 
 /* Starts a manager on a switch, or on a host's first port. */
 struct manager *rig_start(struct rig *rig, const char *node);
@@ -61,6 +63,11 @@ void rig_await_sweep(struct manager *manager);
 void rig_await_stage(struct manager *manager, const char *stage);
 /* Runs until it has been idle, and has seen no fault, for a second. */
 void rig_await_calm(struct manager *manager);
+
+/* Runs until the request is served. */
+struct sm_rebalance rig_rebalance(struct manager *manager, enum sm_rebalance_kind kind);
+/* Kills the manager, and brings up another in its place. */
+struct manager *rig_restart(struct manager *manager, const char *node);
 
 /* Valid until the next call. */
 const struct sm_report *rig_report(struct manager *manager);
@@ -82,6 +89,9 @@ fabric_node_id rig_node(const struct rig *rig, const char *node);
 /* A PortInfo field as the simulated port holds it. */
 uint64_t rig_field(struct rig *rig, const char *node, unsigned number, ib_field field);
 void rig_plant(struct rig *rig, const char *node, unsigned number, ib_field field, uint64_t value);
+uint64_t rig_smps(const struct rig *rig);
+/* Takes out, or puts back, every cable of the node. */
+void rig_unplug(struct rig *rig, fabric_node_id node, bool out);
 uint64_t rig_sets_of(const struct rig *rig, uint16_t attribute);
 
 #endif

@@ -1,0 +1,15 @@
+/* sm/ports.h - the settings that the 'ports' stage gives a port, for the stages around it. */
+#ifndef FM_SM_PORTS_H
+#define FM_SM_PORTS_H
+
+#include "sm/pass.h"
+
+/* The VLs that the port's link has, or will have once it is up. */
+unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id port);
+/* Points the change at 'wanted', for those parts that apply to the port. */
+struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id port,
+                                     struct fabric_port_settings *wanted);
+/* Sends that change, with no change of state. */
+void sm_port_write(struct sm_pass *pass, fabric_port_id port);
+
+#endif

@@ -1,0 +1,197 @@
+/* SL-to-VL maps and VL arbitration, for routing lanes and service classes. */
+#include "route/lanes.h"
+#include "sim/model/tables.h"
+#include "sm/qos.h"
+#include "tests/support/rig.h"
+
+#define CLASS(name, sl, share) \
+    "<Class><Name>" name "</Name><SL>" sl "</SL><Share>" share "</Share></Class>"
+#define STORAGE "<QoS>" CLASS("storage", "5", "20") "</QoS>"
+#define THREE_CLASSES "<QoS>" CLASS("storage", "5", "20") CLASS("mpi", "9", "70") "</QoS>"
+
+enum {
+    STORAGE_SL = 5
+};
+
+static uint64_t lane_sets(const struct rig *rig)
+{
+    return rig_sets_of(rig, UMAD_SM_ATTR_SLVL_TABLE) + rig_sets_of(rig, UMAD_SM_ATTR_VL_ARB_TABLE);
+}
+
+static void assert_maps(struct rig *rig, unsigned lanes, bool has_storage)
+{
+    const struct fabric *fabric = rig->fabric;
+
+    FABRIC_EACH_PORT(out, fabric) {
+        FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, out)) {
+            bool on_switch = fabric_on_switch(fabric, out);
+
+            if (fabric->ports[in].peer == FABRIC_NONE || fabric->ports[out].peer == FABRIC_NONE)
+                continue;
+            for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
+                assert_int_equal(
+                    sim_sl2vl_lane(rig->sim, out, on_switch ? fabric->ports[in].number : 0, sl),
+                    (has_storage && sl == STORAGE_SL) * lanes + route_lane(fabric, lanes, in, out));
+        }
+    }
+}
+
+static void one_lane_and_no_classes_write_nothing(void **state)
+{
+    struct rig *rig = rig_create(generate("torus:3,3", 1, 0), 1);
+
+    (void)state;
+    rig_bring_up(rig, "node00000");
+    assert_int_equal(lane_sets(rig), 0);
+    rig_destroy(rig);
+}
+
+static void every_sl_is_mapped_once_and_again_after_a_reboot(void **state)
+{
+    struct rig *rig = rig_create(generate("torus:4,4", 1, 0), 1);
+
+    (void)state;
+    rig_configure(rig, STORAGE "<Routing><Lanes>4</Lanes></Routing>");
+
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    uint64_t written = lane_sets(rig);
+
+    assert_maps(rig, 4, true);
+    sim_unlink(rig->sim, rig_port(rig, "sw02-02", 4));
+    rig_await_calm(manager);
+    rig_restart(manager, "node00000");
+    assert_int_equal(lane_sets(rig), written);
+
+    sim_relink(rig->sim, rig_port(rig, "sw02-02", 4));
+    sim_reboot(rig->sim, rig_node(rig, "sw01-02"));
+    sim_reboot(rig->sim, rig_node(rig, "node00007"));
+    rig_run(rig, 60 * CS_SECOND);
+    assert_maps(rig, 4, true);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+struct order {
+    unsigned sets;
+    unsigned first[2], last[2]; /* of lane maps, and of forwarding tables */
+};
+
+static bool note_order(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    struct order *order = context;
+    uint64_t attribute = ib_get(mad, IB_MAD_ATTRIBUTE);
+    bool is_route = attribute == UMAD_SM_ATTR_LINEAR_FT;
+
+    (void)from, (void)length;
+    if (ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET &&
+        (is_route || attribute == UMAD_SM_ATTR_SLVL_TABLE)) {
+        order->last[is_route] = ++order->sets;
+        if (!order->first[is_route])
+            order->first[is_route] = order->sets;
+    }
+    return true;
+}
+
+static void more_lanes_come_before_the_routes_and_fewer_after(void **state)
+{
+    static const char *const changes[][2] = {{"2", "8"}, {"8", "2"}};
+
+    (void)state;
+    for (size_t fewer = 0; fewer < 2; fewer++) {
+        struct rig *rig = rig_create(generate("torus:4,4", 1, 0), 1);
+        struct order order = {0};
+
+        rig_set(rig, "Routing/Lanes", changes[fewer][0]);
+        rig_kill(rig_bring_up(rig, "node00000"));
+        sim_unlink(rig->sim, rig_port(rig, "sw02-02", 4));
+        rig_set(rig, "Routing/Lanes", changes[fewer][1]);
+        sim_tap(rig->sim, note_order, &order);
+        rig_bring_up(rig, "node00000");
+        assert_true(order.first[0] && order.first[1]);
+        assert_true(order.last[fewer] < order.first[!fewer]);
+        assert_maps(rig, fewer ? 2 : 8, false);
+        rig_destroy(rig);
+    }
+}
+
+static void routes_do_with_one_lane_while_a_map_cannot_be_written(void **state)
+{
+    struct rig *rig = rig_create(generate("torus:5,5", 1, 0), 1);
+
+    (void)state;
+    rig_kill(rig_bring_up(rig, "node00000"));
+    rig_set(rig, "Routing/Lanes", "4");
+    sim_refuse_set(rig->sim, rig_node(rig, "sw02-02"), UMAD_SM_ATTR_SLVL_TABLE, SIM_ANY_MODIFIER,
+                   1000000);
+
+    struct manager *manager = rig_start(rig, "node00000");
+    rig_run(rig, 10 * CS_SECOND);
+    assert_true(rig_has_problem(manager, "refused Set(SL2VL)"));
+    assert_true(rig_has_problem(manager, "routes use one lane"));
+    rig_assert_sound(rig);
+    sim_refuse_set(rig->sim, rig_node(rig, "sw02-02"), UMAD_SM_ATTR_SLVL_TABLE, SIM_ANY_MODIFIER,
+                   0);
+    rig_await_calm(manager);
+    assert_maps(rig, 4, false);
+    rig_destroy(rig);
+}
+
+static void links_with_too_few_vls_are_named(void **state)
+{
+    struct fabric *fabric = two_switches();
+
+    (void)state;
+    fabric->ports[port_named(fabric, "d", 1)].info.vl_capacity = 2;
+
+    struct rig *rig = rig_create(fabric, 1);
+    rig_configure(rig, THREE_CLASSES "<Routing><Lanes>4</Lanes></Routing>");
+
+    struct manager *manager = rig_bring_up(rig, "a");
+    assert_true(rig_has_problem(manager, "routes get 2 lanes, not 4"));
+    assert_true(rig_has_problem(manager, "service class \"mpi\" has no VL of its own"));
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
+        assert_int_equal(sim_sl2vl_lane(rig->sim, rig_port(rig, "d", 1), 0, sl), sl == STORAGE_SL);
+    rig_destroy(rig);
+}
+
+static void weights_follow_the_shares_in_a_table_of_any_size(void **state)
+{
+    static const double shares[] = {10, 20, 70};
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    rig_configure(rig, THREE_CLASSES);
+    for (unsigned capacity = 6; capacity <= 64; capacity++) {
+        struct sm_qos qos = {&rig->config, 1 + capacity % 2, 6};
+        struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS];
+        double weights[CS_COUNT(shares)] = {0};
+        double total = 0;
+
+        sm_qos_arbitration(qos, capacity, blocks);
+        for (unsigned i = 0; i < FABRIC_ARBITRATION_BLOCKS * FABRIC_ARBITRATION_BLOCK; i++) {
+            const struct fabric_arbitration *block = &blocks[i / FABRIC_ARBITRATION_BLOCK];
+            unsigned weight = block->entries[i % FABRIC_ARBITRATION_BLOCK].weight;
+
+            assert_true(i < capacity || !weight);
+            weights[block->entries[i % FABRIC_ARBITRATION_BLOCK].vl / qos.lanes] += weight;
+            total += weight;
+        }
+        for (size_t class = 0; class < CS_COUNT(shares); class ++)
+            assert_float_equal(100 * weights[class] / total, shares[class], 0.5);
+    }
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_lane_and_no_classes_write_nothing),
+        cmocka_unit_test(every_sl_is_mapped_once_and_again_after_a_reboot),
+        cmocka_unit_test(more_lanes_come_before_the_routes_and_fewer_after),
+        cmocka_unit_test(routes_do_with_one_lane_while_a_map_cannot_be_written),
+        cmocka_unit_test(links_with_too_few_vls_are_named),
+        cmocka_unit_test(weights_follow_the_shares_in_a_table_of_any_size),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
