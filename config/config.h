@@ -51,6 +51,11 @@ struct config {
     uint64_t max_parallel;
     uint64_t max_per_node;
 
+    uint64_t max_groups;
+    uint64_t max_services;
+    uint64_t max_subscriptions;
+    uint64_t max_reply_mib;
+
     const struct config_policy *policy; /* see config/policy.h */
     struct config_memory *memory;       /* private */
 };

@@ -83,6 +83,11 @@ const struct config_setting config_settings[] = {
     {"Requests", "MaxAttempts", CONFIG_NUMBER, AT(max_attempts), "3", {1, 100}},
     {"Requests", "MaxParallel", CONFIG_NUMBER, AT(max_parallel), "32", {1, 256}},
     {"Requests", "MaxPerNode", CONFIG_NUMBER, AT(max_per_node), "2", {1, 16}},
+
+    {"SA", "MaxGroups", CONFIG_NUMBER, AT(max_groups), "512", {1, 1 << 16}},
+    {"SA", "MaxServices", CONFIG_NUMBER, AT(max_services), "256", {0, 1 << 16}},
+    {"SA", "MaxSubscriptions", CONFIG_NUMBER, AT(max_subscriptions), "64", {0, 1024}},
+    {"SA", "MaxReplyMiB", CONFIG_NUMBER, AT(max_reply_mib), "64", {1, 64}},
 };
 
 struct path {

@@ -1,20 +1,34 @@
 #include "sa/query.h"
 
-/* Only what works is advertised: the rates that paths can carry. */
 enum {
+    CAPABILITIES = UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP |
+                   UMAD_SA_CAP_MASK_IS_MULTIPATH_SUP |
+                   UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP,
+    CAP2_SEND_ONLY_FULL_MEMBER = 1 << 12,
     CAP2_WIDTH_2X = 1 << 13,
     CAP2_HDR = 1 << 15,
     CAP2_NDR = 1 << 17,
-    CAPABILITIES2 = UMAD_SA_CAP_MASK2_IS_EXT_SPEEDS_SUP | CAP2_WIDTH_2X | CAP2_HDR | CAP2_NDR,
+    CAPABILITIES2 = UMAD_SA_CAP_MASK2_IS_QOS_SUP | UMAD_SA_CAP_MASK2_IS_MCAST_TOP_SUP |
+                    UMAD_SA_CAP_MASK2_IS_ADDITIONAL_GUID_SUP |
+                    UMAD_SA_CAP_MASK2_IS_FULL_PORTINFO_REC_SUP |
+                    UMAD_SA_CAP_MASK2_IS_EXT_SPEEDS_SUP |
+                    UMAD_SA_CAP_MASK2_IS_PORT_INFO_CAPMASK2_MATCH_SUP | CAP2_SEND_ONLY_FULL_MEMBER |
+                    CAP2_WIDTH_2X | CAP2_HDR | CAP2_NDR,
     RESPONSE_TIME = 16, /* 268 ms */
 };
 
-uint16_t sa_class_port_info(const struct sa_query *query, uint8_t *record)
+static uint16_t describe(struct sa_query *query)
 {
-    (void)query;
+    uint8_t record[IB_CLASS_PORT_INFO_SIZE] = {0};
+
     ib_put(record, IB_CLASS_BASE_VERSION, UMAD_BASE_VERSION);
     ib_put(record, IB_CLASS_VERSION, UMAD_SA_CLASS_VERSION);
+    ib_put(record, IB_CLASS_CAPABILITIES, CAPABILITIES);
     ib_put(record, IB_CLASS_CAPABILITIES2, CAPABILITIES2);
     ib_put(record, IB_CLASS_RESP_TIME, RESPONSE_TIME);
+    sa_emit(query, record);
     return UMAD_STATUS_SUCCESS;
 }
+
+const struct sa_kind sa_class_kind = {UMAD_ATTR_CLASS_PORT_INFO, &sa_class_layout, .open = describe,
+                                      .no_table = true};

@@ -1,165 +1,90 @@
-/* PathRecord: the one path between two given ports. */
-#include "sa/query.h"
+#include "sa/path.h"
 
+#include "config/policy.h"
 #include "cs/alloc.h"
 #include "fabric/walk.h"
 #include "ib/codes.h"
-#include "sa/membership.h"
+#include "sa/filter.h"
+
+#include <string.h>
 
 enum {
-    MULTICAST_PREFIX_BYTE = 0xff,
-    HOP_LIMIT_BEYOND_SUBNET = 0xff,
-    ONLY_SL = 0,
+    HOP_LIMIT_BEYOND_SUBNET = 0xff
 };
 
-struct end_fields {
-    uint64_t by_gid;
-    uint64_t by_lid;
-    ib_field prefix;
-    ib_field guid;
-    ib_field lid;
-    bool may_be_remote;
-};
-
-static const struct end_fields source_fields = {
-    IB_PATH_BY_SGID, IB_PATH_BY_SLID, IB_PATH_SGID_PREFIX, IB_PATH_SGID_GUID, IB_PATH_SLID, false,
-};
-static const struct end_fields destination_fields = {
-    IB_PATH_BY_DGID, IB_PATH_BY_DLID, IB_PATH_DGID_PREFIX, IB_PATH_DGID_GUID, IB_PATH_DLID, true,
-};
-
-struct end {
-    fabric_port_id port;
-    fabric_lid lid;
-    uint64_t prefix;
-    uint64_t guid;
-    bool remote; /* on another subnet; 'port' is a router's */
-};
-
-static fabric_port_id find_router(const struct fabric *fabric)
+static bool wishes(const struct sa_path_wish *wish, uint64_t components)
 {
-    fabric_port_id best = FABRIC_NONE;
-
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric->nodes[id].info.type != FABRIC_ROUTER)
-            continue;
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
-            if (fabric->ports[port].info.state == FABRIC_ACTIVE &&
-                (best == FABRIC_NONE || fabric->ports[port].guid < fabric->ports[best].guid))
-                best = port;
-        }
-    }
-    return best;
+    return (wish->components & components) == components;
 }
 
-static bool find_by_gid(const struct sa_query *query, const struct end_fields *fields,
-                        struct end *end)
+struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id port)
 {
-    end->prefix = ib_get(query->record, fields->prefix);
-    end->guid = ib_get(query->record, fields->guid);
-    end->remote = end->prefix != query->config->prefix && end->prefix != FABRIC_DEFAULT_PREFIX;
-    if (!end->remote)
-        end->port = fabric_find_port(query->fabric, end->guid);
-    else if (fields->may_be_remote && end->prefix >> 56 != MULTICAST_PREFIX_BYTE)
-        end->port = find_router(query->fabric);
-    return end->port != FABRIC_NONE;
+    return (struct sa_path_end){port, sa_lid_of(view, port), view->config->prefix,
+                                view->fabric->ports[port].guid};
 }
 
-static uint16_t find_end(const struct sa_query *query, const struct end_fields *fields,
-                         struct end *end)
+/* 0 if the two do not share what is wished. */
+static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_wish *wish,
+                            fabric_port_id from, fabric_port_id to)
 {
-    const struct fabric *fabric = query->fabric;
-    bool by_gid = sa_asks_by(query, fields->by_gid);
-    bool by_lid = sa_asks_by(query, fields->by_lid);
+    uint16_t asked = ib_get(wish->record, IB_PATH_PKEY);
 
-    *end = (struct end){.port = FABRIC_NONE, .prefix = query->config->prefix};
-    if (!by_gid && !by_lid)
-        return SA_STATUS(INSUF_COMPS);
-    if (by_gid && !find_by_gid(query, fields, end))
-        return SA_STATUS(INVALID_GID);
-    end->lid =
-        by_lid ? ib_get(query->record, fields->lid) : fabric->ports[end->port].info.settings.lid;
-
-    fabric_port_id owner = fabric_find_lid(fabric, end->lid);
-    if (owner == FABRIC_NONE || (by_gid && owner != end->port))
-        return SA_STATUS(NO_RECORDS);
-    end->port = owner;
-    if (!by_gid)
-        end->guid = fabric->ports[owner].guid;
-    return UMAD_STATUS_SUCCESS;
+    if (!wishes(wish, IB_PATH_BY_PKEY))
+        return sa_common_pkey(view, from, to);
+    return sa_can_talk_in(view, from, to, asked) ? asked : 0;
 }
 
-static void put_end(uint8_t *record, const struct end_fields *fields, const struct end *end)
+/* A caller may choose among the classes only where no rule has chosen. */
+static bool put_sl(const struct config *config, const struct sa_path_wish *wish, uint16_t pkey,
+                   uint8_t *record)
 {
-    ib_put(record, fields->prefix, end->prefix);
-    ib_put(record, fields->guid, end->guid);
-    ib_put(record, fields->lid, end->lid);
+    uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
+    struct config_choice choice =
+        config_class_of_path(config, pkey, wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL);
+    unsigned sl = wishes(wish, IB_PATH_BY_SL) ? ib_get(wish->record, IB_PATH_SL) : choice.sl;
+
+    ib_put(record, IB_PATH_SL, sl);
+    return sl == choice.sl || (choice.rule == CONFIG_BY_DEFAULT && config_class_of_sl(config, sl));
 }
 
-/* 0 if the three do not share what the query needs. */
-static uint16_t choose_pkey(const struct sa_query *query, fabric_port_id from, fabric_port_id to)
-{
-    const struct fabric *fabric = query->fabric;
-    uint16_t asked = ib_get(query->record, IB_PATH_PKEY);
-
-    if (!sa_common_pkey(fabric, query->asker, from) || !sa_common_pkey(fabric, query->asker, to))
-        return 0;
-    if (!sa_asks_by(query, IB_PATH_BY_PKEY))
-        return sa_common_pkey(fabric, from, to);
-    return sa_can_talk_in(fabric, from, to, asked) ? asked : 0;
-}
-
-/* Applies a selector to the best 'value' that the path has. A path can always offer less. */
-static bool select_value(uint64_t selector, uint32_t asked, uint32_t least, uint32_t *value)
-{
-    switch (selector) {
-    case UMAD_SA_SELECTOR_GREATER_THAN:
-        return *value > asked;
-    case UMAD_SA_SELECTOR_LESS_THAN:
-        *value = CS_MIN(*value, asked - 1);
-        return asked > least;
-    case UMAD_SA_SELECTOR_EXACTLY:
-        *value = CS_MIN(*value, asked);
-        return *value == asked && asked >= least;
-    default:
-        return true;
-    }
-}
-
-static bool put_mtu(const struct sa_query *query, uint16_t bytes, uint8_t *record)
+static bool put_mtu(const struct sa_path_wish *wish, uint16_t bytes, uint8_t *record)
 {
     uint32_t code = ib_mtu_code(bytes);
 
-    if (sa_asks_by(query, IB_PATH_BY_MTU) &&
-        !select_value(ib_get(query->record, IB_PATH_MTU_SELECTOR),
-                      ib_get(query->record, IB_PATH_MTU), IB_MTU_256, &code))
+    if (wishes(wish, IB_PATH_BY_MTU) &&
+        !sa_select(ib_get(wish->record, IB_PATH_MTU_SELECTOR), ib_get(wish->record, IB_PATH_MTU),
+                   IB_MTU_256, &code))
         return false;
     ib_put(record, IB_PATH_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     ib_put(record, IB_PATH_MTU, code);
     return true;
 }
 
-static bool put_rate(const struct sa_query *query, uint32_t mbps, uint16_t capabilities2,
+static bool put_rate(const struct sa_path_wish *wish, uint32_t mbps, uint16_t capabilities2,
                      uint8_t *record)
 {
-    uint32_t slowest = ib_rate_mbps(ib_rate_code(0, 0));
-    uint32_t asked = ib_rate_mbps(ib_get(query->record, IB_PATH_RATE));
-    uint64_t selector = ib_get(query->record, IB_PATH_RATE_SELECTOR);
-    uint32_t rate = ib_rate_mbps(ib_rate_code(mbps, capabilities2));
+    unsigned code = ib_rate_code(mbps, capabilities2);
 
-    if (sa_asks_by(query, IB_PATH_BY_RATE) && !select_value(selector, asked, slowest, &rate))
-        return false;
+    if (wishes(wish, IB_PATH_BY_RATE)) {
+        uint32_t slowest = ib_rate_mbps(ib_rate_code(0, 0));
+        uint32_t asked = ib_rate_mbps(ib_get(wish->record, IB_PATH_RATE));
+        uint32_t rate = ib_rate_mbps(code);
+
+        if (!sa_select(ib_get(wish->record, IB_PATH_RATE_SELECTOR), asked, slowest, &rate))
+            return false;
+        code = ib_rate_code(rate, capabilities2);
+    }
     ib_put(record, IB_PATH_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, IB_PATH_RATE, ib_rate_code(rate, capabilities2));
+    ib_put(record, IB_PATH_RATE, code);
     return true;
 }
 
 /* Unlike the other two, a lifetime can only be overstated. */
-static bool put_lifetime(const struct sa_query *query, uint64_t lifetime, uint8_t *record)
+static bool put_lifetime(const struct sa_path_wish *wish, uint64_t lifetime, uint8_t *record)
 {
-    uint64_t asked = ib_get(query->record, IB_PATH_LIFETIME);
-    uint64_t selector = sa_asks_by(query, IB_PATH_BY_LIFETIME)
-                            ? ib_get(query->record, IB_PATH_LIFETIME_SELECTOR)
+    uint64_t asked = ib_get(wish->record, IB_PATH_LIFETIME);
+    uint64_t selector = wishes(wish, IB_PATH_BY_LIFETIME)
+                            ? ib_get(wish->record, IB_PATH_LIFETIME_SELECTOR)
                             : UMAD_SA_SELECTOR_SMALLEST_AVAIL;
 
     if (selector == UMAD_SA_SELECTOR_LESS_THAN && lifetime >= asked)
@@ -176,10 +101,11 @@ static bool put_lifetime(const struct sa_query *query, uint64_t lifetime, uint8_
 }
 
 /* A connection uses its path in both directions, so the lesser of the two counts. */
-static bool put_qualities(const struct sa_query *query, const struct end *from,
-                          const struct end *to, uint8_t *record)
+static bool put_qualities(const struct sa_view *view, const struct sa_path_wish *wish,
+                          const struct sa_path_end *from, const struct sa_path_end *to,
+                          uint8_t *record)
 {
-    const struct fabric *fabric = query->fabric;
+    const struct fabric *fabric = view->fabric;
     struct fabric_trace out;
     struct fabric_trace back;
     uint16_t both_know =
@@ -187,12 +113,12 @@ static bool put_qualities(const struct sa_query *query, const struct end *from,
 
     return fabric_trace(fabric, from->port, to->lid, &out) &&
            fabric_trace(fabric, to->port, from->lid, &back) &&
-           put_mtu(query, CS_MIN(out.mtu, back.mtu), record) &&
-           put_rate(query, CS_MIN(out.rate, back.rate), both_know, record) &&
-           put_lifetime(query, from->port == to->port ? 0 : query->config->subnet_timeout, record);
+           put_mtu(wish, CS_MIN(out.mtu, back.mtu), record) &&
+           put_rate(wish, CS_MIN(out.rate, back.rate), both_know, record) &&
+           put_lifetime(wish, from->port == to->port ? 0 : view->config->subnet_timeout, record);
 }
 
-static void repeat_labels(const struct sa_query *query, uint8_t *record)
+static void repeat_labels(const struct sa_path_wish *wish, uint8_t *record)
 {
     static const struct {
         uint64_t component;
@@ -205,33 +131,70 @@ static void repeat_labels(const struct sa_query *query, uint8_t *record)
     };
 
     for (size_t i = 0; i < CS_COUNT(labels); i++) {
-        if (sa_asks_by(query, labels[i].component))
-            ib_put(record, labels[i].field, ib_get(query->record, labels[i].field));
+        if (wishes(wish, labels[i].component))
+            ib_put(record, labels[i].field, ib_get(wish->record, labels[i].field));
     }
 }
 
-uint16_t sa_path_record(const struct sa_query *query, uint8_t *record)
+static void put_source(const struct sa_path_end *from, uint8_t *record)
 {
-    struct end from;
-    struct end to;
-    uint16_t status = find_end(query, &source_fields, &from);
+    ib_put(record, IB_PATH_SGID_PREFIX, from->prefix);
+    ib_put(record, IB_PATH_SGID_GUID, from->guid);
+    ib_put(record, IB_PATH_SLID, from->lid);
+}
 
-    if (status == UMAD_STATUS_SUCCESS)
-        status = find_end(query, &destination_fields, &to);
-    if (status != UMAD_STATUS_SUCCESS)
-        return status;
+bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
+                  const struct sa_path_end *from, const struct sa_path_end *to, uint8_t *record)
+{
+    uint16_t pkey = choose_pkey(view, wish, from->port, to->port);
+    bool wants_raw = wishes(wish, SA_PATH_BY_RAW) && ib_get(wish->record, SA_PATH_RAW);
 
-    uint16_t pkey = choose_pkey(query, from.port, to.port);
-    bool other_sl =
-        sa_asks_by(query, IB_PATH_BY_SL) && ib_get(query->record, IB_PATH_SL) != ONLY_SL;
-    if (!pkey || other_sl || !put_qualities(query, &from, &to, record))
-        return SA_STATUS(NO_RECORDS);
-    put_end(record, &source_fields, &from);
-    put_end(record, &destination_fields, &to);
-    repeat_labels(query, record);
-    ib_put(record, IB_PATH_HOP_LIMIT, to.remote ? HOP_LIMIT_BEYOND_SUBNET : 0);
+    if (!pkey || wants_raw || !put_sl(view->config, wish, pkey, record) ||
+        !put_qualities(view, wish, from, to, record))
+        return false;
+    put_source(from, record);
+    ib_put(record, IB_PATH_DGID_PREFIX, to->prefix);
+    ib_put(record, IB_PATH_DGID_GUID, to->guid);
+    ib_put(record, IB_PATH_DLID, to->lid);
+    repeat_labels(wish, record);
+    if (!sa_is_own_prefix(view, to->prefix))
+        ib_put(record, IB_PATH_HOP_LIMIT, HOP_LIMIT_BEYOND_SUBNET);
     ib_put(record, IB_PATH_REVERSIBLE, true);
     ib_put(record, IB_PATH_PKEY, pkey);
-    ib_put(record, IB_PATH_SL, ONLY_SL);
-    return UMAD_STATUS_SUCCESS;
+    return true;
+}
+
+bool sa_make_group_path(const struct sa_view *view, const struct sa_path_wish *wish,
+                        const struct sa_path_end *from, const uint8_t *group, uint8_t *record)
+{
+    static const struct {
+        uint64_t component; /* that must agree, if it is given */
+        ib_field in_path;
+        ib_field in_group;
+    } fields[] = {
+        {IB_PATH_BY_DLID, IB_PATH_DLID, SA_MEMBER_MLID},
+        {IB_PATH_BY_SL, IB_PATH_SL, SA_MEMBER_SL},
+        {IB_PATH_BY_FLOW_LABEL, IB_PATH_FLOW_LABEL, SA_MEMBER_FLOW_LABEL},
+        {IB_PATH_BY_HOP_LIMIT, IB_PATH_HOP_LIMIT, SA_MEMBER_HOP_LIMIT},
+        {IB_PATH_BY_TRAFFIC_CLASS, IB_PATH_TRAFFIC_CLASS, SA_MEMBER_TRAFFIC_CLASS},
+    };
+    uint16_t pkey = ib_get(group, SA_MEMBER_PKEY);
+    bool agrees = !wishes(wish, IB_PATH_BY_PKEY) ||
+                  !((pkey ^ ib_get(wish->record, IB_PATH_PKEY)) & FABRIC_PKEY_BASE);
+
+    repeat_labels(wish, record);
+    for (size_t i = 0; i < CS_COUNT(fields); i++) {
+        uint64_t value = ib_get(group, fields[i].in_group);
+
+        agrees &= !wishes(wish, fields[i].component) ||
+                  ib_get(wish->record, fields[i].in_path) == value;
+        ib_put(record, fields[i].in_path, value);
+    }
+    put_source(from, record);
+    memcpy(record + SA_PATH_DGID_AT, group, SA_GID_SIZE);
+    ib_put(record, IB_PATH_PKEY, pkey);
+    return agrees && sa_key_held(view, from->port, pkey) &&
+           put_mtu(wish, ib_mtu_bytes(ib_get(group, SA_MEMBER_MTU)), record) &&
+           put_rate(wish, ib_rate_mbps(ib_get(group, SA_MEMBER_RATE)), UINT16_MAX, record) &&
+           put_lifetime(wish, ib_get(group, SA_MEMBER_LIFETIME), record);
 }

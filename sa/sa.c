@@ -3,24 +3,39 @@
 #include "cs/alloc.h"
 #include "sa/query.h"
 
+#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    MOST_WAITING = 4096,
-    QUERIES_PER_TURN = 256,
-    RMPP_TYPE_DATA = 1,
-    RECORD_ALIGNMENT = 8,
+    MOST_WAITING = 16384,
+    MOST_WAITING_OF_ONE = 1024,
+    QUICK_PER_TURN = 64,
+    QUICK_COST = 1024, /* a search that needs more is a long one */
+
+    MOST_LONG_WAITING = 16384,
+    MOST_LONG_OF_ONE = 64,
+    LONG_AT_ONCE = 4,
+    LONG_COST_PER_TURN = 256,
 };
 
-static const struct handler {
-    uint16_t attribute;
-    size_t size;
-    bool has_table;
-    uint16_t (*answer)(const struct sa_query *query, uint8_t *record);
-} handlers[] = {
-    {UMAD_ATTR_CLASS_PORT_INFO, IB_CLASS_PORT_INFO_SIZE, false, sa_class_port_info},
-    {UMAD_SA_ATTR_PATH_REC, IB_PATH_RECORD_SIZE, true, sa_path_record},
+/* Joins that come within this time reach the sweep as one batch. */
+#define BATCH_INTERVAL (5 * CS_MS)
+
+static const char *const outcome_names[SA_OUTCOMES] = {
+    [SA_ANSWERED] = "answered",
+    [SA_NO_MATCH] = "no_match",
+    [SA_REFUSED] = "refused",
+    [SA_UNSUPPORTED] = "unsupported",
+    [SA_OVER_LIMIT] = "over_limit",
+    [SA_JOIN_NO_GROUP] = "join_no_group",
+    [SA_JOIN_TOO_SLOW] = "join_port_too_slow",
+    [SA_JOIN_NO_MLID] = "join_no_mlid",
+    [SA_NOT_READY] = "dropped_not_ready",
+    [SA_MALFORMED] = "dropped_malformed",
+    [SA_UNKNOWN_ASKER] = "dropped_unknown_asker",
+    [SA_WRONG_KEY] = "dropped_wrong_key",
+    [SA_REPEATED] = "dropped_repeated",
+    [SA_SHED] = "dropped_overload",
 };
 
 struct sa {
@@ -29,8 +44,17 @@ struct sa {
     struct fabric_shelf *snapshots;
     struct cs_bell *bell;
     struct sa_exchange *exchange;
-    struct cs_queue *queries;
-    cs_counter *answered, *no_match, *unsupported, *not_ready, *malformed, *unknown_asker;
+    cs_counter *outcomes[SA_OUTCOMES];
+
+    struct cs_queue *arrivals;
+    struct sa_turns *quick;
+    struct sa_turns *long_ones;
+    struct sa_query searches[LONG_AT_ONCE]; /* free while 'request' is NULL */
+
+    /* Only the machine changes the registry, so it takes the lock only for that. */
+    pthread_mutex_t lock;
+    struct sa_registry registry;
+    cs_time next_batch;
 };
 
 struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric_shelf *snapshots,
@@ -43,124 +67,230 @@ struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric
     sa->snapshots = snapshots;
     sa->bell = cs_bell_create();
     sa->exchange = sa_exchange_create();
-    sa->queries = cs_queue_create(MOST_WAITING, sa->bell);
-    sa->answered = cs_counters_get(counters, "sa.answered");
-    sa->no_match = cs_counters_get(counters, "sa.no_match");
-    sa->unsupported = cs_counters_get(counters, "sa.unsupported");
-    sa->not_ready = cs_counters_get(counters, "sa.dropped_not_ready");
-    sa->malformed = cs_counters_get(counters, "sa.dropped_malformed");
-    sa->unknown_asker = cs_counters_get(counters, "sa.dropped_unknown_asker");
+    sa_exchange_watch_fabric(sa->exchange, sa->bell);
+    for (enum sa_outcome outcome = SA_ANSWERED; outcome < SA_OUTCOMES; outcome++)
+        sa->outcomes[outcome] = cs_counters_get(counters, "sa.%s", outcome_names[outcome]);
+    sa->arrivals = cs_queue_create(MOST_WAITING, sa->bell);
+    sa->quick = sa_turns_create(MOST_WAITING, MOST_WAITING_OF_ONE);
+    sa->long_ones = sa_turns_create(MOST_LONG_WAITING, MOST_LONG_OF_ONE);
+    pthread_mutex_init(&sa->lock, NULL);
+    sa_registry_init(&sa->registry, &sa->config, mai, sa->bell, counters);
 
     struct mai_filter requests = {
         .name = "SA.request",
         .value = {.mgmt_class = UMAD_CLASS_SUBN_ADM},
         .mask = {.mgmt_class = UINT8_MAX, .method = UMAD_METHOD_RESP_MASK},
-        .queue = sa->queries,
+        .queue = sa->arrivals,
     };
     mai_create_filter(mai, &requests);
     return sa;
 }
 
+static void discard(struct sa_turns *turns, struct sa_request *request)
+{
+    sa_turns_finish(turns, request);
+    free(request);
+}
+
+/* Counts what became of the query, and frees it with its request. */
+static void conclude(struct sa *sa, struct sa_turns *turns, struct sa_query *query, bool replies)
+{
+    struct sa_request *request = query->request;
+
+    if (replies) {
+        size_t length = sa_query_frame(query);
+
+        mai_send(sa->mai, &request->from, query->reply, length, 0);
+    }
+    cs_count(sa->outcomes[query->outcome]);
+    sa_query_close(query);
+    discard(turns, request);
+}
+
+static void abandon_queries(struct sa *sa)
+{
+    struct sa_turns *queues[] = {sa->quick, sa->long_ones};
+    struct sa_request *request;
+
+    for (struct sa_query *search = sa->searches; search < sa->searches + LONG_AT_ONCE; search++) {
+        search->outcome = SA_NOT_READY;
+        if (search->request)
+            conclude(sa, sa->long_ones, search, false);
+    }
+    for (size_t i = 0; i < CS_COUNT(queues); i++) {
+        while ((request = sa_turns_begin(queues[i]))) {
+            cs_count(sa->outcomes[SA_NOT_READY]);
+            discard(queues[i], request);
+        }
+    }
+}
+
 void sa_destroy(struct sa *sa)
 {
-    mai_delete_filters_of(sa->mai, sa->queries);
-    cs_queue_destroy(sa->queries, ib_mad_release);
+    mai_delete_filters_of(sa->mai, sa->arrivals);
+    cs_queue_destroy(sa->arrivals, ib_mad_release);
+    abandon_queries(sa);
+    sa_turns_destroy(sa->quick);
+    sa_turns_destroy(sa->long_ones);
+    sa_registry_finish(&sa->registry);
+    pthread_mutex_destroy(&sa->lock);
     sa_exchange_destroy(sa->exchange);
     cs_bell_destroy(sa->bell);
     free(sa);
 }
 
-/* Sets 'status' if there is none. */
-static const struct handler *find_handler(const uint8_t *request, uint16_t *status)
+static void follow_snapshots(struct sa *sa, cs_time now)
 {
-    uint64_t method = ib_get(request, IB_MAD_METHOD);
+    struct fabric *fabric = fabric_shelf_get(sa->snapshots);
 
-    *status = UMAD_STATUS_BAD_VERSION;
-    if (ib_get(request, IB_MAD_BASE_VERSION) != UMAD_BASE_VERSION ||
-        ib_get(request, IB_MAD_CLASS_VERSION) != UMAD_SA_CLASS_VERSION)
-        return NULL;
-    *status = UMAD_STATUS_ATTR_NOT_SUPPORTED;
-    for (size_t i = 0; i < CS_COUNT(handlers); i++) {
-        bool has_method = method == UMAD_METHOD_GET ||
-                          (method == UMAD_SA_METHOD_GET_TABLE && handlers[i].has_table);
+    if (fabric != (sa->registry.view ? sa->registry.view->fabric : NULL)) {
+        struct sa_view *view = fabric ? sa_view_create(&sa->config, fabric) : NULL;
 
-        if (handlers[i].attribute == ib_get(request, IB_MAD_ATTRIBUTE) && has_method)
-            return &handlers[i];
+        if (!view)
+            abandon_queries(sa);
+        pthread_mutex_lock(&sa->lock);
+        sa_registry_adopt(&sa->registry, view, now);
+        pthread_mutex_unlock(&sa->lock);
     }
-    return NULL;
+    fabric_release(fabric);
 }
 
-/* Completes 'reply', whose record of 'size' bytes is in place, and returns its length. */
-static size_t frame_reply(const uint8_t *request, uint16_t status, size_t size, uint8_t *reply)
+static void enqueue(struct sa *sa, struct sa_turns *turns, struct sa_request *request)
 {
-    uint64_t method = ib_get(request, IB_MAD_METHOD);
-    bool is_table = method == UMAD_SA_METHOD_GET_TABLE;
-    bool is_empty_table = is_table && status == SA_STATUS(NO_RECORDS);
+    enum sa_admission admission = sa_turns_add(turns, request);
 
-    if (status != UMAD_STATUS_SUCCESS)
-        memset(reply + IB_SA_DATA, 0, size);
-    memcpy(reply, request, IB_MAD_HEADER_SIZE);
-    ib_put(reply, IB_MAD_METHOD,
-           method == UMAD_METHOD_SET ? UMAD_METHOD_GET_RESP : method | UMAD_METHOD_RESP_MASK);
-    ib_put(reply, IB_MAD_STATUS, is_empty_table ? UMAD_STATUS_SUCCESS : status);
-    ib_put(reply, IB_SA_ATTRIBUTE_OFFSET, size / RECORD_ALIGNMENT);
-    ib_put(reply, IB_SA_COMPONENT_MASK, ib_get(request, IB_SA_COMPONENT_MASK));
-    if (!is_table || (status != UMAD_STATUS_SUCCESS && !is_empty_table))
-        return IB_MAD_SIZE;
-
-    /* Clients count records by the length, so it must be exact. */
-    ib_put(reply, IB_RMPP_VERSION, UMAD_RMPP_VERSION);
-    ib_put(reply, IB_RMPP_TYPE, RMPP_TYPE_DATA);
-    ib_put(reply, IB_RMPP_FLAGS, UMAD_RMPP_FLAG_ACTIVE);
-    return IB_SA_DATA + (is_empty_table ? 0 : size);
+    if (admission != SA_ADMITTED)
+        cs_count(sa->outcomes[admission == SA_ALREADY_WAITING ? SA_REPEATED : SA_SHED]);
 }
 
-/* Returns the counter for what became of the query. */
-static cs_counter *serve(struct sa *sa, const struct fabric *fabric, const struct ib_mad *mad)
+static fabric_port_id sender_of(const struct sa *sa, const struct ib_mad *mad)
 {
-    uint8_t reply[IB_MAD_SIZE] = {0};
-    uint16_t status;
+    const struct sa_view *view = sa->registry.view;
 
-    if (!fabric)
-        return sa->not_ready;
-    if (mad->length < IB_SA_DATA)
-        return sa->malformed;
+    return view ? fabric_find_lid(view->fabric, mad->from.lid) : FABRIC_NONE;
+}
 
-    struct sa_query query = {
-        .config = &sa->config,
-        .fabric = fabric,
-        .asker = fabric_find_lid(fabric, mad->from.lid),
-        .components = ib_get(mad->data, IB_SA_COMPONENT_MASK),
-        .record = mad->data + IB_SA_DATA,
-    };
-    if (query.asker == FABRIC_NONE)
-        return sa->unknown_asker;
+static void admit(struct sa *sa, const struct ib_mad *mad, cs_time now)
+{
+    /* A port can be Active within moments of the first snapshot that has it. */
+    if (sender_of(sa, mad) == FABRIC_NONE)
+        follow_snapshots(sa, now);
 
-    const struct handler *handler = find_handler(mad->data, &status);
-    if (handler)
-        status = handler->answer(&query, reply + IB_SA_DATA);
+    fabric_port_id sender = sender_of(sa, mad);
+    if (!sa->registry.view)
+        cs_count(sa->outcomes[SA_NOT_READY]);
+    else if (mad->length < IB_SA_DATA)
+        cs_count(sa->outcomes[SA_MALFORMED]);
+    else if (sender == FABRIC_NONE)
+        cs_count(sa->outcomes[SA_UNKNOWN_ASKER]);
+    else
+        enqueue(sa, sa->quick, sa_request_create(mad, sa_lid_of(sa->registry.view, sender)));
+}
 
-    size_t length = frame_reply(mad->data, status, handler ? handler->size : 0, reply);
-    mai_send(sa->mai, &mad->from, reply, length, 0);
-    if (!handler)
-        return sa->unsupported;
-    return status == UMAD_STATUS_SUCCESS ? sa->answered : sa->no_match;
+/* Emptying the queue of arrivals, which knows no fairness, comes before serving anybody. */
+static bool admit_arrivals(struct sa *sa, cs_time now)
+{
+    for (unsigned taken = 0; taken < MOST_WAITING; taken++) {
+        struct ib_mad *mad = cs_queue_pop(sa->arrivals);
+
+        if (!mad)
+            return false;
+        admit(sa, mad, now);
+        ib_mad_release(mad);
+    }
+    return true;
+}
+
+static void serve_quickly(struct sa *sa, struct sa_request *request, uint64_t *cost, cs_time now)
+{
+    bool writes = sa_request_writes(request);
+    struct sa_query query;
+
+    if (writes)
+        pthread_mutex_lock(&sa->lock);
+    bool replies = sa_query_open(&query, &sa->registry, request, now);
+    if (writes)
+        pthread_mutex_unlock(&sa->lock);
+
+    bool is_over = !replies || sa_query_advance(&query, QUICK_COST);
+    *cost += query.cost;
+    if (is_over) {
+        conclude(sa, sa->quick, &query, replies);
+        return;
+    }
+    /* It starts again when its turn comes, so that waiting takes no memory. */
+    sa_query_close(&query);
+    sa_turns_finish(sa->quick, request);
+    enqueue(sa, sa->long_ones, request);
+}
+
+static void serve_quick_ones(struct sa *sa, cs_time now)
+{
+    struct sa_request *request;
+    uint64_t cost = 0;
+
+    for (unsigned served = 0; served < QUICK_PER_TURN && cost < QUICK_COST; served++) {
+        request = sa_turns_begin(sa->quick);
+        if (request)
+            serve_quickly(sa, request, &cost, now);
+    }
+}
+
+/* Returns whether any is still under way. */
+static bool serve_long_ones(struct sa *sa, cs_time now)
+{
+    bool busy = false;
+
+    for (struct sa_query *search = sa->searches; search < sa->searches + LONG_AT_ONCE; search++) {
+        struct sa_request *request = search->request ? NULL : sa_turns_begin(sa->long_ones);
+
+        if (request && !sa_query_open(search, &sa->registry, request, now))
+            conclude(sa, sa->long_ones, search, false);
+        if (search->request && sa_query_advance(search, LONG_COST_PER_TURN))
+            conclude(sa, sa->long_ones, search, true);
+        busy |= search->request != NULL;
+    }
+    return busy || sa_turns_ready(sa->long_ones);
+}
+
+/* Returns when it is next due. */
+static cs_time tend_registry(struct sa *sa, cs_time now)
+{
+    struct sa_registry *registry = &sa->registry;
+    bool leases_end = sa_services_due(&registry->services) <= now;
+    bool batch_is_due = sa_registry_has_news(registry) && sa->next_batch <= now;
+    uint8_t notice[SA_TRAP_SIZE];
+
+    if (leases_end || batch_is_due) {
+        pthread_mutex_lock(&sa->lock);
+        if (leases_end)
+            sa_services_purge(&registry->services, now);
+        if (batch_is_due) {
+            sa_exchange_post_wishes(sa->exchange, sa_registry_make_wishes(registry));
+            sa->next_batch = now + BATCH_INTERVAL;
+        }
+        pthread_mutex_unlock(&sa->lock);
+    }
+    while (sa_exchange_take_trap(sa->exchange, notice))
+        sa_registry_forward_trap(registry, notice);
+
+    cs_time due = cs_earlier(sa_services_due(&registry->services),
+                             sa_subscriptions_run(&registry->subscriptions, now));
+    return sa_registry_has_news(registry) ? cs_earlier(due, sa->next_batch) : due;
 }
 
 static cs_time run(void *self, cs_time now)
 {
     struct sa *sa = self;
-    struct fabric *fabric = fabric_shelf_get(sa->snapshots);
-    unsigned served = 0;
-    struct ib_mad *mad;
+    bool busy = admit_arrivals(sa, now);
 
-    while (served < QUERIES_PER_TURN && (mad = cs_queue_pop(sa->queries))) {
-        cs_count(serve(sa, fabric, mad));
-        ib_mad_release(mad);
-        served++;
-    }
-    fabric_release(fabric);
-    return served == QUERIES_PER_TURN ? now : CS_NEVER;
+    /* After the requests, so that none from a port that has restarted meets an older snapshot. */
+    follow_snapshots(sa, now);
+    serve_quick_ones(sa, now);
+    busy |= serve_long_ones(sa, now);
+
+    cs_time due = tend_registry(sa, now);
+    return busy || sa_turns_ready(sa->quick) ? now : due;
 }
 
 struct cs_machine sa_machine(struct sa *sa)
@@ -171,4 +301,12 @@ struct cs_machine sa_machine(struct sa *sa)
 struct sa_exchange *sa_exchange_of(struct sa *sa)
 {
     return sa->exchange;
+}
+
+struct sa_listing sa_list(struct sa *sa, unsigned parts)
+{
+    pthread_mutex_lock(&sa->lock);
+    struct sa_listing listing = sa_listing_of(&sa->registry, parts);
+    pthread_mutex_unlock(&sa->lock);
+    return listing;
 }

@@ -5,7 +5,7 @@
 #include "config/config.h"
 #include "fabric/shelf.h"
 #include "mai/mai.h"
-#include "sa/exchange.h"
+#include "sa/listing.h"
 
 struct sa;
 
@@ -17,5 +17,7 @@ void sa_destroy(struct sa *sa);
 struct cs_machine sa_machine(struct sa *sa);
 /* It lives as long as the SA. */
 struct sa_exchange *sa_exchange_of(struct sa *sa);
+/* Safe from any thread. 'parts' are bits of enum sa_listing_part. */
+struct sa_listing sa_list(struct sa *sa, unsigned parts);
 
 #endif

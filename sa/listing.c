@@ -1,0 +1,73 @@
+#include "sa/listing.h"
+
+#include "cs/alloc.h"
+#include "sa/filter.h"
+#include "sa/registry.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void list_groups(const struct sa_store *store, struct sa_listing *listing)
+{
+    listing->groups = cs_alloc(sa_store_count(store), sizeof(*listing->groups));
+    for (uint32_t slot = 0; slot < store->end; slot++) {
+        const struct sa_group *group = store->items[slot];
+
+        if (!group)
+            continue;
+
+        struct sa_listed_group *listed = &listing->groups[listing->group_count++];
+        memcpy(listed->record, group->record, sizeof(listed->record));
+        listed->member_count = group->member_count;
+        listed->members = cs_alloc(group->member_count, sizeof(*listed->members));
+        for (size_t i = 0; i < group->member_count; i++) {
+            const struct sa_member *member = &group->members[i];
+
+            listed->members[i] =
+                (struct sa_listed_member){member->guid, member->client->guid, member->join_state};
+        }
+    }
+}
+
+static void list_services(const struct sa_store *store, struct sa_listing *listing)
+{
+    listing->services = cs_alloc(sa_store_count(store), sizeof(*listing->services));
+    for (uint32_t slot = 0; slot < store->end; slot++) {
+        const struct sa_service *service = store->items[slot];
+
+        if (!service)
+            continue;
+
+        struct sa_listed_service *listed = &listing->services[listing->service_count++];
+        memcpy(listed->record, service->record, sizeof(listed->record));
+        sa_layout_redact(&sa_service_layout, listed->record);
+        listed->has_key = sa_service_has_key(service->record);
+        listed->port_guid = service->provider->guid;
+        listed->expires = service->expires;
+    }
+}
+
+struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned parts)
+{
+    struct sa_listing listing = {.serving = registry->view != NULL};
+    struct sa_wishes aliases = {0};
+
+    if (parts & SA_LIST_GROUPS)
+        list_groups(&registry->groups.store, &listing);
+    if (parts & SA_LIST_SERVICES)
+        list_services(&registry->services.store, &listing);
+    if (parts & SA_LIST_ALIASES)
+        sa_clients_list_aliases(&registry->clients, &aliases);
+    listing.alias_count = aliases.alias_count;
+    listing.aliases = aliases.aliases;
+    return listing;
+}
+
+void sa_listing_free(struct sa_listing *listing)
+{
+    for (size_t i = 0; i < listing->group_count; i++)
+        free(listing->groups[i].members);
+    free(listing->groups);
+    free(listing->services);
+    free(listing->aliases);
+}

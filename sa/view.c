@@ -1,0 +1,112 @@
+#include "sa/view.h"
+
+#include "cs/alloc.h"
+#include "sa/exchange.h"
+
+#include <stdlib.h>
+
+static void gather_keys(struct sa_view *view)
+{
+    const struct fabric *fabric = view->fabric;
+    size_t capacity = 0;
+    uint32_t count = 0;
+
+    view->first_key = cs_alloc(fabric->port_count + 1, sizeof(*view->first_key));
+    FABRIC_EACH_PORT(port, fabric) {
+        if (fabric->ports[port].pkeys_known && fabric_is_end_port(fabric, port)) {
+            const uint16_t *table = fabric_pkeys(fabric, port);
+
+            view->keys = cs_grow(view->keys, &capacity, count + fabric->ports[port].pkey_count,
+                                 sizeof(*view->keys));
+            for (unsigned i = 0; i < fabric->ports[port].pkey_count; i++) {
+                if (table[i] & FABRIC_PKEY_BASE)
+                    view->keys[count++] = table[i];
+            }
+        }
+        view->first_key[port + 1] = count;
+    }
+}
+
+static void find_limits(struct sa_view *view)
+{
+    const struct fabric *fabric = view->fabric;
+
+    view->trunk_mtu = (uint16_t)view->config->max_mtu;
+    view->mlid_count = SA_MLIDS;
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = &fabric->nodes[id];
+
+        if (!fabric_is_switch(node))
+            continue;
+        if (node->switch_info.mft_capacity)
+            view->mlid_count = CS_MIN(view->mlid_count, node->switch_info.mft_capacity);
+        FABRIC_EACH_PORT_OF(port, node) {
+            const struct fabric_port_info *info = &fabric->ports[port].info;
+            uint16_t mtu = info->state == FABRIC_ACTIVE ? info->settings.mtu : info->mtu_capacity;
+
+            if (mtu && mtu < view->trunk_mtu && fabric_is_trunk(fabric, port))
+                view->trunk_mtu = mtu;
+        }
+    }
+}
+
+struct sa_view *sa_view_create(const struct config *config, struct fabric *fabric)
+{
+    struct sa_view *view = cs_alloc(1, sizeof(*view));
+
+    view->config = config;
+    view->fabric = fabric_share(fabric);
+    view->references = 1;
+    gather_keys(view);
+    find_limits(view);
+    return view;
+}
+
+struct sa_view *sa_view_share(struct sa_view *view)
+{
+    view->references++;
+    return view;
+}
+
+void sa_view_release(struct sa_view *view)
+{
+    if (!view || --view->references)
+        return;
+    fabric_release(view->fabric);
+    free(view->first_key);
+    free(view->keys);
+    free(view);
+}
+
+uint16_t sa_key_held(const struct sa_view *view, fabric_port_id port, uint16_t pkey)
+{
+    uint16_t found = 0;
+
+    for (uint32_t i = view->first_key[port]; i < view->first_key[port + 1]; i++) {
+        if (((view->keys[i] ^ pkey) & FABRIC_PKEY_BASE) == 0)
+            found |= view->keys[i];
+    }
+    return found;
+}
+
+bool sa_can_talk_in(const struct sa_view *view, fabric_port_id a, fabric_port_id b, uint16_t pkey)
+{
+    uint16_t at_a = sa_key_held(view, a, pkey);
+    uint16_t at_b = sa_key_held(view, b, pkey);
+
+    return at_a && at_b && (a == b || ((at_a | at_b) & FABRIC_PKEY_FULL));
+}
+
+uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b)
+{
+    for (uint32_t i = view->first_key[a]; i < view->first_key[a + 1]; i++) {
+        if (sa_can_talk_in(view, a, b, view->keys[i]))
+            return view->keys[i];
+    }
+    return 0;
+}
+
+bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id port)
+{
+    return asker == port || asker == view->fabric->local_port || sa_common_pkey(view, asker, port);
+}

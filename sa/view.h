@@ -1,0 +1,53 @@
+/* sa/view.h - a snapshot of the fabric, with what queries need to know of it at hand: above all,
+ * who can talk to whom by the P_Key tables that the ports hold. Not locked. */
+#ifndef FM_SA_VIEW_H
+#define FM_SA_VIEW_H
+
+#include "config/config.h"
+#include "fabric/fabric.h"
+
+struct sa_view {
+    const struct config *config;
+    struct fabric *fabric;
+    uint16_t trunk_mtu; /* what every link between switches carries */
+    size_t mlid_count;  /* what every switch can forward */
+
+    /* Private. */
+    unsigned references;
+    uint32_t *first_key; /* for each port, and one more */
+    uint16_t *keys;      /* the tables without their empty entries */
+};
+
+/* Shares 'fabric'. */
+struct sa_view *sa_view_create(const struct config *config, struct fabric *fabric);
+struct sa_view *sa_view_share(struct sa_view *view);
+/* Accepts NULL. */
+void sa_view_release(struct sa_view *view);
+
+/* The membership bit of 'pkey' does not count in these two. The first gives the port's entry for
+ * the partition, the full one if it has both, or 0. Two limited members cannot talk. */
+uint16_t sa_key_held(const struct sa_view *view, fabric_port_id port, uint16_t pkey);
+bool sa_can_talk_in(const struct sa_view *view, fabric_port_id a, fabric_port_id b, uint16_t pkey);
+/* The first entry of a's table in which the two can talk, or 0. */
+uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b);
+/* Whether 'asker' may learn of the end port 'port'. */
+bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id port);
+
+static inline fabric_lid sa_lid_of(const struct sa_view *view, fabric_port_id port)
+{
+    return view->fabric->ports[fabric_end_port_of(view->fabric, port)].info.settings.lid;
+}
+
+/* Whether it is an end port that owns the LID which it reports. */
+static inline bool sa_is_addressed(const struct sa_view *view, fabric_port_id port)
+{
+    return fabric_find_lid(view->fabric, view->fabric->ports[port].info.settings.lid) == port;
+}
+
+/* Hosts may go on using the default prefix, whatever the subnet's is. */
+static inline bool sa_is_own_prefix(const struct sa_view *view, uint64_t prefix)
+{
+    return prefix == view->config->prefix || prefix == FABRIC_DEFAULT_PREFIX;
+}
+
+#endif
