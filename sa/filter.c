@@ -14,7 +14,7 @@ struct place {
     unsigned first_bit;
 };
 
-#define EACH_PLACE(place, layout) \
+#define EACH_PLACE(place, layout)                                                           \
     for (struct place place = {.component = (layout)->components}; (place).component->name; \
          advance(&(place)))
 

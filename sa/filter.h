@@ -9,11 +9,11 @@
 
 enum sa_comparison {
     SA_EQUAL,
-    SA_RESERVED, /* never compared */
-    SA_SECRET,   /* compared, but shown only to trusted callers */
+    SA_RESERVED,  /* never compared */
+    SA_SECRET,    /* compared, but shown only to trusted callers */
     SA_PARTITION, /* a P_Key, whose membership bit does not count */
-    SA_TEXT,     /* ends at its first NUL */
-    SA_SELECTOR, /* says how the next component is compared */
+    SA_TEXT,      /* ends at its first NUL */
+    SA_SELECTOR,  /* says how the next component is compared */
     SA_ORDERED,
     SA_RATE, /* ordered, but not by its code */
 };

@@ -147,7 +147,8 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, stru
 {
     struct sa_member *old = sa_find_member(group, member.guid);
 
-    if (old && old->join_state == member.join_state && old->client == member.client && old->proxy == member.proxy)
+    if (old && old->join_state == member.join_state && old->client == member.client &&
+        old->proxy == member.proxy)
         return;
     if (old)
         remove_member(groups, group, old);

@@ -1,9 +1,18 @@
 /* The components of each record, in the order of their bits in the mask. */
 #include "sa/filter.h"
 
-#define FIELD(name, bits) {name, bits, SA_EQUAL, 0}
-#define SPECIAL(name, bits, comparison) {name, bits, SA_##comparison, 0}
-#define ARRAY(name, bits, count) {name, bits, SA_EQUAL, (count)-1}
+#define FIELD(name, bits)       \
+    {                           \
+        name, bits, SA_EQUAL, 0 \
+    }
+#define SPECIAL(name, bits, comparison) \
+    {                                   \
+        name, bits, SA_##comparison, 0  \
+    }
+#define ARRAY(name, bits, count)        \
+    {                                   \
+        name, bits, SA_EQUAL, (count)-1 \
+    }
 #define RESERVED(bits) SPECIAL("reserved", bits, RESERVED)
 
 static const struct sa_component node_components[] = {
@@ -116,52 +125,30 @@ static const struct sa_component switch_components[] = {
 const struct sa_layout sa_switch_layout = {SA_SWITCH_SIZE, switch_components};
 
 static const struct sa_component link_components[] = {
-    FIELD("FromLID", 16),
-    FIELD("FromPort", 8),
-    FIELD("ToPort", 8),
-    FIELD("ToLID", 16),
-    {0},
+    FIELD("FromLID", 16), FIELD("FromPort", 8), FIELD("ToPort", 8), FIELD("ToLID", 16), {0},
 };
 const struct sa_layout sa_link_layout = {SA_LINK_SIZE, link_components};
 
 static const struct sa_component manager_components[] = {
-    FIELD("LID", 16),
-    RESERVED(16),
-    FIELD("GUID", 64),
-    SPECIAL("SM_Key", 64, SECRET),
-    FIELD("ActCount", 32),
-    FIELD("Priority", 4),
-    FIELD("SMState", 4),
-    {0},
+    FIELD("LID", 16),      RESERVED(16),         FIELD("GUID", 64),   SPECIAL("SM_Key", 64, SECRET),
+    FIELD("ActCount", 32), FIELD("Priority", 4), FIELD("SMState", 4), {0},
 };
 const struct sa_layout sa_manager_layout = {SA_MANAGER_SIZE, manager_components};
 
 static const struct sa_component lane_map_components[] = {
-    FIELD("LID", 16),
-    FIELD("InputPortNum", 8),
-    FIELD("OutputPortNum", 8),
-    RESERVED(32),
-    ARRAY("SLtoVL", 4, 16),
-    {0},
+    FIELD("LID", 16), FIELD("InputPortNum", 8), FIELD("OutputPortNum", 8),
+    RESERVED(32),     ARRAY("SLtoVL", 4, 16),   {0},
 };
 const struct sa_layout sa_lane_map_layout = {SA_LANE_MAP_SIZE, lane_map_components};
 
 static const struct sa_component arbitration_components[] = {
-    FIELD("LID", 16),
-    FIELD("OutputPortNum", 8),
-    FIELD("BlockNum", 8),
-    RESERVED(32),
-    FIELD("VLArbitrationTable", 512),
-    {0},
+    FIELD("LID", 16), FIELD("OutputPortNum", 8),        FIELD("BlockNum", 8),
+    RESERVED(32),     FIELD("VLArbitrationTable", 512), {0},
 };
 const struct sa_layout sa_arbitration_layout = {SA_BLOCK_RECORD_SIZE, arbitration_components};
 
 static const struct sa_component lft_components[] = {
-    FIELD("LID", 16),
-    FIELD("BlockNum", 16),
-    RESERVED(32),
-    FIELD("LinearForwardingTable", 512),
-    {0},
+    FIELD("LID", 16), FIELD("BlockNum", 16), RESERVED(32), FIELD("LinearForwardingTable", 512), {0},
 };
 const struct sa_layout sa_lft_layout = {SA_BLOCK_RECORD_SIZE, lft_components};
 
@@ -177,22 +164,13 @@ static const struct sa_component mft_components[] = {
 const struct sa_layout sa_mft_layout = {SA_BLOCK_RECORD_SIZE, mft_components};
 
 static const struct sa_component pkey_components[] = {
-    FIELD("LID", 16),
-    FIELD("BlockNum", 16),
-    FIELD("PortNum", 8),
-    RESERVED(24),
-    FIELD("P_KeyTable", 512),
-    {0},
+    FIELD("LID", 16), FIELD("BlockNum", 16),    FIELD("PortNum", 8),
+    RESERVED(24),     FIELD("P_KeyTable", 512), {0},
 };
 const struct sa_layout sa_pkey_layout = {SA_BLOCK_RECORD_SIZE, pkey_components};
 
 static const struct sa_component alias_components[] = {
-    FIELD("LID", 16),
-    FIELD("BlockNum", 8),
-    RESERVED(8),
-    RESERVED(32),
-    ARRAY("GUID", 64, 8),
-    {0},
+    FIELD("LID", 16), FIELD("BlockNum", 8), RESERVED(8), RESERVED(32), ARRAY("GUID", 64, 8), {0},
 };
 const struct sa_layout sa_alias_layout = {SA_BLOCK_RECORD_SIZE, alias_components};
 

@@ -31,7 +31,8 @@ static bool is_in_partition(const struct sa_query *query, fabric_port_id port,
 static void offer_member(struct sa_query *query, const struct sa_group *group,
                          const struct sa_member *member)
 {
-    fabric_port_id port = member ? sa_find_guid(NULL, query->view, member->client->guid) : FABRIC_NONE;
+    fabric_port_id port =
+        member ? sa_find_guid(NULL, query->view, member->client->guid) : FABRIC_NONE;
     uint8_t record[SA_MEMBER_SIZE];
 
     if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port))
@@ -107,10 +108,9 @@ static bool choose_qualities(const struct sa_query *query, fabric_port_id port, 
         !sa_select(ib_get(asked, SA_MEMBER_MTU_SELECTOR), ib_get(asked, SA_MEMBER_MTU), IB_MTU_256,
                    &mtu))
         return false;
-    if (sa_asks_by(query, by_rate) &&
-        !sa_select(ib_get(asked, SA_MEMBER_RATE_SELECTOR),
-                   ib_rate_mbps(ib_get(asked, SA_MEMBER_RATE)), ib_rate_mbps(ib_rate_code(0, 0)),
-                   &mbps))
+    if (sa_asks_by(query, by_rate) && !sa_select(ib_get(asked, SA_MEMBER_RATE_SELECTOR),
+                                                 ib_rate_mbps(ib_get(asked, SA_MEMBER_RATE)),
+                                                 ib_rate_mbps(ib_rate_code(0, 0)), &mbps))
         return false;
     if (sa_asks_by(query, by_rate) &&
         ib_get(asked, SA_MEMBER_RATE_SELECTOR) == UMAD_SA_SELECTOR_EXACTLY)
@@ -207,7 +207,8 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
     ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     ib_put(record, SA_MEMBER_LIFETIME_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     *group = sa_groups_add(&query->registry->groups, record, query->view->mlid_count);
-    return *group ? UMAD_STATUS_SUCCESS : sa_refuse(query, SA_JOIN_NO_MLID, SA_STATUS(NO_RESOURCES));
+    return *group ? UMAD_STATUS_SUCCESS
+                  : sa_refuse(query, SA_JOIN_NO_MLID, SA_STATUS(NO_RESOURCES));
 }
 
 static uint16_t check_fit(struct sa_query *query, fabric_port_id port, const struct sa_group *group)
@@ -255,16 +256,17 @@ static bool understand(const struct sa_query *query, struct change *change)
         if (proxy && !old->proxy)
             return false;
     }
-    return !proxy ||
-           sa_can_talk_in(query->view, query->asker, change->port,
-                          ib_get(change->group ? change->group->record : query->record, SA_MEMBER_PKEY));
+    return !proxy || sa_can_talk_in(query->view, query->asker, change->port,
+                                    ib_get(change->group ? change->group->record : query->record,
+                                           SA_MEMBER_PKEY));
 }
 
 static uint16_t commit(struct sa_query *query, const struct change *change)
 {
     uint8_t record[SA_MEMBER_SIZE];
 
-    describe_member(change->group, &change->member, ib_get(query->record, SA_MEMBER_PREFIX), record);
+    describe_member(change->group, &change->member, ib_get(query->record, SA_MEMBER_PREFIX),
+                    record);
     sa_emit(query, record);
     sa_groups_put_member(&query->registry->groups, change->group, change->member);
     return UMAD_STATUS_SUCCESS;
@@ -298,6 +300,6 @@ static uint16_t leave(struct sa_query *query)
     return commit(query, &change);
 }
 
-const struct sa_kind sa_member_kind = {UMAD_SA_ATTR_MCMEMBER_REC, &sa_member_layout,
-                                       .open = open_groups,       .step = offer_group,
-                                       .set = join,               .remove = leave};
+const struct sa_kind sa_member_kind = {
+    UMAD_SA_ATTR_MCMEMBER_REC, &sa_member_layout, .open = open_groups,
+    .step = offer_group,       .set = join,       .remove = leave};

@@ -111,8 +111,8 @@ static void offer_links(struct sa_query *query, uint64_t lid)
         fabric_port_id peer = fabric->ports[port].peer;
         uint8_t record[SA_LINK_SIZE] = {0};
 
-        if (peer == FABRIC_NONE ||
-            sa_port_of_step(query, sa_lid_of(query->view, peer)) != fabric_end_port_of(fabric, peer))
+        if (peer == FABRIC_NONE || sa_port_of_step(query, sa_lid_of(query->view, peer)) !=
+                                       fabric_end_port_of(fabric, peer))
             continue;
         ib_put(record, SA_RECORD_LID, lid);
         ib_put(record, SA_PORT_NUMBER, fabric->ports[port].number);
@@ -124,8 +124,7 @@ static void offer_links(struct sa_query *query, uint64_t lid)
 
 static uint16_t open_links(struct sa_query *query)
 {
-    fabric_port_id to =
-        fabric_find_lid(query->view->fabric, ib_get(query->record, SA_LINK_TO_LID));
+    fabric_port_id to = fabric_find_lid(query->view->fabric, ib_get(query->record, SA_LINK_TO_LID));
 
     if (to != FABRIC_NONE)
         ib_put(query->filter.wanted, SA_LINK_TO_LID, sa_lid_of(query->view, to));

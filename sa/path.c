@@ -186,8 +186,8 @@ bool sa_make_group_path(const struct sa_view *view, const struct sa_path_wish *w
     for (size_t i = 0; i < CS_COUNT(fields); i++) {
         uint64_t value = ib_get(group, fields[i].in_group);
 
-        agrees &= !wishes(wish, fields[i].component) ||
-                  ib_get(wish->record, fields[i].in_path) == value;
+        agrees &=
+            !wishes(wish, fields[i].component) || ib_get(wish->record, fields[i].in_path) == value;
         ib_put(record, fields[i].in_path, value);
     }
     put_source(from, record);

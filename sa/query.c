@@ -78,8 +78,8 @@ static uint16_t start(struct sa_query *query)
     return action(query);
 }
 
-bool sa_query_open(struct sa_query *query, struct sa_registry *registry,
-                   struct sa_request *request, cs_time now)
+bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct sa_request *request,
+                   cs_time now)
 {
     uint64_t key = ib_get(request->mad, IB_SA_KEY);
 
@@ -94,7 +94,8 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry,
         .record = request->mad + IB_SA_DATA,
         .now = now,
     };
-    if (query->asker == FABRIC_NONE || (sa_request_writes(request) && !sa_client_at(query, query->asker))) {
+    if (query->asker == FABRIC_NONE ||
+        (sa_request_writes(request) && !sa_client_at(query, query->asker))) {
         query->outcome = SA_UNKNOWN_ASKER;
         return false;
     }

@@ -77,8 +77,8 @@ extern const struct sa_kind sa_class_kind, sa_node_kind, sa_port_kind, sa_switch
 bool sa_request_writes(const struct sa_request *request);
 /* The registry has a view. False if the request is to go unanswered: 'outcome' then says why.
  * Either way the query must be closed. */
-bool sa_query_open(struct sa_query *query, struct sa_registry *registry,
-                   struct sa_request *request, cs_time now);
+bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct sa_request *request,
+                   cs_time now);
 /* Goes on for about 'budget' of cost. True once the search is over. */
 bool sa_query_advance(struct sa_query *query, uint64_t budget);
 /* Completes 'reply' and 'outcome', and returns the reply's length. */
@@ -112,10 +112,11 @@ static inline struct sa_client *sa_client_at(const struct sa_query *query, fabri
 }
 
 /* The ports that an end port answers for: itself, or all of a switch's. */
-#define SA_EACH_PORT_BEHIND(id, fabric, end_port)                                            \
-    for (fabric_port_id id = (end_port);                                                     \
-         (id) <= (end_port) + (fabric_on_switch(fabric, end_port)                            \
-                                   ? fabric_node_of(fabric, end_port)->info.port_count : 0U); \
+#define SA_EACH_PORT_BEHIND(id, fabric, end_port)                                      \
+    for (fabric_port_id id = (end_port);                                               \
+         (id) <= (end_port) + (fabric_on_switch(fabric, end_port)                      \
+                                   ? fabric_node_of(fabric, end_port)->info.port_count \
+                                   : 0U);                                              \
          (id)++)
 
 #endif

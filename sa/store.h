@@ -45,7 +45,7 @@ void sa_index_remove(struct sa_index *index, uint64_t hash, uint32_t slot);
 uint32_t sa_index_next(const struct sa_index *index, uint32_t slot);
 void sa_index_clear(struct sa_index *index);
 
-#define SA_EACH_FILED(slot, index, hash)                                           \
+#define SA_EACH_FILED(slot, index, hash)                                          \
     for (uint32_t slot = cs_map_get(&(index)->heads, hash); (slot) != SA_NO_SLOT; \
          (slot) = sa_index_next(index, slot))
 

@@ -65,7 +65,8 @@ enum {
 };
 
 #define SA_PORT_BY_CAPABILITIES2 SA_COMPONENT(53)
-/* In the modifier of a PortInfoRecord query: a port must have the capabilities, and may have more. */
+/* In the modifier of a PortInfoRecord query: a port must have the capabilities, and may have more.
+ */
 #define SA_MODIFIER_HAS_CAPABILITIES (UINT32_C(1) << 31)
 #define SA_MODIFIER_HAS_CAPABILITIES2 (UINT32_C(1) << 30)
 

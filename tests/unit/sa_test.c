@@ -196,7 +196,7 @@ static void what_cannot_be_answered_gets_its_status(void **state)
         ib_put(asker.wanted, cases[i].field, cases[i].value);
         assert_int_equal(ask(&asker, cases[i].components), cases[i].status);
     }
-    ib_put(asker.request, IB_MAD_ATTRIBUTE, UMAD_SA_ATTR_MCMEMBER_REC);
+    ib_put(asker.request, IB_MAD_ATTRIBUTE, UMAD_SA_ATTR_NODE_REC);
     ib_put(asker.request, IB_MAD_METHOD, UMAD_METHOD_SET);
     assert_int_equal(ask(&asker, 0), UMAD_STATUS_ATTR_NOT_SUPPORTED);
     rig_destroy(asker.rig);
