@@ -44,7 +44,7 @@ $(BUILD)/lib/%.a:
 	$(AR) rcs $@ $^
 
 $(BASE_LIB): $(call objects,cs fabric)
-$(FM_LIB): $(call objects,config ib mai route sa sm daemon cli)
+$(FM_LIB): $(call objects,config ib opa mai route sa sm daemon cli)
 
 $(BUILD)/bin/fm: $(BUILD)/obj/daemon/main.o $(FM_LIB) $(BASE_LIB)
 	@mkdir -p $(@D)

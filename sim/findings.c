@@ -31,6 +31,14 @@ const char *sim_rule_name(enum sim_rule rule)
         [SIM_RULE_WRONG_REPRESS] = "wrong-repress",
         [SIM_RULE_ROUTE_BROKEN] = "route-broken",
         [SIM_RULE_ROUTE_LOOPED] = "route-looped",
+        [SIM_RULE_SMP_PKEY] = "smp-pkey",
+        [SIM_RULE_MODIFIER] = "modifier",
+        [SIM_RULE_SHORT_SET] = "short-set",
+        [SIM_RULE_AGGREGATE] = "aggregate",
+        [SIM_RULE_NOT_STARTED] = "not-started",
+        [SIM_RULE_MANAGEMENT_PKEY] = "management-pkey",
+        [SIM_RULE_SC_MAP] = "sc-map",
+        [SIM_RULE_BUFFERS] = "buffers",
     };
 
     return names[rule];
@@ -78,6 +86,8 @@ const char *sim_drop_name(enum sim_drop drop)
         [SIM_DROP_NO_AGENT] = "no-agent",
         [SIM_DROP_UNMATCHED] = "unmatched",
         [SIM_DROP_QUEUE_FULL] = "queue-full",
+        [SIM_DROP_NO_CREDITS] = "no-credits",
+        [SIM_DROP_WRONG_SOURCE] = "wrong-source",
     };
 
     return names[drop];

@@ -19,6 +19,8 @@ enum {
     SIM_LONGEST_REQUEST = 256 << 20,
     /* A MAD comes as the kernel's header and the MAD itself, padded to at least this size. */
     SIM_LEAST_FRAME = 64 + 256,
+    /* Added to the port's number in the reply to SIM_OPEN_MADS. */
+    SIM_PORT_IS_OMNI_PATH = 1 << 8,
 };
 
 enum sim_request_kind {

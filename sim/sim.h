@@ -1,4 +1,4 @@
-/* sim/sim.h - a strict InfiniBand fabric that runs in the caller's process, in virtual time.
+/* sim/sim.h - a strict InfiniBand or Omni-Path fabric in the caller's process, in virtual time.
  * It reads no clock and does no I/O, so the same calls with the same seed give the same run.
  * Not locked. Nodes and ports have the ids that they have in the fabric it was built from. */
 #ifndef FM_SIM_SIM_H
@@ -16,8 +16,9 @@ struct sim_client;
 
 struct sim_options {
     uint64_t seed;
-    bool junk;  /* start with what an earlier subnet manager might have left */
-    bool watch; /* a table write that breaks or loops a working route breaks a rule */
+    bool omni_path; /* HFIs and Omni-Path switches, not InfiniBand nodes */
+    bool junk;      /* start with what an earlier subnet manager might have left */
+    bool watch;     /* a table write that breaks or loops a working route breaks a rule */
 
     /* Where hardware differs, or its behaviour is not certain. */
     bool armed_turns_active; /* now and then, once the other end is Active */
@@ -29,6 +30,10 @@ struct sim_options {
     cs_time reset_time;   /* from PortState Down back to Init */
     cs_time train_time;   /* from plugging in to Init */
     cs_time boot_time;
+
+    /* Omni-Path only. */
+    cs_time arm_time;      /* until the other end knows that a port is Armed */
+    double managing_hosts; /* percent that get MgmtAllowed at link-up, beside the local port */
 
     /* For each MAD that leaves its port. */
     cs_time delay;
@@ -51,12 +56,13 @@ struct fabric *sim_generate(const char *shape, uint64_t seed, double cut_percent
 
 /* Copies 'fabric'. Taken from it: GUIDs, descriptions, cables, LIDs, LMCs, enhanced port 0, and,
  * where not zero, widths, speeds and the MTU, VL, P_Key and LFT capacities. An end port without a
- * GUID gets one from its node's. Every cabled port starts in Init, and the time is 0. */
+ * GUID gets one from its node's. Every cabled port starts in Init, and the time is 0.
+ * Omni-Path nodes have capacities, speeds and port GUIDs of their own. */
 struct sim *sim_create(const struct fabric *fabric, const struct sim_options *options);
 /* Also closes the clients that are still open. */
 void sim_destroy(struct sim *sim);
 
-/* The options in force. All but 'seed' and 'junk' may be changed at any time. */
+/* The options in force. All but 'seed', 'omni_path' and 'junk' may be changed at any time. */
 struct sim_options *sim_options(struct sim *sim);
 /* Identities, and the cables as they are now. Port state is in sim_port_info(). */
 const struct fabric *sim_fabric(const struct sim *sim);
@@ -148,6 +154,8 @@ bool sim_flap(struct sim *sim, fabric_port_id port, unsigned count, cs_time peri
 
 /* The node's links drop, and it comes back with no LID, key or table. */
 void sim_reboot(struct sim *sim, fabric_node_id node);
+/* Sets IsSMdisabled; on Omni-Path, restarts the link without MgmtAllowed. */
+void sim_forbid_sm(struct sim *sim, fabric_port_id port);
 /* A mute node forwards, but answers no SMP and sends no trap. */
 void sim_mute(struct sim *sim, fabric_node_id node, bool mute);
 /* The node's answers to SMPs take this much longer. */
@@ -169,7 +177,8 @@ void sim_tap(struct sim *sim, sim_tap_fn *tap, void *context);
 
 /* ---- State, to read or to plant. Writing here checks no rule and raises no event. ---- */
 
-/* 64 bytes each, as on the wire: use ib_get() and ib_put(). Capacities can be planted too. */
+/* 64 bytes each, as on InfiniBand's wire: use ib_get() and ib_put(). Capacities can be planted too.
+ * On Omni-Path these hold only the addresses, keys, states, tops and table sizes. */
 uint8_t *sim_port_info(struct sim *sim, fabric_port_id port);
 uint8_t *sim_switch_info(struct sim *sim, fabric_node_id node);
 uint16_t *sim_pkeys(struct sim *sim, fabric_port_id port, size_t *count);
@@ -192,6 +201,7 @@ struct sim_counts {
     uint64_t lid_changes; /* Sets that gave an Active port another LID */
     uint64_t reregistrations;
     uint64_t drops[SIM_DROP_COUNT];
+    cs_time first_smp;
     cs_time last_set;
 };
 

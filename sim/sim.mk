@@ -6,12 +6,12 @@ SIM_LIB := $(BUILD)/lib/libsim.a
 # fmsim looks for it at ../lib/fm from its own directory, here and once installed.
 SIM_PRELOAD := $(BUILD)/lib/fm/libfmsim-preload.so
 
-.PHONY: fmsim install-sim
+.PHONY: fmsim install-sim omni-path-tools
 
 all: fmsim
 fmsim: $(BUILD)/bin/fmsim $(SIM_PRELOAD)
 
-$(SIM_LIB): $(call objects,sim sim/model sim/judge)
+$(SIM_LIB): $(call objects,sim sim/model sim/ib sim/opa sim/judge)
 
 $(BUILD)/bin/fmsim: $(BUILD)/obj/sim/tool/main.o $(call objects,sim/tool) $(SIM_LIB) $(BASE_LIB)
 	@mkdir -p $(@D)
@@ -24,6 +24,11 @@ $(SIM_PRELOAD): $(wildcard sim/preload/*.[ch]) sim/protocol.c sim/protocol.h
 	$(CC) $(ALL_CPPFLAGS) $(filter-out $(SANITIZER_FLAGS),$(ALL_CFLAGS)) \
 	    -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS -fno-delete-null-pointer-checks \
 	    -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
+
+# One copy serves every BUILD.
+test bench: omni-path-tools
+omni-path-tools:
+	@tools/unpack-omni-path build/omni-path
 
 install-sim: fmsim
 	install -D -m 755 $(BUILD)/bin/fmsim $(DESTDIR)$(PREFIX)/bin/fmsim

@@ -3,7 +3,8 @@
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 C_FILES = $(call tracked,'*.[ch]')
 PYTHON_FILES = $(call tracked,'*.py') tests/yardstick/race tests/yardstick/topogen
-SHELL_FILES := .ci/run tools/check-layers tools/demo tools/install-packages
+SHELL_FILES := .ci/run tools/check-layers tools/demo tools/install-packages \
+               tools/unpack-omni-path
 
 .PHONY: lint format
 

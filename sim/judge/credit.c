@@ -82,7 +82,7 @@ static bool next_wanted(const struct sim_credit *credit, struct frame *frame,
         unsigned lane = frame->tried++ % LANES;
 
         if (waits[number] >> lane & 1) {
-            *wanted = (struct sim_hop){node->first_port + number, (uint8_t)lane};
+            *wanted = (struct sim_hop){.out = node->first_port + number, .vl = (uint8_t)lane};
             return true;
         }
     }
@@ -123,7 +123,8 @@ size_t sim_credit_find_loop(const struct sim_credit *credit, struct sim_hop *on_
     for (size_t channel = 0; channel < credit->channel_count && !length; channel++) {
         if (!credit->waits[channel] || marks[channel] != UNSEEN)
             continue;
-        *on_loop = (struct sim_hop){(fabric_port_id)(channel % ports), (uint8_t)(channel / ports)};
+        *on_loop = (struct sim_hop){.out = (fabric_port_id)(channel % ports),
+                                    .vl = (uint8_t)(channel / ports)};
         length = search_from(credit, on_loop, marks, stack);
     }
     free(marks);

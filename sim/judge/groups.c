@@ -30,14 +30,14 @@ static void copy_out(struct flood *flood, fabric_port_id in, const struct sim_ho
     fabric_node_id node = sim->fabric->ports[in].node;
 
     FABRIC_EACH_PORT_OF(out, &sim->fabric->nodes[node]) {
-        struct sim_hop hop = {.out = out};
+        struct sim_hop hop = {.out = out, .channel = held ? held->channel : 0};
         bool wanted = out == in;
 
         if (sim_on_switch(sim, in))
             wanted = out != in &&
                      sim_mft_forwards(sim, node, flood->flow.dlid, sim->fabric->ports[out].number);
-        if (!wanted || flood->mtu > sim_get(sim, out, IB_PORT_NEIGHBOR_MTU) ||
-            sim_forward_cross(sim, &flood->flow, in, &hop))
+        if (!wanted || sim_forward_cross(sim, &flood->flow, in, &hop) ||
+            flood->mtu > sim->family->mtu(sim, hop))
             continue;
         if (held)
             sim_credit_depend(flood->trial->credit, *held, hop);

@@ -26,7 +26,7 @@ enum {
     IGMP_REPORTS_GROUP = 0x16, /* 224.0.0.22, which hosts send to without listening */
 };
 
-#define IPV4_MGID_HIGH UINT64_C(0xff12401bffff0000)
+#define IPV4_MGID_HIGH(pkey) (UINT64_C(0xff12401b00000000) | (uint64_t)(pkey) << 16)
 #define BROADCAST_GROUP UINT64_C(0xffffffff)
 
 struct host {
@@ -42,11 +42,12 @@ struct sim_hosts {
     struct host hosts[];
 };
 
-static struct sim_question join_question(const struct sim *sim, const struct host *host,
-                                         uint64_t group, unsigned join_state)
+static struct sim_question join_question(struct sim *sim, const struct host *host, uint64_t group,
+                                         unsigned join_state)
 {
     struct sim_question question = {
         UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC, BROADCAST_COMPONENTS, {0}};
+    uint16_t pkey = sim->family->ipoib_pkey(sim, host->asker.port) | FABRIC_PKEY_FULL;
     uint8_t *record = question.record;
 
     if (group != BROADCAST_GROUP) {
@@ -54,11 +55,11 @@ static struct sim_question join_question(const struct sim *sim, const struct hos
         memcpy(record, host->broadcast, sizeof(host->broadcast));
         ib_put(record, SIM_MEMBER_MLID, 0);
     }
-    ib_put(record, SIM_MEMBER_MGID_HIGH, IPV4_MGID_HIGH);
+    ib_put(record, SIM_MEMBER_MGID_HIGH, IPV4_MGID_HIGH(pkey));
     ib_put(record, SIM_MEMBER_MGID_LOW, group);
     ib_put(record, SIM_MEMBER_PREFIX, sim_get(sim, host->asker.port, IB_PORT_PREFIX));
     ib_put(record, SIM_MEMBER_GUID, sim->fabric->ports[host->asker.port].guid);
-    ib_put(record, SIM_MEMBER_PKEY, FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL);
+    ib_put(record, SIM_MEMBER_PKEY, pkey);
     ib_put(record, SIM_MEMBER_JOIN_STATE, join_state);
     return question;
 }
@@ -74,10 +75,12 @@ static struct sim_question next_question(struct sim *sim, const struct host *hos
         return join_question(sim, host, ALL_HOSTS_GROUP, UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
     case JOIN_TO_SEND:
         return join_question(sim, host, IGMP_REPORTS_GROUP,
-                             UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER);
+                             sim->family->joins_send_only
+                                 ? UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER
+                                 : UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
     case ASK_PATH:
-        return sim_path_question(sim, host->asker.port, other->asker.port, FABRIC_PKEY_DEFAULT,
-                                 SIM_PATH_AS_IPOIB);
+        return sim_path_question(sim, host->asker.port, other->asker.port,
+                                 sim->family->ipoib_pkey(sim, host->asker.port), SIM_PATH_AS_IPOIB);
     default:
         return (struct sim_question){UMAD_METHOD_GET, UMAD_ATTR_CLASS_PORT_INFO, 0, {0}};
     }

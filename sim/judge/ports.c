@@ -26,7 +26,7 @@ static void judge_links(struct sim_trial *trial, fabric_port_id end_port)
             !sim_scope_joins(sim, &trial->scope, port, sim_peer(sim, port)))
             continue;
         judge_state(trial, port);
-        if (port < sim_peer(sim, port) && !sim_link_ends_agree(sim, port))
+        if (port < sim_peer(sim, port) && !sim->family->ends_agree(sim, port))
             SIM_PROBLEM(trial, SIM_PROBLEM_LINK_MISMATCH, port,
                         "its MTU or lanes differ from those of %s",
                         fabric_port_name(sim->fabric, sim_peer(sim, port)).text);

@@ -2,7 +2,7 @@
 #include "cs/alloc.h"
 #include "sim/judge/ledger.h"
 #include "sim/judge/verdict.h"
-#include "sim/model/speeds.h"
+#include "sim/model/link.h"
 #include "sim/model/tables.h"
 
 #include <stdlib.h>
@@ -108,18 +108,31 @@ void sim_judge_routes(struct sim_trial *trial, const struct sim_subnet *subnet)
     free(groups);
 }
 
+/* The Mb/s that an SA rate code stands for; 0 if none. */
+static uint32_t rate_of_code(uint64_t code)
+{
+    static const uint32_t mbps[] = {
+        [2] = 2500,    [3] = 10000,   [4] = 30000,   [5] = 5000,    [6] = 20000,    [7] = 40000,
+        [8] = 60000,   [9] = 80000,   [10] = 120000, [11] = 14000,  [12] = 56000,   [13] = 112000,
+        [14] = 168000, [15] = 25000,  [16] = 100000, [17] = 200000, [18] = 300000,  [19] = 28000,
+        [20] = 50000,  [21] = 400000, [22] = 600000, [23] = 800000, [24] = 1200000,
+    };
+
+    return code < CS_COUNT(mbps) ? mbps[code] : 0;
+}
+
 /* What is wrong with the path's MTU or rate, or NULL. */
 static const char *overstated(const struct sim *sim, const struct sim_path *path,
                               const struct sim_trail *trail)
 {
-    if (!path->mtu || !sim_rate_of_code(path->rate))
+    if (!path->mtu || !rate_of_code(path->rate))
         return "it has no valid MTU or rate";
     for (unsigned i = 0; i < trail->length; i++) {
-        uint32_t rate = sim_active_rate(sim, trail->hops[i].out);
+        uint32_t rate = sim_link_rate(sim, trail->hops[i].out);
 
-        if (path->mtu > sim_get(sim, trail->hops[i].out, IB_PORT_NEIGHBOR_MTU))
+        if (path->mtu > sim->family->mtu(sim, trail->hops[i]))
             return "its MTU is above that of a link on the way";
-        if (rate && sim_rate_of_code(path->rate) > rate)
+        if (rate && rate_of_code(path->rate) > rate)
             return "its rate is above that of a link on the way";
     }
     return NULL;

@@ -3,7 +3,6 @@
 #include "sim/judge/hosts.h"
 #include "sim/judge/ledger.h"
 #include "sim/judge/survey.h"
-#include "sim/model/tables.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,9 +27,14 @@ uint64_t sim_judge_likeness(struct sim *sim, const struct sim_flow *flow, fabric
     const struct fabric_port *in = &sim->fabric->ports[peer];
     uint64_t hash = cs_mix((uint64_t)in->node << 32 | (uint32_t)flow->dlid << 16 | flow->pkey);
     hash = cs_mix(hash + flow->sl);
-    hash = cs_mix(hash + sim_get(sim, from, IB_PORT_NEIGHBOR_MTU));
-    FABRIC_EACH_PORT_OF(out, fabric_node_of(sim->fabric, peer))
-        hash = cs_mix(hash + sim_sl2vl_lane(sim, out, in->number, flow->sl));
+    hash = cs_mix(hash + sim->family->mtu(sim, hop));
+    FABRIC_EACH_PORT_OF(out, fabric_node_of(sim->fabric, peer)) {
+        struct sim_hop next = {.out = out, .channel = hop.channel};
+
+        if (sim_peer(sim, out) != FABRIC_NONE)
+            sim->family->take_lane(sim, flow, peer, &next);
+        hash = cs_mix(hash + (next.channel << 8 | next.vl));
+    }
     return hash;
 }
 

@@ -1,6 +1,7 @@
 #include "sim/model/client.h"
 
 #include "cs/alloc.h"
+#include "sim/model/rmpp.h"
 #include "sim/model/traps.h"
 
 #include <errno.h>
@@ -37,6 +38,7 @@ void sim_client_free(struct sim_client *client)
         link = &(*link)->next;
     *link = client->next;
     sim_sends_cancel(client, -1);
+    sim_rmpp_forget(client);
     while (client->oldest)
         free(sim_receive(client));
     free(client->agents);
@@ -76,20 +78,12 @@ static bool is_claimed(const struct sim_client *client, const struct sim_registr
     return false;
 }
 
-static bool class_has_rmpp(uint8_t mgmt_class)
-{
-    return mgmt_class == UMAD_CLASS_SUBN_ADM || mgmt_class == UMAD_CLASS_DEVICE_MGMT ||
-           mgmt_class == UMAD_CLASS_DEVICE_ADM || mgmt_class == UMAD_CLASS_BIS ||
-           (mgmt_class >= UMAD_CLASS_VENDOR_RANGE2_START &&
-            mgmt_class <= UMAD_CLASS_VENDOR_RANGE2_END);
-}
-
 static bool is_valid(const struct sim_registration *wanted)
 {
     if (!wanted->mgmt_class)
         return true;
     if (wanted->class_version >= CLASS_VERSIONS ||
-        (wanted->rmpp && !class_has_rmpp(wanted->mgmt_class)))
+        (wanted->rmpp && !sim_class_has_rmpp(wanted->mgmt_class)))
         return false;
     return sim_is_smp_class(wanted->mgmt_class) ||
            (!wanted->smi && wanted->mgmt_class <= UMAD_CLASS_VENDOR_RANGE2_END);

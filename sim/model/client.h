@@ -9,12 +9,6 @@ enum {
     SIM_SEND_BUCKETS = 32,
 };
 
-enum sim_rmpp {
-    SIM_RMPP_HEADER_END = 36,
-    SIM_RMPP_SEGMENT = IB_BYTES(28, 4),
-    SIM_RMPP_PAYLOAD_LENGTH = IB_BYTES(32, 4),
-};
-
 struct sim_agent {
     uint32_t tid_high; /* 0 while the slot is free */
     struct sim_registration registration;
@@ -30,6 +24,7 @@ struct sim_send {
     cs_time timeout;
     unsigned retries_left;
     bool acknowledged;
+    uint32_t segments_sent;    /* to a program that acknowledges them itself */
     struct sim_packet *packet; /* each try sends a copy */
 };
 
@@ -44,6 +39,7 @@ struct sim_client {
     struct sim_agent *agents;
     size_t agent_slots;
     struct sim_send *sends[SIM_SEND_BUCKETS];
+    struct sim_transfer *transfers; /* that are being put together */
     struct sim_message *oldest, *newest;
     size_t waiting;
     unsigned events;
@@ -69,6 +65,8 @@ struct sim_send *sim_send_find_request(const struct sim_client *client, const ui
 void sim_send_finish(struct sim_send *send);
 /* Tells the sender of an RMPP transfer that all of it has arrived. */
 void sim_send_acknowledge(struct sim *sim, const struct sim_packet *transfer);
+/* Goes on with the transfer that a program's own RMPP acknowledgement is for. */
+void sim_send_take_ack(struct sim_client *client, const struct sim_packet *ack);
 /* Ends the sends of one agent, or with a negative 'agent' of all. */
 void sim_sends_cancel(struct sim_client *client, int agent);
 

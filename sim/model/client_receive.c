@@ -1,8 +1,7 @@
 /* How the kernel finds the agent for a MAD that has arrived. */
-#include "cs/alloc.h"
 #include "sim/judge/ledger.h"
 #include "sim/model/client.h"
-#include "sim/model/tables.h"
+#include "sim/model/rmpp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +39,7 @@ static struct sim_address sender_of(const struct sim_client *client,
         .lid = packet->slid,
         .qpn = packet->source_qp,
         .sl = packet->sl,
+        .pkey_index = sim->family->arrival_index(sim, packet),
         .has_grh = packet->grh.present,
         .hop_limit = packet->grh.hop_limit,
         .traffic_class = packet->grh.traffic_class,
@@ -49,21 +49,17 @@ static struct sim_address sender_of(const struct sim_client *client,
     memcpy(address.gid, packet->grh.source, SIM_GID_SIZE);
     if (sim_is_unicast(packet->dlid))
         address.path_bits = (uint8_t)(packet->dlid % sim_lid_count(sim, client->port));
-    if (packet->source_qp != 0) {
-        int index = sim_pkey_index(sim, client->port, packet->pkey);
-
-        address.pkey_index = (uint16_t)CS_MAX(index, 0);
-    }
     return address;
 }
 
-/* An agent without RMPP sees only the first segment, and acknowledges nothing. */
+/* An agent without RMPP gets the first segment, and more only as it acknowledges them. */
 static void deliver(struct sim_client *client, int agent, struct sim_packet *packet)
 {
     bool whole = packet->segmented && client->agents[agent].registration.rmpp;
-    struct sim_message header = {.agent = agent,
-                                 .address = sender_of(client, packet),
-                                 .length = whole ? packet->length : IB_MAD_SIZE};
+    size_t length =
+        whole ? packet->length : sim_wire_length(client->sim, packet->mad, packet->length);
+    struct sim_message header = {
+        .agent = agent, .address = sender_of(client, packet), .length = length};
 
     if (client->waiting >= RECEIVE_QUEUE_LIMIT) {
         sim_packet_drop(client->sim, packet, SIM_DROP_QUEUE_FULL);
@@ -105,20 +101,58 @@ static void note_witness(struct sim *sim, const struct sim_client *client,
         port->witness = (struct sim_witness){client->serial, sim->now};
 }
 
-static bool is_for_rmpp_agent(const struct sim *sim, const struct sim_packet *response)
-{
-    uint64_t tid_high = ib_get(response->mad, IB_MAD_TID) >> 32;
+/* An agent, with its client. */
+struct owner {
+    struct sim_client *client; /* NULL if there is none */
+    int agent;
+};
 
-    for (struct sim_client *client = first_client(sim, response); client; client = client->next) {
-        for (size_t agent = 0; tid_high && agent < client->agent_slots; agent++) {
-            if (client->agents[agent].tid_high == tid_high)
-                return client->agents[agent].registration.rmpp;
-        }
-    }
-    return false;
+static bool claims(const struct sim_client *client, const struct sim_agent *agent,
+                   const struct sim_packet *packet)
+{
+    const struct sim_registration *claim = &agent->registration;
+    const uint8_t *mad = packet->mad;
+    unsigned method = sim_method(mad);
+
+    if (sim_is_response(mad))
+        return agent->tid_high == ib_get(mad, IB_MAD_TID) >> 32;
+    return (packet->destination_qp == 0 || packet->destination_qp == client->qpn) &&
+           claim->mgmt_class && claim->mgmt_class == ib_get(mad, IB_MAD_CLASS) &&
+           claim->class_version == ib_get(mad, IB_MAD_CLASS_VERSION) &&
+           (claim->methods[method / METHOD_WORD_BITS] >> method % METHOD_WORD_BITS & 1);
 }
 
-static void receive_response(struct sim *sim, struct sim_packet *packet)
+static struct owner find_owner(const struct sim *sim, const struct sim_packet *packet)
+{
+    for (struct sim_client *client = first_client(sim, packet); client; client = client->next) {
+        for (size_t agent = 0; agent < client->agent_slots; agent++) {
+            if (client->agents[agent].tid_high && claims(client, &client->agents[agent], packet))
+                return (struct owner){client, (int)agent};
+        }
+    }
+    return (struct owner){0};
+}
+
+static bool has_kernel_rmpp(struct owner owner)
+{
+    return owner.client && owner.client->agents[owner.agent].registration.rmpp;
+}
+
+static void receive_unasked(struct sim *sim, struct owner owner, struct sim_packet *packet)
+{
+    /* Only the first segment answers the request; a program that does RMPP gets the rest too. */
+    if (owner.client && !has_kernel_rmpp(owner) && sim_rmpp_is_segment(packet)) {
+        deliver(owner.client, owner.agent, packet);
+        return;
+    }
+
+    /* The kernel reassembles and acknowledges before it looks for the request. */
+    if (packet->segmented && has_kernel_rmpp(owner))
+        sim_send_acknowledge(sim, packet);
+    sim_packet_drop(sim, packet, SIM_DROP_UNMATCHED);
+}
+
+static void receive_response(struct sim *sim, struct owner owner, struct sim_packet *packet)
 {
     struct sim_send *send = find_request(sim, packet);
     const char *wrong = send ? misaddressed(sim, send->packet, packet) : NULL;
@@ -126,54 +160,33 @@ static void receive_response(struct sim *sim, struct sim_packet *packet)
     if (wrong && packet->sender)
         SIM_BROKE(sim, SIM_RULE_REPLY_ADDRESS, packet->from,
                   "a reply to LID %u differs from its request in its %s", packet->dlid, wrong);
-    if (!send || wrong) {
-        /* The kernel reassembles and acknowledges before it looks for the request. */
-        if (packet->segmented && !wrong && is_for_rmpp_agent(sim, packet))
-            sim_send_acknowledge(sim, packet);
+    if (wrong) {
         sim_packet_drop(sim, packet, SIM_DROP_UNMATCHED);
-        return;
+    } else if (!send) {
+        receive_unasked(sim, owner, packet);
+    } else {
+        note_witness(sim, owner.client, packet);
+        sim_ledger_observe(sim, send->packet, packet);
+        sim_send_finish(send);
+        deliver(owner.client, owner.agent, packet);
     }
-
-    struct sim_client *client = send->client;
-    int agent = send->agent;
-    note_witness(sim, client, packet);
-    sim_ledger_observe(sim, send->packet, packet);
-    sim_send_finish(send);
-    deliver(client, agent, packet);
-}
-
-static bool claims(const struct sim_agent *agent, const uint8_t *mad)
-{
-    const struct sim_registration *claim = &agent->registration;
-    unsigned method = sim_method(mad);
-
-    return agent->tid_high && claim->mgmt_class && claim->mgmt_class == ib_get(mad, IB_MAD_CLASS) &&
-           claim->class_version == ib_get(mad, IB_MAD_CLASS_VERSION) &&
-           (claim->methods[method / METHOD_WORD_BITS] >> method % METHOD_WORD_BITS & 1);
-}
-
-static void receive_request(struct sim *sim, struct sim_packet *packet)
-{
-    for (struct sim_client *client = first_client(sim, packet); client; client = client->next) {
-        if (packet->destination_qp != 0 && packet->destination_qp != client->qpn)
-            continue;
-        for (size_t agent = 0; agent < client->agent_slots; agent++) {
-            if (claims(&client->agents[agent], packet->mad)) {
-                deliver(client, (int)agent, packet);
-                return;
-            }
-        }
-    }
-    if (packet->destination_qp <= 1 && sim_is_get_or_set(packet->mad))
-        sim_packet_answer(sim, packet, UMAD_STATUS_ATTR_NOT_SUPPORTED, 0);
-    else
-        sim_packet_drop(sim, packet, SIM_DROP_NO_AGENT);
 }
 
 void sim_clients_receive(struct sim *sim, struct sim_packet *packet)
 {
-    if (sim_is_response(packet->mad))
-        receive_response(sim, packet);
+    struct owner owner = find_owner(sim, packet);
+
+    if (has_kernel_rmpp(owner) && sim_rmpp_is_segment(packet))
+        packet = sim_rmpp_receive(owner.client, packet);
+    if (!packet)
+        return;
+    if (owner.client && sim_is_response(packet->mad))
+        receive_response(sim, owner, packet);
+    else if (owner.client)
+        deliver(owner.client, owner.agent, packet);
+    else if (packet->destination_qp <= 1 && sim_is_get_or_set(packet->mad))
+        sim_packet_answer(sim, packet, UMAD_STATUS_ATTR_NOT_SUPPORTED, 0);
     else
-        receive_request(sim, packet);
+        sim_packet_drop(sim, packet,
+                        sim_is_response(packet->mad) ? SIM_DROP_UNMATCHED : SIM_DROP_NO_AGENT);
 }

@@ -1,6 +1,7 @@
 /* A write to a umad file: the kernel's checks, its resends, and the return of what expires. */
 #include "cs/alloc.h"
 #include "sim/model/client.h"
+#include "sim/model/rmpp.h"
 #include "sim/model/tables.h"
 
 #include <errno.h>
@@ -9,13 +10,7 @@
 #include <string.h>
 
 enum {
-    RMPP_TYPE_DATA = 1,
-    RMPP_FLAG_FIRST = 2,
-    RMPP_FLAG_LAST = 4,
     RMPP_ACK_TIME = 2 * CS_SECOND,
-    VENDOR_DATA = 40,
-    DEVICE_DATA = 64,
-    RECORD_UNIT = 8,
 };
 
 static struct sim_send **bucket_of(const struct sim_client *client, const uint8_t *mad)
@@ -79,13 +74,17 @@ void sim_sends_cancel(struct sim_client *client, int agent)
 
 static void expire(struct sim *sim, struct sim_timer *timer);
 
+static cs_time patience(const struct sim_send *send)
+{
+    bool awaits_ack = send->packet->segmented && (!send->timeout || send->timeout > RMPP_ACK_TIME);
+
+    return awaits_ack ? RMPP_ACK_TIME : send->timeout;
+}
+
 static void try_once(struct sim *sim, struct sim_send *send)
 {
-    cs_time wait = send->timeout;
-
-    if (send->packet->segmented && (!wait || wait > RMPP_ACK_TIME))
-        wait = RMPP_ACK_TIME;
-    sim_after(sim, &send->timer, wait, expire);
+    send->segments_sent = 1;
+    sim_after(sim, &send->timer, patience(send), expire);
     sim_packet_send(sim, sim_packet_copy(send->packet), 0);
 }
 
@@ -106,6 +105,16 @@ static void expire(struct sim *sim, struct sim_timer *timer)
     sim_send_finish(send);
 }
 
+static void take_last_acknowledgement(struct sim *sim, struct sim_send *send)
+{
+    if (send->timeout) {
+        send->acknowledged = true;
+        sim_after(sim, &send->timer, send->timeout, expire);
+    } else {
+        sim_send_finish(send);
+    }
+}
+
 void sim_send_acknowledge(struct sim *sim, const struct sim_packet *transfer)
 {
     struct sim_client *client = sim->ports[transfer->from].clients;
@@ -114,37 +123,31 @@ void sim_send_acknowledge(struct sim *sim, const struct sim_packet *transfer)
         client = client->next;
 
     struct sim_send *send = client ? find_twin(client, transfer) : NULL;
-    if (send && send->timeout) {
-        send->acknowledged = true;
-        sim_after(sim, &send->timer, send->timeout, expire);
-    } else if (send) {
-        sim_send_finish(send);
+    if (send && send->packet->segmented)
+        take_last_acknowledgement(sim, send);
+}
+
+void sim_send_take_ack(struct sim_client *client, const struct sim_packet *ack)
+{
+    struct sim *sim = client->sim;
+    struct sim_send *send = *bucket_of(client, ack->mad);
+
+    while (send && !(send->packet->segmented && send->packet->dlid == ack->slid &&
+                     same_transaction(send->packet->mad, ack->mad)))
+        send = send->next;
+    if (!send || send->acknowledged)
+        return;
+
+    uint32_t total = sim_rmpp_segment_count(sim, send->packet);
+    uint64_t window_end = CS_MIN(ib_get(ack->mad, SIM_RMPP_WINDOW_END), total);
+    if (ib_get(ack->mad, SIM_RMPP_SEGMENT) == total) {
+        take_last_acknowledgement(sim, send);
+        return;
     }
-}
-
-/* Each segment repeats the headers up to here. */
-static size_t data_offset(const uint8_t *mad)
-{
-    uint64_t mgmt_class = ib_get(mad, IB_MAD_CLASS);
-
-    if (mgmt_class == UMAD_CLASS_SUBN_ADM)
-        return IB_SA_DATA;
-    return mgmt_class >= UMAD_CLASS_VENDOR_RANGE2_START ? VENDOR_DATA : DEVICE_DATA;
-}
-
-/* The receiver sees the RMPP header of the first segment. */
-static void fill_rmpp_header(struct sim_packet *packet)
-{
-    size_t offset = data_offset(packet->mad);
-    size_t data = packet->length - offset;
-    size_t segments = CS_MAX((data + IB_MAD_SIZE - offset - 1) / (IB_MAD_SIZE - offset), 1);
-
-    ib_put(packet->mad, IB_RMPP_VERSION, UMAD_RMPP_VERSION);
-    ib_put(packet->mad, IB_RMPP_TYPE, RMPP_TYPE_DATA);
-    ib_put(packet->mad, IB_RMPP_FLAGS,
-           UMAD_RMPP_FLAG_ACTIVE | RMPP_FLAG_FIRST | (segments == 1 ? RMPP_FLAG_LAST : 0));
-    ib_put(packet->mad, SIM_RMPP_SEGMENT, 1);
-    ib_put(packet->mad, SIM_RMPP_PAYLOAD_LENGTH, data + segments * (offset - SIM_RMPP_HEADER_END));
+    if (send->segments_sent < window_end)
+        sim_after(sim, &send->timer, patience(send), expire);
+    while (send->segments_sent < window_end)
+        sim_packet_send(sim, sim_rmpp_segment(sim, send->packet, ++send->segments_sent), 0);
 }
 
 static void address_packet(const struct sim_client *client, const struct sim_agent *agent,
@@ -175,17 +178,19 @@ static struct sim_packet *make_packet(const struct sim_client *client,
                                       const struct sim_agent *agent, const uint8_t *mad,
                                       size_t length)
 {
+    struct sim *sim = client->sim;
     bool segmented =
         agent->registration.rmpp && (ib_get(mad, IB_RMPP_FLAGS) & UMAD_RMPP_FLAG_ACTIVE);
-    size_t least = segmented ? data_offset(mad) : IB_MAD_SIZE;
-    struct sim_packet *packet = sim_packet_create(client->port, CS_MAX(length, least));
+    size_t least = segmented ? sim_rmpp_data_offset(mad) : sim_wire_length(sim, mad, length);
+    struct sim_packet *packet =
+        sim_packet_create(client->port, CS_MAX(length, least), sim_format(sim, mad)->size);
 
     memcpy(packet->mad, mad, length);
     packet->sender = client->serial;
-    packet->written_at = client->sim->now;
+    packet->written_at = sim->now;
     packet->segmented = segmented;
     if (segmented)
-        fill_rmpp_header(packet);
+        sim_rmpp_fill_header(sim, packet);
     if (!sim_is_response(mad))
         ib_put(packet->mad, IB_MAD_TID,
                (uint64_t)agent->tid_high << 32 | ib_get(mad, IB_MAD_TID_LOW));
@@ -197,7 +202,7 @@ static bool kernel_accepts(const struct sim_client *client, const struct sim_pac
     struct sim *sim = client->sim;
     const char *fault = NULL;
 
-    if (packet->length > IB_MAD_SIZE && !packet->segmented) {
+    if (packet->length > sim_format(sim, packet->mad)->size && !packet->segmented) {
         SIM_BROKE(sim, SIM_RULE_RMPP_FRAMING, client->port, "%zu bytes are sent without RMPP",
                   packet->length);
         return false;
@@ -208,7 +213,7 @@ static bool kernel_accepts(const struct sim_client *client, const struct sim_pac
         SIM_BROKE(sim, SIM_RULE_DIRECTED_HEADER, client->port, "%s", fault);
         return false;
     }
-    if (!find_twin(client, packet))
+    if (sim_rmpp_is_segment(packet) || !find_twin(client, packet))
         return true;
 
     /* A second reply is the fault of a client that asked again, not of the server. */
@@ -219,32 +224,21 @@ static bool kernel_accepts(const struct sim_client *client, const struct sim_pac
     return false;
 }
 
-static void check_table_framing(struct sim *sim, const struct sim_packet *packet)
-{
-    size_t record = ib_get(packet->mad, IB_SA_ATTRIBUTE_OFFSET) * RECORD_UNIT;
-    size_t data = packet->length - IB_SA_DATA;
-
-    if (!packet->segmented)
-        SIM_BROKE(sim, SIM_RULE_RMPP_FRAMING, packet->from, "a table is sent without RMPP");
-    else if (record ? data % record != 0 : data != 0)
-        SIM_BROKE(sim, SIM_RULE_RMPP_FRAMING, packet->from,
-                  "a table of %zu bytes is not made of whole %zu-byte records", data, record);
-}
-
 /* What the kernel lets through, although it cannot work. */
 static void check_habits(struct sim *sim, const struct sim_packet *packet, unsigned timeout_ms)
 {
     const uint8_t *mad = packet->mad;
 
+    /* A program that does RMPP itself times its segments as it likes. */
+    if (sim_rmpp_is_segment(packet))
+        return;
     if (!timeout_ms && sim_is_get_or_set(mad))
         SIM_BROKE(sim, SIM_RULE_NO_TIMEOUT, packet->from,
                   "a request is sent with timeout 0, so its response will be discarded");
     if (timeout_ms && sim_is_response(mad))
         SIM_BROKE(sim, SIM_RULE_RESPONSE_TIMEOUT, packet->from,
                   "a response is sent with a timeout, so it will be repeated and returned");
-    if (ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_ADM && !ib_get(mad, IB_MAD_STATUS) &&
-        sim_method(mad) == UMAD_SA_METHOD_GET_TABLE_RESP)
-        check_table_framing(sim, packet);
+    sim_rmpp_check_table(sim, packet);
 }
 
 int sim_send(struct sim_client *client, int agent, const struct sim_address *to, const void *mad,

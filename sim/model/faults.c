@@ -1,7 +1,6 @@
 /* The faults that a test or an administrator brings about. */
 #include "cs/alloc.h"
 #include "sim/model/client.h"
-#include "sim/model/factory.h"
 #include "sim/model/link.h"
 #include "sim/model/traps.h"
 
@@ -117,12 +116,17 @@ void sim_reboot(struct sim *sim, fabric_node_id node)
         sim_link_drop(sim, port, SIM_LINK_FAULT);
     if (fabric_is_switch(model) && !sim_is_base_port0(sim, model->first_port))
         sim_link_set_state(sim, model->first_port, FABRIC_INIT);
-    sim_factory_reset(sim, node);
+    sim->family->reset(sim, node);
     for (fabric_port_id port = model->first_port; port <= last; port++) {
         sim_traps_forget(sim, port);
         sim_clients_notify(sim, port, SIM_LID_CHANGE);
     }
     sim_after(sim, &sim->nodes[node].booting, sim->options.boot_time, finish_booting);
+}
+
+void sim_forbid_sm(struct sim *sim, fabric_port_id port)
+{
+    sim->family->forbid_sm(sim, sim_end_port(sim, port));
 }
 
 void sim_mute(struct sim *sim, fabric_node_id node, bool mute)

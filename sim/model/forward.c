@@ -62,19 +62,19 @@ enum sim_drop sim_forward_cross(struct sim *sim, const struct sim_flow *flow, fa
     if (sim_state(sim, out) != FABRIC_ACTIVE || sim_state(sim, peer) < FABRIC_ARMED)
         return SIM_DROP_NOT_ACTIVE;
 
-    unsigned input = sim_on_switch(sim, out) ? sim->fabric->ports[in].number : 0;
-    hop->vl = (uint8_t)sim_sl2vl_lane(sim, out, input, flow->sl);
-    if (hop->vl && (hop->vl >= sim_lane_count(sim_get(sim, out, IB_PORT_OPERATIONAL_VLS)) ||
-                    hop->vl >= sim_lane_count(sim_get(sim, peer, IB_PORT_OPERATIONAL_VLS))))
-        return SIM_DROP_BAD_VL;
+    enum sim_drop drop = sim->family->take_lane(sim, flow, in, hop);
+    if (drop)
+        return drop;
     if (flow->pkey && !passes_filters(sim, flow->pkey, out, peer))
         return SIM_DROP_PKEY_FILTERED;
     return SIM_DELIVERED;
 }
 
-enum sim_drop sim_forward_accept(struct sim *sim, const struct sim_flow *flow, fabric_port_id in)
+/* Whether the node at the end of the trail keeps the packet. */
+static enum sim_drop arrive(struct sim *sim, const struct sim_flow *flow,
+                            const struct sim_trail *trail)
 {
-    fabric_port_id port = sim_end_port(sim, in);
+    fabric_port_id port = sim_end_port(sim, trail->end);
 
     if (!sim_owns_lid(sim, port, flow->dlid))
         return SIM_DROP_WRONG_PORT;
@@ -84,6 +84,8 @@ enum sim_drop sim_forward_accept(struct sim *sim, const struct sim_flow *flow, f
         return SIM_DROP_NOT_ACTIVE;
     if (flow->pkey && !can_talk(flow->pkey, sim_pkey_held(sim, port, flow->pkey)))
         return SIM_DROP_PKEY_MISMATCH;
+    if (trail->length && sim->family->leave_lane)
+        return sim->family->leave_lane(sim, trail->hops[trail->length - 1]);
     return SIM_DELIVERED;
 }
 
@@ -95,21 +97,22 @@ enum sim_drop sim_forward(struct sim *sim, const struct sim_flow *flow, fabric_p
     if (!flow->management && !sim_carries_data(sim, from))
         return SIM_DROP_NOT_ACTIVE;
     if (sim_owns_lid(sim, from, flow->dlid))
-        return sim_forward_accept(sim, flow, from);
+        return arrive(sim, flow, trail);
 
     while (trail->length < SIM_LONGEST_ROUTE) {
         struct sim_hop *hop = &trail->hops[trail->length];
         enum sim_drop drop = SIM_DELIVERED;
 
         hop->out = trail->end;
+        hop->channel = trail->length ? hop[-1].channel : 0;
         if (sim_on_switch(sim, trail->end))
             drop = sim_forward_exit(sim, flow->dlid, trail->end, &hop->out);
         else if (trail->length)
-            return sim_forward_accept(sim, flow, trail->end);
+            return arrive(sim, flow, trail);
         if (drop)
             return drop;
         if (sim->fabric->ports[hop->out].number == 0)
-            return sim_forward_accept(sim, flow, trail->end);
+            return arrive(sim, flow, trail);
 
         drop = sim_forward_cross(sim, flow, trail->end, hop);
         if (drop) {

@@ -20,6 +20,7 @@ struct sim_flow {
 struct sim_hop {
     fabric_port_id out;
     uint8_t vl;
+    uint8_t channel; /* what names the lane in the packet, if its SL does not */
 };
 
 struct sim_trail {
@@ -35,11 +36,10 @@ bool sim_carries_data(const struct sim *sim, fabric_port_id end_port);
 /* Looks the LID up in the table of the switch that the packet entered by 'in'. */
 enum sim_drop sim_forward_exit(const struct sim *sim, uint16_t dlid, fabric_port_id in,
                                fabric_port_id *out);
-/* Takes a packet that entered its node by 'in' over the link at 'hop->out', and sets 'hop->vl'. */
+/* Takes a packet that entered its node by 'in' over the link at 'hop->out', and sets its lane.
+ * 'hop->channel' starts as that of the hop before, if there is one. */
 enum sim_drop sim_forward_cross(struct sim *sim, const struct sim_flow *flow, fabric_port_id in,
                                 struct sim_hop *hop);
-/* Whether the node that the packet entered by 'in' keeps it. */
-enum sim_drop sim_forward_accept(struct sim *sim, const struct sim_flow *flow, fabric_port_id in);
 /* The whole way from an end port. */
 enum sim_drop sim_forward(struct sim *sim, const struct sim_flow *flow, fabric_port_id from,
                           struct sim_trail *trail);

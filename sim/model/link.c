@@ -3,13 +3,11 @@
 #include "sim/judge/ledger.h"
 #include "sim/model/client.h"
 #include "sim/model/pma.h"
-#include "sim/model/speeds.h"
-#include "sim/model/tables.h"
 #include "sim/model/traps.h"
 
 void sim_link_start_trained(struct sim *sim, fabric_port_id port)
 {
-    sim_speeds_negotiate(sim, port, sim_peer(sim, port));
+    sim->family->link_up(sim, port);
     sim_put(sim, port, IB_PORT_PHYS_STATE, SIM_PHYS_LINK_UP);
     sim_put(sim, port, IB_PORT_STATE, FABRIC_INIT);
 }
@@ -70,8 +68,7 @@ static void finish_training(struct sim *sim, struct sim_timer *timer)
         sim_node_of(sim, ends[0])->booting.place || sim_node_of(sim, ends[1])->booting.place)
         return;
     for (unsigned end = 0; end < 2; end++) {
-        if (sim_get(sim, ends[end], IB_PORT_PHYS_STATE) != SIM_PHYS_LINK_UP)
-            sim_speeds_negotiate(sim, ends[end], ends[!end]);
+        sim->family->link_up(sim, ends[end]);
         sim_put(sim, ends[end], IB_PORT_PHYS_STATE, SIM_PHYS_LINK_UP);
         sim_link_set_state(sim, ends[end], FABRIC_INIT);
         report_change(sim, ends[end]);
@@ -83,7 +80,7 @@ void sim_link_train(struct sim *sim, fabric_port_id port)
     sim_after(sim, &sim->ports[port].training, sim->options.train_time, finish_training);
 }
 
-static void drop_end(struct sim *sim, fabric_port_id port, enum sim_link_cause cause, bool reported)
+static void drop_end(struct sim *sim, fabric_port_id port, enum sim_link_cause cause, bool asked)
 {
     bool was_up = sim_state(sim, port) != FABRIC_DOWN;
 
@@ -92,8 +89,12 @@ static void drop_end(struct sim *sim, fabric_port_id port, enum sim_link_cause c
         sim_put(sim, port, IB_PORT_PHYS_STATE, sim_get(sim, port, IB_PORT_DOWN_DEFAULT));
         sim_pma_count_link_down(sim, port);
     }
+    if (was_up && sim->family->link_down)
+        sim->family->link_down(sim, port, cause, asked);
     sim_link_set_state(sim, port, FABRIC_DOWN);
-    if (was_up && reported)
+
+    /* A switch does not report what a Set has asked of it. */
+    if (was_up && (cause == SIM_LINK_FAULT || !asked))
         report_change(sim, port);
 }
 
@@ -105,19 +106,16 @@ void sim_link_drop(struct sim *sim, fabric_port_id port, enum sim_link_cause cau
     if (cause != SIM_LINK_FAULT && sim_state(sim, port) != FABRIC_DOWN)
         sim->counts.link_resets++;
 
-    /* A switch does not report what a Set has asked of it. */
-    drop_end(sim, port, cause, cause == SIM_LINK_FAULT);
-    drop_end(sim, sim_peer(sim, port), cause, true);
+    drop_end(sim, port, cause, true);
+    drop_end(sim, sim_peer(sim, port), cause, false);
     sim_after(sim, &sim->ports[port].training,
               cause == SIM_LINK_RESET ? sim->options.reset_time : sim->options.train_time,
               finish_training);
 }
 
-bool sim_link_ends_agree(const struct sim *sim, fabric_port_id port)
+uint32_t sim_link_rate(const struct sim *sim, fabric_port_id port)
 {
-    fabric_port_id peer = sim_peer(sim, port);
+    struct fabric_port_info signal = sim->family->signal(sim, port);
 
-    return sim_get(sim, port, IB_PORT_NEIGHBOR_MTU) == sim_get(sim, peer, IB_PORT_NEIGHBOR_MTU) &&
-           sim_lane_count(sim_get(sim, port, IB_PORT_OPERATIONAL_VLS)) ==
-               sim_lane_count(sim_get(sim, peer, IB_PORT_OPERATIONAL_VLS));
+    return fabric_link_rate(&signal);
 }

@@ -9,12 +9,6 @@ void sim_link_start_trained(struct sim *sim, fabric_port_id port);
 /* Changes the state and tells the port's clients. */
 void sim_link_set_state(struct sim *sim, fabric_port_id port, enum fabric_port_state state);
 
-enum sim_link_cause {
-    SIM_LINK_FAULT,   /* the signal is lost */
-    SIM_LINK_RESET,   /* a Set of PortState Down: the signal stays */
-    SIM_LINK_RETRAIN, /* a Set of PortPhysicalState */
-};
-
 /* Takes both ends Down. They come back by themselves unless something then keeps them down. */
 void sim_link_drop(struct sim *sim, fabric_port_id port, enum sim_link_cause cause);
 /* The link comes up after the training time, if it can. */
@@ -22,7 +16,8 @@ void sim_link_train(struct sim *sim, fabric_port_id port);
 
 /* Whether the port has a cable, and neither end has been switched off by a Set. */
 bool sim_link_enabled(const struct sim *sim, fabric_port_id port);
-/* Whether both ends of the port's cable have the same MTU and lanes. */
-bool sim_link_ends_agree(const struct sim *sim, fabric_port_id port);
+
+/* In Mb/s; 0 if unknown. */
+uint32_t sim_link_rate(const struct sim *sim, fabric_port_id port);
 
 #endif

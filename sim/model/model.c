@@ -6,7 +6,6 @@
 #include "sim/judge/ledger.h"
 #include "sim/judge/survey.h"
 #include "sim/model/client.h"
-#include "sim/model/factory.h"
 #include "sim/model/link.h"
 #include "sim/model/tables.h"
 #include "sim/model/traps.h"
@@ -33,6 +32,8 @@ struct sim_options sim_defaults(void)
         .reset_time = 20,
         .train_time = 10 * CS_MS,
         .boot_time = 100 * CS_MS,
+        .arm_time = 100,
+        .managing_hosts = 100,
     };
 }
 
@@ -46,15 +47,15 @@ struct sim *sim_create(const struct fabric *fabric, const struct sim_options *op
     sim->options = *options;
     sim->random.state = options->seed;
     sim->ledger = sim_ledger_create();
-    FABRIC_EACH_NODE(node, fabric)
-        sim_factory_build(sim, node);
+    sim->family = options->omni_path ? &sim_omni_path : &sim_infiniband;
+    sim->family->build(sim);
     FABRIC_EACH_PORT(port, fabric) {
         sim->ports[port].last_peer = FABRIC_NONE;
         if (sim_peer(sim, port) != FABRIC_NONE)
             sim_link_start_trained(sim, port);
     }
     if (options->junk)
-        sim_factory_leave_junk(sim);
+        sim->family->leave_junk(sim);
     return sim;
 }
 
@@ -72,6 +73,8 @@ void sim_destroy(struct sim *sim)
     }
     FABRIC_EACH_NODE(node, sim->fabric)
         sim_tables_wipe(sim, node);
+    if (sim->family->release)
+        sim->family->release(sim);
     sim_ledger_free(sim->ledger);
     fabric_release(sim->fabric);
     free(sim->ports);

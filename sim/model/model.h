@@ -1,11 +1,12 @@
 /* sim/model/model.h - the simulated fabric's state, for the files of sim/ only.
- * PortInfo and SwitchInfo are kept as they are on the wire, so every field is stored. */
+ * PortInfo and SwitchInfo are kept as they are on InfiniBand's wire, so every field is stored. */
 #ifndef FM_SIM_MODEL_MODEL_H
 #define FM_SIM_MODEL_MODEL_H
 
 #include "cs/random.h"
 #include "fabric/names.h"
 #include "ib/wire.h"
+#include "sim/model/family.h"
 #include "sim/model/timers.h"
 #include "sim/sim.h"
 
@@ -81,6 +82,8 @@ struct sim_node {
 };
 
 struct sim {
+    const struct sim_family *family;
+    void *family_state;
     struct fabric *fabric;
     struct sim_node *nodes;
     struct sim_port *ports;

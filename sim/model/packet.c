@@ -18,20 +18,21 @@ enum {
 /* A port that requires a GRH addresses the SA by this GUID. */
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
 
-struct sim_packet *sim_packet_create(fabric_port_id from, size_t length)
+struct sim_packet *sim_packet_create(fabric_port_id from, size_t length, size_t room)
 {
-    struct sim_packet *packet = cs_alloc(1, sizeof(*packet) + CS_MAX(length, IB_MAD_SIZE));
+    struct sim_packet *packet = cs_alloc(1, sizeof(*packet) + CS_MAX(length, room));
 
     packet->timer.heads_allocation = true;
     packet->from = packet->at = from;
     packet->shown_port = FABRIC_NONE;
     packet->length = length;
+    packet->room = CS_MAX(length, room);
     return packet;
 }
 
 struct sim_packet *sim_packet_copy(const struct sim_packet *packet)
 {
-    return cs_copy(packet, 1, sizeof(*packet) + CS_MAX(packet->length, IB_MAD_SIZE));
+    return cs_copy(packet, 1, sizeof(*packet) + packet->room);
 }
 
 void sim_packet_drop(struct sim *sim, struct sim_packet *packet, enum sim_drop reason)
@@ -56,8 +57,10 @@ static bool is_for_sma(const struct sim *sim, const struct sim_packet *packet)
         return false;
     if (sim_method(packet->mad) == UMAD_METHOD_TRAP_REPRESS)
         return !sim_client_awaits(sim, packet);
-    return sim_is_get_or_set(packet->mad) &&
-           ib_get(packet->mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO;
+    if (!sim_is_get_or_set(packet->mad))
+        return false;
+    return ib_get(packet->mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO ||
+           (sim->family->hides_sm_info && !sim_is_capable(sim, packet->at, IB_CAP_IS_SM));
 }
 
 static void arrive(struct sim *sim, struct sim_timer *timer)
@@ -125,6 +128,8 @@ static void count_request(struct sim *sim, const struct sim_packet *packet)
 {
     uint64_t attribute = ib_get(packet->mad, IB_MAD_ATTRIBUTE);
 
+    if (!sim->counts.gets && !sim->counts.sets && sim_is_get_or_set(packet->mad))
+        sim->counts.first_smp = sim->now;
     if (sim_method(packet->mad) == UMAD_METHOD_GET)
         sim->counts.gets++;
     if (sim_method(packet->mad) != UMAD_METHOD_SET)
@@ -150,6 +155,8 @@ void sim_packet_send(struct sim *sim, struct sim_packet *packet, cs_time wait)
         drop = sim_directed_route(sim, packet);
     else
         drop = route_by_lid(sim, packet);
+    if (!drop && smp && sim->family->admit_smp)
+        drop = sim->family->admit_smp(sim, packet);
 
     bool crosses_a_link = packet->at != packet->from;
     if (!drop && crosses_a_link && sim_chance(sim, loss))
@@ -160,7 +167,7 @@ void sim_packet_send(struct sim *sim, struct sim_packet *packet, cs_time wait)
         sim_after(sim, &packet->timer, wait + (crosses_a_link ? draw_delay(sim) : 0), arrive);
 }
 
-void sim_packet_answer(struct sim *sim, struct sim_packet *packet, uint16_t status, cs_time wait)
+void sim_packet_turn_back(struct sim *sim, struct sim_packet *packet)
 {
     struct sim_packet request = *packet;
 
@@ -171,12 +178,16 @@ void sim_packet_answer(struct sim *sim, struct sim_packet *packet, uint16_t stat
     packet->destination_qp = request.source_qp;
     memcpy(packet->grh.source, request.grh.destination, SIM_GID_SIZE);
     memcpy(packet->grh.destination, request.grh.source, SIM_GID_SIZE);
-    if (packet->source_qp != 0)
-        packet->pkey = sim_pkey_held(sim, packet->from, request.pkey);
+    packet->pkey =
+        packet->source_qp ? sim_pkey_held(sim, packet->from, request.pkey) : FABRIC_PKEY_DEFAULT;
     packet->sender = 0;
     packet->segmented = false;
-    packet->length = IB_MAD_SIZE;
+    packet->length = sim_wire_length(sim, packet->mad, packet->length);
+}
 
+void sim_packet_answer(struct sim *sim, struct sim_packet *packet, uint16_t status, cs_time wait)
+{
+    sim_packet_turn_back(sim, packet);
     ib_put(packet->mad, IB_MAD_METHOD, UMAD_METHOD_GET_RESP);
     ib_put(packet->mad, IB_MAD_STATUS, status);
     if (sim_is_directed(packet->mad))

@@ -32,12 +32,16 @@ struct sim_packet {
     uint32_t shown_change;
 
     size_t length;
+    size_t room; /* at least the length; what lies between is zero */
     uint8_t mad[];
 };
 
-/* Zeroed, with room for at least one whole MAD. */
-struct sim_packet *sim_packet_create(fabric_port_id from, size_t length);
+/* Zeroed, with room for at least 'room' bytes. */
+struct sim_packet *sim_packet_create(fabric_port_id from, size_t length, size_t room);
 struct sim_packet *sim_packet_copy(const struct sim_packet *packet);
+
+/* Addresses a packet that has arrived to its sender, as coming from the node itself. */
+void sim_packet_turn_back(struct sim *sim, struct sim_packet *packet);
 
 /* These three take the packet over. 'wait' is added to the delay. */
 void sim_packet_send(struct sim *sim, struct sim_packet *packet, cs_time wait);
@@ -49,6 +53,19 @@ void sim_packet_drop(struct sim *sim, struct sim_packet *packet, enum sim_drop r
 enum sim_drop sim_directed_route(struct sim *sim, struct sim_packet *packet);
 /* Why the kernel would refuse to send this directed-route SMP from 'port', or NULL. */
 const char *sim_directed_fault(const struct sim *sim, fabric_port_id port, const uint8_t *mad);
+
+static inline const struct sim_mad_format *sim_format(const struct sim *sim, const uint8_t *mad)
+{
+    return sim->family->format_of(mad);
+}
+
+/* How much of 'length' bytes one packet carries, with its padding if the format has any. */
+static inline size_t sim_wire_length(const struct sim *sim, const uint8_t *mad, size_t length)
+{
+    const struct sim_mad_format *format = sim_format(sim, mad);
+
+    return format->variable_length && length < format->size ? length : format->size;
+}
 
 static inline uint8_t sim_method(const uint8_t *mad)
 {

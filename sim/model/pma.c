@@ -98,7 +98,9 @@ void sim_pma_receive(struct sim *sim, struct sim_packet *packet)
     uint64_t attribute = ib_get(packet->mad, IB_MAD_ATTRIBUTE);
     uint16_t status = UMAD_STATUS_ATTR_NOT_SUPPORTED;
 
-    if (attribute == UMAD_ATTR_CLASS_PORT_INFO)
+    if (ib_get(packet->mad, IB_MAD_CLASS_VERSION) != PMA_CLASS_VERSION)
+        status = UMAD_STATUS_BAD_VERSION;
+    else if (attribute == UMAD_ATTR_CLASS_PORT_INFO)
         status = class_port_info(packet->mad + PMA_DATA);
     else if (attribute == ATTR_PORT_COUNTERS)
         status = port_counters(sim, packet, packet->mad + PMA_DATA);

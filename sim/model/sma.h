@@ -16,31 +16,37 @@ struct sim_smp {
     fabric_port_id end_port; /* that it came to */
     bool set;
     bool hide_m_key;
+    uint16_t attribute;
     uint32_t modifier;
     uint8_t *data; /* the request's, and then the response's */
 
     /* A link that the Set takes down, once the response has had its chance to leave. */
     fabric_port_id link_to_drop;
     enum sim_link_cause cause;
+    bool drops_at_once; /* so that the response has no such chance */
 };
-
-/* Each serves one attribute and returns the status. A refused Set changes nothing. */
-uint16_t sim_sma_port_info(struct sim_smp *smp);
-uint16_t sim_sma_switch_info(struct sim_smp *smp);
-uint16_t sim_sma_lft(struct sim_smp *smp);
-uint16_t sim_sma_mft(struct sim_smp *smp);
-uint16_t sim_sma_pkeys(struct sim_smp *smp);
-uint16_t sim_sma_sl2vl(struct sim_smp *smp);
-uint16_t sim_sma_vl_arbitration(struct sim_smp *smp);
-uint16_t sim_sma_guids(struct sim_smp *smp);
-
-/* Whether firmware would take this PortInfo Set. If not, the broken rule has been counted. */
-bool sim_sma_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port);
 
 /* The port that a number in the modifier means: on a host, 0 is the port the SMP came to. */
 fabric_port_id sim_sma_port(const struct sim_smp *smp, unsigned number);
 /* Refuses a modifier that names something the node does not have. */
 uint16_t sim_sma_beyond_capacity(const struct sim_smp *smp);
 uint16_t sim_sma_unsupported(const struct sim_smp *smp);
+/* Whether sim_refuse_set() has chosen this Set, which then counts as refused. */
+bool sim_sma_is_chosen_for_refusal(const struct sim_smp *smp, uint32_t modifier);
+
+/* The writes that both families have. They have been found valid. */
+
+/* Takes the addresses, keys and counters of the end port from 'info', in InfiniBand's layout. */
+void sim_write_addresses(struct sim *sim, fabric_port_id port, const uint8_t *info,
+                         bool reregister);
+/* Exchanges 'count' keys from index 'first' on with those at 'data', storing them if 'set'. */
+void sim_exchange_pkeys(struct sim *sim, fabric_port_id port, size_t first, size_t count,
+                        uint8_t *data, bool set);
+void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block,
+                         const uint8_t *exits);
+void sim_write_lft_top(struct sim *sim, fabric_node_id node, unsigned top);
+void sim_write_switch_lifetime(struct sim *sim, fabric_node_id node, unsigned lifetime);
+/* Sets the port Active, whatever its state. */
+void sim_write_active(struct sim *sim, fabric_port_id port);
 
 #endif

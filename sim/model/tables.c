@@ -8,7 +8,6 @@
 enum {
     LFT_SIZE = FABRIC_MAX_UNICAST_LID + 1,
     LFT_GROWTH = 1024,
-    MOST_DATA_LANES = 15,
 };
 
 uint8_t *sim_table_at(struct sim_table *table, size_t offset, size_t size)
@@ -17,7 +16,7 @@ uint8_t *sim_table_at(struct sim_table *table, size_t offset, size_t size)
     return table->bytes + offset;
 }
 
-static void wipe(struct sim_table *table)
+void sim_table_wipe(struct sim_table *table)
 {
     free(table->bytes);
     *table = (struct sim_table){0};
@@ -27,21 +26,35 @@ void sim_tables_wipe(struct sim *sim, fabric_node_id node)
 {
     const struct fabric_node *model = &sim->fabric->nodes[node];
 
-    wipe(&sim->nodes[node].lft);
-    wipe(&sim->nodes[node].mft);
+    sim_table_wipe(&sim->nodes[node].lft);
+    sim_table_wipe(&sim->nodes[node].mft);
     sim->nodes[node].stale_tables = false;
     for (unsigned number = 0; number <= model->info.port_count; number++) {
         struct sim_port *port = &sim->ports[model->first_port + number];
 
-        wipe(&port->vl_arbitration);
-        wipe(&port->alias_guids);
-        wipe(&port->counters);
+        sim_table_wipe(&port->vl_arbitration);
+        sim_table_wipe(&port->alias_guids);
+        sim_table_wipe(&port->counters);
         free(port->sl2vl);
         free(port->pkeys);
         port->sl2vl = NULL;
         port->pkeys = NULL;
         port->pkey_room = 0;
     }
+}
+
+void sim_tables_spoil(struct sim *sim, fabric_node_id node)
+{
+    uint8_t *groups = sim_mft_block(sim, node, 0, 0);
+
+    sim->nodes[node].stale_tables = true;
+    for (size_t i = 0; i < IB_SMP_DATA_SIZE; i++)
+        groups[i] = (uint8_t)cs_random_next(&sim->random);
+}
+
+uint16_t sim_stale_lid(struct sim *sim)
+{
+    return (uint16_t)(1 + cs_random_below(&sim->random, sim->fabric->node_count));
 }
 
 /* Junk is computed, not stored, so that it costs a large fabric no memory. */
@@ -117,45 +130,6 @@ bool sim_mft_forwards(struct sim *sim, fabric_node_id node, uint16_t mlid, unsig
     return ib_get(block, IB_BYTES(index % SIM_MFT_BLOCK * 2, 2)) >>
                (number % SIM_MFT_POSITION_PORTS) &
            1;
-}
-
-unsigned sim_lane_count(uint64_t code)
-{
-    return code ? CS_MIN(1U << (code - 1), MOST_DATA_LANES) : 1;
-}
-
-static ib_field lane_field(unsigned sl)
-{
-    return IB_BITS(0, sl * 4, 4);
-}
-
-unsigned sim_sl2vl_lane(const struct sim *sim, fabric_port_id out, unsigned in, unsigned sl)
-{
-    const uint8_t *maps = sim->ports[out].sl2vl;
-
-    if (maps)
-        return (unsigned)ib_get(maps + in * SIM_SL2VL_SIZE, lane_field(sl));
-    return sl ? sl % sim_lane_count(sim_get(sim, out, IB_PORT_VL_CAP)) : 0;
-}
-
-void sim_sl2vl_read(const struct sim *sim, fabric_port_id out, unsigned in, uint8_t *map)
-{
-    for (unsigned sl = 0; sl < SIM_SLS; sl++)
-        ib_put(map, lane_field(sl), sim_sl2vl_lane(sim, out, in, sl));
-}
-
-void sim_sl2vl_write(struct sim *sim, fabric_port_id out, unsigned in, const uint8_t *map)
-{
-    if (!sim->ports[out].sl2vl) {
-        const struct fabric_node *node = fabric_node_of(sim->fabric, out);
-        unsigned inputs = fabric_is_switch(node) ? node->info.port_count + 1U : 1;
-        uint8_t *maps = cs_alloc(inputs, SIM_SL2VL_SIZE);
-
-        for (unsigned input = 0; input < inputs; input++)
-            sim_sl2vl_read(sim, out, input, maps + input * SIM_SL2VL_SIZE);
-        sim->ports[out].sl2vl = maps;
-    }
-    memcpy(sim->ports[out].sl2vl + in * SIM_SL2VL_SIZE, map, SIM_SL2VL_SIZE);
 }
 
 size_t sim_pkey_capacity(const struct sim *sim, fabric_port_id port)

@@ -11,8 +11,13 @@ enum {
 
 /* The 'size' bytes at 'offset', zero if never written. */
 uint8_t *sim_table_at(struct sim_table *table, size_t offset, size_t size);
+void sim_table_wipe(struct sim_table *table);
 /* Frees all that the node and its ports hold. */
 void sim_tables_wipe(struct sim *sim, fabric_node_id node);
+/* Fills the switch's forwarding tables with junk. */
+void sim_tables_spoil(struct sim *sim, fabric_node_id node);
+/* A random one, from a range so small that some clash. */
+uint16_t sim_stale_lid(struct sim *sim);
 
 uint8_t sim_lft_entry(const struct sim *sim, fabric_node_id node, unsigned lid);
 uint8_t *sim_lft_block(struct sim *sim, fabric_node_id node, unsigned block);
@@ -21,13 +26,6 @@ unsigned sim_mft_positions(const struct sim *sim, fabric_node_id node);
 uint8_t *sim_mft_block(struct sim *sim, fabric_node_id node, unsigned block, unsigned position);
 /* Whether the switch copies packets for 'mlid' to its port 'number'. */
 bool sim_mft_forwards(struct sim *sim, fabric_node_id node, uint16_t mlid, unsigned number);
-
-/* The map for packets that leave by 'out' and came in by port number 'in'; on a host, 'in' is 0. */
-void sim_sl2vl_read(const struct sim *sim, fabric_port_id out, unsigned in, uint8_t *map);
-void sim_sl2vl_write(struct sim *sim, fabric_port_id out, unsigned in, const uint8_t *map);
-unsigned sim_sl2vl_lane(const struct sim *sim, fabric_port_id out, unsigned in, unsigned sl);
-/* How many data lanes a VLCap or OperationalVLs code stands for. */
-unsigned sim_lane_count(uint64_t code);
 
 size_t sim_pkey_capacity(const struct sim *sim, fabric_port_id port);
 /* The index of the port's key for that partition, a full member's if it has both; or -1. */

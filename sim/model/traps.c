@@ -4,28 +4,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum notice_type {
     URGENT = 1,
     SECURITY = 2,
     INFORMATIONAL = 4,
-};
-
-/* Where the details lie in a Notice. They differ from trap to trap. */
-enum notice_detail {
-    CHANGED_SWITCH_LID = IB_BYTES(10, 2),
-    SUBJECT_LID = IB_BYTES(12, 2),
-    SUBJECT_PORT = IB_BYTES(14, 1),
-    NEW_CAPABILITIES = IB_BYTES(16, 4),
-    NEW_SYSTEM_GUID = IB_BYTES(16, 8),
-    BAD_M_KEY_METHOD = IB_BYTES(16, 1),
-    BAD_M_KEY_ATTRIBUTE = IB_BYTES(18, 2),
-    BAD_M_KEY_MODIFIER = IB_BYTES(20, 4),
-    BAD_M_KEY = IB_BYTES(24, 8),
-    BAD_PKEY_DLID = IB_BYTES(14, 2),
-    BAD_PKEY = IB_BYTES(18, 2),
-    FILTERED_PKEY = IB_BYTES(16, 2),
 };
 
 enum {
@@ -38,52 +21,30 @@ enum {
 struct sim_trap {
     struct sim_timer timer;
     struct sim_trap *next;
-    fabric_port_id port;
     uint64_t tid;
-    uint8_t notice[IB_SMP_DATA_SIZE];
+    struct sim_notice notice;
 };
-
-static void describe_subject(const struct sim *sim, struct sim_trap *trap, fabric_port_id subject)
-{
-    uint64_t number = ib_get(trap->notice, IB_NOTICE_TRAP);
-    uint16_t lid = sim_lid(sim, trap->port);
-
-    if (number == UMAD_SM_LINK_STATE_CHANGED_TRAP) {
-        ib_put(trap->notice, CHANGED_SWITCH_LID, lid);
-        return;
-    }
-    ib_put(trap->notice, SUBJECT_LID, lid);
-    if (number == UMAD_SM_LOCAL_CHANGES_TRAP)
-        ib_put(trap->notice, NEW_CAPABILITIES, sim_get(sim, trap->port, IB_PORT_CAPABILITIES));
-    else if (number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP)
-        ib_put(trap->notice, NEW_SYSTEM_GUID,
-               fabric_node_of(sim->fabric, subject)->info.system_guid);
-    else if (number <= UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP)
-        ib_put(trap->notice, SUBJECT_PORT, sim->fabric->ports[subject].number);
-}
 
 static void send_trap(struct sim *sim, struct sim_timer *timer)
 {
     struct sim_trap *trap = SIM_OWNER(timer, struct sim_trap, timer);
+    fabric_port_id port = sim_end_port(sim, trap->notice.subject);
 
     if (sim->options.traps_repeat)
         sim_after(sim, timer, REPEAT_TIME, send_trap);
-    if (sim_node_of(sim, trap->port)->mute)
-        return;
 
-    struct sim_packet *packet = sim_packet_create(trap->port, IB_MAD_SIZE);
-    packet->slid = sim_lid(sim, trap->port);
-    packet->dlid = (uint16_t)sim_get(sim, trap->port, IB_PORT_SM_LID);
-    ib_put(trap->notice, IB_NOTICE_ISSUER_LID, packet->slid);
-    if (ib_get(trap->notice, IB_NOTICE_TRAP) == UMAD_SM_LINK_STATE_CHANGED_TRAP)
-        describe_subject(sim, trap, trap->port);
-    ib_put(packet->mad, IB_MAD_BASE_VERSION, UMAD_BASE_VERSION);
+    struct sim_packet *packet = sim_packet_create(port, IB_MAD_SIZE, IB_MAD_SIZE);
+    packet->slid = sim_lid(sim, port);
+    packet->dlid = (uint16_t)sim_get(sim, port, IB_PORT_SM_LID);
+    packet->pkey = FABRIC_PKEY_DEFAULT;
+    if (sim_node_of(sim, port)->mute || !sim->family->write_trap(sim, &trap->notice, packet)) {
+        free(packet);
+        return;
+    }
     ib_put(packet->mad, IB_MAD_CLASS, UMAD_CLASS_SUBN_LID_ROUTED);
-    ib_put(packet->mad, IB_MAD_CLASS_VERSION, IB_SMP_CLASS_VERSION);
     ib_put(packet->mad, IB_MAD_METHOD, UMAD_METHOD_TRAP);
     ib_put(packet->mad, IB_MAD_TID, trap->tid);
     ib_put(packet->mad, IB_MAD_ATTRIBUTE, UMAD_ATTR_NOTICE);
-    memcpy(packet->mad + IB_SMP_DATA, trap->notice, sizeof(trap->notice));
     sim->counts.traps++;
     sim_packet_send(sim, packet, 0);
 }
@@ -92,22 +53,24 @@ static struct sim_trap *slot_for(struct sim *sim, fabric_port_id port, uint16_t 
 {
     struct sim_trap *trap = sim->ports[port].traps;
 
-    while (trap && ib_get(trap->notice, IB_NOTICE_TRAP) != number)
+    while (trap && trap->notice.number != number)
         trap = trap->next;
     if (!trap) {
         trap = cs_alloc(1, sizeof(*trap));
-        trap->port = port;
         trap->next = sim->ports[port].traps;
         sim->ports[port].traps = trap;
     }
     return trap;
 }
 
-static enum notice_type type_of(uint16_t number)
+void sim_notice_begin(const struct sim *sim, const struct sim_notice *notice, uint8_t *data)
 {
-    if (number >= UMAD_SM_BAD_MKEY_TRAP)
-        return SECURITY;
-    return number >= UMAD_SM_LOCAL_CHANGES_TRAP ? INFORMATIONAL : URGENT;
+    enum notice_type type = notice->number >= UMAD_SM_LOCAL_CHANGES_TRAP ? INFORMATIONAL : URGENT;
+
+    ib_put(data, IB_NOTICE_GENERIC, 1);
+    ib_put(data, IB_NOTICE_TYPE, notice->number >= UMAD_SM_BAD_MKEY_TRAP ? SECURITY : type);
+    ib_put(data, IB_NOTICE_PRODUCER, fabric_node_of(sim->fabric, notice->subject)->info.type);
+    ib_put(data, IB_NOTICE_TRAP, notice->number);
 }
 
 /* NULL if the port knows no subnet manager to tell. */
@@ -120,12 +83,7 @@ static struct sim_trap *raise_trap(struct sim *sim, fabric_port_id subject, uint
 
     struct sim_trap *trap = slot_for(sim, port, number);
     trap->tid = TID_MARK | ++sim->ports[port].traps_raised;
-    memset(trap->notice, 0, sizeof(trap->notice));
-    ib_put(trap->notice, IB_NOTICE_GENERIC, 1);
-    ib_put(trap->notice, IB_NOTICE_TYPE, type_of(number));
-    ib_put(trap->notice, IB_NOTICE_PRODUCER, fabric_node_of(sim->fabric, port)->info.type);
-    ib_put(trap->notice, IB_NOTICE_TRAP, number);
-    describe_subject(sim, trap, subject);
+    trap->notice = (struct sim_notice){.number = number, .subject = subject};
     sim_after(sim, &trap->timer, 0, send_trap);
     return trap;
 }
@@ -150,18 +108,24 @@ static void count_violation(struct sim *sim, fabric_port_id port, ib_field count
     sim_put(sim, port, counter, CS_MIN(sim_get(sim, port, counter) + 1, ib_field_mask(counter)));
 }
 
+static void name_offender(struct sim_notice *notice, const struct sim_packet *packet)
+{
+    notice->slid = packet->slid;
+    notice->dlid = packet->dlid;
+    notice->pkey = packet->pkey;
+    notice->method = sim_method(packet->mad);
+    notice->attribute = (uint16_t)ib_get(packet->mad, IB_MAD_ATTRIBUTE);
+    notice->modifier = (uint32_t)ib_get(packet->mad, IB_MAD_MODIFIER);
+    notice->m_key = ib_get(packet->mad, IB_SMP_M_KEY);
+}
+
 void sim_trap_bad_m_key(struct sim *sim, const struct sim_packet *packet)
 {
     struct sim_trap *trap = raise_trap(sim, packet->at, UMAD_SM_BAD_MKEY_TRAP);
 
     count_violation(sim, sim_end_port(sim, packet->at), IB_PORT_M_KEY_VIOLATIONS);
-    if (!trap)
-        return;
-    ib_put(trap->notice, SUBJECT_LID, packet->slid);
-    ib_put(trap->notice, BAD_M_KEY_METHOD, sim_method(packet->mad));
-    ib_put(trap->notice, BAD_M_KEY_ATTRIBUTE, ib_get(packet->mad, IB_MAD_ATTRIBUTE));
-    ib_put(trap->notice, BAD_M_KEY_MODIFIER, ib_get(packet->mad, IB_MAD_MODIFIER));
-    ib_put(trap->notice, BAD_M_KEY, ib_get(packet->mad, IB_SMP_M_KEY));
+    if (trap)
+        name_offender(&trap->notice, packet);
 }
 
 void sim_trap_bad_pkey(struct sim *sim, const struct sim_packet *packet, bool by_switch_filter)
@@ -175,11 +139,8 @@ void sim_trap_bad_pkey(struct sim *sim, const struct sim_packet *packet, bool by
 
     struct sim_trap *trap = raise_trap(
         sim, port, by_switch_filter ? UMAD_SM_BAD_SWITCH_PKEY_TRAP : UMAD_SM_BAD_PKEY_TRAP);
-    if (!trap)
-        return;
-    ib_put(trap->notice, SUBJECT_LID, packet->slid);
-    ib_put(trap->notice, BAD_PKEY_DLID, packet->dlid);
-    ib_put(trap->notice, by_switch_filter ? FILTERED_PKEY : BAD_PKEY, packet->pkey);
+    if (trap)
+        name_offender(&trap->notice, packet);
 }
 
 void sim_trap_repress(struct sim *sim, const struct sim_packet *packet)

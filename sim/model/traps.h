@@ -5,6 +5,22 @@
 
 #include "sim/model/packet.h"
 
+/* What a trap tells, in neither family's format. */
+struct sim_notice {
+    uint16_t number;
+    fabric_port_id subject;
+
+    /* Of the packet that had a bad key. */
+    uint16_t slid, dlid, pkey;
+    uint8_t method;
+    uint16_t attribute;
+    uint32_t modifier;
+    uint64_t m_key;
+};
+
+/* Writes the type, producer and number, with which both families' Notices start. */
+void sim_notice_begin(const struct sim *sim, const struct sim_notice *notice, uint8_t *data);
+
 /* A trap about 'port'. It leaves once the change in hand is complete. */
 void sim_trap_raise(struct sim *sim, fabric_port_id port, uint16_t number);
 void sim_trap_send_now(struct sim *sim, fabric_port_id port, uint16_t number);

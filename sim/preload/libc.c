@@ -20,27 +20,19 @@ int __open_2(const char *path, int flags);
 int __open64_2(const char *path, int flags);
 ssize_t __read_chk(int fd, void *into, size_t size, size_t room);
 
-/* What follows 'prefix' in a path that is to be simulated, or NULL. */
-static const char *after(const char *path, const char *prefix)
-{
-    if (!preload()->directory || !path || strncmp(path, prefix, strlen(prefix)) != 0)
-        return NULL;
-    return path + strlen(prefix);
-}
-
 static const char *redirect(const char *path, char buffer[PATH_MAX])
 {
-    if (!after(path, SYS_CLASS "infiniband"))
+    if (!preload_after(path, SYS_CLASS "infiniband"))
         return path;
     snprintf(buffer, PATH_MAX, "%s/" SIM_HOSTS_NAME "/%u/%s", preload()->directory, preload()->node,
-             after(path, SYS_CLASS));
+             preload_after(path, SYS_CLASS));
     return buffer;
 }
 
 static int open_file(int directory, const char *path, int flags, mode_t mode)
 {
-    const char *umad = after(path, UMAD_DEVICE);
-    const char *issm = after(path, ISSM_DEVICE);
+    const char *umad = preload_after(path, UMAD_DEVICE);
+    const char *issm = preload_after(path, ISSM_DEVICE);
     char buffer[PATH_MAX];
     int unused;
 
@@ -86,18 +78,26 @@ EXPORT int __open64_2(const char *path, int flags)
     return open_file(AT_FDCWD, path, flags | O_LARGEFILE, 0);
 }
 
-EXPORT FILE *fopen(const char *path, const char *mode)
+static FILE *open_stream(FILE *(*real)(const char *, const char *), const char *path,
+                         const char *mode)
 {
     char buffer[PATH_MAX];
 
-    return preload()->real.fopen(redirect(path, buffer), mode);
+    if (!preload_after(path, ISSM_DEVICE))
+        return real(redirect(path, buffer), mode);
+
+    int fd = open_file(AT_FDCWD, path, strchr(mode, 'e') ? O_CLOEXEC : 0, 0);
+    return fd < 0 ? NULL : fdopen(fd, mode);
+}
+
+EXPORT FILE *fopen(const char *path, const char *mode)
+{
+    return open_stream(preload()->real.fopen, path, mode);
 }
 
 EXPORT FILE *fopen64(const char *path, const char *mode)
 {
-    char buffer[PATH_MAX];
-
-    return preload()->real.fopen64(redirect(path, buffer), mode);
+    return open_stream(preload()->real.fopen64, path, mode);
 }
 
 EXPORT DIR *opendir(const char *path)

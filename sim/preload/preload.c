@@ -25,6 +25,12 @@ __attribute__((constructor)) static void start(void)
     FIND_ORIGINAL(read);
     FIND_ORIGINAL(write);
     FIND_ORIGINAL(ioctl);
+    FIND_ORIGINAL(mkdir);
+    FIND_ORIGINAL(unlink);
+    FIND_ORIGINAL(chmod);
+    FIND_ORIGINAL(mkstemp);
+    FIND_ORIGINAL(bind);
+    FIND_ORIGINAL(connect);
     FIND_ORIGINAL(close);
     if (directory && node && !state.directory) {
         state.node = (uint32_t)strtoul(node, NULL, 0);
@@ -37,6 +43,13 @@ struct preload *preload(void)
     if (!state.real.close)
         start();
     return &state;
+}
+
+const char *preload_after(const char *path, const char *prefix)
+{
+    if (!preload()->directory || !path || strncmp(path, prefix, strlen(prefix)) != 0)
+        return NULL;
+    return path + strlen(prefix);
 }
 
 int preload_open_device(enum sim_request_kind kind, uint32_t index, bool may_wait, int *value)

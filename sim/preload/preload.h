@@ -10,6 +10,7 @@
 #include <rdma/ib_user_mad.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -23,6 +24,7 @@ struct umad_file {
     atomic_int fd_plus_one; /* the program's descriptor, which carries MADs; 0 in a free slot */
     int requests;           /* the connection that carries everything else */
     int port;
+    bool omni_path;
 
     pthread_mutex_t writing;
     uint32_t agents; /* bit n: agent n is registered */
@@ -33,6 +35,8 @@ struct umad_file {
     bool has_head; /* the start of a message that did not fit the program's buffer */
     _Alignas(uint64_t) uint8_t head[SIM_LEAST_FRAME];
 };
+
+typedef int socket_call(int socket, const struct sockaddr *address, socklen_t length);
 
 /* The functions that the exported ones hide. */
 struct originals {
@@ -49,6 +53,11 @@ struct originals {
     ssize_t (*write)(int fd, const void *from, size_t size);
     int (*ioctl)(int fd, unsigned long request, ...);
     int (*close)(int fd);
+    int (*mkdir)(const char *path, mode_t mode);
+    int (*unlink)(const char *path);
+    int (*chmod)(const char *path, mode_t mode);
+    int (*mkstemp)(char *path);
+    socket_call *bind, *connect;
 };
 
 struct preload {
@@ -56,12 +65,16 @@ struct preload {
     char *directory; /* NULL outside `fmsim exec`: then nothing is redirected */
     uint32_t node;
     pthread_mutex_t opening;
+    int opa_fm_fd_plus_one;
     atomic_size_t slots_used;
     struct umad_file files[MOST_UMAD_FILES];
 };
 
 /* The process's one instance, ready for use. */
 struct preload *preload(void);
+
+/* What follows 'prefix' in a path that is to be simulated, or NULL. */
+const char *preload_after(const char *path, const char *prefix);
 
 /* Connects, and opens one of the host's devices. Returns the socket and the reply's value. */
 int preload_open_device(enum sim_request_kind kind, uint32_t index, bool may_wait, int *value);

@@ -16,8 +16,7 @@ struct smp {
     uint8_t direction, status, hop_pointer, hop_count;
     uint8_t tid_high[4], tid_low[4];
     uint8_t attribute[8];
-    uint8_t rmpp_version, rmpp_type, rmpp_flags, rest[101];
-    uint8_t initial_path[64], return_path[64];
+    uint8_t rmpp_version, rmpp_type, rmpp_flags;
 };
 
 enum {
@@ -27,6 +26,16 @@ enum {
     METHOD_TRAP_REPRESS = 0x07,
     METHOD_RESPONSE = 0x80,
     RMPP_ACTIVE = 1,
+    LEAST_WRITE = 36,
+    MOST_HOPS = 63,
+    IB_MAD_SIZE = 256,
+    IB_FIRST_HOP = 129,
+    OPA_VERSION = 0x80,
+    OPA_MAD_SIZE = 2048,
+    OPA_DR_SLID = 32,
+    OPA_DR_DLID = 36,
+    OPA_FIRST_HOP = 41,
+    OPA_DIRECTED_HEADER = 176,
     AGENTS = 32,
     POISON = 0xa5,
 };
@@ -54,7 +63,8 @@ static bool take_slot(int fd, int requests, int port)
         struct umad_file *file = &state->files[slot];
 
         file->requests = requests;
-        file->port = port;
+        file->port = port & ~SIM_PORT_IS_OMNI_PATH;
+        file->omni_path = port & SIM_PORT_IS_OMNI_PATH;
         file->agents = 0;
         file->has_head = false;
         for (size_t i = 0; i < TID_BUCKETS; i++)
@@ -134,6 +144,39 @@ static atomic_ushort *bucket_of(struct umad_file *file, const struct smp *mad)
     return &file->unanswered[(be32toh(tid) * UINT32_C(2654435761) >> 16) % TID_BUCKETS];
 }
 
+static bool is_omni_path(const struct umad_file *file, const struct smp *mad)
+{
+    return file->omni_path && mad->base_version == OPA_VERSION;
+}
+
+static bool is_plain_lid(const uint8_t *field)
+{
+    uint32_t lid;
+
+    memcpy(&lid, field, sizeof(lid));
+    return lid == UINT32_MAX || be32toh(lid) < UINT16_MAX;
+}
+
+static bool is_plain_route(const struct umad_file *file, const struct smp *mad)
+{
+    const uint8_t *bytes = (const uint8_t *)mad;
+    bool omni_path = is_omni_path(file, mad);
+
+    if (mad->direction || mad->hop_pointer || mad->hop_count > MOST_HOPS ||
+        (omni_path && !(is_plain_lid(bytes + OPA_DR_SLID) && is_plain_lid(bytes + OPA_DR_DLID))))
+        return false;
+    return !mad->hop_count || !file->port ||
+           bytes[omni_path ? OPA_FIRST_HOP : IB_FIRST_HOP] == file->port;
+}
+
+static bool is_one_packet(const struct umad_file *file, const struct smp *mad, size_t length)
+{
+    if (!is_omni_path(file, mad))
+        return length == IB_MAD_SIZE;
+    return length <= OPA_MAD_SIZE &&
+           length >= (mad->mgmt_class == CLASS_DIRECTED ? OPA_DIRECTED_HEADER : LEAST_WRITE);
+}
+
 static bool cannot_fail(struct umad_file *file, const struct ib_user_mad_hdr *header,
                         const struct smp *mad)
 {
@@ -144,9 +187,7 @@ static bool cannot_fail(struct umad_file *file, const struct ib_user_mad_hdr *he
                (mad->mgmt_class == CLASS_LID_ROUTED || !(mad->rmpp_flags & RMPP_ACTIVE));
     if (atomic_load(bucket_of(file, mad)))
         return false;
-    return mad->mgmt_class != CLASS_DIRECTED ||
-           (!mad->direction && !mad->hop_pointer && mad->hop_count < sizeof(mad->initial_path) &&
-            (!mad->hop_count || !file->port || mad->initial_path[1] == file->port));
+    return mad->mgmt_class != CLASS_DIRECTED || is_plain_route(file, mad);
 }
 
 ssize_t umad_file_write(struct umad_file *file, const void *from, size_t size)
@@ -159,7 +200,7 @@ ssize_t umad_file_write(struct umad_file *file, const void *from, size_t size)
     memcpy(&header, from, sizeof(header));
 
     int cancel_state = enter(&file->writing);
-    bool quiet = size == SIM_LEAST_FRAME && cannot_fail(file, &header, mad);
+    bool quiet = is_one_packet(file, mad, size - HEADER_SIZE) && cannot_fail(file, &header, mad);
     bool awaited = header.timeout_ms && !is_response(mad);
     atomic_fetch_add(bucket_of(file, mad), awaited);
 
@@ -181,7 +222,9 @@ static bool fetch_head(struct umad_file *file, int fd)
 
     const struct ib_user_mad_hdr *header = (const struct ib_user_mad_hdr *)file->head;
     const struct smp *mad = (const struct smp *)(file->head + HEADER_SIZE);
-    if (is_response(mad) == !header->status)
+
+    /* The later segments of a transfer answer no request. */
+    if (is_response(mad) == !header->status && atomic_load(bucket_of(file, mad)))
         atomic_fetch_sub(bucket_of(file, mad), 1);
     file->has_head = true;
     return true;
@@ -196,7 +239,9 @@ static ssize_t read_message(struct umad_file *file, int fd, uint8_t *into, size_
 
     size_t length = ((const struct ib_user_mad_hdr *)file->head)->length;
     size_t in_head = length < sizeof(file->head) ? length : sizeof(file->head);
-    if (size < in_head)
+    bool omni_path = is_omni_path(file, (const struct smp *)(file->head + HEADER_SIZE));
+    size_t one_packet = HEADER_SIZE + (omni_path ? OPA_MAD_SIZE : IB_MAD_SIZE);
+    if (size < length && size < one_packet)
         return fail(EINVAL);
     memset(into, POISON, size < sizeof(file->head) ? size : sizeof(file->head));
     memcpy(into, file->head, in_head);

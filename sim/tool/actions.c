@@ -88,11 +88,8 @@ static bool add_errors(const struct action_call *call)
 
 static bool forbid_sm(const struct action_call *call)
 {
-    fabric_port_id port = sim_end_port(call->sim, call->ports[0]);
-
-    sim_put(call->sim, port, IB_PORT_CAPABILITIES,
-            sim_get(call->sim, port, IB_PORT_CAPABILITIES) | IB_CAP_SM_DISABLED);
-    return host_prepare(call->server, call->sim->fabric->ports[port].node, call->error);
+    sim_forbid_sm(call->sim, call->ports[0]);
+    return host_prepare(call->server, call->sim->fabric->ports[call->ports[0]].node, call->error);
 }
 
 static bool remove_device(const struct action_call *call)
@@ -154,7 +151,7 @@ const struct action *action_at(size_t index)
         {"refuse", "NODE ATTRIBUTE COUNT [MODIFIER]", "refuse its next COUNT such Sets", refuse},
         {"storm", "NODE:PORT NUMBER COUNT TIME", "raise trap NUMBER COUNT times", storm},
         {"errors", "NODE:PORT COUNTER COUNT", "add to one of its error counters", add_errors},
-        {"forbid-sm", "NODE:PORT", "set its IsSMdisabled capability", forbid_sm},
+        {"forbid-sm", "NODE:PORT", "no subnet manager may run on it", forbid_sm},
         {"remove-device", "NODE", "take the adapter away from its programs", remove_device},
         {"restore-device", "NODE", "give it back", restore_device},
         {"add-roce", "NODE", "give it an Ethernet device as well", add_roce},

@@ -66,6 +66,7 @@ static void open_device(struct connection *connection, enum sim_request_kind kin
 static bool pair(struct connection *connection, uint32_t ticket)
 {
     const struct fabric *fabric = sim_fabric(connection->server->sim);
+    int family = sim_options(connection->server->sim)->omni_path ? SIM_PORT_IS_OMNI_PATH : 0;
     struct connection *file;
 
     for (file = first_connection(connection->server); file; file = next_connection(file)) {
@@ -74,7 +75,7 @@ static bool pair(struct connection *connection, uint32_t ticket)
         connection->role = CONNECTION_MADS;
         connection->partner = file;
         file->partner = connection;
-        connection_reply(connection, fabric->ports[file->port].number, NULL);
+        connection_reply(connection, fabric->ports[file->port].number | family, NULL);
         return true;
     }
     return false;

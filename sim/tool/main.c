@@ -42,8 +42,9 @@ static const struct option fixed_options[] = {
 
 static void print_help(void)
 {
-    puts("fmsim: a strict simulator of InfiniBand fabrics\n\n"
-         "  fmsim serve FABRIC --dir DIR [--seed N] [--clean] [--hosts] [--SETTING VALUE]...\n"
+    puts("fmsim: a strict simulator of InfiniBand and Omni-Path fabrics\n\n"
+         "  fmsim serve FABRIC --dir DIR [--omni-path] [--seed N] [--clean] [--hosts]\n"
+         "              [--SETTING VALUE]...\n"
          "  fmsim exec --dir DIR [--host NODE] -- COMMAND...\n"
          "  fmsim ctl --dir DIR COMMAND | SETTING VALUE\n"
          "  fmsim check --dir DIR [--wait TIME] [--paths N|all] [--switch-lids]\n"
@@ -149,7 +150,8 @@ static bool take_option(struct arguments *arguments, int option)
         arguments->start_hosts = true;
         return true;
     case 'O':
-        return cs_fail(error, "Omni-Path nodes are not simulated");
+        arguments->options.omni_path = true;
+        return true;
     case 'p':
         arguments->pairs = UINT64_MAX;
         return strcmp(optarg, "all") == 0 ||

@@ -1,7 +1,7 @@
 #include "sim/tool/report.h"
 
 #include "fabric/dump.h"
-#include "sim/model/speeds.h"
+#include "sim/model/model.h"
 
 #include <jansson.h>
 
@@ -77,8 +77,8 @@ void report_verdict(const struct sim *sim, const struct sim_verdict *verdict, FI
 void report_counts(const struct sim *sim, FILE *out)
 {
     const struct sim_counts *counts = sim_counts(sim);
-    json_t *report =
-        json_pack("{so so}", "time", seconds(sim_now(sim)), "last_set", seconds(counts->last_set));
+    json_t *report = json_pack("{so so so}", "time", seconds(sim_now(sim)), "first_smp",
+                               seconds(counts->first_smp), "last_set", seconds(counts->last_set));
 
     set_count(report, "gets", counts->gets);
     set_count(report, "sets", counts->sets);
@@ -117,11 +117,12 @@ void report_fabric(const struct sim *sim, FILE *out)
 
     FABRIC_EACH_PORT(port, fabric) {
         struct fabric_port_info *info = &fabric->ports[port].info;
+        struct fabric_port_info signal = sim->family->signal(sim, port);
 
         info->settings.lid = sim_lid(sim, port);
         info->settings.lmc = (uint8_t)sim_get(sim, port, IB_PORT_LMC);
-        info->width = (uint8_t)sim_active_width(sim, port);
-        info->speed = sim_active_speed(sim, port);
+        info->width = signal.width;
+        info->speed = signal.speed;
     }
     fabric_dump_write(fabric, out);
     fabric_release(fabric);

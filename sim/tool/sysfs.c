@@ -1,7 +1,7 @@
 #include "sim/tool/sysfs.h"
 
 #include "cs/alloc.h"
-#include "sim/model/speeds.h"
+#include "sim/model/link.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -98,12 +98,13 @@ static void put_states(struct folder *folder, const struct sim *sim, fabric_port
     static const char *const states[] = {"NOP", "DOWN", "INIT", "ARMED", "ACTIVE"};
     static const char *const physical_states[] = {
         "<unknown>", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp"};
+    struct fabric_port_info signal = sim->family->signal(sim, port);
     unsigned state = ethernet ? FABRIC_ACTIVE : sim_state(sim, port);
     unsigned physical = ethernet ? SIM_PHYS_LINK_UP : sim_get(sim, port, IB_PORT_PHYS_STATE);
 
     put(folder, "link_layer", "%s", ethernet ? "Ethernet" : "InfiniBand");
-    put(folder, "rate", "%g Gb/sec (%uX %s)", (double)sim_active_rate(sim, port) / MBPS,
-        sim_active_width(sim, port), fabric_speed_name(sim_active_speed(sim, port)));
+    put(folder, "rate", "%g Gb/sec (%uX %s)", (double)sim_link_rate(sim, port) / MBPS, signal.width,
+        fabric_speed_name(signal.speed));
     put(folder, "phys_state", "%u: %s", physical,
         physical_states[physical < CS_COUNT(physical_states) ? physical : 0]);
     put(folder, "state", "%u: %s", state, states[state < CS_COUNT(states) ? state : 0]);

@@ -19,7 +19,7 @@ TWINS = ('Switch 4 "S" # "MF0;core:SX6036/U1"\n[1] "A"[1]\n[2] "B"[1]\n'
     (["serve", "ft9:4", "--dir", "unused"], "unknown shape 'ft9:4'"),
     (["serve", "ft2:4", "--dir", "unused", "--loss", "101"], "not a percentage"),
     (["serve", "ft2:4", "--dir", "unused", "--delay", "1h"], "not a time"),
-    (["serve", "ft2:4", "--dir", "unused", "--omni-path"], "not simulated"),
+    (["gen", "ft2:4", "--omni-path"], "gen has no option --omni-path"),
     (["gen", "missing.txt"], "missing.txt: No such file"),
     (["gen", "ft2:4", "--dir", "x"], "gen has no option --dir"),
     (["check", "--dir", "."], "no simulator in ."),

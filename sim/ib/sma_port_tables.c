@@ -1,8 +1,8 @@
 /* The tables that belong to a port: P_Keys, SL-to-VL maps, VL arbitration and alias GUIDs. */
 #include "cs/alloc.h"
-#include "sim/judge/ledger.h"
+#include "sim/ib/ib.h"
+#include "sim/ib/lanes.h"
 #include "sim/model/client.h"
-#include "sim/model/sma.h"
 #include "sim/model/tables.h"
 
 #include <string.h>
@@ -35,33 +35,18 @@ static bool overflows(const struct sim_smp *smp, size_t used)
     return false;
 }
 
-uint16_t sim_sma_pkeys(struct sim_smp *smp)
+uint16_t sim_ib_pkeys(struct sim_smp *smp)
 {
     fabric_port_id port = table_port(smp, smp->modifier >> 16);
     size_t first = (size_t)(smp->modifier & LOW_HALF) * IB_PKEY_BLOCK;
-    size_t capacity;
-    bool changed = false;
 
     if (port == FABRIC_NONE || first >= sim_pkey_capacity(smp->sim, port))
         return sim_sma_beyond_capacity(smp);
 
-    uint16_t *pkeys = sim_pkeys(smp->sim, port, &capacity) + first;
-    unsigned count = (unsigned)CS_MIN(capacity - first, IB_PKEY_BLOCK);
-    if (overflows(smp, count * sizeof(*pkeys)))
+    size_t count = CS_MIN(sim_pkey_capacity(smp->sim, port) - first, IB_PKEY_BLOCK);
+    if (overflows(smp, count * sizeof(uint16_t)))
         return sim_sma_beyond_capacity(smp);
-    for (unsigned i = 0; i < count; i++) {
-        ib_field field = IB_BYTES(i * 2, 2);
-
-        if (smp->set) {
-            changed |= pkeys[i] != ib_get(smp->data, field);
-            pkeys[i] = (uint16_t)ib_get(smp->data, field);
-        }
-        ib_put(smp->data, field, pkeys[i]);
-    }
-    if (changed) {
-        sim_ledger_outdate_paths(smp->sim->ledger);
-        sim_clients_notify(smp->sim, port, SIM_PKEY_CHANGE);
-    }
+    sim_exchange_pkeys(smp->sim, port, first, count, smp->data, smp->set);
     return UMAD_STATUS_SUCCESS;
 }
 
@@ -79,7 +64,7 @@ static void store_switch_sl2vl(const struct sim_smp *smp, unsigned in, fabric_po
     }
 }
 
-uint16_t sim_sma_sl2vl(struct sim_smp *smp)
+uint16_t sim_ib_sl2vl(struct sim_smp *smp)
 {
     struct sim *sim = smp->sim;
     bool on_switch = sim_on_switch(sim, smp->end_port);
@@ -114,7 +99,7 @@ static uint8_t *arbitration_tables(struct sim *sim, fabric_port_id port)
     return entries;
 }
 
-uint16_t sim_sma_vl_arbitration(struct sim_smp *smp)
+uint16_t sim_ib_vl_arbitration(struct sim_smp *smp)
 {
     fabric_port_id port = table_port(smp, smp->modifier & LOW_HALF);
     unsigned block = (smp->modifier >> 16) - 1;
@@ -138,7 +123,7 @@ uint16_t sim_sma_vl_arbitration(struct sim_smp *smp)
     return UMAD_STATUS_SUCCESS;
 }
 
-uint16_t sim_sma_guids(struct sim_smp *smp)
+uint16_t sim_ib_guids(struct sim_smp *smp)
 {
     struct sim *sim = smp->sim;
     size_t capacity = sim_get(sim, smp->end_port, IB_PORT_GUID_CAP);

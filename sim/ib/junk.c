@@ -1,6 +1,6 @@
 /* What earlier subnet managers and careless firmware leave behind. None of it stops a subnet
  * manager that writes all it relies on and ignores the fields that do not apply. */
-#include "sim/model/factory.h"
+#include "sim/ib/ib.h"
 #include "sim/model/tables.h"
 
 enum {
@@ -20,12 +20,6 @@ static uint64_t any_below(struct sim *sim, uint64_t bound)
     return cs_random_below(&sim->random, bound);
 }
 
-/* From a range so small that some clash. */
-static uint64_t stale_lid(struct sim *sim)
-{
-    return 1 + any_below(sim, sim->fabric->node_count);
-}
-
 static void spoil_pkeys(struct sim *sim, fabric_port_id port)
 {
     size_t count;
@@ -41,8 +35,8 @@ static void spoil_pkeys(struct sim *sim, fabric_port_id port)
 static void spoil_end_port(struct sim *sim, fabric_port_id port)
 {
     if (!sim_lid(sim, port) && sim_chance(sim, OFTEN)) {
-        sim_put(sim, port, IB_PORT_LID, sim_chance(sim, OFTEN) ? NO_LID : stale_lid(sim));
-        sim_put(sim, port, IB_PORT_SM_LID, stale_lid(sim));
+        sim_put(sim, port, IB_PORT_LID, sim_chance(sim, OFTEN) ? NO_LID : sim_stale_lid(sim));
+        sim_put(sim, port, IB_PORT_SM_LID, sim_stale_lid(sim));
     }
     if (sim_chance(sim, SELDOM))
         sim_put(sim, port, IB_PORT_PREFIX, STALE_PREFIX);
@@ -75,15 +69,12 @@ static void spoil_port(struct sim *sim, fabric_port_id port)
 static void spoil_switch(struct sim *sim, fabric_node_id node)
 {
     uint8_t *info = sim->nodes[node].switch_info;
-    uint8_t *groups = sim_mft_block(sim, node, 0, 0);
 
-    sim->nodes[node].stale_tables = true;
-    ib_put(info, IB_SWITCH_LFT_TOP, sim_chance(sim, OFTEN) ? NO_LID : stale_lid(sim));
-    for (size_t i = 0; i < IB_SMP_DATA_SIZE; i++)
-        groups[i] = (uint8_t)cs_random_next(&sim->random);
+    ib_put(info, IB_SWITCH_LFT_TOP, sim_chance(sim, OFTEN) ? NO_LID : sim_stale_lid(sim));
+    sim_tables_spoil(sim, node);
 }
 
-void sim_factory_leave_junk(struct sim *sim)
+void sim_ib_leave_junk(struct sim *sim)
 {
     FABRIC_EACH_NODE(node, sim->fabric) {
         const struct fabric_node *model = &sim->fabric->nodes[node];

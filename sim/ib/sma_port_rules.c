@@ -1,5 +1,5 @@
 /* The PortInfo Sets that firmware refuses. */
-#include "sim/model/sma.h"
+#include "sim/ib/ib.h"
 
 enum {
     ALL_WIDTHS = 255,
@@ -110,7 +110,7 @@ static bool transition_is_valid(const struct sim_smp *smp, fabric_port_id port)
     return false;
 }
 
-bool sim_sma_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port)
+bool sim_ib_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port)
 {
     const struct sim *sim = smp->sim;
 

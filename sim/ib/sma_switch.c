@@ -1,7 +1,6 @@
 /* SwitchInfo and the two forwarding tables. */
 #include "cs/alloc.h"
-#include "sim/judge/watch.h"
-#include "sim/model/sma.h"
+#include "sim/ib/ib.h"
 #include "sim/model/tables.h"
 
 #include <string.h>
@@ -28,18 +27,9 @@ static bool tops_are_valid(const struct sim_smp *smp, const uint8_t *info)
 static void store_switch_info(const struct sim_smp *smp, uint8_t *info)
 {
     struct sim *sim = smp->sim;
-    unsigned top = (unsigned)ib_get(smp->data, IB_SWITCH_LFT_TOP);
-    unsigned old_top = (unsigned)ib_get(info, IB_SWITCH_LFT_TOP);
-    struct sim_watch watch;
 
-    sim_watch_begin(sim, &watch, smp->node, top + 1, CS_MIN(old_top, FABRIC_MAX_UNICAST_LID), NULL);
-    ib_put(info, IB_SWITCH_LFT_TOP, top);
-    sim_watch_end(sim, &watch);
-
-    if (!ib_get(smp->data, IB_SWITCH_LIFETIME))
-        SIM_BROKE(sim, SIM_RULE_ZERO_LIFETIME, smp->end_port,
-                  "LifeTimeValue 0 discards what waits for 4 us");
-    ib_put(info, IB_SWITCH_LIFETIME, ib_get(smp->data, IB_SWITCH_LIFETIME));
+    sim_write_lft_top(sim, smp->node, (unsigned)ib_get(smp->data, IB_SWITCH_LFT_TOP));
+    sim_write_switch_lifetime(sim, smp->node, (unsigned)ib_get(smp->data, IB_SWITCH_LIFETIME));
     ib_put(info, DEFAULT_PORTS, ib_get(smp->data, DEFAULT_PORTS));
     if (sim_is_capable(sim, smp->end_port, IB_CAP_MFT_TOP))
         ib_put(info, IB_SWITCH_MFT_TOP, ib_get(smp->data, IB_SWITCH_MFT_TOP));
@@ -47,7 +37,7 @@ static void store_switch_info(const struct sim_smp *smp, uint8_t *info)
         ib_put(info, IB_SWITCH_PORT_STATE_CHANGE, 0);
 }
 
-uint16_t sim_sma_switch_info(struct sim_smp *smp)
+uint16_t sim_ib_switch_info(struct sim_smp *smp)
 {
     uint8_t *info = smp->sim->nodes[smp->node].switch_info;
 
@@ -59,25 +49,7 @@ uint16_t sim_sma_switch_info(struct sim_smp *smp)
     return UMAD_STATUS_SUCCESS;
 }
 
-static void store_lft_block(const struct sim_smp *smp)
-{
-    struct sim *sim = smp->sim;
-    unsigned first = smp->modifier * FABRIC_LFT_BLOCK;
-    uint8_t ports = sim->fabric->nodes[smp->node].info.port_count;
-    struct sim_watch watch;
-
-    for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++) {
-        if (smp->data[i] > ports && smp->data[i] != FABRIC_NO_EXIT)
-            SIM_BROKE(sim, SIM_RULE_NO_SUCH_EXIT, smp->end_port,
-                      "LID %u is sent to port %u, but the switch has %u", first + i, smp->data[i],
-                      ports);
-    }
-    sim_watch_begin(sim, &watch, smp->node, first, first + FABRIC_LFT_BLOCK - 1, smp->data);
-    memcpy(sim_lft_block(sim, smp->node, smp->modifier), smp->data, FABRIC_LFT_BLOCK);
-    sim_watch_end(sim, &watch);
-}
-
-uint16_t sim_sma_lft(struct sim_smp *smp)
+uint16_t sim_ib_lft(struct sim_smp *smp)
 {
     uint64_t capacity = ib_get(smp->sim->nodes[smp->node].switch_info, IB_SWITCH_LFT_CAP);
     uint64_t first = (uint64_t)smp->modifier * FABRIC_LFT_BLOCK;
@@ -85,7 +57,7 @@ uint16_t sim_sma_lft(struct sim_smp *smp)
     if (first >= capacity || first > FABRIC_MAX_UNICAST_LID)
         return sim_sma_beyond_capacity(smp);
     if (smp->set) {
-        store_lft_block(smp);
+        sim_write_lft_block(smp->sim, smp->node, smp->modifier, smp->data);
         return UMAD_STATUS_SUCCESS;
     }
     for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++)
@@ -93,7 +65,7 @@ uint16_t sim_sma_lft(struct sim_smp *smp)
     return UMAD_STATUS_SUCCESS;
 }
 
-uint16_t sim_sma_mft(struct sim_smp *smp)
+uint16_t sim_ib_mft(struct sim_smp *smp)
 {
     uint64_t capacity = ib_get(smp->sim->nodes[smp->node].switch_info, IB_SWITCH_MFT_CAP);
     unsigned block = smp->modifier & MFT_BLOCK_MASK;

@@ -1,4 +1,4 @@
-#include "sim/model/speeds.h"
+#include "sim/ib/speeds.h"
 
 #include "cs/alloc.h"
 
@@ -119,22 +119,4 @@ enum fabric_speed sim_active_speed(const struct sim *sim, fabric_port_id port)
     if (found == FABRIC_QDR && sim->fabric->ports[port].info.speed == FABRIC_FDR10)
         return FABRIC_FDR10;
     return found;
-}
-
-uint32_t sim_active_rate(const struct sim *sim, fabric_port_id port)
-{
-    return fabric_link_rate(&(struct fabric_port_info){
-        .width = (uint8_t)sim_active_width(sim, port), .speed = sim_active_speed(sim, port)});
-}
-
-uint32_t sim_rate_of_code(uint64_t code)
-{
-    static const uint32_t mbps[] = {
-        [2] = 2500,    [3] = 10000,   [4] = 30000,   [5] = 5000,    [6] = 20000,    [7] = 40000,
-        [8] = 60000,   [9] = 80000,   [10] = 120000, [11] = 14000,  [12] = 56000,   [13] = 112000,
-        [14] = 168000, [15] = 25000,  [16] = 100000, [17] = 200000, [18] = 300000,  [19] = 28000,
-        [20] = 50000,  [21] = 400000, [22] = 600000, [23] = 800000, [24] = 1200000,
-    };
-
-    return code < CS_COUNT(mbps) ? mbps[code] : 0;
 }

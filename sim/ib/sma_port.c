@@ -1,8 +1,7 @@
 /* PortInfo: storing a Set that is valid, and noting the harm that firmware would not report. */
 #include "cs/alloc.h"
-#include "sim/judge/ledger.h"
-#include "sim/model/client.h"
-#include "sim/model/sma.h"
+#include "sim/ib/ib.h"
+#include "sim/ib/lanes.h"
 #include "sim/model/tables.h"
 
 #include <string.h>
@@ -30,58 +29,14 @@ static void store(const struct sim_smp *smp, fabric_port_id port, const ib_field
         sim_put(smp->sim, port, fields[i], asked(smp, fields[i]));
 }
 
-static unsigned address_events(const struct sim_smp *smp, fabric_port_id port)
-{
-    unsigned events = 0;
-
-    if (changes(smp, port, IB_PORT_LID) || changes(smp, port, IB_PORT_LMC))
-        events |= SIM_LID_CHANGE;
-    if (changes(smp, port, IB_PORT_SM_LID) || changes(smp, port, IB_PORT_SM_SL))
-        events |= SIM_SM_CHANGE;
-    if (changes(smp, port, IB_PORT_PREFIX))
-        events |= SIM_GID_CHANGE;
-    if (asked(smp, IB_PORT_CLIENT_REREGISTER) &&
-        sim_is_capable(smp->sim, port, IB_CAP_CLIENT_REREGISTER))
-        events |= SIM_REREGISTER;
-    return events;
-}
-
 static void store_addresses(const struct sim_smp *smp, fabric_port_id port)
 {
-    static const ib_field fields[] = {
-        IB_PORT_M_KEY,
-        IB_PORT_PREFIX,
-        IB_PORT_LID,
-        IB_PORT_SM_LID,
-        IB_PORT_M_KEY_LEASE,
-        IB_PORT_M_KEY_PROTECT,
-        IB_PORT_LMC,
-        IB_PORT_SM_SL,
-        IB_PORT_SUBNET_TIMEOUT,
-        IB_PORT_M_KEY_VIOLATIONS,
-        IB_PORT_P_KEY_VIOLATIONS,
-        IB_PORT_Q_KEY_VIOLATIONS,
-    };
-    struct sim *sim = smp->sim;
-    unsigned events = address_events(smp, port);
+    bool reregister = asked(smp, IB_PORT_CLIENT_REREGISTER);
+    bool capable = sim_is_capable(smp->sim, port, IB_CAP_CLIENT_REREGISTER);
 
-    if (asked(smp, IB_PORT_CLIENT_REREGISTER) && !(events & SIM_REREGISTER))
-        SIM_BROKE(sim, SIM_RULE_UNSUPPORTED_SET, port, "it does not support ClientReregister");
-    if (changes(smp, port, IB_PORT_LID) && sim_is_unicast(sim_lid(sim, port)) &&
-        sim_state(sim, port) == FABRIC_ACTIVE && !sim_is_base_port0(sim, port))
-        sim->counts.lid_changes++;
-    sim->counts.reregistrations += (events & SIM_REREGISTER) != 0;
-    store(smp, port, fields, CS_COUNT(fields));
-
-    /* A base port 0 may read Down, but stops doing so when it gets a new LID. */
-    if ((events & SIM_LID_CHANGE) && sim_is_base_port0(sim, port))
-        sim_put(sim, port, IB_PORT_STATE, FABRIC_ACTIVE);
-    if (sim_lid(sim, port) % sim_lid_count(sim, port))
-        SIM_BROKE(sim, SIM_RULE_UNALIGNED_LID, port, "LID %u is not a multiple of %u",
-                  sim_lid(sim, port), sim_lid_count(sim, port));
-    if (events & (SIM_LID_CHANGE | SIM_REREGISTER))
-        sim_ledger_port_restarts(sim, port);
-    sim_clients_notify(sim, port, events);
+    if (reregister && !capable)
+        SIM_BROKE(smp->sim, SIM_RULE_UNSUPPORTED_SET, port, "it does not support ClientReregister");
+    sim_write_addresses(smp->sim, port, smp->data, reregister && capable);
 }
 
 /* In these fields 0 means "no change", and all ones "all that is supported". */
@@ -155,13 +110,9 @@ static void activate(struct sim *sim, fabric_port_id port)
 {
     fabric_port_id peer = sim_peer(sim, port);
 
-    sim_link_set_state(sim, port, FABRIC_ACTIVE);
-    if (peer == FABRIC_NONE)
-        return;
-    if (!sim_link_ends_agree(sim, port))
-        SIM_BROKE(sim, SIM_RULE_LINK_MISMATCH, port,
-                  "it is set Active while the ends of its link differ in MTU or lanes");
-    if (sim->options.armed_turns_active && sim_chance(sim, SELF_ACTIVATION_PERCENT))
+    sim_write_active(sim, port);
+    if (peer != FABRIC_NONE && sim->options.armed_turns_active &&
+        sim_chance(sim, SELF_ACTIVATION_PERCENT))
         sim_link_set_state(sim, peer, FABRIC_ACTIVE);
 }
 
@@ -210,7 +161,7 @@ static enum fabric_port_state state_shown_after_drop(const struct sim_smp *smp, 
     return quick && sim_state(smp->sim, port) != FABRIC_DOWN ? FABRIC_INIT : FABRIC_DOWN;
 }
 
-uint16_t sim_sma_port_info(struct sim_smp *smp)
+uint16_t sim_ib_port_info(struct sim_smp *smp)
 {
     struct sim *sim = smp->sim;
     fabric_port_id port = sim_sma_port(smp, smp->modifier & ~IB_PORT_MODIFIER_EXTENDED);
@@ -218,7 +169,7 @@ uint16_t sim_sma_port_info(struct sim_smp *smp)
     if (port == FABRIC_NONE)
         return sim_sma_beyond_capacity(smp);
 
-    bool refused = smp->set && !sim_sma_port_set_is_valid(smp, port);
+    bool refused = smp->set && !sim_ib_port_set_is_valid(smp, port);
     bool reregister = asked(smp, IB_PORT_CLIENT_REREGISTER) && !sim_is_external(sim, port);
     if (smp->set && !refused)
         apply(smp, port);

@@ -1,7 +1,8 @@
-#include "sim/model/factory.h"
+/* What a node holds before any subnet manager has written to it. */
+#include "sim/ib/ib.h"
 
 #include "cs/alloc.h"
-#include "sim/model/speeds.h"
+#include "sim/ib/speeds.h"
 #include "sim/model/tables.h"
 
 enum {
@@ -150,7 +151,7 @@ static void reset_port(struct sim *sim, fabric_port_id port)
     sim->ports[port].lease_ends = 0;
 }
 
-void sim_factory_reset(struct sim *sim, fabric_node_id node)
+void sim_ib_reset(struct sim *sim, fabric_node_id node)
 {
     const struct fabric_node *model = &sim->fabric->nodes[node];
     uint8_t *info = sim->nodes[node].switch_info;
@@ -167,7 +168,7 @@ void sim_factory_reset(struct sim *sim, fabric_node_id node)
         reset_port(sim, port);
 }
 
-void sim_factory_build(struct sim *sim, fabric_node_id node)
+static void build_node(struct sim *sim, fabric_node_id node)
 {
     struct fabric_node *model = &sim->fabric->nodes[node];
     fabric_port_id last = model->first_port + model->info.port_count;
@@ -177,7 +178,7 @@ void sim_factory_build(struct sim *sim, fabric_node_id node)
         build_switch(sim, node);
     for (fabric_port_id port = model->first_port; port <= last; port++)
         build_port(sim, port);
-    sim_factory_reset(sim, node);
+    sim_ib_reset(sim, node);
     for (fabric_port_id port = model->first_port; port <= last; port++) {
         const struct fabric_port_settings *settings = &sim->fabric->ports[port].info.settings;
 
@@ -186,4 +187,10 @@ void sim_factory_build(struct sim *sim, fabric_node_id node)
             sim_put(sim, port, IB_PORT_LMC, settings->lmc);
         }
     }
+}
+
+void sim_ib_build(struct sim *sim)
+{
+    FABRIC_EACH_NODE(node, sim->fabric)
+        build_node(sim, node);
 }

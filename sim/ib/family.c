@@ -1,0 +1,103 @@
+/* InfiniBand's links, lanes and packets, and the table of all that the family does. */
+#include "cs/alloc.h"
+#include "sim/ib/ib.h"
+#include "sim/ib/lanes.h"
+#include "sim/ib/speeds.h"
+#include "sim/model/forward.h"
+#include "sim/model/tables.h"
+
+const struct sim_mad_format sim_ib_format = {
+    .size = IB_MAD_SIZE,
+    .dr_slid = IB_SMP_DR_SLID,
+    .dr_dlid = IB_SMP_DR_DLID,
+    .initial_path = IB_SMP_INITIAL_PATH,
+    .return_path = IB_SMP_RETURN_PATH,
+};
+
+static void forbid_sm(struct sim *sim, fabric_port_id port)
+{
+    sim_put(sim, port, IB_PORT_CAPABILITIES,
+            sim_get(sim, port, IB_PORT_CAPABILITIES) | IB_CAP_SM_DISABLED);
+}
+
+static void link_up(struct sim *sim, fabric_port_id port)
+{
+    if (sim_get(sim, port, IB_PORT_PHYS_STATE) != SIM_PHYS_LINK_UP)
+        sim_speeds_negotiate(sim, port, sim_peer(sim, port));
+}
+
+static unsigned lanes_of(const struct sim *sim, fabric_port_id port)
+{
+    return sim_lane_count(sim_get(sim, port, IB_PORT_OPERATIONAL_VLS));
+}
+
+static bool ends_agree(const struct sim *sim, fabric_port_id port)
+{
+    fabric_port_id peer = sim_peer(sim, port);
+
+    return sim_get(sim, port, IB_PORT_NEIGHBOR_MTU) == sim_get(sim, peer, IB_PORT_NEIGHBOR_MTU) &&
+           lanes_of(sim, port) == lanes_of(sim, peer);
+}
+
+static struct fabric_port_info signal_of(const struct sim *sim, fabric_port_id port)
+{
+    return (struct fabric_port_info){.width = (uint8_t)sim_active_width(sim, port),
+                                     .speed = sim_active_speed(sim, port)};
+}
+
+static unsigned mtu(const struct sim *sim, struct sim_hop hop)
+{
+    return (unsigned)sim_get(sim, hop.out, IB_PORT_NEIGHBOR_MTU);
+}
+
+static enum sim_drop take_lane(const struct sim *sim, const struct sim_flow *flow,
+                               fabric_port_id in, struct sim_hop *hop)
+{
+    unsigned input = sim_on_switch(sim, hop->out) ? sim->fabric->ports[in].number : 0;
+
+    hop->vl = (uint8_t)sim_sl2vl_lane(sim, hop->out, input, flow->sl);
+    if (hop->vl &&
+        (hop->vl >= lanes_of(sim, hop->out) || hop->vl >= lanes_of(sim, sim_peer(sim, hop->out))))
+        return SIM_DROP_BAD_VL;
+    return SIM_DELIVERED;
+}
+
+static const struct sim_mad_format *format_of(const uint8_t *mad)
+{
+    (void)mad;
+    return &sim_ib_format;
+}
+
+static uint16_t arrival_index(struct sim *sim, const struct sim_packet *packet)
+{
+    if (packet->source_qp == 0)
+        return 0;
+
+    int index = sim_pkey_index(sim, sim_end_port(sim, packet->at), packet->pkey);
+    return (uint16_t)CS_MAX(index, 0);
+}
+
+static uint16_t ipoib_pkey(struct sim *sim, fabric_port_id port)
+{
+    (void)sim;
+    (void)port;
+    return FABRIC_PKEY_DEFAULT;
+}
+
+const struct sim_family sim_infiniband = {
+    .build = sim_ib_build,
+    .reset = sim_ib_reset,
+    .leave_junk = sim_ib_leave_junk,
+    .forbid_sm = forbid_sm,
+    .link_up = link_up,
+    .ends_agree = ends_agree,
+    .signal = signal_of,
+    .mtu = mtu,
+    .take_lane = take_lane,
+    .format_of = format_of,
+    .arrival_index = arrival_index,
+    .ipoib_pkey = ipoib_pkey,
+    .joins_send_only = true,
+    .serve = sim_ib_serve,
+    .write_trap = sim_ib_write_trap,
+};

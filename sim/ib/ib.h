@@ -1,0 +1,28 @@
+/* sim/ib/ib.h - InfiniBand's adapters and switches: the parts of sim_infiniband. */
+#ifndef FM_SIM_IB_IB_H
+#define FM_SIM_IB_IB_H
+
+#include "sim/model/sma.h"
+
+/* These are described in sim/model/family.h. */
+void sim_ib_build(struct sim *sim);
+void sim_ib_reset(struct sim *sim, fabric_node_id node);
+void sim_ib_leave_junk(struct sim *sim);
+uint16_t sim_ib_serve(struct sim_smp *smp);
+bool sim_ib_write_trap(const struct sim *sim, const struct sim_notice *notice,
+                       struct sim_packet *packet);
+
+/* Each serves one attribute and returns the status. A refused Set changes nothing. */
+uint16_t sim_ib_port_info(struct sim_smp *smp);
+uint16_t sim_ib_switch_info(struct sim_smp *smp);
+uint16_t sim_ib_lft(struct sim_smp *smp);
+uint16_t sim_ib_mft(struct sim_smp *smp);
+uint16_t sim_ib_pkeys(struct sim_smp *smp);
+uint16_t sim_ib_sl2vl(struct sim_smp *smp);
+uint16_t sim_ib_vl_arbitration(struct sim_smp *smp);
+uint16_t sim_ib_guids(struct sim_smp *smp);
+
+/* Whether firmware would take this PortInfo Set. If not, the broken rule has been counted. */
+bool sim_ib_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port);
+
+#endif

@@ -1,0 +1,114 @@
+/* What a valid Set does in either family, and the harm that firmware would not report. */
+#include "cs/alloc.h"
+#include "sim/judge/ledger.h"
+#include "sim/judge/watch.h"
+#include "sim/model/client.h"
+#include "sim/model/sma.h"
+#include "sim/model/tables.h"
+
+#include <string.h>
+
+static const struct address_field {
+    ib_field field;
+    unsigned event;
+} address_fields[] = {
+    {IB_PORT_LID, SIM_LID_CHANGE},    {IB_PORT_LMC, SIM_LID_CHANGE},
+    {IB_PORT_SM_LID, SIM_SM_CHANGE},  {IB_PORT_SM_SL, SIM_SM_CHANGE},
+    {IB_PORT_PREFIX, SIM_GID_CHANGE}, {IB_PORT_M_KEY, 0},
+    {IB_PORT_M_KEY_LEASE, 0},         {IB_PORT_M_KEY_PROTECT, 0},
+    {IB_PORT_SUBNET_TIMEOUT, 0},      {IB_PORT_M_KEY_VIOLATIONS, 0},
+    {IB_PORT_P_KEY_VIOLATIONS, 0},    {IB_PORT_Q_KEY_VIOLATIONS, 0},
+};
+
+void sim_write_addresses(struct sim *sim, fabric_port_id port, const uint8_t *info, bool reregister)
+{
+    unsigned events = reregister ? SIM_REREGISTER : 0;
+
+    if (ib_get(info, IB_PORT_LID) != sim_lid(sim, port) && sim_is_unicast(sim_lid(sim, port)) &&
+        sim_state(sim, port) == FABRIC_ACTIVE && !sim_is_base_port0(sim, port))
+        sim->counts.lid_changes++;
+    sim->counts.reregistrations += reregister;
+    for (size_t i = 0; i < CS_COUNT(address_fields); i++) {
+        ib_field field = address_fields[i].field;
+
+        if (ib_get(info, field) != sim_get(sim, port, field))
+            events |= address_fields[i].event;
+        sim_put(sim, port, field, ib_get(info, field));
+    }
+
+    /* A base port 0 may read other than Active, but stops doing so when it gets a new LID. */
+    if ((events & SIM_LID_CHANGE) && sim_is_base_port0(sim, port))
+        sim_put(sim, port, IB_PORT_STATE, FABRIC_ACTIVE);
+    if (sim_lid(sim, port) % sim_lid_count(sim, port))
+        SIM_BROKE(sim, SIM_RULE_UNALIGNED_LID, port, "LID %u is not a multiple of %u",
+                  sim_lid(sim, port), sim_lid_count(sim, port));
+    if (events & (SIM_LID_CHANGE | SIM_REREGISTER))
+        sim_ledger_port_restarts(sim, port);
+    sim_clients_notify(sim, port, events);
+}
+
+void sim_exchange_pkeys(struct sim *sim, fabric_port_id port, size_t first, size_t count,
+                        uint8_t *data, bool set)
+{
+    size_t capacity;
+    uint16_t *pkeys = sim_pkeys(sim, port, &capacity) + first;
+    bool changed = false;
+
+    for (unsigned i = 0; i < count; i++) {
+        ib_field field = IB_BYTES(i * 2, 2);
+
+        if (set) {
+            changed |= pkeys[i] != ib_get(data, field);
+            pkeys[i] = (uint16_t)ib_get(data, field);
+        }
+        ib_put(data, field, pkeys[i]);
+    }
+    if (changed) {
+        sim_ledger_outdate_paths(sim->ledger);
+        sim_clients_notify(sim, port, SIM_PKEY_CHANGE);
+    }
+}
+
+void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, const uint8_t *exits)
+{
+    const struct fabric_node *model = &sim->fabric->nodes[node];
+    unsigned first = block * FABRIC_LFT_BLOCK;
+    struct sim_watch watch;
+
+    for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++) {
+        if (exits[i] > model->info.port_count && exits[i] != FABRIC_NO_EXIT)
+            SIM_BROKE(sim, SIM_RULE_NO_SUCH_EXIT, model->first_port,
+                      "LID %u is sent to port %u, but the switch has %u", first + i, exits[i],
+                      model->info.port_count);
+    }
+    sim_watch_begin(sim, &watch, node, first, first + FABRIC_LFT_BLOCK - 1, exits);
+    memcpy(sim_lft_block(sim, node, block), exits, FABRIC_LFT_BLOCK);
+    sim_watch_end(sim, &watch);
+}
+
+void sim_write_lft_top(struct sim *sim, fabric_node_id node, unsigned top)
+{
+    uint8_t *info = sim->nodes[node].switch_info;
+    unsigned old_top = (unsigned)ib_get(info, IB_SWITCH_LFT_TOP);
+    struct sim_watch watch;
+
+    sim_watch_begin(sim, &watch, node, top + 1, CS_MIN(old_top, FABRIC_MAX_UNICAST_LID), NULL);
+    ib_put(info, IB_SWITCH_LFT_TOP, top);
+    sim_watch_end(sim, &watch);
+}
+
+void sim_write_switch_lifetime(struct sim *sim, fabric_node_id node, unsigned lifetime)
+{
+    if (!lifetime)
+        SIM_BROKE(sim, SIM_RULE_ZERO_LIFETIME, sim->fabric->nodes[node].first_port,
+                  "LifeTimeValue 0 discards what waits for 4 us");
+    ib_put(sim->nodes[node].switch_info, IB_SWITCH_LIFETIME, lifetime);
+}
+
+void sim_write_active(struct sim *sim, fabric_port_id port)
+{
+    sim_link_set_state(sim, port, FABRIC_ACTIVE);
+    if (sim_peer(sim, port) != FABRIC_NONE && !sim->family->ends_agree(sim, port))
+        SIM_BROKE(sim, SIM_RULE_LINK_MISMATCH, port,
+                  "it is set Active while the ends of its link differ in MTU or lanes");
+}
