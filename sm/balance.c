@@ -6,6 +6,8 @@
 #include "route/check.h"
 #include "sm/routing.h"
 
+#define DRIFT_INTERVAL CS_SECOND
+
 enum {
     MOST_YIELDS = 3, /* in a row, so that a trap storm cannot put balancing off for good */
     MOST_STEPS = 20, /* of one rebalance, which takes a few; a drift may move as many LIDs */
@@ -67,7 +69,7 @@ static void end_drift(struct sm_pass *pass)
         cs_log(pass->env->log, CS_LOG_INFO, "routes have drifted back to balance, in %u step%s",
                balance->drifted, cs_plural(balance->drifted));
     balance->drifting = false;
-    balance->drifted = 0;
+    balance->drifted = balance->yields = 0;
 }
 
 static bool may_move_routes(const struct sm_pass *pass)
@@ -165,7 +167,8 @@ enum sm_step sm_dry_run(struct sm_pass *pass)
     return SM_AGAIN;
 }
 
-const char *sm_balance_obstacle(const struct sm_pass *pass, bool completed)
+/* Why routes cannot be balanced, or NULL if the next sweep may. */
+static const char *obstacle(const struct sm_pass *pass, bool completed)
 {
     if (pass->standing.state != IB_SM_MASTER || pass->env->observe)
         return "this SM is not master";
@@ -176,4 +179,31 @@ const char *sm_balance_obstacle(const struct sm_pass *pass, bool completed)
     if (!sm_routing_is_in_force(pass))
         return "a switch cannot be written; see the problems in the status";
     return NULL;
+}
+
+bool sm_balance_take_outcome(const struct sm_pass *pass, bool completed,
+                             enum sm_rebalance_kind kind, struct sm_rebalance *outcome)
+{
+    struct sm_rebalance *under_way = &pass->memory->balance.under_way[kind];
+    const char *refusal = pass->rebalanced[kind] ? under_way->refusal : obstacle(pass, completed);
+
+    if (!pass->rebalancing[kind] || !(pass->rebalanced[kind] || refusal))
+        return false;
+    *outcome = *under_way;
+    outcome->refusal = refusal;
+    *under_way = (struct sm_rebalance){0};
+    return true;
+}
+
+void sm_balance_plan_drift(const struct sm_pass *pass, bool completed, cs_time now)
+{
+    struct sm_balance *balance = &pass->memory->balance;
+
+    balance->bringing_up &= !completed;
+    balance->drifting &= pass->standing.state == IB_SM_MASTER;
+    /* The sweep that finds an obstacle gone takes the drift up again. */
+    if (!balance->drifting || obstacle(pass, completed))
+        balance->next_step = CS_NEVER;
+    else if (pass->may_drift || balance->next_step == CS_NEVER)
+        balance->next_step = now + DRIFT_INTERVAL;
 }

@@ -1,7 +1,8 @@
 /* Writes the SL-to-VL maps and the VL arbitration of every port with a link.
  *
  * Routes on one lane are free of credit loops whatever the maps say. So with one lane and no
- * classes these tables, which grow with the square of a switch's ports, are left alone. */
+ * classes these tables, which grow with the square of a switch's ports, are left alone,
+ * unless an earlier SM has left SL 0 on other lanes. */
 #include "sm/stages.h"
 
 #include "config/policy.h"
@@ -228,7 +229,46 @@ static void report_narrow_links(struct sm_pass *pass)
 
 bool sm_manages_lanes(struct sm_pass *pass)
 {
-    return pass->lanes > 1 || class_count(pass) > 1;
+    return pass->env->config.lanes > 1 || class_count(pass) > 1 || pass->memory->lanes_left_over;
+}
+
+bool sm_may_inherit_lanes(struct sm_pass *pass)
+{
+    return pass->term != pass->memory->term && !sm_manages_lanes(pass);
+}
+
+/* One map between two live links to other switches. False if the switch has none. */
+static bool choose_sample(const struct sm_pass *pass, const struct fabric_node *node,
+                          struct sm_block *sample)
+{
+    *sample = (struct sm_block){.kind = FABRIC_LANE_MAPS};
+    FABRIC_EACH_PORT_OF(port, node) {
+        const struct fabric_port *at = &pass->fabric->ports[port];
+
+        if (!at->info.maps_sls || !pass->ports[port].found_active ||
+            !fabric_is_trunk(pass->fabric, port))
+            continue;
+        sample->port = port;
+        if (sample->number)
+            return true;
+        sample->number = at->number;
+    }
+    return false;
+}
+
+/* Maps that send SL 0 to a higher VL would drop its packets at a link that comes up with fewer. */
+enum sm_step sm_sample_lanes(struct sm_pass *pass)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        struct sm_block sample;
+
+        if (!choose_sample(pass, &pass->fabric->nodes[id], &sample) || sm_block_read(pass, sample))
+            continue;
+
+        const struct fabric_lane_map *map = sm_block_known(pass, sample);
+        pass->memory->lanes_left_over |= map && map->vls[0];
+    }
+    return pass->round == 0 ? SM_AGAIN : SM_DONE;
 }
 
 /* More lanes come before the routes that need them. Fewer wait until the old routes are gone. */

@@ -58,8 +58,9 @@ struct sm_node_work {
 struct sm_balance {
     bool bringing_up; /* no link between switches was live, and no sweep has finished since */
     bool drifting;
-    unsigned drifted; /* steps so far */
-    unsigned yields;  /* steps in a row that gave way to a trap */
+    cs_time next_step; /* of the drift, or CS_NEVER */
+    unsigned drifted;  /* steps so far */
+    unsigned yields;   /* steps in a row that gave way to a trap */
     struct sm_rebalance under_way[SM_REBALANCE_KINDS];
 };
 
@@ -74,6 +75,7 @@ struct sm_memory {
     struct sm_suspects suspects;
     struct sm_balance balance;
     struct sm_groups groups;
+    bool lanes_left_over;  /* an earlier SM's were found, so they are managed even on one lane */
     struct fabric *fabric; /* as the last full sweep left it; may be NULL */
     uint64_t term;         /* in which we were master when that was so, or 0 */
     fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */

@@ -82,20 +82,22 @@ static void make_plan(struct sm_pass *pass, enum route_mode mode)
     sm_routing_plan(pass, &job, mode);
 }
 
-static bool has_live_trunk(const struct fabric *fabric)
+/* A bring-up lasts from a sweep that finds no live link between switches until one completes. */
+static bool is_bringing_up(const struct sm_pass *pass)
 {
-    FABRIC_EACH_PORT(port, fabric) {
-        if (fabric_is_trunk(fabric, port) && is_live(fabric, port))
-            return true;
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (fabric_is_trunk(pass->fabric, port) && is_live(pass->fabric, port) &&
+            !(pass->memory->balance.bringing_up && sm_pass_port_before(pass, port)))
+            return false;
     }
-    return false;
+    return true;
 }
 
 enum sm_step sm_route(struct sm_pass *pass)
 {
     FABRIC_EACH_NODE(id, pass->fabric)
         pass->kept_tables |= pass->fabric->nodes[id].lft != NULL;
-    pass->memory->balance.bringing_up |= !has_live_trunk(pass->fabric);
+    pass->memory->balance.bringing_up = is_bringing_up(pass);
     pass->lanes = sm_choose_lanes(pass);
     pass->hints = sm_hints_resolve(&pass->env->config, pass->fabric, &pass->problems);
     choose_links(pass);
@@ -148,7 +150,8 @@ bool sm_links_differ_from_plan(struct sm_pass *pass)
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(pass))
         return false;
-    return choose_links(pass) || (grown && balance->bringing_up) || (pass->lanes_deferred && pass->lanes_failed);
+    return choose_links(pass) || (grown && balance->bringing_up) ||
+           (pass->lanes_deferred && pass->lanes_failed);
 }
 
 /* A bring-up that had to start over has routed over only some links. Nobody relies on that yet. */

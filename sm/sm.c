@@ -13,7 +13,6 @@ enum {
     MOST_RESTARTS = 8
 };
 
-#define DRIFT_INTERVAL CS_SECOND
 /* Each snapshot costs a copy of the model, which a storm of joins should not pay for each batch. */
 #define SNAPSHOT_DELAY (100 * CS_MS)
 
@@ -40,7 +39,6 @@ struct sm {
     uint64_t term_seen;
     uint64_t requests_served;
     uint64_t rebalances_served[SM_REBALANCE_KINDS];
-    cs_time next_drift;    /* CS_NEVER unless routes are drifting */
     cs_time next_snapshot; /* CS_NEVER unless groups have changed since the last */
     bool model_is_served;  /* the last model is of a sweep that ran to its end */
     cs_counter *light_sweeps, *group_sweeps;
@@ -75,27 +73,16 @@ static enum sm_upkeep upkeep_after(const struct sm *sm, bool has_switches)
 static void settle_balance(struct sm *sm, cs_time now)
 {
     const struct sm_pass *pass = &sm->runner.pass;
-    struct sm_balance *balance = &sm->memory.balance;
-    const char *obstacle = sm_balance_obstacle(pass, sm->runner.record.completed);
+    bool completed = sm->runner.record.completed;
+    struct sm_rebalance outcome;
 
     for (enum sm_rebalance_kind kind = 0; kind < SM_REBALANCE_KINDS; kind++) {
-        struct sm_rebalance *outcome = &balance->under_way[kind];
-
-        if (!pass->rebalancing[kind] || !(pass->rebalanced[kind] || obstacle))
+        if (!sm_balance_take_outcome(pass, completed, kind, &outcome))
             continue;
-        if (!pass->rebalanced[kind])
-            outcome->refusal = obstacle;
-        outcome->served = sm->rebalances_served[kind] = sm->serving.rebalance_requests[kind];
-        sm_board_show_rebalance(sm->board, kind, outcome);
-        *outcome = (struct sm_rebalance){0};
+        outcome.served = sm->rebalances_served[kind] = sm->serving.rebalance_requests[kind];
+        sm_board_show_rebalance(sm->board, kind, &outcome);
     }
-    balance->bringing_up &= !sm->runner.record.completed;
-    balance->drifting &= pass->standing.state == IB_SM_MASTER;
-    /* With an obstacle, the sweep that finds it gone takes the drift up again. */
-    if (!balance->drifting || obstacle)
-        sm->next_drift = CS_NEVER;
-    else if (pass->may_drift || sm->next_drift == CS_NEVER)
-        sm->next_drift = now + DRIFT_INTERVAL;
+    sm_balance_plan_drift(pass, completed, now);
 }
 
 static void schedule_unserved(struct sm *sm, cs_time now)
@@ -106,7 +93,7 @@ static void schedule_unserved(struct sm *sm, cs_time now)
         if (sm->rebalances_served[kind] != sm->taken.rebalance_requests[kind])
             sm_schedule_demand(&sm->schedule, now, "rebalancing");
     }
-    sm_schedule_demand(&sm->schedule, sm->next_drift, "routes drift back to balance");
+    sm_schedule_demand(&sm->schedule, sm->memory.balance.next_step, "routes drift back to balance");
 }
 
 static void finish_group_sweep(struct sm *sm, cs_time now)
@@ -176,7 +163,7 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, cs_time now)
     sm->kind = kind;
     sm->runner.pass.thorough = sm->taken.sweep_requests != sm->requests_served;
     sm->serving = sm->taken;
-    sm->runner.pass.may_drift = sm->next_drift <= now;
+    sm->runner.pass.may_drift = sm->memory.balance.next_step <= now;
     for (size_t i = 0; i < SM_REBALANCE_KINDS; i++)
         sm->runner.pass.rebalancing[i] =
             sm->taken.rebalance_requests[i] != sm->rebalances_served[i];
@@ -345,13 +332,14 @@ struct sm *sm_create(const struct sm_env *env)
     sm->env = *env;
     sm->bell = cs_bell_create();
     sm->progressed_at = CS_NEVER;
-    sm->next_drift = sm->next_snapshot = CS_NEVER;
+    sm->next_snapshot = CS_NEVER;
     sm->memory = (struct sm_memory){
         .env = &sm->env,
         .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->bell),
         .leases = sm_leases_create(),
         .cancelled = &sm->cancelled,
         .disturbed = &sm->disturbed,
+        .balance.next_step = CS_NEVER,
     };
     sm->memory.election = sm_election_create(&sm->env, sm->bell);
     sm->term_seen = sm_election_standing(sm->memory.election).term;

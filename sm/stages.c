@@ -42,6 +42,7 @@ static const struct sm_stage full[] = {
     {"partitions", sm_set_partitions, sm_has_partitions},
     {"partitions", sm_keep_tenants, sm_lacks_partitions},
     {"ports", sm_set_ports, NULL},
+    {"sample-lanes", sm_sample_lanes, sm_may_inherit_lanes},
     {"lanes", sm_set_lanes, sm_manages_lanes},
     {"one-lane", sm_route_on_one_lane, lanes_failed},
     {"tables", sm_write_tables, NULL},

@@ -53,6 +53,8 @@ enum sm_step sm_keep_tenants(struct sm_pass *pass);      /* tenants.c */
 bool sm_has_partitions(struct sm_pass *pass);            /* partitions.c */
 enum sm_step sm_set_partitions(struct sm_pass *pass);    /* partitions.c */
 enum sm_step sm_set_ports(struct sm_pass *pass);         /* ports.c */
+bool sm_may_inherit_lanes(struct sm_pass *pass);         /* lanes.c */
+enum sm_step sm_sample_lanes(struct sm_pass *pass);      /* lanes.c */
 bool sm_manages_lanes(struct sm_pass *pass);             /* lanes.c */
 enum sm_step sm_set_lanes(struct sm_pass *pass);         /* lanes.c */
 enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);   /* lanes.c */
@@ -72,7 +74,9 @@ enum sm_step sm_check_switches(struct sm_pass *pass);    /* patrol.c */
 unsigned sm_choose_lanes(struct sm_pass *pass);
 /* Whether balancing is to stop for the sake of a trap. */
 bool sm_balance_gives_way(const struct sm_pass *pass);
-/* After a sweep: why routes cannot be balanced, or NULL if the next sweep may. */
-const char *sm_balance_obstacle(const struct sm_pass *pass, bool completed);
+/* These two are for after a sweep. The first is true if that sweep has settled the request. */
+bool sm_balance_take_outcome(const struct sm_pass *pass, bool completed,
+                             enum sm_rebalance_kind kind, struct sm_rebalance *outcome);
+void sm_balance_plan_drift(const struct sm_pass *pass, bool completed, cs_time now);
 
 #endif

@@ -1,6 +1,6 @@
 /* SL-to-VL maps and VL arbitration, for routing lanes and service classes. */
 #include "route/lanes.h"
-#include "sim/model/tables.h"
+#include "sim/ib/lanes.h"
 #include "sm/qos.h"
 #include "tests/support/rig.h"
 
@@ -41,7 +41,7 @@ static void one_lane_and_no_classes_write_nothing(void **state)
     struct rig *rig = rig_create(generate("torus:3,3", 1, 0), 1);
 
     (void)state;
-    rig_bring_up(rig, "node00000");
+    rig_restart(rig_bring_up(rig, "node00000"), "node00000");
     assert_int_equal(lane_sets(rig), 0);
     rig_destroy(rig);
 }
@@ -94,22 +94,23 @@ static bool note_order(void *context, fabric_port_id from, const uint8_t *mad, s
 
 static void more_lanes_come_before_the_routes_and_fewer_after(void **state)
 {
-    static const char *const changes[][2] = {{"2", "8"}, {"8", "2"}};
+    static const char *const changes[][2] = {{"2", "8"}, {"8", "2"}, {"1", "4"}, {"4", "1"}};
 
     (void)state;
-    for (size_t fewer = 0; fewer < 2; fewer++) {
+    for (size_t i = 0; i < CS_COUNT(changes); i++) {
+        bool fewer = i % 2;
         struct rig *rig = rig_create(generate("torus:4,4", 1, 0), 1);
         struct order order = {0};
 
-        rig_set(rig, "Routing/Lanes", changes[fewer][0]);
+        rig_set(rig, "Routing/Lanes", changes[i][0]);
         rig_kill(rig_bring_up(rig, "node00000"));
         sim_unlink(rig->sim, rig_port(rig, "sw02-02", 4));
-        rig_set(rig, "Routing/Lanes", changes[fewer][1]);
+        rig_set(rig, "Routing/Lanes", changes[i][1]);
         sim_tap(rig->sim, note_order, &order);
         rig_bring_up(rig, "node00000");
         assert_true(order.first[0] && order.first[1]);
         assert_true(order.last[fewer] < order.first[!fewer]);
-        assert_maps(rig, fewer ? 2 : 8, false);
+        assert_maps(rig, (unsigned)rig->config.lanes, false);
         rig_destroy(rig);
     }
 }

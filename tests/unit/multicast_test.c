@@ -1,0 +1,317 @@
+/* Multicast tables: what they deliver, and that no write ever lets a packet circle. */
+#include "route/multicast.h"
+#include "sim/model/tables.h"
+#include "sm/groups.h"
+#include "tests/support/rig.h"
+
+enum {
+    WATCHED_MLIDS = 2 * FABRIC_MFT_BLOCK,
+    UNUSED_GROUP = FABRIC_MFT_BLOCK - 1,
+};
+
+static bool forwards(struct rig *rig, fabric_port_id port, unsigned group)
+{
+    const struct fabric_port *exit = &rig->fabric->ports[port];
+
+    return sim_mft_forwards(rig->sim, exit->node, (uint16_t)(FABRIC_FIRST_MLID + group),
+                            exit->number);
+}
+
+static bool carries(struct rig *rig, fabric_port_id port, unsigned group)
+{
+    return fabric_is_trunk(rig->fabric, port) && forwards(rig, port, group) &&
+           ib_get(sim_port_info(rig->sim, port), IB_PORT_STATE) == FABRIC_ACTIVE;
+}
+
+enum colour {
+    UNSEEN,
+    ON_PATH,
+    FINISHED,
+};
+
+static bool circles(struct rig *rig, fabric_port_id out, unsigned group, uint8_t *colours)
+{
+    fabric_port_id in = rig->fabric->ports[out].peer;
+
+    if (colours[out] != UNSEEN)
+        return colours[out] == ON_PATH;
+    colours[out] = ON_PATH;
+    FABRIC_EACH_PORT_OF(next, fabric_node_of(rig->fabric, in)) {
+        if (next != in && carries(rig, next, group) && circles(rig, next, group, colours))
+            return true;
+    }
+    colours[out] = FINISHED;
+    return false;
+}
+
+static void assert_no_loop(struct rig *rig)
+{
+    for (unsigned group = 0; group < WATCHED_MLIDS; group++) {
+        uint8_t *colours = cs_alloc(rig->fabric->port_count, 1);
+
+        FABRIC_EACH_PORT(port, rig->fabric) {
+            if (carries(rig, port, group) && circles(rig, port, group, colours))
+                fail_msg("seed %" PRIu64 ": MLID 0x%x loops", rig->seed, FABRIC_FIRST_MLID + group);
+        }
+        free(colours);
+    }
+}
+
+/* A reply shows that its Set has just taken effect. */
+static bool watch_for_loops(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    (void)from, (void)length;
+    if (ib_get(mad, IB_MAD_ATTRIBUTE) == UMAD_SM_ATTR_MCAST_FT && ib_get(mad, IB_SMP_RETURNING))
+        assert_no_loop(context);
+    return true;
+}
+
+static void assert_all_joined(struct rig *rig)
+{
+    struct sim_verdict verdict;
+
+    rig_assert_sound(rig);
+    sim_judge(rig->sim, 0, &verdict);
+    assert_true(verdict.memberships >= verdict.hosts && verdict.groups > 1);
+}
+
+static struct manager *bring_up_with_hosts(struct rig *rig)
+{
+    struct manager *manager = rig_bring_up(rig, "node00000");
+
+    sim_start_hosts(rig->sim);
+    rig_run(rig, 5 * CS_SECOND);
+    assert_all_joined(rig);
+    return manager;
+}
+
+static fabric_port_id link_of_broadcast_tree(struct rig *rig, struct cs_random *random)
+{
+    for (;;) {
+        fabric_port_id port = (fabric_port_id)cs_random_below(random, rig->fabric->port_count);
+
+        if (carries(rig, port, 0))
+            return port;
+    }
+}
+
+static void joins_are_written_in_batches_without_a_sweep(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    uint64_t sweeps = rig_report(manager)->last_sweep.number;
+    uint64_t routes = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+
+    (void)state;
+    sim_start_hosts(rig->sim);
+    rig_run(rig, 5 * CS_SECOND);
+    assert_all_joined(rig);
+    assert_int_equal(rig_report(manager)->last_sweep.number, sweeps);
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), routes);
+    assert_in_range(counted(manager->env.counters, "sweep.groups"), 1,
+                    manager->report.census.hosts / 4);
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_MCAST_FT);
+    sm_request_sweep(manager->sm);
+    rig_await_sweep(manager);
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_MCAST_FT), written);
+    rig_destroy(rig);
+}
+
+static void no_write_makes_a_loop_as_trees_change(void **state)
+{
+    static const char *const shapes[] = {"ft2:6", "ft3:4", "torus:3,4", "random:10,4,1"};
+
+    (void)state;
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        struct rig *rig = rig_create(generate(shapes[seed % CS_COUNT(shapes)], seed, 0), seed);
+        struct manager *manager = bring_up_with_hosts(rig);
+        struct cs_random random = {seed};
+
+        sim_options(rig->sim)->reorder = 30;
+        sim_tap(rig->sim, watch_for_loops, rig);
+        for (int round = 0; round < 3; round++) {
+            fabric_port_id cut = link_of_broadcast_tree(rig, &random);
+
+            sim_unlink(rig->sim, cut);
+            rig_run(rig, rig->config.sweep_interval + CS_SECOND);
+            assert_all_joined(rig);
+            sim_relink(rig->sim, cut);
+            rig_await_calm(manager);
+            assert_all_joined(rig);
+        }
+        assert_int_equal(sim_counts(rig->sim)->reregistrations, 0);
+        rig_destroy(rig);
+    }
+}
+
+static void a_table_that_cannot_be_written_closes_no_loop(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        struct rig *rig = rig_create(generate("torus:3,4", seed, 0), seed);
+        struct manager *manager = bring_up_with_hosts(rig);
+        struct cs_random random = {seed};
+        fabric_node_id stuck = rig->fabric->ports[link_of_broadcast_tree(rig, &random)].node;
+
+        sim_tap(rig->sim, watch_for_loops, rig);
+        sim_refuse_set(rig->sim, stuck, UMAD_SM_ATTR_MCAST_FT, SIM_ANY_MODIFIER, 1000000);
+        for (int cuts = 0; cuts < 3; cuts++) {
+            sim_unlink(rig->sim, link_of_broadcast_tree(rig, &random));
+            rig_run(rig, CS_SECOND);
+        }
+        sim_refuse_set(rig->sim, stuck, UMAD_SM_ATTR_MCAST_FT, SIM_ANY_MODIFIER, 0);
+        rig_run(rig, rig->config.sweep_interval);
+        rig_await_calm(manager);
+        assert_all_joined(rig);
+        rig_destroy(rig);
+    }
+}
+
+static bool lose_joins(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    (void)context, (void)from, (void)length;
+    return ib_get(mad, IB_MAD_CLASS) != UMAD_CLASS_SUBN_ADM;
+}
+
+static void a_new_master_serves_the_old_members_for_a_while(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+    fabric_port_id gate = rig->fabric->ports[rig_port(rig, "node00021", 1)].peer;
+
+    (void)state;
+    rig_kill(bring_up_with_hosts(rig));
+    sim_tap(rig->sim, lose_joins, NULL);
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_MCAST_FT);
+    rig_start(rig, "node00000");
+    rig_run(rig, SM_GROUPS_GRACE - CS_SECOND);
+    assert_true(forwards(rig, gate, 0));
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_MCAST_FT), written);
+    rig_run(rig, 2 * CS_SECOND);
+    FABRIC_EACH_PORT(port, rig->fabric)
+        assert_false(fabric_on_switch(rig->fabric, port) && forwards(rig, port, 0));
+    rig_destroy(rig);
+}
+
+static void hosts_reregister_once_after_a_restart_or_being_cut_off(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+    const struct sim_counts *counts = sim_counts(rig->sim);
+    struct manager *manager = rig_restart(bring_up_with_hosts(rig), "node00000");
+
+    (void)state;
+    sim_reboot(rig->sim, rig_node(rig, "node00009"));
+    rig_run(rig, 2 * SM_GROUPS_GRACE);
+    assert_int_equal(counts->reregistrations, 32);
+    assert_all_joined(rig);
+
+    for (int back = 0; back < 2; back++) {
+        for (unsigned port = 5; port <= 8; port++)
+            (back ? sim_relink : sim_unlink)(rig->sim, rig_port(rig, "leaf003", port));
+        rig_run(rig, 5 * CS_SECOND);
+    }
+    rig_await_calm(manager);
+    assert_int_equal(counts->reregistrations, 32 + 4);
+    assert_all_joined(rig);
+    rig_destroy(rig);
+}
+
+static void junk_is_wiped_before_a_link_comes_up(void **state)
+{
+    struct rig *rig = rig_create(generate("torus:3,3", 1, 0), 1);
+
+    (void)state;
+    rig_await_stage(rig_start(rig, "node00000"), "arm");
+    FABRIC_EACH_PORT(port, rig->fabric)
+        assert_false(fabric_on_switch(rig->fabric, port) && forwards(rig, port, UNUSED_GROUP));
+    rig_destroy(rig);
+}
+
+static unsigned exits_for(struct route_multicast *multicast, const struct fabric *fabric)
+{
+    unsigned count = 0;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_mft_block *block =
+            fabric_table_get(*route_multicast_table(multicast, id), 0);
+
+        count += block ? (unsigned)__builtin_popcount(block->masks[0]) : 0;
+    }
+    return count;
+}
+
+static void a_tree_is_pruned_to_its_members(void **state)
+{
+    /* The tree hangs from the last leaf. Each link counts twice, and each receiver once. */
+    static const struct {
+        const char *other;
+        bool receives;
+        unsigned exits;
+    } cases[] = {{"node00000", true, 1},
+                 {"node00001", true, 2},
+                 {"node00001", false, 1},
+                 {"node00005", true, 6},
+                 {"node00031", false, 5}};
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+    const struct fabric *fabric = rig_report(rig_bring_up(rig, "node00000"))->fabric;
+    struct route_trees trees = {{(fabric_lid)rig_field(rig, "node00031", 1, IB_PORT_LID)}};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct route_multicast *multicast = route_multicast_create(fabric, &trees);
+        struct route_member members[] = {
+            {port_named(fabric, "node00000", 1), true},
+            {port_named(fabric, cases[i].other, 1), cases[i].receives}};
+
+        route_multicast_add(multicast, 0, members, CS_COUNT(members));
+        assert_int_equal(exits_for(multicast, fabric), cases[i].exits);
+        route_multicast_destroy(multicast);
+    }
+    rig_destroy(rig);
+}
+
+static void post_alias(struct manager *manager, uint64_t port_guid, uint64_t guid)
+{
+    struct sa_wishes *wishes = cs_alloc(1, sizeof(*wishes));
+
+    atomic_init(&wishes->references, 1);
+    wishes->alias_count = guid != 0;
+    wishes->aliases = cs_copy(&(struct sa_alias){port_guid, guid, 9}, 1, sizeof(struct sa_alias));
+    sa_exchange_post_wishes(manager->env.exchange, wishes);
+    rig_run(manager->rig, CS_MS);
+}
+
+static void an_alias_is_written_to_its_port_and_cleared(void **state)
+{
+    static const uint64_t alias = 0x0014050000000001;
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *manager = rig_bring_up(rig, "a");
+    fabric_port_id port = rig_port(rig, "c", 1);
+
+    (void)state;
+    post_alias(manager, rig->fabric->ports[port].guid, alias);
+    assert_true(sim_has_guid(rig->sim, port, alias));
+    post_alias(manager, rig->fabric->ports[port].guid, alias);
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_GUID_INFO), 1);
+    post_alias(manager, 0, 0);
+    assert_false(sim_has_guid(rig->sim, port, alias));
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(joins_are_written_in_batches_without_a_sweep),
+        cmocka_unit_test(no_write_makes_a_loop_as_trees_change),
+        cmocka_unit_test(a_table_that_cannot_be_written_closes_no_loop),
+        cmocka_unit_test(a_new_master_serves_the_old_members_for_a_while),
+        cmocka_unit_test(hosts_reregister_once_after_a_restart_or_being_cut_off),
+        cmocka_unit_test(junk_is_wiped_before_a_link_comes_up),
+        cmocka_unit_test(a_tree_is_pruned_to_its_members),
+        cmocka_unit_test(an_alias_is_written_to_its_port_and_cleared),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
