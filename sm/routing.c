@@ -21,9 +21,14 @@ static fabric_node_id group_of(fabric_node_id *leaders, fabric_node_id node)
     return node;
 }
 
+enum new_links {
+    ALL_THAT_JOIN,
+    FEWEST, /* they form no cycle, so no route between working switches can cross one */
+};
+
 /* A link that is not Active drops traffic, so it is used only to join switches that live links do
  * not. Returns whether any link's use changed. */
-static bool choose_links(struct sm_pass *pass)
+static bool choose_links(struct sm_pass *pass, enum new_links new_links)
 {
     struct fabric *fabric = pass->fabric;
     fabric_node_id *leaders = cs_alloc(fabric->node_count, sizeof(*leaders));
@@ -39,7 +44,7 @@ static bool choose_links(struct sm_pass *pass)
         }
     }
     FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_trunk(fabric, port))
+        if (!fabric_is_trunk(fabric, port) || fabric->ports[port].peer < port)
             continue;
 
         fabric_node_id near = fabric->ports[port].node;
@@ -49,7 +54,9 @@ static bool choose_links(struct sm_pass *pass)
         bool unrouted = !is_live(fabric, port) && (needless || hopeless);
 
         changed |= unrouted != fabric->ports[port].unrouted;
-        fabric->ports[port].unrouted = unrouted;
+        fabric->ports[port].unrouted = fabric->ports[fabric->ports[port].peer].unrouted = unrouted;
+        if (new_links == FEWEST && !unrouted)
+            leaders[group_of(leaders, near)] = group_of(leaders, far);
     }
     free(leaders);
     return changed;
@@ -100,8 +107,11 @@ enum sm_step sm_route(struct sm_pass *pass)
     pass->memory->balance.bringing_up = is_bringing_up(pass);
     pass->lanes = sm_choose_lanes(pass);
     pass->hints = sm_hints_resolve(&pass->env->config, pass->fabric, &pass->problems);
-    choose_links(pass);
+    choose_links(pass, ALL_THAT_JOIN);
     make_plan(pass, ROUTE_KEEPING);
+    /* A working route must not move onto a link that is not up yet. */
+    if (pass->plan.routes_moved && !pass->memory->balance.bringing_up && choose_links(pass, FEWEST))
+        make_plan(pass, ROUTE_KEEPING);
     return SM_DONE;
 }
 
@@ -150,7 +160,7 @@ bool sm_links_differ_from_plan(struct sm_pass *pass)
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(pass))
         return false;
-    return choose_links(pass) || (grown && balance->bringing_up) ||
+    return choose_links(pass, ALL_THAT_JOIN) || (grown && balance->bringing_up) ||
            (pass->lanes_deferred && pass->lanes_failed);
 }
 
