@@ -153,10 +153,10 @@ void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
     const char *whose = call.op->beyond ? "the node behind " : "";
     struct fabric_name name = {"the local port"};
 
-    if (call.port != FABRIC_NONE)
+    if (call.port != FABRIC_NONE) {
         name = fabric_port_name(pass->fabric, call.port);
-    if (call.port != FABRIC_NONE && !call.op->beyond)
         fabric_node_of(pass->fabric, call.port)->doubtful = true;
+    }
     if (status == SM_NO_REPLY)
         sm_problems_add(&pass->problems, SM_FAULT, "%s%s does not answer %s(%s)", whose, name.text,
                         method, attribute);

@@ -92,54 +92,60 @@ struct sm_pass {
     struct fabric *fabric;
     struct sm_standing standing;
     cs_time now;
+    unsigned round; /* how often the current stage has been called before */
+
+    /* What is asked of it. */
     bool hurried;   /* something broke: nodes that were silent last time get one try only */
-    bool thorough;  /* a person asked: the tables are read back */
+    bool thorough;  /* a person asked: everything is read back */
     bool alarmed;   /* a trap waits for the next sweep */
     bool may_drift; /* a step is due */
     bool rebalancing[SM_REBALANCE_KINDS];
-    unsigned round; /* how often the current stage has been called before */
+
+    /* What discovery and the election hand on. */
+    bool incremental; /* see sm/trust.h */
+    bool probing_new_links;
+    bool has_blind_spot;
+    bool *suspects; /* for each node of 'previous' */
+    uint64_t survey;
+    uint64_t term; /* 0 until the election has let this sweep write */
 
     /* Side tables, for each port or node of 'fabric'. */
     struct sm_port_work *ports;
     struct sm_node_work *nodes;
     size_t port_room, node_room;
 
-    /* What the stages hand on. */
-    bool incremental; /* see sm/trust.h */
-    bool *suspects;   /* for each node of 'previous' */
-    bool probing_new_links;
-    bool has_blind_spot;
-    uint64_t survey;
-    uint64_t term; /* 0 until the election has let this sweep write */
+    /* Routing. */
     struct route_lids *lids;
+    struct route_hints hints;
+    struct route_tables plan;
+    struct fabric *scratch; /* for a dry run */
     fabric_lid top;
     unsigned lanes;      /* that the lane maps are to give each class */
     bool lanes_deferred; /* live ports get theirs after the routes */
     bool lanes_failed;   /* some maps could not be written, so routes must do with one lane */
+    bool kept_tables;
+    bool rerouted;
+    bool balancing; /* the plan moves working routes by choice */
+
+    /* Groups. */
     uint32_t mft_blocks_scanned;
     struct sa_wishes *wishes;
     cs_time wished_at;
     struct route_multicast *multicast;
-    struct route_hints hints;
-    struct route_tables plan;
-    bool kept_tables;
-    bool rerouted;
-    bool balancing;         /* the plan moves working routes by choice */
-    struct fabric *scratch; /* for a dry run */
 
     /* The outcome. */
+    uint64_t blocks_written; /* of unicast tables */
+    uint64_t routes_moved;   /* that worked, and that a repair had to move */
     struct sm_problems problems;
+    char routing[SM_PROBLEM_SIZE];
     bool port_is_down;
     bool discovered;
     bool recalled;     /* 'fabric' has all that was known of the tables */
     bool fabric_moved; /* it is no longer as it was read: sweep again at once */
-    bool sweep_again;  /* the same, but this sweep's model is still of use */
+    bool sweep_again;  /* the same, but this sweep may go on */
     bool gave_way;     /* it stopped balancing for a trap's sake */
-    bool rebalanced[SM_REBALANCE_KINDS];
-    uint64_t routes_moved; /* that worked, and that a repair had to move */
     bool overlap_may_loop;
-    char routing[SM_PROBLEM_SIZE];
-    uint64_t blocks_written;
+    bool rebalanced[SM_REBALANCE_KINDS];
 };
 
 /* One request. 'port' is FABRIC_NONE for the local port, before or without a model. */
@@ -175,7 +181,7 @@ void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, enum sm_start
 void sm_pass_end(struct sm_pass *pass);
 
 void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id port, uint32_t block);
-/* Records a fault that names the port, the attribute and the status. */
+/* Records a fault that names the port, the attribute and the status, and doubts the node. */
 void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status);
 /* Gives the SA a copy of the model as it is now. */
 void sm_pass_serve(struct sm_pass *pass);

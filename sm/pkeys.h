@@ -15,7 +15,7 @@ bool sm_pkeys_are_writable(const struct sm_pass *pass, fabric_port_id port);
 
 /* Reads the table unless it is known. While it is open the model does not call it known, should
  * the sweep be cut short; 'pkeys_sound' says that it is open and that no request has failed. */
-void sm_pkeys_open(struct sm_pass *pass, fabric_port_id port);
+void sm_pkeys_open(struct sm_pass *pass, fabric_port_id id);
 /* Sends the blocks that differ. */
 void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted);
 /* Closes all, once their requests are over. */

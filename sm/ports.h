@@ -5,9 +5,9 @@
 #include "sm/pass.h"
 
 /* The VLs that the port's link has, or will have once it is up. */
-unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id port);
+unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id id);
 /* Points the change at 'wanted', for those parts that apply to the port. */
-struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id port,
+struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id id,
                                      struct fabric_port_settings *wanted);
 /* Sends that change, with no change of state. */
 void sm_port_write(struct sm_pass *pass, fabric_port_id port);

@@ -123,12 +123,12 @@ static void any_table_keeps_survivors_in_place_and_room_for_the_default(void **s
         size_t held = 0;
         bool has_default = false;
 
-        for (uint16_t key = 1; key <= KEYS; key++)
+        for (int key = 1; key <= KEYS; key++)
             present[cs_random_below(&random, size)] = cs_random_below(&random, 3) ? key : 0;
         if (wanted.index_zero_chosen)
             wanted.keys[wanted.count++] = FABRIC_PKEY_FULL | 1;
         wanted.keys[wanted.count++] = LIMITED_DEFAULT;
-        for (uint16_t key = 2; key <= KEYS; key++) {
+        for (int key = 2; key <= KEYS; key++) {
             if (cs_random_below(&random, 2))
                 wanted.keys[wanted.count++] = FABRIC_PKEY_FULL | key;
         }
