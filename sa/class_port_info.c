@@ -24,6 +24,9 @@ static uint16_t describe(struct sa_query *query)
     ib_put(record, IB_CLASS_CAPABILITIES, CAPABILITIES);
     ib_put(record, IB_CLASS_CAPABILITIES2, CAPABILITIES2);
     ib_put(record, IB_CLASS_RESP_TIME, RESPONSE_TIME);
+    ib_put(record, SA_CLASS_REDIRECT_QP, SA_QP);
+    ib_put(record, SA_CLASS_REDIRECT_QKEY, UMAD_QKEY);
+    ib_put(record, SA_CLASS_TRAP_QKEY, UMAD_QKEY);
     sa_emit(query, record);
     return UMAD_STATUS_SUCCESS;
 }

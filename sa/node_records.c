@@ -72,12 +72,13 @@ static void offer_ports(struct sa_query *query, uint64_t lid)
 static uint16_t open_ports(struct sa_query *query)
 {
     uint64_t modifier = ib_get(query->request->mad, IB_MAD_MODIFIER);
+    uint16_t status = sa_open_by_lid(query);
 
     if (modifier & SA_MODIFIER_HAS_CAPABILITIES)
         sa_filter_loosen(&query->filter, SA_ATTRIBUTE_AT, IB_PORT_CAPABILITIES);
     if (modifier & SA_MODIFIER_HAS_CAPABILITIES2)
         sa_filter_loosen(&query->filter, SA_ATTRIBUTE_AT, IB_PORT_CAPABILITIES2);
-    return sa_open_by_lid(query);
+    return status;
 }
 
 const struct sa_kind sa_port_kind = {UMAD_SA_ATTR_PORT_INFO_REC, &sa_port_layout,
@@ -125,10 +126,11 @@ static void offer_links(struct sa_query *query, uint64_t lid)
 static uint16_t open_links(struct sa_query *query)
 {
     fabric_port_id to = fabric_find_lid(query->view->fabric, ib_get(query->record, SA_LINK_TO_LID));
+    uint16_t status = sa_open_by_lid(query);
 
     if (to != FABRIC_NONE)
         ib_put(query->filter.wanted, SA_LINK_TO_LID, sa_lid_of(query->view, to));
-    return sa_open_by_lid(query);
+    return status;
 }
 
 const struct sa_kind sa_link_kind = {UMAD_SA_ATTR_LINK_REC, &sa_link_layout, .open = open_links,

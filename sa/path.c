@@ -111,10 +111,14 @@ static bool put_qualities(const struct sa_view *view, const struct sa_path_wish 
     uint16_t both_know =
         fabric->ports[from->port].info.capabilities2 & fabric->ports[to->port].info.capabilities2;
 
-    return fabric_trace(fabric, from->port, to->lid, &out) &&
-           fabric_trace(fabric, to->port, from->lid, &back) &&
-           put_mtu(wish, CS_MIN(out.mtu, back.mtu), record) &&
-           put_rate(wish, CS_MIN(out.rate, back.rate), both_know, record) &&
+    if (!fabric_trace(fabric, from->port, to->lid, &out) ||
+        !fabric_trace(fabric, to->port, from->lid, &back))
+        return false;
+
+    uint32_t mbps =
+        out.hops ? CS_MIN(out.rate, back.rate) : fabric_link_rate(&fabric->ports[from->port].info);
+    return put_mtu(wish, CS_MIN(out.mtu, back.mtu), record) &&
+           put_rate(wish, mbps, both_know, record) &&
            put_lifetime(wish, from->port == to->port ? 0 : view->config->subnet_timeout, record);
 }
 

@@ -5,9 +5,10 @@
 
 #include <string.h>
 
-/* Making a path is this much more work than looking at a record. */
+
 enum {
-    PATH_COST = 8
+    PATH_COST = 8, /* as much work as looking at this many records */
+    LESS_PREFERRED = 2,
 };
 
 struct end {
@@ -148,7 +149,7 @@ static void offer_pair(struct sa_query *query, uint64_t index)
 
         source.lid += from->lid_count == at_once ? few : many;
         destination.lid += from->lid_count == at_once ? many : few;
-        ib_put(record, SA_PATH_PREFERENCE, n >= at_once);
+        ib_put(record, SA_PATH_PREFERENCE, n < at_once ? 0 : LESS_PREFERRED);
         if (sa_make_path(query->view, &search->wish, &source, &destination, record))
             sa_emit(query, record);
         query->cost += PATH_COST;

@@ -155,6 +155,8 @@ size_t sa_query_frame(struct sa_query *query)
 
     if (query->outcome == SA_BY_STATUS)
         query->outcome = outcome_of(status);
+    if (query->method == UMAD_SA_METHOD_GET_TABLE && status == SA_STATUS(INVALID_GID))
+        status = SA_STATUS(NO_RECORDS);
     if (is_table(query->method) && status == SA_STATUS(NO_RECORDS))
         status = UMAD_STATUS_SUCCESS;
     if (status)
@@ -205,13 +207,19 @@ void sa_emit(struct sa_query *query, const uint8_t *record)
     append(query, record);
 }
 
-void sa_offer(struct sa_query *query, const uint8_t *record)
+void sa_show(struct sa_query *query, const uint8_t *record)
 {
-    uint8_t *added = sa_filter_accepts(&query->filter, record) ? append(query, record) : NULL;
+    uint8_t *added = append(query, record);
 
-    query->cost++;
     if (added && !query->trusted)
         sa_layout_redact(query->kind->layout, added);
+}
+
+void sa_offer(struct sa_query *query, const uint8_t *record)
+{
+    query->cost++;
+    if (sa_filter_accepts(&query->filter, record))
+        sa_show(query, record);
 }
 
 void sa_filter_without(struct sa_query *query, uint64_t components)
@@ -241,7 +249,8 @@ uint16_t sa_open_by_lid(struct sa_query *query)
         return SA_STATUS(NO_RECORDS);
     query->next = sa_lid_of(query->view, port);
     query->end = query->next + 1;
-    ib_put(query->filter.wanted, SA_RECORD_LID, query->next);
+    sa_filter_without(
+        query, SA_BY_LID | (fabric_on_switch(fabric, port) ? 0 : query->kind->by_switch_port));
     return UMAD_STATUS_SUCCESS;
 }
 

@@ -64,6 +64,7 @@ struct sa_kind {
     void (*step)(struct sa_query *query, uint64_t index);
     sa_action *set;
     sa_action *remove;
+    uint64_t by_switch_port; /* components that are ignored if the LID is not a switch's */
     bool no_table;
     bool trusted_only;
 };
@@ -87,10 +88,11 @@ void sa_query_close(struct sa_query *query);
 
 /* ---- For handlers ---- */
 
-/* Adds the record if it matches the query, without what the caller may not see. */
-void sa_offer(struct sa_query *query, const uint8_t *record);
-/* Adds it as it is. */
+/* Adds a record to the reply: as it is; without its secrets, unless the caller is trusted; or the
+ * same, but only if it matches the query. */
 void sa_emit(struct sa_query *query, const uint8_t *record);
+void sa_show(struct sa_query *query, const uint8_t *record);
+void sa_offer(struct sa_query *query, const uint8_t *record);
 /* The search will take care of these components itself. */
 void sa_filter_without(struct sa_query *query, uint64_t components);
 /* Notes a particular outcome, and returns 'status'. */

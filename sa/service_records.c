@@ -141,7 +141,7 @@ static uint16_t register_service(struct sa_query *query)
     if (same != SA_NO_SLOT)
         sa_services_remove(services, same);
     sa_services_add(services, &service);
-    sa_emit(query, service.record);
+    sa_show(query, service.record);
     return UMAD_STATUS_SUCCESS;
 }
 
@@ -165,9 +165,11 @@ static uint16_t delete_service(struct sa_query *query)
     }
     if (found == SA_NO_SLOT)
         return SA_STATUS(NO_RECORDS);
-    if (!may_change(query, service_at(query, found)))
+    /* A port may withdraw what it registered, even if it has lost the key. */
+    if (!may_change(query, service_at(query, found)) &&
+        (!is_own(query, found) || sa_asks_by(query, SA_SERVICE_BY_KEY)))
         return SA_STATUS(REQ_DENIED);
-    offer_service(query, found);
+    sa_show(query, service_at(query, found)->record);
     sa_services_remove(services, found);
     return UMAD_STATUS_SUCCESS;
 }

@@ -111,7 +111,8 @@ static void offer_lane_maps(struct sa_query *query, uint64_t lid)
 }
 
 const struct sa_kind sa_lane_map_kind = {UMAD_SA_ATTR_SLVL_REC, &sa_lane_map_layout,
-                                         .open = sa_open_by_lid, .step = offer_lane_maps};
+                                         .open = sa_open_by_lid, .step = offer_lane_maps,
+                                         .by_switch_port = SA_LANE_MAP_BY_PORTS};
 
 static void offer_arbitration(struct sa_query *query, uint64_t lid, fabric_port_id port,
                               unsigned block)
@@ -143,7 +144,8 @@ static void offer_arbitrations(struct sa_query *query, uint64_t lid)
 }
 
 const struct sa_kind sa_arbitration_kind = {UMAD_SA_ATTR_VL_ARB_REC, &sa_arbitration_layout,
-                                            .open = sa_open_by_lid, .step = offer_arbitrations};
+                                            .open = sa_open_by_lid, .step = offer_arbitrations,
+                                            .by_switch_port = SA_ARBITRATION_BY_PORT};
 
 static void offer_pkeys(struct sa_query *query, uint64_t lid)
 {
@@ -168,6 +170,9 @@ static void offer_pkeys(struct sa_query *query, uint64_t lid)
     }
 }
 
-const struct sa_kind sa_pkey_kind = {UMAD_SA_ATTR_PKEY_TABLE_REC, &sa_pkey_layout,
-                                     .open = sa_open_by_lid, .step = offer_pkeys,
+const struct sa_kind sa_pkey_kind = {UMAD_SA_ATTR_PKEY_TABLE_REC,
+                                     &sa_pkey_layout,
+                                     .open = sa_open_by_lid,
+                                     .step = offer_pkeys,
+                                     .by_switch_port = SA_PKEY_BY_PORT,
                                      .trusted_only = true};

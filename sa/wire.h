@@ -11,6 +11,7 @@
 #define SA_TRUSTED_KEY UINT64_C(1)
 
 enum {
+    SA_QP = 1,
     SA_RMPP_TYPE_DATA = 1,
     SA_RECORD_ALIGNMENT = 8,
     SA_GID_SIZE = 16,
@@ -57,18 +58,24 @@ enum {
     SA_SWITCH_INFO_SIZE = 20,
 
     SA_BY_LID = 1 << 0,
+    SA_LANE_MAP_BY_PORTS = 3 << 1,
+    SA_ARBITRATION_BY_PORT = 1 << 1,
+    SA_PKEY_BY_PORT = 1 << 2,
     SA_NODE_BY_PORT_GUID = 1 << 8,
-    SA_PORT_BY_CAPABILITIES = 1 << 7,
-    SA_LINK_BY_TO_LID = 1 << 3,
     SA_ALIAS_BY_BLOCK = 1 << 1,
     SA_ALIAS_FIRST_SLOT_BIT = 4,
 };
 
-#define SA_PORT_BY_CAPABILITIES2 SA_COMPONENT(53)
 /* In the modifier of a PortInfoRecord query: a port must have the capabilities, and may have more.
  */
 #define SA_MODIFIER_HAS_CAPABILITIES (UINT32_C(1) << 31)
 #define SA_MODIFIER_HAS_CAPABILITIES2 (UINT32_C(1) << 30)
+
+enum sa_class_field {
+    SA_CLASS_REDIRECT_QP = IB_BYTES(33, 3),
+    SA_CLASS_REDIRECT_QKEY = IB_BYTES(36, 4),
+    SA_CLASS_TRAP_QKEY = IB_BYTES(68, 4),
+};
 
 enum sa_path_field {
     SA_PATH_RAW = IB_BITS(44, 0, 1),
