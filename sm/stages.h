@@ -33,50 +33,63 @@ extern const struct sm_plan sm_pulse;
 /* Writes what hosts have asked the SA for, with no discovery and no routing. */
 extern const struct sm_plan sm_group_sweep;
 
-enum sm_step sm_discover(struct sm_pass *pass);          /* discover.c */
-enum sm_step sm_settle_links(struct sm_pass *pass);      /* cabling.c */
-enum sm_step sm_elect(struct sm_pass *pass);             /* survey.c */
-enum sm_step sm_recall(struct sm_pass *pass);            /* recall.c */
-enum sm_step sm_assign_lids(struct sm_pass *pass);       /* lids.c */
-enum sm_step sm_route(struct sm_pass *pass);             /* routing.c */
-enum sm_step sm_verify(struct sm_pass *pass);            /* routing.c */
-enum sm_step sm_reroute(struct sm_pass *pass);           /* routing.c */
-enum sm_step sm_route_on_one_lane(struct sm_pass *pass); /* routing.c */
-bool sm_links_differ_from_plan(struct sm_pass *pass);    /* routing.c */
-bool sm_wants_balance(struct sm_pass *pass);             /* balance.c */
-enum sm_step sm_balance(struct sm_pass *pass);           /* balance.c */
-bool sm_wants_dry_run(struct sm_pass *pass);             /* balance.c */
-enum sm_step sm_dry_run(struct sm_pass *pass);           /* balance.c */
-enum sm_step sm_set_switches(struct sm_pass *pass);      /* switches.c */
-bool sm_lacks_partitions(struct sm_pass *pass);          /* tenants.c */
-enum sm_step sm_keep_tenants(struct sm_pass *pass);      /* tenants.c */
-bool sm_has_partitions(struct sm_pass *pass);            /* partitions.c */
-enum sm_step sm_set_partitions(struct sm_pass *pass);    /* partitions.c */
-enum sm_step sm_set_ports(struct sm_pass *pass);         /* ports.c */
-bool sm_may_inherit_lanes(struct sm_pass *pass);         /* lanes.c */
-enum sm_step sm_sample_lanes(struct sm_pass *pass);      /* lanes.c */
-bool sm_manages_lanes(struct sm_pass *pass);             /* lanes.c */
-enum sm_step sm_set_lanes(struct sm_pass *pass);         /* lanes.c */
-enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);   /* lanes.c */
-enum sm_step sm_read_groups(struct sm_pass *pass);       /* multicast.c */
-enum sm_step sm_write_groups(struct sm_pass *pass);      /* multicast.c */
-enum sm_step sm_write_aliases(struct sm_pass *pass);     /* aliases.c */
-enum sm_step sm_reregister(struct sm_pass *pass);        /* reregister.c */
-enum sm_step sm_write_tables(struct sm_pass *pass);      /* tables.c */
-enum sm_step sm_arm(struct sm_pass *pass);               /* activate.c */
-enum sm_step sm_activate(struct sm_pass *pass);          /* activate.c */
-enum sm_step sm_bounce(struct sm_pass *pass);            /* activate.c */
-enum sm_step sm_confirm(struct sm_pass *pass);           /* confirm.c */
-enum sm_step sm_check_local_port(struct sm_pass *pass);  /* patrol.c */
-enum sm_step sm_check_switches(struct sm_pass *pass);    /* patrol.c */
+enum sm_step sm_discover(struct sm_pass *pass);      /* discover.c */
+enum sm_step sm_settle_links(struct sm_pass *pass);  /* cabling.c */
+enum sm_step sm_elect(struct sm_pass *pass);         /* survey.c */
+enum sm_step sm_recall(struct sm_pass *pass);        /* recall.c */
+enum sm_step sm_assign_lids(struct sm_pass *pass);   /* lids.c */
+enum sm_step sm_set_switches(struct sm_pass *pass);  /* switches.c */
+enum sm_step sm_set_ports(struct sm_pass *pass);     /* ports.c */
+enum sm_step sm_write_tables(struct sm_pass *pass);  /* tables.c */
+enum sm_step sm_write_aliases(struct sm_pass *pass); /* aliases.c */
+enum sm_step sm_reregister(struct sm_pass *pass);    /* reregister.c */
+enum sm_step sm_confirm(struct sm_pass *pass);       /* confirm.c */
 
+/* routing.c */
+enum sm_step sm_route(struct sm_pass *pass);
+enum sm_step sm_verify(struct sm_pass *pass);
+enum sm_step sm_route_on_one_lane(struct sm_pass *pass);
+bool sm_links_differ_from_plan(struct sm_pass *pass);
+enum sm_step sm_reroute(struct sm_pass *pass);
+
+/* partitions.c, and tenants.c for a config that has none */
+bool sm_has_partitions(struct sm_pass *pass);
+enum sm_step sm_set_partitions(struct sm_pass *pass);
+bool sm_lacks_partitions(struct sm_pass *pass);
+enum sm_step sm_keep_tenants(struct sm_pass *pass);
+
+/* lanes.c */
 /* As many of the configured lanes as every link between switches has for each class. */
 unsigned sm_choose_lanes(struct sm_pass *pass);
+bool sm_may_inherit_lanes(struct sm_pass *pass);
+enum sm_step sm_sample_lanes(struct sm_pass *pass);
+bool sm_manages_lanes(struct sm_pass *pass);
+enum sm_step sm_set_lanes(struct sm_pass *pass);
+enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);
+
+/* multicast.c */
+enum sm_step sm_read_groups(struct sm_pass *pass);
+enum sm_step sm_write_groups(struct sm_pass *pass);
+
+/* activate.c */
+enum sm_step sm_arm(struct sm_pass *pass);
+enum sm_step sm_activate(struct sm_pass *pass);
+enum sm_step sm_bounce(struct sm_pass *pass);
+
+/* balance.c */
+bool sm_wants_balance(struct sm_pass *pass);
+enum sm_step sm_balance(struct sm_pass *pass);
+bool sm_wants_dry_run(struct sm_pass *pass);
+enum sm_step sm_dry_run(struct sm_pass *pass);
 /* Whether balancing is to stop for the sake of a trap. */
 bool sm_balance_gives_way(const struct sm_pass *pass);
 /* These two are for after a sweep. The first is true if that sweep has settled the request. */
 bool sm_balance_take_outcome(const struct sm_pass *pass, bool completed,
                              enum sm_rebalance_kind kind, struct sm_rebalance *outcome);
 void sm_balance_plan_drift(const struct sm_pass *pass, bool completed, cs_time now);
+
+/* patrol.c */
+enum sm_step sm_check_local_port(struct sm_pass *pass);
+enum sm_step sm_check_switches(struct sm_pass *pass);
 
 #endif
