@@ -31,6 +31,10 @@ struct sim_options {
     cs_time train_time;   /* from plugging in to Init */
     cs_time boot_time;
 
+    /* What modelled hosts do beside IPv4 in one partition, from their next port event on. */
+    bool hosts_ipv6;
+    bool hosts_all_partitions; /* of those in their tables that have a broadcast group */
+
     /* Omni-Path only. */
     cs_time arm_time;      /* until the other end knows that a port is Armed */
     double managing_hosts; /* percent that get MgmtAllowed at link-up, beside the local port */
@@ -156,6 +160,8 @@ bool sim_flap(struct sim *sim, fabric_port_id port, unsigned count, cs_time peri
 void sim_reboot(struct sim *sim, fabric_node_id node);
 /* Sets IsSMdisabled; on Omni-Path, restarts the link without MgmtAllowed. */
 void sim_forbid_sm(struct sim *sim, fabric_port_id port);
+/* Changes the NodeDescription, and raises trap 144 on each end port. */
+void sim_describe(struct sim *sim, fabric_node_id node, const char *text);
 /* A mute node forwards, but answers no SMP and sends no trap. */
 void sim_mute(struct sim *sim, fabric_node_id node, bool mute);
 /* The node's answers to SMPs take this much longer. */
@@ -184,6 +190,17 @@ uint8_t *sim_switch_info(struct sim *sim, fabric_node_id node);
 uint16_t *sim_pkeys(struct sim *sim, fabric_port_id port, size_t *count);
 /* The exit port for each LID up to FABRIC_MAX_UNICAST_LID, whatever LinearFDBTop is. */
 uint8_t *sim_lft(struct sim *sim, fabric_node_id node);
+/* Whether the switch copies packets for 'mlid' to its port 'number'. */
+bool sim_mft_forwards(struct sim *sim, fabric_node_id node, uint16_t mlid, unsigned number);
+/* Whether 'guid' is the end port's own or one of its aliases. */
+bool sim_has_guid(const struct sim *sim, fabric_port_id port, uint64_t guid);
+
+/* InfiniBand only. The lane of packets that leave by 'out' and came in by port number 'in'; on a
+ * host, 'in' is 0. */
+unsigned sim_sl2vl_lane(const struct sim *sim, fabric_port_id out, unsigned in, unsigned sl);
+/* InfiniBand only. Four blocks of 64 bytes, as on the wire: two of the low table, two of the high.
+ */
+uint8_t *sim_vl_arbitration(struct sim *sim, fabric_port_id port);
 
 enum {
     SIM_COUNTED_ATTRIBUTES = 0x40
@@ -201,8 +218,11 @@ struct sim_counts {
     uint64_t lid_changes; /* Sets that gave an Active port another LID */
     uint64_t reregistrations;
     uint64_t drops[SIM_DROP_COUNT];
+    uint64_t hosts_joined; /* modelled hosts that have all their groups now */
     cs_time first_smp;
     cs_time last_set;
+    cs_time last_mft_set;
+    cs_time last_join; /* when a modelled host last got an answer to one */
 };
 
 const struct sim_counts *sim_counts(const struct sim *sim);

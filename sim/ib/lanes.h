@@ -7,7 +7,6 @@
 /* The map for packets that leave by 'out' and came in by port number 'in'; on a host, 'in' is 0. */
 void sim_sl2vl_read(const struct sim *sim, fabric_port_id out, unsigned in, uint8_t *map);
 void sim_sl2vl_write(struct sim *sim, fabric_port_id out, unsigned in, const uint8_t *map);
-unsigned sim_sl2vl_lane(const struct sim *sim, fabric_port_id out, unsigned in, unsigned sl);
 /* How many data lanes a VLCap or OperationalVLs code stands for. */
 unsigned sim_lane_count(uint64_t code);
 

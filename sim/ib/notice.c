@@ -8,6 +8,7 @@ enum notice_detail {
     SUBJECT_LID = IB_BYTES(12, 2),
     SUBJECT_PORT = IB_BYTES(14, 1),
     NEW_CAPABILITIES = IB_BYTES(16, 4),
+    NEW_DESCRIPTION = IB_BITS(21, 7, 1),
     NEW_SYSTEM_GUID = IB_BYTES(16, 8),
     BAD_M_KEY_METHOD = IB_BYTES(16, 1),
     BAD_M_KEY_ATTRIBUTE = IB_BYTES(18, 2),
@@ -53,5 +54,9 @@ bool sim_ib_write_trap(const struct sim *sim, const struct sim_notice *notice,
         describe_bad_key(notice, data);
     else if (!link_changed && notice->number <= UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP)
         ib_put(data, SUBJECT_PORT, sim->fabric->ports[notice->subject].number);
+    if (notice->new_description) {
+        ib_put(data, IB_TRAP144_HAS_FLAGS, 1);
+        ib_put(data, NEW_DESCRIPTION, 1);
+    }
     return true;
 }

@@ -86,7 +86,7 @@ uint16_t sim_ib_sl2vl(struct sim_smp *smp)
 }
 
 /* From the factory, each lane has the same weight in the low table. */
-static uint8_t *arbitration_tables(struct sim *sim, fabric_port_id port)
+uint8_t *sim_vl_arbitration(struct sim *sim, fabric_port_id port)
 {
     struct sim_table *table = &sim->ports[port].vl_arbitration;
     bool fresh = !table->bytes;
@@ -115,7 +115,7 @@ uint16_t sim_ib_vl_arbitration(struct sim_smp *smp)
         return sim_sma_beyond_capacity(smp);
 
     size_t size = CS_MIN(capacity - first, ARBITRATION_BLOCK) * ARBITRATION_ENTRY_SIZE;
-    uint8_t *entries = arbitration_tables(smp->sim, port) + (size_t)block * IB_SMP_DATA_SIZE;
+    uint8_t *entries = sim_vl_arbitration(smp->sim, port) + (size_t)block * IB_SMP_DATA_SIZE;
     if (smp->set)
         memcpy(entries, smp->data, size);
     memset(smp->data, 0, IB_SMP_DATA_SIZE);

@@ -74,9 +74,9 @@ uint16_t sim_ib_mft(struct sim_smp *smp)
     if (block * SIM_MFT_BLOCK >= capacity || position >= sim_mft_positions(smp->sim, smp->node))
         return sim_sma_beyond_capacity(smp);
 
-    uint8_t *masks = sim_mft_block(smp->sim, smp->node, block, position);
-    if (smp->set)
-        memcpy(masks, smp->data, IB_SMP_DATA_SIZE);
-    memcpy(smp->data, masks, IB_SMP_DATA_SIZE);
+    for (unsigned i = 0; smp->set && i < SIM_MFT_BLOCK; i++)
+        sim_write_mft_masks(smp->sim, smp->node, block * SIM_MFT_BLOCK + i, position, 1,
+                            ib_get(smp->data, IB_BYTES(i * 2, 2)));
+    memcpy(smp->data, sim_mft_block(smp->sim, smp->node, block, position), IB_SMP_DATA_SIZE);
     return UMAD_STATUS_SUCCESS;
 }

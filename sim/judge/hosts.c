@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "sim/judge/asker.h"
 #include "sim/judge/ledger.h"
+#include "sim/model/tables.h"
 
 #include <infiniband/umad_sa_mcm.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@ enum step {
     JOIN_BROADCAST,
     JOIN_ALL_HOSTS,
     JOIN_TO_SEND,
+    JOIN_ALL_NODES, /* these two for IPv6 */
+    JOIN_SOLICITED_NODE,
     ASK_PATH,
     ASK_CLASS_PORT_INFO,
     FINISHED,
@@ -22,18 +25,24 @@ enum {
     PAUSE = CS_SECOND,
     BROADCAST_COMPONENTS = 0x10083,
     CREATING_COMPONENTS = 0x173f7,
-    ALL_HOSTS_GROUP = 0x01,    /* 224.0.0.1 */
+    IPV4_SIGNATURE = 0x401b,
+    IPV6_SIGNATURE = 0x601b,
+    ALL_HOSTS_GROUP = 0x01,    /* 224.0.0.1, and ff02::1 */
     IGMP_REPORTS_GROUP = 0x16, /* 224.0.0.22, which hosts send to without listening */
 };
 
-#define IPV4_MGID_HIGH(pkey) (UINT64_C(0xff12401b00000000) | (uint64_t)(pkey) << 16)
+#define MGID_HIGH(signature, pkey) \
+    (UINT64_C(0xff12) << 48 | (uint64_t)(signature) << 32 | (uint64_t)(pkey) << 16)
+#define SOLICITED_NODE_GROUP(guid) (UINT64_C(0x1ff000000) | ((guid)&0xffffff))
 #define BROADCAST_GROUP UINT64_C(0xffffffff)
 
 struct host {
     struct sim_asker asker;
     struct sim_timer pause;
     enum step step;
-    uint16_t refusal; /* any status ends the attempt until the next port event */
+    uint16_t pkey;     /* of the partition whose groups it is joining */
+    size_t next_index; /* in its P_Key table; 0 while it is in its first partition */
+    uint16_t refusal;  /* any status ends the attempt until the next port event */
     uint8_t broadcast[SIM_MEMBER_RECORD_SIZE];
 };
 
@@ -47,7 +56,8 @@ static struct sim_question join_question(struct sim *sim, const struct host *hos
 {
     struct sim_question question = {
         UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC, BROADCAST_COMPONENTS, {0}};
-    uint16_t pkey = sim->family->ipoib_pkey(sim, host->asker.port) | FABRIC_PKEY_FULL;
+    uint16_t pkey = host->pkey | FABRIC_PKEY_FULL;
+    unsigned signature = host->step >= JOIN_ALL_NODES ? IPV6_SIGNATURE : IPV4_SIGNATURE;
     uint8_t *record = question.record;
 
     if (group != BROADCAST_GROUP) {
@@ -55,7 +65,7 @@ static struct sim_question join_question(struct sim *sim, const struct host *hos
         memcpy(record, host->broadcast, sizeof(host->broadcast));
         ib_put(record, SIM_MEMBER_MLID, 0);
     }
-    ib_put(record, SIM_MEMBER_MGID_HIGH, IPV4_MGID_HIGH(pkey));
+    ib_put(record, SIM_MEMBER_MGID_HIGH, MGID_HIGH(signature, pkey));
     ib_put(record, SIM_MEMBER_MGID_LOW, group);
     ib_put(record, SIM_MEMBER_PREFIX, sim_get(sim, host->asker.port, IB_PORT_PREFIX));
     ib_put(record, SIM_MEMBER_GUID, sim->fabric->ports[host->asker.port].guid);
@@ -72,12 +82,17 @@ static struct sim_question next_question(struct sim *sim, const struct host *hos
     case JOIN_BROADCAST:
         return join_question(sim, host, BROADCAST_GROUP, UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
     case JOIN_ALL_HOSTS:
+    case JOIN_ALL_NODES:
         return join_question(sim, host, ALL_HOSTS_GROUP, UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
     case JOIN_TO_SEND:
         return join_question(sim, host, IGMP_REPORTS_GROUP,
                              sim->family->joins_send_only
                                  ? UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER
                                  : UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
+    case JOIN_SOLICITED_NODE:
+        return join_question(sim, host,
+                             SOLICITED_NODE_GROUP(sim->fabric->ports[host->asker.port].guid),
+                             UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
     case ASK_PATH:
         return sim_path_question(sim, host->asker.port, other->asker.port,
                                  sim->family->ipoib_pkey(sim, host->asker.port), SIM_PATH_AS_IPOIB);
@@ -94,22 +109,58 @@ static void ask(struct sim *sim, struct sim_timer *timer)
     sim_asker_ask(&host->asker, &question, TRIES);
 }
 
-static void take_answer(struct sim *sim, struct host *host, const struct sim_message *answer)
+static bool has_joined(const struct host *host)
 {
-    bool joining = host->step <= JOIN_TO_SEND;
+    return host->step >= ASK_PATH;
+}
 
-    if (answer->status && joining) {
-        sim_after(sim, &host->pause, PAUSE, ask);
+static void begin_next_partition(struct sim *sim, struct host *host)
+{
+    fabric_port_id port = host->asker.port;
+    uint16_t first = sim->family->ipoib_pkey(sim, port);
+    size_t count;
+    const uint16_t *pkeys = sim_pkeys(sim, port, &count);
+
+    while (sim->options.hosts_all_partitions && host->next_index < count) {
+        int index = (int)host->next_index++;
+
+        if (((pkeys[index] ^ first) & FABRIC_PKEY_BASE) &&
+            sim_pkey_index(sim, port, pkeys[index]) == index) {
+            host->pkey = pkeys[index];
+            host->step = JOIN_BROADCAST;
+            return;
+        }
+    }
+    host->step = ASK_PATH;
+    sim->counts.hosts_joined++;
+}
+
+static void take_join_answer(struct sim *sim, struct host *host, const struct sim_message *answer)
+{
+    uint16_t status = (uint16_t)ib_get(answer->mad, IB_MAD_STATUS);
+    enum step last = sim->options.hosts_ipv6 ? JOIN_SOLICITED_NODE : JOIN_TO_SEND;
+    bool has_no_ipoib = status && host->step == JOIN_BROADCAST && host->next_index;
+
+    sim->counts.last_join = sim->now;
+    if (status && !has_no_ipoib) {
+        host->refusal = status;
         return;
     }
-    if (joining)
-        host->refusal = (uint16_t)ib_get(answer->mad, IB_MAD_STATUS);
-    if (host->refusal)
-        return;
     if (host->step == JOIN_BROADCAST)
         memcpy(host->broadcast, answer->mad + IB_SA_DATA, sizeof(host->broadcast));
-    if (++host->step != FINISHED)
-        sim_after(sim, &host->pause, host->step == ASK_CLASS_PORT_INFO ? PAUSE : 0, ask);
+    if (has_no_ipoib || host->step >= last)
+        begin_next_partition(sim, host);
+    else
+        host->step++;
+    sim_after(sim, &host->pause, 0, ask);
+}
+
+static void take_answer(struct sim *sim, struct host *host, const struct sim_message *answer)
+{
+    if (!has_joined(host) && !answer->status)
+        take_join_answer(sim, host, answer);
+    else if (!has_joined(host) || ++host->step != FINISHED)
+        sim_after(sim, &host->pause, PAUSE, ask);
 }
 
 static void wake(struct sim *sim, struct sim_timer *timer);
@@ -120,7 +171,10 @@ static void start_over(struct sim *sim, struct host *host, fabric_port_id port)
     sim_timers_cancel(&sim->timers, &host->pause);
     sim_asker_close(&host->asker);
     sim_asker_open(sim, &host->asker, port, wake);
+    sim->counts.hosts_joined -= has_joined(host);
     host->step = JOIN_BROADCAST;
+    host->pkey = sim->family->ipoib_pkey(sim, port);
+    host->next_index = 0;
     host->refusal = 0;
     if (sim_state(sim, port) == FABRIC_ACTIVE)
         sim_after(sim, &host->pause, 0, ask);
@@ -168,9 +222,10 @@ void sim_judge_hosts(struct sim_trial *trial)
 
     for (size_t i = 0; hosts && i < hosts->count; i++) {
         const struct host *host = &hosts->hosts[i];
-        const char *group = host->step == JOIN_BROADCAST ? "the broadcast group" : "an IPv4 group";
+        const char *other = host->step < JOIN_ALL_NODES ? "an IPv4 group" : "an IPv6 group";
+        const char *group = host->step == JOIN_BROADCAST ? "the broadcast group" : other;
 
-        if (trial->scope.subnet_of[host->asker.port] == FABRIC_NONE || host->step > JOIN_TO_SEND)
+        if (trial->scope.subnet_of[host->asker.port] == FABRIC_NONE || has_joined(host))
             continue;
         if (host->refusal)
             SIM_PROBLEM(trial, SIM_PROBLEM_SA_FAILED, host->asker.port,

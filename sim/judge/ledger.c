@@ -44,6 +44,16 @@ void sim_ledger_port_restarts(struct sim *sim, fabric_port_id port)
     cs_map_put(&sim->ledger->restarts_by_port, port, restarts_of(sim->ledger, port) + 1);
 }
 
+void sim_ledger_pkey_lost(struct sim_ledger *ledger, fabric_port_id port, uint16_t pkey)
+{
+    for (size_t i = 0; i < ledger->member_count; i++) {
+        struct sim_member *member = &ledger->members[i];
+
+        if (member->port == port && !((member->pkey ^ pkey) & FABRIC_PKEY_BASE))
+            member->join_state = 0;
+    }
+}
+
 bool sim_member_is_current(const struct sim_ledger *ledger, const struct sim_member *member)
 {
     return member->join_state && member->restarts == restarts_of(ledger, member->port);

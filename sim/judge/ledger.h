@@ -59,6 +59,8 @@ void sim_ledger_outdate_paths(struct sim_ledger *ledger);
 void sim_ledger_forget_paths(struct sim_ledger *ledger);
 /* The port's host has dropped its memberships, and must join again. */
 void sim_ledger_port_restarts(struct sim *sim, fabric_port_id port);
+/* Ends the port's memberships in the partition. */
+void sim_ledger_pkey_lost(struct sim_ledger *ledger, fabric_port_id port, uint16_t pkey);
 bool sim_member_is_current(const struct sim_ledger *ledger, const struct sim_member *member);
 
 #endif

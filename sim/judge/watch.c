@@ -71,3 +71,49 @@ void sim_watch_end(struct sim *sim, struct sim_watch *watch)
     }
     free(watch->lids);
 }
+
+/* A subnet manager is not held to account here for junk that it has yet to overwrite. */
+static bool copies_to_switch(struct sim *sim, uint16_t mlid, fabric_port_id out)
+{
+    const struct fabric_port *port = &sim->fabric->ports[out];
+
+    return port->peer != FABRIC_NONE && sim_on_switch(sim, port->peer) &&
+           sim_state(sim, out) == FABRIC_ACTIVE && !sim->nodes[port->node].stale_groups &&
+           sim_mft_forwards(sim, port->node, mlid, port->number);
+}
+
+/* Whether a copy that leaves by 'start' comes to leave by it again. */
+static bool comes_round(struct sim *sim, uint16_t mlid, fabric_port_id start)
+{
+    struct cs_map queued = {0};
+    fabric_port_id *queue = NULL;
+    size_t count = 0;
+    size_t capacity = 0;
+
+    for (size_t done = 0; done <= count && cs_map_get(&queued, start) == CS_MAP_NONE; done++) {
+        fabric_port_id in = sim_peer(sim, done ? queue[done - 1] : start);
+
+        FABRIC_EACH_PORT_OF(out, fabric_node_of(sim->fabric, in)) {
+            if (out == in || !copies_to_switch(sim, mlid, out) ||
+                cs_map_get(&queued, out) != CS_MAP_NONE)
+                continue;
+            cs_map_put(&queued, out, 1);
+            queue = cs_grow(queue, &capacity, count + 1, sizeof(*queue));
+            queue[count++] = out;
+        }
+    }
+
+    bool loops = cs_map_get(&queued, start) != CS_MAP_NONE;
+    cs_map_clear(&queued);
+    free(queue);
+    return loops;
+}
+
+void sim_watch_branch(struct sim *sim, fabric_node_id node, uint16_t mlid, unsigned number)
+{
+    fabric_port_id out = fabric_port_at(sim->fabric, node, number);
+
+    if (out != FABRIC_NONE && copies_to_switch(sim, mlid, out) && comes_round(sim, mlid, out))
+        SIM_BROKE(sim, SIM_RULE_MULTICAST_LOOPED, out,
+                  "after a write here, packets for MLID 0x%04x go round in a circle", mlid);
+}

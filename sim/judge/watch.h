@@ -1,4 +1,4 @@
-/* sim/judge/watch.h - whether one write to a switch breaks a route that hosts were using. */
+/* sim/judge/watch.h - whether one write to a switch breaks a route in use, or closes a loop. */
 #ifndef FM_SIM_JUDGE_WATCH_H
 #define FM_SIM_JUDGE_WATCH_H
 
@@ -15,5 +15,8 @@ struct sim_watch {
 void sim_watch_begin(struct sim *sim, struct sim_watch *watch, fabric_node_id node, unsigned first,
                      unsigned last, const uint8_t *exits);
 void sim_watch_end(struct sim *sim, struct sim_watch *watch);
+
+/* Call once the switch has begun to copy 'mlid' to its port 'number'. */
+void sim_watch_branch(struct sim *sim, fabric_node_id node, uint16_t mlid, unsigned number);
 
 #endif

@@ -5,6 +5,7 @@
 #include "sim/model/traps.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A fault that strikes a port several times. */
 struct series {
@@ -127,6 +128,18 @@ void sim_reboot(struct sim *sim, fabric_node_id node)
 void sim_forbid_sm(struct sim *sim, fabric_port_id port)
 {
     sim->family->forbid_sm(sim, sim_end_port(sim, port));
+}
+
+void sim_describe(struct sim *sim, fabric_node_id node, const char *text)
+{
+    struct fabric_node *model = &sim->fabric->nodes[node];
+
+    fabric_describe(model, text, strlen(text));
+    for (fabric_port_id port = model->first_port;
+         port <= model->first_port + model->info.port_count; port++) {
+        if (!sim_is_external(sim, port))
+            sim_trap_new_description(sim, port);
+    }
 }
 
 void sim_mute(struct sim *sim, fabric_node_id node, bool mute)

@@ -71,6 +71,7 @@ struct sim_node {
     struct sim_table lft;
     struct sim_table mft;
     bool stale_tables; /* what has not been written holds junk */
+    bool stale_groups; /* the first masks of the MFT still do */
     bool led;
 
     struct sim_timer booting;

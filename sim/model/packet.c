@@ -136,6 +136,8 @@ static void count_request(struct sim *sim, const struct sim_packet *packet)
         return;
     sim->counts.sets++;
     sim->counts.last_set = sim->now;
+    if (attribute == UMAD_SM_ATTR_MCAST_FT)
+        sim->counts.last_mft_set = sim->now;
     if (attribute < SIM_COUNTED_ATTRIBUTES)
         sim->counts.sets_of[attribute]++;
 }

@@ -44,6 +44,9 @@ void sim_exchange_pkeys(struct sim *sim, fabric_port_id port, size_t first, size
                         uint8_t *data, bool set);
 void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block,
                          const uint8_t *exits);
+/* Sets 'count' masks of 16 ports, from that position on, for the MLID 'index' above the first. */
+void sim_write_mft_masks(struct sim *sim, fabric_node_id node, unsigned index, unsigned position,
+                         unsigned count, uint64_t ports);
 void sim_write_lft_top(struct sim *sim, fabric_node_id node, unsigned top);
 void sim_write_switch_lifetime(struct sim *sim, fabric_node_id node, unsigned lifetime);
 /* Sets the port Active, whatever its state. */

@@ -28,7 +28,7 @@ void sim_tables_wipe(struct sim *sim, fabric_node_id node)
 
     sim_table_wipe(&sim->nodes[node].lft);
     sim_table_wipe(&sim->nodes[node].mft);
-    sim->nodes[node].stale_tables = false;
+    sim->nodes[node].stale_tables = sim->nodes[node].stale_groups = false;
     for (unsigned number = 0; number <= model->info.port_count; number++) {
         struct sim_port *port = &sim->ports[model->first_port + number];
 
@@ -47,7 +47,7 @@ void sim_tables_spoil(struct sim *sim, fabric_node_id node)
 {
     uint8_t *groups = sim_mft_block(sim, node, 0, 0);
 
-    sim->nodes[node].stale_tables = true;
+    sim->nodes[node].stale_tables = sim->nodes[node].stale_groups = true;
     for (size_t i = 0; i < IB_SMP_DATA_SIZE; i++)
         groups[i] = (uint8_t)cs_random_next(&sim->random);
 }
@@ -116,6 +116,20 @@ uint8_t *sim_mft_block(struct sim *sim, fabric_node_id node, unsigned block, uns
     return sim_table_at(&sim->nodes[node].mft, index * IB_SMP_DATA_SIZE, IB_SMP_DATA_SIZE);
 }
 
+uint64_t sim_mft_masks(struct sim *sim, fabric_node_id node, unsigned index, unsigned position,
+                       unsigned count)
+{
+    uint64_t ports = 0;
+
+    for (unsigned i = 0; i < count; i++) {
+        const uint8_t *block = sim_mft_block(sim, node, index / SIM_MFT_BLOCK, position + i);
+
+        ports |= ib_get(block, IB_BYTES(index % SIM_MFT_BLOCK * 2, 2))
+                 << i * SIM_MFT_POSITION_PORTS;
+    }
+    return ports;
+}
+
 bool sim_mft_forwards(struct sim *sim, fabric_node_id node, uint16_t mlid, unsigned number)
 {
     const uint8_t *info = sim->nodes[node].switch_info;
@@ -125,11 +139,8 @@ bool sim_mft_forwards(struct sim *sim, fabric_node_id node, uint16_t mlid, unsig
     if (index >= ib_get(info, IB_SWITCH_MFT_CAP) || (top && mlid > top))
         return false;
 
-    const uint8_t *block =
-        sim_mft_block(sim, node, index / SIM_MFT_BLOCK, number / SIM_MFT_POSITION_PORTS);
-    return ib_get(block, IB_BYTES(index % SIM_MFT_BLOCK * 2, 2)) >>
-               (number % SIM_MFT_POSITION_PORTS) &
-           1;
+    uint64_t ports = sim_mft_masks(sim, node, index, number / SIM_MFT_POSITION_PORTS, 1);
+    return ports >> number % SIM_MFT_POSITION_PORTS & 1;
 }
 
 size_t sim_pkey_capacity(const struct sim *sim, fabric_port_id port)

@@ -24,8 +24,9 @@ uint8_t *sim_lft_block(struct sim *sim, fabric_node_id node, unsigned block);
 
 unsigned sim_mft_positions(const struct sim *sim, fabric_node_id node);
 uint8_t *sim_mft_block(struct sim *sim, fabric_node_id node, unsigned block, unsigned position);
-/* Whether the switch copies packets for 'mlid' to its port 'number'. */
-bool sim_mft_forwards(struct sim *sim, fabric_node_id node, uint16_t mlid, unsigned number);
+/* 'count' masks from that position on as one number, for the MLID 'index' above the first. */
+uint64_t sim_mft_masks(struct sim *sim, fabric_node_id node, unsigned index, unsigned position,
+                       unsigned count);
 
 size_t sim_pkey_capacity(const struct sim *sim, fabric_port_id port);
 /* The index of the port's key for that partition, a full member's if it has both; or -1. */
@@ -34,8 +35,5 @@ int sim_pkey_index(struct sim *sim, fabric_port_id port, uint16_t pkey);
 uint16_t sim_pkey_held(struct sim *sim, fabric_port_id port, uint16_t pkey);
 /* A key of the end port that its switch port's table would filter out, or 0. */
 uint16_t sim_pkey_missing_at_switch(struct sim *sim, fabric_port_id end_port);
-
-/* Whether 'guid' is the end port's own or one of its aliases. */
-bool sim_has_guid(const struct sim *sim, fabric_port_id port, uint64_t guid);
 
 #endif

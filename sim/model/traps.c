@@ -103,6 +103,14 @@ void sim_trap_send_now(struct sim *sim, fabric_port_id port, uint16_t number)
     }
 }
 
+void sim_trap_new_description(struct sim *sim, fabric_port_id port)
+{
+    struct sim_trap *trap = raise_trap(sim, port, UMAD_SM_LOCAL_CHANGES_TRAP);
+
+    if (trap)
+        trap->notice.new_description = true;
+}
+
 static void count_violation(struct sim *sim, fabric_port_id port, ib_field counter)
 {
     sim_put(sim, port, counter, CS_MIN(sim_get(sim, port, counter) + 1, ib_field_mask(counter)));

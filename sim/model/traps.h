@@ -9,6 +9,7 @@
 struct sim_notice {
     uint16_t number;
     fabric_port_id subject;
+    bool new_description;
 
     /* Of the packet that had a bad key. */
     uint16_t slid, dlid, pkey;
@@ -24,6 +25,7 @@ void sim_notice_begin(const struct sim *sim, const struct sim_notice *notice, ui
 /* A trap about 'port'. It leaves once the change in hand is complete. */
 void sim_trap_raise(struct sim *sim, fabric_port_id port, uint16_t number);
 void sim_trap_send_now(struct sim *sim, fabric_port_id port, uint16_t number);
+void sim_trap_new_description(struct sim *sim, fabric_port_id port);
 /* These two also count the violation in the PortInfo of the port that 'packet' came to. */
 void sim_trap_bad_m_key(struct sim *sim, const struct sim_packet *packet);
 void sim_trap_bad_pkey(struct sim *sim, const struct sim_packet *packet, bool by_switch_filter);

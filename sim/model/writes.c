@@ -6,6 +6,7 @@
 #include "sim/model/sma.h"
 #include "sim/model/tables.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const struct address_field {
@@ -52,21 +53,22 @@ void sim_exchange_pkeys(struct sim *sim, fabric_port_id port, size_t first, size
 {
     size_t capacity;
     uint16_t *pkeys = sim_pkeys(sim, port, &capacity) + first;
-    bool changed = false;
+    uint16_t *old = cs_copy(pkeys, count, sizeof(*pkeys));
 
     for (unsigned i = 0; i < count; i++) {
-        ib_field field = IB_BYTES(i * 2, 2);
-
-        if (set) {
-            changed |= pkeys[i] != ib_get(data, field);
-            pkeys[i] = (uint16_t)ib_get(data, field);
-        }
-        ib_put(data, field, pkeys[i]);
+        if (set)
+            pkeys[i] = (uint16_t)ib_get(data, IB_BYTES(i * 2, 2));
+        ib_put(data, IB_BYTES(i * 2, 2), pkeys[i]);
     }
-    if (changed) {
+    for (size_t i = 0; i < count && !sim_is_external(sim, port); i++) {
+        if (old[i] != pkeys[i] && (old[i] & FABRIC_PKEY_BASE) && !sim_pkey_held(sim, port, old[i]))
+            sim_ledger_pkey_lost(sim->ledger, port, old[i]);
+    }
+    if (memcmp(old, pkeys, count * sizeof(*pkeys)) != 0) {
         sim_ledger_outdate_paths(sim->ledger);
         sim_clients_notify(sim, port, SIM_PKEY_CHANGE);
     }
+    free(old);
 }
 
 void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, const uint8_t *exits)
@@ -84,6 +86,23 @@ void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, c
     sim_watch_begin(sim, &watch, node, first, first + FABRIC_LFT_BLOCK - 1, exits);
     memcpy(sim_lft_block(sim, node, block), exits, FABRIC_LFT_BLOCK);
     sim_watch_end(sim, &watch);
+}
+
+void sim_write_mft_masks(struct sim *sim, fabric_node_id node, unsigned index, unsigned position,
+                         unsigned count, uint64_t ports)
+{
+    uint64_t added = ports & ~sim_mft_masks(sim, node, index, position, count);
+
+    for (unsigned i = 0; i < count; i++)
+        ib_put(sim_mft_block(sim, node, index / SIM_MFT_BLOCK, position + i),
+               IB_BYTES(index % SIM_MFT_BLOCK * 2, 2), ports >> i * SIM_MFT_POSITION_PORTS);
+    if (index == 0 && position == 0)
+        sim->nodes[node].stale_groups = false;
+    for (unsigned bit = 0; sim->options.watch && bit < count * SIM_MFT_POSITION_PORTS; bit++) {
+        if (added >> bit & 1)
+            sim_watch_branch(sim, node, (uint16_t)(SIM_FIRST_MLID + index),
+                             position * SIM_MFT_POSITION_PORTS + bit);
+    }
 }
 
 void sim_write_lft_top(struct sim *sim, fabric_node_id node, unsigned top)

@@ -23,6 +23,7 @@ static void describe(const struct sim *sim, const struct sim_notice *notice, uin
     if (notice->number == UMAD_SM_LOCAL_CHANGES_TRAP) {
         ib_put(data, OPA_TRAP144_CAPABILITIES, sim_get(sim, port, IB_PORT_CAPABILITIES));
         ib_put(data, OPA_TRAP144_CAPABILITIES3, sim_opa_get(sim, port, OPA_PORT_CAPABILITIES3));
+        ib_put(data, OPA_TRAP144_NEW_DESCRIPTION, notice->new_description);
     } else if (notice->number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP) {
         ib_put(data, OPA_TRAP145_GUID, fabric_node_of(sim->fabric, port)->info.system_guid);
         ib_put(data, OPA_TRAP145_LID, sim_lid(sim, port));

@@ -96,19 +96,15 @@ static void serve_mft_block(const struct sim_smp *smp, unsigned block, uint8_t *
 {
     unsigned parts = OPA_MFT_POSITION_PORTS / SIM_MFT_POSITION_PORTS;
     unsigned first = sim_opa_asks(smp, OPA_MOD_MFT_POSITION) * parts;
-    unsigned end = CS_MIN(first + parts, sim_mft_positions(smp->sim, smp->node));
+    unsigned count = CS_MIN(parts, sim_mft_positions(smp->sim, smp->node) - first);
 
-    for (unsigned position = first; position < end; position++) {
-        for (unsigned i = 0; i < OPA_MFT_BLOCK; i++) {
-            unsigned index = block * OPA_MFT_BLOCK + i;
-            uint8_t *masks = sim_mft_block(smp->sim, smp->node, index / SIM_MFT_BLOCK, position);
-            ib_field model = IB_BYTES(index % SIM_MFT_BLOCK * 2, 2);
-            ib_field wire = IB_BYTES(((i + 1) * parts - 1 - (position - first)) * 2, 2);
+    for (unsigned i = 0; i < OPA_MFT_BLOCK; i++) {
+        unsigned index = block * OPA_MFT_BLOCK + i;
+        ib_field mask = IB_BYTES(i * 8, 8);
 
-            if (smp->set)
-                ib_put(masks, model, ib_get(data, wire));
-            ib_put(data, wire, ib_get(masks, model));
-        }
+        if (smp->set)
+            sim_write_mft_masks(smp->sim, smp->node, index, first, count, ib_get(data, mask));
+        ib_put(data, mask, sim_mft_masks(smp->sim, smp->node, index, first, count));
     }
 }
 

@@ -43,6 +43,12 @@ static bool reboot(const struct action_call *call)
     return true;
 }
 
+static bool describe(const struct action_call *call)
+{
+    sim_describe(call->sim, call->node, call->word);
+    return true;
+}
+
 static bool mute(const struct action_call *call)
 {
     sim_mute(call->sim, call->node, true);
@@ -145,6 +151,7 @@ const struct action *action_at(size_t index)
         {"connect", "NODE:PORT NODE:PORT", "plug in a new cable", connect_ports},
         {"flap", "NODE:PORT COUNT TIME", "drop the link COUNT times, TIME apart", flap},
         {"reboot", "NODE", "bring it back with no LID, key or table", reboot},
+        {"describe", "NODE TEXT", "change its description", describe},
         {"mute", "NODE", "it forwards, but answers no SMP", mute},
         {"unmute", "NODE", "it answers again", unmute},
         {"slow", "NODE TIME", "its answers take TIME longer", slow},

@@ -80,6 +80,9 @@ void report_counts(const struct sim *sim, FILE *out)
     json_t *report = json_pack("{so so so}", "time", seconds(sim_now(sim)), "first_smp",
                                seconds(counts->first_smp), "last_set", seconds(counts->last_set));
 
+    json_object_set_new(report, "last_mft_set", seconds(counts->last_mft_set));
+    json_object_set_new(report, "last_join", seconds(counts->last_join));
+    set_count(report, "hosts_joined", counts->hosts_joined);
     set_count(report, "gets", counts->gets);
     set_count(report, "sets", counts->sets);
     set_count(report, "lft_sets", counts->sets_of[UMAD_SM_ATTR_LINEAR_FT]);

@@ -39,6 +39,8 @@ static const struct setting {
     {"reset-time", DURATION, AT(reset_time), "from PortState Down back to Init"},
     {"train-time", DURATION, AT(train_time), "from plugging a cable in to Init"},
     {"boot-time", DURATION, AT(boot_time), "from a reboot until the links train"},
+    {"hosts-ipv6", SWITCH, AT(hosts_ipv6), "hosts also join the groups of IPv6"},
+    {"hosts-all-partitions", SWITCH, AT(hosts_all_partitions), "hosts run IPoIB on every P_Key"},
     {"arm-time", DURATION, AT(arm_time), "Omni-Path: from Armed to NeighborNormal"},
     {"managing-hosts", PERCENT, AT(managing_hosts), "Omni-Path: hosts that get MgmtAllowed"},
     {"armed-turns-active", SWITCH, AT(armed_turns_active), "traffic may activate an Armed port"},
