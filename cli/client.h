@@ -6,6 +6,10 @@
 
 #include <jansson.h>
 
+enum {
+    CLI_PATIENCE_SECONDS = 30
+};
+
 /* 'words' are the command and its arguments. NULL if the daemon gave no answer within 'seconds';
  * an answer may still hold the daemon's "error". */
 json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,

@@ -2,13 +2,15 @@
 
 #include "cli/check.h"
 #include "cli/client.h"
+#include "cli/resolve.h"
 #include "cli/route.h"
+#include "cli/service.h"
 #include "cli/show.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/socket.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sysexits.h>
 
@@ -20,9 +22,9 @@ enum exit_status {
 };
 
 enum {
-    PATIENCE_SECONDS = 30,
     SWEEP_PATIENCE_SECONDS = 900,
     REAL_DIGITS = 9,
+    HELP_COLUMN = 26,
 };
 
 static bool says(const json_t *answer, const char *key, const char *word)
@@ -51,8 +53,21 @@ static enum exit_status judge_sweep(const json_t *answer)
     return ALL_IS_WELL;
 }
 
+static json_t *rebalance(const struct cli_options *options, char *const *arguments,
+                         struct cs_error *error)
+{
+    char *request = cli_has(options, CLI_DRY_RUN) ? "rebalance-dry-run" : "rebalance";
+
+    (void)arguments;
+    return cli_ask(options->run_dir, &request, 1, SWEEP_PATIENCE_SECONDS, error);
+}
+
+#define OPTION(name) (1U << CLI_##name)
+#define OF_SA_CLIENTS (OPTION(SA) | OPTION(PORT) | OPTION(TIMEOUT))
+#define OF_SERVICES (OF_SA_CLIENTS | OPTION(ID) | OPTION(PKEY) | OPTION(KEY) | OPTION(KEY_FILE))
+
 static const struct command {
-    const char *name;
+    const char *name; /* one word or two */
     const char *arguments;
     const char *help;
     size_t least_arguments;
@@ -60,9 +75,11 @@ static const struct command {
     void (*show)(json_t *answer);
     const char *good_if;                             /* a key that must be true, or NULL */
     enum exit_status (*judge)(const json_t *answer); /* NULL if that is all */
-    json_t *(*offline)(const struct cli_options *options,
-                       const char *argument); /* NULL if the daemon answers */
-    unsigned patience;                        /* in seconds; 0 for the usual */
+    /* If it has neither of the next two, its words go to the daemon. */
+    json_t *(*offline)(const struct cli_options *options, const char *argument);
+    cli_action *act;
+    unsigned patience; /* in seconds; 0 for the usual */
+    unsigned options;  /* that belong to it */
 } commands[] = {
     {"status", "", "the role, the fabric's size and what is wrong", 0, 0, cli_show_status,
      .judge = judge_status},
@@ -70,28 +87,48 @@ static const struct command {
     {"links", "[NODE]", "cables, with state, speed and MTU", 0, 1, .show = cli_show_links},
     {"lft", "SWITCH", "a switch's forwarding table", 1, 1, .show = cli_show_lft},
     {"path", "FROM TO", "the route between two nodes", 2, 2, cli_show_path, .good_if = "delivered"},
+    {"resolve", "NAME...", "the LID and path of hosts, GUIDs, GIDs or services", 1, SIZE_MAX,
+     cli_show_resolve, .good_if = "resolved", .act = cli_resolve, .options = OF_SA_CLIENTS},
+    {"groups", "[GROUP]", "multicast groups and groups of ports; or one's members", 0, 1,
+     .show = cli_show_groups},
+    {"partitions", "[PARTITION]", "partitions as the ports hold them; or one's members", 0, 1,
+     .show = cli_show_partitions},
+    {"qos", "[FROM TO]", "service classes; and the SL, VL and share between two hosts", 0, 2,
+     .show = cli_show_qos},
+    {"service list", "", "the registered services", 0, 0, cli_show_services,
+     .act = cli_service_list, .options = OF_SA_CLIENTS},
+    {"service register", "NAME", "register a service of this host with the SA", 1, 1,
+     cli_show_services, .act = cli_service_register, .options = OF_SERVICES | OPTION(LEASE)},
+    {"service keepalive", "NAME", "renew its lease", 1, 1, cli_show_services,
+     .act = cli_service_keepalive, .options = OF_SERVICES | OPTION(LEASE) | OPTION(EVERY)},
+    {"service delete", "NAME", "withdraw it", 1, 1, cli_show_services, .act = cli_service_delete,
+     .options = OF_SERVICES},
     {"counters", "", "the daemon's own event counters", 0, 0, .show = cli_show_counters},
     {"sweep", "", "sweep now, and show what each stage cost", 0, 0, cli_show_sweep,
      .judge = judge_sweep, .patience = SWEEP_PATIENCE_SECONDS},
+    {"rebalance", "", "move the routes back to balance now", 0, 0, cli_show_rebalance,
+     .act = rebalance, .options = OPTION(DRY_RUN)},
     {"check", "[FILE]", "check a config file; needs no daemon", 0, 1, cli_show_check,
      .good_if = "valid", .offline = cli_check},
     {"route", "FABRIC", "route an ibnetdiscover file, and judge the result; needs no daemon", 1, 1,
-     cli_show_route, .good_if = "sound", .offline = cli_route},
+     cli_show_route, .good_if = "sound", .offline = cli_route,
+     .options = OPTION(WITHOUT) | OPTION(LANES) | OPTION(CONFIG)},
 };
 
 void cli_print_help(void)
 {
     puts("Usage: fmctl [--run-dir DIR] [--json] COMMAND [ARGUMENT]...\n");
-    for (size_t i = 0; i < CS_COUNT(commands); i++)
-        printf("  %-9s%-9s %s\n", commands[i].name, commands[i].arguments, commands[i].help);
+    for (size_t i = 0; i < CS_COUNT(commands); i++) {
+        int width = printf("  %s %s", commands[i].name, commands[i].arguments);
+
+        printf("%*s%s\n", HELP_COLUMN - width, "", commands[i].help);
+    }
     puts("\nA node is named by its description or that description's first word, by a GUID or by\n"
-         "a LID. NAME:2 means a host's second port.\n\n"
-         "  --run-dir DIR   where the daemon's socket is (default " DAEMON_DEFAULT_RUN_DIR ")\n"
-         "  --json          print JSON, for scripts\n"
-         "  --without WHAT  for route: take out a SWITCH or a link, SWITCH:PORT; may be repeated\n"
-         "  --help, --version\n\n"
-         "Exit status: 0 all is well; 1 something is wrong; 2 fm is not running, or (for status)\n"
-         "is not managing the fabric yet; 64 a mistake in the command line.");
+         "a LID. NAME:2 means a host's second port. `resolve -` reads names, one a line.\n");
+    cli_print_options();
+    puts(
+        "\nExit status: 0 all is well; 1 something is wrong; 2 fm or the SA cannot be reached, or\n"
+        "(for status) fm is not managing the fabric yet; 64 a mistake in the command line.");
 }
 
 static void print_json(const json_t *answer)
@@ -111,30 +148,54 @@ static int fail(const struct cli_options *options, const char *message, int stat
     return status;
 }
 
-static const struct command *find_command(const char *name, size_t arguments,
-                                          struct cs_error *error)
+static size_t words_in(const struct command *command)
 {
-    struct cs_nearest nearest = {.typed = name};
+    return strchr(command->name, ' ') ? 2 : 1;
+}
+
+static const struct command *find_command(char *const *words, struct cs_error *error)
+{
+    char *both = cs_format("%s %s", words[0], words[1] ? words[1] : "");
+    struct cs_nearest nearest = {.typed = words[0]};
+    const struct command *found = NULL;
 
     for (size_t i = 0; i < CS_COUNT(commands); i++) {
-        const struct command *command = &commands[i];
-
-        cs_nearest_offer(&nearest, command->name);
-        if (strcmp(name, command->name) != 0)
-            continue;
-        if (arguments >= command->least_arguments && arguments <= command->most_arguments)
-            return command;
-        cs_fail(error, "usage: fmctl %s %s%s", command->name, command->arguments,
-                arguments > command->most_arguments && command->most_arguments
-                    ? " (put a name that has spaces in quotes)"
-                    : "");
-        return NULL;
+        cs_nearest_offer(&nearest, words_in(&commands[i]) == 1 ? commands[i].name : "service");
+        if (strcmp(words_in(&commands[i]) == 1 ? words[0] : both, commands[i].name) == 0)
+            found = &commands[i];
     }
-    if (cs_nearest_is_close(&nearest))
-        cs_fail(error, "there is no command \"%s\"; the nearest is \"%s\"", name, nearest.best);
+    free(both);
+    if (strcmp(words[0], "service") == 0)
+        cs_fail(error,
+                "usage: fmctl service register|keepalive|delete NAME, or fmctl service list");
+    else if (cs_nearest_is_close(&nearest))
+        cs_fail(error, "there is no command \"%s\"; the nearest is \"%s\"", words[0], nearest.best);
     else
-        cs_fail(error, "there is no command \"%s\"; fmctl --help lists them", name);
-    return NULL;
+        cs_fail(error, "there is no command \"%s\"; fmctl --help lists them", words[0]);
+    return found;
+}
+
+static bool check_usage(const struct cli_options *options, const struct command *command,
+                        size_t arguments, struct cs_error *error)
+{
+    if (arguments < command->least_arguments || arguments > command->most_arguments)
+        return cs_fail(error, "usage: fmctl %s %s%s", command->name, command->arguments,
+                       arguments > command->most_arguments && command->most_arguments
+                           ? " (put a name that has spaces in quotes)"
+                           : "");
+    for (enum cli_option option = 0; option < CLI_RUN_DIR; option++) {
+        const struct command *owner = commands;
+
+        if (!cli_has(options, option) || (command->options >> option & 1))
+            continue;
+        while (!(owner->options >> option & 1))
+            owner++;
+        return cs_fail(error, "--%s belongs to the command %s, not to %s", cli_option_name(option),
+                       owner->name, command->name);
+    }
+    if (options->every && options->lease && options->every >= options->lease * CS_SECOND)
+        return cs_fail(error, "--every must be shorter than --lease");
+    return true;
 }
 
 static int present(const struct cli_options *options, const struct command *command, json_t *answer)
@@ -155,18 +216,18 @@ static int present(const struct cli_options *options, const struct command *comm
 int cli_run(const struct cli_options *options, char *const *words, size_t count)
 {
     struct cs_error error;
-    const struct command *command = find_command(words[0], count - 1, &error);
+    const struct command *command = find_command(words, &error);
     json_t *answer;
 
-    if (!command)
+    if (!command || !check_usage(options, command, count - words_in(command), &error))
         return fail(options, error.message, EX_USAGE);
-    if (options->without_count && command->offline != cli_route)
-        return fail(options, "--without belongs to the command route", EX_USAGE);
     if (command->offline)
         answer = command->offline(options, words[1]);
+    else if (command->act)
+        answer = command->act(options, words + words_in(command), &error);
     else
         answer = cli_ask(options->run_dir, words, count,
-                         command->patience ? command->patience : PATIENCE_SECONDS, &error);
+                         command->patience ? command->patience : CLI_PATIENCE_SECONDS, &error);
     if (!answer)
         return fail(options, error.message, NOT_MANAGING);
 

@@ -2,15 +2,14 @@
 #ifndef FM_CLI_COMMANDS_H
 #define FM_CLI_COMMANDS_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "cli/options.h"
 
-struct cli_options {
-    const char *run_dir;
-    bool json;
-    const char **without; /* for `route` */
-    size_t without_count;
-};
+#include <jansson.h>
+
+/* 'arguments' end with NULL. Returns NULL if whoever was asked cannot be reached; an answer may
+ * still hold an "error". */
+typedef json_t *cli_action(const struct cli_options *options, char *const *arguments,
+                           struct cs_error *error);
 
 void cli_print_help(void);
 /* 'words' are the command and its arguments, and end with NULL. Returns the exit status. */

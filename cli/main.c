@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cs/alloc.h"
-#include "daemon/socket.h"
 
 #include <getopt.h>
 #include <locale.h>
@@ -11,39 +10,22 @@
 
 static int run(int argc, char **argv, const char **without)
 {
-    static const struct option known[] = {
-        {"run-dir", required_argument, NULL, 'r'}, {"json", no_argument, NULL, 'j'},
-        {"without", required_argument, NULL, 'w'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},       {0},
-    };
-    struct cli_options options = {.run_dir = DAEMON_DEFAULT_RUN_DIR, .without = without};
-    int option;
+    struct cli_options options;
 
-    while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1) {
-        switch (option) {
-        case 'r':
-            options.run_dir = optarg;
-            break;
-        case 'j':
-            options.json = true;
-            break;
-        case 'w':
-            without[options.without_count++] = optarg;
-            break;
-        case 'h':
-            cli_print_help();
-            return EXIT_SUCCESS;
-        case 'v':
-            puts("fmctl " FM_VERSION);
-            return EXIT_SUCCESS;
-        default:
-            fputs("Try 'fmctl --help'.\n", stderr);
-            return EX_USAGE;
-        }
+    if (!cli_read_options(argc, argv, without, &options)) {
+        fputs("Try 'fmctl --help'.\n", stderr);
+        return EX_USAGE;
     }
-    if (optind == argc || strcmp(argv[optind], "help") == 0) {
+    if (cli_has(&options, CLI_VERSION)) {
+        puts("fmctl " FM_VERSION);
+        return EXIT_SUCCESS;
+    }
+
+    bool wants_help =
+        cli_has(&options, CLI_HELP) || (optind < argc && strcmp(argv[optind], "help") == 0);
+    if (wants_help || optind == argc) {
         cli_print_help();
-        return optind == argc ? EX_USAGE : EXIT_SUCCESS;
+        return wants_help ? EXIT_SUCCESS : EX_USAGE;
     }
     return cli_run(&options, argv + optind, (size_t)(argc - optind));
 }

@@ -1,6 +1,7 @@
 #include "cli/show.h"
 
 #include "cli/table.h"
+#include "cs/alloc.h"
 #include "cs/text.h"
 
 #include <stdio.h>
@@ -76,6 +77,8 @@ void cli_show_status(json_t *answer)
            TEXT(answer, "links"));
     if (has(answer, "routing"))
         printf(LABEL "%s\n", "routing", sentence(answer, "routing"));
+    if (has(answer, "drifting"))
+        printf(LABEL "routes are moving back to balance\n", "");
     if (has(answer, "last_sweep"))
         show_sweep_line("last sweep", json_object_get(answer, "last_sweep"));
     if (has(answer, "sweeping"))
@@ -210,7 +213,10 @@ void cli_show_route(json_t *answer)
         printf(LABEL "failed: %s\n", "check", sentence(answer, "finding"));
         return;
     }
-    printf(LABEL "%s\n", "root", TEXT(answer, "root"));
+    printf(LABEL "%s\n", "routing",
+           has(answer, "routing") ? sentence(answer, "routing") : TEXT(answer, "root"));
+    if (json_object_get(answer, "routes_moved"))
+        printf(LABEL "%s working routes moved\n", "repair", TEXT(answer, "routes_moved"));
     printf(LABEL "no credit loop; %s of %s host pairs unreachable\n", "check",
            TEXT(answer, "unreachable_pairs"), TEXT(answer, "pairs"));
     printf(LABEL "%s switches on average, %s at most\n", "hops", TEXT(answer, "mean_hops"),
@@ -221,4 +227,36 @@ void cli_show_route(json_t *answer)
                TEXT(answer, "load_bound"));
     printf(LABEL "%s of a link for shift traffic, %s for random traffic\n", "bandwidth",
            TEXT(answer, "shift_bw"), TEXT(answer, "random_bw"));
+}
+
+void cli_show_rebalance(json_t *answer)
+{
+    static const struct {
+        const char *label;
+        const char *key;
+    } figures[] = {
+        {"host pairs on the busiest link", "max_link_load"},
+        {"  the least that is possible", "load_bound"},
+        {"bandwidth for shift traffic", "shift_bw"},
+        {"bandwidth for random traffic", "random_bw"},
+        {"switches passed, on average", "mean_hops"},
+    };
+    static const struct cli_column columns[] = {
+        {"", "label", false}, {"BEFORE", "before", true}, {"AFTER", "after", true}, {0}};
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < CS_COUNT(figures); i++)
+        json_array_append_new(
+            rows,
+            json_pack("{ss sO? sO?}", "label", figures[i].label, "before",
+                      json_object_get(json_object_get(answer, "before"), figures[i].key), "after",
+                      json_object_get(json_object_get(answer, "after"), figures[i].key)));
+    cli_print_table(columns, rows);
+    json_decref(rows);
+    if (json_integer_value(json_object_get(answer, "lids_moved")))
+        printf("%s %s destinations and %s routes, with %s table blocks\n",
+               has(answer, "dry_run") ? "would move" : "moved", TEXT(answer, "lids_moved"),
+               TEXT(answer, "routes_moved"), TEXT(answer, "blocks_written"));
+    else
+        puts("already balanced");
 }

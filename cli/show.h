@@ -13,5 +13,11 @@ void cli_show_lft(json_t *answer);
 void cli_show_path(json_t *answer);
 void cli_show_check(json_t *answer);
 void cli_show_route(json_t *answer);
+void cli_show_rebalance(json_t *answer);
+void cli_show_groups(json_t *answer);
+void cli_show_partitions(json_t *answer);
+void cli_show_qos(json_t *answer);
+void cli_show_services(json_t *answer);
+void cli_show_resolve(json_t *answer);
 
 #endif

@@ -8,6 +8,26 @@
 #include <string.h>
 #include <wchar.h>
 
+static struct cli_cell list_cell(const json_t *list)
+{
+    static const char more[] = "...";
+    struct cli_cell cell = {""};
+    size_t used = 0;
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach(list, i, item) {
+        struct cli_cell part = cli_cell(item);
+        bool fits = used + strlen(part.text) + 2 + sizeof(more) <= sizeof(cell.text);
+
+        used += (size_t)snprintf(cell.text + used, sizeof(cell.text) - used, "%s%s", i ? " " : "",
+                                 fits ? part.text : more);
+        if (!fits)
+            break;
+    }
+    return cell;
+}
+
 struct cli_cell cli_cell(const json_t *value)
 {
     struct cli_cell cell = {"-"};
@@ -21,6 +41,8 @@ struct cli_cell cli_cell(const json_t *value)
         snprintf(cell.text, size, "%.9g", json_real_value(value));
     else if (json_is_boolean(value))
         snprintf(cell.text, size, "%s", json_is_true(value) ? "yes" : "no");
+    else if (json_array_size(value))
+        cell = list_cell(value);
     return cell;
 }
 

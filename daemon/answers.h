@@ -4,6 +4,8 @@
 
 #include "daemon/keeper.h"
 #include "daemon/options.h"
+#include "daemon/records.h"
+#include "sa/sa.h"
 
 #include <jansson.h>
 
@@ -12,6 +14,7 @@ struct daemon_view {
     const struct daemon_options *options;
     const char *config_hash;
     struct sm *sm;
+    struct sa *sa;
     struct daemon_keeper *keeper;
     struct cs_counters *counters;
 };
@@ -23,18 +26,30 @@ enum {
 struct daemon_question {
     const struct daemon_view *view;
     const struct sm_report *report;
+    const json_t *request;                        /* the command and all its arguments */
     const char *arguments[DAEMON_MOST_ARGUMENTS]; /* NULL where none was given */
     struct cs_error *error;
 };
 
-/* Each returns NULL on failure. The last four need the report to have a fabric. */
+/* Each returns NULL on failure. */
 json_t *daemon_answer_status(const struct daemon_question *question);
 json_t *daemon_answer_sweep(const struct daemon_question *question);
 json_t *daemon_answer_counters(const struct daemon_question *question);
+json_t *daemon_answer_rebalance(const struct daemon_question *question);
+json_t *daemon_answer_dry_run(const struct daemon_question *question);
+json_t *daemon_answer_services(const struct daemon_question *question);
+/* These need the report to have a fabric. */
 json_t *daemon_answer_nodes(const struct daemon_question *question);
 json_t *daemon_answer_links(const struct daemon_question *question);
 json_t *daemon_answer_lft(const struct daemon_question *question);
 json_t *daemon_answer_path(const struct daemon_question *question);
+json_t *daemon_answer_resolve(const struct daemon_question *question);
+json_t *daemon_answer_groups(const struct daemon_question *question);
+json_t *daemon_answer_partitions(const struct daemon_question *question);
+json_t *daemon_answer_qos(const struct daemon_question *question);
+
+/* A row in the list of a group's or partition's members. Takes over 'membership'. */
+json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid, json_t *membership);
 
 /* A string, since JSON's numbers do not hold 64 bits everywhere. */
 static inline json_t *daemon_json_guid(uint64_t guid)

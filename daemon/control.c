@@ -10,9 +10,16 @@
 
 enum {
     MOST_CLIENTS = 64, /* the next ones wait in the socket's backlog */
-    LONGEST_REQUEST = 4096,
     PATIENCE_SECONDS = 10,
     REAL_DIGITS = 9,
+};
+
+/* What the SM must do before a command can be answered. */
+enum chore {
+    NO_CHORE,
+    SWEEP,
+    REBALANCE,
+    DRY_RUN,
 };
 
 static const struct command {
@@ -20,16 +27,23 @@ static const struct command {
     unsigned least_arguments;
     unsigned most_arguments;
     bool needs_fabric;
-    bool sweeps_first;
+    enum chore chore;
     json_t *(*answer)(const struct daemon_question *question);
 } commands[] = {
     {"status", 0, 0, .answer = daemon_answer_status},
     {"counters", 0, 0, .answer = daemon_answer_counters},
-    {"sweep", 0, 0, .sweeps_first = true, .answer = daemon_answer_sweep},
+    {"sweep", 0, 0, .chore = SWEEP, .answer = daemon_answer_sweep},
     {"nodes", 0, 1, .needs_fabric = true, .answer = daemon_answer_nodes},
     {"links", 0, 1, .needs_fabric = true, .answer = daemon_answer_links},
     {"lft", 1, 1, .needs_fabric = true, .answer = daemon_answer_lft},
     {"path", 2, 2, .needs_fabric = true, .answer = daemon_answer_path},
+    {"rebalance", 0, 0, .chore = REBALANCE, .answer = daemon_answer_rebalance},
+    {"rebalance-dry-run", 0, 0, .chore = DRY_RUN, .answer = daemon_answer_dry_run},
+    {"resolve", 1, DAEMON_LONGEST_REQUEST, .needs_fabric = true, .answer = daemon_answer_resolve},
+    {"services", 0, 0, .answer = daemon_answer_services},
+    {"groups", 0, 1, .needs_fabric = true, .answer = daemon_answer_groups},
+    {"partitions", 0, 1, .needs_fabric = true, .answer = daemon_answer_partitions},
+    {"qos", 0, 2, .needs_fabric = true, .answer = daemon_answer_qos},
 };
 
 struct client {
@@ -92,12 +106,13 @@ static void answer_from(struct client *client, const struct sm_report *report)
     const struct daemon_view *view = client->control->view;
     const struct command *command = client->command;
     struct cs_error error = {"the answer could not be put into JSON"};
-    struct daemon_question question = {.view = view, .report = report, .error = &error};
+    struct daemon_question question = {
+        .view = view, .report = report, .request = client->request, .error = &error};
     json_t *answer = NULL;
 
     for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
         question.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
-    if ((command->needs_fabric || command->sweeps_first) && !daemon_keeper_port(view->keeper))
+    if ((command->needs_fabric || command->chore) && !daemon_keeper_port(view->keeper))
         cs_fail(&error, "%s", daemon_keeper_trouble(view->keeper));
     else if (command->needs_fabric && !report->fabric)
         cs_fail(&error, "the fabric is not known %s",
@@ -108,13 +123,22 @@ static void answer_from(struct client *client, const struct sm_report *report)
     reply(client, answer, &error);
 }
 
+static enum sm_rebalance_kind kind_of(enum chore chore)
+{
+    return chore == DRY_RUN ? SM_DRY_RUN : SM_REBALANCE;
+}
+
 static void answer_when_ready(struct client *client)
 {
     const struct daemon_view *view = client->control->view;
     struct sm_report report;
 
     sm_read_report(view->sm, &report);
-    if (report.requests_served >= client->awaited_sweep || !daemon_keeper_port(view->keeper))
+
+    enum chore chore = client->command->chore;
+    uint64_t served =
+        chore == SWEEP ? report.requests_served : report.rebalances[kind_of(chore)].served;
+    if (served >= client->awaited_sweep || !daemon_keeper_port(view->keeper))
         answer_from(client, &report);
     fabric_release(report.fabric);
 }
@@ -128,7 +152,7 @@ static const struct command *find_command(const json_t *request, struct cs_error
         all_strings &= json_is_string(json_array_get(request, i));
     if (!all_strings) {
         cs_fail(error, "a request is one line of at most %d bytes, holding a JSON array of strings",
-                LONGEST_REQUEST);
+                DAEMON_LONGEST_REQUEST);
         return NULL;
     }
 
@@ -150,7 +174,7 @@ static void on_input(struct bufferevent *stream, void *self)
     size_t length;
     char *line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF);
 
-    if (!line && evbuffer_get_length(input) < LONGEST_REQUEST)
+    if (!line && evbuffer_get_length(input) < DAEMON_LONGEST_REQUEST)
         return;
     bufferevent_disable(stream, EV_READ);
     client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
@@ -160,8 +184,11 @@ static void on_input(struct bufferevent *stream, void *self)
         reply(client, NULL, &error);
         return;
     }
-    if (client->command->sweeps_first)
+    if (client->command->chore == SWEEP)
         client->awaited_sweep = sm_request_sweep(client->control->view->sm);
+    else if (client->command->chore)
+        client->awaited_sweep =
+            sm_request_rebalance(client->control->view->sm, kind_of(client->command->chore));
     answer_when_ready(client);
 }
 
@@ -191,7 +218,7 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t conne
     }
     client->control = control;
     bufferevent_setcb(client->stream, on_input, NULL, on_trouble, client);
-    bufferevent_setwatermark(client->stream, EV_READ, 0, LONGEST_REQUEST);
+    bufferevent_setwatermark(client->stream, EV_READ, 0, DAEMON_LONGEST_REQUEST);
     bufferevent_set_timeouts(client->stream, &patience, &patience);
     bufferevent_enable(client->stream, EV_READ);
     if (!free_slot(control))

@@ -4,6 +4,10 @@
 
 #include "daemon/answers.h"
 
+enum {
+    DAEMON_LONGEST_REQUEST = 4096
+};
+
 struct daemon_control;
 
 /* 'listener' stays the caller's; 'view' must outlive the result. */

@@ -150,6 +150,7 @@ static void start_machines(struct daemon *daemon, const struct daemon_options *o
         .options = options,
         .config_hash = daemon->config_hash,
         .sm = sm,
+        .sa = daemon->sa,
         .keeper = daemon_keeper_create(daemon->loop, &daemon->env, sm),
         .counters = counters,
     };

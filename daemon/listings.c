@@ -11,11 +11,6 @@ static json_t *json_name(const struct fabric *fabric, fabric_port_id port)
     return json_string(fabric_node_name(fabric, fabric->ports[port].node).text);
 }
 
-static json_t *json_gbps(uint32_t mbps)
-{
-    return mbps ? json_real(mbps / 1000.0) : json_null();
-}
-
 /* Switches first, then by name. */
 static int compare_nodes(const struct fabric *fabric, fabric_node_id left, fabric_node_id right)
 {
@@ -134,7 +129,7 @@ static json_t *describe_link(const struct fabric *fabric, fabric_port_id id)
     json_object_set_new(row, "width",
                         port->info.width ? json_integer(port->info.width) : json_null());
     json_object_set_new(row, "speed", json_string(fabric_speed_name(port->info.speed)));
-    json_object_set_new(row, "gbps", json_gbps(fabric_link_rate(&port->info)));
+    json_object_set_new(row, "gbps", daemon_json_gbps(fabric_link_rate(&port->info)));
     json_object_set_new(row, "mtu", json_integer(port->info.settings.mtu));
     json_object_set_new(row, "vls", json_integer(port->info.settings.vls));
     return row;
@@ -246,5 +241,17 @@ json_t *daemon_answer_path(const struct daemon_question *question)
         json_array_append_new(hops, describe_link(fabric, trace.exits[hop]));
     return json_pack("{so so sb so si so so}", "from", describe_end(fabric, from), "to",
                      describe_end(fabric, to), "delivered", json_is_null(obstacle), "obstacle",
-                     obstacle, "mtu", trace.mtu, "gbps", json_gbps(trace.rate), "hops", hops);
+                     obstacle, "mtu", trace.mtu, "gbps", daemon_json_gbps(trace.rate), "hops",
+                     hops);
+}
+
+json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid, json_t *membership)
+{
+    fabric_port_id port = fabric_find_port(fabric, port_guid);
+    bool known = port != FABRIC_NONE;
+
+    return json_pack("{so so? so? so so}", "name", daemon_json_owner(fabric, port_guid), "port",
+                     known ? json_integer(fabric->ports[port].number) : NULL, "lid",
+                     known ? json_integer(fabric->ports[port].info.settings.lid) : NULL,
+                     "port_guid", daemon_json_guid(port_guid), "membership", membership);
 }

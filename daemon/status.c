@@ -4,6 +4,7 @@
 #include "cs/text.h"
 
 #include <limits.h>
+#include <math.h>
 
 /* Scripts wait for a state in order to use the fabric, so each shows only once the sweep that led
  * to it is over. */
@@ -170,6 +171,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_object_set_new(status, "links", json_integer(census->links));
     json_object_set_new(status, "active_links", json_integer(census->active_links));
     json_object_set_new(status, "routing", optional_text(has_port ? report->routing : NULL));
+    json_object_set_new(status, "drifting", json_boolean(report->drifting));
     json_object_set_new(status, "sweeping", optional_text(report->stage));
     json_object_set_new(status, "last_sweep", describe_sweep(&report->last_sweep));
     json_object_set_new(status, "problems", describe_problems(&problems));
@@ -188,6 +190,45 @@ json_t *daemon_answer_sweep(const struct daemon_question *question)
     json_object_set_new(sweep, "problems_not_listed",
                         json_integer(question->report->problems.unlisted));
     return sweep;
+}
+
+static json_t *describe_quality(const struct route_quality *quality)
+{
+    enum {
+        THOUSANDTHS = 1000
+    };
+
+    return json_pack("{sI sI sf sf sf}", "max_link_load", (json_int_t)quality->max_link_load,
+                     "load_bound", (json_int_t)quality->load_bound, "shift_bw",
+                     round(quality->shift_bandwidth * THOUSANDTHS) / THOUSANDTHS, "random_bw",
+                     round(quality->random_bandwidth * THOUSANDTHS) / THOUSANDTHS, "mean_hops",
+                     round(quality->mean_hops * THOUSANDTHS) / THOUSANDTHS);
+}
+
+static json_t *describe_rebalance(const struct daemon_question *question,
+                                  enum sm_rebalance_kind kind)
+{
+    const struct sm_rebalance *outcome = &question->report->rebalances[kind];
+
+    if (outcome->refusal) {
+        cs_fail(question->error, "%s", outcome->refusal);
+        return NULL;
+    }
+    return json_pack("{sb so so sI sI sI}", "dry_run", kind == SM_DRY_RUN, "before",
+                     describe_quality(&outcome->before), "after", describe_quality(&outcome->after),
+                     "lids_moved", (json_int_t)outcome->lids_moved, "routes_moved",
+                     (json_int_t)outcome->routes_moved, "blocks_written",
+                     (json_int_t)outcome->blocks_written);
+}
+
+json_t *daemon_answer_rebalance(const struct daemon_question *question)
+{
+    return describe_rebalance(question, SM_REBALANCE);
+}
+
+json_t *daemon_answer_dry_run(const struct daemon_question *question)
+{
+    return describe_rebalance(question, SM_DRY_RUN);
 }
 
 static void add_counter(void *counters, const char *name, uint64_t value)

@@ -169,6 +169,7 @@ enum sa_service_field {
 
 enum {
     SA_SERVICE_IDENTITY_SIZE = 24, /* id and GID; the P_Key counts too */
+    SA_SERVICE_GID_AT = 8,
     SA_SERVICE_KEY_AT = 32,
     SA_SERVICE_KEY_SIZE = 16,
     SA_SERVICE_NAME_AT = 48,

@@ -1,0 +1,67 @@
+/* cli/options.h - fmctl's options. Most belong to certain commands only. */
+#ifndef FM_CLI_OPTIONS_H
+#define FM_CLI_OPTIONS_H
+
+#include "cs/clock.h"
+#include "cs/error.h"
+
+#include <stddef.h>
+
+enum cli_option {
+    CLI_WITHOUT,
+    CLI_LANES,
+    CLI_CONFIG,
+    CLI_DRY_RUN,
+    CLI_SA,
+    CLI_PORT,
+    CLI_TIMEOUT,
+    CLI_ID,
+    CLI_PKEY,
+    CLI_KEY,
+    CLI_KEY_FILE,
+    CLI_LEASE,
+    CLI_EVERY,
+    /* Any command takes the rest. */
+    CLI_RUN_DIR,
+    CLI_JSON,
+    CLI_HELP,
+    CLI_VERSION,
+    CLI_OPTIONS,
+};
+
+enum {
+    CLI_KEY_SIZE = 16
+};
+
+struct cli_options {
+    unsigned given; /* a bit for each enum cli_option */
+    const char *run_dir;
+    bool json;
+
+    /* For `route`. */
+    const char **without;
+    size_t without_count;
+    unsigned lanes; /* 0 if not given */
+    const char *config;
+
+    /* For clients of the SA. */
+    const char *port;
+    cs_time timeout;
+    uint64_t id;
+    uint16_t pkey; /* 0 if not given, like the next two */
+    uint32_t lease;
+    cs_time every;
+    uint8_t key[CLI_KEY_SIZE];
+};
+
+static inline bool cli_has(const struct cli_options *options, enum cli_option option)
+{
+    return options->given >> option & 1;
+}
+
+/* Leaves 'optind' at the first word. 'without' must have room for 'argc' names. */
+bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options);
+const char *cli_option_name(enum cli_option option);
+void cli_print_options(void);
+
+#endif

@@ -1,0 +1,188 @@
+/* Answers about partitions and service classes. */
+#include "daemon/answers.h"
+
+#include "config/policy.h"
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "fabric/blocks.h"
+#include "fabric/walk.h"
+#include "sa/view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* By the tables that the ports hold, so partitions that the settings lack show too. */
+struct holders {
+    json_int_t full;
+    json_int_t limited;
+};
+
+static void count_holders(const struct fabric *fabric, struct holders *by_pkey)
+{
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!fabric_is_end_port(fabric, port) || !fabric->ports[port].pkeys_known)
+            continue;
+        for (unsigned i = 0; i < fabric->ports[port].pkey_count; i++) {
+            uint16_t key = fabric_pkeys(fabric, port)[i];
+
+            by_pkey[key & FABRIC_PKEY_BASE].full += (key & FABRIC_PKEY_FULL) != 0;
+            by_pkey[key & FABRIC_PKEY_BASE].limited += !(key & FABRIC_PKEY_FULL);
+        }
+    }
+}
+
+static json_t *describe_partition(const struct config *config, uint16_t pkey,
+                                  struct holders holders)
+{
+    const struct config_partition *partition = config_find_partition(config, pkey);
+    struct config_choice choice = config_class_of_path(config, pkey, NULL);
+
+    return json_pack("{ss? so sI sI sb sb ss si}", "name", partition ? partition->name : NULL,
+                     "pkey", daemon_json_pkey(pkey), "full", holders.full, "limited",
+                     holders.limited, "enforce",
+                     partition && partition->enforce && config_has_partitions(config), "ipoib",
+                     partition && partition->ipoib, "class",
+                     config_class_at(config, choice.class_index)->name, "sl", choice.sl);
+}
+
+/* 0 if the name means none. */
+static uint16_t pkey_named(const struct config *config, const char *name)
+{
+    uint64_t number;
+
+    for (size_t i = 0; i < config_partition_count(config); i++) {
+        if (strcasecmp(name, config_partition_at(config, i)->name) == 0)
+            return (uint16_t)config_partition_at(config, i)->pkey;
+    }
+    return cs_parse_number(name, &number) && number <= UINT16_MAX ? number & FABRIC_PKEY_BASE : 0;
+}
+
+static json_t *list_holders(const struct config *config, struct fabric *fabric, uint16_t pkey)
+{
+    struct sa_view *view = sa_view_create(config, fabric);
+    json_t *rows = json_array();
+
+    FABRIC_EACH_PORT(port, fabric) {
+        uint16_t held = sa_key_held(view, port, pkey);
+
+        if (held)
+            json_array_append_new(
+                rows,
+                daemon_describe_member(fabric, fabric->ports[port].guid,
+                                       json_string(held & FABRIC_PKEY_FULL ? "full" : "limited")));
+    }
+    sa_view_release(view);
+    return rows;
+}
+
+json_t *daemon_answer_partitions(const struct daemon_question *question)
+{
+    const struct config *config = &question->view->options->config;
+    const char *name = question->arguments[0];
+    uint16_t named = name ? pkey_named(config, name) : 0;
+    struct holders *by_pkey = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(*by_pkey));
+    json_t *rows = json_array();
+
+    count_holders(question->report->fabric, by_pkey);
+    for (unsigned pkey = 1; pkey <= FABRIC_PKEY_BASE; pkey++) {
+        bool exists =
+            by_pkey[pkey].full || by_pkey[pkey].limited || config_find_partition(config, pkey);
+
+        if (exists && (!name || pkey == named))
+            json_array_append_new(rows, describe_partition(config, pkey, by_pkey[pkey]));
+    }
+    free(by_pkey);
+    if (json_array_size(rows))
+        return json_pack("{so so*}", "partitions", rows, "members",
+                         name ? list_holders(config, question->report->fabric, named) : NULL);
+    json_decref(rows);
+    cs_fail(question->error, "no partition has the name or P_Key \"%s\"", name);
+    return NULL;
+}
+
+static json_t *list_words(const struct config_names *names)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < names->count; i++)
+        json_array_append_new(list, json_string(names->items[i]));
+    return list;
+}
+
+static json_t *describe_class(const struct config *config, size_t index)
+{
+    const struct config_class *class = config_class_at(config, index);
+    json_t *vls = json_array();
+
+    for (uint64_t lane = 0; lane < config->lanes; lane++)
+        json_array_append_new(vls, json_integer((json_int_t)(index * config->lanes + lane)));
+    return json_pack("{ss si so sf so so so}", "name", class->name, "sl", (int)class->sl, "vls",
+                     vls, "share", config_class_share(config, index), "partitions",
+                     list_words(&class->partitions), "service_ids", list_words(&class->service_ids),
+                     "mgids", list_words(&class->mgids));
+}
+
+/* The VL on each link of the route; null where the SM has written no table. */
+static json_t *list_vls(const struct fabric *fabric, const struct fabric_trace *trace, unsigned sl)
+{
+    json_t *vls = json_array();
+
+    for (unsigned hop = 0; hop < trace->hops; hop++) {
+        unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
+        const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
+
+        json_array_append_new(vls, map ? json_integer(map->vls[sl]) : json_null());
+    }
+    return vls;
+}
+
+static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
+                         struct fabric_match to)
+{
+    const struct config *config = view->config;
+    json_t *rows = json_array();
+    struct fabric_trace trace;
+
+    fabric_trace(view->fabric, from.port, to.lid, &trace);
+    for (unsigned pkey = 1; pkey <= FABRIC_PKEY_BASE; pkey++) {
+        if (!sa_can_talk_in(view, from.port, to.port, pkey))
+            continue;
+
+        const struct config_partition *partition = config_find_partition(config, pkey);
+        struct config_choice choice = config_class_of_path(config, pkey, NULL);
+        json_array_append_new(
+            rows, json_pack("{ss? so ss ss si so sf}", "partition",
+                            partition ? partition->name : NULL, "pkey", daemon_json_pkey(pkey),
+                            "rule", choice.rule == CONFIG_BY_PARTITION ? "partition" : "default",
+                            "class", config_class_at(config, choice.class_index)->name, "sl",
+                            choice.sl, "vls", list_vls(view->fabric, &trace, choice.sl), "share",
+                            config_class_share(config, choice.class_index)));
+    }
+    return rows;
+}
+
+json_t *daemon_answer_qos(const struct daemon_question *question)
+{
+    const struct config *config = &question->view->options->config;
+    struct fabric *fabric = question->report->fabric;
+    struct fabric_match from = {fabric->local_port, 0, FABRIC_NONE};
+    struct fabric_match to;
+    const char *source = question->arguments[1] ? question->arguments[0] : NULL;
+    const char *destination = question->arguments[source != NULL];
+    json_t *pair = NULL;
+
+    if (destination) {
+        if ((source && !fabric_lookup(fabric, source, &from, question->error)) ||
+            !fabric_lookup(fabric, destination, &to, question->error))
+            return NULL;
+
+        struct sa_view *view = sa_view_create(config, fabric);
+        pair = list_pair(view, from, to);
+        sa_view_release(view);
+    }
+
+    json_t *classes = json_array();
+    for (size_t i = 0; i < config_class_count(config); i++)
+        json_array_append_new(classes, describe_class(config, i));
+    return json_pack("{so so*}", "classes", classes, "pair", pair);
+}

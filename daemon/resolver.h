@@ -1,0 +1,31 @@
+/* daemon/resolver.h - turns a name into a LID and a path. The daemon's snapshot and the SA's
+ * answers are two sources for the same steps. */
+#ifndef FM_DAEMON_RESOLVER_H
+#define FM_DAEMON_RESOLVER_H
+
+#include "daemon/records.h"
+#include "fabric/names.h"
+#include "sa/path.h"
+
+struct daemon_resolver {
+    void *source;
+    /* The nodes and their LIDs; it need have no cables. Called at most once. May return NULL. */
+    const struct fabric *(*nodes)(void *source);
+    /* The ServiceRecords with this name, for the caller to free. */
+    uint8_t *(*services)(void *source, const char *name, size_t *count);
+    /* Fills a zeroed record with the path from here to the wish's DGID or DLID. */
+    bool (*path)(void *source, const struct sa_path_wish *wish, uint8_t *record);
+
+    /* Private; they start zeroed. */
+    bool asked_for_nodes;
+    const struct fabric *fabric;
+    struct fabric_directory *directory;
+};
+
+/* Asks for the nodes now, so that every row names its node. */
+void daemon_resolver_prepare(struct daemon_resolver *resolver);
+/* Appends to 'rows' one for the name, or one for each instance of a service. */
+void daemon_resolve(struct daemon_resolver *resolver, const char *name, json_t *rows);
+void daemon_resolver_finish(struct daemon_resolver *resolver);
+
+#endif
