@@ -13,7 +13,7 @@ static const char standard_fabric[] = "Ca 1 \"H1\"\n[1] \"S1\"[1]\n"
                                       "Switch 8 \"S2\" # \"S2\" enhanced port 0\n"
                                       "[7] \"S1\"[7] # 4xEDR\n";
 
-struct lab *lab_create(const char *text)
+struct lab *lab_create_of_family(const char *text, bool omni_path)
 {
     struct lab *lab = cs_alloc(1, sizeof(*lab));
     struct sim_options options = sim_defaults();
@@ -27,6 +27,7 @@ struct lab *lab_create(const char *text)
     if (!fabric)
         abort();
     options.junk = options.armed_turns_active = false;
+    options.omni_path = omni_path;
     lab->sim = sim_create(fabric, &options);
     lab->h1 = fabric->local_port;
     lab->client = sim_open(lab->sim, lab->h1);
@@ -36,21 +37,31 @@ struct lab *lab_create(const char *text)
     return lab;
 }
 
+struct lab *lab_create(const char *text)
+{
+    return lab_create_of_family(text, false);
+}
+
 void lab_destroy(struct lab *lab)
 {
     sim_destroy(lab->sim);
     free(lab);
 }
 
-int lab_setup(void **state)
+void lab_find_standard_ports(struct lab *lab)
 {
-    struct lab *lab = lab_create(standard_fabric);
-
     lab->h2a = lab_port(lab, "H2", 1);
     lab->h2b = lab_port(lab, "H2", 2);
     lab->h3 = lab_port(lab, "H3", 1);
     lab->s1 = lab_port(lab, "S1", 0);
     lab->s2 = lab_port(lab, "S2", 0);
+}
+
+int lab_setup(void **state)
+{
+    struct lab *lab = lab_create(standard_fabric);
+
+    lab_find_standard_ports(lab);
     *state = lab;
     return 0;
 }
@@ -109,12 +120,27 @@ static void plant_routes(const struct lab *lab, fabric_port_id target)
     free(ways);
 }
 
-void lab_plant_running_fabric(struct lab *lab)
+void lab_plant_lids_and_routes(struct lab *lab)
 {
     const struct fabric *fabric = sim_fabric(lab->sim);
     uint16_t lid = 0;
 
     /* LIDs are even, which leaves room for an LMC of 1. */
+    FABRIC_EACH_PORT(port, fabric) {
+        if (fabric_is_end_port(fabric, port)) {
+            lid += 2;
+            lab_plant(lab, port, IB_PORT_LID, lid);
+            lab_plant(lab, port, IB_PORT_SM_LID, lab_lid(lab, lab->h1));
+            plant_routes(lab, port);
+        }
+    }
+}
+
+void lab_plant_running_fabric(struct lab *lab)
+{
+    const struct fabric *fabric = sim_fabric(lab->sim);
+
+    lab_plant_lids_and_routes(lab);
     FABRIC_EACH_PORT(port, fabric) {
         fabric_port_id peer = fabric->ports[port].peer;
 
@@ -124,12 +150,6 @@ void lab_plant_running_fabric(struct lab *lab)
             lab_plant(lab, port, IB_PORT_NEIGHBOR_MTU,
                       CS_MIN(lab_field(lab, port, IB_PORT_MTU_CAP),
                              lab_field(lab, peer, IB_PORT_MTU_CAP)));
-        if (fabric_is_end_port(fabric, port)) {
-            lid += 2;
-            lab_plant(lab, port, IB_PORT_LID, lid);
-            lab_plant(lab, port, IB_PORT_SM_LID, lab_lid(lab, lab->h1));
-            plant_routes(lab, port);
-        }
     }
 }
 
@@ -217,15 +237,22 @@ struct sim_message *lab_await(const struct lab *lab, struct sim_client *client)
     return message;
 }
 
-static int await_status(struct lab *lab)
+struct sim_message *lab_await_response(const struct lab *lab)
 {
     struct sim_message *message = lab_await(lab, lab->client);
-    int status = LAB_NO_ANSWER;
 
     while (message && ib_get(message->mad, IB_MAD_METHOD) == UMAD_METHOD_TRAP) {
         free(message);
         message = lab_await(lab, lab->client);
     }
+    return message;
+}
+
+static int await_status(struct lab *lab)
+{
+    struct sim_message *message = lab_await_response(lab);
+    int status = LAB_NO_ANSWER;
+
     if (message && !message->status) {
         status = (int)ib_get(message->mad, IB_SMP_STATUS);
         memcpy(lab->data, message->mad + IB_SMP_DATA, sizeof(lab->data));

@@ -33,6 +33,7 @@ struct lab {
 
 /* Without junk, and with no port that turns Active by itself. 'text' is a dump or a shape. */
 struct lab *lab_create(const char *text);
+struct lab *lab_create_of_family(const char *text, bool omni_path);
 void lab_destroy(struct lab *lab);
 
 int lab_setup(void **state);
@@ -43,6 +44,8 @@ int lab_teardown(void **state);
 #define RUNNING_LAB_TEST(test) \
     cmocka_unit_test_setup_teardown(test, lab_setup_running, lab_teardown)
 
+void lab_find_standard_ports(struct lab *lab);
+void lab_plant_lids_and_routes(struct lab *lab);
 void lab_plant_running_fabric(struct lab *lab);
 fabric_port_id lab_port(const struct lab *lab, const char *node, unsigned number);
 fabric_node_id lab_node(const struct lab *lab, fabric_port_id port);
@@ -60,6 +63,8 @@ void lab_build(struct lab *lab, uint8_t *mad, uint8_t method, fabric_port_id to,
 int lab_post(const struct lab *lab, const uint8_t *mad);
 /* Runs until the client has a message, for the caller to free; NULL after 10 s without one. */
 struct sim_message *lab_await(const struct lab *lab, struct sim_client *client);
+/* The same for the lab's own client, passing over traps. */
+struct sim_message *lab_await_response(const struct lab *lab);
 
 /* Each returns the response's status, or LAB_NO_ANSWER. */
 int lab_exchange(struct lab *lab, const uint8_t *mad);

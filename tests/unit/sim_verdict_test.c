@@ -415,6 +415,43 @@ static void a_refused_host_joins_again_only_when_told_to(void **state)
     assert_int_equal(sa.joins, 4 + 3);
 }
 
+static void hosts_may_join_for_ipv6_and_in_every_partition(void **state)
+{
+    struct lab *lab = *state;
+    struct fake_sa sa = start_sa(lab);
+    struct sim_verdict verdict;
+
+    sim_options(lab->sim)->hosts_ipv6 = sim_options(lab->sim)->hosts_all_partitions = true;
+    assert_int_equal(lab_get(lab, lab->h3, UMAD_SM_ATTR_PKEY_TABLE, 0), 0);
+    ib_put(lab->data, IB_BYTES(2, 4), 0x00058005);
+    assert_int_equal(lab_set(lab, lab->h3, UMAD_SM_ATTR_PKEY_TABLE, 0), 0);
+    sim_start_hosts(lab->sim);
+    serve(&sa);
+    sim_judge(lab->sim, 0, &verdict);
+    assert_int_equal(verdict.memberships, (4 + 1) * 5);
+    assert_int_equal(sim_counts(lab->sim)->hosts_joined, 4);
+
+    /* Memberships end with their partition. */
+    ib_put(lab->data, IB_BYTES(2, 4), 0);
+    assert_int_equal(lab_set(lab, lab->h3, UMAD_SM_ATTR_PKEY_TABLE, 0), 0);
+    assert_int_equal(sim_counts(lab->sim)->hosts_joined, 3);
+    serve(&sa);
+    sim_judge(lab->sim, 0, &verdict);
+    assert_int_equal(verdict.memberships, 4 * 5);
+}
+
+static void the_watch_finds_the_write_that_closes_a_multicast_loop(void **state)
+{
+    struct lab *lab = *state;
+
+    sim_options(lab->sim)->watch = true;
+    ib_put(lab->data, IB_BYTES(2, 2), 1 << 7 | 1 << 8);
+    assert_int_equal(lab_set(lab, lab->s1, UMAD_SM_ATTR_MCAST_FT, 0), 0);
+    lab_expect_no_rule(lab);
+    assert_int_equal(lab_set(lab, lab->s2, UMAD_SM_ATTR_MCAST_FT, 0), 0);
+    lab_expect_rule(lab, SIM_RULE_MULTICAST_LOOPED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -431,6 +468,8 @@ int main(void)
         cmocka_unit_test(any_member_with_a_wrong_key_mtu_or_lane_is_found),
         cmocka_unit_test(multicast_joins_the_credit_graph),
         RUNNING_LAB_TEST(a_refused_host_joins_again_only_when_told_to),
+        RUNNING_LAB_TEST(hosts_may_join_for_ipv6_and_in_every_partition),
+        RUNNING_LAB_TEST(the_watch_finds_the_write_that_closes_a_multicast_loop),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

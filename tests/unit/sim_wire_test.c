@@ -326,6 +326,20 @@ static void random_mads_do_no_harm(void **state)
     assert_in_range(sim_counts(lab->sim)->refused, 1000, 29000);
 }
 
+static void a_new_description_raises_a_trap(void **state)
+{
+    struct lab *lab = *state;
+
+    sim_describe(lab->sim, lab_node(lab, lab->h3), "renamed");
+
+    struct sim_message *trap = lab_await(lab, lab->client);
+    assert_int_equal(ib_get(trap->mad + IB_SMP_DATA, IB_NOTICE_TRAP), UMAD_SM_LOCAL_CHANGES_TRAP);
+    assert_true(ib_get(trap->mad + IB_SMP_DATA, IB_TRAP144_HAS_FLAGS));
+    free(trap);
+    assert_int_equal(lab_get(lab, lab->h3, UMAD_SM_ATTR_NODE_DESC, 0), 0);
+    assert_string_equal(lab->data, "renamed");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -342,6 +356,7 @@ int main(void)
         RUNNING_LAB_TEST(traps_can_storm_and_need_a_route),
         cmocka_unit_test(loss_and_delay_replay_from_the_seed),
         RUNNING_LAB_TEST(random_mads_do_no_harm),
+        RUNNING_LAB_TEST(a_new_description_raises_a_trap),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
