@@ -1,5 +1,6 @@
 #include "cli/route.h"
 
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "fabric/census.h"
 #include "fabric/dump.h"
@@ -7,6 +8,7 @@
 #include "route/check.h"
 #include "route/quality.h"
 #include "route/unicast.h"
+#include "sm/hints.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,7 +17,7 @@ struct rehearsal {
     struct fabric *fabric;
     struct route_lids *lids;
     struct route_job job;
-    fabric_node_id root;
+    struct route_tables plan;
     bool passed;
     struct route_verdict verdict;
 };
@@ -34,7 +36,7 @@ static bool assign_lids(struct rehearsal *rehearsal, struct cs_error *error)
         fabric->ports[end].info.settings.lid = ++top;
         rehearsal->lids[end] = (struct route_lids){top, 1};
     }
-    rehearsal->job = (struct route_job){.fabric = fabric, .lids = rehearsal->lids, .top = top};
+    rehearsal->job.top = top;
     return top <= FABRIC_MAX_UNICAST_LID ||
            cs_fail(error, "the fabric needs %u LIDs, and there are only %d", top,
                    FABRIC_MAX_UNICAST_LID);
@@ -43,17 +45,16 @@ static bool assign_lids(struct rehearsal *rehearsal, struct cs_error *error)
 static void route(struct rehearsal *rehearsal)
 {
     struct fabric *fabric = rehearsal->fabric;
-    struct route_tables tables = route_unicast(&rehearsal->job, ROUTE_KEEPING);
+    struct route_tables *plan = &rehearsal->plan;
 
-    rehearsal->passed = route_check(&rehearsal->job, tables.by_node, &rehearsal->verdict);
-    rehearsal->root = tables.root;
-    if (tables.root != FABRIC_NONE)
-        rehearsal->job.root_guid = fabric->nodes[tables.root].info.guid;
+    route_tables_free(plan);
+    *plan = route_unicast(&rehearsal->job, ROUTE_KEEPING);
+    rehearsal->job.trees = plan->trees;
+    rehearsal->passed = route_check(&rehearsal->job, plan->by_node, &rehearsal->verdict);
     FABRIC_EACH_NODE(id, fabric) {
         fabric_lft_release(fabric->nodes[id].lft);
-        fabric->nodes[id].lft = fabric_lft_share(tables.by_node[id]);
+        fabric->nodes[id].lft = fabric_lft_share(plan->by_node[id]);
     }
-    route_tables_free(&tables);
 }
 
 /* A switch's hosts stay cabled to it, so that they show as cut off. */
@@ -82,9 +83,10 @@ static json_t *rounded(double value)
     return json_real(round(value * 1000) / 1000);
 }
 
-static void add_quality(json_t *answer, const struct fabric *fabric)
+static void add_quality(json_t *answer, const struct route_job *job)
 {
-    struct route_quality quality = route_measure(fabric);
+    const struct fabric *fabric = job->fabric;
+    struct route_quality quality = route_measure_in_order(fabric, job->hints);
     fabric_port_id busiest = quality.busiest_link;
 
     json_object_set_new(answer, "pairs", json_integer((json_int_t)quality.pairs));
@@ -105,16 +107,17 @@ static void add_quality(json_t *answer, const struct fabric *fabric)
 static json_t *describe(const struct rehearsal *rehearsal)
 {
     const struct fabric *fabric = rehearsal->fabric;
+    const struct route_tables *plan = &rehearsal->plan;
     struct fabric_census census = fabric_census(fabric);
     json_t *answer = json_pack(
-        "{si si si ss? sb sb ss?}", "switches", census.switches, "hosts", census.hosts, "links",
-        census.links, "root",
-        rehearsal->root == FABRIC_NONE ? NULL : fabric_node_name(fabric, rehearsal->root).text,
-        "sound", false, "credit_loop", rehearsal->verdict.has_loop, "finding",
+        "{si si si ss si ss? sb sb ss?}", "switches", census.switches, "hosts", census.hosts,
+        "links", census.links, "routing", plan->description, "lanes", rehearsal->job.lanes, "root",
+        plan->root == FABRIC_NONE ? NULL : fabric_node_name(fabric, plan->root).text, "sound",
+        false, "credit_loop", rehearsal->verdict.has_loop, "finding",
         rehearsal->passed ? NULL : rehearsal->verdict.finding.message);
 
     if (rehearsal->passed)
-        add_quality(answer, fabric);
+        add_quality(answer, &rehearsal->job);
     return answer;
 }
 
@@ -131,9 +134,30 @@ static json_t *rehearse(struct rehearsal *rehearsal, const struct cli_options *o
         if (!take_out(rehearsal->fabric, options->without[i], error))
             return NULL;
     }
-    if (options->without_count)
-        route(rehearsal);
-    return describe(rehearsal);
+    if (!options->without_count)
+        return describe(rehearsal);
+    route(rehearsal);
+
+    json_t *answer = describe(rehearsal);
+    json_object_set_new(answer, "routes_moved",
+                        json_integer((json_int_t)rehearsal->plan.routes_moved));
+    return answer;
+}
+
+/* A name that fits nothing would make the figures those of another config, so it is refused. */
+static bool configure(struct rehearsal *rehearsal, const struct cli_options *options,
+                      struct cs_error *error)
+{
+    struct config config = config_defaults();
+    struct config_errors errors;
+    struct sm_problems problems = {0};
+
+    if (options->config && !config_read(options->config, &config, &errors))
+        return cs_fail(error, "%s", errors.items[0].message);
+    rehearsal->job.lanes = options->lanes ? options->lanes : (unsigned)config.lanes;
+    rehearsal->job.hints = sm_hints_resolve(&config, rehearsal->fabric, &problems);
+    config_release(&config);
+    return !problems.listed || cs_fail(error, "%s: %s", options->config, problems.items[0].text);
 }
 
 json_t *cli_route(const struct cli_options *options, const char *path)
@@ -144,8 +168,12 @@ json_t *cli_route(const struct cli_options *options, const char *path)
 
     if (rehearsal.fabric) {
         rehearsal.lids = cs_alloc(rehearsal.fabric->port_count, sizeof(*rehearsal.lids));
-        answer = rehearse(&rehearsal, options, &error);
+        rehearsal.job = (struct route_job){.fabric = rehearsal.fabric, .lids = rehearsal.lids};
+        if (configure(&rehearsal, options, &error))
+            answer = rehearse(&rehearsal, options, &error);
     }
+    sm_hints_free(&rehearsal.job.hints);
+    route_tables_free(&rehearsal.plan);
     free(rehearsal.lids);
     fabric_release(rehearsal.fabric);
     return answer ? answer : json_pack("{ss}", "error", error.message);

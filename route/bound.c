@@ -1,72 +1,39 @@
 #include "route/bound.h"
 
 #include "cs/alloc.h"
-#include "route/graph.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-/* From one switch, to the hosts on all others that it can reach. */
-struct reach {
-    uint64_t hosts;
-    uint64_t links_crossed;
-};
-
-/* 'depths' and 'queue' are scratch space. A depth of 0 means not reached. */
-static struct reach reach_from(const struct route_graph *graph, uint32_t start, uint32_t *depths,
-                               uint32_t *queue)
-{
-    struct reach reach = {0};
-    size_t queued = 0;
-
-    memset(depths, 0, graph->switch_count * sizeof(*depths));
-    depths[start] = 1;
-    queue[queued++] = start;
-    for (size_t next = 0; next < queued; next++) {
-        const struct route_switch *from = &graph->switches[queue[next]];
-
-        for (uint32_t link = from->first_link; link < from->end_link; link++) {
-            uint32_t to = graph->links[link].to;
-
-            if (depths[to])
-                continue;
-            depths[to] = depths[queue[next]] + 1;
-            queue[queued++] = to;
-            reach.hosts += graph->switches[to].hosts;
-            reach.links_crossed += (uint64_t)graph->switches[to].hosts * (depths[to] - 1);
-        }
-    }
-    return reach;
-}
 
 static uint64_t spread(uint64_t load, uint64_t links)
 {
     return links ? (load + links - 1) / links : 0;
 }
 
-uint64_t route_load_bound(const struct fabric *fabric)
+uint64_t route_load_bound(const struct route_graph *graph)
 {
-    struct route_graph graph = route_graph_build(fabric, 0);
-    uint32_t *depths = cs_alloc(graph.switch_count, sizeof(*depths));
-    uint32_t *queue = cs_alloc(graph.switch_count, sizeof(*queue));
+    uint32_t *distances = cs_alloc(graph->switch_count, sizeof(*distances));
+    uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
     uint64_t at_a_switch = 0;
     uint64_t crossings = 0;
 
-    for (uint32_t rank = 0; rank < graph.switch_count; rank++) {
-        const struct route_switch *from = &graph.switches[rank];
+    ROUTE_EACH_SWITCH(at, graph) {
+        uint64_t senders = graph->switches[at].hosts;
+        uint64_t leaving = 0;
 
-        if (!from->hosts)
+        if (!senders)
             continue;
+        queue[0] = at;
 
-        struct reach reach = reach_from(&graph, rank, depths, queue);
-        uint64_t own = spread(from->hosts * reach.hosts, from->end_link - from->first_link);
-        at_a_switch = CS_MAX(at_a_switch, own);
-        crossings += from->hosts * reach.links_crossed;
+        uint32_t reached = route_graph_distances(graph, queue, 1, distances);
+        for (uint32_t i = 1; i < reached; i++) {
+            uint64_t pairs = senders * graph->switches[queue[i]].hosts;
+
+            leaving += pairs;
+            crossings += pairs * distances[queue[i]];
+        }
+        at_a_switch = CS_MAX(at_a_switch, spread(leaving, route_degree(graph, at)));
     }
-
-    uint64_t overall = spread(crossings, graph.link_count);
     free(queue);
-    free(depths);
-    route_graph_free(&graph);
-    return CS_MAX(at_a_switch, overall);
+    free(distances);
+    return CS_MAX(at_a_switch, spread(crossings, graph->link_count));
 }

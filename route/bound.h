@@ -2,10 +2,10 @@
 #ifndef FM_ROUTE_BOUND_H
 #define FM_ROUTE_BOUND_H
 
-#include "fabric/fabric.h"
+#include "route/graph.h"
 
 /* The larger of two: a switch's own hosts' traffic spread over its links, and all traffic on
  * shortest paths spread over all links. The true optimum may be higher. */
-uint64_t route_load_bound(const struct fabric *fabric);
+uint64_t route_load_bound(const struct route_graph *graph);
 
 #endif

@@ -2,17 +2,13 @@
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
+#include "route/waits.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    EXITS = UINT8_MAX + 1,
-    WORD_BITS = 64,
-};
-
-/* The exits of the next switch that packets leaving by one port go on to wait for. */
-struct waits {
-    uint64_t exits[EXITS / WORD_BITS];
+    EXITS = UINT8_MAX + 1
 };
 
 /* Where a LID leaves the switches. */
@@ -22,23 +18,24 @@ struct home {
     uint8_t exit;
 };
 
+struct broken {
+    uint32_t count;
+    fabric_lid first;
+};
+
 struct checker {
     const struct route_job *job;
     const struct fabric *fabric;
     struct fabric_lft *const *tables;
     struct route_verdict *verdict;
-    uint32_t *islands;   /* for each switch: a number that connected switches share */
-    struct home *homes;  /* for each LID */
-    struct waits *waits; /* for each port */
+    uint32_t *islands;        /* for each switch: a number that connected switches share */
+    struct home *homes;       /* for each LID */
+    struct broken *broken;    /* for each switch */
+    struct fabric_lft **rows; /* for each node: its table, up to the top */
+    struct fabric_lft *no_row;
+    struct hops *hops; /* for each worker */
+    struct route_waits waits;
 };
-
-static fabric_node_id switch_beyond(const struct fabric *fabric, fabric_port_id port)
-{
-    fabric_port_id peer = port == FABRIC_NONE ? FABRIC_NONE : fabric->ports[port].peer;
-
-    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? fabric->ports[peer].node
-                                                                 : FABRIC_NONE;
-}
 
 static void find_islands(struct checker *checker)
 {
@@ -56,7 +53,7 @@ static void find_islands(struct checker *checker)
             const struct fabric_node *node = &fabric->nodes[stack[--depth]];
 
             FABRIC_EACH_PORT_OF(port, node) {
-                fabric_node_id next = switch_beyond(fabric, port);
+                fabric_node_id next = route_switch_beyond(fabric, port);
 
                 if (next == FABRIC_NONE || fabric->ports[port].unrouted || checker->islands[next])
                     continue;
@@ -98,117 +95,184 @@ static void find_homes(struct checker *checker)
     }
 }
 
-/* What lies behind one exit of the switch that is being checked. */
-struct hop {
-    const struct fabric_lft *next_table;
-    struct waits *waits; /* NULL unless a switch is there */
-    bool may_be_used;
+/* Copies the tables that end below the top, so that every row can be read as far as that. */
+static void find_rows(struct checker *checker)
+{
+    fabric_lid top = checker->job->top;
+
+    FABRIC_EACH_NODE(id, checker->fabric) {
+        struct fabric_lft *table = checker->tables[id];
+
+        if (table && table->top >= top) {
+            checker->rows[id] = fabric_lft_share(table);
+        } else if (table) {
+            checker->rows[id] = fabric_lft_create(top);
+            memcpy(checker->rows[id]->exits, table->exits, table->top + 1);
+        } else {
+            checker->rows[id] = fabric_lft_share(checker->no_row);
+        }
+    }
+}
+
+/* What lies behind each exit of the switch that is being checked. */
+struct hops {
+    const uint8_t *next_rows[EXITS];
+    bool may_be_used[EXITS];
+    bool is_taken[EXITS][EXITS]; /* by its exit, and the next switch's */
 };
 
-static void describe_hops(const struct checker *checker, fabric_node_id id, struct hop hops[EXITS])
+static void describe_hops(const struct checker *checker, fabric_node_id id, struct hops *hops)
 {
     for (unsigned exit = 0; exit < EXITS; exit++) {
         fabric_port_id port = fabric_port_at(checker->fabric, id, exit);
-        fabric_node_id next = switch_beyond(checker->fabric, port);
+        fabric_node_id next = route_switch_beyond(checker->fabric, port);
 
-        hops[exit] = (struct hop){0};
-        if (next != FABRIC_NONE) {
-            hops[exit].next_table = checker->tables[next];
-            hops[exit].waits = &checker->waits[port];
-            hops[exit].may_be_used = next != id && !checker->fabric->ports[port].unrouted;
-        }
+        hops->next_rows[exit] =
+            (next == FABRIC_NONE ? checker->no_row : checker->rows[next])->exits;
+        hops->may_be_used[exit] =
+            next != FABRIC_NONE && next != id && !checker->fabric->ports[port].unrouted;
     }
 }
 
-static void check_switch(struct checker *checker, fabric_node_id id)
-{
-    fabric_port_id port0 = checker->fabric->nodes[id].first_port;
-    struct hop hops[EXITS];
-
-    describe_hops(checker, id, hops);
-    for (fabric_lid lid = 1; lid <= checker->job->top; lid++) {
-        const struct home *home = &checker->homes[lid];
-        uint8_t exit = fabric_lft_exit(checker->tables[id], lid);
-        const struct hop *hop = &hops[exit];
-
-        if (hop->waits) {
-            uint8_t onward = fabric_lft_exit(hop->next_table, lid);
-
-            hop->waits->exits[onward / WORD_BITS] |= UINT64_C(1) << onward % WORD_BITS;
-        }
-        if (home->island != checker->islands[id])
-            continue;
-        if (home->node == id ? exit != home->exit : !hop->may_be_used)
-            note_broken(checker, port0, lid, "does not lead to its owner");
-    }
-}
-
-enum visit {
-    UNSEEN,
-    ON_PATH,
-    CLEARED,
-};
-
-struct frame {
-    fabric_port_id port;
-    unsigned next_exit;
-};
-
-/* The next port that the frame's port waits for, or FABRIC_NONE. */
-static fabric_port_id next_wait(const struct checker *checker, struct frame *frame)
-{
-    fabric_node_id next = switch_beyond(checker->fabric, frame->port);
-
-    while (next != FABRIC_NONE &&
-           frame->next_exit <= checker->fabric->nodes[next].info.port_count) {
-        unsigned exit = frame->next_exit++;
-
-        if (checker->waits[frame->port].exits[exit / WORD_BITS] >> exit % WORD_BITS & 1)
-            return fabric_port_at(checker->fabric, next, exit);
-    }
-    return FABRIC_NONE;
-}
-
-/* A port on a ring of waits that can be reached from 'start', or FABRIC_NONE. */
-static fabric_port_id search_from(const struct checker *checker, fabric_port_id start,
-                                  uint8_t *visits, struct frame *path)
-{
-    size_t depth = 0;
-
-    visits[start] = ON_PATH;
-    path[depth++] = (struct frame){.port = start};
-    while (depth) {
-        fabric_port_id next = next_wait(checker, &path[depth - 1]);
-
-        if (next == FABRIC_NONE) {
-            visits[path[--depth].port] = CLEARED;
-        } else if (visits[next] == ON_PATH) {
-            return next;
-        } else if (visits[next] == UNSEEN) {
-            visits[next] = ON_PATH;
-            path[depth++] = (struct frame){.port = next};
-        }
-    }
-    return FABRIC_NONE;
-}
-
-static void find_loop(struct checker *checker)
+/* Leaves 'is_taken' empty for the next switch. */
+static void note_first_waits(struct checker *checker, fabric_node_id id, struct hops *hops)
 {
     const struct fabric *fabric = checker->fabric;
-    uint8_t *visits = cs_alloc(fabric->port_count, sizeof(*visits));
-    struct frame *path = cs_alloc(fabric->port_count, sizeof(*path));
-    fabric_port_id on_ring = FABRIC_NONE;
 
-    for (fabric_port_id port = 0; port < fabric->port_count && on_ring == FABRIC_NONE; port++) {
-        if (visits[port] == UNSEEN)
-            on_ring = search_from(checker, port, visits, path);
+    FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+        fabric_node_id next = route_switch_beyond(fabric, port);
+        bool *is_taken = hops->is_taken[fabric->ports[port].number];
+
+        if (next != FABRIC_NONE)
+            route_waits_note_all(&checker->waits, port, 0, is_taken,
+                                 fabric->nodes[next].info.port_count);
+        memset(is_taken, false, EXITS);
     }
-    checker->verdict->has_loop = on_ring != FABRIC_NONE;
-    if (checker->verdict->has_loop)
-        cs_fail(&checker->verdict->finding, "a credit loop runs through %s",
-                fabric_port_name(fabric, on_ring).text);
-    free(path);
-    free(visits);
+}
+
+/* A packet from this switch leaves the next one on another lane than that one's own packets. */
+static void note_second_waits(struct checker *checker, fabric_node_id id)
+{
+    const struct fabric *fabric = checker->fabric;
+
+    for (fabric_lid lid = 1; lid <= checker->job->top; lid++) {
+        fabric_port_id first = fabric_port_at(fabric, id, checker->rows[id]->exits[lid]);
+        fabric_node_id next = route_switch_beyond(fabric, first);
+
+        if (next == FABRIC_NONE)
+            continue;
+
+        fabric_port_id second = fabric_port_at(fabric, next, checker->rows[next]->exits[lid]);
+        fabric_node_id third = route_switch_beyond(fabric, second);
+        if (third != FABRIC_NONE)
+            route_waits_note(&checker->waits, second,
+                             route_waits_lane(&checker->waits, first, second),
+                             checker->rows[third]->exits[lid]);
+    }
+}
+
+static void count_broken(struct checker *checker, fabric_node_id id, fabric_lid lid)
+{
+    if (checker->broken[id].count++ == 0)
+        checker->broken[id].first = lid;
+}
+
+static void check_switch(void *context, unsigned worker, fabric_node_id id)
+{
+    struct checker *checker = context;
+    struct hops *hops = &checker->hops[worker];
+    const uint8_t *row = checker->rows[id]->exits;
+    uint32_t island = checker->islands[id];
+    fabric_lid top = checker->job->top;
+
+    if (!island || route_is_cancelled(checker->job))
+        return;
+    describe_hops(checker, id, hops);
+    for (fabric_lid lid = 1; lid <= top; lid++) {
+        uint8_t exit = row[lid];
+
+        hops->is_taken[exit][hops->next_rows[exit][lid]] = true;
+        if (!hops->may_be_used[exit] && checker->homes[lid].island == island &&
+            checker->homes[lid].node != id)
+            count_broken(checker, id, lid);
+    }
+    note_first_waits(checker, id, hops);
+    if (checker->waits.lanes > 1)
+        note_second_waits(checker, id);
+}
+
+static void check_entries(struct checker *checker)
+{
+    const struct route_job *job = checker->job;
+    const struct fabric *fabric = checker->fabric;
+    unsigned workers = route_workers(job, (uint64_t)fabric->port_count * job->top / EXITS);
+
+    checker->hops = cs_alloc(workers, sizeof(*checker->hops));
+    cs_parallel(workers, fabric->node_count, check_switch, checker);
+    free(checker->hops);
+    for (fabric_lid lid = 1; lid <= job->top; lid++) {
+        const struct home *home = &checker->homes[lid];
+
+        if (home->island && checker->rows[home->node]->exits[lid] != home->exit)
+            count_broken(checker, home->node, lid);
+    }
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!checker->broken[id].count)
+            continue;
+        note_broken(checker, fabric->nodes[id].first_port, checker->broken[id].first,
+                    "does not lead to its owner");
+        checker->verdict->broken_entries += checker->broken[id].count - 1;
+    }
+}
+
+/* What leaves by 'port' on 'lane' goes on by every other link of the tree at the next switch. */
+static void flood(struct checker *checker, fabric_port_id port, unsigned lane, const bool *in_tree)
+{
+    const struct fabric *fabric = checker->fabric;
+    fabric_port_id arrival = fabric->ports[port].peer;
+
+    FABRIC_EACH_PORT_OF(out, fabric_node_of(fabric, arrival)) {
+        if (in_tree[out] && out != arrival)
+            route_waits_note(&checker->waits, port, lane, fabric->ports[out].number);
+    }
+}
+
+static void note_tree(struct checker *checker, fabric_lid lid)
+{
+    const struct fabric *fabric = checker->fabric;
+    bool *in_tree = cs_alloc(fabric->port_count, sizeof(*in_tree));
+
+    FABRIC_EACH_NODE(id, fabric) {
+        fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(checker->tables[id], lid));
+
+        if (route_switch_beyond(fabric, exit) != FABRIC_NONE)
+            in_tree[exit] = in_tree[fabric->ports[exit].peer] = true;
+    }
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!in_tree[port])
+            continue;
+        flood(checker, port, 0, in_tree);
+        if (checker->waits.lanes == 1)
+            continue;
+        FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, port)) {
+            if (in_tree[in] && in != port)
+                flood(checker, port,
+                      route_waits_lane(&checker->waits, fabric->ports[in].peer, port), in_tree);
+        }
+    }
+    free(in_tree);
+}
+
+static void checker_free(struct checker *checker)
+{
+    FABRIC_EACH_NODE(id, checker->fabric)
+        fabric_lft_release(checker->rows[id]);
+    fabric_lft_release(checker->no_row);
+    route_waits_free(&checker->waits);
+    free(checker->rows);
+    free(checker->broken);
+    free(checker->homes);
+    free(checker->islands);
 }
 
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
@@ -222,20 +286,28 @@ bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
         .verdict = verdict,
         .islands = cs_alloc(fabric->node_count, sizeof(uint32_t)),
         .homes = cs_alloc(job->top + 1, sizeof(struct home)),
-        .waits = cs_alloc(fabric->port_count, sizeof(struct waits)),
+        .broken = cs_alloc(fabric->node_count, sizeof(struct broken)),
+        .rows = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *)),
+        .no_row = fabric_lft_create(job->top),
+        .waits = route_waits_create(fabric, job->lanes),
     };
 
     *verdict = (struct route_verdict){0};
     find_islands(&checker);
     find_homes(&checker);
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_is_switch(&fabric->nodes[id]) && !route_is_cancelled(job))
-            check_switch(&checker, id);
+    find_rows(&checker);
+    check_entries(&checker);
+    for (unsigned tree = 0; tree < ROUTE_TREES; tree++) {
+        if (job->trees.lids[tree])
+            note_tree(&checker, job->trees.lids[tree]);
     }
-    find_loop(&checker);
-    free(checker.waits);
-    free(checker.homes);
-    free(checker.islands);
+
+    fabric_port_id on_ring = route_waits_find_ring(&checker.waits);
+    verdict->has_loop = on_ring != FABRIC_NONE;
+    if (verdict->has_loop)
+        cs_fail(&verdict->finding, "a credit loop runs through %s",
+                fabric_port_name(fabric, on_ring).text);
+    checker_free(&checker);
     if (route_is_cancelled(job))
         return cs_fail(&verdict->finding, "the check was cancelled");
     return !verdict->broken_entries && !verdict->has_loop;

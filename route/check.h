@@ -1,7 +1,8 @@
 /* route/check.h - proves a set of tables before any is sent. It shares no logic with the router.
  *
- * Every entry must deliver its LID or hand it to another switch, and the waits between links must
- * form no ring. A forwarding loop would be such a ring, so together these prove delivery too. */
+ * Every entry must deliver its LID or hand it to another switch, and the waits between the lanes of
+ * links, the multicast trees' among them, must form no ring. A forwarding loop would be such a
+ * ring, so together these prove delivery too. */
 #ifndef FM_ROUTE_CHECK_H
 #define FM_ROUTE_CHECK_H
 
@@ -14,7 +15,8 @@ struct route_verdict {
     struct cs_error finding; /* the gravest */
 };
 
-/* 'tables' has one for each node; NULL drops everything. True if all is well. */
+/* 'tables' has one for each node; NULL drops everything. The job's lanes and trees count. True if
+ * all is well. */
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
                  struct route_verdict *verdict);
 

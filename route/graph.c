@@ -1,164 +1,166 @@
 #include "route/graph.h"
 
 #include "cs/alloc.h"
+#include "fabric/names.h"
+#include "route/lanes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum {
-    UNREACHED = INT32_MAX
-};
+bool route_is_computer(const struct fabric_node *host)
+{
+    return !strstr(host->description, "Aggregation Node");
+}
 
-struct candidate {
-    fabric_node_id node;
-    uint64_t guid;
-    uint32_t hosts;
-    uint32_t neighbours;
-    bool is_edge;
-    bool was_root;
-    uint32_t depth;
-};
+static int by_name(const void *left, const void *right, void *context)
+{
+    const struct fabric *fabric = context;
+    fabric_node_id a = ((const struct route_switch *)left)->node;
+    fabric_node_id b = ((const struct route_switch *)right)->node;
+    int order = fabric_compare_nodes(&fabric->nodes[a], &fabric->nodes[b]);
+
+    return order ? order : (a > b) - (a < b);
+}
+
+static void list_switches(struct route_graph *graph, const struct fabric *fabric)
+{
+    graph->switches = cs_alloc(fabric->node_count, sizeof(*graph->switches));
+    graph->switch_of_node = cs_alloc(fabric->node_count, sizeof(*graph->switch_of_node));
+    FABRIC_EACH_NODE(id, fabric) {
+        graph->switch_of_node[id] = ROUTE_NONE;
+        if (fabric_is_switch(&fabric->nodes[id]))
+            graph->switches[graph->switch_count++].node = id;
+    }
+    qsort_r(graph->switches, graph->switch_count, sizeof(*graph->switches), by_name,
+            (void *)fabric);
+    ROUTE_EACH_SWITCH(at, graph)
+        graph->switch_of_node[graph->switches[at].node] = at;
+}
 
 static bool is_routed(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric_is_trunk(fabric, port) && !fabric->ports[port].unrouted;
+    return fabric_is_trunk(fabric, port) && !fabric->ports[port].unrouted &&
+           !fabric->ports[fabric->ports[port].peer].unrouted;
 }
 
-/* 'counted_by' is scratch space for each node, so that parallel links count once. */
-static struct candidate describe(const struct fabric *fabric, fabric_node_id id,
-                                 fabric_node_id *counted_by)
+static void add_links(struct route_graph *graph, const struct fabric *fabric,
+                      struct route_switch *from)
 {
-    const struct fabric_node *node = &fabric->nodes[id];
-    struct candidate candidate = {.node = id, .guid = node->info.guid};
+    const struct fabric_node *node = &fabric->nodes[from->node];
 
+    from->port_count = node->info.port_count;
+    from->first_link = graph->link_count;
+    graph->link_at_port[from->first_port] = ROUTE_NONE;
     FABRIC_EACH_PORT_OF(port, node) {
-        if (fabric_host_on(fabric, port) != FABRIC_NONE) {
-            candidate.hosts++;
-        } else if (is_routed(fabric, port) &&
-                   counted_by[fabric_neighbour(fabric, port)] != id + 1) {
-            counted_by[fabric_neighbour(fabric, port)] = id + 1;
-            candidate.neighbours++;
+        fabric_port_id host = fabric_host_on(fabric, port);
+        uint32_t *link = &graph->link_at_port[from->first_port + fabric->ports[port].number];
+
+        *link = is_routed(fabric, port) ? graph->link_count++ : ROUTE_NONE;
+        if (*link != ROUTE_NONE) {
+            graph->links[*link] = (struct route_link){
+                .to = graph->switch_of_node[fabric_neighbour(fabric, port)],
+                .port = fabric->ports[port].number,
+                .slot = (uint8_t)(*link - from->first_link),
+            };
+        } else if (host != FABRIC_NONE) {
+            from->hosts++;
+            from->computers += route_is_computer(fabric_node_of(fabric, host));
         }
     }
-    return candidate;
+    from->end_link = graph->link_count;
+    graph->most_links = CS_MAX(graph->most_links, from->end_link - from->first_link);
 }
 
-static struct candidate *list_switches(const struct fabric *fabric, uint64_t root_guid,
-                                       uint32_t *count)
+/* A link of unknown rate counts as one of the fastest. */
+static void pair_links(struct route_graph *graph, const struct fabric *fabric)
 {
-    struct candidate *list = cs_alloc(fabric->node_count, sizeof(*list));
-    fabric_node_id *counted_by = cs_alloc(fabric->node_count, sizeof(*counted_by));
-    uint32_t most_hosts = 0;
+    uint32_t *rates = cs_alloc(graph->link_count, sizeof(*rates));
+    uint32_t fastest = 0;
 
-    *count = 0;
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_is_switch(&fabric->nodes[id]))
-            list[(*count)++] = describe(fabric, id, counted_by);
+    ROUTE_EACH_SWITCH(at, graph) {
+        ROUTE_EACH_LINK_OF(id, graph, at) {
+            struct route_link *link = &graph->links[id];
+            const struct fabric_port *near =
+                &fabric->ports[fabric->nodes[graph->switches[at].node].first_port + link->port];
+            const struct fabric_port *far = &fabric->ports[near->peer];
+
+            link->back = route_link_at(graph, link->to, far->number);
+            link->onward_lane = (uint8_t)route_transit_lane(graph->lanes, far->number);
+            rates[id] = CS_MIN(fabric_link_rate(&near->info), fabric_link_rate(&far->info));
+            fastest = CS_MAX(fastest, rates[id]);
+        }
     }
-    for (uint32_t i = 0; i < *count; i++)
-        most_hosts = CS_MAX(most_hosts, list[i].hosts);
-    /* A spine with a stray host or an aggregation node is not at the edge. */
-    for (uint32_t i = 0; i < *count; i++) {
-        list[i].was_root = list[i].guid == root_guid;
-        list[i].is_edge = list[i].was_root || 2 * list[i].hosts >= most_hosts;
-    }
-    free(counted_by);
-    return list;
+    for (uint32_t id = 0; id < graph->link_count; id++)
+        graph->links[id].slowness = rates[id] ? (float)fastest / (float)rates[id] : 1;
+    free(rates);
 }
 
-static int compare(uint64_t a, uint64_t b)
+static uint32_t spread_from(const struct route_graph *graph, uint32_t *queue, uint32_t queued,
+                            uint32_t *distances)
 {
-    return (a > b) - (a < b);
-}
+    for (uint32_t i = 0; i < queued; i++)
+        distances[queue[i]] = 0;
+    for (uint32_t next = 0; next < queued && queued < graph->switch_count; next++) {
+        uint32_t at = queue[next];
+        uint32_t end = graph->switches[at].end_link;
 
-/* The best root is an edge switch with many neighbours. Seen from a leaf, every shortest path of
- * a fat tree goes up and then down; seen from a spine, only those through that spine do. */
-static int by_merit_as_root(const void *left, const void *right)
-{
-    const struct candidate *a = left;
-    const struct candidate *b = right;
+        for (uint32_t link = graph->switches[at].first_link; link < end; link++) {
+            uint32_t to = graph->links[link].to;
 
-    if (a->is_edge != b->is_edge)
-        return compare(b->is_edge, a->is_edge);
-    if (a->neighbours != b->neighbours)
-        return compare(b->neighbours, a->neighbours);
-    if (a->was_root != b->was_root)
-        return compare(b->was_root, a->was_root);
-    return compare(a->guid, b->guid);
-}
-
-static int by_depth(const void *left, const void *right)
-{
-    const struct candidate *a = left;
-    const struct candidate *b = right;
-
-    return a->depth != b->depth ? compare(a->depth, b->depth) : compare(a->guid, b->guid);
-}
-
-static void measure_from(const struct fabric *fabric, fabric_node_id root, uint32_t *depths,
-                         fabric_node_id *queue)
-{
-    size_t queued = 0;
-
-    depths[root] = 0;
-    queue[queued++] = root;
-    for (size_t next = 0; next < queued; next++) {
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[queue[next]]) {
-            if (is_routed(fabric, port) && depths[fabric_neighbour(fabric, port)] == UNREACHED) {
-                depths[fabric_neighbour(fabric, port)] = depths[queue[next]] + 1;
-                queue[queued++] = fabric_neighbour(fabric, port);
+            if (distances[to] == ROUTE_NONE) {
+                distances[to] = distances[at] + 1;
+                queue[queued++] = to;
             }
         }
     }
+    return queued;
 }
 
-static void sort_by_rank(const struct fabric *fabric, struct candidate *list, uint32_t count)
+uint32_t route_graph_distances(const struct route_graph *graph, uint32_t *queue,
+                               uint32_t start_count, uint32_t *distances)
 {
-    uint32_t *depths = cs_alloc(fabric->node_count, sizeof(*depths));
-    fabric_node_id *queue = cs_alloc(count, sizeof(*queue));
+    ROUTE_EACH_SWITCH(at, graph)
+        distances[at] = ROUTE_NONE;
+    return spread_from(graph, queue, start_count, distances);
+}
 
-    FABRIC_EACH_NODE(id, fabric)
-        depths[id] = UNREACHED;
-    qsort(list, count, sizeof(*list), by_merit_as_root);
-    for (uint32_t i = 0; i < count; i++) {
-        if (depths[list[i].node] == UNREACHED)
-            measure_from(fabric, list[i].node, depths, queue);
-        list[i].depth = depths[list[i].node];
+static void find_islands(struct route_graph *graph)
+{
+    uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
+    uint32_t *distances = cs_alloc(graph->switch_count, sizeof(*distances));
+
+    graph->island_sizes = cs_alloc(graph->switch_count, sizeof(*graph->island_sizes));
+    route_graph_distances(graph, queue, 0, distances);
+    ROUTE_EACH_SWITCH(at, graph) {
+        if (distances[at] != ROUTE_NONE)
+            continue;
+        queue[0] = at;
+
+        uint32_t size = spread_from(graph, queue, 1, distances);
+        for (uint32_t i = 0; i < size; i++)
+            graph->switches[queue[i]].island = graph->island_count;
+        graph->island_sizes[graph->island_count++] = size;
     }
-    qsort(list, count, sizeof(*list), by_depth);
+    free(distances);
     free(queue);
-    free(depths);
 }
 
-struct route_graph route_graph_build(const struct fabric *fabric, uint64_t root_guid)
+struct route_graph route_graph_build(const struct fabric *fabric, unsigned lanes)
 {
-    struct route_graph graph = {0};
-    struct candidate *list = list_switches(fabric, root_guid, &graph.switch_count);
-    uint32_t *rank_of = cs_alloc(fabric->node_count, sizeof(*rank_of));
+    struct route_graph graph = {
+        .links = cs_alloc(fabric->port_count, sizeof(struct route_link)),
+        .link_at_port = cs_alloc(fabric->port_count, sizeof(uint32_t)),
+        .lanes = CS_MIN(CS_MAX(lanes, 1), ROUTE_MOST_LANES),
+    };
 
-    sort_by_rank(fabric, list, graph.switch_count);
-    for (uint32_t rank = 0; rank < graph.switch_count; rank++)
-        rank_of[list[rank].node] = rank;
-
-    graph.switches = cs_alloc(graph.switch_count, sizeof(*graph.switches));
-    graph.links = cs_alloc(fabric->port_count, sizeof(*graph.links));
-    for (uint32_t rank = 0; rank < graph.switch_count; rank++) {
-        struct route_switch *added = &graph.switches[rank];
-
-        added->node = list[rank].node;
-        added->hosts = list[rank].hosts;
-        added->first_link = graph.link_count;
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[added->node]) {
-            if (is_routed(fabric, port)) {
-                graph.links[graph.link_count++] = (struct route_link){
-                    .to = rank_of[fabric_neighbour(fabric, port)],
-                    .port = fabric->ports[port].number,
-                };
-            }
-        }
-        added->end_link = graph.link_count;
+    list_switches(&graph, fabric);
+    ROUTE_EACH_SWITCH(at, &graph) {
+        graph.switches[at].first_port = graph.port_count;
+        add_links(&graph, fabric, &graph.switches[at]);
+        graph.port_count += graph.switches[at].port_count + 1U;
     }
-    free(rank_of);
-    free(list);
+    pair_links(&graph, fabric);
+    find_islands(&graph);
     return graph;
 }
 
@@ -166,4 +168,7 @@ void route_graph_free(struct route_graph *graph)
 {
     free(graph->switches);
     free(graph->links);
+    free(graph->link_at_port);
+    free(graph->switch_of_node);
+    free(graph->island_sizes);
 }

@@ -2,6 +2,7 @@
 #ifndef FM_ROUTE_JOB_H
 #define FM_ROUTE_JOB_H
 
+#include "cs/parallel.h"
 #include "fabric/fabric.h"
 
 /* A port's LIDs; 'count' is 0 if it has none. On a switch's external port with no link in the
@@ -38,13 +39,20 @@ struct route_job {
     struct route_trees trees; /* the router keeps those that it can; the checker proves them */
     struct route_hints hints;
     uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFTING step moves; 0 for no limit */
-    uint64_t root_guid;   /* has no effect on safety */
+
+    uint64_t root_guid; /* ignored */
+    unsigned workers;   /* threads; 0 to suit the work and the cores. The result is the same. */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
 };
 
 static inline bool route_is_cancelled(const struct route_job *job)
 {
     return job->cancelled && atomic_load_explicit(job->cancelled, memory_order_relaxed);
+}
+
+static inline unsigned route_workers(const struct route_job *job, uint64_t steps)
+{
+    return job->workers && job->workers <= CS_MOST_WORKERS ? job->workers : cs_workers_for(steps);
 }
 
 #endif

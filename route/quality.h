@@ -3,7 +3,7 @@
 #ifndef FM_ROUTE_QUALITY_H
 #define FM_ROUTE_QUALITY_H
 
-#include "fabric/fabric.h"
+#include "route/job.h"
 
 struct route_quality {
     uint64_t pairs; /* of hosts on switches, in each direction */
@@ -23,5 +23,7 @@ struct route_quality {
 
 /* Follows the switches' own tables, which must have passed route_check(). */
 struct route_quality route_measure(const struct fabric *fabric);
+/* With the shifts in the hints' order of hosts. */
+struct route_quality route_measure_in_order(const struct fabric *fabric, struct route_hints hints);
 
 #endif

@@ -1,18 +1,13 @@
 #include "route/transition.h"
 
+#include "cs/alloc.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 static bool block_is_known(const struct fabric_lft *lft, uint32_t block)
 {
     return lft && block < lft->block_count && lft->confirmed[block];
-}
-
-/* The whole block counts, also above the top: those entries come alive when the top rises. */
-static bool same_block(const struct fabric_lft *a, const struct fabric_lft *b, uint32_t block)
-{
-    size_t start = (size_t)block * FABRIC_LFT_BLOCK;
-
-    return memcmp(a->exits + start, b->exits + start, FABRIC_LFT_BLOCK) == 0;
 }
 
 static void keep_live_entries(const struct fabric_lft *present, struct fabric_lft *table,
@@ -29,7 +24,7 @@ static void keep_live_entries(const struct fabric_lft *present, struct fabric_lf
 struct fabric_lft *route_transition_start(const struct fabric_lft *present,
                                           struct fabric_lft *wanted)
 {
-    if (!present)
+    if (!present || present == wanted)
         return fabric_lft_share(wanted);
 
     struct fabric_lft *table = fabric_lft_create(wanted->top);
@@ -37,58 +32,168 @@ struct fabric_lft *route_transition_start(const struct fabric_lft *present,
     for (uint32_t block = 0; block < table->block_count; block++) {
         if (!block_is_known(present, block))
             continue;
-        if (!same_block(present, table, block))
+        if (!fabric_lft_same_block(present, table, block))
             keep_live_entries(present, table, block);
-        table->confirmed[block] = same_block(present, table, block);
+        table->confirmed[block] = fabric_lft_same_block(present, table, block);
     }
     return table;
 }
 
-static bool way_is_ready(const struct fabric *fabric, struct fabric_lft *const *wanted,
-                         fabric_node_id from, fabric_lid lid)
+struct change {
+    fabric_node_id node;
+    fabric_lid lid;
+    uint8_t exit;
+};
+
+struct stepper {
+    struct fabric *fabric;
+    struct fabric_lft *const *wanted;
+
+    /* The switches that differ from the plan in the current block, and what they do about it. */
+    fabric_node_id *behind;
+    uint32_t behind_count;
+    struct change *changes;
+    size_t change_count, change_room;
+
+    /* For each node, the last LID for which this was so. */
+    fabric_lid *is_broken; /* its entry is to change, and gets nothing through */
+    fabric_lid *is_fed;    /* such an entry leads here */
+};
+
+/* The switch to which a table sends a LID, or FABRIC_NONE. */
+static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id node,
+                                  const struct fabric_lft *table, fabric_lid lid)
+{
+    fabric_port_id exit = fabric_port_at(fabric, node, fabric_lft_exit(table, lid));
+
+    if (exit == FABRIC_NONE || !fabric_is_trunk(fabric, exit) ||
+        (fabric->ports[exit].unrouted && fabric_link_state(fabric, exit) != FABRIC_ACTIVE))
+        return FABRIC_NONE;
+    return fabric_neighbour(fabric, exit);
+}
+
+static bool way_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
     /* The wanted tables have been checked, so this ends. */
-    for (fabric_node_id node = from;;) {
-        fabric_port_id exit = fabric_port_at(fabric, node, fabric_lft_exit(wanted[node], lid));
+    while ((node = next_switch(stepper->fabric, node, stepper->wanted[node], lid)) != FABRIC_NONE) {
+        const struct fabric_lft *held = stepper->fabric->nodes[node].lft;
 
-        if (exit == FABRIC_NONE || !fabric_is_trunk(fabric, exit))
+        if (!stepper->wanted[node] || lid > held->top)
             return true;
-        node = fabric_neighbour(fabric, exit);
-        if (!wanted[node])
-            return true;
-
-        const struct fabric_lft *held = fabric->nodes[node].lft;
-        if (lid > held->top)
-            return true;
-        /* A block that changes in this very wave is unconfirmed, so it is waited for as well. */
-        if (held->exits[lid] != wanted[node]->exits[lid] ||
+        if (held->exits[lid] != stepper->wanted[node]->exits[lid] ||
             !held->confirmed[lid / FABRIC_LFT_BLOCK])
             return false;
     }
+    return true;
 }
 
-static void advance_block(struct fabric *fabric, struct fabric_lft *const *wanted,
-                          fabric_node_id node, uint32_t block)
+/* A route counts as working if it may be: also where it meets a table that is not known. */
+static bool route_works(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
-    struct fabric_lft *held = fabric->nodes[node].lft;
+    const struct fabric *fabric = stepper->fabric;
 
+    for (uint32_t hops = 0; hops < fabric->node_count; hops++) {
+        const struct fabric_lft *held = fabric->nodes[node].lft;
+        fabric_node_id next = next_switch(fabric, node, held, lid);
+        uint8_t exit = fabric_lft_exit(held, lid);
+
+        if (!held || (!stepper->wanted[node] && next == FABRIC_NONE))
+            return true;
+        if (next == FABRIC_NONE)
+            return exit != FABRIC_NO_EXIT && exit == fabric_lft_exit(stepper->wanted[node], lid);
+        node = next;
+    }
+    return false;
+}
+
+static bool differs(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+{
+    return stepper->fabric->nodes[node].lft->exits[lid] != stepper->wanted[node]->exits[lid];
+}
+
+static void mark_if_broken(struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+{
+    const struct fabric *fabric = stepper->fabric;
+
+    if (fabric->nodes[node].lft->exits[lid] == FABRIC_NO_EXIT || route_works(stepper, node, lid))
+        return;
+    stepper->is_broken[node] = lid;
+    while ((node = next_switch(fabric, node, fabric->nodes[node].lft, lid)) != FABRIC_NONE &&
+           stepper->is_fed[node] != lid)
+        stepper->is_fed[node] = lid;
+}
+
+static void decide(struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+{
+    struct change change = {node, lid, stepper->wanted[node]->exits[lid]};
+
+    if (stepper->is_fed[node] == lid || !way_is_ready(stepper, node, lid)) {
+        if (stepper->is_broken[node] != lid)
+            return;
+        change.exit = FABRIC_NO_EXIT;
+    }
+    stepper->changes =
+        cs_grow(stepper->changes, &stepper->change_room, stepper->change_count + 1, sizeof(change));
+    stepper->changes[stepper->change_count++] = change;
+}
+
+/* All decide on the tables as they were before the wave. */
+static void advance_block(struct stepper *stepper, uint32_t block)
+{
+    const fabric_node_id *end = stepper->behind + stepper->behind_count;
+
+    stepper->change_count = 0;
     for (fabric_lid lid = block * FABRIC_LFT_BLOCK; lid < (block + 1) * FABRIC_LFT_BLOCK; lid++) {
-        if (held->exits[lid] != wanted[node]->exits[lid] &&
-            way_is_ready(fabric, wanted, node, lid)) {
-            held->exits[lid] = wanted[node]->exits[lid];
-            held->confirmed[block] = false;
+        for (const fabric_node_id *node = stepper->behind; node < end; node++) {
+            if (differs(stepper, *node, lid))
+                mark_if_broken(stepper, *node, lid);
         }
+        for (const fabric_node_id *node = stepper->behind; node < end; node++) {
+            if (differs(stepper, *node, lid))
+                decide(stepper, *node, lid);
+        }
+    }
+    for (size_t i = 0; i < stepper->change_count; i++) {
+        struct fabric_lft *held = stepper->fabric->nodes[stepper->changes[i].node].lft;
+
+        held->exits[stepper->changes[i].lid] = stepper->changes[i].exit;
+        held->confirmed[block] = false;
     }
 }
 
 void route_transition_step(struct fabric *fabric, struct fabric_lft *const *wanted)
 {
-    FABRIC_EACH_NODE(node, fabric) {
-        const struct fabric_lft *held = fabric->nodes[node].lft;
+    struct stepper stepper = {
+        .fabric = fabric,
+        .wanted = wanted,
+        .behind = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
+        .is_broken = cs_alloc(fabric->node_count, sizeof(fabric_lid)),
+        .is_fed = cs_alloc(fabric->node_count, sizeof(fabric_lid)),
+    };
+    fabric_node_id *changing = cs_alloc(fabric->node_count, sizeof(*changing));
+    uint32_t count = 0, blocks = 0;
 
-        for (uint32_t block = 0; wanted[node] && block <= held->top / FABRIC_LFT_BLOCK; block++) {
-            if (!same_block(held, wanted[node], block))
-                advance_block(fabric, wanted, node, block);
+    FABRIC_EACH_NODE(node, fabric) {
+        stepper.is_broken[node] = stepper.is_fed[node] = FABRIC_NONE;
+        if (wanted[node] && wanted[node] != fabric->nodes[node].lft) {
+            changing[count++] = node;
+            blocks = CS_MAX(blocks, wanted[node]->block_count);
         }
     }
+    for (uint32_t block = 0; block < blocks; block++) {
+        stepper.behind_count = 0;
+        for (const fabric_node_id *node = changing; node < changing + count; node++) {
+            const struct fabric_lft *held = fabric->nodes[*node].lft;
+
+            if (block <= held->top / FABRIC_LFT_BLOCK &&
+                !fabric_lft_same_block(held, wanted[*node], block))
+                stepper.behind[stepper.behind_count++] = *node;
+        }
+        advance_block(&stepper, block);
+    }
+    free(changing);
+    free(stepper.behind);
+    free(stepper.changes);
+    free(stepper.is_broken);
+    free(stepper.is_fed);
 }

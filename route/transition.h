@@ -2,7 +2,9 @@
  * loops or breaks on the way, in whatever order a wave's blocks arrive.
  *
  * An entry changes only once the whole new route beyond it is in place. A packet then follows old
- * entries as far as they go, and new ones from there to its destination. */
+ * entries as far as they go, and new ones from there to its destination. A broken route that cannot
+ * be mended in the first wave is dropped in it, lest its packets stray onto a new route by a turn
+ * that nobody has planned for. */
 #ifndef FM_ROUTE_TRANSITION_H
 #define FM_ROUTE_TRANSITION_H
 

@@ -1,14 +1,15 @@
 /* route/unicast.h - forwarding tables that are free of credit loops on any topology.
  *
- * Routes to hosts and to switches obey one up/down rule (route/choices.h). So does any tree that
- * hangs from the same root, which leaves room for multicast on the same lane. */
+ * The router keeps no state: all that it needs to know of earlier routes is in the switches'
+ * tables. So a restart, a takeover and a repair are the same job. docs/routing.md has the method.
+ */
 #ifndef FM_ROUTE_UNICAST_H
 #define FM_ROUTE_UNICAST_H
 
 #include "route/job.h"
 
 enum {
-    ROUTE_DESCRIPTION_SIZE = 200
+    ROUTE_DESCRIPTION_SIZE = 240
 };
 
 struct route_tables {
@@ -16,9 +17,7 @@ struct route_tables {
     uint32_t node_count;
     fabric_node_id root; /* of the first tree; FABRIC_NONE if there is no switch */
 
-    /* These two go into the job for route_check(). */
-    unsigned lanes; /* that the routes rely on: the job's, or 1 where more would not help */
-    struct route_trees trees;
+    struct route_trees trees; /* for the check, and for the next job */
 
     char description[ROUTE_DESCRIPTION_SIZE]; /* what was recognised, and the method */
     uint32_t lids_changed; /* for which some switch's entry differs from its present one */

@@ -250,7 +250,6 @@ static void a_cancelled_job_never_passes(void **state)
     bench.job.cancelled = &cancelled;
 
     struct route_tables tables = route_unicast(&bench.job, ROUTE_AFRESH);
-    assert_int_equal(tables.by_node[node_named(bench.fabric, "left")]->exits[1], FABRIC_NO_EXIT);
     assert_false(route_check(&bench.job, tables.by_node, &bench.verdict));
     route_tables_free(&tables);
     bench_destroy(&bench);

@@ -1,0 +1,93 @@
+#include "route/afresh.h"
+
+#include "cs/alloc.h"
+#include "route/deal.h"
+#include "route/improve.h"
+#include "route/mend.h"
+#include "route/negotiate.h"
+
+#include <stdlib.h>
+
+/* Polishing ends when a pass gains less than this for each pair of hosts, or at these limits. */
+#define LEAST_PASS_GAIN 0.002F
+#define LEAST_GAIN 0.01F
+#define MOST_PASSES 12U
+#define MOST_STEPS 400000000U
+#define EVEN_ENOUGH 1.02
+
+struct spread {
+    double least, most;
+};
+
+/* Whether all links that lead from one level to another carry the same. */
+static bool tree_is_even(const struct route_router *router)
+{
+    const struct route_graph *graph = &router->graph;
+    struct spread *spreads = cs_alloc(2 * (size_t)router->shape.level_count, sizeof(*spreads));
+    bool is_even = true;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        ROUTE_EACH_LINK_OF(link, graph, at) {
+            bool is_up = route_shape_is_above(&router->shape, graph->links[link].to, at);
+            struct spread *spread = &spreads[2 * router->shape.levels[at] + is_up];
+            double load = 1 + (double)router->survey.loads[link] * graph->links[link].slowness;
+
+            spread->least = spread->most > 0 ? CS_MIN(spread->least, load) : load;
+            spread->most = CS_MAX(spread->most, load);
+            is_even &= spread->most <= EVEN_ENOUGH * spread->least;
+        }
+    }
+    free(spreads);
+    return is_even;
+}
+
+/* Returns the gain for each pair of hosts. */
+static float polish_once(struct route_router *router, uint64_t *steps)
+{
+    struct route_improver improver = route_improver_create(router, LEAST_GAIN);
+    float gain = 0;
+
+    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
+        if (!router->targets.all[i].weight)
+            continue;
+        route_open(router, &router->targets.all[i]);
+        gain += route_improve(&improver, &router->column);
+        route_close(router);
+    }
+    *steps += improver.steps;
+    route_improver_free(&improver);
+    return gain / (float)(router->survey.pairs + 1);
+}
+
+static void polish(struct route_router *router)
+{
+    uint64_t steps = 0;
+    float gain = 1;
+
+    router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+    for (unsigned pass = 0; pass < MOST_PASSES && steps < MOST_STEPS && gain >= LEAST_PASS_GAIN;
+         pass++) {
+        /* This frees the turns that no route takes any longer. */
+        route_resurvey(router);
+        route_mend(router, false);
+        gain = polish_once(router, &steps);
+    }
+    route_shifts_free(&router->shifts);
+}
+
+void route_afresh(struct route_router *router)
+{
+    if (router->shape.levels) {
+        route_deal(router, &router->rows);
+    } else {
+        route_resurvey(router);
+
+        router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+        route_negotiate(router);
+        route_shifts_free(&router->shifts);
+    }
+    route_resurvey(router);
+    route_mend(router, false);
+    if (!router->shape.levels || !tree_is_even(router))
+        polish(router);
+}

@@ -1,0 +1,17 @@
+/* route/mend.h - makes any set of tables sound, changing as little as it can. */
+#ifndef FM_ROUTE_MEND_H
+#define FM_ROUTE_MEND_H
+
+#include "route/router.h"
+
+/* The rows must have been surveyed. Afterwards every target has a route from every switch that is
+ * connected to it, there is a backbone, and all their turns are admitted. With 'in_force', the rows
+ * are what the switches hold, and the turns that packets may take during the change count too. */
+void route_mend(struct route_router *router, bool in_force);
+
+/* Admits the turns that packets can take while a target's working routes change from 'before' to
+ * 'after' in the order of route/transition.h. False if one would close a ring. */
+bool route_admit_change(struct route_turns *turns, const struct route_column *before,
+                        const struct route_column *after);
+
+#endif

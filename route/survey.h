@@ -1,0 +1,28 @@
+/* route/survey.h - follows every route in a set of tables, on all cores. */
+#ifndef FM_ROUTE_SURVEY_H
+#define FM_ROUTE_SURVEY_H
+
+#include "route/column.h"
+#include "route/turns.h"
+
+/* Only routes that get to their target count. */
+struct route_survey {
+    int64_t *loads;              /* for each link, in weighted host pairs */
+    struct route_turn_set turns; /* all that are taken */
+
+    bool *is_flawed; /* for each target: some switch's entry needs a change */
+
+    uint64_t entries; /* that hand a packet to another switch */
+
+    /* Of the routes between hosts on different switches, to first LIDs. */
+    uint64_t pairs;
+    uint64_t links_crossed;
+    unsigned most_links;
+};
+
+struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph,
+                                 const struct route_targets *targets,
+                                 const struct route_rows *rows);
+void route_survey_free(struct route_survey *survey);
+
+#endif

@@ -1,0 +1,154 @@
+#include "route/waits.h"
+
+#include "cs/alloc.h"
+#include "route/lanes.h"
+
+#include <stdlib.h>
+
+enum {
+    WORD_BITS = 64
+};
+
+struct route_waits route_waits_create(const struct fabric *fabric, unsigned lanes)
+{
+    struct route_waits waits = {.fabric = fabric, .words = 1, .lanes = CS_MAX(lanes, 1)};
+
+    FABRIC_EACH_NODE(id, fabric)
+        waits.words = CS_MAX(waits.words, fabric->nodes[id].info.port_count / WORD_BITS + 1U);
+    waits.exits =
+        cs_alloc((size_t)fabric->port_count * waits.lanes * waits.words, sizeof(*waits.exits));
+    return waits;
+}
+
+void route_waits_free(struct route_waits *waits)
+{
+    free((void *)waits->exits);
+}
+
+fabric_node_id route_switch_beyond(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id peer = port == FABRIC_NONE ? FABRIC_NONE : fabric->ports[port].peer;
+
+    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? fabric->ports[peer].node
+                                                                 : FABRIC_NONE;
+}
+
+unsigned route_waits_lane(const struct route_waits *waits, fabric_port_id before,
+                          fabric_port_id out)
+{
+    if (waits->lanes == 1)
+        return 0;
+    return route_lane(waits->fabric, waits->lanes, waits->fabric->ports[before].peer, out);
+}
+
+static void add_bits(struct route_waits *waits, fabric_port_id port, unsigned lane, unsigned word,
+                     uint64_t bits)
+{
+    _Atomic uint64_t *exits =
+        &waits->exits[((size_t)port * waits->lanes + lane) * waits->words + word];
+
+    if (bits & ~atomic_load_explicit(exits, memory_order_relaxed))
+        atomic_fetch_or_explicit(exits, bits, memory_order_relaxed);
+}
+
+void route_waits_note(struct route_waits *waits, fabric_port_id port, unsigned lane, uint8_t exit)
+{
+    if (exit / WORD_BITS < waits->words)
+        add_bits(waits, port, lane, exit / WORD_BITS, UINT64_C(1) << exit % WORD_BITS);
+}
+
+void route_waits_note_all(struct route_waits *waits, fabric_port_id port, unsigned lane,
+                          const bool *is_taken, uint8_t last)
+{
+    for (unsigned first = 0; first <= last; first += WORD_BITS) {
+        uint64_t bits = 0;
+
+        for (unsigned exit = first; exit <= last && exit < first + WORD_BITS; exit++)
+            bits |= (uint64_t)is_taken[exit] << (exit - first);
+        add_bits(waits, port, lane, first / WORD_BITS, bits);
+    }
+}
+
+enum visit {
+    UNSEEN,
+    ON_PATH,
+    CLEARED,
+};
+
+/* A queue is one lane of one port: port * lanes + lane. */
+struct frame {
+    size_t queue;
+    fabric_port_id next_port0;
+    unsigned next_exit;
+    unsigned last_exit;
+};
+
+static struct frame frame_of(const struct route_waits *waits, size_t queue)
+{
+    fabric_node_id next =
+        route_switch_beyond(waits->fabric, (fabric_port_id)(queue / waits->lanes));
+
+    if (next == FABRIC_NONE)
+        return (struct frame){.queue = queue, .next_exit = 1};
+
+    const struct fabric_node *node = &waits->fabric->nodes[next];
+    return (struct frame){queue, node->first_port, 1, node->info.port_count};
+}
+
+/* Finds the next queue that the frame's waits for. */
+static bool next_wait(const struct route_waits *waits, struct frame *frame, size_t *queue)
+{
+    while (frame->next_exit <= frame->last_exit) {
+        unsigned exit = frame->next_exit++;
+        uint64_t word = atomic_load_explicit(
+            &waits->exits[frame->queue * waits->words + exit / WORD_BITS], memory_order_relaxed);
+
+        if (word >> exit % WORD_BITS & 1) {
+            fabric_port_id port = (fabric_port_id)(frame->queue / waits->lanes);
+            fabric_port_id out = frame->next_port0 + exit;
+
+            *queue = (size_t)out * waits->lanes + route_waits_lane(waits, port, out);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A port on a ring of waits that can be reached from 'start', or FABRIC_NONE. */
+static fabric_port_id search_from(const struct route_waits *waits, size_t start, uint8_t *visits,
+                                  struct frame *path)
+{
+    size_t depth = 0;
+
+    visits[start] = ON_PATH;
+    path[depth++] = frame_of(waits, start);
+    while (depth) {
+        size_t next;
+
+        if (!next_wait(waits, &path[depth - 1], &next)) {
+            visits[path[--depth].queue] = CLEARED;
+        } else if (visits[next] == ON_PATH) {
+            return (fabric_port_id)(next / waits->lanes);
+        } else if (visits[next] == UNSEEN) {
+            visits[next] = ON_PATH;
+            path[depth++] = frame_of(waits, next);
+        }
+    }
+    return FABRIC_NONE;
+}
+
+fabric_port_id route_waits_find_ring(const struct route_waits *waits)
+{
+    size_t count = (size_t)waits->fabric->port_count * waits->lanes;
+    uint8_t *visits = cs_alloc(count, sizeof(*visits));
+    struct frame *path = cs_alloc(count, sizeof(*path));
+    fabric_port_id on_ring = FABRIC_NONE;
+
+    for (size_t queue = 0; queue < count && on_ring == FABRIC_NONE; queue++) {
+        if (visits[queue] == UNSEEN)
+            on_ring = search_from(waits, queue, visits, path);
+    }
+    free(path);
+    free(visits);
+    return on_ring;
+}
