@@ -53,6 +53,7 @@ struct sm_node_work {
     enum sm_table_progress table;
     bool table_failed[FABRIC_TABLE_KINDS];
     bool mft_unknown;
+    bool flag_cleared; /* by which it says that a port has changed */
 };
 
 struct sm_balance {

@@ -40,6 +40,12 @@ void sm_schedule_alarm(struct sm_schedule *schedule, cs_time now, const char *re
     schedule->urgent = true;
 }
 
+void sm_schedule_withdraw(struct sm_schedule *schedule)
+{
+    schedule->urgent = false;
+    schedule->due[SM_FULL] = CS_NEVER;
+}
+
 enum sm_sweep_kind sm_schedule_next(const struct sm_schedule *schedule)
 {
     enum sm_sweep_kind next = SM_FULL;

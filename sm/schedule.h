@@ -38,6 +38,8 @@ struct sm_schedule sm_schedule_create(cs_time interval);
 void sm_schedule_demand(struct sm_schedule *schedule, cs_time now, const char *reason);
 /* The fabric may have changed. Any number of alarms make one sweep. */
 void sm_schedule_alarm(struct sm_schedule *schedule, cs_time now, const char *reason);
+/* The sweep under way has seen to the alarms that came during it. Demands must be made again. */
+void sm_schedule_withdraw(struct sm_schedule *schedule);
 
 /* The sweep that is due first. */
 enum sm_sweep_kind sm_schedule_next(const struct sm_schedule *schedule);

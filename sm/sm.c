@@ -124,6 +124,9 @@ static void finish_scheduled_sweep(struct sm *sm, cs_time now)
         sm->model_is_served = sm->runner.record.completed;
         end.false_alarm = pass->hurried && !found_news;
     }
+    if (sm->kind == SM_FULL && sm->runner.record.completed &&
+        !sm_suspects_are_waiting(&sm->memory.suspects))
+        sm_schedule_withdraw(&sm->schedule);
     if (sm->kind == SM_FULL)
         sm->restarts = 0;
     sm->progressed_at = CS_NEVER;

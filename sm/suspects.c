@@ -6,13 +6,16 @@
 
 enum mark {
     CLEAR,
-    WAITING,
     CALLED,
+    WAITING_FOR_LINKS,
+    WAITING,
 };
 
-void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid)
+void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid, bool only_links)
 {
-    suspects->marks[lid <= FABRIC_MAX_UNICAST_LID ? lid : SM_ANY_SUSPECT] = WAITING;
+    uint8_t *mark = &suspects->marks[lid <= FABRIC_MAX_UNICAST_LID ? lid : SM_ANY_SUSPECT];
+
+    *mark = CS_MAX(*mark, only_links ? WAITING_FOR_LINKS : WAITING);
 }
 
 bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric)
@@ -33,6 +36,23 @@ bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric
         }
     }
     return by_node;
+}
+
+bool sm_suspects_call_late(struct sm_suspects *suspects, fabric_lid lid)
+{
+    if (lid == SM_ANY_SUSPECT || suspects->marks[lid] != WAITING_FOR_LINKS)
+        return false;
+    suspects->marks[lid] = CALLED;
+    return true;
+}
+
+bool sm_suspects_are_waiting(const struct sm_suspects *suspects)
+{
+    for (fabric_lid lid = 0; lid < CS_COUNT(suspects->marks); lid++) {
+        if (suspects->marks[lid] > CALLED)
+            return true;
+    }
+    return false;
 }
 
 void sm_suspects_dismiss(struct sm_suspects *suspects)

@@ -51,6 +51,7 @@ enum sm_step sm_set_switches(struct sm_pass *pass)
         if (found->port_state_changed || found->lft_top != wanted.lft_top ||
             found->lifetime != wanted.lifetime)
             sm_pass_ask(pass, &set_switch, node->first_port, 0);
+        pass->nodes[id].flag_cleared = found->port_state_changed;
         /* Clearing also erases any change since the ports were read, so they are read again. */
         FABRIC_EACH_PORT_OF(port, node)
             pass->ports[port].stale = found->port_state_changed;

@@ -124,7 +124,8 @@ static void accuse(struct sm_traps *traps, const struct ib_notice *notice)
 {
     bool is_about_identity = notice->trap == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP;
 
-    sm_suspects_add(traps->suspects, is_about_identity ? SM_ANY_SUSPECT : notice->issuer);
+    sm_suspects_add(traps->suspects, is_about_identity ? SM_ANY_SUSPECT : notice->issuer,
+                    notice->trap == UMAD_SM_LINK_STATE_CHANGED_TRAP);
 }
 
 bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric *fabric,

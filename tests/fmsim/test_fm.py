@@ -50,6 +50,23 @@ def test_fm_breaks_no_working_route_as_links_go_and_return(serve):
         sim.wait_sound()
 
 
+def test_fm_keeps_lanes_partitions_and_groups_through_a_cut_and_a_restart(serve):
+    settings = ("<Partitions><Partition><Name>storage</Name><PKey>7</PKey><Full>hosts</Full>"
+                "<Enforce>yes</Enforce></Partition></Partitions><QoS><Class><Name>storage</Name>"
+                "<SL>3</SL><Partition>storage</Partition></Class></QoS>")
+    sim = serve("torus:4,4", "--hosts", "--watch", "on")
+    daemon = Daemon(sim, "--lanes", 4, settings=settings)
+    links = daemon.wait_for(health="healthy")["links"]
+    sim.ctl("unlink", "sw01-01:4")
+    daemon.wait_for(active_links=links - 1, health="healthy")
+    assert sim.wait_sound()["memberships"] >= 32
+    daemon.stop()
+
+    daemon = Daemon(sim, "--lanes", 4, settings=settings)
+    assert daemon.wait_for(health="healthy")["last_sweep"]["lft_blocks_written"] == 0
+    wait_until(lambda: sim.wait_sound()["memberships"] >= 32, "the hosts to join again")
+
+
 def test_fm_reacts_to_a_port_event(serve):
     """Its own port is told of another SM, which no trap reports."""
     sim = serve("ft2:4", "--clean")

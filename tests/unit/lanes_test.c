@@ -1,6 +1,5 @@
 /* SL-to-VL maps and VL arbitration, for routing lanes and service classes. */
 #include "route/lanes.h"
-#include "sim/ib/lanes.h"
 #include "sm/qos.h"
 #include "tests/support/rig.h"
 
@@ -36,6 +35,24 @@ static void assert_maps(struct rig *rig, unsigned lanes, bool has_storage)
     }
 }
 
+/* The default class has what storage leaves: four times as much. Nothing has high priority. */
+static void assert_weights(struct rig *rig, unsigned lanes)
+{
+    FABRIC_EACH_PORT(port, rig->fabric) {
+        unsigned weights[2] = {0, 0};
+
+        if (rig->fabric->ports[port].peer == FABRIC_NONE)
+            continue;
+
+        const uint8_t *table = sim_vl_arbitration(rig->sim, port);
+        for (size_t at = 0; at < (size_t)FABRIC_ARBITRATION_BLOCKS * IB_SMP_DATA_SIZE; at += 2) {
+            assert_true(at < (size_t)2 * IB_SMP_DATA_SIZE || !table[at + 1]);
+            weights[table[at] >= lanes] += table[at + 1];
+        }
+        assert_in_range(100 * weights[1] / (weights[0] + weights[1]), 19, 20);
+    }
+}
+
 static void one_lane_and_no_classes_write_nothing(void **state)
 {
     struct rig *rig = rig_create(generate("torus:3,3", 1, 0), 1);
@@ -67,6 +84,7 @@ static void every_sl_is_mapped_once_and_again_after_a_reboot(void **state)
     sim_reboot(rig->sim, rig_node(rig, "node00007"));
     rig_run(rig, 60 * CS_SECOND);
     assert_maps(rig, 4, true);
+    assert_weights(rig, 4);
     rig_assert_sound(rig);
     rig_destroy(rig);
 }

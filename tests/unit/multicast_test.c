@@ -1,12 +1,10 @@
 /* Multicast tables: what they deliver, and that no write ever lets a packet circle. */
 #include "route/multicast.h"
-#include "sim/model/tables.h"
 #include "sm/groups.h"
 #include "tests/support/rig.h"
 
 enum {
-    WATCHED_MLIDS = 2 * FABRIC_MFT_BLOCK,
-    UNUSED_GROUP = FABRIC_MFT_BLOCK - 1,
+    UNUSED_GROUP = FABRIC_MFT_BLOCK - 1
 };
 
 static bool forwards(struct rig *rig, fabric_port_id port, unsigned group)
@@ -21,49 +19,6 @@ static bool carries(struct rig *rig, fabric_port_id port, unsigned group)
 {
     return fabric_is_trunk(rig->fabric, port) && forwards(rig, port, group) &&
            ib_get(sim_port_info(rig->sim, port), IB_PORT_STATE) == FABRIC_ACTIVE;
-}
-
-enum colour {
-    UNSEEN,
-    ON_PATH,
-    FINISHED,
-};
-
-static bool circles(struct rig *rig, fabric_port_id out, unsigned group, uint8_t *colours)
-{
-    fabric_port_id in = rig->fabric->ports[out].peer;
-
-    if (colours[out] != UNSEEN)
-        return colours[out] == ON_PATH;
-    colours[out] = ON_PATH;
-    FABRIC_EACH_PORT_OF(next, fabric_node_of(rig->fabric, in)) {
-        if (next != in && carries(rig, next, group) && circles(rig, next, group, colours))
-            return true;
-    }
-    colours[out] = FINISHED;
-    return false;
-}
-
-static void assert_no_loop(struct rig *rig)
-{
-    for (unsigned group = 0; group < WATCHED_MLIDS; group++) {
-        uint8_t *colours = cs_alloc(rig->fabric->port_count, 1);
-
-        FABRIC_EACH_PORT(port, rig->fabric) {
-            if (carries(rig, port, group) && circles(rig, port, group, colours))
-                fail_msg("seed %" PRIu64 ": MLID 0x%x loops", rig->seed, FABRIC_FIRST_MLID + group);
-        }
-        free(colours);
-    }
-}
-
-/* A reply shows that its Set has just taken effect. */
-static bool watch_for_loops(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
-{
-    (void)from, (void)length;
-    if (ib_get(mad, IB_MAD_ATTRIBUTE) == UMAD_SM_ATTR_MCAST_FT && ib_get(mad, IB_SMP_RETURNING))
-        assert_no_loop(context);
-    return true;
 }
 
 static void assert_all_joined(struct rig *rig)
@@ -129,7 +84,7 @@ static void no_write_makes_a_loop_as_trees_change(void **state)
         struct cs_random random = {seed};
 
         sim_options(rig->sim)->reorder = 30;
-        sim_tap(rig->sim, watch_for_loops, rig);
+        sim_options(rig->sim)->watch = true;
         for (int round = 0; round < 3; round++) {
             fabric_port_id cut = link_of_broadcast_tree(rig, &random);
 
@@ -154,7 +109,7 @@ static void a_table_that_cannot_be_written_closes_no_loop(void **state)
         struct cs_random random = {seed};
         fabric_node_id stuck = rig->fabric->ports[link_of_broadcast_tree(rig, &random)].node;
 
-        sim_tap(rig->sim, watch_for_loops, rig);
+        sim_options(rig->sim)->watch = true;
         sim_refuse_set(rig->sim, stuck, UMAD_SM_ATTR_MCAST_FT, SIM_ANY_MODIFIER, 1000000);
         for (int cuts = 0; cuts < 3; cuts++) {
             sim_unlink(rig->sim, link_of_broadcast_tree(rig, &random));

@@ -177,16 +177,13 @@ static void a_host_is_admitted_when_its_name_comes_to_match(void **state)
     add_host(fabric, "gpu17", 1);
 
     struct rig *rig = rig_create(fabric, 1);
-    fabric_port_id renamed = rig_port(rig, "d", 1);
-
     rig_configure(rig, POLICY(RED_PARTITION));
     rig_bring_up(rig, "a");
     sim_connect(rig->sim, rig_port(rig, "gpu17", 1), rig_port(rig, "left", 3));
     rig_run(rig, 5 * CS_SECOND);
     assert_true(index_of(rig, "gpu17", 1, RED) > 0);
 
-    fabric_describe(fabric_node_of(rig->fabric, renamed), "gpu18", sizeof("gpu18"));
-    sim_trap_storm(rig->sim, renamed, UMAD_SM_LOCAL_CHANGES_TRAP, 1, CS_MS);
+    sim_describe(rig->sim, rig_node(rig, "d"), "gpu18");
     rig_run(rig, CS_SECOND);
     assert_true(index_of(rig, "gpu18", 1, RED) > 0 && index_of(rig, "right", 2, RED) >= 0);
     rig_assert_sound(rig);
