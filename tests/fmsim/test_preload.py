@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.processes import wait_until
+from harness.processes import stop, wait_until
 
 PROBE = [sys.executable, Path(__file__).with_name("umad_probe.py")]
 DEVICE_FATAL, PORT_ACTIVE, PORT_ERR, LID_CHANGE, SM_CHANGE, REREGISTER = 8, 9, 10, 11, 13, 17
@@ -33,6 +33,20 @@ def test_a_table_too_big_for_the_buffer_stays_queued(serve):
     sim.start_opensm()
     sim.wait_sound()
     assert float(sim.output(*PROBE, "big_table")) == 128 + 24
+
+
+def test_a_reply_of_64_mib_arrives_whole(serve):
+    sim = serve("ft2:4")
+    manager = sim.start_opensm()
+    sim.wait_sound()
+    stop(manager)
+    sim.output(*PROBE, "huge_reply")
+
+
+def test_an_omni_path_mad_needs_a_buffer_that_holds_it(serve):
+    sim = serve("ft2:4", "--omni-path")
+    sim.output(*PROBE, "omni_path_lengths")
+    assert set(sim.check()["rules_broken"]) == {"rmpp-framing"}
 
 
 def test_port_events_and_a_vanishing_device(serve):

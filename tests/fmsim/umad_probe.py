@@ -15,24 +15,29 @@ HEADER = 64
 MAD = 256
 GET, GET_TABLE = 0x01, 0x12
 DIRECTED, SA = 0x81, 0x03
-NODE_INFO = 0x11
+NODE_INFO, PORT_INFO = 0x11, 0x15
+OMNI_PATH = 0x80
 ISSM = "/dev/infiniband/issm0"
 
 umad = ctypes.CDLL("libibumad.so.3", use_errno=True)
 
 
 class Port:
-    def __init__(self, mgmt_class: int = DIRECTED) -> None:
+    def __init__(self, mgmt_class: int = DIRECTED, class_version: int = 0, serves: int = 0) -> None:
         self.fd: int = umad.umad_open_port(None, 0)
         assert self.fd >= 0, self.fd
         is_sa = mgmt_class == SA
-        self.agent: int = umad.umad_register(self.fd, mgmt_class, 1 + is_sa, is_sa, None)
+        methods = (1 << serves).to_bytes(16, sys.byteorder) if serves else None
+        self.agent: int = umad.umad_register(self.fd, mgmt_class, class_version or 1 + is_sa,
+                                             is_sa, methods)
         assert self.agent >= 0, self.agent
 
-    def send(self, mad: bytes, lid: int = 0xffff, qp: int = 0, timeout_ms: int = 5000) -> int:
+    def send(self, mad: bytes, lid: int = 0xffff, qp: int = 0, timeout_ms: int = 5000,
+             pkey_index: int = 0) -> int:
         """0, or the errno."""
         buffer = ctypes.create_string_buffer(bytes(HEADER) + mad)
         umad.umad_set_addr(buffer, lid, qp, 0, 0)
+        umad.umad_set_pkey(buffer, pkey_index)
         failed = umad.umad_send(self.fd, self.agent, buffer, len(mad), timeout_ms, 0)
         return ctypes.get_errno() if failed else 0
 
@@ -112,6 +117,30 @@ def big_table() -> None:
     assert port.receive(needed - 1)[0] == -errno.ENOSPC
     assert port.receive(needed)[:3] == (port.agent, 0, needed)
     print((needed - 56) / 112)
+
+
+def huge_reply() -> None:
+    """One process is both the SA and its client."""
+    with open("/sys/class/infiniband/fmsim0/ports/1/lid") as file:
+        lid = int(file.read(), 16)
+    client, server = Port(SA), Port(SA, serves=GET_TABLE)
+    client.send(struct.pack(">BBBBIQH", 1, SA, 2, GET_TABLE, 0, 1, NODE_INFO).ljust(MAD, b"\0"),
+                lid=lid, qp=1, timeout_ms=60000)
+    header = bytearray(server.receive()[3][:56])
+    header[3], header[26], header[45] = 0x80 | GET_TABLE, 1, 1
+    records = os.urandom(64 << 20)
+    assert server.send(bytes(header) + records, lid=lid, qp=1, timeout_ms=0) == 0
+    assert client.receive(56 + len(records))[3][56:] == records
+
+
+def omni_path_lengths() -> None:
+    port = Port(class_version=OMNI_PATH)
+    request = struct.pack(">BBBBIQHHIQII", OMNI_PATH, DIRECTED, OMNI_PATH, GET, 0, 1, PORT_INFO, 0,
+                          1 << 24, 0, 0xffffffff, 0xffffffff)
+    assert port.send(request.ljust(2049, b"\0"), pkey_index=2) == errno.EINVAL
+    assert port.send(request, pkey_index=2) == 0
+    assert port.receive(MAD)[0] == -errno.EINVAL
+    assert port.receive(2048)[:3] == (port.agent, 0, 176 + 248)
 
 
 def issm() -> None:
