@@ -10,7 +10,7 @@
 
 enum {
     MOST_YIELDS = 3, /* in a row, so that a trap storm cannot put balancing off for good */
-    MOST_STEPS = 20, /* of one rebalance, which takes a few; a drift may move as many LIDs */
+    MOST_STEPS = 40, /* of one rebalance, well above what it takes; a drift may move as many LIDs */
 };
 
 bool sm_balance_gives_way(const struct sm_pass *pass)
@@ -36,10 +36,10 @@ static bool plan_step(struct sm_pass *pass, const struct fabric *fabric, uint32_
     return false;
 }
 
-static struct route_quality measure(const struct fabric *fabric)
+static struct route_quality measure(const struct sm_pass *pass, const struct fabric *fabric)
 {
     struct fabric *indexed = fabric_copy(fabric);
-    struct route_quality quality = route_measure(indexed);
+    struct route_quality quality = route_measure_in_order(indexed, pass->hints);
 
     fabric_release(indexed);
     return quality;
@@ -56,7 +56,7 @@ static void conclude(struct sm_pass *pass, enum sm_rebalance_kind kind, const st
 {
     struct sm_rebalance *outcome = &pass->memory->balance.under_way[kind];
 
-    outcome->after = outcome->steps ? measure(fabric) : outcome->before;
+    outcome->after = outcome->steps ? measure(pass, fabric) : outcome->before;
     pass->memory->balance.yields = 0;
     pass->rebalanced[kind] = true;
 }
@@ -100,7 +100,7 @@ enum sm_step sm_balance(struct sm_pass *pass)
 
     pass->balancing = true;
     if (at_once && !outcome->steps)
-        outcome->before = measure(pass->fabric);
+        outcome->before = measure(pass, pass->fabric);
     if (!plan_step(pass, pass->fabric, at_once ? 0 : (uint32_t)pass->env->config.rebalance_rate))
         return SM_DONE;
     pass->rerouted = pass->plan.lids_changed && !has_gone_on_too_long(pass);
@@ -149,7 +149,7 @@ enum sm_step sm_dry_run(struct sm_pass *pass)
     pass->balancing = true;
     if (pass->round == 0) {
         pass->scratch = fabric_copy(pass->fabric);
-        *outcome = (struct sm_rebalance){.before = route_measure(pass->scratch)};
+        *outcome = (struct sm_rebalance){.before = measure(pass, pass->scratch)};
     }
     if (!plan_step(pass, pass->scratch, 0))
         return SM_DONE;

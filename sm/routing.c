@@ -71,7 +71,6 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .lanes = pass->lanes_failed ? 1 : pass->lanes,
         .trees = pass->memory->trees,
         .hints = pass->hints,
-        .root_guid = pass->memory->root_guid,
         .cancelled = pass->memory->cancelled,
     };
 }
@@ -242,8 +241,6 @@ enum sm_step sm_verify(struct sm_pass *pass)
                         verdict.finding.message);
         return SM_STOP;
     }
-    if (pass->plan.root != FABRIC_NONE)
-        pass->memory->root_guid = pass->fabric->nodes[pass->plan.root].info.guid;
     pass->memory->trees = pass->plan.trees;
     snprintf(pass->routing, sizeof(pass->routing), "%s", pass->plan.description);
     if (!pass->balancing && !pass->memory->balance.bringing_up)

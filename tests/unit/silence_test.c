@@ -176,7 +176,7 @@ static void a_table_that_cannot_be_written_never_closes_a_credit_loop(void **sta
         struct sim_verdict verdict;
 
         obstruct(rig, seed % 2, true);
-        for (int cuts = 0; cuts < 4; cuts++)
+        for (int cuts = 0; cuts < 9; cuts++)
             rig_cut_any_trunk(rig, &random);
         rig_run(rig, 30 * CS_SECOND);
         cut_off[seed % 2] += rig_has_problem(manager, "its old table would close a loop");
