@@ -169,6 +169,21 @@ static fabric_lid find_limit(const struct sm_pass *pass)
     return any_live ? of_live : of_all;
 }
 
+/* The top that the live switches have all reached. It covers hosts that are away, whose entries a
+ * new master would otherwise have to wipe. */
+static fabric_lid top_in_force(const struct sm_pass *pass)
+{
+    fabric_lid top = 0;
+
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        const struct fabric_lft *lft = pass->fabric->nodes[id].lft;
+
+        if (lft && (!top || lft->top < top))
+            top = lft->top;
+    }
+    return top;
+}
+
 static void report_outcome(const struct assignment *assignment)
 {
     struct sm_pass *pass = assignment->pass;
@@ -229,7 +244,9 @@ enum sm_step sm_assign_lids(struct sm_pass *pass)
     give_free_lids(&assignment, ANY_FREE);
     report_outcome(&assignment);
     hold_small_switches(pass);
-    pass->top = pass->memory->top = CS_MAX(pass->top, CS_MIN(pass->memory->top, assignment.limit));
+
+    fabric_lid earlier_top = pass->memory->top ? pass->memory->top : top_in_force(pass);
+    pass->top = pass->memory->top = CS_MAX(pass->top, CS_MIN(earlier_top, assignment.limit));
     free(assignment.taken);
     free(assignment.applicants);
     return pass->lids[pass->fabric->local_port].count ? SM_DONE : SM_STOP;
