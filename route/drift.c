@@ -15,6 +15,7 @@
 #define BETTER_SHIFTS 1.03
 
 enum {
+    NEAR_PERCENT = 10,
     SHIFT_SAMPLES = 32,
     TARGETS_PER_PIECE = 64,
 };
@@ -22,6 +23,7 @@ enum {
 struct drifter {
     struct route_router *router;
     struct route_column before;
+    struct route_rows dealt; /* on a tree: the routes in closed form */
     uint32_t moves_left;
 };
 
@@ -47,35 +49,55 @@ static bool may_go_on(const struct drifter *drifter)
     return drifter->moves_left && !route_is_cancelled(drifter->router->job);
 }
 
-static double peak_of(const struct route_graph *graph, const int64_t *loads)
+/* As it is when a link has returned to a whole tree. */
+static bool deal_is_near(const struct drifter *drifter)
 {
-    double peak = 0;
+    const struct route_router *router = drifter->router;
+    const struct route_targets *targets = &router->targets;
+    uint64_t entries = 0, differing = 0;
 
-    for (uint32_t link = 0; link < graph->link_count; link++)
-        peak = CS_MAX(peak, (double)loads[link] * graph->links[link].slowness);
-    return peak;
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        for (uint32_t i = 0; router->graph.switches[at].computers && i < targets->computer_count;
+             i++) {
+            fabric_lid lid = targets->all[i].lid;
+
+            differing += drifter->dealt.exits[at][lid] != router->rows.exits[at][lid];
+            entries++;
+        }
+    }
+    return 100 * differing <= NEAR_PERCENT * entries;
 }
 
-static bool is_clearly_better(const struct route_router *router, const struct route_rows *dealt)
+/* Moving most routes is worth it only for clearly better shifts. */
+static bool wants_deal(const struct drifter *drifter)
 {
+    const struct route_router *router = drifter->router;
     const struct route_graph *graph = &router->graph;
-    double now =
-        route_bandwidth(graph, &router->targets, &router->rows, ROUTE_SHIFTS, SHIFT_SAMPLES);
 
-    if (route_bandwidth(graph, &router->targets, dealt, ROUTE_SHIFTS, SHIFT_SAMPLES) <=
-        BETTER_SHIFTS * now)
+    if (!router->shape.levels)
         return false;
 
-    struct route_survey survey = route_survey(router->job, graph, &router->targets, dealt);
-    bool is_no_busier = peak_of(graph, survey.loads) <= peak_of(graph, router->survey.loads);
+    double dealt =
+        route_bandwidth(graph, &router->targets, &drifter->dealt, ROUTE_SHIFTS, SHIFT_SAMPLES);
+    double now =
+        route_bandwidth(graph, &router->targets, &router->rows, ROUTE_SHIFTS, SHIFT_SAMPLES);
+    if (dealt < now || (dealt < BETTER_SHIFTS * now && !deal_is_near(drifter)))
+        return false;
+
+    struct route_survey survey =
+        route_survey(router->job, graph, &router->targets, &drifter->dealt);
+    bool is_no_busier =
+        route_peak_load(graph, survey.loads) <= route_peak_load(graph, router->survey.loads);
+    bool is_whole = survey.pairs >= router->survey.pairs;
     route_survey_free(&survey);
-    return is_no_busier;
+    return is_no_busier && is_whole;
 }
 
+/* Whether 'b' differs anywhere that 'a' carries traffic. */
 static bool traffic_differs(const struct route_column *a, const struct route_column *b)
 {
     ROUTE_EACH_SWITCH(at, a->graph) {
-        if (a->flows[at] && route_column_delivers(b, at) && a->links[at] != b->links[at])
+        if (a->flows[at] && a->links[at] != b->links[at])
             return true;
     }
     return false;
@@ -86,26 +108,27 @@ static bool traffic_differs(const struct route_column *a, const struct route_col
 static bool drift_towards_deal(struct drifter *drifter)
 {
     struct route_router *router = drifter->router;
-    struct route_rows dealt = route_rows_empty(&router->graph, router->job->top);
+
     struct route_grower *grower = route_grower_create(router);
     struct route_prices prices = route_prices_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
+    struct route_column dealt = route_column_create(&router->graph);
     uint32_t moves_at_first = drifter->moves_left;
 
-    route_deal(router, &dealt);
-
-    bool is_better = is_clearly_better(router, &dealt);
-    for (uint32_t i = 0; is_better && i < router->targets.count && may_go_on(drifter); i++) {
+    for (uint32_t i = 0; i < router->targets.count && may_go_on(drifter); i++) {
         if (!router->targets.all[i].weight)
             continue;
+        route_column_read(&dealt, &drifter->dealt, &router->targets.all[i]);
+        route_column_read(&router->column, &router->rows, dealt.target);
+        if (!traffic_differs(&dealt, &router->column))
+            continue;
         begin_move(drifter, i);
-        route_column_read(&router->column, &dealt, &router->targets.all[i]);
-        if (traffic_differs(&drifter->before, &router->column))
-            route_grow(grower, &prices);
-        end_move(drifter, route_column_is_whole(&router->column) &&
-                              traffic_differs(&drifter->before, &router->column));
+        route_column_copy(&router->column, &dealt);
+        route_grow(grower, &prices);
+        end_move(drifter, !traffic_differs(&dealt, &router->column));
     }
+    route_column_free(&dealt);
     route_grower_free(grower);
-    route_rows_free(&dealt);
+
     return drifter->moves_left < moves_at_first;
 }
 
@@ -171,6 +194,7 @@ static struct prospect *list_prospects(struct route_router *router)
         prospector.improvers[worker] = route_improver_create(router, LEAST_GAIN);
         prospector.improvers[worker].prices.loads = prospector.loads[worker];
         prospector.improvers[worker].turns = NULL;
+        route_prices_cap(&prospector.improvers[worker].prices);
     }
     cs_parallel(workers, count / TARGETS_PER_PIECE + 1, prospect_piece, &prospector);
     for (unsigned worker = 0; worker < workers; worker++) {
@@ -187,20 +211,43 @@ static struct prospect *list_prospects(struct route_router *router)
 static void drift_by_gain(struct drifter *drifter)
 {
     struct route_router *router = drifter->router;
+
     float least = LEAST_LID_GAIN * (float)router->targets.computer_count;
 
     router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
 
     struct prospect *prospects = list_prospects(router);
     struct route_improver improver = route_improver_create(router, LEAST_GAIN);
+
+    route_prices_cap(&improver.prices);
     for (uint32_t i = 0;
          i < router->targets.count && prospects[i].gain > least && may_go_on(drifter); i++) {
         begin_move(drifter, prospects[i].index);
-        end_move(drifter, route_improve(&improver, &router->column) > least);
+        route_improve(&improver, &router->column);
+        end_move(drifter, route_price_column(&improver.prices, &router->column) + least <
+                              route_price_column(&improver.prices, &drifter->before));
     }
     route_improver_free(&improver);
     free(prospects);
     route_shifts_free(&router->shifts);
+}
+
+/* A step that the next one would undo, by going towards the deal, is not taken. */
+static void drift_for_good(struct drifter *drifter)
+{
+    struct route_router *router = drifter->router;
+    struct route_rows before = router->rows;
+    uint32_t moves_at_first = drifter->moves_left;
+
+    router->rows = route_rows_share(&before);
+    drift_by_gain(drifter);
+    if (drifter->moves_left == moves_at_first || !wants_deal(drifter)) {
+        route_rows_free(&before);
+        return;
+    }
+    route_rows_free(&router->rows);
+    router->rows = before;
+    route_resurvey(router);
 }
 
 void route_drift(struct route_router *router)
@@ -211,7 +258,13 @@ void route_drift(struct route_router *router)
         .moves_left = router->job->drift_limit ? router->job->drift_limit : UINT32_MAX,
     };
 
-    if (!router->shape.levels || !drift_towards_deal(&drifter))
-        drift_by_gain(&drifter);
+    if (router->shape.levels) {
+        drifter.dealt = route_rows_empty(&router->graph, router->job->top);
+        route_deal(router, &drifter.dealt);
+    }
+
+    if (!wants_deal(&drifter) || !drift_towards_deal(&drifter))
+        drift_for_good(&drifter);
+    route_rows_free(&drifter.dealt);
     route_column_free(&drifter.before);
 }

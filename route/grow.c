@@ -114,7 +114,8 @@ static float toll_of(const struct route_grower *grower, uint32_t at, uint32_t li
     enum route_turn_state state =
         route_turns_judge_after(&router->turns, grower->column->links, link);
 
-    if (state <= ROUTE_TURN_FORWARD)
+    if (state == ROUTE_TURN_ADMITTED ||
+        (state == ROUTE_TURN_FORWARD && grower->column->target->weight))
         return 0;
     if (grower->is_free)
         return grower->toll;
@@ -253,7 +254,8 @@ static void fill_gaps(struct route_grower *grower)
     }
 }
 
-/* Routes to a switch carry next to nothing, so they had best take no turn that is not there yet. */
+/* Routes to a switch carry next to nothing, and a turn that they added might later block the hosts
+ * that come up. So they take new ones only as a last resort. This is the quick way for most. */
 static void lean_on_backbone(struct route_grower *grower)
 {
     const struct route_router *router = grower->router;
@@ -274,6 +276,16 @@ static void lean_on_backbone(struct route_grower *grower)
     }
 }
 
+static bool may_keep(struct route_grower *grower, uint32_t link)
+{
+    struct route_turns *turns = &grower->router->turns;
+    const struct route_column *column = grower->column;
+
+    if (!column->target->weight)
+        return route_turns_judge_after(turns, column->links, link) == ROUTE_TURN_ADMITTED;
+    return route_turns_admit_after(turns, column->links, link, 1);
+}
+
 static void cut_at_refused_turns(struct route_grower *grower)
 {
     struct route_column *column = grower->column;
@@ -284,8 +296,7 @@ static void cut_at_refused_turns(struct route_grower *grower)
 
         if (!route_column_delivers(column, route_column_next(column, at))) {
             column->depths[at] = ROUTE_NONE;
-        } else if (!route_turns_admit_after(&grower->router->turns, column->links,
-                                            column->links[at], 1)) {
+        } else if (!may_keep(grower, column->links[at])) {
             column->links[at] = column->depths[at] = ROUTE_NONE;
             any = true;
         }

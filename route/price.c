@@ -6,21 +6,19 @@
 #include <string.h>
 
 #define SHIFT_PRICE 3.45F /* of losing all bandwidth in a shift */
+#define MEETING_PRICE 0.5 /* of two flows on a link in a shift */
 #define CROWDING_PRICE 0.5F
-#define SIBLING_PRICE 4.0F
+#define ROUNDING 1.00001F
+#define SIBLING_PRICE 6.0F
 
 struct route_prices route_prices_now(const struct route_router *router, float knee_share)
 {
     const struct route_graph *graph = &router->graph;
     double total = 0;
-    double peak = 0;
+    double peak = route_peak_load(graph, router->survey.loads);
 
-    for (uint32_t link = 0; link < graph->link_count; link++) {
-        double load = (double)router->survey.loads[link] * graph->links[link].slowness;
-
-        total += load;
-        peak = CS_MAX(peak, load);
-    }
+    for (uint32_t link = 0; link < graph->link_count; link++)
+        total += (double)router->survey.loads[link] * graph->links[link].slowness;
     if (total <= 0) {
         /* Nothing is routed yet, so take one link for each pair of hosts. */
         double hosts = router->targets.computer_count + 1.0;
@@ -31,7 +29,14 @@ struct route_prices route_prices_now(const struct route_router *router, float kn
 
     double scale = graph->link_count / total;
     return (struct route_prices){router, router->survey.loads, (float)scale,
-                                 (float)(peak * scale) * knee_share};
+                                 (float)(peak * scale) * knee_share, INFINITY};
+}
+
+void route_prices_cap(struct route_prices *prices)
+{
+    prices->headroom =
+        (float)route_peak_load(&prices->router->graph, prices->loads) * prices->scale * ROUNDING -
+        prices->knee;
 }
 
 float route_price_way(const struct route_prices *prices, const struct route_column *column,
@@ -85,8 +90,32 @@ void route_price_crowding(const struct route_prices *prices, const struct route_
     memset(by_port, 0, (from->port_count + 1U) * sizeof(*by_port));
     if (!from->hosts || !target->weight)
         return;
+
+    float sibling_price =
+        SIBLING_PRICE * (float)from->hosts / (float)column->flows[at] / (float)target->weight;
     for (unsigned offset = 0; offset < target->lids; offset++)
-        by_port[siblings[offset]] += offset == target->offset ? 0 : SIBLING_PRICE;
+        by_port[siblings[offset]] += offset == target->offset ? 0 : sibling_price;
     if (target->place != ROUTE_NONE && !target->offset && !prices->router->shifts.flows)
         price_neighbours(prices, column, at, by_port);
+}
+
+double route_price_column(const struct route_prices *prices, const struct route_column *column)
+{
+    const struct route_shifts *shifts = &prices->router->shifts;
+    float crowding[UINT8_MAX + 1];
+    double price = 0;
+
+    for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
+        uint32_t link = column->links[*at];
+        float traffic = (float)column->target->weight * (float)column->flows[*at];
+
+        if (!column->flows[*at])
+            continue;
+        route_price_crowding(prices, column, *at, crowding);
+        price += (double)column->flows[*at] * (route_price_link(prices, link, 0, traffic) +
+                                               crowding[column->graph->links[link].port]);
+    }
+    if (route_shifts_cover(shifts, column->target))
+        price += MEETING_PRICE * (double)route_shifts_meetings(shifts, column);
+    return price;
 }

@@ -91,3 +91,18 @@ float route_shifts_loss(const struct route_shifts *shifts, const struct route_co
     }
     return end > first ? loss / (float)(end - first) : 0;
 }
+
+uint64_t route_shifts_meetings(const struct route_shifts *shifts, const struct route_column *column)
+{
+    uint64_t meetings = 0;
+
+    for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
+        for (uint32_t i = shifts->first_places[*at]; i < shifts->first_places[*at + 1]; i++) {
+            for (uint32_t on = *at; column->links[on] != ROUTE_NONE;
+                 on = route_column_next(column, on))
+                meetings +=
+                    *flows_of(shifts, column->links[on], shifts->places[i], column->target->place);
+        }
+    }
+    return meetings;
+}

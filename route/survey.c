@@ -296,3 +296,12 @@ void route_survey_free(struct route_survey *survey)
     free(survey->is_flawed);
     *survey = (struct route_survey){0};
 }
+
+double route_peak_load(const struct route_graph *graph, const int64_t *loads)
+{
+    double peak = 0;
+
+    for (uint32_t link = 0; link < graph->link_count; link++)
+        peak = CS_MAX(peak, (double)loads[link] * graph->links[link].slowness);
+    return peak;
+}

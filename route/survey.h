@@ -25,4 +25,7 @@ struct route_survey route_survey(const struct route_job *job, const struct route
                                  const struct route_rows *rows);
 void route_survey_free(struct route_survey *survey);
 
+/* The highest load, each weighed by its link's slowness. */
+double route_peak_load(const struct route_graph *graph, const int64_t *loads);
+
 #endif

@@ -1,120 +1,25 @@
-/* The router against the checker, and the checker against tables that are known to be wrong. */
-#include "cs/random.h"
-#include "fabric/walk.h"
-#include "route/check.h"
-#include "route/unicast.h"
+/* The router keeps what is sound and mends the rest, on any fabric. */
+#include "route/quality.h"
 #include "tests/support/build.h"
+#include "tests/support/desk.h"
 #include "tests/support/testing.h"
 
-struct bench {
-    struct fabric *fabric;
-    struct route_lids *lids;
-    struct route_job job;
-    struct route_tables tables;
-    struct route_verdict verdict;
-};
+static const unsigned lane_counts[] = {1, 1, 2, 8, 1};
 
-static struct bench bench_create(struct fabric *fabric, uint8_t lmc)
+static void assert_restart_changes_nothing(struct desk *desk)
 {
-    struct bench bench = {fabric, cs_alloc(fabric->port_count, sizeof(struct route_lids)),
-                          .job = {0}};
-    fabric_lid next = 1U << lmc;
-
-    FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_end_port(fabric, port))
-            continue;
-        fabric->ports[port].info.settings.lid = next;
-        fabric->ports[port].info.settings.lmc = lmc;
-        bench.lids[port] = (struct route_lids){next, 1U << lmc};
-        next += 1U << lmc;
-    }
-    fabric_index_lids(fabric);
-    bench.job = (struct route_job){.fabric = fabric, .lids = bench.lids, .top = next - 1};
-    return bench;
+    desk->job.trees = (struct route_trees){0};
+    desk_route(desk, ROUTE_KEEPING);
+    assert_int_equal(desk->plan.lids_changed, 0);
+    assert_int_not_equal(desk->plan.trees.lids[0], 0);
 }
 
-static void bench_destroy(struct bench *bench)
+static void scramble(struct desk *desk, struct cs_random *random, unsigned percent)
 {
-    route_tables_free(&bench->tables);
-    fabric_release(bench->fabric);
-    free(bench->lids);
-}
-
-static bool check(struct bench *bench)
-{
-    return route_check(&bench->job, bench->tables.by_node, &bench->verdict);
-}
-
-/* Routes, checks, and gives the tables to the switches. */
-static void route(struct bench *bench, enum route_mode mode)
-{
-    struct route_job job = bench->job;
-
-    route_tables_free(&bench->tables);
-    bench->tables = route_unicast(&job, mode);
-    if (!check(bench))
-        fail_msg("%s", bench->verdict.finding.message);
-    FABRIC_EACH_NODE(id, bench->fabric) {
-        struct fabric_lft *lft = bench->tables.by_node[id];
-
-        fabric_lft_release(bench->fabric->nodes[id].lft);
-        bench->fabric->nodes[id].lft = fabric_lft_share(lft);
-        if (lft)
-            memset(lft->confirmed, true, lft->block_count);
-    }
-}
-
-static uint8_t *entry(struct bench *bench, const char *at, const char *to, unsigned port)
-{
-    fabric_lid lid = bench->lids[port_named(bench->fabric, to, port)].first;
-
-    return &bench->tables.by_node[node_named(bench->fabric, at)]->exits[lid];
-}
-
-static bool join(struct fabric *fabric, fabric_node_id a, fabric_node_id b)
-{
-    fabric_port_id ends[2] = {FABRIC_NONE, FABRIC_NONE};
-
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[a]) {
-        if (fabric->ports[port].peer == FABRIC_NONE)
-            ends[0] = port;
-    }
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[b]) {
-        if (fabric->ports[port].peer == FABRIC_NONE && port != ends[0])
-            ends[1] = port;
-    }
-    if (ends[0] == FABRIC_NONE || ends[1] == FABRIC_NONE)
-        return false;
-    fabric_link(fabric, ends[0], ends[1]);
-    return true;
-}
-
-/* Connected, with parallel links, loopback cables, and switches with no host. */
-static struct fabric *tangle(struct cs_random *random)
-{
-    struct fabric *fabric = fabric_create();
-    fabric_node_id switches = 1 + (fabric_node_id)cs_random_below(random, 24);
-
-    for (fabric_node_id id = 0; id < switches; id++) {
-        add_switch(fabric, "switch", 10);
-        while (id && !join(fabric, id, (fabric_node_id)cs_random_below(random, id)))
-            continue;
-    }
-    for (uint64_t i = cs_random_below(random, 3 * switches); i > 0; i--)
-        join(fabric, cs_random_below(random, switches), cs_random_below(random, switches));
-    for (uint64_t i = cs_random_below(random, 2 * switches); i > 0; i--)
-        join(fabric, add_host(fabric, "host", 1), cs_random_below(random, switches));
-    return fabric;
-}
-
-static void assert_all_delivered(const struct bench *bench)
-{
-    struct fabric_trace trace;
-
-    FABRIC_EACH_PORT(from, bench->fabric) {
-        for (fabric_lid lid = 1; bench->lids[from].count && lid <= bench->job.top; lid++) {
-            if (fabric_find_lid(bench->fabric, lid) != FABRIC_NONE)
-                assert_true(fabric_trace(bench->fabric, from, lid, &trace));
+    FABRIC_EACH_NODE(id, desk->fabric) {
+        for (fabric_lid lid = 0; desk->fabric->nodes[id].lft && lid <= desk->job.top; lid++) {
+            if (cs_random_below(random, 100) < percent)
+                desk->fabric->nodes[id].lft->exits[lid] = (uint8_t)cs_random_below(random, 12);
         }
     }
 }
@@ -124,146 +29,255 @@ static void any_connected_fabric_is_routed_without_a_loop(void **state)
     (void)state;
     for (uint64_t seed = 0; seed < 400; seed++) {
         struct cs_random random = {seed};
-        struct bench bench = bench_create(tangle(&random), seed % 4 == 0);
+        struct desk desk = desk_create(tangle(&random), seed % 4 == 0);
 
-        route(&bench, ROUTE_AFRESH);
-        assert_all_delivered(&bench);
+        desk.job.lanes = lane_counts[seed % CS_COUNT(lane_counts)];
+        desk_route(&desk, ROUTE_AFRESH);
+        desk_assert_all_delivered(&desk);
+        assert_restart_changes_nothing(&desk);
 
         /* Whatever the switches hold, keeping it must be safe. */
-        FABRIC_EACH_NODE(id, bench.fabric) {
-            for (fabric_lid lid = 0; bench.fabric->nodes[id].lft && lid <= bench.job.top; lid++)
-                bench.fabric->nodes[id].lft->exits[lid] = (uint8_t)cs_random_below(&random, 12);
-        }
-        route(&bench, ROUTE_KEEPING);
-        assert_all_delivered(&bench);
+        scramble(&desk, &random, seed % 3 ? 5 : 100);
+        desk_route(&desk, ROUTE_KEEPING);
+        desk_assert_all_delivered(&desk);
+        desk_drift(&desk);
 
         /* These cuts may split the fabric; each part is then routed alone. */
-        for (int cut = 0; cut < 4; cut++) {
-            fabric_unlink(bench.fabric, cs_random_below(&random, bench.fabric->port_count));
-            route(&bench, ROUTE_KEEPING);
+        for (int cut = 0; cut < 6; cut++) {
+            fabric_unlink(desk.fabric, cs_random_below(&random, desk.fabric->port_count));
+            desk_route(&desk, ROUTE_KEEPING);
+            assert_restart_changes_nothing(&desk);
         }
-        bench_destroy(&bench);
+        desk_destroy(&desk);
     }
 }
 
-static void a_whole_fat_tree_gets_shortest_routes_in_balance(void **state)
+static void routes_that_relied_on_lanes_are_mended_when_those_go(void **state)
+{
+    struct desk desk = desk_create(generate("torus:5,5", 1, 0), 0);
+
+    (void)state;
+    desk.job.lanes = 8;
+    desk_route(&desk, ROUTE_AFRESH);
+    desk.job.lanes = 1;
+    assert_false(desk_check(&desk));
+    desk_route(&desk, ROUTE_KEEPING);
+    desk_assert_all_delivered(&desk);
+    assert_in_range(desk.plan.routes_moved, 1, 25 * 50 / 2);
+    assert_true(desk.plan.overlap_may_loop);
+    desk_destroy(&desk);
+}
+
+static void remove_switch(struct desk *desk, fabric_port_id port)
+{
+    FABRIC_EACH_PORT_OF(other, fabric_node_of(desk->fabric, port)) {
+        if (fabric_is_trunk(desk->fabric, other))
+            fabric_unlink(desk->fabric, other);
+    }
+}
+
+static void faults_in_a_fat_tree_move_no_working_route(void **state)
+{
+    static const char *const shapes[] = {"ft2:12", "ft3:8"};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        struct desk desk = desk_create(generate(shapes[seed % 2], seed, seed % 3 ? 0 : 4), 0);
+        struct cs_random random = {seed};
+
+        desk_route(&desk, ROUTE_KEEPING);
+        for (unsigned fault = 0; fault < 4; fault++) {
+            fabric_port_id port = desk_any_trunk(&desk, &random);
+
+            /* The root of the backbone is the hardest to lose. */
+            if (fault == seed % 4)
+                remove_switch(&desk,
+                              seed % 5 ? port : desk.fabric->nodes[desk.plan.root].first_port);
+            else
+                fabric_unlink(desk.fabric, port);
+            desk_route(&desk, ROUTE_KEEPING);
+            assert_int_equal(desk.plan.routes_moved, 0);
+        }
+        desk_destroy(&desk);
+    }
+}
+
+/* As other managers do it: to each LID by any shortest path, through leaves too. */
+static void route_by_fewest_hops(struct desk *desk, struct cs_random *random)
+{
+    struct fabric *fabric = desk->fabric;
+    fabric_node_id *queue = cs_alloc(fabric->node_count, sizeof(*queue));
+
+    FABRIC_EACH_NODE(id, fabric)
+        fabric->nodes[id].lft =
+            fabric_is_switch(&fabric->nodes[id]) ? fabric_lft_create(desk->job.top) : NULL;
+    for (fabric_lid lid = 1; lid <= desk->job.top; lid++) {
+        fabric_port_id owner = fabric_find_lid(fabric, lid);
+        const struct fabric_port *exit =
+            &fabric->ports[fabric_on_switch(fabric, owner) ? owner : fabric->ports[owner].peer];
+        uint32_t queued = 0;
+
+        queue[queued++] = exit->node;
+        fabric->nodes[exit->node].lft->exits[lid] = exit->number;
+        for (uint32_t next = 0; next < queued; next++) {
+            const struct fabric_node *node = &fabric->nodes[queue[next]];
+            uint64_t start = cs_random_below(random, node->info.port_count);
+
+            for (unsigned i = 0; i < node->info.port_count; i++) {
+                fabric_port_id port = node->first_port + 1 + (start + i) % node->info.port_count;
+                const struct fabric_port *far =
+                    &fabric->ports[fabric_is_trunk(fabric, port) ? fabric->ports[port].peer : port];
+
+                if (fabric->nodes[far->node].lft->exits[lid] != FABRIC_NO_EXIT)
+                    continue;
+                fabric->nodes[far->node].lft->exits[lid] = far->number;
+                queue[queued++] = far->node;
+            }
+        }
+    }
+    free(queue);
+}
+
+static void another_managers_routes_between_hosts_stay_if_they_are_sound(void **state)
+{
+    static const char *const shapes[] = {"ft2:8", "ft3:6", "ft3:8", "torus:5,5"};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        struct desk desk = desk_create(generate(shapes[seed % 4], seed, 0), 0);
+        struct cs_random random = {seed};
+
+        route_by_fewest_hops(&desk, &random);
+        desk_route(&desk, ROUTE_KEEPING);
+        desk_assert_all_delivered(&desk);
+        if (seed % 4 == 3)
+            assert_in_range(desk.plan.routes_moved, 1, 25 * 50 / 2);
+        else
+            assert_int_equal(desk.plan.routes_moved, 0);
+        desk_destroy(&desk);
+    }
+}
+
+static void a_host_that_reboots_changes_no_table(void **state)
+{
+    struct desk desk = desk_create(generate("ft2:8", 1, 0), 0);
+    fabric_port_id host = port_named(desk.fabric, "node00009", 1);
+    fabric_port_id socket = desk.fabric->ports[host].peer;
+
+    (void)state;
+    desk_route(&desk, ROUTE_KEEPING);
+    for (int visit = 0; visit < 2; visit++) {
+        if (visit)
+            fabric_link(desk.fabric, host, socket);
+        else
+            fabric_unlink(desk.fabric, host);
+        desk_route(&desk, ROUTE_KEEPING);
+        assert_int_equal(desk.plan.lids_changed, 0);
+    }
+
+    /* Its packets must not reach whoever takes its place. */
+    fabric_port_id other = port_named(desk.fabric, "node00020", 1);
+    fabric_unlink(desk.fabric, host);
+    fabric_unlink(desk.fabric, other);
+    fabric_link(desk.fabric, other, socket);
+    desk_route(&desk, ROUTE_KEEPING);
+    assert_int_equal(*desk_entry(&desk, "leaf002", "node00009", 1), FABRIC_NO_EXIT);
+    desk_destroy(&desk);
+}
+
+static void routes_drift_back_to_balance_at_the_given_rate(void **state)
+{
+    static const char *const shapes[] = {"ft2:16", "ft3:8"};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        struct desk desk = desk_create(generate(shapes[seed % 2], seed, 0), 0);
+        struct cs_random random = {seed};
+        fabric_port_id port = desk_any_trunk(&desk, &random);
+        fabric_port_id peer = desk.fabric->ports[port].peer;
+
+        desk_route(&desk, ROUTE_KEEPING);
+        assert_int_equal(desk_drift(&desk), 0);
+
+        uint64_t whole = route_measure(desk.fabric).max_link_load;
+        fabric_unlink(desk.fabric, port);
+        desk_route(&desk, ROUTE_KEEPING);
+        fabric_link(desk.fabric, port, peer);
+        desk_route(&desk, ROUTE_KEEPING);
+        assert_int_equal(desk.plan.lids_changed, 0);
+        assert_true(route_measure(desk.fabric).max_link_load > whole);
+        desk.job.drift_limit = 4;
+        assert_true(desk_drift(&desk) > 1);
+        assert_int_equal(route_measure(desk.fabric).max_link_load, whole);
+        desk_destroy(&desk);
+    }
+}
+
+static void hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step(void **state)
 {
     enum {
         HOSTS = 128,
-        HOSTS_PER_LEAF = 4
+        STEP = 37
     };
-    struct bench bench = bench_create(generate("ft3:8", 1, 0), 0);
-    unsigned *loads = cs_alloc(bench.fabric->port_count, sizeof(*loads));
-    struct fabric_trace trace;
+    struct desk desk = desk_create(generate("ft3:8", 1, 0), 0);
+    fabric_port_id sockets[HOSTS];
 
     (void)state;
-    route(&bench, ROUTE_AFRESH);
-    for (fabric_node_id from = 0; from < HOSTS; from++) {
-        for (fabric_node_id to = 0; to < HOSTS; to++) {
-            fabric_lid lid = bench.lids[fabric_port_at(bench.fabric, to, 1)].first;
+    for (fabric_node_id host = 0; host < HOSTS; host++) {
+        sockets[host] = desk.fabric->ports[fabric_port_at(desk.fabric, host, 1)].peer;
+        fabric_unlink(desk.fabric, sockets[host]);
+    }
+    for (unsigned i = 0; i < HOSTS; i++) {
+        fabric_node_id host = i * STEP % HOSTS;
 
-            assert_true(
-                fabric_trace(bench.fabric, fabric_port_at(bench.fabric, from, 1), lid, &trace));
-            assert_in_range(trace.hops, 0, 6);
-            for (unsigned hop = 1; hop + 1 < trace.hops; hop++)
-                assert_in_range(++loads[trace.exits[hop]], 1, HOSTS - HOSTS_PER_LEAF);
+        fabric_link(desk.fabric, fabric_port_at(desk.fabric, host, 1), sockets[host]);
+        desk_route(&desk, ROUTE_KEEPING);
+        assert_int_equal(desk.plan.routes_moved, 0);
+    }
+    desk.job.drift_limit = 16;
+    desk_drift(&desk);
+    assert_true(route_measure(desk.fabric).shift_bandwidth > 0.96);
+    desk_destroy(&desk);
+}
+
+static void the_number_of_threads_changes_nothing(void **state)
+{
+    static const char *const shapes[] = {"ft3:8", "dragonfly:4,2,2"};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(shapes); i++) {
+        struct desk desks[2];
+
+        for (unsigned many = 0; many < 2; many++) {
+            struct cs_random random = {i};
+
+            desks[many] = desk_create(generate(shapes[i], 1, 3), 1);
+            desks[many].job.workers = many ? 5 : 1;
+            desk_route(&desks[many], ROUTE_KEEPING);
+            fabric_unlink(desks[many].fabric, desk_any_trunk(&desks[many], &random));
+            desk_route(&desks[many], ROUTE_DRIFTING);
         }
+        FABRIC_EACH_NODE(id, desks[0].fabric) {
+            if (desks[0].plan.by_node[id])
+                assert_memory_equal(desks[0].plan.by_node[id]->exits,
+                                    desks[1].plan.by_node[id]->exits, desks[0].job.top + 1);
+        }
+        desk_destroy(&desks[0]);
+        desk_destroy(&desks[1]);
     }
-    free(loads);
-    bench_destroy(&bench);
-}
-
-static void a_ports_lids_take_different_links(void **state)
-{
-    struct bench bench = bench_create(two_switches(), 1);
-
-    (void)state;
-    route(&bench, ROUTE_AFRESH);
-    assert_int_not_equal(entry(&bench, "left", "c", 1)[0], entry(&bench, "left", "c", 1)[1]);
-    bench_destroy(&bench);
-}
-
-static void the_checker_finds_each_kind_of_wrong_entry(void **state)
-{
-    static const struct {
-        const char *at;
-        uint8_t exit;
-        bool loops;
-    } cases[] = {
-        {"left", FABRIC_NO_EXIT, false},
-        {"left", 0, false},
-        {"left", 1, false},
-        {"left", 5, false},
-        {"left", 200, false},
-        {"right", 2, false},
-        {"right", 0, false},
-        {"right", 7, true},
-    };
-    struct bench bench = bench_create(two_switches(), 0);
-
-    (void)state;
-    for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        route(&bench, ROUTE_AFRESH);
-        *entry(&bench, cases[i].at, "c", 1) = cases[i].exit;
-        assert_false(check(&bench));
-        assert_int_equal(bench.verdict.broken_entries, 1);
-        assert_int_equal(bench.verdict.has_loop, cases[i].loops);
-    }
-    route(&bench, ROUTE_AFRESH);
-    bench.fabric->ports[port_named(bench.fabric, "left", 7)].unrouted = true;
-    assert_false(check(&bench));
-    bench.fabric->ports[port_named(bench.fabric, "left", 7)].unrouted = false;
-    bench.lids[port_named(bench.fabric, "a", 1)] = bench.lids[port_named(bench.fabric, "b", 1)];
-    assert_false(check(&bench));
-    assert_contains(bench.verdict.finding.message, "given twice");
-    bench_destroy(&bench);
-}
-
-static void the_checker_finds_a_credit_loop_among_routes_that_all_deliver(void **state)
-{
-    static const char *const ring[] = {"p", "q", "r", "s"};
-    struct fabric *fabric = fabric_create();
-
-    (void)state;
-    for (size_t i = 0; i < 4; i++)
-        add_switch(fabric, ring[i], 2);
-    for (size_t i = 0; i < 4; i++)
-        cable(fabric, ring[i], 1, ring[(i + 1) % 4], 2);
-
-    struct bench bench = bench_create(fabric, 0);
-    route(&bench, ROUTE_AFRESH);
-    for (size_t i = 0; i < 4; i++)
-        *entry(&bench, ring[i], ring[(i + 2) % 4], 0) = 1;
-    assert_all_delivered(&bench);
-    assert_false(check(&bench));
-    assert_int_equal(bench.verdict.broken_entries, 0);
-    assert_contains(bench.verdict.finding.message, "a credit loop runs through");
-    bench_destroy(&bench);
-}
-
-static void a_cancelled_job_never_passes(void **state)
-{
-    struct bench bench = bench_create(two_switches(), 0);
-    atomic_bool cancelled = true;
-
-    (void)state;
-    bench.job.cancelled = &cancelled;
-
-    struct route_tables tables = route_unicast(&bench.job, ROUTE_AFRESH);
-    assert_false(route_check(&bench.job, tables.by_node, &bench.verdict));
-    route_tables_free(&tables);
-    bench_destroy(&bench);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_connected_fabric_is_routed_without_a_loop),
-        cmocka_unit_test(a_whole_fat_tree_gets_shortest_routes_in_balance),
-        cmocka_unit_test(a_ports_lids_take_different_links),
-        cmocka_unit_test(the_checker_finds_each_kind_of_wrong_entry),
-        cmocka_unit_test(the_checker_finds_a_credit_loop_among_routes_that_all_deliver),
-        cmocka_unit_test(a_cancelled_job_never_passes),
+        cmocka_unit_test(routes_that_relied_on_lanes_are_mended_when_those_go),
+        cmocka_unit_test(faults_in_a_fat_tree_move_no_working_route),
+        cmocka_unit_test(another_managers_routes_between_hosts_stay_if_they_are_sound),
+        cmocka_unit_test(a_host_that_reboots_changes_no_table),
+        cmocka_unit_test(routes_drift_back_to_balance_at_the_given_rate),
+        cmocka_unit_test(hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step),
+        cmocka_unit_test(the_number_of_threads_changes_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

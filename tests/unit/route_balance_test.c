@@ -1,0 +1,290 @@
+/* What the router recognises, and how well it spreads traffic. */
+#include "fabric/walk.h"
+#include "route/quality.h"
+#include "tests/support/build.h"
+#include "tests/support/desk.h"
+#include "tests/support/testing.h"
+
+#include <stdio.h>
+
+static struct route_quality route_and_measure(struct desk *desk)
+{
+    desk_route(desk, ROUTE_AFRESH);
+    return route_measure_in_order(desk->fabric, desk->job.hints);
+}
+
+static void assert_perfect(struct desk *desk)
+{
+    struct route_quality quality = route_and_measure(desk);
+
+    assert_int_equal(quality.max_link_load, quality.load_bound);
+    assert_true(quality.shift_bandwidth > 0.999);
+}
+
+/* Gives the switches names that say nothing of their places, and moves their cables about. */
+static void disguise(struct fabric *fabric, struct cs_random *random)
+{
+    FABRIC_EACH_NODE(id, fabric) {
+        struct fabric_node *node = &fabric->nodes[id];
+
+        if (!fabric_is_switch(node))
+            continue;
+        snprintf(node->description, sizeof(node->description), "switch");
+        FABRIC_EACH_PORT_OF(a, node) {
+            fabric_port_id b = node->first_port + 1 +
+                               (fabric_port_id)cs_random_below(random, node->info.port_count);
+            fabric_port_id far_a = fabric->ports[a].peer;
+            fabric_port_id far_b = fabric->ports[b].peer;
+
+            if (a == b)
+                continue;
+            fabric_unlink(fabric, a);
+            fabric_unlink(fabric, b);
+            fabric_link(fabric, a, far_b);
+            fabric_link(fabric, b, far_a);
+        }
+    }
+}
+
+static void a_whole_tree_is_even_and_free_of_shift_collisions_however_it_is_cabled(void **state)
+{
+    static const char *const shapes[] = {"ft2:12", "ft3:8", "ft3:12"};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 6; seed++) {
+        struct desk desk = desk_create(generate(shapes[seed % 3], seed, 0), 0);
+        struct cs_random random = {seed};
+
+        if (seed >= 3)
+            disguise(desk.fabric, &random);
+        assert_perfect(&desk);
+        desk_destroy(&desk);
+    }
+}
+
+/* Leaves "leaf0".. with their hosts on the low ports, and 'width' links to each of "spine0".. */
+static struct fabric *two_levels(unsigned leaves, unsigned hosts, unsigned spines, unsigned width)
+{
+    struct fabric *fabric = fabric_create();
+    char name[FABRIC_DESCRIPTION_SIZE];
+
+    for (unsigned i = 0; i < spines + leaves; i++) {
+        snprintf(name, sizeof(name), i < spines ? "spine%u" : "leaf%u",
+                 i < spines ? i : i - spines);
+        add_switch(fabric, name, 64);
+    }
+    for (unsigned leaf = 0; leaf < leaves; leaf++) {
+        for (unsigned i = 0; i < hosts; i++) {
+            snprintf(name, sizeof(name), "host%u", leaf * hosts + i);
+
+            fabric_node_id host = add_host(fabric, name, 1);
+            fabric_link(fabric, fabric_port_at(fabric, host, 1),
+                        fabric_port_at(fabric, spines + leaf, 1 + i));
+        }
+        for (unsigned i = 0; i < spines * width; i++)
+            fabric_link(fabric, fabric_port_at(fabric, spines + leaf, 1 + hosts + i),
+                        fabric_port_at(fabric, i / width, 1 + leaf * width + i % width));
+    }
+    return fabric;
+}
+
+static void parallel_links_and_oversubscription_are_shared_evenly(void **state)
+{
+    struct desk desk = desk_create(two_levels(6, 12, 4, 3), 0);
+
+    (void)state;
+    assert_perfect(&desk);
+    desk_destroy(&desk);
+
+    desk = desk_create(two_levels(6, 24, 4, 2), 0);
+
+    struct route_quality quality = route_and_measure(&desk);
+    assert_int_equal(quality.max_link_load, quality.load_bound);
+    assert_contains(desk.plan.description,
+                    "fat tree of 6 + 4 switches, oversubscribed 3.0:1, parallel links");
+    desk_destroy(&desk);
+}
+
+static void a_slow_spine_carries_less(void **state)
+{
+    struct desk desk = desk_create(two_levels(8, 20, 2, 1), 0);
+    const struct fabric_lft *table;
+    unsigned by_slow_spine = 0;
+
+    (void)state;
+    FABRIC_EACH_PORT(port, desk.fabric) {
+        desk.fabric->ports[port].info.speed = FABRIC_EDR;
+        desk.fabric->ports[port].info.width = desk.fabric->ports[port].node == 0 ? 1 : 4;
+    }
+    desk_route(&desk, ROUTE_AFRESH);
+    table = desk.plan.by_node[node_named(desk.fabric, "leaf3")];
+    for (fabric_lid lid = 1; lid <= desk.job.top; lid++)
+        by_slow_spine += table->exits[lid] == 21 &&
+                         !fabric_on_switch(desk.fabric, fabric_find_lid(desk.fabric, lid));
+    /* A fifth of the capacity, and 140 hosts on other leaves. */
+    assert_in_range(by_slow_spine, 22, 34);
+    assert_contains(desk.plan.description, "mixed speeds");
+    desk_destroy(&desk);
+}
+
+static void the_given_order_of_hosts_counts_instead_of_their_names(void **state)
+{
+    enum {
+        HOSTS = 72,
+        PER_LEAF = 6
+    };
+    struct desk desk = desk_create(generate("ft2:12", 1, 0), 0);
+    struct cs_random random = {1};
+    fabric_port_id order[HOSTS];
+
+    (void)state;
+    for (fabric_node_id host = 0; host < HOSTS; host++) {
+        unsigned other = host - (unsigned)cs_random_below(&random, host % PER_LEAF + 1);
+
+        order[host] = other < host ? order[other] : FABRIC_NONE;
+        order[other] = fabric_port_at(desk.fabric, host, 1);
+    }
+    desk_route(&desk, ROUTE_AFRESH);
+    desk.job.hints = (struct route_hints){.host_order = order, .host_count = HOSTS};
+    assert_true(route_measure_in_order(desk.fabric, desk.job.hints).shift_bandwidth < 0.95);
+    assert_perfect(&desk);
+    desk_destroy(&desk);
+}
+
+static void given_roots_make_a_tree_of_what_does_not_look_like_one(void **state)
+{
+    struct fabric *fabric = two_levels(4, 4, 2, 1);
+    const fabric_node_id spines[] = {0, 1, 1};
+
+    (void)state;
+    for (unsigned i = 0; i < 12; i++) {
+        fabric_node_id host = add_host(fabric, "storage", 1);
+
+        fabric_link(fabric, fabric_port_at(fabric, host, 1), fabric_port_at(fabric, i % 2, 40 + i));
+    }
+
+    struct desk desk = desk_create(fabric, 0);
+    desk_route(&desk, ROUTE_AFRESH);
+    assert_null(strstr(desk.plan.description, "fat tree"));
+    desk.job.hints = (struct route_hints){.roots = spines, .root_count = CS_COUNT(spines)};
+    desk_route(&desk, ROUTE_AFRESH);
+    desk_assert_all_delivered(&desk);
+    assert_contains(desk.plan.description, "fat tree of 4 + 2 switches under the given roots");
+    assert_contains(desk.plan.description, "hosts on spines");
+    desk_destroy(&desk);
+}
+
+static void shapes_are_recognised_also_with_links_missing(void **state)
+{
+    static const char *const cases[][2] = {
+        {"ft3:8", "fat tree of 32 + 32 + 16 switches"},
+        {"torus:5,6", "torus of "},
+        {"hyperx:5,4", "HyperX of 5 x 4 switches"},
+        {"dragonfly:4,2,1", "dragonfly of 9 groups of 4 switches"},
+        {"random:32,6,1", "irregular graph of 32 switches"},
+        {"random:16,4,1", "irregular graph of 16 switches"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < 2 * CS_COUNT(cases); i++) {
+        struct desk desk = desk_create(generate(cases[i / 2][0], i, i % 2 ? 1.5 : 0), 0);
+
+        desk_route(&desk, ROUTE_AFRESH);
+        assert_contains(desk.plan.description, cases[i / 2][1]);
+        desk_destroy(&desk);
+    }
+}
+
+static void other_shapes_come_near_their_bound_and_nearer_with_lanes(void **state)
+{
+    static const char *const shapes[] = {"torus:6,6", "hyperx:5,4", "dragonfly:4,2,2",
+                                         "random:32,6,3"};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(shapes); i++) {
+        struct desk desk = desk_create(generate(shapes[i], 1, 0), 0);
+        struct route_quality one = route_and_measure(&desk);
+
+        desk.job.lanes = 8;
+
+        struct route_quality eight = route_and_measure(&desk);
+        assert_in_range(one.max_link_load, one.load_bound, 4 * one.load_bound);
+        assert_in_range(eight.max_link_load, one.load_bound,
+                        CS_MIN(3 * one.load_bound / 2, one.max_link_load));
+        desk_destroy(&desk);
+    }
+}
+
+/* Or there is no link between switches to differ in. */
+static bool paths_differ(const struct desk *desk, fabric_node_id from, fabric_node_id to)
+{
+    fabric_lid lid = desk->lids[fabric_port_at(desk->fabric, to, 1)].first;
+    struct fabric_trace first, second;
+
+    assert_true(fabric_trace(desk->fabric, fabric_port_at(desk->fabric, from, 1), lid, &first));
+    assert_true(
+        fabric_trace(desk->fabric, fabric_port_at(desk->fabric, from, 1), lid + 1, &second));
+    return first.hops <= 2 || first.hops != second.hops ||
+           memcmp(first.exits, second.exits, first.hops * sizeof(*first.exits)) != 0;
+}
+
+static void a_ports_lids_take_different_paths(void **state)
+{
+    static const struct {
+        const char *shape;
+        double cut_percent;
+        unsigned hosts, least_percent;
+    } cases[] = {{"ft3:8", 0, 128, 100}, {"ft2:12", 5, 72, 100}, {"torus:4,5", 0, 40, 50}};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct desk desk = desk_create(generate(cases[i].shape, 1, cases[i].cut_percent), 1);
+        unsigned pairs = cases[i].hosts * cases[i].hosts;
+        unsigned differing = 0;
+
+        desk_route(&desk, ROUTE_AFRESH);
+        for (unsigned pair = 0; pair < pairs; pair++) {
+            fabric_node_id from = pair / cases[i].hosts, to = pair % cases[i].hosts;
+
+            differing += paths_differ(&desk, from, to);
+        }
+        assert_in_range(100 * differing / pairs, cases[i].least_percent, 100);
+        desk_destroy(&desk);
+    }
+}
+
+static void multicast_trees_spread_over_the_spines_and_outlast_a_fault_elsewhere(void **state)
+{
+    struct desk desk = desk_create(generate("ft2:16", 1, 0), 0);
+    fabric_node_id leaf = node_named(desk.fabric, "leaf005");
+    unsigned uplinks = 0;
+
+    (void)state;
+    desk_route(&desk, ROUTE_KEEPING);
+
+    struct route_trees trees = desk.plan.trees;
+    for (unsigned i = 0; i < ROUTE_TREES; i++)
+        uplinks |= 1U << desk.plan.by_node[leaf]->exits[trees.lids[i]];
+    assert_int_equal(__builtin_popcount(uplinks), 8);
+    fabric_unlink(desk.fabric, fabric_port_at(desk.fabric, leaf, 12));
+    desk_route(&desk, ROUTE_KEEPING);
+    assert_memory_equal(&trees, &desk.plan.trees, sizeof(trees));
+    desk_destroy(&desk);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_whole_tree_is_even_and_free_of_shift_collisions_however_it_is_cabled),
+        cmocka_unit_test(parallel_links_and_oversubscription_are_shared_evenly),
+        cmocka_unit_test(a_slow_spine_carries_less),
+        cmocka_unit_test(the_given_order_of_hosts_counts_instead_of_their_names),
+        cmocka_unit_test(given_roots_make_a_tree_of_what_does_not_look_like_one),
+        cmocka_unit_test(shapes_are_recognised_also_with_links_missing),
+        cmocka_unit_test(other_shapes_come_near_their_bound_and_nearer_with_lanes),
+        cmocka_unit_test(a_ports_lids_take_different_paths),
+        cmocka_unit_test(multicast_trees_spread_over_the_spines_and_outlast_a_fault_elsewhere),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

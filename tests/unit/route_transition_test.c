@@ -1,0 +1,136 @@
+/* Between the old tables and the new, no working route breaks and no credit loop forms. */
+#include "fabric/walk.h"
+#include "route/transition.h"
+#include "tests/support/build.h"
+#include "tests/support/desk.h"
+#include "tests/support/testing.h"
+
+struct passage {
+    struct desk *desk;
+    struct cs_random *random;
+    struct fabric *seen; /* with the tables that the switches hold by now */
+    bool *worked;        /* for each switch and LID */
+};
+
+static bool works(const struct passage *passage, fabric_node_id from, fabric_lid lid)
+{
+    struct fabric_trace trace;
+
+    return fabric_trace(passage->seen, passage->seen->nodes[from].first_port, lid, &trace);
+}
+
+static void assert_sound(struct passage *passage)
+{
+    struct route_job job = passage->desk->job;
+    struct fabric_lft **tables = cs_alloc(passage->seen->node_count, sizeof(struct fabric_lft *));
+    struct route_verdict verdict;
+
+    FABRIC_EACH_NODE(id, passage->seen) {
+        tables[id] = passage->seen->nodes[id].lft;
+        for (fabric_lid lid = 1; tables[id] && lid <= job.top; lid++) {
+            bool *worked = &passage->worked[id * (job.top + 1) + lid];
+
+            assert_true(works(passage, id, lid) >= *worked);
+            *worked = works(passage, id, lid);
+        }
+    }
+    job.trees = (struct route_trees){0};
+    route_check(&job, tables, &verdict);
+    assert_true(!verdict.has_loop || passage->desk->plan.overlap_may_loop);
+    free(tables);
+}
+
+/* Each unconfirmed block arrives with that chance. Returns how many did. */
+static unsigned deliver(struct passage *passage, unsigned percent)
+{
+    unsigned delivered = 0;
+
+    FABRIC_EACH_NODE(id, passage->seen) {
+        struct fabric_lft *held = passage->desk->fabric->nodes[id].lft;
+
+        for (size_t block = 0; held && block < held->block_count; block++) {
+            if (held->confirmed[block] || cs_random_below(passage->random, 100) >= percent)
+                continue;
+            memcpy(passage->seen->nodes[id].lft->exits + block * FABRIC_LFT_BLOCK,
+                   held->exits + block * FABRIC_LFT_BLOCK, FABRIC_LFT_BLOCK);
+            held->confirmed[block] = true;
+            delivered++;
+        }
+    }
+    assert_sound(passage);
+    return delivered;
+}
+
+static void change_in_waves(struct desk *desk, enum route_mode mode, struct cs_random *random)
+{
+    struct fabric *fabric = desk->fabric;
+    struct passage passage = {desk, random, fabric_copy(fabric),
+                              cs_alloc(fabric->node_count, desk->job.top + 1)};
+
+    desk_plan(desk, mode);
+    FABRIC_EACH_NODE(id, fabric) {
+        struct fabric_lft *present = fabric->nodes[id].lft;
+
+        if (!present)
+            continue;
+        fabric_lft_release(passage.seen->nodes[id].lft);
+        passage.seen->nodes[id].lft = fabric_lft_copy(present);
+        fabric->nodes[id].lft = route_transition_start(present, desk->plan.by_node[id]);
+        fabric_lft_release(present);
+    }
+    assert_sound(&passage);
+    do
+        route_transition_step(fabric, desk->plan.by_node);
+    while (deliver(&passage, 50) + deliver(&passage, 100));
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric->nodes[id].lft)
+            assert_memory_equal(passage.seen->nodes[id].lft->exits, desk->plan.by_node[id]->exits,
+                                desk->job.top + 1);
+    }
+    fabric_release(passage.seen);
+    free(passage.worked);
+}
+
+static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **state)
+{
+    enum {
+        SEEDS = 60,
+        CUTS = 3
+    };
+    static const char *const shapes[] = {"ft3:4", "ft2:8", "torus:4,5", "dragonfly:3,2,1",
+                                         "random:16,4,1"};
+    unsigned unavoidable = 0;
+
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct desk desk = desk_create(generate(shapes[seed % CS_COUNT(shapes)], seed, 0), 0);
+        struct cs_random random = {seed};
+        fabric_port_id ends[CUTS][2];
+
+        desk.job.lanes = seed % 3 ? 1 : 3;
+        desk_route(&desk, ROUTE_KEEPING);
+        for (unsigned cut = 0; cut < CUTS; cut++) {
+            ends[cut][0] = desk_any_trunk(&desk, &random);
+            ends[cut][1] = desk.fabric->ports[ends[cut][0]].peer;
+            fabric_unlink(desk.fabric, ends[cut][0]);
+            change_in_waves(&desk, ROUTE_KEEPING, &random);
+            unavoidable += desk.plan.overlap_may_loop;
+        }
+        for (unsigned cut = 0; cut < CUTS; cut++)
+            fabric_link(desk.fabric, ends[cut][0], ends[cut][1]);
+        change_in_waves(&desk, ROUTE_KEEPING, &random);
+        change_in_waves(&desk, ROUTE_DRIFTING, &random);
+        assert_false(desk.plan.overlap_may_loop);
+        desk_destroy(&desk);
+    }
+    assert_in_range(unavoidable, 0, SEEDS * CUTS / 10);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
