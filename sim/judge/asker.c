@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "sim/model/tables.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -58,6 +59,15 @@ void sim_asker_ask(struct sim_asker *asker, const struct sim_question *question,
     ib_put(mad, IB_SA_COMPONENT_MASK, question->components);
     memcpy(mad + IB_SA_DATA, question->record, sizeof(question->record));
     sim_send(asker->client, asker->agent, &to, mad, sizeof(mad), RESEND_MS, tries - 1);
+}
+
+struct sim_message *sim_asker_receive(struct sim_asker *asker)
+{
+    struct sim_message *answer = sim_receive(asker->client);
+
+    if (answer && answer->length < IB_MAD_SIZE)
+        answer->status = ETIMEDOUT;
+    return answer;
 }
 
 struct sim_question sim_path_question(const struct sim *sim, fabric_port_id from, fabric_port_id to,

@@ -33,6 +33,8 @@ void sim_asker_open(struct sim *sim, struct sim_asker *asker, fabric_port_id por
 /* Does nothing if it is not open. */
 void sim_asker_close(struct sim_asker *asker);
 void sim_asker_ask(struct sim_asker *asker, const struct sim_question *question, unsigned tries);
+/* As sim_receive(), but an answer that is too short to hold a record counts as none. */
+struct sim_message *sim_asker_receive(struct sim_asker *asker);
 
 struct sim_question sim_path_question(const struct sim *sim, fabric_port_id from, fabric_port_id to,
                                       uint16_t pkey, uint64_t components);

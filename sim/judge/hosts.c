@@ -183,7 +183,7 @@ static void start_over(struct sim *sim, struct host *host, fabric_port_id port)
 static void wake(struct sim *sim, struct sim_timer *timer)
 {
     struct host *host = SIM_OWNER(timer, struct host, asker.timer);
-    struct sim_message *answer = sim_receive(host->asker.client);
+    struct sim_message *answer = sim_asker_receive(&host->asker);
 
     if (sim_take_events(host->asker.client))
         start_over(sim, host, host->asker.port);

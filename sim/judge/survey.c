@@ -111,7 +111,7 @@ static void judge_answer(struct sim *sim, const struct slot *slot, const struct 
 static void take_answer(struct sim *sim, struct sim_timer *timer)
 {
     struct slot *slot = SIM_OWNER(timer, struct slot, asker.timer);
-    struct sim_message *answer = sim_receive(slot->asker.client);
+    struct sim_message *answer = sim_asker_receive(&slot->asker);
 
     if (!answer)
         return;

@@ -118,7 +118,7 @@ static void reset_port(struct sim *sim, fabric_port_id port)
 {
     struct sim_opa_port *own = sim_opa_port(sim, port);
     struct sim_opa_port fresh = {.neighbor_normal_at = CS_NEVER,
-                                 .bounced = own->bounced,
+                                 .bounced = true,
                                  .has_dropped = own->has_dropped,
                                  .forbidden = own->forbidden};
     uint64_t capabilities = sim_get(sim, port, IB_PORT_CAPABILITIES);
@@ -220,6 +220,7 @@ void sim_opa_build(struct sim *sim)
         sim_opa_reset(sim, node);
     }
     FABRIC_EACH_PORT(port, fabric) {
+        state.ports[port].bounced = false;
         if (!sim_is_external(sim, port)) {
             sim_put(sim, port, IB_PORT_LID, fabric->ports[port].info.settings.lid);
             sim_put(sim, port, IB_PORT_LMC, fabric->ports[port].info.settings.lmc);

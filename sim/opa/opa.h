@@ -26,7 +26,7 @@ struct sim_opa_port {
 
     cs_time neighbor_normal_at; /* CS_NEVER until the other end is Armed */
     bool config_started;
-    bool bounced; /* the link has dropped since configuration last started */
+    bool bounced; /* its link or its node has restarted since configuration last started */
     bool has_dropped;
     bool forbidden; /* its switch never allows it to manage */
     bool led;

@@ -187,14 +187,13 @@ static void show(const struct sim_smp *smp, fabric_port_id port, uint8_t *block)
     ib_put(block, OPA_PORT_LOCAL_PORT, sim->fabric->ports[smp->packet->at].number);
     ib_put(block, OPA_PORT_ENFORCE_IN, sim_get(sim, port, IB_PORT_ENFORCE_IN));
     ib_put(block, OPA_PORT_ENFORCE_OUT, sim_get(sim, port, IB_PORT_ENFORCE_OUT));
-    if (!sim_is_external(sim, port)) {
-        show_shared(sim, port, block, end_port_fields, CS_COUNT(end_port_fields));
-        show_shared(sim, port, block, violation_counters, CS_COUNT(violation_counters));
-        ib_put(block, OPA_PORT_CAPABILITIES, sim_get(sim, port, IB_PORT_CAPABILITIES));
-    }
-
-    /* opa-fm takes a switch's key from whichever of its ports it is about to set. */
-    ib_put(block, OPA_PORT_M_KEY, smp->hide_m_key ? 0 : sim_get(sim, smp->end_port, IB_PORT_M_KEY));
+    if (sim_is_external(sim, port))
+        return;
+    show_shared(sim, port, block, end_port_fields, CS_COUNT(end_port_fields));
+    show_shared(sim, port, block, violation_counters, CS_COUNT(violation_counters));
+    ib_put(block, OPA_PORT_CAPABILITIES, sim_get(sim, port, IB_PORT_CAPABILITIES));
+    if (smp->hide_m_key)
+        ib_put(block, OPA_PORT_M_KEY, 0);
 }
 
 uint16_t sim_opa_port_info(struct sim_smp *smp, fabric_port_id port, uint8_t *block)

@@ -66,7 +66,8 @@ def test_both_judges_find_a_credit_loop_and_a_change_of_sc_cures_it(serve, tmp_p
 
 def test_a_standby_opa_fm_takes_over_a_fabric_that_has_an_m_key(serve):
     sim = serve("ft2:4", "--omni-path")
-    quick = {"Sm/MasterPingInterval": 1, "Sm/MasterPingMaxFail": 2, "Sm/MKey": "0x1234"}
+    # opa-fm sends its key in two byte orders, so this one reads the same in both.
+    quick = {"Sm/MasterPingInterval": 1, "Sm/MasterPingMaxFail": 2, "Sm/MKey": "0x1200000000000012"}
     master = OpaFm(sim, settings=quick | {"Shared/Priority": 9})
     OpaFm(sim, host="node00006", settings=quick)
     wait_until(lambda: "Redundancy restored" in master.log(), "a standby")

@@ -139,7 +139,8 @@ class Judges:
     def assert_routes(self) -> None:
         """The reports find no fault, by the SA's records and by the nodes' own tables."""
         assert self.links() == links_of_dump(self.sim.ctl("dump"))
-        for source in [[], ["-m"]]:
+        sources: list[list[str]] = [[], ["-m"]]
+        for source in sources:
             assert self.incomplete_routes(*source) == 0
             assert not self.has_credit_loop(*source)
         assert self.bad_multicast_paths() == 0

@@ -119,7 +119,7 @@ static void lanes_are_mapped_before_arming(void **state)
     for (unsigned number = 0; number <= 48; number++)
         assert_int_equal(opa->data[number * OPA_MAP_SIZE + 3], number < 7 ? 3 : 1);
     assert_int_equal(opa_arm(opa, s1 + 7), 0);
-    for (uint16_t attribute = OPA_ATTR_SC_TO_VLT; attribute <= OPA_ATTR_SC_TO_VLNT; attribute++) {
+    for (int attribute = OPA_ATTR_SC_TO_VLT; attribute <= OPA_ATTR_SC_TO_VLNT; attribute++) {
         fill_identity(opa->data);
         opa_expect_refusal(opa, opa_set_of(opa, s1 + 7, attribute, 0), SIM_RULE_LIVE_VL_CHANGE);
     }
@@ -297,6 +297,7 @@ static void a_reboot_restores_the_factory_tables(void **state)
     assert_int_equal(sc_0_between(opa, s2, 7, 1), 0);
     assert_int_equal(opa_port_field(opa, s2, OPA_PORT_LID), 0);
     expect_summary(opa, "inactive-port");
+    opa_expect_refusal(opa, opa_set_states(opa, s2, FABRIC_ARMED, 0), SIM_RULE_COUNT);
     opa_lab_bring_up(opa);
     expect_summary(opa, "sound");
 }

@@ -298,6 +298,28 @@ static void an_hfi_traps_only_while_active(void **state)
     free(trap);
 }
 
+static void a_short_answer_from_the_sa_is_no_answer(void **state)
+{
+    struct opa_lab *opa = *state;
+    struct sim_client *client = opa->lab->client;
+    int agent = lab_sa_agent(client, true, true);
+    struct sim_verdict verdict;
+
+    sim_hold_issm(client, true);
+    sim_survey(opa->sim, UINT64_MAX);
+    while (!sim_survey_done(opa->sim)) {
+        struct sim_message *request = lab_await_response(opa->lab);
+
+        ib_put(request->mad, IB_MAD_BASE_VERSION, OPA_BASE_VERSION);
+        ib_put(request->mad, IB_MAD_METHOD, UMAD_METHOD_GET_RESP);
+        sim_send(client, agent, &request->address, request->mad, IB_SA_DATA, 0, 0);
+        free(request);
+        lab_wait(opa->lab, CS_MS);
+    }
+    sim_judge(opa->sim, 0, &verdict);
+    assert_int_not_equal(verdict.problems[SIM_PROBLEM_SA_FAILED].count, 0);
+}
+
 /* Under a sanitizer, this finds any modifier or segment that reaches outside a table. */
 static void random_requests_get_answers_of_a_valid_length(void **state)
 {
@@ -341,6 +363,7 @@ int main(void)
         OPA_TEST(sm_info_goes_up_only_with_issm),
         RUNNING_OPA_TEST(a_trap_repeats_until_repressed_with_the_full_key),
         OPA_TEST(an_hfi_traps_only_while_active),
+        RUNNING_OPA_TEST(a_short_answer_from_the_sa_is_no_answer),
         OPA_TEST(random_requests_get_answers_of_a_valid_length),
     };
 
