@@ -1,0 +1,166 @@
+"""The SA of fm beside OpenSM's on fmsim, in one run. Exits 1 if a target is missed."""
+import array
+import bisect
+import contextlib
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Callable, Iterator
+
+from harness.daemon import Daemon
+from harness.fmsim import Simulator
+from harness.processes import ROOT, stop, wait_until
+
+PATH_TARGETS = {"ft3:24": 4, "ft3:36": 10}
+REROUTE_TARGET = 0.5
+STORM_SHAPE, STORM_TARGET = "ft3:24", 3
+LOST_ONE_IN = 100
+LOAD_SECONDS = 3
+QUIET_SECONDS = 2
+PATIENCE = 900
+# Without the second option, OpenSM needs an MLID for each host, more than the switches have.
+OPENSM_OPTIONS = ["-R", "ftree", "--consolidate_ipv6_snm_req"]
+
+Figures = dict[str, float]
+
+
+class Load:
+    """One host that keeps 64 path queries in flight."""
+
+    def __init__(self, sim: Simulator, program: Path) -> None:
+        guids = re.findall(r"^\[\d+\]\(([0-9a-f]+)\)", sim.ctl("dump"), re.M)
+        hosts = sim.scratch / "hosts"
+        hosts.write_bytes(array.array("Q", (int(guid, 16) for guid in guids)).tobytes())
+        self.log = sim.scratch / "load"
+        self.process = sim.start(program, hosts, host="node00005", log=self.log)
+        wait_until(self.samples, "the first answer")
+
+    def samples(self) -> list[list[float]]:
+        return [list(map(float, line.split())) for line in self.log.read_text().split("\n")[:-1]]
+
+    def rate_during(self, action: Callable[[], object]) -> float:
+        """Right answers a second."""
+        start = time.monotonic()
+        action()
+        end = time.monotonic()
+        wait_until(lambda: self.samples()[-1][0] > end, "an answer")
+        samples = self.samples()
+        first = samples[max(bisect.bisect(samples, [start]) - 1, 0)]
+        last = samples[bisect.bisect(samples, [end])]
+        return (last[1] - first[1]) / (last[0] - first[0])
+
+
+@contextlib.contextmanager
+def load_on(sim: Simulator, program: Path) -> Iterator[Load]:
+    load = Load(sim, program)
+    yield load
+    stop(load.process)
+
+
+def await_quiet(sim: Simulator) -> None:
+    def is_quiet() -> bool:
+        counts = sim.counts()
+        time.sleep(0.2)
+        return bool(counts["sets"] and counts["time"] - counts["last_set"] > QUIET_SECONDS)
+    wait_until(is_quiet, "the last Set", PATIENCE)
+
+
+def storm_seconds(sim: Simulator, hosts: int) -> float:
+    """From when all hosts start IPoIB until the last join is answered and the last MFT is set."""
+    def all_joined() -> bool:
+        time.sleep(0.2)
+        return bool(sim.counts()["hosts_joined"] == hosts)
+
+    start = sim.counts()["time"]
+    sim.ctl("hosts")
+    wait_until(all_joined, "the joins", PATIENCE)
+    await_quiet(sim)
+    counts = sim.counts()
+    assert "multicast" not in sim.check()["problems"]
+    return float(max(counts["last_join"], counts["last_mft_set"]) - start)
+
+
+def unbalance(sim: Simulator, fm: Daemon) -> None:
+    """Links are lost and come back, and the routes stay where they went meanwhile."""
+    trunks = [f"{link['from_guid']}:{link['from_port']}" for link in fm.ask("links")["links"]
+              if not link["to"].startswith("node")]
+    lost = random.Random(1).sample(trunks, len(trunks) // LOST_ONE_IN)
+    for action in ("unlink", "relink"):
+        for link in lost:
+            sim.ctl(action, link)
+        fm.ask("sweep")
+        await_quiet(sim)
+
+
+def reroute_rates(fm: Daemon, load: Load) -> Figures:
+    """While every route is computed afresh; and while that is done again, and they are written."""
+    def rebalance(*options: str) -> None:
+        assert fm.ask("rebalance", *options)["blocks_written"] > 0
+    return {"computing": load.rate_during(lambda: rebalance("--dry-run")),
+            "rerouting": load.rate_during(rebalance)}
+
+
+def measure(shape: str, manager: str, scratch: Path, program: Path) -> Figures:
+    with Simulator(shape, Path(tempfile.mkdtemp(dir=scratch)), "--clean", "--hosts-ipv6",
+                   "on") as sim:
+        fm = None
+        if manager == "fm":
+            fm = Daemon(sim, settings="<Routing><RebalanceRate>0</RebalanceRate></Routing>")
+        else:
+            sim.start_opensm(*OPENSM_OPTIONS)
+        wait_until(lambda: sim.run("saquery", "-c", host="node00005").returncode == 0,
+                   "the SA", PATIENCE)
+        await_quiet(sim)
+        hosts = sim.wait_sound(timeout=PATIENCE)["hosts"]
+        if fm:
+            unbalance(sim, fm)
+        with load_on(sim, program) as load:
+            figures = {"paths": load.rate_during(lambda: time.sleep(LOAD_SECONDS))}
+            if fm:
+                figures |= reroute_rates(fm, load)
+            assert load.samples()[-1][2] == 0, "some answers were wrong or missing"
+        if shape == STORM_SHAPE:
+            figures["storm"] = storm_seconds(sim, hosts)
+        return figures
+
+
+def report(what: str, ours: float, theirs: float, ratio: float, target: float) -> bool:
+    verdict = "met" if ratio >= target else "MISSED"
+    print(f"{what:52}{ours:>10.6g}{theirs:>10.6g}{ratio:>8.2f}  target {target}: {verdict}",
+          flush=True)
+    return ratio >= target
+
+
+def compare(shape: str, scratch: Path, program: Path) -> bool:
+    ours, theirs = (measure(shape, manager, scratch, program) for manager in ("fm", "opensm"))
+    results = [report(f"{shape} PathRecords a second", round(ours["paths"]),
+                      round(theirs["paths"]), ours["paths"] / theirs["paths"],
+                      PATH_TARGETS[shape])]
+    for phase in ("computing", "rerouting"):
+        results.append(report(f"{shape} the same while {phase}, beside fm at rest",
+                              round(ours[phase]), round(ours["paths"]),
+                              ours[phase] / ours["paths"], REROUTE_TARGET))
+    if shape == STORM_SHAPE:
+        results.append(report(f"{shape} seconds for the join storm", round(ours["storm"], 3),
+                              round(theirs["storm"], 3), theirs["storm"] / ours["storm"],
+                              STORM_TARGET))
+    return all(results)
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as directory:
+        scratch = Path(directory)
+        program = scratch / "path_load"
+        subprocess.run(["cc", "-O2", "-I", ROOT, ROOT / "tests/bench/path_load.c", "-libumad",
+                        "-o", program], check=True)
+        print(f"{'The SA on fmsim':52}{'fm':>10}{'OpenSM':>10}{'ratio':>8}")
+        results = [compare(shape, scratch, program) for shape in sys.argv[1:] or PATH_TARGETS]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
