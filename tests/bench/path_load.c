@@ -1,6 +1,6 @@
 /* Asks the SA for paths between random hosts, by GID as IPoIB does, until SIGTERM. Reads the hosts'
- * port GUIDs from a file. Every 10 ms it prints the monotonic time, and how many answers so far were
- * right and how many wrong or missing. */
+ * port GUIDs from a file. Every 10 ms it prints the monotonic time, and how many answers so far
+ * were right and how many wrong or missing. */
 #include "cs/random.h"
 #include "ib/wire.h"
 
@@ -85,7 +85,8 @@ static bool is_right(const struct load *load)
 
     return !umad_status(load->umad) && !ib_get(mad, IB_MAD_STATUS) &&
            ib_get(record, IB_PATH_DGID_GUID) == end_of(load, ib_get(mad, IB_MAD_TID_LOW), 1) &&
-           ib_get(record, IB_PATH_DLID) && ib_get(record, IB_PATH_SLID) && ib_get(record, IB_PATH_MTU);
+           ib_get(record, IB_PATH_DLID) && ib_get(record, IB_PATH_SLID) &&
+           ib_get(record, IB_PATH_MTU);
 }
 
 static bool prepare(struct load *load, const char *path)

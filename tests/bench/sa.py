@@ -18,12 +18,13 @@ from harness.processes import ROOT, stop, wait_until
 PATH_TARGETS = {"ft3:24": 4, "ft3:36": 10}
 REROUTE_TARGET = 0.5
 STORM_SHAPE, STORM_TARGET = "ft3:24", 3
+STORM_LIMIT = 60
 LOST_ONE_IN = 100
 LOAD_SECONDS = 3
 QUIET_SECONDS = 2
 PATIENCE = 900
-# Without the second option, OpenSM needs an MLID for each host, more than the switches have.
-OPENSM_OPTIONS = ["-R", "ftree", "--consolidate_ipv6_snm_req"]
+# So that it shares MLIDs as fm does, and does not spend its time logging each group.
+OPENSM_OPTIONS = ["-R", "ftree", "--consolidate_ipv6_snm_req", "-D", "1"]
 
 Figures = dict[str, float]
 
@@ -71,13 +72,14 @@ def await_quiet(sim: Simulator) -> None:
 
 def storm_seconds(sim: Simulator, hosts: int) -> float:
     """From when all hosts start IPoIB until the last join is answered and the last MFT is set."""
-    def all_joined() -> bool:
-        time.sleep(0.2)
-        return bool(sim.counts()["hosts_joined"] == hosts)
-
     start = sim.counts()["time"]
     sim.ctl("hosts")
-    wait_until(all_joined, "the joins", PATIENCE)
+    while (counts := sim.counts())["hosts_joined"] < hosts:
+        if counts["time"] - start > STORM_LIMIT:
+            print(f"the storm was ended after {STORM_LIMIT} s, with {counts['hosts_joined']} of "
+                  f"{hosts} hosts in all their groups")
+            return STORM_LIMIT
+        time.sleep(0.2)
     await_quiet(sim)
     counts = sim.counts()
     assert "multicast" not in sim.check()["problems"]
@@ -125,6 +127,7 @@ def measure(shape: str, manager: str, scratch: Path, program: Path) -> Figures:
             assert load.samples()[-1][2] == 0, "some answers were wrong or missing"
         if shape == STORM_SHAPE:
             figures["storm"] = storm_seconds(sim, hosts)
+            assert not fm or figures["storm"] < STORM_LIMIT
         return figures
 
 

@@ -1,0 +1,55 @@
+/* tests/support/caller.h - a program on a simulated host that puts questions to the SA. */
+#ifndef FM_TESTS_SUPPORT_CALLER_H
+#define FM_TESTS_SUPPORT_CALLER_H
+
+#include "sa/wire.h"
+#include "tests/support/rig.h"
+
+enum {
+    CALL_NO_RESOURCES = 0x0100,
+    CALL_INVALID = 0x0200,
+    CALL_NO_RECORDS = 0x0300,
+    CALL_TOO_MANY = 0x0400,
+    CALL_INVALID_GID = 0x0500,
+    CALL_TOO_FEW_COMPONENTS = 0x0600,
+    CALL_DENIED = 0x0700,
+    CALL_NO_REPLY = 0xffff,
+
+    GET = UMAD_METHOD_GET,
+    SET = UMAD_METHOD_SET,
+    GET_TABLE = UMAD_SA_METHOD_GET_TABLE,
+    DELETE = UMAD_SA_METHOD_DELETE,
+};
+
+struct caller {
+    struct rig *rig;
+    fabric_port_id port;
+    struct sim_client *client; /* closed with the rig */
+    int agent;
+    uint32_t tid;
+
+    /* For the next calls. */
+    uint64_t key;
+    uint32_t modifier;
+    uint8_t wanted[IB_MAD_SIZE - IB_SA_DATA];
+
+    /* Of the last reply. */
+    size_t count;
+    size_t size;
+    uint8_t records[1 << 16]; /* as many as fit */
+};
+
+/* On the node's first port, from a queue pair of its own, at which it also takes Reports. */
+struct caller caller_on(struct rig *rig, const char *node);
+/* Sends without waiting for the reply. */
+void caller_send(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t components);
+/* Returns the status. */
+uint16_t call(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t components);
+/* The number of records that a GetTable gives, which must succeed. */
+size_t count_records(struct caller *caller, uint16_t attribute, uint64_t components);
+
+uint64_t guid_of(const struct rig *rig, const char *node);
+uint16_t lid_of(struct rig *rig, const char *node);
+uint64_t sa_counted(const struct rig *rig, const char *outcome);
+
+#endif

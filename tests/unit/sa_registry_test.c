@@ -1,0 +1,472 @@
+/* Multicast groups, services, subscriptions and aliases, as hosts register them. */
+#include "fabric/blocks.h"
+#include "tests/support/caller.h"
+
+#include <stdio.h>
+
+#define MEMBER UMAD_SA_ATTR_MCMEMBER_REC
+#define SERVICE UMAD_SA_ATTR_SERVICE_REC
+#define ALIASES UMAD_SA_ATTR_GUID_INFO_REC
+#define IPV4 UINT64_C(0xff12401bffff0000)
+#define IPV6 UINT64_C(0xff12601bffff0000)
+#define BROADCAST UINT64_C(0xffffffff)
+#define SOLICITED UINT64_C(0x1ff000000)
+
+enum {
+    AS_BROADCAST_JOIN = 0x10083,
+    AS_IPOIB_JOIN = 0x173f7,
+    AS_LEAVE = 0x10003,
+    FULL = 1,
+    LISTENER = 2,
+    SENDER = 4,
+    FULL_SENDER = 8,
+    WHOLE_SERVICE = 0x77,
+    ANY = 0xffff,
+};
+
+/* "b" and "c" are red, and "d" is blue. */
+#define TENANTS                                                                                \
+    "<Groups><Group><Name>reds</Name><Description>[bc]</Description></Group>"                  \
+    "<Group><Name>blues</Name><Description>d</Description></Group></Groups><Partitions>"       \
+    "<Partition><Name>red</Name><PKey>1</PKey><Full>reds</Full><Mtu>4096</Mtu></Partition>"    \
+    "<Partition><Name>blue</Name><PKey>2</PKey><Full>blues</Full><Rate>400</Rate></Partition>" \
+    "</Partitions>"
+
+static struct rig *bring_up(const char *xml)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    rig_configure(rig, xml);
+    rig_bring_up(rig, "a");
+    return rig;
+}
+
+static void restart_link(struct rig *rig, const char *node)
+{
+    sim_reboot(rig->sim, rig_node(rig, node));
+    rig_run(rig, 2 * CS_SECOND);
+}
+
+static void name_group(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
+{
+    memset(caller->wanted, 0, sizeof(caller->wanted));
+    ib_put(caller->wanted, SA_GID_PREFIX, high);
+    ib_put(caller->wanted, SA_GID_GUID, low);
+    ib_put(caller->wanted, SA_MEMBER_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(caller->wanted, SA_MEMBER_GUID, caller->rig->fabric->ports[caller->port].guid);
+    ib_put(caller->wanted, SA_MEMBER_PKEY, high ? ib_get(caller->wanted, SA_MGID_PKEY) : ANY);
+    ib_put(caller->wanted, SA_MEMBER_JOIN_STATE, join_state);
+    caller->wanted[38] = 0x84; /* 2048 bytes, 10 Gb/s and 1 s, each exactly */
+    caller->wanted[42] = 0x83;
+    caller->wanted[43] = 0x92;
+}
+
+static uint16_t join(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
+{
+    name_group(caller, high, low, join_state);
+    return call(caller, SET, MEMBER, low == BROADCAST ? AS_BROADCAST_JOIN : AS_IPOIB_JOIN);
+}
+
+static uint16_t leave(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
+{
+    name_group(caller, high, low, join_state);
+    return call(caller, DELETE, MEMBER, AS_LEAVE);
+}
+
+static void a_group_lives_as_long_as_its_full_members(void **state)
+{
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    assert_int_equal(join(&b, IPV4, 7, LISTENER | SENDER), CALL_INVALID);
+    name_group(&b, IPV4, 7, FULL);
+    assert_int_equal(call(&b, SET, MEMBER, AS_BROADCAST_JOIN), CALL_TOO_FEW_COMPONENTS);
+    assert_int_equal(join(&b, IPV4, 7, FULL_SENDER), 0);
+    assert_int_equal(ib_get(b.records, SA_MEMBER_MLID), SA_FIRST_MLID + 1);
+    assert_int_equal(join(&b, IPV4, 7, FULL), 0);
+    assert_int_equal(join(&b, IPV4, 7, FULL), 0);
+    assert_int_equal(ib_get(b.records, SA_MEMBER_JOIN_STATE), FULL | FULL_SENDER);
+    assert_int_equal(join(&c, IPV4, 7, LISTENER), 0);
+    rig_run(rig, CS_SECOND);
+    rig_assert_sound(rig);
+
+    ib_put(c.wanted, SA_MEMBER_QKEY, 9);
+    assert_int_equal(call(&c, SET, MEMBER, AS_IPOIB_JOIN), CALL_INVALID);
+    name_group(&c, IPV4, 7, FULL);
+    ib_put(c.wanted, SA_MEMBER_GUID, guid_of(rig, "b"));
+    assert_int_equal(call(&c, DELETE, MEMBER, AS_LEAVE), CALL_INVALID);
+    assert_int_equal(leave(&b, IPV4, 7, FULL | SENDER), CALL_INVALID);
+    assert_int_equal(leave(&b, IPV4, 7, FULL), 0);
+    assert_int_equal(ib_get(b.records, SA_MEMBER_JOIN_STATE), FULL_SENDER);
+    assert_int_equal(count_records(&b, MEMBER, 0), 2);
+    assert_int_equal(ib_get(b.records + b.size, SA_MEMBER_GUID), 0);
+    assert_int_equal(leave(&b, IPV4, 7, FULL_SENDER), 0);
+    assert_int_equal(leave(&c, IPV4, 7, LISTENER), CALL_INVALID);
+
+    assert_int_equal(join(&b, 0, 0, FULL), 0);
+    assert_int_equal(ib_get(b.records, SA_MGID_SIGNATURE), SA_SIGNATURE_SA);
+    assert_int_equal(ib_get(b.records, SA_MEMBER_MLID), SA_FIRST_MLID + 1);
+    assert_int_equal(join(&b, IPV4, BROADCAST, FULL), 0);
+    restart_link(rig, "b");
+    assert_int_equal(count_records(&c, MEMBER, 0), 1);
+    c.key = SA_TRUSTED_KEY;
+    assert_int_equal(count_records(&c, MEMBER, 0), 0);
+    rig_destroy(rig);
+}
+
+static void sending_to_nobody_is_counted_and_not_logged(void **state)
+{
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+    size_t logged = strlen(rig->managers[0]->logged);
+
+    (void)state;
+    for (unsigned group = 1; group <= 10000; group++)
+        assert_int_equal(join(&b, IPV4, group, SENDER), CALL_INVALID);
+    assert_int_equal(sa_counted(rig, "join_no_group"), 10000);
+    assert_int_equal(strlen(rig->managers[0]->logged), logged);
+    rig_destroy(rig);
+}
+
+static void solicited_node_groups_share_mlids_and_each_port_has_a_limit(void **state)
+{
+    struct rig *rig = bring_up("<SA><MaxGroups>200</MaxGroups></SA>");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    for (unsigned host = 0; host < 200; host++) {
+        assert_int_equal(join(&b, IPV6, SOLICITED | host, FULL), 0);
+        assert_in_range(ib_get(b.records, SA_MEMBER_MLID), SA_FIRST_MLID + 1, SA_FIRST_MLID + 16);
+    }
+    assert_int_equal(join(&b, IPV6, 1, FULL), CALL_NO_RESOURCES);
+    assert_int_equal(join(&b, IPV6, SOLICITED, LISTENER), 0);
+    assert_int_equal(join(&c, IPV6, SOLICITED | 5, FULL_SENDER), 0);
+    for (unsigned host = 6; host < 200; host++)
+        assert_int_equal(leave(&b, IPV6, SOLICITED | host, FULL), 0);
+    assert_int_equal(join(&b, IPV6, 1, FULL), 0);
+    rig_run(rig, CS_SECOND);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static void mlids_end_where_the_smallest_table_does(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    ib_put(sim_switch_info(rig->sim, rig_node(rig, "right")), IB_SWITCH_MFT_CAP, 32);
+    rig_bring_up(rig, "a");
+
+    struct caller b = caller_on(rig, "b");
+    for (unsigned group = 1; group <= 32; group++)
+        assert_int_equal(join(&b, IPV4, group, FULL), group < 32 ? 0 : CALL_NO_RESOURCES);
+    assert_int_equal(sa_counted(rig, "join_no_mlid"), 1);
+    rig_run(rig, CS_SECOND);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static void groups_keep_to_their_partition_and_class(void **state)
+{
+    const uint64_t red = UINT64_C(0xff12401b80010000);
+    const uint64_t blue = UINT64_C(0xff12401b80020000);
+    struct rig *rig =
+        bring_up(TENANTS "<QoS><Class><Name>x</Name><SL>2</SL><Partition>red</Partition>"
+                         "</Class><Class><Name>y</Name><SL>4</SL>"
+                         "<Mgid>ff12:401b:8001::100/120</Mgid></Class></QoS>");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+    struct caller d = caller_on(rig, "d");
+
+    (void)state;
+    assert_int_equal(join(&b, red, BROADCAST, FULL), 0);
+    assert_int_equal(ib_get(b.records, SA_MEMBER_SL), 2);
+    assert_int_equal(b.records[38], 0x85);
+    assert_int_equal(join(&b, red, 0x101, FULL), 0);
+    assert_int_equal(join(&c, red, 0x101, FULL), 0);
+    assert_int_equal(ib_get(c.records, SA_MEMBER_SL), 4);
+
+    assert_int_equal(join(&d, red, BROADCAST, FULL), CALL_INVALID);
+    assert_int_equal(join(&d, red, 9, FULL), CALL_INVALID);
+    ib_put(d.wanted, SA_MEMBER_PKEY, 0x8002);
+    assert_int_equal(call(&d, SET, MEMBER, AS_IPOIB_JOIN), CALL_INVALID);
+    name_group(&d, red, BROADCAST, FULL);
+    ib_put(d.wanted, SA_MEMBER_GUID, guid_of(rig, "c"));
+    assert_int_equal(call(&d, SET, MEMBER, AS_BROADCAST_JOIN), CALL_INVALID);
+    assert_int_equal(sa_counted(rig, "join_port_too_slow"), 0);
+    assert_int_equal(join(&d, blue, BROADCAST, FULL), CALL_INVALID);
+    assert_int_equal(sa_counted(rig, "join_port_too_slow"), 1);
+    rig_run(rig, CS_SECOND);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static uint16_t offer(struct caller *caller, const char *name, uint64_t id, uint8_t key,
+                      uint32_t lease)
+{
+    memset(caller->wanted, 0, sizeof(caller->wanted));
+    ib_put(caller->wanted, SA_SERVICE_ID, id);
+    ib_put(caller->wanted, SA_SERVICE_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(caller->wanted, SA_SERVICE_GUID, caller->rig->fabric->ports[caller->port].guid);
+    ib_put(caller->wanted, SA_SERVICE_LEASE, lease);
+    caller->wanted[SA_SERVICE_KEY_AT] = key;
+    memcpy(caller->wanted + SA_SERVICE_NAME_AT, name, strlen(name) + 1);
+    return call(caller, SET, SERVICE, WHOLE_SERVICE);
+}
+
+static void a_service_ends_with_its_lease_or_its_port(void **state)
+{
+    struct rig *rig = bring_up("<SA><MaxServices>2</MaxServices></SA>");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    assert_int_equal(offer(&b, "lasting", 1, 0, SA_LEASE_FOREVER), 0);
+    for (unsigned renewal = 0; renewal < 3; renewal++) {
+        assert_int_equal(offer(&b, "leased", 2, 0, 10), 0);
+        rig_run(rig, 9 * CS_SECOND);
+        assert_int_equal(count_records(&c, SERVICE, 0), 2);
+    }
+    assert_int_equal(offer(&b, "third", 3, 0, 10), CALL_NO_RESOURCES);
+    rig_run(rig, 1200 * CS_MS);
+    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(offer(&b, "renamed", 1, 0, SA_LEASE_FOREVER), 0);
+    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_string_equal(c.records + SA_SERVICE_NAME_AT, "renamed");
+    assert_int_equal(call(&b, SET, SERVICE, SA_SERVICE_BY_ID), CALL_INVALID);
+    restart_link(rig, "b");
+    assert_int_equal(count_records(&c, SERVICE, 0), 0);
+    rig_destroy(rig);
+}
+
+static void a_key_protects_a_name_and_moves_it(void **state)
+{
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    assert_int_equal(offer(&b, "db", 1, 7, 60), 0);
+    assert_int_equal(offer(&c, "db", 2, 8, 60), CALL_DENIED);
+    assert_int_equal(offer(&c, "db", 1, 0, 60), CALL_DENIED);
+    assert_int_equal(offer(&b, "other", 1, 0, 60), CALL_DENIED);
+    assert_int_equal(call(&c, DELETE, SERVICE, SA_SERVICE_BY_NAME), CALL_DENIED);
+    assert_int_equal(call(&c, GET, SERVICE, SA_SERVICE_BY_NAME), 0);
+    assert_int_equal(c.records[SA_SERVICE_KEY_AT], 0);
+
+    assert_int_equal(offer(&c, "db", 1, 7, 60), 0);
+    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(ib_get(c.records, SA_SERVICE_GUID), guid_of(rig, "c"));
+    assert_int_equal(offer(&b, "db", 2, 7, 60), 0);
+    assert_int_equal(call(&c, DELETE, SERVICE, SA_SERVICE_BY_NAME), CALL_TOO_MANY);
+    assert_int_equal(call(&c, DELETE, SERVICE, WHOLE_SERVICE), 0);
+    assert_int_equal(call(&c, DELETE, SERVICE, WHOLE_SERVICE), CALL_NO_RECORDS);
+    rig_destroy(rig);
+}
+
+static void a_tenants_services_are_its_own(void **state)
+{
+    struct rig *rig = bring_up(TENANTS);
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+    struct caller d = caller_on(rig, "d");
+
+    (void)state;
+    assert_int_equal(offer(&b, "web", 1, 0, 60), 0);
+    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records(&d, SERVICE, 0), 0);
+    memcpy(d.wanted, b.wanted, SA_SERVICE_SIZE);
+    assert_int_equal(call(&d, DELETE, SERVICE, WHOLE_SERVICE), CALL_NO_RECORDS);
+    assert_int_equal(call(&d, SET, SERVICE, WHOLE_SERVICE), CALL_INVALID);
+
+    b.wanted[SA_SERVICE_KEY_AT] = 1;
+    d.wanted[SA_SERVICE_KEY_AT] = 2;
+    ib_put(b.wanted, SA_SERVICE_PKEY, 0x8001);
+    ib_put(d.wanted, SA_SERVICE_PKEY, 0x8001);
+    ib_put(d.wanted, SA_SERVICE_GUID, guid_of(rig, "d"));
+    assert_int_equal(call(&b, SET, SERVICE, WHOLE_SERVICE), 0);
+    assert_int_equal(call(&d, SET, SERVICE, WHOLE_SERVICE), CALL_INVALID);
+    ib_put(d.wanted, SA_SERVICE_PKEY, 0x8002);
+    assert_int_equal(call(&d, SET, SERVICE, WHOLE_SERVICE), 0);
+    rig_destroy(rig);
+}
+
+static uint16_t subscribe(struct caller *caller, uint16_t trap, bool wanted)
+{
+    memset(caller->wanted, 0, sizeof(caller->wanted));
+    ib_put(caller->wanted, SA_INFORM_FIRST_LID, ANY);
+    ib_put(caller->wanted, SA_INFORM_GENERIC, true);
+    ib_put(caller->wanted, SA_INFORM_SUBSCRIBE, wanted);
+    ib_put(caller->wanted, SA_INFORM_TYPE, ANY);
+    ib_put(caller->wanted, SA_INFORM_TRAP, trap);
+    ib_put(caller->wanted, SA_INFORM_PRODUCER, UINT32_MAX);
+    return call(caller, SET, UMAD_ATTR_INFORM_INFO, 0);
+}
+
+/* Takes Reports for a while, and lists each as its trap, and a letter for the host it is about. */
+static void assert_reports(struct caller *caller, bool answers, const char *expected)
+{
+    char seen[128] = "";
+
+    for (unsigned step = 0; step < 500; step++) {
+        struct sim_message *report = sim_receive(caller->client);
+
+        rig_run(caller->rig, 10 * CS_MS);
+        if (!report)
+            continue;
+
+        const uint8_t *notice = report->mad + IB_SA_DATA;
+        unsigned trap = ib_get(notice, IB_NOTICE_TRAP);
+        fabric_port_id port = fabric_find_port(
+            caller->rig->fabric,
+            ib_get(notice + (trap < 128 ? SA_NOTICE_SUBJECT_AT : SA_NOTICE_ISSUER_AT),
+                   SA_GID_GUID));
+        snprintf(seen + strlen(seen), sizeof(seen) - strlen(seen), "%u%s ", trap,
+                 port == FABRIC_NONE ? "" : fabric_node_of(caller->rig->fabric, port)->description);
+        ib_put(report->mad, IB_MAD_METHOD, UMAD_METHOD_REPORT_RESP);
+        if (answers)
+            sim_send(caller->client, caller->agent, &report->address, report->mad, IB_MAD_SIZE, 0,
+                     0);
+        free(report);
+    }
+    assert_string_equal(seen, expected);
+}
+
+static void subscribers_hear_in_order_of_what_they_may_see(void **state)
+{
+    struct rig *rig = bring_up(TENANTS);
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+    const uint64_t red = UINT64_C(0xff12401b80010000);
+
+    (void)state;
+    assert_int_equal(subscribe(&b, UMAD_SM_BAD_MKEY_TRAP, true), CALL_INVALID);
+    assert_int_equal(subscribe(&b, ANY, true), 0);
+    assert_int_equal(subscribe(&b, ANY, true), 0);
+    assert_int_equal(count_records(&c, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
+    assert_int_equal(join(&c, red, 5, FULL), 0);
+    assert_reports(&b, true, "66 ");
+    sim_reboot(rig->sim, rig_node(rig, "d"));
+    sim_reboot(rig->sim, rig_node(rig, "c"));
+    assert_reports(&b, true, "65c 67 64c ");
+    sim_trap_storm(rig->sim, rig_port(rig, "d", 1), UMAD_SM_LOCAL_CHANGES_TRAP, 1, CS_MS);
+    sim_trap_storm(rig->sim, rig_port(rig, "c", 1), UMAD_SM_BAD_PKEY_TRAP, 1, CS_MS);
+    assert_reports(&b, true, "");
+    sim_trap_storm(rig->sim, rig_port(rig, "c", 1), UMAD_SM_LOCAL_CHANGES_TRAP, 1, CS_MS);
+    assert_reports(&b, true, "144c ");
+    assert_int_equal(subscribe(&b, ANY, false), 0);
+    assert_int_equal(subscribe(&b, ANY, false), CALL_INVALID);
+    assert_int_equal(join(&c, red, 5, FULL), 0);
+    assert_reports(&b, true, "");
+    rig_destroy(rig);
+}
+
+static void a_silent_subscriber_is_tried_again_and_gives_way_at_the_limit(void **state)
+{
+    struct rig *rig = bring_up("<SA><MaxSubscriptions>1</MaxSubscriptions></SA>");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    assert_int_equal(subscribe(&b, UMAD_SM_MGID_CREATED_TRAP, true), 0);
+    assert_int_equal(subscribe(&b, ANY, true), CALL_NO_RESOURCES);
+    for (unsigned group = 1; group <= 2; group++) {
+        assert_int_equal(join(&c, IPV4, group, FULL), 0);
+        assert_reports(&b, false, "66 66 66 66 ");
+    }
+    assert_int_equal(subscribe(&b, ANY, true), 0);
+    rig_destroy(rig);
+}
+
+static uint16_t alias(struct caller *caller, uint8_t method, const char *node, unsigned slot,
+                      uint64_t guid)
+{
+    memset(caller->wanted, 0, sizeof(caller->wanted));
+    ib_put(caller->wanted, SA_RECORD_LID, lid_of(caller->rig, node));
+    ib_put(caller->wanted, SA_ALIAS_BLOCK, slot / 8);
+    ib_put(caller->wanted, IB_BYTES(SA_BLOCK_AT + slot % 8 * 8, 8), guid);
+    return call(caller, method, ALIASES, 3 | SA_COMPONENT(SA_ALIAS_FIRST_SLOT_BIT + slot % 8));
+}
+
+static void an_alias_works_as_a_gid_until_it_is_withdrawn(void **state)
+{
+    const ib_field second = IB_BYTES(SA_BLOCK_AT + 8, 8);
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    assert_int_equal(alias(&b, SET, "b", 0, 5), CALL_INVALID);
+    assert_int_equal(alias(&b, SET, "b", 2000, 5), CALL_NO_RECORDS);
+    assert_int_equal(alias(&c, SET, "b", 1, 5), CALL_DENIED);
+    assert_int_equal(alias(&b, SET, "b", 1, guid_of(rig, "c")), 0);
+    assert_int_equal(ib_get(b.records, second), 0);
+    assert_int_equal(alias(&b, SET, "b", 1, 0), 0);
+
+    uint64_t assigned = ib_get(b.records, second);
+    assert_int_not_equal(assigned, 0);
+    assert_int_equal(alias(&c, SET, "c", 1, assigned), 0);
+    assert_int_equal(ib_get(c.records, second), 0);
+    rig_run(rig, CS_SECOND);
+
+    const struct fabric *model = rig_report(rig->managers[0])->fabric;
+    assert_int_equal(fabric_aliases(model, fabric_find_port(model, guid_of(rig, "b")), 0)->guids[1],
+                     assigned);
+    name_group(&b, IPV4, 3, FULL);
+    ib_put(b.wanted, SA_MEMBER_GUID, assigned);
+    assert_int_equal(call(&b, SET, MEMBER, AS_IPOIB_JOIN), 0);
+    for (unsigned withdrawn = 0; withdrawn <= 1; withdrawn++) {
+        memset(c.wanted, 0, sizeof(c.wanted));
+        ib_put(c.wanted, IB_PATH_SLID, lid_of(rig, "c"));
+        ib_put(c.wanted, IB_PATH_DGID_PREFIX, FABRIC_DEFAULT_PREFIX);
+        ib_put(c.wanted, IB_PATH_DGID_GUID, assigned);
+        assert_int_equal(call(&c, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID | IB_PATH_BY_DGID),
+                         withdrawn ? CALL_INVALID_GID : 0);
+        assert_int_equal(count_records(&c, MEMBER, 0), 2 - withdrawn);
+        assert_int_equal(alias(&b, DELETE, "b", 1, 0), 0);
+        rig_run(rig, CS_SECOND);
+    }
+    rig_destroy(rig);
+}
+
+static void two_hosts_back_to_back_join_and_get_paths(void **state)
+{
+    struct fabric *fabric = fabric_create();
+
+    (void)state;
+    add_host(fabric, "a", 1);
+    add_host(fabric, "b", 1);
+    cable(fabric, "a", 1, "b", 1);
+
+    struct rig *rig = rig_create(fabric, 1);
+    rig_set(rig, "Subnet/Prefix", "fec0:0:0:7::");
+    sim_start_hosts(rig->sim);
+    rig_start(rig, "a");
+    rig_run(rig, 5 * CS_SECOND);
+    assert_int_equal(sim_counts(rig->sim)->hosts_joined, 2);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_group_lives_as_long_as_its_full_members),
+        cmocka_unit_test(sending_to_nobody_is_counted_and_not_logged),
+        cmocka_unit_test(solicited_node_groups_share_mlids_and_each_port_has_a_limit),
+        cmocka_unit_test(mlids_end_where_the_smallest_table_does),
+        cmocka_unit_test(groups_keep_to_their_partition_and_class),
+        cmocka_unit_test(a_service_ends_with_its_lease_or_its_port),
+        cmocka_unit_test(a_key_protects_a_name_and_moves_it),
+        cmocka_unit_test(a_tenants_services_are_its_own),
+        cmocka_unit_test(subscribers_hear_in_order_of_what_they_may_see),
+        cmocka_unit_test(a_silent_subscriber_is_tried_again_and_gives_way_at_the_limit),
+        cmocka_unit_test(an_alias_works_as_a_gid_until_it_is_withdrawn),
+        cmocka_unit_test(two_hosts_back_to_back_join_and_get_paths),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
