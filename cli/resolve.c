@@ -141,10 +141,13 @@ static json_t *resolve_by_sa(const struct cli_options *options, const struct nam
                              struct cs_error *error)
 {
     struct sa_source source = {.sa = cli_sa_create(options), .error = error};
-    struct daemon_resolver resolver = {&source, nodes_of, services_of, .path = path_of};
-    json_t *rows = json_array();
 
-    source.failed = !cli_sa_await(&source.sa, error);
+    if (!cli_sa_await(&source.sa, error))
+        return NULL;
+
+    struct daemon_resolver resolver = {&source, source.sa.prefix, nodes_of, services_of,
+                                       .path = path_of};
+    json_t *rows = json_array();
     for (size_t i = 0; i < names->count && !source.failed; i++)
         daemon_resolve(&resolver, names->items[i], rows);
     daemon_resolver_finish(&resolver);

@@ -111,7 +111,8 @@ json_t *daemon_answer_resolve(const struct daemon_question *question)
         .view = sa_view_create(&question->view->options->config, question->report->fabric),
         .listing = sa_list(question->view->sa, SA_LIST_SERVICES | SA_LIST_ALIASES),
     };
-    struct daemon_resolver resolver = {&source, nodes_of, services_of, .path = path_of};
+    struct daemon_resolver resolver = {&source, source.view->config->prefix, nodes_of, services_of,
+                                       .path = path_of};
     json_t *rows = json_array();
 
     daemon_resolver_prepare(&resolver);

@@ -55,7 +55,7 @@ static json_t *resolve_address(const struct daemon_resolver *resolver, const cha
     if (daemon_parse_gid(name, gid))
         wish = wish_for(ib_get(gid, SA_GID_PREFIX), ib_get(gid, SA_GID_GUID));
     else if (cs_parse_guid(name, &guid) && guid > FABRIC_MAX_UNICAST_LID)
-        wish = wish_for(FABRIC_DEFAULT_PREFIX, guid);
+        wish = wish_for(resolver->prefix, guid);
     else
         return NULL;
 
@@ -92,7 +92,7 @@ static json_t *resolve_instance(const struct daemon_resolver *resolver, const ch
     uint64_t pkey = ib_get(service, SA_SERVICE_PKEY);
     uint64_t prefix = ib_get(service, SA_SERVICE_PREFIX);
     const struct sa_path_wish plain =
-        wish_for(prefix ? prefix : FABRIC_DEFAULT_PREFIX, ib_get(service, SA_SERVICE_GUID));
+        wish_for(prefix ? prefix : resolver->prefix, ib_get(service, SA_SERVICE_GUID));
     struct sa_path_wish wish = plain;
 
     wish.components |= IB_PATH_BY_SERVICE_ID | (pkey & FABRIC_PKEY_BASE ? IB_PATH_BY_PKEY : 0);

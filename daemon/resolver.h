@@ -9,6 +9,7 @@
 
 struct daemon_resolver {
     void *source;
+    uint64_t prefix; /* the subnet's */
     /* The nodes and their LIDs; it need have no cables. Called at most once. May return NULL. */
     const struct fabric *(*nodes)(void *source);
     /* The ServiceRecords with this name, for the caller to free. */

@@ -37,6 +37,27 @@ static void add_warning(void *problems, const char *warning)
     sm_problems_add(problems, SM_NOTICE, "%s", warning);
 }
 
+static void add_troubles_of_sa(const struct daemon_question *question, struct sm_problems *problems)
+{
+    struct sa_listing listing = sa_list(question->view->sa, SA_LIST_TROUBLES);
+    const struct fabric *fabric = question->report->fabric;
+    fabric_port_id slow = fabric && listing.slow_ports
+                              ? fabric_find_port(fabric, listing.slow_port_guid)
+                              : FABRIC_NONE;
+
+    if (listing.partition_without_mlid)
+        sm_problems_add(
+            problems, SM_FAULT,
+            "the switches have no MLID left for the broadcast group of the partition \"%s\"",
+            listing.partition_without_mlid);
+    if (slow != FABRIC_NONE)
+        sm_problems_add(
+            problems, SM_FAULT,
+            "IPoIB was refused to %zu port%s below the partition's Mtu or Rate, such as %s",
+            listing.slow_ports, cs_plural(listing.slow_ports), fabric_port_name(fabric, slow).text);
+    sa_listing_free(&listing);
+}
+
 static void gather_problems(const struct daemon_question *question, struct sm_problems *problems)
 {
     const struct daemon_view *view = question->view;
@@ -54,6 +75,7 @@ static void gather_problems(const struct daemon_question *question, struct sm_pr
     else if (standing->has_other && standing->state != IB_SM_MASTER)
         sm_problems_add(problems, SM_NOTICE,
                         "another SM is master, so this one's settings are not in force");
+    add_troubles_of_sa(question, problems);
     config_each_warning(&view->options->config, add_warning, problems);
 }
 

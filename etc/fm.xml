@@ -25,4 +25,7 @@
     <!-- <MaxMtu>4096</MaxMtu> -->
     <!-- <MaxVLs>15</MaxVLs> -->
   </Links>
+
+  <!-- With no partitions, every port can reach every other. configuration.md shows how to write
+       Groups, Partitions and QoS. -->
 </Config>

@@ -16,6 +16,7 @@ struct sa_client {
     uint32_t epoch;
     bool in_service; /* subscribers have been told of it */
     bool gone;       /* its entries are about to be removed */
+    bool too_slow;   /* it was refused a broadcast group for its MTU or rate */
     uint32_t memberships;
     uint32_t services;
     uint32_t subscriptions;

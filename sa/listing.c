@@ -1,5 +1,6 @@
 #include "sa/listing.h"
 
+#include "config/policy.h"
 #include "cs/alloc.h"
 #include "sa/filter.h"
 #include "sa/registry.h"
@@ -47,6 +48,18 @@ static void list_services(const struct sa_store *store, struct sa_listing *listi
     }
 }
 
+static void list_troubles(const struct sa_registry *registry, struct sa_listing *listing)
+{
+    for (uint32_t slot = 0; slot < registry->clients.store.end; slot++) {
+        const struct sa_client *client = registry->clients.store.items[slot];
+
+        if (client && client->too_slow && listing->slow_ports++ == 0)
+            listing->slow_port_guid = client->guid;
+    }
+    if (registry->without_mlid)
+        listing->partition_without_mlid = registry->without_mlid->name;
+}
+
 struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned parts)
 {
     struct sa_listing listing = {.serving = registry->view != NULL};
@@ -56,6 +69,8 @@ struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned par
         list_groups(&registry->groups.store, &listing);
     if (parts & SA_LIST_SERVICES)
         list_services(&registry->services.store, &listing);
+    if (parts & SA_LIST_TROUBLES)
+        list_troubles(registry, &listing);
     if (parts & SA_LIST_ALIASES)
         sa_clients_list_aliases(&registry->clients, &aliases);
     listing.alias_count = aliases.alias_count;

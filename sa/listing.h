@@ -29,6 +29,7 @@ enum sa_listing_part {
     SA_LIST_GROUPS = 1 << 0,
     SA_LIST_SERVICES = 1 << 1,
     SA_LIST_ALIASES = 1 << 2,
+    SA_LIST_TROUBLES = 1 << 3,
 };
 
 struct sa_listing {
@@ -39,6 +40,10 @@ struct sa_listing {
     struct sa_listed_service *services;
     size_t alias_count;
     struct sa_alias *aliases;
+
+    size_t slow_ports; /* that were refused a broadcast group for their MTU or rate */
+    uint64_t slow_port_guid;
+    const char *partition_without_mlid; /* for its broadcast group; may be NULL */
 };
 
 struct sa_registry;

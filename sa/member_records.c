@@ -222,9 +222,10 @@ static uint16_t check_fit(struct sa_query *query, fabric_port_id port, const str
     if (!is_in_partition(query, port, group->record) ||
         !sa_filter_accepts(&query->filter, group->record))
         return SA_STATUS(REQ_INVALID);
-    if (!can_carry(ability_of(query->view, port), group->record))
-        return sa_refuse(query, SA_JOIN_TOO_SLOW, SA_STATUS(REQ_INVALID));
-    return UMAD_STATUS_SUCCESS;
+    if (can_carry(ability_of(query->view, port), group->record))
+        return UMAD_STATUS_SUCCESS;
+    sa_client_at(query, port)->too_slow |= group->permanent;
+    return sa_refuse(query, SA_JOIN_TOO_SLOW, SA_STATUS(REQ_INVALID));
 }
 
 /* A join or leave, with what is known of it so far. */

@@ -84,6 +84,7 @@ static void forget_all(struct sa_registry *registry)
     sa_clients_clear(&registry->clients);
     sa_view_release(registry->view);
     registry->view = NULL;
+    registry->without_mlid = NULL;
 }
 
 void sa_registry_finish(struct sa_registry *registry)
@@ -121,12 +122,15 @@ static void add_broadcast_group(struct sa_registry *registry,
     struct sa_group *group = sa_groups_add(&registry->groups, record, registry->view->mlid_count);
     if (group)
         group->permanent = true;
+    else
+        registry->without_mlid = partition;
 }
 
 static void add_broadcast_groups(struct sa_registry *registry)
 {
     size_t count = config_partition_count(registry->config);
 
+    registry->without_mlid = NULL;
     /* The default partition is the last, and its group is to have the first MLID. */
     for (size_t i = 0; i < count; i++)
         add_broadcast_group(registry,

@@ -26,6 +26,7 @@ DIFFERENCES = {
     "SMIR": r"ActCount.*",
     "SWIR": r"MulticastFDBTop.*",
     "PKTR": r"Block.*",
+    "SL2VL": r"VL: .*",
     "PIR": r"LinkState.*",
     "LFTR": r"(?m)(?<=\d\t)\d+$",
 }

@@ -155,7 +155,7 @@ def test_the_schema_knows_every_setting_and_no_other(check, tmp_path):
 
 
 def test_the_manual_gives_every_default(check):
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/configuration.md").read_text().partition("## Groups")[0]
     assert dict(re.findall(r"^\| `([\w/]+)` \| `(\S+)` \|", manual, re.M)) == check(
         "<Config/>")["settings"]
 
@@ -237,3 +237,10 @@ def test_a_list_may_name_every_host_of_a_large_cluster(check):
     answer = check(as_xml({"Routing/HostOrder": ",\n".join(names)}))
     assert answer["changed"] == {"Routing/HostOrder": " ".join(names)}
     assert "not closed" in check(as_xml({"Routing/Roots": '"a'}))["errors"][0]
+
+
+def test_the_manuals_examples_are_valid(check):
+    examples = re.findall(r"```xml\n(<Config>.*?)```", (ROOT / "docs/configuration.md").read_text(),
+                          re.S)
+    assert [(answer["valid"], answer["warnings"]) for answer in map(check, examples)] == [
+        (True, [])] * 2

@@ -133,6 +133,15 @@ def test_groups_partitions_and_qos(fmsim):
     fm.stop()
 
 
+def test_status_names_a_port_that_is_too_slow_for_ipoib(fmsim):
+    fm = Daemon(fmsim, settings="<Partitions><Partition><Name>default</Name><PKey>0x7fff</PKey>"
+                "<Full>all</Full><Rate>400</Rate></Partition></Partitions>").wait_until_master()
+    fmsim.ctl("hosts")
+    [problem] = fm.wait_for(health="degraded")["problems"]
+    assert "Mtu or Rate, such as \"node000" in problem["text"]
+    fm.stop()
+
+
 def test_rebalance(fmsim):
     fm = Daemon(fmsim, settings="<Routing><RebalanceRate>0</RebalanceRate></Routing>")
     links = fm.wait_until_master().ask("status")["links"]

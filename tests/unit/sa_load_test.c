@@ -145,7 +145,8 @@ static void deliver(struct rig *rig, const uint8_t *bytes, size_t length, uint16
 /* Real GIDs and LIDs among the noise let requests get past the first checks. */
 static void scramble(struct rig *rig, struct cs_random *random, uint8_t *mad)
 {
-    static const uint8_t methods[] = {GET, SET, SET, GET_TABLE, DELETE, 0x13, 0x14, 0x06, 0x55};
+    static const uint8_t methods[] = {GET,    SET,  SET,  SET,  GET_TABLE, GET_TABLE,
+                                      DELETE, 0x13, 0x14, 0x06, 0x55};
     static const uint8_t attributes[] = {0x01, 0x02, 0x03, 0x11, 0x12, 0x13, 0x14, 0x15, 0x17,
                                          0x18, 0x20, 0x30, 0x31, 0x33, 0x35, 0x36, 0x38, 0x3a,
                                          0xf3, 0x03, 0x30, 0x31, 0x38, 0x38, 0x38};
@@ -176,7 +177,9 @@ static void scramble(struct rig *rig, struct cs_random *random, uint8_t *mad)
 
     uint64_t some = cs_random_next(random);
     uint64_t others = cs_random_next(random);
-    ib_put(mad, IB_SA_COMPONENT_MASK, cs_random_below(random, 2) ? some & others : some | others);
+    uint64_t masks[] = {some & others, some | others, some & others & UINT8_MAX, some & 3,
+                        UINT64_MAX};
+    ib_put(mad, IB_SA_COMPONENT_MASK, masks[cs_random_below(random, CS_COUNT(masks))]);
 }
 
 static void any_request_gets_a_status_or_is_counted(void **state)

@@ -169,6 +169,19 @@ static void mlids_end_where_the_smallest_table_does(void **state)
     rig_destroy(rig);
 }
 
+static void a_partition_whose_broadcast_group_does_not_fit_is_named(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    ib_put(sim_switch_info(rig->sim, rig_node(rig, "right")), IB_SWITCH_MFT_CAP, 2);
+    rig_configure(rig, TENANTS);
+
+    struct sa_listing listing = sa_list(rig_bring_up(rig, "a")->sa, SA_LIST_TROUBLES);
+    assert_string_equal(listing.partition_without_mlid, "blue");
+    rig_destroy(rig);
+}
+
 static void groups_keep_to_their_partition_and_class(void **state)
 {
     const uint64_t red = UINT64_C(0xff12401b80010000);
@@ -458,6 +471,7 @@ int main(void)
         cmocka_unit_test(sending_to_nobody_is_counted_and_not_logged),
         cmocka_unit_test(solicited_node_groups_share_mlids_and_each_port_has_a_limit),
         cmocka_unit_test(mlids_end_where_the_smallest_table_does),
+        cmocka_unit_test(a_partition_whose_broadcast_group_does_not_fit_is_named),
         cmocka_unit_test(groups_keep_to_their_partition_and_class),
         cmocka_unit_test(a_service_ends_with_its_lease_or_its_port),
         cmocka_unit_test(a_key_protects_a_name_and_moves_it),
