@@ -13,16 +13,17 @@ enum mark {
 
 void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid, bool only_links)
 {
-    uint8_t *mark = &suspects->marks[lid <= FABRIC_MAX_UNICAST_LID ? lid : SM_ANY_SUSPECT];
-
-    *mark = CS_MAX(*mark, only_links ? WAITING_FOR_LINKS : WAITING);
+    if (lid > FABRIC_MAX_UNICAST_LID)
+        lid = SM_ANY_SUSPECT;
+    suspects->marks[lid] = CS_MAX(suspects->marks[lid], only_links ? WAITING_FOR_LINKS : WAITING);
+    suspects->highest = CS_MAX(suspects->highest, lid);
 }
 
 bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric)
 {
     bool *by_node = fabric ? cs_alloc(fabric->node_count, sizeof(bool)) : NULL;
 
-    for (fabric_lid lid = 0; lid < CS_COUNT(suspects->marks); lid++) {
+    for (fabric_lid lid = 0; lid <= suspects->highest; lid++) {
         if (suspects->marks[lid] == CLEAR)
             continue;
         suspects->marks[lid] = CALLED;
@@ -48,7 +49,7 @@ bool sm_suspects_call_late(struct sm_suspects *suspects, fabric_lid lid)
 
 bool sm_suspects_are_waiting(const struct sm_suspects *suspects)
 {
-    for (fabric_lid lid = 0; lid < CS_COUNT(suspects->marks); lid++) {
+    for (fabric_lid lid = 0; lid <= suspects->highest; lid++) {
         if (suspects->marks[lid] > CALLED)
             return true;
     }
@@ -57,7 +58,7 @@ bool sm_suspects_are_waiting(const struct sm_suspects *suspects)
 
 void sm_suspects_dismiss(struct sm_suspects *suspects)
 {
-    for (fabric_lid lid = 0; lid < CS_COUNT(suspects->marks); lid++) {
+    for (fabric_lid lid = 0; lid <= suspects->highest; lid++) {
         if (suspects->marks[lid] == CALLED)
             suspects->marks[lid] = CLEAR;
     }

@@ -12,6 +12,7 @@ enum {
 /* Starts zeroed. */
 struct sm_suspects {
     uint8_t marks[FABRIC_MAX_UNICAST_LID + 1];
+    fabric_lid highest; /* that was ever marked */
 };
 
 void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid, bool only_links);

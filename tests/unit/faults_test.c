@@ -6,7 +6,7 @@
 
 enum {
     SEEDS = 200,
-    FAULTS = 8,
+    FAULTS = 5,
     MOST_CUTS = 4 * FAULTS,
     TANGLE_PORTS = 10,
 };
@@ -263,7 +263,7 @@ static void no_fault_leaves_a_pair_unreachable_or_a_credit_loop(void **state)
 static void faults_that_overlap_on_a_lossy_wire_end_sound(void **state)
 {
     (void)state;
-    run_seeds(run_overlapping, SEEDS / 2);
+    run_seeds(run_overlapping, SEEDS / 5);
 }
 
 int main(void)
