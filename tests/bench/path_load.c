@@ -1,6 +1,6 @@
-/* Asks the SA for paths between random hosts, by GID as IPoIB does, until SIGTERM. Reads the hosts'
- * port GUIDs from a file. Every 10 ms it prints the monotonic time, and how many answers so far
- * were right and how many wrong or missing. */
+/* path_load HOSTS lid|gid - asks the SA for paths between random hosts, until SIGTERM. HOSTS has a
+ * port GUID and a LID for each, as two 64-bit numbers. Every 10 ms it prints the monotonic time,
+ * and how many answers so far were right and how many wrong or missing. */
 #include "cs/random.h"
 #include "ib/wire.h"
 
@@ -24,13 +24,19 @@ enum {
     FULL_DEFAULT = 0xffff,
 };
 
+struct host {
+    uint64_t guid;
+    uint64_t lid;
+};
+
 struct load {
+    uint64_t components;
     umad_port_t port;
     int descriptor;
     int agent;
     void *umad;
     size_t host_count;
-    uint64_t hosts[MOST_HOSTS];
+    struct host hosts[MOST_HOSTS];
 };
 
 static volatile sig_atomic_t stopping;
@@ -49,7 +55,7 @@ static double seconds(void)
 }
 
 /* The transaction id says which pair was asked for. */
-static uint64_t end_of(const struct load *load, uint64_t tid, unsigned which)
+static struct host end_of(const struct load *load, uint64_t tid, unsigned which)
 {
     return load->hosts[cs_mix(tid * 2 + which) % load->host_count];
 }
@@ -66,11 +72,13 @@ static void ask(struct load *load, uint32_t tid)
     ib_put(mad, IB_MAD_METHOD, UMAD_METHOD_GET);
     ib_put(mad, IB_MAD_TID_LOW, tid);
     ib_put(mad, IB_MAD_ATTRIBUTE, UMAD_SA_ATTR_PATH_REC);
-    ib_put(mad, IB_SA_COMPONENT_MASK, AS_IPOIB);
+    ib_put(mad, IB_SA_COMPONENT_MASK, load->components);
     ib_put(record, IB_PATH_SGID_PREFIX, be64toh(load->port.gid_prefix));
     ib_put(record, IB_PATH_DGID_PREFIX, be64toh(load->port.gid_prefix));
-    ib_put(record, IB_PATH_SGID_GUID, end_of(load, tid, 0));
-    ib_put(record, IB_PATH_DGID_GUID, end_of(load, tid, 1));
+    ib_put(record, IB_PATH_SGID_GUID, end_of(load, tid, 0).guid);
+    ib_put(record, IB_PATH_DGID_GUID, end_of(load, tid, 1).guid);
+    ib_put(record, IB_PATH_SLID, end_of(load, tid, 0).lid);
+    ib_put(record, IB_PATH_DLID, end_of(load, tid, 1).lid);
     ib_put(record, IB_PATH_COUNT, 1);
     ib_put(record, IB_PATH_PKEY, FULL_DEFAULT);
     umad_set_addr(load->umad, (int)load->port.sm_lid, 1, (int)load->port.sm_sl, (int)UMAD_QKEY);
@@ -82,10 +90,10 @@ static bool is_right(const struct load *load)
 {
     const uint8_t *mad = umad_get_mad(load->umad);
     const uint8_t *record = mad + IB_SA_DATA;
+    struct host to = end_of(load, ib_get(mad, IB_MAD_TID_LOW), 1);
 
     return !umad_status(load->umad) && !ib_get(mad, IB_MAD_STATUS) &&
-           ib_get(record, IB_PATH_DGID_GUID) == end_of(load, ib_get(mad, IB_MAD_TID_LOW), 1) &&
-           ib_get(record, IB_PATH_DLID) && ib_get(record, IB_PATH_SLID) &&
+           ib_get(record, IB_PATH_DGID_GUID) == to.guid && ib_get(record, IB_PATH_DLID) == to.lid &&
            ib_get(record, IB_PATH_MTU);
 }
 
@@ -111,8 +119,9 @@ int main(int argc, char **argv)
     uint32_t tid = 0;
     double reported = 0;
 
-    if (argc != 2 || !prepare(&load, argv[1]))
+    if (argc != 3 || !prepare(&load, argv[1]))
         return EXIT_FAILURE;
+    load.components = strcmp(argv[2], "gid") == 0 ? AS_IPOIB : IB_PATH_BY_SLID | IB_PATH_BY_DLID;
     signal(SIGTERM, on_signal);
     while (tid < WINDOW)
         ask(&load, ++tid);
