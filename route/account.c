@@ -6,24 +6,58 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool *find_changed_lids(const struct route_rows *present, const struct route_rows *wanted,
-                               fabric_lid top)
+enum change {
+    UNCHANGED,
+    MENDED, /* only entries that got nothing through */
+    MOVED,
+};
+
+static bool delivers(const struct route_router *router, const struct route_rows *rows, uint32_t at,
+                     fabric_lid lid)
 {
-    uint32_t blocks = top / FABRIC_LFT_BLOCK + 1;
-    bool *changed = cs_alloc(blocks, FABRIC_LFT_BLOCK);
+    const struct route_graph *graph = &router->graph;
+    uint32_t index = lid <= router->job->top ? router->targets.by_lid[lid] : ROUTE_NONE;
 
-    for (uint32_t at = 0; at < wanted->count; at++) {
-        const uint8_t *before = present->exits[at];
-        const uint8_t *after = wanted->exits[at];
+    if (index == ROUTE_NONE)
+        return false;
+    for (uint32_t hops = 0; at != router->targets.all[index].home; hops++) {
+        uint32_t link = route_link_at(graph, at, rows->exits[at][lid]);
 
-        for (fabric_lid first = 0; before != after && first <= top; first += FABRIC_LFT_BLOCK) {
-            if (memcmp(before + first, after + first, FABRIC_LFT_BLOCK) == 0)
-                continue;
-            for (fabric_lid lid = first; lid < first + FABRIC_LFT_BLOCK; lid++)
-                changed[lid] |= before[lid] != after[lid];
-        }
+        if (link == ROUTE_NONE || hops == graph->switch_count)
+            return false;
+        at = graph->links[link].to;
     }
-    return changed;
+    return true;
+}
+
+static void compare_block(const struct route_router *router, const struct route_rows *present,
+                          uint32_t at, fabric_lid first, uint8_t *changes)
+{
+    const uint8_t *before = present->exits[at];
+    const uint8_t *after = router->rows.exits[at];
+
+    if (memcmp(before + first, after + first, FABRIC_LFT_BLOCK) == 0)
+        return;
+    for (fabric_lid lid = first; lid < first + FABRIC_LFT_BLOCK; lid++) {
+        if (before[lid] != after[lid] && changes[lid] != MOVED)
+            changes[lid] = before[lid] != FABRIC_NO_EXIT && delivers(router, present, at, lid)
+                               ? MOVED
+                               : MENDED;
+    }
+}
+
+/* An enum change for each LID. */
+static uint8_t *find_changes(const struct route_router *router, const struct route_rows *present)
+{
+    fabric_lid top = router->job->top;
+    uint8_t *changes = cs_alloc(top / FABRIC_LFT_BLOCK + 1, FABRIC_LFT_BLOCK);
+
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        for (fabric_lid first = 0; present->exits[at] != router->rows.exits[at] && first <= top;
+             first += FABRIC_LFT_BLOCK)
+            compare_block(router, present, at, first, changes);
+    }
+    return changes;
 }
 
 /* 'has_moved' is scratch space for each switch. */
@@ -44,18 +78,16 @@ static uint32_t count_moved(const struct route_column *before, const struct rout
 void route_account(struct route_router *router, const struct route_rows *present,
                    struct route_tables *plan)
 {
-    bool *changed = find_changed_lids(present, &router->rows, router->job->top);
+    uint8_t *changes = find_changes(router, present);
     bool *has_moved = cs_alloc(router->graph.switch_count, sizeof(*has_moved));
     struct route_column before = route_column_create(&router->graph);
 
     plan->overlap_may_loop = router->overlap_may_loop;
     for (fabric_lid lid = 1; lid <= router->job->top && !route_is_cancelled(router->job); lid++) {
-        uint32_t index = router->targets.by_lid[lid];
-
-        plan->lids_changed += changed[lid];
-        if (!changed[lid] || index == ROUTE_NONE || !router->had_routes)
+        plan->lids_changed += changes[lid] != UNCHANGED;
+        if (changes[lid] != MOVED)
             continue;
-        route_column_read(&before, present, &router->targets.all[index]);
+        route_column_read(&before, present, &router->targets.all[router->targets.by_lid[lid]]);
         route_column_read(&router->column, &router->rows, before.target);
         if (before.target->weight)
             plan->routes_moved += count_moved(&before, &router->column, has_moved);
@@ -66,5 +98,5 @@ void route_account(struct route_router *router, const struct route_rows *present
     plan->overlap_may_loop &= plan->lids_changed > 0;
     route_column_free(&before);
     free(has_moved);
-    free(changed);
+    free(changes);
 }

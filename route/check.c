@@ -237,9 +237,25 @@ static void flood(struct checker *checker, fabric_port_id port, unsigned lane, c
     }
 }
 
-static void note_tree(struct checker *checker, fabric_lid lid)
+static bool is_new_tree(const struct route_trees *trees, uint32_t index)
 {
+    for (uint32_t earlier = 0; earlier < index; earlier++) {
+        if (trees->lids[earlier] == trees->lids[index])
+            return false;
+    }
+    return trees->lids[index];
+}
+
+static void note_tree(void *context, unsigned worker, uint32_t index)
+{
+    struct checker *checker = context;
     const struct fabric *fabric = checker->fabric;
+    fabric_lid lid = checker->job->trees.lids[index];
+
+    (void)worker;
+    if (!is_new_tree(&checker->job->trees, index))
+        return;
+
     bool *in_tree = cs_alloc(fabric->port_count, sizeof(*in_tree));
 
     FABRIC_EACH_NODE(id, fabric) {
@@ -297,10 +313,8 @@ bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
     find_homes(&checker);
     find_rows(&checker);
     check_entries(&checker);
-    for (unsigned tree = 0; tree < ROUTE_TREES; tree++) {
-        if (job->trees.lids[tree])
-            note_tree(&checker, job->trees.lids[tree]);
-    }
+    cs_parallel(route_workers(job, (uint64_t)fabric->port_count * ROUTE_TREES), ROUTE_TREES,
+                note_tree, &checker);
 
     fabric_port_id on_ring = route_waits_find_ring(&checker.waits);
     verdict->has_loop = on_ring != FABRIC_NONE;

@@ -123,6 +123,7 @@ static bool drift_towards_deal(struct drifter *drifter)
             continue;
         begin_move(drifter, i);
         route_column_copy(&router->column, &dealt);
+        route_prune(grower);
         route_grow(grower, &prices);
         end_move(drifter, !traffic_differs(&dealt, &router->column));
     }

@@ -286,7 +286,7 @@ static bool may_keep(struct route_grower *grower, uint32_t link)
     return route_turns_admit_after(turns, column->links, link, 1);
 }
 
-static void cut_at_refused_turns(struct route_grower *grower)
+void route_prune(struct route_grower *grower)
 {
     struct route_column *column = grower->column;
     bool any = false;
@@ -342,19 +342,18 @@ void route_grow(struct route_grower *grower, const struct route_prices *prices)
     grower->is_free = false;
     grower->hop = LONG_HOP;
     grower->toll = LONG_HOP / 4;
-    for (;;) {
-        cut_at_refused_turns(grower);
-        if (route_column_is_whole(grower->column))
-            return;
+    while (!route_column_is_whole(grower->column)) {
         find_gaps(grower);
         if (!grower->column->target->weight)
             lean_on_backbone(grower);
         fill_gaps(grower);
-        if (route_column_is_whole(grower->column))
-            break;
-        pin_first_gap(grower);
+        if (route_column_is_whole(grower->column)) {
+            route_column_trace(grower->column);
+        } else {
+            pin_first_gap(grower);
+            route_prune(grower);
+        }
     }
-    route_column_trace(grower->column);
 }
 
 void route_grow_freely(struct route_grower *grower, const struct route_prices *prices, float toll)

@@ -9,9 +9,13 @@ struct route_grower;
 struct route_grower *route_grower_create(struct route_router *router);
 void route_grower_free(struct route_grower *grower);
 
-/* Completes the router's open column with admitted turns only, by the shortest ways and then the
- * cheapest. A switch keeps its link if that is among the shortest. Always succeeds: where a switch
- * is walled in by blocked turns, routes that work make way for the backbone. */
+/* Takes away the links of the router's open column whose turns cannot be admitted. */
+void route_prune(struct route_grower *grower);
+
+/* Completes the open column, whose turns must all be admitted, with such turns only: by the
+ * shortest ways and then the cheapest. A switch keeps its link if that is among the shortest.
+ * Always succeeds: where a switch is walled in by blocked turns, routes that work make way for the
+ * backbone. */
 void route_grow(struct route_grower *grower, const struct route_prices *prices);
 
 /* Routes the open column anew, by the cheapest ways. It admits nothing, and takes turns that lead

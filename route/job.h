@@ -40,8 +40,7 @@ struct route_job {
     struct route_hints hints;
     uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFTING step moves; 0 for no limit */
 
-    uint64_t root_guid; /* ignored */
-    unsigned workers;   /* threads; 0 to suit the work and the cores. The result is the same. */
+    unsigned workers; /* threads; 0 to suit the work and the cores. The result is the same. */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
 };
 

@@ -64,25 +64,6 @@ bool route_admit_change(struct route_turns *turns, const struct route_column *be
     return true;
 }
 
-/* Until it is mended, a broken route still takes packets as far as the break. */
-static bool admit_dead_ends(struct route_router *router)
-{
-    struct route_column *column = &router->column;
-    bool all_fit = true;
-
-    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
-        if (!router->survey.is_flawed[i])
-            continue;
-        route_column_read(column, &router->rows, &router->targets.all[i]);
-        ROUTE_EACH_SWITCH(at, &router->graph) {
-            if (!route_column_delivers(column, at) && column->links[at] != ROUTE_NONE)
-                all_fit &=
-                    route_turns_admit_after(&router->turns, column->links, column->links[at], 1);
-        }
-    }
-    return all_fit;
-}
-
 static void drop_everywhere(struct route_router *router, fabric_lid lid)
 {
     ROUTE_EACH_SWITCH(at, &router->graph)
@@ -101,12 +82,14 @@ static bool is_admitted(const struct route_router *router, const struct route_co
 }
 
 static void mend_target(struct route_router *router, struct route_grower *grower,
-                        const struct route_prices *prices, uint32_t index)
+                        const struct route_prices *prices, uint32_t index, bool is_trusted)
 {
     const struct route_target *target = &router->targets.all[index];
 
     route_open(router, target);
     if (!target->departed) {
+        if (!is_trusted)
+            route_prune(grower);
         route_grow(grower, prices);
         route_close(router);
     } else if (router->survey.is_flawed[index] || !is_admitted(router, &router->column)) {
@@ -124,13 +107,15 @@ void route_mend(struct route_router *router, bool in_force)
     router->turns.effort = EFFORT;
 
     route_span_reserve_trees(router, in_force);
-    if (in_force && !(kept_all_turns && admit_dead_ends(router)))
+    /* Until it is mended, a broken route still takes packets as far as the break. */
+    if (in_force &&
+        !(kept_all_turns && route_turns_admit_set(&router->turns, &router->survey.dead_ends)))
         router->overlap_may_loop = true;
 
     struct route_grower *grower = route_grower_create(router);
     for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
         if (router->survey.is_flawed[i] || !kept_all_turns)
-            mend_target(router, grower, &prices, i);
+            mend_target(router, grower, &prices, i, kept_all_turns && in_force);
     }
     route_grower_free(grower);
     for (fabric_lid lid = 1; in_force && lid <= router->job->top; lid++) {

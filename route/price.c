@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#define SHIFT_PRICE 3.45F /* of losing all bandwidth in a shift */
+#define SHIFT_PRICE 3.43F /* of losing all bandwidth in a shift */
 #define MEETING_PRICE 0.5 /* of two flows on a link in a shift */
 #define CROWDING_PRICE 0.5F
 #define ROUNDING 1.00001F

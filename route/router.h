@@ -26,7 +26,7 @@ struct route_router {
     struct route_turns turns;
     struct route_backbone backbone;
     struct route_column column; /* scratch space */
-    bool had_routes;            /* some of the switches' present entries deliver */
+
     bool overlap_may_loop;
 };
 

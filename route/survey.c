@@ -171,6 +171,22 @@ static void note_turns(struct share *share, const struct entry *entries)
     }
 }
 
+static void note_dead_ends(struct share *share)
+{
+    const struct route_column *column = &share->column;
+
+    ROUTE_EACH_SWITCH(at, column->graph) {
+        struct route_turn after[2];
+
+        if (route_column_delivers(column, at) || column->links[at] == ROUTE_NONE)
+            continue;
+        for (unsigned i =
+                 route_turns_after(column->graph, column->links, column->links[at], 0, after);
+             i > 0; i--)
+            route_turn_set_add(&share->found.dead_ends, after[i - 1]);
+    }
+}
+
 static void note_lengths(struct share *share)
 {
     const struct route_target *target = share->column.target;
@@ -203,6 +219,8 @@ static void survey_piece(void *context, unsigned worker, uint32_t piece)
         note_traffic(share, entries);
         note_turns(share, entries);
         note_lengths(share);
+        if (surveyor->is_flawed[index])
+            note_dead_ends(share);
     }
 }
 
@@ -227,6 +245,7 @@ static struct share share_create(const struct route_graph *graph)
     struct share share = {
         .found.loads = cs_alloc(graph->link_count, sizeof(int64_t)),
         .found.turns = route_turn_set_create(graph),
+        .found.dead_ends = route_turn_set_create(graph),
 
         .column = route_column_create(graph),
         .tile = cs_alloc(LIDS_PER_PIECE * tile_row(graph), sizeof(struct entry)),
@@ -253,6 +272,7 @@ static void merge(struct route_survey *into, const struct route_survey *from, ui
     for (uint32_t link = 0; link < link_count; link++)
         into->loads[link] += from->loads[link];
     route_turn_set_merge(&into->turns, &from->turns);
+    route_turn_set_merge(&into->dead_ends, &from->dead_ends);
 
     into->entries += from->entries;
     into->pairs += from->pairs;
@@ -292,6 +312,7 @@ void route_survey_free(struct route_survey *survey)
 {
     free(survey->loads);
     route_turn_set_free(&survey->turns);
+    route_turn_set_free(&survey->dead_ends);
 
     free(survey->is_flawed);
     *survey = (struct route_survey){0};

@@ -5,12 +5,13 @@
 #include "route/column.h"
 #include "route/turns.h"
 
-/* Only routes that get to their target count. */
+/* Apart from the dead ends, only routes that get to their target count. */
 struct route_survey {
     int64_t *loads;              /* for each link, in weighted host pairs */
     struct route_turn_set turns; /* all that are taken */
 
-    bool *is_flawed; /* for each target: some switch's entry needs a change */
+    struct route_turn_set dead_ends; /* those that broken routes take on the way to the break */
+    bool *is_flawed;                 /* for each target: some switch's entry needs a change */
 
     uint64_t entries; /* that hand a packet to another switch */
 

@@ -267,6 +267,21 @@ bool route_turns_admit_after(struct route_turns *turns, const uint32_t *links, u
     return true;
 }
 
+bool route_turns_admit_set(struct route_turns *turns, const struct route_turn_set *set)
+{
+    unsigned lanes = turns->graph->lanes;
+    bool all_fit = true;
+
+    for (uint32_t from = 0; from < turns->channel_count; from++) {
+        struct successors successors = successors_of(set, from);
+
+        for (uint32_t to; (to = next_successor(&successors, lanes)) != ROUTE_NONE;)
+            all_fit &= route_turns_admit(
+                turns, (struct route_turn){from / lanes, to / lanes, from % lanes});
+    }
+    return all_fit;
+}
+
 size_t route_turns_try(struct route_turns *turns)
 {
     if (turns->open_trials++ == 0)

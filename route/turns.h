@@ -66,6 +66,9 @@ bool route_turns_adopt(struct route_turns *turns, const struct route_turn_set *s
 /* False if it would close a ring. */
 bool route_turns_admit(struct route_turns *turns, struct route_turn turn);
 
+/* As many as fit. Returns whether all did. */
+bool route_turns_admit_set(struct route_turns *turns, const struct route_turn_set *set);
+
 /* Admissions between these two are taken back unless 'keep', which is returned. Trials may nest. */
 size_t route_turns_try(struct route_turns *turns);
 bool route_turns_settle(struct route_turns *turns, size_t trial, bool keep);

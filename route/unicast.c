@@ -88,11 +88,11 @@ static void route_keeping(struct route_router *router, const struct route_rows *
     router->rows = route_rows_share(present);
     route_targets_add_departed(&router->targets, router->job, &router->graph);
     route_resurvey(router);
-    router->had_routes = router->survey.entries > 0;
+    bool had_routes = router->survey.entries > 0;
     if (2 * router->survey.entries < needed && (router->shape.levels || !router->survey.pairs)) {
         route_targets_truncate(&router->targets, owned);
         route_from_nothing(router);
-        if (!router->had_routes)
+        if (!had_routes)
             return;
         restore_working_routes(router, present);
         route_resurvey(router);
@@ -123,7 +123,7 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     struct route_rows present = route_rows_present(&router->graph, job->fabric, job->top);
     if (mode == ROUTE_AFRESH) {
         route_from_nothing(router);
-        router->had_routes = true;
+
     } else {
         recall_root(router);
         route_keeping(router, &present);

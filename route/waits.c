@@ -36,8 +36,6 @@ fabric_node_id route_switch_beyond(const struct fabric *fabric, fabric_port_id p
 unsigned route_waits_lane(const struct route_waits *waits, fabric_port_id before,
                           fabric_port_id out)
 {
-    if (waits->lanes == 1)
-        return 0;
     return route_lane(waits->fabric, waits->lanes, waits->fabric->ports[before].peer, out);
 }
 
@@ -78,9 +76,9 @@ enum visit {
 /* A queue is one lane of one port: port * lanes + lane. */
 struct frame {
     size_t queue;
-    fabric_port_id next_port0;
-    unsigned next_exit;
-    unsigned last_exit;
+    uint64_t exits_left;            /* of the current word */
+    const struct fabric_node *next; /* NULL unless a switch is there */
+    unsigned words_read;
 };
 
 static struct frame frame_of(const struct route_waits *waits, size_t queue)
@@ -88,30 +86,30 @@ static struct frame frame_of(const struct route_waits *waits, size_t queue)
     fabric_node_id next =
         route_switch_beyond(waits->fabric, (fabric_port_id)(queue / waits->lanes));
 
-    if (next == FABRIC_NONE)
-        return (struct frame){.queue = queue, .next_exit = 1};
-
-    const struct fabric_node *node = &waits->fabric->nodes[next];
-    return (struct frame){queue, node->first_port, 1, node->info.port_count};
+    return (struct frame){queue, .next = next == FABRIC_NONE ? NULL : &waits->fabric->nodes[next]};
 }
 
 /* Finds the next queue that the frame's waits for. */
 static bool next_wait(const struct route_waits *waits, struct frame *frame, size_t *queue)
 {
-    while (frame->next_exit <= frame->last_exit) {
-        unsigned exit = frame->next_exit++;
-        uint64_t word = atomic_load_explicit(
-            &waits->exits[frame->queue * waits->words + exit / WORD_BITS], memory_order_relaxed);
-
-        if (word >> exit % WORD_BITS & 1) {
-            fabric_port_id port = (fabric_port_id)(frame->queue / waits->lanes);
-            fabric_port_id out = frame->next_port0 + exit;
-
-            *queue = (size_t)out * waits->lanes + route_waits_lane(waits, port, out);
-            return true;
-        }
+    while (!frame->exits_left) {
+        if (!frame->next || frame->words_read == waits->words)
+            return false;
+        frame->exits_left =
+            atomic_load(&waits->exits[frame->queue * waits->words + frame->words_read++]);
     }
-    return false;
+
+    unsigned exit =
+        (frame->words_read - 1) * WORD_BITS + (unsigned)__builtin_ctzll(frame->exits_left);
+    fabric_port_id out = frame->next->first_port + exit;
+
+    frame->exits_left &= frame->exits_left - 1;
+    if (exit > frame->next->info.port_count)
+        return false;
+    *queue = (size_t)out * waits->lanes;
+    if (waits->lanes > 1)
+        *queue += route_waits_lane(waits, (fabric_port_id)(frame->queue / waits->lanes), out);
+    return true;
 }
 
 /* A port on a ring of waits that can be reached from 'start', or FABRIC_NONE. */
