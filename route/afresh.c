@@ -1,6 +1,7 @@
 #include "route/afresh.h"
 
 #include "cs/alloc.h"
+#include "route/crew.h"
 #include "route/deal.h"
 #include "route/improve.h"
 #include "route/mend.h"
@@ -13,6 +14,7 @@
 #define LEAST_GAIN 0.01F
 #define MOST_PASSES 12U
 #define MOST_STEPS 400000000U
+#define GAIN_STEPS 1024.0F
 #define EVEN_ENOUGH 1.02
 
 struct spread {
@@ -41,22 +43,57 @@ static bool tree_is_even(const struct route_router *router)
     return is_even;
 }
 
+struct polisher {
+    struct route_router *router;
+    struct route_improver improvers[CS_MOST_WORKERS];
+    uint64_t gains[CS_MOST_WORKERS]; /* whole numbers, so that their sum does not depend on order */
+};
+
+static void improve(void *context, unsigned worker, struct route_column *column,
+                    const int64_t *loads)
+{
+    struct polisher *polisher = context;
+    struct route_improver *improver = &polisher->improvers[worker];
+
+    improver->prices.loads = loads;
+
+    float gain = route_improve(improver, column);
+    polisher->gains[worker] += (uint64_t)CS_MAX(gain * GAIN_STEPS, 0);
+}
+
+static bool admit(void *context, const struct route_column *column)
+{
+    struct route_router *router = ((struct polisher *)context)->router;
+
+    for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
+        if (!route_turns_admit_after(&router->turns, column->links, column->links[*at], 1))
+            return false;
+    }
+    return true;
+}
+
 /* Returns the gain for each pair of hosts. */
 static float polish_once(struct route_router *router, uint64_t *steps)
 {
-    struct route_improver improver = route_improver_create(router, LEAST_GAIN);
-    float gain = 0;
+    struct polisher polisher = {.router = router};
+    unsigned workers = route_crew_size(router);
+    uint64_t gain = 0;
 
-    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
-        if (!router->targets.all[i].weight)
-            continue;
-        route_open(router, &router->targets.all[i]);
-        gain += route_improve(&improver, &router->column);
-        route_close(router);
+    for (unsigned worker = 0; worker < workers; worker++) {
+        polisher.improvers[worker] = route_improver_create(router, LEAST_GAIN);
+        /* A search would change the order of channels under the other workers' hands. */
+        if (route_crew_works_in_batches(router)) {
+            polisher.improvers[worker].turns = NULL;
+            router->turns.effort = 0;
+        }
     }
-    *steps += improver.steps;
-    route_improver_free(&improver);
-    return gain / (float)(router->survey.pairs + 1);
+    route_crew_run(router, &(struct route_chore){improve, admit, &polisher}, 0, 1);
+    for (unsigned worker = 0; worker < workers; worker++) {
+        gain += polisher.gains[worker];
+        *steps += polisher.improvers[worker].steps;
+        route_improver_free(&polisher.improvers[worker]);
+    }
+    return (float)gain / GAIN_STEPS / (float)(router->survey.pairs + 1);
 }
 
 static void polish(struct route_router *router)
@@ -64,7 +101,7 @@ static void polish(struct route_router *router)
     uint64_t steps = 0;
     float gain = 1;
 
-    router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+    route_count_shifts(router);
     for (unsigned pass = 0; pass < MOST_PASSES && steps < MOST_STEPS && gain >= LEAST_PASS_GAIN;
          pass++) {
         /* This frees the turns that no route takes any longer. */
@@ -96,7 +133,7 @@ void route_afresh(struct route_router *router)
     } else {
         route_resurvey(router);
 
-        router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+        route_count_shifts(router);
         route_negotiate(router);
         route_shifts_free(&router->shifts);
     }

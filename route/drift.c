@@ -1,6 +1,7 @@
 #include "route/drift.h"
 
 #include "cs/alloc.h"
+#include "route/crew.h"
 #include "route/deal.h"
 #include "route/grow.h"
 #include "route/improve.h"
@@ -17,7 +18,6 @@
 enum {
     NEAR_PERCENT = 10,
     SHIFT_SAMPLES = 32,
-    TARGETS_PER_PIECE = 64,
 };
 
 struct drifter {
@@ -139,32 +139,27 @@ struct prospect {
 };
 
 struct prospector {
-    struct route_router *router;
+    const struct route_target *targets;
     struct prospect *prospects; /* for each target */
     struct route_improver improvers[CS_MOST_WORKERS];
-    struct route_column columns[CS_MOST_WORKERS];
-    int64_t *loads[CS_MOST_WORKERS];
 };
 
-static void prospect_piece(void *context, unsigned worker, uint32_t piece)
+static void prospect(void *context, unsigned worker, struct route_column *column,
+                     const int64_t *loads)
 {
     struct prospector *prospector = context;
-    struct route_router *router = prospector->router;
-    struct route_column *column = &prospector->columns[worker];
-    uint32_t end = CS_MIN((piece + 1) * TARGETS_PER_PIECE, router->targets.count);
+    uint32_t index = (uint32_t)(column->target - prospector->targets);
 
-    for (uint32_t i = piece * TARGETS_PER_PIECE; i < end && !route_is_cancelled(router->job); i++) {
-        if (!router->targets.all[i].weight)
-            continue;
-        route_column_read(column, &router->rows, &router->targets.all[i]);
-        route_column_count(column, prospector->loads[worker], -1);
-        route_shifts_count(&router->shifts, column, -1);
-        prospector->prospects[i] =
-            (struct prospect){i, route_improve(&prospector->improvers[worker], column)};
-        route_column_read(column, &router->rows, &router->targets.all[i]);
-        route_column_count(column, prospector->loads[worker], 1);
-        route_shifts_count(&router->shifts, column, 1);
-    }
+    prospector->improvers[worker].prices.loads = loads;
+    prospector->prospects[index] =
+        (struct prospect){index, route_improve(&prospector->improvers[worker], column)};
+}
+
+static bool refuse(void *context, const struct route_column *column)
+{
+    (void)context;
+    (void)column;
+    return false;
 }
 
 static int best_first(const void *left, const void *right)
@@ -180,29 +175,19 @@ static int best_first(const void *left, const void *right)
 /* What each target could gain if it alone moved, the most first. */
 static struct prospect *list_prospects(struct route_router *router)
 {
-    const struct route_graph *graph = &router->graph;
     uint32_t count = router->targets.count;
-    struct prospector prospector = {.router = router,
+    struct prospector prospector = {router->targets.all,
                                     .prospects = cs_alloc(count, sizeof(struct prospect))};
-    /* Only small fabrics count shifts, and workers could not share the counts. */
-    unsigned workers =
-        router->shifts.flows ? 1 : route_workers(router->job, (uint64_t)count * graph->link_count);
+    unsigned workers = route_crew_size(router);
 
     for (unsigned worker = 0; worker < workers; worker++) {
-        prospector.loads[worker] =
-            cs_copy(router->survey.loads, graph->link_count, sizeof(int64_t));
-        prospector.columns[worker] = route_column_create(graph);
         prospector.improvers[worker] = route_improver_create(router, LEAST_GAIN);
-        prospector.improvers[worker].prices.loads = prospector.loads[worker];
         prospector.improvers[worker].turns = NULL;
         route_prices_cap(&prospector.improvers[worker].prices);
     }
-    cs_parallel(workers, count / TARGETS_PER_PIECE + 1, prospect_piece, &prospector);
-    for (unsigned worker = 0; worker < workers; worker++) {
+    route_crew_run(router, &(struct route_chore){prospect, refuse, &prospector}, 0, 1);
+    for (unsigned worker = 0; worker < workers; worker++)
         route_improver_free(&prospector.improvers[worker]);
-        route_column_free(&prospector.columns[worker]);
-        free(prospector.loads[worker]);
-    }
     qsort(prospector.prospects, count, sizeof(struct prospect), best_first);
     return prospector.prospects;
 }
@@ -215,7 +200,7 @@ static void drift_by_gain(struct drifter *drifter)
 
     float least = LEAST_LID_GAIN * (float)router->targets.computer_count;
 
-    router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+    route_count_shifts(router);
 
     struct prospect *prospects = list_prospects(router);
     struct route_improver improver = route_improver_create(router, LEAST_GAIN);

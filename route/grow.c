@@ -356,8 +356,10 @@ void route_grow(struct route_grower *grower, const struct route_prices *prices)
     }
 }
 
-void route_grow_freely(struct route_grower *grower, const struct route_prices *prices, float toll)
+void route_grow_freely(struct route_grower *grower, struct route_column *column,
+                       const struct route_prices *prices, float toll)
 {
+    grower->column = column;
     grower->prices = prices;
     grower->is_free = true;
     grower->hop = 0;
@@ -368,4 +370,5 @@ void route_grow_freely(struct route_grower *grower, const struct route_prices *p
     find_gaps(grower);
     fill_gaps(grower);
     route_column_trace(grower->column);
+    grower->column = &grower->router->column;
 }

@@ -18,8 +18,9 @@ void route_prune(struct route_grower *grower);
  * backbone. */
 void route_grow(struct route_grower *grower, const struct route_prices *prices);
 
-/* Routes the open column anew, by the cheapest ways. It admits nothing, and takes turns that lead
+/* Routes a column anew, by the cheapest ways. It admits nothing, and takes turns that lead
  * backward too, for a toll. */
-void route_grow_freely(struct route_grower *grower, const struct route_prices *prices, float toll);
+void route_grow_freely(struct route_grower *grower, struct route_column *column,
+                       const struct route_prices *prices, float toll);
 
 #endif

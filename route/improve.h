@@ -6,9 +6,10 @@
 
 struct route_improver {
     struct route_prices prices;
-    struct route_turns *turns; /* admits into these; NULL only to learn what could be gained */
-    float least_gain;          /* for each unit of traffic moved */
-    uint64_t steps;            /* counts the work done */
+    struct route_turns
+        *turns;       /* admits into these; if NULL, any turn that is not blocked will do */
+    float least_gain; /* for each unit of traffic moved */
+    uint64_t steps;   /* counts the work done */
 
     /* Scratch space. */
     float *onward; /* for each switch: the least that its route can cost */

@@ -40,7 +40,8 @@ struct route_job {
     struct route_hints hints;
     uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFTING step moves; 0 for no limit */
 
-    unsigned workers; /* threads; 0 to suit the work and the cores. The result is the same. */
+    bool saves_memory; /* do without an exact count of shift traffic, as a large fabric must */
+    unsigned workers;  /* threads; 0 to suit the work and the cores. The result is the same. */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
 };
 

@@ -1,6 +1,7 @@
 #include "route/negotiate.h"
 
 #include "cs/alloc.h"
+#include "route/crew.h"
 #include "route/grow.h"
 #include "route/sift.h"
 #include "route/span.h"
@@ -18,8 +19,10 @@ enum {
 
 struct negotiator {
     struct route_router *router;
-    struct route_grower *grower;
+    struct route_grower *growers[CS_MOST_WORKERS];
     struct route_tally tally;
+    struct route_prices prices;
+    float toll;
     uint32_t stride; /* each round routes one in so many targets */
 };
 
@@ -32,40 +35,51 @@ static uint32_t choose_stride(const struct route_router *router)
     return router->targets.count / (sample + 1) + 1;
 }
 
-static void route_sample(struct negotiator *negotiator, unsigned round, float toll)
+static void route_anew(void *context, unsigned worker, struct route_column *column,
+                       const int64_t *loads)
 {
-    struct route_router *router = negotiator->router;
-    struct route_prices prices = route_prices_now(router, ROUTE_KNEE_TO_LOWER_PEAK);
+    struct negotiator *negotiator = context;
+    struct route_prices prices = negotiator->prices;
 
-    for (uint32_t i = round % negotiator->stride;
-         i < router->targets.count && !route_is_cancelled(router->job); i += negotiator->stride) {
-        if (!router->targets.all[i].weight)
-            continue;
-        route_open(router, &router->targets.all[i]);
-        route_grow_freely(negotiator->grower, &prices, toll);
-        route_close(router);
-        route_tally_add(&negotiator->tally, &router->column);
-    }
+    prices.loads = loads;
+    route_grow_freely(negotiator->growers[worker], column, &prices, negotiator->toll);
+}
+
+static bool add_to_tally(void *context, const struct route_column *column)
+{
+    route_tally_add(&((struct negotiator *)context)->tally, column);
+    return true;
+}
+
+static void route_sample(struct negotiator *negotiator, unsigned round)
+{
+    struct route_chore chore = {route_anew, add_to_tally, negotiator};
+
+    negotiator->prices = route_prices_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
+    route_crew_run(negotiator->router, &chore, round % negotiator->stride, negotiator->stride);
 }
 
 void route_negotiate(struct route_router *router)
 {
-    struct negotiator negotiator = {router, route_grower_create(router),
-                                    route_tally_create(&router->graph), choose_stride(router)};
+    struct negotiator negotiator = {router, .tally = route_tally_create(&router->graph),
+                                    .stride = choose_stride(router)};
+    unsigned workers = route_crew_size(router);
     double backward = 1;
-    float toll = FIRST_TOLL;
 
+    for (unsigned worker = 0; worker < workers; worker++)
+        negotiator.growers[worker] = route_grower_create(router);
     route_span_backbone(router);
     for (unsigned round = 0; round < ROUNDS && (backward > NEGLIGIBLE_SHARE || round < 2);
          round++) {
         route_tally_fade(&negotiator.tally, MEMORY);
-        route_sample(&negotiator, round, round ? toll : 0);
+        route_sample(&negotiator, round);
         backward = route_sift(&router->turns, &negotiator.tally, SIFTING_ROUNDS);
-        toll *= round ? TOLL_GROWTH : 1;
+        negotiator.toll = round ? negotiator.toll * TOLL_GROWTH : FIRST_TOLL;
     }
     /* Those that were routed while the toll was low must follow the order as it is now. */
     for (unsigned round = 0; round < negotiator.stride; round++)
-        route_sample(&negotiator, round, toll);
-    route_grower_free(negotiator.grower);
+        route_sample(&negotiator, round);
+    for (unsigned worker = 0; worker < workers; worker++)
+        route_grower_free(negotiator.growers[worker]);
     route_tally_free(&negotiator.tally);
 }

@@ -37,6 +37,13 @@ static inline void route_resurvey(struct route_router *router)
     router->survey = route_survey(router->job, &router->graph, &router->targets, &router->rows);
 }
 
+/* Until route_shifts_free(). */
+static inline void route_count_shifts(struct route_router *router)
+{
+    if (!router->job->saves_memory)
+        router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+}
+
 /* Reads a target's routes into the router's column, and takes their traffic out of the loads. */
 static inline void route_open(struct route_router *router, const struct route_target *target)
 {

@@ -32,6 +32,7 @@ static void any_connected_fabric_is_routed_without_a_loop(void **state)
         struct desk desk = desk_create(tangle(&random), seed % 4 == 0);
 
         desk.job.lanes = lane_counts[seed % CS_COUNT(lane_counts)];
+        desk.job.saves_memory = seed % 7 < 2;
         desk_route(&desk, ROUTE_AFRESH);
         desk_assert_all_delivered(&desk);
         assert_restart_changes_nothing(&desk);
@@ -253,6 +254,7 @@ static void the_number_of_threads_changes_nothing(void **state)
 
             desks[many] = desk_create(generate(shapes[i], 1, 3), 1);
             desks[many].job.workers = many ? 5 : 1;
+            desks[many].job.saves_memory = true;
             desk_route(&desks[many], ROUTE_KEEPING);
             fabric_unlink(desks[many].fabric, desk_any_trunk(&desks[many], &random));
             desk_route(&desks[many], ROUTE_DRIFTING);
