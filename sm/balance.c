@@ -9,7 +9,8 @@
 #define DRIFT_INTERVAL CS_SECOND
 
 enum {
-    MOST_YIELDS = 3, /* in a row, so that a trap storm cannot put balancing off for good */
+    MOST_YIELDS = 3,       /* in a row, so that a trap storm cannot put balancing off for good */
+    MOST_FALSE_STARTS = 8, /* of a dry run, which a trap sends back to its beginning */
     MOST_STEPS = 40, /* of one rebalance, well above what it takes; a drift may move as many LIDs */
 };
 
@@ -72,9 +73,11 @@ static void end_drift(struct sm_pass *pass)
     balance->drifted = balance->yields = 0;
 }
 
+/* A sweep that has healed something publishes that first. */
 static bool may_move_routes(const struct sm_pass *pass)
 {
-    return !pass->fabric_moved && !pass->sweep_again && sm_routing_is_in_force(pass);
+    return !pass->blocks_written && !pass->fabric_moved && !pass->sweep_again &&
+           sm_routing_is_in_force(pass);
 }
 
 bool sm_wants_balance(struct sm_pass *pass)
@@ -143,7 +146,8 @@ bool sm_wants_dry_run(struct sm_pass *pass)
 
 enum sm_step sm_dry_run(struct sm_pass *pass)
 {
-    struct sm_rebalance *outcome = &pass->memory->balance.under_way[SM_DRY_RUN];
+    struct sm_balance *balance = &pass->memory->balance;
+    struct sm_rebalance *outcome = &balance->under_way[SM_DRY_RUN];
     struct route_verdict verdict;
 
     pass->balancing = true;
@@ -151,8 +155,15 @@ enum sm_step sm_dry_run(struct sm_pass *pass)
         pass->scratch = fabric_copy(pass->fabric);
         *outcome = (struct sm_rebalance){.before = measure(pass, pass->scratch)};
     }
-    if (!plan_step(pass, pass->scratch, 0))
+    if (pass->alarmed) {
+        pass->rebalanced[SM_DRY_RUN] = ++balance->false_starts == MOST_FALSE_STARTS;
+        outcome->refusal = "traps keep interrupting it; try again when the fabric is quiet";
         return SM_DONE;
+    }
+    /* The next round shows whether the trap that cancelled a step calls for a sweep. */
+    if (!plan_step(pass, pass->scratch, 0))
+        return SM_AGAIN;
+    balance->yields = 0;
 
     struct route_job job = sm_routing_job(pass);
     job.trees = pass->plan.trees;
@@ -192,6 +203,8 @@ bool sm_balance_take_outcome(const struct sm_pass *pass, bool completed,
     *outcome = *under_way;
     outcome->refusal = refusal;
     *under_way = (struct sm_rebalance){0};
+    if (kind == SM_DRY_RUN)
+        pass->memory->balance.false_starts = 0;
     return true;
 }
 

@@ -59,9 +59,10 @@ struct sm_node_work {
 struct sm_balance {
     bool bringing_up; /* no link between switches was live, and no sweep has finished since */
     bool drifting;
-    cs_time next_step; /* of the drift, or CS_NEVER */
-    unsigned drifted;  /* steps so far */
-    unsigned yields;   /* steps in a row that gave way to a trap */
+    cs_time next_step;     /* of the drift, or CS_NEVER */
+    unsigned drifted;      /* steps so far */
+    unsigned yields;       /* steps in a row that gave way to a trap */
+    unsigned false_starts; /* of the dry run that is wanted */
     struct sm_rebalance under_way[SM_REBALANCE_KINDS];
 };
 

@@ -328,6 +328,31 @@ static void a_trap_storm_does_not_stop_a_rebalance(void **state)
     rig_destroy(rig);
 }
 
+static void a_dry_run_gives_way_to_a_cut_and_starts_again(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
+
+    (void)state;
+    rig_set(rig, "Routing/RebalanceRate", "0");
+
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    unbalance(manager);
+    rig_await_calm(manager);
+    sm_request_rebalance(manager->sm, SM_DRY_RUN);
+    rig_await_stage(manager, "dry-run");
+    /* Computing takes no virtual time, so the trap has to be there at once. */
+    sim_unlink(rig->sim, rig_port(rig, "leaf000", 16));
+    sim_run(rig->sim, sim_now(rig->sim) + CS_MS);
+    rig_await_sweep(manager);
+    rig_await_sweep(manager);
+    assert_int_not_equal(rig_report(manager)->last_sweep.blocks_written, 0);
+    assert_int_equal(manager->report.rebalances[SM_DRY_RUN].served, 0);
+    rig_await_sweep(manager);
+    assert_int_equal(rig_report(manager)->rebalances[SM_DRY_RUN].served, 1);
+    assert_null(manager->report.rebalances[SM_DRY_RUN].refusal);
+    rig_destroy(rig);
+}
+
 static void a_bring_up_that_starts_over_still_ends_balanced(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
@@ -379,6 +404,7 @@ int main(void)
         cmocka_unit_test(a_rebalance_that_cannot_be_done_is_refused),
         cmocka_unit_test(a_cut_at_any_stage_of_a_rebalance_is_healed_first),
         cmocka_unit_test(a_trap_storm_does_not_stop_a_rebalance),
+        cmocka_unit_test(a_dry_run_gives_way_to_a_cut_and_starts_again),
         cmocka_unit_test(a_bring_up_that_starts_over_still_ends_balanced),
         cmocka_unit_test(routing_names_that_fit_nothing_are_reported),
     };
