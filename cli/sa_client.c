@@ -94,7 +94,7 @@ static enum attempt open_agent(struct cli_sa *sa, const umad_port_t *port, struc
 
 static enum attempt connect_port(struct cli_sa *sa, struct cs_error *error)
 {
-    umad_port_t port;
+    umad_port_t port = {0};
 
     if (sa->descriptor >= 0)
         return DONE;

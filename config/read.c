@@ -186,7 +186,7 @@ static void check_whole(struct config_reader *reader)
 
     if (!reader->critic.errors->count)
         config_compile(&reader->config, reader->read, &reader->critic);
-    if (!reader->critic.errors->count && !config_check(&reader->config, &error))
+    if (!reader->critic.errors->count && classes->count && !config_check(&reader->config, &error))
         config_complain(&reader->critic, classes->items[classes->count - 1].line, "%s",
                         error.message);
 }

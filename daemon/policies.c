@@ -114,8 +114,8 @@ static json_t *describe_class(const struct config *config, size_t index)
     const struct config_class *class = config_class_at(config, index);
     json_t *vls = json_array();
 
-    for (uint64_t lane = 0; lane < config->lanes; lane++)
-        json_array_append_new(vls, json_integer((json_int_t)(index * config->lanes + lane)));
+    for (uint64_t vl = index * config->lanes; vl < (index + 1) * config->lanes; vl++)
+        json_array_append_new(vls, json_integer((json_int_t)vl));
     return json_pack("{ss si so sf so so so}", "name", class->name, "sl", (int)class->sl, "vls",
                      vls, "share", config_class_share(config, index), "partitions",
                      list_words(&class->partitions), "service_ids", list_words(&class->service_ids),

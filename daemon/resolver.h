@@ -26,7 +26,7 @@ struct daemon_resolver {
 /* Asks for the nodes now, so that every row names its node. */
 void daemon_resolver_prepare(struct daemon_resolver *resolver);
 /* Appends to 'rows' one for the name, or one for each instance of a service. */
-void daemon_resolve(struct daemon_resolver *resolver, const char *name, json_t *rows);
+void daemon_resolve(struct daemon_resolver *resolver, const char *typed, json_t *rows);
 void daemon_resolver_finish(struct daemon_resolver *resolver);
 
 #endif

@@ -62,7 +62,8 @@ static void add_component(struct sa_filter *filter, const struct place *place, u
         return;
     case SA_ORDERED:
     case SA_RATE:
-        if (components & SA_COMPONENT(place->number - 1))
+        /* It counts only together with its selector. */
+        if (components << 1 & SA_COMPONENT(place->number))
             add_range(filter, place);
         return;
     case SA_PARTITION:

@@ -21,7 +21,7 @@ enum sa_comparison {
 /* Component n of a record has bit n of the mask, and begins where the one before ends. */
 struct sa_component {
     const char *name;
-    uint16_t bits;
+    uint32_t bits;
     enum sa_comparison comparison;
     uint8_t repeats; /* it stands for this many more of its kind */
 };

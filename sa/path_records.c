@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-
 enum {
     PATH_COST = 8, /* as much work as looking at this many records */
     LESS_PREFERRED = 2,
@@ -129,6 +128,22 @@ static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields
     return UMAD_STATUS_SUCCESS;
 }
 
+static void offer_path(struct sa_query *query, const struct end *from, unsigned from_offset,
+                       const struct end *to, unsigned to_offset, uint8_t preference)
+{
+    struct sa_path_end source = from->first;
+    struct sa_path_end destination = to->first;
+    uint8_t record[IB_PATH_RECORD_SIZE] = {0};
+
+    /* A port's number of LIDs is a power of two. */
+    source.lid += from_offset & (from->lid_count - 1);
+    destination.lid += to_offset & (to->lid_count - 1);
+    ib_put(record, SA_PATH_PREFERENCE, preference);
+    if (sa_make_path(query->view, &query->paths->wish, &source, &destination, record))
+        sa_emit(query, record);
+    query->cost += PATH_COST;
+}
+
 static void offer_pair(struct sa_query *query, uint64_t index)
 {
     const struct sa_path_search *search = query->paths;
@@ -136,23 +151,16 @@ static void offer_pair(struct sa_query *query, uint64_t index)
     const struct end *from = &search->ends[index / destinations];
     const struct end *to = &search->ends[search->source_count + index % destinations];
     uint64_t enough = CS_MIN(query->count + search->most_for_pair, search->most_in_all);
-    unsigned rounds = CS_MAX(from->lid_count, to->lid_count);
-    unsigned at_once = CS_MIN(from->lid_count, to->lid_count);
+    bool source_has_more = from->lid_count > to->lid_count;
 
     /* The first round uses no LID twice, so its paths have the least in common. */
-    for (unsigned n = 0; n < rounds * at_once && query->count < enough && !query->status; n++) {
-        unsigned few = n % at_once;
-        unsigned many = (few + n / at_once) % rounds;
-        struct sa_path_end source = from->first;
-        struct sa_path_end destination = to->first;
-        uint8_t record[IB_PATH_RECORD_SIZE] = {0};
-
-        source.lid += from->lid_count == at_once ? few : many;
-        destination.lid += from->lid_count == at_once ? many : few;
-        ib_put(record, SA_PATH_PREFERENCE, n < at_once ? 0 : LESS_PREFERRED);
-        if (sa_make_path(query->view, &search->wish, &source, &destination, record))
-            sa_emit(query, record);
-        query->cost += PATH_COST;
+    for (unsigned round = 0; round < CS_MAX(from->lid_count, to->lid_count); round++) {
+        for (unsigned n = 0; n < CS_MIN(from->lid_count, to->lid_count); n++) {
+            if (query->count >= enough || query->status)
+                return;
+            offer_path(query, from, n + (source_has_more ? round : 0), to,
+                       n + (source_has_more ? 0 : round), round ? LESS_PREFERRED : 0);
+        }
     }
 }
 

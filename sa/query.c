@@ -228,12 +228,6 @@ void sa_filter_without(struct sa_query *query, uint64_t components)
                    query->record);
 }
 
-uint16_t sa_refuse(struct sa_query *query, enum sa_outcome outcome, uint16_t status)
-{
-    query->outcome = outcome;
-    return status;
-}
-
 uint16_t sa_open_by_lid(struct sa_query *query)
 {
     const struct fabric *fabric = query->view->fabric;

@@ -95,13 +95,18 @@ void sa_show(struct sa_query *query, const uint8_t *record);
 void sa_offer(struct sa_query *query, const uint8_t *record);
 /* The search will take care of these components itself. */
 void sa_filter_without(struct sa_query *query, uint64_t components);
-/* Notes a particular outcome, and returns 'status'. */
-uint16_t sa_refuse(struct sa_query *query, enum sa_outcome outcome, uint16_t status);
 
 /* For records that begin with a LID: a step for each LID, or for the one that is asked for. */
 uint16_t sa_open_by_lid(struct sa_query *query);
 /* The end port whose first LID that is, if the asker may see it; or FABRIC_NONE. */
 fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid);
+
+/* Notes a particular outcome, and returns 'status'. */
+static inline uint16_t sa_refuse(struct sa_query *query, enum sa_outcome outcome, uint16_t status)
+{
+    query->outcome = outcome;
+    return status;
+}
 
 static inline bool sa_asks_by(const struct sa_query *query, uint64_t components)
 {

@@ -82,7 +82,7 @@ static bool claim_name(const struct sa_query *query, uint32_t *predecessor)
 {
     *predecessor = SA_NO_SLOT;
     SA_EACH_FILED(slot, &query->registry->services.by_name, sa_service_name_hash(query->record)) {
-        const struct sa_service *other = service_at(query, slot);
+        const struct sa_service *other = query->registry->services.store.items[slot];
 
         if (!sa_service_has_key(other->record) || !is_namesake(query, other))
             continue;
@@ -130,7 +130,7 @@ static uint16_t register_service(struct sa_query *query)
 
     if (!sa_asks_by(query, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID) || !is_visible(query, &service))
         return SA_STATUS(REQ_INVALID);
-    if ((same != SA_NO_SLOT && !may_change(query, service_at(query, same))) ||
+    if ((same != SA_NO_SLOT && !may_change(query, services->store.items[same])) ||
         !claim_name(query, &predecessor))
         return SA_STATUS(REQ_DENIED);
     if (service.registrar->services >= query->view->config->max_services && !is_own(query, same) &&

@@ -50,12 +50,6 @@ struct sa_turns *sa_turns_create(size_t most, size_t most_of_one)
 
 void sa_turns_destroy(struct sa_turns *turns)
 {
-    struct sa_request *request;
-
-    while ((request = sa_turns_begin(turns))) {
-        sa_turns_finish(turns, request);
-        free(request);
-    }
     free(turns);
 }
 

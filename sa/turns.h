@@ -22,6 +22,7 @@ struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source
 struct sa_turns;
 
 struct sa_turns *sa_turns_create(size_t most, size_t most_of_one);
+/* It must be empty. */
 void sa_turns_destroy(struct sa_turns *turns);
 
 enum sa_admission {

@@ -35,7 +35,8 @@ class Load:
     def __init__(self, sim: Simulator, program: Path, form: str) -> None:
         ports = re.findall(r"^\[\d+\]\((\w+)\).*?# lid (\d+)", sim.ctl("dump"), re.M)
         hosts = sim.scratch / "hosts"
-        hosts.write_bytes(b"".join(struct.pack("QQ", int(guid, 16), int(lid)) for guid, lid in ports))
+        hosts.write_bytes(b"".join(struct.pack("QQ", int(guid, 16), int(lid))
+                                   for guid, lid in ports))
         self.log = sim.scratch / f"load-{form}"
         self.process = sim.start(program, hosts, form, host="node00005", log=self.log)
         wait_until(self.samples, "the first answer")

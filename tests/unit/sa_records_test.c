@@ -22,7 +22,7 @@ static void each_component_compares_its_own_field_and_no_other(void **state)
     static const struct {
         const struct sa_layout *layout;
         unsigned bit;
-        size_t at;
+        unsigned at;
         ib_field field;
     } cases[] = {
         {&sa_node_layout, 4, SA_ATTRIBUTE_AT, IB_NODE_TYPE},
