@@ -30,8 +30,10 @@ unit-tests: $(UNIT_RUNS)
 $(UNIT_RUNS): run-%: $(BUILD)/tests/%
 	@$< > $<.log 2>&1 && echo "$*: $$(tail -n 1 $<.log)" || { cat $<.log; false; }
 
+BENCHES ?= manager routes sa simulator
+
 bench:
 	@tools/install-packages build test
 	@$(MAKE) -s -j$(JOBS) all
-	$(RUN_PYTHON) tests/bench/manager.py
-	$(RUN_PYTHON) tests/bench/simulator.py
+	@status=0; for bench in $(BENCHES); do \
+	    $(RUN_PYTHON) tests/bench/$$bench.py || status=1; echo; done; exit $$status

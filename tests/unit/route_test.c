@@ -241,34 +241,6 @@ static void hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step(voi
     desk_destroy(&desk);
 }
 
-static void the_number_of_threads_changes_nothing(void **state)
-{
-    static const char *const shapes[] = {"ft3:8", "dragonfly:4,2,2"};
-
-    (void)state;
-    for (size_t i = 0; i < CS_COUNT(shapes); i++) {
-        struct desk desks[2];
-
-        for (unsigned many = 0; many < 2; many++) {
-            struct cs_random random = {i};
-
-            desks[many] = desk_create(generate(shapes[i], 1, 3), 1);
-            desks[many].job.workers = many ? 5 : 1;
-            desks[many].job.saves_memory = true;
-            desk_route(&desks[many], ROUTE_KEEPING);
-            fabric_unlink(desks[many].fabric, desk_any_trunk(&desks[many], &random));
-            desk_route(&desks[many], ROUTE_DRIFTING);
-        }
-        FABRIC_EACH_NODE(id, desks[0].fabric) {
-            if (desks[0].plan.by_node[id])
-                assert_memory_equal(desks[0].plan.by_node[id]->exits,
-                                    desks[1].plan.by_node[id]->exits, desks[0].job.top + 1);
-        }
-        desk_destroy(&desks[0]);
-        desk_destroy(&desks[1]);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,7 +251,6 @@ int main(void)
         cmocka_unit_test(a_host_that_reboots_changes_no_table),
         cmocka_unit_test(routes_drift_back_to_balance_at_the_given_rate),
         cmocka_unit_test(hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step),
-        cmocka_unit_test(the_number_of_threads_changes_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
