@@ -7,6 +7,7 @@
 #include "sim/model/tables.h"
 
 const struct sim_mad_format sim_ib_format = {
+    .base_version = UMAD_BASE_VERSION,
     .size = IB_MAD_SIZE,
     .dr_slid = IB_SMP_DR_SLID,
     .dr_dlid = IB_SMP_DR_DLID,
@@ -26,17 +27,12 @@ static void link_up(struct sim *sim, fabric_port_id port)
         sim_speeds_negotiate(sim, port, sim_peer(sim, port));
 }
 
-static unsigned lanes_of(const struct sim *sim, fabric_port_id port)
-{
-    return sim_lane_count(sim_get(sim, port, IB_PORT_OPERATIONAL_VLS));
-}
-
 static bool ends_agree(const struct sim *sim, fabric_port_id port)
 {
     fabric_port_id peer = sim_peer(sim, port);
 
     return sim_get(sim, port, IB_PORT_NEIGHBOR_MTU) == sim_get(sim, peer, IB_PORT_NEIGHBOR_MTU) &&
-           lanes_of(sim, port) == lanes_of(sim, peer);
+           sim_ib_lanes(sim, port) == sim_ib_lanes(sim, peer);
 }
 
 static struct fabric_port_info signal_of(const struct sim *sim, fabric_port_id port)
@@ -48,24 +44,6 @@ static struct fabric_port_info signal_of(const struct sim *sim, fabric_port_id p
 static unsigned mtu(const struct sim *sim, struct sim_hop hop)
 {
     return (unsigned)sim_get(sim, hop.out, IB_PORT_NEIGHBOR_MTU);
-}
-
-static enum sim_drop take_lane(const struct sim *sim, const struct sim_flow *flow,
-                               fabric_port_id in, struct sim_hop *hop)
-{
-    unsigned input = sim_on_switch(sim, hop->out) ? sim->fabric->ports[in].number : 0;
-
-    hop->vl = (uint8_t)sim_sl2vl_lane(sim, hop->out, input, flow->sl);
-    if (hop->vl &&
-        (hop->vl >= lanes_of(sim, hop->out) || hop->vl >= lanes_of(sim, sim_peer(sim, hop->out))))
-        return SIM_DROP_BAD_VL;
-    return SIM_DELIVERED;
-}
-
-static const struct sim_mad_format *format_of(const uint8_t *mad)
-{
-    (void)mad;
-    return &sim_ib_format;
 }
 
 static uint16_t arrival_index(struct sim *sim, const struct sim_packet *packet)
@@ -93,8 +71,8 @@ const struct sim_family sim_infiniband = {
     .ends_agree = ends_agree,
     .signal = signal_of,
     .mtu = mtu,
-    .take_lane = take_lane,
-    .format_of = format_of,
+    .take_lane = sim_ib_take_lane,
+    .format = &sim_ib_format,
     .arrival_index = arrival_index,
     .ipoib_pkey = ipoib_pkey,
     .joins_send_only = true,

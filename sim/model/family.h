@@ -20,6 +20,7 @@ enum sim_link_cause {
 };
 
 struct sim_mad_format {
+    uint8_t base_version;
     size_t size; /* of one packet, at most */
     bool variable_length;
     ib_field dr_slid, dr_dlid;
@@ -55,7 +56,7 @@ struct sim_family {
     /* Optional: whether the end port can make use of data that comes by this hop. */
     enum sim_drop (*leave_lane)(const struct sim *sim, struct sim_hop hop);
 
-    const struct sim_mad_format *(*format_of)(const uint8_t *mad);
+    const struct sim_mad_format *format; /* a MAD of another base version has InfiniBand's */
     /* Optional: judges an SMP whose way has been found. */
     enum sim_drop (*admit_smp)(struct sim *sim, const struct sim_packet *packet);
     /* The P_Key index that the kernel reports for a packet that has arrived. */

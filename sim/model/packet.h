@@ -56,7 +56,9 @@ const char *sim_directed_fault(const struct sim *sim, fabric_port_id port, const
 
 static inline const struct sim_mad_format *sim_format(const struct sim *sim, const uint8_t *mad)
 {
-    return sim->family->format_of(mad);
+    const struct sim_mad_format *own = sim->family->format;
+
+    return ib_get(mad, IB_MAD_BASE_VERSION) == own->base_version ? own : &sim_ib_format;
 }
 
 /* How much of 'length' bytes one packet carries, with its padding if the format has any. */

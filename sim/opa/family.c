@@ -4,6 +4,7 @@
 #include "sim/opa/opa.h"
 
 static const struct sim_mad_format opa_format = {
+    .base_version = OPA_BASE_VERSION,
     .size = OPA_MAD_SIZE,
     .variable_length = true,
     .dr_slid = OPA_SMP_DR_SLID,
@@ -11,11 +12,6 @@ static const struct sim_mad_format opa_format = {
     .initial_path = OPA_SMP_INITIAL_PATH,
     .return_path = OPA_SMP_RETURN_PATH,
 };
-
-static const struct sim_mad_format *format_of(const uint8_t *mad)
-{
-    return ib_get(mad, IB_MAD_BASE_VERSION) == OPA_BASE_VERSION ? &opa_format : &sim_ib_format;
-}
 
 static struct fabric_port_info signal_of(const struct sim *sim, fabric_port_id port)
 {
@@ -103,7 +99,7 @@ const struct sim_family sim_omni_path = {
     .mtu = sim_opa_mtu,
     .take_lane = sim_opa_take_lane,
     .leave_lane = sim_opa_leave_lane,
-    .format_of = format_of,
+    .format = &opa_format,
     .admit_smp = admit_smp,
     .arrival_index = arrival_index,
     .ipoib_pkey = ipoib_pkey,
