@@ -10,6 +10,7 @@ struct bench {
     struct mai *mai;
     struct cs_bell *bell;
     struct cs_queue *queue;
+    atomic_bool flag;
 };
 
 static const struct mai_header lft_reply = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_DIRECTED_ROUTE,
@@ -48,8 +49,8 @@ static void deliver(struct mai *mai, struct mai_header header, enum mai_event ev
 
 static bool install(struct bench *bench, const char *name, struct mai_header mask)
 {
-    return mai_create_filter(
-        bench->mai, &(struct mai_filter){name, MAI_ARRIVED, lft_reply, mask, bench->queue, NULL});
+    return mai_create_filter(bench->mai, &(struct mai_filter){name, MAI_ARRIVED, lft_reply, mask,
+                                                              bench->queue, &bench->flag});
 }
 
 static void every_field_and_the_event_must_match(void **state)
@@ -69,9 +70,9 @@ static void every_field_and_the_event_must_match(void **state)
         deliver(bench.mai, others[i], MAI_ARRIVED, IB_MAD_SIZE);
     deliver(bench.mai, lft_reply, MAI_RETURNED, IB_MAD_HEADER_SIZE);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_HEADER_SIZE - 1);
-    assert_false(cs_bell_take(bench.bell));
+    assert_false(cs_bell_take(bench.bell) || bench.flag);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_SIZE);
-    assert_true(cs_bell_take(bench.bell));
+    assert_true(cs_bell_take(bench.bell) && bench.flag);
     assert_int_equal(counted(bench.counters, "filter.exact.matched"), 1);
     assert_int_equal(counted(bench.counters, "mai.unmatched"), 7);
     assert_int_equal(counted(bench.counters, "mai.too_short"), 1);

@@ -102,7 +102,13 @@ static void nodes_are_found_however_they_are_named(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct fabric_directory *directory = fabric_directory_create(fabric);
+        struct fabric_match indexed;
+
+        assert_true(fabric_directory_find(directory, cases[i].name, &indexed, &error));
+        fabric_directory_destroy(directory);
         assert_true(fabric_lookup(fabric, cases[i].name, &match, &error));
+        assert_memory_equal(&indexed, &match, sizeof(match));
         assert_int_equal(match.lid, cases[i].lid);
         assert_int_equal(fabric_find_lid(fabric, match.lid), match.port);
     }
@@ -126,6 +132,10 @@ static void an_unclear_name_is_never_guessed(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct fabric_directory *directory = fabric_directory_create(fabric);
+
+        assert_false(fabric_directory_find(directory, cases[i][0], &match, &error));
+        fabric_directory_destroy(directory);
         assert_false(fabric_lookup(fabric, cases[i][0], &match, &error));
         assert_contains(error.message, cases[i][1]);
     }
