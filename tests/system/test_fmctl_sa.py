@@ -142,6 +142,20 @@ def test_status_names_a_port_that_is_too_slow_for_ipoib(fmsim):
     fm.stop()
 
 
+def test_a_manager_that_is_not_master_answers_what_it_knows(fmsim):
+    fm = Daemon(fmsim).wait_until_master()
+    observer = Daemon(fmsim, "--observe", host="node00009")
+    observer.wait_for(health="healthy")
+    assert observer.ask("resolve", "node00003")["names"][0]["lid"] == fm.lid("node00003")
+    assert "not master" in observer.ask("service", "list")["error"]
+    assert observer.ask("groups")["multicast_groups"] == []
+    assert observer.ask("qos", "node00001", "node00002")["classes"][0]["share"] == 100
+    assert observer.fmctl("partitions").returncode == 0
+    assert observer.fmctl("rebalance").returncode == 1
+    observer.stop()
+    fm.stop()
+
+
 def test_rebalance(fmsim):
     fm = Daemon(fmsim, settings="<Routing><RebalanceRate>0</RebalanceRate></Routing>")
     links = fm.wait_until_master().ask("status")["links"]

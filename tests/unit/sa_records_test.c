@@ -230,6 +230,27 @@ static bool may_talk(unsigned a, unsigned b)
     return a == b || low == 0 || (low == 1 && high <= 3) || (low == 4 && high == 5);
 }
 
+/* Any host answers a Get that arrives, if only to say that it does not know the class. */
+static bool packets_arrive(struct caller *caller, uint16_t lid)
+{
+    uint8_t mad[IB_MAD_SIZE] = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, GET};
+    struct sim_message *reply;
+    bool answered = false;
+
+    for (uint16_t index = 0; index < 2; index++) {
+        ib_put(mad, IB_MAD_TID_LOW, ++caller->tid);
+        sim_send(caller->client, caller->agent,
+                 &(struct sim_address){.lid = lid, .qpn = SA_QP, .pkey_index = index}, mad,
+                 sizeof(mad), 5, 0);
+    }
+    rig_run(caller->rig, 10 * CS_MS);
+    while ((reply = sim_receive(caller->client))) {
+        answered |= !reply->status;
+        free(reply);
+    }
+    return answered;
+}
+
 static void tenants_neither_reach_nor_list_each_other(void **state)
 {
     static const uint16_t attributes[] = {UMAD_SA_ATTR_NODE_REC,       UMAD_SA_ATTR_PORT_INFO_REC,
@@ -248,6 +269,8 @@ static void tenants_neither_reach_nor_list_each_other(void **state)
         caller.key = SA_TRUSTED_KEY;
         for (unsigned b = 0; b < CS_COUNT(names); b++) {
             visible += may_talk(a, b);
+            if (a != b)
+                assert_int_equal(packets_arrive(&caller, lid_of(rig, names[b])), may_talk(a, b));
             ib_put(caller.wanted, SA_RECORD_LID, lid_of(rig, names[b]));
             for (size_t i = 0; i < CS_COUNT(attributes); i++)
                 assert_int_equal(count_records(&caller, attributes[i], SA_BY_LID) > 0,
