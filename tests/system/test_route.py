@@ -42,7 +42,32 @@ def test_a_repair_is_spread_over_what_is_left(tmp_path):
     whole = route(dump)["max_link_load"]
     for link in ("leaf03-02:9", "spine04-01:10"):
         repaired = route(dump, "--without", link)
+        assert repaired["routes_moved"] == 0
         assert repaired["sound"] and whole < repaired["max_link_load"] < 1.5 * whole
+
+
+def test_lanes_shorten_the_routes_of_a_torus_and_need_no_second_sl(tmp_path, judge):
+    dump = generate("torus:6,6", tmp_path / "fabric")
+    one, four = route(dump), route(dump, "--lanes", "4")
+    with Ibsim(dump, tmp_path) as fabric:
+        Daemon(fabric, "--lanes", "4").wait_until_master()
+        judged = json.loads(fabric.output(judge, "--sl"))
+    assert four["max_link_load"] == judged["max_link_load"] < one["max_link_load"]
+    assert four["mean_hops"] < one["mean_hops"]
+    assert (judged["sound"], judged["sls"], judged["asymmetric_sl_pairs"]) == (True, 1, 0)
+    assert four["routing"].startswith("torus of 6 x 6") and four["routing"].endswith("4 lanes")
+
+
+def test_a_config_gives_lanes_and_roots_and_a_wrong_name_in_it_is_refused(tree, tmp_path):
+    config = tmp_path / "fm.xml"
+    text = "<Config><Routing><Lanes>2</Lanes><Roots>{}</Roots></Routing></Config>"
+    config.write_text(text.format("spine000 spine001 spine002 spine003"))
+    answer = route(tree, "--config", config)
+    assert answer["lanes"] == 2 and "8 + 4 switches under the given roots" in answer["routing"]
+    assert route(tree, "--config", config, "--lanes", "3")["lanes"] == 3
+    config.write_text(text.format("spine9"))
+    answer = route(tree, "--config", config)
+    assert answer["exit"] == 1 and "spine9" in answer["error"]
 
 
 def test_what_is_cut_off_is_counted(tree):
