@@ -10,6 +10,9 @@
 #define LONG_HOP 1000.0F
 #define LAST_RESORT (16 * LONG_HOP)
 
+/* What a switch gives to keep its old link, which saves writing its table. */
+#define PRICE_OF_A_WRITE 1.0F
+
 struct route_grower {
     struct route_router *router;
     struct route_column *column;
@@ -178,7 +181,7 @@ static struct choice choose(struct route_grower *grower, uint32_t at)
         float fare = fare_by(grower, at, link);
         float fixed = fare + grower->crowding[graph->links[link].port];
         if (link == grower->wishes[at])
-            fixed -= grower->hop / 2;
+            fixed -= PRICE_OF_A_WRITE;
         if (fixed >= lowest)
             continue;
 
@@ -225,7 +228,12 @@ static void offer_to_neighbours(struct route_grower *grower, uint32_t at, float 
 
 static void take_offer(struct route_grower *grower, uint32_t at)
 {
+    int32_t hosts = (int32_t)grower->column->flows[at];
+
+    send_on(grower, grower->wishes[at], -hosts);
+
     struct choice best = choose(grower, at);
+    send_on(grower, grower->wishes[at], hosts);
 
     if (best.link != ROUTE_NONE &&
         (grower->is_free ||

@@ -13,7 +13,7 @@ void route_grower_free(struct route_grower *grower);
 void route_prune(struct route_grower *grower);
 
 /* Completes the open column, whose turns must all be admitted, with such turns only: by the
- * shortest ways and then the cheapest. A switch keeps its link if that is among the shortest.
+ * shortest ways and then the cheapest. A switch keeps its link unless another is clearly better.
  * Always succeeds: where a switch is walled in by blocked turns, routes that work make way for the
  * backbone. */
 void route_grow(struct route_grower *grower, const struct route_prices *prices);

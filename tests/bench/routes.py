@@ -8,11 +8,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.fmsim import REAL_FABRICS
 from harness.ibsim import generate
-from harness.processes import ROOT
 from harness.race import Figures, fm_command, opensm_command, race
 
-DUMPS = ROOT.parent / "shared" / "data" / "fabrics"
 TOLERANCE = 0.02
 # OpenSM's options, by the name that is shown.
 ENGINES = {
@@ -96,8 +95,8 @@ def run_row(row: Row, scratch: Path) -> bool:
     shape, *options = row.fabric.split()
     if ":" in shape:
         return compare(row, generate(shape, scratch / "fabric", *options))
-    if (DUMPS / shape).exists():
-        return compare(row, DUMPS / shape)
+    if (REAL_FABRICS / shape).exists():
+        return compare(row, REAL_FABRICS / shape)
     print(f"{shape}: skipped, as this dump of a real cluster is not part of the project")
     return True
 
