@@ -112,20 +112,6 @@ static void polish(struct route_router *router)
     route_shifts_free(&router->shifts);
 }
 
-/* The routes to switches then count as flawed, and are kept only where they add no turn. */
-static void survey_hosts_only(struct route_router *router)
-{
-    struct route_targets *targets = &router->targets;
-
-    for (uint32_t i = 0; i < targets->count; i++)
-        targets->by_lid[targets->all[i].lid] = targets->all[i].weight ? i : ROUTE_NONE;
-    route_resurvey(router);
-    for (uint32_t i = 0; i < targets->count; i++) {
-        targets->by_lid[targets->all[i].lid] = i;
-        router->survey.is_flawed[i] |= !targets->all[i].weight;
-    }
-}
-
 void route_afresh(struct route_router *router)
 {
     if (router->shape.levels) {
@@ -137,7 +123,7 @@ void route_afresh(struct route_router *router)
         route_negotiate(router);
         route_shifts_free(&router->shifts);
     }
-    survey_hosts_only(router);
+    route_survey_hosts(router);
     route_mend(router, false);
     if (!router->shape.levels || !tree_is_even(router))
         polish(router);

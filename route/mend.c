@@ -124,3 +124,16 @@ void route_mend(struct route_router *router, bool in_force)
     }
     router->turns.effort = EFFORT;
 }
+
+void route_survey_hosts(struct route_router *router)
+{
+    struct route_targets *targets = &router->targets;
+
+    for (uint32_t i = 0; i < targets->count; i++)
+        targets->by_lid[targets->all[i].lid] = targets->all[i].weight ? i : ROUTE_NONE;
+    route_resurvey(router);
+    for (uint32_t i = 0; i < targets->count; i++) {
+        targets->by_lid[targets->all[i].lid] = i;
+        router->survey.is_flawed[i] |= !targets->all[i].weight;
+    }
+}

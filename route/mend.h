@@ -9,6 +9,10 @@
  * are what the switches hold, and the turns that packets may take during the change count too. */
 void route_mend(struct route_router *router, bool in_force);
 
+/* Surveys only the routes to hosts. Mending then keeps those to switches only if they add no turn.
+ */
+void route_survey_hosts(struct route_router *router);
+
 /* Admits the turns that packets can take while a target's working routes change from 'before' to
  * 'after' in the order of route/transition.h. False if one would close a ring. */
 bool route_admit_change(struct route_turns *turns, const struct route_column *before,

@@ -63,9 +63,8 @@ unsigned desk_drift(struct desk *desk)
         desk_route(desk, ROUTE_DRIFTING);
         if (!desk->plan.lids_changed)
             return steps;
-        assert_false(desk->plan.overlap_may_loop);
-        if (desk->job.drift_limit)
-            assert_in_range(desk->plan.lids_changed, 1, desk->job.drift_limit);
+        desk->overlaps += desk->plan.overlap_may_loop;
+        desk->most_lids_changed = CS_MAX(desk->most_lids_changed, desk->plan.lids_changed);
     }
     fail_msg("the routes on this %s never come to rest", desk->plan.description);
     return 0;

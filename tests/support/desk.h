@@ -12,6 +12,10 @@ struct desk {
     struct route_job job;
     struct route_tables plan;
     struct route_verdict verdict;
+
+    /* Over the steps of desk_drift(). */
+    unsigned overlaps;
+    uint32_t most_lids_changed;
 };
 
 /* Takes the fabric, and gives its end ports LIDs. */

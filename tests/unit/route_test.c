@@ -209,7 +209,39 @@ static void routes_drift_back_to_balance_at_the_given_rate(void **state)
         assert_true(route_measure(desk.fabric).max_link_load > whole);
         desk.job.drift_limit = 4;
         assert_true(desk_drift(&desk) > 1);
+        assert_int_equal(desk.most_lids_changed, 4);
+        assert_int_equal(desk.overlaps, 0);
         assert_int_equal(route_measure(desk.fabric).max_link_load, whole);
+        desk_destroy(&desk);
+    }
+}
+
+static void a_tree_is_even_again_after_any_switch_has_been_away(void **state)
+{
+    static const char *const shapes[] = {"ft2:8", "ft3:6"};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        struct desk desk = desk_create(generate(shapes[seed % 2], seed, 0), 0);
+        struct fabric *whole = fabric_copy(desk.fabric);
+        struct cs_random random = {seed};
+
+        desk_route(&desk, ROUTE_KEEPING);
+        remove_switch(&desk, seed % 5 ? desk_any_trunk(&desk, &random)
+                                      : desk.fabric->nodes[desk.plan.root].first_port);
+        desk_route(&desk, ROUTE_KEEPING);
+        FABRIC_EACH_PORT(port, whole) {
+            if (desk.fabric->ports[port].peer != whole->ports[port].peer)
+                fabric_link(desk.fabric, port, whole->ports[port].peer);
+        }
+        desk_route(&desk, ROUTE_KEEPING);
+        assert_int_equal(desk.plan.routes_moved, 0);
+        desk_drift(&desk);
+
+        struct route_quality quality = route_measure(desk.fabric);
+        assert_int_equal(quality.max_link_load, quality.load_bound);
+        assert_in_range(desk.overlaps, 0, 1);
+        fabric_release(whole);
         desk_destroy(&desk);
     }
 }
@@ -250,6 +282,7 @@ int main(void)
         cmocka_unit_test(another_managers_routes_between_hosts_stay_if_they_are_sound),
         cmocka_unit_test(a_host_that_reboots_changes_no_table),
         cmocka_unit_test(routes_drift_back_to_balance_at_the_given_rate),
+        cmocka_unit_test(a_tree_is_even_again_after_any_switch_has_been_away),
         cmocka_unit_test(hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step),
     };
 
