@@ -1,4 +1,5 @@
 """fm as a service: starting, stopping, telling systemd, and being installed."""
+import os
 import re
 import signal
 import socket
@@ -10,7 +11,7 @@ import pytest
 from harness.daemon import FM, Daemon, run
 from harness.fmsim import Simulator
 from harness.ibsim import Ibsim, generate
-from harness.processes import BUILD, ROOT, wait_until
+from harness.processes import ROOT, wait_until
 
 
 class Systemd:
@@ -121,7 +122,9 @@ def test_a_run_directory_may_be_deep(ibsim, tmp_path):
 
 
 def install(*variables):
-    subprocess.run(["make", "-s", "-C", ROOT, "install", f"BUILD={BUILD}", *variables], check=True)
+    # Under another spelling of the folder, make would miss the headers that objects depend on.
+    build = os.environ.get("FM_BUILD", "build")
+    subprocess.run(["make", "-s", "-C", ROOT, "install", f"BUILD={build}", *variables], check=True)
 
 
 def test_install_honours_destdir_and_keeps_the_config(tmp_path):
