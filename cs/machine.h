@@ -4,6 +4,7 @@
 
 #include "cs/clock.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* Tells a machine's driver that there is new input. Safe from any thread. */
@@ -24,6 +25,9 @@ struct cs_machine {
      * again at that time, or sooner if the bell rings. */
     cs_time (*run)(void *self, cs_time now);
     void *self;
+    /* May be NULL. A step that computes for long sets it again and again, to show that it is alive.
+     */
+    atomic_bool *has_progressed;
 };
 
 #endif

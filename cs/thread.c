@@ -12,6 +12,7 @@ struct cs_driver {
     pthread_t thread;
     atomic_bool stopping;
     _Atomic cs_time step_began; /* CS_NEVER between steps */
+    cs_time progress_seen;
 };
 
 pthread_t cs_thread_start(const char *name, void *(*body)(void *argument), void *argument)
@@ -61,9 +62,13 @@ void cs_driver_stop(struct cs_driver *driver)
     free(driver);
 }
 
-cs_time cs_driver_busy_for(const struct cs_driver *driver, cs_time now)
+cs_time cs_driver_busy_for(struct cs_driver *driver, cs_time now)
 {
+    if (driver->machine.has_progressed && atomic_exchange(driver->machine.has_progressed, false))
+        driver->progress_seen = now;
+
     cs_time began = driver->step_began;
+    began = CS_MAX(began, driver->progress_seen);
 
     return now > began ? now - began : 0;
 }

@@ -16,7 +16,8 @@ struct cs_driver *cs_driver_start(struct cs_machine machine);
 /* Waits for the machine's current step to end, and frees the driver. */
 void cs_driver_stop(struct cs_driver *driver);
 const char *cs_driver_name(const struct cs_driver *driver);
-/* For how long the machine has been inside one step; 0 while it waits. */
-cs_time cs_driver_busy_for(const struct cs_driver *driver, cs_time now);
+/* For how long the machine has been inside one step with no sign of progress; 0 while it waits.
+ * Only one thread may ask. */
+cs_time cs_driver_busy_for(struct cs_driver *driver, cs_time now);
 
 #endif

@@ -16,11 +16,11 @@ static bool delivers(const struct route_router *router, const struct route_rows 
                      fabric_lid lid)
 {
     const struct route_graph *graph = &router->graph;
-    uint32_t index = lid <= router->job->top ? router->targets.by_lid[lid] : ROUTE_NONE;
+    const struct route_target *target = route_target_of(&router->targets, lid);
 
-    if (index == ROUTE_NONE)
+    if (!target)
         return false;
-    for (uint32_t hops = 0; at != router->targets.all[index].home; hops++) {
+    for (uint32_t hops = 0; at != target->home; hops++) {
         uint32_t link = route_link_at(graph, at, rows->exits[at][lid]);
 
         if (link == ROUTE_NONE || hops == graph->switch_count)
@@ -87,7 +87,7 @@ void route_account(struct route_router *router, const struct route_rows *present
         plan->lids_changed += changes[lid] != UNCHANGED;
         if (changes[lid] != MOVED)
             continue;
-        route_column_read(&before, present, &router->targets.all[router->targets.by_lid[lid]]);
+        route_column_read(&before, present, route_target_of(&router->targets, lid));
         route_column_read(&router->column, &router->rows, before.target);
         if (before.target->weight)
             plan->routes_moved += count_moved(&before, &router->column, has_moved);

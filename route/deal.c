@@ -273,7 +273,8 @@ static void deal_up(const struct dealer *dealer, uint32_t at, uint32_t home,
             hops[exit->to * dealer->row_size] + 1 != hops[at * dealer->row_size]) {
             if (!nearer.count)
                 keep_nearer(dealer, dealer->hops, at, home, &round->up, &nearer);
-            exit = &nearer.all[cs_mix((uint64_t)at << 32 | card.number) % nearer.count];
+            exit = &nearer.all[cs_random_below(
+                &(struct cs_random){(uint64_t)at << 32 | card.number}, nearer.count)];
         }
         row[card.lid] = exit->port;
     }

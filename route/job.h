@@ -43,10 +43,14 @@ struct route_job {
     bool saves_memory; /* do without an exact count of shift traffic, as a large fabric must */
     unsigned workers;  /* threads; 0 to suit the work and the cores. The result is the same. */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
+    atomic_bool *has_progressed;  /* may be NULL; set again and again while the work goes on */
 };
 
+/* Every long loop asks, so this also gives the sign of life. */
 static inline bool route_is_cancelled(const struct route_job *job)
 {
+    if (job->has_progressed && !atomic_load_explicit(job->has_progressed, memory_order_relaxed))
+        atomic_store_explicit(job->has_progressed, true, memory_order_relaxed);
     return job->cancelled && atomic_load_explicit(job->cancelled, memory_order_relaxed);
 }
 

@@ -69,8 +69,9 @@ void route_negotiate(struct route_router *router)
     for (unsigned worker = 0; worker < workers; worker++)
         negotiator.growers[worker] = route_grower_create(router);
     route_span_backbone(router);
-    for (unsigned round = 0; round < ROUNDS && (backward > NEGLIGIBLE_SHARE || round < 2);
-         round++) {
+    for (unsigned round = 0; round < ROUNDS && !route_is_cancelled(router->job); round++) {
+        if (round >= 2 && backward <= NEGLIGIBLE_SHARE)
+            break;
         route_tally_fade(&negotiator.tally, MEMORY);
         route_sample(&negotiator, round);
         backward = route_sift(&router->turns, &negotiator.tally, SIFTING_ROUNDS);

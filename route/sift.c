@@ -131,7 +131,8 @@ static void sort_pulls(struct pull *pulls, size_t count)
 static void place_channel(struct sifter *sifter, uint32_t channel)
 {
     enum {
-        PLACES = 1024
+        PLACES = 1024,
+        MARGIN = PLACES / 2,
     };
     unsigned lanes = sifter->tally->graph->lanes;
     double start = sifter->ranks[channel], end = start;
@@ -152,7 +153,8 @@ static void place_channel(struct sifter *sifter, uint32_t channel)
         }
     }
 
-    double share = (double)(PLACES / 2 + cs_random_below(&sifter->random, PLACES)) / (2 * PLACES);
+    double share =
+        (double)(MARGIN + cs_random_below(&sifter->random, PLACES)) / (PLACES + 2 * MARGIN);
     double rank = start + (end - start) * share;
     if (start < rank && rank < end)
         sifter->ranks[channel] = rank;
@@ -178,8 +180,8 @@ struct weighed_turn {
 static struct weighed_turn *list_turns(const struct route_tally *tally, size_t *count)
 {
     const struct route_graph *graph = tally->graph;
-    struct weighed_turn *list = NULL;
-    size_t room = 0;
+    struct weighed_turn *list = cs_alloc(1, sizeof(*list));
+    size_t room = 1;
 
     *count = 0;
     for (uint32_t channel = 0; channel < graph->link_count * graph->lanes; channel++) {
@@ -256,8 +258,7 @@ void route_admit_heaviest(struct route_turns *turns, const struct route_tally *t
     size_t count;
     struct weighed_turn *list = list_turns(tally, &count);
 
-    if (list)
-        qsort(list, count, sizeof(*list), heaviest_first);
+    qsort(list, count, sizeof(*list), heaviest_first);
     for (size_t i = 0; i < count; i++) {
         if (route_turn_set_has(&tally->busy, list[i].turn) &&
             route_turns_judge(turns, list[i].turn) == ROUTE_TURN_FORWARD)

@@ -143,13 +143,6 @@ static bool try_tree(struct spanner *spanner, uint32_t root, enum admission wide
     return route_turns_settle(turns, trial, grow_tree(spanner, root, widest));
 }
 
-static const struct route_target *target_of(const struct route_router *router, fabric_lid lid)
-{
-    uint32_t index = lid <= router->job->top ? router->targets.by_lid[lid] : ROUTE_NONE;
-
-    return index == ROUTE_NONE ? NULL : &router->targets.all[index];
-}
-
 static fabric_lid lid_of_switch(const struct route_router *router, uint32_t at)
 {
     const struct fabric_node *node = &router->job->fabric->nodes[router->graph.switches[at].node];
@@ -161,7 +154,8 @@ static fabric_lid lid_of_switch(const struct route_router *router, uint32_t at)
 static bool try_root(struct spanner *spanner, uint32_t root, enum admission widest)
 {
     struct route_router *router = spanner->router;
-    const struct route_target *target = target_of(router, lid_of_switch(router, root));
+    const struct route_target *target =
+        route_target_of(&router->targets, lid_of_switch(router, root));
 
     if (target) {
         route_column_read(&router->column, &router->rows, target);
@@ -221,7 +215,9 @@ static bool span_island(struct spanner *spanner, const struct candidate *roots, 
 {
     if (roots[0].at == spanner->router->backbone.root && try_root(spanner, roots[0].at, ANYONE))
         return true;
-    for (uint32_t i = 0; i < count && spanner->router->backbone.root == ROUTE_NONE; i++) {
+    for (uint32_t i = 0; i < count && spanner->router->backbone.root == ROUTE_NONE &&
+                         !route_is_cancelled(spanner->router->job);
+         i++) {
         if (try_root(spanner, roots[i].at, BY_THEIR_OWN_LINK))
             return true;
     }
@@ -247,7 +243,7 @@ static void install_backbone(struct route_router *router)
             largest = size;
             router->backbone.root = root;
         }
-        column->target = target_of(router, lid_of_switch(router, root));
+        column->target = route_target_of(&router->targets, lid_of_switch(router, root));
         if (!column->target)
             continue;
         memcpy(column->links, router->backbone.links, graph->switch_count * sizeof(uint32_t));
@@ -297,7 +293,7 @@ static unsigned list_root_hosts(const struct route_router *router, fabric_lid li
 static void reserve(struct spanner *spanner, fabric_lid lid)
 {
     struct route_router *router = spanner->router;
-    const struct route_target *target = target_of(router, lid);
+    const struct route_target *target = route_target_of(&router->targets, lid);
 
     if (!target)
         return;
@@ -326,7 +322,7 @@ static bool fits_as_tree(struct spanner *spanner, fabric_lid lid)
 {
     struct route_router *router = spanner->router;
     const struct route_switch *switches = router->graph.switches;
-    const struct route_target *target = target_of(router, lid);
+    const struct route_target *target = route_target_of(&router->targets, lid);
 
     if (!target || switches[target->home].island != switches[router->backbone.root].island)
         return false;

@@ -121,6 +121,7 @@ struct route_targets route_targets_list(const struct route_job *job,
     struct route_targets targets = {
         .all = cs_alloc(job->top, sizeof(struct route_target)),
         .by_lid = cs_alloc(job->top + 1, sizeof(uint32_t)),
+        .top = job->top,
     };
     struct owner *owners = cs_alloc(job->fabric->port_count, sizeof(*owners));
     size_t count = list_owners(job, graph, owners);
@@ -168,6 +169,13 @@ void route_targets_truncate(struct route_targets *targets, uint32_t count)
 {
     while (targets->count > count)
         targets->by_lid[targets->all[--targets->count].lid] = ROUTE_NONE;
+}
+
+const struct route_target *route_target_of(const struct route_targets *targets, fabric_lid lid)
+{
+    uint32_t index = lid <= targets->top ? targets->by_lid[lid] : ROUTE_NONE;
+
+    return index == ROUTE_NONE ? NULL : &targets->all[index];
 }
 
 void route_targets_free(struct route_targets *targets)

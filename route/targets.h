@@ -27,7 +27,8 @@ struct route_targets {
     struct route_target *all;
     uint32_t count;
     uint32_t computer_count;
-    uint32_t *by_lid; /* an index into 'all', or ROUTE_NONE; up to the job's top */
+    uint32_t *by_lid; /* an index into 'all', or ROUTE_NONE; up to the top */
+    fabric_lid top;
 };
 
 struct route_targets route_targets_list(const struct route_job *job,
@@ -37,6 +38,8 @@ void route_targets_add_departed(struct route_targets *targets, const struct rout
                                 const struct route_graph *graph);
 /* Leaves the first 'count'. */
 void route_targets_truncate(struct route_targets *targets, uint32_t count);
+/* NULL if there is none. */
+const struct route_target *route_target_of(const struct route_targets *targets, fabric_lid lid);
 void route_targets_free(struct route_targets *targets);
 
 #endif

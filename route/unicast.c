@@ -41,11 +41,11 @@ static void router_free(struct route_router *router)
 
 static void recall_root(struct route_router *router)
 {
-    fabric_lid lid = router->job->trees.lids[0];
-    uint32_t index = lid <= router->job->top ? router->targets.by_lid[lid] : ROUTE_NONE;
+    const struct route_target *target =
+        route_target_of(&router->targets, router->job->trees.lids[0]);
 
-    if (index != ROUTE_NONE && router->targets.all[index].exit == 0)
-        router->backbone.root = router->targets.all[index].home;
+    if (target && target->exit == 0)
+        router->backbone.root = target->home;
 }
 
 /* Puts the routes that work back over the router's. */

@@ -73,62 +73,68 @@ enum visit {
     CLEARED,
 };
 
-/* A queue is one lane of one port: port * lanes + lane. */
+/* One lane of one port. */
+struct queue {
+    fabric_port_id port;
+    unsigned lane;
+};
+
 struct frame {
-    size_t queue;
-    uint64_t exits_left;            /* of the current word */
+    struct queue queue;
     const struct fabric_node *next; /* NULL unless a switch is there */
+    uint64_t exits_left;            /* of the current word */
     unsigned words_read;
 };
 
-static struct frame frame_of(const struct route_waits *waits, size_t queue)
+static size_t index_of(const struct route_waits *waits, struct queue queue)
 {
-    fabric_node_id next =
-        route_switch_beyond(waits->fabric, (fabric_port_id)(queue / waits->lanes));
+    return (size_t)queue.port * waits->lanes + queue.lane;
+}
+
+static struct frame frame_of(const struct route_waits *waits, struct queue queue)
+{
+    fabric_node_id next = route_switch_beyond(waits->fabric, queue.port);
 
     return (struct frame){queue, .next = next == FABRIC_NONE ? NULL : &waits->fabric->nodes[next]};
 }
 
 /* Finds the next queue that the frame's waits for. */
-static bool next_wait(const struct route_waits *waits, struct frame *frame, size_t *queue)
+static bool next_wait(const struct route_waits *waits, struct frame *frame, struct queue *queue)
 {
     while (!frame->exits_left) {
         if (!frame->next || frame->words_read == waits->words)
             return false;
-        frame->exits_left =
-            atomic_load(&waits->exits[frame->queue * waits->words + frame->words_read++]);
+        frame->exits_left = atomic_load(
+            &waits->exits[index_of(waits, frame->queue) * waits->words + frame->words_read++]);
     }
 
     unsigned exit =
         (frame->words_read - 1) * WORD_BITS + (unsigned)__builtin_ctzll(frame->exits_left);
-    fabric_port_id out = frame->next->first_port + exit;
-
     frame->exits_left &= frame->exits_left - 1;
     if (exit > frame->next->info.port_count)
         return false;
-    *queue = (size_t)out * waits->lanes;
-    if (waits->lanes > 1)
-        *queue += route_waits_lane(waits, (fabric_port_id)(frame->queue / waits->lanes), out);
+    queue->port = frame->next->first_port + exit;
+    queue->lane = waits->lanes > 1 ? route_waits_lane(waits, frame->queue.port, queue->port) : 0;
     return true;
 }
 
 /* A port on a ring of waits that can be reached from 'start', or FABRIC_NONE. */
-static fabric_port_id search_from(const struct route_waits *waits, size_t start, uint8_t *visits,
-                                  struct frame *path)
+static fabric_port_id search_from(const struct route_waits *waits, struct queue start,
+                                  uint8_t *visits, struct frame *path)
 {
     size_t depth = 0;
 
-    visits[start] = ON_PATH;
+    visits[index_of(waits, start)] = ON_PATH;
     path[depth++] = frame_of(waits, start);
     while (depth) {
-        size_t next;
+        struct queue next;
 
         if (!next_wait(waits, &path[depth - 1], &next)) {
-            visits[path[--depth].queue] = CLEARED;
-        } else if (visits[next] == ON_PATH) {
-            return (fabric_port_id)(next / waits->lanes);
-        } else if (visits[next] == UNSEEN) {
-            visits[next] = ON_PATH;
+            visits[index_of(waits, path[--depth].queue)] = CLEARED;
+        } else if (visits[index_of(waits, next)] == ON_PATH) {
+            return next.port;
+        } else if (visits[index_of(waits, next)] == UNSEEN) {
+            visits[index_of(waits, next)] = ON_PATH;
             path[depth++] = frame_of(waits, next);
         }
     }
@@ -142,9 +148,13 @@ fabric_port_id route_waits_find_ring(const struct route_waits *waits)
     struct frame *path = cs_alloc(count, sizeof(*path));
     fabric_port_id on_ring = FABRIC_NONE;
 
-    for (size_t queue = 0; queue < count && on_ring == FABRIC_NONE; queue++) {
-        if (visits[queue] == UNSEEN)
-            on_ring = search_from(waits, queue, visits, path);
+    FABRIC_EACH_PORT(port, waits->fabric) {
+        for (unsigned lane = 0; lane < waits->lanes && on_ring == FABRIC_NONE; lane++) {
+            struct queue start = {port, lane};
+
+            if (visits[index_of(waits, start)] == UNSEEN)
+                on_ring = search_from(waits, start, visits, path);
+        }
     }
     free(path);
     free(visits);

@@ -73,6 +73,7 @@ struct sm_memory {
     struct sm_requester *requester;
     struct sm_leases *leases;
     const atomic_bool *cancelled;
+    atomic_bool has_progressed;   /* for the watchdog */
     const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
     struct sm_suspects suspects;
     struct sm_balance balance;

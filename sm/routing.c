@@ -72,6 +72,7 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .trees = pass->memory->trees,
         .hints = pass->hints,
         .cancelled = pass->memory->cancelled,
+        .has_progressed = &pass->memory->has_progressed,
     };
 }
 

@@ -254,11 +254,14 @@ static cs_time go_on(struct sm *sm, const struct sm_standing *standing, cs_time 
     sm->runner.pass.alarmed = sm->schedule.urgent && sm->schedule.due[SM_FULL] <= now;
     if (sm->kind == SM_FULL)
         sm_board_show_stage(sm->board, sm_runner_stage_name(&sm->runner));
+    /* Routing can take long. While a step runs, the thread's driver watches for signs of life. */
+    sm->progressed_at = CS_NEVER;
     if (sm_runner_step(&sm->runner, now, &due)) {
         finish_sweep(sm, now);
         return now;
     }
-    sm->progressed_at = sm->runner.progressed_at;
+    if (sm->runner.last_step != SM_DONE)
+        sm->progressed_at = sm->runner.progressed_at;
     if (should_start_over(sm, now)) {
         start_over(sm, now);
         return now;
@@ -374,7 +377,11 @@ void sm_destroy(struct sm *sm)
 
 struct cs_machine sm_sweep_machine(struct sm *sm)
 {
-    return (struct cs_machine){.name = "sweep", .bell = sm->bell, .run = run, .self = sm};
+    return (struct cs_machine){.name = "sweep",
+                               .bell = sm->bell,
+                               .run = run,
+                               .self = sm,
+                               .has_progressed = &sm->memory.has_progressed};
 }
 
 struct cs_machine sm_election_of(struct sm *sm)

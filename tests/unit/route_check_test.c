@@ -133,6 +133,19 @@ static void a_table_that_is_short_or_missing_drops_the_rest(void **state)
     desk_destroy(&desk);
 }
 
+static void a_long_job_gives_signs_of_life(void **state)
+{
+    struct desk desk = desk_create(generate("torus:3,3", 1, 0), 0);
+    atomic_bool has_progressed = false;
+
+    (void)state;
+    desk.job.has_progressed = &has_progressed;
+    desk.plan = route_unicast(&desk.job, ROUTE_AFRESH);
+    assert_true(atomic_exchange(&has_progressed, false));
+    assert_true(desk_check(&desk) && has_progressed);
+    desk_destroy(&desk);
+}
+
 static void a_cancelled_job_never_passes(void **state)
 {
     static const char *const shapes[] = {"ft3:4", "torus:3,3"};
@@ -160,6 +173,7 @@ int main(void)
         cmocka_unit_test(a_second_lane_frees_routes_of_two_links_but_not_of_three),
         cmocka_unit_test(the_checker_finds_a_loop_that_only_multicast_closes),
         cmocka_unit_test(a_table_that_is_short_or_missing_drops_the_rest),
+        cmocka_unit_test(a_long_job_gives_signs_of_life),
         cmocka_unit_test(a_cancelled_job_never_passes),
     };
 

@@ -47,12 +47,13 @@ static unsigned deliver(struct passage *passage, unsigned percent)
 
     FABRIC_EACH_NODE(id, passage->seen) {
         struct fabric_lft *held = passage->desk->fabric->nodes[id].lft;
+        struct fabric_lft *seen = passage->seen->nodes[id].lft;
 
-        for (size_t block = 0; held && block < held->block_count; block++) {
+        for (size_t block = 0; held && seen && block < held->block_count; block++) {
             if (held->confirmed[block] || cs_random_below(passage->random, 100) >= percent)
                 continue;
-            memcpy(passage->seen->nodes[id].lft->exits + block * FABRIC_LFT_BLOCK,
-                   held->exits + block * FABRIC_LFT_BLOCK, FABRIC_LFT_BLOCK);
+            memcpy(seen->exits + block * FABRIC_LFT_BLOCK, held->exits + block * FABRIC_LFT_BLOCK,
+                   FABRIC_LFT_BLOCK);
             held->confirmed[block] = true;
             delivered++;
         }
