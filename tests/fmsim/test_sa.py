@@ -27,7 +27,7 @@ DIFFERENCES = {
     "SWIR": r"MulticastFDBTop.*",
     "PKTR": r"Block.*",
     "SL2VL": r"VL: .*",
-    "PIR": r"LinkState.*",
+    "PIR": r"(LinkState|LocalPort):.*",
     "LFTR": r"(?m)(?<=\d\t)\d+$",
 }
 
