@@ -143,6 +143,12 @@ static inline bool fabric_is_switch(const struct fabric_node *node)
     return node->info.type == FABRIC_SWITCH;
 }
 
+/* Whether the switch holds a table that cannot be written just now. */
+static inline bool fabric_table_is_frozen(const struct fabric_node *node)
+{
+    return (node->silent || node->table_stuck) && node->lft;
+}
+
 static inline bool fabric_on_switch(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric_is_switch(fabric_node_of(fabric, port));

@@ -6,42 +6,17 @@
 #include "route/improve.h"
 #include "route/mend.h"
 #include "route/negotiate.h"
+#include "route/traffic.h"
 
 #include <stdlib.h>
 
 /* Polishing ends when a pass gains less than this for each pair of hosts, or at these limits. */
 #define LEAST_PASS_GAIN 0.002F
 #define LEAST_GAIN 0.01F
+#define SHIFT_SAMPLES 32U
 #define MOST_PASSES 12U
 #define MOST_STEPS 400000000U
 #define GAIN_STEPS 1024.0F
-#define EVEN_ENOUGH 1.02
-
-struct spread {
-    double least, most;
-};
-
-/* Whether all links that lead from one level to another carry the same. */
-static bool tree_is_even(const struct route_router *router)
-{
-    const struct route_graph *graph = &router->graph;
-    struct spread *spreads = cs_alloc(2 * (size_t)router->shape.level_count, sizeof(*spreads));
-    bool is_even = true;
-
-    ROUTE_EACH_SWITCH(at, graph) {
-        ROUTE_EACH_LINK_OF(link, graph, at) {
-            bool is_up = route_shape_is_above(&router->shape, graph->links[link].to, at);
-            struct spread *spread = &spreads[2 * router->shape.levels[at] + is_up];
-            double load = 1 + (double)router->survey.loads[link] * graph->links[link].slowness;
-
-            spread->least = spread->most > 0 ? CS_MIN(spread->least, load) : load;
-            spread->most = CS_MAX(spread->most, load);
-            is_even &= spread->most <= EVEN_ENOUGH * spread->least;
-        }
-    }
-    free(spreads);
-    return is_even;
-}
 
 struct polisher {
     struct route_router *router;
@@ -112,6 +87,26 @@ static void polish(struct route_router *router)
     route_shifts_free(&router->shifts);
 }
 
+static double shift_bandwidth(const struct route_router *router)
+{
+    return route_bandwidth(&router->graph, &router->targets, &router->rows, ROUTE_SHIFTS,
+                           SHIFT_SAMPLES);
+}
+
+/* A tree with links to spare is uneven, and yet the deal may be as good as can be. */
+static void polish_if_it_helps(struct route_router *router)
+{
+    double peak = route_peak_load(&router->graph, router->survey.loads);
+    double shifts = shift_bandwidth(router);
+    struct route_rows dealt = route_remember(router);
+
+    polish(router);
+    if (route_peak_load(&router->graph, router->survey.loads) >= peak &&
+        shift_bandwidth(router) < shifts)
+        route_undo(router, &dealt);
+    route_rows_free(&dealt);
+}
+
 void route_afresh(struct route_router *router)
 {
     if (router->shape.levels) {
@@ -125,6 +120,8 @@ void route_afresh(struct route_router *router)
     }
     route_survey_hosts(router);
     route_mend(router, false);
-    if (!router->shape.levels || !tree_is_even(router))
+    if (!router->shape.levels)
         polish(router);
+    else if (!route_shape_is_even(&router->shape, &router->graph, router->survey.loads))
+        polish_if_it_helps(router);
 }

@@ -23,6 +23,7 @@ struct level {
     uint32_t switches;
     uint32_t fewest_up, most_up; /* links, of one switch */
     uint64_t links_up;
+    bool has_cross_links;
 };
 
 static struct level *count_levels(const struct route_graph *graph, const struct route_shape *shape)
@@ -33,8 +34,12 @@ static struct level *count_levels(const struct route_graph *graph, const struct 
         struct level *level = &levels[shape->levels[at]];
         uint32_t up = 0;
 
-        ROUTE_EACH_LINK_OF(link, graph, at)
+        if (!route_degree(graph, at))
+            continue;
+        ROUTE_EACH_LINK_OF(link, graph, at) {
             up += shape->levels[graph->links[link].to] > shape->levels[at];
+            level->has_cross_links |= shape->levels[graph->links[link].to] == shape->levels[at];
+        }
         level->fewest_up = level->switches++ ? CS_MIN(level->fewest_up, up) : up;
         level->most_up = CS_MAX(level->most_up, up);
         level->links_up += up;
@@ -47,23 +52,25 @@ static void describe_tree(const struct route_graph *graph, const struct route_sh
 {
     struct level *levels = count_levels(graph, shape);
     uint64_t computers = 0, above_leaves = 0, narrowest = UINT64_MAX;
-    bool is_uneven = false;
+    bool is_uneven = false, has_cross_links = false;
 
     append(text, "fat tree of ");
     for (const struct level *level = levels; level < levels + shape->level_count; level++) {
         append(text, "%s%u", level == levels ? "" : " + ", level->switches);
+        has_cross_links |= level->has_cross_links;
         is_uneven |= level->fewest_up != level->most_up;
         narrowest = level->links_up ? CS_MIN(narrowest, level->links_up) : narrowest;
     }
     append(text, " switches%s", shape->has_given_roots ? " under the given roots" : "");
     ROUTE_EACH_SWITCH(at, graph) {
-        computers += graph->switches[at].computers;
+        computers += route_degree(graph, at) ? graph->switches[at].computers : 0;
         above_leaves += shape->levels[at] ? graph->switches[at].computers : 0;
     }
     if (10 * computers / 11 >= narrowest)
         append(text, ", oversubscribed %.1f:1", (double)computers / (double)narrowest);
     append(text, "%s%s", is_uneven ? ", some links missing" : "",
            above_leaves ? ", hosts on spines" : "");
+    append(text, "%s", has_cross_links ? ", links within a level" : "");
     free(levels);
 }
 

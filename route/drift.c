@@ -4,24 +4,6 @@
 #include "route/drifter.h"
 #include "route/mend.h"
 
-/* Returns the rows as they are, for undo(). */
-static struct route_rows remember(struct route_router *router)
-{
-    struct route_rows rows = router->rows;
-
-    router->rows = route_rows_share(&rows);
-    return rows;
-}
-
-static void undo(struct route_router *router, struct route_rows *rows)
-{
-    route_rows_free(&router->rows);
-    router->rows = *rows;
-    *rows = (struct route_rows){0};
-    route_resurvey(router);
-    route_mend(router, false);
-}
-
 /* Returns whether any LID moved. A step that the next one would take back is not taken. */
 static bool take_step(struct route_drifter *drifter)
 {
@@ -35,10 +17,10 @@ static bool take_step(struct route_drifter *drifter)
         return drifter->moves_left < moves_at_first;
     }
 
-    struct route_rows before = remember(router);
+    struct route_rows before = route_remember(router);
     route_drift_by_gain(drifter, false);
     if (drifter->moves_left < moves_at_first && route_wants_deal(drifter)) {
-        undo(router, &before);
+        route_undo(router, &before);
         drifter->moves_left = moves_at_first;
     }
     route_rows_free(&before);
@@ -49,7 +31,7 @@ static bool take_step(struct route_drifter *drifter)
 static void step_past_obstruction(struct route_drifter *drifter)
 {
     struct route_router *router = drifter->router;
-    struct route_rows before = remember(router);
+    struct route_rows before = route_remember(router);
     uint32_t root = router->backbone.root;
 
     route_renew_idle_routes(drifter, &before);
@@ -63,7 +45,7 @@ static void step_past_obstruction(struct route_drifter *drifter)
     route_mend(router, false);
     if (!has_moved && !take_step(drifter)) {
         router->backbone.root = root;
-        undo(router, &before);
+        route_undo(router, &before);
     }
     route_rows_free(&before);
 }

@@ -41,7 +41,8 @@ bool route_wants_deal(const struct route_drifter *drifter)
         route_bandwidth(graph, &router->targets, &drifter->dealt, ROUTE_SHIFTS, SHIFT_SAMPLES);
     double now =
         route_bandwidth(graph, &router->targets, &router->rows, ROUTE_SHIFTS, SHIFT_SAMPLES);
-    if (dealt < now || (dealt < BETTER_SHIFTS * now && !deal_is_near(drifter)))
+    bool is_clearly_better = dealt > BETTER_SHIFTS * now;
+    if (!is_clearly_better && (dealt < now || !deal_is_near(drifter)))
         return false;
 
     struct route_survey survey =
@@ -49,8 +50,9 @@ bool route_wants_deal(const struct route_drifter *drifter)
     bool is_no_busier =
         route_peak_load(graph, survey.loads) <= route_peak_load(graph, router->survey.loads);
     bool is_whole = survey.pairs >= router->survey.pairs;
+    bool is_final = route_shape_is_even(&router->shape, graph, survey.loads);
     route_survey_free(&survey);
-    return is_no_busier && is_whole;
+    return is_no_busier && is_whole && (is_clearly_better || is_final);
 }
 
 /* Whether 'b' differs anywhere that 'a' carries traffic. */

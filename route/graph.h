@@ -26,6 +26,7 @@ struct route_switch {
     uint8_t port_count;
     uint8_t hosts;
     uint8_t computers; /* hosts, without aggregation nodes */
+    bool is_frozen;    /* it may go on using its old table */
 };
 
 struct route_graph {

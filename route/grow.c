@@ -11,7 +11,7 @@
 #define LAST_RESORT (16 * LONG_HOP)
 
 /* What a switch gives to keep its old link, which saves writing its table. */
-#define PRICE_OF_A_WRITE 1.0F
+#define PRICE_OF_A_WRITE 0.3F
 
 struct route_grower {
     struct route_router *router;
@@ -201,6 +201,9 @@ static void attach(struct route_grower *grower, uint32_t at, uint32_t link, floa
     if (link != grower->wishes[at]) {
         send_on(grower, grower->wishes[at], -(int32_t)column->flows[at]);
         send_on(grower, link, (int32_t)column->flows[at]);
+        /* No other route should rely on an entry that may never be written. */
+        if (grower->router->graph.switches[at].is_frozen)
+            fare += 2 * LAST_RESORT;
     }
     column->links[at] = link;
     column->depths[at] = column->depths[route_column_next(column, at)] + 1;
@@ -278,7 +281,7 @@ static void lean_on_backbone(struct route_grower *grower)
             continue;
 
         uint32_t to = router->graph.links[link].to;
-        if (route_column_delivers(column, to) &&
+        if (route_column_delivers(column, to) && grower->fares[to] < LAST_RESORT &&
             route_turns_judge_after(&router->turns, column->links, link) == ROUTE_TURN_ADMITTED)
             attach(grower, at, link, grower->fares[to] + grower->hop);
     }

@@ -137,3 +137,20 @@ void route_survey_hosts(struct route_router *router)
         router->survey.is_flawed[i] |= !targets->all[i].weight;
     }
 }
+
+struct route_rows route_remember(struct route_router *router)
+{
+    struct route_rows rows = router->rows;
+
+    router->rows = route_rows_share(&rows);
+    return rows;
+}
+
+void route_undo(struct route_router *router, struct route_rows *rows)
+{
+    route_rows_free(&router->rows);
+    router->rows = *rows;
+    *rows = (struct route_rows){0};
+    route_resurvey(router);
+    route_mend(router, false);
+}

@@ -13,6 +13,10 @@ void route_mend(struct route_router *router, bool in_force);
  */
 void route_survey_hosts(struct route_router *router);
 
+/* Returns mended rows as they are, to be freed or to go back to. Going back takes them. */
+struct route_rows route_remember(struct route_router *router);
+void route_undo(struct route_router *router, struct route_rows *rows);
+
 /* Admits the turns that packets can take while a target's working routes change from 'before' to
  * 'after' in the order of route/transition.h. False if one would close a ring. */
 bool route_admit_change(struct route_turns *turns, const struct route_column *before,

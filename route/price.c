@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define SHIFT_PRICE 3.43F /* of losing all bandwidth in a shift */
-#define MEETING_PRICE 0.5 /* of two flows on a link in a shift */
+#define MEETING_PRICE 0.5 /* of meeting as many flows in a shift as the mean link has */
 #define CROWDING_PRICE 0.5F
 #define ROUNDING 1.00001F
 #define SIBLING_PRICE 6.0F
@@ -116,6 +116,7 @@ double route_price_column(const struct route_prices *prices, const struct route_
                                                crowding[column->graph->links[link].port]);
     }
     if (route_shifts_cover(shifts, column->target))
-        price += MEETING_PRICE * (double)route_shifts_meetings(shifts, column);
+        price += MEETING_PRICE * prices->scale * ROUTE_FIRST_LID_WEIGHT * shifts->computer_count *
+                 route_shifts_meetings(shifts, column);
     return price;
 }

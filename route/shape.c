@@ -4,8 +4,11 @@
 
 #include <stdlib.h>
 
+#define EVEN_ENOUGH 1.02
+
 enum {
     SAMPLED_LEAVES = 8,
+    MOST_LEVELS = 8,
     /* A tree has at least this share of its computers on leaves, and of its shortest paths between
      * leaves going up and then down. */
     TREE_PERCENT = 75,
@@ -184,9 +187,35 @@ struct route_shape route_shape_find(const struct route_job *job, const struct ro
         starts = find_leaves(graph, shape.upward);
     if (starts)
         set_levels(&shape, graph, starts);
-    if (!starts || (!shape.has_given_roots && !is_a_tree(&shape, graph, starts)))
+    if (!starts || (!shape.has_given_roots &&
+                    (shape.level_count > MOST_LEVELS || !is_a_tree(&shape, graph, starts))))
         route_shape_free(&shape);
     return shape;
+}
+
+struct spread {
+    double least, most;
+};
+
+bool route_shape_is_even(const struct route_shape *shape, const struct route_graph *graph,
+                         const int64_t *loads)
+{
+    struct spread *spreads = cs_alloc(2 * (size_t)shape->level_count, sizeof(*spreads));
+    bool is_even = true;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        ROUTE_EACH_LINK_OF(link, graph, at) {
+            bool is_up = route_shape_is_above(shape, graph->links[link].to, at);
+            struct spread *spread = &spreads[2 * shape->levels[at] + is_up];
+            double load = 1 + (double)loads[link] * graph->links[link].slowness;
+
+            spread->least = spread->most > 0 ? CS_MIN(spread->least, load) : load;
+            spread->most = CS_MAX(spread->most, load);
+            is_even &= spread->most <= EVEN_ENOUGH * spread->least;
+        }
+    }
+    free(spreads);
+    return is_even;
 }
 
 void route_shape_free(struct route_shape *shape)

@@ -15,6 +15,10 @@ struct route_shape {
 struct route_shape route_shape_find(const struct route_job *job, const struct route_graph *graph);
 void route_shape_free(struct route_shape *shape);
 
+/* For a tree: whether all links that lead from one level to another are equally busy. */
+bool route_shape_is_even(const struct route_shape *shape, const struct route_graph *graph,
+                         const int64_t *loads);
+
 /* Within a level, the higher number counts as above, so no ring leads only up. */
 static inline bool route_shape_is_above(const struct route_shape *shape, uint32_t a, uint32_t b)
 {

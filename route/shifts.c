@@ -83,24 +83,28 @@ float route_shifts_loss(const struct route_shifts *shifts, const struct route_co
     float loss = 0;
 
     for (uint32_t i = first; i < end; i++) {
-        unsigned crowd = 0;
+        float crowd = 1;
 
         for (uint32_t on = link; on != ROUTE_NONE; on = column->links[column->graph->links[on].to])
-            crowd = CS_MAX(crowd, *flows_of(shifts, on, shifts->places[i], column->target->place));
-        loss += (float)crowd / (float)(crowd + 1);
+            crowd = CS_MAX(
+                crowd,
+                column->graph->links[on].slowness *
+                    (float)(*flows_of(shifts, on, shifts->places[i], column->target->place) + 1));
+        loss += (crowd - 1) / crowd;
     }
     return end > first ? loss / (float)(end - first) : 0;
 }
 
-uint64_t route_shifts_meetings(const struct route_shifts *shifts, const struct route_column *column)
+double route_shifts_meetings(const struct route_shifts *shifts, const struct route_column *column)
 {
-    uint64_t meetings = 0;
+    double meetings = 0;
 
     for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
         for (uint32_t i = shifts->first_places[*at]; i < shifts->first_places[*at + 1]; i++) {
             for (uint32_t on = *at; column->links[on] != ROUTE_NONE;
                  on = route_column_next(column, on))
                 meetings +=
+                    (double)column->graph->links[column->links[on]].slowness *
                     *flows_of(shifts, column->links[on], shifts->places[i], column->target->place);
         }
     }

@@ -26,9 +26,9 @@ void route_shifts_count(struct route_shifts *shifts, const struct route_column *
 float route_shifts_loss(const struct route_shifts *shifts, const struct route_column *column,
                         uint32_t at, uint32_t link);
 
-/* How often the column's flows would meet another on a link. They must not be counted. */
-uint64_t route_shifts_meetings(const struct route_shifts *shifts,
-                               const struct route_column *column);
+/* How often the column's flows would meet another on a link, weighed by its slowness. They must not
+ * be counted. */
+double route_shifts_meetings(const struct route_shifts *shifts, const struct route_column *column);
 
 static inline bool route_shifts_cover(const struct route_shifts *shifts,
                                       const struct route_target *target)

@@ -87,6 +87,7 @@ static bool join(struct spanner *spanner, uint32_t down)
 enum admission {
     BY_THEIR_OWN_LINK,
     THOSE_WITHOUT_A_LINK,
+    ANYONE_BUT_AT_A_FROZEN_SWITCH,
     ANYONE,
     ADMISSION_COUNT,
 };
@@ -96,11 +97,16 @@ static bool join_neighbours(struct spanner *spanner, uint32_t at, enum admission
 {
     bool all_fit = true;
 
+    /* Detours turn where the tree does, and a frozen switch could not be told of them. */
+    if (spanner->graph->switches[at].is_frozen && admission != BY_THEIR_OWN_LINK &&
+        admission != ANYONE)
+        return true;
     ROUTE_EACH_LINK_OF(down, spanner->graph, at) {
         const struct route_link *link = &spanner->graph->links[down];
         uint32_t own = spanner->router->column.links[link->to];
-        bool may_join = admission == BY_THEIR_OWN_LINK ? own == link->back
-                                                       : admission == ANYONE || own == ROUTE_NONE;
+        bool may_join = admission == BY_THEIR_OWN_LINK
+                            ? own == link->back
+                            : admission != THOSE_WITHOUT_A_LINK || own == ROUTE_NONE;
 
         if (may_join && !spanner->has_joined[link->to])
             all_fit &= join(spanner, down);
@@ -191,9 +197,10 @@ static int by_island_and_merit(const void *left, const void *right)
 static struct candidate *rank_roots(const struct route_router *router)
 {
     enum {
-        IS_LEAF = 1 << 8,
-        HAS_LID = 1 << 9,
-        IS_ROOT = 1 << 10,
+        IS_WRITABLE = 1 << 8,
+        IS_LEAF = 1 << 9,
+        HAS_LID = 1 << 10,
+        IS_ROOT = 1 << 11,
     };
     const struct route_graph *graph = &router->graph;
     struct candidate *list = cs_alloc(graph->switch_count, sizeof(*list));
@@ -202,6 +209,7 @@ static struct candidate *rank_roots(const struct route_router *router)
         uint32_t merit = route_degree(graph, at);
 
         merit |= router->shape.levels && router->shape.levels[at] ? 0 : IS_LEAF;
+        merit |= graph->switches[at].is_frozen ? 0 : IS_WRITABLE;
         merit |= lid_of_switch(router, at) ? HAS_LID : 0;
         merit |= at == router->backbone.root ? IS_ROOT : 0;
         list[at] = (struct candidate){at, graph->switches[at].island, merit};

@@ -32,8 +32,10 @@ struct fabric_lft *route_transition_start(const struct fabric_lft *present,
     for (uint32_t block = 0; block < table->block_count; block++) {
         if (!block_is_known(present, block))
             continue;
-        if (!fabric_lft_same_block(present, table, block))
-            keep_live_entries(present, table, block);
+        table->confirmed[block] = fabric_lft_same_block(present, table, block);
+        if (table->confirmed[block])
+            continue;
+        keep_live_entries(present, table, block);
         table->confirmed[block] = fabric_lft_same_block(present, table, block);
     }
     return table;
@@ -161,6 +163,12 @@ static void advance_block(struct stepper *stepper, uint32_t block)
     }
 }
 
+static bool is_finished(const struct fabric_lft *held, const struct fabric_lft *wanted)
+{
+    return held == wanted ||
+           memcmp(held->exits, wanted->exits, (size_t)held->block_count * FABRIC_LFT_BLOCK) == 0;
+}
+
 void route_transition_step(struct fabric *fabric, struct fabric_lft *const *wanted)
 {
     struct stepper stepper = {
@@ -175,7 +183,7 @@ void route_transition_step(struct fabric *fabric, struct fabric_lft *const *want
 
     FABRIC_EACH_NODE(node, fabric) {
         stepper.is_broken[node] = stepper.is_fed[node] = FABRIC_NONE;
-        if (wanted[node] && wanted[node] != fabric->nodes[node].lft) {
+        if (wanted[node] && !is_finished(fabric->nodes[node].lft, wanted[node])) {
             changing[count++] = node;
             blocks = CS_MAX(blocks, wanted[node]->block_count);
         }

@@ -172,13 +172,6 @@ enum sm_step sm_reroute(struct sm_pass *pass)
     return SM_DONE;
 }
 
-static bool is_frozen(const struct sm_pass *pass, fabric_node_id id)
-{
-    const struct fabric_node *node = &pass->fabric->nodes[id];
-
-    return (node->silent || node->table_stuck) && node->lft;
-}
-
 bool sm_routing_is_in_force(const struct sm_pass *pass)
 {
     FABRIC_EACH_NODE(id, pass->fabric) {
@@ -202,7 +195,7 @@ static bool mixture_would_loop(const struct sm_pass *pass)
 
     job.trees = (struct route_trees){0};
     FABRIC_EACH_NODE(id, fabric) {
-        if (is_frozen(pass, id)) {
+        if (fabric_table_is_frozen(&fabric->nodes[id])) {
             mixture[id] = fabric->nodes[id].lft;
             any_frozen = true;
         }
@@ -218,7 +211,7 @@ static void route_around_frozen_switches(struct sm_pass *pass)
     struct fabric *fabric = pass->fabric;
 
     FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_trunk(fabric, port) || !is_frozen(pass, fabric->ports[port].node))
+        if (!fabric_is_trunk(fabric, port) || !fabric_table_is_frozen(fabric_node_of(fabric, port)))
             continue;
         fabric->ports[port].unrouted = fabric->ports[fabric->ports[port].peer].unrouted = true;
         sm_problems_add(&pass->problems, SM_FAULT,

@@ -105,18 +105,21 @@ static void parallel_links_and_oversubscription_are_shared_evenly(void **state)
     desk_destroy(&desk);
 }
 
-static void a_slow_spine_carries_less(void **state)
+static void assert_slow_spine_carries_less(bool by_drift)
 {
     struct desk desk = desk_create(two_levels(8, 20, 2, 1), 0);
     const struct fabric_lft *table;
     unsigned by_slow_spine = 0;
 
-    (void)state;
+    desk_route(&desk, ROUTE_AFRESH);
     FABRIC_EACH_PORT(port, desk.fabric) {
         desk.fabric->ports[port].info.speed = FABRIC_EDR;
         desk.fabric->ports[port].info.width = desk.fabric->ports[port].node == 0 ? 1 : 4;
     }
-    desk_route(&desk, ROUTE_AFRESH);
+    if (by_drift)
+        desk_drift(&desk);
+    else
+        desk_route(&desk, ROUTE_AFRESH);
     table = desk.plan.by_node[node_named(desk.fabric, "leaf3")];
     for (fabric_lid lid = 1; lid <= desk.job.top; lid++)
         by_slow_spine += table->exits[lid] == 21 &&
@@ -125,6 +128,24 @@ static void a_slow_spine_carries_less(void **state)
     assert_in_range(by_slow_spine, 22, 34);
     assert_contains(desk.plan.description, "mixed speeds");
     desk_destroy(&desk);
+}
+
+static void a_slow_spine_carries_less_from_the_start_or_after_drift(void **state)
+{
+    (void)state;
+    assert_slow_spine_carries_less(false);
+    assert_slow_spine_carries_less(true);
+}
+
+static void a_tree_with_links_to_spare_is_free_of_shift_collisions(void **state)
+{
+    (void)state;
+    for (unsigned hosts = 5; hosts < 8; hosts++) {
+        struct desk desk = desk_create(two_levels(9, hosts, 8, 1), 0);
+
+        assert_true(route_and_measure(&desk).shift_bandwidth > 0.98);
+        desk_destroy(&desk);
+    }
 }
 
 static void the_given_order_of_hosts_counts_instead_of_their_names(void **state)
@@ -277,7 +298,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_whole_tree_is_even_and_free_of_shift_collisions_however_it_is_cabled),
         cmocka_unit_test(parallel_links_and_oversubscription_are_shared_evenly),
-        cmocka_unit_test(a_slow_spine_carries_less),
+        cmocka_unit_test(a_slow_spine_carries_less_from_the_start_or_after_drift),
+        cmocka_unit_test(a_tree_with_links_to_spare_is_free_of_shift_collisions),
         cmocka_unit_test(the_given_order_of_hosts_counts_instead_of_their_names),
         cmocka_unit_test(given_roots_make_a_tree_of_what_does_not_look_like_one),
         cmocka_unit_test(shapes_are_recognised_also_with_links_missing),

@@ -103,6 +103,28 @@ static void faults_in_a_fat_tree_move_no_working_route(void **state)
     }
 }
 
+static void no_repair_relies_on_a_switch_that_cannot_be_written(void **state)
+{
+    (void)state;
+    for (unsigned trial = 0; trial < 7 * 8 * 4; trial++) {
+        struct desk desk = desk_create(generate("ft2:8", 1, 0), 0);
+        fabric_node_id first_leaf = node_named(desk.fabric, "leaf000");
+        fabric_node_id frozen = first_leaf + 1 + trial % 7;
+
+        desk_route(&desk, ROUTE_KEEPING);
+        desk.fabric->nodes[frozen].silent = true;
+        fabric_unlink(desk.fabric,
+                      fabric_port_at(desk.fabric, first_leaf + trial / 7 % 8, 5 + trial / 56));
+        desk_plan(&desk, ROUTE_KEEPING);
+        fabric_lft_release(desk.plan.by_node[frozen]);
+        desk.plan.by_node[frozen] = fabric_lft_share(desk.fabric->nodes[frozen].lft);
+        desk.job.trees = (struct route_trees){0};
+        desk_check(&desk);
+        assert_false(desk.verdict.has_loop);
+        desk_destroy(&desk);
+    }
+}
+
 /* As other managers do it: to each LID by any shortest path, through leaves too. */
 static void route_by_fewest_hops(struct desk *desk, struct cs_random *random)
 {
@@ -279,6 +301,7 @@ int main(void)
         cmocka_unit_test(any_connected_fabric_is_routed_without_a_loop),
         cmocka_unit_test(routes_that_relied_on_lanes_are_mended_when_those_go),
         cmocka_unit_test(faults_in_a_fat_tree_move_no_working_route),
+        cmocka_unit_test(no_repair_relies_on_a_switch_that_cannot_be_written),
         cmocka_unit_test(another_managers_routes_between_hosts_stay_if_they_are_sound),
         cmocka_unit_test(a_host_that_reboots_changes_no_table),
         cmocka_unit_test(routes_drift_back_to_balance_at_the_given_rate),
