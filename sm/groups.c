@@ -19,6 +19,7 @@ void sm_groups_free(struct sm_groups *groups)
 {
     sa_wishes_release(groups->served);
     free(groups->heirs);
+    free(groups->aliased.items);
 }
 
 static void add_heir(struct sm_groups *groups, struct sm_heir heir)

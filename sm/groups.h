@@ -10,7 +10,20 @@
 #define SM_GROUPS_GRACE (30 * CS_SECOND)
 
 /* Starts zeroed. */
+/* A block of a port's GUIDs that may hold an alias. The model forgets a port whose link is down,
+ * but the port does not forget its aliases. */
+struct sm_alias_block {
+    uint64_t port_guid;
+    uint32_t number;
+};
+
+struct sm_alias_blocks {
+    struct sm_alias_block *items;
+    size_t count, room;
+};
+
 struct sm_groups {
+    struct sm_alias_blocks aliased;
     uint64_t term;            /* in which the switches' tables were last taken over */
     struct sa_wishes *served; /* the last batch that was written */
     struct sm_heir *heirs;    /* by group */

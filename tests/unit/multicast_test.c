@@ -255,6 +255,29 @@ static void an_alias_is_written_to_its_port_and_cleared(void **state)
     rig_destroy(rig);
 }
 
+static void an_alias_that_ends_during_a_sweep_is_cleared(void **state)
+{
+    static const uint64_t alias = 0x0014050000000001;
+
+    (void)state;
+    for (int flaps = 0; flaps < 2; flaps++) {
+        struct rig *rig = rig_create(two_switches(), 1);
+        struct manager *manager = rig_bring_up(rig, "a");
+        fabric_port_id port = rig_port(rig, "c", 1);
+
+        post_alias(manager, rig->fabric->ports[port].guid, alias);
+        if (flaps)
+            sim_flap(rig->sim, port, 1, CS_SECOND);
+        else
+            sm_request_sweep(manager->sm);
+        rig_await_stage(manager, "discover");
+        post_alias(manager, 0, 0);
+        rig_run(rig, 30 * CS_SECOND);
+        assert_false(sim_has_guid(rig->sim, port, alias));
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,6 +289,7 @@ int main(void)
         cmocka_unit_test(junk_is_wiped_before_a_link_comes_up),
         cmocka_unit_test(a_tree_is_pruned_to_its_members),
         cmocka_unit_test(an_alias_is_written_to_its_port_and_cleared),
+        cmocka_unit_test(an_alias_that_ends_during_a_sweep_is_cleared),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
