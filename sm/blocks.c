@@ -118,6 +118,12 @@ static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
 {
     struct sm_block block = block_of(call);
 
+    /* A switch may offer the shortcut and yet refuse it. Each input's map is proposed already. */
+    if (is_for_all_inputs(block) && status != SM_NO_REPLY && sm_block_is_reachable(pass, block)) {
+        for (uint32_t in = 0; in < span_of(pass, block).count; in++)
+            sm_pass_ask(pass, &kinds[block.kind].set, call.port, in);
+        return;
+    }
     sm_pass_report(pass, call, status);
     pass->nodes[pass->fabric->ports[call.port].node].table_failed[block.kind] = true;
     /* What it holds now decides what its neighbours may do. */

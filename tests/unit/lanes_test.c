@@ -9,7 +9,8 @@
 #define THREE_CLASSES "<QoS>" CLASS("storage", "5", "20") CLASS("mpi", "9", "70") "</QoS>"
 
 enum {
-    STORAGE_SL = 5
+    STORAGE_SL = 5,
+    ALL_INPUTS = 1 << 17,
 };
 
 static uint64_t lane_sets(const struct rig *rig)
@@ -155,6 +156,21 @@ static void routes_do_with_one_lane_while_a_map_cannot_be_written(void **state)
     rig_destroy(rig);
 }
 
+static void maps_are_written_singly_where_all_at_once_is_refused(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    ib_put(sim_switch_info(rig->sim, rig_node(rig, "right")), IB_SWITCH_OPTIMIZED_SL2VL, 1);
+    rig_configure(rig, STORAGE);
+    sim_refuse_set(rig->sim, rig_node(rig, "right"), UMAD_SM_ATTR_SLVL_TABLE, ALL_INPUTS | 2,
+                   1000000);
+    rig_bring_up(rig, "a");
+    assert_true(sim_counts(rig->sim)->refused > 0);
+    assert_maps(rig, 1, true);
+    rig_destroy(rig);
+}
+
 static void links_with_too_few_vls_are_named(void **state)
 {
     struct fabric *fabric = two_switches();
@@ -208,6 +224,7 @@ int main(void)
         cmocka_unit_test(every_sl_is_mapped_once_and_again_after_a_reboot),
         cmocka_unit_test(more_lanes_come_before_the_routes_and_fewer_after),
         cmocka_unit_test(routes_do_with_one_lane_while_a_map_cannot_be_written),
+        cmocka_unit_test(maps_are_written_singly_where_all_at_once_is_refused),
         cmocka_unit_test(links_with_too_few_vls_are_named),
         cmocka_unit_test(weights_follow_the_shares_in_a_table_of_any_size),
     };
