@@ -14,7 +14,7 @@ struct misfits {
 };
 
 struct refusals {
-    struct misfits hosts, switches, filters;
+    struct misfits hosts, switches, filters, nameless;
 };
 
 static void note(struct misfits *misfits, fabric_port_id port, uint16_t key,
@@ -109,14 +109,44 @@ static void report_keys(struct sm_pass *pass, enum sm_gravity gravity, struct mi
                     cs_plural(misfits.count));
 }
 
+static bool groups_go_by_description(const struct config *config)
+{
+    for (size_t i = 0; i < config_group_count(config); i++) {
+        if (config_group_at(config, i)->descriptions.count)
+            return true;
+    }
+    return false;
+}
+
+/* Its description was asked for in vain, and the config may need it. */
+static bool is_nameless(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct fabric_node *node = fabric_node_of(pass->fabric, port);
+
+    return node->doubtful && !node->description[0] && groups_go_by_description(&pass->env->config);
+}
+
 static void write_all(struct sm_pass *pass)
 {
     struct refusals refusals = {0};
 
     FABRIC_EACH_PORT(port, pass->fabric) {
-        if (pass->ports[port].pkeys_sound && fabric_is_end_port(pass->fabric, port))
+        if (!pass->ports[port].pkeys_sound || !fabric_is_end_port(pass->fabric, port))
+            continue;
+
+        bool nameless = is_nameless(pass, port);
+        if (nameless)
+            note(&refusals.nameless, port, 0, pass->fabric);
+        /* Taking a key away breaks the connections that use it. */
+        if (!nameless || !pass->ports[port].found_active || port == pass->fabric->local_port)
             write_tables(pass, port, &refusals);
     }
+    if (refusals.nameless.count)
+        sm_problems_add(&pass->problems, SM_FAULT,
+                        "the description is not known for %u port%s, such as %s; until it is, a "
+                        "live port keeps the P_Keys that it has",
+                        refusals.nameless.count, cs_plural(refusals.nameless.count),
+                        fabric_port_name(pass->fabric, refusals.nameless.port).text);
     report_keys(pass, SM_FAULT, refusals.hosts, "host");
     report_keys(pass, SM_NOTICE, refusals.switches, "switch management");
     if (refusals.filters.count)

@@ -45,12 +45,27 @@ struct tenants {
     bool are_kept_apart; /* some live host is no full member of the default partition */
 };
 
+/* The switch port that faces the SM's own, if it filters. Otherwise FABRIC_NONE. */
+static fabric_port_id own_filter(const struct sm_pass *pass)
+{
+    fabric_port_id gate = pass->fabric->ports[pass->fabric->local_port].peer;
+
+    if (gate == FABRIC_NONE || !fabric_on_switch(pass->fabric, gate) || !pass->ports[gate].read)
+        return FABRIC_NONE;
+
+    const struct fabric_port_settings *settings = &pass->fabric->ports[gate].info.settings;
+    bool filters = settings->enforce_inbound || settings->enforce_outbound;
+
+    return filters && sm_pkeys_capacity(pass->fabric, gate) ? gate : FABRIC_NONE;
+}
+
 static struct tenants find_tenants(const struct sm_pass *pass)
 {
     struct tenants tenants = {0};
 
     FABRIC_EACH_PORT(port, pass->fabric) {
-        if (!pass->ports[port].pkeys_sound || !pass->ports[port].found_active)
+        if (!pass->ports[port].pkeys_sound || !pass->ports[port].found_active ||
+            !fabric_is_end_port(pass->fabric, port))
             continue;
 
         struct contents contents = look_into(pass->fabric, port);
@@ -63,11 +78,12 @@ static struct tenants find_tenants(const struct sm_pass *pass)
     return tenants;
 }
 
-/* Every port needs the default key to reach the SA, and the SA's own must be a full member. */
+/* Every port needs the default key to reach the SA, and the SA's own must be a full member, in
+ * its switch's filter too. */
 static void keep_table(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
 {
     struct contents contents = look_into(pass->fabric, port);
-    bool is_local = port == pass->fabric->local_port;
+    bool is_local = port == pass->fabric->local_port || port == own_filter(pass);
     /* A reboot leaves a full membership that nobody has granted. */
     bool is_fresh = !pass->ports[port].found_active && !contents.has_others;
     bool is_full = is_local || !(contents.has_others || tenants.are_kept_apart);
@@ -100,7 +116,7 @@ static void write_tables(struct sm_pass *pass)
             pass->ports[port].enforcement = SM_ENFORCEMENT_OFF;
         if (pass->ports[port].pkeys_sound && is_kept)
             keep_table(pass, port, tenants);
-        else if (pass->ports[port].pkeys_sound)
+        else if (pass->ports[port].pkeys_sound && fabric_is_end_port(pass->fabric, port))
             sm_pkeys_write(pass, port, plain);
     }
     if (tenants.live_ports)
@@ -122,8 +138,10 @@ bool sm_lacks_partitions(struct sm_pass *pass)
 enum sm_step sm_keep_tenants(struct sm_pass *pass)
 {
     if (pass->round == 0) {
+        fabric_port_id filter = own_filter(pass);
+
         FABRIC_EACH_PORT(port, pass->fabric) {
-            if (sm_pkeys_are_writable(pass, port))
+            if (sm_pkeys_are_writable(pass, port) || port == filter)
                 sm_pkeys_open(pass, port);
         }
         return SM_AGAIN;

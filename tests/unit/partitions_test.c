@@ -214,6 +214,56 @@ static void starting_without_the_partitions_merges_no_tenants(void **state)
     rig_destroy(rig);
 }
 
+static void a_master_that_was_a_limited_member_opens_its_own_filter(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    rig_configure(rig, POLICY(DEFAULT_IS_LIMITED RED_PARTITION));
+    rig_kill(rig_bring_up(rig, "a"));
+
+    int red = index_of(rig, "left", 2, RED);
+    rig_configure(rig, "");
+    rig_start(rig, "b");
+    rig_run(rig, 10 * CS_SECOND);
+    rig_assert_sound(rig);
+    assert_true(index_of(rig, "left", 2, FULL_DEFAULT) >= 0);
+    assert_int_equal(index_of(rig, "left", 2, RED), red);
+    assert_true(rig_field(rig, "left", 2, IB_PORT_ENFORCE_IN));
+    rig_destroy(rig);
+}
+
+static bool lose_descriptions(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    (void)context, (void)from, (void)length;
+    return ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_NODE_DESC;
+}
+
+static void an_unread_description_costs_no_key_and_is_asked_for_again(void **state)
+{
+    (void)state;
+    for (int is_live = 0; is_live < 2; is_live++) {
+        struct rig *rig = rig_create(two_switches(), 1);
+
+        rig_configure(rig, POLICY(RED_PARTITION));
+        if (is_live)
+            rig_kill(rig_bring_up(rig, "a"));
+        sim_tap(rig->sim, lose_descriptions, NULL);
+
+        struct manager *manager = rig_start(rig, "a");
+        rig_run(rig, 20 * CS_SECOND);
+        assert_int_equal(index_of(rig, "b", 1, RED) > 0, is_live);
+        assert_int_equal(index_of(rig, "left", 2, RED) > 0, is_live);
+        assert_true(rig_times_logged(manager, "description is not known"));
+        sim_tap(rig->sim, NULL, NULL);
+        rig_run(rig, 3 * rig->config.sweep_interval);
+        assert_true(index_of(rig, "b", 1, RED) > 0);
+        assert_false(rig_has_problem(manager, "description is not known"));
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +273,8 @@ int main(void)
         cmocka_unit_test(what_does_not_fit_is_refused_by_name),
         cmocka_unit_test(a_host_is_admitted_when_its_name_comes_to_match),
         cmocka_unit_test(starting_without_the_partitions_merges_no_tenants),
+        cmocka_unit_test(a_master_that_was_a_limited_member_opens_its_own_filter),
+        cmocka_unit_test(an_unread_description_costs_no_key_and_is_asked_for_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
