@@ -34,7 +34,7 @@ def targets(bring_up: float, memory: float | None, link_down: float,
             load: float | None) -> list[Target]:
     return [
         Target("bring-up", "seconds", bring_up), Target("bring-up", "smps", 1),
-        Target("bring-up", "peak_mib", memory),
+        Target("bring-up", "peak_mib", memory), Target("bring-up", "paths_per_s"),
         Target("link-down", "seconds", link_down), Target("link-down", "smps", 50),
         Target("link-down", "max_link_load", most=load),
         Target("link-down", "healthy_routes_moved", most=0),
