@@ -13,7 +13,8 @@ Figures = dict[str, float]
 def fm_command(*options: str) -> list[str]:
     """On its defaults, whatever the machine's own config says."""
     config = Path(__file__).with_name("defaults.xml")
-    return [str(FM), "--config", str(config), "--state-dir", "{dir}", "--run-dir", "{dir}", *options]
+    return [str(FM), "--config", str(config), "--state-dir", "{dir}", "--run-dir", "{dir}",
+            *options]
 
 
 def opensm_command(*options: str) -> list[str]:
