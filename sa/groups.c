@@ -129,6 +129,16 @@ struct sa_member *sa_find_member(const struct sa_group *group, uint64_t guid)
     return index == CS_MAP_NONE ? NULL : &group->members[index];
 }
 
+/* An MGID can give away a host's address, and tenants are limited members of one partition. */
+bool sa_can_see_group(const struct sa_view *view, fabric_port_id port, const struct sa_group *group)
+{
+    uint16_t held = sa_key_held(view, port, ib_get(group->record, SA_MEMBER_PKEY));
+
+    if (port == view->fabric->local_port || (held & FABRIC_PKEY_FULL))
+        return true;
+    return held && (group->permanent || sa_find_member(group, view->fabric->ports[port].guid));
+}
+
 /* The last member takes its place. */
 static void remove_member(struct sa_groups *groups, struct sa_group *group,
                           struct sa_member *member)

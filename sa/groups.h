@@ -50,6 +50,9 @@ struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid)
 /* Gives the record one of the first 'mlid_count' MLIDs. NULL if none is left. */
 struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, size_t mlid_count);
 struct sa_member *sa_find_member(const struct sa_group *group, uint64_t guid);
+/* Whether the port may be told of a group whose MGID it has not named. */
+bool sa_can_see_group(const struct sa_view *view, fabric_port_id port,
+                      const struct sa_group *group);
 /* Adds or replaces the member, or removes it if its join state is 0. That may end the group. */
 void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group,
                           struct sa_member member);

@@ -54,7 +54,8 @@ static void offer_group(struct sa_query *query, uint64_t slot)
     } else if (query->trusted) {
         for (size_t i = 0; i < group->member_count; i++)
             offer_member(query, group, &group->members[i]);
-    } else {
+    } else if (sa_asks_by(query, SA_MEMBER_BY(MGID)) ||
+               sa_can_see_group(query->view, query->asker, group)) {
         sa_offer(query, group->record);
     }
 }

@@ -208,6 +208,8 @@ static uint16_t answer_for_group(struct sa_query *query, const struct sa_path_wi
 
     if (!group || !sa_key_held(query->view, query->asker, ib_get(group->record, SA_MEMBER_PKEY)))
         return by_gid ? SA_STATUS(INVALID_GID) : SA_STATUS(NO_RECORDS);
+    if (!by_gid && !sa_can_see_group(query->view, query->asker, group))
+        return SA_STATUS(NO_RECORDS);
     if (!status && sa_make_group_path(query->view, wish, &from.first, group->record, record))
         sa_emit(query, record);
     return status;

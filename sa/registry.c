@@ -32,7 +32,7 @@ static void announce_group(void *self, uint16_t trap, const struct sa_group *gro
     struct sa_registry *registry = self;
     struct sa_event event = own_event(registry->view, trap);
 
-    event.pkey = ib_get(group->record, SA_MEMBER_PKEY);
+    event.group = group;
     memcpy(event.notice + SA_NOTICE_SUBJECT_AT, group->record, SA_GID_SIZE);
     sa_subscriptions_publish(&registry->subscriptions, registry->view, &event);
 }

@@ -179,8 +179,8 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
     const struct sa_subscription *subscription = subscriptions->store.items[slot];
     fabric_port_id port = sa_find_guid(NULL, view, subscription->client->guid);
 
-    if (port == FABRIC_NONE || !(event->port == FABRIC_NONE ? sa_key_held(view, port, event->pkey)
-                                                            : sa_can_see(view, port, event->port)))
+    if (port == FABRIC_NONE || !(event->group ? sa_can_see_group(view, port, event->group)
+                                              : sa_can_see(view, port, event->port)))
         return;
     if (sa_store_count(&subscriptions->reports) == MOST_REPORTS) {
         cs_count(subscriptions->overflowed);

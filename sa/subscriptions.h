@@ -4,7 +4,7 @@
 #define FM_SA_SUBSCRIPTIONS_H
 
 #include "mai/mai.h"
-#include "sa/clients.h"
+#include "sa/groups.h"
 #include "sa/wire.h"
 
 struct sa_subscription {
@@ -45,8 +45,9 @@ void sa_subscriptions_clear(struct sa_subscriptions *subscriptions);
 
 struct sa_event {
     uint8_t notice[SA_NOTICE_SIZE];
-    fabric_port_id port; /* that it is about, which a subscriber must be able to see; or none */
-    uint16_t pkey;       /* that a subscriber must hold, if there is no port */
+    /* It is about one of these, which a subscriber must be able to see. */
+    fabric_port_id port;
+    const struct sa_group *group;
 };
 
 /* Queues a Report for each subscriber that wants the event and may know of it. */

@@ -394,6 +394,29 @@ static void a_silent_subscriber_is_tried_again_and_gives_way_at_the_limit(void *
     rig_destroy(rig);
 }
 
+static void limited_members_do_not_learn_of_each_others_groups(void **state)
+{
+    struct rig *rig = bring_up(TENANTS);
+    struct caller b = caller_on(rig, "b");
+    struct caller d = caller_on(rig, "d");
+    size_t broadcast_groups = count_records(&d, MEMBER, 0);
+
+    (void)state;
+    assert_int_equal(subscribe(&d, ANY, true), 0);
+    assert_int_equal(join(&b, IPV6, SOLICITED | 5, FULL), 0);
+
+    uint64_t mlid = ib_get(b.records, SA_MEMBER_MLID);
+    assert_reports(&d, true, "");
+    assert_int_equal(count_records(&b, MEMBER, 0), broadcast_groups + 1);
+    assert_int_equal(count_records(&d, MEMBER, 0), broadcast_groups);
+    memset(d.wanted, 0, sizeof(d.wanted));
+    ib_put(d.wanted, IB_PATH_DLID, mlid);
+    assert_int_equal(call(&d, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_DLID), CALL_NO_RECORDS);
+    assert_int_equal(leave(&b, IPV6, SOLICITED | 5, FULL), 0);
+    assert_reports(&d, true, "");
+    rig_destroy(rig);
+}
+
 static uint16_t alias(struct caller *caller, uint8_t method, const char *node, unsigned slot,
                       uint64_t guid)
 {
@@ -476,6 +499,7 @@ int main(void)
         cmocka_unit_test(a_service_ends_with_its_lease_or_its_port),
         cmocka_unit_test(a_key_protects_a_name_and_moves_it),
         cmocka_unit_test(a_tenants_services_are_its_own),
+        cmocka_unit_test(limited_members_do_not_learn_of_each_others_groups),
         cmocka_unit_test(subscribers_hear_in_order_of_what_they_may_see),
         cmocka_unit_test(a_silent_subscriber_is_tried_again_and_gives_way_at_the_limit),
         cmocka_unit_test(an_alias_works_as_a_gid_until_it_is_withdrawn),
