@@ -17,7 +17,23 @@ struct report {
     uint8_t notice[SA_NOTICE_SIZE];
     struct ib_address to;
     uint64_t serial; /* of the subscription, whose slot may have passed to another */
+    uint64_t guid;   /* of the subscriber's port */
 };
+
+static uint32_t waiting_for(const struct sa_subscriptions *subscriptions, uint64_t guid)
+{
+    uint32_t count = cs_map_get(&subscriptions->waiting_by_guid, guid);
+
+    return count == CS_MAP_NONE ? 0 : count;
+}
+
+static void set_waiting(struct sa_subscriptions *subscriptions, uint64_t guid, uint32_t count)
+{
+    if (count)
+        cs_map_put(&subscriptions->waiting_by_guid, guid, count);
+    else
+        cs_map_remove(&subscriptions->waiting_by_guid, guid);
+}
 
 static bool send_report(void *self, struct cs_context *context)
 {
@@ -42,6 +58,7 @@ static void conclude(struct sa_subscriptions *subscriptions, const struct cs_req
     if (subscription && subscription->serial == report->serial)
         subscription->unanswered = !answered;
     subscriptions->has_silent |= !answered;
+    set_waiting(subscriptions, report->guid, waiting_for(subscriptions, report->guid) - 1);
     sa_store_remove(&subscriptions->reports, request->subject);
 }
 
@@ -130,6 +147,7 @@ void sa_subscriptions_clear(struct sa_subscriptions *subscriptions)
 {
     cs_dispatch_reset(subscriptions->dispatch);
     sa_store_clear(&subscriptions->reports);
+    cs_map_clear(&subscriptions->waiting_by_guid);
     sa_store_clear(&subscriptions->store);
     sa_index_clear(&subscriptions->by_guid);
 }
@@ -182,13 +200,19 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
     if (port == FABRIC_NONE || !(event->group ? sa_can_see_group(view, port, event->group)
                                               : sa_can_see(view, port, event->port)))
         return;
-    if (sa_store_count(&subscriptions->reports) == MOST_REPORTS) {
+
+    /* A port gets no more room than it leaves, so slow subscribers cannot crowd out the rest. */
+    uint64_t guid = subscription->client->guid;
+    uint32_t waiting = waiting_for(subscriptions, guid);
+    if (waiting >= MOST_REPORTS - sa_store_count(&subscriptions->reports)) {
         cs_count(subscriptions->overflowed);
         return;
     }
 
     struct report *report = cs_alloc(1, sizeof(*report));
-    *report = (struct report){.to = subscription->address, .serial = subscription->serial};
+    *report =
+        (struct report){.to = subscription->address, .serial = subscription->serial, .guid = guid};
+    set_waiting(subscriptions, guid, waiting + 1);
     memcpy(report->notice, event->notice, SA_NOTICE_SIZE);
     if (fabric_find_lid(view->fabric, report->to.lid) != port)
         report->to.lid = (uint16_t)sa_lid_of(view, port);

@@ -27,6 +27,7 @@ struct sa_subscriptions {
     struct cs_queue *replies;
     struct cs_dispatch *dispatch;
     struct sa_store reports;
+    struct cs_map waiting_by_guid; /* how many of them are for each port */
     bool has_silent;
     cs_counter *overflowed;
 };

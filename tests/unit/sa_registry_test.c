@@ -417,6 +417,31 @@ static void limited_members_do_not_learn_of_each_others_groups(void **state)
     rig_destroy(rig);
 }
 
+static void a_subscriber_that_falls_behind_leaves_room_for_others(void **state)
+{
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+    struct caller d = caller_on(rig, "d");
+
+    (void)state;
+    assert_int_equal(subscribe(&b, ANY, true), 0);
+    for (unsigned last = 1; last < 64; last++) {
+        ib_put(b.wanted, SA_INFORM_LAST_LID, last);
+        assert_int_equal(call(&b, SET, UMAD_ATTR_INFORM_INFO, 0), 0);
+    }
+    /* 64 subscriptions and 1,200 events are more Reports than may wait. */
+    for (unsigned round = 0; round < 600; round++) {
+        assert_int_equal(join(&c, IPV4, 1, FULL), 0);
+        assert_int_equal(leave(&c, IPV4, 1, FULL), 0);
+    }
+    assert_int_equal(subscribe(&d, ANY, true), 0);
+    assert_int_equal(join(&c, IPV4, 1, FULL), 0);
+    rig_run(rig, 20 * CS_SECOND);
+    assert_reports(&d, false, "66 66 66 66 ");
+    rig_destroy(rig);
+}
+
 static uint16_t alias(struct caller *caller, uint8_t method, const char *node, unsigned slot,
                       uint64_t guid)
 {
@@ -499,6 +524,7 @@ int main(void)
         cmocka_unit_test(a_service_ends_with_its_lease_or_its_port),
         cmocka_unit_test(a_key_protects_a_name_and_moves_it),
         cmocka_unit_test(a_tenants_services_are_its_own),
+        cmocka_unit_test(a_subscriber_that_falls_behind_leaves_room_for_others),
         cmocka_unit_test(limited_members_do_not_learn_of_each_others_groups),
         cmocka_unit_test(subscribers_hear_in_order_of_what_they_may_see),
         cmocka_unit_test(a_silent_subscriber_is_tried_again_and_gives_way_at_the_limit),
