@@ -100,7 +100,7 @@ static void remove_group(struct sa_groups *groups, struct sa_group *group)
     size_t index = mlid_index(group);
 
     for (size_t i = 0; i < group->member_count; i++)
-        group->members[i].client->memberships--;
+        group->members[i].registrar->memberships--;
     outdate(groups, group);
     if (--groups->mlids[index].group_count == 0) {
         groups->first_free = CS_MIN(groups->first_free, index);
@@ -145,7 +145,7 @@ static void remove_member(struct sa_groups *groups, struct sa_group *group,
 {
     const struct sa_member *last = &group->members[--group->member_count];
 
-    member->client->memberships--;
+    member->registrar->memberships--;
     group->sustainers -= (member->join_state & SA_JOIN_SUSTAINS) != 0;
     cs_map_put(&group->by_guid, last->guid, (uint32_t)(member - group->members));
     cs_map_remove(&group->by_guid, member->guid);
@@ -158,7 +158,7 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, stru
     struct sa_member *old = sa_find_member(group, member.guid);
 
     if (old && old->join_state == member.join_state && old->client == member.client &&
-        old->proxy == member.proxy)
+        old->registrar == member.registrar && old->proxy == member.proxy)
         return;
     if (old)
         remove_member(groups, group, old);
@@ -168,7 +168,7 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, stru
         cs_map_put(&group->by_guid, member.guid, (uint32_t)group->member_count);
         group->members[group->member_count++] = member;
         group->sustainers += (member.join_state & SA_JOIN_SUSTAINS) != 0;
-        member.client->memberships++;
+        member.registrar->memberships++;
         outdate(groups, group);
     }
     end_if_deserted(groups, group);
@@ -177,7 +177,7 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, stru
 static bool may_stay(const struct sa_group *group, const struct sa_member *member,
                      const struct sa_clients *clients, const struct sa_view *view)
 {
-    if (sa_find_client(clients, member->guid) != member->client)
+    if (sa_find_client(clients, member->guid) != member->client || member->registrar->gone)
         return false;
 
     /* A table that could not be read this time is no reason to cut a host off. */

@@ -9,6 +9,7 @@
 struct sa_member {
     uint64_t guid; /* may be an alias */
     struct sa_client *client;
+    struct sa_client *registrar; /* against whose limit it counts; another port for a proxy join */
     uint8_t join_state;
     bool proxy;
 };
@@ -57,8 +58,8 @@ bool sa_can_see_group(const struct sa_view *view, fabric_port_id port,
 void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group,
                           struct sa_member member);
 
-/* Removes the members whose GUID no longer belongs to their client, or whose port lacks the
- * group's P_Key. */
+/* Removes the members whose GUID no longer belongs to their client, whose registrar is gone,
+ * or whose port lacks the group's P_Key. */
 void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
                      const struct sa_view *view);
 void sa_groups_list_audiences(struct sa_groups *groups, struct sa_wishes *wishes);

@@ -252,9 +252,11 @@ static bool understand(const struct sa_query *query, struct change *change)
 
     const struct sa_member *old = change->group ? sa_find_member(change->group, guid) : NULL;
     bool proxy = change->port != query->asker;
-    change->member = (struct sa_member){guid, sa_client_at(query, change->port), 0, proxy};
+    change->member = (struct sa_member){
+        .guid = guid, .client = sa_client_at(query, change->port), .proxy = proxy};
     if (old && old->client == change->member.client) {
         change->member.join_state = old->join_state;
+        change->member.registrar = old->registrar;
         if (proxy && !old->proxy)
             return false;
     }
@@ -281,9 +283,12 @@ static uint16_t join(struct sa_query *query)
     if (!understand(query, &change) ||
         (!sa_asks_by(query, SA_MEMBER_BY(MGID)) && !wants_new_mgid(query)))
         return SA_STATUS(REQ_INVALID);
-    if (!change.member.join_state &&
-        change.member.client->memberships >= query->view->config->max_groups)
+
+    /* The asker pays, or a proxy could pass its own limit and use up another port's. */
+    struct sa_client *asker = sa_client_at(query, query->asker);
+    if (change.member.registrar != asker && asker->memberships >= query->view->config->max_groups)
         return SA_STATUS(NO_RESOURCES);
+    change.member.registrar = asker;
 
     uint16_t status = change.group ? check_fit(query, change.port, change.group)
                                    : create_group(query, change.port, &change.group);

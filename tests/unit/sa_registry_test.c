@@ -152,6 +152,30 @@ static void solicited_node_groups_share_mlids_and_each_port_has_a_limit(void **s
     rig_destroy(rig);
 }
 
+static void a_proxy_join_counts_against_the_port_that_asks(void **state)
+{
+    struct rig *rig = bring_up("<SA><MaxGroups>2</MaxGroups></SA>");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    for (unsigned group = 1; group <= 3; group++) {
+        name_group(&b, IPV4, group, FULL);
+        ib_put(b.wanted, SA_MEMBER_GUID, guid_of(rig, "c"));
+        assert_int_equal(call(&b, SET, MEMBER, AS_IPOIB_JOIN), group <= 2 ? 0 : CALL_NO_RESOURCES);
+    }
+    assert_int_equal(join(&b, IPV4, 4, FULL), CALL_NO_RESOURCES);
+    assert_int_equal(join(&c, IPV4, BROADCAST, FULL), 0);
+    assert_int_equal(join(&c, IPV4, 1, FULL), 0);
+    assert_int_equal(join(&c, IPV4, 2, FULL), CALL_NO_RESOURCES);
+    assert_int_equal(join(&b, IPV4, 4, FULL), 0);
+    restart_link(rig, "b");
+    assert_int_equal(count_records(&c, MEMBER, 0), 2);
+    rig_run(rig, CS_SECOND);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
 static void mlids_end_where_the_smallest_table_does(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
@@ -524,6 +548,7 @@ int main(void)
         cmocka_unit_test(a_service_ends_with_its_lease_or_its_port),
         cmocka_unit_test(a_key_protects_a_name_and_moves_it),
         cmocka_unit_test(a_tenants_services_are_its_own),
+        cmocka_unit_test(a_proxy_join_counts_against_the_port_that_asks),
         cmocka_unit_test(a_subscriber_that_falls_behind_leaves_room_for_others),
         cmocka_unit_test(limited_members_do_not_learn_of_each_others_groups),
         cmocka_unit_test(subscribers_hear_in_order_of_what_they_may_see),
