@@ -105,6 +105,7 @@ def test_resolve_in_bulk(fmsim):
     fm.stop()
 
 
+@pytest.mark.threads
 def test_groups_partitions_and_qos(fmsim):
     fm = Daemon(fmsim, settings=POLICY).wait_until_master()
     fmsim.ctl("hosts")
