@@ -69,6 +69,32 @@ static bool to_lower_case(char *word, size_t size, struct cs_error *error)
     return true;
 }
 
+/* Whether the text starts like "[01-16]" or "[1-16,20]", as lists of hosts are often written. */
+static bool is_number_range(const char *text)
+{
+    const char *digits = "0123456789";
+    const char *first = text + 1;
+    const char *dash = first + strspn(first, digits);
+
+    if (*text != '[' || dash == first || *dash != '-')
+        return false;
+
+    const char *end = dash + 1 + strspn(dash + 1, digits);
+    return *end == ',' || (*end == ']' && end - first > (ptrdiff_t)strlen("0-9"));
+}
+
+static bool to_pattern(char *word, size_t size, struct cs_error *error)
+{
+    for (const char *at = word; *at; at++) {
+        if (is_number_range(at))
+            return cs_fail(error,
+                           "in \"%s\", brackets match one character and not a range of numbers; "
+                           "for 01 to 16, give one pattern with 0[1-9] and one with 1[0-6]",
+                           word);
+    }
+    return to_lower_case(word, size, error);
+}
+
 static bool to_guid(char *word, size_t size, struct cs_error *error)
 {
     uint64_t guid;
@@ -129,7 +155,7 @@ static bool to_mgid_prefix(char *word, size_t size, struct cs_error *error)
 static const struct config_field group_fields[] = {
     NAME,
     LIST("Guid", group.guids, to_guid, false),
-    LIST("Description", group.descriptions, to_lower_case, true),
+    LIST("Description", group.descriptions, to_pattern, true),
     LIST("NodeType", group.types, to_node_type, false),
     LIST("Include", group.included, to_lower_case, false),
 };

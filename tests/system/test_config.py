@@ -219,7 +219,9 @@ def one_more(element, body):
     (one_more("Class", "<Name>x</Name><SL>4</SL><Partition>a</Partition>"), 12, "both claim a"),
     (one_more("Class", "<Name>x</Name><SL>4</SL><ServiceId>0x1f</ServiceId>"), 12, "id 0x1f"),
     (("<QoS>", "<Routing><Lanes>8</Lanes></Routing><QoS>"), 11, '"bulk" does not fit'),
-], ids=range(23))
+    *[(("gpu*", pattern), 3, "not a range of numbers")
+      for pattern in ("gpu[01-16]", "gpu[1-16]*", "r[1-4]n[1-3,7]")],
+], ids=range(26))
 def test_a_policy_that_cannot_work_is_refused_by_name(check, edit, line, complaint):
     [error] = check(POLICY.replace(*edit))["errors"]
     assert f"/fm.xml:{line}: " in error and complaint in error
