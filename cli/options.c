@@ -16,7 +16,6 @@
 #define LONGEST_TIME ((UINT32_MAX - 1) * CS_SECOND)
 
 enum {
-    MOST_LANES = 8,
     LONGEST_KEY = 1024,
 };
 
@@ -114,7 +113,7 @@ static bool take_number(enum cli_option option, const char *text, struct cli_opt
     bool good;
 
     if (option == CLI_LANES) {
-        good = config_parse_value(CONFIG_NUMBER, (struct config_range){1, MOST_LANES}, text,
+        good = config_parse_value(CONFIG_NUMBER, (struct config_range){1, CONFIG_MOST_LANES}, text,
                                   &number, error);
         options->lanes = (unsigned)number;
     } else if (option == CLI_PKEY) {

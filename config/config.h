@@ -7,6 +7,10 @@
 
 #include <stddef.h>
 
+enum {
+    CONFIG_MOST_LANES = 8 /* as many as the router can use */
+};
+
 #define CONFIG_DEFAULT_FILE "/etc/fm/fm.xml"
 
 enum {

@@ -63,7 +63,7 @@ const struct config_setting config_settings[] = {
      {SHORTEST_TIMER, CONFIG_INFINITE_LIFETIME}},
     {"Links", "VLStallCount", CONFIG_NUMBER, AT(vl_stall_count), "7", {1, 7}},
 
-    {"Routing", "Lanes", CONFIG_NUMBER, AT(lanes), "1", {1, 15}},
+    {"Routing", "Lanes", CONFIG_NUMBER, AT(lanes), "1", {1, CONFIG_MOST_LANES}},
     {"Routing", "Roots", CONFIG_NAMES, AT(roots), NO_NAMES, {0}},
     {"Routing", "HostOrder", CONFIG_NAMES, AT(host_order), NO_NAMES, {0}},
     {"Routing", "RebalanceRate", CONFIG_NUMBER, AT(rebalance_rate), "64", {0, 1000000}},

@@ -227,6 +227,12 @@ def test_a_policy_that_cannot_work_is_refused_by_name(check, edit, line, complai
     assert f"/fm.xml:{line}: " in error and complaint in error
 
 
+@pytest.mark.parametrize("lanes", [0, 8, 9, 15])
+def test_no_more_lanes_are_taken_than_the_router_has(check, lanes):
+    answer = check(f"<Config><Routing><Lanes>{lanes}</Lanes></Routing></Config>")
+    assert answer["valid"] == (lanes == 8)
+
+
 def test_lanes_on_the_command_line_must_leave_room_for_the_classes(tmp_path):
     (tmp_path / "fm.xml").write_text(POLICY)
     result = run(FM, "--run-dir", tmp_path, "--state-dir", tmp_path, "--port", "absent0",
