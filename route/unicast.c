@@ -6,6 +6,7 @@
 #include "route/describe.h"
 #include "route/drift.h"
 #include "route/mend.h"
+#include "route/notes.h"
 #include "route/span.h"
 
 #include <stdlib.h>
@@ -87,8 +88,14 @@ static void route_keeping(struct route_router *router, const struct route_rows *
 
     router->rows = route_rows_share(present);
     route_targets_add_departed(&router->targets, router->job, &router->graph);
-    route_resurvey(router);
-    bool had_routes = router->survey.entries > 0;
+    if (route_notes_resurvey(router->job->notes, router)) {
+ router->relies_on_notes = true;
+ route_mend(router, true);
+ return;
+}
+ route_resurvey(router);
+
+ bool had_routes = router->survey.entries > 0;
     if (2 * router->survey.entries < needed && (router->shape.levels || !router->survey.pairs)) {
         route_targets_truncate(&router->targets, owned);
         route_from_nothing(router);
@@ -134,7 +141,7 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     route_rows_free(&present);
 }
 
-struct route_tables route_unicast(const struct route_job *job, enum route_mode mode)
+static struct route_tables make_plan(const struct route_job *job, enum route_mode mode, bool *relies_on_notes)
 {
     struct route_router router;
     struct route_tables plan = {
@@ -152,8 +159,35 @@ struct route_tables route_unicast(const struct route_job *job, enum route_mode m
     ROUTE_EACH_SWITCH(at, &router.graph)
         plan.by_node[router.graph.switches[at].node] = fabric_lft_share(router.rows.tables[at]);
     route_describe(&router.graph, &router.shape, plan.description);
+    *relies_on_notes = router.relies_on_notes;
+    if (router.graph.switch_count && !route_is_cancelled(job))
+        plan.notes = route_notes_take(&router);
     router_free(&router);
     return plan;
+}
+
+struct route_tables route_unicast(const struct route_job *job, enum route_mode mode)
+{
+    struct route_job without_notes = *job;
+    bool relies_on_notes;
+
+    without_notes.notes = NULL;
+
+    struct route_tables plan = make_plan(mode == ROUTE_KEEPING ? job : &without_notes, mode, &relies_on_notes);
+    /* Turns that only the notes still hold may have been in the way. */
+    if (relies_on_notes && (plan.routes_moved || plan.overlap_may_loop)) {
+        route_tables_free(&plan);
+        plan = make_plan(&without_notes, mode, &relies_on_notes);
+    }
+    return plan;
+}
+
+void route_keep_notes(struct route_notes **kept, struct route_tables *plan)
+{
+    route_notes_free(*kept);
+    *kept = plan ? plan->notes : NULL;
+    if (plan)
+        plan->notes = NULL;
 }
 
 void route_tables_free(struct route_tables *tables)
@@ -161,5 +195,6 @@ void route_tables_free(struct route_tables *tables)
     for (uint32_t node = 0; node < tables->node_count; node++)
         fabric_lft_release(tables->by_node[node]);
     free(tables->by_node);
+ route_notes_free(tables->notes);
     *tables = (struct route_tables){.root = FABRIC_NONE};
 }

@@ -1,8 +1,7 @@
 /* route/unicast.h - forwarding tables that are free of credit loops on any topology.
  *
- * The router keeps no state: all that it needs to know of earlier routes is in the switches'
- * tables. So a restart, a takeover and a repair are the same job. docs/routing.md has the method.
- */
+ * All that the router needs to know of earlier routes is in the switches' tables. So a restart, a
+ * takeover and a repair are the same job. docs/routing.md has the method. */
 #ifndef FM_ROUTE_UNICAST_H
 #define FM_ROUTE_UNICAST_H
 
@@ -18,6 +17,7 @@ struct route_tables {
     fabric_node_id root; /* of the first tree; FABRIC_NONE if there is no switch */
 
     struct route_trees trees; /* for the check, and for the next job */
+ struct route_notes *notes; /* they make the next repair quicker; may be NULL */
 
     char description[ROUTE_DESCRIPTION_SIZE]; /* what was recognised, and the method */
     uint32_t lids_changed; /* for which some switch's entry differs from its present one */
@@ -34,5 +34,7 @@ enum route_mode {
 /* If the job is cancelled the tables are incomplete, but must still be freed. */
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode);
 void route_tables_free(struct route_tables *tables);
+/* Frees what 'kept' points at, and moves the plan's notes there. With no plan, it leaves NULL. */
+void route_keep_notes(struct route_notes **kept, struct route_tables *plan);
 
 #endif

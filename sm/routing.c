@@ -3,11 +3,14 @@
 
 #include "cs/alloc.h"
 #include "route/check.h"
+#include "route/lanes.h"
 #include "sm/hints.h"
 #include "sm/stages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+_Static_assert((int)CONFIG_MOST_LANES <= (int)ROUTE_MOST_LANES, "the router must have every lane");
 
 static bool is_live(const struct fabric *fabric, fabric_port_id port)
 {
@@ -71,6 +74,7 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .lanes = pass->lanes_failed ? 1 : pass->lanes,
         .trees = pass->memory->trees,
         .hints = pass->hints,
+.notes = pass->memory->route_notes,
         .cancelled = pass->memory->cancelled,
         .has_progressed = &pass->memory->has_progressed,
     };
@@ -236,6 +240,7 @@ enum sm_step sm_verify(struct sm_pass *pass)
         return SM_STOP;
     }
     pass->memory->trees = pass->plan.trees;
+ route_keep_notes(&pass->memory->route_notes, &pass->plan);
     snprintf(pass->routing, sizeof(pass->routing), "%s", pass->plan.description);
     if (!pass->balancing && !pass->memory->balance.bringing_up)
         pass->routes_moved += pass->plan.routes_moved;

@@ -53,6 +53,56 @@ static void any_connected_fabric_is_routed_without_a_loop(void **state)
     }
 }
 
+static void notes_never_hide_a_change(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        struct cs_random random = {seed};
+        struct desk desk = desk_create(tangle(&random), seed % 4 == 0);
+
+        desk.keeps_notes = true;
+        desk.job.lanes = lane_counts[seed % CS_COUNT(lane_counts)];
+        desk_route(&desk, ROUTE_KEEPING);
+        for (unsigned change = 0; change < 8; change++) {
+            fabric_port_id port = cs_random_below(&random, desk.fabric->port_count);
+            struct fabric_node *node = fabric_node_of(desk.fabric, port);
+            struct fabric_lft *held = node->lft;
+
+            if (held && change % 3 == 2) {
+                node->lft = fabric_lft_copy(held);
+                node->lft->exits[1 + cs_random_below(&random, desk.job.top)] = desk.fabric->ports[port].number;
+                fabric_lft_release(held);
+            } else {
+                fabric_unlink(desk.fabric, port);
+            }
+            desk_route(&desk, ROUTE_KEEPING);
+        }
+        desk_destroy(&desk);
+    }
+}
+
+static void a_repair_is_as_even_with_notes_as_without(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 6; seed++) {
+        uint64_t loads[2];
+
+        for (unsigned with_notes = 0; with_notes < 2; with_notes++) {
+            struct desk desk = desk_create(generate("ft3:12", seed, 0), 0);
+            struct cs_random random = {seed};
+
+            desk.keeps_notes = with_notes;
+            for (unsigned cuts = 0; cuts < 4; cuts++) {
+                desk_route(&desk, ROUTE_KEEPING);
+                loads[with_notes] = route_measure(desk.fabric).max_link_load;
+                fabric_unlink(desk.fabric, desk_any_trunk(&desk, &random));
+            }
+            desk_destroy(&desk);
+        }
+        assert_int_equal(loads[0], loads[1]);
+    }
+}
+
 static void routes_that_relied_on_lanes_are_mended_when_those_go(void **state)
 {
     struct desk desk = desk_create(generate("torus:5,5", 1, 0), 0);
@@ -299,6 +349,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_connected_fabric_is_routed_without_a_loop),
+        cmocka_unit_test(notes_never_hide_a_change),
+        cmocka_unit_test(a_repair_is_as_even_with_notes_as_without),
         cmocka_unit_test(routes_that_relied_on_lanes_are_mended_when_those_go),
         cmocka_unit_test(faults_in_a_fat_tree_move_no_working_route),
         cmocka_unit_test(no_repair_relies_on_a_switch_that_cannot_be_written),
