@@ -28,6 +28,8 @@ struct cs_dispatch {
 
 static unsigned least_window(const struct cs_dispatch *dispatch)
 {
+    if (dispatch->setup.has_flow_control)
+        return dispatch->setup.limits.total;
     return CS_MIN(CS_LEAST_WINDOW, dispatch->setup.limits.total);
 }
 

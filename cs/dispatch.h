@@ -28,6 +28,8 @@ struct cs_dispatch_setup {
     const char *name; /* the start of its counters' names */
     struct cs_counters *counters;
     struct cs_dispatch_limits limits;
+    bool has_flow_control; /* its packets are not dropped for lack of room, so the window stays open
+                            */
     unsigned tid_space;
     uint64_t seed;
 

@@ -272,9 +272,9 @@ static void deal_up(const struct dealer *dealer, uint32_t at, uint32_t home,
         if (exit == round->up.all + round->up.count ||
             hops[exit->to * dealer->row_size] + 1 != hops[at * dealer->row_size]) {
             if (!nearer.count)
- keep_nearer(dealer, dealer->hops, at, home, &round->up, &nearer);
- if (!nearer.count)
- return;
+                keep_nearer(dealer, dealer->hops, at, home, &round->up, &nearer);
+            if (!nearer.count)
+                return;
             exit = &nearer.all[cs_random_below(
                 &(struct cs_random){(uint64_t)at << 32 | card.number}, nearer.count)];
         }

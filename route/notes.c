@@ -54,14 +54,16 @@ static bool same_targets(const struct route_targets *a, const struct route_targe
 }
 
 /* The link by the same port of the same switch in another graph, or ROUTE_NONE. */
-static uint32_t counterpart(const struct route_graph *graph, uint32_t link, const struct route_graph *other)
+static uint32_t counterpart(const struct route_graph *graph, uint32_t link,
+                            const struct route_graph *other)
 {
     return route_link_at(other, route_link_from(graph, link), graph->links[link].port);
 }
 
 static bool has_only_lost_links(const struct route_graph *then, const struct route_graph *now)
 {
-    if (then->switch_count != now->switch_count || then->lanes != now->lanes || now->island_count != 1)
+    if (then->switch_count != now->switch_count || then->lanes != now->lanes ||
+        now->island_count != 1)
         return false;
     ROUTE_EACH_SWITCH(at, now) {
         if (then->switches[at].hosts != now->switches[at].hosts)
@@ -70,7 +72,8 @@ static bool has_only_lost_links(const struct route_graph *then, const struct rou
     for (uint32_t link = 0; link < now->link_count; link++) {
         uint32_t old = counterpart(now, link, then);
 
-        if (old == ROUTE_NONE || then->links[old].back != counterpart(now, now->links[link].back, then))
+        if (old == ROUTE_NONE ||
+            then->links[old].back != counterpart(now, now->links[link].back, then))
             return false;
     }
     return true;
@@ -102,14 +105,17 @@ static bool *find_affected(const struct route_notes *notes, const struct route_g
 }
 
 /* The turns off link 'in' of the new graph, which was 'old'. */
-static void carry_turns(const struct route_notes *notes, uint32_t old, uint32_t in, struct route_turn_set *turns)
+static void carry_turns(const struct route_notes *notes, uint32_t old, uint32_t in,
+                        struct route_turn_set *turns)
 {
     const struct route_graph *now = turns->graph;
     uint32_t at = now->links[in].to;
     size_t words = (size_t)now->lanes * turns->words;
 
-    if (route_degree(now, at) == route_degree(&notes->graph, at) && turns->words == notes->turns.words) {
-        memcpy(&turns->bits[in * words], &notes->turns.bits[old * words], words * sizeof(*turns->bits));
+    if (route_degree(now, at) == route_degree(&notes->graph, at) &&
+        turns->words == notes->turns.words) {
+        memcpy(&turns->bits[in * words], &notes->turns.bits[old * words],
+               words * sizeof(*turns->bits));
         return;
     }
     ROUTE_EACH_LINK_OF(out, now, at) {
@@ -127,11 +133,13 @@ bool route_notes_resurvey(const struct route_notes *notes, struct route_router *
     const struct route_graph *now = &router->graph;
 
     if (!notes || !same_targets(&notes->targets, &router->targets) ||
-        !has_only_lost_links(&notes->graph, now) || !same_rows(&notes->rows, &router->rows, router->job->top))
+        !has_only_lost_links(&notes->graph, now) ||
+        !same_rows(&notes->rows, &router->rows, router->job->top))
         return false;
 
     bool *affected = find_affected(notes, now);
-    struct route_survey before = route_survey_some(router->job, &notes->graph, &notes->targets, &notes->rows, affected);
+    struct route_survey before =
+        route_survey_some(router->job, &notes->graph, &notes->targets, &notes->rows, affected);
 
     route_survey_free(&router->survey);
     router->survey = route_survey_some(router->job, now, &router->targets, &router->rows, affected);

@@ -28,7 +28,7 @@ struct route_router {
     struct route_column column; /* scratch space */
 
     bool overlap_may_loop;
- bool relies_on_notes;
+    bool relies_on_notes;
 };
 
 /* Surveys the rows anew. */

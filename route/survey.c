@@ -35,8 +35,8 @@ struct surveyor {
     const struct route_graph *graph;
     const struct route_targets *targets;
     const struct route_rows *rows;
- const bool *wanted; /* for each LID; NULL for all */
- struct entry *entries; /* for each port, like the graph's 'link_at_port' */
+    const bool *wanted;    /* for each LID; NULL for all */
+    struct entry *entries; /* for each port, like the graph's 'link_at_port' */
     bool *is_flawed;
     struct share shares[CS_MOST_WORKERS];
 };
@@ -61,7 +61,8 @@ static bool is_flawed(const struct route_column *column, const struct route_rows
 }
 
 /* Reads the tables along their rows, which is far quicker than down their columns. */
-static inline void fill_tile(const struct surveyor *surveyor, struct entry *tile, fabric_lid first, unsigned lids)
+static inline void fill_tile(const struct surveyor *surveyor, struct entry *tile, fabric_lid first,
+                             unsigned lids)
 {
     const struct route_graph graph = *surveyor->graph;
 
@@ -209,16 +210,16 @@ static void survey_piece(void *context, unsigned worker, uint32_t piece)
     if (route_is_cancelled(surveyor->job))
         return;
     if (!surveyor->wanted)
- fill_tile(surveyor, share->tile, first, LIDS_PER_PIECE);
+        fill_tile(surveyor, share->tile, first, LIDS_PER_PIECE);
     for (fabric_lid lid = first; lid < first + LIDS_PER_PIECE && lid <= surveyor->job->top; lid++) {
         struct entry *entries = share->tile + (lid - first) * tile_row(surveyor->graph);
         uint32_t index = surveyor->targets->by_lid[lid];
 
         if (index == ROUTE_NONE || (surveyor->wanted && !surveyor->wanted[lid]))
- continue;
- if (surveyor->wanted)
- fill_tile(surveyor, entries, lid, 1);
- take_column(share, &surveyor->targets->all[index], entries);
+            continue;
+        if (surveyor->wanted)
+            fill_tile(surveyor, entries, lid, 1);
+        take_column(share, &surveyor->targets->all[index], entries);
         surveyor->is_flawed[index] = is_flawed(&share->column, surveyor->rows);
         note_traffic(share, entries);
         note_turns(share, entries);
@@ -284,11 +285,16 @@ static void merge(struct route_survey *into, const struct route_survey *from, ui
     into->most_links = CS_MAX(into->most_links, from->most_links);
 }
 
-struct route_survey route_survey_some(const struct route_job *job, const struct route_graph *graph, const struct route_targets *targets, const struct route_rows *rows, const bool *wanted)
+struct route_survey route_survey_some(const struct route_job *job, const struct route_graph *graph,
+                                      const struct route_targets *targets,
+                                      const struct route_rows *rows, const bool *wanted)
 {
     struct surveyor surveyor = {job,
                                 graph,
-                                targets, rows, wanted, list_entries(graph),
+                                targets,
+                                rows,
+                                wanted,
+                                list_entries(graph),
                                 .is_flawed = cs_alloc(targets->count, sizeof(bool))};
     unsigned workers = route_workers(job, (uint64_t)graph->switch_count * targets->count);
 
@@ -309,7 +315,8 @@ struct route_survey route_survey_some(const struct route_job *job, const struct 
     return survey;
 }
 
-struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph, const struct route_targets *targets, const struct route_rows *rows)
+struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph,
+                                 const struct route_targets *targets, const struct route_rows *rows)
 {
     return route_survey_some(job, graph, targets, rows, NULL);
 }

@@ -25,7 +25,9 @@ struct route_survey route_survey(const struct route_job *job, const struct route
                                  const struct route_targets *targets,
                                  const struct route_rows *rows);
 /* Only the LIDs that are marked in 'wanted'. */
-struct route_survey route_survey_some(const struct route_job *job, const struct route_graph *graph, const struct route_targets *targets, const struct route_rows *rows, const bool *wanted);
+struct route_survey route_survey_some(const struct route_job *job, const struct route_graph *graph,
+                                      const struct route_targets *targets,
+                                      const struct route_rows *rows, const bool *wanted);
 void route_survey_free(struct route_survey *survey);
 
 /* The highest load, each weighed by its link's slowness. */

@@ -89,13 +89,13 @@ static void route_keeping(struct route_router *router, const struct route_rows *
     router->rows = route_rows_share(present);
     route_targets_add_departed(&router->targets, router->job, &router->graph);
     if (route_notes_resurvey(router->job->notes, router)) {
- router->relies_on_notes = true;
- route_mend(router, true);
- return;
-}
- route_resurvey(router);
+        router->relies_on_notes = true;
+        route_mend(router, true);
+        return;
+    }
+    route_resurvey(router);
 
- bool had_routes = router->survey.entries > 0;
+    bool had_routes = router->survey.entries > 0;
     if (2 * router->survey.entries < needed && (router->shape.levels || !router->survey.pairs)) {
         route_targets_truncate(&router->targets, owned);
         route_from_nothing(router);
@@ -141,7 +141,8 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     route_rows_free(&present);
 }
 
-static struct route_tables make_plan(const struct route_job *job, enum route_mode mode, bool *relies_on_notes)
+static struct route_tables make_plan(const struct route_job *job, enum route_mode mode,
+                                     bool *relies_on_notes)
 {
     struct route_router router;
     struct route_tables plan = {
@@ -173,7 +174,8 @@ struct route_tables route_unicast(const struct route_job *job, enum route_mode m
 
     without_notes.notes = NULL;
 
-    struct route_tables plan = make_plan(mode == ROUTE_KEEPING ? job : &without_notes, mode, &relies_on_notes);
+    struct route_tables plan =
+        make_plan(mode == ROUTE_KEEPING ? job : &without_notes, mode, &relies_on_notes);
     /* Turns that only the notes still hold may have been in the way. */
     if (relies_on_notes && (plan.routes_moved || plan.overlap_may_loop)) {
         route_tables_free(&plan);
@@ -195,6 +197,6 @@ void route_tables_free(struct route_tables *tables)
     for (uint32_t node = 0; node < tables->node_count; node++)
         fabric_lft_release(tables->by_node[node]);
     free(tables->by_node);
- route_notes_free(tables->notes);
+    route_notes_free(tables->notes);
     *tables = (struct route_tables){.root = FABRIC_NONE};
 }

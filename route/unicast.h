@@ -16,8 +16,8 @@ struct route_tables {
     uint32_t node_count;
     fabric_node_id root; /* of the first tree; FABRIC_NONE if there is no switch */
 
-    struct route_trees trees; /* for the check, and for the next job */
- struct route_notes *notes; /* they make the next repair quicker; may be NULL */
+    struct route_trees trees;  /* for the check, and for the next job */
+    struct route_notes *notes; /* they make the next repair quicker; may be NULL */
 
     char description[ROUTE_DESCRIPTION_SIZE]; /* what was recognised, and the method */
     uint32_t lids_changed; /* for which some switch's entry differs from its present one */

@@ -89,6 +89,7 @@ void sa_subscriptions_init(struct sa_subscriptions *subscriptions, struct mai *m
         .name = "report",
         .counters = counters,
         .limits = {{.timeout = REPORT_TIMEOUT, .attempts = ATTEMPTS}, MOST_IN_FLIGHT, 1},
+        .has_flow_control = true,
         .tid_space = TID_SPACE,
         .owner = subscriptions,
         .send = send_report,

@@ -78,12 +78,12 @@ struct sm_memory {
     struct sm_suspects suspects;
     struct sm_balance balance;
     struct sm_groups groups;
-    bool lanes_left_over;     /* an earlier SM's were found, so they are managed even on one lane */
-    struct fabric *fabric;    /* as the last full sweep left it; may be NULL */
-    uint64_t term;            /* in which we were master when that was so, or 0 */
-    fabric_lid top;           /* never lowered, so that a host's leaving writes no SwitchInfo */
+    bool lanes_left_over;  /* an earlier SM's were found, so they are managed even on one lane */
+    struct fabric *fabric; /* as the last full sweep left it; may be NULL */
+    uint64_t term;         /* in which we were master when that was so, or 0 */
+    fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
     struct route_notes *route_notes;
- struct route_trees trees; /* of the last plan that passed its check */
+    struct route_trees trees; /* of the last plan that passed its check */
     uint32_t epoch;           /* counts the sweeps that read the fabric */
     unsigned blind_sweeps;    /* in a row, that could not see every place where a master might be */
 };

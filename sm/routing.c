@@ -74,7 +74,7 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .lanes = pass->lanes_failed ? 1 : pass->lanes,
         .trees = pass->memory->trees,
         .hints = pass->hints,
-.notes = pass->memory->route_notes,
+        .notes = pass->memory->route_notes,
         .cancelled = pass->memory->cancelled,
         .has_progressed = &pass->memory->has_progressed,
     };
@@ -240,7 +240,7 @@ enum sm_step sm_verify(struct sm_pass *pass)
         return SM_STOP;
     }
     pass->memory->trees = pass->plan.trees;
- route_keep_notes(&pass->memory->route_notes, &pass->plan);
+    route_keep_notes(&pass->memory->route_notes, &pass->plan);
     snprintf(pass->routing, sizeof(pass->routing), "%s", pass->plan.description);
     if (!pass->balancing && !pass->memory->balance.bringing_up)
         pass->routes_moved += pass->plan.routes_moved;

@@ -369,7 +369,7 @@ void sm_destroy(struct sm *sm)
     sm_election_destroy(sm->memory.election);
     sm_requester_destroy(sm->memory.requester);
     sm_leases_destroy(sm->memory.leases);
- route_keep_notes(&sm->memory.route_notes, NULL);
+    route_keep_notes(&sm->memory.route_notes, NULL);
     fabric_release(sm->memory.fabric);
     cs_bell_destroy(sm->bell);
     pthread_mutex_destroy(&sm->lock);

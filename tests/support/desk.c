@@ -26,8 +26,8 @@ struct desk desk_create(struct fabric *fabric, uint8_t lmc)
 void desk_destroy(struct desk *desk)
 {
     route_keep_notes(&desk->notes, NULL);
- route_tables_free(&desk->plan);
- fabric_release(desk->fabric);
+    route_tables_free(&desk->plan);
+    fabric_release(desk->fabric);
     free(desk->lids);
 }
 
@@ -41,8 +41,8 @@ void desk_plan(struct desk *desk, enum route_mode mode)
     route_tables_free(&desk->plan);
     desk->plan = route_unicast(&desk->job, mode);
     desk->job.trees = desk->plan.trees;
- route_keep_notes(&desk->notes, desk->keeps_notes ? &desk->plan : NULL);
- desk->job.notes = desk->notes;
+    route_keep_notes(&desk->notes, desk->keeps_notes ? &desk->plan : NULL);
+    desk->job.notes = desk->notes;
     if (!desk_check(desk))
         fail_msg("%s", desk->verdict.finding.message);
 }

@@ -70,7 +70,8 @@ static void notes_never_hide_a_change(void **state)
 
             if (held && change % 3 == 2) {
                 node->lft = fabric_lft_copy(held);
-                node->lft->exits[1 + cs_random_below(&random, desk.job.top)] = desk.fabric->ports[port].number;
+                node->lft->exits[1 + cs_random_below(&random, desk.job.top)] =
+                    desk.fabric->ports[port].number;
                 fabric_lft_release(held);
             } else {
                 fabric_unlink(desk.fabric, port);

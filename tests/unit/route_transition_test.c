@@ -109,7 +109,7 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
         fabric_port_id ends[CUTS][2];
 
         desk.keeps_notes = seed % 2;
- desk.job.lanes = seed % 3 ? 1 : 3;
+        desk.job.lanes = seed % 3 ? 1 : 3;
         desk_route(&desk, ROUTE_KEEPING);
         for (unsigned cut = 0; cut < CUTS; cut++) {
             ends[cut][0] = desk_any_trunk(&desk, &random);

@@ -461,7 +461,6 @@ static void a_subscriber_that_falls_behind_leaves_room_for_others(void **state)
     }
     assert_int_equal(subscribe(&d, ANY, true), 0);
     assert_int_equal(join(&c, IPV4, 1, FULL), 0);
-    rig_run(rig, 20 * CS_SECOND);
     assert_reports(&d, false, "66 66 66 66 ");
     rig_destroy(rig);
 }
