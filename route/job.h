@@ -44,6 +44,7 @@ struct route_job {
     uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFTING step moves; 0 for no limit */
 
     bool saves_memory; /* do without an exact count of shift traffic, as a large fabric must */
+    bool can_wait;     /* then it leaves half of the cores to those who cannot, such as the SA */
     unsigned workers;  /* threads; 0 to suit the work and the cores. The result is the same. */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
     atomic_bool *has_progressed;  /* may be NULL; set again and again while the work goes on */
@@ -59,7 +60,9 @@ static inline bool route_is_cancelled(const struct route_job *job)
 
 static inline unsigned route_workers(const struct route_job *job, uint64_t steps)
 {
-    return job->workers && job->workers <= CS_MOST_WORKERS ? job->workers : cs_workers_for(steps);
+    if (job->workers && job->workers <= CS_MOST_WORKERS)
+        return job->workers;
+    return job->can_wait ? (cs_workers_for(steps) + 1) / 2 : cs_workers_for(steps);
 }
 
 #endif

@@ -39,11 +39,7 @@ static bool plan_step(struct sm_pass *pass, const struct fabric *fabric, uint32_
 
 static struct route_quality measure(const struct sm_pass *pass, const struct fabric *fabric)
 {
-    struct fabric *indexed = fabric_copy(fabric);
-    struct route_quality quality = route_measure_in_order(indexed, pass->hints);
-
-    fabric_release(indexed);
-    return quality;
+    return route_measure_in_order(fabric, pass->hints);
 }
 
 static void count_step(struct sm_rebalance *outcome, const struct route_tables *plan)

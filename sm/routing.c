@@ -75,6 +75,7 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .trees = pass->memory->trees,
         .hints = pass->hints,
         .notes = pass->memory->route_notes,
+        .can_wait = pass->balancing,
         .cancelled = pass->memory->cancelled,
         .has_progressed = &pass->memory->has_progressed,
     };
