@@ -1,6 +1,6 @@
 """The quality of fm's routes beside OpenSM's best, on ibsim. Exits 1 if a target is missed.
 
-These figures repeat from run to run, so the machine need not be idle.
+These figures repeat from run to run.
 """
 import argparse
 import sys

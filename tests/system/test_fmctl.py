@@ -23,7 +23,7 @@ def assert_aligned(table):
 def test_status(fm):
     status = fm.ask("status")
     assert (status["switches"], status["hosts"], status["active_links"]) == (12, 32, 64)
-    assert "up/down" in status["routing"] and status["problems"] == []
+    assert "fat tree of 8 + 4" in status["routing"] and status["problems"] == []
     result = fm.fmctl("status")
     assert result.returncode == 0
     assert "master, healthy" in result.stdout and "64 of 64 links Active" in result.stdout
