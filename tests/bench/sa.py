@@ -1,6 +1,7 @@
 """The SA of fm beside OpenSM's on fmsim, in one run. Exits 1 if a target is missed."""
 import bisect
 import contextlib
+import json
 import random
 import re
 import struct
@@ -11,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
-from harness.daemon import Daemon
+from harness.daemon import FMCTL, Daemon
 from harness.fmsim import Simulator
 from harness.processes import ROOT, stop, wait_until
 
@@ -103,7 +104,9 @@ def unbalance(sim: Simulator, fm: Daemon) -> None:
 def reroute_rates(fm: Daemon, load: Load) -> Figures:
     """While every route is computed afresh; and while that is done again, and they are written."""
     def rebalance(*options: str) -> None:
-        assert fm.ask("rebalance", *options)["blocks_written"] > 0
+        answer = subprocess.check_output([FMCTL, "--run-dir", fm.dir, "--json", "rebalance",
+                                          *options], timeout=PATIENCE)
+        assert json.loads(answer)["blocks_written"] > 0
     return {"computing": load.rate_during(lambda: rebalance("--dry-run")),
             "rerouting": load.rate_during(rebalance)}
 
