@@ -1,0 +1,48 @@
+/* config/secrets.h - the keys, which live in a file of their own; see docs/security.md.
+ * They are never printed, logged or hashed, and no error quotes the file. */
+#ifndef FM_CONFIG_SECRETS_H
+#define FM_CONFIG_SECRETS_H
+
+#include "cs/error.h"
+
+#include <stdint.h>
+
+/* The name of the systemd credential that is read if no key file is set. */
+#define CONFIG_KEY_CREDENTIAL "fm.keys"
+
+enum {
+    CONFIG_PUBLIC_KEY = 1, /* OpenSM's default SM_Key and SA_Key */
+    CONFIG_SECRET_SIZE = 32,
+};
+
+/* The SHA-256 of a passphrase, or all zero if there is none. */
+struct config_secret {
+    uint8_t bytes[CONFIG_SECRET_SIZE];
+};
+
+/* A plain value. Each member has the name of its line in the file. */
+struct config_secrets {
+    uint64_t sm_key;
+    uint64_t sa_key;
+    uint64_t m_key;     /* for all ports; 0 if there is none */
+    uint64_t old_m_key; /* tried on ports, never given to them */
+    struct config_secret m_key_secret; /* from which each port's own key is derived */
+    struct config_secret old_m_key_secret;
+    struct config_secret peer_secret; /* see config_peer_key() */
+};
+
+struct config_secrets config_secrets_defaults(void);
+
+/* Reads 'key_file' or, if that is empty, the systemd credential; with neither, gives the defaults.
+ * On failure 'secrets' is left as it was. */
+bool config_secrets_read(const char *key_file, struct config_secrets *secrets,
+                         struct cs_error *error);
+
+bool config_secret_is_set(const struct config_secret *secret);
+
+/* What fm's instances authenticate each other with: 'peer_secret', or else a digest of the SM_Key.
+ * Anyone can compute the default one. */
+struct config_secret config_peer_key(const struct config_secrets *secrets);
+bool config_peer_key_is_public(const struct config_secrets *secrets);
+
+#endif
