@@ -1,5 +1,6 @@
 #include "cli/show.h"
 
+#include "cli/colour.h"
 #include "cli/table.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
@@ -45,8 +46,12 @@ static void show_problems(const json_t *answer)
     const json_t *problem;
     size_t i;
 
-    json_array_foreach(json_object_get(answer, "problems"), i, problem)
-        printf(LABEL "%s\n", TEXT(problem, "severity"), sentence(problem, "text"));
+    json_array_foreach(json_object_get(answer, "problems"), i, problem) {
+        struct cli_colour colour = cli_colour_of(sentence(problem, "severity"));
+
+        printf("%s" LABEL "%s%s\n", colour.on, TEXT(problem, "severity"), colour.off,
+               sentence(problem, "text"));
+    }
     if (more)
         printf(LABEL "and %" JSON_INTEGER_FORMAT " more\n", "", more);
 }
@@ -63,9 +68,11 @@ void cli_show_status(json_t *answer)
 {
     const json_t *port = json_object_get(answer, "port");
     const json_t *other = json_object_get(answer, "other_master");
+    struct cli_colour colour = cli_colour_of(sentence(answer, "health"));
 
-    printf(LABEL "%s%s, %s\n", "state", TEXT(answer, "state"),
-           has(answer, "observing") ? " (observing)" : "", TEXT(answer, "health"));
+    printf(LABEL "%s%s, %s%s%s\n", "state", TEXT(answer, "state"),
+           has(answer, "observing") ? " (observing)" : "", colour.on, TEXT(answer, "health"),
+           colour.off);
     if (has(answer, "port"))
         printf(LABEL "%s, GUID %s, LID %s, priority %s\n", "port", TEXT(port, "name"),
                TEXT(port, "guid"), TEXT(port, "lid"), TEXT(answer, "priority"));

@@ -1,5 +1,6 @@
 #include "cli/table.h"
 
+#include "cli/colour.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
@@ -66,15 +67,23 @@ static struct cli_cell cell_at(const struct cli_column *column, const json_t *ro
     return heading;
 }
 
+/* A node that is named "down" must not look like one that is. */
+static bool holds_verdicts(const struct cli_column *column)
+{
+    return strcmp(column->key, "state") == 0 || strcmp(column->key, "severity") == 0 ||
+           strcmp(column->key, "level") == 0;
+}
+
 static void print_cell(const struct cli_column *column, const char *text, int width)
 {
     int padding = width - width_of(text);
     bool is_last = !column[1].key;
+    struct cli_colour colour = cli_colour_of(holds_verdicts(column) ? text : "");
 
     if (column->is_number)
         printf("%*s%s", padding, "", text);
     else
-        printf("%s%*s", text, is_last ? 0 : padding, "");
+        printf("%s%s%s%*s", colour.on, text, colour.off, is_last ? 0 : padding, "");
     fputs(is_last ? "\n" : "  ", stdout);
 }
 

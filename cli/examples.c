@@ -1,0 +1,77 @@
+#include "cli/examples.h"
+
+#include "cs/alloc.h"
+
+#include <string.h>
+
+static const struct cli_examples examples[] = {
+    {"status",
+     CLI_TOPIC_ANSWERS,
+     {{"", "Is all well? The exit status says so too, for monitoring."},
+      {"--json | jq .hosts", "Count the hosts in a script."}}},
+    {"path", CLI_TOPIC_ANSWERS, {{"node17 node240", "Which cables do their packets take?"}}},
+    {"resolve",
+     CLI_TOPIC_ANSWERS,
+     {{"node17 node18", "Their LIDs, and the paths to them."},
+      {"--sa - < hostfile", "The same for many, from any host."}}},
+    {"qos",
+     CLI_TOPIC_ANSWERS,
+     {{"node17 storage3", "Which class and share does their traffic get?"}}},
+
+    {"nodes", CLI_TOPIC_LISTINGS, {{"", "List them all."}, {"0x11", "Who has LID 17?"}}},
+    {"links", CLI_TOPIC_LISTINGS, {{"leaf3", "What is plugged into this switch?"}}},
+    {"lft", CLI_TOPIC_LISTINGS, {{"leaf3", "By which port does it send to each LID?"}}},
+    {"groups",
+     CLI_TOPIC_LISTINGS,
+     {{"", "List them all."}, {"0xc000", "Who has joined the group with this MLID?"}}},
+    {"partitions", CLI_TOPIC_LISTINGS, {{"storage", "Who is in this partition?"}}},
+    {"counters", CLI_TOPIC_LISTINGS, {{"| grep '^sa'", "What have hosts asked the SA?"}}},
+
+    {"sweep", CLI_TOPIC_CHANGES, {{"", "Read the whole fabric again, and mend what differs."}}},
+    {"rebalance", CLI_TOPIC_CHANGES, {{"--dry-run", "What would it gain, and what would move?"}}},
+
+    {"service list", CLI_TOPIC_SERVICES, {{"--sa", "List them from any host."}}},
+    {"service register",
+     CLI_TOPIC_SERVICES,
+     {{"metadata --lease 30s", "Offer a service that ends unless it is renewed."}}},
+    {"service keepalive",
+     CLI_TOPIC_SERVICES,
+     {{"metadata --every 10s", "Keep renewing it until this command is stopped."}}},
+    {"service delete", CLI_TOPIC_SERVICES, {{"metadata", "Withdraw this host's instance."}}},
+
+    {"check", CLI_TOPIC_FILES, {{"new.xml", "Is it valid, and which defaults does it change?"}}},
+    {"route",
+     CLI_TOPIC_FILES,
+     {{"cluster.txt", "How well would this saved fabric be routed?"},
+      {"cluster.txt --without spine2", "What if that switch failed?"}}},
+    {"export",
+     CLI_TOPIC_FILES,
+     {{"slurm > topology.conf", "Tell Slurm which hosts share a switch."},
+      {"graphviz | dot -Tsvg > fabric.svg", "Draw the fabric."},
+      {"slurm cluster.txt --node-name-map names.map", "The same from a dump, with no daemon."}}},
+};
+
+const char *cli_topic_name(enum cli_topic topic)
+{
+    static const char *const names[CLI_TOPICS] = {
+        [CLI_TOPIC_ANSWERS] = "Commands that answer questions",
+        [CLI_TOPIC_LISTINGS] = "Commands that list things",
+        [CLI_TOPIC_CHANGES] = "Commands for making changes",
+        [CLI_TOPIC_SERVICES] = "Commands for services",
+        [CLI_TOPIC_FILES] = "Commands for files",
+        [CLI_TOPIC_OTHER] = "Commands of other kinds",
+    };
+
+    return names[topic];
+}
+
+const struct cli_examples *cli_examples_of(const char *command)
+{
+    static const struct cli_examples none = {.topic = CLI_TOPIC_OTHER};
+
+    for (size_t i = 0; i < CS_COUNT(examples); i++) {
+        if (strcmp(examples[i].command, command) == 0)
+            return &examples[i];
+    }
+    return &none;
+}

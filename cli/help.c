@@ -1,0 +1,162 @@
+#include "cli/help.h"
+
+#include "cli/examples.h"
+#include "cli/synopsis.h"
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sysexits.h>
+
+#define EACH_COMMAND(command, index)                                                      \
+    for (struct cli_synopsis command = cli_command_synopsis((index) = 0); (command).name; \
+         (command) = cli_command_synopsis(++(index)))
+
+enum {
+    HELP_COLUMN = 28,
+    GAP = 2, /* scripts split a row there */
+};
+
+static const char closing[] =
+    "\nExamples:\n"
+    "  fmctl status\n"
+    "      Is all well?\n"
+    "  fmctl path node17 node240\n"
+    "      Which cables do their packets take?\n"
+    "  fmctl export --help\n"
+    "      Each command has its own help, with its options and examples.\n"
+    "\nNames:\n"
+    "  A node is named by its description or that description's first word, by a GUID or by a\n"
+    "  LID. NAME:2 means its second port.\n"
+    "\nExit status:\n"
+    "  0   All is well.\n"
+    "  1   Something is wrong with what was asked about, or the request was refused.\n"
+    "  2   fm or the SA cannot be reached, or (for status) fm is not managing the fabric yet.\n"
+    "  64  A mistake in the command line.\n"
+    "  74  The output could not be written.\n";
+
+static void print_row(const char *prefix, struct cli_synopsis row)
+{
+    int width = printf("  %s%s%s%s", prefix, row.name, *row.arguments ? " " : "", row.arguments);
+
+    printf("%*s%s\n", CS_MAX(HELP_COLUMN - width, GAP), "", row.help);
+}
+
+/* Those of the set, and those that any command takes. */
+static void print_options(uint64_t own)
+{
+    puts("\nOptions:");
+    for (enum cli_option option = 0; option < CLI_OPTIONS; option++) {
+        if (option >= CLI_RUN_DIR || (own >> option & 1))
+            print_row("--", cli_option_synopsis(option));
+    }
+}
+
+static void print_topic(enum cli_topic topic)
+{
+    bool has_heading = false;
+    size_t i;
+
+    EACH_COMMAND(command, i)
+    {
+        if (cli_examples_of(command.name)->topic != topic)
+            continue;
+        if (!has_heading)
+            printf("\n%s:\n", cli_topic_name(topic));
+        has_heading = true;
+        print_row("", command);
+    }
+}
+
+static void print_overview(void)
+{
+    puts("Usage: fmctl [--run-dir DIR] [--json] COMMAND [ARGUMENT]...");
+    for (enum cli_topic topic = 0; topic < CLI_TOPICS; topic++)
+        print_topic(topic);
+    print_options(0);
+    fputs(closing, stdout);
+}
+
+static void print_command(struct cli_synopsis command)
+{
+    const struct cli_examples *examples = cli_examples_of(command.name);
+
+    printf("Usage: fmctl %s%s%s\n  %s\n", command.name, *command.arguments ? " " : "",
+           command.arguments, command.help);
+    print_options(command.options);
+    for (size_t i = 0; i < CLI_MOST_EXAMPLES && examples->uses[i].arguments; i++) {
+        const char *arguments = examples->uses[i].arguments;
+
+        printf("%s  fmctl %s%s%s\n      %s\n", i ? "" : "\nExamples:\n", command.name,
+               *arguments ? " " : "", arguments, examples->uses[i].purpose);
+    }
+}
+
+/* A command of two words is also meant by its first alone. */
+static bool is_meant(const char *name, char *const *words)
+{
+    size_t length = strcspn(name, " ");
+
+    if (strlen(words[0]) != length || strncmp(words[0], name, length) != 0)
+        return false;
+    return !name[length] || !words[1] || strcmp(words[1], name + length + 1) == 0;
+}
+
+int cli_help(char *const *words)
+{
+    struct cs_nearest nearest = {.typed = words[0]};
+    struct cs_error error;
+    bool found = false;
+    size_t i;
+
+    if (!words[0]) {
+        print_overview();
+        return EXIT_SUCCESS;
+    }
+    EACH_COMMAND(command, i)
+    {
+        cs_nearest_offer(&nearest, command.name);
+        if (!is_meant(command.name, words))
+            continue;
+        if (found)
+            putchar('\n');
+        print_command(command);
+        found = true;
+    }
+    if (found)
+        return EXIT_SUCCESS;
+    if (cs_nearest_is_close(&nearest))
+        cs_fail(&error, "there is no such command; did you mean \"%s\"?", nearest.best);
+    else
+        cs_fail(&error, "there is no such command; fmctl --help lists them");
+    fprintf(stderr, "fmctl: %s\n", error.message);
+    return EX_USAGE;
+}
+
+static void suggest_option(const char *word)
+{
+    char *typed = cs_format("%.*s", (int)strcspn(word, "="), word);
+    struct cs_nearest nearest = {.typed = typed};
+    bool is_known = false;
+
+    for (enum cli_option option = 0; option < CLI_OPTIONS; option++) {
+        const char *name = cli_option_synopsis(option).name;
+
+        is_known |= strncmp(name, typed, strlen(typed)) == 0;
+        cs_nearest_offer(&nearest, name);
+    }
+    if (!is_known && cs_nearest_is_close(&nearest))
+        fprintf(stderr, "Did you mean --%s?\n", nearest.best);
+    free(typed);
+}
+
+void cli_help_with_options(char *const *words)
+{
+    for (; *words; words++) {
+        if (strncmp(*words, "--", 2) == 0)
+            suggest_option(*words + 2);
+    }
+    fputs("Try 'fmctl --help'.\n", stderr);
+}

@@ -1,0 +1,83 @@
+#include "cli/progress.h"
+
+#include "cli/client.h"
+#include "cli/colour.h"
+#include "cli/table.h"
+#include "cs/alloc.h"
+#include "cs/thread.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define WIPE_LINE "\r\033[K"
+
+enum {
+    PERIOD_MS = 1000,
+    PATIENCE_SECONDS = 1,
+};
+
+struct cli_progress {
+    const char *command;
+    const char *run_dir;
+    int stopped; /* an eventfd */
+    pthread_t thread;
+};
+
+static void show(const struct cli_progress *progress, cs_time spent)
+{
+    char *request = "status";
+    struct cs_error ignored;
+    json_t *status = NULL;
+
+    if (progress->run_dir)
+        status = cli_ask(progress->run_dir, &request, 1, PATIENCE_SECONDS, &ignored);
+
+    const json_t *stage = json_object_get(status, "sweeping");
+    fprintf(stderr, WIPE_LINE "%s: %u s so far", progress->command, (unsigned)(spent / CS_SECOND));
+    if (json_is_string(stage))
+        fprintf(stderr, ", at the stage \"%s\"", cli_cell(stage).text);
+    json_decref(status);
+}
+
+static void *keep_showing(void *self)
+{
+    const struct cli_progress *progress = self;
+    struct pollfd stopped = {.fd = progress->stopped, .events = POLLIN};
+    cs_time began = cs_now();
+    bool is_shown = false;
+
+    while (poll(&stopped, 1, PERIOD_MS) == 0) {
+        show(progress, cs_now() - began);
+        is_shown = true;
+    }
+    if (is_shown)
+        fputs(WIPE_LINE, stderr);
+    return NULL;
+}
+
+struct cli_progress *cli_progress_start(const char *command, const char *run_dir)
+{
+    int stopped = cli_is_terminal(STDERR_FILENO) ? eventfd(0, EFD_CLOEXEC) : -1;
+
+    if (stopped < 0)
+        return NULL;
+
+    struct cli_progress *progress = cs_alloc(1, sizeof(*progress));
+    *progress = (struct cli_progress){.command = command, .run_dir = run_dir, .stopped = stopped};
+    json_object_seed(0); /* before two threads race to do so */
+    progress->thread = cs_thread_start("progress", keep_showing, progress);
+    return progress;
+}
+
+void cli_progress_stop(struct cli_progress *progress)
+{
+    if (!progress)
+        return;
+    eventfd_write(progress->stopped, 1);
+    pthread_join(progress->thread, NULL);
+    close(progress->stopped);
+    free(progress);
+}
