@@ -1,22 +1,19 @@
 #include "cs/alloc.h"
+#include "cs/file.h"
 #include "cs/random.h"
 #include "cs/text.h"
 #include "fabric/dump.h"
 #include "fabric/dump_line.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    READ_SIZE = 1 << 16,
     INVENTED_GUID_STRIDE = 0x100,
 };
 
-#define UTF8_BOM "\xef\xbb\xbf"
 /* For nodes that have only a name. The range is locally administered, so no vendor's. */
 #define FIRST_INVENTED_GUID UINT64_C(0x0200000000100000)
 
@@ -243,8 +240,6 @@ static void finish(struct reader *reader)
 
 static bool read_text(struct reader *reader, char *text)
 {
-    if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-        text += strlen(UTF8_BOM);
     for (reader->line = 1; *text; reader->line++) {
         char *end = text + strcspn(text, "\r\n");
         char *next = end + strspn(end, "\r");
@@ -267,42 +262,13 @@ static bool read_text(struct reader *reader, char *text)
     return true;
 }
 
-/* The bytes as a string for the caller to free, or NULL if they are not text. */
-static char *decode(const char *bytes, size_t size)
-{
-    bool utf16 =
-        size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-    size_t room = utf16 ? size / 2 * 3 : size;
-    char *text = cs_alloc(room + 1, 1);
-    char *end = text;
-    bool valid = true;
-
-    if (utf16) {
-        iconv_t converter = iconv_open("UTF-8", "UTF-16");
-
-        valid = (intptr_t)converter != -1 &&
-                iconv(converter, (char **)&bytes, &size, &end, &room) != (size_t)-1;
-        if ((intptr_t)converter != -1)
-            iconv_close(converter);
-    } else {
-        end = mempcpy(text, bytes, size);
-    }
-    if (valid && text + strlen(text) == end)
-        return text;
-    free(text);
-    return NULL;
-}
-
 struct fabric *fabric_dump_parse(const char *bytes, size_t size, const char *name,
                                  struct cs_error *error)
 {
-    char *text = decode(bytes, size);
+    char *text = cs_file_decode(bytes, size, name, error);
 
-    if (!text) {
-        cs_fail(error, "%s: not text: it holds a NUL byte or broken UTF-16; is it compressed?",
-                name);
+    if (!text)
         return NULL;
-    }
 
     struct reader reader = {
         .name = name, .error = error, .fabric = fabric_create(), .node = FABRIC_NONE};
@@ -318,28 +284,10 @@ struct fabric *fabric_dump_parse(const char *bytes, size_t size, const char *nam
 
 struct fabric *fabric_dump_load(const char *path, struct cs_error *error)
 {
-    FILE *file = fopen(path, "re");
-    struct fabric *fabric = NULL;
-    char *bytes = NULL;
-    size_t size = 0;
-    size_t capacity = 0;
+    size_t size;
+    char *bytes = cs_file_read(path, FABRIC_DUMP_MAX_BYTES, &size, error);
+    struct fabric *fabric = bytes ? fabric_dump_parse(bytes, size, path, error) : NULL;
 
-    if (!file) {
-        cs_fail(error, "%s: %s", path, strerror(errno));
-        return NULL;
-    }
-    do {
-        bytes = cs_grow(bytes, &capacity, size + READ_SIZE, 1);
-        size += fread(bytes + size, 1, READ_SIZE, file);
-    } while (!feof(file) && !ferror(file) && size <= FABRIC_DUMP_MAX_BYTES);
-
-    if (ferror(file))
-        cs_fail(error, "%s: %s", path, strerror(errno));
-    else if (size > FABRIC_DUMP_MAX_BYTES)
-        cs_fail(error, "%s: larger than the limit of %d MiB", path, FABRIC_DUMP_MAX_BYTES >> 20);
-    else
-        fabric = fabric_dump_parse(bytes, size, path, error);
-    fclose(file);
     free(bytes);
     return fabric;
 }
