@@ -24,7 +24,25 @@ struct config_names {
     const char *const *items;
 };
 
-/* A copy of this struct borrows the original's lists, until config_release() of the original.
+enum config_mismatch {
+    CONFIG_TAKE_OVER,
+    CONFIG_STAND_BY,
+};
+
+enum config_m_key {
+    CONFIG_M_KEY_OFF,
+    CONFIG_M_KEY_SHARED,
+    CONFIG_M_KEY_PER_PORT,
+};
+
+enum config_spoofing {
+    CONFIG_QUARANTINE,
+    CONFIG_REPORT,
+};
+
+struct fabric;
+
+/* A plain copy of this struct borrows the original's lists; config_share() makes one that lasts.
  * All numbers have one type, so that one table (config/settings.c) can read, print and hash them.
  * Timers hold the exponent n of 4.096 us x 2^n, as the hardware does. */
 struct config {
@@ -32,6 +50,7 @@ struct config {
     uint64_t priority;
     uint64_t log_level;
     cs_time sweep_interval;
+    const char *node_name_map; /* a path or NULL, like the other files */
 
     uint64_t prefix;
     uint64_t lmc;
@@ -43,6 +62,8 @@ struct config {
     uint64_t hoq_life;
     uint64_t host_hoq_life;
     uint64_t vl_stall_count;
+    uint64_t flap_limit;
+    cs_time flap_window;
 
     uint64_t lanes;
     struct config_names roots;
@@ -60,12 +81,38 @@ struct config {
     uint64_t max_subscriptions;
     uint64_t max_reply_mib;
 
+    cs_time failover_timeout;
+    uint64_t elevated_priority;
+    uint64_t on_mismatch; /* enum config_mismatch */
+
+    const char *key_file;
+    uint64_t m_key; /* enum config_m_key */
+    uint64_t m_key_protection;
+    cs_time m_key_lease;
+    struct config_names allowed_managers; /* port GUIDs; none allows any */
+    uint64_t check_sources;
+    uint64_t spoofed_guids; /* enum config_spoofing */
+
+    const char *cabling_file;
+    uint64_t enforce_cabling;
+
+    cs_time health_interval; /* 0 for no polling */
+    uint64_t health_rate;
+
+    char http_listen[CONFIG_TEXT_SIZE]; /* ADDRESS:PORT or [ADDRESS]:PORT, in digits; "" for off */
+    struct config_names http_names;
+
+    /* What the files hold; see config/files.c. */
+    const struct fabric *cabling_plan; /* may be NULL */
+
     const struct config_policy *policy; /* see config/policy.h */
     struct config_memory *memory;       /* private */
 };
 
 struct config config_defaults(void);
-/* Frees the lists, and leaves the defaults. */
+/* A copy that keeps the lists alive until it is released too, on any thread. */
+struct config config_share(const struct config *config);
+/* Lets go of the lists, and leaves the defaults. */
 void config_release(struct config *config);
 
 /* Sets one value, named by its place in the file, such as "Subnet/Lmc". */
@@ -76,7 +123,8 @@ bool config_check(const struct config *config, struct cs_error *error);
 
 /* What is wrong with a file: each line begins with "FILE:LINE: ". */
 enum {
-    CONFIG_MOST_ERRORS = 20
+    CONFIG_MOST_ERRORS = 20,
+    CONFIG_LARGEST_FILE = 16 << 20,
 };
 struct config_errors {
     size_t count;
@@ -85,6 +133,9 @@ struct config_errors {
 
 /* Reads a file over the defaults. On failure 'config' is left as it was. */
 bool config_read(const char *path, struct config *config, struct config_errors *errors);
+/* The same for what the file at 'path' is said to hold. */
+bool config_parse(const char *content, size_t size, const char *path, struct config *config,
+                  struct config_errors *errors);
 
 /* Visits every setting, with its value as it could be written in the file. Those of the file's
  * groups, partitions and classes have paths such as "Partitions/storage/PKey". */

@@ -3,16 +3,10 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 
-#include <errno.h>
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    READ_SIZE = 1 << 16
-};
 
 #if LIBXML_VERSION >= 21200
 typedef const xmlError reported_error;
@@ -25,37 +19,6 @@ struct loading {
     struct cs_error *error;
     bool failed;
 };
-
-static char *read_file(const char *path, size_t *size, struct cs_error *error)
-{
-    FILE *file = fopen(path, "re");
-    char *bytes = NULL;
-    size_t capacity = 0;
-
-    if (!file) {
-        cs_fail(error, "%s: %s", path, strerror(errno));
-        return NULL;
-    }
-    *size = 0;
-    do {
-        bytes = cs_grow(bytes, &capacity, *size + READ_SIZE + 1, 1);
-        *size += fread(bytes + *size, 1, READ_SIZE, file);
-    } while (!feof(file) && !ferror(file) && *size <= CONFIG_LARGEST_FILE);
-
-    bool good = true;
-    if (ferror(file))
-        good = cs_fail(error, "%s: %s", path, strerror(errno));
-    else if (*size > CONFIG_LARGEST_FILE)
-        good =
-            cs_fail(error, "%s: larger than the limit of %d MiB", path, CONFIG_LARGEST_FILE >> 20);
-    else if (strspn(bytes, CONFIG_WHITE_SPACE) == *size)
-        good = cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
-    fclose(file);
-    if (good)
-        return bytes;
-    free(bytes);
-    return NULL;
-}
 
 /* XML allows nothing before its declaration, but people leave blank lines there. Moving them behind
  * it keeps the line numbers. */
@@ -103,15 +66,17 @@ static void on_doctype(void *context, const xmlChar *name, const xmlChar *public
     xmlStopParser(parser);
 }
 
-xmlDoc *config_load_document(const char *path, struct cs_error *error)
+xmlDoc *config_parse_document(const char *content, size_t size, const char *path,
+                              struct cs_error *error)
 {
     struct loading loading = {.path = path, .error = error};
-    size_t size;
-    char *bytes = read_file(path, &size, error);
+    char *bytes = memcpy(cs_alloc(size + 1, 1), content, size);
 
-    if (!bytes)
+    if (strspn(bytes, CONFIG_WHITE_SPACE) == size) {
+        cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
+        free(bytes);
         return NULL;
-
+    }
     bring_declaration_to_front(bytes);
 
     xmlParserCtxt *parser = xmlNewParserCtxt();

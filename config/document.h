@@ -8,11 +8,9 @@
 
 #define CONFIG_WHITE_SPACE " \t\r\n"
 
-enum {
-    CONFIG_LARGEST_FILE = 16 << 20
-};
-
-/* Opens nothing but 'path': a document type, and so any entity, is refused. NULL on failure. */
-xmlDoc *config_load_document(const char *path, struct cs_error *error);
+/* Opens nothing: a document type, and so any entity, is refused. 'path' is for messages. NULL on
+ * failure. */
+xmlDoc *config_parse_document(const char *content, size_t size, const char *path,
+                              struct cs_error *error);
 
 #endif

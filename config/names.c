@@ -3,14 +3,19 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SEPARATORS " \t\r\n,"
 
+/* Each block holds a reference to the one before it, and each config one to its latest. */
 struct config_memory {
+    atomic_uint references;
     struct config_memory *next;
+    void *object;
+    void (*destroy)(void *object);
     max_align_t room[];
 };
 
@@ -18,9 +23,17 @@ void *config_alloc(struct config *config, size_t count, size_t size)
 {
     struct config_memory *block = cs_alloc(1, sizeof(*block) + count * size);
 
+    block->references = 1;
     block->next = config->memory;
     config->memory = block;
     return block->room;
+}
+
+void config_keep(struct config *config, void *object, void (*destroy)(void *object))
+{
+    config_alloc(config, 0, 0);
+    config->memory->object = object;
+    config->memory->destroy = destroy;
 }
 
 const char *config_keep_text(struct config *config, const char *text, size_t length)
@@ -31,19 +44,23 @@ const char *config_keep_text(struct config *config, const char *text, size_t len
     return kept;
 }
 
-void config_free_memory(struct config *config)
+struct config config_share(const struct config *config)
 {
-    while (config->memory) {
-        struct config_memory *block = config->memory;
-
-        config->memory = block->next;
-        free(block);
-    }
+    if (config->memory)
+        config->memory->references++;
+    return *config;
 }
 
 void config_release(struct config *config)
 {
-    config_free_memory(config);
+    while (config->memory && --config->memory->references == 0) {
+        struct config_memory *block = config->memory;
+
+        config->memory = block->next;
+        if (block->destroy)
+            block->destroy(block->object);
+        free(block);
+    }
     *config = config_defaults();
 }
 

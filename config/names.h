@@ -12,7 +12,8 @@ enum {
 /* Zeroed room that lasts until config_release(). */
 void *config_alloc(struct config *config, size_t count, size_t size);
 const char *config_keep_text(struct config *config, const char *text, size_t length);
-void config_free_memory(struct config *config);
+/* 'object' is destroyed with that room. */
+void config_keep(struct config *config, void *object, void (*destroy)(void *object));
 
 /* Names are separated by white space or commas; one that holds either stands in double quotes. */
 bool config_parse_names(struct config *config, const char *text, struct config_names *names,

@@ -1,6 +1,7 @@
 /* From the XML tree to the settings. */
 #include "config/reader.h"
 #include "cs/alloc.h"
+#include "cs/file.h"
 #include "cs/text.h"
 
 #include <stdarg.h>
@@ -191,10 +192,11 @@ static void check_whole(struct config_reader *reader)
                         error.message);
 }
 
-bool config_read(const char *path, struct config *config, struct config_errors *errors)
+bool config_parse(const char *content, size_t size, const char *path, struct config *config,
+                  struct config_errors *errors)
 {
     struct config_reader reader = {.critic = {path, errors}, .config = config_defaults()};
-    xmlDoc *document = config_load_document(path, &errors->items[0]);
+    xmlDoc *document = config_parse_document(content, size, path, &errors->items[0]);
 
     errors->count = document ? 0 : 1;
     if (!document)
@@ -208,6 +210,7 @@ bool config_read(const char *path, struct config *config, struct config_errors *
                         "the outermost element must be <" ROOT ">, not <%s>", config_name_of(root));
     xmlFreeDoc(document);
     check_whole(&reader);
+    config_load_files(&reader);
     for (size_t kind = 0; kind < CONFIG_ITEM_KINDS; kind++)
         free(reader.read[kind].items);
     if (errors->count)
@@ -215,4 +218,16 @@ bool config_read(const char *path, struct config *config, struct config_errors *
     else
         *config = reader.config;
     return !errors->count;
+}
+
+bool config_read(const char *path, struct config *config, struct config_errors *errors)
+{
+    size_t size;
+    char *content = cs_file_read(path, CONFIG_LARGEST_FILE, &size, &errors->items[0]);
+
+    errors->count = 1;
+
+    bool valid = content && config_parse(content, size, path, config, errors);
+    free(content);
+    return valid;
 }

@@ -47,7 +47,7 @@ static bool add_words(struct config *config, const struct config_field *field, c
 
     for (size_t i = 0; good && i < names.count; i++)
         good = add_word(config, field, names.items[i], gathered, error);
-    config_free_memory(&scratch);
+    config_release(&scratch);
     return good;
 }
 

@@ -30,4 +30,7 @@ char *config_text_of(struct config_reader *reader, xmlNode *node, const char *na
 /* Reads <Groups>, <Partitions> or <QoS>. */
 void config_read_items(struct config_reader *reader, xmlNode *section, enum config_item_kind kind);
 
+/* Reads the files that the settings name. */
+void config_load_files(struct config_reader *reader);
+
 #endif

@@ -5,6 +5,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 
+#include <limits.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@
 
 #define AT(field) offsetof(struct config, field)
 #define NO_NAMES "auto"
+#define NO_FILE "none"
+#define HOUR (3600 * CS_SECOND)
 
 /* Exponents of 4.096 us x 2^n. Below a millisecond, switches discard good traffic and hosts'
  * timers wrap. */
@@ -25,12 +28,8 @@ const struct config_setting config_settings[] = {
     {"", "Port", CONFIG_PORT, AT(port), "auto", {0}},
     {"", "Priority", CONFIG_NUMBER, AT(priority), "0", {0, 15}},
     {"", "LogLevel", CONFIG_LOG_LEVEL, AT(log_level), "info", {0}},
-    {"",
-     "SweepInterval",
-     CONFIG_DURATION,
-     AT(sweep_interval),
-     "10s",
-     {100 * CS_MS, 86400 * CS_SECOND}},
+    {"", "SweepInterval", CONFIG_DURATION, AT(sweep_interval), "10s", {100 * CS_MS, 24 * HOUR}},
+    {"", "NodeNameMap", CONFIG_FILE, AT(node_name_map), NO_FILE, {0}},
 
     {"Subnet", "Prefix", CONFIG_PREFIX, AT(prefix), "0xfe80000000000000", {0}},
     {"Subnet", "Lmc", CONFIG_NUMBER, AT(lmc), "0", {0, 7}},
@@ -62,6 +61,8 @@ const struct config_setting config_settings[] = {
      "268ms",
      {SHORTEST_TIMER, CONFIG_INFINITE_LIFETIME}},
     {"Links", "VLStallCount", CONFIG_NUMBER, AT(vl_stall_count), "7", {1, 7}},
+    {"Links", "FlapLimit", CONFIG_NUMBER, AT(flap_limit), "5", {0, 1000}},
+    {"Links", "FlapWindow", CONFIG_DURATION, AT(flap_window), "5min", {CS_SECOND, 24 * HOUR}},
 
     {"Routing", "Lanes", CONFIG_NUMBER, AT(lanes), "1", {1, CONFIG_MOST_LANES}},
     {"Routing", "Roots", CONFIG_NAMES, AT(roots), NO_NAMES, {0}},
@@ -88,6 +89,27 @@ const struct config_setting config_settings[] = {
     {"SA", "MaxServices", CONFIG_NUMBER, AT(max_services), "256", {0, 1 << 16}},
     {"SA", "MaxSubscriptions", CONFIG_NUMBER, AT(max_subscriptions), "64", {0, 1024}},
     {"SA", "MaxReplyMiB", CONFIG_NUMBER, AT(max_reply_mib), "64", {1, 64}},
+
+    {"Failover", "Timeout", CONFIG_DURATION, AT(failover_timeout), "2s", {500 * CS_MS, HOUR}},
+    {"Failover", "ElevatedPriority", CONFIG_NUMBER, AT(elevated_priority), "0", {0, 15}},
+    {"Failover", "OnMismatch", CONFIG_MISMATCH, AT(on_mismatch), "take-over", {0}},
+
+    {"Security", "KeyFile", CONFIG_FILE, AT(key_file), NO_FILE, {0}},
+    {"Security", "MKey", CONFIG_M_KEY, AT(m_key), "off", {0}},
+    {"Security", "MKeyProtection", CONFIG_NUMBER, AT(m_key_protection), "2", {0, 3}},
+    {"Security", "MKeyLease", CONFIG_DURATION, AT(m_key_lease), "1min", {0, 18 * HOUR}},
+    {"Security", "AllowedManagers", CONFIG_NAMES, AT(allowed_managers), "any", {0}},
+    {"Security", "CheckSources", CONFIG_FLAG, AT(check_sources), "true", {0}},
+    {"Security", "SpoofedGuids", CONFIG_SPOOFING, AT(spoofed_guids), "quarantine", {0}},
+
+    {"Cabling", "Plan", CONFIG_FILE, AT(cabling_file), NO_FILE, {0}},
+    {"Cabling", "Enforce", CONFIG_FLAG, AT(enforce_cabling), "false", {0}},
+
+    {"Health", "Interval", CONFIG_DURATION, AT(health_interval), "30s", {0, 24 * HOUR}},
+    {"Health", "Rate", CONFIG_NUMBER, AT(health_rate), "2000", {1, 100000}},
+
+    {"Http", "Listen", CONFIG_ADDRESS, AT(http_listen), "off", {0}},
+    {"Http", "Names", CONFIG_NAMES, AT(http_names), NO_NAMES, {0}},
 };
 
 struct path {
@@ -103,15 +125,29 @@ static struct path path_of(const struct config_setting *setting)
     return path;
 }
 
+static bool parse_file(struct config *config, const char *text, const char **path,
+                       struct cs_error *error)
+{
+    size_t length = strlen(text);
+
+    if (!length || length >= PATH_MAX)
+        return cs_fail(error, "write the path of a file, or leave the setting out");
+    *path = strcasecmp(text, NO_FILE) == 0 ? NULL : config_keep_text(config, text, length);
+    return true;
+}
+
 static bool parse_setting(struct config *config, const struct config_setting *setting,
                           const char *text, struct cs_error *error)
 {
     void *field = (char *)config + setting->offset;
 
+    if (setting->kind == CONFIG_FILE)
+        return parse_file(config, text, field, error);
     if (setting->kind != CONFIG_NAMES)
         return config_parse_value(setting->kind, setting->range, text, field, error);
     *(struct config_names *)field = (struct config_names){0};
-    return strcasecmp(text, NO_NAMES) == 0 || config_parse_names(config, text, field, error);
+    return strcasecmp(text, setting->default_value) == 0 ||
+           config_parse_names(config, text, field, error);
 }
 
 /* 'holder' is the struct that the setting's offset lies in. */
@@ -119,8 +155,11 @@ static char *print_setting(const void *holder, const struct config_setting *sett
 {
     const void *field = (const char *)holder + setting->offset;
     const struct config_names *names = field;
+    const char *const *file = field;
     char value[CONFIG_TEXT_SIZE];
 
+    if (setting->kind == CONFIG_FILE)
+        return cs_strdup(*file ? *file : NO_FILE);
     if (setting->kind == CONFIG_NAMES)
         return names->count ? config_print_names(names) : cs_strdup(setting->default_value);
     config_print_value(setting->kind, field, value);
@@ -137,6 +176,8 @@ bool config_apply(struct config *config, const struct config_setting *setting, c
     free(copy);
     if (parsed)
         *config = changed;
+    else
+        config->memory = changed.memory;
     return parsed;
 }
 

@@ -1,8 +1,8 @@
 #include "config/value.h"
 
+#include "config/address.h"
 #include "config/policy.h"
 #include "cs/alloc.h"
-#include "cs/log.h"
 #include "cs/text.h"
 
 #include <arpa/inet.h>
@@ -23,6 +23,7 @@ enum {
     MOST_MTU_CODE = 5,
     MOST_VLS = 15,
     MBPS_IN_GBPS = 1000,
+    MOST_WORDS = 4,
 };
 
 struct unit {
@@ -54,12 +55,21 @@ static const struct unit rate_units[] = {
 };
 static const struct unit share_units[] = {{"%", 1}, {"", 1}, {NULL, 0}};
 
-static const char *const log_levels[] = {
-    [CS_LOG_ERROR] = "error",
-    [CS_LOG_WARNING] = "warning",
-    [CS_LOG_INFO] = "info",
-    [CS_LOG_DEBUG] = "debug",
+/* In the order of their enums. */
+static const struct choice {
+    const char *words[MOST_WORDS + 1];
+    const char *listed;
+} choices[] = {
+    [CONFIG_LOG_LEVEL] = {{"error", "warning", "info", "debug"}, "error, warning, info or debug"},
+    [CONFIG_MISMATCH] = {{"take-over", "stand-by"}, "take-over or stand-by"},
+    [CONFIG_M_KEY] = {{"off", "shared", "per-port"}, "off, shared or per-port"},
+    [CONFIG_SPOOFING] = {{"quarantine", "report"}, "quarantine or report"},
 };
+
+static bool is_choice(enum config_kind kind)
+{
+    return kind < CS_COUNT(choices) && choices[kind].listed;
+}
 
 /* A decimal number, perhaps with a fraction, followed by one of 'units'. */
 static bool parse_quantity(const char *text, const struct unit *units, double *quantity)
@@ -207,17 +217,17 @@ static bool parse_prefix(const char *text, uint64_t *value, struct cs_error *err
     return true;
 }
 
-static bool parse_log_level(const char *text, uint64_t *value, struct cs_error *error)
+static bool parse_choice(const struct choice *choice, const char *text, uint64_t *value,
+                         struct cs_error *error)
 {
     struct cs_nearest nearest = {.typed = text};
 
-    for (*value = 0; *value < CS_COUNT(log_levels); (*value)++) {
-        if (strcasecmp(text, log_levels[*value]) == 0)
+    for (*value = 0; choice->words[*value]; (*value)++) {
+        if (strcasecmp(text, choice->words[*value]) == 0)
             return true;
-        cs_nearest_offer(&nearest, log_levels[*value]);
+        cs_nearest_offer(&nearest, choice->words[*value]);
     }
-    return cs_fail(error, "\"%s\" is not error, warning, info or debug; did you mean %s?", text,
-                   nearest.best);
+    return cs_fail(error, "\"%s\" is not %s; did you mean %s?", text, choice->listed, nearest.best);
 }
 
 static bool parse_port(const char *text, char value[CONFIG_TEXT_SIZE], struct cs_error *error)
@@ -333,6 +343,8 @@ bool config_parse_value(enum config_kind kind, struct config_range range, const 
 
     if (!*text)
         return cs_fail(error, "the value is empty; leave the setting out to get its default");
+    if (is_choice(kind))
+        return parse_choice(&choices[kind], text, number, error);
     switch (kind) {
     case CONFIG_MTU:
         return parse_mtu(text, number, error);
@@ -340,8 +352,8 @@ bool config_parse_value(enum config_kind kind, struct config_range range, const 
         return parse_vls(text, number, error);
     case CONFIG_PREFIX:
         return parse_prefix(text, number, error);
-    case CONFIG_LOG_LEVEL:
-        return parse_log_level(text, number, error);
+    case CONFIG_ADDRESS:
+        return config_parse_address(text, value, error);
     case CONFIG_PORT:
         return parse_port(text, value, error);
     case CONFIG_LABEL:
@@ -369,6 +381,8 @@ void config_print_value(enum config_kind kind, const void *value, char text[CONF
 
     if (kind == CONFIG_PORT)
         snprintf(text, CONFIG_TEXT_SIZE, "%s", *string ? string : "auto");
+    else if (kind == CONFIG_ADDRESS)
+        snprintf(text, CONFIG_TEXT_SIZE, "%s", *string ? string : "off");
     else if (kind == CONFIG_DURATION)
         print_duration(*number, text);
     else if (kind == CONFIG_LIFETIME && *number >= CONFIG_INFINITE_LIFETIME)
@@ -377,8 +391,8 @@ void config_print_value(enum config_kind kind, const void *value, char text[CONF
         print_timer(*number, text);
     else if (kind == CONFIG_PREFIX)
         snprintf(text, CONFIG_TEXT_SIZE, "0x%016" PRIx64, *number);
-    else if (kind == CONFIG_LOG_LEVEL)
-        snprintf(text, CONFIG_TEXT_SIZE, "%s", log_levels[*number]);
+    else if (is_choice(kind))
+        snprintf(text, CONFIG_TEXT_SIZE, "%s", choices[kind].words[*number]);
     else if (kind == CONFIG_HEX || kind == CONFIG_PKEY)
         snprintf(text, CONFIG_TEXT_SIZE, "0x%0*" PRIx64, kind == CONFIG_PKEY ? 4 : 1, *number);
     else if (kind == CONFIG_FLAG)

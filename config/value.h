@@ -12,15 +12,20 @@ enum config_kind {
     CONFIG_MTU,
     CONFIG_VLS,
     CONFIG_PREFIX,
-    CONFIG_LOG_LEVEL,
+    CONFIG_LOG_LEVEL, /* this and the next three are one of a few words */
+    CONFIG_MISMATCH,
+    CONFIG_M_KEY,
+    CONFIG_SPOOFING,
     CONFIG_HEX, /* a number that is printed in hexadecimal */
     CONFIG_PKEY,
     CONFIG_FLAG,
     CONFIG_RATE,  /* in Mb/s */
     CONFIG_SHARE, /* in percent; 0 for "rest" */
-    CONFIG_PORT,  /* this and the next are held as text */
+    CONFIG_PORT,  /* this and the next two are held as text */
+    CONFIG_ADDRESS,
     CONFIG_LABEL,
-    CONFIG_NAMES, /* see config/names.h; not for the two functions below */
+    CONFIG_NAMES, /* see config/names.h; this and the next are not for the two functions below */
+    CONFIG_FILE,
 };
 
 /* Hardware takes any larger exponent as "never". */

@@ -77,13 +77,21 @@ def test_the_same_settings_give_the_same_hash(check, variant):
 
 
 def test_every_setting_changes_the_hash(check):
-    others = {"auto": "mlx5_1", "info": "debug", "0xfe80000000000000": "fec0::", "4096": "1024"}
+    others = {"auto": "mlx5_1", "info": "debug", "0xfe80000000000000": "fec0::", "4096": "1024",
+              "take-over": "stand-by", "any": "0x11", "true": "false", "quarantine": "report"}
+    # These are valid only with a file, and have tests of their own.
+    with_files = {"NodeNameMap", "Security/KeyFile", "Security/MKey", "Security/MKeyLease",
+                  "Cabling/Plan", "Cabling/Enforce"}
     defaults = check("<Config/>")
     hashes = {defaults["config_sha256"]}
-    for path, value in defaults["settings"].items():
-        other = others.get(value, "4" if value.isdigit() else "537ms")
+    settings = {path: value for path, value in defaults["settings"].items()
+                if path not in with_files}
+    for path, value in settings.items():
+        other = {"Http/Listen": "9420", "Links/FlapWindow": "1h", "Links/MaxVLs": "4"}.get(
+            path, others.get(value, "3" if value.isdigit() and value != "3" else
+                             "4" if value == "3" else "537ms"))
         hashes.add(check(as_xml({path: other}))["config_sha256"])
-    assert len(hashes) == len(defaults["settings"]) + 1
+    assert len(hashes) == len(settings) + 1
 
 
 @pytest.mark.parametrize("line, complaint", [
