@@ -6,7 +6,8 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 JOBS ?= $(shell nproc)
 
-LIBRARIES := libibumad libibverbs libxml-2.0 libcrypto libsystemd libevent_core jansson
+LIBRARIES := libibumad libibverbs libxml-2.0 libcrypto libsystemd libevent_core \
+             libevent_extra jansson sqlite3
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
                                     -fno-omit-frame-pointer)
@@ -44,7 +45,7 @@ $(BUILD)/lib/%.a:
 	$(AR) rcs $@ $^
 
 $(BASE_LIB): $(call objects,cs fabric)
-$(FM_LIB): $(call objects,config ib opa mai route sa sm daemon cli)
+$(FM_LIB): $(call objects,config import ib opa mai route store sa sm daemon cli)
 
 $(BUILD)/bin/fm: $(BUILD)/obj/daemon/main.o $(FM_LIB) $(BASE_LIB)
 	@mkdir -p $(@D)

@@ -17,10 +17,12 @@ struct daemon_view {
     struct sa *sa;
     struct daemon_keeper *keeper;
     struct cs_counters *counters;
+    const struct config *config; /* in force */
+    const struct cs_log *log;
 };
 
 enum {
-    DAEMON_MOST_ARGUMENTS = 2
+    DAEMON_MOST_ARGUMENTS = 4
 };
 
 struct daemon_question {
@@ -29,7 +31,20 @@ struct daemon_question {
     const json_t *request;                        /* the command and all its arguments */
     const char *arguments[DAEMON_MOST_ARGUMENTS]; /* NULL where none was given */
     struct cs_error *error;
+    cs_time waited;  /* since the request came */
+    uint64_t ticket; /* what the command's 'start' returned, if it has one */
 };
+
+/* A command may have to start something, and wait for it. 'start' returns a ticket, or 0 and an
+ * error. 'is_ready' is asked at once, after each sweep and each second. */
+typedef uint64_t daemon_start(const struct daemon_question *question);
+typedef bool daemon_is_ready(const struct daemon_question *question);
+
+/* Ready once a full sweep that began after the call has ended. */
+daemon_start daemon_start_sweep;
+daemon_is_ready daemon_has_swept;
+daemon_start daemon_start_rebalance, daemon_start_dry_run;
+daemon_is_ready daemon_has_rebalanced, daemon_has_dry_run;
 
 /* Each returns NULL on failure. */
 json_t *daemon_answer_status(const struct daemon_question *question);

@@ -1,6 +1,7 @@
 #include "daemon/control.h"
 
 #include "cs/alloc.h"
+#include "daemon/commands.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -14,44 +15,14 @@ enum {
     REAL_DIGITS = 9,
 };
 
-/* What the SM must do before a command can be answered. */
-enum chore {
-    NO_CHORE,
-    SWEEP,
-    REBALANCE,
-    DRY_RUN,
-};
-
-static const struct command {
-    const char *name;
-    unsigned least_arguments;
-    unsigned most_arguments;
-    bool needs_fabric;
-    enum chore chore;
-    json_t *(*answer)(const struct daemon_question *question);
-} commands[] = {
-    {"status", 0, 0, .answer = daemon_answer_status},
-    {"counters", 0, 0, .answer = daemon_answer_counters},
-    {"sweep", 0, 0, .chore = SWEEP, .answer = daemon_answer_sweep},
-    {"nodes", 0, 1, .needs_fabric = true, .answer = daemon_answer_nodes},
-    {"links", 0, 1, .needs_fabric = true, .answer = daemon_answer_links},
-    {"lft", 1, 1, .needs_fabric = true, .answer = daemon_answer_lft},
-    {"path", 2, 2, .needs_fabric = true, .answer = daemon_answer_path},
-    {"rebalance", 0, 0, .chore = REBALANCE, .answer = daemon_answer_rebalance},
-    {"rebalance-dry-run", 0, 0, .chore = DRY_RUN, .answer = daemon_answer_dry_run},
-    {"resolve", 1, DAEMON_LONGEST_REQUEST, .needs_fabric = true, .answer = daemon_answer_resolve},
-    {"services", 0, 0, .answer = daemon_answer_services},
-    {"groups", 0, 1, .needs_fabric = true, .answer = daemon_answer_groups},
-    {"partitions", 0, 1, .needs_fabric = true, .answer = daemon_answer_partitions},
-    {"qos", 0, 2, .needs_fabric = true, .answer = daemon_answer_qos},
-};
-
 struct client {
     struct daemon_control *control;
     struct bufferevent *stream; /* NULL while the slot is free */
     json_t *request;
-    const struct command *command;
-    uint64_t awaited_sweep; /* 0 if none */
+    const struct daemon_command *command;
+    cs_time asked_at;
+    uint64_t ticket;
+    bool is_waiting;
 };
 
 struct daemon_control {
@@ -97,73 +68,52 @@ static void reply(struct client *client, json_t *answer, const struct cs_error *
     json_dump_callback(answer, append, output, JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS));
     json_decref(answer);
     evbuffer_add(output, "\n", 1);
-    client->awaited_sweep = 0;
+    client->is_waiting = false;
     bufferevent_setcb(client->stream, NULL, on_sent, on_trouble, client);
 }
 
-static void answer_from(struct client *client, const struct sm_report *report)
+static bool can_be_served(const struct daemon_command *command,
+                          const struct daemon_question *question)
 {
-    const struct daemon_view *view = client->control->view;
-    const struct command *command = client->command;
-    struct cs_error error = {"the answer could not be put into JSON"};
-    struct daemon_question question = {
-        .view = view, .report = report, .request = client->request, .error = &error};
-    json_t *answer = NULL;
+    const struct daemon_keeper *keeper = question->view->keeper;
 
-    for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
-        question.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
-    if ((command->needs_fabric || command->chore) && !daemon_keeper_port(view->keeper))
-        cs_fail(&error, "%s", daemon_keeper_trouble(view->keeper));
-    else if (command->needs_fabric && !report->fabric)
-        cs_fail(&error, "the fabric is not known %s",
-                report->port_is_down ? "while the local port is down"
-                                     : "until the first sweep is over");
-    else
-        answer = command->answer(&question);
-    reply(client, answer, &error);
+    if ((command->needs_fabric || command->needs_port) && !daemon_keeper_port(keeper))
+        return cs_fail(question->error, "%s", daemon_keeper_trouble(keeper));
+    if (command->needs_fabric && !question->report->fabric)
+        return cs_fail(question->error, "the fabric is not known %s",
+                       question->report->port_is_down ? "while the local port is down"
+                                                      : "until the first sweep is over");
+    return true;
 }
 
-static enum sm_rebalance_kind kind_of(enum chore chore)
+static bool start(struct client *client, struct daemon_question *question)
 {
-    return chore == DRY_RUN ? SM_DRY_RUN : SM_REBALANCE;
+    if (!client->command->start || client->ticket)
+        return true;
+    question->ticket = client->ticket = client->command->start(question);
+    return client->ticket != 0;
 }
 
 static void answer_when_ready(struct client *client)
 {
-    const struct daemon_view *view = client->control->view;
+    const struct daemon_command *command = client->command;
+    struct cs_error error = {"the answer could not be put into JSON"};
     struct sm_report report;
+    struct daemon_question question = {.view = client->control->view,
+                                       .report = &report,
+                                       .request = client->request,
+                                       .error = &error,
+                                       .waited = cs_now() - client->asked_at,
+                                       .ticket = client->ticket};
 
-    sm_read_report(view->sm, &report);
-
-    enum chore chore = client->command->chore;
-    uint64_t served =
-        chore == SWEEP ? report.requests_served : report.rebalances[kind_of(chore)].served;
-    if (served >= client->awaited_sweep || !daemon_keeper_port(view->keeper))
-        answer_from(client, &report);
+    for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
+        question.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
+    sm_read_report(question.view->sm, &report);
+    if (!can_be_served(command, &question) || !start(client, &question))
+        reply(client, NULL, &error);
+    else if (!command->is_ready || command->is_ready(&question))
+        reply(client, command->answer(&question), &error);
     fabric_release(report.fabric);
-}
-
-static const struct command *find_command(const json_t *request, struct cs_error *error)
-{
-    size_t words = json_array_size(request);
-    bool all_strings = words > 0;
-
-    for (size_t i = 0; i < words; i++)
-        all_strings &= json_is_string(json_array_get(request, i));
-    if (!all_strings) {
-        cs_fail(error, "a request is one line of at most %d bytes, holding a JSON array of strings",
-                DAEMON_LONGEST_REQUEST);
-        return NULL;
-    }
-
-    const char *name = json_string_value(json_array_get(request, 0));
-    for (size_t i = 0; i < CS_COUNT(commands); i++) {
-        if (strcmp(name, commands[i].name) == 0 && words > commands[i].least_arguments &&
-            words <= commands[i].most_arguments + 1)
-            return &commands[i];
-    }
-    cs_fail(error, "fm " FM_VERSION " has no command \"%s\" with %zu arguments", name, words - 1);
-    return NULL;
 }
 
 static void on_input(struct bufferevent *stream, void *self)
@@ -179,16 +129,13 @@ static void on_input(struct bufferevent *stream, void *self)
     bufferevent_disable(stream, EV_READ);
     client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
     free(line);
-    client->command = find_command(client->request, &error);
+    client->command = daemon_find_command(client->request, &error);
     if (!client->command) {
         reply(client, NULL, &error);
         return;
     }
-    if (client->command->chore == SWEEP)
-        client->awaited_sweep = sm_request_sweep(client->control->view->sm);
-    else if (client->command->chore)
-        client->awaited_sweep =
-            sm_request_rebalance(client->control->view->sm, kind_of(client->command->chore));
+    client->asked_at = cs_now();
+    client->is_waiting = true;
     answer_when_ready(client);
 }
 
@@ -251,7 +198,7 @@ void daemon_control_destroy(struct daemon_control *control)
 void daemon_control_resume(struct daemon_control *control)
 {
     for (size_t i = 0; i < MOST_CLIENTS; i++) {
-        if (control->clients[i].awaited_sweep)
+        if (control->clients[i].is_waiting)
             answer_when_ready(&control->clients[i]);
     }
 }

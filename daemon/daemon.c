@@ -153,6 +153,8 @@ static void start_machines(struct daemon *daemon, const struct daemon_options *o
         .sa = daemon->sa,
         .keeper = daemon_keeper_create(daemon->loop, &daemon->env, sm),
         .counters = counters,
+        .config = &options->config,
+        .log = &daemon->log,
     };
     daemon->drivers[SWEEP] = cs_driver_start(sm_sweep_machine(sm));
     daemon->drivers[ELECTION] = cs_driver_start(sm_election_of(sm));

@@ -22,7 +22,7 @@ static const char usage[] =
     "  --lanes N         the most virtual lanes that routes may use\n"
     "  --observe         only look: never become an SM, never write to the fabric\n"
     "  --run-dir DIR     for the socket that fmctl uses (default " DAEMON_DEFAULT_RUN_DIR ")\n"
-    "  --state-dir DIR   reserved; nothing is stored yet (default " DEFAULT_STATE_DIR ")\n"
+    "  --state-dir DIR   for what outlasts a restart (default " DEFAULT_STATE_DIR ")\n"
     "  --help, --version\n";
 
 /* The first three override a setting, and index 'overridden'. */
@@ -118,6 +118,7 @@ bool daemon_read_options(int argc, char **argv, struct daemon_options *options, 
         return false;
     }
     options->run_dir = given[OPTION_RUN_DIR] ? given[OPTION_RUN_DIR] : DAEMON_DEFAULT_RUN_DIR;
+    options->state_dir = given[OPTION_STATE_DIR] ? given[OPTION_STATE_DIR] : DEFAULT_STATE_DIR;
     options->observe = given[OPTION_OBSERVE] != NULL;
     *status = read_settings(given, options);
     return *status == EXIT_SUCCESS;

@@ -8,6 +8,7 @@ struct daemon_options {
     struct config config;
     const char *config_file; /* NULL if the defaults are in force */
     const char *run_dir;
+    const char *state_dir;
     bool observe;
 };
 

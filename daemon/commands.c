@@ -1,0 +1,56 @@
+#include "daemon/commands.h"
+
+#include "cs/alloc.h"
+#include "daemon/control.h"
+
+#include <string.h>
+
+static const struct daemon_command commands[] = {
+    /* The daemon. */
+    {"status", 0, 0, .answer = daemon_answer_status},
+    {"counters", 0, 0, .answer = daemon_answer_counters},
+
+    /* The fabric. */
+    {"nodes", 0, 1, daemon_answer_nodes, .needs_fabric = true},
+    {"links", 0, 1, daemon_answer_links, .needs_fabric = true},
+    {"lft", 1, 1, daemon_answer_lft, .needs_fabric = true},
+    {"path", 2, 2, daemon_answer_path, .needs_fabric = true},
+
+    /* The SA. */
+    {"resolve", 1, DAEMON_LONGEST_REQUEST, daemon_answer_resolve, .needs_fabric = true},
+    {"services", 0, 0, .answer = daemon_answer_services},
+    {"groups", 0, 1, daemon_answer_groups, .needs_fabric = true},
+    {"partitions", 0, 1, daemon_answer_partitions, .needs_fabric = true},
+    {"qos", 0, 2, daemon_answer_qos, .needs_fabric = true},
+
+    /* Work for the sweep. */
+    {"sweep", 0, 0, daemon_answer_sweep, .needs_port = true, .start = daemon_start_sweep,
+     .is_ready = daemon_has_swept},
+    {"rebalance", 0, 0, daemon_answer_rebalance, .needs_port = true,
+     .start = daemon_start_rebalance, .is_ready = daemon_has_rebalanced},
+    {"rebalance-dry-run", 0, 0, daemon_answer_dry_run, .needs_port = true,
+     .start = daemon_start_dry_run, .is_ready = daemon_has_dry_run},
+};
+
+const struct daemon_command *daemon_find_command(const json_t *request, struct cs_error *error)
+{
+    size_t words = json_array_size(request);
+    bool all_strings = words > 0;
+
+    for (size_t i = 0; i < words; i++)
+        all_strings &= json_is_string(json_array_get(request, i));
+    if (!all_strings) {
+        cs_fail(error, "a request is one line of at most %d bytes, holding a JSON array of strings",
+                DAEMON_LONGEST_REQUEST);
+        return NULL;
+    }
+
+    const char *name = json_string_value(json_array_get(request, 0));
+    for (size_t i = 0; i < CS_COUNT(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0 && words > commands[i].least_arguments &&
+            words <= commands[i].most_arguments + 1)
+            return &commands[i];
+    }
+    cs_fail(error, "fm " FM_VERSION " has no command \"%s\" with %zu arguments", name, words - 1);
+    return NULL;
+}

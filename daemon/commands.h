@@ -1,0 +1,21 @@
+/* daemon/commands.h - the requests that the control socket takes. */
+#ifndef FM_DAEMON_COMMANDS_H
+#define FM_DAEMON_COMMANDS_H
+
+#include "daemon/answers.h"
+
+struct daemon_command {
+    const char *name;
+    unsigned least_arguments;
+    unsigned most_arguments;
+    json_t *(*answer)(const struct daemon_question *question);
+    bool needs_port;
+    bool needs_fabric;
+    daemon_start *start;       /* may be NULL */
+    daemon_is_ready *is_ready; /* NULL if it always is */
+};
+
+/* 'request' may be anything, or NULL. */
+const struct daemon_command *daemon_find_command(const json_t *request, struct cs_error *error);
+
+#endif
