@@ -1,0 +1,134 @@
+/* The config file's reader, and each setting's parser. An input that begins with '=' is the value
+ * of the setting that its second byte picks; any other is a file. */
+#include "config/policy.h"
+#include "config/settings.h"
+#include "cs/alloc.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    VALUE_MARK = '='
+};
+
+static void see_setting(void *context, const char *path, const char *value, bool is_default)
+{
+    (void)context, (void)is_default;
+    fuzz_require_clean(path);
+    fuzz_require_clean(value);
+}
+
+static void see_warning(void *context, const char *warning)
+{
+    (void)context;
+    fuzz_require_clean(warning);
+}
+
+static void apply_policy(const struct config *config)
+{
+    struct fabric *fabric = fabric_create();
+    struct config_port_keys *keys = cs_alloc(1, sizeof(*keys));
+    const uint8_t mgid[16] = {0xff, 0x12, 0x60, 0x1b};
+    const uint64_t service_id = 0x1060001;
+
+    fabric_add_node(fabric,
+                    &(struct fabric_node_info){.guid = 0x10, .type = FABRIC_HOST, .port_count = 1});
+    fabric_describe(&fabric->nodes[0], "gpu-r1 mlx5_0", strlen("gpu-r1 mlx5_0"));
+    fabric->local_port = fabric_port_at(fabric, 0, 1);
+    fabric_set_port_guid(fabric, fabric->local_port, 0x11);
+    config_port_keys(config, fabric, fabric->local_port, keys);
+    FUZZ_REQUIRE(keys->count >= 1 && keys->count <= config_partition_count(config));
+    for (size_t i = 0; i < keys->count; i++) {
+        FUZZ_REQUIRE(config_find_partition(config, keys->keys[i]));
+        FUZZ_REQUIRE(config_class_of_path(config, keys->keys[i], &service_id).sl < CONFIG_SLS);
+        FUZZ_REQUIRE(config_class_of_group(config, keys->keys[i], mgid).sl < CONFIG_SLS);
+    }
+    free(keys);
+    fabric_release(fabric);
+}
+
+static void use(const struct config *config)
+{
+    char hash[CONFIG_HASH_SIZE];
+
+    config_each(config, see_setting, NULL);
+    config_each_warning(config, see_warning, NULL);
+    config_hash(config, hash);
+    apply_policy(config);
+}
+
+static void try_file(const uint8_t *data, size_t size)
+{
+    struct fuzz_file file = fuzz_file_open(data, size);
+    struct config config;
+    struct config_errors errors;
+
+    if (config_read(file.path, &config, &errors)) {
+        use(&config);
+        config_release(&config);
+    } else {
+        FUZZ_REQUIRE(errors.count >= 1 && errors.count <= CONFIG_MOST_ERRORS);
+        for (size_t i = 0; i < errors.count; i++)
+            fuzz_require_clean(errors.items[i].message);
+    }
+    fuzz_file_close(&file);
+}
+
+static void try_value(struct fuzz_input input)
+{
+    const struct config_setting *setting =
+        &config_settings[fuzz_take_byte(&input) % CONFIG_SETTING_COUNT];
+    char *path = cs_format("%s%s%s", setting->section, *setting->section ? "/" : "", setting->name);
+    char *text = fuzz_text(input.data, input.size);
+    struct config config = config_defaults();
+    struct cs_error error;
+
+    if (config_set(&config, path, text, &error) && config_check(&config, &error))
+        use(&config);
+    else
+        fuzz_require_clean(error.message);
+    config_release(&config);
+    free(text);
+    free(path);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size && data[0] == VALUE_MARK)
+        try_value((struct fuzz_input){data + 1, size - 1});
+    else
+        try_file(data, size);
+    return 0;
+}
+
+struct sowing {
+    fuzz_seed_taker *add;
+    void *context;
+    unsigned index;
+};
+
+/* Each setting with its default, alone and in a file. */
+static void sow_setting(void *context, const char *path, const char *value, bool is_default)
+{
+    struct sowing *sowing = context;
+    const char *slash = strchr(path, '/');
+    int section = slash ? (int)(slash - path) : 0;
+    char *alone = cs_format("%c%c%s", VALUE_MARK, (int)sowing->index++, value);
+    char *file = slash ? cs_format("<Config><%.*s><%s>%s</%s></%.*s></Config>", section, path,
+                                   slash + 1, value, slash + 1, section, path)
+                       : cs_format("<Config><%s>%s</%s></Config>", path, value, path);
+
+    (void)is_default;
+    sowing->add(sowing->context, alone, 2 + strlen(value));
+    sowing->add(sowing->context, file, strlen(file));
+    free(alone);
+    free(file);
+}
+
+void fuzz_make_seeds(fuzz_seed_taker *add, void *context)
+{
+    struct config config = config_defaults();
+
+    config_each(&config, sow_setting, &(struct sowing){add, context, 0});
+}

@@ -1,0 +1,34 @@
+# Each tests/fuzz/NAME_fuzz.c is one libFuzzer target. See docs/fuzzing.md.
+
+FUZZ_TARGETS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZ ?= $(FUZZ_TARGETS)
+FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
+FUZZ_RUNS := $(FUZZ_TARGETS:%=fuzz-%)
+FUZZ_REPLAYS := $(FUZZ_TARGETS:%=replay-%)
+FUZZ_PARTS := $(BUILD)/obj/tests/fuzz/fuzz.o $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB) $(BASE_LIB)
+
+.PHONY: fuzz $(FUZZ_RUNS) $(FUZZ_REPLAYS)
+
+fuzz:
+	@tools/install-packages build test fuzz
+	@$(MAKE) -s -k -j$(JOBS) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='-O1 -g1' \
+	    SANITIZE=address,undefined,fuzzer-no-link $(FUZZ:%=fuzz-%)
+
+$(BUILD)/fuzzers/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(FUZZ_PARTS)
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer -lcmocka
+
+$(BUILD)/fuzzers/%_replay: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/obj/tests/fuzz/replay.o \
+                           $(FUZZ_PARTS)
+	@mkdir -p $(@D)
+	$(LINK) -lcmocka
+
+$(FUZZ_REPLAYS): replay-%: $(BUILD)/fuzzers/%_replay
+	@mkdir -p $(BUILD)/corpus/$*
+	@result=$$($< $(BUILD)/corpus/$* $(wildcard tests/fuzz/seeds/$*/*)) && echo "$*_fuzz: $$result"
+
+$(FUZZ_RUNS): fuzz-%: $(BUILD)/fuzzers/%_fuzz replay-%
+	@tests/fuzz/run $(BUILD) $* $(FUZZ_SECONDS)
+
+unit-tests: $(FUZZ_REPLAYS)
