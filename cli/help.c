@@ -10,10 +10,6 @@
 #include <string.h>
 #include <sysexits.h>
 
-#define EACH_COMMAND(command, index)                                                      \
-    for (struct cli_synopsis command = cli_command_synopsis((index) = 0); (command).name; \
-         (command) = cli_command_synopsis(++(index)))
-
 enum {
     HELP_COLUMN = 28,
     GAP = 2, /* scripts split a row there */
@@ -57,10 +53,9 @@ static void print_options(uint64_t own)
 static void print_topic(enum cli_topic topic)
 {
     bool has_heading = false;
-    size_t i;
+    struct cli_synopsis command;
 
-    EACH_COMMAND(command, i)
-    {
+    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
         if (cli_examples_of(command.name)->topic != topic)
             continue;
         if (!has_heading)
@@ -109,14 +104,13 @@ int cli_help(char *const *words)
     struct cs_nearest nearest = {.typed = words[0]};
     struct cs_error error;
     bool found = false;
-    size_t i;
+    struct cli_synopsis command;
 
     if (!words[0]) {
         print_overview();
         return EXIT_SUCCESS;
     }
-    EACH_COMMAND(command, i)
-    {
+    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
         cs_nearest_offer(&nearest, command.name);
         if (!is_meant(command.name, words))
             continue;
