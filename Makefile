@@ -67,5 +67,6 @@ clean:
 include sim/sim.mk
 include systemd/install.mk
 include tests/tests.mk
+include tests/fuzz/fuzz.mk
 include tools/lint.mk
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

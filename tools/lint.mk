@@ -4,7 +4,7 @@ tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 C_FILES = $(call tracked,'*.[ch]')
 PYTHON_FILES = $(call tracked,'*.py') tests/yardstick/race tests/yardstick/topogen
 SHELL_FILES := .ci/run tools/check-layers tools/demo tools/install-packages \
-               tools/unpack-omni-path
+               tools/unpack-omni-path tests/fuzz/run
 
 .PHONY: lint format
 
