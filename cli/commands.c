@@ -2,10 +2,12 @@
 
 #include "cli/check.h"
 #include "cli/client.h"
+#include "cli/progress.h"
 #include "cli/resolve.h"
 #include "cli/route.h"
 #include "cli/service.h"
 #include "cli/show.h"
+#include "cli/synopsis.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
@@ -24,7 +26,6 @@ enum exit_status {
 enum {
     SWEEP_PATIENCE_SECONDS = 900,
     REAL_DIGITS = 9,
-    HELP_COLUMN = 26,
 };
 
 static bool says(const json_t *answer, const char *key, const char *word)
@@ -78,7 +79,7 @@ static const struct command {
     /* If it has neither of the next two, its words go to the daemon. */
     json_t *(*offline)(const struct cli_options *options, const char *argument);
     cli_action *act;
-    unsigned patience; /* in seconds; 0 for the usual */
+    unsigned patience; /* in seconds; 0 for the usual, and then no progress is shown */
     unsigned options;  /* that belong to it */
 } commands[] = {
     {"status", "", "the role, the fabric's size and what is wrong", 0, 0, cli_show_status,
@@ -107,7 +108,7 @@ static const struct command {
     {"sweep", "", "sweep now, and show what each stage cost", 0, 0, cli_show_sweep,
      .judge = judge_sweep, .patience = SWEEP_PATIENCE_SECONDS},
     {"rebalance", "", "move the routes back to balance now", 0, 0, cli_show_rebalance,
-     .act = rebalance, .options = OPTION(DRY_RUN)},
+     .act = rebalance, .patience = SWEEP_PATIENCE_SECONDS, .options = OPTION(DRY_RUN)},
     {"check", "[FILE]", "check a config file; needs no daemon", 0, 1, cli_show_check,
      .good_if = "valid", .offline = cli_check},
     {"route", "FABRIC", "route an ibnetdiscover file, and judge the result; needs no daemon", 1, 1,
@@ -115,20 +116,14 @@ static const struct command {
      .options = OPTION(WITHOUT) | OPTION(LANES) | OPTION(CONFIG)},
 };
 
-void cli_print_help(void)
+struct cli_synopsis cli_command_synopsis(size_t index)
 {
-    puts("Usage: fmctl [--run-dir DIR] [--json] COMMAND [ARGUMENT]...\n");
-    for (size_t i = 0; i < CS_COUNT(commands); i++) {
-        int width = printf("  %s %s", commands[i].name, commands[i].arguments);
+    if (index >= CS_COUNT(commands))
+        return (struct cli_synopsis){0};
 
-        printf("%*s%s\n", HELP_COLUMN - width, "", commands[i].help);
-    }
-    puts("\nA node is named by its description or that description's first word, by a GUID or by\n"
-         "a LID. NAME:2 means a host's second port. `resolve -` reads names, one a line.\n");
-    cli_print_options();
-    puts(
-        "\nExit status: 0 all is well; 1 something is wrong; 2 fm or the SA cannot be reached, or\n"
-        "(for status) fm is not managing the fabric yet; 64 a mistake in the command line.");
+    const struct command *command = &commands[index];
+    return (struct cli_synopsis){command->name, command->arguments, command->help,
+                                 command->options};
 }
 
 static void print_json(const json_t *answer)
@@ -221,6 +216,10 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
 
     if (!command || !check_usage(options, command, count - words_in(command), &error))
         return fail(options, error.message, EX_USAGE);
+
+    struct cli_progress *progress = NULL;
+    if (command->patience || command->offline)
+        progress = cli_progress_start(command->name, command->offline ? NULL : options->run_dir);
     if (command->offline)
         answer = command->offline(options, words[1]);
     else if (command->act)
@@ -228,6 +227,7 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
     else
         answer = cli_ask(options->run_dir, words, count,
                          command->patience ? command->patience : CLI_PATIENCE_SECONDS, &error);
+    cli_progress_stop(progress);
     if (!answer)
         return fail(options, error.message, NOT_MANAGING);
 

@@ -11,7 +11,6 @@
 typedef json_t *cli_action(const struct cli_options *options, char *const *arguments,
                            struct cs_error *error);
 
-void cli_print_help(void);
 /* 'words' are the command and its arguments, and end with NULL. Returns the exit status. */
 int cli_run(const struct cli_options *options, char *const *words, size_t count);
 

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "cs/alloc.h"
 
 #include <getopt.h>
@@ -13,19 +14,20 @@ static int run(int argc, char **argv, const char **without)
     struct cli_options options;
 
     if (!cli_read_options(argc, argv, without, &options)) {
-        fputs("Try 'fmctl --help'.\n", stderr);
+        cli_help_with_options(argv + 1);
         return EX_USAGE;
     }
     if (cli_has(&options, CLI_VERSION)) {
         puts("fmctl " FM_VERSION);
         return EXIT_SUCCESS;
     }
-
-    bool wants_help =
-        cli_has(&options, CLI_HELP) || (optind < argc && strcmp(argv[optind], "help") == 0);
-    if (wants_help || optind == argc) {
-        cli_print_help();
-        return wants_help ? EXIT_SUCCESS : EX_USAGE;
+    if (optind < argc && strcmp(argv[optind], "help") == 0)
+        return cli_help(argv + optind + 1);
+    if (cli_has(&options, CLI_HELP))
+        return cli_help(argv + optind);
+    if (optind == argc) {
+        cli_help(argv + optind);
+        return EX_USAGE;
     }
     return cli_run(&options, argv + optind, (size_t)(argc - optind));
 }

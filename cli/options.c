@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/synopsis.h"
 #include "config/value.h"
 #include "cs/text.h"
 #include "daemon/socket.h"
@@ -51,15 +52,9 @@ const char *cli_option_name(enum cli_option option)
     return known[option].name;
 }
 
-void cli_print_options(void)
+struct cli_synopsis cli_option_synopsis(enum cli_option option)
 {
-    for (enum cli_option i = 0; i < CLI_OPTIONS; i++) {
-        enum cli_option option = (i + CLI_RUN_DIR) % CLI_OPTIONS;
-        char both[CONFIG_TEXT_SIZE];
-
-        snprintf(both, sizeof(both), "%s %s", known[option].name, known[option].value);
-        printf("  --%-15s%s\n", both, known[option].help);
-    }
+    return (struct cli_synopsis){known[option].name, known[option].value, known[option].help, 0};
 }
 
 /* A bare number counts seconds. */

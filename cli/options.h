@@ -62,6 +62,5 @@ static inline bool cli_has(const struct cli_options *options, enum cli_option op
 /* Leaves 'optind' at the first word. 'without' must have room for 'argc' names. */
 bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options);
 const char *cli_option_name(enum cli_option option);
-void cli_print_options(void);
 
 #endif
