@@ -1,0 +1,138 @@
+#include "fabric/name_map.h"
+
+#include "cs/alloc.h"
+#include "cs/file.h"
+#include "cs/map.h"
+#include "cs/text.h"
+#include "fabric/attributes.h"
+
+#include <ctype.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SPACES " \t"
+
+enum {
+    MOST_MIB = 16,
+    MOST_NAMES = 1 << 18,
+};
+
+struct entry {
+    char name[FABRIC_DESCRIPTION_SIZE + 1];
+};
+
+struct fabric_name_map {
+    atomic_uint references;
+    struct cs_map by_guid;
+    struct entry *entries;
+    size_t count;
+    size_t capacity;
+};
+
+static bool parse_key(char *key, uint64_t *guid)
+{
+    size_t length = strlen(key);
+
+    if (length > 2 && key[0] == '"' && key[length - 1] == '"') {
+        key[length - 1] = '\0';
+        key++;
+    }
+    if (strchr("HSR", toupper((unsigned char)key[0])) && key[1] == '-')
+        key += 2;
+    return cs_parse_guid(key, guid) || cs_parse_number(key, guid);
+}
+
+/* NULL if a quote is left open. */
+static char *cut_name(char *text)
+{
+    char *end;
+
+    text += strspn(text, SPACES);
+    if (*text == '"')
+        end = strchr(++text, '"');
+    else
+        end = text + strcspn(text, "#");
+    if (!end)
+        return NULL;
+    *end = '\0';
+    return cs_text_trim(text);
+}
+
+static bool read_line(struct fabric_name_map *map, char *line, struct cs_error *error)
+{
+    char *rest = cs_text_trim(line);
+    uint64_t guid;
+
+    if (!*rest || *rest == '#')
+        return true;
+
+    char *key = strsep(&rest, SPACES);
+    if (!parse_key(key, &guid))
+        return cs_fail(error, "\"%.40s\" is not a GUID; a line is 0x0002c90300080e84 \"name\"",
+                       key);
+
+    const char *name = rest ? cut_name(rest) : "";
+    if (!name)
+        return cs_fail(error, "the name's closing quote is missing");
+    if (!*name)
+        return cs_fail(error, "a name must follow the GUID");
+    if (map->count == MOST_NAMES)
+        return cs_fail(error, "there are more than %d names", MOST_NAMES);
+    /* As in infiniband-diags, the first line for a GUID counts. */
+    if (cs_map_get(&map->by_guid, guid) != CS_MAP_NONE)
+        return true;
+    map->entries = cs_grow(map->entries, &map->capacity, map->count + 1, sizeof(*map->entries));
+    cs_text_clean(map->entries[map->count].name, sizeof(map->entries->name), name, strlen(name));
+    cs_map_put(&map->by_guid, guid, (uint32_t)map->count++);
+    return true;
+}
+
+struct fabric_name_map *fabric_name_map_parse(char *text, const char *name, struct cs_error *error)
+{
+    struct fabric_name_map *map = cs_alloc(1, sizeof(*map));
+    struct cs_error cause;
+    char *line;
+
+    atomic_init(&map->references, 1);
+    for (unsigned number = 1; (line = cs_file_next_line(&text)); number++) {
+        if (!read_line(map, line, &cause)) {
+            cs_fail(error, "%s:%u: %s", name, number, cause.message);
+            fabric_name_map_release(map);
+            return NULL;
+        }
+    }
+    return map;
+}
+
+struct fabric_name_map *fabric_name_map_load(const char *path, struct cs_error *error)
+{
+    char *text = cs_file_read_text(path, MOST_MIB, error);
+    struct fabric_name_map *map = text ? fabric_name_map_parse(text, path, error) : NULL;
+
+    free(text);
+    return map;
+}
+
+struct fabric_name_map *fabric_name_map_share(struct fabric_name_map *map)
+{
+    if (map)
+        atomic_fetch_add(&map->references, 1);
+    return map;
+}
+
+void fabric_name_map_release(struct fabric_name_map *map)
+{
+    if (!map || atomic_fetch_sub(&map->references, 1) != 1)
+        return;
+    cs_map_clear(&map->by_guid);
+    free(map->entries);
+    free(map);
+}
+
+const char *fabric_name_map_get(const struct fabric_name_map *map, uint64_t node_guid)
+{
+    uint32_t index = map ? cs_map_get(&map->by_guid, node_guid) : CS_MAP_NONE;
+
+    return index == CS_MAP_NONE ? NULL : map->entries[index].name;
+}
