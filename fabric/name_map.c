@@ -14,7 +14,7 @@
 #define SPACES " \t"
 
 enum {
-    MOST_MIB = 16,
+    LARGEST_FILE = 16 << 20,
     MOST_NAMES = 1 << 18,
 };
 
@@ -95,7 +95,7 @@ struct fabric_name_map *fabric_name_map_parse(char *text, const char *name, stru
     char *line;
 
     atomic_init(&map->references, 1);
-    for (unsigned number = 1; (line = cs_file_next_line(&text)); number++) {
+    for (unsigned number = 1; (line = strsep(&text, "\n")); number++) {
         if (!read_line(map, line, &cause)) {
             cs_fail(error, "%s:%u: %s", name, number, cause.message);
             fabric_name_map_release(map);
@@ -107,7 +107,7 @@ struct fabric_name_map *fabric_name_map_parse(char *text, const char *name, stru
 
 struct fabric_name_map *fabric_name_map_load(const char *path, struct cs_error *error)
 {
-    char *text = cs_file_read_text(path, MOST_MIB, error);
+    char *text = cs_file_read_text(path, LARGEST_FILE, error);
     struct fabric_name_map *map = text ? fabric_name_map_parse(text, path, error) : NULL;
 
     free(text);
