@@ -1,0 +1,180 @@
+#include "config/secrets.h"
+
+#include "cs/alloc.h"
+#include "cs/file.h"
+#include "cs/text.h"
+
+#include <errno.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MOST_BYTES = 64 << 10,
+    SHORTEST_PASSPHRASE = 16,
+};
+
+_Static_assert(CONFIG_SECRET_SIZE == SHA256_DIGEST_LENGTH, "a secret is a digest");
+
+#define MEMBER(name) #name, offsetof(struct config_secrets, name)
+
+static const struct entry {
+    const char *name;
+    size_t offset;
+    bool is_passphrase;
+} entries[] = {
+    {MEMBER(sm_key), false},     {MEMBER(sa_key), false},      {MEMBER(m_key), false},
+    {MEMBER(old_m_key), false},  {MEMBER(m_key_secret), true}, {MEMBER(old_m_key_secret), true},
+    {MEMBER(peer_secret), true},
+};
+
+struct reader {
+    const char *path;
+    unsigned line;
+    struct config_secrets secrets;
+    unsigned given_at[CS_COUNT(entries)];
+    struct cs_error *error;
+};
+
+struct config_secrets config_secrets_defaults(void)
+{
+    return (struct config_secrets){.sm_key = CONFIG_PUBLIC_KEY, .sa_key = CONFIG_PUBLIC_KEY};
+}
+
+static bool refuse(const struct reader *reader, const char *subject, const char *cause)
+{
+    return cs_fail(reader->error, "%s:%u: %s %s", reader->path, reader->line, subject, cause);
+}
+
+static char *unquote(char *text)
+{
+    size_t length = strlen(text);
+
+    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
+static bool take_value(struct reader *reader, const struct entry *entry, char *value)
+{
+    void *member = (char *)&reader->secrets + entry->offset;
+
+    if (!entry->is_passphrase) {
+        value[strcspn(value, "#")] = '\0';
+        return cs_parse_number(unquote(cs_text_trim(value)), member) ||
+               refuse(reader, entry->name, "must be a 64-bit number, in decimal or after 0x");
+    }
+    value = unquote(value);
+    if (strlen(value) < SHORTEST_PASSPHRASE)
+        return refuse(reader, entry->name,
+                      "must have at least 16 characters; `openssl rand -hex 32` makes a good one");
+    SHA256((const unsigned char *)value, strlen(value), member);
+    return true;
+}
+
+/* A line is NAME = VALUE, or NAME VALUE as in opensm.conf. */
+static bool take_line(struct reader *reader, char *line)
+{
+    size_t length = strcspn(line, "= \t");
+    char *value = line + length + strspn(line + length, " \t");
+
+    if (!*line || *line == '#')
+        return true;
+    value = cs_text_trim(value + (*value == '='));
+    for (size_t i = 0; i < CS_COUNT(entries); i++) {
+        if (strlen(entries[i].name) != length || strncasecmp(line, entries[i].name, length) != 0)
+            continue;
+        if (reader->given_at[i])
+            return refuse(reader, entries[i].name, "is given twice");
+        reader->given_at[i] = reader->line;
+        return take_value(reader, &entries[i], value);
+    }
+    return refuse(reader, "the line",
+                  "does not start with sm_key, sa_key, m_key, old_m_key, m_key_secret, "
+                  "old_m_key_secret or peer_secret");
+}
+
+static bool take_text(struct reader *reader, char *text)
+{
+    for (char *line; (line = strsep(&text, "\n"));) {
+        reader->line++;
+        if (!take_line(reader, cs_text_trim(line)))
+            return false;
+    }
+    for (size_t i = 0; i < CS_COUNT(entries); i++) {
+        if (reader->given_at[i])
+            return true;
+    }
+    return cs_fail(reader->error, "%s: holds no key", reader->path);
+}
+
+static bool is_private(const char *path, struct cs_error *error)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return cs_fail(error, "%s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return cs_fail(error, "%s: a key file must be a regular file", path);
+    if (status.st_mode & (S_IROTH | S_IWOTH))
+        return cs_fail(
+            error, "%s: every user may read or change this key file; run chmod o-rw on it", path);
+    return true;
+}
+
+static bool read_file(const char *path, struct config_secrets *secrets, struct cs_error *error)
+{
+    struct reader reader = {.path = path, .secrets = config_secrets_defaults(), .error = error};
+    char *text = is_private(path, error) ? cs_read_text(path, MOST_BYTES, error) : NULL;
+    bool is_valid = text && take_text(&reader, text);
+
+    if (is_valid)
+        *secrets = reader.secrets;
+    free(text);
+    return is_valid;
+}
+
+bool config_secrets_read(const char *key_file, struct config_secrets *secrets,
+                         struct cs_error *error)
+{
+    const char *directory = getenv("CREDENTIALS_DIRECTORY");
+
+    if (*key_file)
+        return read_file(key_file, secrets, error);
+
+    char *credential = directory ? cs_format("%s/" CONFIG_KEY_CREDENTIAL, directory) : NULL;
+    bool is_valid = true;
+
+    if (credential && (access(credential, F_OK) == 0 || errno != ENOENT))
+        is_valid = read_file(credential, secrets, error);
+    else
+        *secrets = config_secrets_defaults();
+    free(credential);
+    return is_valid;
+}
+
+bool config_secret_is_set(const struct config_secret *secret)
+{
+    static const struct config_secret none;
+
+    return memcmp(secret, &none, sizeof(none)) != 0;
+}
+
+struct config_secret config_peer_key(const struct config_secrets *secrets)
+{
+    struct config_secret key = secrets->peer_secret;
+    uint64_t sm_key = htobe64(secrets->sm_key);
+
+    if (!config_secret_is_set(&key))
+        SHA256((const unsigned char *)&sm_key, sizeof(sm_key), key.bytes);
+    return key;
+}
+
+bool config_peer_key_is_public(const struct config_secrets *secrets)
+{
+    return !config_secret_is_set(&secrets->peer_secret) && secrets->sm_key <= CONFIG_PUBLIC_KEY;
+}
