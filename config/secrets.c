@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_BYTES = 64 << 10,
+    MOST_BYTES = 1 << 20,
     SHORTEST_PASSPHRASE = 16,
 };
 
@@ -129,7 +129,7 @@ static bool is_private(const char *path, struct cs_error *error)
 static bool read_file(const char *path, struct config_secrets *secrets, struct cs_error *error)
 {
     struct reader reader = {.path = path, .secrets = config_secrets_defaults(), .error = error};
-    char *text = is_private(path, error) ? cs_read_text(path, MOST_BYTES, error) : NULL;
+    char *text = is_private(path, error) ? cs_file_read_text(path, MOST_BYTES, error) : NULL;
     bool is_valid = text && take_text(&reader, text);
 
     if (is_valid)

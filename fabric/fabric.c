@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "fabric/concerns.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,8 @@ struct fabric *fabric_copy(const struct fabric *fabric)
     copy->pkeys = cs_copy(fabric->pkeys, fabric->pkey_count, sizeof(*fabric->pkeys));
     copy->manager_count = fabric->manager_count;
     copy->managers = cs_copy(fabric->managers, fabric->manager_count, sizeof(*fabric->managers));
+    copy->concern_capacity = copy->concern_count = fabric->concern_count;
+    copy->concerns = cs_copy(fabric->concerns, fabric->concern_count, sizeof(*fabric->concerns));
     copy->nodes_by_guid = cs_map_copy(&fabric->nodes_by_guid);
     copy->ports_by_guid = cs_map_copy(&fabric->ports_by_guid);
     FABRIC_EACH_NODE(id, copy) {
@@ -68,6 +71,7 @@ void fabric_release(struct fabric *fabric)
     cs_map_clear(&fabric->nodes_by_guid);
     cs_map_clear(&fabric->ports_by_guid);
     free(fabric->ports_by_lid);
+    free(fabric->concerns);
     free(fabric->managers);
     free(fabric->pkeys);
     free(fabric->ports);

@@ -48,9 +48,12 @@ struct fabric_port {
     fabric_node_id node;
     fabric_port_id peer; /* the other end of the cable, or FABRIC_NONE */
     uint8_t number;
-    bool unrouted;   /* the link is there, but routes keep off it */
-    bool configured; /* its settings were written or found right since its link came up */
-    bool registered; /* its clients have had cause to register with this master's SA */
+    bool unrouted;     /* the link is there, but routes keep off it */
+    bool avoided;      /* routes use its link only where there is no other way */
+    bool barred;       /* its link is not made Active */
+    uint16_t concerns; /* a bit for each kind; see fabric/concerns.h */
+    bool configured;   /* its settings were written or found right since its link came up */
+    bool registered;   /* its clients have had cause to register with this master's SA */
     bool pkeys_known;
     bool pkeys_settled; /* it and its switch port hold all that the config gives it */
     uint16_t pkey_count;
@@ -76,8 +79,11 @@ struct fabric {
     fabric_port_id local_port;       /* the end port from which the fabric is seen */
     struct fabric_manager *managers; /* freed with the fabric */
     size_t manager_count;
+    struct fabric_concern *concerns;
+    size_t concern_count;
 
     /* The rest is private to fabric/. */
+    size_t concern_capacity;
     size_t node_capacity;
     size_t port_capacity;
     struct cs_map nodes_by_guid;

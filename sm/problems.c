@@ -34,6 +34,15 @@ void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, cons
         problems->unlisted++;
 }
 
+void sm_problems_add_shown(struct sm_problems *problems, enum sm_gravity gravity, const char *text)
+{
+    unsigned next = problems->listed;
+
+    sm_problems_add(problems, gravity, "%s", text);
+    if (problems->listed > next)
+        problems->items[next].shown_by_model = true;
+}
+
 void sm_problems_log_new(const struct sm_problems *problems, const struct sm_problems *earlier,
                          const struct cs_log *log, struct cs_log_limit *limit, cs_time now)
 {

@@ -18,6 +18,7 @@ enum {
 
 struct sm_problem {
     enum sm_gravity gravity;
+    bool shown_by_model; /* the snapshot says the same, by a concern or a silent node */
     char text[SM_PROBLEM_SIZE];
 };
 
@@ -31,6 +32,9 @@ struct sm_problems {
 
 void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* The same for one that is 'shown_by_model'. */
+void sm_problems_add_shown(struct sm_problems *problems, enum sm_gravity gravity, const char *text);
 
 /* Logs those that are not in 'earlier', so that a lasting problem is said once. */
 void sm_problems_log_new(const struct sm_problems *problems, const struct sm_problems *earlier,
