@@ -33,6 +33,8 @@ struct fabric *fabric_copy(const struct fabric *fabric)
     copy->concerns = cs_copy(fabric->concerns, fabric->concern_count, sizeof(*fabric->concerns));
     copy->nodes_by_guid = cs_map_copy(&fabric->nodes_by_guid);
     copy->ports_by_guid = cs_map_copy(&fabric->ports_by_guid);
+    copy->nodes_by_name = cs_map_copy(&fabric->nodes_by_name);
+    copy->name_map = fabric_name_map_share(fabric->name_map);
     FABRIC_EACH_NODE(id, copy) {
         fabric_lft_share(copy->nodes[id].lft);
         for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
@@ -70,6 +72,8 @@ void fabric_release(struct fabric *fabric)
     }
     cs_map_clear(&fabric->nodes_by_guid);
     cs_map_clear(&fabric->ports_by_guid);
+    cs_map_clear(&fabric->nodes_by_name);
+    fabric_name_map_release(fabric->name_map);
     free(fabric->ports_by_lid);
     free(fabric->concerns);
     free(fabric->managers);
@@ -94,6 +98,7 @@ fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_i
     fabric_node_id id = fabric->node_count++;
     fabric_port_id first = fabric->port_count;
 
+    cs_map_clear(&fabric->nodes_by_name);
     fabric->port_count += info->port_count + 1U;
     fabric->nodes =
         cs_grow(fabric->nodes, &fabric->node_capacity, fabric->node_count, sizeof(*fabric->nodes));

@@ -7,6 +7,7 @@
 #include "cs/map.h"
 #include "fabric/attributes.h"
 #include "fabric/lft.h"
+#include "fabric/name_map.h"
 #include "fabric/table.h"
 
 #include <stddef.h>
@@ -88,6 +89,8 @@ struct fabric {
     size_t port_capacity;
     struct cs_map nodes_by_guid;
     struct cs_map ports_by_guid;
+    struct cs_map nodes_by_name;      /* see fabric_index_names() */
+    struct fabric_name_map *name_map; /* see fabric_use_name_map() */
     fabric_port_id *ports_by_lid;
     fabric_lid top_lid;
     uint16_t *pkeys;
