@@ -102,11 +102,13 @@ struct fabric_port_info {
     struct fabric_port_settings settings;
     enum fabric_port_state state;
     enum fabric_speed speed;
-    uint32_t capabilities; /* the family's own masks; a switch's ports share port 0's */
+    enum fabric_speed best_speed; /* that is supported and enabled */
+    uint32_t capabilities;        /* the family's own masks; a switch's ports share port 0's */
     uint16_t capabilities2;
     uint16_t mtu_capacity;
     uint8_t vl_capacity;
-    uint8_t width; /* lanes; 0 if unknown */
+    uint8_t width;      /* lanes; 0 if unknown */
+    uint8_t best_width; /* that is supported and enabled; 0 if unknown */
     uint8_t low_arbitration_capacity;
     uint8_t high_arbitration_capacity;
     uint8_t guid_capacity;

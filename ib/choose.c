@@ -60,12 +60,21 @@ static const char *objection_to(const umad_port_t *port)
 {
     struct ib_choice paired;
 
-    /* libibumad says "IB" where the kernel names no link layer. */
+    /* libibumad says "IB" where the kernel names no link layer. Omni-Path passes for it. */
     if (strcmp(port->link_layer, "InfiniBand") != 0 && strcmp(port->link_layer, "IB") != 0)
         return "it is not an InfiniBand port; RoCE and iWARP need no subnet manager";
     if ((be32toh(port->capmask) & IB_CAP_SM_DISABLED) && !pair_devices(port, &paired))
         return "it may not run a subnet manager (IsSMdisabled); is it a virtual function?";
     return NULL;
+}
+
+static int find_limited_key(const umad_port_t *port)
+{
+    for (unsigned i = 0; i < port->pkeys_size; i++) {
+        if (port->pkeys[i] == FABRIC_PKEY_DEFAULT)
+            return (int)i;
+    }
+    return -1;
 }
 
 static void consider(struct search *search, const umad_port_t *port)
@@ -79,6 +88,7 @@ static void consider(struct search *search, const umad_port_t *port)
         if (search->found) {
             pair_devices(port, search->choice);
             search->choice->guid = be64toh(port->port_guid);
+            search->choice->limited_key_index = find_limited_key(port);
             return;
         }
     }

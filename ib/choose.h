@@ -22,11 +22,13 @@ struct ib_choice {
     struct ib_port_name smi;
     struct ib_port_name gsi;
     uint64_t guid;
+    /* Where the limited management key is, which every Omni-Path port holds; or -1. */
+    int limited_key_index;
     /* Another local port that has a link but no SM; 'device' is empty if there is none. */
     struct ib_port_name unmanaged;
 };
 
-/* 'wanted' is DEVICE, DEVICE:PORT or a port GUID; if it is empty, the first InfiniBand port that
+/* 'wanted' is DEVICE, DEVICE:PORT or a port GUID; if it is empty, the first port that
  * may run an SM is taken. */
 enum ib_outcome ib_choose_port(const char *wanted, struct ib_choice *choice,
                                struct cs_error *error);

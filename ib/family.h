@@ -67,8 +67,13 @@ struct ib_notice {
 };
 
 struct ib_family {
+    const char *name;
     uint8_t base_version;
     uint8_t class_version;
+    /* The partition, without the membership bit, that applications use unless they are told
+     * otherwise. Where it is not FABRIC_PKEY_DEFAULT, that one is for management alone, and the
+     * config's default partition gets this key, unless the config gives it to another. */
+    uint16_t application_pkey;
     /* Sets of PortInfo and SwitchInfo write every field, so they start from an image: the data of
      * the last good reply. Neither is larger than this. */
     size_t image_size;
@@ -77,7 +82,9 @@ struct ib_family {
     size_t (*frame)(uint8_t *mad, const struct ib_smp *smp, uint32_t tid);
     /* The same for the whole LID-routed trap by which an SM draws attention to its priority. */
     size_t (*frame_priority_trap)(uint8_t *mad, fabric_lid own, uint32_t tid);
-    /* Where the data of an SMP lies; 0 if the SMP is too short to have any. */
+    /* The index of the P_Key that a MAD must leave with. NULL if its address decides. */
+    uint16_t (*pkey_index)(const uint8_t *mad);
+    /* Where the data of an SMP lies; 0 if the SMP is too short, or is not of this family. */
     size_t (*data_offset)(const uint8_t *mad, size_t length);
     /* The attribute and modifier, as far as a reply must repeat them. */
     uint32_t (*echo)(const uint8_t *mad);

@@ -54,8 +54,11 @@ struct ib_mad *ib_mad_take(struct ib_mad_pool *pool, const void *data, size_t le
     mad->returned = false;
     mad->length = CS_MIN(length, IB_MAD_MAX);
     memcpy(mad->data, data, mad->length);
-    if (mad->length < IB_MAD_SIZE)
-        memset(mad->data + mad->length, 0, IB_MAD_SIZE - mad->length);
+
+    bool is_small = length && ib_get(data, IB_MAD_BASE_VERSION) == UMAD_BASE_VERSION;
+    size_t size = is_small ? IB_MAD_SIZE : IB_MAD_MAX;
+    if (mad->length < size)
+        memset(mad->data + mad->length, 0, size - mad->length);
     return mad;
 }
 

@@ -34,7 +34,7 @@ struct ib_mad {
     struct ib_address from;
     bool returned; /* one of our own sends that got no reply; only its header is there */
     size_t length;
-    uint8_t data[IB_MAD_MAX]; /* zero from 'length' up to IB_MAD_SIZE */
+    uint8_t data[IB_MAD_MAX]; /* zero from 'length' up to its format's full size */
 };
 
 /* Safe from any thread. It must outlive its buffers. */

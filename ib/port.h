@@ -20,7 +20,7 @@ enum ib_channel {
 struct ib_port_options {
     const char *wanted; /* see ib_choose_port() */
     const char *abi_file;
-    bool observe; /* only asks: claims no method, has no GSI and leaves IsSM alone */
+    bool observe; /* only asks: claims no method, and leaves IsSM alone */
 };
 
 struct ib_port;
@@ -33,6 +33,8 @@ struct ib_port *ib_port_share(struct ib_port *port);
 void ib_port_release(struct ib_port *port);
 
 const struct ib_choice *ib_port_choice(const struct ib_port *port);
+/* Of the port's MADs, which tells its family. */
+uint8_t ib_port_base_version(const struct ib_port *port);
 bool ib_port_has_channel(const struct ib_port *port, enum ib_channel channel);
 /* Clears IsSM, ahead of closing. */
 void ib_port_resign(struct ib_port *port);

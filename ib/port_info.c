@@ -3,9 +3,10 @@
 #include "cs/alloc.h"
 #include "ib/codes.h"
 
-/* Some ports report this while they recover from a burst of errors; the link is still up. */
 enum {
-    STATE_ACTIVE_DEFER = 5
+    /* Some ports report this while they recover from a burst of errors; the link is still up. */
+    STATE_ACTIVE_DEFER = 5,
+    EXTENDED_SPEEDS_OFF = 30,
 };
 
 /* Each of these fields reports one choice as one bit. */
@@ -34,6 +35,37 @@ static enum fabric_speed read_speed(const uint8_t *data, const struct fabric_por
     if (extended && (info->capabilities & IB_CAP_EXTENDED_SPEEDS))
         return choice(extended, extended_speeds, CS_COUNT(extended_speeds));
     return choice(ib_get(data, IB_PORT_SPEED_ACTIVE), speeds, CS_COUNT(speeds));
+}
+
+/* The greatest choice that is both supported and enabled, or 0. */
+static uint8_t best(const uint8_t *data, ib_field supported, ib_field enabled,
+                    const uint8_t *choices, size_t count)
+{
+    uint64_t bits = ib_get(data, supported) & ib_get(data, enabled);
+    uint8_t greatest = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (bits >> i & 1)
+            greatest = CS_MAX(greatest, choices[i]);
+    }
+    return greatest;
+}
+
+static enum fabric_speed read_best_speed(const uint8_t *data, const struct fabric_port_info *info)
+{
+    uint8_t speed = 0;
+
+    if (info->capabilities2 & IB_CAP2_EXTENDED_SPEEDS2)
+        speed = best(data, IB_PORT_SPEED_EXT2_SUPPORTED, IB_PORT_SPEED_EXT2_ENABLED,
+                     extended_speeds2, CS_COUNT(extended_speeds2));
+    if (!speed && (info->capabilities & IB_CAP_EXTENDED_SPEEDS) &&
+        ib_get(data, IB_PORT_SPEED_EXT_ENABLED) != EXTENDED_SPEEDS_OFF)
+        speed = best(data, IB_PORT_SPEED_EXT_SUPPORTED, IB_PORT_SPEED_EXT_ENABLED, extended_speeds,
+                     CS_COUNT(extended_speeds));
+    if (!speed)
+        speed =
+            best(data, IB_PORT_SPEED_SUPPORTED, IB_PORT_SPEED_ENABLED, speeds, CS_COUNT(speeds));
+    return speed;
 }
 
 static struct fabric_port_settings read_settings(const uint8_t *data)
@@ -100,6 +132,9 @@ bool ib_read_port_info(const uint8_t *data, const struct fabric_port_info *port0
     }
     info->maps_sls = info->capabilities & IB_CAP_SL_MAPPING;
     info->speed = read_speed(data, info);
+    info->best_speed = read_best_speed(data, info);
+    info->best_width =
+        best(data, IB_PORT_WIDTH_SUPPORTED, IB_PORT_WIDTH_ENABLED, widths, CS_COUNT(widths));
     return true;
 }
 

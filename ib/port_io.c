@@ -27,8 +27,11 @@ static enum ib_agent agent_for(const uint8_t *mad)
         return IB_AGENT_DIRECTED;
     case UMAD_CLASS_SUBN_LID_ROUTED:
         return IB_AGENT_LID_ROUTED;
+    case UMAD_CLASS_PERF_MGMT:
+        return IB_AGENT_PERFORMANCE;
     default:
-        return IB_AGENT_SA;
+        return ib_get(mad, IB_MAD_CLASS_VERSION) == IB_EXTENDED_VERSION ? IB_AGENT_SECOND_SA
+                                                                        : IB_AGENT_SA;
     }
 }
 
@@ -77,7 +80,8 @@ bool ib_port_send(struct ib_port *port, const struct ib_address *to, const uint8
 {
     _Alignas(ib_user_mad_t) uint8_t small[sizeof(ib_user_mad_t) + IB_MAD_MAX];
     enum ib_agent agent = agent_for(mad);
-    bool segmented = agent == IB_AGENT_SA && (ib_get(mad, IB_RMPP_FLAGS) & UMAD_RMPP_FLAG_ACTIVE);
+    bool segmented = (agent == IB_AGENT_SA || agent == IB_AGENT_SECOND_SA) &&
+                     (ib_get(mad, IB_RMPP_FLAGS) & UMAD_RMPP_FLAG_ACTIVE);
 
     if (length > (segmented ? LONGEST_SEGMENTED : IB_MAD_MAX) || port->agents[agent] == IB_CLOSED)
         return false;

@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "ib/probe.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,19 +20,30 @@
      METHOD(UMAD_SA_METHOD_DELETE) | METHOD(UMAD_SA_METHOD_GET_MULTI) |                     \
      METHOD(UMAD_SA_METHOD_GET_TRACE_TABLE))
 
+enum {
+    PERFORMANCE_CLASS_VERSION = 1
+};
+
 static const struct agent_kind {
     const char *name;
     uint8_t mgmt_class;
-    uint8_t class_version;
+    uint8_t class_version;    /* on an InfiniBand port; 0 if there is no such agent */
+    uint8_t extended_version; /* on an Omni-Path port */
     uint8_t rmpp_version;
     uint64_t methods;
+    bool observes;    /* an observer has it too */
+    bool is_optional; /* the fabric can be managed without it */
 } agent_kinds[IB_AGENTS] = {
     [IB_AGENT_DIRECTED] = {"directed-route", UMAD_CLASS_SUBN_DIRECTED_ROUTE, IB_SMP_CLASS_VERSION,
-                           0, SMP_METHODS},
-    [IB_AGENT_LID_ROUTED] = {"LID-routed", UMAD_CLASS_SUBN_LID_ROUTED, IB_SMP_CLASS_VERSION, 0,
-                             SMP_METHODS},
+                           IB_EXTENDED_VERSION, .methods = SMP_METHODS, .observes = true},
+    [IB_AGENT_LID_ROUTED] = {"LID-routed", UMAD_CLASS_SUBN_LID_ROUTED, IB_SMP_CLASS_VERSION,
+                             IB_EXTENDED_VERSION, .methods = SMP_METHODS},
     [IB_AGENT_SA] = {"subnet administration", UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
-                     UMAD_RMPP_VERSION, SA_METHODS},
+                     UMAD_SA_CLASS_VERSION, UMAD_RMPP_VERSION, SA_METHODS},
+    [IB_AGENT_SECOND_SA] = {"Omni-Path subnet administration", UMAD_CLASS_SUBN_ADM, 0,
+                            IB_EXTENDED_VERSION, UMAD_RMPP_VERSION, SA_METHODS},
+    [IB_AGENT_PERFORMANCE] = {"performance", UMAD_CLASS_PERF_MGMT, PERFORMANCE_CLASS_VERSION,
+                              IB_EXTENDED_VERSION, .observes = true, .is_optional = true},
 };
 
 static bool means_absent(int cause)
@@ -121,14 +133,20 @@ static enum ib_outcome register_agent(struct ib_port *port, enum ib_agent id, bo
     const struct agent_kind *kind = &agent_kinds[id];
     enum ib_channel channel = ib_channel_of(id);
     long methods[16 / sizeof(long)] = {0};
+    uint8_t version =
+        port->base_version == IB_EXTENDED_VERSION ? kind->extended_version : kind->class_version;
 
+    if (!version || (observe && !kind->observes))
+        return IB_OK;
     for (unsigned method = 0; method < 64; method++) {
         if (kind->methods & METHOD(method))
             methods[method / BITS] |= (long)(1UL << method % BITS);
     }
     errno = 0;
-    int agent = umad_register(port->channels[channel].descriptor, kind->mgmt_class,
-                              kind->class_version, kind->rmpp_version, observe ? NULL : methods);
+    int agent = umad_register(port->channels[channel].descriptor, kind->mgmt_class, version,
+                              kind->rmpp_version, observe || !kind->methods ? NULL : methods);
+    if (agent < 0 && kind->is_optional)
+        return IB_OK;
     if (agent < 0) {
         int cause = errno ? errno : -agent;
         char *step = cs_format("register the %s agent", kind->name);
@@ -153,18 +171,37 @@ static enum ib_outcome hold_issm(struct ib_port *port, struct cs_error *error)
     return port->issm < 0 ? fail(name, "hold the issm device", errno, error) : IB_OK;
 }
 
+/* Neither a device's name nor its link layer tells the family. */
+static enum ib_outcome learn_family(struct ib_port *port, struct cs_error *error)
+{
+    const struct ib_port_name *name = &port->choice.smi;
+    int index = port->choice.limited_key_index;
+    int version = UMAD_BASE_VERSION;
+
+    if (index >= 0)
+        version = ib_probe_base_version(port->channels[IB_SMI].descriptor, (uint16_t)index);
+    if (version < 0)
+        return fail(name, "register an agent", errno, error);
+    if (!version) {
+        cs_fail(error, "%s:%d does not answer Get(NodeInfo)", name->device, name->number);
+        return IB_ABSENT;
+    }
+    port->base_version = (uint8_t)version;
+    return IB_OK;
+}
+
 static enum ib_outcome open_steps(struct ib_port *port, const struct ib_port_options *options,
                                   struct cs_error *error)
 {
-    unsigned channels = options->observe ? IB_SMI + 1 : IB_CHANNELS;
-    unsigned agents = options->observe ? IB_AGENT_DIRECTED + 1 : IB_AGENTS;
     enum ib_outcome outcome = ib_choose_port(options->wanted, &port->choice, error);
 
     if (outcome == IB_OK)
         outcome = check_abi(options->abi_file, error);
-    for (unsigned channel = 0; outcome == IB_OK && channel < channels; channel++)
+    for (unsigned channel = 0; outcome == IB_OK && channel < IB_CHANNELS; channel++)
         outcome = open_channel(port, channel, error);
-    for (unsigned agent = 0; outcome == IB_OK && agent < agents; agent++)
+    if (outcome == IB_OK)
+        outcome = learn_family(port, error);
+    for (unsigned agent = 0; outcome == IB_OK && agent < IB_AGENTS; agent++)
         outcome = register_agent(port, agent, options->observe, error);
     /* Last, because it invites other SMs to call. */
     if (outcome == IB_OK && !options->observe)
@@ -225,6 +262,11 @@ void ib_port_release(struct ib_port *port)
 const struct ib_choice *ib_port_choice(const struct ib_port *port)
 {
     return &port->choice;
+}
+
+uint8_t ib_port_base_version(const struct ib_port *port)
+{
+    return port->base_version;
 }
 
 bool ib_port_has_channel(const struct ib_port *port, enum ib_channel channel)

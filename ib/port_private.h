@@ -10,6 +10,8 @@ enum ib_agent {
     IB_AGENT_DIRECTED,
     IB_AGENT_LID_ROUTED,
     IB_AGENT_SA,
+    IB_AGENT_SECOND_SA, /* for the family's own format, if that is not InfiniBand's */
+    IB_AGENT_PERFORMANCE,
     IB_AGENTS,
 };
 
@@ -20,6 +22,7 @@ enum {
 struct ib_port {
     atomic_uint references;
     struct ib_choice choice;
+    uint8_t base_version;
     int issm;
     int agents[IB_AGENTS];
     struct ib_port_channel {
@@ -33,7 +36,7 @@ struct ib_port {
 
 static inline enum ib_channel ib_channel_of(enum ib_agent agent)
 {
-    return agent == IB_AGENT_SA ? IB_GSI : IB_SMI;
+    return agent <= IB_AGENT_LID_ROUTED ? IB_SMI : IB_GSI;
 }
 
 #endif

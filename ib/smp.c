@@ -82,8 +82,10 @@ static size_t frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
 
 static size_t data_offset(const uint8_t *mad, size_t length)
 {
-    (void)mad;
-    return length >= IB_SMP_DATA + IB_SMP_DATA_SIZE ? IB_SMP_DATA : 0;
+    bool is_ours = ib_get(mad, IB_MAD_BASE_VERSION) == UMAD_BASE_VERSION &&
+                   ib_get(mad, IB_MAD_CLASS_VERSION) == IB_SMP_CLASS_VERSION;
+
+    return is_ours && length >= IB_SMP_DATA + IB_SMP_DATA_SIZE ? IB_SMP_DATA : 0;
 }
 
 static uint32_t echo(const uint8_t *mad)
@@ -179,8 +181,10 @@ static void read_notice(const uint8_t *data, struct ib_notice *notice)
 }
 
 const struct ib_family ib_infiniband = {
+    .name = "InfiniBand",
     .base_version = UMAD_BASE_VERSION,
     .class_version = IB_SMP_CLASS_VERSION,
+    .application_pkey = FABRIC_PKEY_DEFAULT,
     .image_size = IB_SMP_DATA_SIZE,
     .frame = frame,
     .frame_priority_trap = frame_priority_trap,

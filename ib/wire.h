@@ -48,6 +48,7 @@ enum {
     IB_SMP_RETURN_PATH = 192,
     IB_SA_DATA = 56,
     IB_SMP_CLASS_VERSION = 1,
+    IB_EXTENDED_VERSION = 0x80, /* Omni-Path's base version, and that of each of its classes */
     IB_PERMISSIVE_LID = 0xffff,
     IB_PKEY_BLOCK = 32,
 };

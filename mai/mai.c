@@ -22,6 +22,7 @@ struct mai {
     struct cs_counters *counters;
     struct ib_mad_pool *buffers;
     struct mai_transport transport;
+    const struct ib_family *_Atomic family;
     cs_counter *sent, *send_failed, *received, *unmatched, *too_short;
 
     pthread_mutex_t lock; /* guards the filters */
@@ -35,6 +36,7 @@ struct mai *mai_create(struct cs_counters *counters)
     struct mai *mai = cs_alloc(1, sizeof(*mai));
 
     mai->counters = counters;
+    mai->family = &ib_infiniband;
     mai->buffers = ib_mad_pool_create();
     mai->sent = cs_counters_get(counters, "mai.sent");
     mai->send_failed = cs_counters_get(counters, "mai.send_failed");
@@ -57,6 +59,16 @@ void mai_destroy(struct mai *mai)
 void mai_set_transport(struct mai *mai, struct mai_transport transport)
 {
     mai->transport = transport;
+}
+
+void mai_set_family(struct mai *mai, const struct ib_family *family)
+{
+    mai->family = family;
+}
+
+const struct ib_family *mai_family(struct mai *mai)
+{
+    return mai->family;
 }
 
 static uint64_t pack(struct mai_header header)
@@ -137,8 +149,13 @@ size_t mai_filter_count(struct mai *mai)
 bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,
               cs_time wait)
 {
-    bool sent = mai->transport.send(mai->transport.context, to, mad, length, wait);
+    const struct ib_family *family = mai->family;
+    struct ib_address address = *to;
 
+    if (family->pkey_index)
+        address.pkey_index = family->pkey_index(mad);
+
+    bool sent = mai->transport.send(mai->transport.context, &address, mad, length, wait);
     cs_count(sent ? mai->sent : mai->send_failed);
     return sent;
 }

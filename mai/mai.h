@@ -5,7 +5,7 @@
 
 #include "cs/counters.h"
 #include "cs/queue.h"
-#include "ib/mad.h"
+#include "ib/family.h"
 
 #include <stdatomic.h>
 
@@ -26,6 +26,8 @@ struct mai_header {
 };
 
 #define MAI_WHOLE_HEADER ((struct mai_header){0xff, 0xff, 0xff, 0xff, 0xffff})
+/* For filters that are made before the family is known. */
+#define MAI_ANY_VERSION ((struct mai_header){0, 0xff, 0, 0xff, 0xffff})
 
 enum mai_event {
     MAI_ARRIVED,  /* a request or a response from the fabric */
@@ -49,6 +51,10 @@ void mai_destroy(struct mai *mai);
 /* Call it before any thread sends. */
 void mai_set_transport(struct mai *mai, struct mai_transport transport);
 
+/* InfiniBand until the port opens. It is set before the first MAD passes, and then stays. */
+void mai_set_family(struct mai *mai, const struct ib_family *family);
+const struct ib_family *mai_family(struct mai *mai);
+
 /* A MAD goes to the oldest filter that matches. False if the name is taken. */
 bool mai_create_filter(struct mai *mai, const struct mai_filter *filter);
 /* Once these return, the filter puts nothing more on its queue. */
@@ -56,6 +62,7 @@ bool mai_delete_filter(struct mai *mai, const char *name);
 void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue);
 size_t mai_filter_count(struct mai *mai);
 
+/* A family that has a P_Key for management sends with that, whatever 'to' says. */
 bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,
               cs_time wait);
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    OPENING_STEPS = 6, /* two descriptors, three agents, and the path of issm */
+    OPENING_STEPS = 6, /* two descriptors, three agents that must be, and the path of issm */
     LONG_MESSAGE = 5000,
 };
 
@@ -92,7 +92,7 @@ int umad_register(int portid, int mgmt_class, int mgmt_version, uint8_t rmpp_ver
     (void)portid, (void)mgmt_version;
     assert_int_equal(rmpp_version, mgmt_class == UMAD_CLASS_SUBN_ADM);
     fake.agents_with_methods += method_mask != NULL;
-    return step_fails() ? -EPERM : fake.agents++;
+    return mgmt_class != UMAD_CLASS_PERF_MGMT && step_fails() ? -EPERM : fake.agents++;
 }
 
 int umad_unregister(int portid, int agentid)
