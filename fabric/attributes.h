@@ -98,8 +98,17 @@ struct fabric_port_settings {
     bool enforce_outbound;
 };
 
+/* How an end port guards itself against other managers. Never to be shown. */
+struct fabric_m_key {
+    uint64_t value; /* 0 if there is none, or if it was hidden from the request */
+    uint16_t lease; /* seconds */
+    uint8_t protection;
+};
+
 struct fabric_port_info {
     struct fabric_port_settings settings;
+    struct fabric_m_key m_key; /* end ports only */
+    uint64_t neighbour_guid;   /* the far node's, as the link itself learnt it; 0 if it cannot */
     enum fabric_port_state state;
     enum fabric_speed speed;
     enum fabric_speed best_speed; /* that is supported and enabled */
@@ -112,6 +121,7 @@ struct fabric_port_info {
     uint8_t low_arbitration_capacity;
     uint8_t high_arbitration_capacity;
     uint8_t guid_capacity;
+    bool disabled; /* it does not train until it is told to */
     bool maps_sls;
     bool can_reregister;
     bool has_mft_top; /* a switch's port 0 */

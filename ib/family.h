@@ -21,6 +21,7 @@ struct ib_smp {
     uint8_t port;
     uint32_t block;        /* of a table; for SMInfo, the command */
     uint32_t capabilities; /* of the port, where known */
+    uint64_t m_key;
 };
 
 struct ib_node_reply {
@@ -29,11 +30,18 @@ struct ib_node_reply {
     uint8_t arrival_port;
 };
 
+enum ib_physical_state {
+    IB_PHYSICAL_AS_IS = 0,
+    IB_PHYSICAL_POLLING = 2,
+    IB_PHYSICAL_DISABLED = 3,
+};
+
 /* What a PortInfo Set changes. Everything else is written back as it was read. */
 struct ib_port_change {
     const struct fabric_port_settings *address; /* takes the end-port settings from here */
     const struct fabric_port_settings *link;    /* and the link's from here; NULL for neither */
     enum fabric_port_state state;
+    enum ib_physical_state physical;
     bool reregister;
 };
 
@@ -64,6 +72,7 @@ struct ib_notice {
     bool generic; /* otherwise 'trap' is a vendor's number */
     uint16_t trap;
     fabric_lid issuer;
+    uint8_t port; /* that has the errors, in traps 129 to 131 */
 };
 
 struct ib_family {
@@ -102,6 +111,8 @@ struct ib_family {
     /* These two change an image in place. A true 'port_state_changed' clears that flag. */
     void (*write_switch)(uint8_t *data, const struct fabric_switch_info *wanted);
     void (*write_port)(uint8_t *data, const struct ib_port_change *change);
+    /* Changes nothing else in a PortInfo, so it may follow write_port(). */
+    void (*write_m_key)(uint8_t *data, const struct fabric_m_key *key);
     void (*write_sm)(uint8_t *data, const struct ib_sm_info *info);
     void (*write_block)(enum fabric_table_kind kind, uint8_t *data, const void *block);
 };

@@ -95,6 +95,11 @@ static void read_capabilities(const uint8_t *data, struct fabric_port_info *info
     info->capabilities = ib_get(data, IB_PORT_CAPABILITIES);
     if (info->capabilities & IB_CAP_MASK2)
         info->capabilities2 = ib_get(data, IB_PORT_CAPABILITIES2);
+    info->m_key = (struct fabric_m_key){
+        .value = ib_get(data, IB_PORT_M_KEY),
+        .lease = ib_get(data, IB_PORT_M_KEY_LEASE),
+        .protection = ib_get(data, IB_PORT_M_KEY_PROTECT),
+    };
     info->can_reregister = info->capabilities & IB_CAP_CLIENT_REREGISTER;
     info->has_mft_top = info->capabilities & IB_CAP_MFT_TOP;
     info->guid_capacity = ib_get(data, IB_PORT_GUID_CAP);
@@ -123,6 +128,7 @@ bool ib_read_port_info(const uint8_t *data, const struct fabric_port_info *port0
         .low_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_LOW_CAP),
         .high_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_HIGH_CAP),
         .width = choice(ib_get(data, IB_PORT_WIDTH_ACTIVE), widths, CS_COUNT(widths)),
+        .disabled = ib_get(data, IB_PORT_PHYS_STATE) == IB_PHYSICAL_DISABLED,
     };
     if (port0) {
         info->capabilities = port0->capabilities;
@@ -164,16 +170,24 @@ void ib_write_port_info(uint8_t *data, const struct ib_port_change *change)
 {
     /* What these read as is illegal, or an order, when written back; 0 means "no change". */
     static const ib_field unchanged[] = {
-        IB_PORT_PHYS_STATE,    IB_PORT_DOWN_DEFAULT,      IB_PORT_WIDTH_ENABLED,
-        IB_PORT_SPEED_ENABLED, IB_PORT_SPEED_EXT_ENABLED, IB_PORT_SPEED_EXT2_ENABLED,
+        IB_PORT_DOWN_DEFAULT,      IB_PORT_WIDTH_ENABLED,      IB_PORT_SPEED_ENABLED,
+        IB_PORT_SPEED_EXT_ENABLED, IB_PORT_SPEED_EXT2_ENABLED,
     };
 
     for (size_t i = 0; i < CS_COUNT(unchanged); i++)
         ib_put(data, unchanged[i], 0);
     ib_put(data, IB_PORT_STATE, change->state);
+    ib_put(data, IB_PORT_PHYS_STATE, change->physical);
     ib_put(data, IB_PORT_CLIENT_REREGISTER, change->reregister);
     if (change->address)
         write_address(data, change->address);
     if (change->link)
         write_link(data, change->link);
+}
+
+void ib_write_m_key(uint8_t *data, const struct fabric_m_key *key)
+{
+    ib_put(data, IB_PORT_M_KEY, key->value);
+    ib_put(data, IB_PORT_M_KEY_LEASE, key->lease);
+    ib_put(data, IB_PORT_M_KEY_PROTECT, key->protection);
 }

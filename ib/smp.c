@@ -73,6 +73,7 @@ static size_t frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
 {
     start_mad(mad, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method, smp->attribute, tid);
     ib_put(mad, IB_MAD_MODIFIER, modifier_of(smp));
+    ib_put(mad, IB_SMP_M_KEY, smp->m_key);
     ib_put(mad, IB_SMP_HOP_COUNT, smp->route.hops);
     ib_put(mad, IB_SMP_DR_SLID, IB_PERMISSIVE_LID);
     ib_put(mad, IB_SMP_DR_DLID, IB_PERMISSIVE_LID);
@@ -177,6 +178,7 @@ static void read_notice(const uint8_t *data, struct ib_notice *notice)
         .generic = ib_get(data, IB_NOTICE_GENERIC),
         .trap = ib_get(data, IB_NOTICE_TRAP),
         .issuer = ib_get(data, IB_NOTICE_ISSUER_LID),
+        .port = ib_get(data, IB_TRAP129_PORT),
     };
 }
 
@@ -199,6 +201,7 @@ const struct ib_family ib_infiniband = {
     .write_block = ib_write_block,
     .write_switch = write_switch,
     .write_port = ib_write_port_info,
+    .write_m_key = ib_write_m_key,
     .write_sm = write_sm,
 };
 
