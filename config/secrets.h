@@ -24,8 +24,8 @@ struct config_secret {
 struct config_secrets {
     uint64_t sm_key;
     uint64_t sa_key;
-    uint64_t m_key;     /* for all ports; 0 if there is none */
-    uint64_t old_m_key; /* tried on ports, never given to them */
+    uint64_t m_key;                    /* for all ports; 0 if there is none */
+    uint64_t old_m_key;                /* tried on ports, never given to them */
     struct config_secret m_key_secret; /* from which each port's own key is derived */
     struct config_secret old_m_key_secret;
     struct config_secret peer_secret; /* see config_peer_key() */
