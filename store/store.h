@@ -1,0 +1,84 @@
+/* store/store.h - what must outlive this process or this master: records by kind and key.
+ * All of it is in memory, so no call waits for a disk. Followers carry the changes to the state
+ * directory (store/disk.h) and to standbys (sm/mirror.h). Safe from any thread.
+ *
+ * A record may come from a damaged file or another SM: check its sizes and values before use.
+ * Keys and values are a stored format and cross the fabric: lay them out byte by byte, big-endian,
+ * and let readers accept a value that has grown at its end. */
+#ifndef FM_STORE_STORE_H
+#define FM_STORE_STORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The numbers are part of the file's format and of the mirror's. */
+enum store_kind {
+    STORE_LEASE = 0,
+    STORE_GROUP = 1,
+    STORE_MEMBER = 2,
+    STORE_SERVICE = 3,
+    STORE_SUBSCRIPTION = 4,
+    STORE_ALIAS = 5,
+    STORE_DRAIN = 6,
+    STORE_QUARANTINE = 7,
+    STORE_KEY = 8,
+    STORE_EVENT = 9,
+    STORE_KINDS,
+};
+
+/* Sets of kinds. */
+#define STORE_BIT(kind) (1U << (kind))
+#define STORE_ALL (STORE_BIT(STORE_KINDS) - 1)
+/* On a standby, the master's records of these kinds replace its own. */
+#define STORE_MIRRORED (STORE_ALL & ~STORE_BIT(STORE_EVENT))
+
+enum {
+    STORE_LONGEST_KEY = 64,
+    STORE_LONGEST_VALUE = 2048,
+};
+
+struct store_bytes {
+    const void *data;
+    size_t size;
+};
+
+/* For an array or a struct of bytes. */
+#define STORE_BYTES(array) ((struct store_bytes){&(array), sizeof(array)})
+
+struct store;
+
+/* An empty one, in memory only until a disk is attached. */
+struct store *store_create(void);
+void store_destroy(struct store *store);
+
+/* Adds or replaces; putting what is there already costs no write. False if the key is empty, if
+ * either is too long, or if the kind is full (store.c has the limits). */
+bool store_put(struct store *store, enum store_kind kind, struct store_bytes key,
+               struct store_bytes value);
+void store_remove(struct store *store, enum store_kind kind, struct store_bytes key);
+/* Copies the first 'size' bytes of the value. False if there is none, or it is shorter. */
+bool store_get(struct store *store, enum store_kind kind, struct store_bytes key, void *value,
+               size_t size);
+
+/* Visits a copy of the kind's records, in the order of their keys; 'visit' may use the store. */
+typedef void store_visitor(void *context, struct store_bytes key, struct store_bytes value);
+void store_each(struct store *store, enum store_kind kind, store_visitor *visit, void *context);
+size_t store_count(struct store *store, enum store_kind kind);
+/* Grows with each change of the kind, whoever made it: a cheap way to see that a copy is stale. */
+uint64_t store_version(struct store *store, enum store_kind kind);
+
+/* To replace whole kinds: take a mark, put what is to stay, and remove the rest. */
+uint64_t store_mark(struct store *store);
+void store_remove_unput(struct store *store, unsigned kinds, uint64_t mark);
+
+enum store_safety {
+    STORE_SAVED,   /* a crash would not lose it */
+    STORE_SAVING,  /* ask again in a few milliseconds */
+    STORE_UNSAVED, /* there is no disk, or it fails */
+};
+
+/* Of all changes that were made before the mark was taken. */
+enum store_safety store_safety(struct store *store, uint64_t mark);
+
+#endif
