@@ -20,10 +20,11 @@ enum store_kind {
     STORE_SERVICE = 3,
     STORE_SUBSCRIPTION = 4,
     STORE_ALIAS = 5,
-    STORE_DRAIN = 6,
-    STORE_QUARANTINE = 7,
-    STORE_KEY = 8,
-    STORE_EVENT = 9,
+    STORE_HOLD = 6, /* drains and quarantines */
+    STORE_SEALED_KEYS = 7,
+    STORE_NEIGHBOURS = 8,
+    STORE_KEYS = 9,
+    STORE_EVENT = 10,
     STORE_KINDS,
 };
 
@@ -31,11 +32,11 @@ enum store_kind {
 #define STORE_BIT(kind) (1U << (kind))
 #define STORE_ALL (STORE_BIT(STORE_KINDS) - 1)
 /* On a standby, the master's records of these kinds replace its own. */
-#define STORE_MIRRORED (STORE_ALL & ~STORE_BIT(STORE_EVENT))
+#define STORE_MIRRORED (STORE_ALL & ~STORE_BIT(STORE_KEYS) & ~STORE_BIT(STORE_EVENT))
 
 enum {
     STORE_LONGEST_KEY = 64,
-    STORE_LONGEST_VALUE = 2048,
+    STORE_LONGEST_VALUE = 4096,
 };
 
 struct store_bytes {
