@@ -1,6 +1,6 @@
 #include "cli/check.h"
 
-#include "config/config.h"
+#include "config/exposure.h"
 
 static void add_setting(void *answer, const char *path, const char *value, bool is_default)
 {
@@ -12,6 +12,11 @@ static void add_setting(void *answer, const char *path, const char *value, bool 
 static void add_warning(void *answer, const char *warning)
 {
     json_array_append_new(json_object_get(answer, "warnings"), json_string(warning));
+}
+
+static void add_exposure(void *answer, const char *exposure)
+{
+    json_array_append_new(json_object_get(answer, "open"), json_string(exposure));
 }
 
 json_t *cli_check(const struct cli_options *options, const char *path)
@@ -33,6 +38,8 @@ json_t *cli_check(const struct cli_options *options, const char *path)
                            json_pack("{ss s{} s{}}", "config_sha256", hash, "changed", "settings"));
     config_each(&config, add_setting, answer);
     config_each_warning(&config, add_warning, answer);
+    json_object_set_new(answer, "open", json_array());
+    config_each_exposure(&config, add_exposure, answer);
     config_release(&config);
     return answer;
 }

@@ -2,6 +2,7 @@
 #ifndef FM_CONFIG_CONFIG_H
 #define FM_CONFIG_CONFIG_H
 
+#include "config/secrets.h"
 #include "cs/clock.h"
 #include "cs/error.h"
 
@@ -103,6 +104,7 @@ struct config {
     struct config_names http_names;
 
     /* What the files hold; see config/files.c. */
+    struct config_secrets secrets;
     const struct fabric *cabling_plan; /* may be NULL */
 
     const struct config_policy *policy; /* see config/policy.h */

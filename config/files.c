@@ -1,4 +1,5 @@
 /* The files that the settings name. They are read with the config, so that a bad one refuses it. */
+#include "config/exposure.h"
 #include "config/names.h"
 #include "config/reader.h"
 #include "cs/alloc.h"
@@ -30,6 +31,7 @@ static const struct loader {
     size_t setting; /* where the path lies in the config */
     bool (*load)(struct config *config, struct cs_error *error);
 } loaders[] = {
+    {offsetof(struct config, key_file), config_load_keys},
     {offsetof(struct config, cabling_file), load_cabling_plan},
 };
 

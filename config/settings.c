@@ -1,5 +1,6 @@
 #include "config/settings.h"
 
+#include "config/exposure.h"
 #include "config/names.h"
 #include "config/rules.h"
 #include "cs/alloc.h"
@@ -96,7 +97,7 @@ const struct config_setting config_settings[] = {
 
     {"Security", "KeyFile", CONFIG_FILE, AT(key_file), NO_FILE, {0}},
     {"Security", "MKey", CONFIG_M_KEY, AT(m_key), "off", {0}},
-    {"Security", "MKeyProtection", CONFIG_NUMBER, AT(m_key_protection), "2", {0, 3}},
+    {"Security", "MKeyProtection", CONFIG_NUMBER, AT(m_key_protection), "1", {0, 3}},
     {"Security", "MKeyLease", CONFIG_DURATION, AT(m_key_lease), "1min", {0, 18 * HOUR}},
     {"Security", "AllowedManagers", CONFIG_NAMES, AT(allowed_managers), "any", {0}},
     {"Security", "CheckSources", CONFIG_FLAG, AT(check_sources), "true", {0}},
@@ -183,7 +184,7 @@ bool config_apply(struct config *config, const struct config_setting *setting, c
 
 struct config config_defaults(void)
 {
-    struct config config = {0};
+    struct config config = {.secrets = config_secrets_defaults()};
     struct cs_error error;
 
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
@@ -277,6 +278,7 @@ void config_each_warning(const struct config *config,
         visit(context, "Requests/MaxPerNode above MaxParallel has no effect");
     if (config->host_hoq_life == CONFIG_INFINITE_LIFETIME)
         visit(context, "with an infinite Links/HostHoqLife, one hung host can stall the fabric");
+    config_warn_of_keys(config, visit, context);
     warn_of_policy(config, visit, context);
 }
 
