@@ -18,7 +18,7 @@
         }                                                                                  \
     }
 
-static const struct config_group built_in_groups[] = {
+static const struct config_group built_in_groups[CONFIG_BUILT_IN_GROUPS] = {
     {"all", .types = WORDS("host", "router", "switch")},
     {"hosts", .types = WORDS("host")},
     {"routers", .types = WORDS("router")},
@@ -55,6 +55,11 @@ static int by_sl(const void *a, const void *b)
                  ((const struct config_item *)b)->class.sl);
 }
 
+static int by_place(const void *a, const void *b)
+{
+    return order(((const struct config_item *)a)->place, ((const struct config_item *)b)->place);
+}
+
 static void add_built_in(struct config_items *list, enum config_item_kind kind, bool has_partitions)
 {
     struct config_item item = config_blank_item(kind);
@@ -64,6 +69,8 @@ static void add_built_in(struct config_items *list, enum config_item_kind kind, 
             list->items[list->count++].group = built_in_groups[i];
         return;
     }
+    if (kind != CONFIG_PARTITION && kind != CONFIG_CLASS)
+        return;
     item.name = DEFAULT_NAME;
     if (kind == CONFIG_PARTITION) {
         item.partition.pkey = FABRIC_PKEY_DEFAULT;
@@ -127,9 +134,10 @@ static struct config_indexes find_groups(const struct compiler *compiler,
                                          const struct config_names *names,
                                          const struct config_item *user)
 {
-    struct config_indexes found = {
-        .items = config_alloc(compiler->config, names->count, sizeof(uint32_t))};
+    struct config_indexes found = {0};
 
+    if (names->count)
+        found.items = config_alloc(compiler->config, names->count, sizeof(uint32_t));
     for (size_t i = 0; i < names->count; i++) {
         const struct config_item *group = find_item(compiler, CONFIG_GROUP, names->items[i], user);
 
@@ -146,36 +154,53 @@ struct ordering {
         OPEN,
         PLACED
     } * marks;
-    size_t placed;
+    struct config_indexes placed;
 };
 
-static void place_group(const struct compiler *compiler, struct ordering *ordering, uint32_t index)
+static struct ordering start_ordering(const struct compiler *compiler)
 {
-    const struct config_item *group = &compiler->policy->lists[CONFIG_GROUP].items[index];
+    size_t count = compiler->policy->lists[CONFIG_GROUP].count;
+    struct ordering ordering = {.marks = cs_alloc(count, sizeof(*ordering.marks))};
 
-    if (ordering->marks[index] == OPEN)
-        config_complain(compiler->critic, group->line, "the group \"%s\" includes itself",
-                        group->name);
-    if (ordering->marks[index] != UNSEEN)
-        return;
-    ordering->marks[index] = OPEN;
-    for (size_t i = 0; i < group->included.count; i++)
-        place_group(compiler, ordering, group->included.items[i]);
-    ordering->marks[index] = PLACED;
-    compiler->policy->group_order[ordering->placed++] = index;
+    ordering.placed.items = config_alloc(compiler->config, count, sizeof(uint32_t));
+    return ordering;
+}
+
+static void place_groups(const struct compiler *compiler, struct ordering *ordering,
+                         const struct config_indexes *groups)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        uint32_t index = groups->items[i];
+        const struct config_item *group = &compiler->policy->lists[CONFIG_GROUP].items[index];
+
+        if (ordering->marks[index] == OPEN)
+            config_complain(compiler->critic, group->line, "the group \"%s\" includes itself",
+                            group->name);
+        if (ordering->marks[index] != UNSEEN)
+            continue;
+        ordering->marks[index] = OPEN;
+        place_groups(compiler, ordering, &group->included);
+        place_groups(compiler, ordering, &group->excepted);
+        ordering->marks[index] = PLACED;
+        ordering->placed.items[ordering->placed.count++] = index;
+    }
 }
 
 static void link_groups(const struct compiler *compiler)
 {
     const struct config_items *groups = &compiler->policy->lists[CONFIG_GROUP];
     const struct config_items *partitions = &compiler->policy->lists[CONFIG_PARTITION];
-    struct ordering ordering = {.marks = cs_alloc(groups->count, sizeof(*ordering.marks))};
+    struct ordering ordering = start_ordering(compiler);
 
-    for (struct config_item *item = groups->items; item < groups->items + groups->count; item++)
+    for (struct config_item *item = groups->items; item < groups->items + groups->count; item++) {
         item->included = find_groups(compiler, &item->group.included, item);
-    compiler->policy->group_order = config_alloc(compiler->config, groups->count, sizeof(uint32_t));
+        item->excepted = find_groups(compiler, &item->group.excepted, item);
+        item->port_guids = config_index_ranges(compiler->config, &item->group.port_guids);
+        item->port_numbers = config_index_ranges(compiler->config, &item->group.port_numbers);
+    }
     for (uint32_t index = 0; index < groups->count; index++)
-        place_group(compiler, &ordering, index);
+        place_groups(compiler, &ordering, &(struct config_indexes){1, &index});
+    compiler->policy->group_order = ordering.placed;
     free(ordering.marks);
 
     for (size_t i = 0; i < partitions->count; i++) {
@@ -183,7 +208,64 @@ static void link_groups(const struct compiler *compiler)
 
         item->full = find_groups(compiler, &item->partition.full, item);
         item->limited = find_groups(compiler, &item->partition.limited, item);
+        item->both = find_groups(compiler, &item->partition.both, item);
         item->index_zero = find_groups(compiler, &item->partition.index_zero, item);
+    }
+}
+
+static uint64_t value_of(const struct config_names *option, enum config_kind kind)
+{
+    uint64_t value = CONFIG_UNSET;
+    struct cs_error error;
+
+    if (option->count)
+        config_parse_value(kind, (struct config_range){0, UINT64_MAX}, option->items[0], &value,
+                           &error);
+    return value;
+}
+
+static void link_path_rules(const struct compiler *compiler)
+{
+    const struct config_items *rules = &compiler->policy->lists[CONFIG_PATH_RULE];
+    struct ordering ordering = start_ordering(compiler);
+
+    qsort(rules->items, rules->count, sizeof(*rules->items), by_place);
+    for (struct config_item *item = rules->items; item < rules->items + rules->count; item++) {
+        const struct config_path_rule *rule = &item->rule;
+
+        item->from = find_groups(compiler, &rule->from, item);
+        item->to = find_groups(compiler, &rule->to, item);
+        item->service_ids = config_index_ranges(compiler->config, &rule->service_ids);
+        item->pkeys = config_index_ranges(compiler->config, &rule->pkeys);
+        item->qos_classes = config_index_ranges(compiler->config, &rule->qos_classes);
+        item->terms = (struct config_path_terms){
+            .rule = rule->name,
+            .sl = value_of(&rule->sl, CONFIG_NUMBER),
+            .max_mtu = value_of(&rule->max_mtu, CONFIG_MTU),
+            .max_rate = value_of(&rule->max_rate, CONFIG_RATE),
+            .lifetime = value_of(&rule->lifetime, CONFIG_TIMER),
+            .pkeys = config_list_ranges(compiler->config, &rule->used_pkeys),
+        };
+        if (compiler->critic->errors->count)
+            continue;
+        place_groups(compiler, &ordering, &item->from);
+        place_groups(compiler, &ordering, &item->to);
+    }
+    compiler->policy->groups_of_rules = ordering.placed;
+    free(ordering.marks);
+}
+
+static void check_multicast_groups(const struct compiler *compiler)
+{
+    const struct config_items *groups = &compiler->policy->lists[CONFIG_MULTICAST_GROUP];
+
+    for (struct config_item *item = groups->items; item < groups->items + groups->count; item++) {
+        if (!item->multicast.mgids.count)
+            config_complain(compiler->critic, item->line, "this <MulticastGroup> needs an <Mgid>");
+        if (!config_find_partition(compiler->config, (uint16_t)item->multicast.pkey))
+            config_complain(compiler->critic, item->line,
+                            "\"%s\" has the P_Key 0x%04" PRIx64 ", but no <Partition> does",
+                            item->name, item->multicast.pkey);
     }
 }
 
@@ -211,11 +293,15 @@ static void gather_rules(const struct compiler *compiler, size_t index)
             continue;
         if (partition->has_class)
             complain_of_rivals(compiler, partition->class_index, index, partition->name);
+        if (partition->partition.sl)
+            config_complain(compiler->critic, item->line,
+                            "the class \"%s\" claims %s, which has an <SL> of its own", item->name,
+                            partition->name);
         partition->has_class = true;
         partition->class_index = index;
     }
     for (size_t i = 0; i < class->service_ids.count; i++) {
-        config_parse_id_range(class->service_ids.items[i], &policy->ranges[policy->range_count]);
+        config_parse_range(class->service_ids.items[i], &policy->ranges[policy->range_count].ids);
         policy->ranges[policy->range_count++].class_index = index;
     }
     for (size_t i = 0; i < class->mgids.count; i++) {
@@ -226,8 +312,8 @@ static void gather_rules(const struct compiler *compiler, size_t index)
 
 static int by_first_id(const void *a, const void *b)
 {
-    return order(((const struct config_id_range *)a)->first,
-                 ((const struct config_id_range *)b)->first);
+    return order(((const struct config_id_range *)a)->ids.least,
+                 ((const struct config_id_range *)b)->ids.least);
 }
 
 static int longest_first(const void *left, const void *right)
@@ -249,19 +335,42 @@ static void merge_ranges(const struct compiler *compiler)
     for (size_t i = 0; i < policy->range_count; i++) {
         const struct config_id_range *range = &policy->ranges[i];
 
-        if (!kept || policy->ranges[kept - 1].last < range->first) {
+        if (!kept || policy->ranges[kept - 1].ids.most < range->ids.least) {
             policy->ranges[kept++] = *range;
             continue;
         }
 
         struct config_id_range *before = &policy->ranges[kept - 1];
-        char *what = cs_format("the service id 0x%" PRIx64, range->first);
+        char *what = cs_format("the service id 0x%" PRIx64, range->ids.least);
         if (before->class_index != range->class_index)
             complain_of_rivals(compiler, before->class_index, range->class_index, what);
-        before->last = CS_MAX(before->last, range->last);
+        before->ids.most = CS_MAX(before->ids.most, range->ids.most);
         free(what);
     }
     policy->range_count = kept;
+}
+
+static void map_sls(const struct compiler *compiler)
+{
+    const struct config_items *classes = &compiler->policy->lists[CONFIG_CLASS];
+    bool claimed[CONFIG_SLS] = {false};
+
+    for (size_t i = 0; i < classes->count; i++) {
+        const struct config_class *class = &classes->items[i].class;
+        struct config_ranges others = config_index_ranges(compiler->config, &class->other_sls);
+
+        for (unsigned sl = 0; sl < CONFIG_SLS; sl++) {
+            size_t rival = compiler->policy->class_of_sl[sl];
+
+            if (sl != class->sl && !config_ranges_hold(&others, sl))
+                continue;
+            /* Two with the same <SL> have had their complaint. */
+            if (claimed[sl] && classes->items[rival].class.sl != class->sl)
+                complain_of_rivals(compiler, rival, i, "the same SL");
+            claimed[sl] = true;
+            compiler->policy->class_of_sl[sl] = (uint8_t)i;
+        }
+    }
 }
 
 static void link_classes(const struct compiler *compiler)
@@ -316,6 +425,9 @@ void config_compile(struct config *config, const struct config_items read[CONFIG
     link_groups(&compiler);
     sort_distinct(&compiler, CONFIG_CLASS, by_sl, "SL");
     link_classes(&compiler);
+    map_sls(&compiler);
+    link_path_rules(&compiler);
     sort_distinct(&compiler, CONFIG_PARTITION, by_pkey, "PKey");
     config->policy = policy;
+    check_multicast_groups(&compiler);
 }

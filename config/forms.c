@@ -1,4 +1,4 @@
-/* The elements of <Group>, <Partition> and <Class>. etc/fm.xsd mirrors these tables. */
+/* The elements of <Group>, <Partition> and their like. etc/fm.xsd mirrors these tables. */
 #include "config/rules.h"
 
 #include "cs/alloc.h"
@@ -15,18 +15,12 @@
 enum {
     MGID_BITS = 128,
     MULTICAST_BYTE = 0xff,
+    GUID_DIGITS = 16,
+    PKEY_DIGITS = 4,
+    MOST_QOS_CLASS = 0xfff,
+    MOST_FLOW_LABEL = 0xfffff,
+    LONGEST_PACKET_LIFE = 31,
 };
-
-bool config_parse_id_range(const char *text, struct config_id_range *range)
-{
-    char first[CONFIG_TEXT_SIZE];
-    size_t length = strcspn(text, "-");
-
-    snprintf(first, sizeof(first), "%.*s", (int)length, text);
-    return cs_parse_number(first, &range->first) &&
-           cs_parse_number(text[length] ? text + length + 1 : first, &range->last) &&
-           range->first <= range->last;
-}
 
 static uint8_t prefix_mask(const struct config_mgid_prefix *prefix, unsigned byte)
 {
@@ -61,9 +55,10 @@ bool config_prefix_covers(const struct config_mgid_prefix *prefix, const uint8_t
     return true;
 }
 
-static bool to_lower_case(char *word, size_t size, struct cs_error *error)
+static bool to_lower_case(const struct config_field *field, char *word, size_t size,
+                          struct cs_error *error)
 {
-    (void)size, (void)error;
+    (void)field, (void)size, (void)error;
     for (; *word; word++)
         *word = (char)tolower((unsigned char)*word);
     return true;
@@ -83,7 +78,8 @@ static bool is_number_range(const char *text)
     return *end == ',' || (*end == ']' && end - first > (ptrdiff_t)strlen("0-9"));
 }
 
-static bool to_pattern(char *word, size_t size, struct cs_error *error)
+static bool to_pattern(const struct config_field *field, char *word, size_t size,
+                       struct cs_error *error)
 {
     for (const char *at = word; *at; at++) {
         if (is_number_range(at))
@@ -92,48 +88,128 @@ static bool to_pattern(char *word, size_t size, struct cs_error *error)
                            "for 01 to 16, give one pattern with 0[1-9] and one with 1[0-6]",
                            word);
     }
-    return to_lower_case(word, size, error);
+    return to_lower_case(field, word, size, error);
 }
 
-static bool to_guid(char *word, size_t size, struct cs_error *error)
+static bool to_guid(const struct config_field *field, char *word, size_t size,
+                    struct cs_error *error)
 {
     uint64_t guid;
 
+    (void)field;
     if ((!cs_parse_guid(word, &guid) && !cs_parse_number(word, &guid)) || !guid)
         return cs_fail(error, "\"%s\" is not a GUID, such as 0x0002c90300a1b2c3", word);
     snprintf(word, size, FABRIC_GUID, guid);
     return true;
 }
 
-static bool to_node_type(char *word, size_t size, struct cs_error *error)
+static bool to_node_type(const struct config_field *field, char *word, size_t size,
+                         struct cs_error *error)
 {
     if (strcasecmp(word, "ca") == 0 || strcasecmp(word, "hca") == 0)
         snprintf(word, size, "%s", fabric_type_name(FABRIC_HOST));
     for (enum fabric_node_type type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
         if (strcasecmp(word, fabric_type_name(type)) == 0)
-            return to_lower_case(word, size, error);
+            return to_lower_case(field, word, size, error);
     }
     return cs_fail(error, "\"%s\" is not host, switch or router", word);
 }
 
-static bool to_id_range(char *word, size_t size, struct cs_error *error)
+static void print_range(struct config_range range, int digits, char *word, size_t size)
 {
-    struct config_id_range range;
-
-    if (!config_parse_id_range(word, &range))
-        return cs_fail(error, "\"%s\" is not a service id or a range, such as 0x1000-0x10ff", word);
-    if (range.first == range.last)
-        snprintf(word, size, "0x%" PRIx64, range.first);
+    if (range.least == range.most)
+        snprintf(word, size, "0x%0*" PRIx64, digits, range.least);
     else
-        snprintf(word, size, "0x%" PRIx64 "-0x%" PRIx64, range.first, range.last);
+        snprintf(word, size, "0x%0*" PRIx64 "-0x%0*" PRIx64, digits, range.least, digits,
+                 range.most);
+}
+
+static bool to_id_range(const struct config_field *field, char *word, size_t size,
+                        struct cs_error *error)
+{
+    struct config_range range;
+
+    (void)field;
+    if (!config_parse_range(word, &range))
+        return cs_fail(error, "\"%s\" is not a service id or a range, such as 0x1000-0x10ff", word);
+    print_range(range, 1, word, size);
     return true;
 }
 
-static bool to_mgid_prefix(char *word, size_t size, struct cs_error *error)
+static bool to_guid_range(const struct config_field *field, char *word, size_t size,
+                          struct cs_error *error)
+{
+    struct config_range range;
+
+    if (!strchr(word, '-'))
+        return to_guid(field, word, size, error);
+    if (!config_parse_range(word, &range))
+        return cs_fail(error, "\"%s\" is not a range of GUIDs, such as 0x1000-0x10ff", word);
+    print_range(range, GUID_DIGITS, word, size);
+    return true;
+}
+
+static bool to_pkey_range(const struct config_field *field, char *word, size_t size,
+                          struct cs_error *error)
+{
+    struct config_range range;
+
+    (void)field;
+    if (!config_parse_range(word, &range) || range.most > UINT16_MAX ||
+        (range.least ^ range.most) & FABRIC_PKEY_FULL)
+        return cs_fail(error, "\"%s\" is not a P_Key or a range, such as 0x0010-0x001f", word);
+    range.least &= FABRIC_PKEY_BASE;
+    range.most &= FABRIC_PKEY_BASE;
+    print_range(range, PKEY_DIGITS, word, size);
+    return true;
+}
+
+static bool to_number_range(const struct config_field *field, char *word, size_t size,
+                            struct cs_error *error)
+{
+    struct config_range range;
+
+    if (!config_parse_range(word, &range) || range.most > field->setting.range.most)
+        return cs_fail(error, "\"%s\" is not a number from 0 to %" PRIu64 ", or a range of them",
+                       word, field->setting.range.most);
+    if (range.least == range.most)
+        snprintf(word, size, "%" PRIu64, range.least);
+    else
+        snprintf(word, size, "%" PRIu64 "-%" PRIu64, range.least, range.most);
+    return true;
+}
+
+static bool to_option(const struct config_field *field, char *word, size_t size,
+                      struct cs_error *error)
+{
+    uint64_t value;
+
+    (void)size;
+    if (!config_parse_value(field->option_kind, field->setting.range, word, &value, error))
+        return false;
+    config_print_value(field->option_kind, &value, word);
+    return true;
+}
+
+static bool to_mgid(const struct config_field *field, char *word, size_t size,
+                    struct cs_error *error)
+{
+    struct config_mgid_prefix prefix;
+
+    (void)field;
+    if (!config_parse_mgid_prefix(word, &prefix) || prefix.length != MGID_BITS)
+        return cs_fail(error, "\"%s\" is not an MGID, such as ff12:401b:ffff::1", word);
+    inet_ntop(AF_INET6, prefix.bytes, word, (socklen_t)size);
+    return true;
+}
+
+static bool to_mgid_prefix(const struct config_field *field, char *word, size_t size,
+                           struct cs_error *error)
 {
     struct config_mgid_prefix prefix;
     char address[INET6_ADDRSTRLEN];
 
+    (void)field;
     if (!config_parse_mgid_prefix(word, &prefix))
         return cs_fail(error, "\"%s\" is not an MGID or a prefix, such as ff12:601b::/32", word);
     snprintf(word, size, "%s/%u", inet_ntop(AF_INET6, prefix.bytes, address, sizeof(address)),
@@ -146,40 +222,88 @@ static bool to_mgid_prefix(char *word, size_t size, struct cs_error *error)
     {                                                                    \
         .setting = { "", name, kind, AT(field), initial, {least, most} } \
     }
-#define LIST(name, field, rewrite, whole)                            \
-    {                                                                \
-        {"", name, CONFIG_NAMES, AT(field), "", {0}}, rewrite, whole \
+#define WORDS(name, field, most)               \
+    {                                          \
+        "", name, CONFIG_NAMES, AT(field), "", \
+        {                                      \
+            0, most                            \
+        }                                      \
+    }
+#define LIST(name, field, rewrite, how)                                      \
+    {                                                                        \
+        .setting = WORDS(name, field, 0), .normalise = rewrite, .shape = how \
+    }
+#define NUMBERS(name, field, most)                                        \
+    {                                                                     \
+        .setting = WORDS(name, field, most), .normalise = to_number_range \
+    }
+#define OPTION(name, kind, field, most)                          \
+    {                                                            \
+        WORDS(name, field, most), to_option, CONFIG_OPTION, kind \
     }
 #define NAME VALUE("Name", CONFIG_LABEL, name, NULL, 0, 0)
 
 static const struct config_field group_fields[] = {
     NAME,
-    LIST("Guid", group.guids, to_guid, false),
-    LIST("Description", group.descriptions, to_pattern, true),
-    LIST("NodeType", group.types, to_node_type, false),
-    LIST("Include", group.included, to_lower_case, false),
+    LIST("Guid", group.guids, to_guid, CONFIG_SET),
+    LIST("Description", group.descriptions, to_pattern, CONFIG_LINES),
+    LIST("NodeType", group.types, to_node_type, CONFIG_SET),
+    LIST("Include", group.included, to_lower_case, CONFIG_SET),
+    LIST("PortGuid", group.port_guids, to_guid_range, CONFIG_SET),
+    LIST("SystemGuid", group.system_guids, to_guid, CONFIG_SET),
+    NUMBERS("PortNumber", group.port_numbers, UINT8_MAX),
+    LIST("Except", group.excepted, to_lower_case, CONFIG_SET),
 };
 
 static const struct config_field partition_fields[] = {
     NAME,
     VALUE("PKey", CONFIG_PKEY, partition.pkey, NULL, 0, 0),
-    LIST("Full", partition.full, to_lower_case, false),
-    LIST("Limited", partition.limited, to_lower_case, false),
-    LIST("IndexZero", partition.index_zero, to_lower_case, false),
+    LIST("Full", partition.full, to_lower_case, CONFIG_SET),
+    LIST("Limited", partition.limited, to_lower_case, CONFIG_SET),
+    LIST("IndexZero", partition.index_zero, to_lower_case, CONFIG_SET),
     VALUE("Enforce", CONFIG_FLAG, partition.enforce, "true", 0, 0),
     VALUE("IPoIB", CONFIG_FLAG, partition.ipoib, "true", 0, 0),
     VALUE("Mtu", CONFIG_MTU, partition.mtu, "2048", 0, 0),
     VALUE("Rate", CONFIG_RATE, partition.rate, "10Gb/s", 0, 0),
     VALUE("QKey", CONFIG_HEX, partition.qkey, "0xb1b", 0, UINT32_MAX),
+    LIST("Both", partition.both, to_lower_case, CONFIG_SET),
+    VALUE("SL", CONFIG_NUMBER, partition.sl, "0", 0, CONFIG_SLS - 1),
 };
 
 static const struct config_field class_fields[] = {
     NAME,
     VALUE("SL", CONFIG_NUMBER, class.sl, NULL, 0, CONFIG_SLS - 1),
     VALUE("Share", CONFIG_SHARE, class.share, "rest", 0, 0),
-    LIST("Partition", class.partitions, to_lower_case, false),
-    LIST("ServiceId", class.service_ids, to_id_range, false),
-    LIST("Mgid", class.mgids, to_mgid_prefix, false),
+    LIST("Partition", class.partitions, to_lower_case, CONFIG_SET),
+    LIST("ServiceId", class.service_ids, to_id_range, CONFIG_SET),
+    LIST("Mgid", class.mgids, to_mgid_prefix, CONFIG_SET),
+    NUMBERS("OtherSLs", class.other_sls, CONFIG_SLS - 1),
+};
+
+static const struct config_field rule_fields[] = {
+    NAME,
+    LIST("From", rule.from, to_lower_case, CONFIG_SET),
+    LIST("To", rule.to, to_lower_case, CONFIG_SET),
+    LIST("ServiceId", rule.service_ids, to_id_range, CONFIG_SET),
+    LIST("PKey", rule.pkeys, to_pkey_range, CONFIG_SET),
+    NUMBERS("QosClass", rule.qos_classes, MOST_QOS_CLASS),
+    OPTION("SL", CONFIG_NUMBER, rule.sl, CONFIG_SLS - 1),
+    LIST("UsePKey", rule.used_pkeys, to_pkey_range, CONFIG_SEQUENCE),
+    OPTION("MaxMtu", CONFIG_MTU, rule.max_mtu, 0),
+    OPTION("MaxRate", CONFIG_RATE, rule.max_rate, 0),
+    OPTION("PacketLife", CONFIG_TIMER, rule.lifetime, LONGEST_PACKET_LIFE),
+};
+
+static const struct config_field multicast_fields[] = {
+    NAME,
+    VALUE("PKey", CONFIG_PKEY, multicast.pkey, "0x7fff", 0, 0),
+    LIST("Mgid", multicast.mgids, to_mgid, CONFIG_SET),
+    VALUE("Mtu", CONFIG_MTU, multicast.mtu, "2048", 0, 0),
+    VALUE("Rate", CONFIG_RATE, multicast.rate, "10Gb/s", 0, 0),
+    VALUE("QKey", CONFIG_HEX, multicast.qkey, "0xb1b", 0, UINT32_MAX),
+    VALUE("SL", CONFIG_NUMBER, multicast.sl, "0", 0, CONFIG_SLS - 1),
+    VALUE("TClass", CONFIG_NUMBER, multicast.traffic_class, "0", 0, UINT8_MAX),
+    VALUE("FlowLabel", CONFIG_NUMBER, multicast.flow_label, "0", 0, MOST_FLOW_LABEL),
 };
 
 const struct config_item_form config_item_forms[] = {
@@ -187,6 +311,10 @@ const struct config_item_form config_item_forms[] = {
     [CONFIG_PARTITION] = {"Partitions", "Partition", partition_fields, CS_COUNT(partition_fields),
                           CONFIG_MOST_PARTITIONS},
     [CONFIG_CLASS] = {"QoS", "Class", class_fields, CS_COUNT(class_fields), CONFIG_SLS},
+    [CONFIG_PATH_RULE] = {"PathRules", "Rule", rule_fields, CS_COUNT(rule_fields),
+                          CONFIG_MOST_PATH_RULES},
+    [CONFIG_MULTICAST_GROUP] = {"MulticastGroups", "MulticastGroup", multicast_fields,
+                                CS_COUNT(multicast_fields), CONFIG_MOST_MULTICAST_GROUPS},
 };
 
 struct config_item config_blank_item(enum config_item_kind kind)

@@ -1,11 +1,9 @@
 #include "config/rules.h"
 
 #include "cs/alloc.h"
-#include "fabric/names.h"
 
-#include <fnmatch.h>
+#include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,6 +63,17 @@ const struct config_class *config_class_at(const struct config *config, size_t i
     return &list_of(config, CONFIG_CLASS)->items[index].class;
 }
 
+size_t config_multicast_group_count(const struct config *config)
+{
+    return list_of(config, CONFIG_MULTICAST_GROUP)->count;
+}
+
+const struct config_multicast_group *config_multicast_group_at(const struct config *config,
+                                                               size_t index)
+{
+    return &list_of(config, CONFIG_MULTICAST_GROUP)->items[index].multicast;
+}
+
 bool config_has_partitions(const struct config *config)
 {
     return config_policy_of(config)->has_partitions;
@@ -90,68 +99,6 @@ const struct config_partition *config_find_partition(const struct config *config
     return item ? &item->partition : NULL;
 }
 
-/* A port as the rules of groups know it. */
-struct candidate {
-    char port_guid[CONFIG_TEXT_SIZE];
-    char node_guid[CONFIG_TEXT_SIZE];
-    char first_word[FABRIC_DESCRIPTION_SIZE + 1];
-    const struct fabric_node *node;
-    bool is_local;
-};
-
-static int compare_word(const void *word, const void *item)
-{
-    return strcmp(word, *(const char *const *)item);
-}
-
-static bool lists(const struct config_names *names, const char *word)
-{
-    return names->count &&
-           bsearch(word, (const void *)names->items, names->count, sizeof(char *), compare_word);
-}
-
-static bool takes(const struct config_group *group, const struct candidate *port)
-{
-    for (size_t i = 0; i < group->descriptions.count; i++) {
-        const char *pattern = group->descriptions.items[i];
-
-        if (fnmatch(pattern, port->first_word, FNM_CASEFOLD) == 0 ||
-            fnmatch(pattern, port->node->description, FNM_CASEFOLD) == 0)
-            return true;
-    }
-    return lists(&group->guids, port->port_guid) || lists(&group->guids, port->node_guid) ||
-           lists(&group->types, fabric_type_name(port->node->info.type)) ||
-           (port->is_local && strcmp(group->name, CONFIG_SM_GROUP) == 0);
-}
-
-static bool in_any(const struct config_indexes *groups, const bool *inside)
-{
-    for (size_t i = 0; i < groups->count; i++) {
-        if (inside[groups->items[i]])
-            return true;
-    }
-    return false;
-}
-
-void config_port_groups(const struct config *config, const struct fabric *fabric,
-                        fabric_port_id port, bool *inside)
-{
-    const struct config_policy *policy = config_policy_of(config);
-    const struct config_items *groups = &policy->lists[CONFIG_GROUP];
-    const struct fabric_node *node = fabric_node_of(fabric, port);
-    struct candidate candidate = {.node = node, .is_local = port == fabric->local_port};
-
-    snprintf(candidate.port_guid, CONFIG_TEXT_SIZE, FABRIC_GUID, fabric->ports[port].guid);
-    snprintf(candidate.node_guid, CONFIG_TEXT_SIZE, FABRIC_GUID, node->info.guid);
-    memcpy(candidate.first_word, node->description, strcspn(node->description, " "));
-    for (size_t i = 0; i < groups->count; i++) {
-        uint32_t index = policy->group_order[i];
-        const struct config_item *item = &groups->items[index];
-
-        inside[index] = in_any(&item->included, inside) || takes(&item->group, &candidate);
-    }
-}
-
 static void put_first(struct config_port_keys *keys, uint16_t key)
 {
     size_t index = 0;
@@ -175,17 +122,21 @@ void config_port_keys(const struct config *config, const struct fabric *fabric, 
     for (size_t i = 0; i < partitions->count; i++) {
         const struct config_item *item = &partitions->items[i];
         bool is_default = item->partition.pkey == FABRIC_PKEY_DEFAULT;
-        bool full = in_any(&item->full, inside) || (is_default && port == fabric->local_port);
+        bool both = config_in_any(&item->both, inside);
+        bool full = both || config_in_any(&item->full, inside) ||
+                    (is_default && port == fabric->local_port);
         uint16_t key = (uint16_t)(item->partition.pkey | (full ? FABRIC_PKEY_FULL : 0));
 
         /* Without the default key, a port could not reach the SA. */
-        if (!full && !is_default && !in_any(&item->limited, inside))
+        if (!full && !is_default && !config_in_any(&item->limited, inside))
             continue;
         keys->keys[keys->count++] = key;
+        if (both)
+            keys->keys[keys->count++] = (uint16_t)item->partition.pkey;
         keys->enforce &= item->partition.enforce != 0;
         if (is_default)
             put_first(keys, key);
-        if (!chosen && in_any(&item->index_zero, inside))
+        if (!chosen && config_in_any(&item->index_zero, inside))
             chosen = key;
     }
     keys->index_zero_chosen = chosen != 0;
@@ -196,11 +147,7 @@ void config_port_keys(const struct config *config, const struct fabric *fabric, 
 
 size_t config_class_of_sl(const struct config *config, unsigned sl)
 {
-    for (size_t i = 0; i < config_class_count(config); i++) {
-        if (config_class_at(config, i)->sl == sl)
-            return i;
-    }
-    return 0;
+    return sl < CONFIG_SLS ? config_policy_of(config)->class_of_sl[sl] : 0;
 }
 
 double config_class_share(const struct config *config, size_t index)
@@ -228,7 +175,7 @@ static int compare_id(const void *id, const void *item)
 {
     const struct config_id_range *range = item;
 
-    return (*(const uint64_t *)id > range->last) - (*(const uint64_t *)id < range->first);
+    return (*(const uint64_t *)id > range->ids.most) - (*(const uint64_t *)id < range->ids.least);
 }
 
 struct config_choice config_class_of_path(const struct config *config, uint16_t pkey,
@@ -245,6 +192,9 @@ struct config_choice config_class_of_path(const struct config *config, uint16_t 
         return choose(config, range->class_index, CONFIG_BY_SERVICE_ID);
     if (partition && partition->has_class)
         return choose(config, partition->class_index, CONFIG_BY_PARTITION);
+    if (partition && partition->partition.sl)
+        return (struct config_choice){config_class_of_sl(config, (unsigned)partition->partition.sl),
+                                      (uint8_t)partition->partition.sl, CONFIG_BY_PARTITION};
     return choose(config, 0, CONFIG_BY_DEFAULT);
 }
 

@@ -1,4 +1,4 @@
-/* From the XML tree to groups, partitions and classes. */
+/* From the XML tree to groups, partitions and their like. */
 #include "config/names.h"
 #include "config/reader.h"
 #include "cs/alloc.h"
@@ -30,7 +30,7 @@ static bool add_word(struct config *config, const struct config_field *field, co
     if (gathered->count == CONFIG_MOST_NAMES)
         return cs_fail(error, "a list may have at most %d names", CONFIG_MOST_NAMES);
     snprintf(word, sizeof(word), "%s", text);
-    if (!field->normalise(word, sizeof(word), error))
+    if (!field->normalise(field, word, sizeof(word), error))
         return false;
     gathered->words = (const char **)cs_grow((void *)gathered->words, &gathered->capacity,
                                              gathered->count + 1, sizeof(char *));
@@ -43,7 +43,8 @@ static bool add_words(struct config *config, const struct config_field *field, c
 {
     struct config scratch = {0};
     struct config_names names = {.count = 1, .items = &text};
-    bool good = field->whole_text || config_parse_names(&scratch, text, &names, error);
+    bool is_one_word = field->shape == CONFIG_LINES || field->shape == CONFIG_OPTION;
+    bool good = is_one_word || config_parse_names(&scratch, text, &names, error);
 
     for (size_t i = 0; good && i < names.count; i++)
         good = add_word(config, field, names.items[i], gathered, error);
@@ -56,13 +57,15 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* In order and without repeats, so that it can be searched, and hashes alike however written. */
-static struct config_names keep_words(struct config *config, struct gathered *gathered)
+/* A set is sorted and has no repeats, so that it can be searched, and hashes alike however written.
+ */
+static struct config_names keep_words(struct config *config, const struct config_field *field,
+                                      struct gathered *gathered)
 {
     const char **words = (const char **)config_alloc(config, gathered->count, sizeof(char *));
     size_t count = 0;
 
-    if (gathered->count)
+    if (gathered->count && field->shape != CONFIG_SEQUENCE)
         qsort((void *)gathered->words, gathered->count, sizeof(char *), by_text);
     for (size_t i = 0; i < gathered->count; i++) {
         if (!count || strcmp(words[count - 1], gathered->words[i]) != 0)
@@ -78,7 +81,8 @@ static void read_field(struct config_reader *reader, xmlNode *node,
 {
     const struct config_setting *setting = &field->setting;
     bool is_list = setting->kind == CONFIG_NAMES;
-    char *raw = config_text_of(reader, node, setting->name, is_list ? NULL : &gathered->line);
+    bool may_repeat = is_list && field->shape != CONFIG_OPTION;
+    char *raw = config_text_of(reader, node, setting->name, may_repeat ? NULL : &gathered->line);
     char label[CONFIG_TEXT_SIZE];
     void *value = setting->kind == CONFIG_LABEL ? label : (char *)item + setting->offset;
     struct cs_error error;
@@ -134,7 +138,7 @@ static struct config_item read_item(struct config_reader *reader, xmlNode *eleme
 
         if (setting->kind == CONFIG_NAMES)
             *(struct config_names *)((char *)&item + setting->offset) =
-                keep_words(&reader->config, &gathered[i]);
+                keep_words(&reader->config, &form->fields[i], &gathered[i]);
         else if (!setting->default_value && !gathered[i].line)
             config_complain(&reader->critic, item.line, "this <%s> needs a <%s>", form->element,
                             setting->name);
@@ -160,7 +164,9 @@ void config_read_items(struct config_reader *reader, xmlNode *section, enum conf
         } else {
             list->items = cs_grow(list->items, &reader->capacities[kind], list->count + 1,
                                   sizeof(*list->items));
-            list->items[list->count++] = read_item(reader, node, kind);
+            list->items[list->count] = read_item(reader, node, kind);
+            list->items[list->count].place = list->count;
+            list->count++;
         }
     }
 }
