@@ -162,7 +162,7 @@ void sim_reboot(struct sim *sim, fabric_node_id node);
 void sim_forbid_sm(struct sim *sim, fabric_port_id port);
 /* Changes the NodeDescription, and raises trap 144 on each end port. */
 void sim_describe(struct sim *sim, fabric_node_id node, const char *text);
-/* A mute node forwards, but answers no SMP and sends no trap. */
+/* A mute node forwards, but answers no SMP or PMA query, and sends no trap. */
 void sim_mute(struct sim *sim, fabric_node_id node, bool mute);
 /* The node's answers to SMPs take this much longer. */
 void sim_slow(struct sim *sim, fabric_node_id node, cs_time latency);
@@ -176,6 +176,31 @@ void sim_trap_storm(struct sim *sim, fabric_port_id port, uint16_t number, unsig
                     cs_time period);
 /* Adds to a PortCounters field, named as perfquery names it. False for an unknown name. */
 bool sim_add_errors(struct sim *sim, fabric_port_id port, const char *counter, uint32_t amount);
+
+/* As when another tool clears them all. */
+void sim_reset_counters(struct sim *sim, fabric_port_id port);
+/* From now on the port's counters say that it sends, and waits for credit, for these percentages of
+ * the time. False if it has no cable, or they exceed 100. */
+bool sim_load(struct sim *sim, fabric_port_id port, unsigned sending, unsigned waiting);
+
+/* Which counters have 64 bits. On Omni-Path all do, unless there is no agent. */
+enum sim_pma {
+    SIM_PMA_WIDE,
+    SIM_PMA_WIDE_DATA,
+    SIM_PMA_NARROW,
+    SIM_PMA_NONE,
+};
+void sim_limit_pma(struct sim *sim, fabric_node_id node, enum sim_pma pma);
+
+/* These three damage the cable until it is pulled, and return false if there is none. The first two
+ * make the link train again. Speed is InfiniBand's alone, and quality (1 to 5) Omni-Path's. */
+bool sim_narrow(struct sim *sim, fabric_port_id port, unsigned lanes);
+bool sim_throttle(struct sim *sim, fabric_port_id port, enum fabric_speed speed);
+bool sim_degrade(struct sim *sim, fabric_port_id port, unsigned quality);
+/* Sets MTUCap, and makes the link train again. False unless 'bytes' is an MTU of 256 to 4096. */
+bool sim_cap_mtu(struct sim *sim, fabric_port_id port, unsigned bytes);
+/* The node reboots, and comes back with the GUIDs of 'original'. */
+void sim_clone(struct sim *sim, fabric_node_id node, fabric_node_id original);
 
 /* 'tap' sees each MAD as it is sent, by a client or a node, and returns false to lose it. */
 typedef bool sim_tap_fn(void *context, fabric_port_id from, const uint8_t *mad, size_t length);

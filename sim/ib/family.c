@@ -21,6 +21,12 @@ static void forbid_sm(struct sim *sim, fabric_port_id port)
             sim_get(sim, port, IB_PORT_CAPABILITIES) | IB_CAP_SM_DISABLED);
 }
 
+static void cap_mtu(struct sim *sim, fabric_port_id port, unsigned code)
+{
+    sim_put(sim, port, IB_PORT_MTU_CAP, code);
+    sim_put(sim, port, IB_PORT_NEIGHBOR_MTU, code);
+}
+
 static void link_up(struct sim *sim, fabric_port_id port)
 {
     if (sim_get(sim, port, IB_PORT_PHYS_STATE) != SIM_PHYS_LINK_UP)
@@ -67,6 +73,7 @@ const struct sim_family sim_infiniband = {
     .reset = sim_ib_reset,
     .leave_junk = sim_ib_leave_junk,
     .forbid_sm = forbid_sm,
+    .cap_mtu = cap_mtu,
     .link_up = link_up,
     .ends_agree = ends_agree,
     .signal = signal_of,
@@ -77,5 +84,7 @@ const struct sim_family sim_infiniband = {
     .ipoib_pkey = ipoib_pkey,
     .joins_send_only = true,
     .serve = sim_ib_serve,
+    .serve_pma = sim_ib_serve_pma,
+    .data_unit = 4,
     .write_trap = sim_ib_write_trap,
 };

@@ -24,5 +24,6 @@ uint16_t sim_ib_guids(struct sim_smp *smp);
 
 /* Whether firmware would take this PortInfo Set. If not, the broken rule has been counted. */
 bool sim_ib_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port);
+uint16_t sim_ib_serve_pma(struct sim *sim, struct sim_packet *packet);
 
 #endif

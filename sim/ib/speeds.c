@@ -83,10 +83,12 @@ void sim_speeds_negotiate(struct sim *sim, fabric_port_id port, fabric_port_id p
 {
     uint64_t common_widths =
         sim_get(sim, port, IB_PORT_WIDTH_ENABLED) & sim_get(sim, peer, IB_PORT_WIDTH_ENABLED);
+    const struct sim_cable *cable = &sim->ports[port].cable;
 
     sim_put(sim, port, IB_PORT_WIDTH_ACTIVE, widths[0].bit);
     for (const struct width *width = widths; width < widths + CS_COUNT(widths); width++) {
-        if (common_widths & width->bit)
+        if ((common_widths & width->bit) &&
+            (!cable->most_lanes || width->lanes <= cable->most_lanes))
             sim_put(sim, port, IB_PORT_WIDTH_ACTIVE, width->bit);
     }
     for (unsigned generation = BASIC; generation < GENERATIONS; generation++)
@@ -94,6 +96,8 @@ void sim_speeds_negotiate(struct sim *sim, fabric_port_id port, fabric_port_id p
     for (const struct speed *speed = speeds; speed < speeds + CS_COUNT(speeds); speed++) {
         ib_field enabled = fields[speed->generation].enabled;
 
+        if (cable->most_speed && speed->speed > cable->most_speed)
+            break;
         if (sim_get(sim, port, enabled) & sim_get(sim, peer, enabled) & speed->bit)
             sim_put(sim, port, fields[speed->generation].active, speed->bit);
     }

@@ -37,6 +37,7 @@ struct sim_family {
     /* Scatters stale and meaningless values over the whole fabric. */
     void (*leave_junk)(struct sim *sim);
     void (*forbid_sm)(struct sim *sim, fabric_port_id end_port);
+    void (*cap_mtu)(struct sim *sim, fabric_port_id port, unsigned code);
 
     /* Called for each end of a link, before its state changes. */
     void (*link_up)(struct sim *sim, fabric_port_id port);
@@ -68,6 +69,9 @@ struct sim_family {
     bool hides_sm_info; /* firmware answers SMInfo itself unless the port has IsSM */
     /* Turns the request's data into the response's, and returns the status. */
     uint16_t (*serve)(struct sim_smp *smp);
+    /* The same for the performance agent. It may change the packet's length. */
+    uint16_t (*serve_pma)(struct sim *sim, struct sim_packet *packet);
+    unsigned data_unit; /* the bytes that PortXmitData counts as one */
     /* Writes versions, data and length into a trap. False if the port cannot send one now. */
     bool (*write_trap)(const struct sim *sim, const struct sim_notice *notice,
                        struct sim_packet *packet);

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    SMALLEST_MTU = 256,
+    LARGEST_MTU_CODE = 5,
+};
+
 /* A fault that strikes a port several times. */
 struct series {
     struct sim_timer timer;
@@ -53,6 +58,7 @@ bool sim_unlink(struct sim *sim, fabric_port_id port)
     sim_link_drop(sim, port, SIM_LINK_FAULT);
     sim->ports[port].last_peer = peer;
     sim->ports[peer].last_peer = port;
+    sim->ports[port].cable = sim->ports[peer].cable = (struct sim_cable){0};
     fabric_unlink(sim->fabric, port);
     return true;
 }
@@ -84,6 +90,52 @@ bool sim_flap(struct sim *sim, fabric_port_id port, unsigned count, cs_time peri
     start_series(
         sim, (struct series){.strike = strike_link, .port = port, .left = count, .period = period});
     return true;
+}
+
+static bool damage(struct sim *sim, fabric_port_id port, struct sim_cable cable, bool drops)
+{
+    if (sim_peer(sim, port) == FABRIC_NONE)
+        return false;
+    sim->ports[port].cable = sim->ports[sim_peer(sim, port)].cable = cable;
+    if (drops)
+        sim_link_drop(sim, port, SIM_LINK_FAULT);
+    return true;
+}
+
+bool sim_narrow(struct sim *sim, fabric_port_id port, unsigned lanes)
+{
+    struct sim_cable cable = sim->ports[port].cable;
+
+    cable.most_lanes = (uint8_t)CS_MIN(lanes, UINT8_MAX);
+    return damage(sim, port, cable, true);
+}
+
+bool sim_throttle(struct sim *sim, fabric_port_id port, enum fabric_speed speed)
+{
+    struct sim_cable cable = sim->ports[port].cable;
+
+    cable.most_speed = speed;
+    return damage(sim, port, cable, true);
+}
+
+bool sim_degrade(struct sim *sim, fabric_port_id port, unsigned quality)
+{
+    struct sim_cable cable = sim->ports[port].cable;
+
+    cable.quality_lost = (uint8_t)(SIM_BEST_QUALITY - CS_MIN(quality, SIM_BEST_QUALITY));
+    return damage(sim, port, cable, false);
+}
+
+bool sim_cap_mtu(struct sim *sim, fabric_port_id port, unsigned bytes)
+{
+    for (unsigned code = 1; code <= LARGEST_MTU_CODE; code++) {
+        if (bytes == (unsigned)SMALLEST_MTU << (code - 1) && sim->family->cap_mtu) {
+            sim_link_drop(sim, port, SIM_LINK_FAULT);
+            sim->family->cap_mtu(sim, port, code);
+            return true;
+        }
+    }
+    return false;
 }
 
 static void strike_trap(struct sim *sim, const struct series *series)
@@ -123,6 +175,21 @@ void sim_reboot(struct sim *sim, fabric_node_id node)
         sim_clients_notify(sim, port, SIM_LID_CHANGE);
     }
     sim_after(sim, &sim->nodes[node].booting, sim->options.boot_time, finish_booting);
+}
+
+void sim_clone(struct sim *sim, fabric_node_id node, fabric_node_id original)
+{
+    struct fabric *fabric = sim->fabric;
+
+    fabric->nodes[node].info.guid = fabric->nodes[original].info.guid;
+    for (unsigned number = 0; number <= fabric->nodes[node].info.port_count; number++) {
+        fabric_port_id like = fabric_port_at(fabric, original, number);
+
+        if (like != FABRIC_NONE && fabric->ports[like].guid)
+            fabric->ports[fabric_port_at(fabric, node, number)].guid = fabric->ports[like].guid;
+    }
+    sim->recabled = true;
+    sim_reboot(sim, node);
 }
 
 void sim_forbid_sm(struct sim *sim, fabric_port_id port)

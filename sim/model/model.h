@@ -18,6 +18,7 @@ enum {
     SIM_DROPS_KEPT = 256,
     SIM_GID_SIZE = 16,
     SIM_GUID_SIZE = 8,
+    SIM_BEST_QUALITY = 5,
 };
 
 enum sim_physical_state {
@@ -39,6 +40,20 @@ struct sim_witness {
     cs_time since;
 };
 
+/* In percent of the time. */
+struct sim_traffic {
+    uint8_t sending;
+    uint8_t waiting;
+    cs_time counted_until;
+};
+
+/* What is wrong with a cable; both of its ports hold the same. Zero for nothing. */
+struct sim_cable {
+    uint8_t most_lanes;
+    uint8_t quality_lost;
+    enum fabric_speed most_speed;
+};
+
 struct sim_port {
     uint8_t info[IB_SMP_DATA_SIZE];
     uint8_t *sl2vl; /* one map for each input port; NULL while all are the factory's */
@@ -47,6 +62,8 @@ struct sim_port {
     struct sim_table vl_arbitration;
     struct sim_table alias_guids;
     struct sim_table counters;
+    struct sim_traffic traffic;
+    struct sim_cable cable;
 
     struct sim_timer training;
     fabric_port_id last_peer; /* where its cable went before it was pulled */
@@ -76,6 +93,7 @@ struct sim_node {
 
     struct sim_timer booting;
     bool mute;
+    enum sim_pma pma;
     cs_time latency;
     struct sim_refusal refusal;
     unsigned smps_held;

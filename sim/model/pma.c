@@ -1,6 +1,7 @@
 #include "sim/model/pma.h"
 
 #include "cs/alloc.h"
+#include "sim/model/link.h"
 #include "sim/model/tables.h"
 #include "sim/model/traps.h"
 
@@ -8,101 +9,136 @@
 #include <strings.h>
 
 enum {
-    PMA_CLASS_VERSION = 1,
-    PMA_DATA = 64,
     PMA_RESPONSE_TIME = 16,
-    ATTR_PORT_COUNTERS = 0x12,
-    PORT_COUNTERS_SIZE = 44,
-    PORT_SELECT = IB_BYTES(1, 1),
-    COUNTER_SELECT = IB_BYTES(2, 2),
-    FIRST_COUNTER_BYTE = 4,
+    PACKET_BYTES = 2048,
+    BITS_PER_BYTE = 8,
+    WHOLE = 100,
 };
 
-/* In the order of their bits in CounterSelect. */
-static const struct counter {
+static const struct {
     const char *name;
-    ib_field field;
     uint16_t trap;
-} counters[] = {
-    {"SymbolErrorCounter", IB_BYTES(4, 2), 0},
-    {"LinkErrorRecoveryCounter", IB_BYTES(6, 1), 0},
-    {"LinkDownedCounter", IB_BYTES(7, 1), 0},
-    {"PortRcvErrors", IB_BYTES(8, 2), 0},
-    {"PortRcvRemotePhysicalErrors", IB_BYTES(10, 2), 0},
-    {"PortRcvSwitchRelayErrors", IB_BYTES(12, 2), 0},
-    {"PortXmitDiscards", IB_BYTES(14, 2), 0},
-    {"PortXmitConstraintErrors", IB_BYTES(16, 1), 0},
-    {"PortRcvConstraintErrors", IB_BYTES(17, 1), 0},
-    {"LocalLinkIntegrityErrors", IB_BITS(19, 0, 4), UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP},
-    {"ExcessiveBufferOverrunErrors", IB_BITS(19, 4, 4), UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP},
-    {"VL15Dropped", IB_BYTES(22, 2), 0},
+} known[SIM_COUNTERS] = {
+    [SIM_SYMBOL_ERRORS] = {"SymbolErrorCounter", 0},
+    [SIM_LINK_RECOVERIES] = {"LinkErrorRecoveryCounter", 0},
+    [SIM_LINK_DOWNS] = {"LinkDownedCounter", 0},
+    [SIM_RCV_ERRORS] = {"PortRcvErrors", 0},
+    [SIM_REMOTE_ERRORS] = {"PortRcvRemotePhysicalErrors", 0},
+    [SIM_RELAY_ERRORS] = {"PortRcvSwitchRelayErrors", 0},
+    [SIM_XMIT_DISCARDS] = {"PortXmitDiscards", 0},
+    [SIM_XMIT_CONSTRAINT_ERRORS] = {"PortXmitConstraintErrors", 0},
+    [SIM_RCV_CONSTRAINT_ERRORS] = {"PortRcvConstraintErrors", 0},
+    [SIM_INTEGRITY_ERRORS] = {"LocalLinkIntegrityErrors", UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP},
+    [SIM_BUFFER_OVERRUNS] = {"ExcessiveBufferOverrunErrors", UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP},
+    [SIM_VL15_DROPS] = {"VL15Dropped", 0},
+    [SIM_XMIT_DATA] = {"PortXmitData", 0},
+    [SIM_RCV_DATA] = {"PortRcvData", 0},
+    [SIM_XMIT_PACKETS] = {"PortXmitPkts", 0},
+    [SIM_RCV_PACKETS] = {"PortRcvPkts", 0},
+    [SIM_XMIT_WAIT] = {"PortXmitWait", 0},
 };
 
-static uint8_t *counters_of(struct sim *sim, fabric_port_id port)
+static struct sim_counters *stored(struct sim *sim, fabric_port_id port)
 {
-    return sim_table_at(&sim->ports[port].counters, 0, PORT_COUNTERS_SIZE);
+    return (void *)sim_table_at(&sim->ports[port].counters, 0, sizeof(struct sim_counters));
+}
+
+static void add(struct sim *sim, fabric_port_id port, enum sim_counter counter, uint64_t amount)
+{
+    stored(sim, port)->narrow[counter] += amount;
+    stored(sim, port)->wide[counter] += amount;
+}
+
+/* A tick of waiting is as long as one unit of data takes. */
+static void count_traffic(struct sim *sim, fabric_port_id port)
+{
+    struct sim_traffic *traffic = &sim->ports[port].traffic;
+    cs_time elapsed = sim->now - traffic->counted_until;
+    unsigned unit = sim->family->data_unit;
+
+    traffic->counted_until = sim->now;
+    if (!(traffic->sending || traffic->waiting) || sim_state(sim, port) != FABRIC_ACTIVE)
+        return;
+
+    uint64_t capacity = sim_link_rate(sim, port) * elapsed / BITS_PER_BYTE;
+    uint64_t bytes = capacity * traffic->sending / WHOLE;
+    add(sim, port, SIM_XMIT_DATA, bytes / unit);
+    add(sim, port, SIM_XMIT_PACKETS, bytes / PACKET_BYTES);
+    add(sim, port, SIM_XMIT_WAIT, capacity * traffic->waiting / WHOLE / unit);
+    add(sim, sim_peer(sim, port), SIM_RCV_DATA, bytes / unit);
+    add(sim, sim_peer(sim, port), SIM_RCV_PACKETS, bytes / PACKET_BYTES);
+}
+
+struct sim_counters *sim_counters_of(struct sim *sim, fabric_port_id port)
+{
+    if (sim_peer(sim, port) != FABRIC_NONE) {
+        count_traffic(sim, port);
+        count_traffic(sim, sim_peer(sim, port));
+    }
+    return stored(sim, port);
+}
+
+bool sim_load(struct sim *sim, fabric_port_id port, unsigned sending, unsigned waiting)
+{
+    if (sim_peer(sim, port) == FABRIC_NONE || sending + waiting > WHOLE)
+        return false;
+    count_traffic(sim, port);
+    sim->ports[port].traffic.sending = (uint8_t)sending;
+    sim->ports[port].traffic.waiting = (uint8_t)waiting;
+    return true;
 }
 
 bool sim_add_errors(struct sim *sim, fabric_port_id port, const char *counter, uint32_t amount)
 {
-    for (const struct counter *known = counters; known < counters + CS_COUNT(counters); known++) {
-        if (strcasecmp(known->name, counter) != 0)
+    for (enum sim_counter id = 0; id < SIM_COUNTERS; id++) {
+        if (strcasecmp(known[id].name, counter) != 0)
             continue;
-
-        /* Counters stop at their largest value. */
-        uint8_t *values = counters_of(sim, port);
-        uint64_t sum = ib_get(values, known->field) + amount;
-        ib_put(values, known->field, CS_MIN(sum, ib_field_mask(known->field)));
-        if (known->trap)
-            sim_trap_raise(sim, port, known->trap);
+        add(sim, port, id, amount);
+        if (known[id].trap)
+            sim_trap_raise(sim, port, known[id].trap);
         return true;
     }
     return false;
 }
 
+void sim_reset_counters(struct sim *sim, fabric_port_id port)
+{
+    *sim_counters_of(sim, port) = (struct sim_counters){0};
+}
+
+void sim_limit_pma(struct sim *sim, fabric_node_id node, enum sim_pma pma)
+{
+    sim->nodes[node].pma = pma;
+}
+
 void sim_pma_count_link_down(struct sim *sim, fabric_port_id port)
 {
-    sim_add_errors(sim, port, "LinkDownedCounter", 1);
+    count_traffic(sim, port);
+    add(sim, port, SIM_LINK_DOWNS, 1);
 }
 
-static uint16_t port_counters(struct sim *sim, const struct sim_packet *packet, uint8_t *data)
+void sim_put_counter(uint8_t *data, ib_field field, uint64_t value)
 {
-    const struct fabric *fabric = sim->fabric;
-    unsigned number = (unsigned)ib_get(data, PORT_SELECT);
-    fabric_port_id port = fabric_port_at(fabric, fabric->ports[packet->at].node, number);
-
-    if (port == FABRIC_NONE || (number == 0 && !sim_on_switch(sim, port)))
-        return UMAD_STATUS_INVALID_ATTR_VALUE;
-
-    uint8_t *values = counters_of(sim, port);
-    for (size_t i = 0; i < CS_COUNT(counters); i++) {
-        if (sim_method(packet->mad) == UMAD_METHOD_SET && (ib_get(data, COUNTER_SELECT) >> i & 1))
-            ib_put(values, counters[i].field, 0);
-    }
-    memcpy(data + FIRST_COUNTER_BYTE, values + FIRST_COUNTER_BYTE,
-           PORT_COUNTERS_SIZE - FIRST_COUNTER_BYTE);
-    return UMAD_STATUS_SUCCESS;
+    ib_put(data, field, CS_MIN(value, ib_field_mask(field)));
 }
 
-static uint16_t class_port_info(uint8_t *data)
+void sim_pma_put_class_info(uint8_t *data, uint8_t version)
 {
     memset(data, 0, IB_CLASS_PORT_INFO_SIZE);
-    ib_put(data, IB_CLASS_BASE_VERSION, UMAD_BASE_VERSION);
-    ib_put(data, IB_CLASS_VERSION, PMA_CLASS_VERSION);
+    ib_put(data, IB_CLASS_BASE_VERSION, version);
+    ib_put(data, IB_CLASS_VERSION, version);
     ib_put(data, IB_CLASS_RESP_TIME, PMA_RESPONSE_TIME);
-    return UMAD_STATUS_SUCCESS;
 }
 
 void sim_pma_receive(struct sim *sim, struct sim_packet *packet)
 {
-    uint64_t attribute = ib_get(packet->mad, IB_MAD_ATTRIBUTE);
-    uint16_t status = UMAD_STATUS_ATTR_NOT_SUPPORTED;
+    const struct sim_node *node = sim_node_of(sim, packet->at);
 
-    if (ib_get(packet->mad, IB_MAD_CLASS_VERSION) != PMA_CLASS_VERSION)
-        status = UMAD_STATUS_BAD_VERSION;
-    else if (attribute == UMAD_ATTR_CLASS_PORT_INFO)
-        status = class_port_info(packet->mad + PMA_DATA);
-    else if (attribute == ATTR_PORT_COUNTERS)
-        status = port_counters(sim, packet, packet->mad + PMA_DATA);
-    sim_packet_answer(sim, packet, status, sim->options.service_time);
+    if (node->mute)
+        sim_packet_drop(sim, packet, SIM_DROP_MUTE);
+    else if (node->pma == SIM_PMA_NONE || !sim->family->serve_pma)
+        sim_packet_drop(sim, packet, SIM_DROP_NO_AGENT);
+    else
+        sim_packet_answer(sim, packet, sim->family->serve_pma(sim, packet),
+                          sim->options.service_time);
 }

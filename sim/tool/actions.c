@@ -92,6 +92,75 @@ static bool add_errors(const struct action_call *call)
                    call->word);
 }
 
+static bool reset_counters(const struct action_call *call)
+{
+    sim_reset_counters(call->sim, call->ports[0]);
+    return true;
+}
+
+static bool load(const struct action_call *call)
+{
+    return sim_load(call->sim, call->ports[0], call->numbers[0], call->numbers[1]) ||
+           fail_at_port(call, "needs a cable, and percentages that add up to 100 at most");
+}
+
+static bool limit_pma(const struct action_call *call)
+{
+    static const char *const names[] = {[SIM_PMA_WIDE] = "wide",
+                                        [SIM_PMA_WIDE_DATA] = "wide-data",
+                                        [SIM_PMA_NARROW] = "narrow",
+                                        [SIM_PMA_NONE] = "none"};
+
+    for (enum sim_pma pma = 0; pma < CS_COUNT(names); pma++) {
+        if (strcmp(call->word, names[pma]) == 0) {
+            sim_limit_pma(call->sim, call->node, pma);
+            return true;
+        }
+    }
+    return cs_fail(call->error, "'%s' is not wide, wide-data, narrow or none", call->word);
+}
+
+static bool narrow(const struct action_call *call)
+{
+    return sim_narrow(call->sim, call->ports[0], call->numbers[0]) ||
+           fail_at_port(call, "has no cable");
+}
+
+static bool throttle(const struct action_call *call)
+{
+    if (call->sim->options.omni_path)
+        return cs_fail(call->error, "Omni-Path links have one speed");
+    for (enum fabric_speed speed = FABRIC_SDR; speed < FABRIC_SPEED_COUNT; speed++) {
+        if (strcasecmp(call->word, fabric_speed_name(speed)) == 0)
+            return sim_throttle(call->sim, call->ports[0], speed) ||
+                   fail_at_port(call, "has no cable");
+    }
+    return cs_fail(call->error, "'%s' is not a speed, such as QDR", call->word);
+}
+
+static bool degrade(const struct action_call *call)
+{
+    if (!call->sim->options.omni_path)
+        return cs_fail(call->error, "only Omni-Path ports report a link quality");
+    return sim_degrade(call->sim, call->ports[0], call->numbers[0]) ||
+           fail_at_port(call, "has no cable");
+}
+
+static bool cap_mtu(const struct action_call *call)
+{
+    return sim_cap_mtu(call->sim, call->ports[0], call->numbers[0]) ||
+           cs_fail(call->error, "an MTU is 256, 512, 1024, 2048 or 4096");
+}
+
+static bool clone_guids(const struct action_call *call)
+{
+    fabric_node_id original = sim_find_node(call->sim, call->word, false, call->error);
+
+    if (original != FABRIC_NONE)
+        sim_clone(call->sim, call->node, original);
+    return original != FABRIC_NONE;
+}
+
 static bool forbid_sm(const struct action_call *call)
 {
     sim_forbid_sm(call->sim, call->ports[0]);
@@ -152,12 +221,20 @@ const struct action *action_at(size_t index)
         {"flap", "NODE:PORT COUNT TIME", "drop the link COUNT times, TIME apart", flap},
         {"reboot", "NODE", "bring it back with no LID, key or table", reboot},
         {"describe", "NODE TEXT", "change its description", describe},
-        {"mute", "NODE", "it forwards, but answers no SMP", mute},
+        {"mute", "NODE", "it forwards, but answers nothing", mute},
         {"unmute", "NODE", "it answers again", unmute},
         {"slow", "NODE TIME", "its answers take TIME longer", slow},
         {"refuse", "NODE ATTRIBUTE COUNT [MODIFIER]", "refuse its next COUNT such Sets", refuse},
         {"storm", "NODE:PORT NUMBER COUNT TIME", "raise trap NUMBER COUNT times", storm},
         {"errors", "NODE:PORT COUNTER COUNT", "add to one of its error counters", add_errors},
+        {"reset-counters", "NODE:PORT", "clear its counters", reset_counters},
+        {"load", "NODE:PORT NUMBER [NUMBER]", "the percent of time that it sends, and waits", load},
+        {"pma", "NODE KIND", "its counters: wide, wide-data, narrow or none", limit_pma},
+        {"narrow", "NODE:PORT NUMBER", "the cable carries only so many lanes", narrow},
+        {"throttle", "NODE:PORT SPEED", "the cable carries only this speed", throttle},
+        {"degrade", "NODE:PORT NUMBER", "the link's quality, from 1 to 5", degrade},
+        {"mtu", "NODE:PORT NUMBER", "the largest MTU that the port takes", cap_mtu},
+        {"clone", "NODE ORIGINAL", "it reboots with the GUIDs of ORIGINAL", clone_guids},
         {"forbid-sm", "NODE:PORT", "no subnet manager may run on it", forbid_sm},
         {"remove-device", "NODE", "take the adapter away from its programs", remove_device},
         {"restore-device", "NODE", "give it back", restore_device},

@@ -59,7 +59,7 @@ static bool bind_argument(struct binding *binding, const char *kind, const char 
         call->node = sim_find_node(call->sim, text, false, call->error);
         return call->node != FABRIC_NONE;
     }
-    if (!is_count && strcmp(kind, "NUMBER") != 0 && strcmp(kind, "ATTRIBUTE") != 0) {
+    if (!is_count && !strstr(kind, "NUMBER") && strcmp(kind, "ATTRIBUTE") != 0) {
         call->word = text;
         return true;
     }
