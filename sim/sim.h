@@ -97,6 +97,12 @@ struct sim_address {
     uint32_t flow_label;
 };
 
+/* No kernel accepts this class. Its agent is the port's bare wire, for a real kernel to use: it
+ * gets all that the firmware does not want, and what it sends goes out unchanged. */
+enum {
+    SIM_WIRE_CLASS = 0xff
+};
+
 struct sim_registration {
     uint8_t mgmt_class; /* 0: the agent only sends */
     uint8_t class_version;

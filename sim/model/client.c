@@ -80,7 +80,7 @@ static bool is_claimed(const struct sim_client *client, const struct sim_registr
 
 static bool is_valid(const struct sim_registration *wanted)
 {
-    if (!wanted->mgmt_class)
+    if (!wanted->mgmt_class || wanted->mgmt_class == SIM_WIRE_CLASS)
         return true;
     if (wanted->class_version >= CLASS_VERSIONS ||
         (wanted->rmpp && !sim_class_has_rmpp(wanted->mgmt_class)))

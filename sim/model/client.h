@@ -14,6 +14,11 @@ struct sim_agent {
     struct sim_registration registration;
 };
 
+static inline bool sim_is_wire(const struct sim_agent *agent)
+{
+    return agent->registration.mgmt_class == SIM_WIRE_CLASS;
+}
+
 /* A send that waits for its response, or for the acknowledgement of its segments. */
 struct sim_send {
     struct sim_timer timer;

@@ -114,6 +114,8 @@ static bool claims(const struct sim_client *client, const struct sim_agent *agen
     const uint8_t *mad = packet->mad;
     unsigned method = sim_method(mad);
 
+    if (sim_is_wire(agent))
+        return true;
     if (sim_is_response(mad))
         return agent->tid_high == ib_get(mad, IB_MAD_TID) >> 32;
     return (packet->destination_qp == 0 || packet->destination_qp == client->qpn) &&
@@ -180,7 +182,8 @@ void sim_clients_receive(struct sim *sim, struct sim_packet *packet)
         packet = sim_rmpp_receive(owner.client, packet);
     if (!packet)
         return;
-    if (owner.client && sim_is_response(packet->mad))
+    if (owner.client && sim_is_response(packet->mad) &&
+        !sim_is_wire(&owner.client->agents[owner.agent]))
         receive_response(sim, owner, packet);
     else if (owner.client)
         deliver(owner.client, owner.agent, packet);

@@ -154,13 +154,14 @@ static void address_packet(const struct sim_client *client, const struct sim_age
                            const struct sim_address *to, struct sim_packet *packet)
 {
     struct sim *sim = client->sim;
+    bool smi = sim_is_wire(agent) ? to->qpn == 0 : agent->registration.smi;
     size_t pkey_count;
     const uint16_t *pkeys = sim_pkeys(sim, client->port, &pkey_count);
 
     packet->slid = sim_lid(sim, client->port) | (to->path_bits % sim_lid_count(sim, client->port));
     packet->dlid = to->lid;
-    packet->source_qp = agent->registration.smi ? 0 : client->qpn;
-    packet->destination_qp = agent->registration.smi ? 0 : to->qpn;
+    packet->source_qp = smi ? 0 : client->qpn;
+    packet->destination_qp = smi ? 0 : to->qpn;
     packet->sl = to->sl % SIM_SLS;
     packet->pkey = to->pkey_index < pkey_count ? pkeys[to->pkey_index] : 0;
     if (!to->has_grh)
@@ -191,7 +192,7 @@ static struct sim_packet *make_packet(const struct sim_client *client,
     packet->segmented = segmented;
     if (segmented)
         sim_rmpp_fill_header(sim, packet);
-    if (!sim_is_response(mad))
+    if (!sim_is_response(mad) && !sim_is_wire(agent))
         ib_put(packet->mad, IB_MAD_TID,
                (uint64_t)agent->tid_high << 32 | ib_get(mad, IB_MAD_TID_LOW));
     return packet;
@@ -259,7 +260,8 @@ int sim_send(struct sim_client *client, int agent, const struct sim_address *to,
         free(packet);
         return -EINVAL;
     }
-    check_habits(sim, packet, timeout_ms);
+    if (!sim_is_wire(&client->agents[agent]))
+        check_habits(sim, packet, timeout_ms);
     if (packet->source_qp == 0 && sim_chance(sim, sim->options.vanish)) {
         sim_packet_drop(sim, packet, SIM_DROP_VANISHED);
         return 0;
