@@ -57,7 +57,7 @@ static void list_troubles(const struct sa_registry *registry, struct sa_listing 
             listing->slow_port_guid = client->guid;
     }
     if (registry->without_mlid)
-        listing->partition_without_mlid = registry->without_mlid->name;
+        listing->partition_without_mlid = cs_strdup(registry->without_mlid->name);
 }
 
 struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned parts)
@@ -85,4 +85,5 @@ void sa_listing_free(struct sa_listing *listing)
     free(listing->groups);
     free(listing->services);
     free(listing->aliases);
+    free(listing->partition_without_mlid);
 }

@@ -43,7 +43,7 @@ struct sa_listing {
 
     size_t slow_ports; /* that were refused a broadcast group for their MTU or rate */
     uint64_t slow_port_guid;
-    const char *partition_without_mlid; /* for its broadcast group; may be NULL */
+    char *partition_without_mlid; /* for its broadcast group; may be NULL */
 };
 
 struct sa_registry;

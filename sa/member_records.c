@@ -1,7 +1,7 @@
 /* MCMemberRecord: listing, creating, joining and leaving multicast groups. */
 #include "config/policy.h"
 #include "cs/alloc.h"
-#include "ib/codes.h"
+#include "opa/codes.h"
 #include "sa/query.h"
 
 #include <string.h>
@@ -87,12 +87,12 @@ static struct ability ability_of(const struct sa_view *view, fabric_port_id id)
     uint32_t mbps = port->peer == FABRIC_NONE ? 0 : fabric_link_rate(&port->info);
 
     /* A rate that is not known is no reason to refuse. */
-    return (struct ability){ib_mtu_bytes(ib_mtu_code(mtu)), mbps ? mbps : UINT32_MAX};
+    return (struct ability){opa_mtu_bytes(opa_mtu_code(mtu)), mbps ? mbps : UINT32_MAX};
 }
 
 static bool can_carry(struct ability ability, const uint8_t *record)
 {
-    return ib_mtu_bytes(ib_get(record, SA_MEMBER_MTU)) <= ability.mtu &&
+    return opa_mtu_bytes(ib_get(record, SA_MEMBER_MTU)) <= ability.mtu &&
            ib_rate_mbps(ib_get(record, SA_MEMBER_RATE)) <= ability.mbps;
 }
 
@@ -101,7 +101,7 @@ static bool choose_qualities(const struct sa_query *query, fabric_port_id port, 
     const uint64_t by_rate = SA_MEMBER_BY(RATE_SEL) | SA_MEMBER_BY(RATE);
     const uint8_t *asked = query->record;
     struct ability ability = ability_of(query->view, port);
-    uint32_t mtu = ib_mtu_code(CS_MIN(ability.mtu, query->view->trunk_mtu));
+    uint32_t mtu = opa_mtu_code(CS_MIN(ability.mtu, query->view->trunk_mtu));
     uint32_t mbps = ability.mbps;
     uint16_t known_rates = query->view->fabric->ports[port].info.capabilities2;
 
@@ -167,17 +167,12 @@ static bool may_create_mgid(const struct sa_query *query)
     if (ib_get(mgid, SA_MGID_MARK) != SA_MULTICAST_BYTE)
         return false;
     /* Or a tenant could take the MGIDs that IPoIB needs in another's partition. */
-    if (signature == SA_SIGNATURE_IPV4 || signature == SA_SIGNATURE_IPV6)
+    if (sa_is_ipoib(mgid))
         return !((named ^ ib_get(query->record, SA_MEMBER_PKEY)) & FABRIC_PKEY_BASE) ||
-               !config_find_partition(query->view->config, named);
+               !sa_partition_of(query->view, named);
     return !ib_get(mgid, SA_MGID_RESERVED_FLAGS) &&
            (signature != SA_SIGNATURE_SA ||
             ib_get(mgid, SA_MGID_SCOPE) != UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
-}
-
-static struct config_choice class_of(const struct sa_query *query, const uint8_t *record)
-{
-    return config_class_of_group(query->view->config, ib_get(record, SA_MEMBER_PKEY), record);
 }
 
 static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct sa_group **group)
@@ -201,8 +196,8 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
         invent_mgid(query, record);
     if (!sa_asks_by(query, SA_MEMBER_BY(HOP_LIMIT)))
         ib_put(record, SA_MEMBER_HOP_LIMIT, 0);
-    if (class_of(query, record).rule != CONFIG_BY_DEFAULT)
-        ib_put(record, SA_MEMBER_SL, class_of(query, record).sl);
+    if (sa_class_of_group(query->view, record).rule != CONFIG_BY_DEFAULT)
+        ib_put(record, SA_MEMBER_SL, sa_class_of_group(query->view, record).sl);
     ib_put(record, SA_MEMBER_SCOPE, ib_get(record, SA_MGID_SCOPE));
     ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
@@ -217,7 +212,7 @@ static uint16_t check_fit(struct sa_query *query, fabric_port_id port, const str
     uint64_t ignored = OF_THE_MEMBER | SA_MEMBER_BY(MLID) | SA_MEMBER_BY(SCOPE);
 
     /* IPoIB asks for the broadcast group's SL, which a rule may have overridden here. */
-    if (class_of(query, group->record).rule != CONFIG_BY_DEFAULT)
+    if (sa_class_of_group(query->view, group->record).rule != CONFIG_BY_DEFAULT)
         ignored |= SA_MEMBER_BY(SL);
     sa_filter_without(query, ignored);
     if (!is_in_partition(query, port, group->record) ||

@@ -3,7 +3,7 @@
 #include "config/policy.h"
 #include "cs/alloc.h"
 #include "fabric/walk.h"
-#include "ib/codes.h"
+#include "opa/codes.h"
 #include "sa/filter.h"
 
 #include <string.h>
@@ -35,21 +35,22 @@ static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_wis
 }
 
 /* A caller may choose among the classes only where no rule has chosen. */
-static bool put_sl(const struct config *config, const struct sa_path_wish *wish, uint16_t pkey,
+static bool put_sl(const struct sa_view *view, const struct sa_path_wish *wish, uint16_t pkey,
                    uint8_t *record)
 {
     uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
     struct config_choice choice =
-        config_class_of_path(config, pkey, wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL);
+        sa_class_of_path(view, pkey, wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL);
     unsigned sl = wishes(wish, IB_PATH_BY_SL) ? ib_get(wish->record, IB_PATH_SL) : choice.sl;
 
     ib_put(record, IB_PATH_SL, sl);
-    return sl == choice.sl || (choice.rule == CONFIG_BY_DEFAULT && config_class_of_sl(config, sl));
+    return sl == choice.sl ||
+           (choice.rule == CONFIG_BY_DEFAULT && config_class_of_sl(view->config, sl));
 }
 
 static bool put_mtu(const struct sa_path_wish *wish, uint16_t bytes, uint8_t *record)
 {
-    uint32_t code = ib_mtu_code(bytes);
+    uint32_t code = opa_mtu_code(bytes);
 
     if (wishes(wish, IB_PATH_BY_MTU) &&
         !sa_select(ib_get(wish->record, IB_PATH_MTU_SELECTOR), ib_get(wish->record, IB_PATH_MTU),
@@ -153,7 +154,7 @@ bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
     uint16_t pkey = choose_pkey(view, wish, from->port, to->port);
     bool wants_raw = wishes(wish, SA_PATH_BY_RAW) && ib_get(wish->record, SA_PATH_RAW);
 
-    if (!pkey || wants_raw || !put_sl(view->config, wish, pkey, record) ||
+    if (!pkey || wants_raw || !put_sl(view, wish, pkey, record) ||
         !put_qualities(view, wish, from, to, record))
         return false;
     put_source(from, record);
@@ -198,7 +199,7 @@ bool sa_make_group_path(const struct sa_view *view, const struct sa_path_wish *w
     memcpy(record + SA_PATH_DGID_AT, group, SA_GID_SIZE);
     ib_put(record, IB_PATH_PKEY, pkey);
     return agrees && sa_key_held(view, from->port, pkey) &&
-           put_mtu(wish, ib_mtu_bytes(ib_get(group, SA_MEMBER_MTU)), record) &&
+           put_mtu(wish, opa_mtu_bytes(ib_get(group, SA_MEMBER_MTU)), record) &&
            put_rate(wish, ib_rate_mbps(ib_get(group, SA_MEMBER_RATE)), UINT16_MAX, record) &&
            put_lifetime(wish, ib_get(group, SA_MEMBER_LIFETIME), record);
 }

@@ -1,6 +1,7 @@
 #include "sa/sa.h"
 
 #include "cs/alloc.h"
+#include "sa/broadcast.h"
 #include "sa/query.h"
 
 #include <pthread.h>
@@ -55,6 +56,8 @@ struct sa {
     pthread_mutex_t lock;
     struct sa_registry registry;
     cs_time next_batch;
+
+    struct config *_Atomic next_config; /* NULL unless a reload waits */
 };
 
 struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric_shelf *snapshots,
@@ -62,7 +65,7 @@ struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric
 {
     struct sa *sa = cs_alloc(1, sizeof(*sa));
 
-    sa->config = *config;
+    sa->config = config_share(config);
     sa->mai = mai;
     sa->snapshots = snapshots;
     sa->bell = cs_bell_create();
@@ -125,6 +128,13 @@ static void abandon_queries(struct sa *sa)
     }
 }
 
+static void discard_config(struct config *config)
+{
+    if (config)
+        config_release(config);
+    free(config);
+}
+
 void sa_destroy(struct sa *sa)
 {
     mai_delete_filters_of(sa->mai, sa->arrivals);
@@ -136,6 +146,8 @@ void sa_destroy(struct sa *sa)
     pthread_mutex_destroy(&sa->lock);
     sa_exchange_destroy(sa->exchange);
     cs_bell_destroy(sa->bell);
+    discard_config(sa->next_config);
+    config_release(&sa->config);
     free(sa);
 }
 
@@ -144,7 +156,7 @@ static void follow_snapshots(struct sa *sa, cs_time now)
     struct fabric *fabric = fabric_shelf_get(sa->snapshots);
 
     if (fabric != (sa->registry.view ? sa->registry.view->fabric : NULL)) {
-        struct sa_view *view = fabric ? sa_view_create(&sa->config, fabric) : NULL;
+        struct sa_view *view = fabric ? sa_view_of(&sa->config, mai_family(sa->mai), fabric) : NULL;
 
         if (!view)
             abandon_queries(sa);
@@ -153,6 +165,35 @@ static void follow_snapshots(struct sa *sa, cs_time now)
         pthread_mutex_unlock(&sa->lock);
     }
     fabric_release(fabric);
+}
+
+void sa_reconfigure(struct sa *sa, const struct config *config)
+{
+    struct config shared = config_share(config);
+
+    discard_config(atomic_exchange(&sa->next_config, cs_copy(&shared, 1, sizeof(shared))));
+    cs_bell_ring(sa->bell);
+}
+
+/* Members who lose a P_Key leave later, with the snapshot that shows it. */
+static void follow_config(struct sa *sa, cs_time now)
+{
+    struct config *config = atomic_exchange(&sa->next_config, NULL);
+    const struct sa_view *before = sa->registry.view;
+
+    if (!config)
+        return;
+
+    struct sa_view *after = before ? sa_view_of(config, before->family, before->fabric) : NULL;
+    pthread_mutex_lock(&sa->lock);
+    config_release(&sa->config);
+    sa->config = config_share(config);
+    if (after) {
+        sa_revise_groups(&sa->registry, before, after);
+        sa_registry_adopt(&sa->registry, after, now);
+    }
+    pthread_mutex_unlock(&sa->lock);
+    discard_config(config);
 }
 
 static void enqueue(struct sa *sa, struct sa_turns *turns, struct sa_request *request)
@@ -286,6 +327,7 @@ static cs_time run(void *self, cs_time now)
 
     /* After the requests, so that none from a port that has restarted meets an older snapshot. */
     follow_snapshots(sa, now);
+    follow_config(sa, now);
     serve_quick_ones(sa, now);
     busy |= serve_long_ones(sa, now);
 

@@ -14,6 +14,9 @@ struct sa;
 struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric_shelf *snapshots,
                      struct cs_counters *counters);
 void sa_destroy(struct sa *sa);
+/* Safe from any thread; it takes effect before the next request is served. Registrations stay, also
+ * those past a lowered limit. See sa/broadcast.h for what becomes of the groups. */
+void sa_reconfigure(struct sa *sa, const struct config *config);
 struct cs_machine sa_machine(struct sa *sa);
 /* It lives as long as the SA. */
 struct sa_exchange *sa_exchange_of(struct sa *sa);

@@ -2,8 +2,15 @@
 
 #include "cs/alloc.h"
 #include "sa/exchange.h"
+#include "sa/wire.h"
 
 #include <stdlib.h>
+
+static bool is_for_management(const struct sa_view *view, uint16_t pkey)
+{
+    return view->family->application_pkey != FABRIC_PKEY_DEFAULT &&
+           (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
+}
 
 static void gather_keys(struct sa_view *view)
 {
@@ -50,16 +57,24 @@ static void find_limits(struct sa_view *view)
     }
 }
 
-struct sa_view *sa_view_create(const struct config *config, struct fabric *fabric)
+struct sa_view *sa_view_of(const struct config *config, const struct ib_family *family,
+                           struct fabric *fabric)
 {
     struct sa_view *view = cs_alloc(1, sizeof(*view));
 
-    view->config = config;
+    view->own_config = config_share(config);
+    view->config = &view->own_config;
+    view->family = family;
     view->fabric = fabric_share(fabric);
     view->references = 1;
     gather_keys(view);
     find_limits(view);
     return view;
+}
+
+struct sa_view *sa_view_create(const struct config *config, struct fabric *fabric)
+{
+    return sa_view_of(config, &ib_infiniband, fabric);
 }
 
 struct sa_view *sa_view_share(struct sa_view *view)
@@ -73,6 +88,7 @@ void sa_view_release(struct sa_view *view)
     if (!view || --view->references)
         return;
     fabric_release(view->fabric);
+    config_release(&view->own_config);
     free(view->first_key);
     free(view->keys);
     free(view);
@@ -99,14 +115,63 @@ bool sa_can_talk_in(const struct sa_view *view, fabric_port_id a, fabric_port_id
 
 uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b)
 {
+    uint16_t last_resort = 0;
+
     for (uint32_t i = view->first_key[a]; i < view->first_key[a + 1]; i++) {
-        if (sa_can_talk_in(view, a, b, view->keys[i]))
+        if (!sa_can_talk_in(view, a, b, view->keys[i]))
+            continue;
+        if (!is_for_management(view, view->keys[i]))
             return view->keys[i];
+        last_resort |= view->keys[i];
     }
-    return 0;
+    return last_resort;
 }
 
 bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id port)
 {
     return asker == port || asker == view->fabric->local_port || sa_common_pkey(view, asker, port);
+}
+
+bool sa_may_manage(const struct sa_view *view, fabric_port_id port)
+{
+    return is_for_management(view, FABRIC_PKEY_DEFAULT) &&
+           (sa_key_held(view, port, FABRIC_PKEY_DEFAULT) & FABRIC_PKEY_FULL);
+}
+
+uint16_t sa_pkey_of(const struct sa_view *view, const struct config_partition *partition)
+{
+    uint16_t usual = view->family->application_pkey;
+
+    if (partition->pkey == FABRIC_PKEY_DEFAULT && !config_find_partition(view->config, usual))
+        return usual;
+    return (uint16_t)partition->pkey;
+}
+
+const struct config_partition *sa_partition_of(const struct sa_view *view, uint16_t pkey)
+{
+    uint16_t base = pkey & FABRIC_PKEY_BASE;
+    const struct config_partition *partition = config_find_partition(view->config, base);
+
+    if (!partition)
+        partition = config_find_partition(view->config, FABRIC_PKEY_DEFAULT);
+    return sa_pkey_of(view, partition) == base ? partition : NULL;
+}
+
+static uint16_t key_in_config(const struct sa_view *view, uint16_t pkey)
+{
+    bool may_differ = (pkey & FABRIC_PKEY_BASE) == view->family->application_pkey;
+
+    return may_differ ? (uint16_t)sa_partition_of(view, pkey)->pkey : pkey;
+}
+
+struct config_choice sa_class_of_path(const struct sa_view *view, uint16_t pkey,
+                                      const uint64_t *service_id)
+{
+    return config_class_of_path(view->config, key_in_config(view, pkey), service_id);
+}
+
+struct config_choice sa_class_of_group(const struct sa_view *view, const uint8_t *record)
+{
+    return config_class_of_group(view->config, key_in_config(view, ib_get(record, SA_MEMBER_PKEY)),
+                                 record);
 }

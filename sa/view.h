@@ -3,22 +3,27 @@
 #ifndef FM_SA_VIEW_H
 #define FM_SA_VIEW_H
 
-#include "config/config.h"
-#include "fabric/fabric.h"
+#include "config/policy.h"
+#include "ib/family.h"
 
 struct sa_view {
     const struct config *config;
+    const struct ib_family *family;
     struct fabric *fabric;
     uint16_t trunk_mtu; /* what every link between switches carries */
     size_t mlid_count;  /* what every switch can forward */
 
     /* Private. */
+    struct config own_config;
     unsigned references;
     uint32_t *first_key; /* for each port, and one more */
     uint16_t *keys;      /* the tables without their empty entries */
 };
 
-/* Shares 'fabric'. */
+/* Shares 'config' and 'fabric'. */
+struct sa_view *sa_view_of(const struct config *config, const struct ib_family *family,
+                           struct fabric *fabric);
+/* The same for InfiniBand. */
 struct sa_view *sa_view_create(const struct config *config, struct fabric *fabric);
 struct sa_view *sa_view_share(struct sa_view *view);
 /* Accepts NULL. */
@@ -28,10 +33,24 @@ void sa_view_release(struct sa_view *view);
  * the partition, the full one if it has both, or 0. Two limited members cannot talk. */
 uint16_t sa_key_held(const struct sa_view *view, fabric_port_id port, uint16_t pkey);
 bool sa_can_talk_in(const struct sa_view *view, fabric_port_id a, fabric_port_id b, uint16_t pkey);
-/* The first entry of a's table in which the two can talk, or 0. */
+/* The first entry of a's table in which the two can talk, or 0. One for management comes last. */
 uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b);
 /* Whether 'asker' may learn of the end port 'port'. */
 bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id port);
+
+/* Whether the family keeps a partition for management, and the port is a full member of it. */
+bool sa_may_manage(const struct sa_view *view, fabric_port_id port);
+
+/* Ports may know the default partition by another key than the config does: see 'application_pkey'
+ * in ib/family.h. These take and give the ports' keys. */
+uint16_t sa_pkey_of(const struct sa_view *view, const struct config_partition *partition);
+/* NULL if the config has none with that key. */
+const struct config_partition *sa_partition_of(const struct sa_view *view, uint16_t pkey);
+/* 'service_id' may be NULL. */
+struct config_choice sa_class_of_path(const struct sa_view *view, uint16_t pkey,
+                                      const uint64_t *service_id);
+/* Takes an MCMemberRecord. */
+struct config_choice sa_class_of_group(const struct sa_view *view, const uint8_t *record);
 
 static inline fabric_lid sa_lid_of(const struct sa_view *view, fabric_port_id port)
 {

@@ -5,10 +5,11 @@
 #include "ib/wire.h"
 
 #include <infiniband/umad_sa_mcm.h>
+#include <stdbool.h>
 
 #define SA_STATUS(name) (UMAD_SA_STATUS_##name << 8)
 #define SA_COMPONENT(bit) (UINT64_C(1) << (bit))
-#define SA_TRUSTED_KEY UINT64_C(1)
+#define SA_TRUSTED_KEY UINT64_C(1) /* unless the key file has another */
 
 enum {
     SA_QP = 1,
@@ -126,6 +127,13 @@ enum {
     SA_SOLICITED_NODE = 0x01ff,
 };
 
+static inline bool sa_is_ipoib(const uint8_t *mgid)
+{
+    uint64_t signature = ib_get(mgid, SA_MGID_SIGNATURE);
+
+    return signature == SA_SIGNATURE_IPV4 || signature == SA_SIGNATURE_IPV6;
+}
+
 /* An MCMemberRecord begins with its MGID. */
 enum sa_member_field {
     SA_MEMBER_PREFIX = IB_BYTES(16, 8),
@@ -192,7 +200,9 @@ enum sa_inform_field {
     SA_INFORM_TYPE = IB_BYTES(24, 2),
     SA_INFORM_TRAP = IB_BYTES(26, 2),
     SA_INFORM_QP = IB_BYTES(28, 3),
+    SA_INFORM_RESPONSE_TIME = IB_BITS(31, 3, 5),
     SA_INFORM_PRODUCER = IB_BYTES(33, 3),
+    SA_INFORM_IS_WIDE = IB_BYTES(39, 1), /* our own mark: it came in Omni-Path's format */
 
     SA_SUBSCRIPTION_NUMBER = IB_BYTES(16, 2), /* after the subscriber's GID */
 };
