@@ -1,0 +1,201 @@
+"""The package, from installing to purging, under Debian's own kernel and systemd."""
+import json
+import re
+
+from harness.processes import wait_until
+
+SM_HOST = "node00000"
+OTHER_HOST = "node00100"
+NODES = 288 + 36
+CONFIG = "/etc/fm/fm.xml"
+PORT = "/sys/class/infiniband/fmwire0/ports/1"
+INSTANCE = "fm@fmwire0:1"
+CHILD_PARTITION = """<Config><Partitions>
+  <Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full></Partition>
+  <Partition><Name>child</Name><PKey>0x0010</PKey><Full>all</Full></Partition>
+</Partitions></Config>
+"""
+
+
+def show(guest, name, unit="fm"):
+    return guest.run(f"systemctl show --value -p {name} {unit}")
+
+
+def status_says(text, unit="fm"):
+    return f"systemctl status -n0 {unit} | grep -F 'Status: \"{text}'"
+
+
+def wait_healthy(guest, unit="fm"):
+    guest.wait_until(status_says("master, healthy; switches 36, hosts 288", unit))
+
+
+def wait_for_carrier(guest, interface):
+    guest.wait_until(f"grep -x 1 /sys/class/net/{interface}/carrier")
+
+
+def wait_for_membership(guest, fabric, pkey):
+    """Until the SA, asked from another host, lists the guest in that partition's broadcast group."""
+    gid = guest.run(f"cat {PORT}/gids/0")
+    wait_until(lambda: "MCMember" in fabric.run(
+        "saquery", "--smkey", "1", "MCMR", "--mgid", f"ff12:401b:{pkey}::ffff:ffff", "--gid", gid,
+        host=OTHER_HOST).stdout, f"a member of {pkey}", timeout=120)
+
+
+def wait_for_restart(guest, old_pid, unit="fm"):
+    guest.wait_until(f"systemctl show --value -p MainPID {unit} | grep -vx -e 0 -e {old_pid}")
+    wait_healthy(guest, unit)
+
+
+def disturbances(fabric):
+    counts = fabric.counts()
+    return {name: counts[name] for name in ("lft_sets", "lid_changes", "link_resets")}
+
+
+def test_installing_starts_no_sm(guest, fabric):
+    guest.run("dpkg -i /mnt/fm.deb")
+    assert show(guest, "ActiveState") == "inactive"
+    assert show(guest, "UnitFileState") == "disabled"
+    guest.run("getent group fm && fmctl check")
+
+
+def test_the_installed_fmsim_finds_its_preload(guest):
+    guest.run("systemd-run -u fmsim fmsim serve ft2:4 --dir /tmp/sim")
+    guest.wait_until("fmsim ctl --dir /tmp/sim counts")
+    assert guest.run("fmsim exec --dir /tmp/sim -- ibstat -l") == "fmsim0"
+    guest.run("systemctl stop fmsim")
+
+
+def test_a_service_that_starts_before_the_driver_waits_for_it(guest):
+    guest.run("! test -e /sys/module/ib_umad && systemctl start fm")
+    guest.wait_until("fmctl status | grep 'has no InfiniBand port'")
+    guest.add_adapter()
+    guest.wait_until("journalctl -u fm | grep 'using port fmwire0:1'")
+    assert show(guest, "NRestarts") == "0"
+
+
+def test_the_service_brings_the_fabric_up(guest, fabric):
+    wait_healthy(guest)
+    assert fabric.wait_sound("--paths", 200)["managers"] == 1
+    assert guest.run(f"cat {PORT}/state") == "4: ACTIVE"
+    assert "fmsim" not in guest.run(f"cat /proc/{show(guest, 'MainPID')}/maps")
+
+
+def test_port_events_reach_the_hardened_service(guest):
+    assert json.loads(guest.run("fmctl --json counters"))["counters"]["port.events"] > 0
+
+
+def test_a_long_table_goes_through_the_kernels_rmpp(guest, fabric):
+    kernel_to_kernel = guest.run("saquery -t 10000 NR")
+    assert kernel_to_kernel.count("NodeRecord dump") == NODES
+    # The other host's side of the transfer is fmsim's, so this also compares the two.
+    assert fabric.output("saquery", "-t", 10000, "NR", host=OTHER_HOST).strip() == kernel_to_kernel
+
+
+def test_a_trap_starts_a_repair(guest, fabric):
+    fabric.ctl("unlink", "leaf003:13")
+    fabric.wait_sound("--paths", 200)
+    fabric.ctl("relink", "leaf003:13")
+    fabric.wait_sound("--paths", 200)
+    assert fabric.counts()["traps_repressed"] >= 2
+    guest.run("fmctl rebalance")
+
+
+def test_ipoib_joins_the_broadcast_group(guest, fabric):
+    guest.run("modprobe ib_ipoib")
+    guest.wait_until("ip link set ib0 up")
+    wait_for_carrier(guest, "ib0")
+    wait_for_membership(guest, fabric, "ffff")
+
+
+def test_ipoib_joins_a_partition_that_a_reload_adds(guest, fabric):
+    pid = show(guest, "MainPID")
+    guest.run("ip link add link ib0 name ib0.8010 type ipoib pkey 0x8010 && ip link set ib0.8010 up")
+    assert guest.run("cat /sys/class/net/ib0.8010/carrier") == "0"
+    guest.write(CONFIG, CHILD_PARTITION)
+    guest.run("systemctl reload fm")
+    wait_for_carrier(guest, "ib0.8010")
+    wait_for_membership(guest, fabric, "8010")
+    assert show(guest, "MainPID") == pid
+
+
+def test_a_reload_of_a_bad_file_fails_and_changes_nothing(guest):
+    pid = show(guest, "MainPID")
+    guest.write(CONFIG, "<Config><Priority>99</Priority></Config>")
+    status, _ = guest.attempt("systemctl reload fm")
+    guest.write(CONFIG, CHILD_PARTITION)
+    assert status != 0
+    guest.wait_until(f"journalctl -u fm | grep {CONFIG}:1")
+    assert show(guest, "MainPID") == pid
+    assert "child" in guest.run("fmctl partitions")
+
+
+def test_a_killed_service_is_restarted_and_moves_no_route(guest, fabric):
+    before, pid = disturbances(fabric), show(guest, "MainPID")
+    guest.run(f"kill -KILL {pid}")
+    wait_for_restart(guest, pid)
+    wait_for_membership(guest, fabric, "ffff")
+    wait_for_membership(guest, fabric, "8010")
+    fabric.wait_sound("--paths", 200)
+    assert disturbances(fabric) == before
+
+
+def test_a_stalled_service_is_restarted_and_moves_no_route(guest, fabric):
+    before, pid = disturbances(fabric), show(guest, "MainPID")
+    guest.run(f"kill -STOP {pid}")
+    wait_for_restart(guest, pid)
+    guest.run("journalctl -u fm | grep 'Watchdog timeout'")
+    fabric.wait_sound("--paths", 200)
+    assert disturbances(fabric) == before
+
+
+def test_the_service_survives_the_adapters_removal(guest, fabric):
+    pid, lid = show(guest, "MainPID"), guest.run(f"cat {PORT}/lid")
+    guest.remove_adapter()
+    guest.wait_until("fmctl status | grep 'has vanished'")
+    fabric.ctl("reboot", SM_HOST)
+    guest.add_adapter()
+    wait_healthy(guest)
+    fabric.wait_sound("--paths", 200)
+    guest.wait_until("ip link set ib0 up")
+    wait_for_carrier(guest, "ib0")
+    assert (show(guest, "MainPID"), guest.run(f"cat {PORT}/lid")) == (pid, lid)
+
+
+def test_systemd_rates_the_units_ok_or_better(guest):
+    for unit in ("fm", INSTANCE):
+        rating = guest.run(f"systemd-analyze security {unit}.service | tail -n 1")
+        assert re.search(r": \d\.\d (OK|SAFE|PERFECT)\b", rating), rating
+
+
+def test_an_upgrade_keeps_the_config_and_restarts_the_service(guest):
+    pid = show(guest, "MainPID")
+    guest.run("dpkg -i /mnt/fm.deb")
+    wait_for_restart(guest, pid)
+    assert guest.run(f"cat {CONFIG}") == CHILD_PARTITION.strip()
+
+
+def test_an_instance_may_name_its_port_with_a_colon(guest, fabric):
+    guest.run(f"systemctl stop fm && systemctl start {INSTANCE}")
+    wait_healthy(guest, INSTANCE)
+    guest.run(f"systemctl daemon-reload && systemctl reload {INSTANCE}")
+    guest.run("fmctl --run-dir /run/fm-fmwire0:1 status")
+    assert guest.run("ls /var/lib/fm-fmwire0:1")
+    fabric.wait_sound("--paths", 200)
+
+
+def test_an_upgrade_restarts_only_what_runs(guest):
+    pid = show(guest, "MainPID", INSTANCE)
+    guest.run("dpkg -i /mnt/fm.deb")
+    wait_for_restart(guest, pid, INSTANCE)
+    assert show(guest, "ActiveState") == "inactive"
+
+
+def test_removing_stops_the_sm_and_purging_leaves_nothing(guest, fabric):
+    guest.run("dpkg --remove fm")
+    assert fabric.wait_sound("--paths", 0)["managers"] == 0
+    guest.run(f"test -e {CONFIG} && dpkg --purge fm")
+    assert guest.run("find /etc /run /var/lib -maxdepth 1 -name 'fm*'") == ""
+
+
+def test_the_kernel_has_no_complaint(guest):
+    assert not re.findall(r".*(?:Call Trace|user_mad:|ib_mad|segfault).*", guest.run("dmesg"))
