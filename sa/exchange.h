@@ -11,7 +11,7 @@
 enum {
     SA_FIRST_MLID = 0xc000,
     SA_MLIDS = 0xffff - SA_FIRST_MLID,
-    SA_TRAP_SIZE = 64,
+    SA_TRAP_SIZE = 96, /* as much as either family's Notice takes */
 };
 
 struct sa_listener {

@@ -6,8 +6,11 @@
 #include "sa/services.h"
 #include "sa/subscriptions.h"
 
+struct store;
+
 struct sa_registry {
     const struct config *config;
+    struct store *store;  /* NULL keeps nothing */
     struct sa_view *view; /* NULL while this SM is not master */
     struct sa_clients clients;
     struct sa_groups groups;

@@ -14,7 +14,8 @@ enum {
 #define REPORT_TIMEOUT (500 * CS_MS)
 
 struct report {
-    uint8_t notice[SA_NOTICE_SIZE];
+    struct sa_notice notice;
+    bool wide;
     struct ib_address to;
     uint64_t serial; /* of the subscription, whose slot may have passed to another */
     uint64_t guid;   /* of the subscriber's port */
@@ -39,13 +40,10 @@ static bool send_report(void *self, struct cs_context *context)
 {
     struct sa_subscriptions *subscriptions = self;
     const struct report *report = subscriptions->reports.items[context->request.subject];
-    uint8_t mad[IB_MAD_SIZE] = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
-                                UMAD_METHOD_REPORT};
+    uint8_t mad[IB_MAD_SIZE] = {0};
 
+    sa_notice_frame(&report->notice, report->wide, mad);
     ib_put(mad, IB_MAD_TID_LOW, context->tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, UMAD_ATTR_NOTICE);
-    ib_put(mad, IB_SA_ATTRIBUTE_OFFSET, SA_NOTICE_SIZE / SA_RECORD_ALIGNMENT);
-    memcpy(mad + IB_SA_DATA, report->notice, SA_NOTICE_SIZE);
     return mai_send(subscriptions->mai, &report->to, mad, sizeof(mad), context->wait);
 }
 
@@ -182,12 +180,12 @@ static bool is_source_wanted(const uint8_t *inform, const struct sa_view *view,
 {
     uint64_t first = ib_get(inform, SA_INFORM_FIRST_LID);
     uint64_t last = CS_MAX(first, ib_get(inform, SA_INFORM_LAST_LID));
-    uint64_t issuer = ib_get(event->notice, IB_NOTICE_ISSUER_LID);
+    uint64_t issuer = ib_get(event->notice.narrow, IB_NOTICE_ISSUER_LID);
     uint64_t subject = event->port == FABRIC_NONE ? issuer : sa_lid_of(view, event->port);
 
     if (ib_get(inform, SA_GID_PREFIX) || ib_get(inform, SA_GID_GUID))
-        return memcmp(inform, event->notice + SA_NOTICE_ISSUER_AT, SA_GID_SIZE) == 0 ||
-               memcmp(inform, event->notice + SA_NOTICE_SUBJECT_AT, SA_GID_SIZE) == 0;
+        return memcmp(inform, event->notice.narrow + SA_NOTICE_ISSUER_AT, SA_GID_SIZE) == 0 ||
+               memcmp(inform, event->notice.narrow + SA_NOTICE_SUBJECT_AT, SA_GID_SIZE) == 0;
     return first == IB_PERMISSIVE_LID || (issuer >= first && issuer <= last) ||
            (subject >= first && subject <= last);
 }
@@ -214,7 +212,8 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
     *report =
         (struct report){.to = subscription->address, .serial = subscription->serial, .guid = guid};
     set_waiting(subscriptions, guid, waiting + 1);
-    memcpy(report->notice, event->notice, SA_NOTICE_SIZE);
+    report->notice = event->notice;
+    report->wide = ib_get(subscription->inform, SA_INFORM_IS_WIDE);
     if (fabric_find_lid(view->fabric, report->to.lid) != port)
         report->to.lid = (uint16_t)sa_lid_of(view, port);
 
@@ -230,7 +229,7 @@ void sa_subscriptions_publish(struct sa_subscriptions *subscriptions, const stru
         const struct sa_subscription *subscription = subscriptions->store.items[slot];
 
         if (subscription && !subscription->client->gone &&
-            is_kind_wanted(subscription, event->notice) &&
+            is_kind_wanted(subscription, event->notice.narrow) &&
             is_source_wanted(subscription->inform, view, event))
             queue_report(subscriptions, slot, view, event);
     }

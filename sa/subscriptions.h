@@ -5,7 +5,7 @@
 
 #include "mai/mai.h"
 #include "sa/groups.h"
-#include "sa/wire.h"
+#include "sa/notice.h"
 
 struct sa_subscription {
     uint8_t inform[SA_INFORM_SIZE];
@@ -45,7 +45,7 @@ void sa_subscriptions_purge(struct sa_subscriptions *subscriptions);
 void sa_subscriptions_clear(struct sa_subscriptions *subscriptions);
 
 struct sa_event {
-    uint8_t notice[SA_NOTICE_SIZE];
+    struct sa_notice notice;
     /* It is about one of these, which a subscriber must be able to see. */
     fabric_port_id port;
     const struct sa_group *group;
