@@ -44,11 +44,14 @@ static const struct cli_examples examples[] = {
      CLI_TOPIC_FILES,
      {{"cluster.txt", "How well would this saved fabric be routed?"},
       {"cluster.txt --without spine2", "What if that switch failed?"}}},
-    {"export",
+    {"export ibnetdiscover",
      CLI_TOPIC_FILES,
-     {{"slurm > topology.conf", "Tell Slurm which hosts share a switch."},
-      {"graphviz | dot -Tsvg > fabric.svg", "Draw the fabric."},
-      {"slurm cluster.txt --node-name-map names.map", "The same from a dump, with no daemon."}}},
+     {{"> cluster.txt", "Save the cabling, as a plan or for fmsim."}}},
+    {"export graphviz", CLI_TOPIC_FILES, {{"| dot -Tsvg > fabric.svg", "Draw the fabric."}}},
+    {"export slurm",
+     CLI_TOPIC_FILES,
+     {{"> topology.conf", "Tell Slurm which hosts share a switch."},
+      {"cluster.txt --node-name-map names.map", "The same from a dump, with no daemon."}}},
 };
 
 const char *cli_topic_name(enum cli_topic topic)

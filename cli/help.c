@@ -89,30 +89,72 @@ static void print_command(struct cli_synopsis command)
     }
 }
 
-/* A command of two words is also meant by its first alone. */
-static bool is_meant(const char *name, char *const *words)
+/* What follows 'word' in a command's name: its second word, or "". NULL if it begins otherwise. */
+static const char *after(const char *name, const char *word)
 {
     size_t length = strcspn(name, " ");
 
-    if (strlen(words[0]) != length || strncmp(words[0], name, length) != 0)
-        return false;
-    return !name[length] || !words[1] || strcmp(words[1], name + length + 1) == 0;
+    if (strlen(word) != length || strncmp(word, name, length) != 0)
+        return NULL;
+    return name[length] ? name + length + 1 : "";
+}
+
+/* Lists the second words that can follow 'word'. False if there are none. */
+static bool explain_family(const char *word, struct cs_error *error)
+{
+    char choices[sizeof(error->message)] = "";
+    struct cli_synopsis command;
+
+    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
+        const char *second = after(command.name, word);
+        size_t used = strlen(choices);
+
+        if (second)
+            snprintf(choices + used, sizeof(choices) - used, "%s%s", used ? "|" : "", second);
+    }
+    cs_fail(error, "usage: fmctl %s %s; fmctl %s --help says more", word, choices, word);
+    return choices[0] != '\0';
+}
+
+void cli_explain_unknown(char *const *words, struct cs_error *error)
+{
+    struct cs_nearest nearest = {.typed = words[0]};
+    struct cli_synopsis command;
+    const char *meant = NULL;
+
+    if (explain_family(words[0], error))
+        return;
+    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
+        char *first = cs_format("%.*s", (int)strcspn(command.name, " "), command.name);
+
+        cs_nearest_offer(&nearest, first);
+        if (nearest.best == first) {
+            meant = command.name;
+            nearest.best = meant; /* it must outlive 'first' */
+        }
+        free(first);
+    }
+    if (meant && cs_nearest_is_close(&nearest))
+        cs_fail(error, "there is no command \"%s\"; the nearest is \"%.*s\"", words[0],
+                (int)strcspn(meant, " "), meant);
+    else
+        cs_fail(error, "there is no command \"%s\"; fmctl --help lists them", words[0]);
 }
 
 int cli_help(char *const *words)
 {
-    struct cs_nearest nearest = {.typed = words[0]};
+    struct cli_synopsis command;
     struct cs_error error;
     bool found = false;
-    struct cli_synopsis command;
 
     if (!words[0]) {
         print_overview();
         return EXIT_SUCCESS;
     }
     for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
-        cs_nearest_offer(&nearest, command.name);
-        if (!is_meant(command.name, words))
+        const char *second = after(command.name, words[0]);
+
+        if (!second || (*second && words[1] && strcmp(words[1], second) != 0))
             continue;
         if (found)
             putchar('\n');
@@ -121,10 +163,7 @@ int cli_help(char *const *words)
     }
     if (found)
         return EXIT_SUCCESS;
-    if (cs_nearest_is_close(&nearest))
-        cs_fail(&error, "there is no such command; did you mean \"%s\"?", nearest.best);
-    else
-        cs_fail(&error, "there is no such command; fmctl --help lists them");
+    cli_explain_unknown(words, &error);
     fprintf(stderr, "fmctl: %s\n", error.message);
     return EX_USAGE;
 }
