@@ -1,0 +1,168 @@
+#include "daemon/http.h"
+
+#include "cs/alloc.h"
+#include "daemon/http_crowd.h"
+#include "daemon/http_names.h"
+#include "daemon/site.h"
+
+#include <errno.h>
+#include <event2/listener.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_HEAD = 16 << 10, /* browsers send the cookies of every other port of the host */
+    PATIENCE_SECONDS = 30,
+    BACKLOG = 64,
+    HTTP_MISDIRECTED = 421,
+};
+
+struct daemon_http {
+    struct event_base *loop;
+    const struct daemon_view *view;
+    char wanted[CONFIG_TEXT_SIZE];
+    struct cs_error trouble; /* empty if there is none */
+
+    /* NULL while it does not listen. */
+    struct evhttp *server;
+    struct daemon_crowd *crowd;
+    struct daemon_site *site;
+};
+
+static void on_request(struct evhttp_request *request, void *self)
+{
+    struct daemon_http *http = self;
+    const struct daemon_view *view = http->view;
+    const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
+
+    cs_count(cs_counters_get(view->counters, "http.requests"));
+    if (daemon_is_own_name(host, &view->config->http_names)) {
+        daemon_site_serve(http->site, request);
+        return;
+    }
+    cs_count(cs_counters_get(view->counters, "http.wrong_name"));
+    daemon_site_refuse(request, HTTP_MISDIRECTED,
+                       "fm does not answer to this name. Use its IP address, or add the name to "
+                       "Http/Names in its config.");
+}
+
+/* libevent's own parser refuses port 0. */
+static struct addrinfo *parse_address(const char *text)
+{
+    static const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+                                          .ai_socktype = SOCK_STREAM};
+    const char *colon = strrchr(text, ':');
+    int brackets = text[0] == '[';
+    char *host = cs_format("%.*s", (int)(colon - text) - 2 * brackets, text + brackets);
+    struct addrinfo *address;
+    int failure = getaddrinfo(host, colon + 1, &hints, &address);
+
+    free(host);
+    errno = EINVAL;
+    return failure ? NULL : address;
+}
+
+/* NULL, with errno set, on failure. */
+static struct evconnlistener *bind_to(struct event_base *loop, const char *text)
+{
+    struct addrinfo *address = parse_address(text);
+
+    if (!address)
+        return NULL;
+
+    struct evconnlistener *listener = evconnlistener_new_bind(
+        loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+        BACKLOG, address->ai_addr, (int)address->ai_addrlen);
+    int cause = errno;
+    freeaddrinfo(address);
+    errno = cause;
+    return listener;
+}
+
+static void announce(const struct daemon_http *http, struct evconnlistener *listener)
+{
+    struct sockaddr_storage address;
+    socklen_t size = sizeof(address);
+    char port[NI_MAXSERV] = "?";
+
+    if (getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&address, &size) == 0)
+        getnameinfo((struct sockaddr *)&address, size, NULL, 0, port, sizeof(port), NI_NUMERICSERV);
+    cs_log(http->view->log, CS_LOG_INFO, "the page and the metrics are at http://%.*s:%s/",
+           (int)(strrchr(http->wanted, ':') - http->wanted), http->wanted, port);
+}
+
+static void open_server(struct daemon_http *http)
+{
+    struct evconnlistener *listener = bind_to(http->loop, http->wanted);
+
+    if (!listener) {
+        bool is_news = !daemon_http_trouble(http);
+
+        cs_fail(&http->trouble, "Http/Listen: cannot listen on %s: %s; fm keeps trying",
+                http->wanted, strerror(errno));
+        if (is_news)
+            cs_log(http->view->log, CS_LOG_WARNING, "%s", http->trouble.message);
+        return;
+    }
+    http->trouble.message[0] = '\0';
+    http->server = evhttp_new(http->loop);
+    if (!http->server || !evhttp_bind_listener(http->server, listener))
+        abort();
+    http->crowd = daemon_crowd_create(http->server, http->view->counters);
+    http->site = daemon_site_create(http->view);
+    evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_max_headers_size(http->server, LONGEST_HEAD);
+    evhttp_set_max_body_size(http->server, 0);
+    evhttp_set_timeout(http->server, PATIENCE_SECONDS);
+    evhttp_set_gencb(http->server, on_request, http);
+    announce(http, listener);
+}
+
+static void close_server(struct daemon_http *http)
+{
+    http->trouble.message[0] = '\0';
+    if (!http->server)
+        return;
+    evhttp_free(http->server);
+    daemon_crowd_destroy(http->crowd);
+    daemon_site_destroy(http->site);
+    http->server = NULL;
+}
+
+struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_view *view)
+{
+    struct daemon_http *http = cs_alloc(1, sizeof(*http));
+
+    http->loop = loop;
+    http->view = view;
+    daemon_http_tend(http);
+    return http;
+}
+
+void daemon_http_destroy(struct daemon_http *http)
+{
+    close_server(http);
+    free(http);
+}
+
+void daemon_http_tend(struct daemon_http *http)
+{
+    const char *wanted = http->view->config->http_listen;
+
+    if (strcmp(wanted, http->wanted) != 0) {
+        close_server(http);
+        snprintf(http->wanted, sizeof(http->wanted), "%s", wanted);
+    }
+    if (http->server) {
+        daemon_crowd_tidy(http->crowd);
+        daemon_site_tidy(http->site);
+    } else if (*wanted) {
+        open_server(http);
+    }
+}
+
+const char *daemon_http_trouble(const struct daemon_http *http)
+{
+    return http->trouble.message[0] ? http->trouble.message : NULL;
+}

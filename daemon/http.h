@@ -1,0 +1,19 @@
+/* daemon/http.h - the listener for metrics and the page, on the main thread's event loop. */
+#ifndef FM_DAEMON_HTTP_H
+#define FM_DAEMON_HTTP_H
+
+#include "daemon/answers.h"
+
+struct daemon_http;
+
+/* 'view' must outlive the result. */
+struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_view *view);
+void daemon_http_destroy(struct daemon_http *http);
+
+/* Opens, moves or closes the listener as the config in force says, and tries again what has failed.
+ * Call it each second. */
+void daemon_http_tend(struct daemon_http *http);
+/* Why it does not listen although it should, or NULL. */
+const char *daemon_http_trouble(const struct daemon_http *http);
+
+#endif

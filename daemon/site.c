@@ -1,0 +1,232 @@
+#include "daemon/site.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "daemon/drawings.h"
+#include "daemon/metrics.h"
+#include "daemon/monitor.h"
+
+#include <event2/buffer.h>
+#include <event2/keyvalq_struct.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define JSON_TYPE "application/json"
+#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
+#define TEXT_TYPE "text/plain; charset=utf-8"
+
+enum {
+    MOST_EVENTS = 100,
+    LONGEST_NAME = 256,
+    REAL_DIGITS = 9,
+    /* A reply is sent again for this many times as long as it took to make, so that no number of
+     * clients can keep the main thread busy. */
+    REST_FACTOR = 10,
+};
+
+static json_t *answer_status(const struct daemon_question *question)
+{
+    json_t *status = daemon_answer_status(question);
+
+    /* A guess at a key in the config could be checked against it. */
+    json_object_del(status, "config_sha256");
+    return status;
+}
+
+static json_t *answer_events(const struct daemon_question *question)
+{
+    return daemon_list_events(question->view, 0, MOST_EVENTS);
+}
+
+static const struct route {
+    const char *path;
+    json_t *(*answer)(const struct daemon_question *question);
+    void (*measure)(const struct daemon_question *question, struct evbuffer *out);
+    bool needs_fabric;
+    const char *parameters[2]; /* a reply that depends on them is never sent again */
+} routes[] = {
+    {"/metrics", .measure = daemon_write_metrics},
+    {"/metrics/ports", .measure = daemon_write_port_metrics},
+    {"/api/status", .answer = answer_status},
+    {"/api/health", .answer = daemon_answer_health},
+    {"/api/events", .answer = answer_events},
+    {"/api/map", daemon_answer_map, .needs_fabric = true},
+    {"/api/path", daemon_answer_path, .needs_fabric = true, .parameters = {"from", "to"}},
+};
+
+struct reply {
+    struct evbuffer *body; /* or NULL; clients share its bytes */
+    cs_time good_until;
+};
+
+struct daemon_site {
+    const struct daemon_view *view;
+    struct reply replies[CS_COUNT(routes)];
+};
+
+static void send_body(struct evhttp_request *request, int status, const char *type)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    struct evbuffer *body = evhttp_request_get_output_buffer(request);
+
+    evhttp_add_header(headers, "Content-Type", type);
+    evhttp_add_header(headers, "Cache-Control", "no-store");
+    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
+    evhttp_add_header(headers, "Content-Security-Policy",
+                      "default-src 'self'; base-uri 'none'; form-action 'none'; "
+                      "frame-ancestors 'none'; require-trusted-types-for 'script'");
+    /* libevent would send the body of a HEAD too. */
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+        evbuffer_drain(body, evbuffer_get_length(body));
+    evhttp_send_reply(request, status, status == HTTP_OK ? "OK" : "Refused", NULL);
+}
+
+void daemon_site_refuse(struct evhttp_request *request, int status, const char *sentence)
+{
+    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", sentence);
+    send_body(request, status, TEXT_TYPE);
+}
+
+static const char *type_of(const char *name)
+{
+    static const char *const types[][2] = {
+        {".html", "text/html; charset=utf-8"},
+        {".css", "text/css; charset=utf-8"},
+        {".js", "text/javascript; charset=utf-8"},
+        {".svg", "image/svg+xml"},
+    };
+
+    for (size_t i = 0; i < CS_COUNT(types); i++) {
+        if (strcmp(strrchr(name, '.'), types[i][0]) == 0)
+            return types[i][1];
+    }
+    return TEXT_TYPE;
+}
+
+static void serve_file(struct evhttp_request *request, const char *path)
+{
+    const char *name = strcmp(path, "/") == 0 ? "/index.html" : path;
+    const struct daemon_page_file *file = daemon_page_files;
+
+    while (file->name && strcmp(file->name, name) != 0)
+        file++;
+    if (!file->name) {
+        daemon_site_refuse(request, HTTP_NOTFOUND, "fm serves /, /metrics and /metrics/ports.");
+        return;
+    }
+    evbuffer_add_reference(evhttp_request_get_output_buffer(request), file->bytes, file->size, NULL,
+                           NULL);
+    send_body(request, HTTP_OK, type_of(name));
+}
+
+static int append(const char *bytes, size_t count, void *buffer)
+{
+    return evbuffer_add(buffer, bytes, count);
+}
+
+/* As on the control socket, a failure is an object with an "error". */
+static void write_json(const struct route *route, const struct daemon_question *question,
+                       struct evbuffer *out)
+{
+    json_t *answer = NULL;
+
+    if (route->needs_fabric && !question->report->fabric)
+        cs_fail(question->error, "the fabric is not known yet");
+    else
+        answer = route->answer(question);
+    if (!answer)
+        answer = json_pack("{ss}", "error", question->error->message);
+    json_dump_callback(answer, append, out, JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS));
+    json_decref(answer);
+}
+
+static struct evbuffer *make_body(const struct daemon_view *view, const struct route *route,
+                                  const char *query_text)
+{
+    struct evbuffer *body = evbuffer_new();
+    struct cs_error error = {"the answer could not be put into JSON"};
+    struct sm_report report;
+    struct daemon_question question = {.view = view, .report = &report, .error = &error};
+    char values[CS_COUNT(route->parameters)][LONGEST_NAME];
+    struct evkeyvalq query;
+
+    if (!body)
+        abort();
+    evhttp_parse_query_str(query_text ? query_text : "", &query);
+    for (size_t i = 0; i < CS_COUNT(route->parameters) && route->parameters[i]; i++) {
+        const char *value = evhttp_find_header(&query, route->parameters[i]);
+
+        cs_text_clean(values[i], LONGEST_NAME, value ? value : "", LONGEST_NAME);
+        question.arguments[i] = values[i];
+    }
+    evhttp_clear_headers(&query);
+    sm_read_report(view->sm, &report);
+    if (route->measure)
+        route->measure(&question, body);
+    else
+        write_json(route, &question, body);
+    fabric_release(report.fabric);
+    return body;
+}
+
+static void forget(struct reply *reply)
+{
+    if (reply->body)
+        evbuffer_free(reply->body);
+    reply->body = NULL;
+}
+
+static void serve_route(struct daemon_site *site, size_t index, struct evhttp_request *request)
+{
+    const struct route *route = &routes[index];
+    struct reply *reply = &site->replies[index];
+    cs_time began = cs_now();
+
+    if (!reply->body || began >= reply->good_until || route->parameters[0]) {
+        forget(reply);
+        reply->body = make_body(site->view, route,
+                                evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)));
+        reply->good_until = began + REST_FACTOR * (cs_now() - began);
+    }
+    evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(request), reply->body);
+    send_body(request, HTTP_OK, route->measure ? METRICS_TYPE : JSON_TYPE);
+}
+
+void daemon_site_serve(struct daemon_site *site, struct evhttp_request *request)
+{
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+
+    if (!path)
+        path = "";
+    for (size_t i = 0; i < CS_COUNT(routes); i++) {
+        if (strcmp(path, routes[i].path) == 0) {
+            serve_route(site, i, request);
+            return;
+        }
+    }
+    serve_file(request, path);
+}
+
+void daemon_site_tidy(struct daemon_site *site)
+{
+    for (size_t i = 0; i < CS_COUNT(routes); i++) {
+        if (cs_now() >= site->replies[i].good_until)
+            forget(&site->replies[i]);
+    }
+}
+
+struct daemon_site *daemon_site_create(const struct daemon_view *view)
+{
+    struct daemon_site *site = cs_alloc(1, sizeof(*site));
+
+    site->view = view;
+    return site;
+}
+
+void daemon_site_destroy(struct daemon_site *site)
+{
+    for (size_t i = 0; i < CS_COUNT(routes); i++)
+        forget(&site->replies[i]);
+    free(site);
+}
