@@ -52,6 +52,13 @@ const struct config_path_terms *config_path_terms(const struct config *config,
     return NULL;
 }
 
+struct config_choice config_class_of_terms(const struct config *config,
+                                           const struct config_path_terms *terms)
+{
+    return (struct config_choice){config_class_of_sl(config, (unsigned)terms->sl),
+                                  (uint8_t)terms->sl, CONFIG_BY_PATH_RULE};
+}
+
 uint16_t config_first_pkey(const struct config *config, const struct config_path_terms *terms,
                            bool (*suits)(void *context, uint16_t pkey), void *context)
 {

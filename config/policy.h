@@ -111,6 +111,7 @@ enum config_rule {
     CONFIG_BY_PARTITION,
     CONFIG_BY_SERVICE_ID,
     CONFIG_BY_MGID,
+    CONFIG_BY_PATH_RULE,
 };
 
 struct config_choice {
@@ -145,10 +146,19 @@ struct config_path_terms {
     struct config_ranges pkeys; /* the path must be in one of these, if there are any */
 };
 
+#define CONFIG_NO_TERMS                                   \
+    ((struct config_path_terms){.sl = CONFIG_UNSET,       \
+                                .max_mtu = CONFIG_UNSET,  \
+                                .max_rate = CONFIG_UNSET, \
+                                .lifetime = CONFIG_UNSET})
+
 /* Those of the first rule that takes the query, or NULL. */
 const struct config_path_terms *config_path_terms(const struct config *config,
                                                   const struct fabric *fabric,
                                                   const struct config_path_query *query);
+/* For terms that give an SL, which counts for more than the classes' own claims. */
+struct config_choice config_class_of_terms(const struct config *config,
+                                           const struct config_path_terms *terms);
 /* The first partition among the terms' that suits, or 0. */
 uint16_t config_first_pkey(const struct config *config, const struct config_path_terms *terms,
                            bool (*suits)(void *context, uint16_t pkey), void *context);
