@@ -5,6 +5,7 @@
 #include "fabric/walk.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static json_t *json_name(const struct fabric *fabric, fabric_port_id port)
 {
@@ -19,7 +20,9 @@ static int compare_nodes(const struct fabric *fabric, fabric_node_id left, fabri
 
     if (fabric_is_switch(a) != fabric_is_switch(b))
         return fabric_is_switch(a) ? -1 : 1;
-    return fabric_compare_nodes(a, b);
+
+    int order = strverscmp(fabric_node_label(fabric, left), fabric_node_label(fabric, right));
+    return order ? order : fabric_compare_nodes(a, b);
 }
 
 static int in_listing_order(const void *left, const void *right, void *fabric)

@@ -16,8 +16,8 @@ enum {
 
 struct fabric_directory {
     const struct fabric *fabric;
-    bool indexed;
-    struct cs_map nodes; /* by the hash of each name that fits */
+    bool suggests;
+    struct cs_map nodes; /* by the hash of each name that fits; empty if there is no index */
 };
 
 /* How well a name fits a description; higher is better. */
@@ -26,27 +26,59 @@ enum fit {
     FIT_SHORT_NAME,
     FIT_ANY_CASE,
     FIT_EXACT,
+    FIT_MAPPED, /* exactly, and by the name map */
 };
+
+void fabric_use_name_map(struct fabric *fabric, struct fabric_name_map *map)
+{
+    struct fabric_name_map *replaced = fabric->name_map;
+
+    if (map == replaced)
+        return;
+    fabric->name_map = fabric_name_map_share(map);
+    fabric_name_map_release(replaced);
+    cs_map_clear(&fabric->nodes_by_name);
+}
+
+static const char *mapped_name(const struct fabric *fabric, fabric_node_id node)
+{
+    return fabric_name_map_get(fabric->name_map, fabric->nodes[node].info.guid);
+}
+
+const char *fabric_node_label(const struct fabric *fabric, fabric_node_id node)
+{
+    const char *mapped = mapped_name(fabric, node);
+
+    return mapped ? mapped : fabric->nodes[node].description;
+}
 
 struct fabric_name fabric_node_name(const struct fabric *fabric, fabric_node_id node)
 {
-    const struct fabric_node *named = &fabric->nodes[node];
+    const char *label = fabric_node_label(fabric, node);
     struct fabric_name name;
 
-    if (named->description[0])
-        snprintf(name.text, sizeof(name.text), "%s", named->description);
+    if (*label)
+        snprintf(name.text, sizeof(name.text), "%.*s", FABRIC_DESCRIPTION_SIZE, label);
     else
-        snprintf(name.text, sizeof(name.text), FABRIC_GUID, named->info.guid);
+        snprintf(name.text, sizeof(name.text), FABRIC_GUID, fabric->nodes[node].info.guid);
+    return name;
+}
+
+struct fabric_name fabric_node_title(const struct fabric *fabric, fabric_node_id node)
+{
+    struct fabric_name name;
+
+    snprintf(name.text, sizeof(name.text), "\"%.*s\" (" FABRIC_GUID ")", FABRIC_DESCRIPTION_SIZE,
+             fabric_node_label(fabric, node), fabric->nodes[node].info.guid);
     return name;
 }
 
 struct fabric_name fabric_port_name(const struct fabric *fabric, fabric_port_id port)
 {
-    const struct fabric_node *node = fabric_node_of(fabric, port);
-    struct fabric_name name;
+    struct fabric_name name = fabric_node_title(fabric, fabric->ports[port].node);
+    size_t used = strlen(name.text);
 
-    snprintf(name.text, sizeof(name.text), "\"%s\" (" FABRIC_GUID ") port %u", node->description,
-             node->info.guid, fabric->ports[port].number);
+    snprintf(name.text + used, sizeof(name.text) - used, " port %u", fabric->ports[port].number);
     return name;
 }
 
@@ -79,6 +111,18 @@ static enum fit fit_of(const char *description, const char *name)
     return FIT_NONE;
 }
 
+static enum fit fit_of_node(const struct fabric *fabric, fabric_node_id node, const char *name)
+{
+    const char *mapped = mapped_name(fabric, node);
+
+    if (mapped && fit_of(mapped, name) == FIT_EXACT)
+        return FIT_MAPPED;
+
+    enum fit by_map = mapped ? fit_of(mapped, name) : FIT_NONE;
+    enum fit by_description = fit_of(fabric->nodes[node].description, name);
+    return CS_MAX(by_map, by_description);
+}
+
 static fabric_port_id first_end_port(const struct fabric *fabric, fabric_node_id id)
 {
     const struct fabric_node *node = &fabric->nodes[id];
@@ -107,11 +151,11 @@ static unsigned find_by_description(const struct fabric_directory *directory, co
     enum fit best = FIT_SHORT_NAME;
     unsigned count = 0;
 
-    found[0] = directory->indexed ? cs_map_get(&directory->nodes, hash_of(name, "")) : SEVERAL;
+    found[0] = directory->nodes.count ? cs_map_get(&directory->nodes, hash_of(name, "")) : SEVERAL;
     if (found[0] != SEVERAL)
-        return found[0] != CS_MAP_NONE && fit_of(fabric->nodes[found[0]].description, name);
+        return found[0] != CS_MAP_NONE && fit_of_node(fabric, found[0], name);
     FABRIC_EACH_NODE(id, fabric) {
-        enum fit fit = fit_of(fabric->nodes[id].description, name);
+        enum fit fit = fit_of_node(fabric, id, name);
 
         if (fit < best)
             continue;
@@ -159,13 +203,11 @@ static unsigned find(const struct fabric_directory *directory, const char *name,
         match->port = first_end_port(fabric, found[0]);
         match->lid = 0;
     } else if (count > 1) {
-        const struct fabric_node *a = &fabric->nodes[found[0]];
-        const struct fabric_node *b = &fabric->nodes[found[1]];
-
-        cs_fail(error,
-                "\"%s\" fits %u nodes, such as \"%s\" (" FABRIC_GUID ") and \"%s\" (" FABRIC_GUID
-                "); give a whole description, a GUID or a LID",
-                name, count, a->description, a->info.guid, b->description, b->info.guid);
+        cs_fail(
+            error,
+            "\"%s\" fits %u nodes, such as %s and %s; give a whole description, a GUID or a LID",
+            name, count, fabric_node_title(fabric, found[0]).text,
+            fabric_node_title(fabric, found[1]).text);
     }
     return count;
 }
@@ -181,8 +223,8 @@ static bool fail_with_nearest(const struct fabric_directory *directory, const ch
 
     if (cs_parse_number(name, &number) || cs_parse_guid(name, &number))
         return cs_fail(error, "no node has the LID or GUID %s", name);
-    for (fabric_node_id id = 0; !directory->indexed && id < fabric->node_count; id++) {
-        const char *description = fabric->nodes[id].description;
+    for (fabric_node_id id = 0; directory->suggests && id < fabric->node_count; id++) {
+        const char *description = fabric_node_label(fabric, id);
         size_t distance = nearest.best ? nearest.distance : SIZE_MAX;
 
         /* One word is compared with first words. */
@@ -242,30 +284,62 @@ bool fabric_directory_find(const struct fabric_directory *directory, const char 
 bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,
                    struct cs_error *error)
 {
-    return fabric_directory_find(&(struct fabric_directory){.fabric = fabric}, name, match, error);
+    struct fabric_directory directory = {fabric, true, fabric->nodes_by_name};
+
+    return fabric_directory_find(&directory, name, match, error);
 }
 
-static void enter(struct fabric_directory *directory, uint64_t hash, fabric_node_id node)
+bool fabric_knows(const struct fabric *fabric, const char *name, struct fabric_match *match)
 {
-    uint32_t known = cs_map_get(&directory->nodes, hash);
+    struct fabric_directory directory = {fabric, false, fabric->nodes_by_name};
+    struct cs_error ignored;
 
-    cs_map_put(&directory->nodes, hash, known == CS_MAP_NONE || known == node ? node : SEVERAL);
+    return fabric_directory_find(&directory, name, match, &ignored);
+}
+
+static void enter(struct cs_map *index, uint64_t hash, fabric_node_id node)
+{
+    uint32_t known = cs_map_get(index, hash);
+
+    if (known != node)
+        cs_map_put(index, hash, known == CS_MAP_NONE ? node : SEVERAL);
+}
+
+static void enter_forms(struct cs_map *index, const char *name, fabric_node_id node)
+{
+    const char *host_name = strchr(name, ';');
+
+    enter(index, hash_of(name, ""), node);
+    enter(index, hash_of(name, " "), node);
+    if (host_name)
+        enter(index, hash_of(host_name + 1, ":"), node);
+}
+
+static struct cs_map make_index(const struct fabric *fabric)
+{
+    struct cs_map index = {0};
+
+    FABRIC_EACH_NODE(id, fabric) {
+        const char *mapped = mapped_name(fabric, id);
+
+        enter_forms(&index, fabric->nodes[id].description, id);
+        if (mapped)
+            enter_forms(&index, mapped, id);
+    }
+    return index;
+}
+
+void fabric_index_names(struct fabric *fabric)
+{
+    cs_map_clear(&fabric->nodes_by_name);
+    fabric->nodes_by_name = make_index(fabric);
 }
 
 struct fabric_directory *fabric_directory_create(const struct fabric *fabric)
 {
     struct fabric_directory *directory = cs_alloc(1, sizeof(*directory));
 
-    *directory = (struct fabric_directory){.fabric = fabric, .indexed = true};
-    FABRIC_EACH_NODE(id, fabric) {
-        const char *description = fabric->nodes[id].description;
-        const char *host_name = strchr(description, ';');
-
-        enter(directory, hash_of(description, ""), id);
-        enter(directory, hash_of(description, " "), id);
-        if (host_name)
-            enter(directory, hash_of(host_name + 1, ":"), id);
-    }
+    *directory = (struct fabric_directory){.fabric = fabric, .nodes = make_index(fabric)};
     return directory;
 }
 

@@ -14,9 +14,18 @@ struct fabric_name {
     char text[FABRIC_DESCRIPTION_SIZE + 48];
 };
 
-/* The description, or the GUID if there is none. */
+/* From now on the map's names stand for the descriptions. Shares 'map', which may be NULL. */
+void fabric_use_name_map(struct fabric *fabric, struct fabric_name_map *map);
+/* Spares fabric_lookup() a walk over all nodes. Call it once the descriptions no longer change. */
+void fabric_index_names(struct fabric *fabric);
+
+/* The name map's name, or else the description, which may be empty. */
+const char *fabric_node_label(const struct fabric *fabric, fabric_node_id node);
+/* The label, or the GUID if there is none. */
 struct fabric_name fabric_node_name(const struct fabric *fabric, fabric_node_id node);
-/* "description" (GUID) port N: many nodes share a factory description. */
+/* "label" (GUID): many nodes share a factory description. */
+struct fabric_name fabric_node_title(const struct fabric *fabric, fabric_node_id node);
+/* "label" (GUID) port N */
 struct fabric_name fabric_port_name(const struct fabric *fabric, fabric_port_id port);
 
 /* Natural order of descriptions (node9 before node10), then GUID. */
@@ -28,10 +37,12 @@ struct fabric_match {
     fabric_port_id named_port; /* the port of NAME:N, on a switch too; else FABRIC_NONE */
 };
 
-/* Finds what 'name' means: a description, its first word, a switch's host name, a node or port
- * GUID, or a LID. NAME:N picks one port of a host. Letter case counts only to break a tie. */
+/* Finds what 'name' means: a label or description, its first word, a switch's host name, a node or
+ * port GUID, or a LID. NAME:N picks one port of a host. Letter case counts only to break a tie. */
 bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,
                    struct cs_error *error);
+/* The same, for a caller that needs no reason. */
+bool fabric_knows(const struct fabric *fabric, const char *name, struct fabric_match *match);
 
 /* For many lookups in a fabric that does not change meanwhile. It suggests no nearest name. */
 struct fabric_directory;
