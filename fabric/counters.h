@@ -25,6 +25,16 @@ enum fabric_counter {
 
 #define FABRIC_COUNTER_BIT(counter) (1U << (counter))
 
+/* What a port's counters held at one time. The four masks have a bit for each counter. */
+struct fabric_reading {
+    uint64_t values[FABRIC_COUNTERS];
+    unsigned offered;
+    unsigned wide;
+    unsigned full; /* a short counter stops at its top */
+    unsigned nearly_full;
+    uint8_t link_quality; /* 1 (bad) to 5 (excellent); 0 if the port does not say */
+};
+
 /* As JSON keys and metric names have it: "symbol_errors". */
 const char *fabric_counter_name(enum fabric_counter counter);
 

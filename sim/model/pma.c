@@ -11,6 +11,7 @@
 enum {
     PMA_RESPONSE_TIME = 16,
     PACKET_BYTES = 2048,
+    TICK_BYTES = 8, /* a tick of waiting lasts as long as these take */
     BITS_PER_BYTE = 8,
     WHOLE = 100,
 };
@@ -49,7 +50,6 @@ static void add(struct sim *sim, fabric_port_id port, enum sim_counter counter, 
     stored(sim, port)->wide[counter] += amount;
 }
 
-/* A tick of waiting is as long as one unit of data takes. */
 static void count_traffic(struct sim *sim, fabric_port_id port)
 {
     struct sim_traffic *traffic = &sim->ports[port].traffic;
@@ -64,7 +64,7 @@ static void count_traffic(struct sim *sim, fabric_port_id port)
     uint64_t bytes = capacity * traffic->sending / WHOLE;
     add(sim, port, SIM_XMIT_DATA, bytes / unit);
     add(sim, port, SIM_XMIT_PACKETS, bytes / PACKET_BYTES);
-    add(sim, port, SIM_XMIT_WAIT, capacity * traffic->waiting / WHOLE / unit);
+    add(sim, port, SIM_XMIT_WAIT, capacity * traffic->waiting / WHOLE / TICK_BYTES);
     add(sim, sim_peer(sim, port), SIM_RCV_DATA, bytes / unit);
     add(sim, sim_peer(sim, port), SIM_RCV_PACKETS, bytes / PACKET_BYTES);
 }
