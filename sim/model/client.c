@@ -10,6 +10,7 @@
 
 enum {
     CLASS_VERSIONS = 0x83, /* the kernel's limit, which leaves room for Omni-Path's 0x80 */
+    KERNEL_AGENT_IDS = 1 << 24,
 };
 
 struct sim_client *sim_open_qp(struct sim *sim, fabric_port_id port, uint32_t qpn)
@@ -99,6 +100,9 @@ int sim_register(struct sim_client *client, const struct sim_registration *regis
         return -ENOMEM;
     if (!is_valid(registration) || (registration->mgmt_class && is_claimed(client, registration)))
         return -EINVAL;
+    /* The judge's agents share the port with a real kernel's, and must not take their replies. */
+    if (registration->mgmt_class == SIM_WIRE_CLASS)
+        client->sim->agents_registered |= KERNEL_AGENT_IDS;
     client->agents =
         cs_grow(client->agents, &client->agent_slots, agent + 1, sizeof(*client->agents));
     client->agents[agent] = (struct sim_agent){++client->sim->agents_registered, *registration};
