@@ -23,24 +23,62 @@ struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id por
                                 view->fabric->ports[port].guid};
 }
 
-/* 0 if the two do not share what is wished. */
-static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_wish *wish,
-                            fabric_port_id from, fabric_port_id to)
+static struct config_path_terms find_terms(const struct sa_view *view,
+                                           const struct sa_path_wish *wish, fabric_port_id from,
+                                           fabric_port_id to)
 {
-    uint16_t asked = ib_get(wish->record, IB_PATH_PKEY);
+    uint64_t pkey = ib_get(wish->record, IB_PATH_PKEY);
+    uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
+    uint64_t qos_class = ib_get(wish->record, IB_PATH_QOS_CLASS);
+    const struct config_path_terms *terms = config_path_terms(
+        view->config, view->fabric,
+        &(struct config_path_query){from, to, wishes(wish, IB_PATH_BY_PKEY) ? &pkey : NULL,
+                                    wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL,
+                                    wishes(wish, IB_PATH_BY_QOS_CLASS) ? &qos_class : NULL});
 
-    if (!wishes(wish, IB_PATH_BY_PKEY))
-        return sa_common_pkey(view, from, to);
-    return sa_can_talk_in(view, from, to, asked) ? asked : 0;
+    return terms ? *terms : CONFIG_NO_TERMS;
+}
+
+struct talkers {
+    const struct sa_view *view;
+    fabric_port_id from;
+    fabric_port_id to;
+    uint16_t only_in; /* 0 for any partition */
+};
+
+static bool can_talk_in(void *context, uint16_t pkey)
+{
+    const struct talkers *talkers = context;
+
+    return (!talkers->only_in || talkers->only_in == pkey) &&
+           sa_can_talk_in(talkers->view, talkers->from, talkers->to, pkey);
+}
+
+/* 0 if the two do not share what is wished, or what the terms demand. */
+static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_wish *wish,
+                            const struct config_path_terms *terms, fabric_port_id from,
+                            fabric_port_id to)
+{
+    uint16_t asked = wishes(wish, IB_PATH_BY_PKEY) ? ib_get(wish->record, IB_PATH_PKEY) : 0;
+    struct talkers talkers = {view, from, to, asked & FABRIC_PKEY_BASE};
+    uint16_t allowed = config_first_pkey(view->config, terms, can_talk_in, &talkers);
+
+    if (terms->pkeys.count && !allowed)
+        return 0;
+    if (wishes(wish, IB_PATH_BY_PKEY))
+        return sa_can_talk_in(view, from, to, asked) ? asked : 0;
+    return allowed ? sa_key_held(view, from, allowed) : sa_common_pkey(view, from, to);
 }
 
 /* A caller may choose among the classes only where no rule has chosen. */
-static bool put_sl(const struct sa_view *view, const struct sa_path_wish *wish, uint16_t pkey,
-                   uint8_t *record)
+static bool put_sl(const struct sa_view *view, const struct sa_path_wish *wish,
+                   const struct config_path_terms *terms, uint16_t pkey, uint8_t *record)
 {
     uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
     struct config_choice choice =
-        sa_class_of_path(view, pkey, wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL);
+        terms->sl == CONFIG_UNSET
+            ? sa_class_of_path(view, pkey, wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL)
+            : config_class_of_terms(view->config, terms);
     unsigned sl = wishes(wish, IB_PATH_BY_SL) ? ib_get(wish->record, IB_PATH_SL) : choice.sl;
 
     ib_put(record, IB_PATH_SL, sl);
@@ -103,8 +141,8 @@ static bool put_lifetime(const struct sa_path_wish *wish, uint64_t lifetime, uin
 
 /* A connection uses its path in both directions, so the lesser of the two counts. */
 static bool put_qualities(const struct sa_view *view, const struct sa_path_wish *wish,
-                          const struct sa_path_end *from, const struct sa_path_end *to,
-                          uint8_t *record)
+                          const struct config_path_terms *terms, const struct sa_path_end *from,
+                          const struct sa_path_end *to, uint8_t *record)
 {
     const struct fabric *fabric = view->fabric;
     struct fabric_trace out;
@@ -118,9 +156,12 @@ static bool put_qualities(const struct sa_view *view, const struct sa_path_wish 
 
     uint32_t mbps =
         out.hops ? CS_MIN(out.rate, back.rate) : fabric_link_rate(&fabric->ports[from->port].info);
-    return put_mtu(wish, CS_MIN(out.mtu, back.mtu), record) &&
-           put_rate(wish, mbps, both_know, record) &&
-           put_lifetime(wish, from->port == to->port ? 0 : view->config->subnet_timeout, record);
+    uint16_t mtu = CS_MIN(out.mtu, back.mtu);
+    uint64_t lifetime =
+        terms->lifetime == CONFIG_UNSET ? view->config->subnet_timeout : terms->lifetime;
+    return put_mtu(wish, (uint16_t)CS_MIN(mtu, terms->max_mtu), record) &&
+           put_rate(wish, (uint32_t)CS_MIN(mbps, terms->max_rate), both_know, record) &&
+           put_lifetime(wish, from->port == to->port ? 0 : lifetime, record);
 }
 
 static void repeat_labels(const struct sa_path_wish *wish, uint8_t *record)
@@ -151,11 +192,12 @@ static void put_source(const struct sa_path_end *from, uint8_t *record)
 bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
                   const struct sa_path_end *from, const struct sa_path_end *to, uint8_t *record)
 {
-    uint16_t pkey = choose_pkey(view, wish, from->port, to->port);
+    struct config_path_terms terms = find_terms(view, wish, from->port, to->port);
+    uint16_t pkey = choose_pkey(view, wish, &terms, from->port, to->port);
     bool wants_raw = wishes(wish, SA_PATH_BY_RAW) && ib_get(wish->record, SA_PATH_RAW);
 
-    if (!pkey || wants_raw || !put_sl(view, wish, pkey, record) ||
-        !put_qualities(view, wish, from, to, record))
+    if (!pkey || wants_raw || !put_sl(view, wish, &terms, pkey, record) ||
+        !put_qualities(view, wish, &terms, from, to, record))
         return false;
     put_source(from, record);
     ib_put(record, IB_PATH_DGID_PREFIX, to->prefix);
