@@ -3,6 +3,7 @@
 #include "config/policy.h"
 #include "cs/alloc.h"
 #include "opa/codes.h"
+#include "sa/standing.h"
 
 #include <string.h>
 
@@ -75,6 +76,7 @@ void sa_add_broadcast_groups(struct sa_registry *registry)
     /* The default partition is the last, and its group is to have the first MLID. */
     for (size_t i = 0; i < count; i++)
         add_group(registry, config_partition_at(registry->config, (i + count - 1) % count));
+    sa_add_standing_groups(registry);
 }
 
 static void revise(struct sa_group *group, const struct sa_view *before,
@@ -109,6 +111,7 @@ void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before
         if (registry->groups.store.items[slot])
             revise(registry->groups.store.items[slot], before, after);
     }
+    sa_revise_standing_groups(registry, before, after);
 }
 
 static bool describe_by_config(const struct config *config, uint16_t pkey, uint8_t *record)
