@@ -25,6 +25,8 @@ enum fabric_table_kind {
     FABRIC_ARBITRATION,
     FABRIC_MFT,
     FABRIC_ALIASES,
+    FABRIC_CHANNELS,
+    FABRIC_BUFFERS,
     FABRIC_TABLE_KINDS,
 };
 

@@ -95,7 +95,9 @@ struct sm_pass {
     struct fabric *fabric;
     struct sm_standing standing;
     cs_time now;
-    unsigned round; /* how often the current stage has been called before */
+    unsigned round;       /* how often the current stage has been called before */
+    cs_time wake_at;      /* for a stage that is waiting: when to call it at the latest, or 0 */
+    unsigned activations; /* tries so far */
 
     /* What is asked of it. */
     bool hurried;   /* something broke: nodes that were silent last time get one try only */

@@ -64,8 +64,13 @@ unsigned sm_choose_lanes(struct sm_pass *pass);
 bool sm_may_inherit_lanes(struct sm_pass *pass);
 enum sm_step sm_sample_lanes(struct sm_pass *pass);
 bool sm_manages_lanes(struct sm_pass *pass);
+bool sm_needs_arbitration(struct sm_pass *pass);
 enum sm_step sm_set_lanes(struct sm_pass *pass);
 enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);
+
+/* channels.c */
+bool sm_has_channels(struct sm_pass *pass);
+enum sm_step sm_set_channels(struct sm_pass *pass);
 
 /* multicast.c */
 enum sm_step sm_read_groups(struct sm_pass *pass);

@@ -52,12 +52,10 @@ struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell,
 
     struct mai_filter filter = {
         .name = "Notice.trap",
-        .value.base_version = env->family->base_version,
         .value.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
-        .value.class_version = env->family->class_version,
         .value.method = UMAD_METHOD_TRAP,
         .value.attribute = UMAD_ATTR_NOTICE,
-        .mask = MAI_WHOLE_HEADER,
+        .mask = MAI_ANY_VERSION,
         .queue = traps->inbox,
         .flag = arrived,
     };
