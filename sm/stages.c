@@ -1,6 +1,7 @@
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
+#include "sm/observe.h"
 
 static bool has_links_to_bounce(struct sm_pass *pass)
 {
@@ -32,6 +33,7 @@ static const struct sm_stage full[] = {
     {"discover", sm_discover, NULL},
     {"cabling", sm_settle_links, NULL},
     {"elect", sm_elect, NULL},
+    {"read-pkeys", sm_read_pkeys, sm_is_observer},
     {"read-tables", sm_recall, NULL},
 
     {"lids", sm_assign_lids, NULL},
