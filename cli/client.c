@@ -15,7 +15,20 @@ enum {
     LONGEST_WORD = 256
 };
 
-static bool send_request(int connection, char *const *words, size_t count)
+static bool send_all(int connection, const char *bytes, size_t count)
+{
+    while (count) {
+        ssize_t sent = send(connection, bytes, count, MSG_NOSIGNAL);
+
+        if (sent < 0)
+            return false;
+        bytes += sent;
+        count -= (size_t)sent;
+    }
+    return true;
+}
+
+static bool send_words(int connection, char *const *words, size_t count)
 {
     json_t *request = json_array();
 
@@ -28,7 +41,7 @@ static bool send_request(int connection, char *const *words, size_t count)
 
     char *text = json_dumps(request, JSON_COMPACT);
     char *line = cs_format("%s\n", text ? text : "");
-    bool sent = send(connection, line, strlen(line), MSG_NOSIGNAL) == (ssize_t)strlen(line);
+    bool sent = send_all(connection, line, strlen(line));
     free(line);
     free(text);
     json_decref(request);
@@ -43,6 +56,12 @@ static size_t receive(void *buffer, size_t size, void *connection)
 json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,
                 struct cs_error *error)
 {
+    return cli_send(run_dir, &(struct cli_request){.words = words, .count = count}, seconds, error);
+}
+
+json_t *cli_send(const char *run_dir, const struct cli_request *request, unsigned seconds,
+                 struct cs_error *error)
+{
     struct timeval patience = {.tv_sec = seconds};
     int connection = daemon_socket_connect(run_dir, error);
     json_t *answer = NULL;
@@ -51,7 +70,8 @@ json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned 
         return NULL;
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     errno = 0;
-    if (send_request(connection, words, count))
+    if (send_words(connection, request->words, request->count) &&
+        send_all(connection, request->file, request->file_size))
         answer = json_load_callback(receive, &connection, JSON_DISABLE_EOF_CHECK, NULL);
     if (!answer && errno == EAGAIN)
         cs_fail(error, "fm has not answered in %u seconds", seconds);

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/change.h"
 #include "cli/check.h"
 #include "cli/client.h"
 #include "cli/progress.h"
@@ -24,7 +25,6 @@ enum exit_status {
 };
 
 enum {
-    SWEEP_PATIENCE_SECONDS = 900,
     REAL_DIGITS = 9,
 };
 
@@ -60,7 +60,7 @@ static json_t *rebalance(const struct cli_options *options, char *const *argumen
     char *request = cli_has(options, CLI_DRY_RUN) ? "rebalance-dry-run" : "rebalance";
 
     (void)arguments;
-    return cli_ask(options->run_dir, &request, 1, SWEEP_PATIENCE_SECONDS, error);
+    return cli_ask(options->run_dir, &request, 1, CLI_LONG_PATIENCE_SECONDS, error);
 }
 
 #define OPTION(name) (1U << CLI_##name)
@@ -106,11 +106,17 @@ static const struct command {
      .options = OF_SERVICES},
     {"counters", "", "the daemon's own event counters", 0, 0, .show = cli_show_counters},
     {"sweep", "", "sweep now, and show what each stage cost", 0, 0, cli_show_sweep,
-     .judge = judge_sweep, .patience = SWEEP_PATIENCE_SECONDS},
+     .judge = judge_sweep, .patience = CLI_LONG_PATIENCE_SECONDS},
     {"rebalance", "", "move the routes back to balance now", 0, 0, cli_show_rebalance,
-     .act = rebalance, .patience = SWEEP_PATIENCE_SECONDS, .options = OPTION(DRY_RUN)},
+     .act = rebalance, .patience = CLI_LONG_PATIENCE_SECONDS, .options = OPTION(DRY_RUN)},
     {"check", "[FILE]", "check a config file; needs no daemon", 0, 1, cli_show_check,
      .good_if = "valid", .offline = cli_check},
+    {"plan", "[FILE]", "show what a config would change; writes nothing", 0, 1, cli_show_plan,
+     .good_if = "valid", .act = cli_plan, .patience = CLI_LONG_PATIENCE_SECONDS},
+    {"reload", "", "apply the config file, whole or not at all", 0, 0, cli_show_reload,
+     .good_if = "applied", .act = cli_reload, .patience = CLI_LONG_PATIENCE_SECONDS,
+     .options = OPTION(CONFIRM_WITHIN)},
+    {"confirm", "", "keep a reload that would be rolled back", 0, 0, .show = cli_show_confirm},
     {"route", "FABRIC", "route an ibnetdiscover file, and judge the result; needs no daemon", 1, 1,
      cli_show_route, .good_if = "sound", .offline = cli_route,
      .options = OPTION(WITHOUT) | OPTION(LANES) | OPTION(CONFIG)},

@@ -33,6 +33,8 @@ static const struct {
     [CLI_LANES] = {"lanes", "N", "route: the lanes that routes may use"},
     [CLI_CONFIG] = {"config", "FILE", "route: the settings to route by"},
     [CLI_DRY_RUN] = {"dry-run", "", "rebalance: only show what it would do"},
+    [CLI_CONFIRM_WITHIN] = {"confirm-within", "TIME",
+                            "reload: roll back unless `fmctl confirm` follows in time"},
     [CLI_SA] = {"sa", "", "resolve, service list: ask the subnet's SA, not the local daemon"},
     [CLI_PORT] = {"port", "PORT",
                   "to ask the SA from, such as mlx5_0:1 (default: the first Active)"},
@@ -146,6 +148,8 @@ static bool take(enum cli_option option, const char *text, struct cli_options *o
                                   &options->id, error);
     case CLI_TIMEOUT:
         return parse_time(text, 0, &options->timeout, error);
+    case CLI_CONFIRM_WITHIN:
+        return parse_time(text, CS_MS, &options->confirm_within, error);
     case CLI_EVERY:
         return parse_time(text, 100 * CS_MS, &options->every, error);
     case CLI_KEY:

@@ -12,6 +12,7 @@ enum cli_option {
     CLI_LANES,
     CLI_CONFIG,
     CLI_DRY_RUN,
+    CLI_CONFIRM_WITHIN,
     CLI_SA,
     CLI_PORT,
     CLI_TIMEOUT,
@@ -37,6 +38,8 @@ struct cli_options {
     unsigned given; /* a bit for each enum cli_option */
     const char *run_dir;
     bool json;
+
+    cs_time confirm_within; /* 0 if not given */
 
     /* For `route`. */
     const char **without;

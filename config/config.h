@@ -107,6 +107,9 @@ struct config {
     struct config_secrets secrets;
     const struct fabric *cabling_plan; /* may be NULL */
 
+    /* No setting: a rollback sets it, so that the partitions of the undone change are not kept. */
+    bool undoes_partitions;
+
     const struct config_policy *policy; /* see config/policy.h */
     struct config_memory *memory;       /* private */
 };

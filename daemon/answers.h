@@ -12,7 +12,10 @@
 /* What answers are made from. */
 struct daemon_view {
     const struct daemon_options *options;
-    const char *config_hash;
+    struct daemon_reloader *reloader;
+    struct daemon_planner *planner;
+    struct store *store;
+    struct store_disk *disk; /* NULL for an observer */
     struct sm *sm;
     struct sa *sa;
     struct daemon_keeper *keeper;
@@ -31,8 +34,11 @@ struct daemon_question {
     const json_t *request;                        /* the command and all its arguments */
     const char *arguments[DAEMON_MOST_ARGUMENTS]; /* NULL where none was given */
     struct cs_error *error;
-    cs_time waited;  /* since the request came */
-    uint64_t ticket; /* what the command's 'start' returned, if it has one */
+    cs_time waited;   /* since the request came */
+    uint64_t ticket;  /* what the command's 'start' returned, if it has one */
+    json_t *notes;    /* an object, in which 'start' may leave something for later */
+    const char *file; /* the bytes that came with the request, or NULL */
+    size_t file_size;
 };
 
 /* A command may have to start something, and wait for it. 'start' returns a ticket, or 0 and an
@@ -63,6 +69,7 @@ json_t *daemon_answer_groups(const struct daemon_question *question);
 json_t *daemon_answer_partitions(const struct daemon_question *question);
 json_t *daemon_answer_qos(const struct daemon_question *question);
 
+json_t *daemon_describe_problems(const struct sm_problems *problems);
 /* A row in the list of a group's or partition's members. Takes over 'membership'. */
 json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid, json_t *membership);
 

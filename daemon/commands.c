@@ -2,6 +2,8 @@
 
 #include "cs/alloc.h"
 #include "daemon/control.h"
+#include "daemon/plan.h"
+#include "daemon/reload.h"
 
 #include <string.h>
 
@@ -9,6 +11,13 @@ static const struct daemon_command commands[] = {
     /* The daemon. */
     {"status", 0, 0, .answer = daemon_answer_status},
     {"counters", 0, 0, .answer = daemon_answer_counters},
+
+    /* The config. */
+    {"plan", 0, 2, daemon_answer_plan, .takes_file = true, .start = daemon_start_plan,
+     .is_ready = daemon_has_planned},
+    {"reload", 0, 1, daemon_answer_reload, .start = daemon_start_reload,
+     .is_ready = daemon_has_reloaded},
+    {"confirm", 0, 0, .answer = daemon_answer_confirm},
 
     /* The fabric. */
     {"nodes", 0, 1, daemon_answer_nodes, .needs_fabric = true},

@@ -1,6 +1,7 @@
 #include "daemon/control.h"
 
 #include "cs/alloc.h"
+#include "cs/text.h"
 #include "daemon/commands.h"
 
 #include <event2/buffer.h>
@@ -22,6 +23,9 @@ struct client {
     const struct daemon_command *command;
     cs_time asked_at;
     uint64_t ticket;
+    json_t *notes;
+    bool has_file;
+    size_t file_size;
     bool is_waiting;
 };
 
@@ -37,6 +41,7 @@ static void drop(struct client *client)
 
     bufferevent_free(client->stream);
     json_decref(client->request);
+    json_decref(client->notes);
     *client = (struct client){0};
     evconnlistener_enable(control->listener);
 }
@@ -94,6 +99,15 @@ static bool start(struct client *client, struct daemon_question *question)
     return client->ticket != 0;
 }
 
+static const char *file_of(const struct client *client)
+{
+    struct evbuffer *input = bufferevent_get_input(client->stream);
+
+    if (!client->has_file)
+        return NULL;
+    return client->file_size ? (const char *)evbuffer_pullup(input, -1) : "";
+}
+
 static void answer_when_ready(struct client *client)
 {
     const struct daemon_command *command = client->command;
@@ -104,7 +118,10 @@ static void answer_when_ready(struct client *client)
                                        .request = client->request,
                                        .error = &error,
                                        .waited = cs_now() - client->asked_at,
-                                       .ticket = client->ticket};
+                                       .ticket = client->ticket,
+                                       .notes = client->notes,
+                                       .file = file_of(client),
+                                       .file_size = client->file_size};
 
     for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
         question.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
@@ -116,25 +133,53 @@ static void answer_when_ready(struct client *client)
     fabric_release(report.fabric);
 }
 
-static void on_input(struct bufferevent *stream, void *self)
+static bool expect_file(struct client *client, struct cs_error *error)
 {
-    struct client *client = self;
-    struct evbuffer *input = bufferevent_get_input(stream);
+    const char *count = json_string_value(json_array_get(client->request, 2));
+    uint64_t size;
+
+    if (!client->command->takes_file || json_array_size(client->request) == 1)
+        return true;
+    if (!count || !cs_parse_number(count, &size) || size > CONFIG_LARGEST_FILE)
+        return cs_fail(error, "a file comes with its name and its size, of at most %d MiB",
+                       CONFIG_LARGEST_FILE >> 20);
+    client->has_file = true;
+    client->file_size = size;
+    bufferevent_setwatermark(client->stream, EV_READ, 0, size + 1);
+    return true;
+}
+
+/* False if there is no request yet, or none to come. */
+static bool read_request(struct client *client, struct evbuffer *input)
+{
     struct cs_error error;
     size_t length;
     char *line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF);
 
     if (!line && evbuffer_get_length(input) < DAEMON_LONGEST_REQUEST)
-        return;
-    bufferevent_disable(stream, EV_READ);
+        return false;
     client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
     free(line);
     client->command = daemon_find_command(client->request, &error);
-    if (!client->command) {
-        reply(client, NULL, &error);
+    if (client->command && expect_file(client, &error))
+        return true;
+    bufferevent_disable(client->stream, EV_READ);
+    reply(client, NULL, &error);
+    return false;
+}
+
+static void on_input(struct bufferevent *stream, void *self)
+{
+    struct client *client = self;
+    struct evbuffer *input = bufferevent_get_input(stream);
+
+    if (!client->command && !read_request(client, input))
         return;
-    }
+    if (evbuffer_get_length(input) < client->file_size)
+        return;
+    bufferevent_disable(stream, EV_READ);
     client->asked_at = cs_now();
+    client->notes = json_object();
     client->is_waiting = true;
     answer_when_ready(client);
 }

@@ -4,8 +4,9 @@
 #include "daemon/control.h"
 #include "daemon/logging.h"
 #include "daemon/notify.h"
+#include "daemon/parts.h"
+#include "daemon/reload.h"
 #include "daemon/socket.h"
-#include "sa/sa.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -18,12 +19,6 @@ enum {
     PINGS_PER_PERIOD = 4
 };
 
-enum machine {
-    SWEEP,
-    ELECTION,
-    SA,
-    MACHINES
-};
 enum source {
     TERMINATE,
     INTERRUPT,
@@ -35,11 +30,7 @@ enum source {
 
 struct daemon {
     struct cs_log log;
-    char config_hash[CONFIG_HASH_SIZE];
-    struct sm_env env;
-    struct daemon_view view;
-    struct sa *sa;
-    struct cs_driver *drivers[MACHINES];
+    struct daemon_parts parts;
 
     struct event_base *loop;
     struct event *sources[SOURCES];
@@ -55,7 +46,7 @@ static void on_signal(evutil_socket_t number, short what, void *self)
 
     (void)what;
     if (number == SIGHUP) {
-        cs_log(&daemon->log, CS_LOG_WARNING, "SIGHUP is ignored; restart fm to apply new settings");
+        daemon_reload(daemon->parts.view.reloader);
         return;
     }
     cs_log(&daemon->log, CS_LOG_INFO, "stopping on %s; the fabric keeps its tables",
@@ -66,7 +57,7 @@ static void on_signal(evutil_socket_t number, short what, void *self)
 static void pass_on_news(struct daemon *daemon)
 {
     daemon_control_resume(daemon->control);
-    daemon_notify_status(&daemon->notifier, &daemon->view);
+    daemon_notify_status(&daemon->notifier, &daemon->parts.view);
 }
 
 static void on_timer(evutil_socket_t unused, short what, void *self)
@@ -74,12 +65,12 @@ static void on_timer(evutil_socket_t unused, short what, void *self)
     struct daemon *daemon = self;
 
     (void)unused, (void)what;
-    if (!daemon_keeper_tend(daemon->view.keeper)) {
+    if (!daemon_keeper_tend(daemon->parts.view.keeper)) {
         daemon->exit_status = EXIT_FAILURE;
         event_base_loopbreak(daemon->loop);
     }
-    daemon_notify_alive(&daemon->notifier, daemon->drivers, MACHINES, daemon->view.sm,
-                        &daemon->log);
+    daemon_notify_alive(&daemon->notifier, daemon->parts.drivers, DAEMON_MACHINES,
+                        daemon->parts.view.sm, &daemon->log);
     pass_on_news(daemon);
 }
 
@@ -125,55 +116,6 @@ static void close_loop(struct daemon *daemon)
     event_base_free(daemon->loop);
 }
 
-static void start_machines(struct daemon *daemon, const struct daemon_options *options)
-{
-    struct cs_counters *counters = cs_counters_create();
-
-    daemon->env = (struct sm_env){
-        .config = options->config,
-        .observe = options->observe,
-        .seed = cs_now() ^ (uint64_t)getpid(),
-        .family = &ib_infiniband,
-        .mai = mai_create(counters),
-        .log = &daemon->log,
-        .counters = counters,
-        .served = fabric_shelf_create(),
-        .swept = wake_loop,
-        .listener = daemon,
-    };
-
-    daemon->sa = sa_create(&options->config, daemon->env.mai, daemon->env.served, counters);
-    daemon->env.exchange = sa_exchange_of(daemon->sa);
-
-    struct sm *sm = sm_create(&daemon->env);
-    daemon->view = (struct daemon_view){
-        .options = options,
-        .config_hash = daemon->config_hash,
-        .sm = sm,
-        .sa = daemon->sa,
-        .keeper = daemon_keeper_create(daemon->loop, &daemon->env, sm),
-        .counters = counters,
-        .config = &options->config,
-        .log = &daemon->log,
-    };
-    daemon->drivers[SWEEP] = cs_driver_start(sm_sweep_machine(sm));
-    daemon->drivers[ELECTION] = cs_driver_start(sm_election_of(sm));
-    daemon->drivers[SA] = cs_driver_start(sa_machine(daemon->sa));
-}
-
-static void stop_machines(struct daemon *daemon)
-{
-    sm_cancel(daemon->view.sm);
-    for (enum machine machine = 0; machine < MACHINES; machine++)
-        cs_driver_stop(daemon->drivers[machine]);
-    daemon_keeper_destroy(daemon->view.keeper);
-    sm_destroy(daemon->view.sm);
-    sa_destroy(daemon->sa);
-    fabric_shelf_destroy(daemon->env.served);
-    mai_destroy(daemon->env.mai);
-    cs_counters_destroy(daemon->env.counters);
-}
-
 static void log_warning(void *log, const char *warning)
 {
     cs_log(log, CS_LOG_WARNING, "%s", warning);
@@ -181,18 +123,18 @@ static void log_warning(void *log, const char *warning)
 
 static void announce(struct daemon *daemon, const struct daemon_options *options)
 {
-    config_hash(&options->config, daemon->config_hash);
     cs_log(&daemon->log, CS_LOG_INFO, "fm " FM_VERSION " starts%s with %s",
            options->observe ? ", only to observe," : "",
            options->config_file ? options->config_file : "its default settings");
     config_each_warning(&options->config, log_warning, &daemon->log);
 }
 
-static void serve(struct daemon *daemon, const struct daemon_options *options, int listener)
+static void serve(struct daemon *daemon, int listener)
 {
-    start_machines(daemon, options);
-    daemon->control = daemon_control_create(daemon->loop, listener, &daemon->view);
-    if (daemon_keeper_tend(daemon->view.keeper)) {
+    struct daemon_view *view = &daemon->parts.view;
+
+    daemon->control = daemon_control_create(daemon->loop, listener, view);
+    if (daemon_keeper_tend(view->keeper)) {
         pass_on_news(daemon);
         daemon_notify_ready();
         event_base_dispatch(daemon->loop);
@@ -201,24 +143,42 @@ static void serve(struct daemon *daemon, const struct daemon_options *options, i
         daemon->exit_status = EXIT_FAILURE;
     }
     daemon_control_destroy(daemon->control);
-    stop_machines(daemon);
 }
 
-int daemon_run(const struct daemon_options *options)
+/* False if it could not start. */
+static bool listen_and_serve(struct daemon *daemon, struct daemon_options *options,
+                             struct cs_error *error)
+{
+    struct daemon_socket socket;
+
+    if (!daemon_socket_listen(options->run_dir, &socket, error))
+        return false;
+    daemon->parts = (struct daemon_parts){.loop = daemon->loop,
+                                          .options = options,
+                                          .log = &daemon->log,
+                                          .wake = wake_loop,
+                                          .listener = daemon};
+
+    bool started = daemon_parts_start(&daemon->parts, error);
+    if (started) {
+        serve(daemon, socket.listener);
+        daemon_parts_stop(&daemon->parts);
+    }
+    daemon_socket_close(&socket);
+    return started;
+}
+
+int daemon_run(struct daemon_options *options)
 {
     struct daemon daemon = {
         .log = daemon_open_log((enum cs_log_level)options->config.log_level),
         .notifier = daemon_notifier_create(),
     };
-    struct daemon_socket socket;
     struct cs_error error;
 
     open_loop(&daemon);
     announce(&daemon, options);
-    if (daemon_socket_listen(options->run_dir, &socket, &error)) {
-        serve(&daemon, options, socket.listener);
-        daemon_socket_close(&socket);
-    } else {
+    if (!listen_and_serve(&daemon, options, &error)) {
         cs_log(&daemon.log, CS_LOG_ERROR, "%s", error.message);
         daemon.exit_status = EXIT_FAILURE;
     }

@@ -1,10 +1,10 @@
-/* daemon/daemon.h - puts the parts together, gives each machine a thread, and runs until told. */
+/* daemon/daemon.h - the main thread: signals, timers and the control socket, until told to stop. */
 #ifndef FM_DAEMON_DAEMON_H
 #define FM_DAEMON_DAEMON_H
 
 #include "daemon/options.h"
 
 /* Returns the exit status. */
-int daemon_run(const struct daemon_options *options);
+int daemon_run(struct daemon_options *options);
 
 #endif

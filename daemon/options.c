@@ -1,12 +1,13 @@
 #include "daemon/options.h"
 
-#include "cs/alloc.h"
+#include "config/exposure.h"
 #include "daemon/socket.h"
 
 #include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sysexits.h>
 
@@ -39,7 +40,7 @@ enum option_id {
     OPTIONS,
 };
 
-static const char *const overridden[] = {"Port", "Priority", "Routing/Lanes"};
+static const char *const overridden[DAEMON_OVERRIDES] = {"Port", "Priority", "Routing/Lanes"};
 
 static const struct option known[] = {
     {"port", required_argument, NULL, OPTION_PORT},
@@ -71,36 +72,63 @@ static bool collect(int argc, char **argv, const char *given[OPTIONS])
 }
 
 /* A file that is there but unreadable, or a broken link, is an error, not a wish for defaults. */
-static const char *choose_file(const char *given)
+const char *daemon_choose_config_file(const struct daemon_options *options)
 {
     struct stat status;
 
-    if (given)
-        return given;
+    if (options->config_file)
+        return options->config_file;
     return lstat(CONFIG_DEFAULT_FILE, &status) < 0 && errno == ENOENT ? NULL : CONFIG_DEFAULT_FILE;
 }
 
-static int read_settings(const char *const given[OPTIONS], struct daemon_options *options)
+static bool apply_overrides(const struct daemon_options *options, struct config *config,
+                            struct cs_error *error)
 {
-    struct config_errors errors;
-    struct cs_error error;
+    struct cs_error cause;
 
+    for (size_t id = 0; id < DAEMON_OVERRIDES; id++) {
+        if (options->overrides[id] &&
+            !config_set(config, overridden[id], options->overrides[id], &cause))
+            return cs_fail(error, "--%s: %s", known[id].name, cause.message);
+    }
+    return true;
+}
+
+bool daemon_override_config(const struct daemon_options *options, struct config *config,
+                            struct config_errors *errors)
+{
+    struct cs_error *error = &errors->items[0];
+
+    errors->count = !apply_overrides(options, config, error) || !config_check(config, error);
+    return !errors->count;
+}
+
+bool daemon_read_config(const struct daemon_options *options, const char *file,
+                        struct config *config, struct config_errors *errors)
+{
+    /* With no file there may still be a credential. */
+    if (!file)
+        errors->count = !config_load_keys(config, &errors->items[0]);
+    else
+        config_read(file, config, errors);
+    return !errors->count && daemon_override_config(options, config, errors);
+}
+
+static int read_settings(struct daemon_options *options)
+{
+    struct config trial = config_defaults();
+    struct config_errors errors;
+
+    if (!apply_overrides(options, &trial, &errors.items[0])) {
+        fprintf(stderr, "fm: %s\n", errors.items[0].message);
+        return EX_USAGE;
+    }
     options->config = config_defaults();
-    options->config_file = choose_file(given[OPTION_CONFIG]);
-    if (options->config_file && !config_read(options->config_file, &options->config, &errors)) {
-        for (size_t i = 0; i < errors.count; i++)
-            fprintf(stderr, "fm: %s\n", errors.items[i].message);
-        return EX_CONFIG;
-    }
-    for (size_t id = 0; id < CS_COUNT(overridden); id++) {
-        if (given[id] && !config_set(&options->config, overridden[id], given[id], &error)) {
-            fprintf(stderr, "fm: --%s: %s\n", known[id].name, error.message);
-            return EX_USAGE;
-        }
-    }
-    if (config_check(&options->config, &error))
+    options->config_file = daemon_choose_config_file(options);
+    if (daemon_read_config(options, options->config_file, &options->config, &errors))
         return EXIT_SUCCESS;
-    fprintf(stderr, "fm: %s\n", error.message);
+    for (size_t i = 0; i < errors.count; i++)
+        fprintf(stderr, "fm: %s\n", errors.items[i].message);
     return EX_CONFIG;
 }
 
@@ -120,6 +148,8 @@ bool daemon_read_options(int argc, char **argv, struct daemon_options *options, 
     options->run_dir = given[OPTION_RUN_DIR] ? given[OPTION_RUN_DIR] : DAEMON_DEFAULT_RUN_DIR;
     options->state_dir = given[OPTION_STATE_DIR] ? given[OPTION_STATE_DIR] : DEFAULT_STATE_DIR;
     options->observe = given[OPTION_OBSERVE] != NULL;
-    *status = read_settings(given, options);
+    options->config_file = given[OPTION_CONFIG];
+    memcpy(options->overrides, given, sizeof(options->overrides));
+    *status = read_settings(options);
     return *status == EXIT_SUCCESS;
 }

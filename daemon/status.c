@@ -2,6 +2,8 @@
 #include "daemon/answers.h"
 
 #include "cs/text.h"
+#include "daemon/reload.h"
+#include "store/disk.h"
 
 #include <limits.h>
 #include <math.h>
@@ -62,6 +64,7 @@ static void gather_problems(const struct daemon_question *question, struct sm_pr
 {
     const struct daemon_view *view = question->view;
     const struct sm_standing *standing = &question->report->standing;
+    struct cs_error trouble;
 
     if (daemon_keeper_port(view->keeper))
         *problems = question->report->problems;
@@ -76,10 +79,13 @@ static void gather_problems(const struct daemon_question *question, struct sm_pr
         sm_problems_add(problems, SM_NOTICE,
                         "another SM is master, so this one's settings are not in force");
     add_troubles_of_sa(question, problems);
-    config_each_warning(&view->options->config, add_warning, problems);
+    if (view->disk && !store_disk_is_sound(view->disk, &trouble))
+        sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
+    daemon_reload_add_problems(view->reloader, problems);
+    config_each_warning(view->config, add_warning, problems);
 }
 
-static json_t *describe_problems(const struct sm_problems *problems)
+json_t *daemon_describe_problems(const struct sm_problems *problems)
 {
     json_t *list = json_array();
 
@@ -196,10 +202,11 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_object_set_new(status, "drifting", json_boolean(report->drifting));
     json_object_set_new(status, "sweeping", optional_text(report->stage));
     json_object_set_new(status, "last_sweep", describe_sweep(&report->last_sweep));
-    json_object_set_new(status, "problems", describe_problems(&problems));
+    json_object_set_new(status, "problems", daemon_describe_problems(&problems));
     json_object_set_new(status, "problems_not_listed", json_integer(problems.unlisted));
     json_object_set_new(status, "config_file", optional_text(options->config_file));
-    json_object_set_new(status, "config_sha256", json_string(question->view->config_hash));
+    json_object_set_new(status, "config_sha256",
+                        json_string(daemon_config_hash(question->view->reloader)));
     json_object_set_new(status, "version", json_string(FM_VERSION));
     return status;
 }
@@ -208,7 +215,7 @@ json_t *daemon_answer_sweep(const struct daemon_question *question)
 {
     json_t *sweep = describe_sweep(&question->report->last_sweep);
 
-    json_object_set_new(sweep, "problems", describe_problems(&question->report->problems));
+    json_object_set_new(sweep, "problems", daemon_describe_problems(&question->report->problems));
     json_object_set_new(sweep, "problems_not_listed",
                         json_integer(question->report->problems.unlisted));
     return sweep;

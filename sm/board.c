@@ -13,6 +13,7 @@ struct sm_board {
     const struct sm_env *env;
     struct cs_log_limit problem_limit, change_limit, summary_limit, move_limit;
     cs_counter *full_sweeps, *incremental_sweeps, *routes_moved, *risky_transitions;
+    uint64_t reloads_served;
 
     pthread_mutex_t lock; /* the sweep's thread needs it only to write */
     struct sm_report report;
@@ -137,6 +138,7 @@ bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_
         report->swept_term = pass->standing.state == IB_SM_MASTER ? pass->standing.term : 0;
     report->port_is_down = pass->port_is_down;
     report->requests_served = requests_served;
+    report->reloads_served = board->reloads_served;
     report->last_sweep = runner->record;
     report->drifting = pass->memory->balance.drifting;
     if (!runner->interrupted)
@@ -165,6 +167,11 @@ void sm_board_show_rebalance(struct sm_board *board, enum sm_rebalance_kind kind
     pthread_mutex_lock(&board->lock);
     board->report.rebalances[kind] = *outcome;
     pthread_mutex_unlock(&board->lock);
+}
+
+void sm_board_show_reloads(struct sm_board *board, uint64_t served)
+{
+    board->reloads_served = served;
 }
 
 void sm_board_show_fabric(struct sm_board *board, struct fabric *fabric)

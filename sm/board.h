@@ -11,9 +11,10 @@ struct sm_board *sm_board_create(const struct sm_env *env);
 void sm_board_destroy(struct sm_board *board);
 
 void sm_board_show_stage(struct sm_board *board, const char *stage);
-/* Listeners hear of it with the next conclusion. */
+/* Listeners hear of these two with the next conclusion. */
 void sm_board_show_rebalance(struct sm_board *board, enum sm_rebalance_kind kind,
                              const struct sm_rebalance *outcome);
+void sm_board_show_reloads(struct sm_board *board, uint64_t served);
 /* Makes the sweep's model the latest snapshot. Returns whether the sweep found or did anything. */
 bool sm_board_conclude(struct sm_board *board, struct sm_runner *runner, uint64_t requests_served,
                        cs_time now);

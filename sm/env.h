@@ -1,4 +1,4 @@
-/* sm/env.h - what every part of the subnet manager is given, and that does not change. */
+/* sm/env.h - what every part of the subnet manager is given. */
 #ifndef FM_SM_ENV_H
 #define FM_SM_ENV_H
 
@@ -8,15 +8,18 @@
 #include "ib/family.h"
 #include "mai/mai.h"
 #include "sa/exchange.h"
+#include "store/store.h"
 
 struct sm_env {
-    struct config config;
+    struct config
+        config;   /* a reload replaces it between sweeps, so only their thread may read it */
     bool observe; /* never stands for election and never sends a Set */
     uint64_t seed;
     const struct ib_family *family;
     struct mai *mai;
     const struct cs_log *log;
     struct cs_counters *counters;
+    struct store *store;
     struct fabric_shelf *served; /* gets snapshots for the SA, while this SM is master */
     struct sa_exchange *exchange;
 

@@ -38,6 +38,7 @@ struct sm_report {
     bool port_is_down;
     const char *stage;        /* of the full sweep under way, or NULL */
     uint64_t requests_served; /* see sm_request_sweep() */
+    uint64_t reloads_served;  /* see sm_reconfigure() */
     struct sm_sweep_record last_sweep;
     struct sm_problems problems;
     char routing[SM_PROBLEM_SIZE];

@@ -1,8 +1,10 @@
 /* The sweep's machine: takes orders, traps and the election's word; runs one sweep at a time. */
 #include "sm/sm.h"
 
+#include "config/policy.h"
 #include "cs/alloc.h"
 #include "sm/board.h"
+#include "sm/reload.h"
 #include "sm/schedule.h"
 
 #include <pthread.h>
@@ -22,6 +24,7 @@ struct orders {
     uint64_t port_changes;
     uint64_t port_checks;
     uint64_t sweep_requests;
+    uint64_t reloads;
     uint64_t rebalance_requests[SM_REBALANCE_KINDS];
 };
 
@@ -38,6 +41,8 @@ struct sm {
     struct orders taken;
     uint64_t term_seen;
     uint64_t requests_served;
+    uint64_t reloads_applied, reloads_served;
+    bool was_unpartitioned; /* when a config with partitions replaced one without */
     uint64_t rebalances_served[SM_REBALANCE_KINDS];
     cs_time next_snapshot; /* CS_NEVER unless groups have changed since the last */
     bool model_is_served;  /* the last model is of a sweep that ran to its end */
@@ -50,8 +55,10 @@ struct sm {
     struct orders serving;
     _Atomic cs_time progressed_at; /* CS_NEVER between sweeps */
 
-    pthread_mutex_t lock; /* guards 'orders' */
+    pthread_mutex_t lock; /* guards the rest */
     struct orders orders;
+    struct config next_config;
+    enum sm_reload_kind reload_kind;
 };
 
 static enum sm_upkeep upkeep_after(const struct sm *sm, bool has_switches)
@@ -89,6 +96,8 @@ static void schedule_unserved(struct sm *sm, cs_time now)
 {
     if (sm->requests_served != sm->taken.sweep_requests)
         sm_schedule_demand(&sm->schedule, now, "requested");
+    if (sm->reloads_served != sm->reloads_applied)
+        sm_schedule_demand(&sm->schedule, now, "new settings");
     for (size_t kind = 0; kind < SM_REBALANCE_KINDS; kind++) {
         if (sm->rebalances_served[kind] != sm->taken.rebalance_requests[kind])
             sm_schedule_demand(&sm->schedule, now, "rebalancing");
@@ -105,6 +114,18 @@ static void finish_group_sweep(struct sm *sm, cs_time now)
     sm_runner_clear(&sm->runner);
 }
 
+static void mark_served(struct sm *sm)
+{
+    sm->requests_served = sm->serving.sweep_requests;
+    /* A sweep that has to start again may not have got to the new settings. */
+    if (sm->runner.record.completed ||
+        !(sm->runner.pass.fabric_moved || sm->runner.pass.sweep_again))
+        sm->reloads_served = sm->reloads_applied;
+    sm_board_show_reloads(sm->board, sm->reloads_served);
+    if (sm->runner.record.completed && !sm->runner.pass.problems.faults)
+        sm->env.config.undoes_partitions = false;
+}
+
 static void finish_scheduled_sweep(struct sm *sm, cs_time now)
 {
     struct sm_pass *pass = &sm->runner.pass;
@@ -117,7 +138,7 @@ static void finish_scheduled_sweep(struct sm *sm, cs_time now)
     /* A sweep that was cut short before it could write leaves the last model in force. */
     if (sm->kind == SM_FULL && (!sm->runner.interrupted || pass->recalled)) {
         if (!sm->runner.interrupted)
-            sm->requests_served = sm->serving.sweep_requests;
+            mark_served(sm);
 
         bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->requests_served, now);
 
@@ -195,6 +216,26 @@ static void take_orders(struct sm *sm, cs_time now)
     if (orders.port_checks != sm->taken.port_checks)
         sm->schedule.due[SM_PULSE] = now;
     sm->taken = orders;
+}
+
+/* Only between sweeps, so that each runs by one config. */
+static void take_config(struct sm *sm, cs_time now)
+{
+    pthread_mutex_lock(&sm->lock);
+    struct config next = config_share(&sm->next_config);
+    enum sm_reload_kind kind = sm->reload_kind;
+    sm->reloads_applied = sm->taken.reloads = sm->orders.reloads;
+    pthread_mutex_unlock(&sm->lock);
+
+    if (!config_has_partitions(&sm->env.config))
+        sm->was_unpartitioned = sm_is_unpartitioned(sm->memory.fabric);
+    next.undoes_partitions =
+        kind == SM_ROLL_BACK && sm->was_unpartitioned && !config_has_partitions(&next);
+    sm_reload_prepare(&sm->memory, &next);
+    config_release(&sm->env.config);
+    sm->env.config = next;
+    sm->schedule.interval = next.sweep_interval;
+    sm_schedule_demand(&sm->schedule, now, "new settings");
 }
 
 /* This comes before any reply is looked at, so that none counts once the role is lost. */
@@ -321,6 +362,8 @@ static cs_time run(void *self, cs_time now)
     if (!sm->runner.plan) {
         /* With nothing in flight, this only counts stray replies. */
         sm_requester_run(sm->memory.requester, now);
+        if (sm->taken.reloads != sm->reloads_applied)
+            take_config(sm, now);
         if (!sm->taken.has_port || sm->cancelled)
             return CS_NEVER;
 
@@ -336,6 +379,7 @@ struct sm *sm_create(const struct sm_env *env)
     struct sm *sm = cs_alloc(1, sizeof(*sm));
 
     sm->env = *env;
+    sm->env.config = config_share(&env->config);
     sm->bell = cs_bell_create();
     sm->progressed_at = CS_NEVER;
     sm->next_snapshot = CS_NEVER;
@@ -372,6 +416,8 @@ void sm_destroy(struct sm *sm)
     route_keep_notes(&sm->memory.route_notes, NULL);
     fabric_release(sm->memory.fabric);
     cs_bell_destroy(sm->bell);
+    config_release(&sm->env.config);
+    config_release(&sm->next_config);
     pthread_mutex_destroy(&sm->lock);
     free(sm);
 }
@@ -438,6 +484,16 @@ uint64_t sm_request_sweep(struct sm *sm)
 uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind)
 {
     return order(sm, &sm->orders.rebalance_requests[kind]);
+}
+
+uint64_t sm_reconfigure(struct sm *sm, const struct config *config, enum sm_reload_kind kind)
+{
+    pthread_mutex_lock(&sm->lock);
+    config_release(&sm->next_config);
+    sm->next_config = config_share(config);
+    sm->reload_kind = kind;
+    pthread_mutex_unlock(&sm->lock);
+    return order(sm, &sm->orders.reloads);
 }
 
 void sm_read_report(struct sm *sm, struct sm_report *report)

@@ -29,6 +29,16 @@ uint64_t sm_request_sweep(struct sm *sm);
  * rebalances[kind] once its 'served' reaches the result. */
 uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind);
 
+enum sm_reload_kind {
+    SM_RELOAD,
+    SM_ROLL_BACK, /* to the settings before a change that was not confirmed */
+};
+
+/* The settings are in force from the next sweep on. That is over when the report's
+ * 'reloads_served' reaches the result. See config_needs_restart() for those that must not change.
+ */
+uint64_t sm_reconfigure(struct sm *sm, const struct config *config, enum sm_reload_kind kind);
+
 /* The caller releases report->fabric. */
 void sm_read_report(struct sm *sm, struct sm_report *report);
 

@@ -1,0 +1,52 @@
+#include "cli/change.h"
+
+#include "cli/client.h"
+#include "config/config.h"
+#include "cs/alloc.h"
+#include "cs/file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* The daemon may be unable to see the file, so it gets the bytes. It needs the place as well, for
+ * the files that this one names. */
+static json_t *plan_file(const struct cli_options *options, const char *path,
+                         struct cs_error *error)
+{
+    size_t size;
+    char *content = cs_file_read(path, CONFIG_LARGEST_FILE, &size, error);
+
+    if (!content)
+        return json_pack("{sb s[s]}", "valid", false, "errors", error->message);
+
+    char *place = realpath(path, NULL);
+    char *words[] = {"plan", place ? place : (char *)path, cs_format("%zu", size)};
+    struct cli_request request = {words, CS_COUNT(words), content, size};
+    json_t *answer = cli_send(options->run_dir, &request, CLI_LONG_PATIENCE_SECONDS, error);
+
+    free(words[2]);
+    free(place);
+    free(content);
+    return answer;
+}
+
+json_t *cli_plan(const struct cli_options *options, char *const *arguments, struct cs_error *error)
+{
+    char *command = "plan";
+
+    if (arguments[0])
+        return plan_file(options, arguments[0], error);
+    return cli_ask(options->run_dir, &command, 1, CLI_LONG_PATIENCE_SECONDS, error);
+}
+
+json_t *cli_reload(const struct cli_options *options, char *const *arguments,
+                   struct cs_error *error)
+{
+    char *words[] = {"reload", cs_format("%" PRIu64, options->confirm_within / CS_MS)};
+    json_t *answer = cli_ask(options->run_dir, words, options->confirm_within ? 2 : 1,
+                             CLI_LONG_PATIENCE_SECONDS, error);
+
+    (void)arguments;
+    free(words[1]);
+    return answer;
+}

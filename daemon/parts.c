@@ -1,0 +1,93 @@
+#include "daemon/parts.h"
+
+#include "daemon/plan.h"
+#include "daemon/reload.h"
+#include "store/disk.h"
+
+#include <unistd.h>
+
+static uint64_t reconfigure(void *self, enum sm_reload_kind kind)
+{
+    struct daemon_parts *parts = self;
+    const struct config *config = &parts->options->config;
+
+    parts->log->level = (enum cs_log_level)config->log_level;
+    return sm_reconfigure(parts->view.sm, config, kind);
+}
+
+/* An observer may run beside the service, so it leaves the state directory alone. */
+static bool open_store(struct daemon_parts *parts, struct cs_error *error)
+{
+    struct daemon_view *view = &parts->view;
+
+    view->store = store_create();
+    if (parts->options->observe)
+        return true;
+    view->disk = store_disk_open(view->store, parts->options->state_dir, parts->log, error);
+    if (!view->disk)
+        store_destroy(view->store);
+    return view->disk != NULL;
+}
+
+static void create_manager(struct daemon_parts *parts)
+{
+    struct daemon_view *view = &parts->view;
+
+    view->counters = cs_counters_create();
+    parts->env = (struct sm_env){
+        .config = config_share(view->config),
+        .observe = parts->options->observe,
+        .seed = cs_now() ^ (uint64_t)getpid(),
+        .family = &ib_infiniband,
+        .mai = mai_create(view->counters),
+        .log = parts->log,
+        .counters = view->counters,
+        .store = view->store,
+        .served = fabric_shelf_create(),
+        .swept = parts->wake,
+        .listener = parts->listener,
+    };
+    view->sa = sa_create(&parts->env.config, parts->env.mai, parts->env.served, view->counters);
+    parts->env.exchange = sa_exchange_of(view->sa);
+    view->sm = sm_create(&parts->env);
+}
+
+bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
+{
+    struct daemon_view *view = &parts->view;
+
+    *view = (struct daemon_view){
+        .options = parts->options, .config = &parts->options->config, .log = parts->log};
+    if (!open_store(parts, error))
+        return false;
+    create_manager(parts);
+    view->keeper = daemon_keeper_create(parts->loop, &parts->env, view->sm);
+    view->planner = daemon_planner_create(&parts->env);
+    view->reloader =
+        daemon_reloader_create(parts->loop, parts->options, parts->log, reconfigure, parts);
+    parts->drivers[DAEMON_SWEEP] = cs_driver_start(sm_sweep_machine(view->sm));
+    parts->drivers[DAEMON_ELECTION] = cs_driver_start(sm_election_of(view->sm));
+    parts->drivers[DAEMON_SA] = cs_driver_start(sa_machine(view->sa));
+    return true;
+}
+
+void daemon_parts_stop(struct daemon_parts *parts)
+{
+    struct daemon_view *view = &parts->view;
+
+    sm_cancel(view->sm);
+    daemon_planner_destroy(view->planner);
+    daemon_reloader_destroy(view->reloader);
+    for (enum daemon_machine machine = 0; machine < DAEMON_MACHINES; machine++)
+        cs_driver_stop(parts->drivers[machine]);
+    daemon_keeper_destroy(view->keeper);
+    sm_destroy(view->sm);
+    sa_destroy(view->sa);
+    fabric_shelf_destroy(parts->env.served);
+    mai_destroy(parts->env.mai);
+    config_release(&parts->env.config);
+    cs_counters_destroy(view->counters);
+    if (view->disk)
+        store_disk_close(view->disk);
+    store_destroy(view->store);
+}

@@ -1,0 +1,33 @@
+/* daemon/parts.h - puts the parts together, gives each machine a thread, and hands them new
+ * settings. For the main thread. */
+#ifndef FM_DAEMON_PARTS_H
+#define FM_DAEMON_PARTS_H
+
+#include "cs/thread.h"
+#include "daemon/answers.h"
+
+enum daemon_machine {
+    DAEMON_SWEEP,
+    DAEMON_ELECTION,
+    DAEMON_SA,
+    DAEMON_MACHINES
+};
+
+struct daemon_parts {
+    /* The caller fills in these. */
+    struct event_base *loop;
+    struct daemon_options *options;
+    struct cs_log *log;
+    void (*wake)(void *listener); /* from any thread, when there is news for the main one */
+    void *listener;
+
+    struct sm_env env;
+    struct daemon_view view;
+    struct cs_driver *drivers[DAEMON_MACHINES];
+};
+
+/* On failure nothing is left to stop. */
+bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error);
+void daemon_parts_stop(struct daemon_parts *parts);
+
+#endif

@@ -1,0 +1,149 @@
+#include "daemon/plan.h"
+
+#include "cs/alloc.h"
+#include "cs/thread.h"
+#include "daemon/reload.h"
+
+#include <stdlib.h>
+
+enum {
+    WITH_FORECAST = 1, /* tickets */
+    WITHOUT_FORECAST,
+};
+
+struct daemon_planner {
+    const struct sm_env *daemon;
+    atomic_bool cancelled;
+    bool is_busy;
+
+    /* These belong to the thread until it is done. */
+    pthread_t thread;
+    atomic_bool is_done;
+    struct sm_env env;
+    struct config present;
+    struct fabric *snapshot;
+    json_t *outcome;
+};
+
+static void *work(void *self)
+{
+    struct daemon_planner *planner = self;
+    struct sm_forecast forecast;
+
+    sm_forecast(&planner->env, planner->snapshot, &planner->cancelled, &forecast);
+    planner->outcome = daemon_describe_forecast(planner->snapshot, &forecast, &planner->present,
+                                                &planner->env.config);
+    fabric_release(forecast.fabric);
+    planner->is_done = true;
+    planner->daemon->swept(planner->daemon->listener);
+    return NULL;
+}
+
+static void begin(struct daemon_planner *planner, const struct daemon_question *question,
+                  const struct config *next)
+{
+    planner->is_busy = true;
+    planner->is_done = false;
+    planner->env = (struct sm_env){.config = config_share(next), .family = planner->daemon->family};
+    planner->present = config_share(question->view->config);
+    planner->snapshot = fabric_share(question->report->fabric);
+    planner->thread = cs_thread_start("plan", work, planner);
+}
+
+static json_t *collect(struct daemon_planner *planner)
+{
+    pthread_join(planner->thread, NULL);
+    planner->is_busy = false;
+    config_release(&planner->env.config);
+    config_release(&planner->present);
+    fabric_release(planner->snapshot);
+    return planner->outcome;
+}
+
+static const char *obstacle(const struct daemon_question *question)
+{
+    const struct sm_report *report = question->report;
+
+    if (!daemon_keeper_port(question->view->keeper) || !report->fabric)
+        return "the fabric is not known";
+    if (question->view->options->observe)
+        return NULL;
+    if (report->standing.state != IB_SM_MASTER || report->swept_term != report->standing.term)
+        return "this SM is not master, so it does not know the tables; ask the master, or an fm "
+               "that runs with --observe";
+    return NULL;
+}
+
+static bool read_next(const struct daemon_question *question, struct config *next,
+                      struct config_errors *errors)
+{
+    const struct daemon_options *options = question->view->options;
+
+    if (!question->file)
+        return daemon_read_config(options, daemon_choose_config_file(options), next, errors);
+    return config_parse(question->file, question->file_size, question->arguments[0], next,
+                        errors) &&
+           daemon_override_config(options, next, errors);
+}
+
+static void describe_settings(const struct daemon_question *question, const struct config *next)
+{
+    struct config_diff diff = config_compare(question->view->config, next);
+    char hash[CONFIG_HASH_SIZE];
+
+    config_hash(next, hash);
+    json_object_set_new(question->notes, "config_sha256", json_string(hash));
+    daemon_describe_diff(&diff, next, question->notes);
+    config_diff_free(&diff);
+}
+
+uint64_t daemon_start_plan(const struct daemon_question *question)
+{
+    struct daemon_planner *planner = question->view->planner;
+    struct config next = config_defaults();
+    struct config_errors errors = {0};
+
+    if (planner->is_busy)
+        return cs_fail(question->error, "another plan is being worked out; try again");
+
+    bool is_valid = read_next(question, &next, &errors);
+    const char *why_not = is_valid ? obstacle(question) : "the file is not valid";
+
+    json_object_update_new(question->notes, json_pack("{sb so sn ss?}", "valid", is_valid, "errors",
+                                                      daemon_describe_errors(&errors), "fabric",
+                                                      "no_forecast", why_not));
+    if (is_valid)
+        describe_settings(question, &next);
+    if (!why_not)
+        begin(planner, question, &next);
+    config_release(&next);
+    return why_not ? WITHOUT_FORECAST : WITH_FORECAST;
+}
+
+bool daemon_has_planned(const struct daemon_question *question)
+{
+    return question->ticket == WITHOUT_FORECAST || question->view->planner->is_done;
+}
+
+json_t *daemon_answer_plan(const struct daemon_question *question)
+{
+    if (question->ticket == WITH_FORECAST)
+        json_object_set_new(question->notes, "fabric", collect(question->view->planner));
+    return json_incref(question->notes);
+}
+
+struct daemon_planner *daemon_planner_create(const struct sm_env *env)
+{
+    struct daemon_planner *planner = cs_alloc(1, sizeof(*planner));
+
+    planner->daemon = env;
+    return planner;
+}
+
+void daemon_planner_destroy(struct daemon_planner *planner)
+{
+    planner->cancelled = true;
+    if (planner->is_busy)
+        json_decref(collect(planner));
+    free(planner);
+}

@@ -1,0 +1,282 @@
+#include "daemon/reload.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <stdlib.h>
+
+/* Less than systemd waits for a reload. */
+#define LONGEST_WAIT_FOR_SWEEP (60 * CS_SECOND)
+#define LONGEST_TRIAL (86400 * CS_SECOND)
+
+enum {
+    MOST_CHANGES_LOGGED = 10,
+    NO_SWEEP_TO_WAIT_FOR = 1, /* a ticket that is never looked at */
+};
+
+struct daemon_reloader {
+    struct daemon_options *options;
+    const struct cs_log *log;
+    daemon_applier *apply;
+    void *owner;
+    char hash[CONFIG_HASH_SIZE];
+    const char *file_differs; /* why the file is not in force, or NULL */
+
+    struct event *timer;
+    cs_time trial_ends; /* CS_NEVER if nothing is on trial */
+    struct config confirmed;
+};
+
+/* Takes over 'next'. */
+static uint64_t put_in_force(struct daemon_reloader *reloader, struct config next,
+                             enum sm_reload_kind kind)
+{
+    struct config replaced = reloader->options->config;
+
+    reloader->options->config = next;
+    config_hash(&next, reloader->hash);
+
+    uint64_t ticket = reloader->apply(reloader->owner, kind);
+    config_release(&replaced);
+    return ticket;
+}
+
+static void end_trial(struct daemon_reloader *reloader)
+{
+    evtimer_del(reloader->timer);
+    reloader->trial_ends = CS_NEVER;
+    config_release(&reloader->confirmed);
+}
+
+static void roll_back(evutil_socket_t unused, short what, void *self)
+{
+    struct daemon_reloader *reloader = self;
+
+    (void)unused, (void)what;
+    put_in_force(reloader, config_share(&reloader->confirmed), SM_ROLL_BACK);
+    end_trial(reloader);
+    reloader->file_differs = "its change was not confirmed, and was rolled back";
+    cs_log(reloader->log, CS_LOG_WARNING,
+           "the reload was not confirmed, so the earlier settings are in force again; the file "
+           "still holds the new ones");
+}
+
+/* A second change joins the trial of the first, so that no reload confirms by accident. */
+static void begin_trial(struct daemon_reloader *reloader, cs_time length)
+{
+    struct timeval wait = {(time_t)(length / CS_SECOND), (suseconds_t)(length % CS_SECOND)};
+
+    if (reloader->trial_ends == CS_NEVER)
+        reloader->confirmed = config_share(&reloader->options->config);
+    reloader->trial_ends = cs_now() + length;
+    evtimer_add(reloader->timer, &wait);
+}
+
+static json_int_t seconds_left(const struct daemon_reloader *reloader)
+{
+    cs_time now = cs_now();
+
+    return (json_int_t)((CS_MAX(reloader->trial_ends, now) - now + CS_SECOND - 1) / CS_SECOND);
+}
+
+static void append_text(void *list, const char *text)
+{
+    json_array_append_new(list, json_string(text));
+}
+
+json_t *daemon_describe_errors(const struct config_errors *errors)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < errors->count; i++)
+        append_text(list, errors->items[i].message);
+    return list;
+}
+
+void daemon_describe_diff(const struct config_diff *diff, const struct config *next, json_t *answer)
+{
+    json_t *changes = json_array();
+    json_t *needs_restart = json_array();
+    json_t *warnings = json_array();
+
+    for (size_t i = 0; i < diff->count; i++) {
+        const struct config_change *change = &diff->changes[i];
+
+        json_array_append_new(changes, json_pack("{ss ss? ss?}", "setting", change->path, "from",
+                                                 change->before, "to", change->after));
+        if (config_needs_restart(change->path))
+            append_text(needs_restart, change->path);
+    }
+    config_each_warning(next, append_text, warnings);
+    json_object_set_new(answer, "changes", changes);
+    json_object_set_new(answer, "needs_restart", needs_restart);
+    json_object_set_new(answer, "warnings", warnings);
+}
+
+static void refuse_what_needs_restart(const struct config_diff *diff, struct config_errors *errors)
+{
+    for (size_t i = 0; i < diff->count && errors->count < CONFIG_MOST_ERRORS; i++) {
+        const struct config_change *change = &diff->changes[i];
+
+        if (config_needs_restart(change->path))
+            cs_fail(&errors->items[errors->count++],
+                    "%s changes from %s to %s, which needs a restart of fm", change->path,
+                    change->before, change->after);
+    }
+}
+
+static void log_changes(const struct daemon_reloader *reloader, const struct config_diff *diff)
+{
+    const char *file = reloader->options->config_file;
+
+    cs_log(reloader->log, CS_LOG_INFO, "reloaded %s: %zu setting%s changed",
+           file ? file : "the defaults", diff->count, cs_plural(diff->count));
+    for (size_t i = 0; i < CS_MIN(diff->count, MOST_CHANGES_LOGGED); i++) {
+        const struct config_change *change = &diff->changes[i];
+
+        cs_log(reloader->log, CS_LOG_INFO, "%s was %.80s, and is %.80s", change->path,
+               change->before ? change->before : "not set",
+               change->after ? change->after : "not set");
+    }
+    if (reloader->trial_ends != CS_NEVER)
+        cs_log(reloader->log, CS_LOG_INFO,
+               "the change is rolled back in %" JSON_INTEGER_FORMAT " s, unless it is confirmed",
+               seconds_left(reloader));
+}
+
+/* 'trial' is 0 for none. Returns the sweep's ticket, or 0 if the file is refused. */
+static uint64_t reload(struct daemon_reloader *reloader, cs_time trial, json_t *outcome)
+{
+    const char *file = daemon_choose_config_file(reloader->options);
+    struct config next = config_defaults();
+    struct config_errors errors = {0};
+    struct config_diff diff = {0};
+    uint64_t ticket = 0;
+
+    if (daemon_read_config(reloader->options, file, &next, &errors))
+        diff = config_compare(&reloader->options->config, &next);
+    daemon_describe_diff(&diff, &next, outcome);
+    refuse_what_needs_restart(&diff, &errors);
+    for (size_t i = 0; i < errors.count; i++)
+        cs_log(reloader->log, CS_LOG_ERROR, "the reload is refused, and nothing has changed: %s",
+               errors.items[i].message);
+    if (!errors.count) {
+        if (trial)
+            begin_trial(reloader, trial);
+        reloader->options->config_file = file;
+        log_changes(reloader, &diff);
+        ticket = put_in_force(reloader, config_share(&next), SM_RELOAD);
+    }
+    reloader->file_differs = errors.count ? "the last reload was refused; the log says why" : NULL;
+    json_object_set_new(outcome, "applied", json_boolean(!errors.count));
+    json_object_set_new(outcome, "errors", daemon_describe_errors(&errors));
+    json_object_set_new(outcome, "config_sha256", json_string(reloader->hash));
+    config_diff_free(&diff);
+    config_release(&next);
+    return ticket;
+}
+
+void daemon_reload(struct daemon_reloader *reloader)
+{
+    json_t *outcome = json_object();
+
+    reload(reloader, 0, outcome);
+    json_decref(outcome);
+}
+
+uint64_t daemon_start_reload(const struct daemon_question *question)
+{
+    uint64_t milliseconds = 0;
+
+    if (question->arguments[0] && (!cs_parse_number(question->arguments[0], &milliseconds) ||
+                                   !milliseconds || milliseconds > LONGEST_TRIAL / CS_MS))
+        return cs_fail(question->error, "the time to confirm within must be from 1ms to 24h");
+
+    uint64_t ticket = reload(question->view->reloader, milliseconds * CS_MS, question->notes);
+    return ticket ? ticket : NO_SWEEP_TO_WAIT_FOR;
+}
+
+static bool has_reached_fabric(const struct daemon_question *question)
+{
+    return json_is_true(json_object_get(question->notes, "applied")) &&
+           question->report->reloads_served >= question->ticket;
+}
+
+bool daemon_has_reloaded(const struct daemon_question *question)
+{
+    return json_is_false(json_object_get(question->notes, "applied")) ||
+           has_reached_fabric(question) || !daemon_keeper_port(question->view->keeper) ||
+           question->waited > LONGEST_WAIT_FOR_SWEEP;
+}
+
+json_t *daemon_answer_reload(const struct daemon_question *question)
+{
+    const struct daemon_reloader *reloader = question->view->reloader;
+    json_t *outcome = json_incref(question->notes);
+
+    json_object_set_new(outcome, "master",
+                        json_boolean(question->report->standing.state == IB_SM_MASTER));
+    json_object_set_new(outcome, "sweep",
+                        has_reached_fabric(question) ? daemon_answer_sweep(question) : json_null());
+    json_object_set_new(outcome, "confirm_within_seconds",
+                        reloader->trial_ends == CS_NEVER ? json_null()
+                                                         : json_integer(seconds_left(reloader)));
+    return outcome;
+}
+
+json_t *daemon_answer_confirm(const struct daemon_question *question)
+{
+    struct daemon_reloader *reloader = question->view->reloader;
+
+    if (reloader->trial_ends == CS_NEVER) {
+        cs_fail(question->error, "no reload waits to be confirmed%s%s",
+                reloader->file_differs ? ", and the file is not in force: " : "",
+                reloader->file_differs ? reloader->file_differs : "");
+        return NULL;
+    }
+    end_trial(reloader);
+    cs_log(reloader->log, CS_LOG_INFO, "the reload is confirmed");
+    return json_pack("{sb ss}", "confirmed", true, "config_sha256", reloader->hash);
+}
+
+void daemon_reload_add_problems(const struct daemon_reloader *reloader,
+                                struct sm_problems *problems)
+{
+    if (reloader->trial_ends != CS_NEVER)
+        sm_problems_add(problems, SM_NOTICE,
+                        "the last reload is rolled back in %" JSON_INTEGER_FORMAT
+                        " s, unless `fmctl confirm` keeps it",
+                        seconds_left(reloader));
+    if (reloader->file_differs)
+        sm_problems_add(problems, SM_NOTICE,
+                        "the config file is not in force, but a restart would read it: %s",
+                        reloader->file_differs);
+}
+
+const char *daemon_config_hash(const struct daemon_reloader *reloader)
+{
+    return reloader->hash;
+}
+
+struct daemon_reloader *daemon_reloader_create(struct event_base *loop,
+                                               struct daemon_options *options,
+                                               const struct cs_log *log, daemon_applier *apply,
+                                               void *owner)
+{
+    struct daemon_reloader *reloader = cs_alloc(1, sizeof(*reloader));
+
+    *reloader = (struct daemon_reloader){
+        .options = options, .log = log, .apply = apply, .owner = owner, .trial_ends = CS_NEVER};
+    reloader->timer = evtimer_new(loop, roll_back, reloader);
+    if (!reloader->timer)
+        abort();
+    config_hash(&options->config, reloader->hash);
+    return reloader;
+}
+
+void daemon_reloader_destroy(struct daemon_reloader *reloader)
+{
+    end_trial(reloader);
+    event_free(reloader->timer);
+    free(reloader);
+}

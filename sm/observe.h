@@ -1,0 +1,10 @@
+/* sm/observe.h - what only an observer reads: a master learns the P_Keys as it writes them. */
+#ifndef FM_SM_OBSERVE_H
+#define FM_SM_OBSERVE_H
+
+#include "sm/stages.h"
+
+bool sm_is_observer(struct sm_pass *pass);
+enum sm_step sm_read_pkeys(struct sm_pass *pass);
+
+#endif
