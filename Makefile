@@ -66,7 +66,9 @@ clean:
 
 include sim/sim.mk
 include systemd/install.mk
+include debian/package.mk
 include tests/tests.mk
+include tests/kernel/kernel.mk
 include tests/fuzz/fuzz.mk
 include tools/lint.mk
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -4,7 +4,8 @@ tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 C_FILES = $(call tracked,'*.[ch]')
 PYTHON_FILES = $(call tracked,'*.py') tests/yardstick/race tests/yardstick/topogen
 SHELL_FILES := .ci/run tools/check-layers tools/demo tools/install-packages \
-               tools/unpack-omni-path tests/fuzz/run
+               tools/unpack-omni-path tests/fuzz/run tests/kernel/make-image \
+               $(wildcard tests/kernel/guest/* debian/post* debian/pre*)
 
 .PHONY: lint format
 
@@ -16,7 +17,8 @@ lint:
 	@$(PYTHON) -m flake8 --max-line-length 100 $(PYTHON_FILES)
 	@MYPYPATH=tests $(PYTHON) -m mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy \
 	    $(filter tests/harness/% tests/bench/% tests/yardstick/%,$(PYTHON_FILES))
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} \
+	@printf '%s\n' $(filter-out tests/kernel/module/%,$(filter %.c,$(C_FILES))) | \
+	    xargs -P $(JOBS) -I{} \
 	    clang-tidy --quiet {} -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics
 
 format:
