@@ -56,6 +56,7 @@ struct config {
     uint64_t prefix;
     uint64_t lmc;
     uint64_t subnet_timeout;
+    struct config_names fixed_lids; /* see config/lids.h */
 
     uint64_t max_mtu;
     uint64_t max_vls;
@@ -106,6 +107,7 @@ struct config {
     /* What the files hold; see config/files.c. */
     struct config_secrets secrets;
     const struct fabric *cabling_plan; /* may be NULL */
+    const struct config_lids *lid_index;
 
     /* No setting: a rollback sets it, so that the partitions of the undone change are not kept. */
     bool undoes_partitions;

@@ -1,5 +1,6 @@
 /* The files that the settings name. They are read with the config, so that a bad one refuses it. */
 #include "config/exposure.h"
+#include "config/lids.h"
 #include "config/names.h"
 #include "config/reader.h"
 #include "cs/alloc.h"
@@ -31,6 +32,7 @@ static const struct loader {
     size_t setting; /* where the path lies in the config */
     bool (*load)(struct config *config, struct cs_error *error);
 } loaders[] = {
+    {offsetof(struct config, fixed_lids), config_load_fixed_lids},
     {offsetof(struct config, key_file), config_load_keys},
     {offsetof(struct config, cabling_file), load_cabling_plan},
 };
@@ -80,10 +82,9 @@ void config_load_files(struct config_reader *reader)
     if (reader->critic.errors->count)
         return;
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
-        if (config_settings[i].kind != CONFIG_FILE)
-            continue;
-        anchor(&reader->config, reader->critic.path,
-               (const char **)((char *)&reader->config + config_settings[i].offset));
+        if (config_settings[i].kind == CONFIG_FILE)
+            anchor(&reader->config, reader->critic.path,
+                   (const char **)((char *)&reader->config + config_settings[i].offset));
         load(reader, i);
     }
 }

@@ -40,6 +40,7 @@ const struct config_setting config_settings[] = {
      AT(subnet_timeout),
      "1.07s",
      {SHORTEST_TIMER, LONGEST_TIMER}},
+    {"Subnet", "FixedLids", CONFIG_NAMES, AT(fixed_lids), "none", {0}},
 
     {"Links", "MaxMtu", CONFIG_MTU, AT(max_mtu), "4096", {0}},
     {"Links", "MaxVLs", CONFIG_VLS, AT(max_vls), "15", {0}},
@@ -246,7 +247,8 @@ static void warn_of_policy(const struct config *config,
     for (size_t i = 0; i < config_partition_count(config); i++) {
         const struct config_partition *partition = config_partition_at(config, i);
 
-        if (!partition->full.count && partition->pkey != FABRIC_PKEY_DEFAULT) {
+        if (!partition->full.count && !partition->both.count &&
+            partition->pkey != FABRIC_PKEY_DEFAULT) {
             cs_fail(&warning, "the partition \"%s\" has no full members, so nobody can talk in it",
                     partition->name);
             visit(context, warning.message);

@@ -14,7 +14,7 @@ struct config_setting {
 };
 
 enum {
-    CONFIG_SETTING_COUNT = 45
+    CONFIG_SETTING_COUNT = 46
 };
 
 extern const struct config_setting config_settings[CONFIG_SETTING_COUNT];

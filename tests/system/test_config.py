@@ -29,6 +29,10 @@ POLICY = """<Config>
   <Class><Name>bulk</Name><SL>3</SL><Share>40%</Share><Partition>a</Partition>
     <ServiceId>0x10-0x1f</ServiceId><Mgid>ff12:601b::/32</Mgid></Class>
 </QoS>
+<PathRules><Rule><Name>r</Name><To>hosts</To><SL>3</SL></Rule></PathRules>
+<MulticastGroups>
+  <MulticastGroup><Name>m</Name><Mgid>ff15::1</Mgid></MulticastGroup>
+</MulticastGroups>
 </Config>
 """
 
@@ -78,7 +82,8 @@ def test_the_same_settings_give_the_same_hash(check, variant):
 
 def test_every_setting_changes_the_hash(check):
     others = {"auto": "mlx5_1", "info": "debug", "0xfe80000000000000": "fec0::", "4096": "1024",
-              "take-over": "stand-by", "any": "0x11", "true": "false", "quarantine": "report"}
+              "take-over": "stand-by", "any": "0x11", "true": "false", "quarantine": "report",
+              "none": "0x11=7"}
     # These are valid only with a file, and have tests of their own.
     with_files = {"NodeNameMap", "Security/KeyFile", "Security/MKey", "Security/MKeyLease",
                   "Cabling/Plan", "Cabling/Enforce"}
