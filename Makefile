@@ -71,4 +71,5 @@ include tests/tests.mk
 include tests/kernel/kernel.mk
 include tests/fuzz/fuzz.mk
 include tools/lint.mk
+include web/web.mk
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -3,6 +3,8 @@
 #include "cli/change.h"
 #include "cli/check.h"
 #include "cli/client.h"
+#include "cli/export.h"
+#include "cli/help.h"
 #include "cli/progress.h"
 #include "cli/resolve.h"
 #include "cli/route.h"
@@ -10,7 +12,6 @@
 #include "cli/show.h"
 #include "cli/synopsis.h"
 #include "cs/alloc.h"
-#include "cs/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,6 +121,12 @@ static const struct command {
     {"route", "FABRIC", "route an ibnetdiscover file, and judge the result; needs no daemon", 1, 1,
      cli_show_route, .good_if = "sound", .offline = cli_route,
      .options = OPTION(WITHOUT) | OPTION(LANES) | OPTION(CONFIG)},
+    {"export ibnetdiscover", "[FABRIC]", "the live fabric, or a dump, as ibnetdiscover prints it",
+     0, 1, cli_show_export, .act = cli_export_ibnetdiscover, .options = OPTION(NODE_NAME_MAP)},
+    {"export graphviz", "[FABRIC]", "the live fabric, or a dump, for Graphviz", 0, 1,
+     cli_show_export, .act = cli_export_graphviz, .options = OPTION(NODE_NAME_MAP)},
+    {"export slurm", "[FABRIC]", "the live fabric, or a dump, as Slurm's topology.conf", 0, 1,
+     cli_show_export, .act = cli_export_slurm, .options = OPTION(NODE_NAME_MAP)},
 };
 
 struct cli_synopsis cli_command_synopsis(size_t index)
@@ -157,22 +164,15 @@ static size_t words_in(const struct command *command)
 static const struct command *find_command(char *const *words, struct cs_error *error)
 {
     char *both = cs_format("%s %s", words[0], words[1] ? words[1] : "");
-    struct cs_nearest nearest = {.typed = words[0]};
     const struct command *found = NULL;
 
     for (size_t i = 0; i < CS_COUNT(commands); i++) {
-        cs_nearest_offer(&nearest, words_in(&commands[i]) == 1 ? commands[i].name : "service");
         if (strcmp(words_in(&commands[i]) == 1 ? words[0] : both, commands[i].name) == 0)
             found = &commands[i];
     }
     free(both);
-    if (strcmp(words[0], "service") == 0)
-        cs_fail(error,
-                "usage: fmctl service register|keepalive|delete NAME, or fmctl service list");
-    else if (cs_nearest_is_close(&nearest))
-        cs_fail(error, "there is no command \"%s\"; the nearest is \"%s\"", words[0], nearest.best);
-    else
-        cs_fail(error, "there is no command \"%s\"; fmctl --help lists them", words[0]);
+    if (!found)
+        cli_explain_unknown(words, error);
     return found;
 }
 

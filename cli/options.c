@@ -45,6 +45,7 @@ static const struct {
     [CLI_KEY_FILE] = {"key-file", "FILE", "service: the same, from a file"},
     [CLI_LEASE] = {"lease", "TIME", "service: it ends unless renewed within this time"},
     [CLI_EVERY] = {"every", "TIME", "service keepalive: keep running, and renew this often"},
+    [CLI_NODE_NAME_MAP] = {"node-name-map", "FILE", "export: names for nodes, by GUID"},
     [CLI_HELP] = {"help", "", "show this text"},
     [CLI_VERSION] = {"version", "", "show the version"},
 };
@@ -135,6 +136,9 @@ static bool take(enum cli_option option, const char *text, struct cli_options *o
         return true;
     case CLI_CONFIG:
         options->config = text;
+        return true;
+    case CLI_NODE_NAME_MAP:
+        options->node_name_map = text;
         return true;
     case CLI_PORT:
         options->port = text;

@@ -22,6 +22,7 @@ enum cli_option {
     CLI_KEY_FILE,
     CLI_LEASE,
     CLI_EVERY,
+    CLI_NODE_NAME_MAP,
     /* Any command takes the rest. */
     CLI_RUN_DIR,
     CLI_JSON,
@@ -46,6 +47,9 @@ struct cli_options {
     size_t without_count;
     unsigned lanes; /* 0 if not given */
     const char *config;
+
+    /* For `export`. */
+    const char *node_name_map;
 
     /* For clients of the SA. */
     const char *port;

@@ -4,6 +4,7 @@
 #include "daemon/control.h"
 #include "daemon/plan.h"
 #include "daemon/reload.h"
+#include "daemon/drawings.h"
 
 #include <string.h>
 
@@ -23,6 +24,7 @@ static const struct daemon_command commands[] = {
     {"nodes", 0, 1, daemon_answer_nodes, .needs_fabric = true},
     {"links", 0, 1, daemon_answer_links, .needs_fabric = true},
     {"lft", 1, 1, daemon_answer_lft, .needs_fabric = true},
+    {"dump", 0, 0, daemon_answer_dump, .needs_fabric = true},
     {"path", 2, 2, daemon_answer_path, .needs_fabric = true},
 
     /* The SA. */

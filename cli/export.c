@@ -1,0 +1,125 @@
+#include "cli/export.h"
+
+#include "cli/client.h"
+#include "cs/text.h"
+#include "fabric/dump.h"
+#include "fabric/export.h"
+#include "fabric/name_map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* It may add to 'warnings'. */
+typedef void writer(const struct fabric *fabric, FILE *out, json_t *warnings);
+
+static bool rename_nodes(struct fabric *fabric, const char *path, struct cs_error *error)
+{
+    struct fabric_name_map *map = fabric_name_map_load(path, error);
+
+    if (!map)
+        return false;
+    FABRIC_EACH_NODE(id, fabric) {
+        const char *name = fabric_name_map_get(map, fabric->nodes[id].info.guid);
+
+        if (name)
+            fabric_describe(&fabric->nodes[id], name, strlen(name));
+    }
+    fabric_name_map_release(map);
+    return true;
+}
+
+static json_t *write_answer(const struct fabric *fabric, writer *write)
+{
+    json_t *warnings = json_array();
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        abort();
+    write(fabric, out, warnings);
+    if (fclose(out) != 0)
+        abort();
+
+    json_t *answer = json_pack("{ss% so}", "text", text, size, "warnings", warnings);
+    free(text);
+    return answer;
+}
+
+static json_t *load_and_write(const struct cli_options *options, const char *path, writer *write,
+                              struct cs_error *error)
+{
+    char *request = "dump";
+    struct fabric *fabric;
+
+    if (path) {
+        fabric = fabric_dump_load(path, error);
+    } else {
+        json_t *answer = cli_ask(options->run_dir, &request, 1, CLI_PATIENCE_SECONDS, error);
+        const json_t *dump = json_object_get(answer, "text");
+
+        if (!json_is_string(dump))
+            return answer;
+        fabric = fabric_dump_parse(json_string_value(dump), json_string_length(dump),
+                                   "the daemon's fabric", error);
+        json_decref(answer);
+    }
+
+    bool good =
+        fabric && (!options->node_name_map || rename_nodes(fabric, options->node_name_map, error));
+    json_t *answer =
+        good ? write_answer(fabric, write) : json_pack("{ss}", "error", error->message);
+    fabric_release(fabric);
+    return answer;
+}
+
+static void write_ibnetdiscover(const struct fabric *fabric, FILE *out, json_t *warnings)
+{
+    (void)warnings;
+    fabric_dump_write(fabric, out);
+}
+
+static void write_graphviz(const struct fabric *fabric, FILE *out, json_t *warnings)
+{
+    (void)warnings;
+    fabric_export_graphviz(fabric, out);
+}
+
+static void write_slurm(const struct fabric *fabric, FILE *out, json_t *warnings)
+{
+    size_t unnamed = fabric_export_slurm(fabric, out);
+
+    if (unnamed)
+        json_array_append_new(
+            warnings, json_sprintf("no host name is known for %zu adapter%s, listed as H-GUID; "
+                                   "--node-name-map can give names",
+                                   unnamed, cs_plural(unnamed)));
+}
+
+json_t *cli_export_ibnetdiscover(const struct cli_options *options, char *const *arguments,
+                                 struct cs_error *error)
+{
+    return load_and_write(options, arguments[0], write_ibnetdiscover, error);
+}
+
+json_t *cli_export_graphviz(const struct cli_options *options, char *const *arguments,
+                            struct cs_error *error)
+{
+    return load_and_write(options, arguments[0], write_graphviz, error);
+}
+
+json_t *cli_export_slurm(const struct cli_options *options, char *const *arguments,
+                         struct cs_error *error)
+{
+    return load_and_write(options, arguments[0], write_slurm, error);
+}
+
+void cli_show_export(json_t *answer)
+{
+    const json_t *warning;
+    size_t i;
+
+    fputs(json_string_value(json_object_get(answer, "text")), stdout);
+    json_array_foreach(json_object_get(answer, "warnings"), i, warning)
+        fprintf(stderr, "fmctl: warning: %s\n", json_string_value(warning));
+}
