@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Settings for fm, the subnet manager. Most fabrics need none.
-     To change one, take it out of its comment, run "fmctl check", and restart fm.
+     To change one, take it out of its comment, and run "fmctl plan" and "fmctl reload".
      The values shown are the defaults; configuration.md describes every setting. -->
 <Config>
   <!-- The local port: mlx5_0, mlx5_0:1 or a port GUID. -->
