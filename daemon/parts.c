@@ -12,6 +12,7 @@ static uint64_t reconfigure(void *self, enum sm_reload_kind kind)
     const struct config *config = &parts->options->config;
 
     parts->log->level = (enum cs_log_level)config->log_level;
+    sa_reconfigure(parts->view.sa, config);
     return sm_reconfigure(parts->view.sm, config, kind);
 }
 

@@ -2,6 +2,10 @@
 
 #include "config/diff.h"
 #include "config/policy.h"
+#include "cs/alloc.h"
+#include "sa/broadcast.h"
+
+#include <stdlib.h>
 
 static bool has_other_timers(const struct fabric *fabric, fabric_port_id port,
                              const struct config *present, const struct config *next)
@@ -29,6 +33,25 @@ static void unsettle(struct fabric *fabric, const struct config *present, const 
     }
 }
 
+/* Hosts learn a broadcast group's new MTU, Q_Key or SL only by joining it again. */
+static void call_members_back(struct fabric *fabric, const struct config *present,
+                              const struct config *next)
+{
+    bool *changed = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(bool));
+
+    for (size_t i = 0; i < config_partition_count(next); i++) {
+        uint16_t pkey = (uint16_t)config_partition_at(next, i)->pkey;
+
+        changed[pkey] = sa_members_must_rejoin(present, next, pkey);
+    }
+    FABRIC_EACH_PORT(port, fabric) {
+        for (size_t i = 0; i < fabric->ports[port].pkey_count; i++)
+            fabric->ports[port].registered &=
+                !changed[fabric_pkeys(fabric, port)[i] & FABRIC_PKEY_BASE];
+    }
+    free(changed);
+}
+
 /* No working route moves at once for a new hint. */
 static void plan_drift(struct sm_memory *memory, const struct config *next)
 {
@@ -52,6 +75,7 @@ void sm_reload_prepare(struct sm_memory *memory, const struct config *next)
         return;
     memory->fabric = fabric_own(memory->fabric);
     unsettle(memory->fabric, present, next);
+    call_members_back(memory->fabric, present, next);
     memory->lanes_left_over |= present->lanes > 1 || config_class_count(present) > 1;
     if (next->lanes != present->lanes)
         route_keep_notes(&memory->route_notes, NULL);
