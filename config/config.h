@@ -42,6 +42,7 @@ enum config_spoofing {
 };
 
 struct fabric;
+struct fabric_name_map;
 
 /* A plain copy of this struct borrows the original's lists; config_share() makes one that lasts.
  * All numbers have one type, so that one table (config/settings.c) can read, print and hash them.
@@ -111,6 +112,7 @@ struct config {
 
     /* No setting: a rollback sets it, so that the partitions of the undone change are not kept. */
     bool undoes_partitions;
+    struct fabric_name_map *name_map;  /* may be NULL */
 
     const struct config_policy *policy; /* see config/policy.h */
     struct config_memory *memory;       /* private */

@@ -27,6 +27,21 @@ static bool load_cabling_plan(struct config *config, struct cs_error *error)
     return plan != NULL;
 }
 
+static void release_name_map(void *map)
+{
+    fabric_name_map_release(map);
+}
+
+static bool load_name_map(struct config *config, struct cs_error *error)
+{
+    if (!config->node_name_map)
+        return true;
+    config->name_map = fabric_name_map_load(config->node_name_map, error);
+    if (config->name_map)
+        config_keep(config, config->name_map, release_name_map);
+    return config->name_map != NULL;
+}
+
 /* Each is called whether or not its setting is there. */
 static const struct loader {
     size_t setting; /* where the path lies in the config */
@@ -35,6 +50,7 @@ static const struct loader {
     {offsetof(struct config, fixed_lids), config_load_fixed_lids},
     {offsetof(struct config, key_file), config_load_keys},
     {offsetof(struct config, cabling_file), load_cabling_plan},
+    {offsetof(struct config, node_name_map), load_name_map},
 };
 
 /* The daemon's working directory means nothing to the file's author. */

@@ -110,6 +110,7 @@ static void remember(struct sm_pass *pass)
 
     sm_trust_end(pass);
     fabric_index_lids(pass->fabric);
+    fabric_index_names(pass->fabric);
     fabric_release(memory->fabric);
     memory->fabric = fabric_share(pass->fabric);
     memory->term = pass->recalled ? pass->term : 0;
