@@ -2,6 +2,7 @@
 #include "cs/alloc.h"
 #include "sim/model/tables.h"
 #include "sim/opa/opa.h"
+#include "sim/opa/pma.h"
 
 static const struct sim_mad_format opa_format = {
     .base_version = OPA_BASE_VERSION,
@@ -20,6 +21,11 @@ static struct fabric_port_info signal_of(const struct sim *sim, fabric_port_id p
     for (uint64_t bit = sim_opa_get(sim, port, OPA_PORT_WIDTH_ACTIVE); bit; bit >>= 1)
         signal.width++;
     return signal;
+}
+
+static void cap_mtu(struct sim *sim, fabric_port_id port, unsigned code)
+{
+    sim_opa_put(sim, port, OPA_PORT_MTU_CAP, code);
 }
 
 static bool is_full_member(struct sim *sim, fabric_port_id port)
@@ -92,6 +98,7 @@ const struct sim_family sim_omni_path = {
     .reset = sim_opa_reset,
     .leave_junk = sim_opa_leave_junk,
     .forbid_sm = sim_opa_forbid_sm,
+    .cap_mtu = cap_mtu,
     .link_up = sim_opa_link_up,
     .link_down = sim_opa_link_down,
     .ends_agree = sim_opa_ends_agree,
@@ -105,5 +112,7 @@ const struct sim_family sim_omni_path = {
     .ipoib_pkey = ipoib_pkey,
     .hides_sm_info = true,
     .serve = sim_opa_serve,
+    .serve_pma = sim_opa_serve_pma,
+    .data_unit = 8,
     .write_trap = sim_opa_write_trap,
 };

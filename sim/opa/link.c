@@ -1,4 +1,5 @@
 /* What the ends of a link learn when it comes up, and what they lose when it goes down. */
+#include "cs/alloc.h"
 #include "sim/model/tables.h"
 #include "sim/opa/opa.h"
 
@@ -6,6 +7,7 @@
 
 enum {
     LIMITED_CREDIT_RATE = 18, /* of VL15, towards an HFI */
+    MOST_LANES = 4,
     SHARE_STEPS = 10000,
 };
 
@@ -45,11 +47,15 @@ static void negotiate(struct sim *sim, fabric_port_id port)
 {
     uint64_t widths = common(sim, port, OPA_PORT_WIDTH_ENABLED);
     uint64_t checks = common(sim, port, OPA_PORT_CRC_ENABLED);
+    unsigned lanes = CS_MIN(sim->ports[port].cable.most_lanes, MOST_LANES);
     uint64_t widest = 1;
 
     while (widest * 2 <= widths)
         widest *= 2;
     sim_opa_put(sim, port, OPA_PORT_WIDTH_ACTIVE, widest);
+    /* A link trains at its full width, and then gives up the lanes that fail. */
+    while (lanes && widest >> (lanes - 1) > 1)
+        widest /= 2;
     sim_opa_put(sim, port, OPA_PORT_DOWNGRADE_TX_ACTIVE, widest);
     sim_opa_put(sim, port, OPA_PORT_DOWNGRADE_RX_ACTIVE, widest);
     if (checks)
