@@ -2,14 +2,26 @@
 
 #include <string.h>
 
-/* 'size' if the partition is not there. Partition 0 stands for an empty slot. */
-static size_t find(const uint16_t *table, size_t size, uint16_t key)
+/* 'size' if no entry has the key's bits under 'mask'. Partition 0 stands for an empty slot. */
+static size_t find(const uint16_t *table, size_t size, uint16_t key, uint16_t mask)
 {
     size_t index = 0;
 
-    while (index < size && (table[index] ^ key) & FABRIC_PKEY_BASE)
+    while (index < size && (table[index] ^ key) & mask)
         index++;
     return index;
+}
+
+/* A key keeps its place, also if only its membership changes. */
+static void keep_places(const struct config_port_keys *wanted, const uint16_t *present,
+                        uint16_t *table, size_t size, uint16_t mask)
+{
+    for (size_t i = 0; i < wanted->count; i++) {
+        size_t index = find(present, size, wanted->keys[i], mask);
+
+        if (index < size && !table[index] && find(table, size, wanted->keys[i], UINT16_MAX) == size)
+            table[index] = wanted->keys[i];
+    }
 }
 
 static size_t find_room(const uint16_t *present, const uint16_t *table, size_t size)
@@ -18,7 +30,7 @@ static size_t find_room(const uint16_t *present, const uint16_t *table, size_t s
         if (!table[index] && !(present[index] & FABRIC_PKEY_BASE))
             return index;
     }
-    return find(table, size, 0);
+    return find(table, size, 0, FABRIC_PKEY_BASE);
 }
 
 uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *present,
@@ -27,18 +39,14 @@ uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *
     uint16_t left_out = 0;
 
     memset(table, 0, size * sizeof(*table));
-    for (size_t i = wanted->index_zero_chosen; i < wanted->count; i++) {
-        size_t index = find(present, size, wanted->keys[i]);
-
-        if (index < size)
-            table[index] = wanted->keys[i];
-    }
     if (wanted->index_zero_chosen)
         table[0] = wanted->keys[0];
+    keep_places(wanted, present, table, size, UINT16_MAX);
+    keep_places(wanted, present, table, size, FABRIC_PKEY_BASE);
     for (size_t i = 0; i < wanted->count; i++) {
         uint16_t key = wanted->keys[i];
 
-        if (find(table, size, key) < size)
+        if (find(table, size, key, UINT16_MAX) < size)
             continue;
 
         size_t index = i == 0 && !table[0] ? 0 : find_room(present, table, size);
@@ -49,7 +57,7 @@ uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *
             table[index] = key;
     }
     for (size_t i = 0; i < wanted->count && !left_out; i++) {
-        if (find(table, size, wanted->keys[i]) == size)
+        if (find(table, size, wanted->keys[i], UINT16_MAX) == size)
             left_out = wanted->keys[i];
     }
     return left_out;
