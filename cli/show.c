@@ -40,7 +40,7 @@ static const char *sentence(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-static void show_problems(const json_t *answer)
+void cli_show_problems(const json_t *answer)
 {
     json_int_t more = json_integer_value(json_object_get(answer, "problems_not_listed"));
     const json_t *problem;
@@ -93,7 +93,7 @@ void cli_show_status(json_t *answer)
     printf(LABEL "%s, SHA-256 %.12s\n", "settings",
            has(answer, "config_file") ? sentence(answer, "config_file") : "no file",
            TEXT(answer, "config_sha256"));
-    show_problems(answer);
+    cli_show_problems(answer);
 }
 
 void cli_show_sweep(json_t *answer)
@@ -115,7 +115,7 @@ void cli_show_sweep(json_t *answer)
     cli_print_table(columns, stages);
     putchar('\n');
     show_sweep_line("sweep", answer);
-    show_problems(answer);
+    cli_show_problems(answer);
 }
 
 /* Prints an object's members as the rows of a table with the keys "name" and "value". */

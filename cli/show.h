@@ -20,4 +20,7 @@ void cli_show_qos(json_t *answer);
 void cli_show_services(json_t *answer);
 void cli_show_resolve(json_t *answer);
 
+/* The lines for an answer's "problems". */
+void cli_show_problems(const json_t *answer);
+
 #endif
