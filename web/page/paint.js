@@ -1,0 +1,207 @@
+// Paints the map. Of thousands of links it draws those that can be told apart or that matter.
+
+import {boxOf} from './layout.js';
+import {isTrunk, worse} from './model.js';
+import {inkOn, loadColour, readPalette} from './palette.js';
+import {Pen} from './pen.js';
+
+/**
+ * @typedef {import('./model.js').FabricNode} FabricNode
+ * @typedef {import('./model.js').Link} Link
+ * @typedef {import('./layout.js').Box} Box
+ *
+ * @typedef {object} Focus
+ * @property {FabricNode[]} nodes - those that the search found
+ * @property {Link[]} path
+ *
+ * @typedef {object} Scene
+ * @property {import('./model.js').Fabric} fabric
+ * @property {import('./layout.js').Layout} layout
+ * @property {Focus} focus
+ * @property {boolean} byLoad
+ */
+
+const MOST_PLAIN_LINKS = 2500;
+const MOST_BUSY_LINKS = 150;
+const MOST_RINGS = 200;
+const BUSY_PERCENT = 50;
+const NAMED_WIDTH = 60; // a narrower box may need a tag
+const DIMMED = 0.45;
+
+class Painter {
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {import('./camera.js').Camera} camera
+   * @param {Scene} scene
+   */
+  constructor(context, camera, scene) {
+    this.context = context;
+    this.camera = camera;
+    this.scene = scene;
+    this.pen = new Pen(context);
+    this.palette = readPalette();
+  }
+
+  /**
+   * @param {{a: FabricNode, b: FabricNode}} ends
+   * @param {?Link} link
+   * @param {string} colour
+   * @param {number} thickness
+   */
+  cable(ends, link, colour, thickness) {
+    const a = boxOf(this.scene.layout, ends.a, link);
+    const b = boxOf(this.scene.layout, ends.b, link);
+    if (a && b) {
+      this.pen.cable(this.camera.toScreen(a), this.camera.toScreen(b), colour, thickness);
+    }
+  }
+
+  /** @type {(box: Box) => import('./model.js').Tone} */
+  toneOf({node, link}) {
+    return link ? worse(node.tone, link.tone) : node.tone;
+  }
+
+  /**
+   * By load, a switch has the colour of its busiest link to another switch.
+   * @param {Box} box
+   * @returns {string}
+   */
+  colourOf(box) {
+    if (!this.scene.byLoad) {
+      const tone = this.toneOf(box);
+      return this.palette[tone === 'good' && box.node.level > 0 ? 'switch' : tone];
+    }
+    const links = box.link ? [box.link] : [...box.node.links.values()].filter(isTrunk);
+    const load = Math.max(...links.map((link) => (link.load === null ? -1 : link.load)));
+    return load < 0 ? this.palette.unknown : loadColour(load);
+  }
+
+  paintCards() {
+    for (const card of this.scene.layout.cards) {
+      const area = this.camera.toScreen(card);
+      const strip = Math.min(13 * this.camera.scale, 30);
+      this.pen.box(area, this.palette.card);
+      this.pen.label(
+        {...area, y: area.y + area.height - strip, height: strip}, card.title, this.palette.muted);
+    }
+  }
+
+  /**
+   * All of them if they are few; or else those within the cards in view, if those are few.
+   * @returns {Link[]}
+   */
+  plainLinks() {
+    const {fabric, layout} = this.scene;
+    const links = fabric.links.filter((link) => (link.a.level > 0) === (link.b.level > 0));
+    if (links.length <= MOST_PLAIN_LINKS) {
+      return links;
+    }
+    const inView = new Set(layout.cards.filter((card) => this.camera.shows(this.camera.toScreen(card))));
+    const near = links.filter((link) => {
+      const [a, b] = [link.a, link.b].map((node) => boxOf(layout, node, null));
+      return a && b && a.card && a.card === b.card && inView.has(a.card);
+    });
+    return near.length <= MOST_PLAIN_LINKS ? near : [];
+  }
+
+  paintLinks() {
+    const links = this.plainLinks();
+    this.context.globalAlpha = Math.min(0.5, 3.2 * Math.sqrt(this.camera.scale / (links.length + 1)));
+    links.forEach((link) => this.cable(link, link, this.palette.link, 1));
+    this.context.globalAlpha = 1;
+  }
+
+  paintBusyLinks() {
+    /** @type {(link: Link) => number} */
+    const loadOf = (link) => link.load || 0;
+    this.scene.fabric.links
+      .filter((link) => isTrunk(link) && loadOf(link) >= BUSY_PERCENT)
+      .sort((a, b) => loadOf(a) - loadOf(b))
+      .slice(-MOST_BUSY_LINKS)
+      .forEach((link) => this.cable(link, link, loadColour(loadOf(link)), 1.5));
+  }
+
+  /** @param {Box} box */
+  paintBox(box) {
+    const area = this.camera.toScreen(box);
+    if (this.camera.shows(area)) {
+      const colour = this.colourOf(box);
+      this.pen.box(area, colour);
+      if (area.width > 16) {
+        this.pen.label(area, box.node.label, inkOn(colour));
+      }
+    }
+  }
+
+  paintTrouble() {
+    const {fabric, layout} = this.scene;
+    fabric.links
+      .filter((link) => link.tone !== 'good' && isTrunk(link))
+      .slice(0, MOST_PLAIN_LINKS)
+      .forEach((link) => this.cable(link, link, this.palette[link.tone], 2));
+    this.context.setLineDash([6, 4]);
+    fabric.gaps.forEach((gap) => this.cable(gap, null, this.palette[gap.tone], 2));
+    this.context.setLineDash([]);
+    for (const box of layout.boxes.filter((each) => this.toneOf(each) !== 'good').slice(0, MOST_RINGS)) {
+      this.paintBox(box);
+      this.pen.ring(this.camera.toScreen(box), this.palette[this.toneOf(box)]);
+    }
+  }
+
+  paintFocus() {
+    const {focus, layout} = this.scene;
+    const {accent, panel} = this.palette;
+    const isOne = focus.nodes.length === 1 && !focus.path.length;
+    const links = isOne ? [...focus.nodes[0].links.values()] : focus.path;
+    const boxes = new Set(focus.path.length ?
+      focus.path.flatMap((link) => [link.a, link.b].flatMap((node) => boxOf(layout, node, link) || [])) :
+      focus.nodes.flatMap((node) => layout.boxesOf.get(node) || []));
+
+    links.filter(isTrunk).forEach((link) => this.cable(link, link, accent, isOne ? 1.2 : 3));
+    boxes.forEach((box) => this.paintBox(box));
+    if (boxes.size <= MOST_RINGS) {
+      boxes.forEach((box) => this.pen.ring(this.camera.toScreen(box), accent));
+    }
+    /** @type {import('./layout.js').Area[]} */
+    const tags = [];
+    for (const box of isOne || focus.path.length ? boxes : []) {
+      const area = this.camera.toScreen(box);
+      if (area.width < NAMED_WIDTH && this.camera.shows(area)) {
+        this.pen.tag(area, box.node.label, accent, panel, tags);
+      }
+    }
+  }
+
+  paint() {
+    const {focus, layout, byLoad} = this.scene;
+    this.paintCards();
+    this.paintLinks();
+    if (byLoad) {
+      this.paintBusyLinks();
+    }
+    layout.boxes.forEach((box) => this.paintBox(box));
+    if (focus.nodes.length) {
+      this.context.globalAlpha = DIMMED;
+      this.pen.box({x: 0, y: 0, width: this.camera.width, height: this.camera.height}, this.palette.panel);
+      this.context.globalAlpha = 1;
+    }
+    if (!byLoad) {
+      this.paintTrouble();
+    }
+    this.paintFocus();
+  }
+}
+
+/**
+ * @param {import('./camera.js').Camera} camera
+ * @param {Scene} scene
+ */
+export function paint(camera, scene) {
+  const {canvas} = camera;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  // Setting the size also clears it.
+  canvas.width = Math.round(camera.width * devicePixelRatio);
+  canvas.height = Math.round(camera.height * devicePixelRatio);
+  context.scale(devicePixelRatio, devicePixelRatio);
+  new Painter(context, camera, scene).paint();
+}

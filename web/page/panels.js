@@ -1,0 +1,76 @@
+// The header, and the lists of findings and events.
+
+import {element, fill, grouped, part} from './dom.js';
+import {describeAge, withoutGuids} from './words.js';
+
+const MOST_FINDINGS = 100;
+const HEALTH_TONES = {healthy: 'good', degraded: 'fault', starting: 'warning', down: 'fault'};
+
+/**
+ * @param {string} text
+ * @param {string} tone
+ */
+function showState(text, tone) {
+  if (part('state').textContent !== text) {
+    part('state').textContent = text;
+    part('state').className = `pill ${tone}`;
+    document.title = `fm: ${text}`;
+  }
+}
+
+export function showSilence() {
+  showState('fm does not answer', 'fault');
+  document.body.classList.add('stale');
+}
+
+/** @param {import('./api.js').Status} status */
+export function showStatus(status) {
+  const {last_sweep: sweep, other_master: master} = status;
+  const figures = [
+    ['Hosts', grouped(status.hosts)],
+    ['Switches', grouped(status.switches)],
+    ['Active links', `${grouped(status.active_links)} of ${grouped(status.links)}`],
+    ['Last sweep', sweep ? describeAge(sweep.seconds_ago) : '–'],
+    master ? ['Master', master.name] : ['Routing', status.routing || '–'],
+  ];
+  document.body.classList.remove('stale');
+  showState(`${status.observing ? 'observing' : status.state} · ${status.health}`, HEALTH_TONES[status.health]);
+  fill('figures', figures.map(([name, value]) => {
+    const figure = element('div', '', element('dt', '', name), element('dd', '', value));
+    figure.title = value;
+    return figure;
+  }));
+}
+
+/**
+ * @param {import('./api.js').Health} health
+ * @param {(guid: string) => void} onPick
+ */
+export function showHealth({findings, findings_not_listed: unlisted}, onPick) {
+  const total = findings.length + unlisted;
+  const items = findings.slice(0, MOST_FINDINGS).map(({severity, text, advice, ends}) => {
+    const body = element(ends.length ? 'button' : 'div', '', withoutGuids(text));
+    body.title = `${severity}: ${text}`;
+    body.append(element('span', 'advice', advice || ''));
+    if (ends.length) {
+      body.addEventListener('click', () => onPick(ends[0].guid));
+    }
+    return element('li', severity, body);
+  });
+  if (total > items.length) {
+    items.push(element('li', 'info', `and ${grouped(total - items.length)} more`));
+  }
+  part('health-count').textContent = total ? grouped(total) : '';
+  fill('health', total ? items : [element('li', 'good', 'Nothing needs attention.')]);
+}
+
+/** @param {import('./api.js').FabricEvent[]} events - oldest first */
+export function showEvents(events) {
+  const items = events.map(({time, level, text}) => {
+    const when = new Date(time).toLocaleString([], {dateStyle: 'medium', timeStyle: 'medium'});
+    const item = element('li', level, element('time', '', when), withoutGuids(text));
+    item.title = text;
+    return item;
+  });
+  fill('events', items.reverse());
+}
