@@ -42,7 +42,7 @@ const struct config_setting config_settings[] = {
      {SHORTEST_TIMER, LONGEST_TIMER}},
     {"Subnet", "FixedLids", CONFIG_NAMES, AT(fixed_lids), "none", {0}},
 
-    {"Links", "MaxMtu", CONFIG_MTU, AT(max_mtu), "4096", {0}},
+    {"Links", "MaxMtu", CONFIG_MTU, AT(max_mtu), "10240", {0}},
     {"Links", "MaxVLs", CONFIG_VLS, AT(max_vls), "15", {0}},
     {"Links",
      "SwitchLifetime",

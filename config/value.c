@@ -19,8 +19,10 @@
 
 enum {
     LEAST_MTU = 256,
-    MOST_MTU = 4096,
     MOST_MTU_CODE = 5,
+    /* Only Omni-Path goes beyond 4096, and its last step is no doubling. */
+    MOST_DOUBLED_MTU = 8192,
+    MOST_MTU = 10240,
     MOST_VLS = 15,
     MBPS_IN_GBPS = 1000,
     MOST_WORDS = 4,
@@ -173,11 +175,16 @@ static bool parse_mtu(const char *text, uint64_t *value, struct cs_error *error)
         bytes = ldexp(LEAST_MTU, (int)number - 1);
     else
         bytes = (double)number;
-    for (*value = LEAST_MTU; *value <= MOST_MTU; *value *= 2) {
+    for (*value = LEAST_MTU; *value <= MOST_DOUBLED_MTU; *value *= 2) {
         if (bytes == (double)*value)
             return true;
     }
-    return cs_fail(error, "\"%s\" is not an MTU; write 256, 512, 1024, 2048 or 4096", text);
+    *value = MOST_MTU;
+    return bytes == MOST_MTU ||
+           cs_fail(error,
+                   "\"%s\" is not an MTU; write 256, 512, 1024, 2048 or 4096, or for Omni-Path "
+                   "8192 or 10240",
+                   text);
 }
 
 static bool parse_vls(const char *text, uint64_t *value, struct cs_error *error)

@@ -22,7 +22,7 @@
 
   <Links>
     <!-- Upper limits; each link gets the most that both of its ends can do. -->
-    <!-- <MaxMtu>4096</MaxMtu> -->
+    <!-- <MaxMtu>10240</MaxMtu> -->
     <!-- <MaxVLs>15</MaxVLs> -->
   </Links>
 

@@ -15,7 +15,7 @@ struct sm_env {
         config;   /* a reload replaces it between sweeps, so only their thread may read it */
     bool observe; /* never stands for election and never sends a Set */
     uint64_t seed;
-    const struct ib_family *family;
+    const struct ib_family *_Atomic family; /* InfiniBand until the port first opens */
     struct mai *mai;
     const struct cs_log *log;
     struct cs_counters *counters;

@@ -460,6 +460,7 @@ static uint64_t order(struct sm *sm, uint64_t *count)
 
 void sm_set_port(struct sm *sm, uint64_t guid)
 {
+    sm->env.family = mai_family(sm->env.mai);
     if (guid)
         sm_election_identify(sm->memory.election, guid);
     else

@@ -81,7 +81,7 @@ def test_the_same_settings_give_the_same_hash(check, variant):
 
 
 def test_every_setting_changes_the_hash(check):
-    others = {"auto": "mlx5_1", "info": "debug", "0xfe80000000000000": "fec0::", "4096": "1024",
+    others = {"auto": "mlx5_1", "info": "debug", "0xfe80000000000000": "fec0::", "10240": "1024",
               "take-over": "stand-by", "any": "0x11", "true": "false", "quarantine": "report",
               "none": "0x11=7"}
     # These are valid only with a file, and have tests of their own.
