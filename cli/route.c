@@ -86,7 +86,7 @@ static json_t *rounded(double value)
 static void add_quality(json_t *answer, const struct route_job *job)
 {
     const struct fabric *fabric = job->fabric;
-    struct route_quality quality = route_measure_in_order(fabric, job->hints);
+    struct route_quality quality = route_measure(fabric, job->hints);
     fabric_port_id busiest = quality.busiest_link;
 
     json_object_set_new(answer, "pairs", json_integer((json_int_t)quality.pairs));

@@ -44,7 +44,8 @@ static void begin(struct daemon_planner *planner, const struct daemon_question *
 {
     planner->is_busy = true;
     planner->is_done = false;
-    planner->env = (struct sm_env){.config = config_share(next), .family = planner->daemon->family};
+    planner->env =
+        (struct sm_env){.config = config_share(next), .family = mai_family(planner->daemon->mai)};
     planner->present = config_share(question->view->config);
     planner->snapshot = fabric_share(question->report->fabric);
     planner->thread = cs_thread_start("plan", work, planner);

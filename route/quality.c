@@ -57,7 +57,7 @@ static void sum_up(const struct fabric *fabric, const struct route_graph *graph,
     }
 }
 
-struct route_quality route_measure_in_order(const struct fabric *fabric, struct route_hints hints)
+struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints)
 {
     struct route_job job = {.fabric = fabric, .hints = hints};
     struct route_lids *lids = list_lids(fabric, &job.top);
@@ -82,9 +82,4 @@ struct route_quality route_measure_in_order(const struct fabric *fabric, struct 
     route_graph_free(&graph);
     free(lids);
     return quality;
-}
-
-struct route_quality route_measure(const struct fabric *fabric)
-{
-    return route_measure_in_order(fabric, (struct route_hints){0});
 }

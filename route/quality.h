@@ -21,9 +21,8 @@ struct route_quality {
     double random_bandwidth; /* any */
 };
 
-/* Follows the switches' own tables, which must have passed route_check(). */
-struct route_quality route_measure(const struct fabric *fabric);
-/* With the shifts in the hints' order of hosts. */
-struct route_quality route_measure_in_order(const struct fabric *fabric, struct route_hints hints);
+/* Follows the switches' own tables, which must have passed route_check(). The shifts go by
+ * the hints' order of hosts. */
+struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints);
 
 #endif

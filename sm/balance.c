@@ -39,7 +39,7 @@ static bool plan_step(struct sm_pass *pass, const struct fabric *fabric, uint32_
 
 static struct route_quality measure(const struct sm_pass *pass, const struct fabric *fabric)
 {
-    return route_measure_in_order(fabric, pass->hints);
+    return route_measure(fabric, pass->hints);
 }
 
 static void count_step(struct sm_rebalance *outcome, const struct route_tables *plan)

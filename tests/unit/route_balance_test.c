@@ -10,7 +10,7 @@
 static struct route_quality route_and_measure(struct desk *desk)
 {
     desk_route(desk, ROUTE_AFRESH);
-    return route_measure_in_order(desk->fabric, desk->job.hints);
+    return route_measure(desk->fabric, desk->job.hints);
 }
 
 static void assert_perfect(struct desk *desk)
@@ -167,7 +167,7 @@ static void the_given_order_of_hosts_counts_instead_of_their_names(void **state)
     }
     desk_route(&desk, ROUTE_AFRESH);
     desk.job.hints = (struct route_hints){.host_order = order, .host_count = HOSTS};
-    assert_true(route_measure_in_order(desk.fabric, desk.job.hints).shift_bandwidth < 0.95);
+    assert_true(route_measure(desk.fabric, desk.job.hints).shift_bandwidth < 0.95);
     assert_perfect(&desk);
     desk_destroy(&desk);
 }

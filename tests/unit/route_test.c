@@ -95,7 +95,8 @@ static void a_repair_is_as_even_with_notes_as_without(void **state)
             desk.keeps_notes = with_notes;
             for (unsigned cuts = 0; cuts < 4; cuts++) {
                 desk_route(&desk, ROUTE_KEEPING);
-                loads[with_notes] = route_measure(desk.fabric).max_link_load;
+                loads[with_notes] =
+                    route_measure(desk.fabric, (struct route_hints){0}).max_link_load;
                 fabric_unlink(desk.fabric, desk_any_trunk(&desk, &random));
             }
             desk_destroy(&desk);
@@ -273,18 +274,18 @@ static void routes_drift_back_to_balance_at_the_given_rate(void **state)
         desk_route(&desk, ROUTE_KEEPING);
         assert_int_equal(desk_drift(&desk), 0);
 
-        uint64_t whole = route_measure(desk.fabric).max_link_load;
+        uint64_t whole = route_measure(desk.fabric, (struct route_hints){0}).max_link_load;
         fabric_unlink(desk.fabric, port);
         desk_route(&desk, ROUTE_KEEPING);
         fabric_link(desk.fabric, port, peer);
         desk_route(&desk, ROUTE_KEEPING);
         assert_int_equal(desk.plan.lids_changed, 0);
-        assert_true(route_measure(desk.fabric).max_link_load > whole);
+        assert_true(route_measure(desk.fabric, (struct route_hints){0}).max_link_load > whole);
         desk.job.drift_limit = 4;
         assert_true(desk_drift(&desk) > 1);
         assert_int_equal(desk.most_lids_changed, 4);
         assert_int_equal(desk.overlaps, 0);
-        assert_int_equal(route_measure(desk.fabric).max_link_load, whole);
+        assert_int_equal(route_measure(desk.fabric, (struct route_hints){0}).max_link_load, whole);
         desk_destroy(&desk);
     }
 }
@@ -311,7 +312,7 @@ static void a_tree_is_even_again_after_any_switch_has_been_away(void **state)
         assert_int_equal(desk.plan.routes_moved, 0);
         desk_drift(&desk);
 
-        struct route_quality quality = route_measure(desk.fabric);
+        struct route_quality quality = route_measure(desk.fabric, (struct route_hints){0});
         assert_int_equal(quality.max_link_load, quality.load_bound);
         assert_in_range(desk.overlaps, 0, 1);
         fabric_release(whole);
@@ -342,7 +343,7 @@ static void hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step(voi
     }
     desk.job.drift_limit = 16;
     desk_drift(&desk);
-    assert_true(route_measure(desk.fabric).shift_bandwidth > 0.96);
+    assert_true(route_measure(desk.fabric, (struct route_hints){0}).shift_bandwidth > 0.96);
     desk_destroy(&desk);
 }
 
