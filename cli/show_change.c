@@ -156,6 +156,7 @@ static void show_forecast(const json_t *fabric)
                      "%s\n",
                "routes", count_at(routes, "routes_moved"), count_at(routes, "lft_blocks"), "",
                text_at(routes, "routing", ""));
+    cli_show_problems(fabric);
 }
 
 void cli_show_plan(json_t *answer)
@@ -185,6 +186,7 @@ static void show_effect(const json_t *answer)
     else
         printf(LABEL "up to date after %.1f ms and %" PRIu64 " SMPs\n", "fabric",
                json_number_value(json_object_get(sweep, "ms")), count_at(sweep, "smps"));
+    cli_show_problems(sweep);
 }
 
 void cli_show_reload(json_t *answer)
