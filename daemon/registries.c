@@ -108,7 +108,8 @@ static bool path_of(void *self, const struct sa_path_wish *wish, uint8_t *record
 json_t *daemon_answer_resolve(const struct daemon_question *question)
 {
     struct snapshot_source source = {
-        .view = sa_view_create(&question->view->options->config, question->report->fabric),
+        .view = sa_view_of(question->view->config, sa_family(question->view->sa),
+                           question->report->fabric),
         .listing = sa_list(question->view->sa, SA_LIST_SERVICES | SA_LIST_ALIASES),
     };
     struct daemon_resolver resolver = {&source, source.view->config->prefix, nodes_of, services_of,

@@ -1,19 +1,5 @@
 /* The components of each record, in the order of their bits in the mask. */
-#include "sa/filter.h"
-
-#define FIELD(name, bits)       \
-    {                           \
-        name, bits, SA_EQUAL, 0 \
-    }
-#define SPECIAL(name, bits, comparison) \
-    {                                   \
-        name, bits, SA_##comparison, 0  \
-    }
-#define ARRAY(name, bits, count)        \
-    {                                   \
-        name, bits, SA_EQUAL, (count)-1 \
-    }
-#define RESERVED(bits) SPECIAL("reserved", bits, RESERVED)
+#include "sa/components.h"
 
 static const struct sa_component node_components[] = {
     FIELD("LID", 16),

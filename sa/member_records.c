@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "opa/codes.h"
 #include "sa/query.h"
+#include "sa/quota.h"
 
 #include <string.h>
 
@@ -28,6 +29,11 @@ static bool is_in_partition(const struct sa_query *query, fabric_port_id port,
     return sa_key_held(query->view, port, ib_get(record, SA_MEMBER_PKEY));
 }
 
+static bool sees_members(const struct sa_query *query)
+{
+    return query->trusted || query->manages;
+}
+
 static void offer_member(struct sa_query *query, const struct sa_group *group,
                          const struct sa_member *member)
 {
@@ -38,20 +44,27 @@ static void offer_member(struct sa_query *query, const struct sa_group *group,
     if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port))
         return;
     describe_member(group, member, query->view->config->prefix, record);
-    sa_offer(query, record);
+    query->cost++;
+    if (!sa_filter_accepts(&query->filter, record))
+        return;
+    if (sees_members(query))
+        sa_emit(query, record);
+    else
+        sa_show(query, record);
 }
 
-/* Only a trusted caller is shown members; others get one record for each group. */
+/* Whoever is not shown members gets one record for each group. */
 static void offer_group(struct sa_query *query, uint64_t slot)
 {
     const struct sa_group *group = sa_store_at(&query->registry->groups.store, slot);
 
     if (!group || (query->asker != query->view->fabric->local_port &&
+                   !sa_may_manage(query->view, query->asker) &&
                    !is_in_partition(query, query->asker, group->record)))
         return;
     if (sa_asks_by(query, SA_MEMBER_BY(PORT_GID))) {
         offer_member(query, group, sa_find_member(group, ib_get(query->record, SA_MEMBER_GUID)));
-    } else if (query->trusted) {
+    } else if (sees_members(query) && (group->member_count || query->trusted)) {
         for (size_t i = 0; i < group->member_count; i++)
             offer_member(query, group, &group->members[i]);
     } else if (sa_asks_by(query, SA_MEMBER_BY(MGID)) ||
@@ -64,7 +77,7 @@ static uint16_t open_groups(struct sa_query *query)
 {
     const struct sa_groups *groups = &query->registry->groups;
     const struct sa_group *named = sa_find_group(groups, query->record);
-    bool shows_members = query->trusted || sa_asks_by(query, SA_MEMBER_BY(PORT_GID));
+    bool shows_members = sees_members(query) || sa_asks_by(query, SA_MEMBER_BY(PORT_GID));
 
     sa_filter_without(query, shows_members ? SA_MEMBER_BY(PORT_GID) : OF_THE_MEMBER);
     if (!sa_asks_by(query, SA_MEMBER_BY(MGID)))
@@ -202,7 +215,12 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
     ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     ib_put(record, SA_MEMBER_LIFETIME_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    *group = sa_groups_add(&query->registry->groups, record, query->view->mlid_count);
+
+    /* Past its partition's quota, a group can still share an MLID. */
+    struct sa_groups *groups = &query->registry->groups;
+    bool has_room =
+        sa_may_take_mlid(groups, query->view, ib_get(record, SA_MEMBER_PKEY), &query->cost);
+    *group = sa_groups_add(groups, record, has_room ? query->view->mlid_count : 0);
     return *group ? UMAD_STATUS_SUCCESS
                   : sa_refuse(query, SA_JOIN_NO_MLID, SA_STATUS(NO_RESOURCES));
 }
@@ -260,6 +278,14 @@ static bool understand(const struct sa_query *query, struct change *change)
                                            SA_MEMBER_PKEY));
 }
 
+static bool is_impersonation(const struct sa_query *query)
+{
+    uint64_t guid = ib_get(query->record, SA_MEMBER_GUID);
+
+    return guid && sa_asks_by(query, SA_MEMBER_BY(PORT_GID)) &&
+           !sa_may_act_for(query, sa_find_guid(&query->registry->clients, query->view, guid));
+}
+
 static uint16_t commit(struct sa_query *query, const struct change *change)
 {
     uint8_t record[SA_MEMBER_SIZE];
@@ -275,6 +301,8 @@ static uint16_t join(struct sa_query *query)
 {
     struct change change;
 
+    if (is_impersonation(query))
+        return sa_refuse(query, SA_FOR_ANOTHER, SA_STATUS(REQ_INVALID));
     if (!understand(query, &change) ||
         (!sa_asks_by(query, SA_MEMBER_BY(MGID)) && !wants_new_mgid(query)))
         return SA_STATUS(REQ_INVALID);
@@ -295,6 +323,8 @@ static uint16_t leave(struct sa_query *query)
 {
     struct change change;
 
+    if (is_impersonation(query))
+        return sa_refuse(query, SA_FOR_ANOTHER, SA_STATUS(REQ_INVALID));
     if (!understand(query, &change) || !sa_asks_by(query, SA_MEMBER_BY(MGID)) || !change.group ||
         (change.bits & ~change.member.join_state))
         return SA_STATUS(REQ_INVALID);

@@ -111,6 +111,23 @@ static uint16_t find_end(const struct sa_query *query, const struct end_fields *
     return UMAD_STATUS_SUCCESS;
 }
 
+uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *from,
+                           struct sa_path_end *to)
+{
+    struct end source = {0};
+    struct end destination = {0};
+
+    if (!is_named(query, &source_fields) || !is_named(query, &destination_fields))
+        return SA_STATUS(INSUF_COMPS);
+
+    uint16_t status = find_end(query, &source_fields, &source);
+    if (!status)
+        status = find_end(query, &destination_fields, &destination);
+    *from = source.first;
+    *to = destination.first;
+    return status;
+}
+
 static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields)
 {
     struct sa_path_search *search = query->paths;
@@ -283,4 +300,5 @@ static uint16_t open_multipath(struct sa_query *query)
 }
 
 const struct sa_kind sa_multipath_kind = {UMAD_SA_ATTR_MULTI_PATH_REC, &sa_multipath_layout,
-                                          .open = open_multipath, .step = offer_pair};
+                                          .open = open_multipath, .step = offer_pair,
+                                          .only_method = UMAD_SA_METHOD_GET_MULTI};

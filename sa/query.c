@@ -1,6 +1,7 @@
 #include "sa/query.h"
 
 #include "cs/alloc.h"
+#include "sa/opa_wire.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,17 +10,10 @@ enum {
     MIB_SHIFT = 20
 };
 
-static const struct sa_kind *const kinds[] = {
-    &sa_path_kind,      &sa_member_kind,  &sa_class_kind,       &sa_node_kind,
-    &sa_port_kind,      &sa_service_kind, &sa_inform_kind,      &sa_subscription_kind,
-    &sa_switch_kind,    &sa_link_kind,    &sa_manager_kind,     &sa_lane_map_kind,
-    &sa_lft_kind,       &sa_mft_kind,     &sa_arbitration_kind, &sa_pkey_kind,
-    &sa_multipath_kind, &sa_alias_kind,
-};
-
 static bool is_table(uint8_t method)
 {
-    return method == UMAD_SA_METHOD_GET_TABLE || method == UMAD_SA_METHOD_GET_MULTI;
+    return method == UMAD_SA_METHOD_GET_TABLE || method == UMAD_SA_METHOD_GET_MULTI ||
+           method == UMAD_SA_METHOD_GET_TRACE_TABLE;
 }
 
 bool sa_request_writes(const struct sa_request *request)
@@ -31,8 +25,8 @@ bool sa_request_writes(const struct sa_request *request)
 
 static sa_action *action_of(const struct sa_kind *kind, uint8_t method)
 {
-    if (kind == &sa_multipath_kind)
-        return method == UMAD_SA_METHOD_GET_MULTI ? kind->open : NULL;
+    if (kind->only_method)
+        return method == kind->only_method ? kind->open : NULL;
     switch (method) {
     case UMAD_METHOD_GET:
         return kind->open;
@@ -52,13 +46,12 @@ static uint16_t start(struct sa_query *query)
     const uint8_t *mad = query->request->mad;
     sa_action *action = NULL;
 
-    if (ib_get(mad, IB_MAD_BASE_VERSION) != UMAD_BASE_VERSION ||
-        ib_get(mad, IB_MAD_CLASS_VERSION) != UMAD_SA_CLASS_VERSION)
+    if (!query->format)
         return sa_refuse(query, SA_UNSUPPORTED, UMAD_STATUS_BAD_VERSION);
-    for (size_t i = 0; i < CS_COUNT(kinds) && !query->kind; i++) {
-        if (kinds[i]->attribute == ib_get(mad, IB_MAD_ATTRIBUTE)) {
-            query->kind = kinds[i];
-            action = action_of(kinds[i], query->method);
+    for (const struct sa_kind *const *kind = query->format->kinds; *kind && !query->kind; kind++) {
+        if ((*kind)->attribute == ib_get(mad, IB_MAD_ATTRIBUTE)) {
+            query->kind = *kind;
+            action = action_of(*kind, query->method);
         }
     }
     if (!action)
@@ -68,14 +61,30 @@ static uint16_t start(struct sa_query *query)
     size_t limit = (query->view->config->max_reply_mib << MIB_SHIFT) - IB_SA_DATA;
     uint64_t needed = sa_request_writes(query->request) ? UINT64_MAX : query->components;
     /* Only RMPP can bring a request that is shorter than a whole MAD. */
-    bool is_cut = query->request->length < IB_MAD_SIZE &&
+    bool is_cut = !query->format->may_be_short && query->request->length < IB_MAD_SIZE &&
                   query->request->length < IB_SA_DATA + sa_layout_extent(layout, needed);
 
-    if (is_cut || (query->kind->trusted_only && !query->trusted))
+    if (is_cut || (query->kind->managers_only && !query->manages))
         return SA_STATUS(REQ_INVALID);
     query->most = is_table(query->method) ? limit / layout->size : 1;
     sa_filter_without(query, 0);
     return action(query);
+}
+
+/* A global header names the sender a second time. A router passes on other subnets' GIDs, and on
+ * Omni-Path a GID may hold a LID in place of a GUID. */
+static bool has_forged_gid(const struct sa_query *query)
+{
+    const struct sa_view *view = query->view;
+    const struct ib_address *from = &query->request->from;
+    uint64_t guid = ib_get(from->gid, SA_GID_GUID);
+
+    if (!from->has_grh || !view->config->check_sources)
+        return false;
+    if (!sa_is_own_prefix(view, ib_get(from->gid, SA_GID_PREFIX)))
+        return fabric_node_of(view->fabric, query->asker)->info.type != FABRIC_ROUTER;
+    return guid != (SA_OPA_LID_GUID | from->lid) &&
+           sa_find_guid(&query->registry->clients, view, guid) != query->asker;
 }
 
 bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct sa_request *request,
@@ -87,8 +96,9 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct 
         .registry = registry,
         .view = sa_view_share(registry->view),
         .request = request,
+        .format = sa_format_of(registry->view->family, request->mad),
         .asker = fabric_find_lid(registry->view->fabric, request->from.lid),
-        .trusted = key == SA_TRUSTED_KEY,
+        .trusted = key && key == registry->view->config->secrets.sa_key,
         .method = ib_get(request->mad, IB_MAD_METHOD),
         .components = ib_get(request->mad, IB_SA_COMPONENT_MASK),
         .record = request->mad + IB_SA_DATA,
@@ -99,10 +109,16 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct 
         query->outcome = SA_UNKNOWN_ASKER;
         return false;
     }
+    if (has_forged_gid(query)) {
+        query->outcome = SA_FORGED;
+        return false;
+    }
     if (key && !query->trusted) {
         query->outcome = SA_WRONG_KEY;
         return false;
     }
+    query->manages =
+        sa_has_management(query->view) ? sa_may_manage(query->view, query->asker) : query->trusted;
     query->reply = cs_grow(NULL, &query->capacity, IB_MAD_SIZE, 1);
 
     uint16_t status = start(query);
@@ -166,8 +182,10 @@ size_t sa_query_frame(struct sa_query *query)
     ib_put(reply, IB_MAD_STATUS, status);
     ib_put(reply, IB_SA_ATTRIBUTE_OFFSET, size / SA_RECORD_ALIGNMENT);
     ib_put(reply, IB_SA_COMPONENT_MASK, ib_get(query->request->mad, IB_SA_COMPONENT_MASK));
-    if (status || !is_table(query->method))
+    if (status)
         return IB_MAD_SIZE;
+    if (!is_table(query->method))
+        return CS_MAX(IB_MAD_SIZE, IB_SA_DATA + size);
 
     /* Clients count records by the length, so it must be exact. */
     if (query->kind == &sa_multipath_kind)
@@ -238,7 +256,8 @@ uint16_t sa_open_by_lid(struct sa_query *query)
         return UMAD_STATUS_SUCCESS;
 
     /* Any of a port's LIDs names it. */
-    fabric_port_id port = fabric_find_lid(fabric, ib_get(query->record, SA_RECORD_LID));
+    fabric_port_id port =
+        fabric_find_lid(fabric, ib_get(query->record, query->format->places->lid));
     if (port == FABRIC_NONE)
         return SA_STATUS(NO_RECORDS);
     query->next = sa_lid_of(query->view, port);
@@ -256,4 +275,25 @@ fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid)
         !sa_can_see(query->view, query->asker, port))
         return FABRIC_NONE;
     return port;
+}
+
+const struct fabric_node *sa_switch_of_step(const struct sa_query *query, uint64_t lid)
+{
+    const struct fabric *fabric = query->view->fabric;
+    fabric_port_id port = sa_port_of_step(query, lid);
+
+    return port != FABRIC_NONE && fabric_on_switch(fabric, port) ? fabric_node_of(fabric, port)
+                                                                 : NULL;
+}
+
+bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)
+{
+    const struct config *config = query->view->config;
+    const struct fabric *fabric = query->view->fabric;
+
+    /* The standard allows proxies, and to ask for a key that everybody knows would protect nothing.
+     */
+    if (query->trusted || !config->check_sources || config->secrets.sa_key == CONFIG_PUBLIC_KEY)
+        return true;
+    return port != FABRIC_NONE && fabric->ports[port].node == fabric->ports[query->asker].node;
 }

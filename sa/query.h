@@ -4,6 +4,8 @@
 #define FM_SA_QUERY_H
 
 #include "sa/filter.h"
+#include "sa/format.h"
+#include "sa/path.h"
 #include "sa/registry.h"
 #include "sa/turns.h"
 
@@ -18,10 +20,12 @@ enum sa_outcome {
     SA_JOIN_NO_GROUP,
     SA_JOIN_TOO_SLOW,
     SA_JOIN_NO_MLID,
+    SA_FOR_ANOTHER,
     SA_NOT_READY,
     SA_MALFORMED,
     SA_UNKNOWN_ASKER,
     SA_WRONG_KEY,
+    SA_FORGED,
     SA_REPEATED,
     SA_SHED,
     SA_OUTCOMES,
@@ -31,9 +35,11 @@ struct sa_query {
     struct sa_registry *registry;
     struct sa_view *view; /* a search keeps the one that it began with */
     struct sa_request *request;
+    const struct sa_format *format;
     const struct sa_kind *kind; /* NULL if the request is not understood */
     fabric_port_id asker;
-    bool trusted;
+    bool trusted; /* it has the SA_Key */
+    bool manages; /* it may see what is no secret but is not for every host */
     uint8_t method;
     uint64_t components; /* which fields of 'record' count */
     const uint8_t *record;
@@ -65,14 +71,27 @@ struct sa_kind {
     sa_action *set;
     sa_action *remove;
     uint64_t by_switch_port; /* components that are ignored if the LID is not a switch's */
+    uint8_t only_method;     /* if 'open' is not for Get and GetTable */
     bool no_table;
-    bool trusted_only;
+    bool managers_only;
 };
+
+/* A kind that is searched by LID. */
+#define SA_FOR_MANAGERS(attribute, layout, offer, port_components)                         \
+    {                                                                                      \
+        (attribute), &(layout), .open = sa_open_by_lid, .step = (offer),                   \
+                                .by_switch_port = (port_components), .managers_only = true \
+    }
 
 extern const struct sa_kind sa_class_kind, sa_node_kind, sa_port_kind, sa_switch_kind, sa_link_kind,
     sa_manager_kind, sa_lane_map_kind, sa_arbitration_kind, sa_lft_kind, sa_mft_kind, sa_pkey_kind,
     sa_alias_kind, sa_path_kind, sa_multipath_kind, sa_member_kind, sa_service_kind, sa_inform_kind,
-    sa_subscription_kind;
+    sa_subscription_kind, sa_narrow_port_kind;
+extern const struct sa_kind sa_opa_class_kind, sa_opa_node_kind, sa_opa_port_kind,
+    sa_opa_switch_kind, sa_opa_link_kind, sa_opa_manager_kind, sa_opa_lft_kind, sa_opa_mft_kind,
+    sa_opa_pkey_kind, sa_opa_arbitration_kind, sa_opa_buffer_kind, sa_opa_sl_to_sc_kind,
+    sa_opa_sc_to_sl_kind, sa_opa_sc_to_sc_kind, sa_opa_sc_to_vlt_kind, sa_opa_sc_to_vlnt_kind,
+    sa_opa_trace_kind, sa_opa_fabric_kind, sa_opa_partition_kind, sa_opa_subscription_kind;
 
 /* Whether the request changes the registry. */
 bool sa_request_writes(const struct sa_request *request);
@@ -100,6 +119,14 @@ void sa_filter_without(struct sa_query *query, uint64_t components);
 uint16_t sa_open_by_lid(struct sa_query *query);
 /* The end port whose first LID that is, if the asker may see it; or FABRIC_NONE. */
 fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid);
+/* The same, but only a switch; or NULL. */
+const struct fabric_node *sa_switch_of_step(const struct sa_query *query, uint64_t lid);
+/* The two ends that the request's PathRecord names. Returns the MAD status. */
+uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *from,
+                           struct sa_path_end *to);
+/* Whether the asker may register or withdraw something in the name of 'port', which may be
+ * FABRIC_NONE: the answer must not tell whether a port exists. */
+bool sa_may_act_for(const struct sa_query *query, fabric_port_id port);
 
 /* Notes a particular outcome, and returns 'status'. */
 static inline uint16_t sa_refuse(struct sa_query *query, enum sa_outcome outcome, uint16_t status)

@@ -31,10 +31,12 @@ static const char *const outcome_names[SA_OUTCOMES] = {
     [SA_JOIN_NO_GROUP] = "join_no_group",
     [SA_JOIN_TOO_SLOW] = "join_port_too_slow",
     [SA_JOIN_NO_MLID] = "join_no_mlid",
+    [SA_FOR_ANOTHER] = "refused_for_another",
     [SA_NOT_READY] = "dropped_not_ready",
     [SA_MALFORMED] = "dropped_malformed",
     [SA_UNKNOWN_ASKER] = "dropped_unknown_asker",
     [SA_WRONG_KEY] = "dropped_wrong_key",
+    [SA_FORGED] = "dropped_forged_source",
     [SA_REPEATED] = "dropped_repeated",
     [SA_SHED] = "dropped_overload",
 };
@@ -338,6 +340,16 @@ static cs_time run(void *self, cs_time now)
 struct cs_machine sa_machine(struct sa *sa)
 {
     return (struct cs_machine){.name = "sa", .bell = sa->bell, .run = run, .self = sa};
+}
+
+void sa_use_store(struct sa *sa, struct store *store)
+{
+    sa->registry.store = store;
+}
+
+const struct ib_family *sa_family(struct sa *sa)
+{
+    return mai_family(sa->mai);
 }
 
 struct sa_exchange *sa_exchange_of(struct sa *sa)

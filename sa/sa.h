@@ -8,6 +8,7 @@
 #include "sa/listing.h"
 
 struct sa;
+struct store;
 
 /* While 'snapshots' is empty, queries go unanswered: hosts retry after silence, but take any
  * status as final. */
@@ -18,6 +19,9 @@ void sa_destroy(struct sa *sa);
  * those past a lowered limit. See sa/broadcast.h for what becomes of the groups. */
 void sa_reconfigure(struct sa *sa, const struct config *config);
 struct cs_machine sa_machine(struct sa *sa);
+/* Call it before the machine runs. Without it, registrations are kept in memory only. */
+void sa_use_store(struct sa *sa, struct store *store);
+const struct ib_family *sa_family(struct sa *sa);
 /* It lives as long as the SA. */
 struct sa_exchange *sa_exchange_of(struct sa *sa);
 /* Safe from any thread. 'parts' are bits of enum sa_listing_part. */

@@ -55,10 +55,19 @@ static bool same_key(const uint8_t *a, const uint8_t *b)
     return memcmp(a + SA_SERVICE_KEY_AT, b + SA_SERVICE_KEY_AT, SA_SERVICE_KEY_SIZE) == 0;
 }
 
+static bool may_act_for_client(const struct sa_query *query, const struct sa_client *client)
+{
+    return sa_may_act_for(query, sa_find_guid(NULL, query->view, client->guid));
+}
+
 static bool may_change(const struct sa_query *query, const struct sa_service *service)
 {
-    return is_visible(query, service) &&
-           (!sa_service_has_key(service->record) || same_key(service->record, query->record));
+    if (!is_visible(query, service))
+        return false;
+    if (sa_service_has_key(service->record))
+        return same_key(service->record, query->record);
+    return may_act_for_client(query, service->provider) ||
+           may_act_for_client(query, service->registrar);
 }
 
 static uint16_t partition_of(const uint8_t *record)
@@ -95,17 +104,39 @@ static bool claim_name(const struct sa_query *query, uint32_t *predecessor)
     return true;
 }
 
-static struct sa_service describe(const struct sa_query *query)
+/* A port that the asker may not see is treated as one that does not exist. */
+static fabric_port_id find_provider(const struct sa_query *query)
+{
+    fabric_port_id port = sa_find_guid(&query->registry->clients, query->view,
+                                       ib_get(query->record, SA_SERVICE_GUID));
+
+    return port != FABRIC_NONE && sa_can_see(query->view, query->asker, port) &&
+                   sa_client_at(query, port)
+               ? port
+               : FABRIC_NONE;
+}
+
+/* A GID that is empty, or of another subnet, need not name a port. */
+static uint16_t check_gid(struct sa_query *query, fabric_port_id provider)
+{
+    if (!ib_get(query->record, SA_SERVICE_GUID))
+        return UMAD_STATUS_SUCCESS;
+    if (!sa_may_act_for(query, provider))
+        return sa_refuse(query, SA_FOR_ANOTHER, SA_STATUS(REQ_INVALID));
+    if (provider == FABRIC_NONE &&
+        sa_is_own_prefix(query->view, ib_get(query->record, SA_SERVICE_PREFIX)))
+        return SA_STATUS(REQ_INVALID);
+    return UMAD_STATUS_SUCCESS;
+}
+
+static struct sa_service describe(const struct sa_query *query, fabric_port_id provider)
 {
     struct sa_service service = {
         .registrar = sa_client_at(query, query->asker),
-        .provider =
-            sa_find_client(&query->registry->clients, ib_get(query->record, SA_SERVICE_GUID)),
+        .provider = sa_client_at(query, provider == FABRIC_NONE ? query->asker : provider),
     };
 
     memcpy(service.record, query->record, SA_SERVICE_SIZE);
-    if (!service.provider)
-        service.provider = service.registrar;
     if (!sa_asks_by(query, SA_SERVICE_BY_LEASE))
         ib_put(service.record, SA_SERVICE_LEASE, SA_LEASE_FOREVER);
 
@@ -124,10 +155,14 @@ static bool is_own(const struct sa_query *query, uint32_t slot)
 static uint16_t register_service(struct sa_query *query)
 {
     struct sa_services *services = &query->registry->services;
-    struct sa_service service = describe(query);
+    fabric_port_id provider = find_provider(query);
+    struct sa_service service = describe(query, provider);
     uint32_t same = sa_find_service(services, query->record);
+    uint16_t status = check_gid(query, provider);
     uint32_t predecessor;
 
+    if (status)
+        return status;
     if (!sa_asks_by(query, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID) || !is_visible(query, &service))
         return SA_STATUS(REQ_INVALID);
     if ((same != SA_NO_SLOT && !may_change(query, services->store.items[same])) ||

@@ -16,24 +16,15 @@ static void put_words(uint8_t *record, const uint16_t *words, size_t count)
         ib_put(record + SA_BLOCK_AT, IB_BYTES(i * WORD, WORD), words[i]);
 }
 
-static const struct fabric_node *switch_of_step(const struct sa_query *query, uint64_t lid)
-{
-    const struct fabric *fabric = query->view->fabric;
-    fabric_port_id port = sa_port_of_step(query, lid);
-
-    return port != FABRIC_NONE && fabric_on_switch(fabric, port) ? fabric_node_of(fabric, port)
-                                                                 : NULL;
-}
-
 static void offer_lft(struct sa_query *query, uint64_t lid)
 {
-    const struct fabric_node *node = switch_of_step(query, lid);
+    const struct fabric_node *node = sa_switch_of_step(query, lid);
 
     for (uint32_t block = 0; node && node->lft && block < node->lft->block_count; block++) {
         uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
-        ib_put(record, SA_RECORD_LID, lid);
-        ib_put(record, SA_LFT_BLOCK, block);
+        ib_put(record, query->format->places->lid, lid);
+        ib_put(record, query->format->places->lft_block, block);
         for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++)
             record[SA_BLOCK_AT + i] = fabric_lft_exit(node->lft, block * FABRIC_LFT_BLOCK + i);
         sa_offer(query, record);
@@ -42,6 +33,8 @@ static void offer_lft(struct sa_query *query, uint64_t lid)
 
 const struct sa_kind sa_lft_kind = {UMAD_SA_ATTR_LINEAR_FT_REC, &sa_lft_layout,
                                     .open = sa_open_by_lid, .step = offer_lft};
+const struct sa_kind sa_opa_lft_kind =
+    SA_FOR_MANAGERS(UMAD_SA_ATTR_LINEAR_FT_REC, sa_opa_lft_layout, offer_lft, 0);
 
 static bool forwards_any(const struct fabric_node *node, uint32_t block)
 {
@@ -58,7 +51,7 @@ static bool forwards_any(const struct fabric_node *node, uint32_t block)
 
 static void offer_mft(struct sa_query *query, uint64_t lid)
 {
-    const struct fabric_node *node = switch_of_step(query, lid);
+    const struct fabric_node *node = sa_switch_of_step(query, lid);
     uint32_t mlids = node ? CS_MIN(node->switch_info.mft_capacity, FABRIC_MLIDS) : 0;
     uint32_t used = (mlids + FABRIC_MFT_BLOCK - 1) / FABRIC_MFT_BLOCK;
 
@@ -149,6 +142,7 @@ const struct sa_kind sa_arbitration_kind = {UMAD_SA_ATTR_VL_ARB_REC, &sa_arbitra
 
 static void offer_pkeys(struct sa_query *query, uint64_t lid)
 {
+    const struct sa_places *places = query->format->places;
     const struct fabric *fabric = query->view->fabric;
     fabric_port_id end_port = sa_port_of_step(query, lid);
 
@@ -160,9 +154,9 @@ static void offer_pkeys(struct sa_query *query, uint64_t lid)
         for (unsigned first = 0; first < count; first += IB_PKEY_BLOCK) {
             uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
-            ib_put(record, SA_RECORD_LID, lid);
-            ib_put(record, SA_PKEY_BLOCK, first / IB_PKEY_BLOCK);
-            ib_put(record, SA_PKEY_PORT, fabric->ports[port].number);
+            ib_put(record, places->lid, lid);
+            ib_put(record, places->pkey_block, first / IB_PKEY_BLOCK);
+            ib_put(record, places->pkey_port, fabric->ports[port].number);
             put_words(record, fabric_pkeys(fabric, port) + first,
                       CS_MIN(count - first, IB_PKEY_BLOCK));
             sa_offer(query, record);
@@ -170,9 +164,7 @@ static void offer_pkeys(struct sa_query *query, uint64_t lid)
     }
 }
 
-const struct sa_kind sa_pkey_kind = {UMAD_SA_ATTR_PKEY_TABLE_REC,
-                                     &sa_pkey_layout,
-                                     .open = sa_open_by_lid,
-                                     .step = offer_pkeys,
-                                     .by_switch_port = SA_PKEY_BY_PORT,
-                                     .trusted_only = true};
+const struct sa_kind sa_pkey_kind =
+    SA_FOR_MANAGERS(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_pkey_layout, offer_pkeys, SA_PKEY_BY_PORT);
+const struct sa_kind sa_opa_pkey_kind =
+    SA_FOR_MANAGERS(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_opa_pkey_layout, offer_pkeys, SA_PKEY_BY_PORT);

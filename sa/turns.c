@@ -1,6 +1,7 @@
 #include "sa/turns.h"
 
 #include "cs/alloc.h"
+#include "sa/wire.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,7 @@ struct sa_turns {
 
 struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source)
 {
-    size_t room = CS_MAX(mad->length, IB_MAD_SIZE);
+    size_t room = CS_MAX(mad->length, IB_SA_DATA + SA_LARGEST_OF_ANY_FORMAT);
     struct sa_request *request = cs_alloc(1, sizeof(*request) + room);
 
     request->source = source;

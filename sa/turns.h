@@ -13,7 +13,7 @@ struct sa_request {
     fabric_lid source;            /* the first LID of the port that sent it */
     struct ib_address from;
     size_t length;
-    uint8_t mad[]; /* zero from 'length' up to IB_MAD_SIZE */
+    uint8_t mad[]; /* zero from 'length' up to the end of any record */
 };
 
 /* A copy, which takes less room than the buffer. Release it with free(). */

@@ -8,8 +8,7 @@
 
 static bool is_for_management(const struct sa_view *view, uint16_t pkey)
 {
-    return view->family->application_pkey != FABRIC_PKEY_DEFAULT &&
-           (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
+    return sa_has_management(view) && (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
 }
 
 static void gather_keys(struct sa_view *view)
@@ -134,7 +133,7 @@ bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id
 
 bool sa_may_manage(const struct sa_view *view, fabric_port_id port)
 {
-    return is_for_management(view, FABRIC_PKEY_DEFAULT) &&
+    return sa_has_management(view) &&
            (sa_key_held(view, port, FABRIC_PKEY_DEFAULT) & FABRIC_PKEY_FULL);
 }
 

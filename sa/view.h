@@ -38,7 +38,13 @@ uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_por
 /* Whether 'asker' may learn of the end port 'port'. */
 bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id port);
 
-/* Whether the family keeps a partition for management, and the port is a full member of it. */
+/* Whether the family keeps a partition for management. */
+static inline bool sa_has_management(const struct sa_view *view)
+{
+    return view->family->application_pkey != FABRIC_PKEY_DEFAULT;
+}
+
+/* Whether it does, and the port is a full member. */
 bool sa_may_manage(const struct sa_view *view, fabric_port_id port);
 
 /* Ports may know the default partition by another key than the config does: see 'application_pkey'

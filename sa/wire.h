@@ -32,6 +32,7 @@ enum {
     SA_SUBSCRIPTION_SIZE = 64,
     SA_NOTICE_SIZE = 80,
     SA_LARGEST_RECORD = SA_SERVICE_SIZE,
+    SA_LARGEST_OF_ANY_FORMAT = 408,
 };
 
 /* Records about the fabric begin with a LID, say which part they mean, and then hold an attribute

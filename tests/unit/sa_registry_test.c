@@ -1,76 +1,13 @@
 /* Multicast groups, services, subscriptions and aliases, as hosts register them. */
 #include "fabric/blocks.h"
-#include "tests/support/caller.h"
+#include "tests/support/registrant.h"
 
 #include <stdio.h>
-
-#define MEMBER UMAD_SA_ATTR_MCMEMBER_REC
-#define SERVICE UMAD_SA_ATTR_SERVICE_REC
-#define ALIASES UMAD_SA_ATTR_GUID_INFO_REC
-#define IPV4 UINT64_C(0xff12401bffff0000)
-#define IPV6 UINT64_C(0xff12601bffff0000)
-#define BROADCAST UINT64_C(0xffffffff)
-#define SOLICITED UINT64_C(0x1ff000000)
-
-enum {
-    AS_BROADCAST_JOIN = 0x10083,
-    AS_IPOIB_JOIN = 0x173f7,
-    AS_LEAVE = 0x10003,
-    FULL = 1,
-    LISTENER = 2,
-    SENDER = 4,
-    FULL_SENDER = 8,
-    WHOLE_SERVICE = 0x77,
-    ANY = 0xffff,
-};
-
-/* "b" and "c" are red, and "d" is blue. */
-#define TENANTS                                                                                \
-    "<Groups><Group><Name>reds</Name><Description>[bc]</Description></Group>"                  \
-    "<Group><Name>blues</Name><Description>d</Description></Group></Groups><Partitions>"       \
-    "<Partition><Name>red</Name><PKey>1</PKey><Full>reds</Full><Mtu>4096</Mtu></Partition>"    \
-    "<Partition><Name>blue</Name><PKey>2</PKey><Full>blues</Full><Rate>400</Rate></Partition>" \
-    "</Partitions>"
-
-static struct rig *bring_up(const char *xml)
-{
-    struct rig *rig = rig_create(two_switches(), 1);
-
-    rig_configure(rig, xml);
-    rig_bring_up(rig, "a");
-    return rig;
-}
 
 static void restart_link(struct rig *rig, const char *node)
 {
     sim_reboot(rig->sim, rig_node(rig, node));
     rig_run(rig, 2 * CS_SECOND);
-}
-
-static void name_group(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
-{
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_GID_PREFIX, high);
-    ib_put(caller->wanted, SA_GID_GUID, low);
-    ib_put(caller->wanted, SA_MEMBER_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller->wanted, SA_MEMBER_GUID, caller->rig->fabric->ports[caller->port].guid);
-    ib_put(caller->wanted, SA_MEMBER_PKEY, high ? ib_get(caller->wanted, SA_MGID_PKEY) : ANY);
-    ib_put(caller->wanted, SA_MEMBER_JOIN_STATE, join_state);
-    caller->wanted[38] = 0x84; /* 2048 bytes, 10 Gb/s and 1 s, each exactly */
-    caller->wanted[42] = 0x83;
-    caller->wanted[43] = 0x92;
-}
-
-static uint16_t join(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
-{
-    name_group(caller, high, low, join_state);
-    return call(caller, SET, MEMBER, low == BROADCAST ? AS_BROADCAST_JOIN : AS_IPOIB_JOIN);
-}
-
-static uint16_t leave(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
-{
-    name_group(caller, high, low, join_state);
-    return call(caller, DELETE, MEMBER, AS_LEAVE);
 }
 
 static void a_group_lives_as_long_as_its_full_members(void **state)
@@ -203,13 +140,35 @@ static void a_partition_whose_broadcast_group_does_not_fit_is_named(void **state
 
     struct sa_listing listing = sa_list(rig_bring_up(rig, "a")->sa, SA_LIST_TROUBLES);
     assert_string_equal(listing.partition_without_mlid, "blue");
+    sa_listing_free(&listing);
+    rig_destroy(rig);
+}
+
+static void no_tenant_takes_the_mlids_that_are_set_aside_for_others(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    unsigned made = 0;
+
+    (void)state;
+    ib_put(sim_switch_info(rig->sim, rig_node(rig, "right")), IB_SWITCH_MFT_CAP, 96);
+    rig_configure(rig, TENANTS);
+    rig_bring_up(rig, "a");
+
+    /* Each of the three partitions is owed 16, and its broadcast group has one of them. */
+    struct caller b = caller_on(rig, "b");
+    struct caller d = caller_on(rig, "d");
+    while (join(&b, RED, made + 1, FULL) == 0)
+        made++;
+    assert_int_equal(made, 96 - 2 * 16 - 1);
+    for (unsigned group = 1; group <= 16; group++)
+        assert_int_equal(join(&d, BLUE, group, FULL), group < 16 ? 0 : CALL_NO_RESOURCES);
+    assert_int_equal(leave(&b, RED, 1, FULL), 0);
+    assert_int_equal(join(&d, BLUE, 16, FULL), 0);
     rig_destroy(rig);
 }
 
 static void groups_keep_to_their_partition_and_class(void **state)
 {
-    const uint64_t red = UINT64_C(0xff12401b80010000);
-    const uint64_t blue = UINT64_C(0xff12401b80020000);
     struct rig *rig =
         bring_up(TENANTS "<QoS><Class><Name>x</Name><SL>2</SL><Partition>red</Partition>"
                          "</Class><Class><Name>y</Name><SL>4</SL>"
@@ -219,39 +178,26 @@ static void groups_keep_to_their_partition_and_class(void **state)
     struct caller d = caller_on(rig, "d");
 
     (void)state;
-    assert_int_equal(join(&b, red, BROADCAST, FULL), 0);
+    assert_int_equal(join(&b, RED, BROADCAST, FULL), 0);
     assert_int_equal(ib_get(b.records, SA_MEMBER_SL), 2);
     assert_int_equal(b.records[38], 0x85);
-    assert_int_equal(join(&b, red, 0x101, FULL), 0);
-    assert_int_equal(join(&c, red, 0x101, FULL), 0);
+    assert_int_equal(join(&b, RED, 0x101, FULL), 0);
+    assert_int_equal(join(&c, RED, 0x101, FULL), 0);
     assert_int_equal(ib_get(c.records, SA_MEMBER_SL), 4);
 
-    assert_int_equal(join(&d, red, BROADCAST, FULL), CALL_INVALID);
-    assert_int_equal(join(&d, red, 9, FULL), CALL_INVALID);
+    assert_int_equal(join(&d, RED, BROADCAST, FULL), CALL_INVALID);
+    assert_int_equal(join(&d, RED, 9, FULL), CALL_INVALID);
     ib_put(d.wanted, SA_MEMBER_PKEY, 0x8002);
     assert_int_equal(call(&d, SET, MEMBER, AS_IPOIB_JOIN), CALL_INVALID);
-    name_group(&d, red, BROADCAST, FULL);
+    name_group(&d, RED, BROADCAST, FULL);
     ib_put(d.wanted, SA_MEMBER_GUID, guid_of(rig, "c"));
     assert_int_equal(call(&d, SET, MEMBER, AS_BROADCAST_JOIN), CALL_INVALID);
     assert_int_equal(sa_counted(rig, "join_port_too_slow"), 0);
-    assert_int_equal(join(&d, blue, BROADCAST, FULL), CALL_INVALID);
+    assert_int_equal(join(&d, BLUE, BROADCAST, FULL), CALL_INVALID);
     assert_int_equal(sa_counted(rig, "join_port_too_slow"), 1);
     rig_run(rig, CS_SECOND);
     rig_assert_sound(rig);
     rig_destroy(rig);
-}
-
-static uint16_t offer(struct caller *caller, const char *name, uint64_t id, uint8_t key,
-                      uint32_t lease)
-{
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_SERVICE_ID, id);
-    ib_put(caller->wanted, SA_SERVICE_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller->wanted, SA_SERVICE_GUID, caller->rig->fabric->ports[caller->port].guid);
-    ib_put(caller->wanted, SA_SERVICE_LEASE, lease);
-    caller->wanted[SA_SERVICE_KEY_AT] = key;
-    memcpy(caller->wanted + SA_SERVICE_NAME_AT, name, strlen(name) + 1);
-    return call(caller, SET, SERVICE, WHOLE_SERVICE);
 }
 
 static void a_service_ends_with_its_lease_or_its_port(void **state)
@@ -331,18 +277,6 @@ static void a_tenants_services_are_its_own(void **state)
     rig_destroy(rig);
 }
 
-static uint16_t subscribe(struct caller *caller, uint16_t trap, bool wanted)
-{
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_INFORM_FIRST_LID, ANY);
-    ib_put(caller->wanted, SA_INFORM_GENERIC, true);
-    ib_put(caller->wanted, SA_INFORM_SUBSCRIBE, wanted);
-    ib_put(caller->wanted, SA_INFORM_TYPE, ANY);
-    ib_put(caller->wanted, SA_INFORM_TRAP, trap);
-    ib_put(caller->wanted, SA_INFORM_PRODUCER, UINT32_MAX);
-    return call(caller, SET, UMAD_ATTR_INFORM_INFO, 0);
-}
-
 /* Takes Reports for a while, and lists each as its trap, and a letter for the host it is about. */
 static void assert_reports(struct caller *caller, bool answers, const char *expected)
 {
@@ -377,14 +311,13 @@ static void subscribers_hear_in_order_of_what_they_may_see(void **state)
     struct rig *rig = bring_up(TENANTS);
     struct caller b = caller_on(rig, "b");
     struct caller c = caller_on(rig, "c");
-    const uint64_t red = UINT64_C(0xff12401b80010000);
 
     (void)state;
     assert_int_equal(subscribe(&b, UMAD_SM_BAD_MKEY_TRAP, true), CALL_INVALID);
     assert_int_equal(subscribe(&b, ANY, true), 0);
     assert_int_equal(subscribe(&b, ANY, true), 0);
     assert_int_equal(count_records(&c, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
-    assert_int_equal(join(&c, red, 5, FULL), 0);
+    assert_int_equal(join(&c, RED, 5, FULL), 0);
     assert_reports(&b, true, "66 ");
     sim_reboot(rig->sim, rig_node(rig, "d"));
     sim_reboot(rig->sim, rig_node(rig, "c"));
@@ -396,7 +329,7 @@ static void subscribers_hear_in_order_of_what_they_may_see(void **state)
     assert_reports(&b, true, "144c ");
     assert_int_equal(subscribe(&b, ANY, false), 0);
     assert_int_equal(subscribe(&b, ANY, false), CALL_INVALID);
-    assert_int_equal(join(&c, red, 5, FULL), 0);
+    assert_int_equal(join(&c, RED, 5, FULL), 0);
     assert_reports(&b, true, "");
     rig_destroy(rig);
 }
@@ -543,6 +476,7 @@ int main(void)
         cmocka_unit_test(solicited_node_groups_share_mlids_and_each_port_has_a_limit),
         cmocka_unit_test(mlids_end_where_the_smallest_table_does),
         cmocka_unit_test(a_partition_whose_broadcast_group_does_not_fit_is_named),
+        cmocka_unit_test(no_tenant_takes_the_mlids_that_are_set_aside_for_others),
         cmocka_unit_test(groups_keep_to_their_partition_and_class),
         cmocka_unit_test(a_service_ends_with_its_lease_or_its_port),
         cmocka_unit_test(a_key_protects_a_name_and_moves_it),
