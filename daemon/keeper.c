@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "ib/events.h"
+#include "opa/family.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,9 +85,10 @@ static void adopt_port(struct daemon_keeper *keeper)
 {
     const struct ib_choice *choice = ib_port_choice(keeper->port);
     const struct ib_port_name *other = &choice->unmanaged;
+    const struct ib_family *family = opa_family_of(ib_port_base_version(keeper->port));
 
-    cs_log(keeper->env->log, CS_LOG_INFO, "using port %s:%d (" FABRIC_GUID ")", choice->smi.device,
-           choice->smi.number, choice->guid);
+    cs_log(keeper->env->log, CS_LOG_INFO, "using port %s:%d (" FABRIC_GUID "), which is %s",
+           choice->smi.device, choice->smi.number, choice->guid, family->name);
     if (other->device[0] && !keeper->has_been_open)
         cs_log(keeper->env->log, CS_LOG_INFO,
                "%s:%d also has a link and is not Active; if that is another subnet, start fm@%s:%d",
@@ -100,6 +102,7 @@ static void adopt_port(struct daemon_keeper *keeper)
                                          EV_READ | EV_PERSIST, on_events, keeper);
         event_add(keeper->events_ready, NULL);
     }
+    mai_set_family(keeper->env->mai, family);
     mai_link_attach(keeper->link, keeper->port);
     sm_set_port(keeper->sm, choice->guid);
 }

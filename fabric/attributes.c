@@ -25,7 +25,8 @@ bool fabric_same_settings(const struct fabric_port_settings *a,
            a->hoq_life == b->hoq_life && a->vl_stall_count == b->vl_stall_count &&
            a->phy_error_threshold == b->phy_error_threshold &&
            a->overrun_threshold == b->overrun_threshold &&
-           a->enforce_inbound == b->enforce_inbound && a->enforce_outbound == b->enforce_outbound;
+           a->enforce_inbound == b->enforce_inbound && a->enforce_outbound == b->enforce_outbound &&
+           a->source_lid == b->source_lid && a->source_lmc == b->source_lmc;
 }
 
 const char *fabric_type_name(enum fabric_node_type type)

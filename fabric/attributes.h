@@ -75,6 +75,7 @@ struct fabric_switch_info {
     uint8_t lifetime;     /* 4.096 us x 2^n, like every timer here */
     bool enhanced_port0;
     bool port_state_changed;
+    bool reroutes_itself; /* adaptive routing, which an earlier SM has left on */
 };
 
 /* The part of a port that a subnet manager writes. */
@@ -96,6 +97,11 @@ struct fabric_port_settings {
     uint8_t overrun_threshold;
     bool enforce_inbound;
     bool enforce_outbound;
+
+    /* A switch's port that takes from a host only packets that bear these LIDs. */
+    bool checks_source;
+    uint8_t source_lmc;
+    fabric_lid source_lid;
 };
 
 /* How an end port guards itself against other managers. Never to be shown. */
@@ -123,6 +129,8 @@ struct fabric_port_info {
     uint8_t guid_capacity;
     bool disabled; /* it does not train until it is told to */
     bool maps_sls;
+    bool has_error_thresholds;
+    bool management_allowed; /* the host on this link, by the switch's own settings */
     bool can_reregister;
     bool has_mft_top; /* a switch's port 0 */
     bool runs_sm;

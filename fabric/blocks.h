@@ -15,6 +15,9 @@ enum {
     FABRIC_MFT_POSITION = 16, /* ports in one mask */
     FABRIC_ALIAS_BLOCK = 8,
     FABRIC_ALIAS_BLOCKS = 32,
+    FABRIC_CHANNEL_MAPS = 5, /* of each port */
+    FABRIC_CHANNEL_MAP_SIZE = 32,
+    FABRIC_BUFFERS_SIZE = 132,
 };
 
 struct fabric_lane_map {
@@ -38,11 +41,22 @@ struct fabric_aliases {
     uint64_t guids[FABRIC_ALIAS_BLOCK];
 };
 
+/* Only Omni-Path has these two, and only opa/ looks inside. */
+struct fabric_channel_map {
+    uint8_t entries[FABRIC_CHANNEL_MAP_SIZE];
+};
+
+struct fabric_buffers {
+    uint8_t bytes[FABRIC_BUFFERS_SIZE];
+};
+
 union fabric_block {
     struct fabric_lane_map lane_map;
     struct fabric_arbitration arbitration;
     struct fabric_mft_block mft;
     struct fabric_aliases aliases;
+    struct fabric_channel_map channel_map;
+    struct fabric_buffers buffers;
 };
 
 static inline unsigned fabric_mft_positions(const struct fabric_node *node)
@@ -104,6 +118,20 @@ static inline const struct fabric_aliases *fabric_aliases(const struct fabric *f
 {
     return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_ALIASES],
                             fabric->ports[port].number * FABRIC_ALIAS_BLOCKS + block);
+}
+
+static inline const struct fabric_channel_map *
+fabric_channel_map(const struct fabric *fabric, fabric_port_id port, unsigned number)
+{
+    return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_CHANNELS],
+                            fabric->ports[port].number * FABRIC_CHANNEL_MAPS + number);
+}
+
+static inline const struct fabric_buffers *fabric_buffers(const struct fabric *fabric,
+                                                          fabric_port_id port)
+{
+    return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_BUFFERS],
+                            fabric->ports[port].number);
 }
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "ib/family.h"
 
-void ib_read_block(enum fabric_table_kind kind, const uint8_t *data, union fabric_block *to);
-void ib_write_block(enum fabric_table_kind kind, uint8_t *data, const void *block);
+void ib_read_block(enum fabric_table_kind kind, uint32_t number, const uint8_t *data,
+                   union fabric_block *to);
+void ib_write_block(enum fabric_table_kind kind, uint32_t number, uint8_t *data, const void *block);
 
 #endif

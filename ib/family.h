@@ -4,13 +4,26 @@
 #define FM_IB_FAMILY_H
 
 #include "fabric/blocks.h"
-#include "ib/mad.h"
+#include "ib/pma.h"
 
 /* A lane map's block is its input port, or this for all of a switch's. An MFT's is its number times
  * the other, plus the position. */
 enum {
     IB_ALL_INPUTS = 0x100,
     IB_MFT_POSITIONS = 16,
+};
+
+/* In place of an attribute's id, for what InfiniBand lacks. The family picks the real one. */
+enum {
+    IB_ATTR_PORT_STATE = 0xff00, /* a port's states alone */
+    IB_ATTR_CHANNEL_MAP,
+    IB_ATTR_BUFFERS,
+};
+
+/* As the block of a Get of a port's states: the port is to refuse to be armed if its link restarts
+ * from now on, since it then loses what it was given. */
+enum {
+    IB_BEGIN_CONFIGURING = 1
 };
 
 /* A directed-route request, apart from its data. */
@@ -22,6 +35,17 @@ struct ib_smp {
     uint32_t block;        /* of a table; for SMInfo, the command */
     uint32_t capabilities; /* of the port, where known */
     uint64_t m_key;
+};
+
+enum {
+    IB_MOST_IN_BATCH = 128
+};
+
+/* Requests that have one method, route and M_Key. */
+struct ib_batch {
+    size_t count;
+    struct ib_smp smps[IB_MOST_IN_BATCH];
+    uint16_t offsets[IB_MOST_IN_BATCH]; /* of each one's data, in the request and in the reply */
 };
 
 struct ib_node_reply {
@@ -75,26 +99,52 @@ struct ib_notice {
     uint8_t port; /* that has the errors, in traps 129 to 131 */
 };
 
+/* A block of FABRIC_CHANNELS or FABRIC_BUFFERS. */
+struct ib_channel_block {
+    enum fabric_table_kind kind;
+    fabric_port_id port;
+    uint32_t number;
+    bool is_live;
+};
+
+enum ib_block_plan {
+    IB_NO_SUCH_BLOCK,
+    IB_BLOCK_IS_FIXED, /* it cannot be written now */
+    IB_BLOCK_PLANNED,
+};
+
 struct ib_family {
     const char *name;
+    const struct ib_pma *pma;
     uint8_t base_version;
     uint8_t class_version;
     /* The partition, without the membership bit, that applications use unless they are told
      * otherwise. Where it is not FABRIC_PKEY_DEFAULT, that one is for management alone, and the
      * config's default partition gets this key, unless the config gives it to another. */
     uint16_t application_pkey;
+    /* See sm/pkeys.h. Switches must then always filter what hosts send. */
+    bool has_management_keys;
+    /* See sm/qos.h. */
+    bool relabels;
+    /* Of the model's positions, how many one request for a multicast block covers. */
+    unsigned mft_positions_at_once;
     /* Sets of PortInfo and SwitchInfo write every field, so they start from an image: the data of
-     * the last good reply. Neither is larger than this. */
+     * the last good reply. */
     size_t image_size;
+    size_t switch_image_size;
 
     /* Starts a request in 'mad', which holds IB_MAD_MAX bytes, and returns its length. */
     size_t (*frame)(uint8_t *mad, const struct ib_smp *smp, uint32_t tid);
+    /* The same for as many of a batch as fit, to which it lowers the count. May be NULL. */
+    size_t (*frame_batch)(uint8_t *mad, struct ib_batch *batch, uint32_t tid);
     /* The same for the whole LID-routed trap by which an SM draws attention to its priority. */
     size_t (*frame_priority_trap)(uint8_t *mad, fabric_lid own, uint32_t tid);
     /* The index of the P_Key that a MAD must leave with. NULL if its address decides. */
     uint16_t (*pkey_index)(const uint8_t *mad);
     /* Where the data of an SMP lies; 0 if the SMP is too short, or is not of this family. */
     size_t (*data_offset)(const uint8_t *mad, size_t length);
+    /* Of the reply to an SMP. */
+    size_t (*reply_length)(const uint8_t *mad);
     /* The attribute and modifier, as far as a reply must repeat them. */
     uint32_t (*echo)(const uint8_t *mad);
 
@@ -106,7 +156,8 @@ struct ib_family {
                       struct fabric_port_info *info);
     bool (*read_sm)(const uint8_t *data, struct ib_sm_info *info);
     void (*read_notice)(const uint8_t *data, struct ib_notice *notice);
-    void (*read_block)(enum fabric_table_kind kind, const uint8_t *data, union fabric_block *block);
+    void (*read_block)(enum fabric_table_kind kind, uint32_t number, const uint8_t *data,
+                       union fabric_block *block);
 
     /* These two change an image in place. A true 'port_state_changed' clears that flag. */
     void (*write_switch)(uint8_t *data, const struct fabric_switch_info *wanted);
@@ -114,11 +165,26 @@ struct ib_family {
     /* Changes nothing else in a PortInfo, so it may follow write_port(). */
     void (*write_m_key)(uint8_t *data, const struct fabric_m_key *key);
     void (*write_sm)(uint8_t *data, const struct ib_sm_info *info);
-    void (*write_block)(enum fabric_table_kind kind, uint8_t *data, const void *block);
+    void (*write_block)(enum fabric_table_kind kind, uint32_t number, uint8_t *data,
+                        const void *block);
+
+    /* The rest is NULL where the family has no such thing. */
+
+    /* IB_ATTR_PORT_STATE. A reply is read into the port's image. */
+    void (*read_state)(const uint8_t *data, uint8_t *image);
+    void (*write_state)(uint8_t *data, enum fabric_port_state state);
+    /* Each returns NULL, or why not: to believe the node that answers behind a port; or to use a
+     * port's link. */
+    const char *(*doubt_neighbour)(const uint8_t *image, const struct ib_node_reply *reply);
+    const char *(*refuse_link)(const uint8_t *image, const uint8_t *far_image);
+    /* 'block' comes as the port holds it, or zeroed, and is changed to what it should hold. */
+    enum ib_block_plan (*plan_channel)(const struct fabric *fabric, struct ib_channel_block which,
+                                       union fabric_block *block);
 };
 
 extern const struct ib_family ib_infiniband;
 
+bool ib_node_is_plausible(const struct ib_node_reply *reply);
 /* Turns a copy of an SMP request into its reply, keeping the route as it was received. */
 void ib_smp_make_reply(uint8_t *mad, uint16_t status);
 const char *ib_attribute_name(uint16_t attribute);

@@ -8,7 +8,8 @@
 
 /* What a burst needed beyond this goes back to the system. */
 enum {
-    MOST_SPARE = 256
+    MOST_SPARE = 256,
+    LONGEST_TABLE = 64 << 20,
 };
 
 struct ib_mad_pool {
@@ -37,6 +38,13 @@ void ib_mad_pool_destroy(struct ib_mad_pool *pool)
     free(pool);
 }
 
+static bool is_long_table(const uint8_t *data, size_t length)
+{
+    return length > IB_MAD_MAX && length <= LONGEST_TABLE &&
+           ib_get(data, IB_MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
+           ib_get(data, IB_MAD_METHOD) == UMAD_SA_METHOD_GET_TABLE_RESP;
+}
+
 struct ib_mad *ib_mad_take(struct ib_mad_pool *pool, const void *data, size_t length)
 {
     pthread_mutex_lock(&pool->lock);
@@ -54,6 +62,8 @@ struct ib_mad *ib_mad_take(struct ib_mad_pool *pool, const void *data, size_t le
     mad->returned = false;
     mad->length = CS_MIN(length, IB_MAD_MAX);
     memcpy(mad->data, data, mad->length);
+    mad->whole = is_long_table(data, length) ? cs_copy(data, length, 1) : NULL;
+    mad->whole_length = mad->whole ? length : 0;
 
     bool is_small = length && ib_get(data, IB_MAD_BASE_VERSION) == UMAD_BASE_VERSION;
     size_t size = is_small ? IB_MAD_SIZE : IB_MAD_MAX;
@@ -67,6 +77,7 @@ void ib_mad_release(void *buffer)
     struct ib_mad *mad = buffer;
     struct ib_mad_pool *pool = mad->pool;
 
+    free(mad->whole);
     pthread_mutex_lock(&pool->lock);
     bool keep = pool->spare_count < MOST_SPARE;
     if (keep) {

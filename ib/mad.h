@@ -34,6 +34,9 @@ struct ib_mad {
     struct ib_address from;
     bool returned; /* one of our own sends that got no reply; only its header is there */
     size_t length;
+    /* All of an SA's table that is too long for 'data', or NULL. */
+    uint8_t *whole;
+    size_t whole_length;
     uint8_t data[IB_MAD_MAX]; /* zero from 'length' up to its format's full size */
 };
 

@@ -136,6 +136,7 @@ bool ib_read_port_info(const uint8_t *data, const struct fabric_port_info *port0
     } else {
         read_capabilities(data, info);
     }
+    info->has_error_thresholds = true;
     info->maps_sls = info->capabilities & IB_CAP_SL_MAPPING;
     info->speed = read_speed(data, info);
     info->best_speed = read_best_speed(data, info);

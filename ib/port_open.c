@@ -44,6 +44,9 @@ static const struct agent_kind {
                             IB_EXTENDED_VERSION, UMAD_RMPP_VERSION, SA_METHODS},
     [IB_AGENT_PERFORMANCE] = {"performance", UMAD_CLASS_PERF_MGMT, PERFORMANCE_CLASS_VERSION,
                               IB_EXTENDED_VERSION, .observes = true, .is_optional = true},
+    [IB_AGENT_MIRROR] = {"mirror", IB_CLASS_MIRROR, IB_MIRROR_CLASS_VERSION,
+                         IB_MIRROR_CLASS_VERSION, .methods = METHOD(UMAD_METHOD_SET),
+                         .is_optional = true},
 };
 
 static bool means_absent(int cause)

@@ -89,12 +89,24 @@ static size_t data_offset(const uint8_t *mad, size_t length)
     return is_ours && length >= IB_SMP_DATA + IB_SMP_DATA_SIZE ? IB_SMP_DATA : 0;
 }
 
+static size_t reply_length(const uint8_t *mad)
+{
+    (void)mad;
+    return IB_MAD_SIZE;
+}
+
 static uint32_t echo(const uint8_t *mad)
 {
     uint32_t modifier = ib_get(mad, IB_MAD_MODIFIER) & ~IB_PORT_MODIFIER_EXTENDED;
 
     /* Only an MFT's position shares the top byte, and it turns no attribute into another. */
     return modifier ^ (uint32_t)ib_get(mad, IB_MAD_ATTRIBUTE) << 24;
+}
+
+bool ib_node_is_plausible(const struct ib_node_reply *reply)
+{
+    return reply->info.guid && reply->port_guid && reply->info.port_count <= FABRIC_MAX_PORTS &&
+           reply->arrival_port <= reply->info.port_count;
 }
 
 static bool read_node(const uint8_t *data, struct ib_node_reply *reply)
@@ -115,8 +127,7 @@ static bool read_node(const uint8_t *data, struct ib_node_reply *reply)
     };
     reply->port_guid = ib_get(data, IB_NODE_PORT_GUID);
     reply->arrival_port = ib_get(data, IB_NODE_LOCAL_PORT);
-    return reply->info.guid && reply->port_guid && reply->info.port_count <= FABRIC_MAX_PORTS &&
-           reply->arrival_port <= reply->info.port_count;
+    return ib_node_is_plausible(reply);
 }
 
 static void read_switch(const uint8_t *data, struct fabric_switch_info *info)
@@ -184,13 +195,17 @@ static void read_notice(const uint8_t *data, struct ib_notice *notice)
 
 const struct ib_family ib_infiniband = {
     .name = "InfiniBand",
+    .pma = &ib_infiniband_pma,
     .base_version = UMAD_BASE_VERSION,
     .class_version = IB_SMP_CLASS_VERSION,
     .application_pkey = FABRIC_PKEY_DEFAULT,
+    .mft_positions_at_once = 1,
     .image_size = IB_SMP_DATA_SIZE,
+    .switch_image_size = IB_SMP_DATA_SIZE,
     .frame = frame,
     .frame_priority_trap = frame_priority_trap,
     .data_offset = data_offset,
+    .reply_length = reply_length,
     .echo = echo,
     .read_node = read_node,
     .read_switch = read_switch,
@@ -237,6 +252,12 @@ const char *ib_attribute_name(uint16_t attribute)
         return "MFT";
     case UMAD_SM_ATTR_SM_INFO:
         return "SMInfo";
+    case IB_ATTR_PORT_STATE:
+        return "PortStateInfo";
+    case IB_ATTR_CHANNEL_MAP:
+        return "SCMap";
+    case IB_ATTR_BUFFERS:
+        return "BufferControl";
     default:
         return "unknown";
     }

@@ -49,6 +49,8 @@ enum {
     IB_SA_DATA = 56,
     IB_SMP_CLASS_VERSION = 1,
     IB_EXTENDED_VERSION = 0x80, /* Omni-Path's base version, and that of each of its classes */
+    IB_CLASS_MIRROR = 0x0f,     /* a vendor class, in which one fm talks to another */
+    IB_MIRROR_CLASS_VERSION = 1,
     IB_PERMISSIVE_LID = 0xffff,
     IB_PKEY_BLOCK = 32,
 };

@@ -65,6 +65,7 @@ enum opa_attribute {
 /* Of one block, before padding. */
 enum opa_attribute_size {
     OPA_NOTICE_SIZE = 96,
+    OPA_SM_INFO_SIZE = 26,
     OPA_NODE_INFO_SIZE = 44,
     OPA_SWITCH_INFO_SIZE = 84,
     OPA_PORT_INFO_SIZE = 242,
@@ -230,6 +231,8 @@ enum opa_port_info_field {
     OPA_PORT_CAPABILITIES = IB_BYTES(216, 4),
     OPA_PORT_CAPABILITIES3 = IB_BYTES(222, 2),
     OPA_PORT_BUFFER_SPACE = IB_BYTES(228, 2),
+    OPA_PORT_REPLAY_DEPTH_HIGH = IB_BYTES(230, 1),
+    OPA_PORT_WIRE_DEPTH_HIGH = IB_BYTES(231, 1),
     OPA_PORT_REPLAY_DEPTH = IB_BYTES(234, 1), /* the low bytes, in units of 128 */
     OPA_PORT_WIRE_DEPTH = IB_BYTES(235, 1),
     OPA_PORT_MGMT_ALLOWED = IB_BITS(236, 4, 1),
@@ -266,6 +269,9 @@ enum {
     OPA_DOWN_BOUNCED = 39, /* by the subnet manager */
     OPA_DOWN_DISABLED = 61,
 
+    OPA_MOST_LMC = 7,
+    OPA_CRC_14_BITS = 1,
+    OPA_SPEED_12G = 1,
     OPA_SPEED_25G = 2,
     OPA_ALL_WIDTHS = 0xffff,
     OPA_MTU_2048 = 4,
@@ -296,6 +302,15 @@ enum opa_arbitration_section {
 #define OPA_BUFFER_SHARED_LIMIT IB_BYTES(2, 2)
 #define OPA_BUFFER_DEDICATED(vl) IB_BYTES(4 + (vl)*4, 2)
 #define OPA_BUFFER_SHARED(vl) IB_BYTES(6 + (vl)*4, 2)
+
+enum opa_sm_info_field {
+    OPA_SM_GUID = IB_BYTES(0, 8),
+    OPA_SM_KEY = IB_BYTES(8, 8),
+    OPA_SM_ACTIVITY = IB_BYTES(16, 4),
+    OPA_SM_PRIORITY = IB_BITS(24, 0, 4),
+    OPA_SM_INITIAL_PRIORITY = IB_BITS(25, 0, 4),
+    OPA_SM_STATE = IB_BITS(25, 4, 4),
+};
 
 /* A Notice starts as InfiniBand's does. Where the details lie differs from trap to trap. */
 enum opa_notice_field {

@@ -8,6 +8,23 @@
 
 #include <string.h>
 
+/* Where an armed port tells its neighbour so, activating is refused until the word has arrived. */
+#define FIRST_PAUSE (10 * CS_MS)
+
+enum {
+    MOST_ACTIVATIONS = 7
+};
+
+static bool has_state_attribute(const struct sm_pass *pass)
+{
+    return pass->env->family->write_state != NULL;
+}
+
+static bool will_try_again(const struct sm_pass *pass)
+{
+    return has_state_attribute(pass) && pass->activations < MOST_ACTIVATIONS;
+}
+
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
     struct fabric_port_settings wanted;
@@ -30,19 +47,26 @@ static bool on_second_look(struct sm_pass *pass, struct sm_call call, const uint
         sm_port_write(pass, call.port);
 
     enum fabric_port_state state = pass->fabric->ports[call.port].info.state;
-    if (state < wanted && !pass->fabric_moved)
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "%s did not take Set(PortInfo) to %s, and stays in %s",
-                        fabric_port_name(pass->fabric, call.port).text, fabric_state_name(wanted),
-                        fabric_state_name(state));
+    if (state < wanted && !pass->fabric_moved && !(state == FABRIC_ARMED && will_try_again(pass)))
+        sm_problems_add(&pass->problems, SM_FAULT, "%s did not take Set(%s) to %s, and stays in %s",
+                        fabric_port_name(pass->fabric, call.port).text,
+                        ib_attribute_name(has_state_attribute(pass) ? IB_ATTR_PORT_STATE
+                                                                    : UMAD_SM_ATTR_PORT_INFO),
+                        fabric_state_name(wanted), fabric_state_name(state));
     return true;
+}
+
+static void give_up(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    pass->ports[call.port].held |= has_state_attribute(pass);
+    sm_pass_report(pass, call, status);
 }
 
 static const struct sm_op look_again = {
     .method = UMAD_METHOD_GET,
     .attribute = UMAD_SM_ATTR_PORT_INFO,
     .answered = on_second_look,
-    .failed = sm_pass_report,
+    .failed = give_up,
 };
 
 /* A refusal is normal: traffic activates an Armed port, and a resend repeats a Set that worked. */
@@ -60,6 +84,50 @@ static const struct sm_op raise_state = {
     .failed = on_refusal,
 };
 
+static void fill_state(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+{
+    pass->env->family->write_state(data, (enum fabric_port_state)call.block);
+}
+
+static bool take_state(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    uint8_t image[IB_MAD_MAX];
+
+    memcpy(image, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
+    pass->env->family->read_state(data, image);
+    return sm_pass_take_port(pass, call, image);
+}
+
+static const struct sm_op raise_state_alone = {
+    .method = UMAD_METHOD_SET,
+    .attribute = IB_ATTR_PORT_STATE,
+    .fill = fill_state,
+    .answered = take_state,
+    .failed = on_refusal,
+};
+
+static const struct sm_op begin_configuring = {
+    .method = UMAD_METHOD_GET,
+    .attribute = IB_ATTR_PORT_STATE,
+    .answered = take_state,
+    .failed = give_up,
+};
+
+static bool can_rise(const struct fabric *fabric, fabric_port_id id)
+{
+    return fabric->ports[id].number ? fabric->ports[id].peer != FABRIC_NONE
+                                    : fabric_node_of(fabric, id)->switch_info.enhanced_port0;
+}
+
+void sm_ports_begin(struct sm_pass *pass)
+{
+    for (fabric_port_id id = 0; has_state_attribute(pass) && id < pass->fabric->port_count; id++) {
+        if (pass->fabric->ports[id].info.state == FABRIC_INIT && pass->ports[id].read &&
+            can_rise(pass->fabric, id))
+            sm_pass_ask(pass, &begin_configuring, id, IB_BEGIN_CONFIGURING);
+    }
+}
+
 static bool is_ready(const struct sm_pass *pass, fabric_port_id id)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
@@ -74,20 +142,20 @@ static bool may_rise(const struct sm_pass *pass, fabric_port_id id, enum fabric_
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
 
-    if (port->info.state != from || !is_ready(pass, id))
+    if (port->info.state != from || !is_ready(pass, id) || !can_rise(pass->fabric, id))
         return false;
-    if (!port->number)
-        return fabric_node_of(pass->fabric, id)->switch_info.enhanced_port0;
-    return port->peer != FABRIC_NONE && is_ready(pass, port->peer) &&
-           pass->fabric->ports[port->peer].info.state >= from;
+    return !port->number ||
+           (is_ready(pass, port->peer) && pass->fabric->ports[port->peer].info.state >= from);
 }
 
 static enum sm_step raise_all(struct sm_pass *pass, enum fabric_port_state from,
                               enum fabric_port_state to)
 {
+    const struct sm_op *op = has_state_attribute(pass) ? &raise_state_alone : &raise_state;
+
     FABRIC_EACH_PORT(port, pass->fabric) {
         if (may_rise(pass, port, from))
-            sm_pass_ask(pass, &raise_state, port, to);
+            sm_pass_ask(pass, op, port, to);
     }
     return SM_DONE;
 }
@@ -97,9 +165,28 @@ enum sm_step sm_arm(struct sm_pass *pass)
     return raise_all(pass, FABRIC_INIT, FABRIC_ARMED);
 }
 
+static bool any_stays_armed(const struct sm_pass *pass)
+{
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (may_rise(pass, port, FABRIC_ARMED))
+            return true;
+    }
+    return false;
+}
+
 enum sm_step sm_activate(struct sm_pass *pass)
 {
-    return raise_all(pass, FABRIC_ARMED, FABRIC_ACTIVE);
+    if (pass->round > 0 && !pass->wake_at) {
+        if (pass->fabric_moved || !any_stays_armed(pass))
+            return SM_DONE;
+        pass->wake_at = pass->now + (FIRST_PAUSE << (pass->activations - 1));
+    }
+    if (pass->now < pass->wake_at)
+        return SM_WAITING;
+    pass->wake_at = 0;
+    pass->activations++;
+    raise_all(pass, FABRIC_ARMED, FABRIC_ACTIVE);
+    return will_try_again(pass) ? SM_AGAIN : SM_DONE;
 }
 
 static bool on_bounced(struct sm_pass *pass, struct sm_call call, const uint8_t *data)

@@ -15,31 +15,35 @@ static bool on_written(struct sm_pass *pass, struct sm_call call, const uint8_t 
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data);
 static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status);
 
-#define GET(name)                                                                         \
-    {                                                                                     \
-        .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_##name, .answered = on_read, \
-        .failed = failed                                                                  \
-    }
-#define SET(name, wait)                                                                       \
+#define GET(name)                                                                             \
     {                                                                                         \
-        .method = UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_##name, .least_wait_ms = (wait), \
-        .fill = fill, .answered = on_written, .failed = failed                                \
+        .method = UMAD_METHOD_GET, .attribute = (name), .answered = on_read, .failed = failed \
+    }
+#define SET(name, wait)                                                                        \
+    {                                                                                          \
+        .method = UMAD_METHOD_SET, .attribute = (name), .least_wait_ms = (wait), .fill = fill, \
+        .answered = on_written, .failed = failed                                               \
     }
 
 static const struct {
     size_t size;
     struct sm_op get, set;
 } kinds[FABRIC_TABLE_KINDS] = {
-    [FABRIC_LANE_MAPS] = {sizeof(struct fabric_lane_map), GET(SLVL_TABLE),
-                          SET(SLVL_TABLE, LEAST_WAIT_MS)},
-    [FABRIC_ARBITRATION] = {sizeof(struct fabric_arbitration), GET(VL_ARB_TABLE),
-                            SET(VL_ARB_TABLE, LEAST_WAIT_MS)},
-    [FABRIC_MFT] = {sizeof(struct fabric_mft_block), GET(MCAST_FT), SET(MCAST_FT, LEAST_WAIT_MS)},
-    [FABRIC_ALIASES] = {sizeof(struct fabric_aliases), GET(GUID_INFO),
-                        SET(GUID_INFO, LEAST_WAIT_MS)},
+    [FABRIC_LANE_MAPS] = {sizeof(struct fabric_lane_map), GET(UMAD_SM_ATTR_SLVL_TABLE),
+                          SET(UMAD_SM_ATTR_SLVL_TABLE, LEAST_WAIT_MS)},
+    [FABRIC_ARBITRATION] = {sizeof(struct fabric_arbitration), GET(UMAD_SM_ATTR_VL_ARB_TABLE),
+                            SET(UMAD_SM_ATTR_VL_ARB_TABLE, LEAST_WAIT_MS)},
+    [FABRIC_MFT] = {sizeof(struct fabric_mft_block), GET(UMAD_SM_ATTR_MCAST_FT),
+                    SET(UMAD_SM_ATTR_MCAST_FT, LEAST_WAIT_MS)},
+    [FABRIC_ALIASES] = {sizeof(struct fabric_aliases), GET(UMAD_SM_ATTR_GUID_INFO),
+                        SET(UMAD_SM_ATTR_GUID_INFO, LEAST_WAIT_MS)},
+    [FABRIC_CHANNELS] = {sizeof(struct fabric_channel_map), GET(IB_ATTR_CHANNEL_MAP),
+                         SET(IB_ATTR_CHANNEL_MAP, LEAST_WAIT_MS)},
+    [FABRIC_BUFFERS] = {sizeof(struct fabric_buffers), GET(IB_ATTR_BUFFERS),
+                        SET(IB_ATTR_BUFFERS, LEAST_WAIT_MS)},
 };
 
-static const struct sm_op set_all_inputs = SET(SLVL_TABLE, ALL_INPUTS_WAIT_MS);
+static const struct sm_op set_all_inputs = SET(UMAD_SM_ATTR_SLVL_TABLE, ALL_INPUTS_WAIT_MS);
 
 static struct sm_block block_of(struct sm_call call)
 {
@@ -78,30 +82,62 @@ static struct span span_of(const struct sm_pass *pass, struct sm_block block)
                                       block.number % IB_MFT_POSITIONS);
     } else if (block.kind == FABRIC_ARBITRATION) {
         span.first = port * FABRIC_ARBITRATION_BLOCKS + block.number;
+    } else if (block.kind == FABRIC_CHANNELS) {
+        span.first = port * FABRIC_CHANNEL_MAPS + block.number;
+    } else if (block.kind == FABRIC_BUFFERS) {
+        span.first = port;
     } else {
         span.first = port * FABRIC_ALIAS_BLOCKS + block.number;
     }
     return span;
 }
 
+/* The numbers of the blocks that share a request's data: a multicast mask may span positions. */
+struct sharers {
+    uint32_t first, end;
+};
+
+static struct sharers sharers_of(const struct sm_pass *pass, struct sm_block block)
+{
+    if (block.kind != FABRIC_MFT)
+        return (struct sharers){block.number, block.number + 1};
+
+    unsigned at_once = pass->env->family->mft_positions_at_once;
+    uint32_t first = block.number - block.number % at_once;
+    unsigned left =
+        fabric_mft_positions(fabric_node_of(pass->fabric, block.port)) - first % IB_MFT_POSITIONS;
+
+    return (struct sharers){first, first + CS_MIN(at_once, left)};
+}
+
 static bool on_read(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
 {
     struct sm_block block = block_of(call);
-    struct span span = span_of(pass, block);
-    union fabric_block found;
+    struct sharers sharers = sharers_of(pass, block);
 
-    pass->env->family->read_block(block.kind, data, &found);
-    fabric_table_put(span.table, span.first, &found, kinds[block.kind].size);
+    for (block.number = sharers.first; block.number < sharers.end; block.number++) {
+        struct span span = span_of(pass, block);
+        union fabric_block found;
+
+        pass->env->family->read_block(block.kind, block.number, data, &found);
+        fabric_table_put(span.table, span.first, &found, kinds[block.kind].size);
+    }
     return true;
 }
 
+/* A sharer that is not being written goes as it is known, or empty. */
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
     struct sm_block block = block_of(call);
-    struct span span = span_of(pass, block);
+    struct sharers sharers = sharers_of(pass, block);
 
-    pass->env->family->write_block(block.kind, data,
-                                   fabric_table_proposal(*span.table, span.first));
+    for (block.number = sharers.first; block.number < sharers.end; block.number++) {
+        struct span span = span_of(pass, block);
+
+        if (span.first < fabric_table_length(*span.table))
+            pass->env->family->write_block(block.kind, block.number, data,
+                                           fabric_table_proposal(*span.table, span.first));
+    }
 }
 
 static bool on_written(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
@@ -129,6 +165,11 @@ static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
     /* What it holds now decides what its neighbours may do. */
     if (call.op == &kinds[block.kind].set)
         sm_pass_ask(pass, &kinds[block.kind].get, call.port, call.block);
+}
+
+size_t sm_block_size(enum fabric_table_kind kind)
+{
+    return kinds[kind].size;
 }
 
 const void *sm_block_known(const struct sm_pass *pass, struct sm_block block)

@@ -11,6 +11,7 @@ struct sm_block {
     uint32_t number;     /* as for struct ib_smp */
 };
 
+size_t sm_block_size(enum fabric_table_kind kind);
 /* NULL if it is not known. */
 const void *sm_block_known(const struct sm_pass *pass, struct sm_block block);
 bool sm_block_holds(const struct sm_pass *pass, struct sm_block block, const void *wanted);

@@ -69,7 +69,8 @@ static bool gives_output(const struct fabric *fabric, fabric_port_id port)
 
 static struct sm_qos qos_at(const struct sm_pass *pass, fabric_port_id port)
 {
-    return (struct sm_qos){&pass->env->config, pass->lanes, vls_at(pass, port)};
+    return (struct sm_qos){&pass->env->config, pass->lanes, vls_at(pass, port),
+                           pass->env->family->relabels, fabric_is_trunk(pass->fabric, port)};
 }
 
 /* Returns whether the block is right. What no traffic uses is not worth reading. */
@@ -83,23 +84,27 @@ static bool act(struct sm_pass *pass, enum action action, struct sm_block block,
     return sm_block_holds(pass, block, wanted);
 }
 
-static bool visit_arbitration(struct sm_pass *pass, enum action action, fabric_port_id port)
+/* A table at a time for all of the node's ports, since neighbouring ports can share a request. */
+static bool visit_arbitration(struct sm_pass *pass, enum action action,
+                              const struct fabric_node *node, uint32_t number)
 {
-    const struct fabric_port_info *info = &pass->fabric->ports[port].info;
-    struct fabric_arbitration wanted[FABRIC_ARBITRATION_BLOCKS];
+    bool is_low = number < FABRIC_ARBITRATION_BLOCKS / 2;
     bool right = true;
 
-    if (info->vl_capacity == 1 || !info->low_arbitration_capacity)
-        return true;
-    sm_qos_arbitration(qos_at(pass, port), info->low_arbitration_capacity, wanted);
-    for (uint32_t number = 0; number < FABRIC_ARBITRATION_BLOCKS; number++) {
-        bool is_low = number < FABRIC_ARBITRATION_BLOCKS / 2;
+    for (fabric_port_id port = node->first_port; port <= node->first_port + node->info.port_count;
+         port++) {
+        const struct fabric_port_info *info = &pass->fabric->ports[port].info;
         unsigned capacity =
             is_low ? info->low_arbitration_capacity : info->high_arbitration_capacity;
-        struct sm_block block = {FABRIC_ARBITRATION, port, number};
+        struct fabric_arbitration wanted[FABRIC_ARBITRATION_BLOCKS] = {0};
 
-        if (number % 2 * FABRIC_ARBITRATION_BLOCK < capacity)
-            right &= act(pass, action, block, pass->ports[port].found_active, &wanted[number]);
+        if (!gives_output(pass->fabric, port) || info->vl_capacity == 1 ||
+            !info->low_arbitration_capacity || number % 2 * FABRIC_ARBITRATION_BLOCK >= capacity)
+            continue;
+        if (is_low)
+            sm_qos_arbitration(qos_at(pass, port), capacity, wanted);
+        right &= act(pass, action, (struct sm_block){FABRIC_ARBITRATION, port, number},
+                     pass->ports[port].found_active, &wanted[number]);
     }
     return right;
 }
@@ -123,21 +128,27 @@ static bool visit_maps(struct sm_pass *pass, enum action action, fabric_port_id 
     const struct fabric_node *node = fabric_node_of(fabric, out);
     struct fabric_lane_map maps[ROUTE_MOST_LANES];
     bool is_live = pass->ports[out].found_active;
-    bool is_uniform = pass->lanes == 1 || !fabric_is_trunk(fabric, out);
+    bool relabels = pass->env->family->relabels;
+    bool is_uniform = pass->lanes == 1 || (!relabels && !fabric_is_trunk(fabric, out));
+    struct fabric_lane_map from_host = sm_qos_lane_map(qos_at(pass, out), 0, false);
     bool right = true;
 
-    for (unsigned lane = 0; lane < pass->lanes; lane++)
-        maps[lane] = sm_qos_lane_map(qos_at(pass, out), lane);
+    /* Labels are rewritten only on the way from one cable to another. */
+    if (relabels && fabric_is_end_port(fabric, out))
+        return true;
     if (!fabric_is_switch(node))
-        return act(pass, action, (struct sm_block){FABRIC_LANE_MAPS, out, 0}, is_live, &maps[0]);
+        return act(pass, action, (struct sm_block){FABRIC_LANE_MAPS, out, 0}, is_live, &from_host);
+    for (unsigned lane = 0; lane < pass->lanes; lane++)
+        maps[lane] = sm_qos_lane_map(qos_at(pass, out), lane, true);
 
     bool at_once = is_uniform && node->switch_info.maps_all_inputs &&
                    (action == WRITE || (action == WRITE_NEW && !is_live));
-    for (unsigned number = 0; number <= node->info.port_count; number++) {
+    for (unsigned number = relabels ? 1 : 0; number <= node->info.port_count; number++) {
         fabric_port_id in = node->first_port + number;
         struct sm_block block = {FABRIC_LANE_MAPS, out, number};
-
-        const struct fabric_lane_map *wanted = &maps[route_lane(fabric, pass->lanes, in, out)];
+        const struct fabric_lane_map *wanted = fabric_is_trunk(fabric, in)
+                                                   ? &maps[route_lane(fabric, pass->lanes, in, out)]
+                                                   : &from_host;
 
         if (!takes_input(fabric, in) || act(pass, at_once ? CHECK : action, block,
                                             is_live && pass->ports[in].found_active, wanted))
@@ -155,13 +166,12 @@ static void visit_node(struct sm_pass *pass, enum action action, struct fabric_n
 {
     bool right = true;
 
-    for (unsigned number = 0; number <= node->info.port_count; number++) {
+    for (uint32_t number = 0; number < FABRIC_ARBITRATION_BLOCKS; number++)
+        right &= visit_arbitration(pass, action, node, number);
+    for (unsigned number = 0; sm_manages_lanes(pass) && number <= node->info.port_count; number++) {
         fabric_port_id port = node->first_port + number;
 
-        if (!gives_output(pass->fabric, port))
-            continue;
-        right &= visit_arbitration(pass, action, port);
-        if (pass->fabric->ports[port].info.maps_sls)
+        if (gives_output(pass->fabric, port) && pass->fabric->ports[port].info.maps_sls)
             right &= visit_maps(pass, action, port);
     }
     if (action == CHECK && right)
@@ -201,21 +211,35 @@ static bool more_lanes_are_in_force(const struct sm_pass *pass)
     return false;
 }
 
+/* The first class that has no VL of its own at the port, or the number of classes. */
+static size_t first_left_out(const struct sm_pass *pass, fabric_port_id port)
+{
+    struct sm_qos qos = qos_at(pass, port);
+    unsigned taken = 0;
+    size_t class = 0;
+
+    if (!pass->fabric->ports[port].info.maps_sls)
+        return 1;
+    for (; class < class_count(pass) && !(taken >> sm_qos_vl(qos, class, 0) & 1); class ++)
+        taken |= 1U << sm_qos_vl(qos, class, 0);
+    return class;
+}
+
 static void report_narrow_links(struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
     fabric_port_id narrowest = FABRIC_NONE;
-    unsigned least = (unsigned)class_count(pass);
+    size_t least = class_count(pass);
     unsigned count = 0;
 
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric->ports[port].peer == FABRIC_NONE)
             continue;
 
-        unsigned vls = fabric->ports[port].info.maps_sls ? vls_at(pass, port) : 1;
-        count += vls < class_count(pass);
-        if (vls < least) {
-            least = vls;
+        size_t class = first_left_out(pass, port);
+        count += class < class_count(pass);
+        if (class < least) {
+            least = class;
             narrowest = port;
         }
     }
@@ -224,12 +248,20 @@ static void report_narrow_links(struct sm_pass *pass)
                         "service class \"%s\" has no VL of its own, and so no share, at %s, which "
                         "has %u; classes are left out on %u port%s",
                         config_class_at(&pass->env->config, least)->name,
-                        fabric_port_name(fabric, narrowest).text, least, count, cs_plural(count));
+                        fabric_port_name(fabric, narrowest).text,
+                        fabric->ports[narrowest].info.maps_sls ? vls_at(pass, narrowest) : 1, count,
+                        cs_plural(count));
 }
 
 bool sm_manages_lanes(struct sm_pass *pass)
 {
     return pass->env->config.lanes > 1 || class_count(pass) > 1 || pass->memory->lanes_left_over;
+}
+
+/* Where an SL's VL is fixed, no VL may be left without a turn. */
+bool sm_needs_arbitration(struct sm_pass *pass)
+{
+    return sm_manages_lanes(pass) || pass->env->family->relabels;
 }
 
 bool sm_may_inherit_lanes(struct sm_pass *pass)

@@ -5,6 +5,7 @@
 #include "cs/text.h"
 #include "sm/keys.h"
 #include "sm/pkeys.h"
+#include "sm/ports.h"
 
 /* Ports at which something does not fit, and the first of them. */
 struct misfits {
@@ -27,18 +28,25 @@ static void note(struct misfits *misfits, fabric_port_id port, uint16_t key,
     }
 }
 
-/* The switch port that faces a host or router, or FABRIC_NONE. */
-static fabric_port_id gate_of(const struct fabric *fabric, fabric_port_id port)
+static void keys_for(const struct sm_pass *pass, fabric_port_id port, struct config_port_keys *keys)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    size_t count = 0;
 
-    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
+    config_port_keys(&pass->env->config, pass->fabric, port, keys);
+    if (sm_pkeys_have_default(pass))
+        return;
+    keys->index_zero_chosen &= (keys->keys[0] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT;
+    for (size_t i = 0; i < keys->count; i++) {
+        if ((keys->keys[i] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT)
+            keys->keys[count++] = keys->keys[i];
+    }
+    keys->count = count;
 }
 
 static void open_tables(struct sm_pass *pass, fabric_port_id id)
 {
     struct fabric_port *port = &pass->fabric->ports[id];
-    fabric_port_id gate = gate_of(pass->fabric, id);
+    fabric_port_id gate = sm_pkeys_gate(pass->fabric, id);
     struct config_port_keys keys;
 
     port->pkeys_settled &= gate == FABRIC_NONE || pass->fabric->ports[gate].configured;
@@ -47,8 +55,9 @@ static void open_tables(struct sm_pass *pass, fabric_port_id id)
     sm_pkeys_open(pass, id);
     if (gate == FABRIC_NONE || !pass->ports[gate].read)
         return;
-    config_port_keys(&pass->env->config, pass->fabric, id, &keys);
-    if (keys.enforce && keys.count <= sm_pkeys_capacity(pass->fabric, gate))
+    keys_for(pass, id, &keys);
+    if (pass->env->family->has_management_keys ||
+        (keys.enforce && keys.count <= sm_pkeys_capacity(pass->fabric, gate)))
         sm_pkeys_open(pass, gate);
     else
         pass->ports[gate].enforcement = SM_ENFORCEMENT_OFF;
@@ -58,8 +67,9 @@ static void open_tables(struct sm_pass *pass, fabric_port_id id)
 static uint16_t write_keys(struct sm_pass *pass, fabric_port_id port, struct config_port_keys *keys)
 {
     uint16_t table[SM_MOST_PKEYS];
-    size_t size = pass->fabric->ports[port].pkey_count;
-    uint16_t left_out = sm_keys_arrange(keys, fabric_pkeys(pass->fabric, port), table, size);
+    uint16_t held[SM_MOST_PKEYS];
+    size_t size = sm_pkeys_held(pass, port, held);
+    uint16_t left_out = sm_keys_arrange(keys, held, table, size);
 
     sm_pkeys_write(pass, port, table);
     keys->count = 0;
@@ -74,10 +84,10 @@ static uint16_t write_keys(struct sm_pass *pass, fabric_port_id port, struct con
 static void write_tables(struct sm_pass *pass, fabric_port_id port, struct refusals *refusals)
 {
     const struct fabric *fabric = pass->fabric;
-    fabric_port_id gate = gate_of(fabric, port);
+    fabric_port_id gate = sm_pkeys_gate(fabric, port);
     struct config_port_keys keys;
 
-    config_port_keys(&pass->env->config, fabric, port, &keys);
+    keys_for(pass, port, &keys);
 
     uint16_t left_out = write_keys(pass, port, &keys);
     bool is_unfiltered =
@@ -164,7 +174,7 @@ static void conclude(struct sm_pass *pass, fabric_port_id id)
     bool filters = port->info.settings.enforce_inbound || port->info.settings.enforce_outbound;
 
     if (work->pkeys_fit) {
-        fabric_port_id gate = gate_of(pass->fabric, id);
+        fabric_port_id gate = sm_pkeys_gate(pass->fabric, id);
 
         port->pkeys_settled =
             work->pkeys_sound &&
@@ -187,6 +197,7 @@ bool sm_has_partitions(struct sm_pass *pass)
 enum sm_step sm_set_partitions(struct sm_pass *pass)
 {
     if (pass->round == 0) {
+        sm_ports_begin(pass);
         FABRIC_EACH_PORT(port, pass->fabric) {
             if (sm_pkeys_are_writable(pass, port))
                 open_tables(pass, port);

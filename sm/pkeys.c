@@ -1,9 +1,15 @@
 #include "sm/pkeys.h"
 
+#include "config/policy.h"
 #include "cs/alloc.h"
 
+#include <string.h>
+
 enum {
-    KEY_BYTES = 2
+    KEY_BYTES = 2,
+    LIMITED_INDEX = 1,
+    FULL_INDEX = 2,
+    MANAGEMENT_KEYS = 2,
 };
 
 static unsigned keys_in_block(const struct sm_pass *pass, struct sm_call call)
@@ -62,6 +68,13 @@ uint16_t sm_pkeys_capacity(const struct fabric *fabric, fabric_port_id port)
     return CS_MIN(node->switch_info.enforcement_capacity, SM_MOST_PKEYS);
 }
 
+fabric_port_id sm_pkeys_gate(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id peer = fabric->ports[port].peer;
+
+    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
+}
+
 void sm_pkeys_open(struct sm_pass *pass, fabric_port_id id)
 {
     struct fabric_port *port = &pass->fabric->ports[id];
@@ -75,7 +88,58 @@ void sm_pkeys_open(struct sm_pass *pass, fabric_port_id id)
     pass->ports[id].pkeys_sound = true;
 }
 
-void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
+bool sm_pkeys_have_default(const struct sm_pass *pass)
+{
+    uint16_t key = pass->env->family->application_pkey;
+
+    return key == FABRIC_PKEY_DEFAULT || !config_find_partition(&pass->env->config, key);
+}
+
+static bool hides_keys(const struct sm_pass *pass, fabric_port_id port)
+{
+    return pass->env->family->has_management_keys &&
+           pass->fabric->ports[port].pkey_count > FULL_INDEX;
+}
+
+static uint16_t renamed(uint16_t key, uint16_t from, uint16_t to)
+{
+    return (key & FABRIC_PKEY_BASE) == from ? (key & FABRIC_PKEY_FULL) | to : key;
+}
+
+static size_t real_index(size_t seen)
+{
+    return seen < LIMITED_INDEX ? seen : seen + MANAGEMENT_KEYS;
+}
+
+size_t sm_pkeys_held(const struct sm_pass *pass, fabric_port_id port, uint16_t *keys)
+{
+    const uint16_t *real = fabric_pkeys(pass->fabric, port);
+    size_t count = pass->fabric->ports[port].pkey_count;
+
+    if (!hides_keys(pass, port)) {
+        memcpy(keys, real, count * sizeof(*keys));
+        return count;
+    }
+
+    bool has_default = sm_pkeys_have_default(pass);
+    for (size_t i = 0; i < count - MANAGEMENT_KEYS; i++) {
+        keys[i] = renamed(real[real_index(i)], FABRIC_PKEY_DEFAULT, 0);
+        if (has_default)
+            keys[i] = renamed(keys[i], pass->env->family->application_pkey, FABRIC_PKEY_DEFAULT);
+    }
+    return count - MANAGEMENT_KEYS;
+}
+
+/* The switch decides, so a host's own word does not count. */
+static bool may_manage(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id gate = fabric_on_switch(fabric, port) ? port : sm_pkeys_gate(fabric, port);
+
+    return gate == FABRIC_NONE || !fabric->ports[gate].number ||
+           fabric->ports[gate].info.management_allowed;
+}
+
+static void write_real(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
 {
     uint16_t *keys = fabric_pkeys(pass->fabric, port);
     uint32_t last_sent = UINT32_MAX;
@@ -91,6 +155,22 @@ void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *w
             sm_pass_ask(pass, &set_block, port, last_sent);
         }
     }
+}
+
+void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
+{
+    uint16_t real[SM_MOST_PKEYS];
+
+    if (!hides_keys(pass, port)) {
+        write_real(pass, port, wanted);
+        return;
+    }
+    for (size_t i = 0; real_index(i) < pass->fabric->ports[port].pkey_count; i++)
+        real[real_index(i)] =
+            renamed(wanted[i], FABRIC_PKEY_DEFAULT, pass->env->family->application_pkey);
+    real[LIMITED_INDEX] = FABRIC_PKEY_DEFAULT;
+    real[FULL_INDEX] = may_manage(pass->fabric, port) ? FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL : 0;
+    write_real(pass, port, real);
 }
 
 bool sm_pkeys_are_writable(const struct sm_pass *pass, fabric_port_id port)

@@ -76,6 +76,16 @@ static void want_address(const struct sm_pass *pass, fabric_port_id id,
     wanted->subnet_timeout = (uint8_t)pass->env->config.subnet_timeout;
 }
 
+static void want_source(const struct sm_pass *pass, fabric_port_id id,
+                        struct fabric_port_settings *wanted)
+{
+    fabric_port_id host = fabric_host_on(pass->fabric, id);
+    bool has_lid = host != FABRIC_NONE && pass->lids[host].count;
+
+    wanted->source_lid = has_lid ? pass->lids[host].first : 0;
+    wanted->source_lmc = has_lid ? (uint8_t)__builtin_ctz(pass->lids[host].count) : 0;
+}
+
 static void want_link(const struct sm_pass *pass, fabric_port_id id,
                       struct fabric_port_settings *wanted)
 {
@@ -88,9 +98,12 @@ static void want_link(const struct sm_pass *pass, fabric_port_id id,
         wanted->mtu = size.mtu;
         wanted->vls = size.vls;
     }
-    wanted->phy_error_threshold = wanted->overrun_threshold = ERROR_THRESHOLD;
+    if (port->info.has_error_thresholds)
+        wanted->phy_error_threshold = wanted->overrun_threshold = ERROR_THRESHOLD;
     if (!fabric_on_switch(pass->fabric, id))
         return;
+    if (wanted->checks_source)
+        want_source(pass, id, wanted);
     wanted->hoq_life =
         fabric_on_switch(pass->fabric, port->peer) ? config->hoq_life : config->host_hoq_life;
     wanted->vl_stall_count = (uint8_t)config->vl_stall_count;
@@ -126,7 +139,8 @@ struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id 
 
 static bool same_address(const struct fabric_port_settings *a, const struct fabric_port_settings *b)
 {
-    return a->lid == b->lid && a->lmc == b->lmc && a->sm_lid == b->sm_lid;
+    return a->lid == b->lid && a->lmc == b->lmc && a->sm_lid == b->sm_lid &&
+           a->source_lid == b->source_lid && a->source_lmc == b->source_lmc;
 }
 
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
@@ -182,8 +196,8 @@ static bool lacks_only_timers(const struct sm_pass *pass, fabric_port_id id)
     const struct fabric_port *port = &pass->fabric->ports[id];
     struct link_size size = present_size(port);
 
-    return !fabric_is_end_port(pass->fabric, id) && port->info.state == FABRIC_INIT &&
-           size.mtu > LEAST_MTU && size.vls > 1 &&
+    return !pass->env->family->write_state && !fabric_is_end_port(pass->fabric, id) &&
+           port->info.state == FABRIC_INIT && size.mtu > LEAST_MTU && size.vls > 1 &&
            same_size(size, best_size(&pass->env->config, port, &pass->fabric->ports[port->peer]));
 }
 
@@ -217,6 +231,24 @@ static bool review_live_link(struct sm_pass *pass, fabric_port_id id)
     return false;
 }
 
+/* Keeps a link in Init if the family cannot use it. */
+static void review_new_link(struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric *fabric = pass->fabric;
+    fabric_port_id peer = fabric->ports[id].peer;
+
+    if (!pass->env->family->refuse_link || !pass->ports[id].read || !pass->ports[peer].read)
+        return;
+
+    const char *reason = pass->env->family->refuse_link(fabric_port_image(fabric, id),
+                                                        fabric_port_image(fabric, peer));
+    if (!reason)
+        return;
+    pass->ports[id].held = true;
+    sm_problems_add(&pass->problems, SM_FAULT, "the link at %s stays in Init: %s",
+                    fabric_port_name(fabric, id).text, reason);
+}
+
 enum sm_step sm_set_ports(struct sm_pass *pass)
 {
     unsigned deferred = 0;
@@ -225,6 +257,8 @@ enum sm_step sm_set_ports(struct sm_pass *pass)
         struct fabric_port *port = &pass->fabric->ports[id];
         bool is_end_port = fabric_is_end_port(pass->fabric, id);
 
+        if (port->info.state == FABRIC_INIT && has_link(pass, id))
+            review_new_link(pass, id);
         if (has_link(pass, id) && id < port->peer && is_past_init(pass, id))
             deferred += review_live_link(pass, id);
         if (!pass->ports[id].read || (is_end_port ? !pass->lids[id].count : !has_link(pass, id)))

@@ -11,5 +11,7 @@ struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id 
                                      struct fabric_port_settings *wanted);
 /* Sends that change, with no change of state. */
 void sm_port_write(struct sm_pass *pass, fabric_port_id port);
+/* For the first stage that writes to ports: see IB_BEGIN_CONFIGURING. In activate.c. */
+void sm_ports_begin(struct sm_pass *pass);
 
 #endif

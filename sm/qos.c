@@ -19,26 +19,49 @@ unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls)
     return CS_MAX(entries ? CS_MIN(vls, entries) : vls, 1);
 }
 
-static unsigned lanes_for_each_class(struct sm_qos qos)
+static bool goes_by_sl(struct sm_qos qos)
 {
-    return qos.vls >= config_class_count(qos.config) * qos.lanes ? qos.lanes : 1;
+    return qos.relabels && (qos.lanes == 1 || !qos.is_trunk);
 }
 
-static unsigned vl_of(struct sm_qos qos, size_t class, unsigned lane)
+static unsigned lanes_for_each_class(struct sm_qos qos)
+{
+    bool fit = qos.vls >= config_class_count(qos.config) * qos.lanes;
+
+    return fit && !goes_by_sl(qos) ? qos.lanes : 1;
+}
+
+unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane)
 {
     unsigned lanes = lanes_for_each_class(qos);
     size_t vl = class * lanes + lane % lanes;
 
+    if (goes_by_sl(qos))
+        return (unsigned)config_class_at(qos.config, class)->sl % qos.vls;
     /* Classes that do not fit join the default one, and leave the others their shares. */
     return vl < qos.vls ? (unsigned)vl : 0;
 }
 
-struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane)
+static unsigned next_label(struct sm_qos qos, unsigned label, unsigned lane, bool from_trunk)
+{
+    if (qos.lanes == 1 || (!from_trunk && !qos.is_trunk))
+        return label;
+
+    size_t class = from_trunk ? label / qos.lanes : config_class_of_sl(qos.config, label);
+    if (class >= config_class_count(qos.config))
+        class = 0;
+    return qos.is_trunk ? sm_qos_vl(qos, class, lane)
+                        : (unsigned)config_class_at(qos.config, class)->sl;
+}
+
+struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool from_trunk)
 {
     struct fabric_lane_map map;
 
     for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
-        map.vls[sl] = (uint8_t)vl_of(qos, config_class_of_sl(qos.config, sl), lane);
+        map.vls[sl] =
+            (uint8_t)(qos.relabels ? next_label(qos, sl, lane, from_trunk)
+                                   : sm_qos_vl(qos, config_class_of_sl(qos.config, sl), lane));
     return map;
 }
 
@@ -84,13 +107,15 @@ void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
     struct demand demands[MOST_VLS] = {0};
     unsigned lanes = lanes_for_each_class(qos);
     size_t classes = config_class_count(qos.config);
-    unsigned count = (unsigned)CS_MIN(classes * lanes, qos.vls);
+    /* A label that no class has still has a VL, which must not stall. */
+    unsigned count = qos.relabels ? qos.vls : (unsigned)CS_MIN(classes * lanes, qos.vls);
     unsigned next = 0;
 
     memset(blocks, 0, FABRIC_ARBITRATION_BLOCKS * sizeof(*blocks));
     for (size_t class = 0; class < classes; class ++) {
         for (unsigned lane = 0; lane < lanes; lane++)
-            demands[vl_of(qos, class, lane)].share += config_class_share(qos.config, class) / lanes;
+            demands[sm_qos_vl(qos, class, lane)].share +=
+                config_class_share(qos.config, class) / lanes;
     }
 
     double full = divide_entries(demands, count, CS_MIN(capacity, MOST_ENTRIES));

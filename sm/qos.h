@@ -1,7 +1,11 @@
 /* sm/qos.h - how service classes and routing lanes share one link's VLs. Pure.
  *
  * Class i has the VLs from i x lanes on. A link with too few gives each class one, and where even
- * that does not fit, classes share. Only links between switches need the lanes. */
+ * that does not fit, classes share. Only links between switches need the lanes.
+ *
+ * In a family that relabels, a map does not turn an SL into a VL but one label into another, and a
+ * label's VL is its number, modulo the link's VLs. The label is the SL, except between switches
+ * when there are several lanes: there it is the VL as above. */
 #ifndef FM_SM_QOS_H
 #define FM_SM_QOS_H
 
@@ -12,12 +16,15 @@ struct sm_qos {
     const struct config *config;
     unsigned lanes;
     unsigned vls; /* of the link */
+    bool relabels;
+    bool is_trunk;
 };
 
 /* The VLs of a link that can be given a turn at this port. */
 unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls);
 
-struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane);
+unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane);
+struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool from_trunk);
 /* The low table, for a port that has room for 'capacity' entries. The high one stays empty. */
 void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
                         struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS]);

@@ -105,6 +105,9 @@ static void forget_port(struct fabric *fabric, fabric_port_id port)
     forget_blocks(&node->tables[FABRIC_ARBITRATION], number * FABRIC_ARBITRATION_BLOCKS,
                   FABRIC_ARBITRATION_BLOCKS);
     forget_blocks(&node->tables[FABRIC_ALIASES], number * FABRIC_ALIAS_BLOCKS, FABRIC_ALIAS_BLOCKS);
+    forget_blocks(&node->tables[FABRIC_CHANNELS], number * FABRIC_CHANNEL_MAPS,
+                  FABRIC_CHANNEL_MAPS);
+    fabric_table_forget(&node->tables[FABRIC_BUFFERS], number);
     fabric_table_forget(&node->tables[FABRIC_LANE_MAPS], fabric_lane_map_index(fabric, 0, port));
     for (unsigned other = 0; fabric_is_switch(node) && other <= node->info.port_count; other++) {
         fabric_table_forget(&node->tables[FABRIC_LANE_MAPS],

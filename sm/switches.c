@@ -21,7 +21,8 @@ static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
     fabric_node_id id = pass->fabric->ports[call.port].node;
     struct fabric_switch_info wanted = wanted_for(pass, &pass->fabric->nodes[id]);
 
-    memcpy(data, fabric_switch_image(&pass->fabric->nodes[id]), pass->env->family->image_size);
+    memcpy(data, fabric_switch_image(&pass->fabric->nodes[id]),
+           pass->env->family->switch_image_size);
     pass->env->family->write_switch(data, &wanted);
 }
 
@@ -49,7 +50,7 @@ enum sm_step sm_set_switches(struct sm_pass *pass)
         if (!pass->nodes[id].read)
             continue;
         if (found->port_state_changed || found->lft_top != wanted.lft_top ||
-            found->lifetime != wanted.lifetime)
+            found->lifetime != wanted.lifetime || found->reroutes_itself)
             sm_pass_ask(pass, &set_switch, node->first_port, 0);
         pass->nodes[id].flag_cleared = found->port_state_changed;
         /* Clearing also erases any change since the ports were read, so they are read again. */

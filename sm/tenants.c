@@ -7,8 +7,7 @@
 #include "config/policy.h"
 #include "cs/text.h"
 #include "sm/pkeys.h"
-
-#include <string.h>
+#include "sm/ports.h"
 
 enum {
     FULL_DEFAULT = FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL
@@ -21,12 +20,12 @@ struct contents {
     bool has_others;
 };
 
-static struct contents look_into(const struct fabric *fabric, fabric_port_id port)
+static struct contents look_into(const struct sm_pass *pass, fabric_port_id port)
 {
-    const uint16_t *keys = fabric_pkeys(fabric, port);
+    uint16_t keys[SM_MOST_PKEYS];
     struct contents contents = {.default_index = -1, .free_index = -1};
 
-    for (int i = fabric->ports[port].pkey_count - 1; i >= 0; i--) {
+    for (int i = (int)sm_pkeys_held(pass, port, keys) - 1; i >= 0; i--) {
         uint16_t base = keys[i] & FABRIC_PKEY_BASE;
 
         if (base == FABRIC_PKEY_DEFAULT)
@@ -68,7 +67,7 @@ static struct tenants find_tenants(const struct sm_pass *pass)
             !fabric_is_end_port(pass->fabric, port))
             continue;
 
-        struct contents contents = look_into(pass->fabric, port);
+        struct contents contents = look_into(pass, port);
         bool is_outsider =
             !contents.is_full_member && (contents.has_others || contents.default_index >= 0);
 
@@ -82,7 +81,7 @@ static struct tenants find_tenants(const struct sm_pass *pass)
  * its switch's filter too. */
 static void keep_table(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
 {
-    struct contents contents = look_into(pass->fabric, port);
+    struct contents contents = look_into(pass, port);
     bool is_local = port == pass->fabric->local_port || port == own_filter(pass);
     /* A reboot leaves a full membership that nobody has granted. */
     bool is_fresh = !pass->ports[port].found_active && !contents.has_others;
@@ -98,26 +97,61 @@ static void keep_table(struct sm_pass *pass, fabric_port_id port, struct tenants
                         fabric_port_name(pass->fabric, port).text);
         return;
     }
-    memcpy(wanted, fabric_pkeys(pass->fabric, port),
-           pass->fabric->ports[port].pkey_count * sizeof(*wanted));
+    sm_pkeys_held(pass, port, wanted);
     wanted[index] = is_full ? FULL_DEFAULT : FABRIC_PKEY_DEFAULT;
     sm_pkeys_write(pass, port, wanted);
 }
 
-static void write_tables(struct sm_pass *pass)
+static bool is_in_use(const struct sm_pass *pass, fabric_port_id port)
+{
+    return pass->ports[port].found_active && !pass->env->config.undoes_partitions;
+}
+
+/* Where management has keys of its own, a live port lacks nothing, and the filter at each host's
+ * link is what keeps it from using the full one. */
+static void write_filtered(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
+{
+    fabric_port_id gate = sm_pkeys_gate(pass->fabric, port);
+    uint16_t keys[SM_MOST_PKEYS] = {FULL_DEFAULT};
+
+    if (is_in_use(pass, port) || !fabric_is_end_port(pass->fabric, port))
+        return;
+    if (tenants.live_ports)
+        keep_table(pass, port, tenants);
+    else
+        sm_pkeys_write(pass, port, keys);
+    if (gate == FABRIC_NONE || !pass->ports[gate].pkeys_sound)
+        return;
+    sm_pkeys_held(pass, port, keys);
+    sm_pkeys_write(pass, gate, keys);
+    pass->ports[gate].enforcement = SM_ENFORCEMENT_ON;
+}
+
+static void write_unfiltered(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
 {
     static const uint16_t plain[SM_MOST_PKEYS] = {FULL_DEFAULT};
-    struct tenants tenants = find_tenants(pass);
+    bool is_kept = is_in_use(pass, port) || tenants.live_ports;
+
+    if (!is_kept)
+        pass->ports[port].enforcement = SM_ENFORCEMENT_OFF;
+    if (pass->ports[port].pkeys_sound && is_kept)
+        keep_table(pass, port, tenants);
+    else if (pass->ports[port].pkeys_sound && fabric_is_end_port(pass->fabric, port))
+        sm_pkeys_write(pass, port, plain);
+}
+
+static void write_tables(struct sm_pass *pass)
+{
+    struct tenants tenants =
+        pass->env->config.undoes_partitions ? (struct tenants){0} : find_tenants(pass);
 
     FABRIC_EACH_PORT(port, pass->fabric) {
-        bool is_kept = pass->ports[port].found_active || tenants.live_ports;
-
-        if (!is_kept || (!pass->ports[port].found_active && fabric_is_trunk(pass->fabric, port)))
+        if (!pass->ports[port].found_active && fabric_is_trunk(pass->fabric, port))
             pass->ports[port].enforcement = SM_ENFORCEMENT_OFF;
-        if (pass->ports[port].pkeys_sound && is_kept)
-            keep_table(pass, port, tenants);
-        else if (pass->ports[port].pkeys_sound && fabric_is_end_port(pass->fabric, port))
-            sm_pkeys_write(pass, port, plain);
+        if (!pass->env->family->has_management_keys)
+            write_unfiltered(pass, port, tenants);
+        else if (pass->ports[port].pkeys_sound)
+            write_filtered(pass, port, tenants);
     }
     if (tenants.live_ports)
         sm_problems_add(
@@ -130,6 +164,13 @@ static void write_tables(struct sm_pass *pass)
                 : "");
 }
 
+static bool must_filter(const struct sm_pass *pass, fabric_port_id port)
+{
+    return pass->env->family->has_management_keys && pass->ports[port].read &&
+           fabric_on_switch(pass->fabric, port) &&
+           fabric_host_on(pass->fabric, port) != FABRIC_NONE;
+}
+
 bool sm_lacks_partitions(struct sm_pass *pass)
 {
     return !config_has_partitions(&pass->env->config);
@@ -140,8 +181,9 @@ enum sm_step sm_keep_tenants(struct sm_pass *pass)
     if (pass->round == 0) {
         fabric_port_id filter = own_filter(pass);
 
+        sm_ports_begin(pass);
         FABRIC_EACH_PORT(port, pass->fabric) {
-            if (sm_pkeys_are_writable(pass, port) || port == filter)
+            if (sm_pkeys_are_writable(pass, port) || port == filter || must_filter(pass, port))
                 sm_pkeys_open(pass, port);
         }
         return SM_AGAIN;

@@ -170,6 +170,8 @@ static uint16_t serve_aggregate(struct sim_smp *smp, struct extent *whole)
         smp->attribute = (uint16_t)ib_get(segment, OPA_SEGMENT_ATTRIBUTE);
         smp->modifier = (uint32_t)ib_get(segment, OPA_SEGMENT_MODIFIER);
         smp->data = start + data;
+        if (smp->set && smp->attribute < SIM_COUNTED_ATTRIBUTES)
+            smp->sim->counts.sets_of[smp->attribute]++;
         status = serve_attribute(smp, &extent);
         used = data + extent.room;
 

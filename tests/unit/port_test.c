@@ -92,7 +92,9 @@ int umad_register(int portid, int mgmt_class, int mgmt_version, uint8_t rmpp_ver
     (void)portid, (void)mgmt_version;
     assert_int_equal(rmpp_version, mgmt_class == UMAD_CLASS_SUBN_ADM);
     fake.agents_with_methods += method_mask != NULL;
-    return mgmt_class != UMAD_CLASS_PERF_MGMT && step_fails() ? -EPERM : fake.agents++;
+
+    bool is_optional = mgmt_class == UMAD_CLASS_PERF_MGMT || mgmt_class == IB_CLASS_MIRROR;
+    return !is_optional && step_fails() ? -EPERM : fake.agents++;
 }
 
 int umad_unregister(int portid, int agentid)

@@ -1,0 +1,11 @@
+/* opa/channels.h - the maps and the buffers without which an Omni-Path link carries no data. Pure.
+ * opa/blocks.h says why they do not depend on the config. */
+#ifndef FM_OPA_CHANNELS_H
+#define FM_OPA_CHANNELS_H
+
+#include "ib/family.h"
+
+enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_channel_block which,
+                                    union fabric_block *block);
+
+#endif
