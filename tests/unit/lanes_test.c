@@ -197,7 +197,7 @@ static void weights_follow_the_shares_in_a_table_of_any_size(void **state)
     (void)state;
     rig_configure(rig, THREE_CLASSES);
     for (unsigned capacity = 6; capacity <= 64; capacity++) {
-        struct sm_qos qos = {&rig->config, 1 + capacity % 2, 6};
+        struct sm_qos qos = {.config = &rig->config, .lanes = 1 + capacity % 2, .vls = 6};
         struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS];
         double weights[CS_COUNT(shares)] = {0};
         double total = 0;
