@@ -80,7 +80,7 @@ bool sm_runner_step(struct sm_runner *runner, cs_time now, cs_time *due)
     runner->last_step = runner->plan->stages[runner->stage].step(&runner->pass);
     runner->pass.round++;
     if (runner->last_step == SM_WAITING)
-        *due = CS_NEVER;
+        *due = runner->pass.wake_at ? runner->pass.wake_at : CS_NEVER;
     return false;
 }
 
