@@ -258,6 +258,24 @@ static void arrive(struct sm_pass *pass, fabric_port_id from, const struct ib_no
     enter(pass, from, fabric_port_at(pass->fabric, node, reply->arrival_port), reply->port_guid);
 }
 
+/* Where a link learns who is at its other end, a node cannot pass itself off as another. */
+static bool is_believed(struct sm_pass *pass, fabric_port_id from,
+                        const struct ib_node_reply *reply)
+{
+    if (!pass->env->family->doubt_neighbour || from == FABRIC_NONE || !pass->ports[from].read)
+        return true;
+
+    const char *reason =
+        pass->env->family->doubt_neighbour(fabric_port_image(pass->fabric, from), reply);
+    if (!reason)
+        return true;
+    fabric_node_of(pass->fabric, from)->doubtful = true;
+    sm_problems_add(&pass->problems, SM_FAULT,
+                    "the node behind %s, which claims to be " FABRIC_GUID ", is left out: %s",
+                    fabric_port_name(pass->fabric, from).text, reply->info.guid, reason);
+    return false;
+}
+
 static bool on_node(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
 {
     struct ib_node_reply reply;
@@ -266,7 +284,8 @@ static bool on_node(struct sm_pass *pass, struct sm_call call, const uint8_t *da
         return false;
     if (!reply.arrival_port && (call.port != FABRIC_NONE || reply.info.type != FABRIC_SWITCH))
         return false;
-    arrive(pass, call.port, &reply);
+    if (is_believed(pass, call.port, &reply))
+        arrive(pass, call.port, &reply);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "fabric/walk.h"
+#include "opa/wire.h"
 #include "sm/hints.h"
 
 #include <stdlib.h>
@@ -61,7 +62,9 @@ struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct
         UMAD_SM_ATTR_LINEAR_FT,    UMAD_SM_ATTR_PORT_INFO, UMAD_SM_ATTR_NODE_INFO,
         UMAD_SM_ATTR_PKEY_TABLE,   UMAD_SM_ATTR_NODE_DESC, UMAD_SM_ATTR_SWITCH_INFO,
         UMAD_SM_ATTR_MCAST_FT,     UMAD_SM_ATTR_GUID_INFO, UMAD_SM_ATTR_SLVL_TABLE,
-        UMAD_SM_ATTR_VL_ARB_TABLE,
+        UMAD_SM_ATTR_VL_ARB_TABLE, OPA_ATTR_AGGREGATE,     OPA_ATTR_PORT_STATE_INFO,
+        OPA_ATTR_BUFFER_CONTROL,   OPA_ATTR_SC_TO_VLT,     OPA_ATTR_SC_TO_VLNT,
+        OPA_ATTR_SC_TO_SC,         OPA_ATTR_SC_TO_SL,
     };
     struct sm_requester_setup setup = {
         .name = "sweep",
@@ -101,7 +104,7 @@ void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, enum sm_start
 
 void sm_pass_end(struct sm_pass *pass)
 {
-    cs_dispatch_reset(sm_requester_dispatch(pass->memory->requester));
+    sm_requester_reset(pass->memory->requester);
     route_tables_free(&pass->plan);
     route_multicast_destroy(pass->multicast);
     sa_wishes_release(pass->wishes);
@@ -143,7 +146,7 @@ void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id po
 
     if (pass->hurried && op->beyond && led_to_silence(pass, port))
         request.send_once = true;
-    cs_dispatch_submit(sm_requester_dispatch(pass->memory->requester), &request);
+    sm_requester_submit(pass->memory->requester, &request);
 }
 
 void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
@@ -242,7 +245,7 @@ bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_
     pass->env->family->read_switch(data, &pass->fabric->nodes[node].switch_info);
     pass->nodes[node].read = true;
     fabric_table_put(&pass->fabric->nodes[node].tables[FABRIC_SWITCH_IMAGE], 0, data,
-                     pass->env->family->image_size);
+                     pass->env->family->switch_image_size);
     return true;
 }
 

@@ -1,6 +1,8 @@
 #include "sm/requester.h"
 
 #include "cs/alloc.h"
+#include "opa/family.h"
+#include "sm/batches.h"
 
 #include <stdlib.h>
 
@@ -13,26 +15,39 @@ struct sm_requester {
     const struct sm_env *env;
     struct sm_requester_setup setup;
     struct cs_dispatch *dispatch;
+    struct sm_batches *batches;
     struct cs_queue *inbox;
     cs_counter *malformed, *busy, *refused;
 };
 
-static bool send_request(void *self, struct cs_context *context)
+/* Returns the length, or 0 if there is no route. */
+static size_t frame(struct sm_requester *requester, const struct cs_context *context, uint8_t *mad)
 {
-    static const struct ib_address directed = {.lid = IB_PERMISSIVE_LID};
-    struct sm_requester *requester = self;
     const struct ib_family *family = requester->env->family;
     struct ib_smp smp = {0};
-    uint8_t mad[IB_MAD_MAX];
 
+    if (sm_is_batch(&context->request))
+        return sm_batch_frame(requester->batches, &context->request, context->tid, mad);
     if (!requester->setup.aim(requester->setup.owner, &context->request, &smp))
-        return false;
+        return 0;
 
     size_t length = family->frame(mad, &smp, context->tid);
     if (smp.method == UMAD_METHOD_SET)
         requester->setup.fill(requester->setup.owner, &context->request,
                               mad + family->data_offset(mad, length));
-    context->echo = family->echo(mad);
+    return length;
+}
+
+static bool send_request(void *self, struct cs_context *context)
+{
+    static const struct ib_address directed = {.lid = IB_PERMISSIVE_LID};
+    struct sm_requester *requester = self;
+    uint8_t mad[IB_MAD_MAX];
+    size_t length = frame(requester, context, mad);
+
+    if (!length)
+        return false;
+    context->echo = requester->env->family->echo(mad);
     return mai_send(requester->env->mai, &directed, mad, length, context->wait);
 }
 
@@ -40,22 +55,23 @@ static void give_up(void *self, const struct cs_request *request)
 {
     struct sm_requester *requester = self;
 
-    requester->setup.failed(requester->setup.owner, request, SM_NO_REPLY);
+    if (sm_is_batch(request))
+        sm_batch_unanswered(requester->batches, request);
+    else
+        requester->setup.failed(requester->setup.owner, request, SM_NO_REPLY);
 }
 
 static void create_filter(struct sm_requester *requester, uint16_t attribute, enum mai_event event)
 {
     bool is_response = event == MAI_ARRIVED;
     char *name =
-        cs_format("%s.%s", ib_attribute_name(attribute), is_response ? "response" : "error");
+        cs_format("%s.%s", opa_attribute_name(attribute), is_response ? "response" : "error");
     struct mai_filter filter = {
         .name = name,
         .event = event,
-        .value.base_version = requester->env->family->base_version,
         .value.mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
-        .value.class_version = requester->env->family->class_version,
         .value.attribute = attribute,
-        .mask = MAI_WHOLE_HEADER,
+        .mask = MAI_ANY_VERSION,
         .queue = requester->inbox,
     };
 
@@ -89,6 +105,7 @@ struct sm_requester *sm_requester_create(const struct sm_env *env,
     requester->env = env;
     requester->setup = *setup;
     requester->dispatch = cs_dispatch_create(&dispatch);
+    requester->batches = sm_batches_create(env, &requester->setup, requester->dispatch);
     requester->inbox = cs_queue_create(MOST_WAITING, setup->bell);
     requester->malformed = cs_counters_get(env->counters, "%s.malformed", setup->name);
     requester->busy = cs_counters_get(env->counters, "%s.busy", setup->name);
@@ -104,6 +121,7 @@ void sm_requester_destroy(struct sm_requester *requester)
 {
     mai_delete_filters_of(requester->env->mai, requester->inbox);
     cs_queue_destroy(requester->inbox, ib_mad_release);
+    sm_batches_destroy(requester->batches);
     cs_dispatch_destroy(requester->dispatch);
     free(requester);
 }
@@ -111,6 +129,17 @@ void sm_requester_destroy(struct sm_requester *requester)
 struct cs_dispatch *sm_requester_dispatch(struct sm_requester *requester)
 {
     return requester->dispatch;
+}
+
+void sm_requester_submit(struct sm_requester *requester, const struct cs_request *request)
+{
+    sm_batches_add(requester->batches, request);
+}
+
+void sm_requester_reset(struct sm_requester *requester)
+{
+    cs_dispatch_reset(requester->dispatch);
+    sm_batches_reset(requester->batches);
 }
 
 /* Passes a reply to the owner. If it is of no use, returns the counter that says why. */
@@ -126,6 +155,10 @@ static cs_counter *pass_on(struct sm_requester *requester, const struct cs_conte
         return requester->malformed;
     if (status == UMAD_STATUS_BUSY)
         return requester->busy;
+    if (sm_is_batch(&context->request)) {
+        sm_batch_answered(requester->batches, &context->request, mad);
+        return NULL;
+    }
     if (status != UMAD_STATUS_SUCCESS) {
         cs_count(requester->refused);
         setup->failed(setup->owner, &context->request, status);
@@ -166,5 +199,11 @@ cs_time sm_requester_run(struct sm_requester *requester, cs_time now)
         handle(requester, mad, now);
         ib_mad_release(mad);
     }
-    return cs_dispatch_run(requester->dispatch, now);
+    sm_batches_flush(requester->batches);
+
+    cs_time due = cs_dispatch_run(requester->dispatch, now);
+    /* Those that it gave up may have led to others. */
+    while (sm_batches_flush(requester->batches))
+        due = cs_dispatch_run(requester->dispatch, now);
+    return due;
 }

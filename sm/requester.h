@@ -42,6 +42,9 @@ void sm_requester_destroy(struct sm_requester *requester);
 
 /* For submitting, resetting and asking whether all is done. */
 struct cs_dispatch *sm_requester_dispatch(struct sm_requester *requester);
+/* Requests to one node that are submitted in this way may share an SMP. */
+void sm_requester_submit(struct sm_requester *requester, const struct cs_request *request);
+void sm_requester_reset(struct sm_requester *requester);
 /* Handles what has come back and fills the window. Returns when it is next due. */
 cs_time sm_requester_run(struct sm_requester *requester, cs_time now);
 
