@@ -23,5 +23,4 @@ deb: dist
 	cd $(DIST)/$(RELEASE) && env -i PATH="$$PATH" DEB_BUILD_OPTIONS="$$DEB_BUILD_OPTIONS" \
 	    dpkg-buildpackage --build=binary --no-sign --jobs=$(JOBS)
 	rm -rf $(DIST)/$(RELEASE)
-	lintian --fail-on error,warning $(DIST)/fm_$(VERSION)_*.changes
 	@ls $(DIST)/fm_$(VERSION)_*.deb

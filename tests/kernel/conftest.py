@@ -25,7 +25,7 @@ def guest(fabric):
         machine.close()
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def journal(guest, fabric):
     """pytest shows what is printed here if the test fails."""
     yield

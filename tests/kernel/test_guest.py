@@ -2,7 +2,11 @@
 import json
 import re
 
+import pytest
+
 from harness.processes import wait_until
+
+pytestmark = pytest.mark.usefixtures("journal")
 
 SM_HOST = "node00000"
 OTHER_HOST = "node00100"
