@@ -11,7 +11,7 @@ from harness.processes import BUILD, ROOT, stop
 IMAGE = ROOT / "build" / "guest"
 SLOT = "/sys/bus/platform/drivers/fmwire"
 # Emulation is slow, and more so on a busy machine.
-PATIENCE = 240
+PATIENCE = 100
 
 
 class Guest:
@@ -23,6 +23,7 @@ class Guest:
         shutil.copytree(ROOT / "tests/kernel/guest", self.share)
         shutil.copy(BUILD / "module/fmwire.ko", self.share)
 
+        self.unanswered = ""
         self.shell, guests_shell = socket.socketpair()
         self.shell.settimeout(2 * PATIENCE)
         wire, guests_wire = socket.socketpair()
@@ -55,6 +56,9 @@ class Guest:
     def attempt(self, command: str) -> tuple[int, str]:
         """The exit status and all the output of one line of shell."""
         assert "\n" not in command
+        assert self.bridge.poll() is None, "the bridge has died"
+        assert not self.unanswered, f"the guest has not answered {self.unanswered}"
+        self.unanswered = command
         self.shell.sendall(command.encode() + b"\n")
         answer = b""
         while not (b"\0" in answer and answer.endswith(b"\n")):
@@ -62,6 +66,7 @@ class Guest:
             if not part:
                 raise EOFError(f"the guest has died:\n{self.console.read_text(errors='replace')}")
             answer += part
+        self.unanswered = ""
         output, _, status = answer.rpartition(b"\0")
         return int(status), output.decode(errors="replace").strip()
 

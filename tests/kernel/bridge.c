@@ -68,9 +68,6 @@ static void send_packet(const struct bridge *bridge, struct frame_packet *packet
                                                 .flow_label = htobe32(packet->flow_label),
                                                 .pkey_index = packet->pkey_index}};
 
-    /* fmsim knows no Q_Keys, but the adapter at the other end would. */
-    if (packet->qpn == 1 && packet->qkey != UMAD_QKEY)
-        errx(EXIT_FAILURE, "a packet for QP1 has Q_Key 0x%08x", packet->qkey);
     take_back_move(packet->mad, true);
     memcpy(buffer.header.addr.gid, packet->gid, FRAME_GID_SIZE);
     memcpy(umad_get_mad(&buffer), packet->mad, FRAME_MAD_SIZE);

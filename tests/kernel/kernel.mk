@@ -2,11 +2,11 @@
 
 # One copy serves every BUILD.
 GUEST := build/guest
-MODULE := $(BUILD)/module/fmwire.ko
+MODULE_DIR := $(BUILD)/module
 BRIDGE := $(BUILD)/tests/bridge
 KERNEL_MINUTES ?= 20
 
-.PHONY: test-kernel kernel-tests
+.PHONY: test-kernel kernel-tests guest-image guest-module
 
 test-kernel:
 	@tools/install-packages build package kernel
@@ -14,19 +14,19 @@ test-kernel:
 	@$(MAKE) -s -j$(JOBS) kernel-tests
 
 # With the package that is already built.
-kernel-tests: fmsim $(MODULE) $(BRIDGE)
+kernel-tests: fmsim guest-module $(BRIDGE)
 	FM_BUILD=$(BUILD) PATH="$$PATH:/usr/sbin" PYTHONDONTWRITEBYTECODE=1 \
 	    timeout --signal INT --kill-after 30 $(KERNEL_MINUTES)m \
 	    $(PYTHON) -m pytest -v --maxfail 3 --durations 5 $(PYTEST_FLAGS) tests/kernel
 
-$(GUEST)/root.ext2: tests/kernel/make-image tests/kernel/guest/prepare
-	timeout $(KERNEL_MINUTES)m tests/kernel/make-image $(GUEST)
+guest-image:
+	@timeout $(KERNEL_MINUTES)m tests/kernel/make-image $(GUEST)
 
 # The kernel's makefiles write beside the sources, and must not see the variables of this make.
-$(MODULE): $(wildcard tests/kernel/module/*) $(GUEST)/root.ext2
-	@mkdir -p $(@D)
-	cp tests/kernel/module/* $(@D)
-	env -i PATH="$$PATH" make -s -C $(GUEST)/kbuild M=$(abspath $(@D)) modules
+guest-module: guest-image
+	@mkdir -p $(MODULE_DIR)
+	cp -p tests/kernel/module/* $(MODULE_DIR)
+	env -i PATH="$$PATH" make -s -C $(GUEST)/kbuild M=$(abspath $(MODULE_DIR)) modules
 
 $(BRIDGE): $(BUILD)/obj/tests/kernel/bridge.o $(BUILD)/obj/sim/protocol.o
 	@mkdir -p $(@D)

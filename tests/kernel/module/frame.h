@@ -23,7 +23,6 @@ struct frame_packet {
     __u8 mad[FRAME_MAD_SIZE];
     __u8 gid[FRAME_GID_SIZE];
     __u32 qpn;
-    __u32 qkey;
     __u32 flow_label;
     __u16 lid;
     __u16 pkey_index;

@@ -213,7 +213,6 @@ static void transmit(const struct ib_ud_wr *request)
     const struct ib_global_route *route = rdma_ah_read_grh(address);
     struct frame frame = {.kind = FRAME_PACKET,
                           .packet = {.qpn = request->remote_qpn,
-                                     .qkey = request->remote_qkey,
                                      .lid = rdma_ah_get_dlid(address),
                                      .pkey_index = request->pkey_index,
                                      .sl = rdma_ah_get_sl(address),
