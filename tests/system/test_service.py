@@ -145,13 +145,14 @@ def test_systemd_accepts_the_installed_units(tmp_path):
     prefix.symlink_to(f"{tmp_path}/root{prefix}")
     units = prefix / "lib/systemd/system"
     for unit in (units / "fm.service", units / "fm@.service", "fm@mlx5_0.service"):
-        result = run("env", f"SYSTEMD_UNIT_PATH={units}:", "systemd-analyze", "verify", unit)
+        result = run("env", f"SYSTEMD_UNIT_PATH={units}:", "systemd-analyze", "verify", "--man=no",
+                     unit)
         assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_the_two_units_differ_only_by_the_port():
     template = (ROOT / "systemd/fm@.service").read_text()
-    without_port = re.sub(r" on port %i| --port %i.*|-%i", "", template)
+    without_port = re.sub(r" on port %i| --(port|run-dir) %.*|-%i", "", template)
     assert without_port == (ROOT / "systemd/fm.service").read_text()
 
 
