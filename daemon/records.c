@@ -2,7 +2,7 @@
 
 #include "cs/text.h"
 #include "fabric/names.h"
-#include "ib/codes.h"
+#include "opa/codes.h"
 
 #include <arpa/inet.h>
 
@@ -42,7 +42,7 @@ json_t *daemon_describe_path(const uint8_t *record)
     return json_pack("{si si si so si so si}", "slid", (int)ib_get(record, IB_PATH_SLID), "dlid",
                      (int)ib_get(record, IB_PATH_DLID), "sl", (int)ib_get(record, IB_PATH_SL),
                      "pkey", daemon_json_pkey(ib_get(record, IB_PATH_PKEY)), "mtu",
-                     ib_mtu_bytes(ib_get(record, IB_PATH_MTU)), "gbps",
+                     opa_mtu_bytes(ib_get(record, IB_PATH_MTU)), "gbps",
                      daemon_json_gbps(ib_rate_mbps(ib_get(record, IB_PATH_RATE))), "lifetime",
                      (int)ib_get(record, IB_PATH_LIFETIME));
 }

@@ -6,7 +6,8 @@ FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_RUNS := $(FUZZ_TARGETS:%=fuzz-%)
 FUZZ_REPLAYS := $(FUZZ_TARGETS:%=replay-%)
-FUZZ_PARTS := $(BUILD)/obj/tests/fuzz/fuzz.o $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB) $(BASE_LIB)
+FUZZ_PARTS := $(BUILD)/obj/tests/fuzz/fuzz.o $(BUILD)/obj/tests/fuzz/stage.o \
+              $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB) $(BASE_LIB)
 
 .PHONY: fuzz $(FUZZ_RUNS) $(FUZZ_REPLAYS)
 

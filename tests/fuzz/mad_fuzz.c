@@ -1,0 +1,194 @@
+/* A whole manager of either family, with or without a second one, while what reaches it is damaged
+ * or made up. An input is a row of acts. */
+#include "opa/wire.h"
+#include "tests/fuzz/stage.h"
+
+enum act {
+    DAMAGE, /* one of the next MADs that others send */
+    INVENT,
+    WAIT,
+    SWEEP,
+    REBOOT,
+    ACTS,
+};
+
+enum {
+    MOST_ACTS = 24,
+    MOST_EDITS = 8,
+    LIDS = 16,
+    LONGEST_AMBUSH_MS = 1500,
+
+    /* In the first byte, above the family. */
+    WITH_PEER = 1 << 1,
+    PEER_IS_BETTER = 1 << 2,
+    WITH_POLICY = 1 << 3,
+    SETUPS = 1 << 4,
+};
+
+#define POLICY                                                                                  \
+    "<Subnet><Lmc>1</Lmc></Subnet><Partitions><Partition><Name>p</Name><PKey>5</PKey>"          \
+    "<Full>hosts</Full></Partition></Partitions><QoS><Class><Name>x</Name><SL>1</SL></Class></" \
+    "QoS>"
+
+struct play {
+    struct fuzz_input input;
+    struct manager *manager;
+    fabric_port_id own_port;
+    bool lies_in_wait;
+    unsigned to_let_pass;
+};
+
+static bool is_own(const struct play *play, fabric_port_id from, const uint8_t *mad)
+{
+    uint64_t mgmt_class = ib_get(mad, IB_MAD_CLASS);
+    bool is_from_agent = (mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
+                          mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED) &&
+                         ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_GET_RESP &&
+                         ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO;
+
+    return from == play->own_port && !is_from_agent;
+}
+
+/* The manager gets a damaged copy, and the true one is lost. */
+static bool ambush(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    struct play *play = context;
+    struct mai *mai = play->manager->env.mai;
+    uint8_t bytes[IB_MAD_MAX];
+
+    if (!play->lies_in_wait || is_own(play, from, mad) || play->to_let_pass--)
+        return true;
+    play->lies_in_wait = false;
+    length = CS_MIN(length, sizeof(bytes));
+    memcpy(bytes, mad, length);
+
+    uint8_t plan = fuzz_take_byte(&play->input);
+    for (unsigned edits = plan % MOST_EDITS; edits > 0; edits--) {
+        size_t at = fuzz_take_word(&play->input) % length;
+
+        bytes[at] = fuzz_take_byte(&play->input);
+    }
+    if (plan / MOST_EDITS == 1)
+        length = fuzz_take_word(&play->input) % length;
+
+    struct ib_mad *copy = ib_mad_take(mai_buffers(mai), bytes, length);
+    copy->from.lid = ib_get(sim_port_info(play->manager->rig->sim, from), IB_PORT_LID);
+    mai_deliver(mai, copy);
+    return false;
+}
+
+static void take_act(struct play *play)
+{
+    struct rig *rig = play->manager->rig;
+    enum act act = fuzz_take_byte(&play->input) % ACTS;
+    uint8_t number = fuzz_take_byte(&play->input);
+
+    switch (act) {
+    case INVENT:
+        fuzz_deliver(play->manager->env.mai, &(struct ib_address){.lid = number % LIDS},
+                     &play->input);
+        rig_run(rig, CS_MS);
+        break;
+    case WAIT:
+        rig_run(rig, (cs_time)number * 10 * CS_MS);
+        break;
+    case SWEEP:
+        sm_request_sweep(play->manager->sm);
+        break;
+    case REBOOT:
+        sim_reboot(rig->sim, number % rig->fabric->node_count);
+        break;
+    default:
+        play->lies_in_wait = true;
+        play->to_let_pass = number;
+        for (cs_time step = 10; play->lies_in_wait && step < LONGEST_AMBUSH_MS * CS_MS; step *= 2)
+            rig_run(rig, step);
+        play->lies_in_wait = false;
+    }
+}
+
+static void check_what_it_says(struct manager *manager)
+{
+    const struct sm_report *report = rig_report(manager);
+    const struct fabric *fabric = report->fabric;
+    char *rest = manager->logged;
+
+    while (rest)
+        fuzz_require_clean(strsep(&rest, "\n"));
+    for (fabric_port_id id = 0; fabric && id < fabric->port_count; id++) {
+        fabric_port_id peer = fabric->ports[id].peer;
+
+        FUZZ_REQUIRE(peer == FABRIC_NONE || fabric->ports[peer].peer == id);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct play play = {.input = {data, size}};
+    uint8_t setup = fuzz_take_byte(&play.input);
+    struct rig *rig = fuzz_stage(setup % FUZZ_FAMILIES);
+
+    if (setup & WITH_POLICY)
+        rig->config = fuzz_config(POLICY);
+    play.manager = rig_start(rig, "a");
+    play.own_port = rig_port(rig, "a", 1);
+    rig->config.priority = setup & PEER_IS_BETTER ? 1 : 0;
+    if (setup & WITH_PEER)
+        rig_start(rig, "d");
+    if (setup & WITH_POLICY)
+        sim_start_hosts(rig->sim);
+    sim_tap(rig->sim, ambush, &play);
+    for (unsigned acts = 0; play.input.size && acts < MOST_ACTS; acts++)
+        take_act(&play);
+    rig_run(rig, CS_SECOND);
+    check_what_it_says(play.manager);
+    rig_destroy(rig);
+    return 0;
+}
+
+/* A request that nobody asked for, after the bring-up. */
+static void sow_request(uint8_t setup, uint8_t method, uint16_t attribute, unsigned number,
+                        fuzz_seed_taker *add, void *context)
+{
+    enum {
+        MAD_AT = 7
+    };
+    bool wide = setup % FUZZ_FAMILIES;
+    uint8_t seed[MAD_AT + IB_MAD_SIZE] = {setup, WAIT, 100, INVENT, 2, IB_MAD_SIZE >> 8, 0};
+    uint8_t *mad = seed + MAD_AT;
+    uint8_t *notice = mad + (wide ? OPA_LID_ROUTED_DATA : IB_SMP_DATA);
+
+    ib_put(mad, IB_MAD_BASE_VERSION, wide ? OPA_BASE_VERSION : UMAD_BASE_VERSION);
+    ib_put(mad, IB_MAD_CLASS, UMAD_CLASS_SUBN_LID_ROUTED);
+    ib_put(mad, IB_MAD_CLASS_VERSION, wide ? OPA_CLASS_VERSION : IB_SMP_CLASS_VERSION);
+    ib_put(mad, IB_MAD_METHOD, method);
+    ib_put(mad, IB_MAD_ATTRIBUTE, attribute);
+    if (method == UMAD_METHOD_TRAP) {
+        ib_put(notice, IB_NOTICE_GENERIC, true);
+        ib_put(notice, IB_NOTICE_TRAP, number);
+    } else {
+        ib_put(mad, IB_MAD_MODIFIER, number);
+        ib_put(notice, IB_SM_KEY, CONFIG_PUBLIC_KEY);
+    }
+    add(context, seed, sizeof(seed));
+}
+
+void fuzz_make_seeds(fuzz_seed_taker *add, void *context)
+{
+    static const uint16_t traps[] = {128, 129, 144, 145, 256, 257};
+
+    for (unsigned setup = 0; setup < SETUPS; setup++) {
+        const uint8_t seed[] = {setup, DAMAGE, setup * 5, 1,          0, 70,   1,   DAMAGE,
+                                9,     1,      0,         190,        1, WAIT, 100, REBOOT,
+                                1,     DAMAGE, 3,         MOST_EDITS, 0, 100};
+
+        add(context, seed, sizeof(seed));
+    }
+    for (unsigned family = 0; family < FUZZ_FAMILIES; family++) {
+        for (size_t i = 0; i < CS_COUNT(traps); i++)
+            sow_request(family, UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE, traps[i], add, context);
+        for (unsigned command = IB_SM_HANDOVER; command <= IB_SM_DISCOVER; command++)
+            sow_request(family | WITH_PEER, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, command, add,
+                        context);
+    }
+}

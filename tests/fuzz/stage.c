@@ -1,0 +1,31 @@
+#include "tests/fuzz/stage.h"
+
+struct rig *fuzz_stage(unsigned family)
+{
+    (void)family;
+    return rig_create(two_switches(), 1);
+}
+
+struct config fuzz_config(const char *xml)
+{
+    char *whole = cs_format("<Config>%s</Config>", xml);
+    struct config_errors errors;
+    struct config config;
+
+    if (!config_parse(whole, strlen(whole), "stage", &config, &errors))
+        fuzz_fail(__FILE__, __LINE__, "%s", errors.items[0].message);
+    free(whole);
+    return config;
+}
+
+void fuzz_deliver(struct mai *mai, const struct ib_address *from, struct fuzz_input *input)
+{
+    uint8_t bytes[IB_MAD_MAX];
+    size_t length = fuzz_take_word(input) % (IB_MAD_MAX + 1);
+
+    fuzz_take(input, bytes, length);
+
+    struct ib_mad *mad = ib_mad_take(mai_buffers(mai), bytes, length);
+    mad->from = *from;
+    mai_deliver(mai, mad);
+}
