@@ -42,7 +42,8 @@ static void answer_call(struct sm_election *election, struct ib_mad *mad)
     election->self.activity++;
     election->env->family->write_sm(mad->data + offset, &election->self);
     ib_smp_make_reply(mad->data, status);
-    mai_send(election->env->mai, &mad->from, mad->data, mad->length, 0);
+    mai_send(election->env->mai, &mad->from, mad->data,
+             election->env->family->reply_length(mad->data), 0);
 }
 
 void sm_calls_listen(struct sm_election *election)
@@ -50,11 +51,9 @@ void sm_calls_listen(struct sm_election *election)
     /* Other SMs ask by directed route, and the sminfo tool by LID. */
     struct mai_filter calls = {
         .name = "SMInfo.request",
-        .value.base_version = election->env->family->base_version,
         .value.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
-        .value.class_version = election->env->family->class_version,
         .value.attribute = UMAD_SM_ATTR_SM_INFO,
-        .mask = MAI_WHOLE_HEADER,
+        .mask = MAI_ANY_VERSION,
         .queue = election->calls,
     };
 

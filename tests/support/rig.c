@@ -40,8 +40,12 @@ static bool send_to_sim(void *context, const struct ib_address *to, const uint8_
         agent++;
     manager->sets += ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET &&
                      ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO;
-    return sim_send(manager->client, manager->agents[agent], &address, mad, length,
-                    (unsigned)((wait + CS_MS - 1) / CS_MS), wait ? 0 : 3) == 0;
+
+    bool is_second_sa = ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
+                        ib_get(mad, IB_MAD_CLASS_VERSION) == IB_EXTENDED_VERSION;
+    return sim_send(manager->client, is_second_sa ? manager->second_sa : manager->agents[agent],
+                    &address, mad, length, (unsigned)((wait + CS_MS - 1) / CS_MS),
+                    wait ? 0 : 3) == 0;
 }
 
 static void receive_from_sim(struct manager *manager)
@@ -80,10 +84,17 @@ static void keep_line(void *sink, enum cs_log_level level, const char *line)
 
 struct rig *rig_create(struct fabric *fabric, uint64_t seed)
 {
+    return rig_create_in(&ib_infiniband, fabric, seed);
+}
+
+struct rig *rig_create_in(const struct ib_family *family, struct fabric *fabric, uint64_t seed)
+{
     struct rig *rig = cs_alloc(1, sizeof(*rig));
     struct sim_options options = sim_defaults();
 
     options.seed = rig->seed = seed;
+    options.omni_path = family == &opa_omni_path;
+    rig->family = family;
     rig->sim = sim_create(fabric, &options);
     rig->fabric = sim_fabric(rig->sim);
     rig->config = config_defaults();
@@ -143,11 +154,21 @@ static void open_port(struct manager *manager, fabric_port_id port)
 
         if (manager->env.observe)
             registration.methods[0] = 0;
+        if (registration.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
+            registration.mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED)
+            registration.class_version = manager->rig->family->class_version;
         manager->agents[i] = sim_register(manager->client, &registration);
         assert_true(manager->agents[i] >= 0);
+        if (registration.mgmt_class == UMAD_CLASS_SUBN_ADM &&
+            manager->rig->family == &opa_omni_path) {
+            registration.class_version = IB_EXTENDED_VERSION;
+            manager->second_sa = sim_register(manager->client, &registration);
+            assert_true(manager->second_sa >= 0);
+        }
     }
     if (!manager->env.observe)
         assert_int_equal(sim_hold_issm(manager->client, true), 0);
+    mai_set_family(manager->env.mai, manager->rig->family);
     mai_set_transport(manager->env.mai, (struct mai_transport){send_to_sim, manager});
     sm_set_port(manager->sm, manager->rig->fabric->ports[port].guid);
 }
@@ -164,7 +185,7 @@ struct manager *rig_start(struct rig *rig, const char *node)
         .config = rig->config,
         .observe = rig->observe,
         .seed = rig->seed,
-        .family = &ib_infiniband,
+        .family = rig->family,
         .mai = mai_create(counters),
         .log = &manager->log,
         .counters = counters,

@@ -4,6 +4,7 @@
 #define FM_TESTS_SUPPORT_RIG_H
 
 #include "cs/random.h"
+#include "opa/family.h"
 #include "sa/sa.h"
 #include "sim/sim.h"
 #include "sm/sm.h"
@@ -20,6 +21,7 @@ struct manager {
     struct rig *rig;
     struct sim_client *client;
     int agents[RIG_AGENTS];
+    int second_sa; /* Omni-Path's agent for its own format */
     struct sm_env env;
     struct sm *sm;
     struct sa *sa;
@@ -34,6 +36,7 @@ struct manager {
 struct rig {
     struct sim *sim;
     const struct fabric *fabric; /* the simulator's */
+    const struct ib_family *family;
     uint64_t seed;
     struct manager *managers[RIG_MOST_MANAGERS];
 
@@ -44,6 +47,8 @@ struct rig {
 
 /* Releases 'fabric'. */
 struct rig *rig_create(struct fabric *fabric, uint64_t seed);
+/* The same for either family: ib_infiniband or opa_omni_path. */
+struct rig *rig_create_in(const struct ib_family *family, struct fabric *fabric, uint64_t seed);
 void rig_destroy(struct rig *rig);
 void rig_set(struct rig *rig, const char *setting, const char *value);
 /* Replaces the config by what is to stand inside <Config>. No manager may be running. */
