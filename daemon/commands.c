@@ -65,3 +65,8 @@ const struct daemon_command *daemon_find_command(const json_t *request, struct c
     cs_fail(error, "fm " FM_VERSION " has no command \"%s\" with %zu arguments", name, words - 1);
     return NULL;
 }
+
+const struct daemon_command *daemon_command_at(size_t index)
+{
+    return index < CS_COUNT(commands) ? &commands[index] : NULL;
+}

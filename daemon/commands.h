@@ -16,6 +16,8 @@ struct daemon_command {
     daemon_is_ready *is_ready; /* NULL if it always is */
 };
 
+/* NULL past the last. */
+const struct daemon_command *daemon_command_at(size_t index);
 /* 'request' may be anything, or NULL. */
 const struct daemon_command *daemon_find_command(const json_t *request, struct cs_error *error);
 
