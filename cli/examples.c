@@ -27,6 +27,12 @@ static const struct cli_examples examples[] = {
     {"partitions", CLI_TOPIC_LISTINGS, {{"storage", "Who is in this partition?"}}},
     {"counters", CLI_TOPIC_LISTINGS, {{"| grep '^sa'", "What have hosts asked the SA?"}}},
 
+    {"plan", CLI_TOPIC_CHANGES, {{"new.xml", "What would change, and who would lose access?"}}},
+    {"reload",
+     CLI_TOPIC_CHANGES,
+     {{"", "Apply the file that fm started with, as it is now."},
+      {"--confirm-within 60s", "The same, but undo it unless it is confirmed in time."}}},
+    {"confirm", CLI_TOPIC_CHANGES, {{"", "All is well after the reload: keep it."}}},
     {"sweep", CLI_TOPIC_CHANGES, {{"", "Read the whole fabric again, and mend what differs."}}},
     {"rebalance", CLI_TOPIC_CHANGES, {{"--dry-run", "What would it gain, and what would move?"}}},
 

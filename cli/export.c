@@ -4,10 +4,9 @@
 #include "cs/text.h"
 #include "fabric/dump.h"
 #include "fabric/export.h"
-#include "fabric/name_map.h"
+#include "fabric/names.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* It may add to 'warnings'. */
 typedef void writer(const struct fabric *fabric, FILE *out, json_t *warnings);
@@ -16,16 +15,9 @@ static bool rename_nodes(struct fabric *fabric, const char *path, struct cs_erro
 {
     struct fabric_name_map *map = fabric_name_map_load(path, error);
 
-    if (!map)
-        return false;
-    FABRIC_EACH_NODE(id, fabric) {
-        const char *name = fabric_name_map_get(map, fabric->nodes[id].info.guid);
-
-        if (name)
-            fabric_describe(&fabric->nodes[id], name, strlen(name));
-    }
+    fabric_use_name_map(fabric, map);
     fabric_name_map_release(map);
-    return true;
+    return map != NULL;
 }
 
 static json_t *write_answer(const struct fabric *fabric, writer *write)

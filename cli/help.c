@@ -11,7 +11,7 @@
 #include <sysexits.h>
 
 enum {
-    HELP_COLUMN = 28,
+    HELP_COLUMN = 34,
     GAP = 2, /* scripts split a row there */
 };
 

@@ -36,9 +36,12 @@ static void show(const struct cli_progress *progress, cs_time spent)
         status = cli_ask(progress->run_dir, &request, 1, PATIENCE_SECONDS, &ignored);
 
     const json_t *stage = json_object_get(status, "sweeping");
-    fprintf(stderr, WIPE_LINE "%s: %u s so far", progress->command, (unsigned)(spent / CS_SECOND));
+    unsigned seconds = (unsigned)(spent / CS_SECOND);
     if (json_is_string(stage))
-        fprintf(stderr, ", at the stage \"%s\"", cli_cell(stage).text);
+        fprintf(stderr, WIPE_LINE "%s: %u s so far, at the stage \"%s\"", progress->command,
+                seconds, cli_cell(stage).text);
+    else
+        fprintf(stderr, WIPE_LINE "%s: %u s so far", progress->command, seconds);
     json_decref(status);
 }
 

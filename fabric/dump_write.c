@@ -1,6 +1,6 @@
 #include "fabric/dump.h"
 
-#include <inttypes.h>
+#include "fabric/names.h"
 
 static const struct {
     const char *keyword;
@@ -36,7 +36,7 @@ static void write_cable(const struct fabric *fabric, fabric_port_id id, FILE *ou
     fputs("\t\t#", out);
     if (!fabric_on_switch(fabric, id))
         fprintf(out, " lid %u lmc %u", port->info.settings.lid, port->info.settings.lmc);
-    fprintf(out, " \"%s\" lid %u", far->description,
+    fprintf(out, " \"%s\" lid %u", fabric_node_label(fabric, fabric->ports[port->peer].node),
             fabric->ports[fabric_end_port_of(fabric, port->peer)].info.settings.lid);
     if (port->info.width && port->info.speed)
         fprintf(out, " %ux%s", port->info.width, fabric_speed_name(port->info.speed));
@@ -56,7 +56,7 @@ static void write_node(const struct fabric *fabric, const struct fabric_node *no
         fprintf(out, "(%" PRIx64 ")", port0->guid);
     fprintf(out, "\n%s\t%u ", spellings[info->type].keyword, info->port_count);
     write_id(node, out);
-    fprintf(out, "\t\t# \"%s\"", node->description);
+    fprintf(out, "\t\t# \"%s\"", fabric_node_label(fabric, port0->node));
     if (fabric_is_switch(node))
         fprintf(out, " %s port 0 lid %u lmc %u",
                 node->switch_info.enhanced_port0 ? "enhanced" : "base", port0->info.settings.lid,

@@ -92,7 +92,7 @@ struct fabric_host_name *fabric_host_names(const struct fabric *fabric)
         const struct fabric_node *node = &fabric->nodes[id];
         char *text = names[id].name.text;
 
-        snprintf(text, sizeof(names[id].name.text), "%s", node->description);
+        snprintf(text, sizeof(names[id].name.text), "%s", fabric_node_label(fabric, id));
         if (is_from_the_factory(text) ||
             !(fabric_is_switch(node) ? name_switch(text) : name_host(text)))
             make_up(node, &names[id]);

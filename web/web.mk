@@ -11,3 +11,18 @@ $(BUILD)/obj/page.o: $(BUILD)/page.c daemon/site.h
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
 
 $(FM_LIB): $(BUILD)/obj/page.o
+
+.PHONY: lint-page prometheus
+
+# One copy serves every BUILD.
+test: prometheus
+prometheus:
+	@if command -v dpkg > /dev/null; then tools/unpack build/prometheus prometheus; fi
+
+lint: lint-page
+
+# A Node.js that is not Debian's does not look for Debian's modules by itself.
+lint-page:
+	@tools/install-packages lint
+	tsc -p web
+	NODE_PATH=/usr/share/nodejs eslint web/page

@@ -16,11 +16,14 @@ const MOST_SUGGESTIONS = 12;
  * @param {HTMLElement[]} items
  */
 function showPanel(heading, summary, items = []) {
-  fill('focus', [element('h2', '', heading), element('p', '', summary), element('ul', '', ...items)]);
+  const list = element('ul', '', ...items);
+  fill('focus', [element('h2', '', heading), element('p', '', summary), list]);
 }
 
 /** @type {(tone: string, text: string, detail: string) => HTMLElement} */
-const row = (tone, text, detail) => element('li', tone, element('span', '', text), element('span', 'hint', detail));
+const row = (tone, text, detail) => (
+  element('li', tone, element('span', '', text), element('span', 'hint', detail))
+);
 
 /** @param {FabricNode} node */
 function showNode(node) {
@@ -35,8 +38,9 @@ function showNode(node) {
  * @param {FabricNode[]} found
  */
 function showMatches(text, found) {
-  const rows = found.slice(0, MOST_SUGGESTIONS).map((node) => row(node.tone, node.name, `LID ${node.lid}`));
-  showPanel(text, found.length ? `matches ${counted(found.length, 'node')}` : 'matches no node', rows);
+  const summary = `matches ${found.length ? counted(found.length, 'node') : 'no node'}`;
+  const first = found.slice(0, MOST_SUGGESTIONS);
+  showPanel(text, summary, first.map(({tone, name, lid}) => row(tone, name, `LID ${lid}`)));
 }
 
 export class Finder {
@@ -76,12 +80,13 @@ export class Finder {
    * @returns {string}
    */
   nameFor(node) {
-    const isUnique = (/** @type {string} */ text) => search(this.map.scene.fabric, text).length === 1;
+    /** @type {(text: string) => boolean} */
+    const isUnique = (text) => search(this.map.scene.fabric, text).length === 1;
     return [node.label, node.name].find(isUnique) || node.guid;
   }
 
   /**
-   * @param {?FabricNode} node
+   * @param {FabricNode | undefined} node
    * @param {boolean} isSecond
    */
   pick(node, isSecond) {
@@ -138,8 +143,9 @@ export class Finder {
       const node = this.map.scene.fabric.byGuid.get(hop.from_guid);
       return (node && node.links.get(hop.from_port)) || [];
     });
+    const rate = path.gbps ? ` · ${path.gbps} Gb/s` : '';
     const summary = path.delivered ?
-      `${counted(path.hops.length, 'link')} · MTU ${path.mtu}${path.gbps ? ` · ${path.gbps} Gb/s` : ''}` :
+      `${counted(path.hops.length, 'link')} · MTU ${path.mtu}${rate}` :
       `not delivered: ${path.obstacle}`;
     this.map.focusOn({nodes: [from, to], path: links});
     showPanel(heading, summary, path.hops.map((hop) => (

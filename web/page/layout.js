@@ -31,6 +31,8 @@ const CARD_GAP = 6;
 const CARD_PADDING = 5;
 const TITLE_HEIGHT = 14;
 const FILLED = 0.86; // of the room that a box has
+const BAND_SHARE = 0.45;
+const BAND_SHARE_ABOVE_PODS = 0.33;
 const WIDEST_SLOT = 150;
 const TALLEST_HOST = 26;
 const TALLEST_SWITCH = 30;
@@ -54,7 +56,8 @@ function bandShare({band, groups}, rowsOfCards) {
   if (!band.length) {
     return 0;
   }
-  return (groups[0].spines.length ? 0.3 : 0.42) / Math.sqrt(rowsOfCards) / (rowsOfCards > 1 ? 1.3 : 1);
+  const aboveOneRow = groups[0].spines.length ? BAND_SHARE_ABOVE_PODS : BAND_SHARE;
+  return aboveOneRow / rowsOfCards ** 0.7;
 }
 
 /**
@@ -66,7 +69,8 @@ function bandShare({band, groups}, rowsOfCards) {
 function chooseGrid(grouping, area) {
   const {band, groups} = grouping;
   const slots = Math.max(...groups.map(({leaves}) => leaves.length));
-  const hosts = Math.max(1, ...groups.flatMap(({leaves}) => leaves.map((leaf) => hostLinksOf(leaf).length)));
+  const allLeaves = groups.flatMap(({leaves}) => leaves);
+  const hosts = Math.max(1, ...allLeaves.map((leaf) => hostLinksOf(leaf).length));
   const hostShare = groups[0].spines.length || !band.length ? 0.68 : 0.86;
   /** @type {Grid[]} */
   const grids = [];
@@ -81,7 +85,8 @@ function chooseGrid(grouping, area) {
       const room = (cardHeight - TITLE_HEIGHT - CARD_PADDING) * hostShare;
       const hostHeight = Math.min(room / hostRows, hostWidth * 1.5, TALLEST_HOST);
       const score = Math.min(hostWidth, hostHeight, BIG_ENOUGH);
-      grids.push({columns, hostColumns, bandHeight, cardWidth, cardHeight, hostHeight, hostRows, score});
+      grids.push(
+        {columns, hostColumns, bandHeight, cardWidth, cardHeight, hostHeight, hostRows, score});
     }
   }
   return grids.reduce((best, grid) => (grid.score > best.score ? grid : best));

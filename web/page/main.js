@@ -49,7 +49,7 @@ class Page {
   async refresh() {
     const [status, health, {events}] = await Promise.all([askStatus(), askHealth(), askEvents()]);
     showStatus(status);
-    showHealth(health, (guid) => this.finder.pick(this.map.scene.fabric.byGuid.get(guid) || null, false));
+    showHealth(health, (guid) => this.finder.pick(this.map.scene.fabric.byGuid.get(guid), false));
     showEvents(events);
 
     const marks = JSON.stringify(health.findings.map(({severity, ends}) => [severity, ends]));

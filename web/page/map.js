@@ -15,7 +15,7 @@ const TOOLTIP_OFFSET = 14;
 const SMALLEST_SIDE = 200;
 
 export class FabricMap {
-  /** @param {(node: ?FabricNode, isSecond: boolean) => void} onPick */
+  /** @param {(node: FabricNode | undefined, isSecond: boolean) => void} onPick */
   constructor(onPick) {
     const canvas = find('map', HTMLCanvasElement);
     this.camera = new Camera(canvas, () => this.repaint());
@@ -37,7 +37,7 @@ export class FabricMap {
     canvas.addEventListener('click', (event) => {
       const box = this.boxAt(event);
       if (!this.camera.wasDragged) {
-        onPick(box ? box.node : null, event.shiftKey);
+        onPick(box && box.node, event.shiftKey);
       }
     });
     this.connectButtons();
@@ -108,7 +108,8 @@ export class FabricMap {
   boxAt({offsetX, offsetY}) {
     return this.scene.layout.boxes.find((box) => {
       const {x, y, width, height} = this.camera.toScreen(box);
-      return offsetX >= x - 1 && offsetX <= x + width + 1 && offsetY >= y - 1 && offsetY <= y + height + 1;
+      return offsetX >= x - 1 && offsetX <= x + width + 1 &&
+          offsetY >= y - 1 && offsetY <= y + height + 1;
     });
   }
 
@@ -121,8 +122,8 @@ export class FabricMap {
     if (!box) {
       return;
     }
-    const lines = [box.node.name, describeNode(box.node), ...(box.link ? [describeLink(box.link)] : [])];
-    tooltip.textContent = lines.join('\n');
+    const lines = [box.node.name, describeNode(box.node), box.link && describeLink(box.link)];
+    tooltip.textContent = lines.filter(Boolean).join('\n');
     const left = Math.min(event.offsetX + TOOLTIP_OFFSET, this.camera.width - tooltip.offsetWidth);
     const above = event.offsetY - tooltip.offsetHeight - TOOLTIP_OFFSET;
     tooltip.style.left = `${left}px`;

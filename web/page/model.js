@@ -93,9 +93,9 @@ function mark(fabric, {ends, severity}) {
  */
 export function buildFabric(rows) {
   /** @type {FabricNode[]} */
-  const nodes = rows.nodes.map(([name, guid, level, lid, silent]) => (
-    {name, label: labelOf(name), guid, level, lid, tone: silent ? 'fault' : 'good', links: new Map()}
-  ));
+  const nodes = rows.nodes.map(([name, guid, level, lid, silent]) => ({
+    name, guid, level, lid, label: labelOf(name), tone: silent ? 'fault' : 'good', links: new Map(),
+  }));
   const links = rows.links.map(([a, aPort, b, bPort, condition, gbps, load]) => (
     {a: nodes[a], aPort, b: nodes[b], bPort, condition, gbps, load, tone: toneOf(condition)}
   ));

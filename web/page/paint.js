@@ -96,7 +96,8 @@ class Painter {
     if (links.length <= MOST_PLAIN_LINKS) {
       return links;
     }
-    const inView = new Set(layout.cards.filter((card) => this.camera.shows(this.camera.toScreen(card))));
+    const {camera} = this;
+    const inView = new Set(layout.cards.filter((card) => camera.shows(camera.toScreen(card))));
     const near = links.filter((link) => {
       const [a, b] = [link.a, link.b].map((node) => boxOf(layout, node, null));
       return a && b && a.card && a.card === b.card && inView.has(a.card);
@@ -106,7 +107,8 @@ class Painter {
 
   paintLinks() {
     const links = this.plainLinks();
-    this.context.globalAlpha = Math.min(0.5, 3.2 * Math.sqrt(this.camera.scale / (links.length + 1)));
+    const crowding = Math.sqrt(links.length / this.camera.scale);
+    this.context.globalAlpha = Math.min(0.5, 3.2 / crowding);
     links.forEach((link) => this.cable(link, link, this.palette.link, 1));
     this.context.globalAlpha = 1;
   }
@@ -142,7 +144,8 @@ class Painter {
     this.context.setLineDash([6, 4]);
     fabric.gaps.forEach((gap) => this.cable(gap, null, this.palette[gap.tone], 2));
     this.context.setLineDash([]);
-    for (const box of layout.boxes.filter((each) => this.toneOf(each) !== 'good').slice(0, MOST_RINGS)) {
+    const troubled = layout.boxes.filter((box) => this.toneOf(box) !== 'good');
+    for (const box of troubled.slice(0, MOST_RINGS)) {
       this.paintBox(box);
       this.pen.ring(this.camera.toScreen(box), this.palette[this.toneOf(box)]);
     }
@@ -153,8 +156,10 @@ class Painter {
     const {accent, panel} = this.palette;
     const isOne = focus.nodes.length === 1 && !focus.path.length;
     const links = isOne ? [...focus.nodes[0].links.values()] : focus.path;
+    /** @type {(link: Link) => Box[]} */
+    const endsOf = (link) => [link.a, link.b].flatMap((node) => boxOf(layout, node, link) || []);
     const boxes = new Set(focus.path.length ?
-      focus.path.flatMap((link) => [link.a, link.b].flatMap((node) => boxOf(layout, node, link) || [])) :
+      focus.path.flatMap(endsOf) :
       focus.nodes.flatMap((node) => layout.boxesOf.get(node) || []));
 
     links.filter(isTrunk).forEach((link) => this.cable(link, link, accent, isOne ? 1.2 : 3));
@@ -181,8 +186,9 @@ class Painter {
     }
     layout.boxes.forEach((box) => this.paintBox(box));
     if (focus.nodes.length) {
+      const {width, height} = this.camera;
       this.context.globalAlpha = DIMMED;
-      this.pen.box({x: 0, y: 0, width: this.camera.width, height: this.camera.height}, this.palette.panel);
+      this.pen.box({x: 0, y: 0, width, height}, this.palette.panel);
       this.context.globalAlpha = 1;
     }
     if (!byLoad) {

@@ -26,6 +26,7 @@ export function showSilence() {
 /** @param {import('./api.js').Status} status */
 export function showStatus(status) {
   const {last_sweep: sweep, other_master: master} = status;
+  const role = status.observing ? 'observing' : status.state;
   const figures = [
     ['Hosts', grouped(status.hosts)],
     ['Switches', grouped(status.switches)],
@@ -34,7 +35,7 @@ export function showStatus(status) {
     master ? ['Master', master.name] : ['Routing', status.routing || '–'],
   ];
   document.body.classList.remove('stale');
-  showState(`${status.observing ? 'observing' : status.state} · ${status.health}`, HEALTH_TONES[status.health]);
+  showState(`${role} · ${status.health}`, HEALTH_TONES[status.health]);
   fill('figures', figures.map(([name, value]) => {
     const figure = element('div', '', element('dt', '', name), element('dd', '', value));
     figure.title = value;

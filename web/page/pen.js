@@ -121,7 +121,8 @@ export class Pen {
     const width = context.measureText(text).width + 2 * TAG_PADDING;
     const right = area.x + area.width + TAG_PADDING + 2;
     const x = right + width < context.canvas.clientWidth ? right : area.x - width - TAG_PADDING - 2;
-    const tag = {x, y: Math.max(area.y + (area.height - TAG_HEIGHT) / 2, 0), width, height: TAG_HEIGHT};
+    const y = Math.max(area.y + (area.height - TAG_HEIGHT) / 2, 0);
+    const tag = {x, y, width, height: TAG_HEIGHT};
     /** @type {(other: Area) => boolean} */
     const covers = (other) => other.x < x + width && x < other.x + other.width &&
         Math.abs(other.y - tag.y) <= TAG_HEIGHT;

@@ -27,7 +27,10 @@ export function describeAge(seconds) {
   if (seconds < 2 * hour) {
     return `${Math.round(seconds / minute)} min ago`;
   }
-  return seconds < 2 * day ? `${Math.round(seconds / hour)} h ago` : `${Math.round(seconds / day)} days ago`;
+  if (seconds < 2 * day) {
+    return `${Math.round(seconds / hour)} h ago`;
+  }
+  return `${Math.round(seconds / day)} days ago`;
 }
 
 /**
