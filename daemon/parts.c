@@ -49,6 +49,7 @@ static void create_manager(struct daemon_parts *parts)
         .listener = parts->listener,
     };
     view->sa = sa_create(&parts->env.config, parts->env.mai, parts->env.served, view->counters);
+    sa_use_store(view->sa, view->store);
     parts->env.exchange = sa_exchange_of(view->sa);
     view->sm = sm_create(&parts->env);
 }

@@ -436,6 +436,11 @@ struct cs_machine sm_election_of(struct sm *sm)
     return sm_election_machine(sm->memory.election);
 }
 
+struct sm_election *sm_election_in(struct sm *sm)
+{
+    return sm->memory.election;
+}
+
 cs_time sm_stalled_for(const struct sm *sm, cs_time now)
 {
     cs_time since = sm->progressed_at;

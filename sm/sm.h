@@ -14,6 +14,8 @@ void sm_destroy(struct sm *sm);
 
 struct cs_machine sm_sweep_machine(struct sm *sm);
 struct cs_machine sm_election_of(struct sm *sm);
+/* For the calls of sm/election.h that are not about surveys. */
+struct sm_election *sm_election_in(struct sm *sm);
 /* For how long the sweep under way has neither sent anything nor finished a stage. */
 cs_time sm_stalled_for(const struct sm *sm, cs_time now);
 /* Cuts a long computation short, ahead of stopping the machines for good. */
