@@ -72,4 +72,5 @@ include tests/kernel/kernel.mk
 include tests/fuzz/fuzz.mk
 include tools/lint.mk
 include web/web.mk
+include man/extras.mk
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
