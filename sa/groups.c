@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/random.h"
+#include "sa/journal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@ enum {
 
 struct sa_mlid {
     uint32_t group_count;
+    uint64_t sharing_key;
     bool outdated;
     struct sa_audience *audience;
 };
@@ -45,13 +47,18 @@ static uint32_t choose_mlid(struct sa_groups *groups, uint64_t key, size_t mlid_
     while (groups->first_free < groups->mlid_capacity &&
            groups->mlids[groups->first_free].group_count)
         groups->first_free++;
-    if (groups->first_free >= mlid_count)
-        return SA_NO_SLOT;
-    groups->mlids = cs_grow(groups->mlids, &groups->mlid_capacity, groups->first_free + 1,
-                            sizeof(*groups->mlids));
-    if (key)
-        cs_map_put(&groups->shared_mlids, key, (uint32_t)groups->first_free);
-    return (uint32_t)groups->first_free;
+    return groups->first_free < mlid_count ? (uint32_t)groups->first_free : SA_NO_SLOT;
+}
+
+static void occupy_mlid(struct sa_groups *groups, uint32_t index, uint64_t key)
+{
+    groups->mlids =
+        cs_grow(groups->mlids, &groups->mlid_capacity, index + 1, sizeof(*groups->mlids));
+    if (groups->mlids[index].group_count++ == 0 && key &&
+        cs_map_get(&groups->shared_mlids, key) == SA_NO_SLOT) {
+        groups->mlids[index].sharing_key = key;
+        cs_map_put(&groups->shared_mlids, key, index);
+    }
 }
 
 static void outdate(struct sa_groups *groups, const struct sa_group *group)
@@ -76,18 +83,15 @@ struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid)
     return sa_store_at(&groups->store, cs_map_get(&groups->by_mlid.heads, mlid - SA_FIRST_MLID));
 }
 
-struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, size_t mlid_count)
+static struct sa_group *add_at(struct sa_groups *groups, const uint8_t *record, uint32_t index)
 {
-    uint32_t index = choose_mlid(groups, sharing_key(record), mlid_count);
-
-    if (index == SA_NO_SLOT)
-        return NULL;
-
     struct sa_group *group = cs_alloc(1, sizeof(*group));
+
     memcpy(group->record, record, sizeof(group->record));
     ib_put(group->record, SA_MEMBER_MLID, SA_FIRST_MLID + index);
     group->slot = sa_store_add(&groups->store, group);
-    groups->mlids[index].group_count++;
+    occupy_mlid(groups, index, sharing_key(record));
+    sa_journal_group(groups->journal, group->record);
     sa_index_add(&groups->by_mgid, sa_hash(record, SA_GID_SIZE), group->slot);
     sa_index_add(&groups->by_mlid, index, group->slot);
     if (groups->announce)
@@ -95,16 +99,45 @@ struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, 
     return group;
 }
 
+struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, size_t mlid_count)
+{
+    uint32_t index = choose_mlid(groups, sharing_key(record), mlid_count);
+
+    return index == SA_NO_SLOT ? NULL : add_at(groups, record, index);
+}
+
+/* One that does not fit is left to be created again: any free MLID might be that of a later one. */
+struct sa_group *sa_groups_restore(struct sa_groups *groups, const uint8_t *record,
+                                   size_t mlid_count)
+{
+    uint64_t index = ib_get(record, SA_MEMBER_MLID) - SA_FIRST_MLID;
+
+    return index < mlid_count ? add_at(groups, record, (uint32_t)index) : NULL;
+}
+
+static void note_member(const struct sa_groups *groups, const struct sa_group *group,
+                        const struct sa_member *member, uint8_t join_state)
+{
+    struct sa_noted_member noted = {group->record, member->guid, member->registrar->guid,
+                                    join_state, member->proxy};
+
+    sa_journal_member(groups->journal, &noted);
+}
+
 static void remove_group(struct sa_groups *groups, struct sa_group *group)
 {
     size_t index = mlid_index(group);
 
-    for (size_t i = 0; i < group->member_count; i++)
+    for (size_t i = 0; i < group->member_count; i++) {
         group->members[i].registrar->memberships--;
+        note_member(groups, group, &group->members[i], 0);
+    }
+    sa_journal_drop_group(groups->journal, group->record);
     outdate(groups, group);
     if (--groups->mlids[index].group_count == 0) {
         groups->first_free = CS_MIN(groups->first_free, index);
-        cs_map_remove(&groups->shared_mlids, sharing_key(group->record));
+        cs_map_remove(&groups->shared_mlids, groups->mlids[index].sharing_key);
+        groups->mlids[index].sharing_key = 0;
     }
     sa_index_remove(&groups->by_mgid, sa_hash(group->record, SA_GID_SIZE), group->slot);
     sa_index_remove(&groups->by_mlid, index, group->slot);
@@ -145,11 +178,25 @@ static void remove_member(struct sa_groups *groups, struct sa_group *group,
 {
     const struct sa_member *last = &group->members[--group->member_count];
 
+    note_member(groups, group, member, 0);
     member->registrar->memberships--;
     group->sustainers -= (member->join_state & SA_JOIN_SUSTAINS) != 0;
     cs_map_put(&group->by_guid, last->guid, (uint32_t)(member - group->members));
     cs_map_remove(&group->by_guid, member->guid);
     *member = *last;
+    outdate(groups, group);
+}
+
+void sa_groups_restore_member(struct sa_groups *groups, struct sa_group *group,
+                              struct sa_member member)
+{
+    group->members =
+        cs_grow(group->members, &group->capacity, group->member_count + 1, sizeof(member));
+    cs_map_put(&group->by_guid, member.guid, (uint32_t)group->member_count);
+    group->members[group->member_count++] = member;
+    group->sustainers += (member.join_state & SA_JOIN_SUSTAINS) != 0;
+    member.registrar->memberships++;
+    note_member(groups, group, &member, member.join_state);
     outdate(groups, group);
 }
 
@@ -162,15 +209,8 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, stru
         return;
     if (old)
         remove_member(groups, group, old);
-    if (member.join_state) {
-        group->members =
-            cs_grow(group->members, &group->capacity, group->member_count + 1, sizeof(member));
-        cs_map_put(&group->by_guid, member.guid, (uint32_t)group->member_count);
-        group->members[group->member_count++] = member;
-        group->sustainers += (member.join_state & SA_JOIN_SUSTAINS) != 0;
-        member.registrar->memberships++;
-        outdate(groups, group);
-    }
+    if (member.join_state)
+        sa_groups_restore_member(groups, group, member);
     end_if_deserted(groups, group);
 }
 
@@ -262,6 +302,7 @@ void sa_groups_list_audiences(struct sa_groups *groups, struct sa_wishes *wishes
 
 void sa_groups_clear(struct sa_groups *groups)
 {
+    groups->journal = NULL;
     for (uint32_t slot = 0; slot < groups->store.end; slot++) {
         if (groups->store.items[slot])
             remove_group(groups, groups->store.items[slot]);

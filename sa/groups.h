@@ -6,6 +6,8 @@
 #include "sa/clients.h"
 #include "sa/wire.h"
 
+struct store;
+
 struct sa_member {
     uint64_t guid; /* may be an alias */
     struct sa_client *client;
@@ -34,6 +36,7 @@ struct sa_groups {
     /* Told of each group that is created or ends; may be NULL. */
     void (*announce)(void *listener, uint16_t trap, const struct sa_group *group);
     void *listener;
+    struct store *journal; /* gets each change; may be NULL */
 
     /* Private. */
     struct sa_index by_mgid;
@@ -50,6 +53,12 @@ struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mg
 struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid);
 /* Gives the record one of the first 'mlid_count' MLIDs. NULL if none is left. */
 struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, size_t mlid_count);
+/* The same, with the record's own MLID. NULL if that is not one of them. */
+struct sa_group *sa_groups_restore(struct sa_groups *groups, const uint8_t *record,
+                                   size_t mlid_count);
+/* Adds one that is not a member yet. The group stays, even if nobody sustains it so far. */
+void sa_groups_restore_member(struct sa_groups *groups, struct sa_group *group,
+                              struct sa_member member);
 struct sa_member *sa_find_member(const struct sa_group *group, uint64_t guid);
 /* Whether the port may be told of a group whose MGID it has not named. */
 bool sa_can_see_group(const struct sa_view *view, fabric_port_id port,
@@ -63,7 +72,7 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group,
 void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
                      const struct sa_view *view);
 void sa_groups_list_audiences(struct sa_groups *groups, struct sa_wishes *wishes);
-/* Announces nothing. */
+/* Announces nothing, and lets go of the journal unchanged. */
 void sa_groups_clear(struct sa_groups *groups);
 
 #endif

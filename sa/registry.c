@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "sa/broadcast.h"
+#include "sa/journal.h"
 
 static struct sa_event own_event(const struct sa_view *view, uint16_t trap, const uint8_t *gid)
 {
@@ -117,6 +118,8 @@ static void announce_arrivals(struct sa_registry *registry)
 
 void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_time now)
 {
+    bool is_first = !registry->view;
+
     if (!view) {
         forget_all(registry);
         return;
@@ -131,6 +134,12 @@ void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_ti
     sa_groups_purge(&registry->groups, &registry->clients, view);
     sa_clients_renew(&registry->clients, view);
     announce_arrivals(registry);
+    if (is_first) {
+        registry->groups.journal = registry->store;
+        registry->services.journal = registry->store;
+        registry->subscriptions.journal = registry->store;
+        sa_journal_restore(registry, now);
+    }
     sa_add_broadcast_groups(registry);
 }
 
@@ -143,13 +152,16 @@ bool sa_registry_has_news(const struct sa_registry *registry)
 struct sa_wishes *sa_registry_make_wishes(struct sa_registry *registry)
 {
     struct sa_wishes *wishes = cs_alloc(1, sizeof(*wishes));
+    bool aliases_changed = registry->posted_alias_version != registry->clients.alias_version;
 
     /* An alias that was withdrawn takes its memberships with it. */
-    if (registry->posted_alias_version != registry->clients.alias_version)
+    if (aliases_changed)
         sa_groups_purge(&registry->groups, &registry->clients, registry->view);
     registry->posted_alias_version = registry->clients.alias_version;
     atomic_init(&wishes->references, 1);
     sa_groups_list_audiences(&registry->groups, wishes);
     sa_clients_list_aliases(&registry->clients, wishes);
+    if (aliases_changed && registry->view)
+        sa_journal_aliases(registry->store, wishes);
     return wishes;
 }

@@ -1,6 +1,7 @@
 #include "sa/services.h"
 
 #include "cs/alloc.h"
+#include "sa/journal.h"
 
 #include <string.h>
 
@@ -48,6 +49,7 @@ void sa_services_add(struct sa_services *services, const struct sa_service *serv
     sa_index_add(&services->by_identity, identity_hash(service->record), slot);
     sa_index_add(&services->by_name, sa_service_name_hash(service->record), slot);
     service->registrar->services++;
+    sa_journal_service(services->journal, service->record, service->registrar->guid);
 }
 
 void sa_services_remove(struct sa_services *services, uint32_t slot)
@@ -55,6 +57,7 @@ void sa_services_remove(struct sa_services *services, uint32_t slot)
     const struct sa_service *service = services->store.items[slot];
 
     service->registrar->services--;
+    sa_journal_drop_service(services->journal, service->record);
     sa_index_remove(&services->by_identity, identity_hash(service->record), slot);
     sa_index_remove(&services->by_name, sa_service_name_hash(service->record), slot);
     sa_store_remove(&services->store, slot);
@@ -79,6 +82,7 @@ void sa_services_purge(struct sa_services *services, cs_time now)
 
 void sa_services_clear(struct sa_services *services)
 {
+    services->journal = NULL;
     sa_store_clear(&services->store);
     sa_index_clear(&services->by_identity);
     sa_index_clear(&services->by_name);

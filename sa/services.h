@@ -13,7 +13,10 @@ struct sa_service {
     struct sa_client *provider;  /* the port that its GID names, or else the registrar */
 };
 
+struct store;
+
 struct sa_services {
+    struct store *journal; /* gets each change; may be NULL */
     struct sa_store store;
     struct sa_index by_identity;
     struct sa_index by_name;
@@ -30,6 +33,7 @@ void sa_services_add(struct sa_services *services, const struct sa_service *serv
 void sa_services_remove(struct sa_services *services, uint32_t slot);
 /* Removes those whose lease is over, or one of whose ports is gone. */
 void sa_services_purge(struct sa_services *services, cs_time now);
+/* Lets go of the journal unchanged. */
 void sa_services_clear(struct sa_services *services);
 
 static inline cs_time sa_services_due(const struct sa_services *services)

@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/dispatch.h"
+#include "sa/journal.h"
 
 #include <string.h>
 
@@ -116,7 +117,10 @@ void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
                           const struct sa_subscription *subscription)
 {
     struct sa_subscription *copy = cs_copy(subscription, 1, sizeof(*copy));
+    struct sa_noted_subscription noted = {copy->client->guid, copy->number, copy->inform,
+                                          copy->address,      copy->pkey,   copy->trusted};
 
+    sa_journal_subscription(subscriptions->journal, &noted);
     copy->serial = ++subscriptions->serials;
     copy->client->subscriptions++;
     sa_index_add(&subscriptions->by_guid, copy->client->guid,
@@ -128,6 +132,8 @@ void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t sl
     const struct sa_subscription *subscription = subscriptions->store.items[slot];
 
     subscription->client->subscriptions--;
+    sa_journal_drop_subscription(subscriptions->journal, subscription->client->guid,
+                                 subscription->number);
     sa_index_remove(&subscriptions->by_guid, subscription->client->guid, slot);
     sa_store_remove(&subscriptions->store, slot);
 }
@@ -144,6 +150,7 @@ void sa_subscriptions_purge(struct sa_subscriptions *subscriptions)
 
 void sa_subscriptions_clear(struct sa_subscriptions *subscriptions)
 {
+    subscriptions->journal = NULL;
     cs_dispatch_reset(subscriptions->dispatch);
     sa_store_clear(&subscriptions->reports);
     cs_map_clear(&subscriptions->waiting_by_guid);

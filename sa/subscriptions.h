@@ -11,6 +11,7 @@ struct sa_subscription {
     uint8_t inform[SA_INFORM_SIZE];
     struct sa_client *client;
     struct ib_address address; /* where the request came from */
+    uint16_t pkey;             /* in which it came, since another SM has other indexes */
     uint16_t number;           /* tells those of one port apart */
     bool trusted;
     bool unanswered; /* its last Report was */
@@ -18,6 +19,7 @@ struct sa_subscription {
 };
 
 struct sa_subscriptions {
+    struct store *journal; /* gets each change; may be NULL */
     struct sa_store store;
     struct sa_index by_guid;
 
@@ -42,6 +44,7 @@ void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
 void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t slot);
 /* Removes those of clients that are gone. */
 void sa_subscriptions_purge(struct sa_subscriptions *subscriptions);
+/* Lets go of the journal unchanged. */
 void sa_subscriptions_clear(struct sa_subscriptions *subscriptions);
 
 struct sa_event {

@@ -1,10 +1,26 @@
 #include "sm/leases.h"
 
 #include "cs/alloc.h"
+#include "ib/wire.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* The key is the port's GUID. */
+enum {
+    GUID_SIZE = 8,
+    LEASE_SIZE = 5,
+};
+
+enum stored_field {
+    LEASE_GUID = IB_BYTES(0, GUID_SIZE),
+    LEASE_FIRST = IB_BYTES(0, 4),
+    LEASE_COUNT = IB_BYTES(4, 1),
+};
 
 struct sm_leases {
+    struct store *store;
+    uint64_t term;
     struct cs_map first_by_guid;
     uint64_t holders[FABRIC_MAX_UNICAST_LID + 1];
 };
@@ -20,10 +36,37 @@ void sm_leases_destroy(struct sm_leases *leases)
     free(leases);
 }
 
+/* A count of 0 removes it. */
+static void keep(const struct sm_leases *leases, uint64_t guid, struct route_lids lids)
+{
+    uint8_t key[GUID_SIZE] = {0};
+    uint8_t value[LEASE_SIZE] = {0};
+
+    if (!leases->store)
+        return;
+    ib_put(key, LEASE_GUID, guid);
+    ib_put(value, LEASE_FIRST, lids.first);
+    ib_put(value, LEASE_COUNT, lids.count);
+    if (lids.count)
+        store_put(leases->store, STORE_LEASE, STORE_BYTES(key), STORE_BYTES(value));
+    else
+        store_remove(leases->store, STORE_LEASE, STORE_BYTES(key));
+}
+
+static bool has_lease(const struct sm_leases *leases, uint64_t guid, struct route_lids lids)
+{
+    fabric_lid end = lids.first + lids.count;
+
+    return sm_leases_find(leases, guid) == lids.first && leases->holders[end - 1] == guid &&
+           sm_leases_holder(leases, end) != guid;
+}
+
 static void end_lease(struct sm_leases *leases, uint64_t guid)
 {
     fabric_lid lid = sm_leases_find(leases, guid);
 
+    if (lid)
+        keep(leases, guid, (struct route_lids){0});
     for (; lid && sm_leases_holder(leases, lid) == guid; lid++)
         leases->holders[lid] = 0;
     cs_map_remove(&leases->first_by_guid, guid);
@@ -31,6 +74,8 @@ static void end_lease(struct sm_leases *leases, uint64_t guid)
 
 void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids)
 {
+    if (has_lease(leases, guid, lids))
+        return;
     end_lease(leases, guid);
     for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
         if (leases->holders[lid])
@@ -38,6 +83,33 @@ void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids 
         leases->holders[lid] = guid;
     }
     cs_map_put(&leases->first_by_guid, guid, lids.first);
+    keep(leases, guid, lids);
+}
+
+static void take_stored(void *leases, struct store_bytes key, struct store_bytes value)
+{
+    if (key.size != GUID_SIZE || value.size < LEASE_SIZE)
+        return;
+
+    uint64_t guid = ib_get(key.data, LEASE_GUID);
+    uint64_t first = ib_get(value.data, LEASE_FIRST);
+    uint64_t count = ib_get(value.data, LEASE_COUNT);
+    if (guid && first && count && first + count - 1 <= FABRIC_MAX_UNICAST_LID)
+        sm_leases_grant(leases, guid, (struct route_lids){(fabric_lid)first, (uint32_t)count});
+}
+
+void sm_leases_follow(struct sm_leases *leases, struct store *store, uint64_t term)
+{
+    if (!store || (leases->store && leases->term == term))
+        return;
+
+    uint64_t mark = store_mark(store);
+    leases->store = store;
+    leases->term = term;
+    cs_map_clear(&leases->first_by_guid);
+    memset(leases->holders, 0, sizeof(leases->holders));
+    store_each(store, STORE_LEASE, take_stored, leases);
+    store_remove_unput(store, STORE_BIT(STORE_LEASE), mark);
 }
 
 fabric_lid sm_leases_find(const struct sm_leases *leases, uint64_t guid)

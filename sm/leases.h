@@ -3,12 +3,16 @@
 #define FM_SM_LEASES_H
 
 #include "route/job.h"
+#include "store/store.h"
 
 struct sm_leases;
 
 struct sm_leases *sm_leases_create(void);
 void sm_leases_destroy(struct sm_leases *leases);
 
+/* At the first call in each term, takes the store's leases, since another master may have changed
+ * them; from then on, each change is put there. 'store' may be NULL. */
+void sm_leases_follow(struct sm_leases *leases, struct store *store, uint64_t term);
 /* Ends the port's earlier lease, and any that overlaps the new one. */
 void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids);
 /* The first LID of the port's lease, or 0. */

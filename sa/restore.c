@@ -1,0 +1,187 @@
+/* Fills the registries from the store. Its records may be old, damaged or another SM's, so each is
+ * held against the fabric, the config and the limits as they are now. */
+#include "sa/journal_private.h"
+
+#include "cs/alloc.h"
+#include "sa/broadcast.h"
+#include "sa/standing.h"
+
+#include <string.h>
+
+struct restoration {
+    struct sa_registry *registry;
+    cs_time now;
+    struct sa_store old_broadcasts; /* as they were stored, */
+    struct cs_map by_partition;     /* and their slots */
+};
+
+/* NULL unless the port has been up all along: what a host registers ends with its link. */
+static struct sa_client *survivor(const struct sa_registry *registry, uint64_t guid)
+{
+    const struct fabric *fabric = registry->view->fabric;
+    struct sa_client *client = sa_find_client(&registry->clients, guid);
+
+    return client && fabric->ports[fabric_find_port(fabric, client->guid)].inherited ? client
+                                                                                     : NULL;
+}
+
+static void restore_alias(void *self, struct store_bytes key, struct store_bytes value)
+{
+    struct sa_registry *registry = ((struct restoration *)self)->registry;
+
+    if (key.size != PORT_KEY_SIZE || value.size < ALIAS_SIZE)
+        return;
+
+    struct sa_client *client = survivor(registry, ib_get(key.data, PORT_KEY_GUID));
+    uint64_t slot = ib_get(key.data, PORT_KEY_NUMBER);
+    uint64_t alias = ib_get(value.data, ALIAS_GUID);
+    const struct fabric *fabric = registry->view->fabric;
+
+    if (client && slot && alias && !sa_find_client(&registry->clients, alias) &&
+        slot < fabric->ports[fabric_find_port(fabric, client->guid)].info.guid_capacity &&
+        slot < SA_GUID_SLOTS)
+        sa_clients_set_alias(&registry->clients, client, (unsigned)slot, alias);
+}
+
+static bool is_group(struct store_bytes key, struct store_bytes value)
+{
+    return key.size == SA_GID_SIZE && value.size >= SA_MEMBER_SIZE &&
+           memcmp(key.data, value.data, SA_GID_SIZE) == 0 &&
+           ib_get(value.data, SA_MGID_MARK) == SA_MULTICAST_BYTE;
+}
+
+static uint64_t partition_of(const uint8_t *record)
+{
+    return ib_get(record, SA_MEMBER_PKEY) & FABRIC_PKEY_BASE;
+}
+
+static void note_broadcast(void *self, struct store_bytes key, struct store_bytes value)
+{
+    struct restoration *restoration = self;
+    uint8_t wanted[SA_MEMBER_SIZE];
+
+    if (is_group(key, value) &&
+        sa_describe_broadcast(restoration->registry->view, partition_of(value.data), wanted) &&
+        memcmp(wanted, key.data, SA_GID_SIZE) == 0)
+        cs_map_put(
+            &restoration->by_partition, partition_of(value.data),
+            sa_store_add(&restoration->old_broadcasts, cs_copy(value.data, SA_MEMBER_SIZE, 1)));
+}
+
+static void restore_group(void *self, struct store_bytes key, struct store_bytes value)
+{
+    struct restoration *restoration = self;
+    struct sa_registry *registry = restoration->registry;
+    uint8_t record[SA_MEMBER_SIZE];
+
+    if (!is_group(key, value))
+        return;
+    memcpy(record, value.data, sizeof(record));
+
+    uint32_t slot = cs_map_get(&restoration->by_partition, partition_of(record));
+    sa_revise_stored_group(registry->view, sa_store_at(&restoration->old_broadcasts, slot), record);
+    sa_groups_restore(&registry->groups, record, registry->view->mlid_count);
+}
+
+static void restore_member(void *self, struct store_bytes key, struct store_bytes value)
+{
+    struct sa_registry *registry = ((struct restoration *)self)->registry;
+
+    if (key.size != MEMBER_KEY_SIZE || value.size < MEMBER_SIZE)
+        return;
+
+    struct sa_group *group = sa_find_group(&registry->groups, key.data);
+    struct sa_member member = {
+        .guid = ib_get(key.data, MEMBER_KEY_GUID),
+        .client = survivor(registry, ib_get(key.data, MEMBER_KEY_GUID)),
+        .registrar = survivor(registry, ib_get(value.data, MEMBER_REGISTRAR)),
+        .join_state = ib_get(value.data, MEMBER_JOIN_STATE),
+        .proxy = ib_get(value.data, MEMBER_PROXY),
+    };
+
+    if (group && member.client && member.registrar && member.join_state &&
+        member.registrar->memberships < registry->config->max_groups)
+        sa_groups_restore_member(&registry->groups, group, member);
+}
+
+/* Clocks do not carry over, so a lease starts again. */
+static void restore_service(void *self, struct store_bytes key, struct store_bytes value)
+{
+    struct restoration *restoration = self;
+    struct sa_registry *registry = restoration->registry;
+
+    if (key.size != SERVICE_KEY_SIZE || value.size < SERVICE_SIZE)
+        return;
+
+    uint64_t lease = ib_get(value.data, SA_SERVICE_LEASE);
+    uint64_t named = ib_get(value.data, SA_SERVICE_GUID);
+    struct sa_service service = {
+        .registrar = survivor(registry, ib_get(value.data, SERVICE_REGISTRAR)),
+        .expires = lease == SA_LEASE_FOREVER ? CS_NEVER : restoration->now + lease * CS_SECOND,
+    };
+
+    service.provider =
+        sa_find_client(&registry->clients, named) ? survivor(registry, named) : service.registrar;
+    memcpy(service.record, value.data, SA_SERVICE_SIZE);
+    if (service.registrar && service.provider &&
+        service.registrar->services < registry->config->max_services &&
+        sa_find_service(&registry->services, service.record) == SA_NO_SLOT)
+        sa_services_add(&registry->services, &service);
+}
+
+static void restore_subscription(void *self, struct store_bytes key, struct store_bytes value)
+{
+    struct sa_registry *registry = ((struct restoration *)self)->registry;
+    const uint8_t *bytes = value.data;
+
+    if (key.size != PORT_KEY_SIZE || value.size < SUBSCRIPTION_SIZE)
+        return;
+
+    /* The LID is put right as each Report is queued. */
+    struct sa_subscription subscription = {
+        .client = survivor(registry, ib_get(key.data, PORT_KEY_GUID)),
+        .number = ib_get(key.data, PORT_KEY_NUMBER),
+        .trusted = ib_get(bytes, SUBSCRIPTION_TRUSTED),
+        .pkey = ib_get(bytes, SUBSCRIPTION_PKEY),
+        .address.qp = ib_get(bytes, SUBSCRIPTION_QP),
+        .address.sl = ib_get(bytes, SUBSCRIPTION_SL),
+        .address.has_grh = ib_get(bytes, SUBSCRIPTION_HAS_GRH),
+        .address.hop_limit = ib_get(bytes, SUBSCRIPTION_HOP_LIMIT),
+        .address.traffic_class = ib_get(bytes, SUBSCRIPTION_TRAFFIC_CLASS),
+        .address.flow_label = ib_get(bytes, SUBSCRIPTION_FLOW_LABEL),
+    };
+
+    subscription.address.pkey_index = sa_own_pkey_index(registry->view->fabric, subscription.pkey);
+    memcpy(subscription.address.gid, bytes + SUBSCRIPTION_GID_AT, SA_GID_SIZE);
+    memcpy(subscription.inform, bytes, SA_INFORM_SIZE);
+    if (subscription.client && subscription.address.qp &&
+        subscription.client->subscriptions < registry->config->max_subscriptions)
+        sa_subscriptions_add(&registry->subscriptions, &subscription);
+}
+
+void sa_journal_restore(struct sa_registry *registry, cs_time now)
+{
+    struct restoration restoration = {.registry = registry, .now = now};
+    struct store *store = registry->store;
+
+    if (!store)
+        return;
+
+    /* The registries put back each record that they take. Subscribers come last, since none of this
+     * is news to them. */
+    uint64_t mark = store_mark(store);
+    store_each(store, STORE_ALIAS, restore_alias, &restoration);
+    store_each(store, STORE_GROUP, note_broadcast, &restoration);
+    store_each(store, STORE_GROUP, restore_group, &restoration);
+    store_each(store, STORE_MEMBER, restore_member, &restoration);
+    sa_revise_standing_groups(registry, registry->view, registry->view);
+    sa_add_broadcast_groups(registry);
+    sa_groups_purge(&registry->groups, &registry->clients, registry->view);
+    store_each(store, STORE_SERVICE, restore_service, &restoration);
+    store_each(store, STORE_SUBSCRIPTION, restore_subscription, &restoration);
+    store_remove_unput(store, SA_JOURNAL_KINDS & ~STORE_BIT(STORE_ALIAS), mark);
+    /* The next batch writes the aliases. */
+    registry->clients.alias_version++;
+    sa_store_clear(&restoration.old_broadcasts);
+    cs_map_clear(&restoration.by_partition);
+}
