@@ -1,24 +1,44 @@
 /* Answers other SMs' Gets of SMInfo, and obeys their Sets. */
 #include "sm/election_private.h"
 
+#include "config/m_key.h"
+
+/* In which a second Handover from the same SM is taken for a resend. */
+#define RESEND_WINDOW (2 * CS_SECOND)
+
+static void take_over(struct sm_election *election, const struct ib_sm_info *sender)
+{
+    struct parting *parting = &election->parting;
+
+    if (election->self.state == IB_SM_MASTER && parting->handed_by == sender->guid &&
+        election->now < parting->handed_at + RESEND_WINDOW)
+        return;
+    sm_election_enter(election, IB_SM_MASTER);
+    parting->handed_by = election->owes_acknowledgement_to = sender->guid;
+    parting->handed_at = election->now;
+    parting->was_deliberate = sender->priority == TOP_PRIORITY;
+    sm_election_settle_priority(election);
+    SAY(election, "now master: the SM " FABRIC_GUID " handed over", sender->guid);
+}
+
 /* Returns the status for the reply. */
 static uint16_t obey(struct sm_election *election, const uint8_t *data, uint32_t command)
 {
-    enum ib_sm_state state = election->self.state;
+    enum ib_sm_state state = sm_election_face(election).state;
     struct ib_sm_info sender;
 
     if (!election->env->family->read_sm(data, &sender) || sender.key != election->self.key ||
+        !sm_roster_allows(election, sender.guid) || election->parting.retire_by ||
         !sm_obey(&state, command)) {
         cs_count(election->refused_calls);
         return UMAD_STATUS_INVALID_ATTR_VALUE;
     }
     if (command == IB_SM_ACKNOWLEDGE)
         return UMAD_STATUS_SUCCESS;
-    sm_election_enter(election, state);
     if (command == IB_SM_HANDOVER) {
-        election->owes_acknowledgement_to = sender.guid;
-        SAY(election, "now master: the SM " FABRIC_GUID " handed over", sender.guid);
+        take_over(election, &sender);
     } else {
+        sm_election_enter(election, state);
         SAY(election, "the SM " FABRIC_GUID " told this one to %s", sender.guid,
             state == IB_SM_NOT_ACTIVE ? "stop standing by" : "discover the fabric");
     }
@@ -26,13 +46,28 @@ static uint16_t obey(struct sm_election *election, const uint8_t *data, uint32_t
     return UMAD_STATUS_SUCCESS;
 }
 
+/* The adapter passes SMInfo up unchecked. Any key of the key file will do, as the port and the
+ * caller may each be a rotation behind. */
+static bool has_m_key(const struct sm_election *election, const struct ib_mad *mad)
+{
+    struct config_m_keys given[CONFIG_MOST_M_KEYS];
+    size_t count = config_m_keys_given(&election->config, given);
+
+    for (size_t i = 0; i < count; i++) {
+        if (config_m_key_for(&given[i], election->self.guid) == ib_get(mad->data, IB_SMP_M_KEY))
+            return true;
+    }
+    return election->config.m_key == CONFIG_M_KEY_OFF;
+}
+
 static void answer_call(struct sm_election *election, struct ib_mad *mad)
 {
     size_t offset = election->env->family->data_offset(mad->data, mad->length);
     uint64_t method = ib_get(mad->data, IB_MAD_METHOD);
     uint16_t status = UMAD_STATUS_SUCCESS;
+    bool is_keyed = offset && has_m_key(election, mad);
 
-    if (!offset || (method != UMAD_METHOD_GET && method != UMAD_METHOD_SET)) {
+    if (!offset || (method != UMAD_METHOD_GET && (method != UMAD_METHOD_SET || !is_keyed))) {
         cs_count(election->refused_calls);
         return;
     }
@@ -40,7 +75,12 @@ static void answer_call(struct sm_election *election, struct ib_mad *mad)
         status = obey(election, mad->data + offset, ib_get(mad->data, IB_MAD_MODIFIER));
     /* Some SMs take a count that stands still for death. */
     election->self.activity++;
-    election->env->family->write_sm(mad->data + offset, &election->self);
+
+    /* Silence would make an SM without the M_Key take over, so only the SM_Key is withheld. */
+    struct ib_sm_info face = sm_election_face(election);
+    if (!is_keyed && face.key != CONFIG_PUBLIC_KEY)
+        face.key = 0;
+    election->env->family->write_sm(mad->data + offset, &face);
     ib_smp_make_reply(mad->data, status);
     mai_send(election->env->mai, &mad->from, mad->data,
              election->env->family->reply_length(mad->data), 0);

@@ -4,12 +4,39 @@
 
 #include <stdlib.h>
 
+#define ROLL_CALL_INTERVAL (500 * CS_MS)
+
+/* A request's subject is a peer's index, or this bit and the term whose watch it belongs to. */
+#define WATCHED (UINT32_C(1) << 31)
+
 void sm_election_publish(struct sm_election *election)
 {
+    sm_roster_publish(election);
     pthread_mutex_lock(&election->lock);
     election->published = election->standing;
     pthread_mutex_unlock(&election->lock);
     cs_bell_ring(election->changed);
+}
+
+void sm_election_settle_priority(struct sm_election *election)
+{
+    uint64_t priority = election->config.priority;
+
+    if (election->self.state == IB_SM_MASTER)
+        priority = election->parting.was_deliberate
+                       ? TOP_PRIORITY
+                       : CS_MAX(priority, election->config.elevated_priority);
+    election->self.priority = election->watch.yields ? 0 : (uint8_t)priority;
+}
+
+struct ib_sm_info sm_election_face(const struct sm_election *election)
+{
+    struct ib_sm_info face = election->self;
+
+    /* So that nobody hands over to it, or waits for it to take over. */
+    if (election->standing.abstains)
+        face.state = IB_SM_NOT_ACTIVE;
+    return face;
 }
 
 void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
@@ -18,6 +45,10 @@ void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
     election->standing.term++;
     election->standing.has_other = false;
     election->watch = sm_watch_begin(election->now);
+    election->parting.cause = NOT_PARTING;
+    election->parting.was_deliberate = false;
+    sm_election_settle_priority(election);
+    sm_mirror_regroup(election);
 }
 
 static void note_other(struct sm_election *election, const struct sm_peer *peer)
@@ -27,30 +58,62 @@ static void note_other(struct sm_election *election, const struct sm_peer *peer)
         election->standing.other = *peer;
 }
 
-void sm_election_ask(struct sm_election *election, uint32_t subject, uint32_t command)
+void sm_election_follow(struct sm_election *election, const struct sm_peer *peer)
 {
-    struct cs_request request = {.target = CS_NO_TARGET, .subject = subject, .index = command};
-
-    if (subject != WATCHED && election->survey->hurried)
-        request.send_once = cs_map_get(&election->silent_peers,
-                                       election->survey->peers[subject].guid) != CS_MAP_NONE;
-
-    cs_dispatch_submit(sm_requester_dispatch(election->requester), &request);
+    sm_election_enter(election, IB_SM_STANDBY);
+    note_other(election, peer);
 }
 
+static struct cs_dispatch *dispatch_of(const struct sm_election *election)
+{
+    return sm_requester_dispatch(election->requester);
+}
+
+static uint32_t watched_subject(const struct sm_election *election)
+{
+    return WATCHED | (uint32_t)election->standing.term;
+}
+
+void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_time wait)
+{
+    struct cs_request request = {
+        .target = CS_NO_TARGET,
+        .subject = watched_subject(election),
+        .index = command,
+        .send_once = true,
+        .least_wait_ms = (uint16_t)(wait / CS_MS),
+    };
+
+    cs_dispatch_submit(dispatch_of(election), &request);
+}
+
+static void ask_peer(struct sm_election *election, uint32_t peer, uint32_t command, bool once)
+{
+    struct cs_request request = {
+        .target = CS_NO_TARGET, .subject = peer, .index = command, .send_once = once};
+
+    cs_dispatch_submit(dispatch_of(election), &request);
+}
+
+/* NULL if the watch that asked is over. */
 static struct sm_peer *peer_of(struct sm_election *election, const struct cs_request *request)
 {
-    if (request->subject == WATCHED)
-        return &election->standing.other;
-    return &election->survey->peers[request->subject];
+    if (request->subject & WATCHED)
+        return request->subject == watched_subject(election) ? &election->standing.other : NULL;
+    return &(election->survey ? election->survey : election->known)->peers[request->subject];
 }
 
 static bool aim(void *owner, const struct cs_request *request, struct ib_smp *smp)
 {
+    const struct sm_peer *peer = peer_of(owner, request);
+
+    if (!peer)
+        return false;
     smp->method = request->index == JUST_ASK ? UMAD_METHOD_GET : UMAD_METHOD_SET;
     smp->attribute = UMAD_SM_ATTR_SM_INFO;
     smp->block = request->index;
-    smp->route = peer_of(owner, request)->route;
+    smp->route = peer->route;
+    smp->m_key = peer->m_key;
     return true;
 }
 
@@ -61,6 +124,10 @@ static void fill(void *owner, const struct cs_request *request, uint8_t *data)
 
     /* OpenSM takes each command only from a sender in the state that it was in before. */
     sender.state = request->index == IB_SM_ACKNOWLEDGE ? IB_SM_STANDBY : IB_SM_MASTER;
+    /* The highest priority tells an fm that it was chosen, whatever its own claim. */
+    if (request->index == IB_SM_HANDOVER)
+        sender.priority =
+            election->parting.request ? TOP_PRIORITY : CS_MIN(sender.priority, TOP_PRIORITY - 1);
     election->env->family->write_sm(data, &sender);
 }
 
@@ -70,7 +137,7 @@ static bool answered(void *owner, const struct cs_request *request, const uint8_
     struct sm_peer *peer = peer_of(election, request);
     struct ib_sm_info info;
 
-    if (request->index != JUST_ASK)
+    if (!peer || request->index == IB_SM_ACKNOWLEDGE)
         return true;
     if (!election->env->family->read_sm(data, &info) || info.guid != peer->guid)
         return false;
@@ -78,107 +145,136 @@ static bool answered(void *owner, const struct cs_request *request, const uint8_
     bool is_news = info.state != peer->info.state || info.priority != peer->info.priority;
     peer->info = info;
     peer->answered = true;
-    if (request->subject == WATCHED) {
+    if (request->subject & WATCHED)
         sm_watch_answered(election);
-        if (is_news)
-            sm_election_publish(election);
-    }
+    else if (election->survey)
+        election->unanswered--;
+    if (is_news && (!election->survey || (request->subject & WATCHED)))
+        sm_election_publish(election);
     return true;
 }
 
 static void failed(void *owner, const struct cs_request *request, uint16_t status)
 {
-    if (request->subject == WATCHED && request->index == JUST_ASK)
-        sm_watch_failed(owner, status);
+    struct sm_election *election = owner;
+
+    if (request->index != JUST_ASK)
+        return;
+    if (request->subject == watched_subject(election))
+        sm_watch_failed(election, status);
+    else if (!(request->subject & WATCHED) && election->survey)
+        election->unanswered--;
 }
 
 static void make_move(struct sm_election *election, struct sm_choice choice)
 {
     bool leading = election->self.state == IB_SM_MASTER;
+    bool has_heir = choice.move == SM_HAND_OVER && choice.peer->info.state != IB_SM_MASTER;
 
-    if (choice.move == SM_LEAD && !leading) {
+    if (leading) {
+        note_other(election, choice.move == SM_CONTEST ? choice.peer : NULL);
+        sm_parting_consider(election, has_heir ? choice.peer : NULL);
+    }
+    if (choice.move == SM_LEAD && !leading && !election->standing.abstains) {
         sm_election_enter(election, IB_SM_MASTER);
         SAY(election, "now master: no other SM has a better claim");
-    } else if (choice.move == SM_FOLLOW || choice.move == SM_HAND_OVER) {
-        sm_election_enter(election, IB_SM_STANDBY);
-        SAY(election, "standing by: %s the SM at %s, with priority %u",
-            choice.move == SM_FOLLOW ? "the subnet belongs to" : "handing over to",
+    } else if (choice.move == SM_FOLLOW) {
+        sm_election_follow(election, choice.peer);
+        SAY(election, "standing by: the subnet belongs to the SM at %s, with priority %u",
             choice.peer->name.text, choice.peer->info.priority);
+    } else if (choice.move == SM_HAND_OVER && !has_heir) {
+        sm_parting_hand_over(election, choice.peer);
     }
-    note_other(election, choice.peer);
-    if (choice.move == SM_HAND_OVER)
-        sm_election_ask(election, WATCHED, IB_SM_HANDOVER);
 }
 
-static void note_silent_peers(struct sm_election *election)
+static void note_silent_peer(struct sm_election *election)
 {
     election->standing.silent_peer = (struct fabric_name){0};
-    cs_map_clear(&election->silent_peers);
-    for (uint32_t i = 0; i < election->survey->count; i++) {
-        const struct sm_peer *peer = &election->survey->peers[i];
-
-        if (!peer->answered) {
-            cs_map_put(&election->silent_peers, peer->guid, i);
-            election->standing.silent_peer = peer->name;
-        }
+    for (size_t i = 0; i < election->known->count; i++) {
+        if (!election->known->peers[i].answered)
+            election->standing.silent_peer = election->known->peers[i].name;
     }
-}
-
-static struct fabric_manager manager_of(const struct ib_sm_info *info)
-{
-    return (struct fabric_manager){info->guid, info->activity, info->priority,
-                                   (uint8_t)info->state};
-}
-
-static void publish_roster(struct sm_election *election)
-{
-    const struct sm_survey *survey = election->survey;
-    struct fabric_manager *roster = cs_alloc(survey->count + 1, sizeof(*roster));
-    size_t count = 0;
-
-    if (!election->env->observe)
-        roster[count++] = manager_of(&election->self);
-    for (size_t i = 0; i < survey->count; i++) {
-        if (survey->peers[i].answered)
-            roster[count++] = manager_of(&survey->peers[i].info);
-    }
-    pthread_mutex_lock(&election->lock);
-    free(election->roster);
-    election->roster = roster;
-    election->roster_count = count;
-    pthread_mutex_unlock(&election->lock);
 }
 
 static void conclude_survey(struct sm_election *election)
 {
-    const struct sm_peer *master = sm_best_master(election->survey);
+    struct sm_survey *survey = election->survey;
     uint64_t passed_over = election->now < election->passed_over_until ? election->passed_over : 0;
+    enum ib_sm_state state = election->self.state;
 
-    if (election->self.state == IB_SM_DISCOVERING || election->self.state == IB_SM_MASTER)
-        make_move(election, sm_choose(&election->self, election->survey, passed_over));
-    else if (master || election->self.state == IB_SM_NOT_ACTIVE)
-        note_other(election, master);
-    note_silent_peers(election);
-    publish_roster(election);
-    election->own_lid = election->survey->own_lid;
-    election->standing.surveyed = election->survey->number;
-    free(election->survey);
+    sm_roster_judge(election, survey);
+    free(election->known);
+    election->known = survey;
     election->survey = NULL;
+    sm_parting_review_hold(election);
+
+    const struct sm_peer *master = sm_best_master(survey);
+    struct ib_sm_info claim = election->self;
+    /* No standby outranks a master that was chosen on purpose. */
+    if (election->parting.was_deliberate && !master)
+        claim.guid = 0;
+    if (state == IB_SM_DISCOVERING || state == IB_SM_MASTER)
+        make_move(election, sm_choose(&claim, survey, passed_over));
+    else if (master && state == IB_SM_STANDBY && master->guid != election->standing.other.guid)
+        make_move(election, (struct sm_choice){SM_FOLLOW, master});
+    else if (master || state == IB_SM_NOT_ACTIVE)
+        note_other(election, master);
+    note_silent_peer(election);
+    sm_mirror_regroup(election);
+    election->standing.surveyed = survey->number;
     sm_election_publish(election);
 }
 
 static void begin_survey(struct sm_election *election, struct sm_survey *survey)
 {
-    cs_dispatch_reset(sm_requester_dispatch(election->requester));
-    election->watch.polling = false;
+    cs_dispatch_reset(dispatch_of(election));
     free(election->survey);
     election->survey = survey;
+    election->unanswered = survey->count;
     for (uint32_t i = 0; i < survey->count; i++) {
+        const struct sm_peer *before = sm_roster_find(election->known, survey->peers[i].guid);
+
         if (survey->peers[i].guid == election->owes_acknowledgement_to)
-            sm_election_ask(election, i, IB_SM_ACKNOWLEDGE);
-        sm_election_ask(election, i, JUST_ASK);
+            ask_peer(election, i, IB_SM_ACKNOWLEDGE, false);
+        ask_peer(election, i, JUST_ASK, survey->hurried && before && !before->answered);
     }
     election->owes_acknowledgement_to = 0;
+}
+
+/* A survey finds a newcomer while it is still discovering, and no trap tells when it is done. */
+static cs_time call_the_roll(struct sm_election *election)
+{
+    bool is_due = election->next_roll_call <= election->now;
+    bool any = false;
+
+    if (election->survey || election->self.state != IB_SM_MASTER)
+        return CS_NEVER;
+    for (uint32_t i = 0; i < election->known->count; i++) {
+        const struct sm_peer *peer = &election->known->peers[i];
+
+        if (!peer->answered || peer->info.state != IB_SM_DISCOVERING)
+            continue;
+        any = true;
+        if (is_due && !cs_dispatch_stragglers(dispatch_of(election)))
+            ask_peer(election, i, JUST_ASK, true);
+    }
+    if (is_due)
+        election->next_roll_call = election->now + ROLL_CALL_INTERVAL;
+    return any ? election->next_roll_call : CS_NEVER;
+}
+
+static void configure(struct sm_election *election, struct config config)
+{
+    config_release(&election->config);
+    election->config = config;
+    election->accord = sm_accord_of(&config);
+    election->peer_key = config_peer_key(&config.secrets);
+    election->self.key = config.secrets.sm_key;
+    election->watch.next_reminder = election->now;
+    election->roster_is_stale = true;
+    sm_election_settle_priority(election);
+    for (size_t i = 0; i < election->mirror.feed_count; i++)
+        sm_feed_hurry(election->mirror.feeds[i]);
 }
 
 static void take_orders(struct sm_election *election)
@@ -189,6 +285,9 @@ static void take_orders(struct sm_election *election)
     pthread_mutex_unlock(&election->lock);
 
     election->self.guid = orders.guid;
+    if (orders.config)
+        configure(election, *orders.config);
+    free(orders.config);
     if (orders.restart &&
         (election->self.state == IB_SM_MASTER || election->self.state == IB_SM_STANDBY)) {
         sm_election_enter(election, IB_SM_DISCOVERING);
@@ -196,6 +295,10 @@ static void take_orders(struct sm_election *election)
     }
     if (orders.survey)
         begin_survey(election, orders.survey);
+    if (orders.handover)
+        sm_parting_request(election, orders.handover, orders.successor);
+    if (orders.retire)
+        sm_parting_retire(election);
 }
 
 static cs_time run(void *self, cs_time now)
@@ -205,13 +308,20 @@ static cs_time run(void *self, cs_time now)
     election->now = now;
     take_orders(election);
     sm_calls_answer(election);
-
-    cs_time due = sm_requester_run(election->requester, now);
-    if (election->survey && cs_dispatch_idle(sm_requester_dispatch(election->requester))) {
+    sm_requester_run(election->requester, now);
+    if (election->survey && !election->unanswered)
         conclude_survey(election);
-        return now;
-    }
-    return cs_earlier(due, sm_watch_run(election));
+
+    cs_time due = sm_mirror_run(election);
+    due = cs_earlier(due, sm_parting_run(election));
+    due = cs_earlier(due, sm_watch_run(election));
+    due = cs_earlier(due, sm_shadow_run(election));
+    due = cs_earlier(due, call_the_roll(election));
+    if (election->roster_is_stale)
+        sm_roster_publish(election);
+    /* Sends what those have asked for. */
+    due = cs_earlier(due, cs_dispatch_run(dispatch_of(election), now));
+    return election->survey && !election->unanswered ? now : due;
 }
 
 struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell *changed)
@@ -224,7 +334,8 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell 
     election->changed = changed;
     election->calls = cs_queue_create(MOST_WAITING, election->bell);
     election->refused_calls = cs_counters_get(env->counters, "election.calls_refused");
-    election->self = (struct ib_sm_info){.key = SM_KEY, .priority = (uint8_t)env->config.priority};
+    election->known = cs_alloc(1, sizeof(*election->known));
+    configure(election, config_share(&env->config));
     pthread_mutex_init(&election->lock, NULL);
 
     struct sm_requester_setup requester = {
@@ -242,22 +353,35 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell 
     election->requester = sm_requester_create(env, &requester);
     if (!env->observe)
         sm_calls_listen(election);
+    sm_mirror_listen(election);
+    sm_shadow_listen(election);
     sm_election_enter(election, env->observe ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING);
     sm_election_publish(election);
     return election;
 }
 
+static void drop_config(struct config *config)
+{
+    if (config)
+        config_release(config);
+    free(config);
+}
+
 void sm_election_destroy(struct sm_election *election)
 {
+    sm_shadow_finish(election);
+    sm_mirror_finish(election);
     mai_delete_filters_of(election->env->mai, election->calls);
     sm_requester_destroy(election->requester);
     cs_queue_destroy(election->calls, ib_mad_release);
     cs_bell_destroy(election->bell);
     pthread_mutex_destroy(&election->lock);
-    cs_map_clear(&election->silent_peers);
-    free(election->roster);
+    config_release(&election->config);
+    drop_config(election->orders.config);
+    free(election->roster.items);
     free(election->orders.survey);
     free(election->survey);
+    free(election->known);
     free(election);
 }
 
@@ -275,37 +399,63 @@ struct sm_standing sm_election_standing(struct sm_election *election)
     return standing;
 }
 
-void sm_election_list_managers(struct sm_election *election, struct fabric *fabric)
+static struct orders *begin_order(struct sm_election *election)
 {
-    free(fabric->managers);
     pthread_mutex_lock(&election->lock);
-    fabric->manager_count = election->roster_count;
-    fabric->managers = cs_copy(election->roster, election->roster_count, sizeof(*election->roster));
+    return &election->orders;
+}
+
+static void end_order(struct sm_election *election)
+{
     pthread_mutex_unlock(&election->lock);
+    cs_bell_ring(election->bell);
 }
 
 void sm_election_identify(struct sm_election *election, uint64_t guid)
 {
-    pthread_mutex_lock(&election->lock);
-    election->orders.guid = guid;
-    pthread_mutex_unlock(&election->lock);
+    begin_order(election)->guid = guid;
+    end_order(election);
 }
 
 void sm_election_restart(struct sm_election *election)
 {
-    pthread_mutex_lock(&election->lock);
-    election->orders.restart = true;
-    pthread_mutex_unlock(&election->lock);
-    cs_bell_ring(election->bell);
+    begin_order(election)->restart = true;
+    end_order(election);
+}
+
+void sm_election_retire(struct sm_election *election)
+{
+    begin_order(election)->retire = true;
+    end_order(election);
+}
+
+void sm_election_reconfigure(struct sm_election *election, const struct config *config)
+{
+    struct config shared = config_share(config);
+    struct orders *orders = begin_order(election);
+
+    drop_config(orders->config);
+    orders->config = cs_copy(&shared, 1, sizeof(shared));
+    end_order(election);
+}
+
+uint64_t sm_election_hand_over(struct sm_election *election, uint64_t guid)
+{
+    struct orders *orders = begin_order(election);
+    uint64_t number = orders->handover = ++election->handovers_ordered;
+
+    orders->successor = guid;
+    end_order(election);
+    return number;
 }
 
 uint64_t sm_election_survey(struct sm_election *election, struct sm_survey *survey)
 {
-    pthread_mutex_lock(&election->lock);
+    struct orders *orders = begin_order(election);
     uint64_t number = survey->number = ++election->surveys_ordered;
-    free(election->orders.survey);
-    election->orders.survey = survey;
-    pthread_mutex_unlock(&election->lock);
-    cs_bell_ring(election->bell);
+
+    free(orders->survey);
+    orders->survey = survey;
+    end_order(election);
     return number;
 }

@@ -5,6 +5,7 @@
 #define FM_SM_ELECTION_H
 
 #include "sm/env.h"
+#include "sm/replica.h"
 #include "sm/role.h"
 
 struct sm_standing {
@@ -14,6 +15,27 @@ struct sm_standing {
     struct fabric_name silent_peer; /* one that did not answer that survey, or empty */
     bool has_other;
     struct sm_peer other; /* another master, or the SM that is expected to become it */
+    bool abstains;        /* its settings differ from the master's, so it will not take over */
+    bool retired;         /* see sm_election_retire() */
+
+    uint64_t handovers_served;    /* see sm_election_hand_over() */
+    const char *handover_refusal; /* why the last one failed, or NULL */
+};
+
+struct sm_listed {
+    struct sm_peer peer;
+    bool is_self;
+    bool is_allowed;
+    bool key_differs;
+    enum sm_copy copy;
+    bool knows_settings;
+    unsigned differing; /* sections, from this SM's; see sm/accord.h */
+};
+
+/* This SM, unless it only observes, and the others as of the last survey. */
+struct sm_roster {
+    size_t count;
+    struct sm_listed *items; /* for the caller to free */
 };
 
 struct sm_election;
@@ -26,6 +48,17 @@ struct cs_machine sm_election_machine(struct sm_election *election);
 struct sm_standing sm_election_standing(struct sm_election *election);
 /* Gives the model this SM and those that answered the last survey. */
 void sm_election_list_managers(struct sm_election *election, struct fabric *fabric);
+
+struct sm_roster sm_election_roster(struct sm_election *election);
+
+void sm_election_reconfigure(struct sm_election *election, const struct config *config);
+/* Makes the standby with that port GUID master, or the best one for 0. The outcome is in the
+ * standing once its 'handovers_served' reaches the result. */
+uint64_t sm_election_hand_over(struct sm_election *election, uint64_t guid);
+/* Hands over if this SM is master, and leaves the election for good. The standing says 'retired'
+ * within SM_LONGEST_RETIREMENT. */
+#define SM_LONGEST_RETIREMENT (600 * CS_MS)
+void sm_election_retire(struct sm_election *election);
 
 /* Says which port this SM is on. */
 void sm_election_identify(struct sm_election *election, uint64_t guid);

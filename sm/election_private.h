@@ -1,37 +1,92 @@
-/* sm/election_private.h - the election's state, which its three parts share: surveys and the
- * machine (election.c), other SMs' calls (calls.c), and a standby's watch (watch.c). */
+/* sm/election_private.h - the election's state, which its parts share: surveys and the machine
+ * (election.c), other SMs' calls (calls.c), a standby's watch (watch.c), a master's handing over
+ * (parting.c), the list of SMs (roster.c), and the standbys' copies (mirror.c, shadow.c). */
 #ifndef FM_SM_ELECTION_PRIVATE_H
 #define FM_SM_ELECTION_PRIVATE_H
 
 #include "sm/election.h"
+#include "sm/feed.h"
 #include "sm/requester.h"
 
 #include <pthread.h>
 
 enum {
     MOST_WAITING = 256,
-    WATCHED = INT32_MAX, /* as a request's subject; others are indexes into the survey */
-    JUST_ASK = 0,        /* as a request's index; others are commands */
+    JUST_ASK = 0, /* as a request's index; others are commands */
+    TOP_PRIORITY = 15,
+    WARM_STANDBYS = 2,
 };
 
 /* What other threads have asked for since the last turn. */
 struct orders {
     uint64_t guid;
     bool restart;
+    bool retire;
     struct sm_survey *survey;
+    struct config *config;
+    uint64_t handover; /* its number, or 0 */
+    uint64_t successor;
 };
 
 struct watch {
     cs_time next_poll;
     cs_time next_reminder;
-    bool polling;
+    cs_time heard_at;
+    cs_time led_at; /* when it last answered as master, or the watch began */
     unsigned silent_polls;
-    unsigned idle_polls; /* answered, but not as master */
     const char *verdict; /* why the watched SM is no longer to be relied on */
+    cs_time verdict_at;
+    bool handing_over; /* it was told to lead, and has not been seen to yet */
+    bool yields;       /* this SM claims the lowest priority, lest it be handed the subnet back */
+};
+
+enum parting_cause {
+    NOT_PARTING,
+    FOR_A_BETTER_SM,
+    ON_REQUEST,
+    FOR_GOOD,
+};
+
+/* A master waits for its successor's copy before it hands over. */
+struct parting {
+    enum parting_cause cause;
+    uint64_t successor;
+    cs_time since, deadline;
+    uint64_t request;    /* the number of the handover that is owed an outcome, or 0 */
+    cs_time retire_by;   /* 0 unless this SM is stopping */
+    uint64_t handed_by;  /* the SM that last handed over to this one, */
+    cs_time handed_at;   /* when, */
+    bool was_deliberate; /* and whether a person asked it to */
+};
+
+struct mirror {
+    struct cs_queue *inbox;
+    struct sm_feed **feeds; /* for each peer of 'known', while this SM is master */
+    size_t feed_count;
+    struct sm_replica replica;
+    unsigned said_to_differ;
+    uint32_t tids;
+    cs_counter *sent, *refused;
+};
+
+struct shadow {
+    struct cs_queue *inbox;
+    uint64_t master; /* the GUID of the SM whose tables are copied, or 0 */
+    bool has_copied;
+    cs_time due;
+    size_t table;
+    bool is_asking;
+    uint32_t tid;
+    uint16_t pkey_index;
+    size_t records; /* in this round */
+    cs_counter *tables_copied;
 };
 
 struct sm_election {
-    const struct sm_env *env;
+    const struct sm_env *env; /* but not its config, which is the sweep's */
+    struct config config;
+    struct sm_accord accord;
+    struct config_secret peer_key;
     struct cs_bell *bell;
     struct cs_bell *changed;
     struct cs_queue *calls;
@@ -42,29 +97,48 @@ struct sm_election {
 
     struct ib_sm_info self;
     struct sm_standing standing;
-    struct sm_survey *survey;
+    struct sm_survey *survey; /* under way, or NULL */
+    size_t unanswered;        /* of its peers */
+    struct sm_survey *known;  /* the last one; never NULL */
+    cs_time next_roll_call;
+    bool roster_is_stale;
     struct watch watch;
-    fabric_lid own_lid;
-    struct cs_map silent_peers; /* by GUID, in the last survey */
+    struct parting parting;
+    struct mirror mirror;
+    struct shadow shadow;
     uint64_t owes_acknowledgement_to;
     uint64_t passed_over;
     cs_time passed_over_until;
 
     pthread_mutex_t lock; /* guards the rest */
     struct orders orders;
-    uint64_t surveys_ordered;
+    uint64_t surveys_ordered, handovers_ordered;
     struct sm_standing published;
-    struct fabric_manager *roster; /* as of the last survey */
-    size_t roster_count;
+    struct sm_roster roster;
 };
 
-#define SAY(election, ...)                                                                     \
-    cs_log_limited((election)->env->log, &(election)->log_limit, (election)->now, CS_LOG_INFO, \
+#define SAY_AT(election, level, ...)                                                     \
+    cs_log_limited((election)->env->log, &(election)->log_limit, (election)->now, level, \
                    __VA_ARGS__)
+#define SAY(election, ...) SAY_AT(election, CS_LOG_INFO, __VA_ARGS__)
 
 void sm_election_enter(struct sm_election *election, enum ib_sm_state state);
+/* Stands by, and watches the peer. */
+void sm_election_follow(struct sm_election *election, const struct sm_peer *peer);
+void sm_election_settle_priority(struct sm_election *election);
 void sm_election_publish(struct sm_election *election);
-void sm_election_ask(struct sm_election *election, uint32_t subject, uint32_t command);
+/* What other SMs are told. */
+struct ib_sm_info sm_election_face(const struct sm_election *election);
+void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_time wait);
+
+/* NULL if the survey does not have it. */
+const struct sm_peer *sm_roster_find(const struct sm_survey *survey, uint64_t guid);
+bool sm_roster_allows(const struct sm_election *election, uint64_t guid);
+/* Says which peers have no say. */
+void sm_roster_judge(struct sm_election *election, struct sm_survey *survey);
+/* How many known standbys would take over before this one. */
+unsigned sm_roster_rank(const struct sm_election *election);
+void sm_roster_publish(struct sm_election *election);
 
 void sm_calls_listen(struct sm_election *election);
 void sm_calls_answer(struct sm_election *election);
@@ -72,7 +146,31 @@ void sm_calls_answer(struct sm_election *election);
 struct watch sm_watch_begin(cs_time now);
 void sm_watch_answered(struct sm_election *election);
 void sm_watch_failed(struct sm_election *election, uint16_t status);
-/* Returns when it is next due. */
+
+/* After a survey; 'heir' is the SM with a better claim, or NULL. */
+void sm_parting_consider(struct sm_election *election, const struct sm_peer *heir);
+void sm_parting_hand_over(struct sm_election *election, const struct sm_peer *peer);
+void sm_parting_request(struct sm_election *election, uint64_t number, uint64_t successor);
+void sm_parting_retire(struct sm_election *election);
+/* The successor has taken over, or 'refusal' says why not. */
+void sm_parting_conclude(struct sm_election *election, const char *refusal);
+/* Ends the hold on the subnet that a deliberate handover gave, once it has no purpose. */
+void sm_parting_review_hold(struct sm_election *election);
+
+void sm_mirror_listen(struct sm_election *election);
+void sm_mirror_finish(struct sm_election *election);
+/* Call it after each change of the state, of the SM that is watched, or of 'known'. */
+void sm_mirror_regroup(struct sm_election *election);
+/* NULL if there is none. */
+struct sm_feed *sm_mirror_feed(const struct sm_election *election, uint64_t guid);
+
+void sm_shadow_listen(struct sm_election *election);
+void sm_shadow_finish(struct sm_election *election);
+
+/* These return when they are next due. */
 cs_time sm_watch_run(struct sm_election *election);
+cs_time sm_parting_run(struct sm_election *election);
+cs_time sm_mirror_run(struct sm_election *election);
+cs_time sm_shadow_run(struct sm_election *election);
 
 #endif

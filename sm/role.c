@@ -5,6 +5,12 @@ bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b)
     return a->priority != b->priority ? a->priority > b->priority : a->guid < b->guid;
 }
 
+bool sm_stands(const struct sm_peer *peer, uint64_t key)
+{
+    return peer->answered && !peer->ignored && peer->info.state != IB_SM_NOT_ACTIVE &&
+           peer->info.key == key;
+}
+
 static const struct sm_peer *better_of(const struct sm_peer *best, const struct sm_peer *peer)
 {
     return !best || sm_outranks(&peer->info, &best->info) ? peer : best;
@@ -17,7 +23,7 @@ const struct sm_peer *sm_best_master(const struct sm_survey *survey)
     for (size_t i = 0; i < survey->count; i++) {
         const struct sm_peer *peer = &survey->peers[i];
 
-        if (peer->answered && peer->info.state == IB_SM_MASTER)
+        if (peer->answered && !peer->ignored && peer->info.state == IB_SM_MASTER)
             best = better_of(best, peer);
     }
     return best;
@@ -31,9 +37,8 @@ static const struct sm_peer *best_heir(const struct ib_sm_info *self,
 
     for (size_t i = 0; i < survey->count; i++) {
         const struct sm_peer *peer = &survey->peers[i];
-        bool stands = peer->answered && peer->info.state != IB_SM_NOT_ACTIVE;
 
-        if (stands && peer->info.key == self->key && peer->guid != passed_over &&
+        if (sm_stands(peer, self->key) && peer->guid != passed_over &&
             sm_outranks(&peer->info, self))
             best = better_of(best, peer);
     }

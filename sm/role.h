@@ -5,16 +5,15 @@
 #include "fabric/names.h"
 #include "ib/family.h"
 
-/* OpenSM's default. It ignores an SM with another key, which leaves two masters. */
-#define SM_KEY UINT64_C(1)
-
 /* A port that says it runs an SM. */
 struct sm_peer {
     uint64_t guid;
     fabric_lid lid;
     struct fabric_name name;
     struct fabric_route route;
+    uint64_t m_key; /* of its port */
     bool answered;
+    bool ignored; /* it has no say in the election */
     struct ib_sm_info info;
 };
 
@@ -40,6 +39,8 @@ struct sm_choice {
 
 /* Higher priority wins, then the lower GUID. */
 bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b);
+/* Whether it is there, may become master, and has that SM_Key. */
+bool sm_stands(const struct sm_peer *peer, uint64_t key);
 /* The highest-ranking master among the peers, or NULL. */
 const struct sm_peer *sm_best_master(const struct sm_survey *survey);
 

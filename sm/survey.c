@@ -1,6 +1,7 @@
 /* Shows the election the other SMs that discovery found, and waits for its word. */
 #include "sm/stages.h"
 
+#include "config/m_key.h"
 #include "cs/alloc.h"
 #include "fabric/walk.h"
 
@@ -36,6 +37,7 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
         struct sm_peer *peer = &survey->peers[survey->count];
         peer->guid = fabric->ports[port].guid;
         peer->lid = fabric->ports[port].info.settings.lid;
+        peer->m_key = config_m_key_of(&pass->env->config, peer->guid);
         peer->name = fabric_port_name(fabric, port);
         survey->count += fabric_route_to(fabric, port, &peer->route);
     }
@@ -67,7 +69,9 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
                         "the SM at %s, with priority %u, is master too; nothing is written until "
                         "it hands over%s",
                         standing->other.name.text, standing->other.info.priority,
-                        standing->other.info.key == SM_KEY ? "" : ", but its SM_Key differs");
+                        standing->other.info.key == pass->env->config.secrets.sm_key
+                            ? ""
+                            : ", but its SM_Key differs");
         return SM_STOP;
     }
     pass->term = standing->term;

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define LONGEST_WAIT (600 * CS_SECOND)
 #define METHODS(a, b, c) (1ULL << (a) | 1ULL << (b) | 1ULL << (c))
@@ -17,6 +15,7 @@ static const struct sim_registration registrations[RIG_AGENTS] = {
      .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP)}},
     {UMAD_CLASS_SUBN_LID_ROUTED, IB_SMP_CLASS_VERSION,
      .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP)}},
+    {IB_CLASS_MIRROR, IB_MIRROR_CLASS_VERSION, .methods = {1ULL << UMAD_METHOD_SET}},
     {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, .rmpp = true,
      .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_SA_METHOD_GET_TABLE) |
                  METHODS(UMAD_SA_METHOD_DELETE, UMAD_SA_METHOD_GET_MULTI,
@@ -39,7 +38,8 @@ static bool send_to_sim(void *context, const struct ib_address *to, const uint8_
     while (agent < RIG_AGENTS - 1 && registrations[agent].mgmt_class != ib_get(mad, IB_MAD_CLASS))
         agent++;
     manager->sets += ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET &&
-                     ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO;
+                     ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO &&
+                     ib_get(mad, IB_MAD_CLASS) != IB_CLASS_MIRROR;
 
     bool is_second_sa = ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
                         ib_get(mad, IB_MAD_CLASS_VERSION) == IB_EXTENDED_VERSION;
@@ -98,6 +98,7 @@ struct rig *rig_create_in(const struct ib_family *family, struct fabric *fabric,
     rig->sim = sim_create(fabric, &options);
     rig->fabric = sim_fabric(rig->sim);
     rig->config = config_defaults();
+    rig->stores = (struct store **)cs_alloc(rig->fabric->port_count, sizeof(void *));
     fabric_release(fabric);
     return rig;
 }
@@ -108,6 +109,11 @@ void rig_destroy(struct rig *rig)
         if (rig->managers[i])
             rig_kill(rig->managers[i]);
     }
+    FABRIC_EACH_PORT(port, rig->fabric) {
+        if (rig->stores[port])
+            store_destroy(rig->stores[port]);
+    }
+    free((void *)rig->stores);
     sim_destroy(rig->sim);
     config_release(&rig->config);
     free(rig);
@@ -123,17 +129,14 @@ void rig_set(struct rig *rig, const char *setting, const char *value)
 
 void rig_configure(struct rig *rig, const char *xml)
 {
-    int file = memfd_create("config", MFD_CLOEXEC);
-    char *path = cs_format("/proc/self/fd/%d", file);
+    char *text = cs_format("<Config>%s</Config>", xml);
     struct config_errors errors = {0};
 
-    assert_true(dprintf(file, "<Config>%s</Config>", xml) > 0);
     config_release(&rig->config);
     rig->config = config_defaults();
-    if (!config_read(path, &rig->config, &errors))
+    if (!config_parse(text, strlen(text), "fm.xml", &rig->config, &errors))
         fail_msg("%s", errors.items[0].message);
-    free(path);
-    close(file);
+    free(text);
 }
 
 static struct manager **slot_of(struct rig *rig, const struct manager *manager)
@@ -143,7 +146,32 @@ static struct manager **slot_of(struct rig *rig, const struct manager *manager)
     while (i < RIG_MOST_MANAGERS - 1 && rig->managers[i] != manager)
         i++;
     assert_ptr_equal(rig->managers[i], manager);
+    rig->slots_used = CS_MAX(rig->slots_used, i + 1);
     return &rig->managers[i];
+}
+
+static fabric_port_id end_port_of(const struct rig *rig, const char *node)
+{
+    return fabric_end_port_of(rig->fabric, rig_port(rig, node, 1));
+}
+
+/* An observer leaves the state directory alone. */
+static struct store *open_store(struct rig *rig, fabric_port_id port)
+{
+    if (rig->observe)
+        return store_create();
+    if (!rig->stores[port])
+        rig->stores[port] = store_create();
+    return rig->stores[port];
+}
+
+void rig_wipe_store(struct rig *rig, const char *node)
+{
+    struct store **store = &rig->stores[end_port_of(rig, node)];
+
+    if (*store)
+        store_destroy(*store);
+    *store = NULL;
 }
 
 static void open_port(struct manager *manager, fabric_port_id port)
@@ -182,22 +210,24 @@ struct manager *rig_start(struct rig *rig, const char *node)
     manager->logged = cs_strdup("");
     manager->log = (struct cs_log){.level = CS_LOG_INFO, .write = keep_line, .sink = manager};
     manager->env = (struct sm_env){
-        .config = rig->config,
+        .config = config_share(&rig->config),
         .observe = rig->observe,
         .seed = rig->seed,
         .family = rig->family,
         .mai = mai_create(counters),
         .log = &manager->log,
         .counters = counters,
+        .store = open_store(rig, end_port_of(rig, node)),
         .served = fabric_shelf_create(),
     };
     manager->sa = sa_create(&rig->config, manager->env.mai, manager->env.served, counters);
+    sa_use_store(manager->sa, manager->env.store);
     manager->env.exchange = sa_exchange_of(manager->sa);
     manager->sm = sm_create(&manager->env);
     manager->machines[0] = sm_election_of(manager->sm);
     manager->machines[1] = sm_sweep_machine(manager->sm);
     manager->machines[2] = sa_machine(manager->sa);
-    open_port(manager, fabric_end_port_of(rig->fabric, rig_port(rig, node, 1)));
+    open_port(manager, end_port_of(rig, node));
     return manager;
 }
 
@@ -212,6 +242,9 @@ void rig_kill(struct manager *manager)
     fabric_shelf_destroy(manager->env.served);
     mai_destroy(manager->env.mai);
     cs_counters_destroy(manager->env.counters);
+    config_release(&manager->env.config);
+    if (manager->env.observe)
+        store_destroy(manager->env.store);
     free(manager->logged);
     free(manager);
 }
@@ -240,7 +273,7 @@ static bool advance(struct rig *rig, cs_time limit)
     cs_time next = limit;
     bool ran = false;
 
-    for (size_t i = 0; i < RIG_MOST_MANAGERS; i++) {
+    for (size_t i = 0; i < rig->slots_used; i++) {
         if (rig->managers[i])
             ran |= run_machines(rig->managers[i], sim_now(rig->sim), &next);
     }
@@ -272,6 +305,27 @@ static void advance_or_fail(struct manager *manager, cs_time limit, const char *
     if (!advance(manager->rig, limit))
         fail_msg("seed %" PRIu64 ": waited in vain for %s\n%s", manager->rig->seed, awaited,
                  manager->logged);
+}
+
+void rig_stop(struct manager *manager)
+{
+    cs_time limit = sim_now(manager->rig->sim) + SM_LONGEST_RETIREMENT + CS_MS;
+
+    sm_election_retire(sm_election_in(manager->sm));
+    while (!rig_report(manager)->standing.retired)
+        advance_or_fail(manager, limit, "a clean stop");
+    rig_kill(manager);
+}
+
+uint64_t rig_reload(struct manager *manager, const char *xml)
+{
+    const struct config *config = &manager->rig->config;
+
+    if (xml)
+        rig_configure(manager->rig, xml);
+    sa_reconfigure(manager->sa, config);
+    sm_election_reconfigure(sm_election_in(manager->sm), config);
+    return sm_reconfigure(manager->sm, config, SM_RELOAD);
 }
 
 void rig_await_sweep(struct manager *manager)

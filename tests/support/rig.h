@@ -12,9 +12,9 @@
 #include "tests/support/testing.h"
 
 enum {
-    RIG_MOST_MANAGERS = 4,
+    RIG_MOST_MANAGERS = 256,
     RIG_MACHINES = 3,
-    RIG_AGENTS = 3,
+    RIG_AGENTS = 4,
 };
 
 struct manager {
@@ -39,6 +39,8 @@ struct rig {
     const struct ib_family *family;
     uint64_t seed;
     struct manager *managers[RIG_MOST_MANAGERS];
+    size_t slots_used;     /* of 'managers' */
+    struct store **stores; /* by port: each host's state directory, which outlives its managers */
 
     /* For the next manager that is started. */
     struct config config;
@@ -51,13 +53,20 @@ struct rig *rig_create(struct fabric *fabric, uint64_t seed);
 struct rig *rig_create_in(const struct ib_family *family, struct fabric *fabric, uint64_t seed);
 void rig_destroy(struct rig *rig);
 void rig_set(struct rig *rig, const char *setting, const char *value);
-/* Replaces the config by what is to stand inside <Config>. No manager may be running. */
+/* Replaces the config by what is to stand inside <Config>. */
 void rig_configure(struct rig *rig, const char *xml);
 
 /* Starts a manager on a switch, or on a host's first port. */
 struct manager *rig_start(struct rig *rig, const char *node);
 /* As SIGKILL would. */
 void rig_kill(struct manager *manager);
+/* As SIGTERM would: a master hands over first. */
+void rig_stop(struct manager *manager);
+/* Empties the host's state directory. No manager may be running there. */
+void rig_wipe_store(struct rig *rig, const char *node);
+/* Gives a running manager the rig's config, after rig_configure() with 'xml' unless that is NULL.
+ * Returns what sm_reconfigure() does. */
+uint64_t rig_reload(struct manager *manager, const char *xml);
 /* Starts one and waits until it is master of a sound fabric. */
 struct manager *rig_bring_up(struct rig *rig, const char *node);
 

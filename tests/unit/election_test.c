@@ -245,15 +245,15 @@ static void commands_need_the_key_and_the_right_state(void **state)
 
     struct manager *standby = rig_start(rig, "a");
     rig_run(rig, CS_SECOND);
-    assert_int_not_equal(command(rig, IB_SM_HANDOVER, SM_KEY + 1), 0);
-    assert_int_not_equal(command(rig, IB_SM_STAND_BY, SM_KEY), 0);
-    assert_int_not_equal(command(rig, 77, SM_KEY), 0);
-    assert_int_equal(command(rig, IB_SM_ACKNOWLEDGE, SM_KEY), 0);
+    assert_int_not_equal(command(rig, IB_SM_HANDOVER, CONFIG_PUBLIC_KEY + 1), 0);
+    assert_int_not_equal(command(rig, IB_SM_STAND_BY, CONFIG_PUBLIC_KEY), 0);
+    assert_int_not_equal(command(rig, 77, CONFIG_PUBLIC_KEY), 0);
+    assert_int_equal(command(rig, IB_SM_ACKNOWLEDGE, CONFIG_PUBLIC_KEY), 0);
     assert_int_equal(state_of(standby), IB_SM_STANDBY);
-    assert_int_equal(command(rig, IB_SM_DISABLE, SM_KEY), 0);
+    assert_int_equal(command(rig, IB_SM_DISABLE, CONFIG_PUBLIC_KEY), 0);
     assert_int_equal(state_of(standby), IB_SM_NOT_ACTIVE);
-    assert_int_not_equal(command(rig, IB_SM_HANDOVER, SM_KEY), 0);
-    assert_int_equal(command(rig, IB_SM_STAND_BY, SM_KEY), 0);
+    assert_int_not_equal(command(rig, IB_SM_HANDOVER, CONFIG_PUBLIC_KEY), 0);
+    assert_int_equal(command(rig, IB_SM_STAND_BY, CONFIG_PUBLIC_KEY), 0);
     rig_run(rig, CS_SECOND);
     assert_int_equal(state_of(standby), IB_SM_STANDBY);
     assert_int_equal(standby->sets, 0);
@@ -263,7 +263,8 @@ static void commands_need_the_key_and_the_right_state(void **state)
 static void a_master_with_another_key_is_never_fought(void **state)
 {
     struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + sizeof(struct sm_peer));
-    struct ib_sm_info self = {.guid = 1, .key = SM_KEY, .priority = 9, .state = IB_SM_DISCOVERING};
+    struct ib_sm_info self = {
+        .guid = 1, .key = CONFIG_PUBLIC_KEY, .priority = 9, .state = IB_SM_DISCOVERING};
 
     (void)state;
     survey->count = 1;
@@ -277,7 +278,7 @@ static void a_master_with_another_key_is_never_fought(void **state)
     survey->peers[0].info.state = IB_SM_STANDBY;
     survey->peers[0].info.priority = 15;
     assert_int_equal(sm_choose(&self, survey, 0).move, SM_LEAD);
-    survey->peers[0].info.key = SM_KEY;
+    survey->peers[0].info.key = CONFIG_PUBLIC_KEY;
     assert_int_equal(sm_choose(&self, survey, 0).move, SM_HAND_OVER);
     assert_int_equal(sm_choose(&self, survey, 2).move, SM_LEAD);
     free(survey);

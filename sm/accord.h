@@ -1,0 +1,30 @@
+/* sm/accord.h - digests of the settings that all SMs of a subnet ought to agree on. Pure. */
+#ifndef FM_SM_ACCORD_H
+#define FM_SM_ACCORD_H
+
+#include "config/config.h"
+
+#include <stdint.h>
+
+enum {
+    SM_SECTIONS = 12,
+    SM_DIGEST_SIZE = 8,
+};
+
+/* It crosses the fabric as it is. */
+struct sm_accord {
+    uint8_t digests[SM_SECTIONS][SM_DIGEST_SIZE];
+};
+
+struct sm_section_names {
+    char text[160];
+};
+
+struct sm_accord sm_accord_of(const struct config *config);
+/* A bit for each section that differs. */
+unsigned sm_accord_compare(const struct sm_accord *a, const struct sm_accord *b);
+const char *sm_section_name(unsigned section);
+/* Such as "Subnet, QoS". */
+struct sm_section_names sm_section_names(unsigned sections);
+
+#endif
