@@ -79,6 +79,26 @@ void sa_add_broadcast_groups(struct sa_registry *registry)
     sa_add_standing_groups(registry);
 }
 
+static void inherit_changes(const uint8_t *old, const uint8_t *new, uint8_t *record)
+{
+    for (size_t i = 0; sa_is_ipoib(record) && i < CS_COUNT(inherited); i++) {
+        if (!old || ib_get(old, inherited[i]) != ib_get(new, inherited[i]))
+            ib_put(record, inherited[i], ib_get(new, inherited[i]));
+    }
+}
+
+void sa_revise_stored_group(const struct sa_view *view, const uint8_t *old_broadcast,
+                            uint8_t *record)
+{
+    struct config_choice class = sa_class_of_group(view, record);
+    uint8_t new[SA_MEMBER_SIZE];
+
+    if (sa_describe_broadcast(view, ib_get(record, SA_MEMBER_PKEY), new))
+        inherit_changes(old_broadcast, new, record);
+    if (class.rule != CONFIG_BY_DEFAULT)
+        ib_put(record, SA_MEMBER_SL, class.sl);
+}
+
 static void revise(struct sa_group *group, const struct sa_view *before,
                    const struct sa_view *after)
 {
@@ -90,10 +110,8 @@ static void revise(struct sa_group *group, const struct sa_view *before,
 
     if (had_one && !has_one && memcmp(group->record, old, SA_GID_SIZE) == 0)
         group->permanent = false;
-    for (size_t i = 0; has_one && sa_is_ipoib(group->record) && i < CS_COUNT(inherited); i++) {
-        if (!had_one || ib_get(old, inherited[i]) != ib_get(new, inherited[i]))
-            ib_put(group->record, inherited[i], ib_get(new, inherited[i]));
-    }
+    if (has_one)
+        inherit_changes(had_one ? old : NULL, new, group->record);
 
     struct config_choice was = sa_class_of_group(before, group->record);
     struct config_choice is = sa_class_of_group(after, group->record);

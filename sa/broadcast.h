@@ -13,6 +13,10 @@ void sa_add_broadcast_groups(struct sa_registry *registry);
  * MLIDs and members. One whose partition has lost IPoIB now ends with its last member. */
 void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before,
                       const struct sa_view *after);
+/* The same for a record from the store, given its partition's broadcast group from there or NULL.
+ */
+void sa_revise_stored_group(const struct sa_view *view, const uint8_t *old_broadcast,
+                            uint8_t *record);
 
 /* Whether a reload changes what the members of the partition's groups were told when they joined.
  * They learn of it only if they are asked to reregister. 'pkey' is as the config has it. */
