@@ -251,6 +251,8 @@ struct sim_counts {
     uint64_t drops[SIM_DROP_COUNT];
     uint64_t hosts_joined; /* modelled hosts that have all their groups now */
     cs_time first_smp;
+    cs_time first_remote_smp; /* that left its port */
+    cs_time last_unlink;
     cs_time last_set;
     cs_time last_mft_set;
     cs_time last_join; /* when a modelled host last got an answer to one */

@@ -55,6 +55,7 @@ bool sim_unlink(struct sim *sim, fabric_port_id port)
 
     if (peer == FABRIC_NONE)
         return false;
+    sim->counts.last_unlink = sim->now;
     sim_link_drop(sim, port, SIM_LINK_FAULT);
     sim->ports[port].last_peer = peer;
     sim->ports[peer].last_peer = port;

@@ -130,6 +130,8 @@ static void count_request(struct sim *sim, const struct sim_packet *packet)
 
     if (!sim->counts.gets && !sim->counts.sets && sim_is_get_or_set(packet->mad))
         sim->counts.first_smp = sim->now;
+    if (!sim->counts.first_remote_smp && ib_get(packet->mad, IB_SMP_HOP_COUNT))
+        sim->counts.first_remote_smp = sim->now;
     if (sim_method(packet->mad) == UMAD_METHOD_GET)
         sim->counts.gets++;
     if (sim_method(packet->mad) != UMAD_METHOD_SET)

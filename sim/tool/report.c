@@ -80,6 +80,8 @@ void report_counts(const struct sim *sim, FILE *out)
     json_t *report = json_pack("{so so so}", "time", seconds(sim_now(sim)), "first_smp",
                                seconds(counts->first_smp), "last_set", seconds(counts->last_set));
 
+    json_object_set_new(report, "first_remote_smp", seconds(counts->first_remote_smp));
+    json_object_set_new(report, "last_unlink", seconds(counts->last_unlink));
     json_object_set_new(report, "last_mft_set", seconds(counts->last_mft_set));
     json_object_set_new(report, "last_join", seconds(counts->last_join));
     set_count(report, "hosts_joined", counts->hosts_joined);
