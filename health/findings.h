@@ -2,8 +2,7 @@
 #ifndef FM_HEALTH_FINDINGS_H
 #define FM_HEALTH_FINDINGS_H
 
-#include "fabric/fabric.h"
-#include "sm/problems.h"
+#include "fabric/concerns.h"
 
 /* The gravest comes first. */
 enum health_severity {
@@ -33,6 +32,37 @@ enum health_kind {
     HEALTH_PROBLEM, /* any other that `status` lists */
     HEALTH_KINDS,
 };
+
+enum {
+    HEALTH_MOST_OF_A_KIND = 200, /* and severity; the rest are only counted */
+    HEALTH_TEXT_SIZE = 600,
+};
+
+struct health_finding {
+    enum health_severity severity;
+    enum health_kind kind;
+    const char *advice;
+    double weight;               /* ranks findings of one kind; the highest comes first */
+    struct fabric_place ends[2]; /* GUID 0 where there is none */
+    char text[HEALTH_TEXT_SIZE];
+};
+
+/* Starts zeroed. */
+struct health_findings {
+    struct health_finding *items;
+    size_t count;
+    size_t capacity;
+    size_t unlisted;
+    unsigned totals[HEALTH_KINDS][HEALTH_SEVERITIES];
+};
+
+/* Adds a copy of 'finding', with this text. */
+void health_find(struct health_findings *findings, const struct health_finding *finding,
+                 const char *format, ...) __attribute__((format(printf, 3, 4)));
+void health_rank(struct health_findings *findings);
+/* How many there are of that severity. */
+unsigned health_count(const struct health_findings *findings, enum health_severity severity);
+void health_findings_free(struct health_findings *findings);
 
 const char *health_severity_name(enum health_severity severity);
 const char *health_kind_name(enum health_kind kind);

@@ -5,12 +5,12 @@
 
 #include "cs/clock.h"
 #include "fabric/counters.h"
-
-#include <stdbool.h>
+#include "fabric/fabric.h"
 
 /* What is known of a port's counters. */
 struct health_counts {
     cs_time read_at;
+    uint32_t epoch;   /* of the port, in the model of that time */
     unsigned offered; /* a FABRIC_COUNTER_BIT for each counter that the port has */
     /* What it held when it was first read, and all that it has counted since. They never fall. */
     uint64_t totals[FABRIC_COUNTERS];
@@ -23,9 +23,50 @@ struct health_counts {
     float sent_bytes_per_second;
     float received_bytes_per_second;
     float waits_per_second;
+    float waiting; /* an estimate of the share of the time, from 0 to 1 */
 
     uint8_t congested_readings; /* in a row */
     uint8_t link_quality;       /* 1 (bad) to 5 (excellent); 0 if the port does not say */
 };
+
+/* Starts zeroed. */
+struct health_tally {
+    struct health_counts counts;
+
+    /* Private. */
+    uint64_t last[FABRIC_COUNTERS];
+    uint32_t newer[FABRIC_COUNTERS]; /* the part of 'recent' that stays when the half hour ends */
+    cs_time half_began;
+    unsigned wide;
+    bool has_reading;
+};
+
+/* Returns whether a counter had gone back: someone else cleared it, or the node restarted. */
+bool health_tally_take(struct health_tally *tally, const struct fabric_reading *reading,
+                       const struct fabric_port *port, cs_time now);
+/* The port has cleared these counters since its last reading. */
+void health_tally_cleared(struct health_tally *tally, unsigned counters);
+void health_tally_forget_recent(struct health_tally *tally);
+
+/* Whether the link has stayed up since a model gave its port that epoch, as far as is known. */
+static inline bool health_same_epoch(const struct fabric_port *port, uint32_t epoch)
+{
+    return !port->epoch || port->epoch == epoch;
+}
+
+/* Whether the counts still say something about the port's link. */
+bool health_is_current(const struct health_counts *counts, const struct fabric_port *port,
+                       cs_time now);
+/* Whether the counter has lately counted more than a sound link may. */
+bool health_is_excessive(const struct health_counts *counts, enum fabric_counter counter);
+/* Whether the counts tell of a bad cable or port. */
+bool health_has_errors(const struct health_counts *counts);
+bool health_is_congested(const struct health_counts *counts);
+
+/* Those errors in words: "300 symbol errors, 12 link recoveries". */
+struct health_words {
+    char text[200];
+};
+struct health_words health_describe_errors(const struct health_counts *counts);
 
 #endif

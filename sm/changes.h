@@ -5,8 +5,12 @@
 #include "cs/log.h"
 #include "fabric/fabric.h"
 
-/* Logs each link that came or went, and returns how many did. */
+/* Logs each switch and link that came or went, each link whose rate changed and each new
+ * description. Returns how many links changed. */
 unsigned sm_log_changes(const struct fabric *before, const struct fabric *after,
                         const struct cs_log *log, struct cs_log_limit *limit, cs_time now);
+
+/* Whether 'other' too has the link at 'port', which has a cable. */
+bool sm_has_same_link(const struct fabric *fabric, fabric_port_id port, const struct fabric *other);
 
 #endif

@@ -1,0 +1,348 @@
+#include "health/explain.h"
+
+#include "cs/alloc.h"
+#include "sa/path.h"
+
+#include <string.h>
+
+bool health_find_subject(const struct health_scene *scene, const char *name,
+                         struct health_subject *subject, struct cs_error *error)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *places[] = {fabric, scene->losses->links,
+                                     scene->view->config->cabling_plan};
+
+    for (size_t i = 0; i < CS_COUNT(places); i++) {
+        subject->fabric = places[i];
+        if (!places[i] || !fabric_knows(places[i], name, &subject->match))
+            continue;
+
+        /* Otherwise the name is ambiguous, or the LID an old one. */
+        fabric_port_id port = fabric_counterpart(places[i], subject->match.port, fabric);
+        if (places[i] == fabric || port == FABRIC_NONE || !fabric_is_end_port(fabric, port))
+            return true;
+    }
+    subject->fabric = fabric;
+    return fabric_lookup(fabric, name, &subject->match, error);
+}
+
+/* Returns whether there are any. */
+static bool judge_concerns(const struct health_scene *scene, fabric_port_id port)
+{
+    bool found = false;
+
+    for (enum fabric_concern_kind kind = 0; kind < FABRIC_CONCERN_KINDS; kind++) {
+        const struct fabric_concern *concern = fabric_concern_at(scene->view->fabric, port, kind);
+
+        if (concern)
+            health_judge_concern(scene, concern);
+        found |= concern != NULL;
+    }
+    return found;
+}
+
+/* What keeps a port out of service is a fault for those who need it, whatever it is elsewhere. */
+static void make_faults(struct health_findings *findings, size_t first)
+{
+    for (size_t i = first; i < findings->count; i++) {
+        struct health_finding *finding = &findings->items[i];
+
+        findings->totals[finding->kind][finding->severity]--;
+        finding->severity = HEALTH_FAULT;
+        findings->totals[finding->kind][finding->severity]++;
+    }
+}
+
+static bool judge_loss_at(const struct health_scene *scene, const struct fabric *fabric,
+                          fabric_port_id port)
+{
+    const struct fabric *links = scene->losses->links;
+    fabric_port_id lost = fabric_counterpart(fabric, port, links);
+
+    if (lost == FABRIC_NONE || links->ports[lost].peer == FABRIC_NONE)
+        return false;
+    health_judge_loss(scene, lost);
+    return true;
+}
+
+static void report_inactive(const struct health_scene *scene, fabric_port_id port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    fabric_port_id peer = fabric->ports[port].peer;
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_NOT_ACTIVE,
+        .advice = fabric->ports[port].info.state > FABRIC_DOWN
+                      ? "The cable works, but no master has made the link Active. `fmctl status` "
+                        "says what holds it back."
+                      : "Check the cable, and that the node at its other end is on.",
+        .ends = {fabric_place_of(fabric, port)},
+    };
+
+    if (peer == FABRIC_NONE) {
+        health_find(scene->findings, &finding, "%s %s", fabric_port_name(fabric, port).text,
+                    fabric->ports[port].info.state > FABRIC_DOWN
+                        ? "has a link, but the node behind it is not known"
+                        : "has no link");
+        return;
+    }
+    finding.ends[1] = fabric_place_of(fabric, peer);
+    health_find(scene->findings, &finding, "the link from %s to %s is in the state %s",
+                fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
+                fabric_state_name(fabric_link_state(fabric, port)));
+}
+
+/* A port that takes a cable. Only one that 'is_needed' must be Active. */
+static void explain_link(const struct health_scene *scene, fabric_port_id port, bool is_needed)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    bool has_cable = fabric->ports[port].peer != FABRIC_NONE;
+    size_t first = scene->findings->count;
+    bool has_cause = judge_concerns(scene, port);
+
+    if (has_cable && fabric_link_state(fabric, port) == FABRIC_ACTIVE) {
+        health_judge_link(scene, port);
+        return;
+    }
+    has_cause = has_cause || (!has_cable && judge_loss_at(scene, fabric, port));
+    if (has_cause && is_needed)
+        make_faults(scene->findings, first);
+    if (!has_cause && (is_needed || fabric->ports[port].info.state > FABRIC_DOWN))
+        report_inactive(scene, port);
+}
+
+/* Looks at the far end of the cable that the port had, or should have. */
+static void explain_absent_port(const struct health_scene *scene, const struct fabric *old,
+                                fabric_port_id port)
+{
+    fabric_port_id peer = old->ports[port].peer;
+
+    if (peer == FABRIC_NONE)
+        return;
+
+    fabric_port_id far = fabric_counterpart(old, peer, scene->view->fabric);
+    if (far != FABRIC_NONE && judge_concerns(scene, far))
+        return;
+    if (far == FABRIC_NONE && fabric_on_switch(old, peer) && !fabric_on_switch(old, port)) {
+        struct health_finding finding =
+            health_about_link(old, port, HEALTH_FAULT, HEALTH_LOST_LINK,
+                              "Check that switch's power, and its cables to other switches.");
+
+        health_find(scene->findings, &finding, "%s is cabled to the switch %s, which is not there",
+                    fabric_port_name(old, port).text,
+                    fabric_node_title(old, old->ports[peer].node).text);
+    } else if (far != FABRIC_NONE && !judge_loss_at(scene, old, port)) {
+        explain_link(scene, far, false);
+    }
+}
+
+static void explain_absence(const struct health_scene *scene, const struct health_subject *subject)
+{
+    const struct fabric *old = subject->fabric;
+    fabric_port_id end = subject->match.port;
+    size_t first = scene->findings->count;
+
+    if (fabric_on_switch(old, end)) {
+        FABRIC_EACH_PORT_OF(port, fabric_node_of(old, end))
+            explain_absent_port(scene, old, port);
+    } else {
+        explain_absent_port(scene, old, end);
+    }
+    make_faults(scene->findings, first);
+    if (scene->findings->count > first)
+        return;
+
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_LOST_LINK,
+        .advice = "`fmctl health` shows what else is missing.",
+        .ends = {fabric_place_of(old, end)},
+    };
+    health_find(scene->findings, &finding, "%s is cut off from the fabric",
+                fabric_node_title(old, old->ports[end].node).text);
+}
+
+static void judge_address(const struct health_scene *scene, fabric_port_id end)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_NOT_ACTIVE,
+        .advice = "`fmctl status` says what holds the master back.",
+        .ends = {fabric_place_of(fabric, end)},
+    };
+
+    if (!sa_is_addressed(scene->view, end))
+        health_find(scene->findings, &finding, "%s has no LID of its own",
+                    fabric_port_name(fabric, end).text);
+}
+
+/* Apart from its link, unless that is its only one. */
+static void explain_end(const struct health_scene *scene, const struct health_subject *subject)
+{
+    fabric_port_id end = subject->match.port;
+
+    if (!health_is_present(scene, subject)) {
+        explain_absence(scene, subject);
+        return;
+    }
+    health_judge_node(scene, end);
+    if (!fabric_on_switch(subject->fabric, end))
+        explain_link(scene, end, true);
+    judge_address(scene, end);
+}
+
+void health_explain_subject(const struct health_scene *scene, const struct health_subject *subject)
+{
+    const struct fabric *fabric = subject->fabric;
+    fabric_port_id end = subject->match.port;
+    fabric_port_id named = subject->match.named_port;
+
+    explain_end(scene, subject);
+    if (!health_is_present(scene, subject))
+        return;
+    if (named != FABRIC_NONE && named != end) {
+        explain_link(scene, named, true);
+    } else if (named == FABRIC_NONE || fabric_on_switch(fabric, end)) {
+        FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, end)) {
+            if (port != end)
+                explain_link(scene, port, false);
+        }
+    }
+}
+
+static const char *membership(uint16_t key)
+{
+    if (!key)
+        return "is not a member";
+    return key & FABRIC_PKEY_FULL ? "is a full member" : "is a limited member";
+}
+
+/* The partition that comes nearest to serving them: one that both hold, or else a's first. */
+static uint16_t nearest_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b)
+{
+    const uint16_t *keys = fabric_pkeys(view->fabric, a);
+    uint16_t nearest = 0;
+
+    for (unsigned i = 0; i < view->fabric->ports[a].pkey_count; i++) {
+        uint16_t base = keys[i] & FABRIC_PKEY_BASE;
+
+        if (base && (keys[i] & FABRIC_PKEY_FULL))
+            return base;
+        if (base && (!nearest || sa_key_held(view, b, base)))
+            nearest = base;
+    }
+    return nearest ? nearest : view->family->application_pkey;
+}
+
+static void judge_pkeys(const struct health_scene *scene, fabric_port_id a, fabric_port_id b,
+                        uint16_t wanted)
+{
+    const struct sa_view *view = scene->view;
+    const struct fabric *fabric = view->fabric;
+    uint16_t pkey = wanted ? wanted : sa_common_pkey(view, a, b);
+
+    if ((pkey && sa_can_talk_in(view, a, b, pkey)) || !fabric->ports[a].pkeys_known ||
+        !fabric->ports[b].pkeys_known)
+        return;
+    pkey = wanted ? wanted & FABRIC_PKEY_BASE : nearest_pkey(view, a, b);
+
+    const struct config_partition *partition = sa_partition_of(view, pkey);
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_PKEY,
+        .advice = "Put both into one partition, at least one of them as <Full>, and run `fmctl "
+                  "reload`.",
+        .ends = {fabric_place_of(fabric, a), fabric_place_of(fabric, b)},
+    };
+    health_find(
+        scene->findings, &finding, "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
+        wanted ? "they cannot talk" : "no P_Key lets them talk", partition ? partition->name : "?",
+        pkey, fabric_port_name(fabric, a).text, membership(sa_key_held(view, a, pkey)),
+        fabric_port_name(fabric, b).text, membership(sa_key_held(view, b, pkey)));
+}
+
+static bool crosses(const struct fabric_trace *trace, fabric_port_id exit)
+{
+    for (unsigned hop = 0; trace && hop < trace->hops; hop++) {
+        if (trace->exits[hop] == exit)
+            return true;
+    }
+    return false;
+}
+
+/* The hosts' own links, and those that 'other' crosses the other way, are judged already. */
+static void explain_route(const struct health_scene *scene, const struct fabric_trace *trace,
+                          const struct fabric_trace *other, fabric_port_id to)
+{
+    const struct fabric *fabric = scene->view->fabric;
+
+    for (unsigned hop = 0; hop < trace->hops; hop++) {
+        fabric_port_id exit = trace->exits[hop];
+
+        if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric->ports[exit].peer))
+            explain_link(scene, exit, true);
+    }
+    if (trace->end == FABRIC_DELIVERED)
+        return;
+
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_NO_ROUTE,
+        .advice = "`fmctl status` says why the tables are not right; `fmctl sweep` tries again.",
+        .ends = {fabric_place_of(fabric, trace->reached)},
+    };
+    health_find(scene->findings, &finding, "packets for %s end at %s: %s",
+                fabric_port_name(fabric, to).text,
+                fabric_node_title(fabric, fabric->ports[trace->reached].node).text,
+                fabric_trace_end_name(trace->end));
+}
+
+static bool has_address(const struct health_scene *scene, const struct health_subject *subject)
+{
+    return health_is_present(scene, subject) && sa_is_addressed(scene->view, subject->match.port);
+}
+
+static void ask_for_path(const struct health_scene *scene, struct fabric_match from,
+                         struct fabric_match to, uint64_t pkey, struct health_way *way)
+{
+    const struct sa_view *view = scene->view;
+    struct sa_path_wish wish = {.components = pkey ? IB_PATH_BY_PKEY : 0};
+    struct sa_path_end ends[] = {sa_path_end_at(view, from.port), sa_path_end_at(view, to.port)};
+    struct config_path_query query = {
+        .from = from.port, .to = to.port, .pkey = pkey ? &pkey : NULL};
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_PKEY,
+        .advice = "Put both into a partition that the rule allows, or change the rule.",
+        .ends = {fabric_place_of(view->fabric, from.port), fabric_place_of(view->fabric, to.port)},
+    };
+
+    ends[0].lid = from.lid;
+    ends[1].lid = to.lid;
+    ib_put(wish.record, IB_PATH_PKEY, pkey);
+    way->has_path = sa_make_path(view, &wish, &ends[0], &ends[1], way->record);
+    way->terms = config_path_terms(view->config, view->fabric, &query);
+    if (!way->has_path && way->terms && !health_count(scene->findings, HEALTH_FAULT))
+        health_find(scene->findings, &finding, "the path rule \"%s\" leaves them no path",
+                    way->terms->rule);
+}
+
+void health_explain_pair(const struct health_scene *scene, const struct health_subject *from,
+                         const struct health_subject *to, uint16_t pkey, struct health_way *way)
+{
+    const struct fabric *fabric = scene->view->fabric;
+
+    memset(way, 0, sizeof(*way));
+    explain_end(scene, from);
+    if (from->fabric != to->fabric || from->match.port != to->match.port)
+        explain_end(scene, to);
+    if (!has_address(scene, from) || !has_address(scene, to))
+        return;
+    judge_pkeys(scene, from->match.port, to->match.port, pkey);
+    fabric_trace(fabric, from->match.port, to->match.lid, &way->out);
+    fabric_trace(fabric, to->match.port, from->match.lid, &way->back);
+    explain_route(scene, &way->out, NULL, to->match.port);
+    explain_route(scene, &way->back, &way->out, from->match.port);
+    ask_for_path(scene, from->match, to->match, pkey, way);
+}

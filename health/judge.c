@@ -1,0 +1,240 @@
+/* Nodes that do not answer, links that are lost, and what the sweep has held out. */
+#include "health/judge.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <stdio.h>
+
+#define MINUTE (60 * CS_SECOND)
+#define HOUR (60 * MINUTE)
+
+static const struct {
+    enum health_severity severity;
+    enum health_kind kind;
+    const char *advice;
+} concerns[FABRIC_CONCERN_KINDS] = {
+    [FABRIC_DRAINED] = {HEALTH_NOTICE, HEALTH_OUT_OF_SERVICE,
+                        "When the work is done, run `fmctl undrain`."},
+    [FABRIC_DISABLED] = {HEALTH_NOTICE, HEALTH_OUT_OF_SERVICE,
+                         "`fmctl port enable` puts it back into service."},
+    [FABRIC_FLAPPING] = {HEALTH_WARNING, HEALTH_FLAPPING,
+                         "Reseat or replace the cable. fm takes the link back once it is steady, "
+                         "or at once after `fmctl release`."},
+    [FABRIC_TRAP_STORM] = {HEALTH_WARNING, HEALTH_FLAPPING,
+                           "`fmctl events` shows what it reports. Check its cables and firmware."},
+    [FABRIC_QUARANTINED] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID,
+                            "Find out who set that GUID. Once it is right, run `fmctl release` on "
+                            "the switch's port."},
+    [FABRIC_DUPLICATE] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID,
+                          "Give one of the two its own GUID, or unplug it."},
+    [FABRIC_SPOOFED] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID,
+                        "Find out who set that GUID; `fmctl port disable` cuts the node off."},
+    [FABRIC_CABLE_MISSING] = {HEALTH_WARNING, HEALTH_MISCABLED,
+                              "Check the cable, and that both nodes are on; or update the plan."},
+    [FABRIC_CABLE_EXTRA] = {HEALTH_WARNING, HEALTH_MISCABLED,
+                            "Pull the cable, or add it to the plan."},
+    [FABRIC_CABLE_SWAPPED] = {HEALTH_WARNING, HEALTH_MISCABLED,
+                              "Move the cable to where the plan has it, or update the plan."},
+};
+
+void health_judge_concern(const struct health_scene *scene, const struct fabric_concern *concern)
+{
+    struct health_finding finding = {
+        .severity = concerns[concern->kind].severity,
+        .kind = concerns[concern->kind].kind,
+        .advice = concerns[concern->kind].advice,
+        .weight = concern->count,
+        .ends = {concern->near, concern->far},
+    };
+
+    health_find(scene->findings, &finding, "%s",
+                fabric_concern_text(scene->view->fabric, concern).text);
+}
+
+void health_judge_node(const struct health_scene *scene, fabric_port_id end_port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric_node *node = fabric_node_of(fabric, end_port);
+
+    if (!node->silent && !health_has_fallen_silent(scene->known, fabric, end_port))
+        return;
+
+    struct health_finding finding = {
+        .severity = node->silent ? HEALTH_FAULT : HEALTH_WARNING,
+        .kind = HEALTH_SILENT,
+        .advice =
+            fabric_is_switch(node)
+                ? "It may still forward, but its routes cannot be changed. Restart the switch."
+                : "The host or its adapter's firmware may hang. Look at its console; restart "
+                  "its driver, or the host.",
+        .weight = fabric_is_switch(node),
+        .ends = {fabric_place_of(fabric, end_port)},
+    };
+    health_find(scene->findings, &finding, "%s has a link, but %s",
+                fabric_node_title(fabric, fabric->ports[end_port].node).text,
+                node->silent ? "does not answer the subnet manager"
+                             : "no longer answers when asked for its port counters");
+}
+
+struct age {
+    char text[32];
+};
+
+static struct age age_of(cs_time age)
+{
+    uint64_t count = age < MINUTE ? age / CS_SECOND : age / (age < HOUR ? MINUTE : HOUR);
+    const char *unit = age < HOUR ? "minute" : "hour";
+    struct age words;
+
+    snprintf(words.text, sizeof(words.text), "%" PRIu64 " %s%s ago", count,
+             age < MINUTE ? "second" : unit, cs_plural(count));
+    return words;
+}
+
+static void report_moved_cable(const struct health_scene *scene, fabric_port_id lost,
+                               fabric_port_id port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *links = scene->losses->links;
+    struct health_finding finding = health_about_link(
+        fabric, port, HEALTH_NOTICE, HEALTH_MISCABLED,
+        "If that was not meant, move the cable back. `fmctl health --clear` accepts it.");
+
+    health_find(scene->findings, &finding, "%s now leads to %s; until %s it led to %s",
+                fabric_port_name(fabric, port).text,
+                fabric_port_name(fabric, fabric->ports[port].peer).text,
+                age_of(scene->now - scene->losses->lost_at[lost]).text,
+                fabric_port_name(links, links->ports[lost].peer).text);
+}
+
+static void report_lost_link(const struct health_scene *scene, fabric_port_id lost)
+{
+    const struct fabric *links = scene->losses->links;
+    bool is_trunk = fabric_is_trunk(links, lost);
+    cs_time age = scene->now - scene->losses->lost_at[lost];
+    /* Hosts are switched off every day. */
+    struct health_finding finding = health_about_link(
+        links, lost, is_trunk || age < HOUR ? HEALTH_WARNING : HEALTH_NOTICE, HEALTH_LOST_LINK,
+        is_trunk ? "Check the cable and both ports. If it is meant, run `fmctl health --clear`."
+                 : "Check that the host is on, and then its cable. If it is meant, run `fmctl "
+                   "health --clear`.");
+
+    health_find(scene->findings, &finding, "the link from %s to %s went down %s",
+                fabric_port_name(links, lost).text,
+                fabric_port_name(links, links->ports[lost].peer).text, age_of(age).text);
+}
+
+void health_judge_loss(const struct health_scene *scene, fabric_port_id lost)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *links = scene->losses->links;
+    fabric_port_id ends[] = {lost, links->ports[lost].peer};
+
+    for (unsigned end = 0; end < 2; end++) {
+        fabric_port_id port = fabric_counterpart(links, ends[end], fabric);
+
+        if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE) {
+            report_moved_cable(scene, ends[end], port);
+            return;
+        }
+    }
+    report_lost_link(scene, lost);
+}
+
+static bool is_gone(const struct health_scene *scene, const struct fabric_node *node)
+{
+    return fabric_find_node(scene->view->fabric, node->info.guid) == FABRIC_NONE;
+}
+
+/* Whether another finding tells of the same: a concern, or a switch that is gone. */
+static bool is_told_otherwise(const struct health_scene *scene, fabric_port_id lost)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *links = scene->losses->links;
+    fabric_port_id port = fabric_counterpart(links, lost, fabric);
+
+    if (port == FABRIC_NONE)
+        return fabric_on_switch(links, lost);
+    return fabric->ports[port].concerns != 0;
+}
+
+static void report_lost_switch(const struct health_scene *scene, fabric_node_id id)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *links = scene->losses->links;
+    unsigned hosts = 0;
+    bool was_drained = true;
+    cs_time lost_at = 0;
+
+    FABRIC_EACH_PORT_OF(port, &links->nodes[id]) {
+        fabric_port_id peer = links->ports[port].peer;
+
+        if (peer == FABRIC_NONE)
+            continue;
+
+        fabric_port_id left = fabric_counterpart(links, peer, fabric);
+        hosts += !fabric_on_switch(links, peer);
+        was_drained &= left != FABRIC_NONE && fabric->ports[left].concerns;
+        lost_at = CS_MAX(lost_at, scene->losses->lost_at[port]);
+    }
+    if (was_drained)
+        return;
+
+    struct health_finding finding = {
+        .severity = hosts ? HEALTH_FAULT : HEALTH_WARNING,
+        .kind = HEALTH_LOST_LINK,
+        .advice = "Check its power, and its cables to other switches. If it is meant, run `fmctl "
+                  "health --clear`.",
+        .weight = 2 + hosts,
+        .ends = {fabric_place_of(links, links->nodes[id].first_port)},
+    };
+    health_find(scene->findings, &finding, "the switch %s vanished %s, with %u host%s",
+                fabric_node_title(links, id).text, age_of(scene->now - lost_at).text, hosts,
+                cs_plural(hosts));
+}
+
+static void judge_losses(const struct health_scene *scene, const struct fabric *links)
+{
+    FABRIC_EACH_NODE(id, links) {
+        if (fabric_is_switch(&links->nodes[id]) && is_gone(scene, &links->nodes[id]))
+            report_lost_switch(scene, id);
+    }
+    FABRIC_EACH_PORT(port, links) {
+        fabric_port_id peer = links->ports[port].peer;
+
+        if (peer != FABRIC_NONE && port < peer && !is_told_otherwise(scene, port) &&
+            !is_told_otherwise(scene, peer))
+            health_judge_loss(scene, port);
+    }
+}
+
+/* A node is judged at its first end port; a host's other ports each have an agent of their own. */
+static void judge_nodes(const struct health_scene *scene, const struct fabric *fabric)
+{
+    fabric_node_id judged = FABRIC_NONE;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric_node_id node = fabric->ports[port].node;
+
+        if (!fabric_is_end_port(fabric, port) || (node == judged && fabric->nodes[node].silent))
+            continue;
+        health_judge_node(scene, port);
+        judged = node;
+    }
+}
+
+void health_judge_fabric(const struct health_scene *scene)
+{
+    const struct fabric *fabric = scene->view->fabric;
+
+    for (size_t i = 0; i < fabric->concern_count; i++)
+        health_judge_concern(scene, &fabric->concerns[i]);
+    judge_nodes(scene, fabric);
+    FABRIC_EACH_PORT(port, fabric) {
+        if (fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer)
+            health_judge_link(scene, port);
+    }
+    if (scene->losses->links)
+        judge_losses(scene, scene->losses->links);
+}

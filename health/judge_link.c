@@ -1,0 +1,187 @@
+/* What a live link's own attributes and counters say of it. */
+#include "health/judge.h"
+
+#include "cs/alloc.h"
+
+enum {
+    USUAL_WIDTH = 4, /* ports offer more than any cable of today has */
+    PERCENT = 100,
+};
+
+struct health_finding health_about_link(const struct fabric *fabric, fabric_port_id port,
+                                        enum health_severity severity, enum health_kind kind,
+                                        const char *advice)
+{
+    return (struct health_finding){
+        .severity = severity,
+        .kind = kind,
+        .advice = advice,
+        .weight = fabric_is_trunk(fabric, port),
+        .ends = {fabric_place_of(fabric, port), fabric_place_of(fabric, fabric->ports[port].peer)},
+    };
+}
+
+static void judge_signal(const struct health_scene *scene, fabric_port_id port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    fabric_port_id peer = fabric->ports[port].peer;
+    const struct fabric_port_info *near = &fabric->ports[port].info;
+    const struct fabric_port_info *far = &fabric->ports[peer].info;
+    unsigned width = CS_MIN(near->width, far->width);
+    unsigned best_width = CS_MIN(near->best_width, far->best_width);
+    enum fabric_speed best_speed = CS_MIN(near->best_speed, far->best_speed);
+    struct health_finding finding;
+
+    best_width = CS_MIN(best_width, USUAL_WIDTH);
+    if (width && width < best_width) {
+        finding = health_about_link(
+            fabric, port, HEALTH_WARNING, HEALTH_NARROW,
+            "Reseat the cable at both ends, or run `fmctl port bounce`; if the link stays narrow, "
+            "replace the cable. `fmctl drain` keeps routes off it meanwhile.");
+        health_find(scene->findings, &finding, "the link from %s to %s is %ux wide, not %ux",
+                    fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text, width,
+                    best_width);
+    }
+    if (near->speed && near->speed < best_speed) {
+        finding = health_about_link(
+            fabric, port, HEALTH_WARNING, HEALTH_SLOW,
+            "Check that the cable is made for the higher speed. If it is, reseat it or run "
+            "`fmctl port bounce`, and then replace it.");
+        health_find(scene->findings, &finding,
+                    "the link from %s to %s runs at %s, though both ends can do %s",
+                    fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
+                    fabric_speed_name(near->speed), fabric_speed_name(best_speed));
+    }
+}
+
+/* The partition with the largest IPoIB MTU above 'mtu' that needs the link; or NULL. */
+static const struct config_partition *partition_beyond(const struct sa_view *view,
+                                                       fabric_port_id port, unsigned mtu)
+{
+    const struct fabric *fabric = view->fabric;
+    fabric_port_id host = fabric_on_switch(fabric, port) ? fabric_host_on(fabric, port) : port;
+    const struct config_partition *found = NULL;
+
+    for (size_t i = 0; i < config_partition_count(view->config); i++) {
+        const struct config_partition *partition = config_partition_at(view->config, i);
+
+        if (partition->ipoib && partition->mtu > (found ? found->mtu : mtu) &&
+            (host == FABRIC_NONE || sa_key_held(view, host, sa_pkey_of(view, partition))))
+            found = partition;
+    }
+    return found;
+}
+
+static void judge_mtu(const struct health_scene *scene, fabric_port_id port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    fabric_port_id peer = fabric->ports[port].peer;
+    const struct fabric_port_info *near = &fabric->ports[port].info;
+    const struct fabric_port_info *far = &fabric->ports[peer].info;
+    unsigned mtu = CS_MIN(near->settings.mtu, far->settings.mtu);
+
+    /* `fmctl check` warns of settings that contradict each other. */
+    if (!mtu || mtu >= scene->view->config->max_mtu)
+        return;
+
+    const struct config_partition *partition = partition_beyond(scene->view, port, mtu);
+    if (!partition)
+        return;
+
+    bool can_grow = CS_MIN(near->mtu_capacity, far->mtu_capacity) >= partition->mtu;
+    struct health_finding finding = health_about_link(
+        fabric, port, HEALTH_WARNING, HEALTH_SMALL_MTU,
+        can_grow ? "Both ends can do more: `fmctl port bounce` gives the link its full MTU."
+                 : "Raise the MTU in that adapter's or switch's own settings, or lower the "
+                   "partition's <Mtu>.");
+    health_find(scene->findings, &finding,
+                "the link from %s to %s has an MTU of %u (its ends can do %u and %u), but IPoIB in "
+                "the partition \"%s\" needs %" PRIu64,
+                fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text, mtu,
+                near->mtu_capacity, far->mtu_capacity, partition->name, partition->mtu);
+}
+
+static void report_errors(const struct health_scene *scene, fabric_port_id port,
+                          const struct health_counts *counts)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    struct health_finding finding = health_about_link(
+        fabric, port, HEALTH_WARNING, HEALTH_ERRORS,
+        "Run `fmctl drain` on the link, then clean and reseat its cable or replace it. If the "
+        "errors stay with the port, use another.");
+
+    for (enum fabric_counter counter = FABRIC_SYMBOL_ERRORS; counter < FABRIC_COUNTERS; counter++)
+        finding.weight += counts->recent[counter];
+    health_find(scene->findings, &finding, "%s reports %s in the last hour, on its link from %s",
+                fabric_port_name(fabric, port).text, health_describe_errors(counts).text,
+                fabric_port_name(fabric, fabric->ports[port].peer).text);
+}
+
+static void report_congestion(const struct health_scene *scene, fabric_port_id port,
+                              const struct health_counts *counts)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    fabric_port_id peer = fabric->ports[port].peer;
+    bool drops = health_is_excessive(counts, FABRIC_DISCARDS);
+    struct health_finding finding = health_about_link(
+        fabric, port, drops ? HEALTH_WARNING : HEALTH_NOTICE, HEALTH_CONGESTED,
+        fabric_on_switch(fabric, peer)
+            ? "Look beyond this link for a slow link, or a host that is sent more than it takes. "
+              "`fmctl rebalance --dry-run` shows whether other routes would help."
+            : "The host takes packets too slowly: check its load, and its adapter's PCIe link.");
+
+    finding.weight = drops ? (double)counts->recent[FABRIC_DISCARDS] : counts->waiting;
+    if (drops)
+        health_find(scene->findings, &finding,
+                    "%s has dropped %" PRIu32 " packets for %s in the last hour",
+                    fabric_port_name(fabric, port).text, counts->recent[FABRIC_DISCARDS],
+                    fabric_port_name(fabric, peer).text);
+    else
+        health_find(scene->findings, &finding, "%s waits about %.0f%% of the time to send to %s",
+                    fabric_port_name(fabric, port).text, (double)(counts->waiting * PERCENT),
+                    fabric_port_name(fabric, peer).text);
+}
+
+static void report_pkey_errors(const struct health_scene *scene, fabric_port_id port,
+                               const struct health_counts *counts)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    struct health_finding finding = health_about_link(
+        fabric, port, HEALTH_WARNING, HEALTH_PKEY,
+        "A program uses a partition that its host is not in. `fmctl explain` shows the host's.");
+
+    finding.weight = counts->recent[FABRIC_PKEY_ERRORS];
+    health_find(scene->findings, &finding,
+                "%s has refused %" PRIu32 " packets from %s in the last hour, for their P_Key",
+                fabric_port_name(fabric, port).text, counts->recent[FABRIC_PKEY_ERRORS],
+                fabric_port_name(fabric, fabric->ports[port].peer).text);
+}
+
+static void judge_counters(const struct health_scene *scene, fabric_port_id port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    struct health_counts counts;
+
+    if (!health_get_counts(scene->known, fabric, port, &counts) ||
+        !health_is_current(&counts, &fabric->ports[port], scene->now))
+        return;
+    if (health_has_errors(&counts))
+        report_errors(scene, port, &counts);
+    if (health_is_congested(&counts) || health_is_excessive(&counts, FABRIC_DISCARDS))
+        report_congestion(scene, port, &counts);
+    if (health_is_excessive(&counts, FABRIC_PKEY_ERRORS))
+        report_pkey_errors(scene, port, &counts);
+}
+
+void health_judge_link(const struct health_scene *scene, fabric_port_id port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    fabric_port_id peer = fabric->ports[port].peer;
+
+    if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
+        return;
+    judge_signal(scene, port);
+    judge_mtu(scene, port);
+    judge_counters(scene, port);
+    judge_counters(scene, peer);
+}

@@ -1,0 +1,27 @@
+/* health/losses.h - the links that were there and are gone, kept for a day. They form a fabric of
+ * their own, so that a node which has vanished can still be looked up. Reads no clock; not locked.
+ */
+#ifndef FM_HEALTH_LOSSES_H
+#define FM_HEALTH_LOSSES_H
+
+#include "cs/clock.h"
+#include "fabric/fabric.h"
+
+/* Starts zeroed. */
+struct health_losses {
+    struct fabric *links; /* NULL if there are none */
+    cs_time *lost_at;     /* for each of its ports */
+
+    /* Private. */
+    struct fabric *compared;
+    size_t capacity;
+    cs_time next_expiry;
+};
+
+/* Compares 'fabric' with the one that it was last given, and shares it. */
+void health_losses_update(struct health_losses *losses, struct fabric *fabric, cs_time now);
+/* Takes the fabric as it is for right. */
+void health_losses_forget(struct health_losses *losses);
+void health_losses_free(struct health_losses *losses);
+
+#endif

@@ -1,0 +1,42 @@
+/* health/register.h - what is known of each end port's performance agent, and of the ports that it
+ * speaks for. The poller writes; any thread may read. */
+#ifndef FM_HEALTH_REGISTER_H
+#define FM_HEALTH_REGISTER_H
+
+#include "health/tally.h"
+
+struct health_agent {
+    unsigned abilities; /* see ib/pma.h; 0 until it has told them */
+    bool has_answered;
+    uint8_t misses;         /* visits in a row in which it answered nothing */
+    uint8_t rounds_to_skip; /* one that has never answered is asked ever less often */
+    uint32_t epoch;         /* of its port at the last visit */
+};
+
+struct health_register;
+
+struct health_register *health_register_create(void);
+void health_register_destroy(struct health_register *known);
+
+/* Each gives a zeroed struct for a port that it does not know. An agent is named by any of its
+ * ports. */
+struct health_agent health_get_agent(struct health_register *known, const struct fabric *fabric,
+                                     fabric_port_id port);
+struct health_tally health_get_tally(struct health_register *known, const struct fabric *fabric,
+                                     fabric_port_id port);
+/* False if the port has not been read. */
+bool health_get_counts(struct health_register *known, const struct fabric *fabric,
+                       fabric_port_id port, struct health_counts *counts);
+/* Whether the agent used to answer, and has stopped. */
+bool health_has_fallen_silent(struct health_register *known, const struct fabric *fabric,
+                              fabric_port_id port);
+
+void health_put_agent(struct health_register *known, const struct fabric *fabric,
+                      fabric_port_id port, const struct health_agent *agent);
+void health_put_tally(struct health_register *known, const struct fabric *fabric,
+                      fabric_port_id port, const struct health_tally *tally);
+/* Forgets the agents that 'fabric' does not have. */
+void health_register_prune(struct health_register *known, const struct fabric *fabric);
+void health_register_forget_recent(struct health_register *known);
+
+#endif
