@@ -11,6 +11,11 @@ enum {
     LINE_SIZE = 1024
 };
 
+static bool is_recorded(const struct cs_log *log, enum cs_log_level level)
+{
+    return log->record && level != CS_LOG_DEBUG;
+}
+
 __attribute__((format(printf, 4, 0))) static void emit(const struct cs_log *log,
                                                        enum cs_log_level level, unsigned suppressed,
                                                        const char *format, va_list args)
@@ -26,14 +31,17 @@ __attribute__((format(printf, 4, 0))) static void emit(const struct cs_log *log,
                  cs_plural(suppressed));
     }
     cs_text_clean(line, sizeof(line), raw, sizeof(raw));
-    log->write(log->sink, level, line);
+    if (level <= log->level)
+        log->write(log->sink, level, line);
+    if (is_recorded(log, level))
+        log->record(log->recorder, level, line);
 }
 
 void cs_log(const struct cs_log *log, enum cs_log_level level, const char *format, ...)
 {
     va_list args;
 
-    if (level > log->level)
+    if (level > log->level && !is_recorded(log, level))
         return;
     va_start(args, format);
     emit(log, level, 0, format, args);
@@ -45,7 +53,7 @@ void cs_log_limited(const struct cs_log *log, struct cs_log_limit *limit, cs_tim
 {
     va_list args;
 
-    if (level > log->level)
+    if (level > log->level && !is_recorded(log, level))
         return;
     if (limit->paid_until >= now + CS_LOG_BURST * CS_SECOND) {
         limit->suppressed++;

@@ -16,6 +16,9 @@ struct cs_log {
     /* Called from any thread. */
     void (*write)(void *sink, enum cs_log_level level, const char *line);
     void *sink;
+    /* May be NULL. Gets every line but those for debugging, whatever 'level' is. */
+    void (*record)(void *recorder, enum cs_log_level level, const char *line);
+    void *recorder;
 };
 
 enum {
