@@ -2,6 +2,7 @@
 #include "daemon/answers.h"
 
 #include "cs/alloc.h"
+#include "daemon/monitor.h"
 #include "fabric/walk.h"
 
 #include <stdlib.h>
@@ -115,7 +116,7 @@ json_t *daemon_answer_nodes(const struct daemon_question *question)
     return list_ports(question, "nodes", describe_end_port);
 }
 
-static json_t *describe_link(const struct fabric *fabric, fabric_port_id id)
+json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
 {
     const struct fabric_port *port = &fabric->ports[id];
     json_t *row = json_object();
@@ -149,7 +150,7 @@ static json_t *describe_link_once(const struct daemon_question *question, fabric
 
     int order = compare_nodes(fabric, port->node, fabric_neighbour(fabric, id));
     bool is_first_end = order == 0 ? id < port->peer : order < 0 || question->arguments[0];
-    return is_first_end ? describe_link(fabric, id) : NULL;
+    return is_first_end ? daemon_describe_link(fabric, id) : NULL;
 }
 
 json_t *daemon_answer_links(const struct daemon_question *question)
@@ -241,7 +242,7 @@ json_t *daemon_answer_path(const struct daemon_question *question)
     json_t *obstacle = describe_obstacle(fabric, &trace);
     json_t *hops = json_array();
     for (unsigned hop = 0; hop < trace.hops; hop++)
-        json_array_append_new(hops, describe_link(fabric, trace.exits[hop]));
+        json_array_append_new(hops, daemon_describe_link(fabric, trace.exits[hop]));
     return json_pack("{so so sb so si so so}", "from", describe_end(fabric, from), "to",
                      describe_end(fabric, to), "delivered", json_is_null(obstacle), "obstacle",
                      obstacle, "mtu", trace.mtu, "gbps", daemon_json_gbps(trace.rate), "hops",
