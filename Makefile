@@ -45,7 +45,7 @@ $(BUILD)/lib/%.a:
 	$(AR) rcs $@ $^
 
 $(BASE_LIB): $(call objects,cs fabric)
-$(FM_LIB): $(call objects,config import ib opa mai route store sa sm daemon cli)
+$(FM_LIB): $(call objects,config import ib opa mai route store sa sm health daemon cli)
 
 $(BUILD)/bin/fm: $(BUILD)/obj/daemon/main.o $(FM_LIB) $(BASE_LIB)
 	@mkdir -p $(@D)

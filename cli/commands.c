@@ -3,7 +3,9 @@
 #include "cli/change.h"
 #include "cli/check.h"
 #include "cli/client.h"
+#include "cli/events.h"
 #include "cli/export.h"
+#include "cli/health.h"
 #include "cli/help.h"
 #include "cli/progress.h"
 #include "cli/resolve.h"
@@ -85,6 +87,14 @@ static const struct command {
 } commands[] = {
     {"status", "", "the role, the fabric's size and what is wrong", 0, 0, cli_show_status,
      .judge = judge_status},
+    {"health", "", "what needs a person, the gravest first, and what to do", 0, 0, cli_show_health,
+     .good_if = "healthy", .act = cli_health, .options = OPTION(CLEAR)},
+    {"explain", "NODE [OTHER]", "why a node is not Active; or whether it reaches another", 1, 2,
+     cli_show_explanation, .good_if = "works", .act = cli_explain, .options = OPTION(PKEY)},
+    {"events", "", "what has changed, in words", 0, 0, cli_show_events, .act = cli_events,
+     .options = OPTION(FOLLOW) | OPTION(SINCE)},
+    {"sweeps", "", "the last sweeps, with the reason and cost of each", 0, 0,
+     .show = cli_show_sweeps},
     {"nodes", "[NODE]", "switches and hosts, with their LIDs", 0, 1, .show = cli_show_nodes},
     {"links", "[NODE]", "cables, with state, speed and MTU", 0, 1, .show = cli_show_links},
     {"lft", "SWITCH", "a switch's forwarding table", 1, 1, .show = cli_show_lft},

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/events.h"
 #include "cli/synopsis.h"
 #include "config/value.h"
 #include "cs/text.h"
@@ -35,12 +36,15 @@ static const struct {
     [CLI_DRY_RUN] = {"dry-run", "", "rebalance: only show what it would do"},
     [CLI_CONFIRM_WITHIN] = {"confirm-within", "TIME",
                             "reload: roll back unless `fmctl confirm` follows in time"},
+    [CLI_CLEAR] = {"clear", "", "health: forget lost links and recent errors"},
+    [CLI_FOLLOW] = {"follow", "", "events: go on printing them as they happen"},
+    [CLI_SINCE] = {"since", "TIME", "events: all since then, such as 10m, 2d, 14:30 or a date"},
     [CLI_SA] = {"sa", "", "resolve, service list: ask the subnet's SA, not the local daemon"},
     [CLI_PORT] = {"port", "PORT",
                   "to ask the SA from, such as mlx5_0:1 (default: the first Active)"},
     [CLI_TIMEOUT] = {"timeout", "TIME", "how long to wait for the port and the SA (default 30s)"},
     [CLI_ID] = {"id", "NUMBER", "service: its id (default: made from its name)"},
-    [CLI_PKEY] = {"pkey", "PKEY", "service: its partition (default: whoever can reach this port)"},
+    [CLI_PKEY] = {"pkey", "PKEY", "service, explain: the partition (default: any that serves)"},
     [CLI_KEY] = {"key", "KEY", "service: a secret that protects its name"},
     [CLI_KEY_FILE] = {"key-file", "FILE", "service: the same, from a file"},
     [CLI_LEASE] = {"lease", "TIME", "service: it ends unless renewed within this time"},
@@ -150,6 +154,8 @@ static bool take(enum cli_option option, const char *text, struct cli_options *o
     case CLI_ID:
         return config_parse_value(CONFIG_HEX, (struct config_range){0, UINT64_MAX}, text,
                                   &options->id, error);
+    case CLI_SINCE:
+        return cli_parse_since(text, time(NULL), &options->since_ms, error);
     case CLI_TIMEOUT:
         return parse_time(text, 0, &options->timeout, error);
     case CLI_CONFIRM_WITHIN:

@@ -13,6 +13,9 @@ enum cli_option {
     CLI_CONFIG,
     CLI_DRY_RUN,
     CLI_CONFIRM_WITHIN,
+    CLI_CLEAR,
+    CLI_FOLLOW,
+    CLI_SINCE,
     CLI_SA,
     CLI_PORT,
     CLI_TIMEOUT,
@@ -39,6 +42,7 @@ struct cli_options {
     unsigned given; /* a bit for each enum cli_option */
     const char *run_dir;
     bool json;
+    uint64_t since_ms; /* since 1970 */
 
     cs_time confirm_within; /* 0 if not given */
 

@@ -14,6 +14,8 @@ struct daemon_view {
     const struct daemon_options *options;
     struct daemon_reloader *reloader;
     struct daemon_planner *planner;
+    struct daemon_monitor *monitor;
+    struct daemon_events *events;
     struct store *store;
     struct store_disk *disk; /* NULL for an observer */
     struct sm *sm;
@@ -69,6 +71,9 @@ json_t *daemon_answer_groups(const struct daemon_question *question);
 json_t *daemon_answer_partitions(const struct daemon_question *question);
 json_t *daemon_answer_qos(const struct daemon_question *question);
 
+/* All that `status` lists. */
+void daemon_gather_problems(const struct daemon_question *question, struct sm_problems *problems);
+json_t *daemon_describe_sweep(const struct sm_sweep_record *record);
 json_t *daemon_describe_problems(const struct sm_problems *problems);
 /* A row in the list of a group's or partition's members. Takes over 'membership'. */
 json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid, json_t *membership);

@@ -2,9 +2,10 @@
 
 #include "cs/alloc.h"
 #include "daemon/control.h"
+#include "daemon/drawings.h"
+#include "daemon/monitor.h"
 #include "daemon/plan.h"
 #include "daemon/reload.h"
-#include "daemon/drawings.h"
 
 #include <string.h>
 
@@ -26,6 +27,13 @@ static const struct daemon_command commands[] = {
     {"lft", 1, 1, daemon_answer_lft, .needs_fabric = true},
     {"dump", 0, 0, daemon_answer_dump, .needs_fabric = true},
     {"path", 2, 2, daemon_answer_path, .needs_fabric = true},
+
+    /* What is wrong, and what has happened. */
+    {"health", 0, 0, .answer = daemon_answer_health},
+    {"health-clear", 0, 0, .answer = daemon_answer_health_clear},
+    {"explain", 1, 3, daemon_answer_explain, .needs_fabric = true},
+    {"events", 0, 3, .answer = daemon_answer_events},
+    {"sweeps", 0, 0, .answer = daemon_answer_sweeps},
 
     /* The SA. */
     {"resolve", 1, DAEMON_LONGEST_REQUEST, daemon_answer_resolve, .needs_fabric = true},

@@ -2,7 +2,9 @@
 
 #include "cs/alloc.h"
 #include "daemon/control.h"
+#include "daemon/events.h"
 #include "daemon/logging.h"
+#include "daemon/monitor.h"
 #include "daemon/notify.h"
 #include "daemon/parts.h"
 #include "daemon/reload.h"
@@ -30,6 +32,7 @@ enum source {
 
 struct daemon {
     struct cs_log log;
+    struct daemon_events *events;
     struct daemon_parts parts;
 
     struct event_base *loop;
@@ -56,6 +59,7 @@ static void on_signal(evutil_socket_t number, short what, void *self)
 
 static void pass_on_news(struct daemon *daemon)
 {
+    daemon_monitor_tend(daemon->parts.view.monitor);
     daemon_control_resume(daemon->control);
     daemon_notify_status(&daemon->notifier, &daemon->parts.view);
 }
@@ -156,6 +160,7 @@ static bool listen_and_serve(struct daemon *daemon, struct daemon_options *optio
     daemon->parts = (struct daemon_parts){.loop = daemon->loop,
                                           .options = options,
                                           .log = &daemon->log,
+                                          .events = daemon->events,
                                           .wake = wake_loop,
                                           .listener = daemon};
 
@@ -176,6 +181,7 @@ int daemon_run(struct daemon_options *options)
     };
     struct cs_error error;
 
+    daemon.events = daemon_events_create(&daemon.log);
     open_loop(&daemon);
     announce(&daemon, options);
     if (!listen_and_serve(&daemon, options, &error)) {
@@ -183,5 +189,6 @@ int daemon_run(struct daemon_options *options)
         daemon.exit_status = EXIT_FAILURE;
     }
     close_loop(&daemon);
+    daemon_events_destroy(daemon.events);
     return daemon.exit_status;
 }

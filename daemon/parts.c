@@ -1,5 +1,7 @@
 #include "daemon/parts.h"
 
+#include "daemon/events.h"
+#include "daemon/monitor.h"
 #include "daemon/plan.h"
 #include "daemon/reload.h"
 #include "store/disk.h"
@@ -12,6 +14,7 @@ static uint64_t reconfigure(void *self, enum sm_reload_kind kind)
     const struct config *config = &parts->options->config;
 
     parts->log->level = (enum cs_log_level)config->log_level;
+    daemon_monitor_reconfigure(parts->view.monitor, config);
     sa_reconfigure(parts->view.sa, config);
     return sm_reconfigure(parts->view.sm, config, kind);
 }
@@ -30,6 +33,14 @@ static bool open_store(struct daemon_parts *parts, struct cs_error *error)
     return view->disk != NULL;
 }
 
+static void on_swept(void *self)
+{
+    struct daemon_parts *parts = self;
+
+    daemon_monitor_note_sweep(parts->view.monitor);
+    parts->wake(parts->listener);
+}
+
 static void create_manager(struct daemon_parts *parts)
 {
     struct daemon_view *view = &parts->view;
@@ -45,8 +56,8 @@ static void create_manager(struct daemon_parts *parts)
         .counters = view->counters,
         .store = view->store,
         .served = fabric_shelf_create(),
-        .swept = parts->wake,
-        .listener = parts->listener,
+        .swept = on_swept,
+        .listener = parts,
     };
     view->sa = sa_create(&parts->env.config, parts->env.mai, parts->env.served, view->counters);
     sa_use_store(view->sa, view->store);
@@ -62,7 +73,10 @@ bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
         .options = parts->options, .config = &parts->options->config, .log = parts->log};
     if (!open_store(parts, error))
         return false;
+    view->events = parts->events;
+    daemon_events_keep_in(view->events, view->store);
     create_manager(parts);
+    view->monitor = daemon_monitor_create(&parts->env, view->sm);
     view->keeper = daemon_keeper_create(parts->loop, &parts->env, view->sm);
     view->planner = daemon_planner_create(&parts->env);
     view->reloader =
@@ -70,6 +84,8 @@ bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
     parts->drivers[DAEMON_SWEEP] = cs_driver_start(sm_sweep_machine(view->sm));
     parts->drivers[DAEMON_ELECTION] = cs_driver_start(sm_election_of(view->sm));
     parts->drivers[DAEMON_SA] = cs_driver_start(sa_machine(view->sa));
+    parts->drivers[DAEMON_POLLER] =
+        cs_driver_start(health_poller_machine(daemon_monitor_poller(view->monitor)));
     return true;
 }
 
@@ -83,12 +99,14 @@ void daemon_parts_stop(struct daemon_parts *parts)
     for (enum daemon_machine machine = 0; machine < DAEMON_MACHINES; machine++)
         cs_driver_stop(parts->drivers[machine]);
     daemon_keeper_destroy(view->keeper);
+    daemon_monitor_destroy(view->monitor);
     sm_destroy(view->sm);
     sa_destroy(view->sa);
     fabric_shelf_destroy(parts->env.served);
     mai_destroy(parts->env.mai);
     config_release(&parts->env.config);
     cs_counters_destroy(view->counters);
+    daemon_events_keep_in(view->events, NULL);
     if (view->disk)
         store_disk_close(view->disk);
     store_destroy(view->store);

@@ -10,6 +10,7 @@ enum daemon_machine {
     DAEMON_SWEEP,
     DAEMON_ELECTION,
     DAEMON_SA,
+    DAEMON_POLLER,
     DAEMON_MACHINES
 };
 
@@ -18,6 +19,7 @@ struct daemon_parts {
     struct event_base *loop;
     struct daemon_options *options;
     struct cs_log *log;
+    struct daemon_events *events;
     void (*wake)(void *listener); /* from any thread, when there is news for the main one */
     void *listener;
 

@@ -4,6 +4,7 @@
 #include "config/policy.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "daemon/monitor.h"
 #include "fabric/blocks.h"
 #include "fabric/walk.h"
 #include "sa/view.h"
@@ -31,11 +32,11 @@ static void count_holders(const struct fabric *fabric, struct holders *by_pkey)
     }
 }
 
-static json_t *describe_partition(const struct config *config, uint16_t pkey,
-                                  struct holders holders)
+static json_t *describe_partition(const struct sa_view *view, uint16_t pkey, struct holders holders)
 {
-    const struct config_partition *partition = config_find_partition(config, pkey);
-    struct config_choice choice = config_class_of_path(config, pkey, NULL);
+    const struct config *config = view->config;
+    const struct config_partition *partition = sa_partition_of(view, pkey);
+    struct config_choice choice = sa_class_of_path(view, pkey, NULL);
 
     return json_pack("{ss? so sI sI sb sb ss si}", "name", partition ? partition->name : NULL,
                      "pkey", daemon_json_pkey(pkey), "full", holders.full, "limited",
@@ -46,20 +47,21 @@ static json_t *describe_partition(const struct config *config, uint16_t pkey,
 }
 
 /* 0 if the name means none. */
-static uint16_t pkey_named(const struct config *config, const char *name)
+static uint16_t pkey_named(const struct sa_view *view, const char *name)
 {
+    const struct config *config = view->config;
     uint64_t number;
 
     for (size_t i = 0; i < config_partition_count(config); i++) {
         if (strcasecmp(name, config_partition_at(config, i)->name) == 0)
-            return (uint16_t)config_partition_at(config, i)->pkey;
+            return sa_pkey_of(view, config_partition_at(config, i));
     }
     return cs_parse_number(name, &number) && number <= UINT16_MAX ? number & FABRIC_PKEY_BASE : 0;
 }
 
-static json_t *list_holders(const struct config *config, struct fabric *fabric, uint16_t pkey)
+static json_t *list_holders(const struct sa_view *view, uint16_t pkey)
 {
-    struct sa_view *view = sa_view_create(config, fabric);
+    const struct fabric *fabric = view->fabric;
     json_t *rows = json_array();
 
     FABRIC_EACH_PORT(port, fabric) {
@@ -71,30 +73,28 @@ static json_t *list_holders(const struct config *config, struct fabric *fabric, 
                 daemon_describe_member(fabric, fabric->ports[port].guid,
                                        json_string(held & FABRIC_PKEY_FULL ? "full" : "limited")));
     }
-    sa_view_release(view);
     return rows;
 }
 
 json_t *daemon_answer_partitions(const struct daemon_question *question)
 {
-    const struct config *config = &question->view->options->config;
+    const struct sa_view *view = daemon_sa_view(question);
     const char *name = question->arguments[0];
-    uint16_t named = name ? pkey_named(config, name) : 0;
+    uint16_t named = name ? pkey_named(view, name) : 0;
     struct holders *by_pkey = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(*by_pkey));
     json_t *rows = json_array();
 
     count_holders(question->report->fabric, by_pkey);
     for (unsigned pkey = 1; pkey <= FABRIC_PKEY_BASE; pkey++) {
-        bool exists =
-            by_pkey[pkey].full || by_pkey[pkey].limited || config_find_partition(config, pkey);
+        bool exists = by_pkey[pkey].full || by_pkey[pkey].limited || sa_partition_of(view, pkey);
 
         if (exists && (!name || pkey == named))
-            json_array_append_new(rows, describe_partition(config, pkey, by_pkey[pkey]));
+            json_array_append_new(rows, describe_partition(view, pkey, by_pkey[pkey]));
     }
     free(by_pkey);
     if (json_array_size(rows))
         return json_pack("{so so*}", "partitions", rows, "members",
-                         name ? list_holders(config, question->report->fabric, named) : NULL);
+                         name ? list_holders(view, named) : NULL);
     json_decref(rows);
     cs_fail(question->error, "no partition has the name or P_Key \"%s\"", name);
     return NULL;
@@ -122,17 +122,21 @@ static json_t *describe_class(const struct config *config, size_t index)
                      "mgids", list_words(&class->mgids));
 }
 
-/* The VL on each link of the route; null where the SM has written no table. */
+json_t *daemon_describe_vl(const struct fabric *fabric, const struct fabric_trace *trace,
+                           unsigned hop, unsigned sl)
+{
+    unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
+    const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
+
+    return map ? json_integer(map->vls[sl]) : json_null();
+}
+
 static json_t *list_vls(const struct fabric *fabric, const struct fabric_trace *trace, unsigned sl)
 {
     json_t *vls = json_array();
 
-    for (unsigned hop = 0; hop < trace->hops; hop++) {
-        unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
-        const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
-
-        json_array_append_new(vls, map ? json_integer(map->vls[sl]) : json_null());
-    }
+    for (unsigned hop = 0; hop < trace->hops; hop++)
+        json_array_append_new(vls, daemon_describe_vl(fabric, trace, hop, sl));
     return vls;
 }
 
@@ -148,8 +152,8 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
         if (!sa_can_talk_in(view, from.port, to.port, pkey))
             continue;
 
-        const struct config_partition *partition = config_find_partition(config, pkey);
-        struct config_choice choice = config_class_of_path(config, pkey, NULL);
+        const struct config_partition *partition = sa_partition_of(view, pkey);
+        struct config_choice choice = sa_class_of_path(view, pkey, NULL);
         json_array_append_new(
             rows, json_pack("{ss? so ss ss si so sf}", "partition",
                             partition ? partition->name : NULL, "pkey", daemon_json_pkey(pkey),
@@ -175,10 +179,7 @@ json_t *daemon_answer_qos(const struct daemon_question *question)
         if ((source && !fabric_lookup(fabric, source, &from, question->error)) ||
             !fabric_lookup(fabric, destination, &to, question->error))
             return NULL;
-
-        struct sa_view *view = sa_view_create(config, fabric);
-        pair = list_pair(view, from, to);
-        sa_view_release(view);
+        pair = list_pair(daemon_sa_view(question), from, to);
     }
 
     json_t *classes = json_array();

@@ -60,7 +60,7 @@ static void add_troubles_of_sa(const struct daemon_question *question, struct sm
     sa_listing_free(&listing);
 }
 
-static void gather_problems(const struct daemon_question *question, struct sm_problems *problems)
+void daemon_gather_problems(const struct daemon_question *question, struct sm_problems *problems)
 {
     const struct daemon_view *view = question->view;
     const struct sm_standing *standing = &question->report->standing;
@@ -76,8 +76,8 @@ static void gather_problems(const struct daemon_question *question, struct sm_pr
     else if (standing->state == IB_SM_NOT_ACTIVE && !view->options->observe)
         sm_problems_add(problems, SM_FAULT, "another SM disabled this one: it will not take over");
     else if (standing->has_other && standing->state != IB_SM_MASTER)
-        sm_problems_add(problems, SM_NOTICE,
-                        "another SM is master, so this one's settings are not in force");
+        sm_problems_add_shown(problems, SM_NOTICE,
+                              "another SM is master, so this one's settings are not in force");
     add_troubles_of_sa(question, problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
         sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
@@ -144,7 +144,7 @@ static json_t *describe_cost(const struct sm_cost *cost)
                      (json_int_t)cost->smps, "retries", (json_int_t)cost->retries);
 }
 
-static json_t *describe_sweep(const struct sm_sweep_record *record)
+json_t *daemon_describe_sweep(const struct sm_sweep_record *record)
 {
     if (!record->number)
         return json_null();
@@ -186,7 +186,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     struct sm_problems problems = {0};
     json_t *status = json_object();
 
-    gather_problems(question, &problems);
+    daemon_gather_problems(question, &problems);
     json_object_set_new(status, "state", json_string(state_name(shown_state(question))));
     json_object_set_new(status, "health", json_string(health_of(question, &problems)));
     json_object_set_new(status, "observing", json_boolean(options->observe));
@@ -201,7 +201,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_object_set_new(status, "routing", optional_text(has_port ? report->routing : NULL));
     json_object_set_new(status, "drifting", json_boolean(report->drifting));
     json_object_set_new(status, "sweeping", optional_text(report->stage));
-    json_object_set_new(status, "last_sweep", describe_sweep(&report->last_sweep));
+    json_object_set_new(status, "last_sweep", daemon_describe_sweep(&report->last_sweep));
     json_object_set_new(status, "problems", daemon_describe_problems(&problems));
     json_object_set_new(status, "problems_not_listed", json_integer(problems.unlisted));
     json_object_set_new(status, "config_file", optional_text(options->config_file));
@@ -213,7 +213,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
 
 json_t *daemon_answer_sweep(const struct daemon_question *question)
 {
-    json_t *sweep = describe_sweep(&question->report->last_sweep);
+    json_t *sweep = daemon_describe_sweep(&question->report->last_sweep);
 
     json_object_set_new(sweep, "problems", daemon_describe_problems(&question->report->problems));
     json_object_set_new(sweep, "problems_not_listed",

@@ -1,0 +1,178 @@
+/* The answer to `fmctl explain`. */
+#include "health/explain.h"
+
+#include "cs/text.h"
+#include "daemon/monitor.h"
+
+static json_t *list_partitions(const struct sa_view *view, fabric_port_id end)
+{
+    const uint16_t *keys = fabric_pkeys(view->fabric, end);
+    json_t *list = json_array();
+
+    for (unsigned i = 0; i < view->fabric->ports[end].pkey_count; i++) {
+        if (!(keys[i] & FABRIC_PKEY_BASE))
+            continue;
+
+        const struct config_partition *partition = sa_partition_of(view, keys[i]);
+        json_array_append_new(
+            list, json_pack("{ss? so ss}", "name", partition ? partition->name : NULL, "pkey",
+                            daemon_json_pkey(keys[i] & FABRIC_PKEY_BASE), "membership",
+                            keys[i] & FABRIC_PKEY_FULL ? "full" : "limited"));
+    }
+    return list;
+}
+
+static json_t *describe_counts(const struct health_scene *scene, fabric_port_id port)
+{
+    struct health_counts counts;
+
+    if (!health_get_counts(scene->known, scene->view->fabric, port, &counts))
+        return json_null();
+
+    json_t *totals = json_object();
+    for (enum fabric_counter counter = 0; counter < FABRIC_COUNTERS; counter++) {
+        if (counts.offered & FABRIC_COUNTER_BIT(counter))
+            json_object_set_new(totals, fabric_counter_name(counter),
+                                json_integer((json_int_t)(counts.totals[counter] & INT64_MAX)));
+    }
+    return json_pack(
+        "{sI sb so? so? so}", "seconds_ago", (json_int_t)((cs_now() - counts.read_at) / CS_SECOND),
+        "saturated", counts.saturated, "sent_bytes_per_second",
+        counts.has_rates ? json_real(counts.sent_bytes_per_second) : NULL,
+        "received_bytes_per_second",
+        counts.has_rates ? json_real(counts.received_bytes_per_second) : NULL, "totals", totals);
+}
+
+static json_t *describe_subject(const struct health_scene *scene,
+                                const struct health_subject *subject)
+{
+    const struct fabric *fabric = subject->fabric;
+    fabric_port_id end = subject->match.port;
+    fabric_port_id port =
+        subject->match.named_port == FABRIC_NONE ? end : subject->match.named_port;
+    bool is_present = health_is_present(scene, subject);
+    bool has_link = is_present && fabric->ports[port].peer != FABRIC_NONE;
+    bool has_keys = is_present && fabric->ports[end].pkeys_known;
+
+    return json_pack("{ss ss so si sb so? so? so? so?}", "name",
+                     fabric_node_name(fabric, fabric->ports[end].node).text, "type",
+                     fabric_type_name(fabric_node_of(fabric, end)->info.type), "guid",
+                     daemon_json_guid(fabric_node_of(fabric, end)->info.guid), "port",
+                     fabric->ports[port].number, "present", is_present, "lid",
+                     is_present && subject->match.lid ? json_integer(subject->match.lid) : NULL,
+                     "link", has_link ? daemon_describe_link(fabric, port) : NULL, "partitions",
+                     has_keys ? list_partitions(scene->view, end) : NULL, "counters",
+                     has_link ? describe_counts(scene, port) : NULL);
+}
+
+static json_t *list_hops(const struct sa_view *view, const struct fabric_trace *trace,
+                         const struct health_way *way)
+{
+    /* Then fm leaves the lane maps alone, having seen that they keep SL 0 on VL 0. */
+    bool has_one_lane = view->config->lanes == 1 && config_class_count(view->config) == 1;
+    unsigned sl = (unsigned)ib_get(way->record, IB_PATH_SL);
+    json_t *hops = json_array();
+
+    for (unsigned hop = 0; hop < trace->hops; hop++) {
+        json_t *row = daemon_describe_link(view->fabric, trace->exits[hop]);
+        json_t *vl = way->has_path ? daemon_describe_vl(view->fabric, trace, hop, sl) : json_null();
+
+        if (json_is_null(vl) && way->has_path && has_one_lane && sl == 0)
+            vl = json_integer(0);
+        json_object_set_new(row, "vl", vl);
+        json_array_append_new(hops, row);
+    }
+    return hops;
+}
+
+static json_t *describe_choice(const struct sa_view *view, const struct health_way *way)
+{
+    uint16_t pkey = (uint16_t)ib_get(way->record, IB_PATH_PKEY);
+    const struct config_partition *partition = sa_partition_of(view, pkey);
+    bool rule_gives_sl = way->terms && way->terms->sl != CONFIG_UNSET;
+    struct config_choice choice = rule_gives_sl ? config_class_of_terms(view->config, way->terms)
+                                                : sa_class_of_path(view, pkey, NULL);
+    const char *cause = choice.rule == CONFIG_BY_PARTITION ? "partition" : "default";
+    json_t *path = daemon_describe_path(way->record);
+
+    json_object_update_new(
+        path, json_pack("{ss? ss sf ss ss?}", "partition", partition ? partition->name : NULL,
+                        "class", config_class_at(view->config, choice.class_index)->name, "share",
+                        config_class_share(view->config, choice.class_index), "rule",
+                        rule_gives_sl ? "path-rule" : cause, "path_rule",
+                        way->terms ? way->terms->rule : NULL));
+    return path;
+}
+
+static bool parse_pkey(const struct daemon_question *question, uint16_t *pkey)
+{
+    const char *text = question->arguments[2];
+    uint64_t number = 0;
+
+    if (text &&
+        (!cs_parse_number(text, &number) || number > UINT16_MAX || !(number & FABRIC_PKEY_BASE)))
+        return cs_fail(question->error, "\"%s\" is not a P_Key", text);
+    *pkey = (uint16_t)number;
+    return true;
+}
+
+static json_t *explain_pair(const struct daemon_question *question,
+                            const struct health_scene *scene, const struct health_subject *from)
+{
+    struct health_subject to;
+    struct health_way way;
+    uint16_t pkey = 0;
+
+    if (question->report->standing.state == IB_SM_STANDBY) {
+        cs_fail(question->error, "a standby does not read the tables; ask the master, or run "
+                                 "another fm with --observe");
+        return NULL;
+    }
+    if (!parse_pkey(question, &pkey) ||
+        !health_find_subject(scene, question->arguments[1], &to, question->error))
+        return NULL;
+    health_explain_pair(scene, from, &to, pkey, &way);
+    return json_pack("{so so? so so}", "to", describe_subject(scene, &to), "path",
+                     way.has_path ? describe_choice(scene->view, &way) : NULL, "hops",
+                     list_hops(scene->view, &way.out, &way), "return_hops",
+                     list_hops(scene->view, &way.back, &way));
+}
+
+/* The first of the gravest. */
+static json_t *first_wrong(const struct health_findings *findings, json_t *described)
+{
+    size_t first = 0;
+
+    for (size_t i = 0; i < findings->count; i++) {
+        if (findings->items[i].severity < findings->items[first].severity)
+            first = i;
+    }
+    return json_incref(json_array_get(described, first));
+}
+
+json_t *daemon_answer_explain(const struct daemon_question *question)
+{
+    struct health_findings findings = {0};
+    struct health_scene scene = daemon_scene(question, &findings);
+    struct health_subject from;
+    json_t *details;
+
+    if (!health_find_subject(&scene, question->arguments[0], &from, question->error))
+        return NULL;
+    if (question->arguments[1]) {
+        details = explain_pair(question, &scene, &from);
+    } else {
+        health_explain_subject(&scene, &from);
+        details = json_object();
+    }
+    if (!details)
+        return NULL;
+
+    json_t *described = daemon_describe_findings(question->report->fabric, &findings);
+    json_t *answer = json_pack("{sb so? so so}", "works", !health_count(&findings, HEALTH_FAULT),
+                               "first_wrong", first_wrong(&findings, described), "findings",
+                               described, "from", describe_subject(&scene, &from));
+    json_object_update_new(answer, details);
+    health_findings_free(&findings);
+    return answer;
+}

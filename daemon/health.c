@@ -1,0 +1,142 @@
+/* The answer to `fmctl health`. */
+#include "daemon/monitor.h"
+
+#include "cs/text.h"
+
+static json_t *describe_place(const struct fabric *fabric, const struct fabric_place *place)
+{
+    fabric_node_id node = fabric ? fabric_find_node(fabric, place->guid) : FABRIC_NONE;
+    const char *name = fabric ? fabric_name_map_get(fabric->name_map, place->guid) : NULL;
+
+    if (!name)
+        name = node == FABRIC_NONE ? place->description : fabric_node_label(fabric, node);
+    return json_pack("{so so si}", "name",
+                     *name ? json_string(name) : daemon_json_guid(place->guid), "guid",
+                     daemon_json_guid(place->guid), "port", place->number);
+}
+
+static json_t *describe_finding(const struct fabric *fabric, const struct health_finding *finding)
+{
+    json_t *ends = json_array();
+    char text[sizeof(finding->text)];
+
+    for (unsigned end = 0; end < 2; end++) {
+        if (finding->ends[end].guid)
+            json_array_append_new(ends, describe_place(fabric, &finding->ends[end]));
+    }
+    /* It may have been cut short within a character. */
+    cs_text_clean(text, sizeof(text), finding->text, sizeof(text));
+    return json_pack("{ss ss ss ss so}", "severity", health_severity_name(finding->severity),
+                     "kind", health_kind_name(finding->kind), "text", text, "advice",
+                     finding->advice, "ends", ends);
+}
+
+json_t *daemon_describe_findings(const struct fabric *fabric,
+                                 const struct health_findings *findings)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < findings->count; i++)
+        json_array_append_new(list, describe_finding(fabric, &findings->items[i]));
+    return list;
+}
+
+static void add_problems(const struct daemon_question *question, struct health_findings *findings)
+{
+    struct sm_problems problems = {0};
+
+    daemon_gather_problems(question, &problems);
+    for (unsigned i = 0; i < problems.listed; i++) {
+        const struct sm_problem *problem = &problems.items[i];
+        bool is_fault = problem->gravity == SM_FAULT;
+        struct health_finding finding = {
+            .severity = is_fault ? HEALTH_FAULT : HEALTH_NOTICE,
+            .kind = HEALTH_PROBLEM,
+            .advice = is_fault ? "fm goes on trying. `fmctl events` shows how it began, and `fmctl "
+                                 "explain` looks at any node that it names."
+                               : "Nothing, if it is meant. `fmctl events` shows how it began.",
+            .weight = -(double)i,
+        };
+
+        if (!problem->shown_by_model || !question->report->fabric)
+            health_find(findings, &finding, "%s", problem->text);
+    }
+}
+
+static void add_other_master(const struct daemon_question *question,
+                             struct health_findings *findings)
+{
+    const struct sm_standing *standing = &question->report->standing;
+    const struct fabric *fabric = question->report->fabric;
+    bool is_rival = standing->state == IB_SM_MASTER;
+
+    if (!standing->has_other || question->view->options->observe)
+        return;
+
+    fabric_port_id port = fabric ? fabric_find_port(fabric, standing->other.guid) : FABRIC_NONE;
+    struct health_finding finding = {
+        .severity = is_rival ? HEALTH_FAULT : HEALTH_WARNING,
+        .kind = HEALTH_OTHER_SM,
+        .advice = "If fm is to manage this fabric, stop that SM, or give fm a higher <Priority>. A "
+                  "managed switch may have its own SM switched on.",
+    };
+    if (port != FABRIC_NONE)
+        finding.ends[0] = fabric_place_of(fabric, port);
+    health_find(findings, &finding, "the SM at %s is master, with priority %u, so %s",
+                standing->other.name.text, standing->other.info.priority,
+                is_rival ? "there are two" : "this one's settings are not in force");
+}
+
+static json_t *describe_totals(const struct health_findings *findings)
+{
+    json_t *kinds = json_object();
+
+    for (enum health_kind kind = 0; kind < HEALTH_KINDS; kind++) {
+        json_t *severities = json_object();
+
+        for (enum health_severity severity = 0; severity < HEALTH_SEVERITIES; severity++) {
+            if (findings->totals[kind][severity])
+                json_object_set_new(severities, health_severity_name(severity),
+                                    json_integer(findings->totals[kind][severity]));
+        }
+        if (json_object_size(severities))
+            json_object_set(kinds, health_kind_name(kind), severities);
+        json_decref(severities);
+    }
+    return kinds;
+}
+
+static json_t *describe_polling(struct health_poller *poller)
+{
+    struct health_polling polling = health_poller_progress(poller);
+
+    return json_pack("{sb sI sI sf}", "enabled", polling.enabled, "rounds",
+                     (json_int_t)polling.rounds, "ports", (json_int_t)polling.ports_read,
+                     "round_seconds", (double)polling.duration / (double)CS_SECOND);
+}
+
+json_t *daemon_answer_health(const struct daemon_question *question)
+{
+    const struct fabric *fabric = question->report->fabric;
+    bool is_known = fabric && daemon_keeper_port(question->view->keeper);
+    struct health_findings findings = {0};
+
+    if (is_known) {
+        struct health_scene scene = daemon_scene(question, &findings);
+
+        health_judge_fabric(&scene);
+    }
+    add_other_master(question, &findings);
+    add_problems(question, &findings);
+    health_rank(&findings);
+
+    bool is_healthy = is_known && !health_count(&findings, HEALTH_FAULT) &&
+                      !health_count(&findings, HEALTH_WARNING);
+    json_t *answer =
+        json_pack("{sb sb so sI so so}", "healthy", is_healthy, "fabric_known", is_known,
+                  "findings", daemon_describe_findings(fabric, &findings), "findings_not_listed",
+                  (json_int_t)findings.unlisted, "counts", describe_totals(&findings), "polling",
+                  describe_polling(daemon_monitor_poller(question->view->monitor)));
+    health_findings_free(&findings);
+    return answer;
+}

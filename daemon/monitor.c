@@ -1,0 +1,168 @@
+#include "daemon/monitor.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "daemon/events.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    SWEEPS_KEPT = 100,
+    USUAL_EVENTS = 100,
+};
+
+struct daemon_monitor {
+    struct sm *sm;
+    struct health_poller *poller;
+    struct health_losses losses;
+    struct sa_view *view; /* NULL until it is needed */
+
+    pthread_mutex_t lock; /* guards the sweeps */
+    struct sm_sweep_record sweeps[SWEEPS_KEPT];
+    uint64_t last_sweep;
+};
+
+struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm)
+{
+    struct daemon_monitor *monitor = cs_alloc(1, sizeof(*monitor));
+
+    monitor->sm = sm;
+    monitor->poller = health_poller_create(env, sm, &env->config);
+    pthread_mutex_init(&monitor->lock, NULL);
+    return monitor;
+}
+
+static void drop_view(struct daemon_monitor *monitor)
+{
+    sa_view_release(monitor->view);
+    monitor->view = NULL;
+}
+
+void daemon_monitor_destroy(struct daemon_monitor *monitor)
+{
+    drop_view(monitor);
+    health_losses_free(&monitor->losses);
+    health_poller_destroy(monitor->poller);
+    pthread_mutex_destroy(&monitor->lock);
+    free(monitor);
+}
+
+void daemon_monitor_reconfigure(struct daemon_monitor *monitor, const struct config *config)
+{
+    drop_view(monitor);
+    health_poller_reconfigure(monitor->poller, config);
+}
+
+struct health_poller *daemon_monitor_poller(struct daemon_monitor *monitor)
+{
+    return monitor->poller;
+}
+
+void daemon_monitor_note_sweep(struct daemon_monitor *monitor)
+{
+    struct sm_report report;
+
+    sm_read_report(monitor->sm, &report);
+    pthread_mutex_lock(&monitor->lock);
+    monitor->last_sweep = report.last_sweep.number;
+    monitor->sweeps[monitor->last_sweep % SWEEPS_KEPT] = report.last_sweep;
+    pthread_mutex_unlock(&monitor->lock);
+    fabric_release(report.fabric);
+}
+
+static void catch_up(struct daemon_monitor *monitor, struct fabric *fabric)
+{
+    if (monitor->view && monitor->view->fabric != fabric)
+        drop_view(monitor);
+    if (fabric)
+        health_losses_update(&monitor->losses, fabric, cs_now());
+}
+
+void daemon_monitor_tend(struct daemon_monitor *monitor)
+{
+    struct sm_report report;
+
+    sm_read_report(monitor->sm, &report);
+    catch_up(monitor, report.fabric);
+    fabric_release(report.fabric);
+}
+
+const struct sa_view *daemon_sa_view(const struct daemon_question *question)
+{
+    const struct daemon_view *view = question->view;
+    struct daemon_monitor *monitor = view->monitor;
+
+    catch_up(monitor, question->report->fabric);
+    if (!monitor->view)
+        monitor->view = sa_view_of(view->config, sa_family(view->sa), question->report->fabric);
+    return monitor->view;
+}
+
+struct health_scene daemon_scene(const struct daemon_question *question,
+                                 struct health_findings *findings)
+{
+    struct daemon_monitor *monitor = question->view->monitor;
+    const struct sa_view *view = daemon_sa_view(question);
+
+    return (struct health_scene){view, health_poller_register(monitor->poller), &monitor->losses,
+                                 cs_now(), findings};
+}
+
+bool daemon_port_counts(const struct daemon_view *view, const struct fabric *fabric,
+                        fabric_port_id port, struct health_counts *counts)
+{
+    return health_get_counts(health_poller_register(view->monitor->poller), fabric, port, counts);
+}
+
+json_t *daemon_answer_health_clear(const struct daemon_question *question)
+{
+    struct daemon_monitor *monitor = question->view->monitor;
+
+    catch_up(monitor, question->report->fabric);
+    health_losses_forget(&monitor->losses);
+    health_register_forget_recent(health_poller_register(monitor->poller));
+    cs_log(question->view->log, CS_LOG_INFO,
+           "lost links and recent errors are forgotten, on request");
+    return daemon_answer_health(question);
+}
+
+json_t *daemon_answer_sweeps(const struct daemon_question *question)
+{
+    struct daemon_monitor *monitor = question->view->monitor;
+    json_t *list = json_array();
+
+    pthread_mutex_lock(&monitor->lock);
+    struct sm_sweep_record *sweeps = cs_copy(monitor->sweeps, SWEEPS_KEPT, sizeof(*sweeps));
+    uint64_t last = monitor->last_sweep;
+    pthread_mutex_unlock(&monitor->lock);
+
+    for (uint64_t age = CS_MIN(last, SWEEPS_KEPT); age > 0; age--) {
+        const struct sm_sweep_record *record = &sweeps[(last + 1 - age) % SWEEPS_KEPT];
+
+        if (record->number == last + 1 - age)
+            json_array_append_new(list, daemon_describe_sweep(record));
+    }
+    free(sweeps);
+    return json_pack("{so}", "sweeps", list);
+}
+
+json_t *daemon_list_events(const struct daemon_view *view, uint64_t after, size_t most)
+{
+    return daemon_events_list(view->events, (struct daemon_event_filter){after, 0, most});
+}
+
+/* Its arguments are the members of a filter. */
+json_t *daemon_answer_events(const struct daemon_question *question)
+{
+    uint64_t numbers[] = {0, 0, USUAL_EVENTS};
+
+    for (size_t i = 0; i < CS_COUNT(numbers) && question->arguments[i]; i++) {
+        if (!cs_parse_number(question->arguments[i], &numbers[i])) {
+            cs_fail(question->error, "\"%s\" is not a number", question->arguments[i]);
+            return NULL;
+        }
+    }
+    return daemon_events_list(question->view->events,
+                              (struct daemon_event_filter){numbers[0], numbers[1], numbers[2]});
+}
