@@ -94,12 +94,17 @@ static const struct sa_kind *const ib_kinds_on_opa[] = {
 };
 
 static const struct sa_kind *const opa_kinds[] = {
-    &sa_opa_class_kind,  &sa_opa_node_kind,         &sa_opa_port_kind,
-    &sa_opa_switch_kind, &sa_opa_link_kind,         &sa_opa_manager_kind,
-    &sa_opa_lft_kind,    &sa_opa_pkey_kind,
-
-    &sa_opa_trace_kind,  &sa_opa_fabric_kind,       &sa_opa_partition_kind,
-    &sa_inform_kind,     &sa_opa_subscription_kind, NULL,
+    &sa_opa_class_kind,        &sa_opa_node_kind,
+    &sa_opa_port_kind,         &sa_opa_switch_kind,
+    &sa_opa_link_kind,         &sa_opa_manager_kind,
+    &sa_opa_lft_kind,          &sa_opa_mft_kind,
+    &sa_opa_pkey_kind,         &sa_opa_arbitration_kind,
+    &sa_opa_buffer_kind,       &sa_opa_sl_to_sc_kind,
+    &sa_opa_sc_to_sl_kind,     &sa_opa_sc_to_sc_kind,
+    &sa_opa_sc_to_vlt_kind,    &sa_opa_sc_to_vlnt_kind,
+    &sa_opa_trace_kind,        &sa_opa_fabric_kind,
+    &sa_opa_partition_kind,    &sa_inform_kind,
+    &sa_opa_subscription_kind, NULL,
 };
 
 static const struct {

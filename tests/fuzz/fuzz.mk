@@ -25,6 +25,8 @@ $(BUILD)/fuzzers/%_replay: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/obj/tests/f
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
 
+$(BUILD)/fuzzers/control_%: ALL_LDLIBS += -Wl,--wrap=daemon_keeper_port
+
 $(FUZZ_REPLAYS): replay-%: $(BUILD)/fuzzers/%_replay
 	@mkdir -p $(BUILD)/corpus/$*
 	@result=$$($< $(BUILD)/corpus/$* $(wildcard tests/fuzz/seeds/$*/*)) && echo "$*_fuzz: $$result"

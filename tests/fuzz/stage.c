@@ -2,8 +2,7 @@
 
 struct rig *fuzz_stage(unsigned family)
 {
-    (void)family;
-    return rig_create(two_switches(), 1);
+    return rig_create_in(family ? &opa_omni_path : &ib_infiniband, two_switches(), 1);
 }
 
 struct config fuzz_config(const char *xml)

@@ -6,7 +6,7 @@
 #include "tests/support/rig.h"
 
 enum {
-    FUZZ_FAMILIES = 1
+    FUZZ_FAMILIES = 2
 };
 
 /* Two switches with the hosts "a" to "d". Family 0 is InfiniBand, and 1 Omni-Path. */
