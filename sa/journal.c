@@ -141,3 +141,10 @@ uint16_t sa_own_pkey_index(const struct fabric *fabric, uint16_t pkey)
     }
     return found;
 }
+
+uint16_t sa_own_pkey_at(const struct fabric *fabric, uint16_t index)
+{
+    fabric_port_id own = fabric->local_port;
+
+    return index < fabric->ports[own].pkey_count ? fabric_pkeys(fabric, own)[index] : 0;
+}

@@ -44,5 +44,7 @@ void sa_journal_restore(struct sa_registry *registry, cs_time now);
 
 /* Where the local port holds the partition, as a full member if it can; 0 if it does not. */
 uint16_t sa_own_pkey_index(const struct fabric *fabric, uint16_t pkey);
+/* The other way round; 0 for an index that it does not have. */
+uint16_t sa_own_pkey_at(const struct fabric *fabric, uint16_t index);
 
 #endif

@@ -78,7 +78,8 @@ cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wi
 {
     if (wishes != groups->served)
         return now;
-    return groups->heir_count ? groups->grace_ends : CS_NEVER;
+    return cs_earlier(groups->heir_count ? groups->grace_ends : CS_NEVER,
+                      groups->has_untold ? groups->next_batch : CS_NEVER);
 }
 
 struct roll {

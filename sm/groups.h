@@ -29,6 +29,8 @@ struct sm_groups {
     struct sm_heir *heirs;    /* by group */
     size_t heir_count, heir_room;
     cs_time grace_ends;
+    bool has_untold; /* hosts that are to reregister, from the next batch on */
+    cs_time next_batch;
 };
 
 void sm_groups_free(struct sm_groups *groups);

@@ -1,0 +1,226 @@
+#include "daemon/managers.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#define NO_SWEEP_NEEDED UINT64_MAX
+
+enum {
+    RETIREMENT_POLL_NS = 2 * 1000 * 1000
+};
+
+const char *daemon_state_name(enum ib_sm_state state)
+{
+    static const char *const names[] = {
+        [IB_SM_NOT_ACTIVE] = "not-active",
+        [IB_SM_DISCOVERING] = "discovering",
+        [IB_SM_STANDBY] = "standby",
+        [IB_SM_MASTER] = "master",
+    };
+
+    return names[state];
+}
+
+static const char *copy_name(enum sm_copy copy)
+{
+    static const char *const names[] = {
+        [SM_COPY_UNKNOWN] = NULL,
+        [SM_COPY_NONE] = "none",
+        [SM_COPY_PARTIAL] = "partial",
+        [SM_COPY_CURRENT] = "current",
+        [SM_COPY_SHADOW] = "shadow",
+        [SM_COPY_FOREIGN] = "not-fm",
+        [SM_COPY_SILENT] = "no-answer",
+        [SM_COPY_OTHER_KEY] = "other-key",
+        [SM_COPY_OTHER_VERSION] = "other-version",
+    };
+
+    return names[copy];
+}
+
+static struct sm_election *election_of(const struct daemon_question *question)
+{
+    return sm_election_in(question->view->sm);
+}
+
+static json_t *describe_differences(const struct sm_listed *listed)
+{
+    if (!listed->knows_settings)
+        return json_null();
+
+    json_t *names = json_array();
+    for (unsigned section = 0; section < SM_SECTIONS; section++) {
+        if (listed->differing >> section & 1)
+            json_array_append_new(names, json_string(sm_section_name(section)));
+    }
+    return names;
+}
+
+static json_t *describe(const struct fabric *fabric, const struct sm_listed *listed)
+{
+    const struct sm_peer *peer = &listed->peer;
+    fabric_port_id port = fabric ? fabric_find_port(fabric, peer->guid) : FABRIC_NONE;
+    struct fabric_name name = peer->name;
+    fabric_lid lid = peer->lid;
+
+    if (port != FABRIC_NONE) {
+        name = fabric_node_name(fabric, fabric->ports[port].node);
+        lid = fabric->ports[port].info.settings.lid;
+    }
+    return json_pack("{ss so si sb ss so sb sb ss? so}", "name", name.text, "guid",
+                     daemon_json_guid(peer->guid), "lid", (int)lid, "self", listed->is_self,
+                     "state", peer->answered ? daemon_state_name(peer->info.state) : "silent",
+                     "priority", peer->answered ? json_integer(peer->info.priority) : json_null(),
+                     "allowed", listed->is_allowed, "key_differs", listed->key_differs, "copy",
+                     copy_name(listed->copy), "differs_in", describe_differences(listed));
+}
+
+/* The master first, and then in the order in which they would take over. */
+static int by_succession(const void *left, const void *right)
+{
+    const struct sm_peer *a = &((const struct sm_listed *)left)->peer;
+    const struct sm_peer *b = &((const struct sm_listed *)right)->peer;
+
+    if (a->info.state != b->info.state)
+        return (int)b->info.state - (int)a->info.state;
+    return (int)sm_outranks(&b->info, &a->info) - (int)sm_outranks(&a->info, &b->info);
+}
+
+/* Traps keep a master's list current, but a standby gets none. */
+uint64_t daemon_start_sms(const struct daemon_question *question)
+{
+    bool is_stale = question->report->standing.state == IB_SM_STANDBY &&
+                    daemon_keeper_port(question->view->keeper);
+
+    return is_stale ? daemon_start_sweep(question) : NO_SWEEP_NEEDED;
+}
+
+bool daemon_has_sms(const struct daemon_question *question)
+{
+    return question->ticket == NO_SWEEP_NEEDED || daemon_has_swept(question);
+}
+
+json_t *daemon_answer_sms(const struct daemon_question *question)
+{
+    struct sm_roster roster = sm_election_roster(election_of(question));
+    json_t *rows = json_array();
+
+    qsort(roster.items, roster.count, sizeof(*roster.items), by_succession);
+    for (size_t i = 0; i < roster.count; i++)
+        json_array_append_new(rows, describe(question->report->fabric, &roster.items[i]));
+    free(roster.items);
+    return json_pack("{so}", "sms", rows);
+}
+
+/* A host's name means whichever of its ports runs another SM. */
+static uint64_t find_successor(const struct daemon_question *question, const char *name)
+{
+    const struct fabric *fabric = question->report->fabric;
+    struct fabric_match match;
+    uint64_t guid = 0;
+
+    if (!fabric_lookup(fabric, name, &match, question->error))
+        return 0;
+
+    struct sm_roster roster = sm_election_roster(election_of(question));
+    for (size_t i = 0; i < roster.count; i++) {
+        fabric_port_id port = fabric_find_port(fabric, roster.items[i].peer.guid);
+
+        if (port != FABRIC_NONE && !roster.items[i].is_self &&
+            (port == match.port ||
+             (!guid && fabric->ports[port].node == fabric->ports[match.port].node)))
+            guid = roster.items[i].peer.guid;
+    }
+    free(roster.items);
+    if (!guid)
+        cs_fail(question->error, "no other SM runs on %s; see fmctl sms",
+                fabric_node_title(fabric, fabric->ports[match.port].node).text);
+    return guid;
+}
+
+uint64_t daemon_start_handover(const struct daemon_question *question)
+{
+    const char *name = question->arguments[0];
+
+    if (question->report->standing.state != IB_SM_MASTER || !question->report->fabric) {
+        cs_fail(question->error, "this SM is not master; run it on the master (see fmctl sms)");
+        return 0;
+    }
+
+    uint64_t successor = name ? find_successor(question, name) : 0;
+    return name && !successor ? 0 : sm_election_hand_over(election_of(question), successor);
+}
+
+bool daemon_has_handed_over(const struct daemon_question *question)
+{
+    return question->report->standing.handovers_served >= question->ticket;
+}
+
+json_t *daemon_answer_handover(const struct daemon_question *question)
+{
+    const struct sm_standing *standing = &question->report->standing;
+
+    if (standing->handovers_served != question->ticket) {
+        cs_fail(question->error, "a later handover replaced this one");
+        return NULL;
+    }
+    if (standing->handover_refusal) {
+        cs_fail(question->error, "%s", standing->handover_refusal);
+        return NULL;
+    }
+
+    struct sm_listed master = {.peer = standing->other, .is_allowed = true};
+    json_t *row = describe(question->report->fabric, &master);
+    json_t *answer =
+        json_pack("{s{sO sO sO}}", "master", "name", json_object_get(row, "name"), "guid",
+                  json_object_get(row, "guid"), "lid", json_object_get(row, "lid"));
+
+    json_decref(row);
+    return answer;
+}
+
+static void add_problems_of(const struct sm_listed *listed, bool is_master,
+                            struct sm_problems *problems)
+{
+    const char *name = listed->peer.name.text;
+    const char *why =
+        listed->is_allowed ? "its SM_Key differs" : "it is not in Security/AllowedManagers";
+
+    if (listed->peer.ignored && listed->peer.info.state == IB_SM_MASTER)
+        sm_problems_add(problems, SM_FAULT, "the SM at %s claims to be master, but %s", name, why);
+    else if (listed->peer.ignored)
+        sm_problems_add(problems, SM_NOTICE, "the SM at %s is ignored: %s", name, why);
+    else if (listed->key_differs && is_master)
+        sm_problems_add(problems, SM_NOTICE, "the SM at %s has another SM_Key", name);
+    else if (listed->copy == SM_COPY_OTHER_KEY || listed->copy == SM_COPY_OTHER_VERSION)
+        sm_problems_add(problems, SM_NOTICE,
+                        "the fm at %s gets no copy of the state: its %s differs", name,
+                        listed->copy == SM_COPY_OTHER_KEY ? "peer_secret" : "version");
+    if (listed->differing)
+        sm_problems_add(problems, SM_NOTICE, "the settings of the SM at %s differ in %s", name,
+                        sm_section_names(listed->differing).text);
+}
+
+void daemon_add_problems_of_managers(const struct daemon_question *question,
+                                     struct sm_problems *problems)
+{
+    const struct sm_standing *standing = &question->report->standing;
+    struct sm_roster roster = sm_election_roster(election_of(question));
+
+    if (standing->abstains)
+        sm_problems_add(problems, SM_FAULT,
+                        "this SM will not take over: its settings differ from the master's, and "
+                        "Failover/OnMismatch is stand-by");
+    for (size_t i = 0; i < roster.count; i++)
+        add_problems_of(&roster.items[i], standing->state == IB_SM_MASTER, problems);
+    free(roster.items);
+}
+
+void daemon_retire(struct sm *sm)
+{
+    cs_time deadline = cs_now() + SM_LONGEST_RETIREMENT;
+
+    sm_election_retire(sm_election_in(sm));
+    while (!sm_election_standing(sm_election_in(sm)).retired && cs_now() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = RETIREMENT_POLL_NS}, NULL);
+}

@@ -1,0 +1,20 @@
+/* daemon/managers.h - the subnet's SMs: listing them, handing over, and what status says of them.
+ */
+#ifndef FM_DAEMON_MANAGERS_H
+#define FM_DAEMON_MANAGERS_H
+
+#include "daemon/answers.h"
+
+daemon_start daemon_start_sms, daemon_start_handover;
+daemon_is_ready daemon_has_sms, daemon_has_handed_over;
+json_t *daemon_answer_sms(const struct daemon_question *question);
+json_t *daemon_answer_handover(const struct daemon_question *question);
+
+const char *daemon_state_name(enum ib_sm_state state);
+void daemon_add_problems_of_managers(const struct daemon_question *question,
+                                     struct sm_problems *problems);
+
+/* Ahead of stopping the machines: returns once a standby has the subnet, or within a second. */
+void daemon_retire(struct sm *sm);
+
+#endif
