@@ -144,6 +144,9 @@ void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id po
         .send_once = op->send_once,
     };
 
+    /* A forecast has none. */
+    if (!pass->memory->requester)
+        return;
     if (pass->hurried && op->beyond && led_to_silence(pass, port))
         request.send_once = true;
     sm_requester_submit(pass->memory->requester, &request);
