@@ -82,6 +82,7 @@ static const struct sm_stage light[] = {
 static const struct sm_stage groups[] = {
     {"groups", sm_write_groups, NULL},
     {"aliases", sm_write_aliases, NULL},
+    {"reregister", sm_reregister, NULL},
 };
 
 _Static_assert(CS_COUNT(full) <= SM_MOST_STAGES, "a sweep's record must hold every stage");
