@@ -92,6 +92,8 @@ void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, enum sm_start
         .previous = memory->fabric,
         .fabric = start == SM_NEW_MODEL ? fabric_create() : fabric_share(memory->fabric),
     };
+    if (start == SM_NEW_MODEL)
+        fabric_use_name_map(pass->fabric, pass->env->config.name_map);
     if (start == SM_AMEND_MODEL) {
         pass->term = memory->term;
         pass->nodes = cs_alloc(pass->fabric->node_count, sizeof(*pass->nodes));
