@@ -78,6 +78,8 @@ static void restore_group(void *self, struct store_bytes key, struct store_bytes
         return;
     memcpy(record, value.data, sizeof(record));
 
+    uint32_t slot = cs_map_get(&restoration->by_partition, partition_of(record));
+    sa_revise_stored_group(registry->view, sa_store_at(&restoration->old_broadcasts, slot), record);
     sa_groups_restore(&registry->groups, record, registry->view->mlid_count);
 }
 
