@@ -151,6 +151,8 @@ static void recall_standing(struct sm_pass *pass, bool same_term)
                                     pass->fabric->ports[id].info.state == FABRIC_ARMED);
 
         pass->fabric->ports[id].epoch = stayed_up ? before->epoch : pass->memory->epoch;
+        pass->fabric->ports[id].inherited =
+            pass->ports[id].found_active && (!same_term || (before && before->inherited));
         pass->fabric->ports[id].registered =
             !pass->ports[id].found_active || (same_term && before && before->registered);
     }
