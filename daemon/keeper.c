@@ -150,3 +150,8 @@ const char *daemon_keeper_trouble(const struct daemon_keeper *keeper)
 {
     return keeper->trouble.message;
 }
+
+const struct ib_family *daemon_keeper_family(const struct daemon_keeper *keeper)
+{
+    return mai_family(keeper->env->mai);
+}

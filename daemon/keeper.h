@@ -22,5 +22,7 @@ bool daemon_keeper_tend(struct daemon_keeper *keeper);
 const struct ib_choice *daemon_keeper_port(const struct daemon_keeper *keeper);
 /* Why none is. */
 const char *daemon_keeper_trouble(const struct daemon_keeper *keeper);
+/* Of the port that is or was open. */
+const struct ib_family *daemon_keeper_family(const struct daemon_keeper *keeper);
 
 #endif

@@ -13,6 +13,7 @@ enum {
     ARBITRATION_MODIFIER_BLOCK_SHIFT = 16,
     MFT_MODIFIER_POSITION_SHIFT = 28,
     NOTICE_INFORMATIONAL = 4,
+    LARGEST_MTU = 4096,
 };
 
 static uint32_t modifier_of(const struct ib_smp *smp)
@@ -198,6 +199,7 @@ const struct ib_family ib_infiniband = {
     .pma = &ib_infiniband_pma,
     .base_version = UMAD_BASE_VERSION,
     .class_version = IB_SMP_CLASS_VERSION,
+    .largest_mtu = LARGEST_MTU,
     .application_pkey = FABRIC_PKEY_DEFAULT,
     .mft_positions_at_once = 1,
     .image_size = IB_SMP_DATA_SIZE,

@@ -4,6 +4,7 @@
 #include "cs/alloc.h"
 #include "opa/blocks.h"
 #include "opa/channels.h"
+#include "opa/codes.h"
 #include "opa/frame.h"
 #include "opa/pma.h"
 #include "opa/port_info.h"
@@ -107,6 +108,7 @@ const struct ib_family opa_omni_path = {
     .pma = &opa_pma,
     .base_version = OPA_BASE_VERSION,
     .class_version = OPA_CLASS_VERSION,
+    .largest_mtu = OPA_LARGEST_MTU,
     .application_pkey = OPA_PKEY_APPLICATION & FABRIC_PKEY_BASE,
     .has_management_keys = true,
     .relabels = true,

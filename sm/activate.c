@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Where an armed port tells its neighbour so, activating is refused until the word has arrived. */
-#define FIRST_PAUSE (10 * CS_MS)
+#define FIRST_PAUSE (5 * CS_MS)
 
 enum {
     MOST_ACTIVATIONS = 7
@@ -176,10 +176,10 @@ static bool any_stays_armed(const struct sm_pass *pass)
 
 enum sm_step sm_activate(struct sm_pass *pass)
 {
-    if (pass->round > 0 && !pass->wake_at) {
-        if (pass->fabric_moved || !any_stays_armed(pass))
+    if (has_state_attribute(pass) && !pass->wake_at) {
+        if ((pass->activations && pass->fabric_moved) || !any_stays_armed(pass))
             return SM_DONE;
-        pass->wake_at = pass->now + (FIRST_PAUSE << (pass->activations - 1));
+        pass->wake_at = pass->now + (FIRST_PAUSE << pass->activations);
     }
     if (pass->now < pass->wake_at)
         return SM_WAITING;

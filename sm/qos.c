@@ -101,6 +101,25 @@ static double divide_entries(struct demand *demands, unsigned count, unsigned ca
     }
 }
 
+/* A class's share is divided among its lanes or, where VLs go by SL, among the SLs that it names.
+ */
+static void add_demands(struct sm_qos qos, size_t class, struct demand *demands)
+{
+    unsigned vls[FABRIC_SLS];
+    unsigned count = 0;
+
+    for (unsigned sl = 0; goes_by_sl(qos) && class > 0 && sl < FABRIC_SLS; sl++) {
+        if (config_class_of_sl(qos.config, sl) == class)
+            vls[count++] = sl % qos.vls;
+    }
+    if (!count) {
+        for (; count < lanes_for_each_class(qos); count++)
+            vls[count] = sm_qos_vl(qos, class, count);
+    }
+    for (unsigned i = 0; i < count; i++)
+        demands[vls[i]].share += config_class_share(qos.config, class) / count;
+}
+
 void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
                         struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS])
 {
@@ -112,11 +131,8 @@ void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
     unsigned next = 0;
 
     memset(blocks, 0, FABRIC_ARBITRATION_BLOCKS * sizeof(*blocks));
-    for (size_t class = 0; class < classes; class ++) {
-        for (unsigned lane = 0; lane < lanes; lane++)
-            demands[sm_qos_vl(qos, class, lane)].share +=
-                config_class_share(qos.config, class) / lanes;
-    }
+    for (size_t class = 0; class < classes; class ++)
+        add_demands(qos, class, demands);
 
     double full = divide_entries(demands, count, CS_MIN(capacity, MOST_ENTRIES));
     for (unsigned turn = 0; turn < MOST_ENTRIES; turn++) {

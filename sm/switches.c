@@ -3,6 +3,7 @@
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
+#include "sm/unused.h"
 
 #include <string.h>
 
@@ -42,6 +43,7 @@ static const struct sm_op set_switch = {
 
 enum sm_step sm_set_switches(struct sm_pass *pass)
 {
+    sm_report_unused(&pass->env->config, pass->env->family, &pass->problems);
     FABRIC_EACH_NODE(id, pass->fabric) {
         const struct fabric_node *node = &pass->fabric->nodes[id];
         const struct fabric_switch_info *found = &node->switch_info;
