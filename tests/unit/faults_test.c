@@ -6,6 +6,7 @@
 
 enum {
     SEEDS = 200,
+    OMNI_PATH_SEEDS = 60,
     FAULTS = 5,
     MOST_CUTS = 4 * FAULTS,
     TANGLE_PORTS = 10,
@@ -178,12 +179,12 @@ static void settle(struct trial *trial)
     rig_assert_sound(trial->rig);
 }
 
-static struct trial prepare(uint64_t seed)
+static struct trial prepare(const struct ib_family *family, uint64_t seed)
 {
     static const char *const lanes[] = {"1", "1", "2", "4", "8"};
     struct trial trial = {.random = {cs_mix(seed)}, .unplugged = FABRIC_NONE};
 
-    trial.rig = rig_create(any_fabric(&trial.random), seed);
+    trial.rig = rig_create_in(family, any_fabric(&trial.random), seed);
     if (below(&trial.random, 4) == 0)
         rig_configure(trial.rig, POLICY);
     rig_set(trial.rig, "Routing/Lanes", lanes[below(&trial.random, CS_COUNT(lanes))]);
@@ -195,7 +196,7 @@ static struct trial prepare(uint64_t seed)
     return trial;
 }
 
-static void run_watched(uint64_t seed)
+static void run_watched(const struct ib_family *family, uint64_t seed)
 {
     static void (*const faults[])(struct trial *) = {
         cut_links,
@@ -209,7 +210,7 @@ static void run_watched(uint64_t seed)
         rebalance,
         restart_manager,
     };
-    struct trial trial = prepare(seed);
+    struct trial trial = prepare(family, seed);
 
     sim_options(trial.rig->sim)->watch = true;
     for (unsigned i = 0; i < FAULTS; i++) {
@@ -221,11 +222,11 @@ static void run_watched(uint64_t seed)
     rig_destroy(trial.rig);
 }
 
-static void run_overlapping(uint64_t seed)
+static void run_overlapping(const struct ib_family *family, uint64_t seed)
 {
     static void (*const faults[])(struct trial *) = {cut_links, mend_link, pull_or_restore_node,
                                                      reboot_node};
-    struct trial trial = prepare(seed);
+    struct trial trial = prepare(family, seed);
     struct sim_options *options = sim_options(trial.rig->sim);
 
     options->request_loss = options->response_loss = below(&trial.random, 3);
@@ -243,7 +244,8 @@ static void run_overlapping(uint64_t seed)
     rig_destroy(trial.rig);
 }
 
-static void run_seeds(void (*run)(uint64_t seed), uint64_t count)
+static void run_seeds(void (*run)(const struct ib_family *family, uint64_t seed),
+                      const struct ib_family *family, uint64_t count)
 {
     const char *range = getenv("FM_TEST_SEEDS");
     char *rest = NULL;
@@ -251,19 +253,31 @@ static void run_seeds(void (*run)(uint64_t seed), uint64_t count)
     uint64_t last = range ? strtoull(*rest ? rest + 1 : range, NULL, 10) : count;
 
     for (uint64_t seed = first; seed <= last; seed++)
-        run(seed);
+        run(family, seed);
 }
 
 static void no_fault_leaves_a_pair_unreachable_or_a_credit_loop(void **state)
 {
     (void)state;
-    run_seeds(run_watched, SEEDS);
+    run_seeds(run_watched, &ib_infiniband, SEEDS);
 }
 
 static void faults_that_overlap_on_a_lossy_wire_end_sound(void **state)
 {
     (void)state;
-    run_seeds(run_overlapping, SEEDS / 5);
+    run_seeds(run_overlapping, &ib_infiniband, SEEDS / 5);
+}
+
+static void no_fault_does_so_on_omni_path(void **state)
+{
+    (void)state;
+    run_seeds(run_watched, &opa_omni_path, OMNI_PATH_SEEDS);
+}
+
+static void faults_that_overlap_end_sound_on_omni_path(void **state)
+{
+    (void)state;
+    run_seeds(run_overlapping, &opa_omni_path, OMNI_PATH_SEEDS / 5);
 }
 
 int main(void)
@@ -271,6 +285,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_fault_leaves_a_pair_unreachable_or_a_credit_loop),
         cmocka_unit_test(faults_that_overlap_on_a_lossy_wire_end_sound),
+        cmocka_unit_test(no_fault_does_so_on_omni_path),
+        cmocka_unit_test(faults_that_overlap_end_sound_on_omni_path),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
