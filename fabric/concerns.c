@@ -1,6 +1,7 @@
 #include "fabric/concerns.h"
 
 #include "cs/alloc.h"
+#include "cs/random.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,7 +17,8 @@ struct fabric_place fabric_place_of(const struct fabric *fabric, fabric_port_id 
     const struct fabric_node *node = fabric_node_of(fabric, port);
     place.guid = node->info.guid;
     place.number = fabric->ports[port].number;
-    snprintf(place.description, sizeof(place.description), "%s", node->description);
+    snprintf(place.description, sizeof(place.description), "%s",
+             fabric_node_label(fabric, fabric->ports[port].node));
     return place;
 }
 
@@ -32,16 +34,21 @@ bool fabric_same_place(const struct fabric_place *a, const struct fabric_place *
     return a->guid == b->guid && a->number == b->number;
 }
 
+uint64_t fabric_place_hash(const struct fabric_place *place, enum fabric_concern_kind kind)
+{
+    return cs_mix(place->guid) ^ ((uint64_t)kind << 8 | place->number);
+}
+
 struct fabric_name fabric_place_name(const struct fabric *fabric, const struct fabric_place *place)
 {
     fabric_port_id port = fabric_find_place(fabric, place);
     struct fabric_name name;
+    const char *description = port == FABRIC_NONE
+                                  ? place->description
+                                  : fabric_node_label(fabric, fabric->ports[port].node);
+    int length = snprintf(name.text, sizeof(name.text), "\"%s\" (" FABRIC_GUID ")", description,
+                          place->guid);
 
-    if (port != FABRIC_NONE)
-        return fabric_port_name(fabric, port);
-
-    int length = snprintf(name.text, sizeof(name.text), "\"%s\" (" FABRIC_GUID ")",
-                          place->description, place->guid);
     if (place->number)
         snprintf(name.text + length, sizeof(name.text) - (size_t)length, " port %u", place->number);
     return name;
@@ -125,8 +132,8 @@ __attribute__((format(printf, 1, 2))) static struct fabric_concern_text say(cons
     return said;
 }
 
-static struct fabric_concern_text subject_of(const struct fabric *fabric,
-                                             const struct fabric_concern *concern)
+struct fabric_concern_text fabric_concern_subject(const struct fabric *fabric,
+                                                  const struct fabric_concern *concern)
 {
     struct fabric_name near = fabric_place_name(fabric, &concern->near);
 
@@ -135,10 +142,17 @@ static struct fabric_concern_text subject_of(const struct fabric *fabric,
     return say("the link from %s to %s", near.text, fabric_place_name(fabric, &concern->far).text);
 }
 
+static bool is_barred(const struct fabric *fabric, const struct fabric_place *place)
+{
+    fabric_port_id port = fabric_find_place(fabric, place);
+
+    return port != FABRIC_NONE && fabric->ports[port].barred;
+}
+
 struct fabric_concern_text fabric_concern_text(const struct fabric *fabric,
                                                const struct fabric_concern *concern)
 {
-    struct fabric_concern_text subject = subject_of(fabric, concern);
+    struct fabric_concern_text subject = fabric_concern_subject(fabric, concern);
     struct fabric_name near = fabric_place_name(fabric, &concern->near);
     struct fabric_name other = fabric_place_name(fabric, &concern->other);
     const struct fabric_place *far = &concern->far;
@@ -157,9 +171,9 @@ struct fabric_concern_text fabric_concern_text(const struct fabric *fabric,
                    "(" FABRIC_GUID "), which is at %s",
                    near.text, far->description, far->guid, other.text);
     case FABRIC_SPOOFED:
-        return say("spoofed GUID: the node behind %s claims to be " FABRIC_GUID
-                   ", but its link knows it as " FABRIC_GUID,
-                   near.text, far->guid, concern->other.guid);
+        return say("the node behind %s, which claims to be " FABRIC_GUID ", is %s: %s", near.text,
+                   far->guid, is_barred(fabric, &concern->near) ? "left out" : "suspect",
+                   concern->why);
     case FABRIC_CABLE_MISSING:
         return say("%s is in the cabling plan, but missing", subject.text);
     case FABRIC_CABLE_EXTRA:

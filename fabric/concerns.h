@@ -33,13 +33,15 @@ struct fabric_concern {
     /* For a swapped cable, where the plan has 'near' lead; for a GUID, where its owner is cabled.
      */
     struct fabric_place other;
-    uint32_t count; /* of drops or traps */
+    uint32_t count;  /* of drops or traps */
+    const char *why; /* a spoofer is not believed; a constant */
 };
 
 struct fabric_place fabric_place_of(const struct fabric *fabric, fabric_port_id port);
 /* FABRIC_NONE if the model lacks it. */
 fabric_port_id fabric_find_place(const struct fabric *fabric, const struct fabric_place *place);
 bool fabric_same_place(const struct fabric_place *a, const struct fabric_place *b);
+uint64_t fabric_place_hash(const struct fabric_place *place, enum fabric_concern_kind kind);
 /* As fabric_port_name() would call it; from 'fabric', if it is there. */
 struct fabric_name fabric_place_name(const struct fabric *fabric, const struct fabric_place *place);
 
@@ -66,5 +68,8 @@ struct fabric_concern_text {
 };
 struct fabric_concern_text fabric_concern_text(const struct fabric *fabric,
                                                const struct fabric_concern *concern);
+/* Just the link, port or node. */
+struct fabric_concern_text fabric_concern_subject(const struct fabric *fabric,
+                                                  const struct fabric_concern *concern);
 
 #endif

@@ -25,7 +25,7 @@ static void audit(struct sm_pass *pass)
     FABRIC_EACH_PORT(id, fabric) {
         const struct fabric_port *port = &fabric->ports[id];
 
-        if (port->peer != FABRIC_NONE && port->info.state != FABRIC_ACTIVE)
+        if (port->peer != FABRIC_NONE && port->info.state != FABRIC_ACTIVE && !port->barred)
             add(fabric, &inactive, id);
         if (port->info.has_virtual_ports && !fabric_on_switch(fabric, id))
             add(fabric, &virtualised, id);

@@ -8,6 +8,7 @@
 #include "sm/balance.h"
 #include "sm/election.h"
 #include "sm/groups.h"
+#include "sm/guard.h"
 #include "sm/leases.h"
 #include "sm/problems.h"
 #include "sm/requester.h"
@@ -26,6 +27,9 @@ struct sm_port_work {
     bool held;         /* something is wrong with it: its link stays in Init */
     bool timers_wait;  /* they are all that differs, so they go with the Set that arms it */
     bool needs_bounce; /* its live link can only be put right by training it again */
+    bool dropped;      /* its link went down in this sweep */
+    bool to_bounce;    /* on a person's order */
+    bool m_key_sent;
 
     bool pkeys_sound;    /* no request for its P_Key table has failed */
     bool pkeys_fit;      /* all that the config gives it */
@@ -34,9 +38,13 @@ struct sm_port_work {
     /* For discovery. */
     bool probed;
     bool probe_failed;
-    bool assumed;         /* the far end is silent, so it is taken from the last sweep */
-    bool trusted;         /* it is taken from there without asking */
-    fabric_port_id claim; /* what a probe found at the other end */
+    bool assumed;          /* the far end is silent, so it is taken from the last sweep */
+    bool trusted;          /* it is taken from there without asking */
+    bool turned_away;      /* the far end is an impostor, and is not in the model */
+    fabric_port_id claim;  /* what a probe found at the other end */
+    uint64_t claimed_guid; /* the node GUID that it gave */
+    const char *doubt;     /* why its link does not believe it, or NULL */
+    uint64_t m_key;        /* to which this end port has answered, until its PortInfo is read */
 };
 
 enum sm_table_progress {
@@ -56,6 +64,13 @@ struct sm_node_work {
     bool flag_cleared; /* by which it says that a port has changed */
 };
 
+/* Discovery follows links in this order. */
+enum sm_probing {
+    SM_PROBING_SOUND_LINKS,
+    SM_PROBING_AVOIDED_LINKS, /* directed routes should not depend on them either */
+    SM_PROBING_NEW_LINKS,
+};
+
 struct sm_balance {
     bool bringing_up; /* no link between switches was live, and no sweep has finished since */
     bool drifting;
@@ -72,6 +87,7 @@ struct sm_memory {
     struct sm_election *election;
     struct sm_requester *requester;
     struct sm_leases *leases;
+    struct sm_guard *guard;
     const atomic_bool *cancelled;
     atomic_bool has_progressed;   /* for the watchdog */
     const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
@@ -108,7 +124,10 @@ struct sm_pass {
 
     /* What discovery and the election hand on. */
     bool incremental; /* see sm/trust.h */
+    bool in_charge;   /* the last model is from this term as master */
+    enum sm_probing probing;
     bool probing_new_links;
+    uint64_t arrival_key; /* the M_Key of the probe whose answer is being handled */
     bool has_blind_spot;
     bool *suspects; /* for each node of 'previous' */
     uint64_t survey;
@@ -165,6 +184,7 @@ struct sm_op {
     uint16_t attribute;
     bool beyond; /* goes to whatever is at the other end of the port's cable */
     bool send_once;
+    bool tries_key; /* its block says which generation of M_Keys to send */
     uint16_t least_wait_ms;
     void (*fill)(struct sm_pass *pass, struct sm_call call, uint8_t *data);
     bool (*answered)(struct sm_pass *pass, struct sm_call call, const uint8_t *data);

@@ -27,12 +27,21 @@ struct sm_requester_setup {
     void *owner;
     /* Says where a request goes. False if there is no route. */
     bool (*aim)(void *owner, const struct cs_request *request, struct ib_smp *smp);
+    /* The M_Key for the first send (0), the second and so on; and word of the one that was
+     * answered. Without these two, 'aim' chooses. */
+    uint64_t (*choose_key)(void *owner, const struct cs_request *request, unsigned send);
+    void (*key_worked)(void *owner, const struct cs_request *request, unsigned send);
     /* Writes a Set's data, which start zeroed. */
     void (*fill)(void *owner, const struct cs_request *request, uint8_t *data);
     /* False if the data make no sense; the request is then sent again. */
     bool (*answered)(void *owner, const struct cs_request *request, const uint8_t *data);
     void (*failed)(void *owner, const struct cs_request *request, uint16_t status);
 };
+
+static inline unsigned sm_send_number(const struct cs_context *context)
+{
+    return context->retry.sends - 1;
+}
 
 struct sm_requester;
 

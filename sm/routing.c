@@ -5,6 +5,7 @@
 #include "route/check.h"
 #include "route/lanes.h"
 #include "sm/hints.h"
+#include "sm/links.h"
 #include "sm/stages.h"
 
 #include <stdio.h>
@@ -15,54 +16,6 @@ _Static_assert((int)CONFIG_MOST_LANES <= (int)ROUTE_MOST_LANES, "the router must
 static bool is_live(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric_link_state(fabric, port) == FABRIC_ACTIVE;
-}
-
-static fabric_node_id group_of(fabric_node_id *leaders, fabric_node_id node)
-{
-    while (leaders[node] != node)
-        node = leaders[node] = leaders[leaders[node]];
-    return node;
-}
-
-enum new_links {
-    ALL_THAT_JOIN,
-    FEWEST, /* they form no cycle, so no route between working switches can cross one */
-};
-
-/* A link that is not Active drops traffic, so it is used only to join switches that live links do
- * not. Returns whether any link's use changed. */
-static bool choose_links(struct sm_pass *pass, enum new_links new_links)
-{
-    struct fabric *fabric = pass->fabric;
-    fabric_node_id *leaders = cs_alloc(fabric->node_count, sizeof(*leaders));
-    bool changed = false;
-
-    FABRIC_EACH_NODE(id, fabric)
-        leaders[id] = id;
-    FABRIC_EACH_PORT(port, fabric) {
-        if (fabric_is_trunk(fabric, port) && is_live(fabric, port)) {
-            fabric_node_id far = group_of(leaders, fabric_neighbour(fabric, port));
-
-            leaders[group_of(leaders, fabric->ports[port].node)] = far;
-        }
-    }
-    FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_trunk(fabric, port) || fabric->ports[port].peer < port)
-            continue;
-
-        fabric_node_id near = fabric->ports[port].node;
-        fabric_node_id far = fabric_neighbour(fabric, port);
-        bool needless = group_of(leaders, near) == group_of(leaders, far);
-        bool hopeless = pass->nodes[near].held || pass->nodes[far].held;
-        bool unrouted = !is_live(fabric, port) && (needless || hopeless);
-
-        changed |= unrouted != fabric->ports[port].unrouted;
-        fabric->ports[port].unrouted = fabric->ports[fabric->ports[port].peer].unrouted = unrouted;
-        if (new_links == FEWEST && !unrouted)
-            leaders[group_of(leaders, near)] = group_of(leaders, far);
-    }
-    free(leaders);
-    return changed;
 }
 
 struct route_job sm_routing_job(const struct sm_pass *pass)
@@ -112,10 +65,13 @@ enum sm_step sm_route(struct sm_pass *pass)
     pass->memory->balance.bringing_up = is_bringing_up(pass);
     pass->lanes = sm_choose_lanes(pass);
     pass->hints = sm_hints_resolve(&pass->env->config, pass->fabric, &pass->problems);
-    choose_links(pass, ALL_THAT_JOIN);
+    sm_choose_links(pass, SM_ALL_THAT_JOIN);
+    if (pass->env->config.rebalance_rate && sm_links_were_given_back(pass))
+        pass->memory->balance.drifting = true;
     make_plan(pass, ROUTE_KEEPING);
     /* A working route must not move onto a link that is not up yet. */
-    if (pass->plan.routes_moved && !pass->memory->balance.bringing_up && choose_links(pass, FEWEST))
+    if (pass->plan.routes_moved && !pass->memory->balance.bringing_up &&
+        sm_choose_links(pass, SM_FEWEST))
         make_plan(pass, ROUTE_KEEPING);
     return SM_DONE;
 }
@@ -165,7 +121,7 @@ bool sm_links_differ_from_plan(struct sm_pass *pass)
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(pass))
         return false;
-    return choose_links(pass, ALL_THAT_JOIN) || (grown && balance->bringing_up) ||
+    return sm_choose_links(pass, SM_ALL_THAT_JOIN) || (grown && balance->bringing_up) ||
            (pass->lanes_deferred && pass->lanes_failed);
 }
 

@@ -35,6 +35,7 @@ extern const struct sm_plan sm_group_sweep;
 
 enum sm_step sm_discover(struct sm_pass *pass);      /* discover.c */
 enum sm_step sm_settle_links(struct sm_pass *pass);  /* cabling.c */
+enum sm_step sm_admit(struct sm_pass *pass);         /* admit.c */
 enum sm_step sm_elect(struct sm_pass *pass);         /* survey.c */
 enum sm_step sm_recall(struct sm_pass *pass);        /* recall.c */
 enum sm_step sm_assign_lids(struct sm_pass *pass);   /* lids.c */
@@ -92,6 +93,17 @@ bool sm_balance_gives_way(const struct sm_pass *pass);
 bool sm_balance_take_outcome(const struct sm_pass *pass, bool completed,
                              enum sm_rebalance_kind kind, struct sm_rebalance *outcome);
 void sm_balance_plan_drift(const struct sm_pass *pass, bool completed, cs_time now);
+
+/* m_keys.c */
+bool sm_uses_m_keys(struct sm_pass *pass);
+enum sm_step sm_change_m_keys(struct sm_pass *pass);
+enum sm_step sm_finish_m_keys(struct sm_pass *pass);
+bool sm_leases_need_renewal(struct sm_pass *pass);
+enum sm_step sm_renew_leases(struct sm_pass *pass);
+
+/* maintenance.c */
+bool sm_has_maintenance(struct sm_pass *pass);
+enum sm_step sm_maintain(struct sm_pass *pass);
 
 /* patrol.c */
 enum sm_step sm_check_local_port(struct sm_pass *pass);

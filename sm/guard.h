@@ -1,0 +1,30 @@
+/* sm/guard.h - what decides, from sweep to sweep, which links and nodes the fabric admits.
+ * Only the sweep's thread touches it, but for 'orders'. */
+#ifndef FM_SM_GUARD_H
+#define FM_SM_GUARD_H
+
+#include "sm/m_keys.h"
+#include "sm/orders.h"
+#include "sm/sickness.h"
+
+struct sm_pass;
+
+struct sm_guard {
+    struct sm_holds holds;
+    struct sm_sickness *sickness;
+    struct sm_orders *orders;
+    struct sm_m_keys keys;
+    cs_time storm_sweep; /* when the traps of a storm are next looked into */
+    cs_time not_before;  /* keeps sweeps that get nowhere from following each other at once */
+};
+
+struct sm_guard *sm_guard_create(const struct sm_env *env, struct cs_bell *bell);
+void sm_guard_destroy(struct sm_guard *guard);
+
+/* When a sweep is next needed, and why. */
+cs_time sm_guard_due(struct sm_guard *guard, bool is_master, const char **reason);
+/* For each sweep that reads the fabric: before its first request, and before it is published. */
+void sm_guard_begin(struct sm_pass *pass);
+void sm_guard_conclude(struct sm_pass *pass, bool interrupted, bool completed, cs_time now);
+
+#endif

@@ -1,0 +1,257 @@
+/* Disables, enables and bounces ports, and tells whoever gave an order how it went. */
+#include "sm/maintenance.h"
+
+#include "sm/stages.h"
+
+#include <string.h>
+
+enum {
+    MOST_SWEEPS = 8, /* for one order */
+};
+
+/* Travels as the call's 'block'. */
+enum action {
+    DISABLE,
+    ENABLE,
+    BOUNCE,
+};
+
+static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+{
+    static const struct ib_port_change changes[] = {
+        [DISABLE] = {.physical = IB_PHYSICAL_DISABLED},
+        [ENABLE] = {.physical = IB_PHYSICAL_POLLING},
+        [BOUNCE] = {.physical = IB_PHYSICAL_POLLING},
+    };
+
+    memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
+    pass->env->family->write_port(data, &changes[call.block]);
+}
+
+/* No switch flags a port that was down already, so the next sweep is told to look. */
+static void note_sent(struct sm_pass *pass, fabric_port_id port)
+{
+    fabric_node_of(pass->fabric, port)->doubtful = true;
+    pass->fabric_moved = true;
+    SM_EACH_ORDER(order, pass->memory->guard->orders)
+    {
+        if (order->state == SM_ORDER_ACCEPTED &&
+            fabric_find_place(pass->fabric, &order->near) == port) {
+            order->sent = true;
+            order->epoch = pass->fabric->ports[port].epoch;
+        }
+    }
+}
+
+static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    (void)data;
+    note_sent(pass, call.port);
+    return true;
+}
+
+/* The reply may well be lost with the link. The next sweep sees whether the Set was. */
+static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    if (status == SM_NO_REPLY)
+        note_sent(pass, call.port);
+    else
+        sm_pass_report(pass, call, status);
+}
+
+static const struct sm_op set_physical_state = {
+    .method = UMAD_METHOD_SET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .send_once = true,
+    .least_wait_ms = 100,
+    .fill = fill,
+    .answered = answered,
+    .failed = failed,
+};
+
+static void act(struct sm_pass *pass, fabric_port_id port, enum action action)
+{
+    if (pass->ports[port].read)
+        sm_pass_ask(pass, &set_physical_state, port, action);
+}
+
+static void enforce(struct sm_pass *pass, const struct fabric_concern *concern)
+{
+    fabric_port_id id = fabric_find_place(pass->fabric, &concern->near);
+
+    if (id == FABRIC_NONE || !concern->near.number)
+        return;
+
+    const struct fabric_port *port = &pass->fabric->ports[id];
+    if (concern->kind == FABRIC_DISABLED && !port->info.disabled)
+        act(pass, id, DISABLE);
+    /* Another master let it in, or it changed its GUID with its link up. */
+    else if (pass->ports[id].turned_away && port->info.state > FABRIC_INIT)
+        act(pass, id, BOUNCE);
+}
+
+bool sm_has_maintenance(struct sm_pass *pass)
+{
+    return pass->fabric->concern_count || sm_orders_next(pass->memory->guard->orders, NULL);
+}
+
+/* Late in the sweep: routes have left these links, and directed routes over them will break. */
+enum sm_step sm_maintain(struct sm_pass *pass)
+{
+    for (size_t i = 0; i < pass->fabric->concern_count; i++)
+        enforce(pass, &pass->fabric->concerns[i]);
+    SM_EACH_ORDER(order, pass->memory->guard->orders)
+    {
+        fabric_port_id port = fabric_find_place(pass->fabric, &order->near);
+
+        if (order->state != SM_ORDER_ACCEPTED || port == FABRIC_NONE)
+            continue;
+        if (order->kind == SM_BOUNCE && pass->ports[port].to_bounce)
+            act(pass, port, BOUNCE);
+        if (order->kind == SM_ENABLE && pass->fabric->ports[port].info.disabled &&
+            !fabric_has_concern(&pass->fabric->ports[port], FABRIC_DISABLED)) {
+            order->changed = true;
+            act(pass, port, ENABLE);
+        }
+    }
+    return SM_DONE;
+}
+
+bool sm_drop_counts(const struct fabric *fabric, fabric_port_id id)
+{
+    const struct fabric_port *port = &fabric->ports[id];
+    bool is_sick =
+        fabric_has_concern(port, FABRIC_FLAPPING) || fabric_has_concern(port, FABRIC_TRAP_STORM);
+
+    if (!port->number || (port->avoided && !is_sick))
+        return false;
+    return fabric_on_switch(fabric, id) || port->peer == FABRIC_NONE ||
+           !fabric_on_switch(fabric, port->peer);
+}
+
+/* Whether the switch may still send a host's packets out by the port. */
+static bool sends_to_hosts(const struct fabric *fabric, fabric_port_id exit)
+{
+    const struct fabric_node *node = fabric_node_of(fabric, exit);
+
+    if (!fabric_is_switch(node) || node->table_stuck)
+        return true;
+    FABRIC_EACH_PORT(host, fabric) {
+        const struct fabric_port_settings *settings = &fabric->ports[host].info.settings;
+
+        if (fabric_on_switch(fabric, host) || !fabric_is_end_port(fabric, host))
+            continue;
+        for (fabric_lid lid = settings->lid; lid < settings->lid + (1U << settings->lmc); lid++) {
+            if (lid && fabric_lft_exit(node->lft, lid) == fabric->ports[exit].number)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A switch with no hosts keeps one link for its own LID, and sends its traps over that. */
+static bool carries_hosts(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id peer = fabric->ports[port].peer;
+
+    if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
+        return false;
+    if (fabric->ports[port].unrouted)
+        return sends_to_hosts(fabric, port) || sends_to_hosts(fabric, peer);
+    return sends_to_hosts(fabric, port) && sends_to_hosts(fabric, peer);
+}
+
+static bool is_drained(const struct fabric *fabric, fabric_port_id target)
+{
+    if (fabric->ports[target].number)
+        return !carries_hosts(fabric, target);
+    FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, target)) {
+        if (carries_hosts(fabric, port))
+            return false;
+    }
+    return true;
+}
+
+/* For a sweep that ran to its end. */
+static bool is_carried_out(const struct sm_pass *pass, const struct sm_order *order)
+{
+    fabric_port_id port = fabric_find_place(pass->fabric, &order->near);
+
+    if (port == FABRIC_NONE)
+        return order->kind != SM_BOUNCE || order->sent;
+    switch (order->kind) {
+    case SM_DRAIN:
+        return is_drained(pass->fabric, port);
+    case SM_DISABLE:
+        return pass->fabric->ports[port].info.disabled;
+    case SM_ENABLE:
+        return !pass->fabric->ports[port].info.disabled;
+    case SM_BOUNCE:
+        return order->sent && !pass->ports[port].to_bounce;
+    default:
+        return true;
+    }
+}
+
+static void announce(const struct sm_pass *pass, struct sm_order *order)
+{
+    static const char *const verbs[SM_ORDER_KINDS][2] = {
+        [SM_DRAIN] = {"was drained already", "is drained: no route between hosts uses it"},
+        [SM_UNDRAIN] = {"has no drain of its own", "is no longer drained"},
+        [SM_DISABLE] = {"was disabled already", "is disabled"},
+        [SM_ENABLE] = {"was not disabled", "is enabled"},
+        [SM_BOUNCE] = {"", "was bounced"},
+        [SM_RELEASE] = {"was not held for flapping, traps or its GUID", "is released"},
+    };
+    struct fabric_concern link = {.near = order->near, .far = order->far};
+
+    order->state = SM_ORDER_DONE;
+    cs_fail(&order->said, "%s %s", fabric_concern_subject(pass->fabric, &link).text,
+            verbs[order->kind][order->changed]);
+    if (order->sent && order->kind != SM_DISABLE)
+        cs_log(pass->env->log, CS_LOG_INFO, "%s on request", order->said.message);
+}
+
+static const char *first_fault(const struct sm_problems *problems, const char *otherwise)
+{
+    for (unsigned i = 0; i < problems->listed; i++) {
+        if (problems->items[i].gravity == SM_FAULT)
+            return problems->items[i].text;
+    }
+    return otherwise;
+}
+
+static void give_up(const struct sm_pass *pass, struct sm_order *order)
+{
+    const char *cause =
+        order->kind == SM_DRAIN ? "hosts have no other way" : "the port does not obey";
+    bool is_held = order->kind == SM_DRAIN || order->kind == SM_DISABLE;
+
+    if (order->state == SM_ORDER_PLACED)
+        cs_fail(&order->said, "nothing was done: %s",
+                first_fault(&pass->problems, "this SM is not master"));
+    else
+        cs_fail(&order->said, "%s: %s",
+                is_held ? "the order stands, but is not in force" : "failed",
+                first_fault(&pass->problems, cause));
+    order->state = SM_ORDER_FAILED;
+}
+
+bool sm_settle_orders(struct sm_pass *pass, bool completed)
+{
+    struct sm_orders *orders = pass->memory->guard->orders;
+    bool is_master = pass->standing.state == IB_SM_MASTER;
+
+    SM_EACH_ORDER(order, orders)
+    {
+        bool cut_us_off = order->kind == SM_BOUNCE && order->sent && pass->port_is_down;
+
+        if (cut_us_off ||
+            (completed && order->state == SM_ORDER_ACCEPTED && is_carried_out(pass, order)))
+            announce(pass, order);
+        else if (++order->sweeps == MOST_SWEEPS || !is_master)
+            give_up(pass, order);
+    }
+    sm_orders_return(orders);
+    return sm_orders_next(orders, NULL) != NULL;
+}

@@ -1,0 +1,17 @@
+/* sm/maintenance.h - what the sweep does about a person's orders. */
+#ifndef FM_SM_MAINTENANCE_H
+#define FM_SM_MAINTENANCE_H
+
+#include "sm/pass.h"
+
+/* Accepts or refuses each new order, and changes the holds for it (sm/judge_orders.c). */
+void sm_judge_orders(struct sm_pass *pass);
+/* After a sweep: ends the orders that it has carried out, or that no sweep will. True if any is
+ * left. */
+bool sm_settle_orders(struct sm_pass *pass, bool completed);
+
+/* Whether a drop of the port's link counts towards flapping. One under a person's hands does not,
+ * and a switch counts for its hosts. */
+bool sm_drop_counts(const struct fabric *fabric, fabric_port_id port);
+
+#endif
