@@ -1,5 +1,6 @@
 /* InformInfo, by which hosts subscribe to events, and InformInfoRecord, which lists the result. */
 #include "cs/alloc.h"
+#include "sa/journal.h"
 #include "sa/opa_wire.h"
 #include "sa/query.h"
 
@@ -169,7 +170,10 @@ static uint16_t subscribe(struct sa_query *query, struct sa_client *client, cons
     struct sa_subscriptions *subscriptions = &query->registry->subscriptions;
     uint32_t same = find_same(query, client, inform, query->request->from.qp);
     struct sa_subscription subscription = {
-        .client = client, .address = query->request->from, .trusted = query->trusted};
+        .client = client,
+        .address = query->request->from,
+        .trusted = query->trusted,
+        .pkey = sa_own_pkey_at(query->view->fabric, query->request->from.pkey_index)};
 
     if (!query->trusted && ib_get(inform, SA_INFORM_GENERIC) &&
         sa_is_security_trap(ib_get(inform, SA_INFORM_TRAP)))
