@@ -157,9 +157,9 @@ bool sm_is_batch(const struct cs_request *request)
     return request->kind == &batch_kind;
 }
 
-size_t sm_batch_frame(struct sm_batches *batches, const struct cs_request *batch, uint32_t tid,
-                      uint8_t *mad)
+size_t sm_batch_frame(struct sm_batches *batches, const struct cs_context *context, uint8_t *mad)
 {
+    const struct cs_request *batch = &context->request;
     const struct sm_requester_setup *setup = batches->setup;
     struct member *members = batches->submitted.items + batch->subject;
     struct ib_batch *aimed = &batches->scratch;
@@ -167,8 +167,11 @@ size_t sm_batch_frame(struct sm_batches *batches, const struct cs_request *batch
     aim(batches, members, batch->index);
     if (aimed->count != batch->index)
         return 0;
+    if (setup->choose_key)
+        aimed->smps[0].m_key =
+            setup->choose_key(setup->owner, &members->request, sm_send_number(context));
 
-    size_t length = batches->env->family->frame_batch(mad, aimed, tid);
+    size_t length = batches->env->family->frame_batch(mad, aimed, context->tid);
     for (size_t i = 0; i < aimed->count; i++) {
         members[i].offset = aimed->offsets[i];
         if (aimed->smps[i].method == UMAD_METHOD_SET)
@@ -177,14 +180,17 @@ size_t sm_batch_frame(struct sm_batches *batches, const struct cs_request *batch
     return length;
 }
 
-void sm_batch_answered(struct sm_batches *batches, const struct cs_request *batch,
+void sm_batch_answered(struct sm_batches *batches, const struct cs_context *context,
                        const struct ib_mad *reply)
 {
+    const struct cs_request *batch = &context->request;
     const struct sm_requester_setup *setup = batches->setup;
     const struct member *members = batches->submitted.items + batch->subject;
     bool is_good = ib_get(reply->data, IB_SMP_STATUS) == UMAD_STATUS_SUCCESS &&
                    batches->env->family->data_offset(reply->data, reply->length);
 
+    if (setup->key_worked)
+        setup->key_worked(setup->owner, &members->request, sm_send_number(context));
     if (!is_good)
         cs_count(batches->split);
     for (const struct member *member = members; member < members + batch->index; member++) {

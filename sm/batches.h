@@ -23,10 +23,9 @@ void sm_batches_reset(struct sm_batches *batches);
 /* The rest is for those of the dispatcher's requests that are batches. */
 bool sm_is_batch(const struct cs_request *request);
 /* Writes the whole SMP and returns its length, or 0 if there is no route. */
-size_t sm_batch_frame(struct sm_batches *batches, const struct cs_request *batch, uint32_t tid,
-                      uint8_t *mad);
+size_t sm_batch_frame(struct sm_batches *batches, const struct cs_context *context, uint8_t *mad);
 /* What a reply does not settle is asked again singly, since a refusal does not say whose it is. */
-void sm_batch_answered(struct sm_batches *batches, const struct cs_request *batch,
+void sm_batch_answered(struct sm_batches *batches, const struct cs_context *context,
                        const struct ib_mad *reply);
 void sm_batch_unanswered(struct sm_batches *batches, const struct cs_request *batch);
 

@@ -27,9 +27,12 @@ static size_t frame(struct sm_requester *requester, const struct cs_context *con
     struct ib_smp smp = {0};
 
     if (sm_is_batch(&context->request))
-        return sm_batch_frame(requester->batches, &context->request, context->tid, mad);
+        return sm_batch_frame(requester->batches, context, mad);
     if (!requester->setup.aim(requester->setup.owner, &context->request, &smp))
         return 0;
+    if (requester->setup.choose_key)
+        smp.m_key = requester->setup.choose_key(requester->setup.owner, &context->request,
+                                                sm_send_number(context));
 
     size_t length = family->frame(mad, &smp, context->tid);
     if (smp.method == UMAD_METHOD_SET)
@@ -156,7 +159,7 @@ static cs_counter *pass_on(struct sm_requester *requester, const struct cs_conte
     if (status == UMAD_STATUS_BUSY)
         return requester->busy;
     if (sm_is_batch(&context->request)) {
-        sm_batch_answered(requester->batches, &context->request, mad);
+        sm_batch_answered(requester->batches, context, mad);
         return NULL;
     }
     if (status != UMAD_STATUS_SUCCESS) {
@@ -164,6 +167,8 @@ static cs_counter *pass_on(struct sm_requester *requester, const struct cs_conte
         setup->failed(setup->owner, &context->request, status);
         return NULL;
     }
+    if (setup->key_worked)
+        setup->key_worked(setup->owner, &context->request, sm_send_number(context));
     if (!data || !setup->answered(setup->owner, &context->request, mad->data + data))
         return requester->malformed;
     return NULL;
