@@ -110,9 +110,9 @@ static json_t *describe_partitions(const struct comparison *both)
     return partitions;
 }
 
-static json_t *describe_access(const struct comparison *both)
+static json_t *describe_access(const struct comparison *both, uint16_t ignored)
 {
-    struct fabric_access access = fabric_compare_access(both->before, both->after);
+    struct fabric_access access = fabric_compare_access(both->before, both->after, ignored);
     json_t *losers = json_array();
 
     FABRIC_EACH_PORT(port, both->before) {
@@ -146,7 +146,8 @@ json_t *daemon_describe_forecast(const struct fabric *snapshot, const struct sm_
     struct comparison both = {snapshot, forecast->fabric, present, next};
 
     return json_pack("{so so so so so si}", "ports", describe_ports(&both), "partitions",
-                     describe_partitions(&both), "access", describe_access(&both), "routes",
+                     describe_partitions(&both), "access",
+                     describe_access(&both, forecast->management_pkey), "routes",
                      describe_routes(forecast), "problems",
                      daemon_describe_problems(&forecast->problems), "problems_not_listed",
                      forecast->problems.unlisted);

@@ -16,6 +16,7 @@ static uint64_t reconfigure(void *self, enum sm_reload_kind kind)
     parts->log->level = (enum cs_log_level)config->log_level;
     daemon_monitor_reconfigure(parts->view.monitor, config);
     sa_reconfigure(parts->view.sa, config);
+    sm_election_reconfigure(sm_election_in(parts->view.sm), config);
     return sm_reconfigure(parts->view.sm, config, kind);
 }
 

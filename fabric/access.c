@@ -48,13 +48,15 @@ static int by_partition(const void *left, const void *right)
     return order ? order : b - a;
 }
 
-static struct keys keys_of(const struct fabric *fabric, fabric_port_id port)
+static struct keys keys_of(const struct fabric *fabric, fabric_port_id port, uint16_t ignored)
 {
     const uint16_t *table = fabric_pkeys(fabric, port);
     struct keys keys = {.items = cs_alloc(fabric->ports[port].pkey_count, sizeof(uint16_t))};
 
     for (size_t i = 0; i < fabric->ports[port].pkey_count; i++) {
-        if (table[i] & FABRIC_PKEY_BASE)
+        uint16_t base = table[i] & FABRIC_PKEY_BASE;
+
+        if (base && base != ignored)
             keys.items[keys.count++] = table[i];
     }
     qsort(keys.items, keys.count, sizeof(uint16_t), by_partition);
@@ -137,7 +139,8 @@ static void compare_hosts(struct host *hosts, size_t count, struct fabric_access
     free(kinds);
 }
 
-struct fabric_access fabric_compare_access(const struct fabric *before, const struct fabric *after)
+struct fabric_access fabric_compare_access(const struct fabric *before, const struct fabric *after,
+                                           uint16_t ignored)
 {
     struct fabric_access access = {.losses = cs_alloc(before->port_count, sizeof(*access.losses))};
     struct host *hosts = cs_alloc(before->port_count, sizeof(*hosts));
@@ -145,8 +148,9 @@ struct fabric_access fabric_compare_access(const struct fabric *before, const st
 
     FABRIC_EACH_PORT(port, before) {
         if (before->ports[port].pkeys_known && !fabric_on_switch(before, port))
-            hosts[count++] = (struct host){
-                .port = port, .before = keys_of(before, port), .after = keys_of(after, port)};
+            hosts[count++] = (struct host){.port = port,
+                                           .before = keys_of(before, port, ignored),
+                                           .after = keys_of(after, port, ignored)};
     }
     compare_hosts(hosts, count, &access);
     for (size_t i = 0; i < count; i++) {

@@ -16,7 +16,9 @@ struct fabric_access {
     struct fabric_loss *losses; /* for each port; the caller frees them */
 };
 
-struct fabric_access fabric_compare_access(const struct fabric *before, const struct fabric *after);
+/* The partition 'ignored' does not count; 0 for none. */
+struct fabric_access fabric_compare_access(const struct fabric *before, const struct fabric *after,
+                                           uint16_t ignored);
 
 enum fabric_membership {
     FABRIC_NO_MEMBER,

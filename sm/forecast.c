@@ -2,10 +2,7 @@
 
 #include "cs/alloc.h"
 #include "sm/hints.h"
-#include "sm/keys.h"
-#include "sm/pkeys.h"
 #include "sm/ports.h"
-#include "sm/reload.h"
 #include "sm/stages.h"
 
 #include <stdlib.h>
@@ -55,43 +52,16 @@ static void foresee_routes(struct sm_pass *pass, struct sm_forecast *forecast)
     memcpy(forecast->routing, pass->routing, sizeof(forecast->routing));
 }
 
-/* Returns the first key that finds no room, or 0. */
-static uint16_t foresee_keys_of(struct sm_pass *pass, fabric_port_id port)
-{
-    size_t size = pass->fabric->ports[port].pkey_count;
-    struct config_port_keys keys;
-    uint16_t table[SM_MOST_PKEYS];
-
-    config_port_keys(&pass->env->config, pass->fabric, port, &keys);
-
-    uint16_t left_out = sm_keys_arrange(&keys, fabric_pkeys(pass->fabric, port), table, size);
-    memcpy(fabric_pkeys(pass->fabric, port), table, size * sizeof(*table));
-    return left_out;
-}
-
+/* These stages put the wanted keys into the model before they ask for them to be sent. */
 static void foresee_keys(struct sm_pass *pass)
 {
-    const struct config *config = &pass->env->config;
+    enum sm_step (*stage)(struct sm_pass *) =
+        sm_has_partitions(pass) ? sm_set_partitions : sm_keep_tenants;
 
-    if (!config_has_partitions(config)) {
-        if (!sm_is_unpartitioned(pass->fabric))
-            sm_problems_add(
-                &pass->problems, SM_NOTICE,
-                "the file names no partition, so live ports keep the keys that they "
-                "have; name the default partition, with <Full>all</Full>, to merge them");
-        return;
-    }
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (!fabric_is_end_port(pass->fabric, port) || !pass->fabric->ports[port].pkeys_known)
-            continue;
-
-        uint16_t left_out = foresee_keys_of(pass, port);
-        if (left_out && !fabric_on_switch(pass->fabric, port))
-            sm_problems_add(&pass->problems, SM_FAULT,
-                            "the P_Key table of %s has no room for the partition \"%s\"",
-                            fabric_port_name(pass->fabric, port).text,
-                            config_find_partition(config, left_out)->name);
-    }
+    FABRIC_EACH_PORT(port, pass->fabric)
+        pass->fabric->ports[port].pkeys_settled = false;
+    while (stage(pass) == SM_AGAIN)
+        pass->round++;
 }
 
 static void foresee_settings(struct sm_pass *pass)
@@ -124,6 +94,8 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
         .memory = &memory, .env = env, .previous = snapshot, .fabric = fabric_copy(snapshot)};
 
     *forecast = (struct sm_forecast){.fabric = pass.fabric};
+    if (env->family->has_management_keys)
+        forecast->management_pkey = FABRIC_PKEY_DEFAULT;
     rediscover(&pass);
     if (sm_assign_lids(&pass) == SM_DONE)
         foresee_routes(&pass, forecast);

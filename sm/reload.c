@@ -3,6 +3,7 @@
 #include "config/diff.h"
 #include "config/policy.h"
 #include "cs/alloc.h"
+#include "fabric/access.h"
 #include "sa/broadcast.h"
 
 #include <stdlib.h>
@@ -82,28 +83,28 @@ void sm_reload_prepare(struct sm_memory *memory, const struct config *next)
     plan_drift(memory, next);
 }
 
-static bool holds_only_the_default(const struct fabric *fabric, fabric_port_id port)
+static bool holds_only(const struct fabric *fabric, fabric_port_id port, uint16_t pkey)
 {
     const uint16_t *keys = fabric_pkeys(fabric, port);
-    bool is_full = false;
 
     for (size_t i = 0; i < fabric->ports[port].pkey_count; i++) {
         uint16_t base = keys[i] & FABRIC_PKEY_BASE;
 
-        if (base && base != FABRIC_PKEY_DEFAULT)
+        if (base && base != pkey && base != FABRIC_PKEY_DEFAULT)
             return false;
-        is_full |= base && (keys[i] & FABRIC_PKEY_FULL);
     }
-    return is_full || fabric_on_switch(fabric, port);
+    return fabric_on_switch(fabric, port) ||
+           fabric_membership(fabric, port, pkey) == FABRIC_FULL_MEMBER;
 }
 
-bool sm_is_unpartitioned(const struct fabric *fabric)
+bool sm_is_unpartitioned(const struct sm_memory *memory)
 {
+    const struct fabric *fabric = memory->fabric;
     if (!fabric)
         return false;
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric_is_end_port(fabric, port) && fabric->ports[port].pkeys_known &&
-            !holds_only_the_default(fabric, port))
+            !holds_only(fabric, port, memory->env->family->application_pkey))
             return false;
     }
     return fabric->ports[fabric->local_port].pkeys_known;

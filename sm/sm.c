@@ -228,7 +228,7 @@ static void take_config(struct sm *sm, cs_time now)
     pthread_mutex_unlock(&sm->lock);
 
     if (!config_has_partitions(&sm->env.config))
-        sm->was_unpartitioned = sm_is_unpartitioned(sm->memory.fabric);
+        sm->was_unpartitioned = sm_is_unpartitioned(&sm->memory);
     next.undoes_partitions =
         kind == SM_ROLL_BACK && sm->was_unpartitioned && !config_has_partitions(&next);
     sm_reload_prepare(&sm->memory, &next);
