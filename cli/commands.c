@@ -12,6 +12,7 @@
 #include "cli/route.h"
 #include "cli/service.h"
 #include "cli/show.h"
+#include "cli/show_managers.h"
 #include "cli/synopsis.h"
 #include "cs/alloc.h"
 
@@ -115,6 +116,10 @@ static const struct command {
      .act = cli_service_keepalive, .options = OF_SERVICES | OPTION(LEASE) | OPTION(EVERY)},
     {"service delete", "NAME", "withdraw it", 1, 1, cli_show_services, .act = cli_service_delete,
      .options = OF_SERVICES},
+    {"sms", "", "the subnet's managers, and how ready each standby is", 0, 0, cli_show_sms,
+     .patience = CLI_LONG_PATIENCE_SECONDS},
+    {"handover", "[NODE]", "make a standby master: the one on NODE, or the best", 0, 1,
+     cli_show_handover, .patience = CLI_LONG_PATIENCE_SECONDS},
     {"counters", "", "the daemon's own event counters", 0, 0, .show = cli_show_counters},
     {"sweep", "", "sweep now, and show what each stage cost", 0, 0, cli_show_sweep,
      .judge = judge_sweep, .patience = CLI_LONG_PATIENCE_SECONDS},

@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "daemon/control.h"
 #include "daemon/drawings.h"
+#include "daemon/managers.h"
 #include "daemon/monitor.h"
 #include "daemon/plan.h"
 #include "daemon/reload.h"
@@ -13,6 +14,9 @@ static const struct daemon_command commands[] = {
     /* The daemon. */
     {"status", 0, 0, .answer = daemon_answer_status},
     {"counters", 0, 0, .answer = daemon_answer_counters},
+    {"sms", 0, 0, daemon_answer_sms, .start = daemon_start_sms, .is_ready = daemon_has_sms},
+    {"handover", 0, 1, daemon_answer_handover, .start = daemon_start_handover,
+     .is_ready = daemon_has_handed_over},
 
     /* The config. */
     {"plan", 0, 2, daemon_answer_plan, .takes_file = true, .start = daemon_start_plan,

@@ -1,6 +1,7 @@
 #include "daemon/parts.h"
 
 #include "daemon/events.h"
+#include "daemon/managers.h"
 #include "daemon/monitor.h"
 #include "daemon/plan.h"
 #include "daemon/reload.h"
@@ -94,6 +95,7 @@ void daemon_parts_stop(struct daemon_parts *parts)
 {
     struct daemon_view *view = &parts->view;
 
+    daemon_retire(view->sm);
     sm_cancel(view->sm);
     daemon_planner_destroy(view->planner);
     daemon_reloader_destroy(view->reloader);

@@ -2,6 +2,7 @@
 #include "daemon/answers.h"
 
 #include "cs/text.h"
+#include "daemon/managers.h"
 #include "daemon/reload.h"
 #include "store/disk.h"
 
@@ -20,18 +21,6 @@ static enum ib_sm_state shown_state(const struct daemon_question *question)
     if (state == IB_SM_STANDBY && !report->fabric)
         return IB_SM_DISCOVERING;
     return state;
-}
-
-static const char *state_name(enum ib_sm_state state)
-{
-    static const char *const names[] = {
-        [IB_SM_NOT_ACTIVE] = "not-active",
-        [IB_SM_DISCOVERING] = "discovering",
-        [IB_SM_STANDBY] = "standby",
-        [IB_SM_MASTER] = "master",
-    };
-
-    return names[state];
 }
 
 static void add_warning(void *problems, const char *warning)
@@ -78,6 +67,7 @@ void daemon_gather_problems(const struct daemon_question *question, struct sm_pr
     else if (standing->has_other && standing->state != IB_SM_MASTER)
         sm_problems_add_shown(problems, SM_NOTICE,
                               "another SM is master, so this one's settings are not in force");
+    daemon_add_problems_of_managers(question, problems);
     add_troubles_of_sa(question, problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
         sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
@@ -135,7 +125,8 @@ static json_t *describe_other_master(const struct sm_report *report)
     if (port != FABRIC_NONE)
         name = fabric_node_name(report->fabric, report->fabric->ports[port].node);
     return json_pack("{ss so si ss}", "name", name.text, "guid", daemon_json_guid(other->guid),
-                     "priority", other->info.priority, "state", state_name(other->info.state));
+                     "priority", other->info.priority, "state",
+                     daemon_state_name(other->info.state));
 }
 
 static json_t *describe_cost(const struct sm_cost *cost)
@@ -187,7 +178,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_t *status = json_object();
 
     daemon_gather_problems(question, &problems);
-    json_object_set_new(status, "state", json_string(state_name(shown_state(question))));
+    json_object_set_new(status, "state", json_string(daemon_state_name(shown_state(question))));
     json_object_set_new(status, "health", json_string(health_of(question, &problems)));
     json_object_set_new(status, "observing", json_boolean(options->observe));
     json_object_set_new(status, "priority", json_integer((json_int_t)options->config.priority));
