@@ -106,8 +106,8 @@ static json_t *describe_port(const struct daemon_question *question)
 
     if (!port)
         return json_null();
-    return json_pack("{so so si}", "name",
-                     json_sprintf("%s:%d", port->smi.device, port->smi.number), "guid",
+    return json_pack("{ss so so si}", "family", daemon_keeper_family(question->view->keeper)->name,
+                     "name", json_sprintf("%s:%d", port->smi.device, port->smi.number), "guid",
                      daemon_json_guid(port->guid), "lid",
                      fabric ? (int)fabric->ports[fabric->local_port].info.settings.lid : 0);
 }

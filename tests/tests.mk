@@ -30,7 +30,7 @@ unit-tests: $(UNIT_RUNS)
 $(UNIT_RUNS): run-%: $(BUILD)/tests/%
 	@$< > $<.log 2>&1 && echo "$*: $$(tail -n 1 $<.log)" || { cat $<.log; false; }
 
-BENCHES ?= manager routes sa simulator
+BENCHES ?= manager omni_path routes sa simulator
 
 bench:
 	@tools/install-packages build test
