@@ -28,4 +28,22 @@ static inline uint64_t counted(struct cs_counters *counters, const char *name)
     return *cs_counters_get(counters, "%s", name);
 }
 
+struct seeds {
+    uint64_t first, last;
+};
+
+/* From 1 to 'count', unless FM_TEST_SEEDS gives one seed or FIRST-LAST. */
+static inline struct seeds seeds_to_run(uint64_t count)
+{
+    const char *range = getenv("FM_TEST_SEEDS");
+    struct seeds seeds = {1, count};
+    char *rest;
+
+    if (range) {
+        seeds.first = strtoull(range, &rest, 10);
+        seeds.last = *rest ? strtoull(rest + 1, NULL, 10) : seeds.first;
+    }
+    return seeds;
+}
+
 #endif
