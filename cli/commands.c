@@ -7,6 +7,7 @@
 #include "cli/export.h"
 #include "cli/health.h"
 #include "cli/help.h"
+#include "cli/maintenance.h"
 #include "cli/progress.h"
 #include "cli/resolve.h"
 #include "cli/route.h"
@@ -68,6 +69,7 @@ static json_t *rebalance(const struct cli_options *options, char *const *argumen
 }
 
 #define OPTION(name) (1U << CLI_##name)
+#define ORDER 1, 1, cli_show_order, .patience = CLI_LONG_PATIENCE_SECONDS
 #define OF_SA_CLIENTS (OPTION(SA) | OPTION(PORT) | OPTION(TIMEOUT))
 #define OF_SERVICES (OF_SA_CLIENTS | OPTION(ID) | OPTION(PKEY) | OPTION(KEY) | OPTION(KEY_FILE))
 
@@ -133,6 +135,15 @@ static const struct command {
      .good_if = "applied", .act = cli_reload, .patience = CLI_LONG_PATIENCE_SECONDS,
      .options = OPTION(CONFIRM_WITHIN)},
     {"confirm", "", "keep a reload that would be rolled back", 0, 0, .show = cli_show_confirm},
+    {"drain", "LINK|SWITCH", "move the routes off it, unless hosts would be cut off", ORDER},
+    {"undrain", "LINK|SWITCH", "let routes use it again", ORDER},
+    {"port disable", "LINK", "move the routes off it, and keep it down", ORDER},
+    {"port enable", "LINK", "let it come up again", ORDER},
+    {"port bounce", "LINK", "move the routes off it, and have it train again", ORDER},
+    {"release", "LINK|NODE", "end a hold for flapping, traps or a spoofed GUID", ORDER},
+    {"holds", "", "what is held out, and why", 0, 0, .show = cli_show_holds},
+    {"cabling", "[FABRIC]", "compare the cables with the plan, or with a dump", 0, 1,
+     cli_show_cabling, .good_if = "matches", .act = cli_cabling},
     {"route", "FABRIC", "route an ibnetdiscover file, and judge the result; needs no daemon", 1, 1,
      cli_show_route, .good_if = "sound", .offline = cli_route,
      .options = OPTION(WITHOUT) | OPTION(LANES) | OPTION(CONFIG)},

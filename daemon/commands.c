@@ -4,11 +4,16 @@
 #include "daemon/control.h"
 #include "daemon/drawings.h"
 #include "daemon/managers.h"
+#include "daemon/maintenance.h"
 #include "daemon/monitor.h"
 #include "daemon/plan.h"
 #include "daemon/reload.h"
 
 #include <string.h>
+
+#define ORDER                                                             \
+    daemon_answer_order, .needs_port = true, .start = daemon_start_order, \
+                         .is_ready = daemon_has_obeyed
 
 static const struct daemon_command commands[] = {
     /* The daemon. */
@@ -45,6 +50,14 @@ static const struct daemon_command commands[] = {
     {"groups", 0, 1, daemon_answer_groups, .needs_fabric = true},
     {"partitions", 0, 1, daemon_answer_partitions, .needs_fabric = true},
     {"qos", 0, 2, daemon_answer_qos, .needs_fabric = true},
+
+    /* Maintenance. */
+    {"drain", 1, 1, ORDER},
+    {"undrain", 1, 1, ORDER},
+    {"port", 2, 2, ORDER},
+    {"release", 1, 1, ORDER},
+    {"holds", 0, 0, daemon_answer_holds, .needs_fabric = true},
+    {"cabling", 0, 2, daemon_answer_cabling, .needs_fabric = true, .takes_file = true},
 
     /* Work for the sweep. */
     {"sweep", 0, 0, daemon_answer_sweep, .needs_port = true, .start = daemon_start_sweep,

@@ -1,24 +1,10 @@
 /* Turns what the probes saw into links, and names what cannot be true. */
 #include "sm/stages.h"
 
+#include "sm/impostors.h"
+
 /* Two nodes with one GUID look like a port with two neighbours. So does a cable that was moved in
  * mid-sweep, but the next sweep no longer sees that. */
-static void report_duplicate(struct sm_pass *pass, fabric_port_id behind, fabric_port_id original)
-{
-    const struct fabric *fabric = pass->fabric;
-    const struct fabric_node *node = fabric_node_of(fabric, original);
-    fabric_port_id first_seen = node->via == FABRIC_NONE ? fabric->local_port : node->via;
-
-    if (!fabric_is_switch(node) && fabric->ports[original].peer != FABRIC_NONE)
-        first_seen = fabric->ports[original].peer;
-    sm_problems_add(
-        &pass->problems, SM_FAULT,
-        "duplicate GUID: the node behind %s is left out, because it claims to be \"%s\" "
-        "(" FABRIC_GUID "), which is at %s",
-        fabric_port_name(fabric, behind).text, node->description, node->info.guid,
-        fabric_port_name(fabric, first_seen).text);
-}
-
 static void settle_claim(struct sm_pass *pass, fabric_port_id port)
 {
     const struct sm_port_work *near = &pass->ports[port];
@@ -26,13 +12,14 @@ static void settle_claim(struct sm_pass *pass, fabric_port_id port)
     bool on_switch = fabric_on_switch(pass->fabric, near->claim);
     bool far_end_is_unknown = !far->read || far->probe_failed;
 
-    if (on_switch && far->claim == port && near->claim != port)
+    if (on_switch && far->claim == port && near->claim != port && !near->turned_away &&
+        !far->turned_away)
         fabric_link(pass->fabric, port, near->claim);
     else if (near->trusted && far->read &&
              pass->fabric->ports[near->claim].info.state < FABRIC_ACTIVE)
         pass->sweep_again = true; /* it broke between the looks at its two ends */
     else if (!near->assumed && !(on_switch && far_end_is_unknown))
-        report_duplicate(pass, port, near->claim);
+        sm_report_duplicate(pass, port, near->claim);
 }
 
 static void note_live_ports(struct sm_pass *pass)
@@ -53,6 +40,7 @@ enum sm_step sm_settle_links(struct sm_pass *pass)
         if (pass->ports[port].claim != FABRIC_NONE && pass->fabric->ports[port].peer == FABRIC_NONE)
             settle_claim(pass, port);
     }
+    sm_report_spoofing(pass);
     note_live_ports(pass);
     pass->discovered = true;
     return SM_DONE;

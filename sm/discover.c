@@ -7,6 +7,7 @@
 #include "sm/stages.h"
 
 #include "fabric/walk.h"
+#include "sm/impostors.h"
 #include "sm/trust.h"
 
 #include <string.h>
@@ -53,14 +54,23 @@ static void arrive_from_memory(struct sm_pass *pass, fabric_port_id from)
     arrive(pass, from, &remembered);
 }
 
+static enum sm_probing turn_of(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct fabric_port *before = sm_pass_port_before(pass, port);
+
+    if (pass->fabric->ports[port].info.state == FABRIC_INIT)
+        return SM_PROBING_NEW_LINKS;
+    return before && before->avoided ? SM_PROBING_AVOIDED_LINKS : SM_PROBING_SOUND_LINKS;
+}
+
 static void explore(struct sm_pass *pass, fabric_port_id id)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
     bool forwards = fabric_on_switch(pass->fabric, id) || id == pass->fabric->local_port;
-    enum fabric_port_state least = pass->probing_new_links ? FABRIC_INIT : FABRIC_ARMED;
     struct fabric_route route;
 
-    if (!forwards || !port->number || port->info.state < least || pass->ports[id].probed)
+    if (!forwards || !port->number || port->info.state < FABRIC_INIT || pass->ports[id].probed ||
+        turn_of(pass, id) > pass->probing)
         return;
     pass->ports[id].probed = true;
     pass->ports[id].trusted = sm_trust_link(pass, id);
@@ -187,6 +197,8 @@ static void enter(struct sm_pass *pass, fabric_port_id from, fabric_port_id arri
 
     fabric_set_port_guid(fabric, end_port, port_guid);
     fabric_node_of(fabric, arrival)->via = from;
+    pass->ports[end_port].m_key = pass->arrival_key;
+    pass->arrival_key = 0;
     if (from == FABRIC_NONE) {
         fabric->local_port = end_port;
     } else {
@@ -245,35 +257,20 @@ static void arrive(struct sm_pass *pass, fabric_port_id from, const struct ib_no
 {
     fabric_port_id known = find_known(pass->fabric, reply);
     fabric_node_id node = fabric_find_node(pass->fabric, reply->info.guid);
+    bool is_unwelcome = from != FABRIC_NONE && sm_turns_away(pass, from, reply);
 
+    if (is_unwelcome && pass->ports[from].doubt)
+        return;
     /* A second way to a known node is believed only once the far end has said the same. */
     if (known != FABRIC_NONE) {
         pass->ports[from].claim = known;
         return;
     }
-    if (node == FABRIC_NONE && !has_room_for(pass, &reply->info))
+    if (is_unwelcome || (node == FABRIC_NONE && !has_room_for(pass, &reply->info)))
         return;
     if (node == FABRIC_NONE)
         node = sm_pass_add_node(pass, &reply->info);
     enter(pass, from, fabric_port_at(pass->fabric, node, reply->arrival_port), reply->port_guid);
-}
-
-/* Where a link learns who is at its other end, a node cannot pass itself off as another. */
-static bool is_believed(struct sm_pass *pass, fabric_port_id from,
-                        const struct ib_node_reply *reply)
-{
-    if (!pass->env->family->doubt_neighbour || from == FABRIC_NONE || !pass->ports[from].read)
-        return true;
-
-    const char *reason =
-        pass->env->family->doubt_neighbour(fabric_port_image(pass->fabric, from), reply);
-    if (!reason)
-        return true;
-    fabric_node_of(pass->fabric, from)->doubtful = true;
-    sm_problems_add(&pass->problems, SM_FAULT,
-                    "the node behind %s, which claims to be " FABRIC_GUID ", is left out: %s",
-                    fabric_port_name(pass->fabric, from).text, reply->info.guid, reason);
-    return false;
 }
 
 static bool on_node(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
@@ -284,8 +281,8 @@ static bool on_node(struct sm_pass *pass, struct sm_call call, const uint8_t *da
         return false;
     if (!reply.arrival_port && (call.port != FABRIC_NONE || reply.info.type != FABRIC_SWITCH))
         return false;
-    if (is_believed(pass, call.port, &reply))
-        arrive(pass, call.port, &reply);
+    arrive(pass, call.port, &reply);
+    pass->arrival_key = 0;
     return true;
 }
 
@@ -326,6 +323,7 @@ static bool local_port_works(struct sm_pass *pass)
 enum sm_step sm_discover(struct sm_pass *pass)
 {
     if (pass->round == 0) {
+        sm_guard_begin(pass);
         sm_trust_begin(pass);
         sm_pass_ask(pass, &get_self, FABRIC_NONE, 0);
         return SM_AGAIN;
@@ -336,9 +334,9 @@ enum sm_step sm_discover(struct sm_pass *pass)
     }
     if (assume_silent_neighbours(pass))
         return SM_AGAIN;
-    if (pass->probing_new_links)
+    if (pass->probing == SM_PROBING_NEW_LINKS)
         return SM_DONE;
-    pass->probing_new_links = true;
+    pass->probing++;
     FABRIC_EACH_PORT(port, pass->fabric)
         explore(pass, port);
     return SM_AGAIN;

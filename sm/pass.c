@@ -5,6 +5,7 @@
 #include "opa/wire.h"
 #include "sm/hints.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +39,22 @@ static void fill(void *owner, const struct cs_request *request, uint8_t *data)
     struct sm_call call = call_of(request);
 
     call.op->fill(owner, call, data);
+    if (call.op->attribute == UMAD_SM_ATTR_PORT_INFO)
+        sm_m_key_fill(owner, call.port, data);
+}
+
+static uint64_t choose_key(void *owner, const struct cs_request *request, unsigned send)
+{
+    struct sm_call call = call_of(request);
+
+    return sm_m_key_for_send(owner, &call, send);
+}
+
+static void key_worked(void *owner, const struct cs_request *request, unsigned send)
+{
+    struct sm_call call = call_of(request);
+
+    sm_m_key_worked(owner, &call, send);
 }
 
 static bool answered(void *owner, const struct cs_request *request, const uint8_t *data)
@@ -74,6 +91,8 @@ struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct
         .bell = bell,
         .owner = pass,
         .aim = aim,
+        .choose_key = choose_key,
+        .key_worked = key_worked,
         .fill = fill,
         .answered = answered,
         .failed = failed,
@@ -154,6 +173,30 @@ void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id po
     sm_requester_submit(pass->memory->requester, &request);
 }
 
+static const char *hint_at_keys(const struct sm_pass *pass, struct sm_call call)
+{
+    const struct config *config = &pass->env->config;
+
+    if (call.op->method == UMAD_METHOD_SET && sm_m_key_is_foreign(pass, call.port))
+        return ": it is locked with an M_Key that fm does not have";
+    if (call.op->attribute == UMAD_SM_ATTR_NODE_INFO && config->m_key != CONFIG_M_KEY_OFF &&
+        config->m_key_protection >= SM_M_KEY_GUARDS_GETS)
+        return "; it may hold another M_Key than fm expects there";
+    return "";
+}
+
+static bool makes_node_silent(const struct sm_pass *pass, struct sm_call call)
+{
+    if (pass->discovered || !pass->ports || call.port == FABRIC_NONE)
+        return false;
+    if (!call.op->beyond)
+        return fabric_end_port_of(pass->fabric, call.port) == call.port;
+
+    const struct fabric_port *before = sm_pass_port_before(pass, call.port);
+    return before && before->peer != FABRIC_NONE &&
+           pass->fabric->ports[call.port].info.state == FABRIC_ACTIVE;
+}
+
 void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
 {
     const char *method = call.op->method == UMAD_METHOD_SET ? "Set" : "Get";
@@ -165,12 +208,19 @@ void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
         name = fabric_port_name(pass->fabric, call.port);
         fabric_node_of(pass->fabric, call.port)->doubtful = true;
     }
-    if (status == SM_NO_REPLY)
-        sm_problems_add(&pass->problems, SM_FAULT, "%s%s does not answer %s(%s)", whose, name.text,
-                        method, attribute);
-    else
+    if (status != SM_NO_REPLY) {
         sm_problems_add(&pass->problems, SM_FAULT, "%s%s refused %s(%s) with status 0x%04x", whose,
                         name.text, method, attribute, status);
+        return;
+    }
+
+    char text[SM_PROBLEM_SIZE];
+    snprintf(text, sizeof(text), "%s%s does not answer %s(%s)%s", whose, name.text, method,
+             attribute, hint_at_keys(pass, call));
+    if (makes_node_silent(pass, call))
+        sm_problems_add_shown(&pass->problems, SM_FAULT, text);
+    else
+        sm_problems_add(&pass->problems, SM_FAULT, "%s", text);
 }
 
 void sm_pass_serve(struct sm_pass *pass)
@@ -228,6 +278,7 @@ bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t 
         return false;
     if (work->read && port->number && link_moved(port->info.state, info.state))
         pass->fabric_moved = fabric_node_of(pass->fabric, call.port)->doubtful = true;
+    work->dropped |= work->read && info.state < port->info.state;
     port->info = info;
     work->read = true;
     work->stale = false;

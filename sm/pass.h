@@ -126,7 +126,6 @@ struct sm_pass {
     bool incremental; /* see sm/trust.h */
     bool in_charge;   /* the last model is from this term as master */
     enum sm_probing probing;
-    bool probing_new_links;
     uint64_t arrival_key; /* the M_Key of the probe whose answer is being handled */
     bool has_blind_spot;
     bool *suspects; /* for each node of 'previous' */

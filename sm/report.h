@@ -9,7 +9,7 @@
 #include "sm/traps.h"
 
 enum {
-    SM_MOST_STAGES = 40
+    SM_MOST_STAGES = 56
 };
 
 struct sm_cost {

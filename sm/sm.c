@@ -21,6 +21,7 @@ enum {
 /* What other threads have asked for. */
 struct orders {
     bool has_port;
+    uint64_t port_guid;
     uint64_t port_changes;
     uint64_t port_checks;
     uint64_t sweep_requests;
@@ -133,6 +134,8 @@ static void finish_scheduled_sweep(struct sm *sm, cs_time now)
     bool sweep_again =
         pass->fabric_moved || pass->sweep_again || (sm->kind == SM_LIGHT && pass->problems.faults);
 
+    if (sm->kind == SM_FULL)
+        sm_guard_conclude(pass, sm->runner.interrupted, sm->runner.record.completed, now);
     if (sm->kind == SM_FULL && !sm->runner.interrupted)
         settle_balance(sm, now);
     /* A sweep that was cut short before it could write leaves the last model in force. */
@@ -206,6 +209,7 @@ static void take_orders(struct sm *sm, cs_time now)
 
     if (orders.port_changes != sm->taken.port_changes) {
         interrupt_sweep(sm, now);
+        sm->memory.guard->keys.own_guid = orders.port_guid;
         sm_schedule_demand(&sm->schedule, now, "the port was opened");
     }
     if (orders.sweep_requests != sm->taken.sweep_requests)
@@ -322,9 +326,20 @@ static cs_time groups_due(const struct sm *sm, bool is_in_charge, cs_time now)
     return due;
 }
 
+static cs_time ask_guard(struct sm *sm, const struct sm_standing *standing, cs_time now)
+{
+    const char *reason;
+    cs_time due = sm_guard_due(sm->memory.guard, standing->state == IB_SM_MASTER, &reason);
+
+    if (due <= now)
+        sm_schedule_demand(&sm->schedule, now, reason);
+    return due;
+}
+
 /* Starts the sweep that is due, or returns when one will be. */
 static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_time now)
 {
+    cs_time guard = ask_guard(sm, standing, now);
     enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
     bool is_in_charge = standing->state == IB_SM_MASTER && standing->term == sm->memory.term;
     cs_time groups = groups_due(sm, is_in_charge, now);
@@ -342,7 +357,8 @@ static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_
         sm->kind = SM_GROUPS;
         cs_count(sm->group_sweeps);
     }
-    return cs_earlier(cs_earlier(sm->schedule.due[next], groups), sm->next_snapshot);
+    return cs_earlier(cs_earlier(sm->schedule.due[next], groups),
+                      cs_earlier(sm->next_snapshot, guard));
 }
 
 static cs_time run(void *self, cs_time now)
@@ -387,13 +403,15 @@ struct sm *sm_create(const struct sm_env *env)
         .env = &sm->env,
         .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->bell),
         .leases = sm_leases_create(),
+        .guard = sm_guard_create(&sm->env, sm->bell),
         .cancelled = &sm->cancelled,
         .disturbed = &sm->disturbed,
         .balance.next_step = CS_NEVER,
     };
     sm->memory.election = sm_election_create(&sm->env, sm->bell);
     sm->term_seen = sm_election_standing(sm->memory.election).term;
-    sm->traps = sm_traps_create(&sm->env, sm->bell, &sm->disturbed, &sm->memory.suspects);
+    sm->traps =
+        sm_traps_create(&sm->env, sm->bell, &sm->disturbed, &sm->memory.suspects, sm->memory.guard);
     sm->board = sm_board_create(&sm->env);
     sm->schedule = sm_schedule_create(env->config.sweep_interval);
     sm->light_sweeps = cs_counters_get(env->counters, "sweep.light");
@@ -410,6 +428,7 @@ void sm_destroy(struct sm *sm)
     sm_groups_free(&sm->memory.groups);
     sm_board_destroy(sm->board);
     sm_traps_destroy(sm->traps);
+    sm_guard_destroy(sm->memory.guard);
     sm_election_destroy(sm->memory.election);
     sm_requester_destroy(sm->memory.requester);
     sm_leases_destroy(sm->memory.leases);
@@ -472,6 +491,7 @@ void sm_set_port(struct sm *sm, uint64_t guid)
         sm_election_restart(sm->memory.election);
     pthread_mutex_lock(&sm->lock);
     sm->orders.has_port = guid != 0;
+    sm->orders.port_guid = guid;
     sm->orders.port_changes++;
     pthread_mutex_unlock(&sm->lock);
     cs_bell_ring(sm->bell);
@@ -500,6 +520,11 @@ uint64_t sm_reconfigure(struct sm *sm, const struct config *config, enum sm_relo
     sm->reload_kind = kind;
     pthread_mutex_unlock(&sm->lock);
     return order(sm, &sm->orders.reloads);
+}
+
+struct sm_orders *sm_orders_of(struct sm *sm)
+{
+    return sm->memory.guard->orders;
 }
 
 void sm_read_report(struct sm *sm, struct sm_report *report)

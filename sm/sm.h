@@ -41,6 +41,9 @@ enum sm_reload_kind {
  */
 uint64_t sm_reconfigure(struct sm *sm, const struct config *config, enum sm_reload_kind kind);
 
+/* For drains and the like; see sm/orders.h. */
+struct sm_orders *sm_orders_of(struct sm *sm);
+
 /* The caller releases report->fabric. */
 void sm_read_report(struct sm *sm, struct sm_report *report);
 

@@ -32,6 +32,7 @@ static bool lanes_were_deferred(struct sm_pass *pass)
 static const struct sm_stage full[] = {
     {"discover", sm_discover, NULL},
     {"cabling", sm_settle_links, NULL},
+    {"admit", sm_admit, NULL},
     {"elect", sm_elect, NULL},
     {"read-pkeys", sm_read_pkeys, sm_is_observer},
     {"read-tables", sm_recall, NULL},
@@ -40,10 +41,12 @@ static const struct sm_stage full[] = {
     {"route", sm_route, NULL},
     {"verify", sm_verify, NULL},
 
+    {"m-keys", sm_change_m_keys, sm_uses_m_keys},
     {"switches", sm_set_switches, NULL},
     {"partitions", sm_set_partitions, sm_has_partitions},
     {"partitions", sm_keep_tenants, sm_lacks_partitions},
     {"ports", sm_set_ports, NULL},
+    {"last-m-keys", sm_finish_m_keys, sm_uses_m_keys},
     {"channels", sm_set_channels, sm_has_channels},
     {"sample-lanes", sm_sample_lanes, sm_may_inherit_lanes},
     {"lanes", sm_set_lanes, sm_needs_arbitration},
@@ -70,6 +73,8 @@ static const struct sm_stage full[] = {
     {"balance-groups", sm_write_groups, was_rerouted},
     {"dry-run", sm_dry_run, sm_wants_dry_run},
 
+    {"renew-leases", sm_renew_leases, sm_leases_need_renewal},
+    {"maintain", sm_maintain, sm_has_maintenance},
     {"bounce", sm_bounce, has_links_to_bounce},
 };
 
@@ -77,6 +82,7 @@ static const struct sm_stage light[] = {
     {"check-port", sm_check_local_port, NULL},
     {"check-switches", sm_check_switches, NULL},
     {"elect", sm_elect, NULL},
+    {"renew-leases", sm_renew_leases, sm_leases_need_renewal},
 };
 
 static const struct sm_stage groups[] = {

@@ -2,13 +2,20 @@
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
+#include "sm/guard.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#define STORM_SWEEP_DELAY (2 * CS_SECOND)
+
 /* A trap that is dropped here was not repressed, so it is sent again. */
 enum {
     MOST_WAITING = 1024
+};
+
+enum {
+    OPA_TRAP_LINK_WIDTH = 2048
 };
 
 static const struct trap_kind {
@@ -26,24 +33,29 @@ static const struct trap_kind {
     {UMAD_SM_BAD_PKEY_TRAP, false, "a wrong P_Key"},
     {UMAD_SM_BAD_QKEY_TRAP, false, "a wrong Q_Key"},
     {UMAD_SM_BAD_SWITCH_PKEY_TRAP, false, "a wrong P_Key"},
+    {OPA_TRAP_LINK_WIDTH, true, "a link's width changed"},
 };
 
 struct sm_traps {
     const struct sm_env *env;
     struct cs_queue *inbox;
     struct sm_suspects *suspects;
+    struct sm_guard *guard;
     struct cs_log_limit log_limit;
     cs_counter *by_kind[CS_COUNT(kinds)];
-    cs_counter *other, *ignored;
+    cs_counter *other, *ignored, *damped;
 };
 
 struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell,
-                                 atomic_bool *arrived, struct sm_suspects *suspects)
+                                 atomic_bool *arrived, struct sm_suspects *suspects,
+                                 struct sm_guard *guard)
 {
     struct sm_traps *traps = cs_alloc(1, sizeof(*traps));
 
     traps->env = env;
     traps->suspects = suspects;
+    traps->guard = guard;
+    traps->damped = cs_counters_get(env->counters, "trap.damped");
     traps->inbox = cs_queue_create(MOST_WAITING, bell);
     for (size_t i = 0; i < CS_COUNT(kinds); i++)
         traps->by_kind[i] = cs_counters_get(env->counters, "trap.%u", kinds[i].number);
@@ -75,6 +87,10 @@ static void repress(const struct sm_traps *traps, const struct fabric *fabric, s
     /* The local port's own traps may show no source. */
     if (!mad->from.lid && fabric)
         mad->from.lid = (uint16_t)fabric->ports[fabric->local_port].info.settings.lid;
+
+    fabric_port_id port = fabric ? fabric_find_lid(fabric, mad->from.lid) : FABRIC_NONE;
+    ib_put(mad->data, IB_SMP_M_KEY,
+           port == FABRIC_NONE ? 0 : sm_m_key_in_force(&traps->guard->keys, &fabric->ports[port]));
     ib_put(mad->data, IB_MAD_METHOD, UMAD_METHOD_TRAP_REPRESS);
     mai_send(traps->env->mai, &mad->from, mad->data, mad->length, 0);
 }
@@ -126,29 +142,61 @@ static void accuse(struct sm_traps *traps, const struct ib_notice *notice)
                     notice->trap == UMAD_SM_LINK_STATE_CHANGED_TRAP);
 }
 
+/* A node is believed only about its own ports. */
+static void note_errors(struct sm_traps *traps, const struct fabric *fabric, fabric_lid from,
+                        const struct ib_notice *notice, cs_time now)
+{
+    fabric_port_id issuer =
+        fabric && from == notice->issuer ? fabric_find_lid(fabric, from) : FABRIC_NONE;
+
+    if (issuer == FABRIC_NONE || notice->trap < UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP ||
+        notice->trap > UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP)
+        return;
+
+    fabric_port_id port = fabric_port_at(fabric, fabric->ports[issuer].node, notice->port);
+    if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE)
+        sm_sickness_note_errors(traps->guard->sickness, fabric, port, now);
+}
+
+/* Returns whether the trap calls for a sweep now, and if so writes what it says. */
+static bool handle(struct sm_traps *traps, const struct fabric *fabric, struct ib_mad *mad,
+                   cs_time now, char text[SM_REASON_SIZE])
+{
+    struct sm_guard *guard = traps->guard;
+    struct ib_notice notice = {0};
+    const struct trap_kind *kind = take_trap(traps, fabric, mad, &notice);
+    bool is_storm = sm_sickness_note_trap(guard->sickness, fabric, mad->from.lid, now);
+
+    if (!kind)
+        return false;
+    note_errors(traps, fabric, mad->from.lid, &notice, now);
+    if (kind->needs_sweep)
+        accuse(traps, &notice);
+    if (is_storm) {
+        cs_count(traps->damped);
+        if (kind->needs_sweep)
+            guard->storm_sweep = cs_earlier(guard->storm_sweep, now + STORM_SWEEP_DELAY);
+        return false;
+    }
+    describe(kind, fabric, notice.issuer, text);
+    if (!kind->needs_sweep)
+        cs_log_limited(traps->env->log, &traps->log_limit, now, CS_LOG_WARNING, "%s", text);
+    return kind->needs_sweep;
+}
+
 bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric *fabric,
                      cs_time now, char reason[SM_REASON_SIZE])
 {
     bool needs_sweep = false;
+    char later[SM_REASON_SIZE];
     struct ib_mad *mad;
 
     for (unsigned i = 0; i < MOST_WAITING && (mad = cs_queue_pop(traps->inbox)); i++) {
-        struct ib_notice notice = {0};
-        const struct trap_kind *kind = is_master ? take_trap(traps, fabric, mad, &notice) : NULL;
-        char text[SM_REASON_SIZE];
-
-        if (!is_master)
+        if (is_master)
+            needs_sweep |= handle(traps, fabric, mad, now, needs_sweep ? later : reason);
+        else
             cs_count(traps->ignored);
         ib_mad_release(mad);
-        if (kind && kind->needs_sweep)
-            accuse(traps, &notice);
-        if (kind && !kind->needs_sweep) {
-            describe(kind, fabric, notice.issuer, text);
-            cs_log_limited(traps->env->log, &traps->log_limit, now, CS_LOG_WARNING, "%s", text);
-        } else if (kind && !needs_sweep) {
-            describe(kind, fabric, notice.issuer, reason);
-            needs_sweep = true;
-        }
     }
     return needs_sweep;
 }

@@ -1,0 +1,83 @@
+#include "cli/maintenance.h"
+
+#include "cli/client.h"
+#include "cli/table.h"
+#include "config/config.h"
+#include "cs/alloc.h"
+#include "cs/file.h"
+#include "cs/text.h"
+
+#include <stdlib.h>
+
+/* The daemon may be unable to see the file, so it gets the bytes. */
+json_t *cli_cabling(const struct cli_options *options, char *const *arguments,
+                    struct cs_error *error)
+{
+    char *words[] = {"cabling", arguments[0], NULL};
+    size_t size;
+
+    if (!arguments[0])
+        return cli_ask(options->run_dir, words, 1, CLI_PATIENCE_SECONDS, error);
+
+    char *content = cs_file_read(arguments[0], CONFIG_LARGEST_FILE, &size, error);
+    if (!content)
+        return json_pack("{ss}", "error", error->message);
+    words[2] = cs_format("%zu", size);
+
+    struct cli_request request = {words, CS_COUNT(words), content, size};
+    json_t *answer = cli_send(options->run_dir, &request, CLI_PATIENCE_SECONDS, error);
+
+    free(words[2]);
+    free(content);
+    return answer;
+}
+
+void cli_show_order(json_t *answer)
+{
+    const char *text = json_string_value(json_object_get(answer, "text"));
+
+    puts(text ? text : "done");
+}
+
+#define PLACE(heading, key)       \
+    {heading, key, false},        \
+    {                             \
+        "PORT", key "_port", true \
+    }
+
+void cli_show_holds(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"REASON", "reason", false},
+        PLACE("AT", "from"),
+        PLACE("TO", "to"),
+        {"EFFECT", "effect", false},
+        {0},
+    };
+    const json_t *rows = json_object_get(answer, "holds");
+
+    if (json_array_size(rows))
+        cli_print_table(columns, rows);
+    else
+        puts("Nothing is held out.");
+}
+
+void cli_show_cabling(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"CABLE", "reason", false},  PLACE("FROM", "from"),       PLACE("TO", "to"),
+        PLACE("PLANNED", "planned"), {"EFFECT", "effect", false}, {0},
+    };
+    const json_t *rows = json_object_get(answer, "differences");
+    json_int_t right = json_integer_value(json_object_get(answer, "as_planned"));
+
+    if (json_array_size(rows)) {
+        cli_print_table(columns, rows);
+        putchar('\n');
+    }
+    printf("%lld cable%s as planned, %s missing, %s extra, %s swapped%s\n", right,
+           cs_plural((uint64_t)right), cli_cell(json_object_get(answer, "missing")).text,
+           cli_cell(json_object_get(answer, "extra")).text,
+           cli_cell(json_object_get(answer, "swapped")).text,
+           json_is_true(json_object_get(answer, "enforced")) ? "; the plan is enforced" : "");
+}

@@ -1,0 +1,213 @@
+#include "daemon/maintenance.h"
+
+#include "cs/text.h"
+#include "fabric/dump.h"
+#include "fabric/plan.h"
+#include "sm/orders.h"
+
+#include <limits.h>
+#include <string.h>
+
+static const struct {
+    const char *command;
+    const char *verb; /* its first argument, or NULL */
+} forms[SM_ORDER_KINDS] = {
+    [SM_DRAIN] = {"drain", NULL},       [SM_UNDRAIN] = {"undrain", NULL},
+    [SM_DISABLE] = {"port", "disable"}, [SM_ENABLE] = {"port", "enable"},
+    [SM_BOUNCE] = {"port", "bounce"},   [SM_RELEASE] = {"release", NULL},
+};
+
+static enum sm_order_kind kind_of(const struct daemon_question *question)
+{
+    const char *command = json_string_value(json_array_get(question->request, 0));
+    enum sm_order_kind kind = 0;
+
+    while (kind < SM_ORDER_KINDS &&
+           (strcmp(forms[kind].command, command) != 0 ||
+            (forms[kind].verb && strcmp(forms[kind].verb, question->arguments[0]) != 0)))
+        kind++;
+    return kind;
+}
+
+uint64_t daemon_start_order(const struct daemon_question *question)
+{
+    enum sm_order_kind kind = kind_of(question);
+
+    if (kind == SM_ORDER_KINDS)
+        return cs_fail(question->error, "a port can be told to disable, enable or bounce");
+    if (question->report->standing.state != IB_SM_MASTER)
+        return cs_fail(question->error, "this fm is not master; fmctl status says who is");
+
+    uint64_t ticket = sm_orders_place(sm_orders_of(question->view->sm), kind,
+                                      question->arguments[forms[kind].verb ? 1 : 0]);
+    if (!ticket)
+        cs_fail(question->error, "%d orders are waiting already", SM_MOST_ORDERS / 2);
+    return ticket;
+}
+
+bool daemon_has_obeyed(const struct daemon_question *question)
+{
+    struct sm_order outcome;
+
+    return sm_orders_outcome(sm_orders_of(question->view->sm), question->ticket, &outcome);
+}
+
+/* Adds KEY, KEY_guid and KEY_port, as `links` has them. 'fabric' may be NULL. */
+static void add_place(json_t *row, const char *key, const struct fabric *fabric,
+                      const struct fabric_place *place)
+{
+    fabric_node_id node = fabric ? fabric_find_node(fabric, place->guid) : FABRIC_NONE;
+    json_t *name = json_null();
+    char longer[32];
+
+    if (node != FABRIC_NONE)
+        name = json_string(fabric_node_name(fabric, node).text);
+    else if (place->guid)
+        name =
+            *place->description ? json_string(place->description) : daemon_json_guid(place->guid);
+    json_object_set_new(row, key, name);
+    snprintf(longer, sizeof(longer), "%s_guid", key);
+    json_object_set_new(row, longer, place->guid ? daemon_json_guid(place->guid) : json_null());
+    snprintf(longer, sizeof(longer), "%s_port", key);
+    json_object_set_new(row, longer, place->number ? json_integer(place->number) : json_null());
+}
+
+json_t *daemon_answer_order(const struct daemon_question *question)
+{
+    struct sm_order outcome;
+
+    if (!sm_orders_outcome(sm_orders_of(question->view->sm), question->ticket, &outcome)) {
+        cs_fail(question->error, "the order is still waiting");
+        return NULL;
+    }
+    if (outcome.state == SM_ORDER_FAILED) {
+        *question->error = outcome.said;
+        return NULL;
+    }
+
+    json_t *answer = json_pack("{sb ss}", "changed", outcome.changed, "text", outcome.said.message);
+    add_place(answer, "from", question->report->fabric, &outcome.near);
+    add_place(answer, "to", question->report->fabric, &outcome.far);
+    return answer;
+}
+
+static bool is_in_use(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric->ports[port].peer != FABRIC_NONE && !fabric->ports[port].unrouted &&
+           fabric_link_state(fabric, port) == FABRIC_ACTIVE;
+}
+
+/* A switch with one link in use is a dead end, and passes nothing on. */
+static const char *effect_on_node(const struct fabric *fabric, const struct fabric_node *node)
+{
+    unsigned links = 0;
+
+    FABRIC_EACH_PORT_OF(port, node)
+        links += is_in_use(fabric, port);
+    return links > 1 ? "in-use" : "unrouted";
+}
+
+static const char *effect_of(const struct fabric *fabric, const struct fabric_concern *concern)
+{
+    fabric_port_id id = fabric_find_place(fabric, &concern->near);
+
+    if (id == FABRIC_NONE)
+        return "absent";
+
+    const struct fabric_port *port = &fabric->ports[id];
+    if (!port->number && concern->kind == FABRIC_TRAP_STORM)
+        return "damped";
+    if (!port->number)
+        return effect_on_node(fabric, fabric_node_of(fabric, id));
+    if (port->info.disabled)
+        return "disabled";
+    if (port->info.state <= FABRIC_DOWN)
+        return "down";
+    if (port->peer == FABRIC_NONE || fabric_link_state(fabric, id) < FABRIC_ACTIVE)
+        return "inactive";
+    return port->unrouted ? "unrouted" : "in-use";
+}
+
+static json_t *describe(const struct fabric *fabric, const struct fabric_concern *concern)
+{
+    json_t *row = json_pack("{ss}", "reason", fabric_concern_name(concern->kind));
+
+    add_place(row, "from", fabric, &concern->near);
+    add_place(row, "to", fabric, &concern->far);
+    json_object_set_new(row, "effect", json_string(effect_of(fabric, concern)));
+    json_object_set_new(row, "text", json_string(fabric_concern_text(fabric, concern).text));
+    return row;
+}
+
+static bool is_held(const struct fabric *fabric, const struct fabric_concern *concern)
+{
+    if (concern->kind == FABRIC_CABLE_MISSING)
+        return false;
+    if (concern->kind != FABRIC_CABLE_EXTRA && concern->kind != FABRIC_CABLE_SWAPPED)
+        return true;
+    return fabric->ports[fabric_find_place(fabric, &concern->near)].avoided;
+}
+
+json_t *daemon_answer_holds(const struct daemon_question *question)
+{
+    const struct fabric *fabric = question->report->fabric;
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < fabric->concern_count; i++) {
+        if (is_held(fabric, &fabric->concerns[i]))
+            json_array_append_new(rows, describe(fabric, &fabric->concerns[i]));
+    }
+    return json_pack("{so}", "holds", rows);
+}
+
+struct differences {
+    const struct fabric *fabric;
+    json_t *rows;
+    json_int_t counts[FABRIC_CONCERN_KINDS];
+};
+
+static void add_difference(void *context, const struct fabric_concern *concern)
+{
+    struct differences *differences = context;
+    json_t *row = describe(differences->fabric, concern);
+
+    add_place(row, "planned", differences->fabric, &concern->other);
+    json_array_append_new(differences->rows, row);
+    differences->counts[concern->kind]++;
+}
+
+static json_t *compare(const struct fabric *fabric, const struct fabric *plan, const char *name,
+                       bool is_enforced)
+{
+    struct differences found = {.fabric = fabric, .rows = json_array()};
+    json_int_t right = fabric_compare_with_plan(fabric, plan, add_difference, &found);
+    char clean[PATH_MAX];
+
+    cs_text_clean(clean, sizeof(clean), name, strlen(name));
+    return json_pack("{ss sb sb sI sI sI sI so}", "plan", clean, "enforced", is_enforced, "matches",
+                     json_array_size(found.rows) == 0, "as_planned", right, "missing",
+                     found.counts[FABRIC_CABLE_MISSING], "extra", found.counts[FABRIC_CABLE_EXTRA],
+                     "swapped", found.counts[FABRIC_CABLE_SWAPPED], "differences", found.rows);
+}
+
+json_t *daemon_answer_cabling(const struct daemon_question *question)
+{
+    const struct config *config = question->view->config;
+    const struct fabric *fabric = question->report->fabric;
+
+    if (!question->file && config->cabling_plan)
+        return compare(fabric, config->cabling_plan, config->cabling_file, config->enforce_cabling);
+    if (!question->file) {
+        cs_fail(question->error, "there is no plan: give a file, or set Cabling/Plan. "
+                                 "fmctl export ibnetdiscover saves the present cabling as one");
+        return NULL;
+    }
+
+    const char *name = question->arguments[0];
+    struct fabric *plan =
+        fabric_dump_parse(question->file, question->file_size, name, question->error);
+    json_t *answer = plan ? compare(fabric, plan, name, false) : NULL;
+
+    fabric_release(plan);
+    return answer;
+}
