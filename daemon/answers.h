@@ -14,6 +14,7 @@ struct daemon_view {
     const struct daemon_options *options;
     struct daemon_reloader *reloader;
     struct daemon_planner *planner;
+    struct daemon_http *http;
     struct daemon_monitor *monitor;
     struct daemon_events *events;
     struct store *store;

@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "daemon/control.h"
 #include "daemon/events.h"
+#include "daemon/http.h"
 #include "daemon/logging.h"
 #include "daemon/monitor.h"
 #include "daemon/notify.h"
@@ -73,6 +74,7 @@ static void on_timer(evutil_socket_t unused, short what, void *self)
         daemon->exit_status = EXIT_FAILURE;
         event_base_loopbreak(daemon->loop);
     }
+    daemon_http_tend(daemon->parts.view.http);
     daemon_notify_alive(&daemon->notifier, daemon->parts.drivers, DAEMON_MACHINES,
                         daemon->parts.view.sm, &daemon->log);
     pass_on_news(daemon);
@@ -137,6 +139,7 @@ static void serve(struct daemon *daemon, int listener)
 {
     struct daemon_view *view = &daemon->parts.view;
 
+    view->http = daemon_http_create(daemon->loop, view);
     daemon->control = daemon_control_create(daemon->loop, listener, view);
     if (daemon_keeper_tend(view->keeper)) {
         pass_on_news(daemon);
@@ -147,6 +150,7 @@ static void serve(struct daemon *daemon, int listener)
         daemon->exit_status = EXIT_FAILURE;
     }
     daemon_control_destroy(daemon->control);
+    daemon_http_destroy(view->http);
 }
 
 /* False if it could not start. */

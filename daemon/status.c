@@ -3,6 +3,7 @@
 
 #include "cs/text.h"
 #include "daemon/managers.h"
+#include "daemon/http.h"
 #include "daemon/reload.h"
 #include "store/disk.h"
 
@@ -71,6 +72,8 @@ void daemon_gather_problems(const struct daemon_question *question, struct sm_pr
     add_troubles_of_sa(question, problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
         sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
+    if (daemon_http_trouble(view->http))
+        sm_problems_add(problems, SM_NOTICE, "%s", daemon_http_trouble(view->http));
     daemon_reload_add_problems(view->reloader, problems);
     config_each_warning(view->config, add_warning, problems);
 }
