@@ -313,10 +313,16 @@ static bool local_port_works(struct sm_pass *pass)
 
     if (local == FABRIC_NONE || !pass->ports[local].read)
         return false;
-    if (fabric_on_switch(pass->fabric, local) ||
-        pass->fabric->ports[local].info.state > FABRIC_DOWN)
+
+    const struct fabric_port_info *info = &pass->fabric->ports[local].info;
+    bool may_manage = info->management_allowed || !pass->env->family->has_management_keys;
+    if (fabric_on_switch(pass->fabric, local) || (info->state > FABRIC_DOWN && may_manage))
         return true;
-    sm_problems_add(&pass->problems, SM_FAULT, "the local port has no link; waiting for one");
+    sm_problems_add(&pass->problems, SM_FAULT, "%s",
+                    info->state > FABRIC_DOWN
+                        ? "the switch does not let the local port manage the fabric; turn on "
+                          "MgmtAllowed for the switch's port, and restart the link"
+                        : "the local port has no link; waiting for one");
     return false;
 }
 
