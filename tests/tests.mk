@@ -18,7 +18,7 @@ RUN_PYTHON = FM_BUILD=$(BUILD) PATH="$$PATH:/usr/sbin" PYTHONPATH=tests PYTHONDO
 UNITS ?= $(UNIT_TESTS:$(BUILD)/tests/%=%)
 UNIT_RUNS := $(UNITS:%=run-%)
 
-.PHONY: test unit-tests $(UNIT_RUNS) bench
+.PHONY: test unit-tests $(UNIT_RUNS) soak bench
 
 test:
 	@tools/install-packages build test
@@ -29,6 +29,16 @@ unit-tests: $(UNIT_RUNS)
 
 $(UNIT_RUNS): run-%: $(BUILD)/tests/%
 	@$< > $<.log 2>&1 && echo "$*: $$(tail -n 1 $<.log)" || { cat $<.log; false; }
+
+SOAK_SEEDS ?= 1-10000
+
+# The seeds' own lines stay in the log, but for those that fail.
+soak:
+	@tools/install-packages build test
+	@$(MAKE) -s -j$(JOBS) $(BUILD)/tests/soak_test
+	@FM_TEST_SEEDS=$(SOAK_SEEDS) $(BUILD)/tests/soak_test > $(BUILD)/soak.log 2>&1; status=$$?; \
+	    grep -v '^\[ *\(RUN\|OK\) *\]' $(BUILD)/soak.log; \
+	    [ $$status -le 1 ] || grep '^\[ RUN' $(BUILD)/soak.log | tail -n 1; exit $$status
 
 BENCHES ?= manager omni_path routes sa simulator
 

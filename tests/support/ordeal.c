@@ -1,0 +1,413 @@
+#include "tests/support/ordeal.h"
+
+#include <stdio.h>
+
+/* Above the M_Key's lease, and the longest that a flapping link is held for in so short a life. */
+#define LONGEST_RECOVERY (3600 * CS_SECOND)
+
+enum policy {
+    WITH_PARTITION = 1 << 0,
+    WITH_CLASS = 1 << 1,
+    WITH_LANES = 1 << 2,
+    WITH_TIMERS = 1 << 3,
+    ELEVATED = 1 << 4,
+    POLICIES = 1 << 5,
+};
+
+static unsigned below(struct ordeal *ordeal, uint64_t bound)
+{
+    return (unsigned)cs_random_below(&ordeal->random, bound);
+}
+
+static const char *name_at(const struct ordeal *ordeal, fabric_port_id port)
+{
+    return fabric_node_of(ordeal->rig->fabric, port)->description;
+}
+
+/* Shown beside the managers' logs. */
+static void narrate(const struct ordeal *ordeal, const char *what, fabric_port_id port)
+{
+    if (getenv("FM_TEST_LOG"))
+        print_message("%.3f === %s %s\n", (double)sim_now(ordeal->rig->sim) / CS_SECOND, what,
+                      port == FABRIC_NONE ? "" : fabric_port_name(ordeal->rig->fabric, port).text);
+}
+
+static void configure(struct ordeal *ordeal, const struct seat *seat)
+{
+    unsigned policy = ordeal->policy;
+    char *xml = cs_format(
+        "<Priority>%" PRIu64 "</Priority><Partitions><Partition><Name>default</Name>"
+        "<PKey>0x7fff</PKey><Full>all</Full></Partition>%s</Partitions>%s%s%s%s",
+        seat->priority,
+        policy & WITH_PARTITION
+            ? "<Partition><Name>a</Name><PKey>7</PKey><Full>hosts</Full></Partition>"
+            : "",
+        policy & WITH_CLASS ? "<QoS><Class><Name>b</Name><SL>3</SL></Class></QoS>" : "",
+        policy & WITH_LANES ? "<Routing><Lanes>2</Lanes></Routing>" : "",
+        policy & WITH_TIMERS ? "<Links><HoqLife>67ms</HoqLife></Links>" : "",
+        policy & ELEVATED ? "<Failover><ElevatedPriority>9</ElevatedPriority></Failover>" : "");
+
+    rig_configure(ordeal->rig, xml);
+    ordeal->rig->config.m_key = ordeal->m_key_mode;
+    ordeal->rig->config.secrets = ordeal->secrets;
+    free(xml);
+}
+
+/* ---- Whom the witness can count on ---- */
+
+static bool carries(struct ordeal *ordeal, fabric_port_id port)
+{
+    return ordeal->rig->fabric->ports[port].peer != FABRIC_NONE && !ordeal->has_flapped[port] &&
+           ib_get(sim_port_info(ordeal->rig->sim, port), IB_PORT_STATE) > FABRIC_DOWN;
+}
+
+static void flood(struct ordeal *ordeal, fabric_node_id node, bool *reached)
+{
+    const struct fabric *fabric = ordeal->rig->fabric;
+
+    reached[node] = true;
+    FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
+        if (carries(ordeal, port) && !reached[fabric_neighbour(fabric, port)])
+            flood(ordeal, fabric_neighbour(fabric, port), reached);
+    }
+}
+
+/* A manager that loses sight of a port rightly drops what that port had registered. */
+static void review_claims(struct ordeal *ordeal)
+{
+    const struct fabric *fabric = ordeal->rig->fabric;
+    bool *reached = cs_alloc(fabric->node_count, sizeof(bool));
+
+    flood(ordeal, fabric->ports[ordeal->witness.caller.port].node, reached);
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        if (ordeal->seats[i].manager && !reached[fabric->ports[ordeal->seats[i].port].node])
+            ordeal->witness.count = 0;
+    }
+    free(reached);
+}
+
+static size_t count_in_state(struct ordeal *ordeal, enum ib_sm_state state, struct manager **one)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        struct manager *manager = ordeal->seats[i].manager;
+
+        if (manager && rig_report(manager)->standing.state == state && count++ == 0 && one)
+            *one = manager;
+    }
+    return count;
+}
+
+static size_t count_running(const struct ordeal *ordeal)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < ordeal->seat_count; i++)
+        count += ordeal->seats[i].manager != NULL;
+    return count;
+}
+
+/* With no master at work, any of those that run may be the next. */
+static void trust_all_running(struct ordeal *ordeal)
+{
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        if (ordeal->seats[i].manager)
+            witness_trust_only(&ordeal->witness, ordeal->seats[i].manager->env.store);
+    }
+}
+
+/* ---- Mishaps ---- */
+
+static void start_manager(struct ordeal *ordeal, struct seat *seat)
+{
+    bool has_master = count_in_state(ordeal, IB_SM_MASTER, NULL) == 1;
+
+    narrate(ordeal, "start at", seat->port);
+    configure(ordeal, seat);
+    seat->manager = rig_start(ordeal->rig, name_at(ordeal, seat->port));
+    if (!has_master)
+        trust_all_running(ordeal);
+}
+
+static void end_manager(struct ordeal *ordeal, struct seat *seat, bool cleanly)
+{
+    narrate(ordeal, cleanly ? "stop at" : "kill at", seat->port);
+    if (cleanly)
+        rig_stop(seat->manager);
+    else
+        rig_kill(seat->manager);
+    seat->manager = NULL;
+    trust_all_running(ordeal);
+}
+
+static void start_or_end_manager(struct ordeal *ordeal)
+{
+    struct seat *seat = &ordeal->seats[below(ordeal, ordeal->seat_count)];
+
+    if (ordeal->spares_managers)
+        return;
+    if (seat->manager)
+        end_manager(ordeal, seat, below(ordeal, 3) == 0);
+    else
+        start_manager(ordeal, seat);
+}
+
+static fabric_port_id any_cabled_port(struct ordeal *ordeal)
+{
+    const struct fabric *fabric = ordeal->rig->fabric;
+    fabric_port_id first = below(ordeal, fabric->port_count);
+
+    for (fabric_port_id i = 0; i < fabric->port_count; i++) {
+        fabric_port_id port = (first + i) % fabric->port_count;
+
+        if (fabric->ports[port].peer != FABRIC_NONE)
+            return port;
+    }
+    return fabric->local_port;
+}
+
+static void cut_link(struct ordeal *ordeal)
+{
+    fabric_port_id port = any_cabled_port(ordeal);
+
+    narrate(ordeal, "cut", port);
+    sim_unlink(ordeal->rig->sim, port);
+}
+
+static void mend_links(struct ordeal *ordeal)
+{
+    narrate(ordeal, "mend all", FABRIC_NONE);
+    FABRIC_EACH_PORT(port, ordeal->rig->fabric)
+        sim_relink(ordeal->rig->sim, port);
+}
+
+static void flap_link(struct ordeal *ordeal)
+{
+    fabric_port_id port = any_cabled_port(ordeal);
+    unsigned count = 2 + below(ordeal, 6);
+
+    narrate(ordeal, "flap", port);
+    if (sim_flap(ordeal->rig->sim, port, count, (20 + below(ordeal, 300)) * CS_MS))
+        ordeal->has_flapped[port] = ordeal->has_flapped[ordeal->rig->fabric->ports[port].peer] =
+            true;
+}
+
+static void unplug_node(struct ordeal *ordeal)
+{
+    fabric_port_id port = any_cabled_port(ordeal);
+
+    narrate(ordeal, "unplug all of", port);
+    rig_unplug(ordeal->rig, ordeal->rig->fabric->ports[port].node, true);
+}
+
+static void reboot_node(struct ordeal *ordeal)
+{
+    const struct fabric *fabric = ordeal->rig->fabric;
+    fabric_port_id port = any_cabled_port(ordeal);
+
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        struct seat *seat = &ordeal->seats[i];
+
+        if (seat->port == port && ordeal->spares_managers)
+            return;
+        if (seat->port == port && seat->manager)
+            end_manager(ordeal, seat, false);
+    }
+    narrate(ordeal, "reboot", port);
+    sim_reboot(ordeal->rig->sim, fabric->ports[port].node);
+}
+
+static void change_loss(struct ordeal *ordeal)
+{
+    struct sim_options *options = sim_options(ordeal->rig->sim);
+
+    options->request_loss = options->response_loss = below(ordeal, 6);
+    narrate(ordeal, options->request_loss > 0 ? "loss" : "no loss", FABRIC_NONE);
+}
+
+static void reload_all(struct ordeal *ordeal)
+{
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        if (!ordeal->seats[i].manager)
+            continue;
+        configure(ordeal, &ordeal->seats[i]);
+        rig_reload(ordeal->seats[i].manager, NULL);
+    }
+}
+
+static void change_policy(struct ordeal *ordeal)
+{
+    ordeal->policy = below(ordeal, POLICIES);
+    narrate(ordeal, "reload", FABRIC_NONE);
+    reload_all(ordeal);
+}
+
+/* As the manual has it: the file keeps the generation before. */
+static void change_keys(struct ordeal *ordeal)
+{
+    struct config_secrets *secrets = &ordeal->secrets;
+
+    secrets->old_m_key = secrets->m_key;
+    secrets->old_m_key_secret = secrets->m_key_secret;
+    secrets->m_key = cs_random_next(&ordeal->random) | 1;
+    for (size_t i = 0; i < CONFIG_SECRET_SIZE; i++)
+        secrets->m_key_secret.bytes[i] = (uint8_t)below(ordeal, UINT8_MAX + 1);
+    ordeal->m_key_mode = below(ordeal, CONFIG_M_KEY_PER_PORT + 1);
+    narrate(ordeal, ordeal->m_key_mode ? "new M_Keys" : "no M_Keys", FABRIC_NONE);
+    reload_all(ordeal);
+}
+
+static void register_something(struct ordeal *ordeal)
+{
+    narrate(ordeal, "register from", ordeal->witness.caller.port);
+    witness_register(&ordeal->witness, &ordeal->random);
+    /* What one of two masters has granted is gone if the other wins. */
+    if (count_in_state(ordeal, IB_SM_MASTER, NULL) != 1)
+        trust_all_running(ordeal);
+}
+
+void ordeal_strike(struct ordeal *ordeal)
+{
+    static void (*const mishaps[])(struct ordeal *) = {
+        cut_link,
+        cut_link,
+        mend_links,
+        flap_link,
+        unplug_node,
+        reboot_node,
+        reboot_node,
+        change_loss,
+        change_policy,
+        change_keys,
+        start_or_end_manager,
+        start_or_end_manager,
+        start_or_end_manager,
+        start_or_end_manager,
+        register_something,
+        register_something,
+    };
+
+    mishaps[below(ordeal, CS_COUNT(mishaps))](ordeal);
+    review_claims(ordeal);
+    rig_run(ordeal->rig, below(ordeal, CS_MS << below(ordeal, 14)));
+}
+
+/* ---- The beginning and the end ---- */
+
+static bool is_at_rest(struct ordeal *ordeal, struct manager **master)
+{
+    if (count_in_state(ordeal, IB_SM_MASTER, master) != 1 ||
+        count_in_state(ordeal, IB_SM_STANDBY, NULL) != count_running(ordeal) - 1)
+        return false;
+
+    const struct sm_report *report = rig_report(*master);
+    return !report->stage && !report->problems.faults && !report->drifting;
+}
+
+static void print_logs(const struct ordeal *ordeal)
+{
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        if (ordeal->seats[i].manager)
+            fprintf(stderr, "%s:\n%s\n", name_at(ordeal, ordeal->seats[i].port),
+                    ordeal->seats[i].manager->logged);
+    }
+}
+
+/* At rest for longer than a lost trap can go unnoticed. */
+static void await_rest(struct ordeal *ordeal)
+{
+    struct rig *rig = ordeal->rig;
+    cs_time limit = sim_now(rig->sim) + LONGEST_RECOVERY;
+    cs_time since = sim_now(rig->sim);
+    struct manager *master = NULL;
+    uint64_t sweeps = 0;
+
+    while (sim_now(rig->sim) - since <= rig->config.sweep_interval + CS_SECOND) {
+        rig_run(rig, CS_SECOND);
+        if (!is_at_rest(ordeal, &master) || rig_report(master)->last_sweep.number != sweeps)
+            since = sim_now(rig->sim);
+        sweeps = master ? rig_report(master)->last_sweep.number : 0;
+        if (sim_now(rig->sim) > limit) {
+            print_logs(ordeal);
+            fail_msg("no single master came to rest");
+        }
+    }
+}
+
+size_t ordeal_recover(struct ordeal *ordeal)
+{
+    struct sim_options *options = sim_options(ordeal->rig->sim);
+
+    options->request_loss = options->response_loss = 0;
+    if (!count_running(ordeal))
+        start_manager(ordeal, &ordeal->seats[below(ordeal, ordeal->seat_count)]);
+    review_claims(ordeal);
+    mend_links(ordeal);
+    await_rest(ordeal);
+    /* Only the outcome is judged: a Set that crosses a fault on its way cannot be helped. */
+    sim_forgive(ordeal->rig->sim);
+    rig_assert_sound(ordeal->rig);
+    memset(ordeal->has_flapped, 0, ordeal->rig->fabric->port_count * sizeof(bool));
+    return witness_assert_claims(&ordeal->witness);
+}
+
+static bool is_taken(const struct ordeal *ordeal, fabric_port_id port)
+{
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        if (ordeal->seats[i].port == port)
+            return true;
+    }
+    return false;
+}
+
+static fabric_port_id any_free_host(struct ordeal *ordeal)
+{
+    for (;;) {
+        fabric_port_id port = any_cabled_port(ordeal);
+
+        if (!fabric_on_switch(ordeal->rig->fabric, port) && !is_taken(ordeal, port))
+            return port;
+    }
+}
+
+static struct fabric *any_fabric(struct ordeal *ordeal)
+{
+    static const char *const shapes[] = {
+        "ft2:4", "ft2:6", "ft3:4", "torus:3,3", "hyperx:2,3", "random:7,3,2", "dragonfly:2,2,1"};
+    const char *shape = shapes[below(ordeal, CS_COUNT(shapes))];
+
+    return generate(shape, cs_random_next(&ordeal->random), 0);
+}
+
+struct ordeal *ordeal_create(uint64_t seed)
+{
+    struct ordeal *ordeal = cs_alloc(1, sizeof(*ordeal));
+
+    ordeal->random = (struct cs_random){cs_mix(seed)};
+    ordeal->secrets = config_secrets_defaults();
+    ordeal->policy = below(ordeal, POLICIES);
+    ordeal->rig =
+        rig_create_in(seed % 2 ? &ib_infiniband : &opa_omni_path, any_fabric(ordeal), seed);
+    ordeal->has_flapped = cs_alloc(ordeal->rig->fabric->port_count, sizeof(bool));
+    for (size_t wanted = 1 + below(ordeal, ORDEAL_SEATS); ordeal->seat_count < wanted;) {
+        struct seat seat = {.port = any_free_host(ordeal)};
+
+        seat.priority = below(ordeal, 3);
+        ordeal->seats[ordeal->seat_count++] = seat;
+    }
+    ordeal->witness.caller = caller_on(ordeal->rig, name_at(ordeal, any_free_host(ordeal)));
+    for (size_t i = 0; i < ordeal->seat_count; i++)
+        start_manager(ordeal, &ordeal->seats[i]);
+    await_rest(ordeal);
+    for (unsigned i = 0; i < 3; i++)
+        register_something(ordeal);
+    return ordeal;
+}
+
+void ordeal_destroy(struct ordeal *ordeal)
+{
+    rig_destroy(ordeal->rig);
+    free(ordeal->has_flapped);
+    free(ordeal);
+}

@@ -1,0 +1,39 @@
+/* tests/support/ordeal.h - a small fabric with up to three managers, to which things happen at
+ * random: links, switches, hosts and managers fail, packets are lost, settings and keys change. */
+#ifndef FM_TESTS_SUPPORT_ORDEAL_H
+#define FM_TESTS_SUPPORT_ORDEAL_H
+
+#include "tests/support/witness.h"
+
+enum {
+    ORDEAL_SEATS = 3
+};
+
+struct ordeal {
+    struct rig *rig;
+    struct cs_random random;
+    struct witness witness;
+    struct seat {
+        fabric_port_id port;
+        uint64_t priority;
+        struct manager *manager; /* NULL while none runs */
+    } seats[ORDEAL_SEATS];
+    size_t seat_count;
+    bool *has_flapped; /* for each port */
+    unsigned policy;   /* a bit for each choice that a reload can make */
+    uint64_t m_key_mode;
+    struct config_secrets secrets;
+    bool spares_managers; /* none is stopped or started */
+};
+
+/* Brings the fabric up. The seed decides its family, its shape and all that follows. */
+struct ordeal *ordeal_create(uint64_t seed);
+void ordeal_destroy(struct ordeal *ordeal);
+
+/* One mishap, and then a pause of anything from nothing to several seconds. */
+void ordeal_strike(struct ordeal *ordeal);
+/* Puts every cable back, and waits. There must then be one master, a sound fabric, and every
+ * registration that was owed. Returns how many those were. */
+size_t ordeal_recover(struct ordeal *ordeal);
+
+#endif
