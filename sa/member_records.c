@@ -29,9 +29,10 @@ static bool is_in_partition(const struct sa_query *query, fabric_port_id port,
     return sa_key_held(query->view, port, ib_get(record, SA_MEMBER_PKEY));
 }
 
+/* opareport lists the groups, and then asks for each one's members by its MGID. */
 static bool sees_members(const struct sa_query *query)
 {
-    return query->trusted || query->manages;
+    return query->trusted || (query->manages && sa_asks_by(query, SA_MEMBER_BY(MGID)));
 }
 
 static void offer_member(struct sa_query *query, const struct sa_group *group,
@@ -67,7 +68,7 @@ static void offer_group(struct sa_query *query, uint64_t slot)
     } else if (sees_members(query) && (group->member_count || query->trusted)) {
         for (size_t i = 0; i < group->member_count; i++)
             offer_member(query, group, &group->members[i]);
-    } else if (sa_asks_by(query, SA_MEMBER_BY(MGID)) ||
+    } else if (sa_asks_by(query, SA_MEMBER_BY(MGID)) || sa_may_manage(query->view, query->asker) ||
                sa_can_see_group(query->view, query->asker, group)) {
         sa_offer(query, group->record);
     }

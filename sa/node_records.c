@@ -121,6 +121,7 @@ static void offer_narrow_port(struct sa_query *query, uint64_t lid)
     ib_put(data, IB_PORT_CAPABILITIES, port->info.capabilities);
     ib_put(data, IB_PORT_LOCAL_PORT, port->number);
     ib_put(data, IB_PORT_STATE, port->info.state);
+    ib_put(data, IB_PORT_PHYS_STATE, OPA_PHYS_LINK_UP);
     ib_put(data, IB_PORT_NEIGHBOR_MTU, ib_mtu_code(settings->mtu));
     ib_put(data, IB_PORT_MTU_CAP, ib_mtu_code(port->info.mtu_capacity));
     sa_offer(query, record);

@@ -101,16 +101,16 @@ static void offer_partition(struct sa_query *query, uint64_t index)
     const struct config_partition *partition =
         config_partition_at(config, (index + count - 1) % count);
     uint16_t pkey = sa_pkey_of(query->view, partition);
+    uint16_t held = sa_key_held(query->view, query->asker, pkey);
     uint8_t record[SA_OPA_VF_SIZE] = {0};
     struct config_choice choice = choose_class(query, pkey, record);
     bool has_qos = config_class_count(config) > 1;
 
-    if (!query->manages && !sa_key_held(query->view, query->asker, pkey))
+    if (!query->manages && !held)
         return;
     ib_put(record, SA_VF_INDEX, index);
-    ib_put(record, SA_VF_PKEY, pkey);
+    ib_put(record, SA_VF_PKEY, held ? held : pkey);
     memcpy(record + SA_VF_NAME_AT, partition->name, strnlen(partition->name, SA_VF_NAME_SIZE - 1));
-    ib_put(record, SA_VF_SELECTED_BY, SA_VF_SELECTED_BY_PKEY_AND_SL);
     ib_put(record, SA_VF_SL, choice.sl);
     ib_put(record, SA_VF_HAS_QOS, has_qos);
     ib_put(record, SA_VF_IS_ENFORCED, partition->enforce && config_has_partitions(config));

@@ -4,6 +4,8 @@
 #include "sa/path.h"
 #include "sa/query.h"
 
+#include <byteswap.h>
+
 enum {
     GENERATION = 0xff /* of the ids, which never change here */
 };
@@ -20,7 +22,7 @@ static void emit_node(struct sa_query *query, fabric_port_id entry, fabric_port_
     ib_put(record, SA_TRACE_NODE_TYPE, node->info.type);
     ib_put(record, SA_TRACE_ENTRY, is_switch ? fabric->ports[entry].number : 0);
     ib_put(record, SA_TRACE_EXIT, is_switch ? fabric->ports[exit].number : 0);
-    ib_put(record, SA_TRACE_NODE, node->info.guid ^ SA_TRACE_DISGUISE);
+    ib_put(record, SA_TRACE_NODE, bswap_64(node->info.guid ^ SA_TRACE_DISGUISE));
     ib_put(record, SA_TRACE_CHASSIS, node->info.system_guid ^ SA_TRACE_DISGUISE);
     ib_put(record, SA_TRACE_ENTRY_ID,
            (is_switch ? 0 : fabric->ports[entry].guid) ^ SA_TRACE_DISGUISE);

@@ -67,7 +67,7 @@ enum sa_opa_trace_field {
     SA_TRACE_NODE_TYPE = IB_BYTES(3, 1),
     SA_TRACE_ENTRY = IB_BYTES(4, 1),
     SA_TRACE_EXIT = IB_BYTES(5, 1),
-    SA_TRACE_NODE = IB_BYTES(8, 8),
+    SA_TRACE_NODE = IB_BYTES(8, 8), /* little-endian, as opa-fm and its tools have it */
     SA_TRACE_CHASSIS = IB_BYTES(16, 8),
     SA_TRACE_ENTRY_ID = IB_BYTES(24, 8),
     SA_TRACE_EXIT_ID = IB_BYTES(32, 8),
@@ -81,7 +81,6 @@ enum sa_opa_vf_field {
     SA_VF_INDEX = IB_BYTES(0, 2),
     SA_VF_PKEY = IB_BYTES(2, 2),
     SA_VF_SERVICE_ID = IB_BYTES(72, 8),
-    SA_VF_SELECTED_BY = IB_BITS(96, 0, 2),
     SA_VF_SL = IB_BITS(96, 3, 5),
     SA_VF_HAS_QOS = IB_BITS(100, 6, 1),
     SA_VF_IS_ENFORCED = IB_BITS(100, 7, 1),
@@ -96,7 +95,6 @@ enum {
     SA_VF_MGID_AT = 80,
     SA_VF_BY_SERVICE_ID = 1 << 4,
     SA_VF_BY_MGID = 1 << 5,
-    SA_VF_SELECTED_BY_PKEY_AND_SL = 3,
 };
 
 /* FabricInfo is a row of 32-bit counts. */

@@ -71,11 +71,6 @@ struct sa_view *sa_view_of(const struct config *config, const struct ib_family *
     return view;
 }
 
-struct sa_view *sa_view_create(const struct config *config, struct fabric *fabric)
-{
-    return sa_view_of(config, &ib_infiniband, fabric);
-}
-
 struct sa_view *sa_view_share(struct sa_view *view)
 {
     view->references++;

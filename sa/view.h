@@ -23,8 +23,6 @@ struct sa_view {
 /* Shares 'config' and 'fabric'. */
 struct sa_view *sa_view_of(const struct config *config, const struct ib_family *family,
                            struct fabric *fabric);
-/* The same for InfiniBand. */
-struct sa_view *sa_view_create(const struct config *config, struct fabric *fabric);
 struct sa_view *sa_view_share(struct sa_view *view);
 /* Accepts NULL. */
 void sa_view_release(struct sa_view *view);

@@ -1,22 +1,34 @@
 #include "tests/support/caller.h"
 
+#include "opa/wire.h"
+
 enum {
     TIMEOUT_MS = 50,
     FIRST_QP = 100,
 };
 
-struct caller caller_on(struct rig *rig, const char *node)
+static struct caller open_caller(struct rig *rig, const char *node, bool wide)
 {
-    const struct sim_registration registration = {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
-                                                  .rmpp = true,
-                                                  .methods = {1ULL << UMAD_METHOD_REPORT}};
-    struct caller caller = {.rig = rig,
-                            .port = fabric_end_port_of(rig->fabric, rig_port(rig, node, 1))};
+    const struct sim_registration registration = {
+        UMAD_CLASS_SUBN_ADM, wide ? OPA_CLASS_VERSION : UMAD_SA_CLASS_VERSION, .rmpp = true,
+        .methods = {1ULL << UMAD_METHOD_REPORT}};
+    struct caller caller = {
+        .rig = rig, .wide = wide, .port = fabric_end_port_of(rig->fabric, rig_port(rig, node, 1))};
 
-    caller.client = sim_open_qp(rig->sim, caller.port, FIRST_QP);
+    caller.client = sim_open_qp(rig->sim, caller.port, FIRST_QP + wide);
     caller.agent = sim_register(caller.client, &registration);
     assert_true(caller.agent >= 0);
     return caller;
+}
+
+struct caller caller_on(struct rig *rig, const char *node)
+{
+    return open_caller(rig, node, false);
+}
+
+struct caller wide_caller_on(struct rig *rig, const char *node)
+{
+    return open_caller(rig, node, true);
 }
 
 void caller_send(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t components)
@@ -26,6 +38,12 @@ void caller_send(struct caller *caller, uint8_t method, uint16_t attribute, uint
     struct sim_address sa = {
         .lid = ib_get(sim_port_info(caller->rig->sim, caller->port), IB_PORT_SM_LID), .qpn = SA_QP};
 
+    if (caller->rig->family == &opa_omni_path)
+        sa.pkey_index = OPA_LIMITED_INDEX;
+    if (caller->wide) {
+        ib_put(mad, IB_MAD_BASE_VERSION, OPA_BASE_VERSION);
+        ib_put(mad, IB_MAD_CLASS_VERSION, OPA_CLASS_VERSION);
+    }
     ib_put(mad, IB_MAD_TID_LOW, ++caller->tid);
     ib_put(mad, IB_MAD_ATTRIBUTE, attribute);
     ib_put(mad, IB_MAD_MODIFIER, caller->modifier);

@@ -26,6 +26,7 @@ struct caller {
     fabric_port_id port;
     struct sim_client *client; /* closed with the rig */
     int agent;
+    bool wide; /* it asks in Omni-Path's own format */
     uint32_t tid;
 
     /* For the next calls. */
@@ -41,6 +42,7 @@ struct caller {
 
 /* On the node's first port, from a queue pair of its own, at which it also takes Reports. */
 struct caller caller_on(struct rig *rig, const char *node);
+struct caller wide_caller_on(struct rig *rig, const char *node);
 /* Sends without waiting for the reply. */
 void caller_send(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t components);
 /* Returns the status. */

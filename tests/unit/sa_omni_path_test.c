@@ -1,0 +1,216 @@
+/* The SA on Omni-Path. tests/fmsim/test_omni_path_sa.py has the vendor's tools read the records. */
+#include "sa/opa_wire.h"
+#include "tests/support/registrant.h"
+
+#define APPLICATIONS UINT64_C(0xff12401b80010000)
+#define GREEN                                                                                 \
+    "<Partitions><Partition><Name>green</Name><PKey>5</PKey><Full>hosts</Full></Partition></" \
+    "Partitions>"
+
+static const uint16_t for_managers[] = {
+    UMAD_SA_ATTR_PORT_INFO_REC,  UMAD_SA_ATTR_SWITCH_INFO_REC, UMAD_SA_ATTR_LINK_REC,
+    UMAD_SA_ATTR_SM_INFO_REC,    UMAD_SA_ATTR_LINEAR_FT_REC,   UMAD_SA_ATTR_MCAST_FT_REC,
+    UMAD_SA_ATTR_PKEY_TABLE_REC, UMAD_SA_ATTR_VL_ARB_REC,      SA_OPA_ATTR_SC_TO_SC,
+    SA_OPA_ATTR_SL_TO_SC,        SA_OPA_ATTR_SC_TO_SL,         SA_OPA_ATTR_SC_TO_VLT,
+    SA_OPA_ATTR_SC_TO_VLNT,      SA_OPA_ATTR_BUFFER_CONTROL,
+};
+
+/* Only the master's host, "a", may manage. */
+static struct rig *bring_up_omni_path(const char *xml)
+{
+    struct rig *rig = rig_create_in(&opa_omni_path, two_switches(), 1);
+
+    for (const char *const *host = (const char *const[]){"b", "c", "d", NULL}; *host; host++)
+        sim_forbid_sm(rig->sim, rig_port(rig, *host, 1));
+    rig_run(rig, 5 * CS_SECOND);
+    rig_configure(rig, xml);
+    rig_bring_up(rig, "a");
+    return rig;
+}
+
+static void a_record_finds_itself_by_any_mask_but_only_for_a_manager(void **state)
+{
+    struct rig *rig = bring_up_omni_path("");
+    struct caller a = wide_caller_on(rig, "a");
+    struct caller b = wide_caller_on(rig, "b");
+    struct cs_random random = {1};
+
+    (void)state;
+    sim_start_hosts(rig->sim);
+    rig_run(rig, 2 * CS_SECOND);
+    b.key = SA_TRUSTED_KEY;
+    for (unsigned round = 0; round < 8 * CS_COUNT(for_managers); round++) {
+        uint16_t attribute = for_managers[round % CS_COUNT(for_managers)];
+        size_t all = count_records(&a, attribute, 0);
+        uint8_t chosen[SA_LARGEST_OF_ANY_FORMAT];
+
+        assert_in_range(all * a.size, 1, sizeof(a.records));
+        memcpy(chosen, a.records + cs_random_below(&random, all) * a.size, a.size);
+        memcpy(a.wanted, chosen, CS_MIN(a.size, sizeof(a.wanted)));
+
+        /* A PortInfo's capabilities lie beyond what this caller sends. */
+        uint64_t any = attribute == UMAD_SA_ATTR_PORT_INFO_REC ? 7 : UINT64_MAX;
+        assert_in_range(count_records(&a, attribute, any & cs_random_next(&random)), 1, all);
+        assert_non_null(memmem(a.records, a.count * a.size, chosen, a.size));
+        assert_int_equal(call(&a, GET, attribute, any), 0);
+        assert_memory_equal(a.records, chosen, a.size);
+        assert_int_equal(call(&b, GET_TABLE, attribute, 0), CALL_INVALID);
+    }
+    assert_int_equal(count_records(&b, UMAD_SA_ATTR_NODE_REC, 0), 6);
+    rig_destroy(rig);
+}
+
+static uint16_t ask_path(struct caller *caller, const char *from, const char *to)
+{
+    memset(caller->wanted, 0, sizeof(caller->wanted));
+    ib_put(caller->wanted, IB_PATH_SLID, lid_of(caller->rig, from));
+    ib_put(caller->wanted, IB_PATH_DLID, lid_of(caller->rig, to));
+    return call(caller, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID | IB_PATH_BY_DLID);
+}
+
+static void hosts_get_paths_and_groups_in_the_applications_partition(void **state)
+{
+    struct rig *rig = bring_up_omni_path("<QoS><Class><Name>x</Name><SL>2</SL>"
+                                         "<Partition>default</Partition></Class></QoS>");
+    struct caller b = caller_on(rig, "b");
+    struct caller wide = wide_caller_on(rig, "b");
+
+    (void)state;
+    assert_int_equal(ask_path(&b, "b", "c"), 0);
+    assert_int_equal(ib_get(b.records, IB_PATH_PKEY), OPA_PKEY_APPLICATION);
+    assert_int_equal(ib_get(b.records, IB_PATH_MTU), OPA_MTU_10240);
+    assert_int_equal(ib_get(b.records, IB_PATH_SL), 2);
+    assert_int_equal(join(&b, APPLICATIONS, BROADCAST, FULL), 0);
+    assert_int_equal(ib_get(b.records, SA_MEMBER_SL), 2);
+    assert_int_not_equal(join(&b, IPV4, BROADCAST, FULL), 0);
+
+    /* Linux would switch to the other format if it saw bit 26. */
+    assert_int_equal(call(&wide, GET, UMAD_ATTR_CLASS_PORT_INFO, 0), 0);
+    assert_false(ib_get(wide.records, IB_CLASS_CAPABILITIES2) & 1 << 26);
+    assert_int_equal(ask_path(&wide, "b", "c"), UMAD_STATUS_ATTR_NOT_SUPPORTED);
+    rig_destroy(rig);
+}
+
+static void a_path_avoids_the_management_partition(void **state)
+{
+    struct rig *rig = bring_up_omni_path(
+        "<Partitions><Partition><Name>default</Name><PKey>0x7fff</PKey></Partition>"
+        "<Partition><Name>green</Name><PKey>5</PKey><Full>hosts</Full></Partition></Partitions>");
+    struct caller a = caller_on(rig, "a");
+
+    (void)state;
+    assert_int_equal(ask_path(&a, "b", "c"), 0);
+    assert_int_equal(ib_get(a.records, IB_PATH_PKEY), 0x8005);
+    assert_int_equal(ask_path(&a, "b", "left"), 0);
+    assert_int_equal(ib_get(a.records, IB_PATH_PKEY) & FABRIC_PKEY_BASE, FABRIC_PKEY_DEFAULT);
+    rig_destroy(rig);
+}
+
+static void a_partition_is_found_by_name_with_the_sl_of_a_service(void **state)
+{
+    struct rig *rig = bring_up_omni_path(
+        GREEN "<QoS><Class><Name>x</Name><SL>3</SL><ServiceId>7</ServiceId></Class></QoS>");
+    struct caller b = wide_caller_on(rig, "b");
+    const uint64_t by_name = 1 << 3;
+
+    (void)state;
+    assert_int_equal(count_records(&b, SA_OPA_ATTR_VF_INFO, 0), 2);
+    memcpy(b.wanted + SA_VF_NAME_AT, "green", sizeof("green"));
+    for (unsigned id = 6; id <= 7; id++) {
+        ib_put(b.wanted, SA_VF_SERVICE_ID, id);
+        assert_int_equal(call(&b, GET, SA_OPA_ATTR_VF_INFO, by_name | SA_VF_BY_SERVICE_ID), 0);
+        assert_int_equal(ib_get(b.records, SA_VF_PKEY), 0x8005);
+        assert_int_equal(ib_get(b.records, SA_VF_SL), id == 7 ? 3 : 0);
+    }
+    rig_destroy(rig);
+}
+
+/* Answers the next Report, and copies its Notice. */
+static void take_report(struct caller *caller, uint8_t notice[OPA_NOTICE_SIZE])
+{
+    rig_run(caller->rig, 100 * CS_MS);
+
+    struct sim_message *report = sim_receive(caller->client);
+    assert_non_null(report);
+    assert_int_equal(ib_get(report->mad, IB_MAD_BASE_VERSION),
+                     caller->wide ? OPA_BASE_VERSION : UMAD_BASE_VERSION);
+    memcpy(notice, report->mad + IB_SA_DATA, OPA_NOTICE_SIZE);
+    ib_put(report->mad, IB_MAD_METHOD, UMAD_METHOD_REPORT_RESP);
+    assert_int_equal(
+        sim_send(caller->client, caller->agent, &report->address, report->mad, IB_MAD_SIZE, 0, 0),
+        0);
+    free(report);
+}
+
+static void each_subscriber_gets_reports_in_its_own_format(void **state)
+{
+    struct rig *rig = bring_up_omni_path("");
+    struct caller narrow = caller_on(rig, "b");
+    struct caller wide = wide_caller_on(rig, "d");
+    struct caller c = caller_on(rig, "c");
+    uint8_t notice[OPA_NOTICE_SIZE];
+
+    (void)state;
+    assert_int_equal(subscribe(&narrow, ANY, true), 0);
+    memset(wide.wanted + SA_GID_SIZE, UINT8_MAX, SA_INFORM_SIZE - SA_GID_SIZE);
+    ib_put(wide.wanted, SA_OPA_INFORM_SUBSCRIBE, true);
+    assert_int_equal(call(&wide, SET, UMAD_ATTR_INFORM_INFO, 0), 0);
+    assert_int_equal(ib_get(wide.records, SA_OPA_INFORM_FIRST_LID), OPA_PERMISSIVE_LID);
+
+    assert_int_equal(join(&c, APPLICATIONS, 9, FULL), 0);
+    take_report(&narrow, notice);
+    assert_int_equal(ib_get(notice + SA_NOTICE_SUBJECT_AT, SA_GID_GUID), 9);
+    take_report(&wide, notice);
+    assert_int_equal(ib_get(notice, IB_NOTICE_TRAP), UMAD_SM_MGID_CREATED_TRAP);
+    assert_int_equal(ib_get(notice, IB_BYTES(40, 8)), 9);
+
+    sim_describe(rig->sim, rig_node(rig, "c"), "c renamed");
+    take_report(&narrow, notice);
+    assert_int_equal(ib_get(notice, IB_NOTICE_TRAP), UMAD_SM_LOCAL_CHANGES_TRAP);
+    assert_int_equal(ib_get(notice, IB_TRAP144_LID),
+                     ib_get(sim_port_info(rig->sim, c.port), IB_PORT_LID));
+    take_report(&wide, notice);
+    assert_int_equal(ib_get(notice, OPA_NOTICE_ISSUER_GUID), rig->fabric->ports[c.port].guid);
+    assert_true(ib_get(notice, OPA_TRAP144_NEW_DESCRIPTION));
+
+    ib_put(wide.wanted, SA_OPA_INFORM_SUBSCRIBE, false);
+    assert_int_equal(count_records(&wide, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 2);
+    assert_int_equal(call(&wide, SET, UMAD_ATTR_INFORM_INFO, 0), 0);
+    assert_int_equal(count_records(&narrow, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
+    rig_destroy(rig);
+}
+
+static uint64_t counted_in_fabric(struct caller *caller, enum sa_opa_count which)
+{
+    assert_int_equal(call(caller, GET, SA_OPA_ATTR_FABRIC_INFO, 0), 0);
+    return ib_get(caller->records, IB_BYTES(which * 4, 4));
+}
+
+static void a_narrow_link_counts_as_degraded(void **state)
+{
+    struct rig *rig = bring_up_omni_path("");
+    struct caller a = wide_caller_on(rig, "a");
+
+    (void)state;
+    assert_int_equal(counted_in_fabric(&a, SA_COUNT_DEGRADED_HOST_LINKS), 0);
+    assert_true(sim_narrow(rig->sim, rig_port(rig, "c", 1), 2));
+    rig_run(rig, 15 * CS_SECOND);
+    assert_int_equal(counted_in_fabric(&a, SA_COUNT_DEGRADED_HOST_LINKS), 1);
+    assert_int_equal(counted_in_fabric(&a, SA_COUNT_DEGRADED_TRUNKS), 0);
+    assert_int_equal(counted_in_fabric(&a, SA_COUNT_EXTERNAL_HOST_LINKS), 4);
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_record_finds_itself_by_any_mask_but_only_for_a_manager),
+        cmocka_unit_test(hosts_get_paths_and_groups_in_the_applications_partition),
+        cmocka_unit_test(a_path_avoids_the_management_partition),
+        cmocka_unit_test(a_partition_is_found_by_name_with_the_sl_of_a_service),
+        cmocka_unit_test(each_subscriber_gets_reports_in_its_own_format),
+        cmocka_unit_test(a_narrow_link_counts_as_degraded),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
