@@ -221,6 +221,8 @@ static bool is_at(const struct sm_order *order, const struct fabric_concern *con
 static void lift(struct sm_pass *pass, struct sm_order *order, struct sm_hold *hold)
 {
     order->changed = true;
+    /* Discovery has turned the node away already. */
+    pass->sweep_again |= hold->concern.kind == FABRIC_QUARANTINED;
     sm_sickness_pardon(pass->memory->guard->sickness, pass->fabric, &hold->concern);
     sm_holds_lift(holds_of(pass), pass->fabric, hold, "on request", pass->now);
 }

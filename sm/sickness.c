@@ -8,6 +8,7 @@
 /* A node may send a burst of traps, and then one in each TRAP_COST. */
 #define TRAP_COST (500 * CS_MS)
 #define TRAP_BURST (100 * TRAP_COST)
+#define STORM_AFTERMATH (2 * CS_SECOND)
 
 enum {
     MOST_ERROR_TRAPS = 20, /* of one port, in the flap window */
@@ -142,7 +143,7 @@ void sm_sickness_note_drop(struct sm_sickness *sickness, const struct fabric *fa
     meter->epoch = fabric->ports[port].epoch;
 
     size_t drops = strike(meter, config->flap_limit, config->flap_window, now);
-    hold_out(sickness, FABRIC_FLAPPING, fabric, port, drops > config->flap_limit ? drops : 0, now);
+    hold_out(sickness, FABRIC_FLAPPING, fabric, port, drops >= config->flap_limit ? drops : 0, now);
 }
 
 void sm_sickness_note_errors(struct sm_sickness *sickness, const struct fabric *fabric,
@@ -163,10 +164,10 @@ bool sm_sickness_note_trap(struct sm_sickness *sickness, const struct fabric *fa
     cs_time *paid_until = &sickness->paid_until[from <= FABRIC_MAX_UNICAST_LID ? from : 0];
     fabric_port_id port = fabric ? fabric_find_lid(fabric, from) : FABRIC_NONE;
 
-    if (*paid_until < now + TRAP_BURST) {
-        *paid_until = CS_MAX(*paid_until, now) + TRAP_COST;
+    *paid_until = CS_MAX(*paid_until, now) + TRAP_COST;
+    *paid_until = CS_MIN(*paid_until, now + TRAP_BURST + STORM_AFTERMATH);
+    if (*paid_until <= now + TRAP_BURST)
         return false;
-    }
     if (port != FABRIC_NONE)
         hold_out(sickness, FABRIC_TRAP_STORM, fabric, fabric_node_of(fabric, port)->first_port,
                  TRAP_BURST / TRAP_COST, now);

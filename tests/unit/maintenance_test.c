@@ -1,0 +1,347 @@
+/* Drains, port orders and the cabling plan, in virtual time. */
+#include "fabric/plan.h"
+#include "tests/support/orders.h"
+
+/* In "ft2:8", each leaf has hosts on ports 1 to 4, and its port 5 + n leads to spine n. */
+static struct manager *bring_up(void **state, struct fabric *fabric, const char *host)
+{
+    struct rig *rig = rig_create_in(*state, fabric, 1);
+    struct manager *manager = rig_bring_up(rig, host);
+
+    sim_options(rig->sim)->watch = true;
+    return manager;
+}
+
+static struct manager *bring_up_tree(void **state)
+{
+    return bring_up(state, generate("ft2:8", 1, 0), "node00000");
+}
+
+static void finish(struct manager *manager)
+{
+    rig_await_calm(manager);
+    rig_assert_sound(manager->rig);
+    rig_destroy(manager->rig);
+}
+
+static void assert_refused(struct manager *manager, enum sm_order_kind kind, const char *name,
+                           const char *part)
+{
+    uint64_t sets = manager->sets;
+    struct sm_order outcome = rig_order(manager, kind, name);
+
+    assert_int_equal(outcome.state, SM_ORDER_FAILED);
+    assert_contains(outcome.said.message, part);
+    assert_int_equal(manager->sets, sets);
+}
+
+static unsigned hosts_routed_into(struct rig *rig, fabric_node_id node)
+{
+    unsigned count = 0;
+
+    FABRIC_EACH_PORT_OF(port, &rig->fabric->nodes[node]) {
+        if (fabric_is_trunk(rig->fabric, port))
+            count += rig_hosts_routed_by(rig, rig->fabric->ports[port].peer);
+    }
+    return count;
+}
+
+static void a_drained_link_can_be_pulled_and_gets_its_share_back(void **state)
+{
+    struct manager *manager = bring_up_tree(state);
+    struct rig *rig = manager->rig;
+
+    assert_true(rig_link_use(rig, "leaf001", 5) > 0);
+    rig_obey(manager, SM_DRAIN, "leaf001:5");
+    assert_int_equal(rig_link_use(rig, "leaf001", 5), 0);
+    assert_int_equal(rig_field(rig, "leaf001", 5, IB_PORT_STATE), FABRIC_ACTIVE);
+    assert_false(rig_order(manager, SM_DRAIN, "spine000:2").changed);
+    rig_assert_sound(rig);
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+    for (int swaps = 0; swaps < 8; swaps++) {
+        sim_unlink(rig->sim, rig_port(rig, "leaf001", 5));
+        rig_await_calm(manager);
+        sim_relink(rig->sim, rig_port(rig, "leaf001", 5));
+        rig_run(rig, 5 * CS_SECOND);
+    }
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+    assert_false(rig_is_concerned(manager, "leaf001", 5, FABRIC_FLAPPING));
+
+    assert_true(rig_order(manager, SM_UNDRAIN, "spine000:2").changed);
+    rig_await_calm(manager);
+    assert_true(rig_link_use(rig, "leaf001", 5) > 0);
+    finish(manager);
+}
+
+static void every_spine_but_the_last_can_be_drained(void **state)
+{
+    static const char *const spines[] = {"spine000", "spine001", "spine002"};
+    struct manager *manager = bring_up_tree(state);
+    struct rig *rig = manager->rig;
+
+    for (size_t i = 0; i < CS_COUNT(spines); i++) {
+        rig_obey(manager, SM_DRAIN, spines[i]);
+        assert_int_equal(hosts_routed_into(rig, rig_node(rig, spines[i])), 0);
+        rig_assert_sound(rig);
+    }
+    assert_refused(manager, SM_DRAIN, "spine003", "28 hosts would be cut off");
+    assert_refused(manager, SM_DRAIN, "leaf002:8", "4 hosts would be cut off");
+    assert_refused(manager, SM_DISABLE, "leaf002:8", "4 hosts would be cut off");
+
+    sim_reboot(rig->sim, rig_node(rig, "spine000"));
+    rig_run(rig, 120 * CS_SECOND);
+    assert_int_equal(hosts_routed_into(rig, rig_node(rig, "spine000")), 0);
+    for (size_t i = 0; i < CS_COUNT(spines); i++)
+        rig_obey(manager, SM_UNDRAIN, spines[i]);
+    rig_await_calm(manager);
+    assert_true(hosts_routed_into(rig, rig_node(rig, "spine000")) > 0);
+    finish(manager);
+}
+
+static void what_hosts_depend_on_is_refused(void **state)
+{
+    struct manager *manager = bring_up_tree(state);
+
+    assert_refused(manager, SM_DRAIN, "leaf003", "4 hosts would be cut off");
+    assert_refused(manager, SM_DRAIN, "node00005", "1 host would be cut off");
+    assert_refused(manager, SM_DRAIN, "leaf0003", "the nearest name");
+    assert_refused(manager, SM_DISABLE, "node00000", "own link");
+    assert_refused(manager, SM_BOUNCE, "leaf003", "name one of its ports");
+    assert_refused(manager, SM_ENABLE, "nobody", "no node is called");
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
+    finish(manager);
+}
+
+static void a_drained_link_is_the_last_resort(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches(), "a");
+    struct rig *rig = manager->rig;
+
+    rig_obey(manager, SM_DRAIN, "left:7");
+    sim_unlink(rig->sim, rig_port(rig, "left", 8));
+    rig_await_calm(manager);
+    rig_assert_sound(rig);
+    assert_contains(rig_order(manager, SM_DRAIN, "left:7").said.message, "not in force");
+    sim_relink(rig->sim, rig_port(rig, "left", 8));
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(rig_link_use(rig, "left", 7), 0);
+    finish(manager);
+}
+
+static void drains_break_no_route_on_any_shape(void **state)
+{
+    static const char *const shapes[] = {"ft3:4", "torus:4,3,1", "random:12,4,1", "hyperx:3,2"};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 2 * CS_COUNT(shapes); seed++) {
+        struct rig *rig = rig_create(generate(shapes[seed % CS_COUNT(shapes)], seed, 0), seed);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        struct cs_random random = {seed};
+
+        sim_options(rig->sim)->watch = true;
+        sim_options(rig->sim)->request_loss = seed % 2 ? 3 : 0;
+        for (unsigned drained = 0; drained < 5;) {
+            fabric_port_id port = (fabric_port_id)cs_random_below(&random, rig->fabric->port_count);
+
+            if (!fabric_is_trunk(rig->fabric, port))
+                continue;
+
+            char *name = cs_format(FABRIC_GUID ":%u", fabric_node_of(rig->fabric, port)->info.guid,
+                                   rig->fabric->ports[port].number);
+            struct sm_order outcome = rig_order(manager, SM_DRAIN, name);
+
+            if (outcome.state != SM_ORDER_DONE)
+                assert_contains(outcome.said.message, "would be cut off");
+            else
+                assert_false(rig_hosts_routed_by(rig, port) &&
+                             rig_hosts_routed_by(rig, rig->fabric->ports[port].peer));
+            free(name);
+            drained++;
+        }
+        sim_options(rig->sim)->request_loss = 0;
+        finish(manager);
+    }
+}
+
+static void holds_outlast_a_restart(void **state)
+{
+    struct manager *manager = bring_up_tree(state);
+    struct rig *rig = manager->rig;
+
+    rig_obey(manager, SM_DRAIN, "spine001");
+    rig_obey(manager, SM_DISABLE, "node00009");
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+    manager = rig_restart(manager, "node00000");
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+    rig_rebalance(manager, SM_REBALANCE);
+    assert_int_equal(hosts_routed_into(rig, rig_node(rig, "spine001")), 0);
+    rig_obey(manager, SM_ENABLE, "node00009");
+    rig_run(rig, 10 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "node00009", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+    finish(manager);
+}
+
+static void a_disabled_port_stays_down_through_a_reboot(void **state)
+{
+    struct manager *manager = bring_up_tree(state);
+    struct rig *rig = manager->rig;
+
+    rig_obey(manager, SM_DISABLE, "node00009");
+    rig_obey(manager, SM_DISABLE, "leaf002:6");
+    assert_int_equal(rig_link_use(rig, "leaf002", 6), 0);
+    assert_refused(manager, SM_BOUNCE, "leaf002:6", "is disabled");
+    sim_reboot(rig->sim, rig_node(rig, "leaf002"));
+    rig_run(rig, 120 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "node00008", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+    assert_int_equal(rig_field(rig, "node00009", 1, IB_PORT_STATE), FABRIC_DOWN);
+    assert_int_equal(rig_field(rig, "leaf002", 6, IB_PORT_STATE), FABRIC_DOWN);
+    assert_int_equal(rig_report(manager)->problems.faults, 0);
+
+    rig_obey(manager, SM_ENABLE, "leaf002:2");
+    rig_obey(manager, SM_ENABLE, "spine001:3");
+    rig_run(rig, 10 * CS_SECOND);
+    assert_int_equal(rig_report(manager)->census.active_links, 64);
+    assert_int_equal(manager->report.fabric->concern_count, 0);
+    finish(manager);
+}
+
+static void the_end_that_stays_in_reach_is_disabled(void **state)
+{
+    struct fabric *fabric = two_switches();
+
+    add_switch(fabric, "spare", 8);
+    cable(fabric, "spare", 1, "right", 5);
+
+    struct manager *manager = bring_up(state, fabric, "a");
+    rig_obey(manager, SM_DISABLE, "spare:1");
+    assert_int_equal(rig_report(manager)->census.switches, 2);
+    rig_obey(manager, SM_ENABLE, "spare:1");
+    rig_run(manager->rig, 10 * CS_SECOND);
+    assert_int_equal(rig_report(manager)->census.switches, 3);
+    finish(manager);
+}
+
+static void a_bounce_retrains_one_link_once(void **state)
+{
+    static const char *const names[] = {"node00009", "leaf001:5", "spine002:1", "node00000"};
+    struct manager *manager = bring_up_tree(state);
+    struct rig *rig = manager->rig;
+
+    for (size_t i = 0; i < CS_COUNT(names); i++) {
+        sim_options(rig->sim)->reset_loses_reply = i % 2;
+        rig_obey(manager, SM_BOUNCE, names[i]);
+        rig_run(rig, 15 * CS_SECOND);
+        assert_int_equal(sim_counts(rig->sim)->link_resets, i + 1);
+        assert_int_equal(rig_report(manager)->census.active_links, 64);
+    }
+    finish(manager);
+}
+
+static void a_standby_takes_no_orders(void **state)
+{
+    struct manager *master = bring_up_tree(state);
+    struct manager *standby = rig_start(master->rig, "node00020");
+
+    rig_run(master->rig, 10 * CS_SECOND);
+    assert_refused(standby, SM_DRAIN, "spine000", "not master");
+    finish(master);
+}
+
+static void swap_hosts(struct rig *rig, const char *a, const char *b)
+{
+    fabric_port_id ports[] = {rig_port(rig, a, 1), rig_port(rig, b, 1)};
+    fabric_port_id peers[] = {rig->fabric->ports[ports[0]].peer, rig->fabric->ports[ports[1]].peer};
+
+    sim_unlink(rig->sim, ports[0]);
+    sim_unlink(rig->sim, ports[1]);
+    assert_true(sim_connect(rig->sim, ports[0], peers[1]));
+    assert_true(sim_connect(rig->sim, ports[1], peers[0]));
+}
+
+static void an_enforced_plan_admits_only_its_own_cables(void **state)
+{
+    struct fabric *plan = two_switches();
+    struct manager *manager = bring_up(state, two_switches(), "a");
+    struct rig *rig = manager->rig;
+
+    rig->config.cabling_plan = plan;
+    rig->config.enforce_cabling = true;
+    manager = rig_restart(manager, "a");
+    assert_int_equal(rig_report(manager)->problems.listed, 0);
+
+    swap_hosts(rig, "b", "c");
+    sim_connect(rig->sim, rig_port(rig, "left", 5), rig_port(rig, "right", 5));
+    sim_unlink(rig->sim, rig_port(rig, "left", 8));
+    rig_run(rig, 30 * CS_SECOND);
+    assert_true(rig_is_concerned(manager, "b", 1, FABRIC_CABLE_SWAPPED));
+    assert_true(rig_is_concerned(manager, "right", 5, FABRIC_CABLE_EXTRA));
+    assert_true(rig_is_concerned(manager, "left", 8, FABRIC_CABLE_MISSING));
+    assert_int_equal(manager->report.fabric->concern_count, 4);
+    assert_int_equal(manager->report.census.active_links, 3);
+    assert_int_equal(manager->report.problems.faults, 0);
+    assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_INIT);
+
+    rig->config.enforce_cabling = false;
+    rig_hand_config(manager);
+    rig_await_calm(manager);
+    assert_int_equal(rig_report(manager)->census.active_links, 6);
+    assert_true(rig_has_problem(manager, "is swapped: by the cabling plan it leads to"));
+
+    /* What is live stays up, but routes leave it where they can. */
+    rig->config.enforce_cabling = true;
+    rig_hand_config(manager);
+    rig_await_calm(manager);
+    assert_int_equal(rig_report(manager)->census.active_links, 6);
+    assert_int_equal(rig_link_use(rig, "left", 5), 0);
+    finish(manager);
+    fabric_release(plan);
+}
+
+static void count_concern(void *counts, const struct fabric_concern *concern)
+{
+    ((unsigned *)counts)[concern->kind]++;
+}
+
+static void a_replaced_node_is_known_by_a_unique_description(void **state)
+{
+    (void)state;
+    for (int is_unique = 0; is_unique <= 1; is_unique++) {
+        struct fabric *plan = two_switches();
+        struct fabric *live = two_switches();
+        unsigned counts[FABRIC_CONCERN_KINDS] = {0};
+        fabric_node_id old = node_named(plan, "d");
+
+        cs_map_remove(&plan->nodes_by_guid, plan->nodes[old].info.guid);
+        plan->nodes[old].info.guid = 1;
+        if (!is_unique)
+            fabric_describe(&plan->nodes[node_named(plan, "c")], "d", 1);
+        assert_int_equal(fabric_compare_with_plan(live, plan, count_concern, counts),
+                         5 + is_unique);
+        assert_int_equal(counts[FABRIC_CABLE_SWAPPED], !is_unique);
+        assert_int_equal(counts[FABRIC_CABLE_MISSING] + counts[FABRIC_CABLE_EXTRA], 0);
+        fabric_release(plan);
+        fabric_release(live);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_BOTH_FAMILIES(a_drained_link_can_be_pulled_and_gets_its_share_back),
+        IN_BOTH_FAMILIES(every_spine_but_the_last_can_be_drained),
+        IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused),
+        IN_BOTH_FAMILIES(a_drained_link_is_the_last_resort),
+        cmocka_unit_test(drains_break_no_route_on_any_shape),
+        IN_BOTH_FAMILIES(holds_outlast_a_restart),
+        IN_BOTH_FAMILIES(a_disabled_port_stays_down_through_a_reboot),
+        IN_BOTH_FAMILIES(the_end_that_stays_in_reach_is_disabled),
+        IN_BOTH_FAMILIES(a_bounce_retrains_one_link_once),
+        IN_BOTH_FAMILIES(a_standby_takes_no_orders),
+        IN_BOTH_FAMILIES(an_enforced_plan_admits_only_its_own_cables),
+        cmocka_unit_test(a_replaced_node_is_known_by_a_unique_description),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

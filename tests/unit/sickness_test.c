@@ -1,0 +1,223 @@
+/* Flapping links, storms of traps and impostors, in virtual time. */
+#include "tests/support/orders.h"
+
+#define FLAP_PERIOD (3 * CS_SECOND)
+
+static struct manager *bring_up(void **state, struct fabric *fabric)
+{
+    struct rig *rig = rig_create_in(*state, fabric, 1);
+
+    rig_set(rig, "Links/FlapLimit", "4");
+    rig_set(rig, "Links/FlapWindow", "60s");
+    sim_options(rig->sim)->train_time = sim_options(rig->sim)->reset_time = 100 * CS_MS;
+    sim_options(rig->sim)->watch = true;
+    return rig_bring_up(rig, "a");
+}
+
+static void finish(struct manager *manager)
+{
+    rig_await_calm(manager);
+    rig_assert_sound(manager->rig);
+    rig_destroy(manager->rig);
+}
+
+static void flap(struct rig *rig, const char *node, unsigned number, unsigned count)
+{
+    assert_true(sim_flap(rig->sim, rig_port(rig, node, number), count, FLAP_PERIOD));
+    rig_run(rig, count * FLAP_PERIOD);
+}
+
+static void a_flapping_link_moves_no_more_routes_and_comes_back_by_itself(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+    struct rig *rig = manager->rig;
+
+    flap(rig, "left", 7, 3);
+    assert_false(rig_is_concerned(manager, "left", 7, FABRIC_FLAPPING));
+    flap(rig, "left", 7, 1);
+    assert_true(rig_is_concerned(manager, "right", 7, FABRIC_FLAPPING));
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+    flap(rig, "left", 7, 40);
+    rig_run(rig, 50 * CS_SECOND);
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+    assert_int_equal(rig_link_use(rig, "left", 7), 0);
+    assert_int_equal(rig_times_logged(manager, "is flapping"), 1);
+
+    rig_run(rig, 30 * CS_SECOND);
+    assert_false(rig_is_concerned(manager, "left", 7, FABRIC_FLAPPING));
+    assert_true(rig_link_use(rig, "left", 7) > 0);
+    finish(manager);
+}
+
+static void drops_that_are_far_apart_do_not_add_up(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+
+    for (int i = 0; i < 10; i++) {
+        flap(manager->rig, "left", 7, 1);
+        rig_run(manager->rig, 20 * CS_SECOND);
+    }
+    assert_int_equal(rig_times_logged(manager, "is flapping"), 0);
+    finish(manager);
+}
+
+static void flapping_links_that_hosts_need_stay_in_use(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+    struct rig *rig = manager->rig;
+
+    flap(rig, "left", 7, 4);
+    flap(rig, "left", 8, 4);
+    flap(rig, "d", 1, 4);
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 3);
+    assert_true(!rig_link_use(rig, "left", 7) != !rig_link_use(rig, "left", 8));
+    rig_assert_sound(rig);
+
+    rig_obey(manager, SM_RELEASE, "d");
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 2);
+    rig_obey(manager, SM_RELEASE, "right");
+    flap(rig, "left", 7, 1);
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
+    finish(manager);
+}
+
+static void a_limit_of_0_holds_nothing_out(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+
+    rig_set(manager->rig, "Links/FlapLimit", "0");
+    rig_hand_config(manager);
+    flap(manager->rig, "left", 7, 10);
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
+    finish(manager);
+}
+
+static void a_link_that_keeps_reporting_errors_is_routed_around(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+    struct rig *rig = manager->rig;
+
+    sim_trap_storm(rig->sim, rig_port(rig, "right", 8), UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP, 30,
+                   CS_SECOND);
+    rig_run(rig, 10 * CS_SECOND);
+    assert_true(rig_link_use(rig, "right", 8) > 0);
+    rig_run(rig, 60 * CS_SECOND);
+    assert_true(rig_is_concerned(manager, "left", 8, FABRIC_TRAP_STORM));
+    assert_int_equal(rig_link_use(rig, "right", 8), 0);
+    rig_run(rig, 40 * CS_SECOND);
+    assert_true(rig_link_use(rig, "right", 8) > 0);
+    finish(manager);
+}
+
+static void a_storm_neither_delays_healing_nor_fills_the_log(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+    struct rig *rig = manager->rig;
+
+    sim_trap_storm(rig->sim, rig_port(rig, "d", 1), UMAD_SM_LOCAL_CHANGES_TRAP, 6000, 10 * CS_MS);
+    rig_run(rig, 10 * CS_SECOND);
+
+    uint64_t sweeps = rig_report(manager)->last_sweep.number;
+    unsigned lines = rig_times_logged(manager, "\n");
+    rig_run(rig, 30 * CS_SECOND);
+    assert_in_range(rig_report(manager)->last_sweep.number - sweeps, 1, 16);
+    assert_int_equal(rig_times_logged(manager, "\n"), lines);
+    assert_true(rig_is_concerned(manager, "d", 0, FABRIC_TRAP_STORM));
+    assert_in_range(rig_time_to_heal(rig, "left", 7), 0, 10 * CS_MS);
+
+    rig_run(rig, 90 * CS_SECOND);
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
+    finish(manager);
+}
+
+static struct manager *bring_up_with_twin(void **state, const char *mode)
+{
+    struct fabric *fabric = two_switches();
+
+    add_twin(fabric, "twin", node_named(fabric, "d"));
+    add_host(fabric, "honest", 1);
+
+    struct manager *manager = bring_up(state, fabric);
+    struct rig *rig = manager->rig;
+
+    rig_set(rig, "Security/SpoofedGuids", mode);
+    rig_hand_config(manager);
+    sim_connect(rig->sim, rig_port(rig, "twin", 1), rig_port(rig, "left", 3));
+    rig_run(rig, 15 * CS_SECOND);
+    assert_true(rig_is_concerned(manager, "left", 3, FABRIC_DUPLICATE));
+    return manager;
+}
+
+static void an_impostor_stays_out_when_the_owner_goes_down(void **state)
+{
+    struct manager *manager = bring_up_with_twin(state, "quarantine");
+    struct rig *rig = manager->rig;
+
+    sim_unlink(rig->sim, rig_port(rig, "d", 1));
+    rig_run(rig, 15 * CS_SECOND);
+    rig_kill(manager);
+    manager = rig_start(rig, "a");
+    rig_run(rig, 15 * CS_SECOND);
+    assert_true(rig_is_concerned(manager, "left", 3, FABRIC_QUARANTINED));
+
+    /* Now both are in Init, and the impostor is nearer to the SM. */
+    sim_relink(rig->sim, rig_port(rig, "d", 1));
+    rig_run(rig, 15 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "twin", 1, IB_PORT_STATE), FABRIC_INIT);
+    assert_int_equal(rig_field(rig, "d", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+
+    sim_unlink(rig->sim, rig_port(rig, "twin", 1));
+    sim_connect(rig->sim, rig_port(rig, "honest", 1), rig_port(rig, "left", 3));
+    rig_run(rig, 15 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "honest", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
+    finish(manager);
+}
+
+static void a_release_or_the_report_mode_lets_a_lone_twin_in(void **state)
+{
+    for (int only_reports = 0; only_reports <= 1; only_reports++) {
+        struct manager *manager = bring_up_with_twin(state, only_reports ? "report" : "quarantine");
+        struct rig *rig = manager->rig;
+
+        assert_int_equal(rig_is_concerned(manager, "left", 3, FABRIC_QUARANTINED), !only_reports);
+        sim_unlink(rig->sim, rig_port(rig, "d", 1));
+        rig_run(rig, 15 * CS_SECOND);
+        assert_int_equal(rig_order(manager, SM_RELEASE, "left:3").changed, !only_reports);
+        rig_run(rig, 15 * CS_SECOND);
+        assert_int_equal(rig_field(rig, "twin", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+        rig_destroy(rig);
+    }
+}
+
+static void a_host_that_is_moved_is_no_impostor(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+    struct rig *rig = manager->rig;
+
+    for (unsigned i = 0; i < 20; i++) {
+        sim_unlink(rig->sim, rig_port(rig, "d", 1));
+        sim_connect(rig->sim, rig_port(rig, "d", 1), rig_port(rig, i % 2 ? "right" : "left", 3));
+        rig_run(rig, i * i * 10 * CS_MS);
+    }
+    assert_int_equal(rig_times_logged(manager, "quarantined"), 0);
+    finish(manager);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_BOTH_FAMILIES(a_flapping_link_moves_no_more_routes_and_comes_back_by_itself),
+        IN_BOTH_FAMILIES(drops_that_are_far_apart_do_not_add_up),
+        IN_BOTH_FAMILIES(flapping_links_that_hosts_need_stay_in_use),
+        IN_BOTH_FAMILIES(a_limit_of_0_holds_nothing_out),
+        IN_BOTH_FAMILIES(a_link_that_keeps_reporting_errors_is_routed_around),
+        IN_BOTH_FAMILIES(a_storm_neither_delays_healing_nor_fills_the_log),
+        IN_BOTH_FAMILIES(an_impostor_stays_out_when_the_owner_goes_down),
+        IN_BOTH_FAMILIES(a_release_or_the_report_mode_lets_a_lone_twin_in),
+        IN_BOTH_FAMILIES(a_host_that_is_moved_is_no_impostor),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
