@@ -52,7 +52,7 @@ enum sm_step sm_reregister(struct sm_pass *pass)
     FABRIC_EACH_PORT(id, pass->fabric) {
         if (!is_to_be_told(pass, id))
             continue;
-        groups->has_untold = false;
+        groups->has_untold = told == BATCH;
         if (groups->has_untold)
             break;
         sm_pass_ask(pass, &reregister, id, 0);
