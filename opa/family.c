@@ -1,6 +1,7 @@
 /* Omni-Path's attributes of nodes and managers, and the table of all that the family does. */
 #include "opa/family.h"
 
+#include "config/secrets.h"
 #include "cs/alloc.h"
 #include "opa/blocks.h"
 #include "opa/channels.h"
@@ -66,15 +67,17 @@ static void write_switch(uint8_t *data, const struct fabric_switch_info *wanted)
     ib_put(data, OPA_SWITCH_ADAPTIVE_ROUTING, false);
 }
 
+/* An SM that was given no key has 0 here, and the vendor's ignores a master with another. */
 static bool read_sm(const uint8_t *data, struct ib_sm_info *info)
 {
     uint64_t state = ib_get(data, OPA_SM_STATE);
+    uint64_t key = ib_get(data, OPA_SM_KEY);
 
     if (state > IB_SM_MASTER)
         return false;
     *info = (struct ib_sm_info){
         .guid = ib_get(data, OPA_SM_GUID),
-        .key = ib_get(data, OPA_SM_KEY),
+        .key = key ? key : CONFIG_PUBLIC_KEY,
         .activity = ib_get(data, OPA_SM_ACTIVITY),
         .priority = ib_get(data, OPA_SM_PRIORITY),
         .state = (enum ib_sm_state)state,
@@ -86,7 +89,7 @@ static void write_sm(uint8_t *data, const struct ib_sm_info *info)
 {
     memset(data, 0, opa_padded(OPA_SM_INFO_SIZE));
     ib_put(data, OPA_SM_GUID, info->guid);
-    ib_put(data, OPA_SM_KEY, info->key);
+    ib_put(data, OPA_SM_KEY, info->key == CONFIG_PUBLIC_KEY ? 0 : info->key);
     ib_put(data, OPA_SM_ACTIVITY, info->activity);
     ib_put(data, OPA_SM_PRIORITY, info->priority);
     ib_put(data, OPA_SM_INITIAL_PRIORITY, info->priority);

@@ -81,19 +81,6 @@ static uint16_t write_keys(struct sm_pass *pass, fabric_port_id port, struct con
     return left_out;
 }
 
-uint16_t sm_pkeys_foresee(struct sm_pass *pass, fabric_port_id port)
-{
-    struct config_port_keys keys;
-    uint16_t table[SM_MOST_PKEYS];
-    uint16_t held[SM_MOST_PKEYS];
-
-    keys_for(pass, port, &keys);
-
-    uint16_t left_out = sm_keys_arrange(&keys, held, table, sm_pkeys_held(pass, port, held));
-    sm_pkeys_suppose(pass, port, table);
-    return left_out;
-}
-
 static void write_tables(struct sm_pass *pass, fabric_port_id port, struct refusals *refusals)
 {
     const struct fabric *fabric = pass->fabric;

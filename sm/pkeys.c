@@ -181,11 +181,6 @@ void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *w
     write_real(pass, port, real);
 }
 
-void sm_pkeys_suppose(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
-{
-    make_real(pass, port, wanted, fabric_pkeys(pass->fabric, port));
-}
-
 bool sm_pkeys_are_writable(const struct sm_pass *pass, fabric_port_id port)
 {
     return fabric_is_end_port(pass->fabric, port) && pass->lids[port].count &&

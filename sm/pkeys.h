@@ -28,11 +28,6 @@ size_t sm_pkeys_held(const struct sm_pass *pass, fabric_port_id port, uint16_t *
 bool sm_pkeys_have_default(const struct sm_pass *pass);
 /* Sends the blocks that differ. */
 void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted);
-/* Changes only the model, for a forecast. */
-void sm_pkeys_suppose(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted);
-/* The same with what the config gives the port. Returns the first key that finds no room, or 0. In
- * partitions.c. */
-uint16_t sm_pkeys_foresee(struct sm_pass *pass, fabric_port_id port);
 /* Closes all, once their requests are over. */
 void sm_pkeys_close(struct sm_pass *pass);
 
