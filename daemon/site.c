@@ -120,11 +120,6 @@ static void serve_file(struct evhttp_request *request, const char *path)
     send_body(request, HTTP_OK, type_of(name));
 }
 
-static int append(const char *bytes, size_t count, void *buffer)
-{
-    return evbuffer_add(buffer, bytes, count);
-}
-
 /* As on the control socket, a failure is an object with an "error". */
 static void write_json(const struct route *route, const struct daemon_question *question,
                        struct evbuffer *out)
@@ -137,7 +132,11 @@ static void write_json(const struct route *route, const struct daemon_question *
         answer = route->answer(question);
     if (!answer)
         answer = json_pack("{ss}", "error", question->error->message);
-    json_dump_callback(answer, append, out, JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS));
+
+    char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS));
+    if (text)
+        evbuffer_add(out, text, strlen(text));
+    free(text);
     json_decref(answer);
 }
 

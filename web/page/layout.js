@@ -1,7 +1,8 @@
 // Gives every switch and every host port a box, so that the whole fabric fills the window.
 
 import {chunks, groupSwitches} from './groups.js';
-import {otherEnd} from './model.js';
+import {isTrunk, otherEnd} from './model.js';
+import {describeRange} from './words.js';
 
 /**
  * @typedef {import('./model.js').FabricNode} FabricNode
@@ -9,9 +10,11 @@ import {otherEnd} from './model.js';
  * @typedef {{x: number, y: number, width: number, height: number}} Area
  * @typedef {Area & {node: FabricNode, link: ?Link, card: ?Card}} Box - a host has one for each link
  * @typedef {Area & {title: string}} Card
+ * @typedef {Area & {count: number, card: ?Card}} Bundle - the room that many links cross
  *
  * @typedef {object} Layout
  * @property {Card[]} cards
+ * @property {Bundle[]} bundles
  * @property {Box[]} boxes
  * @property {Map<FabricNode, Box[]>} boxesOf
  *
@@ -46,6 +49,11 @@ const hostLinksOf = (node) => [...node.links.entries()]
   .sort(([a], [b]) => a - b)
   .map(([, link]) => link);
 
+/** @type {(nodes: FabricNode[]) => number} */
+const countLinksDown = (nodes) => nodes.flatMap((node) => (
+  [...node.links.values()].filter((link) => isTrunk(link) && otherEnd(link, node).level < node.level)
+)).length;
+
 /**
  * The share of the height that the band and its links get.
  * @param {import('./groups.js').Grouping} grouping
@@ -61,7 +69,7 @@ function bandShare({band, groups}, rowsOfCards) {
 }
 
 /**
- * Tries each arrangement, and takes the one with the largest hosts.
+ * Tries each arrangement, and takes the one with the largest hosts and the fewest gaps.
  * @param {import('./groups.js').Grouping} grouping
  * @param {Area} area
  * @returns {Grid}
@@ -76,6 +84,7 @@ function chooseGrid(grouping, area) {
   const grids = [];
   for (let columns = groups.length; columns > 0; columns--) {
     const rows = Math.ceil(groups.length / columns);
+    const fullness = groups.length / (rows * columns);
     const bandHeight = area.height * bandShare(grouping, rows);
     const cardWidth = Math.min(area.width / columns - CARD_GAP, slots * WIDEST_SLOT);
     const cardHeight = (area.height - bandHeight) / rows - CARD_GAP;
@@ -84,7 +93,7 @@ function chooseGrid(grouping, area) {
       const hostWidth = (cardWidth - 2 * CARD_PADDING) / slots / hostColumns;
       const room = (cardHeight - TITLE_HEIGHT - CARD_PADDING) * hostShare;
       const hostHeight = Math.min(room / hostRows, hostWidth * 1.5, TALLEST_HOST);
-      const score = Math.min(hostWidth, hostHeight, BIG_ENOUGH);
+      const score = Math.min(hostWidth, hostHeight, BIG_ENOUGH) * fullness;
       grids.push(
         {columns, hostColumns, bandHeight, cardWidth, cardHeight, hostHeight, hostRows, score});
     }
@@ -92,13 +101,16 @@ function chooseGrid(grouping, area) {
   return grids.reduce((best, grid) => (grid.score > best.score ? grid : best));
 }
 
+/** @type {() => Layout} */
+export const emptyLayout = () => ({cards: [], bundles: [], boxes: [], boxesOf: new Map()});
+
 class Placer {
   /** @param {Grid} grid */
   constructor(grid) {
     this.grid = grid;
     this.switchHeight = Math.min(grid.hostHeight * 1.35, TALLEST_SWITCH);
     /** @type {Layout} */
-    this.layout = {cards: [], boxes: [], boxesOf: new Map()};
+    this.layout = emptyLayout();
   }
 
   /** @param {Box} box */
@@ -159,6 +171,9 @@ class Placer {
         const y = area.y + level * levelHeight + index * pitch;
         this.placeRow(row, {...area, y, height: pitch * FILLED}, null, WIDEST_SLOT);
       });
+      const y = area.y + level * levelHeight + rowCount * pitch;
+      const height = levelHeight - rowCount * pitch - CARD_GAP;
+      this.layout.bundles.push({...area, y, height, count: countLinksDown(nodes), card: null});
     });
   }
 
@@ -172,11 +187,16 @@ class Placer {
     const hostsTop = area.y + area.height - TITLE_HEIGHT - (hostRows + 0.3) * hostHeight;
     const leavesTop = hostsTop - this.switchHeight;
     const top = spines.length ? area.y : leavesTop - CARD_PADDING;
-    const ends = [...new Set([leaves[0].label, leaves[leaves.length - 1].label])];
-    const card = {...area, y: top, height: area.y + area.height - top, title: ends.join(' – ')};
+    const title = describeRange(leaves[0].label, leaves[leaves.length - 1].label);
+    const card = {...area, y: top, height: area.y + area.height - top, title};
     const width = area.width - 2 * CARD_PADDING;
     const row = {x: area.x + CARD_PADDING, y: top + CARD_PADDING, width, height: this.switchHeight};
     this.layout.cards.push(card);
+    if (spines.length) {
+      const y = row.y + row.height + 1;
+      const count = countLinksDown(spines);
+      this.layout.bundles.push({...row, y, height: leavesTop - y - 1, count, card});
+    }
     this.placeRow(spines, row, card, width / slots);
     this.placeRow(leaves, {...row, y: leavesTop}, card, width / slots);
   }

@@ -48,7 +48,7 @@ class Page {
 
   async refresh() {
     const [status, health, {events}] = await Promise.all([askStatus(), askHealth(), askEvents()]);
-    showStatus(status);
+    showStatus(status, health.findings);
     showHealth(health, (guid) => this.finder.pick(this.map.scene.fabric.byGuid.get(guid), false));
     showEvents(events);
 

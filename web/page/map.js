@@ -2,7 +2,7 @@
 
 import {Camera} from './camera.js';
 import {find, part} from './dom.js';
-import {boxOf, layOut} from './layout.js';
+import {boxOf, emptyLayout, layOut} from './layout.js';
 import {buildFabric} from './model.js';
 import {paint} from './paint.js';
 import {LOAD_COLOURS} from './palette.js';
@@ -23,7 +23,7 @@ export class FabricMap {
     /** @type {import('./paint.js').Scene} */
     this.scene = {
       fabric: buildFabric({sweep: 0, nodes: [], links: []}),
-      layout: {cards: [], boxes: [], boxesOf: new Map()},
+      layout: emptyLayout(),
       focus: {nodes: [], path: []},
       byLoad: false,
     };
@@ -71,7 +71,7 @@ export class FabricMap {
       scene.layout = layOut(
         fabric, Math.max(camera.width, SMALLEST_SIDE), Math.max(camera.height, SMALLEST_SIDE));
     } else {
-      scene.layout = {cards: [], boxes: [], boxesOf: new Map()};
+      scene.layout = emptyLayout();
     }
     camera.moveTo(camera.left, camera.top);
   }

@@ -4,6 +4,7 @@ import {boxOf} from './layout.js';
 import {isTrunk, worse} from './model.js';
 import {inkOn, loadColour, readPalette} from './palette.js';
 import {Pen} from './pen.js';
+import {counted} from './words.js';
 
 /**
  * @typedef {import('./model.js').FabricNode} FabricNode
@@ -86,31 +87,42 @@ class Painter {
     }
   }
 
-  /**
-   * All of them if they are few; or else those within the cards in view, if those are few.
-   * @returns {Link[]}
-   */
-  plainLinks() {
-    const {fabric, layout} = this.scene;
+  /** @param {import('./layout.js').Bundle[]} bundles */
+  paintBundles(bundles) {
+    for (const bundle of bundles) {
+      const area = this.camera.toScreen(bundle);
+      const height = Math.min(area.height, bundle.card ? 12 * this.camera.scale : Infinity);
+      this.pen.box(area, this.palette.card);
+      this.pen.label(
+        {...area, y: area.y + (area.height - height) / 2, height},
+        counted(bundle.count, 'link'), this.palette.muted);
+    }
+  }
+
+  /** @param {Link[]} links */
+  paintPlainLinks(links) {
+    const crowding = Math.sqrt(links.length / this.camera.scale);
+    this.context.globalAlpha = Math.min(0.5, 3.2 / crowding);
+    links.forEach((link) => this.cable(link, link, this.palette.link, 1));
+    this.context.globalAlpha = 1;
+  }
+
+  /** All if they are few; or else those within the cards in view, if those are few. */
+  paintLinks() {
+    const {camera, scene: {fabric, layout}} = this;
     const links = fabric.links.filter((link) => (link.a.level > 0) === (link.b.level > 0));
     if (links.length <= MOST_PLAIN_LINKS) {
-      return links;
+      this.paintPlainLinks(links);
+      return;
     }
-    const {camera} = this;
     const inView = new Set(layout.cards.filter((card) => camera.shows(camera.toScreen(card))));
     const near = links.filter((link) => {
       const [a, b] = [link.a, link.b].map((node) => boxOf(layout, node, null));
       return a && b && a.card && a.card === b.card && inView.has(a.card);
     });
-    return near.length <= MOST_PLAIN_LINKS ? near : [];
-  }
-
-  paintLinks() {
-    const links = this.plainLinks();
-    const crowding = Math.sqrt(links.length / this.camera.scale);
-    this.context.globalAlpha = Math.min(0.5, 3.2 / crowding);
-    links.forEach((link) => this.cable(link, link, this.palette.link, 1));
-    this.context.globalAlpha = 1;
+    const areFew = near.length <= MOST_PLAIN_LINKS;
+    this.paintPlainLinks(areFew ? near : []);
+    this.paintBundles(layout.bundles.filter(({card}) => !card || !areFew));
   }
 
   paintBusyLinks() {
@@ -137,13 +149,18 @@ class Painter {
 
   paintTrouble() {
     const {fabric, layout} = this.scene;
-    fabric.links
+    const trunks = fabric.links
       .filter((link) => link.tone !== 'good' && isTrunk(link))
-      .slice(0, MOST_PLAIN_LINKS)
-      .forEach((link) => this.cable(link, link, this.palette[link.tone], 2));
+      .slice(0, MOST_PLAIN_LINKS);
+    trunks.forEach((link) => this.cable(link, link, this.palette[link.tone], 2));
     this.context.setLineDash([6, 4]);
     fabric.gaps.forEach((gap) => this.cable(gap, null, this.palette[gap.tone], 2));
     this.context.setLineDash([]);
+    for (const {a, b, tone} of [...trunks, ...fabric.gaps].slice(0, MOST_RINGS)) {
+      for (const box of [a, b].flatMap((node) => boxOf(layout, node, null) || [])) {
+        this.pen.ring(this.camera.toScreen(box), this.palette[tone]);
+      }
+    }
     const troubled = layout.boxes.filter((box) => this.toneOf(box) !== 'good');
     for (const box of troubled.slice(0, MOST_RINGS)) {
       this.paintBox(box);

@@ -18,13 +18,35 @@ function showState(text, tone) {
   }
 }
 
+/** @type {(text: string) => (HTMLElement | string)[]} */
+const withCode = (text) => (
+  text.split('`').map((piece, index) => (index % 2 ? element('code', '', piece) : piece))
+);
+
 export function showSilence() {
   showState('fm does not answer', 'fault');
   document.body.classList.add('stale');
 }
 
-/** @param {import('./api.js').Status} status */
-export function showStatus(status) {
+/**
+ * A fabric that works, but worse than it should, is not shown as healthy.
+ * @param {import('./api.js').Status} status
+ * @param {import('./api.js').Finding[]} findings - the gravest first
+ * @returns {[words: string, tone: string]}
+ */
+function verdict({health}, [gravest]) {
+  if (health === 'healthy' && gravest && gravest.severity !== 'notice') {
+    return ['needs attention', gravest.severity];
+  }
+  return [health, HEALTH_TONES[health]];
+}
+
+/**
+ * @param {import('./api.js').Status} status
+ * @param {import('./api.js').Finding[]} findings
+ */
+export function showStatus(status, findings) {
+  const [words, tone] = verdict(status, findings);
   const {last_sweep: sweep, other_master: master} = status;
   const role = status.observing ? 'observing' : status.state;
   const figures = [
@@ -35,7 +57,7 @@ export function showStatus(status) {
     master ? ['Master', master.name] : ['Routing', status.routing || '–'],
   ];
   document.body.classList.remove('stale');
-  showState(`${role} · ${status.health}`, HEALTH_TONES[status.health]);
+  showState(`${role} · ${words}`, tone);
   fill('figures', figures.map(([name, value]) => {
     const figure = element('div', '', element('dt', '', name), element('dd', '', value));
     figure.title = value;
@@ -52,7 +74,7 @@ export function showHealth({findings, findings_not_listed: unlisted}, onPick) {
   const items = findings.slice(0, MOST_FINDINGS).map(({severity, text, advice, ends}) => {
     const body = element(ends.length ? 'button' : 'div', '', withoutGuids(text));
     body.title = `${severity}: ${text}`;
-    body.append(element('span', 'advice', advice || ''));
+    body.append(element('span', 'advice', ...withCode(advice || '')));
     if (ends.length) {
       body.addEventListener('click', () => onPick(ends[0].guid));
     }

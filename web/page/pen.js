@@ -91,20 +91,24 @@ export class Pen {
    * @param {string} colour
    */
   label(area, text, colour) {
-    const size = Math.floor(Math.min(area.height * 0.72, area.width / 2.4, LARGEST_FONT));
-    if (size < SMALLEST_FONT) {
+    const largest = Math.min(area.height * 0.72, area.width / 2.4, LARGEST_FONT);
+    if (largest < SMALLEST_FONT) {
       return;
     }
     const {context} = this;
-    const room = area.width - 4;
-    const number = /\d*$/.exec(text.replace(/\D+$/, '')) || [''];
-    const tail = text.slice(-Math.floor(room / size * 1.4));
-    const choices = [text, ...(tail.length > 5 ? [`…${tail.slice(1)}`] : []), number[0]];
-    context.font = `${size}px ${FONT}`;
-    context.fillStyle = colour;
-    context.fillText(
-      choices.find((choice) => context.measureText(choice).width <= room) || '',
-      middle(area), area.y + area.height / 2 + 0.5);
+    const room = area.width - 5;
+    const tail = text.slice(-Math.floor(room / SMALLEST_FONT * 1.2));
+    const number = (text.match(/\d+/g) || ['']).pop() || '';
+    context.font = `${LARGEST_FONT}px ${FONT}`;
+    for (const choice of [text, ...(tail.length > 5 ? [`…${tail}`] : []), number]) {
+      const size = Math.min(largest, LARGEST_FONT * room / context.measureText(choice).width);
+      if (size >= SMALLEST_FONT) {
+        context.font = `${Math.floor(size)}px ${FONT}`;
+        context.fillStyle = colour;
+        context.fillText(choice, middle(area), area.y + area.height / 2 + 0.5);
+        return;
+      }
+    }
   }
 
   /**

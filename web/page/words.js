@@ -16,6 +16,20 @@ export const describeLink = ({condition, gbps, load}) => (
 );
 
 /**
+ * "leaf03-00" and "leaf03-17" give "leaf03-00…17".
+ * @param {string} first
+ * @param {string} last
+ * @returns {string}
+ */
+export function describeRange(first, last) {
+  const stem = first.replace(/\d+$/, '');
+  if (first === last) {
+    return first;
+  }
+  return `${first}…${last.replace(/\d+$/, '') === stem ? last.slice(stem.length) : last}`;
+}
+
+/**
  * @param {number} seconds
  * @returns {string}
  */
