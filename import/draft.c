@@ -1,0 +1,272 @@
+#include "import/draft.h"
+
+#include "config/names.h"
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_NAME "default"
+
+enum {
+    LONGEST_STEM = 50, /* leaves room for a number */
+    LONGEST_SETTING = 100,
+    NAME_FIELD = 0,
+};
+
+static const char *const built_in_groups[] = {"all", "hosts", "routers", "switches",
+                                              CONFIG_SM_GROUP};
+
+static void add_text(struct import_words *words, const char *text, size_t length)
+{
+    words->text = cs_grow(words->text, &words->capacity, words->length + length + 1, 1);
+    memcpy(words->text + words->length, text, length);
+    words->length += length;
+}
+
+void import_add_word(struct import_words *words, const char *word)
+{
+    add_text(words, word, strlen(word));
+    add_text(words, "\n", 1);
+}
+
+static uint64_t key_of_name(enum config_item_kind kind, const char *name)
+{
+    return import_hash(name, strlen(name)) + kind;
+}
+
+struct import_draft import_draft_start(void)
+{
+    struct import_draft draft = {.settings = config_defaults(), .pending = config_defaults()};
+
+    for (size_t i = 0; i < CS_COUNT(built_in_groups); i++)
+        cs_map_put(&draft.names, key_of_name(CONFIG_GROUP, built_in_groups[i]), 1);
+    cs_map_put(&draft.names, key_of_name(CONFIG_PARTITION, DEFAULT_NAME), 1);
+    cs_map_put(&draft.names, key_of_name(CONFIG_CLASS, DEFAULT_NAME), 1);
+    return draft;
+}
+
+void import_item_release(struct import_item *item)
+{
+    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++)
+        free(item->fields[i].text);
+    *item = (struct import_item){.kind = item->kind};
+}
+
+void import_draft_release(struct import_draft *draft)
+{
+    config_release(&draft->settings);
+    config_release(&draft->pending);
+    for (size_t i = 0; i < draft->item_count; i++)
+        import_item_release(&draft->items[i]);
+    free(draft->items);
+    import_result_release(&(struct import_result){NULL, draft->notes, draft->note_count});
+    cs_map_clear(&draft->names);
+    cs_map_clear(&draft->groups_by_content);
+}
+
+static char *clean_copy(const char *text, size_t longest)
+{
+    size_t size = strnlen(text, longest) + 1;
+    char *copy = cs_alloc(size, 1);
+
+    cs_text_clean(copy, size, text, strlen(text));
+    return copy;
+}
+
+void import_note(struct import_draft *draft, enum import_verdict verdict, struct import_place place,
+                 const char *setting, const char *format, ...)
+{
+    struct cs_error reason;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(reason.message, sizeof(reason.message), format, args);
+    va_end(args);
+    draft->notes =
+        cs_grow(draft->notes, &draft->note_capacity, draft->note_count + 1, sizeof(*draft->notes));
+    draft->notes[draft->note_count++] = (struct import_note){
+        verdict, clean_copy(place.file, SIZE_MAX), place.line, clean_copy(setting, LONGEST_SETTING),
+        clean_copy(reason.message, SIZE_MAX)};
+}
+
+void import_note_stray_line(struct import_draft *draft, struct import_place place)
+{
+    import_note(draft, IMPORT_DROPPED, place, "this line", "it is no setting");
+}
+
+static size_t find_field(enum config_item_kind kind, const char *name)
+{
+    const struct config_item_form *form = &config_item_forms[kind];
+
+    for (size_t i = 0; i < form->field_count; i++) {
+        if (strcmp(form->fields[i].setting.name, name) == 0)
+            return i;
+    }
+    abort();
+}
+
+/* Rewrites a value as fm prints it; a default as "". */
+static bool normalise(const struct config_field *field, char *word, size_t size)
+{
+    const struct config_setting *setting = &field->setting;
+    struct cs_error error;
+    uint64_t value;
+
+    if (setting->kind == CONFIG_NAMES)
+        return *word && field->normalise(field, word, size, &error);
+    if (!config_parse_value(setting->kind, setting->range, word, &value, &error))
+        return false;
+    config_print_value(setting->kind, &value, word);
+    if (setting->default_value && strcmp(word, setting->default_value) == 0)
+        *word = '\0';
+    return true;
+}
+
+bool import_put(struct import_item *item, const char *field, const char *format, ...)
+{
+    size_t index = find_field(item->kind, field);
+    char raw[CONFIG_LONGEST_NAME + 1];
+    char word[sizeof(raw)];
+    va_list args;
+
+    va_start(args, format);
+    int length = vsnprintf(raw, sizeof(raw), format, args);
+    va_end(args);
+    cs_text_clean(word, sizeof(word), raw, sizeof(raw));
+    if (length > CONFIG_LONGEST_NAME ||
+        !normalise(&config_item_forms[item->kind].fields[index], word, sizeof(word)))
+        return false;
+    if (*word)
+        import_add_word(&item->fields[index], word);
+    return true;
+}
+
+void import_put_all(struct import_item *item, const char *field, const struct import_words *words)
+{
+    if (words->length)
+        add_text(&item->fields[find_field(item->kind, field)], words->text, words->length);
+}
+
+void import_copy_field(struct import_item *to, const struct import_item *from, const char *field)
+{
+    import_put_all(to, field, &from->fields[find_field(from->kind, field)]);
+}
+
+bool import_item_has_only(const struct import_item *item, const char *field)
+{
+    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++) {
+        if (item->fields[i].length && (!field || i != find_field(item->kind, field)))
+            return false;
+    }
+    return true;
+}
+
+const char *import_item_words(const struct import_item *item, const char *field)
+{
+    const char *text = item->fields[find_field(item->kind, field)].text;
+
+    return text ? text : "";
+}
+
+struct import_item import_item_copy(const struct import_item *item)
+{
+    struct import_item copy = {.kind = item->kind};
+
+    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++) {
+        if (item->fields[i].length)
+            add_text(&copy.fields[i], item->fields[i].text, item->fields[i].length);
+    }
+    return copy;
+}
+
+/* The map holds, for each name that is taken, the last number that was put after it. */
+static char *choose_name(struct import_draft *draft, enum config_item_kind kind, const char *wish)
+{
+    char *stem = clean_copy(*wish ? wish : "unnamed", LONGEST_STEM);
+
+    for (char *at = stem; *at; at++)
+        *at = isalnum((unsigned char)*at) || strchr("_.", *at) ? (char)tolower(*at) : '-';
+
+    char *name = cs_strdup(stem);
+    while (cs_map_get(&draft->names, key_of_name(kind, name)) != CS_MAP_NONE) {
+        uint32_t number = cs_map_get(&draft->names, key_of_name(kind, stem)) + 1;
+
+        cs_map_put(&draft->names, key_of_name(kind, stem), number);
+        free(name);
+        name = cs_format("%s-%u", stem, number);
+    }
+    cs_map_put(&draft->names, key_of_name(kind, name), 1);
+    free(stem);
+    return name;
+}
+
+static const char *append(struct import_draft *draft, struct import_item *item, char *name)
+{
+    item->fields[NAME_FIELD] = (struct import_words){name, strlen(name), strlen(name) + 1};
+    draft->items =
+        cs_grow(draft->items, &draft->item_capacity, draft->item_count + 1, sizeof(*draft->items));
+    draft->items[draft->item_count++] = *item;
+    *item = (struct import_item){.kind = item->kind};
+    return name;
+}
+
+static uint64_t key_of_content(const struct import_item *item)
+{
+    uint64_t hashes[IMPORT_MOST_FIELDS];
+
+    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++)
+        hashes[i] = import_hash(item->fields[i].text, item->fields[i].length);
+    return import_hash(hashes, sizeof(hashes));
+}
+
+static bool have_same_content(const struct import_item *a, const struct import_item *b)
+{
+    for (size_t i = NAME_FIELD + 1; i < IMPORT_MOST_FIELDS; i++) {
+        if (a->fields[i].length != b->fields[i].length ||
+            (a->fields[i].length && strcmp(a->fields[i].text, b->fields[i].text) != 0))
+            return false;
+    }
+    return true;
+}
+
+static const char *find_equal_group(const struct import_draft *draft,
+                                    const struct import_item *group)
+{
+    uint32_t index = cs_map_get(&draft->groups_by_content, key_of_content(group));
+    const char *included = import_item_words(group, "Include");
+
+    if (index != CS_MAP_NONE && have_same_content(group, &draft->items[index]))
+        return draft->items[index].fields[NAME_FIELD].text;
+    for (size_t i = 0; i < CS_COUNT(built_in_groups) && import_item_has_only(group, "Include");
+         i++) {
+        size_t length = strlen(built_in_groups[i]);
+
+        if (strncmp(included, built_in_groups[i], length) == 0 &&
+            strcmp(included + length, "\n") == 0)
+            return built_in_groups[i];
+    }
+    return NULL;
+}
+
+const char *import_add(struct import_draft *draft, struct import_item *item, const char *wish)
+{
+    const char *equal = item->kind == CONFIG_GROUP ? find_equal_group(draft, item) : NULL;
+
+    if (equal) {
+        import_item_release(item);
+        return equal;
+    }
+    if (item->kind == CONFIG_GROUP)
+        cs_map_put(&draft->groups_by_content, key_of_content(item), (uint32_t)draft->item_count);
+    return append(draft, item, choose_name(draft, item->kind, wish));
+}
+
+void import_add_default(struct import_draft *draft, struct import_item *item)
+{
+    append(draft, item, cs_strdup(DEFAULT_NAME));
+}

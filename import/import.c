@@ -1,0 +1,253 @@
+#include "import/import.h"
+
+#include "cs/alloc.h"
+#include "cs/file.h"
+#include "import/formats.h"
+#include "import/opafm.h"
+#include "import/opensm.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+static const struct format {
+    const char *name;
+    opensm_reader *read;
+    const char *useless; /* why there is no reader */
+} formats[] = {
+    [IMPORT_OPTIONS] = {"opensm.conf", .read = opensm_read_options},
+    [IMPORT_PARTITIONS] = {"partitions.conf", .read = opensm_read_partitions},
+    [IMPORT_POLICY] = {"qos-policy.conf", .read = opensm_read_policy},
+    [IMPORT_LIDS] = {"guid2lid", .read = opensm_read_lids},
+    [IMPORT_GUIDS] = {"root GUIDs", .read = opensm_read_roots},
+    [IMPORT_NAME_MAP] = {"node-name-map", .read = opensm_read_name_map},
+    [IMPORT_M_KEYS] = {"guid2mkey", .useless = "fm takes the M_Key from its key file"},
+    [IMPORT_NEIGHBOURS] = {"neighbors", .useless = "fm reads the cabling from the fabric"},
+    [IMPORT_SLURM] = {"topology.conf",
+                      .useless = "it is Slurm's; fmctl export slurm writes a new one"},
+    [IMPORT_EMPTY] = {"empty", .useless = "it holds no setting"},
+    [IMPORT_XML] = {.name = "opafm.xml"},
+};
+
+/* Lists of GUIDs look alike, so opensm.conf must tell what one is for. */
+static const struct {
+    const char *option;
+    struct format format;
+} other_lists[] = {
+    {"guid_routing_order_file", {"host order", .read = opensm_read_host_order}},
+    {"cn_guid_file", {"compute nodes", .useless = "fm routes all hosts alike"}},
+    {"io_guid_file", {"I/O nodes", .useless = "fm routes all hosts alike"}},
+    {"ids_guid_file", {"switch ids", .useless = "fm orders the switches by itself"}},
+    {"port_prof_ignore_file", {"ignored ports", .useless = "fm balances its routes by itself"}},
+    {"hop_weights_file", {"hop weights", .useless = "fm balances its routes by itself"}},
+    {"port_search_ordering_file", {"port order", .useless = "fm balances its routes by itself"}},
+    {"node_name_map_name", {"node-name-map", .read = opensm_read_name_map}},
+    {"root_guid_file", {"root GUIDs", .read = opensm_read_roots}},
+};
+
+struct source {
+    struct import_file *file;
+    char *text;
+    enum import_format format;
+};
+
+struct job {
+    struct source *sources;
+    size_t count;
+    size_t given[IMPORT_NO_FORMAT];
+    struct import_draft draft;
+    struct cs_error *error;
+};
+
+static bool open_source(struct job *job, struct source *source, struct import_file *file)
+{
+    source->file = file;
+    source->text = cs_file_decode(file->bytes, file->size, file->name, job->error);
+    if (!source->text)
+        return false;
+    /* They come with text that was copied from a web page. */
+    for (char *at = source->text; (at = strstr(at, NO_BREAK_SPACE));)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
+    source->format = import_recognise(source->text);
+    if (source->format == IMPORT_NO_FORMAT)
+        return cs_fail(
+            job->error,
+            "%s: this is no opensm.conf, partitions.conf, qos-policy.conf, guid2lid, list "
+            "of GUIDs, node-name-map or opafm.xml",
+            file->name);
+    file->format = formats[source->format].name;
+    job->given[source->format]++;
+    return true;
+}
+
+static const struct format *format_of(struct opensm *opensm, const struct source *source)
+{
+    bool is_list = source->format >= IMPORT_LIDS && source->format <= IMPORT_M_KEYS;
+
+    for (size_t i = 0; is_list && i < CS_COUNT(other_lists); i++) {
+        struct import_option *option = import_find_option(&opensm->options, other_lists[i].option);
+
+        if (option && strcmp(basename(option->value), basename(source->file->name)) == 0) {
+            option->taken = true;
+            return &other_lists[i].format;
+        }
+    }
+    return &formats[source->format];
+}
+
+static bool read_formats(struct job *job, struct opensm *opensm, enum import_format first,
+                         enum import_format last)
+{
+    for (struct source *source = job->sources; source < job->sources + job->count; source++) {
+        if (source->format < first || source->format > last)
+            continue;
+
+        const struct format *format = format_of(opensm, source);
+        struct import_lines lines = {source->text, {source->file->name, 0}};
+        source->file->format = format->name;
+        if (format->useless)
+            import_note(&job->draft, IMPORT_DROPPED, lines.place, "the whole file", "%s",
+                        format->useless);
+        else if (!format->read(opensm, &lines, job->error))
+            return false;
+    }
+    return true;
+}
+
+/* A file that opensm.conf names, and that OpenSM would use. It is never opened unasked. */
+static void ask_for(struct opensm *opensm, const char *name, bool is_missing)
+{
+    struct import_option *option = import_find_option(&opensm->options, name);
+
+    if (!option || option->taken)
+        return;
+    option->taken = true;
+    if (is_missing && (option->changed || access(option->value, F_OK) == 0))
+        import_note_option(&opensm->options, IMPORT_TO_DO, option,
+                           "import this file too, if OpenSM finds it there");
+}
+
+static void release_opensm(struct opensm *opensm)
+{
+    for (size_t i = 0; i < opensm->partition_count; i++) {
+        struct opensm_partition *partition = &opensm->partitions[i];
+
+        free(partition->name);
+        free(partition->members.items);
+        free(partition->index_zero.text);
+        for (size_t kind = 0; kind < OPENSM_MEMBERSHIPS; kind++)
+            free(partition->groups[kind].text);
+    }
+    free(opensm->partitions);
+    cs_map_clear(&opensm->partitions_by_pkey);
+    free(opensm->index_zero.items);
+    import_multicast_release(&opensm->multicast);
+    import_options_release(&opensm->options);
+    free(opensm->roots.text);
+    free(opensm->host_order.text);
+    free(opensm->lids.text);
+    cs_map_clear(&opensm->guids_with_lids);
+    cs_map_clear(&opensm->lids_in_use);
+}
+
+static bool carry_opensm(struct job *job, struct opensm *opensm)
+{
+    if (!read_formats(job, opensm, IMPORT_OPTIONS, IMPORT_OPTIONS))
+        return false;
+    opensm_carry_options(opensm);
+    if (!read_formats(job, opensm, IMPORT_PARTITIONS, IMPORT_PARTITIONS))
+        return false;
+    opensm_carry_partitions(opensm);
+    if (!read_formats(job, opensm, IMPORT_POLICY, IMPORT_EMPTY))
+        return false;
+    opensm_carry_choice_of_partition(opensm);
+    opensm_carry_lanes(opensm);
+    opensm_carry_lists(opensm);
+    ask_for(opensm, "partition_config_file", !job->given[IMPORT_PARTITIONS]);
+    ask_for(opensm, "qos_policy_file", opensm->qos && !job->given[IMPORT_POLICY]);
+    ask_for(opensm, "root_guid_file", !opensm->roots.length);
+    ask_for(opensm, "guid_routing_order_file", true);
+    import_note_the_rest(&opensm->options);
+    return true;
+}
+
+static bool carry(struct job *job, const char *instance)
+{
+    bool lacks_options = !job->given[IMPORT_OPTIONS];
+    struct opensm opensm = {
+        .draft = &job->draft,
+        .options = {&job->draft, opensm_families},
+        .qos = lacks_options || job->given[IMPORT_POLICY],
+        .qos_is_assumed = lacks_options && !job->given[IMPORT_POLICY],
+    };
+
+    for (const struct source *source = job->sources; source < job->sources + job->count; source++) {
+        if (source->format != IMPORT_XML)
+            continue;
+        if (job->count > 1)
+            return cs_fail(job->error, "%s: an opafm.xml holds all settings, so give it alone",
+                           source->file->name);
+        return opafm_carry(&job->draft, source->file, instance, job->error);
+    }
+    if (instance)
+        return cs_fail(job->error, "only an opafm.xml has instances");
+
+    bool good = carry_opensm(job, &opensm);
+    release_opensm(&opensm);
+    return good;
+}
+
+/* Only fm's limits of size can be in the way here. */
+static bool check(const char *xml, struct cs_error *error)
+{
+    struct config config;
+    struct config_errors errors;
+
+    if (strlen(xml) > CONFIG_LARGEST_FILE)
+        return cs_fail(error, "the result would be larger than the limit of %d MiB",
+                       CONFIG_LARGEST_FILE >> 20);
+    if (!config_parse(xml, strlen(xml), "fm.xml", &config, &errors))
+        return cs_fail(error, "fm would refuse the result: %s", errors.items[0].message);
+    config_release(&config);
+    return true;
+}
+
+bool import_files(struct import_file *files, size_t count, const char *instance,
+                  struct import_result *result, struct cs_error *error)
+{
+    struct job job = {.sources = cs_alloc(count, sizeof(*job.sources)),
+                      .count = count,
+                      .draft = import_draft_start(),
+                      .error = error};
+    bool good = true;
+
+    for (size_t i = 0; good && i < count; i++)
+        good = open_source(&job, &job.sources[i], &files[i]);
+    good = good && carry(&job, instance);
+    *result = (struct import_result){good ? import_draft_print(&job.draft) : NULL, job.draft.notes,
+                                     job.draft.note_count};
+    job.draft.notes = NULL;
+    job.draft.note_count = 0;
+    good = good && check(result->xml, error);
+    if (!good)
+        import_result_release(result);
+    import_draft_release(&job.draft);
+    for (size_t i = 0; i < count; i++)
+        free(job.sources[i].text);
+    free(job.sources);
+    return good;
+}
+
+void import_result_release(struct import_result *result)
+{
+    for (size_t i = 0; i < result->note_count; i++) {
+        free(result->notes[i].file);
+        free(result->notes[i].setting);
+        free(result->notes[i].reason);
+    }
+    free(result->notes);
+    free(result->xml);
+    *result = (struct import_result){0};
+}

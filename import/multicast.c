@@ -1,0 +1,138 @@
+#include "import/multicast.h"
+
+#include "cs/alloc.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MBPS_IN_GBPS 1000.0
+
+enum {
+    SIGNATURE_AT = 2,
+    IPV4_SIGNATURE = 0x401b,
+    IPV6_SIGNATURE = 0x601b,
+};
+
+struct import_multicast_group {
+    struct import_mgid mgid;
+    struct import_qualities qualities;
+    bool in_partition; /* its <Partition> describes it */
+};
+
+struct import_mgid import_broadcast_mgid(uint64_t pkey)
+{
+    struct import_mgid mgid;
+    uint16_t full = htons((uint16_t)(pkey | FABRIC_PKEY_FULL));
+
+    inet_pton(AF_INET6, "ff12:401b::ffff:ffff", mgid.bytes);
+    memcpy(mgid.bytes + IMPORT_MGID_PKEY_AT, &full, sizeof(full));
+    return mgid;
+}
+
+bool import_is_ip_mgid(const struct import_mgid *mgid)
+{
+    uint16_t signature;
+
+    memcpy(&signature, mgid->bytes + SIGNATURE_AT, sizeof(signature));
+    return ntohs(signature) == IPV4_SIGNATURE || ntohs(signature) == IPV6_SIGNATURE;
+}
+
+static struct import_multicast_group *find(const struct import_multicast *multicast,
+                                           const struct import_mgid *mgid)
+{
+    uint32_t index = cs_map_get(&multicast->by_mgid, import_hash(mgid, sizeof(*mgid)));
+
+    return index == CS_MAP_NONE ? NULL : &multicast->groups[index];
+}
+
+const struct import_qualities *import_find_multicast(const struct import_multicast *multicast,
+                                                     const struct import_mgid *mgid)
+{
+    const struct import_multicast_group *group = find(multicast, mgid);
+
+    return group ? &group->qualities : NULL;
+}
+
+static bool are_alike(const struct import_qualities *a, const struct import_qualities *b)
+{
+    return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+bool import_add_multicast(struct import_multicast *multicast, const struct import_mgid *mgid,
+                          const struct import_qualities *qualities)
+{
+    const struct import_qualities *earlier = import_find_multicast(multicast, mgid);
+
+    if (earlier)
+        return are_alike(earlier, qualities);
+    multicast->groups = cs_grow(multicast->groups, &multicast->capacity, multicast->count + 1,
+                                sizeof(*multicast->groups));
+    cs_map_put(&multicast->by_mgid, import_hash(mgid, sizeof(*mgid)), (uint32_t)multicast->count);
+    multicast->groups[multicast->count++] =
+        (struct import_multicast_group){*mgid, *qualities, false};
+    return true;
+}
+
+static void put_basics(struct import_item *item, const struct import_qualities *qualities)
+{
+    import_put(item, "Mtu", "%" PRIu64, qualities->mtu);
+    import_put(item, "Rate", "%g", (double)qualities->rate / MBPS_IN_GBPS);
+    import_put(item, "QKey", "%" PRIu64, qualities->qkey);
+}
+
+void import_put_broadcast(struct import_multicast *multicast, struct import_item *partition,
+                          uint64_t pkey, uint64_t sl)
+{
+    struct import_mgid mgid = import_broadcast_mgid(pkey);
+    struct import_multicast_group *group = find(multicast, &mgid);
+
+    if (!group || group->qualities.sl != sl || group->qualities.traffic_class ||
+        group->qualities.flow_label) {
+        import_put(partition, "IPoIB", "false");
+        return;
+    }
+    group->in_partition = true;
+    put_basics(partition, &group->qualities);
+}
+
+static void add_item(struct import_draft *draft, struct import_item *item,
+                     const struct import_qualities *qualities, const char *name)
+{
+    import_put(item, "PKey", "%" PRIu64, qualities->pkey);
+    put_basics(item, qualities);
+    import_put(item, "SL", "%" PRIu64, qualities->sl);
+    import_put(item, "TClass", "%" PRIu64, qualities->traffic_class);
+    import_put(item, "FlowLabel", "%" PRIu64, qualities->flow_label);
+    import_add(draft, item, name);
+}
+
+bool import_add_standing_groups(struct import_draft *draft,
+                                const struct import_multicast *multicast, uint64_t pkey,
+                                const char *name)
+{
+    struct import_item item = {.kind = CONFIG_MULTICAST_GROUP};
+    const struct import_qualities *last = NULL;
+
+    for (size_t i = 0; i < multicast->count; i++) {
+        const struct import_multicast_group *group = &multicast->groups[i];
+        char text[INET6_ADDRSTRLEN];
+
+        if (group->qualities.pkey != pkey || group->in_partition)
+            continue;
+        if (last && !are_alike(last, &group->qualities))
+            add_item(draft, &item, last, name);
+        import_put(&item, "Mgid", "%s", inet_ntop(AF_INET6, group->mgid.bytes, text, sizeof(text)));
+        last = &group->qualities;
+    }
+    if (last)
+        add_item(draft, &item, last, name);
+    return last != NULL;
+}
+
+void import_multicast_release(struct import_multicast *multicast)
+{
+    free(multicast->groups);
+    cs_map_clear(&multicast->by_mgid);
+}

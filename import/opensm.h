@@ -1,0 +1,76 @@
+/* import/opensm.h - what the readers of OpenSM's files share. A reader fails only where OpenSM
+ * would not use the file either. */
+#ifndef FM_IMPORT_OPENSM_H
+#define FM_IMPORT_OPENSM_H
+
+#include "import/mentions.h"
+#include "import/multicast.h"
+#include "import/options.h"
+
+#define OPENSM_MISSPELT \
+    "it is read as meant, but OpenSM knows only \"%s\": the fabric may differ now"
+
+/* In the order in which they win in fm. */
+enum opensm_membership {
+    OPENSM_BOTH,
+    OPENSM_FULL,
+    OPENSM_LIMITED,
+    OPENSM_MEMBERSHIPS,
+};
+
+struct opensm_partition {
+    char *name;
+    uint64_t pkey;
+    uint64_t sl;
+    struct import_place place;
+    struct import_mentions members;
+    struct import_words groups[OPENSM_MEMBERSHIPS];
+    struct import_words index_zero;
+};
+
+struct opensm {
+    struct import_draft *draft;
+    struct import_options options;
+
+    bool qos;
+    bool qos_is_assumed;
+    bool allows_both_keys;
+    bool enforces;
+    bool has_policy;   /* one that gives every path an SL */
+    uint16_t used_sls; /* a bit for each */
+
+    struct opensm_partition *partitions; /* the first is the default */
+    size_t partition_count;
+    size_t partition_capacity;
+    struct cs_map partitions_by_pkey;
+    struct import_mentions index_zero; /* the values are P_Keys */
+    struct import_multicast multicast;
+
+    struct import_words roots;
+    struct import_words host_order;
+    struct import_words lids;
+    struct cs_map guids_with_lids;
+    struct cs_map lids_in_use;
+};
+
+extern const struct import_family opensm_families[];
+
+typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines,
+                           struct cs_error *error);
+opensm_reader opensm_read_options, opensm_read_partitions, opensm_read_policy, opensm_read_lids,
+    opensm_read_roots, opensm_read_host_order, opensm_read_name_map;
+
+/* Each once, in this order, between the readers. See import/import.c. */
+void opensm_carry_options(struct opensm *opensm);
+void opensm_carry_partitions(struct opensm *opensm);
+void opensm_carry_choice_of_partition(struct opensm *opensm);
+void opensm_carry_lanes(struct opensm *opensm);
+void opensm_carry_lists(struct opensm *opensm);
+
+/* NULL if there is none. */
+struct opensm_partition *opensm_find_partition(const struct opensm *opensm, uint64_t pkey);
+struct opensm_partition *opensm_find_named_partition(const struct opensm *opensm, const char *name);
+/* Sets NodeNameMap; in a comment unless fm can read the file now. */
+void opensm_name_the_map(struct opensm *opensm, const char *path, struct import_place place);
+
+#endif

@@ -1,0 +1,222 @@
+/* opensm.conf. */
+#include "import/opensm.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "fabric/names.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+enum {
+    LONGEST_TIMER = 31,
+    MOST_VL_CODE = 5,
+    MOST_VLS = 15,
+    USUAL_SMPS = 4,
+    MOST_SMPS = 256,
+    LOG_DEBUG = 0x08,
+};
+
+static bool has_capitals(const char *text)
+{
+    while (*text && !isupper((unsigned char)*text))
+        text++;
+    return *text != '\0';
+}
+
+/* "0 0" is how a file says that an SL has no congestion setting. */
+static const char *tidy_value(const char *name, char *value)
+{
+    uint64_t number;
+    const char *last = strrchr(value, ' ');
+
+    if (strncasecmp(name, "cc_ca_", strlen("cc_ca_")) == 0 && last &&
+        import_parse_number(last + 1, &number) && !number)
+        return "0";
+    value = import_unquote(value);
+    return *value ? value : "(null)";
+}
+
+static bool read_option(struct opensm *opensm, char *line, struct import_place place,
+                        struct cs_error *error)
+{
+    size_t length = strspn(line, NAME_LETTERS);
+    char *value = line + length + strspn(line + length, IMPORT_SPACES "=");
+    bool is_apart = !line[length] || value > line + length;
+    bool is_odd = memchr(line, '=', (size_t)(value - line)) != NULL;
+
+    line[length] = '\0';
+    if (!is_apart || (!strchr(line, '_') && !import_is_option(opensm_families, line))) {
+        import_note_stray_line(opensm->draft, place);
+        return true;
+    }
+    if (!import_add_option(&opensm->options, line, tidy_value(line, value), place, error))
+        return false;
+
+    const struct import_option *option = import_find_option(&opensm->options, line);
+    if (option->family && option->changed && (is_odd || has_capitals(line)))
+        import_note_option(&opensm->options, IMPORT_CHANGED, option, OPENSM_MISSPELT, "name value");
+    return true;
+}
+
+bool opensm_read_options(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
+{
+    for (char *line; (line = import_next_line(lines));) {
+        if (!read_option(opensm, line, lines->place, error))
+            return false;
+    }
+    return true;
+}
+
+static bool take_truth(struct import_options *options, const char *name)
+{
+    const struct import_option *option = import_take(options, name);
+
+    if (!option || strcmp(option->value, "TRUE") == 0)
+        return option != NULL;
+    if (strcasecmp(option->value, "TRUE") != 0) {
+        import_note_option(options, IMPORT_DROPPED, option, "OpenSM takes all but TRUE for FALSE");
+        return false;
+    }
+    import_note_option(options, IMPORT_CHANGED, option, OPENSM_MISSPELT, "TRUE");
+    return true;
+}
+
+static void carry_timer(struct import_options *options, const char *name, const char *path,
+                        enum config_kind kind)
+{
+    uint64_t exponent;
+    char text[CONFIG_TEXT_SIZE];
+    const struct import_option *option =
+        import_take_number(options, name, LONGEST_TIMER, &exponent);
+
+    if (!option)
+        return;
+    config_print_value(kind, &exponent, text);
+    import_carry(options, option, path, "%s", text);
+}
+
+static void carry_port(struct import_options *options)
+{
+    const struct import_option *option = import_take(options, "guid");
+    uint64_t guid;
+
+    if (!option)
+        return;
+
+    char *copy = cs_strdup(option->value);
+    char *others = copy;
+    if (!import_parse_guid(import_cut(&others, ","), &guid))
+        import_note_option(options, IMPORT_DROPPED, option, "it is not a GUID");
+    else
+        import_carry(options, option, "Port", FABRIC_GUID, guid);
+    if (others)
+        import_note_option(options, IMPORT_CHANGED, option, "fm uses one port: the first");
+    free(copy);
+}
+
+static void carry_subnet(struct import_options *options)
+{
+    const struct import_option *option;
+    uint64_t number;
+
+    if ((option = import_take_number(options, "subnet_prefix", UINT64_MAX, &number)))
+        import_carry(options, option, "Subnet/Prefix", FABRIC_GUID, number);
+    if ((option = import_take_number(options, "max_op_vls", MOST_VL_CODE, &number)))
+        import_carry(options, option, "Links/MaxVLs", "%u", CS_MIN((1U << number) / 2, MOST_VLS));
+    if ((option = import_take(options, "allowed_sm_guids")))
+        import_carry(options, option, "Security/AllowedManagers", "%s", option->value);
+    carry_timer(options, "subnet_timeout", "Subnet/SubnetTimeout", CONFIG_TIMER);
+    carry_timer(options, "packet_life_time", "Links/SwitchLifetime", CONFIG_LIFETIME);
+    carry_timer(options, "head_of_queue_lifetime", "Links/HoqLife", CONFIG_LIFETIME);
+    carry_timer(options, "leaf_head_of_queue_lifetime", "Links/HostHoqLife", CONFIG_LIFETIME);
+}
+
+/* Whether it is a number that the site has changed. It is not taken yet. */
+static bool peek(const struct import_options *options, const char *name, uint64_t *number)
+{
+    const struct import_option *option = import_find_option(options, name);
+
+    return option && option->changed && import_parse_number(option->value, number);
+}
+
+static void carry_tuning(struct import_options *options)
+{
+    const struct config *ours = &options->draft->settings;
+    const struct import_option *option;
+    uint64_t number;
+
+    if ((option = import_take_number(options, "transaction_retries", UINT32_MAX, &number)))
+        import_carry(options, option, "Requests/MaxAttempts", "%" PRIu64, number + 1);
+    /* A site that raised it a little wanted speed, and fm's default is higher still. */
+    if (peek(options, "max_wire_smps", &number) &&
+        (number < USUAL_SMPS || number >= ours->max_parallel))
+        import_carry(options, import_take(options, "max_wire_smps"), "Requests/MaxParallel",
+                     "%" PRIu64, number ? CS_MIN(number, MOST_SMPS) : MOST_SMPS);
+    if (peek(options, "log_flags", &number) && number & LOG_DEBUG)
+        import_carry(options, import_take(options, "log_flags"), "LogLevel", "debug");
+    if (peek(options, "leaf_vl_stall_count", &number) && number == ours->vl_stall_count)
+        import_take(options, "leaf_vl_stall_count");
+    if (take_truth(options, "perfmgr"))
+        import_carry_twins(options, (const struct import_twin[]){
+                                        {"perfmgr_sweep_time_s", "Health/Interval", "s"}, {0}});
+}
+
+static void carry_enforcement(struct opensm *opensm)
+{
+    const struct import_option *option = import_take(&opensm->options, "part_enforce");
+
+    opensm->enforces = !take_truth(&opensm->options, "no_partition_enforcement");
+    if (option && strcasecmp(option->value, "off") == 0)
+        opensm->enforces = false;
+    else if (option)
+        import_note_option(&opensm->options, IMPORT_CHANGED, option,
+                           "fm filters in both directions");
+}
+
+static void carry_keys(struct import_options *options)
+{
+    static const struct import_key_names names = {.sm_key = "sm_key",
+                                                  .sa_key = "sa_key",
+                                                  .m_key = "m_key",
+                                                  .protection = "m_key_protection_level",
+                                                  .lease = "m_key_lease_period"};
+
+    import_carry_keys(options, &names);
+    if (take_truth(options, "m_key_per_port"))
+        import_note_option(options, IMPORT_TO_DO, import_find_option(options, "m_key_per_port"),
+                           "fm cannot derive these keys: have OpenSM give all ports one M_Key "
+                           "first, and set Security/MKey to per-port after the takeover");
+}
+
+void opensm_carry_options(struct opensm *opensm)
+{
+    static const struct import_twin twins[] = {
+        {"sm_priority", "Priority", ""},
+        {"master_sm_priority", "Failover/ElevatedPriority", ""},
+        {"sweep_interval", "SweepInterval", "s"},
+        {"lmc", "Subnet/Lmc", ""},
+        {"vl_stall_count", "Links/VLStallCount", ""},
+        {"transaction_timeout", "Requests/RespTimeout", "ms"},
+        {0},
+    };
+    struct import_options *options = &opensm->options;
+    const struct import_option *map = import_take(options, "node_name_map_name");
+
+    carry_port(options);
+    import_carry_twins(options, twins);
+    carry_subnet(options);
+    carry_tuning(options);
+    carry_enforcement(opensm);
+    carry_keys(options);
+    if (map)
+        opensm_name_the_map(opensm, map->value, map->place);
+    opensm->allows_both_keys = take_truth(options, "allow_both_pkeys");
+    if (import_find_option(options, "qos")) {
+        opensm->qos = take_truth(options, "qos");
+        opensm->qos_is_assumed = false;
+    }
+}

@@ -1,0 +1,157 @@
+/* From what partitions.conf says to fm's groups and partitions. */
+#include "import/opensm.h"
+
+#include "cs/alloc.h"
+
+#include <byteswap.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const fields[] = {
+    [OPENSM_BOTH] = "Both", [OPENSM_FULL] = "Full", [OPENSM_LIMITED] = "Limited"};
+
+struct opensm_partition *opensm_find_partition(const struct opensm *opensm, uint64_t pkey)
+{
+    uint32_t index = cs_map_get(&opensm->partitions_by_pkey, pkey);
+
+    return index == CS_MAP_NONE ? NULL : &opensm->partitions[index];
+}
+
+struct opensm_partition *opensm_find_named_partition(const struct opensm *opensm, const char *name)
+{
+    for (size_t i = 0; i < opensm->partition_count; i++) {
+        if (strcmp(opensm->partitions[i].name, name) == 0)
+            return &opensm->partitions[i];
+    }
+    return NULL;
+}
+
+static char *name_members(void *context, uint32_t membership)
+{
+    const struct opensm_partition *partition = context;
+
+    return cs_format("%s-%s", partition->name, fields[membership]);
+}
+
+static void take_members(void *context, uint32_t membership, const char *group)
+{
+    struct opensm_partition *partition = context;
+    bool is_implied = membership == OPENSM_LIMITED ||
+                      (membership == OPENSM_FULL && strcmp(group, CONFIG_SM_GROUP) == 0);
+
+    if (partition->pkey != FABRIC_PKEY_DEFAULT || !is_implied)
+        import_add_word(&partition->groups[membership], group);
+}
+
+static char *name_index_zero(void *opensm, uint32_t pkey)
+{
+    return cs_format("%s-first", opensm_find_partition(opensm, pkey)->name);
+}
+
+static void take_index_zero(void *opensm, uint32_t pkey, const char *group)
+{
+    import_add_word(&opensm_find_partition(opensm, pkey)->index_zero, group);
+}
+
+static bool limits_the_sm(const struct import_mentions *members)
+{
+    for (size_t i = members->count; i-- > 0;) {
+        if (members->items[i].who == IMPORT_ALL || members->items[i].who == IMPORT_SM)
+            return members->items[i].value == OPENSM_LIMITED;
+    }
+    return false;
+}
+
+/* Whether it has just what fm gives the default partition when the file leaves that out. */
+static bool is_built_in(const struct import_item *item, bool has_others)
+{
+    if (has_others)
+        return import_item_has_only(item, NULL);
+    return import_item_has_only(item, "Full") &&
+           strcmp(import_item_words(item, "Full"), "all\n") == 0;
+}
+
+static void carry_partition(struct opensm *opensm, struct opensm_partition *partition,
+                            bool has_others)
+{
+    struct import_item item = {.kind = CONFIG_PARTITION};
+    bool is_default = partition->pkey == FABRIC_PKEY_DEFAULT;
+
+    for (size_t i = 0; i < OPENSM_MEMBERSHIPS; i++)
+        import_put_all(&item, fields[i], &partition->groups[i]);
+    import_put_all(&item, "IndexZero", &partition->index_zero);
+    import_put(&item, "SL", "%" PRIu64, partition->sl);
+    import_put_broadcast(&opensm->multicast, &item, partition->pkey, partition->sl);
+    import_add_standing_groups(opensm->draft, &opensm->multicast, partition->pkey, partition->name);
+    opensm->used_sls |= 1U << partition->sl;
+    if (is_default && is_built_in(&item, has_others) && (opensm->enforces || !has_others)) {
+        import_item_release(&item);
+        return;
+    }
+    import_put(&item, "PKey", "%" PRIu64, partition->pkey);
+    if (!is_default) {
+        import_add(opensm->draft, &item, partition->name);
+        return;
+    }
+    /* Every port is in this one. */
+    import_put(&item, "Enforce", "%d", opensm->enforces);
+    import_add_default(opensm->draft, &item);
+}
+
+void opensm_carry_partitions(struct opensm *opensm)
+{
+    bool has_others = false;
+
+    for (size_t i = 0; i < opensm->partition_count; i++) {
+        struct opensm_partition *partition = &opensm->partitions[i];
+
+        import_group_mentions(opensm->draft, &partition->members,
+                              &(struct import_grouper){name_members, take_members, partition});
+        has_others |= i > 0 && partition->members.count > 0;
+    }
+    import_group_mentions(opensm->draft, &opensm->index_zero,
+                          &(struct import_grouper){name_index_zero, take_index_zero, opensm});
+    for (size_t i = 0; i < opensm->partition_count; i++) {
+        struct opensm_partition *partition = &opensm->partitions[i];
+
+        if (i == 0 && limits_the_sm(&partition->members))
+            import_note(opensm->draft, IMPORT_CHANGED, partition->place, partition->name,
+                        "the SM's port is a full member, so that hosts can reach the SA");
+        if (i == 0 || partition->members.count)
+            carry_partition(opensm, partition, has_others);
+        else
+            import_note(opensm->draft, IMPORT_DROPPED, partition->place, partition->name,
+                        "it has no members, so OpenSM drops it too");
+    }
+}
+
+/* OpenSM sorts keys by their bytes on the wire, as a little-endian host reads them. */
+static int as_opensm_sorts(const void *a, const void *b)
+{
+    return bswap_16(*(const uint16_t *)a) - bswap_16(*(const uint16_t *)b);
+}
+
+/* Where a query names no P_Key, OpenSM takes the least that both ends share, and fm the first in
+ * the source's table. That matters if the partition decides the SL. */
+void opensm_carry_choice_of_partition(struct opensm *opensm)
+{
+    struct import_item rule = {.kind = CONFIG_PATH_RULE};
+    uint16_t *keys = cs_alloc(opensm->partition_count + 1, sizeof(*keys));
+    size_t count = 0;
+    bool sls_differ = false;
+
+    for (size_t i = 0; i < opensm->partition_count; i++) {
+        if (i > 0 && !opensm->partitions[i].members.count)
+            continue;
+        keys[count++] = (uint16_t)opensm->partitions[i].pkey;
+        sls_differ |= opensm->partitions[i].sl != opensm->partitions[0].sl;
+    }
+    qsort(keys, count, sizeof(*keys), as_opensm_sorts);
+    if (sls_differ && !opensm->has_policy) {
+        for (size_t i = 0; i < count; i++)
+            import_put(&rule, "UsePKey", "%u", keys[i]);
+        import_add(opensm->draft, &rule, "order-of-partitions");
+    }
+    free(keys);
+}

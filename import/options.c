@@ -1,0 +1,242 @@
+#include "import/options.h"
+
+#include "cs/alloc.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_OPTIONS = 2048
+};
+
+void import_options_release(struct import_options *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        free(options->items[i].name);
+        free(options->items[i].value);
+    }
+    free(options->items);
+}
+
+/* What follows the name in its family's word: "=0 ...", or " ..." if there is no default. */
+static const char *find_defaults(const struct import_family **family, const char *name)
+{
+    for (; (*family)->defaults; (*family)++) {
+        for (const char *word = (*family)->defaults; *word; word += strspn(word, " ")) {
+            size_t length = strcspn(word, "= ");
+            bool is_prefix = word[length - 1] == '*';
+
+            if (strncasecmp(word, name, length - is_prefix) == 0 && (is_prefix || !name[length]))
+                return word + length;
+            word += strcspn(word, " ");
+        }
+    }
+    *family = NULL;
+    return NULL;
+}
+
+bool import_is_option(const struct import_family *families, const char *name)
+{
+    return find_defaults(&families, name) != NULL;
+}
+
+static bool mean_the_same(const char *usual, const char *value)
+{
+    uint64_t a;
+    uint64_t b;
+
+    if (import_parse_number(usual, &a) && import_parse_number(value, &b))
+        return a == b;
+    return strcmp(usual, "*") == 0 || strcasecmp(usual, value) == 0;
+}
+
+static bool is_default(const char *defaults, const char *value)
+{
+    if (!defaults || *defaults != '=')
+        return false;
+
+    char *choices = cs_format("%.*s", (int)strcspn(defaults + 1, " "), defaults + 1);
+    bool found = false;
+    for (char *rest = choices, *choice; (choice = strsep(&rest, "|"));)
+        found |= mean_the_same(choice, value);
+    free(choices);
+    return found;
+}
+
+struct import_option *import_find_option(const struct import_options *options, const char *name)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        if (strcasecmp(options->items[i].name, name) == 0)
+            return &options->items[i];
+    }
+    return NULL;
+}
+
+bool import_add_option(struct import_options *options, const char *name, const char *value,
+                       struct import_place place, struct cs_error *error)
+{
+    struct import_option *option = import_find_option(options, name);
+    const struct import_family *family = options->families;
+    bool changed = !is_default(find_defaults(&family, name), value);
+
+    if (!option && options->count == MOST_OPTIONS)
+        return import_refuse(error, place, "there are more than %d settings", MOST_OPTIONS);
+    if (!option) {
+        options->items =
+            cs_grow(options->items, &options->capacity, options->count + 1, sizeof(*option));
+        option = &options->items[options->count++];
+    } else if (option->changed && !mean_the_same(option->value, value)) {
+        import_note_option(options, IMPORT_DROPPED, option, "%s:%ld overrides it", place.file,
+                           place.line);
+    }
+    free(option->name);
+    free(option->value);
+    *option =
+        (struct import_option){cs_strdup(name), cs_strdup(value), place, family, changed, false};
+    return true;
+}
+
+struct import_option *import_take(struct import_options *options, const char *name)
+{
+    struct import_option *option = import_find_option(options, name);
+
+    if (!option || !option->changed)
+        return NULL;
+    option->taken = true;
+    return option;
+}
+
+struct import_option *import_take_number(struct import_options *options, const char *name,
+                                         uint64_t most, uint64_t *number)
+{
+    struct import_option *option = import_take(options, name);
+    uint64_t value;
+
+    if (!option)
+        return NULL;
+    if (!import_parse_number(option->value, &value) || value > most) {
+        import_note_option(options, IMPORT_DROPPED, option, "it is not a number from 0 to %" PRIu64,
+                           most);
+        return NULL;
+    }
+    *number = value;
+    return option;
+}
+
+static bool may_be_secret(const char *name)
+{
+    static const char *const signs[] = {"key", "seed", "passw", "secret", "token"};
+
+    for (size_t i = 0; i < CS_COUNT(signs); i++) {
+        if (strcasestr(name, signs[i]))
+            return true;
+    }
+    return false;
+}
+
+void import_note_option(const struct import_options *options, enum import_verdict verdict,
+                        const struct import_option *option, const char *format, ...)
+{
+    bool hidden = may_be_secret(option->name) || !*option->value;
+    char *setting =
+        hidden ? cs_strdup(option->name) : cs_format("%s %s", option->name, option->value);
+    struct cs_error reason;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(reason.message, sizeof(reason.message), format, args);
+    va_end(args);
+    import_note(options->draft, verdict, option->place, setting, "%s", reason.message);
+    free(setting);
+}
+
+void import_carry(struct import_options *options, const struct import_option *option,
+                  const char *path, const char *format, ...)
+{
+    struct cs_error error;
+    char *value;
+    va_list args;
+
+    va_start(args, format);
+    if (vasprintf(&value, format, args) < 0)
+        abort();
+    va_end(args);
+    if (!config_set(&options->draft->settings, path, value, &error))
+        import_note_option(options, IMPORT_DROPPED, option, "as %s, %s", path, error.message);
+    free(value);
+}
+
+void import_carry_twins(struct import_options *options, const struct import_twin *twins)
+{
+    for (; twins->name; twins++) {
+        uint64_t number;
+        const struct import_option *option =
+            import_take_number(options, twins->name, UINT32_MAX, &number);
+
+        if (option)
+            import_carry(options, option, twins->path, "%" PRIu64 "%s", number, twins->unit);
+    }
+}
+
+static void put_off(struct import_draft *draft, const char *path, const char *value)
+{
+    struct cs_error error;
+
+    if (!config_set(&draft->pending, path, value, &error))
+        abort();
+}
+
+static bool carry_key(struct import_options *options, const char *name, const char *ours)
+{
+    const struct import_option *option = name ? import_take(options, name) : NULL;
+
+    if (!option)
+        return false;
+    put_off(options->draft, "Security/KeyFile", IMPORT_KEY_FILE);
+    import_note_option(options, IMPORT_TO_DO, option,
+                       "put the line \"%s = VALUE\" into " IMPORT_KEY_FILE
+                       ", with mode 0600, and take <Security> out of its comment",
+                       ours);
+    return true;
+}
+
+void import_carry_keys(struct import_options *options, const struct import_key_names *names)
+{
+    uint64_t protection = names->usual_protection;
+    uint64_t lease = names->usual_lease;
+    char text[CONFIG_TEXT_SIZE];
+
+    carry_key(options, names->sm_key, "sm_key");
+    carry_key(options, names->sa_key, "sa_key");
+    if (!carry_key(options, names->m_key, "m_key"))
+        return;
+    put_off(options->draft, "Security/MKey", "shared");
+    import_take_number(options, names->protection, 3, &protection);
+    snprintf(text, sizeof(text), "%" PRIu64, protection);
+    put_off(options->draft, "Security/MKeyProtection", text);
+
+    const struct import_option *option =
+        import_take_number(options, names->lease, UINT16_MAX, &lease);
+    struct cs_error error;
+    snprintf(text, sizeof(text), "%" PRIu64 "s", lease);
+    if (!config_set(&options->draft->pending, "Security/MKeyLease", text, &error) && option)
+        import_note_option(options, IMPORT_DROPPED, option, "%s", error.message);
+}
+
+void import_note_the_rest(struct import_options *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const struct import_option *option = &options->items[i];
+
+        if (!option->changed || option->taken)
+            continue;
+        if (option->family && option->family->reason)
+            import_note_option(options, IMPORT_DROPPED, option, "%s", option->family->reason);
+        else
+            import_note_option(options, IMPORT_UNKNOWN, option,
+                               "fm has no such setting, and does not know its default");
+    }
+}

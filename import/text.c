@@ -1,0 +1,89 @@
+#include "import/text.h"
+
+#include "cs/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FNV_BASIS 0xcbf29ce484222325U
+#define FNV_PRIME 0x100000001b3U
+
+char *import_next_line(struct import_lines *lines)
+{
+    for (char *line; (line = strsep(&lines->rest, "\n"));) {
+        lines->place.line++;
+        line[strcspn(line, "#")] = '\0';
+        line = cs_text_trim(line);
+        if (*line)
+            return line;
+    }
+    return NULL;
+}
+
+char *import_cut(char **rest, const char *separators)
+{
+    char *word = strsep(rest, separators);
+
+    return word ? cs_text_trim(word) : NULL;
+}
+
+char *import_unquote(char *text)
+{
+    size_t length = strlen(text);
+
+    if (length < 2 || text[0] != '"' || text[length - 1] != '"')
+        return text;
+    text[length - 1] = '\0';
+    return cs_text_trim(text + 1);
+}
+
+bool import_parse_number(const char *text, uint64_t *number)
+{
+    char *end;
+
+    if (!isdigit((unsigned char)*text))
+        return false;
+    errno = 0;
+    *number = strtoull(text, &end, 0);
+    return !errno && !*end;
+}
+
+bool import_parse_guid(const char *text, uint64_t *guid)
+{
+    /* Sixteen digits are hexadecimal if they start as an OUI does, and else decimal. */
+    bool is_decimal = *text != '0' && import_parse_number(text, guid);
+
+    return (is_decimal || cs_parse_guid(text, guid) || import_parse_number(text, guid)) && *guid;
+}
+
+bool import_is_prose(const char *line)
+{
+    bool is_rule = !line[strspn(line, "=-*_ ")];
+
+    return is_rule || (!strpbrk(line, "=;") && !strcasestr(line, "0x") &&
+                       (!strchr(line, ':') || strpbrk(line, "@$")));
+}
+
+uint64_t import_hash(const void *bytes, size_t size)
+{
+    uint64_t hash = FNV_BASIS;
+
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * FNV_PRIME;
+    return hash;
+}
+
+bool import_refuse(struct cs_error *error, struct import_place place, const char *format, ...)
+{
+    struct cs_error cause;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(cause.message, sizeof(cause.message), format, args);
+    va_end(args);
+    return cs_fail(error, "%s:%ld: %s", place.file, place.line, cause.message);
+}
