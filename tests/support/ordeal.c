@@ -78,6 +78,8 @@ static void review_claims(struct ordeal *ordeal)
     const struct fabric *fabric = ordeal->rig->fabric;
     bool *reached = cs_alloc(fabric->node_count, sizeof(bool));
 
+    if (!carries(ordeal, ordeal->witness.caller.port))
+        ordeal->witness.count = 0;
     flood(ordeal, fabric->ports[ordeal->witness.caller.port].node, reached);
     for (size_t i = 0; i < ordeal->seat_count; i++) {
         if (ordeal->seats[i].manager && !reached[fabric->ports[ordeal->seats[i].port].node])

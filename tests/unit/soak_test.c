@@ -26,6 +26,7 @@ struct totals {
 struct scenario {
     char name[NAME_SIZE];
     uint64_t seed;
+    struct ordeal *ordeal;
     struct totals *totals;
 };
 
@@ -39,20 +40,39 @@ static size_t heap_in_use(void)
     return mallinfo2().uordblks + mallinfo2().hblkhd;
 }
 
+static int set_up(void **state)
+{
+    struct scenario *scenario = *state;
+
+    scenario->ordeal = ordeal_create(scenario->seed);
+    return 0;
+}
+
+/* Libraries set themselves up during the first scenarios. */
+static int tear_down(void **state)
+{
+    const struct scenario *scenario = *state;
+    struct totals *totals = scenario->totals;
+
+    ordeal_destroy(scenario->ordeal);
+
+    size_t warm = totals->warm_heap;
+    size_t heap = heap_in_use();
+    if (totals->scenarios++ < WARM_UP || heap > warm + SLACK_BYTES)
+        totals->warm_heap = heap;
+    if (totals->scenarios > WARM_UP && heap > warm + SLACK_BYTES)
+        fail_msg("the heap grew from %zu to %zu bytes", warm, heap);
+    return 0;
+}
+
 static void ends_sound_with_one_master_and_nothing_lost(void **state)
 {
     const struct scenario *scenario = *state;
-    struct ordeal *ordeal = ordeal_create(scenario->seed);
+    struct ordeal *ordeal = scenario->ordeal;
 
     for (unsigned i = 0; i < MISHAPS; i++)
         ordeal_strike(ordeal);
     scenario->totals->claims += ordeal_recover(ordeal);
-    ordeal_destroy(ordeal);
-    /* Libraries set themselves up in the first ones. */
-    if (scenario->totals->scenarios++ < WARM_UP)
-        scenario->totals->warm_heap = heap_in_use();
-    else if (heap_in_use() > scenario->totals->warm_heap + SLACK_BYTES)
-        fail_msg("the heap grew from %zu to %zu bytes", scenario->totals->warm_heap, heap_in_use());
 }
 
 static size_t heap_after_rounds(struct ordeal *ordeal)
@@ -72,7 +92,7 @@ static size_t heap_after_rounds(struct ordeal *ordeal)
 static void managers_that_keep_running_do_not_grow(void **state)
 {
     const struct scenario *scenario = *state;
-    struct ordeal *ordeal = ordeal_create(scenario->seed);
+    struct ordeal *ordeal = scenario->ordeal;
 
     ordeal->spares_managers = true;
 
@@ -80,7 +100,6 @@ static void managers_that_keep_running_do_not_grow(void **state)
     size_t later = heap_after_rounds(ordeal);
     if (later > warm + SLACK_BYTES)
         fail_msg("the heap grew from %zu to %zu bytes", warm, later);
-    ordeal_destroy(ordeal);
 }
 
 int main(void)
@@ -96,6 +115,8 @@ int main(void)
         snprintf(scenarios[i].name, NAME_SIZE, "FM_TEST_SEEDS=%" PRIu64, scenarios[i].seed);
         tests[i] = (struct CMUnitTest){.name = scenarios[i].name,
                                        .test_func = ends_sound_with_one_master_and_nothing_lost,
+                                       .setup_func = set_up,
+                                       .teardown_func = tear_down,
                                        .initial_state = &scenarios[i]};
         if (scenarios[i].seed % LASTING_EVERY == FIRST_LASTING)
             tests[i].test_func = managers_that_keep_running_do_not_grow;
