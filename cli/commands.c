@@ -8,6 +8,7 @@
 #include "cli/health.h"
 #include "cli/help.h"
 #include "cli/maintenance.h"
+#include "cli/import.h"
 #include "cli/progress.h"
 #include "cli/resolve.h"
 #include "cli/route.h"
@@ -129,6 +130,8 @@ static const struct command {
      .act = rebalance, .patience = CLI_LONG_PATIENCE_SECONDS, .options = OPTION(DRY_RUN)},
     {"check", "[FILE]", "check a config file; needs no daemon", 0, 1, cli_show_check,
      .good_if = "valid", .offline = cli_check},
+    {"import", "FILE...", "turn OpenSM's or opa-fm's files into an fm.xml; needs no daemon", 1,
+     SIZE_MAX, cli_show_import, .act = cli_import, .options = OPTION(INSTANCE)},
     {"plan", "[FILE]", "show what a config would change; writes nothing", 0, 1, cli_show_plan,
      .good_if = "valid", .act = cli_plan, .patience = CLI_LONG_PATIENCE_SECONDS},
     {"reload", "", "apply the config file, whole or not at all", 0, 0, cli_show_reload,

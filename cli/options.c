@@ -50,6 +50,7 @@ static const struct {
     [CLI_LEASE] = {"lease", "TIME", "service: it ends unless renewed within this time"},
     [CLI_EVERY] = {"every", "TIME", "service keepalive: keep running, and renew this often"},
     [CLI_NODE_NAME_MAP] = {"node-name-map", "FILE", "export: names for nodes, by GUID"},
+    [CLI_INSTANCE] = {"instance", "NAME", "import: which <Fm> of an opafm.xml"},
     [CLI_HELP] = {"help", "", "show this text"},
     [CLI_VERSION] = {"version", "", "show the version"},
 };
@@ -137,6 +138,9 @@ static bool take(enum cli_option option, const char *text, struct cli_options *o
         return true;
     case CLI_WITHOUT:
         options->without[options->without_count++] = text;
+        return true;
+    case CLI_INSTANCE:
+        options->instance = text;
         return true;
     case CLI_CONFIG:
         options->config = text;

@@ -26,6 +26,7 @@ enum cli_option {
     CLI_LEASE,
     CLI_EVERY,
     CLI_NODE_NAME_MAP,
+    CLI_INSTANCE,
     /* Any command takes the rest. */
     CLI_RUN_DIR,
     CLI_JSON,
@@ -54,6 +55,8 @@ struct cli_options {
 
     /* For `export`. */
     const char *node_name_map;
+
+    const char *instance; /* for `import` */
 
     /* For clients of the SA. */
     const char *port;
