@@ -5,6 +5,7 @@
 #include "cli/client.h"
 #include "cli/events.h"
 #include "cli/export.h"
+#include "cli/import.h"
 #include "cli/health.h"
 #include "cli/help.h"
 #include "cli/maintenance.h"
