@@ -3,9 +3,9 @@
  */
 #include "daemon/commands.h"
 #include "daemon/control.h"
+#include "daemon/events.h"
 #include "daemon/parts.h"
 #include "tests/fuzz/stage.h"
-#include "tests/support/registrant.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -65,10 +65,13 @@ static void start_parts(struct world *world)
     /* An observer keeps nothing on disk. */
     world->file = fuzz_file_open((const uint8_t *)text, strlen(text));
     world->options = (struct daemon_options){
-        .config = fuzz_config(CONFIG), .config_file = world->file.path, .observe = true};
+        .config = config_of(CONFIG), .config_file = world->file.path, .observe = true};
     world->log = (struct cs_log){.level = CS_LOG_DEBUG, .write = check_line};
-    world->parts = (struct daemon_parts){
-        .loop = event_base_new(), .options = &world->options, .log = &world->log, .wake = ignore};
+    world->parts = (struct daemon_parts){.loop = event_base_new(),
+                                         .options = &world->options,
+                                         .log = &world->log,
+                                         .events = daemon_events_create(&world->log),
+                                         .wake = ignore};
     FUZZ_REQUIRE(daemon_parts_start(&world->parts, &error));
     world->options.observe = false;
 }
@@ -110,6 +113,7 @@ static void destroy_world(struct world *world)
     daemon_control_destroy(world->control);
     close(world->listener);
     daemon_parts_stop(&world->parts);
+    daemon_events_destroy(world->parts.events);
     event_base_free(world->parts.loop);
     config_release(&world->options.config);
     fuzz_file_close(&world->file);

@@ -1,14 +1,18 @@
 /* A whole manager of either family, with or without a second one, while what reaches it is damaged
  * or made up. An input is a row of acts. */
 #include "opa/wire.h"
+#include "sm/mirror_wire.h"
 #include "tests/fuzz/stage.h"
 
 enum act {
-    DAMAGE, /* one of the next MADs that others send */
+    DAMAGE,  /* one of the next MADs that others send */
+    MISLEAD, /* the same, inside the seal of the other manager's messages */
     INVENT,
     WAIT,
     SWEEP,
     REBOOT,
+    REGISTER,
+    KILL_PEER,
     ACTS,
 };
 
@@ -16,13 +20,15 @@ enum {
     MOST_ACTS = 24,
     MOST_EDITS = 8,
     LIDS = 16,
+    WHOLE_TID = IB_BYTES(8, 8),
     LONGEST_AMBUSH_MS = 1500,
 
     /* In the first byte, above the family. */
     WITH_PEER = 1 << 1,
     PEER_IS_BETTER = 1 << 2,
     WITH_POLICY = 1 << 3,
-    SETUPS = 1 << 4,
+    PEER_HAS_OTHER_KEY = 1 << 4,
+    SETUPS = 1 << 5,
 };
 
 #define POLICY                                                                                  \
@@ -34,19 +40,54 @@ struct play {
     struct fuzz_input input;
     struct manager *manager;
     fabric_port_id own_port;
+    struct manager *peer;
+    struct caller *caller;
     bool lies_in_wait;
+    bool breaks_seal;
     unsigned to_let_pass;
 };
 
-static bool is_own(const struct play *play, fabric_port_id from, const uint8_t *mad)
+static bool is_smp(const uint8_t *mad)
 {
     uint64_t mgmt_class = ib_get(mad, IB_MAD_CLASS);
-    bool is_from_agent = (mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
-                          mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED) &&
-                         ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_GET_RESP &&
+
+    return mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED;
+}
+
+static bool is_own(const struct play *play, fabric_port_id from, const uint8_t *mad)
+{
+    bool is_from_agent = is_smp(mad) && ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_GET_RESP &&
                          ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO;
 
     return from == play->own_port && !is_from_agent;
+}
+
+/* Returns the new length. */
+static size_t damage(struct fuzz_input *input, uint8_t *bytes, size_t length)
+{
+    uint8_t plan = fuzz_take_byte(input);
+
+    for (unsigned edits = plan % MOST_EDITS; length && edits > 0; edits--) {
+        size_t at = fuzz_take_word(input) % length;
+
+        bytes[at] = fuzz_take_byte(input);
+    }
+    return length && plan / MOST_EDITS == 1 ? fuzz_take_word(input) % length : length;
+}
+
+/* As a peer would that has the key but has gone wrong. */
+static void damage_sealed(struct play *play, struct ib_mad *mad)
+{
+    struct config_secret key = config_peer_key(&play->manager->env.config.secrets);
+    struct sm_mirror_request request;
+
+    if (sm_mirror_read_request(mad, &key, &request) != UMAD_STATUS_SUCCESS)
+        return;
+
+    uint64_t tid = ib_get(mad->data, WHOLE_TID);
+    request.length = (uint8_t)damage(&play->input, request.payload, request.length);
+    sm_mirror_write_request(mad->data, &key, 0, &request);
+    ib_put(mad->data, WHOLE_TID, tid);
 }
 
 /* The manager gets a damaged copy, and the true one is lost. */
@@ -54,27 +95,37 @@ static bool ambush(void *context, fabric_port_id from, const uint8_t *mad, size_
 {
     struct play *play = context;
     struct mai *mai = play->manager->env.mai;
+    uint64_t mgmt_class = ib_get(mad, IB_MAD_CLASS);
     uint8_t bytes[IB_MAD_MAX];
 
-    if (!play->lies_in_wait || is_own(play, from, mad) || play->to_let_pass--)
+    if (!play->lies_in_wait || is_own(play, from, mad) ||
+        (play->breaks_seal && mgmt_class != IB_CLASS_MIRROR) || play->to_let_pass--)
         return true;
     play->lies_in_wait = false;
     length = CS_MIN(length, sizeof(bytes));
     memcpy(bytes, mad, length);
 
-    uint8_t plan = fuzz_take_byte(&play->input);
-    for (unsigned edits = plan % MOST_EDITS; edits > 0; edits--) {
-        size_t at = fuzz_take_word(&play->input) % length;
-
-        bytes[at] = fuzz_take_byte(&play->input);
-    }
-    if (plan / MOST_EDITS == 1)
-        length = fuzz_take_word(&play->input) % length;
-
-    struct ib_mad *copy = ib_mad_take(mai_buffers(mai), bytes, length);
+    struct ib_mad *copy = ib_mad_take(
+        mai_buffers(mai), bytes, play->breaks_seal ? length : damage(&play->input, bytes, length));
+    if (play->breaks_seal)
+        damage_sealed(play, copy);
     copy->from.lid = ib_get(sim_port_info(play->manager->rig->sim, from), IB_PORT_LID);
+    copy->from.qp = is_smp(mad) ? 0 : SA_QP;
     mai_deliver(mai, copy);
     return false;
+}
+
+/* Gives the master something to mirror beside groups. */
+static void register_things(struct play *play)
+{
+    struct caller *caller = play->caller;
+
+    if (ib_get(sim_port_info(caller->rig->sim, caller->port), IB_PORT_STATE) != FABRIC_ACTIVE)
+        return;
+    memset(caller->wanted, 0, sizeof(caller->wanted));
+    caller_send(caller, SET, SERVICE, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID);
+    ib_put(caller->wanted, SA_INFORM_SUBSCRIBE, true);
+    caller_send(caller, SET, UMAD_ATTR_INFORM_INFO, 0);
 }
 
 static void take_act(struct play *play)
@@ -98,7 +149,16 @@ static void take_act(struct play *play)
     case REBOOT:
         sim_reboot(rig->sim, number % rig->fabric->node_count);
         break;
+    case REGISTER:
+        register_things(play);
+        break;
+    case KILL_PEER:
+        if (play->peer)
+            rig_kill(play->peer);
+        play->peer = NULL;
+        break;
     default:
+        play->breaks_seal = act == MISLEAD;
         play->lies_in_wait = true;
         play->to_let_pass = number;
         for (cs_time step = 10; play->lies_in_wait && step < LONGEST_AMBUSH_MS * CS_MS; step *= 2)
@@ -127,14 +187,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct play play = {.input = {data, size}};
     uint8_t setup = fuzz_take_byte(&play.input);
     struct rig *rig = fuzz_stage(setup % FUZZ_FAMILIES);
+    struct caller caller = caller_on(rig, "b");
 
+    play.caller = &caller;
     if (setup & WITH_POLICY)
-        rig->config = fuzz_config(POLICY);
+        rig->config = config_of(POLICY);
     play.manager = rig_start(rig, "a");
     play.own_port = rig_port(rig, "a", 1);
     rig->config.priority = setup & PEER_IS_BETTER ? 1 : 0;
+    rig->config.secrets.peer_secret.bytes[0] = (setup & PEER_HAS_OTHER_KEY) != 0;
     if (setup & WITH_PEER)
-        rig_start(rig, "d");
+        play.peer = rig_start(rig, "d");
     if (setup & WITH_POLICY)
         sim_start_hosts(rig->sim);
     sim_tap(rig->sim, ambush, &play);
@@ -178,11 +241,30 @@ void fuzz_make_seeds(fuzz_seed_taker *add, void *context)
     static const uint16_t traps[] = {128, 129, 144, 145, 256, 257};
 
     for (unsigned setup = 0; setup < SETUPS; setup++) {
-        const uint8_t seed[] = {setup, DAMAGE, setup * 5, 1,          0, 70,   1,   DAMAGE,
-                                9,     1,      0,         190,        1, WAIT, 100, REBOOT,
-                                1,     DAMAGE, 3,         MOST_EDITS, 0, 100};
+        /* clang-format off */
+        const uint8_t garbling[] = {
+            setup,
+            DAMAGE, setup * 3, 1, 0, 70, 1,
+            DAMAGE, 9, 1, 0, 190, 1,
+            WAIT, 100,
+            REBOOT, 1,
+            DAMAGE, 3, MOST_EDITS, 0, 100,
+        };
+        const uint8_t takeover[] = {
+            setup,
+            MISLEAD, 2, 1, 0, 60, 1,
+            WAIT, 100,
+            REGISTER, 0,
+            MISLEAD, 0, 1, 0, 40, 1,
+            WAIT, 50,
+            KILL_PEER, 0,
+            WAIT, 250,
+        };
+        /* clang-format on */
 
-        add(context, seed, sizeof(seed));
+        add(context, garbling, sizeof(garbling));
+        if ((setup & WITH_PEER) && (setup & PEER_IS_BETTER))
+            add(context, takeover, sizeof(takeover));
     }
     for (unsigned family = 0; family < FUZZ_FAMILIES; family++) {
         for (size_t i = 0; i < CS_COUNT(traps); i++)

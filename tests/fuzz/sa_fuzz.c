@@ -4,7 +4,6 @@
 #include "sa/query.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/stage.h"
-#include "tests/support/registrant.h"
 
 enum act {
     REQUEST,
@@ -60,12 +59,12 @@ static const struct worlds *worlds(void)
 
     if (made.of[0].family)
         return &made;
-    made.configs[0] = fuzz_config(TENANTS);
-    made.configs[1] = fuzz_config("<SA><MaxGroups>2</MaxGroups><MaxServices>1</MaxServices>"
-                                  "<MaxSubscriptions>1</MaxSubscriptions></SA>");
+    made.configs[0] = config_of(TENANTS);
+    made.configs[1] = config_of("<SA><MaxGroups>2</MaxGroups><MaxServices>1</MaxServices>"
+                                "<MaxSubscriptions>1</MaxSubscriptions></SA>");
     made.configs[2] =
-        fuzz_config(TENANTS "<QoS><Class><Name>x</Name><SL>2</SL><Partition>red</Partition>"
-                            "<ServiceId>1-9</ServiceId><Mgid>ff12:601b::/32</Mgid></Class></QoS>");
+        config_of(TENANTS "<QoS><Class><Name>x</Name><SL>2</SL><Partition>red</Partition>"
+                          "<ServiceId>1-9</ServiceId><Mgid>ff12:601b::/32</Mgid></Class></QoS>");
     made.configs[2].secrets.sa_key = OTHER_KEY;
     for (unsigned family = 0; family < FUZZ_FAMILIES; family++)
         made.of[family] = make_world(family, &made.configs[0]);

@@ -5,18 +5,6 @@ struct rig *fuzz_stage(unsigned family)
     return rig_create_in(family ? &opa_omni_path : &ib_infiniband, two_switches(), 1);
 }
 
-struct config fuzz_config(const char *xml)
-{
-    char *whole = cs_format("<Config>%s</Config>", xml);
-    struct config_errors errors;
-    struct config config;
-
-    if (!config_parse(whole, strlen(whole), "stage", &config, &errors))
-        fuzz_fail(__FILE__, __LINE__, "%s", errors.items[0].message);
-    free(whole);
-    return config;
-}
-
 void fuzz_deliver(struct mai *mai, const struct ib_address *from, struct fuzz_input *input)
 {
     uint8_t bytes[IB_MAD_MAX];

@@ -3,7 +3,7 @@
 #define FM_TESTS_FUZZ_STAGE_H
 
 #include "tests/fuzz/fuzz.h"
-#include "tests/support/rig.h"
+#include "tests/support/registrant.h"
 
 enum {
     FUZZ_FAMILIES = 2
@@ -11,8 +11,6 @@ enum {
 
 /* Two switches with the hosts "a" to "d". Family 0 is InfiniBand, and 1 Omni-Path. */
 struct rig *fuzz_stage(unsigned family);
-/* From what is to stand inside <Config>. */
-struct config fuzz_config(const char *xml);
 /* Takes a length of two bytes, and that many bytes as a MAD. */
 void fuzz_deliver(struct mai *mai, const struct ib_address *from, struct fuzz_input *input);
 

@@ -1,5 +1,17 @@
 #include "tests/support/registrant.h"
 
+struct config config_of(const char *xml)
+{
+    char *whole = cs_format("<Config>%s</Config>", xml);
+    struct config_errors errors;
+    struct config config;
+
+    if (!config_parse(whole, strlen(whole), "test", &config, &errors))
+        fail_msg("%s", errors.items[0].message);
+    free(whole);
+    return config;
+}
+
 struct rig *bring_up(const char *xml)
 {
     struct rig *rig = rig_create(two_switches(), 1);

@@ -34,6 +34,8 @@ enum {
     "<Partition><Name>blue</Name><PKey>2</PKey><Full>blues</Full><Rate>400</Rate></Partition>" \
     "</Partitions>"
 
+/* From what is to stand inside <Config>. */
+struct config config_of(const char *xml);
 /* Two switches with four hosts, and the master on "a". */
 struct rig *bring_up(const char *xml);
 

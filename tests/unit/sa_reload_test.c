@@ -8,22 +8,10 @@
          "</Partition></Partitions>"
 #define IN_CLASS_3 "<QoS><Class><Name>x</Name><SL>3</SL><Partition>red</Partition></Class></QoS>"
 
-static struct config parse(const char *xml)
-{
-    char *whole = cs_format("<Config>%s</Config>", xml);
-    struct config_errors errors;
-    struct config config;
-
-    if (!config_parse(whole, strlen(whole), "test", &config, &errors))
-        fail_msg("%s", errors.items[0].message);
-    free(whole);
-    return config;
-}
-
 /* The SA's alone, and from a config that is gone before the SA runs again. */
 static void reload(struct rig *rig, const char *xml)
 {
-    struct config config = parse(xml);
+    struct config config = config_of(xml);
 
     sa_reconfigure(rig->managers[0]->sa, &config);
     config_release(&config);
@@ -89,6 +77,30 @@ static void a_broadcast_group_comes_with_ipoib_and_then_ends_with_its_members(vo
     rig_destroy(rig);
 }
 
+static void a_port_that_loses_its_key_leaves_and_the_others_stay(void **state)
+{
+    struct rig *rig = bring_up(RED_WITH(""));
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    assert_int_equal(join(&b, RED, BROADCAST, FULL), 0);
+    assert_int_equal(join(&c, RED, BROADCAST, FULL), 0);
+    rig_reload(rig->managers[0],
+               "<Groups><Group><Name>reds</Name><Description>b</Description></Group></Groups>"
+               "<Partitions><Partition><Name>red</Name><PKey>1</PKey><Full>reds</Full></"
+               "Partition></Partitions>");
+    rig_run(rig, 2 * CS_SECOND);
+
+    struct sa_listing listing = sa_list(rig->managers[0]->sa, SA_LIST_GROUPS);
+    assert_int_equal(ib_get(listing.groups[1].record, SA_GID_PREFIX), RED);
+    assert_int_equal(listing.groups[1].member_count, 1);
+    assert_int_equal(listing.groups[1].members[0].guid, guid_of(rig, "b"));
+    sa_listing_free(&listing);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
 static void a_lower_limit_refuses_new_entries_and_drops_none(void **state)
 {
     struct rig *rig = bring_up("");
@@ -117,11 +129,11 @@ static void only_a_change_of_a_groups_terms_needs_its_members_to_rejoin(void **s
         {RED_WITH("<QKey>1</QKey>"), true},
         {RED_WITH("") IN_CLASS_3, true},
     };
-    struct config before = parse(RED_WITH(""));
+    struct config before = config_of(RED_WITH(""));
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        struct config after = parse(cases[i].xml);
+        struct config after = config_of(cases[i].xml);
 
         assert_int_equal(sa_members_must_rejoin(&before, &after, 1), cases[i].rejoin);
         assert_false(sa_members_must_rejoin(&before, &after, FABRIC_PKEY_DEFAULT));
@@ -135,6 +147,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(groups_take_the_new_terms_and_keep_their_mlids_and_members),
         cmocka_unit_test(a_broadcast_group_comes_with_ipoib_and_then_ends_with_its_members),
+        cmocka_unit_test(a_port_that_loses_its_key_leaves_and_the_others_stay),
         cmocka_unit_test(a_lower_limit_refuses_new_entries_and_drops_none),
         cmocka_unit_test(only_a_change_of_a_groups_terms_needs_its_members_to_rejoin),
     };

@@ -129,6 +129,28 @@ static void a_global_header_must_name_the_sender(void **state)
     }
 }
 
+static void no_record_shows_an_m_key(void **state)
+{
+    const struct ib_family *const families[] = {&ib_infiniband, &opa_omni_path};
+    const uint64_t key = UINT64_C(0xa5a5a5a5a5a5a5a5);
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(families); i++) {
+        struct rig *rig = rig_create_in(families[i], two_switches(), 1);
+
+        rig->config.m_key = CONFIG_M_KEY_SHARED;
+        rig->config.secrets.m_key = key;
+        rig_bring_up(rig, "a");
+        assert_int_equal(rig_field(rig, "b", 1, IB_PORT_M_KEY), key);
+
+        struct caller a = i ? wide_caller_on(rig, "a") : caller_on(rig, "a");
+        a.key = SA_TRUSTED_KEY;
+        assert_true(count_records(&a, UMAD_SA_ATTR_PORT_INFO_REC, 0) > 0);
+        assert_null(memmem(a.records, a.count * a.size, &key, sizeof(key)));
+        rig_destroy(rig);
+    }
+}
+
 static void no_report_shows_an_m_key(void **state)
 {
     static const struct {
@@ -158,6 +180,7 @@ int main(void)
         cmocka_unit_test(with_a_secret_key_only_a_trusted_caller_acts_for_another_node),
         cmocka_unit_test(a_hidden_port_gets_the_answer_of_one_that_does_not_exist),
         cmocka_unit_test(a_global_header_must_name_the_sender),
+        cmocka_unit_test(no_record_shows_an_m_key),
         cmocka_unit_test(no_report_shows_an_m_key),
     };
 
