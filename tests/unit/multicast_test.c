@@ -136,6 +136,7 @@ static void a_new_master_serves_the_old_members_for_a_while(void **state)
 
     (void)state;
     rig_kill(bring_up_with_hosts(rig));
+    rig_wipe_store(rig, "node00000");
     sim_tap(rig->sim, lose_joins, NULL);
 
     uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_MCAST_FT);
