@@ -180,32 +180,54 @@ static uint16_t register_service(struct sa_query *query)
     return UMAD_STATUS_SUCCESS;
 }
 
+struct matches {
+    size_t count;
+    uint32_t last;
+};
+
+static void try_slot(struct sa_query *query, uint32_t slot, struct matches *matches)
+{
+    const struct sa_service *service = service_at(query, slot);
+
+    query->cost++;
+    if (service && sa_filter_accepts(&query->filter, service->record) && is_visible(query, service))
+        *matches = (struct matches){matches->count + 1, slot};
+}
+
+/* By an index where one serves, or a job that ends would have each of its hosts search them all. */
+static struct matches find_to_delete(struct sa_query *query)
+{
+    const struct sa_services *services = &query->registry->services;
+    struct matches matches = {0};
+
+    sa_filter_without(query, SA_SERVICE_BY_KEY);
+    if (sa_asks_by(query, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID | SA_SERVICE_BY_PKEY)) {
+        try_slot(query, sa_find_service(services, query->record), &matches);
+    } else if (sa_asks_by(query, SA_SERVICE_BY_NAME)) {
+        SA_EACH_FILED(slot, &services->by_name, sa_service_name_hash(query->record))
+            try_slot(query, slot, &matches);
+    } else {
+        for (uint32_t slot = 0; slot < services->store.end; slot++)
+            try_slot(query, slot, &matches);
+    }
+    return matches;
+}
+
 static uint16_t delete_service(struct sa_query *query)
 {
-    struct sa_services *services = &query->registry->services;
-    uint32_t found = SA_NO_SLOT;
-
     if (!(query->components & (SA_SERVICE_BY_ID | SA_SERVICE_BY_GID | SA_SERVICE_BY_NAME)))
         return SA_STATUS(INSUF_COMPS);
-    sa_filter_without(query, SA_SERVICE_BY_KEY);
-    for (uint32_t slot = 0; slot < services->store.end; slot++, query->cost++) {
-        const struct sa_service *service = service_at(query, slot);
 
-        if (!service || !sa_filter_accepts(&query->filter, service->record) ||
-            !is_visible(query, service))
-            continue;
-        if (found != SA_NO_SLOT)
-            return SA_STATUS(TOO_MANY_RECORDS);
-        found = slot;
-    }
-    if (found == SA_NO_SLOT)
-        return SA_STATUS(NO_RECORDS);
+    struct matches matches = find_to_delete(query);
+    uint32_t found = matches.last;
+    if (matches.count != 1)
+        return matches.count ? SA_STATUS(TOO_MANY_RECORDS) : SA_STATUS(NO_RECORDS);
     /* A port may withdraw what it registered, even if it has lost the key. */
     if (!may_change(query, service_at(query, found)) &&
         (!is_own(query, found) || sa_asks_by(query, SA_SERVICE_BY_KEY)))
         return SA_STATUS(REQ_DENIED);
     sa_show(query, service_at(query, found)->record);
-    sa_services_remove(services, found);
+    sa_services_remove(&query->registry->services, found);
     return UMAD_STATUS_SUCCESS;
 }
 

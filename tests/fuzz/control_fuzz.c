@@ -4,6 +4,7 @@
 #include "daemon/commands.h"
 #include "daemon/control.h"
 #include "daemon/events.h"
+#include "daemon/http.h"
 #include "daemon/parts.h"
 #include "tests/fuzz/stage.h"
 
@@ -104,6 +105,8 @@ static struct world *create_world(void)
     world->view.sm = world->rig->managers[0]->sm;
     world->view.sa = world->rig->managers[0]->sa;
     world->view.counters = world->rig->managers[0]->env.counters;
+    world->view.store = world->rig->managers[0]->env.store;
+    world->view.http = daemon_http_create(world->parts.loop, &world->view);
     listen_privately(world);
     return world;
 }
@@ -111,6 +114,7 @@ static struct world *create_world(void)
 static void destroy_world(struct world *world)
 {
     daemon_control_destroy(world->control);
+    daemon_http_destroy(world->view.http);
     close(world->listener);
     daemon_parts_stop(&world->parts);
     daemon_events_destroy(world->parts.events);
@@ -213,14 +217,18 @@ void fuzz_make_seeds(fuzz_seed_taker *add, void *context)
         ",\"left\"",
         ",\"left:1\"",
         ",\"red\"",
+        ",\"left:1\",\"reset\"",
         ",\"b\",\"c\"",
         ",\"2\",\"fe80::1\",\"db\"",
     };
     static const char plan[] =
         "[\"plan\",\"f\",\"46\"]\n<Config><Subnet><Lmc>1</Lmc></Subnet></Config>";
+    static const char cabling[] =
+        "[\"cabling\",\"f\",\"37\"]\nSwitch 4 \"left\"\n[1] \"a\"[1]\nCa 1 \"a\"\n\n";
     const struct daemon_command *command;
 
     add(context, plan, strlen(plan));
+    add(context, cabling, strlen(cabling));
     for (size_t index = 0; (command = daemon_command_at(index)); index++) {
         for (size_t i = 0; i < CS_COUNT(arguments); i++) {
             char *line = cs_format("[\"%s\"%s]\n", command->name, arguments[i]);
