@@ -2,6 +2,7 @@
  * in order of how much a change would hurt. */
 #include "sm/stages.h"
 
+#include "config/lids.h"
 #include "cs/alloc.h"
 #include "sm/orphans.h"
 
@@ -52,8 +53,10 @@ static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabr
         first + lids.count - 1 > (in_use ? FABRIC_MAX_UNICAST_LID : assignment->limit))
         return false;
     for (fabric_lid lid = first; lid < first + lids.count; lid++) {
-        uint64_t holder = sm_leases_holder(assignment->leases, lid);
+        uint64_t holder = config_fixed_lid_holder(&pass->env->config, lid);
 
+        if (!holder)
+            holder = sm_leases_holder(assignment->leases, lid);
         if (assignment->taken[lid] || (reach == OWN_OR_UNLEASED && holder && holder != guid))
             return false;
     }
@@ -68,6 +71,7 @@ static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabr
 enum claim {
     IN_USE_AND_LEASED,
     IN_USE,
+    FIXED,
     LEASED,
     LEFT_BY_ANOTHER_SM,
     CLAIMS,
@@ -78,10 +82,13 @@ static void hear(struct assignment *assignment, fabric_port_id port, enum claim 
     const struct sm_pass *pass = assignment->pass;
     fabric_lid present = pass->fabric->ports[port].info.settings.lid;
     fabric_lid leased = sm_leases_find(assignment->leases, pass->fabric->ports[port].guid);
+    fabric_lid fixed = config_fixed_lid(&pass->env->config, pass->fabric->ports[port].guid);
     bool live = pass->ports[port].found_active;
 
     if ((claim == IN_USE_AND_LEASED && live && present == leased) || (claim == IN_USE && live))
         try_to_give(assignment, port, present, ANY_FREE);
+    else if (claim == FIXED && pass->ports[port].read)
+        try_to_give(assignment, port, fixed, ANY_FREE);
     else if (claim == LEASED && pass->ports[port].read)
         try_to_give(assignment, port, leased, OWN_OR_UNLEASED);
     else if (claim == LEFT_BY_ANOTHER_SM)
@@ -234,7 +241,7 @@ enum sm_step sm_assign_lids(struct sm_pass *pass)
     sm_leases_follow(assignment.leases, pass->env->store, pass->term);
     list_applicants(&assignment);
     for (enum claim claim = 0; claim < CLAIMS; claim++) {
-        if (claim == LEASED)
+        if (claim == FIXED)
             reserve_orphans(&assignment);
         for (size_t i = 0; i < assignment.count; i++) {
             if (!pass->lids[assignment.applicants[i].port].count)
