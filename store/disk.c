@@ -186,8 +186,8 @@ static bool attempt(struct store_disk *disk, disk_step *step)
     if (outcome == STORE_FILE_OK)
         return true;
     close_file(disk);
-    store_set_saved(disk->store, 0, STORE_UNSAVED);
     set_trouble(disk, error.message);
+    store_set_saved(disk->store, 0, STORE_UNSAVED);
     return false;
 }
 

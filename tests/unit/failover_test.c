@@ -1,0 +1,573 @@
+/* What carries over from one master to the next, and when a standby takes over. */
+#include "sm/groups.h"
+#include "tests/support/registrant.h"
+
+#include <stdio.h>
+
+/* Its owner passes over keys of the size that these tests use. */
+#define SPARE_KIND STORE_SEALED_KEYS
+
+enum {
+    STANDBYS = 200,
+    REBOOTS = 5,
+    ALIAS = 0x1234,
+    ALIAS_SLOT = 1,
+    BY_ALIAS_SLOT = SA_BY_LID | SA_ALIAS_BY_BLOCK | 1 << (SA_ALIAS_FIRST_SLOT_BIT + ALIAS_SLOT),
+};
+
+static enum ib_sm_state state_of(struct manager *manager)
+{
+    return rig_report(manager)->standing.state;
+}
+
+static struct manager *start_with(struct rig *rig, const char *node, const char *priority)
+{
+    rig_set(rig, "Priority", priority);
+
+    struct manager *manager = rig_start(rig, node);
+    rig_run(rig, 3 * CS_SECOND);
+    return manager;
+}
+
+static struct sm_listed listed_by(struct manager *manager, const char *node)
+{
+    struct sm_roster roster = sm_election_roster(sm_election_in(manager->sm));
+    struct sm_listed found = {0};
+
+    for (size_t i = 0; i < roster.count; i++) {
+        if (roster.items[i].peer.guid == guid_of(manager->rig, node))
+            found = roster.items[i];
+    }
+    free(roster.items);
+    assert_int_not_equal(found.peer.guid, 0);
+    return found;
+}
+
+/* Returns the refusal, or NULL. */
+static const char *hand_over(struct manager *manager, const char *node)
+{
+    uint64_t request =
+        sm_election_hand_over(sm_election_in(manager->sm), node ? guid_of(manager->rig, node) : 0);
+
+    for (unsigned i = 0; rig_report(manager)->standing.handovers_served < request; i++) {
+        assert_true(i < 3000);
+        rig_run(manager->rig, 10 * CS_MS);
+    }
+    return manager->report.standing.handover_refusal;
+}
+
+static void put_record(struct manager *manager, uint32_t number)
+{
+    uint8_t value[300] = {(uint8_t)number};
+
+    assert_true(store_put(manager->env.store, SPARE_KIND, STORE_BYTES(number),
+                          (struct store_bytes){value, number % sizeof(value)}));
+}
+
+static void expect_in_other(void *other, struct store_bytes key, struct store_bytes value)
+{
+    uint8_t copy[STORE_LONGEST_VALUE];
+    const struct manager *manager = other;
+    bool found = false;
+
+    for (enum store_kind kind = 0; kind < STORE_KINDS; kind++)
+        found |= store_get(manager->env.store, kind, key, copy, value.size) &&
+                 memcmp(copy, value.data, value.size) == 0;
+    assert_true(found);
+}
+
+static void assert_same_state(struct manager *master, struct manager *standby)
+{
+    for (enum store_kind kind = 0; kind < STORE_KINDS; kind++) {
+        if (!(STORE_MIRRORED & STORE_BIT(kind)))
+            continue;
+        assert_int_equal(store_count(standby->env.store, kind),
+                         store_count(master->env.store, kind));
+        store_each(master->env.store, kind, expect_in_other, standby);
+    }
+}
+
+/* None of it would come back by reregistration, since callers take no notice of that. The first
+ * group leaves a gap, which a master that numbered afresh would fill. */
+static void register_all(struct caller *b)
+{
+    assert_int_equal(join(b, IPV4, 1, FULL), 0);
+    assert_int_equal(join(b, IPV4, 2, FULL), 0);
+    assert_int_equal(leave(b, IPV4, 1, FULL), 0);
+    assert_int_equal(offer(b, "db", 7, 9, SA_LEASE_FOREVER), 0);
+    memset(b->wanted, 0, sizeof(b->wanted));
+    ib_put(b->wanted, SA_RECORD_LID, lid_of(b->rig, "b"));
+    ib_put(b->wanted, IB_BYTES(SA_BLOCK_AT + 8 * ALIAS_SLOT, 8), ALIAS);
+    assert_int_equal(call(b, SET, ALIASES, BY_ALIAS_SLOT), 0);
+    rig_run(b->rig, 10 * CS_MS);
+    assert_int_equal(subscribe(b, UMAD_SM_MGID_CREATED_TRAP, true), 0);
+}
+
+static void assert_all_registered(struct caller *b)
+{
+    struct rig *rig = b->rig;
+    struct caller c = caller_on(rig, "c");
+
+    assert_null(sim_receive(b->client));
+    c.key = CONFIG_PUBLIC_KEY;
+    name_group(&c, IPV4, 2, FULL);
+    assert_int_equal(count_records(&c, MEMBER, SA_MEMBER_BY(MGID)), 1);
+    assert_int_equal(ib_get(c.records, SA_MEMBER_GUID), guid_of(rig, "b"));
+    assert_int_equal(ib_get(c.records, SA_MEMBER_MLID), SA_FIRST_MLID + 2);
+    assert_true(sim_mft_forwards(rig->sim, rig_node(rig, "left"), SA_FIRST_MLID + 2, 2));
+    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(c.records[SA_SERVICE_KEY_AT], 9);
+    ib_put(c.wanted, SA_RECORD_LID, lid_of(rig, "b"));
+    assert_true(count_records(&c, ALIASES, SA_BY_LID) > 0);
+    assert_int_equal(ib_get(c.records, IB_BYTES(SA_BLOCK_AT + 8 * ALIAS_SLOT, 8)), ALIAS);
+
+    assert_int_equal(join(&c, IPV4, 3, FULL), 0);
+    rig_run(rig, 10 * CS_MS);
+
+    struct sim_message *report = sim_receive(b->client);
+    assert_non_null(report);
+    assert_int_equal(ib_get(report->mad, IB_MAD_METHOD), UMAD_METHOD_REPORT);
+    free(report);
+}
+
+enum change {
+    KILLED,
+    STOPPED,
+    ASKED,
+    OUTRANKED,
+    RESTARTED,
+    CHANGES,
+};
+
+static void registrations_outlive_every_change_of_master(void **state)
+{
+    (void)state;
+    for (enum change change = 0; change < CHANGES; change++) {
+        struct rig *rig = rig_create(two_switches(), change);
+        struct manager *master = start_with(rig, "a", "5");
+        struct manager *next = change <= ASKED ? start_with(rig, "d", "1") : NULL;
+        struct caller b = caller_on(rig, "b");
+        uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+
+        register_all(&b);
+        if (change == KILLED)
+            rig_run(rig, 10 * CS_MS);
+        if (change == KILLED || change == RESTARTED)
+            rig_kill(master);
+        else if (change == STOPPED)
+            rig_stop(master);
+        else if (change == ASKED)
+            assert_null(hand_over(master, "d"));
+        if (!next)
+            next = start_with(rig, change == RESTARTED ? "a" : "d", "9");
+        rig_run(rig, 2 * SM_GROUPS_GRACE);
+        assert_int_equal(state_of(next), IB_SM_MASTER);
+        assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+        assert_int_equal(sim_counts(rig->sim)->lid_changes, 0);
+        assert_all_registered(&b);
+        rig_destroy(rig);
+    }
+}
+
+static void a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_lid(void **state)
+{
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+    uint16_t lids[] = {lid_of(rig, "b"), lid_of(rig, "d")};
+
+    (void)state;
+    register_all(&b);
+    rig_kill(rig->managers[0]);
+    sim_reboot(rig->sim, rig_node(rig, "b"));
+    sim_reboot(rig->sim, rig_node(rig, "d"));
+    sim_unlink(rig->sim, rig_port(rig, "b", 1));
+    rig_run(rig, 10 * CS_SECOND);
+
+    struct manager *master = rig_bring_up(rig, "a");
+    assert_int_equal(lid_of(rig, "d"), lids[1]);
+    rig_kill(master);
+    sim_relink(rig->sim, rig_port(rig, "b", 1));
+    master = rig_bring_up(rig, "a");
+    assert_int_equal(lid_of(rig, "b"), lids[0]);
+
+    register_all(&b);
+    rig_kill(master);
+    sim_reboot(rig->sim, rig_node(rig, "b"));
+    rig_run(rig, 10 * CS_SECOND);
+    master = rig_bring_up(rig, "a");
+    assert_int_equal(count_records(&c, SERVICE, 0), 0);
+    assert_int_equal(count_records(&c, MEMBER, 0), 1);
+    for (enum store_kind kind = STORE_MEMBER; kind <= STORE_ALIAS; kind++)
+        assert_int_equal(store_count(master->env.store, kind), 0);
+    rig_destroy(rig);
+}
+
+static cs_time time_to_serve(struct manager *manager)
+{
+    struct rig *rig = manager->rig;
+    cs_time since = sim_now(rig->sim);
+
+    while (rig_report(manager)->swept_term != manager->report.standing.term) {
+        assert_true(sim_now(rig->sim) < since + 60 * CS_SECOND);
+        rig_run(rig, 10 * CS_MS);
+    }
+    return sim_now(rig->sim) - since;
+}
+
+static void a_standby_serves_soon_on_either_family(void **state)
+{
+    const struct ib_family *families[] = {&ib_infiniband, &opa_omni_path};
+    const cs_time limits[] = {400 * CS_MS, 100 * CS_MS, 2500 * CS_MS};
+
+    (void)state;
+    for (size_t run = 0; run < 2 * CS_COUNT(limits); run++) {
+        struct rig *rig = rig_create_in(families[run % 2], two_switches(), run);
+        struct manager *master = start_with(rig, "a", "5");
+        struct manager *standby = start_with(rig, "d", "1");
+
+        assert_int_equal(listed_by(master, "d").copy, SM_COPY_CURRENT);
+        assert_same_state(master, standby);
+        if (run / 2 == 0)
+            rig_kill(master);
+        else if (run / 2 == 1)
+            rig_stop(master);
+        else
+            sim_unlink(rig->sim, rig_port(rig, "a", 1));
+        assert_in_range(time_to_serve(standby), 1, limits[run / 2]);
+        rig_destroy(rig);
+    }
+}
+
+static void an_hour_of_loss_changes_no_role_and_no_copy(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 3; seed++) {
+        struct rig *rig = rig_create(two_switches(), seed);
+        struct manager *master = start_with(rig, "a", "5");
+        struct manager *standbys[] = {start_with(rig, "c", "2"), start_with(rig, "d", "1")};
+        struct cs_random random = {seed};
+        uint64_t term = rig_report(master)->standing.term;
+
+        sim_options(rig->sim)->request_loss = sim_options(rig->sim)->response_loss = 10;
+        sim_options(rig->sim)->reorder = 5;
+        for (unsigned second = 0; second < 3600; second++) {
+            uint32_t number = (uint32_t)cs_random_below(&random, 500);
+
+            if (second % 3)
+                put_record(master, number);
+            else
+                store_remove(master->env.store, SPARE_KIND, STORE_BYTES(number));
+            rig_run(rig, CS_SECOND);
+        }
+        rig_run(rig, 10 * CS_SECOND);
+        assert_int_equal(rig_report(master)->standing.term, term);
+        for (size_t i = 0; i < CS_COUNT(standbys); i++) {
+            assert_int_equal(rig_times_logged(standbys[i], "now master"), 0);
+            assert_int_equal(standbys[i]->sets, 0);
+            assert_same_state(master, standbys[i]);
+        }
+        rig_destroy(rig);
+    }
+}
+
+static cs_time never(void *self, cs_time now)
+{
+    (void)self, (void)now;
+    return CS_NEVER;
+}
+
+static void a_master_whose_sweep_is_busy_keeps_the_subnet(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "5");
+    struct manager *standby = start_with(rig, "d", "1");
+
+    (void)state;
+    master->machines[1].run = master->machines[2].run = never;
+    rig_run(rig, 600 * CS_SECOND);
+    assert_int_equal(rig_times_logged(standby, "looking for a master"), 0);
+    master->machines[0].run = never;
+    assert_in_range(time_to_serve(standby), 2 * CS_SECOND, 5 * CS_SECOND);
+    rig_destroy(rig);
+}
+
+static void only_the_best_two_are_warm_and_old_records_go(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "9");
+    struct manager *third = start_with(rig, "b", "1");
+
+    (void)state;
+    put_record(master, 1);
+    put_record(master, 2);
+
+    struct manager *first = start_with(rig, "c", "3");
+    start_with(rig, "d", "2");
+    store_remove(master->env.store, SPARE_KIND, STORE_BYTES((uint32_t){1}));
+    rig_run(rig, 10 * CS_SECOND);
+    assert_int_equal(listed_by(master, "b").copy, SM_COPY_NONE);
+    assert_true(listed_by(master, "b").knows_settings);
+    assert_int_equal(listed_by(master, "d").copy, SM_COPY_CURRENT);
+    assert_true(store_get(third->env.store, SPARE_KIND, STORE_BYTES((uint32_t){1}), NULL, 0));
+    rig_kill(first);
+    rig_run(rig, 3 * CS_SECOND);
+    assert_int_equal(listed_by(master, "b").copy, SM_COPY_CURRENT);
+    assert_same_state(master, third);
+    rig_destroy(rig);
+}
+
+static void a_handover_on_request_lasts_while_the_old_master_stands_by(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *a = start_with(rig, "a", "9");
+
+    (void)state;
+    assert_contains(hand_over(a, NULL), "no standby");
+
+    struct manager *b = start_with(rig, "b", "5");
+    start_with(rig, "c", "4");
+
+    struct manager *d = start_with(rig, "d", "1");
+    assert_contains(hand_over(b, NULL), "not master");
+    assert_contains(hand_over(a, "left"), "cannot take over");
+    put_record(a, 1);
+    assert_null(hand_over(a, "d"));
+    rig_run(rig, 120 * CS_SECOND);
+    assert_int_equal(state_of(d), IB_SM_MASTER);
+    assert_true(store_get(d->env.store, SPARE_KIND, STORE_BYTES((uint32_t){1}), NULL, 0));
+
+    assert_null(hand_over(d, NULL));
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(listed_by(a, "a").peer.info.priority, 9);
+    assert_null(hand_over(a, "d"));
+    rig_run(rig, 30 * CS_SECOND);
+    rig_stop(a);
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(state_of(b), IB_SM_MASTER);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static void a_master_that_returns_takes_over_unless_priority_is_elevated(void **state)
+{
+    (void)state;
+    for (int elevated = 0; elevated < 2; elevated++) {
+        struct rig *rig = rig_create(two_switches(), 1);
+
+        rig_set(rig, "Failover/ElevatedPriority", elevated ? "14" : "0");
+
+        struct manager *first = start_with(rig, "a", "9");
+        struct manager *second = start_with(rig, "d", "1");
+        rig_stop(first);
+        assert_int_equal(state_of(second), IB_SM_MASTER);
+        rig_set(rig, "Priority", "9");
+        first = rig_start(rig, "a");
+        for (unsigned step = 0; step < 3000; step++) {
+            rig_run(rig, 10 * CS_MS);
+            if (state_of(first) != IB_SM_MASTER && state_of(second) != IB_SM_MASTER)
+                rig_run(rig, CS_MS);
+            assert_int_not_equal(state_of(first) == IB_SM_MASTER, state_of(second) == IB_SM_MASTER);
+        }
+        assert_int_equal(state_of(elevated ? second : first), IB_SM_MASTER);
+        rig_destroy(rig);
+    }
+}
+
+static void both_name_the_sections_that_differ_and_policy_decides(void **state)
+{
+    static const char *const policies[] = {"take-over", "stand-by"};
+
+    (void)state;
+    for (size_t refuses = 0; refuses < 2; refuses++) {
+        struct rig *rig = rig_create(two_switches(), 1);
+        struct manager *master = start_with(rig, "a", "5");
+
+        rig_set(rig, "Failover/OnMismatch", policies[refuses]);
+        rig_set(rig, "SweepInterval", "7s");
+
+        struct manager *standby = start_with(rig, "d", "1");
+        assert_int_equal(listed_by(master, "d").differing, 0);
+        rig_set(rig, "Links/HoqLife", "2s");
+        rig_set(rig, "SA/MaxGroups", "99");
+        rig_reload(standby, NULL);
+        rig_run(rig, 3 * CS_SECOND);
+        assert_int_equal(rig_times_logged(master, "this one's in Links, SA\n"), 1);
+        assert_int_equal(rig_times_logged(standby, "this one's in Links, SA\n"), 1);
+        assert_int_equal(listed_by(standby, "a").differing, listed_by(master, "d").differing);
+        rig_stop(master);
+        rig_run(rig, 30 * CS_SECOND);
+        assert_int_equal(state_of(standby) == IB_SM_MASTER, !refuses);
+        rig_set(rig, "Failover/OnMismatch", "take-over");
+        rig_reload(standby, NULL);
+        rig_run(rig, 15 * CS_SECOND);
+        assert_int_equal(state_of(standby), IB_SM_MASTER);
+        rig_destroy(rig);
+    }
+}
+
+static void a_better_sm_that_abstains_waits_until_the_settings_agree(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "1");
+
+    (void)state;
+    rig_set(rig, "Failover/OnMismatch", "stand-by");
+    rig_set(rig, "SA/MaxGroups", "99");
+
+    struct manager *better = start_with(rig, "d", "9");
+    rig_run(rig, 60 * CS_SECOND);
+    assert_int_equal(rig_times_logged(master, "handing over"), 0);
+    rig_set(rig, "Priority", "1");
+    rig_reload(master, NULL);
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(state_of(better), IB_SM_MASTER);
+    rig_destroy(rig);
+}
+
+static void strangers_get_neither_the_subnet_nor_its_state(void **state)
+{
+    (void)state;
+    for (int by_list = 0; by_list < 2; by_list++) {
+        struct rig *rig = rig_create(two_switches(), 1);
+        char *list =
+            cs_format("<Security><AllowedManagers>" FABRIC_GUID "</AllowedManagers></Security>",
+                      guid_of(rig, "a"));
+
+        rig_configure(rig, by_list ? list : "");
+        rig->config.secrets.sm_key = by_list ? CONFIG_PUBLIC_KEY : 77;
+
+        struct manager *master = start_with(rig, "a", "1");
+        rig_configure(rig, "");
+
+        struct manager *stranger = start_with(rig, "d", "15");
+        rig_run(rig, 60 * CS_SECOND);
+        assert_int_equal(state_of(master), IB_SM_MASTER);
+        assert_int_equal(rig_times_logged(master, "is ignored"), 1);
+        assert_int_equal(store_count(stranger->env.store, STORE_LEASE), 0);
+        assert_contains(hand_over(master, "d"), "cannot take over");
+
+        /* Nor when it has made itself master of a part. */
+        sim_unlink(rig->sim, rig_port(rig, "left", 7));
+        sim_unlink(rig->sim, rig_port(rig, "left", 8));
+        rig_run(rig, 10 * CS_SECOND);
+        assert_int_equal(state_of(stranger), IB_SM_MASTER);
+        sim_relink(rig->sim, rig_port(rig, "left", 7));
+        rig_run(rig, 30 * CS_SECOND);
+        assert_int_equal(state_of(master), IB_SM_MASTER);
+        assert_int_equal(rig_field(rig, "c", 1, IB_PORT_SM_LID), lid_of(rig, "a"));
+        free(list);
+        rig_destroy(rig);
+    }
+}
+
+static void without_the_mirror_a_standby_shadows_the_sa(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "5");
+    struct caller b = caller_on(rig, "b");
+    struct caller c = caller_on(rig, "c");
+
+    (void)state;
+    rig->config.secrets.peer_secret.bytes[0] = 1;
+
+    struct manager *standby = start_with(rig, "d", "1");
+    assert_int_equal(listed_by(master, "d").copy, SM_COPY_OTHER_KEY);
+    for (unsigned group = 1; group <= 100; group++)
+        assert_int_equal(join(&b, IPV4, group, FULL), 0);
+    assert_int_equal(offer(&b, "db", 7, 0, SA_LEASE_FOREVER), 0);
+    assert_int_equal(subscribe(&b, UMAD_SM_MGID_CREATED_TRAP, true), 0);
+    rig_run(rig, 6 * CS_SECOND);
+    assert_int_equal(leave(&b, IPV4, 1, FULL), 0);
+    rig_run(rig, 6 * CS_SECOND);
+    assert_int_equal(listed_by(standby, "d").copy, SM_COPY_SHADOW);
+    assert_int_equal(store_count(standby->env.store, STORE_LEASE), 0);
+    rig_kill(master);
+    rig_run(rig, CS_SECOND);
+    assert_int_equal(count_records(&c, MEMBER, 0), 100);
+    name_group(&c, IPV4, 100, FULL);
+    assert_int_equal(count_records(&c, MEMBER, SA_MEMBER_BY(MGID)), 1);
+    assert_int_equal(ib_get(c.records, SA_MEMBER_MLID), SA_FIRST_MLID + 100);
+    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records(&c, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
+    rig_destroy(rig);
+}
+
+static void hosts_are_asked_to_reregister_in_batches(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:24", 1, 0), 1);
+    struct manager *master = rig_bring_up(rig, "node00000");
+    uint64_t before = sim_counts(rig->sim)->reregistrations;
+
+    (void)state;
+    rig_kill(master);
+    time_to_serve(rig_start(rig, "node00000"));
+
+    uint64_t at_first = sim_counts(rig->sim)->reregistrations - before;
+    rig_run(rig, CS_SECOND);
+    assert_in_range(at_first, 1, 256);
+    assert_in_range(sim_counts(rig->sim)->reregistrations - before, 288, 288 + 36);
+    rig_destroy(rig);
+}
+
+static void two_hundred_standbys_leave_one_master_in_peace(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:22", 1, 0), 1);
+    struct manager *master = start_with(rig, "node00000", "1");
+    uint64_t term = rig_report(master)->standing.term;
+    char name[16];
+
+    (void)state;
+    rig_set(rig, "Priority", "0");
+    for (unsigned host = 1; host <= STANDBYS; host++) {
+        snprintf(name, sizeof(name), "node%05u", host);
+        rig_start(rig, name);
+        rig_run(rig, 20 * CS_MS);
+    }
+    rig_run(rig, 3 * CS_SECOND);
+
+    uint64_t sweeps = rig_report(master)->last_sweep.number;
+    for (unsigned host = 1; host <= REBOOTS; host++) {
+        snprintf(name, sizeof(name), "node%05u", host);
+        rig_kill(rig->managers[host]);
+        sim_reboot(rig->sim, rig_node(rig, name));
+        rig_run(rig, CS_SECOND);
+        rig_start(rig, name);
+    }
+    rig_run(rig, 5 * CS_SECOND);
+    assert_int_equal(rig_report(master)->standing.term, term);
+    assert_in_range(master->report.last_sweep.number - sweeps, 1, 4 * REBOOTS);
+
+    struct sm_roster roster = sm_election_roster(sm_election_in(master->sm));
+    unsigned warm = 0;
+    assert_int_equal(roster.count, STANDBYS + 1);
+    for (size_t i = 1; i < roster.count; i++) {
+        assert_int_equal(roster.items[i].peer.info.state, IB_SM_STANDBY);
+        warm += roster.items[i].copy == SM_COPY_CURRENT;
+    }
+    assert_int_equal(warm, 2);
+    free(roster.items);
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(registrations_outlive_every_change_of_master),
+        cmocka_unit_test(a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_lid),
+        cmocka_unit_test(a_standby_serves_soon_on_either_family),
+        cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
+        cmocka_unit_test(a_master_whose_sweep_is_busy_keeps_the_subnet),
+        cmocka_unit_test(only_the_best_two_are_warm_and_old_records_go),
+        cmocka_unit_test(a_handover_on_request_lasts_while_the_old_master_stands_by),
+        cmocka_unit_test(a_master_that_returns_takes_over_unless_priority_is_elevated),
+        cmocka_unit_test(both_name_the_sections_that_differ_and_policy_decides),
+        cmocka_unit_test(a_better_sm_that_abstains_waits_until_the_settings_agree),
+        cmocka_unit_test(strangers_get_neither_the_subnet_nor_its_state),
+        cmocka_unit_test(without_the_mirror_a_standby_shadows_the_sa),
+        cmocka_unit_test(hosts_are_asked_to_reregister_in_batches),
+        cmocka_unit_test(two_hundred_standbys_leave_one_master_in_peace),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
