@@ -41,14 +41,14 @@ void opa_read_block(enum fabric_table_kind kind, uint32_t number, const uint8_t 
     memcpy(to, data, plain_size(kind));
 }
 
+/* An SC that is no label goes as label 0 does, so that it cannot break the order of lanes. */
 static void write_lane_map(uint8_t *data, const struct fabric_lane_map *map)
 {
-    for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++)
-        data[sc] = (uint8_t)sc;
-    for (unsigned label = 0; label < FABRIC_SLS; label++) {
-        bool drops = map->vls[label] == OPA_SC_OF_LAST_LABEL;
+    for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++) {
+        unsigned next = map->vls[opa_label_of(sc) < FABRIC_SLS ? opa_label_of(sc) : 0];
+        bool drops = sc == OPA_MANAGEMENT_SC || next == OPA_SC_OF_LAST_LABEL;
 
-        data[opa_sc_of(label)] = drops ? OPA_MANAGEMENT_SC : opa_sc_of(map->vls[label]);
+        data[sc] = drops ? OPA_MANAGEMENT_SC : opa_sc_of(next);
     }
 }
 

@@ -105,9 +105,8 @@ static enum ib_block_plan plan_sc_to_vl(const struct fabric *fabric, fabric_port
 {
     const struct fabric_port *port = &fabric->ports[id];
 
-    if (!port->number && !fabric_node_of(fabric, id)->switch_info.enhanced_port0)
-        return IB_NO_SUCH_BLOCK;
-    if (port->info.state != FABRIC_INIT)
+    if (port->info.state != FABRIC_INIT ||
+        (!port->number && !fabric_node_of(fabric, id)->switch_info.enhanced_port0))
         return IB_BLOCK_IS_FIXED;
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++)
         map[sc] = opa_label_of(sc) % port->info.settings.vls;
@@ -133,6 +132,8 @@ enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_chann
 
     if (which.kind == FABRIC_BUFFERS)
         return plan_buffers(fabric, which.port, block->buffers.bytes);
+    if (which.number == OPA_SC_TO_VLNT && !fabric->ports[which.port].number)
+        return IB_NO_SUCH_BLOCK;
     if (which.number == OPA_SC_TO_VLT || which.number == OPA_SC_TO_VLNT)
         return plan_sc_to_vl(fabric, which.port, map);
     if (which.number == OPA_SC_TO_SC)

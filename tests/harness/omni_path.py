@@ -124,15 +124,16 @@ class Judges:
         assert figure(r"(\d+) Analyzed Routes", text) > 0
         return figure(r"(\d+) Incomplete Route", text)
 
-    def has_credit_loop(self, *options: Word) -> bool:
-        text = self.report("validatecreditloops", *options)
+    def has_credit_loop(self, *options: Word, by_lane: bool = False) -> bool:
+        """Unless it is told to follow the lane maps, the tool takes every link for one lane."""
+        text = self.report("validatevlcreditloops" if by_lane else "validatecreditloops", *options)
         assert figure(r"(\d+) analyzed routes", text) > 0
         assert figure(r"(\d+) incomplete routes", text) == 0
         return "Routes are deadlock free" not in text
 
-    def bad_multicast_paths(self) -> int:
+    def bad_multicast_paths(self, *options: Word) -> int:
         """There must be a group with members: serve the fabric with --hosts."""
-        text = self.report("validatemcroutes")
+        text = self.report("validatemcroutes", *options)
         assert figure(r"Entry Switch to HFI: (\d+)", text) > 0
         return figure(r"MC Bad Paths (\d+)", text)
 
@@ -143,7 +144,7 @@ class Judges:
         for source in sources:
             assert self.incomplete_routes(*source) == 0
             assert not self.has_credit_loop(*source)
-        assert self.bad_multicast_paths() == 0
+            assert self.bad_multicast_paths(*source) == 0
 
     def assert_queries(self) -> None:
         """The SA lists every node, and it and the nodes answer each kind of query."""

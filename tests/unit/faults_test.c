@@ -247,12 +247,9 @@ static void run_overlapping(const struct ib_family *family, uint64_t seed)
 static void run_seeds(void (*run)(const struct ib_family *family, uint64_t seed),
                       const struct ib_family *family, uint64_t count)
 {
-    const char *range = getenv("FM_TEST_SEEDS");
-    char *rest = NULL;
-    uint64_t first = range ? strtoull(range, &rest, 10) : 1;
-    uint64_t last = range ? strtoull(*rest ? rest + 1 : range, NULL, 10) : count;
+    struct seeds seeds = seeds_to_run(count);
 
-    for (uint64_t seed = first; seed <= last; seed++)
+    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
         run(family, seed);
 }
 

@@ -1,0 +1,104 @@
+"""fm on Omni-Path, judged by the vendor's unmodified tools and beside the vendor's manager."""
+import re
+
+import pytest
+
+from harness.daemon import Daemon
+from harness.omni_path import PACKAGES, Judges, OpaFm
+from harness.processes import wait_until
+
+needs_tools = pytest.mark.skipif(not PACKAGES.exists(),
+                                 reason="`make omni-path-tools` has not unpacked opa-fm")
+
+POLICY = ("<Partitions>"
+          "<Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full></Partition>"
+          "<Partition><Name>io</Name><PKey>7</PKey><Full>hosts</Full></Partition></Partitions>"
+          "<QoS><Class><Name>io</Name><SL>3</SL><Partition>io</Partition></Class></QoS>")
+
+
+def test_fm_brings_up_a_fat_tree_of_48_port_switches(serve):
+    sim = serve("ft2:48", "--omni-path", "--managing-hosts", 20)
+    daemon = Daemon(sim).wait_until_master()
+    verdict = sim.wait_sound("--switch-lids", "--paths", 200)
+    assert (verdict["hosts"], verdict["left_out"]) == (1152, 0) and verdict["paths_checked"] > 0
+    assert daemon.ask("status")["port"]["family"] == "Omni-Path"
+    if PACKAGES.exists():
+        assert len(Judges(sim).links()) == 2 * 1152
+    daemon.stop()
+
+
+def test_fm_brings_it_up_over_a_lossy_wire(serve):
+    sim = serve("ft2:8", "--omni-path", "--loss", 10)
+    daemon = Daemon(sim)
+    assert sim.wait_sound(timeout=180)["hosts"] == 32
+    daemon.stop()
+
+
+@needs_tools
+def test_the_tools_find_no_fault_after_cuts_a_reload_and_a_failover(serve):
+    sim = serve("ft2:8", "--omni-path", "--hosts", "--watch", "on")
+    judges = Judges(sim, "node00001")
+
+    def assert_judged_sound(queries=False):
+        assert sim.wait_sound()["memberships"] == 32 * 3
+        judges.assert_routes()
+        if queries:
+            judges.assert_queries()
+
+    master = Daemon(sim, "--priority", 5).wait_until_master()
+    standby = Daemon(sim, host="node00020", settings=POLICY)
+    links = standby.wait_for(state="standby")["links"]
+    assert_judged_sound(queries=True)
+
+    for action, port, missing in [("unlink", "leaf001:6", 1), ("unlink", "leaf002:5", 2),
+                                  ("relink", "leaf001:6", 1)]:
+        sim.ctl(action, port)
+        master.wait_for(active_links=links - missing, health="healthy")
+    assert_judged_sound()
+
+    master.config.write_text(f"<Config>{POLICY}</Config>")
+    assert master.ask("reload")["applied"]
+    assert_judged_sound()
+    assert "0x8007" in judges.run("opasmaquery", "-o", "pkey")
+
+    master.process.kill()
+    standby.wait_until_master()
+    assert_judged_sound(queries=True)
+    assert (sim.counts()["lid_changes"], sim.counts()["link_resets"]) == (0, 0)
+    standby.stop()
+
+
+@needs_tools
+@pytest.mark.parametrize("lanes", [1, 3])
+def test_the_tools_find_no_credit_loop_on_a_torus(serve, lanes):
+    sim = serve("torus:4,4", "--omni-path", "--hosts")
+    Daemon(sim, "--lanes", lanes).wait_until_master()
+    sim.wait_sound()
+    judges = Judges(sim)
+    for source in [], ["-m"]:
+        assert judges.incomplete_routes(*source) == 0
+        assert not judges.has_credit_loop(*source, by_lane=True)
+        assert judges.has_credit_loop(*source) == (lanes > 1), "the lanes were not needed"
+
+
+@needs_tools
+def test_fm_stands_by_under_opa_fm_takes_over_and_is_stood_by(serve):
+    sim = serve("ft2:4", "--omni-path", "--hosts")
+    vendor = OpaFm(sim)
+    vendor.wait_for_sweep()
+    daemon = Daemon(sim, "--priority", 9, host="node00006")
+    daemon.wait_for(state="standby")
+    sim.wait_sound()
+    assert sim.counts()["reregistrations"] == 0
+
+    vendor.stop()
+    daemon.wait_until_master()
+    assert sim.wait_sound()["memberships"] == 8 * 3
+    Judges(sim).assert_routes()
+    assert (sim.counts()["lid_changes"], sim.counts()["link_resets"]) == (0, 0)
+
+    vendor = OpaFm(sim)
+    wait_until(lambda: re.search("DISCOVERING to (STANDBY|MASTER)", vendor.log()), "a decision")
+    assert "DISCOVERING to STANDBY" in vendor.log()
+    assert daemon.ask("status")["state"] == "master"
+    daemon.stop()
