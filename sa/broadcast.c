@@ -129,6 +129,13 @@ void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before
         if (registry->groups.store.items[slot])
             revise(registry->groups.store.items[slot], before, after);
     }
+    /* A host keeps trying, so one that is still too slow is soon marked again. */
+    for (uint32_t slot = 0; slot < registry->clients.store.end; slot++) {
+        struct sa_client *client = registry->clients.store.items[slot];
+
+        if (client)
+            client->too_slow = false;
+    }
     sa_revise_standing_groups(registry, before, after);
 }
 

@@ -291,8 +291,7 @@ bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)
     const struct config *config = query->view->config;
     const struct fabric *fabric = query->view->fabric;
 
-    /* The standard allows proxies, and to ask for a key that everybody knows would protect nothing.
-     */
+    /* The standard allows proxies, and asking for the public key would protect nothing. */
     if (query->trusted || !config->check_sources || config->secrets.sa_key == CONFIG_PUBLIC_KEY)
         return true;
     return port != FABRIC_NONE && fabric->ports[port].node == fabric->ports[query->asker].node;

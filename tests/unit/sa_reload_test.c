@@ -101,6 +101,23 @@ static void a_port_that_loses_its_key_leaves_and_the_others_stay(void **state)
     rig_destroy(rig);
 }
 
+static void a_complaint_of_slow_ports_ends_with_the_setting_that_caused_it(void **state)
+{
+    struct rig *rig = bring_up(RED_WITH("<Rate>400</Rate>"));
+    struct caller b = caller_on(rig, "b");
+
+    (void)state;
+    for (unsigned mended = 0; mended <= 1; mended++) {
+        assert_int_equal(join(&b, RED, BROADCAST, FULL), mended ? 0 : CALL_INVALID);
+
+        struct sa_listing listing = sa_list(rig->managers[0]->sa, SA_LIST_TROUBLES);
+        assert_int_equal(listing.slow_ports, !mended);
+        sa_listing_free(&listing);
+        reload(rig, RED_WITH(""));
+    }
+    rig_destroy(rig);
+}
+
 static void a_lower_limit_refuses_new_entries_and_drops_none(void **state)
 {
     struct rig *rig = bring_up("");
@@ -148,6 +165,7 @@ int main(void)
         cmocka_unit_test(groups_take_the_new_terms_and_keep_their_mlids_and_members),
         cmocka_unit_test(a_broadcast_group_comes_with_ipoib_and_then_ends_with_its_members),
         cmocka_unit_test(a_port_that_loses_its_key_leaves_and_the_others_stay),
+        cmocka_unit_test(a_complaint_of_slow_ports_ends_with_the_setting_that_caused_it),
         cmocka_unit_test(a_lower_limit_refuses_new_entries_and_drops_none),
         cmocka_unit_test(only_a_change_of_a_groups_terms_needs_its_members_to_rejoin),
     };
