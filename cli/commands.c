@@ -9,7 +9,6 @@
 #include "cli/health.h"
 #include "cli/help.h"
 #include "cli/maintenance.h"
-#include "cli/import.h"
 #include "cli/progress.h"
 #include "cli/resolve.h"
 #include "cli/route.h"
