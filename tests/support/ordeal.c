@@ -1,5 +1,7 @@
 #include "tests/support/ordeal.h"
 
+#include "sm/orders.h"
+
 #include <stdio.h>
 
 /* Above the M_Key's lease, and the longest that a flapping link is held for in so short a life. */
@@ -184,6 +186,13 @@ static void mend_links(struct ordeal *ordeal)
         sim_relink(ordeal->rig->sim, port);
 }
 
+/* It may go down at any moment. */
+static void distrust_link(struct ordeal *ordeal, fabric_port_id port)
+{
+    ordeal->has_flapped[port] = true;
+    ordeal->has_flapped[ordeal->rig->fabric->ports[port].peer] = true;
+}
+
 static void flap_link(struct ordeal *ordeal)
 {
     fabric_port_id port = any_cabled_port(ordeal);
@@ -191,8 +200,7 @@ static void flap_link(struct ordeal *ordeal)
 
     narrate(ordeal, "flap", port);
     if (sim_flap(ordeal->rig->sim, port, count, (20 + below(ordeal, 300)) * CS_MS))
-        ordeal->has_flapped[port] = ordeal->has_flapped[ordeal->rig->fabric->ports[port].peer] =
-            true;
+        distrust_link(ordeal, port);
 }
 
 static void unplug_node(struct ordeal *ordeal)
@@ -260,6 +268,34 @@ static void change_keys(struct ordeal *ordeal)
     reload_all(ordeal);
 }
 
+static void change_managers_keys(struct ordeal *ordeal)
+{
+    ordeal->secrets.sm_key = cs_random_next(&ordeal->random) | 1;
+    ordeal->secrets.sa_key = cs_random_next(&ordeal->random) | 1;
+    narrate(ordeal, "new SM_Key and SA_Key", FABRIC_NONE);
+    reload_all(ordeal);
+}
+
+/* The order may be refused, or overtaken by the next mishap. */
+static void give_order(struct ordeal *ordeal)
+{
+    static const enum sm_order_kind kinds[] = {SM_DRAIN, SM_DRAIN, SM_UNDRAIN, SM_BOUNCE};
+    const struct fabric *fabric = ordeal->rig->fabric;
+    enum sm_order_kind kind = kinds[below(ordeal, CS_COUNT(kinds))];
+    fabric_port_id port = any_cabled_port(ordeal);
+    struct manager *master = NULL;
+
+    if (!fabric_is_trunk(fabric, port) || !count_in_state(ordeal, IB_SM_MASTER, &master))
+        return;
+
+    char *name = cs_format("%s:%u", name_at(ordeal, port), fabric->ports[port].number);
+    narrate(ordeal, kind == SM_BOUNCE ? "bounce" : "drain or undrain", port);
+    if (kind == SM_BOUNCE)
+        distrust_link(ordeal, port);
+    sm_orders_place(sm_orders_of(master->sm), kind, name);
+    free(name);
+}
+
 static void register_something(struct ordeal *ordeal)
 {
     narrate(ordeal, "register from", ordeal->witness.caller.port);
@@ -282,6 +318,9 @@ void ordeal_strike(struct ordeal *ordeal)
         change_loss,
         change_policy,
         change_keys,
+        change_managers_keys,
+        give_order,
+        give_order,
         start_or_end_manager,
         start_or_end_manager,
         start_or_end_manager,
