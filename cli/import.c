@@ -57,7 +57,6 @@ json_t *cli_import(const struct cli_options *options, char *const *arguments,
     struct import_result result;
     bool good = true;
 
-    (void)options;
     while (arguments[count])
         count++;
 
@@ -67,7 +66,7 @@ json_t *cli_import(const struct cli_options *options, char *const *arguments,
         files[i].bytes = cs_file_read(files[i].name, IMPORT_LARGEST_FILE, &files[i].size, error);
         good = files[i].bytes != NULL;
     }
-    good = good && import_files(files, count, NULL, &result, error);
+    good = good && import_files(files, count, options->instance, &result, error);
 
     json_t *answer =
         good ? describe(files, count, &result) : json_pack("{ss}", "error", error->message);

@@ -234,16 +234,14 @@ static bool have_same_content(const struct import_item *a, const struct import_i
     return true;
 }
 
-static const char *find_equal_group(const struct import_draft *draft,
-                                    const struct import_item *group)
+/* NULL unless the group is one that is built in, and nothing more. */
+static const char *find_built_in(const struct import_item *group)
 {
-    uint32_t index = cs_map_get(&draft->groups_by_content, key_of_content(group));
-    const char *included = import_item_words(group, "Include");
+    if (group->kind != CONFIG_GROUP || !import_item_has_only(group, "Include"))
+        return NULL;
 
-    if (index != CS_MAP_NONE && have_same_content(group, &draft->items[index]))
-        return draft->items[index].fields[NAME_FIELD].text;
-    for (size_t i = 0; i < CS_COUNT(built_in_groups) && import_item_has_only(group, "Include");
-         i++) {
+    const char *included = import_item_words(group, "Include");
+    for (size_t i = 0; i < CS_COUNT(built_in_groups); i++) {
         size_t length = strlen(built_in_groups[i]);
 
         if (strncmp(included, built_in_groups[i], length) == 0 &&
@@ -255,15 +253,26 @@ static const char *find_equal_group(const struct import_draft *draft,
 
 const char *import_add(struct import_draft *draft, struct import_item *item, const char *wish)
 {
-    const char *equal = item->kind == CONFIG_GROUP ? find_equal_group(draft, item) : NULL;
+    const char *built_in = find_built_in(item);
 
-    if (equal) {
+    if (built_in) {
         import_item_release(item);
-        return equal;
+        return built_in;
     }
     if (item->kind == CONFIG_GROUP)
         cs_map_put(&draft->groups_by_content, key_of_content(item), (uint32_t)draft->item_count);
     return append(draft, item, choose_name(draft, item->kind, wish));
+}
+
+const char *import_reuse_group(struct import_draft *draft, struct import_item *group,
+                               const char *wish)
+{
+    uint32_t index = cs_map_get(&draft->groups_by_content, key_of_content(group));
+
+    if (index == CS_MAP_NONE || !have_same_content(group, &draft->items[index]))
+        return import_add(draft, group, wish);
+    import_item_release(group);
+    return draft->items[index].fields[NAME_FIELD].text;
 }
 
 void import_add_default(struct import_draft *draft, struct import_item *item)

@@ -65,8 +65,11 @@ struct import_item import_item_copy(const struct import_item *item);
 void import_item_release(struct import_item *item);
 
 /* Takes the item, and names it as nearly 'wish' as can be. Returns the name, which lasts as long as
- * the draft. For a group, that may be the name of an equal one. */
+ * the draft. For a group, that may be the name of one that is built in. */
 const char *import_add(struct import_draft *draft, struct import_item *item, const char *wish);
+/* The same, unless the draft has an equal group already. */
+const char *import_reuse_group(struct import_draft *draft, struct import_item *group,
+                               const char *wish);
 /* The same for the default partition, or the class with SL 0. */
 void import_add_default(struct import_draft *draft, struct import_item *item);
 

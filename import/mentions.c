@@ -110,7 +110,7 @@ void import_group_mentions(struct import_draft *draft, const struct import_menti
         }
 
         char *name = grouper->name(grouper->context, first.mention.value);
-        first.group = import_add(draft, &group, name);
+        first.group = (grouper->reuses ? import_reuse_group : import_add)(draft, &group, name);
         free(name);
         grouper->take(grouper->context, first.mention.value, first.group);
         survivors[groups++] = first;

@@ -106,12 +106,13 @@ void opensm_carry_partitions(struct opensm *opensm)
     for (size_t i = 0; i < opensm->partition_count; i++) {
         struct opensm_partition *partition = &opensm->partitions[i];
 
-        import_group_mentions(opensm->draft, &partition->members,
-                              &(struct import_grouper){name_members, take_members, partition});
+        import_group_mentions(
+            opensm->draft, &partition->members,
+            &(struct import_grouper){name_members, take_members, partition, false});
         has_others |= i > 0 && partition->members.count > 0;
     }
     import_group_mentions(opensm->draft, &opensm->index_zero,
-                          &(struct import_grouper){name_index_zero, take_index_zero, opensm});
+                          &(struct import_grouper){name_index_zero, take_index_zero, opensm, true});
     for (size_t i = 0; i < opensm->partition_count; i++) {
         struct opensm_partition *partition = &opensm->partitions[i];
 

@@ -29,12 +29,6 @@ struct translator {
     struct import_item simple_fallback;
 };
 
-/* The conditions on the two ends: OpenSM is content if either holds. */
-struct ends {
-    struct import_words from;
-    struct import_words to;
-};
-
 static bool is(const struct opensm_entry *entry, const char *key)
 {
     return strcasecmp(entry->key, key) == 0;
@@ -155,10 +149,15 @@ static bool put_ports(const struct translator *translator, const struct opensm_e
         return put_ranges(translator, entry, list, group, "PortGuid", 0);
     for (char *word; !is(entry, "use") && (word = import_cut(&list, ","));) {
         struct config_range keys = {0};
+        bool is_split = *word != '"' && strpbrk(word, IMPORT_SPACES);
         bool good = true;
 
         word = import_unquote(word);
-        if (is(entry, "node-type"))
+        if (is(entry, "port-name") && is_split)
+            import_note(
+                translator->opensm->draft, IMPORT_DROPPED, entry->place, word,
+                "OpenSM finds no port by a name with a space, unless it is in double quotes");
+        else if (is(entry, "node-type"))
             good = include_type(group, word);
         else if (is(entry, "port-name"))
             good = put_port_name(by_port, word);
@@ -184,6 +183,8 @@ static bool carry_port_group(const struct translator *translator, struct opensm_
             continue;
 
         char *name = cs_format("%s-port%u", block->name, number);
+        /* Any port of a switch stands for its port 0. */
+        import_put(&by_port[number], "PortNumber", "0");
         import_put(&by_port[number], "PortNumber", "%u", number);
         import_put(&group, "Include", "%s", import_add(draft, &by_port[number], name));
         free(name);
@@ -254,7 +255,7 @@ static struct opensm_block *find_block(const struct opensm_policy *policy,
 }
 
 static bool put_groups(const struct translator *translator, const struct opensm_entry *entry,
-                       struct import_words *groups)
+                       struct import_item *rule, const char *field)
 {
     char *list = entry->value;
 
@@ -265,30 +266,16 @@ static bool put_groups(const struct translator *translator, const struct opensm_
         if (!block)
             return import_refuse(translator->error, entry->place,
                                  "there is no port-group \"%.60s\"", name);
-        import_add_word(groups, block->group);
+        import_put(rule, field, "%s", block->group);
     }
     return true;
 }
 
-/* Takes the rule and the ends. */
-static void add_rules(const struct translator *translator, struct import_item *rule,
-                      struct ends *ends, const char *name)
+static void add_rule(const struct translator *translator, struct import_item *rule,
+                     const char *name)
 {
-    struct opensm *opensm = translator->opensm;
-
-    opensm->used_sls |= 1U << strtoul(import_item_words(rule, "SL"), NULL, 0);
-    if (ends->from.length) {
-        struct import_item from = import_item_copy(rule);
-
-        import_put_all(&from, "From", &ends->from);
-        import_add(opensm->draft, &from, name);
-    }
-    import_put_all(rule, "To", &ends->to);
-    if (ends->to.length || !ends->from.length)
-        import_add(opensm->draft, rule, name);
-    import_item_release(rule);
-    free(ends->from.text);
-    free(ends->to.text);
+    translator->opensm->used_sls |= 1U << strtoul(import_item_words(rule, "SL"), NULL, 0);
+    import_add(translator->opensm->draft, rule, name);
 }
 
 static const struct opensm_block *find_level(const struct translator *translator,
@@ -312,7 +299,6 @@ static const struct opensm_block *find_level(const struct translator *translator
 static bool carry_match_rule(const struct translator *translator, const struct opensm_block *block)
 {
     const struct opensm_block *level = find_level(translator, block);
-    struct ends ends = {0};
     bool good = true;
 
     if (!level)
@@ -322,7 +308,7 @@ static bool carry_match_rule(const struct translator *translator, const struct o
     for (const struct opensm_entry *entry = block->entries;
          good && entry < block->entries + block->count; entry++) {
         if (is(entry, "source") || is(entry, "destination"))
-            good = put_groups(translator, entry, is(entry, "source") ? &ends.from : &ends.to);
+            good = put_groups(translator, entry, &rule, is(entry, "source") ? "From" : "To");
         else if (is(entry, "service-id"))
             good = put_ranges(translator, entry, entry->value, &rule, "ServiceId", 0);
         else if (is(entry, "pkey"))
@@ -330,12 +316,7 @@ static bool carry_match_rule(const struct translator *translator, const struct o
         else if (is(entry, "qos-class"))
             good = put_ranges(translator, entry, entry->value, &rule, "QosClass", 0);
     }
-    if (ends.from.length && ends.to.length)
-        import_note(translator->opensm->draft, IMPORT_CHANGED, block->place,
-                    "source and destination",
-                    "they become two rules, since OpenSM 3.3 is content if either matches; join "
-                    "them if both must");
-    add_rules(translator, &rule, &ends, level->name);
+    add_rule(translator, &rule, level->name);
     return good;
 }
 
@@ -363,7 +344,7 @@ static const struct ulp {
 };
 
 static bool put_ulp(const struct translator *translator, const struct opensm_entry *entry,
-                    const struct ulp *ulp, char *list, struct import_item *rule, struct ends *ends)
+                    const struct ulp *ulp, char *list, struct import_item *rule)
 {
     struct import_item group = {.kind = CONFIG_GROUP};
 
@@ -375,9 +356,12 @@ static bool put_ulp(const struct translator *translator, const struct opensm_ent
     bool good = put_ranges(translator, entry, list, &group, "PortGuid", 0);
     const char *name = import_add(translator->opensm->draft, &group, "ports");
     if (strstr(ulp->criterion, "source"))
-        import_add_word(&ends->from, name);
+        import_put(rule, "From", "%s", name);
     if (strstr(ulp->criterion, "target"))
-        import_add_word(&ends->to, name);
+        import_put(rule, "To", "%s", name);
+    if (strstr(ulp->criterion, "source-target"))
+        import_note(translator->opensm->draft, IMPORT_CHANGED, entry->place, ulp->criterion,
+                    "both ends must be among these ports, as in OpenSM, whose manual says either");
     return good;
 }
 
@@ -402,15 +386,13 @@ static bool carry_ulp(const struct translator *translator, const struct opensm_e
 
     for (const struct ulp *ulp = ulps; ulp < ulps + CS_COUNT(ulps); ulp++) {
         struct import_item rule = {.kind = CONFIG_PATH_RULE};
-        struct ends ends = {0};
 
         if (strcasecmp(name, ulp->name) != 0 || strcasecmp(criterion, ulp->criterion) != 0)
             continue;
 
         bool good = put_sl(translator, entry, &rule) &&
-                    put_ulp(translator, entry, ulp, list ? list : nothing, &rule, &ends);
-        add_rules(translator, &rule, &ends,
-                  *criterion && strcmp(ulp->name, "any") == 0 ? criterion : name);
+                    put_ulp(translator, entry, ulp, list ? list : nothing, &rule);
+        add_rule(translator, &rule, *criterion && strcmp(ulp->name, "any") == 0 ? criterion : name);
         return good;
     }
     return import_refuse(translator->error, entry->place,
@@ -467,7 +449,7 @@ static void carry_fallback(const struct translator *translator)
     for (size_t i = 0; i < opensm->partition_count; i++)
         needed |= opensm->partitions[i].sl != 0;
     if (needed)
-        add_rules(translator, translator->fallback, &(struct ends){0}, "default");
+        add_rule(translator, translator->fallback, "default");
 }
 
 static bool translate(struct translator *translator, struct import_place file)

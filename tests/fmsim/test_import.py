@@ -1,0 +1,101 @@
+"""Another manager on its own files, and fm on their import, each on a fresh fabric."""
+import re
+
+import pytest
+
+from harness.daemon import FMCTL, Daemon, run
+from harness.processes import ROOT
+
+SAMPLES = ROOT / "tests/import"
+REAL_FILES = ROOT.parent / "shared/data/configs"
+FABRIC = SAMPLES / "fabric.txt"
+PORTS = [0x0002c90300000000 + low for low in (0x11, 0x21, 0x31, 0x41, 0x51, 0x61, 0x62, 0x100, 0x200)]
+PATH_QUERIES = ["", *(f"--pkey {pkey}" for pkey in (0xffff, 0x8010, 0x8020, 0x8030, 0x8040))]
+POLICY_QUERIES = [
+    *(f"--service_id {id}" for id in (0x10000 + 30000, 0x1000f, 0x10100, 0x1060007, 0x10648ca,
+                                      0x1060384, 0x1060cbc, 0x6234, 0x5000, 0x5001)),
+    "--service_id 0x5010 --pkey 0x8040", "--service_id 0x5010 --pkey 0xffff", "--qos_class 8",
+    "--qos_class 10", "--qos_class 20 --service_id 0x5000", "--sl 1"]
+
+
+def imported(*words):
+    """What goes between <Config> and </Config>."""
+    result = run(FMCTL, "import", *words)
+    assert result.returncode == 0, result.stderr
+    return re.sub(r"</?Config/?>", "", result.stdout)
+
+
+def records(text, *fields):
+    return {tuple(re.search(rf"\b{field}\.+(\S+)", record)[1].lower() for field in fields)
+            for record in text.split("dump:")[1:]}
+
+
+def observe(sim, queries):
+    lids = dict(records(sim.output("saquery", "NR"), "port_guid", "lid"))
+    seen = {}
+    for guid in PORTS:
+        table = re.findall(r"0x\w{4}", sim.output("smpquery", "pkeys", lids[f"{guid:#018x}"]))
+        seen[f"keys of {guid:#x}"] = {f"{table[0]} at index 0", *table}
+    for host in ("blue1", "blue2"):
+        seen[f"groups for {host}"] = records(
+            sim.output("saquery", "MCMR", host=host), "MGID", "qkey", "mtu", "TClass", "pkey",
+            "rate", "pkt_life", "SL", "FlowLabel", "HopLimit", "Scope")
+    for query in queries:
+        paths = records(sim.run("saquery", "PR", *query.split()).stdout,
+                        "sgid", "dgid", "sl", "mtu", "rate", "pkt_life")
+        seen[f"paths for {query}"] = {path for path in paths if path[0] != path[1]}
+    return seen
+
+
+def compare(serve, queries, options=None, partitions=None, policy=None):
+    theirs = serve(FABRIC, "--clean")
+    absent = theirs.scratch / "absent"
+    theirs.start_opensm("-F", options or "/dev/null", "-P", partitions or absent,
+                        "-Y", policy or absent)
+    ours = serve(FABRIC, "--clean")
+    fm = Daemon(ours, settings=imported(*filter(None, [options, partitions, policy])))
+    theirs.wait_sound()
+    fm.wait_until_master()
+    wanted, found = observe(theirs, queries), observe(ours, queries)
+    differences = [f"{what}: {side} {item}" for what in wanted
+                   for side, items in (("only OpenSM has", wanted[what] - found[what]),
+                                       ("only fm has", found[what] - wanted[what]))
+                   for item in sorted(items)]
+    assert not differences, "\n".join(differences)
+    assert wanted["paths for "] and wanted["groups for blue1"]
+    fm.stop()
+    return wanted
+
+
+def service_levels(seen):
+    return {path[2] for what, paths in seen.items() if what.startswith("paths") for path in paths}
+
+
+def test_the_whole_grammar_of_partitions_and_policy(serve):
+    seen = compare(serve, PATH_QUERIES + POLICY_QUERIES, SAMPLES / "opensm.conf",
+                   SAMPLES / "partitions.conf", SAMPLES / "qos-policy.conf")
+    assert len(service_levels(seen)) == 8
+
+
+@pytest.mark.parametrize("options, levels", [("qos TRUE\n", 5), ("part_enforce off\n", 1)])
+def test_partitions_without_a_policy(serve, tmp_path, options, levels):
+    (tmp_path / "opensm.conf").write_text(options)
+    seen = compare(serve, PATH_QUERIES, tmp_path / "opensm.conf", SAMPLES / "partitions.conf")
+    assert len(service_levels(seen)) == levels
+
+
+def test_both_keys_of_a_partition(serve, tmp_path):
+    (tmp_path / "opensm.conf").write_text("allow_both_pkeys TRUE\n")
+    (tmp_path / "partitions.conf").write_text(
+        f"Default=0x7fff, ipoib : ALL=full ;\nvf=0x10, defmember=both : ALL_CAS, {PORTS[1]}=full ;")
+    seen = compare(serve, PATH_QUERIES[:3], tmp_path / "opensm.conf", tmp_path / "partitions.conf")
+    assert {"0x0010", "0x8010"} < seen[f"keys of {PORTS[2]:#x}"]
+
+
+@pytest.mark.parametrize("name", ["qnib.opensm.conf", "ibv_message_passing.opensm.conf",
+                                  "esos.partitions.conf"])
+def test_files_of_real_sites(serve, name):
+    if not (REAL_FILES / name).exists():
+        pytest.skip(f"the file of a real site, {name}, is not here")
+    kind = "partitions" if "partitions" in name else "options"
+    compare(serve, PATH_QUERIES[:2], **{kind: REAL_FILES / name})

@@ -1,0 +1,82 @@
+<?xml version="1.0" encoding="utf-8"?>
+<Config>
+<Common>
+  <Applications>
+    <Application><Name>SA</Name><Select>SA</Select></Application>
+    <Application><Name>PM</Name><Select>PM</Select></Application>
+    <Application>
+      <Name>Rest</Name><Select>UnmatchedServiceID</Select><Select>UnmatchedMGID</Select>
+    </Application>
+    <Application>
+      <Name>IPv4</Name>
+      <MGIDMasked>0xff00401b00000000:0*0xff00ffff0000ffff:0xffffffff00000000</MGIDMasked>
+    </Application>
+    <Application>
+      <Name>Net</Name>
+      <IncludeApplication>IPv4</IncludeApplication>
+      <ServiceIDMasked>0x1000000000000000*0xffffffffff000000</ServiceIDMasked>
+    </Application>
+    <Application>
+      <Name>Disks</Name><ServiceID>0x5000</ServiceID><ServiceIDRange>0x5008-0x50ff</ServiceIDRange>
+    </Application>
+  </Applications>
+  <DeviceGroups>
+    <DeviceGroup><Name>All</Name><Select>All</Select></DeviceGroup>
+    <DeviceGroup><Name>AllMgmtAllowed</Name><Select>AllMgmtAllowed</Select></DeviceGroup>
+    <DeviceGroup><Name>AllSWE0s</Name><Select>SWE0</Select></DeviceGroup>
+    <DeviceGroup><Name>Hosts</Name><NodeType>FI</NodeType></DeviceGroup>
+    <DeviceGroup><Name>Low</Name><NodeDesc>node[00002-00005] *</NodeDesc></DeviceGroup>
+    <DeviceGroup>
+      <Name>Servers</Name><Select>Self</Select><IncludeGroup>Low</IncludeGroup>
+    </DeviceGroup>
+  </DeviceGroups>
+  <VirtualFabrics>
+    <VirtualFabric>
+      <Name>Default</Name><Enable>1</Enable><PKey>0x0001</PKey><Security>0</Security>
+      <LimitedMember>All</LimitedMember><Application>Rest</Application>
+    </VirtualFabric>
+    <VirtualFabric>
+      <Name>Admin</Name><Enable>1</Enable><PKey>0x7fff</PKey><Security>1</Security>
+      <Member>AllMgmtAllowed</Member><Member>AllSWE0s</Member><LimitedMember>All</LimitedMember>
+      <Application>SA</Application><Application>PM</Application>
+    </VirtualFabric>
+    <VirtualFabric>
+      <Name>IP</Name><Enable>1</Enable><PKey>0x0002</PKey><Security>1</Security>
+      <QOS>1</QOS><Bandwidth>10%</Bandwidth><BaseSL>2</BaseSL>
+      <Member>Hosts</Member><Application>Net</Application>
+    </VirtualFabric>
+  </VirtualFabrics>
+  <Shared><Priority>3</Priority><SubnetSize>64</SubnetSize></Shared>
+  <Sm>
+    <Start>1</Start>
+    <HoqLife>33ms</HoqLife>
+    <AdaptiveRouting><Enable>0</Enable><Threshold>5</Threshold></AdaptiveRouting>
+    <Multicast>
+      <MulticastGroup>
+        <Create>1</Create><MTU>4096</MTU><Rate>100g</Rate><QKey>0x0</QKey>
+      </MulticastGroup>
+    </Multicast>
+  </Sm>
+  <Pm><Start>0</Start></Pm>
+</Common>
+<Fm>
+  <VirtualFabrics>
+    <VirtualFabric>
+      <Name>Storage</Name><Enable>1</Enable><Security>1</Security>
+      <QOS>1</QOS><Bandwidth>30%</Bandwidth><MaxMTU>4096</MaxMTU>
+      <Member>Servers</Member><LimitedMember>Hosts</LimitedMember><Application>Disks</Application>
+    </VirtualFabric>
+  </VirtualFabrics>
+  <Shared>
+    <Start>1</Start><Name>fm0</Name><Hfi>1</Hfi><Port>1</Port>
+    <SubnetPrefix>0xfe80000000000000</SubnetPrefix>
+  </Shared>
+  <Sm><Priority>8</Priority></Sm>
+</Fm>
+<Fm>
+  <Shared>
+    <Start>0</Start><Name>fm1</Name><Hfi>2</Hfi><Port>1</Port>
+    <SubnetPrefix>0xfe80000000001001</SubnetPrefix>
+  </Shared>
+</Fm>
+</Config>
