@@ -59,6 +59,9 @@ static const struct cli_examples examples[] = {
     {"service delete", CLI_TOPIC_SERVICES, {{"metadata", "Withdraw this host's instance."}}},
 
     {"check", CLI_TOPIC_FILES, {{"new.xml", "Is it valid, and which defaults does it change?"}}},
+    {"import",
+     CLI_TOPIC_FILES,
+     {{"/etc/opensm/*.conf > fm.xml", "Carry OpenSM's settings over, and list what is not."}}},
     {"route",
      CLI_TOPIC_FILES,
      {{"cluster.txt", "How well would this saved fabric be routed?"},
