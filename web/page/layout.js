@@ -1,7 +1,7 @@
 // Gives every switch and every host port a box, so that the whole fabric fills the window.
 
 import {chunks, groupSwitches} from './groups.js';
-import {isTrunk, otherEnd} from './model.js';
+import {byName, isTrunk, otherEnd} from './model.js';
 import {describeRange} from './words.js';
 
 /**
@@ -10,7 +10,7 @@ import {describeRange} from './words.js';
  * @typedef {{x: number, y: number, width: number, height: number}} Area
  * @typedef {Area & {node: FabricNode, link: ?Link, card: ?Card}} Box - a host has one for each link
  * @typedef {Area & {title: string}} Card
- * @typedef {Area & {count: number, card: ?Card}} Bundle - the room that many links cross
+ * @typedef {Area & {links: Link[], card: ?Card}} Bundle - the room that many links cross
  *
  * @typedef {object} Layout
  * @property {Card[]} cards
@@ -39,20 +39,21 @@ const BAND_SHARE_ABOVE_PODS = 0.33;
 const WIDEST_SLOT = 150;
 const TALLEST_HOST = 26;
 const TALLEST_SWITCH = 30;
+const SWITCH_ROWS = 1.35; // a switch is as tall as this many hosts
+const UPPER_HOST_SHARE = 0.35; // of the height of its switch, if that is no leaf
+const LINKS_SHARE = 0.2; // of a card's height, at least
+const NAME_ASPECT = 3.5;
 const NARROWEST_IN_BAND = 12;
 const BIG_ENOUGH = 17; // for a name
 const MOST_HOST_COLUMNS = 12;
 
 /** @type {(node: FabricNode) => Link[]} */
-const hostLinksOf = (node) => [...node.links.entries()]
-  .filter(([, link]) => node.level > 0 && otherEnd(link, node).level === 0)
-  .sort(([a], [b]) => a - b)
-  .map(([, link]) => link);
+const hostLinksOf = (node) => [...node.links.values()].filter((link) => !isTrunk(link));
 
-/** @type {(nodes: FabricNode[]) => number} */
-const countLinksDown = (nodes) => nodes.flatMap((node) => (
-  [...node.links.values()].filter((link) => isTrunk(link) && otherEnd(link, node).level < node.level)
-)).length;
+/** @type {(nodes: FabricNode[]) => Link[]} */
+const trunksBelow = (nodes) => nodes.flatMap((node) => [...node.links.values()].filter((link) => (
+  isTrunk(link) && otherEnd(link, node).level < node.level
+)));
 
 /**
  * The share of the height that the band and its links get.
@@ -79,7 +80,11 @@ function chooseGrid(grouping, area) {
   const slots = Math.max(...groups.map(({leaves}) => leaves.length));
   const allLeaves = groups.flatMap(({leaves}) => leaves);
   const hosts = Math.max(1, ...allLeaves.map((leaf) => hostLinksOf(leaf).length));
-  const hostShare = groups[0].spines.length || !band.length ? 0.68 : 0.86;
+  const hasSpines = groups.some(({spines}) => spines.length);
+  const boxShare = hasSpines || !band.length ? 1 - LINKS_SHARE : 1;
+  const otherRows = (hasSpines ? 2 : 1) * SWITCH_ROWS + 1 - FILLED;
+  // Without levels, nothing is gained by keeping the cards in one row.
+  const aspect = band.length ? 1 : NAME_ASPECT;
   /** @type {Grid[]} */
   const grids = [];
   for (let columns = groups.length; columns > 0; columns--) {
@@ -91,9 +96,9 @@ function chooseGrid(grouping, area) {
     for (let hostColumns = 1; hostColumns <= MOST_HOST_COLUMNS; hostColumns++) {
       const hostRows = Math.ceil(hosts / hostColumns);
       const hostWidth = (cardWidth - 2 * CARD_PADDING) / slots / hostColumns;
-      const room = (cardHeight - TITLE_HEIGHT - CARD_PADDING) * hostShare;
-      const hostHeight = Math.min(room / hostRows, hostWidth * 1.5, TALLEST_HOST);
-      const score = Math.min(hostWidth, hostHeight, BIG_ENOUGH) * fullness;
+      const room = (cardHeight - TITLE_HEIGHT - CARD_PADDING) * boxShare;
+      const hostHeight = Math.min(room / (hostRows + otherRows), hostWidth * 1.5, TALLEST_HOST);
+      const score = Math.min(hostWidth / aspect, hostHeight, BIG_ENOUGH) * fullness;
       grids.push(
         {columns, hostColumns, bandHeight, cardWidth, cardHeight, hostHeight, hostRows, score});
     }
@@ -108,7 +113,7 @@ class Placer {
   /** @param {Grid} grid */
   constructor(grid) {
     this.grid = grid;
-    this.switchHeight = Math.min(grid.hostHeight * 1.35, TALLEST_SWITCH);
+    this.switchHeight = Math.min(grid.hostHeight * SWITCH_ROWS, TALLEST_SWITCH);
     /** @type {Layout} */
     this.layout = emptyLayout();
   }
@@ -124,9 +129,10 @@ class Placer {
    * @param {boolean} isLeaf - hosts of other switches must leave room for the links
    */
   placeHosts(parent, isLeaf) {
-    const links = hostLinksOf(parent.node);
-    const small = Math.min(this.grid.hostHeight / 2, parent.width / 2);
-    const columns = isLeaf ? this.grid.hostColumns : Math.floor(parent.width / small);
+    const {node} = parent;
+    const links = hostLinksOf(node).sort((a, b) => byName(otherEnd(a, node), otherEnd(b, node)));
+    const small = Math.min(parent.height * UPPER_HOST_SHARE, parent.width / links.length);
+    const columns = isLeaf ? this.grid.hostColumns : Math.round(parent.width / small);
     const height = isLeaf ? this.grid.hostHeight : small;
     const gap = height * (1 - FILLED);
     const pitch = (parent.width + gap) / columns;
@@ -135,7 +141,7 @@ class Placer {
       y: parent.y + parent.height + 2 * gap + Math.floor(index / columns) * height,
       width: pitch - gap,
       height: height - gap,
-      node: otherEnd(link, parent.node),
+      node: otherEnd(link, node),
       link,
       card: parent.card,
     }));
@@ -166,14 +172,17 @@ class Placer {
     const levelHeight = area.height / band.length;
     band.forEach((nodes, level) => {
       const rowCount = Math.ceil(nodes.length * NARROWEST_IN_BAND / area.width);
-      const pitch = Math.min(this.switchHeight / FILLED, levelHeight * 0.7 / rowCount);
+      const hasHosts = nodes.some((node) => hostLinksOf(node).length);
+      const filled = FILLED / (hasHosts ? 1 + UPPER_HOST_SHARE : 1);
+      const room = levelHeight * (1 - 2 * LINKS_SHARE);
+      const pitch = Math.min(this.switchHeight / filled, room / rowCount);
       chunks(nodes, Math.ceil(nodes.length / rowCount)).forEach((row, index) => {
         const y = area.y + level * levelHeight + index * pitch;
-        this.placeRow(row, {...area, y, height: pitch * FILLED}, null, WIDEST_SLOT);
+        this.placeRow(row, {...area, y, height: pitch * filled}, null, WIDEST_SLOT);
       });
       const y = area.y + level * levelHeight + rowCount * pitch;
       const height = levelHeight - rowCount * pitch - CARD_GAP;
-      this.layout.bundles.push({...area, y, height, count: countLinksDown(nodes), card: null});
+      this.layout.bundles.push({...area, y, height, links: trunksBelow(nodes), card: null});
     });
   }
 
@@ -184,7 +193,7 @@ class Placer {
    */
   placeCard({spines, leaves}, area, slots) {
     const {hostRows, hostHeight} = this.grid;
-    const hostsTop = area.y + area.height - TITLE_HEIGHT - (hostRows + 0.3) * hostHeight;
+    const hostsTop = area.y + area.height - TITLE_HEIGHT - (hostRows + 1 - FILLED) * hostHeight;
     const leavesTop = hostsTop - this.switchHeight;
     const top = spines.length ? area.y : leavesTop - CARD_PADDING;
     const title = describeRange(leaves[0].label, leaves[leaves.length - 1].label);
@@ -194,8 +203,8 @@ class Placer {
     this.layout.cards.push(card);
     if (spines.length) {
       const y = row.y + row.height + 1;
-      const count = countLinksDown(spines);
-      this.layout.bundles.push({...row, y, height: leavesTop - y - 1, count, card});
+      const links = trunksBelow(spines);
+      this.layout.bundles.push({...row, y, height: leavesTop - y - 1, links, card});
     }
     this.placeRow(spines, row, card, width / slots);
     this.placeRow(leaves, {...row, y: leavesTop}, card, width / slots);

@@ -18,13 +18,14 @@
  * @property {FabricNode} b
  * @property {number} bPort
  * @property {string} condition - its state, or why it is held out
+ * @property {number} strand - counts the cables between the same two nodes
  * @property {?number} gbps
  * @property {?number} load - in percent
  * @property {Tone} tone
  *
  * @typedef {object} Fabric
  * @property {FabricNode[]} nodes
- * @property {Link[]} links
+ * @property {Link[]} trunks - the links that are drawn as lines
  * @property {{a: FabricNode, b: FabricNode, tone: Tone}[]} gaps - where a link should be
  * @property {Map<string, FabricNode>} byGuid
  */
@@ -43,8 +44,11 @@ export const byName = (a, b) => naturalOrder.compare(a.name, b.name) || (a.guid 
 /** @type {(link: Link, node: FabricNode) => FabricNode} */
 export const otherEnd = (link, node) => (link.a === node ? link.b : link.a);
 
-/** @type {(link: Link) => boolean} */
-export const isTrunk = (link) => link.a.level > 0 && link.b.level > 0;
+/**
+ * Whether it joins two switches, or two hosts back to back.
+ * @type {(link: Link) => boolean}
+ */
+export const isTrunk = (link) => (link.a.level > 0) === (link.b.level > 0);
 
 /**
  * Managed switches call themselves "MF0;name:model/U1", and hosts "name adapter".
@@ -96,14 +100,21 @@ export function buildFabric(rows) {
   const nodes = rows.nodes.map(([name, guid, level, lid, silent]) => ({
     name, guid, level, lid, label: labelOf(name), tone: silent ? 'fault' : 'good', links: new Map(),
   }));
-  const links = rows.links.map(([a, aPort, b, bPort, condition, gbps, load]) => (
-    {a: nodes[a], aPort, b: nodes[b], bPort, condition, gbps, load, tone: toneOf(condition)}
-  ));
+  /** @type {Map<number, number>} */
+  const strands = new Map();
+  const links = rows.links.map(([a, aPort, b, bPort, condition, gbps, load]) => {
+    const pair = a * nodes.length + b;
+    const strand = strands.get(pair) || 0;
+    const tone = toneOf(condition);
+    strands.set(pair, strand + 1);
+    return {a: nodes[a], aPort, b: nodes[b], bPort, strand, condition, gbps, load, tone};
+  });
   for (const link of links) {
     link.a.links.set(link.aPort, link);
     link.b.links.set(link.bPort, link);
   }
-  return {nodes, links, gaps: [], byGuid: new Map(nodes.map((node) => [node.guid, node]))};
+  const byGuid = new Map(nodes.map((node) => [node.guid, node]));
+  return {nodes, trunks: links.filter(isTrunk), gaps: [], byGuid};
 }
 
 /**

@@ -24,10 +24,11 @@ import {counted} from './words.js';
 
 const MOST_PLAIN_LINKS = 2500;
 const MOST_BUSY_LINKS = 150;
+const MOST_STRANDS = 12;
 const MOST_RINGS = 200;
 const BUSY_PERCENT = 50;
 const NAMED_WIDTH = 60; // a narrower box may need a tag
-const DIMMED = 0.45;
+const DIMMED = 0.3;
 
 class Painter {
   /**
@@ -52,9 +53,16 @@ class Painter {
   cable(ends, link, colour, thickness) {
     const a = boxOf(this.scene.layout, ends.a, link);
     const b = boxOf(this.scene.layout, ends.b, link);
-    if (a && b) {
-      this.pen.cable(this.camera.toScreen(a), this.camera.toScreen(b), colour, thickness);
+    if (!a || !b) {
+      return;
     }
+    // Parallel cables lie to either side of the first.
+    const strand = link ? link.strand % MOST_STRANDS : 0;
+    const shift = Math.ceil(strand / 2) * (strand % 2 ? 1 : -1) / (2 * MOST_STRANDS);
+    const [from, to] = [a, b].map((box) => this.camera.toScreen(box));
+    from.x += shift * from.width;
+    to.x += shift * to.width;
+    this.pen.cable(from, to, colour, thickness);
   }
 
   /** @type {(box: Box) => import('./model.js').Tone} */
@@ -95,7 +103,7 @@ class Painter {
       this.pen.box(area, this.palette.card);
       this.pen.label(
         {...area, y: area.y + (area.height - height) / 2, height},
-        counted(bundle.count, 'link'), this.palette.muted);
+        counted(bundle.links.length, 'link'), this.palette.muted);
     }
   }
 
@@ -110,26 +118,22 @@ class Painter {
   /** All if they are few; or else those within the cards in view, if those are few. */
   paintLinks() {
     const {camera, scene: {fabric, layout}} = this;
-    const links = fabric.links.filter((link) => (link.a.level > 0) === (link.b.level > 0));
-    if (links.length <= MOST_PLAIN_LINKS) {
-      this.paintPlainLinks(links);
+    if (fabric.trunks.length <= MOST_PLAIN_LINKS) {
+      this.paintPlainLinks(fabric.trunks);
       return;
     }
-    const inView = new Set(layout.cards.filter((card) => camera.shows(camera.toScreen(card))));
-    const near = links.filter((link) => {
-      const [a, b] = [link.a, link.b].map((node) => boxOf(layout, node, null));
-      return a && b && a.card && a.card === b.card && inView.has(a.card);
-    });
-    const areFew = near.length <= MOST_PLAIN_LINKS;
-    this.paintPlainLinks(areFew ? near : []);
-    this.paintBundles(layout.bundles.filter(({card}) => !card || !areFew));
+    const inView = layout.bundles.filter((bundle) => camera.shows(camera.toScreen(bundle)));
+    const near = inView.flatMap(({card, links}) => (card ? [links] : []));
+    const areFew = near.reduce((sum, {length}) => sum + length, 0) <= MOST_PLAIN_LINKS;
+    this.paintPlainLinks(areFew ? near.flat() : []);
+    this.paintBundles(inView.filter(({card}) => !card || !areFew));
   }
 
   paintBusyLinks() {
     /** @type {(link: Link) => number} */
     const loadOf = (link) => link.load || 0;
-    this.scene.fabric.links
-      .filter((link) => isTrunk(link) && loadOf(link) >= BUSY_PERCENT)
+    this.scene.fabric.trunks
+      .filter((link) => loadOf(link) >= BUSY_PERCENT)
       .sort((a, b) => loadOf(a) - loadOf(b))
       .slice(-MOST_BUSY_LINKS)
       .forEach((link) => this.cable(link, link, loadColour(loadOf(link)), 1.5));
@@ -149,9 +153,7 @@ class Painter {
 
   paintTrouble() {
     const {fabric, layout} = this.scene;
-    const trunks = fabric.links
-      .filter((link) => link.tone !== 'good' && isTrunk(link))
-      .slice(0, MOST_PLAIN_LINKS);
+    const trunks = fabric.trunks.filter(({tone}) => tone !== 'good').slice(0, MOST_PLAIN_LINKS);
     trunks.forEach((link) => this.cable(link, link, this.palette[link.tone], 2));
     this.context.setLineDash([6, 4]);
     fabric.gaps.forEach((gap) => this.cable(gap, null, this.palette[gap.tone], 2));
