@@ -178,7 +178,7 @@ static bool carry(struct job *job, const char *instance)
     bool lacks_options = !job->given[IMPORT_OPTIONS];
     struct opensm opensm = {
         .draft = &job->draft,
-        .options = {&job->draft, opensm_families},
+        .options = {.draft = &job->draft, .families = opensm_families},
         .qos = lacks_options || job->given[IMPORT_POLICY],
         .qos_is_assumed = lacks_options && !job->given[IMPORT_POLICY],
     };

@@ -192,8 +192,10 @@ static bool carry_root(struct opafm *opafm, const xmlNode *root, const char *wis
 bool opafm_carry(struct import_draft *draft, const struct import_file *file, const char *instance,
                  struct cs_error *error)
 {
-    struct opafm opafm = {
-        .draft = draft, .file = file->name, .error = error, .options = {draft, opafm_families}};
+    struct opafm opafm = {.draft = draft,
+                          .file = file->name,
+                          .error = error,
+                          .options = {.draft = draft, .families = opafm_families}};
     xmlDoc *document = config_parse_document(file->bytes, file->size, file->name, error);
     bool good = document && carry_root(&opafm, xmlDocGetRootElement(document), instance);
 

@@ -22,7 +22,7 @@ struct import_option {
     bool taken;
 };
 
-/* Start from {draft, families}; the last family is zeroed. */
+/* Start from {.draft, .families}; the last family is zeroed. */
 struct import_options {
     struct import_draft *draft;
     const struct import_family *families;
