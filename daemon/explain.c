@@ -71,17 +71,19 @@ static json_t *list_hops(const struct sa_view *view, const struct fabric_trace *
     /* Then fm leaves the lane maps alone, having seen that they keep SL 0 on VL 0. */
     bool has_one_lane = view->config->lanes == 1 && config_class_count(view->config) == 1;
     unsigned sl = (unsigned)ib_get(way->record, IB_PATH_SL);
+    json_t *vls = daemon_list_vls(view, trace, sl);
     json_t *hops = json_array();
 
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         json_t *row = daemon_describe_link(view->fabric, trace->exits[hop]);
-        json_t *vl = way->has_path ? daemon_describe_vl(view->fabric, trace, hop, sl) : json_null();
+        json_t *vl = way->has_path ? json_incref(json_array_get(vls, hop)) : json_null();
 
         if (json_is_null(vl) && way->has_path && has_one_lane && sl == 0)
             vl = json_integer(0);
         json_object_set_new(row, "vl", vl);
         json_array_append_new(hops, row);
     }
+    json_decref(vls);
     return hops;
 }
 
@@ -123,12 +125,7 @@ static json_t *explain_pair(const struct daemon_question *question,
     struct health_way way;
     uint16_t pkey = 0;
 
-    if (question->report->standing.state == IB_SM_STANDBY) {
-        cs_fail(question->error, "a standby does not read the tables; ask the master, or run "
-                                 "another fm with --observe");
-        return NULL;
-    }
-    if (!parse_pkey(question, &pkey) ||
+    if (!daemon_has_tables(question) || !parse_pkey(question, &pkey) ||
         !health_find_subject(scene, question->arguments[1], &to, question->error))
         return NULL;
     health_explain_pair(scene, from, &to, pkey, &way);

@@ -2,6 +2,9 @@
 #include "daemon/monitor.h"
 
 #include "cs/text.h"
+#include "health/managers.h"
+
+#include <stdlib.h>
 
 static json_t *describe_place(const struct fabric *fabric, const struct fabric_place *place)
 {
@@ -63,28 +66,14 @@ static void add_problems(const struct daemon_question *question, struct health_f
     }
 }
 
-static void add_other_master(const struct daemon_question *question,
-                             struct health_findings *findings)
+static void add_managers(const struct daemon_question *question, struct health_findings *findings)
 {
-    const struct sm_standing *standing = &question->report->standing;
-    const struct fabric *fabric = question->report->fabric;
-    bool is_rival = standing->state == IB_SM_MASTER;
-
-    if (!standing->has_other || question->view->options->observe)
+    if (question->view->options->observe)
         return;
 
-    fabric_port_id port = fabric ? fabric_find_port(fabric, standing->other.guid) : FABRIC_NONE;
-    struct health_finding finding = {
-        .severity = is_rival ? HEALTH_FAULT : HEALTH_WARNING,
-        .kind = HEALTH_OTHER_SM,
-        .advice = "If fm is to manage this fabric, stop that SM, or give fm a higher <Priority>. A "
-                  "managed switch may have its own SM switched on.",
-    };
-    if (port != FABRIC_NONE)
-        finding.ends[0] = fabric_place_of(fabric, port);
-    health_find(findings, &finding, "the SM at %s is master, with priority %u, so %s",
-                standing->other.name.text, standing->other.info.priority,
-                is_rival ? "there are two" : "this one's settings are not in force");
+    struct sm_roster roster = sm_election_roster(sm_election_in(question->view->sm));
+    health_judge_managers(&question->report->standing, &roster, question->report->fabric, findings);
+    free(roster.items);
 }
 
 static json_t *describe_totals(const struct health_findings *findings)
@@ -126,7 +115,7 @@ json_t *daemon_answer_health(const struct daemon_question *question)
 
         health_judge_fabric(&scene);
     }
-    add_other_master(question, &findings);
+    add_managers(question, &findings);
     add_problems(question, &findings);
     health_rank(&findings);
 

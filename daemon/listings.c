@@ -171,7 +171,7 @@ static json_t *describe_entry(const struct fabric *fabric, fabric_node_id node, 
                      lft->confirmed[lid / FABRIC_LFT_BLOCK]);
 }
 
-static bool has_tables(const struct daemon_question *question)
+bool daemon_has_tables(const struct daemon_question *question)
 {
     return question->report->standing.state != IB_SM_STANDBY ||
            cs_fail(question->error, "a standby does not read the tables; ask the master, or run "
@@ -183,7 +183,7 @@ json_t *daemon_answer_lft(const struct daemon_question *question)
     const struct fabric *fabric = question->report->fabric;
     struct fabric_match match;
 
-    if (!has_tables(question) ||
+    if (!daemon_has_tables(question) ||
         !fabric_lookup(fabric, question->arguments[0], &match, question->error))
         return NULL;
 
@@ -233,7 +233,7 @@ json_t *daemon_answer_path(const struct daemon_question *question)
     struct fabric_match to;
     struct fabric_trace trace;
 
-    if (!has_tables(question) ||
+    if (!daemon_has_tables(question) ||
         !fabric_lookup(fabric, question->arguments[0], &from, question->error) ||
         !fabric_lookup(fabric, question->arguments[1], &to, question->error))
         return NULL;

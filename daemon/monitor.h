@@ -38,13 +38,14 @@ json_t *daemon_answer_events(const struct daemon_question *question);
 /* The same answer, with the newest 'most' events whose id is above 'after'. */
 json_t *daemon_list_events(const struct daemon_view *view, uint64_t after, size_t most);
 
+/* False, with an error, for a standby. */
+bool daemon_has_tables(const struct daemon_question *question);
 /* 'fabric' gives the names, and may be NULL. */
 json_t *daemon_describe_findings(const struct fabric *fabric,
                                  const struct health_findings *findings);
 /* The link at a port that has a cable. */
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);
-/* The VL on one link of a route; null where the SM has written no table. */
-json_t *daemon_describe_vl(const struct fabric *fabric, const struct fabric_trace *trace,
-                           unsigned hop, unsigned sl);
+/* The VL on each link of a route; null where the SM has written no table. */
+json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl);
 
 #endif

@@ -109,12 +109,16 @@ static json_t *list_words(const struct config_names *names)
     return list;
 }
 
-static json_t *describe_class(const struct config *config, size_t index)
+static json_t *describe_class(const struct sa_view *view, size_t index)
 {
+    const struct config *config = view->config;
     const struct config_class *class = config_class_at(config, index);
+    unsigned local_vls = view->fabric->ports[view->fabric->local_port].info.settings.vls;
+    bool goes_by_sl = view->family->relabels && config->lanes == 1;
+    uint64_t first = goes_by_sl ? class->sl % CS_MAX(local_vls, 1) : index * config->lanes;
     json_t *vls = json_array();
 
-    for (uint64_t vl = index * config->lanes; vl < (index + 1) * config->lanes; vl++)
+    for (uint64_t vl = first; vl < first + config->lanes; vl++)
         json_array_append_new(vls, json_integer((json_int_t)vl));
     return json_pack("{ss si so sf so so so}", "name", class->name, "sl", (int)class->sl, "vls",
                      vls, "share", config_class_share(config, index), "partitions",
@@ -122,21 +126,26 @@ static json_t *describe_class(const struct config *config, size_t index)
                      "mgids", list_words(&class->mgids));
 }
 
-json_t *daemon_describe_vl(const struct fabric *fabric, const struct fabric_trace *trace,
-                           unsigned hop, unsigned sl)
+/* sm/qos.h says what the maps mean. */
+json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl)
 {
-    unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
-    const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
-
-    return map ? json_integer(map->vls[sl]) : json_null();
-}
-
-static json_t *list_vls(const struct fabric *fabric, const struct fabric_trace *trace, unsigned sl)
-{
+    const struct fabric *fabric = view->fabric;
+    bool relabels = view->family->relabels;
     json_t *vls = json_array();
+    unsigned label = sl;
 
-    for (unsigned hop = 0; hop < trace->hops; hop++)
-        json_array_append_new(vls, daemon_describe_vl(fabric, trace, hop, sl));
+    for (unsigned hop = 0; hop < trace->hops; hop++) {
+        unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
+        const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
+        unsigned link_vls = CS_MAX(fabric->ports[trace->exits[hop]].info.settings.vls, 1U);
+
+        if (map)
+            label = map->vls[relabels ? label % FABRIC_SLS : sl];
+        if (relabels)
+            json_array_append_new(vls, json_integer(label % link_vls));
+        else
+            json_array_append_new(vls, map ? json_integer(label) : json_null());
+    }
     return vls;
 }
 
@@ -159,7 +168,7 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
                             partition ? partition->name : NULL, "pkey", daemon_json_pkey(pkey),
                             "rule", choice.rule == CONFIG_BY_PARTITION ? "partition" : "default",
                             "class", config_class_at(config, choice.class_index)->name, "sl",
-                            choice.sl, "vls", list_vls(view->fabric, &trace, choice.sl), "share",
+                            choice.sl, "vls", daemon_list_vls(view, &trace, choice.sl), "share",
                             config_class_share(config, choice.class_index)));
     }
     return rows;
@@ -184,6 +193,6 @@ json_t *daemon_answer_qos(const struct daemon_question *question)
 
     json_t *classes = json_array();
     for (size_t i = 0; i < config_class_count(config); i++)
-        json_array_append_new(classes, describe_class(config, i));
+        json_array_append_new(classes, describe_class(daemon_sa_view(question), i));
     return json_pack("{so so*}", "classes", classes, "pair", pair);
 }

@@ -218,14 +218,20 @@ static const char *membership(uint16_t key)
     return key & FABRIC_PKEY_FULL ? "is a full member" : "is a limited member";
 }
 
-/* The partition that comes nearest to serving them: one that both hold, or else a's first. */
+static bool is_for_management(const struct sa_view *view, uint16_t pkey)
+{
+    return sa_has_management(view) && (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
+}
+
+/* The partition that comes nearest to serving them: a's first as a full member, or else one
+ * that both hold. */
 static uint16_t nearest_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b)
 {
     const uint16_t *keys = fabric_pkeys(view->fabric, a);
     uint16_t nearest = 0;
 
     for (unsigned i = 0; i < view->fabric->ports[a].pkey_count; i++) {
-        uint16_t base = keys[i] & FABRIC_PKEY_BASE;
+        uint16_t base = is_for_management(view, keys[i]) ? 0 : keys[i] & FABRIC_PKEY_BASE;
 
         if (base && (keys[i] & FABRIC_PKEY_FULL))
             return base;
@@ -241,7 +247,11 @@ static void judge_pkeys(const struct health_scene *scene, fabric_port_id a, fabr
     const struct sa_view *view = scene->view;
     const struct fabric *fabric = view->fabric;
     uint16_t pkey = wanted ? wanted : sa_common_pkey(view, a, b);
+    bool are_hosts = !fabric_on_switch(fabric, a) && !fabric_on_switch(fabric, b);
 
+    /* Applications cannot use it. */
+    if (!wanted && are_hosts && is_for_management(view, pkey))
+        pkey = 0;
     if ((pkey && sa_can_talk_in(view, a, b, pkey)) || !fabric->ports[a].pkeys_known ||
         !fabric->ports[b].pkeys_known)
         return;

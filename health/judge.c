@@ -147,24 +147,31 @@ static bool is_gone(const struct health_scene *scene, const struct fabric_node *
     return fabric_find_node(scene->view->fabric, node->info.guid) == FABRIC_NONE;
 }
 
-/* Whether another finding tells of the same: a concern, or a switch that is gone. */
-static bool is_told_otherwise(const struct health_scene *scene, fabric_port_id lost)
+/* Whether the port has a concern that explains the loss, or a successor to a node that is gone. */
+static bool is_accounted_for(const struct health_scene *scene, fabric_port_id lost)
 {
     const struct fabric *fabric = scene->view->fabric;
     const struct fabric *links = scene->losses->links;
     fabric_port_id port = fabric_counterpart(links, lost, fabric);
 
-    if (port == FABRIC_NONE)
-        return fabric_on_switch(links, lost);
-    return fabric->ports[port].concerns != 0;
+    return port != FABRIC_NONE &&
+           (fabric->ports[port].concerns ||
+            (fabric->ports[port].peer != FABRIC_NONE &&
+             is_gone(scene, fabric_node_of(links, links->ports[lost].peer))));
+}
+
+static bool is_told_otherwise(const struct health_scene *scene, fabric_port_id lost)
+{
+    const struct fabric_node *node = fabric_node_of(scene->losses->links, lost);
+
+    return (fabric_is_switch(node) && is_gone(scene, node)) || is_accounted_for(scene, lost);
 }
 
 static void report_lost_switch(const struct health_scene *scene, fabric_node_id id)
 {
-    const struct fabric *fabric = scene->view->fabric;
     const struct fabric *links = scene->losses->links;
     unsigned hosts = 0;
-    bool was_drained = true;
+    bool is_meant = true;
     cs_time lost_at = 0;
 
     FABRIC_EACH_PORT_OF(port, &links->nodes[id]) {
@@ -172,13 +179,11 @@ static void report_lost_switch(const struct health_scene *scene, fabric_node_id 
 
         if (peer == FABRIC_NONE)
             continue;
-
-        fabric_port_id left = fabric_counterpart(links, peer, fabric);
         hosts += !fabric_on_switch(links, peer);
-        was_drained &= left != FABRIC_NONE && fabric->ports[left].concerns;
+        is_meant &= is_accounted_for(scene, peer);
         lost_at = CS_MAX(lost_at, scene->losses->lost_at[port]);
     }
-    if (was_drained)
+    if (is_meant)
         return;
 
     struct health_finding finding = {

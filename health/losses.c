@@ -14,16 +14,6 @@ static bool is_cabled(const struct fabric *fabric, fabric_port_id port)
     return port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE;
 }
 
-/* A node whose place another has taken was replaced, not lost. */
-static bool is_settled(const struct fabric *old, fabric_port_id port, const struct fabric *fabric)
-{
-    fabric_port_id near = fabric_counterpart(old, port, fabric);
-    fabric_port_id far = fabric_counterpart(old, old->ports[port].peer, fabric);
-
-    return sm_has_same_link(old, port, fabric) || (near == FABRIC_NONE && is_cabled(fabric, far)) ||
-           (far == FABRIC_NONE && is_cabled(fabric, near));
-}
-
 static fabric_port_id copy_port(struct health_losses *losses, const struct fabric *old,
                                 fabric_port_id port)
 {
@@ -69,7 +59,7 @@ static void add_missing(struct health_losses *losses, const struct fabric *old,
         cs_time lost_at = times ? times[port] : now;
 
         if (is_cabled(old, port) && port < old->ports[port].peer && now - lost_at < KEPT_FOR &&
-            !is_settled(old, port, losses->compared))
+            !sm_has_same_link(old, port, losses->compared))
             add_link(losses, old, port, lost_at);
     }
 }
@@ -81,9 +71,9 @@ void health_losses_update(struct health_losses *losses, struct fabric *fabric, c
     if (fabric == losses->compared && (!losses->links || now < losses->next_expiry))
         return;
     *losses = (struct health_losses){.compared = fabric_share(fabric), .next_expiry = CS_NEVER};
-    /* The older first: a port that has had two neighbours since is missed by its first. */
-    add_missing(losses, before.links, before.lost_at, now);
+    /* A port keeps only its latest loss. */
     add_missing(losses, before.compared, NULL, now);
+    add_missing(losses, before.links, before.lost_at, now);
     health_losses_free(&before);
     if (losses->links) {
         fabric_use_name_map(losses->links, fabric->name_map);

@@ -1,0 +1,64 @@
+#include "health/managers.h"
+
+static struct health_finding about(const struct fabric *fabric, const struct sm_peer *peer,
+                                   enum health_severity severity, const char *advice)
+{
+    fabric_port_id port = fabric ? fabric_find_port(fabric, peer->guid) : FABRIC_NONE;
+    struct health_finding finding = {.severity = severity,
+                                     .kind = HEALTH_OTHER_SM,
+                                     .advice = advice,
+                                     .weight = peer->info.priority};
+
+    if (port != FABRIC_NONE)
+        finding.ends[0] = fabric_place_of(fabric, port);
+    return finding;
+}
+
+/* An fm that shares its state with this one is meant to be there. */
+static bool is_partner(const struct sm_roster *roster, uint64_t guid)
+{
+    for (size_t i = 0; i < roster->count; i++) {
+        if (roster->items[i].peer.guid == guid)
+            return roster->items[i].knows_settings;
+    }
+    return false;
+}
+
+static void judge_master(const struct sm_standing *standing, const struct fabric *fabric,
+                         struct health_findings *findings)
+{
+    const struct sm_peer *other = &standing->other;
+    bool is_rival = standing->state == IB_SM_MASTER;
+    struct health_finding finding =
+        about(fabric, other, is_rival ? HEALTH_FAULT : HEALTH_WARNING,
+              "If this fm is to manage the fabric, stop that SM, or give this one a higher "
+              "<Priority>. A managed switch may have an SM of its own switched on.");
+
+    health_find(findings, &finding, "the SM at %s is master, with priority %u, so %s",
+                other->name.text, other->info.priority,
+                is_rival ? "there are two" : "this one's settings are not in force");
+}
+
+void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
+                           const struct fabric *fabric, struct health_findings *findings)
+{
+    bool is_master = standing->state == IB_SM_MASTER;
+
+    if (standing->has_other && (is_master || !is_partner(roster, standing->other.guid)))
+        judge_master(standing, fabric, findings);
+    for (size_t i = 0; is_master && i < roster->count; i++) {
+        const struct sm_listed *listed = &roster->items[i];
+        bool is_stranger = listed->copy == SM_COPY_FOREIGN ||
+                           (listed->copy == SM_COPY_SILENT && !listed->knows_settings);
+
+        if (!is_stranger || listed->peer.ignored || listed->peer.info.state != IB_SM_STANDBY)
+            continue;
+
+        struct health_finding finding =
+            about(fabric, &listed->peer, HEALTH_NOTICE,
+                  "It would take over with its own settings and routes. Stop it, unless that is "
+                  "meant.");
+        health_find(findings, &finding, "the SM at %s stands by with priority %u, and is not fm",
+                    listed->peer.name.text, listed->peer.info.priority);
+    }
+}

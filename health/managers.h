@@ -1,0 +1,12 @@
+/* health/managers.h - other subnet managers that a person should know of. Pure. */
+#ifndef FM_HEALTH_MANAGERS_H
+#define FM_HEALTH_MANAGERS_H
+
+#include "health/findings.h"
+#include "sm/election.h"
+
+/* For an SM that stands for election. 'fabric' may be NULL. */
+void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
+                           const struct fabric *fabric, struct health_findings *findings);
+
+#endif
