@@ -3,6 +3,7 @@
 #include "cs/text.h"
 #include "fabric/dump.h"
 #include "fabric/plan.h"
+#include "sm/holds.h"
 #include "sm/orders.h"
 
 #include <limits.h>
@@ -148,27 +149,41 @@ static bool is_held(const struct fabric *fabric, const struct fabric_concern *co
     return fabric->ports[fabric_find_place(fabric, &concern->near)].avoided;
 }
 
+struct listing {
+    const struct fabric *fabric;
+    json_t *rows;
+    json_int_t counts[FABRIC_CONCERN_KINDS];
+};
+
+/* A standby has the master's holds, but only an old view of the fabric. */
+static void add_mirrored(void *context, const struct fabric_concern *concern)
+{
+    const struct listing *listing = context;
+    json_t *row = describe(listing->fabric, concern);
+
+    json_object_set_new(row, "effect", json_null());
+    json_array_append_new(listing->rows, row);
+}
+
 json_t *daemon_answer_holds(const struct daemon_question *question)
 {
     const struct fabric *fabric = question->report->fabric;
     json_t *rows = json_array();
+    bool stands_by = question->report->standing.state == IB_SM_STANDBY;
 
-    for (size_t i = 0; i < fabric->concern_count; i++) {
+    if (stands_by)
+        sm_each_stored_hold(question->view->store, add_mirrored,
+                            &(struct listing){.fabric = fabric, .rows = rows});
+    for (size_t i = 0; !stands_by && i < fabric->concern_count; i++) {
         if (is_held(fabric, &fabric->concerns[i]))
             json_array_append_new(rows, describe(fabric, &fabric->concerns[i]));
     }
     return json_pack("{so}", "holds", rows);
 }
 
-struct differences {
-    const struct fabric *fabric;
-    json_t *rows;
-    json_int_t counts[FABRIC_CONCERN_KINDS];
-};
-
 static void add_difference(void *context, const struct fabric_concern *concern)
 {
-    struct differences *differences = context;
+    struct listing *differences = context;
     json_t *row = describe(differences->fabric, concern);
 
     add_place(row, "planned", differences->fabric, &concern->other);
@@ -179,7 +194,7 @@ static void add_difference(void *context, const struct fabric_concern *concern)
 static json_t *compare(const struct fabric *fabric, const struct fabric *plan, const char *name,
                        bool is_enforced)
 {
-    struct differences found = {.fabric = fabric, .rows = json_array()};
+    struct listing found = {.fabric = fabric, .rows = json_array()};
     json_int_t right = fabric_compare_with_plan(fabric, plan, add_difference, &found);
     char clean[PATH_MAX];
 

@@ -37,6 +37,8 @@ struct fabric_concern {
     const char *why; /* a spoofer is not believed; a constant */
 };
 
+typedef void fabric_concern_visitor(void *context, const struct fabric_concern *concern);
+
 struct fabric_place fabric_place_of(const struct fabric *fabric, fabric_port_id port);
 /* FABRIC_NONE if the model lacks it. */
 fabric_port_id fabric_find_place(const struct fabric *fabric, const struct fabric_place *place);

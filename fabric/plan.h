@@ -4,8 +4,6 @@
 
 #include "fabric/concerns.h"
 
-typedef void fabric_concern_visitor(void *context, const struct fabric_concern *concern);
-
 /* Visits each cable that is swapped or extra, and then those that are missing. A node that the plan
  * does not know by GUID takes the place of an absent one with the same, unique description.
  * Returns how many cables are as planned. */

@@ -7,6 +7,8 @@
 
 #define ORDER_RETRY (50 * CS_MS)
 #define REST CS_SECOND
+#define STORE_POLL (5 * CS_MS)
+#define STORE_PATIENCE (2 * CS_SECOND)
 
 struct sm_guard *sm_guard_create(const struct sm_env *env, struct cs_bell *bell)
 {
@@ -74,4 +76,23 @@ void sm_guard_conclude(struct sm_pass *pass, bool interrupted, bool completed, c
         guard->not_before = now + REST;
     else
         guard->not_before = orders_are_left ? now + ORDER_RETRY : now;
+}
+
+bool sm_guard_has_saved(struct sm_pass *pass, unsigned kinds)
+{
+    struct sm_guard *guard = pass->memory->guard;
+    struct store *store = pass->env->store;
+
+    for (enum store_kind kind = 0; kind < STORE_KINDS; kind++) {
+        if (!(kinds & STORE_BIT(kind)) || guard->versions[kind] == store_version(store, kind))
+            continue;
+        guard->versions[kind] = store_version(store, kind);
+        guard->mark = store_mark(store);
+        guard->patience_ends = pass->now + STORE_PATIENCE;
+    }
+
+    bool waits =
+        pass->now < guard->patience_ends && store_safety(store, guard->mark) == STORE_SAVING;
+    pass->wake_at = waits ? pass->now + STORE_POLL : 0;
+    return !waits;
 }

@@ -76,14 +76,14 @@ static bool insert(struct sm_holds *holds, const struct fabric_concern *concern,
     return true;
 }
 
-struct loader {
-    struct sm_holds *holds;
-    cs_time now;
+struct reader {
+    fabric_concern_visitor *visit;
+    void *context;
 };
 
-static void load_record(void *context, struct store_bytes key, struct store_bytes value)
+static void read_record(void *context, struct store_bytes key, struct store_bytes value)
 {
-    const struct loader *loader = context;
+    const struct reader *reader = context;
     const uint8_t *data = value.data;
 
     if (key.size != KEY_SIZE || value.size < VALUE_SIZE ||
@@ -97,7 +97,24 @@ static void load_record(void *context, struct store_bytes key, struct store_byte
         .far = read_place(ib_get(data, FAR_GUID), ib_get(data, FAR_NUMBER), data + FAR_DESCRIPTION),
         .count = (uint32_t)ib_get(data, COUNT),
     };
-    insert(loader->holds, &concern, loader->now);
+    reader->visit(reader->context, &concern);
+}
+
+void sm_each_stored_hold(struct store *store, fabric_concern_visitor *visit, void *context)
+{
+    store_each(store, STORE_HOLD, read_record, &(struct reader){visit, context});
+}
+
+struct loader {
+    struct sm_holds *holds;
+    cs_time now;
+};
+
+static void load(void *context, const struct fabric_concern *concern)
+{
+    const struct loader *loader = context;
+
+    insert(loader->holds, concern, loader->now);
 }
 
 void sm_holds_refresh(struct sm_holds *holds, cs_time now)
@@ -110,7 +127,7 @@ void sm_holds_refresh(struct sm_holds *holds, cs_time now)
     holds->count = 0;
     holds->due = now;
     cs_map_clear(&holds->by_place);
-    store_each(holds->env->store, STORE_HOLD, load_record, &(struct loader){holds, now});
+    sm_each_stored_hold(holds->env->store, load, &(struct loader){holds, now});
 }
 
 void sm_holds_free(struct sm_holds *holds)

@@ -28,6 +28,9 @@ struct sm_holds {
     struct cs_log_limit log_limit;
 };
 
+/* Safe from any thread. */
+void sm_each_stored_hold(struct store *store, fabric_concern_visitor *visit, void *context);
+
 void sm_holds_free(struct sm_holds *holds);
 /* Reads the store again if another master has changed it. */
 void sm_holds_refresh(struct sm_holds *holds, cs_time now);

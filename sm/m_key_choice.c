@@ -20,7 +20,9 @@ static const struct sm_m_keys *keys_of(const struct sm_pass *pass)
 
 static uint64_t favourite_for(const struct sm_m_keys *keys, uint64_t guid)
 {
-    return keys->count ? config_m_key_for(&keys->ring[keys->favourite], guid) : 0;
+    if (!config_m_keys_are_set(&keys->wanted) && !keys->was_needed)
+        return 0;
+    return config_m_key_for(&keys->ring[keys->favourite], guid);
 }
 
 uint64_t sm_m_key_in_force(const struct sm_m_keys *keys, const struct fabric_port *port)

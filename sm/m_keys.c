@@ -6,9 +6,6 @@
 
 #include <string.h>
 
-#define STORE_POLL (5 * CS_MS)
-#define STORE_PATIENCE (2 * CS_SECOND)
-
 enum {
     RENEWALS_PER_LEASE = 3
 };
@@ -139,36 +136,13 @@ bool sm_uses_m_keys(struct sm_pass *pass)
     return keys_of(pass)->count > 0;
 }
 
-/* A full disk does not stop the fabric from being managed: the key file has the new key. */
-static bool keys_are_safe(struct sm_pass *pass)
-{
-    const struct sm_m_keys *keys = keys_of(pass);
-
-    pass->wake_at = pass->now + STORE_POLL;
-    return store_safety(pass->env->store, keys->mark) != STORE_SAVING ||
-           pass->now >= keys->patience_ends;
-}
-
-static void store_keys(struct sm_pass *pass)
-{
-    struct sm_m_keys *keys = keys_of(pass);
-    struct store *store = pass->env->store;
-    uint64_t before = store_version(store, STORE_KEYS) + store_version(store, STORE_NEIGHBOURS);
-
-    sm_m_keys_store(pass);
-    if (store_version(store, STORE_KEYS) + store_version(store, STORE_NEIGHBOURS) == before)
-        return;
-    keys->mark = store_mark(store);
-    keys->patience_ends = pass->now + STORE_PATIENCE;
-}
-
 /* Comes before the sweep's first Set. Each of the first rounds tries one generation. */
 enum sm_step sm_change_m_keys(struct sm_pass *pass)
 {
     const struct sm_m_keys *keys = keys_of(pass);
 
     if (pass->round == 0)
-        store_keys(pass);
+        sm_m_keys_store(pass);
     if (pass->round < keys->count) {
         FABRIC_EACH_PORT(port, pass->fabric) {
             if (may_hide_key(&pass->fabric->ports[port]) && is_readable(pass, port))
@@ -176,9 +150,8 @@ enum sm_step sm_change_m_keys(struct sm_pass *pass)
         }
         return SM_AGAIN;
     }
-    if (!keys_are_safe(pass))
+    if (!sm_guard_has_saved(pass, STORE_BIT(STORE_KEYS) | STORE_BIT(STORE_NEIGHBOURS)))
         return SM_WAITING;
-    pass->wake_at = 0;
 
     unsigned count = write_keys(pass, true);
     if (count && !keys->settled)

@@ -32,8 +32,6 @@ struct sm_m_keys {
     bool was_needed;    /* some port has not answered without its key */
     unsigned turn;      /* sweeps in a row with faults; each tries other generations first */
     cs_time renewed_at; /* the leases */
-    uint64_t mark;      /* of the store, when the keys were put there */
-    cs_time patience_ends;
 };
 
 /* ---- keyring.c ---- */

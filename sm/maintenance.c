@@ -98,6 +98,10 @@ bool sm_has_maintenance(struct sm_pass *pass)
 /* Late in the sweep: routes have left these links, and directed routes over them will break. */
 enum sm_step sm_maintain(struct sm_pass *pass)
 {
+    /* Whoever is told that an order is done relies on its outlasting a crash. */
+    if (sm_orders_next(pass->memory->guard->orders, NULL) &&
+        !sm_guard_has_saved(pass, STORE_BIT(STORE_HOLD)))
+        return SM_WAITING;
     for (size_t i = 0; i < pass->fabric->concern_count; i++)
         enforce(pass, &pass->fabric->concerns[i]);
     SM_EACH_ORDER(order, pass->memory->guard->orders)

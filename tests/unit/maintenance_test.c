@@ -239,14 +239,27 @@ static void a_bounce_retrains_one_link_once(void **state)
     finish(manager);
 }
 
-static void a_standby_takes_no_orders(void **state)
+static void a_standby_takes_no_orders_but_inherits_them(void **state)
 {
     struct manager *master = bring_up_tree(state);
-    struct manager *standby = rig_start(master->rig, "node00020");
+    struct rig *rig = master->rig;
+    struct manager *standby = rig_start(rig, "node00020");
 
-    rig_run(master->rig, 10 * CS_SECOND);
+    rig_run(rig, 10 * CS_SECOND);
     assert_refused(standby, SM_DRAIN, "spine000", "not master");
-    finish(master);
+    rig_obey(master, SM_DRAIN, "spine000");
+    rig_obey(master, SM_DRAIN, "spine001");
+    rig_run(rig, 2 * CS_SECOND);
+    rig_obey(master, SM_UNDRAIN, "spine001");
+    rig_await_calm(master);
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+    rig_kill(master);
+    rig_run(rig, 30 * CS_SECOND);
+    assert_true(rig_is_concerned(standby, "spine000", 0, FABRIC_DRAINED));
+    assert_int_equal(standby->report.fabric->concern_count, 1);
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+    finish(standby);
 }
 
 static void swap_hosts(struct rig *rig, const char *a, const char *b)
@@ -338,7 +351,7 @@ int main(void)
         IN_BOTH_FAMILIES(a_disabled_port_stays_down_through_a_reboot),
         IN_BOTH_FAMILIES(the_end_that_stays_in_reach_is_disabled),
         IN_BOTH_FAMILIES(a_bounce_retrains_one_link_once),
-        IN_BOTH_FAMILIES(a_standby_takes_no_orders),
+        IN_BOTH_FAMILIES(a_standby_takes_no_orders_but_inherits_them),
         IN_BOTH_FAMILIES(an_enforced_plan_admits_only_its_own_cables),
         cmocka_unit_test(a_replaced_node_is_known_by_a_unique_description),
     };

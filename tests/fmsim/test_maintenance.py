@@ -1,0 +1,159 @@
+"""Drains, port orders, sick links, the cabling plan and keys, through fmctl on both families."""
+import json
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.daemon import FMCTL, Daemon, run
+from harness.processes import wait_until
+
+M_KEY = "0x5ec2e7a11ce00001"
+NEW_M_KEY = "0x5ec2e7a11ce00002"
+LINKS = 16  # of ft2:4, whose leaves have hosts on ports 1 and 2, and spines on 3 and 4
+
+
+@pytest.fixture(params=[[], ["--omni-path"]], ids=["infiniband", "omni-path"])
+def sim(serve, request):
+    return serve("ft2:4", "--watch", "on", "--train-time", "20ms", *request.param)
+
+
+def holds(daemon: Daemon) -> set[tuple[str, str]]:
+    return {(row["reason"], row["effect"]) for row in daemon.ask("holds")["holds"]}
+
+
+def uses(daemon: Daemon, switch: str, port: int) -> bool:
+    return any(entry["port"] == port and entry["destination"].startswith("node")
+               for entry in daemon.ask("lft", switch)["entries"])
+
+
+def reload(daemon: Daemon, settings: str) -> Any:
+    daemon.config.write_text(f"<Config>{settings}</Config>")
+    return daemon.ask("reload")
+
+
+def write_keys(directory: Path, text: str) -> Path:
+    keys = directory / "fm.keys"
+    keys.touch(0o600)
+    keys.write_text(text)
+    return keys
+
+
+def test_drains_and_port_orders(sim):
+    daemon = Daemon(sim).wait_until_master()
+    assert daemon.fmctl("holds").stdout == "Nothing is held out.\n"
+    assert uses(daemon, "leaf001", 3)
+
+    drained = daemon.ask("drain", "spine000")
+    assert drained["changed"] and drained["from_port"] is None
+    assert not uses(daemon, "leaf001", 3)
+    assert holds(daemon) == {("drained", "unrouted")}
+    refusal = daemon.fmctl("drain", "leaf001:4")
+    assert refusal.returncode == 1 and "2 hosts would be cut off" in refusal.stderr
+    sim.wait_sound()
+    assert "no longer drained" in daemon.fmctl("undrain", "spine000").stdout
+    wait_until(lambda: uses(daemon, "leaf001", 3), "routes to drift back")
+
+    assert daemon.ask("port", "disable", "node00005")["from_port"] == 2
+    assert holds(daemon) == {("disabled", "disabled")}
+    assert "node00005" in daemon.fmctl("holds").stdout
+    daemon.wait_for(active_links=LINKS - 1, health="healthy")
+    assert daemon.ask("port", "enable", "node00005")["changed"]
+    daemon.wait_for(active_links=LINKS)
+    assert "was bounced" in daemon.fmctl("port", "bounce", "leaf002:3").stdout
+    daemon.wait_for(active_links=LINKS, health="healthy")
+    sim.wait_sound()
+    daemon.stop()
+
+
+def test_a_flapping_link_is_held_out_until_it_is_released(sim):
+    daemon = Daemon(sim, settings="<Links><FlapLimit>2</FlapLimit></Links>").wait_until_master()
+    for _ in range(2):
+        sim.ctl("unlink", "leaf001:3")
+        daemon.wait_for(active_links=LINKS - 1)
+        sim.ctl("relink", "leaf001:3")
+        daemon.wait_for(active_links=LINKS)
+    assert holds(daemon) == {("flapping", "unrouted")}
+    assert daemon.ask("release", "leaf001:3")["changed"]
+    wait_until(lambda: uses(daemon, "leaf001", 3), "routes to drift back")
+    sim.wait_sound()
+    daemon.stop()
+
+
+def test_the_cabling_plan(sim, tmp_path):
+    daemon = Daemon(sim).wait_until_master()
+    assert "there is no plan" in daemon.ask("cabling")["error"]
+    plan = tmp_path / "plan.txt"
+    plan.write_text(daemon.fmctl("export", "ibnetdiscover").stdout)
+    assert daemon.fmctl("cabling", plan).returncode == 0
+    assert "error" in daemon.ask("cabling", daemon.config)
+    assert reload(daemon, f"<Cabling><Plan>{plan}</Plan><Enforce>yes</Enforce></Cabling>")["applied"]
+
+    for port in ("leaf001:1", "leaf002:1", "leaf003:4"):
+        sim.ctl("unlink", port)
+    sim.ctl("connect", "leaf001:1", "node00004:1")
+    sim.ctl("connect", "leaf002:1", "node00002:1")
+    daemon.wait_for(links=LINKS - 1, active_links=LINKS - 3)
+    found = daemon.ask("cabling")
+    assert [found[key] for key in ("as_planned", "missing", "extra", "swapped")] == [13, 1, 0, 2]
+    assert holds(daemon) == {("swapped", "inactive")}
+    shown = daemon.fmctl("cabling")
+    assert shown.returncode == 1 and "2 swapped; the plan is enforced" in shown.stdout
+
+    assert reload(daemon, f"<Cabling><Plan>{plan}</Plan></Cabling>")["applied"]
+    daemon.wait_for(active_links=LINKS - 1)
+    daemon.stop()
+
+
+def test_keys_rotate_and_are_never_shown(sim, tmp_path):
+    keys = write_keys(tmp_path, f"m_key = {M_KEY}\n")
+    settings = (f"<Security><KeyFile>{keys}</KeyFile><MKey>shared</MKey>"
+                "<MKeyProtection>2</MKeyProtection></Security>")
+    daemon = Daemon(sim, settings=settings).wait_until_master()
+    before = daemon.ask("status")["config_sha256"]
+
+    write_keys(tmp_path, f"m_key = {NEW_M_KEY}\n")
+    said = [daemon.fmctl("plan").stdout, daemon.fmctl("reload").stdout]
+    assert "changing the M_Key or its protection on 14 live ports" in daemon.log
+    write_keys(tmp_path, f"m_key = {M_KEY} {NEW_M_KEY}\n")
+    refusal = daemon.fmctl("reload")
+    assert refusal.returncode == 1 and "fm.keys:1: m_key must be" in refusal.stdout + refusal.stderr
+
+    sim.ctl("reboot", "leaf002")
+    sim.wait_sound()
+    assert daemon.wait_for(health="healthy")["config_sha256"] == before
+    said += [refusal.stdout, refusal.stderr, daemon.log]
+    said += [daemon.fmctl("--json", word).stdout for word in ("status", "nodes", "counters")]
+    for secret in ("5ec2e7", str(int(M_KEY, 16))[:12]):
+        assert secret not in "".join(said)
+    daemon.stop()
+
+
+def test_the_diagnostics_need_the_key(serve, tmp_path):
+    sim = serve("ft2:4")
+    keys = write_keys(tmp_path, f"m_key {M_KEY}\n")
+    Daemon(sim, settings=f"<Security><KeyFile>{keys}</KeyFile><MKey>shared</MKey></Security>")
+    sim.wait_sound()
+    disable = ["ibportstate", "-t", 50, "-D", "0,1", 4, "disable"]
+    assert sim.run(*disable, host="node00002").returncode != 0
+    assert sim.counts()["link_resets"] == 0
+    assert sim.run(*disable, "-y", M_KEY, host="node00002").returncode == 0
+
+
+def test_check_finds_nothing_open_in_the_documented_config(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "security.md").read_text()
+    hardened = page.split("```xml\n")[1].split("```")[0]
+    keys = write_keys(tmp_path, "sm_key = 0x77\nsa_key = 0x78\n" + "".join(
+        f"{name} = {name * 3}\n" for name in ("m_key_secret", "peer_secret")))
+    plan = tmp_path / "cabling.txt"
+    plan.write_text('Ca 1 "H-0000000000000001"\n[1] "H-0000000000000002"[1]\n\n'
+                    'Ca 1 "H-0000000000000002"\n[1] "H-0000000000000001"[1]\n')
+    config = tmp_path / "fm.xml"
+
+    config.write_text("<Config/>")
+    assert "Security/MKey" in run(FMCTL, "check", config).stdout
+    config.write_text(hardened.replace("/etc/fm/", ""))
+    answer = json.loads(run(FMCTL, "--json", "check", config).stdout)
+    assert (answer["errors"], answer["warnings"], answer["open"]) == ([], [], [])
+    keys.chmod(0o644)
+    assert "every user may read" in json.loads(run(FMCTL, "--json", "check", config).stdout)["errors"][0]
