@@ -390,7 +390,12 @@ size_t ordeal_recover(struct ordeal *ordeal)
     sim_forgive(ordeal->rig->sim);
     rig_assert_sound(ordeal->rig);
     memset(ordeal->has_flapped, 0, ordeal->rig->fabric->port_count * sizeof(bool));
-    return witness_assert_claims(&ordeal->witness);
+
+    size_t owed = witness_assert_claims(&ordeal->witness);
+    trust_all_running(ordeal);
+    if (ordeal->witness.count != owed)
+        fail_msg("a manager at rest lacks a registration in its store");
+    return owed;
 }
 
 static bool is_taken(const struct ordeal *ordeal, fabric_port_id port)
