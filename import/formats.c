@@ -53,6 +53,10 @@ static enum import_format judge_line(char *line)
         return IMPORT_PARTITIONS;
 
     char *first = import_unquote(import_cut(&line, IMPORT_SPACES "=,;"));
+    if (equals && opensm_is_service_setting(first))
+        return IMPORT_SERVICE;
+    if (strlen(first) == strlen("xp_link") && strcmp(first + strlen("xp"), "_link") == 0)
+        return IMPORT_TORUS;
     if (import_is_option(opensm_families, first) || (line && !equals && is_like_an_option(first)))
         return IMPORT_OPTIONS;
     if (first[0] && strchr("HSRhsr", first[0]) && first[1] == '-' &&
@@ -84,8 +88,8 @@ enum import_format import_recognise(const char *text)
         votes[opensm_is_policy_section(line) ? IMPORT_POLICY : judge_line(line)]++;
     free(copy);
     /* These have lines that look like others' too. */
-    if (votes[IMPORT_POLICY])
-        return IMPORT_POLICY;
+    if (votes[IMPORT_POLICY] || votes[IMPORT_TORUS])
+        return votes[IMPORT_POLICY] ? IMPORT_POLICY : IMPORT_TORUS;
     votes[IMPORT_PARTITIONS] *=
         votes[IMPORT_OPTIONS] > votes[IMPORT_PARTITIONS] ? 1 : MOST_LINES_JUDGED;
     for (enum import_format format = 0; format < IMPORT_NO_FORMAT; format++) {

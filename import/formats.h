@@ -5,6 +5,7 @@
 /* In the order in which they are read. */
 enum import_format {
     IMPORT_OPTIONS,
+    IMPORT_SERVICE, /* /etc/default/opensm or /etc/sysconfig/opensm */
     IMPORT_PARTITIONS,
     IMPORT_POLICY,
     IMPORT_LIDS,
@@ -13,6 +14,7 @@ enum import_format {
     IMPORT_M_KEYS,
     IMPORT_NEIGHBOURS,
     IMPORT_SLURM,
+    IMPORT_TORUS,
     IMPORT_EMPTY,
     IMPORT_XML,
     IMPORT_NO_FORMAT,

@@ -18,6 +18,7 @@ static const struct format {
     const char *useless; /* why there is no reader */
 } formats[] = {
     [IMPORT_OPTIONS] = {"opensm.conf", .read = opensm_read_options},
+    [IMPORT_SERVICE] = {"the service's settings", .read = opensm_read_service},
     [IMPORT_PARTITIONS] = {"partitions.conf", .read = opensm_read_partitions},
     [IMPORT_POLICY] = {"qos-policy.conf", .read = opensm_read_policy},
     [IMPORT_LIDS] = {"guid2lid", .read = opensm_read_lids},
@@ -27,6 +28,7 @@ static const struct format {
     [IMPORT_NEIGHBOURS] = {"neighbors", .useless = "fm reads the cabling from the fabric"},
     [IMPORT_SLURM] = {"topology.conf",
                       .useless = "it is Slurm's; fmctl export slurm writes a new one"},
+    [IMPORT_TORUS] = {"torus-2QoS.conf", .useless = "fm finds its routing from the cabling"},
     [IMPORT_EMPTY] = {"empty", .useless = "it holds no setting"},
     [IMPORT_XML] = {.name = "opafm.xml"},
 };
@@ -43,6 +45,8 @@ static const struct {
     {"port_prof_ignore_file", {"ignored ports", .useless = "fm balances its routes by itself"}},
     {"hop_weights_file", {"hop weights", .useless = "fm balances its routes by itself"}},
     {"port_search_ordering_file", {"port order", .useless = "fm balances its routes by itself"}},
+    {"prefix_routes_file",
+     {"prefix routes", .useless = "fm has no table of routes to other subnets"}},
     {"node_name_map_name", {"node-name-map", .read = opensm_read_name_map}},
     {"root_guid_file", {"root GUIDs", .read = opensm_read_roots}},
 };
@@ -61,15 +65,27 @@ struct job {
     struct cs_error *error;
 };
 
+/* No-break spaces come with text that was copied from a web page. */
+static void mend_spaces(char *text)
+{
+    const char *from = text;
+
+    while (*from) {
+        bool is_odd = strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+
+        *text++ = is_odd ? ' ' : *from;
+        from += is_odd ? strlen(NO_BREAK_SPACE) : 1;
+    }
+    *text = '\0';
+}
+
 static bool open_source(struct job *job, struct source *source, struct import_file *file)
 {
     source->file = file;
     source->text = cs_file_decode(file->bytes, file->size, file->name, job->error);
     if (!source->text)
         return false;
-    /* They come with text that was copied from a web page. */
-    for (char *at = source->text; (at = strstr(at, NO_BREAK_SPACE));)
-        memset(at, ' ', strlen(NO_BREAK_SPACE));
+    mend_spaces(source->text);
     source->format = import_recognise(source->text);
     if (source->format == IMPORT_NO_FORMAT)
         return cs_fail(
@@ -154,7 +170,8 @@ static void release_opensm(struct opensm *opensm)
 
 static bool carry_opensm(struct job *job, struct opensm *opensm)
 {
-    if (!read_formats(job, opensm, IMPORT_OPTIONS, IMPORT_OPTIONS))
+    if (!read_formats(job, opensm, IMPORT_OPTIONS, IMPORT_OPTIONS) ||
+        !read_formats(job, opensm, IMPORT_SERVICE, IMPORT_SERVICE))
         return false;
     opensm_carry_options(opensm);
     if (!read_formats(job, opensm, IMPORT_PARTITIONS, IMPORT_PARTITIONS))

@@ -57,8 +57,10 @@ extern const struct import_family opensm_families[];
 
 typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines,
                            struct cs_error *error);
-opensm_reader opensm_read_options, opensm_read_partitions, opensm_read_policy, opensm_read_lids,
-    opensm_read_roots, opensm_read_host_order, opensm_read_name_map;
+opensm_reader opensm_read_options, opensm_read_service, opensm_read_partitions, opensm_read_policy,
+    opensm_read_lids, opensm_read_roots, opensm_read_host_order, opensm_read_name_map;
+
+bool opensm_is_service_setting(const char *name);
 
 /* Each once, in this order, between the readers. See import/import.c. */
 void opensm_carry_options(struct opensm *opensm);

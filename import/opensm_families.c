@@ -21,7 +21,7 @@ const struct import_family opensm_families[] = {
     {NULL, "partition_config_file=" IN_ANY_FOLDER("partitions.conf")},
     {NULL, "qos_policy_file=" IN_ANY_FOLDER("qos-policy.conf")},
     {"it has no effect without an m_key", "m_key_lease_period=0 m_key_protection_level=0"},
-    {"fm tries the keys in its key file", "m_key_lookup=TRUE|FALSE"},
+    {"fm tries the keys in its key file", "m_key_lookup=TRUE"},
     {"fm keeps no keys for other classes of management",
      "cc_key=0 key_mgr_seed=0 cc_key_enable=0 vs_key_enable=0 n2n_key_enable=0"},
     {"Links/VLStallCount holds for all ports", "leaf_vl_stall_count=7"},
@@ -74,7 +74,7 @@ const struct import_family opensm_families[] = {
      "perfmgr=FALSE perfmgr_redir=TRUE perfmgr_sweep_time_s=180 "
      "perfmgr_max_outstanding_queries=500 "
      "perfmgr_ignore_cas=FALSE perfmgr_rm_nodes=TRUE perfmgr_log_errors=TRUE "
-     "perfmgr_query_cpi=TRUE|FALSE perfmgr_xmit_wait_log=FALSE perfmgr_xmit_wait_threshold=65535"},
+     "perfmgr_query_cpi=TRUE perfmgr_xmit_wait_log=FALSE perfmgr_xmit_wait_threshold=65535"},
     {"fm has no plugins; see fmctl events",
      "event_db_dump_file=(null) event_plugin_name=(null) event_plugin_options=(null)"},
     {"fm logs to the journal, by LogLevel",

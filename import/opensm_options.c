@@ -109,12 +109,34 @@ static void carry_port(struct import_options *options)
 
     char *copy = cs_strdup(option->value);
     char *others = copy;
-    if (!import_parse_guid(import_cut(&others, ","), &guid))
+    if (!import_parse_guid(import_cut(&others, ", "), &guid))
         import_note_option(options, IMPORT_DROPPED, option, "it is not a GUID");
     else
         import_carry(options, option, "Port", FABRIC_GUID, guid);
     if (others)
-        import_note_option(options, IMPORT_CHANGED, option, "fm uses one port: the first");
+        import_note_option(options, IMPORT_CHANGED, option,
+                           "an fm has one port, so this config is for the first");
+    free(copy);
+}
+
+static void carry_managers(struct import_options *options)
+{
+    const struct import_option *option = import_take(options, "allowed_sm_guids");
+    struct import_item list = {.kind = CONFIG_GROUP};
+    bool good = true;
+
+    if (!option)
+        return;
+
+    char *copy = cs_strdup(option->value);
+    for (char *rest = copy, *word; good && (word = import_cut(&rest, ", "));)
+        good = !*word || import_put(&list, "Guid", "%s", word);
+    if (good)
+        import_carry(options, option, "Security/AllowedManagers", "%s",
+                     import_item_words(&list, "Guid"));
+    else
+        import_note_option(options, IMPORT_DROPPED, option, "it is not a list of GUIDs");
+    import_item_release(&list);
     free(copy);
 }
 
@@ -127,8 +149,6 @@ static void carry_subnet(struct import_options *options)
         import_carry(options, option, "Subnet/Prefix", FABRIC_GUID, number);
     if ((option = import_take_number(options, "max_op_vls", MOST_VL_CODE, &number)))
         import_carry(options, option, "Links/MaxVLs", "%u", CS_MIN((1U << number) / 2, MOST_VLS));
-    if ((option = import_take(options, "allowed_sm_guids")))
-        import_carry(options, option, "Security/AllowedManagers", "%s", option->value);
     carry_timer(options, "subnet_timeout", "Subnet/SubnetTimeout", CONFIG_TIMER);
     carry_timer(options, "packet_life_time", "Links/SwitchLifetime", CONFIG_LIFETIME);
     carry_timer(options, "head_of_queue_lifetime", "Links/HoqLife", CONFIG_LIFETIME);
@@ -212,6 +232,7 @@ void opensm_carry_options(struct opensm *opensm)
     carry_tuning(options);
     carry_enforcement(opensm);
     carry_keys(options);
+    carry_managers(options);
     if (map)
         opensm_name_the_map(opensm, map->value, map->place);
     opensm->allows_both_keys = take_truth(options, "allow_both_pkeys");

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness.daemon import FMCTL, Daemon, run
+from harness.omni_path import PACKAGES, SM, Judges, OpaFm
 from harness.processes import ROOT
 
 SAMPLES = ROOT / "tests/import"
@@ -99,3 +100,53 @@ def test_files_of_real_sites(serve, name):
         pytest.skip(f"the file of a real site, {name}, is not here")
     kind = "partitions" if "partitions" in name else "options"
     compare(serve, PATH_QUERIES[:2], **{kind: REAL_FILES / name})
+
+
+VIRTUAL_FABRICS = {
+    "DeviceGroups+": """<DeviceGroup><Name>Low</Name><NodeDesc>node[00002-00004] *</NodeDesc>
+        <NodeDesc>node00006? *</NodeDesc><Select>Self</Select></DeviceGroup>""",
+    "VirtualFabrics+": """
+        <VirtualFabric><Name>Disks</Name><Enable>1</Enable><Security>1</Security><QOS>1</QOS>
+          <Bandwidth>30%</Bandwidth><Member>Low</Member><LimitedMember>AllFIs</LimitedMember>
+          <Application>Storage</Application></VirtualFabric>
+        <VirtualFabric><Name>IP</Name><Enable>1</Enable><PKey>0x0002</PKey><Security>0</Security>
+          <QOS>1</QOS><BaseSL>4</BaseSL><LimitedMember>AllFIs</LimitedMember>
+          <Application>IPv4</Application><Application>IPv6</Application></VirtualFabric>
+        <VirtualFabric><Name>Jobs</Name><Enable>1</Enable><PKey>0x0001</PKey><QOS>1</QOS>
+          <MaxMTU>4096</MaxMTU><Member>All</Member><Application>PSM</Application></VirtualFabric>""",
+    "Sm/Multicast/MulticastGroup/MTU": 4096,
+}
+
+
+def observe_omni_path(sim):
+    judges = Judges(sim)
+    nodes = re.findall(r"LID: (\w+) Type: \w+ +Name: (\S+)", judges.run("opasaquery"))
+    seen = {}
+    for lid, name in nodes:
+        keys = set(re.findall(r"0x\w{4}\b", judges.run("opasmaquery", "-l", lid, "-o", "pkey")))
+        # Beside the full management key, the limited one makes no difference.
+        seen[f"keys of {name}"] = keys - {"0x7fff"} if "0xffff" in keys else keys
+    for query in ("-S 0x3", "-S 0x777", "-k 0x8002", "-k 0x8003"):
+        paths = sim.run(PACKAGES / "usr/sbin/opasaquery", "-o", "path", *query.split()).stdout
+        seen[query] = set(re.findall(r"(DGID: \S+)\n.*(PKey: \w+)\n(SL: +\d+)", paths))
+    seen["broadcast groups"] = set(re.findall(
+        r"GID: (\w+:0x0+ffffffff)\n.*\n.* (PKey.* Rate: +\w+).*\n(QKey: \w+ SL: +\d+)",
+        judges.run("opasaquery", "-o", "mcmember")))
+    return seen
+
+
+@pytest.mark.parametrize("settings", [{}, VIRTUAL_FABRICS], ids=["shipped", "virtual fabrics"])
+def test_files_of_opa_fm(serve, settings):
+    if not SM.exists():
+        pytest.skip("opa-fm is not unpacked")
+    theirs, ours = (serve("ft2:4", "--omni-path") for _ in range(2))
+    opa_fm = OpaFm(theirs, settings=settings)
+    file = opa_fm.log_file.with_name("opafm.xml") if settings else PACKAGES / "etc/opa-fm/opafm.xml"
+    fm = Daemon(ours, settings=imported(file)).wait_until_master()
+    ours.wait_sound()
+    opa_fm.wait_for_sweep()
+    wanted = observe_omni_path(theirs)
+    assert observe_omni_path(ours) == wanted
+    assert wanted["-S 0x3"] and len(wanted["broadcast groups"]) == 1
+    assert "0x8001" in wanted["keys of node00001"]
+    fm.stop()

@@ -1,0 +1,196 @@
+"""`fmctl import` on files alone. tests/fmsim/test_import.py compares it with the managers."""
+import fnmatch
+import json
+import random
+import re
+
+import pytest
+
+from harness.daemon import FMCTL, run
+from harness.processes import ROOT
+
+SAMPLES = ROOT / "tests/import"
+OPENSM_FILES = ["opensm.conf", "partitions.conf", "qos-policy.conf"]
+GUID = "0x0002c90300000021"
+
+
+@pytest.fixture
+def convert(tmp_path):
+    """The answer for files with these contents, and the settings that fm reads from its XML."""
+    def convert_files(*contents, options=()):
+        paths = [tmp_path / f"file{number}" for number in range(len(contents))]
+        for path, content in zip(paths, contents):
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        result = run(FMCTL, "--json", "import", *options, *paths)
+        answer = json.loads(result.stdout)
+        assert result.returncode == ("error" in answer), result.stderr
+        if "xml" in answer:
+            (tmp_path / "fm.xml").write_text(answer["xml"])
+            checked = json.loads(run(FMCTL, "--json", "check", tmp_path / "fm.xml").stdout)
+            answer["settings"] = checked["changed"]
+        return answer
+    return convert_files
+
+
+def noted(answer, kind):
+    return [note["setting"] for note in answer["notes"] if note["kind"] == kind]
+
+
+def opafm(common="", groups="", members="All"):
+    return f"""<Config><Common>{common}<DeviceGroups>{groups}</DeviceGroups>
+        <VirtualFabrics><VirtualFabric><Name>v</Name><Enable>1</Enable><PKey>1</PKey>
+        <Member>{members}</Member></VirtualFabric></VirtualFabrics></Common></Config>"""
+
+
+@pytest.fixture
+def opensm_defaults(tmp_path):
+    run("opensm", "-F", "/dev/null", "-c", tmp_path / "defaults")
+    return (tmp_path / "defaults").read_text()
+
+
+def test_defaults_give_an_empty_config_and_no_note(convert, opensm_defaults):
+    answer = convert(opensm_defaults, "Default=0x7fff, ipoib : ALL=full, SELF=full ;")
+    assert (answer["xml"], answer["notes"]) == ("<Config/>\n", [])
+
+
+def test_no_changed_option_is_dropped_silently(convert, opensm_defaults):
+    options = dict(re.findall(r"^(\w+) (.*)", opensm_defaults, re.M))
+    assert len(options) > 140
+    for name, usual in options.items():
+        other = {"TRUE": "FALSE", "FALSE": "TRUE"}.get(usual, "2" if usual != "2" else "3")
+        answer = convert(f"{name} {'0 2' if usual == '0 0' else other}\n")
+        assert not noted(answer, "unknown")
+        # These two act only on partitions.
+        assert (answer["settings"] or answer["notes"] or
+                name in ("allow_both_pkeys", "no_partition_enforcement")), name
+
+
+def test_options_are_carried_over_in_fm_s_units(convert):
+    answer = convert(f"""guid {GUID}\nlmc 2\nsm_priority 0xf\npacket_life_time 0x14\nmax_op_vls 3
+        leaf_head_of_queue_lifetime 0x0e\ntransaction_timeout 500\ntransaction_retries 5
+        sweep_interval 0\nmax_wire_smps 64\nvirt_enabled 2\nmax_seq_redisc 2\n""")
+    assert answer["settings"] == {
+        "Port": GUID, "Priority": "15", "Subnet/Lmc": "2", "Links/MaxVLs": "4",
+        "Links/SwitchLifetime": "infinite", "Links/HostHoqLife": "67.1ms",
+        "Requests/RespTimeout": "500ms", "Requests/MaxAttempts": "6", "Requests/MaxParallel": "64"}
+    assert noted(answer, "dropped") == ["sweep_interval 0", "virt_enabled 2"]
+    assert noted(answer, "unknown") == ["max_seq_redisc 2"]
+
+
+def test_the_service_s_settings_override_opensm_conf(convert):
+    answer = convert(f'PRIORITY=15\nGUIDS="{GUID}"\nOPTIONS="-Q"\n', "sm_priority 3\n", "# none\n")
+    assert answer["settings"] == {"Port": GUID, "Priority": "15"}
+    assert noted(answer, "todo") == ["OPTIONS"] and "sm_priority 3" in noted(answer, "dropped")
+
+
+def test_arbitration_becomes_shares(convert):
+    answer = convert("qos TRUE\nqos_vlarb_high 0:0\nqos_vlarb_low 0:100,1:50,1:25,2:75,3:0\n")
+    assert answer["settings"] == {"QoS/sl1/SL": "1", "QoS/sl1/Share": "30%",
+                                  "QoS/sl2/SL": "2", "QoS/sl2/Share": "30%"}
+
+
+@pytest.mark.parametrize("content", [
+    "m_key 0xfeedbeef\nsm_key 0xfeedbeef\nsa_key 0xfeedbeef\nkey_mgr_seed 0xfeedbeef\nm_key 0xfeed\n",
+    "<Config><Common><Sm><SmKey>0xfeedbeef</SmKey><MKey>0xfeedbeef</MKey></Sm></Common></Config>"])
+def test_keys_are_never_shown_and_the_result_works_once_they_are_filed(convert, tmp_path, content):
+    answer = convert(content, *[f"{GUID} 0x00000000feedbeef\n"] * content.startswith("m_key"))
+    assert "feed" not in json.dumps(answer).replace(str(tmp_path), "") and noted(answer, "todo")
+    keys = tmp_path / "keys"
+    keys.write_text("m_key = 0xfeedbeef\n")
+    keys.chmod(0o600)
+    (tmp_path / "fm.xml").write_text(
+        re.sub(r".*(<!--|-->).*", "", answer["xml"]).replace("/etc/fm/fm.keys", str(keys)))
+    checked = json.loads(run(FMCTL, "--json", "check", tmp_path / "fm.xml").stdout)
+    assert checked["changed"]["Security/MKey"] == "shared"
+
+
+def test_lists_of_guids_are_told_apart(convert):
+    answer = convert("cn_guid_file /etc/file1\nguid_routing_order_file /etc/file2\n",
+                     "0x0002c90300000001\n", "0x0002c90300000002\n", "0x0002c90300000003 spine\n",
+                     "0x0002c90300000004 0x0010 0x0013\n", '0x0002c90300000005 "leaf"\n')
+    assert [file["format"] for file in answer["files"]] == [
+        "opensm.conf", "compute nodes", "host order", "root GUIDs", "guid2lid", "node-name-map"]
+    assert answer["settings"].pop("NodeNameMap").endswith("/file5")
+    assert answer["settings"] == {"Subnet/FixedLids": "0x0002c90300000004=16",
+                                  "Routing/Roots": "0x0002c90300000003",
+                                  "Routing/HostOrder": "0x0002c90300000002"}
+
+
+def test_a_file_that_opensm_conf_names_is_asked_for(convert):
+    answer = convert("partition_config_file /srv/p.conf\nroot_guid_file /srv/roots\n")
+    assert noted(answer, "todo") == ["partition_config_file /srv/p.conf", "root_guid_file /srv/roots"]
+
+
+@pytest.mark.parametrize("contents", [
+    ["qos FALSE\n", "qos-ulps\n default : 3\nend-qos-ulps\n"],
+    ["qos-ulps\n sdp : 3\nend-qos-ulps\n"],
+    ["lmc 0\n", "Default=0x7fff, ipoib, sl=3 : ALL=full;"]])
+def test_service_levels_that_opensm_ignores_are_left_out_and_named(convert, contents):
+    answer = convert(*contents)
+    assert answer["settings"] == {} and len(noted(answer, "dropped")) == 1
+
+
+@pytest.mark.parametrize("save", [
+    lambda text: ("\ufeff" + text.replace("\n", " \r\n")).encode(),
+    lambda text: text.encode("utf-16"),
+    lambda text: text.upper().encode(),
+    lambda text: text.replace(" ", "\u00a0").encode(),
+    lambda text: f"root@sm1:~# cat file\nOur settings\n========\n{text}".encode(),
+], ids=["CRLF", "UTF-16", "capitals", "no-break spaces", "banner"])
+def test_files_read_the_same_however_they_are_saved(convert, save):
+    texts = [(SAMPLES / name).read_text() for name in OPENSM_FILES]
+    assert convert(*map(save, reversed(texts)))["xml"] == convert(*texts)["xml"]
+
+
+@pytest.mark.parametrize("content, complaint", [
+    ("a=1 : ALL ;\nb=2 : node7 ;", ':2: "node7" is not a port GUID'),
+    ("a=1 : ALL\nb=2 : ALL ;", ":2: \"b\" is not a port GUID"),
+    ("a=1 : ALL ;\nb=0x12345 : ALL ;", ':2: "0x12345" is not a P_Key'),
+    ("a=1 : ALL ;\nb=2, ipoib ;", ":2: a colon must follow"),
+    ("qos-ulps\ndefault : 16\nend-qos-ulps", ':2: "16" is not an SL'),
+    ("qos-ulps\ndefault : 0\nnfs : 1\nend-qos-ulps", ":3: this is no rule of qos-ulps"),
+    ("qos-ulps\ndefault : 0", ":1: this qos-ulps has no end-qos-ulps"),
+    ("qos-levels\nqos-level\nmtu: 4", ':3: "mtu" is no keyword'),
+    (opafm(members="Nobody"), ':3: <Member>: "Nobody" is not defined'),
+    (opafm(groups="<DeviceGroup><Name>All</Name><IncludeGroup>All</IncludeGroup></DeviceGroup>"),
+     "would include itself"),
+    ("<Config><Priority>1</Priority></Config>", "is no opafm.xml"),
+    ("<!DOCTYPE x><Config/>", "not allowed"),
+    ("Dear colleague,\nhow are you?", "this is no opensm.conf"),
+    (b"\x1f\x8b\x08\x00\x00", "not text"),
+], ids=range(14))
+def test_bad_files_are_refused_with_place_and_cause(convert, content, complaint):
+    error = convert(content)["error"]
+    assert "file0" in error and complaint in error
+
+
+def test_instances_override_what_is_common(convert):
+    text = (SAMPLES / "opafm.xml").read_text()
+    first, second = convert(text), convert(text, options=["--instance", "fm1"])
+    assert first["settings"]["Priority"] == "8" and "Partitions/storage/PKey" in first["settings"]
+    assert "AdaptiveRouting/Threshold 5" in noted(first, "dropped")
+    assert (second["settings"]["Priority"], second["settings"]["Port"]) == ("3", "hfi1_1:1")
+    assert "Partitions/storage/PKey" not in second["settings"]
+    assert noted(convert(text.replace("<Start>0</Start><Name>", "<Name>")), "todo") == ["fm1"]
+    assert "no <Fm> has" in convert(text, options=["--instance", "fm7"])["error"]
+
+
+def test_ranges_of_numbers_match_just_their_names(convert):
+    chance = random.Random(1)
+    ranges = [(*sorted(chance.randrange(10 ** chance.randint(1, 3)) for _ in range(2)),
+               chance.choice([0, 4])) for _ in range(60)] + [(0, 999, 0), (0, 999, 4)]
+    groups = "".join(f"<DeviceGroup><Name>g{number}</Name><NodeDesc>n[{first:0{width}}-{last:0{width}}]"
+                     "</NodeDesc></DeviceGroup>" for number, (first, last, width) in enumerate(ranges))
+    members = "</Member><Member>".join(f"g{number}" for number in range(len(ranges)))
+    settings = convert(opafm(groups=groups, members=members))["settings"]
+    names = [f"n{value:0{width}}" for value in range(1100) for width in (0, 4)]
+    for number, (first, last, width) in enumerate(ranges):
+        patterns = settings[f"Groups/g{number}/Description"].split()
+        assert {name for pattern in patterns for name in fnmatch.filter(names, pattern)} == {
+            f"n{value:0{width}}" for value in range(first, last + 1)}
+
+
+def test_the_xml_goes_to_stdout_and_the_notes_to_stderr():
+    result = run(FMCTL, "import", SAMPLES / "opensm.conf")
+    assert result.stdout.startswith("<Config>\n") and result.stdout.endswith("</Config>\n")
+    assert "opensm.conf:8: routing_engine ftree,updn: fm finds a routing" in result.stderr
