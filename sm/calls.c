@@ -74,7 +74,7 @@ static void answer_call(struct sm_election *election, struct ib_mad *mad)
     if (method == UMAD_METHOD_SET)
         status = obey(election, mad->data + offset, ib_get(mad->data, IB_MAD_MODIFIER));
     /* Some SMs take a count that stands still for death. */
-    election->self.activity++;
+    election->self.activity = sm_next_activity(election->self.activity);
 
     /* Silence would make an SM without the M_Key take over, so only the SM_Key is withheld. */
     struct ib_sm_info face = sm_election_face(election);

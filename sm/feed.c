@@ -9,7 +9,6 @@
 #define WHILE_NOT_FOLLOWING (100 * CS_MS)
 #define CHOSEN_INTERVAL CS_SECOND
 #define OTHERS_INTERVAL (5 * CS_SECOND)
-#define FOREIGN_INTERVAL (60 * CS_SECOND)
 
 enum {
     MOST_SENDS = 8
@@ -59,7 +58,7 @@ static void give_up(struct sm_feed *feed, enum sm_copy why, cs_time now)
     feed->judged_at = now;
     feed->knows_settings &= why == SM_COPY_SILENT;
     feed->abstains &= why == SM_COPY_SILENT;
-    feed->due = now + (why == SM_COPY_FOREIGN ? FOREIGN_INTERVAL : interval_of(feed));
+    feed->due = now + interval_of(feed);
 }
 
 static void add_signal(struct sm_feed *feed, enum sm_item_type type)

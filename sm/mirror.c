@@ -276,6 +276,11 @@ static cs_time run_feed(struct sm_election *election, size_t index, const struct
     sm_feed_end_if_unchosen(feed);
     if (!peer->answered || !sm_roster_allows(election, peer->guid))
         return CS_NEVER;
+    if (!sm_is_fm(&peer->info)) {
+        sm_feed_refused(feed, UMAD_STATUS_ATTR_NOT_SUPPORTED, election->now);
+        tell_of_copy(election, index, before);
+        return CS_NEVER;
+    }
     if (!find_address(fabric, feed->guid, &to))
         return election->now + UNREACHABLE_INTERVAL;
 

@@ -112,7 +112,7 @@ void sm_parting_review_hold(struct sm_election *election)
 static void hand_over_on_request(struct sm_election *election, const struct sm_peer *peer)
 {
     struct ib_sm_info humblest = {.guid = election->self.guid};
-    bool is_fm = sm_mirror_feed(election, peer->guid)->knows_settings;
+    bool is_fm = sm_is_fm(&peer->info);
 
     if (!is_fm && sm_outranks(&humblest, &peer->info)) {
         election->parting.cause = NOT_PARTING;

@@ -1,5 +1,20 @@
 #include "sm/role.h"
 
+enum {
+    FM_MARK = 0x666d, /* "fm" */
+    MARK_SHIFT = 16,
+};
+
+uint32_t sm_next_activity(uint32_t activity)
+{
+    return (uint32_t)FM_MARK << MARK_SHIFT | (uint16_t)(activity + 1);
+}
+
+bool sm_is_fm(const struct ib_sm_info *info)
+{
+    return info->activity >> MARK_SHIFT == FM_MARK;
+}
+
 bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b)
 {
     return a->priority != b->priority ? a->priority > b->priority : a->guid < b->guid;

@@ -37,6 +37,11 @@ struct sm_choice {
     const struct sm_peer *peer; /* NULL for SM_LEAD */
 };
 
+/* An fm shows what it is by the upper half of its ActCount, so that no other SM is sent its
+ * messages. This gives the count after one more activity. */
+uint32_t sm_next_activity(uint32_t activity);
+bool sm_is_fm(const struct ib_sm_info *info);
+
 /* Higher priority wins, then the lower GUID. */
 bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b);
 /* Whether it is there, may become master, and has that SM_Key. */

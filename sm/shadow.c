@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define FIRST_DELAY (500 * CS_MS) /* in which an fm would have called */
+#define FIRST_DELAY (500 * CS_MS) /* in which an fm that can mirror will have called */
 #define INTERVAL (5 * CS_SECOND)
 #define TIME_PER_RECORD (CS_MS / 2) /* so that a large subnet's SA is asked less often */
 #define WAIT (3 * CS_SECOND)
@@ -177,7 +177,7 @@ cs_time sm_shadow_run(struct sm_election *election)
         shadow->master = master;
         shadow->has_copied = shadow->is_asking = false;
         shadow->table = shadow->records = 0;
-        shadow->due = election->now + FIRST_DELAY;
+        shadow->due = election->now + (sm_is_fm(&election->standing.other.info) ? FIRST_DELAY : 0);
         election->roster_is_stale = true;
     }
     while ((mad = cs_queue_pop(shadow->inbox))) {

@@ -46,7 +46,7 @@ static void remind_master(struct sm_election *election)
     election->watch.next_reminder = election->now + REMINDER_INTERVAL;
 
     size_t length =
-        election->env->family->frame_priority_trap(mad, own_lid, election->self.activity++);
+        election->env->family->frame_priority_trap(mad, own_lid, election->self.activity);
     mai_send(election->env->mai, &(struct ib_address){.lid = (uint16_t)master->lid}, mad, length,
              0);
 }

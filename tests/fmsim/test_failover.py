@@ -1,0 +1,141 @@
+"""Whole fm programs that succeed each other and OpenSM, and their state directory."""
+import contextlib
+from pathlib import Path
+from typing import Callable, Iterator
+
+import pytest
+
+from harness.daemon import FM, FMCTL, Daemon
+from harness.fmsim import Simulator
+from harness.ibsim import Ibsim, generate
+from harness.processes import stop, wait_until
+from harness.rivals import (Fabric, is_managed_from, lids, memberships, others, routes,
+                            start_opensm, state_on, wait_until_warm)
+
+SHAPE = "ft2:4"
+FIRST, SECOND, WITNESS = "node00000", "node00006", "node00003"
+
+Serve = Callable[..., Simulator]
+
+
+@pytest.fixture(params=["ibsim", "fmsim"])
+def fabric(request: pytest.FixtureRequest, serve: Serve, tmp_path: Path) -> Iterator[Fabric]:
+    with contextlib.ExitStack() as stack:
+        yield (serve(SHAPE, "--clean") if request.param == "fmsim" else
+               stack.enter_context(Ibsim(generate(SHAPE, tmp_path / "net"), tmp_path)))
+
+
+def wait_for_one_master(fabric: Fabric, master: str, standby: str | None = None) -> None:
+    expected = {master: "MASTER"} | ({standby: "STANDBY"} if standby else {})
+    wait_until(lambda: is_managed_from(fabric, master, WITNESS) and all(
+        state_on(fabric, host, WITNESS) == state for host, state in expected.items()),
+        f"the roles {expected}")
+
+
+def host_routes(fabric: Fabric) -> set[tuple[str, str, str]]:
+    """OpenSM's routes between switches' own LIDs close a credit loop, so they are not sound."""
+    ports = fabric.output("ibnetdiscover", "-p", host=WITNESS).splitlines()
+    hosts = {int(line.split()[1]) for line in ports if line.startswith("CA")}
+    return {route for route in routes(fabric, WITNESS) if int(route[1], 16) in hosts}
+
+
+def services(fm: Daemon) -> list[str]:
+    return [service["name"] for service in fm.ask("service", "list")["services"]]
+
+
+@pytest.mark.parametrize("fm_priority", [1, 9])
+def test_fm_joins_opensm_takes_over_and_gives_back(fabric: Fabric, fm_priority: int) -> None:
+    opensm = start_opensm(fabric, FIRST, "-p", 5)
+    wait_for_one_master(fabric, FIRST)
+    before = lids(fabric, WITNESS), host_routes(fabric)
+    assert len(before[0]) == 14 and len(before[1]) == 48
+
+    fm = Daemon(fabric, "--priority", fm_priority, host=SECOND)
+    if fm_priority == 1:
+        wait_for_one_master(fabric, FIRST, SECOND)
+        stop(opensm)
+    fm.wait_until_master()
+    assert (lids(fabric, WITNESS), host_routes(fabric)) == before
+
+    if fm_priority == 1:
+        start_opensm(fabric, FIRST, "-p", 5)
+        wait_for_one_master(fabric, FIRST, SECOND)
+    else:
+        wait_for_one_master(fabric, SECOND, FIRST)
+    fm.stop()
+    wait_for_one_master(fabric, FIRST)
+    assert "handing over" in fm.log
+
+
+def test_opensm_joins_fm_and_is_handed_the_subnet_on_request(fabric: Fabric) -> None:
+    fm = Daemon(fabric, "--priority", 9, host=SECOND).wait_until_master()
+    opensm = start_opensm(fabric, FIRST, "-p", 5)
+    wait_for_one_master(fabric, SECOND, FIRST)
+    wait_until(lambda: [sm["state"] for sm in others(fm)] == ["standby"], "the list of SMs")
+    assert fm.ask("handover", FIRST)["master"]["name"].startswith(FIRST)
+    wait_for_one_master(fabric, FIRST, SECOND)
+    stop(opensm)
+    wait_for_one_master(fabric, SECOND)
+    assert fm.log.count("now master") == 2
+
+
+def test_a_standby_shadows_opensm(serve: Serve) -> None:
+    sim = serve("ft2:8", "--clean", "--hosts", "--hosts-ipv6", "on")
+    opensm = start_opensm(sim, FIRST, "-p", 5)
+    wait_until(lambda: sim.counts()["hosts_joined"] == 32, "the joins")
+    sim.output(FMCTL, "service", "register", "db", "--lease", "1h", host=WITNESS)
+    before = memberships(sim, WITNESS)
+    assert len(before) > 64
+
+    fm = Daemon(sim, host=SECOND)
+    fm.wait_for(state="standby")
+    wait_until(lambda: fm.ask("counters")["counters"]["shadow.tables"] >= 3, "the shadow")
+    assert "shadow" in fm.fmctl("sms").stdout
+    opensm.kill()
+    fm.wait_until_master()
+    sim.wait_sound()
+    wait_until(lambda: memberships(sim, WITNESS) == before, "the same members and MLIDs")
+    assert services(fm) == ["db"]
+
+
+@pytest.mark.threads
+def test_two_fm_pass_the_subnet_and_its_state_to_and_fro(fabric: Fabric) -> None:
+    first = Daemon(fabric, "--priority", 9, host=FIRST).wait_until_master()
+    assert "no standby" in first.fmctl("handover").stderr
+    second = Daemon(fabric, host=SECOND, settings="<SA><MaxGroups>99</MaxGroups></SA>")
+    wait_until_warm(first)
+    fabric.output(FMCTL, "service", "register", "db", "--lease", "1h", host=WITNESS)
+    for fm in first, second:
+        assert "differ in SA" in fm.fmctl("status").stdout
+        assert "differs in SA" in fm.fmctl("sms").stdout
+    assert "not master" in second.fmctl("handover").stderr
+    assert "no other SM runs on" in first.fmctl("handover", WITNESS).stderr
+
+    assert "is master now" in first.fmctl("handover", SECOND).stdout
+    assert services(second.wait_until_master()) == ["db"]
+    wait_until_warm(second)
+    second.stop()
+    assert "handed over" in first.wait_until_master().log
+    assert services(first) == ["db"]
+    first.stop()
+
+
+def test_state_survives_sigkill_and_a_bad_directory_stops_nothing(serve: Serve) -> None:
+    sim = serve(SHAPE)
+    fm = Daemon(sim, host=FIRST).wait_until_master()
+    twin = sim.run(FM, "--config", fm.config, "--run-dir", sim.scratch / "run", "--state-dir",
+                   fm.dir, host=SECOND)
+    assert twin.returncode == 1 and "another fm keeps its state" in twin.stderr
+
+    sim.output(FMCTL, "service", "register", "durable", "--lease", "1h", host=WITNESS)
+    wait_until(lambda: any(b"\0durable\0" in file.read_bytes()
+                           for file in fm.dir.glob("state.db*")), "the write")
+    fm.process.kill()
+    fm.process.wait()
+    again = Daemon(sim, "--state-dir", fm.dir, host=FIRST).wait_until_master()
+    assert services(again) == ["durable"]
+    again.stop()
+
+    blocked = Daemon(sim, "--state-dir", fm.config / "state", host=FIRST).wait_until_master()
+    assert "state is not being saved" in blocked.fmctl("status").stdout
+    blocked.stop()
