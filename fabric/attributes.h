@@ -130,6 +130,7 @@ struct fabric_port_info {
     bool disabled; /* it does not train until it is told to */
     bool maps_sls;
     bool has_error_thresholds;
+    bool has_unsized_vls;    /* an earlier SM gave them no MTU, so they carry nothing */
     bool management_allowed; /* the host on this link, by the switch's own settings */
     bool can_reregister;
     bool has_mft_top; /* a switch's port 0 */

@@ -67,6 +67,7 @@ struct ib_port_change {
     enum fabric_port_state state;
     enum ib_physical_state physical;
     bool reregister;
+    bool sizes_all_vls; /* see 'has_unsized_vls' */
 };
 
 enum ib_sm_state {

@@ -65,6 +65,15 @@ static struct fabric_port_settings read_link(const uint8_t *data)
     };
 }
 
+static bool has_unsized_vls(const uint8_t *data)
+{
+    for (unsigned vl = 1; vl < vl_count(ib_get(data, OPA_PORT_OPERATIONAL_VLS)); vl++) {
+        if (!ib_get(data, OPA_PORT_MTU(vl)))
+            return true;
+    }
+    return false;
+}
+
 static void read_end_port(const uint8_t *data, struct fabric_port_info *info)
 {
     fabric_lid lid = ib_get(data, OPA_PORT_LID);
@@ -114,6 +123,7 @@ bool opa_read_port_info(const uint8_t *data, const struct fabric_port_info *port
         .high_arbitration_capacity = arbitration_capacity(data, OPA_PORT_VL_ARB_HIGH_CAP),
         .disabled = ib_get(data + OPA_PORT_STATES, OPA_STATE_PHYSICAL) == OPA_PHYS_DISABLED,
         .maps_sls = true,
+        .has_unsized_vls = has_unsized_vls(data),
         .management_allowed = ib_get(data, OPA_PORT_MGMT_ALLOWED),
     };
     if (!port0) {
@@ -145,7 +155,14 @@ static void write_sizes(uint8_t *data, const struct fabric_port_settings *settin
         ib_put(data, OPA_PORT_MTU(vl), opa_mtu_code(settings->mtu));
     ib_put(data, OPA_PORT_MTU(OPA_MANAGEMENT_VL), OPA_MTU_2048);
     ib_put(data, OPA_PORT_FORMATS_ENABLED, FORMAT_9B);
-    ib_put(data, OPA_PORT_FLOW_CONTROL, 0);
+}
+
+static void size_all_vls(uint8_t *data, const struct fabric_port_settings *settings)
+{
+    for (unsigned vl = 1; vl < settings->vls; vl++) {
+        if (!ib_get(data, OPA_PORT_MTU(vl)))
+            ib_put(data, OPA_PORT_MTU(vl), opa_mtu_code(settings->mtu));
+    }
 }
 
 static void write_timers(uint8_t *data, unsigned vl, const struct fabric_port_settings *settings)
@@ -163,6 +180,8 @@ static void write_switch_port(uint8_t *data, const struct fabric_port_settings *
     ib_put(data, OPA_PORT_LMC, settings->source_lmc);
     ib_put(data, OPA_PORT_ENFORCE_IN, settings->enforce_inbound);
     ib_put(data, OPA_PORT_ENFORCE_OUT, settings->enforce_outbound);
+    /* Directed routes follow no order of channels, so their packets must not wait for credits. */
+    ib_put(data, OPA_PORT_FLOW_CONTROL, 1U << OPA_MANAGEMENT_VL);
     ib_put(data, OPA_PORT_VL15_CREDIT_RATE, is_trusted ? 0 : LIMITED_CREDIT_RATE);
     for (unsigned vl = 0; vl < settings->vls; vl++)
         write_timers(data, vl, settings);
@@ -183,6 +202,8 @@ void opa_write_port_info(uint8_t *data, const struct ib_port_change *change)
         write_address(data, change->address);
     if (change->link && state_in(data) == FABRIC_INIT)
         write_sizes(data, change->link);
+    if (change->link && change->sizes_all_vls)
+        size_all_vls(data, change->link);
     if (change->link && change->link->checks_source)
         write_switch_port(data, change->link);
     ib_put(data, OPA_PORT_CLIENT_REREGISTER, change->reregister);

@@ -168,8 +168,8 @@ enum opa_switch_info_field {
 
 enum opa_port_info_field {
     OPA_PORT_LID = IB_BYTES(0, 4), /* on a switch's external port, that of the HFI it faces */
-    OPA_PORT_FLOW_CONTROL = IB_BYTES(4, 4),
-    OPA_PORT_VL_CAP = IB_BITS(9, 3, 5), /* a count */
+    OPA_PORT_FLOW_CONTROL = IB_BYTES(4, 4), /* bit n turns it off for VL n */
+    OPA_PORT_VL_CAP = IB_BITS(9, 3, 5),     /* a count */
     OPA_PORT_VL_HIGH_LIMIT = IB_BYTES(10, 2),
     OPA_PORT_VL_PREEMPTING_LIMIT = IB_BYTES(12, 2),
     OPA_PORT_VL_ARB_HIGH_CAP = IB_BYTES(14, 1),

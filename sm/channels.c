@@ -1,23 +1,42 @@
 /* Gives ports the tables that their family needs before a link carries any data.
  *
  * A live port has working ones already, perhaps from another SM. They are read, for the SA, and
- * changed only if the config has classes or lanes that may need more of them. */
+ * changed only if the config uses other SLs or lanes than the first. */
 #include "sm/stages.h"
 
 #include "sm/blocks.h"
+#include "sm/qos.h"
 
 #include <string.h>
 
+/* One for each round. */
 enum action {
     BEGIN, /* write what is not live, and read the rest */
-    AMEND, /* write what was read, and see that the first writes took */
+    AMEND, /* write what was read */
+    CHECK,
 };
+
+static void check(struct sm_pass *pass, struct sm_block block, bool is_live, const void *wanted)
+{
+    bool is_wrong = !sm_block_holds(pass, block, wanted);
+
+    if (!is_live) {
+        pass->ports[block.port].held |= is_wrong;
+        return;
+    }
+
+    /* Routes on a lane that carries nothing would drop what works now. */
+    bool lacks_lanes = pass->fabric->ports[block.port].info.has_unsized_vls ||
+                       (is_wrong && sm_block_known(pass, block));
+    pass->lanes_failed |=
+        lacks_lanes && pass->lanes > 1 && fabric_is_trunk(pass->fabric, block.port);
+}
 
 static void act(struct sm_pass *pass, enum action action, struct sm_block block)
 {
     const struct fabric_port *port = &pass->fabric->ports[block.port];
-    struct sm_port_work *work = &pass->ports[block.port];
-    bool is_live = work->found_active || (port->number && port->info.state > FABRIC_INIT);
+    bool is_live =
+        pass->ports[block.port].found_active || (port->number && port->info.state > FABRIC_INIT);
     const void *known = sm_block_known(pass, block);
     union fabric_block wanted;
 
@@ -32,14 +51,14 @@ static void act(struct sm_pass *pass, enum action action, struct sm_block block)
     if (plan == IB_NO_SUCH_BLOCK)
         return;
 
-    bool is_new = plan == IB_BLOCK_PLANNED && !is_live;
-    if (action == BEGIN && is_new)
-        sm_block_write(pass, block, &wanted);
-    else if (action == BEGIN)
+    if (action == BEGIN && (is_live || plan == IB_BLOCK_IS_FIXED))
         sm_block_read(pass, block);
-    else if (is_new)
-        work->held |= !sm_block_holds(pass, block, &wanted);
-    else if (plan == IB_BLOCK_PLANNED && known && sm_manages_lanes(pass))
+    if (plan == IB_BLOCK_IS_FIXED)
+        return;
+    if (action == CHECK)
+        check(pass, block, is_live, &wanted);
+    else if (is_live ? action == AMEND && known && sm_qos_is_used(&pass->env->config)
+                     : action == BEGIN)
         sm_block_write(pass, block, &wanted);
 }
 
@@ -64,7 +83,7 @@ bool sm_has_channels(struct sm_pass *pass)
 
 enum sm_step sm_set_channels(struct sm_pass *pass)
 {
-    enum action action = pass->round == 0 ? BEGIN : AMEND;
+    enum action action = (enum action)pass->round;
 
     FABRIC_EACH_NODE(id, pass->fabric) {
         const struct fabric_node *node = &pass->fabric->nodes[id];
@@ -75,5 +94,7 @@ enum sm_step sm_set_channels(struct sm_pass *pass)
             visit_ports(pass, action, node, FABRIC_CHANNELS, number);
         visit_ports(pass, action, node, FABRIC_BUFFERS, 0);
     }
-    return action == BEGIN ? SM_AGAIN : SM_DONE;
+    if (pass->lanes_failed)
+        pass->lanes = 1;
+    return action == CHECK ? SM_DONE : SM_AGAIN;
 }

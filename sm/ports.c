@@ -3,6 +3,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "sm/qos.h"
 #include "sm/stages.h"
 
 #include <string.h>
@@ -130,6 +131,7 @@ struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id 
     if (has_link(pass, id)) {
         want_link(pass, id, wanted);
         change.link = wanted;
+        change.sizes_all_vls = port->info.has_unsized_vls && sm_qos_is_used(&pass->env->config);
     } else if (is_enhanced_port0(pass->fabric, id) && port->info.state == FABRIC_INIT) {
         wanted->mtu = port->info.mtu_capacity;
         change.link = wanted;
@@ -207,6 +209,8 @@ static bool needs_writing(const struct sm_pass *pass, fabric_port_id id)
     struct fabric_port_settings wanted;
     struct ib_port_change change = sm_port_change(pass, id, &wanted);
 
+    if (change.sizes_all_vls)
+        return true;
     if (port->configured)
         return !same_address(&port->info.settings, &wanted);
     /* In Init, a value that reads as right may only be the stand-in for an invalid one. */

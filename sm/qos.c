@@ -12,6 +12,17 @@ enum {
     MOST_ENTRIES = 2 * FABRIC_ARBITRATION_BLOCK,
 };
 
+bool sm_qos_is_used(const struct config *config)
+{
+    bool is_used = config->lanes > 1 || config_class_count(config) > 1;
+
+    for (size_t i = 0; i < config_partition_count(config); i++)
+        is_used |= config_partition_at(config, i)->sl != 0;
+    for (size_t i = 0; i < config_multicast_group_count(config); i++)
+        is_used |= config_multicast_group_at(config, i)->sl != 0;
+    return is_used;
+}
+
 unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls)
 {
     unsigned entries = port->low_arbitration_capacity;

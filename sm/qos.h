@@ -20,6 +20,8 @@ struct sm_qos {
     bool is_trunk;
 };
 
+/* Whether the config puts any traffic on another SL or lane than the first. */
+bool sm_qos_is_used(const struct config *config);
 /* The VLs of a link that can be given a turn at this port. */
 unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls);
 

@@ -38,6 +38,7 @@ static uint16_t store_switch_info(const struct sim_smp *smp)
     sim_write_switch_lifetime(smp->sim, smp->node,
                               (unsigned)ib_get(smp->data, OPA_SWITCH_LIFETIME));
     ib_put(sim_opa_node(smp->sim, smp->node)->switch_info, OPA_SWITCH_MFT_TOP, mft_top);
+    ib_put(sim_opa_node(smp->sim, smp->node)->switch_info, OPA_SWITCH_ADAPTIVE_ROUTING, false);
     ib_put(shared, IB_SWITCH_MFT_TOP, SIM_FIRST_MLID + mlids - 1);
     if (ib_get(smp->data, OPA_SWITCH_PORT_STATE_CHANGE))
         ib_put(shared, IB_SWITCH_PORT_STATE_CHANGE, 0);

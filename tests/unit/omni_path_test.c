@@ -343,6 +343,85 @@ static void classes_and_lanes_change_on_live_links(void **state)
     rig_destroy(rig);
 }
 
+/* The vendor's manager gives an MTU, buffers and an SC only to what its own config uses. */
+static void strip_unused_lanes(struct rig *rig)
+{
+    FABRIC_EACH_PORT(port, rig->fabric) {
+        struct sim_opa_port *held = sim_opa_port(rig->sim, port);
+
+        memset(held->maps[SIM_OPA_SL_TO_SC] + 1, OPA_MANAGEMENT_SC, OPA_MAP_SIZE - 1);
+        memset(held->maps[SIM_OPA_SC_TO_SL] + 1, OPA_MANAGEMENT_SC, OPA_MAP_SIZE - 1);
+        for (unsigned vl = 1; vl < SIM_OPA_DATA_VLS; vl++) {
+            sim_opa_put(rig->sim, port, OPA_PORT_MTU(vl), 0);
+            ib_put(held->buffers, OPA_BUFFER_DEDICATED(vl), 0);
+            ib_put(held->buffers, OPA_BUFFER_SHARED(vl), 0);
+        }
+    }
+}
+
+static void lanes_that_an_earlier_manager_left_unused_are_opened_once_needed(void **state)
+{
+    static const char *const configs[] = {
+        CLASS_WITH_SL("3"), LANES("2"),
+        PARTITIONS(PARTITION("io", "7", "<Full>hosts</Full><SL>2</SL>"))};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(configs); i++) {
+        struct rig *rig = create(generate("torus:3,4", 1, 0), 1);
+        fabric_port_id host = rig_port(rig, "node00001", 1);
+
+        rig_kill(rig_bring_up(rig, "node00000"));
+        strip_unused_lanes(rig);
+
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        assert_int_equal(sim_opa_get(rig->sim, host, OPA_PORT_MTU(1)), 0);
+        reload(manager, configs[i]);
+        assert_int_equal(sim_opa_get(rig->sim, host, OPA_PORT_MTU(1)), OPA_MTU_10240);
+        assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
+        rig_destroy(rig);
+    }
+}
+
+static void routes_keep_to_one_lane_while_a_link_refuses_the_others(void **state)
+{
+    static const uint16_t attributes[] = {UMAD_SM_ATTR_PORT_INFO, OPA_ATTR_BUFFER_CONTROL};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(attributes); i++) {
+        struct rig *rig = create(generate("torus:3,4", 1, 0), 1);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        fabric_node_id stubborn = rig_node(rig, "sw01-01");
+        struct sim_verdict verdict;
+
+        rig_kill(manager);
+        strip_unused_lanes(rig);
+        rig_configure(rig, LANES("2"));
+        sim_refuse_set(rig->sim, stubborn, attributes[i], SIM_ANY_MODIFIER, UINT16_MAX);
+        manager = rig_start(rig, "node00000");
+        rig_run(rig, 5 * CS_SECOND);
+        sim_judge(rig->sim, 0, &verdict);
+        assert_int_equal(verdict.problems[SIM_PROBLEM_UNREACHABLE].count, 0);
+        assert_true(rig_has_problem(manager, "refused Set("));
+        sim_refuse_set(rig->sim, stubborn, attributes[i], SIM_ANY_MODIFIER, 0);
+        rig_await_calm(manager);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
+static void adaptive_routing_that_was_left_on_is_turned_off(void **state)
+{
+    struct rig *rig = create(two_switches(), 1);
+    uint8_t *info = sim_opa_node(rig->sim, rig_node(rig, "right"))->switch_info;
+
+    (void)state;
+    rig_kill(rig_bring_up(rig, "a"));
+    ib_put(info, OPA_SWITCH_ADAPTIVE_ROUTING, true);
+    rig_bring_up(rig, "a");
+    assert_false(ib_get(info, OPA_SWITCH_ADAPTIVE_ROUTING));
+    rig_destroy(rig);
+}
+
 static void multicast_reaches_ports_in_every_part_of_a_mask(void **state)
 {
     static const unsigned ports[] = {1, 17, 40, 63, 64, 90};
@@ -451,6 +530,9 @@ int main(void)
         cmocka_unit_test(a_node_that_its_link_does_not_bear_out_is_left_in_init),
         cmocka_unit_test(every_lane_has_room_for_a_packet_whether_or_not_buffers_are_shared),
         cmocka_unit_test(classes_and_lanes_change_on_live_links),
+        cmocka_unit_test(lanes_that_an_earlier_manager_left_unused_are_opened_once_needed),
+        cmocka_unit_test(routes_keep_to_one_lane_while_a_link_refuses_the_others),
+        cmocka_unit_test(adaptive_routing_that_was_left_on_is_turned_off),
         cmocka_unit_test(multicast_reaches_ports_in_every_part_of_a_mask),
         cmocka_unit_test(a_reply_that_is_cut_short_is_not_read_as_zeros),
         cmocka_unit_test(garbled_replies_cause_no_crash),
