@@ -20,6 +20,7 @@ def guest(fabric):
     try:
         [package] = (BUILD / "dist").glob("fm_*.deb")
         shutil.copy(package, machine.share / "fm.deb")
+        shutil.copy(BUILD / "tests/probe", machine.share)
         yield machine
     finally:
         machine.close()

@@ -3,7 +3,7 @@
 # One copy serves every BUILD.
 GUEST := build/guest
 MODULE_DIR := $(BUILD)/module
-BRIDGE := $(BUILD)/tests/bridge
+KERNEL_TOOLS := $(BUILD)/tests/bridge $(BUILD)/tests/probe
 KERNEL_MINUTES ?= 20
 
 .PHONY: test-kernel kernel-tests guest-image guest-module
@@ -14,7 +14,7 @@ test-kernel:
 	@$(MAKE) -s -j$(JOBS) kernel-tests
 
 # With the package that is already built.
-kernel-tests: fmsim guest-module $(BRIDGE)
+kernel-tests: fmsim guest-module $(KERNEL_TOOLS)
 	FM_BUILD=$(BUILD) PATH="$$PATH:/usr/sbin" PYTHONDONTWRITEBYTECODE=1 \
 	    timeout --signal INT --kill-after 30 $(KERNEL_MINUTES)m \
 	    $(PYTHON) -m pytest -v --maxfail 3 --durations 5 $(PYTEST_FLAGS) tests/kernel
@@ -28,6 +28,6 @@ guest-module: guest-image
 	cp -p tests/kernel/module/* $(MODULE_DIR)
 	env -i PATH="$$PATH" make -s -C $(GUEST)/kbuild M=$(abspath $(MODULE_DIR)) modules
 
-$(BRIDGE): $(BUILD)/obj/tests/kernel/bridge.o $(BUILD)/obj/sim/protocol.o
+$(KERNEL_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/kernel/%.o $(BUILD)/obj/sim/protocol.o
 	@mkdir -p $(@D)
 	$(LINK)

@@ -1,10 +1,11 @@
 """The package, from installing to purging, under Debian's own kernel and systemd."""
+import difflib
 import json
 import re
 
 import pytest
 
-from harness.processes import wait_until
+from harness.processes import BUILD, wait_until
 
 pytestmark = pytest.mark.usefixtures("journal")
 
@@ -199,6 +200,13 @@ def test_removing_stops_the_sm_and_purging_leaves_nothing(guest, fabric):
     assert fabric.wait_sound("--paths", 0)["managers"] == 0
     guest.run(f"test -e {CONFIG} && dpkg --purge fm")
     assert guest.run("find /etc /run /var/lib -maxdepth 1 -name 'fm*'") == ""
+
+
+def test_fmsims_umad_files_behave_as_the_kernels(guest, fabric):
+    real = guest.run("/mnt/probe")
+    simulated = fabric.output(BUILD / "tests/probe", host=OTHER_HOST).strip()
+    assert "\n".join(difflib.unified_diff(real.split("\n"), simulated.split("\n"), "Linux", "fmsim",
+                                          lineterm="")) == ""
 
 
 def test_the_kernel_has_no_complaint(guest):

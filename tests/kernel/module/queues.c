@@ -302,6 +302,13 @@ static int create_ah(struct ib_ah *verbs, struct rdma_ah_init_attr *wanted, stru
     return 0;
 }
 
+/* The kernel matches a response to its request by this. */
+static int query_ah(struct ib_ah *verbs, struct rdma_ah_attr *into)
+{
+    *into = OWNER(address_handle, verbs)->address;
+    return 0;
+}
+
 static int destroy_ah(struct ib_ah *verbs, u32 flags)
 {
     return 0;
@@ -330,6 +337,7 @@ const struct ib_device_ops queue_operations = {
     .post_recv = post_recv,
     .post_send = post_send,
     .create_ah = create_ah,
+    .query_ah = query_ah,
     .destroy_ah = destroy_ah,
     .attach_mcast = ignore_group,
     .detach_mcast = ignore_group,
