@@ -177,7 +177,7 @@ cs_time sm_shadow_run(struct sm_election *election)
         shadow->master = master;
         shadow->has_copied = shadow->is_asking = false;
         shadow->table = shadow->records = 0;
-        shadow->due = election->now + (sm_is_fm(&election->standing.other.info) ? FIRST_DELAY : 0);
+        shadow->due = election->now + FIRST_DELAY;
         election->roster_is_stale = true;
     }
     while ((mad = cs_queue_pop(shadow->inbox))) {
