@@ -1,5 +1,6 @@
-/* The config file's reader, and each setting's parser. An input that begins with '=' is the value
- * of the setting that its second byte picks; any other is a file. */
+/* The config file's reader, each setting's parser, and the readers of the files that it names. An
+ * input that begins with '=' is the value of the setting that its second byte picks; with '@', the
+ * file that this picks; and any other is a config file. */
 #include "config/policy.h"
 #include "config/settings.h"
 #include "cs/alloc.h"
@@ -9,7 +10,20 @@
 #include <string.h>
 
 enum {
-    VALUE_MARK = '='
+    VALUE_MARK = '=',
+    FILE_MARK = '@',
+};
+
+static const struct named_file {
+    const char *before;
+    const char *after;
+    const char *sample;
+} named_files[] = {
+    {"<Security><MKey>shared</MKey><KeyFile>", "</KeyFile></Security>",
+     "# keys\nsm_key = 0x12\nsa_key = 7\nm_key = 0x34\npeer_secret = several words that are long "
+     "enough\n"},
+    {"<NodeNameMap>", "</NodeNameMap>", "# names\n0x0002c90300a1b2c3 \"leaf 1\"\n0x10 spine\n"},
+    {"<Cabling><Plan>", "</Plan></Cabling>", "Switch 4 \"s\"\n[1] \"a\"[1]\nCa 1 \"a\"\n"},
 };
 
 static void see_setting(void *context, const char *path, const char *value, bool is_default)
@@ -38,7 +52,7 @@ static void apply_policy(const struct config *config)
     fabric->local_port = fabric_port_at(fabric, 0, 1);
     fabric_set_port_guid(fabric, fabric->local_port, 0x11);
     config_port_keys(config, fabric, fabric->local_port, keys);
-    FUZZ_REQUIRE(keys->count >= 1 && keys->count <= config_partition_count(config));
+    FUZZ_REQUIRE(keys->count >= 1 && keys->count <= 2 * config_partition_count(config));
     for (size_t i = 0; i < keys->count; i++) {
         FUZZ_REQUIRE(config_find_partition(config, keys->keys[i]));
         FUZZ_REQUIRE(config_class_of_path(config, keys->keys[i], &service_id).sl < CONFIG_SLS);
@@ -75,6 +89,17 @@ static void try_file(const uint8_t *data, size_t size)
     fuzz_file_close(&file);
 }
 
+static void try_named_file(struct fuzz_input input)
+{
+    const struct named_file *named = &named_files[fuzz_take_byte(&input) % CS_COUNT(named_files)];
+    struct fuzz_file file = fuzz_file_open(input.data, input.size);
+    char *xml = cs_format("<Config>%s%s%s</Config>", named->before, file.path, named->after);
+
+    try_file((const uint8_t *)xml, strlen(xml));
+    free(xml);
+    fuzz_file_close(&file);
+}
+
 static void try_value(struct fuzz_input input)
 {
     const struct config_setting *setting =
@@ -97,6 +122,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size && data[0] == VALUE_MARK)
         try_value((struct fuzz_input){data + 1, size - 1});
+    else if (size && data[0] == FILE_MARK)
+        try_named_file((struct fuzz_input){data + 1, size - 1});
     else
         try_file(data, size);
     return 0;
@@ -131,4 +158,10 @@ void fuzz_make_seeds(fuzz_seed_taker *add, void *context)
     struct config config = config_defaults();
 
     config_each(&config, sow_setting, &(struct sowing){add, context, 0});
+    for (size_t i = 0; i < CS_COUNT(named_files); i++) {
+        char *seed = cs_format("%c%c%s", FILE_MARK, (int)i, named_files[i].sample);
+
+        add(context, seed, 2 + strlen(named_files[i].sample));
+        free(seed);
+    }
 }

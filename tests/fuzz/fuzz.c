@@ -3,12 +3,17 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define DESCRIPTORS "/proc/self/fd/"
 
 void fuzz_fail(const char *file, int line, const char *format, ...)
 {
@@ -37,10 +42,26 @@ struct fuzz_file fuzz_file_open(const uint8_t *data, size_t size)
 {
     struct fuzz_file file = {.descriptor = memfd_create("input", MFD_CLOEXEC)};
 
-    FUZZ_REQUIRE(file.descriptor >= 0);
+    FUZZ_REQUIRE(file.descriptor >= 0 && fchmod(file.descriptor, S_IRUSR) == 0);
     FUZZ_REQUIRE(write(file.descriptor, data, size) == (ssize_t)size);
-    snprintf(file.path, sizeof(file.path), "/proc/self/fd/%d", file.descriptor);
+    snprintf(file.path, sizeof(file.path), DESCRIPTORS "%d", file.descriptor);
     return file;
+}
+
+/* An input may name any file, such as a device or a pipe. Where fuzz.mk has the linker put this in
+ * fopen()'s place, fm's readers, which alone use that mode, find only files in memory. */
+FILE *fuzz_fopen(const char *path, const char *mode) __asm__("__wrap_fopen");
+FILE *fuzz_fopen(const char *path, const char *mode)
+{
+    uint64_t number;
+    bool is_in_memory = strncmp(path, DESCRIPTORS, strlen(DESCRIPTORS)) == 0 &&
+                        cs_parse_number(path + strlen(DESCRIPTORS), &number) &&
+                        fcntl((int)number, F_GET_SEALS) >= 0;
+
+    if (is_in_memory || strcmp(mode, "re") != 0)
+        return fopen64(path, mode);
+    errno = ENOENT;
+    return NULL;
 }
 
 void fuzz_file_close(struct fuzz_file *file)

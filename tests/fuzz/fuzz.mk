@@ -25,7 +25,8 @@ $(BUILD)/fuzzers/%_replay: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/obj/tests/f
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
 
-$(BUILD)/fuzzers/control_%: ALL_LDLIBS += -Wl,--wrap=daemon_keeper_port
+$(BUILD)/fuzzers/control_%: ALL_LDLIBS += -Wl,--wrap=daemon_keeper_port,--wrap=fopen
+$(BUILD)/fuzzers/config_%: ALL_LDLIBS += -Wl,--wrap=fopen
 
 $(FUZZ_REPLAYS): replay-%: $(BUILD)/fuzzers/%_replay
 	@mkdir -p $(BUILD)/corpus/$*

@@ -38,7 +38,7 @@ static void save_and_run(void *context, const void *data, size_t size)
 
 static void run_file(struct replay *replay, const char *path)
 {
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(path, "rb");
     uint8_t *data = cs_alloc(LARGEST_INPUT, 1);
 
     FUZZ_REQUIRE(file);
