@@ -86,6 +86,8 @@ static bool open_source(struct job *job, struct source *source, struct import_fi
     if (!source->text)
         return false;
     mend_spaces(source->text);
+    if (job->count == 1 && !source->text[strspn(source->text, IMPORT_SPACES "\n")])
+        return cs_fail(job->error, "%s: the file is empty", file->name);
     source->format = import_recognise(source->text);
     if (source->format == IMPORT_NO_FORMAT)
         return cs_fail(
@@ -140,7 +142,9 @@ static void ask_for(struct opensm *opensm, const char *name, bool is_missing)
     if (!option || option->taken)
         return;
     option->taken = true;
-    if (is_missing && (option->changed || access(option->value, F_OK) == 0))
+    if (option->changed && !opensm->qos && strcmp(name, "qos_policy_file") == 0)
+        import_note_option(&opensm->options, IMPORT_DROPPED, option, OPENSM_NEEDS_QOS);
+    else if (is_missing && (option->changed || access(option->value, F_OK) == 0))
         import_note_option(&opensm->options, IMPORT_TO_DO, option,
                            "import this file too, if OpenSM finds it there");
 }

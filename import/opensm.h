@@ -10,6 +10,10 @@
 #define OPENSM_MISSPELT \
     "it is read as meant, but OpenSM knows only \"%s\": the fabric may differ now"
 
+#define OPENSM_NEEDS_QOS                                                                       \
+    "OpenSM uses it only with QoS; if it runs with -Q, put \"qos TRUE\" into opensm.conf and " \
+    "import again"
+
 /* In the order in which they win in fm. */
 enum opensm_membership {
     OPENSM_BOTH,

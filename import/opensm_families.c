@@ -82,7 +82,7 @@ const struct import_family opensm_families[] = {
      "accum_log_file=TRUE log_prefix=(null) suppress_sl2vl_mad_status_errors=FALSE "
      "per_module_logging_file=" IN_ANY_FOLDER("per-module-logging.conf")},
     {"fmctl takes the console's place", "console=off console_port=10000"},
-    {"OpenSM uses it only with QoS; if it runs with -Q, add \"qos TRUE\" and import again",
+    {OPENSM_NEEDS_QOS,
      TABLES("qos_") TABLES("qos_ca_") TABLES("qos_swe_") TABLES("qos_sw0_") TABLES("qos_rtr_")},
     {"each class takes the lanes that it needs, up to Links/MaxVLs",
      "qos_max_vls=0|15 qos_ca_max_vls=0|15 qos_swe_max_vls=0|15 qos_sw0_max_vls=0|15 "

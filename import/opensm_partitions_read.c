@@ -317,9 +317,7 @@ static void settle_sl(struct reader *reader)
     uint64_t *sl = &reader->flags.values[SL];
 
     if (*sl && !opensm->qos) {
-        NOTE(reader, IMPORT_DROPPED, "sl",
-             "OpenSM uses it only with QoS; if it runs with -Q, put \"qos TRUE\" into opensm.conf "
-             "and import again");
+        NOTE(reader, IMPORT_DROPPED, "sl", OPENSM_NEEDS_QOS);
         *sl = 0;
     } else if (*sl && opensm->qos_is_assumed) {
         NOTE(reader, IMPORT_CHANGED, "sl",

@@ -460,8 +460,7 @@ static bool translate(struct translator *translator, struct import_place file)
     if (!find_fallback(translator))
         return false;
     if (!opensm->qos)
-        ignored = "OpenSM uses it only with QoS; if it runs with -Q, put \"qos TRUE\" into "
-                  "opensm.conf and import again";
+        ignored = OPENSM_NEEDS_QOS;
     else if (!translator->fallback)
         ignored = "it has no default level, so OpenSM ignores it too; to use it, add \"default : "
                   "0\" to qos-ulps";

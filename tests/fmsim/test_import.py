@@ -5,7 +5,7 @@ import pytest
 
 from harness.daemon import FMCTL, Daemon, run
 from harness.omni_path import PACKAGES, SM, Judges, OpaFm
-from harness.processes import ROOT
+from harness.processes import ROOT, wait_until
 
 SAMPLES = ROOT / "tests/import"
 REAL_FILES = ROOT.parent / "shared/data/configs"
@@ -88,7 +88,7 @@ def test_partitions_without_a_policy(serve, tmp_path, options, levels):
 def test_both_keys_of_a_partition(serve, tmp_path):
     (tmp_path / "opensm.conf").write_text("allow_both_pkeys TRUE\n")
     (tmp_path / "partitions.conf").write_text(
-        f"Default=0x7fff, ipoib : ALL=full ;\nvf=0x10, defmember=both : ALL_CAS, {PORTS[1]}=full ;")
+        f"Default=0x7fff, ipoib : ALL=both ;\nvf=0x10, defmember=both : ALL_CAS, {PORTS[1]}=full ;")
     seen = compare(serve, PATH_QUERIES[:3], tmp_path / "opensm.conf", tmp_path / "partitions.conf")
     assert {"0x0010", "0x8010"} < seen[f"keys of {PORTS[2]:#x}"]
 
@@ -149,4 +149,22 @@ def test_files_of_opa_fm(serve, settings):
     assert observe_omni_path(ours) == wanted
     assert wanted["-S 0x3"] and len(wanted["broadcast groups"]) == 1
     assert "0x8001" in wanted["keys of node00001"]
+    fm.stop()
+
+
+def test_a_reload_changes_and_ends_the_listed_multicast_groups(serve):
+    def listing(mgids, sl):
+        return (f"<MulticastGroups><MulticastGroup><Name>m</Name><Mgid>{mgids}</Mgid><SL>{sl}</SL>"
+                "</MulticastGroup></MulticastGroups>")
+
+    def groups():
+        return {group for group in records(sim.output("saquery", "MCMR"), "MGID", "SL")
+                if "401b" not in group[0]}
+
+    sim = serve(FABRIC, "--clean")
+    fm = Daemon(sim, settings=listing("ff12::1 ff12::2", 1)).wait_until_master()
+    assert groups() == {("ff12::1", "0x1"), ("ff12::2", "0x1")}
+    fm.config.write_text(f"<Config>{listing('ff12::2 ff12::3', 2)}</Config>")
+    assert fm.ask("reload")["applied"]
+    wait_until(lambda: groups() == {("ff12::2", "0x2"), ("ff12::3", "0x2")}, "the new groups")
     fm.stop()

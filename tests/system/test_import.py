@@ -56,13 +56,15 @@ def test_defaults_give_an_empty_config_and_no_note(convert, opensm_defaults):
 def test_no_changed_option_is_dropped_silently(convert, opensm_defaults):
     options = dict(re.findall(r"^(\w+) (.*)", opensm_defaults, re.M))
     assert len(options) > 140
-    for name, usual in options.items():
-        other = {"TRUE": "FALSE", "FALSE": "TRUE"}.get(usual, "2" if usual != "2" else "3")
-        answer = convert(f"{name} {'0 2' if usual == '0 0' else other}\n")
-        assert not noted(answer, "unknown")
-        # These two act only on partitions.
-        assert (answer["settings"] or answer["notes"] or
-                name in ("allow_both_pkeys", "no_partition_enforcement")), name
+    others = {"TRUE": "FALSE", "FALSE": "TRUE", "0 0": "0 2", "4": "6", "0x07": "4"}
+    answer = convert("".join(f"{name} {others.get(usual, '4')}\n" for name, usual in options.items()
+                             if name != "qos"))
+    assert not noted(answer, "unknown")
+    carried = options.keys() - {note["setting"].split()[0] for note in answer["notes"]}
+    assert carried == set("""qos allow_both_pkeys no_partition_enforcement m_key_lease_period lmc
+        vl_stall_count leaf_vl_stall_count max_op_vls sweep_interval sm_priority perfmgr
+        transaction_timeout transaction_retries perfmgr_sweep_time_s node_name_map_name""".split())
+    assert len(answer["settings"]) == 8 and "<MKeyLease>4s<" in answer["xml"]
 
 
 def test_options_are_carried_over_in_fm_s_units(convert):
@@ -158,7 +160,8 @@ def test_files_read_the_same_however_they_are_saved(convert, save):
     ("<!DOCTYPE x><Config/>", "not allowed"),
     ("Dear colleague,\nhow are you?", "this is no opensm.conf"),
     (b"\x1f\x8b\x08\x00\x00", "not text"),
-], ids=range(14))
+    ("\n", "the file is empty"),
+], ids=range(15))
 def test_bad_files_are_refused_with_place_and_cause(convert, content, complaint):
     error = convert(content)["error"]
     assert "file0" in error and complaint in error
