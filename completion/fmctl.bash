@@ -23,7 +23,7 @@ _fm_offer_nodes() {
     for ((i = 1; i < ${#words[@]} - 1; i++)); do
         [[ ${words[i]} == --run-dir ]] && run_dir=(--run-dir "${words[i + 1]}")
     done
-    _fm_offer < <(timeout 2 "$program" "${run_dir[@]}" --json nodes 2> /dev/null |
+    _fm_offer < <("$program" "${run_dir[@]}" --json nodes 2> /dev/null |
         sed -nE 's/^ *"name": "([A-Za-z0-9]+;)?([A-Za-z0-9._-]+)[ :"].*/\2/p' | sort -u)
 }
 
@@ -32,7 +32,7 @@ _fm_offer_value() {
     case $1 in
     *DIR*) _fm_offer_files -d ;;
     *FILE* | *FABRIC*) _fm_offer_files -f ;;
-    *NODE* | *SWITCH* | *LINK* | *HOST* | FROM | TO | A | B) _fm_offer_nodes ;;
+    *NODE* | *SWITCH* | *LINK* | FROM | TO | OTHER) _fm_offer_nodes ;;
     esac
 }
 

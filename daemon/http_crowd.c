@@ -4,6 +4,7 @@
 
 #include "cs/alloc.h"
 
+#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <stdbool.h>
@@ -11,7 +12,8 @@
 
 enum {
     MOST_CONNECTIONS = 64,
-    MOST_UNREAD = 32 << 10, /* the server reads on while it sends a reply */
+    MOST_UNREAD = 32 << 10,  /* the server reads on while it sends a reply */
+    MOST_UNSENT = 256 << 20, /* to all together, since slow readers keep old replies alive */
 };
 
 struct daemon_crowd {
@@ -39,7 +41,7 @@ static void let_go(struct bufferevent *stream)
     bufferevent_decref(stream);
 }
 
-void daemon_crowd_tidy(struct daemon_crowd *crowd)
+static void drop_the_unused(struct daemon_crowd *crowd)
 {
     size_t kept = 0;
 
@@ -52,6 +54,27 @@ void daemon_crowd_tidy(struct daemon_crowd *crowd)
     crowd->count = kept;
 }
 
+static void evict(struct daemon_crowd *crowd, size_t index)
+{
+    cs_count(crowd->evicted);
+    bufferevent_trigger_event(crowd->streams[index], BEV_EVENT_READING | BEV_EVENT_EOF, 0);
+}
+
+void daemon_crowd_tidy(struct daemon_crowd *crowd)
+{
+    size_t unsent = 0; /* to those that are newer */
+
+    drop_the_unused(crowd);
+    for (size_t i = crowd->count; i-- > 0;) {
+        size_t own = evbuffer_get_length(bufferevent_get_output(crowd->streams[i]));
+
+        if (own && unsent >= MOST_UNSENT)
+            evict(crowd, i);
+        unsent += own;
+    }
+    drop_the_unused(crowd);
+}
+
 static struct bufferevent *admit(struct event_base *loop, void *self)
 {
     struct daemon_crowd *crowd = self;
@@ -59,9 +82,8 @@ static struct bufferevent *admit(struct event_base *loop, void *self)
 
     daemon_crowd_tidy(crowd);
     if (crowd->count == MOST_CONNECTIONS) {
-        cs_count(crowd->evicted);
-        bufferevent_trigger_event(crowd->streams[0], BEV_EVENT_READING | BEV_EVENT_EOF, 0);
-        daemon_crowd_tidy(crowd);
+        evict(crowd, 0);
+        drop_the_unused(crowd);
     }
     if (!stream)
         abort();
@@ -84,6 +106,6 @@ struct daemon_crowd *daemon_crowd_create(struct evhttp *server, struct cs_counte
 
 void daemon_crowd_destroy(struct daemon_crowd *crowd)
 {
-    daemon_crowd_tidy(crowd);
+    drop_the_unused(crowd);
     free(crowd);
 }

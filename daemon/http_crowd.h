@@ -12,7 +12,7 @@ struct daemon_crowd;
 struct daemon_crowd *daemon_crowd_create(struct evhttp *server, struct cs_counters *counters);
 /* Free the server first. */
 void daemon_crowd_destroy(struct daemon_crowd *crowd);
-/* Closes the sockets that the server is done with. */
+/* Closes the sockets that the server is done with, and the oldest if too much waits to be sent. */
 void daemon_crowd_tidy(struct daemon_crowd *crowd);
 
 #endif

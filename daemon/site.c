@@ -17,7 +17,8 @@
 
 enum {
     MOST_EVENTS = 100,
-    LONGEST_NAME = 256,
+    ENDS = 2,
+    LONGEST_PARAMETER = 32,
     REAL_DIGITS = 9,
     /* A reply is sent again for this many times as long as it took to make, so that no number of
      * clients can keep the main thread busy. */
@@ -38,12 +39,27 @@ static json_t *answer_events(const struct daemon_question *question)
     return daemon_list_events(question->view, 0, MOST_EVENTS);
 }
 
+/* Only by GUID: looking for what a name may have meant is work that anyone could ask for. */
+static json_t *answer_path(const struct daemon_question *question)
+{
+    for (size_t i = 0; i < ENDS; i++) {
+        uint64_t guid;
+
+        if (!cs_parse_guid(question->arguments[i], &guid) ||
+            fabric_find_node(question->report->fabric, guid) == FABRIC_NONE) {
+            cs_fail(question->error, "no node has the GUID \"%s\"", question->arguments[i]);
+            return NULL;
+        }
+    }
+    return daemon_answer_path(question);
+}
+
 static const struct route {
     const char *path;
     json_t *(*answer)(const struct daemon_question *question);
     void (*measure)(const struct daemon_question *question, struct evbuffer *out);
     bool needs_fabric;
-    const char *parameters[2]; /* a reply that depends on them is never sent again */
+    const char *parameters[ENDS]; /* a reply that depends on them is never sent again */
 } routes[] = {
     {"/metrics", .measure = daemon_write_metrics},
     {"/metrics/ports", .measure = daemon_write_port_metrics},
@@ -51,7 +67,7 @@ static const struct route {
     {"/api/health", .answer = daemon_answer_health},
     {"/api/events", .answer = answer_events},
     {"/api/map", daemon_answer_map, .needs_fabric = true},
-    {"/api/path", daemon_answer_path, .needs_fabric = true, .parameters = {"from", "to"}},
+    {"/api/path", answer_path, .needs_fabric = true, .parameters = {"from", "to"}},
 };
 
 struct reply {
@@ -147,7 +163,7 @@ static struct evbuffer *make_body(const struct daemon_view *view, const struct r
     struct cs_error error = {"the answer could not be put into JSON"};
     struct sm_report report;
     struct daemon_question question = {.view = view, .report = &report, .error = &error};
-    char values[CS_COUNT(route->parameters)][LONGEST_NAME];
+    char values[CS_COUNT(route->parameters)][LONGEST_PARAMETER];
     struct evkeyvalq query;
 
     if (!body)
@@ -156,7 +172,7 @@ static struct evbuffer *make_body(const struct daemon_view *view, const struct r
     for (size_t i = 0; i < CS_COUNT(route->parameters) && route->parameters[i]; i++) {
         const char *value = evhttp_find_header(&query, route->parameters[i]);
 
-        cs_text_clean(values[i], LONGEST_NAME, value ? value : "", LONGEST_NAME);
+        cs_text_clean(values[i], LONGEST_PARAMETER, value ? value : "", LONGEST_PARAMETER);
         question.arguments[i] = values[i];
     }
     evhttp_clear_headers(&query);

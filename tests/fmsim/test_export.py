@@ -124,6 +124,16 @@ def test_the_live_fabric_in_each_format(tmp_path):
     assert len(labels) == 14 and len(drawn["edges"]) == 16 and HOSTILE_SHOWN in labels
 
 
+def test_a_live_omni_path_fabric_exports_what_fmsim_can_serve(tmp_path):
+    with Simulator("ft2:4", tmp_path, "--omni-path") as fabric:
+        fm = Daemon(fabric).wait_until_master()
+        (tmp_path / "dump").write_text(fm.fmctl("export", "ibnetdiscover").stdout)
+        slurm = fm.fmctl("export", "slurm").stdout
+        fm.stop()
+    assert check_as_slurm_would(slurm) == {f"node{number:05}" for number in range(8)}
+    assert fmsim("gen", tmp_path / "dump").stdout.count("\n[") == 32
+
+
 def test_what_cannot_be_read_is_named(tmp_path):
     dump = dump_of(tmp_path, {"switch": ["a", "b"]})
     (tmp_path / "names").write_text("0x1 one\nnonsense\n")

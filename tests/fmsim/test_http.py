@@ -18,7 +18,7 @@ PROMETHEUS = ROOT / "build/prometheus/usr/bin/prometheus"
 PROMTOOL = PROMETHEUS.with_name("promtool")
 MONITORING = ROOT / "monitoring"
 ROUTES = ["/", "/main.js", "/metrics", "/metrics/ports", "/api/status", "/api/health",
-          "/api/events", "/api/map", "/api/path?from=node00000&to=node00003"]
+          "/api/events", "/api/map", "/api/path"]
 needs_prometheus = pytest.mark.skipif(not PROMETHEUS.exists(), reason="run `make prometheus`")
 
 
@@ -114,6 +114,14 @@ def test_clients_that_linger_lock_nobody_out_and_hold_little(shared, port):
         assert fetch(port, "/metrics")[0] == 200
         assert len(list(descriptors.iterdir())) <= before + 64
     wait_until(lambda: len(list(descriptors.iterdir())) <= before, "their sockets to close")
+
+
+def test_a_client_that_asks_on_and_never_reads_is_held_back(port):
+    with socket.create_connection(("127.0.0.1", port), timeout=1) as greedy:
+        with pytest.raises(TimeoutError):
+            for _ in range(2000):
+                greedy.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n" * 1000)
+        assert fetch(port, "/metrics")[0] == 200
 
 
 def test_no_route_tells_a_key(fabric):

@@ -27,7 +27,7 @@ const MOST_BUSY_LINKS = 150;
 const MOST_STRANDS = 12;
 const MOST_RINGS = 200;
 const BUSY_PERCENT = 50;
-const NAMED_WIDTH = 60; // a narrower box may need a tag
+const NAMED_WIDTH = 50; // a narrower box may need a tag
 const DIMMED = 0.3;
 
 class Painter {

@@ -74,7 +74,7 @@ export class Pen {
     context.beginPath();
     context.moveTo(middle(lower), lower.y);
     if (upper.y === lower.y) {
-      const rise = Math.min(Math.abs(a.x - b.x) / 3, 3 * a.height);
+      const rise = Math.min(Math.abs(a.x - b.x) / 3, 1.8 * a.height);
       context.quadraticCurveTo((middle(a) + middle(b)) / 2, a.y - rise, middle(upper), upper.y);
     } else {
       context.lineTo(middle(upper), upper.y + upper.height);
