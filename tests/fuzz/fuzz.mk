@@ -16,6 +16,9 @@ fuzz:
 	@$(MAKE) -s -k -j$(JOBS) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='-O1 -g1' \
 	    SANITIZE=address,undefined,fuzzer-no-link $(FUZZ:%=fuzz-%)
 
+# The simulator is not what is being tested, so its branches are not to steer the search.
+$(BUILD)/obj/sim/%.o: ALL_CFLAGS += $(if $(findstring fuzzer,$(SANITIZE)),-fno-sanitize=fuzzer-no-link)
+
 $(BUILD)/fuzzers/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(FUZZ_PARTS)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer -lcmocka

@@ -1,5 +1,6 @@
 /* The SA, on snapshots of a small fabric of either family. An input is a row of acts: requests in
  * any format from any port, traps, reloads, changes of the fabric and passing time. */
+#include "sa/journal.h"
 #include "sa/opa_wire.h"
 #include "sa/query.h"
 #include "tests/fuzz/fuzz.h"
@@ -93,6 +94,8 @@ struct play {
     const struct world *world;
     struct mai *mai;
     struct fabric_shelf *shelf;
+    struct store *store;
+    struct cs_counters *counters;
     struct sa *sa;
     cs_time now;
 };
@@ -158,30 +161,50 @@ static void check_wishes(struct play *play)
     fabric_release(fabric);
 }
 
+/* Making an SA costs more than most inputs, so there is one for each family. */
+static struct play *play_of(unsigned family)
+{
+    static struct play plays[FUZZ_FAMILIES];
+    struct play *play = &plays[family];
+
+    if (play->sa)
+        return play;
+    play->world = &worlds()->of[family];
+    play->counters = cs_counters_create();
+    play->mai = mai_create(play->counters);
+    play->shelf = fabric_shelf_create();
+    play->store = store_create();
+    mai_set_family(play->mai, play->world->family);
+    mai_set_transport(play->mai, (struct mai_transport){check_sent, NULL});
+    play->sa = sa_create(&worlds()->configs[0], play->mai, play->shelf, play->counters);
+    sa_use_store(play->sa, play->store);
+    return play;
+}
+
+static void forget_everything(struct play *play)
+{
+    fabric_shelf_put(play->shelf, NULL);
+    sa_reconfigure(play->sa, &worlds()->configs[0]);
+    settle(play);
+    store_remove_unput(play->store, SA_JOURNAL_KINDS, store_mark(play->store));
+    FUZZ_REQUIRE(store_count(play->store, STORE_GROUP) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct fuzz_input input = {data, size};
-    struct cs_counters *counters = cs_counters_create();
-    struct play play = {.world = &worlds()->of[fuzz_take_byte(&input) % FUZZ_FAMILIES],
-                        .mai = mai_create(counters),
-                        .shelf = fabric_shelf_create()};
+    struct play *play = play_of(fuzz_take_byte(&input) % FUZZ_FAMILIES);
 
-    mai_set_family(play.mai, play.world->family);
-    mai_set_transport(play.mai, (struct mai_transport){check_sent, NULL});
-    play.sa = sa_create(&worlds()->configs[0], play.mai, play.shelf, counters);
-    fabric_shelf_put(play.shelf, play.world->snapshots[0]);
+    fabric_shelf_put(play->shelf, play->world->snapshots[0]);
     for (unsigned acts = 0; input.size && acts < MOST_ACTS; acts++) {
-        take_act(&play, &input);
-        settle(&play);
+        take_act(play, &input);
+        settle(play);
     }
-    check_wishes(&play);
+    check_wishes(play);
 
-    struct sa_listing listing = sa_list(play.sa, UINT8_MAX);
+    struct sa_listing listing = sa_list(play->sa, UINT8_MAX);
     sa_listing_free(&listing);
-    sa_destroy(play.sa);
-    fabric_shelf_destroy(play.shelf);
-    mai_destroy(play.mai);
-    cs_counters_destroy(counters);
+    forget_everything(play);
     return 0;
 }
 
@@ -273,6 +296,7 @@ static void add_paths(struct seed *seed)
 
 static void sow_for(struct seed start, fuzz_seed_taker *add, void *context)
 {
+    static const uint8_t restart[] = {SNAPSHOT, SNAPSHOTS - 1, SNAPSHOT, 0};
     struct seed seed = start;
 
     add_paths(&seed);
@@ -282,6 +306,8 @@ static void sow_for(struct seed start, fuzz_seed_taker *add, void *context)
         add_subscription(&seed, wide);
         add_registrations(&seed, SET);
         add(context, seed.bytes, seed.size);
+        memcpy(seed.bytes + seed.size, restart, sizeof(restart));
+        seed.size += sizeof(restart);
         add_registrations(&seed, DELETE);
         add(context, seed.bytes, seed.size);
     }
