@@ -136,11 +136,10 @@ static void store_neighbours(const struct sm_pass *pass, const struct fabric_nod
 
 void sm_m_keys_store(struct sm_pass *pass)
 {
-    const struct config *config = &pass->env->config;
     const struct fabric *fabric = pass->fabric;
 
     store_ring(pass->env);
-    if (config->m_key != CONFIG_M_KEY_PER_PORT || config->m_key_protection < SM_M_KEY_GUARDS_GETS)
+    if (!sm_m_keys_need_neighbours(&pass->env->config))
         return;
     FABRIC_EACH_NODE(id, fabric) {
         if (fabric_is_switch(&fabric->nodes[id]) || id == fabric->ports[fabric->local_port].node)
@@ -148,7 +147,6 @@ void sm_m_keys_store(struct sm_pass *pass)
     }
 }
 
-/* No other node's key is tried: a host could collect them by staying silent. */
 uint64_t sm_m_keys_guess_neighbour(const struct sm_pass *pass, fabric_port_id port)
 {
     const struct fabric *plan = pass->env->config.cabling_plan;

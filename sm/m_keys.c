@@ -15,21 +15,25 @@ static struct sm_m_keys *keys_of(const struct sm_pass *pass)
     return &pass->memory->guard->keys;
 }
 
-static struct fabric_m_key with_protection(const struct config *config, uint64_t value)
+static struct fabric_m_key with_protection(const struct sm_pass *pass, fabric_port_id port,
+                                           uint64_t value)
 {
+    const struct config *config = &pass->env->config;
+    bool answers_all = pass->nodes[pass->fabric->ports[port].node].answers_all;
+
     if (!value)
         return (struct fabric_m_key){0};
     return (struct fabric_m_key){
         .value = value,
         .lease = (uint16_t)((config->m_key_lease + CS_SECOND - 1) / CS_SECOND),
-        .protection = (uint8_t)config->m_key_protection,
+        .protection = answers_all ? SM_M_KEY_HIDDEN : (uint8_t)config->m_key_protection,
     };
 }
 
 static struct fabric_m_key wanted_for(const struct sm_pass *pass, fabric_port_id port)
 {
-    return with_protection(&pass->env->config, config_m_key_for(&keys_of(pass)->wanted,
-                                                                pass->fabric->ports[port].guid));
+    return with_protection(
+        pass, port, config_m_key_for(&keys_of(pass)->wanted, pass->fabric->ports[port].guid));
 }
 
 static bool same_key(struct fabric_m_key a, struct fabric_m_key b)
@@ -105,7 +109,7 @@ static bool lacks_key(const struct sm_pass *pass, fabric_port_id id)
     if (keys_of(pass)->settled && before && held->value && pass->ports[id].found_active &&
         pass->nodes[pass->fabric->ports[id].node].trusted &&
         held->value == before->info.m_key.value)
-        return !same_key(*held, with_protection(&pass->env->config, held->value));
+        return !same_key(*held, with_protection(pass, id, held->value));
     return !same_key(*held, wanted_for(pass, id));
 }
 
@@ -136,6 +140,32 @@ bool sm_uses_m_keys(struct sm_pass *pass)
     return keys_of(pass)->count > 0;
 }
 
+/* Its probe got no answer, or the one from the far end did not. */
+static bool leads_to_stranger(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct sm_port_work *work = &pass->ports[port];
+
+    return pass->fabric->ports[port].info.state == FABRIC_INIT &&
+           fabric_on_switch(pass->fabric, port) &&
+           (work->probe_failed ||
+            (work->claim != FABRIC_NONE && pass->ports[work->claim].probe_failed));
+}
+
+/* Behind a new cable between two switches lies a key that cannot be guessed. Trying those of other
+ * nodes would hand them to any host that stays silent, so the switches at such cables answer Gets
+ * without a key until their links are known. */
+static void open_ends_of_new_cables(struct sm_pass *pass)
+{
+    unsigned ends = 0;
+
+    FABRIC_EACH_PORT(port, pass->fabric)
+        ends += leads_to_stranger(pass, port);
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (ends > 1 && leads_to_stranger(pass, port))
+            pass->nodes[pass->fabric->ports[port].node].answers_all = true;
+    }
+}
+
 /* Comes before the sweep's first Set. Each of the first rounds tries one generation. */
 enum sm_step sm_change_m_keys(struct sm_pass *pass)
 {
@@ -143,6 +173,8 @@ enum sm_step sm_change_m_keys(struct sm_pass *pass)
 
     if (pass->round == 0)
         sm_m_keys_store(pass);
+    if (pass->round == 0 && sm_m_keys_need_neighbours(&pass->env->config))
+        open_ends_of_new_cables(pass);
     if (pass->round < keys->count) {
         FABRIC_EACH_PORT(port, pass->fabric) {
             if (may_hide_key(&pass->fabric->ports[port]) && is_readable(pass, port))

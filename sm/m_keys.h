@@ -34,6 +34,13 @@ struct sm_m_keys {
     cs_time renewed_at; /* the leases */
 };
 
+/* Whether a node answers only if it is known beforehand which one it is. */
+static inline bool sm_m_keys_need_neighbours(const struct config *config)
+{
+    return config->m_key == CONFIG_M_KEY_PER_PORT &&
+           config->m_key_protection >= SM_M_KEY_GUARDS_GETS;
+}
+
 /* ---- keyring.c ---- */
 
 /* Collects the generations from the config and the store. */

@@ -61,6 +61,7 @@ struct sm_node_work {
     enum sm_table_progress table;
     bool table_failed[FABRIC_TABLE_KINDS];
     bool mft_unknown;
+    bool answers_all;  /* its M_Key is not to guard Gets for now */
     bool flag_cleared; /* by which it says that a port has changed */
 };
 

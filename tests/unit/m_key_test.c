@@ -181,6 +181,42 @@ static void a_host_that_missed_changes_comes_back(void **state)
     }
 }
 
+static uint64_t key_of(struct rig *rig, const char *node)
+{
+    return rig_field(rig, node, 0, IB_PORT_M_KEY);
+}
+
+static bool refuse_switch_keys_to_d(void *context, fabric_port_id from, const uint8_t *mad,
+                                    size_t length)
+{
+    struct rig *rig = context;
+    uint64_t key = ib_get(mad, IB_SMP_M_KEY);
+
+    (void)length;
+    if (from == rig_port(rig, "a", 1) &&
+        ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+        ib_get(mad, IB_SMP_HOP_COUNT) == 3 && mad[IB_SMP_INITIAL_PATH + 3] == 2)
+        assert_true(key != key_of(rig, "left") && key != key_of(rig, "right"));
+    return true;
+}
+
+static void new_cables_come_up_and_a_silent_host_learns_no_key(void **state)
+{
+    struct manager *manager = bring_up(state, "per-port", 2);
+    struct rig *rig = manager->rig;
+
+    sim_tap(rig->sim, refuse_switch_keys_to_d, rig);
+    sim_mute(rig->sim, rig_node(rig, "d"), true);
+    sim_flap(rig->sim, rig_port(rig, "d", 1), 1, CS_SECOND);
+    sim_connect(rig->sim, rig_port(rig, "left", 5), rig_port(rig, "right", 6));
+    rig_run(rig, LEASE / 4);
+    assert_int_equal(rig_field(rig, "left", 5, IB_PORT_STATE), FABRIC_ACTIVE);
+    assert_int_equal(ports_with_wanted_key(rig), 6);
+    sim_mute(rig->sim, rig_node(rig, "d"), false);
+    assert_all_keyed(manager);
+    rig_destroy(rig);
+}
+
 static void a_new_master_finds_the_old_key_in_its_key_file(void **state)
 {
     for (unsigned i = 0; i < 4; i++) {
@@ -288,6 +324,8 @@ int main(void)
         IN_BOTH_FAMILIES(a_crash_in_mid_change_needs_no_lease),
         IN_BOTH_FAMILIES(a_change_survives_loss),
         IN_BOTH_FAMILIES(a_host_that_missed_changes_comes_back),
+        cmocka_unit_test_prestate(new_cables_come_up_and_a_silent_host_learns_no_key,
+                                  (void *)&ib_infiniband),
         IN_BOTH_FAMILIES(a_new_master_finds_the_old_key_in_its_key_file),
         IN_BOTH_FAMILIES(a_standby_with_the_old_key_file_takes_over_after_a_change),
         IN_BOTH_FAMILIES(a_lost_key_is_named_and_the_lease_ends_it),

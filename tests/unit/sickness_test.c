@@ -1,4 +1,5 @@
 /* Flapping links, storms of traps and impostors, in virtual time. */
+#include "sim/opa/opa.h"
 #include "tests/support/orders.h"
 
 #define FLAP_PERIOD (3 * CS_SECOND)
@@ -191,6 +192,26 @@ static void a_release_or_the_report_mode_lets_a_lone_twin_in(void **state)
     }
 }
 
+static void a_node_that_its_link_belies_gets_in_only_while_that_is_just_reported(void **state)
+{
+    struct rig *rig = rig_create_in(&opa_omni_path, two_switches(), 1);
+
+    (void)state;
+    sim_opa_put(rig->sim, rig_port(rig, "right", 1), OPA_PORT_NEIGHBOR_GUID, 0x1234);
+    rig_set(rig, "Security/SpoofedGuids", "report");
+
+    struct manager *manager = rig_start(rig, "a");
+    rig_run(rig, 30 * CS_SECOND);
+    assert_true(rig_is_concerned(manager, "right", 1, FABRIC_SPOOFED));
+    assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+
+    rig_set(rig, "Security/SpoofedGuids", "quarantine");
+    rig_hand_config(manager);
+    rig_run(rig, CS_SECOND);
+    assert_int_equal(sim_counts(rig->sim)->link_resets, 1);
+    rig_destroy(rig);
+}
+
 static void a_host_that_is_moved_is_no_impostor(void **state)
 {
     struct manager *manager = bring_up(state, two_switches());
@@ -216,6 +237,7 @@ int main(void)
         IN_BOTH_FAMILIES(a_storm_neither_delays_healing_nor_fills_the_log),
         IN_BOTH_FAMILIES(an_impostor_stays_out_when_the_owner_goes_down),
         IN_BOTH_FAMILIES(a_release_or_the_report_mode_lets_a_lone_twin_in),
+        cmocka_unit_test(a_node_that_its_link_belies_gets_in_only_while_that_is_just_reported),
         IN_BOTH_FAMILIES(a_host_that_is_moved_is_no_impostor),
     };
 
