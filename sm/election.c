@@ -5,6 +5,11 @@
 #include <stdlib.h>
 
 #define ROLL_CALL_INTERVAL (500 * CS_MS)
+#define FIRST_NUDGE (3 * CS_MS)
+
+enum {
+    MOST_NUDGES = CS_LEAST_WINDOW - 1
+};
 
 /* A request's subject is a peer's index, or this bit and the term whose watch it belongs to. */
 #define WATCHED (UINT32_C(1) << 31)
@@ -109,9 +114,9 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
 
     if (!peer)
         return false;
-    smp->method = request->index == JUST_ASK ? UMAD_METHOD_GET : UMAD_METHOD_SET;
+    smp->block = request->index == NUDGE ? JUST_ASK : request->index;
+    smp->method = smp->block == JUST_ASK ? UMAD_METHOD_GET : UMAD_METHOD_SET;
     smp->attribute = UMAD_SM_ATTR_SM_INFO;
-    smp->block = request->index;
     smp->route = peer->route;
     smp->m_key = peer->m_key;
     return true;
@@ -131,6 +136,12 @@ static void fill(void *owner, const struct cs_request *request, uint8_t *data)
     election->env->family->write_sm(data, &sender);
 }
 
+static void stop_awaiting(struct sm_election *election, struct sm_peer *peer)
+{
+    election->unanswered -= peer->awaited;
+    peer->awaited = false;
+}
+
 static bool answered(void *owner, const struct cs_request *request, const uint8_t *data)
 {
     struct sm_election *election = owner;
@@ -147,8 +158,8 @@ static bool answered(void *owner, const struct cs_request *request, const uint8_
     peer->answered = true;
     if (request->subject & WATCHED)
         sm_watch_answered(election);
-    else if (election->survey)
-        election->unanswered--;
+    else
+        stop_awaiting(election, peer);
     if (is_news && (!election->survey || (request->subject & WATCHED)))
         sm_election_publish(election);
     return true;
@@ -162,8 +173,8 @@ static void failed(void *owner, const struct cs_request *request, uint16_t statu
         return;
     if (request->subject == watched_subject(election))
         sm_watch_failed(election, status);
-    else if (!(request->subject & WATCHED) && election->survey)
-        election->unanswered--;
+    else if (!(request->subject & WATCHED))
+        stop_awaiting(election, peer_of(election, request));
 }
 
 static void make_move(struct sm_election *election, struct sm_choice choice)
@@ -231,14 +242,36 @@ static void begin_survey(struct sm_election *election, struct sm_survey *survey)
     free(election->survey);
     election->survey = survey;
     election->unanswered = survey->count;
+    election->nudges = 0;
+    election->next_nudge = election->now + FIRST_NUDGE;
     for (uint32_t i = 0; i < survey->count; i++) {
         const struct sm_peer *before = sm_roster_find(election->known, survey->peers[i].guid);
 
+        survey->peers[i].awaited = true;
         if (survey->peers[i].guid == election->owes_acknowledgement_to)
             ask_peer(election, i, IB_SM_ACKNOWLEDGE, false);
         ask_peer(election, i, JUST_ASK, survey->hurried && before && !before->answered);
     }
     election->owes_acknowledgement_to = 0;
+}
+
+/* OpenSM raises IsSM a moment before it answers. If a handover is its due, it had best come while
+ * it is still discovering, which saves it a second discovery. */
+static cs_time nudge_newcomers(struct sm_election *election)
+{
+    if (!election->survey || election->self.state != IB_SM_MASTER ||
+        election->nudges == MOST_NUDGES)
+        return CS_NEVER;
+    if (election->now < election->next_nudge)
+        return election->next_nudge;
+    for (uint32_t i = 0; i < election->survey->count; i++) {
+        const struct sm_peer *peer = &election->survey->peers[i];
+
+        if (peer->awaited && !sm_roster_find(election->known, peer->guid))
+            ask_peer(election, i, NUDGE, true);
+    }
+    election->next_nudge = election->now + (FIRST_NUDGE << ++election->nudges);
+    return election->next_nudge;
 }
 
 /* A survey finds a newcomer while it is still discovering, and no trap tells when it is done. */
@@ -317,6 +350,7 @@ static cs_time run(void *self, cs_time now)
     due = cs_earlier(due, sm_watch_run(election));
     due = cs_earlier(due, sm_shadow_run(election));
     due = cs_earlier(due, call_the_roll(election));
+    due = cs_earlier(due, nudge_newcomers(election));
     if (election->roster_is_stale)
         sm_roster_publish(election);
     /* Sends what those have asked for. */

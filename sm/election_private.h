@@ -12,7 +12,8 @@
 
 enum {
     MOST_WAITING = 256,
-    JUST_ASK = 0, /* as a request's index; others are commands */
+    JUST_ASK = 0, /* as a request's index, like the next; others are commands */
+    NUDGE = 0x100,
     TOP_PRIORITY = 15,
     WARM_STANDBYS = 2,
 };
@@ -99,7 +100,9 @@ struct sm_election {
     struct sm_standing standing;
     struct sm_survey *survey; /* under way, or NULL */
     size_t unanswered;        /* of its peers */
-    struct sm_survey *known;  /* the last one; never NULL */
+    unsigned nudges;
+    cs_time next_nudge;
+    struct sm_survey *known; /* the last one; never NULL */
     cs_time next_roll_call;
     bool roster_is_stale;
     struct watch watch;

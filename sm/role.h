@@ -13,6 +13,7 @@ struct sm_peer {
     struct fabric_route route;
     uint64_t m_key; /* of its port */
     bool answered;
+    bool awaited; /* by the survey that is under way */
     bool ignored; /* it has no say in the election */
     struct ib_sm_info info;
 };

@@ -25,9 +25,10 @@ def fabric(request: pytest.FixtureRequest, serve: Serve, tmp_path: Path) -> Iter
                stack.enter_context(Ibsim(generate(SHAPE, tmp_path / "net"), tmp_path)))
 
 
-def wait_for_one_master(fabric: Fabric, master: str, standby: str | None = None) -> None:
+def wait_for_one_master(fabric: Fabric, master: str, standby: str | None = None,
+                        sweeps: bool = True) -> None:
     expected = {master: "MASTER"} | ({standby: "STANDBY"} if standby else {})
-    wait_until(lambda: is_managed_from(fabric, master, WITNESS) and all(
+    wait_until(lambda: (not sweeps or is_managed_from(fabric, master, WITNESS)) and all(
         state_on(fabric, host, WITNESS) == state for host, state in expected.items()),
         f"the roles {expected}")
 
@@ -57,13 +58,16 @@ def test_fm_joins_opensm_takes_over_and_gives_back(fabric: Fabric, fm_priority: 
     fm.wait_until_master()
     assert (lids(fabric, WITNESS), host_routes(fabric)) == before
 
+    # If OpenSM stands by for a moment below its rank, it sends a trap. ibsim drops the repress and
+    # has no timers, so that OpenSM never sweeps again.
+    sweeps = fm_priority != 1 or isinstance(fabric, Simulator)
     if fm_priority == 1:
         start_opensm(fabric, FIRST, "-p", 5)
-        wait_for_one_master(fabric, FIRST, SECOND)
+        wait_for_one_master(fabric, FIRST, SECOND, sweeps)
     else:
         wait_for_one_master(fabric, SECOND, FIRST)
     fm.stop()
-    wait_for_one_master(fabric, FIRST)
+    wait_for_one_master(fabric, FIRST, sweeps=sweeps)
     assert "handing over" in fm.log
 
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness import rivals
 from harness.daemon import Daemon
 from harness.ibsim import YARDSTICK
 from harness.processes import stop, wait_until
@@ -30,10 +31,8 @@ def tap(tmp_path):
 
 
 def start_opensm(ibsim, priority):
-    log = ibsim.scratch / "opensm.log"
-    home = {"OSM_CACHE_DIR": str(ibsim.scratch), "OSM_TMP_DIR": str(ibsim.scratch)}
-    process = ibsim.start("opensm", "-d2", "-f", log, "-p", priority, host="node00020",
-                          log=ibsim.scratch / "opensm.out", env=home)
+    log = ibsim.scratch / "opensm-node00020" / "log"
+    process = rivals.start_opensm(ibsim, "node00020", "-d2", "-p", priority)
     wait_until(lambda: log.exists() and "SUBNET UP" in log.read_text(), "OpenSM")
     return process
 
@@ -83,7 +82,7 @@ def test_fm_accepts_a_handover(ibsim, judge):
 
 
 def test_fm_hands_over_to_a_better_opensm(ibsim, fm):
-    start_opensm(ibsim, 9)
+    rivals.start_opensm(ibsim, "node00020", "-p", 9)
     wait_until(lambda: (fm.ask("status")["other_master"] or {}).get("state") == "master")
     assert fm.ask("status")["state"] == "standby"
 
