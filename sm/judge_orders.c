@@ -34,8 +34,10 @@ static bool stays(const struct sm_pass *pass, fabric_port_id port, fabric_port_i
 {
     const struct fabric *fabric = pass->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
+    /* A host that is just coming up counts, but a way between switches has to work now. */
+    enum fabric_port_state least = fabric_is_trunk(fabric, port) ? FABRIC_ACTIVE : FABRIC_INIT;
 
-    return peer != FABRIC_NONE && fabric_link_state(fabric, port) == FABRIC_ACTIVE &&
+    return peer != FABRIC_NONE && fabric_link_state(fabric, port) >= least &&
            !is_part_of(fabric, port, target) && !is_part_of(fabric, peer, target) &&
            !is_given_up(pass, port) && !is_given_up(pass, peer);
 }

@@ -231,9 +231,11 @@ static void give_up(const struct sm_pass *pass, struct sm_order *order)
         order->kind == SM_DRAIN ? "hosts have no other way" : "the port does not obey";
     bool is_held = order->kind == SM_DRAIN || order->kind == SM_DISABLE;
 
-    if (order->state == SM_ORDER_PLACED)
+    if (order->state == SM_ORDER_PLACED && pass->standing.state != IB_SM_MASTER)
+        cs_fail(&order->said, "nothing was done: this SM is not master");
+    else if (order->state == SM_ORDER_PLACED)
         cs_fail(&order->said, "nothing was done: %s",
-                first_fault(&pass->problems, "this SM is not master"));
+                first_fault(&pass->problems, "the fabric keeps changing"));
     else
         cs_fail(&order->said, "%s: %s",
                 is_held ? "the order stands, but is not in force" : "failed",

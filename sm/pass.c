@@ -279,6 +279,8 @@ bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t 
     if (work->read && port->number && link_moved(port->info.state, info.state))
         pass->fabric_moved = fabric_node_of(pass->fabric, call.port)->doubtful = true;
     work->dropped |= work->read && info.state < port->info.state;
+    /* It may have been reset, and lost what this sweep takes it to hold. */
+    work->held |= work->dropped;
     port->info = info;
     work->read = true;
     work->stale = false;

@@ -142,6 +142,23 @@ static void a_crash_in_mid_change_needs_no_lease(void **state)
     }
 }
 
+static void a_host_that_reboots_in_mid_change_is_set_up_anew(void **state)
+{
+    struct manager *manager = bring_up(state, "shared", 1);
+    struct rig *rig = manager->rig;
+    struct sim_options *options = sim_options(rig->sim);
+
+    options->boot_time = options->train_time = options->reset_time = 1;
+    for (uint8_t delay = 0; delay < 30; delay++) {
+        use_keys(rig, "shared", 1, delay + 2);
+        rig_hand_config(manager);
+        rig_run(rig, delay);
+        sim_reboot(rig->sim, rig_node(rig, "d"));
+        assert_all_keyed(manager);
+    }
+    rig_destroy(rig);
+}
+
 static void a_change_survives_loss(void **state)
 {
     for (uint8_t i = 0; i < 4; i++) {
@@ -322,6 +339,7 @@ int main(void)
         IN_BOTH_FAMILIES(keys_cost_no_request_and_fm_never_sends_a_wrong_one),
         IN_BOTH_FAMILIES(a_reload_changes_keys_levels_and_modes),
         IN_BOTH_FAMILIES(a_crash_in_mid_change_needs_no_lease),
+        IN_BOTH_FAMILIES(a_host_that_reboots_in_mid_change_is_set_up_anew),
         IN_BOTH_FAMILIES(a_change_survives_loss),
         IN_BOTH_FAMILIES(a_host_that_missed_changes_comes_back),
         cmocka_unit_test_prestate(new_cables_come_up_and_a_silent_host_learns_no_key,
