@@ -108,7 +108,7 @@ _fm_complete_fmctl() {
         elif [[ $next == NAME... ]]; then
             _fm_offer_nodes
         else
-            _fm_offer_value "${next//[][.]/}"
+            _fm_offer_value "${next//[!A-Z]/}"
         fi
     done < <(sed -n 's/^Usage: fmctl //p' <<< "$help")
 }

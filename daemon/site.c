@@ -14,6 +14,7 @@
 #define JSON_TYPE "application/json"
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 #define TEXT_TYPE "text/plain; charset=utf-8"
+#define LONGEST_REST (10 * CS_SECOND)
 
 enum {
     MOST_EVENTS = 100,
@@ -202,7 +203,7 @@ static void serve_route(struct daemon_site *site, size_t index, struct evhttp_re
         forget(reply);
         reply->body = make_body(site->view, route,
                                 evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)));
-        reply->good_until = began + REST_FACTOR * (cs_now() - began);
+        reply->good_until = began + CS_MIN(REST_FACTOR * (cs_now() - began), LONGEST_REST);
     }
     evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(request), reply->body);
     send_body(request, HTTP_OK, route->measure ? METRICS_TYPE : JSON_TYPE);

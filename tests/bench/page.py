@@ -54,7 +54,7 @@ def measure(shape: str) -> bool:
     with tempfile.TemporaryDirectory() as scratch, Simulator(shape, Path(scratch)) as sim:
         fm = Daemon(sim, settings=SETTINGS)
         wait_until(lambda: "links Active" in fm.log, "fm's first sweep", timeout=600)
-        wait_until(lambda: fm.ask("health")["polling"]["rounds"], "the counters", timeout=600)
+        wait_until(lambda: int(fm.ask("health")["polling"]["rounds"]), "counters", timeout=600)
         print(f"{shape}  {fm.ask('status')['hosts']:,} hosts")
         measure_routes(port_of(fm))
         return measure_page(port_of(fm), Path(scratch))

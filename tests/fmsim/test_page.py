@@ -172,3 +172,4 @@ def test_it_says_when_fm_has_gone(site):
     fm.config.write_text(f"<Config><Http><Listen>{port}</Listen></Http></Config>")
     assert fm.fmctl("reload").returncode == 0
     browser.wait_for_text("#state", "master")
+    browser.complaints.clear()

@@ -91,7 +91,8 @@ class Browser:
 
     def open(self, url: str) -> None:
         self.call("Page.navigate", url=url)
-        wait_until(lambda: self.run("location.protocol + document.readyState") == "http:complete")
+        is_loaded = "location.protocol === 'http:' && document.readyState === 'complete'"
+        wait_until(lambda: bool(self.run(is_loaded)), url)
 
     def run(self, expression: str) -> Any:
         outcome = self.call("Runtime.evaluate", expression=expression, returnByValue=True,
