@@ -162,14 +162,20 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
             continue;
 
         const struct config_partition *partition = sa_partition_of(view, pkey);
-        struct config_choice choice = sa_class_of_path(view, pkey, NULL);
+        const struct config_path_terms *terms = config_path_terms(
+            config, view->fabric,
+            &(struct config_path_query){from.port, to.port, .pkey = &(uint64_t){pkey}});
+        bool rule_gives_sl = terms && terms->sl != CONFIG_UNSET;
+        struct config_choice choice = rule_gives_sl ? config_class_of_terms(config, terms)
+                                                    : sa_class_of_path(view, pkey, NULL);
+        const char *cause = choice.rule == CONFIG_BY_PARTITION ? "partition" : "default";
         json_array_append_new(
-            rows, json_pack("{ss? so ss ss si so sf}", "partition",
-                            partition ? partition->name : NULL, "pkey", daemon_json_pkey(pkey),
-                            "rule", choice.rule == CONFIG_BY_PARTITION ? "partition" : "default",
-                            "class", config_class_at(config, choice.class_index)->name, "sl",
-                            choice.sl, "vls", daemon_list_vls(view, &trace, choice.sl), "share",
-                            config_class_share(config, choice.class_index)));
+            rows,
+            json_pack("{ss? so ss ss si so sf}", "partition", partition ? partition->name : NULL,
+                      "pkey", daemon_json_pkey(pkey), "rule", rule_gives_sl ? "path-rule" : cause,
+                      "class", config_class_at(config, choice.class_index)->name, "sl", choice.sl,
+                      "vls", daemon_list_vls(view, &trace, choice.sl), "share",
+                      config_class_share(config, choice.class_index)));
     }
     return rows;
 }
