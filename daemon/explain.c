@@ -90,19 +90,11 @@ static json_t *list_hops(const struct sa_view *view, const struct fabric_trace *
 static json_t *describe_choice(const struct sa_view *view, const struct health_way *way)
 {
     uint16_t pkey = (uint16_t)ib_get(way->record, IB_PATH_PKEY);
-    const struct config_partition *partition = sa_partition_of(view, pkey);
-    bool rule_gives_sl = way->terms && way->terms->sl != CONFIG_UNSET;
-    struct config_choice choice = rule_gives_sl ? config_class_of_terms(view->config, way->terms)
-                                                : sa_class_of_path(view, pkey, NULL);
-    const char *cause = choice.rule == CONFIG_BY_PARTITION ? "partition" : "default";
-    json_t *path = daemon_describe_path(way->record);
+    unsigned sl;
+    json_t *path = daemon_describe_class(view, pkey, way->terms, &sl);
 
-    json_object_update_new(
-        path, json_pack("{ss? ss sf ss ss?}", "partition", partition ? partition->name : NULL,
-                        "class", config_class_at(view->config, choice.class_index)->name, "share",
-                        config_class_share(view->config, choice.class_index), "rule",
-                        rule_gives_sl ? "path-rule" : cause, "path_rule",
-                        way->terms ? way->terms->rule : NULL));
+    json_object_update_new(path, daemon_describe_path(way->record));
+    json_object_set_new(path, "path_rule", json_pack("s?", way->terms ? way->terms->rule : NULL));
     return path;
 }
 

@@ -45,6 +45,9 @@ json_t *daemon_describe_findings(const struct fabric *fabric,
                                  const struct health_findings *findings);
 /* The link at a port that has a cable. */
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);
+/* The partition and the class of a path, and what chose the class. 'terms' may be NULL. */
+json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
+                              const struct config_path_terms *terms, unsigned *sl);
 /* The VL on each link of a route; null where the SM has written no table. */
 json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl);
 

@@ -149,6 +149,23 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
     return vls;
 }
 
+json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
+                              const struct config_path_terms *terms, unsigned *sl)
+{
+    const struct config *config = view->config;
+    const struct config_partition *partition = sa_partition_of(view, pkey);
+    bool rule_gives_sl = terms && terms->sl != CONFIG_UNSET;
+    struct config_choice choice =
+        rule_gives_sl ? config_class_of_terms(config, terms) : sa_class_of_path(view, pkey, NULL);
+    const char *cause = choice.rule == CONFIG_BY_PARTITION ? "partition" : "default";
+
+    *sl = choice.sl;
+    return json_pack("{ss? so ss ss si sf}", "partition", partition ? partition->name : NULL,
+                     "pkey", daemon_json_pkey(pkey), "rule", rule_gives_sl ? "path-rule" : cause,
+                     "class", config_class_at(config, choice.class_index)->name, "sl", choice.sl,
+                     "share", config_class_share(config, choice.class_index));
+}
+
 static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
                          struct fabric_match to)
 {
@@ -161,21 +178,13 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
         if (!sa_can_talk_in(view, from.port, to.port, pkey))
             continue;
 
-        const struct config_partition *partition = sa_partition_of(view, pkey);
-        const struct config_path_terms *terms = config_path_terms(
-            config, view->fabric,
-            &(struct config_path_query){from.port, to.port, .pkey = &(uint64_t){pkey}});
-        bool rule_gives_sl = terms && terms->sl != CONFIG_UNSET;
-        struct config_choice choice = rule_gives_sl ? config_class_of_terms(config, terms)
-                                                    : sa_class_of_path(view, pkey, NULL);
-        const char *cause = choice.rule == CONFIG_BY_PARTITION ? "partition" : "default";
-        json_array_append_new(
-            rows,
-            json_pack("{ss? so ss ss si so sf}", "partition", partition ? partition->name : NULL,
-                      "pkey", daemon_json_pkey(pkey), "rule", rule_gives_sl ? "path-rule" : cause,
-                      "class", config_class_at(config, choice.class_index)->name, "sl", choice.sl,
-                      "vls", daemon_list_vls(view, &trace, choice.sl), "share",
-                      config_class_share(config, choice.class_index)));
+        struct config_path_query query = {from.port, to.port, .pkey = &(uint64_t){pkey}};
+        unsigned sl;
+        json_t *row = daemon_describe_class(view, (uint16_t)pkey,
+                                            config_path_terms(config, view->fabric, &query), &sl);
+
+        json_object_set_new(row, "vls", daemon_list_vls(view, &trace, sl));
+        json_array_append_new(rows, row);
     }
     return rows;
 }

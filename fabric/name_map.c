@@ -68,9 +68,9 @@ static bool read_line(struct fabric_name_map *map, char *line, struct cs_error *
         return true;
 
     char *key = strsep(&rest, SPACES);
+    /* The word is not quoted: the path may lead to a file of secrets. */
     if (!parse_key(key, &guid))
-        return cs_fail(error, "\"%.40s\" is not a GUID; a line is 0x0002c90300080e84 \"name\"",
-                       key);
+        return cs_fail(error, "a line must start with a GUID, as in 0x0002c90300080e84 \"name\"");
 
     const char *name = rest ? cut_name(rest) : "";
     if (!name)

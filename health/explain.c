@@ -41,14 +41,14 @@ static bool judge_concerns(const struct health_scene *scene, fabric_port_id port
     return found;
 }
 
-/* What keeps a port out of service is a fault for those who need it, whatever it is elsewhere. */
-static void make_faults(struct health_findings *findings, size_t first)
+/* Here the severity says whether a finding stands in the way, whatever it is elsewhere. */
+static void regrade(struct health_findings *findings, size_t first, enum health_severity severity)
 {
     for (size_t i = first; i < findings->count; i++) {
         struct health_finding *finding = &findings->items[i];
 
         findings->totals[finding->kind][finding->severity]--;
-        finding->severity = HEALTH_FAULT;
+        finding->severity = severity;
         findings->totals[finding->kind][finding->severity]++;
     }
 }
@@ -106,7 +106,7 @@ static void explain_link(const struct health_scene *scene, fabric_port_id port, 
     }
     has_cause = has_cause || (!has_cable && judge_loss_at(scene, fabric, port));
     if (has_cause && is_needed)
-        make_faults(scene->findings, first);
+        regrade(scene->findings, first, HEALTH_FAULT);
     if (!has_cause && (is_needed || fabric->ports[port].info.state > FABRIC_DOWN))
         report_inactive(scene, port);
 }
@@ -148,7 +148,7 @@ static void explain_absence(const struct health_scene *scene, const struct healt
     } else {
         explain_absent_port(scene, old, end);
     }
-    make_faults(scene->findings, first);
+    regrade(scene->findings, first, HEALTH_FAULT);
     if (scene->findings->count > first)
         return;
 
@@ -177,7 +177,7 @@ static void judge_address(const struct health_scene *scene, fabric_port_id end)
                     fabric_port_name(fabric, end).text);
 }
 
-/* Apart from its link, unless that is its only one. */
+/* The node and its address; for a host, its link too. */
 static void explain_end(const struct health_scene *scene, const struct health_subject *subject)
 {
     fabric_port_id end = subject->match.port;
@@ -281,7 +281,26 @@ static bool crosses(const struct fabric_trace *trace, fabric_port_id exit)
     return false;
 }
 
-/* The hosts' own links, and those that 'other' crosses the other way, are judged already. */
+static bool leaves_node(const struct fabric *fabric, const struct fabric_trace *trace,
+                        fabric_node_id node)
+{
+    for (unsigned hop = 0; trace && hop < trace->hops; hop++) {
+        if (fabric->ports[trace->exits[hop]].node == node)
+            return true;
+    }
+    return false;
+}
+
+/* A switch that does not answer most likely still forwards. */
+static void judge_transit(const struct health_scene *scene, fabric_port_id exit)
+{
+    size_t first = scene->findings->count;
+
+    health_judge_node(scene, fabric_end_port_of(scene->view->fabric, exit));
+    regrade(scene->findings, first, HEALTH_WARNING);
+}
+
+/* The hosts' own links, and what 'other' passes, are judged already. */
 static void explain_route(const struct health_scene *scene, const struct fabric_trace *trace,
                           const struct fabric_trace *other, fabric_port_id to)
 {
@@ -290,6 +309,8 @@ static void explain_route(const struct health_scene *scene, const struct fabric_
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         fabric_port_id exit = trace->exits[hop];
 
+        if (hop && !leaves_node(fabric, other, fabric->ports[exit].node))
+            judge_transit(scene, exit);
         if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric->ports[exit].peer))
             explain_link(scene, exit, true);
     }

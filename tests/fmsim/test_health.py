@@ -1,5 +1,6 @@
 """`fmctl health`, `explain`, `events` and `sweeps`, on both families."""
 import json
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,11 @@ import pytest
 
 from harness.daemon import FM, FMCTL, Daemon
 from harness.fmsim import Json, Simulator
+from harness.omni_path import PACKAGES, Judges, OpaFm
 from harness.processes import stop, wait_until
 
 FAMILIES = {"infiniband": [], "omni-path": ["--omni-path"]}
+needs_tools = pytest.mark.skipif(not PACKAGES.exists(), reason="run `make omni-path-tools`")
 POLLING = "<Health><Interval>100ms</Interval></Health>"
 TENANTS = """
 <Groups><Group><Name>outcast</Name><Description>node00007*</Description></Group>
@@ -166,6 +169,10 @@ def test_a_mute_node_is_named_with_or_without_a_sweep(sim):
     assert await_finding(fm, "silent", "node00004:1")["severity"] == "fault"
     assert_only(fm, "silent")
     assert fm.ask("explain", "node00004")["first_wrong"]["kind"] == "silent"
+    sim.ctl("mute", "leaf001")
+    wait_until(lambda: fm.ask("explain", "node00001", "node00002")["findings"])
+    answer = fm.ask("explain", "node00001", "node00002")
+    assert answer["works"] and [places(found) for found in answer["findings"]] == [{"leaf001:0"}]
     fm.stop()
 
 
@@ -229,9 +236,26 @@ def test_a_duplicate_guid_is_named_with_both_places(sim):
     fm.stop()
 
 
-def test_a_foreign_master_is_named(serve):
-    sim = serve("ft2:4")
-    sim.start_opensm("-p", 15, host="node00003")
+def test_a_host_behind_a_disabled_port_is_explained_by_that(sim):
+    fm = start(sim)
+    assert fm.fmctl("drain", "leaf001:3").returncode == 0
+    sim.ctl("unlink", "leaf001:3")
+    assert fm.fmctl("port", "disable", "leaf002:1").returncode == 0
+    fm.wait_for(hosts=7, links=14)
+    health = fm.ask("health")
+    assert health["healthy"] and health["counts"] == {"out-of-service": {"notice": 2}}
+    answer = fm.ask("explain", "node00004")
+    assert not answer["works"] and "disabled" in answer["first_wrong"]["text"]
+    fm.stop()
+
+
+@pytest.mark.parametrize("family", ["infiniband", pytest.param("omni-path", marks=needs_tools)])
+def test_a_foreign_master_is_named(serve, family):
+    sim = serve("ft2:4", *FAMILIES[family])
+    if family == "infiniband":
+        sim.start_opensm("-p", 15, host="node00003")
+    else:
+        OpaFm(sim, host="node00003", settings={"Shared/Priority": 15})
     sim.wait_sound()
     fm = Daemon(sim)
     fm.wait_for(state="standby")
@@ -256,6 +280,27 @@ def test_poor_link_quality_is_named_on_omni_path(serve):
     fm = start(sim)
     sim.ctl("degrade", "leaf000:3", 2)
     assert "quality of 2" in await_finding(fm, "errors", "leaf000:3")["text"]
+    fm.stop()
+
+
+@needs_tools
+def test_opapmaquery_and_fm_read_the_same_counters(serve):
+    sim = serve("ft2:4", "--omni-path")
+    planted = [("PortXmitWait", "Xmit Wait", "send_waits"),
+               ("PortXmitDiscards", "Xmit Discards", "discards"),
+               ("PortRcvErrors", "Rcv Errors", "receive_errors"),
+               ("PortRcvConstraintErrors", "Rcv Constraint", "pkey_errors"),
+               ("LinkErrorRecoveryCounter", "Link Error Recovery", "link_recoveries"),
+               ("LinkDownedCounter", "Link Downed", "link_downs")]
+    for count, (counter, _, _) in enumerate(planted, 700001):
+        sim.ctl("errors", "leaf001:3", counter, count)
+    sim.ctl("degrade", "leaf001:3", 4)
+    fm = start(sim)
+    totals = fm.ask("explain", "leaf001:3")["from"]["counters"]["totals"]
+    shown = Judges(sim, "node00001").run("opapmaquery", "-l", fm.lid("leaf001"), "-m", 3)
+    for count, (_, label, key) in enumerate(planted, 700001):
+        assert totals[key] == count and re.search(rf"{label}\D*{count}\b", shown), shown
+    assert re.search(r"Link Qual\D*4", shown)
     fm.stop()
 
 

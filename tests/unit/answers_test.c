@@ -42,10 +42,10 @@ static void a_name_map_is_read_in_the_forms_that_sites_write(void **state)
 static void a_bad_line_of_a_name_map_is_named(void **state)
 {
     static const char *const cases[][2] = {
-        {"0x1 a\nleaf 0x2", "map:2: \"leaf\" is not a GUID"},
+        {"0x1 a\nleaf 0x2", "map:2: a line must start with a GUID"},
         {"0x1 \"open", "map:1: the name's closing quote"},
         {"\n\n0x1 # none", "map:3: a name must follow"},
-        {"0x10002c90300080e84 a", "map:1: \"0x1"},
+        {"0x10002c90300080e84 a", "map:1: a line must start"},
     };
     struct cs_error error;
 
