@@ -12,8 +12,7 @@ static void settle_claim(struct sm_pass *pass, fabric_port_id port)
     bool on_switch = fabric_on_switch(pass->fabric, near->claim);
     bool far_end_is_unknown = !far->read || far->probe_failed;
 
-    if (on_switch && far->claim == port && near->claim != port && !near->turned_away &&
-        !far->turned_away)
+    if (on_switch && far->claim == port && near->claim != port)
         fabric_link(pass->fabric, port, near->claim);
     else if (near->trusted && far->read &&
              pass->fabric->ports[near->claim].info.state < FABRIC_ACTIVE)

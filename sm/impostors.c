@@ -56,8 +56,9 @@ void sm_report_duplicate(struct sm_pass *pass, fabric_port_id behind, fabric_por
 void sm_report_spoofing(struct sm_pass *pass)
 {
     FABRIC_EACH_PORT(port, pass->fabric) {
-        const struct sm_port_work *work = &pass->ports[port];
+        struct sm_port_work *work = &pass->ports[port];
 
+        work->turned_away &= pass->fabric->ports[port].peer == FABRIC_NONE;
         if (!work->doubt)
             continue;
         fabric_node_of(pass->fabric, port)->doubtful = true;
@@ -98,6 +99,8 @@ void sm_review_quarantines(struct sm_pass *pass)
             continue;
         if (!quarantines(pass))
             sm_holds_lift(holds, fabric, hold, "spoofed GUIDs are only reported", pass->now);
+        else if (port != FABRIC_NONE && fabric_is_trunk(fabric, port))
+            sm_holds_lift(holds, fabric, hold, "both ends of its link name each other", pass->now);
         else if (port != FABRIC_NONE && pass->ports[port].claimed_guid &&
                  pass->ports[port].claimed_guid != hold->concern.far.guid)
             sm_holds_lift(holds, fabric, hold, "another node is there now", pass->now);
