@@ -24,7 +24,15 @@ static const char usage[] =
     "  --observe         only look: never become an SM, never write to the fabric\n"
     "  --run-dir DIR     for the socket that fmctl uses (default " DAEMON_DEFAULT_RUN_DIR ")\n"
     "  --state-dir DIR   for what outlasts a restart (default " DEFAULT_STATE_DIR ")\n"
-    "  --help, --version\n";
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  fm --port mlx5_1:1 --priority 10\n"
+    "      Manage the subnet on that port, ahead of SMs with a lower priority.\n"
+    "  fm --observe --run-dir /tmp/fm\n"
+    "      Look at a fabric that another SM manages; ask with fmctl --run-dir /tmp/fm.\n"
+    "\n"
+    "Exit status: 0 told to stop; 1 cannot run; 64 bad command line; 78 bad config.\n";
 
 /* The first three override a setting, and index 'overridden'. */
 enum option_id {
