@@ -41,6 +41,12 @@ _fm_value_of() {
     [[ $1 =~ ^--[a-z-]+$ && $2 =~ [\ \[]$1\ ([A-Z]+) ]] && echo "${BASH_REMATCH[1]}"
 }
 
+# Prints the first word of each row under the headings $1 of the help in $2.
+_fm_list() {
+    awk -v headings="^($1)" '/^[A-Z]/ { listed = $0 ~ headings } listed && /^  / { print $1 }' \
+        <<< "$2" | sort -u
+}
+
 # Splits the line before the cursor into 'words', and the word being typed into 'current'.
 _fm_split() {
     local line=${COMP_LINE:0:COMP_POINT}
@@ -90,8 +96,7 @@ _fm_complete_fmctl() {
     _fm_find_plain_words "$help"
     if ((${#plain[@]} == 0)); then
         _fm_complete_option "$(grep '^  --' <<< "$help")" ||
-            _fm_offer < <(awk '/^[A-Z]/ { listed = /^Commands/ } listed && /^  / { print $1 }' \
-                <<< "$help" | sort -u)
+            _fm_offer < <(_fm_list Commands "$help")
         return
     fi
 
@@ -129,8 +134,8 @@ _fm_complete_fmsim() {
     _fm_complete_option "$help" && return
     _fm_find_plain_words "$help"
     case ${plain[*]} in
-    '') _fm_offer < <(awk '/^  fmsim / { print $2 }' <<< "$help") ;;
-    ctl) _fm_offer < <(awk '/^[A-Z]/ { listed = /:$/ } listed && /^  / { print $1 }' <<< "$help") ;;
+    '') _fm_offer < <(awk '/^  fmsim / { print $2 }' <<< "$help" | sort -u) ;;
+    ctl) _fm_offer < <(_fm_list 'Commands|Settings' "$help") ;;
     exec) _fm_offer < <(compgen -c -- "$current") ;;
     *) _fm_offer_files -f ;;
     esac
