@@ -91,7 +91,9 @@ static void read_end_port(const uint8_t *data, struct fabric_port_info *info)
     };
     info->capabilities = ib_get(data, OPA_PORT_CAPABILITIES);
     info->runs_sm = info->capabilities & IB_CAP_IS_SM;
-    info->can_reregister = info->has_mft_top = true;
+    info->has_mft_top = true;
+    /* A switch's port 0 has no neighbour, and no clients. */
+    info->can_reregister = info->neighbour_guid != 0;
 }
 
 /* The model has room for two blocks of each table, but a section cannot be written in parts. */

@@ -72,6 +72,22 @@ static void a_bring_up_packs_its_requests_and_none_is_refused(void **state)
     rig_destroy(rig);
 }
 
+static void a_restart_writes_nothing_but_the_call_to_register(void **state)
+{
+    static const char *const configs[] = {"", CLASS_WITH_SL("3") LANES("2")};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(configs); i++) {
+        struct rig *rig = create(generate("torus:3,4", 1, 0), 1);
+
+        rig_configure(rig, configs[i]);
+        rig_kill(rig_bring_up(rig, "node00000"));
+        rig_wipe_store(rig, "node00000");
+        assert_int_equal(rig_bring_up(rig, "node00000")->sets, fabric_census(rig->fabric).hosts);
+        rig_destroy(rig);
+    }
+}
+
 static void only_hosts_that_the_switch_allows_can_manage(void **state)
 {
     struct rig *rig = create(generate("ft2:8", 1, 0), 1);
@@ -98,6 +114,8 @@ static void only_hosts_that_the_switch_allows_can_manage(void **state)
         assert_memory_equal(keys_at(rig, gate), wanted, sizeof(wanted));
         assert_true(ib_get(sim_port_info(rig->sim, gate), IB_PORT_ENFORCE_IN));
         assert_int_equal(sim_opa_get(rig->sim, gate, OPA_PORT_VL15_CREDIT_RATE) == 0, allowed);
+        assert_int_equal(sim_opa_get(rig->sim, gate, OPA_PORT_FLOW_CONTROL),
+                         1 << OPA_MANAGEMENT_VL);
         managing += allowed;
         hosts++;
     }
@@ -518,6 +536,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bring_up_packs_its_requests_and_none_is_refused),
+        cmocka_unit_test(a_restart_writes_nothing_but_the_call_to_register),
         cmocka_unit_test(only_hosts_that_the_switch_allows_can_manage),
         cmocka_unit_test(a_port_that_may_not_manage_says_so),
         cmocka_unit_test(the_default_partition_takes_the_key_for_applications),

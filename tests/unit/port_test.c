@@ -28,6 +28,8 @@ static struct {
     int agents_with_methods;
     int send_result;
     int receive_result;
+    uint8_t base_version;    /* if not 0, a Get(NodeInfo) is answered with it */
+    int versions[UINT8_MAX]; /* by class: the bits of all that were registered with methods */
     uint8_t sent[sizeof(ib_user_mad_t)];
 } fake;
 
@@ -89,7 +91,8 @@ int umad_close_port(int portid)
 int umad_register(int portid, int mgmt_class, int mgmt_version, uint8_t rmpp_version,
                   long method_mask[16 / sizeof(long)])
 {
-    (void)portid, (void)mgmt_version;
+    (void)portid;
+    fake.versions[mgmt_class] |= method_mask ? mgmt_version : 0;
     assert_int_equal(rmpp_version, mgmt_class == UMAD_CLASS_SUBN_ADM);
     fake.agents_with_methods += method_mask != NULL;
 
@@ -125,6 +128,12 @@ int umad_recv(int portid, void *umad, int *length, int timeout_ms)
     (void)portid, (void)timeout_ms;
     if (fake.receive_result)
         return fake.receive_result;
+    if (fake.base_version) {
+        *length = IB_MAD_SIZE;
+        ib_put((uint8_t *)umad_get_mad(umad) + IB_SMP_DATA, IB_NODE_BASE_VERSION,
+               fake.base_version);
+        return 0;
+    }
     *length = LONG_MESSAGE;
     if (!fits)
         return -ENOSPC;
@@ -306,6 +315,30 @@ static void an_observer_claims_no_method_and_no_issm(void **state)
     ib_port_release(port);
 }
 
+static void a_port_with_the_limited_key_is_asked_for_its_family(void **state)
+{
+    static const uint8_t versions[] = {UMAD_BASE_VERSION, IB_EXTENDED_VERSION};
+    uint16_t pkeys[] = {0x8001, 0x7fff};
+
+    (void)state;
+    fake.ports[3].pkeys = pkeys;
+    fake.ports[3].pkeys_size = CS_COUNT(pkeys);
+    fake.receive_result = -ETIMEDOUT;
+    assert_fails_cleanly(IB_ABSENT, "mlx5_0:1 does not answer Get(NodeInfo)");
+    fake.receive_result = 0;
+    for (size_t i = 0; i < CS_COUNT(versions); i++) {
+        memset(fake.versions, 0, sizeof(fake.versions));
+        fake.base_version = versions[i];
+
+        struct ib_port *port = open_port(false);
+        assert_int_equal(ib_port_base_version(port), versions[i]);
+        assert_int_equal(fake.versions[UMAD_CLASS_SUBN_DIRECTED_ROUTE], versions[i]);
+        assert_int_equal(fake.versions[UMAD_CLASS_SUBN_ADM],
+                         UMAD_SA_CLASS_VERSION | (versions[i] & IB_EXTENDED_VERSION));
+        ib_port_release(port);
+    }
+}
+
 static void a_long_message_is_read_and_keeps_its_address(void **state)
 {
     struct ib_address to = {.lid = 0x1234,
@@ -376,6 +409,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(the_last_reference_closes_the_port, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_observer_claims_no_method_and_no_issm, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_port_with_the_limited_key_is_asked_for_its_family, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_long_message_is_read_and_keeps_its_address, set_up,
                                         tear_down),
