@@ -55,16 +55,21 @@ static uint64_t partition_of(const uint8_t *record)
     return ib_get(record, SA_MEMBER_PKEY) & FABRIC_PKEY_BASE;
 }
 
+/* If it is one, 'wanted' is what the config says of it. */
+static bool is_broadcast(const struct sa_view *view, const uint8_t *record, uint8_t *wanted)
+{
+    return sa_describe_broadcast(view, ib_get(record, SA_MGID_PKEY), wanted) &&
+           memcmp(wanted, record, SA_GID_SIZE) == 0;
+}
+
 static void note_broadcast(void *self, struct store_bytes key, struct store_bytes value)
 {
     struct restoration *restoration = self;
     uint8_t wanted[SA_MEMBER_SIZE];
 
-    if (is_group(key, value) &&
-        sa_describe_broadcast(restoration->registry->view, partition_of(value.data), wanted) &&
-        memcmp(wanted, key.data, SA_GID_SIZE) == 0)
+    if (is_group(key, value) && is_broadcast(restoration->registry->view, value.data, wanted))
         cs_map_put(
-            &restoration->by_partition, partition_of(value.data),
+            &restoration->by_partition, partition_of(wanted),
             sa_store_add(&restoration->old_broadcasts, cs_copy(value.data, SA_MEMBER_SIZE, 1)));
 }
 
@@ -76,10 +81,15 @@ static void restore_group(void *self, struct store_bytes key, struct store_bytes
 
     if (!is_group(key, value))
         return;
-    memcpy(record, value.data, sizeof(record));
+    if (is_broadcast(registry->view, value.data, record)) {
+        ib_put(record, SA_MEMBER_MLID, ib_get(value.data, SA_MEMBER_MLID));
+    } else {
+        uint32_t slot = cs_map_get(&restoration->by_partition, partition_of(value.data));
 
-    uint32_t slot = cs_map_get(&restoration->by_partition, partition_of(record));
-    sa_revise_stored_group(registry->view, sa_store_at(&restoration->old_broadcasts, slot), record);
+        memcpy(record, value.data, sizeof(record));
+        sa_revise_stored_group(registry->view, sa_store_at(&restoration->old_broadcasts, slot),
+                               record);
+    }
     sa_groups_restore(&registry->groups, record, registry->view->mlid_count);
 }
 

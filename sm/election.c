@@ -153,6 +153,12 @@ static bool answered(void *owner, const struct cs_request *request, const uint8_
     if (!election->env->family->read_sm(data, &info) || info.guid != peer->guid)
         return false;
 
+    /* An fm whose key file lacks its port's new M_Key hides the SM_Key, but has proved itself. */
+    const struct sm_feed *feed = sm_mirror_feed(election, peer->guid);
+    if (info.key <= CONFIG_PUBLIC_KEY && feed && feed->knows_settings &&
+        feed->copy != SM_COPY_SILENT)
+        info.key = election->self.key;
+
     bool is_news = info.state != peer->info.state || info.priority != peer->info.priority;
     peer->info = info;
     peer->answered = true;

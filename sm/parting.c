@@ -74,6 +74,8 @@ void sm_parting_request(struct sm_election *election, uint64_t number, uint64_t 
         successor ? sm_roster_find(election->known, successor) : best_successor(election);
 
     election->parting.request = number;
+    if (election->parting.cause == ON_REQUEST)
+        election->parting.cause = NOT_PARTING;
     if (election->self.state != IB_SM_MASTER || election->parting.retire_by)
         sm_parting_conclude(election, "this SM is not master");
     else if (!can_succeed(election, peer))

@@ -1,9 +1,9 @@
 /* Shows the election the other SMs that discovery found, and waits for its word. */
 #include "sm/stages.h"
 
-#include "config/m_key.h"
 #include "cs/alloc.h"
 #include "fabric/walk.h"
+#include "sm/guard.h"
 
 /* A node that stays silent must not keep the fabric without a master for good. */
 enum {
@@ -37,7 +37,9 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
         struct sm_peer *peer = &survey->peers[survey->count];
         peer->guid = fabric->ports[port].guid;
         peer->lid = fabric->ports[port].info.settings.lid;
-        peer->m_key = config_m_key_of(&pass->env->config, peer->guid);
+        peer->m_key = pass->ports && pass->ports[port].m_key
+                          ? pass->ports[port].m_key
+                          : sm_m_key_in_force(&pass->memory->guard->keys, &fabric->ports[port]);
         peer->name = fabric_port_name(fabric, port);
         survey->count += fabric_route_to(fabric, port, &peer->route);
     }

@@ -40,11 +40,26 @@ struct store_disk {
     struct cs_error trouble;
 };
 
+/* Whether that worked shows when the directory is used. */
+static void make_parents(const char *directory)
+{
+    char *path = cs_strdup(directory);
+
+    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        if (slash[strspn(slash + 1, "/") + 1])
+            mkdir(path, S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
+        *slash = '/';
+    }
+    free(path);
+}
+
 /* Returns 0 or an errno. The kernel lets go of the lock however the process ends. */
 static int lock_directory(struct store_disk *disk)
 {
     if (disk->lock_file != NO_LOCK)
         return 0;
+    make_parents(disk->directory);
     if (mkdir(disk->directory, S_IRWXU) != 0 && errno != EEXIST)
         return errno;
 

@@ -39,6 +39,7 @@ static const char *const statements[STATEMENTS] = {
 struct store_file {
     sqlite3 *database;
     sqlite3_stmt *statements[STATEMENTS];
+    bool is_sound; /* the last thing that it did was a write that worked */
 };
 
 static enum store_file_outcome judge(const struct store_file *file, int result,
@@ -154,11 +155,8 @@ enum store_file_outcome store_file_open(const char *path, struct store_file **op
     enum store_file_outcome outcome =
         judge(file, sqlite3_open_v2(path, &file->database, SQLITE_OPEN_READWRITE, NULL), error);
 
-    if (outcome == STORE_FILE_OK) {
-        /* A damaged file is kept as it was found, and a stop does not wait for the disk. */
-        sqlite3_db_config(file->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (outcome == STORE_FILE_OK)
         outcome = prepare(file, error);
-    }
     if (outcome == STORE_FILE_OK)
         *opened = file;
     else
@@ -172,6 +170,9 @@ void store_file_close(struct store_file *file)
         return;
     for (size_t i = 0; i < STATEMENTS; i++)
         sqlite3_finalize(file->statements[i]);
+    /* A clean stop leaves one file, but a damaged one is kept as it was found. */
+    if (file->database)
+        sqlite3_db_config(file->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !file->is_sound, NULL);
     sqlite3_close(file->database);
     free(file);
 }
@@ -228,5 +229,8 @@ enum store_file_outcome store_file_write(struct store_file *file, struct store_f
     for (size_t left = store_waiting(changes);
          left && result == SQLITE_OK && store_take(changes, &change); left--)
         result = write_change(file, &change);
-    return judge(file, result == SQLITE_OK ? execute(file, "COMMIT") : result, error);
+    if (result == SQLITE_OK)
+        result = execute(file, "COMMIT");
+    file->is_sound = result == SQLITE_OK;
+    return judge(file, result, error);
 }

@@ -86,8 +86,7 @@ def keeps_role_while_busy(scratch: Path) -> bool:
     with Simulator(BUSY_SHAPE, Path(tempfile.mkdtemp(dir=scratch))) as sim:
         master = Daemon(sim, "--priority", 1, host=MASTER)
         standby = Daemon(sim, host=STANDBY)
-        master.wait_until_master()
-        wait_until_warm(master)
+        wait_until(lambda: "current copy" in master.log, "the bring-up", timeout=900)
         sim.ctl("unlink", "leaf000:19")
         rebalanced = master.fmctl("rebalance").returncode == 0
         takeovers, doubts = (standby.log.count(text) for text in ("now master", "; looking for"))

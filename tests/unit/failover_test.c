@@ -1,4 +1,5 @@
 /* What carries over from one master to the next, and when a standby takes over. */
+#include "ib/codes.h"
 #include "sm/groups.h"
 #include "tests/support/registrant.h"
 
@@ -10,6 +11,8 @@
 enum {
     STANDBYS = 200,
     REBOOTS = 5,
+    RECORDED = 32,
+    SEALED_END = 224,
     ALIAS = 0x1234,
     ALIAS_SLOT = 1,
     BY_ALIAS_SLOT = SA_BY_LID | SA_ALIAS_BY_BLOCK | 1 << (SA_ALIAS_FIRST_SLOT_BIT + ALIAS_SLOT),
@@ -203,6 +206,22 @@ static void a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_
     rig_destroy(rig);
 }
 
+static void stored_groups_follow_a_config_that_changed_meanwhile(void **state)
+{
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+
+    (void)state;
+    assert_int_equal(join(&b, IPV4, 1, FULL), 0);
+    rig_configure(rig, "<Partitions><Partition><Name>default</Name><PKey>0x7fff</PKey>"
+                       "<Full>All</Full><Mtu>1024</Mtu></Partition></Partitions>");
+    rig_restart(rig->managers[0], "a");
+    assert_int_equal(count_records(&b, MEMBER, 0), 2);
+    for (size_t i = 0; i < b.count; i++)
+        assert_int_equal(ib_get(b.records + i * b.size, SA_MEMBER_MTU), ib_mtu_code(1024));
+    rig_destroy(rig);
+}
+
 static cs_time time_to_serve(struct manager *manager)
 {
     struct rig *rig = manager->rig;
@@ -277,18 +296,28 @@ static cs_time never(void *self, cs_time now)
     return CS_NEVER;
 }
 
-static void a_master_whose_sweep_is_busy_keeps_the_subnet(void **state)
+static void a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
     struct manager *master = start_with(rig, "a", "5");
     struct manager *standby = start_with(rig, "d", "1");
+    struct cs_machine machines[RIG_MACHINES];
 
     (void)state;
+    memcpy(machines, master->machines, sizeof(machines));
     master->machines[1].run = master->machines[2].run = never;
     rig_run(rig, 600 * CS_SECOND);
     assert_int_equal(rig_times_logged(standby, "looking for a master"), 0);
     master->machines[0].run = never;
     assert_in_range(time_to_serve(standby), 2 * CS_SECOND, 5 * CS_SECOND);
+
+    /* It was only frozen. */
+    memcpy(master->machines, machines, sizeof(machines));
+    memset(master->due, 0, sizeof(master->due));
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(state_of(master), IB_SM_MASTER);
+    assert_int_equal(state_of(standby), IB_SM_STANDBY);
+    rig_assert_sound(rig);
     rig_destroy(rig);
 }
 
@@ -461,6 +490,133 @@ static void strangers_get_neither_the_subnet_nor_its_state(void **state)
     }
 }
 
+static void a_standby_stays_warm_when_only_the_master_changes_the_m_key(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    rig->config.secrets.sm_key = 77;
+    rig->config.secrets.m_key = 5;
+    rig->config.m_key = CONFIG_M_KEY_SHARED;
+
+    struct manager *master = start_with(rig, "a", "5");
+    struct manager *standby = start_with(rig, "d", "1");
+    rig->config.secrets.m_key = 6;
+    rig_set(rig, "Priority", "5");
+    rig_reload(master, NULL);
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "d", 1, IB_PORT_M_KEY), 6);
+    assert_int_equal(listed_by(master, "d").copy, SM_COPY_CURRENT);
+    rig_stop(master);
+    assert_in_range(time_to_serve(standby), 0, 5 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "b", 1, IB_PORT_SM_LID), lid_of(rig, "d"));
+    rig_destroy(rig);
+}
+
+struct recording {
+    uint8_t mads[RECORDED][IB_MAD_SIZE];
+    size_t count;
+};
+
+static bool record_requests(void *self, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    struct recording *recording = self;
+
+    (void)from;
+    if (ib_get(mad, IB_MAD_CLASS) == IB_CLASS_MIRROR &&
+        ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET && recording->count < RECORDED)
+        memcpy(recording->mads[recording->count++], mad, CS_MIN(length, IB_MAD_SIZE));
+    return true;
+}
+
+static void deliver(struct manager *manager, const uint8_t *mad)
+{
+    struct ib_mad *copy = ib_mad_take(mai_buffers(manager->env.mai), mad, IB_MAD_SIZE);
+
+    copy->from = (struct ib_address){.lid = lid_of(manager->rig, "b"), .qp = SA_QP};
+    mai_deliver(manager->env.mai, copy);
+    rig_run(manager->rig, CS_MS);
+}
+
+static void messages_cannot_be_read_changed_or_played_again(void **state)
+{
+    static const char secret[] = "a secret value";
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "5");
+    struct recording recording = {0};
+    uint32_t key = 1;
+
+    (void)state;
+    store_put(master->env.store, SPARE_KIND, STORE_BYTES(key), STORE_BYTES(secret));
+    sim_tap(rig->sim, record_requests, &recording);
+
+    struct manager *standby = start_with(rig, "d", "1");
+    sim_tap(rig->sim, NULL, NULL);
+    assert_in_range(recording.count, 4, RECORDED);
+    assert_null(memmem(recording.mads, sizeof(recording.mads), secret, strlen(secret)));
+    assert_same_state(master, standby);
+    store_remove(master->env.store, SPARE_KIND, STORE_BYTES(key));
+    rig_run(rig, CS_SECOND);
+    for (size_t i = 0; i < recording.count; i++)
+        deliver(standby, recording.mads[i]);
+    assert_int_equal(counted(standby->env.counters, "mirror.refused"), 0);
+    assert_int_equal(listed_by(standby, "d").copy, SM_COPY_CURRENT);
+    assert_same_state(master, standby);
+
+    for (size_t at = IB_MAD_HEADER_SIZE; at < SEALED_END; at++) {
+        recording.mads[0][at] ^= 1;
+        deliver(standby, recording.mads[0]);
+        recording.mads[0][at] ^= 1;
+    }
+    assert_int_equal(counted(standby->env.counters, "mirror.refused"),
+                     SEALED_END - IB_MAD_HEADER_SIZE);
+    rig_destroy(rig);
+}
+
+struct spoiler {
+    struct store *store;
+    enum store_kind kind;
+    struct cs_random random;
+};
+
+static void add_spoiled_copies(void *self, struct store_bytes key, struct store_bytes value)
+{
+    struct spoiler *spoiler = self;
+    uint8_t bytes[STORE_LONGEST_KEY + STORE_LONGEST_VALUE];
+
+    for (unsigned copy = 0; copy < 20; copy++) {
+        size_t size = copy % 4 ? value.size : cs_random_below(&spoiler->random, value.size);
+
+        memcpy(bytes, key.data, key.size);
+        memcpy(bytes + key.size, value.data, value.size);
+        bytes[cs_random_below(&spoiler->random, key.size + size)] =
+            (uint8_t)cs_random_next(&spoiler->random);
+        store_put(spoiler->store, spoiler->kind, (struct store_bytes){bytes, key.size},
+                  (struct store_bytes){bytes + key.size, size});
+    }
+}
+
+static void junk_in_the_store_does_no_harm(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        struct rig *rig = bring_up("");
+        struct caller b = caller_on(rig, "b");
+        struct spoiler spoiler = {rig->managers[0]->env.store, .random = {seed}};
+
+        register_all(&b);
+        rig_kill(rig->managers[0]);
+        for (spoiler.kind = STORE_LEASE; spoiler.kind <= STORE_ALIAS; spoiler.kind++)
+            store_each(spoiler.store, spoiler.kind, add_spoiled_copies, &spoiler);
+
+        struct manager *master = rig_start(rig, "a");
+        rig_await_calm(master);
+        assert_int_equal(sim_counts(rig->sim)->lid_changes, 0);
+        assert_int_equal(join(&b, IPV4, BROADCAST, FULL), 0);
+        rig_destroy(rig);
+    }
+}
+
 static void without_the_mirror_a_standby_shadows_the_sa(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
@@ -555,15 +711,19 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(registrations_outlive_every_change_of_master),
         cmocka_unit_test(a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_lid),
+        cmocka_unit_test(stored_groups_follow_a_config_that_changed_meanwhile),
         cmocka_unit_test(a_standby_serves_soon_on_either_family),
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
-        cmocka_unit_test(a_master_whose_sweep_is_busy_keeps_the_subnet),
+        cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
         cmocka_unit_test(only_the_best_two_are_warm_and_old_records_go),
         cmocka_unit_test(a_handover_on_request_lasts_while_the_old_master_stands_by),
         cmocka_unit_test(a_master_that_returns_takes_over_unless_priority_is_elevated),
         cmocka_unit_test(both_name_the_sections_that_differ_and_policy_decides),
         cmocka_unit_test(a_better_sm_that_abstains_waits_until_the_settings_agree),
         cmocka_unit_test(strangers_get_neither_the_subnet_nor_its_state),
+        cmocka_unit_test(a_standby_stays_warm_when_only_the_master_changes_the_m_key),
+        cmocka_unit_test(messages_cannot_be_read_changed_or_played_again),
+        cmocka_unit_test(junk_in_the_store_does_no_harm),
         cmocka_unit_test(without_the_mirror_a_standby_shadows_the_sa),
         cmocka_unit_test(hosts_are_asked_to_reregister_in_batches),
         cmocka_unit_test(two_hundred_standbys_leave_one_master_in_peace),

@@ -221,6 +221,7 @@ static void a_directory_keeps_its_records_for_one_owner(void **state)
     assert_contains(error.message, "--state-dir");
     store_destroy(second);
     shut(place);
+    assert_false(exists(place, "state.db-wal"));
 
     /* What a later version may add is neither read nor lost. */
     execute(place, "INSERT INTO records VALUES (200, x'01', x'02'), (6, x'', x''), (-1, 5, 'x')");
@@ -354,9 +355,10 @@ static void a_full_disk_is_said_once_and_loses_nothing(void **state)
 static void a_directory_that_cannot_be_made_leaves_the_store_in_memory(void **state)
 {
     struct place *place = *state;
-    char *beyond = cs_format("%s/no/such", place->directory);
+    char *beyond = cs_format("%s/no/such", place->file);
     struct cs_error error;
 
+    execute(place, "VACUUM");
     place->store = store_create();
     place->disk = store_disk_open(place->store, beyond, &place->log, &error);
     put(place->store, 1, 1);
