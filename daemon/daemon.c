@@ -105,6 +105,7 @@ static void open_loop(struct daemon *daemon)
     if (!loop || daemon->swept < 0)
         abort();
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     daemon->sources[TERMINATE] = evsignal_new(loop, SIGTERM, on_signal, daemon);
     daemon->sources[INTERRUPT] = evsignal_new(loop, SIGINT, on_signal, daemon);
     daemon->sources[HANG_UP] = evsignal_new(loop, SIGHUP, on_signal, daemon);

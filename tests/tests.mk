@@ -40,7 +40,7 @@ soak:
 	    grep -v '^\[ *\(RUN\|OK\) *\]' $(BUILD)/soak.log; \
 	    [ $$status -le 1 ] || grep '^\[ RUN' $(BUILD)/soak.log | tail -n 1; exit $$status
 
-BENCHES ?= answers manager omni_path page routes sa simulator
+BENCHES ?= answers failover manager omni_path page routes sa simulator
 
 bench:
 	@tools/install-packages build test
