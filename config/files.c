@@ -1,9 +1,11 @@
-/* The files that the settings name. They are read with the config, so that a bad one refuses it. */
+/* The files that the settings name, and lists that have a form of their own. All are read with the
+ * config, so that a bad one refuses it. */
 #include "config/exposure.h"
 #include "config/lids.h"
 #include "config/names.h"
 #include "config/reader.h"
 #include "cs/alloc.h"
+#include "cs/text.h"
 #include "fabric/dump.h"
 
 #include <libgen.h>
@@ -42,6 +44,19 @@ static bool load_name_map(struct config *config, struct cs_error *error)
     return config->name_map != NULL;
 }
 
+static bool check_managers(struct config *config, struct cs_error *error)
+{
+    uint64_t guid;
+
+    for (size_t i = 0; i < config->allowed_managers.count; i++) {
+        if (!cs_parse_guid(config->allowed_managers.items[i], &guid))
+            return cs_fail(error,
+                           "<AllowedManagers>: \"%s\" is not a port GUID; a name could be forged",
+                           config->allowed_managers.items[i]);
+    }
+    return true;
+}
+
 /* Each is called whether or not its setting is there. */
 static const struct loader {
     size_t setting; /* where the path lies in the config */
@@ -49,6 +64,7 @@ static const struct loader {
 } loaders[] = {
     {offsetof(struct config, fixed_lids), config_load_fixed_lids},
     {offsetof(struct config, key_file), config_load_keys},
+    {offsetof(struct config, allowed_managers), check_managers},
     {offsetof(struct config, cabling_file), load_cabling_plan},
     {offsetof(struct config, node_name_map), load_name_map},
 };
