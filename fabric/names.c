@@ -192,7 +192,7 @@ static unsigned find(const struct fabric_directory *directory, const char *name,
                      struct fabric_match *match, struct cs_error *error)
 {
     const struct fabric *fabric = directory->fabric;
-    fabric_node_id found[2];
+    fabric_node_id found[2] = {0};
 
     *match = (struct fabric_match){.port = FABRIC_NONE, .named_port = FABRIC_NONE};
     if (find_by_number(fabric, name, match))

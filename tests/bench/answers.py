@@ -29,7 +29,7 @@ NO_DRIFT = "<Routing><RebalanceRate>0</RebalanceRate></Routing>"
 def managed(shape: str, scratch: Path) -> Iterator[tuple[Simulator, Daemon]]:
     with Simulator(shape, Path(tempfile.mkdtemp(dir=scratch)), "--clean") as sim:
         fm = Daemon(sim, settings=NO_DRIFT)
-        wait_until(lambda: fm.ask("status").get("health") == "healthy", "bring-up", PATIENCE)
+        wait_until(lambda: fm.fmctl("status").returncode == 0, "bring-up", PATIENCE)
         yield sim, fm
         fm.stop()
 
@@ -81,7 +81,7 @@ def set_polling(fm: Daemon, is_on: bool) -> None:
     fm.config.write_text(f"<Config>{NO_DRIFT}<Health><Interval>{'100ms' if is_on else '0s'}"
                          "</Interval></Health></Config>")
     assert fm.ask("reload")["applied"]
-    wait_until(lambda: fm.ask("health")["polling"]["enabled"] == is_on)
+    wait_until(lambda: bool(fm.ask("health")["polling"]["enabled"] == is_on))
 
 
 def heal_ms(sim: Simulator, fm: Daemon, link: str) -> float:

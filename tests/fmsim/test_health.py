@@ -84,7 +84,8 @@ def test_a_healthy_fabric_has_nothing_to_report(sim):
     assert health["healthy"] and not health["findings"] and health["polling"]["ports"] == 32
     shown = fm.fmctl("health")
     assert shown.returncode == 0 and "Nothing needs attention" in shown.stdout
-    for names in (["leaf001"], ["node00001"], ["node00001", "node00007"], ["node00003", "spine001"]):
+    for names in (["leaf001"], ["node00001"], ["node00001", "node00007"],
+                  ["node00003", "spine001"]):
         answer = fm.ask("explain", *names)
         assert answer["works"] and not answer["findings"] and answer["first_wrong"] is None
     sent = fm.ask("explain", "node00001")["from"]["counters"]["sent_bytes_per_second"]
