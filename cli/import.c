@@ -99,7 +99,9 @@ static size_t print_briefly(const json_t *note, size_t column)
     const char *setting = text_at(note, "setting");
     bool fits = column && column + strlen(setting) + strlen("; ;") <= WIDTH;
 
-    fprintf(stderr, "%s%s", fits ? "; " : column ? ";\n  " : "  ", setting);
+    if (column)
+        fputs(fits ? ";" : ";\n", stderr);
+    fprintf(stderr, "%s%s", fits ? " " : "  ", setting);
     return (fits ? column : 0) + strlen("; ") + strlen(setting);
 }
 

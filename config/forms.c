@@ -229,9 +229,9 @@ static bool to_mgid_prefix(const struct config_field *field, char *word, size_t 
             0, most                            \
         }                                      \
     }
-#define LIST(name, field, rewrite, how)                                      \
-    {                                                                        \
-        .setting = WORDS(name, field, 0), .normalise = rewrite, .shape = how \
+#define LIST(name, field, rewrite, how)                                          \
+    {                                                                            \
+        .setting = WORDS(name, field, 0), .normalise = (rewrite), .shape = (how) \
     }
 #define NUMBERS(name, field, most)                                        \
     {                                                                     \

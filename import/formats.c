@@ -13,23 +13,23 @@ enum {
     MOST_LINES_JUDGED = 1000
 };
 
-/* For a line that begins with a GUID. */
+/* For a line that begins with a GUID. A key has sixteen digits, however small it is. */
 static enum import_format judge_rest(char *rest)
 {
-    uint64_t first;
-    uint64_t second;
+    uint64_t number;
 
-    rest = rest ? cs_text_trim(rest) : NULL;
-    if (rest && *rest == '"')
-        return IMPORT_NAME_MAP;
-    if (!rest || !import_parse_number(import_cut(&rest, IMPORT_SPACES ",;"), &first))
-        return IMPORT_GUIDS;
     if (!rest)
-        return first <= UINT16_MAX && first ? IMPORT_LIDS : IMPORT_M_KEYS;
-    if (first > UINT16_MAX ||
-        !import_parse_number(import_cut(&(char *){cs_text_trim(rest)}, IMPORT_SPACES), &second))
         return IMPORT_GUIDS;
-    return IMPORT_LIDS;
+    rest = cs_text_trim(rest);
+    if (*rest == '"')
+        return IMPORT_NAME_MAP;
+
+    const char *second = import_cut(&rest, IMPORT_SPACES ",;");
+    if (!import_parse_number(second, &number))
+        return IMPORT_GUIDS;
+    if (strlen(second) <= strlen("0x0001"))
+        return IMPORT_LIDS;
+    return rest ? IMPORT_GUIDS : IMPORT_M_KEYS;
 }
 
 static bool is_like_an_option(const char *name)

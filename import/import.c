@@ -73,7 +73,7 @@ static void mend_spaces(char *text)
     while (*from) {
         bool is_odd = strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
 
-        *text++ = is_odd ? ' ' : *from;
+        *text++ = (char)(is_odd ? ' ' : *from);
         from += is_odd ? strlen(NO_BREAK_SPACE) : 1;
     }
     *text = '\0';

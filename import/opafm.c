@@ -155,12 +155,10 @@ static void note_unused(const struct opafm *opafm)
         const struct opafm_items *list = &opafm->lists[kind];
 
         for (size_t i = 0; kinds[kind].shipped && i < list->count; i++) {
-            char *word = cs_format(" %s ", list->items[i].name.text);
-
-            if (!list->items[i].used && !strcasestr(kinds[kind].shipped, word))
+            if (!list->items[i].used &&
+                !opafm_is_among(kinds[kind].shipped, list->items[i].name.text))
                 opafm_note(opafm, IMPORT_DROPPED, list->items[i].node,
                            "no virtual fabric that is carried over uses it, or it is disabled");
-            free(word);
         }
     }
 }

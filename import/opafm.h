@@ -77,15 +77,17 @@ bool opafm_names_mgid(const struct opafm_traffic *traffic, const struct import_m
 bool opafm_parse_mgid(char *text, struct import_mgid *mgid);
 
 /* Elements. Letter case does not count in their names, and a NULL parent has no children. */
-#define OPAFM_EACH_CHILD(child, parent)                                           \
-    for (const xmlNode *child = xmlFirstElementChild((xmlNode *)(parent)); child; \
-         child = xmlNextElementSibling((xmlNode *)child))
+#define OPAFM_EACH_CHILD(child, parent)                                               \
+    for (const xmlNode *(child) = xmlFirstElementChild((xmlNode *)(parent)); (child); \
+         (child) = xmlNextElementSibling((xmlNode *)(child)))
 bool opafm_is(const xmlNode *node, const char *name);
 /* The last child of that name, or NULL. */
 const xmlNode *opafm_child(const xmlNode *parent, const char *name);
 /* Trimmed; "" for NULL. */
 struct opafm_text opafm_text(const xmlNode *node);
-/* Whether the child is there, and holds a number other than 0. */
+/* 'words' has a space before and after each. */
+bool opafm_is_among(const char *words, const char *word);
+/* Whether the child holds a number other than 0; 'usual' if it holds none. */
 bool opafm_is_on(const xmlNode *parent, const char *name, bool usual);
 struct import_place opafm_place(const struct opafm *opafm, const xmlNode *node);
 /* Refuses, and returns NULL, if there is no item with the name that the element holds. */

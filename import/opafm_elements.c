@@ -34,6 +34,15 @@ struct opafm_text opafm_text(const xmlNode *node)
     return text;
 }
 
+bool opafm_is_among(const char *words, const char *word)
+{
+    char *spaced = cs_format(" %s ", word);
+    bool found = strcasestr(words, spaced) != NULL;
+
+    free(spaced);
+    return found;
+}
+
 bool opafm_is_on(const xmlNode *parent, const char *name, bool usual)
 {
     uint64_t number;

@@ -25,9 +25,9 @@ struct opafm_fabrics {
     size_t count;
 };
 
-#define OPAFM_EACH_FABRIC(fabric, fabrics)               \
-    for (struct opafm_fabric *fabric = (fabrics)->items; \
-         fabric < (fabrics)->items + (fabrics)->count; fabric++)
+#define OPAFM_EACH_FABRIC(fabric, fabrics)                  \
+    for (struct opafm_fabric * (fabric) = (fabrics)->items; \
+         (fabric) < (fabrics)->items + (fabrics)->count; (fabric)++)
 
 /* Every fabric then has a P_Key and SLs. Release them also on failure. */
 bool opafm_read_fabrics(struct opafm *opafm, struct opafm_fabrics *fabrics);

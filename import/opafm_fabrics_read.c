@@ -11,15 +11,6 @@
     "PktLifeTimeMult RespSL "
 #define FABRIC_SETTINGS " Name Enable Standby PKey Security QOS QOSGroup "
 
-static bool is_among(const char *words, const char *word)
-{
-    char *spaced = cs_format(" %s ", word);
-    bool found = strcasestr(words, spaced) != NULL;
-
-    free(spaced);
-    return found;
-}
-
 bool opafm_read_number(const struct opafm *opafm, const xmlNode *parent, const char *name,
                        uint64_t most, uint64_t *number)
 {
@@ -40,9 +31,9 @@ static bool read_qos(struct opafm *opafm, struct opafm_fabric *fabric)
 
     if (reference && !group)
         return false;
-    fabric->qos = group                                     ? group->node
-                  : opafm_is_on(fabric->node, "QOS", false) ? fabric->node
-                                                            : NULL;
+    fabric->qos = opafm_is_on(fabric->node, "QOS", false) ? fabric->node : NULL;
+    if (group)
+        fabric->qos = group->node;
     OPAFM_EACH_CHILD(child, fabric->qos) {
         const char *usual = opafm_is(child, "PktLifeTimeMult") ? "1" : "0";
 
@@ -51,8 +42,8 @@ static bool read_qos(struct opafm *opafm, struct opafm_fabric *fabric)
         if (opafm_is(child, "HighPriority"))
             opafm_note(opafm, IMPORT_CHANGED, child,
                        "fm has no priorities, so its class gets a part of the share that is left");
-        else if (is_among(" FlowControlDisable PreemptRank HoqLife PktLifeTimeMult RespSL ",
-                          (const char *)child->name))
+        else if (opafm_is_among(" FlowControlDisable PreemptRank HoqLife PktLifeTimeMult RespSL ",
+                                (const char *)child->name))
             opafm_note(opafm, IMPORT_DROPPED, child, "a class has only an SL and a share");
     }
     return opafm_read_number(opafm, fabric->qos, "BaseSL", CONFIG_SLS - 1, &fabric->sl) &&
@@ -65,13 +56,11 @@ static bool read_qos(struct opafm *opafm, struct opafm_fabric *fabric)
 /* The rule for the management key is fm's own, and is that of the file as it is shipped. */
 static void note_management(const struct opafm *opafm, const xmlNode *node)
 {
-    bool is_usual =
-        opafm_is(node, "Application") ? is_among(" SA PA PM ", opafm_text(node).text)
-        : opafm_is(node, "Member")
-            ? is_among(" HFIDirectConnect AllMgmtAllowed AllSWE0s Self ", opafm_text(node).text)
-            : true;
+    struct opafm_text name = opafm_text(node);
 
-    if (!is_usual)
+    if ((opafm_is(node, "Application") && !opafm_is_among(" SA PA PM ", name.text)) ||
+        (opafm_is(node, "Member") &&
+         !opafm_is_among(" HFIDirectConnect AllMgmtAllowed AllSWE0s Self ", name.text)))
         opafm_note(opafm, IMPORT_DROPPED, node,
                    "the P_Key 0x7fff serves management alone, and its full members are the "
                    "switches and the ports that they allow to manage");
@@ -101,7 +90,7 @@ static bool read_child(struct opafm *opafm, struct opafm_fabric *fabric, const x
             (*import_item_words(&fabric->limits, field) ||
              !import_put(&fabric->limits, field, "%s", opafm_text(node).text)))
             opafm_note(opafm, IMPORT_DROPPED, node, "fm has no such limit");
-    } else if (!is_among(FABRIC_SETTINGS, name) && !is_among(QOS_SETTINGS, name)) {
+    } else if (!opafm_is_among(FABRIC_SETTINGS, name) && !opafm_is_among(QOS_SETTINGS, name)) {
         opafm_note(opafm, IMPORT_DROPPED, node, "fm has no such setting");
     }
     return true;

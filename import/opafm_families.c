@@ -9,7 +9,6 @@ const struct import_family opafm_families[] = {
            "VLStallCount=7 PacketLifetime=1s SmaSpoofingCheck=1 Pm/Start=1 Pm/SweepInterval=10 "
            "LongTermPortQuarantine/Enable=1 LongTermPortQuarantine/Flapping/WindowSize=15 "
            "LongTermPortQuarantine/Flapping/HighThreshold=25"},
-    {"it has no effect without an MKey", "MKeyProtectLevel=1 MKeyLease=0"},
     {"fm sizes itself, and systemd runs it",
      "StartupRetries=5 StartupStableWait=10 SubnetSize=9216 CoreDumpLimit=10G "
      "CoreDumpDir=/var/crash/opafm PsThreads=4"},

@@ -124,18 +124,23 @@ static bool is_specific(const xmlNode *node)
            opafm_child(node, "VirtualFabric");
 }
 
-bool opafm_read_multicast(struct opafm *opafm, const struct opafm_fabrics *fabrics,
-                          struct import_multicast *multicast)
+static bool read_groups(struct creator *creator, bool specific)
 {
-    const struct opafm_items *list = &opafm->lists[OPAFM_MULTICAST_GROUP];
+    const struct opafm_items *list = &creator->opafm->lists[OPAFM_MULTICAST_GROUP];
 
-    for (size_t i = 0; fabrics->count && i < 2 * list->count; i++) {
-        struct creator creator = {
-            opafm, fabrics, multicast, list->items[i % list->count].node, {0}};
-
-        if (is_specific(creator.node) == (i < list->count) &&
-            opafm_is_on(creator.node, "Create", true) && !read_group(&creator))
+    for (size_t i = 0; i < list->count; i++) {
+        creator->node = list->items[i].node;
+        if (is_specific(creator->node) == specific && opafm_is_on(creator->node, "Create", true) &&
+            !read_group(creator))
             return false;
     }
     return true;
+}
+
+bool opafm_read_multicast(struct opafm *opafm, const struct opafm_fabrics *fabrics,
+                          struct import_multicast *multicast)
+{
+    struct creator creator = {.opafm = opafm, .fabrics = fabrics, .multicast = multicast};
+
+    return read_groups(&creator, true) && read_groups(&creator, false);
 }

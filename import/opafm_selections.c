@@ -60,13 +60,20 @@ static void put_description(const struct opafm *opafm, const xmlNode *node,
     import_item_release(&some);
 }
 
+/* NULL if the element holds no GUID. */
+static const char *field_for_guid(const xmlNode *node)
+{
+    if (opafm_is(node, "PortGUID"))
+        return "PortGuid";
+    if (opafm_is(node, "NodeGUID"))
+        return "Guid";
+    return opafm_is(node, "SystemImageGUID") ? "SystemGuid" : NULL;
+}
+
 static bool put_devices(struct opafm *opafm, const xmlNode *node, struct import_item *group,
                         const char *name)
 {
-    const char *field = opafm_is(node, "PortGUID")          ? "PortGuid"
-                        : opafm_is(node, "NodeGUID")        ? "Guid"
-                        : opafm_is(node, "SystemImageGUID") ? "SystemGuid"
-                                                            : NULL;
+    const char *field = field_for_guid(node);
     uint64_t guid;
 
     if (field)

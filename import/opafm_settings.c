@@ -91,11 +91,8 @@ void opafm_carry_settings(struct import_options *options)
         {"Pm/SweepInterval", "Health/Interval", "s"},
         {0},
     };
-    static const struct import_key_names keys = {.sm_key = "SmKey",
-                                                 .m_key = "MKey",
-                                                 .protection = "MKeyProtectLevel",
-                                                 .lease = "MKeyLease",
-                                                 .usual_protection = 1};
+    static const struct import_key_names keys = {
+        .sm_key = "SmKey", .m_key = "MKey", .usual_protection = 1};
     const struct import_option *level = import_find_option(options, "LogLevel");
     const struct import_option *option;
     uint64_t number;

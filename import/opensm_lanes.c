@@ -23,11 +23,11 @@ struct table {
 };
 
 struct lane {
-    uint16_t sls; /* a bit for each */
     double high;
     double low;
-    bool wanted;
     unsigned share;
+    uint16_t sls; /* a bit for each */
+    bool wanted;
 };
 
 static bool parse_table(const char *text, struct table *table)
@@ -124,7 +124,10 @@ static bool divide_shares(struct lane *lanes, uint64_t limit)
     }
 
     double turns = (double)CS_MAX(limit, 1);
-    double for_high = low == 0 ? 1 : high == 0 ? 0 : turns / (turns + 1);
+    double for_high = low == 0 ? 1 : turns / (turns + 1);
+    if (high == 0)
+        for_high = 0;
+
     unsigned given = 0;
     struct lane *largest = NULL;
     for (struct lane *lane = lanes; lane < lanes + DROP_VL; lane++) {
@@ -172,13 +175,13 @@ void opensm_carry_lanes(struct opensm *opensm)
     struct table high = take_table(options, "vlarb_high");
     struct table low = take_table(options, "vlarb_low");
     struct table limit = take_table(options, "high_limit");
-    const struct import_option *weights = high.option  ? high.option
-                                          : low.option ? low.option
-                                                       : limit.option;
+    const struct import_option *weights = high.option ? high.option : low.option;
     const struct import_option *qos = import_find_option(options, "qos");
     struct lane lanes[VLS] = {{0}};
     size_t room = opensm->draft->settings.max_vls - 1;
 
+    if (!weights)
+        weights = limit.option;
     map_sls(opensm, &map, lanes);
     weigh(opensm, &high, &low, lanes);
     for (struct lane *lane = lanes; lane < lanes + DROP_VL; lane++) {
@@ -192,9 +195,10 @@ void opensm_carry_lanes(struct opensm *opensm)
             options, IMPORT_CHANGED, weights,
             "fm has no priorities: each class gets the share of a busy link that it has now");
     if (qos && !map.option && !high.option && !low.option && room)
-        import_note_option(options, IMPORT_CHANGED, qos,
-                           "an SL that no rule or partition gives shares the lane of SL 0; add a "
-                           "<Class> for each that programs choose by themselves");
+        import_note_option(
+            options, IMPORT_CHANGED, qos,
+            "an SL that no level, rule or partition gives shares the lane of SL 0; add a "
+            "<Class> for each that programs choose by themselves");
     for (struct lane *lane = lanes; lane < lanes + DROP_VL && room; lane++) {
         if (lane->wanted && !(lane->sls & 1U)) {
             add_class(opensm, lane);

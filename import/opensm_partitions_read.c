@@ -89,16 +89,16 @@ static void read_membership(struct reader *reader, const char *word,
     /* An empty word begins "full", to OpenSM. */
     int found = *word ? find_keyword(reader, word, membership_names) : OPENSM_FULL;
 
-    if (found < 0)
+    if (found < 0) {
         NOTE(reader, IMPORT_DROPPED, word,
              "it is not full, limited or both; OpenSM ignores it too");
-    else if (found == OPENSM_BOTH && !reader->opensm->allows_both_keys)
+    } else if (found == OPENSM_BOTH && !reader->opensm->allows_both_keys) {
         NOTE(reader, IMPORT_CHANGED, word,
              "it means full, as it does to OpenSM without allow_both_pkeys");
-    if (found >= 0)
-        *membership = found == OPENSM_BOTH && !reader->opensm->allows_both_keys
-                          ? OPENSM_FULL
-                          : (enum opensm_membership)found;
+        *membership = OPENSM_FULL;
+    } else {
+        *membership = (enum opensm_membership)found;
+    }
 }
 
 static void read_group_flag(struct reader *reader, enum flag flag, char *value,
@@ -285,30 +285,36 @@ static struct opensm_partition *add_partition(struct reader *reader, const char 
     return partition;
 }
 
-static bool open_partition(struct reader *reader, const char *name, const char *digits)
+/* NULL on failure. */
+static struct opensm_partition *find_partition(struct reader *reader, const char *name,
+                                               const char *digits)
 {
+    struct opensm *opensm = reader->opensm;
     uint64_t pkey = 0;
 
     if (!digits && isdigit((unsigned char)*name)) {
         digits = name;
         name = "";
     }
-    if (digits && (!import_parse_number(digits, &pkey) || pkey > UINT16_MAX))
-        return import_refuse(reader->error, reader->place,
-                             "\"%.60s\" is not a P_Key, such as 0x7fff; is a comma missing?",
-                             digits);
+    if (digits && (!import_parse_number(digits, &pkey) || pkey > UINT16_MAX)) {
+        import_refuse(reader->error, reader->place,
+                      "\"%.60s\" is not a P_Key, such as 0x7fff; is a comma missing?", digits);
+        return NULL;
+    }
     pkey &= FABRIC_PKEY_BASE;
-    reader->partition = pkey ? opensm_find_partition(reader->opensm, pkey)
-                             : opensm_find_named_partition(reader->opensm, name);
-    if (reader->partition)
-        return true;
-    if (reader->opensm->partition_count == CONFIG_MOST_PARTITIONS)
-        return import_refuse(reader->error, reader->place, "there are more than %d partitions",
-                             CONFIG_MOST_PARTITIONS);
-    while (!pkey || opensm_find_partition(reader->opensm, pkey))
+
+    struct opensm_partition *known =
+        pkey ? opensm_find_partition(opensm, pkey) : opensm_find_named_partition(opensm, name);
+    if (known)
+        return known;
+    if (opensm->partition_count == CONFIG_MOST_PARTITIONS) {
+        import_refuse(reader->error, reader->place, "there are more than %d partitions",
+                      CONFIG_MOST_PARTITIONS);
+        return NULL;
+    }
+    while (!pkey || opensm_find_partition(opensm, pkey))
         pkey = ++reader->last_made_up;
-    reader->partition = add_partition(reader, name, pkey);
-    return true;
+    return add_partition(reader, name, pkey);
 }
 
 static void settle_sl(struct reader *reader)
@@ -340,7 +346,8 @@ static bool read_heading(struct reader *reader, char *heading)
     reader->membership = OPENSM_LIMITED;
     reader->ipoib = reader->index_zero = false;
     read_flags(reader, heading, &reader->flags, FLAGS);
-    if (!open_partition(reader, name, digits ? cs_text_trim(digits) : NULL))
+    reader->partition = find_partition(reader, name, digits ? cs_text_trim(digits) : NULL);
+    if (!reader->partition)
         return false;
     settle_sl(reader);
     if (reader->ipoib && reader->flags.values[SCOPE] & ~(1U << LINK_LOCAL))

@@ -18,7 +18,7 @@ enum {
     RDMA_CM_IDS = 0x1060000,
     RDS_PORT = 0x48ca,
     ISER_PORT = 0x0cbc,
-    LONGEST_TIMER = 63,
+    LARGEST_CODE = 63,
 };
 
 struct translator {
@@ -194,28 +194,32 @@ static bool carry_port_group(const struct translator *translator, struct opensm_
     return good;
 }
 
+static const struct term {
+    const char *key;
+    const char *field;
+    enum config_kind kind;
+} known_terms[] = {
+    {"sl", "SL", CONFIG_NUMBER},
+    {"mtu-limit", "MaxMtu", CONFIG_NUMBER},
+    {"rate-limit", "MaxRate", CONFIG_RATE},
+    {"packet-life", "PacketLife", CONFIG_TIMER},
+};
+
 static bool put_term(const struct translator *translator, const struct opensm_entry *entry,
-                     struct import_item *terms)
+                     const struct term *term, struct import_item *terms)
 {
-    const char *field = is(entry, "sl")           ? "SL"
-                        : is(entry, "mtu-limit")  ? "MaxMtu"
-                        : is(entry, "rate-limit") ? "MaxRate"
-                                                  : "PacketLife";
     char text[CONFIG_TEXT_SIZE];
     uint64_t number;
 
-    if (*import_item_words(terms, field))
+    if (*import_item_words(terms, term->field))
         return import_refuse(translator->error, entry->place, "this qos-level has %s twice",
-                             entry->key);
-    if (!import_parse_number(entry->value, &number) || number > LONGEST_TIMER)
+                             term->key);
+    if (!import_parse_number(entry->value, &number) || number > LARGEST_CODE)
         return refuse_value(translator, entry, entry->value);
-    if (is(entry, "rate-limit"))
+    if (term->kind == CONFIG_RATE)
         number = ib_rate_mbps((unsigned)number);
-    config_print_value(is(entry, "rate-limit")    ? CONFIG_RATE
-                       : is(entry, "packet-life") ? CONFIG_TIMER
-                                                  : CONFIG_NUMBER,
-                       &number, text);
-    if (import_put(terms, field, "%s", text))
+    config_print_value(term->kind, &number, text);
+    if (import_put(terms, term->field, "%s", text))
         return true;
     if (is(entry, "sl"))
         return refuse_value(translator, entry, entry->value);
@@ -235,11 +239,15 @@ static bool read_level(struct translator *translator, struct opensm_block *block
         else if (is(entry, "path-bits"))
             import_note(translator->opensm->draft, IMPORT_DROPPED, entry->place, entry->key,
                         "OpenSM ignores it too");
-        else if (!is(entry, "use"))
-            good = put_term(translator, entry, &block->terms);
+        for (size_t i = 0; i < CS_COUNT(known_terms); i++) {
+            if (is(entry, known_terms[i].key))
+                good = put_term(translator, entry, &known_terms[i], &block->terms);
+        }
     }
     if (good && !*import_item_words(&block->terms, "SL"))
         return import_refuse(translator->error, block->place, "this qos-level needs an sl");
+    /* Sites also define levels for the SLs that their programs choose by themselves. */
+    translator->opensm->used_sls |= 1U << strtoul(import_item_words(&block->terms, "SL"), NULL, 0);
     return good;
 }
 

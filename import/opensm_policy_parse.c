@@ -10,7 +10,8 @@
 #define SETUP "qos-setup"
 
 enum {
-    MOST_BLOCKS = 4096
+    MOST_BLOCKS = 4096,
+    MOST_ENTRIES = 1 << 16,
 };
 
 static const struct form {
@@ -106,6 +107,9 @@ static bool parse_block(const struct parser *parser, const struct form *form)
     for (char *value; (value = next_entry(parser->lines));) {
         if (ends(value, name))
             return true;
+        if (block->count == MOST_ENTRIES)
+            return import_refuse(parser->error, block->place, "this %s has more than %d lines",
+                                 name, MOST_ENTRIES);
 
         char *key = import_cut(&value, ":");
         if (!value)

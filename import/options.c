@@ -68,7 +68,7 @@ static bool is_default(const char *defaults, const char *value)
 
 struct import_option *import_find_option(const struct import_options *options, const char *name)
 {
-    for (size_t i = 0; i < options->count; i++) {
+    for (size_t i = 0; name && i < options->count; i++) {
         if (strcasecmp(options->items[i].name, name) == 0)
             return &options->items[i];
     }
@@ -128,7 +128,8 @@ struct import_option *import_take_number(struct import_options *options, const c
 
 static bool may_be_secret(const char *name)
 {
-    static const char *const signs[] = {"key", "seed", "passw", "secret", "token"};
+    static const char *const signs[] = {"key",    "seed",  "passw",
+                                        "secret", "token", "plugin_options"};
 
     for (size_t i = 0; i < CS_COUNT(signs); i++) {
         if (strcasestr(name, signs[i]))
@@ -191,7 +192,7 @@ static void put_off(struct import_draft *draft, const char *path, const char *va
 
 static bool carry_key(struct import_options *options, const char *name, const char *ours)
 {
-    const struct import_option *option = name ? import_take(options, name) : NULL;
+    const struct import_option *option = import_take(options, name);
 
     if (!option)
         return false;
@@ -206,7 +207,7 @@ static bool carry_key(struct import_options *options, const char *name, const ch
 void import_carry_keys(struct import_options *options, const struct import_key_names *names)
 {
     uint64_t protection = names->usual_protection;
-    uint64_t lease = names->usual_lease;
+    uint64_t lease = 0;
     char text[CONFIG_TEXT_SIZE];
 
     carry_key(options, names->sm_key, "sm_key");

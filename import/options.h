@@ -60,7 +60,8 @@ struct import_twin {
 };
 void import_carry_twins(struct import_options *options, const struct import_twin *twins);
 
-/* The names of the options for the M_Key's protection and lease, and for the three keys. */
+/* The names of the options for the M_Key's protection and lease, and for the three keys; NULL
+ * for what the manager lacks. */
 struct import_key_names {
     const char *sm_key;
     const char *sa_key;
@@ -68,7 +69,6 @@ struct import_key_names {
     const char *protection;
     const char *lease;
     uint64_t usual_protection;
-    uint64_t usual_lease;
 };
 /* Says what to put into the key file, and never shows a key. */
 void import_carry_keys(struct import_options *options, const struct import_key_names *names);

@@ -10,7 +10,8 @@ from harness.processes import ROOT, wait_until
 SAMPLES = ROOT / "tests/import"
 REAL_FILES = ROOT.parent / "shared/data/configs"
 FABRIC = SAMPLES / "fabric.txt"
-PORTS = [0x0002c90300000000 + low for low in (0x11, 0x21, 0x31, 0x41, 0x51, 0x61, 0x62, 0x100, 0x200)]
+PORTS = [0x0002c90300000000 + low
+         for low in (0x11, 0x21, 0x31, 0x41, 0x51, 0x61, 0x62, 0x100, 0x200)]
 PATH_QUERIES = ["", *(f"--pkey {pkey}" for pkey in (0xffff, 0x8010, 0x8020, 0x8030, 0x8040))]
 POLICY_QUERIES = [
     *(f"--service_id {id}" for id in (0x10000 + 30000, 0x1000f, 0x10100, 0x1060007, 0x10648ca,
@@ -88,7 +89,8 @@ def test_partitions_without_a_policy(serve, tmp_path, options, levels):
 def test_both_keys_of_a_partition(serve, tmp_path):
     (tmp_path / "opensm.conf").write_text("allow_both_pkeys TRUE\n")
     (tmp_path / "partitions.conf").write_text(
-        f"Default=0x7fff, ipoib : ALL=both ;\nvf=0x10, defmember=both : ALL_CAS, {PORTS[1]}=full ;")
+        "Default=0x7fff, ipoib : ALL=both ;\n"
+        f"vf=0x10, defmember=both : ALL_CAS, {PORTS[1]}=full ;")
     seen = compare(serve, PATH_QUERIES[:3], tmp_path / "opensm.conf", tmp_path / "partitions.conf")
     assert {"0x0010", "0x8010"} < seen[f"keys of {PORTS[2]:#x}"]
 
@@ -113,7 +115,8 @@ VIRTUAL_FABRICS = {
           <QOS>1</QOS><BaseSL>4</BaseSL><LimitedMember>AllFIs</LimitedMember>
           <Application>IPv4</Application><Application>IPv6</Application></VirtualFabric>
         <VirtualFabric><Name>Jobs</Name><Enable>1</Enable><PKey>0x0001</PKey><QOS>1</QOS>
-          <MaxMTU>4096</MaxMTU><Member>All</Member><Application>PSM</Application></VirtualFabric>""",
+          <MaxMTU>4096</MaxMTU><Member>All</Member><Application>PSM</Application>
+        </VirtualFabric>""",
     "Sm/Multicast/MulticastGroup/MTU": 4096,
 }
 

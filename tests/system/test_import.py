@@ -92,10 +92,11 @@ def test_arbitration_becomes_shares(convert):
 
 
 @pytest.mark.parametrize("content", [
-    "m_key 0xfeedbeef\nsm_key 0xfeedbeef\nsa_key 0xfeedbeef\nkey_mgr_seed 0xfeedbeef\nm_key 0xfeed\n",
+    "m_key 0xfeedbeef\nsm_key 0xfeedbeef\nsa_key 0xfeedbeef\n"
+    "key_mgr_seed 0xfeedbeef\nm_key 0xfeed\n",
     "<Config><Common><Sm><SmKey>0xfeedbeef</SmKey><MKey>0xfeedbeef</MKey></Sm></Common></Config>"])
 def test_keys_are_never_shown_and_the_result_works_once_they_are_filed(convert, tmp_path, content):
-    answer = convert(content, *[f"{GUID} 0x00000000feedbeef\n"] * content.startswith("m_key"))
+    answer = convert(content, *[f"{GUID} 0x000000000000feed\n"] * content.startswith("m_key"))
     assert "feed" not in json.dumps(answer).replace(str(tmp_path), "") and noted(answer, "todo")
     keys = tmp_path / "keys"
     keys.write_text("m_key = 0xfeedbeef\n")
@@ -120,7 +121,8 @@ def test_lists_of_guids_are_told_apart(convert):
 
 def test_a_file_that_opensm_conf_names_is_asked_for(convert):
     answer = convert("partition_config_file /srv/p.conf\nroot_guid_file /srv/roots\n")
-    assert noted(answer, "todo") == ["partition_config_file /srv/p.conf", "root_guid_file /srv/roots"]
+    assert noted(answer, "todo") == ["partition_config_file /srv/p.conf",
+                                     "root_guid_file /srv/roots"]
 
 
 @pytest.mark.parametrize("contents", [
@@ -182,8 +184,9 @@ def test_ranges_of_numbers_match_just_their_names(convert):
     chance = random.Random(1)
     ranges = [(*sorted(chance.randrange(10 ** chance.randint(1, 3)) for _ in range(2)),
                chance.choice([0, 4])) for _ in range(60)] + [(0, 999, 0), (0, 999, 4)]
-    groups = "".join(f"<DeviceGroup><Name>g{number}</Name><NodeDesc>n[{first:0{width}}-{last:0{width}}]"
-                     "</NodeDesc></DeviceGroup>" for number, (first, last, width) in enumerate(ranges))
+    groups = "".join(f"<DeviceGroup><Name>g{number}</Name>"
+                     f"<NodeDesc>n[{first:0{width}}-{last:0{width}}]</NodeDesc></DeviceGroup>"
+                     for number, (first, last, width) in enumerate(ranges))
     members = "</Member><Member>".join(f"g{number}" for number in range(len(ranges)))
     settings = convert(opafm(groups=groups, members=members))["settings"]
     names = [f"n{value:0{width}}" for value in range(1100) for width in (0, 4)]

@@ -37,7 +37,8 @@ def check(tmp_path):
      item("QoS", "Class", "<SL>2</SL><Partition>n0</Partition>"), "an <SL> of its own"),
     (item("MulticastGroups", "MulticastGroup", ""), "needs an <Mgid>"),
     (item("MulticastGroups", "MulticastGroup", "<Mgid>ff12::/16</Mgid>"), "not an MGID"),
-    (item("MulticastGroups", "MulticastGroup", "<PKey>2</PKey><Mgid>ff12::1</Mgid>"), "no <Partition>"),
+    (item("MulticastGroups", "MulticastGroup", "<PKey>2</PKey><Mgid>ff12::1</Mgid>"),
+     "no <Partition>"),
     ("<Subnet><FixedLids>0x11=7 0x12=7</FixedLids></Subnet>", "LID 7 is listed twice"),
     ("<Subnet><FixedLids>0x11=0xc000</FixedLids></Subnet>", "a LID from 1 to 49151"),
 ], ids=range(14))
