@@ -11,7 +11,10 @@ from harness.processes import BUILD, ROOT, stop
 IMAGE = ROOT / "build" / "guest"
 SLOT = "/sys/bus/platform/drivers/fmwire"
 # Emulation is slow, and more so on a busy machine.
-PATIENCE = 100
+PATIENCE = 180
+KERNEL_OPTIONS = """root=/dev/vda rw fsck.mode=skip console=ttyS0 quiet panic=-1 oops=panic
+    mitigations=off systemd.mask=systemd-logind.service
+    modprobe.blacklist=drm,fuse,dm_mod,kvm_amd,ib_iser,rpcrdma"""
 
 
 class Guest:
@@ -38,9 +41,9 @@ class Guest:
             qemu-system-x86_64 -accel tcg -smp 2 -m 1G -nodefaults -display none -no-reboot
             -nic none -device virtio-serial -kernel vmlinuz -initrd initrd.img
             -drive file=root.ext2,format=raw,if=virtio,snapshot=on
-            -append 'root=/dev/vda rw fsck.mode=skip console=ttyS0 panic=-1 oops=panic quiet'
             """)
-        words += ["-serial", f"file:{self.console}", "-virtfs",
+        words += ["-append", " ".join(KERNEL_OPTIONS.split()), "-serial", f"file:{self.console}",
+                  "-virtfs",
                   f"local,path={self.share},mount_tag=share,security_model=none,readonly=on"]
         for name, descriptor in ports.items():
             words += ["-chardev", f"socket,id={name},fd={descriptor}",

@@ -4,7 +4,7 @@
 GUEST := build/guest
 MODULE_DIR := $(BUILD)/module
 KERNEL_TOOLS := $(BUILD)/tests/bridge $(BUILD)/tests/probe
-KERNEL_MINUTES ?= 20
+KERNEL_MINUTES ?= 30
 
 .PHONY: test-kernel kernel-tests guest-image guest-module
 
@@ -14,7 +14,7 @@ test-kernel:
 	@$(MAKE) -s -j$(JOBS) kernel-tests
 
 # With the package that is already built.
-kernel-tests: fmsim guest-module $(KERNEL_TOOLS)
+kernel-tests: all guest-module $(KERNEL_TOOLS)
 	FM_BUILD=$(BUILD) PATH="$$PATH:/usr/sbin" PYTHONDONTWRITEBYTECODE=1 \
 	    timeout --signal INT --kill-after 30 $(KERNEL_MINUTES)m \
 	    $(PYTHON) -m pytest -v --maxfail 3 --durations 5 $(PYTEST_FLAGS) tests/kernel

@@ -5,21 +5,32 @@ import re
 
 import pytest
 
+from harness.daemon import FMCTL, Daemon
+from harness.guest import PATIENCE
 from harness.processes import BUILD, wait_until
 
 pytestmark = pytest.mark.usefixtures("journal")
 
 SM_HOST = "node00000"
 OTHER_HOST = "node00100"
+STANDBY_HOST = "node00200"
 NODES = 288 + 36
 CONFIG = "/etc/fm/fm.xml"
 PORT = "/sys/class/infiniband/fmwire0/ports/1"
 INSTANCE = "fm@fmwire0:1"
-CHILD_PARTITION = """<Config><Partitions>
+M_KEY = "0x0123456789abcdef"
+PARTITIONS = """<Partitions>
   <Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full></Partition>
   <Partition><Name>child</Name><PKey>0x0010</PKey><Full>all</Full></Partition>
-</Partitions></Config>
-"""
+</Partitions>"""
+
+
+def configure(guest, more=""):
+    guest.write(CONFIG, f"<Config>{PARTITIONS}{more}</Config>")
+
+
+def ask(guest, command):
+    return json.loads(guest.attempt(f"fmctl --json {command}")[1])
 
 
 def show(guest, name, unit="fm"):
@@ -43,7 +54,7 @@ def wait_for_membership(guest, fabric, pkey):
     gid = guest.run(f"cat {PORT}/gids/0")
     wait_until(lambda: "MCMember" in fabric.run(
         "saquery", "--smkey", "1", "MCMR", "--mgid", f"ff12:401b:{pkey}::ffff:ffff", "--gid", gid,
-        host=OTHER_HOST).stdout, f"a member of {pkey}", timeout=120)
+        host=OTHER_HOST).stdout, f"a member of {pkey}", PATIENCE)
 
 
 def wait_for_restart(guest, old_pid, unit="fm"):
@@ -86,7 +97,7 @@ def test_the_service_brings_the_fabric_up(guest, fabric):
 
 
 def test_port_events_reach_the_hardened_service(guest):
-    assert json.loads(guest.run("fmctl --json counters"))["counters"]["port.events"] > 0
+    assert ask(guest, "counters")["counters"]["port.events"] > 0
 
 
 def test_a_long_table_goes_through_the_kernels_rmpp(guest, fabric):
@@ -116,7 +127,7 @@ def test_ipoib_joins_a_partition_that_a_reload_adds(guest, fabric):
     pid = show(guest, "MainPID")
     guest.run("ip link add link ib0 name ib0.8010 type ipoib pkey 0x8010 && ip link set ib0.8010 up")
     assert guest.run("cat /sys/class/net/ib0.8010/carrier") == "0"
-    guest.write(CONFIG, CHILD_PARTITION)
+    configure(guest)
     guest.run("systemctl reload fm")
     wait_for_carrier(guest, "ib0.8010")
     wait_for_membership(guest, fabric, "8010")
@@ -127,11 +138,55 @@ def test_a_reload_of_a_bad_file_fails_and_changes_nothing(guest):
     pid = show(guest, "MainPID")
     guest.write(CONFIG, "<Config><Priority>99</Priority></Config>")
     status, _ = guest.attempt("systemctl reload fm")
-    guest.write(CONFIG, CHILD_PARTITION)
+    configure(guest)
     assert status != 0
     guest.wait_until(f"journalctl -u fm | grep {CONFIG}:1")
     assert show(guest, "MainPID") == pid
     assert "child" in guest.run("fmctl partitions")
+
+
+def test_the_hardened_service_serves_http(guest):
+    configure(guest, "<Http><Listen>9420</Listen></Http>")
+    guest.run("systemctl reload fm")
+    guest.wait_until("bash /mnt/fetch 9420 /metrics | grep -x 'fm_hosts 288'")
+
+
+def test_the_performance_agent_reads_counters(guest, fabric):
+    configure(guest, "<Health><Interval>5s</Interval></Health>")
+    guest.run("systemctl reload fm")
+
+    def is_found():
+        fabric.ctl("errors", "leaf001:3", "PortRcvErrors", 500)
+        return "leaf001" in str(ask(guest, "health")["findings"])
+    wait_until(is_found, "a finding", PATIENCE)
+    configure(guest)
+    guest.run("systemctl reload fm")
+
+
+def test_the_subnet_and_its_state_pass_to_a_standby_and_back(guest, fabric):
+    def services(answer):
+        return sorted(service["name"] for service in answer["services"])
+
+    def register(name):
+        fabric.output(FMCTL, "service", "register", name, "--lease", "1h", host=OTHER_HOST)
+
+    configure(guest, "<Priority>9</Priority>")
+    guest.run("systemctl reload fm")
+    before = disturbances(fabric)
+    standby = Daemon(fabric, host=STANDBY_HOST, settings=PARTITIONS)
+    register("first")
+    guest.wait_until("fmctl --json sms | grep '\"current\"'")
+    guest.run("systemctl stop fm")
+    assert services(standby.wait_until_master().ask("service", "list")) == ["first"]
+    assert "handed over" in standby.log
+
+    register("second")
+    guest.run("systemctl start fm")
+    guest.wait_until(status_says("master"))
+    standby.stop()
+    wait_healthy(guest)
+    assert services(ask(guest, "service list")) == ["first", "second"]
+    assert disturbances(fabric) == before
 
 
 def test_a_killed_service_is_restarted_and_moves_no_route(guest, fabric):
@@ -156,7 +211,7 @@ def test_a_stalled_service_is_restarted_and_moves_no_route(guest, fabric):
 def test_the_service_survives_the_adapters_removal(guest, fabric):
     pid, lid = show(guest, "MainPID"), guest.run(f"cat {PORT}/lid")
     guest.remove_adapter()
-    guest.wait_until("fmctl status | grep 'has vanished'")
+    guest.wait_until("systemctl status -n0 fm | grep 'Status:.* down'")
     fabric.ctl("reboot", SM_HOST)
     guest.add_adapter()
     wait_healthy(guest)
@@ -166,6 +221,15 @@ def test_the_service_survives_the_adapters_removal(guest, fabric):
     assert (show(guest, "MainPID"), guest.run(f"cat {PORT}/lid")) == (pid, lid)
 
 
+def test_keys_come_from_a_credential(guest, fabric):
+    guest.run("install -D -m 600 /dev/null /etc/credstore/fm.keys")
+    guest.write("/etc/credstore/fm.keys", f"m_key = {M_KEY}\n")
+    configure(guest, "<Security><MKey>shared</MKey></Security>")
+    guest.run("systemctl restart fm")
+    wait_healthy(guest)
+    assert M_KEY in fabric.output("smpquery", "-K", "-y", M_KEY, "-D", "portinfo", 0, host=OTHER_HOST)
+
+
 def test_systemd_rates_the_units_ok_or_better(guest):
     for unit in ("fm", INSTANCE):
         rating = guest.run(f"systemd-analyze security {unit}.service | tail -n 1")
@@ -173,10 +237,10 @@ def test_systemd_rates_the_units_ok_or_better(guest):
 
 
 def test_an_upgrade_keeps_the_config_and_restarts_the_service(guest):
-    pid = show(guest, "MainPID")
+    pid, edited = show(guest, "MainPID"), guest.run(f"cat {CONFIG}")
     guest.run("dpkg -i /mnt/fm.deb")
     wait_for_restart(guest, pid)
-    assert guest.run(f"cat {CONFIG}") == CHILD_PARTITION.strip()
+    assert guest.run(f"cat {CONFIG}") == edited and "child" in edited
 
 
 def test_an_instance_may_name_its_port_with_a_colon(guest, fabric):
