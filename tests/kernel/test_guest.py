@@ -1,7 +1,7 @@
 """The package, from installing to purging, under Debian's own kernel and systemd."""
-import difflib
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -98,6 +98,18 @@ def test_the_service_brings_the_fabric_up(guest, fabric):
 
 def test_port_events_reach_the_hardened_service(guest):
     assert ask(guest, "counters")["counters"]["port.events"] > 0
+
+
+def test_fmsims_umad_files_behave_as_the_kernels(guest, fabric):
+    real, simulated = fabric.scratch / "linux.txt", fabric.scratch / "fmsim.txt"
+    guest.run("systemctl stop fm")
+    real.write_text(guest.run("/mnt/probe") + "\n")
+    simulated.write_text(fabric.output(BUILD / "tests/probe", host=OTHER_HOST))
+    # The probe makes mistakes on purpose.
+    fabric.ctl("forgive")
+    guest.run("systemctl start fm")
+    wait_healthy(guest)
+    subprocess.run(["diff", "-u", real, simulated], check=True)
 
 
 def test_a_long_table_goes_through_the_kernels_rmpp(guest, fabric):
@@ -266,12 +278,5 @@ def test_removing_stops_the_sm_and_purging_leaves_nothing(guest, fabric):
     assert guest.run("find /etc /run /var/lib -maxdepth 1 -name 'fm*'") == ""
 
 
-def test_fmsims_umad_files_behave_as_the_kernels(guest, fabric):
-    real = guest.run("/mnt/probe")
-    simulated = fabric.output(BUILD / "tests/probe", host=OTHER_HOST).strip()
-    assert "\n".join(difflib.unified_diff(real.split("\n"), simulated.split("\n"), "Linux", "fmsim",
-                                          lineterm="")) == ""
-
-
 def test_the_kernel_has_no_complaint(guest):
-    assert not re.findall(r".*(?:Call Trace|user_mad:|ib_mad|segfault).*", guest.run("dmesg"))
+    assert not re.findall(r".*(?:Call Trace|segfault|WARNING:).*", guest.run("dmesg"))
