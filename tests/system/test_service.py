@@ -168,3 +168,25 @@ def test_an_adapter_that_vanishes_is_opened_again(fmsim):
     fmsim.wait_sound()
     assert fm.lid("node00031") == lid and fm.log.count("has vanished") == 1
     fm.stop()
+
+
+def test_the_tarball_holds_the_sources_of_this_version(tmp_path):
+    def pack(folder):
+        subprocess.run(["make", "-s", "-C", folder, "dist", f"BUILD={tmp_path}/build"], check=True)
+        [tarball] = (tmp_path / "build/dist").iterdir()
+        return tarball, tarball.read_bytes()
+
+    tarball, packed = pack(ROOT)
+    subprocess.run(["tar", "-xf", tarball, "-C", tmp_path], check=True)
+    version = run(FM, "--version").stdout.split()[-1]
+    sources = tmp_path / f"fm-{version}"
+    assert (sources / "debian/changelog").read_text().startswith(f"fm ({version}) ")
+    assert not (sources / "build").exists()
+    assert pack(sources)[1] == packed
+
+
+def test_the_installed_fmsim_finds_its_preload(fmsim, tmp_path):
+    install(f"DESTDIR={tmp_path}/root", "PREFIX=/opt/fm")
+    prefix = tmp_path / "root/opt/fm"
+    result = run(prefix / "bin/fmsim", "exec", "--dir", fmsim.dir, "--", "cat", "/proc/self/maps")
+    assert f"{prefix}/lib/fm/libfmsim-preload.so" in result.stdout
