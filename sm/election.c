@@ -28,7 +28,7 @@ void sm_election_settle_priority(struct sm_election *election)
     uint64_t priority = election->config.priority;
 
     if (election->self.state == IB_SM_MASTER)
-        priority = election->parting.was_deliberate
+        priority = election->parting.was_deliberate || election->claims_merger
                        ? TOP_PRIORITY
                        : CS_MAX(priority, election->config.elevated_priority);
     election->self.priority = election->watch.yields ? 0 : (uint8_t)priority;
@@ -51,7 +51,7 @@ void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
     election->standing.has_other = false;
     election->watch = sm_watch_begin(election->now);
     election->parting.cause = NOT_PARTING;
-    election->parting.was_deliberate = false;
+    election->parting.was_deliberate = election->claims_merger = false;
     sm_election_settle_priority(election);
     sm_mirror_regroup(election);
 }
@@ -213,6 +213,17 @@ static void note_silent_peer(struct sm_election *election)
     }
 }
 
+/* When two fm meet as masters, the winner's state replaces the other's. So the one that has served
+ * most ports wins for now, and then hands over in the usual way, with a copy, if it is the lesser.
+ */
+static void weigh_merger(struct sm_election *election, const struct sm_peer *master)
+{
+    election->claims_merger = election->self.state == IB_SM_MASTER && master &&
+                              sm_is_fm(&master->info) && master->info.key == election->self.key &&
+                              election->known->serves_most;
+    sm_election_settle_priority(election);
+}
+
 static void conclude_survey(struct sm_election *election)
 {
     struct sm_survey *survey = election->survey;
@@ -223,9 +234,11 @@ static void conclude_survey(struct sm_election *election)
     free(election->known);
     election->known = survey;
     election->survey = NULL;
-    sm_parting_review_hold(election);
 
     const struct sm_peer *master = sm_best_master(survey);
+    weigh_merger(election, master);
+    sm_parting_review_hold(election);
+
     struct ib_sm_info claim = election->self;
     /* No standby outranks a master that was chosen on purpose. */
     if (election->parting.was_deliberate && !master)

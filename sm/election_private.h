@@ -104,6 +104,7 @@ struct sm_election {
     cs_time next_nudge;
     struct sm_survey *known; /* the last one; never NULL */
     cs_time next_roll_call;
+    bool claims_merger; /* see weigh_merger() */
     bool roster_is_stale;
     struct watch watch;
     struct parting parting;

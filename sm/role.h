@@ -21,7 +21,8 @@ struct sm_peer {
 struct sm_survey {
     uint64_t number;
     fabric_lid own_lid;
-    bool hurried; /* peers that were silent last time get one try only */
+    bool serves_most; /* of the end ports, and its own, name this SM as theirs */
+    bool hurried;     /* peers that were silent last time get one try only */
     size_t count;
     struct sm_peer peers[];
 };

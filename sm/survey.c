@@ -19,6 +19,21 @@ static bool is_other_sm(const struct sm_pass *pass, fabric_port_id port)
            fabric_is_end_port(fabric, port);
 }
 
+static bool serves_most(const struct fabric *fabric)
+{
+    const struct fabric_port_settings *own = &fabric->ports[fabric->local_port].info.settings;
+    size_t all = 0;
+    size_t served = 0;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!fabric_is_end_port(fabric, port))
+            continue;
+        all++;
+        served += fabric->ports[port].info.settings.sm_lid == own->lid;
+    }
+    return own->lid && own->sm_lid == own->lid && 2 * served > all;
+}
+
 static struct sm_survey *list_peers(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
@@ -29,6 +44,7 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
 
     struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer));
     survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
+    survey->serves_most = serves_most(fabric);
     survey->hurried = pass->hurried && pass->standing.state == IB_SM_MASTER;
     FABRIC_EACH_PORT(port, fabric) {
         if (!is_other_sm(pass, port))

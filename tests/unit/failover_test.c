@@ -301,24 +301,48 @@ static void a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it(void **stat
     struct rig *rig = rig_create(two_switches(), 1);
     struct manager *master = start_with(rig, "a", "5");
     struct manager *standby = start_with(rig, "d", "1");
-    struct cs_machine machines[RIG_MACHINES];
 
     (void)state;
-    memcpy(machines, master->machines, sizeof(machines));
     master->machines[1].run = master->machines[2].run = never;
     rig_run(rig, 600 * CS_SECOND);
     assert_int_equal(rig_times_logged(standby, "looking for a master"), 0);
     master->machines[0].run = never;
     assert_in_range(time_to_serve(standby), 2 * CS_SECOND, 5 * CS_SECOND);
-
-    /* It was only frozen. */
-    memcpy(master->machines, machines, sizeof(machines));
-    memset(master->due, 0, sizeof(master->due));
-    rig_run(rig, 30 * CS_SECOND);
-    assert_int_equal(state_of(master), IB_SM_MASTER);
-    assert_int_equal(state_of(standby), IB_SM_STANDBY);
-    rig_assert_sound(rig);
     rig_destroy(rig);
+}
+
+static void the_state_of_the_larger_part_outlasts_a_split(void **state)
+{
+    (void)state;
+    for (int frozen = 0; frozen < 2; frozen++) {
+        struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+        struct manager *first = start_with(rig, "node00000", "9");
+        struct manager *second = start_with(rig, "node00020", "1");
+        struct caller host = caller_on(rig, "node00010");
+        struct cs_machine machines[RIG_MACHINES];
+
+        memcpy(machines, first->machines, sizeof(machines));
+        assert_int_equal(offer(&host, "before", 1, 0, SA_LEASE_FOREVER), 0);
+        rig_run(rig, CS_SECOND);
+        for (size_t i = 0; frozen && i < RIG_MACHINES; i++)
+            first->machines[i].run = never;
+        for (unsigned port = 5; !frozen && port <= 8; port++)
+            assert_true(sim_unlink(rig->sim, rig_port(rig, "leaf000", port)));
+        rig_run(rig, 20 * CS_SECOND);
+        assert_int_equal(state_of(second), IB_SM_MASTER);
+        assert_int_equal(offer(&host, "during", 2, 0, SA_LEASE_FOREVER), 0);
+
+        memcpy(first->machines, machines, sizeof(machines));
+        memset(first->due, 0, sizeof(first->due));
+        for (unsigned port = 5; port <= 8; port++)
+            sim_relink(rig->sim, rig_port(rig, "leaf000", port));
+        rig_run(rig, 30 * CS_SECOND);
+        assert_int_equal(state_of(first), IB_SM_MASTER);
+        assert_int_equal(state_of(second), IB_SM_STANDBY);
+        assert_int_equal(count_records(&host, SERVICE, 0), 2);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
 }
 
 static void only_the_best_two_are_warm_and_old_records_go(void **state)
@@ -715,6 +739,7 @@ int main(void)
         cmocka_unit_test(a_standby_serves_soon_on_either_family),
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
+        cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),
         cmocka_unit_test(only_the_best_two_are_warm_and_old_records_go),
         cmocka_unit_test(a_handover_on_request_lasts_while_the_old_master_stands_by),
         cmocka_unit_test(a_master_that_returns_takes_over_unless_priority_is_elevated),
