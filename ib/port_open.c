@@ -30,9 +30,9 @@ static const struct agent_kind {
     uint8_t class_version;    /* on an InfiniBand port; 0 if there is no such agent */
     uint8_t extended_version; /* on an Omni-Path port */
     uint8_t rmpp_version;
-    uint64_t methods;
     bool observes;    /* an observer has it too */
     bool is_optional; /* the fabric can be managed without it */
+    uint64_t methods;
 } agent_kinds[IB_AGENTS] = {
     [IB_AGENT_DIRECTED] = {"directed-route", UMAD_CLASS_SUBN_DIRECTED_ROUTE, IB_SMP_CLASS_VERSION,
                            IB_EXTENDED_VERSION, .methods = SMP_METHODS, .observes = true},

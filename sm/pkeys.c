@@ -157,28 +157,25 @@ static void write_real(struct sm_pass *pass, fabric_port_id port, const uint16_t
     }
 }
 
-static void make_real(const struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted,
-                      uint16_t *real)
+static void write_with_management_keys(struct sm_pass *pass, fabric_port_id port,
+                                       const uint16_t *wanted)
 {
-    size_t count = pass->fabric->ports[port].pkey_count;
+    uint16_t real[SM_MOST_PKEYS] = {0};
 
-    if (!hides_keys(pass, port)) {
-        memcpy(real, wanted, count * sizeof(*real));
-        return;
-    }
-    for (size_t i = 0; real_index(i) < count; i++)
+    for (size_t i = 0; real_index(i) < pass->fabric->ports[port].pkey_count; i++)
         real[real_index(i)] =
             renamed(wanted[i], FABRIC_PKEY_DEFAULT, pass->env->family->application_pkey);
     real[LIMITED_INDEX] = FABRIC_PKEY_DEFAULT;
     real[FULL_INDEX] = may_manage(pass->fabric, port) ? FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL : 0;
+    write_real(pass, port, real);
 }
 
 void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
 {
-    uint16_t real[SM_MOST_PKEYS];
-
-    make_real(pass, port, wanted, real);
-    write_real(pass, port, real);
+    if (hides_keys(pass, port))
+        write_with_management_keys(pass, port, wanted);
+    else
+        write_real(pass, port, wanted);
 }
 
 bool sm_pkeys_are_writable(const struct sm_pass *pass, fabric_port_id port)
