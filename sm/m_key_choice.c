@@ -10,7 +10,7 @@ enum {
 struct guess {
     uint64_t guid; /* of the end port that is to answer; 0 if it is not known */
     uint64_t likely;
-    bool has_been_read; /* so it holds that key, or the wanted one after a Set */
+    bool is_sure; /* it holds that key, or the wanted one after a Set */
 };
 
 static const struct sm_m_keys *keys_of(const struct sm_pass *pass)
@@ -31,13 +31,24 @@ uint64_t sm_m_key_in_force(const struct sm_m_keys *keys, const struct fabric_por
                                   : config_m_key_for(&keys->wanted, port->guid);
 }
 
+/* A lost packet is then no cause to try old keys. After a sweep with a fault they are tried again.
+ */
+static bool is_as_we_left_it(const struct sm_pass *pass, const struct fabric_port *before)
+{
+    const struct fabric_node *node = &pass->previous->nodes[before->node];
+
+    return pass->standing.state == IB_SM_MASTER && pass->standing.term == pass->memory->term &&
+           before->configured && !node->doubtful && !node->silent && !keys_of(pass)->turn;
+}
+
 static struct guess guess_local(const struct sm_pass *pass)
 {
-    const struct fabric *known = pass->previous;
+    const struct fabric_port *before =
+        pass->previous ? &pass->previous->ports[pass->previous->local_port] : NULL;
     uint64_t guid = keys_of(pass)->own_guid;
 
-    if (known && known->ports[known->local_port].info.m_key.value)
-        return (struct guess){guid, known->ports[known->local_port].info.m_key.value, false};
+    if (before && before->info.m_key.value)
+        return (struct guess){guid, before->info.m_key.value, is_as_we_left_it(pass, before)};
     return (struct guess){guid, favourite_for(keys_of(pass), guid), false};
 }
 
@@ -52,7 +63,8 @@ static struct guess guess_beyond(const struct sm_pass *pass, fabric_port_id port
             &pass->previous->ports[fabric_end_port_of(pass->previous, before->peer)];
         bool is_needed = far->info.m_key.protection >= SM_M_KEY_GUARDS_GETS;
 
-        return (struct guess){far->guid, is_needed ? far->info.m_key.value : 0, false};
+        return (struct guess){far->guid, is_needed ? far->info.m_key.value : 0,
+                              is_needed && is_as_we_left_it(pass, far)};
     }
 
     uint64_t guid = keys->count ? sm_m_keys_guess_neighbour(pass, port) : 0;
@@ -69,12 +81,13 @@ static struct guess guess_at(const struct sm_pass *pass, fabric_port_id id)
     /* A sweep with no side tables works on a finished model. */
     if (!pass->ports || pass->ports[id].read)
         return (struct guess){port->guid, sm_m_key_in_force(keys, port), true};
-    if (pass->ports[id].m_key)
-        return (struct guess){port->guid, pass->ports[id].m_key, false};
 
     const struct fabric_port *before = sm_pass_port_before(pass, id);
-    if (before && before->info.m_key.value)
-        return (struct guess){port->guid, before->info.m_key.value, false};
+    uint64_t last = before ? before->info.m_key.value : 0;
+    uint64_t likely = pass->ports[id].m_key ? pass->ports[id].m_key : last;
+
+    if (likely)
+        return (struct guess){port->guid, likely, likely == last && is_as_we_left_it(pass, before)};
     return (struct guess){port->guid, favourite_for(keys, port->guid), false};
 }
 
@@ -113,7 +126,7 @@ uint64_t sm_m_key_for_send(const struct sm_pass *pass, const struct sm_call *cal
         return config_m_key_for(&keys->ring[call->block], guess.guid);
     if (send % 2 == 0)
         return guess.likely;
-    if (guess.has_been_read)
+    if (guess.is_sure)
         return config_m_keys_are_set(&keys->wanted) ? config_m_key_for(&keys->wanted, guess.guid)
                                                     : guess.likely;
 
@@ -134,9 +147,9 @@ void sm_m_key_worked(struct sm_pass *pass, const struct sm_call *call, unsigned 
 
     if (finds_node)
         pass->arrival_key = key;
-    else if (!guess.has_been_read && call->port != FABRIC_NONE)
+    else if (!guess.is_sure && call->port != FABRIC_NONE)
         pass->ports[fabric_end_port_of(pass->fabric, call->port)].m_key = key;
-    if (key != guess.likely && !guess.has_been_read) {
+    if (key != guess.likely && !guess.is_sure) {
         keys->favourite = other_generation(keys, &guess, send);
         keys->was_needed = true;
     }

@@ -172,6 +172,14 @@ static void a_change_survives_loss(void **state)
             rig_run(rig, LEASE / 4);
             assert_int_equal(ports_with_wanted_key(rig), 6);
         }
+
+        /* Once it is over, a resend is no cause to try an old key. */
+        uint64_t so_far = violations(rig);
+        for (int sweeps = 0; sweeps < 5; sweeps++) {
+            sm_request_sweep(manager->sm);
+            rig_run(rig, LEASE / 4);
+        }
+        assert_int_equal(violations(rig), so_far);
         sim_options(rig->sim)->request_loss = sim_options(rig->sim)->response_loss = 0;
         assert_all_keyed(manager);
         rig_destroy(rig);
