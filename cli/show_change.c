@@ -53,7 +53,7 @@ static void show_changes(const json_t *answer)
     size_t i;
 
     if (!json_array_size(changes))
-        printf(LABEL "the same as before\n", "settings");
+        printf(LABEL "unchanged; the files that they name are read again\n", "settings");
     json_array_foreach(changes, i, change) {
         printf(LABEL "%s: ", i ? "" : "settings", text_at(change, "setting", ""));
         show_value(text_at(change, "from", "(not set)"));

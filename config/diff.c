@@ -65,7 +65,8 @@ struct config_diff config_compare(const struct config *before, const struct conf
 {
     struct lines old = list(before);
     struct lines new = list(after);
-    struct config_diff diff = {.changes = cs_alloc(old.count + new.count, sizeof(*diff.changes))};
+    struct config_diff diff = {.changes =
+                                   cs_alloc(old.count + new.count + 1, sizeof(*diff.changes))};
     size_t i = 0;
     size_t j = 0;
 
@@ -80,6 +81,9 @@ struct config_diff config_compare(const struct config *before, const struct conf
         note(&diff, &old.items[i], NULL);
     for (; j < new.count; j++)
         note(&diff, NULL, &new.items[j]);
+    if (memcmp(&before->secrets, &after->secrets, sizeof(before->secrets)) != 0)
+        note(&diff, &(struct line){.path = "keys", .value = "(secret)"},
+             &(struct line){.path = "keys", .value = "(another secret)"});
     free_lines(&old);
     free_lines(&new);
     return diff;

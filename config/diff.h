@@ -10,7 +10,7 @@ struct config_change {
     char *after;  /* NULL if it is gone */
 };
 
-/* In order of path. */
+/* In order of path. A change in the key file comes last, as "keys", without its values. */
 struct config_diff {
     size_t count;
     struct config_change *changes;

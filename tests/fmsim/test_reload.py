@@ -203,3 +203,16 @@ def test_an_observer_foresees_its_takeover_and_a_standby_says_that_it_cannot(sta
     assert reload(standby, tenants("x"))["master"] is False
     for daemon in (observer, standby, master):
         daemon.stop()
+
+
+def test_new_keys_show_as_a_change_but_not_their_values(start, tmp_path):
+    keys = tmp_path / "keys"
+    keys.touch(0o600)
+    keys.write_text("sa_key = 0x1234567811111111\n")
+    _, daemon = start(f"<Security><KeyFile>{keys}</KeyFile></Security>")
+    keys.write_text("sa_key = 0x1234567822222222\n")
+    for command in ("plan", "reload"):
+        answer = daemon.ask(command)
+        assert [change["setting"] for change in answer["changes"]] == ["keys"]
+        assert "12345678" not in json.dumps(answer) + daemon.log
+    daemon.stop()
