@@ -150,6 +150,23 @@ def test_promtool_accepts_the_metrics_and_the_rules(port):
         assert result.returncode == 0, result.stdout + result.stderr
 
 
+def test_omni_path_has_metrics_and_a_map_that_shows_loads_and_holds(tmp_path):
+    with Simulator("ft2:4", tmp_path, "--omni-path") as fabric:
+        fabric.ctl("load", "node00003:1", 100)
+        fm = Daemon(fabric, settings=LISTEN + "<Health><Interval>1s</Interval></Health>")
+        port = port_of(fm.wait_until_master())
+        assert fm.fmctl("drain", "leaf001:3").returncode == 0
+
+        def links():
+            return [(condition, load or 0) for *_, condition, _, load
+                    in fetch_json(port, "/api/map")["links"]]
+        wait_until(lambda: [condition for condition, _ in links()].count("drained") == 1, "a hold")
+        wait_until(lambda: sum(load > 80 for _, load in links()) == 1, "one busy link")
+        assert re.search(r'^fm_port_sent_bytes_total{.*"node00003.*} [1-9]',
+                         fetch(port, "/metrics/ports")[1], re.M)
+        fm.stop()
+
+
 def test_rules_dashboard_and_manual_name_the_metrics_that_exist(port):
     text = fetch(port, "/metrics")[1] + fetch(port, "/metrics/ports")[1]
     served = set(re.findall(r"# TYPE (\w+)", text))
