@@ -1,6 +1,7 @@
 #include "cs/file.h"
 
 #include "cs/alloc.h"
+#include "cs/text.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -100,7 +101,7 @@ char *cs_file_decode(const char *bytes, size_t size, const char *name, struct cs
         return NULL;
     }
     tidy(text);
-    return text;
+    return cs_text_mend_spaces(text);
 }
 
 char *cs_file_read_text(const char *path, size_t limit, struct cs_error *error)

@@ -12,6 +12,7 @@ enum {
     LONGEST_COMPARED = 64,
 };
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
 /* The length of the UTF-8 sequence at 'bytes', or 0 if it is not valid. */
@@ -65,6 +66,20 @@ void cs_text_clean(char *out, size_t size, const char *raw, size_t length)
         at += CS_MAX(taken, 1);
     }
     out[used] = '\0';
+}
+
+char *cs_text_mend_spaces(char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from;) {
+        bool is_odd = strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+
+        *to++ = (char)(is_odd ? ' ' : *from);
+        from += is_odd ? strlen(NO_BREAK_SPACE) : 1;
+    }
+    *to = '\0';
+    return text;
 }
 
 char *cs_text_trim(char *text)

@@ -10,6 +10,9 @@
  * control characters, direction overrides and broken sequences each become '?'. */
 void cs_text_clean(char *out, size_t size, const char *raw, size_t length);
 
+/* Turns no-break spaces, which come with text copied from a web page, into plain ones. */
+char *cs_text_mend_spaces(char *text);
+
 /* Cuts white space from both ends, in place. */
 char *cs_text_trim(char *text);
 

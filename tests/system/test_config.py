@@ -80,6 +80,11 @@ def test_the_same_settings_give_the_same_hash(check, variant):
     assert check(variant) == check(SAMPLE)
 
 
+def test_no_break_spaces_count_as_spaces(check):
+    copied = POLICY.replace("gpu* mlx5_0", "gpu*\u00a0mlx5_0").replace("0x12 ", "0x12\u00a0")
+    assert check(copied)["config_sha256"] == check(POLICY)["config_sha256"]
+
+
 def test_every_setting_changes_the_hash(check):
     others = {"auto": "mlx5_1", "info": "debug", "0xfe80000000000000": "fec0::", "10240": "1024",
               "take-over": "stand-by", "any": "0x11", "true": "false", "quarantine": "report",
