@@ -52,6 +52,11 @@ static void print_help(void)
          "FABRIC is a file of ibnetdiscover output, or a shape: ft2:36, ft3:24, torus:6,6,6,\n"
          "hyperx:12,8, dragonfly:8,4,3 or random:64,8,8. NODE is a GUID, a description, or its\n"
          "first word. TIME is such as 250us, 1.5ms or 2s.\n\n"
+         "Examples:\n"
+         "  fmsim serve ft2:8 --dir /tmp/sim &\n"
+         "  fmsim exec --dir /tmp/sim -- fm --state-dir /tmp/sim --run-dir /tmp/sim &\n"
+         "  fmsim ctl --dir /tmp/sim unlink leaf001:5\n"
+         "  fmsim check --dir /tmp/sim --wait 60s\n\n"
          "Commands:");
     command_print_help(stdout);
     puts("\nSettings:");
