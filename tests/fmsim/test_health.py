@@ -36,9 +36,15 @@ def await_rounds(fm: Daemon, count: int = 2) -> Json:
                       and health, "the poller")
 
 
+def await_master(fm: Daemon) -> Daemon:
+    """The log is cheaper to watch than the status."""
+    wait_until(lambda: "sweep 1 " in fm.log or fm.process.poll() is not None)
+    return fm.wait_until_master()
+
+
 def start(sim: Simulator, settings: str = "") -> Daemon:
-    fm = Daemon(sim, settings=POLLING + settings).wait_until_master()
-    await_rounds(fm)
+    fm = await_master(Daemon(sim, settings=POLLING + settings))
+    await_rounds(fm, 1)
     return fm
 
 
@@ -165,12 +171,14 @@ def test_narrow_and_erroring_links_are_named_and_ranked(sim):
 def test_a_mute_node_is_named_with_or_without_a_sweep(sim):
     fm = start(sim)
     sim.ctl("mute", "node00004")
+    wait_until(lambda: "no longer answers" in fm.log)
     assert await_finding(fm, "silent", "node00004:1")["severity"] == "warning"
     fm.fmctl("sweep")
     assert await_finding(fm, "silent", "node00004:1")["severity"] == "fault"
     assert_only(fm, "silent")
     assert fm.ask("explain", "node00004")["first_wrong"]["kind"] == "silent"
     sim.ctl("mute", "leaf001")
+    wait_until(lambda: re.search("leaf001.*(no longer|not) answer", fm.log))
     wait_until(lambda: fm.ask("explain", "node00001", "node00002")["findings"])
     answer = fm.ask("explain", "node00001", "node00002")
     assert answer["works"] and [places(found) for found in answer["findings"]] == [{"leaf001:0"}]
@@ -189,10 +197,12 @@ def test_swapped_cables_are_named(sim, planned):
     wait_until(lambda: "link found" in fm.log)
     sim.ctl("connect", "leaf002:1", "node00002:1")
     fm.wait_for(hosts=8)
-    wait_until(lambda: all(port in " ".join(finding["text"] for finding in
-                                            fm.ask("health")["findings"]
-                                            if finding["kind"] == "miscabled")
-                           for port in ("leaf001", "leaf002", "node00002", "node00004")))
+
+    def all_are_named() -> bool:
+        said = " ".join(finding["text"] for finding in fm.ask("health")["findings"]
+                        if finding["kind"] == "miscabled")
+        return all(node in said for node in ("leaf001", "leaf002", "node00002", "node00004"))
+    wait_until(all_are_named)
     wait_until(lambda: set(fm.ask("health")["counts"]) == {"miscabled"})
     fm.stop()
 
