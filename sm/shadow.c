@@ -94,6 +94,16 @@ void sm_shadow_finish(struct sm_election *election)
     cs_queue_destroy(election->shadow.inbox, ib_mad_release);
 }
 
+/* Each family's usual SM has its own public key, which is the same for its SA. */
+static uint64_t key_on_the_wire(const struct sm_election *election)
+{
+    uint8_t data[IB_MAD_SIZE] = {0};
+
+    election->env->family->write_sm(data,
+                                    &(struct ib_sm_info){.key = election->config.secrets.sa_key});
+    return ib_get(data, IB_SM_KEY);
+}
+
 static void ask(struct sm_election *election)
 {
     struct shadow *shadow = &election->shadow;
@@ -109,7 +119,7 @@ static void ask(struct sm_election *election)
     ib_put(mad, IB_MAD_TID_LOW, shadow->tid);
     ib_put(mad, IB_MAD_ATTRIBUTE, tables[shadow->table].attribute);
     /* Only a trusted caller is told who the members are. */
-    ib_put(mad, IB_SA_KEY, election->config.secrets.sa_key);
+    ib_put(mad, IB_SA_KEY, key_on_the_wire(election));
     mai_send(election->env->mai, &to, mad, sizeof(mad), WAIT);
 }
 
