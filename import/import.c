@@ -10,8 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NO_BREAK_SPACE "\xc2\xa0"
-
 static const struct format {
     const char *name;
     opensm_reader *read;
@@ -65,27 +63,12 @@ struct job {
     struct cs_error *error;
 };
 
-/* No-break spaces come with text that was copied from a web page. */
-static void mend_spaces(char *text)
-{
-    const char *from = text;
-
-    while (*from) {
-        bool is_odd = strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
-
-        *text++ = (char)(is_odd ? ' ' : *from);
-        from += is_odd ? strlen(NO_BREAK_SPACE) : 1;
-    }
-    *text = '\0';
-}
-
 static bool open_source(struct job *job, struct source *source, struct import_file *file)
 {
     source->file = file;
     source->text = cs_file_decode(file->bytes, file->size, file->name, job->error);
     if (!source->text)
         return false;
-    mend_spaces(source->text);
     if (job->count == 1 && !source->text[strspn(source->text, IMPORT_SPACES "\n")])
         return cs_fail(job->error, "%s: the file is empty", file->name);
     source->format = import_recognise(source->text);
