@@ -51,10 +51,16 @@ def test_nothing_changes_before_the_takeover_and_nothing_moves_in_it(serve, host
     observer.stop()
     assert sim.counts()["sets"] == before["sets"]
 
-    stop(opensm)
-    fm = Daemon(sim, host=host, settings=settings).wait_until_master()
+    if host == "node00000":
+        stop(opensm)
+    fm = Daemon(sim, "--priority", 4, host=host, settings=settings)
+    if host != "node00000":
+        wait_until(lambda: "shadow" in fm.fmctl("sms").stdout, "a copy of OpenSM's groups")
+        assert is_master(sim, lids["node00000"])
+        stop(opensm)
+    fm.wait_until_master()
     sim.wait_sound()
-    assert fm.ask("counters")["counters"].get("route.healthy_moved", 0) == 0
+    assert fm.ask("counters")["counters"]["route.healthy_moved"] == 0
     assert nodes(sim) == lids and sim.counts()["link_resets"] == before["link_resets"]
 
     fm.stop()
