@@ -25,6 +25,6 @@ struct sm_accord sm_accord_of(const struct config *config);
 unsigned sm_accord_compare(const struct sm_accord *a, const struct sm_accord *b);
 const char *sm_section_name(unsigned section);
 /* Such as "Subnet, QoS". */
-struct sm_section_names sm_section_names(unsigned sections);
+struct sm_section_names sm_section_names(unsigned differing);
 
 #endif

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from harness.daemon import Daemon
 from harness.fmsim import Simulator
@@ -39,12 +40,12 @@ def seconds_without_sa(sim: Simulator, master: "subprocess.Popen[bytes]", number
 
 
 def wait_until_joined(sim: Simulator) -> None:
-    wait_until(lambda: sim.counts()["hosts_joined"] == HOSTS, "the hosts' joins")
+    wait_until(lambda: bool(sim.counts()["hosts_joined"] == HOSTS), "the hosts' joins")
 
 
-def observe(sim: Simulator) -> list[set[tuple[str, ...]]]:
+def observe(sim: Simulator) -> list[set[Any]]:
     wait_until_joined(sim)
-    return [set(read(sim, WITNESSES[0])) for read in (lids, routes, memberships)]
+    return [lids(sim, WITNESSES[0]), routes(sim, WITNESSES[0]), memberships(sim, WITNESSES[0])]
 
 
 def fail_fm(scratch: Path, number: int) -> tuple[float, list[int]]:
@@ -76,8 +77,8 @@ def measure_fm(scratch: Path, number: signal.Signals, most: float) -> tuple[floa
     times = [seconds for seconds, _ in runs]
     changed = [sum(column) for column in zip(*(changes for _, changes in runs))]
     print(f"fm after {number.name}: SA answers in {statistics.median(times):.2f} s, at worst "
-          f"{max(times):.2f} s (target: {most} s); changed: {changed[0]} LIDs, {changed[1]} routes, "
-          f"{changed[2]} memberships (target: 0)", flush=True)
+          f"{max(times):.2f} s (target: {most} s); changed: {changed[0]} LIDs, "
+          f"{changed[1]} routes, {changed[2]} memberships (target: 0)", flush=True)
     return statistics.median(times), max(times) <= most and not any(changed)
 
 

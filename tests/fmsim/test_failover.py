@@ -1,5 +1,6 @@
 """Whole fm programs that succeed each other and OpenSM, and their state directory."""
 import contextlib
+import resource
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -14,6 +15,7 @@ from harness.rivals import (Fabric, is_managed_from, lids, memberships, others, 
 
 SHAPE = "ft2:4"
 FIRST, SECOND, WITNESS = "node00000", "node00006", "node00003"
+FULL_AT = 16384  # bytes in one file; the log stays below that
 
 Serve = Callable[..., Simulator]
 
@@ -143,3 +145,30 @@ def test_state_survives_sigkill_and_a_bad_directory_stops_nothing(serve: Serve) 
     blocked = Daemon(sim, "--state-dir", fm.config / "state", host=FIRST).wait_until_master()
     assert "state is not being saved" in blocked.fmctl("status").stdout
     blocked.stop()
+
+
+def test_a_trap_storm_on_a_full_disk_loses_no_stored_lid(serve: Serve) -> None:
+    sim = serve(SHAPE)
+    first = Daemon(sim, host=FIRST).wait_until_master()
+    before = lids(sim, FIRST)
+    first.stop()
+
+    fm = Daemon(sim, "--state-dir", first.dir, host=FIRST).wait_until_master()
+    wait_until(lambda: (first.dir / "state.db-wal").stat().st_size, "the first write")
+    resource.prlimit(fm.process.pid, resource.RLIMIT_FSIZE, (FULL_AT, FULL_AT))
+    sim.ctl("storm", "leaf000:1", 129, 2000, "1ms")
+    wait_until(lambda: "state is not being saved" in fm.fmctl("status").stdout, "the full disk")
+    sim.ctl("unlink", "leaf001:3")
+    sim.wait_sound()
+    assert fm.log.count("state is not being saved") == 1
+    fm.process.kill()
+    fm.process.wait()
+
+    sim.ctl("relink", "leaf001:3")
+    sim.ctl("reboot", SECOND)
+    sim.ctl("unlink", f"{WITNESS}:1")
+    sim.ctl("reboot", WITNESS)
+    again = Daemon(sim, "--state-dir", first.dir, host=FIRST).wait_until_master()
+    sim.ctl("relink", f"{WITNESS}:1")
+    again.wait_for(active_links=16)
+    assert lids(sim, FIRST) == before and "cannot be used" not in again.log

@@ -44,7 +44,8 @@ def lids(fabric: Fabric, witness: str) -> set[tuple[str, str]]:
 
 def routes(fabric: Fabric, witness: str) -> set[tuple[str, str, str]]:
     """The switch, the LID and the exit port of every entry."""
-    tables = re.split(r"Unicast lids .* guid (0x\w+)", fabric.output("dump_fts", "-n", host=witness))
+    printed = fabric.output("dump_fts", "-n", host=witness)
+    tables = re.split(r"Unicast lids .* guid (0x\w+)", printed)
     return {(switch, lid, port) for switch, table in zip(tables[1::2], tables[2::2])
             for lid, port in re.findall(r"(?m)^(0x\w{4}) (\d+)", table)}
 
