@@ -78,6 +78,28 @@ static char *clean_copy(const char *text, size_t longest)
     return copy;
 }
 
+static bool may_be_secret(const char *name)
+{
+    static const char *const signs[] = {"key",    "seed",  "passw",
+                                        "secret", "token", "plugin_options"};
+
+    for (size_t i = 0; i < CS_COUNT(signs); i++) {
+        if (strcasestr(name, signs[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whichever reader it comes from, a setting loses its value if its name tells of a secret. */
+static char *copy_setting(const char *setting)
+{
+    char *name = cs_format("%.*s", (int)strcspn(setting, IMPORT_SPACES "="), setting);
+    char *copy = clean_copy(may_be_secret(name) ? name : setting, LONGEST_SETTING);
+
+    free(name);
+    return copy;
+}
+
 void import_note(struct import_draft *draft, enum import_verdict verdict, struct import_place place,
                  const char *setting, const char *format, ...)
 {
@@ -89,9 +111,9 @@ void import_note(struct import_draft *draft, enum import_verdict verdict, struct
     va_end(args);
     draft->notes =
         cs_grow(draft->notes, &draft->note_capacity, draft->note_count + 1, sizeof(*draft->notes));
-    draft->notes[draft->note_count++] = (struct import_note){
-        verdict, clean_copy(place.file, SIZE_MAX), place.line, clean_copy(setting, LONGEST_SETTING),
-        clean_copy(reason.message, SIZE_MAX)};
+    draft->notes[draft->note_count++] =
+        (struct import_note){verdict, clean_copy(place.file, SIZE_MAX), place.line,
+                             copy_setting(setting), clean_copy(reason.message, SIZE_MAX)};
 }
 
 void import_note_stray_line(struct import_draft *draft, struct import_place place)

@@ -126,24 +126,10 @@ struct import_option *import_take_number(struct import_options *options, const c
     return option;
 }
 
-static bool may_be_secret(const char *name)
-{
-    static const char *const signs[] = {"key",    "seed",  "passw",
-                                        "secret", "token", "plugin_options"};
-
-    for (size_t i = 0; i < CS_COUNT(signs); i++) {
-        if (strcasestr(name, signs[i]))
-            return true;
-    }
-    return false;
-}
-
 void import_note_option(const struct import_options *options, enum import_verdict verdict,
                         const struct import_option *option, const char *format, ...)
 {
-    bool hidden = may_be_secret(option->name) || !*option->value;
-    char *setting =
-        hidden ? cs_strdup(option->name) : cs_format("%s %s", option->name, option->value);
+    char *setting = cs_format("%s%s%s", option->name, *option->value ? " " : "", option->value);
     struct cs_error reason;
     va_list args;
 

@@ -107,6 +107,10 @@ def test_keys_are_never_shown_and_the_result_works_once_they_are_filed(convert, 
     assert checked["changed"]["Security/MKey"] == "shared"
 
 
+def test_a_key_in_the_wrong_file_is_not_shown_either(convert):
+    assert noted(convert("a=1, m_key 0xfeedbeef : ALL ;"), "dropped") == ["m_key"]
+
+
 def test_lists_of_guids_are_told_apart(convert):
     answer = convert("cn_guid_file /etc/file1\nguid_routing_order_file /etc/file2\n",
                      "0x0002c90300000001\n", "0x0002c90300000002\n", "0x0002c90300000003 spine\n",
