@@ -64,6 +64,7 @@ struct sim_agent_request {
     uint16_t mgmt_class;
     uint8_t class_version;
     uint8_t kernel_rmpp;
+    uint32_t oui;
 };
 
 struct sim_event {

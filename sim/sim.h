@@ -108,6 +108,7 @@ struct sim_registration {
     uint8_t class_version;
     bool smi;            /* QP0; implied by the two subnet management classes */
     bool rmpp;           /* the kernel segments and reassembles */
+    uint32_t oui;        /* of the vendor, for the classes from 0x30 to 0x4f */
     uint64_t methods[2]; /* bit n: requests with method n come to this agent */
 };
 

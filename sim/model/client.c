@@ -63,6 +63,7 @@ bool sim_client_has_agent(const struct sim_client *client, int agent)
 static bool claims_overlap(const struct sim_registration *a, const struct sim_registration *b)
 {
     return a->mgmt_class == b->mgmt_class && a->class_version == b->class_version &&
+           (!sim_class_has_oui(a->mgmt_class) || a->oui == b->oui) &&
            ((a->methods[0] & b->methods[0]) || (a->methods[1] & b->methods[1]));
 }
 

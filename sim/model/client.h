@@ -14,6 +14,12 @@ struct sim_agent {
     struct sim_registration registration;
 };
 
+static inline bool sim_class_has_oui(unsigned mgmt_class)
+{
+    return mgmt_class >= UMAD_CLASS_VENDOR_RANGE2_START &&
+           mgmt_class <= UMAD_CLASS_VENDOR_RANGE2_END;
+}
+
 static inline bool sim_is_wire(const struct sim_agent *agent)
 {
     return agent->registration.mgmt_class == SIM_WIRE_CLASS;

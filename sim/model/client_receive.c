@@ -9,6 +9,7 @@
 enum {
     RECEIVE_QUEUE_LIMIT = 200000,
     METHOD_WORD_BITS = 64,
+    VENDOR_OUI = IB_BYTES(37, 3),
 };
 
 static struct sim_client *first_client(const struct sim *sim, const struct sim_packet *packet)
@@ -121,6 +122,7 @@ static bool claims(const struct sim_client *client, const struct sim_agent *agen
     return (packet->destination_qp == 0 || packet->destination_qp == client->qpn) &&
            claim->mgmt_class && claim->mgmt_class == ib_get(mad, IB_MAD_CLASS) &&
            claim->class_version == ib_get(mad, IB_MAD_CLASS_VERSION) &&
+           (!sim_class_has_oui(claim->mgmt_class) || claim->oui == ib_get(mad, VENDOR_OUI)) &&
            (claim->methods[method / METHOD_WORD_BITS] >> method % METHOD_WORD_BITS & 1);
 }
 
@@ -174,6 +176,22 @@ static void receive_response(struct sim *sim, struct owner owner, struct sim_pac
     }
 }
 
+static bool never_left_its_host(const struct sim_packet *packet)
+{
+    return sim_is_directed(packet->mad) && !ib_get(packet->mad, IB_SMP_HOP_COUNT) &&
+           packet->at == packet->from;
+}
+
+/* Linux neither refuses such a request nor hands it back. */
+static void swallow(struct sim *sim, struct sim_packet *request)
+{
+    struct sim_send *send = find_request(sim, request);
+
+    if (send)
+        sim_send_finish(send);
+    sim_packet_drop(sim, request, SIM_DROP_NO_AGENT);
+}
+
 void sim_clients_receive(struct sim *sim, struct sim_packet *packet)
 {
     struct owner owner = find_owner(sim, packet);
@@ -187,6 +205,8 @@ void sim_clients_receive(struct sim *sim, struct sim_packet *packet)
         receive_response(sim, owner, packet);
     else if (owner.client)
         deliver(owner.client, owner.agent, packet);
+    else if (sim_is_get_or_set(packet->mad) && never_left_its_host(packet))
+        swallow(sim, packet);
     else if (packet->destination_qp <= 1 && sim_is_get_or_set(packet->mad))
         sim_packet_answer(sim, packet, UMAD_STATUS_ATTR_NOT_SUPPORTED, 0);
     else

@@ -87,6 +87,7 @@ static int register_agent(const struct connection *connection, struct sim_agent_
                                             .class_version = request.class_version,
                                             .smi = request.qpn == 0,
                                             .rmpp = request.kernel_rmpp,
+                                            .oui = request.oui,
                                             .methods = {request.methods[0], request.methods[1]}};
     bool smp_class = request.mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED ||
                      request.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
