@@ -26,6 +26,7 @@ enum {
     METHOD_TRAP_REPRESS = 0x07,
     METHOD_RESPONSE = 0x80,
     RMPP_ACTIVE = 1,
+    RMPP_VERSION = 1,
     LEAST_WRITE = 36,
     MOST_HOPS = 63,
     IB_MAD_SIZE = 256,
@@ -177,10 +178,15 @@ static bool is_one_packet(const struct umad_file *file, const struct smp *mad, s
            length >= (mad->mgmt_class == CLASS_DIRECTED ? OPA_DIRECTED_HEADER : LEAST_WRITE);
 }
 
+static bool has_agent(const struct umad_file *file, uint32_t agent)
+{
+    return agent < AGENTS && (file->agents >> agent & 1);
+}
+
 static bool cannot_fail(struct umad_file *file, const struct ib_user_mad_hdr *header,
                         const struct smp *mad)
 {
-    if (header->id >= AGENTS || !(file->agents >> header->id & 1))
+    if (!has_agent(file, header->id))
         return false;
     if (is_response(mad))
         return mad->mgmt_class != CLASS_DIRECTED && !header->timeout_ms &&
@@ -207,6 +213,8 @@ ssize_t umad_file_write(struct umad_file *file, const void *from, size_t size)
     bool sent = quiet ? sim_tell(file->requests, SIM_WRITE_QUIET, from, size)
                       : sim_call(file->requests, SIM_WRITE, from, size) == 0;
     atomic_fetch_sub(bucket_of(file, mad), awaited && !sent);
+    if (!has_agent(file, header.id) && size >= HEADER_SIZE + LEAST_WRITE)
+        errno = EIO;
     leave(&file->writing, cancel_state);
     return sent ? (ssize_t)size : -1;
 }
@@ -273,10 +281,13 @@ static int register_agent(struct umad_file *file, struct ib_user_mad_reg_req2 *r
         request->flags = IB_USER_MAD_REG_FLAGS_CAP;
         return fail(EINVAL);
     }
+    if (request->rmpp_version > RMPP_VERSION)
+        return fail(EINVAL);
 
     struct sim_agent_request wanted = {
         .methods = {request->method_mask[0], request->method_mask[1]},
         .qpn = request->qpn,
+        .oui = request->oui,
         .mgmt_class = request->mgmt_class,
         .class_version = request->mgmt_class_version,
         .kernel_rmpp = request->rmpp_version && !(request->flags & IB_USER_MAD_USER_RMPP),
@@ -294,6 +305,8 @@ static int register_old_agent(struct umad_file *file, struct ib_user_mad_reg_req
     struct ib_user_mad_reg_req2 request = {.qpn = old->qpn,
                                            .mgmt_class = old->mgmt_class,
                                            .mgmt_class_version = old->mgmt_class_version,
+                                           .oui =
+                                               old->oui[0] << 16 | old->oui[1] << 8 | old->oui[2],
                                            .rmpp_version = old->rmpp_version};
 
     memcpy(request.method_mask, old->method_mask, sizeof(request.method_mask));

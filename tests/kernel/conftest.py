@@ -30,5 +30,5 @@ def guest(fabric):
 def journal(guest, fabric):
     """pytest shows what is printed here if the test fails."""
     yield
-    print(guest.run("journalctl -q --cursor-file /run/test-cursor -o short-monotonic | tail -n 150"))
+    print(guest.run("journalctl -q --cursor-file /run/cursor -o short-monotonic | tail -n 150"))
     print(fabric.counts())

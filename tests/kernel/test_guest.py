@@ -1,13 +1,13 @@
 """The package, from installing to purging, under Debian's own kernel and systemd."""
 import json
 import re
-import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness.daemon import FMCTL, Daemon
 from harness.guest import PATIENCE
-from harness.processes import BUILD, wait_until
+from harness.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("journal")
 
@@ -50,7 +50,7 @@ def wait_for_carrier(guest, interface):
 
 
 def wait_for_membership(guest, fabric, pkey):
-    """Until the SA, asked from another host, lists the guest in that partition's broadcast group."""
+    """Until another host finds the guest in that partition's broadcast group."""
     gid = guest.run(f"cat {PORT}/gids/0")
     wait_until(lambda: "MCMember" in fabric.run(
         "saquery", "--smkey", "1", "MCMR", "--mgid", f"ff12:401b:{pkey}::ffff:ffff", "--gid", gid,
@@ -100,16 +100,13 @@ def test_port_events_reach_the_hardened_service(guest):
     assert ask(guest, "counters")["counters"]["port.events"] > 0
 
 
-def test_fmsims_umad_files_behave_as_the_kernels(guest, fabric):
-    real, simulated = fabric.scratch / "linux.txt", fabric.scratch / "fmsim.txt"
+def test_the_kernels_umad_files_behave_as_recorded(guest):
+    """tests/fmsim/test_like_linux.py holds fmsim to the same record."""
     guest.run("systemctl stop fm")
-    real.write_text(guest.run("/mnt/probe") + "\n")
-    simulated.write_text(fabric.output(BUILD / "tests/probe", host=OTHER_HOST))
-    # The probe makes mistakes on purpose.
-    fabric.ctl("forgive")
+    printed = guest.run("/mnt/probe")
     guest.run("systemctl start fm")
     wait_healthy(guest)
-    subprocess.run(["diff", "-u", real, simulated], check=True)
+    assert printed.splitlines() == Path(__file__).with_name("linux.txt").read_text().splitlines()
 
 
 def test_a_long_table_goes_through_the_kernels_rmpp(guest, fabric):
@@ -137,7 +134,8 @@ def test_ipoib_joins_the_broadcast_group(guest, fabric):
 
 def test_ipoib_joins_a_partition_that_a_reload_adds(guest, fabric):
     pid = show(guest, "MainPID")
-    guest.run("ip link add link ib0 name ib0.8010 type ipoib pkey 0x8010 && ip link set ib0.8010 up")
+    guest.run("ip link add link ib0 name ib0.8010 type ipoib pkey 0x8010")
+    guest.run("ip link set ib0.8010 up")
     assert guest.run("cat /sys/class/net/ib0.8010/carrier") == "0"
     configure(guest)
     guest.run("systemctl reload fm")
@@ -239,7 +237,8 @@ def test_keys_come_from_a_credential(guest, fabric):
     configure(guest, "<Security><MKey>shared</MKey></Security>")
     guest.run("systemctl restart fm")
     wait_healthy(guest)
-    assert M_KEY in fabric.output("smpquery", "-K", "-y", M_KEY, "-D", "portinfo", 0, host=OTHER_HOST)
+    port = fabric.output("smpquery", "-K", "-y", M_KEY, "-D", "portinfo", 0, host=OTHER_HOST)
+    assert M_KEY in port
 
 
 def test_systemd_rates_the_units_ok_or_better(guest):
