@@ -77,7 +77,7 @@ def refused_writes() -> None:
         assert port.send(node_info(10, 1)) == 0
         assert port.receive()[:3] == (port.agent, 0, MAD)
     assert umad.umad_unregister(port.fd, port.agent) == 0
-    assert port.send(node_info(11, 1)) == errno.EINVAL
+    assert port.send(node_info(11, 1)) == errno.EIO
 
 
 def epoll() -> None:
