@@ -58,8 +58,8 @@ struct sm_order *sm_orders_next(struct sm_orders *orders, const struct sm_order 
 /* Hands back those that are over. */
 void sm_orders_return(struct sm_orders *orders);
 
-#define SM_EACH_ORDER(order, orders)                                   \
-    for (struct sm_order *order = sm_orders_next(orders, NULL); order; \
+#define SM_EACH_ORDER(order, orders)                                      \
+    for (struct sm_order * (order) = sm_orders_next(orders, NULL); order; \
          (order) = sm_orders_next(orders, order))
 
 #endif

@@ -80,6 +80,34 @@ def test_a_flapping_link_is_held_out_until_it_is_released(sim):
     daemon.stop()
 
 
+def test_a_storm_is_routed_around_and_an_impostor_is_quarantined(sim):
+    daemon = Daemon(sim).wait_until_master()
+    sim.ctl("storm", "leaf001:3", 129, 2000, "5ms")
+    wait_until(lambda: ("trap-storm", "unrouted") in holds(daemon), "the storm's hold")
+    assert not uses(daemon, "leaf001", 3)
+
+    sim.ctl("clone", "node00002", "node00007")
+    wait_until(lambda: ("quarantined", "inactive") in holds(daemon), "the quarantine")
+    duplicate = [row for row in daemon.ask("holds")["holds"] if row["reason"] == "duplicate"]
+    assert "leaf001" in duplicate[0]["text"] and "leaf003" in duplicate[0]["text"]
+    daemon.wait_for(active_links=LINKS - 1)
+    daemon.stop()
+
+
+def test_a_standby_lists_a_drain_and_keeps_it_when_the_master_dies(sim):
+    master = Daemon(sim).wait_until_master()
+    standby = Daemon(sim, host="node00004")
+    standby.wait_for(state="standby")
+    assert "not master" in standby.ask("drain", "spine000")["error"]
+    assert master.ask("drain", "spine000")["changed"]
+    wait_until(lambda: [row["from"] for row in standby.ask("holds").get("holds", [])]
+               == ["spine000"], "the mirror")
+    master.process.kill()
+    standby.wait_until_master()
+    assert holds(standby) == {("drained", "unrouted")}
+    standby.stop()
+
+
 def test_the_cabling_plan(sim, tmp_path):
     daemon = Daemon(sim).wait_until_master()
     assert "there is no plan" in daemon.ask("cabling")["error"]
@@ -87,7 +115,8 @@ def test_the_cabling_plan(sim, tmp_path):
     plan.write_text(daemon.fmctl("export", "ibnetdiscover").stdout)
     assert daemon.fmctl("cabling", plan).returncode == 0
     assert "error" in daemon.ask("cabling", daemon.config)
-    assert reload(daemon, f"<Cabling><Plan>{plan}</Plan><Enforce>yes</Enforce></Cabling>")["applied"]
+    enforced = f"<Cabling><Plan>{plan}</Plan><Enforce>true</Enforce></Cabling>"
+    assert reload(daemon, enforced)["applied"]
 
     for port in ("leaf001:1", "leaf002:1", "leaf003:4"):
         sim.ctl("unlink", port)
@@ -156,4 +185,5 @@ def test_check_finds_nothing_open_in_the_documented_config(tmp_path):
     answer = json.loads(run(FMCTL, "--json", "check", config).stdout)
     assert (answer["errors"], answer["warnings"], answer["open"]) == ([], [], [])
     keys.chmod(0o644)
-    assert "every user may read" in json.loads(run(FMCTL, "--json", "check", config).stdout)["errors"][0]
+    refusal = run(FMCTL, "check", config)
+    assert refusal.returncode == 1 and "every user may read" in refusal.stdout + refusal.stderr
