@@ -95,7 +95,7 @@ def test_a_storm_is_routed_around_and_an_impostor_is_quarantined(sim):
 
 
 def test_a_standby_lists_a_drain_and_keeps_it_when_the_master_dies(sim):
-    master = Daemon(sim).wait_until_master()
+    master = Daemon(sim, "--priority", 5).wait_until_master()
     standby = Daemon(sim, host="node00004")
     standby.wait_for(state="standby")
     assert "not master" in standby.ask("drain", "spine000")["error"]
