@@ -86,10 +86,12 @@ def test_fm_stands_by_under_opa_fm_takes_over_and_is_stood_by(serve):
     sim = serve("ft2:4", "--omni-path", "--hosts")
     vendor = OpaFm(sim)
     vendor.wait_for_sweep()
+    sim.wait_sound()
     daemon = Daemon(sim, "--priority", 9, host="node00006", settings=POLICY)
     daemon.wait_for(state="standby")
     sim.wait_sound()
     assert sim.counts()["reregistrations"] == 0
+    wait_until(lambda: daemon.ask("counters")["counters"]["shadow.tables"] >= 1, "its groups")
 
     vendor.stop()
     daemon.wait_until_master()
