@@ -10,8 +10,9 @@
 #define BROADCAST_NUMBER UINT32_MAX
 
 /* What IPoIB copies from the broadcast group into the others that it creates. */
-static const ib_field inherited[] = {SA_MEMBER_QKEY, SA_MEMBER_MTU, SA_MEMBER_RATE,
-                                     SA_MEMBER_LIFETIME, SA_MEMBER_SL};
+static const ib_field inherited[] = {
+    SA_MEMBER_QKEY, SA_MEMBER_MTU,       SA_MEMBER_RATE,       SA_MEMBER_LIFETIME,
+    SA_MEMBER_SL,   SA_MEMBER_HOP_LIMIT, SA_MEMBER_FLOW_LABEL, SA_MEMBER_TRAFFIC_CLASS};
 
 static void name_group(uint16_t pkey, uint8_t *record)
 {
