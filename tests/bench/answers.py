@@ -22,6 +22,7 @@ GROWTH_TARGET = 2
 QUESTIONS = {"status": 0, "path": 2, "explain": 2}
 REPEATS = 200
 POLLER_SHAPE, POLLER_ROUNDS = "ft3:24", 5
+LOCAL_POLLS = 2
 NO_DRIFT = "<Routing><RebalanceRate>0</RebalanceRate></Routing>"
 
 
@@ -84,6 +85,14 @@ def set_polling(fm: Daemon, is_on: bool) -> None:
     wait_until(lambda: bool(fm.ask("health")["polling"]["enabled"] == is_on))
 
 
+def await_rest(sim: Simulator) -> None:
+    """The trap from a cut's other end may bring one more sweep."""
+    gets = 0
+    while (latest := sim.counts()["gets"]) > gets + LOCAL_POLLS:
+        gets = latest
+        time.sleep(0.5)
+
+
 def heal_ms(sim: Simulator, fm: Daemon, link: str) -> float:
     """From a cut until the last write."""
     links = fm.ask("status")["links"]
@@ -101,6 +110,7 @@ def measure_poller(sim: Simulator, fm: Daemon, program: Path) -> None:
 
     for turn, is_on in enumerate([False, True] * POLLER_ROUNDS):
         set_polling(fm, is_on)
+        await_rest(sim)
         before, sent = fm.cpu_seconds(), fm.ask("counters")["counters"]["pma.sent"]
         seconds = milliseconds(lambda: time.sleep(1)) / 1000
         note("percent of a core at rest", is_on, (fm.cpu_seconds() - before) / seconds * 100)
