@@ -88,7 +88,7 @@ def keeps_role_while_busy(scratch: Path) -> bool:
         master = Daemon(sim, "--priority", 1, host=MASTER)
         standby = Daemon(sim, host=STANDBY)
         wait_until(lambda: "current copy" in master.log, "the bring-up", timeout=900)
-        sim.ctl("unlink", "leaf000:19")
+        sim.ctl("unlink", "leaf00-00:19")
         rebalanced = master.fmctl("rebalance").returncode == 0
         takeovers, doubts = (standby.log.count(text) for text in ("now master", "; looking for"))
     print(f"while the master routed {BUSY_SHAPE}: {takeovers} takeovers (target: 0), "
