@@ -4,16 +4,18 @@
 #include "config/policy.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "daemon/monitor.h"
 #include "ib/codes.h"
+#include "opa/codes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static json_t *describe_multicast(const struct config *config, const struct sa_listed_group *group)
+static json_t *describe_multicast(const struct sa_view *view, const struct sa_listed_group *group)
 {
     const uint8_t *record = group->record;
     const struct config_partition *partition =
-        config_find_partition(config, ib_get(record, SA_MEMBER_PKEY));
+        sa_partition_of(view, ib_get(record, SA_MEMBER_PKEY));
     json_int_t receivers = 0;
 
     for (size_t i = 0; i < group->member_count; i++)
@@ -24,7 +26,7 @@ static json_t *describe_multicast(const struct config *config, const struct sa_l
                      daemon_json_pkey(ib_get(record, SA_MEMBER_PKEY)), "qkey",
                      json_sprintf("0x%" PRIx64, ib_get(record, SA_MEMBER_QKEY)), "sl",
                      (int)ib_get(record, SA_MEMBER_SL), "mtu",
-                     ib_mtu_bytes(ib_get(record, SA_MEMBER_MTU)), "gbps",
+                     opa_mtu_bytes(ib_get(record, SA_MEMBER_MTU)), "gbps",
                      daemon_json_gbps(ib_rate_mbps(ib_get(record, SA_MEMBER_RATE))), "members",
                      (json_int_t)group->member_count, "receivers", receivers);
 }
@@ -83,8 +85,8 @@ static json_t *list_multicast(const struct daemon_question *question, json_t *me
     for (size_t i = 0; i < listing.group_count; i++) {
         if (name && !is_named(&listing.groups[i], name))
             continue;
-        json_array_append_new(
-            rows, describe_multicast(&question->view->options->config, &listing.groups[i]));
+        json_array_append_new(rows,
+                              describe_multicast(daemon_sa_view(question), &listing.groups[i]));
         if (name)
             list_members(question->report->fabric, &listing.groups[i], members);
     }

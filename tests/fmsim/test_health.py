@@ -96,6 +96,11 @@ def test_a_healthy_fabric_has_nothing_to_report(sim):
         assert answer["works"] and not answer["findings"] and answer["first_wrong"] is None
     sent = fm.ask("explain", "node00001")["from"]["counters"]["sent_bytes_per_second"]
     assert sent > 0
+    # Omni-Path's ports know the default partition by another key.
+    default, = fm.ask("partitions", "default")["partitions"]
+    group, = fm.ask("groups")["multicast_groups"]
+    assert group["partition"] == "default"
+    assert int(group["pkey"], 16) & 0x7fff == int(default["pkey"], 16)
     standby.stop()
     fm.stop()
 
