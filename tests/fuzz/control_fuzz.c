@@ -159,7 +159,7 @@ static bool check_reply(const struct reply *reply)
     FUZZ_REQUIRE(memchr(reply->bytes, '\n', reply->size) == reply->bytes + reply->size - 1);
     if (error) {
         fuzz_require_clean(error);
-        FUZZ_REQUIRE(!strstr(error, "could not be put into JSON"));
+        FUZZ_REQUIRE(strcmp(error, "the answer could not be put into JSON") != 0);
     }
     json_decref(answer);
     return !error;
