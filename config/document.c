@@ -47,8 +47,12 @@ static void on_error(void *context, reported_error *reported)
 
     char *message = cs_strdup(reported->message ? reported->message : "not XML");
     message[strcspn(message, "\n")] = '\0';
-    cs_fail(loading->error, "%s:%d: not well-formed XML: %s", loading->path, reported->line,
-            cs_text_trim(message));
+    if (reported->line)
+        cs_fail(loading->error, "%s:%d: not well-formed XML: %s", loading->path, reported->line,
+                cs_text_trim(message));
+    else
+        cs_fail(loading->error, "%s: not well-formed XML: %s", loading->path,
+                cs_text_trim(message));
     loading->failed = true;
     free(message);
 }
@@ -85,9 +89,12 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
     parser->_private = &loading;
     parser->sax->serror = on_error;
     parser->sax->internalSubset = on_doctype;
+    /* Errors of encoding would otherwise go to stderr. Each thread has its own handler. */
+    xmlSetStructuredErrorFunc(parser, on_error);
 
     xmlDoc *document = xmlCtxtReadMemory(parser, bytes, (int)size, NULL, NULL,
                                          XML_PARSE_NONET | XML_PARSE_BIG_LINES);
+    xmlSetStructuredErrorFunc(NULL, NULL);
     xmlFreeParserCtxt(parser);
     free(bytes);
     if (document && !loading.failed)

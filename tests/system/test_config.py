@@ -273,3 +273,13 @@ def test_the_manuals_examples_are_valid(check):
                           re.S)
     assert [(answer["valid"], answer["warnings"]) for answer in map(check, examples)] == [
         (True, [])] * 2
+
+
+@pytest.mark.parametrize("content", [
+    b'<?xml version="1.0" encoding="EUC-JP"?><Config>\xff\xff\xff\xff</Config>',
+    b"\0\0\0<\xff\xff\xff\xff\0\0\0a",
+    "<Config>".encode("utf-16") + b"\x00\xd8<\x00/\x00"])
+def test_a_broken_encoding_gives_one_error_and_no_stray_output(tmp_path, content):
+    (tmp_path / "fm.xml").write_bytes(content)
+    result = run(FMCTL, "--json", "check", tmp_path / "fm.xml")
+    assert (len(json.loads(result.stdout)["errors"]), result.stderr) == (1, "")
