@@ -25,4 +25,4 @@ lint: lint-page
 lint-page:
 	@tools/install-packages lint
 	tsc -p web
-	NODE_PATH=/usr/share/nodejs eslint web/page
+	NODE_PATH=/usr/share/nodejs eslint --format unix web/page
