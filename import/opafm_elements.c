@@ -63,7 +63,9 @@ struct opafm_item *opafm_find(struct opafm *opafm, enum opafm_kind kind, const x
     struct opafm_text name = opafm_text(reference);
     struct opafm_item *found = NULL;
 
-    for (struct opafm_item *item = list->items; item < list->items + list->count; item++) {
+    for (size_t i = 0; i < list->count; i++) {
+        struct opafm_item *item = &list->items[i];
+
         if (strcmp(item->name.text, name.text) == 0 ||
             (!found && strcasecmp(item->name.text, name.text) == 0))
             found = item;
