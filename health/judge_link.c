@@ -173,6 +173,35 @@ static void judge_counters(const struct health_scene *scene, fabric_port_id port
         report_pkey_errors(scene, port, &counts);
 }
 
+/* Drops too far apart for the sweep to hold the link out. Both ends count the same ones. */
+static void judge_drops(const struct health_scene *scene, fabric_port_id port)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    const fabric_port_id ends[] = {port, fabric->ports[port].peer};
+    uint32_t drops = 0;
+
+    for (size_t i = 0; i < CS_COUNT(ends); i++) {
+        struct health_counts counts;
+
+        if (fabric_has_concern(&fabric->ports[ends[i]], FABRIC_FLAPPING) ||
+            fabric_has_concern(&fabric->ports[ends[i]], FABRIC_DRAINED))
+            return;
+        if (health_get_counts(scene->known, fabric, ends[i], &counts) &&
+            health_keeps_dropping(&counts, scene->now))
+            drops = CS_MAX(drops, counts.recent[FABRIC_LINK_DOWNS]);
+    }
+    if (!drops)
+        return;
+
+    struct health_finding finding = health_about_link(
+        fabric, port, HEALTH_WARNING, HEALTH_FLAPPING,
+        "Unless a node keeps restarting, reseat or replace the cable; `fmctl drain` keeps routes "
+        "off it meanwhile. Then run `fmctl health --clear`.");
+    health_find(scene->findings, &finding,
+                "the link from %s to %s has gone down at least %" PRIu32 " times in the last hour",
+                fabric_port_name(fabric, port).text, fabric_port_name(fabric, ends[1]).text, drops);
+}
+
 void health_judge_link(const struct health_scene *scene, fabric_port_id port)
 {
     const struct fabric *fabric = scene->view->fabric;
@@ -182,6 +211,7 @@ void health_judge_link(const struct health_scene *scene, fabric_port_id port)
         return;
     judge_signal(scene, port);
     judge_mtu(scene, port);
+    judge_drops(scene, port);
     judge_counters(scene, port);
     judge_counters(scene, peer);
 }

@@ -13,7 +13,8 @@
 enum {
     CONGESTED_READINGS = 2,
     POOR_QUALITY = 2,
-    TICK_BITS = 64, /* a flit on Omni-Path; InfiniBand leaves it to the device */
+    FORGIVEN_DROPS = 2, /* to reseat a cable, and then to replace it */
+    TICK_BITS = 64,     /* a flit on Omni-Path; InfiniBand leaves it to the device */
     BITS_PER_MBIT = 1000000,
 };
 
@@ -23,6 +24,7 @@ static const struct {
     const char *words; /* for those that tell of the cable */
 } judged[FABRIC_COUNTERS] = {
     [FABRIC_DISCARDS] = {100, NULL},
+    [FABRIC_LINK_DOWNS] = {6, NULL},
     [FABRIC_PKEY_ERRORS] = {100, NULL},
     [FABRIC_SYMBOL_ERRORS] = {120, "symbol errors"},
     [FABRIC_RECEIVE_ERRORS] = {10, "damaged packets"},
@@ -57,6 +59,23 @@ static void add_recent(struct health_tally *tally, const uint64_t *grown, cs_tim
         tally->newer[counter] = add_capped(tally->newer[counter], grown[counter]);
         tally->counts.recent[counter] = add_capped(tally->counts.recent[counter], grown[counter]);
     }
+}
+
+/* A link counts errors as it goes down and trains, so those of this reading are left out. It may
+ * have come back with another cable, but one that keeps dropping is not forgiven for it. */
+static void add_drop(struct health_tally *tally, bool is_counted, cs_time now)
+{
+    const uint64_t drop[FABRIC_COUNTERS] = {[FABRIC_LINK_DOWNS] = is_counted};
+
+    add_recent(tally, drop, now);
+
+    uint32_t drops = tally->counts.recent[FABRIC_LINK_DOWNS];
+    uint32_t newer_drops = tally->newer[FABRIC_LINK_DOWNS];
+    if (drops > FORGIVEN_DROPS)
+        return;
+    health_tally_forget_recent(tally);
+    tally->counts.recent[FABRIC_LINK_DOWNS] = drops;
+    tally->newer[FABRIC_LINK_DOWNS] = newer_drops;
 }
 
 static void measure(struct health_counts *counts, const uint64_t *grown, unsigned full,
@@ -109,14 +128,12 @@ bool health_tally_take(struct health_tally *tally, const struct fabric_reading *
     uint64_t grown[FABRIC_COUNTERS] = {0};
     bool went_back = add_to_totals(tally, reading, grown);
 
-    /* A link counts errors as it goes down and trains, and may come back with another cable. */
-    if (!tally->has_reading || grown[FABRIC_LINK_DOWNS] ||
-        !health_same_epoch(port, counts->epoch)) {
-        health_tally_forget_recent(tally);
+    if (!tally->has_reading)
         tally->half_began = now;
-    } else {
+    else if (grown[FABRIC_LINK_DOWNS] || !health_same_epoch(port, counts->epoch))
+        add_drop(tally, grown[FABRIC_LINK_DOWNS] > 0, now);
+    else
         add_recent(tally, grown, now);
-    }
     if (tally->has_reading && now > counts->read_at)
         measure(counts, grown, reading->full, fabric_link_rate(&port->info), now - counts->read_at);
     counts->read_at = now;
@@ -137,10 +154,16 @@ void health_tally_cleared(struct health_tally *tally, unsigned counters)
     }
 }
 
+static bool is_fresh(const struct health_counts *counts, cs_time now)
+{
+    return now < counts->read_at + 2 * HALF_HOUR;
+}
+
 bool health_is_current(const struct health_counts *counts, const struct fabric_port *port,
                        cs_time now)
 {
-    return health_same_epoch(port, counts->epoch) && now < counts->read_at + 2 * HALF_HOUR;
+    return is_fresh(counts, now) && (health_same_epoch(port, counts->epoch) ||
+                                     counts->recent[FABRIC_LINK_DOWNS] >= FORGIVEN_DROPS);
 }
 
 bool health_is_excessive(const struct health_counts *counts, enum fabric_counter counter)
@@ -160,6 +183,11 @@ bool health_has_errors(const struct health_counts *counts)
             return true;
     }
     return has_poor_quality(counts);
+}
+
+bool health_keeps_dropping(const struct health_counts *counts, cs_time now)
+{
+    return is_fresh(counts, now) && health_is_excessive(counts, FABRIC_LINK_DOWNS);
 }
 
 bool health_is_congested(const struct health_counts *counts)

@@ -14,7 +14,8 @@ struct health_counts {
     unsigned offered; /* a FABRIC_COUNTER_BIT for each counter that the port has */
     /* What it held when it was first read, and all that it has counted since. They never fall. */
     uint64_t totals[FABRIC_COUNTERS];
-    /* In the last 30 to 60 minutes, and since the link last came up. */
+    /* In the last 30 to 60 minutes. A link's first drops in that time begin the other counts
+     * afresh. Drops between two readings count as one, as a host's restart may cause several. */
     uint32_t recent[FABRIC_COUNTERS];
 
     /* Between the last two readings. */
@@ -61,6 +62,8 @@ bool health_is_current(const struct health_counts *counts, const struct fabric_p
 bool health_is_excessive(const struct health_counts *counts, enum fabric_counter counter);
 /* Whether the counts tell of a bad cable or port. */
 bool health_has_errors(const struct health_counts *counts);
+/* Whether the link has lately gone down too often, whether or not it has since. */
+bool health_keeps_dropping(const struct health_counts *counts, cs_time now);
 bool health_is_congested(const struct health_counts *counts);
 
 /* Those errors in words: "300 symbol errors, 12 link recoveries". */

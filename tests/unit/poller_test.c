@@ -224,6 +224,38 @@ static void errors_count_only_while_the_link_stays_up(void **state)
     stop(&bench);
 }
 
+static void a_link_that_keeps_dropping_is_not_forgiven(void **state)
+{
+    struct fabric_reading reading = {.offered = FABRIC_COUNTER_BIT(FABRIC_SYMBOL_ERRORS) |
+                                                FABRIC_COUNTER_BIT(FABRIC_LINK_DOWNS)};
+    struct fabric_reading training = reading;
+    struct fabric_port port = {.epoch = 1};
+    struct health_tally erring = {0};
+    struct health_tally restarting = {0};
+
+    (void)state;
+    for (unsigned minute = 0; minute < 300; minute++) {
+        cs_time now = CS_SECOND * 60 * minute;
+        bool is_bad = minute < 200;
+        bool drops = is_bad && minute % 4 == 3;
+
+        port.epoch += drops;
+        assert_true(minute < 30 || health_is_current(&erring.counts, &port, now));
+        reading.values[FABRIC_LINK_DOWNS] += drops;
+        reading.values[FABRIC_SYMBOL_ERRORS] += is_bad ? 20 : 0;
+        health_tally_take(&erring, &reading, &port, now);
+        if (minute >= 30 && (is_bad || minute >= 260)) {
+            assert_int_equal(health_has_errors(&erring.counts), is_bad);
+            assert_int_equal(health_keeps_dropping(&erring.counts, now), is_bad);
+        }
+
+        training.values[FABRIC_LINK_DOWNS] += drops;
+        training.values[FABRIC_SYMBOL_ERRORS] += drops ? 5000 : 0;
+        health_tally_take(&restarting, &training, &port, now);
+        assert_false(health_has_errors(&restarting.counts));
+    }
+}
+
 static void recent_errors_fade_within_an_hour(void **state)
 {
     struct fabric_reading reading = {.offered = FABRIC_COUNTER_BIT(FABRIC_SYMBOL_ERRORS)};
@@ -399,6 +431,7 @@ int main(void)
         cmocka_unit_test(totals_grow_through_full_counters_and_outside_resets),
         cmocka_unit_test(load_is_measured_or_marked_as_a_lower_bound),
         cmocka_unit_test(errors_count_only_while_the_link_stays_up),
+        cmocka_unit_test(a_link_that_keeps_dropping_is_not_forgiven),
         cmocka_unit_test(recent_errors_fade_within_an_hour),
         cmocka_unit_test(the_rate_is_kept_even_with_loss),
         cmocka_unit_test(nothing_is_sent_while_a_sweep_is_under_way),
