@@ -9,14 +9,20 @@ enum {
 };
 
 static const struct {
-    enum fabric_counter counter;
+    unsigned counters; /* a FABRIC_COUNTER_BIT for each that is added up */
     const char *name;
     const char *help;
-} traffic[] = {
-    {FABRIC_SENT_BYTES, "fm_port_sent_bytes_total", "Data that the port has sent."},
-    {FABRIC_RECEIVED_BYTES, "fm_port_received_bytes_total", "Data that the port has received."},
-    {FABRIC_SEND_WAITS, "fm_port_send_waits_total",
+} sums[] = {
+    {FABRIC_COUNTER_BIT(FABRIC_SENT_BYTES), "fm_port_sent_bytes_total",
+     "Data that the port has sent."},
+    {FABRIC_COUNTER_BIT(FABRIC_RECEIVED_BYTES), "fm_port_received_bytes_total",
+     "Data that the port has received."},
+    {FABRIC_COUNTER_BIT(FABRIC_SEND_WAITS), "fm_port_send_wait_ticks_total",
      "Ticks in which the port had data to send but no credit."},
+    {FABRIC_COUNTER_BIT(FABRIC_DISCARDS), "fm_port_discarded_packets_total",
+     "Packets that the port has dropped instead of sending."},
+    {FABRIC_COUNTER_BIT(FABRIC_COUNTERS) - FABRIC_COUNTER_BIT(FABRIC_SYMBOL_ERRORS),
+     "fm_port_link_errors_total", "The port's errors of all kinds that tell of the cable."},
 };
 
 struct label {
@@ -57,24 +63,29 @@ static bool read_counts(const struct daemon_question *question, fabric_port_id p
            daemon_port_counts(question->view, fabric, port, counts);
 }
 
+/* Zeros are left out, since they would be eight series for every port. A counter that appears with
+ * its first errors hides them from rate(), so these are gauges. */
 void daemon_write_port_errors(const struct daemon_question *question, struct evbuffer *out)
 {
-    static const char name[] = "fm_port_errors_total";
+    static const char name[] = "fm_port_recent_errors";
     const struct fabric *fabric = question->report->fabric;
     struct health_counts counts;
+    cs_time now = cs_now();
 
-    daemon_declare_metric(out, name, "counter", "A port's errors; absent while there are none.");
+    daemon_declare_metric(out, name, "gauge",
+                          "A port's errors of the last 30 to 60 minutes; absent for none.");
     if (!fabric)
         return;
     FABRIC_EACH_PORT(port, fabric) {
-        if (!read_counts(question, port, &counts))
+        if (!read_counts(question, port, &counts) ||
+            !health_is_current(&counts, &fabric->ports[port], now))
             continue;
         for (enum fabric_counter counter = FABRIC_DISCARDS; counter < FABRIC_COUNTERS; counter++) {
-            if (!counts.totals[counter])
+            if (!counts.recent[counter])
                 continue;
             begin_series(out, name, fabric, port);
-            evbuffer_add_printf(out, ",kind=\"%s\"} %" PRIu64 "\n", fabric_counter_name(counter),
-                                counts.totals[counter]);
+            evbuffer_add_printf(out, ",kind=\"%s\"} %" PRIu32 "\n", fabric_counter_name(counter),
+                                counts.recent[counter]);
         }
     }
 }
@@ -97,6 +108,17 @@ static void write_capacities(const struct fabric *fabric, struct evbuffer *out)
     }
 }
 
+static uint64_t add_up(const struct health_counts *counts, unsigned counters)
+{
+    uint64_t sum = 0;
+
+    for (enum fabric_counter counter = 0; counter < FABRIC_COUNTERS; counter++) {
+        if (counters & FABRIC_COUNTER_BIT(counter))
+            sum += counts->totals[counter];
+    }
+    return sum;
+}
+
 void daemon_write_port_metrics(const struct daemon_question *question, struct evbuffer *out)
 {
     const struct fabric *fabric = question->report->fabric;
@@ -105,14 +127,13 @@ void daemon_write_port_metrics(const struct daemon_question *question, struct ev
     if (!fabric)
         return;
     write_capacities(fabric, out);
-    for (size_t i = 0; i < CS_COUNT(traffic); i++) {
-        daemon_declare_metric(out, traffic[i].name, "counter", traffic[i].help);
+    for (size_t i = 0; i < CS_COUNT(sums); i++) {
+        daemon_declare_metric(out, sums[i].name, "counter", sums[i].help);
         FABRIC_EACH_PORT(port, fabric) {
-            if (!read_counts(question, port, &counts) ||
-                !(counts.offered & FABRIC_COUNTER_BIT(traffic[i].counter)))
+            if (!read_counts(question, port, &counts) || !(counts.offered & sums[i].counters))
                 continue;
-            begin_series(out, traffic[i].name, fabric, port);
-            evbuffer_add_printf(out, "} %" PRIu64 "\n", counts.totals[traffic[i].counter]);
+            begin_series(out, sums[i].name, fabric, port);
+            evbuffer_add_printf(out, "} %" PRIu64 "\n", add_up(&counts, sums[i].counters));
         }
     }
 }

@@ -32,10 +32,13 @@ def fabric(tmp_path):
 def shared(tmp_path_factory):
     with Simulator("ft2:4", tmp_path_factory.mktemp("http")) as simulator:
         simulator.ctl("describe", "node00001", HOSTILE)
+        simulator.ctl("errors", "node00002:1", "PortRcvErrors", 30)
+        fm = Daemon(simulator, settings="<Health><Interval>500ms</Interval></Health><Http>"
+                    "<Listen>0</Listen><Names>sm.example.org</Names></Http>").wait_until_master()
+        wait_until(lambda: fm.ask("health")["polling"]["rounds"], "the first readings")
         simulator.ctl("errors", "node00002:1", "SymbolErrorCounter", 7)
-        fm = Daemon(simulator, settings="<Health><Interval>1s</Interval></Health><Http>"
-                    "<Listen>0</Listen><Names>sm.example.org</Names></Http>")
-        yield fm.wait_until_master()
+        wait_until(lambda: "symbol_errors" in fetch(port_of(fm), "/metrics")[1], "the errors")
+        yield fm
         fm.stop()
 
 
@@ -137,9 +140,18 @@ def test_no_route_tells_a_key(fabric):
     fm.stop()
 
 
+def test_no_error_counter_begins_with_a_port_s_first_errors(port):
+    """rate() would miss those."""
+    def totals():
+        return re.findall(r"^fm_port_link_errors_total{.*} (\d+)$",
+                          fetch(port, "/metrics/ports")[1], re.M)
+    wait_until(lambda: sorted(totals()) == ["0"] * 31 + ["37"], "a series for every port")
+    recent, = re.findall(r"^fm_port_.*", fetch(port, "/metrics")[1], re.M)
+    assert re.fullmatch(r'fm_port_recent_errors{.*"node00002.*kind="symbol_errors"} 7', recent)
+
+
 @needs_prometheus
 def test_promtool_accepts_the_metrics_and_the_rules(port):
-    wait_until(lambda: 'kind="symbol_errors"} 7' in fetch(port, "/metrics")[1], "the errors")
     for route in ("/metrics", "/metrics/ports"):
         result = subprocess.run([PROMTOOL, "check", "metrics"], input=fetch(port, route)[1],
                                 text=True, capture_output=True)
