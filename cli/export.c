@@ -77,10 +77,22 @@ static void write_graphviz(const struct fabric *fabric, FILE *out, json_t *warni
     fabric_export_graphviz(fabric, out);
 }
 
+static bool has_switch(const struct fabric *fabric)
+{
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_is_switch(&fabric->nodes[id]))
+            return true;
+    }
+    return false;
+}
+
 static void write_slurm(const struct fabric *fabric, FILE *out, json_t *warnings)
 {
     size_t unnamed = fabric_export_slurm(fabric, out);
 
+    if (!has_switch(fabric))
+        json_array_append_new(warnings, json_string("the fabric has no switch, so the file lists "
+                                                    "no host; Slurm needs no topology.conf here"));
     if (unnamed)
         json_array_append_new(
             warnings, json_sprintf("no host name is known for %zu adapter%s, listed as H-GUID; "

@@ -99,6 +99,11 @@ def test_slurm_copes_with_hosts_on_a_spine_an_empty_leaf_and_odd_names(tmp_path)
     assert "no host name is known for 2 adapters" in result.stderr
 
 
+def test_an_empty_file_for_slurm_comes_with_a_warning(tmp_path):
+    (tmp_path / "pair").write_text('Hca 1 "a"\n[1] "b"[1]\n\nHca 1 "b"\n[1] "a"[1]\n')
+    assert "no switch" in run(FMCTL, "export", "slurm", tmp_path / "pair").stderr
+
+
 def test_the_live_fabric_in_each_format(tmp_path):
     with Simulator("ft2:4", tmp_path) as fabric:
         guid = re.search(r'"H-(\w+)"\s+# "node00002', fabric.ctl("dump"))[1]
