@@ -44,7 +44,19 @@ json_t *daemon_describe_findings(const struct fabric *fabric,
     return list;
 }
 
-static void add_problems(const struct daemon_question *question, struct health_findings *findings)
+static const char *advise(bool is_fault, bool fabric_is_known)
+{
+    if (!is_fault)
+        return "Nothing, if it is meant. `fmctl events` shows how it began.";
+    if (!fabric_is_known)
+        return "Check this host's adapter and cable. `fmctl status` names the port in use; if "
+               "another has the cable, choose that with <Port>.";
+    return "fm goes on trying. `fmctl events` shows how it began, and `fmctl explain` looks at any "
+           "node that it names.";
+}
+
+static void add_problems(const struct daemon_question *question, bool fabric_is_known,
+                         struct health_findings *findings)
 {
     struct sm_problems problems = {0};
 
@@ -55,9 +67,7 @@ static void add_problems(const struct daemon_question *question, struct health_f
         struct health_finding finding = {
             .severity = is_fault ? HEALTH_FAULT : HEALTH_NOTICE,
             .kind = HEALTH_PROBLEM,
-            .advice = is_fault ? "fm goes on trying. `fmctl events` shows how it began, and `fmctl "
-                                 "explain` looks at any node that it names."
-                               : "Nothing, if it is meant. `fmctl events` shows how it began.",
+            .advice = advise(is_fault, fabric_is_known),
             .weight = -(double)i,
         };
 
@@ -116,7 +126,7 @@ json_t *daemon_answer_health(const struct daemon_question *question)
         health_judge_fabric(&scene);
     }
     add_managers(question, &findings);
-    add_problems(question, &findings);
+    add_problems(question, is_known, &findings);
     health_rank(&findings);
 
     bool is_healthy = is_known && !health_count(&findings, HEALTH_FAULT) &&

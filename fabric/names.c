@@ -240,27 +240,32 @@ static bool fail_with_nearest(const struct fabric_directory *directory, const ch
     return cs_fail(error, "no node is called \"%s\"; the nearest name is \"%s\"", name, best);
 }
 
-/* Tries 'name' as NODE:PORT. Returns like find(). */
-static unsigned find_with_port(const struct fabric_directory *directory, char *name,
-                               struct fabric_match *match, struct cs_error *error)
+/* Tries 'name' as NODE:PORT. False, with 'error' empty, if no node fits. */
+static bool find_with_port(const struct fabric_directory *directory, char *name,
+                           struct fabric_match *match, struct cs_error *error)
 {
     const struct fabric *fabric = directory->fabric;
     char *colon = strrchr(name, ':');
     uint64_t number;
 
+    error->message[0] = '\0';
     if (!colon || !cs_parse_number(colon + 1, &number) || number > FABRIC_MAX_PORTS)
-        return 0;
+        return false;
     *colon = '\0';
     unsigned count = find(directory, name, match, error);
     *colon = ':';
     if (count != 1)
-        return count;
+        return false;
 
-    fabric_port_id port = fabric_port_at(fabric, fabric->ports[match->port].node, (unsigned)number);
-    if (port == FABRIC_NONE || !fabric_is_end_port(fabric, fabric_end_port_of(fabric, port)))
-        return 0;
+    fabric_node_id node = fabric->ports[match->port].node;
+    fabric_port_id port = fabric_port_at(fabric, node, (unsigned)number);
+    if (port == FABRIC_NONE)
+        return cs_fail(error, "%s has no port %u", fabric_node_title(fabric, node).text,
+                       (unsigned)number);
+    if (!fabric_is_end_port(fabric, fabric_end_port_of(fabric, port)))
+        return cs_fail(error, "%s has no link to this subnet", fabric_port_name(fabric, port).text);
     *match = (struct fabric_match){.port = fabric_end_port_of(fabric, port), .named_port = port};
-    return 1;
+    return true;
 }
 
 bool fabric_directory_find(const struct fabric_directory *directory, const char *name,
@@ -272,13 +277,13 @@ bool fabric_directory_find(const struct fabric_directory *directory, const char 
 
     char *typed = cs_text_trim(buffer);
     unsigned count = find(directory, typed, match, error);
-    if (!count)
-        count = find_with_port(directory, typed, match, error);
-    if (!count)
-        return fail_with_nearest(directory, typed, error);
-    if (count == 1 && !match->lid)
+    if (count > 1)
+        return false;
+    if (!count && !find_with_port(directory, typed, match, error))
+        return error->message[0] ? false : fail_with_nearest(directory, typed, error);
+    if (!match->lid)
         match->lid = directory->fabric->ports[match->port].info.settings.lid;
-    return count == 1;
+    return true;
 }
 
 bool fabric_lookup(const struct fabric *fabric, const char *name, struct fabric_match *match,

@@ -14,14 +14,13 @@ static struct health_finding about(const struct fabric *fabric, const struct sm_
     return finding;
 }
 
-/* An fm that shares its state with this one is meant to be there. */
-static bool is_partner(const struct sm_roster *roster, uint64_t guid)
+static const struct sm_listed *find_listed(const struct sm_roster *roster, uint64_t guid)
 {
     for (size_t i = 0; i < roster->count; i++) {
         if (roster->items[i].peer.guid == guid)
-            return roster->items[i].knows_settings;
+            return &roster->items[i];
     }
-    return false;
+    return NULL;
 }
 
 static void judge_master(const struct sm_standing *standing, const struct fabric *fabric,
@@ -39,13 +38,45 @@ static void judge_master(const struct sm_standing *standing, const struct fabric
                 is_rival ? "there are two" : "this one's settings are not in force");
 }
 
+/* An fm with the same SM_Key is meant to be there, though it may not have sent its state yet. */
+static void judge_followed(const struct sm_standing *standing, const struct sm_roster *roster,
+                           const struct fabric *fabric, struct health_findings *findings)
+{
+    const struct sm_peer *master = &standing->other;
+    const struct sm_listed *listed = find_listed(roster, master->guid);
+
+    if (listed && listed->knows_settings)
+        return;
+    if (!sm_is_fm(&master->info)) {
+        judge_master(standing, fabric, findings);
+    } else if (listed && listed->key_differs) {
+        struct health_finding finding =
+            about(fabric, master, HEALTH_WARNING,
+                  "If the two are to stand in for each other, give them the same key file.");
+
+        health_find(findings, &finding,
+                    "the fm at %s is master, but does not show this one's SM_Key",
+                    master->name.text);
+    } else {
+        struct health_finding finding =
+            about(fabric, master, HEALTH_NOTICE,
+                  "That is usual for some seconds after a start. If it lasts, look at `fmctl "
+                  "events` and <AllowedManagers> there.");
+
+        health_find(findings, &finding, "the fm at %s is master, and has sent this one nothing yet",
+                    master->name.text);
+    }
+}
+
 void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
                            const struct fabric *fabric, struct health_findings *findings)
 {
     bool is_master = standing->state == IB_SM_MASTER;
 
-    if (standing->has_other && (is_master || !is_partner(roster, standing->other.guid)))
+    if (standing->has_other && is_master)
         judge_master(standing, fabric, findings);
+    else if (standing->has_other)
+        judge_followed(standing, roster, fabric, findings);
     for (size_t i = 0; is_master && i < roster->count; i++) {
         const struct sm_listed *listed = &roster->items[i];
         bool is_stranger = listed->copy == SM_COPY_FOREIGN ||

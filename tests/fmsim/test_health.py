@@ -144,6 +144,20 @@ def test_a_flapping_link_is_named(sim):
     fm.stop()
 
 
+def test_drops_too_rare_for_a_hold_are_named_too(serve):
+    sim = serve("ft2:4")
+    fm = start(sim)
+    for _ in range(6):
+        assert not fm.ask("health")["findings"]
+        for end in ("leaf001:3", "spine000:2"):
+            sim.ctl("errors", end, "LinkDownedCounter", 1)
+        await_rounds(fm)
+    assert "at least" in await_finding(fm, "flapping", "leaf001:3")["text"]
+    assert fm.ask("health")["counts"] == {"flapping": {"warning": 1}}
+    assert fm.ask("health", "--clear")["healthy"]
+    fm.stop()
+
+
 def test_narrow_and_erroring_links_are_named_and_ranked(sim):
     fm = start(sim)
     sim.ctl("narrow", "node00005:1", 1)
@@ -278,6 +292,16 @@ def test_a_foreign_master_is_named(serve, family):
     assert "priority 15" in await_finding(fm, "other-sm", "node00003:1")["text"]
     assert_only(fm, "other-sm")
     assert "standby" in fm.ask("explain", "node00001", "node00002")["error"]
+    fm.stop()
+
+
+def test_an_sm_with_no_link_is_sent_to_its_own_cable(serve):
+    sim = serve("ft2:4")
+    sim.ctl("unlink", "node00000:1")
+    fm = Daemon(sim)
+    fm.wait_for(health="down")
+    health = fm.ask("health")
+    assert not health["fabric_known"] and "this host's adapter" in health["findings"][0]["advice"]
     fm.stop()
 
 

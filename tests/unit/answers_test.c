@@ -2,6 +2,7 @@
 #include "cli/events.h"
 #include "daemon/events.h"
 #include "health/losses.h"
+#include "health/managers.h"
 #include "tests/support/rig.h"
 
 #include <stdio.h>
@@ -54,6 +55,39 @@ static void a_bad_line_of_a_name_map_is_named(void **state)
         assert_null(parse_map(cases[i][0], &error));
         assert_contains(error.message, cases[i][1]);
     }
+}
+
+static void a_key_file_taken_for_a_name_map_is_not_quoted(void **state)
+{
+    static const char *const texts[] = {"sm_key 0x5ec2e7", "sm_key=0x5ec2e7", "0x5ec2e7",
+                                        "0x5ec2e7 \"", "5ec2e7z x"};
+    struct cs_error error;
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(texts); i++) {
+        assert_null(parse_map(texts[i], &error));
+        assert_null(strstr(error.message, "5ec2e7"));
+    }
+}
+
+static void a_known_node_s_missing_port_is_named(void **state)
+{
+    static const char *const cases[][2] = {
+        {"b:1", "port 1 has no link to this subnet"},
+        {"a:9", "has no port 9"},
+        {"left:200", "has no port 200"},
+    };
+    struct fabric *fabric = two_switches();
+    struct fabric_match match;
+    struct cs_error error;
+
+    (void)state;
+    fabric_unlink(fabric, port_named(fabric, "b", 1));
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        assert_false(fabric_lookup(fabric, cases[i][0], &match, &error));
+        assert_contains(error.message, cases[i][1]);
+    }
+    fabric_release(fabric);
 }
 
 static void the_index_finds_what_a_walk_finds(void **state)
@@ -117,6 +151,36 @@ static void a_lost_link_is_kept_for_a_day_or_until_it_returns(void **state)
     health_losses_free(&losses);
     fabric_release(cut);
     fabric_release(whole);
+}
+
+static void a_standby_warns_only_of_a_master_that_is_a_stranger(void **state)
+{
+    static const struct {
+        bool is_fm, key_differs, knows_settings;
+        unsigned warnings, notices;
+    } cases[] = {
+        {false, false, false, 1, 0},
+        {true, true, false, 1, 0},
+        {true, false, false, 0, 1},
+        {true, false, true, 0, 0},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct sm_listed master = {
+            .peer = {.guid = 1, .info.activity = cases[i].is_fm ? sm_next_activity(0) : 1},
+            .key_differs = cases[i].key_differs,
+            .knows_settings = cases[i].knows_settings,
+        };
+        struct sm_standing standing = {
+            .state = IB_SM_STANDBY, .has_other = true, .other = master.peer};
+        struct health_findings findings = {0};
+
+        health_judge_managers(&standing, &(struct sm_roster){1, &master}, NULL, &findings);
+        assert_int_equal(health_count(&findings, HEALTH_WARNING), cases[i].warnings);
+        assert_int_equal(health_count(&findings, HEALTH_NOTICE), cases[i].notices);
+        health_findings_free(&findings);
+    }
 }
 
 static void virtual_ports_are_warned_of_once_by_host_name(void **state)
@@ -222,8 +286,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_map_is_read_in_the_forms_that_sites_write),
         cmocka_unit_test(a_bad_line_of_a_name_map_is_named),
+        cmocka_unit_test(a_key_file_taken_for_a_name_map_is_not_quoted),
+        cmocka_unit_test(a_known_node_s_missing_port_is_named),
         cmocka_unit_test(the_index_finds_what_a_walk_finds),
         cmocka_unit_test(a_lost_link_is_kept_for_a_day_or_until_it_returns),
+        cmocka_unit_test(a_standby_warns_only_of_a_master_that_is_a_stranger),
         cmocka_unit_test(virtual_ports_are_warned_of_once_by_host_name),
         cmocka_unit_test(events_are_bounded_and_outlast_a_restart_and_damage),
         cmocka_unit_test(since_takes_durations_times_and_dates),

@@ -123,7 +123,7 @@ static void an_unclear_name_is_never_guessed(void **state)
         {"gpu70 HCA-2", "nearest name is \"gpu70 HCA-1\""},
         {"gou70", "nearest name is \"gpu70 HCA-1\""},
         {"99", "no node has the LID or GUID 99"},
-        {"gpu70:2", "no node is called"},
+        {"gpu70:2", "port 2"},
         {"", "no node is called"},
     };
     struct fabric *fabric = named_fabric();
