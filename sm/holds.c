@@ -208,11 +208,19 @@ void sm_holds_lift(struct sm_holds *holds, const struct fabric *fabric, struct s
 
 void sm_holds_apply(struct sm_holds *holds, struct fabric *fabric, bool may_lift, cs_time now)
 {
+    const struct config *config = &holds->env->config;
+
     for (size_t i = holds->count; i-- > 0;) {
-        if (!may_lift)
-            sm_holds_prolong(holds, &holds->items[i], now);
-        else if (holds->items[i].until <= now)
-            sm_holds_lift(holds, fabric, &holds->items[i], "it has been quiet", now);
+        struct sm_hold *hold = &holds->items[i];
+
+        if (!ends_by_itself(hold->concern.kind))
+            continue;
+        if (!may_lift || hold->until > now + config->flap_window)
+            sm_holds_prolong(holds, hold, now);
+        if (may_lift && !config->flap_limit)
+            sm_holds_lift(holds, fabric, hold, "Links/FlapLimit is 0", now);
+        else if (may_lift && hold->until <= now)
+            sm_holds_lift(holds, fabric, hold, "it has been quiet", now);
     }
     holds->due = CS_NEVER;
     for (size_t i = 0; i < holds->count; i++) {

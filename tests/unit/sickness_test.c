@@ -94,6 +94,23 @@ static void a_limit_of_0_holds_nothing_out(void **state)
     finish(manager);
 }
 
+static void new_settings_apply_to_a_link_that_is_held_already(void **state)
+{
+    static const char *const changes[][2] = {{"Links/FlapLimit", "0"}, {"Links/FlapWindow", "10s"}};
+
+    for (size_t i = 0; i < CS_COUNT(changes); i++) {
+        struct manager *manager = bring_up(state, two_switches());
+
+        flap(manager->rig, "left", 7, 4);
+        assert_true(rig_is_concerned(manager, "left", 7, FABRIC_FLAPPING));
+        rig_set(manager->rig, changes[i][0], changes[i][1]);
+        rig_hand_config(manager);
+        rig_run(manager->rig, 15 * CS_SECOND);
+        assert_false(rig_is_concerned(manager, "left", 7, FABRIC_FLAPPING));
+        finish(manager);
+    }
+}
+
 static void a_link_that_keeps_reporting_errors_is_routed_around(void **state)
 {
     struct manager *manager = bring_up(state, two_switches());
@@ -233,6 +250,7 @@ int main(void)
         IN_BOTH_FAMILIES(drops_that_are_far_apart_do_not_add_up),
         IN_BOTH_FAMILIES(flapping_links_that_hosts_need_stay_in_use),
         IN_BOTH_FAMILIES(a_limit_of_0_holds_nothing_out),
+        IN_BOTH_FAMILIES(new_settings_apply_to_a_link_that_is_held_already),
         IN_BOTH_FAMILIES(a_link_that_keeps_reporting_errors_is_routed_around),
         IN_BOTH_FAMILIES(a_storm_neither_delays_healing_nor_fills_the_log),
         IN_BOTH_FAMILIES(an_impostor_stays_out_when_the_owner_goes_down),
