@@ -82,6 +82,7 @@ static void show_ports(const json_t *ports)
                count_at(move, "from"), count_at(move, "to"));
     }
     show_count(ports, "prefix", "get another subnet prefix, and so other GIDs");
+    show_count(ports, "m_key", "get another M_Key, protection or lease");
     show_count(ports, "timers", "get other timers");
     show_count(ports, "switch_lifetime", "switches that get another lifetime");
     show_count(ports, "mtu_or_vls", "get another MTU or other VLs when their link next comes up");

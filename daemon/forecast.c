@@ -19,7 +19,7 @@ static json_t *describe_port(const struct fabric *fabric, fabric_port_id port)
                      "guid", daemon_json_guid(fabric->ports[port].guid));
 }
 
-static json_t *describe_ports(const struct comparison *both)
+static json_t *describe_ports(const struct comparison *both, json_int_t m_keys)
 {
     json_t *moves = json_array();
     json_int_t prefixes = 0;
@@ -47,8 +47,8 @@ static json_t *describe_ports(const struct comparison *both)
         lifetimes += both->before->nodes[id].switch_info.lifetime !=
                      both->after->nodes[id].switch_info.lifetime;
     }
-    return json_pack("{so sI sI sI sI}", "lids_moved", moves, "prefix", prefixes, "timers", timers,
-                     "mtu_or_vls", sizes, "switch_lifetime", lifetimes);
+    return json_pack("{so sI sI sI sI sI}", "lids_moved", moves, "prefix", prefixes, "timers",
+                     timers, "mtu_or_vls", sizes, "switch_lifetime", lifetimes, "m_key", m_keys);
 }
 
 static json_t *start_partition(const struct comparison *both, uint16_t pkey)
@@ -145,10 +145,10 @@ json_t *daemon_describe_forecast(const struct fabric *snapshot, const struct sm_
 {
     struct comparison both = {snapshot, forecast->fabric, present, next};
 
-    return json_pack("{so so so so so si}", "ports", describe_ports(&both), "partitions",
-                     describe_partitions(&both), "access",
-                     describe_access(&both, forecast->management_pkey), "routes",
-                     describe_routes(forecast), "problems",
-                     daemon_describe_problems(&forecast->problems), "problems_not_listed",
-                     forecast->problems.unlisted);
+    return json_pack(
+        "{so so so so so si}", "ports", describe_ports(&both, forecast->m_keys_changed),
+        "partitions", describe_partitions(&both), "access",
+        describe_access(&both, forecast->management_pkey), "routes", describe_routes(forecast),
+        "problems", daemon_describe_problems(&forecast->problems), "problems_not_listed",
+        forecast->problems.unlisted);
 }

@@ -93,19 +93,43 @@ static void compare_with_plan(struct sm_pass *pass)
     sm_problems_add_shown(&pass->problems, SM_NOTICE, text);
 }
 
-static bool is_own_link(const struct fabric *fabric, fabric_port_id port)
+static bool breaks_enforced_plan(const struct sm_pass *pass, fabric_port_id id)
 {
-    return port == fabric->local_port || fabric->ports[port].peer == fabric->local_port;
+    const struct fabric_port *port = &pass->fabric->ports[id];
+
+    return pass->env->config.enforce_cabling && !sm_is_own_link(pass->fabric, id) &&
+           (fabric_has_concern(port, FABRIC_CABLE_EXTRA) ||
+            fabric_has_concern(port, FABRIC_CABLE_SWAPPED));
+}
+
+/* Nothing else shows that a host which works now will not come back from its next reboot. */
+static void warn_of_doomed_links(struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    fabric_port_id example = FABRIC_NONE;
+    unsigned count = 0;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric_port_id peer = fabric->ports[port].peer;
+
+        if (peer != FABRIC_NONE && peer < port && breaks_enforced_plan(pass, port) &&
+            fabric_link_state(fabric, port) == FABRIC_ACTIVE && count++ == 0)
+            example = port;
+    }
+    if (count)
+        sm_problems_add(&pass->problems, SM_NOTICE,
+                        "the enforced plan will not let %u Active link%s come up again, such as "
+                        "that of %s",
+                        count, cs_plural(count), fabric_port_name(fabric, example).text);
 }
 
 /* A wrong plan must not take a working fabric down, so a live link is only avoided. */
 static void apply_concerns(struct sm_pass *pass, fabric_port_id id)
 {
     struct fabric_port *port = &pass->fabric->ports[id];
-    bool is_unplanned = pass->env->config.enforce_cabling && !is_own_link(pass->fabric, id) &&
-                        (fabric_has_concern(port, FABRIC_CABLE_EXTRA) ||
-                         fabric_has_concern(port, FABRIC_CABLE_SWAPPED));
-    bool is_shut_out = is_unplanned || fabric_has_concern(port, FABRIC_DISABLED);
+    bool is_disabled =
+        fabric_has_concern(port, FABRIC_DISABLED) && !sm_is_own_link(pass->fabric, id);
+    bool is_shut_out = is_disabled || breaks_enforced_plan(pass, id);
 
     port->avoided |= is_shut_out || fabric_has_concern(port, FABRIC_DRAINED) ||
                      fabric_has_concern(port, FABRIC_FLAPPING) ||
@@ -118,21 +142,36 @@ static void apply_concerns(struct sm_pass *pass, fabric_port_id id)
 
 static void summarise_holds(struct sm_pass *pass)
 {
-    const struct sm_holds *holds = &pass->memory->guard->holds;
+    const struct fabric *fabric = pass->fabric;
     unsigned counts[FABRIC_CONCERN_KINDS] = {0};
     char text[SM_PROBLEM_SIZE] = "held:";
     int length = sizeof("held:") - 1;
+    bool any = false;
 
-    for (size_t i = 0; i < holds->count; i++)
-        counts[holds->items[i].concern.kind]++;
-    for (enum fabric_concern_kind kind = 0; kind < FABRIC_CONCERN_KINDS; kind++) {
+    for (size_t i = 0; i < fabric->concern_count; i++)
+        counts[fabric->concerns[i].kind]++;
+    for (enum fabric_concern_kind kind = 0; kind <= FABRIC_QUARANTINED; kind++) {
+        any |= counts[kind] > 0;
         if (counts[kind])
             length += snprintf(text + length, sizeof(text) - (size_t)length, " %u %s,",
                                counts[kind], fabric_concern_name(kind));
     }
     snprintf(text + length - 1, sizeof(text) - (size_t)length, "; see fmctl holds");
-    if (holds->count)
+    if (any)
         sm_problems_add_shown(&pass->problems, SM_NOTICE, text);
+}
+
+static void judge_links(struct sm_pass *pass)
+{
+    summarise_holds(pass);
+    if (pass->env->config.cabling_plan)
+        compare_with_plan(pass);
+    if (pass->env->config.enforce_cabling)
+        warn_of_doomed_links(pass);
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (pass->fabric->ports[port].concerns && pass->fabric->ports[port].number)
+            apply_concerns(pass, port);
+    }
 }
 
 enum sm_step sm_admit(struct sm_pass *pass)
@@ -144,12 +183,37 @@ enum sm_step sm_admit(struct sm_pass *pass)
         mark_bounces(pass);
     }
     sm_holds_apply(&pass->memory->guard->holds, pass->fabric, pass->in_charge, pass->now);
-    summarise_holds(pass);
-    if (pass->env->config.cabling_plan)
-        compare_with_plan(pass);
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (pass->fabric->ports[port].concerns && pass->fabric->ports[port].number)
-            apply_concerns(pass, port);
-    }
+    judge_links(pass);
     return SM_DONE;
+}
+
+/* Those that these settings could not have raised, or that judge_links() raises anew. */
+static unsigned outdated_concerns(const struct config *config)
+{
+    unsigned kinds =
+        1U << FABRIC_CABLE_MISSING | 1U << FABRIC_CABLE_EXTRA | 1U << FABRIC_CABLE_SWAPPED;
+
+    if (!config->flap_limit)
+        kinds |= 1U << FABRIC_FLAPPING | 1U << FABRIC_TRAP_STORM;
+    if (config->spoofed_guids != CONFIG_QUARANTINE)
+        kinds |= 1U << FABRIC_QUARANTINED;
+    return kinds;
+}
+
+void sm_admit_again(struct sm_pass *pass)
+{
+    struct fabric *fabric = pass->fabric;
+    unsigned outdated = outdated_concerns(&pass->env->config);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < fabric->concern_count; i++) {
+        if (!(outdated >> fabric->concerns[i].kind & 1))
+            fabric->concerns[kept++] = fabric->concerns[i];
+    }
+    fabric->concern_count = kept;
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric->ports[port].concerns &= ~outdated;
+        fabric->ports[port].avoided = fabric->ports[port].barred = false;
+    }
+    judge_links(pass);
 }

@@ -2,8 +2,10 @@
 
 #include "cs/alloc.h"
 #include "sm/hints.h"
+#include "sm/maintenance.h"
 #include "sm/ports.h"
 #include "sm/stages.h"
+#include "sm/unused.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -97,8 +99,11 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
     if (env->family->has_management_keys)
         forecast->management_pkey = FABRIC_PKEY_DEFAULT;
     rediscover(&pass);
+    sm_admit_again(&pass);
     if (sm_assign_lids(&pass) == SM_DONE)
         foresee_routes(&pass, forecast);
+    sm_report_unused(&env->config, env->family, &pass.problems);
+    forecast->m_keys_changed = sm_count_m_key_changes(&pass);
     foresee_keys(&pass);
     foresee_settings(&pass);
     forecast->problems = pass.problems;

@@ -113,6 +113,21 @@ static bool lacks_key(const struct sm_pass *pass, fabric_port_id id)
     return !same_key(*held, wanted_for(pass, id));
 }
 
+unsigned sm_count_m_key_changes(const struct sm_pass *pass)
+{
+    struct config_m_keys wanted = config_m_keys_wanted(&pass->env->config);
+    unsigned count = 0;
+
+    FABRIC_EACH_PORT(id, pass->fabric) {
+        const struct fabric_port *port = &pass->fabric->ports[id];
+
+        if (is_readable(pass, id))
+            count += !same_key(port->info.m_key,
+                               with_protection(pass, id, config_m_key_for(&wanted, port->guid)));
+    }
+    return count;
+}
+
 static unsigned write_keys(struct sm_pass *pass, bool live_ports_only)
 {
     unsigned count = 0;

@@ -67,4 +67,7 @@ void sm_m_key_fill(struct sm_pass *pass, fabric_port_id port, uint8_t *data);
 /* Whether the port's node refuses Sets for all that fm knows. */
 bool sm_m_key_is_foreign(const struct sm_pass *pass, fabric_port_id port);
 
+/* The ports whose key, protection or lease is not what the pass's settings ask for. */
+unsigned sm_count_m_key_changes(const struct sm_pass *pass);
+
 #endif

@@ -75,11 +75,16 @@ static void act(struct sm_pass *pass, fabric_port_id port, enum action action)
         sm_pass_ask(pass, &set_physical_state, port, action);
 }
 
+bool sm_is_own_link(const struct fabric *fabric, fabric_port_id port)
+{
+    return port == fabric->local_port || fabric->ports[port].peer == fabric->local_port;
+}
+
 static void enforce(struct sm_pass *pass, const struct fabric_concern *concern)
 {
     fabric_port_id id = fabric_find_place(pass->fabric, &concern->near);
 
-    if (id == FABRIC_NONE || !concern->near.number)
+    if (id == FABRIC_NONE || !concern->near.number || sm_is_own_link(pass->fabric, id))
         return;
 
     const struct fabric_port *port = &pass->fabric->ports[id];
@@ -209,6 +214,14 @@ static void announce(const struct sm_pass *pass, struct sm_order *order)
     };
     struct fabric_concern link = {.near = order->near, .far = order->far};
 
+    if (order->kind == SM_ENABLE && fabric_find_place(pass->fabric, &order->near) == FABRIC_NONE) {
+        order->state = SM_ORDER_FAILED;
+        cs_fail(
+            &order->said,
+            "%s is no longer held, but is out of reach; enable it again when its switch is back",
+            fabric_place_name(pass->fabric, &order->near).text);
+        return;
+    }
     order->state = SM_ORDER_DONE;
     cs_fail(&order->said, "%s %s", fabric_concern_subject(pass->fabric, &link).text,
             verbs[order->kind][order->changed]);

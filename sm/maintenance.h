@@ -14,4 +14,10 @@ bool sm_settle_orders(struct sm_pass *pass, bool completed);
  * and a switch counts for its hosts. */
 bool sm_drop_counts(const struct fabric *fabric, fabric_port_id port);
 
+/* Whether the SM reaches the fabric by the port's link, which nothing may therefore shut out. */
+bool sm_is_own_link(const struct fabric *fabric, fabric_port_id port);
+
+/* For a forecast: judges the links of a finished model by the pass's settings. In admit.c. */
+void sm_admit_again(struct sm_pass *pass);
+
 #endif

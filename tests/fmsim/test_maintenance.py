@@ -66,6 +66,32 @@ def test_drains_and_port_orders(sim):
     daemon.stop()
 
 
+def test_a_port_out_of_reach_is_not_called_enabled(sim):
+    daemon = Daemon(sim).wait_until_master()
+    assert daemon.ask("port", "disable", "leaf001:3")["changed"]
+    sim.ctl("unlink", "leaf001:4")
+    daemon.wait_for(switches=5)
+    assert "out of reach" in daemon.ask("port", "enable", "leaf001:3")["error"]
+    sim.ctl("relink", "leaf001:4")
+    daemon.wait_for(active_links=LINKS - 1)
+    assert daemon.ask("port", "enable", "leaf001:3")["changed"]
+    daemon.wait_for(active_links=LINKS)
+    daemon.stop()
+
+
+def test_an_old_hold_never_cuts_the_sm_off(sim):
+    daemon = Daemon(sim).wait_until_master()
+    assert daemon.ask("port", "disable", "node00002")["changed"]
+    daemon.stop()
+    sim.ctl("reboot", "leaf001")
+    moved = Daemon(sim, "--state-dir", daemon.dir, host="node00002")
+    moved.wait_for(active_links=LINKS, health="healthy")
+    moved.ask("sweep")
+    assert holds(moved) == {("disabled", "in-use")}
+    assert moved.ask("port", "enable", "node00002")["changed"]
+    moved.stop()
+
+
 def test_a_flapping_link_is_held_out_until_it_is_released(sim):
     daemon = Daemon(sim, settings="<Links><FlapLimit>2</FlapLimit></Links>").wait_until_master()
     for _ in range(2):

@@ -174,6 +174,35 @@ def test_the_plan_writes_nothing_and_comes_true(start, family):
     daemon.stop()
 
 
+@pytest.mark.threads
+def test_the_plan_foresees_what_cabling_keys_and_holds_do(start, tmp_path):
+    sim, daemon = start()
+    cables, keys = tmp_path / "cables", tmp_path / "keys"
+    cables.write_text(daemon.fmctl("export", "ibnetdiscover").stdout)
+    keys.touch(0o600)
+    keys.write_text("m_key = 0x1234\n")
+    for port in ("leaf001:3", "leaf002:3"):
+        sim.ctl("unlink", port)
+    sim.ctl("connect", "leaf001:3", "spine000:3")
+    daemon.wait_for(links=15, active_links=15)
+    wait_until(lambda: any(entry["port"] == 3 and entry["destination"].startswith("node")
+                           for entry in daemon.ask("lft", "leaf001")["entries"]), "routes on it")
+    daemon.ask("rebalance")
+    daemon.ask("drain", "leaf003:3")
+
+    settings = (f"<Cabling><Plan>{cables}</Plan><Enforce>true</Enforce></Cabling>"
+                f"<Security><KeyFile>{keys}</KeyFile><MKey>shared</MKey></Security>"
+                "<Links><MaxMtu>8192</MaxMtu></Links><LogLevel>debug</LogLevel>")
+    write(daemon, settings)
+    foreseen = daemon.ask("plan")["fabric"]
+    assert foreseen["routes"]["lft_blocks"] > 0 and foreseen["ports"]["m_key"] == 14
+    assert "will not let 1 Active link come up again" in json.dumps(foreseen["problems"])
+    assert reload(daemon, settings)["sweep"]["problems"] == foreseen["problems"]
+    left = daemon.ask("plan")["fabric"]
+    assert left["routes"]["lft_blocks"] == 0 and left["ports"]["m_key"] == 0
+    daemon.stop()
+
+
 def test_the_plan_names_what_needs_a_restart_and_what_is_wrong(start):
     _, daemon = start()
     write(daemon, "<Subnet><Lmc>2</Lmc></Subnet><Links><MaxMtu>1024</MaxMtu></Links>")
