@@ -124,6 +124,18 @@ def test_load_colours_the_busy_host(site):
     press(browser, "#by-state")
 
 
+def test_nodes_that_share_a_name_go_by_their_guids(site):
+    nodes = [["factory", f"{guid:#018x}", 0, guid, False] for guid in (1, 2)]
+    nodes.append(["gpu1 mlx5_0", f"{3:#018x}", 0, 3, False])
+    sentence = " to ".join(f'"{name}" ({guid})' for name, guid, *_ in nodes[1:])
+    assert site[2].run("""(async (nodes, sentence) => {
+      const fabric = (await import('./model.js')).buildFabric({nodes, links: []});
+      return [...fabric.nodes.map(({label}) => label),
+              (await import('./words.js')).withFewGuids(sentence, fabric)];
+    })""" + f"(...{json.dumps([nodes, sentence])})") == [
+        nodes[0][1], nodes[1][1], "gpu1", f'"factory" ({nodes[1][1]}) to "gpu1 mlx5_0"']
+
+
 def rows_of(levels, cables):
     ports = [0] * len(levels)
     links = []

@@ -49,8 +49,10 @@ class Page {
   async refresh() {
     const [status, health, {events}] = await Promise.all([askStatus(), askHealth(), askEvents()]);
     showStatus(status, health.findings);
-    showHealth(health, (guid) => this.finder.pick(this.map.scene.fabric.byGuid.get(guid), false));
-    showEvents(events);
+    showHealth(health, this.map.scene.fabric, (guid) => (
+      this.finder.pick(this.map.scene.fabric.byGuid.get(guid), false)
+    ));
+    showEvents(events, this.map.scene.fabric);
 
     const marks = JSON.stringify(health.findings.map(({severity, ends}) => [severity, ends]));
     if (this.needsMap(status)) {

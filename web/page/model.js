@@ -5,7 +5,7 @@
  *
  * @typedef {object} FabricNode
  * @property {string} name
- * @property {string} label - the part of the name that people use
+ * @property {string} label - the part of the name that people use, or the GUID if it is shared
  * @property {string} guid
  * @property {number} level - 0 for a host, 1 for a leaf switch
  * @property {number} lid
@@ -96,10 +96,14 @@ function mark(fabric, {ends, severity}) {
  * @returns {Fabric}
  */
 export function buildFabric(rows) {
+  /** @type {Map<string, number>} */
+  const uses = new Map();
+  rows.nodes.forEach(([name]) => uses.set(name, (uses.get(name) || 0) + 1));
   /** @type {FabricNode[]} */
-  const nodes = rows.nodes.map(([name, guid, level, lid, silent]) => ({
-    name, guid, level, lid, label: labelOf(name), tone: silent ? 'fault' : 'good', links: new Map(),
-  }));
+  const nodes = rows.nodes.map(([name, guid, level, lid, silent]) => {
+    const label = uses.get(name) === 1 ? labelOf(name) : guid;
+    return {name, guid, level, lid, label, tone: silent ? 'fault' : 'good', links: new Map()};
+  });
   /** @type {Map<number, number>} */
   const strands = new Map();
   const links = rows.links.map(([a, aPort, b, bPort, condition, gbps, load]) => {

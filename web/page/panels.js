@@ -1,7 +1,7 @@
 // The header, and the lists of findings and events.
 
 import {element, fill, grouped, part} from './dom.js';
-import {describeAge, withoutGuids} from './words.js';
+import {describeAge, withFewGuids} from './words.js';
 
 const MOST_FINDINGS = 100;
 const HEALTH_TONES = {healthy: 'good', degraded: 'fault', starting: 'warning', down: 'fault'};
@@ -67,12 +67,13 @@ export function showStatus(status, findings) {
 
 /**
  * @param {import('./api.js').Health} health
+ * @param {import('./model.js').Fabric} fabric
  * @param {(guid: string) => void} onPick
  */
-export function showHealth({findings, findings_not_listed: unlisted}, onPick) {
+export function showHealth({findings, findings_not_listed: unlisted}, fabric, onPick) {
   const total = findings.length + unlisted;
   const items = findings.slice(0, MOST_FINDINGS).map(({severity, text, advice, ends}) => {
-    const body = element(ends.length ? 'button' : 'div', '', withoutGuids(text));
+    const body = element(ends.length ? 'button' : 'div', '', withFewGuids(text, fabric));
     body.title = `${severity}: ${text}`;
     body.append(element('span', 'advice', ...withCode(advice || '')));
     if (ends.length) {
@@ -87,11 +88,14 @@ export function showHealth({findings, findings_not_listed: unlisted}, onPick) {
   fill('health', total ? items : [element('li', 'good', 'Nothing needs attention.')]);
 }
 
-/** @param {import('./api.js').FabricEvent[]} events - oldest first */
-export function showEvents(events) {
+/**
+ * @param {import('./api.js').FabricEvent[]} events - oldest first
+ * @param {import('./model.js').Fabric} fabric
+ */
+export function showEvents(events, fabric) {
   const items = events.map(({time, level, text}) => {
     const when = new Date(time).toLocaleString([], {dateStyle: 'medium', timeStyle: 'medium'});
-    const item = element('li', level, element('time', '', when), withoutGuids(text));
+    const item = element('li', level, element('time', '', when), withFewGuids(text, fabric));
     item.title = text;
     return item;
   });

@@ -48,7 +48,14 @@ export function describeAge(seconds) {
 }
 
 /**
- * Sentences name each node with its GUID, which a narrow panel has no room for.
- * @type {(sentence: string) => string}
+ * Sentences name each node with its GUID. A narrow panel has room only for those that are needed.
+ * @param {string} sentence
+ * @param {import('./model.js').Fabric} fabric
+ * @returns {string}
  */
-export const withoutGuids = (sentence) => sentence.replace(/" \(0x[0-9a-f]{16}\)/g, '"');
+export function withFewGuids(sentence, fabric) {
+  return sentence.replace(/" \((0x[0-9a-f]{16})\)/g, (whole, guid) => {
+    const node = fabric.byGuid.get(guid);
+    return node && node.label === guid ? whole : '"';
+  });
+}
