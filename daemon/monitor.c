@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     SWEEPS_KEPT = 100,
@@ -20,7 +21,8 @@ struct daemon_monitor {
 
     pthread_mutex_t lock; /* guards the sweeps */
     struct sm_sweep_record sweeps[SWEEPS_KEPT];
-    uint64_t last_sweep;
+    uint64_t sweeps_noted;
+    bool last_was_blind; /* it left no fabric */
 };
 
 struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm)
@@ -59,14 +61,30 @@ struct health_poller *daemon_monitor_poller(struct daemon_monitor *monitor)
     return monitor->poller;
 }
 
+/* While the local port is down there is a sweep each second, which would push out all others. */
+static bool repeats_last(const struct daemon_monitor *monitor, const struct sm_report *report)
+{
+    if (!monitor->sweeps_noted)
+        return false;
+
+    const struct sm_sweep_record *last =
+        &monitor->sweeps[(monitor->sweeps_noted - 1) % SWEEPS_KEPT];
+    return last->number == report->last_sweep.number ||
+           (monitor->last_was_blind && !report->fabric &&
+            strcmp(last->reason, report->last_sweep.reason) == 0);
+}
+
 void daemon_monitor_note_sweep(struct daemon_monitor *monitor)
 {
     struct sm_report report;
 
     sm_read_report(monitor->sm, &report);
     pthread_mutex_lock(&monitor->lock);
-    monitor->last_sweep = report.last_sweep.number;
-    monitor->sweeps[monitor->last_sweep % SWEEPS_KEPT] = report.last_sweep;
+    if (report.last_sweep.number) {
+        monitor->sweeps_noted += !repeats_last(monitor, &report);
+        monitor->sweeps[(monitor->sweeps_noted - 1) % SWEEPS_KEPT] = report.last_sweep;
+        monitor->last_was_blind = !report.fabric;
+    }
     pthread_mutex_unlock(&monitor->lock);
     fabric_release(report.fabric);
 }
@@ -134,15 +152,11 @@ json_t *daemon_answer_sweeps(const struct daemon_question *question)
 
     pthread_mutex_lock(&monitor->lock);
     struct sm_sweep_record *sweeps = cs_copy(monitor->sweeps, SWEEPS_KEPT, sizeof(*sweeps));
-    uint64_t last = monitor->last_sweep;
+    uint64_t noted = monitor->sweeps_noted;
     pthread_mutex_unlock(&monitor->lock);
 
-    for (uint64_t age = CS_MIN(last, SWEEPS_KEPT); age > 0; age--) {
-        const struct sm_sweep_record *record = &sweeps[(last + 1 - age) % SWEEPS_KEPT];
-
-        if (record->number == last + 1 - age)
-            json_array_append_new(list, daemon_describe_sweep(record));
-    }
+    for (uint64_t i = noted - CS_MIN(noted, SWEEPS_KEPT); i < noted; i++)
+        json_array_append_new(list, daemon_describe_sweep(&sweeps[i % SWEEPS_KEPT]));
     free(sweeps);
     return json_pack("{so}", "sweeps", list);
 }

@@ -69,7 +69,10 @@ groups:
           description: "`fmctl events` on {{ $labels.instance }} lists them."
 
       - alert: FmSweepStorm
-        expr: rate(fm_sweeps_total[10m]) > 0.5
+        # An fm with no link looks at its port each second.
+        expr: >
+          rate(fm_sweeps_total[10m]) > 0.5
+          unless on (job, instance) fm_health{health="down"} == 1
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -33,6 +33,7 @@ tests:
       - {series: 'fm_state{job="fm", instance="a", state="master"}', values: "1x30"}
       - {series: 'fm_state{job="fm", instance="b", state="master"}', values: "1x30"}
       - {series: 'fm_health{job="fm", instance="c", health="down"}', values: "1x30"}
+      - {series: 'fm_sweeps_total{job="fm", instance="c"}', values: "0+60x30"}
       - {series: 'fm_findings{job="fm", instance="a", severity="fault"}', values: "1x30"}
       - {series: 'fm_findings{job="fm", instance="a", severity="warning"}', values: "2x30"}
       - {series: 'fm_hosts{job="fm", instance="a"}', values: "100x10 50x20"}

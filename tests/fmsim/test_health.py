@@ -302,6 +302,11 @@ def test_an_sm_with_no_link_is_sent_to_its_own_cable(serve):
     fm.wait_for(health="down")
     health = fm.ask("health")
     assert not health["fabric_known"] and "this host's adapter" in health["findings"][0]["advice"]
+
+    def numbers() -> list[int]:
+        return [sweep["number"] for sweep in fm.ask("sweeps")["sweeps"]]
+    wait_until(lambda: (kept := numbers()) and len(kept) < kept[-1], "repeats to be left out",
+               timeout=30)
     fm.stop()
 
 
