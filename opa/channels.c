@@ -130,8 +130,9 @@ enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_chann
 {
     uint8_t *map = block->channel_map.entries;
 
+    /* Given block->buffers.bytes, gcc -O2 takes it for the shorter map, and warns. */
     if (which.kind == FABRIC_BUFFERS)
-        return plan_buffers(fabric, which.port, block->buffers.bytes);
+        return plan_buffers(fabric, which.port, (uint8_t *)block);
     if (which.number == OPA_SC_TO_VLNT && !fabric->ports[which.port].number)
         return IB_NO_SUCH_BLOCK;
     if (which.number == OPA_SC_TO_VLT || which.number == OPA_SC_TO_VLNT)
