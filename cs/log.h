@@ -12,7 +12,7 @@ enum cs_log_level {
 };
 
 struct cs_log {
-    enum cs_log_level level;
+    _Atomic enum cs_log_level level; /* a reload changes it */
     /* Called from any thread. */
     void (*write)(void *sink, enum cs_log_level level, const char *line);
     void *sink;
