@@ -1,16 +1,19 @@
 #include "cli/show_managers.h"
 
 #include "cli/table.h"
+#include "cs/alloc.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void add_remark(struct cli_cell *remarks, const char *lead, const char *text)
 {
     size_t used = strlen(remarks->text);
+    char *remark = cs_format("%s%s%s", used ? ", " : "", lead, text);
 
-    snprintf(remarks->text + used, sizeof(remarks->text) - used, "%s%s%s", used ? ", " : "", lead,
-             text);
+    snprintf(remarks->text + used, sizeof(remarks->text) - used, "%s", remark);
+    free(remark);
 }
 
 static json_t *remarks_on(const json_t *row)
