@@ -5,8 +5,9 @@
 
 #include "sm/pass.h"
 
-/* Call it once the LIDs in use are leased. Leases each orphan, so that no other port gets it. Those
- * that leave by one port only, as a host's do, become that port's LIDs and so keep their routes. */
+/* Call it once the LIDs in use are leased. Sees that each orphan is leased, and to no known port.
+ * Those that leave by one port only, as a host's do, become that port's LIDs and so keep their
+ * routes. */
 void sm_adopt_orphans(struct sm_pass *pass);
 
 #endif

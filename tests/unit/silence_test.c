@@ -1,4 +1,5 @@
 /* Nodes that do not answer, answer slowly, or cannot be written, in virtual time. */
+#include "sm/leases.h"
 #include "tests/support/rig.h"
 
 static void a_silent_node_keeps_its_routes(void **state)
@@ -121,36 +122,77 @@ static void a_hung_sm_is_named_and_does_not_delay_healing(void **state)
     rig_destroy(rig);
 }
 
+enum stored_state {
+    NO_STATE,
+    TRUE_STATE,
+    STALE_STATE, /* it leases the silent host's LID to the newcomer */
+    STORED_STATES,
+};
+
+static void prepare_state(struct rig *rig, const char *node, enum stored_state stored, uint64_t lid)
+{
+    fabric_port_id port = rig_port(rig, node, 1);
+
+    if (stored == NO_STATE)
+        rig_wipe_store(rig, node);
+    if (stored != STALE_STATE)
+        return;
+
+    struct sm_leases *leases = sm_leases_create();
+    sm_leases_follow(leases, rig->stores[port], 1);
+    sm_leases_grant(leases, rig->fabric->ports[rig_port(rig, "new", 1)].guid,
+                    (struct route_lids){(fabric_lid)lid, 1});
+    sm_leases_destroy(leases);
+}
+
+static void succeed_beside(const char *silent, const char *successor, enum stored_state stored)
+{
+    struct fabric *fabric = two_switches();
+
+    add_host(fabric, "new", 1);
+
+    struct rig *rig = rig_create(fabric, 1);
+    FABRIC_EACH_PORT(port, rig->fabric)
+        ib_put(sim_port_info(rig->sim, port), IB_PORT_LID, 0);
+    rig_set(rig, "Priority", "1");
+
+    struct manager *first = rig_bring_up(rig, "a");
+    rig_set(rig, "Priority", "0");
+
+    struct manager *standby = rig_start(rig, "b");
+    rig_run(rig, 5 * CS_SECOND);
+    rig_kill(standby);
+    rig_kill(first);
+
+    uint64_t lid = rig_field(rig, "d", 1, IB_PORT_LID);
+    uint8_t exit = sim_lft(rig->sim, rig_node(rig, "left"))[lid];
+    prepare_state(rig, successor, stored, lid);
+    sim_mute(rig->sim, rig_node(rig, silent), true);
+
+    struct manager *manager = rig_start(rig, successor);
+    rig_run(rig, 30 * CS_SECOND);
+    sim_connect(rig->sim, rig_port(rig, "new", 1), rig_port(rig, "left", 3));
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "new", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+    assert_int_not_equal(rig_field(rig, "new", 1, IB_PORT_LID), lid);
+    assert_int_equal(sim_lft(rig->sim, rig_node(rig, "left"))[lid], exit);
+    sim_mute(rig->sim, rig_node(rig, silent), false);
+    rig_await_calm(manager);
+    assert_int_equal(sim_counts(rig->sim)->lid_changes, 0);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
 static void a_restart_keeps_the_lid_and_routes_of_a_silent_host(void **state)
 {
     static const char *const silent[] = {"d", "right"};
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(silent); i++) {
-        struct fabric *fabric = two_switches();
-
-        add_host(fabric, "new", 1);
-
-        struct rig *rig = rig_create(fabric, 1);
-        FABRIC_EACH_PORT(port, rig->fabric)
-            ib_put(sim_port_info(rig->sim, port), IB_PORT_LID, 0);
-        rig_kill(rig_bring_up(rig, "a"));
-
-        uint64_t lid = rig_field(rig, "d", 1, IB_PORT_LID);
-        uint8_t exit = sim_lft(rig->sim, rig_node(rig, "left"))[lid];
-        sim_mute(rig->sim, rig_node(rig, silent[i]), true);
-
-        struct manager *manager = rig_start(rig, "a");
-        rig_run(rig, 30 * CS_SECOND);
-        sim_connect(rig->sim, rig_port(rig, "new", 1), rig_port(rig, "left", 3));
-        rig_run(rig, 30 * CS_SECOND);
-        assert_int_equal(rig_field(rig, "new", 1, IB_PORT_STATE), FABRIC_ACTIVE);
-        assert_int_equal(sim_lft(rig->sim, rig_node(rig, "left"))[lid], exit);
-        sim_mute(rig->sim, rig_node(rig, silent[i]), false);
-        rig_await_calm(manager);
-        assert_int_equal(sim_counts(rig->sim)->lid_changes, 0);
-        rig_assert_sound(rig);
-        rig_destroy(rig);
+        for (enum stored_state stored = 0; stored < STORED_STATES; stored++) {
+            succeed_beside(silent[i], "a", stored);
+            succeed_beside(silent[i], "b", stored);
+        }
     }
 }
 
