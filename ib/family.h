@@ -120,6 +120,8 @@ struct ib_family {
     uint8_t base_version;
     uint8_t class_version;
     uint16_t largest_mtu;
+    /* Of a link, whose data lanes carry the SA's MADs. */
+    uint16_t least_mtu;
     /* The partition, without the membership bit, that applications use unless they are told
      * otherwise. Where it is not FABRIC_PKEY_DEFAULT, that one is for management alone, and the
      * config's default partition gets this key, unless the config gives it to another. */

@@ -200,6 +200,7 @@ const struct ib_family ib_infiniband = {
     .base_version = UMAD_BASE_VERSION,
     .class_version = IB_SMP_CLASS_VERSION,
     .largest_mtu = LARGEST_MTU,
+    .least_mtu = IB_MAD_SIZE,
     .application_pkey = FABRIC_PKEY_DEFAULT,
     .mft_positions_at_once = 1,
     .image_size = IB_SMP_DATA_SIZE,

@@ -112,6 +112,7 @@ const struct ib_family opa_omni_path = {
     .base_version = OPA_BASE_VERSION,
     .class_version = OPA_CLASS_VERSION,
     .largest_mtu = OPA_LARGEST_MTU,
+    .least_mtu = OPA_MAD_SIZE,
     .application_pkey = OPA_PKEY_APPLICATION & FABRIC_PKEY_BASE,
     .has_management_keys = true,
     .relabels = true,

@@ -28,13 +28,14 @@ static struct link_size present_size(const struct fabric_port *port)
     return (struct link_size){port->info.settings.mtu, port->info.settings.vls};
 }
 
-static struct link_size best_size(const struct config *config, const struct fabric_port *a,
+static struct link_size best_size(const struct sm_env *env, const struct fabric_port *a,
                                   const struct fabric_port *b)
 {
+    int most_mtu = CS_MAX(env->config.max_mtu, env->family->least_mtu);
     uint16_t mtu = CS_MIN(a->info.mtu_capacity, b->info.mtu_capacity);
     uint8_t vls = CS_MIN(a->info.vl_capacity, b->info.vl_capacity);
 
-    return (struct link_size){CS_MIN(mtu, config->max_mtu), CS_MIN(vls, config->max_vls)};
+    return (struct link_size){CS_MIN(mtu, most_mtu), CS_MIN(vls, env->config.max_vls)};
 }
 
 static bool has_link(const struct sm_pass *pass, fabric_port_id id)
@@ -57,7 +58,7 @@ unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id id)
     const struct fabric_port *port = &pass->fabric->ports[id];
 
     if (port->peer != FABRIC_NONE && port->info.state <= FABRIC_INIT)
-        return best_size(&pass->env->config, port, &pass->fabric->ports[port->peer]).vls;
+        return best_size(pass->env, port, &pass->fabric->ports[port->peer]).vls;
     return port->info.settings.vls;
 }
 
@@ -94,7 +95,7 @@ static void want_link(const struct sm_pass *pass, fabric_port_id id,
     const struct fabric_port *port = &pass->fabric->ports[id];
 
     if (port->info.state == FABRIC_INIT) {
-        struct link_size size = best_size(config, port, &pass->fabric->ports[port->peer]);
+        struct link_size size = best_size(pass->env, port, &pass->fabric->ports[port->peer]);
 
         wanted->mtu = size.mtu;
         wanted->vls = size.vls;
@@ -200,7 +201,7 @@ static bool lacks_only_timers(const struct sm_pass *pass, fabric_port_id id)
 
     return !pass->env->family->write_state && !fabric_is_end_port(pass->fabric, id) &&
            port->info.state == FABRIC_INIT && size.mtu > LEAST_MTU && size.vls > 1 &&
-           same_size(size, best_size(&pass->env->config, port, &pass->fabric->ports[port->peer]));
+           same_size(size, best_size(pass->env, port, &pass->fabric->ports[port->peer]));
 }
 
 static bool needs_writing(const struct sm_pass *pass, fabric_port_id id)
@@ -223,7 +224,7 @@ static bool review_live_link(struct sm_pass *pass, fabric_port_id id)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
     const struct fabric_port *peer = &pass->fabric->ports[port->peer];
-    struct link_size best = best_size(&pass->env->config, port, peer);
+    struct link_size best = best_size(pass->env, port, peer);
     struct link_size near = port->info.state == FABRIC_INIT ? best : present_size(port);
     struct link_size far = peer->info.state == FABRIC_INIT ? best : present_size(peer);
 

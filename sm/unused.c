@@ -10,6 +10,11 @@ static void report_mtus(const struct config *config, const struct ib_family *fam
     if (config->max_mtu > family->largest_mtu && config->max_mtu != config_defaults().max_mtu)
         sm_problems_add(problems, SM_NOTICE, "Links/MaxMtu above %u has no effect on %s",
                         family->largest_mtu, family->name);
+    if (config->max_mtu < family->least_mtu)
+        sm_problems_add(problems, SM_NOTICE,
+                        "Links/MaxMtu below %u has no effect on %s's links, which must carry the "
+                        "SA's packets",
+                        family->least_mtu, family->name);
     for (size_t i = 0; i < config_partition_count(config) && !first; i++) {
         if (config_partition_at(config, i)->mtu > family->largest_mtu)
             first = config_partition_at(config, i)->name;
