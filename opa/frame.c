@@ -276,14 +276,32 @@ static size_t header_size(const uint8_t *mad)
     return is_directed(mad) ? OPA_DIRECTED_DATA : OPA_LID_ROUTED_DATA;
 }
 
+static struct run run_named(uint16_t attribute, uint32_t modifier)
+{
+    struct run run = run_at(attribute, 0);
+
+    if (run.format->is_counted)
+        run.count = CS_MAX(opa_modifier_get(modifier, OPA_MOD_COUNT), 1);
+    return run;
+}
+
 /* Where the last block ends, without its padding. */
 static size_t end_of_plain(const uint8_t *mad)
 {
-    struct run run = run_at(ib_get(mad, IB_MAD_ATTRIBUTE), 0);
+    struct run run = run_named(ib_get(mad, IB_MAD_ATTRIBUTE), ib_get(mad, IB_MAD_MODIFIER));
 
-    if (run.format->is_counted)
-        run.count = CS_MAX(opa_modifier_get(ib_get(mad, IB_MAD_MODIFIER), OPA_MOD_COUNT), 1);
     return header_size(mad) + size_of(run) - opa_padded(run.format->size) + run.format->size;
+}
+
+/* 0 if it failed or has another size than its blocks, since data are read where they were asked. */
+static size_t segment_size(const uint8_t *segment)
+{
+    size_t size = size_of(
+        run_named(ib_get(segment, OPA_SEGMENT_ATTRIBUTE), ib_get(segment, OPA_SEGMENT_MODIFIER)));
+    bool is_sound = size && ib_get(segment, OPA_SEGMENT_WORDS) * OPA_ALIGNMENT == size &&
+                    !ib_get(segment, OPA_SEGMENT_ERROR);
+
+    return is_sound ? OPA_SEGMENT_DATA + size : 0;
 }
 
 static bool has_whole_segments(const uint8_t *mad, size_t length)
@@ -292,10 +310,11 @@ static bool has_whole_segments(const uint8_t *mad, size_t length)
 
     for (unsigned left = opa_modifier_get(ib_get(mad, IB_MAD_MODIFIER), OPA_MOD_SEGMENTS); left;
          left--) {
-        if (end + OPA_SEGMENT_DATA > length || ib_get(mad + end, OPA_SEGMENT_ERROR) ||
-            !ib_get(mad + end, OPA_SEGMENT_WORDS))
+        size_t size = end + OPA_SEGMENT_DATA <= length ? segment_size(mad + end) : 0;
+
+        if (!size)
             return false;
-        end += OPA_SEGMENT_DATA + ib_get(mad + end, OPA_SEGMENT_WORDS) * OPA_ALIGNMENT;
+        end += size;
     }
     return end <= length;
 }

@@ -1,4 +1,5 @@
 /* What the subnet manager does differently on Omni-Path. faults_test has what it does the same. */
+#include "opa/codes.h"
 #include "opa/tables.h"
 #include "sim/opa/opa.h"
 #include "tests/support/rig.h"
@@ -188,6 +189,8 @@ static void settings_that_a_family_lacks_are_named(void **state)
          PARTITIONS(PARTITION("own", "1", "<Full>all</Full>")
                         PARTITION("default", "0x7fff", "<Full>all</Full>")),
          "the default partition has no effect on Omni-Path"},
+        {&opa_omni_path, "<Links><MaxMtu>1024</MaxMtu></Links>",
+         "Links/MaxMtu below 2048 has no effect on Omni-Path"},
         {&ib_infiniband, "<Links><MaxMtu>8192</MaxMtu></Links>",
          "Links/MaxMtu above 4096 has no effect on InfiniBand"},
         {&ib_infiniband, PARTITIONS(PARTITION("red", "2", "<Full>all</Full><Mtu>10240</Mtu>")),
@@ -205,6 +208,26 @@ static void settings_that_a_family_lacks_are_named(void **state)
         bool is_lacking = family == cases[i / 2].family;
         assert_int_equal(rig_has_problem(manager, is_lacking ? cases[i / 2].notice : "no effect"),
                          is_lacking);
+        rig_destroy(rig);
+    }
+}
+
+static void every_link_carries_a_whole_mad_whatever_the_config_says(void **state)
+{
+    char xml[64];
+
+    (void)state;
+    for (unsigned most = 256; most <= 8192; most *= 2) {
+        struct rig *rig = create(two_switches(), 1);
+
+        snprintf(xml, sizeof(xml), "<Links><MaxMtu>%u</MaxMtu></Links>", most);
+        rig_configure(rig, xml);
+        rig_bring_up(rig, "a");
+        FABRIC_EACH_PORT(port, rig->fabric) {
+            if (rig->fabric->ports[port].peer != FABRIC_NONE)
+                assert_int_equal(opa_mtu_bytes(sim_opa_get(rig->sim, port, OPA_PORT_MTU(0))),
+                                 CS_MAX(most, OPA_MAD_SIZE));
+        }
         rig_destroy(rig);
     }
 }
@@ -516,6 +539,27 @@ static void a_reply_that_is_cut_short_is_not_read_as_zeros(void **state)
     rig_destroy(rig);
 }
 
+static void an_aggregate_counts_only_if_each_segment_has_the_size_of_its_blocks(void **state)
+{
+    struct ib_batch batch = {.count = 3};
+    uint8_t mad[IB_MAD_MAX];
+
+    (void)state;
+    for (size_t i = 0; i < batch.count; i++)
+        batch.smps[i] = (struct ib_smp){.method = UMAD_METHOD_GET,
+                                        .attribute = i ? IB_ATTR_BUFFERS : UMAD_SM_ATTR_PORT_INFO,
+                                        .port = (uint8_t)i};
+    opa_omni_path.frame_batch(mad, &batch, 1);
+    ib_smp_make_reply(mad, UMAD_STATUS_SUCCESS);
+
+    uint8_t *last = mad + batch.offsets[1] - OPA_SEGMENT_DATA;
+    uint64_t asked = ib_get(last, OPA_SEGMENT_WORDS);
+    for (unsigned words = 0; words <= ib_field_mask(OPA_SEGMENT_WORDS); words++) {
+        ib_put(last, OPA_SEGMENT_WORDS, words);
+        assert_int_equal(opa_omni_path.data_offset(mad, sizeof(mad)) != 0, words == asked);
+    }
+}
+
 static void garbled_replies_cause_no_crash(void **state)
 {
     (void)state;
@@ -542,6 +586,7 @@ int main(void)
         cmocka_unit_test(the_default_partition_takes_the_key_for_applications),
         cmocka_unit_test(a_restart_without_a_config_keeps_tenants_apart),
         cmocka_unit_test(settings_that_a_family_lacks_are_named),
+        cmocka_unit_test(every_link_carries_a_whole_mad_whatever_the_config_says),
         cmocka_unit_test(activation_waits_for_a_slow_neighbour),
         cmocka_unit_test(a_link_that_restarts_in_any_stage_is_not_armed_half_configured),
         cmocka_unit_test(nodes_that_refuse_aggregates_are_asked_singly),
@@ -554,6 +599,7 @@ int main(void)
         cmocka_unit_test(adaptive_routing_that_was_left_on_is_turned_off),
         cmocka_unit_test(multicast_reaches_ports_in_every_part_of_a_mask),
         cmocka_unit_test(a_reply_that_is_cut_short_is_not_read_as_zeros),
+        cmocka_unit_test(an_aggregate_counts_only_if_each_segment_has_the_size_of_its_blocks),
         cmocka_unit_test(garbled_replies_cause_no_crash),
     };
 
