@@ -88,7 +88,7 @@ def test_sigterm_with_smps_in_flight_on_ibsim(tmp_path):
 
 def test_sighup_does_no_harm(fm):
     fm.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: "SIGHUP is ignored" in fm.log)
+    wait_until(lambda: "0 settings changed" in fm.log)
     assert fm.fmctl("status").returncode == 0
 
 
