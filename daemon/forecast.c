@@ -11,6 +11,7 @@
 struct comparison {
     const struct fabric *before, *after;
     const struct config *present, *next;
+    uint16_t application_pkey;
 };
 
 static json_t *describe_port(const struct fabric *fabric, fabric_port_id port)
@@ -57,6 +58,8 @@ static json_t *start_partition(const struct comparison *both, uint16_t pkey)
 
     if (!named)
         named = config_find_partition(both->present, pkey);
+    if (!named && pkey == both->application_pkey)
+        named = config_find_partition(both->next, FABRIC_PKEY_DEFAULT);
     return json_pack("{ss? so s[]}", "name", named ? named->name : NULL, "pkey",
                      json_sprintf("0x%04x", pkey), "ports");
 }
@@ -143,7 +146,8 @@ static json_t *describe_routes(const struct sm_forecast *forecast)
 json_t *daemon_describe_forecast(const struct fabric *snapshot, const struct sm_forecast *forecast,
                                  const struct config *present, const struct config *next)
 {
-    struct comparison both = {snapshot, forecast->fabric, present, next};
+    struct comparison both = {snapshot, forecast->fabric, present, next,
+                              forecast->application_pkey};
 
     return json_pack(
         "{so so so so so si}", "ports", describe_ports(&both, forecast->m_keys_changed),

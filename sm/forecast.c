@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "sm/hints.h"
+#include "sm/links.h"
 #include "sm/maintenance.h"
 #include "sm/ports.h"
 #include "sm/stages.h"
@@ -9,6 +10,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    LONGEST_ROUTE = 256 /* a longer one is taken for a loop */
+};
 
 /* Fills the side tables as discovery would have. */
 static void rediscover(struct sm_pass *pass)
@@ -43,14 +48,56 @@ static uint64_t count_blocks(const struct sm_pass *pass)
     return count;
 }
 
+/* Whether the route from the switch arrives now, and the plan changes it on the way. */
+static bool would_move(const struct sm_pass *pass, fabric_node_id from, fabric_port_id host)
+{
+    const struct fabric *fabric = pass->fabric;
+    fabric_lid lid = fabric->ports[host].info.settings.lid;
+    bool differs = false;
+
+    for (unsigned hops = 0; hops < LONGEST_ROUTE; hops++) {
+        const struct fabric_node *node = &fabric->nodes[from];
+        uint8_t exit = fabric_lft_exit(node->lft, lid);
+        fabric_port_id port = node->first_port + exit;
+
+        if (!exit || exit > node->info.port_count || fabric->ports[port].peer == FABRIC_NONE ||
+            fabric_link_state(fabric, port) != FABRIC_ACTIVE)
+            return false;
+        differs |=
+            pass->plan.by_node[from] && fabric_lft_exit(pass->plan.by_node[from], lid) != exit;
+        if (fabric->ports[port].peer == host)
+            return differs;
+        from = fabric_neighbour(fabric, port);
+    }
+    return false;
+}
+
+/* The router's own count leaves out the routes over links that it was told to give up. */
+static uint64_t count_moves(const struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    uint64_t count = 0;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!fabric_is_switch(&fabric->nodes[id]) ||
+            !sm_has_hosts(fabric, fabric->nodes[id].first_port))
+            continue;
+        FABRIC_EACH_PORT(host, fabric) {
+            if (!fabric_on_switch(fabric, host) && fabric_is_end_port(fabric, host))
+                count += would_move(pass, id, host);
+        }
+    }
+    return count;
+}
+
 static void foresee_routes(struct sm_pass *pass, struct sm_forecast *forecast)
 {
     sm_route(pass);
     if (*pass->memory->cancelled || sm_verify(pass) == SM_STOP)
         return;
     forecast->is_routed = true;
-    forecast->routes_moved = pass->routes_moved;
     forecast->blocks_written = count_blocks(pass);
+    forecast->routes_moved = forecast->blocks_written ? count_moves(pass) : 0;
     memcpy(forecast->routing, pass->routing, sizeof(forecast->routing));
 }
 
@@ -95,7 +142,8 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
     struct sm_pass pass = {
         .memory = &memory, .env = env, .previous = snapshot, .fabric = fabric_copy(snapshot)};
 
-    *forecast = (struct sm_forecast){.fabric = pass.fabric};
+    *forecast = (struct sm_forecast){.fabric = pass.fabric,
+                                     .application_pkey = env->family->application_pkey};
     if (env->family->has_management_keys)
         forecast->management_pkey = FABRIC_PKEY_DEFAULT;
     rediscover(&pass);

@@ -13,8 +13,9 @@ struct sm_forecast {
      * VLs are those that a link gets when it next comes up. The caller releases it. */
     struct fabric *fabric;
     struct sm_problems problems;
-    unsigned m_keys_changed;  /* ports that get another M_Key, protection or lease */
-    uint16_t management_pkey; /* of a partition that carries no applications, or 0 */
+    unsigned m_keys_changed;   /* ports that get another M_Key, protection or lease */
+    uint16_t application_pkey; /* what the default partition has on this family */
+    uint16_t management_pkey;  /* of a partition that carries no applications, or 0 */
 
     bool is_routed; /* the routes passed their check */
     char routing[SM_PROBLEM_SIZE];

@@ -122,6 +122,26 @@ static bool find_port(const struct fabric *fabric, struct sm_order *order, fabri
                     fabric_place_name(fabric, &order->near).text, order->name));
 }
 
+/* Acting on one link of a host that has two would leave it on the fabric unnoticed. */
+static bool find_only_port(const struct fabric *fabric, struct sm_order *order,
+                           fabric_port_id *port)
+{
+    struct fabric_match match;
+    uint64_t guid_or_lid;
+    unsigned links = 0;
+
+    if (!find_port(fabric, order, port) ||
+        !fabric_lookup(fabric, order->name, &match, &order->said))
+        return false;
+    if (match.named_port != FABRIC_NONE || cs_parse_number(order->name, &guid_or_lid))
+        return true;
+    FABRIC_EACH_PORT_OF(own, fabric_node_of(fabric, match.port))
+        links += fabric->ports[own].peer != FABRIC_NONE;
+    return links <= 1 || cs_fail(&order->said, "%s has %u links; name one of them, as in %s:%u",
+                                 fabric_node_title(fabric, fabric->ports[match.port].node).text,
+                                 links, order->name, fabric->ports[match.port].number);
+}
+
 static bool add_hold(struct sm_pass *pass, struct sm_order *order, enum fabric_concern_kind kind)
 {
     struct fabric_concern concern = {.kind = kind, .near = order->near, .far = order->far};
@@ -146,7 +166,7 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
     const struct fabric *fabric = pass->fabric;
     fabric_port_id port;
 
-    if (!find_port(fabric, order, &port))
+    if (!find_only_port(fabric, order, &port))
         return false;
 
     const struct sm_hold *hold = sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port);
@@ -177,7 +197,7 @@ static bool bounce(struct sm_pass *pass, struct sm_order *order)
     const struct fabric *fabric = pass->fabric;
     fabric_port_id port;
 
-    if (!find_port(fabric, order, &port))
+    if (!find_only_port(fabric, order, &port))
         return false;
     if (fabric->ports[port].info.disabled ||
         sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port))

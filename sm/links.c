@@ -43,7 +43,7 @@ static enum standing standing_of(const struct sm_pass *pass, fabric_port_id id)
     return SICK;
 }
 
-static bool has_hosts(const struct fabric *fabric, fabric_port_id on_switch)
+bool sm_has_hosts(const struct fabric *fabric, fabric_port_id on_switch)
 {
     FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, on_switch)) {
         if (fabric_host_on(fabric, port) != FABRIC_NONE)
@@ -69,7 +69,7 @@ static unsigned rank_of(const struct sm_pass *pass, fabric_port_id port)
 
     if (!fabric->ports[port].avoided)
         return rank;
-    if (!has_hosts(fabric, port) && !has_hosts(fabric, peer))
+    if (!sm_has_hosts(fabric, port) && !sm_has_hosts(fabric, peer))
         rank += NOT_AT_LEAF;
     if (!leads_to_neighbour(fabric, port) && !leads_to_neighbour(fabric, peer))
         rank += NOT_IN_USE;

@@ -14,4 +14,7 @@ bool sm_choose_links(struct sm_pass *pass, enum sm_new_links new_links);
 /* Whether a live link that was held out of the last sweep's routes no longer is. */
 bool sm_links_were_given_back(const struct sm_pass *pass);
 
+/* Of the switch that has this port. */
+bool sm_has_hosts(const struct fabric *fabric, fabric_port_id on_switch);
+
 #endif

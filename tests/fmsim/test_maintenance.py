@@ -79,6 +79,17 @@ def test_a_port_out_of_reach_is_not_called_enabled(sim):
     daemon.stop()
 
 
+def test_a_host_with_two_links_needs_its_port_named(serve, tmp_path):
+    dump = tmp_path / "dump"
+    dump.write_text('Ca 1 "a"\n[1] "s"[1]\n\nCa 2 "b"\n[1] "s"[2]\n[2] "s"[3]\n\n'
+                    'Switch 4 "s"\n[1] "a"[1]\n[2] "b"[1]\n[3] "b"[2]\n')
+    daemon = Daemon(serve(dump)).wait_until_master()
+    for order in ("disable", "bounce"):
+        assert "has 2 links" in daemon.ask("port", order, "b")["error"]
+    assert daemon.ask("port", "disable", "b:2")["from_port"] == 3
+    daemon.stop()
+
+
 def test_an_old_hold_never_cuts_the_sm_off(sim):
     daemon = Daemon(sim).wait_until_master()
     assert daemon.ask("port", "disable", "node00002")["changed"]

@@ -171,6 +171,10 @@ def test_the_plan_writes_nothing_and_comes_true(start, family):
         place: after.get(place, "none") for place in before | after
         if before.get(place) != after.get(place)}
     assert daemon.ask("plan")["fabric"]["partitions"] == []
+    write(daemon, "<Partitions><Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full>"
+                  "</Partition></Partitions>")
+    assert {row["name"] for row in daemon.ask("plan")["fabric"]["partitions"]} == {
+        "default", "red", "blue"}
     daemon.stop()
 
 
@@ -195,7 +199,7 @@ def test_the_plan_foresees_what_cabling_keys_and_holds_do(start, tmp_path):
                 "<Links><MaxMtu>8192</MaxMtu></Links><LogLevel>debug</LogLevel>")
     write(daemon, settings)
     foreseen = daemon.ask("plan")["fabric"]
-    assert foreseen["routes"]["lft_blocks"] > 0 and foreseen["ports"]["m_key"] == 14
+    assert foreseen["routes"]["routes_moved"] > 0 and foreseen["ports"]["m_key"] == 14
     assert "will not let 1 Active link come up again" in json.dumps(foreseen["problems"])
     assert reload(daemon, settings)["sweep"]["problems"] == foreseen["problems"]
     left = daemon.ask("plan")["fabric"]
