@@ -112,7 +112,7 @@ struct config {
 
     /* No setting: a rollback sets it, so that the partitions of the undone change are not kept. */
     bool undoes_partitions;
-    struct fabric_name_map *name_map;  /* may be NULL */
+    struct fabric_name_map *name_map; /* may be NULL */
 
     const struct config_policy *policy; /* see config/policy.h */
     struct config_memory *memory;       /* private */

@@ -2,8 +2,8 @@
 #include "daemon/answers.h"
 
 #include "cs/text.h"
-#include "daemon/managers.h"
 #include "daemon/http.h"
+#include "daemon/managers.h"
 #include "daemon/reload.h"
 #include "store/disk.h"
 

@@ -15,6 +15,9 @@ PYTHON ?= /usr/bin/python3
 RUN_PYTHON = FM_BUILD=$(BUILD) PATH="$$PATH:/usr/sbin" PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 \
              $(PYTHON)
 
+# The tests spend much of their time waiting.
+PYTEST_JOBS ?= $(shell echo $$(($(JOBS) < 4 ? $(JOBS) + 1 : 4)))
+
 UNITS ?= $(UNIT_TESTS:$(BUILD)/tests/%=%)
 UNIT_RUNS := $(UNITS:%=run-%)
 
@@ -23,7 +26,7 @@ UNIT_RUNS := $(UNITS:%=run-%)
 test:
 	@tools/install-packages build test
 	@$(MAKE) -s -j$(JOBS) all unit-tests
-	$(RUN_PYTHON) -m pytest -q $(PYTEST_FLAGS)
+	$(RUN_PYTHON) -m pytest -q -n $(PYTEST_JOBS) $(PYTEST_FLAGS)
 
 unit-tests: $(UNIT_RUNS)
 

@@ -8,6 +8,9 @@ SHELL_FILES := .ci/run tools/check-layers tools/demo tools/install-packages \
                tools/embed tools/unpack man/make-page completion/fmctl.bash \
                $(wildcard tests/kernel/guest/* debian/post* debian/pre*)
 
+# How many states the static analyser may explore in each function. This is clang's own default.
+ANALYZER_STATES ?= 225000
+
 .PHONY: lint format
 
 lint:
@@ -20,7 +23,8 @@ lint:
 	    $(filter tests/harness/% tests/bench/% tests/yardstick/%,$(PYTHON_FILES))
 	@printf '%s\n' $(filter-out tests/kernel/module/%,$(filter %.c,$(C_FILES))) | \
 	    xargs -P $(JOBS) -I{} \
-	    clang-tidy --quiet {} -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics
+	    clang-tidy --quiet {} -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics \
+	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STATES)
 
 format:
 	@clang-format -i $(C_FILES)
