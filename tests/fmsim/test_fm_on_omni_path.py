@@ -1,14 +1,18 @@
 """fm on Omni-Path, judged by the vendor's unmodified tools and beside the vendor's manager."""
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
-from harness.daemon import Daemon
+from harness.daemon import FMCTL, Daemon
 from harness.omni_path import PACKAGES, Judges, OpaFm
 from harness.processes import wait_until
 
 needs_tools = pytest.mark.skipif(not PACKAGES.exists(),
                                  reason="`make omni-path-tools` has not unpacked opa-fm")
+
+LFT, MFT = 0x19, 0x1b
 
 POLICY = ("<Partitions>"
           "<Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full></Partition>"
@@ -66,6 +70,32 @@ def test_the_tools_find_no_fault_after_cuts_a_reload_and_a_failover(serve):
     assert_judged_sound(queries=True)
     assert (sim.counts()["lid_changes"], sim.counts()["link_resets"]) == (0, 0)
     standby.stop()
+
+
+@needs_tools
+def test_the_tools_list_a_service_and_a_subscription(serve):
+    sim = serve("ft2:4", "--omni-path")
+    daemon = Daemon(sim).wait_until_master()
+    judges = Judges(sim)
+    sim.output(FMCTL, "--run-dir", sim.scratch, "service", "register", "ledger", host="node00003")
+    sim.output(sys.executable, Path(__file__).with_name("subscriber.py"), daemon.lid("node00000"),
+               65, host="node00005")
+    assert "Name: ledger" in judges.run("opasaquery", "-o", "service")
+    assert re.search(f"SubLID: {daemon.lid('node00005'):#010x} .* Trap: +65 ",
+                     judges.run("opasaquery", "-o", "inform"), re.S)
+
+
+@needs_tools
+def test_the_tools_do_find_tables_that_could_not_be_written(serve):
+    sim = serve("ft2:4", "--omni-path", "--hosts")
+    Daemon(sim).wait_until_master()
+    sim.wait_sound()
+    judges = Judges(sim)
+    judges.assert_tables()
+
+    sim.ctl("refuse", "leaf002", MFT, 1000000)
+    sim.ctl("unlink", "leaf002:1")
+    wait_until(judges.bad_multicast_paths, "a bad multicast path")
 
 
 @needs_tools

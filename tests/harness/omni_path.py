@@ -19,11 +19,18 @@ END_PORT_ATTRIBUTES = ["nodedesc", "nodeinfo", "portinfo", "pstateinfo", "pkey",
                        "scvlt", "scvlnt", "vlarb", "bfrctrl", "ledinfo"]
 SWITCH_ATTRIBUTES = [*END_PORT_ATTRIBUTES, "swinfo", "scsc", "linfdb", "mcfdb"]
 RECORDS = ["classportinfo", "node", "portinfo", "link", "swinfo", "sminfo", "linfdb", "fabricinfo",
-           "path", "pkey", "vlarb", "slsc", "scvlt", "bfrctrl", "vfinfo"]
-RECORDS_THAT_MAY_BE_NONE = ["mcfdb", "mcmember", "service", "inform"]
+           "path", "pkey", "vlarb", "slsc", "scvlt", "bfrctrl", "vfinfo", "mcfdb", "mcmember"]
+RECORDS_THAT_MAY_BE_NONE = ["service", "inform"]
+# The parts of a snapshot that an SM writes and its SA repeats. Of SCtoSC, fm knows only the SCs in
+# use, so the search for credit loops by lane judges that.
+TABLES = {"LID", "SMLID", "PortState_Int", "LinearFDBTop", "MulticastFDBTop", "LinearFDB",
+          "MulticastFDB", "PKeyTable", "SLtoSCMap", "SCtoSLMap", "SCtoVLtMap",
+          "SCtoVLntMap", "VLArbitrationLow", "VLArbitrationHigh", "BufferControlTable"}
 
 # The two ends of a cable, each as node GUID and port number.
 Link = frozenset[tuple[int, int]]
+# A node's or port's id, the name of one of its tables, and that table.
+Table = tuple[str, str, str]
 
 
 class OpaFm:
@@ -132,13 +139,45 @@ class Judges:
         return "Routes are deadlock free" not in text
 
     def bad_multicast_paths(self, *options: Word) -> int:
-        """There must be a group with members: serve the fabric with --hosts."""
+        """There must be a group with members: serve the fabric with --hosts.
+
+        The tool says that it ignores -m here, so only `assert_tables` vouches for the nodes' MFTs.
+        """
         text = self.report("validatemcroutes", *options)
         assert figure(r"Entry Switch to HFI: (\d+)", text) > 0
         return figure(r"MC Bad Paths (\d+)", text)
 
+    def tables(self, *options: Word) -> set[Table]:
+        snapshot = ElementTree.fromstring(self.report("snapshot", "-r", "-V", *options))
+        switches = {node.findtext("NodeGUID") for node in snapshot.iterfind("*/Node[SwitchInfo]")}
+        tables = set()
+        for node in snapshot.iter("Node"):
+            for part in node:
+                # No SM has a say in the P_Keys of a link between switches.
+                ends = {node.findtext("NodeGUID"), part.findtext("NeighborNodeGUID")}
+                names = TABLES - {"PKeyTable"} if ends <= switches else TABLES
+                tables |= {(part.get("id") or node.attrib["id"], table.tag,
+                            ElementTree.tostring(table, "unicode"))
+                           for table in part if table.tag in names}
+        assert {name for _, name, _ in tables} == TABLES
+        return tables
+
+    def assert_tables(self) -> None:
+        """The SA's records come to say what the nodes hold. They may lag behind a join."""
+        differences: set[Table] = set()
+
+        def agree() -> bool:
+            nonlocal differences
+            differences = self.tables() ^ self.tables("-m")
+            return not differences
+        try:
+            wait_until(agree, "the SA to agree with the nodes")
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}: {sorted(differences)[:4]}") from None
+
     def assert_routes(self) -> None:
         """The reports find no fault, by the SA's records and by the nodes' own tables."""
+        self.assert_tables()
         assert self.links() == links_of_dump(self.sim.ctl("dump"))
         sources: list[list[str]] = [[], ["-m"]]
         for source in sources:
@@ -158,7 +197,8 @@ class Judges:
                        for attribute in attributes}
             assert all(answers.values()) and answers["nodedesc"].strip() == name.strip()
             assert "PortState: Active" in answers["pstateinfo"]
-            assert lid[2:].lstrip("0") in self.run("opasaquery", "-o", "path", "-l", lid)
+            path = self.run("opasaquery", "-o", "path", "-l", lid)
+            assert f"DLID: {int(lid, 16):#06x} " in path
             assert "NodeType: SW" in self.run("opasaquery", "-o", "trace", "-l", lid)
         for record in RECORDS + RECORDS_THAT_MAY_BE_NONE:
             text = self.run("opasaquery", "-o", record)
