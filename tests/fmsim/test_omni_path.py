@@ -69,8 +69,10 @@ def test_a_standby_opa_fm_takes_over_a_fabric_that_has_an_m_key(serve):
     # opa-fm sends its key in two byte orders, so this one reads the same in both.
     quick = {"Sm/MasterPingInterval": 1, "Sm/MasterPingMaxFail": 2, "Sm/MKey": "0x1200000000000012"}
     master = OpaFm(sim, settings=quick | {"Shared/Priority": 9})
-    OpaFm(sim, host="node00006", settings=quick)
-    wait_until(lambda: "Redundancy restored" in master.log(), "a standby")
+    sim.wait_sound()
+    standby = OpaFm(sim, host="node00006", settings=quick)
+    # Its own sync with the master can miss its first message, and plays no part here.
+    wait_until(lambda: "DISCOVERING to STANDBY" in standby.log(), "a standby")
     sim.wait_sound()
     master.process.kill()
     master.process.wait()
