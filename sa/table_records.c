@@ -21,12 +21,14 @@ static void offer_lft(struct sa_query *query, uint64_t lid)
     const struct fabric_node *node = sa_switch_of_step(query, lid);
 
     for (uint32_t block = 0; node && node->lft && block < node->lft->block_count; block++) {
+        /* A block that the switch may not hold routes nothing, lest a broken route look sound. */
+        const struct fabric_lft *held = node->lft->confirmed[block] ? node->lft : NULL;
         uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
         ib_put(record, query->format->places->lid, lid);
         ib_put(record, query->format->places->lft_block, block);
         for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++)
-            record[SA_BLOCK_AT + i] = fabric_lft_exit(node->lft, block * FABRIC_LFT_BLOCK + i);
+            record[SA_BLOCK_AT + i] = fabric_lft_exit(held, block * FABRIC_LFT_BLOCK + i);
         sa_offer(query, record);
     }
 }
