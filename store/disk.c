@@ -17,6 +17,11 @@
 #define WRITE_INTERVAL (50 * CS_MS)
 #define RETRY_INTERVAL (5 * CS_SECOND)
 
+/* What is still true when a file can be read only after fm has been at work without it. */
+#define LASTING_KINDS                                                                \
+    (STORE_BIT(STORE_LEASE) | STORE_BIT(STORE_SEALED_KEYS) | STORE_BIT(STORE_KEYS) | \
+     STORE_BIT(STORE_EVENT))
+
 enum {
     NO_LOCK = -1,
     MOST_KEPT = 9, /* bad files; after that, the last place is used again */
@@ -33,6 +38,7 @@ struct store_disk {
     struct store_file *file; /* NULL while it cannot be written */
     struct store_follower *changes;
     bool has_been_read;
+    unsigned kinds_to_read;
     bool afresh; /* the file may differ from the store by more than 'changes' */
     cs_time next_write;
 
@@ -65,6 +71,9 @@ static int lock_directory(struct store_disk *disk)
 
     char *path = cs_format("%s/state.lock", disk->directory);
     int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0 && (errno == EROFS || errno == EACCES) && access(path, F_OK) == 0)
+        file = open(path, O_RDONLY | O_CLOEXEC);
+
     int cause = file < 0 || flock(file, LOCK_EX | LOCK_NB) != 0 ? errno : 0;
 
     if (!cause)
@@ -137,12 +146,13 @@ static void add_if_missing(struct store *store, const struct store_change *chang
                   (struct store_bytes){change->value, change->value_size});
 }
 
-/* All or nothing. A file that could not be read at the start only fills the gaps. */
+/* All or nothing. It only fills the gaps, as the store may be in use already. */
 static enum store_file_outcome read_file(struct store_disk *disk, struct cs_error *error)
 {
     struct store *found = store_create();
-    enum store_file_outcome outcome = store_file_load(disk->file, found, error);
-    struct store_follower *records = store_follow(found, STORE_ALL, disk->bell);
+    enum store_file_outcome outcome = disk->file ? store_file_load(disk->file, found, error)
+                                                 : store_file_salvage(disk->path, found);
+    struct store_follower *records = store_follow(found, disk->kinds_to_read, disk->bell);
     struct store_change change;
 
     disk->has_been_read = outcome == STORE_FILE_OK;
@@ -206,9 +216,11 @@ static bool attempt(struct store_disk *disk, disk_step *step)
     return false;
 }
 
+/* A write may take changes that came after its mark. It takes another to say that they are safe. */
 static bool has_work(struct store_disk *disk)
 {
-    return !disk->file || disk->afresh || store_waiting(disk->changes);
+    return !disk->file || disk->afresh || store_waiting(disk->changes) ||
+           store_safety(disk->store, store_mark(disk->store)) != STORE_SAVED;
 }
 
 static bool save(struct store_disk *disk)
@@ -257,8 +269,12 @@ struct store_disk *store_disk_open(struct store *store, const char *directory,
         free_disk(disk);
         return NULL;
     }
+    disk->kinds_to_read = STORE_ALL;
     if (attempt(disk, open_file))
         store_set_saved(store, 0, STORE_SAVING);
+    else if (!disk->has_been_read)
+        read_file(disk, error);
+    disk->kinds_to_read = LASTING_KINDS;
     disk->driver = cs_driver_start(
         (struct cs_machine){.name = "store", .bell = disk->bell, .run = run, .self = disk});
     return disk;

@@ -198,6 +198,48 @@ enum store_file_outcome store_file_load(struct store_file *file, struct store *s
     return judge(file, sqlite3_reset(row), error);
 }
 
+/* In a URI, any byte may be escaped. */
+static char *uri_of(const char *path, const char *parameters)
+{
+    char *uri = cs_strdup("file:");
+
+    for (const char *at = path; *at; at++) {
+        char *longer = cs_format("%s%%%02x", uri, (unsigned char)*at);
+
+        free(uri);
+        uri = longer;
+    }
+
+    char *whole = cs_format("%s?%s", uri, parameters);
+    free(uri);
+    return whole;
+}
+
+enum store_file_outcome store_file_salvage(const char *path, struct store *store)
+{
+    char *log = cs_format("%s-wal", path);
+    /* SQLite would make a missing log, and reads one that is there only if it can lock the file. */
+    char *uri = uri_of(path, access(log, F_OK) == 0 ? "vfs=unix-none" : "immutable=1");
+    struct store_file *file = cs_alloc(1, sizeof(*file));
+    struct cs_error error;
+    int version = 0;
+    int result =
+        sqlite3_open_v2(uri, &file->database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
+    enum store_file_outcome outcome =
+        result == SQLITE_OK ? identify(file, &version, &error) : STORE_FILE_FAILED;
+
+    if (outcome == STORE_FILE_OK &&
+        (version != (int)CS_COUNT(migrations) ||
+         sqlite3_prepare_v2(file->database, statements[LIST], -1, &file->statements[LIST], NULL)))
+        outcome = STORE_FILE_FAILED;
+    if (outcome == STORE_FILE_OK)
+        outcome = store_file_load(file, store, &error);
+    store_file_close(file);
+    free(uri);
+    free(log);
+    return outcome;
+}
+
 static int run(sqlite3_stmt *statement)
 {
     sqlite3_step(statement);

@@ -16,6 +16,7 @@
 
 enum {
     KEYS = 40,
+    NOBODY = 65534,
     PATIENCE_SECONDS = 120,
 };
 
@@ -236,6 +237,18 @@ static void a_directory_keeps_its_records_for_one_owner(void **state)
     assert_int_equal(place->warnings, 0);
 }
 
+static void a_burst_that_a_write_cuts_into_is_said_to_be_saved(void **state)
+{
+    struct place *place = *state;
+
+    for (uint32_t round = 1; round <= 10; round++) {
+        reopen(place);
+        for (uint32_t key = 0; key < 50 * round; key++)
+            put(place->store, key, round);
+        await_safety(place->store, STORE_SAVED);
+    }
+}
+
 static _Noreturn void write_for_ever(struct place *place, int saved)
 {
     reopen(place);
@@ -369,6 +382,85 @@ static void a_directory_that_cannot_be_made_leaves_the_store_in_memory(void **st
     free(beyond);
 }
 
+/* Run in a child, which gives up root's right to write anywhere. */
+static bool reads_without_writing(struct place *place, uint32_t wanted)
+{
+    struct cs_error error;
+
+    if (geteuid() == 0 && setuid(NOBODY) != 0)
+        return false;
+    place->store = store_create();
+    place->disk = store_disk_open(place->store, place->directory, &place->log, &error);
+    return place->disk && get(place->store, 1) == wanted &&
+           !store_disk_is_sound(place->disk, &error);
+}
+
+static int forbid_writing(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)walk;
+    return chmod(path, type == FTW_D ? 0555 : 0444);
+}
+
+static int allow_writing(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return chmod(path, S_IRWXU);
+}
+
+static void await_success(pid_t child)
+{
+    int status;
+
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+static void a_read_only_directory_is_still_read(void **state)
+{
+    struct place *place = *state;
+
+    for (uint32_t crashed = 0; crashed < 2; crashed++) {
+        pid_t child = fork();
+
+        if (!child) {
+            reopen(place);
+            put(place->store, 1, 7 + crashed);
+            await_safety(place->store, STORE_SAVED);
+            if (!crashed)
+                shut(place);
+            _exit(0);
+        }
+        await_success(child);
+        assert_int_equal(exists(place, "state.db-wal"), crashed);
+        nftw(place->directory, forbid_writing, 4, FTW_PHYS);
+        child = fork();
+        if (!child)
+            _exit(!reads_without_writing(place, 7 + crashed));
+        await_success(child);
+        nftw(place->directory, allow_writing, 4, FTW_PHYS);
+    }
+}
+
+static void a_file_that_turns_up_late_brings_back_no_hold(void **state)
+{
+    struct place *place = *state;
+    char *away = cs_format("%s.away", place->file);
+    uint32_t key = 1;
+
+    reopen(place);
+    put(place->store, key, 7);
+    store_put(place->store, STORE_LEASE, STORE_BYTES(key), STORE_BYTES(key));
+    shut(place);
+    assert_int_equal(rename(place->file, away), 0);
+    assert_int_equal(symlink(place->file, place->file), 0);
+    reopen(place);
+    assert_int_equal(rename(away, place->file), 0);
+    reopen(place);
+    assert_int_equal(store_count(place->store, STORE_LEASE), 1);
+    assert_int_equal(get(place->store, key), 0);
+    free(away);
+}
+
 #define IN_A_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, make_place, clear_place)
 
 int main(void)
@@ -377,7 +469,10 @@ int main(void)
         cmocka_unit_test(a_follower_ends_with_what_the_store_has),
         cmocka_unit_test(sizes_are_bounded_and_a_kind_can_be_replaced),
         IN_A_DIRECTORY(a_directory_keeps_its_records_for_one_owner),
+        IN_A_DIRECTORY(a_burst_that_a_write_cuts_into_is_said_to_be_saved),
         IN_A_DIRECTORY(what_was_saved_survives_sigkill_at_any_point),
+        IN_A_DIRECTORY(a_read_only_directory_is_still_read),
+        IN_A_DIRECTORY(a_file_that_turns_up_late_brings_back_no_hold),
         IN_A_DIRECTORY(a_bad_file_is_kept_and_replaced),
         IN_A_DIRECTORY(a_full_disk_is_said_once_and_loses_nothing),
         IN_A_DIRECTORY(a_directory_that_cannot_be_made_leaves_the_store_in_memory),
