@@ -19,6 +19,7 @@ struct sm_feed {
     /* For whoever sends. */
     struct sm_mirror_request request;
     uint32_t tid;
+    uint16_t lid; /* that it went to */
     uint64_t token;
     unsigned said_to_differ;
 

@@ -186,9 +186,11 @@ static void take_reply(struct sm_election *election, size_t index, const struct 
     enum sm_copy before = feed->copy;
     uint16_t status = sm_mirror_read_reply(mad, &election->peer_key, &reply);
 
-    if (status != UMAD_STATUS_SUCCESS) {
+    /* A refusal cannot be sealed, so it counts only if it comes from the SM's own port. */
+    if (status != UMAD_STATUS_SUCCESS && mad->from.lid == feed->lid) {
         sm_feed_refused(feed, status, election->now);
-    } else if (reply.token == feed->token && reply.sender == feed->guid) {
+    } else if (status == UMAD_STATUS_SUCCESS && reply.token == feed->token &&
+               reply.sender == feed->guid) {
         election->roster_is_stale |= reply.abstains != feed->abstains || !feed->knows_settings;
         sm_feed_answered(feed, &reply, election->now);
     } else {
@@ -287,6 +289,7 @@ static cs_time run_feed(struct sm_election *election, size_t index, const struct
     cs_time wait = sm_feed_run(feed, &election->accord, election->now);
     if (wait) {
         feed->request.sender = election->self.guid;
+        feed->lid = to.lid;
         feed->tid = ++election->mirror.tids;
         sm_mirror_write_request(mad, &election->peer_key, feed->tid, &feed->request);
         feed->token = sm_mirror_token(mad);

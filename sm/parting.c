@@ -55,6 +55,31 @@ static bool can_succeed(const struct sm_election *election, const struct sm_peer
     return feed && !feed->abstains && sm_stands(peer, election->self.key);
 }
 
+enum readiness {
+    UNRESPONSIVE,
+    WITHOUT_A_COPY,
+    READY, /* or as ready as it will get */
+};
+
+static enum readiness readiness_of(const struct sm_election *election, const struct sm_peer *peer)
+{
+    enum sm_copy copy = sm_mirror_feed(election, peer->guid)->copy;
+
+    if (copy == SM_COPY_SILENT)
+        return UNRESPONSIVE;
+    /* Only an SM that is stopping cannot wait for the copy. */
+    return election->parting.retire_by && copy < SM_COPY_CURRENT ? WITHOUT_A_COPY : READY;
+}
+
+static bool is_fitter(const struct sm_election *election, const struct sm_peer *a,
+                      const struct sm_peer *b)
+{
+    enum readiness of_a = readiness_of(election, a);
+    enum readiness of_b = readiness_of(election, b);
+
+    return of_a != of_b ? of_a > of_b : sm_outranks(&a->info, &b->info);
+}
+
 static const struct sm_peer *best_successor(const struct sm_election *election)
 {
     const struct sm_peer *best = NULL;
@@ -62,7 +87,7 @@ static const struct sm_peer *best_successor(const struct sm_election *election)
     for (size_t i = 0; i < election->known->count; i++) {
         const struct sm_peer *peer = &election->known->peers[i];
 
-        if (can_succeed(election, peer) && (!best || sm_outranks(&peer->info, &best->info)))
+        if (can_succeed(election, peer) && (!best || is_fitter(election, peer, best)))
             best = peer;
     }
     return best;
@@ -87,11 +112,11 @@ void sm_parting_request(struct sm_election *election, uint64_t number, uint64_t 
 
 void sm_parting_retire(struct sm_election *election)
 {
-    const struct sm_peer *peer = best_successor(election);
-
     sm_parting_conclude(election, "fm is stopping");
     election->parting.retire_by = election->now + SM_LONGEST_RETIREMENT;
     election->parting.cause = NOT_PARTING;
+
+    const struct sm_peer *peer = best_successor(election);
     if (peer)
         begin(election, FOR_GOOD, peer->guid, SM_LONGEST_RETIREMENT / 2);
 }
@@ -116,6 +141,12 @@ static void hand_over_on_request(struct sm_election *election, const struct sm_p
     struct ib_sm_info humblest = {.guid = election->self.guid};
     bool is_fm = sm_is_fm(&peer->info);
 
+    /* It may be frozen, and hosts would have no SA until that was found out. */
+    if (readiness_of(election, peer) == UNRESPONSIVE) {
+        election->parting.cause = NOT_PARTING;
+        sm_parting_conclude(election, "that SM does not answer; see fmctl sms");
+        return;
+    }
     if (!is_fm && sm_outranks(&humblest, &peer->info)) {
         election->parting.cause = NOT_PARTING;
         sm_parting_conclude(election, "that SM has priority 0 and would hand the subnet back at "

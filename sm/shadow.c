@@ -150,6 +150,7 @@ static void take_reply(struct sm_election *election, const struct ib_mad *mad)
     struct shadow *shadow = &election->shadow;
 
     if (!shadow->is_asking || mad->length < IB_SA_DATA ||
+        mad->from.lid != election->standing.other.lid ||
         ib_get(mad->data, IB_MAD_TID_LOW) != shadow->tid ||
         ib_get(mad->data, IB_MAD_ATTRIBUTE) != tables[shadow->table].attribute)
         return;

@@ -1,6 +1,7 @@
 /* What carries over from one master to the next, and when a standby takes over. */
 #include "ib/codes.h"
 #include "sm/groups.h"
+#include "sm/mirror_wire.h"
 #include "tests/support/registrant.h"
 
 #include <stdio.h>
@@ -402,6 +403,47 @@ static void a_handover_on_request_lasts_while_the_old_master_stands_by(void **st
     rig_destroy(rig);
 }
 
+static void a_frozen_standby_is_not_handed_the_subnet(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "9");
+    struct manager *frozen = start_with(rig, "b", "5");
+    struct manager *sound = start_with(rig, "d", "1");
+
+    (void)state;
+    for (size_t i = 0; i < RIG_MACHINES; i++)
+        frozen->machines[i].run = never;
+    rig_run(rig, 4 * CS_SECOND);
+    assert_non_null(hand_over(master, "b"));
+    assert_int_equal(rig_times_logged(master, "handing over"), 0);
+    rig_stop(master);
+    assert_int_equal(rig_times_logged(sound, "handed over"), 1);
+    rig_destroy(rig);
+}
+
+static bool lose_mirror_of_b(void *rig, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    (void)length;
+    return from != rig_port(rig, "b", 1) || ib_get(mad, IB_MAD_CLASS) != IB_CLASS_MIRROR;
+}
+
+static void a_master_that_stops_prefers_a_standby_with_a_copy(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "9");
+    struct manager *warm = start_with(rig, "d", "1");
+
+    (void)state;
+    sim_tap(rig->sim, lose_mirror_of_b, rig);
+    rig_set(rig, "Priority", "5");
+    rig_start(rig, "b");
+    rig_run(rig, 500 * CS_MS);
+    assert_true(listed_by(master, "b").copy < SM_COPY_CURRENT);
+    rig_stop(master);
+    assert_int_equal(rig_times_logged(warm, "handed over"), 1);
+    rig_destroy(rig);
+}
+
 static void a_master_that_returns_takes_over_unless_priority_is_elevated(void **state)
 {
     (void)state;
@@ -597,6 +639,26 @@ static void messages_cannot_be_read_changed_or_played_again(void **state)
     rig_destroy(rig);
 }
 
+static void only_the_sm_that_was_asked_can_refuse_a_copy(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "5");
+    struct manager *standby = start_with(rig, "d", "1");
+    struct recording recording = {0};
+
+    (void)state;
+    standby->machines[0].run = never;
+    sim_tap(rig->sim, record_requests, &recording);
+    put_record(master, 1);
+    rig_run(rig, CS_MS);
+    assert_int_equal(recording.count, 1);
+    sm_mirror_write_refusal(recording.mads[0], UMAD_STATUS_BAD_VERSION);
+    deliver(master, recording.mads[0]);
+    assert_int_equal(counted(master->env.counters, "mirror.refused"), 1);
+    assert_int_equal(listed_by(master, "d").copy, SM_COPY_CURRENT);
+    rig_destroy(rig);
+}
+
 struct spoiler {
     struct store *store;
     enum store_kind kind;
@@ -742,6 +804,9 @@ int main(void)
         cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),
         cmocka_unit_test(only_the_best_two_are_warm_and_old_records_go),
         cmocka_unit_test(a_handover_on_request_lasts_while_the_old_master_stands_by),
+        cmocka_unit_test(a_frozen_standby_is_not_handed_the_subnet),
+        cmocka_unit_test(a_master_that_stops_prefers_a_standby_with_a_copy),
+        cmocka_unit_test(only_the_sm_that_was_asked_can_refuse_a_copy),
         cmocka_unit_test(a_master_that_returns_takes_over_unless_priority_is_elevated),
         cmocka_unit_test(both_name_the_sections_that_differ_and_policy_decides),
         cmocka_unit_test(a_better_sm_that_abstains_waits_until_the_settings_agree),
