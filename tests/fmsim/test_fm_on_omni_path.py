@@ -97,6 +97,10 @@ def test_the_tools_do_find_tables_that_could_not_be_written(serve):
     sim.ctl("unlink", "leaf002:1")
     wait_until(judges.bad_multicast_paths, "a bad multicast path")
 
+    sim.ctl("refuse", "leaf001", LFT, 1000000)
+    sim.ctl("unlink", "leaf001:3")
+    wait_until(judges.incomplete_routes, "an incomplete route")
+
 
 @needs_tools
 @pytest.mark.parametrize("lanes", [1, 3])
