@@ -189,7 +189,12 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
     bool has_heir = choice.move == SM_HAND_OVER && choice.peer->info.state != IB_SM_MASTER;
 
     if (leading) {
+        bool is_new_contest = choice.move == SM_CONTEST && !election->standing.has_other;
+
         note_other(election, choice.move == SM_CONTEST ? choice.peer : NULL);
+        /* When a frozen master wakes, no link changes that would tell the other. */
+        if (is_new_contest)
+            sm_watch_remind(election);
         sm_parting_consider(election, has_heir ? choice.peer : NULL);
     }
     if (choice.move == SM_LEAD && !leading && !election->standing.abstains) {

@@ -148,6 +148,8 @@ void sm_calls_listen(struct sm_election *election);
 void sm_calls_answer(struct sm_election *election);
 
 struct watch sm_watch_begin(cs_time now);
+/* Sends the other master a trap if this SM outranks it. Returns whether it did. */
+bool sm_watch_remind(struct sm_election *election);
 void sm_watch_answered(struct sm_election *election);
 void sm_watch_failed(struct sm_election *election, uint16_t status);
 

@@ -33,22 +33,21 @@ static cs_time interval(const struct sm_election *election, unsigned polls)
 }
 
 /* A master that has missed our arrival hands over only once a trap has made it sweep. */
-static void remind_master(struct sm_election *election)
+bool sm_watch_remind(struct sm_election *election)
 {
     const struct sm_peer *master = &election->standing.other;
     fabric_lid own_lid = election->known->own_lid;
     uint8_t mad[IB_MAD_MAX];
 
-    if (election->now < election->watch.next_reminder || !own_lid || !master->lid ||
-        election->standing.abstains || master->info.key != election->self.key ||
-        !sm_outranks(&election->self, &master->info))
-        return;
-    election->watch.next_reminder = election->now + REMINDER_INTERVAL;
+    if (!own_lid || !master->lid || election->standing.abstains ||
+        master->info.key != election->self.key || !sm_outranks(&election->self, &master->info))
+        return false;
 
     size_t length =
         election->env->family->frame_priority_trap(mad, own_lid, election->self.activity);
     mai_send(election->env->mai, &(struct ib_address){.lid = (uint16_t)master->lid}, mad, length,
              0);
+    return true;
 }
 
 /* The standbys go one after the other, so that the best finds the fabric quiet. */
@@ -98,7 +97,8 @@ void sm_watch_answered(struct sm_election *election)
     watch->verdict = NULL;
     if (watch->handing_over)
         sm_parting_conclude(election, NULL);
-    remind_master(election);
+    if (watch->next_reminder <= election->now && sm_watch_remind(election))
+        watch->next_reminder = election->now + REMINDER_INTERVAL;
 }
 
 void sm_watch_failed(struct sm_election *election, uint16_t status)

@@ -346,6 +346,30 @@ static void the_state_of_the_larger_part_outlasts_a_split(void **state)
     }
 }
 
+static void a_master_that_wakes_is_not_one_of_two_for_long(void **state)
+{
+    (void)state;
+    for (cs_time frozen_for = 6 * CS_SECOND; frozen_for < 30 * CS_SECOND;
+         frozen_for += 3 * CS_SECOND) {
+        struct rig *rig = rig_create(two_switches(), 1);
+        struct manager *first = start_with(rig, "a", "9");
+        struct manager *second = start_with(rig, "d", "1");
+        struct cs_machine machines[RIG_MACHINES];
+
+        memcpy(machines, first->machines, sizeof(machines));
+        for (size_t i = 0; i < RIG_MACHINES; i++)
+            first->machines[i].run = never;
+        rig_run(rig, frozen_for);
+        assert_int_equal(state_of(second), IB_SM_MASTER);
+        memcpy(first->machines, machines, sizeof(machines));
+        memset(first->due, 0, sizeof(first->due));
+        sm_request_sweep(first->sm);
+        rig_run(rig, 2 * CS_SECOND);
+        assert_int_not_equal(state_of(first) == IB_SM_MASTER, state_of(second) == IB_SM_MASTER);
+        rig_destroy(rig);
+    }
+}
+
 static void only_the_best_two_are_warm_and_old_records_go(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
@@ -802,6 +826,7 @@ int main(void)
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
         cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),
+        cmocka_unit_test(a_master_that_wakes_is_not_one_of_two_for_long),
         cmocka_unit_test(only_the_best_two_are_warm_and_old_records_go),
         cmocka_unit_test(a_handover_on_request_lasts_while_the_old_master_stands_by),
         cmocka_unit_test(a_frozen_standby_is_not_handed_the_subnet),
