@@ -70,7 +70,7 @@ static bool insert(struct sm_holds *holds, const struct fabric_concern *concern,
     if (holds->count == SM_MOST_HOLDS || cs_map_get(&holds->by_place, hash) != CS_MAP_NONE)
         return false;
     holds->items = cs_grow(holds->items, &holds->capacity, holds->count + 1, sizeof(*holds->items));
-    holds->items[holds->count].concern = *concern;
+    holds->items[holds->count] = (struct sm_hold){.concern = *concern, .was_stored = true};
     sm_holds_prolong(holds, &holds->items[holds->count], now);
     cs_map_put(&holds->by_place, hash, (uint32_t)holds->count++);
     return true;
@@ -179,6 +179,7 @@ bool sm_holds_add(struct sm_holds *holds, const struct fabric *fabric,
     sm_holds_refresh(holds, now);
     if ((!is_ordered && holds->count >= SM_MOST_HOLDS / 2) || !insert(holds, concern, now))
         return false;
+    holds->items[holds->count - 1].was_stored = false;
     store_put(holds->env->store, STORE_HOLD, STORE_BYTES(record.key), STORE_BYTES(record.value));
     note_change(holds, now);
     cs_log_limited(holds->env->log, &holds->log_limit, now,

@@ -11,6 +11,7 @@ enum {
 };
 
 struct sm_hold {
+    bool was_stored; /* it was read from the store, and not placed by this SM since */
     struct fabric_concern concern;
     cs_time until; /* CS_NEVER unless it ends by itself */
 };

@@ -80,6 +80,21 @@ bool sm_is_own_link(const struct fabric *fabric, fabric_port_id port)
     return port == fabric->local_port || fabric->ports[port].peer == fabric->local_port;
 }
 
+/* No fm activates a disabled port. If one was Active when this SM took over, it was enabled under
+ * another master, and the stored hold is out of date. Returns whether it was. */
+static bool lift_if_outdated(struct sm_pass *pass, const struct fabric_concern *concern,
+                             fabric_port_id port)
+{
+    struct sm_holds *holds = &pass->memory->guard->holds;
+    struct sm_hold *hold = sm_holds_find(holds, FABRIC_DISABLED, &concern->near);
+
+    if (!hold || !hold->was_stored || !pass->fabric->ports[port].inherited)
+        return false;
+    sm_holds_lift(holds, pass->fabric, hold, "it was enabled under another master", pass->now);
+    pass->sweep_again = true;
+    return true;
+}
+
 static void enforce(struct sm_pass *pass, const struct fabric_concern *concern)
 {
     fabric_port_id id = fabric_find_place(pass->fabric, &concern->near);
@@ -88,6 +103,8 @@ static void enforce(struct sm_pass *pass, const struct fabric_concern *concern)
         return;
 
     const struct fabric_port *port = &pass->fabric->ports[id];
+    if (concern->kind == FABRIC_DISABLED && lift_if_outdated(pass, concern, id))
+        return;
     if (concern->kind == FABRIC_DISABLED && !port->info.disabled)
         act(pass, id, DISABLE);
     /* Another master let it in, or it changed its GUID with its link up. */

@@ -183,6 +183,26 @@ static void holds_outlast_a_restart(void **state)
     finish(manager);
 }
 
+static void an_outdated_hold_takes_no_working_link_down(void **state)
+{
+    struct manager *manager = bring_up_tree(state);
+    struct rig *rig = manager->rig;
+
+    rig_obey(manager, SM_DISABLE, "node00009");
+    rig_kill(manager);
+    manager = rig_start(rig, "node00020");
+    rig_run(rig, 10 * CS_SECOND);
+    rig_obey(manager, SM_ENABLE, "leaf002:2");
+    rig_run(rig, 10 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "node00009", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+    rig_kill(manager);
+    manager = rig_start(rig, "node00000");
+    rig_run(rig, 10 * CS_SECOND);
+    assert_int_equal(rig_field(rig, "node00009", 1, IB_PORT_STATE), FABRIC_ACTIVE);
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
+    finish(manager);
+}
+
 static void a_disabled_port_stays_down_through_a_reboot(void **state)
 {
     struct manager *manager = bring_up_tree(state);
@@ -348,6 +368,7 @@ int main(void)
         IN_BOTH_FAMILIES(a_drained_link_is_the_last_resort),
         cmocka_unit_test(drains_break_no_route_on_any_shape),
         IN_BOTH_FAMILIES(holds_outlast_a_restart),
+        IN_BOTH_FAMILIES(an_outdated_hold_takes_no_working_link_down),
         IN_BOTH_FAMILIES(a_disabled_port_stays_down_through_a_reboot),
         IN_BOTH_FAMILIES(the_end_that_stays_in_reach_is_disabled),
         IN_BOTH_FAMILIES(a_bounce_retrains_one_link_once),
