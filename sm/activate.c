@@ -33,8 +33,7 @@ static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
     if (call.block == FABRIC_ARMED && pass->ports[call.port].timers_wait)
         change = sm_port_change(pass, call.port, &wanted);
     change.state = (enum fabric_port_state)call.block;
-    memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
-    pass->env->family->write_port(data, &change);
+    sm_pass_fill_port(pass, call.port, &change, data);
 }
 
 static bool on_second_look(struct sm_pass *pass, struct sm_call call, const uint8_t *data)

@@ -4,8 +4,6 @@
 
 #include "cs/text.h"
 
-#include <string.h>
-
 enum {
     RENEWALS_PER_LEASE = 3
 };
@@ -83,8 +81,7 @@ static const struct sm_op try_key = {
 
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
-    memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
-    pass->env->family->write_port(data, &(struct ib_port_change){0});
+    sm_pass_fill_port(pass, call.port, &(struct ib_port_change){0}, data);
 }
 
 static const struct sm_op set_key = {

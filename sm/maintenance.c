@@ -3,8 +3,6 @@
 
 #include "sm/stages.h"
 
-#include <string.h>
-
 enum {
     MOST_SWEEPS = 8, /* for one order */
 };
@@ -24,8 +22,7 @@ static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
         [BOUNCE] = {.physical = IB_PHYSICAL_POLLING},
     };
 
-    memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
-    pass->env->family->write_port(data, &changes[call.block]);
+    sm_pass_fill_port(pass, call.port, &changes[call.block], data);
 }
 
 /* No switch flags a port that was down already, so the next sweep is told to look. */

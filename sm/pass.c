@@ -265,6 +265,13 @@ static bool link_moved(enum fabric_port_state before, enum fabric_port_state aft
     return after < before || (before == FABRIC_DOWN && after != FABRIC_DOWN);
 }
 
+void sm_pass_fill_port(const struct sm_pass *pass, fabric_port_id port,
+                       const struct ib_port_change *change, uint8_t *data)
+{
+    memcpy(data, fabric_port_image(pass->fabric, port), pass->env->family->image_size);
+    pass->env->family->write_port(data, change);
+}
+
 bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
 {
     struct fabric_port *port = &pass->fabric->ports[call.port];

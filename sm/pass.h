@@ -213,6 +213,10 @@ void sm_pass_serve(struct sm_pass *pass);
 
 fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_info *info);
 
+/* Writes the data of a PortInfo Set: the port's image, with that change. */
+void sm_pass_fill_port(const struct sm_pass *pass, fabric_port_id port,
+                       const struct ib_port_change *change, uint8_t *data);
+
 /* As 'answered' handlers: put a reply into the model, and keep its image. */
 bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data);
 bool sm_pass_take_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *data);

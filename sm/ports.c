@@ -6,8 +6,6 @@
 #include "sm/qos.h"
 #include "sm/stages.h"
 
-#include <string.h>
-
 enum {
     ERROR_THRESHOLD = 8,
     LEAST_MTU = 256,
@@ -151,8 +149,7 @@ static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
     struct fabric_port_settings wanted;
     struct ib_port_change change = sm_port_change(pass, call.port, &wanted);
 
-    memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
-    pass->env->family->write_port(data, &change);
+    sm_pass_fill_port(pass, call.port, &change, data);
 }
 
 /* Some devices accept fields that they do not keep, so only the address has to read back. */

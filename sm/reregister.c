@@ -3,8 +3,6 @@
  * It is told in batches, so that the SA is never so busy that hosts back off. */
 #include "sm/stages.h"
 
-#include <string.h>
-
 #define BATCH_INTERVAL (100 * CS_MS)
 
 enum {
@@ -13,8 +11,7 @@ enum {
 
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
-    memcpy(data, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
-    pass->env->family->write_port(data, &(struct ib_port_change){.reregister = true});
+    sm_pass_fill_port(pass, call.port, &(struct ib_port_change){.reregister = true}, data);
 }
 
 static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
