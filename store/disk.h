@@ -7,8 +7,6 @@
 #include "cs/log.h"
 #include "store/store.h"
 
-#define STORE_DEFAULT_DIRECTORY "/var/lib/fm"
-
 struct store_disk;
 
 /* Fills 'store' from the directory, which it makes if need be. NULL only if another process has
