@@ -96,7 +96,7 @@ static json_t *list_multicast(const struct daemon_question *question, json_t *me
 
 static json_t *list_port_groups(const struct daemon_question *question, json_t *members)
 {
-    const struct config *config = &question->view->options->config;
+    const struct config *config = question->view->config;
     const struct fabric *fabric = question->report->fabric;
     const char *name = question->arguments[0];
     size_t count = config_group_count(config);

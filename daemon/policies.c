@@ -191,7 +191,7 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
 
 json_t *daemon_answer_qos(const struct daemon_question *question)
 {
-    const struct config *config = &question->view->options->config;
+    const struct config *config = question->view->config;
     struct fabric *fabric = question->report->fabric;
     struct fabric_match from = {fabric->local_port, 0, FABRIC_NONE};
     struct fabric_match to;

@@ -174,6 +174,7 @@ static json_t *optional_text(const char *text)
 json_t *daemon_answer_status(const struct daemon_question *question)
 {
     const struct daemon_options *options = question->view->options;
+    const struct config *config = question->view->config;
     const struct sm_report *report = question->report;
     bool has_port = daemon_keeper_port(question->view->keeper) != NULL;
     const struct fabric_census *census = has_port ? &report->census : &(struct fabric_census){0};
@@ -184,7 +185,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_object_set_new(status, "state", json_string(daemon_state_name(shown_state(question))));
     json_object_set_new(status, "health", json_string(health_of(question, &problems)));
     json_object_set_new(status, "observing", json_boolean(options->observe));
-    json_object_set_new(status, "priority", json_integer((json_int_t)options->config.priority));
+    json_object_set_new(status, "priority", json_integer((json_int_t)config->priority));
     json_object_set_new(status, "port", describe_port(question));
     json_object_set_new(status, "other_master", describe_other_master(report));
     json_object_set_new(status, "switches", json_integer(census->switches));
