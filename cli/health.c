@@ -1,5 +1,6 @@
 #include "cli/health.h"
 
+#include "cli/answer.h"
 #include "cli/client.h"
 #include "cli/colour.h"
 #include "cli/table.h"
@@ -8,8 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define TEXT(object, key) cli_cell(json_object_get(object, key)).text
-#define LABEL "%-12s"
 #define GIGABIT_BYTES 125e6
 
 enum {
@@ -38,17 +37,9 @@ json_t *cli_explain(const struct cli_options *options, char *const *arguments,
                    CLI_PATIENCE_SECONDS, error);
 }
 
-/* For sentences, which may be longer than a cell. The daemon has made them safe to print. */
-static const char *words_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 static bool say_the_same(const json_t *a, const json_t *b, const char *key)
 {
-    return a && b && strcmp(words_of(a, key), words_of(b, key)) == 0;
+    return a && b && strcmp(cli_string(a, key), cli_string(b, key)) == 0;
 }
 
 /* A run of findings that call for the same is followed by its advice once. */
@@ -60,17 +51,17 @@ static void show_findings(const json_t *findings)
 
     json_array_foreach(findings, i, finding) {
         const json_t *next = json_array_get(findings, i + 1);
-        struct cli_colour colour = cli_colour_of(words_of(finding, "severity"));
+        struct cli_colour colour = cli_colour_of(cli_string(finding, "severity"));
 
         if (++in_run <= MOST_SHOWN_OF_A_KIND)
-            printf("%s" LABEL "%s%s\n", colour.on, words_of(finding, "severity"), colour.off,
-                   words_of(finding, "text"));
+            printf("%s" LABEL "%s%s\n", colour.on, cli_string(finding, "severity"), colour.off,
+                   cli_string(finding, "text"));
         if (say_the_same(finding, next, "advice") && say_the_same(finding, next, "severity"))
             continue;
         if (in_run > MOST_SHOWN_OF_A_KIND)
             printf(LABEL "and %u more like these, which --json lists\n", "",
                    in_run - MOST_SHOWN_OF_A_KIND);
-        printf(LABEL "%s\n\n", "  to do", words_of(finding, "advice"));
+        printf(LABEL "%s\n\n", "  to do", cli_string(finding, "advice"));
         in_run = 0;
     }
 }
@@ -105,7 +96,7 @@ static void show_partitions(const json_t *partitions)
     size_t i;
 
     json_array_foreach(partitions, i, partition) {
-        const char *name = words_of(partition, "name");
+        const char *name = cli_string(partition, "name");
 
         printf("%s%s%s%s (%s)", i ? ", " : "            in ", name, *name ? " " : "",
                TEXT(partition, "pkey"), TEXT(partition, "membership"));
@@ -141,8 +132,8 @@ static void show_subject(const char *label, const json_t *subject)
 
 static void show_path(const json_t *path)
 {
-    const char *rule = words_of(path, "rule");
-    const char *path_rule = words_of(path, "path_rule");
+    const char *rule = cli_string(path, "rule");
+    const char *path_rule = cli_string(path, "path_rule");
 
     printf(LABEL "P_Key %s (%s), SL %s, MTU %s, %s Gb/s\n", "path", TEXT(path, "pkey"),
            TEXT(path, "partition"), TEXT(path, "sl"), TEXT(path, "mtu"), TEXT(path, "gbps"));
@@ -200,7 +191,7 @@ void cli_show_explanation(json_t *answer)
     const json_t *to = json_object_get(answer, "to");
 
     show_verdict(answer);
-    show_subject(to ? "from" : words_of(from, "type"), from);
+    show_subject(to ? "from" : cli_string(from, "type"), from);
     if (to)
         show_subject("to", to);
     if (json_is_object(json_object_get(answer, "path")))
@@ -224,7 +215,7 @@ static json_t *name_longest_stage(const json_t *stages)
         if (ms_of(stage) > ms_of(longest))
             longest = stage;
     }
-    return json_sprintf("%s %.1f", words_of(longest, "name"), ms_of(longest));
+    return json_sprintf("%s %.1f", cli_string(longest, "name"), ms_of(longest));
 }
 
 void cli_show_sweeps(json_t *answer)

@@ -1,5 +1,6 @@
 #include "cli/import.h"
 
+#include "cli/answer.h"
 #include "cs/alloc.h"
 #include "cs/file.h"
 #include "cs/text.h"
@@ -78,25 +79,20 @@ json_t *cli_import(const struct cli_options *options, char *const *arguments,
     return answer;
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static void print_note(const json_t *note)
 {
     json_int_t line = json_integer_value(json_object_get(note, "line"));
 
-    fprintf(stderr, "  %s", text_at(note, "file"));
+    fprintf(stderr, "  %s", cli_string(note, "file"));
     if (line)
         fprintf(stderr, ":%" JSON_INTEGER_FORMAT, line);
-    fprintf(stderr, ": %s: %s\n", text_at(note, "setting"), text_at(note, "reason"));
+    fprintf(stderr, ": %s: %s\n", cli_string(note, "setting"), cli_string(note, "reason"));
 }
 
 /* There may be hundreds of these, all with one reason. Returns the new column. */
 static size_t print_briefly(const json_t *note, size_t column)
 {
-    const char *setting = text_at(note, "setting");
+    const char *setting = cli_string(note, "setting");
     bool fits = column && column + strlen(setting) + strlen("; ;") <= WIDTH;
 
     if (column)
@@ -113,7 +109,7 @@ static void print_notes(const json_t *notes, enum import_verdict verdict)
     bool has_heading = false;
 
     json_array_foreach(notes, i, note) {
-        if (strcmp(text_at(note, "kind"), verdicts[verdict].key) != 0)
+        if (strcmp(cli_string(note, "kind"), verdicts[verdict].key) != 0)
             continue;
         if (!has_heading)
             fprintf(stderr, "%s\n", verdicts[verdict].heading);
@@ -132,10 +128,10 @@ void cli_show_import(json_t *answer)
     const json_t *file;
     size_t i;
 
-    fputs(text_at(answer, "xml"), stdout);
+    fputs(cli_string(answer, "xml"), stdout);
     fflush(stdout);
     json_array_foreach(json_object_get(answer, "files"), i, file)
-        fprintf(stderr, "Read %s as: %s\n", text_at(file, "file"), text_at(file, "format"));
+        fprintf(stderr, "Read %s as: %s\n", cli_string(file, "file"), cli_string(file, "format"));
     /* What matters most comes last, where it stays on the screen. */
     for (enum import_verdict verdict = IMPORT_VERDICTS; verdict-- > 0;)
         print_notes(json_object_get(answer, "notes"), verdict);

@@ -1,5 +1,6 @@
 #include "cli/maintenance.h"
 
+#include "cli/answer.h"
 #include "cli/client.h"
 #include "cli/table.h"
 #include "config/config.h"
@@ -34,9 +35,7 @@ json_t *cli_cabling(const struct cli_options *options, char *const *arguments,
 
 void cli_show_order(json_t *answer)
 {
-    const char *text = json_string_value(json_object_get(answer, "text"));
-
-    puts(text ? text : "done");
+    puts(cli_string_or(answer, "text", "done"));
 }
 
 #define PLACE(heading, key)       \
@@ -76,8 +75,7 @@ void cli_show_cabling(json_t *answer)
         putchar('\n');
     }
     printf("%lld cable%s as planned, %s missing, %s extra, %s swapped%s\n", right,
-           cs_plural((uint64_t)right), cli_cell(json_object_get(answer, "missing")).text,
-           cli_cell(json_object_get(answer, "extra")).text,
-           cli_cell(json_object_get(answer, "swapped")).text,
+           cs_plural((uint64_t)right), TEXT(answer, "missing"), TEXT(answer, "extra"),
+           TEXT(answer, "swapped"),
            json_is_true(json_object_get(answer, "enforced")) ? "; the plan is enforced" : "");
 }

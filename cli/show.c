@@ -1,15 +1,12 @@
 #include "cli/show.h"
 
+#include "cli/answer.h"
 #include "cli/colour.h"
 #include "cli/table.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
 #include <stdio.h>
-
-/* The text of one member, for use within a statement. */
-#define TEXT(object, key) cli_cell(json_object_get(object, key)).text
-#define LABEL "%-12s"
 
 static const struct cli_column link_columns[] = {
     {"FROM", "from", false},
@@ -32,14 +29,6 @@ static bool has(const json_t *object, const char *key)
     return value && !json_is_null(value) && !json_is_false(value);
 }
 
-/* For sentences, which may be longer than a cell. The daemon has made them safe to print. */
-static const char *sentence(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 void cli_show_problems(const json_t *answer)
 {
     json_int_t more = json_integer_value(json_object_get(answer, "problems_not_listed"));
@@ -47,10 +36,10 @@ void cli_show_problems(const json_t *answer)
     size_t i;
 
     json_array_foreach(json_object_get(answer, "problems"), i, problem) {
-        struct cli_colour colour = cli_colour_of(sentence(problem, "severity"));
+        struct cli_colour colour = cli_colour_of(cli_string(problem, "severity"));
 
         printf("%s" LABEL "%s%s\n", colour.on, TEXT(problem, "severity"), colour.off,
-               sentence(problem, "text"));
+               cli_string(problem, "text"));
     }
     if (more)
         printf(LABEL "and %" JSON_INTEGER_FORMAT " more\n", "", more);
@@ -68,7 +57,7 @@ void cli_show_status(json_t *answer)
 {
     const json_t *port = json_object_get(answer, "port");
     const json_t *other = json_object_get(answer, "other_master");
-    struct cli_colour colour = cli_colour_of(sentence(answer, "health"));
+    struct cli_colour colour = cli_colour_of(cli_string(answer, "health"));
 
     printf(LABEL "%s%s, %s%s%s\n", "state", TEXT(answer, "state"),
            has(answer, "observing") ? " (observing)" : "", colour.on, TEXT(answer, "health"),
@@ -83,7 +72,7 @@ void cli_show_status(json_t *answer)
            TEXT(answer, "switches"), TEXT(answer, "hosts"), TEXT(answer, "active_links"),
            TEXT(answer, "links"));
     if (has(answer, "routing"))
-        printf(LABEL "%s\n", "routing", sentence(answer, "routing"));
+        printf(LABEL "%s\n", "routing", cli_string(answer, "routing"));
     if (has(answer, "drifting"))
         printf(LABEL "routes are moving back to balance\n", "");
     if (has(answer, "last_sweep"))
@@ -91,7 +80,7 @@ void cli_show_status(json_t *answer)
     if (has(answer, "sweeping"))
         printf(LABEL "now at the stage \"%s\"\n", "sweeping", TEXT(answer, "sweeping"));
     printf(LABEL "%s, SHA-256 %.12s\n", "settings",
-           has(answer, "config_file") ? sentence(answer, "config_file") : "no file",
+           has(answer, "config_file") ? cli_string(answer, "config_file") : "no file",
            TEXT(answer, "config_sha256"));
     cli_show_problems(answer);
 }
@@ -187,7 +176,7 @@ void cli_show_path(json_t *answer)
         printf("%zu link%s, MTU %s, %s Gb/s\n", json_array_size(hops),
                cs_plural(json_array_size(hops)), TEXT(answer, "mtu"), TEXT(answer, "gbps"));
     else
-        printf("not delivered: %s\n", sentence(answer, "obstacle"));
+        printf("not delivered: %s\n", cli_string(answer, "obstacle"));
     if (json_array_size(hops))
         cli_print_table(link_columns, hops);
 }
@@ -221,11 +210,11 @@ void cli_show_route(json_t *answer)
     printf(LABEL "%s switches, %s hosts, %s links\n", "fabric", TEXT(answer, "switches"),
            TEXT(answer, "hosts"), TEXT(answer, "links"));
     if (has(answer, "finding")) {
-        printf(LABEL "failed: %s\n", "check", sentence(answer, "finding"));
+        printf(LABEL "failed: %s\n", "check", cli_string(answer, "finding"));
         return;
     }
     printf(LABEL "%s\n", "routing",
-           has(answer, "routing") ? sentence(answer, "routing") : TEXT(answer, "root"));
+           has(answer, "routing") ? cli_string(answer, "routing") : TEXT(answer, "root"));
     if (json_object_get(answer, "routes_moved"))
         printf(LABEL "%s working routes moved\n", "repair", TEXT(answer, "routes_moved"));
     printf(LABEL "no credit loop; %s of %s host pairs unreachable\n", "check",

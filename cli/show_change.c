@@ -1,6 +1,7 @@
 /* What a change of the config would do, or did, as a person reads it. */
 #include "cli/change.h"
 
+#include "cli/answer.h"
 #include "cli/show.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
@@ -9,20 +10,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#define LABEL "%-12s"
-
 enum {
     MOST_NAMES = 5,
     MOST_LOSERS = 10,
     LONGEST_VALUE = 60,
 };
-
-static const char *text_at(const json_t *object, const char *key, const char *otherwise)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : otherwise;
-}
 
 static uint64_t count_at(const json_t *object, const char *key)
 {
@@ -55,10 +47,10 @@ static void show_changes(const json_t *answer)
     if (!json_array_size(changes))
         printf(LABEL "unchanged; the files that they name are read again\n", "settings");
     json_array_foreach(changes, i, change) {
-        printf(LABEL "%s: ", i ? "" : "settings", text_at(change, "setting", ""));
-        show_value(text_at(change, "from", "(not set)"));
+        printf(LABEL "%s: ", i ? "" : "settings", cli_string(change, "setting"));
+        show_value(cli_string_or(change, "from", "(not set)"));
         fputs(" -> ", stdout);
-        show_value(text_at(change, "to", "(not set)"));
+        show_value(cli_string_or(change, "to", "(not set)"));
         putchar('\n');
     }
     show_lines(stdout, answer, "warnings", "warning");
@@ -78,7 +70,7 @@ static void show_ports(const json_t *ports)
     for (size_t i = 0; i < CS_MIN(json_array_size(moves), MOST_NAMES); i++) {
         const json_t *move = json_array_get(moves, i);
 
-        printf(LABEL "%s: %" PRIu64 " -> %" PRIu64 "\n", "", text_at(move, "name", ""),
+        printf(LABEL "%s: %" PRIu64 " -> %" PRIu64 "\n", "", cli_string(move, "name"),
                count_at(move, "from"), count_at(move, "to"));
     }
     show_count(ports, "prefix", "get another subnet prefix, and so other GIDs");
@@ -96,13 +88,13 @@ static void show_members(const json_t *partition, const char *from, const char *
     size_t i;
 
     json_array_foreach(json_object_get(partition, "ports"), i, port) {
-        if ((from && strcmp(text_at(port, "from", ""), from) != 0) ||
-            strcmp(text_at(port, "to", ""), to) != 0)
+        if ((from && strcmp(cli_string(port, "from"), from) != 0) ||
+            strcmp(cli_string(port, "to"), to) != 0)
             continue;
         if (count == 0)
             printf(LABEL "  %s: ", "", verb);
         if (count++ < MOST_NAMES)
-            printf("%s%s", count > 1 ? ", " : "", text_at(port, "name", ""));
+            printf("%s%s", count > 1 ? ", " : "", cli_string(port, "name"));
     }
     if (count > MOST_NAMES)
         printf(" and %zu more", count - MOST_NAMES);
@@ -118,8 +110,8 @@ static void show_partitions(const json_t *partitions)
     if (!json_array_size(partitions))
         printf(LABEL "every port keeps its P_Keys\n", "partitions");
     json_array_foreach(partitions, i, partition) {
-        printf(LABEL "%s (%s)\n", i ? "" : "partitions", text_at(partition, "name", "unnamed"),
-               text_at(partition, "pkey", ""));
+        printf(LABEL "%s (%s)\n", i ? "" : "partitions",
+               cli_string_or(partition, "name", "unnamed"), cli_string(partition, "pkey"));
         show_members(partition, NULL, "none", "leave");
         show_members(partition, "full", "limited", "become limited");
         show_members(partition, "limited", "full", "become full");
@@ -138,8 +130,8 @@ static void show_access(const json_t *access)
     for (size_t i = 0; i < CS_MIN(json_array_size(losers), MOST_LOSERS); i++) {
         const json_t *loser = json_array_get(losers, i);
 
-        printf(LABEL "%s loses %" PRIu64 ", such as %s\n", "", text_at(loser, "name", ""),
-               count_at(loser, "peers"), text_at(json_object_get(loser, "example"), "name", ""));
+        printf(LABEL "%s loses %" PRIu64 ", such as %s\n", "", cli_string(loser, "name"),
+               count_at(loser, "peers"), cli_string(json_object_get(loser, "example"), "name"));
     }
     if (json_array_size(losers) > MOST_LOSERS)
         printf(LABEL "and %zu more; --json lists all\n", "", json_array_size(losers) - MOST_LOSERS);
@@ -156,7 +148,7 @@ static void show_forecast(const json_t *fabric)
         printf(LABEL "%" PRIu64 " that work would move; %" PRIu64 " table blocks to write\n" LABEL
                      "%s\n",
                "routes", count_at(routes, "routes_moved"), count_at(routes, "lft_blocks"), "",
-               text_at(routes, "routing", ""));
+               cli_string(routes, "routing"));
     cli_show_problems(fabric);
 }
 
@@ -172,7 +164,7 @@ void cli_show_plan(json_t *answer)
     if (json_is_object(fabric))
         show_forecast(fabric);
     else
-        printf(LABEL "no forecast: %s\n", "fabric", text_at(answer, "no_forecast", ""));
+        printf(LABEL "no forecast: %s\n", "fabric", cli_string(answer, "no_forecast"));
     puts("Nothing was written.");
 }
 
@@ -206,6 +198,5 @@ void cli_show_reload(json_t *answer)
 
 void cli_show_confirm(json_t *answer)
 {
-    printf("The settings with SHA-256 %.12s stay in force.\n",
-           text_at(answer, "config_sha256", ""));
+    printf("The settings with SHA-256 %.12s stay in force.\n", cli_string(answer, "config_sha256"));
 }

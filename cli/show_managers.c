@@ -1,5 +1,6 @@
 #include "cli/show_managers.h"
 
+#include "cli/answer.h"
 #include "cli/table.h"
 #include "cs/alloc.h"
 
@@ -53,7 +54,6 @@ void cli_show_handover(json_t *answer)
 {
     const json_t *master = json_object_get(answer, "master");
 
-    printf("%s (%s) is master now; this SM stands by\n",
-           cli_cell(json_object_get(master, "name")).text,
-           cli_cell(json_object_get(master, "guid")).text);
+    printf("%s (%s) is master now; this SM stands by\n", TEXT(master, "name"),
+           TEXT(master, "guid"));
 }

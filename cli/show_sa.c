@@ -1,6 +1,7 @@
 /* The answers about groups, partitions, classes, services and names, as a person reads them. */
 #include "cli/show.h"
 
+#include "cli/answer.h"
 #include "cli/table.h"
 
 #include <stdio.h>
@@ -151,7 +152,7 @@ void cli_show_resolve(json_t *answer)
         const char *error = json_string_value(json_object_get(row, "error"));
 
         if (error)
-            fprintf(stderr, "fmctl: %s: %s\n", cli_cell(json_object_get(row, "name")).text, error);
+            fprintf(stderr, "fmctl: %s: %s\n", TEXT(row, "name"), error);
         json_object_update(row, json_object_get(row, "path"));
         if (json_is_integer(json_object_get(row, "lid")))
             json_array_append(found, row);
