@@ -61,7 +61,7 @@ static json_t *start_partition(const struct comparison *both, uint16_t pkey)
     if (!named && pkey == both->application_pkey)
         named = config_find_partition(both->next, FABRIC_PKEY_DEFAULT);
     return json_pack("{ss? so s[]}", "name", named ? named->name : NULL, "pkey",
-                     json_sprintf("0x%04x", pkey), "ports");
+                     daemon_json_pkey(pkey), "ports");
 }
 
 /* Adds the changes in those partitions that the port has in 'side'. */
