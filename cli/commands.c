@@ -17,6 +17,7 @@
 #include "cli/show_managers.h"
 #include "cli/synopsis.h"
 #include "cs/alloc.h"
+#include "daemon/records.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,10 +29,6 @@ enum exit_status {
     ALL_IS_WELL = 0,
     SOMETHING_IS_WRONG = 1,
     NOT_MANAGING = 2,
-};
-
-enum {
-    REAL_DIGITS = 9,
 };
 
 static bool says(const json_t *answer, const char *key, const char *word)
@@ -170,7 +167,7 @@ struct cli_synopsis cli_command_synopsis(size_t index)
 
 static void print_json(const json_t *answer)
 {
-    json_dumpf(answer, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(REAL_DIGITS));
+    json_dumpf(answer, stdout, JSON_INDENT(2) | DAEMON_JSON_PRECISION);
     putchar('\n');
 }
 

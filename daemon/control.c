@@ -13,7 +13,6 @@
 enum {
     MOST_CLIENTS = 64, /* the next ones wait in the socket's backlog */
     PATIENCE_SECONDS = 10,
-    REAL_DIGITS = 9,
 };
 
 struct client {
@@ -70,7 +69,7 @@ static void reply(struct client *client, json_t *answer, const struct cs_error *
 
     if (!answer)
         answer = json_pack("{ss}", "error", error->message);
-    json_dump_callback(answer, append, output, JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS));
+    json_dump_callback(answer, append, output, JSON_COMPACT | DAEMON_JSON_PRECISION);
     json_decref(answer);
     evbuffer_add(output, "\n", 1);
     client->is_waiting = false;

@@ -7,6 +7,9 @@
 
 #include <jansson.h>
 
+/* The flag with which every answer is dumped. */
+#define DAEMON_JSON_PRECISION JSON_REAL_PRECISION(9)
+
 json_t *daemon_json_gid(const uint8_t *gid);
 json_t *daemon_json_pkey(uint64_t pkey);
 /* Null for 0. */

@@ -20,7 +20,6 @@ enum {
     MOST_EVENTS = 100,
     ENDS = 2,
     LONGEST_PARAMETER = 32,
-    REAL_DIGITS = 9,
     /* A reply is sent again for this many times as long as it took to make, so that no number of
      * clients can keep the main thread busy. */
     REST_FACTOR = 10,
@@ -150,7 +149,7 @@ static void write_json(const struct route *route, const struct daemon_question *
     if (!answer)
         answer = json_pack("{ss}", "error", question->error->message);
 
-    char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS));
+    char *text = json_dumps(answer, JSON_COMPACT | DAEMON_JSON_PRECISION);
     if (text)
         evbuffer_add(out, text, strlen(text));
     free(text);
