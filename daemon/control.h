@@ -15,7 +15,7 @@ struct daemon_control *daemon_control_create(struct event_base *loop, int listen
                                              const struct daemon_view *view);
 void daemon_control_destroy(struct daemon_control *control);
 
-/* Answers the clients whose sweep is over, or can no longer happen. */
+/* Answers the waiting clients whose command is ready, or can no longer be served. */
 void daemon_control_resume(struct daemon_control *control);
 
 #endif
