@@ -6,11 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness.daemon import FMCTL, Daemon
+from harness.marks import needs_tools
 from harness.omni_path import PACKAGES, Judges, OpaFm
 from harness.processes import wait_until
-
-needs_tools = pytest.mark.skipif(not PACKAGES.exists(),
-                                 reason="`make omni-path-tools` has not unpacked opa-fm")
 
 LFT, MFT = 0x19, 0x1b
 

@@ -9,11 +9,11 @@ import pytest
 
 from harness.daemon import FM, FMCTL, Daemon
 from harness.fmsim import Json, Simulator
-from harness.omni_path import PACKAGES, Judges, OpaFm
+from harness.marks import needs_tools
+from harness.omni_path import Judges, OpaFm
 from harness.processes import stop, wait_until
 
 FAMILIES = {"infiniband": [], "omni-path": ["--omni-path"]}
-needs_tools = pytest.mark.skipif(not PACKAGES.exists(), reason="run `make omni-path-tools`")
 POLLING = "<Health><Interval>100ms</Interval></Health>"
 TENANTS = """
 <Groups><Group><Name>outcast</Name><Description>node00007*</Description></Group>

@@ -2,13 +2,9 @@
 import json
 import re
 
-import pytest
-
 from harness.daemon import FMCTL, Daemon
-from harness.omni_path import PACKAGES, Judges
-
-needs_tools = pytest.mark.skipif(not PACKAGES.exists(),
-                                 reason="`make omni-path-tools` has not unpacked opa-fm")
+from harness.marks import needs_tools
+from harness.omni_path import Judges
 
 POLICY = """
 <Routing><Lanes>2</Lanes></Routing>
