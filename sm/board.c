@@ -108,6 +108,8 @@ static void remember(struct sm_pass *pass)
 {
     struct sm_memory *memory = pass->memory;
 
+    if (!pass->recalled)
+        sm_recall_epochs(pass);
     sm_trust_end(pass);
     fabric_index_lids(pass->fabric);
     fabric_index_names(pass->fabric);

@@ -140,8 +140,7 @@ static void recall_blocks(struct sm_pass *pass, fabric_node_id id, bool trusted)
     }
 }
 
-/* What the SA knows of a port lasts as long as its link, and this term as master. */
-static void recall_standing(struct sm_pass *pass, bool same_term)
+void sm_recall_epochs(struct sm_pass *pass)
 {
     pass->memory->epoch++;
     FABRIC_EACH_PORT(id, pass->fabric) {
@@ -151,6 +150,16 @@ static void recall_standing(struct sm_pass *pass, bool same_term)
                                     pass->fabric->ports[id].info.state == FABRIC_ARMED);
 
         pass->fabric->ports[id].epoch = stayed_up ? before->epoch : pass->memory->epoch;
+    }
+}
+
+/* What the SA knows of a port lasts as long as its link, and this term as master. */
+static void recall_standing(struct sm_pass *pass, bool same_term)
+{
+    sm_recall_epochs(pass);
+    FABRIC_EACH_PORT(id, pass->fabric) {
+        const struct fabric_port *before = sm_pass_port_before(pass, id);
+
         pass->fabric->ports[id].inherited =
             pass->ports[id].found_active && (!same_term || (before && before->inherited));
         pass->fabric->ports[id].registered =

@@ -46,6 +46,10 @@ enum sm_step sm_write_aliases(struct sm_pass *pass); /* aliases.c */
 enum sm_step sm_reregister(struct sm_pass *pass);    /* reregister.c */
 enum sm_step sm_confirm(struct sm_pass *pass);       /* confirm.c */
 
+/* recall.c. A model that is kept needs them even if its sweep stopped before that stage, or the SA
+ * would take every link for one that had been down. */
+void sm_recall_epochs(struct sm_pass *pass);
+
 /* routing.c */
 enum sm_step sm_route(struct sm_pass *pass);
 enum sm_step sm_verify(struct sm_pass *pass);

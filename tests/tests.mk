@@ -35,11 +35,13 @@ $(UNIT_RUNS): run-%: $(BUILD)/tests/%
 
 SOAK_SEEDS ?= 1-10000
 
-# The seeds' own lines stay in the log, but for those that fail.
+# The seeds' own lines stay in the log, but for those that fail. The allocator's cache would count as
+# memory in use.
 soak:
 	@tools/install-packages build test
 	@$(MAKE) -s -j$(JOBS) $(BUILD)/tests/soak_test
-	@FM_TEST_SEEDS=$(SOAK_SEEDS) $(BUILD)/tests/soak_test > $(BUILD)/soak.log 2>&1; status=$$?; \
+	@GLIBC_TUNABLES=glibc.malloc.tcache_count=0 FM_TEST_SEEDS=$(SOAK_SEEDS) \
+	    $(BUILD)/tests/soak_test > $(BUILD)/soak.log 2>&1; status=$$?; \
 	    grep -v '^\[ *\(RUN\|OK\) *\]' $(BUILD)/soak.log; \
 	    [ $$status -le 1 ] || grep '^\[ RUN' $(BUILD)/soak.log | tail -n 1; exit $$status
 

@@ -346,6 +346,32 @@ static void the_state_of_the_larger_part_outlasts_a_split(void **state)
     }
 }
 
+static void sweeps_that_stop_at_a_rival_master_lose_no_registration(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+    struct manager *master = start_with(rig, "node00020", "9");
+    struct caller host = caller_on(rig, "node00010");
+
+    for (unsigned port = 5; port <= 8; port++)
+        assert_true(sim_unlink(rig->sim, rig_port(rig, "leaf000", port)));
+    rig_run(rig, 20 * CS_SECOND);
+    assert_int_equal(offer(&host, "kept", 1, 0, SA_LEASE_FOREVER), 0);
+
+    /* With a secret key of its own, it does not hand over. */
+    rig->config.secrets.sm_key = 0x1234;
+
+    struct manager *rival = start_with(rig, "node00000", "1");
+    for (unsigned port = 5; port <= 8; port++)
+        sim_relink(rig->sim, rig_port(rig, "leaf000", port));
+    rig_run(rig, 2 * CS_SECOND);
+    assert_true(rig_has_problem(master, "is master too"));
+    rig_kill(rival);
+    rig_await_calm(master);
+    assert_int_equal(count_records(&host, SERVICE, 0), 1);
+    rig_destroy(rig);
+}
+
 static void a_master_that_wakes_is_not_one_of_two_for_long(void **state)
 {
     (void)state;
@@ -826,6 +852,7 @@ int main(void)
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
         cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),
+        cmocka_unit_test(sweeps_that_stop_at_a_rival_master_lose_no_registration),
         cmocka_unit_test(a_master_that_wakes_is_not_one_of_two_for_long),
         cmocka_unit_test(only_the_best_two_are_warm_and_old_records_go),
         cmocka_unit_test(a_handover_on_request_lasts_while_the_old_master_stands_by),
