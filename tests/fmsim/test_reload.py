@@ -107,6 +107,7 @@ def test_a_bad_file_changes_nothing_and_says_why(start):
     daemon.stop()
 
 
+@pytest.mark.threads
 def test_sighup_reloads_and_the_command_line_still_overrides(serve):
     daemon = Daemon(serve("ft2:4"), "--priority", 3).wait_until_master()
     write(daemon, "<Priority>9</Priority><LogLevel>debug</LogLevel>" + tenants())
@@ -144,6 +145,7 @@ def test_a_confirmed_change_stays(start):
     daemon.stop()
 
 
+@pytest.mark.threads
 @FAMILIES
 def test_the_plan_writes_nothing_and_comes_true(start, family):
     sim, daemon = start(tenants(), *family)
