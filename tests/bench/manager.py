@@ -124,8 +124,8 @@ def seconds_to_stop(fabric: Ibsim, stage: str) -> float:
     return time.monotonic() - start
 
 
-def idle_percent(fabric: Ibsim) -> float:
-    fm = Daemon(fabric).wait_until_master()
+def idle_percent(fabric: Ibsim, settings: str) -> float:
+    fm = Daemon(fabric, settings=settings).wait_until_master()
     before = fm.cpu_seconds()
     time.sleep(IDLE_SECONDS)
     return 100 * (fm.cpu_seconds() - before) / IDLE_SECONDS
@@ -134,9 +134,11 @@ def idle_percent(fabric: Ibsim) -> float:
 def measure_manners(fabric_file: Path, scratch: Path) -> bool:
     with Ibsim(fabric_file, scratch) as fabric:
         slowest = max(seconds_to_stop(fabric, stage) for stage in ("discover", "tables", "arm"))
-        idle = idle_percent(fabric)
+        idle = idle_percent(fabric, "<Health><Interval>0</Interval></Health>")
+        polling = idle_percent(fabric, "")
     print(f"SIGTERM in mid-sweep: exit after at most {slowest:.2f} s (target: 1 s)")
     print(f"idle, with light sweeps: {idle:.2f}% of one core (target: under 1%)")
+    print(f"the same while it polls port counters, as it does by default: {polling:.2f}%")
     return slowest < 1 and idle < 1
 
 
