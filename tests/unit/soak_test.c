@@ -95,6 +95,8 @@ static void managers_that_keep_running_do_not_grow(void **state)
     struct ordeal *ordeal = scenario->ordeal;
 
     ordeal->spares_managers = true;
+    /* Tables for lanes, keys and holds are made when they are first needed. */
+    heap_after_rounds(ordeal);
 
     size_t warm = heap_after_rounds(ordeal);
     size_t later = heap_after_rounds(ordeal);
