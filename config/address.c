@@ -46,7 +46,7 @@ bool config_parse_address(const char *text, char value[CONFIG_TEXT_SIZE], struct
         parse_host(text, colon ? (int)(colon - text) : 0, port, value))
         return true;
     return cs_fail(error,
-                   "\"%s\" is not a port up to 65535, or an address and port such as "
+                   "\"%.64s\" is not a port up to 65535, or an address and port such as "
                    "0.0.0.0:9420 or [::1]:9420",
                    text);
 }

@@ -122,7 +122,7 @@ static bool fail_range(enum config_kind kind, struct config_range range, const c
 
     config_print_value(kind, &range.least, least);
     config_print_value(kind, &range.most, most);
-    return cs_fail(error, "%s is out of range; it must be from %s to %s", text, least, most);
+    return cs_fail(error, "%.64s is out of range; it must be from %s to %s", text, least, most);
 }
 
 static bool parse_time(const char *text, double *microseconds, struct cs_error *error)
@@ -133,8 +133,8 @@ static bool parse_time(const char *text, double *microseconds, struct cs_error *
         return true;
     *microseconds = 0;
     if (!cs_parse_number(text, &number))
-        return cs_fail(error, "\"%s\" is not a duration, such as 250ms, 1.5s or 2min", text);
-    return !number || cs_fail(error, "%s needs a unit: us, ms, s, min or h", text);
+        return cs_fail(error, "\"%.64s\" is not a duration, such as 250ms, 1.5s or 2min", text);
+    return !number || cs_fail(error, "%.64s needs a unit: us, ms, s, min or h", text);
 }
 
 static bool parse_duration(const char *text, uint64_t *value, struct cs_error *error)
@@ -160,7 +160,7 @@ static bool parse_timer(enum config_kind kind, const char *text, uint64_t *value
     *value = (uint64_t)fmin(round(log2(fmax(microseconds / TIMER_UNIT_US, 1))), INT32_MAX);
     /* A long time must not turn into "never" unnoticed. */
     if (kind == CONFIG_LIFETIME && *value >= CONFIG_INFINITE_LIFETIME)
-        return cs_fail(error, "%s is too long; write at most 2.15s, or \"infinite\"", text);
+        return cs_fail(error, "%.64s is too long; write at most 2.15s, or \"infinite\"", text);
     return true;
 }
 
@@ -182,7 +182,7 @@ static bool parse_mtu(const char *text, uint64_t *value, struct cs_error *error)
     *value = MOST_MTU;
     return bytes == MOST_MTU ||
            cs_fail(error,
-                   "\"%s\" is not an MTU; write 256, 512, 1024, 2048 or 4096, or for Omni-Path "
+                   "\"%.64s\" is not an MTU; write 256, 512, 1024, 2048 or 4096, or for Omni-Path "
                    "8192 or 10240",
                    text);
 }
@@ -192,7 +192,8 @@ static bool parse_vls(const char *text, uint64_t *value, struct cs_error *error)
     if (cs_parse_number(text, value) && *value >= 1 && *value <= MOST_VLS &&
         (*value == MOST_VLS || (*value & (*value - 1)) == 0))
         return true;
-    return cs_fail(error, "\"%s\" is not a number of virtual lanes; write 1, 2, 4, 8 or 15", text);
+    return cs_fail(error, "\"%.64s\" is not a number of virtual lanes; write 1, 2, 4, 8 or 15",
+                   text);
 }
 
 static bool parse_ipv6_prefix(const char *text, uint64_t *value)
@@ -220,7 +221,7 @@ static bool parse_prefix(const char *text, uint64_t *value, struct cs_error *err
     if (first_byte == 0 || first_byte == 0xff)
         return cs_fail(
             error,
-            "\"%s\" is not a 64-bit unicast prefix, such as 0xfe80000000000000 or fe80::", text);
+            "\"%.64s\" is not a 64-bit unicast prefix, such as 0xfe80000000000000 or fe80::", text);
     return true;
 }
 
@@ -234,7 +235,8 @@ static bool parse_choice(const struct choice *choice, const char *text, uint64_t
             return true;
         cs_nearest_offer(&nearest, choice->words[*value]);
     }
-    return cs_fail(error, "\"%s\" is not %s; did you mean %s?", text, choice->listed, nearest.best);
+    return cs_fail(error, "\"%.64s\" is not %s; did you mean %s?", text, choice->listed,
+                   nearest.best);
 }
 
 static bool parse_port(const char *text, char value[CONFIG_TEXT_SIZE], struct cs_error *error)
@@ -248,7 +250,7 @@ static bool parse_port(const char *text, char value[CONFIG_TEXT_SIZE], struct cs
         snprintf(value, CONFIG_TEXT_SIZE, "0x%016" PRIx64, number);
         return number > UINT16_MAX ||
                cs_fail(error,
-                       "%s is not a port GUID; a port number goes after its device, as in "
+                       "%.64s is not a port GUID; a port number goes after its device, as in "
                        "mlx5_0:1",
                        text);
     }
@@ -258,7 +260,7 @@ static bool parse_port(const char *text, char value[CONFIG_TEXT_SIZE], struct cs
     bool good_number =
         !text[length] || (cs_parse_number(text + length + 1, &number) && number <= UINT8_MAX);
     if (!length || strspn(device, name_letters) != length || !good_number)
-        return cs_fail(error, "\"%s\" is not a port, such as mlx5_0, mlx5_0:1 or a port GUID",
+        return cs_fail(error, "\"%.64s\" is not a port, such as mlx5_0, mlx5_0:1 or a port GUID",
                        text);
     if (strcmp(device, "auto") == 0 && !text[length])
         value[0] = '\0';
@@ -285,7 +287,7 @@ static bool parse_label(const char *text, char value[CONFIG_TEXT_SIZE], struct c
 static bool parse_pkey(const char *text, uint64_t *value, struct cs_error *error)
 {
     if (!cs_parse_number(text, value) || *value > UINT16_MAX || !(*value & FABRIC_PKEY_BASE))
-        return cs_fail(error, "\"%s\" is not a P_Key from 0x0001 to 0x7fff", text);
+        return cs_fail(error, "\"%.64s\" is not a P_Key from 0x0001 to 0x7fff", text);
     *value &= FABRIC_PKEY_BASE;
     return true;
 }
@@ -299,7 +301,7 @@ static bool parse_flag(const char *text, uint64_t *value, struct cs_error *error
         if (strcasecmp(text, words[i]) == 0)
             return true;
     }
-    return cs_fail(error, "\"%s\" is not true or false", text);
+    return cs_fail(error, "\"%.64s\" is not true or false", text);
 }
 
 static bool parse_rate(const char *text, uint64_t *value, struct cs_error *error)
@@ -315,7 +317,8 @@ static bool parse_rate(const char *text, uint64_t *value, struct cs_error *error
         if (mbps == known[i])
             return true;
     }
-    return cs_fail(error, "\"%s\" is not a link's rate, such as 10Gb/s, 56Gb/s or 100Gb/s", text);
+    return cs_fail(error, "\"%.64s\" is not a link's rate, such as 10Gb/s, 56Gb/s or 100Gb/s",
+                   text);
 }
 
 static bool parse_share(const char *text, uint64_t *value, struct cs_error *error)
@@ -327,7 +330,8 @@ static bool parse_share(const char *text, uint64_t *value, struct cs_error *erro
         return true;
     parse_quantity(text, share_units, &percent);
     if (percent < 1 || percent > CONFIG_WHOLE_SHARE || percent != floor(percent))
-        return cs_fail(error, "\"%s\" is not a whole share from 1%% to 100%%, or \"rest\"", text);
+        return cs_fail(error, "\"%.64s\" is not a whole share from 1%% to 100%%, or \"rest\"",
+                       text);
     *value = (uint64_t)percent;
     return true;
 }
@@ -337,7 +341,7 @@ static bool parse_ranged(enum config_kind kind, const char *text, uint64_t *valu
 {
     if (kind == CONFIG_NUMBER || kind == CONFIG_HEX)
         return cs_parse_number(text, value) ||
-               cs_fail(error, "\"%s\" is not a whole number of 0 or more", text);
+               cs_fail(error, "\"%.64s\" is not a whole number of 0 or more", text);
     if (kind == CONFIG_DURATION)
         return parse_duration(text, value, error);
     return parse_timer(kind, text, value, error);

@@ -137,6 +137,13 @@ def test_an_error_names_the_line_and_the_cause(check, line, complaint):
     assert "/fm.xml:3: " in error and complaint in error
 
 
+def test_a_long_value_does_not_push_the_cause_out_of_the_message(check):
+    for path in check("<Config/>")["settings"]:
+        for error in check(as_xml({path: "9" * 600}))["errors"]:
+            assert "9" * 100 not in error or path in ("NodeNameMap", "Security/KeyFile",
+                                                      "Cabling/Plan"), path
+
+
 def test_all_errors_are_reported_at_once(check):
     assert len(check("<Config><A/><B/><Priority>x</Priority></Config>")["errors"]) == 3
     assert len(check("<Config>" + "<A/>" * 10000 + "</Config>")["errors"]) == 20
