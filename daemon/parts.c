@@ -80,7 +80,7 @@ bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
     create_manager(parts);
     view->monitor = daemon_monitor_create(&parts->env, view->sm);
     view->keeper = daemon_keeper_create(parts->loop, &parts->env, view->sm);
-    view->planner = daemon_planner_create(&parts->env);
+    view->planner = daemon_planner_create(parts->env.mai, parts->wake, parts->listener);
     view->reloader =
         daemon_reloader_create(parts->loop, parts->options, parts->log, reconfigure, parts);
     parts->drivers[DAEMON_SWEEP] = cs_driver_start(sm_sweep_machine(view->sm));

@@ -12,7 +12,9 @@ enum {
 };
 
 struct daemon_planner {
-    const struct sm_env *daemon;
+    struct mai *mai;
+    void (*wake)(void *listener);
+    void *listener;
     atomic_bool cancelled;
     bool is_busy;
 
@@ -35,7 +37,7 @@ static void *work(void *self)
                                                 &planner->env.config);
     fabric_release(forecast.fabric);
     planner->is_done = true;
-    planner->daemon->swept(planner->daemon->listener);
+    planner->wake(planner->listener);
     return NULL;
 }
 
@@ -45,7 +47,7 @@ static void begin(struct daemon_planner *planner, const struct daemon_question *
     planner->is_busy = true;
     planner->is_done = false;
     planner->env =
-        (struct sm_env){.config = config_share(next), .family = mai_family(planner->daemon->mai)};
+        (struct sm_env){.config = config_share(next), .family = mai_family(planner->mai)};
     planner->present = config_share(question->view->config);
     planner->snapshot = fabric_share(question->report->fabric);
     planner->thread = cs_thread_start("plan", work, planner);
@@ -133,11 +135,14 @@ json_t *daemon_answer_plan(const struct daemon_question *question)
     return json_incref(question->notes);
 }
 
-struct daemon_planner *daemon_planner_create(const struct sm_env *env)
+struct daemon_planner *daemon_planner_create(struct mai *mai, void (*wake)(void *listener),
+                                             void *listener)
 {
     struct daemon_planner *planner = cs_alloc(1, sizeof(*planner));
 
-    planner->daemon = env;
+    planner->mai = mai;
+    planner->wake = wake;
+    planner->listener = listener;
     return planner;
 }
 

@@ -8,8 +8,9 @@
 
 struct daemon_planner;
 
-/* Calls env->swept when a plan is done. */
-struct daemon_planner *daemon_planner_create(const struct sm_env *env);
+/* Calls 'wake', from the plan's thread, when a plan is done. */
+struct daemon_planner *daemon_planner_create(struct mai *mai, void (*wake)(void *listener),
+                                             void *listener);
 void daemon_planner_destroy(struct daemon_planner *planner);
 
 daemon_start daemon_start_plan;

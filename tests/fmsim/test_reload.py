@@ -251,3 +251,12 @@ def test_new_keys_show_as_a_change_but_not_their_values(start, tmp_path):
         assert [change["setting"] for change in answer["changes"]] == ["keys"]
         assert "12345678" not in json.dumps(answer) + daemon.log
     daemon.stop()
+
+
+def test_each_sweep_is_listed_once_whatever_else_wakes_the_daemon(start):
+    _, daemon = start()
+    for command in ("plan", "reload", "plan", "sweep", "plan"):
+        assert daemon.fmctl(command).returncode == 0
+    numbers = [sweep["number"] for sweep in daemon.ask("sweeps")["sweeps"]]
+    assert len(numbers) >= 3 and len(set(numbers)) == len(numbers)
+    daemon.stop()
