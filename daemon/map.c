@@ -10,7 +10,6 @@
 
 enum {
     PERCENT = 100,
-    BYTES_PER_MEGABIT = 1000 * 1000 / 8,
 };
 
 static fabric_lid first_lid(const struct fabric *fabric, const struct fabric_node *node)
@@ -45,7 +44,8 @@ static json_t *describe_load(const struct daemon_question *question, fabric_port
 {
     const struct fabric *fabric = question->report->fabric;
     const fabric_port_id ends[] = {port, fabric->ports[port].peer};
-    double capacity = (double)fabric_link_rate(&fabric->ports[port].info) * BYTES_PER_MEGABIT;
+    double capacity =
+        (double)fabric_link_rate(&fabric->ports[port].info) * DAEMON_BYTES_PER_MEGABIT;
     double busiest = -1;
 
     for (size_t i = 0; i < CS_COUNT(ends); i++) {

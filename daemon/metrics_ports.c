@@ -4,10 +4,6 @@
 #include "cs/alloc.h"
 #include "daemon/monitor.h"
 
-enum {
-    BYTES_PER_MEGABIT = 1000 * 1000 / 8
-};
-
 static const struct {
     unsigned counters; /* a FABRIC_COUNTER_BIT for each that is added up */
     const char *name;
@@ -104,7 +100,7 @@ static void write_capacities(const struct fabric *fabric, struct evbuffer *out)
         begin_series(out, name, fabric, id);
         evbuffer_add_printf(out, ",peer=\"%s\",peer_port=\"%u\"} %" PRIu64 "\n",
                             node_label(fabric, port->peer).text, fabric->ports[port->peer].number,
-                            (uint64_t)fabric_link_rate(&port->info) * BYTES_PER_MEGABIT);
+                            (uint64_t)fabric_link_rate(&port->info) * DAEMON_BYTES_PER_MEGABIT);
     }
 }
 

@@ -8,6 +8,11 @@
 #include "health/judge.h"
 #include "health/poller.h"
 
+/* Counters are in bytes, and links' rates in Mb/s. */
+enum {
+    DAEMON_BYTES_PER_MEGABIT = 1000 * 1000 / 8
+};
+
 struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm);
 /* Neither the sweep nor the poller may be running. */
 void daemon_monitor_destroy(struct daemon_monitor *monitor);

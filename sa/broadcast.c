@@ -26,16 +26,21 @@ static void name_group(uint16_t pkey, uint8_t *record)
     ib_put(record, SA_MEMBER_PKEY, pkey | FABRIC_PKEY_FULL);
 }
 
+void sa_put_group_limits(const struct config *config, uint64_t mtu, uint64_t mbps, uint8_t *record)
+{
+    ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
+    ib_put(record, SA_MEMBER_MTU, opa_mtu_code(mtu));
+    ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
+    ib_put(record, SA_MEMBER_RATE, ib_rate_code((uint32_t)mbps, UINT16_MAX));
+    ib_put(record, SA_MEMBER_LIFETIME_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
+    ib_put(record, SA_MEMBER_LIFETIME, config->subnet_timeout);
+}
+
 static void put_qualities(const struct config *config, const struct config_partition *partition,
                           uint16_t most_mtu, uint8_t *record)
 {
     ib_put(record, SA_MEMBER_QKEY, partition->qkey);
-    ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_MTU, opa_mtu_code(CS_MIN(partition->mtu, most_mtu)));
-    ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_RATE, ib_rate_code((uint32_t)partition->rate, UINT16_MAX));
-    ib_put(record, SA_MEMBER_LIFETIME_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_LIFETIME, config->subnet_timeout);
+    sa_put_group_limits(config, CS_MIN(partition->mtu, most_mtu), partition->rate, record);
     ib_put(record, SA_MEMBER_SL,
            config_class_of_group(config, (uint16_t)partition->pkey, record).sl);
     ib_put(record, SA_MEMBER_SCOPE, UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);

@@ -4,6 +4,10 @@
 
 #include "sa/registry.h"
 
+/* Gives any group that the config describes exactly this MTU and rate, and the subnet's lifetime.
+ */
+void sa_put_group_limits(const struct config *config, uint64_t mtu, uint64_t mbps, uint8_t *record);
+
 /* The group's record as the config wants it, without an MLID. False if the partition that ports
  * know by 'pkey' is to have none; the record then has only its MGID and P_Key. */
 bool sa_describe_broadcast(const struct sa_view *view, uint16_t pkey, uint8_t *record);

@@ -2,7 +2,7 @@
 
 #include "config/policy.h"
 #include "cs/alloc.h"
-#include "opa/codes.h"
+#include "sa/broadcast.h"
 
 #include <arpa/inet.h>
 
@@ -22,12 +22,7 @@ static void put_qualities(const struct sa_view *view, const struct config_multic
 
     ib_put(record, SA_MEMBER_PKEY, sa_pkey_of(view, partition) | FABRIC_PKEY_FULL);
     ib_put(record, SA_MEMBER_QKEY, listed->qkey);
-    ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_MTU, opa_mtu_code(CS_MIN(listed->mtu, view->trunk_mtu)));
-    ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_RATE, ib_rate_code((uint32_t)listed->rate, UINT16_MAX));
-    ib_put(record, SA_MEMBER_LIFETIME_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_LIFETIME, view->config->subnet_timeout);
+    sa_put_group_limits(view->config, CS_MIN(listed->mtu, view->trunk_mtu), listed->rate, record);
     ib_put(record, SA_MEMBER_SL, listed->sl);
     ib_put(record, SA_MEMBER_TRAFFIC_CLASS, listed->traffic_class);
     ib_put(record, SA_MEMBER_FLOW_LABEL, listed->flow_label);

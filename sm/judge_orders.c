@@ -3,6 +3,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "sm/pkeys.h"
 
 #include <stdlib.h>
 
@@ -107,9 +108,9 @@ static bool find_target(const struct fabric *fabric, struct sm_order *order, fab
         return false;
     *target = match.named_port == FABRIC_NONE ? match.port : match.named_port;
 
-    fabric_port_id peer = fabric->ports[*target].peer;
-    if (!fabric_on_switch(fabric, *target) && peer != FABRIC_NONE && fabric_on_switch(fabric, peer))
-        *target = peer;
+    fabric_port_id gate = sm_pkeys_gate(fabric, *target);
+    if (!fabric_on_switch(fabric, *target) && gate != FABRIC_NONE)
+        *target = gate;
     aim_at(fabric, order, *target);
     return true;
 }
