@@ -305,8 +305,7 @@ def test_an_sm_with_no_link_is_sent_to_its_own_cable(serve):
 
     def numbers() -> list[int]:
         return [sweep["number"] for sweep in fm.ask("sweeps")["sweeps"]]
-    wait_until(lambda: (kept := numbers()) and len(kept) < kept[-1], "repeats to be left out",
-               timeout=30)
+    wait_until(lambda: (kept := numbers()) and len(kept) < kept[-1], "repeats to be left out")
     fm.stop()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.processes import stop, wait_until
+from harness.processes import PATIENCE, stop, wait_until
 
 PROBE = [sys.executable, Path(__file__).with_name("umad_probe.py")]
 DEVICE_FATAL, PORT_ACTIVE, PORT_ERR, LID_CHANGE, SM_CHANGE, REREGISTER = 8, 9, 10, 11, 13, 17
@@ -58,7 +58,7 @@ def test_port_events_and_a_vanishing_device(serve):
     sim.wait_sound()
     sim.ctl("unlink", "node00005:1")
     sim.ctl("remove-device", "node00005")
-    assert probe.wait(30) == 0, log.read_text()
+    assert probe.wait(PATIENCE) == 0, log.read_text()
     assert [int(word) for word in log.read_text().split()[1:]] == [
         LID_CHANGE, SM_CHANGE, REREGISTER, PORT_ACTIVE, PORT_ERR, DEVICE_FATAL]
     assert "fmsim0" not in sim.run("ibstat", "-l", host="node00005").stdout

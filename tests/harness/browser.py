@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness.processes import stop, wait_until
+from harness.processes import PATIENCE, stop, wait_until
 
 CHROMIUM = shutil.which("chromium-headless-shell")
 FLAGS = [
@@ -19,7 +19,6 @@ FLAGS = [
     # The sandbox cannot start as root or in most containers, and only fm's own page is loaded.
     "--no-sandbox",
 ]
-PATIENCE = 120
 FIRST_FREE_DESCRIPTOR = 10
 SHIFT = 8
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness.processes import BUILD, ROOT, stop
+from harness.processes import BUILD, PATIENCE, ROOT, stop
 
 FMSIM = BUILD / "bin" / "fmsim"
 # Dumps of real clusters. They are not part of the project, so tests skip where they are absent.
@@ -16,7 +16,7 @@ Word = str | int | Path
 Json = dict[str, Any]
 
 
-def fmsim(*words: Word, timeout: float = 120) -> "subprocess.CompletedProcess[str]":
+def fmsim(*words: Word, timeout: float = PATIENCE) -> "subprocess.CompletedProcess[str]":
     """Run fmsim to its end, whatever its exit status."""
     return subprocess.run([FMSIM, *map(str, words)], capture_output=True, text=True,
                           errors="replace", timeout=timeout)
@@ -66,7 +66,7 @@ class Simulator:
         return [str(FMSIM), "exec", "--dir", str(self.dir), *where, "--", *map(str, words)]
 
     def run(self, *words: Word, host: str | None = None,
-            timeout: float = 120) -> "subprocess.CompletedProcess[str]":
+            timeout: float = PATIENCE) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(self.command(*words, host=host), cwd=self.scratch, text=True,
                               errors="replace", capture_output=True, timeout=timeout)
 
@@ -111,7 +111,7 @@ class Simulator:
         verdict: Json = json.loads(result.stdout)
         return verdict | {"passed": result.returncode == 0}
 
-    def wait_sound(self, *options: Word, timeout: float = 60) -> Json:
+    def wait_sound(self, *options: Word, timeout: float = PATIENCE) -> Json:
         """Wait until the fabric is sound with no rule broken, and return that verdict."""
         verdict = self.check("--wait", f"{timeout}s", *options)
         assert verdict["passed"], json.dumps(verdict, indent=2)

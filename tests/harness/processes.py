@@ -8,10 +8,15 @@ from typing import Any, Callable, TypeVar
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("FM_BUILD", "build")).resolve()
 
+# Seconds after which a program counts as hung. On a busy disk, just deleting the files of a few
+# hundred simulated hosts can take ten.
+PATIENCE = 120
+
 T = TypeVar("T")
 
 
-def wait_until(condition: Callable[[], T | None], what: str = "", timeout: float = 60) -> T:
+def wait_until(condition: Callable[[], T | None], what: str = "",
+               timeout: float = PATIENCE) -> T:
     """Return the first true value of condition(), or fail saying what was awaited."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -21,7 +26,7 @@ def wait_until(condition: Callable[[], T | None], what: str = "", timeout: float
     return value
 
 
-def stop(process: "subprocess.Popen[Any]", grace: float = 10) -> int:
+def stop(process: "subprocess.Popen[Any]", grace: float = PATIENCE) -> int:
     """End a process by SIGTERM, or by SIGKILL if it lingers, and return its exit status."""
     process.terminate()
     try:
