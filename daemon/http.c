@@ -1,6 +1,7 @@
 #include "daemon/http.h"
 
 #include "cs/alloc.h"
+#include "daemon/http_address.h"
 #include "daemon/http_crowd.h"
 #include "daemon/http_names.h"
 #include "daemon/site.h"
@@ -10,6 +11,7 @@
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     LONGEST_HEAD = 16 << 10, /* browsers send the cookies of every other port of the host */
@@ -47,35 +49,19 @@ static void on_request(struct evhttp_request *request, void *self)
                        "Http/Names in its config.");
 }
 
-/* libevent's own parser refuses port 0. */
-static struct addrinfo *parse_address(const char *text)
-{
-    static const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
-                                          .ai_socktype = SOCK_STREAM};
-    const char *colon = strrchr(text, ':');
-    int brackets = text[0] == '[';
-    char *host = cs_format("%.*s", (int)(colon - text) - 2 * brackets, text + brackets);
-    struct addrinfo *address;
-    int failure = getaddrinfo(host, colon + 1, &hints, &address);
-
-    free(host);
-    errno = EINVAL;
-    return failure ? NULL : address;
-}
-
 /* NULL, with errno set, on failure. */
-static struct evconnlistener *bind_to(struct event_base *loop, const char *text)
+static struct evconnlistener *bind_to(struct event_base *loop, const char *address)
 {
-    struct addrinfo *address = parse_address(text);
+    int bound = daemon_http_bind(address);
 
-    if (!address)
+    if (bound < 0)
         return NULL;
 
-    struct evconnlistener *listener = evconnlistener_new_bind(
-        loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-        BACKLOG, address->ai_addr, (int)address->ai_addrlen);
+    struct evconnlistener *listener = evconnlistener_new(
+        loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, BACKLOG, bound);
     int cause = errno;
-    freeaddrinfo(address);
+    if (!listener)
+        close(bound);
     errno = cause;
     return listener;
 }

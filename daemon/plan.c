@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/thread.h"
+#include "daemon/http_address.h"
 #include "daemon/reload.h"
 
 #include <stdlib.h>
@@ -93,10 +94,14 @@ static void describe_settings(const struct daemon_question *question, const stru
 {
     struct config_diff diff = config_compare(question->view->config, next);
     char hash[CONFIG_HASH_SIZE];
+    struct cs_error trouble;
 
     config_hash(next, hash);
     json_object_set_new(question->notes, "config_sha256", json_string(hash));
     daemon_describe_diff(&diff, next, question->notes);
+    if (!daemon_http_can_move(question->view->config->http_listen, next->http_listen, &trouble))
+        json_array_append_new(json_object_get(question->notes, "warnings"),
+                              json_sprintf("%s; a reload would be refused", trouble.message));
     config_diff_free(&diff);
 }
 

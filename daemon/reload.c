@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "daemon/http_address.h"
 
 #include <stdlib.h>
 
@@ -157,6 +158,9 @@ static uint64_t reload(struct daemon_reloader *reloader, cs_time trial, json_t *
         diff = config_compare(&reloader->options->config, &next);
     daemon_describe_diff(&diff, &next, outcome);
     refuse_what_needs_restart(&diff, &errors);
+    if (!errors.count && !daemon_http_can_move(reloader->options->config.http_listen,
+                                               next.http_listen, &errors.items[0]))
+        errors.count++;
     for (size_t i = 0; i < errors.count; i++)
         cs_log(reloader->log, CS_LOG_ERROR, "the reload is refused, and nothing has changed: %s",
                errors.items[i].message);

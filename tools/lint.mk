@@ -18,7 +18,7 @@ lint:
 	tools/check-layers
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
-	@$(PYTHON) -m flake8 --max-line-length 100 $(PYTHON_FILES)
+	@$(PYTHON) -m flake8 $(PYTHON_FILES)
 	@MYPYPATH=tests $(PYTHON) -m mypy --strict --scripts-are-modules --explicit-package-bases --cache-dir $(BUILD)/mypy \
 	    $(filter tests/harness/% tests/bench/% tests/yardstick/%,$(PYTHON_FILES))
 	@printf '%s\n' $(filter-out tests/kernel/module/%,$(filter %.c,$(C_FILES))) | \

@@ -84,6 +84,22 @@ def test_a_port_in_use_stops_nothing_and_is_taken_once_free(fabric):
     fm.stop()
 
 
+def test_a_reload_to_an_address_that_cannot_be_had_changes_nothing(fabric):
+    fm = Daemon(fabric, settings=LISTEN).wait_until_master()
+    port, in_force = port_of(fm), fm.ask("status")["config_sha256"]
+    with socket.create_server(("127.0.0.1", 0)) as squatter:
+        taken = f"127.0.0.1:{squatter.getsockname()[1]}"
+        for address, cause in (taken, "already in use"), ("192.0.2.1:9420", "Cannot assign"):
+            fm.config.write_text(f"<Config><Priority>7</Priority>"
+                                 f"<Http><Listen>{address}</Listen></Http></Config>")
+            assert any(cause in warning for warning in fm.ask("plan")["warnings"])
+            refusal = fm.fmctl("reload")
+            assert refusal.returncode == 1 and address in refusal.stdout + refusal.stderr
+            assert fm.ask("status")["config_sha256"] == in_force
+            assert fetch(port, "/metrics")[0] == 200
+    fm.stop()
+
+
 @pytest.mark.parametrize("host, status", [
     ("localhost:80", 200), ("[::1]:9420", 200), ("192.0.2.1", 200), ("SM.example.org:1", 200),
     (socket.gethostname(), 200), ("example.org", 421), ("localhost.example.org", 421),
