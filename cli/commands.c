@@ -69,7 +69,8 @@ static json_t *rebalance(const struct cli_options *options, char *const *argumen
 #define OPTION(name) (1U << CLI_##name)
 #define ORDER 1, 1, cli_show_order, .patience = CLI_LONG_PATIENCE_SECONDS
 #define OF_SA_CLIENTS (OPTION(SA) | OPTION(PORT) | OPTION(TIMEOUT))
-#define OF_SERVICES (OF_SA_CLIENTS | OPTION(ID) | OPTION(PKEY) | OPTION(KEY) | OPTION(KEY_FILE))
+#define OF_SERVICES \
+    (OPTION(PORT) | OPTION(TIMEOUT) | OPTION(ID) | OPTION(PKEY) | OPTION(KEY) | OPTION(KEY_FILE))
 
 static const struct command {
     const char *name; /* one word or two */
@@ -85,6 +86,7 @@ static const struct command {
     cli_action *act;
     unsigned patience; /* in seconds; 0 for the usual, and then no progress is shown */
     unsigned options;  /* that belong to it */
+    bool takes_pair;   /* two arguments or none */
 } commands[] = {
     {"status", "", "the role, the fabric's size and what is wrong", 0, 0, cli_show_status,
      .judge = judge_status},
@@ -107,7 +109,7 @@ static const struct command {
     {"partitions", "[PARTITION]", "partitions as the ports hold them; or one's members", 0, 1,
      .show = cli_show_partitions},
     {"qos", "[FROM TO]", "service classes; and the SL, VL and share between two hosts", 0, 2,
-     .show = cli_show_qos},
+     .show = cli_show_qos, .takes_pair = true},
     {"service list", "", "the registered services", 0, 0, cli_show_services,
      .act = cli_service_list, .options = OF_SA_CLIENTS},
     {"service register", "NAME", "register a service of this host with the SA", 1, 1,
@@ -171,7 +173,7 @@ static void print_json(const json_t *answer)
     putchar('\n');
 }
 
-static int fail(const struct cli_options *options, const char *message, int status)
+int cli_fail(const struct cli_options *options, const char *message, int status)
 {
     json_t *answer = json_pack("{ss}", "error", message);
 
@@ -205,7 +207,10 @@ static const struct command *find_command(char *const *words, struct cs_error *e
 static bool check_usage(const struct cli_options *options, const struct command *command,
                         size_t arguments, struct cs_error *error)
 {
-    if (arguments < command->least_arguments || arguments > command->most_arguments)
+    bool is_half_a_pair = command->takes_pair && arguments == 1;
+
+    if (arguments < command->least_arguments || arguments > command->most_arguments ||
+        is_half_a_pair)
         return cs_fail(error, "usage: fmctl %s %s%s", command->name, command->arguments,
                        arguments > command->most_arguments && command->most_arguments
                            ? " (put a name that has spaces in quotes)"
@@ -230,7 +235,7 @@ static int present(const struct cli_options *options, const struct command *comm
     const char *refusal = json_string_value(json_object_get(answer, "error"));
 
     if (refusal)
-        return fail(options, refusal, SOMETHING_IS_WRONG);
+        return cli_fail(options, refusal, SOMETHING_IS_WRONG);
     if (options->json)
         print_json(answer);
     else
@@ -247,7 +252,7 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
     json_t *answer;
 
     if (!command || !check_usage(options, command, count - words_in(command), &error))
-        return fail(options, error.message, EX_USAGE);
+        return cli_fail(options, error.message, EX_USAGE);
 
     struct cli_progress *progress = NULL;
     if (command->patience || command->offline)
@@ -261,7 +266,7 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
                          command->patience ? command->patience : CLI_PATIENCE_SECONDS, &error);
     cli_progress_stop(progress);
     if (!answer)
-        return fail(options, error.message, NOT_MANAGING);
+        return cli_fail(options, error.message, NOT_MANAGING);
 
     int status = present(options, command, answer);
     json_decref(answer);

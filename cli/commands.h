@@ -11,6 +11,8 @@
 typedef json_t *cli_action(const struct cli_options *options, char *const *arguments,
                            struct cs_error *error);
 
+/* Prints the message, also as JSON if that is asked for, and returns 'status'. */
+int cli_fail(const struct cli_options *options, const char *message, int status);
 /* 'words' are the command and its arguments, and end with NULL. Returns the exit status. */
 int cli_run(const struct cli_options *options, char *const *words, size_t count);
 

@@ -166,15 +166,21 @@ static void show_verdict(const json_t *answer)
     const json_t *to = json_object_get(answer, "to");
     json_t *first = json_object_get(answer, "first_wrong");
     bool works = json_is_true(json_object_get(answer, "works"));
+    bool has_path = json_is_object(json_object_get(answer, "path"));
+    bool is_of_switch_port = strcmp(cli_string(from, "type"), "switch") == 0 &&
+                             json_integer_value(json_object_get(from, "port"));
+    const char *failure = has_path ? "cannot be relied on to reach" : "does not reach";
+    const char *condition = works ? "is Active" : "is not in working order";
     json_t *findings = json_array();
     json_t *finding;
     size_t i;
 
     if (to)
-        printf("%s %s %s", TEXT(from, "name"), works ? "reaches" : "cannot be relied on to reach",
-               TEXT(to, "name"));
+        printf("%s %s %s", TEXT(from, "name"), works ? "reaches" : failure, TEXT(to, "name"));
+    else if (is_of_switch_port)
+        printf("%s port %s %s", TEXT(from, "name"), TEXT(from, "port"), condition);
     else
-        printf("%s %s", TEXT(from, "name"), works ? "is Active" : "is not in working order");
+        printf("%s %s", TEXT(from, "name"), condition);
     if (json_is_object(first))
         puts(works ? ", but:\n" : ":\n");
     else

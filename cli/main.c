@@ -12,8 +12,10 @@
 static int run(int argc, char **argv, const char **without)
 {
     struct cli_options options;
+    struct cs_error error;
 
-    if (!cli_read_options(argc, argv, without, &options)) {
+    if (!cli_read_options(argc, argv, without, &options, &error)) {
+        cli_fail(&options, error.message, EX_USAGE);
         cli_help_with_options(argv + 1);
         return EX_USAGE;
     }

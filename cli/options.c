@@ -7,6 +7,7 @@
 #include "daemon/socket.h"
 #include "fabric/attributes.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <openssl/crypto.h>
@@ -19,6 +20,7 @@
 
 enum {
     LONGEST_KEY = 1024,
+    MISSING_VALUE = ':', /* from getopt */
 };
 
 static const struct {
@@ -175,10 +177,28 @@ static bool take(enum cli_option option, const char *text, struct cli_options *o
     }
 }
 
-bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options)
+static bool take_or_explain(int option, const char *word, struct cli_options *options,
+                            struct cs_error *error)
+{
+    struct cs_error cause;
+
+    if (option == MISSING_VALUE)
+        return cs_fail(error, "%s needs a value", word);
+    if (option >= CLI_OPTIONS && isalpha(optopt))
+        return cs_fail(error, "there is no option -%c", optopt);
+    if (option >= CLI_OPTIONS)
+        return cs_fail(error, "cannot understand the option %s", word);
+    options->given |= 1U << option;
+    return take(option, optarg, options, &cause) ||
+           cs_fail(error, "--%s: %s", known[option].name, cause.message);
+}
+
+bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options,
+                      struct cs_error *error)
 {
     struct option table[CLI_OPTIONS + 1] = {{0}};
-    struct cs_error error;
+    struct cs_error later;
+    bool good = true;
     int option;
 
     *options = (struct cli_options){
@@ -187,17 +207,9 @@ bool cli_read_options(int argc, char **argv, const char **without, struct cli_op
         table[option] =
             (struct option){known[option].name,
                             *known[option].value ? required_argument : no_argument, NULL, option};
-    while ((option = getopt_long(argc, argv, "h", table, NULL)) != -1) {
-        if (option == 'h')
-            option = CLI_HELP;
-        if (option >= CLI_OPTIONS)
-            return false;
-        options->given |= 1U << option;
-        if (!take(option, optarg, options, &error)) {
-            fprintf(stderr, "fmctl: --%s: %s\n", known[option].name, error.message);
-            return false;
-        }
-    }
+    while ((option = getopt_long(argc, argv, ":h", table, NULL)) != -1)
+        good &= take_or_explain(option == 'h' ? CLI_HELP : option, argv[optind - 1], options,
+                                good ? error : &later);
     options->json = cli_has(options, CLI_JSON);
-    return true;
+    return good;
 }

@@ -73,8 +73,10 @@ static inline bool cli_has(const struct cli_options *options, enum cli_option op
     return options->given >> option & 1;
 }
 
-/* Leaves 'optind' at the first word. 'without' must have room for 'argc' names. */
-bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options);
+/* Reads on after a mistake, so that 'json' is known. Leaves 'optind' at the first word. 'without'
+ * must have room for 'argc' names. */
+bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options,
+                      struct cs_error *error);
 const char *cli_option_name(enum cli_option option);
 
 #endif

@@ -64,10 +64,10 @@ void cli_show_status(json_t *answer)
            colour.off);
     if (has(answer, "port"))
         printf(LABEL "%s, GUID %s, LID %s, priority %s\n", "port", TEXT(port, "name"),
-               TEXT(port, "guid"), TEXT(port, "lid"), TEXT(answer, "priority"));
+               TEXT(port, "port_guid"), TEXT(port, "lid"), TEXT(answer, "priority"));
     if (has(answer, "other_master"))
         printf(LABEL "%s, GUID %s, priority %s\n", "master", TEXT(other, "name"),
-               TEXT(other, "guid"), TEXT(other, "priority"));
+               TEXT(other, "port_guid"), TEXT(other, "priority"));
     printf(LABEL "%s switches, %s hosts, %s of %s links Active\n", "fabric",
            TEXT(answer, "switches"), TEXT(answer, "hosts"), TEXT(answer, "active_links"),
            TEXT(answer, "links"));
@@ -253,10 +253,10 @@ void cli_show_rebalance(json_t *answer)
                       json_object_get(json_object_get(answer, "after"), figures[i].key)));
     cli_print_table(columns, rows);
     json_decref(rows);
-    if (json_integer_value(json_object_get(answer, "lids_moved")))
+    if (json_integer_value(json_object_get(answer, "destinations_moved")))
         printf("%s %s destinations and %s routes, with %s table blocks\n",
-               has(answer, "dry_run") ? "would move" : "moved", TEXT(answer, "lids_moved"),
-               TEXT(answer, "routes_moved"), TEXT(answer, "blocks_written"));
+               has(answer, "dry_run") ? "would move" : "moved", TEXT(answer, "destinations_moved"),
+               TEXT(answer, "routes_moved"), TEXT(answer, "lft_blocks_written"));
     else
         puts("already balanced");
 }

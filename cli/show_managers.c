@@ -37,7 +37,7 @@ static json_t *remarks_on(const json_t *row)
 void cli_show_sms(json_t *answer)
 {
     static const struct cli_column columns[] = {
-        {"NODE", "name", false},        {"PORT GUID", "guid", false},
+        {"NODE", "name", false},        {"PORT GUID", "port_guid", false},
         {"LID", "lid", true},           {"STATE", "state", false},
         {"PRIORITY", "priority", true}, {"COPY", "copy", false},
         {"REMARKS", "remarks", false},  {0},
@@ -55,5 +55,5 @@ void cli_show_handover(json_t *answer)
     const json_t *master = json_object_get(answer, "master");
 
     printf("%s (%s) is master now; this SM stands by\n", TEXT(master, "name"),
-           TEXT(master, "guid"));
+           TEXT(master, "port_guid"));
 }

@@ -8,19 +8,21 @@
 
 static void show_members(json_t *answer)
 {
-    static const struct cli_column columns[] = {
+    json_t *members = json_object_get(answer, "members");
+    bool have_joined = json_object_get(json_array_get(members, 0), "join_states");
+    const struct cli_column columns[] = {
         {"MEMBER", "name", false},
         {"PORT", "port", true},
         {"LID", "lid", true},
         {"PORT GUID", "port_guid", false},
-        {"MEMBERSHIP", "membership", false},
+        {"MEMBERSHIP", have_joined ? "join_states" : "membership", false},
         {0},
     };
 
-    if (!json_object_get(answer, "members"))
+    if (!members)
         return;
     putchar('\n');
-    cli_print_table(columns, json_object_get(answer, "members"));
+    cli_print_table(columns, members);
 }
 
 void cli_show_groups(json_t *answer)
@@ -47,6 +49,8 @@ void cli_show_groups(json_t *answer)
         putchar('\n');
     if (json_array_size(named))
         cli_print_table(port_columns, named);
+    if (json_is_null(multicast) && !json_object_get(answer, "members"))
+        puts("\nThis SM is not master, so it knows no multicast groups.");
     show_members(answer);
 }
 
@@ -97,7 +101,7 @@ void cli_show_qos(json_t *answer)
         {"CLASS", "class", false},
         {"SL", "sl", true},
         {"SHARE", "share", true},
-        {"VL ON EACH LINK", "vls", false},
+        {"VL ON EACH LINK", "hop_vls", false},
         {0},
     };
     json_t *pair = json_object_get(answer, "pair");

@@ -9,6 +9,8 @@
 
 #include <jansson.h>
 
+#define DAEMON_NOT_MASTER "this SM is not master; ask the one that `fmctl sms` lists first"
+
 /* What answers are made from. */
 struct daemon_view {
     const struct daemon_options *options;
@@ -76,8 +78,8 @@ json_t *daemon_answer_qos(const struct daemon_question *question);
 void daemon_gather_problems(const struct daemon_question *question, struct sm_problems *problems);
 json_t *daemon_describe_sweep(const struct sm_sweep_record *record);
 json_t *daemon_describe_problems(const struct sm_problems *problems);
-/* A row in the list of a group's or partition's members. Takes over 'membership'. */
-json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid, json_t *membership);
+/* A row in the list of a group's or partition's members.  */
+json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid);
 
 /* A string, since JSON's numbers do not hold 64 bits everywhere. */
 static inline json_t *daemon_json_guid(uint64_t guid)

@@ -33,23 +33,24 @@ static const struct daemon_command commands[] = {
     /* The fabric. */
     {"nodes", 0, 1, daemon_answer_nodes, .needs_fabric = true},
     {"links", 0, 1, daemon_answer_links, .needs_fabric = true},
-    {"lft", 1, 1, daemon_answer_lft, .needs_fabric = true},
+    {"lft", 1, 1, daemon_answer_lft, .needs_fabric = true, .needs_tables = true},
     {"dump", 0, 0, daemon_answer_dump, .needs_fabric = true},
-    {"path", 2, 2, daemon_answer_path, .needs_fabric = true},
+    {"path", 2, 2, daemon_answer_path, .needs_fabric = true, .needs_tables = true},
 
     /* What is wrong, and what has happened. */
     {"health", 0, 0, .answer = daemon_answer_health},
     {"health-clear", 0, 0, .answer = daemon_answer_health_clear},
-    {"explain", 1, 3, daemon_answer_explain, .needs_fabric = true},
+    {"explain", 1, 3, daemon_answer_explain, .needs_fabric = true, .needs_tables = true},
     {"events", 0, 3, .answer = daemon_answer_events},
     {"sweeps", 0, 0, .answer = daemon_answer_sweeps},
 
     /* The SA. */
-    {"resolve", 1, DAEMON_LONGEST_REQUEST, daemon_answer_resolve, .needs_fabric = true},
+    {"resolve", 1, DAEMON_LONGEST_REQUEST, daemon_answer_resolve, .needs_fabric = true,
+     .needs_tables = true},
     {"services", 0, 0, .answer = daemon_answer_services},
     {"groups", 0, 1, daemon_answer_groups, .needs_fabric = true},
-    {"partitions", 0, 1, daemon_answer_partitions, .needs_fabric = true},
-    {"qos", 0, 2, daemon_answer_qos, .needs_fabric = true},
+    {"partitions", 0, 1, daemon_answer_partitions, .needs_fabric = true, .needs_tables = true},
+    {"qos", 0, 2, daemon_answer_qos, .needs_fabric = true, .needs_tables = true},
 
     /* Maintenance. */
     {"drain", 1, 1, ORDER},

@@ -11,7 +11,8 @@ struct daemon_command {
     json_t *(*answer)(const struct daemon_question *question);
     bool needs_port;
     bool needs_fabric;
-    bool takes_file; /* its arguments, if any, are a name and the count of bytes after the line */
+    bool needs_tables; /* as well, which a standby does not read */
+    bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
     daemon_start *start;       /* may be NULL */
     daemon_is_ready *is_ready; /* NULL if it always is */
 };

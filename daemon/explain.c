@@ -13,9 +13,8 @@ static json_t *list_partitions(const struct sa_view *view, fabric_port_id end)
         if (!(keys[i] & FABRIC_PKEY_BASE))
             continue;
 
-        const struct config_partition *partition = sa_partition_of(view, keys[i]);
         json_array_append_new(
-            list, json_pack("{ss? so ss}", "name", partition ? partition->name : NULL, "pkey",
+            list, json_pack("{ss? so ss}", "name", sa_partition_name(view, keys[i]), "pkey",
                             daemon_json_pkey(keys[i] & FABRIC_PKEY_BASE), "membership",
                             keys[i] & FABRIC_PKEY_FULL ? "full" : "limited"));
     }
@@ -68,8 +67,6 @@ static json_t *describe_subject(const struct health_scene *scene,
 static json_t *list_hops(const struct sa_view *view, const struct fabric_trace *trace,
                          const struct health_way *way)
 {
-    /* Then fm leaves the lane maps alone, having seen that they keep SL 0 on VL 0. */
-    bool has_one_lane = view->config->lanes == 1 && config_class_count(view->config) == 1;
     unsigned sl = (unsigned)ib_get(way->record, IB_PATH_SL);
     json_t *vls = daemon_list_vls(view, trace, sl);
     json_t *hops = json_array();
@@ -78,8 +75,6 @@ static json_t *list_hops(const struct sa_view *view, const struct fabric_trace *
         json_t *row = daemon_describe_link(view->fabric, trace->exits[hop]);
         json_t *vl = way->has_path ? json_incref(json_array_get(vls, hop)) : json_null();
 
-        if (json_is_null(vl) && way->has_path && has_one_lane && sl == 0)
-            vl = json_integer(0);
         json_object_set_new(row, "vl", vl);
         json_array_append_new(hops, row);
     }
@@ -117,7 +112,7 @@ static json_t *explain_pair(const struct daemon_question *question,
     struct health_way way;
     uint16_t pkey = 0;
 
-    if (!daemon_has_tables(question) || !parse_pkey(question, &pkey) ||
+    if (!parse_pkey(question, &pkey) ||
         !health_find_subject(scene, question->arguments[1], &to, question->error))
         return NULL;
     health_explain_pair(scene, from, &to, pkey, &way);

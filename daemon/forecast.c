@@ -17,7 +17,7 @@ struct comparison {
 static json_t *describe_port(const struct fabric *fabric, fabric_port_id port)
 {
     return json_pack("{ss so}", "name", fabric_node_name(fabric, fabric->ports[port].node).text,
-                     "guid", daemon_json_guid(fabric->ports[port].guid));
+                     "port_guid", daemon_json_guid(fabric->ports[port].guid));
 }
 
 static json_t *describe_ports(const struct comparison *both, json_int_t m_keys)

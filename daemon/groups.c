@@ -14,16 +14,14 @@
 static json_t *describe_multicast(const struct sa_view *view, const struct sa_listed_group *group)
 {
     const uint8_t *record = group->record;
-    const struct config_partition *partition =
-        sa_partition_of(view, ib_get(record, SA_MEMBER_PKEY));
+    uint16_t pkey = ib_get(record, SA_MEMBER_PKEY) & FABRIC_PKEY_BASE;
     json_int_t receivers = 0;
 
     for (size_t i = 0; i < group->member_count; i++)
         receivers += (group->members[i].join_state & SA_JOIN_RECEIVES) != 0;
     return json_pack("{so so ss? so so si si so sI sI}", "mgid", daemon_json_gid(record), "mlid",
                      json_sprintf("0x%04" PRIx64, ib_get(record, SA_MEMBER_MLID)), "partition",
-                     partition ? partition->name : NULL, "pkey",
-                     daemon_json_pkey(ib_get(record, SA_MEMBER_PKEY)), "qkey",
+                     sa_partition_name(view, pkey), "pkey", daemon_json_pkey(pkey), "qkey",
                      json_sprintf("0x%" PRIx64, ib_get(record, SA_MEMBER_QKEY)), "sl",
                      (int)ib_get(record, SA_MEMBER_SL), "mtu",
                      opa_mtu_bytes(ib_get(record, SA_MEMBER_MTU)), "gbps",
@@ -48,10 +46,10 @@ static void list_members(const struct fabric *fabric, const struct sa_listed_gro
 {
     for (size_t i = 0; i < group->member_count; i++) {
         const struct sa_listed_member *member = &group->members[i];
-        json_t *row = daemon_describe_member(fabric, member->port_guid,
-                                             describe_join_state(member->join_state));
+        json_t *row = daemon_describe_member(fabric, member->port_guid);
 
         json_object_set_new(row, "port_guid", daemon_json_guid(member->guid));
+        json_object_set_new(row, "join_states", describe_join_state(member->join_state));
         json_array_append_new(members, row);
     }
 }
@@ -75,6 +73,7 @@ static int by_mlid(const void *left, const void *right)
     return order ? order : memcmp(a, b, SA_GID_SIZE);
 }
 
+/* Null unless this SM is master. */
 static json_t *list_multicast(const struct daemon_question *question, json_t *members)
 {
     struct sa_listing listing = sa_list(question->view->sa, SA_LIST_GROUPS);
@@ -91,7 +90,10 @@ static json_t *list_multicast(const struct daemon_question *question, json_t *me
             list_members(question->report->fabric, &listing.groups[i], members);
     }
     sa_listing_free(&listing);
-    return rows;
+    if (listing.serving)
+        return rows;
+    json_decref(rows);
+    return json_null();
 }
 
 static json_t *list_port_groups(const struct daemon_question *question, json_t *members)
@@ -114,8 +116,8 @@ static json_t *list_port_groups(const struct daemon_question *question, json_t *
         for (size_t i = 0; i < count; i++)
             sizes[i] += inside[i];
         if (named < count && inside[named])
-            json_array_append_new(
-                members, daemon_describe_member(fabric, fabric->ports[port].guid, json_null()));
+            json_array_append_new(members,
+                                  daemon_describe_member(fabric, fabric->ports[port].guid));
     }
     for (size_t i = 0; i < count; i++) {
         if (!name || i == named)

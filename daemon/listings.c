@@ -39,7 +39,7 @@ static fabric_node_id *select_nodes(const struct daemon_question *question, size
 
     if (question->arguments[0]) {
         *count = 1;
-        if (!fabric_lookup(fabric, question->arguments[0], &match, question->error))
+        if (!daemon_find_node(question, question->arguments[0], &match))
             return NULL;
         return cs_copy(&fabric->ports[match.port].node, 1, sizeof(fabric_node_id));
     }
@@ -171,20 +171,12 @@ static json_t *describe_entry(const struct fabric *fabric, fabric_node_id node, 
                      lft->confirmed[lid / FABRIC_LFT_BLOCK]);
 }
 
-bool daemon_has_tables(const struct daemon_question *question)
-{
-    return question->report->standing.state != IB_SM_STANDBY ||
-           cs_fail(question->error, "a standby does not read the tables; ask the master, or run "
-                                    "another fm with --observe");
-}
-
 json_t *daemon_answer_lft(const struct daemon_question *question)
 {
     const struct fabric *fabric = question->report->fabric;
     struct fabric_match match;
 
-    if (!daemon_has_tables(question) ||
-        !fabric_lookup(fabric, question->arguments[0], &match, question->error))
+    if (!daemon_find_node(question, question->arguments[0], &match))
         return NULL;
 
     fabric_node_id id = fabric->ports[match.port].node;
@@ -233,9 +225,8 @@ json_t *daemon_answer_path(const struct daemon_question *question)
     struct fabric_match to;
     struct fabric_trace trace;
 
-    if (!daemon_has_tables(question) ||
-        !fabric_lookup(fabric, question->arguments[0], &from, question->error) ||
-        !fabric_lookup(fabric, question->arguments[1], &to, question->error))
+    if (!daemon_find_node(question, question->arguments[0], &from) ||
+        !daemon_find_node(question, question->arguments[1], &to))
         return NULL;
     fabric_trace(fabric, from.port, to.lid, &trace);
 
@@ -249,13 +240,13 @@ json_t *daemon_answer_path(const struct daemon_question *question)
                      hops);
 }
 
-json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid, json_t *membership)
+json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid)
 {
     fabric_port_id port = fabric_find_port(fabric, port_guid);
     bool known = port != FABRIC_NONE;
 
-    return json_pack("{so so? so? so so}", "name", daemon_json_owner(fabric, port_guid), "port",
+    return json_pack("{so so? so? so}", "name", daemon_json_owner(fabric, port_guid), "port",
                      known ? json_integer(fabric->ports[port].number) : NULL, "lid",
                      known ? json_integer(fabric->ports[port].info.settings.lid) : NULL,
-                     "port_guid", daemon_json_guid(port_guid), "membership", membership);
+                     "port_guid", daemon_json_guid(port_guid));
 }

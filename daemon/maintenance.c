@@ -37,7 +37,7 @@ uint64_t daemon_start_order(const struct daemon_question *question)
     if (kind == SM_ORDER_KINDS)
         return cs_fail(question->error, "a port can be told to disable, enable or bounce");
     if (question->report->standing.state != IB_SM_MASTER)
-        return cs_fail(question->error, "this fm is not master; fmctl status says who is");
+        return cs_fail(question->error, DAEMON_NOT_MASTER);
 
     uint64_t ticket = sm_orders_place(sm_orders_of(question->view->sm), kind,
                                       question->arguments[forms[kind].verb ? 1 : 0]);

@@ -1,5 +1,7 @@
 #include "daemon/managers.h"
 
+#include "daemon/monitor.h"
+
 #include <stdlib.h>
 #include <time.h>
 
@@ -67,7 +69,7 @@ static json_t *describe(const struct fabric *fabric, const struct sm_listed *lis
         name = fabric_node_name(fabric, fabric->ports[port].node);
         lid = fabric->ports[port].info.settings.lid;
     }
-    return json_pack("{ss so si sb ss so sb sb ss? so}", "name", name.text, "guid",
+    return json_pack("{ss so si sb ss so sb sb ss? so}", "name", name.text, "port_guid",
                      daemon_json_guid(peer->guid), "lid", (int)lid, "self", listed->is_self,
                      "state", peer->answered ? daemon_state_name(peer->info.state) : "silent",
                      "priority", peer->answered ? json_integer(peer->info.priority) : json_null(),
@@ -119,7 +121,7 @@ static uint64_t find_successor(const struct daemon_question *question, const cha
     struct fabric_match match;
     uint64_t guid = 0;
 
-    if (!fabric_lookup(fabric, name, &match, question->error))
+    if (!daemon_find_node(question, name, &match))
         return 0;
 
     struct sm_roster roster = sm_election_roster(election_of(question));
@@ -143,7 +145,7 @@ uint64_t daemon_start_handover(const struct daemon_question *question)
     const char *name = question->arguments[0];
 
     if (question->report->standing.state != IB_SM_MASTER || !question->report->fabric) {
-        cs_fail(question->error, "this SM is not master; run it on the master (see fmctl sms)");
+        cs_fail(question->error, DAEMON_NOT_MASTER);
         return 0;
     }
 
@@ -172,8 +174,8 @@ json_t *daemon_answer_handover(const struct daemon_question *question)
     struct sm_listed master = {.peer = standing->other, .is_allowed = true};
     json_t *row = describe(question->report->fabric, &master);
     json_t *answer =
-        json_pack("{s{sO sO sO}}", "master", "name", json_object_get(row, "name"), "guid",
-                  json_object_get(row, "guid"), "lid", json_object_get(row, "lid"));
+        json_pack("{s{sO sO sO}}", "master", "name", json_object_get(row, "name"), "port_guid",
+                  json_object_get(row, "port_guid"), "lid", json_object_get(row, "lid"));
 
     json_decref(row);
     return answer;
@@ -183,6 +185,7 @@ static void add_problems_of(const struct sm_listed *listed, bool is_master,
                             struct sm_problems *problems)
 {
     const char *name = listed->peer.name.text;
+    const char *obstacle = sm_copy_obstacle(listed->copy);
     const char *why =
         listed->is_allowed ? "its SM_Key differs" : "it is not in Security/AllowedManagers";
 
@@ -192,10 +195,12 @@ static void add_problems_of(const struct sm_listed *listed, bool is_master,
         sm_problems_add(problems, SM_NOTICE, "the SM at %s is ignored: %s", name, why);
     else if (listed->key_differs && is_master)
         sm_problems_add(problems, SM_NOTICE, "the SM at %s has another SM_Key", name);
-    else if (listed->copy == SM_COPY_OTHER_KEY || listed->copy == SM_COPY_OTHER_VERSION)
+    else if (obstacle && listed->is_self)
+        sm_problems_add(problems, SM_FAULT,
+                        "this SM gets no copy of the master's state: their %s differs", obstacle);
+    else if (obstacle)
         sm_problems_add(problems, SM_NOTICE,
-                        "the fm at %s gets no copy of the state: its %s differs", name,
-                        listed->copy == SM_COPY_OTHER_KEY ? "peer_secret" : "version");
+                        "the fm at %s gets no copy of the state: its %s differs", name, obstacle);
     if (listed->differing)
         sm_problems_add(problems, SM_NOTICE, "the settings of the SM at %s differ in %s", name,
                         sm_section_names(listed->differing).text);

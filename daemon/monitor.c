@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/events.h"
+#include "health/explain.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -125,6 +126,22 @@ struct health_scene daemon_scene(const struct daemon_question *question,
 
     return (struct health_scene){view, health_poller_register(monitor->poller), &monitor->losses,
                                  cs_now(), findings};
+}
+
+bool daemon_find_node(const struct daemon_question *question, const char *name,
+                      struct fabric_match *match)
+{
+    if (fabric_lookup(question->report->fabric, name, match, question->error))
+        return true;
+
+    struct health_scene scene = daemon_scene(question, NULL);
+    struct health_subject absent;
+
+    if (!health_find_subject(&scene, name, &absent, question->error))
+        return false;
+    return cs_fail(
+        question->error, "%s is not in the fabric now; `fmctl explain` says why",
+        fabric_node_title(absent.fabric, absent.fabric->ports[absent.match.port].node).text);
 }
 
 bool daemon_port_counts(const struct daemon_view *view, const struct fabric *fabric,

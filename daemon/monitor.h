@@ -30,6 +30,10 @@ const struct sa_view *daemon_sa_view(const struct daemon_question *question);
 struct health_scene daemon_scene(const struct daemon_question *question,
                                  struct health_findings *findings);
 
+/* Looks a name up in the report's fabric. The error tells a node that has left from a mistake. */
+bool daemon_find_node(const struct daemon_question *question, const char *name,
+                      struct fabric_match *match);
+
 /* False if the port has not been read. It costs one hash lookup. */
 bool daemon_port_counts(const struct daemon_view *view, const struct fabric *fabric,
                         fabric_port_id port, struct health_counts *counts);
@@ -43,8 +47,6 @@ json_t *daemon_answer_events(const struct daemon_question *question);
 /* The same answer, with the newest 'most' events whose id is above 'after'. */
 json_t *daemon_list_events(const struct daemon_view *view, uint64_t after, size_t most);
 
-/* False, with an error, for a standby. */
-bool daemon_has_tables(const struct daemon_question *question);
 /* 'fabric' gives the names, and may be NULL. */
 json_t *daemon_describe_findings(const struct fabric *fabric,
                                  const struct health_findings *findings);
@@ -53,7 +55,7 @@ json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);
 /* The partition and the class of a path, and what chose the class. 'terms' may be NULL. */
 json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
                               const struct config_path_terms *terms, unsigned *sl);
-/* The VL on each link of a route; null where the SM has written no table. */
+/* The VL on each link of a route; null where it is not known. */
 json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl);
 
 #endif

@@ -15,7 +15,7 @@
 
 static const char usage[] =
     "Usage: fm [OPTION]...\n"
-    "Manages the InfiniBand subnet on one local port. Stays in the foreground.\n"
+    "Manages the InfiniBand or Omni-Path subnet on one local port. Stays in the foreground.\n"
     "\n"
     "  --config FILE     the settings (default " CONFIG_DEFAULT_FILE ", if it exists)\n"
     "  --port PORT       mlx5_0, mlx5_0:1 or a port GUID (default: the first that can run an SM)\n"

@@ -16,6 +16,7 @@
 struct holders {
     json_int_t full;
     json_int_t limited;
+    json_int_t filtered, unfiltered; /* hosts, by the switch ports that face them */
 };
 
 static void count_holders(const struct fabric *fabric, struct holders *by_pkey)
@@ -23,11 +24,21 @@ static void count_holders(const struct fabric *fabric, struct holders *by_pkey)
     FABRIC_EACH_PORT(port, fabric) {
         if (!fabric_is_end_port(fabric, port) || !fabric->ports[port].pkeys_known)
             continue;
+
+        fabric_port_id gate =
+            fabric_on_switch(fabric, port) ? FABRIC_NONE : fabric->ports[port].peer;
+        bool has_gate = gate != FABRIC_NONE && fabric_on_switch(fabric, gate);
+        bool is_filtered = has_gate && (fabric->ports[gate].info.settings.enforce_inbound ||
+                                        fabric->ports[gate].info.settings.enforce_outbound);
+
         for (unsigned i = 0; i < fabric->ports[port].pkey_count; i++) {
             uint16_t key = fabric_pkeys(fabric, port)[i];
+            struct holders *holders = &by_pkey[key & FABRIC_PKEY_BASE];
 
-            by_pkey[key & FABRIC_PKEY_BASE].full += (key & FABRIC_PKEY_FULL) != 0;
-            by_pkey[key & FABRIC_PKEY_BASE].limited += !(key & FABRIC_PKEY_FULL);
+            holders->full += (key & FABRIC_PKEY_FULL) != 0;
+            holders->limited += !(key & FABRIC_PKEY_FULL);
+            holders->filtered += is_filtered;
+            holders->unfiltered += has_gate && !is_filtered;
         }
     }
 }
@@ -38,10 +49,9 @@ static json_t *describe_partition(const struct sa_view *view, uint16_t pkey, str
     const struct config_partition *partition = sa_partition_of(view, pkey);
     struct config_choice choice = sa_class_of_path(view, pkey, NULL);
 
-    return json_pack("{ss? so sI sI sb sb ss si}", "name", partition ? partition->name : NULL,
-                     "pkey", daemon_json_pkey(pkey), "full", holders.full, "limited",
-                     holders.limited, "enforce",
-                     partition && partition->enforce && config_has_partitions(config), "ipoib",
+    return json_pack("{ss? so sI sI sb sb ss si}", "name", sa_partition_name(view, pkey), "pkey",
+                     daemon_json_pkey(pkey), "full", holders.full, "limited", holders.limited,
+                     "enforce", holders.filtered && !holders.unfiltered, "ipoib",
                      partition && partition->ipoib, "class",
                      config_class_at(config, choice.class_index)->name, "sl", choice.sl);
 }
@@ -56,6 +66,9 @@ static uint16_t pkey_named(const struct sa_view *view, const char *name)
         if (strcasecmp(name, config_partition_at(config, i)->name) == 0)
             return sa_pkey_of(view, config_partition_at(config, i));
     }
+    if (sa_has_management(view) &&
+        strcasecmp(name, sa_partition_name(view, FABRIC_PKEY_DEFAULT)) == 0)
+        return FABRIC_PKEY_DEFAULT;
     return cs_parse_number(name, &number) && number <= UINT16_MAX ? number & FABRIC_PKEY_BASE : 0;
 }
 
@@ -67,11 +80,13 @@ static json_t *list_holders(const struct sa_view *view, uint16_t pkey)
     FABRIC_EACH_PORT(port, fabric) {
         uint16_t held = sa_key_held(view, port, pkey);
 
-        if (held)
-            json_array_append_new(
-                rows,
-                daemon_describe_member(fabric, fabric->ports[port].guid,
-                                       json_string(held & FABRIC_PKEY_FULL ? "full" : "limited")));
+        if (!held)
+            continue;
+
+        json_t *row = daemon_describe_member(fabric, fabric->ports[port].guid);
+        json_object_set_new(row, "membership",
+                            json_string(held & FABRIC_PKEY_FULL ? "full" : "limited"));
+        json_array_append_new(rows, row);
     }
     return rows;
 }
@@ -131,6 +146,9 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
 {
     const struct fabric *fabric = view->fabric;
     bool relabels = view->family->relabels;
+    /* Then fm leaves the lane maps alone, having seen that they keep SL 0 on VL 0. */
+    bool stays_on_vl0 =
+        sl == 0 && view->config->lanes == 1 && config_class_count(view->config) == 1;
     json_t *vls = json_array();
     unsigned label = sl;
 
@@ -144,7 +162,7 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
         if (relabels)
             json_array_append_new(vls, json_integer(label % link_vls));
         else
-            json_array_append_new(vls, map ? json_integer(label) : json_null());
+            json_array_append_new(vls, map || stays_on_vl0 ? json_integer(label) : json_null());
     }
     return vls;
 }
@@ -153,17 +171,16 @@ json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
                               const struct config_path_terms *terms, unsigned *sl)
 {
     const struct config *config = view->config;
-    const struct config_partition *partition = sa_partition_of(view, pkey);
     bool rule_gives_sl = terms && terms->sl != CONFIG_UNSET;
     struct config_choice choice =
         rule_gives_sl ? config_class_of_terms(config, terms) : sa_class_of_path(view, pkey, NULL);
     const char *cause = choice.rule == CONFIG_BY_PARTITION ? "partition" : "default";
 
     *sl = choice.sl;
-    return json_pack("{ss? so ss ss si sf}", "partition", partition ? partition->name : NULL,
-                     "pkey", daemon_json_pkey(pkey), "rule", rule_gives_sl ? "path-rule" : cause,
-                     "class", config_class_at(config, choice.class_index)->name, "sl", choice.sl,
-                     "share", config_class_share(config, choice.class_index));
+    return json_pack("{ss? so ss ss si sf}", "partition", sa_partition_name(view, pkey), "pkey",
+                     daemon_json_pkey(pkey), "rule", rule_gives_sl ? "path-rule" : cause, "class",
+                     config_class_at(config, choice.class_index)->name, "sl", choice.sl, "share",
+                     config_class_share(config, choice.class_index));
 }
 
 static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
@@ -183,7 +200,7 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
         json_t *row = daemon_describe_class(view, (uint16_t)pkey,
                                             config_path_terms(config, view->fabric, &query), &sl);
 
-        json_object_set_new(row, "vls", daemon_list_vls(view, &trace, sl));
+        json_object_set_new(row, "hop_vls", daemon_list_vls(view, &trace, sl));
         json_array_append_new(rows, row);
     }
     return rows;
@@ -192,16 +209,12 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
 json_t *daemon_answer_qos(const struct daemon_question *question)
 {
     const struct config *config = question->view->config;
-    struct fabric *fabric = question->report->fabric;
-    struct fabric_match from = {fabric->local_port, 0, FABRIC_NONE};
-    struct fabric_match to;
-    const char *source = question->arguments[1] ? question->arguments[0] : NULL;
-    const char *destination = question->arguments[source != NULL];
+    struct fabric_match from, to;
     json_t *pair = NULL;
 
-    if (destination) {
-        if ((source && !fabric_lookup(fabric, source, &from, question->error)) ||
-            !fabric_lookup(fabric, destination, &to, question->error))
+    if (question->arguments[1]) {
+        if (!daemon_find_node(question, question->arguments[0], &from) ||
+            !daemon_find_node(question, question->arguments[1], &to))
             return NULL;
         pair = list_pair(daemon_sa_view(question), from, to);
     }

@@ -43,7 +43,7 @@ json_t *daemon_describe_path(const uint8_t *record)
                      (int)ib_get(record, IB_PATH_DLID), "sl", (int)ib_get(record, IB_PATH_SL),
                      "pkey", daemon_json_pkey(ib_get(record, IB_PATH_PKEY)), "mtu",
                      opa_mtu_bytes(ib_get(record, IB_PATH_MTU)), "gbps",
-                     daemon_json_gbps(ib_rate_mbps(ib_get(record, IB_PATH_RATE))), "lifetime",
+                     daemon_json_gbps(ib_rate_mbps(ib_get(record, IB_PATH_RATE))), "lifetime_code",
                      (int)ib_get(record, IB_PATH_LIFETIME));
 }
 

@@ -95,7 +95,7 @@ static void send_body(struct evhttp_request *request, int status, const char *ty
     /* libevent would send the body of a HEAD too. */
     if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
         evbuffer_drain(body, evbuffer_get_length(body));
-    evhttp_send_reply(request, status, status == HTTP_OK ? "OK" : "Refused", NULL);
+    evhttp_send_reply(request, status, NULL, NULL);
 }
 
 void daemon_site_refuse(struct evhttp_request *request, int status, const char *sentence)

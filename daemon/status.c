@@ -110,7 +110,7 @@ static json_t *describe_port(const struct daemon_question *question)
     if (!port)
         return json_null();
     return json_pack("{ss so so si}", "family", daemon_keeper_family(question->view->keeper)->name,
-                     "name", json_sprintf("%s:%d", port->smi.device, port->smi.number), "guid",
+                     "name", json_sprintf("%s:%d", port->smi.device, port->smi.number), "port_guid",
                      daemon_json_guid(port->guid), "lid",
                      fabric ? (int)fabric->ports[fabric->local_port].info.settings.lid : 0);
 }
@@ -127,7 +127,7 @@ static json_t *describe_other_master(const struct sm_report *report)
     struct fabric_name name = other->name;
     if (port != FABRIC_NONE)
         name = fabric_node_name(report->fabric, report->fabric->ports[port].node);
-    return json_pack("{ss so si ss}", "name", name.text, "guid", daemon_json_guid(other->guid),
+    return json_pack("{ss so si ss}", "name", name.text, "port_guid", daemon_json_guid(other->guid),
                      "priority", other->info.priority, "state",
                      daemon_state_name(other->info.state));
 }
@@ -240,8 +240,8 @@ static json_t *describe_rebalance(const struct daemon_question *question,
     }
     return json_pack("{sb so so sI sI sI}", "dry_run", kind == SM_DRY_RUN, "before",
                      describe_quality(&outcome->before), "after", describe_quality(&outcome->after),
-                     "lids_moved", (json_int_t)outcome->lids_moved, "routes_moved",
-                     (json_int_t)outcome->routes_moved, "blocks_written",
+                     "destinations_moved", (json_int_t)outcome->lids_moved, "routes_moved",
+                     (json_int_t)outcome->routes_moved, "lft_blocks_written",
                      (json_int_t)outcome->blocks_written);
 }
 

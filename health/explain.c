@@ -218,11 +218,6 @@ static const char *membership(uint16_t key)
     return key & FABRIC_PKEY_FULL ? "is a full member" : "is a limited member";
 }
 
-static bool is_for_management(const struct sa_view *view, uint16_t pkey)
-{
-    return sa_has_management(view) && (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
-}
-
 /* The partition that comes nearest to serving them: a's first as a full member, or else one
  * that both hold. */
 static uint16_t nearest_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b)
@@ -231,7 +226,7 @@ static uint16_t nearest_pkey(const struct sa_view *view, fabric_port_id a, fabri
     uint16_t nearest = 0;
 
     for (unsigned i = 0; i < view->fabric->ports[a].pkey_count; i++) {
-        uint16_t base = is_for_management(view, keys[i]) ? 0 : keys[i] & FABRIC_PKEY_BASE;
+        uint16_t base = sa_is_for_management(view, keys[i]) ? 0 : keys[i] & FABRIC_PKEY_BASE;
 
         if (base && (keys[i] & FABRIC_PKEY_FULL))
             return base;
@@ -250,14 +245,14 @@ static void judge_pkeys(const struct health_scene *scene, fabric_port_id a, fabr
     bool are_hosts = !fabric_on_switch(fabric, a) && !fabric_on_switch(fabric, b);
 
     /* Applications cannot use it. */
-    if (!wanted && are_hosts && is_for_management(view, pkey))
+    if (!wanted && are_hosts && sa_is_for_management(view, pkey))
         pkey = 0;
     if ((pkey && sa_can_talk_in(view, a, b, pkey)) || !fabric->ports[a].pkeys_known ||
         !fabric->ports[b].pkeys_known)
         return;
     pkey = wanted ? wanted & FABRIC_PKEY_BASE : nearest_pkey(view, a, b);
 
-    const struct config_partition *partition = sa_partition_of(view, pkey);
+    const char *name = sa_partition_name(view, pkey);
     struct health_finding finding = {
         .severity = HEALTH_FAULT,
         .kind = HEALTH_PKEY,
@@ -265,11 +260,11 @@ static void judge_pkeys(const struct health_scene *scene, fabric_port_id a, fabr
                   "reload`.",
         .ends = {fabric_place_of(fabric, a), fabric_place_of(fabric, b)},
     };
-    health_find(
-        scene->findings, &finding, "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
-        wanted ? "they cannot talk" : "no P_Key lets them talk", partition ? partition->name : "?",
-        pkey, fabric_port_name(fabric, a).text, membership(sa_key_held(view, a, pkey)),
-        fabric_port_name(fabric, b).text, membership(sa_key_held(view, b, pkey)));
+    health_find(scene->findings, &finding,
+                "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
+                wanted ? "they cannot talk" : "no P_Key lets them talk", name ? name : "?", pkey,
+                fabric_port_name(fabric, a).text, membership(sa_key_held(view, a, pkey)),
+                fabric_port_name(fabric, b).text, membership(sa_key_held(view, b, pkey)));
 }
 
 static bool crosses(const struct fabric_trace *trace, fabric_port_id exit)

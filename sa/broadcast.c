@@ -49,11 +49,9 @@ static void put_qualities(const struct config *config, const struct config_parti
 bool sa_describe_broadcast(const struct sa_view *view, uint16_t pkey, uint8_t *record)
 {
     const struct config_partition *partition = sa_partition_of(view, pkey);
-    bool is_for_management = (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT &&
-                             view->family->application_pkey != FABRIC_PKEY_DEFAULT;
 
     name_group(pkey, record);
-    if (!partition || !partition->ipoib || is_for_management)
+    if (!partition || !partition->ipoib || sa_is_for_management(view, pkey))
         return false;
     put_qualities(view->config, partition, view->trunk_mtu, record);
     return true;

@@ -6,11 +6,6 @@
 
 #include <stdlib.h>
 
-static bool is_for_management(const struct sa_view *view, uint16_t pkey)
-{
-    return sa_has_management(view) && (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
-}
-
 static void gather_keys(struct sa_view *view)
 {
     const struct fabric *fabric = view->fabric;
@@ -114,7 +109,7 @@ uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_por
     for (uint32_t i = view->first_key[a]; i < view->first_key[a + 1]; i++) {
         if (!sa_can_talk_in(view, a, b, view->keys[i]))
             continue;
-        if (!is_for_management(view, view->keys[i]))
+        if (!sa_is_for_management(view, view->keys[i]))
             return view->keys[i];
         last_resort |= view->keys[i];
     }
@@ -149,6 +144,15 @@ const struct config_partition *sa_partition_of(const struct sa_view *view, uint1
     if (!partition)
         partition = config_find_partition(view->config, FABRIC_PKEY_DEFAULT);
     return sa_pkey_of(view, partition) == base ? partition : NULL;
+}
+
+const char *sa_partition_name(const struct sa_view *view, uint16_t pkey)
+{
+    const struct config_partition *partition = sa_partition_of(view, pkey);
+
+    if (partition)
+        return partition->name;
+    return sa_is_for_management(view, pkey) ? "management" : NULL;
 }
 
 static uint16_t key_in_config(const struct sa_view *view, uint16_t pkey)

@@ -42,6 +42,11 @@ static inline bool sa_has_management(const struct sa_view *view)
     return view->family->application_pkey != FABRIC_PKEY_DEFAULT;
 }
 
+static inline bool sa_is_for_management(const struct sa_view *view, uint16_t pkey)
+{
+    return sa_has_management(view) && (pkey & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
+}
+
 /* Whether it does, and the port is a full member. */
 bool sa_may_manage(const struct sa_view *view, fabric_port_id port);
 
@@ -50,6 +55,8 @@ bool sa_may_manage(const struct sa_view *view, fabric_port_id port);
 uint16_t sa_pkey_of(const struct sa_view *view, const struct config_partition *partition);
 /* NULL if the config has none with that key. */
 const struct config_partition *sa_partition_of(const struct sa_view *view, uint16_t pkey);
+/* NULL if neither the config nor the family names it. */
+const char *sa_partition_name(const struct sa_view *view, uint16_t pkey);
 /* 'service_id' may be NULL. */
 struct config_choice sa_class_of_path(const struct sa_view *view, uint16_t pkey,
                                       const uint64_t *service_id);

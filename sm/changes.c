@@ -49,13 +49,15 @@ static unsigned log_links(const struct comparison *comparison)
 
     FABRIC_EACH_PORT(port, fabric) {
         fabric_port_id peer = fabric->ports[port].peer;
+        const struct fabric_port_info *info = &fabric->ports[port].info;
 
         if (peer == FABRIC_NONE || peer < port || sm_has_same_link(fabric, port, comparison->lacks))
             continue;
         count++;
         cs_log_limited(comparison->log, comparison->limit, comparison->now, comparison->level,
-                       "link %s: %s to %s", comparison->verb, fabric_port_name(fabric, port).text,
-                       fabric_port_name(fabric, peer).text);
+                       "link %s: %s to %s, %ux %s", comparison->verb,
+                       fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
+                       info->width, fabric_speed_name(info->speed));
     }
     return count;
 }

@@ -65,6 +65,8 @@ struct mirror {
     struct sm_feed **feeds; /* for each peer of 'known', while this SM is master */
     size_t feed_count;
     struct sm_replica replica;
+    uint64_t unreadable_master; /* the GUID of a master whose last message could not be read */
+    enum sm_copy why_unreadable;
     unsigned said_to_differ;
     uint32_t tids;
     cs_counter *sent, *refused;

@@ -16,11 +16,11 @@ void sm_mirror_listen(struct sm_election *election)
 
     mirror->inbox = cs_queue_create(MOST_WAITING, election->bell);
     mirror->replica.store = env->store;
-    mirror->sent = cs_counters_get(env->counters, "mirror.sent");
-    mirror->refused = cs_counters_get(env->counters, "mirror.refused");
+    mirror->sent = cs_counters_get(env->counters, "copy.sent");
+    mirror->refused = cs_counters_get(env->counters, "copy.refused");
     for (enum mai_event event = MAI_ARRIVED; event <= MAI_RETURNED; event++) {
         struct mai_filter filter = {
-            .name = event == MAI_ARRIVED ? "Mirror.message" : "Mirror.returned",
+            .name = event == MAI_ARRIVED ? "copy.message" : "copy.returned",
             .event = event,
             .value.mgmt_class = IB_CLASS_MIRROR,
             .mask.mgmt_class = UINT8_MAX,
@@ -136,12 +136,34 @@ static void review_own_settings(struct sm_election *election)
     sm_election_publish(election);
 }
 
+/* A message that cannot be read does not say who sent it, but its source LID does. */
+static void note_readability(struct sm_election *election, const struct ib_mad *mad,
+                             uint16_t status)
+{
+    struct mirror *mirror = &election->mirror;
+    const struct sm_peer *master = &election->standing.other;
+    uint64_t unreadable = status == UMAD_STATUS_SUCCESS ? 0 : master->guid;
+
+    if (election->self.state != IB_SM_STANDBY || mad->from.lid != master->lid ||
+        unreadable == mirror->unreadable_master)
+        return;
+    mirror->unreadable_master = unreadable;
+    mirror->why_unreadable =
+        status == UMAD_STATUS_BAD_VERSION ? SM_COPY_OTHER_VERSION : SM_COPY_OTHER_KEY;
+    election->roster_is_stale = true;
+    if (unreadable)
+        SAY_AT(election, CS_LOG_WARNING,
+               "this SM gets no copy of the state from the master at %s: its %s differs",
+               master->name.text, sm_copy_obstacle(mirror->why_unreadable));
+}
+
 static void answer_request(struct sm_election *election, struct ib_mad *mad)
 {
     struct sm_replica *replica = &election->mirror.replica;
     struct sm_mirror_request request;
     uint16_t status = sm_mirror_read_request(mad, &election->peer_key, &request);
 
+    note_readability(election, mad, status);
     if (status == UMAD_STATUS_SUCCESS) {
         enum sm_copy before = replica->copy;
         struct sm_mirror_reply reply = {
@@ -174,9 +196,9 @@ static void tell_of_copy(struct sm_election *election, size_t index, enum sm_cop
     election->roster_is_stale = true;
     if (copy == SM_COPY_CURRENT)
         SAY(election, "the standby at %s has a current copy of the state", name);
-    else if (copy == SM_COPY_OTHER_KEY || copy == SM_COPY_OTHER_VERSION)
+    else if (sm_copy_obstacle(copy))
         SAY_AT(election, CS_LOG_WARNING, "the fm at %s gets no copy of the state: its %s differs",
-               name, copy == SM_COPY_OTHER_KEY ? "peer_secret or SM_Key" : "version");
+               name, sm_copy_obstacle(copy));
 }
 
 static void take_reply(struct sm_election *election, size_t index, const struct ib_mad *mad)

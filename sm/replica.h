@@ -18,6 +18,14 @@ enum sm_copy {
     SM_COPY_OTHER_VERSION,
 };
 
+/* What differs between two fm that cannot read each other's messages; otherwise NULL. */
+static inline const char *sm_copy_obstacle(enum sm_copy copy)
+{
+    if (copy == SM_COPY_OTHER_KEY)
+        return "peer_secret or SM_Key";
+    return copy == SM_COPY_OTHER_VERSION ? "version" : NULL;
+}
+
 struct sm_replica {
     struct store *store;
     uint64_t master; /* the GUID whose session this is, or 0 */

@@ -76,7 +76,10 @@ static struct sm_listed list_self(const struct sm_election *election)
         .copy = election->mirror.replica.copy,
     };
 
-    if (self.copy == SM_COPY_UNKNOWN && election->shadow.has_copied)
+    if (election->self.state == IB_SM_STANDBY &&
+        election->mirror.unreadable_master == election->standing.other.guid)
+        self.copy = election->mirror.why_unreadable;
+    else if (self.copy == SM_COPY_UNKNOWN && election->shadow.has_copied)
         self.copy = SM_COPY_SHADOW;
     return self;
 }

@@ -106,7 +106,7 @@ def reroute_rates(fm: Daemon, load: Load) -> Figures:
     def rebalance(*options: str) -> None:
         answer = subprocess.check_output([FMCTL, "--run-dir", fm.dir, "--json", "rebalance",
                                           *options], timeout=PATIENCE)
-        assert json.loads(answer)["blocks_written"] > 0
+        assert json.loads(answer)["lft_blocks_written"] > 0
     return {"computing": load.rate_during(lambda: rebalance("--dry-run")),
             "rerouting": load.rate_during(rebalance)}
 

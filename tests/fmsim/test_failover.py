@@ -126,6 +126,30 @@ def test_two_fm_pass_the_subnet_and_its_state_to_and_fro(fabric: Fabric) -> None
     first.stop()
 
 
+def test_a_standby_says_what_it_does_not_know(serve: Serve) -> None:
+    sim = serve(SHAPE)
+    keys = sim.scratch / "keys"
+    keys.touch(0o600)
+    keys.write_text("peer_secret = the one that both began with\n")
+    settings = f"<Security><KeyFile>{keys}</KeyFile></Security>"
+    master = Daemon(sim, "--priority", 9, host=FIRST, settings=settings).wait_until_master()
+    standby = Daemon(sim, host=SECOND, settings=settings)
+    wait_until_warm(master)
+    for words in (["partitions"], ["qos", FIRST, SECOND], ["resolve", FIRST], ["lft", "leaf000"],
+                  ["path", FIRST, SECOND], ["explain", FIRST]):
+        assert "a standby does not read" in standby.ask(*words)["error"], words
+    assert standby.ask("groups")["multicast_groups"] is None
+
+    keys.write_text("peer_secret = one that only the master has read\n")
+    assert master.ask("reload")["applied"]
+    assert "peer_secret" in str(standby.wait_for(health="degraded")["problems"])
+    assert [sm["copy"] for sm in standby.ask("sms")["sms"] if sm["self"]] == ["other-key"]
+    assert standby.ask("reload")["applied"]
+    standby.wait_for(health="healthy")
+    standby.stop()
+    master.stop()
+
+
 def test_state_survives_sigkill_and_a_bad_directory_stops_nothing(serve: Serve) -> None:
     sim = serve(SHAPE)
     fm = Daemon(sim, host=FIRST).wait_until_master()

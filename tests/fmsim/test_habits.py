@@ -1,4 +1,5 @@
 """Help, man pages, completion, colour and progress. Each test covers every command there is."""
+import json
 import os
 import pty
 import re
@@ -55,6 +56,15 @@ def test_each_command_has_examples_that_fmctl_understands(helps, fm):
 def test_a_slip_gets_the_likely_remedy(words, remedy):
     result = run(FMCTL, *words)
     assert result.returncode == USAGE_ERROR and remedy in result.stderr
+
+
+@pytest.mark.parametrize("words, cause", [
+    (["events", "--since", "x"], "--since"), (["status", "--jsno"], "--jsno"), (["-x"], "-x"),
+    (["events", "--follow=1"], "--follow"), (["status", "--port", "x"], "--port"),
+    (["qos", "node1"], "FROM TO"), (["service", "delete", "db", "--sa"], "--sa")])
+def test_a_mistake_is_json_too_wherever_that_is_asked_for(words, cause):
+    for result in run(FMCTL, "--json", *words), run(FMCTL, *words, "--json"):
+        assert result.returncode == USAGE_ERROR and cause in json.loads(result.stdout)["error"]
 
 
 def man_page(name):

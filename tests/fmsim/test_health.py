@@ -403,3 +403,25 @@ def test_names_come_from_the_map_which_a_reload_reads_again(sim):
     assert refused.returncode == 1 and f"{names}:1" in refused.stdout + refused.stderr
     assert fm.ask("nodes", "rack 7")["nodes"]
     fm.stop()
+
+
+def test_a_host_that_has_left_is_not_taken_for_a_typing_mistake(sim):
+    fm = await_master(Daemon(sim))
+    sim.ctl("unlink", "node00003:1")
+    fm.wait_for(hosts=7)
+    for words in (["nodes"], ["links"], ["path", "node00001"], ["qos", "node00001"]):
+        assert "is not in the fabric now" in fm.ask(*words, "node00003")["error"], words
+        assert "the nearest name is" in fm.ask(*words, "nod00001")["error"], words
+    assert "does not reach" in fm.fmctl("explain", "node00001", "node00003").stdout
+    assert "port 2 is not in working order" in fm.fmctl("explain", "leaf001:2").stdout
+    fm.stop()
+
+
+def test_partitions_are_enforced_if_the_switches_filter_whatever_the_config_says(sim):
+    fm = await_master(Daemon(sim, settings=TENANTS))
+    fm.config.write_text("<Config/>")
+    assert fm.ask("reload")["applied"]
+    [red] = fm.ask("partitions", "0x10")["partitions"]
+    assert red["enforce"] and red["full"] == 7
+    assert all(row["name"] for row in fm.ask("partitions")["partitions"] if row != red)
+    fm.stop()

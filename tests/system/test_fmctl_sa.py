@@ -121,12 +121,13 @@ def test_groups_partitions_and_qos(fmsim):
         ("default", "0xc000", 32), ("red", "0xc001", 0), ("green", "0xc002", 0)]
     assert {"name": "blues", "ports": 10} in groups["port_groups"]
     assert len(fm.ask("groups", "REDS")["members"]) == 3
-    assert fm.ask("groups", "ff12:401b:ffff::ffff:ffff")["members"][0]["membership"] == ["full"]
+    assert fm.ask("groups", "ff12:401b:ffff::ffff:ffff")["members"][0]["join_states"] == ["full"]
 
     qos = fm.ask("qos", "node00001", "node00002")
     assert [(row["name"], row["vls"], row["share"]) for row in qos["classes"]] == [
         ("default", [0], 40), ("bulk", [1], 20), ("fast", [2], 40)]
-    assert [(row["partition"], row["rule"], row["sl"], row["vls"]) for row in qos["pair"]] == [
+    assert [(row["partition"], row["rule"], row["sl"], row["hop_vls"])
+            for row in qos["pair"]] == [
         ("red", "partition", 4, [1, 1]), ("blue", "default", 0, [0, 0])]
     for words in (["groups", "0xc000"], ["partitions", "red"], ["qos", "node00001", "node00002"]):
         assert "node00001" in fm.fmctl(*words).stdout or "20%" in fm.fmctl(*words).stdout
@@ -149,7 +150,7 @@ def test_a_manager_that_is_not_master_answers_what_it_knows(fmsim):
     observer.wait_for(health="healthy")
     assert observer.ask("resolve", "node00003")["names"][0]["lid"] == fm.lid("node00003")
     assert "not master" in observer.ask("service", "list")["error"]
-    assert observer.ask("groups")["multicast_groups"] == []
+    assert observer.ask("groups")["multicast_groups"] is None
     assert observer.ask("qos", "node00001", "node00002")["classes"][0]["share"] == 100
     assert observer.fmctl("partitions").returncode == 0
     assert observer.fmctl("rebalance").returncode == 1
@@ -168,7 +169,7 @@ def test_rebalance(fmsim):
     assert planned["after"]["max_link_load"] < planned["before"]["max_link_load"]
     assert "would move" in fm.fmctl("rebalance", "--dry-run").stdout
     assert fm.ask("rebalance")["after"] == planned["after"]
-    assert fm.ask("rebalance", "--dry-run")["lids_moved"] == 0
+    assert fm.ask("rebalance", "--dry-run")["destinations_moved"] == 0
     fm.stop()
 
 

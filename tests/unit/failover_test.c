@@ -675,7 +675,7 @@ static void messages_cannot_be_read_changed_or_played_again(void **state)
     rig_run(rig, CS_SECOND);
     for (size_t i = 0; i < recording.count; i++)
         deliver(standby, recording.mads[i]);
-    assert_int_equal(counted(standby->env.counters, "mirror.refused"), 0);
+    assert_int_equal(counted(standby->env.counters, "copy.refused"), 0);
     assert_int_equal(listed_by(standby, "d").copy, SM_COPY_CURRENT);
     assert_same_state(master, standby);
 
@@ -684,7 +684,7 @@ static void messages_cannot_be_read_changed_or_played_again(void **state)
         deliver(standby, recording.mads[0]);
         recording.mads[0][at] ^= 1;
     }
-    assert_int_equal(counted(standby->env.counters, "mirror.refused"),
+    assert_int_equal(counted(standby->env.counters, "copy.refused"),
                      SEALED_END - IB_MAD_HEADER_SIZE);
     rig_destroy(rig);
 }
@@ -704,7 +704,7 @@ static void only_the_sm_that_was_asked_can_refuse_a_copy(void **state)
     assert_int_equal(recording.count, 1);
     sm_mirror_write_refusal(recording.mads[0], UMAD_STATUS_BAD_VERSION);
     deliver(master, recording.mads[0]);
-    assert_int_equal(counted(master->env.counters, "mirror.refused"), 1);
+    assert_int_equal(counted(master->env.counters, "copy.refused"), 1);
     assert_int_equal(listed_by(master, "d").copy, SM_COPY_CURRENT);
     rig_destroy(rig);
 }
@@ -772,7 +772,7 @@ static void without_the_mirror_a_standby_shadows_the_sa(void **state)
     rig_run(rig, 6 * CS_SECOND);
     assert_int_equal(leave(&b, IPV4, 1, FULL), 0);
     rig_run(rig, 6 * CS_SECOND);
-    assert_int_equal(listed_by(standby, "d").copy, SM_COPY_SHADOW);
+    assert_int_equal(listed_by(standby, "d").copy, SM_COPY_OTHER_KEY);
     assert_int_equal(store_count(standby->env.store, STORE_LEASE), 0);
     rig_kill(master);
     rig_run(rig, CS_SECOND);
