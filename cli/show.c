@@ -53,6 +53,16 @@ static void show_sweep_line(const char *label, const json_t *sweep)
            TEXT(sweep, "retries"), TEXT(sweep, "lft_blocks_written"));
 }
 
+/* Leaves the line open. */
+static void show_nodes_count(const json_t *answer)
+{
+    json_int_t switches = json_integer_value(json_object_get(answer, "switches"));
+    json_int_t hosts = json_integer_value(json_object_get(answer, "hosts"));
+
+    printf(LABEL "%s switch%s, %s host%s, ", "fabric", TEXT(answer, "switches"),
+           switches == 1 ? "" : "es", TEXT(answer, "hosts"), hosts == 1 ? "" : "s");
+}
+
 void cli_show_status(json_t *answer)
 {
     const json_t *port = json_object_get(answer, "port");
@@ -68,9 +78,8 @@ void cli_show_status(json_t *answer)
     if (has(answer, "other_master"))
         printf(LABEL "%s, GUID %s, priority %s\n", "master", TEXT(other, "name"),
                TEXT(other, "port_guid"), TEXT(other, "priority"));
-    printf(LABEL "%s switches, %s hosts, %s of %s links Active\n", "fabric",
-           TEXT(answer, "switches"), TEXT(answer, "hosts"), TEXT(answer, "active_links"),
-           TEXT(answer, "links"));
+    show_nodes_count(answer);
+    printf("%s of %s links Active\n", TEXT(answer, "active_links"), TEXT(answer, "links"));
     if (has(answer, "routing"))
         printf(LABEL "%s\n", "routing", cli_string(answer, "routing"));
     if (has(answer, "drifting"))
@@ -207,8 +216,8 @@ void cli_show_check(json_t *answer)
 
 void cli_show_route(json_t *answer)
 {
-    printf(LABEL "%s switches, %s hosts, %s links\n", "fabric", TEXT(answer, "switches"),
-           TEXT(answer, "hosts"), TEXT(answer, "links"));
+    show_nodes_count(answer);
+    printf("%s links\n", TEXT(answer, "links"));
     if (has(answer, "finding")) {
         printf(LABEL "failed: %s\n", "check", cli_string(answer, "finding"));
         return;

@@ -1,6 +1,8 @@
 /* The answer to `fmctl explain`. */
 #include "health/explain.h"
 
+#include <string.h>
+
 #include "cs/text.h"
 #include "daemon/monitor.h"
 
@@ -122,6 +124,30 @@ static json_t *explain_pair(const struct daemon_question *question,
                      list_hops(scene->view, &way.back, &way));
 }
 
+/* What the last sweep says of a node is the cause of what the model shows, so it comes first. */
+static void find_sweeps_faults(const struct daemon_question *question,
+                               const struct health_subject *subject,
+                               struct health_findings *findings)
+{
+    const struct fabric *fabric = subject->fabric;
+    const struct sm_problems *problems = &question->report->problems;
+    struct fabric_name name = fabric_port_name(fabric, subject->match.port);
+
+    for (const struct sm_problem *problem = problems->items;
+         problem < problems->items + problems->listed; problem++) {
+        struct health_finding finding = {
+            .severity = HEALTH_FAULT,
+            .kind = HEALTH_PROBLEM,
+            .advice = problem->advice ? problem->advice : DAEMON_USUAL_ADVICE,
+            .ends = {fabric_place_of(fabric, subject->match.port)},
+        };
+
+        if (problem->gravity == SM_FAULT && !problem->shown_by_model &&
+            strstr(problem->text, name.text))
+            health_find(findings, &finding, "%s", problem->text);
+    }
+}
+
 /* The first of the gravest. */
 static json_t *first_wrong(const struct health_findings *findings, json_t *described)
 {
@@ -146,6 +172,7 @@ json_t *daemon_answer_explain(const struct daemon_question *question)
     if (question->arguments[1]) {
         details = explain_pair(question, &scene, &from);
     } else {
+        find_sweeps_faults(question, &from, &findings);
         health_explain_subject(&scene, &from);
         details = json_object();
     }

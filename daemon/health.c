@@ -51,8 +51,7 @@ static const char *advise(bool is_fault, bool fabric_is_known)
     if (!fabric_is_known)
         return "Check this host's adapter and cable. `fmctl status` names the port in use; if "
                "another has the cable, choose that with <Port>.";
-    return "fm goes on trying. `fmctl events` shows how it began, and `fmctl explain` looks at any "
-           "node that it names.";
+    return DAEMON_USUAL_ADVICE;
 }
 
 static void add_problems(const struct daemon_question *question, bool fabric_is_known,
@@ -67,7 +66,7 @@ static void add_problems(const struct daemon_question *question, bool fabric_is_
         struct health_finding finding = {
             .severity = is_fault ? HEALTH_FAULT : HEALTH_NOTICE,
             .kind = HEALTH_PROBLEM,
-            .advice = advise(is_fault, fabric_is_known),
+            .advice = problem->advice ? problem->advice : advise(is_fault, fabric_is_known),
             .weight = -(double)i,
         };
 

@@ -31,48 +31,56 @@ static int in_listing_order(const void *left, const void *right, void *fabric)
     return compare_nodes(fabric, *(const fabric_node_id *)left, *(const fabric_node_id *)right);
 }
 
-/* The node that the first argument names, or all in order if there is none. NULL on failure. */
-static fabric_node_id *select_nodes(const struct daemon_question *question, size_t *count)
+typedef json_t *port_describer(const struct daemon_question *question, fabric_port_id port);
+
+static void add_row(json_t *rows, json_t *row)
 {
-    struct fabric *fabric = question->report->fabric;
-    struct fabric_match match;
-
-    if (question->arguments[0]) {
-        *count = 1;
-        if (!daemon_find_node(question, question->arguments[0], &match))
-            return NULL;
-        return cs_copy(&fabric->ports[match.port].node, 1, sizeof(fabric_node_id));
-    }
-
-    fabric_node_id *nodes = cs_alloc(fabric->node_count, sizeof(*nodes));
-    FABRIC_EACH_NODE(id, fabric)
-        nodes[id] = id;
-    *count = fabric->node_count;
-    qsort_r(nodes, *count, sizeof(*nodes), in_listing_order, fabric);
-    return nodes;
+    if (row)
+        json_array_append_new(rows, row);
 }
 
-/* Lists what 'describe' returns for each port of the selected nodes; it may return NULL. */
-static json_t *list_ports(const struct daemon_question *question, const char *key,
-                          json_t *(*describe)(const struct daemon_question *, fabric_port_id))
+static void add_ports_of(const struct daemon_question *question, fabric_node_id node,
+                         port_describer *describe, json_t *rows)
 {
     const struct fabric *fabric = question->report->fabric;
-    size_t count;
-    fabric_node_id *nodes = select_nodes(question, &count);
 
-    if (!nodes)
+    for (unsigned number = 0; number <= fabric->nodes[node].info.port_count; number++)
+        add_row(rows, describe(question, fabric_port_at(fabric, node, number)));
+}
+
+static void add_all_ports(const struct daemon_question *question, port_describer *describe,
+                          json_t *rows)
+{
+    struct fabric *fabric = question->report->fabric;
+    fabric_node_id *nodes = cs_alloc(fabric->node_count, sizeof(*nodes));
+
+    FABRIC_EACH_NODE(id, fabric)
+        nodes[id] = id;
+    qsort_r(nodes, fabric->node_count, sizeof(*nodes), in_listing_order, fabric);
+    FABRIC_EACH_NODE(i, fabric)
+        add_ports_of(question, nodes[i], describe, rows);
+    free(nodes);
+}
+
+/* Lists what 'describe' returns, unless that is NULL: for the port or the node that the first
+ * argument names, or else for all. */
+static json_t *list_ports(const struct daemon_question *question, const char *key,
+                          port_describer *describe, bool of_cables)
+{
+    const struct fabric *fabric = question->report->fabric;
+    const char *name = question->arguments[0];
+    struct fabric_match match;
+
+    if (name && !daemon_find_node(question, name, &match))
         return NULL;
 
     json_t *rows = json_array();
-    for (size_t i = 0; i < count; i++) {
-        for (unsigned number = 0; number <= fabric->nodes[nodes[i]].info.port_count; number++) {
-            json_t *row = describe(question, fabric_port_at(fabric, nodes[i], number));
-
-            if (row)
-                json_array_append_new(rows, row);
-        }
-    }
-    free(nodes);
+    if (!name)
+        add_all_ports(question, describe, rows);
+    else if (match.named_port == FABRIC_NONE)
+        add_ports_of(question, fabric->ports[match.port].node, describe, rows);
+    else
+        add_row(rows, describe(question, of_cables ? match.named_port : match.port));
     return json_pack("{so}", key, rows);
 }
 
@@ -113,7 +121,7 @@ static json_t *describe_end_port(const struct daemon_question *question, fabric_
 
 json_t *daemon_answer_nodes(const struct daemon_question *question)
 {
-    return list_ports(question, "nodes", describe_end_port);
+    return list_ports(question, "nodes", describe_end_port, false);
 }
 
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
@@ -155,7 +163,7 @@ static json_t *describe_link_once(const struct daemon_question *question, fabric
 
 json_t *daemon_answer_links(const struct daemon_question *question)
 {
-    return list_ports(question, "links", describe_link_once);
+    return list_ports(question, "links", describe_link_once, true);
 }
 
 static json_t *describe_entry(const struct fabric *fabric, fabric_node_id node, fabric_lid lid)

@@ -190,14 +190,16 @@ static void add_problems_of(const struct sm_listed *listed, bool is_master,
         listed->is_allowed ? "its SM_Key differs" : "it is not in Security/AllowedManagers";
 
     if (listed->peer.ignored && listed->peer.info.state == IB_SM_MASTER)
-        sm_problems_add(problems, SM_FAULT, "the SM at %s claims to be master, but %s", name, why);
+        sm_problems_add_advised(problems, "Stop that SM, or give it the same key and allow it.",
+                                "the SM at %s claims to be master, but %s", name, why);
     else if (listed->peer.ignored)
         sm_problems_add(problems, SM_NOTICE, "the SM at %s is ignored: %s", name, why);
     else if (listed->key_differs && is_master)
         sm_problems_add(problems, SM_NOTICE, "the SM at %s has another SM_Key", name);
     else if (obstacle && listed->is_self)
-        sm_problems_add(problems, SM_FAULT,
-                        "this SM gets no copy of the master's state: their %s differs", obstacle);
+        sm_problems_add_advised(
+            problems, "Give both the same key file and version of fm, and reload.",
+            "this SM gets no copy of the master's state: their %s differs", obstacle);
     else if (obstacle)
         sm_problems_add(problems, SM_NOTICE,
                         "the fm at %s gets no copy of the state: its %s differs", name, obstacle);
@@ -213,9 +215,10 @@ void daemon_add_problems_of_managers(const struct daemon_question *question,
     struct sm_roster roster = sm_election_roster(election_of(question));
 
     if (standing->abstains)
-        sm_problems_add(problems, SM_FAULT,
-                        "this SM will not take over: its settings differ from the master's, and "
-                        "Failover/OnMismatch is stand-by");
+        sm_problems_add_advised(
+            problems, "Give both the same settings, and reload. `fmctl sms` names the sections.",
+            "this SM will not take over: its settings differ from the master's, and "
+            "Failover/OnMismatch is stand-by");
     for (size_t i = 0; i < roster.count; i++)
         add_problems_of(&roster.items[i], standing->state == IB_SM_MASTER, problems);
     free(roster.items);

@@ -13,6 +13,9 @@ enum {
     DAEMON_BYTES_PER_MEGABIT = 1000 * 1000 / 8
 };
 
+/* For a fault that has none of its own. */
+#define DAEMON_USUAL_ADVICE "fm goes on trying. `fmctl events` shows how it began."
+
 struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm);
 /* Neither the sweep nor the poller may be running. */
 void daemon_monitor_destroy(struct daemon_monitor *monitor);

@@ -38,13 +38,14 @@ static void add_troubles_of_sa(const struct daemon_question *question, struct sm
                               : FABRIC_NONE;
 
     if (listing.partition_without_mlid)
-        sm_problems_add(
-            problems, SM_FAULT,
+        sm_problems_add_advised(
+            problems, "Turn IPoIB off for partitions that do not need it, and run `fmctl reload`.",
             "the switches have no MLID left for the broadcast group of the partition \"%s\"",
             listing.partition_without_mlid);
     if (slow != FABRIC_NONE)
-        sm_problems_add(
-            problems, SM_FAULT,
+        sm_problems_add_advised(
+            problems,
+            "Mend the slow link, or lower the partition's Mtu or Rate and run `fmctl reload`.",
             "IPoIB was refused to %zu port%s below the partition's Mtu or Rate, such as %s",
             listing.slow_ports, cs_plural(listing.slow_ports), fabric_port_name(fabric, slow).text);
     sa_listing_free(&listing);
@@ -62,9 +63,11 @@ void daemon_gather_problems(const struct daemon_question *question, struct sm_pr
         sm_problems_add(problems, SM_FAULT, "%s", daemon_keeper_trouble(view->keeper));
 
     if (view->options->observe && question->report->fabric && !standing->has_other)
-        sm_problems_add(problems, SM_FAULT, "no SM is master of this subnet");
+        sm_problems_add_advised(problems, "Start one: `systemctl start fm`.",
+                                "no SM is master of this subnet");
     else if (standing->state == IB_SM_NOT_ACTIVE && !view->options->observe)
-        sm_problems_add(problems, SM_FAULT, "another SM disabled this one: it will not take over");
+        sm_problems_add_advised(problems, "Restart this fm if it should stand by.",
+                                "another SM disabled this one: it will not take over");
     else if (standing->has_other && standing->state != IB_SM_MASTER)
         sm_problems_add_shown(problems, SM_NOTICE,
                               "another SM is master, so this one's settings are not in force");

@@ -173,6 +173,10 @@ void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id po
     sm_requester_submit(pass->memory->requester, &request);
 }
 
+#define KEY_ADVICE                                                                                \
+    "If the node has an earlier key, add that to the key file as old_m_key or old_m_key_secret, " \
+    "and run `fmctl reload`. Otherwise wait for its lease to end, or reset it."
+
 static const char *hint_at_keys(const struct sm_pass *pass, struct sm_call call)
 {
     const struct config *config = &pass->env->config;
@@ -215,12 +219,14 @@ void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
     }
 
     char text[SM_PROBLEM_SIZE];
+    const char *hint = hint_at_keys(pass, call);
+
     snprintf(text, sizeof(text), "%s%s does not answer %s(%s)%s", whose, name.text, method,
-             attribute, hint_at_keys(pass, call));
+             attribute, hint);
     if (makes_node_silent(pass, call))
         sm_problems_add_shown(&pass->problems, SM_FAULT, text);
     else
-        sm_problems_add(&pass->problems, SM_FAULT, "%s", text);
+        sm_problems_add_advised(&pass->problems, *hint ? KEY_ADVICE : NULL, "%s", text);
 }
 
 void sm_pass_serve(struct sm_pass *pass)

@@ -15,32 +15,44 @@ static bool is_listed(const struct sm_problems *problems, const char *text)
     return false;
 }
 
+static void add(struct sm_problems *problems, struct sm_problem *problem, const char *raw)
+{
+    cs_text_clean(problem->text, sizeof(problem->text), raw, strlen(raw));
+    if (is_listed(problems, problem->text))
+        return;
+    problems->faults += problem->gravity == SM_FAULT;
+    if (problems->listed < SM_MOST_PROBLEMS)
+        problems->items[problems->listed++] = *problem;
+    else
+        problems->unlisted++;
+}
+
 void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, const char *format, ...)
 {
-    struct sm_problem problem = {.gravity = gravity};
     char raw[SM_PROBLEM_SIZE];
     va_list args;
 
     va_start(args, format);
     vsnprintf(raw, sizeof(raw), format, args);
     va_end(args);
-    cs_text_clean(problem.text, sizeof(problem.text), raw, sizeof(raw));
-    if (is_listed(problems, problem.text))
-        return;
-    problems->faults += gravity == SM_FAULT;
-    if (problems->listed < SM_MOST_PROBLEMS)
-        problems->items[problems->listed++] = problem;
-    else
-        problems->unlisted++;
+    add(problems, &(struct sm_problem){.gravity = gravity}, raw);
+}
+
+void sm_problems_add_advised(struct sm_problems *problems, const char *advice, const char *format,
+                             ...)
+{
+    char raw[SM_PROBLEM_SIZE];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(raw, sizeof(raw), format, args);
+    va_end(args);
+    add(problems, &(struct sm_problem){.gravity = SM_FAULT, .advice = advice}, raw);
 }
 
 void sm_problems_add_shown(struct sm_problems *problems, enum sm_gravity gravity, const char *text)
 {
-    unsigned next = problems->listed;
-
-    sm_problems_add(problems, gravity, "%s", text);
-    if (problems->listed > next)
-        problems->items[next].shown_by_model = true;
+    add(problems, &(struct sm_problem){.gravity = gravity, .shown_by_model = true}, text);
 }
 
 void sm_problems_log_new(const struct sm_problems *problems, const struct sm_problems *earlier,

@@ -19,6 +19,7 @@ enum {
 struct sm_problem {
     enum sm_gravity gravity;
     bool shown_by_model; /* the snapshot says the same, by a concern or a silent node */
+    const char *advice;  /* a constant; NULL unless only a person can end it */
     char text[SM_PROBLEM_SIZE];
 };
 
@@ -33,6 +34,9 @@ struct sm_problems {
 void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* The same for a fault that only a person can end. */
+void sm_problems_add_advised(struct sm_problems *problems, const char *advice, const char *format,
+                             ...) __attribute__((format(printf, 3, 4)));
 /* The same for one that is 'shown_by_model'. */
 void sm_problems_add_shown(struct sm_problems *problems, enum sm_gravity gravity, const char *text);
 

@@ -12,7 +12,9 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB
 # Debian's own Python, since that is the one that its pytest is for.
 PYTHON ?= /usr/bin/python3
 # Debian keeps opensm and the diagnostics in sbin, which a user's PATH lacks.
+# The keys of an fm on this host must not reach the tests.
 RUN_PYTHON = FM_BUILD=$(BUILD) PATH="$$PATH:/usr/sbin" PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 \
+             CREDENTIALS_DIRECTORY=/nonexistent \
              $(PYTHON)
 
 # The tests spend much of their time waiting.

@@ -44,7 +44,7 @@ static void print_help(void)
 {
     puts("fmsim: a strict simulator of InfiniBand and Omni-Path fabrics\n\n"
          "  fmsim serve FABRIC --dir DIR [--omni-path] [--seed N] [--clean] [--hosts]\n"
-         "              [--SETTING VALUE]...\n"
+         "              [--cut PERCENT] [--SETTING VALUE]...\n"
          "  fmsim exec --dir DIR [--host NODE] -- COMMAND...\n"
          "  fmsim ctl --dir DIR COMMAND | SETTING VALUE\n"
          "  fmsim check --dir DIR [--wait TIME] [--paths N|all] [--switch-lids]\n"

@@ -425,3 +425,13 @@ def test_partitions_are_enforced_if_the_switches_filter_whatever_the_config_says
     assert red["enforce"] and red["full"] == 7
     assert all(row["name"] for row in fm.ask("partitions")["partitions"] if row != red)
     fm.stop()
+
+
+def test_explain_begins_with_what_the_sweep_was_refused(serve):
+    sim = serve("ft2:4")
+    fm = await_master(Daemon(sim))
+    sim.ctl("refuse", "node00004", "0x15", 100000)
+    sim.ctl("reboot", "node00004")
+    wait_until(lambda: "refused Set(" in str(fm.ask("explain", "node00004")["first_wrong"]))
+    assert fm.ask("explain", "node00005")["works"]
+    fm.stop()

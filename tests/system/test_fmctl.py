@@ -70,6 +70,7 @@ def test_links(ibsim, fm):
     assert {(link["from"], link["state"], link["to_port"]) for link in links} == {
         ("spine001", "Active", 6)}
     assert len(fm.fmctl("links", "spine001").stdout.splitlines()) == 8
+    assert fm.ask("links", f"spine001:{links[2]['from_port']}")["links"] == [links[2]]
     assert re.search(r'link lost: .*"leaf002" \(0x\w+\) port 6', fm.log)
 
 
