@@ -1,4 +1,5 @@
 """The package, from installing to purging, under Debian's own kernel and systemd."""
+import ipaddress
 import json
 import re
 from pathlib import Path
@@ -49,12 +50,15 @@ def wait_for_carrier(guest, interface):
     guest.wait_until(f"grep -x 1 /sys/class/net/{interface}/carrier")
 
 
+def is_member(guest, fabric, pkey):
+    """Whether another host finds the guest in that partition's broadcast group."""
+    gid = str(ipaddress.IPv6Address(guest.run(f"cat {PORT}/gids/0")))
+    return gid in fabric.run("saquery", "--smkey", "1", "MCMR", "--gid", gid,
+                             "--mgid", f"ff12:401b:{pkey}::ffff:ffff", host=OTHER_HOST).stdout
+
+
 def wait_for_membership(guest, fabric, pkey):
-    """Until another host finds the guest in that partition's broadcast group."""
-    gid = guest.run(f"cat {PORT}/gids/0")
-    wait_until(lambda: "MCMember" in fabric.run(
-        "saquery", "--smkey", "1", "MCMR", "--mgid", f"ff12:401b:{pkey}::ffff:ffff", "--gid", gid,
-        host=OTHER_HOST).stdout, f"a member of {pkey}", PATIENCE)
+    wait_until(lambda: is_member(guest, fabric, pkey), f"a member of {pkey}", PATIENCE)
 
 
 def wait_for_restart(guest, old_pid, unit="fm"):
@@ -64,10 +68,11 @@ def wait_for_restart(guest, old_pid, unit="fm"):
 
 def disturbances(fabric):
     counts = fabric.counts()
+    assert counts["lft_sets"] > 0, "the simulator has not counted the first sweep's writes"
     return {name: counts[name] for name in ("lft_sets", "lid_changes", "link_resets")}
 
 
-def test_installing_starts_no_sm(guest, fabric):
+def test_installing_starts_no_sm(guest):
     guest.run("dpkg -i /mnt/fm.deb")
     assert show(guest, "ActiveState") == "inactive"
     assert show(guest, "UnitFileState") == "disabled"
@@ -81,7 +86,8 @@ def test_the_installed_fmsim_finds_its_preload(guest):
     guest.run("systemctl stop fmsim")
 
 
-def test_a_service_that_starts_before_the_driver_waits_for_it(guest):
+def test_a_service_that_starts_before_the_driver_waits_for_it(guest, fabric):
+    assert not fabric.check()["passed"]
     guest.run("! test -e /sys/module/ib_umad && systemctl start fm")
     guest.wait_until("fmctl status | grep 'has no InfiniBand port'")
     guest.add_adapter()
@@ -94,6 +100,11 @@ def test_the_service_brings_the_fabric_up(guest, fabric):
     assert fabric.wait_sound("--paths", 200)["managers"] == 1
     assert guest.run(f"cat {PORT}/state") == "4: ACTIVE"
     assert "fmsim" not in guest.run(f"cat /proc/{show(guest, 'MainPID')}/maps")
+
+
+def test_the_service_runs_confined(guest):
+    status = guest.run(f"cat /proc/{show(guest, 'MainPID')}/status").splitlines()
+    assert {"CapEff:\t" + "0" * 16, "NoNewPrivs:\t1", "Seccomp:\t2"} <= set(status)
 
 
 def test_port_events_reach_the_hardened_service(guest):
@@ -126,6 +137,7 @@ def test_a_trap_starts_a_repair(guest, fabric):
 
 
 def test_ipoib_joins_the_broadcast_group(guest, fabric):
+    assert not is_member(guest, fabric, "ffff")
     guest.run("modprobe ib_ipoib")
     guest.wait_until("ip link set ib0 up")
     wait_for_carrier(guest, "ib0")
@@ -137,6 +149,7 @@ def test_ipoib_joins_a_partition_that_a_reload_adds(guest, fabric):
     guest.run("ip link add link ib0 name ib0.8010 type ipoib pkey 0x8010")
     guest.run("ip link set ib0.8010 up")
     assert guest.run("cat /sys/class/net/ib0.8010/carrier") == "0"
+    assert not is_member(guest, fabric, "8010")
     configure(guest)
     guest.run("systemctl reload fm")
     wait_for_carrier(guest, "ib0.8010")
@@ -244,14 +257,41 @@ def test_keys_come_from_a_credential(guest, fabric):
 def test_systemd_rates_the_units_ok_or_better(guest):
     for unit in ("fm", INSTANCE):
         rating = guest.run(f"systemd-analyze security {unit}.service | tail -n 1")
+        print(rating)
         assert re.search(r": \d\.\d (OK|SAFE|PERFECT)\b", rating), rating
 
 
-def test_an_upgrade_keeps_the_config_and_restarts_the_service(guest):
-    pid, edited = show(guest, "MainPID"), guest.run(f"cat {CONFIG}")
-    guest.run("dpkg -i /mnt/fm.deb")
+def test_an_upgrade_keeps_the_config_the_state_and_the_routes(guest, fabric):
+    before, pid = disturbances(fabric), show(guest, "MainPID")
+    edited = guest.run(f"cat {CONFIG}")
+    # The option gives dpkg's question its default answer.
+    guest.run("dpkg -i --force-confdef /mnt/fm+1.deb")
     wait_for_restart(guest, pid)
     assert guest.run(f"cat {CONFIG}") == edited and "child" in edited
+    assert "a later default" in guest.run(f"cat {CONFIG}.dpkg-dist")
+    assert "second" in guest.run("fmctl service list")
+    assert show(guest, "UnitFileState") == "disabled"
+    assert disturbances(fabric) == before
+
+
+def test_an_upgrade_that_refuses_the_config_leaves_the_old_fm_running(guest):
+    pid = show(guest, "MainPID")
+    guest.run(f"cp {CONFIG} /tmp/good.xml")
+    guest.write(CONFIG, "<Config><Priority>99</Priority></Config>")
+    printed = guest.run("dpkg -i /mnt/fm+2.deb")
+    guest.run(f"cp /tmp/good.xml {CONFIG}")
+    assert f"{CONFIG}:1" in printed and "not restarting" in printed
+    assert show(guest, "MainPID") == pid
+
+
+def test_a_second_sm_on_the_port_fails_to_start_and_says_why(guest):
+    pid = show(guest, "MainPID")
+    status, _ = guest.attempt(f"systemctl start {INSTANCE}")
+    guest.run(f"systemctl stop {INSTANCE}")
+    assert status != 0
+    guest.wait_until(f"journalctl -u {INSTANCE} | grep 'another subnet manager'")
+    guest.run("fmctl sweep")
+    assert show(guest, "MainPID") == pid
 
 
 def test_an_instance_may_name_its_port_with_a_colon(guest, fabric):
@@ -265,9 +305,14 @@ def test_an_instance_may_name_its_port_with_a_colon(guest, fabric):
 
 def test_an_upgrade_restarts_only_what_runs(guest):
     pid = show(guest, "MainPID", INSTANCE)
-    guest.run("dpkg -i /mnt/fm.deb")
+    guest.run(f"systemctl enable fm {INSTANCE} && dpkg -i /mnt/fm+3.deb")
     wait_for_restart(guest, pid, INSTANCE)
-    assert show(guest, "ActiveState") == "inactive"
+    assert (show(guest, "ActiveState"), show(guest, "UnitFileState")) == ("inactive", "enabled")
+
+
+def test_the_enabled_units_fit_into_the_order_of_a_boot(guest):
+    assert guest.run("systemd-analyze verify --man=no multi-user.target") == ""
+    assert "remote-fs-pre.target" in show(guest, "Before", INSTANCE)
 
 
 def test_removing_stops_the_sm_and_purging_leaves_nothing(guest, fabric):
@@ -275,6 +320,7 @@ def test_removing_stops_the_sm_and_purging_leaves_nothing(guest, fabric):
     assert fabric.wait_sound("--paths", 0)["managers"] == 0
     guest.run(f"test -e {CONFIG} && dpkg --purge fm")
     assert guest.run("find /etc /run /var/lib -maxdepth 1 -name 'fm*'") == ""
+    assert guest.run("find /etc/systemd -name 'fm*'") == ""
 
 
 def test_the_kernel_has_no_complaint(guest):
