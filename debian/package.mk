@@ -11,9 +11,10 @@ RELEASE_TIME = $(shell sed -n '/^ -- /{s/.*>  //p;q}' debian/changelog)
 
 dist:
 	@mkdir -p $(DIST)
-	$(LIST_SOURCES) | tar --create --gzip --file $(DIST)/$(RELEASE).tar.gz \
+	$(LIST_SOURCES) > $(BUILD)/sources.list
+	tar --create --gzip --file $(DIST)/$(RELEASE).tar.gz \
 	    --transform 's|^|$(RELEASE)/|S' --owner 0 --group 0 --numeric-owner --mode go=rX \
-	    --mtime '$(RELEASE_TIME)' --null --files-from -
+	    --mtime '$(RELEASE_TIME)' --null --files-from $(BUILD)/sources.list
 
 # In an empty environment, so that the flags of this make do not replace Debian's.
 deb: dist

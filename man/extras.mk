@@ -4,6 +4,8 @@ MAN_PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.md))
 
 .PHONY: man install-extras
 
+# Part of `make`, so that `sudo make install` leaves nothing of root's in the build folder.
+all: man
 man: $(MAN_PAGES)
 
 $(BUILD)/man/%: man/%.md man/make-page man/to-roff.awk $(PROGRAMS) $(wildcard docs/*.md)

@@ -121,10 +121,14 @@ def test_a_run_directory_may_be_deep(ibsim, tmp_path):
     wait_until(lambda: fm.fmctl("--run-dir", deep, "status").returncode == 0)
 
 
-def install(*variables):
+def make(*words):
     # Under another spelling of the folder, make would miss the headers that objects depend on.
     build = os.environ.get("FM_BUILD", "build")
-    subprocess.run(["make", "-s", "-C", ROOT, "install", f"BUILD={build}", *variables], check=True)
+    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={build}", *words], check=True)
+
+
+def install(*variables):
+    make("install", *variables)
 
 
 def test_install_honours_destdir_and_keeps_the_config(tmp_path):
@@ -136,6 +140,24 @@ def test_install_honours_destdir_and_keeps_the_config(tmp_path):
     config.write_text("edited")
     install(f"DESTDIR={tmp_path}", "PREFIX=/opt/fm")
     assert config.read_text() == "edited"
+
+
+def test_uninstall_leaves_only_the_config_and_what_is_not_ours(tmp_path):
+    other = tmp_path / "usr/local/share/man/man8/fmt.8"
+    install(f"DESTDIR={tmp_path}")
+    other.touch()
+    make("uninstall", f"DESTDIR={tmp_path}")
+    left = {path for path in tmp_path.rglob("*") if not path.is_dir()}
+    assert left == {tmp_path / "etc/fm/fm.xml", other}
+
+
+def test_install_builds_nothing_that_make_does_not(tmp_path):
+    """Or `sudo make install` would leave files that the user cannot delete."""
+    def built_by(target):
+        plan = run("make", "-n", "-C", ROOT, target, f"BUILD={tmp_path}").stdout
+        return set(re.findall(rf"(?:-o|>) ({re.escape(str(tmp_path))}\S+)", plan))
+
+    assert built_by("install") == built_by("all") != set()
 
 
 def test_systemd_accepts_the_installed_units(tmp_path):
@@ -183,6 +205,11 @@ def test_the_tarball_holds_the_sources_of_this_version(tmp_path):
     assert (sources / "debian/changelog").read_text().startswith(f"fm ({version}) ")
     assert not (sources / "build").exists()
     assert pack(sources)[1] == packed
+
+
+def test_no_tarball_is_made_if_git_cannot_list_the_sources(tmp_path):
+    result = run("make", "-s", "-C", ROOT, "dist", f"BUILD={tmp_path}", "LIST_SOURCES=false")
+    assert result.returncode != 0 and not list(tmp_path.rglob("*.tar.gz"))
 
 
 def test_the_installed_fmsim_finds_its_preload(fmsim, tmp_path):
