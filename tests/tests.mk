@@ -23,7 +23,7 @@ PYTEST_JOBS ?= $(shell echo $$(($(JOBS) < 4 ? $(JOBS) + 1 : 4)))
 UNITS ?= $(UNIT_TESTS:$(BUILD)/tests/%=%)
 UNIT_RUNS := $(UNITS:%=run-%)
 
-.PHONY: test unit-tests $(UNIT_RUNS) soak bench
+.PHONY: test unit-tests $(UNIT_RUNS) record-release soak bench
 
 test:
 	@tools/install-packages build test
@@ -34,6 +34,10 @@ unit-tests: $(UNIT_RUNS)
 
 $(UNIT_RUNS): run-%: $(BUILD)/tests/%
 	@$< > $<.log 2>&1 && echo "$*: $$(tail -n 1 $<.log)" || { cat $<.log; false; }
+
+# Copy the last release's folder to this version's first, and add the new settings to its config.
+record-release: all
+	$(RUN_PYTHON) -m harness.release tests/released/$(VERSION)
 
 SOAK_SEEDS ?= 1-10000
 

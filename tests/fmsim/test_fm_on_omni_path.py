@@ -11,6 +11,7 @@ from harness.omni_path import PACKAGES, Judges, OpaFm
 from harness.processes import wait_until
 
 LFT, MFT = 0x19, 0x1b
+LIMITED_MANAGEMENT_INDEX = 1
 
 POLICY = ("<Partitions>"
           "<Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full></Partition>"
@@ -77,7 +78,7 @@ def test_the_tools_list_a_service_and_a_subscription(serve):
     judges = Judges(sim)
     sim.output(FMCTL, "--run-dir", sim.scratch, "service", "register", "ledger", host="node00003")
     sim.output(sys.executable, Path(__file__).with_name("subscriber.py"), daemon.lid("node00000"),
-               65, host="node00005")
+               65, LIMITED_MANAGEMENT_INDEX, host="node00005")
     assert "Name: ledger" in judges.run("opasaquery", "-o", "service")
     assert re.search(f"SubLID: {daemon.lid('node00005'):#010x} .* Trap: +65 ",
                      judges.run("opasaquery", "-o", "inform"), re.S)
