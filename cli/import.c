@@ -23,8 +23,7 @@ static const struct {
     [IMPORT_CHANGED] = {"changed", "Carried over, but not to the letter:"},
     [IMPORT_DROPPED] = {"dropped", "Not carried over:"},
     [IMPORT_UNKNOWN] = {"unknown",
-                        "Not carried over, since fm has no such settings; some may be at "
-                        "the vendor's defaults:"},
+                        "Not carried over, and perhaps at their defaults, which fm does not know:"},
 };
 
 static json_t *describe(const struct import_file *files, size_t count,
@@ -79,14 +78,14 @@ json_t *cli_import(const struct cli_options *options, char *const *arguments,
     return answer;
 }
 
-static void print_note(const json_t *note)
+static void print_note(const json_t *note, const char *reason)
 {
     json_int_t line = json_integer_value(json_object_get(note, "line"));
 
     fprintf(stderr, "  %s", cli_string(note, "file"));
     if (line)
         fprintf(stderr, ":%" JSON_INTEGER_FORMAT, line);
-    fprintf(stderr, ": %s: %s\n", cli_string(note, "setting"), cli_string(note, "reason"));
+    fprintf(stderr, ": %s: %s\n", cli_string(note, "setting"), reason);
 }
 
 /* There may be hundreds of these, all with one reason. Returns the new column. */
@@ -106,18 +105,19 @@ static void print_notes(const json_t *notes, enum import_verdict verdict)
     const json_t *note;
     size_t i;
     size_t column = 0;
-    bool has_heading = false;
+    const char *last_reason = NULL;
 
     json_array_foreach(notes, i, note) {
         if (strcmp(cli_string(note, "kind"), verdicts[verdict].key) != 0)
             continue;
-        if (!has_heading)
+        const char *reason = cli_string(note, "reason");
+        if (!last_reason)
             fprintf(stderr, "%s\n", verdicts[verdict].heading);
-        has_heading = true;
         if (verdict == IMPORT_UNKNOWN)
             column = print_briefly(note, column);
         else
-            print_note(note);
+            print_note(note, last_reason && strcmp(reason, last_reason) == 0 ? "the same" : reason);
+        last_reason = reason;
     }
     if (column)
         fputc('\n', stderr);

@@ -106,6 +106,8 @@ void import_note(struct import_draft *draft, enum import_verdict verdict, struct
     struct cs_error reason;
     va_list args;
 
+    if (draft->note_count == IMPORT_MOST_NOTES)
+        return;
     va_start(args, format);
     vsnprintf(reason.message, sizeof(reason.message), format, args);
     va_end(args);

@@ -10,7 +10,8 @@
 #define IMPORT_KEY_FILE "/etc/fm/fm.keys"
 
 enum {
-    IMPORT_MOST_FIELDS = 16
+    IMPORT_MOST_FIELDS = 16,
+    IMPORT_MOST_NOTES = 1 << 16, /* with this many, the import fails */
 };
 
 /* Each word ends with a newline. A zeroed struct has none; free 'text' in the end. */

@@ -14,12 +14,13 @@ static const struct format {
     const char *name;
     opensm_reader *read;
     const char *useless; /* why there is no reader */
+    bool is_single;      /* OpenSM reads only one */
 } formats[] = {
-    [IMPORT_OPTIONS] = {"opensm.conf", .read = opensm_read_options},
-    [IMPORT_SERVICE] = {"the service's settings", .read = opensm_read_service},
-    [IMPORT_PARTITIONS] = {"partitions.conf", .read = opensm_read_partitions},
-    [IMPORT_POLICY] = {"qos-policy.conf", .read = opensm_read_policy},
-    [IMPORT_LIDS] = {"guid2lid", .read = opensm_read_lids},
+    [IMPORT_OPTIONS] = {"opensm.conf", .read = opensm_read_options, .is_single = true},
+    [IMPORT_SERVICE] = {"the service's settings", .read = opensm_read_service, .is_single = true},
+    [IMPORT_PARTITIONS] = {"partitions.conf", .read = opensm_read_partitions, .is_single = true},
+    [IMPORT_POLICY] = {"qos-policy.conf", .read = opensm_read_policy, .is_single = true},
+    [IMPORT_LIDS] = {"guid2lid", .read = opensm_read_lids, .is_single = true},
     [IMPORT_GUIDS] = {"root GUIDs", .read = opensm_read_roots},
     [IMPORT_NAME_MAP] = {"node-name-map", .read = opensm_read_name_map},
     [IMPORT_M_KEYS] = {"guid2mkey", .useless = "fm takes the M_Key from its key file"},
@@ -49,19 +50,32 @@ static const struct {
     {"root_guid_file", {"root GUIDs", .read = opensm_read_roots}},
 };
 
+static const struct format of_another_option = {
+    "other", .useless = "opensm.conf names it for something that is not carried over"};
+
 struct source {
     struct import_file *file;
     char *text;
-    enum import_format format;
+    enum import_format content; /* what it looks like, which decides when it is read */
+    const struct format *format;
+    bool is_repeated;
 };
 
 struct job {
     struct source *sources;
     size_t count;
-    size_t given[IMPORT_NO_FORMAT];
     struct import_draft draft;
     struct cs_error *error;
 };
+
+static bool has(const struct job *job, enum import_format content)
+{
+    for (struct source *source = job->sources; source < job->sources + job->count; source++) {
+        if (source->content == content)
+            return true;
+    }
+    return false;
+}
 
 static bool open_source(struct job *job, struct source *source, struct import_file *file)
 {
@@ -71,47 +85,91 @@ static bool open_source(struct job *job, struct source *source, struct import_fi
         return false;
     if (job->count == 1 && !source->text[strspn(source->text, IMPORT_SPACES "\n")])
         return cs_fail(job->error, "%s: the file is empty", file->name);
-    source->format = import_recognise(source->text);
-    if (source->format == IMPORT_NO_FORMAT)
-        return cs_fail(
-            job->error,
-            "%s: this is no opensm.conf, partitions.conf, qos-policy.conf, guid2lid, list "
-            "of GUIDs, node-name-map or opafm.xml",
-            file->name);
-    file->format = formats[source->format].name;
-    job->given[source->format]++;
+    source->content = import_recognise(source->text);
+    source->format = source->content == IMPORT_NO_FORMAT ? NULL : &formats[source->content];
     return true;
 }
 
-static const struct format *format_of(struct opensm *opensm, const struct source *source)
+static bool names(const struct import_option *option, const struct source *source)
 {
-    bool is_list = source->format >= IMPORT_LIDS && source->format <= IMPORT_M_KEYS;
+    return option && strcmp(basename(option->value), basename(source->file->name)) == 0;
+}
 
-    for (size_t i = 0; is_list && i < CS_COUNT(other_lists); i++) {
-        struct import_option *option = import_find_option(&opensm->options, other_lists[i].option);
+/* NULL unless opensm.conf names the file, and as something else than partitions or policy. */
+static const struct format *format_by_name(struct import_options *options,
+                                           const struct source *source)
+{
+    bool may_be_list = source->content != IMPORT_PARTITIONS && source->content != IMPORT_POLICY;
 
-        if (option && strcmp(basename(option->value), basename(source->file->name)) == 0) {
+    for (size_t i = 0; may_be_list && i < CS_COUNT(other_lists); i++) {
+        struct import_option *option = import_find_option(options, other_lists[i].option);
+
+        if (names(option, source)) {
             option->taken = true;
             return &other_lists[i].format;
         }
     }
-    return &formats[source->format];
+    if (names(import_find_option(options, "partition_config_file"), source) ||
+        names(import_find_option(options, "qos_policy_file"), source))
+        return NULL;
+    for (size_t i = 0; i < options->count; i++) {
+        if (strchr(options->items[i].value, '/') && names(&options->items[i], source))
+            return &of_another_option;
+    }
+    return NULL;
+}
+
+static bool identify_the_rest(struct job *job, struct import_options *options)
+{
+    for (struct source *source = job->sources; source < job->sources + job->count; source++) {
+        bool is_open = source->content >= IMPORT_PARTITIONS && source->content != IMPORT_EMPTY;
+        const struct format *named = is_open ? format_by_name(options, source) : NULL;
+
+        if (named) {
+            source->format = named;
+            source->content = IMPORT_GUIDS;
+        }
+        if (!source->format)
+            return cs_fail(
+                job->error,
+                "%s: this is no opensm.conf, partitions.conf, qos-policy.conf, guid2lid, "
+                "list of GUIDs, node-name-map or opafm.xml",
+                source->file->name);
+    }
+    return true;
+}
+
+/* Two of a kind are those of two subnets, or one is out of date: merged, they would be neither. */
+static bool check_repeat(const struct job *job, struct source *source)
+{
+    for (const struct source *earlier = job->sources; earlier < source; earlier++) {
+        if (earlier->format != source->format)
+            continue;
+        if (earlier->file->size == source->file->size &&
+            memcmp(earlier->file->bytes, source->file->bytes, source->file->size) == 0)
+            source->is_repeated = true;
+        else if (source->format->is_single)
+            return cs_fail(job->error, "%s and %s are both read as %s; give only the one in use",
+                           earlier->file->name, source->file->name, source->format->name);
+    }
+    return true;
 }
 
 static bool read_formats(struct job *job, struct opensm *opensm, enum import_format first,
                          enum import_format last)
 {
     for (struct source *source = job->sources; source < job->sources + job->count; source++) {
-        if (source->format < first || source->format > last)
-            continue;
-
-        const struct format *format = format_of(opensm, source);
         struct import_lines lines = {source->text, {source->file->name, 0}};
-        source->file->format = format->name;
-        if (format->useless)
+
+        if (source->content < first || source->content > last)
+            continue;
+        source->file->format = source->format->name;
+        if (!check_repeat(job, source))
+            return false;
+        if (source->format->useless)
             import_note(&job->draft, IMPORT_DROPPED, lines.place, "the whole file", "%s",
-                        format->useless);
-        else if (!format->read(opensm, &lines, job->error))
+                        source->format->useless);
+        else if (!source->is_repeated && !source->format->read(opensm, &lines, job->error))
             return false;
     }
     return true;
@@ -158,8 +216,11 @@ static void release_opensm(struct opensm *opensm)
 static bool carry_opensm(struct job *job, struct opensm *opensm)
 {
     if (!read_formats(job, opensm, IMPORT_OPTIONS, IMPORT_OPTIONS) ||
-        !read_formats(job, opensm, IMPORT_SERVICE, IMPORT_SERVICE))
+        !read_formats(job, opensm, IMPORT_SERVICE, IMPORT_SERVICE) ||
+        !identify_the_rest(job, &opensm->options))
         return false;
+    opensm->qos = !has(job, IMPORT_OPTIONS) || has(job, IMPORT_POLICY);
+    opensm->qos_is_assumed = opensm->qos && !has(job, IMPORT_POLICY);
     opensm_carry_options(opensm);
     if (!read_formats(job, opensm, IMPORT_PARTITIONS, IMPORT_PARTITIONS))
         return false;
@@ -169,8 +230,8 @@ static bool carry_opensm(struct job *job, struct opensm *opensm)
     opensm_carry_choice_of_partition(opensm);
     opensm_carry_lanes(opensm);
     opensm_carry_lists(opensm);
-    ask_for(opensm, "partition_config_file", !job->given[IMPORT_PARTITIONS]);
-    ask_for(opensm, "qos_policy_file", opensm->qos && !job->given[IMPORT_POLICY]);
+    ask_for(opensm, "partition_config_file", !has(job, IMPORT_PARTITIONS));
+    ask_for(opensm, "qos_policy_file", opensm->qos && !has(job, IMPORT_POLICY));
     ask_for(opensm, "root_guid_file", !opensm->roots.length);
     ask_for(opensm, "guid_routing_order_file", true);
     import_note_the_rest(&opensm->options);
@@ -179,20 +240,20 @@ static bool carry_opensm(struct job *job, struct opensm *opensm)
 
 static bool carry(struct job *job, const char *instance)
 {
-    bool lacks_options = !job->given[IMPORT_OPTIONS];
     struct opensm opensm = {
         .draft = &job->draft,
-        .options = {.draft = &job->draft, .families = opensm_families},
-        .qos = lacks_options || job->given[IMPORT_POLICY],
-        .qos_is_assumed = lacks_options && !job->given[IMPORT_POLICY],
+        .options = {.draft = &job->draft,
+                    .families = opensm_families,
+                    .more_families = opensm_nvidia_families},
     };
 
-    for (const struct source *source = job->sources; source < job->sources + job->count; source++) {
-        if (source->format != IMPORT_XML)
+    for (struct source *source = job->sources; source < job->sources + job->count; source++) {
+        if (source->content != IMPORT_XML)
             continue;
         if (job->count > 1)
             return cs_fail(job->error, "%s: an opafm.xml holds all settings, so give it alone",
                            source->file->name);
+        source->file->format = source->format->name;
         return opafm_carry(&job->draft, source->file, instance, job->error);
     }
     if (instance)
@@ -230,6 +291,9 @@ bool import_files(struct import_file *files, size_t count, const char *instance,
     for (size_t i = 0; good && i < count; i++)
         good = open_source(&job, &job.sources[i], &files[i]);
     good = good && carry(&job, instance);
+    if (good && job.draft.note_count == IMPORT_MOST_NOTES)
+        good = cs_fail(error, "%s: %d lines or more cannot be carried over; is it the right file?",
+                       job.draft.notes[IMPORT_MOST_NOTES - 1].file, IMPORT_MOST_NOTES);
     *result = (struct import_result){good ? import_draft_print(&job.draft) : NULL, job.draft.notes,
                                      job.draft.note_count};
     job.draft.notes = NULL;

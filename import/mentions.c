@@ -84,6 +84,37 @@ static bool overrides(const struct survivor *later, const struct survivor *earli
            may_overlap(later->mention.who, earlier->mention.who);
 }
 
+/* How many survivors from 'first' on form one group. */
+static size_t count_alike(const struct survivor *first, const struct survivor *end)
+{
+    const struct survivor *next = first;
+
+    while (next < end && next->era == first->era && next->mention.value == first->mention.value)
+        next++;
+    return (size_t)(next - first);
+}
+
+static bool is_needed(const struct import_grouper *grouper, const struct survivor *first,
+                      const struct survivor *end)
+{
+    for (const struct survivor *earlier = first; earlier < end; earlier++) {
+        if (earlier->mention.value <= grouper->last_wanted &&
+            (earlier == first || overrides(first, earlier)))
+            return true;
+    }
+    return false;
+}
+
+static void put_ports(struct import_item *group, const struct survivor *survivors, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (survivors[i].mention.who == IMPORT_ONE_PORT)
+            import_put(group, "PortGuid", FABRIC_GUID, survivors[i].mention.guid);
+        else
+            import_put(group, "Include", "%s", keywords[survivors[i].mention.who]);
+    }
+}
+
 void import_group_mentions(struct import_draft *draft, const struct import_mentions *mentions,
                            const struct import_grouper *grouper)
 {
@@ -92,18 +123,14 @@ void import_group_mentions(struct import_draft *draft, const struct import_menti
     size_t groups = 0;
 
     qsort(survivors, count, sizeof(*survivors), by_era_and_value);
-    for (size_t at = 0; at < count;) {
+    for (size_t at = 0, alike; at < count; at += alike) {
         struct survivor first = survivors[at];
         struct import_item group = {.kind = CONFIG_GROUP};
 
-        for (; at < count && survivors[at].era == first.era &&
-               survivors[at].mention.value == first.mention.value;
-             at++) {
-            if (first.mention.who == IMPORT_ONE_PORT)
-                import_put(&group, "PortGuid", FABRIC_GUID, survivors[at].mention.guid);
-            else
-                import_put(&group, "Include", "%s", keywords[first.mention.who]);
-        }
+        alike = count_alike(survivors + at, survivors + count);
+        if (!is_needed(grouper, survivors + at, survivors + count))
+            continue;
+        put_ports(&group, survivors + at, alike);
         for (size_t later = 0; later < groups; later++) {
             if (overrides(&survivors[later], &first))
                 import_put(&group, "Except", "%s", survivors[later].group);
@@ -112,7 +139,8 @@ void import_group_mentions(struct import_draft *draft, const struct import_menti
         char *name = grouper->name(grouper->context, first.mention.value);
         first.group = (grouper->reuses ? import_reuse_group : import_add)(draft, &group, name);
         free(name);
-        grouper->take(grouper->context, first.mention.value, first.group);
+        if (first.mention.value <= grouper->last_wanted)
+            grouper->take(grouper->context, first.mention.value, first.group);
         survivors[groups++] = first;
     }
     free(survivors);

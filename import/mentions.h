@@ -34,7 +34,8 @@ struct import_grouper {
     char *(*name)(void *context, uint32_t value);
     void (*take)(void *context, uint32_t value, const char *group);
     void *context;
-    bool reuses; /* groups that were made for another purpose */
+    uint32_t last_wanted; /* the ports with a higher value are only left out of the others */
+    bool reuses;          /* groups that were made for another purpose */
 };
 
 /* Hands over groups such that, of those which a port is in, the lowest value is that of its last

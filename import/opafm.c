@@ -19,11 +19,12 @@ static const struct {
     [OPAFM_APPLICATION] =
         {"Applications", "Application",
          " All SA PA PM IPv4 IPv4_0002 IPv6 IPv6_0002 IPoIBCM RDS VerbsMPI PSM_Control "
-         "PSM_Data PSM ibacm iSER Lustre RDMA_Apps Networking Storage Compute AllOthers "},
+         "PSM_Data PSM ibacm iSER Lustre RDMA_Apps Networking Storage Compute AllOthers "
+         "Tenant_Apps "},
     [OPAFM_DEVICE_GROUP] = {"DeviceGroups", "DeviceGroup",
                             " All AllFIs AllTFIs AllSWs AllSWE0s AllEndNodes HFIDirectConnect "
                             "AllMgmtAllowed Self Example Rack1DG "},
-    [OPAFM_QOS_GROUP] = {"QOSGroups", "QOSGroup", ""},
+    [OPAFM_QOS_GROUP] = {"QOSGroups", "QOSGroup", " HighPriority Networking Tenant_QOS "},
     [OPAFM_VIRTUAL_FABRIC] = {"VirtualFabrics", "VirtualFabric",
                               " Networking Default Admin AllOthers Storage Compute PSM_Compute "
                               "PSM_Compute_Control PSM_Compute_Data "},

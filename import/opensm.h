@@ -14,6 +14,8 @@
     "OpenSM uses it only with QoS; if it runs with -Q, put \"qos TRUE\" into opensm.conf and " \
     "import again"
 
+#define OPENSM_NO_CONGESTION_CONTROL "fm has no congestion control"
+
 /* In the order in which they win in fm. */
 enum opensm_membership {
     OPENSM_BOTH,
@@ -30,6 +32,8 @@ struct opensm_partition {
     struct import_mentions members;
     struct import_words groups[OPENSM_MEMBERSHIPS];
     struct import_words index_zero;
+    bool claims_index_zero;
+    bool gives_up_index_zero; /* for some port, by a later mention without the flag */
 };
 
 struct opensm {
@@ -47,7 +51,7 @@ struct opensm {
     size_t partition_count;
     size_t partition_capacity;
     struct cs_map partitions_by_pkey;
-    struct import_mentions index_zero; /* the values are P_Keys */
+    struct import_mentions index_zero; /* only import/opensm_index_zero.c knows the values */
     struct import_multicast multicast;
 
     struct import_words roots;
@@ -58,6 +62,7 @@ struct opensm {
 };
 
 extern const struct import_family opensm_families[];
+extern const struct import_family opensm_nvidia_families[];
 
 typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines,
                            struct cs_error *error);
@@ -72,6 +77,14 @@ void opensm_carry_partitions(struct opensm *opensm);
 void opensm_carry_choice_of_partition(struct opensm *opensm);
 void opensm_carry_lanes(struct opensm *opensm);
 void opensm_carry_lists(struct opensm *opensm);
+
+/* For opensm_carry_options(): after the keys, whose lease counts even if it is NVIDIA's default. */
+void opensm_carry_nvidia_options(struct import_options *options);
+
+/* The first is told of each member in the file's order; the second fills in 'index_zero'. */
+void opensm_track_index_zero(struct opensm *opensm, struct opensm_partition *partition,
+                             struct import_mention mention, bool has_flag);
+void opensm_group_index_zero(const struct opensm *opensm, struct opensm_partition *partition);
 
 /* NULL if there is none. */
 struct opensm_partition *opensm_find_partition(const struct opensm *opensm, uint64_t pkey);

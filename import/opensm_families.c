@@ -12,22 +12,20 @@
 
 const struct import_family opensm_families[] = {
     {NULL, "guid=0 m_key=0 sm_key=1 sa_key=1 subnet_prefix=0xfe80000000000000 lmc=0 sm_priority=0 "
-           "master_sm_priority=0 allowed_sm_guids=(null) packet_life_time=0x12 vl_stall_count=7 "
+           "packet_life_time=0x12 vl_stall_count=7 "
            "head_of_queue_lifetime=0x12 leaf_head_of_queue_lifetime=0x10 max_op_vls=5 "
            "subnet_timeout=18 sweep_interval=10 transaction_timeout=200 transaction_retries=3 "
            "qos=FALSE allow_both_pkeys=FALSE no_partition_enforcement=FALSE part_enforce=both "
-           "node_name_map_name=(null) root_guid_file=(null) guid_routing_order_file=(null) "
-           "m_key_per_port=FALSE"},
+           "node_name_map_name=(null) root_guid_file=(null) guid_routing_order_file=(null)"},
     {NULL, "partition_config_file=" IN_ANY_FOLDER("partitions.conf")},
     {NULL, "qos_policy_file=" IN_ANY_FOLDER("qos-policy.conf")},
     {"it has no effect without an m_key", "m_key_lease_period=0 m_key_protection_level=0"},
     {"fm tries the keys in its key file", "m_key_lookup=TRUE"},
-    {"fm keeps no keys for other classes of management",
-     "cc_key=0 key_mgr_seed=0 cc_key_enable=0 vs_key_enable=0 n2n_key_enable=0"},
+    {"fm keeps no keys for other classes of management", "cc_key=0"},
     {"Links/VLStallCount holds for all ports", "leaf_vl_stall_count=7"},
     {"a switch always gets one LID", "lmc_esp0=FALSE"},
     {"fm keeps the LIDs that it finds; give guid2lid to set LIDs aside",
-     "reassign_lids=FALSE honor_guid2lid_file=FALSE master_sm_lid=0"},
+     "reassign_lids=FALSE honor_guid2lid_file=FALSE"},
     {"a key always keeps its index", "keep_pkey_indexes=TRUE"},
     {"fm leaves the speed and width of links as they are set",
      "force_link_speed=15 force_link_speed_ext=31 force_link_width=255 fdr10=1"},
@@ -44,10 +42,6 @@ const struct import_family opensm_families[] = {
      "guid_routing_order_no_scatter=FALSE avoid_throttled_links=FALSE"},
     {"fm reads the routes from the switches, and keeps those that work",
      "use_ucast_cache=FALSE lid_matrix_dump_file=(null) lfts_file=(null)"},
-    {"fm has no adaptive routing", "ar_* adaptive_routing* enable_ar_* shield_mode dfp_*"},
-    {"fm has no SHARP", "sharp_enabled=0"},
-    {"fm cannot program vPorts, so virtual functions that need them stay down",
-     "virt_enabled=0|1 virt_max_ports_in_process=* virt_default_hop_limit=*"},
     {"fm sweeps on traps, and reads what has changed",
      "force_heavy_sweep=FALSE sweep_on_trap=TRUE"},
     {"fm takes over after Failover/Timeout", "sminfo_polling_timeout=10000 polling_retry_number=4"},
@@ -56,8 +50,7 @@ const struct import_family opensm_families[] = {
     {"fm adapts the number of SMPs in flight, up to Requests/MaxParallel",
      "max_wire_smps=4 max_wire_smps2=4 max_smps_timeout=600000 long_transaction_timeout=500"},
     {"fm needs no tuning of threads and queues",
-     "max_msg_fifo_timeout=10000 single_thread=FALSE use_optimized_slvl=FALSE use_mfttop=TRUE "
-     "routing_threads_num smp_threads gmp_threads"},
+     "max_msg_fifo_timeout=10000 single_thread=FALSE use_optimized_slvl=FALSE use_mfttop=TRUE"},
     {"systemd runs fm, and starts it again if it fails", "daemon=FALSE exit_on_fatal=TRUE"},
     {"fm always limits traps, and holds links that flap", "babbling_port_policy=FALSE"},
     {"fm keeps its own state, in its state directory",
@@ -87,8 +80,8 @@ const struct import_family opensm_families[] = {
     {"each class takes the lanes that it needs, up to Links/MaxVLs",
      "qos_max_vls=0|15 qos_ca_max_vls=0|15 qos_swe_max_vls=0|15 qos_sw0_max_vls=0|15 "
      "qos_rtr_max_vls=0|15"},
-    {"fm has no congestion control",
-     "congestion_control=FALSE mlnx_congestion_control=0 cc_max_outstanding_mads=500 cc_cct=(null) "
+    {OPENSM_NO_CONGESTION_CONTROL,
+     "congestion_control=FALSE cc_max_outstanding_mads=500 cc_cct=(null) "
      "cc_sw_cong_setting_credit_starvation_return_delay=0:0 cc_sw_cong_setting_*=0 "
      "cc_ca_cong_setting_*=0"},
     {0},

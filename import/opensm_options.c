@@ -18,6 +18,7 @@ enum {
     USUAL_SMPS = 4,
     MOST_SMPS = 256,
     LOG_DEBUG = 0x08,
+    MOST_LINES = 20000,
 };
 
 static bool has_capitals(const char *text)
@@ -37,7 +38,7 @@ static const char *tidy_value(const char *name, char *value)
         import_parse_number(last + 1, &number) && !number)
         return "0";
     value = import_unquote(value);
-    return *value ? value : "(null)";
+    return *value ? value : IMPORT_NO_VALUE;
 }
 
 static bool read_option(struct opensm *opensm, char *line, struct import_place place,
@@ -65,6 +66,9 @@ static bool read_option(struct opensm *opensm, char *line, struct import_place p
 bool opensm_read_options(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
 {
     for (char *line; (line = import_next_line(lines));) {
+        if (lines->place.line > MOST_LINES)
+            return import_refuse(error, lines->place, "an opensm.conf may have %d lines",
+                                 MOST_LINES);
         if (!read_option(opensm, line, lines->place, error))
             return false;
     }
@@ -226,12 +230,13 @@ void opensm_carry_options(struct opensm *opensm)
     struct import_options *options = &opensm->options;
     const struct import_option *map = import_take(options, "node_name_map_name");
 
+    carry_keys(options);
+    opensm_carry_nvidia_options(options);
     carry_port(options);
     import_carry_twins(options, twins);
     carry_subnet(options);
     carry_tuning(options);
     carry_enforcement(opensm);
-    carry_keys(options);
     carry_managers(options);
     if (map)
         opensm_name_the_map(opensm, map->value, map->place);

@@ -37,21 +37,11 @@ static char *name_members(void *context, uint32_t membership)
 static void take_members(void *context, uint32_t membership, const char *group)
 {
     struct opensm_partition *partition = context;
-    bool is_implied = membership == OPENSM_LIMITED ||
-                      (membership == OPENSM_FULL && strcmp(group, CONFIG_SM_GROUP) == 0);
+    bool is_implied = partition->pkey == FABRIC_PKEY_DEFAULT && membership == OPENSM_FULL &&
+                      strcmp(group, CONFIG_SM_GROUP) == 0;
 
-    if (partition->pkey != FABRIC_PKEY_DEFAULT || !is_implied)
+    if (!is_implied)
         import_add_word(&partition->groups[membership], group);
-}
-
-static char *name_index_zero(void *opensm, uint32_t pkey)
-{
-    return cs_format("%s-first", opensm_find_partition(opensm, pkey)->name);
-}
-
-static void take_index_zero(void *opensm, uint32_t pkey, const char *group)
-{
-    import_add_word(&opensm_find_partition(opensm, pkey)->index_zero, group);
 }
 
 static bool limits_the_sm(const struct import_mentions *members)
@@ -105,17 +95,20 @@ void opensm_carry_partitions(struct opensm *opensm)
 
     for (size_t i = 0; i < opensm->partition_count; i++) {
         struct opensm_partition *partition = &opensm->partitions[i];
+        /* Every port is a limited member of the default partition unasked. */
+        const struct import_grouper grouper = {.name = name_members,
+                                               .take = take_members,
+                                               .context = partition,
+                                               .last_wanted =
+                                                   i == 0 ? OPENSM_FULL : OPENSM_LIMITED};
 
-        import_group_mentions(
-            opensm->draft, &partition->members,
-            &(struct import_grouper){name_members, take_members, partition, false});
+        import_group_mentions(opensm->draft, &partition->members, &grouper);
         has_others |= i > 0 && partition->members.count > 0;
     }
-    import_group_mentions(opensm->draft, &opensm->index_zero,
-                          &(struct import_grouper){name_index_zero, take_index_zero, opensm, true});
     for (size_t i = 0; i < opensm->partition_count; i++) {
         struct opensm_partition *partition = &opensm->partitions[i];
 
+        opensm_group_index_zero(opensm, partition);
         if (i == 0 && limits_the_sm(&partition->members))
             import_note(opensm->draft, IMPORT_CHANGED, partition->place, partition->name,
                         "the SM's port is a full member, so that hosts can reach the SA");

@@ -247,9 +247,7 @@ static bool read_member(struct reader *reader, const char *name, const char *fla
         read_membership(reader, flag, &membership);
     mention.value = membership;
     import_mention(&reader->partition->members, mention);
-    mention.value = (uint32_t)reader->partition->pkey;
-    if (reader->index_zero)
-        import_mention(&reader->opensm->index_zero, mention);
+    opensm_track_index_zero(reader->opensm, reader->partition, mention, reader->index_zero);
     return true;
 }
 

@@ -1,198 +1,15 @@
-/* From qos-policy.conf to groups and path rules. */
-#include "import/opensm_policy.h"
+/* From qos-policy.conf to path rules: its levels, its match rules, and the whole. */
+#include "import/opensm_translator.h"
 
 #include "cs/alloc.h"
-#include "cs/text.h"
 #include "ib/codes.h"
-#include "import/opensm.h"
-#include "import/patterns.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define RANGE "%" PRIu64 "-%" PRIu64
-
 enum {
-    SDP_IDS = 0x10000,
-    RDMA_CM_IDS = 0x1060000,
-    RDS_PORT = 0x48ca,
-    ISER_PORT = 0x0cbc,
     LARGEST_CODE = 63,
 };
-
-struct translator {
-    struct opensm *opensm;
-    struct opensm_policy policy;
-    struct cs_error *error;
-    struct import_item *fallback; /* the terms of the default level, or NULL */
-    struct import_item simple_fallback;
-};
-
-static bool is(const struct opensm_entry *entry, const char *key)
-{
-    return strcasecmp(entry->key, key) == 0;
-}
-
-static bool refuse_value(const struct translator *translator, const struct opensm_entry *entry,
-                         const char *word)
-{
-    return import_refuse(translator->error, entry->place, "\"%.60s\" is not a value for %.60s",
-                         word, entry->key);
-}
-
-static bool parse_range(char *word, bool is_pkey, struct config_range *range)
-{
-    char *copy = cs_strdup(word);
-    char *second = copy;
-    const char *first = import_cut(&second, "-");
-    uint64_t a;
-    uint64_t b;
-    bool good = import_parse_number(first, &a) &&
-                import_parse_number(second ? cs_text_trim(second) : first, &b);
-
-    free(copy);
-    if (good && is_pkey) {
-        a &= FABRIC_PKEY_BASE;
-        b &= FABRIC_PKEY_BASE;
-    }
-    if (good)
-        *range = (struct config_range){CS_MIN(a, b), CS_MAX(a, b)};
-    return good;
-}
-
-/* With 'base', the numbers are ports of that range of service ids. */
-static bool put_ranges(const struct translator *translator, const struct opensm_entry *entry,
-                       char *list, struct import_item *item, const char *field, uint64_t base)
-{
-    for (char *word; (word = import_cut(&list, ","));) {
-        struct config_range range;
-
-        if (!parse_range(word, strstr(field, "PKey") != NULL, &range) ||
-            (base && range.most > UINT16_MAX) ||
-            !import_put(item, field, RANGE, base + range.least, base + range.most))
-            return refuse_value(translator, entry, word);
-    }
-    return true;
-}
-
-static void include_partition(const struct opensm_partition *partition, struct import_item *group)
-{
-    if (partition->pkey == FABRIC_PKEY_DEFAULT)
-        import_put(group, "Include", "all");
-    for (size_t i = 0; i < OPENSM_MEMBERSHIPS; i++)
-        import_put_all(group, "Include", &partition->groups[i]);
-}
-
-/* Without partitions.conf, there is still the default partition. */
-static void include_partitions(const struct translator *translator,
-                               const struct opensm_entry *entry, const char *name,
-                               struct config_range keys, struct import_item *group)
-{
-    const struct opensm *opensm = translator->opensm;
-    const struct opensm_partition usual = {.name = "Default", .pkey = FABRIC_PKEY_DEFAULT};
-    bool found = false;
-
-    for (size_t i = 0; i < CS_MAX(opensm->partition_count, 1); i++) {
-        const struct opensm_partition *partition =
-            opensm->partition_count ? &opensm->partitions[i] : &usual;
-
-        if (is(entry, "pkey") ? partition->pkey >= keys.least && partition->pkey <= keys.most
-                              : strcmp(partition->name, name) == 0) {
-            include_partition(partition, group);
-            found = true;
-        }
-    }
-    if (!found)
-        import_note(opensm->draft, IMPORT_DROPPED, entry->place, name,
-                    "partitions.conf, if given, has no such partition");
-}
-
-static bool include_type(struct import_item *group, const char *type)
-{
-    static const char *const types[][2] = {{"ca", "hosts"},
-                                           {"switch", "switches"},
-                                           {"router", "routers"},
-                                           {"self", CONFIG_SM_GROUP},
-                                           {"all", "all"}};
-
-    for (size_t i = 0; i < CS_COUNT(types); i++) {
-        if (strcasecmp(type, types[i][0]) == 0)
-            return import_put(group, "Include", "%s", types[i][1]);
-    }
-    return false;
-}
-
-/* A name is "description/P1". 'by_port' has a group for each port number. */
-static bool put_port_name(struct import_item *by_port, char *name)
-{
-    char *slash = strrchr(name, '/');
-    uint64_t number;
-
-    if (!slash || (slash[1] != 'P' && slash[1] != 'p') || !cs_parse_number(slash + 2, &number) ||
-        number > UINT8_MAX)
-        return false;
-    *slash = '\0';
-
-    char *pattern = import_literal_pattern(name);
-    bool good = import_put(&by_port[number], "Description", "%s", pattern);
-    free(pattern);
-    return good;
-}
-
-static bool put_ports(const struct translator *translator, const struct opensm_entry *entry,
-                      struct import_item *group, struct import_item *by_port)
-{
-    char *list = entry->value;
-
-    if (is(entry, "port-guid"))
-        return put_ranges(translator, entry, list, group, "PortGuid", 0);
-    for (char *word; !is(entry, "use") && (word = import_cut(&list, ","));) {
-        struct config_range keys = {0};
-        bool is_split = *word != '"' && strpbrk(word, IMPORT_SPACES);
-        bool good = true;
-
-        word = import_unquote(word);
-        if (is(entry, "port-name") && is_split)
-            import_note(
-                translator->opensm->draft, IMPORT_DROPPED, entry->place, word,
-                "OpenSM finds no port by a name with a space, unless it is in double quotes");
-        else if (is(entry, "node-type"))
-            good = include_type(group, word);
-        else if (is(entry, "port-name"))
-            good = put_port_name(by_port, word);
-        else if ((good = is(entry, "partition") || parse_range(word, true, &keys)))
-            include_partitions(translator, entry, word, keys, group);
-        if (!good)
-            return refuse_value(translator, entry, word);
-    }
-    return true;
-}
-
-static bool carry_port_group(const struct translator *translator, struct opensm_block *block)
-{
-    struct import_draft *draft = translator->opensm->draft;
-    struct import_item group = {.kind = CONFIG_GROUP};
-    struct import_item *by_port = cs_alloc(UINT8_MAX + 1, sizeof(*by_port));
-    bool good = true;
-
-    for (size_t i = 0; good && i < block->count; i++)
-        good = put_ports(translator, &block->entries[i], &group, by_port);
-    for (unsigned number = 0; number <= UINT8_MAX; number++) {
-        if (import_item_has_only(&by_port[number], NULL))
-            continue;
-
-        char *name = cs_format("%s-port%u", block->name, number);
-        /* Any port of a switch stands for its port 0. */
-        import_put(&by_port[number], "PortNumber", "0");
-        import_put(&by_port[number], "PortNumber", "%u", number);
-        import_put(&group, "Include", "%s", import_add(draft, &by_port[number], name));
-        free(name);
-    }
-    free(by_port);
-    block->group = import_add(draft, &group, block->name);
-    return good;
-}
 
 static const struct term {
     const char *key;
@@ -205,7 +22,7 @@ static const struct term {
     {"packet-life", "PacketLife", CONFIG_TIMER},
 };
 
-static bool put_term(const struct translator *translator, const struct opensm_entry *entry,
+static bool put_term(const struct opensm_translator *translator, const struct opensm_entry *entry,
                      const struct term *term, struct import_item *terms)
 {
     char text[CONFIG_TEXT_SIZE];
@@ -215,32 +32,32 @@ static bool put_term(const struct translator *translator, const struct opensm_en
         return import_refuse(translator->error, entry->place, "this qos-level has %s twice",
                              term->key);
     if (!import_parse_number(entry->value, &number) || number > LARGEST_CODE)
-        return refuse_value(translator, entry, entry->value);
+        return opensm_refuse_value(translator, entry, entry->value);
     if (term->kind == CONFIG_RATE)
         number = ib_rate_mbps((unsigned)number);
     config_print_value(term->kind, &number, text);
     if (import_put(terms, term->field, "%s", text))
         return true;
-    if (is(entry, "sl"))
-        return refuse_value(translator, entry, entry->value);
+    if (opensm_entry_is(entry, "sl"))
+        return opensm_refuse_value(translator, entry, entry->value);
     import_note(translator->opensm->draft, IMPORT_DROPPED, entry->place, entry->key,
                 "%s is not a code that it can have", entry->value);
     return true;
 }
 
-static bool read_level(struct translator *translator, struct opensm_block *block)
+static bool read_level(struct opensm_translator *translator, struct opensm_block *block)
 {
     bool good = true;
 
     for (const struct opensm_entry *entry = block->entries;
          good && entry < block->entries + block->count; entry++) {
-        if (is(entry, "pkey"))
-            good = put_ranges(translator, entry, entry->value, &block->terms, "UsePKey", 0);
-        else if (is(entry, "path-bits"))
+        if (opensm_entry_is(entry, "pkey"))
+            good = opensm_put_ranges(translator, entry, entry->value, &block->terms, "UsePKey", 0);
+        else if (opensm_entry_is(entry, "path-bits"))
             import_note(translator->opensm->draft, IMPORT_DROPPED, entry->place, entry->key,
                         "OpenSM ignores it too");
         for (size_t i = 0; i < CS_COUNT(known_terms); i++) {
-            if (is(entry, known_terms[i].key))
+            if (opensm_entry_is(entry, known_terms[i].key))
                 good = put_term(translator, entry, &known_terms[i], &block->terms);
         }
     }
@@ -262,7 +79,7 @@ static struct opensm_block *find_block(const struct opensm_policy *policy,
     return NULL;
 }
 
-static bool put_groups(const struct translator *translator, const struct opensm_entry *entry,
+static bool put_groups(const struct opensm_translator *translator, const struct opensm_entry *entry,
                        struct import_item *rule, const char *field)
 {
     char *list = entry->value;
@@ -279,19 +96,12 @@ static bool put_groups(const struct translator *translator, const struct opensm_
     return true;
 }
 
-static void add_rule(const struct translator *translator, struct import_item *rule,
-                     const char *name)
-{
-    translator->opensm->used_sls |= 1U << strtoul(import_item_words(rule, "SL"), NULL, 0);
-    import_add(translator->opensm->draft, rule, name);
-}
-
-static const struct opensm_block *find_level(const struct translator *translator,
+static const struct opensm_block *find_level(const struct opensm_translator *translator,
                                              const struct opensm_block *rule)
 {
     for (const struct opensm_entry *entry = rule->entries; entry < rule->entries + rule->count;
          entry++) {
-        if (!is(entry, "qos-level-name"))
+        if (!opensm_entry_is(entry, "qos-level-name"))
             continue;
 
         const char *name = import_unquote(entry->value);
@@ -304,7 +114,8 @@ static const struct opensm_block *find_level(const struct translator *translator
     return NULL;
 }
 
-static bool carry_match_rule(const struct translator *translator, const struct opensm_block *block)
+static bool carry_match_rule(const struct opensm_translator *translator,
+                             const struct opensm_block *block)
 {
     const struct opensm_block *level = find_level(translator, block);
     bool good = true;
@@ -315,116 +126,39 @@ static bool carry_match_rule(const struct translator *translator, const struct o
     struct import_item rule = import_item_copy(&level->terms);
     for (const struct opensm_entry *entry = block->entries;
          good && entry < block->entries + block->count; entry++) {
-        if (is(entry, "source") || is(entry, "destination"))
-            good = put_groups(translator, entry, &rule, is(entry, "source") ? "From" : "To");
-        else if (is(entry, "service-id"))
-            good = put_ranges(translator, entry, entry->value, &rule, "ServiceId", 0);
-        else if (is(entry, "pkey"))
-            good = put_ranges(translator, entry, entry->value, &rule, "PKey", 0);
-        else if (is(entry, "qos-class"))
-            good = put_ranges(translator, entry, entry->value, &rule, "QosClass", 0);
+        if (opensm_entry_is(entry, "source") || opensm_entry_is(entry, "destination"))
+            good = put_groups(translator, entry, &rule,
+                              opensm_entry_is(entry, "source") ? "From" : "To");
+        else if (opensm_entry_is(entry, "service-id"))
+            good = opensm_put_ranges(translator, entry, entry->value, &rule, "ServiceId", 0);
+        else if (opensm_entry_is(entry, "pkey"))
+            good = opensm_put_ranges(translator, entry, entry->value, &rule, "PKey", 0);
+        else if (opensm_entry_is(entry, "qos-class"))
+            good = opensm_put_ranges(translator, entry, entry->value, &rule, "QosClass", 0);
     }
-    add_rule(translator, &rule, level->name);
+    opensm_add_rule(translator, &rule, level->name);
     return good;
 }
 
-static const struct ulp {
-    const char *name;
-    const char *criterion;
-    const char *field; /* NULL for the groups of the ends */
-    uint64_t base;
-    struct config_range usual; /* where there is no criterion */
-} ulps[] = {
-    {"sdp", "", "ServiceId", 0, {SDP_IDS, SDP_IDS + UINT16_MAX}},
-    {"rds", "", "ServiceId", 0, {RDMA_CM_IDS + RDS_PORT, RDMA_CM_IDS + RDS_PORT}},
-    {"iser", "", "ServiceId", 0, {RDMA_CM_IDS + ISER_PORT, RDMA_CM_IDS + ISER_PORT}},
-    {"ipoib", "", "PKey", 0, {FABRIC_PKEY_DEFAULT, FABRIC_PKEY_DEFAULT}},
-    {"sdp", "port-num", "ServiceId", .base = SDP_IDS},
-    {"rds", "port-num", "ServiceId", .base = RDMA_CM_IDS},
-    {"iser", "port-num", "ServiceId", .base = RDMA_CM_IDS},
-    {"ipoib", "pkey", .field = "PKey"},
-    {"any", "pkey", .field = "PKey"},
-    {"any", "service-id", .field = "ServiceId"},
-    {"srp", .criterion = "target-port-guid"},
-    {"any", .criterion = "target-port-guid"},
-    {"any", .criterion = "source-port-guid"},
-    {"any", .criterion = "source-target-port-guid"},
-};
-
-static bool put_ulp(const struct translator *translator, const struct opensm_entry *entry,
-                    const struct ulp *ulp, char *list, struct import_item *rule)
-{
-    struct import_item group = {.kind = CONFIG_GROUP};
-
-    if (!*ulp->criterion)
-        return import_put(rule, ulp->field, RANGE, ulp->usual.least, ulp->usual.most);
-    if (ulp->field)
-        return put_ranges(translator, entry, list, rule, ulp->field, ulp->base);
-
-    bool good = put_ranges(translator, entry, list, &group, "PortGuid", 0);
-    const char *name = import_add(translator->opensm->draft, &group, "ports");
-    if (strstr(ulp->criterion, "source"))
-        import_put(rule, "From", "%s", name);
-    if (strstr(ulp->criterion, "target"))
-        import_put(rule, "To", "%s", name);
-    if (strstr(ulp->criterion, "source-target"))
-        import_note(translator->opensm->draft, IMPORT_CHANGED, entry->place, ulp->criterion,
-                    "both ends must be among these ports, as in OpenSM, whose manual says either");
-    return good;
-}
-
-static bool put_sl(const struct translator *translator, const struct opensm_entry *entry,
-                   struct import_item *rule)
-{
-    uint64_t sl;
-
-    return (import_parse_number(entry->value, &sl) && import_put(rule, "SL", "%" PRIu64, sl)) ||
-           import_refuse(translator->error, entry->place, "\"%.60s\" is not an SL from 0 to 15",
-                         entry->value);
-}
-
-/* The key is such as "sdp, port-num 10-20, 30". */
-static bool carry_ulp(const struct translator *translator, const struct opensm_entry *entry)
-{
-    char *rest = entry->key;
-    const char *name = import_cut(&rest, ",");
-    char *list = rest ? cs_text_trim(rest) : NULL;
-    const char *criterion = list ? import_cut(&list, IMPORT_SPACES) : "";
-    char nothing[] = "";
-
-    for (const struct ulp *ulp = ulps; ulp < ulps + CS_COUNT(ulps); ulp++) {
-        struct import_item rule = {.kind = CONFIG_PATH_RULE};
-
-        if (strcasecmp(name, ulp->name) != 0 || strcasecmp(criterion, ulp->criterion) != 0)
-            continue;
-
-        bool good = put_sl(translator, entry, &rule) &&
-                    put_ulp(translator, entry, ulp, list ? list : nothing, &rule);
-        add_rule(translator, &rule, *criterion && strcmp(ulp->name, "any") == 0 ? criterion : name);
-        return good;
-    }
-    return import_refuse(translator->error, entry->place,
-                         "this is no rule of qos-ulps, such as \"ipoib, pkey 0x0001 : 2\"");
-}
-
-static bool carry_block(struct translator *translator, struct opensm_block *block)
+static bool carry_block(struct opensm_translator *translator, struct opensm_block *block)
 {
     if (block->kind < OPENSM_MATCH_RULE && !block->name)
         return import_refuse(translator->error, block->place, "this needs a name");
     if (block->kind == OPENSM_PORT_GROUP)
-        return carry_port_group(translator, block);
+        return opensm_carry_port_group(translator, block);
     if (block->kind == OPENSM_LEVEL)
         return read_level(translator, block);
     if (block->kind == OPENSM_MATCH_RULE)
         return carry_match_rule(translator, block);
     for (size_t i = 0; i < block->count; i++) {
-        if (!is(&block->entries[i], "default") && !carry_ulp(translator, &block->entries[i]))
+        if (!opensm_entry_is(&block->entries[i], "default") &&
+            !opensm_carry_ulp(translator, &block->entries[i]))
             return false;
     }
     return true;
 }
 
-static bool find_fallback(struct translator *translator)
+static bool find_fallback(struct opensm_translator *translator)
 {
     struct opensm_block *level = find_block(&translator->policy, OPENSM_LEVEL, "default");
 
@@ -432,10 +166,10 @@ static bool find_fallback(struct translator *translator)
         const struct opensm_block *block = &translator->policy.blocks[i];
 
         for (size_t at = 0; block->kind == OPENSM_ULPS && at < block->count; at++) {
-            if (!is(&block->entries[at], "default"))
+            if (!opensm_entry_is(&block->entries[at], "default"))
                 continue;
             import_item_release(&translator->simple_fallback);
-            if (!put_sl(translator, &block->entries[at], &translator->simple_fallback))
+            if (!opensm_put_ulp_sl(translator, &block->entries[at], &translator->simple_fallback))
                 return false;
             translator->fallback = &translator->simple_fallback;
             if (level)
@@ -448,7 +182,7 @@ static bool find_fallback(struct translator *translator)
     return true;
 }
 
-static void carry_fallback(const struct translator *translator)
+static void carry_fallback(const struct opensm_translator *translator)
 {
     const struct opensm *opensm = translator->opensm;
     bool needed = !import_item_has_only(translator->fallback, "SL") ||
@@ -457,27 +191,39 @@ static void carry_fallback(const struct translator *translator)
     for (size_t i = 0; i < opensm->partition_count; i++)
         needed |= opensm->partitions[i].sl != 0;
     if (needed)
-        add_rule(translator, translator->fallback, "default");
+        opensm_add_rule(translator, translator->fallback, "default");
 }
 
-static bool translate(struct translator *translator, struct import_place file)
+/* Says why, if OpenSM does not use the policy. */
+static bool is_ignored(const struct opensm_translator *translator, struct import_place place)
 {
-    struct opensm *opensm = translator->opensm;
-    const char *ignored = NULL;
+    const struct opensm *opensm = translator->opensm;
+    const struct opensm_entry *stale = opensm_find_stale_ulp(translator);
+    const char *reason = NULL;
 
+    if (!opensm->qos) {
+        reason = OPENSM_NEEDS_QOS;
+    } else if (!translator->fallback) {
+        reason = "it has no default level, so OpenSM ignores it too; to use it, add \"default : "
+                 "0\" to qos-ulps";
+    } else if (stale && opensm->partition_count) {
+        reason = "this rule names a P_Key that no partition has, so OpenSM ignores the policy too";
+        place = stale->place;
+    } else if (stale) {
+        import_note(opensm->draft, IMPORT_TO_DO, stale->place, stale->key,
+                    "give partitions.conf too: without this partition, OpenSM ignores the policy");
+    }
+    if (reason)
+        import_note(opensm->draft, IMPORT_DROPPED, place, "the whole policy", "%s", reason);
+    return reason != NULL;
+}
+
+static bool translate(struct opensm_translator *translator, struct import_place file)
+{
     if (!find_fallback(translator))
         return false;
-    if (!opensm->qos)
-        ignored = OPENSM_NEEDS_QOS;
-    else if (!translator->fallback)
-        ignored = "it has no default level, so OpenSM ignores it too; to use it, add \"default : "
-                  "0\" to qos-ulps";
-    else if (opensm->has_policy)
-        ignored = "OpenSM has one policy, and another was given first";
-    if (ignored) {
-        import_note(opensm->draft, IMPORT_DROPPED, file, "the whole policy", "%s", ignored);
+    if (is_ignored(translator, file))
         return true;
-    }
     for (enum opensm_block_kind kind = 0; kind <= OPENSM_ULPS; kind++) {
         for (size_t i = 0; i < translator->policy.count; i++) {
             if (translator->policy.blocks[i].kind == kind &&
@@ -486,13 +232,13 @@ static bool translate(struct translator *translator, struct import_place file)
         }
     }
     carry_fallback(translator);
-    opensm->has_policy = true;
+    translator->opensm->has_policy = true;
     return true;
 }
 
 bool opensm_read_policy(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
 {
-    struct translator translator = {
+    struct opensm_translator translator = {
         .opensm = opensm, .error = error, .simple_fallback.kind = CONFIG_PATH_RULE};
     struct import_place file = lines->place;
     bool good = opensm_parse_policy(opensm->draft, lines, &translator.policy, error) &&

@@ -80,8 +80,15 @@ bool import_add_option(struct import_options *options, const char *name, const c
 {
     struct import_option *option = import_find_option(options, name);
     const struct import_family *family = options->families;
-    bool changed = !is_default(find_defaults(&family, name), value);
+    const char *defaults = find_defaults(&family, name);
 
+    if (!defaults && options->more_families) {
+        family = options->more_families;
+        defaults = find_defaults(&family, name);
+    }
+
+    /* An option that fm lacks, and that is set to nothing, asks for nothing. */
+    bool changed = family ? !is_default(defaults, value) : strcmp(value, IMPORT_NO_VALUE) != 0;
     if (!option && options->count == MOST_OPTIONS)
         return import_refuse(error, place, "there are more than %d settings", MOST_OPTIONS);
     if (!option) {
@@ -97,6 +104,16 @@ bool import_add_option(struct import_options *options, const char *name, const c
     *option =
         (struct import_option){cs_strdup(name), cs_strdup(value), place, family, changed, false};
     return true;
+}
+
+void import_add_defaults(struct import_options *options, const struct import_family *families)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        struct import_option *option = &options->items[i];
+        const struct import_family *family = families;
+
+        option->changed &= !is_default(find_defaults(&family, option->name), option->value);
+    }
 }
 
 struct import_option *import_take(struct import_options *options, const char *name)

@@ -5,6 +5,8 @@
 
 #include "import/draft.h"
 
+#define IMPORT_NO_VALUE "(null)"
+
 /* Options that share a reason for being dropped. 'defaults' has words such as "lmc=0"; where
  * versions differ, "console=off|local". A name that ends in '*' is a prefix. Without "=", every
  * value counts as changed, and "=*" makes none count. A NULL reason means that all are taken. */
@@ -22,10 +24,11 @@ struct import_option {
     bool taken;
 };
 
-/* Start from {.draft, .families}; the last family is zeroed. */
+/* Start from {.draft, .families}, and perhaps a second table; the last family of each is zeroed. */
 struct import_options {
     struct import_draft *draft;
     const struct import_family *families;
+    const struct import_family *more_families;
     struct import_option *items;
     size_t count;
     size_t capacity;
@@ -37,6 +40,8 @@ bool import_is_option(const struct import_family *families, const char *name);
 /* Letter case does not count in names. Of several with one name, the last counts. */
 bool import_add_option(struct import_options *options, const char *name, const char *value,
                        struct import_place place, struct cs_error *error);
+/* From now on, the options that have one of these values count as unchanged too. */
+void import_add_defaults(struct import_options *options, const struct import_family *families);
 /* Whether or not it has its default. NULL if it is not there. */
 struct import_option *import_find_option(const struct import_options *options, const char *name);
 /* NULL unless the site has changed it. */

@@ -12,11 +12,25 @@
 #define FNV_BASIS 0xcbf29ce484222325U
 #define FNV_PRIME 0x100000001b3U
 
+/* Or the line's end. A node's name in double quotes may hold a '#'. */
+static char *find_comment(char *line)
+{
+    char *at = line + strcspn(line, "#\"");
+
+    while (*at == '"') {
+        char *closing = strchr(at + 1, '"');
+
+        at = (closing ? closing : at) + 1;
+        at += strcspn(at, "#\"");
+    }
+    return at;
+}
+
 char *import_next_line(struct import_lines *lines)
 {
     for (char *line; (line = strsep(&lines->rest, "\n"));) {
         lines->place.line++;
-        line[strcspn(line, "#")] = '\0';
+        *find_comment(line) = '\0';
         line = cs_text_trim(line);
         if (*line)
             return line;

@@ -1,4 +1,5 @@
 """Another manager on its own files, and fm on their import, each on a fresh fabric."""
+import random
 import re
 
 import pytest
@@ -32,12 +33,19 @@ def records(text, *fields):
             for record in text.split("dump:")[1:]}
 
 
-def observe(sim, queries):
-    lids = dict(records(sim.output("saquery", "NR"), "port_guid", "lid"))
+def keys_of_ports(sim):
+    """By SMPs alone, since some files leave a host with no way to the SA."""
+    lids = re.findall(r"\((\w+)\)[^#]*#(?: \S+ base port 0)? lid (\d+)", sim.ctl("dump"))
     seen = {}
-    for guid in PORTS:
-        table = re.findall(r"0x\w{4}", sim.output("smpquery", "pkeys", lids[f"{guid:#018x}"]))
-        seen[f"keys of {guid:#x}"] = {f"{table[0]} at index 0", *table}
+    for guid, lid in lids:
+        table = re.findall(r"0x\w{4}", sim.output("smpquery", "pkeys", lid))
+        seen[f"keys of {int(guid, 16):#x}"] = {f"{table[0]} at index 0", *table}
+    assert len(seen) == len(PORTS)
+    return seen
+
+
+def observe(sim, queries):
+    seen = keys_of_ports(sim)
     for host in ("blue1", "blue2"):
         seen[f"groups for {host}"] = records(
             sim.output("saquery", "MCMR", host=host), "MGID", "qkey", "mtu", "TClass", "pkey",
@@ -93,6 +101,36 @@ def test_both_keys_of_a_partition(serve, tmp_path):
         f"vf=0x10, defmember=both : ALL_CAS, {PORTS[1]}=full ;")
     seen = compare(serve, PATH_QUERIES[:3], tmp_path / "opensm.conf", tmp_path / "partitions.conf")
     assert {"0x0010", "0x8010"} < seen[f"keys of {PORTS[2]:#x}"]
+
+
+def random_partitions(chance):
+    members = ["ALL", "ALL_CAS", "ALL_SWITCHES", "SELF", *map(hex, chance.sample(PORTS, 5))]
+    lines = []
+    for _ in range(chance.randint(4, 9)):
+        pkey = chance.choice([0x7fff, 0x10, 0x20, 0x100])
+        listed = [chance.choice(members) + chance.choice(["", "=full", "=limited", "=both"])
+                  for _ in range(chance.randint(1, 3))]
+        lines.append(f"p{pkey:x}={pkey}{chance.choice(['', ',indx0'])} : {', '.join(listed)} ;\n")
+    return "".join(lines) + "Default=0x7fff, ipoib : SELF=full ;\n"
+
+
+def keys_under_both(serve, home, options, partitions):
+    files = [home / "opensm.conf", home / "partitions.conf"]
+    files[0].write_text(options)
+    files[1].write_text(partitions)
+    theirs, ours = serve(FABRIC, "--clean"), serve(FABRIC, "--clean")
+    opensm = theirs.start_opensm("--once", "-F", files[0], "-P", files[1])
+    fm = Daemon(ours, settings=imported(*files)).wait_until_master()
+    fm.stop()
+    assert opensm.wait(timeout=120) == 0
+    return keys_of_ports(theirs), keys_of_ports(ours)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_partitions_give_the_same_keys_and_the_same_first(serve, tmp_path, seed):
+    wanted, found = keys_under_both(serve, tmp_path, "lmc 0\n",
+                                    random_partitions(random.Random(seed)))
+    assert found == wanted
 
 
 @pytest.mark.parametrize("name", ["qnib.opensm.conf", "ibv_message_passing.opensm.conf",

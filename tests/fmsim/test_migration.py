@@ -1,9 +1,11 @@
-"""The steps of docs/migration.md, beside a live OpenSM."""
+"""The steps of docs/migration.md, beside a live OpenSM or opa-fm."""
 import re
+import signal
 
 import pytest
 
 from harness.daemon import FMCTL, Daemon, run
+from harness.omni_path import SM, Judges, OpaFm
 from harness.processes import stop, wait_until
 
 PARTITIONS = "Default=0x7fff, ipoib, mtu=5 : ALL=full ;\nlab=0x10, ipoib, indx0 : {guid}=full ;\n"
@@ -14,6 +16,17 @@ def nodes(sim):
     """The LID of each node, by its name."""
     pairs = re.findall(r'# "(\w+)[^"]*" (?:\w+ port 0 )?lid (\d+)', sim.ctl("dump"))
     return {name: int(lid) for name, lid in pairs}
+
+
+def tables(sim):
+    """Each node's P_Keys in their order, and each switch's routes, as the nodes hold them."""
+    entries = set()
+    for name, lid in nodes(sim).items():
+        entries.add((name, sim.output("smpquery", "pkeys", lid)))
+        if not name.startswith("node"):
+            routes = re.findall(r"^0x\w+ \d+", sim.output("ibroute", "-n", lid), re.M)
+            entries |= {(name, route) for route in routes}
+    return entries
 
 
 def managers(sim):
@@ -29,13 +42,13 @@ def test_nothing_changes_before_the_takeover_and_nothing_moves_in_it(serve, host
     sim = serve("ft2:4", "--hosts")
     guid = re.search(r'\((\w+)\)\s+# "node00003', sim.ctl("dump"))[1]
     options, partitions = sim.scratch / "opensm.conf", sim.scratch / "partitions.conf"
-    options.write_text("sm_priority 5\nsweep_interval 1\nrouting_engine updn\n")
+    options.write_text("sweep_interval 1\nrouting_engine updn\n")
     partitions.write_text(PARTITIONS.format(guid=f"0x{guid}"))
     opensm = sim.start_opensm("-F", options, "-P", partitions)
     sim.wait_sound()
     guid2lid = sim.scratch / "opensm-first/guid2lid"
     wait_until(lambda: guid2lid.exists() and guid2lid.read_text().count("\n0x") >= 13, "guid2lid")
-    lids = nodes(sim)
+    lids, held = nodes(sim), tables(sim)
     before = sim.counts()
 
     result = run(FMCTL, "import", options, partitions, guid2lid)
@@ -53,7 +66,12 @@ def test_nothing_changes_before_the_takeover_and_nothing_moves_in_it(serve, host
 
     if host == "node00000":
         stop(opensm)
-    fm = Daemon(sim, "--priority", 4, host=host, settings=settings)
+    else:
+        # Both have priority 0, and fm has the lower GUID.
+        options.write_text(options.read_text() + "sm_priority 15\n")
+        opensm.send_signal(signal.SIGHUP)
+        wait_until(lambda: "priority 15" in sim.run("sminfo").stdout, "OpenSM's new priority")
+    fm = Daemon(sim, host=host, settings=settings)
     if host != "node00000":
         wait_until(lambda: "shadow" in fm.fmctl("sms").stdout, "a copy of OpenSM's groups")
         assert is_master(sim, lids["node00000"])
@@ -62,12 +80,43 @@ def test_nothing_changes_before_the_takeover_and_nothing_moves_in_it(serve, host
     sim.wait_sound()
     assert fm.ask("counters")["counters"]["route.healthy_moved"] == 0
     assert nodes(sim) == lids and sim.counts()["link_resets"] == before["link_resets"]
+    # fm adds the routes between spines, which updn leaves out.
+    assert tables(sim) >= held and len(held) > 90
 
     fm.stop()
     sim.start_opensm("-F", options, "-P", partitions)
     wait_until(lambda: is_master(sim, lids["node00000"]), "OpenSM as master again")
     sim.wait_sound()
     assert nodes(sim) == lids and sim.counts()["lid_changes"] == before["lid_changes"]
+
+
+def test_the_same_beside_opa_fm(serve):
+    def omni_path_tables():
+        return {name: judges.run("opasmaquery", "-l", lid, "-o",
+                                 "pkey" if name.startswith("node") else "linfdb")
+                for name, lid in nodes(sim).items()}
+
+    if not SM.exists():
+        pytest.skip("opa-fm is not unpacked")
+    sim = serve("ft2:4", "--omni-path")
+    judges, opa_fm = Judges(sim), OpaFm(sim)
+    opa_fm.wait_for_sweep()
+    held, before = omni_path_tables(), sim.counts()
+    result = run(FMCTL, "import", opa_fm.log_file.with_name("opafm.xml"))
+    settings = re.sub(r"</?Config>", "", result.stdout)
+    observer = Daemon(sim, "--observe", "--priority", 15, host="node00005", settings=settings)
+    observer.wait_for(state="not-active", hosts=8)
+    forecast = wait_until(lambda: observer.ask("plan")["fabric"], "a forecast")
+    assert forecast["partitions"] == [] and forecast["routes"]["routes_moved"] == 0
+    observer.stop()
+    assert sim.counts()["sets"] == before["sets"]
+
+    opa_fm.stop()
+    fm = Daemon(sim, settings=settings).wait_until_master()
+    sim.wait_sound()
+    assert omni_path_tables() == held and len(held) == 14
+    assert all(sim.counts()[count] == before[count] for count in ("lid_changes", "link_resets"))
+    fm.stop()
 
 
 def test_a_fabric_that_has_lost_its_lids_gets_those_of_guid2lid(serve):

@@ -42,6 +42,11 @@ def opafm(common="", groups="", members="All"):
         <Member>{members}</Member></VirtualFabric></VirtualFabrics></Common></Config>"""
 
 
+def policy_for(ports, name="a"):
+    return (f"port-groups\nport-group\nname: {name}\nport-name: {ports}\nend-port-group\n"
+            "end-port-groups\nqos-ulps\ndefault : 0\nend-qos-ulps\n")
+
+
 @pytest.fixture
 def opensm_defaults(tmp_path):
     run("opensm", "-F", "/dev/null", "-c", tmp_path / "defaults")
@@ -70,17 +75,65 @@ def test_no_changed_option_is_dropped_silently(convert, opensm_defaults):
 def test_options_are_carried_over_in_fm_s_units(convert):
     answer = convert(f"""guid {GUID}\nlmc 2\nsm_priority 0xf\npacket_life_time 0x14\nmax_op_vls 3
         leaf_head_of_queue_lifetime 0x0e\ntransaction_timeout 500\ntransaction_retries 5
-        sweep_interval 0\nmax_wire_smps 64\nvirt_enabled 2\nmax_seq_redisc 2\n""")
+        sweep_interval 0\nmax_wire_smps 64\nvirt_enabled 2\nsome_novelty 2\n""")
     assert answer["settings"] == {
         "Port": GUID, "Priority": "15", "Subnet/Lmc": "2", "Links/MaxVLs": "4",
         "Links/SwitchLifetime": "infinite", "Links/HostHoqLife": "67.1ms",
         "Requests/RespTimeout": "500ms", "Requests/MaxAttempts": "6", "Requests/MaxParallel": "64"}
     assert noted(answer, "dropped") == ["sweep_interval 0", "virt_enabled 2"]
-    assert noted(answer, "unknown") == ["max_seq_redisc 2"]
+    assert noted(answer, "unknown") == ["some_novelty 2"]
+
+
+NVIDIA_DEFAULTS = {
+    "max_wire_smps": 32, "transaction_timeout": 100, "scatter_ports": 8, "m_key_lease_period": 60,
+    "max_seq_redisc": 4, "hm_num_reboots": 10, "hm_sw_noisy_action": "report", "ar_mode": 3,
+    "virt_max_ports_in_process": 64, "smp_threads": 0, "rtr_pr_mtu": 255, "sharp_enabled": 0,
+    "sa_etm_max_num_mcgs": 0, "held_back_sw_file": "(null)"}
+
+
+def as_options(options):
+    return "".join(f"{name} {value}\n" for name, value in options.items())
+
+
+def test_nvidia_s_defaults_count_only_in_nvidia_s_file(convert):
+    answer = convert(as_options(NVIDIA_DEFAULTS))
+    assert (answer["xml"], answer["notes"]) == ("<Config/>\n", [])
+    answer = convert("transaction_timeout 100\nscatter_ports 8\n")
+    assert answer["settings"] == {"Requests/RespTimeout": "100ms"}
+    assert noted(answer, "dropped") == ["scatter_ports 8"]
+    assert "<MKeyLease>0" not in convert(as_options(NVIDIA_DEFAULTS | {"m_key": 5}))["xml"]
+
+
+def test_what_a_site_changed_in_nvidia_s_file_is_carried_over_or_listed(convert):
+    changed = dict.fromkeys(NVIDIA_DEFAULTS, 99) | {
+        "sa_enhanced_trust_model": "TRUE", "max_neighbor_mtu": 4, "routing_engine": "ar_updn"}
+    answer = convert(as_options(changed))
+    assert answer["settings"] == {"Requests/MaxParallel": "99", "Requests/RespTimeout": "99ms",
+                                  "SA/MaxGroups": "99", "Links/MaxMtu": "2048"}
+    reasons = {note["setting"].split()[0]: note["reason"] for note in answer["notes"]}
+    assert len(reasons) == len(changed) - 4 and "no adaptive routing" in reasons["routing_engine"]
+
+
+@pytest.mark.parametrize("text", [
+    "lmc {}\n", "PRIORITY={}\n", "a={}, ipoib : ALL ;\n", "qos-ulps\ndefault : {}\nend-qos-ulps\n",
+    GUID + " {0} {0}\n"], ids=["options", "service", "partitions", "policy", "guid2lid"])
+def test_a_file_may_come_twice_but_two_of_a_kind_are_not_merged(convert, text):
+    assert convert(text.format(1), text.format(1))["xml"] == convert(text.format(1))["xml"]
+    assert re.search("file0 and .*file1 are both", convert(text.format(1), text.format(2))["error"])
+
+
+@pytest.mark.parametrize("option, content", [
+    ("per_module_logging_file", "osm_sm.c 0x08\n"), ("prefix_routes_file", "* *\n"),
+    ("pgrp_policy_file", "port-group\nname: roots\nend-port-group\n"),
+    ("device_configuration_file", "mode: all;\n"), ("root_guid_file", "root_switches\n")])
+def test_the_other_files_of_opensm_s_folder_are_listed_and_not_refused(convert, option, content):
+    answer = convert(f"lmc 1\n{option} /etc/opensm/file1\n", content)
+    assert answer["settings"] == {"Subnet/Lmc": "1"}
+    assert any(note["file"].endswith("file1") for note in answer["notes"])
 
 
 def test_the_service_s_settings_override_opensm_conf(convert):
-    answer = convert(f'PRIORITY=15\nGUIDS="{GUID}"\nOPTIONS="-Q"\n', "sm_priority 3\n", "# none\n")
+    answer = convert(f'PRIORITY=15\nGUIDS=\'{GUID}\'\nOPTIONS="-Q"\n', "sm_priority 3\n", "#\n")
     assert answer["settings"] == {"Port": GUID, "Priority": "15"}
     assert noted(answer, "todo") == ["OPTIONS"] and "sm_priority 3" in noted(answer, "dropped")
 
@@ -132,6 +185,8 @@ def test_a_file_that_opensm_conf_names_is_asked_for(convert):
 @pytest.mark.parametrize("contents", [
     ["qos FALSE\n", "qos-ulps\n default : 3\nend-qos-ulps\n"],
     ["qos-ulps\n sdp : 3\nend-qos-ulps\n"],
+    *(["Default=0x7fff, ipoib : ALL=full ;", f"qos-ulps\ndefault : 3\nipoib, pkey {keys} : 1\n"
+       "end-qos-ulps\n"] for keys in ("0x55", "0xffff, 2", "0x7ffe-0x7fff")),
     ["lmc 0\n", "Default=0x7fff, ipoib, sl=3 : ALL=full;"]])
 def test_service_levels_that_opensm_ignores_are_left_out_and_named(convert, contents):
     answer = convert(*contents)
@@ -167,10 +222,30 @@ def test_files_read_the_same_however_they_are_saved(convert, save):
     ("Dear colleague,\nhow are you?", "this is no opensm.conf"),
     (b"\x1f\x8b\x08\x00\x00", "not text"),
     ("\n", "the file is empty"),
-], ids=range(15))
+    (policy_for("left/P0"), ':4: "left/P0" is not a value'),
+    ("lmc 0\n" * 20001, ":20001: an opensm.conf may have"),
+    (f"{GUID}\n" + "x\n" * 70000, "is it the right file?"),
+], ids=range(18))
 def test_bad_files_are_refused_with_place_and_cause(convert, content, complaint):
     error = convert(content)["error"]
     assert "file0" in error and complaint in error
+
+
+@pytest.mark.parametrize("name", ["rack #1", "a, b", "mf0;sw:x/u1", "</name>&amp;"])
+def test_a_quoted_name_may_hold_any_sign(convert, name):
+    settings = convert(policy_for(f'"{name}/P1", "next/P2" # "remark/P3"'))["settings"]
+    assert [value.strip('"') for path, value in settings.items()
+            if path.endswith("/Description")] == [name, "next"]
+
+
+def test_hostile_text_stays_text(convert, tmp_path):
+    evil = "x</Name>-->&\x1b[2J\u202e"
+    answer = convert(f"lmc 0\nqos TRUE\nnode_name_map_name /{evil}\nan_option {evil}\n",
+                     f"{evil}=1, {evil} : {GUID}={evil} ;\n", policy_for(f'"{evil}/P1"', evil))
+    assert sum(path.endswith("/PKey") for path in answer["settings"]) == 2
+    result = run(FMCTL, "import", *tmp_path.glob("file*"))
+    assert all(map(str.isprintable, (result.stdout + result.stderr).split("\n")))
+    assert result.stdout.count("-->") == 1 and "an_option x</Name>" in result.stderr
 
 
 def test_instances_override_what_is_common(convert):
