@@ -9,11 +9,12 @@
 
 enum {
     GUID_DIGITS = 16,
+    LEAST_GUID_DIGITS = 13, /* once the zeros before a vendor's number are left out */
     LONGEST_COMPARED = 64,
 };
 
-#define NO_BREAK_SPACE "\xc2\xa0"
-#define HEX_DIGITS "0123456789abcdefABCDEF"
+#define HEX_LETTERS "abcdefABCDEF"
+#define HEX_DIGITS "0123456789" HEX_LETTERS
 
 /* The length of the UTF-8 sequence at 'bytes', or 0 if it is not valid. */
 static size_t decode_utf8(const unsigned char *bytes, size_t available, uint32_t *code)
@@ -68,18 +69,56 @@ void cs_text_clean(char *out, size_t size, const char *raw, size_t length)
     out[used] = '\0';
 }
 
-char *cs_text_mend_spaces(char *text)
+/* 'plain' is never longer than 'odd'. A table ends with a NULL. */
+struct mending {
+    const char *odd;
+    const char *plain;
+};
+
+static char *mend(char *text, const struct mending *table)
 {
     char *to = text;
 
     for (const char *from = text; *from;) {
-        bool is_odd = strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        const struct mending *row = isascii((unsigned char)*from) ? NULL : table;
 
-        *to++ = (char)(is_odd ? ' ' : *from);
-        from += is_odd ? strlen(NO_BREAK_SPACE) : 1;
+        while (row && row->odd && strncmp(from, row->odd, strlen(row->odd)) != 0)
+            row++;
+        if (row && row->odd) {
+            to = mempcpy(to, row->plain, strlen(row->plain));
+            from += strlen(row->odd);
+        } else {
+            *to++ = *from++;
+        }
     }
     *to = '\0';
     return text;
+}
+
+char *cs_text_mend_spaces(char *text)
+{
+    static const struct mending spaces[] = {
+        {"\u00a0", " "}, {"\u202f", " "}, {"\u200b", ""}, {"\ufeff", ""}, {NULL, NULL}};
+
+    return mend(text, spaces);
+}
+
+char *cs_text_mend_quotes(char *text)
+{
+    static const struct mending quotes[] = {{"\u201c", "\""}, {"\u201d", "\""}, {"\u201e", "\""},
+                                            {"\u2018", "'"},  {"\u2019", "'"},  {NULL, NULL}};
+
+    return mend(text, quotes);
+}
+
+char *cs_text_unquote(char *text)
+{
+    size_t length = strlen(text);
+
+    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
 }
 
 char *cs_text_trim(char *text)
@@ -117,6 +156,8 @@ bool cs_parse_guid(const char *text, uint64_t *guid)
 
     if (has_hex_prefix(text))
         return cs_parse_number(text, guid);
+
+    bool may_be_short = !strchr(text, ':') && strpbrk(text, HEX_LETTERS);
     for (; *text; text++) {
         if (*text == ':')
             continue;
@@ -125,7 +166,7 @@ bool cs_parse_guid(const char *text, uint64_t *guid)
         digits[count++] = *text;
     }
     *guid = strtoull(digits, NULL, 16);
-    return count == GUID_DIGITS;
+    return count >= (may_be_short ? LEAST_GUID_DIGITS : GUID_DIGITS);
 }
 
 static size_t edit_distance(const char *a, const char *b)

@@ -10,8 +10,13 @@
  * control characters, direction overrides and broken sequences each become '?'. */
 void cs_text_clean(char *out, size_t size, const char *raw, size_t length);
 
-/* Turns no-break spaces, which come with text copied from a web page, into plain ones. */
+/* Turns no-break spaces, which come with text copied from a web page, into plain ones, and drops
+ * those without width, such as the byte-order mark of a file that was appended to another. */
 char *cs_text_mend_spaces(char *text);
+/* Turns a word processor's quotes into straight ones. */
+char *cs_text_mend_quotes(char *text);
+/* Cuts a pair of single or double quotes from the ends, in place. */
+char *cs_text_unquote(char *text);
 
 /* Cuts white space from both ends, in place. */
 char *cs_text_trim(char *text);
@@ -19,7 +24,9 @@ char *cs_text_trim(char *text);
 /* The whole of 'text' as a decimal or 0x-hexadecimal number. A leading 0 does not mean octal. */
 bool cs_parse_number(const char *text, uint64_t *number);
 
-/* The whole of 'text' as a GUID: hexadecimal after 0x, 16 bare digits, or groups with colons. */
+/* The whole of 'text' as a GUID: hexadecimal after 0x, 16 bare digits, or groups with colons.
+ * Leading zeros may be left out, as ibnetdiscover does, if a letter shows that it is hexadecimal.
+ */
 bool cs_parse_guid(const char *text, uint64_t *guid);
 
 /* Finds the name that a misspelling most likely meant. Start from {.typed = ...}, offer each valid
