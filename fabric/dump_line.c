@@ -1,9 +1,11 @@
 #include "fabric/dump_line.h"
 
 #include "cs/alloc.h"
+#include "cs/text.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +18,7 @@ enum {
 };
 
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define HEX_DIGITS "0123456789abcdefABCDEF"
 
 static void skip_space(char **at)
 {
@@ -52,6 +55,21 @@ static bool take_number(char **at, int base, uint64_t *number)
     return errno == 0;
 }
 
+/* Hexadecimal, with or without 0x, or in groups with colons. */
+static bool take_guid(char **at, uint64_t *guid)
+{
+    char word[2 * GUID_DIGITS];
+
+    skip_space(at);
+
+    size_t length = strspn(*at, HEX_DIGITS ":");
+    if (!memchr(*at, ':', length))
+        return take_number(at, HEX, guid);
+    snprintf(word, sizeof(word), "%.*s", (int)length, *at);
+    *at += length;
+    return cs_parse_guid(word, guid);
+}
+
 static bool take_id(char **at, const char **id)
 {
     char *end = take(at, "\"") ? strchr(*at, '"') : NULL;
@@ -77,7 +95,7 @@ static bool take_port(char **at, uint64_t *number, uint64_t *guid)
                 return false;
         } else if (!take(at, "(")) {
             return true;
-        } else if (!take_number(at, HEX, guid) || !take(at, ")")) {
+        } else if (!take_guid(at, guid) || !take(at, ")")) {
             return false;
         }
     }
@@ -87,7 +105,9 @@ static const char *parse_lid(char *at, struct dump_line *line)
 {
     if (!take(&at, "lid"))
         return NULL;
-    if (!take_number(&at, DECIMAL, &line->lid) || line->lid > UINT16_MAX)
+
+    int base = take(&at, "0x") ? HEX : DECIMAL;
+    if (!take_number(&at, base, &line->lid) || line->lid > UINT16_MAX)
         return "the LID is not a number from 0 to 65535";
     if (take(&at, "lmc") && (!take_number(&at, DECIMAL, &line->lmc) || line->lmc > LARGEST_LMC))
         return "the LMC is not a number from 0 to 7";
@@ -117,7 +137,7 @@ static const char *parse_cable(char *at, struct dump_line *line)
     line->kind = DUMP_CABLE;
     if (!take_port(&at, &line->port, &line->port_guid) || !take_id(&at, &line->id) ||
         !take_port(&at, &line->far_port, &line->far_port_guid))
-        return "a cable should read like [1] \"S-0002c90300001230\"[7]";
+        return "a cable should read like [1] \"S-0002c90300001230\"[7], with straight quotes";
     if (take(&at, "\""))
         return "a cable has two far ends";
     at = strchr(at, '#');
@@ -126,6 +146,7 @@ static const char *parse_cable(char *at, struct dump_line *line)
 
     /* A description may hold anything, quotes too, but nothing after it does. */
     const char *fault = parse_lid(++at, line);
+    line->has_details = line->lid || at[strspn(at, " \t")] == '"';
     parse_link(strchr(at, '"') ? strrchr(at, '"') + 1 : at, line);
     return fault;
 }
@@ -139,6 +160,8 @@ static const char *parse_node(char *at, struct dump_line *line)
         return "a node has from 1 to 254 ports";
     if (!take(&at, "#"))
         return NULL;
+    if (!strchr(at, '"'))
+        cs_text_mend_quotes(at);
     if (take(&at, "\"")) {
         char *end = strrchr(at, '"');
 
@@ -198,11 +221,21 @@ static const char *parse_assignment(char *text, struct dump_line *line)
         if (!take(&at, names[i].name) || !take(&at, "="))
             continue;
         line->kind = names[i].kind;
-        if (!take_number(&at, HEX, &line->value) || isalnum((unsigned char)*at) ||
-            (take(&at, "(") && !take_number(&at, HEX, &line->port_guid)))
+        if (!take_guid(&at, &line->value) || isalnum((unsigned char)*at) ||
+            (take(&at, "(") && !take_guid(&at, &line->port_guid)))
             return "the value is not a hexadecimal number of up to 16 digits";
     }
     return NULL;
+}
+
+/* Whether it goes on as `S-0002c90300001230[7]` does, with other quotes or none. */
+static bool names_far_port(char *at)
+{
+    uint64_t number;
+
+    skip_space(&at);
+    at += strcspn(at, " \t[");
+    return take(&at, "[") && take_number(&at, DECIMAL, &number) && take(&at, "]") && *at != ':';
 }
 
 /* A prompt or a time stamp may begin with a bracket too. */
@@ -217,7 +250,7 @@ static bool looks_like_cable(char *at)
         return !*at || take(&at, "\"");
     if (*at == '+' || *at == '-') /* a shell's report on a job */
         return false;
-    return has_quote || !*at || take(&at, "(");
+    return has_quote || !*at || take(&at, "(") || names_far_port(at);
 }
 
 /* Whether it ends as a cable's line does, in a word such as `4xEDR`. */
@@ -236,8 +269,8 @@ const char *dump_line_parse(char *text, struct dump_line *line)
     skip_terminal_codes(&text);
     if (take(&text, "#")) {
         if (take(&text, "Initiated") && take(&text, "from") && take(&text, "node") &&
-            take_number(&text, HEX, &line->value) && take(&text, "port") &&
-            take_number(&text, HEX, &line->port_guid))
+            take_guid(&text, &line->value) && take(&text, "port") &&
+            take_guid(&text, &line->port_guid))
             line->kind = DUMP_ORIGIN;
         return NULL;
     }
@@ -255,7 +288,7 @@ const char *dump_line_parse(char *text, struct dump_line *line)
 uint64_t dump_id_guid(const char *id)
 {
     if (!isalpha((unsigned char)id[0]) || id[1] != '-' || strlen(id + 2) != GUID_DIGITS ||
-        strspn(id + 2, "0123456789abcdefABCDEF") != GUID_DIGITS)
+        strspn(id + 2, HEX_DIGITS) != GUID_DIGITS)
         return 0;
     return strtoull(id + 2, NULL, HEX);
 }

@@ -30,6 +30,7 @@ struct dump_line {
     bool enhanced_port0;
 
     uint64_t port, far_port, far_port_guid;
+    bool has_details; /* its comment starts as ibnetdiscover's do */
     uint8_t width;
     enum fabric_speed speed;
 };

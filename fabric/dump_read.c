@@ -35,6 +35,8 @@ struct reader {
     uint64_t next_port_guid;
     fabric_node_id node; /* whose cables follow, or FABRIC_NONE */
     uint64_t origin;
+    bool has_widths; /* ibnetdiscover wrote it, and ends each cable's line in one */
+    bool is_unended; /* the line is the last, and has no line feed */
     struct cable *cables;
     size_t cable_count, cable_capacity;
 };
@@ -141,6 +143,12 @@ static bool add_cable(struct reader *reader, const struct dump_line *line)
     return true;
 }
 
+static bool is_cut_short(const struct reader *reader, const struct dump_line *line)
+{
+    return reader->is_unended && reader->has_widths &&
+           (line->kind == DUMP_NODE || (line->has_details && !line->width));
+}
+
 static bool read_line(struct reader *reader, char *text)
 {
     struct dump_line line;
@@ -148,6 +156,9 @@ static bool read_line(struct reader *reader, char *text)
 
     if (fault)
         return fail(reader, "%s", fault);
+    if (is_cut_short(reader, &line))
+        return fail(reader, "the file ends in the middle of a node; is it cut short?");
+    reader->has_widths |= line.width != 0;
     switch (line.kind) {
     case DUMP_NODE:
         return add_node(reader, &line);
@@ -245,6 +256,7 @@ static bool read_text(struct reader *reader, char *text)
         char *next = end + strspn(end, "\r");
 
         next += *next == '\n';
+        reader->is_unended = !*end;
         *end = '\0';
         if (!read_line(reader, text))
             return false;

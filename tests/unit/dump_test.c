@@ -100,6 +100,13 @@ static void files_as_people_save_them_read_the_same(void **state)
         {"\n", "\n\x1b[?2004l\x1b[0;1m"},
         {"#\n# Topology", "All links are 4xEDR\n#"},
         {"[5]", "[5][ext 3]"},
+        {"lid 65535", "lid 0xffff"},
+        {"=0xa1", "=0000:0000:0000:00a1"},
+        {"(b2)", "(00:00:00:00:00:00:00:b2)"},
+        {"# \"9\"\n", "# \u201c9\u201d\n"},
+        {"\nvendid", "\n\ufeffvendid"},
+        {"lid 7 4xFDR10\n", "lid 7 4xFDR10"},
+        {"#\n# Topology", "[1] 4711\n[17] sshd[802]: session opened\n#"},
         {"switchguid=0xa0(a0)", "switchguid=0xa1(a1)\t# ISR9288 Line 1"},
     };
 
@@ -161,6 +168,10 @@ static void a_broken_file_gets_its_line_and_cause(void **state)
         {"Ca 2 \"A\"\n[1] \"A\"[2] # \"A\" lid 7\n4xQDR",
          "net:3: this is the rest of the line above"},
         {"Ca 2 \"A\"\n[1] \"A\"[2] # \"A\nB\" lid 7 4xQDR", "net:3: this is the rest of the line"},
+        {"Ca 2 \"A\"\n[1] A[2]", "net:2: a cable should read like"},
+        {"Ca 2 \"A\"\n[1] 'A' [2] # new", "net:2: a cable should read like"},
+        {"Ca 2 \"A\"\n[1] \u201cA\u201d[2]", "net:2: a cable should read like"},
+        {"caguid=2:c903:a1:b2c3", "net:1: the value is not"},
         {"caguid=0x12345678123456789", "net:1: the value is not"},
         {"Ca 1 \"A\"\n[1] \"\x1b[2J\"[1]", "net:2: a cable leads to \"?[2J\""},
     };
@@ -176,6 +187,21 @@ static void a_broken_file_gets_its_line_and_cause(void **state)
     assert_non_null(strstr(error.message, "not text"));
     assert_null(fabric_dump_load("/dev/zero", &error));
     assert_non_null(strstr(error.message, "larger than the limit"));
+}
+
+static void a_file_that_ends_within_its_last_cable_is_refused(void **state)
+{
+    const char *last_node = strstr(sample, "\"9\"\n[1]") + strlen("\"9\"");
+    const char *first_cut = strstr(last_node, "# lid 6") + strlen("# lid 6");
+    struct cs_error error;
+
+    (void)state;
+    assert_null(fabric_dump_parse(sample, (size_t)(last_node - sample), "net", &error));
+    assert_non_null(strstr(error.message, "cut short"));
+    for (const char *end = first_cut; end <= strrchr(sample, 'x'); end++) {
+        assert_null(fabric_dump_parse(sample, (size_t)(end - sample), "net", &error));
+        assert_memory_equal(error.message, "net:26: ", strlen("net:26: "));
+    }
 }
 
 static void a_damaged_file_is_refused_or_consistent(void **state)
@@ -212,6 +238,7 @@ int main(void)
         cmocka_unit_test(utf16_and_upper_case_read_the_same),
         cmocka_unit_test(ibsim_files_get_guids),
         cmocka_unit_test(a_broken_file_gets_its_line_and_cause),
+        cmocka_unit_test(a_file_that_ends_within_its_last_cable_is_refused),
         cmocka_unit_test(a_damaged_file_is_refused_or_consistent),
     };
 
