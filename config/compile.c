@@ -1,6 +1,7 @@
 /* Checks that groups, partitions and classes fit together, and resolves the names among them. */
 #include "config/rules.h"
 
+#include "config/multicast.h"
 #include "config/names.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
@@ -255,20 +256,6 @@ static void link_path_rules(const struct compiler *compiler)
     free(ordering.marks);
 }
 
-static void check_multicast_groups(const struct compiler *compiler)
-{
-    const struct config_items *groups = &compiler->policy->lists[CONFIG_MULTICAST_GROUP];
-
-    for (struct config_item *item = groups->items; item < groups->items + groups->count; item++) {
-        if (!item->multicast.mgids.count)
-            config_complain(compiler->critic, item->line, "this <MulticastGroup> needs an <Mgid>");
-        if (!config_find_partition(compiler->config, (uint16_t)item->multicast.pkey))
-            config_complain(compiler->critic, item->line,
-                            "\"%s\" has the P_Key 0x%04" PRIx64 ", but no <Partition> does",
-                            item->name, item->multicast.pkey);
-    }
-}
-
 static void complain_of_rivals(const struct compiler *compiler, size_t a, size_t b,
                                const char *what)
 {
@@ -429,5 +416,5 @@ void config_compile(struct config *config, const struct config_items read[CONFIG
     link_path_rules(&compiler);
     sort_distinct(&compiler, CONFIG_PARTITION, by_pkey, "PKey");
     config->policy = policy;
-    check_multicast_groups(&compiler);
+    config_link_multicast_groups(config, critic);
 }

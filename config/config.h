@@ -19,7 +19,7 @@ enum {
     CONFIG_HASH_SIZE = 64 + 1,
 };
 
-/* Names or GUIDs, as they were written. */
+/* Names or GUIDs. */
 struct config_names {
     size_t count;
     const char *const *items;
@@ -139,6 +139,9 @@ struct config_errors {
     size_t count;
     struct cs_error items[CONFIG_MOST_ERRORS];
 };
+
+/* False for a pipe. Other faults are left for whoever opens the file. */
+bool config_can_reread(const char *path, struct cs_error *error);
 
 /* Reads a file over the defaults. On failure 'config' is left as it was. */
 bool config_read(const char *path, struct config *config, struct config_errors *errors);

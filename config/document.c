@@ -1,6 +1,7 @@
 #include "config/document.h"
 
 #include "cs/alloc.h"
+#include "cs/file.h"
 #include "cs/text.h"
 
 #include <libxml/SAX2.h>
@@ -74,9 +75,11 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
                               struct cs_error *error)
 {
     struct loading loading = {.path = path, .error = error};
-    char *bytes = memcpy(cs_alloc(size + 1, 1), content, size);
+    char *bytes = cs_file_decode(content, size, path, error);
 
-    if (strspn(bytes, CONFIG_WHITE_SPACE) == size) {
+    if (!bytes)
+        return NULL;
+    if (!bytes[strspn(bytes, CONFIG_WHITE_SPACE)]) {
         cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
         free(bytes);
         return NULL;
@@ -92,8 +95,10 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
     /* Errors of encoding would otherwise go to stderr. Each thread has its own handler. */
     xmlSetStructuredErrorFunc(parser, on_error);
 
-    xmlDoc *document = xmlCtxtReadMemory(parser, bytes, (int)size, NULL, NULL,
-                                         XML_PARSE_NONET | XML_PARSE_BIG_LINES);
+    /* An editor that saves in another encoding leaves the declaration as it was. */
+    int encoding = xmlCheckUTF8(BAD_CAST bytes) ? XML_PARSE_IGNORE_ENC : 0;
+    xmlDoc *document = xmlCtxtReadMemory(parser, bytes, (int)strlen(bytes), NULL, NULL,
+                                         XML_PARSE_NONET | XML_PARSE_BIG_LINES | encoding);
     xmlSetStructuredErrorFunc(NULL, NULL);
     xmlFreeParserCtxt(parser);
     free(bytes);

@@ -3,16 +3,26 @@
 #include "config/m_key.h"
 #include "cs/alloc.h"
 
+#include <stdlib.h>
+
 bool config_load_keys(struct config *config, struct cs_error *error)
 {
     const struct config_secrets *secrets = &config->secrets;
 
     if (!config_secrets_read(config->key_file ? config->key_file : "", &config->secrets, error))
         return false;
+
+    /* Only the unit is handed the credential, and a command typed at a shell is not. */
+    const char *hint = config->key_file || getenv("CREDENTIALS_DIRECTORY")
+                           ? ""
+                           : "; give a <KeyFile>, or to use the service's own, run this with "
+                             "CREDENTIALS_DIRECTORY=/etc/credstore";
     if (config->m_key == CONFIG_M_KEY_SHARED && !secrets->m_key)
-        return cs_fail(error, "<MKey>shared</MKey> needs a key file with an m_key other than 0");
+        return cs_fail(error, "<MKey>shared</MKey> needs a key file with an m_key other than 0%s",
+                       hint);
     if (config->m_key == CONFIG_M_KEY_PER_PORT && !config_secret_is_set(&secrets->m_key_secret))
-        return cs_fail(error, "<MKey>per-port</MKey> needs a key file with an m_key_secret");
+        return cs_fail(error, "<MKey>per-port</MKey> needs a key file with an m_key_secret%s",
+                       hint);
     return true;
 }
 

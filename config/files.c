@@ -5,12 +5,20 @@
 #include "config/names.h"
 #include "config/reader.h"
 #include "cs/alloc.h"
-#include "cs/text.h"
 #include "fabric/dump.h"
 
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+bool config_can_reread(const char *path, struct cs_error *error)
+{
+    struct stat status;
+
+    return stat(path, &status) != 0 || !S_ISFIFO(status.st_mode) ||
+           cs_fail(error, "%s: is a pipe, which a reload would wait on; save it to a file", path);
+}
 
 static void release_fabric(void *fabric)
 {
@@ -21,6 +29,8 @@ static bool load_cabling_plan(struct config *config, struct cs_error *error)
 {
     if (!config->cabling_file)
         return !config->enforce_cabling || cs_fail(error, "<Enforce> needs a <Plan>");
+    if (!config_can_reread(config->cabling_file, error))
+        return false;
 
     struct fabric *plan = fabric_dump_load(config->cabling_file, error);
     if (plan)
@@ -38,23 +48,12 @@ static bool load_name_map(struct config *config, struct cs_error *error)
 {
     if (!config->node_name_map)
         return true;
+    if (!config_can_reread(config->node_name_map, error))
+        return false;
     config->name_map = fabric_name_map_load(config->node_name_map, error);
     if (config->name_map)
         config_keep(config, config->name_map, release_name_map);
     return config->name_map != NULL;
-}
-
-static bool check_managers(struct config *config, struct cs_error *error)
-{
-    uint64_t guid;
-
-    for (size_t i = 0; i < config->allowed_managers.count; i++) {
-        if (!cs_parse_guid(config->allowed_managers.items[i], &guid))
-            return cs_fail(error,
-                           "<AllowedManagers>: \"%s\" is not a port GUID; a name could be forged",
-                           config->allowed_managers.items[i]);
-    }
-    return true;
 }
 
 /* Each is called whether or not its setting is there. */
@@ -64,7 +63,6 @@ static const struct loader {
 } loaders[] = {
     {offsetof(struct config, fixed_lids), config_load_fixed_lids},
     {offsetof(struct config, key_file), config_load_keys},
-    {offsetof(struct config, allowed_managers), check_managers},
     {offsetof(struct config, cabling_file), load_cabling_plan},
     {offsetof(struct config, node_name_map), load_name_map},
 };

@@ -78,11 +78,30 @@ static bool is_number_range(const char *text)
     return *end == ',' || (*end == ']' && end - first > (ptrdiff_t)strlen("0-9"));
 }
 
+/* The same for "[01,02]" or "[7,10-12]". "[1,3]" happens to mean what it seems to. */
+static bool is_number_list(const char *text)
+{
+    const char *end = text + 1 + strspn(text + 1, "0123456789,-");
+
+    if (*text != '[' || *end != ']' || !memchr(text, ',', (size_t)(end - text)))
+        return false;
+    for (; text < end; text++) {
+        if (isdigit((unsigned char)text[0]) && isdigit((unsigned char)text[1]))
+            return true;
+    }
+    return false;
+}
+
 static bool to_pattern(const struct config_field *field, char *word, size_t size,
                        struct cs_error *error)
 {
+    const char *bare = cs_text_unquote(word);
+
+    memmove(word, bare, strlen(bare) + 1);
+    if (!*word)
+        return cs_fail(error, "the pattern is empty");
     for (const char *at = word; *at; at++) {
-        if (is_number_range(at))
+        if (is_number_range(at) || is_number_list(at))
             return cs_fail(error,
                            "in \"%s\", brackets match one character and not a range of numbers; "
                            "for 01 to 16, give one pattern with 0[1-9] and one with 1[0-6]",
@@ -97,8 +116,8 @@ static bool to_guid(const struct config_field *field, char *word, size_t size,
     uint64_t guid;
 
     (void)field;
-    if ((!cs_parse_guid(word, &guid) && !cs_parse_number(word, &guid)) || !guid)
-        return cs_fail(error, "\"%s\" is not a GUID, such as 0x0002c90300a1b2c3", word);
+    if (!config_parse_guid(word, &guid, error))
+        return false;
     snprintf(word, size, FABRIC_GUID, guid);
     return true;
 }
@@ -139,11 +158,20 @@ static bool to_id_range(const struct config_field *field, char *word, size_t siz
 static bool to_guid_range(const struct config_field *field, char *word, size_t size,
                           struct cs_error *error)
 {
+    char first[CONFIG_TEXT_SIZE];
+    const char *dash = strchr(word, '-');
     struct config_range range;
 
-    if (!strchr(word, '-'))
+    if (!dash)
         return to_guid(field, word, size, error);
-    if (!config_parse_range(word, &range))
+    snprintf(first, sizeof(first), "%.*s", (int)(dash - word), word);
+
+    bool has_two_ends = *first && dash[1] && !strchr(dash + 1, '-');
+    bool starts_at_0 = cs_parse_number(first, &range.least) && !range.least;
+    if (has_two_ends && ((!starts_at_0 && !config_parse_guid(first, &range.least, error)) ||
+                         !config_parse_guid(dash + 1, &range.most, error)))
+        return false;
+    if (!has_two_ends || range.least > range.most)
         return cs_fail(error, "\"%s\" is not a range of GUIDs, such as 0x1000-0x10ff", word);
     print_range(range, GUID_DIGITS, word, size);
     return true;
@@ -233,13 +261,24 @@ static bool to_mgid_prefix(const struct config_field *field, char *word, size_t 
     {                                                                            \
         .setting = WORDS(name, field, 0), .normalise = (rewrite), .shape = (how) \
     }
-#define NUMBERS(name, field, most)                                        \
-    {                                                                     \
-        .setting = WORDS(name, field, most), .normalise = to_number_range \
+#define RANGES(name, field, rewrite, how)                                         \
+    {                                                                             \
+        .setting = WORDS(name, field, 0), .normalise = (rewrite), .shape = (how), \
+        .has_ranges = true                                                        \
     }
-#define OPTION(name, kind, field, most)                          \
-    {                                                            \
-        WORDS(name, field, most), to_option, CONFIG_OPTION, kind \
+#define PKEYS(name, field, how)                                                       \
+    {                                                                                 \
+        .setting = WORDS(name, field, 0), .normalise = to_pkey_range, .shape = (how), \
+        .has_ranges = true, .has_pkeys = true                                         \
+    }
+#define NUMBERS(name, field, most)                                                            \
+    {                                                                                         \
+        .setting = WORDS(name, field, most), .normalise = to_number_range, .has_ranges = true \
+    }
+#define OPTION(name, kind, field, most)                                                      \
+    {                                                                                        \
+        .setting = WORDS(name, field, most), .normalise = to_option, .shape = CONFIG_OPTION, \
+        .option_kind = (kind)                                                                \
     }
 #define NAME VALUE("Name", CONFIG_LABEL, name, NULL, 0, 0)
 
@@ -249,7 +288,7 @@ static const struct config_field group_fields[] = {
     LIST("Description", group.descriptions, to_pattern, CONFIG_LINES),
     LIST("NodeType", group.types, to_node_type, CONFIG_SET),
     LIST("Include", group.included, to_lower_case, CONFIG_SET),
-    LIST("PortGuid", group.port_guids, to_guid_range, CONFIG_SET),
+    RANGES("PortGuid", group.port_guids, to_guid_range, CONFIG_SET),
     LIST("SystemGuid", group.system_guids, to_guid, CONFIG_SET),
     NUMBERS("PortNumber", group.port_numbers, UINT8_MAX),
     LIST("Except", group.excepted, to_lower_case, CONFIG_SET),
@@ -275,7 +314,7 @@ static const struct config_field class_fields[] = {
     VALUE("SL", CONFIG_NUMBER, class.sl, NULL, 0, CONFIG_SLS - 1),
     VALUE("Share", CONFIG_SHARE, class.share, "rest", 0, 0),
     LIST("Partition", class.partitions, to_lower_case, CONFIG_SET),
-    LIST("ServiceId", class.service_ids, to_id_range, CONFIG_SET),
+    RANGES("ServiceId", class.service_ids, to_id_range, CONFIG_SET),
     LIST("Mgid", class.mgids, to_mgid_prefix, CONFIG_SET),
     NUMBERS("OtherSLs", class.other_sls, CONFIG_SLS - 1),
 };
@@ -284,11 +323,11 @@ static const struct config_field rule_fields[] = {
     NAME,
     LIST("From", rule.from, to_lower_case, CONFIG_SET),
     LIST("To", rule.to, to_lower_case, CONFIG_SET),
-    LIST("ServiceId", rule.service_ids, to_id_range, CONFIG_SET),
-    LIST("PKey", rule.pkeys, to_pkey_range, CONFIG_SET),
+    RANGES("ServiceId", rule.service_ids, to_id_range, CONFIG_SET),
+    PKEYS("PKey", rule.pkeys, CONFIG_SET),
     NUMBERS("QosClass", rule.qos_classes, MOST_QOS_CLASS),
     OPTION("SL", CONFIG_NUMBER, rule.sl, CONFIG_SLS - 1),
-    LIST("UsePKey", rule.used_pkeys, to_pkey_range, CONFIG_SEQUENCE),
+    PKEYS("UsePKey", rule.used_pkeys, CONFIG_SEQUENCE),
     OPTION("MaxMtu", CONFIG_MTU, rule.max_mtu, 0),
     OPTION("MaxRate", CONFIG_RATE, rule.max_rate, 0),
     OPTION("PacketLife", CONFIG_TIMER, rule.lifetime, LONGEST_PACKET_LIFE),
@@ -301,7 +340,7 @@ static const struct config_field multicast_fields[] = {
     VALUE("Mtu", CONFIG_MTU, multicast.mtu, "2048", 0, 0),
     VALUE("Rate", CONFIG_RATE, multicast.rate, "10Gb/s", 0, 0),
     VALUE("QKey", CONFIG_HEX, multicast.qkey, "0xb1b", 0, UINT32_MAX),
-    VALUE("SL", CONFIG_NUMBER, multicast.sl, "0", 0, CONFIG_SLS - 1),
+    OPTION("SL", CONFIG_NUMBER, multicast.given_sl, CONFIG_SLS - 1),
     VALUE("TClass", CONFIG_NUMBER, multicast.traffic_class, "0", 0, UINT8_MAX),
     VALUE("FlowLabel", CONFIG_NUMBER, multicast.flow_label, "0", 0, MOST_FLOW_LABEL),
 };

@@ -1,6 +1,7 @@
 #include "config/lids.h"
 
 #include "config/names.h"
+#include "config/value.h"
 #include "cs/map.h"
 #include "cs/text.h"
 #include "fabric/names.h"
@@ -18,20 +19,30 @@ static void forget(void *lids)
     cs_map_clear(&((struct config_lids *)lids)->by_guid);
 }
 
-static bool add_pair(struct config_lids *lids, const char *word, struct cs_error *error)
+bool config_parse_fixed_lid(const char *word, uint64_t *guid, uint64_t *lid, struct cs_error *error)
 {
     char digits[CONFIG_LONGEST_NAME + 1];
     size_t length = strcspn(word, "=");
+
+    snprintf(digits, sizeof(digits), "%.*s", (int)length, word);
+    if (!word[length] || !cs_parse_number(word + length + 1, lid) || !*lid ||
+        *lid > FABRIC_MAX_UNICAST_LID) {
+        cs_fail(error,
+                "\"%.64s\" is not a port GUID and a LID from 1 to %d, such as "
+                "0x0002c90300a1b2c3=17",
+                word, FABRIC_MAX_UNICAST_LID);
+        return false;
+    }
+    return config_parse_guid(digits, guid, error);
+}
+
+static bool add_pair(struct config_lids *lids, const char *word, struct cs_error *error)
+{
     uint64_t guid;
     uint64_t lid;
 
-    snprintf(digits, sizeof(digits), "%.*s", (int)length, word);
-    if (!word[length] || !cs_parse_guid(digits, &guid) || !guid ||
-        !cs_parse_number(word + length + 1, &lid) || !lid || lid > FABRIC_MAX_UNICAST_LID)
-        return cs_fail(error,
-                       "<FixedLids>: \"%s\" is not a port GUID and a LID from 1 to %d, such as "
-                       "0x0002c90300a1b2c3=17",
-                       word, FABRIC_MAX_UNICAST_LID);
+    if (!config_parse_fixed_lid(word, &guid, &lid, error))
+        return false;
     if (cs_map_get(&lids->by_guid, guid) != CS_MAP_NONE)
         return cs_fail(error, "<FixedLids>: the port " FABRIC_GUID " is listed twice", guid);
     if (lids->holders[lid])

@@ -5,6 +5,9 @@
 #include "config/config.h"
 #include "fabric/fabric.h"
 
+/* One word of the setting: GUID=LID. */
+bool config_parse_fixed_lid(const char *word, uint64_t *guid, uint64_t *lid,
+                            struct cs_error *error);
 /* Checks the words of the setting, and indexes them for the two functions below. */
 bool config_load_fixed_lids(struct config *config, struct cs_error *error);
 

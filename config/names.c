@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 
+#include <ctype.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,11 +75,12 @@ struct word {
 static bool next_word(const char **text, struct word *word)
 {
     const char *at = *text + strspn(*text, SEPARATORS);
-    bool quoted = *at == '"';
+    bool quoted = *at == '"' || *at == '\'';
+    const char ends[] = {*at, '\n', '\0'};
 
     word->start = at + quoted;
-    word->length = strcspn(word->start, quoted ? "\"\n" : SEPARATORS);
-    word->unclosed = quoted && word->start[word->length] != '"';
+    word->length = strcspn(word->start, quoted ? ends : SEPARATORS);
+    word->unclosed = quoted && word->start[word->length] != *at;
     *text = word->start + word->length + (quoted && !word->unclosed);
     return *at != '\0';
 }
@@ -110,6 +112,41 @@ bool config_parse_names(struct config *config, const char *text, struct config_n
     return true;
 }
 
+char *config_close_up(char *text, char sign)
+{
+    char *to = text;
+
+    for (const char *from = text; *from;) {
+        *to++ = *from++;
+        if (to[-1] != sign)
+            continue;
+        for (to--; to > text && isblank((unsigned char)to[-1]);)
+            to--;
+        *to++ = sign;
+        from += strspn(from, " \t");
+    }
+    *to = '\0';
+    return text;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+size_t config_sort_words(const char **words, size_t count)
+{
+    size_t kept = 0;
+
+    if (count)
+        qsort((void *)words, count, sizeof(*words), by_text);
+    for (size_t i = 0; i < count; i++) {
+        if (!kept || strcmp(words[kept - 1], words[i]) != 0)
+            words[kept++] = words[i];
+    }
+    return kept;
+}
+
 char *config_print_names(const struct config_names *names)
 {
     char *text = NULL;
@@ -119,9 +156,12 @@ char *config_print_names(const struct config_names *names)
     if (!out)
         abort();
     for (size_t i = 0; i < names->count; i++) {
-        const char *quote = strpbrk(names->items[i], SEPARATORS) ? "\"" : "";
+        const char *name = names->items[i];
+        const char *quote = strchr(name, '"') ? "'" : "\"";
 
-        fprintf(out, "%s%s%s%s", i ? " " : "", quote, names->items[i], quote);
+        if (!strpbrk(name, SEPARATORS) && *name != '"' && *name != '\'')
+            quote = "";
+        fprintf(out, "%s%s%s%s", i ? " " : "", quote, name, quote);
     }
     if (fclose(out))
         abort();

@@ -63,7 +63,8 @@ struct config_multicast_group {
     uint64_t mtu;
     uint64_t rate; /* Mb/s */
     uint64_t qkey;
-    uint64_t sl;
+    struct config_names given_sl; /* one word or none */
+    uint64_t sl;                  /* that, or else what the classes and its partition say */
     uint64_t traffic_class;
     uint64_t flow_label;
 };

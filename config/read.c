@@ -73,7 +73,7 @@ char *config_text_of(struct config_reader *reader, xmlNode *node, const char *na
     xmlChar *content = xmlNodeGetContent(node);
     char *text = cs_strdup(content ? (const char *)content : "");
     xmlFree(content);
-    return cs_text_mend_spaces(text);
+    return cs_text_mend_quotes(cs_text_mend_spaces(text));
 }
 
 static void read_setting(struct config_reader *reader, xmlNode *node, size_t index)

@@ -52,25 +52,18 @@ static bool add_words(struct config *config, const struct config_field *field, c
     return good;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* A set is sorted and has no repeats, so that it can be searched, and hashes alike however written.
  */
 static struct config_names keep_words(struct config *config, const struct config_field *field,
                                       struct gathered *gathered)
 {
     const char **words = (const char **)config_alloc(config, gathered->count, sizeof(char *));
-    size_t count = 0;
+    size_t count = gathered->count;
 
-    if (gathered->count && field->shape != CONFIG_SEQUENCE)
-        qsort((void *)gathered->words, gathered->count, sizeof(char *), by_text);
-    for (size_t i = 0; i < gathered->count; i++) {
-        if (!count || strcmp(words[count - 1], gathered->words[i]) != 0)
-            words[count++] = gathered->words[i];
-    }
+    if (field->shape != CONFIG_SEQUENCE)
+        count = config_sort_words(gathered->words, count);
+    for (size_t i = 0; i < count; i++)
+        words[i] = gathered->words[i];
     free((void *)gathered->words);
     return (struct config_names){count, words};
 }
@@ -90,9 +83,12 @@ static void read_field(struct config_reader *reader, xmlNode *node,
     if (!raw)
         return;
 
-    const char *text = cs_text_trim(raw);
-    if (is_list ? !add_words(&reader->config, field, text, gathered, &error)
-                : !config_parse_value(setting->kind, setting->range, text, value, &error))
+    const char *text = cs_text_trim(field->has_ranges ? config_close_up(raw, '-') : raw);
+    bool has_pkeys = field->has_pkeys || setting->kind == CONFIG_PKEY;
+    bool good = (!has_pkeys || config_pkeys_have_clear_base(text, &error)) &&
+                (is_list ? add_words(&reader->config, field, text, gathered, &error)
+                         : config_parse_value(setting->kind, setting->range, text, value, &error));
+    if (!good)
         config_complain(&reader->critic, xmlGetLineNo(node), "<%s>: %s", setting->name,
                         error.message);
     else if (setting->kind == CONFIG_LABEL)

@@ -119,6 +119,8 @@ struct config_field {
         CONFIG_OPTION,   /* one such word or none, of 'option_kind' */
     } shape;
     enum config_kind option_kind;
+    bool has_ranges;
+    bool has_pkeys;
 };
 
 struct config_item_form {

@@ -49,42 +49,53 @@ static bool refuse(const struct reader *reader, const char *subject, const char 
     return cs_fail(reader->error, "%s:%u: %s %s", reader->path, reader->line, subject, cause);
 }
 
-static char *unquote(char *text)
+/* Cuts what stands in quotes out of a value, if only a comment follows. Else NULL. */
+static char *cut_quoted(char *value)
 {
-    size_t length = strlen(text);
+    char *end = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
 
-    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
-        return text;
-    text[length - 1] = '\0';
-    return text + 1;
+    if (!end || !strchr("#", end[1 + strspn(end + 1, " \t")]))
+        return NULL;
+    *end = '\0';
+    return value + 1;
+}
+
+static bool take_passphrase(struct reader *reader, const char *name, char *value, void *digest)
+{
+    const char *quoted = cut_quoted(value);
+    const char *phrase = quoted ? quoted : value;
+
+    /* A wrong guess would give other keys than the same phrase does on another manager. */
+    if (!quoted && (*value == '#' || strstr(value, " #") || strstr(value, "\t#")))
+        return refuse(reader, name,
+                      "holds a # that may start a comment; put the passphrase in quotes");
+    if (strlen(phrase) < SHORTEST_PASSPHRASE)
+        return refuse(reader, name,
+                      "must have at least 16 characters; `openssl rand -hex 32` makes a good one");
+    SHA256((const unsigned char *)phrase, strlen(phrase), digest);
+    return true;
 }
 
 static bool take_value(struct reader *reader, const struct entry *entry, char *value)
 {
     void *member = (char *)&reader->secrets + entry->offset;
 
-    if (!entry->is_passphrase) {
-        value[strcspn(value, "#")] = '\0';
-        return cs_parse_number(unquote(cs_text_trim(value)), member) ||
-               refuse(reader, entry->name, "must be a 64-bit number, in decimal or after 0x");
-    }
-    value = unquote(value);
-    if (strlen(value) < SHORTEST_PASSPHRASE)
-        return refuse(reader, entry->name,
-                      "must have at least 16 characters; `openssl rand -hex 32` makes a good one");
-    SHA256((const unsigned char *)value, strlen(value), member);
-    return true;
+    if (entry->is_passphrase)
+        return take_passphrase(reader, entry->name, value, member);
+    value[strcspn(value, "#")] = '\0';
+    return cs_parse_number(cs_text_unquote(cs_text_trim(value)), member) ||
+           refuse(reader, entry->name, "must be a 64-bit number, in decimal or after 0x");
 }
 
-/* A line is NAME = VALUE, or NAME VALUE as in opensm.conf. */
+/* A line is NAME = VALUE, NAME: VALUE, or NAME VALUE as in opensm.conf. */
 static bool take_line(struct reader *reader, char *line)
 {
-    size_t length = strcspn(line, "= \t");
+    size_t length = strcspn(line, "=: \t");
     char *value = line + length + strspn(line + length, " \t");
 
     if (!*line || *line == '#')
         return true;
-    value = cs_text_trim(value + (*value == '='));
+    value = cs_text_trim(value + (*value == '=' || *value == ':'));
     for (size_t i = 0; i < CS_COUNT(entries); i++) {
         if (strlen(entries[i].name) != length || strncasecmp(line, entries[i].name, length) != 0)
             continue;
@@ -130,7 +141,7 @@ static bool read_file(const char *path, struct config_secrets *secrets, struct c
 {
     struct reader reader = {.path = path, .secrets = config_secrets_defaults(), .error = error};
     char *text = is_private(path, error) ? cs_file_read_text(path, MOST_BYTES, error) : NULL;
-    bool is_valid = text && take_text(&reader, text);
+    bool is_valid = text && take_text(&reader, cs_text_mend_quotes(text));
 
     if (is_valid)
         *secrets = reader.secrets;

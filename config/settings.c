@@ -1,6 +1,6 @@
 #include "config/settings.h"
 
-#include "config/exposure.h"
+#include "config/lists.h"
 #include "config/names.h"
 #include "config/rules.h"
 #include "cs/alloc.h"
@@ -149,7 +149,7 @@ static bool parse_setting(struct config *config, const struct config_setting *se
         return config_parse_value(setting->kind, setting->range, text, field, error);
     *(struct config_names *)field = (struct config_names){0};
     return strcasecmp(text, setting->default_value) == 0 ||
-           config_parse_names(config, text, field, error);
+           config_parse_list(config, setting, text, field, error);
 }
 
 /* 'holder' is the struct that the setting's offset lies in. */
@@ -173,7 +173,12 @@ bool config_apply(struct config *config, const struct config_setting *setting, c
 {
     struct config changed = *config;
     char *copy = cs_strdup(text);
-    bool parsed = parse_setting(&changed, setting, cs_text_trim(copy), error);
+    char *value = cs_text_trim(copy);
+
+    if (setting->kind != CONFIG_NAMES)
+        value = cs_text_unquote(value);
+
+    bool parsed = parse_setting(&changed, setting, value, error);
 
     free(copy);
     if (parsed)
@@ -220,6 +225,24 @@ static void visit_item(const struct config_item_form *form, const struct config_
     }
 }
 
+/* No element of its own holds this, and it is all that shows of a rule with only a name. */
+static void visit_order_of_rules(const struct config *config, config_visitor *visit, void *context)
+{
+    const struct config_items *rules = &config_policy_of(config)->lists[CONFIG_PATH_RULE];
+
+    if (!rules->count)
+        return;
+
+    const char **names = (const char **)cs_alloc(rules->count, sizeof(*names));
+    for (size_t i = 0; i < rules->count; i++)
+        names[i] = rules->items[i].name;
+
+    char *value = config_print_names(&(struct config_names){rules->count, names});
+    visit(context, "PathRules/order", value, false);
+    free(value);
+    free((void *)names);
+}
+
 void config_each(const struct config *config, config_visitor *visit, void *context)
 {
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
@@ -237,51 +260,7 @@ void config_each(const struct config *config, config_visitor *visit, void *conte
                 visit_item(&config_item_forms[kind], &list->items[i], visit, context);
         }
     }
-}
-
-static void warn_of_policy(const struct config *config,
-                           void (*visit)(void *context, const char *warning), void *context)
-{
-    struct cs_error warning;
-
-    for (size_t i = 0; i < config_partition_count(config); i++) {
-        const struct config_partition *partition = config_partition_at(config, i);
-
-        if (!partition->full.count && !partition->both.count &&
-            partition->pkey != FABRIC_PKEY_DEFAULT) {
-            cs_fail(&warning, "the partition \"%s\" has no full members, so nobody can talk in it",
-                    partition->name);
-            visit(context, warning.message);
-        }
-        if (partition->ipoib && partition->mtu > config->max_mtu && config_has_partitions(config)) {
-            cs_fail(&warning, "the Mtu of the partition \"%s\" is lowered to Links/MaxMtu",
-                    partition->name);
-            visit(context, warning.message);
-        }
-    }
-    for (size_t i = 0; i < config_class_count(config); i++) {
-        if (config_class_share(config, i) == 0) {
-            cs_fail(&warning,
-                    "the other shares add up to 100%%, so the class \"%s\" gets only the "
-                    "least that hardware can give",
-                    config_class_at(config, i)->name);
-            visit(context, warning.message);
-        }
-    }
-}
-
-void config_each_warning(const struct config *config,
-                         void (*visit)(void *context, const char *warning), void *context)
-{
-    if (config->min_resp_timeout >= config->resp_timeout * config->max_attempts)
-        visit(context, "Requests/MinRespTimeout uses up the whole budget of RespTimeout x "
-                       "MaxAttempts, so MaxAttempts has no effect");
-    if (config->max_per_node > config->max_parallel && config->max_parallel > 1)
-        visit(context, "Requests/MaxPerNode above MaxParallel has no effect");
-    if (config->host_hoq_life == CONFIG_INFINITE_LIFETIME)
-        visit(context, "with an infinite Links/HostHoqLife, one hung host can stall the fabric");
-    config_warn_of_keys(config, visit, context);
-    warn_of_policy(config, visit, context);
+    visit_order_of_rules(config, visit, context);
 }
 
 /* Defaults are left out, so that a release with more settings keeps each file's hash. */

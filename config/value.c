@@ -26,6 +26,9 @@ enum {
     MOST_VLS = 15,
     MBPS_IN_GBPS = 1000,
     MOST_WORDS = 4,
+    PKEY_DIGITS = 4,
+    GUID_DIGITS = 16,
+    SHORT_GUID_DIGITS = 14,
 };
 
 struct unit {
@@ -50,6 +53,8 @@ static const struct unit size_units[] = {
 };
 static const struct unit rate_units[] = {
     {"Gb/s", MBPS_IN_GBPS},
+    {"Gb/sec", MBPS_IN_GBPS}, /* as ibstatus prints it */
+    {"Gbit/s", MBPS_IN_GBPS},
     {"Gbps", MBPS_IN_GBPS},
     {"G", MBPS_IN_GBPS},
     {"", MBPS_IN_GBPS},
@@ -280,6 +285,33 @@ static bool parse_label(const char *text, char value[CONFIG_TEXT_SIZE], struct c
                        CONFIG_TEXT_SIZE - 1);
     for (size_t i = 0; i <= length; i++)
         value[i] = (char)tolower((unsigned char)text[i]);
+    return true;
+}
+
+/* Intel's GUIDs, 0x001175..., often have no letter, and ibnetdiscover prints them without 0x00. */
+bool config_parse_guid(const char *text, uint64_t *guid, struct cs_error *error)
+{
+    size_t length = strlen(text);
+
+    if (strspn(text, DIGITS) == length && *text != '0' &&
+        (length == GUID_DIGITS || length == SHORT_GUID_DIGITS))
+        return cs_fail(error, "%s could be decimal or hexadecimal; write the GUID with 0x", text);
+    if ((!cs_parse_guid(text, guid) && !cs_parse_number(text, guid)) || !*guid)
+        return cs_fail(error, "\"%.64s\" is not a GUID, such as 0x0002c90300a1b2c3", text);
+    return true;
+}
+
+bool config_pkeys_have_clear_base(const char *text, struct cs_error *error)
+{
+    static const char separators[] = " \t\r\n,-";
+
+    for (size_t length; *(text += strspn(text, separators)); text += length) {
+        length = strcspn(text, separators);
+        if (length == PKEY_DIGITS && strspn(text, DIGITS) == length && strchr("08", *text) &&
+            strspn(text, "0") < PKEY_DIGITS - 1)
+            return cs_fail(error, "%.4s could be decimal or hexadecimal; write 0x%.4s or 0x%04lx",
+                           text, text, strtoul(text, NULL, 10));
+    }
     return true;
 }
 

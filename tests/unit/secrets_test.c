@@ -7,7 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PHRASE "correct horse # battery"
+#define BARE_PHRASE "correct horse # battery"
+#define PHRASE "\"" BARE_PHRASE "\""
 
 struct folder {
     char path[32];
@@ -60,7 +61,9 @@ static void every_way_to_write_it_reads_alike(void **state)
 {
     static const char *const texts[] = {
         "\xef\xbb\xbf# keys\r\n\r\n  SM_KEY=0XAB\r\nM_Key_Secret =\t" PHRASE "  \r\n",
-        "m_key_secret \"" PHRASE "\"\nsm_key 171 # as in opensm.conf",
+        "m_key_secret " PHRASE "\nsm_key 171 # as in opensm.conf",
+        "m_key_secret: '" BARE_PHRASE "' # it's the same on both\nsm_key: '0xab'",
+        "m_key_secret = \u201c" BARE_PHRASE "\u201d\n\ufeffsm_key = 0xab",
     };
     struct config_secrets clean =
         read_keys(write_keys(state, "sm_key = 0xab\nm_key_secret = " PHRASE "\n"));
@@ -83,6 +86,8 @@ static void an_error_names_the_line_and_quotes_nothing(void **state)
         {"m_key =\n", ":1: m_key must be a 64-bit number"},
         {"m_key = 0x5ec2e7\n\nm_key = 0x5ec2e7", ":3: m_key is given twice"},
         {"peer_secret = 5ec2e7\n", ":1: peer_secret must have at least 16"},
+        {"peer_secret = 5ec2e75ec2e75ec2e7 # new\n", ":1: peer_secret holds a # that may"},
+        {"peer_secret = # 5ec2e75ec2e75ec2e7\n", ":1: peer_secret holds a # that may"},
         {"# 5ec2e7\n", "holds no key"},
     };
     struct config_secrets secrets = {.sm_key = 9};
@@ -102,9 +107,11 @@ static void the_credential_is_read_if_no_file_is_named(void **state)
     struct config config = config_defaults();
     struct cs_error error;
 
+    config.m_key = CONFIG_M_KEY_SHARED;
+    assert_false(config_load_keys(&config, &error));
+    assert_contains(error.message, "run this with CREDENTIALS_DIRECTORY=");
     setenv("CREDENTIALS_DIRECTORY", folder->path, true);
     assert_int_equal(read_keys("").sm_key, CONFIG_PUBLIC_KEY);
-    config.m_key = CONFIG_M_KEY_SHARED;
     assert_false(config_load_keys(&config, &error));
     assert_contains(error.message, "needs a key file with an m_key");
 

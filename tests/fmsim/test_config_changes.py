@@ -1,0 +1,27 @@
+"""What the order of path rules and the classes mean to a running fm."""
+import re
+
+from harness.daemon import Daemon
+
+
+def test_a_plan_and_a_reload_show_that_rules_changed_places(serve):
+    a, b = (f"<Rule><Name>{name}</Name><To>hosts</To><SL>{sl}</SL></Rule>"
+            for sl, name in enumerate("ab"))
+    fm = Daemon(serve("ft2:4", "--clean"), settings=f"<PathRules>{a}{b}</PathRules>")
+    fm.wait_until_master().config.write_text(f"<Config><PathRules>{b}{a}</PathRules></Config>")
+    for command in ("plan", "reload"):
+        assert fm.ask(command)["changes"] == [
+            {"setting": "PathRules/order", "from": "a b", "to": "b a"}]
+    fm.stop()
+
+
+def test_a_listed_multicast_group_is_in_its_class_unless_it_has_an_sl(serve):
+    groups = "".join(f"<MulticastGroup><Name>{name}</Name><Mgid>{name}</Mgid>{sl}</MulticastGroup>"
+                     for name, sl in (("ff12::1", ""), ("ff15::1", ""), ("ff15::2", "<SL>0</SL>")))
+    sim = serve("ft2:4", "--clean")
+    fm = Daemon(sim, settings=f"""<MulticastGroups>{groups}</MulticastGroups><QoS>
+        <Class><Name>a</Name><SL>1</SL><Partition>default</Partition></Class>
+        <Class><Name>b</Name><SL>2</SL><Mgid>ff15::/16</Mgid></Class></QoS>""").wait_until_master()
+    found = re.findall(r"MGID\.+(\S+).*?\bSL\.+(\S+)", sim.output("saquery", "MCMR"), re.S)
+    assert {("ff12::1", "0x1"), ("ff15::1", "0x2"), ("ff15::2", "0x0")} <= set(found)
+    fm.stop()
