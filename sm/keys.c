@@ -33,6 +33,15 @@ static size_t find_room(const uint16_t *present, const uint16_t *table, size_t s
     return find(table, size, 0, FABRIC_PKEY_BASE);
 }
 
+/* A port with both keys of the chosen partition may have either at index 0 already. */
+static uint16_t first_key(const struct config_port_keys *wanted, uint16_t present)
+{
+    bool is_same_partition = !((present ^ wanted->keys[0]) & FABRIC_PKEY_BASE);
+    bool is_wanted = find(wanted->keys, wanted->count, present, UINT16_MAX) < wanted->count;
+
+    return is_same_partition && is_wanted ? present : wanted->keys[0];
+}
+
 uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *present,
                          uint16_t *table, size_t size)
 {
@@ -40,7 +49,7 @@ uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *
 
     memset(table, 0, size * sizeof(*table));
     if (wanted->index_zero_chosen)
-        table[0] = wanted->keys[0];
+        table[0] = first_key(wanted, present[0]);
     keep_places(wanted, present, table, size, UINT16_MAX);
     keep_places(wanted, present, table, size, FABRIC_PKEY_BASE);
     for (size_t i = 0; i < wanted->count; i++) {

@@ -147,6 +147,26 @@ static void any_table_keeps_survivors_in_place_and_room_for_the_default(void **s
     }
 }
 
+static void both_keys_of_the_chosen_partition_stay_in_either_order(void **state)
+{
+    enum {
+        SIZE = 3,
+        LIMITED_RED = RED & FABRIC_PKEY_BASE
+    };
+    static const uint16_t tables[][SIZE] = {{RED, LIMITED_RED, LIMITED_DEFAULT},
+                                            {LIMITED_RED, RED, LIMITED_DEFAULT},
+                                            {LIMITED_RED, LIMITED_DEFAULT, RED}};
+    struct config_port_keys wanted = {
+        SIZE, {RED, LIMITED_DEFAULT, LIMITED_RED}, .index_zero_chosen = true};
+    uint16_t table[SIZE];
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(tables); i++) {
+        sm_keys_arrange(&wanted, tables[i], table, SIZE);
+        assert_memory_equal(table, tables[i], sizeof(table));
+    }
+}
+
 static void what_does_not_fit_is_refused_by_name(void **state)
 {
     struct fabric *fabric = two_switches();
@@ -270,6 +290,7 @@ int main(void)
         cmocka_unit_test(hosts_and_their_switch_ports_get_their_keys_once),
         cmocka_unit_test(surviving_keys_keep_their_index_and_index_zero_can_be_chosen),
         cmocka_unit_test(any_table_keeps_survivors_in_place_and_room_for_the_default),
+        cmocka_unit_test(both_keys_of_the_chosen_partition_stay_in_either_order),
         cmocka_unit_test(what_does_not_fit_is_refused_by_name),
         cmocka_unit_test(a_host_is_admitted_when_its_name_comes_to_match),
         cmocka_unit_test(starting_without_the_partitions_merges_no_tenants),
