@@ -119,7 +119,7 @@ def metrics(fm: Daemon) -> Iterator[str]:
 
 def answers(site: Site, fm: Daemon) -> Iterator[str]:
     draft = site.files / "draft.xml"
-    draft.write_text(site.config.read_text().replace("<Full>front</Full>", ""))
+    draft.write_text(re.sub("<Full>(front|all)</Full>", "", site.config.read_text()))
     dump = site.files / "cabling.txt"
     questions: list[list[Any]] = [question.split() for question in QUESTIONS.split(";")]
     questions += [["plan", draft], ["check", draft], ["route", dump, "--without", "spine000"],
