@@ -3,8 +3,6 @@
 #include "config/m_key.h"
 #include "cs/alloc.h"
 
-#include <stdlib.h>
-
 bool config_load_keys(struct config *config, struct cs_error *error)
 {
     const struct config_secrets *secrets = &config->secrets;
@@ -12,11 +10,9 @@ bool config_load_keys(struct config *config, struct cs_error *error)
     if (!config_secrets_read(config->key_file ? config->key_file : "", &config->secrets, error))
         return false;
 
-    /* Only the unit is handed the credential, and a command typed at a shell is not. */
-    const char *hint = config->key_file || getenv("CREDENTIALS_DIRECTORY")
-                           ? ""
-                           : "; give a <KeyFile>, or to use the service's own, run this with "
-                             "CREDENTIALS_DIRECTORY=/etc/credstore";
+    const char *hint = config->key_file ? ""
+                                        : "; with no <KeyFile> that is " CONFIG_CREDENTIAL_STORE
+                                          "/" CONFIG_KEY_CREDENTIAL ", which takes sudo to read";
     if (config->m_key == CONFIG_M_KEY_SHARED && !secrets->m_key)
         return cs_fail(error, "<MKey>shared</MKey> needs a key file with an m_key other than 0%s",
                        hint);

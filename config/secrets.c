@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define CREDENTIALS_VARIABLE "CREDENTIALS_DIRECTORY"
+
 enum {
     MOST_BYTES = 1 << 20,
     SHORTEST_PASSPHRASE = 16,
@@ -149,21 +151,32 @@ static bool read_file(const char *path, struct config_secrets *secrets, struct c
     return is_valid;
 }
 
+char *config_credential_path(void)
+{
+    const char *directory = getenv(CREDENTIALS_VARIABLE);
+
+    return cs_format("%s/" CONFIG_KEY_CREDENTIAL, directory ? directory : CONFIG_CREDENTIAL_STORE);
+}
+
+/* A credential that systemd has handed over must be readable. The store is for root alone. */
+static bool is_absent(const char *credential)
+{
+    return access(credential, R_OK) != 0 && (errno == ENOENT || !getenv(CREDENTIALS_VARIABLE));
+}
+
 bool config_secrets_read(const char *key_file, struct config_secrets *secrets,
                          struct cs_error *error)
 {
-    const char *directory = getenv("CREDENTIALS_DIRECTORY");
-
     if (*key_file)
         return read_file(key_file, secrets, error);
 
-    char *credential = directory ? cs_format("%s/" CONFIG_KEY_CREDENTIAL, directory) : NULL;
+    char *credential = config_credential_path();
     bool is_valid = true;
 
-    if (credential && (access(credential, F_OK) == 0 || errno != ENOENT))
-        is_valid = read_file(credential, secrets, error);
-    else
+    if (is_absent(credential))
         *secrets = config_secrets_defaults();
+    else
+        is_valid = read_file(credential, secrets, error);
     free(credential);
     return is_valid;
 }

@@ -9,6 +9,7 @@
 
 /* The name of the systemd credential that is read if no key file is set. */
 #define CONFIG_KEY_CREDENTIAL "fm.keys"
+#define CONFIG_CREDENTIAL_STORE "/etc/credstore"
 
 enum {
     CONFIG_PUBLIC_KEY = 1, /* OpenSM's default SM_Key and SA_Key */
@@ -32,6 +33,10 @@ struct config_secrets {
 };
 
 struct config_secrets config_secrets_defaults(void);
+
+/* Where systemd has put the credential or, outside a unit, where systemd would take it from. For
+ * the caller to free. */
+char *config_credential_path(void);
 
 /* Reads 'key_file' or, if that is empty, the systemd credential; with neither, gives the defaults.
  * On failure 'secrets' is left as it was. */

@@ -22,7 +22,7 @@ static int make_folder(void **state)
     snprintf(folder->path, sizeof(folder->path), "/tmp/fm-keys-XXXXXX");
     assert_non_null(mkdtemp(folder->path));
     folder->file = cs_format("%s/" CONFIG_KEY_CREDENTIAL, folder->path);
-    return unsetenv("CREDENTIALS_DIRECTORY");
+    return setenv("CREDENTIALS_DIRECTORY", folder->path, true);
 }
 
 static int remove_folder(void **state)
@@ -103,23 +103,30 @@ static void an_error_names_the_line_and_quotes_nothing(void **state)
 
 static void the_credential_is_read_if_no_file_is_named(void **state)
 {
-    const struct folder *folder = *state;
     struct config config = config_defaults();
     struct cs_error error;
 
+    assert_int_equal(read_keys("").sm_key, CONFIG_PUBLIC_KEY);
     config.m_key = CONFIG_M_KEY_SHARED;
     assert_false(config_load_keys(&config, &error));
-    assert_contains(error.message, "run this with CREDENTIALS_DIRECTORY=");
-    setenv("CREDENTIALS_DIRECTORY", folder->path, true);
-    assert_int_equal(read_keys("").sm_key, CONFIG_PUBLIC_KEY);
-    assert_false(config_load_keys(&config, &error));
     assert_contains(error.message, "needs a key file with an m_key");
+    assert_contains(error.message, "sudo");
 
     write_keys(state, "m_key = 7\n");
     assert_true(config_load_keys(&config, &error));
     assert_int_equal(config_m_key_of(&config, 1), 7);
     config.m_key = CONFIG_M_KEY_PER_PORT;
     assert_false(config_load_keys(&config, &error));
+}
+
+static void outside_a_unit_the_credential_is_sought_in_the_store(void **state)
+{
+    (void)state;
+    unsetenv("CREDENTIALS_DIRECTORY");
+
+    char *path = config_credential_path();
+    assert_string_equal(path, "/etc/credstore/fm.keys");
+    free(path);
 }
 
 /* The value is from Python's hmac module, by the rule in docs/security.md. */
@@ -140,6 +147,7 @@ int main(void)
         TEST(every_way_to_write_it_reads_alike),
         TEST(an_error_names_the_line_and_quotes_nothing),
         TEST(the_credential_is_read_if_no_file_is_named),
+        TEST(outside_a_unit_the_credential_is_sought_in_the_store),
         TEST(the_derivation_never_changes),
     };
 
