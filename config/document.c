@@ -48,6 +48,11 @@ static void on_error(void *context, reported_error *reported)
 
     char *message = cs_strdup(reported->message ? reported->message : "not XML");
     message[strcspn(message, "\n")] = '\0';
+
+    /* The library's advice is for programmers. */
+    char *advice = strstr(message, "use XML_PARSE_HUGE");
+    if (advice)
+        *advice = '\0';
     if (reported->line)
         cs_fail(loading->error, "%s:%d: not well-formed XML: %s", loading->path, reported->line,
                 cs_text_trim(message));

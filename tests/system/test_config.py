@@ -157,7 +157,7 @@ def test_all_errors_are_reported_at_once(check):
 ], ids=range(7))
 def test_a_file_that_is_no_config(check, content, complaint):
     [error] = check(content)["errors"]
-    assert complaint in error
+    assert complaint in error and "XML_PARSE" not in error
 
 
 def test_a_setting_without_effect_is_pointed_out(check):
