@@ -27,11 +27,15 @@ BASE_LIB := $(BUILD)/lib/libbase.a
 FM_LIB := $(BUILD)/lib/libfm.a
 PROGRAMS := $(BUILD)/bin/fm $(BUILD)/bin/fmctl
 
-.PHONY: all clean demo
+.PHONY: all libraries clean demo
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(PROGRAMS)
+all: libraries $(PROGRAMS)
+
+libraries:
+	@$(PKG_CONFIG) --exists --print-errors $(LIBRARIES) || \
+	    { echo "Run tools/install-packages build first." >&2; false; }
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
