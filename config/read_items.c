@@ -60,10 +60,10 @@ static struct config_names keep_words(struct config *config, const struct config
     const char **words = (const char **)config_alloc(config, gathered->count, sizeof(char *));
     size_t count = gathered->count;
 
-    if (field->shape != CONFIG_SEQUENCE)
-        count = config_sort_words(gathered->words, count);
     for (size_t i = 0; i < count; i++)
         words[i] = gathered->words[i];
+    if (field->shape != CONFIG_SEQUENCE)
+        count = config_sort_words(words, count);
     free((void *)gathered->words);
     return (struct config_names){count, words};
 }
