@@ -1,6 +1,7 @@
 #include "cli/export.h"
 
 #include "cli/client.h"
+#include "cs/alloc.h"
 #include "cs/text.h"
 #include "fabric/dump.h"
 #include "fabric/export.h"
@@ -38,16 +39,24 @@ static json_t *write_answer(const struct fabric *fabric, writer *write)
     return answer;
 }
 
+static void write_ibnetdiscover(const struct fabric *fabric, FILE *out, json_t *warnings)
+{
+    (void)warnings;
+    fabric_dump_write(fabric, out);
+}
+
 static json_t *load_and_write(const struct cli_options *options, const char *path, writer *write,
                               struct cs_error *error)
 {
-    char *request = "dump";
+    /* A dump is read again as a plan or by fmsim, where groups of ports go by descriptions. */
+    char *request[] = {"dump", write == write_ibnetdiscover ? "described" : "named"};
     struct fabric *fabric;
 
     if (path) {
         fabric = fabric_dump_load(path, error);
     } else {
-        json_t *answer = cli_ask(options->run_dir, &request, 1, CLI_PATIENCE_SECONDS, error);
+        json_t *answer =
+            cli_ask(options->run_dir, request, CS_COUNT(request), CLI_PATIENCE_SECONDS, error);
         const json_t *dump = json_object_get(answer, "text");
 
         if (!json_is_string(dump))
@@ -63,12 +72,6 @@ static json_t *load_and_write(const struct cli_options *options, const char *pat
         good ? write_answer(fabric, write) : json_pack("{ss}", "error", error->message);
     fabric_release(fabric);
     return answer;
-}
-
-static void write_ibnetdiscover(const struct fabric *fabric, FILE *out, json_t *warnings)
-{
-    (void)warnings;
-    fabric_dump_write(fabric, out);
 }
 
 static void write_graphviz(const struct fabric *fabric, FILE *out, json_t *warnings)

@@ -34,7 +34,7 @@ static const struct daemon_command commands[] = {
     {"nodes", 0, 1, daemon_answer_nodes, .needs_fabric = true},
     {"links", 0, 1, daemon_answer_links, .needs_fabric = true},
     {"lft", 1, 1, daemon_answer_lft, .needs_fabric = true, .needs_tables = true},
-    {"dump", 0, 0, daemon_answer_dump, .needs_fabric = true},
+    {"dump", 0, 1, daemon_answer_dump, .needs_fabric = true},
     {"path", 2, 2, daemon_answer_path, .needs_fabric = true, .needs_tables = true},
 
     /* What is wrong, and what has happened. */

@@ -1,8 +1,27 @@
 #include "daemon/drawings.h"
 
 #include "fabric/dump.h"
+#include "fabric/names.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* With the argument "described", nodes go by their own descriptions and not by the name map. */
+static void write_dump(const struct daemon_question *question, FILE *out)
+{
+    const struct fabric *fabric = question->report->fabric;
+    const char *naming = question->arguments[0];
+
+    if (!fabric->name_map || !naming || strcmp(naming, "described") != 0) {
+        fabric_dump_write(fabric, out);
+        return;
+    }
+
+    struct fabric *unmapped = fabric_copy(fabric);
+    fabric_use_name_map(unmapped, NULL);
+    fabric_dump_write(unmapped, out);
+    fabric_release(unmapped);
+}
 
 json_t *daemon_answer_dump(const struct daemon_question *question)
 {
@@ -12,7 +31,7 @@ json_t *daemon_answer_dump(const struct daemon_question *question)
 
     if (!out)
         abort();
-    fabric_dump_write(question->report->fabric, out);
+    write_dump(question, out);
     if (fclose(out) != 0)
         abort();
 

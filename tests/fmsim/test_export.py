@@ -111,7 +111,9 @@ def test_the_live_fabric_in_each_format(tmp_path):
         fabric.ctl("describe", "node00001", HOSTILE)
         fm = Daemon(fabric, settings=f"<NodeNameMap>{tmp_path / 'names'}</NodeNameMap>")
         fm.wait_until_master()
-        theirs = fabric.output("ibnetdiscover").replace("node00002 mlx5_0", "login1")
+        theirs = fabric.output("ibnetdiscover")
+        assert '"login1"' in fm.ask("export", "ibnetdiscover", "--node-name-map",
+                                    tmp_path / "names")["text"]
         ours, slurm, graph = (fm.ask("export", kind)["text"]
                               for kind in ("ibnetdiscover", "slurm", "graphviz"))
         fm.stop()
