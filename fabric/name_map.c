@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACES " \t"
+#define SEPARATORS " \t,;="
 
 enum {
     LARGEST_FILE = 16 << 20,
@@ -48,11 +48,15 @@ static char *cut_name(char *text)
 {
     char *end;
 
-    text += strspn(text, SPACES);
-    if (*text == '"')
-        end = strchr(++text, '"');
-    else
+    text += strspn(text, SEPARATORS);
+    if (*text != '"')
+        cs_text_mend_quotes(text);
+    if (*text == '"' || *text == '\'') {
+        end = strchr(text + 1, *text);
+        text++;
+    } else {
         end = text + strcspn(text, "#");
+    }
     if (!end)
         return NULL;
     *end = '\0';
@@ -67,7 +71,7 @@ static bool read_line(struct fabric_name_map *map, char *line, struct cs_error *
     if (!*rest || *rest == '#')
         return true;
 
-    char *key = strsep(&rest, SPACES);
+    char *key = strsep(&rest, SEPARATORS);
     /* The word is not quoted: the path may lead to a file of secrets. */
     if (!parse_key(key, &guid))
         return cs_fail(error, "a line must start with a GUID, as in 0x0002c90300080e84 \"name\"");

@@ -24,6 +24,8 @@ static void a_name_map_is_read_in_the_forms_that_sites_write(void **state)
         "0x0002c90300080e84 \"rack 7\"",
         "# comment\n\n  0X2C90300080E84\t\"rack 7\"   # top\n",
         "H-0002c90300080e84 rack 7 # unquoted",
+        "2c90300080e84 = 'rack 7'",
+        "0x0002c90300080e84,\u201crack 7\u201d",
         "\"S-0002c90300080e84\" \" rack 7 \"",
         "0002:c903:0008:0e84 \"rack 7\"\n0x0002c90300080e84 \"later\"",
     };
