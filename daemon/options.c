@@ -117,6 +117,8 @@ bool daemon_read_config(const struct daemon_options *options, const char *file,
     /* With no file there may still be a credential. */
     if (!file)
         errors->count = !config_load_keys(config, &errors->items[0]);
+    else if (!config_can_reread(file, &errors->items[0]))
+        errors->count = 1;
     else
         config_read(file, config, errors);
     return !errors->count && daemon_override_config(options, config, errors);

@@ -1,5 +1,6 @@
 """Changing the config of a running fm."""
 import json
+import os
 import re
 import signal
 
@@ -260,3 +261,12 @@ def test_each_sweep_is_listed_once_whatever_else_wakes_the_daemon(start):
     numbers = [sweep["number"] for sweep in daemon.ask("sweeps")["sweeps"]]
     assert len(numbers) >= 3 and len(set(numbers)) == len(numbers)
     daemon.stop()
+
+
+def test_a_pipe_in_place_of_the_file_does_not_hang_a_reload(serve):
+    fm = Daemon(serve("ft2:4", "--clean")).wait_until_master()
+    fm.config.unlink()
+    os.mkfifo(fm.config)
+    for command in ("plan", "reload"):
+        assert "is a pipe" in fm.ask(command)["errors"][0]
+    fm.stop()
