@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The daemon may be unable to see the file, so it gets the bytes. It needs the place as well, for
  * the files that this one names. */
@@ -19,13 +20,16 @@ static json_t *plan_file(const struct cli_options *options, const char *path,
     if (!content)
         return json_pack("{sb s[s]}", "valid", false, "errors", error->message);
 
-    char *place = realpath(path, NULL);
+    /* Not realpath(): a link's own folder counts, as it does when fm reads the file. */
+    char *here = *path == '/' ? NULL : get_current_dir_name();
+    char *place = here ? cs_format("%s/%s", here, path) : NULL;
     char *words[] = {"plan", place ? place : (char *)path, cs_format("%zu", size)};
     struct cli_request request = {words, CS_COUNT(words), content, size};
     json_t *answer = cli_send(options->run_dir, &request, CLI_LONG_PATIENCE_SECONDS, error);
 
     free(words[2]);
     free(place);
+    free(here);
     free(content);
     return answer;
 }

@@ -52,6 +52,17 @@ const struct config_path_terms *config_path_terms(const struct config *config,
     return NULL;
 }
 
+bool config_rules_use_sls(const struct config *config)
+{
+    const struct config_items *rules = &config_policy_of(config)->lists[CONFIG_PATH_RULE];
+
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->items[i].terms.sl != 0 && rules->items[i].terms.sl != CONFIG_UNSET)
+            return true;
+    }
+    return false;
+}
+
 struct config_choice config_class_of_terms(const struct config *config,
                                            const struct config_path_terms *terms)
 {

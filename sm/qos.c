@@ -14,7 +14,8 @@ enum {
 
 bool sm_qos_is_used(const struct config *config)
 {
-    bool is_used = config->lanes > 1 || config_class_count(config) > 1;
+    bool is_used =
+        config->lanes > 1 || config_class_count(config) > 1 || config_rules_use_sls(config);
 
     for (size_t i = 0; i < config_partition_count(config); i++)
         is_used |= config_partition_at(config, i)->sl != 0;

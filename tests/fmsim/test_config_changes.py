@@ -25,3 +25,13 @@ def test_a_listed_multicast_group_is_in_its_class_unless_it_has_an_sl(serve):
     found = re.findall(r"MGID\.+(\S+).*?\bSL\.+(\S+)", sim.output("saquery", "MCMR"), re.S)
     assert {("ff12::1", "0x1"), ("ff15::1", "0x2"), ("ff15::2", "0x0")} <= set(found)
     fm.stop()
+
+
+def test_a_linked_draft_names_files_from_the_links_folder(serve, tmp_path):
+    fm = Daemon(serve("ft2:4", "--clean")).wait_until_master()
+    (tmp_path / "real.xml").write_text("<Config><NodeNameMap>names</NodeNameMap></Config>")
+    (fm.dir / "names").write_text('0x1234 "beside the link"\n')
+    (fm.dir / "draft.xml").symlink_to(tmp_path / "real.xml")
+    check, plan = (fm.ask(command, fm.dir / "draft.xml") for command in ("check", "plan"))
+    assert plan["valid"] and plan["config_sha256"] == check["config_sha256"]
+    fm.stop()

@@ -217,6 +217,32 @@ static void weights_follow_the_shares_in_a_table_of_any_size(void **state)
     rig_destroy(rig);
 }
 
+static void every_way_of_giving_an_sl_counts_as_qos(void **state)
+{
+    static const struct {
+        const char *xml;
+        bool is_used;
+    } cases[] = {
+        {"", false},
+        {STORAGE, true},
+        {"<Partitions><Partition><Name>p</Name><PKey>1</PKey><SL>2</SL></Partition></Partitions>",
+         true},
+        {"<MulticastGroups><MulticastGroup><Name>g</Name><Mgid>ff12::1</Mgid><SL>2</SL>"
+         "</MulticastGroup></MulticastGroups>",
+         true},
+        {"<PathRules><Rule><Name>r</Name><SL>2</SL></Rule></PathRules>", true},
+        {"<PathRules><Rule><Name>r</Name><MaxMtu>2048</MaxMtu></Rule></PathRules>", false},
+    };
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        rig_configure(rig, cases[i].xml);
+        assert_int_equal(sm_qos_is_used(&rig->config), cases[i].is_used);
+    }
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +251,7 @@ int main(void)
         cmocka_unit_test(more_lanes_come_before_the_routes_and_fewer_after),
         cmocka_unit_test(routes_do_with_one_lane_while_a_map_cannot_be_written),
         cmocka_unit_test(maps_are_written_singly_where_all_at_once_is_refused),
+        cmocka_unit_test(every_way_of_giving_an_sl_counts_as_qos),
         cmocka_unit_test(links_with_too_few_vls_are_named),
         cmocka_unit_test(weights_follow_the_shares_in_a_table_of_any_size),
     };
