@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "ib/events.h"
 #include "opa/family.h"
+#include "sm/m_keys.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,12 +12,14 @@
 struct daemon_keeper {
     struct event_base *loop;
     const struct sm_env *env;
+    const struct config *config;
     struct sm *sm;
     struct mai_link *link;
     cs_counter *port_events;
 
     char wanted[CONFIG_TEXT_SIZE]; /* once it has been open, its GUID: names can change */
     bool has_been_open;
+    size_t keys_tried; /* since it was last open */
     struct cs_error trouble;
     struct ib_port *port;
     struct ib_events *events;
@@ -24,12 +27,13 @@ struct daemon_keeper {
 };
 
 struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct sm_env *env,
-                                           struct sm *sm)
+                                           const struct config *config, struct sm *sm)
 {
     struct daemon_keeper *keeper = cs_alloc(1, sizeof(*keeper));
 
     keeper->loop = loop;
     keeper->env = env;
+    keeper->config = config;
     keeper->sm = sm;
     keeper->link = mai_link_create(env->mai);
     keeper->port_events = cs_counters_get(env->counters, "port.events");
@@ -94,6 +98,7 @@ static void adopt_port(struct daemon_keeper *keeper)
                "%s:%d also has a link and is not Active; if that is another subnet, start fm@%s:%d",
                other->device, other->number, other->device, other->number);
     keeper->has_been_open = true;
+    keeper->keys_tried = 0;
     snprintf(keeper->wanted, sizeof(keeper->wanted), FABRIC_GUID, choice->guid);
 
     keeper->events = ib_events_open(&choice->gsi);
@@ -107,12 +112,24 @@ static void adopt_port(struct daemon_keeper *keeper)
     sm_set_port(keeper->sm, choice->guid);
 }
 
+/* One key at each try, because a wrong one holds up the main thread until its timeout. */
+static uint64_t next_m_key(void *self, uint64_t port_guid)
+{
+    struct daemon_keeper *keeper = self;
+    struct config_m_keys ring[SM_MOST_M_KEYS];
+    size_t count = sm_m_keys_list(keeper->config, keeper->env->store, ring);
+
+    return count ? config_m_key_for(&ring[keeper->keys_tried++ % count], port_guid) : 0;
+}
+
 static bool open_port(struct daemon_keeper *keeper)
 {
     struct ib_port_options options = {
         .wanted = keeper->wanted,
         .abi_file = IB_ABI_FILE,
         .observe = keeper->env->observe,
+        .guess_m_key = next_m_key,
+        .context = keeper,
     };
     struct cs_error error;
     enum ib_outcome outcome = ib_port_open(&options, &keeper->port, &error);

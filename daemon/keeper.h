@@ -10,8 +10,9 @@
 
 struct daemon_keeper;
 
+/* 'config' is the main thread's, which a reload replaces in place. */
 struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct sm_env *env,
-                                           struct sm *sm);
+                                           const struct config *config, struct sm *sm);
 /* Closes the port. Nothing may be sending any more. */
 void daemon_keeper_destroy(struct daemon_keeper *keeper);
 

@@ -175,18 +175,24 @@ static enum ib_outcome hold_issm(struct ib_port *port, struct cs_error *error)
 }
 
 /* Neither a device's name nor its link layer tells the family. */
-static enum ib_outcome learn_family(struct ib_port *port, struct cs_error *error)
+static enum ib_outcome learn_family(struct ib_port *port, const struct ib_port_options *options,
+                                    struct cs_error *error)
 {
     const struct ib_port_name *name = &port->choice.smi;
     int index = port->choice.limited_key_index;
     int version = UMAD_BASE_VERSION;
 
-    if (index >= 0)
-        version = ib_probe_base_version(port->channels[IB_SMI].descriptor, (uint16_t)index);
+    if (index >= 0) {
+        uint64_t m_key =
+            options->guess_m_key ? options->guess_m_key(options->context, port->choice.guid) : 0;
+
+        version = ib_probe_base_version(port->channels[IB_SMI].descriptor, (uint16_t)index, m_key);
+    }
     if (version < 0)
         return fail(name, "register an agent", errno, error);
     if (!version) {
-        cs_fail(error, "%s:%d does not answer Get(NodeInfo)", name->device, name->number);
+        cs_fail(error, "%s:%d does not answer Get(NodeInfo); it may have an M_Key that fm lacks",
+                name->device, name->number);
         return IB_ABSENT;
     }
     port->base_version = (uint8_t)version;
@@ -203,7 +209,7 @@ static enum ib_outcome open_steps(struct ib_port *port, const struct ib_port_opt
     for (unsigned channel = 0; outcome == IB_OK && channel < IB_CHANNELS; channel++)
         outcome = open_channel(port, channel, error);
     if (outcome == IB_OK)
-        outcome = learn_family(port, error);
+        outcome = learn_family(port, options, error);
     for (unsigned agent = 0; outcome == IB_OK && agent < IB_AGENTS; agent++)
         outcome = register_agent(port, agent, options->observe, error);
     /* Last, because it invites other SMs to call. */

@@ -10,10 +10,10 @@ enum {
     LONGEST_WAIT_MS = 2 * WAIT_MS * (RETRIES + 1),
 };
 
-int ib_probe_base_version(int descriptor, uint16_t pkey_index)
+int ib_probe_base_version(int descriptor, uint16_t pkey_index, uint64_t m_key)
 {
-    static const struct ib_smp question = {.method = UMAD_METHOD_GET,
-                                           .attribute = UMAD_SM_ATTR_NODE_INFO};
+    const struct ib_smp question = {
+        .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_NODE_INFO, .m_key = m_key};
     _Alignas(ib_user_mad_t) uint8_t umad[sizeof(ib_user_mad_t) + IB_MAD_MAX] = {0};
     uint8_t *mad = umad_get_mad(umad);
     int length = (int)ib_infiniband.frame(mad, &question, 1);

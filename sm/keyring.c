@@ -43,27 +43,36 @@ static size_t add_stored(struct config_m_keys *ring, size_t count, struct store 
 }
 
 /* The wanted generation, then those that masters have given out, the latest first. */
-static size_t list_history(const struct sm_env *env, struct config_m_keys *ring)
+static size_t list_history(const struct config *config, struct store *store,
+                           struct config_m_keys *ring)
 {
-    struct config_m_keys wanted = config_m_keys_wanted(&env->config);
+    struct config_m_keys wanted = config_m_keys_wanted(config);
     size_t count = add(ring, 0, &wanted);
 
-    count = add_stored(ring, count, env->store, STORE_SEALED_KEYS);
-    return add_stored(ring, count, env->store, STORE_KEYS);
+    count = add_stored(ring, count, store, STORE_SEALED_KEYS);
+    return add_stored(ring, count, store, STORE_KEYS);
+}
+
+size_t sm_m_keys_list(const struct config *config, struct store *store,
+                      struct config_m_keys ring[SM_MOST_M_KEYS])
+{
+    struct config_m_keys given[CONFIG_MOST_M_KEYS];
+    size_t given_count = config_m_keys_given(config, given);
+    size_t count = list_history(config, store, ring);
+
+    for (size_t i = 0; i < given_count; i++)
+        count = add(ring, count, &given[i]);
+    return count;
 }
 
 void sm_m_keys_begin(struct sm_pass *pass)
 {
     struct sm_m_keys *keys = &pass->memory->guard->keys;
     struct config_m_keys wanted = config_m_keys_wanted(&pass->env->config);
-    struct config_m_keys given[CONFIG_MOST_M_KEYS];
-    size_t given_count = config_m_keys_given(&pass->env->config, given);
 
     keys->settled &= pass->in_charge && config_m_keys_equal(&wanted, &keys->wanted);
     keys->wanted = wanted;
-    keys->count = list_history(pass->env, keys->ring);
-    for (size_t i = 0; i < given_count; i++)
-        keys->count = add(keys->ring, keys->count, &given[i]);
+    keys->count = sm_m_keys_list(&pass->env->config, pass->env->store, keys->ring);
     keys->favourite = 0;
 }
 
@@ -79,7 +88,7 @@ void sm_m_keys_conclude(struct sm_pass *pass, bool completed)
 static void store_ring(const struct sm_env *env)
 {
     struct config_m_keys ring[SM_MOST_M_KEYS];
-    size_t count = list_history(env, ring);
+    size_t count = list_history(&env->config, env->store, ring);
     uint8_t record[SM_STORED_M_KEYS][GENERATION_SIZE] = {0};
 
     if (!count)

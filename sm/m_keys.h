@@ -19,6 +19,7 @@ enum {
 
 struct sm_pass;
 struct sm_call;
+struct store;
 
 /* Starts zeroed. */
 struct sm_m_keys {
@@ -43,7 +44,9 @@ static inline bool sm_m_keys_need_neighbours(const struct config *config)
 
 /* ---- keyring.c ---- */
 
-/* Collects the generations from the config and the store. */
+/* Collects the generations from the config and the store, and returns how many. For any thread. */
+size_t sm_m_keys_list(const struct config *config, struct store *store,
+                      struct config_m_keys ring[SM_MOST_M_KEYS]);
 void sm_m_keys_begin(struct sm_pass *pass);
 void sm_m_keys_conclude(struct sm_pass *pass, bool completed);
 /* Stores what it takes to find the keys again after a crash, or on a standby. */

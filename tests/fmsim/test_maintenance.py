@@ -195,6 +195,26 @@ def test_keys_rotate_and_are_never_shown(sim, tmp_path):
     daemon.stop()
 
 
+@pytest.mark.parametrize("mode, name, old, new", [
+    ("shared", "m_key", M_KEY, NEW_M_KEY), ("per-port", "m_key_secret", "a" * 16, "b" * 16)])
+def test_fm_starts_on_a_limited_port_that_answers_only_to_its_key(sim, tmp_path, mode, name, old,
+                                                                  new):
+    keys = write_keys(tmp_path, f"{name} = {old}\n")
+    settings = (f"<Security><KeyFile>{keys}</KeyFile><MKey>{mode}</MKey><MKeyLease>0</MKeyLease>"
+                "<MKeyProtection>2</MKeyProtection></Security><Partitions><Partition>"
+                "<Name>p</Name><PKey>0x10</PKey><Full>all</Full></Partition></Partitions>")
+    master = Daemon(sim, settings=settings).wait_until_master()
+    observer = Daemon(sim, "--observe", host="node00001", settings=settings)
+    wait_until(lambda: "using port" in observer.log, "the port to open")
+    observer.stop()
+
+    write_keys(tmp_path, f"{name} = {new}\nold_{name} = {old}\n")
+    ahead = Daemon(sim, host="node00001", settings=settings)
+    wait_until(lambda: "using port" in ahead.log, "the port to open with the old key")
+    ahead.stop()
+    master.stop()
+
+
 def test_the_diagnostics_need_the_key(serve, tmp_path):
     sim = serve("ft2:4")
     keys = write_keys(tmp_path, f"m_key {M_KEY}\n")

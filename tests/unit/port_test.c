@@ -202,7 +202,10 @@ static struct ib_port *open_port(bool observe)
     struct cs_error error;
 
     assert_int_equal(
-        ib_port_open(&(struct ib_port_options){"", fake.abi_file, observe}, &port, &error), IB_OK);
+        ib_port_open(
+            &(struct ib_port_options){.wanted = "", .abi_file = fake.abi_file, .observe = observe},
+            &port, &error),
+        IB_OK);
     return port;
 }
 
@@ -214,7 +217,9 @@ static void assert_fails_cleanly(enum ib_outcome expected, const char *message)
 
     fake.steps = 0;
     assert_int_equal(
-        ib_port_open(&(struct ib_port_options){"", fake.abi_file, false}, &port, &error), expected);
+        ib_port_open(&(struct ib_port_options){.wanted = "", .abi_file = fake.abi_file}, &port,
+                     &error),
+        expected);
     assert_contains(error.message, message);
     assert_null(port);
     assert_int_equal(fake.descriptors, 0);
