@@ -389,6 +389,31 @@ static void a_duplicate_guid_stays_in_init(void **state)
     }
 }
 
+static void a_link_that_comes_or_goes_during_discovery_is_no_duplicate(void **state)
+{
+    (void)state;
+    for (unsigned i = 0; i < 400; i++) {
+        struct rig *rig =
+            rig_create_in(i / 2 % 2 ? &opa_omni_path : &ib_infiniband, two_switches(), 1);
+        fabric_port_id port = rig_port(rig, "left", 8);
+        bool link_comes = i % 2;
+
+        sim_options(rig->sim)->train_time = 1;
+        if (link_comes)
+            sim_unlink(rig->sim, port);
+
+        struct manager *manager = rig_start(rig, "a");
+        rig_await_stage(manager, "discover");
+        rig_run(rig, i / 4 * 4);
+        assert_true(link_comes ? sim_relink(rig->sim, port) : sim_unlink(rig->sim, port));
+        rig_run(rig, 3 * CS_SECOND);
+        rig_await_calm(manager);
+        assert_int_equal(rig_times_logged(manager, "duplicate GUID"), 0);
+        assert_int_equal(rig_report(manager)->census.active_links, 5 + link_comes);
+        rig_destroy(rig);
+    }
+}
+
 static void an_hour_with_the_own_port_down_takes_two_lines(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
@@ -482,6 +507,7 @@ int main(void)
         cmocka_unit_test(a_rebooted_switch_is_written_whole),
         cmocka_unit_test(a_refused_set_is_named_and_holds_only_its_own_link),
         cmocka_unit_test(a_duplicate_guid_stays_in_init),
+        cmocka_unit_test(a_link_that_comes_or_goes_during_discovery_is_no_duplicate),
         cmocka_unit_test(an_hour_with_the_own_port_down_takes_two_lines),
         cmocka_unit_test(a_trap_storm_makes_few_sweeps_and_few_lines),
         cmocka_unit_test(random_faults_on_random_fabrics_end_sound),
