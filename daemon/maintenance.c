@@ -95,17 +95,25 @@ json_t *daemon_answer_order(const struct daemon_question *question)
 static bool is_in_use(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric->ports[port].peer != FABRIC_NONE && !fabric->ports[port].unrouted &&
+           fabric_neighbour(fabric, port) != fabric->ports[port].node &&
            fabric_link_state(fabric, port) == FABRIC_ACTIVE;
 }
 
 /* A switch with one link in use is a dead end, and passes nothing on. */
-static const char *effect_on_node(const struct fabric *fabric, const struct fabric_node *node)
+static bool is_dead_end(const struct fabric *fabric, const struct fabric_node *node)
 {
     unsigned links = 0;
 
     FABRIC_EACH_PORT_OF(port, node)
         links += is_in_use(fabric, port);
-    return links > 1 ? "in-use" : "unrouted";
+    return links <= 1;
+}
+
+static bool leads_to_dead_end(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_is_trunk(fabric, port) &&
+           (is_dead_end(fabric, fabric_node_of(fabric, port)) ||
+            is_dead_end(fabric, fabric_node_of(fabric, fabric->ports[port].peer)));
 }
 
 static const char *effect_of(const struct fabric *fabric, const struct fabric_concern *concern)
@@ -119,14 +127,14 @@ static const char *effect_of(const struct fabric *fabric, const struct fabric_co
     if (!port->number && concern->kind == FABRIC_TRAP_STORM)
         return "damped";
     if (!port->number)
-        return effect_on_node(fabric, fabric_node_of(fabric, id));
+        return is_dead_end(fabric, fabric_node_of(fabric, id)) ? "unrouted" : "in-use";
     if (port->info.disabled)
         return "disabled";
     if (port->info.state <= FABRIC_DOWN)
         return "down";
     if (port->peer == FABRIC_NONE || fabric_link_state(fabric, id) < FABRIC_ACTIVE)
         return "inactive";
-    return port->unrouted ? "unrouted" : "in-use";
+    return is_in_use(fabric, id) && !leads_to_dead_end(fabric, id) ? "in-use" : "unrouted";
 }
 
 static json_t *describe(const struct fabric *fabric, const struct fabric_concern *concern)

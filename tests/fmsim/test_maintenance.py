@@ -171,6 +171,20 @@ def test_the_cabling_plan(sim, tmp_path):
     daemon.stop()
 
 
+def test_a_drained_loop_or_dead_end_is_not_in_use(serve, tmp_path):
+    fabric = tmp_path / "spur.txt"
+    fabric.write_text(
+        'Ca 1 "a"\n[1] "main"[1]\n\nCa 1 "b"\n[1] "main"[2]\n\n'
+        'Switch 8 "main"\n[1] "a"[1]\n[2] "b"[1]\n[3] "spur"[1]\n[7] "main"[8]\n[8] "main"[7]\n\n'
+        'Switch 8 "spur"\n[1] "main"[3]\n[7] "spur"[8]\n[8] "spur"[7]\n')
+    daemon = Daemon(serve(fabric)).wait_until_master()
+    for name in ("main:7", "main:3", "spur:1", "spur"):
+        assert daemon.ask("drain", name)["changed"]
+        assert holds(daemon) == {("drained", "unrouted")}, name
+        assert daemon.ask("undrain", name)["changed"]
+    daemon.stop()
+
+
 def test_keys_rotate_and_are_never_shown(sim, tmp_path):
     keys = write_keys(tmp_path, f"m_key = {M_KEY}\n")
     settings = (f"<Security><KeyFile>{keys}</KeyFile><MKey>shared</MKey>"
