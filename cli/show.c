@@ -53,14 +53,18 @@ static void show_sweep_line(const char *label, const json_t *sweep)
            TEXT(sweep, "retries"), TEXT(sweep, "lft_blocks_written"));
 }
 
+static const char *plural(const json_t *answer, const char *key)
+{
+    return cs_plural((uint64_t)json_integer_value(json_object_get(answer, key)));
+}
+
 /* Leaves the line open. */
 static void show_nodes_count(const json_t *answer)
 {
     json_int_t switches = json_integer_value(json_object_get(answer, "switches"));
-    json_int_t hosts = json_integer_value(json_object_get(answer, "hosts"));
 
     printf(LABEL "%s switch%s, %s host%s, ", "fabric", TEXT(answer, "switches"),
-           switches == 1 ? "" : "es", TEXT(answer, "hosts"), hosts == 1 ? "" : "s");
+           switches == 1 ? "" : "es", TEXT(answer, "hosts"), plural(answer, "hosts"));
 }
 
 void cli_show_status(json_t *answer)
@@ -217,7 +221,7 @@ void cli_show_check(json_t *answer)
 void cli_show_route(json_t *answer)
 {
     show_nodes_count(answer);
-    printf("%s links\n", TEXT(answer, "links"));
+    printf("%s link%s\n", TEXT(answer, "links"), plural(answer, "links"));
     if (has(answer, "finding")) {
         printf(LABEL "failed: %s\n", "check", cli_string(answer, "finding"));
         return;
@@ -263,9 +267,11 @@ void cli_show_rebalance(json_t *answer)
     cli_print_table(columns, rows);
     json_decref(rows);
     if (json_integer_value(json_object_get(answer, "destinations_moved")))
-        printf("%s %s destinations and %s routes, with %s table blocks\n",
+        printf("%s %s destination%s and %s route%s, with %s table block%s\n",
                has(answer, "dry_run") ? "would move" : "moved", TEXT(answer, "destinations_moved"),
-               TEXT(answer, "routes_moved"), TEXT(answer, "lft_blocks_written"));
+               plural(answer, "destinations_moved"), TEXT(answer, "routes_moved"),
+               plural(answer, "routes_moved"), TEXT(answer, "lft_blocks_written"),
+               plural(answer, "lft_blocks_written"));
     else
         puts("already balanced");
 }

@@ -1,6 +1,7 @@
 /* The answer to `fmctl explain`. */
 #include "health/explain.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "cs/text.h"
@@ -124,6 +125,42 @@ static json_t *explain_pair(const struct daemon_question *question,
                      list_hops(scene->view, &way.back, &way));
 }
 
+static bool names_port(const char *text, const struct fabric *fabric, fabric_port_id port)
+{
+    struct fabric_name name = fabric_port_name(fabric, port);
+    const char *found = strstr(text, name.text);
+
+    return found && !isdigit((unsigned char)found[strlen(name.text)]);
+}
+
+/* Either end can keep a link from coming up. */
+static bool names_link(const char *text, const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id peer = fabric->ports[port].peer;
+
+    return names_port(text, fabric, port) ||
+           (peer != FABRIC_NONE && fabric_link_state(fabric, port) != FABRIC_ACTIVE &&
+            names_port(text, fabric, peer));
+}
+
+static bool names_subject(const char *text, const struct health_subject *subject)
+{
+    const struct fabric *fabric = subject->fabric;
+    const struct fabric_match *match = &subject->match;
+
+    if (names_link(text, fabric, match->port))
+        return true;
+    if (match->named_port != FABRIC_NONE)
+        return names_link(text, fabric, match->named_port);
+    if (!fabric_on_switch(fabric, match->port))
+        return false;
+    FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, match->port)) {
+        if (names_link(text, fabric, port))
+            return true;
+    }
+    return false;
+}
+
 /* What the last sweep says of a node is the cause of what the model shows, so it comes first. */
 static void find_sweeps_faults(const struct daemon_question *question,
                                const struct health_subject *subject,
@@ -131,7 +168,6 @@ static void find_sweeps_faults(const struct daemon_question *question,
 {
     const struct fabric *fabric = subject->fabric;
     const struct sm_problems *problems = &question->report->problems;
-    struct fabric_name name = fabric_port_name(fabric, subject->match.port);
 
     for (const struct sm_problem *problem = problems->items;
          problem < problems->items + problems->listed; problem++) {
@@ -143,7 +179,7 @@ static void find_sweeps_faults(const struct daemon_question *question,
         };
 
         if (problem->gravity == SM_FAULT && !problem->shown_by_model &&
-            strstr(problem->text, name.text))
+            names_subject(problem->text, subject))
             health_find(findings, &finding, "%s", problem->text);
     }
 }

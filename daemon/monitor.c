@@ -139,9 +139,15 @@ bool daemon_find_node(const struct daemon_question *question, const char *name,
 
     if (!health_find_subject(&scene, name, &absent, question->error))
         return false;
-    return cs_fail(
-        question->error, "%s is not in the fabric now; `fmctl explain` says why",
-        fabric_node_title(absent.fabric, absent.fabric->ports[absent.match.port].node).text);
+
+    fabric_node_id node = absent.fabric->ports[absent.match.port].node;
+    bool has_other_port = fabric_find_node(question->report->fabric,
+                                           absent.fabric->nodes[node].info.guid) != FABRIC_NONE;
+    struct fabric_name what = has_other_port ? fabric_port_name(absent.fabric, absent.match.port)
+                                             : fabric_node_title(absent.fabric, node);
+
+    return cs_fail(question->error, "%s is not in the fabric now; `fmctl explain` says why",
+                   what.text);
 }
 
 bool daemon_port_counts(const struct daemon_view *view, const struct fabric *fabric,

@@ -97,11 +97,13 @@ void daemon_socket_close(struct daemon_socket *opened)
 
 static int fail_to_connect(const char *run_dir, int cause, struct cs_error *error)
 {
+    bool is_default = strcmp(run_dir, DAEMON_DEFAULT_RUN_DIR) == 0;
+
     if (cause == ENOENT || cause == ECONNREFUSED)
         cs_fail(error,
-                "fm is not running: nothing listens in %s (for the service fm@PORT, give "
+                "fm is not running: nothing listens in %s (%sfor the service fm@PORT, give "
                 "--run-dir /run/fm-PORT)",
-                run_dir);
+                run_dir, is_default ? "`systemctl start fm` starts it; " : "");
     else if (cause == EACCES)
         cs_fail(error, "no access to %s/" SOCKET_NAME "; it is for root and the group fm", run_dir);
     else

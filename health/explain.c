@@ -61,7 +61,13 @@ static bool judge_loss_at(const struct health_scene *scene, const struct fabric 
 
     if (lost == FABRIC_NONE || links->ports[lost].peer == FABRIC_NONE)
         return false;
-    health_judge_loss(scene, lost);
+
+    /* The port may be down because the one at the other end was turned off. */
+    fabric_port_id far = fabric_counterpart(links, links->ports[lost].peer, scene->view->fabric);
+    if (far != FABRIC_NONE && fabric_has_concern(&scene->view->fabric->ports[far], FABRIC_DISABLED))
+        judge_concerns(scene, far);
+    else
+        health_judge_loss(scene, lost);
     return true;
 }
 

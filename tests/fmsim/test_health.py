@@ -435,3 +435,31 @@ def test_explain_begins_with_what_the_sweep_was_refused(serve):
     wait_until(lambda: "refused Set(" in str(fm.ask("explain", "node00004")["first_wrong"]))
     assert fm.ask("explain", "node00005")["works"]
     fm.stop()
+
+
+def test_explain_finds_a_refusal_from_either_end_of_the_link_and_from_no_other(serve):
+    sim = serve("random:2,1,10")
+    fm = await_master(Daemon(sim))
+    links = fm.ask("links", fm.ask("links", "node00015")["links"][0]["to_guid"])["links"]
+    [link] = [link for link in links if link["from_port"] == 10]
+    switch, host = link["from_guid"], link["to_guid"]
+    sim.ctl("refuse", switch, "0x15", 100000, 10)
+    sim.ctl("reboot", host)
+    for name in (host, f"{switch}:10", switch):
+        wait_until(lambda: "port 10 refused Set(" in str(fm.ask("explain", name)), name)
+    assert fm.ask("explain", f"{switch}:1")["works"]
+    fm.stop()
+
+
+def test_a_hosts_second_port_is_told_from_the_host(serve, tmp_path):
+    fabric = tmp_path / "dual.txt"
+    fabric.write_text('Ca 1 "sm"\n[1] "sw"[1]\n\nCa 2 "dual"\n[1] "sw"[2]\n[2] "sw"[3]\n\n'
+                      'Switch 8 "sw"\n[1] "sm"[1]\n[2] "dual"[1]\n[3] "dual"[2]\n')
+    fm = await_master(Daemon(serve(fabric)))
+    assert fm.ask("port", "disable", "dual:2")["changed"]
+    fm.wait_for(hosts=2)
+    wait_until(lambda: [finding["kind"] for finding in fm.ask("explain", "dual")["findings"]]
+               == ["out-of-service"], "the cause")
+    assert fm.ask("explain", "dual")["works"]
+    assert "port 2 is not in the fabric now" in fm.ask("nodes", "dual:2")["error"]
+    fm.stop()
