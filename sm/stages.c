@@ -49,6 +49,7 @@ static const struct sm_stage full[] = {
     {"last-m-keys", sm_finish_m_keys, sm_uses_m_keys},
     {"channels", sm_set_channels, sm_has_channels},
     {"sample-lanes", sm_sample_lanes, sm_may_inherit_lanes},
+    {"serve", sm_serve_early, sm_may_serve_early},
     {"lanes", sm_set_lanes, sm_needs_arbitration},
     {"one-lane", sm_route_on_one_lane, lanes_failed},
     {"tables", sm_write_tables, NULL},
