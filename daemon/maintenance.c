@@ -1,5 +1,6 @@
 #include "daemon/maintenance.h"
 
+#include "cs/alloc.h"
 #include "cs/text.h"
 #include "fabric/dump.h"
 #include "fabric/plan.h"
@@ -7,6 +8,7 @@
 #include "sm/orders.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -99,21 +101,45 @@ static bool is_in_use(const struct fabric *fabric, fabric_port_id port)
            fabric_link_state(fabric, port) == FABRIC_ACTIVE;
 }
 
-/* A switch with one link in use is a dead end, and passes nothing on. */
-static bool is_dead_end(const struct fabric *fabric, const struct fabric_node *node)
+/* Whether links in use lead from 'port' to a host, without coming back through its own node. */
+static bool leads_to_host(const struct fabric *fabric, fabric_port_id port)
 {
-    unsigned links = 0;
+    bool *seen = cs_alloc(fabric->node_count, sizeof(*seen));
+    fabric_node_id *waiting = cs_alloc(fabric->node_count, sizeof(*waiting));
+    size_t count = 1;
+    bool found = false;
 
-    FABRIC_EACH_PORT_OF(port, node)
-        links += is_in_use(fabric, port);
-    return links <= 1;
+    waiting[0] = fabric_neighbour(fabric, port);
+    seen[waiting[0]] = seen[fabric->ports[port].node] = true;
+    while (count && !found) {
+        const struct fabric_node *node = &fabric->nodes[waiting[--count]];
+
+        found = !fabric_is_switch(node);
+        FABRIC_EACH_PORT_OF(out, node) {
+            if (!is_in_use(fabric, out) || seen[fabric_neighbour(fabric, out)])
+                continue;
+            waiting[count] = fabric_neighbour(fabric, out);
+            seen[waiting[count++]] = true;
+        }
+    }
+    free(waiting);
+    free(seen);
+    return found;
 }
 
-static bool leads_to_dead_end(const struct fabric *fabric, fabric_port_id port)
+static bool link_joins_hosts(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric_is_trunk(fabric, port) &&
-           (is_dead_end(fabric, fabric_node_of(fabric, port)) ||
-            is_dead_end(fabric, fabric_node_of(fabric, fabric->ports[port].peer)));
+    return is_in_use(fabric, port) && leads_to_host(fabric, port) &&
+           leads_to_host(fabric, fabric->ports[port].peer);
+}
+
+static bool switch_joins_hosts(const struct fabric *fabric, const struct fabric_node *node)
+{
+    unsigned ways = 0;
+
+    FABRIC_EACH_PORT_OF(port, node)
+        ways += is_in_use(fabric, port) && leads_to_host(fabric, port);
+    return ways > 1;
 }
 
 static const char *effect_of(const struct fabric *fabric, const struct fabric_concern *concern)
@@ -127,14 +153,14 @@ static const char *effect_of(const struct fabric *fabric, const struct fabric_co
     if (!port->number && concern->kind == FABRIC_TRAP_STORM)
         return "damped";
     if (!port->number)
-        return is_dead_end(fabric, fabric_node_of(fabric, id)) ? "unrouted" : "in-use";
+        return switch_joins_hosts(fabric, fabric_node_of(fabric, id)) ? "in-use" : "unrouted";
     if (port->info.disabled)
         return "disabled";
     if (port->info.state <= FABRIC_DOWN)
         return "down";
     if (port->peer == FABRIC_NONE || fabric_link_state(fabric, id) < FABRIC_ACTIVE)
         return "inactive";
-    return is_in_use(fabric, id) && !leads_to_dead_end(fabric, id) ? "in-use" : "unrouted";
+    return link_joins_hosts(fabric, id) ? "in-use" : "unrouted";
 }
 
 static json_t *describe(const struct fabric *fabric, const struct fabric_concern *concern)

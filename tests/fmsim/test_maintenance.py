@@ -176,9 +176,11 @@ def test_a_drained_loop_or_dead_end_is_not_in_use(serve, tmp_path):
     fabric.write_text(
         'Ca 1 "a"\n[1] "main"[1]\n\nCa 1 "b"\n[1] "main"[2]\n\n'
         'Switch 8 "main"\n[1] "a"[1]\n[2] "b"[1]\n[3] "spur"[1]\n[7] "main"[8]\n[8] "main"[7]\n\n'
-        'Switch 8 "spur"\n[1] "main"[3]\n[7] "spur"[8]\n[8] "spur"[7]\n')
+        'Switch 8 "spur"\n[1] "main"[3]\n[2] "far"[1]\n[7] "spur"[8]\n[8] "spur"[7]\n\n'
+        'Switch 8 "far"\n[1] "spur"[2]\n[2] "end"[1]\n[3] "end"[2]\n\n'
+        'Switch 8 "end"\n[1] "far"[2]\n[2] "far"[3]\n')
     daemon = Daemon(serve(fabric)).wait_until_master()
-    for name in ("main:7", "main:3", "spur:1", "spur"):
+    for name in ("main:7", "main:3", "spur:1", "spur:2", "spur", "far", "end"):
         assert daemon.ask("drain", name)["changed"]
         assert holds(daemon) == {("drained", "unrouted")}, name
         assert daemon.ask("undrain", name)["changed"]
