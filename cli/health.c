@@ -81,8 +81,8 @@ void cli_show_health(json_t *answer)
     if (!json_array_size(findings))
         puts("Nothing needs attention.");
     if (!json_is_true(json_object_get(polling, "enabled")))
-        puts("Port counters are not read: only a master or an observer does, if Health/Interval "
-             "is not 0.");
+        puts("Port counters are not being read. A master or an observer starts on them soon after "
+             "its first sweep, unless Health/Interval is 0.");
     else if (!json_integer_value(json_object_get(polling, "rounds")))
         puts("Port counters have not all been read yet.");
     else
