@@ -114,7 +114,7 @@ static const char *parse_lid(char *at, struct dump_line *line)
     return NULL;
 }
 
-/* Finds a word such as `4xEDR`. A speed that is newer than this code stays unknown. */
+/* Finds a word such as `4xEDR`, or `4x EDR`. A speed newer than this code stays unknown. */
 static void parse_link(char *text, struct dump_line *line)
 {
     char *rest;
@@ -125,6 +125,10 @@ static void parse_link(char *text, struct dump_line *line)
         if (!take_number(&word, DECIMAL, &width) || !take(&word, "x") || width > WIDEST_LINK)
             continue;
         line->width = (uint8_t)width;
+        if (!*word)
+            word = strtok_r(NULL, " \t", &rest);
+        if (!word)
+            return;
         for (enum fabric_speed speed = FABRIC_SDR; speed < FABRIC_SPEED_COUNT; speed++) {
             if (strcasecmp(word, fabric_speed_name(speed)) == 0)
                 line->speed = speed;

@@ -100,6 +100,7 @@ static void files_as_people_save_them_read_the_same(void **state)
         {"\n", "\n\x1b[?2004l\x1b[0;1m"},
         {"#\n# Topology", "All links are 4xEDR\n#"},
         {"[5]", "[5][ext 3]"},
+        {"2xXDR", "2X  xdr"},
         {"lid 65535", "lid 0xffff"},
         {"=0xa1", "=0000:0000:0000:00a1"},
         {"(b2)", "(00:00:00:00:00:00:00:b2)"},
