@@ -9,8 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The daemon may be unable to see the file, so it gets the bytes. It needs the place as well, for
- * the files that this one names. */
+/* The daemon needs the place too, for the files that this one names. */
 static json_t *plan_file(const struct cli_options *options, const char *path,
                          struct cs_error *error)
 {
@@ -23,11 +22,10 @@ static json_t *plan_file(const struct cli_options *options, const char *path,
     /* Not realpath(): a link's own folder counts, as it does when fm reads the file. */
     char *here = *path == '/' ? NULL : get_current_dir_name();
     char *place = here ? cs_format("%s/%s", here, path) : NULL;
-    char *words[] = {"plan", place ? place : (char *)path, cs_format("%zu", size)};
-    struct cli_request request = {words, CS_COUNT(words), content, size};
-    json_t *answer = cli_send(options->run_dir, &request, CLI_LONG_PATIENCE_SECONDS, error);
+    struct cli_file file = {place ? place : path, content, size};
+    json_t *answer =
+        cli_ask_about(options->run_dir, "plan", file, CLI_LONG_PATIENCE_SECONDS, error);
 
-    free(words[2]);
     free(place);
     free(here);
     free(content);

@@ -53,14 +53,8 @@ static size_t receive(void *buffer, size_t size, void *connection)
     return (size_t)recv(*(int *)connection, buffer, size, 0);
 }
 
-json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,
-                struct cs_error *error)
-{
-    return cli_send(run_dir, &(struct cli_request){.words = words, .count = count}, seconds, error);
-}
-
-json_t *cli_send(const char *run_dir, const struct cli_request *request, unsigned seconds,
-                 struct cs_error *error)
+static json_t *exchange(const char *run_dir, char *const *words, size_t count, struct cli_file file,
+                        unsigned seconds, struct cs_error *error)
 {
     struct timeval patience = {.tv_sec = seconds};
     int connection = daemon_socket_connect(run_dir, error);
@@ -70,13 +64,29 @@ json_t *cli_send(const char *run_dir, const struct cli_request *request, unsigne
         return NULL;
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     errno = 0;
-    if (send_words(connection, request->words, request->count) &&
-        send_all(connection, request->file, request->file_size))
+    if (send_words(connection, words, count) && send_all(connection, file.content, file.size))
         answer = json_load_callback(receive, &connection, JSON_DISABLE_EOF_CHECK, NULL);
     if (!answer && errno == EAGAIN)
         cs_fail(error, "fm has not answered in %u seconds", seconds);
     else if (!answer)
         cs_fail(error, "fm closed the connection without an answer; has it stopped?");
     close(connection);
+    return answer;
+}
+
+json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,
+                struct cs_error *error)
+{
+    return exchange(run_dir, words, count, (struct cli_file){0}, seconds, error);
+}
+
+json_t *cli_ask_about(const char *run_dir, const char *command, struct cli_file file,
+                      unsigned seconds, struct cs_error *error)
+{
+    char *size = cs_format("%zu", file.size);
+    char *words[] = {(char *)command, (char *)file.name, size};
+    json_t *answer = exchange(run_dir, words, CS_COUNT(words), file, seconds, error);
+
+    free(size);
     return answer;
 }

@@ -16,14 +16,15 @@ enum {
 json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,
                 struct cs_error *error);
 
-struct cli_request {
-    char *const *words;
-    size_t count;
-    const char *file; /* bytes that follow the words */
-    size_t file_size;
+/* The daemon may be unable to see a user's file, so it gets the bytes. */
+struct cli_file {
+    const char *name;
+    const char *content;
+    size_t size;
 };
 
-json_t *cli_send(const char *run_dir, const struct cli_request *request, unsigned seconds,
-                 struct cs_error *error);
+/* The same, for a command whose argument is a file. */
+json_t *cli_ask_about(const char *run_dir, const char *command, struct cli_file file,
+                      unsigned seconds, struct cs_error *error);
 
 #endif

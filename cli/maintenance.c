@@ -10,25 +10,22 @@
 
 #include <stdlib.h>
 
-/* The daemon may be unable to see the file, so it gets the bytes. */
 json_t *cli_cabling(const struct cli_options *options, char *const *arguments,
                     struct cs_error *error)
 {
-    char *words[] = {"cabling", arguments[0], NULL};
+    char *command = "cabling";
     size_t size;
 
     if (!arguments[0])
-        return cli_ask(options->run_dir, words, 1, CLI_PATIENCE_SECONDS, error);
+        return cli_ask(options->run_dir, &command, 1, CLI_PATIENCE_SECONDS, error);
 
     char *content = cs_file_read(arguments[0], CONFIG_LARGEST_FILE, &size, error);
     if (!content)
         return json_pack("{ss}", "error", error->message);
-    words[2] = cs_format("%zu", size);
 
-    struct cli_request request = {words, CS_COUNT(words), content, size};
-    json_t *answer = cli_send(options->run_dir, &request, CLI_PATIENCE_SECONDS, error);
+    struct cli_file file = {arguments[0], content, size};
+    json_t *answer = cli_ask_about(options->run_dir, command, file, CLI_PATIENCE_SECONDS, error);
 
-    free(words[2]);
     free(content);
     return answer;
 }
