@@ -157,7 +157,8 @@ bool cs_parse_guid(const char *text, uint64_t *guid)
     if (has_hex_prefix(text))
         return cs_parse_number(text, guid);
 
-    bool may_be_short = !strchr(text, ':') && strpbrk(text, HEX_LETTERS);
+    /* One that is short though it keeps its leading zeros has lost a digit. */
+    bool may_be_short = *text != '0' && !strchr(text, ':') && strpbrk(text, HEX_LETTERS);
     for (; *text; text++) {
         if (*text == ':')
             continue;

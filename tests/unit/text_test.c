@@ -55,6 +55,22 @@ static void numbers_are_whole_and_never_octal(void **state)
         assert_false(cs_parse_number(wrong[i], &number));
 }
 
+static void a_bare_guid_may_lack_its_leading_zeros_but_no_other_digit(void **state)
+{
+    static const char whole[] = "0002c90300a1b2c3";
+    uint64_t guid;
+
+    (void)state;
+    assert_true(cs_parse_guid("2c90300a1b2c3", &guid));
+    assert_int_equal(guid, 0x0002c90300a1b2c3);
+    for (int lost = 0; whole[lost]; lost++) {
+        char typed[2 * sizeof(whole)];
+
+        snprintf(typed, sizeof(typed), "%.*s%s", lost, whole, whole + lost + 1);
+        assert_false(cs_parse_guid(typed, &guid));
+    }
+}
+
 static struct fabric *named_fabric(void)
 {
     struct fabric *fabric = fabric_create();
@@ -148,6 +164,7 @@ int main(void)
         cmocka_unit_test(control_characters_and_broken_sequences_become_marks),
         cmocka_unit_test(any_bytes_cut_anywhere_can_go_into_json),
         cmocka_unit_test(numbers_are_whole_and_never_octal),
+        cmocka_unit_test(a_bare_guid_may_lack_its_leading_zeros_but_no_other_digit),
         cmocka_unit_test(nodes_are_found_however_they_are_named),
         cmocka_unit_test(an_unclear_name_is_never_guessed),
     };
