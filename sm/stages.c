@@ -28,7 +28,10 @@ static bool lanes_were_deferred(struct sm_pass *pass)
 }
 
 /* Observe, plan, verify, and only then write. Links are routed over only once they carry traffic,
- * so new ones are looked at in a second round, and get their share by balancing. */
+ * so new ones are looked at in a second round, and get their share by balancing.
+ *
+ * The SA answers from "tables" on, and not before "lanes": on an earlier SM's lane maps, even
+ * routes that are kept may loop. */
 static const struct sm_stage full[] = {
     {"discover", sm_discover, NULL},
     {"cabling", sm_settle_links, NULL},
@@ -49,7 +52,6 @@ static const struct sm_stage full[] = {
     {"last-m-keys", sm_finish_m_keys, sm_uses_m_keys},
     {"channels", sm_set_channels, sm_has_channels},
     {"sample-lanes", sm_sample_lanes, sm_may_inherit_lanes},
-    {"serve", sm_serve_early, sm_may_serve_early},
     {"lanes", sm_set_lanes, sm_needs_arbitration},
     {"one-lane", sm_route_on_one_lane, lanes_failed},
     {"tables", sm_write_tables, NULL},

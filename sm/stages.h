@@ -41,6 +41,7 @@ enum sm_step sm_recall(struct sm_pass *pass);        /* recall.c */
 enum sm_step sm_assign_lids(struct sm_pass *pass);   /* lids.c */
 enum sm_step sm_set_switches(struct sm_pass *pass);  /* switches.c */
 enum sm_step sm_set_ports(struct sm_pass *pass);     /* ports.c */
+enum sm_step sm_write_tables(struct sm_pass *pass);  /* tables.c */
 enum sm_step sm_write_aliases(struct sm_pass *pass); /* aliases.c */
 enum sm_step sm_reregister(struct sm_pass *pass);    /* reregister.c */
 enum sm_step sm_confirm(struct sm_pass *pass);       /* confirm.c */
@@ -71,11 +72,6 @@ bool sm_manages_lanes(struct sm_pass *pass);
 bool sm_needs_arbitration(struct sm_pass *pass);
 enum sm_step sm_set_lanes(struct sm_pass *pass);
 enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);
-
-/* tables.c */
-bool sm_may_serve_early(struct sm_pass *pass);
-enum sm_step sm_serve_early(struct sm_pass *pass);
-enum sm_step sm_write_tables(struct sm_pass *pass);
 
 /* channels.c */
 bool sm_has_channels(struct sm_pass *pass);

@@ -124,43 +124,6 @@ static bool write_wave(struct sm_pass *pass)
     return writing;
 }
 
-static bool keeps_live_routes(const struct sm_pass *pass, const struct fabric_lft *present,
-                              const struct fabric_lft *wanted)
-{
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        struct route_lids lids = pass->lids[port];
-
-        if (!pass->ports[port].found_active)
-            continue;
-        for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
-            if (fabric_lft_exit(present, lid) != fabric_lft_exit(wanted, lid))
-                return false;
-        }
-    }
-    return true;
-}
-
-/* A new master reads every lane map, which takes many times as long as all that comes before. The
- * SA need not wait for that, unless it would deny a path that is about to be repaired. */
-bool sm_may_serve_early(struct sm_pass *pass)
-{
-    if (pass->term == pass->memory->term || !pass->kept_tables || !sm_needs_arbitration(pass))
-        return false;
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        const struct fabric_lft *wanted = pass->plan.by_node[id];
-
-        if (wanted && !keeps_live_routes(pass, pass->fabric->nodes[id].lft, wanted))
-            return false;
-    }
-    return true;
-}
-
-enum sm_step sm_serve_early(struct sm_pass *pass)
-{
-    sm_pass_serve(pass);
-    return SM_DONE;
-}
-
 enum sm_step sm_write_tables(struct sm_pass *pass)
 {
     /* Between two waves every route works, so balancing can stop there. */

@@ -259,60 +259,6 @@ static void a_standby_serves_soon_on_either_family(void **state)
     }
 }
 
-/* Kills a master that has service classes, and runs until the next one begins on the lane maps. */
-static struct manager *take_over_with_classes(struct rig *rig, const char *also_lost, unsigned port)
-{
-    rig_configure(rig, "<QoS><Class><Name>io</Name><SL>5</SL><Share>20</Share></Class></QoS>");
-
-    struct manager *master = start_with(rig, "a", "5");
-    struct manager *standby = start_with(rig, "d", "1");
-
-    sim_options(rig->sim)->delay = CS_MS;
-    rig_kill(master);
-    if (also_lost)
-        sim_unlink(rig->sim, rig_port(rig, also_lost, port));
-    rig_await_stage(standby, "lanes");
-    return standby;
-}
-
-static void assert_first_answer_is_a_path(struct rig *rig)
-{
-    struct caller c = caller_on(rig, "c");
-    uint16_t status;
-
-    ib_put(c.wanted, IB_PATH_SLID, lid_of(rig, "c"));
-    ib_put(c.wanted, IB_PATH_DLID, lid_of(rig, "b"));
-    do
-        status = call(&c, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID | IB_PATH_BY_DLID);
-    while (status == CALL_NO_REPLY || status == UMAD_STATUS_BUSY);
-    assert_int_equal(status, 0);
-}
-
-static void the_sa_waits_for_lane_maps_only_if_a_route_needs_repair(void **state)
-{
-    const struct ib_family *families[] = {&ib_infiniband, &opa_omni_path};
-    const struct {
-        const char *node;
-        unsigned port;
-        bool serves_early;
-    } losses[] = {{NULL, 0, true}, {"a", 1, true}, {"left", 7, false}, {"left", 8, false}};
-
-    (void)state;
-    for (size_t run = 0; run < 2 * CS_COUNT(losses); run++) {
-        struct rig *rig = rig_create_in(families[run % 2], two_switches(), run);
-        struct manager *next =
-            take_over_with_classes(rig, losses[run / 2].node, losses[run / 2].port);
-        struct fabric *served = fabric_shelf_get(next->env.served);
-
-        assert_int_equal(served != NULL, losses[run / 2].serves_early);
-        fabric_release(served);
-        assert_first_answer_is_a_path(rig);
-        rig_await_calm(next);
-        rig_assert_sound(rig);
-        rig_destroy(rig);
-    }
-}
-
 static void an_hour_of_loss_changes_no_role_and_no_copy(void **state)
 {
     (void)state;
@@ -903,7 +849,6 @@ int main(void)
         cmocka_unit_test(a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_lid),
         cmocka_unit_test(stored_groups_follow_a_config_that_changed_meanwhile),
         cmocka_unit_test(a_standby_serves_soon_on_either_family),
-        cmocka_unit_test(the_sa_waits_for_lane_maps_only_if_a_route_needs_repair),
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
         cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),

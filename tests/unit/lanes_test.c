@@ -1,7 +1,8 @@
 /* SL-to-VL maps and VL arbitration, for routing lanes and service classes. */
 #include "route/lanes.h"
+#include "sim/ib/lanes.h"
 #include "sm/qos.h"
-#include "tests/support/rig.h"
+#include "tests/support/caller.h"
 
 #define CLASS(name, sl, share) \
     "<Class><Name>" name "</Name><SL>" sl "</SL><Share>" share "</Share></Class>"
@@ -11,6 +12,7 @@
 enum {
     STORAGE_SL = 5,
     ALL_INPUTS = 1 << 17,
+    MOST_TRIES = 1000,
 };
 
 static uint64_t lane_sets(const struct rig *rig)
@@ -134,6 +136,49 @@ static void more_lanes_come_before_the_routes_and_fewer_after(void **state)
     }
 }
 
+static void plant_everywhere(struct rig *rig, const uint8_t *map)
+{
+    const struct fabric *fabric = rig->fabric;
+
+    FABRIC_EACH_PORT(out, fabric) {
+        unsigned last_input =
+            fabric_on_switch(fabric, out) ? fabric_node_of(fabric, out)->info.port_count : 0;
+
+        for (unsigned in = 0; in <= last_input; in++)
+            sim_sl2vl_write(rig->sim, out, in, map);
+    }
+}
+
+/* On another SM's maps, routes that are kept may loop, and a class's SL may be dropped. */
+static void a_new_master_gives_no_path_until_its_maps_are_in_force(void **state)
+{
+    static const uint8_t left_behind[][FABRIC_SLS / 2] = {
+        {0x01, 0x23, 0x45, 0x67, 0x01, 0x23, 0x45, 0x67},
+        {0x0f, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff},
+    };
+
+    (void)state;
+    for (size_t run = 0; run < 2 * CS_COUNT(left_behind); run++) {
+        struct rig *rig = rig_create(generate("torus:4,4", 1, 0), run);
+
+        rig_configure(rig, STORAGE);
+        rig_set(rig, "Routing/Lanes", run % 2 ? "4" : "1");
+        rig_kill(rig_bring_up(rig, "node00000"));
+        plant_everywhere(rig, left_behind[run / 2]);
+        sim_options(rig->sim)->delay = 5 * CS_MS;
+        rig_await_stage(rig_start(rig, "node00000"), "lanes");
+
+        struct caller host = caller_on(rig, "node00003");
+        ib_put(host.wanted, IB_PATH_SLID, lid_of(rig, "node00003"));
+        ib_put(host.wanted, IB_PATH_DLID, lid_of(rig, "node00009"));
+        for (unsigned tries = 0;
+             call(&host, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID | IB_PATH_BY_DLID); tries++)
+            assert_true(tries < MOST_TRIES);
+        assert_maps(rig, (unsigned)rig->config.lanes, true);
+        rig_destroy(rig);
+    }
+}
+
 static void routes_do_with_one_lane_while_a_map_cannot_be_written(void **state)
 {
     struct rig *rig = rig_create(generate("torus:5,5", 1, 0), 1);
@@ -249,6 +294,7 @@ int main(void)
         cmocka_unit_test(one_lane_and_no_classes_write_nothing),
         cmocka_unit_test(every_sl_is_mapped_once_and_again_after_a_reboot),
         cmocka_unit_test(more_lanes_come_before_the_routes_and_fewer_after),
+        cmocka_unit_test(a_new_master_gives_no_path_until_its_maps_are_in_force),
         cmocka_unit_test(routes_do_with_one_lane_while_a_map_cannot_be_written),
         cmocka_unit_test(maps_are_written_singly_where_all_at_once_is_refused),
         cmocka_unit_test(every_way_of_giving_an_sl_counts_as_qos),
