@@ -14,15 +14,23 @@ static struct sm_holds *holds_of(const struct sm_pass *pass)
     return &pass->memory->guard->holds;
 }
 
-static bool is_given_up(const struct sm_pass *pass, fabric_port_id port)
+/* What is drained may be pulled at any time, but until then it is the last resort. */
+enum drains {
+    DRAINS_ARE_PULLED,
+    DRAINS_STAY,
+};
+
+static bool is_given_up(const struct sm_pass *pass, fabric_port_id port, enum drains drains)
 {
     const struct fabric *fabric = pass->fabric;
     const struct sm_holds *holds = holds_of(pass);
 
-    return sm_holds_find_link(holds, FABRIC_DRAINED, fabric, port) ||
-           sm_holds_find_link(holds, FABRIC_DISABLED, fabric, port) ||
-           sm_holds_find_link(holds, FABRIC_DRAINED, fabric,
-                              fabric_node_of(fabric, port)->first_port);
+    if (sm_holds_find_link(holds, FABRIC_DISABLED, fabric, port))
+        return true;
+    return drains == DRAINS_ARE_PULLED &&
+           (sm_holds_find_link(holds, FABRIC_DRAINED, fabric, port) ||
+            sm_holds_find_link(holds, FABRIC_DRAINED, fabric,
+                               fabric_node_of(fabric, port)->first_port));
 }
 
 /* 'target' is a port with a cable, a switch's port 0 for all of them, or FABRIC_NONE. */
@@ -31,7 +39,8 @@ static bool is_part_of(const struct fabric *fabric, fabric_port_id port, fabric_
     return port == target || fabric_end_port_of(fabric, port) == target;
 }
 
-static bool stays(const struct sm_pass *pass, fabric_port_id port, fabric_port_id target)
+static bool stays(const struct sm_pass *pass, fabric_port_id port, fabric_port_id target,
+                  enum drains drains)
 {
     const struct fabric *fabric = pass->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
@@ -40,12 +49,11 @@ static bool stays(const struct sm_pass *pass, fabric_port_id port, fabric_port_i
 
     return peer != FABRIC_NONE && fabric_link_state(fabric, port) >= least &&
            !is_part_of(fabric, port, target) && !is_part_of(fabric, peer, target) &&
-           !is_given_up(pass, port) && !is_given_up(pass, peer);
+           !is_given_up(pass, port, drains) && !is_given_up(pass, peer, drains);
 }
 
-/* A flag for each end port: whether this SM would still reach it if the target, and all that is
- * drained, were pulled out. */
-static bool *reach_without(const struct sm_pass *pass, fabric_port_id target)
+/* A flag for each end port: whether this SM would still reach it if the target were pulled out. */
+static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, enum drains drains)
 {
     const struct fabric *fabric = pass->fabric;
     bool *reached = cs_alloc(fabric->port_count, sizeof(*reached));
@@ -55,7 +63,8 @@ static bool *reach_without(const struct sm_pass *pass, fabric_port_id target)
     reached[queue[queued++] = fabric->local_port] = true;
     for (size_t next = 0; next < queued; next++) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, queue[next])) {
-            if (fabric_end_port_of(fabric, port) != queue[next] || !stays(pass, port, target))
+            if (fabric_end_port_of(fabric, port) != queue[next] ||
+                !stays(pass, port, target, drains))
                 continue;
 
             fabric_port_id far = fabric_end_port_of(fabric, fabric->ports[port].peer);
@@ -68,12 +77,12 @@ static bool *reach_without(const struct sm_pass *pass, fabric_port_id target)
 }
 
 /* 'spared' is a host that is meant to go, or FABRIC_NONE. */
-static bool keeps_hosts(const struct sm_pass *pass, struct sm_order *order, fabric_port_id target,
-                        fabric_port_id spared)
+static bool keeps_hosts_if(const struct sm_pass *pass, enum drains drains, struct sm_order *order,
+                           fabric_port_id target, fabric_port_id spared)
 {
     const struct fabric *fabric = pass->fabric;
-    bool *before = reach_without(pass, FABRIC_NONE);
-    bool *after = reach_without(pass, target);
+    bool *before = reach_without(pass, FABRIC_NONE, drains);
+    bool *after = reach_without(pass, target, drains);
     fabric_port_id example = FABRIC_NONE;
     unsigned lost = 0;
 
@@ -90,6 +99,14 @@ static bool keeps_hosts(const struct sm_pass *pass, struct sm_order *order, fabr
     return cs_fail(&order->said, "refused: without %s, %u host%s would be cut off, such as %s",
                    fabric_place_name(fabric, &order->near).text, lost, cs_plural(lost),
                    fabric_port_name(fabric, example).text);
+}
+
+/* A host that already hangs on something drained counts only while that stays. */
+static bool keeps_hosts(const struct sm_pass *pass, struct sm_order *order, fabric_port_id target,
+                        fabric_port_id spared)
+{
+    return keeps_hosts_if(pass, DRAINS_STAY, order, target, spared) &&
+           keeps_hosts_if(pass, DRAINS_ARE_PULLED, order, target, spared);
 }
 
 static void aim_at(const struct fabric *fabric, struct sm_order *order, fabric_port_id port)
@@ -184,7 +201,7 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
         return false;
     /* The end that is disabled has to be within reach, to be enabled again. */
     if (fabric_is_trunk(fabric, port)) {
-        bool *reached = reach_without(pass, port);
+        bool *reached = reach_without(pass, port, DRAINS_ARE_PULLED);
 
         if (!reached[fabric_end_port_of(fabric, port)] && fabric_node_of(fabric, peer)->via != port)
             aim_at(fabric, order, peer);

@@ -129,6 +129,25 @@ static void a_drained_link_is_the_last_resort(void **state)
     finish(manager);
 }
 
+static void what_hosts_depend_on_is_refused_also_behind_a_drain(void **state)
+{
+    static const char *const drains[] = {"leaf001:3", "spine000"};
+
+    for (size_t i = 0; i < CS_COUNT(drains); i++) {
+        struct manager *manager = bring_up(state, generate("ft2:4", 1, 0), "node00000");
+
+        rig_obey(manager, SM_DRAIN, drains[i]);
+        sim_unlink(manager->rig->sim, rig_port(manager->rig, "leaf001", 4));
+        rig_await_calm(manager);
+        assert_refused(manager, SM_DISABLE, "leaf001:3", "2 hosts would be cut off");
+        assert_refused(manager, SM_DISABLE, "spine000:2", "2 hosts would be cut off");
+        assert_refused(manager, SM_DRAIN, "leaf001", "2 hosts would be cut off");
+        assert_int_equal(rig_report(manager)->fabric->concern_count, 1);
+        rig_obey(manager, SM_DISABLE, "leaf002:3");
+        finish(manager);
+    }
+}
+
 static void drains_break_no_route_on_any_shape(void **state)
 {
     static const char *const shapes[] = {"ft3:4", "torus:4,3,1", "random:12,4,1", "hyperx:3,2"};
@@ -366,6 +385,7 @@ int main(void)
         IN_BOTH_FAMILIES(every_spine_but_the_last_can_be_drained),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused),
         IN_BOTH_FAMILIES(a_drained_link_is_the_last_resort),
+        IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused_also_behind_a_drain),
         cmocka_unit_test(drains_break_no_route_on_any_shape),
         IN_BOTH_FAMILIES(holds_outlast_a_restart),
         IN_BOTH_FAMILIES(an_outdated_hold_takes_no_working_link_down),
