@@ -4,6 +4,7 @@
 #include "cs/text.h"
 #include "fabric/dump.h"
 #include "fabric/plan.h"
+#include "fabric/traffic.h"
 #include "sm/holds.h"
 #include "sm/orders.h"
 
@@ -94,52 +95,9 @@ json_t *daemon_answer_order(const struct daemon_question *question)
     return answer;
 }
 
-static bool is_in_use(const struct fabric *fabric, fabric_port_id port)
+static const char *use_of(const struct fabric *fabric, fabric_port_id target)
 {
-    return fabric->ports[port].peer != FABRIC_NONE && !fabric->ports[port].unrouted &&
-           fabric_neighbour(fabric, port) != fabric->ports[port].node &&
-           fabric_link_state(fabric, port) == FABRIC_ACTIVE;
-}
-
-/* Whether links in use lead from 'port' to a host, without coming back through its own node. */
-static bool leads_to_host(const struct fabric *fabric, fabric_port_id port)
-{
-    bool *seen = cs_alloc(fabric->node_count, sizeof(*seen));
-    fabric_node_id *waiting = cs_alloc(fabric->node_count, sizeof(*waiting));
-    size_t count = 1;
-    bool found = false;
-
-    waiting[0] = fabric_neighbour(fabric, port);
-    seen[waiting[0]] = seen[fabric->ports[port].node] = true;
-    while (count && !found) {
-        const struct fabric_node *node = &fabric->nodes[waiting[--count]];
-
-        found = !fabric_is_switch(node);
-        FABRIC_EACH_PORT_OF(out, node) {
-            if (!is_in_use(fabric, out) || seen[fabric_neighbour(fabric, out)])
-                continue;
-            waiting[count] = fabric_neighbour(fabric, out);
-            seen[waiting[count++]] = true;
-        }
-    }
-    free(waiting);
-    free(seen);
-    return found;
-}
-
-static bool link_joins_hosts(const struct fabric *fabric, fabric_port_id port)
-{
-    return is_in_use(fabric, port) && leads_to_host(fabric, port) &&
-           leads_to_host(fabric, fabric->ports[port].peer);
-}
-
-static bool switch_joins_hosts(const struct fabric *fabric, const struct fabric_node *node)
-{
-    unsigned ways = 0;
-
-    FABRIC_EACH_PORT_OF(port, node)
-        ways += is_in_use(fabric, port) && leads_to_host(fabric, port);
-    return ways > 1;
+    return fabric_carries_hosts(fabric, target) ? "in-use" : "unrouted";
 }
 
 static const char *effect_of(const struct fabric *fabric, const struct fabric_concern *concern)
@@ -153,14 +111,14 @@ static const char *effect_of(const struct fabric *fabric, const struct fabric_co
     if (!port->number && concern->kind == FABRIC_TRAP_STORM)
         return "damped";
     if (!port->number)
-        return switch_joins_hosts(fabric, fabric_node_of(fabric, id)) ? "in-use" : "unrouted";
+        return use_of(fabric, id);
     if (port->info.disabled)
         return "disabled";
     if (port->info.state <= FABRIC_DOWN)
         return "down";
     if (port->peer == FABRIC_NONE || fabric_link_state(fabric, id) < FABRIC_ACTIVE)
         return "inactive";
-    return link_joins_hosts(fabric, id) ? "in-use" : "unrouted";
+    return use_of(fabric, id);
 }
 
 static json_t *describe(const struct fabric *fabric, const struct fabric_concern *concern)

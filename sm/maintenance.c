@@ -1,6 +1,7 @@
 /* Disables, enables and bounces ports, and tells whoever gave an order how it went. */
 #include "sm/maintenance.h"
 
+#include "fabric/traffic.h"
 #include "sm/stages.h"
 
 enum {
@@ -152,49 +153,6 @@ bool sm_drop_counts(const struct fabric *fabric, fabric_port_id id)
            !fabric_on_switch(fabric, port->peer);
 }
 
-/* Whether the switch may still send a host's packets out by the port. */
-static bool sends_to_hosts(const struct fabric *fabric, fabric_port_id exit)
-{
-    const struct fabric_node *node = fabric_node_of(fabric, exit);
-
-    if (!fabric_is_switch(node) || node->table_stuck)
-        return true;
-    FABRIC_EACH_PORT(host, fabric) {
-        const struct fabric_port_settings *settings = &fabric->ports[host].info.settings;
-
-        if (fabric_on_switch(fabric, host) || !fabric_is_end_port(fabric, host))
-            continue;
-        for (fabric_lid lid = settings->lid; lid < settings->lid + (1U << settings->lmc); lid++) {
-            if (lid && fabric_lft_exit(node->lft, lid) == fabric->ports[exit].number)
-                return true;
-        }
-    }
-    return false;
-}
-
-/* A switch with no hosts keeps one link for its own LID, and sends its traps over that. */
-static bool carries_hosts(const struct fabric *fabric, fabric_port_id port)
-{
-    fabric_port_id peer = fabric->ports[port].peer;
-
-    if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
-        return false;
-    if (fabric->ports[port].unrouted)
-        return sends_to_hosts(fabric, port) || sends_to_hosts(fabric, peer);
-    return sends_to_hosts(fabric, port) && sends_to_hosts(fabric, peer);
-}
-
-static bool is_drained(const struct fabric *fabric, fabric_port_id target)
-{
-    if (fabric->ports[target].number)
-        return !carries_hosts(fabric, target);
-    FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, target)) {
-        if (carries_hosts(fabric, port))
-            return false;
-    }
-    return true;
-}
-
 /* For a sweep that ran to its end. */
 static bool is_carried_out(const struct sm_pass *pass, const struct sm_order *order)
 {
@@ -204,7 +162,7 @@ static bool is_carried_out(const struct sm_pass *pass, const struct sm_order *or
         return order->kind != SM_BOUNCE || order->sent;
     switch (order->kind) {
     case SM_DRAIN:
-        return is_drained(pass->fabric, port);
+        return !fabric_carries_hosts(pass->fabric, port);
     case SM_DISABLE:
         return pass->fabric->ports[port].info.disabled;
     case SM_ENABLE:

@@ -103,6 +103,16 @@ def test_an_old_hold_never_cuts_the_sm_off(sim):
     moved.stop()
 
 
+@pytest.mark.parametrize("fault", [("mute", "leaf001"), ("refuse", "leaf001", "0x19", "100000")])
+@pytest.mark.parametrize("target", ["spine001", "leaf001:4"])
+def test_a_drain_that_a_switch_has_not_taken_shows_as_in_use(sim, fault, target):
+    daemon = Daemon(sim).wait_until_master()
+    sim.ctl(*fault)
+    assert "not in force" in daemon.ask("drain", target)["error"]
+    assert holds(daemon) == {("drained", "in-use")}
+    daemon.stop()
+
+
 def test_a_flapping_link_is_held_out_until_it_is_released(sim):
     daemon = Daemon(sim, settings="<Links><FlapLimit>2</FlapLimit></Links>").wait_until_master()
     for _ in range(2):
