@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "daemon/control.h"
 #include "daemon/socket.h"
 
 #include <errno.h>
@@ -10,10 +11,6 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
-
-enum {
-    LONGEST_WORD = 256
-};
 
 static bool send_all(int connection, const char *bytes, size_t count)
 {
@@ -33,7 +30,7 @@ static bool send_words(int connection, char *const *words, size_t count)
     json_t *request = json_array();
 
     for (size_t i = 0; i < count; i++) {
-        char word[LONGEST_WORD];
+        char word[DAEMON_LONGEST_REQUEST];
 
         cs_text_clean(word, sizeof(word), words[i], sizeof(word));
         json_array_append_new(request, json_string(word));

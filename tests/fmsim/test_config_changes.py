@@ -35,3 +35,17 @@ def test_a_linked_draft_names_files_from_the_links_folder(serve, tmp_path):
     check, plan = (fm.ask(command, fm.dir / "draft.xml") for command in ("check", "plan"))
     assert plan["valid"] and plan["config_sha256"] == check["config_sha256"]
     fm.stop()
+
+
+def test_a_draft_deep_in_folders_names_files_from_its_own(serve, tmp_path):
+    fm = Daemon(serve("ft2:4", "--clean")).wait_until_master()
+    folder = tmp_path
+    for depth in range(4):
+        folder /= "d" * 200
+        folder.mkdir()
+        (folder / "draft.xml").write_text("<Config><NodeNameMap>names</NodeNameMap></Config>")
+        error, = fm.ask("plan", folder / "draft.xml")["errors"]
+        assert "/names: No such file or directory" in error
+        (folder / "names").write_text(f'0x1234 "at depth {depth}"\n')
+        assert fm.ask("plan", folder / "draft.xml")["valid"]
+    fm.stop()
