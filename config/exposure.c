@@ -81,10 +81,6 @@ void config_warn_of_keys(const struct config *config,
         {has_m_key && config->m_key_lease && config->m_key_lease < 3 * config->sweep_interval,
          "Security/MKeyLease is less than three sweep intervals, so a lease may run out and show "
          "the key"},
-        {config->m_key == CONFIG_M_KEY_PER_PORT && config->m_key_protection > 1 &&
-             !config->cabling_plan,
-         "with per-port M_Keys and Security/MKeyProtection above 1, a new standby needs a "
-         "Cabling/Plan to find the master"},
     };
 
     visit_remarks(remarks, CS_COUNT(remarks), visit, context);

@@ -186,8 +186,7 @@ static void add_problems_of(const struct sm_listed *listed, bool is_master,
 {
     const char *name = listed->peer.name.text;
     const char *obstacle = sm_copy_obstacle(listed->copy);
-    const char *why =
-        listed->is_allowed ? "its SM_Key differs" : "it is not in Security/AllowedManagers";
+    const char *why = sm_why_ignored(&listed->peer, listed->is_allowed);
 
     if (listed->peer.ignored && listed->peer.info.state == IB_SM_MASTER)
         sm_problems_add_advised(problems, "Stop that SM, or give it the same key and allow it.",

@@ -1,7 +1,7 @@
 /* Answers other SMs' Gets of SMInfo, and obeys their Sets. */
 #include "sm/election_private.h"
 
-#include "config/m_key.h"
+#include "sm/m_keys.h"
 
 /* In which a second Handover from the same SM is taken for a resend. */
 #define RESEND_WINDOW (2 * CS_SECOND)
@@ -47,12 +47,14 @@ static uint16_t obey(struct sm_election *election, const uint8_t *data, uint32_t
 }
 
 /* The adapter passes SMInfo up unchecked. Any key of the key file will do, as the port and the
- * caller may each be a rotation behind. */
+ * caller may each be a rotation behind; and so will an fm master's own, as the file may be. */
 static bool has_m_key(const struct sm_election *election, const struct ib_mad *mad)
 {
-    struct config_m_keys given[CONFIG_MOST_M_KEYS];
+    struct config_m_keys given[CONFIG_MOST_M_KEYS + 1];
     size_t count = config_m_keys_given(&election->config, given);
 
+    if (election->self.state == IB_SM_STANDBY && sm_is_fm(&election->standing.other.info))
+        count += sm_m_keys_latest(election->env->store, &given[count]);
     for (size_t i = 0; i < count; i++) {
         if (config_m_key_for(&given[i], election->self.guid) == ib_get(mad->data, IB_SMP_M_KEY))
             return true;

@@ -38,6 +38,9 @@ struct sm_roster {
     struct sm_listed *items; /* for the caller to free */
 };
 
+/* Of a peer that is ignored. */
+const char *sm_why_ignored(const struct sm_peer *peer, bool is_allowed);
+
 struct sm_election;
 
 /* Rings 'changed' whenever the standing does. */

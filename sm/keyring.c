@@ -65,6 +65,16 @@ size_t sm_m_keys_list(const struct config *config, struct store *store,
     return count;
 }
 
+bool sm_m_keys_latest(struct store *store, struct config_m_keys *latest)
+{
+    struct config_m_keys ring[SM_STORED_M_KEYS];
+
+    if (!add_stored(ring, 0, store, STORE_SEALED_KEYS))
+        return false;
+    *latest = ring[0];
+    return true;
+}
+
 void sm_m_keys_begin(struct sm_pass *pass)
 {
     struct sm_m_keys *keys = &pass->memory->guard->keys;

@@ -36,6 +36,15 @@ static bool is_stranger(const struct sm_election *election, const struct sm_peer
            peer->info.key != election->self.key;
 }
 
+const char *sm_why_ignored(const struct sm_peer *peer, bool is_allowed)
+{
+    if (!is_allowed)
+        return "it is not in Security/AllowedManagers";
+    if (sm_is_fm(&peer->info) && !peer->info.key)
+        return "it withholds its SM_Key, as it does when its key file lacks its port's M_Key";
+    return "its SM_Key differs";
+}
+
 void sm_roster_judge(struct sm_election *election, struct sm_survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++) {
@@ -46,7 +55,7 @@ void sm_roster_judge(struct sm_election *election, struct sm_survey *survey)
         peer->ignored = !is_allowed || (peer->answered && is_stranger(election, peer));
         if (peer->ignored && !(before && before->ignored))
             SAY_AT(election, CS_LOG_WARNING, "the SM at %s is ignored: %s", peer->name.text,
-                   is_allowed ? "its SM_Key differs" : "it is not in Security/AllowedManagers");
+                   sm_why_ignored(peer, is_allowed));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "sm/unused.h"
 
 #include "config/policy.h"
+#include "sm/m_keys.h"
 
 static void report_mtus(const struct config *config, const struct ib_family *family,
                         struct sm_problems *problems)
@@ -58,4 +59,9 @@ void sm_report_unused(const struct config *config, const struct ib_family *famil
     report_mtus(config, family, problems);
     if (family->has_management_keys && config_has_partitions(config))
         report_partitions(config, family, problems);
+    /* Where links tell who is at their other end, that is all that a key's derivation needs. */
+    if (sm_m_keys_need_neighbours(config) && !config->cabling_plan && !family->doubt_neighbour)
+        sm_problems_add(problems, SM_NOTICE,
+                        "with per-port M_Keys and Security/MKeyProtection above 1, a new standby "
+                        "needs a Cabling/Plan to find the master");
 }

@@ -1,4 +1,4 @@
-/* sm/unused.h - names the settings that are valid, but have no effect in a fabric's family. */
+/* sm/unused.h - names the settings that are valid, but do not work in a fabric's family. */
 #ifndef FM_SM_UNUSED_H
 #define FM_SM_UNUSED_H
 

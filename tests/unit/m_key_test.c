@@ -3,6 +3,7 @@
 #include "tests/support/orders.h"
 
 #define LEASE (60 * CS_SECOND)
+#define SECRET_SM_KEY 0x55
 
 static const char *const modes[] = {"shared", "per-port"};
 
@@ -291,6 +292,46 @@ static void a_standby_with_the_old_key_file_takes_over_after_a_change(void **sta
     }
 }
 
+static void a_standby_that_restarts_with_the_old_key_file_is_handed_the_subnet(void **state)
+{
+    for (unsigned i = 0; i < 4; i++) {
+        struct rig *rig = rig_create_in(*state, two_switches(), 1);
+
+        use_keys(rig, modes[i % 2], 1 + i / 2, 1);
+        rig->config.secrets.sm_key = SECRET_SM_KEY;
+        rig->config.cabling_plan = rig->fabric;
+
+        struct manager *master = rig_bring_up(rig, "a");
+        struct config old = rig->config;
+        struct manager *standby = rig_start(rig, "c");
+
+        rig_run(rig, 10 * CS_SECOND);
+        use_keys(rig, modes[i % 2], 1 + i / 2, 2);
+        rig->config.secrets.sm_key = SECRET_SM_KEY;
+        rig_hand_config(master);
+        rig_run(rig, 10 * CS_SECOND);
+        rig_kill(standby);
+        rig->config = old;
+        standby = rig_start(rig, "c");
+        rig_run(rig, LEASE / 2);
+        assert_int_equal(rig_times_logged(master, "is ignored"), 0);
+        rig_stop(master);
+        assert_int_equal(rig_times_logged(standby, "handed over"), 1);
+        rig_destroy(rig);
+    }
+}
+
+static void the_need_for_a_plan_is_named_only_where_it_exists(void **state)
+{
+    for (unsigned level = 1; level <= 2; level++) {
+        struct manager *manager = bring_up(state, "per-port", level);
+
+        assert_int_equal(rig_has_problem(manager, "needs a Cabling/Plan"),
+                         level == 2 && *state == &ib_infiniband);
+        rig_destroy(manager->rig);
+    }
+}
+
 static void a_lost_key_is_named_and_the_lease_ends_it(void **state)
 {
     for (unsigned level = 1; level <= 2; level++) {
@@ -354,6 +395,8 @@ int main(void)
                                   (void *)&ib_infiniband),
         IN_BOTH_FAMILIES(a_new_master_finds_the_old_key_in_its_key_file),
         IN_BOTH_FAMILIES(a_standby_with_the_old_key_file_takes_over_after_a_change),
+        IN_BOTH_FAMILIES(a_standby_that_restarts_with_the_old_key_file_is_handed_the_subnet),
+        IN_BOTH_FAMILIES(the_need_for_a_plan_is_named_only_where_it_exists),
         IN_BOTH_FAMILIES(a_lost_key_is_named_and_the_lease_ends_it),
         cmocka_unit_test_prestate(a_lease_that_a_stranger_starts_never_runs_out,
                                   (void *)&ib_infiniband),
