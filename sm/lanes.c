@@ -313,7 +313,7 @@ enum sm_step sm_set_lanes(struct sm_pass *pass)
         return SM_AGAIN;
     }
     if (pass->round == 1) {
-        pass->lanes_deferred = more_lanes_are_in_force(pass);
+        pass->lanes_pending = pass->lanes_deferred = more_lanes_are_in_force(pass);
         visit(pass, pass->lanes_deferred ? WRITE_NEW : WRITE);
         return SM_AGAIN;
     }
@@ -324,6 +324,12 @@ enum sm_step sm_set_lanes(struct sm_pass *pass)
 
 enum sm_step sm_set_fewer_lanes(struct sm_pass *pass)
 {
-    visit(pass, pass->round == 0 ? WRITE : CHECK);
-    return pass->round == 0 ? SM_AGAIN : SM_DONE;
+    if (pass->round == 0) {
+        visit(pass, WRITE);
+        return SM_AGAIN;
+    }
+    visit(pass, CHECK);
+    pass->lanes_pending = false;
+    sm_pass_serve(pass);
+    return SM_DONE;
 }

@@ -146,6 +146,7 @@ struct sm_pass {
     fabric_lid top;
     unsigned lanes;      /* that the lane maps are to give each class */
     bool lanes_deferred; /* live ports get theirs after the routes */
+    bool lanes_pending;  /* and have not got them yet */
     bool lanes_failed;   /* some maps could not be written, so routes must do with one lane */
     bool kept_tables;
     bool rerouted;

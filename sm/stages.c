@@ -30,8 +30,8 @@ static bool lanes_were_deferred(struct sm_pass *pass)
 /* Observe, plan, verify, and only then write. Links are routed over only once they carry traffic,
  * so new ones are looked at in a second round, and get their share by balancing.
  *
- * The SA answers from "tables" on, and not before "lanes": on an earlier SM's lane maps, even
- * routes that are kept may loop. */
+ * The SA gets its snapshot once both tables and lane maps are written: on an earlier SM's maps,
+ * even routes that are kept may loop. */
 static const struct sm_stage full[] = {
     {"discover", sm_discover, NULL},
     {"cabling", sm_settle_links, NULL},

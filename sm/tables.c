@@ -147,6 +147,7 @@ enum sm_step sm_write_tables(struct sm_pass *pass)
     if (pass->balancing)
         pass->memory->balance.yields = 0;
     /* Hosts ask the SA the moment that their link is Active, so it must be ready before. */
-    sm_pass_serve(pass);
+    if (!pass->lanes_pending)
+        sm_pass_serve(pass);
     return SM_DONE;
 }
