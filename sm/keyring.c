@@ -95,6 +95,21 @@ void sm_m_keys_conclude(struct sm_pass *pass, bool completed)
     keys->turn = pass->problems.faults || pass->port_is_down ? keys->turn + 1 : 0;
 }
 
+/* As happens when an SM whose key file is behind takes over. */
+static void warn_of_earlier_key(const struct sm_env *env)
+{
+    struct config_m_keys wanted = config_m_keys_wanted(&env->config);
+    struct config_m_keys ring[SM_MOST_M_KEYS];
+    size_t count = add_stored(ring, 0, env->store, STORE_SEALED_KEYS);
+
+    count = add_stored(ring, count, env->store, STORE_KEYS);
+    for (size_t i = 1; i < count; i++) {
+        if (config_m_keys_equal(&ring[i], &wanted))
+            cs_log(env->log, CS_LOG_WARNING,
+                   "ports get back an M_Key that had been replaced; is this key file out of date?");
+    }
+}
+
 static void store_ring(const struct sm_env *env)
 {
     struct config_m_keys ring[SM_MOST_M_KEYS];
@@ -157,6 +172,7 @@ void sm_m_keys_store(struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
 
+    warn_of_earlier_key(pass->env);
     store_ring(pass->env);
     if (!sm_m_keys_need_neighbours(&pass->env->config))
         return;

@@ -315,8 +315,11 @@ static void a_standby_that_restarts_with_the_old_key_file_is_handed_the_subnet(v
         standby = rig_start(rig, "c");
         rig_run(rig, LEASE / 2);
         assert_int_equal(rig_times_logged(master, "is ignored"), 0);
+        assert_int_equal(rig_times_logged(master, "had been replaced"), 0);
         rig_stop(master);
         assert_int_equal(rig_times_logged(standby, "handed over"), 1);
+        rig_run(rig, LEASE / 2);
+        assert_int_equal(rig_times_logged(standby, "had been replaced"), 1);
         rig_destroy(rig);
     }
 }
