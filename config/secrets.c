@@ -71,6 +71,8 @@ static bool take_passphrase(struct reader *reader, const char *name, char *value
     if (!quoted && (*value == '#' || strstr(value, " #") || strstr(value, "\t#")))
         return refuse(reader, name,
                       "holds a # that may start a comment; put the passphrase in quotes");
+    if (!quoted && (*value == '"' || *value == '\''))
+        return refuse(reader, name, "opens a quote that does not close at the passphrase's end");
     if (strlen(phrase) < SHORTEST_PASSPHRASE)
         return refuse(reader, name,
                       "must have at least 16 characters; `openssl rand -hex 32` makes a good one");
@@ -115,7 +117,7 @@ static bool take_text(struct reader *reader, char *text)
 {
     for (char *line; (line = strsep(&text, "\n"));) {
         reader->line++;
-        if (!take_line(reader, cs_text_trim(line)))
+        if (!take_line(reader, cs_text_trim(cs_text_mend_quotes(line))))
             return false;
     }
     for (size_t i = 0; i < CS_COUNT(entries); i++) {
@@ -143,7 +145,7 @@ static bool read_file(const char *path, struct config_secrets *secrets, struct c
 {
     struct reader reader = {.path = path, .secrets = config_secrets_defaults(), .error = error};
     char *text = is_private(path, error) ? cs_file_read_text(path, MOST_BYTES, error) : NULL;
-    bool is_valid = text && take_text(&reader, cs_text_mend_quotes(text));
+    bool is_valid = text && take_text(&reader, text);
 
     if (is_valid)
         *secrets = reader.secrets;

@@ -296,6 +296,8 @@ bool config_parse_guid(const char *text, uint64_t *guid, struct cs_error *error)
     if (strspn(text, DIGITS) == length && *text != '0' &&
         (length == GUID_DIGITS || length == SHORT_GUID_DIGITS))
         return cs_fail(error, "%s could be decimal or hexadecimal; write the GUID with 0x", text);
+    if (cs_is_cut_guid(text))
+        return cs_fail(error, "%s has %zu digits, where a GUID has %d", text, length, GUID_DIGITS);
     if ((!cs_parse_guid(text, guid) && !cs_parse_number(text, guid)) || !*guid)
         return cs_fail(error, "\"%.64s\" is not a GUID, such as 0x0002c90300a1b2c3", text);
     return true;

@@ -105,10 +105,14 @@ char *cs_text_mend_spaces(char *text)
 
 char *cs_text_mend_quotes(char *text)
 {
-    static const struct mending quotes[] = {{"\u201c", "\""}, {"\u201d", "\""}, {"\u201e", "\""},
-                                            {"\u2018", "'"},  {"\u2019", "'"},  {NULL, NULL}};
+    static const struct mending doubles[] = {
+        {"\u201c", "\""}, {"\u201d", "\""}, {"\u201e", "\""}, {NULL, NULL}};
+    static const struct mending singles[] = {{"\u2018", "'"}, {"\u2019", "'"}, {NULL, NULL}};
 
-    return mend(text, quotes);
+    /* A closing quote that nothing has opened is an apostrophe. */
+    if (strstr(text, "\u2018"))
+        mend(text, singles);
+    return mend(text, doubles);
 }
 
 char *cs_text_unquote(char *text)
@@ -168,6 +172,14 @@ bool cs_parse_guid(const char *text, uint64_t *guid)
     }
     *guid = strtoull(digits, NULL, 16);
     return count >= (may_be_short ? LEAST_GUID_DIGITS : GUID_DIGITS);
+}
+
+bool cs_is_cut_guid(const char *text)
+{
+    size_t length = strlen(text);
+
+    return *text == '0' && length >= LEAST_GUID_DIGITS && length < GUID_DIGITS &&
+           strspn(text, "0123456789") == length;
 }
 
 static size_t edit_distance(const char *a, const char *b)

@@ -28,6 +28,8 @@ bool cs_parse_number(const char *text, uint64_t *number);
  * Leading zeros may be left out, as ibnetdiscover does, if a letter shows that it is hexadecimal.
  */
 bool cs_parse_guid(const char *text, uint64_t *guid);
+/* Whether it reads as a number, but looks like a GUID that has lost a digit: 001175010170123. */
+bool cs_is_cut_guid(const char *text);
 
 /* Finds the name that a misspelling most likely meant. Start from {.typed = ...}, offer each valid
  * name, then read 'best'. */

@@ -40,7 +40,7 @@ static bool parse_key(char *key, uint64_t *guid)
     }
     if (strchr("HSR", toupper((unsigned char)key[0])) && key[1] == '-')
         key += 2;
-    return cs_parse_guid(key, guid) || cs_parse_number(key, guid);
+    return !cs_is_cut_guid(key) && (cs_parse_guid(key, guid) || cs_parse_number(key, guid));
 }
 
 /* NULL if a quote is left open. */

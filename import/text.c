@@ -71,6 +71,8 @@ bool import_parse_guid(const char *text, uint64_t *guid)
     /* Sixteen digits are hexadecimal if they start as an OUI does, and else decimal. */
     bool is_decimal = *text != '0' && import_parse_number(text, guid);
 
+    if (cs_is_cut_guid(text))
+        return false;
     return (is_decimal || cs_parse_guid(text, guid) || import_parse_number(text, guid)) && *guid;
 }
 

@@ -181,3 +181,16 @@ def test_a_named_file_that_is_none_is_refused_at_once(check, tmp_path, setting, 
     make(tmp_path / "odd")
     [error] = check(f"<Config>{setting}</Config>")["errors"]
     assert re.search("/odd: .*(pipe|directory|regular file)", error)
+
+
+@pytest.mark.parametrize("word", ["001175010170123", "0002c9030000123"])
+@pytest.mark.parametrize("element", ["Guid", "PortGuid", "SystemGuid", "FixedLids",
+                                     "AllowedManagers"])
+def test_a_guid_that_has_lost_a_digit_is_refused(check, element, word):
+    [error] = check(WHOLE.replace(f"<{element}>0x{GUID:016x}", f"<{element}>{word}"))["errors"]
+    assert word in error
+
+
+def test_an_apostrophe_stays_as_it_is(check, tmp_path):
+    (tmp_path / "site\u2019s.map").write_text('0x1234 "a name"\n')
+    assert check("<Config><NodeNameMap>site\u2019s.map</NodeNameMap></Config>")["errors"] == []

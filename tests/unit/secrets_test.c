@@ -88,6 +88,8 @@ static void an_error_names_the_line_and_quotes_nothing(void **state)
         {"peer_secret = 5ec2e7\n", ":1: peer_secret must have at least 16"},
         {"peer_secret = 5ec2e75ec2e75ec2e7 # new\n", ":1: peer_secret holds a # that may"},
         {"peer_secret = # 5ec2e75ec2e75ec2e7\n", ":1: peer_secret holds a # that may"},
+        {"peer_secret = \"5ec2e75ec2e75ec2e7\n", ":1: peer_secret opens a quote"},
+        {"peer_secret = 'it's 5ec2e75ec2e75ec2e7'\n", ":1: peer_secret opens a quote"},
         {"# 5ec2e7\n", "holds no key"},
     };
     struct config_secrets secrets = {.sm_key = 9};
