@@ -159,11 +159,14 @@ static void recall_standing(struct sm_pass *pass, bool same_term)
     sm_recall_epochs(pass);
     FABRIC_EACH_PORT(id, pass->fabric) {
         const struct fabric_port *before = sm_pass_port_before(pass, id);
+        /* A host's port can be out of reach while another of its ports keeps it in the model. */
+        bool was_known =
+            before && (before->peer != FABRIC_NONE || fabric_on_switch(pass->fabric, id));
 
         pass->fabric->ports[id].inherited =
             pass->ports[id].found_active && (!same_term || (before && before->inherited));
         pass->fabric->ports[id].registered =
-            !pass->ports[id].found_active || (same_term && before && before->registered);
+            !pass->ports[id].found_active || (same_term && was_known && before->registered);
     }
 }
 

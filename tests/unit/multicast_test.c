@@ -173,6 +173,30 @@ static void hosts_reregister_once_after_a_restart_or_being_cut_off(void **state)
     rig_destroy(rig);
 }
 
+static void a_port_that_was_cut_off_rejoins_though_its_host_stayed_known(void **state)
+{
+    struct fabric *fabric = two_switches();
+
+    (void)state;
+    add_host(fabric, "node00000", 1);
+    cable(fabric, "node00000", 1, "left", 3);
+    add_host(fabric, "both", 2);
+    cable(fabric, "both", 1, "left", 4);
+    cable(fabric, "both", 2, "right", 4);
+
+    struct rig *rig = rig_create(fabric, 1);
+    struct manager *manager = bring_up_with_hosts(rig);
+    for (int back = 0; back < 2; back++) {
+        for (unsigned port = 7; port <= 8; port++)
+            (back ? sim_relink : sim_unlink)(rig->sim, rig_port(rig, "right", port));
+        rig_run(rig, 5 * CS_SECOND);
+    }
+    rig_await_calm(manager);
+    assert_int_equal(sim_counts(rig->sim)->reregistrations, 3);
+    assert_all_joined(rig);
+    rig_destroy(rig);
+}
+
 static void junk_is_wiped_before_a_link_comes_up(void **state)
 {
     struct rig *rig = rig_create(generate("torus:3,3", 1, 0), 1);
@@ -287,6 +311,7 @@ int main(void)
         cmocka_unit_test(a_table_that_cannot_be_written_closes_no_loop),
         cmocka_unit_test(a_new_master_serves_the_old_members_for_a_while),
         cmocka_unit_test(hosts_reregister_once_after_a_restart_or_being_cut_off),
+        cmocka_unit_test(a_port_that_was_cut_off_rejoins_though_its_host_stayed_known),
         cmocka_unit_test(junk_is_wiped_before_a_link_comes_up),
         cmocka_unit_test(a_tree_is_pruned_to_its_members),
         cmocka_unit_test(an_alias_is_written_to_its_port_and_cleared),
