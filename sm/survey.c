@@ -102,6 +102,9 @@ enum sm_step sm_elect(struct sm_pass *pass)
 
     if (pass->round > 0)
         return pass->standing.surveyed == pass->survey ? follow_the_election(pass) : SM_WAITING;
+    /* The model in force knows more than this one: the tables, and which hosts have registered. */
+    if (pass->fabric_moved && pass->in_charge)
+        pass->discovered = false;
     if (pass->fabric_moved || might_miss_a_master(pass))
         return SM_STOP;
     sm_election_identify(election, pass->fabric->ports[pass->fabric->local_port].guid);

@@ -54,6 +54,32 @@ static void a_silent_node_does_not_delay_healing(void **state)
     rig_destroy(rig);
 }
 
+/* What a silent switch holds cannot be read again, and hosts would be told to register anew. */
+static void a_link_that_changes_during_discovery_costs_nothing_that_was_known(void **state)
+{
+    (void)state;
+    for (cs_time pause = 0; pause < 40 * CS_MS; pause += CS_MS) {
+        struct rig *rig = rig_create(generate("ft2:4", 1, 0), 1);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+
+        sim_options(rig->sim)->delay = CS_MS;
+        sim_mute(rig->sim, rig_node(rig, "spine000"), true);
+        sim_unlink(rig->sim, rig_port(rig, "leaf001", 4));
+        rig_run(rig, 10 * CS_SECOND);
+        sm_request_sweep(manager->sm);
+        rig_await_stage(manager, "discover");
+        rig_run(rig, pause);
+        sim_relink(rig->sim, rig_port(rig, "leaf001", 4));
+        rig_run(rig, 30 * CS_SECOND);
+
+        const struct fabric *model = rig_report(manager)->fabric;
+        assert_non_null(model->nodes[node_named(model, "spine000")].lft);
+        assert_int_equal(sim_counts(rig->sim)->reregistrations, 0);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
 static void a_very_slow_node_comes_up(void **state)
 {
     static const char *const nodes[] = {"c", "right"};
@@ -237,6 +263,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_silent_node_keeps_its_routes),
         cmocka_unit_test(a_silent_node_does_not_delay_healing),
+        cmocka_unit_test(a_link_that_changes_during_discovery_costs_nothing_that_was_known),
         cmocka_unit_test(a_very_slow_node_comes_up),
         cmocka_unit_test(a_hung_switch_does_not_delay_healing),
         cmocka_unit_test(a_hung_sm_is_named_and_does_not_delay_healing),
