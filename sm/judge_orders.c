@@ -14,23 +14,26 @@ static struct sm_holds *holds_of(const struct sm_pass *pass)
     return &pass->memory->guard->holds;
 }
 
-/* What is drained may be pulled at any time, but until then it is the last resort. */
-enum drains {
-    DRAINS_ARE_PULLED,
-    DRAINS_STAY,
+/* Ways that work now, but that nobody should be left to rely on. */
+enum doubts {
+    DOUBT_DRAINED = 1, /* it may be pulled at any time */
+    DOUBT_SILENT = 2,  /* such a switch cannot be given new routes */
+    ALL_DOUBTS = DOUBT_DRAINED | DOUBT_SILENT,
 };
 
-static bool is_given_up(const struct sm_pass *pass, fabric_port_id port, enum drains drains)
+static bool is_given_up(const struct sm_pass *pass, fabric_port_id port, unsigned doubts)
 {
     const struct fabric *fabric = pass->fabric;
     const struct sm_holds *holds = holds_of(pass);
 
     if (sm_holds_find_link(holds, FABRIC_DISABLED, fabric, port))
         return true;
-    return drains == DRAINS_ARE_PULLED &&
-           (sm_holds_find_link(holds, FABRIC_DRAINED, fabric, port) ||
-            sm_holds_find_link(holds, FABRIC_DRAINED, fabric,
-                               fabric_node_of(fabric, port)->first_port));
+    if (doubts & DOUBT_SILENT && fabric_is_trunk(fabric, port) &&
+        fabric_node_of(fabric, port)->silent)
+        return true;
+    return doubts & DOUBT_DRAINED && (sm_holds_find_link(holds, FABRIC_DRAINED, fabric, port) ||
+                                      sm_holds_find_link(holds, FABRIC_DRAINED, fabric,
+                                                         fabric_node_of(fabric, port)->first_port));
 }
 
 /* 'target' is a port with a cable, a switch's port 0 for all of them, or FABRIC_NONE. */
@@ -40,7 +43,7 @@ static bool is_part_of(const struct fabric *fabric, fabric_port_id port, fabric_
 }
 
 static bool stays(const struct sm_pass *pass, fabric_port_id port, fabric_port_id target,
-                  enum drains drains)
+                  unsigned doubts)
 {
     const struct fabric *fabric = pass->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
@@ -49,11 +52,11 @@ static bool stays(const struct sm_pass *pass, fabric_port_id port, fabric_port_i
 
     return peer != FABRIC_NONE && fabric_link_state(fabric, port) >= least &&
            !is_part_of(fabric, port, target) && !is_part_of(fabric, peer, target) &&
-           !is_given_up(pass, port, drains) && !is_given_up(pass, peer, drains);
+           !is_given_up(pass, port, doubts) && !is_given_up(pass, peer, doubts);
 }
 
 /* A flag for each end port: whether this SM would still reach it if the target were pulled out. */
-static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, enum drains drains)
+static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, unsigned doubts)
 {
     const struct fabric *fabric = pass->fabric;
     bool *reached = cs_alloc(fabric->port_count, sizeof(*reached));
@@ -64,7 +67,7 @@ static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, en
     for (size_t next = 0; next < queued; next++) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, queue[next])) {
             if (fabric_end_port_of(fabric, port) != queue[next] ||
-                !stays(pass, port, target, drains))
+                !stays(pass, port, target, doubts))
                 continue;
 
             fabric_port_id far = fabric_end_port_of(fabric, fabric->ports[port].peer);
@@ -77,12 +80,12 @@ static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, en
 }
 
 /* 'spared' is a host that is meant to go, or FABRIC_NONE. */
-static bool keeps_hosts_if(const struct sm_pass *pass, enum drains drains, struct sm_order *order,
+static bool keeps_hosts_if(const struct sm_pass *pass, unsigned doubts, struct sm_order *order,
                            fabric_port_id target, fabric_port_id spared)
 {
     const struct fabric *fabric = pass->fabric;
-    bool *before = reach_without(pass, FABRIC_NONE, drains);
-    bool *after = reach_without(pass, target, drains);
+    bool *before = reach_without(pass, FABRIC_NONE, doubts);
+    bool *after = reach_without(pass, target, doubts);
     fabric_port_id example = FABRIC_NONE;
     unsigned lost = 0;
 
@@ -101,12 +104,15 @@ static bool keeps_hosts_if(const struct sm_pass *pass, enum drains drains, struc
                    fabric_port_name(fabric, example).text);
 }
 
-/* A host that already hangs on something drained counts only while that stays. */
+/* A host that already hangs on a doubtful way counts only where that way is not doubted. */
 static bool keeps_hosts(const struct sm_pass *pass, struct sm_order *order, fabric_port_id target,
                         fabric_port_id spared)
 {
-    return keeps_hosts_if(pass, DRAINS_STAY, order, target, spared) &&
-           keeps_hosts_if(pass, DRAINS_ARE_PULLED, order, target, spared);
+    for (unsigned doubts = 0; doubts <= ALL_DOUBTS; doubts++) {
+        if (!keeps_hosts_if(pass, doubts, order, target, spared))
+            return false;
+    }
+    return true;
 }
 
 static void aim_at(const struct fabric *fabric, struct sm_order *order, fabric_port_id port)
@@ -201,13 +207,23 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
         return false;
     /* The end that is disabled has to be within reach, to be enabled again. */
     if (fabric_is_trunk(fabric, port)) {
-        bool *reached = reach_without(pass, port, DRAINS_ARE_PULLED);
+        bool *reached = reach_without(pass, port, DOUBT_DRAINED);
 
         if (!reached[fabric_end_port_of(fabric, port)] && fabric_node_of(fabric, peer)->via != port)
             aim_at(fabric, order, peer);
         free(reached);
     }
     return add_hold(pass, order, FABRIC_DISABLED);
+}
+
+/* This sweep has not compared the cables yet. */
+static bool would_stay_in_init(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct fabric_port *before = sm_pass_port_before(pass, port);
+
+    return pass->env->config.enforce_cabling && before && !sm_is_own_link(pass->fabric, port) &&
+           (fabric_has_concern(before, FABRIC_CABLE_EXTRA) ||
+            fabric_has_concern(before, FABRIC_CABLE_SWAPPED));
 }
 
 static bool bounce(struct sm_pass *pass, struct sm_order *order)
@@ -221,6 +237,10 @@ static bool bounce(struct sm_pass *pass, struct sm_order *order)
         sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port))
         return cs_fail(&order->said, "%s is disabled; fmctl port enable brings it back",
                        fabric_port_name(fabric, port).text);
+    if (would_stay_in_init(pass, port) &&
+        !keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
+        return cs_fail(&order->said, "%s; the enforced cabling plan would keep it in Init",
+                       order->said.message);
     order->changed = true;
     return true;
 }

@@ -148,6 +148,40 @@ static void what_hosts_depend_on_is_refused_also_behind_a_drain(void **state)
     }
 }
 
+static void a_silent_switch_is_not_left_as_the_only_way(void **state)
+{
+    struct manager *manager = bring_up(state, generate("ft2:4", 1, 0), "node00000");
+
+    sim_mute(manager->rig->sim, rig_node(manager->rig, "spine000"), true);
+    sm_request_sweep(manager->sm);
+    rig_run(manager->rig, 30 * CS_SECOND);
+    assert_refused(manager, SM_DRAIN, "leaf001:4", "2 hosts would be cut off");
+    assert_refused(manager, SM_DISABLE, "leaf001:4", "2 hosts would be cut off");
+    rig_obey(manager, SM_DISABLE, "leaf001:3");
+    sim_mute(manager->rig->sim, rig_node(manager->rig, "spine000"), false);
+    finish(manager);
+}
+
+static void a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed(void **state)
+{
+    struct fabric *plan = two_switches();
+    struct manager *manager = bring_up(state, two_switches(), "a");
+    struct rig *rig = manager->rig;
+
+    sim_connect(rig->sim, rig_port(rig, "left", 5), rig_port(rig, "right", 5));
+    rig_run(rig, 10 * CS_SECOND);
+    rig->config.cabling_plan = plan;
+    rig->config.enforce_cabling = true;
+    rig_hand_config(manager);
+    rig_run(rig, 10 * CS_SECOND);
+    rig_obey(manager, SM_DISABLE, "left:7");
+    rig_obey(manager, SM_DISABLE, "left:8");
+    rig_await_calm(manager);
+    assert_refused(manager, SM_BOUNCE, "left:5", "the enforced cabling plan would keep it");
+    finish(manager);
+    fabric_release(plan);
+}
+
 static void drains_break_no_route_on_any_shape(void **state)
 {
     static const char *const shapes[] = {"ft3:4", "torus:4,3,1", "random:12,4,1", "hyperx:3,2"};
@@ -385,6 +419,8 @@ int main(void)
         IN_BOTH_FAMILIES(every_spine_but_the_last_can_be_drained),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused),
         IN_BOTH_FAMILIES(a_drained_link_is_the_last_resort),
+        IN_BOTH_FAMILIES(a_silent_switch_is_not_left_as_the_only_way),
+        IN_BOTH_FAMILIES(a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused_also_behind_a_drain),
         cmocka_unit_test(drains_break_no_route_on_any_shape),
         IN_BOTH_FAMILIES(holds_outlast_a_restart),
