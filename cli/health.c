@@ -141,7 +141,8 @@ static void show_path(const json_t *path)
     if (strcmp(rule, "path-rule") == 0)
         puts("by the path rule");
     else
-        puts(strcmp(rule, "partition") == 0 ? "by the partition" : "since no other takes it");
+        puts(strcmp(rule, "partition") == 0 ? "by the partition"
+                                            : "as no other class takes this path");
     if (*path_rule)
         printf(LABEL "%s\n", "path rule", path_rule);
 }

@@ -198,6 +198,38 @@ static void explain_end(const struct health_scene *scene, const struct health_su
     judge_address(scene, end);
 }
 
+static void report_no_route(const struct health_scene *scene, const struct fabric_trace *trace,
+                            fabric_port_id to)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_NO_ROUTE,
+        .advice = "`fmctl status` says why the tables are not right; `fmctl sweep` tries again.",
+        .ends = {fabric_place_of(fabric, trace->reached)},
+    };
+
+    health_find(scene->findings, &finding, "packets for %s end at %s: %s",
+                fabric_port_name(fabric, to).text,
+                fabric_node_title(fabric, fabric->ports[trace->reached].node).text,
+                fabric_trace_end_name(trace->end));
+}
+
+/* A host's own link may be Active on a part of the fabric that no route leads out of. */
+static void judge_way_to_sm(const struct health_scene *scene, fabric_port_id end)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    fabric_port_id sm = fabric->local_port;
+    struct fabric_trace trace;
+
+    if (fabric_on_switch(fabric, end) || !sa_is_addressed(scene->view, sm) ||
+        health_count(scene->findings, HEALTH_FAULT))
+        return;
+    if (!fabric_trace(fabric, end, fabric->ports[sm].info.settings.lid, &trace) &&
+        trace.end != FABRIC_NO_TABLE)
+        report_no_route(scene, &trace, sm);
+}
+
 void health_explain_subject(const struct health_scene *scene, const struct health_subject *subject)
 {
     const struct fabric *fabric = subject->fabric;
@@ -207,6 +239,7 @@ void health_explain_subject(const struct health_scene *scene, const struct healt
     explain_end(scene, subject);
     if (!health_is_present(scene, subject))
         return;
+    judge_way_to_sm(scene, end);
     if (named != FABRIC_NONE && named != end) {
         explain_link(scene, named, true);
     } else if (named == FABRIC_NONE || fabric_on_switch(fabric, end)) {
@@ -315,19 +348,8 @@ static void explain_route(const struct health_scene *scene, const struct fabric_
         if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric->ports[exit].peer))
             explain_link(scene, exit, true);
     }
-    if (trace->end == FABRIC_DELIVERED)
-        return;
-
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_NO_ROUTE,
-        .advice = "`fmctl status` says why the tables are not right; `fmctl sweep` tries again.",
-        .ends = {fabric_place_of(fabric, trace->reached)},
-    };
-    health_find(scene->findings, &finding, "packets for %s end at %s: %s",
-                fabric_port_name(fabric, to).text,
-                fabric_node_title(fabric, fabric->ports[trace->reached].node).text,
-                fabric_trace_end_name(trace->end));
+    if (trace->end != FABRIC_DELIVERED)
+        report_no_route(scene, trace, to);
 }
 
 static bool has_address(const struct health_scene *scene, const struct health_subject *subject)

@@ -125,6 +125,19 @@ static void report_lost_link(const struct health_scene *scene, fabric_port_id lo
                 fabric_port_name(links, links->ports[lost].peer).text, age_of(age).text);
 }
 
+/* By another tool, or by a hold that ended while its switch was out of reach. */
+static void report_disabled_port(const struct health_scene *scene, fabric_port_id lost)
+{
+    const struct fabric *links = scene->losses->links;
+    struct health_finding finding = health_about_link(
+        links, lost, HEALTH_WARNING, HEALTH_LOST_LINK,
+        "`fmctl port enable` turns it on. If it is meant, run `fmctl health --clear`.");
+
+    health_find(scene->findings, &finding, "%s is turned off; it led to %s",
+                fabric_port_name(links, lost).text,
+                fabric_port_name(links, links->ports[lost].peer).text);
+}
+
 void health_judge_loss(const struct health_scene *scene, fabric_port_id lost)
 {
     const struct fabric *fabric = scene->view->fabric;
@@ -136,6 +149,10 @@ void health_judge_loss(const struct health_scene *scene, fabric_port_id lost)
 
         if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE) {
             report_moved_cable(scene, ends[end], port);
+            return;
+        }
+        if (port != FABRIC_NONE && fabric->ports[port].info.disabled) {
+            report_disabled_port(scene, ends[end]);
             return;
         }
     }

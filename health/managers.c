@@ -79,8 +79,7 @@ void health_judge_managers(const struct sm_standing *standing, const struct sm_r
         judge_followed(standing, roster, fabric, findings);
     for (size_t i = 0; is_master && i < roster->count; i++) {
         const struct sm_listed *listed = &roster->items[i];
-        bool is_stranger = listed->copy == SM_COPY_FOREIGN ||
-                           (listed->copy == SM_COPY_SILENT && !listed->knows_settings);
+        bool is_stranger = listed->copy == SM_COPY_FOREIGN;
 
         if (!is_stranger || listed->peer.ignored || listed->peer.info.state != IB_SM_STANDBY)
             continue;
