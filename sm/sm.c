@@ -117,7 +117,9 @@ static void finish_group_sweep(struct sm *sm, cs_time now)
 
 static void mark_served(struct sm *sm)
 {
-    sm->requests_served = sm->serving.sweep_requests;
+    /* One whose model was discarded has read no table. */
+    if (sm->runner.pass.discovered || !sm->runner.pass.fabric_moved)
+        sm->requests_served = sm->serving.sweep_requests;
     /* A sweep that has to start again may not have got to the new settings. */
     if (sm->runner.record.completed ||
         !(sm->runner.pass.fabric_moved || sm->runner.pass.sweep_again))

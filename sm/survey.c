@@ -96,15 +96,22 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
     return SM_DONE;
 }
 
+/* The model in force knows more than this one: the tables, and which hosts have registered. But it
+ * is wrong about some link, so the next sweep takes no port on trust. */
+static void discard_model(struct sm_pass *pass)
+{
+    pass->discovered = false;
+    sm_suspects_add(&pass->memory->suspects, SM_ANY_SUSPECT, false);
+}
+
 enum sm_step sm_elect(struct sm_pass *pass)
 {
     struct sm_election *election = pass->memory->election;
 
     if (pass->round > 0)
         return pass->standing.surveyed == pass->survey ? follow_the_election(pass) : SM_WAITING;
-    /* The model in force knows more than this one: the tables, and which hosts have registered. */
     if (pass->fabric_moved && pass->in_charge)
-        pass->discovered = false;
+        discard_model(pass);
     if (pass->fabric_moved || might_miss_a_master(pass))
         return SM_STOP;
     sm_election_identify(election, pass->fabric->ports[pass->fabric->local_port].guid);

@@ -390,9 +390,75 @@ static void routing_names_that_fit_nothing_are_reported(void **state)
     rig_destroy(rig);
 }
 
+static void a_requested_sweep_reads_the_tables_though_a_link_comes_up_under_it(void **state)
+{
+    (void)state;
+    for (cs_time pause = 0; pause < 40 * CS_MS; pause += CS_MS) {
+        struct rig *rig = rig_create(generate("ft2:4", 1, 0), 1);
+
+        rig->config.rebalance_rate = 0;
+
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        sim_options(rig->sim)->delay = CS_MS;
+        sim_slow(rig->sim, rig_node(rig, "spine000"), 5 * CS_MS);
+        sim_unlink(rig->sim, rig_port(rig, "leaf001", 4));
+        rig_run(rig, 10 * CS_SECOND);
+        sim_lft(rig->sim, rig_node(rig, "leaf003"))[rig_field(rig, "node00000", 1, IB_PORT_LID)] =
+            FABRIC_NO_EXIT;
+        sm_request_sweep(manager->sm);
+        rig_await_stage(manager, "discover");
+        rig_run(rig, pause);
+        sim_relink(rig->sim, rig_port(rig, "leaf001", 4));
+        rig_run(rig, 30 * CS_SECOND);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
+struct quiet {
+    const struct fabric *fabric;
+    fabric_node_id node;
+};
+
+static bool lose_traps_of_one(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    const struct quiet *quiet = context;
+
+    (void)length;
+    return ib_get(mad, IB_MAD_METHOD) != UMAD_METHOD_TRAP ||
+           quiet->fabric->ports[from].node != quiet->node;
+}
+
+static void a_link_comes_up_of_which_only_one_end_tells(void **state)
+{
+    static const char *const ends[] = {"leaf001", "spine001"};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(ends); i++) {
+        struct rig *rig = rig_create(generate("ft2:4", 1, 0), 1);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        struct quiet quiet = {rig->fabric, rig_node(rig, ends[i])};
+        uint8_t *info = sim_switch_info(rig->sim, quiet.node);
+
+        sim_options(rig->sim)->delay = CS_MS;
+        sim_unlink(rig->sim, rig_port(rig, "leaf001", 4));
+        rig_await_calm(manager);
+        sim_tap(rig->sim, lose_traps_of_one, &quiet);
+        sim_relink(rig->sim, rig_port(rig, "leaf001", 4));
+        while (!ib_get(info, IB_SWITCH_PORT_STATE_CHANGE))
+            rig_run(rig, CS_MS / 4);
+        ib_put(info, IB_SWITCH_PORT_STATE_CHANGE, 0);
+        rig_run(rig, 30 * CS_SECOND);
+        assert_int_equal(rig_field(rig, "leaf001", 4, IB_PORT_STATE), FABRIC_ACTIVE);
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_requested_sweep_reads_the_tables_though_a_link_comes_up_under_it),
+        cmocka_unit_test(a_link_comes_up_of_which_only_one_end_tells),
         cmocka_unit_test(no_single_event_needs_a_full_sweep),
         cmocka_unit_test(a_cut_costs_one_get_for_each_switch_and_little_more),
         cmocka_unit_test(a_late_trap_makes_another_sweep_only_if_it_brings_news),
