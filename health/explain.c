@@ -219,14 +219,14 @@ static void report_no_route(const struct health_scene *scene, const struct fabri
 static void judge_way_to_sm(const struct health_scene *scene, fabric_port_id end)
 {
     const struct fabric *fabric = scene->view->fabric;
-    fabric_port_id sm = fabric->local_port;
+    fabric_lid lid = fabric->ports[end].info.settings.sm_lid;
+    fabric_port_id sm = fabric_find_lid(fabric, lid);
     struct fabric_trace trace;
 
-    if (fabric_on_switch(fabric, end) || !sa_is_addressed(scene->view, sm) ||
+    if (fabric_on_switch(fabric, end) || sm == FABRIC_NONE ||
         health_count(scene->findings, HEALTH_FAULT))
         return;
-    if (!fabric_trace(fabric, end, fabric->ports[sm].info.settings.lid, &trace) &&
-        trace.end != FABRIC_NO_TABLE)
+    if (!fabric_trace(fabric, end, lid, &trace) && trace.end != FABRIC_NO_TABLE)
         report_no_route(scene, &trace, sm);
 }
 
