@@ -3,6 +3,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "sm/links.h"
 #include "sm/pkeys.h"
 
 #include <stdlib.h>
@@ -185,6 +186,18 @@ static bool drain(struct sm_pass *pass, struct sm_order *order)
     return keeps_hosts(pass, order, target, FABRIC_NONE) && add_hold(pass, order, FABRIC_DRAINED);
 }
 
+/* Its hosts' routes cannot be moved off its links. */
+static bool spares_silent_leaf(const struct fabric *fabric, struct sm_order *order,
+                               fabric_port_id end)
+{
+    if (!fabric_node_of(fabric, end)->silent || fabric_link_state(fabric, end) != FABRIC_ACTIVE ||
+        !sm_has_hosts(fabric, end))
+        return true;
+    return cs_fail(&order->said,
+                   "refused: %s does not answer, so its hosts' routes cannot leave that link",
+                   fabric_node_title(fabric, fabric->ports[end].node).text);
+}
+
 static bool disable(struct sm_pass *pass, struct sm_order *order)
 {
     const struct fabric *fabric = pass->fabric;
@@ -204,6 +217,9 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
         return cs_fail(&order->said, "refused: %s is this SM's own link to the fabric",
                        fabric_port_name(fabric, port).text);
     if (!keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
+        return false;
+    if (fabric_is_trunk(fabric, port) &&
+        !(spares_silent_leaf(fabric, order, port) && spares_silent_leaf(fabric, order, peer)))
         return false;
     /* The end that is disabled has to be within reach, to be enabled again. */
     if (fabric_is_trunk(fabric, port)) {

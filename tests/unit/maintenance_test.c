@@ -162,6 +162,19 @@ static void a_silent_switch_is_not_left_as_the_only_way(void **state)
     finish(manager);
 }
 
+static void a_silent_leaf_keeps_the_links_that_its_table_uses(void **state)
+{
+    struct manager *manager = bring_up_tree(state);
+
+    sim_mute(manager->rig->sim, rig_node(manager->rig, "leaf001"), true);
+    sm_request_sweep(manager->sm);
+    rig_run(manager->rig, 30 * CS_SECOND);
+    assert_refused(manager, SM_DISABLE, "spine001:2", "does not answer");
+    assert_refused(manager, SM_DISABLE, "leaf001:6", "does not answer");
+    sim_mute(manager->rig->sim, rig_node(manager->rig, "leaf001"), false);
+    finish(manager);
+}
+
 static void a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed(void **state)
 {
     struct fabric *plan = two_switches();
@@ -419,6 +432,7 @@ int main(void)
         IN_BOTH_FAMILIES(every_spine_but_the_last_can_be_drained),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused),
         IN_BOTH_FAMILIES(a_drained_link_is_the_last_resort),
+        IN_BOTH_FAMILIES(a_silent_leaf_keeps_the_links_that_its_table_uses),
         IN_BOTH_FAMILIES(a_silent_switch_is_not_left_as_the_only_way),
         IN_BOTH_FAMILIES(a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused_also_behind_a_drain),
