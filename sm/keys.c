@@ -42,6 +42,21 @@ static uint16_t first_key(const struct config_port_keys *wanted, uint16_t presen
     return is_same_partition && is_wanted ? present : wanted->keys[0];
 }
 
+/* IPoIB's main interface goes by index 0, and stays down while that is empty. */
+static void fill_index_zero(const struct config_port_keys *wanted, uint16_t *table, size_t size)
+{
+    bool is_default_first =
+        wanted->count && (wanted->keys[0] & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
+
+    if (table[0] || !is_default_first)
+        return;
+
+    size_t index = find(table, size, wanted->keys[0], UINT16_MAX);
+    if (index < size)
+        table[index] = 0;
+    table[0] = wanted->keys[0];
+}
+
 uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *present,
                          uint16_t *table, size_t size)
 {
@@ -52,6 +67,7 @@ uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *
         table[0] = first_key(wanted, present[0]);
     keep_places(wanted, present, table, size, UINT16_MAX);
     keep_places(wanted, present, table, size, FABRIC_PKEY_BASE);
+    fill_index_zero(wanted, table, size);
     for (size_t i = 0; i < wanted->count; i++) {
         uint16_t key = wanted->keys[i];
 

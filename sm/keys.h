@@ -1,6 +1,6 @@
 /* sm/keys.h - where keys go in a P_Key table. Pure.
- * Queue pairs hold indexes into it, so a key that stays never moves, unless the config asks for
- * another at index 0; and the index of a key that goes is the last to be used again. */
+ * Queue pairs hold indexes into it, so a key that stays never moves, but to or from index 0; and
+ * the index of a key that goes is the last to be used again. */
 #ifndef FM_SM_KEYS_H
 #define FM_SM_KEYS_H
 

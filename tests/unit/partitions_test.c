@@ -99,9 +99,14 @@ static void surviving_keys_keep_their_index_and_index_zero_can_be_chosen(void **
     assert_int_equal(keys_at(rig, "b", 1)[red], 0);
     assert_true(index_of(rig, "b", 1, GREEN) > 0);
 
-    restart_with(manager, POLICY(PARTITION("green", "3", "<Full>b</Full><IndexZero>b</IndexZero>")
-                                     BLUE_PARTITION));
+    manager = restart_with(
+        manager,
+        POLICY(PARTITION("green", "3", "<Full>b</Full><IndexZero>b</IndexZero>") BLUE_PARTITION));
     assert_int_equal(keys_at(rig, "b", 1)[0], GREEN);
+    assert_int_equal(index_of(rig, "b", 1, BLUE), blue);
+
+    restart_with(manager, POLICY(BLUE_PARTITION));
+    assert_int_equal(keys_at(rig, "b", 1)[0], LIMITED_DEFAULT);
     assert_int_equal(index_of(rig, "b", 1, BLUE), blue);
     rig_destroy(rig);
 }
@@ -140,7 +145,7 @@ static void any_table_keeps_survivors_in_place_and_room_for_the_default(void **s
             for (size_t j = 1; j < size && table[i] != wanted.keys[0]; j++)
                 assert_true(j == i || !present[j] || (table[i] & FABRIC_PKEY_BASE) != present[j]);
         }
-        assert_true(has_default);
+        assert_true(has_default && table[0]);
         assert_true(!wanted.index_zero_chosen || table[0] == wanted.keys[0]);
         assert_int_equal(held, CS_MIN(wanted.count, size));
         assert_int_equal(left_out != 0, wanted.count > size);
