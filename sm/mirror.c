@@ -65,6 +65,17 @@ struct sm_feed *sm_mirror_feed(const struct sm_election *election, uint64_t guid
     return place ? *place : NULL;
 }
 
+/* For the feeds that no SM of the new survey has taken. */
+static void tell_of_departures(struct sm_election *election)
+{
+    for (size_t i = 0; i < election->mirror.feed_count; i++) {
+        const struct sm_feed *feed = election->mirror.feeds[i];
+
+        if (feed && feed->knows_settings)
+            SAY_AT(election, CS_LOG_WARNING, "the standby " FABRIC_GUID " is gone", feed->guid);
+    }
+}
+
 void sm_mirror_regroup(struct sm_election *election)
 {
     struct mirror *mirror = &election->mirror;
@@ -84,6 +95,8 @@ void sm_mirror_regroup(struct sm_election *election)
         if (peer->info.state == IB_SM_DISCOVERING)
             sm_feed_hurry(feeds[i]);
     }
+    if (leading)
+        tell_of_departures(election);
     drop_feeds(mirror);
     mirror->feeds = feeds;
     mirror->feed_count = count;
@@ -196,6 +209,8 @@ static void tell_of_copy(struct sm_election *election, size_t index, enum sm_cop
     election->roster_is_stale = true;
     if (copy == SM_COPY_CURRENT)
         SAY(election, "the standby at %s has a current copy of the state", name);
+    else if (copy == SM_COPY_SILENT && before == SM_COPY_CURRENT)
+        SAY_AT(election, CS_LOG_WARNING, "the standby at %s has stopped answering", name);
     else if (sm_copy_obstacle(copy))
         SAY_AT(election, CS_LOG_WARNING, "the fm at %s gets no copy of the state: its %s differs",
                name, sm_copy_obstacle(copy));

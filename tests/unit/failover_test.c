@@ -259,6 +259,25 @@ static void a_standby_serves_soon_on_either_family(void **state)
     }
 }
 
+static void the_master_says_once_that_a_standby_is_gone(void **state)
+{
+    (void)state;
+    for (int by_cable = 0; by_cable < 2; by_cable++) {
+        struct rig *rig = rig_create(two_switches(), 1);
+        struct manager *master = start_with(rig, "a", "5");
+        struct manager *standby = start_with(rig, "d", "1");
+
+        assert_int_equal(rig_times_logged(master, "is gone"), 0);
+        if (by_cable)
+            sim_unlink(rig->sim, rig_port(rig, "d", 1));
+        else
+            rig_kill(standby);
+        rig_run(rig, 60 * CS_SECOND);
+        assert_int_equal(rig_times_logged(master, "is gone"), 1);
+        rig_destroy(rig);
+    }
+}
+
 static void an_hour_of_loss_changes_no_role_and_no_copy(void **state)
 {
     (void)state;
@@ -849,6 +868,7 @@ int main(void)
         cmocka_unit_test(a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_lid),
         cmocka_unit_test(stored_groups_follow_a_config_that_changed_meanwhile),
         cmocka_unit_test(a_standby_serves_soon_on_either_family),
+        cmocka_unit_test(the_master_says_once_that_a_standby_is_gone),
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
         cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),
