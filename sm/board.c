@@ -11,7 +11,8 @@
 
 struct sm_board {
     const struct sm_env *env;
-    struct cs_log_limit problem_limit, change_limit, summary_limit, move_limit;
+    struct cs_log_limit problem_limit, summary_limit, move_limit;
+    struct sm_change_limits change_limits;
     cs_counter *full_sweeps, *incremental_sweeps, *routes_moved, *risky_transitions;
     uint64_t reloads_served;
 
@@ -90,7 +91,7 @@ static bool log_outcome(struct sm_board *board, const struct sm_runner *runner, 
     if (before->port_is_down && pass->discovered)
         cs_log(log, CS_LOG_INFO, "the local port is up again");
     if (pass->discovered && pass->previous)
-        news |= sm_log_changes(pass->previous, pass->fabric, log, &board->change_limit, now) > 0;
+        news |= sm_log_changes(pass->previous, pass->fabric, log, &board->change_limits, now) > 0;
     else
         news |= pass->discovered;
     log_moves(board, pass, now);

@@ -10,7 +10,7 @@ struct comparison {
     const char *verb;
     enum cs_log_level level;
     const struct cs_log *log;
-    struct cs_log_limit *limit;
+    struct sm_change_limits *limits;
     cs_time now;
 };
 
@@ -22,7 +22,6 @@ bool sm_has_same_link(const struct fabric *fabric, fabric_port_id port, const st
     return near != FABRIC_NONE && far != FABRIC_NONE && other->ports[near].peer == far;
 }
 
-/* These come first, since the lines about their links may exceed the limit. */
 static void log_switches(const struct comparison *comparison)
 {
     const struct fabric *fabric = comparison->has;
@@ -36,8 +35,8 @@ static void log_switches(const struct comparison *comparison)
             continue;
         FABRIC_EACH_PORT_OF(port, node)
             hosts += fabric_host_on(fabric, port) != FABRIC_NONE;
-        cs_log_limited(comparison->log, comparison->limit, comparison->now, comparison->level,
-                       "switch %s: %s, with %u host%s", comparison->verb,
+        cs_log_limited(comparison->log, &comparison->limits->switches, comparison->now,
+                       comparison->level, "switch %s: %s, with %u host%s", comparison->verb,
                        fabric_node_title(fabric, id).text, hosts, cs_plural(hosts));
     }
 }
@@ -54,8 +53,8 @@ static unsigned log_links(const struct comparison *comparison)
         if (peer == FABRIC_NONE || peer < port || sm_has_same_link(fabric, port, comparison->lacks))
             continue;
         count++;
-        cs_log_limited(comparison->log, comparison->limit, comparison->now, comparison->level,
-                       "link %s: %s to %s, %ux %s", comparison->verb,
+        cs_log_limited(comparison->log, &comparison->limits->others, comparison->now,
+                       comparison->level, "link %s: %s to %s, %ux %s", comparison->verb,
                        fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
                        info->width, fabric_speed_name(info->speed));
     }
@@ -79,7 +78,7 @@ static unsigned log_retrained(const struct comparison *found, const struct fabri
             rate == fabric_link_rate(old) || !sm_has_same_link(fabric, id, found->lacks))
             continue;
         count++;
-        cs_log_limited(found->log, found->limit, found->now,
+        cs_log_limited(found->log, &found->limits->others, found->now,
                        rate < fabric_link_rate(old) ? CS_LOG_WARNING : CS_LOG_INFO,
                        "link changed from %ux %s to %ux %s: %s to %s", old->width,
                        fabric_speed_name(old->speed), port->info.width,
@@ -104,7 +103,7 @@ static unsigned log_nodes_that_stayed(const struct comparison *found)
         count += log_retrained(found, node, was);
         if (node->description[0] && was->description[0] &&
             strcmp(node->description, was->description) != 0)
-            cs_log_limited(found->log, found->limit, found->now, CS_LOG_INFO,
+            cs_log_limited(found->log, &found->limits->others, found->now, CS_LOG_INFO,
                            "node renamed: \"%s\" (" FABRIC_GUID ") is now \"%s\"", was->description,
                            node->info.guid, node->description);
     }
@@ -112,10 +111,10 @@ static unsigned log_nodes_that_stayed(const struct comparison *found)
 }
 
 unsigned sm_log_changes(const struct fabric *before, const struct fabric *after,
-                        const struct cs_log *log, struct cs_log_limit *limit, cs_time now)
+                        const struct cs_log *log, struct sm_change_limits *limits, cs_time now)
 {
-    struct comparison lost = {before, after, "lost", CS_LOG_WARNING, log, limit, now};
-    struct comparison found = {after, before, "found", CS_LOG_INFO, log, limit, now};
+    struct comparison lost = {before, after, "lost", CS_LOG_WARNING, log, limits, now};
+    struct comparison found = {after, before, "found", CS_LOG_INFO, log, limits, now};
 
     log_switches(&lost);
     log_switches(&found);

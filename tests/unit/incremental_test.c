@@ -415,6 +415,23 @@ static void a_requested_sweep_reads_the_tables_though_a_link_comes_up_under_it(v
     }
 }
 
+static void each_switch_is_logged_however_many_links_were(void **state)
+{
+    static const char *const leaves[] = {"leaf003", "leaf004"};
+    struct rig *rig = rig_create(generate("ft2:24", 1, 0), 1);
+    struct manager *manager = rig_bring_up(rig, "node00000");
+
+    (void)state;
+    for (size_t step = 0; step < 2 * CS_COUNT(leaves); step++) {
+        rig_unplug(rig, rig_node(rig, leaves[step % 2]), step < CS_COUNT(leaves));
+        rig_await_sweep(manager);
+    }
+    rig_await_calm(manager);
+    assert_int_equal(rig_times_logged(manager, "switch lost"), 2);
+    assert_int_equal(rig_times_logged(manager, "switch found"), 2);
+    rig_destroy(rig);
+}
+
 struct quiet {
     const struct fabric *fabric;
     fabric_node_id node;
@@ -458,6 +475,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_requested_sweep_reads_the_tables_though_a_link_comes_up_under_it),
+        cmocka_unit_test(each_switch_is_logged_however_many_links_were),
         cmocka_unit_test(a_link_comes_up_of_which_only_one_end_tells),
         cmocka_unit_test(no_single_event_needs_a_full_sweep),
         cmocka_unit_test(a_cut_costs_one_get_for_each_switch_and_little_more),
