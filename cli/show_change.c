@@ -35,7 +35,7 @@ static void show_value(const char *value)
     char start[LONGEST_VALUE + 1];
 
     cs_text_clean(start, sizeof(start), value, strlen(value));
-    printf("%s%s", start, strlen(value) > strlen(start) ? "..." : "");
+    printf("%s%s", *value ? start : "(none)", strlen(value) > strlen(start) ? "..." : "");
 }
 
 static void show_changes(const json_t *answer)
