@@ -123,9 +123,12 @@ struct health_scene daemon_scene(const struct daemon_question *question,
 {
     struct daemon_monitor *monitor = question->view->monitor;
     const struct sa_view *view = daemon_sa_view(question);
+    /* A standby does not sweep, so it would never see a lost link come back. */
+    static const struct health_losses none = {0};
+    bool stands_by = question->report->standing.state == IB_SM_STANDBY;
 
-    return (struct health_scene){view, health_poller_register(monitor->poller), &monitor->losses,
-                                 cs_now(), findings};
+    return (struct health_scene){view, health_poller_register(monitor->poller),
+                                 stands_by ? &none : &monitor->losses, cs_now(), findings};
 }
 
 bool daemon_find_node(const struct daemon_question *question, const char *name,

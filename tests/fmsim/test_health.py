@@ -319,6 +319,20 @@ def test_a_slow_link_and_a_foreign_standby_are_named(serve):
     fm.stop()
 
 
+def test_a_standby_lists_no_link_that_it_lost_as_master(serve):
+    sim = serve("ft2:4")
+    fm = start(sim, "<Priority>9</Priority>")
+    other = Daemon(sim, host="node00007")
+    other.wait_for(state="standby")
+    wait_until(lambda: "current copy" in fm.log, "the standby's copy")
+    sim.ctl("unlink", "leaf001:3")
+    await_finding(fm, "lost-link", "leaf001:3")
+    assert "master" in fm.ask("handover")
+    assert "lost-link" not in {finding["kind"] for finding in fm.ask("health")["findings"]}
+    fm.stop()
+    other.stop()
+
+
 def test_poor_link_quality_is_named_on_omni_path(serve):
     sim = serve("ft2:4", "--omni-path")
     fm = start(sim)
