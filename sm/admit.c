@@ -93,13 +93,12 @@ static void compare_with_plan(struct sm_pass *pass)
     sm_problems_add_shown(&pass->problems, SM_NOTICE, text);
 }
 
-static bool breaks_enforced_plan(const struct sm_pass *pass, fabric_port_id id)
+bool sm_breaks_enforced_plan(const struct sm_pass *pass, fabric_port_id id,
+                             const struct fabric_port *compared)
 {
-    const struct fabric_port *port = &pass->fabric->ports[id];
-
-    return pass->env->config.enforce_cabling && !sm_is_own_link(pass->fabric, id) &&
-           (fabric_has_concern(port, FABRIC_CABLE_EXTRA) ||
-            fabric_has_concern(port, FABRIC_CABLE_SWAPPED));
+    return pass->env->config.enforce_cabling && compared && !sm_is_own_link(pass->fabric, id) &&
+           (fabric_has_concern(compared, FABRIC_CABLE_EXTRA) ||
+            fabric_has_concern(compared, FABRIC_CABLE_SWAPPED));
 }
 
 /* Nothing else shows that a host which works now will not come back from its next reboot. */
@@ -112,7 +111,8 @@ static void warn_of_doomed_links(struct sm_pass *pass)
     FABRIC_EACH_PORT(port, fabric) {
         fabric_port_id peer = fabric->ports[port].peer;
 
-        if (peer != FABRIC_NONE && peer < port && breaks_enforced_plan(pass, port) &&
+        if (peer != FABRIC_NONE && peer < port &&
+            sm_breaks_enforced_plan(pass, port, &fabric->ports[port]) &&
             fabric_link_state(fabric, port) == FABRIC_ACTIVE && count++ == 0)
             example = port;
     }
@@ -129,7 +129,7 @@ static void apply_concerns(struct sm_pass *pass, fabric_port_id id)
     struct fabric_port *port = &pass->fabric->ports[id];
     bool is_disabled =
         fabric_has_concern(port, FABRIC_DISABLED) && !sm_is_own_link(pass->fabric, id);
-    bool is_shut_out = is_disabled || breaks_enforced_plan(pass, id);
+    bool is_shut_out = is_disabled || sm_breaks_enforced_plan(pass, id, port);
 
     port->avoided |= is_shut_out || fabric_has_concern(port, FABRIC_DRAINED) ||
                      fabric_has_concern(port, FABRIC_FLAPPING) ||

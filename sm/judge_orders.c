@@ -232,16 +232,6 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
     return add_hold(pass, order, FABRIC_DISABLED);
 }
 
-/* This sweep has not compared the cables yet. */
-static bool would_stay_in_init(const struct sm_pass *pass, fabric_port_id port)
-{
-    const struct fabric_port *before = sm_pass_port_before(pass, port);
-
-    return pass->env->config.enforce_cabling && before && !sm_is_own_link(pass->fabric, port) &&
-           (fabric_has_concern(before, FABRIC_CABLE_EXTRA) ||
-            fabric_has_concern(before, FABRIC_CABLE_SWAPPED));
-}
-
 static bool bounce(struct sm_pass *pass, struct sm_order *order)
 {
     const struct fabric *fabric = pass->fabric;
@@ -253,7 +243,8 @@ static bool bounce(struct sm_pass *pass, struct sm_order *order)
         sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port))
         return cs_fail(&order->said, "%s is disabled; fmctl port enable brings it back",
                        fabric_port_name(fabric, port).text);
-    if (would_stay_in_init(pass, port) &&
+    /* This sweep has not compared the cables yet. */
+    if (sm_breaks_enforced_plan(pass, port, sm_pass_port_before(pass, port)) &&
         !keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
         return cs_fail(&order->said, "%s; the enforced cabling plan would keep it in Init",
                        order->said.message);

@@ -17,6 +17,11 @@ bool sm_drop_counts(const struct fabric *fabric, fabric_port_id port);
 /* Whether the SM reaches the fabric by the port's link, which nothing may therefore shut out. */
 bool sm_is_own_link(const struct fabric *fabric, fabric_port_id port);
 
+/* 'compared' is the port in a model whose cables were compared with the plan, or NULL. In admit.c.
+ */
+bool sm_breaks_enforced_plan(const struct sm_pass *pass, fabric_port_id id,
+                             const struct fabric_port *compared);
+
 /* For a forecast: judges the links of a finished model by the pass's settings. In admit.c. */
 void sm_admit_again(struct sm_pass *pass);
 
