@@ -74,6 +74,7 @@ def test_a_port_out_of_reach_is_not_called_enabled(sim):
     assert "out of reach" in daemon.ask("port", "enable", "leaf001:3")["error"]
     sim.ctl("relink", "leaf001:4")
     daemon.wait_for(active_links=LINKS - 1)
+    wait_until(lambda: "port 3 is turned off" in daemon.fmctl("health").stdout, "the finding")
     assert daemon.ask("port", "enable", "leaf001:3")["changed"]
     daemon.wait_for(active_links=LINKS)
     daemon.stop()
@@ -270,17 +271,6 @@ def test_check_finds_nothing_open_in_the_documented_config(tmp_path):
     keys.chmod(0o644)
     refusal = run(FMCTL, "check", config)
     assert refusal.returncode == 1 and "every user may read" in refusal.stdout + refusal.stderr
-
-
-def test_a_port_that_is_off_without_a_hold_is_named_as_such(sim):
-    daemon = Daemon(sim).wait_until_master()
-    assert daemon.ask("port", "disable", "leaf001:3")["changed"]
-    sim.ctl("unlink", "leaf001:4")
-    daemon.wait_for(switches=5)
-    assert "out of reach" in daemon.ask("port", "enable", "leaf001:3")["error"]
-    sim.ctl("relink", "leaf001:4")
-    wait_until(lambda: "port 3 is turned off" in daemon.fmctl("health").stdout, "the finding")
-    daemon.stop()
 
 
 def test_a_host_behind_a_link_that_the_plan_keeps_down_is_not_called_sound(sim, tmp_path):
