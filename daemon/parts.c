@@ -91,6 +91,18 @@ bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
     return true;
 }
 
+/* The election outlasts the port: an SM that finds IsSM, and then gets no SMInfo, holds up its
+ * sweep for all of its retries. Our successor is sweeping just now. */
+static void stop_machines(struct daemon_parts *parts)
+{
+    for (enum daemon_machine machine = 0; machine < DAEMON_MACHINES; machine++) {
+        if (machine != DAEMON_ELECTION)
+            cs_driver_stop(parts->drivers[machine]);
+    }
+    daemon_keeper_close(parts->view.keeper);
+    cs_driver_stop(parts->drivers[DAEMON_ELECTION]);
+}
+
 void daemon_parts_stop(struct daemon_parts *parts)
 {
     struct daemon_view *view = &parts->view;
@@ -99,8 +111,7 @@ void daemon_parts_stop(struct daemon_parts *parts)
     sm_cancel(view->sm);
     daemon_planner_destroy(view->planner);
     daemon_reloader_destroy(view->reloader);
-    for (enum daemon_machine machine = 0; machine < DAEMON_MACHINES; machine++)
-        cs_driver_stop(parts->drivers[machine]);
+    stop_machines(parts);
     daemon_keeper_destroy(view->keeper);
     daemon_monitor_destroy(view->monitor);
     sm_destroy(view->sm);

@@ -32,6 +32,10 @@ static bool send_on_port(void *context, const struct ib_address *to, const uint8
 {
     struct mai_link *link = context;
 
+    /* Nobody would be there for the reply. */
+    if (wait && link->drain_until)
+        return false;
+
     pthread_mutex_lock(&link->lock);
     struct ib_port *port = ib_port_share(link->port);
     pthread_mutex_unlock(&link->lock);
@@ -47,7 +51,8 @@ static void *receive(void *argument)
     struct mai_link *link = receiver->link;
 
     while (!ib_port_is_broken(receiver->port)) {
-        /* Read first: only a wait that began after the last send shows that the port is quiet. */
+        /* Read first: only a wait that began after the last request shows that the port is quiet.
+         */
         cs_time drain_until = link->drain_until;
         struct ib_mad *mad = ib_port_receive(receiver->port, receiver->channel,
                                              mai_buffers(link->mai), RECEIVE_TIMEOUT_MS);
@@ -77,6 +82,7 @@ void mai_link_destroy(struct mai_link *link)
     free(link);
 }
 
+/* Only the owner's thread does this, so it may read 'port' without the lock. */
 static struct ib_port *swap_port(struct mai_link *link, struct ib_port *port)
 {
     pthread_mutex_lock(&link->lock);
@@ -105,16 +111,14 @@ void mai_link_attach(struct mai_link *link, struct ib_port *port)
 
 void mai_link_detach(struct mai_link *link)
 {
-    struct ib_port *port = swap_port(link, NULL);
-
-    if (!port)
+    if (!link->port)
         return;
-    ib_port_resign(port);
+    ib_port_resign(link->port);
     link->drain_until = cs_now() + LONGEST_DRAIN;
     for (unsigned channel = 0; channel < IB_CHANNELS; channel++) {
         if (link->receivers[channel].port)
             pthread_join(link->receivers[channel].thread, NULL);
         link->receivers[channel].port = NULL;
     }
-    ib_port_release(port);
+    ib_port_release(swap_port(link, NULL));
 }

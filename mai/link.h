@@ -15,7 +15,8 @@ void mai_link_destroy(struct mai_link *link);
 
 /* Shares 'port' and starts receiving. */
 void mai_link_attach(struct mai_link *link, struct ib_port *port);
-/* Stops sending, lets the replies in flight arrive, and lets go of the port, if there is one. */
+/* Clears IsSM and sends no more requests. Until the port is quiet, replies still pass both ways,
+ * for another SM may just have seen IsSM. Then it lets go of the port, if there is one. */
 void mai_link_detach(struct mai_link *link);
 
 #endif

@@ -109,6 +109,9 @@ void sm_calls_answer(struct sm_election *election)
 {
     struct ib_mad *mad;
 
+    /* A call can come as soon as the port has IsSM, which is before we are told its GUID. */
+    if (!election->self.guid)
+        return;
     for (unsigned i = 0; i < MOST_WAITING && (mad = cs_queue_pop(election->calls)); i++) {
         answer_call(election, mad);
         ib_mad_release(mad);

@@ -1,6 +1,7 @@
 """Whole fm programs that succeed each other and OpenSM, and their state directory."""
 import contextlib
 import resource
+import sys
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -9,12 +10,13 @@ import pytest
 from harness.daemon import FM, FMCTL, Daemon
 from harness.fmsim import Simulator
 from harness.ibsim import Ibsim, generate
-from harness.processes import stop, wait_until
+from harness.processes import PATIENCE, stop, wait_until
 from harness.rivals import (Fabric, is_managed_from, lids, memberships, others, routes,
                             start_opensm, state_on, wait_until_warm)
 
 SHAPE = "ft2:4"
 FIRST, SECOND, WITNESS = "node00000", "node00006", "node00003"
+NEIGHBOUR = "node00001"  # on the switch that has FIRST on its port 1
 FULL_AT = 16384  # bytes in one file; the log stays below that
 
 Serve = Callable[..., Simulator]
@@ -83,6 +85,22 @@ def test_opensm_joins_fm_and_is_handed_the_subnet_on_request(fabric: Fabric) -> 
     stop(opensm)
     wait_for_one_master(fabric, SECOND)
     assert fm.log.count("now master") == 2
+
+
+@pytest.mark.threads
+def test_fm_answers_other_sms_for_as_long_as_its_port_says_that_it_is_one(serve: Serve) -> None:
+    """An SM that finds IsSM and gets no SMInfo holds up its sweep for all of its retries."""
+    sim = serve(SHAPE)
+    for attempt in range(3):  # the gaps, if there are any, are short
+        log = sim.scratch / f"caller-{attempt}"
+        caller = sim.start(sys.executable, Path(__file__).with_name("sm_caller.py"), 1, 1,
+                           host=NEIGHBOUR, log=log)
+        wait_until(lambda: "calling" in log.read_text(), "the caller")
+        fm = Daemon(sim, host=FIRST).wait_until_master()
+        guid = fm.ask("sms")["sms"][0]["port_guid"]
+        fm.stop()
+        assert caller.wait(PATIENCE) == 0, log.read_text()
+        assert log.read_text().split() == ["calling", guid]
 
 
 def test_a_standby_shadows_opensm(serve: Serve) -> None:

@@ -49,10 +49,14 @@ class Port:
         return result, umad.umad_status(buffer), length.value, buffer.raw[HEADER:]
 
 
-def node_info(tid: int, *path: int) -> bytes:
-    header = struct.pack(">BBBBHBBQHHIQHH", 1, DIRECTED, 1, GET, 0, 0, len(path), tid, NODE_INFO,
+def directed_get(attribute: int, tid: int, *path: int) -> bytes:
+    header = struct.pack(">BBBBHBBQHHIQHH", 1, DIRECTED, 1, GET, 0, 0, len(path), tid, attribute,
                          0, 0, 0, 0xffff, 0xffff)
     return (header.ljust(129, b"\0") + bytes(path)).ljust(MAD, b"\0")
+
+
+def node_info(tid: int, *path: int) -> bytes:
+    return directed_get(NODE_INFO, tid, *path)
 
 
 def timeouts() -> None:

@@ -12,8 +12,8 @@ static bool is_handover(const uint8_t *mad)
            ib_get(mad, IB_MAD_MODIFIER) == IB_SM_HANDOVER;
 }
 
-/* Sends Set(SMInfo) from host "b" to host "a" of two_switches(), and returns the status. */
-static uint64_t command(struct rig *rig, enum ib_sm_command what, uint64_t key)
+/* Sends Set(SMInfo) from host "b" to host "a" of two_switches(). */
+static struct sim_client *send_command(struct rig *rig, enum ib_sm_command what, uint64_t key)
 {
     struct sim_client *client = sim_open(rig->sim, rig_port(rig, "b", 1));
     int agent = sim_register(
@@ -27,8 +27,15 @@ static uint64_t command(struct rig *rig, enum ib_sm_command what, uint64_t key)
                            &(struct ib_sm_info){.guid = 9, .key = key, .state = IB_SM_MASTER});
     sim_send(client, agent, &(struct sim_address){.lid = IB_PERMISSIVE_LID}, mad, length, 100, 0);
     rig_run(rig, 10 * CS_MS);
+    return client;
+}
 
+/* Returns the status of the reply. */
+static uint64_t command(struct rig *rig, enum ib_sm_command what, uint64_t key)
+{
+    struct sim_client *client = send_command(rig, what, key);
     struct sim_message *reply = sim_receive(client);
+
     assert_non_null(reply);
     assert_int_equal(reply->status, 0);
 
@@ -36,6 +43,31 @@ static uint64_t command(struct rig *rig, enum ib_sm_command what, uint64_t key)
     free(reply);
     sim_close(client);
     return status;
+}
+
+static void a_call_waits_until_the_sm_knows_its_own_guid(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct sm *sm = rig_start(rig, "a")->sm;
+    uint64_t guid = rig->fabric->ports[rig_port(rig, "a", 1)].guid;
+    struct ib_sm_info info;
+
+    (void)state;
+    /* Takes back what the rig has told it. */
+    sm_set_port(sm, 0);
+    sm_election_identify(sm_election_in(sm), 0);
+
+    struct sim_client *client = send_command(rig, IB_SM_HANDOVER, CONFIG_PUBLIC_KEY);
+    assert_null(sim_receive(client));
+    sm_set_port(sm, guid);
+    rig_run(rig, 10 * CS_MS);
+
+    struct sim_message *reply = sim_receive(client);
+    assert_non_null(reply);
+    assert_true(ib_infiniband.read_sm(reply->mad + IB_SMP_DATA, &info));
+    assert_int_equal(info.guid, guid);
+    free(reply);
+    rig_destroy(rig);
 }
 
 static void a_lesser_sm_stands_by_and_writes_nothing(void **state)
@@ -312,6 +344,7 @@ static void an_observer_sees_the_tables_and_sends_no_set(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_call_waits_until_the_sm_knows_its_own_guid),
         cmocka_unit_test(a_lesser_sm_stands_by_and_writes_nothing),
         cmocka_unit_test(the_best_sm_ends_up_master_in_any_start_order),
         cmocka_unit_test(a_handover_moves_no_lid_and_no_route),
