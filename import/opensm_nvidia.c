@@ -17,29 +17,43 @@ const struct import_family opensm_nvidia_families[] = {
      "sa_enhanced_trust_model=FALSE sa_etm_allow_*=TRUE sa_check_sgid_spoofing=FALSE|TRUE "
      "sa_rate_threshold=0 service_name2key_map_file=(null) sa_pr_full_world_queries_allowed=TRUE"},
     {"fm keeps no keys for other classes of management",
-     "key_mgr_seed=0 cc_key_enable=0 vs_key_enable=0 n2n_key_enable=0 cc_key_lease_period=60 "
-     "cc_key_protect_bit=1"},
+     "key_mgr_seed=0 cc_key_enable=0|1 vs_key_enable=0|1 n2n_key_enable=0|1 "
+     "cc_key_lease_period=60 vs_key_lease_period=60 n2n_key_lease_period=60 cc_key_protect_bit=1 "
+     "vs_key_ci_protect_bits=1 n2n_key_protect_bit=1"},
+    {"Links/MaxVLs holds for all ports", "max_op_vls_ca=0 max_op_vls_sw=0 max_op_vls_rtr=0"},
+    {"fm leaves the speed and width of links as they are set",
+     "force_link_speed_ext2=0|7 support_mepi_speeds=TRUE|FALSE port_speed_change_action=no_reset "
+     "port_ext_speed_change_action=no_reset port_ext_speed2_change_action=no_reset "
+     "port_mepi_speed_change_action=no_reset allow_sm_port_reset=FALSE"},
+    {"fm's SA has no such choice",
+     "reports=2 max_rate_enum=63 enable_queries_during_routing=TRUE client_rereg_mode=1|2 "
+     "consolidate_ipv4_mask=0xffffffff rereg_on_guid_migr=FALSE aguid_inout_notice=FALSE"},
+    {"fm keeps its own state, in its state directory", "load_inform_info_from_sadb=TRUE"},
+    {"fm needs a link to manage anything", "standalone=1"},
     {"fm keeps the LIDs that it finds; see Subnet/FixedLids", "master_sm_lid=0"},
     {"an fm has one port; run another as its standby", "enable_sm_port_failover=FALSE"},
-    {"set Mtu and Rate in each <Partition>", "default_mcg_mtu=4 default_mcg_rate=2|3"},
+    {"set Mtu and Rate in each <Partition>", "default_mcg_mtu=0|4 default_mcg_rate=0|2|3"},
     {"fm builds the multicast trees by itself",
      "mc_primary_root_guid=0 mc_secondary_root_guid=0 override_create_mcg_sl=0xff "
-     "enable_inc_mc_routing=TRUE suppress_mc_pkey_traps=1"},
+     "enable_inc_mc_routing=TRUE suppress_mc_pkey_traps=1 multicast_optimization=FALSE "
+     "get_mft_tables=TRUE"},
     {NO_ADAPTIVE_ROUTING,
      "ar_mode=0|3 ar_sl_mask=0|0xffff ar_transport_mask=0xa ar_tree_asymmetric_flow=0 "
      "enable_ar_by_device_cap=TRUE shield_mode=0 dump_ar=FALSE cache_ar_group_id=FALSE "
      "enable_ar_group_copy=FALSE adv_routing_engine=(null)|none hbf_sl_mask=0 pfrn_sl=0 "
      "pfrn_mask_clear_timeout=180 pfrn_mask_force_clear_timeout=720 pfrn_over_router_enabled=0 "
-     "adaptive_timeout_sl_mask=0|0xffff fast_recovery_enabled=0 "
+     "adaptive_timeout_sl_mask=0|0xffff fast_recovery_enabled=0|1 hbf_hash_type=0 "
+     "hbf_seed_type=0 hbf_seed=0xffffffff hbf_hash_fields=0x40f00c0f hbf_weights=auto "
      "fast_recovery_conf_file=" IN_ETC("fast_recovery.conf")},
     {"fm finds a routing that is free of credit loops from the cabling",
      "max_cas_on_spine=2 dfp_max_cas_on_spine=2 max_topologies_per_sw=4 routing_flags=0 "
      "updn_lid_tracking_mode=FALSE dor_hyper_cube_mode=FALSE find_roots_color_algorithm=FALSE "
      "use_scatter_for_switch_lid=FALSE offsweep_balancing_enabled=FALSE "
-     "offsweep_balancing_window=180"},
-    {"fm has no SHARP", "sharp_enabled=0"},
+     "offsweep_balancing_window=180 calculate_missing_routes=TRUE "
+     "dfp_find_roots_color_algorithm=FALSE updn_lid_tracking_prefer_total_routes=FALSE"},
+    {"fm has no SHARP", "sharp_enabled=0|1"},
     {OPENSM_NO_CONGESTION_CONTROL,
-     "mlnx_congestion_control=0 ppcc_algo_dir=" IN_ETC("ppcc_algo_dir")},
+     "mlnx_congestion_control=0|1 ppcc_algo_dir=" IN_ETC("ppcc_algo_dir")},
     {OPENSM_NO_CONGESTION_CONTROL,
      "congestion_control_policy_file=" IN_ETC("congestion-control-policy.conf")},
     {"fm cannot program vPorts, so virtual functions that need them stay down", "virt_enabled=0|1"},
@@ -49,7 +63,8 @@ const struct import_family opensm_nvidia_families[] = {
     {"fm has no routes to other subnets",
      "rtr_aguid_enable=0 rtr_pr_flow_label=0 rtr_pr_tclass=0 rtr_pr_sl=0 rtr_pr_mtu=255 "
      "rtr_pr_rate=255 router_policy_enabled=FALSE lids_per_rtr=0 global_flid_*=0 local_flid_*=0 "
-     "flid_compression=2"},
+     "flid_compression=2 rtr_selection_function=crc32 rtr_selection_seed=0 "
+     "rtr_selection_algo_parameters=sgid,dgid"},
     {"fm holds links by Links/FlapLimit, and reports the rest in fmctl health",
      "hm_unhealthy_ports_checks=TRUE hm_ca_*=report|ignore hm_sw_*=report|ignore hm_num_reboots=10 "
      "hm_reboots_period_secs=900 hm_num_set_err_sweeps=5 hm_num_set_err_sweeps_window=7 "
@@ -60,17 +75,20 @@ const struct import_family opensm_nvidia_families[] = {
      "topo_config_enabled=FALSE"},
     {ONLY_NVIDIA,
      "mepi_enabled_speeds=1 mlnx_enhanced_link_enable=FALSE nvlink_enable=FALSE issu_mode=0 "
-     "enable_vl_packing=FALSE fabric_mode_profile=none"},
+     "enable_vl_packing=FALSE fabric_mode_profile=none support_mlnx_enhanced_link=FALSE "
+     "disable_default_gi_support=FALSE"},
     {ONLY_NVIDIA, "fabric_mode_policy_file=" IN_ETC("fabric-mode-policy.conf")},
     {ONLY_NVIDIA, "device_configuration_file=" IN_ETC("device-configuration.conf")},
     {"fm needs no tuning of threads, queues and sweeps",
      "routing_threads_num=0 max_threads_per_core=0 smp_threads=0 gmp_threads=0 "
      "gmp_traps_threads_num=1 max_wire_smps_per_device=2 max_msg_fifo_len=20000 "
      "max_sa_reports_queued=512 max_sa_reports_on_wire=256 max_seq_redisc=4 "
-     "max_alt_dr_path_retries=4 mepi_cache_enabled=FALSE force_heavy_sweep_window=-1"},
+     "max_alt_dr_path_retries=4 mepi_cache_enabled=FALSE force_heavy_sweep_window=-1 "
+     "vs_max_outstanding_mads=500 n2n_max_outstanding_mads=500"},
     {"fm logs to the journal, and systemd runs it",
      "osm_stats_interval=0|60 osm_stats_dump_per_sm_port=FALSE enable_performance_logging=FALSE "
-     "sm_db_dump=FALSE enable_subnet_lst=FALSE enable_crashd=FALSE pid_file=/var/run/opensm.pid"},
+     "sm_db_dump=FALSE enable_subnet_lst=FALSE enable_crashd=FALSE pid_file=/var/run/opensm.pid "
+     "syslog_log_flags=0 activity_report_subjects=none"},
     {0},
 };
 

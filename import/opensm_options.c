@@ -41,6 +41,12 @@ static const char *tidy_value(const char *name, char *value)
     return *value ? value : IMPORT_NO_VALUE;
 }
 
+static bool could_be_option(const char *name)
+{
+    return strchr(name, '_') || import_is_option(opensm_families, name) ||
+           import_is_option(opensm_nvidia_families, name);
+}
+
 static bool read_option(struct opensm *opensm, char *line, struct import_place place,
                         struct cs_error *error)
 {
@@ -50,7 +56,7 @@ static bool read_option(struct opensm *opensm, char *line, struct import_place p
     bool is_odd = memchr(line, '=', (size_t)(value - line)) != NULL;
 
     line[length] = '\0';
-    if (!is_apart || (!strchr(line, '_') && !import_is_option(opensm_families, line))) {
+    if (!is_apart || !could_be_option(line)) {
         import_note_stray_line(opensm->draft, place);
         return true;
     }

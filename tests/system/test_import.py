@@ -88,7 +88,8 @@ NVIDIA_DEFAULTS = {
     "max_wire_smps": 32, "transaction_timeout": 100, "scatter_ports": 8, "m_key_lease_period": 60,
     "max_seq_redisc": 4, "hm_num_reboots": 10, "hm_sw_noisy_action": "report", "ar_mode": 3,
     "virt_max_ports_in_process": 64, "smp_threads": 0, "rtr_pr_mtu": 255, "sharp_enabled": 0,
-    "sa_etm_max_num_mcgs": 0, "held_back_sw_file": "(null)"}
+    "sa_etm_max_num_mcgs": 0, "held_back_sw_file": "(null)", "max_op_vls_ca": 0, "reports": 2,
+    "standalone": 1}
 
 
 def as_options(options):
@@ -102,6 +103,13 @@ def test_nvidia_s_defaults_count_only_in_nvidia_s_file(convert):
     assert answer["settings"] == {"Requests/RespTimeout": "100ms"}
     assert noted(answer, "dropped") == ["scatter_ports 8"]
     assert "<MKeyLease>0" not in convert(as_options(NVIDIA_DEFAULTS | {"m_key": 5}))["xml"]
+
+
+def test_turning_off_what_fm_lacks_is_not_listed(convert):
+    features = ["sharp_enabled", "mlnx_congestion_control", "virt_enabled", "vs_key_enable",
+                "fast_recovery_enabled"]
+    assert convert(as_options({"lmc": 0} | dict.fromkeys(features, 1)))["notes"] == []
+    assert len(noted(convert(as_options({"lmc": 0} | dict.fromkeys(features, 2))), "dropped")) == 5
 
 
 def test_what_a_site_changed_in_nvidia_s_file_is_carried_over_or_listed(convert):
