@@ -41,7 +41,7 @@ struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct
     return keeper;
 }
 
-void daemon_keeper_close(struct daemon_keeper *keeper)
+static void close_port(struct daemon_keeper *keeper)
 {
     if (keeper->events_ready)
         event_free(keeper->events_ready);
@@ -53,8 +53,14 @@ void daemon_keeper_close(struct daemon_keeper *keeper)
     keeper->port = NULL;
 }
 
+void daemon_keeper_drain(struct daemon_keeper *keeper)
+{
+    mai_link_drain(keeper->link);
+}
+
 void daemon_keeper_destroy(struct daemon_keeper *keeper)
 {
+    close_port(keeper);
     mai_link_destroy(keeper->link);
     free(keeper);
 }
@@ -67,7 +73,7 @@ static void lose_port(struct daemon_keeper *keeper)
     cs_log(keeper->env->log, CS_LOG_WARNING, "%s; waiting for it to return",
            keeper->trouble.message);
     sm_set_port(keeper->sm, 0);
-    daemon_keeper_close(keeper);
+    close_port(keeper);
 }
 
 static void on_events(evutil_socket_t descriptor, short what, void *self)

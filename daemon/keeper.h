@@ -13,9 +13,9 @@ struct daemon_keeper;
 /* 'config' is the main thread's, which a reload replaces in place. */
 struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct sm_env *env,
                                            const struct config *config, struct sm *sm);
-/* Closes the port, if it is open; see mai_link_detach(). */
-void daemon_keeper_close(struct daemon_keeper *keeper);
-/* The port must be closed, and nothing may be sending any more. */
+/* See mai_link_drain(). */
+void daemon_keeper_drain(struct daemon_keeper *keeper);
+/* Closes the port. Nothing may be sending any more. */
 void daemon_keeper_destroy(struct daemon_keeper *keeper);
 
 /* Call it about once a second. False if the port has never opened and never will. */

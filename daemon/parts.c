@@ -91,16 +91,20 @@ bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
     return true;
 }
 
-/* The election outlasts the port: an SM that finds IsSM, and then gets no SMInfo, holds up its
+/* The election outlasts IsSM: an SM that finds IsSM, and then gets no SMInfo, holds up its
  * sweep for all of its retries. Our successor is sweeping just now. */
 static void stop_machines(struct daemon_parts *parts)
 {
+    struct cs_machine election = sm_election_of(parts->view.sm);
+
     for (enum daemon_machine machine = 0; machine < DAEMON_MACHINES; machine++) {
         if (machine != DAEMON_ELECTION)
             cs_driver_stop(parts->drivers[machine]);
     }
-    daemon_keeper_close(parts->view.keeper);
+    daemon_keeper_drain(parts->view.keeper);
     cs_driver_stop(parts->drivers[DAEMON_ELECTION]);
+    /* For the calls that its thread had not come to. */
+    election.run(election.self, cs_now());
 }
 
 void daemon_parts_stop(struct daemon_parts *parts)

@@ -7,7 +7,10 @@
 
 /* Nothing else can wake a thread in umad_recv(), so this bounds the time to stop. */
 enum {
-    RECEIVE_TIMEOUT_MS = 100
+    RECEIVE_TIMEOUT_MS = 100,
+    /* Once the time for draining is up, only what is waiting already is read. */
+    LATE_TIMEOUT_MS = 1,
+    MOST_LATE_MADS = 64,
 };
 #define LONGEST_DRAIN (200 * CS_MS)
 
@@ -49,18 +52,22 @@ static void *receive(void *argument)
 {
     struct receiver *receiver = argument;
     struct mai_link *link = receiver->link;
+    unsigned late_mads = 0;
 
-    while (!ib_port_is_broken(receiver->port)) {
+    while (!ib_port_is_broken(receiver->port) && late_mads < MOST_LATE_MADS) {
         /* Read first: only a wait that began after the last request shows that the port is quiet.
          */
         cs_time drain_until = link->drain_until;
-        struct ib_mad *mad = ib_port_receive(receiver->port, receiver->channel,
-                                             mai_buffers(link->mai), RECEIVE_TIMEOUT_MS);
+        bool is_late = drain_until && cs_now() > drain_until;
+        struct ib_mad *mad =
+            ib_port_receive(receiver->port, receiver->channel, mai_buffers(link->mai),
+                            is_late ? LATE_TIMEOUT_MS : RECEIVE_TIMEOUT_MS);
 
         if (mad)
             mai_deliver(link->mai, mad);
-        if (drain_until && (!mad || cs_now() > drain_until))
+        else if (drain_until)
             break;
+        late_mads += is_late;
     }
     return NULL;
 }
@@ -109,7 +116,7 @@ void mai_link_attach(struct mai_link *link, struct ib_port *port)
     }
 }
 
-void mai_link_detach(struct mai_link *link)
+void mai_link_drain(struct mai_link *link)
 {
     if (!link->port)
         return;
@@ -120,5 +127,10 @@ void mai_link_detach(struct mai_link *link)
             pthread_join(link->receivers[channel].thread, NULL);
         link->receivers[channel].port = NULL;
     }
+}
+
+void mai_link_detach(struct mai_link *link)
+{
+    mai_link_drain(link);
     ib_port_release(swap_port(link, NULL));
 }

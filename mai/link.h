@@ -15,8 +15,9 @@ void mai_link_destroy(struct mai_link *link);
 
 /* Shares 'port' and starts receiving. */
 void mai_link_attach(struct mai_link *link, struct ib_port *port);
-/* Clears IsSM and sends no more requests. Until the port is quiet, replies still pass both ways,
- * for another SM may just have seen IsSM. Then it lets go of the port, if there is one. */
+/* Clears IsSM, and receives until the port is quiet. From now on, only replies can be sent. */
+void mai_link_drain(struct mai_link *link);
+/* Drains the port and lets go of it, if there is one. */
 void mai_link_detach(struct mai_link *link);
 
 #endif
