@@ -178,9 +178,15 @@ void sm_feed_refused(struct sm_feed *feed, uint16_t status, cs_time now)
 {
     if (status == UMAD_STATUS_INVALID_ATTR_VALUE)
         give_up(feed, SM_COPY_OTHER_KEY, now);
-    else
-        give_up(feed, status == UMAD_STATUS_BAD_VERSION ? SM_COPY_OTHER_VERSION : SM_COPY_FOREIGN,
-                now);
+    else if (status == UMAD_STATUS_BAD_VERSION)
+        give_up(feed, SM_COPY_OTHER_VERSION, now);
+    else /* its kernel speaks for an fm that has ended */
+        give_up(feed, SM_COPY_SILENT, now);
+}
+
+void sm_feed_note_foreign(struct sm_feed *feed, cs_time now)
+{
+    give_up(feed, SM_COPY_FOREIGN, now);
 }
 
 void sm_feed_hurry(struct sm_feed *feed)

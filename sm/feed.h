@@ -49,6 +49,8 @@ bool sm_feed_awaits(const struct sm_feed *feed, uint32_t tid);
 void sm_feed_answered(struct sm_feed *feed, const struct sm_mirror_reply *reply, cs_time now);
 /* 'status' is from sm_mirror_read_reply(). */
 void sm_feed_refused(struct sm_feed *feed, uint16_t status, cs_time now);
+/* That SM is of another make. */
+void sm_feed_note_foreign(struct sm_feed *feed, cs_time now);
 
 /* Has an SM that was given up on asked again now. */
 void sm_feed_hurry(struct sm_feed *feed);

@@ -245,7 +245,8 @@ static void read_inbox(struct sm_election *election)
     for (unsigned taken = 0; taken < MOST_WAITING && (mad = cs_queue_pop(mirror->inbox)); taken++) {
         uint64_t method = mad->returned ? 0 : ib_get(mad->data, IB_MAD_METHOD);
 
-        if (method == UMAD_METHOD_SET)
+        /* An SM that is stopping must not be taken for a standby. */
+        if (method == UMAD_METHOD_SET && !election->parting.retire_by)
             answer_request(election, mad);
         for (size_t i = 0; method == UMAD_METHOD_GET_RESP && i < mirror->feed_count; i++) {
             if (sm_feed_awaits(mirror->feeds[i], ib_get(mad->data, IB_MAD_TID_LOW)))
@@ -316,7 +317,7 @@ static cs_time run_feed(struct sm_election *election, size_t index, const struct
     if (!peer->answered || !sm_roster_allows(election, peer->guid))
         return CS_NEVER;
     if (!sm_is_fm(&peer->info)) {
-        sm_feed_refused(feed, UMAD_STATUS_ATTR_NOT_SUPPORTED, election->now);
+        sm_feed_note_foreign(feed, election->now);
         tell_of_copy(election, index, before);
         return CS_NEVER;
     }

@@ -278,6 +278,25 @@ static void the_master_says_once_that_a_standby_is_gone(void **state)
     }
 }
 
+static void a_master_that_has_stopped_is_taken_for_no_standby_and_no_other_make(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+    struct manager *master = start_with(rig, "a", "5");
+    struct manager *heir = start_with(rig, "d", "1");
+
+    (void)state;
+    /* The daemon answers on while it drains its port. */
+    sm_election_retire(sm_election_in(master->sm));
+    rig_run(rig, 200 * CS_MS);
+    rig_lose_traps(rig);
+    rig_kill(master);
+    rig_run(rig, 5 * CS_SECOND);
+    assert_int_equal(listed_by(heir, "a").copy, SM_COPY_SILENT);
+    rig_run(rig, 60 * CS_SECOND);
+    assert_int_equal(rig_times_logged(heir, "is gone"), 0);
+    rig_destroy(rig);
+}
+
 static void an_hour_of_loss_changes_no_role_and_no_copy(void **state)
 {
     (void)state;
@@ -869,6 +888,7 @@ int main(void)
         cmocka_unit_test(stored_groups_follow_a_config_that_changed_meanwhile),
         cmocka_unit_test(a_standby_serves_soon_on_either_family),
         cmocka_unit_test(the_master_says_once_that_a_standby_is_gone),
+        cmocka_unit_test(a_master_that_has_stopped_is_taken_for_no_standby_and_no_other_make),
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
         cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),
