@@ -198,6 +198,18 @@ static bool spares_silent_leaf(const struct fabric *fabric, struct sm_order *ord
                    fabric_node_title(fabric, fabric->ports[end].node).text);
 }
 
+/* Whether the fabric can do without the link, but for a host on it. */
+static bool can_lose(const struct sm_pass *pass, struct sm_order *order, fabric_port_id port)
+{
+    const struct fabric *fabric = pass->fabric;
+
+    if (!keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
+        return false;
+    return !fabric_is_trunk(fabric, port) ||
+           (spares_silent_leaf(fabric, order, port) &&
+            spares_silent_leaf(fabric, order, fabric->ports[port].peer));
+}
+
 static bool disable(struct sm_pass *pass, struct sm_order *order)
 {
     const struct fabric *fabric = pass->fabric;
@@ -216,10 +228,7 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
     if (!fabric_on_switch(fabric, port) || peer == fabric->local_port)
         return cs_fail(&order->said, "refused: %s is this SM's own link to the fabric",
                        fabric_port_name(fabric, port).text);
-    if (!keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
-        return false;
-    if (fabric_is_trunk(fabric, port) &&
-        !(spares_silent_leaf(fabric, order, port) && spares_silent_leaf(fabric, order, peer)))
+    if (!can_lose(pass, order, port))
         return false;
     /* The end that is disabled has to be within reach, to be enabled again. */
     if (fabric_is_trunk(fabric, port)) {
@@ -230,6 +239,20 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
         free(reached);
     }
     return add_hold(pass, order, FABRIC_DISABLED);
+}
+
+/* NULL if the link would come back after a bounce. */
+static const char *why_it_would_stay_down(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct fabric *fabric = pass->fabric;
+
+    /* This sweep has not compared the cables yet. */
+    if (sm_breaks_enforced_plan(pass, port, sm_pass_port_before(pass, port)))
+        return "the enforced cabling plan would keep it in Init";
+    if (fabric_is_trunk(fabric, port) && (fabric_node_of(fabric, port)->silent ||
+                                          fabric_node_of(fabric, fabric->ports[port].peer)->silent))
+        return "it would stay in Init until both of its switches answer";
+    return NULL;
 }
 
 static bool bounce(struct sm_pass *pass, struct sm_order *order)
@@ -243,11 +266,10 @@ static bool bounce(struct sm_pass *pass, struct sm_order *order)
         sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port))
         return cs_fail(&order->said, "%s is disabled; fmctl port enable brings it back",
                        fabric_port_name(fabric, port).text);
-    /* This sweep has not compared the cables yet. */
-    if (sm_breaks_enforced_plan(pass, port, sm_pass_port_before(pass, port)) &&
-        !keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
-        return cs_fail(&order->said, "%s; the enforced cabling plan would keep it in Init",
-                       order->said.message);
+
+    const char *obstacle = why_it_would_stay_down(pass, port);
+    if (obstacle && !can_lose(pass, order, port))
+        return cs_fail(&order->said, "%s; %s", order->said.message, obstacle);
     order->changed = true;
     return true;
 }

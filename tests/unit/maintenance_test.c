@@ -171,6 +171,8 @@ static void a_silent_leaf_keeps_the_links_that_its_table_uses(void **state)
     rig_run(manager->rig, 30 * CS_SECOND);
     assert_refused(manager, SM_DISABLE, "spine001:2", "does not answer");
     assert_refused(manager, SM_DISABLE, "leaf001:6", "does not answer");
+    assert_refused(manager, SM_BOUNCE, "spine001:2", "would stay in Init");
+    assert_refused(manager, SM_BOUNCE, "leaf001:6", "would stay in Init");
     sim_mute(manager->rig->sim, rig_node(manager->rig, "leaf001"), false);
     finish(manager);
 }
