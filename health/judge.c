@@ -131,7 +131,7 @@ static void report_disabled_port(const struct health_scene *scene, fabric_port_i
     const struct fabric *links = scene->losses->links;
     struct health_finding finding = health_about_link(
         links, lost, HEALTH_WARNING, HEALTH_LOST_LINK,
-        "`fmctl port enable` turns it on. If it is meant, run `fmctl health --clear`.");
+        "`fmctl port enable SWITCH:PORT` turns it on. If it is meant, run `fmctl health --clear`.");
 
     health_find(scene->findings, &finding, "%s is turned off; it led to %s",
                 fabric_port_name(links, lost).text,

@@ -110,6 +110,23 @@ static void enforce(struct sm_pass *pass, const struct fabric_concern *concern)
         act(pass, id, BOUNCE);
 }
 
+/* No switch flags a port that another tool has disabled, so only reading it tells. */
+static bool is_taken_on_trust(const struct sm_pass *pass, fabric_port_id port)
+{
+    return pass->nodes[pass->fabric->ports[port].node].trusted;
+}
+
+static void enable(struct sm_pass *pass, struct sm_order *order, fabric_port_id id)
+{
+    const struct fabric_port *port = &pass->fabric->ports[id];
+
+    fabric_node_of(pass->fabric, id)->doubtful |= is_taken_on_trust(pass, id);
+    if (port->info.disabled && !fabric_has_concern(port, FABRIC_DISABLED)) {
+        order->changed = true;
+        act(pass, id, ENABLE);
+    }
+}
+
 bool sm_has_maintenance(struct sm_pass *pass)
 {
     return pass->fabric->concern_count || sm_orders_next(pass->memory->guard->orders, NULL);
@@ -132,11 +149,8 @@ enum sm_step sm_maintain(struct sm_pass *pass)
             continue;
         if (order->kind == SM_BOUNCE && pass->ports[port].to_bounce)
             act(pass, port, BOUNCE);
-        if (order->kind == SM_ENABLE && pass->fabric->ports[port].info.disabled &&
-            !fabric_has_concern(&pass->fabric->ports[port], FABRIC_DISABLED)) {
-            order->changed = true;
-            act(pass, port, ENABLE);
-        }
+        if (order->kind == SM_ENABLE)
+            enable(pass, order, port);
     }
     return SM_DONE;
 }
@@ -166,7 +180,7 @@ static bool is_carried_out(const struct sm_pass *pass, const struct sm_order *or
     case SM_DISABLE:
         return pass->fabric->ports[port].info.disabled;
     case SM_ENABLE:
-        return !pass->fabric->ports[port].info.disabled;
+        return !pass->fabric->ports[port].info.disabled && !is_taken_on_trust(pass, port);
     case SM_BOUNCE:
         return order->sent && !pass->ports[port].to_bounce;
     default:

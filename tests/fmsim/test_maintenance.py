@@ -80,6 +80,18 @@ def test_a_port_out_of_reach_is_not_called_enabled(sim):
     daemon.stop()
 
 
+@pytest.mark.parametrize("name", ["leaf003:1", "node00006"])
+def test_a_port_that_another_tool_disabled_unnoticed_is_enabled(serve, name):
+    sim = serve("ft2:4")
+    daemon = Daemon(sim).wait_until_master()
+    sim.output("ibportstate", daemon.lid("leaf003"), 1, "disable")
+    assert daemon.ask("port", "enable", name)["changed"]
+    daemon.wait_for(active_links=LINKS)
+    assert sim.wait_sound()["hosts"] == 8
+    assert not daemon.ask("port", "enable", name)["changed"]
+    daemon.stop()
+
+
 def test_a_host_with_two_links_needs_its_port_named(serve, tmp_path):
     dump = tmp_path / "dump"
     dump.write_text('Ca 1 "a"\n[1] "s"[1]\n\nCa 2 "b"\n[1] "s"[2]\n[2] "s"[3]\n\n'
