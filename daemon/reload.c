@@ -126,6 +126,13 @@ static void refuse_what_needs_restart(const struct config_diff *diff, struct con
     }
 }
 
+static const char *in_words(const char *value)
+{
+    if (!value)
+        return "not set";
+    return *value ? value : "empty";
+}
+
 static void log_changes(const struct daemon_reloader *reloader, const struct config_diff *diff)
 {
     const char *file = reloader->options->config_file;
@@ -136,8 +143,7 @@ static void log_changes(const struct daemon_reloader *reloader, const struct con
         const struct config_change *change = &diff->changes[i];
 
         cs_log(reloader->log, CS_LOG_INFO, "%s was %.80s, and is %.80s", change->path,
-               change->before ? change->before : "not set",
-               change->after ? change->after : "not set");
+               in_words(change->before), in_words(change->after));
     }
     if (reloader->trial_ends != CS_NEVER)
         cs_log(reloader->log, CS_LOG_INFO,

@@ -270,3 +270,11 @@ def test_a_pipe_in_place_of_the_file_does_not_hang_a_reload(serve):
     for command in ("plan", "reload"):
         assert "is a pipe" in fm.ask(command)["errors"][0]
     fm.stop()
+
+
+def test_the_log_says_that_a_list_was_emptied(serve):
+    daemon = Daemon(serve("ft2:4"), settings=tenants()).wait_until_master()
+    reload(daemon, tenants().replace("<Full>red</Full>", "<Limited>red</Limited>"))
+    assert "red/Full was red, and is empty" in daemon.log
+    assert "red/Limited was empty, and is red" in daemon.log
+    daemon.stop()
