@@ -53,6 +53,8 @@ def call(caller: Caller) -> None:
             break
         if had_sm:
             owed.append(asked[-1])
+            if len(owed) == 1:
+                print("seen", flush=True)
         had_sm = has_sm
         if len(asked) >= MOST_UNANSWERED:
             caller.reply_to(asked[-MOST_UNANSWERED])

@@ -98,9 +98,10 @@ def test_fm_answers_other_sms_for_as_long_as_its_port_says_that_it_is_one(serve:
         wait_until(lambda: "calling" in log.read_text(), "the caller")
         fm = Daemon(sim, host=FIRST).wait_until_master()
         guid = fm.ask("sms")["sms"][0]["port_guid"]
+        wait_until(lambda: "seen" in log.read_text(), "the caller to see IsSM")
         fm.stop()
         assert caller.wait(PATIENCE) == 0, log.read_text()
-        assert log.read_text().split() == ["calling", guid]
+        assert log.read_text().split() == ["calling", "seen", guid]
 
 
 def test_a_standby_shadows_opensm(serve: Serve) -> None:
@@ -175,13 +176,15 @@ def test_state_survives_sigkill_and_a_bad_directory_stops_nothing(serve: Serve) 
                    fm.dir, host=SECOND)
     assert twin.returncode == 1 and "another fm keeps its state" in twin.stderr
 
-    sim.output(FMCTL, "service", "register", "durable", "--lease", "1h", host=WITNESS)
-    wait_until(lambda: any(b"\0durable\0" in file.read_bytes()
-                           for file in fm.dir.glob("state.db*")), "the write")
+    # A record shows in the file before it is committed, but not before the last commit is.
+    for name in ("durable", "later"):
+        sim.output(FMCTL, "service", "register", name, "--lease", "1h", host=WITNESS)
+        wait_until(lambda: any(f"\0{name}\0".encode() in file.read_bytes()
+                               for file in fm.dir.glob("state.db*")), "the write")
     fm.process.kill()
     fm.process.wait()
     again = Daemon(sim, "--state-dir", fm.dir, host=FIRST).wait_until_master()
-    assert services(again) == ["durable"]
+    assert set(services(again)) - {"later"} == {"durable"}
     again.stop()
 
     blocked = Daemon(sim, "--state-dir", fm.config / "state", host=FIRST).wait_until_master()

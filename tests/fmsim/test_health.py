@@ -172,9 +172,15 @@ def test_narrow_and_erroring_links_are_named_and_ranked(sim):
     sim.ctl("errors", "node00006:1", "PortRcvErrors", 2)
     sim.ctl("load", "leaf003:1", 30, 70)
     await_finding(fm, "congested", "leaf003:1")
-    findings = await_rounds(fm)["findings"]
-    assert [(finding["kind"], finding["ends"][0]["name"].split()[0]) for finding in findings
-            if finding["kind"] != "narrow"] == [
+    await_rounds(fm)
+
+    def ranking_with_congestion():
+        """A reading that comes late ends that finding for a while."""
+        ranking = [(finding["kind"], finding["ends"][0]["name"].split()[0])
+                   for finding in fm.ask("health")["findings"] if finding["kind"] != "narrow"]
+        return ("congested", "leaf003") in ranking and ranking
+
+    assert wait_until(ranking_with_congestion, "the congestion") == [
         ("errors", "node00004"), ("errors", "leaf001"), ("congested", "leaf003")]
     assert "900 damaged packets" in fm.fmctl("explain", "node00004").stdout
 

@@ -51,7 +51,7 @@ def observe(sim, queries):
             sim.output("saquery", "MCMR", host=host), "MGID", "qkey", "mtu", "TClass", "pkey",
             "rate", "pkt_life", "SL", "FlowLabel", "HopLimit", "Scope")
     for query in queries:
-        paths = records(sim.run("saquery", "PR", *query.split()).stdout,
+        paths = records(sim.run("saquery", "-t", 20000, "PR", *query.split()).stdout,
                         "sgid", "dgid", "sl", "mtu", "rate", "pkt_life")
         seen[f"paths for {query}"] = {path for path in paths if path[0] != path[1]}
     return seen

@@ -35,7 +35,7 @@ DIFFERENCES = {
 def answers(sim, queries):
     """For each query, its exit status and its records in no order."""
     def answer(query):
-        result = sim.run("saquery", *query.split(), host=ASKER)
+        result = sim.run("saquery", "-t", 20000, *query.split(), host=ASKER)
         text = result.stdout
         for word in set(query.split()) & DIFFERENCES.keys():
             text = re.sub(DIFFERENCES[word], "", text)

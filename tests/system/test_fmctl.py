@@ -11,6 +11,7 @@ from harness.daemon import FMCTL, Daemon, run
 from harness.fmsim import Simulator
 
 PORT_INFO = 0x15
+NO_RESENDS = "<Requests><MinRespTimeout>0</MinRespTimeout><RespTimeout>10s</RespTimeout></Requests>"
 
 
 def assert_aligned(table):
@@ -100,19 +101,23 @@ def test_path_says_where_it_ends(fmsim):
     assert result.returncode == 1 and "not delivered" in result.stdout
 
 
-def test_counters(fm):
+def test_counters(ibsim):
+    fm = Daemon(ibsim, settings=NO_RESENDS).wait_until_master()
     counters = fm.ask("counters")["counters"]
     assert counters["filter.LFT.response.matched"] == 12
     assert counters["filter.MFT.error.matched"] == 0
     assert re.search(r"^filter.LFT.response.matched +12$", fm.fmctl("counters").stdout, re.M)
+    fm.stop()
 
 
-def test_sweep(fm):
+def test_sweep(ibsim):
+    fm = Daemon(ibsim, settings=NO_RESENDS).wait_until_master()
     before = fm.ask("status")["last_sweep"]["number"]
     sweep = fm.ask("sweep")
     assert sweep["number"] > before and sweep["lft_blocks_written"] == 0
     assert sum(stage["smps"] for stage in sweep["stages"]) == sweep["smps"] > 0
     assert re.search(r"^discover +[\d.]+ +\d+ +0$", fm.fmctl("sweep").stdout, re.M)
+    fm.stop()
 
 
 @pytest.mark.parametrize("words, complaint", [

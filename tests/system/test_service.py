@@ -20,7 +20,7 @@ class Systemd:
     def __init__(self, directory):
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.socket.bind(str(directory / "notify"))
-        self.env = {"NOTIFY_SOCKET": str(directory / "notify"), "WATCHDOG_USEC": "400000"}
+        self.env = {"NOTIFY_SOCKET": str(directory / "notify")}
 
     def heard(self):
         messages = ""
@@ -57,6 +57,7 @@ def test_a_stuck_sweep_stops_the_watchdogs_pings(ibsim, systemd, tmp_path):
     stall = tmp_path / "stall"
     fm = Daemon(ibsim, env=systemd.env | {"LD_PRELOAD": str(tmp_path / "stall.so"),
                                           "STALL_FILE": str(stall), "WATCHDOG_USEC": "2000000"})
+    systemd.wait_for("STATUS=master, healthy")
     systemd.wait_for("WATCHDOG=1")
     stall.touch()
     wait_until(lambda: systemd.heard() is not None and "sweep thread is stuck" in fm.log)
