@@ -92,6 +92,9 @@ static void on_writable(evutil_socket_t socket, short what, void *context)
 
 static bool serve(struct connection *connection, struct sim_request request, const uint8_t *payload)
 {
+    /* After a stall, a request and its resend are read together. The first is owed its reply. */
+    if (request.kind == SIM_WRITE)
+        server_run_ahead(connection->server);
     if (request.kind != SIM_COMMAND)
         return device_serve(connection, (enum sim_request_kind)request.kind, payload,
                             request.length);

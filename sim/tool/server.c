@@ -54,13 +54,18 @@ static void on_alarm(evutil_socket_t alarm, short what, void *context)
         server->alarm_time = CS_NEVER;
 }
 
-static void settle(struct server *server)
+void server_run_ahead(struct server *server)
 {
     server_catch_up(server);
 
     cs_time horizon = cs_now() - server->epoch + LEAD;
     while (sim_next_due(server->sim) <= horizon)
         sim_run(server->sim, sim_next_due(server->sim));
+}
+
+static void settle(struct server *server)
+{
+    server_run_ahead(server);
     command_finish_checks(server);
 
     /* A program that hears of a change must find it in its files. */

@@ -72,6 +72,8 @@ static inline struct connection *next_connection(const struct connection *connec
 bool server_run(struct sim *sim, const char *directory, struct cs_error *error);
 /* Brings the model up to the present. */
 void server_catch_up(struct server *server);
+/* The same, and on through what is due too soon to set an alarm for. */
+void server_run_ahead(struct server *server);
 
 void connection_accept(struct server *server, int socket);
 /* Closes its partner too. */

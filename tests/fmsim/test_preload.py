@@ -28,6 +28,12 @@ def test_bad_writes_fail_at_once_and_are_counted(serve):
     assert sim.check()["rules_broken"] == {}
 
 
+def test_a_resend_is_no_duplicate_if_only_the_simulator_was_slow(serve):
+    sim = serve("ft2:4")
+    sim.output(*PROBE, "resend_to_a_stalled_server", sim.server.pid)
+    assert sim.check()["rules_broken"] == {}
+
+
 def test_a_table_too_big_for_the_buffer_stays_queued(serve):
     sim = serve("ft2:16")
     sim.start_opensm()

@@ -1,11 +1,12 @@
 """Runs on a simulated host, and checks through the real libibumad what the kernel would do.
 
-  umad_probe.py SCENARIO
+  umad_probe.py SCENARIO [ARGUMENT]
 """
 import ctypes
 import errno
 import os
 import select
+import signal
 import struct
 import sys
 import threading
@@ -82,6 +83,16 @@ def refused_writes() -> None:
         assert port.receive()[:3] == (port.agent, 0, MAD)
     assert umad.umad_unregister(port.fd, port.agent) == 0
     assert port.send(node_info(11, 1)) == errno.EIO
+
+
+def resend_to_a_stalled_server() -> None:
+    port, server = Port(), int(sys.argv[2])
+    os.kill(server, signal.SIGSTOP)
+    assert port.send(node_info(7, 1)) == 0
+    # The second write waits for the server, so nothing else can tell when it has been made.
+    threading.Timer(0.1, os.kill, (server, signal.SIGCONT)).start()
+    assert port.send(node_info(7, 1)) == 0
+    assert [port.receive()[:3] for _ in range(2)] == [(port.agent, 0, MAD)] * 2
 
 
 def epoll() -> None:
