@@ -263,6 +263,28 @@ static void a_new_master_finds_the_old_key_in_its_key_file(void **state)
     }
 }
 
+struct pair {
+    struct manager *master, *standby;
+    struct config old; /* which the standby still has */
+};
+
+/* Starts both by the rig's config, and gives only the master the next M_Key. */
+static struct pair leave_standby_behind(struct rig *rig, const char *mode, unsigned level)
+{
+    struct pair pair;
+
+    rig->config.cabling_plan = rig->fabric;
+    pair.master = rig_bring_up(rig, "a");
+    pair.old = rig->config;
+    pair.standby = rig_start(rig, "c");
+    rig_run(rig, 10 * CS_SECOND);
+    use_keys(rig, mode, level, 2);
+    rig->config.secrets.sm_key = pair.old.secrets.sm_key;
+    rig->config.secrets.peer_secret = pair.old.secrets.peer_secret;
+    rig_hand_config(pair.master);
+    return pair;
+}
+
 static void a_standby_with_the_old_key_file_takes_over_after_a_change(void **state)
 {
     for (unsigned i = 0; i < 4; i++) {
@@ -270,24 +292,16 @@ static void a_standby_with_the_old_key_file_takes_over_after_a_change(void **sta
 
         use_keys(rig, modes[i % 2], 1 + i / 2, 1);
         rig->config.secrets.peer_secret.bytes[0] = 1;
-        rig->config.cabling_plan = rig->fabric;
 
-        struct manager *master = rig_bring_up(rig, "a");
-        struct config old = rig->config;
-        struct manager *standby = rig_start(rig, "c");
-
-        rig_run(rig, 10 * CS_SECOND);
-        use_keys(rig, modes[i % 2], 1 + i / 2, 2);
-        rig->config.secrets.peer_secret = old.secrets.peer_secret;
-        rig_hand_config(master);
+        struct pair pair = leave_standby_behind(rig, modes[i % 2], 1 + i / 2);
         rig_run(rig, LEASE / 2);
-        assert_int_equal(rig_report(standby)->standing.state, IB_SM_STANDBY);
+        assert_int_equal(rig_report(pair.standby)->standing.state, IB_SM_STANDBY);
         assert_int_equal(ports_with_wanted_key(rig), 6);
-        rig_kill(master);
-        rig->config = old;
+        rig_kill(pair.master);
+        rig->config = pair.old;
         rig_run(rig, LEASE / 2);
         assert_int_equal(ports_with_wanted_key(rig), 6);
-        assert_all_keyed(standby);
+        assert_all_keyed(pair.standby);
         rig_destroy(rig);
     }
 }
@@ -299,27 +313,19 @@ static void a_standby_that_restarts_with_the_old_key_file_is_handed_the_subnet(v
 
         use_keys(rig, modes[i % 2], 1 + i / 2, 1);
         rig->config.secrets.sm_key = SECRET_SM_KEY;
-        rig->config.cabling_plan = rig->fabric;
 
-        struct manager *master = rig_bring_up(rig, "a");
-        struct config old = rig->config;
-        struct manager *standby = rig_start(rig, "c");
-
+        struct pair pair = leave_standby_behind(rig, modes[i % 2], 1 + i / 2);
         rig_run(rig, 10 * CS_SECOND);
-        use_keys(rig, modes[i % 2], 1 + i / 2, 2);
-        rig->config.secrets.sm_key = SECRET_SM_KEY;
-        rig_hand_config(master);
-        rig_run(rig, 10 * CS_SECOND);
-        rig_kill(standby);
-        rig->config = old;
-        standby = rig_start(rig, "c");
+        rig_kill(pair.standby);
+        rig->config = pair.old;
+        pair.standby = rig_start(rig, "c");
         rig_run(rig, LEASE / 2);
-        assert_int_equal(rig_times_logged(master, "is ignored"), 0);
-        assert_int_equal(rig_times_logged(master, "had been replaced"), 0);
-        rig_stop(master);
-        assert_int_equal(rig_times_logged(standby, "handed over"), 1);
+        assert_int_equal(rig_times_logged(pair.master, "is ignored"), 0);
+        assert_int_equal(rig_times_logged(pair.master, "had been replaced"), 0);
+        rig_stop(pair.master);
+        assert_int_equal(rig_times_logged(pair.standby, "handed over"), 1);
         rig_run(rig, LEASE / 2);
-        assert_int_equal(rig_times_logged(standby, "had been replaced"), 1);
+        assert_int_equal(rig_times_logged(pair.standby, "had been replaced"), 1);
         rig_destroy(rig);
     }
 }
