@@ -118,6 +118,11 @@ static cs_time wait_for(unsigned send)
 
 cs_time sm_feed_run(struct sm_feed *feed, const struct sm_accord *own, cs_time now)
 {
+    /* An fm has taken that SM's place between two surveys. */
+    if (feed->copy == SM_COPY_FOREIGN) {
+        feed->copy = SM_COPY_UNKNOWN;
+        feed->due = now;
+    }
     if (feed->sends == MOST_SENDS && feed->due <= now)
         give_up(feed, SM_COPY_SILENT, now);
     if (!feed->sends && feed->request.session) {

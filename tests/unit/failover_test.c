@@ -1,5 +1,6 @@
 /* What carries over from one master to the next, and when a standby takes over. */
 #include "ib/codes.h"
+#include "sm/feed.h"
 #include "sm/groups.h"
 #include "sm/mirror_wire.h"
 #include "tests/support/registrant.h"
@@ -295,6 +296,22 @@ static void a_master_that_has_stopped_is_taken_for_no_standby_and_no_other_make(
     rig_run(rig, 60 * CS_SECOND);
     assert_int_equal(rig_times_logged(heir, "is gone"), 0);
     rig_destroy(rig);
+}
+
+static void an_fm_in_the_place_of_another_make_is_asked_at_once_and_waited_for(void **state)
+{
+    struct store *store = store_create();
+    struct cs_bell *bell = cs_bell_create();
+    struct sm_feed *feed = sm_feed_create(1, store, bell);
+
+    (void)state;
+    sm_feed_note_foreign(feed, CS_SECOND);
+    assert_true(sm_feed_is_settled(feed, 0));
+    assert_true(sm_feed_run(feed, &(struct sm_accord){0}, CS_SECOND) > 0);
+    assert_false(sm_feed_is_settled(feed, 0));
+    sm_feed_destroy(feed);
+    cs_bell_destroy(bell);
+    store_destroy(store);
 }
 
 static void an_hour_of_loss_changes_no_role_and_no_copy(void **state)
@@ -888,6 +905,7 @@ int main(void)
         cmocka_unit_test(stored_groups_follow_a_config_that_changed_meanwhile),
         cmocka_unit_test(a_standby_serves_soon_on_either_family),
         cmocka_unit_test(the_master_says_once_that_a_standby_is_gone),
+        cmocka_unit_test(an_fm_in_the_place_of_another_make_is_asked_at_once_and_waited_for),
         cmocka_unit_test(a_master_that_has_stopped_is_taken_for_no_standby_and_no_other_make),
         cmocka_unit_test(an_hour_of_loss_changes_no_role_and_no_copy),
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
