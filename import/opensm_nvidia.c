@@ -28,7 +28,8 @@ const struct import_family opensm_nvidia_families[] = {
     {"fm's SA has no such choice",
      "reports=2 max_rate_enum=63 enable_queries_during_routing=TRUE client_rereg_mode=1|2 "
      "consolidate_ipv4_mask=0xffffffff rereg_on_guid_migr=FALSE aguid_inout_notice=FALSE"},
-    {"fm keeps its own state, in its state directory", "load_inform_info_from_sadb=TRUE"},
+    {"fm keeps its own state, in its state directory",
+     "load_inform_info_from_sadb=TRUE sm_db_dump=FALSE enable_subnet_lst=FALSE"},
     {"fm needs a link to manage anything", "standalone=1"},
     {"fm keeps the LIDs that it finds; see Subnet/FixedLids", "master_sm_lid=0"},
     {"an fm has one port; run another as its standby", "enable_sm_port_failover=FALSE"},
@@ -87,7 +88,7 @@ const struct import_family opensm_nvidia_families[] = {
      "vs_max_outstanding_mads=500 n2n_max_outstanding_mads=500"},
     {"fm logs to the journal, and systemd runs it",
      "osm_stats_interval=0|60 osm_stats_dump_per_sm_port=FALSE enable_performance_logging=FALSE "
-     "sm_db_dump=FALSE enable_subnet_lst=FALSE enable_crashd=FALSE pid_file=/var/run/opensm.pid "
+     "enable_crashd=FALSE pid_file=/var/run/opensm.pid "
      "syslog_log_flags=0 activity_report_subjects=none"},
     {0},
 };
