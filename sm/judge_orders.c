@@ -241,17 +241,18 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
     return add_hold(pass, order, FABRIC_DISABLED);
 }
 
-/* NULL if the link would come back after a bounce. */
-static const char *why_it_would_stay_down(const struct sm_pass *pass, fabric_port_id port)
+/* What would keep the link from coming back after a bounce, or NULL. */
+static const char *obstacle_to(const struct sm_pass *pass, fabric_port_id port)
 {
     const struct fabric *fabric = pass->fabric;
+    fabric_port_id peer = fabric->ports[port].peer;
 
     /* This sweep has not compared the cables yet. */
     if (sm_breaks_enforced_plan(pass, port, sm_pass_port_before(pass, port)))
-        return "the enforced cabling plan would keep it in Init";
-    if (fabric_is_trunk(fabric, port) && (fabric_node_of(fabric, port)->silent ||
-                                          fabric_node_of(fabric, fabric->ports[port].peer)->silent))
-        return "it would stay in Init until both of its switches answer";
+        return "the enforced cabling plan";
+    if (peer != FABRIC_NONE &&
+        (fabric_node_of(fabric, port)->silent || fabric_node_of(fabric, peer)->silent))
+        return "the node that does not answer";
     return NULL;
 }
 
@@ -266,10 +267,10 @@ static bool bounce(struct sm_pass *pass, struct sm_order *order)
         sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port))
         return cs_fail(&order->said, "%s is disabled; fmctl port enable brings it back",
                        fabric_port_name(fabric, port).text);
-
-    const char *obstacle = why_it_would_stay_down(pass, port);
-    if (obstacle && !can_lose(pass, order, port))
-        return cs_fail(&order->said, "%s; %s", order->said.message, obstacle);
+    order->obstacle = obstacle_to(pass, port);
+    if (order->obstacle && !can_lose(pass, order, port))
+        return cs_fail(&order->said, "%s; %s would keep it in Init", order->said.message,
+                       order->obstacle);
     order->changed = true;
     return true;
 }

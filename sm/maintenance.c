@@ -111,16 +111,31 @@ static void enforce(struct sm_pass *pass, const struct fabric_concern *concern)
 }
 
 /* No switch flags a port that another tool has disabled, so only reading it tells. */
-static bool is_taken_on_trust(const struct sm_pass *pass, fabric_port_id port)
+static bool may_be_off(const struct sm_pass *pass, const struct fabric_place *end)
 {
-    return pass->nodes[pass->fabric->ports[port].node].trusted;
+    fabric_port_id id = fabric_find_place(pass->fabric, end);
+
+    if (id == FABRIC_NONE || !fabric_on_switch(pass->fabric, id))
+        return false;
+    return pass->fabric->ports[id].info.disabled ||
+           pass->nodes[pass->fabric->ports[id].node].trusted;
 }
 
-static void enable(struct sm_pass *pass, struct sm_order *order, fabric_port_id id)
+static bool link_may_be_off(const struct sm_pass *pass, const struct sm_order *order)
 {
-    const struct fabric_port *port = &pass->fabric->ports[id];
+    return may_be_off(pass, &order->near) || may_be_off(pass, &order->far);
+}
 
-    fabric_node_of(pass->fabric, id)->doubtful |= is_taken_on_trust(pass, id);
+static void enable(struct sm_pass *pass, struct sm_order *order, const struct fabric_place *end)
+{
+    fabric_port_id id = fabric_find_place(pass->fabric, end);
+
+    if (id == FABRIC_NONE || !fabric_on_switch(pass->fabric, id))
+        return;
+
+    const struct fabric_port *port = &pass->fabric->ports[id];
+    /* So that the next sweep reads both ends. */
+    fabric_node_of(pass->fabric, id)->doubtful = true;
     if (port->info.disabled && !fabric_has_concern(port, FABRIC_DISABLED)) {
         order->changed = true;
         act(pass, id, ENABLE);
@@ -149,8 +164,10 @@ enum sm_step sm_maintain(struct sm_pass *pass)
             continue;
         if (order->kind == SM_BOUNCE && pass->ports[port].to_bounce)
             act(pass, port, BOUNCE);
-        if (order->kind == SM_ENABLE)
-            enable(pass, order, port);
+        if (order->kind == SM_ENABLE && link_may_be_off(pass, order)) {
+            enable(pass, order, &order->near);
+            enable(pass, order, &order->far);
+        }
     }
     return SM_DONE;
 }
@@ -180,7 +197,7 @@ static bool is_carried_out(const struct sm_pass *pass, const struct sm_order *or
     case SM_DISABLE:
         return pass->fabric->ports[port].info.disabled;
     case SM_ENABLE:
-        return !pass->fabric->ports[port].info.disabled && !is_taken_on_trust(pass, port);
+        return pass->ports[port].read && !link_may_be_off(pass, order);
     case SM_BOUNCE:
         return order->sent && !pass->ports[port].to_bounce;
     default:
@@ -211,6 +228,9 @@ static void announce(const struct sm_pass *pass, struct sm_order *order)
     order->state = SM_ORDER_DONE;
     cs_fail(&order->said, "%s %s", fabric_concern_subject(pass->fabric, &link).text,
             verbs[order->kind][order->changed]);
+    if (order->obstacle)
+        cs_fail(&order->said, "%s, but %s will keep it in Init", order->said.message,
+                order->obstacle);
     if (order->sent && order->kind != SM_DISABLE)
         cs_log(pass->env->log, CS_LOG_INFO, "%s on request", order->said.message);
 }
@@ -235,6 +255,9 @@ static void give_up(const struct sm_pass *pass, struct sm_order *order)
     else if (order->state == SM_ORDER_PLACED)
         cs_fail(&order->said, "nothing was done: %s",
                 first_fault(&pass->problems, "the fabric keeps changing"));
+    else if (order->kind == SM_ENABLE)
+        cs_fail(&order->said, "the port is not held, but may be off; enable it again: %s",
+                first_fault(&pass->problems, cause));
     else
         cs_fail(&order->said, "%s: %s",
                 is_held ? "the order stands, but is not in force" : "failed",

@@ -35,6 +35,7 @@ struct sm_order {
     bool sent;       /* the port has been told */
     uint32_t epoch;  /* of its link, when it was */
     struct fabric_place near, far;
+    const char *obstacle; /* what will keep a bounced link in Init, or NULL */
     struct cs_error said; /* what was done, or why not */
 };
 

@@ -92,6 +92,17 @@ def test_a_port_that_another_tool_disabled_unnoticed_is_enabled(serve, name):
     daemon.stop()
 
 
+@pytest.mark.parametrize("name", ["leaf001:3", "spine000:2"])
+def test_a_held_link_that_is_off_at_both_ends_is_enabled_at_both(serve, name):
+    sim = serve("ft2:4")
+    daemon = Daemon(sim).wait_until_master()
+    assert daemon.ask("port", "disable", "spine000:2")["changed"]
+    sim.output("ibportstate", daemon.lid("leaf001"), 3, "disable")
+    assert daemon.ask("port", "enable", name)["changed"]
+    daemon.wait_for(active_links=LINKS)
+    daemon.stop()
+
+
 def test_a_host_with_two_links_needs_its_port_named(serve, tmp_path):
     dump = tmp_path / "dump"
     dump.write_text('Ca 1 "a"\n[1] "s"[1]\n\nCa 2 "b"\n[1] "s"[2]\n[2] "s"[3]\n\n'

@@ -35,6 +35,13 @@ static void assert_refused(struct manager *manager, enum sm_order_kind kind, con
     assert_int_equal(manager->sets, sets);
 }
 
+static void silence(struct manager *manager, const char *node)
+{
+    sim_mute(manager->rig->sim, rig_node(manager->rig, node), true);
+    sm_request_sweep(manager->sm);
+    rig_run(manager->rig, 30 * CS_SECOND);
+}
+
 static unsigned hosts_routed_into(struct rig *rig, fabric_node_id node)
 {
     unsigned count = 0;
@@ -166,15 +173,59 @@ static void a_silent_leaf_keeps_the_links_that_its_table_uses(void **state)
 {
     struct manager *manager = bring_up_tree(state);
 
-    sim_mute(manager->rig->sim, rig_node(manager->rig, "leaf001"), true);
-    sm_request_sweep(manager->sm);
-    rig_run(manager->rig, 30 * CS_SECOND);
+    silence(manager, "leaf001");
     assert_refused(manager, SM_DISABLE, "spine001:2", "does not answer");
     assert_refused(manager, SM_DISABLE, "leaf001:6", "does not answer");
-    assert_refused(manager, SM_BOUNCE, "spine001:2", "would stay in Init");
-    assert_refused(manager, SM_BOUNCE, "leaf001:6", "would stay in Init");
+    assert_refused(manager, SM_BOUNCE, "spine001:2", "would keep it in Init");
+    assert_refused(manager, SM_BOUNCE, "leaf001:6", "would keep it in Init");
     sim_mute(manager->rig->sim, rig_node(manager->rig, "leaf001"), false);
     finish(manager);
+}
+
+static void a_bounce_says_if_a_silent_node_keeps_the_link_down(void **state)
+{
+    static const char *const cases[][2] = {{"node00005", "node00005"}, {"spine001", "leaf001:6"}};
+
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct manager *manager = bring_up_tree(state);
+
+        sim_options(manager->rig->sim)->watch = false;
+        silence(manager, cases[i][0]);
+
+        struct sm_order outcome = rig_order(manager, SM_BOUNCE, cases[i][1]);
+        assert_int_equal(outcome.state, SM_ORDER_DONE);
+        assert_contains(outcome.said.message, "will keep it in Init");
+        sim_mute(manager->rig->sim, rig_node(manager->rig, cases[i][0]), false);
+        finish(manager);
+    }
+}
+
+static void enabling_a_link_that_trains_slowly_takes_few_sweeps(void **state)
+{
+    struct manager *manager = bring_up_tree(state);
+
+    sim_options(manager->rig->sim)->train_time = 5 * CS_SECOND;
+    rig_obey(manager, SM_DISABLE, "leaf002:7");
+    rig_await_calm(manager);
+
+    struct sm_order outcome = rig_order(manager, SM_ENABLE, "leaf002:7");
+    assert_int_equal(outcome.state, SM_ORDER_DONE);
+    assert_in_range(outcome.sweeps, 1, 2);
+    rig_run(manager->rig, 10 * CS_SECOND);
+    finish(manager);
+}
+
+static void a_port_that_cannot_be_read_is_not_called_enabled(void **state)
+{
+    for (int is_held = 0; is_held < 2; is_held++) {
+        struct manager *manager = bring_up_tree(state);
+
+        if (is_held)
+            rig_obey(manager, SM_DISABLE, "leaf001:1");
+        silence(manager, "leaf001");
+        assert_refused(manager, SM_ENABLE, "leaf001:1", "is not held, but may be off");
+        rig_destroy(manager->rig);
+    }
 }
 
 static void a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed(void **state)
@@ -436,6 +487,9 @@ int main(void)
         IN_BOTH_FAMILIES(a_drained_link_is_the_last_resort),
         IN_BOTH_FAMILIES(a_silent_leaf_keeps_the_links_that_its_table_uses),
         IN_BOTH_FAMILIES(a_silent_switch_is_not_left_as_the_only_way),
+        IN_BOTH_FAMILIES(a_bounce_says_if_a_silent_node_keeps_the_link_down),
+        IN_BOTH_FAMILIES(a_port_that_cannot_be_read_is_not_called_enabled),
+        IN_BOTH_FAMILIES(enabling_a_link_that_trains_slowly_takes_few_sweeps),
         IN_BOTH_FAMILIES(a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused_also_behind_a_drain),
         cmocka_unit_test(drains_break_no_route_on_any_shape),
