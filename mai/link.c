@@ -55,8 +55,7 @@ static void *receive(void *argument)
     unsigned late_mads = 0;
 
     while (!ib_port_is_broken(receiver->port) && late_mads < MOST_LATE_MADS) {
-        /* Read first: only a wait that began after the last request shows that the port is quiet.
-         */
+        /* Read first: only a wait that began after the last request shows a quiet port. */
         cs_time drain_until = link->drain_until;
         bool is_late = drain_until && cs_now() > drain_until;
         struct ib_mad *mad =

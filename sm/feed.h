@@ -42,8 +42,7 @@ void sm_feed_destroy(struct sm_feed *feed);
 
 /* Only a few may follow the store, so one that is no longer chosen must let go at once. */
 void sm_feed_end_if_unchosen(struct sm_feed *feed);
-/* Only for an fm. If 'request' is to be sent now, returns how long to wait for its reply; otherwise
- * 0. */
+/* For an fm. If 'request' is to be sent now, returns the time to wait for its reply; or else 0. */
 cs_time sm_feed_run(struct sm_feed *feed, const struct sm_accord *own, cs_time now);
 cs_time sm_feed_due(const struct sm_feed *feed);
 bool sm_feed_awaits(const struct sm_feed *feed, uint32_t tid);
