@@ -15,6 +15,10 @@
     "import again"
 
 #define OPENSM_NO_CONGESTION_CONTROL "fm has no congestion control"
+#define OPENSM_NO_OTHER_KEYS "fm keeps no keys for other classes of management"
+#define OPENSM_LEAVES_LINKS "fm leaves the speed and width of links as they are set"
+#define OPENSM_NO_SA_CHOICE "fm's SA has no such choice"
+#define OPENSM_OWN_STATE "fm keeps its own state, in its state directory"
 
 /* In the order in which they win in fm. */
 enum opensm_membership {

@@ -21,13 +21,13 @@ const struct import_family opensm_families[] = {
     {NULL, "qos_policy_file=" IN_ANY_FOLDER("qos-policy.conf")},
     {"it has no effect without an m_key", "m_key_lease_period=0 m_key_protection_level=0"},
     {"fm tries the keys in its key file", "m_key_lookup=TRUE"},
-    {"fm keeps no keys for other classes of management", "cc_key=0"},
+    {OPENSM_NO_OTHER_KEYS, "cc_key=0"},
     {"Links/VLStallCount holds for all ports", "leaf_vl_stall_count=7"},
     {"a switch always gets one LID", "lmc_esp0=FALSE"},
     {"fm keeps the LIDs that it finds; give guid2lid to set LIDs aside",
      "reassign_lids=FALSE honor_guid2lid_file=FALSE"},
     {"a key always keeps its index", "keep_pkey_indexes=TRUE"},
-    {"fm leaves the speed and width of links as they are set",
+    {OPENSM_LEAVES_LINKS,
      "force_link_speed=15 force_link_speed_ext=31 force_link_width=255 fdr10=1"},
     {"fm leaves the ports' error thresholds alone, and polls their counters",
      "local_phy_errors_threshold=8 overrun_errors_threshold=8"},
@@ -53,10 +53,9 @@ const struct import_family opensm_families[] = {
      "max_msg_fifo_timeout=10000 single_thread=FALSE use_optimized_slvl=FALSE use_mfttop=TRUE"},
     {"systemd runs fm, and starts it again if it fails", "daemon=FALSE exit_on_fatal=TRUE"},
     {"fm always limits traps, and holds links that flap", "babbling_port_policy=FALSE"},
-    {"fm keeps its own state, in its state directory",
-     "sa_db_file=(null) sa_db_dump=FALSE fsync_high_avail_files=TRUE "
-     "dump_files_dir=/var/log|/var/log/"},
-    {"fm's SA has no such choice",
+    {OPENSM_OWN_STATE, "sa_db_file=(null) sa_db_dump=FALSE fsync_high_avail_files=TRUE "
+                       "dump_files_dir=/var/log|/var/log/"},
+    {OPENSM_NO_SA_CHOICE,
      "sm_sl=0 sm_assigned_guid=0 drop_event_subscriptions=FALSE no_clients_rereg=FALSE "
      "ipoib_mcgroup_creation_validation=TRUE mcgroup_join_validation=TRUE disable_multicast=FALSE "
      "use_original_extended_sa_rates_only=FALSE consolidate_ipv6_snm_req=FALSE "

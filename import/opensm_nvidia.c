@@ -16,20 +16,19 @@ const struct import_family opensm_nvidia_families[] = {
     {"fm's SA has rules of its own for callers without the SA_Key; see Security/CheckSources",
      "sa_enhanced_trust_model=FALSE sa_etm_allow_*=TRUE sa_check_sgid_spoofing=FALSE|TRUE "
      "sa_rate_threshold=0 service_name2key_map_file=(null) sa_pr_full_world_queries_allowed=TRUE"},
-    {"fm keeps no keys for other classes of management",
+    {OPENSM_NO_OTHER_KEYS,
      "key_mgr_seed=0 cc_key_enable=0|1 vs_key_enable=0|1 n2n_key_enable=0|1 "
      "cc_key_lease_period=60 vs_key_lease_period=60 n2n_key_lease_period=60 cc_key_protect_bit=1 "
      "vs_key_ci_protect_bits=1 n2n_key_protect_bit=1"},
     {"Links/MaxVLs holds for all ports", "max_op_vls_ca=0 max_op_vls_sw=0 max_op_vls_rtr=0"},
-    {"fm leaves the speed and width of links as they are set",
+    {OPENSM_LEAVES_LINKS,
      "force_link_speed_ext2=0|7 support_mepi_speeds=TRUE|FALSE port_speed_change_action=no_reset "
      "port_ext_speed_change_action=no_reset port_ext_speed2_change_action=no_reset "
      "port_mepi_speed_change_action=no_reset allow_sm_port_reset=FALSE"},
-    {"fm's SA has no such choice",
+    {OPENSM_NO_SA_CHOICE,
      "reports=2 max_rate_enum=63 enable_queries_during_routing=TRUE client_rereg_mode=1|2 "
      "consolidate_ipv4_mask=0xffffffff rereg_on_guid_migr=FALSE aguid_inout_notice=FALSE"},
-    {"fm keeps its own state, in its state directory",
-     "load_inform_info_from_sadb=TRUE sm_db_dump=FALSE enable_subnet_lst=FALSE"},
+    {OPENSM_OWN_STATE, "load_inform_info_from_sadb=TRUE sm_db_dump=FALSE enable_subnet_lst=FALSE"},
     {"fm needs a link to manage anything", "standalone=1"},
     {"fm keeps the LIDs that it finds; see Subnet/FixedLids", "master_sm_lid=0"},
     {"an fm has one port; run another as its standby", "enable_sm_port_failover=FALSE"},
