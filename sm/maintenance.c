@@ -110,12 +110,19 @@ static void enforce(struct sm_pass *pass, const struct fabric_concern *concern)
         act(pass, id, BOUNCE);
 }
 
+static fabric_port_id find_switch_port(const struct fabric *fabric, const struct fabric_place *end)
+{
+    fabric_port_id id = fabric_find_place(fabric, end);
+
+    return id != FABRIC_NONE && fabric_on_switch(fabric, id) ? id : FABRIC_NONE;
+}
+
 /* No switch flags a port that another tool has disabled, so only reading it tells. */
 static bool may_be_off(const struct sm_pass *pass, const struct fabric_place *end)
 {
-    fabric_port_id id = fabric_find_place(pass->fabric, end);
+    fabric_port_id id = find_switch_port(pass->fabric, end);
 
-    if (id == FABRIC_NONE || !fabric_on_switch(pass->fabric, id))
+    if (id == FABRIC_NONE)
         return false;
     return pass->fabric->ports[id].info.disabled ||
            pass->nodes[pass->fabric->ports[id].node].trusted;
@@ -128,9 +135,9 @@ static bool link_may_be_off(const struct sm_pass *pass, const struct sm_order *o
 
 static void enable(struct sm_pass *pass, struct sm_order *order, const struct fabric_place *end)
 {
-    fabric_port_id id = fabric_find_place(pass->fabric, end);
+    fabric_port_id id = find_switch_port(pass->fabric, end);
 
-    if (id == FABRIC_NONE || !fabric_on_switch(pass->fabric, id))
+    if (id == FABRIC_NONE)
         return;
 
     const struct fabric_port *port = &pass->fabric->ports[id];
