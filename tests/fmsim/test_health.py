@@ -12,6 +12,7 @@ from harness.fmsim import Json, Simulator
 from harness.marks import needs_tools
 from harness.omni_path import Judges, OpaFm
 from harness.processes import stop, wait_until
+from harness.rivals import wait_until_warm
 
 FAMILIES = {"infiniband": [], "omni-path": ["--omni-path"]}
 POLLING = "<Health><Interval>100ms</Interval></Health>"
@@ -330,7 +331,7 @@ def test_a_standby_lists_no_link_that_it_lost_as_master(serve):
     fm = start(sim, "<Priority>9</Priority>")
     other = Daemon(sim, host="node00007")
     other.wait_for(state="standby")
-    wait_until(lambda: "current copy" in fm.log, "the standby's copy")
+    wait_until_warm(fm)
     sim.ctl("unlink", "leaf001:3")
     await_finding(fm, "lost-link", "leaf001:3")
     assert "master" in fm.ask("handover")

@@ -101,23 +101,28 @@ def test_path_says_where_it_ends(fmsim):
     assert result.returncode == 1 and "not delivered" in result.stdout
 
 
-def test_counters(ibsim):
-    fm = Daemon(ibsim, settings=NO_RESENDS).wait_until_master()
+@pytest.fixture
+def patient_fm(ibsim):
+    daemon = Daemon(ibsim, settings=NO_RESENDS).wait_until_master()
+    yield daemon
+    daemon.stop()
+
+
+def test_counters(patient_fm):
+    fm = patient_fm
     counters = fm.ask("counters")["counters"]
     assert counters["filter.LFT.response.matched"] == 12
     assert counters["filter.MFT.error.matched"] == 0
     assert re.search(r"^filter.LFT.response.matched +12$", fm.fmctl("counters").stdout, re.M)
-    fm.stop()
 
 
-def test_sweep(ibsim):
-    fm = Daemon(ibsim, settings=NO_RESENDS).wait_until_master()
+def test_sweep(patient_fm):
+    fm = patient_fm
     before = fm.ask("status")["last_sweep"]["number"]
     sweep = fm.ask("sweep")
     assert sweep["number"] > before and sweep["lft_blocks_written"] == 0
     assert sum(stage["smps"] for stage in sweep["stages"]) == sweep["smps"] > 0
     assert re.search(r"^discover +[\d.]+ +\d+ +0$", fm.fmctl("sweep").stdout, re.M)
-    fm.stop()
 
 
 @pytest.mark.parametrize("words, complaint", [

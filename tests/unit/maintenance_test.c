@@ -159,9 +159,7 @@ static void a_silent_switch_is_not_left_as_the_only_way(void **state)
 {
     struct manager *manager = bring_up(state, generate("ft2:4", 1, 0), "node00000");
 
-    sim_mute(manager->rig->sim, rig_node(manager->rig, "spine000"), true);
-    sm_request_sweep(manager->sm);
-    rig_run(manager->rig, 30 * CS_SECOND);
+    silence(manager, "spine000");
     assert_refused(manager, SM_DRAIN, "leaf001:4", "2 hosts would be cut off");
     assert_refused(manager, SM_DISABLE, "leaf001:4", "2 hosts would be cut off");
     rig_obey(manager, SM_DISABLE, "leaf001:3");
