@@ -59,6 +59,7 @@ const char *sim_problem_name(enum sim_problem problem)
         [SIM_PROBLEM_SA_FAILED] = "sa-failed",
         [SIM_PROBLEM_MULTICAST] = "multicast",
         [SIM_PROBLEM_CREDIT_LOOP] = "credit-loop",
+        [SIM_PROBLEM_ADAPTIVE_ROUTING] = "adaptive-routing",
     };
 
     return names[problem];

@@ -25,6 +25,15 @@ struct sim_options {
     bool reset_loses_reply;  /* a Set that takes its own link down is not answered */
     bool traps_repeat;       /* until they are repressed */
 
+    /* Mellanox's firmware. */
+    bool general_info;       /* it has that attribute, and those that it announces */
+    bool vendor_silence;     /* a vendor's attribute that it lacks gets no answer */
+    bool ar_info_readable;   /* ARInfo and PrivateLFTInfo are answered, and not only announced */
+    bool ar_hides_lft;       /* under adaptive routing the LFT holds and shows junk */
+    bool lft_set_ends_ar;    /* for the whole switch; private LFTs stay */
+    bool ar_drops_lft_sets;  /* while it is on, they are answered but not stored */
+    bool vendor_set_ends_ar; /* or else a Set that turns it off is answered but not obeyed */
+
     unsigned vl15_depth;  /* SMPs that a node holds; more are dropped */
     cs_time service_time; /* of one SMP */
     cs_time reset_time;   /* from PortState Down back to Init */
@@ -208,6 +217,27 @@ bool sim_degrade(struct sim *sim, fabric_port_id port, unsigned quality);
 bool sim_cap_mtu(struct sim *sim, fabric_port_id port, unsigned bytes);
 /* The node reboots, and comes back with the GUIDs of 'original'. */
 void sim_clone(struct sim *sim, fabric_node_id node, fabric_node_id original);
+
+/* What another subnet manager may have left on. Omni-Path has only the first. */
+enum sim_adaptive_mode {
+    SIM_ADAPTIVE_ROUTING = 1 << 0,
+    SIM_SHIELD = 1 << 1,
+    SIM_HASHED_FORWARDING = 1 << 2,
+    SIM_PRIVATE_LFTS = 1 << 3,
+};
+/* Adds these modes, or ends all for 0. False unless the node is a switch that has them. */
+bool sim_leave_adaptive(struct sim *sim, fabric_node_id node, unsigned modes);
+unsigned sim_adaptive_modes(const struct sim *sim, fabric_node_id node);
+
+enum {
+    SIM_MOST_VIRTUAL_PORTS = 255,
+    SIM_MOST_PLANES = 4,
+};
+/* So many are Active beside the port's own, until its link drops. False unless the port is Active,
+ * and is that of a Mellanox adapter for EDR or faster. */
+bool sim_leave_virtual_ports(struct sim *sim, fabric_port_id port, unsigned count);
+/* The node says that it has so many planes. False unless it is Mellanox's. */
+bool sim_give_planes(struct sim *sim, fabric_node_id node, unsigned planes);
 
 /* 'tap' sees each MAD as it is sent, by a client or a node, and returns false to lose it. */
 typedef bool sim_tap_fn(void *context, fabric_port_id from, const uint8_t *mad, size_t length);

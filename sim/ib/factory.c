@@ -2,6 +2,7 @@
 #include "sim/ib/ib.h"
 
 #include "cs/alloc.h"
+#include "ib/vendor_wire.h"
 #include "sim/ib/speeds.h"
 #include "sim/model/tables.h"
 
@@ -74,6 +75,8 @@ static void complete_node(struct fabric *fabric, struct fabric_node *node)
                       fastest ? fastest : (enum fabric_speed)USUAL_SPEED);
     if (!node->info.pkey_capacity)
         node->info.pkey_capacity = fabric_is_switch(node) ? PORT0_PKEYS : HOST_PKEYS;
+    if (!node->info.vendor_id)
+        node->info.vendor_id = IB_VENDOR_MELLANOX;
     if (!node->info.system_guid)
         node->info.system_guid = node->info.guid;
 }

@@ -72,6 +72,7 @@ const struct sim_family sim_infiniband = {
     .build = sim_ib_build,
     .reset = sim_ib_reset,
     .leave_junk = sim_ib_leave_junk,
+    .leave_adaptive = sim_ib_leave_adaptive,
     .forbid_sm = forbid_sm,
     .cap_mtu = cap_mtu,
     .link_up = link_up,

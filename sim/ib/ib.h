@@ -8,6 +8,7 @@
 void sim_ib_build(struct sim *sim);
 void sim_ib_reset(struct sim *sim, fabric_node_id node);
 void sim_ib_leave_junk(struct sim *sim);
+bool sim_ib_leave_adaptive(struct sim *sim, fabric_node_id node, unsigned modes);
 uint16_t sim_ib_serve(struct sim_smp *smp);
 bool sim_ib_write_trap(const struct sim *sim, const struct sim_notice *notice,
                        struct sim_packet *packet);
@@ -21,6 +22,7 @@ uint16_t sim_ib_pkeys(struct sim_smp *smp);
 uint16_t sim_ib_sl2vl(struct sim_smp *smp);
 uint16_t sim_ib_vl_arbitration(struct sim_smp *smp);
 uint16_t sim_ib_guids(struct sim_smp *smp);
+uint16_t sim_ib_serve_vendor(struct sim_smp *smp);
 
 /* Whether firmware would take this PortInfo Set. If not, the broken rule has been counted. */
 bool sim_ib_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port);

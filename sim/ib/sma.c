@@ -1,18 +1,13 @@
 /* The attributes that an InfiniBand node serves, and the simplest of them. */
 #include "cs/alloc.h"
 #include "sim/ib/ib.h"
-#include "sim/ib/speeds.h"
 
 #include <string.h>
 
 enum {
     NODE_REVISION = 0xa0,
     LED_ON = IB_BITS(0, 0, 1),
-
-    /* Mellanox's ExtendedPortInfo, the only place where FDR10 differs from QDR. */
-    FDR10_SUPPORTED = IB_BYTES(7, 1),
-    FDR10_ENABLED = IB_BYTES(11, 1),
-    FDR10_ACTIVE = IB_BYTES(15, 1),
+    FIRST_VENDOR_ATTRIBUTE = 0xff00,
 };
 
 static uint16_t node_description(struct sim_smp *smp)
@@ -54,20 +49,6 @@ static uint16_t led_info(struct sim_smp *smp)
     return UMAD_STATUS_SUCCESS;
 }
 
-static uint16_t vendor_port_info(struct sim_smp *smp)
-{
-    fabric_port_id port = sim_sma_port(smp, smp->modifier);
-
-    if (port == FABRIC_NONE)
-        return sim_sma_beyond_capacity(smp);
-
-    bool supported = smp->sim->fabric->ports[port].info.speed == FABRIC_FDR10;
-    ib_put(smp->data, FDR10_SUPPORTED, supported);
-    ib_put(smp->data, FDR10_ENABLED, supported);
-    ib_put(smp->data, FDR10_ACTIVE, sim_active_speed(smp->sim, port) == FABRIC_FDR10);
-    return UMAD_STATUS_SUCCESS;
-}
-
 static const struct attribute {
     uint16_t id;
     bool read_only;
@@ -85,7 +66,6 @@ static const struct attribute {
     {UMAD_SM_ATTR_VL_ARB_TABLE, .serve = sim_ib_vl_arbitration},
     {UMAD_SM_ATTR_GUID_INFO, .serve = sim_ib_guids},
     {UMAD_SM_ATTR_LED_INFO, .serve = led_info},
-    {UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, .read_only = true, .serve = vendor_port_info},
 };
 
 uint16_t sim_ib_serve(struct sim_smp *smp)
@@ -107,6 +87,8 @@ uint16_t sim_ib_serve(struct sim_smp *smp)
     smp->data = mad + IB_SMP_DATA;
     if (!smp->set)
         memset(smp->data, 0, IB_SMP_DATA_SIZE);
+    if (smp->attribute >= FIRST_VENDOR_ATTRIBUTE)
+        return sim_ib_serve_vendor(smp);
     for (size_t i = 0; i < CS_COUNT(attributes); i++) {
         const struct attribute *attribute = &attributes[i];
 

@@ -1,7 +1,7 @@
 /* SwitchInfo and the two forwarding tables. */
 #include "cs/alloc.h"
 #include "sim/ib/ib.h"
-#include "sim/model/tables.h"
+#include "sim/model/adaptive.h"
 
 #include <string.h>
 
@@ -61,7 +61,7 @@ uint16_t sim_ib_lft(struct sim_smp *smp)
         return UMAD_STATUS_SUCCESS;
     }
     for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++)
-        smp->data[i] = sim_lft_entry(smp->sim, smp->node, (unsigned)first + i);
+        smp->data[i] = sim_adaptive_shown_exit(smp->sim, smp->node, (unsigned)first + i);
     return UMAD_STATUS_SUCCESS;
 }
 

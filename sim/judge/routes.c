@@ -88,6 +88,16 @@ static void judge_from_switches(struct sim_trial *trial, const struct sim_subnet
     }
 }
 
+/* Its groups are not simulated, so no route through such a switch can be vouched for. */
+static void judge_adaptive_routing(struct sim_trial *trial, fabric_port_id port0)
+{
+    const struct sim_adaptive *adaptive = &sim_node_of(trial->sim, port0)->adaptive;
+
+    if (adaptive->modes && (adaptive->is_outdated || adaptive->manager != trial->sim->last_setter))
+        SIM_PROBLEM(trial, SIM_PROBLEM_ADAPTIVE_ROUTING, port0,
+                    "it goes on routing by what an earlier subnet manager left");
+}
+
 /* One destination at a time: its routes converge, so their ports stay in the cache. */
 void sim_judge_routes(struct sim_trial *trial, const struct sim_subnet *subnet)
 {
@@ -100,6 +110,8 @@ void sim_judge_routes(struct sim_trial *trial, const struct sim_subnet *subnet)
         fabric_port_id to = subnet->ports[i];
         bool to_host = !sim_on_switch(trial->sim, to);
 
+        if (!to_host)
+            judge_adaptive_routing(trial, to);
         if (to_host || switch_lids)
             judge_from_hosts(trial, groups, count, to);
         if (to_host && switch_lids)

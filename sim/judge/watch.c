@@ -1,8 +1,8 @@
 #include "sim/judge/watch.h"
 
 #include "cs/alloc.h"
+#include "sim/model/adaptive.h"
 #include "sim/model/forward.h"
-#include "sim/model/tables.h"
 
 #include <stdlib.h>
 
@@ -48,7 +48,7 @@ void sim_watch_begin(struct sim *sim, struct sim_watch *watch, fabric_node_id no
 {
     *watch = (struct sim_watch){.node = node};
     for (unsigned lid = first; sim->options.watch && lid <= last; lid++) {
-        bool unchanged = exits && exits[lid - first] == sim_lft_entry(sim, node, lid);
+        bool unchanged = exits && exits[lid - first] == sim_exit_in_force(sim, node, lid);
 
         if (unchanged || follow(sim, node, (uint16_t)lid))
             continue;

@@ -38,6 +38,8 @@ struct sim_family {
     void (*leave_junk)(struct sim *sim);
     void (*forbid_sm)(struct sim *sim, fabric_port_id end_port);
     void (*cap_mtu)(struct sim *sim, fabric_port_id port, unsigned code);
+    /* For sim_leave_adaptive(), with its result. */
+    bool (*leave_adaptive)(struct sim *sim, fabric_node_id node, unsigned modes);
 
     /* Called for each end of a link, before its state changes. */
     void (*link_up)(struct sim *sim, fabric_port_id port);

@@ -1,6 +1,6 @@
 #include "sim/model/forward.h"
 
-#include "sim/model/tables.h"
+#include "sim/model/adaptive.h"
 
 bool sim_owns_lid(const struct sim *sim, fabric_port_id end_port, uint16_t lid)
 {
@@ -24,7 +24,7 @@ enum sim_drop sim_forward_exit(const struct sim *sim, uint16_t dlid, fabric_port
     if (dlid > ib_get(info, IB_SWITCH_LFT_TOP) || dlid >= ib_get(info, IB_SWITCH_LFT_CAP))
         return SIM_DROP_ABOVE_TOP;
 
-    uint8_t exit = sim_lft_entry(sim, node, dlid);
+    uint8_t exit = sim_exit_in_force(sim, node, dlid);
     if (exit > model->info.port_count)
         return SIM_DROP_NO_ROUTE;
     *out = model->first_port + exit;

@@ -26,6 +26,7 @@ void sim_link_set_state(struct sim *sim, fabric_port_id port, enum fabric_port_s
         events = SIM_PORT_ACTIVE;
     if (old == FABRIC_ACTIVE) {
         events = SIM_PORT_ERROR;
+        sim->ports[port].virtual_ports = 0;
         sim_ledger_port_restarts(sim, port);
     }
     sim_clients_notify(sim, port, events);

@@ -75,12 +75,22 @@ struct sim_port {
     struct sim_trap *traps;
     uint32_t traps_raised;
     cs_time lease_ends; /* 0 unless an M_Key violation has started the lease */
+    uint16_t virtual_ports;
 };
 
 struct sim_refusal {
     uint16_t attribute;
     uint32_t modifier;
     unsigned count;
+};
+
+/* See sim/model/adaptive.h. */
+struct sim_adaptive {
+    unsigned modes;
+    struct sim_table routes; /* in force instead of the LFT, unless empty */
+    uint32_t manager;        /* the client under which it was turned on */
+    bool is_outdated;        /* the LFT has been written since */
+    bool lft_spoilt;
 };
 
 struct sim_node {
@@ -90,6 +100,8 @@ struct sim_node {
     bool stale_tables; /* what has not been written holds junk */
     bool stale_groups; /* the first masks of the MFT still do */
     bool led;
+    struct sim_adaptive adaptive;
+    uint8_t planes; /* 0 if it does not say */
 
     struct sim_timer booting;
     bool mute;
@@ -112,6 +124,7 @@ struct sim {
     cs_time now;
     bool recabled; /* a directed route that was right may now lead elsewhere */
     uint32_t clients_opened;
+    uint32_t last_setter; /* the client whose Set was served last */
     uint32_t agents_registered;
     sim_tap_fn *tap;
     void *tap_context;

@@ -82,6 +82,12 @@ static void answer(struct sim_smp *smp)
     bool drops_link = smp->link_to_drop != FABRIC_NONE;
     bool drops_first = sim->options.reset_loses_reply || smp->drops_at_once;
 
+    if (smp->unanswered) {
+        sim_packet_drop(sim, smp->packet, SIM_DROP_MUTE);
+        return;
+    }
+    if (smp->set)
+        sim->last_setter = smp->packet->sender;
     sim->counts.refused += status != UMAD_STATUS_SUCCESS;
     if (drops_link && drops_first)
         sim_link_drop(sim, smp->link_to_drop, smp->cause);

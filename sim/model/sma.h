@@ -16,6 +16,7 @@ struct sim_smp {
     fabric_port_id end_port; /* that it came to */
     bool set;
     bool hide_m_key;
+    bool unanswered; /* whatever the status */
     uint16_t attribute;
     uint32_t modifier;
     uint8_t *data; /* the request's, and then the response's */

@@ -28,6 +28,8 @@ void sim_tables_wipe(struct sim *sim, fabric_node_id node)
 
     sim_table_wipe(&sim->nodes[node].lft);
     sim_table_wipe(&sim->nodes[node].mft);
+    sim_table_wipe(&sim->nodes[node].adaptive.routes);
+    sim->nodes[node].adaptive = (struct sim_adaptive){0};
     sim->nodes[node].stale_tables = sim->nodes[node].stale_groups = false;
     for (unsigned number = 0; number <= model->info.port_count; number++) {
         struct sim_port *port = &sim->ports[model->first_port + number];
@@ -58,12 +60,10 @@ uint16_t sim_stale_lid(struct sim *sim)
 }
 
 /* Junk is computed, not stored, so that it costs a large fabric no memory. */
-static uint8_t unwritten_exit(const struct sim *sim, fabric_node_id node, unsigned lid)
+uint8_t sim_junk_exit(const struct sim *sim, fabric_node_id node, unsigned lid)
 {
-    if (!sim->nodes[node].stale_tables)
-        return FABRIC_NO_EXIT;
-
     uint64_t hash = cs_mix(sim->options.seed ^ ((uint64_t)node << 16 | lid));
+
     return (uint8_t)(hash % (sim->fabric->nodes[node].info.port_count + 1U));
 }
 
@@ -71,7 +71,9 @@ uint8_t sim_lft_entry(const struct sim *sim, fabric_node_id node, unsigned lid)
 {
     const struct sim_table *lft = &sim->nodes[node].lft;
 
-    return lid < lft->size ? lft->bytes[lid] : unwritten_exit(sim, node, lid);
+    if (lid < lft->size)
+        return lft->bytes[lid];
+    return sim->nodes[node].stale_tables ? sim_junk_exit(sim, node, lid) : FABRIC_NO_EXIT;
 }
 
 static uint8_t *lft_of_size(struct sim *sim, fabric_node_id node, size_t size)

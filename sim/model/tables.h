@@ -19,6 +19,7 @@ void sim_tables_spoil(struct sim *sim, fabric_node_id node);
 /* A random one, from a range so small that some clash. */
 uint16_t sim_stale_lid(struct sim *sim);
 
+uint8_t sim_junk_exit(const struct sim *sim, fabric_node_id node, unsigned lid);
 uint8_t sim_lft_entry(const struct sim *sim, fabric_node_id node, unsigned lid);
 uint8_t *sim_lft_block(struct sim *sim, fabric_node_id node, unsigned block);
 

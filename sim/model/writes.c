@@ -2,9 +2,9 @@
 #include "cs/alloc.h"
 #include "sim/judge/ledger.h"
 #include "sim/judge/watch.h"
+#include "sim/model/adaptive.h"
 #include "sim/model/client.h"
 #include "sim/model/sma.h"
-#include "sim/model/tables.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +84,8 @@ void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, c
                       model->info.port_count);
     }
     sim_watch_begin(sim, &watch, node, first, first + FABRIC_LFT_BLOCK - 1, exits);
-    memcpy(sim_lft_block(sim, node, block), exits, FABRIC_LFT_BLOCK);
+    if (sim_adaptive_admits_write(sim, node))
+        memcpy(sim_lft_block(sim, node, block), exits, FABRIC_LFT_BLOCK);
     sim_watch_end(sim, &watch);
 }
 

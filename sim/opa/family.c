@@ -97,6 +97,7 @@ const struct sim_family sim_omni_path = {
     .release = sim_opa_release,
     .reset = sim_opa_reset,
     .leave_junk = sim_opa_leave_junk,
+    .leave_adaptive = sim_opa_leave_adaptive,
     .forbid_sm = sim_opa_forbid_sm,
     .cap_mtu = cap_mtu,
     .link_up = sim_opa_link_up,

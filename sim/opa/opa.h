@@ -72,6 +72,7 @@ void sim_opa_build(struct sim *sim);
 void sim_opa_release(struct sim *sim);
 void sim_opa_reset(struct sim *sim, fabric_node_id node);
 void sim_opa_leave_junk(struct sim *sim);
+bool sim_opa_leave_adaptive(struct sim *sim, fabric_node_id node, unsigned modes);
 void sim_opa_forbid_sm(struct sim *sim, fabric_port_id port);
 void sim_opa_link_up(struct sim *sim, fabric_port_id port);
 void sim_opa_link_down(struct sim *sim, fabric_port_id port, enum sim_link_cause cause, bool asked);

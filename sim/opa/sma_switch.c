@@ -1,6 +1,6 @@
 /* SwitchInfo and the two forwarding tables. */
 #include "cs/alloc.h"
-#include "sim/model/tables.h"
+#include "sim/model/adaptive.h"
 #include "sim/opa/sma.h"
 
 #include <string.h>
@@ -20,9 +20,36 @@ static uint64_t capacity(const struct sim_smp *smp, ib_field field)
     return ib_get(smp->sim->nodes[smp->node].switch_info, field);
 }
 
+bool sim_opa_leave_adaptive(struct sim *sim, fabric_node_id node, unsigned modes)
+{
+    uint8_t *info = sim_opa_node(sim, node)->switch_info;
+
+    if (modes & ~(unsigned)SIM_ADAPTIVE_ROUTING)
+        return false;
+    ib_put(info, OPA_SWITCH_HAS_ADAPTIVE_ROUTING, true);
+    ib_put(info, OPA_SWITCH_ADAPTIVE_ROUTING, modes != 0);
+    ib_put(info, OPA_SWITCH_ADAPTIVE_PAUSE, false);
+    ib_put(info, OPA_SWITCH_PORT_GROUP_TOP, modes != 0);
+    return true;
+}
+
+static void store_adaptive_routing(const struct sim_smp *smp, uint8_t *info)
+{
+    static const ib_field fields[] = {OPA_SWITCH_ADAPTIVE_ROUTING, OPA_SWITCH_ADAPTIVE_PAUSE,
+                                      OPA_SWITCH_PORT_GROUP_TOP};
+
+    if (!ib_get(info, OPA_SWITCH_HAS_ADAPTIVE_ROUTING) || !smp->sim->options.vendor_set_ends_ar)
+        return;
+    for (size_t i = 0; i < CS_COUNT(fields); i++)
+        ib_put(info, fields[i], ib_get(smp->data, fields[i]));
+    if (!ib_get(info, OPA_SWITCH_ADAPTIVE_ROUTING))
+        sim_adaptive_end(smp->sim, smp->node, SIM_ADAPTIVE_ROUTING);
+}
+
 static uint16_t store_switch_info(const struct sim_smp *smp)
 {
     uint8_t *shared = smp->sim->nodes[smp->node].switch_info;
+    uint8_t *own = sim_opa_node(smp->sim, smp->node)->switch_info;
     uint64_t top = ib_get(smp->data, OPA_SWITCH_LFT_TOP);
     uint64_t mft_top = ib_get(smp->data, OPA_SWITCH_MFT_TOP);
     uint64_t mlids = mft_top < OPA_FIRST_MLID ? 0 : mft_top - OPA_FIRST_MLID + 1;
@@ -31,14 +58,15 @@ static uint16_t store_switch_info(const struct sim_smp *smp)
         mlids > capacity(smp, IB_SWITCH_MFT_CAP) || (mft_top && mft_top < OPA_FIRST_MLID - 1))
         return sim_sma_beyond_capacity(smp);
     if (ib_get(smp->data, OPA_SWITCH_ROUTING_ENABLED) > OPA_ROUTING_LINEAR ||
-        ib_get(smp->data, OPA_SWITCH_ADAPTIVE_ROUTING))
+        ib_get(smp->data, OPA_SWITCH_ADAPTIVE_ROUTING) >
+            ib_get(own, OPA_SWITCH_HAS_ADAPTIVE_ROUTING))
         return SIM_OPA_REFUSE(smp, SIM_RULE_UNSUPPORTED_SET, smp->end_port,
                               "the switch routes only by its linear table");
     sim_write_lft_top(smp->sim, smp->node, (unsigned)top);
     sim_write_switch_lifetime(smp->sim, smp->node,
                               (unsigned)ib_get(smp->data, OPA_SWITCH_LIFETIME));
-    ib_put(sim_opa_node(smp->sim, smp->node)->switch_info, OPA_SWITCH_MFT_TOP, mft_top);
-    ib_put(sim_opa_node(smp->sim, smp->node)->switch_info, OPA_SWITCH_ADAPTIVE_ROUTING, false);
+    ib_put(own, OPA_SWITCH_MFT_TOP, mft_top);
+    store_adaptive_routing(smp, own);
     ib_put(shared, IB_SWITCH_MFT_TOP, SIM_FIRST_MLID + mlids - 1);
     if (ib_get(smp->data, OPA_SWITCH_PORT_STATE_CHANGE))
         ib_put(shared, IB_SWITCH_PORT_STATE_CHANGE, 0);
@@ -81,6 +109,10 @@ static void serve_lft_block(const struct sim_smp *smp, unsigned block, uint8_t *
     }
     for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++)
         data[i] = sim_lft_entry(smp->sim, smp->node, block * FABRIC_LFT_BLOCK + i);
+    /* A real switch moves a route at any time; this is the worst. */
+    if (sim_adaptive_modes(smp->sim, smp->node) &&
+        !ib_get(sim_opa_node(smp->sim, smp->node)->switch_info, OPA_SWITCH_ADAPTIVE_PAUSE))
+        sim_adaptive_move_route(smp->sim, smp->node, block);
 }
 
 uint16_t sim_opa_lft(struct sim_smp *smp)

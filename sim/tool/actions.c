@@ -161,6 +161,51 @@ static bool clone_guids(const struct action_call *call)
     return original != FABRIC_NONE;
 }
 
+static bool leave_adaptive(const struct action_call *call, unsigned modes)
+{
+    bool any = false;
+
+    FABRIC_EACH_NODE(node, call->sim->fabric)
+        any |= sim_leave_adaptive(call->sim, node, modes);
+    return any || cs_fail(call->error, "no switch of this fabric has that");
+}
+
+static bool adaptive_routing(const struct action_call *call)
+{
+    static const struct {
+        const char *name;
+        unsigned modes;
+    } choices[] = {
+        {"on", SIM_ADAPTIVE_ROUTING},
+        {"shield", SIM_SHIELD},
+        {"hashed", SIM_HASHED_FORWARDING},
+        {"private-lfts", SIM_PRIVATE_LFTS},
+        {"off", 0},
+    };
+
+    for (size_t i = 0; i < CS_COUNT(choices); i++) {
+        if (strcasecmp(call->word, choices[i].name) == 0)
+            return leave_adaptive(call, choices[i].modes);
+    }
+    return cs_fail(call->error, "'%s' is not on, shield, hashed, private-lfts or off", call->word);
+}
+
+static bool virtual_ports(const struct action_call *call)
+{
+    return sim_leave_virtual_ports(call->sim, call->ports[0], call->numbers[0]) ||
+           cs_fail(call->error,
+                   "only an Active port of a Mellanox adapter for EDR or faster has virtual ports, "
+                   "and at most %d",
+                   SIM_MOST_VIRTUAL_PORTS);
+}
+
+static bool planes(const struct action_call *call)
+{
+    return sim_give_planes(call->sim, call->node, call->numbers[0]) ||
+           cs_fail(call->error, "only Mellanox's devices have planes, and at most %d",
+                   SIM_MOST_PLANES);
+}
+
 static bool forbid_sm(const struct action_call *call)
 {
     sim_forbid_sm(call->sim, call->ports[0]);
@@ -235,6 +280,10 @@ const struct action *action_at(size_t index)
         {"degrade", "NODE:PORT NUMBER", "the link's quality, from 1 to 5", degrade},
         {"mtu", "NODE:PORT NUMBER", "the largest MTU that the port takes", cap_mtu},
         {"clone", "NODE ORIGINAL", "it reboots with the GUIDs of ORIGINAL", clone_guids},
+        {"adaptive-routing", "MODE", "on, shield, hashed, private-lfts or off, in every switch",
+         adaptive_routing},
+        {"virtual-ports", "NODE:PORT NUMBER", "so many of them are Active", virtual_ports},
+        {"planes", "NODE NUMBER", "it says that it has so many planes", planes},
         {"forbid-sm", "NODE:PORT", "no subnet manager may run on it", forbid_sm},
         {"remove-device", "NODE", "take the adapter away from its programs", remove_device},
         {"restore-device", "NODE", "give it back", restore_device},

@@ -46,6 +46,13 @@ static const struct setting {
     {"armed-turns-active", SWITCH, AT(armed_turns_active), "traffic may activate an Armed port"},
     {"reset-loses-reply", SWITCH, AT(reset_loses_reply), "a Set that drops its link is unanswered"},
     {"traps-repeat", SWITCH, AT(traps_repeat), "repeat each trap until it is repressed"},
+    {"general-info", SWITCH, AT(general_info), "Mellanox's devices announce their attributes"},
+    {"vendor-silence", SWITCH, AT(vendor_silence), "an unknown vendor attribute is not answered"},
+    {"ar-info-readable", SWITCH, AT(ar_info_readable), "switches answer a Get of ARInfo"},
+    {"ar-hides-lft", SWITCH, AT(ar_hides_lft), "under adaptive routing the LFT is junk"},
+    {"lft-set-ends-ar", SWITCH, AT(lft_set_ends_ar), "an LFT Set turns adaptive routing off"},
+    {"ar-drops-lft-sets", SWITCH, AT(ar_drops_lft_sets), "while it is on, LFT Sets are not stored"},
+    {"vendor-set-ends-ar", SWITCH, AT(vendor_set_ends_ar), "a Set of ARInfo turns it off"},
 };
 
 const char *setting_name(size_t index)
