@@ -143,6 +143,8 @@ static const struct command {
     {"port enable", "LINK", "let it come up again", ORDER},
     {"port bounce", "LINK", "move the routes off it, and have it train again", ORDER},
     {"release", "LINK|NODE", "end a hold for flapping, traps or a spoofed GUID", ORDER},
+    {"adaptive-routing off", "", "end what an earlier SM left on, by a vendor's Set", 0, 0,
+     cli_show_order, .patience = CLI_LONG_PATIENCE_SECONDS},
     {"holds", "", "what is held out, and why", 0, 0, .show = cli_show_holds},
     {"cabling", "[FABRIC]", "compare the cables with the plan, or with a dump", 0, 1,
      cli_show_cabling, .good_if = "matches", .act = cli_cabling},

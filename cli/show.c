@@ -29,20 +29,41 @@ static bool has(const json_t *object, const char *key)
     return value && !json_is_null(value) && !json_is_false(value);
 }
 
-void cli_show_problems(const json_t *answer)
+static void show_problems(const json_t *answer, bool inherited)
 {
-    json_int_t more = json_integer_value(json_object_get(answer, "problems_not_listed"));
     const json_t *problem;
     size_t i;
 
     json_array_foreach(json_object_get(answer, "problems"), i, problem) {
         struct cli_colour colour = cli_colour_of(cli_string(problem, "severity"));
 
+        if (json_is_true(json_object_get(problem, "inherited")) != inherited)
+            continue;
         printf("%s" LABEL "%s%s\n", colour.on, TEXT(problem, "severity"), colour.off,
                cli_string(problem, "text"));
+        if (inherited)
+            printf(LABEL "%s\n", "to do", cli_string(problem, "advice"));
     }
+}
+
+void cli_show_inherited_problems(const json_t *answer)
+{
+    show_problems(answer, true);
+}
+
+void cli_show_other_problems(const json_t *answer)
+{
+    json_int_t more = json_integer_value(json_object_get(answer, "problems_not_listed"));
+
+    show_problems(answer, false);
     if (more)
         printf(LABEL "and %" JSON_INTEGER_FORMAT " more\n", "", more);
+}
+
+void cli_show_problems(const json_t *answer)
+{
+    cli_show_inherited_problems(answer);
+    cli_show_other_problems(answer);
 }
 
 static void show_sweep_line(const char *label, const json_t *sweep)
@@ -76,6 +97,7 @@ void cli_show_status(json_t *answer)
     printf(LABEL "%s%s, %s%s%s\n", "state", TEXT(answer, "state"),
            has(answer, "observing") ? " (observing)" : "", colour.on, TEXT(answer, "health"),
            colour.off);
+    cli_show_inherited_problems(answer);
     if (has(answer, "port"))
         printf(LABEL "%s, GUID %s, LID %s, priority %s\n", "port", TEXT(port, "name"),
                TEXT(port, "port_guid"), TEXT(port, "lid"), TEXT(answer, "priority"));
@@ -95,7 +117,7 @@ void cli_show_status(json_t *answer)
     printf(LABEL "%s, SHA-256 %.12s\n", "settings",
            has(answer, "config_file") ? cli_string(answer, "config_file") : "no file",
            TEXT(answer, "config_sha256"));
-    cli_show_problems(answer);
+    cli_show_other_problems(answer);
 }
 
 void cli_show_sweep(json_t *answer)

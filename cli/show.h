@@ -22,5 +22,8 @@ void cli_show_resolve(json_t *answer);
 
 /* The lines for an answer's "problems". */
 void cli_show_problems(const json_t *answer);
+/* Its two parts, for answers that begin with what an earlier SM has left. */
+void cli_show_inherited_problems(const json_t *answer);
+void cli_show_other_problems(const json_t *answer);
 
 #endif

@@ -149,7 +149,7 @@ static void show_forecast(const json_t *fabric)
                      "%s\n",
                "routes", count_at(routes, "routes_moved"), count_at(routes, "lft_blocks"), "",
                cli_string(routes, "routing"));
-    cli_show_problems(fabric);
+    cli_show_other_problems(fabric);
 }
 
 void cli_show_plan(json_t *answer)
@@ -159,6 +159,7 @@ void cli_show_plan(json_t *answer)
     show_lines(stderr, answer, "errors", "error");
     if (!json_is_true(json_object_get(answer, "valid")))
         return;
+    cli_show_inherited_problems(fabric);
     show_changes(answer);
     show_lines(stdout, answer, "needs_restart", "restart for");
     if (json_is_object(fabric))

@@ -57,6 +57,7 @@ static const struct daemon_command commands[] = {
     {"undrain", 1, 1, ORDER},
     {"port", 2, 2, ORDER},
     {"release", 1, 1, ORDER},
+    {"adaptive-routing", 1, 1, ORDER},
     {"holds", 0, 0, daemon_answer_holds, .needs_fabric = true},
     {"cabling", 0, 2, daemon_answer_cabling, .needs_fabric = true, .takes_file = true},
 

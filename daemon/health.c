@@ -64,8 +64,10 @@ static void add_problems(const struct daemon_question *question, bool fabric_is_
         const struct sm_problem *problem = &problems.items[i];
         bool is_fault = problem->gravity == SM_FAULT;
         struct health_finding finding = {
-            .severity = is_fault ? HEALTH_FAULT : HEALTH_NOTICE,
-            .kind = HEALTH_PROBLEM,
+            .severity = is_fault             ? HEALTH_FAULT
+                        : problem->inherited ? HEALTH_WARNING
+                                             : HEALTH_NOTICE,
+            .kind = problem->inherited ? HEALTH_INHERITED : HEALTH_PROBLEM,
             .advice = problem->advice ? problem->advice : advise(is_fault, fabric_is_known),
             .weight = -(double)i,
         };

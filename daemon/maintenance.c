@@ -16,9 +16,13 @@ static const struct {
     const char *command;
     const char *verb; /* its first argument, or NULL */
 } forms[SM_ORDER_KINDS] = {
-    [SM_DRAIN] = {"drain", NULL},       [SM_UNDRAIN] = {"undrain", NULL},
-    [SM_DISABLE] = {"port", "disable"}, [SM_ENABLE] = {"port", "enable"},
-    [SM_BOUNCE] = {"port", "bounce"},   [SM_RELEASE] = {"release", NULL},
+    [SM_DRAIN] = {"drain", NULL},
+    [SM_UNDRAIN] = {"undrain", NULL},
+    [SM_DISABLE] = {"port", "disable"},
+    [SM_ENABLE] = {"port", "enable"},
+    [SM_BOUNCE] = {"port", "bounce"},
+    [SM_RELEASE] = {"release", NULL},
+    [SM_END_ADAPTIVE_ROUTING] = {"adaptive-routing", "off"},
 };
 
 static enum sm_order_kind kind_of(const struct daemon_question *question)
@@ -38,12 +42,14 @@ uint64_t daemon_start_order(const struct daemon_question *question)
     enum sm_order_kind kind = kind_of(question);
 
     if (kind == SM_ORDER_KINDS)
-        return cs_fail(question->error, "a port can be told to disable, enable or bounce");
+        return cs_fail(
+            question->error,
+            "a port can be told to disable, enable or bounce, and adaptive routing only to be off");
     if (question->report->standing.state != IB_SM_MASTER)
         return cs_fail(question->error, DAEMON_NOT_MASTER);
 
-    uint64_t ticket = sm_orders_place(sm_orders_of(question->view->sm), kind,
-                                      question->arguments[forms[kind].verb ? 1 : 0]);
+    const char *name = question->arguments[forms[kind].verb ? 1 : 0];
+    uint64_t ticket = sm_orders_place(sm_orders_of(question->view->sm), kind, name ? name : "");
     if (!ticket)
         cs_fail(question->error, "%d orders are waiting already", SM_MOST_ORDERS / 2);
     return ticket;

@@ -25,6 +25,7 @@ struct daemon_planner {
     struct sm_env env;
     struct config present;
     struct fabric *snapshot;
+    struct sm_problems found; /* by the sweep that made the snapshot */
     json_t *outcome;
 };
 
@@ -34,6 +35,12 @@ static void *work(void *self)
     struct sm_forecast forecast;
 
     sm_forecast(&planner->env, planner->snapshot, &planner->cancelled, &forecast);
+    for (unsigned i = 0; i < planner->found.inherited; i++) {
+        const struct sm_problem *problem = &planner->found.items[i];
+
+        sm_problems_add_inherited(&forecast.problems, problem->gravity, problem->advice, "%s",
+                                  problem->text);
+    }
     planner->outcome = daemon_describe_forecast(planner->snapshot, &forecast, &planner->present,
                                                 &planner->env.config);
     fabric_release(forecast.fabric);
@@ -51,6 +58,7 @@ static void begin(struct daemon_planner *planner, const struct daemon_question *
         (struct sm_env){.config = config_share(next), .family = mai_family(planner->mai)};
     planner->present = config_share(question->view->config);
     planner->snapshot = fabric_share(question->report->fabric);
+    planner->found = question->report->problems;
     planner->thread = cs_thread_start("plan", work, planner);
 }
 

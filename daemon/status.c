@@ -88,9 +88,10 @@ json_t *daemon_describe_problems(const struct sm_problems *problems)
     for (unsigned i = 0; i < problems->listed; i++) {
         const struct sm_problem *problem = &problems->items[i];
 
-        json_array_append_new(list, json_pack("{ss ss}", "severity",
+        json_array_append_new(list, json_pack("{ss ss sb ss?}", "severity",
                                               problem->gravity == SM_FAULT ? "fault" : "notice",
-                                              "text", problem->text));
+                                              "text", problem->text, "inherited",
+                                              problem->inherited, "advice", problem->advice));
     }
     return list;
 }

@@ -75,7 +75,42 @@ struct fabric_switch_info {
     uint8_t lifetime;     /* 4.096 us x 2^n, like every timer here */
     bool enhanced_port0;
     bool port_state_changed;
-    bool reroutes_itself; /* adaptive routing, which an earlier SM has left on */
+    /* Omni-Path's adaptive routing, which an earlier SM has left on. It changes the LFT. */
+    bool reroutes_itself;
+    bool rerouting_paused;
+};
+
+/* What became of asking a node which attributes of its vendor's it has. */
+enum fabric_vendor_answer {
+    FABRIC_UNASKED,
+    FABRIC_ANSWERED,
+    FABRIC_REFUSED,
+    FABRIC_IGNORED,
+};
+
+enum fabric_vendor_attribute {
+    FABRIC_HAS_AR_INFO = 1 << 0,
+    FABRIC_HAS_PRIVATE_LFT_INFO = 1 << 1,
+    FABRIC_HAS_EXT_PORT_INFO = 1 << 2,
+    FABRIC_HAS_EXT_NODE_INFO = 1 << 3,
+    FABRIC_HAS_VIRTUALIZATION_INFO = 1 << 4,
+    FABRIC_HAS_PLANE_FILTER = 1 << 5,
+};
+
+/* Ways in which an InfiniBand switch forwards by something other than its LFT. */
+enum fabric_forwarding {
+    FABRIC_ADAPTIVE_ROUTING = 1 << 0,
+    FABRIC_SHIELD = 1 << 1,
+    FABRIC_HASHED_FORWARDING = 1 << 2,
+    FABRIC_PRIVATE_LFTS = 1 << 3,
+    FABRIC_FORWARDING_UNREAD = 1 << 4, /* it has some of them, but does not say which are on */
+};
+
+struct fabric_vendor_info {
+    uint8_t answer;     /* enum fabric_vendor_answer */
+    uint8_t attributes; /* the bits of enum fabric_vendor_attribute */
+    uint8_t forwarding; /* the bits of enum fabric_forwarding */
+    bool has_planes;
 };
 
 /* The part of a port that a subnet manager writes. */

@@ -20,6 +20,7 @@ typedef uint32_t fabric_port_id;
 /* See fabric/blocks.h. */
 enum fabric_table_kind {
     FABRIC_PORT_IMAGES,
+    FABRIC_FORWARDING_IMAGES, /* ARInfo and PrivateLFTInfo, where they show something on */
     FABRIC_SWITCH_IMAGE,
     FABRIC_LANE_MAPS,
     FABRIC_ARBITRATION,
@@ -30,6 +31,13 @@ enum fabric_table_kind {
     FABRIC_TABLE_KINDS,
 };
 
+/* For a switch whose LFT may not be what it forwards by. */
+enum fabric_rewrite {
+    FABRIC_NO_REWRITE,
+    FABRIC_REWRITE_DUE, /* every block is to be written, even one that seems right */
+    FABRIC_REWRITTEN,   /* and not read back since */
+};
+
 struct fabric_node {
     struct fabric_node_info info;
     fabric_port_id first_port;                     /* port 0; on a host that slot is unused */
@@ -38,10 +46,12 @@ struct fabric_node {
     bool doubtful; /* it may have changed with no sign, so the next sweep reads it again */
     uint8_t lanes; /* for which its lane maps and arbitration are all right; 0 if they are not */
     struct fabric_table *tables[FABRIC_TABLE_KINDS];
+    struct fabric_vendor_info vendor;
 
     /* Switches only. */
     struct fabric_switch_info switch_info;
     bool table_stuck;       /* the last attempt to write its table failed */
+    uint8_t rewrite;        /* enum fabric_rewrite */
     struct fabric_lft *lft; /* NULL if unknown */
     fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
 };
@@ -60,6 +70,8 @@ struct fabric_port {
     bool inherited;    /* its link was up before this SM became master, and has stayed up */
     bool pkeys_known;
     bool pkeys_settled; /* it and its switch port hold all that the config gives it */
+    bool virtual_ports_known;
+    uint16_t virtual_ports; /* at least so many are Active, beside the port's own */
     uint16_t pkey_count;
     uint32_t first_pkey;
     uint32_t epoch; /* differs after each time that its link was found not Active */
@@ -159,6 +171,24 @@ static inline bool fabric_is_switch(const struct fabric_node *node)
 static inline bool fabric_table_is_frozen(const struct fabric_node *node)
 {
     return (node->silent || node->table_stuck) && node->lft;
+}
+
+/* Whether packets may leave the switch by other ports than its LFT names. */
+static inline bool fabric_may_route_itself(const struct fabric_node *node)
+{
+    return node->vendor.forwarding || node->switch_info.reroutes_itself;
+}
+
+/* Whether it is known to forward by something else, so that reading its LFT tells nothing. */
+static inline bool fabric_hides_lft(const struct fabric_node *node)
+{
+    return node->vendor.forwarding & ~FABRIC_FORWARDING_UNREAD;
+}
+
+/* Whether it is a switch of a make that has adaptive routing, but announces nothing. */
+static inline bool fabric_hides_forwarding(const struct fabric_node *node)
+{
+    return fabric_is_switch(node) && node->vendor.answer > FABRIC_ANSWERED;
 }
 
 static inline bool fabric_on_switch(const struct fabric *fabric, fabric_port_id port)

@@ -75,6 +75,7 @@ const char *health_severity_name(enum health_severity severity)
 const char *health_kind_name(enum health_kind kind)
 {
     static const char *const names[HEALTH_KINDS] = {
+        [HEALTH_INHERITED] = "inherited",
         [HEALTH_OTHER_SM] = "other-sm",
         [HEALTH_DUPLICATE_GUID] = "duplicate-guid",
         [HEALTH_SILENT] = "silent",

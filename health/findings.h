@@ -14,6 +14,7 @@ enum health_severity {
 
 /* Within a severity, findings are ranked in this order. */
 enum health_kind {
+    HEALTH_INHERITED,
     HEALTH_OTHER_SM,
     HEALTH_DUPLICATE_GUID,
     HEALTH_SILENT,

@@ -3,6 +3,7 @@
 
 #include "ib/blocks.h"
 #include "ib/port_info.h"
+#include "ib/vendor_wire.h"
 
 #include <string.h>
 
@@ -255,6 +256,20 @@ const char *ib_attribute_name(uint16_t attribute)
         return "MFT";
     case UMAD_SM_ATTR_SM_INFO:
         return "SMInfo";
+    case UMAD_SM_ATTR_MLNX_EXT_PORT_INFO:
+        return "MlnxExtPortInfo";
+    case IB_ATTR_GENERAL_INFO:
+        return "GeneralInfo";
+    case IB_ATTR_AR_INFO:
+        return "ARInfo";
+    case IB_ATTR_PRIVATE_LFT_INFO:
+        return "PrivateLFTInfo";
+    case IB_ATTR_EXT_NODE_INFO:
+        return "MlnxExtNodeInfo";
+    case IB_ATTR_VIRTUALIZATION_INFO:
+        return "VirtualizationInfo";
+    case IB_ATTR_VPORT_STATE:
+        return "VPortState";
     case IB_ATTR_PORT_STATE:
         return "PortStateInfo";
     case IB_ATTR_CHANNEL_MAP:

@@ -84,6 +84,8 @@ void opensm_carry_lists(struct opensm *opensm);
 
 /* For opensm_carry_options(): after the keys, whose lease counts even if it is NVIDIA's default. */
 void opensm_carry_nvidia_options(struct import_options *options);
+/* What that SM leaves in the hardware, and must be dealt with before a takeover. */
+void opensm_note_inherited_state(const struct import_options *options);
 
 /* The first is told of each member in the file's order; the second fills in 'index_zero'. */
 void opensm_track_index_zero(struct opensm *opensm, struct opensm_partition *partition,

@@ -3,6 +3,8 @@
  * with no such value are left out, so that they are listed whatever their value. */
 #include "import/opensm.h"
 
+#include "ib/vendor.h"
+
 #include <string.h>
 
 #define IN_ETC(file) "(null)|/etc/opensm/" file "|/opt/ufm/files/conf/opensm/" file
@@ -100,13 +102,53 @@ static const struct import_family other_defaults[] = {
     {0},
 };
 
-static bool is_from_nvidia(const struct import_options *options)
+/* One that shows the file to be of NVIDIA's build, or NULL. */
+static const struct import_option *find_nvidia_option(const struct import_options *options)
 {
     for (size_t i = 0; i < options->count; i++) {
         if (import_is_option(opensm_nvidia_families, options->items[i].name))
-            return true;
+            return &options->items[i];
     }
-    return false;
+    return NULL;
+}
+
+static bool has_value(const struct import_options *options, const char *name, const char *value)
+{
+    const struct import_option *option = import_find_option(options, name);
+
+    return option && strcmp(option->value, value) == 0;
+}
+
+/* The option that turns it on, or NULL. With no engine named, NVIDIA's SM uses ar_updn. */
+static const struct import_option *find_adaptive_routing(const struct import_options *options)
+{
+    const struct import_option *engine = import_find_option(options, "routing_engine");
+    const struct import_option *plugin = import_find_option(options, "event_plugin_name");
+
+    if (plugin && strstr(plugin->value, "armgr"))
+        return plugin;
+    if (has_value(options, "ar_mode", "0") && has_value(options, "shield_mode", "0") &&
+        !(engine && strstr(engine->value, "dfp")))
+        return NULL;
+    if (engine && strcmp(engine->value, IMPORT_NO_VALUE) != 0)
+        return strstr(engine->value, "ar_") || strstr(engine->value, "dfp") ? engine : NULL;
+    return find_nvidia_option(options) && engine ? engine : find_nvidia_option(options);
+}
+
+void opensm_note_inherited_state(const struct import_options *options)
+{
+    const struct import_option *adaptive = find_adaptive_routing(options);
+
+    if (adaptive)
+        import_note(options->draft, IMPORT_TO_DO, adaptive->place, "adaptive routing",
+                    "it stays on in the switches when the old SM stops, and fm has none. %s",
+                    IB_ADVICE_ON_ADAPTIVE_ROUTING);
+    if (has_value(options, "virt_enabled", "2"))
+        import_note(options->draft, IMPORT_TO_DO,
+                    import_find_option(options, "virt_enabled")->place, "virtual ports",
+                    "after a takeover, guests and pods that use SR-IOV can open no new "
+                    "connection. `fmctl plan` on an observer says whether any are live; if so, "
+                    "stay with the old SM, or stop them first.");
 }
 
 void opensm_carry_nvidia_options(struct import_options *options)
@@ -121,7 +163,7 @@ void opensm_carry_nvidia_options(struct import_options *options)
     const struct import_option *trust = import_find_option(options, "sa_enhanced_trust_model");
     const struct import_option *engine = import_find_option(options, "routing_engine");
 
-    if (is_from_nvidia(options))
+    if (find_nvidia_option(options))
         import_add_defaults(options, other_defaults);
     import_carry_twins(options, links);
     if (trust && trust->changed)

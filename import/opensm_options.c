@@ -236,6 +236,7 @@ void opensm_carry_options(struct opensm *opensm)
     struct import_options *options = &opensm->options;
     const struct import_option *map = import_take(options, "node_name_map_name");
 
+    opensm_note_inherited_state(options);
     carry_keys(options);
     opensm_carry_nvidia_options(options);
     carry_port(options);

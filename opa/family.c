@@ -53,6 +53,7 @@ static void read_switch(const uint8_t *data, struct fabric_switch_info *info)
         .enhanced_port0 = ib_get(data, OPA_SWITCH_ENHANCED_PORT0),
         .port_state_changed = ib_get(data, OPA_SWITCH_PORT_STATE_CHANGE),
         .reroutes_itself = ib_get(data, OPA_SWITCH_ADAPTIVE_ROUTING),
+        .rerouting_paused = ib_get(data, OPA_SWITCH_ADAPTIVE_PAUSE),
     };
 }
 
@@ -64,7 +65,10 @@ static void write_switch(uint8_t *data, const struct fabric_switch_info *wanted)
     ib_put(data, OPA_SWITCH_LIFETIME, wanted->lifetime);
     ib_put(data, OPA_SWITCH_PORT_STATE_CHANGE, wanted->port_state_changed);
     ib_put(data, OPA_SWITCH_ROUTING_ENABLED, OPA_ROUTING_LINEAR);
-    ib_put(data, OPA_SWITCH_ADAPTIVE_ROUTING, false);
+    ib_put(data, OPA_SWITCH_ADAPTIVE_ROUTING, wanted->reroutes_itself);
+    ib_put(data, OPA_SWITCH_ADAPTIVE_PAUSE, wanted->rerouting_paused);
+    if (!wanted->reroutes_itself)
+        ib_put(data, OPA_SWITCH_PORT_GROUP_TOP, 0);
 }
 
 /* An SM that was given no key has 0 here, and the vendor's ignores a master with another. */

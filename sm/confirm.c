@@ -2,44 +2,23 @@
 #include "sm/stages.h"
 
 #include "cs/text.h"
-
-/* Ports of one kind, with the one that stands for them: the same from sweep to sweep. */
-struct tally {
-    unsigned count;
-    fabric_port_id example;
-};
-
-static void add(const struct fabric *fabric, struct tally *tally, fabric_port_id port)
-{
-    if (tally->count++ == 0 || fabric_compare_nodes(fabric_node_of(fabric, port),
-                                                    fabric_node_of(fabric, tally->example)) < 0)
-        tally->example = port;
-}
+#include "sm/tally.h"
 
 static void audit(struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
-    struct tally inactive = {0};
-    struct tally virtualised = {0};
+    struct sm_tally inactive = {0};
 
     FABRIC_EACH_PORT(id, fabric) {
         const struct fabric_port *port = &fabric->ports[id];
 
         if (port->peer != FABRIC_NONE && port->info.state != FABRIC_ACTIVE && !port->barred)
-            add(fabric, &inactive, id);
-        if (port->info.has_virtual_ports && !fabric_on_switch(fabric, id))
-            add(fabric, &virtualised, id);
+            sm_tally_add(&inactive, fabric, id);
     }
     if (inactive.count && !pass->fabric_moved)
         sm_problems_add(&pass->problems, SM_FAULT, "not Active: %u cabled port%s, such as %s",
                         inactive.count, cs_plural(inactive.count),
                         fabric_port_name(fabric, inactive.example).text);
-    if (virtualised.count)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "fm cannot program virtual ports, so SR-IOV functions stay down on %u "
-                        "port%s, such as %s",
-                        virtualised.count, cs_plural(virtualised.count),
-                        fabric_port_name(fabric, virtualised.example).text);
 }
 
 /* Both ends of a link report it, and the sweep starts at the first trap. The second then needs no

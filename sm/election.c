@@ -39,7 +39,7 @@ struct ib_sm_info sm_election_face(const struct sm_election *election)
     struct ib_sm_info face = election->self;
 
     /* So that nobody hands over to it, or waits for it to take over. */
-    if (election->standing.abstains)
+    if (sm_stands_aside(&election->standing))
         face.state = IB_SM_NOT_ACTIVE;
     return face;
 }
@@ -197,7 +197,7 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
             sm_watch_remind(election);
         sm_parting_consider(election, has_heir ? choice.peer : NULL);
     }
-    if (choice.move == SM_LEAD && !leading && !election->standing.abstains) {
+    if (choice.move == SM_LEAD && !leading && !sm_stands_aside(&election->standing)) {
         sm_election_enter(election, IB_SM_MASTER);
         SAY(election, "now master: no other SM has a better claim");
     } else if (choice.move == SM_FOLLOW) {
@@ -233,8 +233,13 @@ static void conclude_survey(struct sm_election *election)
 {
     struct sm_survey *survey = election->survey;
     uint64_t passed_over = election->now < election->passed_over_until ? election->passed_over : 0;
-    enum ib_sm_state state = election->self.state;
 
+    /* A handover can come before the first survey. */
+    election->standing.is_unfit = survey->is_unfit;
+    if (survey->is_unfit && election->self.state == IB_SM_MASTER)
+        sm_election_enter(election, IB_SM_DISCOVERING);
+
+    enum ib_sm_state state = election->self.state;
     sm_roster_judge(election, survey);
     free(election->known);
     election->known = survey;

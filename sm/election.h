@@ -16,11 +16,17 @@ struct sm_standing {
     bool has_other;
     struct sm_peer other; /* another master, or the SM that is expected to become it */
     bool abstains;        /* its settings differ from the master's, so it will not take over */
+    bool is_unfit;        /* it cannot manage this fabric, so it will not either */
     bool retired;         /* see sm_election_retire() */
 
     uint64_t handovers_served;    /* see sm_election_hand_over() */
     const char *handover_refusal; /* why the last one failed, or NULL */
 };
+
+static inline bool sm_stands_aside(const struct sm_standing *standing)
+{
+    return standing->abstains || standing->is_unfit;
+}
 
 struct sm_listed {
     struct sm_peer peer;

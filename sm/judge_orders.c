@@ -3,6 +3,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "sm/inherited.h"
 #include "sm/links.h"
 #include "sm/pkeys.h"
 
@@ -186,16 +187,23 @@ static bool drain(struct sm_pass *pass, struct sm_order *order)
     return keeps_hosts(pass, order, target, FABRIC_NONE) && add_hold(pass, order, FABRIC_DRAINED);
 }
 
-/* Its hosts' routes cannot be moved off its links. */
-static bool spares_silent_leaf(const struct fabric *fabric, struct sm_order *order,
-                               fabric_port_id end)
+static bool routes_can_leave(const struct fabric *fabric, struct sm_order *order,
+                             fabric_port_id end)
 {
-    if (!fabric_node_of(fabric, end)->silent || fabric_link_state(fabric, end) != FABRIC_ACTIVE ||
-        !sm_has_hosts(fabric, end))
+    const struct fabric_node *node = fabric_node_of(fabric, end);
+    struct fabric_name title = fabric_node_title(fabric, fabric->ports[end].node);
+
+    if (fabric_link_state(fabric, end) != FABRIC_ACTIVE)
         return true;
-    return cs_fail(&order->said,
+    if (fabric_hides_lft(node))
+        return cs_fail(
+            &order->said,
+            "refused: adaptive routing is on in %s, so its routes cannot leave that link",
+            title.text);
+    return !node->silent || !sm_has_hosts(fabric, end) ||
+           cs_fail(&order->said,
                    "refused: %s does not answer, so its hosts' routes cannot leave that link",
-                   fabric_node_title(fabric, fabric->ports[end].node).text);
+                   title.text);
 }
 
 /* Whether the fabric can do without the link, but for a host on it. */
@@ -206,8 +214,8 @@ static bool can_lose(const struct sm_pass *pass, struct sm_order *order, fabric_
     if (!keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
         return false;
     return !fabric_is_trunk(fabric, port) ||
-           (spares_silent_leaf(fabric, order, port) &&
-            spares_silent_leaf(fabric, order, fabric->ports[port].peer));
+           (routes_can_leave(fabric, order, port) &&
+            routes_can_leave(fabric, order, fabric->ports[port].peer));
 }
 
 static bool disable(struct sm_pass *pass, struct sm_order *order)
@@ -382,6 +390,9 @@ static bool accept_order(struct sm_pass *pass, struct sm_order *order)
         return lift_holds(pass, order, KIND(DISABLED));
     case SM_BOUNCE:
         return bounce(pass, order);
+    case SM_END_ADAPTIVE_ROUTING:
+        order->changed = sm_has_adaptive_routing(pass->fabric);
+        return true;
     default:
         return lift_holds(pass, order, KIND(FLAPPING) | KIND(TRAP_STORM) | KIND(QUARANTINED));
     }
@@ -393,5 +404,6 @@ void sm_judge_orders(struct sm_pass *pass)
     {
         if (order->state == SM_ORDER_PLACED)
             order->state = accept_order(pass, order) ? SM_ORDER_ACCEPTED : SM_ORDER_FAILED;
+        pass->ends_adaptive_routing |= order->kind == SM_END_ADAPTIVE_ROUTING;
     }
 }

@@ -2,6 +2,7 @@
 #include "sm/maintenance.h"
 
 #include "fabric/traffic.h"
+#include "sm/inherited.h"
 #include "sm/stages.h"
 
 enum {
@@ -196,6 +197,8 @@ static bool is_carried_out(const struct sm_pass *pass, const struct sm_order *or
 {
     fabric_port_id port = fabric_find_place(pass->fabric, &order->near);
 
+    if (order->kind == SM_END_ADAPTIVE_ROUTING)
+        return !sm_has_adaptive_routing(pass->fabric);
     if (port == FABRIC_NONE)
         return order->kind != SM_BOUNCE || order->sent;
     switch (order->kind) {
@@ -221,6 +224,7 @@ static void announce(const struct sm_pass *pass, struct sm_order *order)
         [SM_ENABLE] = {"was not disabled", "is enabled"},
         [SM_BOUNCE] = {"", "was bounced"},
         [SM_RELEASE] = {"was not held for flapping, traps or its GUID", "is released"},
+        [SM_END_ADAPTIVE_ROUTING] = {"was not seen to be on in any switch", "is off"},
     };
     struct fabric_concern link = {.near = order->near, .far = order->far};
 
@@ -233,7 +237,10 @@ static void announce(const struct sm_pass *pass, struct sm_order *order)
         return;
     }
     order->state = SM_ORDER_DONE;
-    cs_fail(&order->said, "%s %s", fabric_concern_subject(pass->fabric, &link).text,
+    cs_fail(&order->said, "%s %s",
+            order->kind == SM_END_ADAPTIVE_ROUTING
+                ? "adaptive routing"
+                : fabric_concern_subject(pass->fabric, &link).text,
             verbs[order->kind][order->changed]);
     if (order->obstacle)
         cs_fail(&order->said, "%s, but %s will keep it in Init", order->said.message,
@@ -280,11 +287,12 @@ bool sm_settle_orders(struct sm_pass *pass, bool completed)
     SM_EACH_ORDER(order, orders)
     {
         bool cut_us_off = order->kind == SM_BOUNCE && order->sent && pass->port_is_down;
+        bool was_tried = completed && order->state == SM_ORDER_ACCEPTED;
 
-        if (cut_us_off ||
-            (completed && order->state == SM_ORDER_ACCEPTED && is_carried_out(pass, order)))
+        if (cut_us_off || (was_tried && is_carried_out(pass, order)))
             announce(pass, order);
-        else if (++order->sweeps == MOST_SWEEPS || !is_master)
+        else if (++order->sweeps == MOST_SWEEPS || !is_master ||
+                 (was_tried && order->kind == SM_END_ADAPTIVE_ROUTING))
             give_up(pass, order);
     }
     sm_orders_return(orders);

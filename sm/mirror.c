@@ -189,7 +189,7 @@ static void answer_request(struct sm_election *election, struct ib_mad *mad)
 
         review_own_settings(election);
         reply.offered_session = replica->offered_session;
-        reply.abstains = election->standing.abstains;
+        reply.abstains = sm_stands_aside(&election->standing);
         sm_mirror_write_reply(mad->data, &election->peer_key, &reply);
         election->roster_is_stale |= replica->copy != before;
     } else {

@@ -11,7 +11,8 @@ enum sm_order_kind {
     SM_DISABLE,
     SM_ENABLE,
     SM_BOUNCE,
-    SM_RELEASE, /* what fm has held out by itself */
+    SM_RELEASE,              /* what fm has held out by itself */
+    SM_END_ADAPTIVE_ROUTING, /* in all switches */
     SM_ORDER_KINDS,
 };
 

@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "fabric/walk.h"
+#include "ib/vendor_wire.h"
 #include "opa/wire.h"
 #include "sm/hints.h"
 
@@ -76,12 +77,14 @@ struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct
 {
     /* The most frequent first: filters are tried in order. */
     static const uint16_t attributes[] = {
-        UMAD_SM_ATTR_LINEAR_FT,    UMAD_SM_ATTR_PORT_INFO, UMAD_SM_ATTR_NODE_INFO,
-        UMAD_SM_ATTR_PKEY_TABLE,   UMAD_SM_ATTR_NODE_DESC, UMAD_SM_ATTR_SWITCH_INFO,
-        UMAD_SM_ATTR_MCAST_FT,     UMAD_SM_ATTR_GUID_INFO, UMAD_SM_ATTR_SLVL_TABLE,
-        UMAD_SM_ATTR_VL_ARB_TABLE, OPA_ATTR_AGGREGATE,     OPA_ATTR_PORT_STATE_INFO,
-        OPA_ATTR_BUFFER_CONTROL,   OPA_ATTR_SC_TO_VLT,     OPA_ATTR_SC_TO_VLNT,
-        OPA_ATTR_SC_TO_SC,         OPA_ATTR_SC_TO_SL,
+        UMAD_SM_ATTR_LINEAR_FT,      UMAD_SM_ATTR_PORT_INFO, UMAD_SM_ATTR_NODE_INFO,
+        UMAD_SM_ATTR_PKEY_TABLE,     UMAD_SM_ATTR_NODE_DESC, UMAD_SM_ATTR_SWITCH_INFO,
+        UMAD_SM_ATTR_MCAST_FT,       UMAD_SM_ATTR_GUID_INFO, UMAD_SM_ATTR_SLVL_TABLE,
+        UMAD_SM_ATTR_VL_ARB_TABLE,   OPA_ATTR_AGGREGATE,     OPA_ATTR_PORT_STATE_INFO,
+        OPA_ATTR_BUFFER_CONTROL,     OPA_ATTR_SC_TO_VLT,     OPA_ATTR_SC_TO_VLNT,
+        OPA_ATTR_SC_TO_SC,           OPA_ATTR_SC_TO_SL,      IB_ATTR_GENERAL_INFO,
+        IB_ATTR_VIRTUALIZATION_INFO, IB_ATTR_AR_INFO,        IB_ATTR_PRIVATE_LFT_INFO,
+        IB_ATTR_VPORT_STATE,         IB_ATTR_EXT_NODE_INFO,  UMAD_SM_ATTR_MLNX_EXT_PORT_INFO,
     };
     struct sm_requester_setup setup = {
         .name = "sweep",
@@ -132,6 +135,7 @@ void sm_pass_end(struct sm_pass *pass)
     fabric_release(pass->fabric);
     fabric_release(pass->scratch);
     sm_hints_free(&pass->hints);
+    fabric_levels_free(&pass->rewrites);
     free(pass->suspects);
     free(pass->lids);
     free(pass->nodes);
@@ -260,7 +264,10 @@ fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_i
     pass->nodes[id].before = find_before(pass->previous, info);
 
     const struct fabric_node *before = sm_pass_node_before(pass, id);
-    for (size_t kind = FABRIC_PORT_IMAGES; before && kind <= FABRIC_SWITCH_IMAGE; kind++)
+    if (!before)
+        return id;
+    fabric->nodes[id].vendor = before->vendor;
+    for (size_t kind = FABRIC_PORT_IMAGES; kind <= FABRIC_SWITCH_IMAGE; kind++)
         fabric->nodes[id].tables[kind] = fabric_table_share(before->tables[kind]);
     return id;
 }
@@ -294,6 +301,9 @@ bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t 
     work->dropped |= work->read && info.state < port->info.state;
     /* It may have been reset, and lost what this sweep takes it to hold. */
     work->held |= work->dropped;
+    /* PortInfo does not tell the two apart. */
+    if (info.speed == FABRIC_QDR && port->info.speed == FABRIC_FDR10)
+        info.speed = FABRIC_FDR10;
     port->info = info;
     work->read = true;
     work->stale = false;

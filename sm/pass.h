@@ -4,6 +4,7 @@
 #define FM_SM_PASS_H
 
 #include "fabric/blocks.h"
+#include "fabric/levels.h"
 #include "route/unicast.h"
 #include "sm/balance.h"
 #include "sm/election.h"
@@ -30,6 +31,7 @@ struct sm_port_work {
     bool dropped;      /* its link went down in this sweep */
     bool to_bounce;    /* on a person's order */
     bool m_key_sent;
+    uint8_t general_info_tries;
 
     bool pkeys_sound;    /* no request for its P_Key table has failed */
     bool pkeys_fit;      /* all that the config gives it */
@@ -98,6 +100,7 @@ struct sm_memory {
     bool lanes_left_over;  /* an earlier SM's were found, so they are managed even on one lane */
     struct fabric *fabric; /* as the last full sweep left it; may be NULL */
     uint64_t term;         /* in which we were master when that was so, or 0 */
+    uint64_t led_term;     /* the last in which the election let a sweep write */
     fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
     struct route_notes *route_notes;
     struct route_trees trees; /* of the last plan that passed its check */
@@ -121,6 +124,7 @@ struct sm_pass {
     bool thorough;  /* a person asked: everything is read back */
     bool alarmed;   /* a trap waits for the next sweep */
     bool may_drift; /* a step is due */
+    bool ends_adaptive_routing; /* on a person's order */
     bool rebalancing[SM_REBALANCE_KINDS];
 
     /* What discovery and the election hand on. */
@@ -150,7 +154,8 @@ struct sm_pass {
     bool lanes_failed;   /* some maps could not be written, so routes must do with one lane */
     bool kept_tables;
     bool rerouted;
-    bool balancing; /* the plan moves working routes by choice */
+    bool balancing;                /* the plan moves working routes by choice */
+    struct fabric_levels rewrites; /* the switches that are yet to be looked at for one */
 
     /* Groups. */
     uint32_t mft_blocks_scanned;

@@ -21,10 +21,17 @@ static void add(struct sm_problems *problems, struct sm_problem *problem, const 
     if (is_listed(problems, problem->text))
         return;
     problems->faults += problem->gravity == SM_FAULT;
+
+    unsigned place = problem->inherited ? problems->inherited++ : problems->listed;
     if (problems->listed < SM_MOST_PROBLEMS)
-        problems->items[problems->listed++] = *problem;
+        problems->listed++;
     else
         problems->unlisted++;
+    if (place >= problems->listed)
+        return;
+    memmove(problems->items + place + 1, problems->items + place,
+            (problems->listed - place - 1) * sizeof(*problem));
+    problems->items[place] = *problem;
 }
 
 void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, const char *format, ...)
@@ -50,6 +57,19 @@ void sm_problems_add_advised(struct sm_problems *problems, const char *advice, c
     add(problems, &(struct sm_problem){.gravity = SM_FAULT, .advice = advice}, raw);
 }
 
+void sm_problems_add_inherited(struct sm_problems *problems, enum sm_gravity gravity,
+                               const char *advice, const char *format, ...)
+{
+    char raw[SM_PROBLEM_SIZE];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(raw, sizeof(raw), format, args);
+    va_end(args);
+    add(problems, &(struct sm_problem){.gravity = gravity, .inherited = true, .advice = advice},
+        raw);
+}
+
 void sm_problems_add_shown(struct sm_problems *problems, enum sm_gravity gravity, const char *text)
 {
     add(problems, &(struct sm_problem){.gravity = gravity, .shown_by_model = true}, text);
@@ -60,7 +80,8 @@ void sm_problems_log_new(const struct sm_problems *problems, const struct sm_pro
 {
     for (unsigned i = 0; i < problems->listed; i++) {
         const struct sm_problem *problem = &problems->items[i];
-        enum cs_log_level level = problem->gravity == SM_FAULT ? CS_LOG_WARNING : CS_LOG_INFO;
+        enum cs_log_level level =
+            problem->gravity == SM_FAULT || problem->inherited ? CS_LOG_WARNING : CS_LOG_INFO;
 
         if (!is_listed(earlier, problem->text))
             cs_log_limited(log, limit, now, level, "%s", problem->text);

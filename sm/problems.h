@@ -19,6 +19,7 @@ enum {
 struct sm_problem {
     enum sm_gravity gravity;
     bool shown_by_model; /* the snapshot says the same, by a concern or a silent node */
+    bool inherited;      /* see sm/inherited.h; these come first */
     const char *advice;  /* a constant; NULL unless only a person can end it */
     char text[SM_PROBLEM_SIZE];
 };
@@ -28,6 +29,7 @@ struct sm_problems {
     unsigned listed;
     unsigned unlisted;
     unsigned faults;
+    unsigned inherited;
     struct sm_problem items[SM_MOST_PROBLEMS];
 };
 
@@ -37,6 +39,10 @@ void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, cons
 /* The same for a fault that only a person can end. */
 void sm_problems_add_advised(struct sm_problems *problems, const char *advice, const char *format,
                              ...) __attribute__((format(printf, 3, 4)));
+/* The same for one that is 'inherited'. */
+void sm_problems_add_inherited(struct sm_problems *problems, enum sm_gravity gravity,
+                               const char *advice, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 /* The same for one that is 'shown_by_model'. */
 void sm_problems_add_shown(struct sm_problems *problems, enum sm_gravity gravity, const char *text);
 

@@ -43,18 +43,40 @@ static void read_table(struct sm_pass *pass, struct fabric_node *node,
     }
 }
 
-static void recall_table(struct sm_pass *pass, fabric_node_id id, bool trusted)
+/* Where a switch does not say whether it routes by itself, the best sign that another make of SM
+ * has had it is that no fm of this subnet has given it a LID. */
+static enum fabric_rewrite plan_rewrite(const struct sm_pass *pass, const struct fabric_node *node,
+                                        enum fabric_rewrite before)
+{
+    if (before == FABRIC_REWRITE_DUE || (pass->ends_adaptive_routing && fabric_hides_lft(node)))
+        return FABRIC_REWRITE_DUE;
+    if (node->vendor.forwarding || node->silent)
+        return before || node->silent ? before : FABRIC_REWRITE_DUE;
+    if (fabric_hides_forwarding(node) && pass->ports[node->first_port].found_active &&
+        !sm_leases_find(pass->memory->leases, pass->fabric->ports[node->first_port].guid))
+        return FABRIC_REWRITE_DUE;
+    return FABRIC_NO_REWRITE;
+}
+
+static void recall_table(struct sm_pass *pass, fabric_node_id id, bool same_term, bool trusted)
 {
     struct fabric_node *node = &pass->fabric->nodes[id];
     const struct fabric_node *before = sm_pass_node_before(pass, id);
+    bool is_live = pass->ports[node->first_port].found_active;
+    enum fabric_rewrite earlier = before && same_term && is_live ? before->rewrite : 0;
     struct fabric_lft *known = before ? before->lft : NULL;
-    bool is_current = trusted && known && known->top == node->switch_info.lft_top;
+    bool is_current = trusted && known && known->top == node->switch_info.lft_top &&
+                      !node->switch_info.reroutes_itself && (!earlier || node->vendor.forwarding);
 
+    if (pass->term)
+        node->rewrite = plan_rewrite(pass, node, earlier);
     /* A switch with no live port is new or has rebooted; what it holds is junk. */
-    if (!pass->ports[node->first_port].found_active)
+    if (!is_live)
         return;
     node->table_stuck = before && before->table_stuck;
-    if (node->silent || (is_current && is_known_whole(known)))
+    if (fabric_hides_lft(node))
+        node->lft = same_term ? fabric_lft_share(known) : NULL;
+    else if (node->silent || (is_current && is_known_whole(known)))
         node->lft = fabric_lft_share(known);
     else
         read_table(pass, node, is_current ? known : NULL);
@@ -188,9 +210,11 @@ enum sm_step sm_recall(struct sm_pass *pass)
         return SM_STOP;
     }
     recall_standing(pass, same_term);
+    if (pass->term)
+        sm_leases_follow(pass->memory->leases, pass->env->store, pass->term);
     FABRIC_EACH_NODE(id, pass->fabric) {
         if (fabric_is_switch(&pass->fabric->nodes[id]))
-            recall_table(pass, id, trusted);
+            recall_table(pass, id, same_term, trusted);
         recall_blocks(pass, id, trusted);
     }
     FABRIC_EACH_PORT(id, pass->fabric) {

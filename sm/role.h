@@ -23,6 +23,7 @@ struct sm_survey {
     fabric_lid own_lid;
     bool serves_most; /* of the end ports, and its own, name this SM as theirs */
     bool hurried;     /* peers that were silent last time get one try only */
+    bool is_unfit;    /* this SM cannot manage the fabric */
     size_t count;
     struct sm_peer peers[];
 };

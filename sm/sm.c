@@ -4,6 +4,7 @@
 #include "config/policy.h"
 #include "cs/alloc.h"
 #include "sm/board.h"
+#include "sm/inherited.h"
 #include "sm/reload.h"
 #include "sm/schedule.h"
 
@@ -71,7 +72,7 @@ static enum sm_upkeep upkeep_after(const struct sm *sm, bool has_switches)
     if (sm->env.observe)
         return SM_UPKEEP_SPARING;
     if (pass->standing.state == IB_SM_STANDBY || pass->standing.state == IB_SM_NOT_ACTIVE)
-        return SM_UPKEEP_NONE;
+        return pass->problems.inherited ? SM_UPKEEP_SPARING : SM_UPKEEP_NONE;
     if (pass->problems.faults || pass->standing.state == IB_SM_DISCOVERING)
         return SM_UPKEEP_RETRY;
     return has_switches ? SM_UPKEEP_LIGHT : SM_UPKEEP_FULL;
@@ -136,6 +137,8 @@ static void finish_scheduled_sweep(struct sm *sm, cs_time now)
     bool sweep_again =
         pass->fabric_moved || pass->sweep_again || (sm->kind == SM_LIGHT && pass->problems.faults);
 
+    if (sm->kind == SM_FULL && pass->discovered)
+        sm_report_inherited(pass);
     if (sm->kind == SM_FULL)
         sm_guard_conclude(pass, sm->runner.interrupted, sm->runner.record.completed, now);
     if (sm->kind == SM_FULL && !sm->runner.interrupted)

@@ -35,9 +35,11 @@ static bool lanes_were_deferred(struct sm_pass *pass)
 static const struct sm_stage full[] = {
     {"discover", sm_discover, NULL},
     {"cabling", sm_settle_links, NULL},
+    {"vendor", sm_read_vendor, sm_has_vendor_attributes},
     {"admit", sm_admit, NULL},
     {"elect", sm_elect, NULL},
     {"read-pkeys", sm_read_pkeys, sm_is_observer},
+    {"pause-adaptive", sm_pause_adaptive_routing, sm_has_routing_to_pause},
     {"read-tables", sm_recall, NULL},
 
     {"lids", sm_assign_lids, NULL},
@@ -69,6 +71,7 @@ static const struct sm_stage full[] = {
     {"rewrite-groups", sm_write_groups, was_rerouted},
 
     {"confirm", sm_confirm, NULL},
+    {"reread-vendor", sm_reread_vendor, sm_has_leftovers},
 
     {"balance", sm_balance, sm_wants_balance},
     {"verify-balance", sm_verify, was_rerouted},

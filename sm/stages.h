@@ -39,7 +39,6 @@ enum sm_step sm_admit(struct sm_pass *pass);         /* admit.c */
 enum sm_step sm_elect(struct sm_pass *pass);         /* survey.c */
 enum sm_step sm_recall(struct sm_pass *pass);        /* recall.c */
 enum sm_step sm_assign_lids(struct sm_pass *pass);   /* lids.c */
-enum sm_step sm_set_switches(struct sm_pass *pass);  /* switches.c */
 enum sm_step sm_set_ports(struct sm_pass *pass);     /* ports.c */
 enum sm_step sm_write_tables(struct sm_pass *pass);  /* tables.c */
 enum sm_step sm_write_aliases(struct sm_pass *pass); /* aliases.c */
@@ -49,6 +48,18 @@ enum sm_step sm_confirm(struct sm_pass *pass);       /* confirm.c */
 /* recall.c. A model that is kept needs them even if its sweep stopped before that stage, or the SA
  * would take every link for one that had been down. */
 void sm_recall_epochs(struct sm_pass *pass);
+
+/* vendor.c */
+bool sm_has_vendor_attributes(struct sm_pass *pass);
+enum sm_step sm_read_vendor(struct sm_pass *pass);
+/* Whether anything that an earlier SM left on was still so when it was last read. */
+bool sm_has_leftovers(struct sm_pass *pass);
+enum sm_step sm_reread_vendor(struct sm_pass *pass);
+
+/* switches.c */
+bool sm_has_routing_to_pause(struct sm_pass *pass);
+enum sm_step sm_pause_adaptive_routing(struct sm_pass *pass);
+enum sm_step sm_set_switches(struct sm_pass *pass);
 
 /* routing.c */
 enum sm_step sm_route(struct sm_pass *pass);

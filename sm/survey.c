@@ -4,6 +4,7 @@
 #include "cs/alloc.h"
 #include "fabric/walk.h"
 #include "sm/guard.h"
+#include "sm/inherited.h"
 
 /* A node that stays silent must not keep the fabric without a master for good. */
 enum {
@@ -46,6 +47,9 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
     survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
     survey->serves_most = serves_most(fabric);
     survey->hurried = pass->hurried && pass->standing.state == IB_SM_MASTER;
+    /* A working master does not walk away because such a device was plugged in. */
+    survey->is_unfit = (!pass->memory->led_term || pass->memory->led_term != pass->standing.term) &&
+                       sm_find_planes(fabric) != FABRIC_NONE;
     FABRIC_EACH_PORT(port, fabric) {
         if (!is_other_sm(pass, port))
             continue;
@@ -92,7 +96,7 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
                             : ", but its SM_Key differs");
         return SM_STOP;
     }
-    pass->term = standing->term;
+    pass->term = pass->memory->led_term = standing->term;
     return SM_DONE;
 }
 

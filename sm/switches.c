@@ -1,5 +1,5 @@
 /* Writes SwitchInfo: the top of the table and the packet lifetime. The same Set clears the flag
- * by which a switch says that one of its ports changed. */
+ * by which a switch says that one of its ports changed, and ends Omni-Path's adaptive routing. */
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
@@ -14,17 +14,33 @@ static struct fabric_switch_info wanted_for(const struct sm_pass *pass,
 
     wanted.lft_top = CS_MIN(pass->top, CS_MAX(wanted.lft_capacity, 1) - 1);
     wanted.lifetime = (uint8_t)pass->env->config.switch_lifetime;
+    wanted.reroutes_itself = wanted.rerouting_paused = false;
     return wanted;
+}
+
+static void fill_with(const struct sm_pass *pass, const struct fabric_node *node,
+                      const struct fabric_switch_info *wanted, uint8_t *data)
+{
+    memcpy(data, fabric_switch_image(node), pass->env->family->switch_image_size);
+    pass->env->family->write_switch(data, wanted);
 }
 
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
-    fabric_node_id id = pass->fabric->ports[call.port].node;
-    struct fabric_switch_info wanted = wanted_for(pass, &pass->fabric->nodes[id]);
+    const struct fabric_node *node = fabric_node_of(pass->fabric, call.port);
+    struct fabric_switch_info wanted = wanted_for(pass, node);
 
-    memcpy(data, fabric_switch_image(&pass->fabric->nodes[id]),
-           pass->env->family->switch_image_size);
-    pass->env->family->write_switch(data, &wanted);
+    fill_with(pass, node, &wanted, data);
+}
+
+static void fill_pause(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+{
+    const struct fabric_node *node = fabric_node_of(pass->fabric, call.port);
+    struct fabric_switch_info wanted = node->switch_info;
+
+    wanted.rerouting_paused = true;
+    wanted.port_state_changed = false;
+    fill_with(pass, node, &wanted, data);
 }
 
 static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
@@ -40,6 +56,40 @@ static const struct sm_op set_switch = {
     .answered = sm_pass_take_switch,
     .failed = failed,
 };
+
+static const struct sm_op pause_switch = {
+    .method = UMAD_METHOD_SET,
+    .attribute = UMAD_SM_ATTR_SWITCH_INFO,
+    .fill = fill_pause,
+    .answered = sm_pass_take_switch,
+    .failed = failed,
+};
+
+static bool is_rerouting(const struct sm_pass *pass, fabric_node_id id)
+{
+    const struct fabric_switch_info *info = &pass->fabric->nodes[id].switch_info;
+
+    return pass->nodes[id].read && info->reroutes_itself && !info->rerouting_paused;
+}
+
+bool sm_has_routing_to_pause(struct sm_pass *pass)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (is_rerouting(pass, id))
+            return pass->term != 0;
+    }
+    return false;
+}
+
+/* A table that goes on changing after it was read would not be the one that is checked. */
+enum sm_step sm_pause_adaptive_routing(struct sm_pass *pass)
+{
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (is_rerouting(pass, id))
+            sm_pass_ask(pass, &pause_switch, pass->fabric->nodes[id].first_port, 0);
+    }
+    return SM_DONE;
+}
 
 enum sm_step sm_set_switches(struct sm_pass *pass)
 {

@@ -4,6 +4,7 @@
 
 #include "cs/alloc.h"
 #include "route/transition.h"
+#include "sm/vendor.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,18 @@ static bool can_start(const struct sm_pass *pass, fabric_node_id id)
            pass->nodes[id].table == SM_TABLE_UNTOUCHED;
 }
 
+static void start_rewrite(struct sm_pass *pass, fabric_node_id id)
+{
+    struct fabric_node *node = &pass->fabric->nodes[id];
+    struct fabric_lft *shared = node->lft;
+
+    node->lft = fabric_lft_copy(shared);
+    fabric_lft_release(shared);
+    memset(node->lft->confirmed, false, node->lft->block_count);
+    if (pass->ends_adaptive_routing)
+        sm_end_adaptive_routing(pass, id);
+}
+
 static void start_transition(struct sm_pass *pass, fabric_node_id id)
 {
     struct fabric_node *node = &pass->fabric->nodes[id];
@@ -75,6 +88,8 @@ static void start_transition(struct sm_pass *pass, fabric_node_id id)
     node->table_stuck = false;
     pass->nodes[id].table = SM_TABLE_WRITING;
     fabric_lft_release(present);
+    if (node->rewrite == FABRIC_REWRITE_DUE)
+        start_rewrite(pass, id);
 }
 
 /* Routes keep waiting for a switch whose write has just failed. The next sweep plans around it. */
@@ -124,6 +139,56 @@ static bool write_wave(struct sm_pass *pass)
     return writing;
 }
 
+static bool waits_for_rewrite(const struct sm_pass *pass, fabric_node_id id)
+{
+    const struct fabric_node *node = &pass->fabric->nodes[id];
+
+    return node->rewrite == FABRIC_REWRITE_DUE && can_start(pass, id) && !node->table_stuck;
+}
+
+/* Returns whether any is left. */
+static bool review_rewrites(struct sm_pass *pass)
+{
+    bool any = false;
+
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        struct fabric_node *node = &pass->fabric->nodes[id];
+
+        if (node->rewrite == FABRIC_REWRITE_DUE && pass->nodes[id].table == SM_TABLE_WRITING)
+            node->rewrite = FABRIC_REWRITTEN;
+        any |= waits_for_rewrite(pass, id);
+    }
+    return any;
+}
+
+/* A switch's first block may end its adaptive routing, and put the stale rest into force. So only
+ * as many are written at once as fill the window. The top level goes first: a packet then climbs by
+ * the new routes only to switches that have them too, and below it old and new both lead down. */
+static void rewrite_next_switches(struct sm_pass *pass)
+{
+    const struct config *config = &pass->env->config;
+    struct fabric_levels *levels = &pass->rewrites;
+    uint64_t room = CS_MAX(config->max_parallel / config->max_per_node, 1);
+    uint32_t level = 0;
+
+    if (!levels->switch_count) {
+        fabric_levels_free(levels);
+        *levels = fabric_levels_find(pass->fabric);
+    }
+    for (; room && levels->switch_count; levels->switch_count--) {
+        fabric_node_id id = levels->upward[levels->switch_count - 1];
+
+        if (!waits_for_rewrite(pass, id))
+            continue;
+        if (level && levels->of[id] != level)
+            return;
+        level = levels->of[id];
+        room--;
+        start_transition(pass, id);
+        write_unconfirmed_blocks(pass, id);
+    }
+}
+
 enum sm_step sm_write_tables(struct sm_pass *pass)
 {
     /* Between two waves every route works, so balancing can stop there. */
@@ -131,6 +196,10 @@ enum sm_step sm_write_tables(struct sm_pass *pass)
         pass->memory->balance.yields++;
         pass->gave_way = true;
         return SM_STOP;
+    }
+    if (review_rewrites(pass)) {
+        rewrite_next_switches(pass);
+        return SM_AGAIN;
     }
     start_transitions(pass, false);
     if (write_wave(pass))

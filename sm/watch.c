@@ -39,7 +39,7 @@ bool sm_watch_remind(struct sm_election *election)
     fabric_lid own_lid = election->known->own_lid;
     uint8_t mad[IB_MAD_MAX];
 
-    if (!own_lid || !master->lid || election->standing.abstains ||
+    if (!own_lid || !master->lid || sm_stands_aside(&election->standing) ||
         master->info.key != election->self.key || !sm_outranks(&election->self, &master->info))
         return false;
 

@@ -98,7 +98,8 @@ def as_options(options):
 
 def test_nvidia_s_defaults_count_only_in_nvidia_s_file(convert):
     answer = convert(as_options(NVIDIA_DEFAULTS))
-    assert (answer["xml"], answer["notes"]) == ("<Config/>\n", [])
+    assert answer["xml"] == "<Config/>\n"
+    assert [note["setting"] for note in answer["notes"]] == ["adaptive routing"]
     answer = convert("transaction_timeout 100\nscatter_ports 8\n")
     assert answer["settings"] == {"Requests/RespTimeout": "100ms"}
     assert noted(answer, "dropped") == ["scatter_ports 8"]
@@ -108,8 +109,22 @@ def test_nvidia_s_defaults_count_only_in_nvidia_s_file(convert):
 def test_turning_off_what_fm_lacks_is_not_listed(convert):
     features = ["sharp_enabled", "mlnx_congestion_control", "virt_enabled", "vs_key_enable",
                 "fast_recovery_enabled"]
-    assert convert(as_options({"lmc": 0} | dict.fromkeys(features, 1)))["notes"] == []
-    assert len(noted(convert(as_options({"lmc": 0} | dict.fromkeys(features, 2))), "dropped")) == 5
+    static = {"lmc": 0, "ar_mode": 0, "shield_mode": 0}
+    assert convert(as_options(static | dict.fromkeys(features, 1)))["notes"] == []
+    assert len(noted(convert(as_options(static | dict.fromkeys(features, 2))), "dropped")) == 5
+
+
+@pytest.mark.parametrize("text, first", [
+    ("routing_engine ar_updn", ["adaptive routing"]),
+    ("routing_engine ftree,dfp2", ["adaptive routing"]),
+    ("routing_engine (null)\nar_mode 3\nvirt_enabled 2", ["adaptive routing", "virtual ports"]),
+    ("routing_engine updn\nevent_plugin_name armgr", ["adaptive routing"]),
+    ("routing_engine updn\nar_mode 3\nvirt_enabled 2", ["virtual ports"]),
+    ("routing_engine ar_updn\nar_mode 0\nshield_mode 0", []),
+    ("routing_engine (null)", []),
+])
+def test_what_the_old_sm_leaves_in_the_hardware_is_the_first_thing_to_do(convert, text, first):
+    assert noted(convert(f"sm_key 0x1234\n{text}\n"), "todo")[:-1] == first
 
 
 def test_what_a_site_changed_in_nvidia_s_file_is_carried_over_or_listed(convert):
@@ -118,7 +133,7 @@ def test_what_a_site_changed_in_nvidia_s_file_is_carried_over_or_listed(convert)
     answer = convert(as_options(changed))
     assert answer["settings"] == {"Requests/MaxParallel": "99", "Requests/RespTimeout": "99ms",
                                   "SA/MaxGroups": "99", "Links/MaxMtu": "2048"}
-    reasons = {note["setting"].split()[0]: note["reason"] for note in answer["notes"]}
+    reasons = {note["setting"].split()[0]: note["reason"] for note in answer["notes"][1:]}
     assert len(reasons) == len(changed) - 4 and "no adaptive routing" in reasons["routing_engine"]
 
 

@@ -1,0 +1,114 @@
+"""Taking over from an SM that has left state in the hardware, as an administrator sees it."""
+import pytest
+
+from harness.daemon import Daemon
+from harness.processes import stop, wait_until
+
+ON = "adaptive routing is on in"
+
+# What `fmsim ctl` is told after `adaptive-routing on`, and the fault that a takeover ends with.
+FIRMWARES = {
+    "usual": ([], None),
+    "static routes in the LFT": ([("ar-hides-lft", "off")], None),
+    "stays on": ([("lft-set-ends-ar", "off")], "is still on"),
+    "drops writes": ([("lft-set-ends-ar", "off"), ("ar-drops-lft-sets", "on")], "is still on"),
+    "private LFTs": ([("adaptive-routing", "private-lfts")], "(private LFTs) is still on"),
+    "no ARInfo": ([("ar-info-readable", "off")], "cannot be read"),
+    "no GeneralInfo": ([("general-info", "off")], None),
+}
+
+
+def under_opensm(serve, fabric="ft2:4"):
+    sim = serve(fabric)
+    opensm = sim.start_opensm("-R", "updn,minhop", "-p", 14)
+    wait_until(lambda: "unreachable" not in sim.check()["problems"], "OpenSM's routes")
+    wait_until(lambda: "inactive-port" not in sim.check()["problems"], "Active links")
+    return sim, opensm
+
+
+def observe(sim):
+    observer = Daemon(sim, "--observe")
+    observer.wait_for(state="not-active", health="healthy")
+    return observer
+
+
+@pytest.mark.parametrize("firmware", FIRMWARES)
+def test_a_plan_names_adaptive_routing_and_a_takeover_is_sound_or_says_why(serve, firmware):
+    commands, fault = FIRMWARES[firmware]
+    sim, opensm = under_opensm(serve)
+    sim.ctl("adaptive-routing", "on")
+    for command in commands:
+        sim.ctl(*command)
+
+    observer = observe(sim)
+    first, second = observer.fmctl("plan").stdout.splitlines()[:2]
+    assert "adaptive routing" in first and "ar_mode 0" in second
+    observer.stop()
+
+    stop(opensm)
+    daemon = Daemon(sim)
+    status = daemon.wait_for(state="master", health="degraded" if fault else "healthy")
+    if fault:
+        assert fault in status["problems"][0]["text"]
+        assert daemon.fmctl("drain", "leaf001:3").returncode == 1
+    else:
+        sim.wait_sound()
+    daemon.stop()
+
+
+def test_status_and_health_say_it_first_and_an_order_ends_it(serve):
+    sim, opensm = under_opensm(serve)
+    sim.ctl("lft-set-ends-ar", "off")
+    sim.ctl("adaptive-routing", "on")
+    sim.ctl("virtual-ports", "node00004:1", 4)
+    observer = observe(sim)
+
+    lines = observer.fmctl("status").stdout.splitlines()
+    assert f"{ON} 6 switches" in lines[1] and "routing_engine updn" in lines[2]
+    assert "virtual ports are live" in lines[3] and "node00004" in lines[3]
+    health = observer.ask("health")
+    assert not health["healthy"]
+    assert [(finding["severity"], finding["kind"]) for finding in health["findings"][:2]] == [
+        ("warning", "inherited")] * 2
+    assert observer.fmctl("adaptive-routing", "off").returncode != 0
+    observer.stop()
+
+    stop(opensm)
+    sim.ctl("virtual-ports", "node00004:1", 0)
+    daemon = Daemon(sim)
+    daemon.wait_for(state="master", health="degraded")
+    assert "adaptive-routing" in sim.check()["problems"]
+    assert daemon.fmctl("adaptive-routing", "off").stdout == "adaptive routing is off\n"
+    daemon.wait_until_master()
+    sim.wait_sound()
+    daemon.stop()
+
+
+def test_a_real_cluster_with_aggregation_nodes_is_taken_over(serve):
+    sim, opensm = under_opensm(serve, "real:topograph-ndr")
+    sim.ctl("adaptive-routing", "on")
+    stop(opensm)
+    sim.ctl("forgive")
+    sim.ctl("service-time", "1ms")
+    daemon = Daemon(sim).wait_until_master()
+    sim.wait_sound()
+    daemon.stop()
+
+
+def test_fm_leaves_a_fabric_with_planes_to_the_other_sm(serve):
+    sim, opensm = under_opensm(serve)
+    sim.ctl("planes", "spine000", 4)
+    daemon = Daemon(sim, host="node00005")
+    daemon.wait_for(state="standby", health="degraded")
+    stop(opensm)
+    sets = sim.counts()["sets"]
+
+    def has_swept_alone():
+        status = daemon.ask("status")
+        return not status["other_master"] and status["last_sweep"]["reason"].startswith("retry")
+
+    wait_until(has_swept_alone, "a second look at the fabric with no master")
+    result = daemon.fmctl("status")
+    assert result.returncode == 2 and "multi-plane" in result.stdout.splitlines()[1]
+    assert sim.counts()["sets"] == sets
+    daemon.stop()
