@@ -193,10 +193,12 @@ bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
                   const struct sa_path_end *from, const struct sa_path_end *to, uint8_t *record)
 {
     struct config_path_terms terms = find_terms(view, wish, from->port, to->port);
-    uint16_t pkey = choose_pkey(view, wish, &terms, from->port, to->port);
-    bool wants_raw = wishes(wish, SA_PATH_BY_RAW) && ib_get(wish->record, SA_PATH_RAW);
+    /* A raw packet has no P_Key, so any shared one will do. srp_daemon asks so to learn a LID. */
+    uint16_t pkey = wishes(wish, SA_PATH_BY_RAW) && ib_get(wish->record, SA_PATH_RAW)
+                        ? sa_common_pkey(view, from->port, to->port)
+                        : choose_pkey(view, wish, &terms, from->port, to->port);
 
-    if (!pkey || wants_raw || !put_sl(view, wish, &terms, pkey, record) ||
+    if (!pkey || !put_sl(view, wish, &terms, pkey, record) ||
         !put_qualities(view, wish, &terms, from, to, record))
         return false;
     put_source(from, record);

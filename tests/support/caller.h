@@ -15,6 +15,8 @@ enum {
     CALL_DENIED = 0x0700,
     CALL_NO_REPLY = 0xffff,
 
+    CALLER_QP = 100, /* and the next for a wide caller */
+
     GET = UMAD_METHOD_GET,
     SET = UMAD_METHOD_SET,
     GET_TABLE = UMAD_SA_METHOD_GET_TABLE,
@@ -32,9 +34,14 @@ struct caller {
     /* For the next calls. */
     uint64_t key;
     uint32_t modifier;
+    uint16_t pkey_index;
+    uint16_t attribute_offset;
+    bool names_rmpp; /* gives RMPP's version and type, though not its Active flag */
     uint8_t wanted[IB_MAD_SIZE - IB_SA_DATA];
 
     /* Of the last reply. */
+    uint8_t reply[IB_MAD_SIZE]; /* its start, whatever the status */
+    size_t length;
     size_t count;
     size_t size;
     uint8_t records[1 << 16]; /* as many as fit */
@@ -49,6 +56,8 @@ void caller_send(struct caller *caller, uint8_t method, uint16_t attribute, uint
 uint16_t call(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t components);
 /* The number of records that a GetTable gives, which must succeed. */
 size_t count_records(struct caller *caller, uint16_t attribute, uint64_t components);
+/* Answers the next Report and copies its Notice. False if none comes within 'patience'. */
+bool take_report(struct caller *caller, cs_time patience, uint8_t notice[SA_TRAP_SIZE]);
 
 uint64_t guid_of(const struct rig *rig, const char *node);
 uint16_t lid_of(struct rig *rig, const char *node);

@@ -21,6 +21,18 @@ struct rig *bring_up(const char *xml)
     return rig;
 }
 
+struct rig *bring_up_omni_path(const char *xml)
+{
+    struct rig *rig = rig_create_in(&opa_omni_path, two_switches(), 1);
+
+    for (const char *const *host = (const char *const[]){"b", "c", "d", NULL}; *host; host++)
+        sim_forbid_sm(rig->sim, rig_port(rig, *host, 1));
+    rig_run(rig, 5 * CS_SECOND);
+    rig_configure(rig, xml);
+    rig_bring_up(rig, "a");
+    return rig;
+}
+
 void name_group(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
 {
     memset(caller->wanted, 0, sizeof(caller->wanted));

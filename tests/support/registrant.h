@@ -38,6 +38,8 @@ enum {
 struct config config_of(const char *xml);
 /* Two switches with four hosts, and the master on "a". */
 struct rig *bring_up(const char *xml);
+/* The same, and only "a" may manage. */
+struct rig *bring_up_omni_path(const char *xml);
 
 /* 'high' and 'low' are the halves of an MGID. Those that send a request return its status. */
 void name_group(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state);

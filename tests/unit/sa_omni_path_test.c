@@ -15,19 +15,6 @@ static const uint16_t for_managers[] = {
     SA_OPA_ATTR_SC_TO_VLNT,      SA_OPA_ATTR_BUFFER_CONTROL,
 };
 
-/* Only the master's host, "a", may manage. */
-static struct rig *bring_up_omni_path(const char *xml)
-{
-    struct rig *rig = rig_create_in(&opa_omni_path, two_switches(), 1);
-
-    for (const char *const *host = (const char *const[]){"b", "c", "d", NULL}; *host; host++)
-        sim_forbid_sm(rig->sim, rig_port(rig, *host, 1));
-    rig_run(rig, 5 * CS_SECOND);
-    rig_configure(rig, xml);
-    rig_bring_up(rig, "a");
-    return rig;
-}
-
 static void a_record_finds_itself_by_any_mask_but_only_for_a_manager(void **state)
 {
     struct rig *rig = bring_up_omni_path("");
@@ -125,30 +112,13 @@ static void a_partition_is_found_by_name_with_the_sl_of_a_service(void **state)
     rig_destroy(rig);
 }
 
-/* Answers the next Report, and copies its Notice. */
-static void take_report(struct caller *caller, uint8_t notice[OPA_NOTICE_SIZE])
-{
-    rig_run(caller->rig, 100 * CS_MS);
-
-    struct sim_message *report = sim_receive(caller->client);
-    assert_non_null(report);
-    assert_int_equal(ib_get(report->mad, IB_MAD_BASE_VERSION),
-                     caller->wide ? OPA_BASE_VERSION : UMAD_BASE_VERSION);
-    memcpy(notice, report->mad + IB_SA_DATA, OPA_NOTICE_SIZE);
-    ib_put(report->mad, IB_MAD_METHOD, UMAD_METHOD_REPORT_RESP);
-    assert_int_equal(
-        sim_send(caller->client, caller->agent, &report->address, report->mad, IB_MAD_SIZE, 0, 0),
-        0);
-    free(report);
-}
-
 static void each_subscriber_gets_reports_in_its_own_format(void **state)
 {
     struct rig *rig = bring_up_omni_path("");
     struct caller narrow = caller_on(rig, "b");
     struct caller wide = wide_caller_on(rig, "d");
     struct caller c = caller_on(rig, "c");
-    uint8_t notice[OPA_NOTICE_SIZE];
+    uint8_t notice[SA_TRAP_SIZE];
 
     (void)state;
     assert_int_equal(subscribe(&narrow, ANY, true), 0);
@@ -158,18 +128,18 @@ static void each_subscriber_gets_reports_in_its_own_format(void **state)
     assert_int_equal(ib_get(wide.records, SA_OPA_INFORM_FIRST_LID), OPA_PERMISSIVE_LID);
 
     assert_int_equal(join(&c, APPLICATIONS, 9, FULL), 0);
-    take_report(&narrow, notice);
+    assert_true(take_report(&narrow, CS_SECOND, notice));
     assert_int_equal(ib_get(notice + SA_NOTICE_SUBJECT_AT, SA_GID_GUID), 9);
-    take_report(&wide, notice);
+    assert_true(take_report(&wide, CS_SECOND, notice));
     assert_int_equal(ib_get(notice, IB_NOTICE_TRAP), UMAD_SM_MGID_CREATED_TRAP);
     assert_int_equal(ib_get(notice, IB_BYTES(40, 8)), 9);
 
     sim_describe(rig->sim, rig_node(rig, "c"), "c renamed");
-    take_report(&narrow, notice);
+    assert_true(take_report(&narrow, CS_SECOND, notice));
     assert_int_equal(ib_get(notice, IB_NOTICE_TRAP), UMAD_SM_LOCAL_CHANGES_TRAP);
     assert_int_equal(ib_get(notice, IB_TRAP144_LID),
                      ib_get(sim_port_info(rig->sim, c.port), IB_PORT_LID));
-    take_report(&wide, notice);
+    assert_true(take_report(&wide, CS_SECOND, notice));
     assert_int_equal(ib_get(notice, OPA_NOTICE_ISSUER_GUID), rig->fabric->ports[c.port].guid);
     assert_true(ib_get(notice, OPA_TRAP144_NEW_DESCRIPTION));
 
