@@ -175,8 +175,12 @@ size_t sa_query_frame(struct sa_query *query)
         status = SA_STATUS(NO_RECORDS);
     if (is_table(query->method) && status == SA_STATUS(NO_RECORDS))
         status = UMAD_STATUS_SUCCESS;
+    /* A refusal repeats the request's record: mlx4 knows a refused join only by its MGID. */
     if (status)
-        memset(reply, 0, IB_MAD_SIZE);
+        memcpy(reply + IB_SA_DATA, query->record, IB_MAD_SIZE - IB_SA_DATA);
+    /* srp_daemon counts a table's records without looking at the status. */
+    if (status && is_table(query->method))
+        size = 0;
     memcpy(reply, query->request->mad, IB_MAD_HEADER_SIZE);
     ib_put(reply, IB_MAD_METHOD, reply_method(query->method));
     ib_put(reply, IB_MAD_STATUS, status);

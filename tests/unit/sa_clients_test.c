@@ -495,6 +495,34 @@ static void mlx4_gets_and_withdraws_aliases(void **state)
     rig_destroy(rig);
 }
 
+/* mlx4_ib_mcg_demux_handler() finds the request that an answer belongs to by the MGID in it, also
+ * when it is a refusal. srp_daemon would take a refused table's padding for records. */
+static void a_refusal_repeats_the_request_and_holds_no_table(void **state)
+{
+    static const struct {
+        uint8_t method;
+        uint16_t attribute;
+        uint64_t components;
+    } requests[] = {
+        {SET, MEMBER, AS_BROADCAST_JOIN}, {DELETE, MEMBER, AS_LEAVE}, {GET, MEMBER, 1},
+        {GET, UMAD_SA_ATTR_NODE_REC, 0},  {GET, PATH, 0x340c},        {SET, ALIASES, 0x23},
+    };
+    struct rig *rig = bring_up_family(state, "");
+    struct caller b = caller_on(rig, "b");
+
+    b.key = SA_TRUSTED_KEY;
+    name_group(&b, mgid_in(SA_SIGNATURE_IPV4, default_pkey(rig)), 7, FULL);
+    for (size_t i = 0; i < CS_COUNT(requests); i++) {
+        assert_int_not_equal(
+            call_for_one(&b, requests[i].method, requests[i].attribute, requests[i].components), 0);
+        assert_memory_equal(b.reply + IB_SA_DATA, b.wanted, sizeof(b.wanted));
+        assert_int_equal(ib_get(b.reply, IB_SA_KEY), 0);
+    }
+    assert_int_equal(srp_count(&b, UMAD_ATTR_CLASS_PORT_INFO, 0), 0);
+    assert_int_not_equal(ib_get(b.reply, IB_MAD_STATUS), 0);
+    rig_destroy(rig);
+}
+
 /* ---- ibacm, which also asks for librdmacm ---- */
 
 /* acmp_init_join(), with each P_Key as the port's table has it, and acmp_process_join_resp() */
@@ -608,6 +636,7 @@ int main(void)
         IN_BOTH_FAMILIES(the_kernel_creates_joins_and_leaves_groups),
         cmocka_unit_test(mlx4_leaves_one_join_state_at_a_time),
         cmocka_unit_test(mlx4_gets_and_withdraws_aliases),
+        IN_BOTH_FAMILIES(a_refusal_repeats_the_request_and_holds_no_table),
         IN_BOTH_FAMILIES(ibacm_joins_its_group_as_a_full_or_limited_member),
         IN_BOTH_FAMILIES(ibacm_resolves_a_path_and_gets_the_same_again),
     };

@@ -165,7 +165,7 @@ static void selectors_lower_a_value_or_miss(void **state)
         asker.wanted[cases[i].byte] = cases[i].asked;
         assert_int_equal(ask(&asker, BY_LIDS | both_bits), cases[i].given ? 0 : NO_RECORDS);
         assert_int_equal(asker.record[cases[i].byte],
-                         cases[i].given ? EXACTLY | cases[i].given : 0);
+                         cases[i].given ? EXACTLY | cases[i].given : cases[i].asked);
         /* One bit alone selects nothing. */
         assert_int_equal(ask(&asker, BY_LIDS | (both_bits & both_bits >> 1)), 0);
     }
