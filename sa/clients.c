@@ -75,6 +75,7 @@ static void remove_client(struct sa_clients *clients, uint32_t slot)
 
     drop_aliases(clients, client, 0);
     free(client->aliases);
+    free(client->held_trap);
     cs_map_remove(&clients->by_guid, client->guid);
     sa_store_remove(&clients->store, slot);
 }

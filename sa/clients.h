@@ -4,6 +4,7 @@
 #define FM_SA_CLIENTS_H
 
 #include "sa/exchange.h"
+#include "sa/notice.h"
 #include "sa/store.h"
 #include "sa/view.h"
 
@@ -20,7 +21,9 @@ struct sa_client {
     uint32_t memberships;
     uint32_t services;
     uint32_t subscriptions;
-    uint64_t *aliases; /* SA_GUID_SLOTS of them, or NULL */
+    uint64_t *aliases;           /* SA_GUID_SLOTS of them, or NULL */
+    struct sa_notice *held_trap; /* a trap 144 that is ahead of the snapshot, or NULL */
+    cs_time held_until;
 
     /* Where it stands in the audience that is being made. */
     uint64_t audience_number;

@@ -4,6 +4,11 @@
 #include "sa/broadcast.h"
 #include "sa/journal.h"
 
+#include <stdlib.h>
+
+/* Long enough for the sweep that a trap starts. */
+#define LONGEST_HOLD (10 * CS_SECOND)
+
 static struct sa_event own_event(const struct sa_view *view, uint16_t trap, const uint8_t *gid)
 {
     fabric_port_id own = view->fabric->local_port;
@@ -36,7 +41,71 @@ void sa_registry_announce_guid(struct sa_registry *registry, uint16_t trap, fabr
     sa_subscriptions_publish(&registry->subscriptions, registry->view, &event);
 }
 
-void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice[SA_TRAP_SIZE])
+static bool is_ahead_of_view(const struct sa_view *view, fabric_port_id port,
+                             const struct sa_notice *notice)
+{
+    return ib_get(notice->narrow, IB_TRAP144_CAPABILITIES) !=
+           view->fabric->ports[port].info.capabilities;
+}
+
+static void release_trap(struct sa_registry *registry, struct sa_client *client,
+                         fabric_port_id port)
+{
+    struct sa_event event = {.notice = *client->held_trap, .port = port};
+
+    free(client->held_trap);
+    client->held_trap = NULL;
+    sa_subscriptions_publish(&registry->subscriptions, registry->view, &event);
+}
+
+static void review_held_traps(struct sa_registry *registry, cs_time now)
+{
+    registry->traps_due = CS_NEVER;
+    for (uint32_t at = 0; at < registry->clients.store.end; at++) {
+        struct sa_client *client = registry->clients.store.items[at];
+
+        if (!client || !client->held_trap)
+            continue;
+
+        fabric_port_id port = fabric_find_port(registry->view->fabric, client->guid);
+        if (now < client->held_until && is_ahead_of_view(registry->view, port, client->held_trap))
+            registry->traps_due = cs_earlier(registry->traps_due, client->held_until);
+        else
+            release_trap(registry, client, port);
+    }
+}
+
+cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now)
+{
+    if (registry->traps_due <= now)
+        review_held_traps(registry, now);
+    return registry->traps_due;
+}
+
+/* srp_daemon answers trap 144 by asking for the PortInfoRecord, once, so that must be new by then.
+ */
+static bool hold_trap(struct sa_registry *registry, const struct sa_event *event, cs_time now)
+{
+    const struct sa_view *view = registry->view;
+    struct sa_client *client =
+        sa_find_client(&registry->clients, view->fabric->ports[event->port].guid);
+
+    if (!client || !ib_get(event->notice.narrow, IB_NOTICE_GENERIC) ||
+        ib_get(event->notice.narrow, IB_NOTICE_TRAP) != UMAD_SM_LOCAL_CHANGES_TRAP)
+        return false;
+    /* A port's changes stay in their order. */
+    if (client->held_trap)
+        release_trap(registry, client, event->port);
+    if (!is_ahead_of_view(view, event->port, &event->notice))
+        return false;
+    client->held_trap = cs_copy(&event->notice, 1, sizeof(event->notice));
+    client->held_until = now + LONGEST_HOLD;
+    registry->traps_due = cs_earlier(registry->traps_due, client->held_until);
+    return true;
+}
+
+void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice[SA_TRAP_SIZE],
+                              cs_time now)
 {
     const struct sa_view *view = registry->view;
 
@@ -50,7 +119,8 @@ void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice
     if (event.port == FABRIC_NONE)
         return;
     sa_notice_sign(&event.notice, view->config->prefix, view->fabric->ports[event.port].guid);
-    sa_subscriptions_publish(&registry->subscriptions, view, &event);
+    if (!hold_trap(registry, &event, now))
+        sa_subscriptions_publish(&registry->subscriptions, view, &event);
 }
 
 void sa_registry_init(struct sa_registry *registry, const struct config *config, struct mai *mai,
@@ -59,6 +129,7 @@ void sa_registry_init(struct sa_registry *registry, const struct config *config,
     *registry = (struct sa_registry){
         .config = config,
         .groups = {.announce = announce_group, .listener = registry},
+        .traps_due = CS_NEVER,
     };
     sa_subscriptions_init(&registry->subscriptions, mai, bell, counters);
 }
@@ -134,6 +205,7 @@ void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_ti
     sa_groups_purge(&registry->groups, &registry->clients, view);
     sa_clients_renew(&registry->clients, view);
     announce_arrivals(registry);
+    review_held_traps(registry, now);
     if (is_first) {
         registry->groups.journal = registry->store;
         registry->services.journal = registry->store;

@@ -21,6 +21,7 @@ struct sa_registry {
 
     /* Private. */
     uint64_t posted_alias_version;
+    cs_time traps_due; /* no later than the first held trap is */
 };
 
 void sa_registry_init(struct sa_registry *registry, const struct config *config, struct mai *mai,
@@ -33,7 +34,11 @@ void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_ti
 /* Tells subscribers that a GUID of the port has come into service, or gone out of it. */
 void sa_registry_announce_guid(struct sa_registry *registry, uint16_t trap, fabric_port_id port,
                                uint64_t guid);
-void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice[SA_TRAP_SIZE]);
+/* A trap 144 is held until a view has the capabilities that it announces, but not for ever. */
+void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice[SA_TRAP_SIZE],
+                              cs_time now);
+/* Forwards the held traps whose time is up. Returns when it is next due. */
+cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now);
 
 /* Whether the fabric is to hold something else than the last batch said. */
 bool sa_registry_has_news(const struct sa_registry *registry);

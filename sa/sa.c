@@ -315,10 +315,11 @@ static cs_time tend_registry(struct sa *sa, cs_time now)
         pthread_mutex_unlock(&sa->lock);
     }
     while (sa_exchange_take_trap(sa->exchange, notice))
-        sa_registry_forward_trap(registry, notice);
+        sa_registry_forward_trap(registry, notice, now);
 
-    cs_time due = cs_earlier(sa_services_due(&registry->services),
-                             sa_subscriptions_run(&registry->subscriptions, now));
+    cs_time due =
+        cs_earlier(sa_services_due(&registry->services), sa_registry_release_traps(registry, now));
+    due = cs_earlier(due, sa_subscriptions_run(&registry->subscriptions, now));
     return sa_registry_has_news(registry) ? cs_earlier(due, sa->next_batch) : due;
 }
 

@@ -232,6 +232,63 @@ static void srp_daemon_finds_a_target_that_comes_into_service(void **state)
     rig_destroy(rig);
 }
 
+/* Returns the capabilities that the next Report announces for the node. */
+static uint32_t take_change(struct caller *caller, const char *node, cs_time patience)
+{
+    uint8_t notice[SA_TRAP_SIZE];
+
+    assert_true(take_report(caller, patience, notice));
+    assert_int_equal(ib_get(notice, IB_NOTICE_TRAP), 144);
+    assert_int_equal(ib_get(notice, IB_TRAP144_LID), lid_of(caller->rig, node));
+    return ib_get(notice, IB_TRAP144_CAPABILITIES);
+}
+
+/* get_trap_notices() on trap 144, then get_node() and handle_port(), which does not try again */
+static void srp_daemon_finds_a_port_that_becomes_a_target(void **state)
+{
+    struct rig *rig = bring_up_family(state, "");
+    struct caller b = caller_on(rig, "b");
+
+    srp_register(&b, true);
+    sim_slow(rig->sim, rig_node(rig, "c"), 20 * CS_MS);
+    for (unsigned round = 1; round <= 3; round++) {
+        bool is_target = round % 2;
+
+        set_target(rig, "c", is_target);
+        assert_int_equal(!!(take_change(&b, "c", 2 * CS_SECOND) & IS_DEVICE_MANAGEMENT), is_target);
+        assert_int_equal(srp_get_guid(&b, lid_of(rig, "c")), guid_of(rig, "c"));
+        assert_int_equal(srp_is_target(&b, lid_of(rig, "c")), is_target);
+    }
+    rig_destroy(rig);
+}
+
+static void a_change_that_no_sweep_sees_is_still_reported_in_order(void **state)
+{
+    struct rig *rig = bring_up("");
+    struct caller b = caller_on(rig, "b");
+    uint8_t notice[SA_TRAP_SIZE];
+
+    (void)state;
+    srp_register(&b, true);
+    sim_options(rig->sim)->traps_repeat = false;
+    sim_slow(rig->sim, rig_node(rig, "c"), 20 * CS_MS);
+    set_target(rig, "c", true);
+    rig_run(rig, CS_MS);
+    set_target(rig, "c", false);
+    assert_true(take_change(&b, "c", CS_SECOND) & IS_DEVICE_MANAGEMENT);
+    assert_false(take_change(&b, "c", CS_SECOND) & IS_DEVICE_MANAGEMENT);
+    rig_run(rig, 2 * CS_SECOND);
+
+    /* This time the port goes back without a trap. */
+    uint64_t before = rig_field(rig, "c", 1, IB_PORT_CAPABILITIES);
+    set_target(rig, "c", true);
+    rig_run(rig, CS_MS / 1000);
+    rig_plant(rig, "c", 1, IB_PORT_CAPABILITIES, before);
+    assert_false(take_report(&b, 9 * CS_SECOND, notice));
+    assert_true(take_change(&b, "c", 2 * CS_SECOND) & IS_DEVICE_MANAGEMENT);
+    rig_destroy(rig);
+}
+
 /* As with OpenSM, RawTraffic makes the P_Key count for nothing, and opens no other door. */
 static void a_raw_path_needs_some_shared_partition(void **state)
 {
@@ -629,6 +686,8 @@ int main(void)
         IN_BOTH_FAMILIES(srp_daemon_lists_the_targets),
         IN_BOTH_FAMILIES(srp_daemon_learns_the_shared_partitions),
         IN_BOTH_FAMILIES(srp_daemon_finds_a_target_that_comes_into_service),
+        IN_BOTH_FAMILIES(srp_daemon_finds_a_port_that_becomes_a_target),
+        cmocka_unit_test(a_change_that_no_sweep_sees_is_still_reported_in_order),
         cmocka_unit_test(a_raw_path_needs_some_shared_partition),
         IN_BOTH_FAMILIES(srp_daemon_gets_each_report_once_until_it_cancels),
         IN_BOTH_FAMILIES(the_kernel_gets_its_paths),
