@@ -28,15 +28,15 @@ struct caller {
     fabric_port_id port;
     struct sim_client *client; /* closed with the rig */
     int agent;
-    bool wide; /* it asks in Omni-Path's own format */
     uint32_t tid;
+    bool wide; /* it asks in Omni-Path's own format */
 
     /* For the next calls. */
+    bool names_rmpp; /* gives RMPP's version and type, though not its Active flag */
     uint64_t key;
     uint32_t modifier;
     uint16_t pkey_index;
     uint16_t attribute_offset;
-    bool names_rmpp; /* gives RMPP's version and type, though not its Active flag */
     uint8_t wanted[IB_MAD_SIZE - IB_SA_DATA];
 
     /* Of the last reply. */
