@@ -146,7 +146,8 @@ static size_t srp_count_targets(struct caller *caller)
     return count;
 }
 
-/* register_to_traps(). Only a cancellation names the queue pair. */
+/* register_to_traps(). Only a cancellation names the queue pair. The daemon sends with the P_Key at
+ * index 0; on Omni-Path this caller has the management one instead. */
 static void srp_register(struct caller *caller, bool subscribes)
 {
     static const struct {
