@@ -14,8 +14,6 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 
 # Expanded when used, so that `make demo` can install the libraries first.
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
-UMAD_FEATURES = $(shell echo | $(CC) $(LIBRARY_INCLUDES) -E -include infiniband/umad.h - \
-                        | grep -q umad_get_smi_gsi_pair_by_ca_name && echo -DFM_HAVE_UMAD_PAIRS)
 ALL_CPPFLAGS = -I. -D_GNU_SOURCE -DFM_VERSION='"$(VERSION)"' $(LIBRARY_INCLUDES) $(CPPFLAGS)
 ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(if $(WERROR),-Werror) $(SANITIZER_FLAGS) $(CFLAGS)
 ALL_LDLIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm $(LDLIBS)
@@ -40,8 +38,6 @@ libraries:
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
-
-$(BUILD)/obj/ib/choose.o: ALL_CPPFLAGS += $(UMAD_FEATURES)
 
 $(BUILD)/lib/%.a:
 	@mkdir -p $(@D)

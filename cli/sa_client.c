@@ -1,12 +1,11 @@
 #include "cli/sa_client.h"
 
 #include "cs/alloc.h"
-#include "cs/text.h"
 #include "fabric/attributes.h"
+#include "ib/choose.h"
 
 #include <endian.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,17 +40,12 @@ void cli_sa_close(struct cli_sa *sa)
 
 static bool read_port(const char *wanted, umad_port_t *port, struct cs_error *error)
 {
-    char device[UMAD_CA_NAME_LEN] = "";
-    const char *colon = wanted ? strchr(wanted, ':') : NULL;
-    uint64_t number = 0;
+    struct ib_port_name name;
 
-    if (wanted)
-        snprintf(device, sizeof(device), "%.*s", (int)strcspn(wanted, ":"), wanted);
-    if ((!colon || (cs_parse_number(colon + 1, &number) && number <= FABRIC_MAX_PORTS)) &&
-        umad_get_port(wanted ? device : NULL, (int)number, port) == 0)
-        return true;
-    return wanted ? cs_fail(error, "there is no port %s", wanted)
-                  : cs_fail(error, "this host has no InfiniBand port");
+    if (!ib_choose_client_port(wanted ? wanted : "", &name, error))
+        return false;
+    return umad_get_port(name.device, name.number, port) == 0 ||
+           cs_fail(error, "cannot read the state of %s:%d", name.device, name.number);
 }
 
 static bool take_addresses(struct cli_sa *sa, const umad_port_t *port, struct cs_error *error)
@@ -61,9 +55,6 @@ static bool take_addresses(struct cli_sa *sa, const umad_port_t *port, struct cs
     while (index < port->pkeys_size &&
            (port->pkeys[index] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT)
         index++;
-    if (strcmp(port->link_layer, "Ethernet") == 0)
-        return cs_fail(error, "%s:%d is not an InfiniBand port; choose one with --port",
-                       port->ca_name, port->portnum);
     if (port->state != FABRIC_ACTIVE || !port->sm_lid || index == port->pkeys_size)
         return cs_fail(error, "no subnet manager has brought up the port %s:%d", port->ca_name,
                        port->portnum);

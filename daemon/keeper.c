@@ -1,10 +1,12 @@
 #include "daemon/keeper.h"
 
 #include "cs/alloc.h"
+#include "daemon/last_port.h"
 #include "ib/events.h"
 #include "opa/family.h"
 #include "sm/m_keys.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +21,8 @@ struct daemon_keeper {
 
     char wanted[CONFIG_TEXT_SIZE]; /* once it has been open, its GUID: names can change */
     bool has_been_open;
-    size_t keys_tried; /* since it was last open */
+    char *last_port_file; /* NULL if there is nothing to record, or no more */
+    size_t keys_tried;    /* since it was last open */
     struct cs_error trouble;
     struct ib_port *port;
     struct ib_events *events;
@@ -27,7 +30,8 @@ struct daemon_keeper {
 };
 
 struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct sm_env *env,
-                                           const struct config *config, struct sm *sm)
+                                           const struct config *config, struct sm *sm,
+                                           const char *state_dir)
 {
     struct daemon_keeper *keeper = cs_alloc(1, sizeof(*keeper));
 
@@ -38,6 +42,8 @@ struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct
     keeper->link = mai_link_create(env->mai);
     keeper->port_events = cs_counters_get(env->counters, "port.events");
     memcpy(keeper->wanted, env->config.port, sizeof(keeper->wanted));
+    if (state_dir)
+        keeper->last_port_file = cs_format("%s/" DAEMON_LAST_PORT_FILE, state_dir);
     return keeper;
 }
 
@@ -62,6 +68,7 @@ void daemon_keeper_destroy(struct daemon_keeper *keeper)
 {
     close_port(keeper);
     mai_link_destroy(keeper->link);
+    free(keeper->last_port_file);
     free(keeper);
 }
 
@@ -130,13 +137,17 @@ static uint64_t next_m_key(void *self, uint64_t port_guid)
 static bool open_port(struct daemon_keeper *keeper)
 {
     struct ib_port_options options = {
-        .wanted = keeper->wanted,
+        .wish = {.name = keeper->wanted, .observe = keeper->env->observe},
         .abi_file = IB_ABI_FILE,
-        .observe = keeper->env->observe,
         .guess_m_key = next_m_key,
         .context = keeper,
     };
     struct cs_error error;
+
+    /* At each try, so that deleting the file takes no restart. */
+    if (!*keeper->wanted && keeper->last_port_file)
+        options.wish.last = daemon_last_port_read(keeper->last_port_file);
+
     enum ib_outcome outcome = ib_port_open(&options, &keeper->port, &error);
 
     if (outcome == IB_OK) {
@@ -149,6 +160,13 @@ static bool open_port(struct daemon_keeper *keeper)
         return false;
     }
 
+    if (options.wish.last.guid) {
+        struct cs_error cause = error;
+
+        cs_fail(&error, "%s; to use another port, set Port or delete %s", cause.message,
+                keeper->last_port_file);
+    }
+
     bool said_before = strcmp(error.message, keeper->trouble.message) == 0;
     if (!said_before && (outcome == IB_REFUSED || !keeper->has_been_open))
         cs_log(keeper->env->log, CS_LOG_WARNING, "%s; trying again every second", error.message);
@@ -156,11 +174,39 @@ static bool open_port(struct daemon_keeper *keeper)
     return true;
 }
 
+static bool has_seen_subnet(const struct daemon_keeper *keeper)
+{
+    struct sm_report report;
+
+    if (ib_port_choice(keeper->port)->has_link)
+        return true;
+    sm_read_report(keeper->sm, &report);
+
+    bool has_fabric = report.fabric != NULL;
+    fabric_release(report.fabric);
+    return has_fabric;
+}
+
+/* From now on the stored state is of this port's subnet, so no restart may choose another. */
+static void record_port(struct daemon_keeper *keeper)
+{
+    if (!daemon_last_port_write(keeper->last_port_file, ib_port_choice(keeper->port)))
+        cs_log(keeper->env->log, CS_LOG_WARNING,
+               "cannot write %s: %s; unless Port is set, a restart may choose another port",
+               keeper->last_port_file, strerror(errno));
+    free(keeper->last_port_file);
+    keeper->last_port_file = NULL;
+}
+
 bool daemon_keeper_tend(struct daemon_keeper *keeper)
 {
     if (keeper->port && ib_port_is_broken(keeper->port))
         lose_port(keeper);
-    return keeper->port || open_port(keeper);
+    if (!keeper->port && !open_port(keeper))
+        return false;
+    if (keeper->port && keeper->last_port_file && has_seen_subnet(keeper))
+        record_port(keeper);
+    return true;
 }
 
 const struct ib_choice *daemon_keeper_port(const struct daemon_keeper *keeper)

@@ -10,9 +10,11 @@
 
 struct daemon_keeper;
 
-/* 'config' is the main thread's, which a reload replaces in place. */
+/* 'config' is the main thread's, which a reload replaces in place. 'state_dir' is NULL for an
+ * observer. */
 struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct sm_env *env,
-                                           const struct config *config, struct sm *sm);
+                                           const struct config *config, struct sm *sm,
+                                           const char *state_dir);
 /* See mai_link_drain(). */
 void daemon_keeper_drain(struct daemon_keeper *keeper);
 /* Closes the port. Nothing may be sending any more. */

@@ -79,7 +79,8 @@ bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
     daemon_events_keep_in(view->events, view->store);
     create_manager(parts);
     view->monitor = daemon_monitor_create(&parts->env, view->sm);
-    view->keeper = daemon_keeper_create(parts->loop, &parts->env, view->config, view->sm);
+    view->keeper = daemon_keeper_create(parts->loop, &parts->env, view->config, view->sm,
+                                        view->disk ? parts->options->state_dir : NULL);
     view->planner = daemon_planner_create(parts->env.mai, parts->wake, parts->listener);
     view->reloader =
         daemon_reloader_create(parts->loop, parts->options, parts->log, reconfigure, parts);

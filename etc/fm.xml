@@ -3,7 +3,8 @@
      To change one, take it out of its comment, and run "fmctl plan" and "fmctl reload".
      The values shown are the defaults; configuration.md describes every setting. -->
 <Config>
-  <!-- The local port: mlx5_0, mlx5_0:1 or a port GUID. -->
+  <!-- The local port: mlx5_0, mlx5_0:1 or a port GUID. With auto, it is the one that fm
+       used last, or else the first that has a link. -->
   <!-- <Port>auto</Port> -->
 
   <!-- 0 to 15. Of several subnet managers, the highest becomes master. -->

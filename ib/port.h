@@ -18,9 +18,8 @@ enum ib_channel {
 };
 
 struct ib_port_options {
-    const char *wanted; /* see ib_choose_port() */
+    struct ib_port_wish wish;
     const char *abi_file;
-    bool observe; /* only asks: claims no method, and leaves IsSM alone */
     /* The M_Key to try, since the port's own firmware may answer nothing without it. May be NULL.
      */
     uint64_t (*guess_m_key)(void *context, uint64_t port_guid);

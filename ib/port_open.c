@@ -202,7 +202,7 @@ static enum ib_outcome learn_family(struct ib_port *port, const struct ib_port_o
 static enum ib_outcome open_steps(struct ib_port *port, const struct ib_port_options *options,
                                   struct cs_error *error)
 {
-    enum ib_outcome outcome = ib_choose_port(options->wanted, &port->choice, error);
+    enum ib_outcome outcome = ib_choose_port(&options->wish, &port->choice, error);
 
     if (outcome == IB_OK)
         outcome = check_abi(options->abi_file, error);
@@ -211,9 +211,9 @@ static enum ib_outcome open_steps(struct ib_port *port, const struct ib_port_opt
     if (outcome == IB_OK)
         outcome = learn_family(port, options, error);
     for (unsigned agent = 0; outcome == IB_OK && agent < IB_AGENTS; agent++)
-        outcome = register_agent(port, agent, options->observe, error);
+        outcome = register_agent(port, agent, options->wish.observe, error);
     /* Last, because it invites other SMs to call. */
-    if (outcome == IB_OK && !options->observe)
+    if (outcome == IB_OK && !options->wish.observe)
         outcome = hold_issm(port, error);
     return outcome;
 }

@@ -1,4 +1,5 @@
 /* Choosing and opening a port. The functions below stand in for libibumad's, and can fail. */
+#include "fabric/attributes.h"
 #include "ib/port.h"
 #include "tests/support/testing.h"
 
@@ -15,9 +16,10 @@ enum {
 
 /* The library's calls take no context, so the stand-in's state is global. */
 static struct {
-    umad_port_t ports[6];
-    struct umad_device_node devices[5];
+    umad_port_t ports[12];
+    struct umad_device_node devices[6];
     char abi_file[32];
+    char opened[64];
     const char *issm;
     int failing_step;
     int cause;
@@ -77,7 +79,9 @@ int umad_release_ca(umad_ca_t *ca)
 
 int umad_open_port(const char *ca_name, int portnum)
 {
-    (void)ca_name, (void)portnum;
+    size_t used = strlen(fake.opened);
+
+    snprintf(fake.opened + used, sizeof(fake.opened) - used, "%s:%d ", ca_name, portnum);
     return step_fails() ? -EIO : ++fake.descriptors;
 }
 
@@ -201,11 +205,10 @@ static struct ib_port *open_port(bool observe)
     struct ib_port *port;
     struct cs_error error;
 
-    assert_int_equal(
-        ib_port_open(
-            &(struct ib_port_options){.wanted = "", .abi_file = fake.abi_file, .observe = observe},
-            &port, &error),
-        IB_OK);
+    assert_int_equal(ib_port_open(&(struct ib_port_options){.wish = {"mlx5_0", .observe = observe},
+                                                            .abi_file = fake.abi_file},
+                                  &port, &error),
+                     IB_OK);
     return port;
 }
 
@@ -217,8 +220,8 @@ static void assert_fails_cleanly(enum ib_outcome expected, const char *message)
 
     fake.steps = 0;
     assert_int_equal(
-        ib_port_open(&(struct ib_port_options){.wanted = "", .abi_file = fake.abi_file}, &port,
-                     &error),
+        ib_port_open(&(struct ib_port_options){.wish.name = "mlx5_0", .abi_file = fake.abi_file},
+                     &port, &error),
         expected);
     assert_contains(error.message, message);
     assert_null(port);
@@ -227,13 +230,72 @@ static void assert_fails_cleanly(enum ib_outcome expected, const char *message)
     assert_int_equal(open_files(), files);
 }
 
+static enum ib_outcome choose(const char *name, struct ib_choice *choice, struct cs_error *error)
+{
+    return ib_choose_port(&(struct ib_port_wish){.name = name}, choice, error);
+}
+
+static struct ib_choice chosen(struct ib_port_wish wish)
+{
+    struct ib_choice choice;
+    struct cs_error error;
+
+    assert_int_equal(ib_choose_port(&wish, &choice, &error), IB_OK);
+    return choice;
+}
+
+static void assert_none_chosen(struct ib_port_wish wish, enum ib_outcome outcome, const char *why)
+{
+    struct ib_choice choice;
+    struct cs_error error;
+
+    assert_int_equal(ib_choose_port(&wish, &choice, &error), outcome);
+    assert_contains(error.message, why);
+}
+
+static void assert_name(struct ib_port_name name, const char *device, int number)
+{
+    assert_string_equal(name.device, device);
+    assert_int_equal(name.number, number);
+}
+
+static void assert_client_uses(const char *wanted, const char *device, int number)
+{
+    struct ib_port_name name;
+    struct cs_error error;
+
+    assert_true(ib_choose_client_port(wanted, &name, &error));
+    assert_name(name, device, number);
+}
+
+/* Leaves the host with mlx5_0 and an SMI device of four planes, which may come first by name. */
+static void split_adapter(const char *smi, unsigned state)
+{
+    bool smi_is_first = strcmp(smi, "mlx5_0") < 0;
+    umad_port_t port = {"mlx5_0",
+                        1,
+                        .state = state,
+                        .capmask = htobe32(IB_CAP_SM_DISABLED),
+                        .port_guid = htobe64(0x40001),
+                        .link_layer = "InfiniBand"};
+
+    memset(fake.ports, 0, sizeof(fake.ports));
+    fake.ports[0] = port;
+    port.capmask = 0;
+    snprintf(port.ca_name, sizeof(port.ca_name), "%s", smi);
+    for (port.portnum = 1; port.portnum <= 4; port.portnum++)
+        fake.ports[port.portnum] = port;
+    fake.devices[0] = (struct umad_device_node){&fake.devices[1], smi_is_first ? smi : "mlx5_0"};
+    fake.devices[1] = (struct umad_device_node){NULL, smi_is_first ? "mlx5_0" : smi};
+}
+
 static void ports_are_chosen_by_name_number_or_guid(void **state)
 {
     static const struct {
         const char *wanted;
         uint64_t guid;
     } cases[] = {
-        {"", 0x40001},       {"mlx5_0", 0x40001},  {"mlx5_0:2", 0x40002},
+        {"", 0x40002},       {"mlx5_0", 0x40001},  {"mlx5_0:2", 0x40002},
         {"MLX5_1", 0x50001}, {"0x40002", 0x40002}, {"0000:0000:0005:0001", 0x50001},
     };
     struct ib_choice choice;
@@ -241,7 +303,7 @@ static void ports_are_chosen_by_name_number_or_guid(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        assert_int_equal(ib_choose_port(cases[i].wanted, &choice, &error), IB_OK);
+        assert_int_equal(choose(cases[i].wanted, &choice, &error), IB_OK);
         assert_int_equal(choice.guid, cases[i].guid);
         assert_string_equal(choice.unmanaged.device, choice.guid == 0x50001 ? "" : "mlx5_1");
     }
@@ -253,15 +315,121 @@ static void a_wrong_port_is_explained(void **state)
     struct cs_error error;
 
     (void)state;
-    assert_int_equal(ib_choose_port("irdma0", &choice, &error), IB_REFUSED);
+    assert_int_equal(choose("irdma0", &choice, &error), IB_REFUSED);
     assert_contains(error.message, "not an InfiniBand port");
-    assert_int_equal(ib_choose_port("mlx4_vf:1", &choice, &error), IB_REFUSED);
+    assert_int_equal(choose("mlx4_vf:1", &choice, &error), IB_REFUSED);
     assert_contains(error.message, "IsSMdisabled");
-    assert_int_equal(ib_choose_port("mlx5", &choice, &error), IB_ABSENT);
-    assert_int_equal(ib_choose_port("mlx5_0:3", &choice, &error), IB_ABSENT);
+    assert_int_equal(choose("mlx5", &choice, &error), IB_ABSENT);
+    assert_int_equal(choose("mlx5_0:3", &choice, &error), IB_ABSENT);
     assert_contains(error.message, "this host has mlx5_0:1, mlx5_0:2, mlx5_1:1");
     fake.devices[2].next = NULL;
     assert_fails_cleanly(IB_ABSENT, "no InfiniBand port");
+}
+
+static void with_no_link_all_ports_are_waited_for(void **state)
+{
+    struct ib_port_wish any = {.name = ""};
+
+    (void)state;
+    fake.ports[4].state = fake.ports[5].state = FABRIC_DOWN;
+    assert_none_chosen(any, IB_ABSENT, "waiting for one on mlx5_0:1, mlx5_0:2, mlx5_1:1");
+    fake.ports[6] = (umad_port_t){"switch0", 0, .state = FABRIC_DOWN, .port_guid = htobe64(0x60000),
+                                  .link_layer = "IB"};
+    fake.devices[5].ca_name = "switch0";
+    fake.devices[4].next = &fake.devices[5];
+    assert_name(chosen(any).smi, "switch0", 0);
+}
+
+static void a_held_port_is_left_only_for_one_that_needs_an_sm(void **state)
+{
+    (void)state;
+    fake.ports[4].capmask = htobe32(IB_CAP_IS_SM);
+    assert_int_equal(chosen((struct ib_port_wish){.name = ""}).guid, 0x50001);
+    assert_int_equal(chosen((struct ib_port_wish){"", .observe = true}).guid, 0x40002);
+    fake.ports[5].state = FABRIC_ACTIVE;
+    assert_int_equal(chosen((struct ib_port_wish){.name = ""}).guid, 0x40002);
+}
+
+static void the_last_port_is_found_again_or_waited_for(void **state)
+{
+    (void)state;
+    assert_int_equal(chosen((struct ib_port_wish){"", .last = {0x50001, "mlx5_0:2", 3}}).guid,
+                     0x50001);
+    assert_none_chosen((struct ib_port_wish){"", .last = {0x40001, "mlx5_0:1", 3}}, IB_ABSENT,
+                       "mlx5_0:1, has no link");
+    /* Its adapter was replaced; or is missing, and another has its name. */
+    assert_int_equal(chosen((struct ib_port_wish){"", .last = {0x99, "mlx5_1:1", 3}}).guid,
+                     0x50001);
+    assert_none_chosen((struct ib_port_wish){"", .last = {0x99, "mlx5_1:1", 4}}, IB_ABSENT,
+                       "is not there");
+}
+
+static void split_devices_are_paired_under_any_name(void **state)
+{
+    static const char *const smis[] = {"smi0", "a_smi"};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(smis); i++) {
+        const char *names[] = {"mlx5_0", "mlx5_0:1", "0x40001", smis[i]};
+
+        for (unsigned link = FABRIC_DOWN; link <= FABRIC_ACTIVE; link++) {
+            split_adapter(smis[i], link);
+            for (size_t name = 0; name < CS_COUNT(names); name++) {
+                struct ib_choice choice = chosen((struct ib_port_wish){.name = names[name]});
+
+                assert_name(choice.smi, smis[i], 1);
+                assert_name(choice.gsi, "mlx5_0", 1);
+                assert_string_equal(choice.unmanaged.device, "");
+                assert_int_equal(choice.host_ports, 1);
+                assert_client_uses(names[name], "mlx5_0", 1);
+            }
+            assert_client_uses("", "mlx5_0", 1);
+        }
+    }
+}
+
+static void a_split_port_uses_a_plane_that_has_a_link(void **state)
+{
+    struct ib_port_wish any = {.name = ""};
+
+    (void)state;
+    split_adapter("smi0", FABRIC_DOWN);
+    assert_none_chosen(any, IB_ABSENT, "waiting for one on mlx5_0:1");
+    fake.ports[3].state = FABRIC_INIT;
+    assert_name(chosen(any).smi, "smi0", 3);
+    assert_name(chosen((struct ib_port_wish){.name = "smi0:2"}).smi, "smi0", 2);
+    ib_port_release(open_port(false));
+    assert_string_equal(fake.opened, "smi0:3 mlx5_0:1 ");
+}
+
+static void half_a_split_port_is_explained(void **state)
+{
+    struct ib_port_wish any = {.name = ""};
+    struct ib_port_name name;
+    struct cs_error error;
+
+    (void)state;
+    split_adapter("smi0", FABRIC_INIT);
+    fake.devices[0].next = NULL;
+    assert_none_chosen(any, IB_ABSENT, "type SMI parent mlx5_0");
+    assert_fails_cleanly(IB_REFUSED, "type SMI parent mlx5_0");
+    fake.devices[0].ca_name = "smi0";
+    assert_none_chosen(any, IB_ABSENT, "parent device");
+    assert_none_chosen((struct ib_port_wish){.name = "smi0:1"}, IB_REFUSED, "parent device");
+    assert_false(ib_choose_client_port("", &name, &error));
+}
+
+static void a_client_takes_the_first_active_infiniband_port(void **state)
+{
+    struct ib_port_name name;
+    struct cs_error error;
+
+    (void)state;
+    assert_client_uses("", "mlx4_vf", 1);
+    assert_client_uses("mlx5_0", "mlx5_0", 2);
+    assert_client_uses("mlx5_0:1", "mlx5_0", 1);
+    assert_false(ib_choose_client_port("irdma0", &name, &error));
+    assert_contains(error.message, "not an InfiniBand port");
 }
 
 static void a_failure_at_any_step_undoes_the_earlier_ones(void **state)
@@ -408,6 +576,17 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(ports_are_chosen_by_name_number_or_guid, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_wrong_port_is_explained, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(with_no_link_all_ports_are_waited_for, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_held_port_is_left_only_for_one_that_needs_an_sm, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(the_last_port_is_found_again_or_waited_for, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(split_devices_are_paired_under_any_name, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_split_port_uses_a_plane_that_has_a_link, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(half_a_split_port_is_explained, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_client_takes_the_first_active_infiniband_port, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_failure_at_any_step_undoes_the_earlier_ones, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_failure_names_the_errno_and_its_likely_cause, set_up,
