@@ -1,6 +1,8 @@
 #include "cli/check.h"
 
 #include "config/exposure.h"
+#include "cs/text.h"
+#include "daemon/options.h"
 
 static void add_setting(void *answer, const char *path, const char *value, bool is_default)
 {
@@ -24,10 +26,16 @@ json_t *cli_check(const struct cli_options *options, const char *path)
     struct config config;
     struct config_errors errors;
     char hash[CONFIG_HASH_SIZE];
-    bool valid = config_read(path ? path : CONFIG_DEFAULT_FILE, &config, &errors);
-    json_t *answer = json_pack("{sb s[] s[]}", "valid", valid, "errors", "warnings");
+    char room[PATH_MAX];
+    char shown[PATH_MAX];
+    const char *file = path ? path : daemon_default_config_file(options->run_dir, room);
+    bool valid = config_read(file, &config, &errors);
 
-    (void)options;
+    /* A path need not be UTF-8, but JSON must. */
+    cs_text_clean(shown, sizeof(shown), file, sizeof(shown));
+
+    json_t *answer =
+        json_pack("{sb ss s[] s[]}", "valid", valid, "config_file", shown, "errors", "warnings");
     for (size_t i = 0; i < errors.count; i++)
         json_array_append_new(json_object_get(answer, "errors"),
                               json_string(errors.items[i].message));

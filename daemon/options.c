@@ -1,10 +1,12 @@
 #include "daemon/options.h"
 
 #include "config/exposure.h"
+#include "cs/alloc.h"
 #include "daemon/socket.h"
 
 #include <errno.h>
 #include <getopt.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,19 +14,22 @@
 #include <sysexits.h>
 
 #define DEFAULT_STATE_DIR "/var/lib/fm"
+#define INSTANCE_PREFIX "fm-"
 
 static const char usage[] =
     "Usage: fm [OPTION]...\n"
     "Manages the InfiniBand or Omni-Path subnet on one local port. Stays in the foreground.\n"
     "\n"
     "  --config FILE     the settings (default " CONFIG_DEFAULT_FILE ", if it exists)\n"
-    "  --port PORT       mlx5_0, mlx5_0:1 or a port GUID (default: the first that can run an SM)\n"
+    "  --port PORT       mlx5_0, mlx5_0:1 or a port GUID (default: the last, or one with a link)\n"
     "  --priority N      0-15; of several SMs, the highest becomes master\n"
     "  --lanes N         the most virtual lanes that routes may use\n"
     "  --observe         only look: never become an SM, never write to the fabric\n"
     "  --run-dir DIR     for the socket that fmctl uses (default " DAEMON_DEFAULT_RUN_DIR ")\n"
     "  --state-dir DIR   for what outlasts a restart (default " DEFAULT_STATE_DIR ")\n"
     "  --help, --version\n"
+    "\n"
+    "With --run-dir /run/fm-PORT, as in the service fm@PORT, /etc/fm/fm-PORT.xml is tried first.\n"
     "\n"
     "Examples:\n"
     "  fm --port mlx5_1:1 --priority 10\n"
@@ -80,13 +85,39 @@ static bool collect(int argc, char **argv, const char *given[OPTIONS])
 }
 
 /* A file that is there but unreadable, or a broken link, is an error, not a wish for defaults. */
-const char *daemon_choose_config_file(const struct daemon_options *options)
+static bool is_there(const char *file)
 {
     struct stat status;
 
+    return *file && (lstat(file, &status) == 0 || errno != ENOENT);
+}
+
+/* By the run directory, since that is all that fmctl is told of an instance. */
+static void name_own_file(const char *run_dir, char file[PATH_MAX])
+{
+    char common[] = CONFIG_DEFAULT_FILE;
+    char *copy = cs_strdup(run_dir);
+    const char *name = basename(copy);
+
+    *file = '\0';
+    if (strncmp(name, INSTANCE_PREFIX, strlen(INSTANCE_PREFIX)) == 0)
+        snprintf(file, PATH_MAX, "%s/%s.xml", dirname(common), name);
+    free(copy);
+}
+
+const char *daemon_default_config_file(const char *run_dir, char room[PATH_MAX])
+{
+    name_own_file(run_dir, room);
+    return is_there(room) ? room : CONFIG_DEFAULT_FILE;
+}
+
+const char *daemon_choose_config_file(const struct daemon_options *options)
+{
+    if (is_there(options->own_file))
+        return options->own_file;
     if (options->config_file)
         return options->config_file;
-    return lstat(CONFIG_DEFAULT_FILE, &status) < 0 && errno == ENOENT ? NULL : CONFIG_DEFAULT_FILE;
+    return is_there(CONFIG_DEFAULT_FILE) ? CONFIG_DEFAULT_FILE : NULL;
 }
 
 static bool apply_overrides(const struct daemon_options *options, struct config *config,
@@ -117,6 +148,11 @@ bool daemon_read_config(const struct daemon_options *options, const char *file,
     /* With no file there may still be a credential. */
     if (!file)
         errors->count = !config_load_keys(config, &errors->items[0]);
+    else if (file == options->own_file && !is_there(file))
+        errors->count = !cs_fail(&errors->items[0],
+                                 "%s has gone; put it back, or restart fm if " CONFIG_DEFAULT_FILE
+                                 " is meant for this subnet",
+                                 file);
     else if (!config_can_reread(file, &errors->items[0]))
         errors->count = 1;
     else
@@ -159,6 +195,9 @@ bool daemon_read_options(int argc, char **argv, struct daemon_options *options, 
     options->state_dir = given[OPTION_STATE_DIR] ? given[OPTION_STATE_DIR] : DEFAULT_STATE_DIR;
     options->observe = given[OPTION_OBSERVE] != NULL;
     options->config_file = given[OPTION_CONFIG];
+    *options->own_file = '\0';
+    if (!options->config_file)
+        name_own_file(options->run_dir, options->own_file);
     memcpy(options->overrides, given, sizeof(options->overrides));
     *status = read_settings(options);
     return *status == EXIT_SUCCESS;

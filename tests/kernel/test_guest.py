@@ -19,6 +19,7 @@ NODES = 288 + 36
 CONFIG = "/etc/fm/fm.xml"
 PORT = "/sys/class/infiniband/fmwire0/ports/1"
 INSTANCE = "fm@fmwire0:1"
+INSTANCE_CONFIG = "/etc/fm/fm-fmwire0:1.xml"
 M_KEY = "0x0123456789abcdef"
 PARTITIONS = """<Partitions>
   <Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full></Partition>
@@ -301,6 +302,17 @@ def test_an_instance_may_name_its_port_with_a_colon(guest, fabric):
     guest.run("fmctl --run-dir /run/fm-fmwire0:1 status")
     assert guest.run("ls /var/lib/fm-fmwire0:1")
     fabric.wait_sound("--paths", 200)
+
+
+def test_an_instance_reads_its_own_file_and_does_not_fall_back(guest):
+    fmctl = "fmctl --json --run-dir /run/fm-fmwire0:1"
+    guest.run(f"cp {CONFIG} {INSTANCE_CONFIG} && systemctl reload {INSTANCE}")
+    for command in "status", "check":
+        assert json.loads(guest.attempt(f"{fmctl} {command}")[1])["config_file"] == INSTANCE_CONFIG
+    guest.run(f"rm {INSTANCE_CONFIG}")
+    assert guest.attempt(f"systemctl reload {INSTANCE}")[0] != 0
+    guest.run(f"systemctl restart {INSTANCE}")
+    wait_healthy(guest, INSTANCE)
 
 
 def test_an_upgrade_restarts_only_what_runs(guest):
