@@ -52,15 +52,25 @@ const struct config_path_terms *config_path_terms(const struct config *config,
     return NULL;
 }
 
-bool config_rules_use_sls(const struct config *config)
+static unsigned bit_of_sl(uint64_t sl)
+{
+    return sl < CONFIG_SLS ? 1U << sl : 0;
+}
+
+uint16_t config_sls_in_use(const struct config *config)
 {
     const struct config_items *rules = &config_policy_of(config)->lists[CONFIG_PATH_RULE];
+    unsigned sls = 1;
 
-    for (size_t i = 0; i < rules->count; i++) {
-        if (rules->items[i].terms.sl != 0 && rules->items[i].terms.sl != CONFIG_UNSET)
-            return true;
-    }
-    return false;
+    for (unsigned sl = 0; sl < CONFIG_SLS; sl++)
+        sls |= (unsigned)(config_class_of_sl(config, sl) != 0) << sl;
+    for (size_t i = 0; i < rules->count; i++)
+        sls |= bit_of_sl(rules->items[i].terms.sl);
+    for (size_t i = 0; i < config_partition_count(config); i++)
+        sls |= bit_of_sl(config_partition_at(config, i)->sl);
+    for (size_t i = 0; i < config_multicast_group_count(config); i++)
+        sls |= bit_of_sl(config_multicast_group_at(config, i)->sl);
+    return (uint16_t)sls;
 }
 
 struct config_choice config_class_of_terms(const struct config *config,

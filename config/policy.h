@@ -157,8 +157,8 @@ struct config_path_terms {
 const struct config_path_terms *config_path_terms(const struct config *config,
                                                   const struct fabric *fabric,
                                                   const struct config_path_query *query);
-/* Whether any rule gives an SL other than 0. */
-bool config_rules_use_sls(const struct config *config);
+/* A bit for SL 0, and for each that a class, partition, group or rule names. */
+uint16_t config_sls_in_use(const struct config *config);
 /* For terms that give an SL, which counts for more than the classes' own claims. */
 struct config_choice config_class_of_terms(const struct config *config,
                                            const struct config_path_terms *terms);

@@ -143,7 +143,7 @@ json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
     json_object_set_new(row, "speed", json_string(fabric_speed_name(port->info.speed)));
     json_object_set_new(row, "gbps", daemon_json_gbps(fabric_link_rate(&port->info)));
     json_object_set_new(row, "mtu", json_integer(port->info.settings.mtu));
-    json_object_set_new(row, "vls", json_integer(port->info.settings.vls));
+    json_object_set_new(row, "vls", json_integer(fabric_port_vls(fabric, id)));
     return row;
 }
 

@@ -8,6 +8,7 @@
 #include "fabric/blocks.h"
 #include "fabric/walk.h"
 #include "sa/view.h"
+#include "sm/qos.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,7 +129,7 @@ static json_t *describe_class(const struct sa_view *view, size_t index)
 {
     const struct config *config = view->config;
     const struct config_class *class = config_class_at(config, index);
-    unsigned local_vls = view->fabric->ports[view->fabric->local_port].info.settings.vls;
+    unsigned local_vls = fabric_port_vls(view->fabric, view->fabric->local_port);
     bool goes_by_sl = view->family->relabels && config->lanes == 1;
     uint64_t first = goes_by_sl ? class->sl % CS_MAX(local_vls, 1) : index * config->lanes;
     json_t *vls = json_array();
@@ -147,15 +148,14 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
     const struct fabric *fabric = view->fabric;
     bool relabels = view->family->relabels;
     /* Then fm leaves the lane maps alone, having seen that they keep SL 0 on VL 0. */
-    bool stays_on_vl0 =
-        sl == 0 && view->config->lanes == 1 && config_class_count(view->config) == 1;
+    bool stays_on_vl0 = sl == 0 && !sm_qos_is_used(view->config);
     json_t *vls = json_array();
     unsigned label = sl;
 
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
         const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
-        unsigned link_vls = CS_MAX(fabric->ports[trace->exits[hop]].info.settings.vls, 1U);
+        unsigned link_vls = CS_MAX(fabric_port_vls(fabric, trace->exits[hop]), 1U);
 
         if (map)
             label = map->vls[relabels ? label % FABRIC_SLS : sl];

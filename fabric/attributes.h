@@ -78,6 +78,7 @@ struct fabric_switch_info {
     /* Omni-Path's adaptive routing, which an earlier SM has left on. It changes the LFT. */
     bool reroutes_itself;
     bool rerouting_paused;
+    bool has_odd_address_masks; /* it takes other LIDs for multicast than the usual ones */
 };
 
 /* What became of asking a node which attributes of its vendor's it has. */
@@ -125,7 +126,7 @@ struct fabric_port_settings {
 
     /* Ports with a link. */
     uint16_t mtu;
-    uint8_t vls;
+    uint8_t vls; /* 0 if the port does not tell; see fabric_port_vls() */
     uint8_t hoq_life;
     uint8_t vl_stall_count;
     uint8_t phy_error_threshold;
@@ -156,6 +157,7 @@ struct fabric_port_info {
     uint32_t capabilities;        /* the family's own masks; a switch's ports share port 0's */
     uint16_t capabilities2;
     uint16_t mtu_capacity;
+    uint16_t open_vls; /* where each VL has an MTU of its own: those that have the link's */
     uint8_t vl_capacity;
     uint8_t width;      /* lanes; 0 if unknown */
     uint8_t best_width; /* that is supported and enabled; 0 if unknown */
@@ -164,8 +166,8 @@ struct fabric_port_info {
     uint8_t guid_capacity;
     bool disabled; /* it does not train until it is told to */
     bool maps_sls;
+    bool has_extended_speeds;
     bool has_error_thresholds;
-    bool has_unsized_vls;    /* an earlier SM gave them no MTU, so they carry nothing */
     bool management_allowed; /* the host on this link, by the switch's own settings */
     bool can_reregister;
     bool has_mft_top; /* a switch's port 0 */

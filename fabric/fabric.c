@@ -265,3 +265,14 @@ enum fabric_port_state fabric_link_state(const struct fabric *fabric, fabric_por
 
     return CS_MIN(near->info.state, fabric->ports[near->peer].info.state);
 }
+
+unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id id)
+{
+    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port_info *far =
+        &fabric->ports[port->peer == FABRIC_NONE ? id : port->peer].info;
+
+    if (port->info.settings.vls)
+        return port->info.settings.vls;
+    return far->settings.vls ? far->settings.vls : CS_MIN(port->info.vl_capacity, far->vl_capacity);
+}

@@ -47,11 +47,13 @@ struct fabric_node {
     uint8_t lanes; /* for which its lane maps and arbitration are all right; 0 if they are not */
     struct fabric_table *tables[FABRIC_TABLE_KINDS];
     struct fabric_vendor_info vendor;
+    uint32_t read_after; /* the epoch after which its description was last asked for */
 
     /* Switches only. */
     struct fabric_switch_info switch_info;
-    bool table_stuck;       /* the last attempt to write its table failed */
-    uint8_t rewrite;        /* enum fabric_rewrite */
+    bool table_stuck; /* the last attempt to write its table failed */
+    uint8_t rewrite;  /* enum fabric_rewrite */
+    bool refuses_mft_top;
     struct fabric_lft *lft; /* NULL if unknown */
     fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
 };
@@ -204,6 +206,8 @@ fabric_port_id fabric_end_port_of(const struct fabric *fabric, fabric_port_id po
 bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port);
 /* The host's or router's port at the other end of the cable, or FABRIC_NONE. */
 fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port);
+/* The operational VLs. For a port that does not tell, the other end's, or else its capacity. */
+unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id port);
 
 /* These two are for a port with a cable. The link's state is the lower of its ends'. */
 fabric_node_id fabric_neighbour(const struct fabric *fabric, fabric_port_id port);

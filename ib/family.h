@@ -20,8 +20,8 @@ enum {
     IB_ATTR_BUFFERS,
 };
 
-/* As the block of a Get of a port's states: the port is to refuse to be armed if its link restarts
- * from now on, since it then loses what it was given. */
+/* As the block of a Get of PortInfo: the port is to refuse to be armed if its link restarts from
+ * now on, since it then loses what it was given. */
 enum {
     IB_BEGIN_CONFIGURING = 1
 };
@@ -32,8 +32,8 @@ struct ib_smp {
     uint16_t attribute;
     struct fabric_route route;
     uint8_t port;
-    uint32_t block;        /* of a table; for SMInfo, the command */
-    uint32_t capabilities; /* of the port, where known */
+    uint32_t block;           /* of a table; for SMInfo, the command */
+    bool has_extended_speeds; /* the port is known to */
     uint64_t m_key;
 };
 
@@ -67,7 +67,9 @@ struct ib_port_change {
     enum fabric_port_state state;
     enum ib_physical_state physical;
     bool reregister;
-    bool sizes_all_vls; /* see 'has_unsized_vls' */
+    /* Where each VL has an MTU of its own: those that are to have the link's. In Init the others
+     * lose theirs. */
+    uint16_t open_vls;
 };
 
 enum ib_sm_state {
@@ -106,12 +108,15 @@ struct ib_channel_block {
     fabric_port_id port;
     uint32_t number;
     bool is_live;
+    unsigned vls;    /* of its link */
+    uint32_t labels; /* that it is to carry; see sm/qos.h */
 };
 
 enum ib_block_plan {
     IB_NO_SUCH_BLOCK,
     IB_BLOCK_IS_FIXED, /* it cannot be written now */
     IB_BLOCK_PLANNED,
+    IB_BLOCK_ADMITS_TRAFFIC, /* planned too; on a live port it waits until every link is ready */
 };
 
 struct ib_family {
@@ -130,6 +135,7 @@ struct ib_family {
     bool has_management_keys;
     /* See sm/qos.h. */
     bool relabels;
+    uint8_t greatest_weight; /* in an arbitration table */
     /* Of the model's positions, how many one request for a multicast block covers. */
     unsigned mft_positions_at_once;
     /* Sets of PortInfo and SwitchInfo write every field, so they start from an image: the data of
@@ -143,8 +149,8 @@ struct ib_family {
     size_t (*frame_batch)(uint8_t *mad, struct ib_batch *batch, uint32_t tid);
     /* The same for the whole LID-routed trap by which an SM draws attention to its priority. */
     size_t (*frame_priority_trap)(uint8_t *mad, fabric_lid own, uint32_t tid);
-    /* The index of the P_Key that a MAD must leave with. NULL if its address decides. */
-    uint16_t (*pkey_index)(const uint8_t *mad);
+    /* The index of the P_Key that a MAD must leave with. NULL if its address always decides. */
+    uint16_t (*pkey_index)(const uint8_t *mad, uint16_t addressed);
     /* Where the data of an SMP lies; 0 if the SMP is too short, or is not of this family. */
     size_t (*data_offset)(const uint8_t *mad, size_t length);
     /* Of the reply to an SMP. */
@@ -184,6 +190,8 @@ struct ib_family {
     /* 'block' comes as the port holds it, or zeroed, and is changed to what it should hold. */
     enum ib_block_plan (*plan_channel)(const struct fabric *fabric, struct ib_channel_block which,
                                        union fabric_block *block);
+    /* The label that a host's known map gives an SL, or -1 if it refuses that SL. */
+    int (*label_of_sl)(const struct fabric *fabric, fabric_port_id port, unsigned sl);
 };
 
 extern const struct ib_family ib_infiniband;

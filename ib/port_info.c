@@ -138,6 +138,7 @@ bool ib_read_port_info(const uint8_t *data, const struct fabric_port_info *port0
     }
     info->has_error_thresholds = true;
     info->maps_sls = info->capabilities & IB_CAP_SL_MAPPING;
+    info->has_extended_speeds = info->capabilities & IB_CAP_EXTENDED_SPEEDS;
     info->speed = read_speed(data, info);
     info->best_speed = read_best_speed(data, info);
     info->best_width =
@@ -180,6 +181,10 @@ void ib_write_port_info(uint8_t *data, const struct ib_port_change *change)
     ib_put(data, IB_PORT_STATE, change->state);
     ib_put(data, IB_PORT_PHYS_STATE, change->physical);
     ib_put(data, IB_PORT_CLIENT_REREGISTER, change->reregister);
+    /* A port that is Down may show anything here, but need not take it back. */
+    if (change->physical)
+        ib_put(data, IB_PORT_NEIGHBOR_MTU,
+               ib_mtu_code(ib_mtu_bytes(ib_get(data, IB_PORT_NEIGHBOR_MTU))));
     if (change->address)
         write_address(data, change->address);
     if (change->link)

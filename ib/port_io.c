@@ -96,13 +96,16 @@ bool ib_port_send(struct ib_port *port, const struct ib_address *to, const uint8
     int wait_ms = (int)((wait + CS_MS - 1) / CS_MS);
     bool sent = umad_send(port->channels[ib_channel_of(agent)].descriptor, port->agents[agent],
                           umad, (int)length, wait_ms, segmented ? RMPP_RETRIES : 0) >= 0;
+    /* So qib and hfi1 answer a wrong M_Key. */
+    bool is_refused_by_driver =
+        !sent && errno == EINVAL && agent == IB_AGENT_DIRECTED && !ib_get(mad, IB_SMP_HOP_COUNT);
 
     if (umad != small)
         free(umad);
     /* A reply can fail through the asker's fault, so only our own requests count. */
     if (sent)
         port->failed_requests = 0;
-    else if (wait)
+    else if (wait && !is_refused_by_driver)
         port->failed_requests++;
     return sent;
 }

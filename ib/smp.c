@@ -19,11 +19,9 @@ enum {
 
 static uint32_t modifier_of(const struct ib_smp *smp)
 {
-    bool extended = smp->method == UMAD_METHOD_SET && (smp->capabilities & IB_CAP_EXTENDED_SPEEDS);
-
     switch (smp->attribute) {
     case UMAD_SM_ATTR_PORT_INFO:
-        return smp->port | (extended ? IB_PORT_MODIFIER_EXTENDED : 0);
+        return smp->port | (smp->has_extended_speeds ? IB_PORT_MODIFIER_EXTENDED : 0);
     case UMAD_SM_ATTR_PKEY_TABLE:
         return (uint32_t)smp->port << PKEY_MODIFIER_PORT_SHIFT | smp->block;
     case UMAD_SM_ATTR_SLVL_TABLE:
@@ -204,6 +202,7 @@ const struct ib_family ib_infiniband = {
     .least_mtu = IB_MAD_SIZE,
     .application_pkey = FABRIC_PKEY_DEFAULT,
     .mft_positions_at_once = 1,
+    .greatest_weight = UINT8_MAX,
     .image_size = IB_SMP_DATA_SIZE,
     .switch_image_size = IB_SMP_DATA_SIZE,
     .frame = frame,

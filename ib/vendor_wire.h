@@ -10,6 +10,7 @@
 enum {
     IB_VENDOR_MELLANOX = 0x0002c9,
     IB_VENDOR_BULL = 0x00119f,
+    IB_VENDOR_IBM = 0x005076,
 };
 
 /* Bull sells Mellanox's chips under ids of its own. */

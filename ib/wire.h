@@ -160,7 +160,8 @@ enum ib_port_info_field {
     IB_PORT_SPEED_EXT_ENABLED = IB_BITS(63, 3, 5),
 };
 
-/* In the modifier of a PortInfo Set: the SM knows the extended speed fields. */
+/* In PortInfo's modifier: the SM knows the extended speed fields. Without it a switch may leave
+ * them out; with it, a port that has none may refuse. */
 #define IB_PORT_MODIFIER_EXTENDED (UINT32_C(1) << 31)
 
 enum ib_capability {

@@ -29,7 +29,7 @@ const struct import_family opensm_families[] = {
     {"a key always keeps its index", "keep_pkey_indexes=TRUE"},
     {OPENSM_LEAVES_LINKS,
      "force_link_speed=15 force_link_speed_ext=31 force_link_width=255 fdr10=1"},
-    {"fm leaves the ports' error thresholds alone, and polls their counters",
+    {"fm sets the ports' error thresholds to 8, and polls their counters",
      "local_phy_errors_threshold=8 overrun_errors_threshold=8"},
     {"fm finds a routing that is free of credit loops from the cabling; see Routing/Lanes",
      "routing_engine=(null) connect_roots=FALSE do_mesh_analysis=FALSE lash_start_vl=0 "
@@ -50,7 +50,8 @@ const struct import_family opensm_families[] = {
     {"fm adapts the number of SMPs in flight, up to Requests/MaxParallel",
      "max_wire_smps=4 max_wire_smps2=4 max_smps_timeout=600000 long_transaction_timeout=500"},
     {"fm needs no tuning of threads and queues",
-     "max_msg_fifo_timeout=10000 single_thread=FALSE use_optimized_slvl=FALSE use_mfttop=TRUE"},
+     "max_msg_fifo_timeout=10000 single_thread=FALSE use_optimized_slvl=FALSE"},
+    {"fm does without MulticastFDBTop on a switch that refuses it", "use_mfttop=TRUE|FALSE"},
     {"systemd runs fm, and starts it again if it fails", "daemon=FALSE exit_on_fatal=TRUE"},
     {"fm always limits traps, and holds links that flap", "babbling_port_policy=FALSE"},
     {OPENSM_OWN_STATE, "sa_db_file=(null) sa_db_dump=FALSE fsync_high_avail_files=TRUE "

@@ -153,7 +153,7 @@ bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, 
     struct ib_address address = *to;
 
     if (family->pkey_index)
-        address.pkey_index = family->pkey_index(mad);
+        address.pkey_index = family->pkey_index(mad, to->pkey_index);
 
     bool sent = mai->transport.send(mai->transport.context, &address, mad, length, wait);
     cs_count(sent ? mai->sent : mai->send_failed);

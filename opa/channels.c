@@ -40,76 +40,101 @@ static unsigned in_units(const uint8_t *far, unsigned bytes)
     return (bytes + unit - 1) / unit;
 }
 
-/* The table divides the other end's buffers. Each VL has room for a packet of its own, so that none
- * waits for another, and all share the rest. Where nothing can be shared, they get equal parts. */
-static enum ib_block_plan plan_buffers(const struct fabric *fabric, fabric_port_id id,
+static bool has_mtu(const uint8_t *image, unsigned vl)
+{
+    return ib_get(image, OPA_PORT_MTU(vl)) != 0;
+}
+
+static unsigned count_sized_vls(const uint8_t *image)
+{
+    unsigned count = 0;
+
+    for (unsigned vl = 0; vl < OPA_MANAGEMENT_VL; vl++)
+        count += has_mtu(image, vl);
+    return count;
+}
+
+static bool serves_sized_vls(const uint8_t *image, const uint8_t *table)
+{
+    for (unsigned vl = 0; vl < OPA_MANAGEMENT_VL; vl++) {
+        if (has_mtu(image, vl) && !ib_get(table, OPA_BUFFER_DEDICATED(vl)))
+            return false;
+    }
+    return true;
+}
+
+/* The table divides the other end's buffers among the VLs that have an MTU: an HFI arms only then.
+ * Each has room of its own to keep the cable busy, so that none waits for another, and all share
+ * the rest. Where nothing can be shared, they get equal parts. */
+static enum ib_block_plan plan_buffers(const struct fabric *fabric, struct ib_channel_block which,
                                        uint8_t *table)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = &fabric->ports[which.port];
 
     if (port->peer == FABRIC_NONE)
         return IB_NO_SUCH_BLOCK;
 
-    const uint8_t *own = fabric_port_image(fabric, id);
+    const uint8_t *own = fabric_port_image(fabric, which.port);
     const uint8_t *far = fabric_port_image(fabric, port->peer);
     const uint8_t *far_node = fabric_port_image(fabric, fabric_end_port_of(fabric, port->peer));
     if (!own || !far || !far_node)
         return IB_BLOCK_IS_FIXED;
+    /* Taking buffers away stops a live link's traffic until they are empty. */
+    if (which.is_live && serves_sized_vls(own, table))
+        return IB_BLOCK_PLANNED;
 
-    unsigned vls = port->info.settings.vls;
+    unsigned vls = CS_MAX(count_sized_vls(own), 1);
     unsigned space = ib_get(far, OPA_PORT_BUFFER_SPACE);
-    unsigned wanted = in_units(far, MANAGEMENT_PACKETS * (OPA_MAD_SIZE + PACKET_OVERHEAD) +
-                                        bytes_in_flight(own, far));
+    unsigned in_flight = bytes_in_flight(own, far);
+    unsigned wanted =
+        in_units(far, MANAGEMENT_PACKETS * (OPA_MAD_SIZE + PACKET_OVERHEAD) + in_flight);
     unsigned management = CS_MIN(wanted, space / 2);
     unsigned each = (space - management) / vls;
     unsigned shared = 0;
 
     if (ib_get(far_node, OPA_PORT_CAPABILITIES3) & OPA_CAP3_SHARED_BUFFERS) {
-        each = CS_MIN(each, in_units(far, port->info.settings.mtu + PACKET_OVERHEAD));
+        each = CS_MIN(each, in_units(far, port->info.settings.mtu + PACKET_OVERHEAD + in_flight));
         shared = space - management - vls * each;
     }
     memset(table, 0, OPA_BUFFER_CONTROL_SIZE);
     ib_put(table, OPA_BUFFER_SHARED_LIMIT, shared);
-    ib_put(table, OPA_BUFFER_DEDICATED(OPA_MANAGEMENT_VL), management);
-    for (unsigned vl = 0; vl < vls; vl++) {
-        ib_put(table, OPA_BUFFER_DEDICATED(vl), each);
+    for (unsigned vl = 0; vl <= OPA_MANAGEMENT_VL; vl++) {
+        if (vl != OPA_MANAGEMENT_VL && !has_mtu(own, vl))
+            continue;
+        ib_put(table, OPA_BUFFER_DEDICATED(vl), vl == OPA_MANAGEMENT_VL ? management : each);
         ib_put(table, OPA_BUFFER_SHARED(vl), shared);
     }
     return IB_BLOCK_PLANNED;
 }
 
-/* On a live port, an SL that has an SC keeps it. */
-static void plan_sl_to_sc(bool is_live, uint8_t *map)
+/* The driver refuses an SL that has the management SC, but takes one whose VL has no MTU and then
+ * sends nothing. On a live port, an SL that has an SC keeps it. */
+static void plan_sl_to_sc(struct ib_channel_block which, uint8_t *map)
 {
     for (unsigned sl = 0; sl < OPA_MAP_SIZE; sl++) {
-        if (!is_live || map[sl] == OPA_MANAGEMENT_SC)
-            map[sl] = sl < FABRIC_SLS ? opa_sc_of(sl) : OPA_MANAGEMENT_SC;
+        if (!which.is_live || map[sl] == OPA_MANAGEMENT_SC)
+            map[sl] = which.labels >> sl & 1 ? opa_sc_of(sl) : OPA_MANAGEMENT_SC;
     }
 }
 
 /* No map comes between a link and port 0, so there an SC may stand for a routing lane. */
-static void plan_sc_to_sl(bool is_live, bool on_switch, uint8_t *map)
+static void plan_sc_to_sl(struct ib_channel_block which, bool on_switch, uint8_t *map)
 {
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++) {
         unsigned label = opa_label_of(sc);
+        bool is_carried = sc != OPA_MANAGEMENT_SC && which.labels >> label & 1;
 
-        if (sc == OPA_MANAGEMENT_SC)
-            map[sc] = OPA_MANAGEMENT_SC;
-        else if (!is_live || map[sc] == OPA_MANAGEMENT_SC)
-            map[sc] = (uint8_t)(label < FABRIC_SLS && !on_switch ? label : 0);
+        if (!which.is_live || map[sc] == OPA_MANAGEMENT_SC)
+            map[sc] = !is_carried ? OPA_MANAGEMENT_SC : on_switch ? 0 : (uint8_t)label;
     }
 }
 
-static enum ib_block_plan plan_sc_to_vl(const struct fabric *fabric, fabric_port_id id,
-                                        uint8_t *map)
+static enum ib_block_plan plan_sc_to_vl(struct ib_channel_block which, uint8_t *map)
 {
-    const struct fabric_port *port = &fabric->ports[id];
-
-    if (port->info.state != FABRIC_INIT ||
-        (!port->number && !fabric_node_of(fabric, id)->switch_info.enhanced_port0))
+    if (which.is_live)
         return IB_BLOCK_IS_FIXED;
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++)
-        map[sc] = opa_label_of(sc) % port->info.settings.vls;
+        map[sc] = opa_label_of(sc) % which.vls;
     map[OPA_MANAGEMENT_SC] = OPA_MANAGEMENT_VL;
     return IB_BLOCK_PLANNED;
 }
@@ -132,18 +157,28 @@ enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_chann
 
     /* Given block->buffers.bytes, gcc -O2 takes it for the shorter map, and warns. */
     if (which.kind == FABRIC_BUFFERS)
-        return plan_buffers(fabric, which.port, (uint8_t *)block);
+        return plan_buffers(fabric, which, (uint8_t *)block);
     if (which.number == OPA_SC_TO_VLNT && !fabric->ports[which.port].number)
         return IB_NO_SUCH_BLOCK;
     if (which.number == OPA_SC_TO_VLT || which.number == OPA_SC_TO_VLNT)
-        return plan_sc_to_vl(fabric, which.port, map);
+        return plan_sc_to_vl(which, map);
     if (which.number == OPA_SC_TO_SC)
         return plan_sc_to_sc(fabric, which, map);
     if (!fabric_is_end_port(fabric, which.port))
         return IB_NO_SUCH_BLOCK;
-    if (which.number == OPA_SL_TO_SC)
-        plan_sl_to_sc(which.is_live, map);
-    else
-        plan_sc_to_sl(which.is_live, fabric_on_switch(fabric, which.port), map);
+    if (which.number == OPA_SL_TO_SC) {
+        plan_sl_to_sc(which, map);
+        return IB_BLOCK_ADMITS_TRAFFIC;
+    }
+    plan_sc_to_sl(which, fabric_on_switch(fabric, which.port), map);
     return IB_BLOCK_PLANNED;
+}
+
+int opa_label_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned sl)
+{
+    const struct fabric_channel_map *map = fabric_channel_map(fabric, port, OPA_SL_TO_SC);
+
+    if (!map || map->entries[sl] == OPA_MANAGEMENT_SC)
+        return -1;
+    return opa_label_of(map->entries[sl] & OPA_MAP_MASK);
 }

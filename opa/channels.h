@@ -7,5 +7,6 @@
 
 enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_channel_block which,
                                     union fabric_block *block);
+int opa_label_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned sl);
 
 #endif

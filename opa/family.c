@@ -54,6 +54,8 @@ static void read_switch(const uint8_t *data, struct fabric_switch_info *info)
         .port_state_changed = ib_get(data, OPA_SWITCH_PORT_STATE_CHANGE),
         .reroutes_itself = ib_get(data, OPA_SWITCH_ADAPTIVE_ROUTING),
         .rerouting_paused = ib_get(data, OPA_SWITCH_ADAPTIVE_PAUSE),
+        .has_odd_address_masks = ib_get(data, OPA_SWITCH_TAKES_ADDRESS_MASKS) &&
+                                 ib_get(data, OPA_SWITCH_ADDRESS_MASKS) != OPA_USUAL_ADDRESS_MASKS,
     };
 }
 
@@ -65,6 +67,8 @@ static void write_switch(uint8_t *data, const struct fabric_switch_info *wanted)
     ib_put(data, OPA_SWITCH_LIFETIME, wanted->lifetime);
     ib_put(data, OPA_SWITCH_PORT_STATE_CHANGE, wanted->port_state_changed);
     ib_put(data, OPA_SWITCH_ROUTING_ENABLED, OPA_ROUTING_LINEAR);
+    if (ib_get(data, OPA_SWITCH_TAKES_ADDRESS_MASKS))
+        ib_put(data, OPA_SWITCH_ADDRESS_MASKS, OPA_USUAL_ADDRESS_MASKS);
     ib_put(data, OPA_SWITCH_ADAPTIVE_ROUTING, wanted->reroutes_itself);
     ib_put(data, OPA_SWITCH_ADAPTIVE_PAUSE, wanted->rerouting_paused);
     if (!wanted->reroutes_itself)
@@ -120,6 +124,7 @@ const struct ib_family opa_omni_path = {
     .application_pkey = OPA_PKEY_APPLICATION & FABRIC_PKEY_BASE,
     .has_management_keys = true,
     .relabels = true,
+    .greatest_weight = OPA_UNLIMITED_WEIGHT - 1,
     .mft_positions_at_once = OPA_MFT_PARTS,
     .image_size = OPA_PORT_INFO_SIZE,
     .switch_image_size = OPA_SWITCH_INFO_SIZE,
@@ -146,6 +151,7 @@ const struct ib_family opa_omni_path = {
     .doubt_neighbour = opa_doubt_neighbour,
     .refuse_link = opa_refuse_link,
     .plan_channel = opa_plan_channel,
+    .label_of_sl = opa_label_of_sl,
 };
 
 const struct ib_family *opa_family_of(uint8_t base_version)

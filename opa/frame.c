@@ -124,10 +124,10 @@ static struct run run_of(const struct ib_smp *smp)
 
     switch (smp->attribute) {
     case UMAD_SM_ATTR_PORT_INFO:
-        return run_at(UMAD_SM_ATTR_PORT_INFO, smp->port);
-    case IB_ATTR_PORT_STATE:
-        return run_at(OPA_ATTR_PORT_STATE_INFO,
+        return run_at(UMAD_SM_ATTR_PORT_INFO,
                       opa_modifier(OPA_MOD_START_CONFIG, begins) | smp->port);
+    case IB_ATTR_PORT_STATE:
+        return run_at(OPA_ATTR_PORT_STATE_INFO, smp->port);
     case IB_ATTR_BUFFERS:
         return run_at(OPA_ATTR_BUFFER_CONTROL, smp->port);
     case IB_ATTR_CHANNEL_MAP:
@@ -347,10 +347,16 @@ uint32_t opa_echo(const uint8_t *mad)
     return (uint32_t)ib_get(mad, IB_MAD_MODIFIER) ^ attribute * UINT32_C(0x9e3779b1);
 }
 
-/* The driver keeps both keys at fixed indexes, and has the full one only while the link is up. */
-uint16_t opa_pkey_index(const uint8_t *mad)
+/* The driver keeps both keys at fixed indexes, and has the full one only while the link is up. The
+ * SA answers in the partition that it was asked in, unless that is the one for management. */
+uint16_t opa_pkey_index(const uint8_t *mad, uint16_t addressed)
 {
+    uint64_t method = ib_get(mad, IB_MAD_METHOD);
     bool is_local = is_directed(mad) && !ib_get(mad, IB_SMP_HOP_COUNT);
+    bool is_from_sa = ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
+                      (method & UMAD_METHOD_RESP_MASK || method == UMAD_METHOD_REPORT);
 
+    if (is_from_sa && addressed != OPA_LIMITED_INDEX)
+        return addressed;
     return is_local ? OPA_LIMITED_INDEX : OPA_FULL_INDEX;
 }

@@ -11,6 +11,6 @@ size_t opa_frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid);
 size_t opa_data_offset(const uint8_t *mad, size_t length);
 size_t opa_reply_length(const uint8_t *mad);
 uint32_t opa_echo(const uint8_t *mad);
-uint16_t opa_pkey_index(const uint8_t *mad);
+uint16_t opa_pkey_index(const uint8_t *mad, uint16_t addressed);
 
 #endif

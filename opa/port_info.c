@@ -12,6 +12,8 @@ enum {
     FORMAT_9B = 0x2, /* InfiniBand's headers, which carry 16-bit LIDs */
     /* Slows the management packets of a host that may not manage. */
     LIMITED_CREDIT_RATE = 18,
+    /* The errors in framing after which a link has to train again to be of any use. */
+    ERRORS_THAT_RESTART = 0x172000,
 };
 
 /* Bit n stands for n + 1 lanes. */
@@ -53,10 +55,20 @@ static enum fabric_port_state state_in(const uint8_t *data)
     return state <= FABRIC_ACTIVE ? (enum fabric_port_state)state : FABRIC_STATE_UNKNOWN;
 }
 
+/* VL 0's, unless another SM has kept the port off that one. */
+static unsigned link_mtu_code(const uint8_t *data)
+{
+    unsigned code = 0;
+
+    for (unsigned vl = 0; !code && vl < MOST_DATA_VLS; vl++)
+        code = ib_get(data, OPA_PORT_MTU(vl));
+    return code;
+}
+
 static struct fabric_port_settings read_link(const uint8_t *data)
 {
     return (struct fabric_port_settings){
-        .mtu = opa_mtu_bytes(ib_get(data, OPA_PORT_MTU(0))),
+        .mtu = opa_mtu_bytes(link_mtu_code(data)),
         .vls = vl_count(ib_get(data, OPA_PORT_OPERATIONAL_VLS)),
         .hoq_life = ib_get(data, OPA_PORT_HOQ_LIFE(0)),
         .vl_stall_count = ib_get(data, OPA_PORT_VL_STALL_COUNT(0)),
@@ -65,13 +77,14 @@ static struct fabric_port_settings read_link(const uint8_t *data)
     };
 }
 
-static bool has_unsized_vls(const uint8_t *data)
+static uint16_t read_open_vls(const uint8_t *data)
 {
-    for (unsigned vl = 1; vl < vl_count(ib_get(data, OPA_PORT_OPERATIONAL_VLS)); vl++) {
-        if (!ib_get(data, OPA_PORT_MTU(vl)))
-            return true;
-    }
-    return false;
+    unsigned least = CS_MAX(link_mtu_code(data), 1);
+    uint16_t vls = 0;
+
+    for (unsigned vl = 0; vl < MOST_DATA_VLS; vl++)
+        vls |= (ib_get(data, OPA_PORT_MTU(vl)) >= least) << vl;
+    return vls;
 }
 
 static void read_end_port(const uint8_t *data, struct fabric_port_info *info)
@@ -94,6 +107,9 @@ static void read_end_port(const uint8_t *data, struct fabric_port_info *info)
     info->has_mft_top = true;
     /* A switch's port 0 has no neighbour, and no clients. */
     info->can_reregister = info->neighbour_guid != 0;
+    /* An HFI shows how many of its VLs have credits, and not how many it was told to have. */
+    if (info->neighbour_guid)
+        info->settings.vls = 0;
 }
 
 /* The model has room for two blocks of each table, but a section cannot be written in parts. */
@@ -125,7 +141,7 @@ bool opa_read_port_info(const uint8_t *data, const struct fabric_port_info *port
         .high_arbitration_capacity = arbitration_capacity(data, OPA_PORT_VL_ARB_HIGH_CAP),
         .disabled = ib_get(data + OPA_PORT_STATES, OPA_STATE_PHYSICAL) == OPA_PHYS_DISABLED,
         .maps_sls = true,
-        .has_unsized_vls = has_unsized_vls(data),
+        .open_vls = read_open_vls(data),
         .management_allowed = ib_get(data, OPA_PORT_MGMT_ALLOWED),
     };
     if (!port0) {
@@ -149,21 +165,39 @@ static void write_address(uint8_t *data, const struct fabric_port_settings *sett
     ib_put(data, OPA_PORT_SUBNET_TIMEOUT, settings->subnet_timeout);
 }
 
-/* What may change only before the link is armed. */
-static void write_sizes(uint8_t *data, const struct fabric_port_settings *settings)
+/* A link may lose one lane, and trains again if it loses more. An HFI also does so at once if the
+ * present width is left out. */
+static uint64_t allowed_downgrades(const uint8_t *data)
 {
-    ib_put(data, OPA_PORT_OPERATIONAL_VLS, settings->vls);
-    for (unsigned vl = 0; vl < settings->vls; vl++)
-        ib_put(data, OPA_PORT_MTU(vl), opa_mtu_code(settings->mtu));
-    ib_put(data, OPA_PORT_MTU(OPA_MANAGEMENT_VL), OPA_MTU_2048);
-    ib_put(data, OPA_PORT_FORMATS_ENABLED, FORMAT_9B);
+    uint64_t trained = ib_get(data, OPA_PORT_WIDTH_ACTIVE);
+
+    return (trained | trained >> 1 | ib_get(data, OPA_PORT_DOWNGRADE_TX_ACTIVE) |
+            ib_get(data, OPA_PORT_DOWNGRADE_RX_ACTIVE)) &
+           ib_get(data, OPA_PORT_DOWNGRADE_SUPPORTED);
 }
 
-static void size_all_vls(uint8_t *data, const struct fabric_port_settings *settings)
+/* What may change only before the link is armed. An HFI keeps its MTUs when its link restarts. */
+static void write_new_link(uint8_t *data, const struct fabric_port_settings *settings)
 {
-    for (unsigned vl = 1; vl < settings->vls; vl++) {
-        if (!ib_get(data, OPA_PORT_MTU(vl)))
-            ib_put(data, OPA_PORT_MTU(vl), opa_mtu_code(settings->mtu));
+    ib_put(data, OPA_PORT_OPERATIONAL_VLS, settings->vls);
+    for (unsigned vl = 0; vl < MOST_DATA_VLS; vl++)
+        ib_put(data, OPA_PORT_MTU(vl), 0);
+    ib_put(data, OPA_PORT_MTU(OPA_MANAGEMENT_VL), OPA_MTU_2048);
+    ib_put(data, OPA_PORT_FORMATS_ENABLED, FORMAT_9B);
+    /* Port 0 has no cable. */
+    if (!ib_get(data, OPA_PORT_NEIGHBOR_GUID))
+        return;
+    ib_put(data, OPA_PORT_ERROR_ACTION, ERRORS_THAT_RESTART);
+    ib_put(data, OPA_PORT_DOWNGRADE_ENABLED, allowed_downgrades(data));
+}
+
+static void open_vls(uint8_t *data, const struct ib_port_change *change)
+{
+    unsigned code = opa_mtu_code(change->link->mtu);
+
+    for (unsigned vl = 0; vl < MOST_DATA_VLS; vl++) {
+        if (change->open_vls >> vl & 1)
+            ib_put(data, OPA_PORT_MTU(vl), CS_MAX(ib_get(data, OPA_PORT_MTU(vl)), code));
     }
 }
 
@@ -185,16 +219,19 @@ static void write_switch_port(uint8_t *data, const struct fabric_port_settings *
     /* Directed routes follow no order of channels, so their packets must not wait for credits. */
     ib_put(data, OPA_PORT_FLOW_CONTROL, 1U << OPA_MANAGEMENT_VL);
     ib_put(data, OPA_PORT_VL15_CREDIT_RATE, is_trusted ? 0 : LIMITED_CREDIT_RATE);
-    for (unsigned vl = 0; vl < settings->vls; vl++)
-        write_timers(data, vl, settings);
-    write_timers(data, OPA_MANAGEMENT_VL, settings);
+    /* VL 0's are the ones that are read back. */
+    for (unsigned vl = 0; vl <= OPA_MANAGEMENT_VL; vl++) {
+        if (!vl || ib_get(data, OPA_PORT_MTU(vl)))
+            write_timers(data, vl, settings);
+    }
 }
 
 void opa_write_port_info(uint8_t *data, const struct ib_port_change *change)
 {
     /* In these, 0 means "no change". */
     static const ib_field unchanged[] = {OPA_PORT_WIDTH_ENABLED, OPA_PORT_SPEED_ENABLED,
-                                         OPA_PORT_CRC_ENABLED, OPA_PORT_INIT_REASON};
+                                         OPA_PORT_CRC_ENABLED, OPA_PORT_INIT_REASON,
+                                         OPA_PORT_OPERATIONAL_VLS};
     /* Down cannot be asked for: a link is restarted by its physical state alone. */
     bool restarts = change->state == FABRIC_DOWN && !change->physical;
 
@@ -203,9 +240,9 @@ void opa_write_port_info(uint8_t *data, const struct ib_port_change *change)
     if (change->address)
         write_address(data, change->address);
     if (change->link && state_in(data) == FABRIC_INIT)
-        write_sizes(data, change->link);
-    if (change->link && change->sizes_all_vls)
-        size_all_vls(data, change->link);
+        write_new_link(data, change->link);
+    if (change->link)
+        open_vls(data, change);
     if (change->link && change->link->checks_source)
         write_switch_port(data, change->link);
     ib_put(data, OPA_PORT_CLIENT_REREGISTER, change->reregister);

@@ -166,7 +166,13 @@ enum opa_switch_info_field {
     OPA_SWITCH_ADAPTIVE_ROUTING = IB_BITS(78, 0, 1),
     OPA_SWITCH_ADAPTIVE_PAUSE = IB_BITS(78, 1, 1),
     OPA_SWITCH_HAS_ADAPTIVE_ROUTING = IB_BITS(81, 7, 1),
+    OPA_SWITCH_TAKES_ADDRESS_MASKS = IB_BITS(81, 5, 1),
     OPA_SWITCH_HAS_MULTI_SET = IB_BITS(81, 4, 1), /* of SCtoSC */
+};
+
+enum {
+    OPA_USUAL_ADDRESS_MASKS = 1 << 3 | 4, /* four bits mark multicast, and one more a collective */
+    OPA_UNLIMITED_WEIGHT = 255,           /* in a switch's arbitration table */
 };
 
 enum opa_port_info_field {

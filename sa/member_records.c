@@ -212,6 +212,10 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
         ib_put(record, SA_MEMBER_HOP_LIMIT, 0);
     if (sa_class_of_group(query->view, record).rule != CONFIG_BY_DEFAULT)
         ib_put(record, SA_MEMBER_SL, sa_class_of_group(query->view, record).sl);
+    /* There, hosts cannot send on any other. */
+    if (query->view->family->relabels &&
+        !(config_sls_in_use(query->view->config) >> ib_get(record, SA_MEMBER_SL) & 1))
+        return SA_STATUS(REQ_INVALID);
     ib_put(record, SA_MEMBER_SCOPE, ib_get(record, SA_MGID_SCOPE));
     ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);

@@ -40,6 +40,7 @@ const char *sim_rule_name(enum sim_rule rule)
         [SIM_RULE_MANAGEMENT_PKEY] = "management-pkey",
         [SIM_RULE_SC_MAP] = "sc-map",
         [SIM_RULE_BUFFERS] = "buffers",
+        [SIM_RULE_UNLIMITED_WEIGHT] = "unlimited-weight",
     };
 
     return names[rule];

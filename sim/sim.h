@@ -24,6 +24,9 @@ struct sim_options {
     bool armed_turns_active; /* now and then, once the other end is Active */
     bool reset_loses_reply;  /* a Set that takes its own link down is not answered */
     bool traps_repeat;       /* until they are repressed */
+    bool hides_speeds;       /* a switch shows extended speeds only if the modifier asks for them */
+    bool refuses_mft_top;    /* a switch announces MulticastFDBTop, but takes no new value */
+    bool down_ports_show_junk; /* in all of PortInfo but the two states */
 
     /* Mellanox's firmware. */
     bool general_info;       /* it has that attribute, and those that it announces */
@@ -47,6 +50,8 @@ struct sim_options {
     /* Omni-Path only. */
     cs_time arm_time;      /* until the other end knows that a port is Armed */
     double managing_hosts; /* percent that get MgmtAllowed at link-up, beside the local port */
+    bool drain_drops_link; /* an HFI that drains its VLs for a Set finds them stuck */
+    bool state_info_arms;  /* a switch's port begins and arms by PortStateInfo, too */
 
     /* For each MAD that leaves its port. */
     cs_time delay;
@@ -215,6 +220,8 @@ bool sim_throttle(struct sim *sim, fabric_port_id port, enum fabric_speed speed)
 bool sim_degrade(struct sim *sim, fabric_port_id port, unsigned quality);
 /* Sets MTUCap, and makes the link train again. False unless 'bytes' is an MTU of 256 to 4096. */
 bool sim_cap_mtu(struct sim *sim, fabric_port_id port, unsigned bytes);
+/* The host reboots as an adapter under Linux's qib driver. False if it is no InfiniBand host. */
+bool sim_make_qib(struct sim *sim, fabric_node_id node);
 /* The node reboots, and comes back with the GUIDs of 'original'. */
 void sim_clone(struct sim *sim, fabric_node_id node, fabric_node_id original);
 
@@ -279,6 +286,7 @@ struct sim_counts {
     uint64_t link_resets; /* links that a Set took down */
     uint64_t lid_changes; /* Sets that gave an Active port another LID */
     uint64_t reregistrations;
+    uint64_t host_drains; /* Sets for which an Active HFI stopped all its data */
     uint64_t drops[SIM_DROP_COUNT];
     uint64_t hosts_joined; /* modelled hosts that have all their groups now */
     cs_time first_smp;

@@ -75,11 +75,21 @@ static void on_refusal(struct sm_pass *pass, struct sm_call call, uint16_t statu
     sm_pass_ask(pass, &look_again, call.port, call.block);
 }
 
+/* Some drivers answer with status 0 whatever became of the order. */
+static bool on_raised(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    if (!sm_pass_take_port(pass, call, data))
+        return false;
+    if (pass->fabric->ports[call.port].info.state < (enum fabric_port_state)call.block)
+        call.op->failed(pass, call, UMAD_STATUS_SUCCESS);
+    return true;
+}
+
 static const struct sm_op raise_state = {
     .method = UMAD_METHOD_SET,
     .attribute = UMAD_SM_ATTR_PORT_INFO,
     .fill = fill,
-    .answered = sm_pass_take_port,
+    .answered = on_raised,
     .failed = on_refusal,
 };
 
@@ -94,7 +104,17 @@ static bool take_state(struct sm_pass *pass, struct sm_call call, const uint8_t 
 
     memcpy(image, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
     pass->env->family->read_state(data, image);
-    return sm_pass_take_port(pass, call, image);
+    return on_raised(pass, call, image);
+}
+
+/* opa-fm arms by PortInfo alone, so only that is sure to work on a switch. */
+static void on_state_refusal(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    if (call.block == FABRIC_ARMED && fabric_on_switch(pass->fabric, call.port) &&
+        status != SM_NO_REPLY && !pass->ports[call.port].dropped)
+        sm_pass_ask(pass, &raise_state, call.port, call.block);
+    else
+        on_refusal(pass, call, status);
 }
 
 static const struct sm_op raise_state_alone = {
@@ -102,13 +122,13 @@ static const struct sm_op raise_state_alone = {
     .attribute = IB_ATTR_PORT_STATE,
     .fill = fill_state,
     .answered = take_state,
-    .failed = on_refusal,
+    .failed = on_state_refusal,
 };
 
 static const struct sm_op begin_configuring = {
     .method = UMAD_METHOD_GET,
-    .attribute = IB_ATTR_PORT_STATE,
-    .answered = take_state,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .answered = sm_pass_take_port,
     .failed = give_up,
 };
 
@@ -122,7 +142,7 @@ void sm_ports_begin(struct sm_pass *pass)
 {
     for (fabric_port_id id = 0; has_state_attribute(pass) && id < pass->fabric->port_count; id++) {
         if (pass->fabric->ports[id].info.state == FABRIC_INIT && pass->ports[id].read &&
-            can_rise(pass->fabric, id))
+            (can_rise(pass->fabric, id) || !pass->fabric->ports[id].number))
             sm_pass_ask(pass, &begin_configuring, id, IB_BEGIN_CONFIGURING);
     }
 }

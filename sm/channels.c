@@ -1,18 +1,19 @@
 /* Gives ports the tables that their family needs before a link carries any data.
  *
  * A live port has working ones already, perhaps from another SM. They are read, for the SA, and
- * changed only if the config uses other SLs or lanes than the first. */
+ * only ever added to. */
 #include "sm/stages.h"
 
 #include "sm/blocks.h"
-#include "sm/qos.h"
+#include "sm/ports.h"
 
 #include <string.h>
 
-/* One for each round. */
 enum action {
-    BEGIN, /* write what is not live, and read the rest */
-    AMEND, /* write what was read */
+    READ, /* what live ports hold */
+    /* The rest is one for each round. */
+    WRITE,
+    ADMIT, /* let live hosts use what is now ready */
     CHECK,
 };
 
@@ -26,8 +27,8 @@ static void check(struct sm_pass *pass, struct sm_block block, bool is_live, con
     }
 
     /* Routes on a lane that carries nothing would drop what works now. */
-    bool lacks_lanes = pass->fabric->ports[block.port].info.has_unsized_vls ||
-                       (is_wrong && sm_block_known(pass, block));
+    bool lacks_lanes =
+        sm_link_vls_to_open(pass, block.port) || (is_wrong && sm_block_known(pass, block));
     pass->lanes_failed |=
         lacks_lanes && pass->lanes > 1 && fabric_is_trunk(pass->fabric, block.port);
 }
@@ -45,20 +46,21 @@ static void act(struct sm_pass *pass, enum action action, struct sm_block block)
     else
         memset(&wanted, 0, sizeof(wanted));
 
-    enum ib_block_plan plan = pass->env->family->plan_channel(
-        pass->fabric, (struct ib_channel_block){block.kind, block.port, block.number, is_live},
-        &wanted);
+    struct sm_qos qos = sm_link_qos(pass, block.port);
+    struct ib_channel_block which = {block.kind, block.port, block.number,
+                                     is_live,    qos.vls,    sm_qos_labels(qos)};
+    enum ib_block_plan plan = pass->env->family->plan_channel(pass->fabric, which, &wanted);
     if (plan == IB_NO_SUCH_BLOCK)
         return;
 
-    if (action == BEGIN && (is_live || plan == IB_BLOCK_IS_FIXED))
+    if (action == READ && (is_live || plan == IB_BLOCK_IS_FIXED))
         sm_block_read(pass, block);
     if (plan == IB_BLOCK_IS_FIXED)
         return;
     if (action == CHECK)
         check(pass, block, is_live, &wanted);
-    else if (is_live ? action == AMEND && known && sm_qos_is_used(&pass->env->config)
-                     : action == BEGIN)
+    else if ((known || !is_live) &&
+             action == (is_live && plan == IB_BLOCK_ADMITS_TRAFFIC ? ADMIT : WRITE))
         sm_block_write(pass, block, &wanted);
 }
 
@@ -81,10 +83,8 @@ bool sm_has_channels(struct sm_pass *pass)
     return pass->env->family->plan_channel != NULL;
 }
 
-enum sm_step sm_set_channels(struct sm_pass *pass)
+static void visit(struct sm_pass *pass, enum action action)
 {
-    enum action action = (enum action)pass->round;
-
     FABRIC_EACH_NODE(id, pass->fabric) {
         const struct fabric_node *node = &pass->fabric->nodes[id];
 
@@ -94,6 +94,39 @@ enum sm_step sm_set_channels(struct sm_pass *pass)
             visit_ports(pass, action, node, FABRIC_CHANNELS, number);
         visit_ports(pass, action, node, FABRIC_BUFFERS, 0);
     }
+}
+
+static void note_labels(struct sm_pass *pass, fabric_port_id host)
+{
+    struct sm_labels *labels = &pass->labels;
+
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
+        int label = pass->env->family->label_of_sl(pass->fabric, host, sl);
+        uint32_t bit = label < 0 ? 0 : UINT32_C(1) << label;
+
+        labels->on_hosts |= bit;
+        labels->of_sl[sl] |= labels->sls >> sl & 1 ? bit : 0;
+    }
+}
+
+enum sm_step sm_read_channels(struct sm_pass *pass)
+{
+    if (pass->round == 0) {
+        visit(pass, READ);
+        return SM_AGAIN;
+    }
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (pass->ports[port].found_active && !fabric_on_switch(pass->fabric, port))
+            note_labels(pass, port);
+    }
+    return SM_DONE;
+}
+
+enum sm_step sm_set_channels(struct sm_pass *pass)
+{
+    enum action action = WRITE + pass->round;
+
+    visit(pass, action);
     if (pass->lanes_failed)
         pass->lanes = 1;
     return action == CHECK ? SM_DONE : SM_AGAIN;

@@ -25,6 +25,7 @@ static bool on_port(struct sm_pass *pass, struct sm_call call, const uint8_t *da
 static void no_neighbour(struct sm_pass *pass, struct sm_call call, uint16_t status);
 static void no_description(struct sm_pass *pass, struct sm_call call, uint16_t status);
 static void no_details(struct sm_pass *pass, struct sm_call call, uint16_t status);
+static void no_fast_port(struct sm_pass *pass, struct sm_call call, uint16_t status);
 
 #define GET(name) .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_##name
 
@@ -37,6 +38,8 @@ static const struct sm_op get_description = {GET(NODE_DESC), .answered = on_desc
 static const struct sm_op get_switch = {GET(SWITCH_INFO), .answered = on_switch,
                                         .failed = no_details};
 static const struct sm_op get_port = {GET(PORT_INFO), .answered = on_port, .failed = no_details};
+static const struct sm_op get_fast_port = {GET(PORT_INFO), .presumes_extended_speeds = true,
+                                           .answered = on_port, .failed = no_fast_port};
 
 static void arrive(struct sm_pass *pass, fabric_port_id from, const struct ib_node_reply *reply);
 
@@ -142,6 +145,26 @@ static void no_details(struct sm_pass *pass, struct sm_call call, uint16_t statu
     pass->has_blind_spot = true;
 }
 
+static void no_fast_port(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    if (status == SM_NO_REPLY)
+        no_details(pass, call, status);
+    else
+        sm_pass_ask(pass, &get_port, call.port, 0);
+}
+
+/* A link that runs at an extended speed shows that the port has them, which saves a second Get. */
+static void read_end_port(struct sm_pass *pass, fabric_port_id end_port)
+{
+    const struct fabric *fabric = pass->fabric;
+    fabric_port_id from = fabric_on_switch(fabric, end_port) ? fabric_node_of(fabric, end_port)->via
+                                                             : fabric->ports[end_port].peer;
+    bool is_fast = from != FABRIC_NONE && fabric->ports[from].info.has_extended_speeds &&
+                   fabric->ports[from].info.speed >= FABRIC_FDR;
+
+    sm_pass_ask(pass, is_fast ? &get_fast_port : &get_port, end_port, 0);
+}
+
 static void no_neighbour(struct sm_pass *pass, struct sm_call call, uint16_t status)
 {
     pass->ports[call.port].probe_failed = true;
@@ -163,7 +186,7 @@ static bool on_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *
 
     sm_pass_take_switch(pass, call, data);
     if (!sm_trust_switch(pass, id)) {
-        sm_pass_ask(pass, &get_port, call.port, 0);
+        read_end_port(pass, call.port);
         return true;
     }
     for (fabric_port_id port = call.port; port <= last; port++) {
@@ -177,8 +200,16 @@ static bool on_switch(struct sm_pass *pass, struct sm_call call, const uint8_t *
 
 static bool on_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
 {
+    const struct fabric_port_info *own =
+        &pass->fabric->ports[fabric_end_port_of(pass->fabric, call.port)].info;
+    bool was_asked_for_all = own->has_extended_speeds || call.op->presumes_extended_speeds;
+
     if (!sm_pass_take_port(pass, call, data))
         return false;
+    if (own->has_extended_speeds && !was_asked_for_all) {
+        sm_pass_ask(pass, &get_port, call.port, 0);
+        return true;
+    }
     /* Port 0 comes first, because it holds the capabilities of the others. */
     if (pass->fabric->ports[call.port].number == 0) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(pass->fabric, call.port))
@@ -218,9 +249,12 @@ static void enter(struct sm_pass *pass, fabric_port_id from, fabric_port_id arri
         else
             sm_trust_port(pass, end_port);
     } else {
+        fabric_node_of(fabric, end_port)->read_after = pass->memory->epoch;
         sm_pass_ask(pass, &get_description, end_port, 0);
-        sm_pass_ask(pass, fabric_on_switch(fabric, end_port) ? &get_switch : &get_port, end_port,
-                    0);
+        if (fabric_on_switch(fabric, end_port))
+            sm_pass_ask(pass, &get_switch, end_port, 0);
+        else
+            read_end_port(pass, end_port);
     }
 }
 

@@ -125,6 +125,8 @@ static void foresee_settings(struct sm_pass *pass)
         if (port->peer != FABRIC_NONE)
             port->info.state = FABRIC_INIT;
         sm_port_change(pass, id, &wanted);
+        /* The other end speaks for a port that does not tell. */
+        wanted.vls = port->info.settings.vls ? wanted.vls : 0;
         port->info.settings = wanted;
         port->info.state = state;
     }

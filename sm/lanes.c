@@ -1,7 +1,7 @@
 /* Writes the SL-to-VL maps and the VL arbitration of every port with a link.
  *
- * Routes on one lane are free of credit loops whatever the maps say. So with one lane and no
- * classes these tables, which grow with the square of a switch's ports, are left alone,
+ * Routes on one lane are free of credit loops whatever the maps say. So with one lane and
+ * only SL 0 these tables, which grow with the square of a switch's ports, are left alone,
  * unless an earlier SM has left SL 0 on other lanes. */
 #include "sm/stages.h"
 
@@ -69,8 +69,10 @@ static bool gives_output(const struct fabric *fabric, fabric_port_id port)
 
 static struct sm_qos qos_at(const struct sm_pass *pass, fabric_port_id port)
 {
-    return (struct sm_qos){&pass->env->config, pass->lanes, vls_at(pass, port),
-                           pass->env->family->relabels, fabric_is_trunk(pass->fabric, port)};
+    struct sm_qos qos = sm_link_qos(pass, port);
+
+    qos.vls = vls_at(pass, port);
+    return qos;
 }
 
 /* Returns whether the block is right. What no traffic uses is not worth reading. */
@@ -82,6 +84,22 @@ static bool act(struct sm_pass *pass, enum action action, struct sm_block block,
     else if (action == WRITE || (action == WRITE_NEW && !is_live))
         sm_block_write(pass, block, wanted);
     return sm_block_holds(pass, block, wanted);
+}
+
+/* An HFI stops all its data to take a new table, and restarts its link if that takes long. */
+static bool is_better_left(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct fabric_arbitration *low =
+        sm_block_known(pass, (struct sm_block){FABRIC_ARBITRATION, port, 0});
+
+    if (!low || !pass->env->family->relabels || class_count(pass) > 1 ||
+        fabric_on_switch(pass->fabric, port) || !pass->ports[port].found_active)
+        return false;
+
+    unsigned without_turn = sm_qos_open_vls(qos_at(pass, port));
+    for (size_t i = 0; i < FABRIC_ARBITRATION_BLOCK; i++)
+        without_turn &= low->entries[i].weight ? ~(1U << low->entries[i].vl % FABRIC_SLS) : ~0U;
+    return !without_turn;
 }
 
 /* A table at a time for all of the node's ports, since neighbouring ports can share a request. */
@@ -101,8 +119,11 @@ static bool visit_arbitration(struct sm_pass *pass, enum action action,
         if (!gives_output(pass->fabric, port) || info->vl_capacity == 1 ||
             !info->low_arbitration_capacity || number % 2 * FABRIC_ARBITRATION_BLOCK >= capacity)
             continue;
+        if (action != READ && is_better_left(pass, port))
+            continue;
         if (is_low)
-            sm_qos_arbitration(qos_at(pass, port), capacity, wanted);
+            sm_qos_arbitration(qos_at(pass, port), capacity, pass->env->family->greatest_weight,
+                               wanted);
         right &= act(pass, action, (struct sm_block){FABRIC_ARBITRATION, port, number},
                      pass->ports[port].found_active, &wanted[number]);
     }
@@ -255,7 +276,11 @@ static void report_narrow_links(struct sm_pass *pass)
 
 bool sm_manages_lanes(struct sm_pass *pass)
 {
-    return pass->env->config.lanes > 1 || class_count(pass) > 1 || pass->memory->lanes_left_over;
+    /* A map that nobody wrote may send any SL but 0 to a VL that the link lacks. */
+    bool needs_maps = !pass->env->family->relabels && pass->labels.sls != 1;
+
+    return pass->env->config.lanes > 1 || class_count(pass) > 1 || needs_maps ||
+           pass->memory->lanes_left_over;
 }
 
 /* Where an SL's VL is fixed, no VL may be left without a turn. */

@@ -247,12 +247,30 @@ static void fill_top(struct sm_pass *pass, struct sm_call call, uint8_t *data)
     pass->env->family->write_switch(data, &wanted);
 }
 
+static bool has_mft_top_beyond(const struct sm_pass *pass, const struct fabric_node *node,
+                               fabric_lid top)
+{
+    /* Only InfiniBand takes 0 for no limit. */
+    return node->switch_info.mft_top ? node->switch_info.mft_top >= top
+                                     : pass->env->family == &ib_infiniband;
+}
+
+/* Some switches announce the field and refuse it. That matters only if their own is too low. */
+static void on_top_failure(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    struct fabric_node *node = fabric_node_of(pass->fabric, call.port);
+
+    node->refuses_mft_top = status != SM_NO_REPLY && has_mft_top_beyond(pass, node, call.block);
+    if (!node->refuses_mft_top)
+        sm_pass_report(pass, call, status);
+}
+
 static const struct sm_op set_top = {
     .method = UMAD_METHOD_SET,
     .attribute = UMAD_SM_ATTR_SWITCH_INFO,
     .fill = fill_top,
     .answered = sm_pass_take_switch,
-    .failed = sm_pass_report,
+    .failed = on_top_failure,
 };
 
 /* At the end of a block, so that most new groups do not change it. */
@@ -268,7 +286,8 @@ static void write_top(struct sm_pass *pass, fabric_node_id id)
     uint32_t groups = (index / fabric_mft_positions(node) + 1) * FABRIC_MFT_BLOCK;
     fabric_lid top = FABRIC_FIRST_MLID +
                      CS_MIN(groups, CS_MIN(node->switch_info.mft_capacity, FABRIC_MLIDS)) - 1;
-    if (top != node->switch_info.mft_top)
+    if (top != node->switch_info.mft_top &&
+        !(node->refuses_mft_top && has_mft_top_beyond(pass, node, top)))
         sm_pass_ask(pass, &set_top, node->first_port, top);
 }
 

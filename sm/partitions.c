@@ -177,7 +177,7 @@ static void conclude(struct sm_pass *pass, fabric_port_id id)
         fabric_port_id gate = sm_pkeys_gate(pass->fabric, id);
 
         port->pkeys_settled =
-            work->pkeys_sound &&
+            work->pkeys_sound && !work->pkeys_lost &&
             (gate == FABRIC_NONE || (pass->ports[gate].read && !pass->ports[gate].held));
     }
     if (fabric_is_trunk(pass->fabric, id))

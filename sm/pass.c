@@ -1,5 +1,6 @@
 #include "sm/pass.h"
 
+#include "config/policy.h"
 #include "cs/alloc.h"
 #include "fabric/walk.h"
 #include "ib/vendor_wire.h"
@@ -15,6 +16,26 @@ static struct sm_call call_of(const struct cs_request *request)
     return (struct sm_call){.op = request->kind, .port = request->subject, .block = request->index};
 }
 
+/* OpenSM does not claim extended speeds in a Set of a base port 0, so firmware may not expect it.
+ */
+static bool is_set_of_base_port0(const struct fabric *fabric, struct sm_call call)
+{
+    return call.op->method == UMAD_METHOD_SET && !fabric->ports[call.port].number &&
+           !fabric_node_of(fabric, call.port)->switch_info.enhanced_port0;
+}
+
+static bool asks_for_extended_speeds(const struct fabric *fabric, struct sm_call call)
+{
+    if (call.op->attribute != UMAD_SM_ATTR_PORT_INFO)
+        return false;
+    if (call.port == FABRIC_NONE)
+        return fabric->ports[fabric->local_port].info.has_extended_speeds;
+    if (call.op->presumes_extended_speeds)
+        return true;
+    return fabric->ports[fabric_end_port_of(fabric, call.port)].info.has_extended_speeds &&
+           !is_set_of_base_port0(fabric, call);
+}
+
 static bool aim(void *owner, const struct cs_request *request, struct ib_smp *smp)
 {
     const struct sm_pass *pass = owner;
@@ -23,6 +44,7 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
     smp->method = call.op->method;
     smp->attribute = call.op->attribute;
     smp->block = call.block;
+    smp->has_extended_speeds = asks_for_extended_speeds(pass->fabric, call);
     if (call.port == FABRIC_NONE)
         return true;
     if (call.op->beyond)
@@ -31,7 +53,6 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
     /* A host answers for the port by which the request arrives. */
     const struct fabric_port *port = &pass->fabric->ports[call.port];
     smp->port = fabric_on_switch(pass->fabric, call.port) ? port->number : 0;
-    smp->capabilities = port->info.capabilities;
     return fabric_route_to(pass->fabric, call.port, &smp->route);
 }
 
@@ -114,8 +135,10 @@ void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, enum sm_start
         .previous = memory->fabric,
         .fabric = start == SM_NEW_MODEL ? fabric_create() : fabric_share(memory->fabric),
     };
-    if (start == SM_NEW_MODEL)
+    if (start == SM_NEW_MODEL) {
         fabric_use_name_map(pass->fabric, pass->env->config.name_map);
+        pass->labels.sls = config_sls_in_use(&pass->env->config);
+    }
     if (start == SM_AMEND_MODEL) {
         pass->term = memory->term;
         pass->nodes = cs_alloc(pass->fabric->node_count, sizeof(*pass->nodes));
@@ -233,6 +256,11 @@ void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
         sm_problems_add_advised(&pass->problems, *hint ? KEY_ADVICE : NULL, "%s", text);
 }
 
+void sm_pass_ignore(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    (void)pass, (void)call, (void)status;
+}
+
 void sm_pass_serve(struct sm_pass *pass)
 {
     struct fabric *copy = fabric_copy(pass->fabric);
@@ -267,6 +295,7 @@ fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_i
     if (!before)
         return id;
     fabric->nodes[id].vendor = before->vendor;
+    fabric->nodes[id].read_after = before->read_after;
     for (size_t kind = FABRIC_PORT_IMAGES; kind <= FABRIC_SWITCH_IMAGE; kind++)
         fabric->nodes[id].tables[kind] = fabric_table_share(before->tables[kind]);
     return id;
@@ -301,9 +330,12 @@ bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t 
     work->dropped |= work->read && info.state < port->info.state;
     /* It may have been reset, and lost what this sweep takes it to hold. */
     work->held |= work->dropped;
-    /* PortInfo does not tell the two apart. */
-    if (info.speed == FABRIC_QDR && port->info.speed == FABRIC_FDR10)
-        info.speed = FABRIC_FDR10;
+    /* PortInfo does not tell FDR10 from QDR, and that Set's reply may lack the extended speeds. */
+    if ((info.speed == FABRIC_QDR && port->info.speed == FABRIC_FDR10) ||
+        is_set_of_base_port0(pass->fabric, call)) {
+        info.speed = port->info.speed;
+        info.best_speed = port->info.best_speed;
+    }
     port->info = info;
     work->read = true;
     work->stale = false;

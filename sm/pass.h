@@ -12,6 +12,7 @@
 #include "sm/guard.h"
 #include "sm/leases.h"
 #include "sm/problems.h"
+#include "sm/qos.h"
 #include "sm/requester.h"
 #include "sm/suspects.h"
 
@@ -33,8 +34,10 @@ struct sm_port_work {
     bool m_key_sent;
     uint8_t general_info_tries;
 
-    bool pkeys_sound;    /* no request for its P_Key table has failed */
-    bool pkeys_fit;      /* all that the config gives it */
+    bool pkeys_sound; /* no request for its P_Key table has failed */
+    bool pkeys_fit;   /* all that the config gives it */
+    bool pkeys_resent;
+    bool pkeys_lost;     /* it does not store what it is sent */
     uint8_t enforcement; /* enum sm_enforcement */
 
     /* For discovery. */
@@ -103,9 +106,10 @@ struct sm_memory {
     uint64_t led_term;     /* the last in which the election let a sweep write */
     fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
     struct route_notes *route_notes;
-    struct route_trees trees; /* of the last plan that passed its check */
-    uint32_t epoch;           /* counts the sweeps that read the fabric */
-    unsigned blind_sweeps;    /* in a row, that could not see every place where a master might be */
+    struct route_trees trees;  /* of the last plan that passed its check */
+    uint32_t epoch;            /* counts the sweeps that read the fabric */
+    uint32_t hosts_checked_at; /* the epoch of the last sm_check_hosts() */
+    unsigned blind_sweeps; /* in a row, that could not see every place where a master might be */
 };
 
 struct sm_pass {
@@ -148,7 +152,8 @@ struct sm_pass {
     struct route_tables plan;
     struct fabric *scratch; /* for a dry run */
     fabric_lid top;
-    unsigned lanes;      /* that the lane maps are to give each class */
+    unsigned lanes; /* that the lane maps are to give each class */
+    struct sm_labels labels;
     bool lanes_deferred; /* live ports get theirs after the routes */
     bool lanes_pending;  /* and have not got them yet */
     bool lanes_failed;   /* some maps could not be written, so routes must do with one lane */
@@ -190,7 +195,8 @@ struct sm_op {
     uint16_t attribute;
     bool beyond; /* goes to whatever is at the other end of the port's cable */
     bool send_once;
-    bool tries_key; /* its block says which generation of M_Keys to send */
+    bool presumes_extended_speeds; /* of a port that is yet to be read */
+    bool tries_key;                /* its block says which generation of M_Keys to send */
     uint16_t least_wait_ms;
     void (*fill)(struct sm_pass *pass, struct sm_call call, uint8_t *data);
     bool (*answered)(struct sm_pass *pass, struct sm_call call, const uint8_t *data);
@@ -214,6 +220,8 @@ void sm_pass_end(struct sm_pass *pass);
 void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id port, uint32_t block);
 /* Records a fault that names the port, the attribute and the status, and doubts the node. */
 void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status);
+/* In its place, for a request that the sweep can do without. */
+void sm_pass_ignore(struct sm_pass *pass, struct sm_call call, uint16_t status);
 /* Gives the SA a copy of the model as it is now. */
 void sm_pass_serve(struct sm_pass *pass);
 

@@ -2,6 +2,7 @@
 
 #include "config/policy.h"
 #include "cs/alloc.h"
+#include "ib/vendor_wire.h"
 
 #include <string.h>
 
@@ -43,6 +44,39 @@ static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
     sm_pass_report(pass, call, status);
 }
 
+/* qib stores 0, with status 0, while any entry has the key's other membership. A second Set mends
+ * that where the key only moves. */
+static bool on_written(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    struct sm_port_work *work = &pass->ports[call.port];
+    bool lost = false;
+    bool has_stray = false;
+
+    for (unsigned i = 0; i < keys_in_block(pass, call); i++) {
+        uint16_t sent = block_of(pass, call)[i];
+        uint16_t stored = ib_get(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES));
+
+        lost |= sent != stored && sent & FABRIC_PKEY_BASE;
+        has_stray |= sent != stored && stored & FABRIC_PKEY_BASE;
+    }
+    if (!lost && !has_stray)
+        return true;
+    if (!work->pkeys_resent) {
+        work->pkeys_resent = true;
+        sm_pass_ask(pass, call.op, call.port, call.block);
+        return true;
+    }
+    work->pkeys_lost = true;
+    work->held |= has_stray;
+    sm_problems_add(
+        &pass->problems, SM_FAULT, "%s accepts its P_Keys, but %s",
+        fabric_port_name(pass->fabric, call.port).text,
+        has_stray
+            ? "keeps others"
+            : "does not store all; some adapters cannot hold both memberships of a partition");
+    return take_block(pass, call, data);
+}
+
 static const struct sm_op get_block = {
     .method = UMAD_METHOD_GET,
     .attribute = UMAD_SM_ATTR_PKEY_TABLE,
@@ -53,7 +87,7 @@ static const struct sm_op set_block = {
     .method = UMAD_METHOD_SET,
     .attribute = UMAD_SM_ATTR_PKEY_TABLE,
     .fill = fill_block,
-    .answered = take_block,
+    .answered = on_written,
     .failed = failed,
 };
 
@@ -63,7 +97,9 @@ uint16_t sm_pkeys_capacity(const struct fabric *fabric, fabric_port_id port)
 
     if (fabric_is_end_port(fabric, port))
         return CS_MAX(CS_MIN(node->info.pkey_capacity, SM_MOST_PKEYS), 1);
-    if (!node->switch_info.can_enforce_inbound && !node->switch_info.can_enforce_outbound)
+    /* The switch inside IBM's adapters announces a table that it does not have. */
+    if (node->info.vendor_id == IB_VENDOR_IBM ||
+        (!node->switch_info.can_enforce_inbound && !node->switch_info.can_enforce_outbound))
         return 0;
     return CS_MIN(node->switch_info.enforcement_capacity, SM_MOST_PKEYS);
 }

@@ -3,7 +3,6 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "sm/qos.h"
 #include "sm/stages.h"
 
 enum {
@@ -19,11 +18,6 @@ struct link_size {
 static bool same_size(struct link_size a, struct link_size b)
 {
     return a.mtu == b.mtu && a.vls == b.vls;
-}
-
-static struct link_size present_size(const struct fabric_port *port)
-{
-    return (struct link_size){port->info.settings.mtu, port->info.settings.vls};
 }
 
 static struct link_size best_size(const struct sm_env *env, const struct fabric_port *a,
@@ -54,10 +48,44 @@ static bool is_past_init(const struct sm_pass *pass, fabric_port_id id)
 unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id id)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
+    const struct fabric_port *peer =
+        &pass->fabric->ports[port->peer == FABRIC_NONE ? id : port->peer];
+    bool is_untold = !port->info.settings.vls && !peer->info.settings.vls;
 
-    if (port->peer != FABRIC_NONE && port->info.state <= FABRIC_INIT)
-        return best_size(pass->env, port, &pass->fabric->ports[port->peer]).vls;
-    return port->info.settings.vls;
+    if (port->peer != FABRIC_NONE && (port->info.state <= FABRIC_INIT || is_untold))
+        return best_size(pass->env, port, peer).vls;
+    return fabric_port_vls(pass->fabric, id);
+}
+
+static struct link_size present_size(const struct sm_pass *pass, fabric_port_id id)
+{
+    const struct fabric_port_settings *settings = &pass->fabric->ports[id].info.settings;
+
+    return (struct link_size){settings->mtu,
+                              settings->vls ? settings->vls : (uint8_t)sm_link_vls(pass, id)};
+}
+
+struct sm_qos sm_link_qos(const struct sm_pass *pass, fabric_port_id id)
+{
+    return (struct sm_qos){
+        .config = &pass->env->config,
+        .lanes = pass->lanes,
+        .vls = CS_MAX(sm_link_vls(pass, id), 1),
+        .relabels = pass->env->family->relabels,
+        .is_trunk = fabric_is_trunk(pass->fabric, id) ||
+                    (pass->env->family->relabels && !pass->fabric->ports[id].number),
+        .labels = &pass->labels,
+    };
+}
+
+static uint16_t wanted_vls(const struct sm_pass *pass, fabric_port_id id)
+{
+    return pass->env->family->relabels ? sm_qos_open_vls(sm_link_qos(pass, id)) : 0;
+}
+
+uint16_t sm_link_vls_to_open(const struct sm_pass *pass, fabric_port_id id)
+{
+    return wanted_vls(pass, id) & ~pass->fabric->ports[id].info.open_vls;
 }
 
 static bool is_enhanced_port0(const struct fabric *fabric, fabric_port_id id)
@@ -130,11 +158,12 @@ struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id 
     if (has_link(pass, id)) {
         want_link(pass, id, wanted);
         change.link = wanted;
-        change.sizes_all_vls = port->info.has_unsized_vls && sm_qos_is_used(&pass->env->config);
     } else if (is_enhanced_port0(pass->fabric, id) && port->info.state == FABRIC_INIT) {
         wanted->mtu = port->info.mtu_capacity;
         change.link = wanted;
     }
+    if (change.link)
+        change.open_vls = wanted_vls(pass, id);
     return change;
 }
 
@@ -157,10 +186,14 @@ static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *d
 {
     struct fabric_port *port = &pass->fabric->ports[call.port];
     struct fabric_port_settings wanted;
+    uint16_t open_before = port->info.open_vls;
 
     sm_port_change(pass, call.port, &wanted);
     if (!sm_pass_take_port(pass, call, data))
         return false;
+    /* A VL that has got an MTU needs buffers and a turn. */
+    if (port->info.open_vls != open_before)
+        fabric_node_of(pass->fabric, call.port)->lanes = 0;
     port->configured = !pass->lids[call.port].count || same_address(&port->info.settings, &wanted);
     if (!port->configured)
         sm_problems_add(&pass->problems, SM_FAULT, "%s accepted LID %u but does not keep it",
@@ -194,7 +227,7 @@ void sm_port_write(struct sm_pass *pass, fabric_port_id port)
 static bool lacks_only_timers(const struct sm_pass *pass, fabric_port_id id)
 {
     const struct fabric_port *port = &pass->fabric->ports[id];
-    struct link_size size = present_size(port);
+    struct link_size size = present_size(pass, id);
 
     return !pass->env->family->write_state && !fabric_is_end_port(pass->fabric, id) &&
            port->info.state == FABRIC_INIT && size.mtu > LEAST_MTU && size.vls > 1 &&
@@ -207,7 +240,7 @@ static bool needs_writing(const struct sm_pass *pass, fabric_port_id id)
     struct fabric_port_settings wanted;
     struct ib_port_change change = sm_port_change(pass, id, &wanted);
 
-    if (change.sizes_all_vls)
+    if (change.open_vls & ~port->info.open_vls)
         return true;
     if (port->configured)
         return !same_address(&port->info.settings, &wanted);
@@ -222,8 +255,8 @@ static bool review_live_link(struct sm_pass *pass, fabric_port_id id)
     const struct fabric_port *port = &pass->fabric->ports[id];
     const struct fabric_port *peer = &pass->fabric->ports[port->peer];
     struct link_size best = best_size(pass->env, port, peer);
-    struct link_size near = port->info.state == FABRIC_INIT ? best : present_size(port);
-    struct link_size far = peer->info.state == FABRIC_INIT ? best : present_size(peer);
+    struct link_size near = port->info.state == FABRIC_INIT ? best : present_size(pass, id);
+    struct link_size far = peer->info.state == FABRIC_INIT ? best : present_size(pass, port->peer);
 
     if (same_size(near, far))
         return !same_size(near, best);

@@ -6,6 +6,10 @@
 
 /* The VLs that the port's link has, or will have once it is up. */
 unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id id);
+/* A switch's port 0 gets what comes over any of its links. */
+struct sm_qos sm_link_qos(const struct sm_pass *pass, fabric_port_id id);
+/* Where each VL has an MTU of its own: those that the port needs, and lacks. */
+uint16_t sm_link_vls_to_open(const struct sm_pass *pass, fabric_port_id id);
 /* Points the change at 'wanted', for those parts that apply to the port. */
 struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id id,
                                      struct fabric_port_settings *wanted);

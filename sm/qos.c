@@ -8,20 +8,12 @@
 
 enum {
     MOST_VLS = 15,
-    MOST_WEIGHT = UINT8_MAX,
     MOST_ENTRIES = 2 * FABRIC_ARBITRATION_BLOCK,
 };
 
 bool sm_qos_is_used(const struct config *config)
 {
-    bool is_used =
-        config->lanes > 1 || config_class_count(config) > 1 || config_rules_use_sls(config);
-
-    for (size_t i = 0; i < config_partition_count(config); i++)
-        is_used |= config_partition_at(config, i)->sl != 0;
-    for (size_t i = 0; i < config_multicast_group_count(config); i++)
-        is_used |= config_multicast_group_at(config, i)->sl != 0;
-    return is_used;
+    return config->lanes > 1 || config_sls_in_use(config) != 1;
 }
 
 unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls)
@@ -54,12 +46,51 @@ unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane)
     return vl < qos.vls ? (unsigned)vl : 0;
 }
 
+static size_t class_of_label(struct sm_qos qos, unsigned label)
+{
+    for (unsigned sl = 0; !(qos.labels->sls >> label & 1) && sl < FABRIC_SLS; sl++) {
+        if (qos.labels->of_sl[sl] >> label & 1)
+            return config_class_of_sl(qos.config, sl);
+    }
+    return config_class_of_sl(qos.config, label);
+}
+
+uint32_t sm_qos_labels(struct sm_qos qos)
+{
+    size_t lanes = qos.lanes > 1 ? config_class_count(qos.config) * qos.lanes : 1;
+    uint32_t labels = qos.labels->sls;
+
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
+        labels |= qos.labels->of_sl[sl];
+    if (qos.is_trunk)
+        labels |= qos.labels->on_hosts | ((1U << CS_MIN(lanes, qos.vls)) - 1);
+    return labels;
+}
+
+static uint16_t vls_of_labels(struct sm_qos qos, uint32_t labels)
+{
+    unsigned vls = 0;
+
+    for (; labels; labels &= labels - 1)
+        vls |= 1U << (unsigned)__builtin_ctz(labels) % qos.vls;
+    return (uint16_t)vls;
+}
+
+uint16_t sm_qos_open_vls(struct sm_qos qos)
+{
+    size_t needed = config_class_count(qos.config) * lanes_for_each_class(qos);
+
+    if (qos.relabels)
+        return vls_of_labels(qos, sm_qos_labels(qos));
+    return (uint16_t)((1U << CS_MIN(needed, qos.vls)) - 1);
+}
+
 static unsigned next_label(struct sm_qos qos, unsigned label, unsigned lane, bool from_trunk)
 {
     if (qos.lanes == 1 || (!from_trunk && !qos.is_trunk))
         return label;
 
-    size_t class = from_trunk ? label / qos.lanes : config_class_of_sl(qos.config, label);
+    size_t class = from_trunk ? label / qos.lanes : class_of_label(qos, label);
     if (class >= config_class_count(qos.config))
         class = 0;
     return qos.is_trunk ? sm_qos_vl(qos, class, lane)
@@ -78,6 +109,7 @@ struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool fr
 }
 
 struct demand {
+    unsigned vl;
     double share;
     unsigned entries;
 };
@@ -99,10 +131,10 @@ static double divide_entries(struct demand *demands, unsigned count, unsigned ca
 {
     double least = CONFIG_WHOLE_SHARE;
 
-    for (unsigned vl = 0; vl < count; vl++) {
-        demands[vl].entries = 1;
-        if (demands[vl].share > 0)
-            least = fmin(least, demands[vl].share);
+    for (struct demand *demand = demands; demand < demands + count; demand++) {
+        demand->entries = 1;
+        if (demand->share > 0)
+            least = fmin(least, demand->share);
     }
     for (unsigned used = count;; used++) {
         struct demand *demand = neediest(demands, count);
@@ -113,50 +145,60 @@ static double divide_entries(struct demand *demands, unsigned count, unsigned ca
     }
 }
 
-/* A class's share is divided among its lanes or, where VLs go by SL, among the SLs that it names.
- */
-static void add_demands(struct sm_qos qos, size_t class, struct demand *demands)
+static void add_share(double *shares, unsigned vls, double share)
 {
-    unsigned vls[FABRIC_SLS];
+    for (; vls; vls &= vls - 1)
+        shares[__builtin_ctz(vls)] += share;
+}
+
+/* A class's share is divided among its lanes or, where VLs go by SL, among the SLs that it names.
+ * Where hosts differ in an SL's label, each of its VLs gets all of that part. */
+static void add_class(struct sm_qos qos, size_t class, double *shares)
+{
+    unsigned parts[FABRIC_SLS];
     unsigned count = 0;
 
-    for (unsigned sl = 0; goes_by_sl(qos) && class > 0 && sl < FABRIC_SLS; sl++) {
+    for (unsigned sl = 0; goes_by_sl(qos) && sl < (class ? FABRIC_SLS : 1); sl++) {
         if (config_class_of_sl(qos.config, sl) == class)
-            vls[count++] = sl % qos.vls;
+            parts[count++] = vls_of_labels(qos, 1U << sl | qos.labels->of_sl[sl]);
     }
     if (!count) {
         for (; count < lanes_for_each_class(qos); count++)
-            vls[count] = sm_qos_vl(qos, class, count);
+            parts[count] = 1U << sm_qos_vl(qos, class, count);
     }
     for (unsigned i = 0; i < count; i++)
-        demands[vls[i]].share += config_class_share(qos.config, class) / count;
+        add_share(shares, parts[i], config_class_share(qos.config, class) / count);
 }
 
-void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
+void sm_qos_arbitration(struct sm_qos qos, unsigned capacity, unsigned greatest_weight,
                         struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS])
 {
     struct demand demands[MOST_VLS] = {0};
-    unsigned lanes = lanes_for_each_class(qos);
-    size_t classes = config_class_count(qos.config);
-    /* A label that no class has still has a VL, which must not stall. */
-    unsigned count = qos.relabels ? qos.vls : (unsigned)CS_MIN(classes * lanes, qos.vls);
+    double shares[MOST_VLS] = {0};
+    unsigned count = 0;
     unsigned next = 0;
 
     memset(blocks, 0, FABRIC_ARBITRATION_BLOCKS * sizeof(*blocks));
-    for (size_t class = 0; class < classes; class ++)
-        add_demands(qos, class, demands);
+    for (size_t class = 0; class < config_class_count(qos.config); class ++)
+        add_class(qos, class, shares);
+    /* A label that no class has still has a VL, which must not stall. */
+    for (unsigned vls = sm_qos_open_vls(qos); vls; vls &= vls - 1) {
+        unsigned vl = (unsigned)__builtin_ctz(vls);
+
+        demands[count++] = (struct demand){.vl = vl, .share = shares[vl]};
+    }
 
     double full = divide_entries(demands, count, CS_MIN(capacity, MOST_ENTRIES));
     for (unsigned turn = 0; turn < MOST_ENTRIES; turn++) {
-        for (unsigned vl = 0; vl < count; vl++) {
-            if (turn >= demands[vl].entries)
+        for (const struct demand *demand = demands; demand < demands + count; demand++) {
+            if (turn >= demand->entries)
                 continue;
 
             long weight =
-                full > 0 ? lround(MOST_WEIGHT * demands[vl].share / demands[vl].entries / full) : 0;
+                full > 0 ? lround(greatest_weight * demand->share / demand->entries / full) : 0;
             struct fabric_arbitration *block = &blocks[next / FABRIC_ARBITRATION_BLOCK];
 
-            block->entries[next % FABRIC_ARBITRATION_BLOCK].vl = (uint8_t)vl;
+            block->entries[next % FABRIC_ARBITRATION_BLOCK].vl = (uint8_t)demand->vl;
             block->entries[next++ % FABRIC_ARBITRATION_BLOCK].weight = (uint8_t)CS_MAX(weight, 1);
         }
     }

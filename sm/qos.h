@@ -5,12 +5,20 @@
  *
  * In a family that relabels, a map does not turn an SL into a VL but one label into another, and a
  * label's VL is its number, modulo the link's VLs. The label is the SL, except between switches
- * when there are several lanes: there it is the VL as above. */
+ * when there are several lanes: there it is the VL as above. A link has only the VLs that its
+ * labels need, since a host divides its send engines among all that it has. */
 #ifndef FM_SM_QOS_H
 #define FM_SM_QOS_H
 
 #include "config/config.h"
 #include "fabric/blocks.h"
+
+/* The labels that hosts send. A live host keeps the map that an earlier SM or config gave it. */
+struct sm_labels {
+    uint16_t sls;               /* that the config uses */
+    uint32_t of_sl[FABRIC_SLS]; /* for each of those, its labels on live hosts */
+    uint32_t on_hosts;          /* those of any SL */
+};
 
 struct sm_qos {
     const struct config *config;
@@ -18,6 +26,7 @@ struct sm_qos {
     unsigned vls; /* of the link */
     bool relabels;
     bool is_trunk;
+    const struct sm_labels *labels; /* only where the family relabels */
 };
 
 /* Whether the config puts any traffic on another SL or lane than the first. */
@@ -25,10 +34,13 @@ bool sm_qos_is_used(const struct config *config);
 /* The VLs of a link that can be given a turn at this port. */
 unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls);
 
+/* A bit for each label that the link carries, and for each VL. */
+uint32_t sm_qos_labels(struct sm_qos qos);
+uint16_t sm_qos_open_vls(struct sm_qos qos);
 unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane);
 struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool from_trunk);
 /* The low table, for a port that has room for 'capacity' entries. The high one stays empty. */
-void sm_qos_arbitration(struct sm_qos qos, unsigned capacity,
+void sm_qos_arbitration(struct sm_qos qos, unsigned capacity, unsigned greatest_weight,
                         struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS]);
 
 #endif

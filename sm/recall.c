@@ -152,6 +152,7 @@ static void recall_blocks(struct sm_pass *pass, fabric_node_id id, bool trusted)
     for (size_t kind = FABRIC_LANE_MAPS; kind < FABRIC_TABLE_KINDS; kind++)
         node->tables[kind] = fabric_table_share(before->tables[kind]);
     node->lanes = before->lanes;
+    node->refuses_mft_top = before->refuses_mft_top;
     FABRIC_EACH_PORT_OF(port, node) {
         if (pass->fabric->ports[port].peer == FABRIC_NONE ||
             (pass->ports[port].found_active &&

@@ -50,6 +50,7 @@ static const struct sm_stage full[] = {
     {"switches", sm_set_switches, NULL},
     {"partitions", sm_set_partitions, sm_has_partitions},
     {"partitions", sm_keep_tenants, sm_lacks_partitions},
+    {"read-channels", sm_read_channels, sm_has_channels},
     {"ports", sm_set_ports, NULL},
     {"last-m-keys", sm_finish_m_keys, sm_uses_m_keys},
     {"channels", sm_set_channels, sm_has_channels},
@@ -87,6 +88,7 @@ static const struct sm_stage full[] = {
 static const struct sm_stage light[] = {
     {"check-port", sm_check_local_port, NULL},
     {"check-switches", sm_check_switches, NULL},
+    {"check-hosts", sm_check_hosts, NULL},
     {"elect", sm_elect, NULL},
     {"renew-leases", sm_renew_leases, sm_leases_need_renewal},
 };

@@ -86,6 +86,7 @@ enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);
 
 /* channels.c */
 bool sm_has_channels(struct sm_pass *pass);
+enum sm_step sm_read_channels(struct sm_pass *pass);
 enum sm_step sm_set_channels(struct sm_pass *pass);
 
 /* multicast.c */
@@ -123,5 +124,6 @@ enum sm_step sm_maintain(struct sm_pass *pass);
 /* patrol.c */
 enum sm_step sm_check_local_port(struct sm_pass *pass);
 enum sm_step sm_check_switches(struct sm_pass *pass);
+enum sm_step sm_check_hosts(struct sm_pass *pass);
 
 #endif

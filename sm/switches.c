@@ -102,7 +102,8 @@ enum sm_step sm_set_switches(struct sm_pass *pass)
         if (!pass->nodes[id].read)
             continue;
         if (found->port_state_changed || found->lft_top != wanted.lft_top ||
-            found->lifetime != wanted.lifetime || found->reroutes_itself)
+            found->lifetime != wanted.lifetime || found->reroutes_itself ||
+            found->has_odd_address_masks)
             sm_pass_ask(pass, &set_switch, node->first_port, 0);
         pass->nodes[id].flag_cleared = found->port_state_changed;
         /* Clearing also erases any change since the ports were read, so they are read again. */

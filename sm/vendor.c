@@ -19,11 +19,6 @@ static struct fabric_vendor_info *vendor_of(const struct sm_pass *pass, fabric_p
     return &fabric_node_of(pass->fabric, port)->vendor;
 }
 
-static void ignore(struct sm_pass *pass, struct sm_call call, uint16_t status)
-{
-    (void)pass, (void)call, (void)status;
-}
-
 #define GET(id) .method = UMAD_METHOD_GET, .attribute = (id)
 
 /* ---- Switches that route by themselves ---- */
@@ -119,7 +114,7 @@ static bool on_vport_states(struct sm_pass *pass, struct sm_call call, const uin
 }
 
 static const struct sm_op get_vport_states = {GET(IB_ATTR_VPORT_STATE), .answered = on_vport_states,
-                                              .failed = ignore};
+                                              .failed = sm_pass_ignore};
 
 static bool on_virtualization(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
 {
@@ -131,8 +126,8 @@ static bool on_virtualization(struct sm_pass *pass, struct sm_call call, const u
     return true;
 }
 
-static const struct sm_op get_virtualization = {GET(IB_ATTR_VIRTUALIZATION_INFO),
-                                                .answered = on_virtualization, .failed = ignore};
+static const struct sm_op get_virtualization = {
+    GET(IB_ATTR_VIRTUALIZATION_INFO), .answered = on_virtualization, .failed = sm_pass_ignore};
 
 /* ---- Planes ---- */
 
@@ -144,8 +139,8 @@ static bool on_extended_node(struct sm_pass *pass, struct sm_call call, const ui
     return true;
 }
 
-static const struct sm_op get_extended_node = {GET(IB_ATTR_EXT_NODE_INFO),
-                                               .answered = on_extended_node, .failed = ignore};
+static const struct sm_op get_extended_node = {
+    GET(IB_ATTR_EXT_NODE_INFO), .answered = on_extended_node, .failed = sm_pass_ignore};
 
 bool sm_may_have_planes(const struct fabric *fabric, fabric_port_id end_port)
 {
@@ -166,8 +161,8 @@ static bool on_extended_port(struct sm_pass *pass, struct sm_call call, const ui
     return true;
 }
 
-static const struct sm_op get_extended_port = {GET(UMAD_SM_ATTR_MLNX_EXT_PORT_INFO),
-                                               .answered = on_extended_port, .failed = ignore};
+static const struct sm_op get_extended_port = {
+    GET(UMAD_SM_ATTR_MLNX_EXT_PORT_INFO), .answered = on_extended_port, .failed = sm_pass_ignore};
 
 static bool tells_of_fdr10(const struct sm_pass *pass, fabric_port_id port)
 {

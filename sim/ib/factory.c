@@ -152,6 +152,8 @@ static void reset_port(struct sim *sim, fabric_port_id port)
             sim_is_external(sim, port) ? FACTORY_STALL_COUNT : 0);
     sim_speeds_equip(sim, port);
     sim->ports[port].lease_ends = 0;
+    if (sim_node_of(sim, port)->is_qib)
+        sim_qib_reset(sim, port);
 }
 
 void sim_ib_reset(struct sim *sim, fabric_node_id node)

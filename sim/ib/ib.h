@@ -24,8 +24,14 @@ uint16_t sim_ib_vl_arbitration(struct sim_smp *smp);
 uint16_t sim_ib_guids(struct sim_smp *smp);
 uint16_t sim_ib_serve_vendor(struct sim_smp *smp);
 
-/* Whether firmware would take this PortInfo Set. If not, the broken rule has been counted. */
+/* Whether firmware would take the fields of this PortInfo Set, and its change of state. If not,
+ * the broken rule has been counted. */
 bool sim_ib_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port);
+bool sim_ib_transition_is_valid(const struct sim_smp *smp, fabric_port_id port);
 uint16_t sim_ib_serve_pma(struct sim *sim, struct sim_packet *packet);
+
+void sim_qib_reset(struct sim *sim, fabric_port_id port);
+/* Zeroes the keys of a Set that the driver would not store. */
+void sim_qib_admit_pkeys(struct sim *sim, fabric_port_id port, uint8_t *data);
 
 #endif

@@ -161,22 +161,72 @@ static enum fabric_port_state state_shown_after_drop(const struct sim_smp *smp, 
     return quick && sim_state(smp->sim, port) != FABRIC_DOWN ? FABRIC_INIT : FABRIC_DOWN;
 }
 
+static const ib_field extended_speeds[] = {
+    IB_PORT_SPEED_EXT_SUPPORTED,  IB_PORT_SPEED_EXT_ENABLED,  IB_PORT_SPEED_EXT_ACTIVE,
+    IB_PORT_SPEED_EXT2_SUPPORTED, IB_PORT_SPEED_EXT2_ENABLED, IB_PORT_SPEED_EXT2_ACTIVE,
+};
+
+static void blank(const struct sim_smp *smp, const ib_field *fields, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ib_put(smp->data, fields[i], 0);
+}
+
+static bool hides_speeds(const struct sim_smp *smp)
+{
+    return smp->sim->options.hides_speeds && sim_on_switch(smp->sim, smp->end_port);
+}
+
+static void hide_fields(const struct sim_smp *smp, fabric_port_id port)
+{
+    static const ib_field of_a_link[] = {IB_PORT_NEIGHBOR_MTU, IB_PORT_MTU_CAP,
+                                         IB_PORT_VL_CAP,       IB_PORT_OPERATIONAL_VLS,
+                                         IB_PORT_WIDTH_ACTIVE, IB_PORT_SPEED_ACTIVE};
+
+    if (hides_speeds(smp) && !(smp->modifier & IB_PORT_MODIFIER_EXTENDED))
+        blank(smp, extended_speeds, CS_COUNT(extended_speeds));
+    if (smp->sim->options.down_ports_show_junk && sim_state(smp->sim, port) == FABRIC_DOWN &&
+        !sim_is_base_port0(smp->sim, port))
+        blank(smp, of_a_link, CS_COUNT(of_a_link));
+}
+
+/* Returns whether the Set is answered with status 0. */
+static bool take_set(struct sim_smp *smp, fabric_port_id port)
+{
+    if (hides_speeds(smp) && smp->modifier & IB_PORT_MODIFIER_EXTENDED &&
+        changes(smp, port, IB_PORT_SPEED_EXT_SUPPORTED))
+        SIM_BROKE(smp->sim, SIM_RULE_WIDTH_OR_SPEED, port,
+                  "the Set was made from a reply that left its extended speeds out");
+    if (!sim_ib_port_set_is_valid(smp, port))
+        return false;
+    if (!sim_ib_transition_is_valid(smp, port)) {
+        if (!smp->sim->nodes[smp->node].is_qib)
+            return false;
+        ib_put(smp->data, IB_PORT_STATE, FABRIC_STATE_UNKNOWN);
+    }
+    apply(smp, port);
+    return true;
+}
+
 uint16_t sim_ib_port_info(struct sim_smp *smp)
 {
     struct sim *sim = smp->sim;
-    fabric_port_id port = sim_sma_port(smp, smp->modifier & ~IB_PORT_MODIFIER_EXTENDED);
+    /* Without the capability, the bit is taken for a part of the port's number. */
+    bool knows_bit = sim_is_capable(sim, smp->end_port, IB_CAP_EXTENDED_SPEEDS);
+    fabric_port_id port =
+        sim_sma_port(smp, smp->modifier & ~(knows_bit ? IB_PORT_MODIFIER_EXTENDED : 0));
 
     if (port == FABRIC_NONE)
         return sim_sma_beyond_capacity(smp);
 
-    bool refused = smp->set && !sim_ib_port_set_is_valid(smp, port);
-    bool reregister = asked(smp, IB_PORT_CLIENT_REREGISTER) && !sim_is_external(sim, port);
-    if (smp->set && !refused)
-        apply(smp, port);
+    bool reregister = asked(smp, IB_PORT_CLIENT_REREGISTER) && !sim_is_external(sim, port) &&
+                      !sim->nodes[smp->node].is_qib;
+    bool refused = smp->set && !take_set(smp, port);
 
     memcpy(smp->data, sim->ports[port].info, IB_SMP_DATA_SIZE);
     ib_put(smp->data, IB_PORT_LOCAL_PORT, sim->fabric->ports[smp->packet->at].number);
     ib_put(smp->data, IB_PORT_CLIENT_REREGISTER, reregister);
+    hide_fields(smp, port);
     if (smp->hide_m_key)
         ib_put(smp->data, IB_PORT_M_KEY, 0);
     if (smp->link_to_drop != FABRIC_NONE)

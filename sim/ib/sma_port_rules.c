@@ -80,7 +80,7 @@ static bool sender_knew_state(const struct sim_smp *smp, fabric_port_id port)
                                          state->witness.since <= smp->packet->written_at);
 }
 
-static bool transition_is_valid(const struct sim_smp *smp, fabric_port_id port)
+bool sim_ib_transition_is_valid(const struct sim_smp *smp, fabric_port_id port)
 {
     const struct sim *sim = smp->sim;
     unsigned wanted = asked(smp, IB_PORT_STATE);
@@ -89,6 +89,9 @@ static bool transition_is_valid(const struct sim_smp *smp, fabric_port_id port)
 
     if (wanted == FABRIC_STATE_UNKNOWN)
         return true;
+    if (wanted > FABRIC_DOWN && asked(smp, IB_PORT_PHYS_STATE))
+        return REFUSE(smp, SIM_RULE_PHYSICAL_STATE, port,
+                      "a physical state is asked for together with state %u", wanted);
     if (sim_is_base_port0(sim, port))
         return REFUSE(smp, SIM_RULE_PORT_STATE, port, "a base port 0 has no state to set");
     if (wanted == FABRIC_DOWN)
@@ -124,6 +127,5 @@ bool sim_ib_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port)
         return REFUSE(smp, SIM_RULE_PHYSICAL_STATE, port, "LinkDownDefaultState %u is reserved",
                       asked(smp, IB_PORT_DOWN_DEFAULT));
     return (sim_is_external(sim, port) || addresses_are_valid(smp, port)) &&
-           (sim_is_base_port0(sim, port) || link_settings_are_valid(smp, port)) &&
-           transition_is_valid(smp, port);
+           (sim_is_base_port0(sim, port) || link_settings_are_valid(smp, port));
 }

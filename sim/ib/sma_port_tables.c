@@ -1,5 +1,6 @@
 /* The tables that belong to a port: P_Keys, SL-to-VL maps, VL arbitration and alias GUIDs. */
 #include "cs/alloc.h"
+#include "ib/vendor_wire.h"
 #include "sim/ib/ib.h"
 #include "sim/ib/lanes.h"
 #include "sim/model/client.h"
@@ -35,16 +36,25 @@ static bool overflows(const struct sim_smp *smp, size_t used)
     return false;
 }
 
+/* The switch inside IBM's adapters announces one that it does not have. */
+static bool lacks_table(const struct sim_smp *smp, fabric_port_id port)
+{
+    return smp->sim->fabric->nodes[smp->node].info.vendor_id == IB_VENDOR_IBM &&
+           sim_is_external(smp->sim, port);
+}
+
 uint16_t sim_ib_pkeys(struct sim_smp *smp)
 {
     fabric_port_id port = table_port(smp, smp->modifier >> 16);
     size_t first = (size_t)(smp->modifier & LOW_HALF) * IB_PKEY_BLOCK;
 
-    if (port == FABRIC_NONE || first >= sim_pkey_capacity(smp->sim, port))
+    if (port == FABRIC_NONE || first >= sim_pkey_capacity(smp->sim, port) || lacks_table(smp, port))
         return sim_sma_beyond_capacity(smp);
 
     size_t count = CS_MIN(sim_pkey_capacity(smp->sim, port) - first, IB_PKEY_BLOCK);
-    if (overflows(smp, count * sizeof(uint16_t)))
+    if (smp->set && smp->sim->nodes[smp->node].is_qib)
+        sim_qib_admit_pkeys(smp->sim, port, smp->data);
+    else if (overflows(smp, count * sizeof(uint16_t)))
         return sim_sma_beyond_capacity(smp);
     sim_exchange_pkeys(smp->sim, port, first, count, smp->data, smp->set);
     return UMAD_STATUS_SUCCESS;
@@ -75,7 +85,8 @@ uint16_t sim_ib_sl2vl(struct sim_smp *smp)
     if (!sim_is_capable(sim, smp->end_port, IB_CAP_SL_MAPPING) ||
         (optimized && !ib_get(sim->nodes[smp->node].switch_info, IB_SWITCH_OPTIMIZED_SL2VL)))
         return sim_sma_unsupported(smp);
-    if (out == FABRIC_NONE || sim_sma_port(smp, in) == FABRIC_NONE)
+    if (out == FABRIC_NONE || sim_sma_port(smp, in) == FABRIC_NONE ||
+        (smp->set && sim_is_base_port0(sim, out) && !(smp->modifier & ALL_OUTPUTS)))
         return sim_sma_beyond_capacity(smp);
     if (smp->set && on_switch)
         store_switch_sl2vl(smp, in, out);
@@ -106,6 +117,8 @@ uint16_t sim_ib_vl_arbitration(struct sim_smp *smp)
 
     if (port == FABRIC_NONE || block >= ARBITRATION_BLOCKS)
         return sim_sma_beyond_capacity(smp);
+    if (sim_lane_count(sim_get(smp->sim, port, IB_PORT_VL_CAP)) == 1)
+        return sim_sma_unsupported(smp);
 
     ib_field cap =
         block < ARBITRATION_BLOCKS / 2 ? IB_PORT_VL_ARB_LOW_CAP : IB_PORT_VL_ARB_HIGH_CAP;

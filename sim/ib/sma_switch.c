@@ -43,6 +43,9 @@ uint16_t sim_ib_switch_info(struct sim_smp *smp)
 
     if (smp->set && !tops_are_valid(smp, info))
         return sim_sma_beyond_capacity(smp);
+    if (smp->set && smp->sim->options.refuses_mft_top &&
+        ib_get(smp->data, IB_SWITCH_MFT_TOP) != ib_get(info, IB_SWITCH_MFT_TOP))
+        return UMAD_STATUS_INVALID_ATTR_VALUE;
     if (smp->set)
         store_switch_info(smp, info);
     memcpy(smp->data, info, IB_SMP_DATA_SIZE);

@@ -2,6 +2,7 @@
 #include "cs/alloc.h"
 #include "sim/model/client.h"
 #include "sim/model/rmpp.h"
+#include "sim/model/sma.h"
 #include "sim/model/tables.h"
 
 #include <errno.h>
@@ -256,7 +257,7 @@ int sim_send(struct sim_client *client, int agent, const struct sim_address *to,
 
     struct sim_packet *packet = make_packet(client, &client->agents[agent], mad, length);
     address_packet(client, &client->agents[agent], to, packet);
-    if (!kernel_accepts(client, packet)) {
+    if (!kernel_accepts(client, packet) || !sim_sma_admits_own(sim, packet)) {
         free(packet);
         return -EINVAL;
     }

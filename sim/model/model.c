@@ -39,6 +39,7 @@ struct sim_options sim_defaults(void)
         .boot_time = 100 * CS_MS,
         .arm_time = 100,
         .managing_hosts = 100,
+        .state_info_arms = true,
     };
 }
 

@@ -74,6 +74,7 @@ struct sim_port {
     struct sim_client *clients;
     struct sim_trap *traps;
     uint32_t traps_raised;
+    cs_time traps_gated_until;
     cs_time lease_ends; /* 0 unless an M_Key violation has started the lease */
     uint16_t virtual_ports;
 };
@@ -105,6 +106,7 @@ struct sim_node {
 
     struct sim_timer booting;
     bool mute;
+    bool is_qib; /* see sim/ib/qib.c */
     enum sim_pma pma;
     cs_time latency;
     struct sim_refusal refusal;

@@ -137,3 +137,16 @@ void sim_sma_receive(struct sim *sim, struct sim_packet *packet)
     node->busy_until = CS_MAX(node->busy_until, sim->now) + sim->options.service_time;
     sim_after(sim, &packet->timer, node->busy_until - sim->now, serve);
 }
+
+bool sim_sma_admits_own(struct sim *sim, struct sim_packet *packet)
+{
+    struct sim_smp smp = {.sim = sim, .packet = packet, .end_port = packet->from};
+    bool is_in_driver = sim_node_of(sim, packet->from)->is_qib ||
+                        (sim->options.omni_path && !sim_on_switch(sim, packet->from));
+
+    if (!is_in_driver || ib_get(packet->mad, IB_MAD_CLASS) != UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
+        ib_get(packet->mad, IB_SMP_HOP_COUNT) || ib_get(packet->mad, IB_SMP_RETURNING))
+        return true;
+    packet->at = packet->from;
+    return passes_m_key(&smp);
+}

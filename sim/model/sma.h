@@ -7,6 +7,8 @@
 
 /* Takes an SMP over: it waits in the node's VL15 buffer, and is then served. */
 void sim_sma_receive(struct sim *sim, struct sim_packet *packet);
+/* False if the sender's own agent runs in its driver, and fails the write for its M_Key. */
+bool sim_sma_admits_own(struct sim *sim, struct sim_packet *packet);
 
 /* One Get or Set as it is being served. */
 struct sim_smp {

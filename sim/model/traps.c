@@ -12,7 +12,8 @@ enum notice_type {
 };
 
 enum {
-    REPEAT_TIME = CS_SECOND
+    REPEAT_TIME = CS_SECOND,
+    TIMEOUT_UNIT_NS = 4096,
 };
 
 /* The upper half of a trap's transaction id, so that a repress that loses it is found out. */
@@ -25,12 +26,25 @@ struct sim_trap {
     struct sim_notice notice;
 };
 
+/* qib sends a trap only while Active, and then none for as long as SubnetTimeout says. */
+static bool passes_qib_gate(struct sim *sim, fabric_port_id port)
+{
+    if (sim_state(sim, port) != FABRIC_ACTIVE || sim->now < sim->ports[port].traps_gated_until)
+        return false;
+    sim->ports[port].traps_gated_until =
+        sim->now + ((cs_time)TIMEOUT_UNIT_NS << sim_get(sim, port, IB_PORT_SUBNET_TIMEOUT)) / 1000;
+    return true;
+}
+
 static void send_trap(struct sim *sim, struct sim_timer *timer)
 {
     struct sim_trap *trap = SIM_OWNER(timer, struct sim_trap, timer);
     fabric_port_id port = sim_end_port(sim, trap->notice.subject);
+    bool is_qib = sim_node_of(sim, port)->is_qib;
 
-    if (sim->options.traps_repeat)
+    if (is_qib && !passes_qib_gate(sim, port))
+        return;
+    if (sim->options.traps_repeat && !is_qib)
         sim_after(sim, timer, REPEAT_TIME, send_trap);
 
     struct sim_packet *packet = sim_packet_create(port, IB_MAD_SIZE, IB_MAD_SIZE);

@@ -1,7 +1,7 @@
 /* What a node holds before any subnet manager has written to it. */
 #include "cs/alloc.h"
 #include "sim/model/tables.h"
-#include "sim/opa/opa.h"
+#include "sim/opa/hfi.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,6 @@ enum {
     INFINITE_LIFE = 31,
     CAP_MASK_NOTICE = 1 << 22,
 
-    ADDRESS_MASKS = 1 << 3 | 4, /* four bits mark multicast, and one more a collective */
     WIDTHS_UP_TO_4X = 0xf,
     WIDTH_4X = 0x8,
     CRC_14_BITS = 1,
@@ -36,10 +35,9 @@ struct preset {
 };
 
 static const struct preset power_on[] = {
-    {OPA_PORT_VL_CAP, SIM_OPA_DATA_VLS},
     {OPA_PORT_VL_ARB_HIGH_CAP, 16},
     {OPA_PORT_VL_ARB_LOW_CAP, 16},
-    {OPA_PORT_ADDRESS_MASKS, ADDRESS_MASKS},
+    {OPA_PORT_ADDRESS_MASKS, OPA_USUAL_ADDRESS_MASKS},
     {OPA_PORT_SPEED_SUPPORTED, OPA_SPEED_25G},
     {OPA_PORT_SPEED_ENABLED, OPA_SPEED_25G},
     {OPA_PORT_SPEED_ACTIVE, OPA_SPEED_25G},
@@ -68,9 +66,8 @@ static const struct preset power_on[] = {
 static const struct preset link_settings[] = {
     {OPA_PORT_LID, 0},
     {OPA_PORT_LMC, 0},
-    {OPA_PORT_FLOW_CONTROL, 0},
+    {OPA_PORT_FLOW_CONTROL, 1 << OPA_MANAGEMENT_VL},
     {OPA_PORT_INIT_REASON, INIT_REASON_LINK_UP},
-    {OPA_PORT_OPERATIONAL_VLS, SIM_OPA_DATA_VLS},
     {OPA_PORT_SHORT_PKEYS, 0},
     {OPA_PORT_TRAP_QP, 0},
     {OPA_PORT_SA_QP, 1},
@@ -90,10 +87,12 @@ static void apply(struct sim *sim, fabric_port_id port, const struct preset *pre
 void sim_opa_reset_link_settings(struct sim *sim, fabric_port_id port)
 {
     bool external = sim_is_external(sim, port);
+    uint64_t vls = sim_opa_get(sim, port, OPA_PORT_VL_CAP);
 
     apply(sim, port, link_settings, CS_COUNT(link_settings));
+    sim_opa_put(sim, port, OPA_PORT_OPERATIONAL_VLS, vls);
     for (unsigned vl = 0; vl < OPA_VLS; vl++) {
-        bool exists = vl < SIM_OPA_DATA_VLS || vl == OPA_MANAGEMENT_VL;
+        bool exists = vl < vls || vl == OPA_MANAGEMENT_VL;
 
         sim_opa_put(sim, port, OPA_PORT_MTU(vl), exists ? OPA_MTU_2048 : 0);
         sim_opa_put(sim, port, OPA_PORT_VL_STALL_COUNT(vl), external ? FACTORY_STALL_COUNT : 0);
@@ -123,13 +122,17 @@ static void reset_port(struct sim *sim, fabric_port_id port)
                                  .forbidden = own->forbidden};
     uint64_t capabilities = sim_get(sim, port, IB_PORT_CAPABILITIES);
     bool port0 = sim->fabric->ports[port].number == 0;
+    unsigned vls = sim->fabric->ports[port].info.vl_capacity;
 
     free(own->sc_to_sc);
     *own = fresh;
     apply(sim, port, power_on, CS_COUNT(power_on));
     sim_opa_put(sim, port, OPA_PORT_TYPE, port0 ? PORT_FIXED : PORT_QSFP);
+    sim_opa_put(sim, port, OPA_PORT_VL_CAP, vls ? CS_MIN(vls, SIM_OPA_DATA_VLS) : SIM_OPA_DATA_VLS);
     sim_opa_reset_link_settings(sim, port);
     sim_opa_reset_pkeys(sim, port, port0);
+    if (!sim_on_switch(sim, port))
+        sim_hfi_power_on(sim, port);
 
     memset(sim->ports[port].info, 0, sizeof(sim->ports[port].info));
     sim_put(sim, port, IB_PORT_CAPABILITIES, capabilities);
@@ -150,6 +153,8 @@ static void reset_switch(struct sim *sim, fabric_node_id node)
     ib_put(shared, IB_SWITCH_LIFETIME, FACTORY_LIFETIME);
     ib_put(shared, IB_SWITCH_PORT_STATE_CHANGE, 1);
     ib_put(own, OPA_SWITCH_MFT_TOP, 0);
+    ib_put(own, OPA_SWITCH_ADAPTIVE_ROUTING, false);
+    ib_put(own, OPA_SWITCH_ADDRESS_MASKS, OPA_USUAL_ADDRESS_MASKS);
     reset_port(sim, sim->fabric->nodes[node].first_port);
 }
 
@@ -182,7 +187,7 @@ static void build_switch(struct sim *sim, fabric_node_id node)
     ib_put(shared, IB_SWITCH_ENHANCED_PORT0, model->switch_info.enhanced_port0);
     ib_put(own, OPA_SWITCH_ROUTING_SUPPORTED, OPA_ROUTING_LINEAR);
     ib_put(own, OPA_SWITCH_ROUTING_ENABLED, OPA_ROUTING_LINEAR);
-    ib_put(own, OPA_SWITCH_ADDRESS_MASKS, ADDRESS_MASKS);
+    ib_put(own, OPA_SWITCH_TAKES_ADDRESS_MASKS, cs_mix(model->info.guid) >> 1 & 1);
     ib_put(own, OPA_SWITCH_HAS_MULTI_SET, cs_mix(model->info.guid) & 1);
 }
 

@@ -1,7 +1,7 @@
 /* What the ends of a link learn when it comes up, and what they lose when it goes down. */
 #include "cs/alloc.h"
 #include "sim/model/tables.h"
-#include "sim/opa/opa.h"
+#include "sim/opa/hfi.h"
 
 #include <string.h>
 
@@ -87,6 +87,7 @@ void sim_opa_link_up(struct sim *sim, fabric_port_id port)
         start_switch_port(sim, port);
         return;
     }
+    sim_hfi_link_up(sim, port);
     sim_opa_put(sim, port, OPA_PORT_MGMT_ALLOWED, is_allowed(sim, port));
     set_full_key(sim, port, is_allowed(sim, port) ? OPA_PKEY_FULL : 0);
 }
@@ -108,12 +109,13 @@ void sim_opa_link_down(struct sim *sim, fabric_port_id port, enum sim_link_cause
     own->config_started = false;
     own->bounced = own->has_dropped = true;
     memset(own->buffers, 0, sizeof(own->buffers));
-    sim_opa_put(sim, port, OPA_PORT_ACTIVE_OPTIMIZE, 0);
     sim_opa_put(sim, port, OPA_PORT_NEIGHBOR_GUID, 0);
     sim_opa_put(sim, port, OPA_PORT_NEIGHBOR_PORT, 0);
     sim_opa_put(sim, port, OPA_PORT_NEIGHBOR_IS_SWITCH, 0);
     if (cause != SIM_LINK_FAULT)
         note_reason(sim, port, asked);
-    if (!sim_on_switch(sim, port))
+    if (sim_on_switch(sim, port))
+        sim_opa_put(sim, port, OPA_PORT_ACTIVE_OPTIMIZE, 0);
+    else
         set_full_key(sim, port, 0);
 }

@@ -43,7 +43,7 @@ uint16_t sim_opa_sc_to_vl(struct sim_smp *smp, fabric_port_id port, uint8_t *blo
 
     if (sim_opa_asks(smp, OPA_MOD_ASYNC))
         return sim_opa_bad_modifier(smp);
-    if (smp->set && sim_state(sim, port) >= FABRIC_ARMED && !sim_is_base_port0(sim, port))
+    if (smp->set && sim_state(sim, port) >= FABRIC_ARMED && sim->fabric->ports[port].number)
         return SIM_OPA_REFUSE(smp, SIM_RULE_LIVE_VL_CHANGE, port,
                               "its SCs are mapped to lanes while it is %s",
                               fabric_state_name(sim_state(sim, port)));

@@ -1,5 +1,6 @@
 /* PortInfo. A Set is not atomic: each valid field takes effect, even if another is refused. */
 #include "cs/alloc.h"
+#include "sim/opa/hfi.h"
 #include "sim/opa/sma.h"
 
 #include <inttypes.h>
@@ -34,6 +35,7 @@ struct edit {
     fabric_port_id port;
     const uint8_t *block;
     bool refused;
+    bool changes_mtu;
 };
 
 #define REFUSE(edit, rule, ...) \
@@ -120,15 +122,24 @@ static void store_enabled(struct edit *edit, ib_field enabled, ib_field supporte
 static void store_lanes(struct edit *edit)
 {
     uint64_t vls = asked(edit, OPA_PORT_OPERATIONAL_VLS);
+    uint64_t capacity = sim_opa_get(edit->sim, edit->port, OPA_PORT_VL_CAP);
     uint64_t management_mtu = asked(edit, OPA_PORT_MTU(OPA_MANAGEMENT_VL));
 
-    if (vls > SIM_OPA_DATA_VLS)
-        REFUSE(edit, SIM_RULE_VLS, "OperationalVL %" PRIu64 " is above its cap, %d", vls,
-               SIM_OPA_DATA_VLS);
+    if (vls && vls < sim_opa_get(edit->sim, edit->port, OPA_PORT_OPERATIONAL_VLS) &&
+        !sim_on_switch(edit->sim, edit->port) && sim_state(edit->sim, edit->port) > FABRIC_INIT)
+        SIM_BROKE(edit->sim, SIM_RULE_LIVE_VL_CHANGE, edit->port,
+                  "its OperationalVL is lowered to %" PRIu64 ", which fails sends on the rest",
+                  vls);
+    if (vls > capacity)
+        REFUSE(edit, SIM_RULE_VLS, "OperationalVL %" PRIu64 " is above its cap, %" PRIu64, vls,
+               capacity);
     else if (vls)
         store(edit, OPA_PORT_OPERATIONAL_VLS);
-    for (unsigned vl = 0; vl < SIM_OPA_DATA_VLS; vl++) {
-        if (asked(edit, OPA_PORT_MTU(vl)) > OPA_MTU_10240)
+    for (unsigned vl = 0; vl < capacity; vl++) {
+        uint64_t mtu = asked(edit, OPA_PORT_MTU(vl));
+
+        edit->changes_mtu |= mtu != sim_opa_get(edit->sim, edit->port, OPA_PORT_MTU(vl));
+        if (mtu > OPA_MTU_10240)
             REFUSE(edit, SIM_RULE_MTU, "the MTU code of VL %u is above %d", vl, OPA_MTU_10240);
         else
             store(edit, OPA_PORT_MTU(vl));
@@ -189,6 +200,8 @@ static void show(const struct sim_smp *smp, fabric_port_id port, uint8_t *block)
     ib_put(block, OPA_PORT_ENFORCE_OUT, sim_get(sim, port, IB_PORT_ENFORCE_OUT));
     if (sim_is_external(sim, port))
         return;
+    if (!sim_on_switch(sim, port))
+        sim_hfi_show(sim, port, block);
     show_shared(sim, port, block, end_port_fields, CS_COUNT(end_port_fields));
     show_shared(sim, port, block, violation_counters, CS_COUNT(violation_counters));
     ib_put(block, OPA_PORT_CAPABILITIES, sim_get(sim, port, IB_PORT_CAPABILITIES));
@@ -198,7 +211,7 @@ static void show(const struct sim_smp *smp, fabric_port_id port, uint8_t *block)
 
 uint16_t sim_opa_port_info(struct sim_smp *smp, fabric_port_id port, uint8_t *block)
 {
-    struct edit edit = {smp->sim, port, block, false};
+    struct edit edit = {.sim = smp->sim, .port = port, .block = block};
     bool external = sim_is_external(smp->sim, port);
     bool reregister = asked(&edit, OPA_PORT_CLIENT_REREGISTER) && !external;
     uint8_t states[sizeof(uint32_t)];
@@ -209,6 +222,8 @@ uint16_t sim_opa_port_info(struct sim_smp *smp, fabric_port_id port, uint8_t *bl
         store_switch_port(&edit);
     else if (smp->set)
         store_addresses(&edit);
+    if (edit.changes_mtu)
+        sim_hfi_drain(smp, port);
 
     memcpy(states, block + OPA_PORT_STATES, sizeof(states));
     uint16_t status = sim_opa_exchange_states(smp, port, states);

@@ -1,6 +1,7 @@
 /* The tables that belong to a port: P_Keys, VL arbitration and buffer control. */
 #include "cs/alloc.h"
 #include "sim/model/tables.h"
+#include "sim/opa/hfi.h"
 #include "sim/opa/sma.h"
 
 #include <inttypes.h>
@@ -50,6 +51,15 @@ uint16_t sim_opa_pkeys(struct sim_smp *smp)
     return UMAD_STATUS_SUCCESS;
 }
 
+static void check_weights(struct sim *sim, fabric_port_id port, const uint8_t *entries, size_t size)
+{
+    for (size_t at = 0; at < size; at += ARBITRATION_ENTRY_SIZE) {
+        if (entries[at + 1] == OPA_UNLIMITED_WEIGHT)
+            SIM_BROKE(sim, SIM_RULE_UNLIMITED_WEIGHT, port,
+                      "VL %u has the weight 255, which lets it starve the others", entries[at]);
+    }
+}
+
 uint16_t sim_opa_vl_arbitration(struct sim_smp *smp, fabric_port_id port, uint8_t *block)
 {
     unsigned section = sim_opa_asks(smp, OPA_MOD_SECTION);
@@ -60,13 +70,18 @@ uint16_t sim_opa_vl_arbitration(struct sim_smp *smp, fabric_port_id port, uint8_
     if (section >= OPA_ARBITRATION_SECTIONS)
         return sim_opa_bad_modifier(smp);
 
-    /* There is no preemption: those two sections take any Set, and read as zero. */
+    /* There is no preemption: those two sections read as zero, and a switch takes any Set. */
     if (section >= OPA_ARBITRATION_PREEMPTING) {
         memset(block, 0, OPA_VL_ARBITRATION_SIZE);
-        return UMAD_STATUS_SUCCESS;
+        return smp->set && !sim_on_switch(smp->sim, port) ? sim_sma_unsupported(smp)
+                                                          : UMAD_STATUS_SUCCESS;
     }
 
     uint8_t *entries = sim_table_at(&smp->sim->ports[port].vl_arbitration, section * size, size);
+    if (smp->set && sim_on_switch(smp->sim, port))
+        check_weights(smp->sim, port, block, size);
+    if (smp->set && memcmp(entries, block, size) != 0)
+        sim_hfi_drain(smp, port);
     if (smp->set)
         memcpy(entries, block, size);
     memset(block, 0, OPA_VL_ARBITRATION_SIZE);

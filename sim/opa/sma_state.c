@@ -1,4 +1,5 @@
 /* Port states: arming, activating, bouncing and disabling. */
+#include "sim/opa/hfi.h"
 #include "sim/opa/sma.h"
 
 #include <string.h>
@@ -24,14 +25,28 @@ static uint16_t refuse_move(const struct sim_smp *smp, fabric_port_id port, enum
     return UMAD_STATUS_INVALID_ATTR_VALUE;
 }
 
+/* opa-fm begins and arms only by PortInfo, so no more is known to work on a switch. */
+static bool is_by_known_way(const struct sim_smp *smp, fabric_port_id port)
+{
+    return smp->attribute == UMAD_SM_ATTR_PORT_INFO || !sim_on_switch(smp->sim, port) ||
+           smp->sim->options.state_info_arms;
+}
+
 static uint16_t arm(const struct sim_smp *smp, fabric_port_id port)
 {
     struct sim *sim = smp->sim;
     fabric_port_id peer = sim_peer(sim, port);
 
+    if (!is_by_known_way(smp, port))
+        return UMAD_STATUS_INVALID_ATTR_VALUE;
     if (!sim_opa_port(sim, port)->config_started)
         return refuse_move(smp, port, SIM_RULE_NOT_STARTED, FABRIC_ARMED,
                            " before IsSMConfigurationStarted is set");
+    if (!sim_on_switch(sim, port) && !sim_hfi_can_arm(sim, port)) {
+        SIM_BROKE(sim, SIM_RULE_BUFFERS, port,
+                  "it stays in Init, since its VLs with an MTU are not those with credits");
+        return UMAD_STATUS_SUCCESS;
+    }
     sim_link_set_state(sim, port, FABRIC_ARMED);
     if (peer == FABRIC_NONE)
         sim_opa_port(sim, port)->neighbor_normal_at = sim->now;
@@ -168,6 +183,7 @@ uint16_t sim_opa_exchange_states(struct sim_smp *smp, fabric_port_id port, uint8
     uint16_t status = UMAD_STATUS_SUCCESS;
 
     if (sim_opa_asks(smp, OPA_MOD_START_CONFIG) && sim_state(smp->sim, port) == FABRIC_INIT &&
+        is_by_known_way(smp, port) &&
         (!smp->set || logical == FABRIC_INIT || logical == FABRIC_ARMED)) {
         own->config_started = true;
         own->bounced = false;

@@ -67,6 +67,8 @@ static uint16_t store_switch_info(const struct sim_smp *smp)
                               (unsigned)ib_get(smp->data, OPA_SWITCH_LIFETIME));
     ib_put(own, OPA_SWITCH_MFT_TOP, mft_top);
     store_adaptive_routing(smp, own);
+    if (ib_get(own, OPA_SWITCH_TAKES_ADDRESS_MASKS))
+        ib_put(own, OPA_SWITCH_ADDRESS_MASKS, ib_get(smp->data, OPA_SWITCH_ADDRESS_MASKS));
     ib_put(shared, IB_SWITCH_MFT_TOP, SIM_FIRST_MLID + mlids - 1);
     if (ib_get(smp->data, OPA_SWITCH_PORT_STATE_CHANGE))
         ib_put(shared, IB_SWITCH_PORT_STATE_CHANGE, 0);

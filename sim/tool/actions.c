@@ -206,6 +206,12 @@ static bool planes(const struct action_call *call)
                    SIM_MOST_PLANES);
 }
 
+static bool make_qib(const struct action_call *call)
+{
+    return sim_make_qib(call->sim, call->node) ||
+           cs_fail(call->error, "only an InfiniBand host can be a qib adapter");
+}
+
 static bool forbid_sm(const struct action_call *call)
 {
     sim_forbid_sm(call->sim, call->ports[0]);
@@ -280,6 +286,7 @@ const struct action *action_at(size_t index)
         {"degrade", "NODE:PORT NUMBER", "the link's quality, from 1 to 5", degrade},
         {"mtu", "NODE:PORT NUMBER", "the largest MTU that the port takes", cap_mtu},
         {"clone", "NODE ORIGINAL", "it reboots with the GUIDs of ORIGINAL", clone_guids},
+        {"qib", "NODE", "it reboots as an adapter under Linux's qib driver", make_qib},
         {"adaptive-routing", "MODE", "on, shield, hashed, private-lfts or off, in every switch",
          adaptive_routing},
         {"virtual-ports", "NODE:PORT NUMBER", "so many of them are Active", virtual_ports},

@@ -94,6 +94,7 @@ void report_counts(const struct sim *sim, FILE *out)
     set_count(report, "link_resets", counts->link_resets);
     set_count(report, "lid_changes", counts->lid_changes);
     set_count(report, "reregistrations", counts->reregistrations);
+    set_count(report, "host_drains", counts->host_drains);
     json_object_set_new(report, "drops", drop_counts(counts));
     print(report, out);
 }

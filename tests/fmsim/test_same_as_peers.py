@@ -257,4 +257,4 @@ def test_opa_fm(twins, setup):
     opa_fm = OpaFm(theirs, settings=OPA_FM_POLICY if setup in POLICY else {})
     opa_fm.wait_for_sweep()
     assert_same(theirs, ours, True, [opa_fm.log_file.with_name("opafm.xml")], FROM_OPA_FM, setup,
-                OPA_FM_TIMERS * (setup in POLICY))
+                OPA_FM_TIMERS)

@@ -93,6 +93,7 @@ struct rig *rig_create_in(const struct ib_family *family, struct fabric *fabric,
     struct sim_options options = sim_defaults();
 
     options.seed = rig->seed = seed;
+    options.hides_speeds = options.down_ports_show_junk = true;
     options.omni_path = family == &opa_omni_path;
     rig->family = family;
     rig->sim = sim_create(fabric, &options);

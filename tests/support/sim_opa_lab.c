@@ -1,6 +1,7 @@
 #include "tests/support/sim_opa_lab.h"
 
 #include "cs/alloc.h"
+#include "sim/opa/opa.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,21 @@ static const char standard_fabric[] = "Ca 1 \"H1\"\n[1] \"S1\"[1]\n"
                                       "Ca 1 \"H3\"\n[1] \"S2\"[1]\n"
                                       "Switch 48 \"S1\"\n[7] \"S2\"[7]\n[8] \"S2\"[8]\n"
                                       "Switch 48 \"S2\" # \"S2\" enhanced port 0\n";
+
+static void keep_two_vls(struct sim *sim, fabric_port_id port)
+{
+    for (unsigned vl = 2; vl < SIM_OPA_DATA_VLS; vl++)
+        sim_opa_put(sim, port, OPA_PORT_MTU(vl), 0);
+}
+
+/* HFIs come from the factory with other MTUs and maps than the switches. */
+static void match_hfis_to_switches(struct sim *sim)
+{
+    FABRIC_EACH_PORT(port, sim_fabric(sim)) {
+        if (!fabric_on_switch(sim_fabric(sim), port))
+            sim_opa_reset_link_settings(sim, port);
+    }
+}
 
 struct opa_lab *opa_lab_create(const char *text)
 {
@@ -25,6 +41,7 @@ struct opa_lab *opa_lab_create(const char *text)
     opa->directed = sim_register(opa->lab->client, &directed);
     opa->lid_routed = sim_register(opa->lab->client, &lid_routed);
     opa->pkey_index = OPA_FULL_INDEX;
+    match_hfis_to_switches(opa->sim);
     return opa;
 }
 
@@ -161,6 +178,7 @@ int opa_set_port(struct opa_lab *opa, fabric_port_id port, ib_field field, uint6
 {
     assert_int_equal(opa_get_of(opa, port, UMAD_SM_ATTR_PORT_INFO, 0), 0);
     memset(opa->data + OPA_PORT_STATES, 0, sizeof(uint32_t));
+    ib_put(opa->data, OPA_PORT_OPERATIONAL_VLS, 0);
     ib_put(opa->data, field, value);
     return opa_set_of(opa, port, UMAD_SM_ATTR_PORT_INFO, 0);
 }
@@ -174,6 +192,7 @@ int opa_set_states(struct opa_lab *opa, fabric_port_id port, unsigned logical, u
 
 int opa_arm(struct opa_lab *opa, fabric_port_id port)
 {
+    keep_two_vls(opa->sim, port);
     memset(opa->data, 0, sizeof(opa->data));
     ib_put(opa->data, OPA_BUFFER_DEDICATED(0), 230);
     ib_put(opa->data, OPA_BUFFER_DEDICATED(1), 230);

@@ -45,7 +45,7 @@ int opa_set_of(struct opa_lab *opa, fabric_port_id port, uint16_t attribute, uin
 /* Reads PortInfo, and writes it back with one field changed and no change of state. */
 int opa_set_port(struct opa_lab *opa, fabric_port_id port, ib_field field, uint64_t value);
 int opa_set_states(struct opa_lab *opa, fabric_port_id port, unsigned logical, unsigned physical);
-/* Gives VL 0 and VL 1 buffers, starts the port's configuration and arms it. */
+/* Gives VL 0 and VL 1 buffers, closes the rest, starts the port's configuration and arms it. */
 int opa_arm(struct opa_lab *opa, fabric_port_id port);
 
 uint64_t opa_port_field(struct opa_lab *opa, fabric_port_id port, ib_field field);

@@ -1,5 +1,6 @@
 /* Replies and requests that make no sense must be counted, and must do no harm. */
 #include "cs/random.h"
+#include "fabric/concerns.h"
 #include "tests/support/rig.h"
 
 enum damage {
@@ -67,6 +68,16 @@ static void malformed_replies_are_counted_and_change_nothing(void **state)
     }
 }
 
+/* A lie can be another node's GUID, and then only a person lets the liar in again. */
+static unsigned count_quarantined(const struct fabric *fabric)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < fabric->concern_count; i++)
+        count += fabric->concerns[i].kind == FABRIC_QUARANTINED;
+    return count;
+}
+
 static void nodes_that_lie_cause_no_crash_and_are_outlived(void **state)
 {
     (void)state;
@@ -85,7 +96,9 @@ static void nodes_that_lie_cause_no_crash_and_are_outlived(void **state)
         sm_request_sweep(saboteur.manager->sm);
         rig_run(rig, 30 * CS_SECOND);
         assert_int_equal(rig_report(saboteur.manager)->standing.state, IB_SM_MASTER);
-        assert_int_equal(saboteur.manager->report.census.links, fabric_census(rig->fabric).links);
+        assert_int_equal(saboteur.manager->report.census.links +
+                             count_quarantined(saboteur.manager->report.fabric),
+                         fabric_census(rig->fabric).links);
         rig_destroy(rig);
     }
 }

@@ -248,7 +248,7 @@ static void weights_follow_the_shares_in_a_table_of_any_size(void **state)
         double weights[CS_COUNT(shares)] = {0};
         double total = 0;
 
-        sm_qos_arbitration(qos, capacity, blocks);
+        sm_qos_arbitration(qos, capacity, UINT8_MAX, blocks);
         for (unsigned i = 0; i < FABRIC_ARBITRATION_BLOCKS * FABRIC_ARBITRATION_BLOCK; i++) {
             const struct fabric_arbitration *block = &blocks[i / FABRIC_ARBITRATION_BLOCK];
             unsigned weight = block->entries[i % FABRIC_ARBITRATION_BLOCK].weight;

@@ -335,6 +335,7 @@ static void every_lane_has_room_for_a_packet_whether_or_not_buffers_are_shared(v
 
     (void)state;
     sim_opa_put(rig->sim, rig_port(rig, "b", 1), OPA_PORT_CAPABILITIES3, 0);
+    rig_configure(rig, CLASS_WITH_SL("3"));
     rig_bring_up(rig, "a");
     for (unsigned number = 1; number <= 2; number++) {
         const uint8_t *table = sim_opa_port(rig->sim, rig_port(rig, "left", number))->buffers;
@@ -342,7 +343,8 @@ static void every_lane_has_room_for_a_packet_whether_or_not_buffers_are_shared(v
         assert_int_equal(ib_get(table, OPA_BUFFER_SHARED_LIMIT) > 0, number == 1);
         assert_int_equal(ib_get(table, OPA_BUFFER_DEDICATED(OPA_MANAGEMENT_VL)), 136);
         for (unsigned vl = 0; vl < SIM_OPA_DATA_VLS; vl++)
-            assert_true(ib_get(table, OPA_BUFFER_DEDICATED(vl)) >= units_of_a_packet);
+            assert_int_equal(ib_get(table, OPA_BUFFER_DEDICATED(vl)) >= units_of_a_packet,
+                             vl == 0 || vl == 3);
     }
     rig_destroy(rig);
 }
@@ -372,7 +374,7 @@ static void classes_and_lanes_change_on_live_links(void **state)
     sim_start_hosts(rig->sim);
     reload(manager, CLASS_WITH_SL("3"));
     assert_int_equal(weight_of(manager, host, 3), 3 * weight_of(manager, host, 0));
-    assert_true(weight_of(manager, host, 5) > 0);
+    assert_int_equal(weight_of(manager, host, 5), 0);
     reload(manager, CLASS_WITH_SL("3") LANES("4"));
     assert_null(rig_rebalance(manager, SM_REBALANCE).refusal);
     rig_assert_sound(rig);
@@ -384,43 +386,189 @@ static void classes_and_lanes_change_on_live_links(void **state)
     rig_destroy(rig);
 }
 
-/* The vendor's manager gives an MTU, buffers and an SC only to what its own config uses. */
-static void strip_unused_lanes(struct rig *rig)
+/* A bit for each VL that has an MTU; those must be the ones with credits. */
+static unsigned vls_at(struct rig *rig, fabric_port_id port)
+{
+    unsigned vls = 0;
+
+    for (unsigned vl = 0; vl <= OPA_MANAGEMENT_VL; vl++) {
+        bool has_mtu = sim_opa_get(rig->sim, port, OPA_PORT_MTU(vl));
+
+        assert_int_equal(sim_opa_has_credits(rig->sim, port, vl), has_mtu);
+        vls |= (unsigned)has_mtu << vl;
+    }
+    return vls & ~(1U << OPA_MANAGEMENT_VL);
+}
+
+static unsigned sls_at(struct rig *rig, fabric_port_id port)
+{
+    unsigned sls = 0;
+
+    for (unsigned sl = 0; sl < OPA_MAP_SIZE; sl++)
+        sls |= (unsigned)(sim_opa_port(rig->sim, port)->maps[SIM_OPA_SL_TO_SC][sl] !=
+                          OPA_MANAGEMENT_SC)
+               << sl;
+    return sls;
+}
+
+static void only_vls_in_use_are_opened_and_they_close_when_the_link_restarts(void **state)
+{
+    static const struct {
+        const char *config;
+        unsigned on_host, on_trunk;
+    } cases[] = {
+        {"", 1, 1},
+        {CLASS_WITH_SL("3"), 9, 9},
+        {LANES("2"), 1, 3},
+        {PARTITIONS(PARTITION("io", "7", "<Full>hosts</Full><SL>2</SL>")), 5, 5},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct rig *rig = create(generate("torus:3,4", 1, 0), 1);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        fabric_port_id host = rig_port(rig, "node00001", 1);
+
+        assert_int_equal(vls_at(rig, host), 1);
+        reload(manager, cases[i].config);
+        FABRIC_EACH_PORT(port, rig->fabric) {
+            if (rig->fabric->ports[port].peer != FABRIC_NONE)
+                assert_int_equal(vls_at(rig, port), fabric_is_trunk(rig->fabric, port)
+                                                        ? cases[i].on_trunk
+                                                        : cases[i].on_host);
+        }
+        assert_int_equal(sls_at(rig, host), cases[i].on_host);
+        reload(manager, PARTITIONS(""));
+        assert_int_equal(vls_at(rig, host), cases[i].on_host);
+        assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
+
+        sim_flap(rig->sim, host, 1, 0);
+        rig_await_calm(manager);
+        assert_int_equal(vls_at(rig, host), 1);
+        assert_int_equal(sls_at(rig, host), 1);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
+static void links_with_fewer_vls_come_up_and_stay_up(void **state)
+{
+    (void)state;
+    for (unsigned vls = 1; vls <= 4; vls++) {
+        struct fabric *fabric = two_switches();
+
+        fabric->ports[port_named(fabric, "b", 1)].info.vl_capacity = (uint8_t)vls;
+
+        struct rig *rig = create(fabric, vls);
+        rig_configure(rig, CLASS_WITH_SL("3") "<Links><MaxVLs>4</MaxVLs></Links>");
+
+        struct manager *manager = rig_restart(rig_bring_up(rig, "a"), "c");
+        assert_int_equal(vls_at(rig, rig_port(rig, "b", 1)), 1 | 1U << 3 % vls);
+        assert_false(rig_has_problem(manager, "not in force"));
+        assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
+        rig_destroy(rig);
+    }
+}
+
+/* As the vendor's manager does: it numbers the VLs of its classes from 0, whatever their SLs. */
+static void move_sl_1_to_sl_3(struct rig *rig)
 {
     FABRIC_EACH_PORT(port, rig->fabric) {
         struct sim_opa_port *held = sim_opa_port(rig->sim, port);
 
-        memset(held->maps[SIM_OPA_SL_TO_SC] + 1, OPA_MANAGEMENT_SC, OPA_MAP_SIZE - 1);
-        memset(held->maps[SIM_OPA_SC_TO_SL] + 1, OPA_MANAGEMENT_SC, OPA_MAP_SIZE - 1);
-        for (unsigned vl = 1; vl < SIM_OPA_DATA_VLS; vl++) {
-            sim_opa_put(rig->sim, port, OPA_PORT_MTU(vl), 0);
-            ib_put(held->buffers, OPA_BUFFER_DEDICATED(vl), 0);
-            ib_put(held->buffers, OPA_BUFFER_SHARED(vl), 0);
-        }
+        held->maps[SIM_OPA_SL_TO_SC][1] = OPA_MANAGEMENT_SC;
+        held->maps[SIM_OPA_SL_TO_SC][3] = 1;
+        held->maps[SIM_OPA_SC_TO_SL][1] = 3;
     }
 }
 
-static void lanes_that_an_earlier_manager_left_unused_are_opened_once_needed(void **state)
+static void a_class_keeps_its_share_on_the_vl_that_an_earlier_manager_gave_it(void **state)
 {
-    static const char *const configs[] = {
-        CLASS_WITH_SL("3"), LANES("2"),
-        PARTITIONS(PARTITION("io", "7", "<Full>hosts</Full><SL>2</SL>"))};
+    struct rig *rig = create(two_switches(), 1);
 
     (void)state;
-    for (size_t i = 0; i < CS_COUNT(configs); i++) {
-        struct rig *rig = create(generate("torus:3,4", 1, 0), 1);
-        fabric_port_id host = rig_port(rig, "node00001", 1);
+    rig_configure(rig, CLASS_WITH_SL("1"));
+    rig_kill(rig_bring_up(rig, "a"));
+    move_sl_1_to_sl_3(rig);
+    rig_configure(rig, CLASS_WITH_SL("3"));
 
-        rig_kill(rig_bring_up(rig, "node00000"));
-        strip_unused_lanes(rig);
+    struct manager *manager = rig_bring_up(rig, "a");
+    sim_reboot(rig->sim, rig_node(rig, "c"));
+    rig_await_calm(manager);
+    for (unsigned number = 1; number <= 7; number += 6) {
+        fabric_port_id port = rig_port(rig, "right", number);
 
-        struct manager *manager = rig_bring_up(rig, "node00000");
-        assert_int_equal(sim_opa_get(rig->sim, host, OPA_PORT_MTU(1)), 0);
-        reload(manager, configs[i]);
-        assert_int_equal(sim_opa_get(rig->sim, host, OPA_PORT_MTU(1)), OPA_MTU_10240);
-        assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
-        rig_destroy(rig);
+        assert_int_equal(vls_at(rig, port), 11);
+        assert_int_equal(weight_of(manager, port, 1), 3 * weight_of(manager, port, 0));
+        assert_int_equal(weight_of(manager, port, 3), 3 * weight_of(manager, port, 0));
     }
+    assert_int_equal(sim_opa_port(rig->sim, rig_port(rig, "b", 1))->maps[SIM_OPA_SL_TO_SC][3], 1);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static void a_takeover_makes_no_host_drain_its_vls(void **state)
+{
+    struct rig *rig = create(two_switches(), 1);
+
+    (void)state;
+    rig_kill(rig_bring_up(rig, "a"));
+    sim_vl_arbitration(rig->sim, rig_port(rig, "d", 1))[1] = 160;
+    rig_bring_up(rig, "b");
+    assert_int_equal(sim_counts(rig->sim)->host_drains, 0);
+    rig_destroy(rig);
+}
+
+static void links_that_a_new_class_restarts_come_back(void **state)
+{
+    struct rig *rig = create(two_switches(), 1);
+    struct manager *manager = rig_bring_up(rig, "a");
+
+    (void)state;
+    sim_options(rig->sim)->drain_drops_link = true;
+    rig_reload(manager, CLASS_WITH_SL("3"));
+    rig_run(rig, 60 * CS_SECOND);
+    assert_true(sim_counts(rig->sim)->host_drains >= 4);
+    assert_int_equal(vls_at(rig, rig_port(rig, "d", 1)), 9);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static void switches_that_arm_only_by_port_info_come_up(void **state)
+{
+    struct rig *rig = create(generate("ft2:4", 1, 0), 1);
+
+    (void)state;
+    sim_options(rig->sim)->state_info_arms = false;
+    assert_comes_up_in_one_sweep(rig, "node00000");
+    rig_destroy(rig);
+}
+
+static bool take_credits(void *rig, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    struct rig *self = rig;
+
+    (void)from, (void)mad, (void)length;
+    memset(sim_opa_port(self->sim, rig_port(self, "c", 1))->buffers, 0, OPA_BUFFER_CONTROL_SIZE);
+    return true;
+}
+
+static void a_host_that_answers_but_does_not_arm_is_named(void **state)
+{
+    struct rig *rig = create(two_switches(), 1);
+    struct manager *manager = rig_start(rig, "a");
+
+    (void)state;
+    sim_tap(rig->sim, take_credits, rig);
+    rig_await_sweep(manager);
+    assert_true(rig_has_problem(
+        manager, "port 1 did not take Set(PortStateInfo) to Armed, and stays in Init"));
+    assert_contains(rig_report(manager)->problems.items[0].text, "\"c\"");
+    sim_tap(rig->sim, NULL, NULL);
+    rig_await_calm(manager);
+    sim_forgive(rig->sim);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
 }
 
 static void routes_keep_to_one_lane_while_a_link_refuses_the_others(void **state)
@@ -435,7 +583,6 @@ static void routes_keep_to_one_lane_while_a_link_refuses_the_others(void **state
         struct sim_verdict verdict;
 
         rig_kill(manager);
-        strip_unused_lanes(rig);
         rig_configure(rig, LANES("2"));
         sim_refuse_set(rig->sim, stubborn, attributes[i], SIM_ANY_MODIFIER, UINT16_MAX);
         manager = rig_start(rig, "node00000");
@@ -448,19 +595,6 @@ static void routes_keep_to_one_lane_while_a_link_refuses_the_others(void **state
         rig_assert_sound(rig);
         rig_destroy(rig);
     }
-}
-
-static void adaptive_routing_that_was_left_on_is_turned_off(void **state)
-{
-    struct rig *rig = create(two_switches(), 1);
-    uint8_t *info = sim_opa_node(rig->sim, rig_node(rig, "right"))->switch_info;
-
-    (void)state;
-    rig_kill(rig_bring_up(rig, "a"));
-    ib_put(info, OPA_SWITCH_ADAPTIVE_ROUTING, true);
-    rig_bring_up(rig, "a");
-    assert_false(ib_get(info, OPA_SWITCH_ADAPTIVE_ROUTING));
-    rig_destroy(rig);
 }
 
 static void multicast_reaches_ports_in_every_part_of_a_mask(void **state)
@@ -594,9 +728,14 @@ int main(void)
         cmocka_unit_test(a_node_that_its_link_does_not_bear_out_is_left_in_init),
         cmocka_unit_test(every_lane_has_room_for_a_packet_whether_or_not_buffers_are_shared),
         cmocka_unit_test(classes_and_lanes_change_on_live_links),
-        cmocka_unit_test(lanes_that_an_earlier_manager_left_unused_are_opened_once_needed),
+        cmocka_unit_test(only_vls_in_use_are_opened_and_they_close_when_the_link_restarts),
+        cmocka_unit_test(links_with_fewer_vls_come_up_and_stay_up),
+        cmocka_unit_test(a_class_keeps_its_share_on_the_vl_that_an_earlier_manager_gave_it),
+        cmocka_unit_test(a_takeover_makes_no_host_drain_its_vls),
+        cmocka_unit_test(links_that_a_new_class_restarts_come_back),
+        cmocka_unit_test(switches_that_arm_only_by_port_info_come_up),
+        cmocka_unit_test(a_host_that_answers_but_does_not_arm_is_named),
         cmocka_unit_test(routes_keep_to_one_lane_while_a_link_refuses_the_others),
-        cmocka_unit_test(adaptive_routing_that_was_left_on_is_turned_off),
         cmocka_unit_test(multicast_reaches_ports_in_every_part_of_a_mask),
         cmocka_unit_test(a_reply_that_is_cut_short_is_not_read_as_zeros),
         cmocka_unit_test(an_aggregate_counts_only_if_each_segment_has_the_size_of_its_blocks),

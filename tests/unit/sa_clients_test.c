@@ -147,13 +147,14 @@ static size_t srp_count_targets(struct caller *caller)
 }
 
 /* register_to_traps(). Only a cancellation names the queue pair. The daemon sends with the P_Key at
- * index 0; on Omni-Path this caller has the management one instead. */
+ * index 0. */
 static void srp_register(struct caller *caller, bool subscribes)
 {
     static const struct {
         uint16_t trap, type, producer;
     } traps[] = {{64, 3, 4}, {144, 4, 1}};
 
+    caller->pkey_index = 0;
     for (size_t i = 0; i < CS_COUNT(traps); i++) {
         clear(caller);
         ib_put(caller->wanted, SA_INFORM_FIRST_LID, ANY);

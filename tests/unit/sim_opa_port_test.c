@@ -31,6 +31,14 @@ static void ports_know_their_neighbours(void **state)
     assert_int_equal(opa_state_field(opa, lab->s1 + 48, OPA_STATE_PHYSICAL), OPA_PHYS_OFFLINE);
 }
 
+static void give_credits(struct opa_lab *opa, fabric_port_id port, unsigned vls)
+{
+    memset(opa->data, 0, sizeof(opa->data));
+    for (unsigned vl = 0; vls >> vl; vl++)
+        ib_put(opa->data, OPA_BUFFER_DEDICATED(vl), vls >> vl & 1 ? 200 : 0);
+    assert_int_equal(opa_set_of(opa, port, OPA_ATTR_BUFFER_CONTROL, 0), 0);
+}
+
 static void arming_needs_the_start_of_configuration(void **state)
 {
     struct opa_lab *opa = *state;
@@ -44,12 +52,49 @@ static void arming_needs_the_start_of_configuration(void **state)
     assert_false(ib_get(opa->data, OPA_STATE_CONFIG_STARTED));
     assert_int_equal(opa_get_of(opa, lab->h3, UMAD_SM_ATTR_PORT_INFO, START_CONFIG), 0);
     assert_true(ib_get(opa->data + OPA_PORT_STATES, OPA_STATE_CONFIG_STARTED));
+    give_credits(opa, lab->h3, 0xff);
     assert_int_equal(opa_set_states(opa, lab->h3, FABRIC_ARMED, 0), 0);
 
-    ib_put(opa->data, OPA_STATE_PHYSICAL, 0);
+    give_credits(opa, lab->h2a, 0xff);
+    memset(opa->data, 0, OPA_PORT_STATE_INFO_SIZE);
+    ib_put(opa->data, OPA_STATE_LOGICAL, FABRIC_ARMED);
     assert_int_equal(opa_set_of(opa, lab->h2a, OPA_ATTR_PORT_STATE_INFO, START_CONFIG), 0);
     assert_int_equal(state_of(opa, lab->h2a), FABRIC_ARMED);
     lab_expect_no_rule(lab);
+}
+
+static void an_hfi_shows_its_credited_vls_and_arms_only_if_those_have_an_mtu(void **state)
+{
+    struct opa_lab *opa = *state;
+    const struct lab *lab = opa->lab;
+
+    assert_int_equal(opa_get_of(opa, lab->h3, UMAD_SM_ATTR_PORT_INFO, START_CONFIG), 0);
+    assert_int_equal(ib_get(opa->data, OPA_PORT_OPERATIONAL_VLS), 0);
+    give_credits(opa, lab->h3, 0x85);
+    assert_int_equal(opa_port_field(opa, lab->h3, OPA_PORT_OPERATIONAL_VLS), 3);
+    assert_int_equal(opa_set_states(opa, lab->h3, FABRIC_ARMED, 0), 0);
+    assert_int_equal(state_of(opa, lab->h3), FABRIC_INIT);
+    lab_expect_rule(lab, SIM_RULE_BUFFERS);
+
+    assert_int_equal(opa_arm(opa, lab->h3), 0);
+    assert_int_equal(state_of(opa, lab->h3), FABRIC_ARMED);
+    lab_plant(opa->lab, lab->h3, IB_PORT_LID, 3);
+    lab_plant(opa->lab, lab->h3, IB_PORT_SM_LID, 1);
+    assert_int_equal(opa_set_port(opa, lab->h3, OPA_PORT_OPERATIONAL_VLS, 2), 0);
+    lab_expect_rule(lab, SIM_RULE_LIVE_VL_CHANGE);
+}
+
+static void a_switch_takes_the_greatest_weight_for_no_limit(void **state)
+{
+    struct opa_lab *opa = *state;
+
+    for (unsigned weight = 254; weight <= 255; weight++) {
+        lab_expect_no_rule(opa->lab);
+        memset(opa->data, 0, sizeof(opa->data));
+        opa->data[1] = (uint8_t)weight;
+        assert_int_equal(opa_set_of(opa, opa->lab->s1 + 1, UMAD_SM_ATTR_VL_ARB_TABLE, 0), 0);
+    }
+    lab_expect_rule(opa->lab, SIM_RULE_UNLIMITED_WEIGHT);
 }
 
 static void active_needs_neighbor_normal(void **state)
@@ -217,7 +262,6 @@ static void zero_and_all_ones_have_their_meanings(void **state)
         ib_field field;
         uint32_t asked, result;
     } steps[] = {
-        {OPA_PORT_OPERATIONAL_VLS, 0, 8},
         {OPA_PORT_WIDTH_ENABLED, 8, 8},
         {OPA_PORT_WIDTH_ENABLED, 0, 8},
         {OPA_PORT_WIDTH_ENABLED, OPA_ALL_WIDTHS, 0xf},
@@ -267,6 +311,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         OPA_TEST(ports_know_their_neighbours),
         OPA_TEST(arming_needs_the_start_of_configuration),
+        OPA_TEST(an_hfi_shows_its_credited_vls_and_arms_only_if_those_have_an_mtu),
+        OPA_TEST(a_switch_takes_the_greatest_weight_for_no_limit),
         OPA_TEST(active_needs_neighbor_normal),
         OPA_TEST(active_optimize_follows_the_neighbour),
         OPA_TEST(only_two_moves_are_allowed),

@@ -60,7 +60,7 @@ static void the_extended_bit_goes_only_where_it_is_known(void **state)
 
     (void)state;
     ib_infiniband.frame(plain, &smp, 1);
-    smp.capabilities = 1 << 14;
+    smp.has_extended_speeds = true;
     ib_infiniband.frame(extended, &smp, 1);
     assert_memory_equal(plain + 20, "\x00\x00\x00\x09", 4);
     assert_memory_equal(extended + 20, "\x80\x00\x00\x09", 4);
