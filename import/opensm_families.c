@@ -51,7 +51,7 @@ const struct import_family opensm_families[] = {
      "max_wire_smps=4 max_wire_smps2=4 max_smps_timeout=600000 long_transaction_timeout=500"},
     {"fm needs no tuning of threads and queues",
      "max_msg_fifo_timeout=10000 single_thread=FALSE use_optimized_slvl=FALSE"},
-    {"fm does without MulticastFDBTop on a switch that refuses it", "use_mfttop=TRUE|FALSE"},
+    {"fm does without MulticastFDBTop on a switch that refuses it", "use_mfttop=TRUE"},
     {"systemd runs fm, and starts it again if it fails", "daemon=FALSE exit_on_fatal=TRUE"},
     {"fm always limits traps, and holds links that flap", "babbling_port_policy=FALSE"},
     {OPENSM_OWN_STATE, "sa_db_file=(null) sa_db_dump=FALSE fsync_high_avail_files=TRUE "

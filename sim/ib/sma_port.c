@@ -211,8 +211,8 @@ static bool take_set(struct sim_smp *smp, fabric_port_id port)
 uint16_t sim_ib_port_info(struct sim_smp *smp)
 {
     struct sim *sim = smp->sim;
-    /* Without the capability, the bit is taken for a part of the port's number. */
-    bool knows_bit = sim_is_capable(sim, smp->end_port, IB_CAP_EXTENDED_SPEEDS);
+    /* qib takes the bit for a part of the port's number. */
+    bool knows_bit = !sim->nodes[smp->node].is_qib;
     fabric_port_id port =
         sim_sma_port(smp, smp->modifier & ~(knows_bit ? IB_PORT_MODIFIER_EXTENDED : 0));
 

@@ -305,7 +305,7 @@ def test_a_foreign_master_is_named(serve, family):
 def test_an_sm_with_no_link_is_sent_to_its_own_cable(serve):
     sim = serve("ft2:4")
     sim.ctl("unlink", "node00000:1")
-    fm = Daemon(sim)
+    fm = Daemon(sim, "--port", "fmsim0")
     fm.wait_for(health="down")
     health = fm.ask("health")
     assert not health["fabric_known"] and "this host's adapter" in health["findings"][0]["advice"]

@@ -87,6 +87,7 @@ OPA_FM_TIMERS = ("<Links><SwitchLifetime>33ms</SwitchLifetime><HoqLife>8ms</HoqL
 # them. On Omni-Path, "mgmt" stands for a host with MgmtAllowed.
 DEFAULTS, POLICY = ["defaults"], ["policy"]
 BOTH = DEFAULTS + POLICY
+WITH_TURNS = "enhanced0,host,mgmt,to-host,to-mgmt,to-switch"
 FROM_OPENSM = [
     (BOTH, "OpenSM delivers to send-only members, which would only discard the packets.",
      ["MFT ff12:401b:ffff::16 switch 14 8"]),
@@ -110,8 +111,9 @@ FROM_OPA_FM = [
     (BOTH, "fm activates each port itself.",
      ["PortInfo IsActiveOptimizeEnabled base0,enhanced0,to-host,to-mgmt,to-switch 1 0"]),
     (BOTH, "fm has no LIDs that need 16B packets.",
-     ["PortInfo PortPacketFormats.Enabled base0,enhanced0,host,mgmt,to-host,to-mgmt,to-switch"
-      " 10 2"]),
+     ["PortInfo PortPacketFormats.Enabled base0,enhanced0,to-host,to-mgmt,to-switch 10 2"]),
+    (BOTH, "Port 0 has no cable that could lose lanes.",
+     ["PortInfo LinkWidthDowngrade.Enabled enhanced0 12 15"]),
     (BOTH, "opa-fm's is a constant. fm's is the packet lifetime, for which both have 1 s.",
      ["PortInfo Subnet.Timeout base0,enhanced0,host,mgmt 17 18"]),
     (BOTH, "The limited key admits nothing beside the full one. opa-fm adds it to a live port.",
@@ -126,13 +128,21 @@ FROM_OPA_FM = [
     (BOTH, "fm maps the lanes of a port when that gets a link.",
      ["SCtoVLt VL[8-14,16-31] uncabled 0,1,2,3,4,5,6,0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,7"
       " 8,9,10,11,12,13,14,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"]),
-    (BOTH, "fm maps every SL from the start, so that a new class disturbs no connection.",
-     ["SLtoSC SC[1-15] base0,enhanced0,host,mgmt 15*15 1,2,3,4,5,6,7,8,9,10,11,12,13,14,23",
-      "SCtoSL SL[1-14,16-22,24-31] host,mgmt 15*29 1,2,3,4,5,6,7,8,9,10,11,12,13,14,0*15",
-      "SCtoSL SL[1-14,16-31] base0,enhanced0 15*30 0*30"]),
-    (POLICY, "The same, on the hosts to which opa-fm gives SL 1.",
-     ["SLtoSC SC[2-15] mgmt 15*14 2,3,4,5,6,7,8,9,10,11,12,13,14,23",
-      "SCtoSL SL[2-14,16-22,24-31] mgmt 15*28 2,3,4,5,6,7,8,9,10,11,12,13,14,0*15"]),
+    (DEFAULTS, "There is one VL, so its weight does not matter.",
+     [f"VLArbLow Weight[0] {WITH_TURNS} 160 254"]),
+    (POLICY, "Both give VL 0 three turns, and VL 1 one of the same weight.",
+     [f"VLArbLow Weight[0-3] {WITH_TURNS} 160*4 254*4", f"VLArbLow VL[1,3] {WITH_TURNS} 0,1 1,0"]),
+    (POLICY, "opa-fm opens a class's VL only for its members. fm opens it on every link, so that a"
+     " host can join later without draining its VLs.",
+     ["PortInfo NeighborMTU[1] enhanced0,host,mgmt,to-host,to-mgmt 0 7",
+      "PortInfo HOQLife[1] to-host,to-mgmt 31 11", "PortInfo OperationalVL host,mgmt 1 2",
+      "BufferControlTable TxDedicatedLimit[1] host,mgmt,to-host,to-mgmt 0 230",
+      "BufferControlTable TxOverallSharedLimit host,mgmt 1938 1708",
+      "BufferControlTable TxOverallSharedLimit to-host,to-mgmt 1810 1580",
+      "BufferControlTable TxSharedLimit[0-1,15] host,mgmt 1938,0,1938 1708*3",
+      "BufferControlTable TxSharedLimit[0-1,15] to-host,to-mgmt 1810,0,1810 1580*3",
+      "SLtoSC SC[1] base0,enhanced0,host,mgmt 15 1", "SCtoSL SL[1] host,mgmt 15 1",
+      "SCtoSL SL[1] base0,enhanced0 15 0"]),
     (POLICY, "No SL leads to these SCs.",
      ["SCtoSC SC[16-22,24-31] from-uncabled,to-host,to-mgmt,to-switch"
       " 16,17,18,19,20,21,22,24,25,26,27,28,29,30,31 0*15"]),

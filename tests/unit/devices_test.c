@@ -94,10 +94,9 @@ static void a_port_without_extended_speeds_is_not_lost_to_the_bit(void **state)
     assert_int_equal(sim_counts(rig->sim)->refused, 0);
     rig_destroy(rig);
 
-    rig = rig_create(two_switches(), 1);
-    rig_plant(rig, "c", 1, IB_PORT_CAPABILITIES,
-              rig_field(rig, "c", 1, IB_PORT_CAPABILITIES) & ~IB_CAP_EXTENDED_SPEEDS);
-    rig_bring_up(rig, "a");
+    rig = with_qib_hosts();
+    rig_plant(rig, "right", 1, IB_PORT_SPEED_EXT_ACTIVE, 2);
+    rig_await_calm(rig_start(rig, "a"));
     assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_ACTIVE);
     rig_destroy(rig);
 }
