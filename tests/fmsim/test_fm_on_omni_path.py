@@ -18,6 +18,22 @@ POLICY = ("<Partitions>"
           "<Partition><Name>io</Name><PKey>7</PKey><Full>hosts</Full></Partition></Partitions>"
           "<QoS><Class><Name>io</Name><SL>3</SL><Partition>io</Partition></Class></QoS>")
 
+# opa-fm gives this fabric SL 3 and the next free SC, which is not 3.
+STORAGE_ON_SL_3 = {"VirtualFabrics+": "<VirtualFabric><Name>io</Name><Enable>1</Enable>"
+                   "<PKey>7</PKey><QOS>1</QOS><Bandwidth>25%</Bandwidth><BaseSL>3</BaseSL>"
+                   "<Member>All</Member><Application>Storage</Application></VirtualFabric>"}
+
+
+def vls_of_host(judges):
+    """The VLs that have an MTU, and those that have credits."""
+    port = judges.run("opasmaquery", "-g", "-o", "portinfo")
+    mtus = re.findall(r"MTUActive\[(\d+)\]\S*VL(\d)_to_MTU\S* : (\w+)", port)
+    buffers = judges.run("opasmaquery", "-g", "-o", "bfrctrl")
+    credits = re.findall(r"VL\[(\d+)\]\.Tx(?:Dedicated|Shared)Limit\S* : (\w+)", buffers)
+    assert len(mtus) == 32 and len(credits) == 64
+    return ({2 * int(pair) + int(half) for pair, half, mtu in mtus if int(mtu, 0)},
+            {int(vl) for vl, limit in credits if int(limit, 0)})
+
 
 def test_fm_brings_up_a_fat_tree_of_48_port_switches(serve):
     sim = serve("ft2:48", "--omni-path", "--managing-hosts", 20)
@@ -27,6 +43,49 @@ def test_fm_brings_up_a_fat_tree_of_48_port_switches(serve):
     assert daemon.ask("status")["port"]["family"] == "Omni-Path"
     if PACKAGES.exists():
         assert len(Judges(sim).links()) == 2 * 1152
+        assert vls_of_host(Judges(sim, "node01151")) == ({0, 15}, {0, 15})
+    daemon.stop()
+
+
+@needs_tools
+def test_a_takeover_from_opa_fm_restarts_no_link_and_stops_no_host(serve):
+    sim = serve("ft2:48", "--omni-path", "--drain-drops-link", "on")
+    vendor = OpaFm(sim)
+    vendor.wait_for_sweep()
+    sim.wait_sound()
+    daemon = Daemon(sim, host="node00006")
+    daemon.wait_for(state="standby")
+    assert vendor.complaints() == []
+    before = sim.counts()
+
+    vendor.stop()
+    daemon.wait_until_master()
+    daemon.wait_for(health="healthy")
+    assert sim.wait_sound("--switch-lids", "--paths", 200)["hosts"] == 1152
+    for count in "lid_changes", "link_resets", "host_drains":
+        assert sim.counts()[count] == before[count], count
+    assert vls_of_host(Judges(sim, "node01151")) == ({0, 15}, {0, 15})
+    daemon.stop()
+
+
+@needs_tools
+def test_a_takeover_from_opa_fm_closes_no_vl_of_a_class(serve):
+    sim = serve("ft2:4", "--omni-path", "--hosts")
+    vendor = OpaFm(sim, settings=STORAGE_ON_SL_3)
+    vendor.wait_for_sweep()
+    sim.wait_sound()
+    judges = Judges(sim, "node00003")
+    assert vls_of_host(judges) == ({0, 1, 15}, {0, 1, 15})
+    daemon = Daemon(sim, host="node00006", settings=POLICY)
+    daemon.wait_for(state="standby")
+
+    vendor.stop()
+    daemon.wait_until_master()
+    daemon.wait_for(health="healthy")
+    sim.wait_sound()
+    judges.assert_routes()
+    assert vls_of_host(judges) == ({0, 1, 3, 15}, {0, 1, 3, 15})
+    assert sim.counts()["link_resets"] == 0
     daemon.stop()
 
 
