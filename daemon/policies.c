@@ -125,16 +125,23 @@ static json_t *list_words(const struct config_names *names)
     return list;
 }
 
+/* As an end port's map has it, or -1 if that is not known. */
+static int label_of_sl(const struct sa_view *view, fabric_port_id port, unsigned sl)
+{
+    return view->family->label_of_sl(view->fabric, fabric_end_port_of(view->fabric, port), sl);
+}
+
 static json_t *describe_class(const struct sa_view *view, size_t index)
 {
     const struct config *config = view->config;
     const struct config_class *class = config_class_at(config, index);
     unsigned local_vls = fabric_port_vls(view->fabric, view->fabric->local_port);
     bool goes_by_sl = view->family->relabels && config->lanes == 1;
-    uint64_t first = goes_by_sl ? class->sl % CS_MAX(local_vls, 1) : index * config->lanes;
+    int label = goes_by_sl ? label_of_sl(view, view->fabric->local_port, (unsigned)class->sl) : 0;
+    uint64_t first = goes_by_sl ? (unsigned)label % CS_MAX(local_vls, 1) : index * config->lanes;
     json_t *vls = json_array();
 
-    for (uint64_t vl = first; vl < first + config->lanes; vl++)
+    for (uint64_t vl = first; label >= 0 && vl < first + config->lanes; vl++)
         json_array_append_new(vls, json_integer((json_int_t)vl));
     return json_pack("{ss si so sf so so so}", "name", class->name, "sl", (int)class->sl, "vls",
                      vls, "share", config_class_share(config, index), "partitions",
@@ -150,17 +157,18 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
     /* Then fm leaves the lane maps alone, having seen that they keep SL 0 on VL 0. */
     bool stays_on_vl0 = sl == 0 && !sm_qos_is_used(view->config);
     json_t *vls = json_array();
-    unsigned label = sl;
+    int label = relabels && trace->hops ? label_of_sl(view, trace->exits[0], sl) : (int)sl;
 
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
         const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
         unsigned link_vls = CS_MAX(fabric_port_vls(fabric, trace->exits[hop]), 1U);
 
-        if (map)
-            label = map->vls[relabels ? label % FABRIC_SLS : sl];
+        if (map && label >= 0)
+            label = map->vls[relabels ? (unsigned)label % FABRIC_SLS : sl];
         if (relabels)
-            json_array_append_new(vls, json_integer(label % link_vls));
+            json_array_append_new(vls, label < 0 ? json_null()
+                                                 : json_integer((unsigned)label % link_vls));
         else
             json_array_append_new(vls, map || stays_on_vl0 ? json_integer(label) : json_null());
     }

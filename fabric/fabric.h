@@ -207,7 +207,7 @@ bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port);
 /* The host's or router's port at the other end of the cable, or FABRIC_NONE. */
 fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port);
 /* The operational VLs. For a port that does not tell, the other end's, or else its capacity. */
-unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id port);
+unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id id);
 
 /* These two are for a port with a cable. The link's state is the lower of its ends'. */
 fabric_node_id fabric_neighbour(const struct fabric *fabric, fabric_port_id port);

@@ -110,13 +110,15 @@ struct ib_channel_block {
     bool is_live;
     unsigned vls;    /* of its link */
     uint32_t labels; /* that it is to carry; see sm/qos.h */
+    uint16_t sls;    /* that are in use */
+    const uint8_t *label_of_sl;
 };
 
 enum ib_block_plan {
     IB_NO_SUCH_BLOCK,
     IB_BLOCK_IS_FIXED, /* it cannot be written now */
     IB_BLOCK_PLANNED,
-    IB_BLOCK_ADMITS_TRAFFIC, /* planned too; on a live port it waits until every link is ready */
+    IB_BLOCK_ADMITS_TRAFFIC, /* planned too; on a live port it comes after the links' tables */
 };
 
 struct ib_family {
@@ -192,6 +194,8 @@ struct ib_family {
                                        union fabric_block *block);
     /* The label that a host's known map gives an SL, or -1 if it refuses that SL. */
     int (*label_of_sl)(const struct fabric *fabric, fabric_port_id port, unsigned sl);
+    /* How many data VLs a port's known map uses; 0 if it is not known. */
+    unsigned (*mapped_vls)(const struct fabric *fabric, fabric_port_id port);
 };
 
 extern const struct ib_family ib_infiniband;

@@ -30,8 +30,8 @@ static const struct mode {
     {IB_ATTR_AR_INFO, 0, IB_AR_PFRN_ENABLED},
 };
 
-#define EACH_MODE_IN(mode, id)                                                        \
-    for (const struct mode *mode = modes; (mode) < modes + CS_COUNT(modes); (mode)++) \
+#define EACH_MODE_IN(mode, id)                                                          \
+    for (const struct mode *(mode) = modes; (mode) < modes + CS_COUNT(modes); (mode)++) \
         if ((mode)->attribute == (id))
 
 uint8_t ib_read_general_info(const uint8_t *data)

@@ -113,7 +113,8 @@ static void plan_sl_to_sc(struct ib_channel_block which, uint8_t *map)
 {
     for (unsigned sl = 0; sl < OPA_MAP_SIZE; sl++) {
         if (!which.is_live || map[sl] == OPA_MANAGEMENT_SC)
-            map[sl] = which.labels >> sl & 1 ? opa_sc_of(sl) : OPA_MANAGEMENT_SC;
+            map[sl] = (uint32_t)which.sls >> sl & 1 ? opa_sc_of(which.label_of_sl[sl])
+                                                    : OPA_MANAGEMENT_SC;
     }
 }
 
@@ -124,8 +125,13 @@ static void plan_sc_to_sl(struct ib_channel_block which, bool on_switch, uint8_t
         unsigned label = opa_label_of(sc);
         bool is_carried = sc != OPA_MANAGEMENT_SC && which.labels >> label & 1;
 
-        if (!which.is_live || map[sc] == OPA_MANAGEMENT_SC)
-            map[sc] = !is_carried ? OPA_MANAGEMENT_SC : on_switch ? 0 : (uint8_t)label;
+        if (which.is_live && map[sc] != OPA_MANAGEMENT_SC)
+            continue;
+        map[sc] = is_carried ? 0 : OPA_MANAGEMENT_SC;
+        for (uint8_t sl = 0; is_carried && !on_switch && sl < FABRIC_SLS; sl++) {
+            if (which.sls >> sl & 1 && which.label_of_sl[sl] == label)
+                map[sc] = sl;
+        }
     }
 }
 
@@ -181,4 +187,14 @@ int opa_label_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned s
     if (!map || map->entries[sl] == OPA_MANAGEMENT_SC)
         return -1;
     return opa_label_of(map->entries[sl] & OPA_MAP_MASK);
+}
+
+unsigned opa_mapped_vls(const struct fabric *fabric, fabric_port_id port)
+{
+    const struct fabric_channel_map *map = fabric_channel_map(fabric, port, OPA_SC_TO_VLT);
+    unsigned vls = 0;
+
+    for (unsigned sc = 0; map && sc < OPA_MAP_SIZE; sc++)
+        vls = map->entries[sc] < OPA_MANAGEMENT_VL ? CS_MAX(vls, map->entries[sc] + 1U) : vls;
+    return vls;
 }

@@ -152,6 +152,7 @@ const struct ib_family opa_omni_path = {
     .refuse_link = opa_refuse_link,
     .plan_channel = opa_plan_channel,
     .label_of_sl = opa_label_of_sl,
+    .mapped_vls = opa_mapped_vls,
 };
 
 const struct ib_family *opa_family_of(uint8_t base_version)

@@ -90,6 +90,7 @@ const char *sim_drop_name(enum sim_drop drop)
         [SIM_DROP_UNMATCHED] = "unmatched",
         [SIM_DROP_QUEUE_FULL] = "queue-full",
         [SIM_DROP_NO_CREDITS] = "no-credits",
+        [SIM_DROP_NO_TURN] = "no-turn",
         [SIM_DROP_WRONG_SOURCE] = "wrong-source",
     };
 

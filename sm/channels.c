@@ -11,10 +11,9 @@
 
 enum action {
     READ, /* what live ports hold */
-    /* The rest is one for each round. */
     WRITE,
-    ADMIT, /* let live hosts use what is now ready */
     CHECK,
+    ADMIT, /* let live ports use what is now ready */
 };
 
 static void check(struct sm_pass *pass, struct sm_block block, bool is_live, const void *wanted)
@@ -47,8 +46,16 @@ static void act(struct sm_pass *pass, enum action action, struct sm_block block)
         memset(&wanted, 0, sizeof(wanted));
 
     struct sm_qos qos = sm_link_qos(pass, block.port);
-    struct ib_channel_block which = {block.kind, block.port, block.number,
-                                     is_live,    qos.vls,    sm_qos_labels(qos)};
+    struct ib_channel_block which = {
+        .kind = block.kind,
+        .port = block.port,
+        .number = block.number,
+        .is_live = is_live,
+        .vls = qos.vls,
+        .labels = sm_qos_labels(qos),
+        .sls = pass->labels.sls,
+        .label_of_sl = pass->labels.of_sl,
+    };
     enum ib_block_plan plan = pass->env->family->plan_channel(pass->fabric, which, &wanted);
     if (plan == IB_NO_SUCH_BLOCK)
         return;
@@ -59,8 +66,12 @@ static void act(struct sm_pass *pass, enum action action, struct sm_block block)
         return;
     if (action == CHECK)
         check(pass, block, is_live, &wanted);
-    else if ((known || !is_live) &&
-             action == (is_live && plan == IB_BLOCK_ADMITS_TRAFFIC ? ADMIT : WRITE))
+    if (action == CHECK || (is_live && !known))
+        return;
+
+    bool admits = is_live && plan == IB_BLOCK_ADMITS_TRAFFIC;
+    pass->ports[block.port].admits |= admits && !sm_block_holds(pass, block, &wanted);
+    if (action == (admits ? ADMIT : WRITE))
         sm_block_write(pass, block, &wanted);
 }
 
@@ -96,17 +107,37 @@ static void visit(struct sm_pass *pass, enum action action)
     }
 }
 
-static void note_labels(struct sm_pass *pass, fabric_port_id host)
+static void count_labels(struct sm_pass *pass, fabric_port_id host, struct sm_label_counts *counts)
 {
-    struct sm_labels *labels = &pass->labels;
-
     for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
         int label = pass->env->family->label_of_sl(pass->fabric, host, sl);
-        uint32_t bit = label < 0 ? 0 : UINT32_C(1) << label;
 
-        labels->on_hosts |= bit;
-        labels->of_sl[sl] |= labels->sls >> sl & 1 ? bit : 0;
+        if (label < 0)
+            continue;
+        pass->labels.on_hosts |= UINT32_C(1) << label;
+        if (label < FABRIC_SLS)
+            counts->hosts[sl][label]++;
     }
+}
+
+static void choose_labels(struct sm_pass *pass)
+{
+    struct sm_label_counts counts = {0};
+    uint8_t *before = pass->memory->label_of_sl;
+
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (pass->ports[port].found_active && !fabric_on_switch(pass->fabric, port))
+            count_labels(pass, port, &counts);
+    }
+    if (sm_labels_choose(&pass->labels, &counts))
+        sm_problems_add(&pass->problems, SM_NOTICE,
+                        "some hosts map an SL to another SC than most do, so their traffic gets "
+                        "the wrong share until their links restart");
+    if (memcmp(before, pass->labels.of_sl, FABRIC_SLS) == 0)
+        return;
+    memcpy(before, pass->labels.of_sl, FABRIC_SLS);
+    FABRIC_EACH_NODE(id, pass->fabric)
+        pass->fabric->nodes[id].lanes = 0;
 }
 
 enum sm_step sm_read_channels(struct sm_pass *pass)
@@ -115,19 +146,30 @@ enum sm_step sm_read_channels(struct sm_pass *pass)
         visit(pass, READ);
         return SM_AGAIN;
     }
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (pass->ports[port].found_active && !fabric_on_switch(pass->fabric, port))
-            note_labels(pass, port);
-    }
+    choose_labels(pass);
     return SM_DONE;
 }
 
 enum sm_step sm_set_channels(struct sm_pass *pass)
 {
-    enum action action = WRITE + pass->round;
+    enum action action = pass->round ? CHECK : WRITE;
 
     visit(pass, action);
     if (pass->lanes_failed)
         pass->lanes = 1;
     return action == CHECK ? SM_DONE : SM_AGAIN;
+}
+
+enum sm_step sm_admit_sls(struct sm_pass *pass)
+{
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        if (!pass->ports[port].admits)
+            continue;
+        /* Unfinished until a later sweep finds the map right. */
+        fabric_node_of(pass->fabric, port)->lanes = 0;
+        for (uint32_t number = 0; !sm_link_vls_to_open(pass, port) && number < FABRIC_CHANNEL_MAPS;
+             number++)
+            act(pass, ADMIT, (struct sm_block){FABRIC_CHANNELS, port, number});
+    }
+    return SM_DONE;
 }

@@ -13,6 +13,8 @@
 #include "sm/ports.h"
 #include "sm/qos.h"
 
+#include <math.h>
+
 enum action {
     READ,
     WRITE_NEW, /* only what no traffic uses yet */
@@ -86,20 +88,54 @@ static bool act(struct sm_pass *pass, enum action action, struct sm_block block,
     return sm_block_holds(pass, block, wanted);
 }
 
-/* An HFI stops all its data to take a new table, and restarts its link if that takes long. */
-static bool is_better_left(const struct sm_pass *pass, fabric_port_id port)
+/* Each VL's part of the weights in the two blocks of a table. */
+static void weigh(const struct fabric_arbitration *const blocks[2], double parts[FABRIC_SLS])
 {
-    const struct fabric_arbitration *low =
-        sm_block_known(pass, (struct sm_block){FABRIC_ARBITRATION, port, 0});
+    double sum = 0;
 
-    if (!low || !pass->env->family->relabels || class_count(pass) > 1 ||
-        fabric_on_switch(pass->fabric, port) || !pass->ports[port].found_active)
+    for (unsigned i = 0; i < 2 * FABRIC_ARBITRATION_BLOCK; i++) {
+        const struct fabric_arbitration *block = blocks[i / FABRIC_ARBITRATION_BLOCK];
+        unsigned weight = block ? block->entries[i % FABRIC_ARBITRATION_BLOCK].weight : 0;
+
+        if (weight)
+            parts[block->entries[i % FABRIC_ARBITRATION_BLOCK].vl % FABRIC_SLS] += weight;
+        sum += weight;
+    }
+    for (unsigned vl = 0; sum > 0 && vl < FABRIC_SLS; vl++)
+        parts[vl] /= sum;
+}
+
+static void weigh_known(const struct sm_pass *pass, fabric_port_id port, uint32_t first,
+                        double parts[FABRIC_SLS])
+{
+    const struct fabric_arbitration *blocks[] = {
+        sm_block_known(pass, (struct sm_block){FABRIC_ARBITRATION, port, first}),
+        sm_block_known(pass, (struct sm_block){FABRIC_ARBITRATION, port, first + 1}),
+    };
+
+    weigh(blocks, parts);
+}
+
+/* An HFI stops all its data to take a new table, and restarts its link if that takes long. So it
+ * keeps one that gives every VL a turn, and each class its share to within a percent. */
+static bool is_better_left(const struct sm_pass *pass, fabric_port_id port,
+                           const struct fabric_arbitration *wanted)
+{
+    double low[FABRIC_SLS] = {0}, high[FABRIC_SLS] = {0}, due[FABRIC_SLS] = {0};
+
+    if (!pass->env->family->relabels || fabric_on_switch(pass->fabric, port) ||
+        !pass->ports[port].found_active)
         return false;
-
-    unsigned without_turn = sm_qos_open_vls(qos_at(pass, port));
-    for (size_t i = 0; i < FABRIC_ARBITRATION_BLOCK; i++)
-        without_turn &= low->entries[i].weight ? ~(1U << low->entries[i].vl % FABRIC_SLS) : ~0U;
-    return !without_turn;
+    weigh_known(pass, port, 0, low);
+    weigh_known(pass, port, FABRIC_ARBITRATION_BLOCKS / 2, high);
+    weigh((const struct fabric_arbitration *[]){&wanted[0], &wanted[1]}, due);
+    for (unsigned vl = 0; vl < FABRIC_SLS; vl++) {
+        if (due[vl] > 0 && low[vl] + high[vl] <= 0)
+            return false;
+        if (class_count(pass) > 1 && (high[vl] > 0 || fabs(low[vl] - due[vl]) > 0.009))
+            return false;
+    }
+    return true;
 }
 
 /* A table at a time for all of the node's ports, since neighbouring ports can share a request. */
@@ -119,11 +155,12 @@ static bool visit_arbitration(struct sm_pass *pass, enum action action,
         if (!gives_output(pass->fabric, port) || info->vl_capacity == 1 ||
             !info->low_arbitration_capacity || number % 2 * FABRIC_ARBITRATION_BLOCK >= capacity)
             continue;
-        if (action != READ && is_better_left(pass, port))
-            continue;
-        if (is_low)
-            sm_qos_arbitration(qos_at(pass, port), capacity, pass->env->family->greatest_weight,
-                               wanted);
+        if (action != READ) {
+            sm_qos_arbitration(qos_at(pass, port), info->low_arbitration_capacity,
+                               pass->env->family->greatest_weight, wanted);
+            if (is_better_left(pass, port, wanted))
+                continue;
+        }
         right &= act(pass, action, (struct sm_block){FABRIC_ARBITRATION, port, number},
                      pass->ports[port].found_active, &wanted[number]);
     }

@@ -31,6 +31,7 @@ struct sm_port_work {
     bool needs_bounce; /* its live link can only be put right by training it again */
     bool dropped;      /* its link went down in this sweep */
     bool to_bounce;    /* on a person's order */
+    bool admits;       /* it is live, and its map lacks an SL that is in use */
     bool m_key_sent;
     uint8_t general_info_tries;
 
@@ -100,11 +101,12 @@ struct sm_memory {
     struct sm_suspects suspects;
     struct sm_balance balance;
     struct sm_groups groups;
-    bool lanes_left_over;  /* an earlier SM's were found, so they are managed even on one lane */
-    struct fabric *fabric; /* as the last full sweep left it; may be NULL */
-    uint64_t term;         /* in which we were master when that was so, or 0 */
-    uint64_t led_term;     /* the last in which the election let a sweep write */
-    fabric_lid top;        /* never lowered, so that a host's leaving writes no SwitchInfo */
+    bool lanes_left_over; /* an earlier SM's were found, so they are managed even on one lane */
+    uint8_t label_of_sl[FABRIC_SLS]; /* that the nodes' finished tables are for */
+    struct fabric *fabric;           /* as the last full sweep left it; may be NULL */
+    uint64_t term;                   /* in which we were master when that was so, or 0 */
+    uint64_t led_term;               /* the last in which the election let a sweep write */
+    fabric_lid top; /* never lowered, so that a host's leaving writes no SwitchInfo */
     struct route_notes *route_notes;
     struct route_trees trees;  /* of the last plan that passed its check */
     uint32_t epoch;            /* counts the sweeps that read the fabric */

@@ -52,9 +52,13 @@ unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id id)
         &pass->fabric->ports[port->peer == FABRIC_NONE ? id : port->peer];
     bool is_untold = !port->info.settings.vls && !peer->info.settings.vls;
 
-    if (port->peer != FABRIC_NONE && (port->info.state <= FABRIC_INIT || is_untold))
-        return best_size(pass->env, port, peer).vls;
-    return fabric_port_vls(pass->fabric, id);
+    if (port->peer == FABRIC_NONE || (port->info.state > FABRIC_INIT && !is_untold))
+        return fabric_port_vls(pass->fabric, id);
+
+    unsigned mapped = port->info.state > FABRIC_INIT && pass->env->family->mapped_vls
+                          ? pass->env->family->mapped_vls(pass->fabric, id)
+                          : 0;
+    return mapped ? mapped : best_size(pass->env, port, peer).vls;
 }
 
 static struct link_size present_size(const struct sm_pass *pass, fabric_port_id id)
@@ -71,6 +75,7 @@ struct sm_qos sm_link_qos(const struct sm_pass *pass, fabric_port_id id)
         .config = &pass->env->config,
         .lanes = pass->lanes,
         .vls = CS_MAX(sm_link_vls(pass, id), 1),
+        .open_vls = pass->fabric->ports[id].info.open_vls,
         .relabels = pass->env->family->relabels,
         .is_trunk = fabric_is_trunk(pass->fabric, id) ||
                     (pass->env->family->relabels && !pass->fabric->ports[id].number),

@@ -35,33 +35,27 @@ static unsigned lanes_for_each_class(struct sm_qos qos)
     return fit && !goes_by_sl(qos) ? qos.lanes : 1;
 }
 
+static unsigned label_of_class(struct sm_qos qos, size_t class)
+{
+    return qos.labels->of_sl[config_class_at(qos.config, class)->sl];
+}
+
 unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane)
 {
     unsigned lanes = lanes_for_each_class(qos);
     size_t vl = class * lanes + lane % lanes;
 
     if (goes_by_sl(qos))
-        return (unsigned)config_class_at(qos.config, class)->sl % qos.vls;
+        return label_of_class(qos, class) % qos.vls;
     /* Classes that do not fit join the default one, and leave the others their shares. */
     return vl < qos.vls ? (unsigned)vl : 0;
-}
-
-static size_t class_of_label(struct sm_qos qos, unsigned label)
-{
-    for (unsigned sl = 0; !(qos.labels->sls >> label & 1) && sl < FABRIC_SLS; sl++) {
-        if (qos.labels->of_sl[sl] >> label & 1)
-            return config_class_of_sl(qos.config, sl);
-    }
-    return config_class_of_sl(qos.config, label);
 }
 
 uint32_t sm_qos_labels(struct sm_qos qos)
 {
     size_t lanes = qos.lanes > 1 ? config_class_count(qos.config) * qos.lanes : 1;
-    uint32_t labels = qos.labels->sls;
+    uint32_t labels = sm_labels_of_config(qos.labels);
 
-    for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
-        labels |= qos.labels->of_sl[sl];
     if (qos.is_trunk)
         labels |= qos.labels->on_hosts | ((1U << CS_MIN(lanes, qos.vls)) - 1);
     return labels;
@@ -90,11 +84,11 @@ static unsigned next_label(struct sm_qos qos, unsigned label, unsigned lane, boo
     if (qos.lanes == 1 || (!from_trunk && !qos.is_trunk))
         return label;
 
-    size_t class = from_trunk ? label / qos.lanes : class_of_label(qos, label);
+    size_t class = from_trunk ? label / qos.lanes
+                              : config_class_of_sl(qos.config, sm_labels_sl(qos.labels, label));
     if (class >= config_class_count(qos.config))
         class = 0;
-    return qos.is_trunk ? sm_qos_vl(qos, class, lane)
-                        : (unsigned)config_class_at(qos.config, class)->sl;
+    return qos.is_trunk ? sm_qos_vl(qos, class, lane) : label_of_class(qos, class);
 }
 
 struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool from_trunk)
@@ -109,8 +103,8 @@ struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool fr
 }
 
 struct demand {
-    unsigned vl;
     double share;
+    unsigned vl;
     unsigned entries;
 };
 
@@ -145,29 +139,23 @@ static double divide_entries(struct demand *demands, unsigned count, unsigned ca
     }
 }
 
-static void add_share(double *shares, unsigned vls, double share)
-{
-    for (; vls; vls &= vls - 1)
-        shares[__builtin_ctz(vls)] += share;
-}
-
 /* A class's share is divided among its lanes or, where VLs go by SL, among the SLs that it names.
- * Where hosts differ in an SL's label, each of its VLs gets all of that part. */
+ */
 static void add_class(struct sm_qos qos, size_t class, double *shares)
 {
-    unsigned parts[FABRIC_SLS];
+    unsigned vls[FABRIC_SLS];
     unsigned count = 0;
 
     for (unsigned sl = 0; goes_by_sl(qos) && sl < (class ? FABRIC_SLS : 1); sl++) {
         if (config_class_of_sl(qos.config, sl) == class)
-            parts[count++] = vls_of_labels(qos, 1U << sl | qos.labels->of_sl[sl]);
+            vls[count++] = qos.labels->of_sl[sl] % qos.vls;
     }
     if (!count) {
         for (; count < lanes_for_each_class(qos); count++)
-            parts[count] = 1U << sm_qos_vl(qos, class, count);
+            vls[count] = sm_qos_vl(qos, class, count);
     }
     for (unsigned i = 0; i < count; i++)
-        add_share(shares, parts[i], config_class_share(qos.config, class) / count);
+        shares[vls[i]] += config_class_share(qos.config, class) / count;
 }
 
 void sm_qos_arbitration(struct sm_qos qos, unsigned capacity, unsigned greatest_weight,
@@ -181,8 +169,9 @@ void sm_qos_arbitration(struct sm_qos qos, unsigned capacity, unsigned greatest_
     memset(blocks, 0, FABRIC_ARBITRATION_BLOCKS * sizeof(*blocks));
     for (size_t class = 0; class < config_class_count(qos.config); class ++)
         add_class(qos, class, shares);
-    /* A label that no class has still has a VL, which must not stall. */
-    for (unsigned vls = sm_qos_open_vls(qos); vls; vls &= vls - 1) {
+    /* Hosts may still send on a VL that no class has, so it must not stall. */
+    for (unsigned vls = sm_qos_open_vls(qos) | (qos.open_vls & ((1U << qos.vls) - 1)); vls;
+         vls &= vls - 1) {
         unsigned vl = (unsigned)__builtin_ctz(vls);
 
         demands[count++] = (struct demand){.vl = vl, .share = shares[vl]};

@@ -4,26 +4,20 @@
  * that does not fit, classes share. Only links between switches need the lanes.
  *
  * In a family that relabels, a map does not turn an SL into a VL but one label into another, and a
- * label's VL is its number, modulo the link's VLs. The label is the SL, except between switches
+ * label's VL is its number, modulo the link's VLs. The label is the SL's, except between switches
  * when there are several lanes: there it is the VL as above. A link has only the VLs that its
  * labels need, since a host divides its send engines among all that it has. */
 #ifndef FM_SM_QOS_H
 #define FM_SM_QOS_H
 
 #include "config/config.h"
-#include "fabric/blocks.h"
-
-/* The labels that hosts send. A live host keeps the map that an earlier SM or config gave it. */
-struct sm_labels {
-    uint16_t sls;               /* that the config uses */
-    uint32_t of_sl[FABRIC_SLS]; /* for each of those, its labels on live hosts */
-    uint32_t on_hosts;          /* those of any SL */
-};
+#include "sm/labels.h"
 
 struct sm_qos {
     const struct config *config;
     unsigned lanes;
-    unsigned vls; /* of the link */
+    unsigned vls;      /* of the link */
+    uint16_t open_vls; /* that it has now, where the family relabels */
     bool relabels;
     bool is_trunk;
     const struct sm_labels *labels; /* only where the family relabels */

@@ -56,6 +56,7 @@ static const struct sm_stage full[] = {
     {"channels", sm_set_channels, sm_has_channels},
     {"sample-lanes", sm_sample_lanes, sm_may_inherit_lanes},
     {"lanes", sm_set_lanes, sm_needs_arbitration},
+    {"admit-sls", sm_admit_sls, sm_has_channels},
     {"one-lane", sm_route_on_one_lane, lanes_failed},
     {"tables", sm_write_tables, NULL},
     {"fewer-lanes", sm_set_fewer_lanes, lanes_were_deferred},

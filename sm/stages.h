@@ -88,6 +88,7 @@ enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);
 bool sm_has_channels(struct sm_pass *pass);
 enum sm_step sm_read_channels(struct sm_pass *pass);
 enum sm_step sm_set_channels(struct sm_pass *pass);
+enum sm_step sm_admit_sls(struct sm_pass *pass);
 
 /* multicast.c */
 enum sm_step sm_read_groups(struct sm_pass *pass);

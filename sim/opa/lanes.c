@@ -76,6 +76,20 @@ bool sim_opa_ends_agree(const struct sim *sim, fabric_port_id port)
     return agree;
 }
 
+/* Arbitration tables that have weights, but none for this VL, never let it send. */
+static bool gets_a_turn(const struct sim *sim, struct sim_hop hop)
+{
+    const struct sim_table *tables = &sim->ports[hop.out].vl_arbitration;
+    bool has_weights = false;
+
+    for (size_t i = 0; i + 1 < tables->size; i += 2) {
+        if (tables->bytes[i + 1] && (tables->bytes[i] & OPA_MAP_MASK) == hop.vl)
+            return true;
+        has_weights |= tables->bytes[i + 1];
+    }
+    return !has_weights;
+}
+
 /* A switch's port takes only packets that bear a LID of the HFI that it was told it faces. */
 static bool passes_source_check(const struct sim *sim, fabric_port_id sender)
 {
@@ -104,6 +118,8 @@ enum sim_drop sim_opa_take_lane(const struct sim *sim, const struct sim_flow *fl
         return SIM_DROP_BAD_VL;
     if (!sim_opa_has_credits(sim, out, hop->vl) || !credits_return(sim, out, hop->channel))
         return SIM_DROP_NO_CREDITS;
+    if (!gets_a_turn(sim, *hop))
+        return SIM_DROP_NO_TURN;
     if (!sim_on_switch(sim, out) && !passes_source_check(sim, out))
         return SIM_DROP_WRONG_SOURCE;
     return SIM_DELIVERED;

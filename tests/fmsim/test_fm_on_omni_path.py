@@ -69,13 +69,14 @@ def test_a_takeover_from_opa_fm_restarts_no_link_and_stops_no_host(serve):
 
 
 @needs_tools
-def test_a_takeover_from_opa_fm_closes_no_vl_of_a_class(serve):
+def test_a_class_keeps_the_vl_that_opa_fm_gave_it(serve):
     sim = serve("ft2:4", "--omni-path", "--hosts")
     vendor = OpaFm(sim, settings=STORAGE_ON_SL_3)
     vendor.wait_for_sweep()
     sim.wait_sound()
     judges = Judges(sim, "node00003")
     assert vls_of_host(judges) == ({0, 1, 15}, {0, 1, 15})
+    sl_to_sc = judges.run("opasmaquery", "-o", "slsc")
     daemon = Daemon(sim, host="node00006", settings=POLICY)
     daemon.wait_for(state="standby")
 
@@ -84,8 +85,12 @@ def test_a_takeover_from_opa_fm_closes_no_vl_of_a_class(serve):
     daemon.wait_for(health="healthy")
     sim.wait_sound()
     judges.assert_routes()
-    assert vls_of_host(judges) == ({0, 1, 3, 15}, {0, 1, 3, 15})
     assert sim.counts()["link_resets"] == 0
+    sim.ctl("reboot", "node00003")
+    sim.wait_sound()
+    assert vls_of_host(judges) == ({0, 1, 15}, {0, 1, 15})
+    assert judges.run("opasmaquery", "-o", "slsc") == sl_to_sc
+    assert [vl for each in daemon.ask("qos")["classes"] for vl in each["vls"]] == [0, 1]
     daemon.stop()
 
 

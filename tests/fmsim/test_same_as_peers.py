@@ -75,7 +75,7 @@ OPA_FM_POLICY = {
                      "<DeviceGroup><Name>A2</Name><NodeDesc>a2</NodeDesc></DeviceGroup>",
     "VirtualFabrics+": "<VirtualFabric><Name>io</Name><Enable>1</Enable><PKey>0x20</PKey>"
                        "<Security>1</Security><QOS>1</QOS><Bandwidth>25%</Bandwidth>"
-                       "<BaseSL>1</BaseSL><Member>A1</Member><LimitedMember>A2</LimitedMember>"
+                       "<BaseSL>3</BaseSL><Member>A1</Member><LimitedMember>A2</LimitedMember>"
                        "<Application>Storage</Application></VirtualFabric>",
 }
 
@@ -141,7 +141,7 @@ FROM_OPA_FM = [
       "BufferControlTable TxOverallSharedLimit to-host,to-mgmt 1810 1580",
       "BufferControlTable TxSharedLimit[0-1,15] host,mgmt 1938,0,1938 1708*3",
       "BufferControlTable TxSharedLimit[0-1,15] to-host,to-mgmt 1810,0,1810 1580*3",
-      "SLtoSC SC[1] base0,enhanced0,host,mgmt 15 1", "SCtoSL SL[1] host,mgmt 15 1",
+      "SLtoSC SC[3] base0,enhanced0,host,mgmt 15 1", "SCtoSL SL[1] host,mgmt 15 3",
       "SCtoSL SL[1] base0,enhanced0 15 0"]),
     (POLICY, "No SL leads to these SCs.",
      ["SCtoSC SC[16-22,24-31] from-uncabled,to-host,to-mgmt,to-switch"

@@ -1,6 +1,7 @@
 /* What the subnet manager does differently on Omni-Path. faults_test has what it does the same. */
 #include "opa/codes.h"
 #include "opa/tables.h"
+#include "sim/model/forward.h"
 #include "sim/opa/opa.h"
 #include "tests/support/rig.h"
 
@@ -343,8 +344,7 @@ static void every_lane_has_room_for_a_packet_whether_or_not_buffers_are_shared(v
         assert_int_equal(ib_get(table, OPA_BUFFER_SHARED_LIMIT) > 0, number == 1);
         assert_int_equal(ib_get(table, OPA_BUFFER_DEDICATED(OPA_MANAGEMENT_VL)), 136);
         for (unsigned vl = 0; vl < SIM_OPA_DATA_VLS; vl++)
-            assert_int_equal(ib_get(table, OPA_BUFFER_DEDICATED(vl)) >= units_of_a_packet,
-                             vl == 0 || vl == 3);
+            assert_int_equal(ib_get(table, OPA_BUFFER_DEDICATED(vl)) >= units_of_a_packet, vl <= 1);
     }
     rig_destroy(rig);
 }
@@ -363,6 +363,14 @@ static unsigned weight_of(struct manager *manager, fabric_port_id port, unsigned
     return weight;
 }
 
+static bool carries(struct rig *rig, const char *from, const char *to, uint8_t sl)
+{
+    struct sim_flow flow = {.dlid = (uint16_t)rig_field(rig, to, 1, IB_PORT_LID), .sl = sl};
+    struct sim_trail trail;
+
+    return sim_forward(rig->sim, &flow, rig_port(rig, from, 1), &trail) == SIM_DELIVERED;
+}
+
 /* A link's own maps cannot change while it is live, so the simulator would object. */
 static void classes_and_lanes_change_on_live_links(void **state)
 {
@@ -373,15 +381,15 @@ static void classes_and_lanes_change_on_live_links(void **state)
     (void)state;
     sim_start_hosts(rig->sim);
     reload(manager, CLASS_WITH_SL("3"));
-    assert_int_equal(weight_of(manager, host, 3), 3 * weight_of(manager, host, 0));
-    assert_int_equal(weight_of(manager, host, 5), 0);
+    assert_int_equal(weight_of(manager, host, 1), 3 * weight_of(manager, host, 0));
+    assert_int_equal(weight_of(manager, host, 3), 0);
     reload(manager, CLASS_WITH_SL("3") LANES("4"));
     assert_null(rig_rebalance(manager, SM_REBALANCE).refusal);
     rig_assert_sound(rig);
     reload(manager, CLASS_WITH_SL("15") LANES("2"));
-    assert_int_equal(weight_of(manager, host, 7), 3 * weight_of(manager, host, 0));
-    reload(manager, CLASS_WITH_SL("8"));
-    assert_true(rig_has_problem(manager, "\"io\" has no VL of its own"));
+    assert_int_equal(weight_of(manager, host, 2), 3 * weight_of(manager, host, 0));
+    assert_true(carries(rig, "node00001", "node00009", 15));
+    assert_true(carries(rig, "node00001", "node00009", 3));
     assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
     rig_destroy(rig);
 }
@@ -415,12 +423,12 @@ static void only_vls_in_use_are_opened_and_they_close_when_the_link_restarts(voi
 {
     static const struct {
         const char *config;
-        unsigned on_host, on_trunk;
+        unsigned sls, on_host, on_trunk;
     } cases[] = {
-        {"", 1, 1},
-        {CLASS_WITH_SL("3"), 9, 9},
-        {LANES("2"), 1, 3},
-        {PARTITIONS(PARTITION("io", "7", "<Full>hosts</Full><SL>2</SL>")), 5, 5},
+        {"", 1, 1, 1},
+        {CLASS_WITH_SL("3"), 9, 3, 3},
+        {LANES("2"), 1, 1, 3},
+        {PARTITIONS(PARTITION("io", "7", "<Full>hosts</Full><SL>2</SL>")), 5, 3, 3},
     };
 
     (void)state;
@@ -437,9 +445,11 @@ static void only_vls_in_use_are_opened_and_they_close_when_the_link_restarts(voi
                                                         ? cases[i].on_trunk
                                                         : cases[i].on_host);
         }
-        assert_int_equal(sls_at(rig, host), cases[i].on_host);
+        assert_int_equal(sls_at(rig, host), cases[i].sls);
         reload(manager, PARTITIONS(""));
         assert_int_equal(vls_at(rig, host), cases[i].on_host);
+        for (uint8_t sl = 0; sl < FABRIC_SLS; sl++)
+            assert_int_equal(carries(rig, "node00001", "node00007", sl), cases[i].sls >> sl & 1);
         assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
 
         sim_flap(rig->sim, host, 1, 0);
@@ -463,47 +473,117 @@ static void links_with_fewer_vls_come_up_and_stay_up(void **state)
         rig_configure(rig, CLASS_WITH_SL("3") "<Links><MaxVLs>4</MaxVLs></Links>");
 
         struct manager *manager = rig_restart(rig_bring_up(rig, "a"), "c");
-        assert_int_equal(vls_at(rig, rig_port(rig, "b", 1)), 1 | 1U << 3 % vls);
+        assert_int_equal(vls_at(rig, rig_port(rig, "b", 1)), vls > 1 ? 3 : 1);
+        assert_int_equal(rig_has_problem(manager, "\"io\" has no VL of its own"), vls == 1);
         assert_false(rig_has_problem(manager, "not in force"));
         assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
         rig_destroy(rig);
     }
 }
 
-/* As the vendor's manager does: it numbers the VLs of its classes from 0, whatever their SLs. */
-static void move_sl_1_to_sl_3(struct rig *rig)
-{
-    FABRIC_EACH_PORT(port, rig->fabric) {
-        struct sim_opa_port *held = sim_opa_port(rig->sim, port);
+#define CLASS(name, sl, share) \
+    "<Class><Name>" name "</Name><SL>" sl "</SL><Share>" share "%</Share></Class>"
+#define QOS(classes) "<QoS>" classes "</QoS>"
 
-        held->maps[SIM_OPA_SL_TO_SC][1] = OPA_MANAGEMENT_SC;
-        held->maps[SIM_OPA_SL_TO_SC][3] = 1;
-        held->maps[SIM_OPA_SC_TO_SL][1] = 3;
+/* The weight of the VL on which an SL from a host leaves that host's switch by a trunk. */
+static unsigned weight_on_trunk(struct manager *manager, const char *from, const char *to,
+                                uint8_t sl)
+{
+    struct rig *rig = manager->rig;
+    struct sim_flow flow = {.dlid = (uint16_t)rig_field(rig, to, 1, IB_PORT_LID), .sl = sl};
+    struct sim_trail trail;
+
+    assert_int_equal(sim_forward(rig->sim, &flow, rig_port(rig, from, 1), &trail), SIM_DELIVERED);
+    return weight_of(manager, trail.hops[1].out, trail.hops[1].vl);
+}
+
+static void classes_keep_their_shares_whatever_scs_the_live_hosts_give_them(void **state)
+{
+    static const char *const configs[] = {
+        QOS(CLASS("big", "2", "60") CLASS("small", "1", "20")),
+        QOS(CLASS("big", "2", "60") CLASS("small", "1", "20")) LANES("2"),
+    };
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(configs); i++) {
+        struct rig *rig = create(generate("torus:4,4", 1, 0), 1);
+
+        /* SL 2 comes first, and so gets SC 1, as under the vendor's manager. */
+        rig_configure(rig, QOS(CLASS("big", "2", "60")));
+
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        reload(manager, configs[0]);
+        rig_kill(manager);
+        rig_configure(rig, configs[i]);
+
+        uint64_t drains = sim_counts(rig->sim)->host_drains;
+        manager = rig_bring_up(rig, "node00002");
+        sim_reboot(rig->sim, rig_node(rig, "node00001"));
+        rig_await_calm(manager);
+
+        const uint8_t *map =
+            sim_opa_port(rig->sim, rig_port(rig, "node00001", 1))->maps[SIM_OPA_SL_TO_SC];
+        assert_memory_equal(map, ((uint8_t[]){0, 2, 1, OPA_MANAGEMENT_SC}), 4);
+        assert_int_equal(weight_on_trunk(manager, "node00001", "node00009", 2),
+                         3 * weight_on_trunk(manager, "node00001", "node00009", 1));
+        assert_int_equal(sim_counts(rig->sim)->host_drains, drains);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
     }
 }
 
-static void a_class_keeps_its_share_on_the_vl_that_an_earlier_manager_gave_it(void **state)
+static void a_host_whose_map_differs_from_the_rest_is_reported(void **state)
 {
     struct rig *rig = create(two_switches(), 1);
 
     (void)state;
-    rig_configure(rig, CLASS_WITH_SL("1"));
-    rig_kill(rig_bring_up(rig, "a"));
-    move_sl_1_to_sl_3(rig);
     rig_configure(rig, CLASS_WITH_SL("3"));
+    rig_kill(rig_bring_up(rig, "a"));
+    sim_opa_port(rig->sim, rig_port(rig, "b", 1))->maps[SIM_OPA_SL_TO_SC][3] = 0;
 
     struct manager *manager = rig_bring_up(rig, "a");
-    sim_reboot(rig->sim, rig_node(rig, "c"));
+    assert_true(rig_has_problem(manager, "another SC than most"));
+    sim_reboot(rig->sim, rig_node(rig, "b"));
     rig_await_calm(manager);
-    for (unsigned number = 1; number <= 7; number += 6) {
-        fabric_port_id port = rig_port(rig, "right", number);
+    assert_false(rig_has_problem(manager, "another SC than most"));
+    rig_destroy(rig);
+}
 
-        assert_int_equal(vls_at(rig, port), 11);
-        assert_int_equal(weight_of(manager, port, 1), 3 * weight_of(manager, port, 0));
-        assert_int_equal(weight_of(manager, port, 3), 3 * weight_of(manager, port, 0));
-    }
-    assert_int_equal(sim_opa_port(rig->sim, rig_port(rig, "b", 1))->maps[SIM_OPA_SL_TO_SC][3], 1);
-    rig_assert_sound(rig);
+static void a_host_keeps_weights_that_are_in_proportion_and_takes_a_new_share(void **state)
+{
+    struct rig *rig = create(two_switches(), 1);
+    fabric_port_id host = rig_port(rig, "d", 1);
+
+    (void)state;
+    rig_configure(rig, QOS(CLASS("io", "3", "75")));
+    rig_kill(rig_bring_up(rig, "a"));
+    for (unsigned entry = 0; entry < 4; entry++)
+        sim_vl_arbitration(rig->sim, host)[2 * entry + 1] = 160;
+
+    struct manager *manager = rig_bring_up(rig, "b");
+    assert_int_equal(sim_counts(rig->sim)->host_drains, 0);
+    reload(manager, QOS(CLASS("io", "3", "74")));
+    assert_int_equal(sim_counts(rig->sim)->host_drains, 4);
+    rig_destroy(rig);
+}
+
+static void two_hosts_on_one_cable_keep_their_vls_when_more_are_allowed(void **state)
+{
+    struct fabric *fabric = fabric_create();
+
+    (void)state;
+    add_host(fabric, "a", 1);
+    add_host(fabric, "b", 1);
+    cable(fabric, "a", 1, "b", 1);
+
+    struct rig *rig = create(fabric, 1);
+    rig_configure(rig, "<Links><MaxVLs>2</MaxVLs></Links>");
+
+    struct manager *manager = rig_bring_up(rig, "a");
+    reload(manager, QOS(CLASS("x", "1", "20") CLASS("y", "2", "20") CLASS("z", "3", "20")));
+    for (uint8_t sl = 0; sl <= 3; sl++)
+        assert_true(carries(rig, "b", "a", sl));
+    assert_true(rig_has_problem(manager, "not in force"));
     rig_destroy(rig);
 }
 
@@ -529,7 +609,7 @@ static void links_that_a_new_class_restarts_come_back(void **state)
     rig_reload(manager, CLASS_WITH_SL("3"));
     rig_run(rig, 60 * CS_SECOND);
     assert_true(sim_counts(rig->sim)->host_drains >= 4);
-    assert_int_equal(vls_at(rig, rig_port(rig, "d", 1)), 9);
+    assert_int_equal(vls_at(rig, rig_port(rig, "d", 1)), 3);
     rig_assert_sound(rig);
     rig_destroy(rig);
 }
@@ -730,7 +810,10 @@ int main(void)
         cmocka_unit_test(classes_and_lanes_change_on_live_links),
         cmocka_unit_test(only_vls_in_use_are_opened_and_they_close_when_the_link_restarts),
         cmocka_unit_test(links_with_fewer_vls_come_up_and_stay_up),
-        cmocka_unit_test(a_class_keeps_its_share_on_the_vl_that_an_earlier_manager_gave_it),
+        cmocka_unit_test(classes_keep_their_shares_whatever_scs_the_live_hosts_give_them),
+        cmocka_unit_test(a_host_whose_map_differs_from_the_rest_is_reported),
+        cmocka_unit_test(a_host_keeps_weights_that_are_in_proportion_and_takes_a_new_share),
+        cmocka_unit_test(two_hosts_on_one_cable_keep_their_vls_when_more_are_allowed),
         cmocka_unit_test(a_takeover_makes_no_host_drain_its_vls),
         cmocka_unit_test(links_that_a_new_class_restarts_come_back),
         cmocka_unit_test(switches_that_arm_only_by_port_info_come_up),
