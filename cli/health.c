@@ -170,7 +170,10 @@ static void show_verdict(const json_t *answer)
     bool has_path = json_is_object(json_object_get(answer, "path"));
     bool is_of_switch_port = strcmp(cli_string(from, "type"), "switch") == 0 &&
                              json_integer_value(json_object_get(from, "port"));
-    const char *failure = has_path ? "cannot be relied on to reach" : "does not reach";
+    bool is_unknown = json_is_object(first) && strcmp(cli_string(first, "kind"), "inherited") == 0;
+    const char *failure = is_unknown ? "may or may not reach"
+                          : has_path ? "cannot be relied on to reach"
+                                     : "does not reach";
     const char *condition = works ? "is Active" : "is not in working order";
     json_t *findings = json_array();
     json_t *finding;

@@ -211,7 +211,8 @@ void cli_show_path(json_t *answer)
         printf("%zu link%s, MTU %s, %s Gb/s\n", json_array_size(hops),
                cs_plural(json_array_size(hops)), TEXT(answer, "mtu"), TEXT(answer, "gbps"));
     else
-        printf("not delivered: %s\n", cli_string(answer, "obstacle"));
+        printf("not %s: %s\n", has(answer, "adaptive") ? "known" : "delivered",
+               cli_string(answer, "obstacle"));
     if (json_array_size(hops))
         cli_print_table(link_columns, hops);
 }

@@ -149,6 +149,10 @@ static void show_forecast(const json_t *fabric)
                      "%s\n",
                "routes", count_at(routes, "routes_moved"), count_at(routes, "lft_blocks"), "",
                cli_string(routes, "routing"));
+    if (count_at(routes, "adaptive_switches"))
+        printf(LABEL "also all routes of the %" PRIu64
+                     " switches that route adaptively would be replaced\n",
+               "", count_at(routes, "adaptive_switches"));
     cli_show_other_problems(fabric);
 }
 

@@ -138,7 +138,8 @@ static json_t *describe_routes(const struct sm_forecast *forecast)
 {
     if (!forecast->is_routed)
         return json_null();
-    return json_pack("{ss sI sI}", "routing", forecast->routing, "routes_moved",
+    return json_pack("{ss si sI sI}", "routing", forecast->routing, "adaptive_switches",
+                     (int)forecast->adaptive_switches, "routes_moved",
                      (json_int_t)forecast->routes_moved, "lft_blocks",
                      (json_int_t)forecast->blocks_written);
 }

@@ -105,6 +105,10 @@ static void adopt_port(struct daemon_keeper *keeper)
 
     cs_log(keeper->env->log, CS_LOG_INFO, "using port %s:%d (" FABRIC_GUID "), which is %s",
            choice->smi.device, choice->smi.number, choice->guid, family->name);
+    if (choice->held.device[0])
+        cs_log(keeper->env->log, CS_LOG_INFO,
+               "another SM holds %s:%d; to wait for that port instead, set Port",
+               choice->held.device, choice->held.number);
     if (other->device[0] && !keeper->has_been_open)
         cs_log(keeper->env->log, CS_LOG_INFO,
                "%s:%d also has a link and is not Active; if that is another subnet, start fm@%s:%d",
@@ -145,10 +149,10 @@ static bool open_port(struct daemon_keeper *keeper)
     struct cs_error error;
 
     /* At each try, so that deleting the file takes no restart. */
-    if (!*keeper->wanted && keeper->last_port_file)
-        options.wish.last = daemon_last_port_read(keeper->last_port_file);
-
-    enum ib_outcome outcome = ib_port_open(&options, &keeper->port, &error);
+    bool is_damaged = !*keeper->wanted && keeper->last_port_file &&
+                      !daemon_last_port_read(keeper->last_port_file, &options.wish.last, &error);
+    enum ib_outcome outcome =
+        is_damaged ? IB_ABSENT : ib_port_open(&options, &keeper->port, &error);
 
     if (outcome == IB_OK) {
         adopt_port(keeper);
@@ -160,7 +164,7 @@ static bool open_port(struct daemon_keeper *keeper)
         return false;
     }
 
-    if (options.wish.last.guid) {
+    if (is_damaged || options.wish.last.guid) {
         struct cs_error cause = error;
 
         cs_fail(&error, "%s; to use another port, set Port or delete %s", cause.message,

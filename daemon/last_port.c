@@ -29,15 +29,20 @@ static bool parse(char *text, struct ib_last_port *last)
     return cs_parse_guid(guid, &last->guid);
 }
 
-struct ib_last_port daemon_last_port_read(const char *path)
+bool daemon_last_port_read(const char *path, struct ib_last_port *last, struct cs_error *error)
 {
-    struct ib_last_port last = {0};
-    struct cs_error unused;
-    char *text = cs_file_read_text(path, LARGEST_FILE, &unused);
-    bool good = text && parse(text, &last);
+    *last = (struct ib_last_port){0};
+    if (access(path, F_OK) != 0)
+        return true;
+
+    char *text = cs_file_read_text(path, LARGEST_FILE, error);
+    bool good = text && (parse(text, last) ||
+                         cs_fail(error, "%s does not name the port that fm used last", path));
 
     free(text);
-    return good ? last : (struct ib_last_port){0};
+    if (!good)
+        *last = (struct ib_last_port){0};
+    return good;
 }
 
 /* By renaming, so that a loss of power leaves the old line or the new. */
@@ -58,11 +63,12 @@ static bool replace(const char *path, const struct ib_last_port *last)
 
 bool daemon_last_port_write(const char *path, const struct ib_choice *choice)
 {
-    struct ib_last_port old = daemon_last_port_read(path);
+    struct ib_last_port old;
+    struct cs_error unused;
     struct ib_last_port last = {.guid = choice->guid, .host_ports = choice->host_ports};
 
     snprintf(last.name, sizeof(last.name), "%s:%d", choice->gsi.device, choice->gsi.number);
-    if (old.guid != last.guid)
+    if (!daemon_last_port_read(path, &old, &unused) || old.guid != last.guid)
         return replace(path, &last);
     /* Early in a boot, not all adapters are there yet. */
     last.host_ports = CS_MAX(last.host_ports, old.host_ports);

@@ -7,8 +7,8 @@
 
 #define DAEMON_LAST_PORT_FILE "port"
 
-/* Its 'guid' is 0 if the file is missing or damaged. */
-struct ib_last_port daemon_last_port_read(const char *path);
+/* With no such file, 'guid' is 0. False if the file is there but names no port. */
+bool daemon_last_port_read(const char *path, struct ib_last_port *last, struct cs_error *error);
 /* Writes only if the file says something else. False, with errno, if that fails. */
 bool daemon_last_port_write(const char *path, const struct ib_choice *choice);
 

@@ -219,6 +219,10 @@ static json_t *describe_obstacle(const struct fabric *fabric, const struct fabri
             return json_sprintf("the link at %s is not Active",
                                 fabric_port_name(fabric, trace->exits[hop]).text);
     }
+
+    fabric_node_id adaptive = fabric_trace_find_adaptive(fabric, trace);
+    if (adaptive != FABRIC_NONE)
+        return json_sprintf("\"%s\" may route adaptively", fabric_node_name(fabric, adaptive).text);
     if (trace->end == FABRIC_DELIVERED)
         return json_null();
     return json_sprintf("at \"%s\", %s",
@@ -242,8 +246,9 @@ json_t *daemon_answer_path(const struct daemon_question *question)
     json_t *hops = json_array();
     for (unsigned hop = 0; hop < trace.hops; hop++)
         json_array_append_new(hops, daemon_describe_link(fabric, trace.exits[hop]));
-    return json_pack("{so so sb so si so so}", "from", describe_end(fabric, from), "to",
-                     describe_end(fabric, to), "delivered", json_is_null(obstacle), "obstacle",
+    return json_pack("{so so sb sb so si so so}", "from", describe_end(fabric, from), "to",
+                     describe_end(fabric, to), "delivered", json_is_null(obstacle), "adaptive",
+                     fabric_trace_find_adaptive(fabric, &trace) != FABRIC_NONE, "obstacle",
                      obstacle, "mtu", trace.mtu, "gbps", daemon_json_gbps(trace.rate), "hops",
                      hops);
 }

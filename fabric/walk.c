@@ -102,6 +102,18 @@ bool fabric_trace(const struct fabric *fabric, fabric_port_id from, fabric_lid t
     return trace->end == FABRIC_DELIVERED;
 }
 
+fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
+                                          const struct fabric_trace *trace)
+{
+    for (unsigned hop = 0; hop < trace->hops + (trace->end != FABRIC_DELIVERED); hop++) {
+        fabric_port_id port = hop < trace->hops ? trace->exits[hop] : trace->reached;
+
+        if (fabric_may_route_itself(fabric_node_of(fabric, port)))
+            return fabric->ports[port].node;
+    }
+    return FABRIC_NONE;
+}
+
 const char *fabric_trace_end_name(enum fabric_trace_end end)
 {
     static const char *const names[] = {

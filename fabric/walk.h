@@ -37,6 +37,9 @@ struct fabric_trace {
 /* Follows the tables from an end port to a LID. True if the packet is delivered. */
 bool fabric_trace(const struct fabric *fabric, fabric_port_id from, fabric_lid to,
                   struct fabric_trace *trace);
+/* The first switch at which packets may leave the traced way, or FABRIC_NONE. */
+fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
+                                          const struct fabric_trace *trace);
 const char *fabric_trace_end_name(enum fabric_trace_end end);
 
 #endif

@@ -334,6 +334,22 @@ static void judge_transit(const struct health_scene *scene, fabric_port_id exit)
     regrade(scene->findings, first, HEALTH_WARNING);
 }
 
+static void report_adaptive(const struct health_scene *scene, fabric_node_id node,
+                            fabric_port_id to)
+{
+    const struct fabric *fabric = scene->view->fabric;
+    struct health_finding finding = {
+        .severity = HEALTH_FAULT,
+        .kind = HEALTH_INHERITED,
+        .advice = "`fmctl status` says what to do about adaptive routing.",
+        .ends = {fabric_place_of(fabric, fabric->nodes[node].first_port)},
+    };
+
+    health_find(scene->findings, &finding,
+                "the route to %s cannot be followed: %s may route adaptively",
+                fabric_port_name(fabric, to).text, fabric_node_title(fabric, node).text);
+}
+
 /* The hosts' own links, and what 'other' passes, are judged already. */
 static void explain_route(const struct health_scene *scene, const struct fabric_trace *trace,
                           const struct fabric_trace *other, fabric_port_id to)
@@ -348,7 +364,11 @@ static void explain_route(const struct health_scene *scene, const struct fabric_
         if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric->ports[exit].peer))
             explain_link(scene, exit, true);
     }
-    if (trace->end != FABRIC_DELIVERED)
+
+    fabric_node_id adaptive = fabric_trace_find_adaptive(fabric, trace);
+    if (adaptive != FABRIC_NONE)
+        report_adaptive(scene, adaptive, to);
+    else if (trace->end != FABRIC_DELIVERED)
         report_no_route(scene, trace, to);
 }
 

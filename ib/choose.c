@@ -287,7 +287,10 @@ static enum ib_outcome choose_first(const struct host *host, bool observe, struc
         /* Not for an Active port: fm may be meant to replace the SM that holds this one, and would
          * carry its settings to another subnet that works. */
         const struct port *needy = port->has_sm && !observe ? find_unmanaged(host, port) : NULL;
-        return take(host, needy ? needy : port, choice);
+        take(host, needy ? needy : port, choice);
+        if (needy)
+            choice->held = port->name;
+        return IB_OK;
     }
 
     const struct port *nearest = find(host, "");

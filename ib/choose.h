@@ -29,6 +29,8 @@ struct ib_choice {
     unsigned host_ports; /* how many of the host's ports may run an SM */
     /* Another local port that has a link but no SM; 'device' is empty if there is none. */
     struct ib_port_name unmanaged;
+    /* The same for an earlier port that was passed over, since another SM holds it. */
+    struct ib_port_name held;
 };
 
 /* What it takes to find an earlier choice again. */

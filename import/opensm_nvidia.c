@@ -3,7 +3,9 @@
  * with no such value are left out, so that they are listed whatever their value. */
 #include "import/opensm.h"
 
+#include "cs/alloc.h"
 #include "ib/vendor.h"
+#include "import/text.h"
 
 #include <string.h>
 
@@ -119,17 +121,33 @@ static bool has_value(const struct import_options *options, const char *name, co
     return option && strcmp(option->value, value) == 0;
 }
 
+static bool hashes_flows(const struct import_options *options)
+{
+    const struct import_option *mask = import_find_option(options, "hbf_sl_mask");
+    uint64_t sls;
+
+    return mask && import_parse_number(mask->value, &sls) && sls;
+}
+
 /* The option that turns it on, or NULL. With no engine named, NVIDIA's SM uses ar_updn. */
 static const struct import_option *find_adaptive_routing(const struct import_options *options)
 {
     const struct import_option *engine = import_find_option(options, "routing_engine");
     const struct import_option *plugin = import_find_option(options, "event_plugin_name");
+    const struct import_option *advanced = import_find_option(options, "adv_routing_engine");
+    static const char *const modes[] = {"ar_mode", "shield_mode"};
 
     if (plugin && strstr(plugin->value, "armgr"))
         return plugin;
+    for (size_t i = 0; i < CS_COUNT(modes); i++) {
+        if (has_value(options, modes[i], "1") || has_value(options, modes[i], "2"))
+            return import_find_option(options, modes[i]);
+    }
     if (has_value(options, "ar_mode", "0") && has_value(options, "shield_mode", "0") &&
-        !(engine && strstr(engine->value, "dfp")))
+        !hashes_flows(options) && !(engine && strstr(engine->value, "dfp")))
         return NULL;
+    if (advanced && strstr(advanced->value, "ar_"))
+        return advanced;
     if (engine && strcmp(engine->value, IMPORT_NO_VALUE) != 0)
         return strstr(engine->value, "ar_") || strstr(engine->value, "dfp") ? engine : NULL;
     return find_nvidia_option(options) && engine ? engine : find_nvidia_option(options);
@@ -141,8 +159,11 @@ void opensm_note_inherited_state(const struct import_options *options)
 
     if (adaptive)
         import_note(options->draft, IMPORT_TO_DO, adaptive->place, "adaptive routing",
-                    "it stays on in the switches when the old SM stops, and fm has none. %s",
-                    IB_ADVICE_ON_ADAPTIVE_ROUTING);
+                    "it stays on in the switches when the old SM stops, and fm has none. %s%s",
+                    IB_ADVICE_ON_ADAPTIVE_ROUTING,
+                    strstr(adaptive->value, "armgr")
+                        ? " Turn it off in the armgr plugin's own file too."
+                        : "");
     if (has_value(options, "virt_enabled", "2"))
         import_note(options->draft, IMPORT_TO_DO,
                     import_find_option(options, "virt_enabled")->place, "virtual ports",

@@ -98,6 +98,8 @@ static void foresee_routes(struct sm_pass *pass, struct sm_forecast *forecast)
     forecast->is_routed = true;
     forecast->blocks_written = count_blocks(pass);
     forecast->routes_moved = forecast->blocks_written ? count_moves(pass) : 0;
+    FABRIC_EACH_NODE(id, pass->fabric)
+        forecast->adaptive_switches += fabric_hides_lft(&pass->fabric->nodes[id]);
     memcpy(forecast->routing, pass->routing, sizeof(forecast->routing));
 }
 

@@ -17,7 +17,8 @@ struct sm_forecast {
     uint16_t application_pkey; /* what the default partition has on this family */
     uint16_t management_pkey;  /* of a partition that carries no applications, or 0 */
 
-    bool is_routed; /* the routes passed their check */
+    unsigned adaptive_switches; /* whose present routes cannot be counted */
+    bool is_routed;             /* the routes passed their check */
     char routing[SM_PROBLEM_SIZE];
     uint64_t routes_moved; /* that work now */
     uint64_t blocks_written;

@@ -9,8 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#define UNDER_FM                                                                                 \
-    "`fmctl adaptive-routing off` tells the switches to stop, by a Set that has not been tried " \
+#define UNDER_FM                                                                                  \
+    "`fmctl adaptive-routing off`, on the master, tells the switches to stop, by a Set that has " \
+    "not been tried "                                                                             \
     "on hardware. Or turn it off under the old SM, or restart those switches one by one."
 #define MAY_NOT_FOLLOW "packets may not follow fm's routes, so no drain or check of them holds"
 
@@ -46,15 +47,21 @@ static struct fabric_name name_modes(unsigned forwarding)
     return names;
 }
 
+/* Then the takeover is past, whatever this SM's own part. */
+static bool is_run_by_fm(const struct sm_pass *pass)
+{
+    return pass->term || pass->memory->follows_fm;
+}
+
 static void report_adaptive(struct sm_pass *pass, const struct sm_tally *on, unsigned forwarding)
 {
     char start[SM_PROBLEM_SIZE];
 
     snprintf(start, sizeof(start), "adaptive routing%s is %son in %u %s, such as %s",
-             name_modes(forwarding).text, pass->term ? "still " : "", on->count,
+             name_modes(forwarding).text, is_run_by_fm(pass) ? "still " : "", on->count,
              switches(on->count), title_of(pass, on).text);
-    if (pass->term)
-        sm_problems_add_inherited(&pass->problems, SM_FAULT,
+    if (is_run_by_fm(pass))
+        sm_problems_add_inherited(&pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
                                   forwarding ? UNDER_FM : "Restart those switches one by one.",
                                   "%s: " MAY_NOT_FOLLOW, start);
     else if (forwarding)
@@ -72,13 +79,15 @@ static void report_unread(struct sm_pass *pass, const struct sm_tally *unread)
 {
     sm_problems_add_inherited(
         &pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
-        pass->term ? "Look with NVIDIA's `smparquery`, and turn it off under the old SM; or "
-                     "update the firmware."
-                   : IB_ADVICE_ON_ADAPTIVE_ROUTING,
+        is_run_by_fm(pass)
+            ? "Look with NVIDIA's `smparquery`, and turn it off under the old SM; or "
+              "update the firmware."
+            : IB_ADVICE_ON_ADAPTIVE_ROUTING,
         "adaptive routing may be on in %u %s, such as %s, where ARInfo is announced but cannot be "
         "read: %s",
         unread->count, switches(unread->count), title_of(pass, unread).text,
-        pass->term ? MAY_NOT_FOLLOW : "a takeover writes all their tables, and reports a fault");
+        is_run_by_fm(pass) ? MAY_NOT_FOLLOW
+                           : "a takeover writes all their tables, and reports a fault");
 }
 
 static void report_switches(struct sm_pass *pass)
@@ -177,12 +186,14 @@ static void report_planes(struct sm_pass *pass)
         return;
     sm_problems_add_inherited(
         &pass->problems, SM_FAULT,
-        pass->term ? "Unplug the devices that have planes, or move to NVIDIA's SM."
-                   : "Leave NVIDIA's SM running on this fabric.",
+        is_run_by_fm(pass)
+            ? "Unplug the devices that have planes, or move to NVIDIA's SM."
+            : "Run NVIDIA's SM on this fabric, or unplug the devices that have planes.",
         "this is a multi-plane (XDR) fabric, as %s shows, and fm cannot route planes: %s",
         fabric_node_title(pass->fabric, pass->fabric->ports[port].node).text,
-        pass->term ? "it stays master for now, but after a restart no fm will take over"
-                   : "it will not become master here");
+        is_run_by_fm(pass)
+            ? "it keeps the subnet that it ran before, but those devices may not work"
+            : "it will not become master here");
 }
 
 void sm_report_inherited(struct sm_pass *pass)

@@ -187,6 +187,22 @@ static bool drain(struct sm_pass *pass, struct sm_order *order)
     return keeps_hosts(pass, order, target, FABRIC_NONE) && add_hold(pass, order, FABRIC_DRAINED);
 }
 
+static bool leaves_no_adaptive_route(const struct fabric *fabric, struct sm_order *order,
+                                     fabric_port_id port)
+{
+    if (!fabric_is_trunk(fabric, port) || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
+        return true;
+    if (!fabric_may_route_itself(fabric_node_of(fabric, port)))
+        port = fabric->ports[port].peer;
+
+    const struct fabric_node *node = fabric_node_of(fabric, port);
+    return !fabric_may_route_itself(node) ||
+           cs_fail(&order->said,
+                   "refused: adaptive routing %s on in %s, so its routes cannot leave that link",
+                   node->vendor.forwarding == FABRIC_FORWARDING_UNREAD ? "may be" : "is",
+                   fabric_node_title(fabric, fabric->ports[port].node).text);
+}
+
 static bool routes_can_leave(const struct fabric *fabric, struct sm_order *order,
                              fabric_port_id end)
 {
@@ -195,11 +211,6 @@ static bool routes_can_leave(const struct fabric *fabric, struct sm_order *order
 
     if (fabric_link_state(fabric, end) != FABRIC_ACTIVE)
         return true;
-    if (fabric_hides_lft(node))
-        return cs_fail(
-            &order->said,
-            "refused: adaptive routing is on in %s, so its routes cannot leave that link",
-            title.text);
     return !node->silent || !sm_has_hosts(fabric, end) ||
            cs_fail(&order->said,
                    "refused: %s does not answer, so its hosts' routes cannot leave that link",
@@ -211,7 +222,8 @@ static bool can_lose(const struct sm_pass *pass, struct sm_order *order, fabric_
 {
     const struct fabric *fabric = pass->fabric;
 
-    if (!keeps_hosts(pass, order, port, fabric_host_on(fabric, port)))
+    if (!keeps_hosts(pass, order, port, fabric_host_on(fabric, port)) ||
+        !leaves_no_adaptive_route(fabric, order, port))
         return false;
     return !fabric_is_trunk(fabric, port) ||
            (routes_can_leave(fabric, order, port) &&
@@ -279,6 +291,8 @@ static bool bounce(struct sm_pass *pass, struct sm_order *order)
     if (order->obstacle && !can_lose(pass, order, port))
         return cs_fail(&order->said, "%s; %s would keep it in Init", order->said.message,
                        order->obstacle);
+    if (!leaves_no_adaptive_route(fabric, order, port))
+        return false;
     order->changed = true;
     return true;
 }

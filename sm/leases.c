@@ -9,13 +9,15 @@
 /* The key is the port's GUID. */
 enum {
     GUID_SIZE = 8,
-    LEASE_SIZE = 5,
+    LEAST_LEASE_SIZE = 5,
+    LEASE_SIZE = 6,
 };
 
 enum stored_field {
     LEASE_GUID = IB_BYTES(0, GUID_SIZE),
     LEASE_FIRST = IB_BYTES(0, 4),
     LEASE_COUNT = IB_BYTES(4, 1),
+    LEASE_TABLE_WRITTEN = IB_BYTES(5, 1),
 };
 
 struct sm_leases {
@@ -23,6 +25,7 @@ struct sm_leases {
     uint64_t term;
     struct cs_map first_by_guid;
     uint64_t holders[FABRIC_MAX_UNICAST_LID + 1];
+    bool table_written[FABRIC_MAX_UNICAST_LID + 1]; /* by a lease's first LID */
 };
 
 struct sm_leases *sm_leases_create(void)
@@ -47,6 +50,7 @@ static void keep(const struct sm_leases *leases, uint64_t guid, struct route_lid
     ib_put(key, LEASE_GUID, guid);
     ib_put(value, LEASE_FIRST, lids.first);
     ib_put(value, LEASE_COUNT, lids.count);
+    ib_put(value, LEASE_TABLE_WRITTEN, leases->table_written[lids.first]);
     if (lids.count)
         store_put(leases->store, STORE_LEASE, STORE_BYTES(key), STORE_BYTES(value));
     else
@@ -72,10 +76,9 @@ static void end_lease(struct sm_leases *leases, uint64_t guid)
     cs_map_remove(&leases->first_by_guid, guid);
 }
 
-void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids)
+static void grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids,
+                  bool table_written)
 {
-    if (has_lease(leases, guid, lids))
-        return;
     end_lease(leases, guid);
     for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
         if (leases->holders[lid])
@@ -83,19 +86,53 @@ void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids 
         leases->holders[lid] = guid;
     }
     cs_map_put(&leases->first_by_guid, guid, lids.first);
+    leases->table_written[lids.first] = table_written;
     keep(leases, guid, lids);
+}
+
+void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids)
+{
+    if (!has_lease(leases, guid, lids))
+        grant(leases, guid, lids, sm_leases_table_written(leases, guid));
+}
+
+void sm_leases_note_table(struct sm_leases *leases, uint64_t guid, bool written)
+{
+    struct route_lids lids = {.first = sm_leases_find(leases, guid)};
+
+    if (!lids.first || leases->table_written[lids.first] == written)
+        return;
+    while (sm_leases_holder(leases, (fabric_lid)(lids.first + lids.count)) == guid)
+        lids.count++;
+    leases->table_written[lids.first] = written;
+    keep(leases, guid, lids);
+}
+
+bool sm_leases_table_written(const struct sm_leases *leases, uint64_t guid)
+{
+    return leases->table_written[sm_leases_find(leases, guid)];
+}
+
+bool sm_leases_is_stored(struct store *store, uint64_t guid)
+{
+    uint8_t key[GUID_SIZE] = {0};
+    uint8_t value[LEAST_LEASE_SIZE];
+
+    ib_put(key, LEASE_GUID, guid);
+    return store && store_get(store, STORE_LEASE, STORE_BYTES(key), value, sizeof(value));
 }
 
 static void take_stored(void *leases, struct store_bytes key, struct store_bytes value)
 {
-    if (key.size != GUID_SIZE || value.size < LEASE_SIZE)
+    if (key.size != GUID_SIZE || value.size < LEAST_LEASE_SIZE)
         return;
 
     uint64_t guid = ib_get(key.data, LEASE_GUID);
     uint64_t first = ib_get(value.data, LEASE_FIRST);
     uint64_t count = ib_get(value.data, LEASE_COUNT);
     if (guid && first && count && first + count - 1 <= FABRIC_MAX_UNICAST_LID)
-        sm_leases_grant(leases, guid, (struct route_lids){(fabric_lid)first, (uint32_t)count});
+        grant(leases, guid, (struct route_lids){(fabric_lid)first, (uint32_t)count},
+              value.size >= LEASE_SIZE && ib_get(value.data, LEASE_TABLE_WRITTEN));
 }
 
 void sm_leases_follow(struct sm_leases *leases, struct store *store, uint64_t term)

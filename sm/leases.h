@@ -19,5 +19,11 @@ void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids 
 fabric_lid sm_leases_find(const struct sm_leases *leases, uint64_t guid);
 /* The GUID that the LID is leased to, or 0. */
 uint64_t sm_leases_holder(const struct sm_leases *leases, fabric_lid lid);
+/* Asks the store, so it serves before the first term too. 'store' may be NULL. */
+bool sm_leases_is_stored(struct store *store, uint64_t guid);
+
+/* A switch's lease also says whether an fm has written its whole LFT since another SM had it. */
+void sm_leases_note_table(struct sm_leases *leases, uint64_t guid, bool written);
+bool sm_leases_table_written(const struct sm_leases *leases, uint64_t guid);
 
 #endif

@@ -242,6 +242,9 @@ static void announce(const struct sm_pass *pass, struct sm_order *order)
                 ? "adaptive routing"
                 : fabric_concern_subject(pass->fabric, &link).text,
             verbs[order->kind][order->changed]);
+    if (order->kind == SM_END_ADAPTIVE_ROUTING && pass->has_blind_spot)
+        cs_fail(&order->said, "%s, but a node does not answer; repeat this when it does",
+                order->said.message);
     if (order->obstacle)
         cs_fail(&order->said, "%s, but %s will keep it in Init", order->said.message,
                 order->obstacle);

@@ -43,19 +43,28 @@ static void read_table(struct sm_pass *pass, struct fabric_node *node,
     }
 }
 
-/* Where a switch does not say whether it routes by itself, the best sign that another make of SM
- * has had it is that no fm of this subnet has given it a LID. */
-static enum fabric_rewrite plan_rewrite(const struct sm_pass *pass, const struct fabric_node *node,
+/* For a switch that does not say whether it routes by itself. */
+static bool may_be_as_another_sm_left_it(struct sm_pass *pass, const struct fabric_node *node)
+{
+    const struct fabric_port *port0 = &pass->fabric->ports[node->first_port];
+    fabric_lid own = pass->fabric->ports[pass->fabric->local_port].info.settings.lid;
+
+    if (!fabric_hides_forwarding(node) || !pass->ports[node->first_port].found_active)
+        return false;
+    if (pass->ends_adaptive_routing ||
+        (port0->info.settings.sm_lid != own && !pass->memory->follows_fm))
+        sm_leases_note_table(pass->memory->leases, port0->guid, false);
+    return !sm_leases_table_written(pass->memory->leases, port0->guid);
+}
+
+static enum fabric_rewrite plan_rewrite(struct sm_pass *pass, const struct fabric_node *node,
                                         enum fabric_rewrite before)
 {
     if (before == FABRIC_REWRITE_DUE || (pass->ends_adaptive_routing && fabric_hides_lft(node)))
         return FABRIC_REWRITE_DUE;
     if (node->vendor.forwarding || node->silent)
         return before || node->silent ? before : FABRIC_REWRITE_DUE;
-    if (fabric_hides_forwarding(node) && pass->ports[node->first_port].found_active &&
-        !sm_leases_find(pass->memory->leases, pass->fabric->ports[node->first_port].guid))
-        return FABRIC_REWRITE_DUE;
-    return FABRIC_NO_REWRITE;
+    return may_be_as_another_sm_left_it(pass, node) ? FABRIC_REWRITE_DUE : FABRIC_NO_REWRITE;
 }
 
 static void recall_table(struct sm_pass *pass, fabric_node_id id, bool same_term, bool trusted)
@@ -193,9 +202,49 @@ static void recall_standing(struct sm_pass *pass, bool same_term)
     }
 }
 
+/* Of the entries for the switch's own LID and its hosts', how many more are right than wrong. */
+static int credit_of_table(const struct fabric *fabric, const struct fabric_node *node)
+{
+    int credit = 0;
+
+    FABRIC_EACH_PORT_OF(port, node) {
+        fabric_port_id end = port == node->first_port ? port : fabric_host_on(fabric, port);
+        fabric_lid lid = end == FABRIC_NONE ? 0 : fabric->ports[end].info.settings.lid;
+
+        if (lid && lid <= node->lft->top && node->lft->confirmed[lid / FABRIC_LFT_BLOCK])
+            credit += node->lft->exits[lid] == fabric->ports[port].number ? 1 : -1;
+    }
+    return credit;
+}
+
+static bool is_in_doubt(const struct fabric *fabric, const struct fabric_node *node, int credit)
+{
+    return node->rewrite == FABRIC_REWRITE_DUE && fabric_hides_forwarding(node) && node->lft &&
+           credit_of_table(fabric, node) < credit;
+}
+
+/* Old firmware shows junk while it routes adaptively. Written back, that would come into force.
+ * Where some tables are junk, one right entry may be chance. */
+static void forget_junk(struct fabric *fabric)
+{
+    bool any = false;
+
+    FABRIC_EACH_NODE(id, fabric)
+        any |= is_in_doubt(fabric, &fabric->nodes[id], 0);
+    FABRIC_EACH_NODE(id, fabric) {
+        struct fabric_node *node = &fabric->nodes[id];
+
+        if (any && is_in_doubt(fabric, node, 2)) {
+            fabric_lft_release(node->lft);
+            node->lft = NULL;
+        }
+    }
+}
+
 enum sm_step sm_recall(struct sm_pass *pass)
 {
     if (pass->round > 0) {
+        forget_junk(pass->fabric);
         pass->recalled = true;
         return pass->term ? SM_DONE : SM_STOP;
     }

@@ -35,6 +35,20 @@ static bool serves_most(const struct fabric *fabric)
     return own->lid && own->sm_lid == own->lid && 2 * served > all;
 }
 
+/* A subnet that fm runs is not left without an SM because a device with planes was plugged in. */
+static bool is_unfit(const struct sm_pass *pass, bool serves_most)
+{
+    const struct sm_memory *memory = pass->memory;
+    fabric_port_id planes = sm_find_planes(pass->fabric);
+
+    if (planes == FABRIC_NONE || memory->follows_fm ||
+        (memory->led_term && memory->led_term == pass->standing.term))
+        return false;
+    return !serves_most ||
+           !(memory->led_term ||
+             sm_leases_is_stored(pass->env->store, pass->fabric->ports[planes].guid));
+}
+
 static struct sm_survey *list_peers(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
@@ -47,9 +61,7 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
     survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
     survey->serves_most = serves_most(fabric);
     survey->hurried = pass->hurried && pass->standing.state == IB_SM_MASTER;
-    /* A working master does not walk away because such a device was plugged in. */
-    survey->is_unfit = (!pass->memory->led_term || pass->memory->led_term != pass->standing.term) &&
-                       sm_find_planes(fabric) != FABRIC_NONE;
+    survey->is_unfit = is_unfit(pass, survey->serves_most);
     FABRIC_EACH_PORT(port, fabric) {
         if (!is_other_sm(pass, port))
             continue;
@@ -84,6 +96,8 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
     if (standing->silent_peer.text[0])
         sm_problems_add(&pass->problems, SM_NOTICE, "the SM at %s does not answer",
                         standing->silent_peer.text);
+    if (standing->has_other)
+        pass->memory->follows_fm = sm_is_fm(&standing->other.info);
     if (standing->state != IB_SM_MASTER)
         return pass->env->observe ? SM_DONE : SM_STOP;
     if (standing->has_other) {

@@ -210,8 +210,14 @@ enum sm_step sm_write_tables(struct sm_pass *pass)
         return SM_AGAIN;
 
     FABRIC_EACH_NODE(id, pass->fabric) {
-        if (pass->nodes[id].table == SM_TABLE_WRITING)
-            pass->nodes[id].table = SM_TABLE_UNTOUCHED;
+        const struct fabric_node *node = &pass->fabric->nodes[id];
+
+        if (pass->nodes[id].table != SM_TABLE_WRITING)
+            continue;
+        pass->nodes[id].table = SM_TABLE_UNTOUCHED;
+        if (fabric_hides_forwarding(node) && node->rewrite != FABRIC_REWRITE_DUE)
+            sm_leases_note_table(pass->memory->leases, pass->fabric->ports[node->first_port].guid,
+                                 true);
     }
     if (pass->balancing)
         pass->memory->balance.yields = 0;

@@ -245,22 +245,30 @@ static void read_general_info(struct sm_pass *pass, fabric_port_id end_port)
     sm_pass_ask(pass, &get_general_info, end_port, IB_GENERAL_INFO_CAPABILITIES);
 }
 
+/* What a standby has learnt may be out of date by now. */
+static bool is_taking_over(const struct sm_pass *pass)
+{
+    return pass->standing.state != IB_SM_STANDBY && pass->standing.term != pass->memory->led_term;
+}
+
 static void read_switch(struct sm_pass *pass, fabric_port_id port0)
 {
     uint8_t answer = vendor_of(pass, port0)->answer;
 
     /* One with no live link may have come back with other firmware. */
     if (answer == FABRIC_UNASKED || !pass->ports[port0].found_active || pass->thorough ||
-        (answer == FABRIC_IGNORED && !pass->incremental))
+        is_taking_over(pass) || (answer == FABRIC_IGNORED && !pass->incremental))
         read_general_info(pass, port0);
     else if (!pass->incremental)
         read_forwarding(pass, port0);
 }
 
-/* Only another SM makes virtual ports Active, so a port needs no second look while it stays up. */
+/* Only another SM makes virtual ports Active, so under fm a port needs no second look while it
+ * stays up. */
 static void read_host(struct sm_pass *pass, fabric_port_id id, const struct fabric_port *before)
 {
-    bool is_known = before && before->virtual_ports_known && !pass->thorough && !pass->env->observe;
+    bool is_known = before && before->virtual_ports_known && !pass->thorough &&
+                    !pass->env->observe && (pass->memory->follows_fm || !is_taking_over(pass));
     bool is_live = pass->ports[id].found_active;
 
     pass->fabric->ports[id].virtual_ports_known = true;

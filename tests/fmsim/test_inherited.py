@@ -56,6 +56,24 @@ def test_a_plan_names_adaptive_routing_and_a_takeover_is_sound_or_says_why(serve
     daemon.stop()
 
 
+def assert_routes_unknown(daemon):
+    explained = daemon.fmctl("explain", "node00002", "node00000")
+    assert explained.returncode == 1 and "may or may not reach" in explained.stdout
+    assert explained.stdout.count("\nfault") == explained.stdout.count("may route adaptively") == 2
+    assert "not known: " in daemon.fmctl("path", "node00002", "node00000").stdout
+
+
+def test_a_standby_finds_virtual_ports_that_came_after_it(serve):
+    sim, opensm = under_opensm(serve)
+    daemon = Daemon(sim, host="node00006")
+    daemon.wait_for(state="standby")
+    sim.ctl("virtual-ports", "node00004:1", 4)
+    stop(opensm)
+    status = daemon.wait_for(state="master", health="degraded")
+    assert "virtual ports are live" in status["problems"][0]["text"]
+    daemon.stop()
+
+
 def test_status_and_health_say_it_first_and_an_order_ends_it(serve):
     sim, opensm = under_opensm(serve)
     sim.ctl("lft-set-ends-ar", "off")
@@ -71,6 +89,8 @@ def test_status_and_health_say_it_first_and_an_order_ends_it(serve):
     assert [(finding["severity"], finding["kind"]) for finding in health["findings"][:2]] == [
         ("warning", "inherited")] * 2
     assert observer.fmctl("adaptive-routing", "off").returncode != 0
+    assert "all routes of the 6 switches" in observer.fmctl("plan").stdout
+    assert_routes_unknown(observer)
     observer.stop()
 
     stop(opensm)
@@ -78,6 +98,10 @@ def test_status_and_health_say_it_first_and_an_order_ends_it(serve):
     daemon = Daemon(sim)
     daemon.wait_for(state="master", health="degraded")
     assert "adaptive-routing" in sim.check()["problems"]
+    assert_routes_unknown(daemon)
+    standby = Daemon(sim, host="node00006")
+    assert "on the master" in standby.wait_for(state="standby")["problems"][0]["advice"]
+    standby.stop()
     assert daemon.fmctl("adaptive-routing", "off").stdout == "adaptive routing is off\n"
     daemon.wait_until_master()
     sim.wait_sound()

@@ -107,10 +107,13 @@ def test_a_named_port_counts_once_it_has_had_a_link(sim):
 
 
 @pytest.mark.parametrize("text", ["", "0x12", "one two three\n", "0x12 " + "x" * 500 + ":1 1"])
-def test_a_damaged_record_is_replaced(sim, text):
+def test_a_damaged_record_lets_fm_take_no_port_unasked(sim, text):
     (sim.scratch / "state").mkdir()
     (sim.scratch / "state/port").write_text(text)
-    start(sim).wait_until_master().stop()
+    fm = start(sim)
+    assert "state/port does not name the port" in reason_for_waiting(fm)
+    fm.stop()
+    start(sim, "--port", "fmsim0:1").wait_until_master().stop()
     assert "fmsim0:1" in (sim.scratch / "state/port").read_text()
 
 
@@ -118,7 +121,7 @@ def test_a_port_with_an_sm_is_left_for_one_that_needs_an_sm(sim):
     first = Daemon(sim, "--port", "fmsim0:1", host="head").wait_until_master()
     second = start(sim)
     assert port_of(second) == "fmsim0:2"
-    assert "fm@" not in second.log
+    assert "fm@" not in second.log and "another SM holds fmsim0:1" in second.log
     second.stop()
     first.stop()
 

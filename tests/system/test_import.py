@@ -121,6 +121,11 @@ def test_turning_off_what_fm_lacks_is_not_listed(convert):
     ("routing_engine updn\nevent_plugin_name armgr", ["adaptive routing"]),
     ("routing_engine updn\nar_mode 3\nvirt_enabled 2", ["virtual ports"]),
     ("routing_engine ar_updn\nar_mode 0\nshield_mode 0", []),
+    ("routing_engine ar_updn\nar_mode 0\nshield_mode 0\nhbf_sl_mask 0x0000", []),
+    ("routing_engine ar_updn\nar_mode 0\nshield_mode 0\nhbf_sl_mask 0xFFFF", ["adaptive routing"]),
+    ("routing_engine ftree\nadv_routing_engine ar_tree", ["adaptive routing"]),
+    ("routing_engine updn\nadv_routing_engine auto", []),
+    ("routing_engine updn\nshield_mode 2", ["adaptive routing"]),
     ("routing_engine (null)", []),
 ])
 def test_what_the_old_sm_leaves_in_the_hardware_is_the_first_thing_to_do(convert, text, first):

@@ -138,8 +138,9 @@ static void those_that_are_not_master_say_so_first_and_write_nothing(void **stat
 
         assert_int_equal(problems->inherited, 2);
         assert_int_equal(problems->faults, 0);
-        assert_contains(problems->items[0].text, "(SHIELD, private LFTs) is on in 6 switches");
-        assert_contains(problems->items[0].advice, "ar_mode 0");
+        assert_contains(problems->items[0].text,
+                        "(SHIELD, private LFTs) is still on in 6 switches");
+        assert_contains(problems->items[0].advice, "on the master");
         assert_contains(problems->items[1].text, "live on 1 port, such as \"node00005");
         assert_int_equal(others[i]->sets, 0);
     }
@@ -213,6 +214,19 @@ static void no_route_breaks_on_a_tree_whose_static_tables_are_good(void **state)
     rig_destroy(rig);
 }
 
+/* Its tables are of one block, so the first write leaves none of it. */
+static void the_junk_that_old_firmware_shows_is_never_put_in_force(void **state)
+{
+    struct rig *rig = abandoned(&ib_infiniband, generate("ft2:8", 1, 0), SIM_ADAPTIVE_ROUTING);
+
+    (void)state;
+    sim_options(rig->sim)->general_info = false;
+    sim_options(rig->sim)->watch = true;
+    take_over(rig);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
 static void a_master_that_dies_halfway_leaves_nothing_unwritten(void **state)
 {
     (void)state;
@@ -272,6 +286,37 @@ static void switches_that_announce_nothing_are_written_whole_once(void **state)
     }
 }
 
+static void such_switches_are_written_again_after_a_crash_another_sm_or_an_order(void **state)
+{
+    struct rig *rig = abandoned_tree(SIM_ADAPTIVE_ROUTING);
+
+    (void)state;
+    sim_options(rig->sim)->general_info = sim_options(rig->sim)->ar_hides_lft = false;
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+    struct manager *manager = rig_start(rig, NEW);
+    while (rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT) == written)
+        rig_run(rig, CS_MS / 100);
+    assert_true(count_adaptive(rig) > 0);
+    manager = rig_restart(manager, NEW);
+    assert_int_equal(count_adaptive(rig), 0);
+
+    leave_everywhere(rig, SIM_ADAPTIVE_ROUTING);
+    rig_obey(manager, SM_END_ADAPTIVE_ROUTING, "");
+    assert_int_equal(count_adaptive(rig), 0);
+
+    leave_everywhere(rig, SIM_ADAPTIVE_ROUTING);
+    FABRIC_EACH_NODE(node, rig->fabric) {
+        if (is_switch(rig, node))
+            sim_put(rig->sim, rig->fabric->nodes[node].first_port, IB_PORT_SM_LID,
+                    rig_field(rig, OLD, 1, IB_PORT_LID));
+    }
+    rig_restart(manager, NEW);
+    assert_int_equal(count_adaptive(rig), 0);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
 static bool note_vendor_smp(void *count, fabric_port_id from, const uint8_t *mad, size_t length)
 {
     (void)from, (void)length;
@@ -317,6 +362,7 @@ static void no_link_is_called_free_until_a_person_has_it_turned_off(void **state
     assert_int_equal(order.state, SM_ORDER_FAILED);
     assert_contains(order.said.message, "not in force: adaptive routing");
     assert_contains(rig_order(manager, SM_DISABLE, "leaf002:5").said.message, "refused: adaptive");
+    assert_contains(rig_order(manager, SM_BOUNCE, "leaf002:5").said.message, "refused: adaptive");
     order = rig_order(manager, SM_END_ADAPTIVE_ROUTING, "");
     assert_int_equal(order.state, SM_ORDER_FAILED);
     assert_contains(order.said.message, STILL_ON);
@@ -405,8 +451,9 @@ static void a_fabric_with_planes_is_refused(void **state)
     }
 }
 
-static void a_master_stays_beside_planes_and_hands_over_to_no_fm(void **state)
+static void a_subnet_that_fm_runs_keeps_its_sm_when_planes_are_plugged_in(void **state)
 {
+    static const char kept[] = "it keeps the subnet that it ran before";
     struct rig *rig = rig_create(at_speed(FABRIC_XDR), 1);
     struct manager *master = rig_bring_up(rig, OLD);
 
@@ -414,16 +461,38 @@ static void a_master_stays_beside_planes_and_hands_over_to_no_fm(void **state)
     sim_give_planes(rig->sim, rig_node(rig, "spine001"), 2);
     sim_reboot(rig->sim, rig_node(rig, "spine001"));
     rig_run(rig, 5 * CS_SECOND);
-    assert_true(rig_has_problem(master, "stays master for now"));
-    rig_set(rig, "Priority", "9");
+    assert_true(rig_has_problem(master, kept));
 
-    struct manager *better = rig_start(rig, NEW);
-    rig_run(rig, 60 * CS_SECOND);
+    sim_flap(rig->sim, rig_port(rig, OLD, 1), 1, CS_SECOND);
+    rig_run(rig, 30 * CS_SECOND);
     assert_int_equal(rig_report(master)->standing.state, IB_SM_MASTER);
     rig_kill(master);
+    master = rig_start(rig, OLD);
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(rig_report(master)->standing.state, IB_SM_MASTER);
+
+    struct manager *standby = rig_start(rig, "node00006");
     rig_run(rig, 60 * CS_SECOND);
-    assert_true(rig_has_problem(better, "will not become master"));
-    assert_int_equal(better->sets, 0);
+    rig_kill(master);
+    rig_run(rig, 60 * CS_SECOND);
+    assert_int_equal(rig_report(standby)->standing.state, IB_SM_MASTER);
+    assert_true(rig_has_problem(standby, kept));
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
+static void a_standby_asks_the_switches_again_when_it_takes_over(void **state)
+{
+    struct rig *rig = rig_create(at_speed(FABRIC_XDR), 1);
+    struct manager *master = rig_bring_up(rig, OLD);
+    struct manager *standby = rig_start(rig, "node00006");
+
+    (void)state;
+    rig_run(rig, 30 * CS_SECOND);
+    sim_give_planes(rig->sim, rig_node(rig, "spine001"), 2);
+    rig_kill(master);
+    rig_run(rig, 60 * CS_SECOND);
+    assert_true(rig_has_problem(standby, "multi-plane"));
     rig_destroy(rig);
 }
 
@@ -477,16 +546,19 @@ int main(void)
         cmocka_unit_test(those_that_are_not_master_say_so_first_and_write_nothing),
         cmocka_unit_test(few_switches_are_written_at_once_and_from_the_top_down),
         cmocka_unit_test(no_route_breaks_on_a_tree_whose_static_tables_are_good),
+        cmocka_unit_test(the_junk_that_old_firmware_shows_is_never_put_in_force),
         cmocka_unit_test(a_master_that_dies_halfway_leaves_nothing_unwritten),
         cmocka_unit_test(a_switch_that_was_mute_is_written_when_it_answers),
         cmocka_unit_test(switches_that_announce_nothing_are_written_whole_once),
+        cmocka_unit_test(such_switches_are_written_again_after_a_crash_another_sm_or_an_order),
         cmocka_unit_test(other_makes_are_never_asked_and_a_repair_asks_nobody),
         cmocka_unit_test(no_link_is_called_free_until_a_person_has_it_turned_off),
         cmocka_unit_test(omni_path_is_paused_before_its_tables_are_read),
         cmocka_unit_test(an_omni_path_switch_that_does_not_obey_is_a_fault),
         cmocka_unit_test(live_virtual_ports_are_a_fault_until_they_are_gone),
         cmocka_unit_test(a_fabric_with_planes_is_refused),
-        cmocka_unit_test(a_master_stays_beside_planes_and_hands_over_to_no_fm),
+        cmocka_unit_test(a_subnet_that_fm_runs_keeps_its_sm_when_planes_are_plugged_in),
+        cmocka_unit_test(a_standby_asks_the_switches_again_when_it_takes_over),
         cmocka_unit_test(one_plane_or_the_word_of_a_host_alone_stops_nothing),
         cmocka_unit_test(fdr10_is_told_from_qdr),
     };
