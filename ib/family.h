@@ -118,6 +118,7 @@ enum ib_block_plan {
     IB_NO_SUCH_BLOCK,
     IB_BLOCK_IS_FIXED, /* it cannot be written now */
     IB_BLOCK_PLANNED,
+    IB_BLOCK_IS_IDLE,        /* planned too, and no traffic would notice, though the port is live */
     IB_BLOCK_ADMITS_TRAFFIC, /* planned too; on a live port it comes after the links' tables */
 };
 

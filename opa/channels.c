@@ -145,15 +145,32 @@ static enum ib_block_plan plan_sc_to_vl(struct ib_channel_block which, uint8_t *
     return IB_BLOCK_PLANNED;
 }
 
+/* Between hosts no map changes an SC, so a switch with only those live can be put in order too. */
+static bool has_only_new_trunks(const struct fabric *fabric, const struct fabric_node *node)
+{
+    bool any = false;
+
+    FABRIC_EACH_PORT_OF(port, node) {
+        if (!fabric_is_trunk(fabric, port))
+            continue;
+        if (fabric->ports[port].info.state == FABRIC_ACTIVE)
+            return false;
+        any = true;
+    }
+    return any;
+}
+
 static enum ib_block_plan plan_sc_to_sc(const struct fabric *fabric, struct ib_channel_block which,
                                         uint8_t *map)
 {
-    if (fabric->ports[which.port].number || which.is_live ||
-        !fabric_node_of(fabric, which.port)->info.port_count)
+    const struct fabric_node *node = fabric_node_of(fabric, which.port);
+
+    if (fabric->ports[which.port].number || !node->info.port_count ||
+        (which.is_live && !has_only_new_trunks(fabric, node)))
         return IB_NO_SUCH_BLOCK;
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++)
         map[sc] = (uint8_t)sc;
-    return IB_BLOCK_PLANNED;
+    return IB_BLOCK_IS_IDLE;
 }
 
 enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_channel_block which,

@@ -59,7 +59,7 @@ static void act(struct sm_pass *pass, enum action action, struct sm_block block)
     enum ib_block_plan plan = pass->env->family->plan_channel(pass->fabric, which, &wanted);
     if (plan == IB_NO_SUCH_BLOCK)
         return;
-
+    is_live &= plan != IB_BLOCK_IS_IDLE;
     if (action == READ && (is_live || plan == IB_BLOCK_IS_FIXED))
         sm_block_read(pass, block);
     if (plan == IB_BLOCK_IS_FIXED)
@@ -140,6 +140,16 @@ static void choose_labels(struct sm_pass *pass)
         pass->fabric->nodes[id].lanes = 0;
 }
 
+/* Maps that lead to a second VL would drop packets at the next link that comes up without it. */
+static void note_left_over_lanes(struct sm_pass *pass)
+{
+    FABRIC_EACH_PORT(port, pass->fabric) {
+        pass->memory->lanes_left_over |= pass->ports[port].found_active &&
+                                         fabric_is_trunk(pass->fabric, port) &&
+                                         pass->fabric->ports[port].info.open_vls > 1;
+    }
+}
+
 enum sm_step sm_read_channels(struct sm_pass *pass)
 {
     if (pass->round == 0) {
@@ -147,6 +157,7 @@ enum sm_step sm_read_channels(struct sm_pass *pass)
         return SM_AGAIN;
     }
     choose_labels(pass);
+    note_left_over_lanes(pass);
     return SM_DONE;
 }
 

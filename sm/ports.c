@@ -85,7 +85,17 @@ struct sm_qos sm_link_qos(const struct sm_pass *pass, fabric_port_id id)
 
 static uint16_t wanted_vls(const struct sm_pass *pass, fabric_port_id id)
 {
-    return pass->env->family->relabels ? sm_qos_open_vls(sm_link_qos(pass, id)) : 0;
+    fabric_port_id peer = pass->fabric->ports[id].peer;
+
+    if (!pass->env->family->relabels)
+        return 0;
+
+    /* An end that was armed under other settings cannot give a VL up. */
+    bool follows_peer = peer != FABRIC_NONE && pass->fabric->ports[id].info.state == FABRIC_INIT &&
+                        pass->fabric->ports[peer].info.state > FABRIC_INIT;
+
+    return sm_qos_open_vls(sm_link_qos(pass, id)) |
+           (follows_peer ? pass->fabric->ports[peer].info.open_vls : 0);
 }
 
 uint16_t sm_link_vls_to_open(const struct sm_pass *pass, fabric_port_id id)

@@ -587,6 +587,42 @@ static void two_hosts_on_one_cable_keep_their_vls_when_more_are_allowed(void **s
     rig_destroy(rig);
 }
 
+/* Two switches are out of reach while the lanes go, together or each alone. */
+static void switches_that_return_with_maps_for_more_lanes_are_put_right(void **state)
+{
+    (void)state;
+    for (int alone = 0; alone < 2; alone++) {
+        struct rig *rig = create(generate("torus:4,4", 1, 0), 1);
+        const struct fabric *fabric = rig->fabric;
+        fabric_port_id cut[16];
+        unsigned count = 0;
+
+        rig_configure(rig, LANES("2"));
+        rig_kill(rig_bring_up(rig, "node00000"));
+
+        fabric_node_id a = fabric->ports[fabric->ports[rig_port(rig, "node00010", 1)].peer].node;
+        fabric_node_id b = fabric->ports[fabric->ports[rig_port(rig, "node00011", 1)].peer].node;
+        FABRIC_EACH_PORT(port, fabric) {
+            fabric_node_id near = fabric->ports[port].node;
+
+            if ((near != a && near != b) || !fabric_is_trunk(fabric, port))
+                continue;
+
+            fabric_node_id far = fabric->ports[fabric->ports[port].peer].node;
+            if (alone || (far != a && far != b))
+                assert_true(sim_unlink(rig->sim, cut[count++] = port));
+        }
+        rig_configure(rig, "");
+
+        struct manager *manager = rig_restart(rig_bring_up(rig, "node00000"), "node00000");
+        while (count--)
+            assert_true(sim_relink(rig->sim, cut[count]));
+        rig_await_calm(manager);
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
 static void a_takeover_makes_no_host_drain_its_vls(void **state)
 {
     struct rig *rig = create(two_switches(), 1);
@@ -814,6 +850,7 @@ int main(void)
         cmocka_unit_test(a_host_whose_map_differs_from_the_rest_is_reported),
         cmocka_unit_test(a_host_keeps_weights_that_are_in_proportion_and_takes_a_new_share),
         cmocka_unit_test(two_hosts_on_one_cable_keep_their_vls_when_more_are_allowed),
+        cmocka_unit_test(switches_that_return_with_maps_for_more_lanes_are_put_right),
         cmocka_unit_test(a_takeover_makes_no_host_drain_its_vls),
         cmocka_unit_test(links_that_a_new_class_restarts_come_back),
         cmocka_unit_test(switches_that_arm_only_by_port_info_come_up),
