@@ -90,9 +90,8 @@ static uint16_t wanted_vls(const struct sm_pass *pass, fabric_port_id id)
     if (!pass->env->family->relabels)
         return 0;
 
-    /* An end that was armed under other settings cannot give a VL up. */
-    bool follows_peer = peer != FABRIC_NONE && pass->fabric->ports[id].info.state == FABRIC_INIT &&
-                        pass->fabric->ports[peer].info.state > FABRIC_INIT;
+    /* An end that got a VL under other settings cannot give it up. */
+    bool follows_peer = peer != FABRIC_NONE && pass->fabric->ports[peer].info.state > FABRIC_INIT;
 
     return sm_qos_open_vls(sm_link_qos(pass, id)) |
            (follows_peer ? pass->fabric->ports[peer].info.open_vls : 0);
