@@ -140,6 +140,7 @@ struct sm_pass {
     enum sm_probing probing;
     uint64_t arrival_key; /* the M_Key of the probe whose answer is being handled */
     bool has_blind_spot;
+    bool began_as_standby;
     bool *suspects; /* for each node of 'previous' */
     uint64_t survey;
     uint64_t term; /* 0 until the election has let this sweep write */

@@ -357,6 +357,7 @@ static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_
     if (sm->schedule.due[next] <= now) {
         /* The lighter sweeps compare the fabric with a model, so they need one. */
         start_sweep(sm, sm->memory.fabric ? next : SM_FULL, now);
+        sm->runner.pass.began_as_standby = standing->state == IB_SM_STANDBY;
     } else if (groups <= now) {
         sm_runner_start(&sm->runner, &sm_group_sweep, &sm->memory, now);
         sm->kind = SM_GROUPS;

@@ -126,6 +126,11 @@ enum sm_step sm_elect(struct sm_pass *pass)
 {
     struct sm_election *election = pass->memory->election;
 
+    /* The master has gone since. It may have cleared the only sign of a change that this missed. */
+    if (pass->began_as_standby && pass->standing.state != IB_SM_STANDBY) {
+        pass->sweep_again = true;
+        return SM_STOP;
+    }
     if (pass->round > 0)
         return pass->standing.surveyed == pass->survey ? follow_the_election(pass) : SM_WAITING;
     if (pass->fabric_moved && pass->in_charge)

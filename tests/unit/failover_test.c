@@ -427,6 +427,36 @@ static void sweeps_that_stop_at_a_rival_master_lose_no_registration(void **state
     rig_destroy(rig);
 }
 
+static void what_a_standby_read_before_the_master_died_is_read_again(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:4", 1, 0), 1);
+    struct manager *master = start_with(rig, "node00000", "9");
+    fabric_port_id late = rig_port(rig, "node00003", 1);
+
+    (void)state;
+    rig_await_calm(master);
+
+    struct manager *standby = start_with(rig, "node00006", "1");
+    rig_await_calm(standby);
+    sim_unlink(rig->sim, late);
+    rig_await_calm(master);
+    /* This holds up the standby's sweep, after it has seen the link down. */
+    sim_mute(rig->sim, rig_node(rig, "node00005"), true);
+    sm_request_sweep(standby->sm);
+    rig_run(rig, 10 * CS_MS);
+    sim_relink(rig->sim, late);
+    while (rig_field(rig, "node00003", 1, IB_PORT_STATE) != FABRIC_ACTIVE)
+        rig_run(rig, CS_MS);
+    rig_kill(master);
+    rig_run(rig, 500 * CS_MS);
+    sim_mute(rig->sim, rig_node(rig, "node00005"), false);
+    rig_run(rig, 5 * CS_SECOND);
+    assert_int_equal(rig_report(standby)->standing.state, IB_SM_MASTER);
+    assert_int_not_equal(
+        fabric_find_port(rig_report(standby)->fabric, rig->fabric->ports[late].guid), FABRIC_NONE);
+    rig_destroy(rig);
+}
+
 static void a_master_that_wakes_is_not_one_of_two_for_long(void **state)
 {
     (void)state;
@@ -911,6 +941,7 @@ int main(void)
         cmocka_unit_test(a_busy_master_keeps_the_subnet_and_a_frozen_one_loses_it),
         cmocka_unit_test(the_state_of_the_larger_part_outlasts_a_split),
         cmocka_unit_test(sweeps_that_stop_at_a_rival_master_lose_no_registration),
+        cmocka_unit_test(what_a_standby_read_before_the_master_died_is_read_again),
         cmocka_unit_test(a_master_that_wakes_is_not_one_of_two_for_long),
         cmocka_unit_test(only_the_best_two_are_warm_and_old_records_go),
         cmocka_unit_test(a_handover_on_request_lasts_while_the_old_master_stands_by),
