@@ -102,10 +102,10 @@ struct sm_memory {
     struct sm_balance balance;
     struct sm_groups groups;
     bool lanes_left_over; /* an earlier SM's were found, so they are managed even on one lane */
+    bool follows_fm;      /* the last other master that it saw is an fm */
     uint8_t label_of_sl[FABRIC_SLS]; /* that the nodes' finished tables are for */
     struct fabric *fabric;           /* as the last full sweep left it; may be NULL */
     uint64_t term;                   /* in which we were master when that was so, or 0 */
-    bool follows_fm;                 /* the last other master that it saw is an fm */
     uint64_t led_term;               /* the last in which the election let a sweep write */
     fabric_lid top; /* never lowered, so that a host's leaving writes no SwitchInfo */
     struct route_notes *route_notes;

@@ -240,7 +240,7 @@ def test_a_missing_pkey_and_a_small_mtu_are_named(sim):
     assert {"pkey": "0x8010", "partition": "red", "sl": 3, "class": "bulk", "share": 40,
             "rule": "partition", "gbps": 100}.items() <= answer["path"].items()
     lanes = fm.ask("qos")["classes"][1]["vls"]
-    assert lanes == ([3] if "Omni-Path" in fm.log else [1])
+    assert lanes == [1]
     assert [hop["vl"] for hop in answer["hops"] + answer["return_hops"]] == lanes * 8
     assert "SL 3" in fm.fmctl("explain", "node00001", "node00006").stdout
 

@@ -363,9 +363,10 @@ static unsigned weight_of(struct manager *manager, fabric_port_id port, unsigned
     return weight;
 }
 
-static bool carries(struct rig *rig, const char *from, const char *to, uint8_t sl)
+static bool carries(struct rig *rig, const char *from, const char *to, unsigned sl)
 {
-    struct sim_flow flow = {.dlid = (uint16_t)rig_field(rig, to, 1, IB_PORT_LID), .sl = sl};
+    struct sim_flow flow = {.dlid = (uint16_t)rig_field(rig, to, 1, IB_PORT_LID),
+                            .sl = (uint8_t)sl};
     struct sim_trail trail;
 
     return sim_forward(rig->sim, &flow, rig_port(rig, from, 1), &trail) == SIM_DELIVERED;
@@ -448,7 +449,7 @@ static void only_vls_in_use_are_opened_and_they_close_when_the_link_restarts(voi
         assert_int_equal(sls_at(rig, host), cases[i].sls);
         reload(manager, PARTITIONS(""));
         assert_int_equal(vls_at(rig, host), cases[i].on_host);
-        for (uint8_t sl = 0; sl < FABRIC_SLS; sl++)
+        for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
             assert_int_equal(carries(rig, "node00001", "node00007", sl), cases[i].sls >> sl & 1);
         assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
 
