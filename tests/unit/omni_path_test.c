@@ -602,7 +602,8 @@ static void switches_that_return_with_maps_for_more_lanes_are_put_right(void **s
         rig_kill(rig_bring_up(rig, "node00000"));
 
         fabric_node_id a = fabric->ports[fabric->ports[rig_port(rig, "node00010", 1)].peer].node;
-        fabric_node_id b = fabric->ports[fabric->ports[rig_port(rig, "node00011", 1)].peer].node;
+        fabric_node_id b = fabric->ports[fabric->ports[rig_port(rig, "node00012", 1)].peer].node;
+        assert_int_not_equal(a, b);
         FABRIC_EACH_PORT(port, fabric) {
             fabric_node_id near = fabric->ports[port].node;
 
