@@ -150,7 +150,9 @@ static const struct import_option *find_adaptive_routing(const struct import_opt
         return advanced;
     if (engine && strcmp(engine->value, IMPORT_NO_VALUE) != 0)
         return strstr(engine->value, "ar_") || strstr(engine->value, "dfp") ? engine : NULL;
-    return find_nvidia_option(options) && engine ? engine : find_nvidia_option(options);
+
+    const struct import_option *nvidia = find_nvidia_option(options);
+    return nvidia && engine ? engine : nvidia;
 }
 
 void opensm_note_inherited_state(const struct import_options *options)

@@ -11,8 +11,8 @@
 
 #define UNDER_FM                                                                                  \
     "`fmctl adaptive-routing off`, on the master, tells the switches to stop, by a Set that has " \
-    "not been tried "                                                                             \
-    "on hardware. Or turn it off under the old SM, or restart those switches one by one."
+    "not been tried on hardware. Or turn it off under the old SM, or restart those switches one " \
+    "by one."
 #define MAY_NOT_FOLLOW "packets may not follow fm's routes, so no drain or check of them holds"
 
 static const char *switches(unsigned count)

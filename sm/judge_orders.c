@@ -203,18 +203,16 @@ static bool leaves_no_adaptive_route(const struct fabric *fabric, struct sm_orde
                    fabric_node_title(fabric, fabric->ports[port].node).text);
 }
 
-static bool routes_can_leave(const struct fabric *fabric, struct sm_order *order,
-                             fabric_port_id end)
+/* Its hosts' routes cannot be moved off its links. */
+static bool spares_silent_leaf(const struct fabric *fabric, struct sm_order *order,
+                               fabric_port_id end)
 {
-    const struct fabric_node *node = fabric_node_of(fabric, end);
-    struct fabric_name title = fabric_node_title(fabric, fabric->ports[end].node);
-
-    if (fabric_link_state(fabric, end) != FABRIC_ACTIVE)
+    if (!fabric_node_of(fabric, end)->silent || fabric_link_state(fabric, end) != FABRIC_ACTIVE ||
+        !sm_has_hosts(fabric, end))
         return true;
-    return !node->silent || !sm_has_hosts(fabric, end) ||
-           cs_fail(&order->said,
+    return cs_fail(&order->said,
                    "refused: %s does not answer, so its hosts' routes cannot leave that link",
-                   title.text);
+                   fabric_node_title(fabric, fabric->ports[end].node).text);
 }
 
 /* Whether the fabric can do without the link, but for a host on it. */
@@ -226,8 +224,8 @@ static bool can_lose(const struct sm_pass *pass, struct sm_order *order, fabric_
         !leaves_no_adaptive_route(fabric, order, port))
         return false;
     return !fabric_is_trunk(fabric, port) ||
-           (routes_can_leave(fabric, order, port) &&
-            routes_can_leave(fabric, order, fabric->ports[port].peer));
+           (spares_silent_leaf(fabric, order, port) &&
+            spares_silent_leaf(fabric, order, fabric->ports[port].peer));
 }
 
 static bool disable(struct sm_pass *pass, struct sm_order *order)

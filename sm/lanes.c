@@ -116,6 +116,12 @@ static void weigh_known(const struct sm_pass *pass, fabric_port_id port, uint32_
     weigh(blocks, parts);
 }
 
+static bool is_live_hfi(const struct sm_pass *pass, fabric_port_id port)
+{
+    return pass->env->family->relabels && !fabric_on_switch(pass->fabric, port) &&
+           pass->ports[port].found_active;
+}
+
 /* An HFI stops all its data to take a new table, and restarts its link if that takes long. So it
  * keeps one that gives every VL a turn, and each class its share to within a percent. */
 static bool is_better_left(const struct sm_pass *pass, fabric_port_id port,
@@ -123,9 +129,6 @@ static bool is_better_left(const struct sm_pass *pass, fabric_port_id port,
 {
     double low[FABRIC_SLS] = {0}, high[FABRIC_SLS] = {0}, due[FABRIC_SLS] = {0};
 
-    if (!pass->env->family->relabels || fabric_on_switch(pass->fabric, port) ||
-        !pass->ports[port].found_active)
-        return false;
     weigh_known(pass, port, 0, low);
     weigh_known(pass, port, FABRIC_ARBITRATION_BLOCKS / 2, high);
     weigh((const struct fabric_arbitration *[]){&wanted[0], &wanted[1]}, due);
@@ -155,10 +158,10 @@ static bool visit_arbitration(struct sm_pass *pass, enum action action,
         if (!gives_output(pass->fabric, port) || info->vl_capacity == 1 ||
             !info->low_arbitration_capacity || number % 2 * FABRIC_ARBITRATION_BLOCK >= capacity)
             continue;
-        if (action != READ) {
+        if (action != READ && (is_low || is_live_hfi(pass, port))) {
             sm_qos_arbitration(qos_at(pass, port), info->low_arbitration_capacity,
                                pass->env->family->greatest_weight, wanted);
-            if (is_better_left(pass, port, wanted))
+            if (is_live_hfi(pass, port) && is_better_left(pass, port, wanted))
                 continue;
         }
         right &= act(pass, action, (struct sm_block){FABRIC_ARBITRATION, port, number},

@@ -238,7 +238,6 @@ enum sm_step sm_assign_lids(struct sm_pass *pass)
     };
 
     pass->lids = cs_alloc(pass->fabric->port_count, sizeof(*pass->lids));
-    sm_leases_follow(assignment.leases, pass->env->store, pass->term);
     list_applicants(&assignment);
     for (enum claim claim = 0; claim < CLAIMS; claim++) {
         if (claim == FIXED)

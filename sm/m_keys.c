@@ -65,18 +65,13 @@ void sm_m_key_fill(struct sm_pass *pass, fabric_port_id port, uint8_t *data)
         pass->env->family->write_m_key(data, &wanted);
 }
 
-static void ignore_failure(struct sm_pass *pass, struct sm_call call, uint16_t status)
-{
-    (void)pass, (void)call, (void)status;
-}
-
 /* The call's 'block' is the generation. */
 static const struct sm_op try_key = {
     .method = UMAD_METHOD_GET,
     .attribute = UMAD_SM_ATTR_PORT_INFO,
     .tries_key = true,
     .answered = sm_pass_take_port,
-    .failed = ignore_failure,
+    .failed = sm_pass_ignore,
 };
 
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
@@ -248,7 +243,7 @@ static const struct sm_op renew = {
     .attribute = UMAD_SM_ATTR_PORT_INFO,
     .send_once = true,
     .answered = on_renewed,
-    .failed = ignore_failure,
+    .failed = sm_pass_ignore,
 };
 
 bool sm_leases_need_renewal(struct sm_pass *pass)

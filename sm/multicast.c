@@ -243,8 +243,7 @@ static void fill_top(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 
     wanted.mft_top = call.block;
     wanted.port_state_changed = false;
-    memcpy(data, fabric_switch_image(node), pass->env->family->switch_image_size);
-    pass->env->family->write_switch(data, &wanted);
+    sm_pass_fill_switch(pass, node, &wanted, data);
 }
 
 static bool has_mft_top_beyond(const struct sm_pass *pass, const struct fabric_node *node,

@@ -307,6 +307,13 @@ static bool link_moved(enum fabric_port_state before, enum fabric_port_state aft
     return after < before || (before == FABRIC_DOWN && after != FABRIC_DOWN);
 }
 
+void sm_pass_fill_switch(const struct sm_pass *pass, const struct fabric_node *node,
+                         const struct fabric_switch_info *wanted, uint8_t *data)
+{
+    memcpy(data, fabric_switch_image(node), pass->env->family->switch_image_size);
+    pass->env->family->write_switch(data, wanted);
+}
+
 void sm_pass_fill_port(const struct sm_pass *pass, fabric_port_id port,
                        const struct ib_port_change *change, uint8_t *data)
 {

@@ -234,6 +234,8 @@ fabric_node_id sm_pass_add_node(struct sm_pass *pass, const struct fabric_node_i
 /* Writes the data of a PortInfo Set: the port's image, with that change. */
 void sm_pass_fill_port(const struct sm_pass *pass, fabric_port_id port,
                        const struct ib_port_change *change, uint8_t *data);
+void sm_pass_fill_switch(const struct sm_pass *pass, const struct fabric_node *node,
+                         const struct fabric_switch_info *wanted, uint8_t *data);
 
 /* As 'answered' handlers: put a reply into the model, and keep its image. */
 bool sm_pass_take_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data);

@@ -34,40 +34,46 @@ static void add(struct sm_problems *problems, struct sm_problem *problem, const 
     problems->items[place] = *problem;
 }
 
-void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, const char *format, ...)
+__attribute__((format(printf, 3, 0))) static void add_formatted(struct sm_problems *problems,
+                                                                struct sm_problem problem,
+                                                                const char *format, va_list args)
 {
     char raw[SM_PROBLEM_SIZE];
+
+    vsnprintf(raw, sizeof(raw), format, args);
+    add(problems, &problem, raw);
+}
+
+void sm_problems_add(struct sm_problems *problems, enum sm_gravity gravity, const char *format, ...)
+{
     va_list args;
 
     va_start(args, format);
-    vsnprintf(raw, sizeof(raw), format, args);
+    add_formatted(problems, (struct sm_problem){.gravity = gravity}, format, args);
     va_end(args);
-    add(problems, &(struct sm_problem){.gravity = gravity}, raw);
 }
 
 void sm_problems_add_advised(struct sm_problems *problems, const char *advice, const char *format,
                              ...)
 {
-    char raw[SM_PROBLEM_SIZE];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(raw, sizeof(raw), format, args);
+    add_formatted(problems, (struct sm_problem){.gravity = SM_FAULT, .advice = advice}, format,
+                  args);
     va_end(args);
-    add(problems, &(struct sm_problem){.gravity = SM_FAULT, .advice = advice}, raw);
 }
 
 void sm_problems_add_inherited(struct sm_problems *problems, enum sm_gravity gravity,
                                const char *advice, const char *format, ...)
 {
-    char raw[SM_PROBLEM_SIZE];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(raw, sizeof(raw), format, args);
+    add_formatted(problems,
+                  (struct sm_problem){.gravity = gravity, .inherited = true, .advice = advice},
+                  format, args);
     va_end(args);
-    add(problems, &(struct sm_problem){.gravity = gravity, .inherited = true, .advice = advice},
-        raw);
 }
 
 void sm_problems_add_shown(struct sm_problems *problems, enum sm_gravity gravity, const char *text)

@@ -5,8 +5,6 @@
 #include "cs/alloc.h"
 #include "sm/unused.h"
 
-#include <string.h>
-
 static struct fabric_switch_info wanted_for(const struct sm_pass *pass,
                                             const struct fabric_node *node)
 {
@@ -18,19 +16,12 @@ static struct fabric_switch_info wanted_for(const struct sm_pass *pass,
     return wanted;
 }
 
-static void fill_with(const struct sm_pass *pass, const struct fabric_node *node,
-                      const struct fabric_switch_info *wanted, uint8_t *data)
-{
-    memcpy(data, fabric_switch_image(node), pass->env->family->switch_image_size);
-    pass->env->family->write_switch(data, wanted);
-}
-
 static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 {
     const struct fabric_node *node = fabric_node_of(pass->fabric, call.port);
     struct fabric_switch_info wanted = wanted_for(pass, node);
 
-    fill_with(pass, node, &wanted, data);
+    sm_pass_fill_switch(pass, node, &wanted, data);
 }
 
 static void fill_pause(struct sm_pass *pass, struct sm_call call, uint8_t *data)
@@ -40,7 +31,7 @@ static void fill_pause(struct sm_pass *pass, struct sm_call call, uint8_t *data)
 
     wanted.rerouting_paused = true;
     wanted.port_state_changed = false;
-    fill_with(pass, node, &wanted, data);
+    sm_pass_fill_switch(pass, node, &wanted, data);
 }
 
 static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
