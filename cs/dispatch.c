@@ -135,12 +135,13 @@ static cs_time next_wait(struct cs_dispatch *dispatch, struct cs_context *contex
     const struct cs_target *target = target_of(dispatch, context);
     cs_time least = CS_MAX(target->least_wait, context->request.least_wait_ms * CS_MS);
 
-    if (target->silent || (context->request.send_once && context->retry.sends))
+    if (target->silent ||
+        (context->request.most_sends && context->retry.sends >= context->request.most_sends))
         return 0;
 
     cs_time wait =
         cs_retry_next(&context->retry, &dispatch->setup.limits.retry, least, &dispatch->random);
-    if (wait || context->had_last_try)
+    if (wait || context->had_last_try || context->request.most_sends)
         return wait;
     context->had_last_try = true;
     return last_try_wait(dispatch);
@@ -279,8 +280,15 @@ unsigned cs_dispatch_stragglers(const struct cs_dispatch *dispatch)
 
 bool cs_dispatch_clogged(const struct cs_dispatch *dispatch)
 {
-    return cs_dispatch_stragglers(dispatch) == dispatch->setup.limits.total &&
-           cs_backlog_waiting(dispatch->backlog);
+    const struct cs_context *context = NULL;
+    unsigned total = dispatch->setup.limits.total;
+    unsigned brief = 0;
+
+    if (cs_dispatch_stragglers(dispatch) < total || !cs_backlog_waiting(dispatch->backlog))
+        return false;
+    while ((context = cs_pool_next(dispatch->pool, context)))
+        brief += context->request.most_sends > 0;
+    return 2 * brief <= total;
 }
 
 bool cs_dispatch_idle(const struct cs_dispatch *dispatch)

@@ -68,7 +68,7 @@ void cs_dispatch_postpone(struct cs_dispatch *dispatch, struct cs_context *conte
 
 /* How many requests have gone unanswered at least once, and are still being tried. */
 unsigned cs_dispatch_stragglers(const struct cs_dispatch *dispatch);
-/* Whether those fill the whole pool, while others wait. */
+/* Whether those fill the whole pool, while others wait, and most will not end soon. */
 bool cs_dispatch_clogged(const struct cs_dispatch *dispatch);
 bool cs_dispatch_idle(const struct cs_dispatch *dispatch);
 struct cs_dispatch_totals cs_dispatch_totals(const struct cs_dispatch *dispatch);

@@ -17,7 +17,7 @@ struct cs_request {
     uint32_t subject;
     uint32_t index;
     uint16_t least_wait_ms;
-    bool send_once;
+    uint8_t most_sends; /* 0 for the whole schedule */
 };
 
 struct cs_context {

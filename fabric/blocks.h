@@ -113,6 +113,27 @@ static inline const struct fabric_mft_block *fabric_mft_block(const struct fabri
     return fabric_table_get(node->tables[FABRIC_MFT], fabric_mft_index(node, block, position));
 }
 
+/* Whether 'mft', a table of the port's switch, copies the group's packets to the port. */
+static inline bool fabric_mft_has(const struct fabric *fabric, const struct fabric_table *mft,
+                                  uint32_t group, fabric_port_id port)
+{
+    unsigned number = fabric->ports[port].number;
+    const struct fabric_mft_block *block = fabric_table_get(
+        mft, fabric_mft_index(fabric_node_of(fabric, port), group / FABRIC_MFT_BLOCK,
+                              number / FABRIC_MFT_POSITION));
+
+    return block && block->masks[group % FABRIC_MFT_BLOCK] >> number % FABRIC_MFT_POSITION & 1;
+}
+
+/* No group from this one on has a known entry at the switch. */
+static inline uint32_t fabric_mft_end(const struct fabric_node *node)
+{
+    unsigned positions = fabric_mft_positions(node);
+
+    return (fabric_table_length(node->tables[FABRIC_MFT]) + positions - 1) / positions *
+           FABRIC_MFT_BLOCK;
+}
+
 static inline const struct fabric_aliases *fabric_aliases(const struct fabric *fabric,
                                                           fabric_port_id port, unsigned block)
 {

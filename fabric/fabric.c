@@ -21,6 +21,7 @@ struct fabric *fabric_copy(const struct fabric *fabric)
     struct fabric *copy = fabric_create();
 
     copy->local_port = fabric->local_port;
+    copy->has_unseen_switches = fabric->has_unseen_switches;
     copy->node_capacity = copy->node_count = fabric->node_count;
     copy->port_capacity = copy->port_count = fabric->port_count;
     copy->pkey_capacity = copy->pkey_count = fabric->pkey_count;

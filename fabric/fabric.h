@@ -38,6 +38,14 @@ enum fabric_rewrite {
     FABRIC_REWRITTEN,   /* and not read back since */
 };
 
+/* For a live port of a switch: what forwards beyond it, if that has not answered and is not known.
+ */
+enum fabric_unseen {
+    FABRIC_SEEN,
+    FABRIC_UNSEEN_HOST,   /* the tables lead only one port's LIDs there */
+    FABRIC_UNSEEN_SWITCH, /* packets may come back from there by any other such port */
+};
+
 struct fabric_node {
     struct fabric_node_info info;
     fabric_port_id first_port;                     /* port 0; on a host that slot is unused */
@@ -63,6 +71,8 @@ struct fabric_port {
     fabric_node_id node;
     fabric_port_id peer; /* the other end of the cable, or FABRIC_NONE */
     uint8_t number;
+    uint8_t unseen;    /* enum fabric_unseen */
+    bool lost_unseen;  /* it is not live, and may have led to an unseen switch */
     bool unrouted;     /* the link is there, but routes keep off it */
     bool avoided;      /* routes use its link only where there is no other way */
     bool barred;       /* its link is not made Active */
@@ -99,6 +109,7 @@ struct fabric {
     size_t manager_count;
     struct fabric_concern *concerns;
     size_t concern_count;
+    bool has_unseen_switches;
 
     /* The rest is private to fabric/. */
     size_t concern_capacity;
@@ -173,6 +184,12 @@ static inline bool fabric_is_switch(const struct fabric_node *node)
 static inline bool fabric_table_is_frozen(const struct fabric_node *node)
 {
     return (node->silent || node->table_stuck) && node->lft;
+}
+
+/* Whether it is a switch whose table can neither be read nor recalled. */
+static inline bool fabric_is_opaque(const struct fabric_node *node)
+{
+    return fabric_is_switch(node) && node->silent && !node->lft;
 }
 
 /* Whether packets may leave the switch by other ports than its LFT names. */

@@ -47,7 +47,7 @@ static void pass_through(const struct fabric *fabric, fabric_port_id port,
                          struct fabric_trace *trace)
 {
     const struct fabric_port_info *info = &fabric->ports[port].info;
-    bool has_cable = fabric->ports[port].peer != FABRIC_NONE;
+    bool has_cable = fabric->ports[port].peer != FABRIC_NONE || fabric->ports[port].unseen;
     uint16_t mtu = has_cable ? info->settings.mtu : info->mtu_capacity;
     uint32_t rate = has_cable ? fabric_link_rate(info) : 0;
 
@@ -65,6 +65,8 @@ static enum fabric_trace_end follow(const struct fabric *fabric, fabric_port_id 
         const struct fabric_node *node = fabric_node_of(fabric, trace->reached);
         fabric_port_id out = trace->reached;
 
+        if (fabric_is_opaque(node) && fabric->has_unseen_switches)
+            return FABRIC_UNSEEN;
         if (fabric_is_switch(node)) {
             if (!node->lft ||
                 (to <= node->lft->top && !node->lft->confirmed[to / FABRIC_LFT_BLOCK]))
@@ -78,6 +80,10 @@ static enum fabric_trace_end follow(const struct fabric *fabric, fabric_port_id 
             }
         } else if (trace->hops) {
             return FABRIC_WRONG_PORT;
+        }
+        if (fabric->ports[out].peer == FABRIC_NONE && fabric->ports[out].unseen) {
+            pass_through(fabric, out, trace);
+            return FABRIC_UNSEEN;
         }
         if (fabric->ports[out].peer == FABRIC_NONE)
             return FABRIC_DEAD_END;
@@ -102,6 +108,12 @@ bool fabric_trace(const struct fabric *fabric, fabric_port_id from, fabric_lid t
     return trace->end == FABRIC_DELIVERED;
 }
 
+bool fabric_trace_on_trust(const struct fabric *fabric, fabric_port_id from, fabric_lid to,
+                           struct fabric_trace *trace)
+{
+    return fabric_trace(fabric, from, to, trace) || trace->end == FABRIC_UNSEEN;
+}
+
 fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
                                           const struct fabric_trace *trace)
 {
@@ -119,6 +131,7 @@ const char *fabric_trace_end_name(enum fabric_trace_end end)
     static const char *const names[] = {
         [FABRIC_DELIVERED] = "delivered",
         [FABRIC_NO_TABLE] = "the switch's table is not known",
+        [FABRIC_UNSEEN] = "the route goes on through a switch that does not answer",
         [FABRIC_NO_ENTRY] = "the switch has no entry for the LID",
         [FABRIC_DEAD_END] = "the exit port has no link",
         [FABRIC_WRONG_PORT] = "the route ends at a port that does not own the LID",

@@ -19,6 +19,7 @@ enum {
 enum fabric_trace_end {
     FABRIC_DELIVERED,
     FABRIC_NO_TABLE,
+    FABRIC_UNSEEN, /* it goes on beyond a switch that does not answer, and is taken to arrive */
     FABRIC_NO_ENTRY,
     FABRIC_DEAD_END,
     FABRIC_WRONG_PORT,
@@ -37,6 +38,9 @@ struct fabric_trace {
 /* Follows the tables from an end port to a LID. True if the packet is delivered. */
 bool fabric_trace(const struct fabric *fabric, fabric_port_id from, fabric_lid to,
                   struct fabric_trace *trace);
+/* The same, but true too if it is taken to arrive. */
+bool fabric_trace_on_trust(const struct fabric *fabric, fabric_port_id from, fabric_lid to,
+                           struct fabric_trace *trace);
 /* The first switch at which packets may leave the traced way, or FABRIC_NONE. */
 fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
                                           const struct fabric_trace *trace);

@@ -226,7 +226,7 @@ static void judge_way_to_sm(const struct health_scene *scene, fabric_port_id end
     if (fabric_on_switch(fabric, end) || sm == FABRIC_NONE ||
         health_count(scene->findings, HEALTH_FAULT))
         return;
-    if (!fabric_trace(fabric, end, lid, &trace) && trace.end != FABRIC_NO_TABLE)
+    if (!fabric_trace_on_trust(fabric, end, lid, &trace) && trace.end != FABRIC_NO_TABLE)
         report_no_route(scene, &trace, sm);
 }
 
@@ -368,7 +368,7 @@ static void explain_route(const struct health_scene *scene, const struct fabric_
     fabric_node_id adaptive = fabric_trace_find_adaptive(fabric, trace);
     if (adaptive != FABRIC_NONE)
         report_adaptive(scene, adaptive, to);
-    else if (trace->end != FABRIC_DELIVERED)
+    else if (trace->end != FABRIC_DELIVERED && trace->end != FABRIC_UNSEEN)
         report_no_route(scene, trace, to);
 }
 

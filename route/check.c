@@ -45,7 +45,8 @@ static void find_islands(struct checker *checker)
     FABRIC_EACH_NODE(start, fabric) {
         size_t depth = 0;
 
-        if (!fabric_is_switch(&fabric->nodes[start]) || checker->islands[start])
+        if (!fabric_is_switch(&fabric->nodes[start]) || fabric_is_opaque(&fabric->nodes[start]) ||
+            checker->islands[start])
             continue;
         checker->islands[start] = start + 1;
         stack[depth++] = start;
@@ -130,7 +131,9 @@ static void describe_hops(const struct checker *checker, fabric_node_id id, stru
         hops->next_rows[exit] =
             (next == FABRIC_NONE ? checker->no_row : checker->rows[next])->exits;
         hops->may_be_used[exit] =
-            next != FABRIC_NONE && next != id && !checker->fabric->ports[port].unrouted;
+            next != FABRIC_NONE ? next != id && !checker->fabric->ports[port].unrouted
+                                : port != FABRIC_NONE &&
+                                      checker->fabric->ports[port].unseen == FABRIC_UNSEEN_SWITCH;
     }
 }
 
@@ -284,7 +287,6 @@ static void checker_free(struct checker *checker)
     FABRIC_EACH_NODE(id, checker->fabric)
         fabric_lft_release(checker->rows[id]);
     fabric_lft_release(checker->no_row);
-    route_waits_free(&checker->waits);
     free(checker->rows);
     free(checker->broken);
     free(checker->homes);
@@ -293,6 +295,16 @@ static void checker_free(struct checker *checker)
 
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
                  struct route_verdict *verdict)
+{
+    struct route_waits waits = {0};
+    bool is_sound = route_check_into(job, tables, verdict, &waits);
+
+    route_waits_free(&waits);
+    return is_sound;
+}
+
+bool route_check_into(const struct route_job *job, struct fabric_lft *const *tables,
+                      struct route_verdict *verdict, struct route_waits *waits)
 {
     const struct fabric *fabric = job->fabric;
     struct checker checker = {
@@ -321,6 +333,8 @@ bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
     if (verdict->has_loop)
         cs_fail(&verdict->finding, "a credit loop runs through %s",
                 fabric_port_name(fabric, on_ring).text);
+    route_waits_free(waits);
+    *waits = checker.waits;
     checker_free(&checker);
     if (route_is_cancelled(job))
         return cs_fail(&verdict->finding, "the check was cancelled");

@@ -8,6 +8,7 @@
 
 #include "cs/error.h"
 #include "route/job.h"
+#include "route/waits.h"
 
 struct route_verdict {
     uint64_t broken_entries;
@@ -19,5 +20,9 @@ struct route_verdict {
  * all is well. */
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
                  struct route_verdict *verdict);
+
+/* The same, and replaces 'waits', which starts zeroed, by those of the tables and the trees. */
+bool route_check_into(const struct route_job *job, struct fabric_lft *const *tables,
+                      struct route_verdict *verdict, struct route_waits *waits);
 
 #endif

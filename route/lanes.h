@@ -17,11 +17,16 @@ static inline unsigned route_transit_lane(unsigned lanes, unsigned in)
     return lanes > 1 ? 1 + in % (lanes - 1) : 0;
 }
 
+static inline bool route_joins_switches(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric->ports[port].unseen == FABRIC_UNSEEN_SWITCH || fabric_is_trunk(fabric, port);
+}
+
 /* 'in' and 'out' are ports of one switch. The first and the last link of a route use lane 0. */
 static inline unsigned route_lane(const struct fabric *fabric, unsigned lanes, fabric_port_id in,
                                   fabric_port_id out)
 {
-    bool in_transit = fabric_is_trunk(fabric, in) && fabric_is_trunk(fabric, out);
+    bool in_transit = route_joins_switches(fabric, in) && route_joins_switches(fabric, out);
 
     return in_transit ? route_transit_lane(lanes, fabric->ports[in].number) : 0;
 }

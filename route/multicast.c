@@ -1,6 +1,7 @@
 #include "route/multicast.h"
 
 #include "cs/alloc.h"
+#include "route/unseen_groups.h"
 
 #include <stdlib.h>
 
@@ -16,6 +17,8 @@ struct junction {
 struct route_multicast {
     const struct fabric *fabric;
     struct route_trees trees;
+    struct fabric_lft **lfts;
+    struct route_unseen_groups *unseen;   /* takes the trees' place, unless it is NULL */
     fabric_port_id *ways_up[ROUTE_TREES]; /* for each node; found when first needed */
     struct fabric_table **tables;
     struct junction *junctions;
@@ -24,29 +27,37 @@ struct route_multicast {
     uint32_t visit;
 };
 
-static void take_block(struct route_multicast *multicast, fabric_node_id id, uint32_t block)
+static void take_block(const struct fabric *fabric, struct fabric_table **mfts, fabric_node_id id,
+                       uint32_t block)
 {
-    const struct fabric_node *node = &multicast->fabric->nodes[id];
+    const struct fabric_node *node = &fabric->nodes[id];
 
     for (unsigned position = fabric_mft_positions(node); position-- > 0;)
-        fabric_table_edit(&multicast->tables[id], fabric_mft_index(node, block, position),
+        fabric_table_edit(&mfts[id], fabric_mft_index(node, block, position),
                           sizeof(struct fabric_mft_block));
 }
 
-struct route_multicast *route_multicast_create(const struct fabric *fabric,
-                                               const struct route_trees *trees)
+struct route_multicast *route_multicast_create(const struct route_job *job,
+                                               struct fabric_lft *const *lfts,
+                                               const bool *is_frozen)
 {
+    const struct fabric *fabric = job->fabric;
     struct route_multicast *multicast = cs_alloc(1, sizeof(*multicast));
 
     multicast->fabric = fabric;
-    multicast->trees = *trees;
+    multicast->trees = job->trees;
+    multicast->lfts = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
     multicast->tables = cs_alloc(fabric->node_count, sizeof(struct fabric_table *));
     multicast->junctions = cs_alloc(fabric->node_count, sizeof(*multicast->junctions));
     multicast->visited = cs_alloc(fabric->node_count, sizeof(*multicast->visited));
     FABRIC_EACH_NODE(id, fabric) {
+        multicast->lfts[id] = fabric_lft_share(lfts && lfts[id] ? lfts[id] : fabric->nodes[id].lft);
         if (fabric_is_switch(&fabric->nodes[id]))
-            take_block(multicast, id, 0);
+            take_block(fabric, multicast->tables, id, 0);
     }
+    if (is_frozen)
+        multicast->unseen = route_unseen_groups_create(fabric, job->lanes, multicast->lfts,
+                                                       is_frozen, multicast->tables);
     return multicast;
 }
 
@@ -54,8 +65,12 @@ void route_multicast_destroy(struct route_multicast *multicast)
 {
     if (!multicast)
         return;
-    FABRIC_EACH_NODE(id, multicast->fabric)
+    route_unseen_groups_destroy(multicast->unseen);
+    FABRIC_EACH_NODE(id, multicast->fabric) {
         fabric_table_release(multicast->tables[id]);
+        fabric_lft_release(multicast->lfts[id]);
+    }
+    free(multicast->lfts);
     for (size_t tree = 0; tree < ROUTE_TREES; tree++)
         free(multicast->ways_up[tree]);
     free(multicast->visited);
@@ -86,14 +101,14 @@ static const fabric_port_id *ways_up_for(struct route_multicast *multicast, uint
 {
     const struct fabric *fabric = multicast->fabric;
     size_t tree = (FABRIC_FIRST_MLID + group) % ROUTE_TREES;
-    fabric_lid lid = multicast->trees.lids[tree];
+    fabric_lid lid = multicast->unseen ? 0 : multicast->trees.lids[tree];
 
     if (multicast->ways_up[tree])
         return multicast->ways_up[tree];
 
     fabric_port_id *ways_up = cs_alloc(fabric->node_count, sizeof(*ways_up));
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_lft *lft = lid ? fabric->nodes[id].lft : NULL;
+        const struct fabric_lft *lft = lid ? multicast->lfts[id] : NULL;
         fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(lft, lid));
         bool leads_on =
             exit != FABRIC_NONE && fabric_is_trunk(fabric, exit) && !fabric->ports[exit].unrouted;
@@ -104,17 +119,24 @@ static const fabric_port_id *ways_up_for(struct route_multicast *multicast, uint
     return multicast->ways_up[tree] = ways_up;
 }
 
+void route_mft_put(const struct fabric *fabric, struct fabric_table **mfts, uint32_t group,
+                   fabric_port_id port, bool is_in)
+{
+    const struct fabric_port *out = &fabric->ports[port];
+    uint32_t index = fabric_mft_index(&fabric->nodes[out->node], group / FABRIC_MFT_BLOCK,
+                                      out->number / FABRIC_MFT_POSITION);
+    unsigned bit = 1U << out->number % FABRIC_MFT_POSITION;
+
+    take_block(fabric, mfts, out->node, group / FABRIC_MFT_BLOCK);
+
+    struct fabric_mft_block *block = fabric_table_edit(&mfts[out->node], index, sizeof(*block));
+    uint16_t *mask = &block->masks[group % FABRIC_MFT_BLOCK];
+    *mask = (uint16_t)(is_in ? *mask | bit : *mask & ~bit);
+}
+
 static void forward(struct route_multicast *multicast, uint32_t group, fabric_port_id out)
 {
-    const struct fabric_port *port = &multicast->fabric->ports[out];
-    uint32_t index = fabric_mft_index(&multicast->fabric->nodes[port->node],
-                                      group / FABRIC_MFT_BLOCK, port->number / FABRIC_MFT_POSITION);
-
-    take_block(multicast, port->node, group / FABRIC_MFT_BLOCK);
-
-    struct fabric_mft_block *block =
-        fabric_table_edit(&multicast->tables[port->node], index, sizeof(*block));
-    block->masks[group % FABRIC_MFT_BLOCK] |= 1U << port->number % FABRIC_MFT_POSITION;
+    route_mft_put(multicast->fabric, multicast->tables, group, out, true);
 }
 
 /* False if the group had come to this switch before. */
@@ -163,16 +185,23 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
     multicast->visit++;
     multicast->visited_count = 0;
     for (const struct route_member *member = members; member < members + count; member++) {
-        bool is_port0 = fabric_on_switch(fabric, member->port);
-        fabric_port_id exit = is_port0 ? member->port : fabric->ports[member->port].peer;
+        fabric_port_id exit = fabric_on_switch(fabric, member->port)
+                                  ? member->port
+                                  : fabric->ports[member->port].peer;
 
         if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
             continue;
         if (member->receives)
             forward(multicast, group, exit);
         else
-            take_block(multicast, fabric->ports[exit].node, group / FABRIC_MFT_BLOCK);
+            take_block(fabric, multicast->tables, fabric->ports[exit].node,
+                       group / FABRIC_MFT_BLOCK);
         climb(multicast, ways_up, fabric->ports[exit].node);
+    }
+    if (multicast->unseen) {
+        route_unseen_groups_join(multicast->unseen, group, multicast->visited,
+                                 multicast->visited_count);
+        return;
     }
     for (uint32_t i = 0; i < multicast->visited_count; i++) {
         if (ways_up[multicast->visited[i]] == FABRIC_NONE)
@@ -199,6 +228,8 @@ bool route_multicast_on_tree(struct route_multicast *multicast, uint32_t group, 
     const fabric_port_id *ways_up = ways_up_for(multicast, group);
     fabric_port_id peer = fabric->ports[port].peer;
 
+    if (multicast->unseen)
+        return fabric_mft_has(fabric, multicast->tables[fabric->ports[port].node], group, port);
     return peer != FABRIC_NONE &&
            (ways_up[fabric->ports[port].node] == port || ways_up[fabric->ports[peer].node] == peer);
 }

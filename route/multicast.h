@@ -7,15 +7,18 @@
 #include "route/job.h"
 
 struct route_member {
-    fabric_port_id port; /* an end port */
+    fabric_port_id port; /* an end port, or a switch's port that leads to one which is unseen */
     bool receives;       /* otherwise it only sends */
 };
 
 struct route_multicast;
 
-/* The trees are read from the switches' present tables. Whatever those hold, no tree has a ring. */
-struct route_multicast *route_multicast_create(const struct fabric *fabric,
-                                               const struct route_trees *trees);
+/* Of the job it uses the fabric, the lanes and the trees. Those are read from 'lfts', or where that
+ * or its entry is NULL, from the switches' present tables. Whatever they hold, no tree has a ring.
+ * With 'is_frozen', which unseen switches call for, route/unseen_groups.h plans instead. */
+struct route_multicast *route_multicast_create(const struct route_job *job,
+                                               struct fabric_lft *const *lfts,
+                                               const bool *is_frozen);
 void route_multicast_destroy(struct route_multicast *multicast);
 
 /* 'group' is the MLID less FABRIC_FIRST_MLID. Once for each; a port may be listed twice. */
@@ -28,5 +31,9 @@ struct fabric_table **route_multicast_table(struct route_multicast *multicast, f
 /* Whether the port's cable belongs to the group's whole tree, before pruning. */
 bool route_multicast_on_tree(struct route_multicast *multicast, uint32_t group,
                              fabric_port_id port);
+
+/* Changes one bit of 'mfts', which has a table for each node. */
+void route_mft_put(const struct fabric *fabric, struct fabric_table **mfts, uint32_t group,
+                   fabric_port_id port, bool is_in);
 
 #endif

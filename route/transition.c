@@ -10,14 +10,11 @@ static bool block_is_known(const struct fabric_lft *lft, uint32_t block)
     return lft && block < lft->block_count && lft->confirmed[block];
 }
 
-static void keep_live_entries(const struct fabric_lft *present, struct fabric_lft *table,
-                              uint32_t block)
+static void keep_entries(const struct fabric_lft *present, struct fabric_lft *table, uint32_t block)
 {
     for (fabric_lid lid = block * FABRIC_LFT_BLOCK; lid < (block + 1) * FABRIC_LFT_BLOCK; lid++) {
-        uint8_t exit = fabric_lft_exit(present, lid);
-
-        if (exit != FABRIC_NO_EXIT && fabric_lft_exit(table, lid) != FABRIC_NO_EXIT)
-            table->exits[lid] = exit;
+        if (fabric_lft_exit(table, lid) != FABRIC_NO_EXIT)
+            table->exits[lid] = fabric_lft_exit(present, lid);
     }
 }
 
@@ -35,7 +32,7 @@ struct fabric_lft *route_transition_start(const struct fabric_lft *present,
         table->confirmed[block] = fabric_lft_same_block(present, table, block);
         if (table->confirmed[block])
             continue;
-        keep_live_entries(present, table, block);
+        keep_entries(present, table, block);
         table->confirmed[block] = fabric_lft_same_block(present, table, block);
     }
     return table;
@@ -51,6 +48,7 @@ struct stepper {
     struct fabric *fabric;
     struct fabric_lft *const *wanted;
 
+    bool any_stuck;
     /* The switches that differ from the plan in the current block, and what they do about it. */
     fabric_node_id *behind;
     uint32_t behind_count;
@@ -74,16 +72,22 @@ static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id no
     return fabric_neighbour(fabric, exit);
 }
 
+/* An entry that drops its LID breaks nothing by changing, so it waits only for old ones to go. */
 static bool way_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
+    bool drops = stepper->fabric->nodes[node].lft->exits[lid] == FABRIC_NO_EXIT;
+
     /* The wanted tables have been checked, so this ends. */
     while ((node = next_switch(stepper->fabric, node, stepper->wanted[node], lid)) != FABRIC_NONE) {
-        const struct fabric_lft *held = stepper->fabric->nodes[node].lft;
+        const struct fabric_node *next = &stepper->fabric->nodes[node];
 
-        if (!stepper->wanted[node] || lid > held->top)
+        if (!stepper->wanted[node] || lid > next->lft->top)
             return true;
-        if (held->exits[lid] != stepper->wanted[node]->exits[lid] ||
-            !held->confirmed[lid / FABRIC_LFT_BLOCK])
+
+        uint8_t exit = next->lft->exits[lid];
+        if (exit != stepper->wanted[node]->exits[lid] && !(drops && exit == FABRIC_NO_EXIT))
+            return false;
+        if (!next->lft->confirmed[lid / FABRIC_LFT_BLOCK] && (!drops || next->table_stuck))
             return false;
     }
     return true;
@@ -117,7 +121,7 @@ static void mark_if_broken(struct stepper *stepper, fabric_node_id node, fabric_
 {
     const struct fabric *fabric = stepper->fabric;
 
-    if (fabric->nodes[node].lft->exits[lid] == FABRIC_NO_EXIT || route_works(stepper, node, lid))
+    if (route_works(stepper, node, lid))
         return;
     stepper->is_broken[node] = lid;
     while ((node = next_switch(fabric, node, fabric->nodes[node].lft, lid)) != FABRIC_NONE &&
@@ -125,11 +129,11 @@ static void mark_if_broken(struct stepper *stepper, fabric_node_id node, fabric_
         stepper->is_fed[node] = lid;
 }
 
-static void decide(struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+static void decide(struct stepper *stepper, fabric_node_id node, fabric_lid lid, bool any_old)
 {
     struct change change = {node, lid, stepper->wanted[node]->exits[lid]};
 
-    if (stepper->is_fed[node] == lid || !way_is_ready(stepper, node, lid)) {
+    if (any_old && (stepper->is_fed[node] == lid || !way_is_ready(stepper, node, lid))) {
         if (stepper->is_broken[node] != lid)
             return;
         change.exit = FABRIC_NO_EXIT;
@@ -146,13 +150,18 @@ static void advance_block(struct stepper *stepper, uint32_t block)
 
     stepper->change_count = 0;
     for (fabric_lid lid = block * FABRIC_LFT_BLOCK; lid < (block + 1) * FABRIC_LFT_BLOCK; lid++) {
+        bool any_old = stepper->any_stuck;
+
         for (const fabric_node_id *node = stepper->behind; node < end; node++) {
-            if (differs(stepper, *node, lid))
-                mark_if_broken(stepper, *node, lid);
+            if (!differs(stepper, *node, lid) ||
+                stepper->fabric->nodes[*node].lft->exits[lid] == FABRIC_NO_EXIT)
+                continue;
+            any_old = true;
+            mark_if_broken(stepper, *node, lid);
         }
         for (const fabric_node_id *node = stepper->behind; node < end; node++) {
             if (differs(stepper, *node, lid))
-                decide(stepper, *node, lid);
+                decide(stepper, *node, lid, any_old);
         }
     }
     for (size_t i = 0; i < stepper->change_count; i++) {
@@ -183,6 +192,7 @@ void route_transition_step(struct fabric *fabric, struct fabric_lft *const *want
 
     FABRIC_EACH_NODE(node, fabric) {
         stepper.is_broken[node] = stepper.is_fed[node] = FABRIC_NONE;
+        stepper.any_stuck |= fabric->nodes[node].table_stuck;
         if (wanted[node] && !is_finished(fabric->nodes[node].lft, wanted[node])) {
             changing[count++] = node;
             blocks = CS_MAX(blocks, wanted[node]->block_count);

@@ -10,8 +10,8 @@
 
 #include "fabric/fabric.h"
 
-/* A switch's table for the start of the transition: 'wanted', but with the entries that still
- * carry traffic as 'present' has them. Only blocks that need no write are marked confirmed. */
+/* A switch's table for the start of the transition: 'wanted', but with the entries that are
+ * not to be dropped as 'present' has them. Only blocks that need no write are marked confirmed. */
 struct fabric_lft *route_transition_start(const struct fabric_lft *present,
                                           struct fabric_lft *wanted);
 

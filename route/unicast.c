@@ -8,6 +8,7 @@
 #include "route/mend.h"
 #include "route/notes.h"
 #include "route/span.h"
+#include "route/unseen.h"
 
 #include <stdlib.h>
 
@@ -167,11 +168,33 @@ static struct route_tables make_plan(const struct route_job *job, enum route_mod
     return plan;
 }
 
+/* Only routes that are safe on one lane are safe whichever lane an unseen switch's packets take. */
+static struct route_tables plan_beside_unseen(const struct route_job *job)
+{
+    struct route_job in_sight = *job;
+    bool relies_on_notes;
+
+    in_sight.notes = NULL;
+    struct route_tables plan = make_plan(&in_sight, ROUTE_KEEPING, &relies_on_notes);
+    if (route_is_cancelled(job) || route_unseen_keep_all(job, &plan))
+        return plan;
+    if (job->lanes > 1) {
+        in_sight.lanes = 1;
+        route_tables_free(&plan);
+        plan = make_plan(&in_sight, ROUTE_KEEPING, &relies_on_notes);
+    }
+    if (!route_is_cancelled(job))
+        route_unseen_keep_beyond(job, &plan);
+    return plan;
+}
+
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode)
 {
     struct route_job without_notes = *job;
     bool relies_on_notes;
 
+    if (job->fabric->has_unseen_switches)
+        return plan_beside_unseen(job);
     without_notes.notes = NULL;
 
     struct route_tables plan =

@@ -150,8 +150,8 @@ static bool put_qualities(const struct sa_view *view, const struct sa_path_wish 
     uint16_t both_know =
         fabric->ports[from->port].info.capabilities2 & fabric->ports[to->port].info.capabilities2;
 
-    if (!fabric_trace(fabric, from->port, to->lid, &out) ||
-        !fabric_trace(fabric, to->port, from->lid, &back))
+    if (!fabric_trace_on_trust(fabric, from->port, to->lid, &out) ||
+        !fabric_trace_on_trust(fabric, to->port, from->lid, &back))
         return false;
 
     uint32_t mbps =

@@ -32,6 +32,7 @@ const char *sim_rule_name(enum sim_rule rule)
         [SIM_RULE_ROUTE_BROKEN] = "route-broken",
         [SIM_RULE_ROUTE_LOOPED] = "route-looped",
         [SIM_RULE_MULTICAST_LOOPED] = "multicast-looped",
+        [SIM_RULE_CREDIT_LOOPED] = "credit-looped",
         [SIM_RULE_SMP_PKEY] = "smp-pkey",
         [SIM_RULE_MODIFIER] = "modifier",
         [SIM_RULE_SHORT_SET] = "short-set",

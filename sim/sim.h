@@ -16,9 +16,10 @@ struct sim_client;
 
 struct sim_options {
     uint64_t seed;
-    bool omni_path; /* HFIs and Omni-Path switches, not InfiniBand nodes */
-    bool junk;      /* start with what an earlier subnet manager might have left */
-    bool watch;     /* a table write that breaks or loops a working route breaks a rule */
+    bool omni_path;       /* HFIs and Omni-Path switches, not InfiniBand nodes */
+    bool junk;            /* start with what an earlier subnet manager might have left */
+    bool watch;           /* a write that breaks a working route, or closes a loop, breaks a rule */
+    uint16_t watched_sls; /* that hosts use beside SL 0 and those that the SA has given */
 
     /* Where hardware differs, or its behaviour is not certain. */
     bool armed_turns_active; /* now and then, once the other end is Active */
@@ -319,6 +320,8 @@ enum sim_judge_flag {
 /* Judges each subnet that has a subnet manager, or the largest if none has. Mute nodes, nodes with
  * duplicate GUIDs, and whatever lies only behind them are left out. Takes no virtual time. */
 void sim_judge(struct sim *sim, unsigned flags, struct sim_verdict *verdict);
+/* What has been held against that rule so far. */
+const struct sim_finding *sim_rule_finding(const struct sim *sim, enum sim_rule rule);
 /* Forgets the rules broken so far, and the paths that the SA has given. */
 void sim_forgive(struct sim *sim);
 

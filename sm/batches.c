@@ -71,7 +71,8 @@ static void append(struct members *members, const struct cs_request *request)
 
 void sm_batches_add(struct sm_batches *batches, const struct cs_request *request)
 {
-    if (!batches->env->family->frame_batch || request->target == CS_NO_TARGET || request->send_once)
+    if (!batches->env->family->frame_batch || request->target == CS_NO_TARGET ||
+        request->most_sends)
         cs_dispatch_submit(batches->dispatch, request);
     else
         append(&batches->held, request);

@@ -13,7 +13,7 @@ struct sm_board {
     const struct sm_env *env;
     struct cs_log_limit problem_limit, summary_limit, move_limit;
     struct sm_change_limits change_limits;
-    cs_counter *full_sweeps, *incremental_sweeps, *routes_moved, *risky_transitions;
+    cs_counter *full_sweeps, *incremental_sweeps, *routes_moved;
     uint64_t reloads_served;
 
     pthread_mutex_t lock; /* the sweep's thread needs it only to write */
@@ -28,7 +28,6 @@ struct sm_board *sm_board_create(const struct sm_env *env)
     board->full_sweeps = cs_counters_get(env->counters, "sweep.full");
     board->incremental_sweeps = cs_counters_get(env->counters, "sweep.incremental");
     board->routes_moved = cs_counters_get(env->counters, "route.healthy_moved");
-    board->risky_transitions = cs_counters_get(env->counters, "route.overlap_may_loop");
     pthread_mutex_init(&board->lock, NULL);
     return board;
 }
@@ -72,12 +71,11 @@ static void log_moves(struct sm_board *board, const struct sm_pass *pass, cs_tim
         cs_log_limited(board->env->log, &board->move_limit, now, CS_LOG_WARNING,
                        "%" PRIu64 " working route%s had to move, to stay free of credit loops",
                        pass->routes_moved, cs_plural(pass->routes_moved));
-    if (!pass->overlap_may_loop)
-        return;
-    cs_count(board->risky_transitions);
-    cs_log_limited(board->env->log, &board->move_limit, now, CS_LOG_WARNING,
-                   "while the tables were being written, old and new routes together could form a "
-                   "credit loop");
+    if (pass->routes_paused)
+        cs_log_limited(board->env->log, &board->move_limit, now, CS_LOG_WARNING,
+                       "%" PRIu64 " working route%s paused while the tables were written, since "
+                       "old and new together could have formed a credit loop",
+                       pass->routes_paused, cs_plural(pass->routes_paused));
 }
 
 /* Returns whether there was anything new to say. */

@@ -85,7 +85,7 @@ void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_
         .target = CS_NO_TARGET,
         .subject = watched_subject(election),
         .index = command,
-        .send_once = true,
+        .most_sends = true,
         .least_wait_ms = (uint16_t)(wait / CS_MS),
     };
 
@@ -95,7 +95,7 @@ void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_
 static void ask_peer(struct sm_election *election, uint32_t peer, uint32_t command, bool once)
 {
     struct cs_request request = {
-        .target = CS_NO_TARGET, .subject = peer, .index = command, .send_once = once};
+        .target = CS_NO_TARGET, .subject = peer, .index = command, .most_sends = once};
 
     cs_dispatch_submit(dispatch_of(election), &request);
 }

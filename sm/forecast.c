@@ -161,6 +161,7 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
     forecast->problems = pass.problems;
 
     route_tables_free(&pass.plan);
+    route_waits_free(&pass.transition.waits);
     route_keep_notes(&memory.route_notes, NULL);
     sm_hints_free(&pass.hints);
     sm_leases_destroy(memory.leases);

@@ -88,14 +88,47 @@ struct roll {
     size_t count, room;
 };
 
+static void enrol_port(struct roll *roll, fabric_port_id port, bool receives)
+{
+    roll->members = cs_grow(roll->members, &roll->room, roll->count + 1, sizeof(*roll->members));
+    roll->members[roll->count++] = (struct route_member){port, receives};
+}
+
 static void enrol(struct roll *roll, uint64_t guid, bool receives)
 {
     fabric_port_id port = fabric_find_port(roll->fabric, guid);
 
-    if (port == FABRIC_NONE)
-        return;
-    roll->members = cs_grow(roll->members, &roll->room, roll->count + 1, sizeof(*roll->members));
-    roll->members[roll->count++] = (struct route_member){port, receives};
+    if (port != FABRIC_NONE)
+        enrol_port(roll, port, receives);
+}
+
+/* A switch's port whose host cannot be asked to join again: it keeps the groups that it has. */
+static bool faces_silence(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id host = fabric_host_on(fabric, port);
+
+    if (host == FABRIC_NONE)
+        return fabric->ports[port].unseen == FABRIC_UNSEEN_HOST;
+    return fabric_node_of(fabric, host)->silent && !fabric->ports[host].registered;
+}
+
+/* Returns the end of the groups that they may have. */
+static uint32_t list_silent_members(struct roll *silent)
+{
+    const struct fabric *fabric = silent->fabric;
+    uint32_t end = 0;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!fabric->nodes[id].tables[FABRIC_MFT])
+            continue;
+        FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+            if (!faces_silence(fabric, port))
+                continue;
+            enrol_port(silent, port, true);
+            end = CS_MAX(end, fabric_mft_end(&fabric->nodes[id]));
+        }
+    }
+    return end;
 }
 
 void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wishes,
@@ -104,9 +137,12 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
     size_t wished = wishes ? wishes->mlid_count : 0;
     size_t heirs = now < groups->grace_ends ? groups->heir_count : 0;
     struct roll roll = {.fabric = fabric};
+    struct roll silent = {.fabric = fabric};
     size_t heir = 0;
 
-    for (uint32_t group = 0; group < wished || heir < heirs; group++) {
+    uint32_t held = list_silent_members(&silent);
+
+    for (uint32_t group = 0; group < wished || group < held || heir < heirs; group++) {
         const struct sa_audience *audience = group < wished ? wishes->audiences[group] : NULL;
 
         roll.count = 0;
@@ -114,10 +150,18 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
             enrol(&roll, audience->ports[i].guid, audience->ports[i].receives);
         for (; heir < heirs && groups->heirs[heir].group == group; heir++)
             enrol(&roll, groups->heirs[heir].guid, groups->heirs[heir].receives);
+        for (size_t i = 0; i < silent.count; i++) {
+            fabric_port_id port = silent.members[i].port;
+
+            if (fabric_mft_has(fabric, fabric_node_of(fabric, port)->tables[FABRIC_MFT], group,
+                               port))
+                enrol_port(&roll, port, true);
+        }
         if (roll.count)
             route_multicast_add(plan, group, roll.members, roll.count);
     }
     free(roll.members);
+    free(silent.members);
 }
 
 void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes, cs_time planned_at)

@@ -244,28 +244,51 @@ static void visit(struct sm_pass *pass, enum action action)
     FABRIC_EACH_NODE(id, pass->fabric) {
         struct fabric_node *node = &pass->fabric->nodes[id];
 
-        if (node->lanes == pass->lanes)
+        if (node->lanes == pass->lanes || fabric_is_opaque(node))
             continue;
         node->lanes = 0;
         visit_node(pass, action, node);
     }
+    if (pass->lanes_failed)
+        sm_problems_add(&pass->problems, SM_FAULT,
+                        "routes use one lane, until every switch's SL2VL tables can be written");
 }
 
-/* Whether SL 0 passes between switches on a VL beyond its new lanes. */
-static bool more_lanes_are_in_force(const struct sm_pass *pass)
+/* Whether every SL has the lane that it is to have, whichever class's VLs those are. On one lane,
+ * only a map that is right shows that routes do not rely on the VLs. */
+static bool keeps_lanes(const struct sm_pass *pass, const struct fabric_lane_map *held,
+                        const struct fabric_lane_map *wanted)
+{
+    unsigned lanes = pass->lanes > 1 ? pass->lanes : FABRIC_SLS;
+
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
+        if (held->vls[sl] % lanes != wanted->vls[sl] % lanes)
+            return false;
+    }
+    return true;
+}
+
+/* Whether traffic between switches is to change its lanes. */
+static bool lanes_are_to_change(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
 
     FABRIC_EACH_PORT(out, fabric) {
         const struct fabric_node *node = fabric_node_of(fabric, out);
 
-        if (node->lanes == pass->lanes || !fabric_is_trunk(fabric, out))
+        if (node->lanes == pass->lanes || !fabric_is_trunk(fabric, out) ||
+            !pass->ports[out].found_active)
             continue;
         FABRIC_EACH_PORT_OF(in, node) {
-            const struct fabric_lane_map *map =
+            const struct fabric_lane_map *held =
                 fabric_lane_map(fabric, fabric->ports[in].number, out);
 
-            if (map && fabric_is_trunk(fabric, in) && map->vls[0] >= pass->lanes)
+            if (!held || in == out || !pass->ports[in].found_active || !fabric_is_trunk(fabric, in))
+                continue;
+
+            struct fabric_lane_map wanted =
+                sm_qos_lane_map(qos_at(pass, out), route_lane(fabric, pass->lanes, in, out), true);
+            if (!keeps_lanes(pass, held, &wanted))
                 return true;
         }
     }
@@ -368,7 +391,8 @@ enum sm_step sm_sample_lanes(struct sm_pass *pass)
     return pass->round == 0 ? SM_AGAIN : SM_DONE;
 }
 
-/* More lanes come before the routes that need them. Fewer wait until the old routes are gone. */
+/* Routes that are safe on one lane are safe under any mixture of maps. So live links change their
+ * lanes only once such routes are in force. */
 enum sm_step sm_set_lanes(struct sm_pass *pass)
 {
     if (pass->round == 0) {
@@ -378,7 +402,9 @@ enum sm_step sm_set_lanes(struct sm_pass *pass)
         return SM_AGAIN;
     }
     if (pass->round == 1) {
-        pass->lanes_pending = pass->lanes_deferred = more_lanes_are_in_force(pass);
+        pass->lanes_pending = pass->lanes_deferred = sm_manages_lanes(pass) &&
+                                                     (pass->lanes > 1 || pass->plan.lids_changed) &&
+                                                     lanes_are_to_change(pass);
         visit(pass, pass->lanes_deferred ? WRITE_NEW : WRITE);
         return SM_AGAIN;
     }
@@ -387,8 +413,13 @@ enum sm_step sm_set_lanes(struct sm_pass *pass)
     return SM_DONE;
 }
 
-enum sm_step sm_set_fewer_lanes(struct sm_pass *pass)
+enum sm_step sm_set_late_lanes(struct sm_pass *pass)
 {
+    /* Old routes may remain, which rely on the old lanes. */
+    if (pass->memory->tables_unproved) {
+        pass->sweep_again = true;
+        return SM_STOP;
+    }
     if (pass->round == 0) {
         visit(pass, WRITE);
         return SM_AGAIN;

@@ -4,7 +4,7 @@
 
 #include "config/lids.h"
 #include "cs/alloc.h"
-#include "sm/orphans.h"
+#include "sm/unseen.h"
 
 #include <stdlib.h>
 
@@ -95,11 +95,11 @@ static void hear(struct assignment *assignment, fabric_port_id port, enum claim 
         try_to_give(assignment, port, present, OWN_OR_UNLEASED);
 }
 
-static void reserve_orphans(struct assignment *assignment)
+static void reserve_unseen(struct assignment *assignment)
 {
     struct sm_pass *pass = assignment->pass;
 
-    sm_adopt_orphans(pass);
+    sm_unseen_reserve_lids(pass);
     FABRIC_EACH_PORT(port, pass->fabric) {
         for (uint32_t i = 0; i < pass->lids[port].count; i++)
             assignment->taken[pass->lids[port].first + i] = true;
@@ -241,7 +241,7 @@ enum sm_step sm_assign_lids(struct sm_pass *pass)
     list_applicants(&assignment);
     for (enum claim claim = 0; claim < CLAIMS; claim++) {
         if (claim == FIXED)
-            reserve_orphans(&assignment);
+            reserve_unseen(&assignment);
         for (size_t i = 0; i < assignment.count; i++) {
             if (!pass->lids[assignment.applicants[i].port].count)
                 hear(&assignment, assignment.applicants[i].port, claim);

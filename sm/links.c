@@ -29,6 +29,9 @@ static enum standing standing_of(const struct sm_pass *pass, fabric_port_id id)
     const struct fabric *fabric = pass->fabric;
     const struct fabric_port *port = &fabric->ports[id];
 
+    if (fabric_is_opaque(&fabric->nodes[port->node]) ||
+        fabric_is_opaque(fabric_node_of(fabric, port->peer)))
+        return HOPELESS;
     if (fabric_link_state(fabric, id) != FABRIC_ACTIVE) {
         if (port->barred || pass->nodes[port->node].held ||
             pass->nodes[fabric_neighbour(fabric, id)].held)

@@ -4,7 +4,9 @@
 
 #include "cs/alloc.h"
 #include "sm/blocks.h"
+#include "sm/routing.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* One position of one block of one switch. */
@@ -142,6 +144,7 @@ static uint16_t barred_ports(struct sm_pass *pass, struct place place, unsigned 
         fabric_port_id port = port_at(pass, place, bit);
 
         if (port != FABRIC_NONE && fabric_is_trunk(pass->fabric, port) &&
+            !pass->fabric->ports[port].unseen &&
             is_barred(pass, fabric_neighbour(pass->fabric, port), place.block, entry))
             barred |= 1U << bit;
     }
@@ -152,7 +155,6 @@ enum phase {
     READ,
     PRUNE,
     COMPLETE,
-    PHASES,
 };
 
 struct walk {
@@ -217,18 +219,21 @@ static bool visit_switch(struct walk *walk, fabric_node_id id)
     return sent;
 }
 
-/* Does the first phase that has work left. False if none has. */
-static bool advance(struct sm_pass *pass)
+static bool is_frozen(const struct sm_pass *pass, fabric_node_id id)
+{
+    return fabric_is_switch(&pass->fabric->nodes[id]) &&
+           !sm_block_is_reachable(pass, block_at(pass, (struct place){.node = id}));
+}
+
+/* Does the first phase, up to 'last', that has work left. False if none has. */
+static bool advance(struct sm_pass *pass, enum phase last)
 {
     struct walk walk = {.pass = pass};
     bool sent = false;
 
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        walk.any_unreachable |=
-            fabric_is_switch(&pass->fabric->nodes[id]) &&
-            !sm_block_is_reachable(pass, block_at(pass, (struct place){.node = id}));
-    }
-    for (; walk.phase < PHASES && !sent; walk.phase++) {
+    FABRIC_EACH_NODE(id, pass->fabric)
+        walk.any_unreachable |= is_frozen(pass, id);
+    for (; walk.phase <= last && !sent; walk.phase++) {
         FABRIC_EACH_NODE(id, pass->fabric)
             sent |= fabric_is_switch(&pass->fabric->nodes[id]) && visit_switch(&walk, id);
     }
@@ -290,18 +295,68 @@ static void write_top(struct sm_pass *pass, fabric_node_id id)
         sm_pass_ask(pass, &set_top, node->first_port, top);
 }
 
+static void plan(struct sm_pass *pass, struct fabric_lft *const *lfts, bool keeps_trees)
+{
+    struct route_job job = {
+        .fabric = pass->fabric, .lanes = pass->memory->lanes, .trees = pass->memory->trees};
+    bool *frozen = keeps_trees ? cs_alloc(pass->fabric->node_count, sizeof(bool)) : NULL;
+
+    for (fabric_node_id id = 0; frozen && id < pass->fabric->node_count; id++)
+        frozen[id] = is_frozen(pass, id);
+    sa_wishes_release(pass->wishes);
+    route_multicast_destroy(pass->multicast);
+    pass->wishes = sa_exchange_wishes(pass->env->exchange);
+    pass->wished_at = pass->now;
+    pass->multicast = route_multicast_create(&job, lfts, frozen);
+    sm_groups_plan(&pass->memory->groups, pass->wishes, pass->fabric, pass->now, pass->multicast);
+    free(frozen);
+}
+
+/* Whether the switch is known to send some group's packets off the planned tree. */
+static bool strays(struct sm_pass *pass, fabric_node_id id)
+{
+    const struct fabric_node *node = &pass->fabric->nodes[id];
+    unsigned positions = fabric_mft_positions(node);
+
+    for (uint32_t index = 0; index < fabric_table_length(node->tables[FABRIC_MFT]); index++) {
+        struct place place = {id, index / positions, index % positions};
+        const struct fabric_mft_block *held = sm_block_known(pass, block_at(pass, place));
+
+        for (unsigned entry = 0; held && entry < FABRIC_MFT_BLOCK; entry++) {
+            if (leaves_tree(pass, place, entry, held->masks[entry]))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The plan changes when a switch turns out to be stuck with another tree. */
+static bool plan_and_advance(struct sm_pass *pass, struct fabric_lft *const *lfts, bool is_first,
+                             enum phase last)
+{
+    if (is_first)
+        plan(pass, lfts, pass->fabric->has_unseen_switches);
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (is_frozen(pass, id) && !fabric_is_opaque(&pass->fabric->nodes[id]) &&
+            strays(pass, id)) {
+            plan(pass, lfts, true);
+            break;
+        }
+    }
+    return advance(pass, last);
+}
+
+bool sm_prune_groups(struct sm_pass *pass, struct fabric_lft *const *lfts, bool is_first)
+{
+    return plan_and_advance(pass, lfts, is_first, PRUNE);
+}
+
 enum sm_step sm_write_groups(struct sm_pass *pass)
 {
-    if (pass->round == 0) {
-        sa_wishes_release(pass->wishes);
-        route_multicast_destroy(pass->multicast);
-        pass->wishes = sa_exchange_wishes(pass->env->exchange);
-        pass->wished_at = pass->now;
-        pass->multicast = route_multicast_create(pass->fabric, &pass->memory->trees);
-        sm_groups_plan(&pass->memory->groups, pass->wishes, pass->fabric, pass->now,
-                       pass->multicast);
-    }
-    if (advance(pass))
+    /* The trees were not checked beside the tables that a failed write has left. */
+    if (pass->memory->tables_unproved)
+        return SM_DONE;
+    if (plan_and_advance(pass, NULL, pass->round == 0, COMPLETE))
         return SM_AGAIN;
     FABRIC_EACH_NODE(id, pass->fabric) {
         const struct fabric_node *node = &pass->fabric->nodes[id];

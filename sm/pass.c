@@ -153,6 +153,9 @@ void sm_pass_end(struct sm_pass *pass)
 {
     sm_requester_reset(pass->memory->requester);
     route_tables_free(&pass->plan);
+    route_waits_free(&pass->transition.waits);
+    free(pass->transition.wanted);
+    route_overlap_free(&pass->transition.overlap);
     route_multicast_destroy(pass->multicast);
     sa_wishes_release(pass->wishes);
     fabric_release(pass->fabric);
@@ -180,6 +183,17 @@ static bool led_to_silence(const struct sm_pass *pass, fabric_port_id port)
     return before->info.state > FABRIC_DOWN;
 }
 
+/* What stays silent keeps its routes, and the next sweep has more patience with it. */
+enum {
+    SENDS_AT_A_TAKEOVER = 3
+};
+
+static bool is_taking_over(const struct sm_pass *pass)
+{
+    return !pass->in_charge && !pass->discovered && !pass->env->observe && !pass->thorough &&
+           !pass->memory->blind_sweeps && pass->standing.state != IB_SM_STANDBY;
+}
+
 void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id port, uint32_t block)
 {
     bool has_port = port != FABRIC_NONE;
@@ -189,14 +203,17 @@ void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id po
         .subject = port,
         .index = block,
         .least_wait_ms = op->least_wait_ms,
-        .send_once = op->send_once,
+        .most_sends = op->send_once,
     };
 
     /* A forecast has none. */
     if (!pass->memory->requester)
         return;
     if (pass->hurried && op->beyond && led_to_silence(pass, port))
-        request.send_once = true;
+        request.most_sends = 1;
+    else if (op->beyond && is_taking_over(pass) &&
+             pass->fabric->ports[port].info.state == FABRIC_ACTIVE)
+        request.most_sends = SENDS_AT_A_TAKEOVER;
     sm_requester_submit(pass->memory->requester, &request);
 }
 

@@ -5,6 +5,7 @@
 
 #include "fabric/blocks.h"
 #include "fabric/levels.h"
+#include "route/overlap.h"
 #include "route/unicast.h"
 #include "sm/balance.h"
 #include "sm/election.h"
@@ -71,6 +72,21 @@ struct sm_node_work {
     bool flag_cleared; /* by which it says that a port has changed */
 };
 
+/* The way from the tables in force to the plan's. */
+struct sm_transition {
+    enum sm_transition_phase {
+        SM_PROVING,
+        SM_PRUNING,
+        SM_WITHDRAWING,
+        SM_MOVING,
+    } phase;
+    bool includes_stuck;        /* switches that refused their last write */
+    bool has_failed;            /* at another switch than those */
+    struct route_waits waits;   /* of the tables that it ends with */
+    struct fabric_lft **wanted; /* borrowed; NULL for nodes that are not written */
+    struct route_overlap overlap;
+};
+
 /* Discovery follows links in this order. */
 enum sm_probing {
     SM_PROBING_SOUND_LINKS,
@@ -99,6 +115,7 @@ struct sm_memory {
     atomic_bool has_progressed;   /* for the watchdog */
     const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
     struct sm_suspects suspects;
+    cs_counter *overlaps, *routes_paused;
     struct sm_balance balance;
     struct sm_groups groups;
     bool lanes_left_over; /* an earlier SM's were found, so they are managed even on one lane */
@@ -110,6 +127,8 @@ struct sm_memory {
     fabric_lid top; /* never lowered, so that a host's leaving writes no SwitchInfo */
     struct route_notes *route_notes;
     struct route_trees trees;  /* of the last plan that passed its check */
+    unsigned lanes;            /* likewise */
+    bool tables_unproved;      /* the switches hold a mixture of that plan and the one before */
     uint32_t epoch;            /* counts the sweeps that read the fabric */
     uint32_t hosts_checked_at; /* the epoch of the last sm_check_hosts() */
     unsigned blind_sweeps; /* in a row, that could not see every place where a master might be */
@@ -154,6 +173,7 @@ struct sm_pass {
     struct route_lids *lids;
     struct route_hints hints;
     struct route_tables plan;
+    struct sm_transition transition;
     struct fabric *scratch; /* for a dry run */
     fabric_lid top;
     unsigned lanes; /* that the lane maps are to give each class */
@@ -175,15 +195,16 @@ struct sm_pass {
     /* The outcome. */
     uint64_t blocks_written; /* of unicast tables */
     uint64_t routes_moved;   /* that worked, and that a repair had to move */
+    uint64_t routes_paused;  /* that worked, and that were withdrawn for a moment */
     struct sm_problems problems;
     char routing[SM_PROBLEM_SIZE];
     bool port_is_down;
     bool discovered;
-    bool recalled;     /* 'fabric' has all that was known of the tables */
-    bool fabric_moved; /* it is no longer as it was read: sweep again at once */
-    bool sweep_again;  /* the same, but this sweep may go on */
-    bool gave_way;     /* it stopped balancing for a trap's sake */
-    bool overlap_may_loop;
+    bool recalled;         /* 'fabric' has all that was known of the tables */
+    bool fabric_moved;     /* it is no longer as it was read: sweep again at once */
+    bool sweep_again;      /* the same, but this sweep may go on */
+    bool gave_way;         /* it stopped balancing for a trap's sake */
+    bool overlap_may_loop; /* so entries were withdrawn first */
     bool rebalanced[SM_REBALANCE_KINDS];
 };
 

@@ -3,6 +3,7 @@
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
+#include "sm/unseen.h"
 
 #include <string.h>
 
@@ -15,11 +16,25 @@ static bool on_block(struct sm_pass *pass, struct sm_call call, const uint8_t *d
     return true;
 }
 
+/* Half a table would pass for one whose other routes are missing. */
+static void no_block(struct sm_pass *pass, struct sm_call call, uint16_t status)
+{
+    struct fabric_node *node = fabric_node_of(pass->fabric, call.port);
+
+    sm_pass_report(pass, call, status);
+    if (status != SM_NO_REPLY)
+        return;
+    node->silent = true;
+    pass->nodes[pass->fabric->ports[call.port].node].read = false;
+    for (unsigned number = 0; number <= node->info.port_count; number++)
+        pass->ports[node->first_port + number].read = false;
+}
+
 static const struct sm_op get_block = {
     .method = UMAD_METHOD_GET,
     .attribute = UMAD_SM_ATTR_LINEAR_FT,
     .answered = on_block,
-    .failed = sm_pass_report,
+    .failed = no_block,
 };
 
 static bool is_known_whole(const struct fabric_lft *lft)
@@ -85,7 +100,9 @@ static void recall_table(struct sm_pass *pass, fabric_node_id id, bool same_term
     node->table_stuck = before && before->table_stuck;
     if (fabric_hides_lft(node))
         node->lft = same_term ? fabric_lft_share(known) : NULL;
-    else if (node->silent || (is_current && is_known_whole(known)))
+    else if (node->silent)
+        node->lft = same_term ? fabric_lft_share(known) : NULL;
+    else if (is_current && is_known_whole(known))
         node->lft = fabric_lft_share(known);
     else
         read_table(pass, node, is_current ? known : NULL);
@@ -155,7 +172,7 @@ static void recall_blocks(struct sm_pass *pass, fabric_node_id id, bool trusted)
     bool was_reset = fabric_is_switch(node) && !pass->ports[node->first_port].found_active;
 
     pass->nodes[id].mft_unknown = true;
-    if (!before || was_reset || !(trusted || node->silent))
+    if (!before || was_reset || !(trusted || (node->silent && node->lft)))
         return;
     pass->nodes[id].mft_unknown = !before->tables[FABRIC_MFT];
     for (size_t kind = FABRIC_LANE_MAPS; kind < FABRIC_TABLE_KINDS; kind++)
@@ -224,7 +241,8 @@ static bool is_in_doubt(const struct fabric *fabric, const struct fabric_node *n
 }
 
 /* Old firmware shows junk while it routes adaptively. Written back, that would come into force.
- * Where some tables are junk, one right entry may be chance. */
+ * Where some tables are junk, one right entry may be chance. A silent switch's table is of use
+ * only if all of it is known. */
 static void forget_junk(struct fabric *fabric)
 {
     bool any = false;
@@ -234,7 +252,8 @@ static void forget_junk(struct fabric *fabric)
     FABRIC_EACH_NODE(id, fabric) {
         struct fabric_node *node = &fabric->nodes[id];
 
-        if (any && is_in_doubt(fabric, node, 2)) {
+        if ((any && is_in_doubt(fabric, node, 2)) ||
+            (node->silent && node->lft && !is_known_whole(node->lft))) {
             fabric_lft_release(node->lft);
             node->lft = NULL;
         }
@@ -245,6 +264,7 @@ enum sm_step sm_recall(struct sm_pass *pass)
 {
     if (pass->round > 0) {
         forget_junk(pass->fabric);
+        sm_unseen_mark(pass);
         pass->recalled = true;
         return pass->term ? SM_DONE : SM_STOP;
     }

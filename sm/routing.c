@@ -24,7 +24,7 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .fabric = pass->fabric,
         .lids = pass->lids,
         .top = pass->top,
-        .lanes = pass->lanes_failed ? 1 : pass->lanes,
+        .lanes = pass->lanes_failed || pass->lanes_pending ? 1 : pass->lanes,
         .trees = pass->memory->trees,
         .hints = pass->hints,
         .notes = pass->memory->route_notes,
@@ -73,13 +73,14 @@ enum sm_step sm_route(struct sm_pass *pass)
     if (pass->plan.routes_moved && !pass->memory->balance.bringing_up &&
         sm_choose_links(pass, SM_FEWEST))
         make_plan(pass, ROUTE_KEEPING);
+    if (pass->env->config.rebalance_rate && pass->fabric->has_unseen_switches &&
+        pass->plan.routes_moved)
+        pass->memory->balance.drifting = true;
     return SM_DONE;
 }
 
 enum sm_step sm_route_on_one_lane(struct sm_pass *pass)
 {
-    sm_problems_add(&pass->problems, SM_FAULT,
-                    "routes use one lane, until every switch's SL2VL tables can be written");
     pass->routes_moved = 0;
     make_plan(pass, ROUTE_KEEPING);
     return sm_verify(pass);
@@ -122,7 +123,7 @@ bool sm_links_differ_from_plan(struct sm_pass *pass)
     if (has_failed_write(pass))
         return false;
     return sm_choose_links(pass, SM_ALL_THAT_JOIN) || (grown && balance->bringing_up) ||
-           (pass->lanes_deferred && pass->lanes_failed);
+           (pass->lanes_deferred && pass->lanes > 1);
 }
 
 /* A bring-up that had to start over has routed over only some links. Nobody relies on that yet. */
@@ -141,11 +142,11 @@ bool sm_routing_is_in_force(const struct sm_pass *pass)
         if (fabric_is_switch(node) && (node->silent || node->table_stuck))
             return false;
     }
-    return true;
+    return !pass->fabric->has_unseen_switches;
 }
 
 /* Where a switch cannot be written, the fabric will hold a mixture of old and new tables. */
-static bool mixture_would_loop(const struct sm_pass *pass)
+static bool mixture_would_loop(struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
     struct fabric_lft **mixture =
@@ -154,7 +155,7 @@ static bool mixture_would_loop(const struct sm_pass *pass)
     struct route_verdict verdict = {0};
     bool any_frozen = false;
 
-    job.trees = (struct route_trees){0};
+    job.trees = pass->plan.trees;
     FABRIC_EACH_NODE(id, fabric) {
         if (fabric_table_is_frozen(&fabric->nodes[id])) {
             mixture[id] = fabric->nodes[id].lft;
@@ -162,7 +163,7 @@ static bool mixture_would_loop(const struct sm_pass *pass)
         }
     }
     if (any_frozen)
-        route_check(&job, mixture, &verdict);
+        route_check_into(&job, mixture, &verdict, &pass->transition.waits);
     free(mixture);
     return verdict.has_loop;
 }
@@ -182,25 +183,34 @@ static void route_around_frozen_switches(struct sm_pass *pass)
     make_plan(pass, ROUTE_KEEPING);
 }
 
-enum sm_step sm_verify(struct sm_pass *pass)
+bool sm_routing_check(struct sm_pass *pass)
 {
     struct route_job job = sm_routing_job(pass);
     struct route_verdict verdict;
 
-    if (mixture_would_loop(pass))
-        route_around_frozen_switches(pass);
     job.trees = pass->plan.trees;
-    if (!route_check(&job, pass->plan.by_node, &verdict)) {
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "the new routes failed their check, so the old tables stay: %s",
-                        verdict.finding.message);
+    if (route_check_into(&job, pass->plan.by_node, &verdict, &pass->transition.waits))
+        return true;
+    sm_problems_add(&pass->problems, SM_FAULT,
+                    "the new routes failed their check, so the old tables stay: %s",
+                    verdict.finding.message);
+    return false;
+}
+
+enum sm_step sm_verify(struct sm_pass *pass)
+{
+    if (!sm_routing_check(pass))
         return SM_STOP;
+    if (mixture_would_loop(pass)) {
+        route_around_frozen_switches(pass);
+        if (!sm_routing_check(pass))
+            return SM_STOP;
     }
     pass->memory->trees = pass->plan.trees;
+    pass->memory->lanes = sm_routing_job(pass).lanes;
     route_keep_notes(&pass->memory->route_notes, &pass->plan);
     snprintf(pass->routing, sizeof(pass->routing), "%s", pass->plan.description);
     if (!pass->balancing && !pass->memory->balance.bringing_up)
         pass->routes_moved += pass->plan.routes_moved;
-    pass->overlap_may_loop |= pass->plan.overlap_may_loop;
     return SM_DONE;
 }

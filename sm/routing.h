@@ -10,4 +10,7 @@ void sm_routing_plan(struct sm_pass *pass, const struct route_job *job, enum rou
 /* Whether every switch holds the plan's table, and can be written. */
 bool sm_routing_is_in_force(const struct sm_pass *pass);
 
+/* Checks the plan, and keeps its waits for the transition. A failure becomes a problem. */
+bool sm_routing_check(struct sm_pass *pass);
+
 #endif

@@ -321,7 +321,7 @@ static cs_time go_on(struct sm *sm, const struct sm_standing *standing, cs_time 
 
 static cs_time groups_due(const struct sm *sm, bool is_in_charge, cs_time now)
 {
-    if (!is_in_charge || sm->memory.groups.term != sm->memory.term)
+    if (!is_in_charge || sm->memory.tables_unproved || sm->memory.groups.term != sm->memory.term)
         return CS_NEVER;
 
     struct sa_wishes *wishes = sa_exchange_wishes(sm->env.exchange);
@@ -412,6 +412,8 @@ struct sm *sm_create(const struct sm_env *env)
         .guard = sm_guard_create(&sm->env, sm->bell),
         .cancelled = &sm->cancelled,
         .disturbed = &sm->disturbed,
+        .overlaps = cs_counters_get(env->counters, "route.overlap_may_loop"),
+        .routes_paused = cs_counters_get(env->counters, "route.paused"),
         .balance.next_step = CS_NEVER,
     };
     sm->memory.election = sm_election_create(&sm->env, sm->bell);

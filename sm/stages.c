@@ -17,9 +17,9 @@ static bool was_rerouted(struct sm_pass *pass)
     return pass->rerouted;
 }
 
-static bool lanes_failed(struct sm_pass *pass)
+static bool needs_one_lane(struct sm_pass *pass)
 {
-    return pass->lanes_failed;
+    return pass->lanes_failed || (pass->lanes_pending && pass->lanes > 1);
 }
 
 static bool lanes_were_deferred(struct sm_pass *pass)
@@ -57,10 +57,10 @@ static const struct sm_stage full[] = {
     {"sample-lanes", sm_sample_lanes, sm_may_inherit_lanes},
     {"lanes", sm_set_lanes, sm_needs_arbitration},
     {"admit-sls", sm_admit_sls, sm_has_channels},
-    {"one-lane", sm_route_on_one_lane, lanes_failed},
-    {"tables", sm_write_tables, NULL},
-    {"fewer-lanes", sm_set_fewer_lanes, lanes_were_deferred},
+    {"one-lane", sm_route_on_one_lane, needs_one_lane},
     {"read-groups", sm_read_groups, NULL},
+    {"tables", sm_write_tables, NULL},
+    {"late-lanes", sm_set_late_lanes, lanes_were_deferred},
     {"groups", sm_write_groups, NULL},
     {"aliases", sm_write_aliases, NULL},
     {"reregister", sm_reregister, NULL},

@@ -82,7 +82,7 @@ enum sm_step sm_sample_lanes(struct sm_pass *pass);
 bool sm_manages_lanes(struct sm_pass *pass);
 bool sm_needs_arbitration(struct sm_pass *pass);
 enum sm_step sm_set_lanes(struct sm_pass *pass);
-enum sm_step sm_set_fewer_lanes(struct sm_pass *pass);
+enum sm_step sm_set_late_lanes(struct sm_pass *pass);
 
 /* channels.c */
 bool sm_has_channels(struct sm_pass *pass);
@@ -93,6 +93,8 @@ enum sm_step sm_admit_sls(struct sm_pass *pass);
 /* multicast.c */
 enum sm_step sm_read_groups(struct sm_pass *pass);
 enum sm_step sm_write_groups(struct sm_pass *pass);
+/* A round of leaving the old trees, before 'lfts' are written. Returns whether it sent anything. */
+bool sm_prune_groups(struct sm_pass *pass, struct fabric_lft *const *lfts, bool is_first);
 
 /* activate.c */
 enum sm_step sm_arm(struct sm_pass *pass);

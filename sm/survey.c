@@ -1,4 +1,6 @@
 /* Shows the election the other SMs that discovery found, and waits for its word. */
+#include <stdlib.h>
+
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
@@ -78,10 +80,32 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
     return survey;
 }
 
+/* A master that works has given the live ports its LID. */
+static bool ports_name_an_unseen_sm(const struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    bool *is_seen = cs_alloc(UINT16_MAX + 1, sizeof(bool));
+    bool any_live = false, any_unseen = false;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        if (pass->ports[port].read && fabric_is_end_port(fabric, port))
+            is_seen[(uint16_t)fabric->ports[port].info.settings.lid] = true;
+    }
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!pass->ports[port].read || !pass->ports[port].found_active ||
+            !fabric_is_end_port(fabric, port))
+            continue;
+        any_live |= port != fabric->local_port;
+        any_unseen |= !is_seen[(uint16_t)fabric->ports[port].info.settings.sm_lid];
+    }
+    free(is_seen);
+    return any_unseen || !any_live;
+}
+
 static bool might_miss_a_master(struct sm_pass *pass)
 {
     bool blind = pass->has_blind_spot && pass->standing.state == IB_SM_DISCOVERING &&
-                 pass->memory->blind_sweeps < MOST_BLIND_SWEEPS;
+                 pass->memory->blind_sweeps < MOST_BLIND_SWEEPS && ports_name_an_unseen_sm(pass);
 
     pass->memory->blind_sweeps = blind ? pass->memory->blind_sweeps + 1 : 0;
     return blind;

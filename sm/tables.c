@@ -4,6 +4,7 @@
 
 #include "cs/alloc.h"
 #include "route/transition.h"
+#include "sm/routing.h"
 #include "sm/vendor.h"
 
 #include <stdlib.h>
@@ -41,6 +42,7 @@ static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
     sm_pass_report(pass, call, status);
     work->held = true;
     work->table = SM_TABLE_FAILED;
+    pass->transition.has_failed |= !pass->transition.includes_stuck;
     fabric_node_of(pass->fabric, call.port)->table_stuck = true;
 }
 
@@ -55,18 +57,23 @@ static const struct sm_op set_block = {
 
 static bool can_start(const struct sm_pass *pass, fabric_node_id id)
 {
-    return pass->nodes[id].read && pass->fabric->nodes[id].switch_info.lft_capacity &&
-           pass->nodes[id].table == SM_TABLE_UNTOUCHED;
+    return pass->transition.wanted[id] && pass->nodes[id].table == SM_TABLE_UNTOUCHED;
 }
 
-static void start_rewrite(struct sm_pass *pass, fabric_node_id id)
+static struct fabric_lft *own_table(struct fabric_node *node)
 {
-    struct fabric_node *node = &pass->fabric->nodes[id];
     struct fabric_lft *shared = node->lft;
 
     node->lft = fabric_lft_copy(shared);
     fabric_lft_release(shared);
-    memset(node->lft->confirmed, false, node->lft->block_count);
+    return node->lft;
+}
+
+static void start_rewrite(struct sm_pass *pass, fabric_node_id id)
+{
+    struct fabric_lft *table = own_table(&pass->fabric->nodes[id]);
+
+    memset(table->confirmed, false, table->block_count);
     if (pass->ends_adaptive_routing)
         sm_end_adaptive_routing(pass, id);
 }
@@ -75,16 +82,8 @@ static void start_transition(struct sm_pass *pass, fabric_node_id id)
 {
     struct fabric_node *node = &pass->fabric->nodes[id];
     struct fabric_lft *present = node->lft;
-    struct fabric_lft **wanted = &pass->plan.by_node[id];
 
-    if ((*wanted)->top >= node->switch_info.lft_capacity) {
-        struct fabric_lft *whole = *wanted;
-
-        *wanted = fabric_lft_copy(whole);
-        (*wanted)->top = node->switch_info.lft_capacity - 1;
-        fabric_lft_release(whole);
-    }
-    node->lft = route_transition_start(present, *wanted);
+    node->lft = route_transition_start(present, pass->transition.wanted[id]);
     node->table_stuck = false;
     pass->nodes[id].table = SM_TABLE_WRITING;
     fabric_lft_release(present);
@@ -98,7 +97,8 @@ static void advance_transition(struct sm_pass *pass)
     struct fabric_lft **wanted = cs_alloc(pass->fabric->node_count, sizeof(struct fabric_lft *));
 
     FABRIC_EACH_NODE(id, pass->fabric)
-        wanted[id] = pass->nodes[id].table != SM_TABLE_UNTOUCHED ? pass->plan.by_node[id] : NULL;
+        wanted[id] =
+            pass->nodes[id].table != SM_TABLE_UNTOUCHED ? pass->transition.wanted[id] : NULL;
     route_transition_step(pass->fabric, wanted);
     free(wanted);
 }
@@ -118,10 +118,10 @@ static bool write_unconfirmed_blocks(struct sm_pass *pass, fabric_node_id id)
     return any;
 }
 
-static void start_transitions(struct sm_pass *pass, bool stuck_ones_too)
+static void start_transitions(struct sm_pass *pass)
 {
     FABRIC_EACH_NODE(id, pass->fabric) {
-        if (can_start(pass, id) && (stuck_ones_too || !pass->fabric->nodes[id].table_stuck))
+        if (can_start(pass, id))
             start_transition(pass, id);
     }
 }
@@ -143,7 +143,7 @@ static bool waits_for_rewrite(const struct sm_pass *pass, fabric_node_id id)
 {
     const struct fabric_node *node = &pass->fabric->nodes[id];
 
-    return node->rewrite == FABRIC_REWRITE_DUE && can_start(pass, id) && !node->table_stuck;
+    return node->rewrite == FABRIC_REWRITE_DUE && can_start(pass, id);
 }
 
 /* Returns whether any is left. */
@@ -189,26 +189,143 @@ static void rewrite_next_switches(struct sm_pass *pass)
     }
 }
 
-enum sm_step sm_write_tables(struct sm_pass *pass)
+static bool is_writable(const struct sm_pass *pass, fabric_node_id id)
 {
-    /* Between two waves every route works, so balancing can stop there. */
-    if (pass->balancing && sm_balance_gives_way(pass)) {
-        pass->memory->balance.yields++;
-        pass->gave_way = true;
-        return SM_STOP;
+    return pass->nodes[id].read && pass->fabric->nodes[id].switch_info.lft_capacity &&
+           pass->plan.by_node[id];
+}
+
+static bool waits_for_its_turn(const struct sm_pass *pass, fabric_node_id id)
+{
+    return pass->fabric->nodes[id].table_stuck && !pass->transition.includes_stuck;
+}
+
+static struct fabric_lft *fit_to_capacity(struct sm_pass *pass, fabric_node_id id)
+{
+    struct fabric_lft *whole = pass->plan.by_node[id];
+    uint32_t capacity = pass->fabric->nodes[id].switch_info.lft_capacity;
+
+    if (whole->top >= capacity) {
+        pass->plan.by_node[id] = fabric_lft_copy(whole);
+        pass->plan.by_node[id]->top = capacity - 1;
+        fabric_lft_release(whole);
     }
+    return pass->plan.by_node[id];
+}
+
+static void prove(struct sm_pass *pass)
+{
+    struct sm_transition *transition = &pass->transition;
+    struct route_job job = sm_routing_job(pass);
+    bool is_midway = transition->overlap.midway != NULL;
+
+    free(transition->wanted);
+    route_overlap_free(&transition->overlap);
+    transition->wanted = cs_alloc(pass->fabric->node_count, sizeof(struct fabric_lft *));
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        if (is_writable(pass, id) && !waits_for_its_turn(pass, id))
+            transition->wanted[id] = fit_to_capacity(pass, id);
+        if (pass->nodes[id].table == SM_TABLE_WRITING)
+            pass->nodes[id].table = SM_TABLE_UNTOUCHED;
+    }
+    transition->overlap = route_overlap_find(&job, transition->wanted, &transition->waits,
+                                             !is_midway && !transition->includes_stuck);
+    if (transition->overlap.midway)
+        memcpy(transition->wanted, transition->overlap.midway,
+               pass->fabric->node_count * sizeof(struct fabric_lft *));
+}
+
+static void withdraw(struct sm_pass *pass)
+{
+    const struct route_overlap *overlap = &pass->transition.overlap;
+    bool *is_owned = cs_alloc(pass->fabric->node_count, sizeof(bool));
+
+    for (size_t i = 0; i < overlap->count; i++) {
+        struct route_entry entry = overlap->withdrawals[i];
+        struct fabric_node *node = &pass->fabric->nodes[entry.node];
+        struct fabric_lft *table = is_owned[entry.node] ? node->lft : own_table(node);
+        uint32_t block = entry.lid / FABRIC_LFT_BLOCK;
+
+        is_owned[entry.node] = true;
+        table->exits[entry.lid] = FABRIC_NO_EXIT;
+        /* The bytes are made when it is sent, so one request takes all of the block's. */
+        if (table->confirmed[block])
+            sm_pass_ask(pass, &set_block, node->first_port, block);
+        table->confirmed[block] = false;
+    }
+    pass->overlap_may_loop |= overlap->count > 0;
+    pass->routes_paused += overlap->routes_paused;
+    *pass->memory->overlaps += overlap->count > 0;
+    *pass->memory->routes_paused += overlap->routes_paused;
+    free(is_owned);
+}
+
+static bool has_withdrawn_all(const struct sm_pass *pass)
+{
+    const struct route_overlap *overlap = &pass->transition.overlap;
+
+    for (size_t i = 0; i < overlap->count; i++) {
+        if (pass->nodes[overlap->withdrawals[i].node].table == SM_TABLE_FAILED)
+            return false;
+    }
+    return true;
+}
+
+/* Takes away what could form a credit loop with the plan. Returns whether it waits for replies. */
+static bool clear_the_way(struct sm_pass *pass)
+{
+    struct sm_transition *transition = &pass->transition;
+
+    bool is_first = transition->phase == SM_PROVING;
+    if (is_first) {
+        prove(pass);
+        transition->phase = SM_PRUNING;
+    }
+    if (transition->phase == SM_PRUNING) {
+        if (transition->overlap.groups_go_first &&
+            sm_prune_groups(pass, transition->wanted, is_first))
+            return true;
+        withdraw(pass);
+        transition->phase = SM_WITHDRAWING;
+        return transition->overlap.count > 0;
+    }
+    return false;
+}
+
+/* Returns whether it waits for replies. */
+static bool move(struct sm_pass *pass)
+{
+    pass->transition.phase = SM_MOVING;
     if (review_rewrites(pass)) {
         rewrite_next_switches(pass);
-        return SM_AGAIN;
+        return true;
     }
-    start_transitions(pass, false);
-    if (write_wave(pass))
-        return SM_AGAIN;
-    /* The others are safe beside a stuck switch's old table, so it is tried again last. */
-    start_transitions(pass, true);
-    if (write_wave(pass))
-        return SM_AGAIN;
+    start_transitions(pass);
+    return write_wave(pass);
+}
 
+/* Returns whether there is one. The others are safe beside a stuck switch's old table, so it is
+ * tried again last. */
+static bool begin_next_leg(struct sm_pass *pass)
+{
+    struct sm_transition *transition = &pass->transition;
+    bool any_stuck = false;
+
+    if (transition->has_failed)
+        return false;
+    if (!transition->overlap.midway) {
+        FABRIC_EACH_NODE(id, pass->fabric)
+            any_stuck |= is_writable(pass, id) && waits_for_its_turn(pass, id);
+        if (!any_stuck || !sm_routing_check(pass))
+            return false;
+        transition->includes_stuck = true;
+    }
+    transition->phase = SM_PROVING;
+    return true;
+}
+
+static void conclude(struct sm_pass *pass)
+{
     FABRIC_EACH_NODE(id, pass->fabric) {
         const struct fabric_node *node = &pass->fabric->nodes[id];
 
@@ -219,10 +336,40 @@ enum sm_step sm_write_tables(struct sm_pass *pass)
             sm_leases_note_table(pass->memory->leases, pass->fabric->ports[node->first_port].guid,
                                  true);
     }
+    pass->memory->tables_unproved = pass->transition.has_failed;
     if (pass->balancing)
         pass->memory->balance.yields = 0;
     /* Hosts ask the SA the moment that their link is Active, so it must be ready before. */
     if (!pass->lanes_pending)
         sm_pass_serve(pass);
+}
+
+enum sm_step sm_write_tables(struct sm_pass *pass)
+{
+    struct sm_transition *transition = &pass->transition;
+
+    if (pass->round == 0) {
+        transition->phase = SM_PROVING;
+        transition->includes_stuck = false;
+        pass->memory->tables_unproved = true;
+    }
+    /* Between two waves every route works, unless some are paused, so balancing can stop there. */
+    if (pass->balancing && sm_balance_gives_way(pass) && !pass->overlap_may_loop &&
+        !transition->overlap.midway) {
+        pass->memory->balance.yields++;
+        pass->gave_way = true;
+        return SM_STOP;
+    }
+    if (clear_the_way(pass))
+        return SM_AGAIN;
+    if (transition->phase == SM_MOVING || has_withdrawn_all(pass)) {
+        if (move(pass) || begin_next_leg(pass))
+            return SM_AGAIN;
+    } else if (!transition->includes_stuck) {
+        /* The next sweep plans around the switch that has failed. */
+        pass->sweep_again = true;
+        return SM_STOP;
+    }
+    conclude(pass);
     return SM_DONE;
 }

@@ -1,6 +1,7 @@
 #include "sim/ib/lanes.h"
 
 #include "cs/alloc.h"
+#include "sim/judge/credit_watch.h"
 #include "sim/model/forward.h"
 
 #include <string.h>
@@ -51,6 +52,7 @@ void sim_sl2vl_write(struct sim *sim, fabric_port_id out, unsigned in, const uin
         sim->ports[out].sl2vl = maps;
     }
     memcpy(sim->ports[out].sl2vl + in * SIM_SL2VL_SIZE, map, SIM_SL2VL_SIZE);
+    sim_credit_watch_port(sim, out);
 }
 
 unsigned sim_ib_lanes(const struct sim *sim, fabric_port_id port)

@@ -55,13 +55,17 @@ void sim_credit_free(struct sim_credit *credit)
     free(credit);
 }
 
-void sim_credit_depend(struct sim_credit *credit, struct sim_hop held, struct sim_hop wanted)
+bool sim_credit_depend(struct sim_credit *credit, struct sim_hop held, struct sim_hop wanted)
 {
     uint16_t **waits = &credit->waits[channel_of(credit, held)];
 
     if (!*waits)
         *waits = cs_alloc(next_switch(credit, held)->info.port_count + 1U, sizeof(**waits));
-    (*waits)[credit->sim->fabric->ports[wanted.out].number] |= 1U << wanted.vl;
+
+    uint16_t *lanes = &(*waits)[credit->sim->fabric->ports[wanted.out].number];
+    bool is_new = !(*lanes >> wanted.vl & 1);
+    *lanes |= 1U << wanted.vl;
+    return is_new;
 }
 
 void sim_credit_add_trail(struct sim_credit *credit, const struct sim_trail *trail)

@@ -10,8 +10,8 @@ struct sim_credit;
 struct sim_credit *sim_credit_create(const struct sim *sim);
 void sim_credit_free(struct sim_credit *credit);
 
-/* A packet that has crossed 'held' needs 'wanted' next. */
-void sim_credit_depend(struct sim_credit *credit, struct sim_hop held, struct sim_hop wanted);
+/* A packet that has crossed 'held' needs 'wanted' next. Returns whether that is new. */
+bool sim_credit_depend(struct sim_credit *credit, struct sim_hop held, struct sim_hop wanted);
 void sim_credit_add_trail(struct sim_credit *credit, const struct sim_trail *trail);
 /* The number of links in some loop, with one of them in 'on_loop'; 0 if there is no loop. */
 size_t sim_credit_find_loop(const struct sim_credit *credit, struct sim_hop *on_loop);

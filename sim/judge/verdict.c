@@ -119,6 +119,11 @@ void sim_judge(struct sim *sim, unsigned flags, struct sim_verdict *verdict)
     sim_scope_free(&trial.scope);
 }
 
+const struct sim_finding *sim_rule_finding(const struct sim *sim, enum sim_rule rule)
+{
+    return &sim->rules[rule];
+}
+
 void sim_forgive(struct sim *sim)
 {
     memset(sim->rules, 0, sizeof(sim->rules));

@@ -1,5 +1,6 @@
 #include "sim/model/link.h"
 
+#include "sim/judge/credit_watch.h"
 #include "sim/judge/ledger.h"
 #include "sim/model/client.h"
 #include "sim/model/pma.h"
@@ -30,6 +31,11 @@ void sim_link_set_state(struct sim *sim, fabric_port_id port, enum fabric_port_s
         sim_ledger_port_restarts(sim, port);
     }
     sim_clients_notify(sim, port, events);
+    /* A cable that is pulled may come to lead elsewhere. */
+    if (state == FABRIC_DOWN)
+        sim_credit_watch_end(sim);
+    else
+        sim_credit_watch_port(sim, port);
 }
 
 static void report_change(struct sim *sim, fabric_port_id port)

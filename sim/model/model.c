@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "sim/judge/credit_watch.h"
 #include "sim/judge/hosts.h"
 #include "sim/judge/ledger.h"
 #include "sim/judge/survey.h"
@@ -81,6 +82,7 @@ void sim_destroy(struct sim *sim)
         sim_tables_wipe(sim, node);
     if (sim->family->release)
         sim->family->release(sim);
+    sim_credit_watch_end(sim);
     sim_ledger_free(sim->ledger);
     fabric_release(sim->fabric);
     free(sim->ports);

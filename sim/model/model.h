@@ -137,6 +137,7 @@ struct sim {
     uint64_t drop_count;
 
     struct sim_ledger *ledger;
+    struct sim_credit_watch *credit_watch;
     struct sim_survey *survey;
     struct sim_hosts *hosts;
 };

@@ -1,6 +1,7 @@
 #include "sim/model/sma.h"
 
 #include "cs/alloc.h"
+#include "sim/judge/credit_watch.h"
 #include "sim/model/traps.h"
 
 #include <stdlib.h>
@@ -78,6 +79,10 @@ static bool passes_m_key(struct sim_smp *smp)
 static void answer(struct sim_smp *smp)
 {
     struct sim *sim = smp->sim;
+
+    if (smp->set)
+        sim_credit_watch_prepare(sim);
+
     uint16_t status = sim->family->serve(smp);
     bool drops_link = smp->link_to_drop != FABRIC_NONE;
     bool drops_first = sim->options.reset_loses_reply || smp->drops_at_once;

@@ -1,5 +1,6 @@
 /* What a valid Set does in either family, and the harm that firmware would not report. */
 #include "cs/alloc.h"
+#include "sim/judge/credit_watch.h"
 #include "sim/judge/ledger.h"
 #include "sim/judge/watch.h"
 #include "sim/model/adaptive.h"
@@ -87,6 +88,7 @@ void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, c
     if (sim_adaptive_admits_write(sim, node))
         memcpy(sim_lft_block(sim, node, block), exits, FABRIC_LFT_BLOCK);
     sim_watch_end(sim, &watch);
+    sim_credit_watch_lids(sim, node, first, first + FABRIC_LFT_BLOCK - 1);
 }
 
 void sim_write_mft_masks(struct sim *sim, fabric_node_id node, unsigned index, unsigned position,
@@ -104,6 +106,8 @@ void sim_write_mft_masks(struct sim *sim, fabric_node_id node, unsigned index, u
             sim_watch_branch(sim, node, (uint16_t)(SIM_FIRST_MLID + index),
                              position * SIM_MFT_POSITION_PORTS + bit);
     }
+    if (added)
+        sim_credit_watch_lids(sim, node, SIM_FIRST_MLID + index, SIM_FIRST_MLID + index);
 }
 
 void sim_write_lft_top(struct sim *sim, fabric_node_id node, unsigned top)
@@ -115,6 +119,8 @@ void sim_write_lft_top(struct sim *sim, fabric_node_id node, unsigned top)
     sim_watch_begin(sim, &watch, node, top + 1, CS_MIN(old_top, FABRIC_MAX_UNICAST_LID), NULL);
     ib_put(info, IB_SWITCH_LFT_TOP, top);
     sim_watch_end(sim, &watch);
+    if (top > old_top)
+        sim_credit_watch_lids(sim, node, old_top + 1, top);
 }
 
 void sim_write_switch_lifetime(struct sim *sim, fabric_node_id node, unsigned lifetime)

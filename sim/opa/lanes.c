@@ -1,6 +1,7 @@
 /* How data finds its lane: an SL becomes an SC at the source, each switch may rewrite the SC, and
  * each link maps it to a VL, which needs credits. */
 #include "cs/alloc.h"
+#include "sim/judge/credit_watch.h"
 #include "sim/opa/opa.h"
 
 #include <string.h>
@@ -36,6 +37,7 @@ void sim_opa_write_sc_to_sc(struct sim *sim, unsigned ingress, fabric_port_id ou
         }
         own->sc_to_sc[ingress * OPA_MAP_SIZE + sc] = next;
     }
+    sim_credit_watch_port(sim, out);
 }
 
 bool sim_opa_has_credits(const struct sim *sim, fabric_port_id port, unsigned vl)

@@ -1,4 +1,5 @@
 /* The maps between service levels, service channels and virtual lanes. */
+#include "sim/judge/credit_watch.h"
 #include "sim/judge/ledger.h"
 #include "sim/opa/sma.h"
 
@@ -26,6 +27,8 @@ uint16_t sim_opa_sl_to_sc(struct sim_smp *smp)
                       "SL %u gets another SC while it is in use, which fails its queue pairs", sl);
     }
     exchange(smp, map, smp->data);
+    if (smp->set)
+        sim_credit_watch_port(sim, smp->end_port);
     return UMAD_STATUS_SUCCESS;
 }
 

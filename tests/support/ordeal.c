@@ -228,6 +228,21 @@ static void reboot_node(struct ordeal *ordeal)
     sim_reboot(ordeal->rig->sim, fabric->ports[port].node);
 }
 
+static void mute_node(struct ordeal *ordeal)
+{
+    fabric_port_id port = any_cabled_port(ordeal);
+
+    narrate(ordeal, "mute", port);
+    sim_mute(ordeal->rig->sim, ordeal->rig->fabric->ports[port].node, true);
+}
+
+static void unmute_all(struct ordeal *ordeal)
+{
+    narrate(ordeal, "unmute all", FABRIC_NONE);
+    FABRIC_EACH_NODE(node, ordeal->rig->fabric)
+        sim_mute(ordeal->rig->sim, node, false);
+}
+
 static void change_loss(struct ordeal *ordeal)
 {
     struct sim_options *options = sim_options(ordeal->rig->sim);
@@ -305,6 +320,14 @@ static void register_something(struct ordeal *ordeal)
         trust_all_running(ordeal);
 }
 
+static void assert_no_credit_loop(const struct ordeal *ordeal)
+{
+    const struct sim_finding *looped = sim_rule_finding(ordeal->rig->sim, SIM_RULE_CREDIT_LOOPED);
+
+    if (looped->count)
+        fail_msg("%s", looped->first);
+}
+
 void ordeal_strike(struct ordeal *ordeal)
 {
     static void (*const mishaps[])(struct ordeal *) = {
@@ -316,6 +339,9 @@ void ordeal_strike(struct ordeal *ordeal)
         reboot_node,
         reboot_node,
         change_loss,
+        mute_node,
+        mute_node,
+        unmute_all,
         change_policy,
         change_keys,
         change_managers_keys,
@@ -332,6 +358,7 @@ void ordeal_strike(struct ordeal *ordeal)
     mishaps[below(ordeal, CS_COUNT(mishaps))](ordeal);
     review_claims(ordeal);
     rig_run(ordeal->rig, below(ordeal, CS_MS << below(ordeal, 14)));
+    assert_no_credit_loop(ordeal);
 }
 
 /* ---- The beginning and the end ---- */
@@ -385,7 +412,9 @@ size_t ordeal_recover(struct ordeal *ordeal)
         start_manager(ordeal, &ordeal->seats[below(ordeal, ordeal->seat_count)]);
     review_claims(ordeal);
     mend_links(ordeal);
+    unmute_all(ordeal);
     await_rest(ordeal);
+    assert_no_credit_loop(ordeal);
     /* Only the outcome is judged: a Set that crosses a fault on its way cannot be helped. */
     sim_forgive(ordeal->rig->sim);
     rig_assert_sound(ordeal->rig);
@@ -435,6 +464,8 @@ struct ordeal *ordeal_create(uint64_t seed)
     ordeal->policy = below(ordeal, POLICIES);
     ordeal->rig =
         rig_create_in(seed % 2 ? &ib_infiniband : &opa_omni_path, any_fabric(ordeal), seed);
+    sim_options(ordeal->rig->sim)->watch = true;
+    sim_options(ordeal->rig->sim)->watched_sls = 1 << 3;
     ordeal->has_flapped = cs_alloc(ordeal->rig->fabric->port_count, sizeof(bool));
     for (size_t wanted = 1 + below(ordeal, ORDEAL_SEATS); ordeal->seat_count < wanted;) {
         struct seat seat = {.port = any_free_host(ordeal)};

@@ -232,10 +232,16 @@ struct manager *rig_start(struct rig *rig, const char *node)
     return manager;
 }
 
+uint64_t rig_count(const struct manager *manager, const char *counter)
+{
+    return *cs_counters_get(manager->env.counters, "%s", counter);
+}
+
 void rig_kill(struct manager *manager)
 {
     *slot_of(manager->rig, manager) = NULL;
     sim_close(manager->client);
+    manager->rig->routes_paused += rig_count(manager, "route.paused");
     fabric_release(manager->report.fabric);
     sm_destroy(manager->sm);
     sa_destroy(manager->sa);
@@ -412,6 +418,26 @@ unsigned rig_times_logged(const struct manager *manager, const char *part)
     return count;
 }
 
+uint64_t rig_routes_paused(const struct rig *rig)
+{
+    uint64_t paused = rig->routes_paused;
+
+    for (size_t i = 0; i < rig->slots_used; i++)
+        paused += rig->managers[i] ? rig_count(rig->managers[i], "route.paused") : 0;
+    return paused;
+}
+
+/* No more routes may have been broken than the managers have owned up to pausing. */
+static void assert_clean(const struct rig *rig, const struct sim_verdict *verdict)
+{
+    for (enum sim_rule rule = 0; rule < SIM_RULE_COUNT; rule++) {
+        if (verdict->rules[rule].count >
+            (rule == SIM_RULE_ROUTE_BROKEN ? rig_routes_paused(rig) : 0))
+            fail_msg("seed %" PRIu64 ": %s (%" PRIu64 "): %s", rig->seed, sim_rule_name(rule),
+                     verdict->rules[rule].count, verdict->rules[rule].first);
+    }
+}
+
 void rig_assert_sound(struct rig *rig)
 {
     struct sim_verdict verdict;
@@ -421,8 +447,9 @@ void rig_assert_sound(struct rig *rig)
     while (!sim_survey_done(rig->sim))
         assert_true(advance(rig, limit));
     sim_judge(rig->sim, SIM_JUDGE_SWITCH_LIDS, &verdict);
-    if (!verdict.sound || !verdict.clean)
+    if (!verdict.sound)
         fail_msg("seed %" PRIu64 ": %s", rig->seed, verdict.summary);
+    assert_clean(rig, &verdict);
 }
 
 static bool lose_traps(void *context, fabric_port_id from, const uint8_t *mad, size_t length)

@@ -39,8 +39,9 @@ struct rig {
     const struct ib_family *family;
     uint64_t seed;
     struct manager *managers[RIG_MOST_MANAGERS];
-    size_t slots_used;     /* of 'managers' */
-    struct store **stores; /* by port: each host's state directory, which outlives its managers */
+    size_t slots_used;      /* of 'managers' */
+    struct store **stores;  /* by port: each host's state directory, which outlives its managers */
+    uint64_t routes_paused; /* by managers that have ended */
 
     /* For the next manager that is started. */
     struct config config;
@@ -87,6 +88,9 @@ struct manager *rig_restart(struct manager *manager, const char *node);
 const struct sm_report *rig_report(struct manager *manager);
 bool rig_has_problem(struct manager *manager, const char *part);
 unsigned rig_times_logged(const struct manager *manager, const char *part);
+uint64_t rig_count(const struct manager *manager, const char *counter);
+/* By all its managers so far. */
+uint64_t rig_routes_paused(const struct rig *rig);
 
 /* The simulator's verdict, with the hosts asking the SA: sound, and no rule broken. */
 void rig_assert_sound(struct rig *rig);

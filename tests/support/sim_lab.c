@@ -325,6 +325,10 @@ void lab_expect_rule(const struct lab *lab, enum sim_rule rule)
 
     sim_judge(lab->sim, 0, &verdict);
     for (enum sim_rule each = 0; each < SIM_RULE_COUNT; each++) {
+        /* Packets that go round in a circle are a credit loop too. */
+        if (each == SIM_RULE_CREDIT_LOOPED &&
+            (rule == SIM_RULE_ROUTE_LOOPED || rule == SIM_RULE_MULTICAST_LOOPED))
+            continue;
         if ((verdict.rules[each].count != 0) != (each == rule))
             fail_msg("%s is %s %s", sim_rule_name(each),
                      each == rule ? "not broken" : "broken:", verdict.rules[each].first);

@@ -1,4 +1,5 @@
 /* SL-to-VL maps and VL arbitration, for routing lanes and service classes. */
+#include "opa/family.h"
 #include "route/lanes.h"
 #include "sim/ib/lanes.h"
 #include "sm/qos.h"
@@ -92,46 +93,35 @@ static void every_sl_is_mapped_once_and_again_after_a_reboot(void **state)
     rig_destroy(rig);
 }
 
-struct order {
-    unsigned sets;
-    unsigned first[2], last[2]; /* of lane maps, and of forwarding tables */
-};
-
-static bool note_order(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
+/* With a restart in the middle, for every other change. */
+static void a_change_of_lanes_closes_no_credit_loop(void **state)
 {
-    struct order *order = context;
-    uint64_t attribute = ib_get(mad, IB_MAD_ATTRIBUTE);
-    bool is_route = attribute == UMAD_SM_ATTR_LINEAR_FT;
-
-    (void)from, (void)length;
-    if (ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET &&
-        (is_route || attribute == UMAD_SM_ATTR_SLVL_TABLE)) {
-        order->last[is_route] = ++order->sets;
-        if (!order->first[is_route])
-            order->first[is_route] = order->sets;
-    }
-    return true;
-}
-
-static void more_lanes_come_before_the_routes_and_fewer_after(void **state)
-{
-    static const char *const changes[][2] = {{"2", "8"}, {"8", "2"}, {"1", "4"}, {"4", "1"}};
+    static const char *const shapes[] = {"torus:4,4", "torus:5,3", "random:12,4,1"};
+    static const char *const counts[] = {"4", "1", "2", "3", "4", "2", "1", "3"};
 
     (void)state;
-    for (size_t i = 0; i < CS_COUNT(changes); i++) {
-        bool fewer = i % 2;
-        struct rig *rig = rig_create(generate("torus:4,4", 1, 0), 1);
-        struct order order = {0};
+    for (uint64_t seed = 0; seed < 2 * CS_COUNT(shapes); seed++) {
+        struct rig *rig = rig_create_in(seed % 2 ? &opa_omni_path : &ib_infiniband,
+                                        generate(shapes[seed / 2], seed, 0), seed);
 
-        rig_set(rig, "Routing/Lanes", changes[i][0]);
-        rig_kill(rig_bring_up(rig, "node00000"));
-        sim_unlink(rig->sim, rig_port(rig, "sw02-02", 4));
-        rig_set(rig, "Routing/Lanes", changes[i][1]);
-        sim_tap(rig->sim, note_order, &order);
-        rig_bring_up(rig, "node00000");
-        assert_true(order.first[0] && order.first[1]);
-        assert_true(order.last[fewer] < order.first[!fewer]);
-        assert_maps(rig, (unsigned)rig->config.lanes, false);
+        rig_set(rig, "Routing/Lanes", counts[0]);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        sim_options(rig->sim)->watch = true;
+        sim_options(rig->sim)->reorder = 30;
+        for (size_t i = 1; i < CS_COUNT(counts); i++) {
+            rig_set(rig, "Routing/Lanes", counts[i]);
+            rig_reload(manager, NULL);
+            if (i % 2 == seed / 2 % 2) {
+                rig_await_stage(manager, "late-lanes");
+                rig_run(rig, 20);
+                manager = rig_restart(manager, "node00000");
+            }
+            rig_await_calm(manager);
+            rig_assert_sound(rig);
+            if (rig->family == &ib_infiniband)
+                assert_maps(rig, (unsigned)rig->config.lanes, false);
+        }
+        assert_true(rig_routes_paused(rig) > 0);
         rig_destroy(rig);
     }
 }
@@ -294,7 +284,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_lane_and_no_classes_write_nothing),
         cmocka_unit_test(every_sl_is_mapped_once_and_again_after_a_reboot),
-        cmocka_unit_test(more_lanes_come_before_the_routes_and_fewer_after),
+        cmocka_unit_test(a_change_of_lanes_closes_no_credit_loop),
         cmocka_unit_test(a_new_master_gives_no_path_until_its_maps_are_in_force),
         cmocka_unit_test(routes_do_with_one_lane_while_a_map_cannot_be_written),
         cmocka_unit_test(maps_are_written_singly_where_all_at_once_is_refused),

@@ -277,6 +277,7 @@ static void drains_break_no_route_on_any_shape(void **state)
             drained++;
         }
         sim_options(rig->sim)->request_loss = 0;
+        assert_true(!strstr(rig_report(manager)->routing, "fat tree") || !rig_routes_paused(rig));
         finish(manager);
     }
 }
@@ -373,6 +374,7 @@ static void a_bounce_retrains_one_link_once(void **state)
         assert_int_equal(sim_counts(rig->sim)->link_resets, i + 1);
         assert_int_equal(rig_report(manager)->census.active_links, 64);
     }
+    assert_int_equal(rig_routes_paused(rig), 0);
     finish(manager);
 }
 

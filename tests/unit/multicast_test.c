@@ -239,7 +239,8 @@ static void a_tree_is_pruned_to_its_members(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        struct route_multicast *multicast = route_multicast_create(fabric, &trees);
+        struct route_multicast *multicast = route_multicast_create(
+            &(struct route_job){.fabric = fabric, .trees = trees}, NULL, NULL);
         struct route_member members[] = {
             {port_named(fabric, "node00000", 1), true},
             {port_named(fabric, cases[i].other, 1), cases[i].receives}};

@@ -1,0 +1,216 @@
+#include "route/unseen_groups.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cs/alloc.h"
+#include "route/unseen_waits.h"
+
+struct route_unseen_groups {
+    const struct fabric *fabric;
+    struct fabric_table **mfts;
+    struct route_unseen_waits *waits;
+    uint32_t group;
+    /* For each node. */
+    bool *is_frozen;
+    bool *is_joined;
+    bool *is_reached;     /* by the search for a way */
+    fabric_port_id *ways; /* the neighbour's port by which it was; FABRIC_NONE at the start */
+    fabric_node_id *queue;
+};
+
+static bool has(const struct route_unseen_groups *groups, fabric_port_id port)
+{
+    return fabric_mft_has(groups->fabric, groups->mfts[groups->fabric->ports[port].node],
+                          groups->group, port);
+}
+
+static bool had(const struct route_unseen_groups *groups, fabric_port_id port)
+{
+    return fabric_mft_has(groups->fabric, fabric_node_of(groups->fabric, port)->tables[FABRIC_MFT],
+                          groups->group, port);
+}
+
+/* A frozen switch may send over a link by which nothing is sent to it. */
+static bool has_link(const struct route_unseen_groups *groups, fabric_port_id port)
+{
+    return route_switch_beyond(groups->fabric, port) != FABRIC_NONE &&
+           (has(groups, port) || has(groups, groups->fabric->ports[port].peer));
+}
+
+static void put_link(struct route_unseen_groups *groups, fabric_port_id port, bool is_in)
+{
+    const struct fabric *fabric = groups->fabric;
+    const fabric_port_id ends[] = {port, fabric->ports[port].peer};
+
+    for (size_t i = 0; i < CS_COUNT(ends); i++) {
+        if (!groups->is_frozen[fabric->ports[ends[i]].node])
+            route_mft_put(fabric, groups->mfts, groups->group, ends[i], is_in);
+    }
+    if (is_in)
+        route_unseen_waits_try_link(groups->waits, groups->mfts, groups->group, port);
+}
+
+static bool is_usable(const struct fabric *fabric, fabric_port_id port)
+{
+    return route_switch_beyond(fabric, port) != FABRIC_NONE && !fabric->ports[port].unrouted;
+}
+
+static bool is_in_sight(const struct fabric_node *node)
+{
+    return fabric_is_switch(node) && !fabric_is_opaque(node);
+}
+
+static void keep_tree(struct route_unseen_groups *groups)
+{
+    const struct fabric *fabric = groups->fabric;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        bool stays =
+            fabric->ports[port].unseen || (groups->is_frozen[fabric->ports[port].node] &&
+                                           route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
+                                           is_in_sight(fabric_node_of(fabric, port)));
+
+        if (stays && had(groups, port))
+            route_mft_put(fabric, groups->mfts, groups->group, port, true);
+    }
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric_port_id peer = fabric->ports[port].peer;
+
+        if (peer > port || !is_in_sight(fabric_node_of(fabric, port)) || !is_usable(fabric, port) ||
+            !had(groups, port) || !had(groups, peer))
+            continue;
+        put_link(groups, port, true);
+        if (!route_unseen_waits_settle(groups->waits))
+            put_link(groups, port, false);
+    }
+}
+
+struct route_unseen_groups *route_unseen_groups_create(const struct fabric *fabric, unsigned lanes,
+                                                       struct fabric_lft *const *lfts,
+                                                       const bool *is_frozen,
+                                                       struct fabric_table **mfts)
+{
+    struct route_unseen_groups *groups = cs_alloc(1, sizeof(*groups));
+    uint32_t end = 0;
+
+    *groups = (struct route_unseen_groups){
+        .fabric = fabric,
+        .mfts = mfts,
+        .waits = route_unseen_waits_create(fabric, lanes),
+        .is_frozen = cs_copy(is_frozen, fabric->node_count, sizeof(bool)),
+        .is_joined = cs_alloc(fabric->node_count, sizeof(bool)),
+        .is_reached = cs_alloc(fabric->node_count, sizeof(bool)),
+        .ways = cs_alloc(fabric->node_count, sizeof(fabric_port_id)),
+        .queue = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
+    };
+    route_unseen_waits_begin(groups->waits, lfts, false);
+    FABRIC_EACH_NODE(id, fabric)
+        end = CS_MAX(end, fabric_mft_end(&fabric->nodes[id]));
+    for (; groups->group < end; groups->group++)
+        keep_tree(groups);
+    return groups;
+}
+
+void route_unseen_groups_destroy(struct route_unseen_groups *groups)
+{
+    if (!groups)
+        return;
+    route_unseen_waits_destroy(groups->waits);
+    free(groups->is_frozen);
+    free(groups->is_joined);
+    free(groups->is_reached);
+    free(groups->ways);
+    free(groups->queue);
+    free(groups);
+}
+
+/* Marks the switch and all that the tree joins it to in sight. Lists them, and returns how many. */
+static size_t mark_piece(struct route_unseen_groups *groups, fabric_node_id start, bool *marks)
+{
+    const struct fabric *fabric = groups->fabric;
+    size_t count = 0;
+
+    marks[start] = true;
+    groups->queue[count++] = start;
+    for (size_t i = 0; i < count; i++) {
+        groups->ways[groups->queue[i]] = FABRIC_NONE;
+        FABRIC_EACH_PORT_OF(port, &fabric->nodes[groups->queue[i]]) {
+            fabric_node_id next = route_switch_beyond(fabric, port);
+
+            if (!has_link(groups, port) || marks[next])
+                continue;
+            marks[next] = true;
+            groups->queue[count++] = next;
+        }
+    }
+    return count;
+}
+
+static bool is_on_a_piece(const struct route_unseen_groups *groups, fabric_node_id node)
+{
+    FABRIC_EACH_PORT_OF(port, &groups->fabric->nodes[node]) {
+        if (has_link(groups, port))
+            return true;
+    }
+    return false;
+}
+
+static void put_way(struct route_unseen_groups *groups, fabric_port_id last, bool is_in)
+{
+    for (fabric_port_id port = last; port != FABRIC_NONE;
+         port = groups->ways[groups->fabric->ports[port].node])
+        put_link(groups, port, is_in);
+}
+
+/* By the shortest safe way. It crosses no other piece, or the tree could get a ring. */
+static bool graft(struct route_unseen_groups *groups, fabric_node_id start)
+{
+    const struct fabric *fabric = groups->fabric;
+
+    memset(groups->is_reached, false, fabric->node_count);
+    for (size_t i = 0, count = mark_piece(groups, start, groups->is_reached); i < count; i++) {
+        FABRIC_EACH_PORT_OF(port, &fabric->nodes[groups->queue[i]]) {
+            fabric_node_id next = route_switch_beyond(fabric, port);
+
+            if (!is_usable(fabric, port) || groups->is_reached[next] ||
+                groups->is_frozen[groups->queue[i]] || groups->is_frozen[next])
+                continue;
+            if (groups->is_joined[next]) {
+                put_way(groups, port, true);
+                if (route_unseen_waits_settle(groups->waits))
+                    return true;
+                put_way(groups, port, false);
+            } else if (!is_on_a_piece(groups, next)) {
+                groups->is_reached[next] = true;
+                groups->ways[next] = port;
+                groups->queue[count++] = next;
+            }
+        }
+    }
+    return false;
+}
+
+void route_unseen_groups_join(struct route_unseen_groups *groups, uint32_t group,
+                              const fabric_node_id *switches, size_t count)
+{
+    const struct fabric *fabric = groups->fabric;
+    bool has_begun = false;
+
+    groups->group = group;
+    memset(groups->is_joined, false, fabric->node_count);
+    /* The pieces that lead to unseen switches are taken to be joined there. */
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!fabric->ports[port].unseen || !has(groups, port))
+            continue;
+        mark_piece(groups, fabric->ports[port].node, groups->is_joined);
+        has_begun = true;
+    }
+    for (const fabric_node_id *node = switches; node < switches + count; node++) {
+        if (groups->is_joined[*node] || !is_in_sight(&fabric->nodes[*node]) ||
+            (has_begun && !graft(groups, *node)))
+            continue;
+        mark_piece(groups, *node, groups->is_joined);
+        has_begun = true;
+    }
+}
