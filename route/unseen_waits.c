@@ -4,13 +4,17 @@
 #include <string.h>
 
 #include "cs/alloc.h"
+#include "fabric/blocks.h"
 #include "route/lanes.h"
 
 struct route_unseen_waits {
     const struct fabric *fabric;
     struct route_waits in_force, admitted;
+    struct route_waits
+        rerouted; /* the exits of packets from unseen switches that took others before */
     struct route_waits refused; /* so that none is searched for twice */
-    bool is_within_force;       /* nothing is admitted that is not in force */
+    bool any_rerouted;
+    bool is_within_force; /* nothing is admitted that is not in force */
     bool *reached, *reached_in_force;
 
     fabric_port_id *ports; /* that lead to unseen switches */
@@ -18,9 +22,14 @@ struct route_unseen_waits {
     bool *has_unseen; /* for each node */
 
     struct fabric_lft *const *tables;
-    bool goes_unseen[FABRIC_MAX_UNICAST_LID + 1];
+    bool *has_transit; /* for each port: what goes into unseen switches may come out by it */
 
-    struct route_wait *trial;
+    struct tried {
+        struct route_waits *among;
+        struct route_wait wait;
+    } * trial;
+    bool is_rerouted; /* the entry in hand */
+    uint32_t group;   /* or the group, unless FABRIC_NONE */
     size_t trial_count, trial_room;
     bool trial_fails;
 };
@@ -56,13 +65,16 @@ static void visit_entry(struct route_unseen_waits *waits, fabric_node_id node, f
                    exit_of(waits, route_live_switch_beyond(fabric, second), lid), visit);
     if (first == FABRIC_NONE || !waits->has_unseen[node])
         return;
+
+    uint8_t old = fabric_lft_exit(fabric->nodes[node].lft, lid);
+    waits->is_rerouted = old != fabric->ports[first].number;
     FABRIC_EACH_PORT_OF(in, &fabric->nodes[node]) {
         if (in == first || !fabric->ports[in].unseen)
             continue;
-        /* Hosts beyond it may send to any LID, but only what goes in can close a ring. */
         visit_turn(waits, first, route_lane(fabric, waits->admitted.lanes, in, first), second,
                    visit);
-        if (waits->goes_unseen[lid])
+        /* An unseen switch does not know a new LID, nor send one back to where it came from. */
+        if (waits->has_transit[in] && old != FABRIC_NO_EXIT && old != fabric->ports[in].number)
             visit_turn(waits, in, 0, first, visit);
     }
 }
@@ -72,6 +84,40 @@ static void note(void *context, struct route_wait wait)
     struct route_unseen_waits *waits = context;
 
     route_waits_note(&waits->admitted, wait.port, wait.lane, wait.exit);
+    if (!waits->fabric->ports[wait.port].unseen || !waits->is_rerouted)
+        return;
+    route_waits_note(&waits->rerouted, wait.port, wait.lane, wait.exit);
+    waits->any_rerouted = true;
+}
+
+static void find_unicast_transit(struct route_unseen_waits *waits, fabric_lid lid)
+{
+    const struct fabric *fabric = waits->fabric;
+    bool goes_unseen = false;
+
+    for (size_t i = 0; i < waits->port_count; i++)
+        goes_unseen |= exit_of(waits, fabric->ports[waits->ports[i]].node, lid) == waits->ports[i];
+    for (size_t i = 0; goes_unseen && i < waits->port_count; i++) {
+        const struct fabric_port *port = &fabric->ports[waits->ports[i]];
+
+        waits->has_transit[waits->ports[i]] |=
+            fabric_lft_exit(fabric->nodes[port->node].lft, lid) != port->number;
+    }
+}
+
+static bool had_group(const struct fabric *fabric, fabric_port_id port, uint32_t group)
+{
+    return fabric_mft_has(fabric, fabric_node_of(fabric, port)->tables[FABRIC_MFT], group, port);
+}
+
+static void find_multicast_transit(struct route_unseen_waits *waits, uint32_t group)
+{
+    size_t ways_in = 0;
+
+    for (size_t i = 0; i < waits->port_count; i++)
+        ways_in += had_group(waits->fabric, waits->ports[i], group);
+    for (size_t i = 0; ways_in > 1 && i < waits->port_count; i++)
+        waits->has_transit[waits->ports[i]] |= had_group(waits->fabric, waits->ports[i], group);
 }
 
 static void note_tables(struct route_unseen_waits *waits, struct fabric_lft *const *tables)
@@ -79,13 +125,11 @@ static void note_tables(struct route_unseen_waits *waits, struct fabric_lft *con
     const struct fabric *fabric = waits->fabric;
 
     waits->tables = tables;
-    memset(waits->goes_unseen, false, sizeof(waits->goes_unseen));
-    for (size_t i = 0; i < waits->port_count; i++) {
-        const struct fabric_port *port = &fabric->ports[waits->ports[i]];
-
-        for (fabric_lid lid = 1; lid <= FABRIC_MAX_UNICAST_LID; lid++)
-            waits->goes_unseen[lid] |= fabric_lft_exit(tables[port->node], lid) == port->number;
-    }
+    memset(waits->has_transit, false, fabric->port_count);
+    for (fabric_lid lid = 1; lid <= FABRIC_MAX_UNICAST_LID; lid++)
+        find_unicast_transit(waits, lid);
+    for (uint32_t group = 0; group < FABRIC_MLIDS; group++)
+        find_multicast_transit(waits, group);
     FABRIC_EACH_NODE(node, fabric) {
         fabric_lid top = tables[node] ? CS_MIN(tables[node]->top, FABRIC_MAX_UNICAST_LID) : 0;
 
@@ -104,6 +148,7 @@ struct route_unseen_waits *route_unseen_waits_create(const struct fabric *fabric
     waits->reached = cs_alloc(fabric->port_count, waits->admitted.lanes);
     waits->reached_in_force = cs_alloc(fabric->port_count, waits->admitted.lanes);
     waits->ports = cs_alloc(fabric->port_count, sizeof(*waits->ports));
+    waits->has_transit = cs_alloc(fabric->port_count, sizeof(bool));
     waits->has_unseen = cs_alloc(fabric->node_count, sizeof(bool));
     FABRIC_EACH_PORT(port, fabric) {
         if (!fabric->ports[port].unseen)
@@ -128,9 +173,11 @@ void route_unseen_waits_destroy(struct route_unseen_waits *waits)
     route_waits_free(&waits->in_force);
     route_waits_free(&waits->admitted);
     route_waits_free(&waits->refused);
+    route_waits_free(&waits->rerouted);
     free(waits->reached);
     free(waits->reached_in_force);
     free(waits->ports);
+    free(waits->has_transit);
     free(waits->has_unseen);
     free(waits->trial);
     free(waits);
@@ -141,27 +188,27 @@ bool route_unseen_waits_begin(struct route_unseen_waits *waits, struct fabric_lf
 {
     route_waits_free(&waits->admitted);
     route_waits_free(&waits->refused);
+    route_waits_free(&waits->rerouted);
     waits->admitted = route_waits_create(waits->fabric, waits->in_force.lanes);
     waits->refused = route_waits_copy(&waits->admitted);
+    waits->rerouted = route_waits_copy(&waits->admitted);
+    waits->any_rerouted = false;
     note_tables(waits, tables);
 
     bool has_no_ring = route_waits_find_ring(&waits->admitted) == FABRIC_NONE;
     if (with_groups)
         route_waits_note_groups(&waits->admitted);
-    waits->is_within_force = route_waits_are_among(&waits->admitted, &waits->in_force);
+    waits->is_within_force =
+        route_waits_are_among(&waits->admitted, &waits->in_force) && !waits->any_rerouted;
     return has_no_ring;
 }
 
-/* Marks all that packets may wait for which come out of the unseen switch by that port. */
-static void follow_from_unseen(const struct route_waits *waits, fabric_port_id in, bool *reached)
+/* Marks all that packets may wait for which come out of an unseen switch by 'in', and go on. */
+static void follow_from_unseen(const struct route_waits *waits, fabric_port_id in,
+                               fabric_port_id out, bool *reached)
 {
-    const struct fabric *fabric = waits->fabric;
-
-    memset(reached, false, (size_t)fabric->port_count * waits->lanes);
-    FABRIC_EACH_PORT_OF(out, fabric_node_of(fabric, in)) {
-        if (route_waits_has(waits, (struct route_wait){in, 0, fabric->ports[out].number}))
-            route_waits_follow(waits, out, route_lane(fabric, waits->lanes, in, out), reached);
-    }
+    memset(reached, false, (size_t)waits->fabric->port_count * waits->lanes);
+    route_waits_follow(waits, out, route_lane(waits->fabric, waits->lanes, in, out), reached);
 }
 
 /* Whether 'reached' has a lane towards an unseen switch that 'excused', if given, has not. */
@@ -178,13 +225,24 @@ static bool leads_unseen(const struct route_unseen_waits *waits, const bool *exc
     return false;
 }
 
+/* Which of those ways packets really take is not known, so each is compared only with itself. */
 static bool has_new_way_back(struct route_unseen_waits *waits, fabric_port_id in)
 {
-    follow_from_unseen(&waits->admitted, in, waits->reached);
-    if (!leads_unseen(waits, NULL))
-        return false;
-    follow_from_unseen(&waits->in_force, in, waits->reached_in_force);
-    return leads_unseen(waits, waits->reached_in_force);
+    FABRIC_EACH_PORT_OF(out, fabric_node_of(waits->fabric, in)) {
+        struct route_wait way = {in, 0, waits->fabric->ports[out].number};
+
+        if (!waits->has_transit[in] || !route_waits_has(&waits->admitted, way))
+            continue;
+        follow_from_unseen(&waits->admitted, in, out, waits->reached);
+        if (!leads_unseen(waits, NULL))
+            continue;
+        if (route_waits_has(&waits->rerouted, way))
+            return true;
+        follow_from_unseen(&waits->in_force, in, out, waits->reached_in_force);
+        if (leads_unseen(waits, waits->reached_in_force))
+            return true;
+    }
+    return false;
 }
 
 /* For a wait that has just been noted. */
@@ -214,24 +272,51 @@ static bool fits(struct route_unseen_waits *waits, struct route_wait wait)
     return true;
 }
 
+/* Returns false if it was there already. */
+static bool add_on_trial(struct route_unseen_waits *waits, struct route_waits *among,
+                         struct route_wait wait)
+{
+    if (route_waits_has(among, wait))
+        return false;
+    waits->trial =
+        cs_grow(waits->trial, &waits->trial_room, waits->trial_count + 1, sizeof(*waits->trial));
+    waits->trial[waits->trial_count++] = (struct tried){among, wait};
+    route_waits_note(among, wait.port, wait.lane, wait.exit);
+    return true;
+}
+
+static bool is_rerouted(const struct route_unseen_waits *waits, struct route_wait wait)
+{
+    const struct fabric_node *node = fabric_node_of(waits->fabric, wait.port);
+
+    if (!waits->fabric->ports[wait.port].unseen)
+        return false;
+    return waits->group == FABRIC_NONE
+               ? waits->is_rerouted
+               : !had_group(waits->fabric, node->first_port + wait.exit, waits->group);
+}
+
 static void try(void *context, struct route_wait wait)
 {
     struct route_unseen_waits *waits = context;
 
-    if (waits->trial_fails || route_waits_has(&waits->admitted, wait))
+    if (waits->trial_fails)
         return;
-    waits->trial =
-        cs_grow(waits->trial, &waits->trial_room, waits->trial_count + 1, sizeof(*waits->trial));
-    waits->trial[waits->trial_count++] = wait;
-    note(waits, wait);
-    waits->trial_fails = route_waits_has(&waits->refused, wait) || !fits(waits, wait);
-    if (waits->trial_fails && waits->trial_count == 1)
-        route_waits_note(&waits->refused, wait.port, wait.lane, wait.exit);
+    if (is_rerouted(waits, wait) && add_on_trial(waits, &waits->rerouted, wait)) {
+        add_on_trial(waits, &waits->admitted, wait);
+        waits->is_within_force = false;
+        waits->trial_fails = !fits(waits, wait);
+    } else if (add_on_trial(waits, &waits->admitted, wait)) {
+        waits->trial_fails = route_waits_has(&waits->refused, wait) || !fits(waits, wait);
+        if (waits->trial_fails && waits->trial_count == 1)
+            route_waits_note(&waits->refused, wait.port, wait.lane, wait.exit);
+    }
 }
 
 void route_unseen_waits_try_entry(struct route_unseen_waits *waits, fabric_node_id node,
                                   fabric_lid lid)
 {
+    waits->group = FABRIC_NONE;
     visit_entry(waits, node, lid, try);
 }
 
@@ -241,6 +326,7 @@ void route_unseen_waits_try_link(struct route_unseen_waits *waits, struct fabric
     const struct fabric *fabric = waits->fabric;
     const fabric_port_id ends[] = {port, fabric->ports[port].peer};
 
+    waits->group = group;
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
         FABRIC_EACH_PORT_OF(branch, fabric_node_of(fabric, ends[i])) {
             route_waits_of_branch(&waits->admitted, mfts, group, branch, try, waits);
@@ -256,7 +342,7 @@ bool route_unseen_waits_settle(struct route_unseen_waits *waits)
     bool fit = !waits->trial_fails;
 
     for (size_t i = 0; !fit && i < waits->trial_count; i++)
-        route_waits_forget(&waits->admitted, waits->trial[i]);
+        route_waits_forget(waits->trial[i].among, waits->trial[i].wait);
     waits->trial_count = 0;
     waits->trial_fails = false;
     return fit;

@@ -145,7 +145,8 @@ bool sm_routing_is_in_force(const struct sm_pass *pass)
     return !pass->fabric->has_unseen_switches;
 }
 
-/* Where a switch cannot be written, the fabric will hold a mixture of old and new tables. */
+/* Where a switch cannot be written, the fabric will hold a mixture of old and new tables. The
+ * transition then gets that one's waits. */
 static bool mixture_would_loop(struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
@@ -205,6 +206,7 @@ enum sm_step sm_verify(struct sm_pass *pass)
         route_around_frozen_switches(pass);
         if (!sm_routing_check(pass))
             return SM_STOP;
+        mixture_would_loop(pass);
     }
     pass->memory->trees = pass->plan.trees;
     pass->memory->lanes = sm_routing_job(pass).lanes;

@@ -63,31 +63,44 @@ static bool carries(struct ordeal *ordeal, fabric_port_id port)
            ib_get(sim_port_info(ordeal->rig->sim, port), IB_PORT_STATE) > FABRIC_DOWN;
 }
 
-static void flood(struct ordeal *ordeal, fabric_node_id node, bool *reached)
+/* With 'by_smp', only as far as directed routes get. */
+static void flood(struct ordeal *ordeal, fabric_node_id node, bool by_smp, bool *reached)
 {
     const struct fabric *fabric = ordeal->rig->fabric;
 
     reached[node] = true;
+    if (by_smp && ordeal->is_mute[node])
+        return;
     FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
         if (carries(ordeal, port) && !reached[fabric_neighbour(fabric, port)])
-            flood(ordeal, fabric_neighbour(fabric, port), reached);
+            flood(ordeal, fabric_neighbour(fabric, port), by_smp, reached);
     }
 }
 
-/* A manager that loses sight of a port rightly drops what that port had registered. */
-static void review_claims(struct ordeal *ordeal)
+static bool reaches(struct ordeal *ordeal, fabric_port_id from, fabric_port_id to, bool by_smp)
 {
     const struct fabric *fabric = ordeal->rig->fabric;
     bool *reached = cs_alloc(fabric->node_count, sizeof(bool));
 
+    flood(ordeal, fabric->ports[from].node, by_smp, reached);
+
+    bool result =
+        reached[fabric->ports[to].node] && !(by_smp && ordeal->is_mute[fabric->ports[to].node]);
+    free(reached);
+    return result;
+}
+
+/* What a host has registered ends with its link. */
+static void review_claims(struct ordeal *ordeal)
+{
     if (!carries(ordeal, ordeal->witness.caller.port))
         ordeal->witness.count = 0;
-    flood(ordeal, fabric->ports[ordeal->witness.caller.port].node, reached);
-    for (size_t i = 0; i < ordeal->seat_count; i++) {
-        if (ordeal->seats[i].manager && !reached[fabric->ports[ordeal->seats[i].port].node])
-            ordeal->witness.count = 0;
+    for (const struct seat *a = ordeal->seats; a < ordeal->seats + ordeal->seat_count; a++) {
+        for (const struct seat *b = ordeal->seats; b < a; b++)
+            ordeal->hid_masters |= a->manager && b->manager &&
+                                   reaches(ordeal, a->port, b->port, false) &&
+                                   !reaches(ordeal, a->port, b->port, true);
     }
-    free(reached);
 }
 
 static size_t count_in_state(struct ordeal *ordeal, enum ib_sm_state state, struct manager **one)
@@ -234,13 +247,14 @@ static void mute_node(struct ordeal *ordeal)
 
     narrate(ordeal, "mute", port);
     sim_mute(ordeal->rig->sim, ordeal->rig->fabric->ports[port].node, true);
+    ordeal->is_mute[ordeal->rig->fabric->ports[port].node] = true;
 }
 
 static void unmute_all(struct ordeal *ordeal)
 {
     narrate(ordeal, "unmute all", FABRIC_NONE);
     FABRIC_EACH_NODE(node, ordeal->rig->fabric)
-        sim_mute(ordeal->rig->sim, node, false);
+        sim_mute(ordeal->rig->sim, node, ordeal->is_mute[node] = false);
 }
 
 static void change_loss(struct ordeal *ordeal)
@@ -324,7 +338,8 @@ static void assert_no_credit_loop(const struct ordeal *ordeal)
 {
     const struct sim_finding *looped = sim_rule_finding(ordeal->rig->sim, SIM_RULE_CREDIT_LOOPED);
 
-    if (looped->count)
+    /* Two masters that silent switches hide from each other cannot check each other's writes. */
+    if (looped->count && !ordeal->hid_masters)
         fail_msg("%s", looped->first);
 }
 
@@ -417,6 +432,7 @@ size_t ordeal_recover(struct ordeal *ordeal)
     assert_no_credit_loop(ordeal);
     /* Only the outcome is judged: a Set that crosses a fault on its way cannot be helped. */
     sim_forgive(ordeal->rig->sim);
+    ordeal->hid_masters = false;
     rig_assert_sound(ordeal->rig);
     memset(ordeal->has_flapped, 0, ordeal->rig->fabric->port_count * sizeof(bool));
 
@@ -466,6 +482,7 @@ struct ordeal *ordeal_create(uint64_t seed)
         rig_create_in(seed % 2 ? &ib_infiniband : &opa_omni_path, any_fabric(ordeal), seed);
     sim_options(ordeal->rig->sim)->watch = true;
     sim_options(ordeal->rig->sim)->watched_sls = 1 << 3;
+    ordeal->is_mute = cs_alloc(ordeal->rig->fabric->node_count, sizeof(bool));
     ordeal->has_flapped = cs_alloc(ordeal->rig->fabric->port_count, sizeof(bool));
     for (size_t wanted = 1 + below(ordeal, ORDEAL_SEATS); ordeal->seat_count < wanted;) {
         struct seat seat = {.port = any_free_host(ordeal)};
@@ -485,6 +502,7 @@ struct ordeal *ordeal_create(uint64_t seed)
 void ordeal_destroy(struct ordeal *ordeal)
 {
     rig_destroy(ordeal->rig);
+    free(ordeal->is_mute);
     free(ordeal->has_flapped);
     free(ordeal);
 }

@@ -20,6 +20,8 @@ struct ordeal {
     } seats[ORDEAL_SEATS];
     size_t seat_count;
     bool *has_flapped; /* for each port */
+    bool *is_mute;     /* for each node */
+    bool hid_masters;  /* from each other */
     unsigned policy;   /* a bit for each choice that a reload can make */
     uint64_t m_key_mode;
     struct config_secrets secrets;
