@@ -132,7 +132,7 @@ static const struct command {
     {"import", "FILE...", "turn OpenSM's or opa-fm's files into an fm.xml; needs no daemon", 1,
      SIZE_MAX, cli_show_import, .act = cli_import, .options = OPTION(INSTANCE)},
     {"plan", "[FILE]", "show what a config would change; writes nothing", 0, 1, cli_show_plan,
-     .good_if = "valid", .act = cli_plan, .patience = CLI_LONG_PATIENCE_SECONDS},
+     .good_if = "reloadable", .act = cli_plan, .patience = CLI_LONG_PATIENCE_SECONDS},
     {"reload", "", "apply the config file, whole or not at all", 0, 0, cli_show_reload,
      .good_if = "applied", .act = cli_reload, .patience = CLI_LONG_PATIENCE_SECONDS,
      .options = OPTION(CONFIRM_WITHIN)},

@@ -110,7 +110,8 @@ struct config {
     const struct fabric *cabling_plan; /* may be NULL */
     const struct config_lids *lid_index;
 
-    /* No setting: a rollback sets it, so that the partitions of the undone change are not kept. */
+    bool is_from_file;
+    /* No setting: the partitions of the policy before are to go, and not to be kept apart. */
     bool undoes_partitions;
     struct fabric_name_map *name_map; /* may be NULL */
 

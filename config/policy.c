@@ -1,5 +1,6 @@
 #include "config/rules.h"
 
+#include "config/names.h"
 #include "cs/alloc.h"
 
 #include <inttypes.h>
@@ -97,6 +98,43 @@ const struct config_partition *config_find_partition(const struct config *config
     const struct config_item *item = find_partition(config, pkey);
 
     return item ? &item->partition : NULL;
+}
+
+static bool names_all_hosts(const struct config_names *groups)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        if (strcmp(groups->items[i], "all") == 0 || strcmp(groups->items[i], "hosts") == 0)
+            return true;
+    }
+    return false;
+}
+
+bool config_is_open(const struct config *config)
+{
+    const struct config_partition *usual = config_find_partition(config, FABRIC_PKEY_DEFAULT);
+
+    return names_all_hosts(&usual->full) || names_all_hosts(&usual->both);
+}
+
+bool config_has_tenants(const struct config *config)
+{
+    return config_partition_count(config) > 1 || !config_is_open(config);
+}
+
+static void release_holder(void *holder)
+{
+    config_release(holder);
+    free(holder);
+}
+
+struct config config_with_policy(const struct config *settings, const struct config *holder)
+{
+    struct config whole = config_share(settings);
+    struct config shared = config_share(holder);
+
+    config_keep(&whole, cs_copy(&shared, 1, sizeof(shared)), release_holder);
+    whole.policy = holder->policy;
+    return whole;
 }
 
 static void put_first(struct config_port_keys *keys, uint16_t key)

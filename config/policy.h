@@ -82,6 +82,15 @@ const struct config_multicast_group *config_multicast_group_at(const struct conf
 
 /* Whether the file names any partition. If not, what an earlier SM set up is not to be undone. */
 bool config_has_partitions(const struct config *config);
+/* Whether the default partition lets every host talk to every other. */
+bool config_is_open(const struct config *config);
+
+/* Whether it gives any port another key than that of an open default partition. */
+bool config_has_tenants(const struct config *config);
+
+/* The settings of one config with the policy of another. The caller releases it. */
+struct config config_with_policy(const struct config *settings, const struct config *holder);
+
 /* The membership bit does not count. NULL if there is no such partition. */
 const struct config_partition *config_find_partition(const struct config *config, uint16_t pkey);
 

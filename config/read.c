@@ -209,6 +209,7 @@ bool config_parse(const char *content, size_t size, const char *path, struct con
         config_complain(&reader.critic, xmlGetLineNo(root),
                         "the outermost element must be <" ROOT ">, not <%s>", config_name_of(root));
     xmlFreeDoc(document);
+    reader.config.is_from_file = true;
     check_whole(&reader);
     config_load_files(&reader);
     for (size_t kind = 0; kind < CONFIG_ITEM_KINDS; kind++)

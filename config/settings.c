@@ -152,8 +152,7 @@ static bool parse_setting(struct config *config, const struct config_setting *se
            config_parse_list(config, setting, text, field, error);
 }
 
-/* 'holder' is the struct that the setting's offset lies in. */
-static char *print_setting(const void *holder, const struct config_setting *setting)
+char *config_print_setting(const void *holder, const struct config_setting *setting)
 {
     const void *field = (const char *)holder + setting->offset;
     const struct config_names *names = field;
@@ -216,7 +215,7 @@ static void visit_item(const struct config_item_form *form, const struct config_
     for (size_t i = 1; i < form->field_count; i++) {
         const struct config_setting *setting = &form->fields[i].setting;
         char *path = cs_format("%s/%s/%s", form->section, item->name, setting->name);
-        char *value = print_setting(item, setting);
+        char *value = config_print_setting(item, setting);
 
         visit(context, path, value,
               setting->default_value && strcmp(value, setting->default_value) == 0);
@@ -247,7 +246,7 @@ void config_each(const struct config *config, config_visitor *visit, void *conte
 {
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
         const struct config_setting *setting = &config_settings[i];
-        char *value = print_setting(config, setting);
+        char *value = config_print_setting(config, setting);
 
         visit(context, path_of(setting).text, value, strcmp(value, setting->default_value) == 0);
         free(value);

@@ -23,4 +23,8 @@ extern const struct config_setting config_settings[CONFIG_SETTING_COUNT];
 bool config_apply(struct config *config, const struct config_setting *setting, const char *text,
                   struct cs_error *error);
 
+/* As it could be written in the file, for the caller to free. 'holder' is the struct that the
+ * setting's offset lies in. */
+char *config_print_setting(const void *holder, const struct config_setting *setting);
+
 #endif

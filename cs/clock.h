@@ -13,6 +13,9 @@ typedef uint64_t cs_time;
 
 cs_time cs_now(void);
 
+/* Microseconds since 1970. It may jump. */
+uint64_t cs_calendar(void);
+
 static inline cs_time cs_earlier(cs_time a, cs_time b)
 {
     return a < b ? a : b;

@@ -60,6 +60,7 @@ static void on_signal(evutil_socket_t number, short what, void *self)
 
 static void pass_on_news(struct daemon *daemon)
 {
+    daemon_reload_tend(daemon->parts.view.reloader);
     daemon_monitor_tend(daemon->parts.view.monitor);
     daemon_control_resume(daemon->control);
     daemon_notify_status(&daemon->notifier, &daemon->parts.view);

@@ -3,6 +3,7 @@
 
 #include "cs/text.h"
 #include "health/managers.h"
+#include "sm/facts.h"
 
 #include <stdlib.h>
 
@@ -83,7 +84,8 @@ static void add_managers(const struct daemon_question *question, struct health_f
         return;
 
     struct sm_roster roster = sm_election_roster(sm_election_in(question->view->sm));
-    health_judge_managers(&question->report->standing, &roster, question->report->fabric, findings);
+    health_judge_managers(&question->report->standing, &roster, question->report->fabric,
+                          sm_fact(question->view->store, SM_FACT_HAD_STANDBY), findings);
     free(roster.items);
 }
 

@@ -4,6 +4,7 @@
 #include "cs/text.h"
 #include "daemon/events.h"
 #include "health/explain.h"
+#include "sm/facts.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -163,6 +164,11 @@ json_t *daemon_answer_health_clear(const struct daemon_question *question)
 {
     struct daemon_monitor *monitor = question->view->monitor;
 
+    struct sm_roster roster = sm_election_roster(sm_election_in(monitor->sm));
+
+    if (question->report->standing.state == IB_SM_MASTER && !sm_roster_has_ready(&roster))
+        sm_fact_set(question->view->store, SM_FACT_HAD_STANDBY, false);
+    free(roster.items);
     catch_up(monitor, question->report->fabric);
     health_losses_forget(&monitor->losses);
     health_register_forget_recent(health_poller_register(monitor->poller));

@@ -9,16 +9,18 @@
 
 #include <unistd.h>
 
-static uint64_t reconfigure(void *self, enum sm_reload_kind kind)
+static void reconfigure(void *self)
 {
     struct daemon_parts *parts = self;
     const struct config *config = &parts->options->config;
 
     parts->log->level = (enum cs_log_level)config->log_level;
     daemon_monitor_reconfigure(parts->view.monitor, config);
-    sa_reconfigure(parts->view.sa, config);
-    sm_election_reconfigure(sm_election_in(parts->view.sm), config);
-    return sm_reconfigure(parts->view.sm, config, kind);
+}
+
+static void configure_sa(void *self, const struct config *config)
+{
+    sa_reconfigure(((struct daemon_parts *)self)->view.sa, config);
 }
 
 /* An observer may run beside the service, so it leaves the state directory alone. */
@@ -52,6 +54,7 @@ static void create_manager(struct daemon_parts *parts)
         .config = config_share(view->config),
         .observe = parts->options->observe,
         .seed = cs_now() ^ (uint64_t)getpid(),
+        .calendar = cs_calendar() - cs_now(),
         .family = &ib_infiniband,
         .mai = mai_create(view->counters),
         .log = parts->log,
@@ -59,6 +62,7 @@ static void create_manager(struct daemon_parts *parts)
         .store = view->store,
         .served = fabric_shelf_create(),
         .swept = on_swept,
+        .configured = configure_sa,
         .listener = parts,
     };
     view->sa = sa_create(&parts->env.config, parts->env.mai, parts->env.served, view->counters);
@@ -82,8 +86,8 @@ bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error)
     view->keeper = daemon_keeper_create(parts->loop, &parts->env, view->config, view->sm,
                                         view->disk ? parts->options->state_dir : NULL);
     view->planner = daemon_planner_create(parts->env.mai, parts->wake, parts->listener);
-    view->reloader =
-        daemon_reloader_create(parts->loop, parts->options, parts->log, reconfigure, parts);
+    view->reloader = daemon_reloader_create(parts->loop, parts->options, &parts->env, view->sm,
+                                            reconfigure, parts);
     parts->drivers[DAEMON_SWEEP] = cs_driver_start(sm_sweep_machine(view->sm));
     parts->drivers[DAEMON_ELECTION] = cs_driver_start(sm_election_of(view->sm));
     parts->drivers[DAEMON_SA] = cs_driver_start(sa_machine(view->sa));

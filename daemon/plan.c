@@ -54,8 +54,9 @@ static void begin(struct daemon_planner *planner, const struct daemon_question *
 {
     planner->is_busy = true;
     planner->is_done = false;
-    planner->env =
-        (struct sm_env){.config = config_share(next), .family = mai_family(planner->mai)};
+    planner->env = (struct sm_env){.config = config_share(next),
+                                   .family = mai_family(planner->mai),
+                                   .store = question->view->store};
     planner->present = config_share(question->view->config);
     planner->snapshot = fabric_share(question->report->fabric);
     planner->found = question->report->problems;
@@ -100,16 +101,19 @@ static bool read_next(const struct daemon_question *question, struct config *nex
 
 static void describe_settings(const struct daemon_question *question, const struct config *next)
 {
-    struct config_diff diff = config_compare(question->view->config, next);
+    struct config_errors refusals = {0};
+    struct config_diff diff;
     char hash[CONFIG_HASH_SIZE];
-    struct cs_error trouble;
 
     config_hash(next, hash);
     json_object_set_new(question->notes, "config_sha256", json_string(hash));
+    daemon_find_refusals(question->view->config, next, &refusals, &diff);
     daemon_describe_diff(&diff, next, question->notes);
-    if (!daemon_http_can_move(question->view->config->http_listen, next->http_listen, &trouble))
-        json_array_append_new(json_object_get(question->notes, "warnings"),
-                              json_sprintf("%s; a reload would be refused", trouble.message));
+    json_object_set_new(question->notes, "reloadable", json_boolean(!refusals.count));
+    if (refusals.count && !json_array_size(json_object_get(question->notes, "needs_restart")))
+        json_array_append_new(
+            json_object_get(question->notes, "warnings"),
+            json_sprintf("%s; a reload would be refused", refusals.items[0].message));
     config_diff_free(&diff);
 }
 
@@ -128,10 +132,14 @@ uint64_t daemon_start_plan(const struct daemon_question *question)
     json_object_update_new(question->notes, json_pack("{sb so sn ss?}", "valid", is_valid, "errors",
                                                       daemon_describe_errors(&errors), "fabric",
                                                       "no_forecast", why_not));
+    json_object_set_new(question->notes, "reloadable", json_false());
+
+    struct config in_force = sm_policy_preview(sm_policy_of(question->view->sm), &next);
     if (is_valid)
-        describe_settings(question, &next);
+        describe_settings(question, &in_force);
     if (!why_not)
-        begin(planner, question, &next);
+        begin(planner, question, &in_force);
+    config_release(&in_force);
     config_release(&next);
     return why_not ? WITHOUT_FORECAST : WITH_FORECAST;
 }

@@ -3,7 +3,9 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/http_address.h"
+#include "daemon/trial.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Less than systemd waits for a reload. */
@@ -17,9 +19,13 @@ enum {
 
 struct daemon_reloader {
     struct daemon_options *options;
+    const struct sm_env *env;
+    struct sm *sm;
     const struct cs_log *log;
     daemon_applier *apply;
     void *owner;
+    struct config own; /* the file's, unless that was rolled back */
+    uint64_t serial;   /* of the config in force */
     char hash[CONFIG_HASH_SIZE];
     const char *file_differs; /* why the file is not in force, or NULL */
 
@@ -28,17 +34,30 @@ struct daemon_reloader {
     struct config confirmed;
 };
 
-/* Takes over 'next'. */
-static uint64_t put_in_force(struct daemon_reloader *reloader, struct config next,
-                             enum sm_reload_kind kind)
+void daemon_reload_tend(struct daemon_reloader *reloader)
 {
+    struct sm_policy *policy = sm_policy_of(reloader->sm);
     struct config replaced = reloader->options->config;
+    uint64_t serial = sm_policy_serial(policy);
 
-    reloader->options->config = next;
-    config_hash(&next, reloader->hash);
-
-    uint64_t ticket = reloader->apply(reloader->owner, kind);
+    if (serial == reloader->serial)
+        return;
+    reloader->serial = serial;
+    reloader->options->config = sm_policy_config(policy);
+    config_hash(&reloader->options->config, reloader->hash);
+    reloader->apply(reloader->owner);
     config_release(&replaced);
+}
+
+/* Returns the sweep's ticket. */
+static uint64_t put_in_force(struct daemon_reloader *reloader, const struct config *next,
+                             struct sm_reload reload)
+{
+    uint64_t ticket = sm_reconfigure(reloader->sm, next, reload);
+
+    config_release(&reloader->own);
+    reloader->own = config_share(next);
+    daemon_reload_tend(reloader);
     return ticket;
 }
 
@@ -54,7 +73,7 @@ static void roll_back(evutil_socket_t unused, short what, void *self)
     struct daemon_reloader *reloader = self;
 
     (void)unused, (void)what;
-    put_in_force(reloader, config_share(&reloader->confirmed), SM_ROLL_BACK);
+    put_in_force(reloader, &reloader->confirmed, (struct sm_reload){.rolls_back = true});
     end_trial(reloader);
     reloader->file_differs = "its change was not confirmed, and was rolled back";
     cs_log(reloader->log, CS_LOG_WARNING,
@@ -62,22 +81,27 @@ static void roll_back(evutil_socket_t unused, short what, void *self)
            "still holds the new ones");
 }
 
-/* A second change joins the trial of the first, so that no reload confirms by accident. */
-static void begin_trial(struct daemon_reloader *reloader, cs_time length)
+static void time_trial(struct daemon_reloader *reloader, cs_time length)
 {
     struct timeval wait = {(time_t)(length / CS_SECOND), (suseconds_t)(length % CS_SECOND)};
 
-    if (reloader->trial_ends == CS_NEVER)
-        reloader->confirmed = config_share(&reloader->options->config);
     reloader->trial_ends = cs_now() + length;
     evtimer_add(reloader->timer, &wait);
+}
+
+/* A master may have the policy's trial from the one before it. CS_NEVER if nothing is on trial. */
+static cs_time trial_end(const struct daemon_reloader *reloader)
+{
+    cs_time of_policy = sm_policy_status(sm_policy_of(reloader->sm)).trial_ends;
+
+    return cs_earlier(reloader->trial_ends, of_policy ? of_policy : CS_NEVER);
 }
 
 static json_int_t seconds_left(const struct daemon_reloader *reloader)
 {
     cs_time now = cs_now();
 
-    return (json_int_t)((CS_MAX(reloader->trial_ends, now) - now + CS_SECOND - 1) / CS_SECOND);
+    return (json_int_t)((CS_MAX(trial_end(reloader), now) - now + CS_SECOND - 1) / CS_SECOND);
 }
 
 static void append_text(void *list, const char *text)
@@ -114,8 +138,10 @@ void daemon_describe_diff(const struct config_diff *diff, const struct config *n
     json_object_set_new(answer, "warnings", warnings);
 }
 
-static void refuse_what_needs_restart(const struct config_diff *diff, struct config_errors *errors)
+void daemon_find_refusals(const struct config *present, const struct config *next,
+                          struct config_errors *errors, struct config_diff *diff)
 {
+    *diff = config_compare(present, next);
     for (size_t i = 0; i < diff->count && errors->count < CONFIG_MOST_ERRORS; i++) {
         const struct config_change *change = &diff->changes[i];
 
@@ -124,6 +150,9 @@ static void refuse_what_needs_restart(const struct config_diff *diff, struct con
                     "%s changes from %s to %s, which needs a restart of fm", change->path,
                     change->before, change->after);
     }
+    if (!errors->count &&
+        !daemon_http_can_move(present->http_listen, next->http_listen, &errors->items[0]))
+        errors->count++;
 }
 
 static const char *in_words(const char *value)
@@ -151,6 +180,25 @@ static void log_changes(const struct daemon_reloader *reloader, const struct con
                seconds_left(reloader));
 }
 
+/* A second change joins the trial of the first, so that no reload confirms by accident. */
+static uint64_t accept_file(struct daemon_reloader *reloader, const struct config *next,
+                            cs_time trial)
+{
+    struct sm_reload reload = {0};
+
+    if (trial && reloader->trial_ends == CS_NEVER)
+        reloader->confirmed = config_share(&reloader->own);
+    if (trial)
+        time_trial(reloader, trial);
+    if (reloader->trial_ends == CS_NEVER) {
+        daemon_trial_forget(reloader->env);
+    } else {
+        daemon_trial_save(reloader->env, next, &reloader->confirmed, reloader->trial_ends);
+        reload.trial_ends = reloader->trial_ends;
+    }
+    return put_in_force(reloader, next, reload);
+}
+
 /* 'trial' is 0 for none. Returns the sweep's ticket, or 0 if the file is refused. */
 static uint64_t reload(struct daemon_reloader *reloader, cs_time trial, json_t *outcome)
 {
@@ -160,28 +208,31 @@ static uint64_t reload(struct daemon_reloader *reloader, cs_time trial, json_t *
     struct config_diff diff = {0};
     uint64_t ticket = 0;
 
+    daemon_reload_tend(reloader);
+
+    struct config before = config_share(&reloader->options->config);
     if (daemon_read_config(reloader->options, file, &next, &errors))
-        diff = config_compare(&reloader->options->config, &next);
-    daemon_describe_diff(&diff, &next, outcome);
-    refuse_what_needs_restart(&diff, &errors);
-    if (!errors.count && !daemon_http_can_move(reloader->options->config.http_listen,
-                                               next.http_listen, &errors.items[0]))
-        errors.count++;
+        daemon_find_refusals(&before, &next, &errors, &diff);
     for (size_t i = 0; i < errors.count; i++)
         cs_log(reloader->log, CS_LOG_ERROR, "the reload is refused, and nothing has changed: %s",
                errors.items[i].message);
+
     if (!errors.count) {
-        if (trial)
-            begin_trial(reloader, trial);
         reloader->options->config_file = file;
+        ticket = accept_file(reloader, &next, trial);
+        if (reloader->options->config.policy != next.policy) {
+            config_diff_free(&diff);
+            diff = config_compare(&before, &reloader->options->config);
+        }
         log_changes(reloader, &diff);
-        ticket = put_in_force(reloader, config_share(&next), SM_RELOAD);
     }
+    daemon_describe_diff(&diff, errors.count ? &next : &reloader->options->config, outcome);
     reloader->file_differs = errors.count ? "the last reload was refused; the log says why" : NULL;
     json_object_set_new(outcome, "applied", json_boolean(!errors.count));
     json_object_set_new(outcome, "errors", daemon_describe_errors(&errors));
     json_object_set_new(outcome, "config_sha256", json_string(reloader->hash));
     config_diff_free(&diff);
+    config_release(&before);
     config_release(&next);
     return ticket;
 }
@@ -229,22 +280,33 @@ json_t *daemon_answer_reload(const struct daemon_question *question)
     json_object_set_new(outcome, "sweep",
                         has_reached_fabric(question) ? daemon_answer_sweep(question) : json_null());
     json_object_set_new(outcome, "confirm_within_seconds",
-                        reloader->trial_ends == CS_NEVER ? json_null()
-                                                         : json_integer(seconds_left(reloader)));
+                        trial_end(reloader) == CS_NEVER ? json_null()
+                                                        : json_integer(seconds_left(reloader)));
     return outcome;
 }
 
 json_t *daemon_answer_confirm(const struct daemon_question *question)
 {
     struct daemon_reloader *reloader = question->view->reloader;
+    struct sm_policy *policy = sm_policy_of(reloader->sm);
+    bool is_master = question->report->standing.state == IB_SM_MASTER;
 
-    if (reloader->trial_ends == CS_NEVER) {
+    if (trial_end(reloader) == CS_NEVER) {
         cs_fail(question->error, "no reload waits to be confirmed%s%s",
                 reloader->file_differs ? ", and the file is not in force: " : "",
                 reloader->file_differs ? reloader->file_differs : "");
         return NULL;
     }
+    if (reloader->trial_ends != CS_NEVER)
+        daemon_trial_forget(reloader->env);
     end_trial(reloader);
+    sm_policy_confirm(policy, is_master);
+    if (trial_end(reloader) != CS_NEVER) {
+        cs_fail(question->error,
+                "the subnet's policy is still on trial, and this SM is not master; "
+                "run `fmctl confirm` on the master too");
+        return NULL;
+    }
     cs_log(reloader->log, CS_LOG_INFO, "the reload is confirmed");
     return json_pack("{sb ss}", "confirmed", true, "config_sha256", reloader->hash);
 }
@@ -252,15 +314,30 @@ json_t *daemon_answer_confirm(const struct daemon_question *question)
 void daemon_reload_add_problems(const struct daemon_reloader *reloader,
                                 struct sm_problems *problems)
 {
-    if (reloader->trial_ends != CS_NEVER)
+    struct sm_policy_status policy = sm_policy_status(sm_policy_of(reloader->sm));
+
+    if (trial_end(reloader) != CS_NEVER)
         sm_problems_add(problems, SM_NOTICE,
                         "the last reload is rolled back in %" JSON_INTEGER_FORMAT
                         " s, unless `fmctl confirm` keeps it",
                         seconds_left(reloader));
     if (reloader->file_differs)
-        sm_problems_add(problems, SM_NOTICE,
-                        "the config file is not in force, but a restart would read it: %s",
+        sm_problems_add(problems, SM_NOTICE, "the config file is not in force: %s",
                         reloader->file_differs);
+    else if (policy.file_differs)
+        sm_problems_add(problems, SM_NOTICE,
+                        "the subnet's policy, version %" PRIu64 ", is not that of this host's "
+                        "file; copy the right file here, or reload it on the master",
+                        policy.number);
+    if (policy.is_closed)
+        sm_problems_add(
+            problems, SM_NOTICE,
+            "the last partition was taken out of the file, and its tenants are not merged");
+}
+
+uint64_t daemon_policy_version(const struct daemon_reloader *reloader)
+{
+    return sm_policy_status(sm_policy_of(reloader->sm)).number;
 }
 
 const char *daemon_config_hash(const struct daemon_reloader *reloader)
@@ -270,23 +347,37 @@ const char *daemon_config_hash(const struct daemon_reloader *reloader)
 
 struct daemon_reloader *daemon_reloader_create(struct event_base *loop,
                                                struct daemon_options *options,
-                                               const struct cs_log *log, daemon_applier *apply,
-                                               void *owner)
+                                               const struct sm_env *env, struct sm *sm,
+                                               daemon_applier *apply, void *owner)
 {
     struct daemon_reloader *reloader = cs_alloc(1, sizeof(*reloader));
 
-    *reloader = (struct daemon_reloader){
-        .options = options, .log = log, .apply = apply, .owner = owner, .trial_ends = CS_NEVER};
+    *reloader = (struct daemon_reloader){.options = options,
+                                         .env = env,
+                                         .sm = sm,
+                                         .log = env->log,
+                                         .own = config_share(&options->config),
+                                         .apply = apply,
+                                         .owner = owner,
+                                         .trial_ends = CS_NEVER};
     reloader->timer = evtimer_new(loop, roll_back, reloader);
     if (!reloader->timer)
         abort();
-    config_hash(&options->config, reloader->hash);
+
+    cs_time ends = daemon_trial_load(env, &options->config, &reloader->confirmed);
+    cs_time now = cs_now();
+    if (ends <= now)
+        roll_back(-1, 0, reloader);
+    else if (ends != CS_NEVER)
+        time_trial(reloader, ends - now);
+    daemon_reload_tend(reloader);
     return reloader;
 }
 
 void daemon_reloader_destroy(struct daemon_reloader *reloader)
 {
     end_trial(reloader);
+    config_release(&reloader->own);
     event_free(reloader->timer);
     free(reloader);
 }

@@ -1,5 +1,6 @@
 /* daemon/reload.h - owns the config in force, and replaces it whole or not at all. A change may be
- * on trial: it is then undone unless it is confirmed in time. For the main thread. */
+ * on trial: it is then undone unless it is confirmed in time. Its policy is the subnet's; see
+ * sm/policy.h. For the main thread. */
 #ifndef FM_DAEMON_RELOAD_H
 #define FM_DAEMON_RELOAD_H
 
@@ -10,21 +11,29 @@
 
 struct daemon_reloader;
 
-/* Hands the config, which is already options->config, to every part. Returns the sweep's ticket. */
-typedef uint64_t daemon_applier(void *owner, enum sm_reload_kind kind);
+/* Told when options->config has been replaced. */
+typedef void daemon_applier(void *owner);
 
 struct daemon_reloader *daemon_reloader_create(struct event_base *loop,
                                                struct daemon_options *options,
-                                               const struct cs_log *log, daemon_applier *apply,
-                                               void *owner);
+                                               const struct sm_env *env, struct sm *sm,
+                                               daemon_applier *apply, void *owner);
 void daemon_reloader_destroy(struct daemon_reloader *reloader);
 
 const char *daemon_config_hash(const struct daemon_reloader *reloader);
+uint64_t daemon_policy_version(const struct daemon_reloader *reloader);
+/* Follows the subnet's policy, which another master or a rollback may have changed. */
+void daemon_reload_tend(struct daemon_reloader *reloader);
+
 /* Reads the file again, as SIGHUP asks; the outcome goes to the log. */
 void daemon_reload(struct daemon_reloader *reloader);
 /* Says so while a change is on trial, and while the file is not what is in force. */
 void daemon_reload_add_problems(const struct daemon_reloader *reloader,
                                 struct sm_problems *problems);
+
+/* Why a valid config cannot replace the present one without a restart. The caller frees 'diff'. */
+void daemon_find_refusals(const struct config *present, const struct config *next,
+                          struct config_errors *errors, struct config_diff *diff);
 
 /* Adds "changes", "needs_restart" and "warnings" to an answer. */
 void daemon_describe_diff(const struct config_diff *diff, const struct config *next,

@@ -206,6 +206,8 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_object_set_new(status, "config_file", optional_text(options->config_file));
     json_object_set_new(status, "config_sha256",
                         json_string(daemon_config_hash(question->view->reloader)));
+    json_object_set_new(status, "policy_version",
+                        json_integer((json_int_t)daemon_policy_version(question->view->reloader)));
     json_object_set_new(status, "version", json_string(FM_VERSION));
     return status;
 }

@@ -79,7 +79,8 @@ struct fabric_port {
     uint16_t concerns; /* a bit for each kind; see fabric/concerns.h */
     bool configured;   /* its settings were written or found right since its link came up */
     bool registered;   /* its clients have had cause to register with this master's SA */
-    bool inherited;    /* its link was up before this SM became master, and has stayed up */
+    bool inherited;    /* its link was up before this master had sight of it, and has stayed up */
+    bool outdated;     /* and it was served by a master whose state this one lacks */
     bool pkeys_known;
     bool pkeys_settled; /* it and its switch port hold all that the config gives it */
     bool virtual_ports_known;

@@ -68,8 +68,34 @@ static void judge_followed(const struct sm_standing *standing, const struct sm_r
     }
 }
 
+static void warn_of_barred(const struct sm_peer *peer, const struct fabric *fabric,
+                           struct health_findings *findings)
+{
+    struct health_finding finding =
+        about(fabric, peer, HEALTH_WARNING,
+              "It is not handed the subnet, but takes it if no fm is running. Stop it, or name it "
+              "in <AllowedManagers> if it has the same partitions.");
+
+    health_find(findings, &finding, "the SM at %s is not fm, and would undo the partitions",
+                peer->name.text);
+}
+
+static void judge_readiness(const struct sm_roster *roster, struct health_findings *findings)
+{
+    struct health_finding finding = {
+        .severity = HEALTH_WARNING,
+        .kind = HEALTH_OTHER_SM,
+        .advice =
+            "Look at `fmctl sms`, and start fm on the standby's host. If one SM is meant to be "
+            "enough, run `fmctl health --clear`."};
+
+    if (!sm_roster_has_ready(roster))
+        health_find(findings, &finding, "no standby is ready to take over, though one was");
+}
+
 void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
-                           const struct fabric *fabric, struct health_findings *findings)
+                           const struct fabric *fabric, bool had_standby,
+                           struct health_findings *findings)
 {
     bool is_master = standing->state == IB_SM_MASTER;
 
@@ -77,10 +103,17 @@ void health_judge_managers(const struct sm_standing *standing, const struct sm_r
         judge_master(standing, fabric, findings);
     else if (standing->has_other)
         judge_followed(standing, roster, fabric, findings);
+    if (is_master && had_standby)
+        judge_readiness(roster, findings);
     for (size_t i = 0; is_master && i < roster->count; i++) {
         const struct sm_listed *listed = &roster->items[i];
         bool is_stranger = listed->copy == SM_COPY_FOREIGN;
 
+        if (listed->peer.barred && !listed->peer.ignored &&
+            listed->peer.info.state != IB_SM_NOT_ACTIVE) {
+            warn_of_barred(&listed->peer, fabric, findings);
+            continue;
+        }
         if (!is_stranger || listed->peer.ignored || listed->peer.info.state != IB_SM_STANDBY)
             continue;
 

@@ -7,6 +7,7 @@
 
 /* For an SM that stands for election. 'fabric' may be NULL. */
 void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
-                           const struct fabric *fabric, struct health_findings *findings);
+                           const struct fabric *fabric, bool had_standby,
+                           struct health_findings *findings);
 
 #endif

@@ -74,6 +74,11 @@ static bool change_slot(struct sa_query *query, fabric_port_id port, unsigned sl
     }
     if (guid == old)
         return true;
+
+    /* A guest may have moved from a host that is out of sight. */
+    struct sa_client *owner = guid ? sa_find_client(&registry->clients, guid) : NULL;
+    if (owner && owner->is_away)
+        sa_clients_drop_aliases(&registry->clients, owner, guid);
     if (guid && is_taken(query, guid))
         return false;
     sa_clients_set_alias(&registry->clients, client, slot, guid);

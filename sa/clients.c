@@ -1,8 +1,11 @@
 #include "sa/clients.h"
 
 #include "cs/alloc.h"
+#include "fabric/concerns.h"
 
 #include <stdlib.h>
+
+#define LONGEST_ABSENCE (86400 * CS_SECOND)
 
 struct sa_client *sa_find_client(const struct sa_clients *clients, uint64_t guid)
 {
@@ -43,7 +46,49 @@ void sa_clients_set_alias(struct sa_clients *clients, struct sa_client *client, 
     clients->alias_version++;
 }
 
-bool sa_clients_mark_gone(struct sa_clients *clients, const struct sa_view *view)
+/* A link that is up with nothing known behind it leads to a host that does not answer. */
+static bool is_seen_to_be_down(const struct fabric *fabric, const struct sa_client *client)
+{
+    fabric_port_id gate = fabric_find_place(
+        fabric, &(struct fabric_place){.guid = client->gate_guid, .number = client->gate_number});
+
+    return gate != FABRIC_NONE && !fabric_node_of(fabric, gate)->silent &&
+           fabric->ports[gate].info.state != FABRIC_ACTIVE;
+}
+
+static void note_present(struct sa_client *client, const struct fabric *fabric, fabric_port_id id)
+{
+    const struct fabric_port *port = &fabric->ports[id];
+
+    client->epoch = port->epoch;
+    client->is_away = false;
+    if (port->peer != FABRIC_NONE) {
+        client->gate_guid = fabric_node_of(fabric, port->peer)->info.guid;
+        client->gate_number = fabric->ports[port->peer].number;
+    }
+}
+
+static void review(struct sa_client *client, const struct sa_view *view, cs_time now)
+{
+    fabric_port_id id = sa_find_guid(NULL, view, client->guid);
+
+    if (id != FABRIC_NONE) {
+        const struct fabric_port *port = &view->fabric->ports[id];
+
+        client->gone = (client->is_away || port->epoch != client->epoch) &&
+                       (!port->inherited || port->outdated);
+        if (!client->gone)
+            note_present(client, view->fabric, id);
+        return;
+    }
+    if (!client->is_away)
+        client->seen_at = now;
+    client->is_away = true;
+    client->gone =
+        is_seen_to_be_down(view->fabric, client) || now >= client->seen_at + LONGEST_ABSENCE;
+}
+
+bool sa_clients_review(struct sa_clients *clients, const struct sa_view *view, cs_time now)
 {
     bool any = false;
 
@@ -52,16 +97,22 @@ bool sa_clients_mark_gone(struct sa_clients *clients, const struct sa_view *view
 
         if (!client)
             continue;
-
-        fabric_port_id port = sa_find_guid(NULL, view, client->guid);
-        client->gone = port == FABRIC_NONE || view->fabric->ports[port].epoch != client->epoch;
-        any |= client->gone;
+        review(client, view, now);
+        any |= client->gone || client->is_away;
     }
     return any;
 }
 
-/* Empties the slots that hold 'guid', or all if that is 0. */
-static void drop_aliases(struct sa_clients *clients, struct sa_client *client, uint64_t guid)
+struct sa_client *sa_clients_add_away(struct sa_clients *clients, uint64_t guid, cs_time now)
+{
+    struct sa_client *client = cs_alloc(1, sizeof(*client));
+
+    *client = (struct sa_client){.guid = guid, .is_away = true, .seen_at = now};
+    cs_map_put(&clients->by_guid, guid, sa_store_add(&clients->store, client));
+    return client;
+}
+
+void sa_clients_drop_aliases(struct sa_clients *clients, struct sa_client *client, uint64_t guid)
 {
     for (unsigned slot = 1; client->aliases && slot < SA_GUID_SLOTS; slot++) {
         if (client->aliases[slot] && (!guid || client->aliases[slot] == guid))
@@ -73,7 +124,7 @@ static void remove_client(struct sa_clients *clients, uint32_t slot)
 {
     struct sa_client *client = clients->store.items[slot];
 
-    drop_aliases(clients, client, 0);
+    sa_clients_drop_aliases(clients, client, 0);
     free(client->aliases);
     free(client->held_trap);
     cs_map_remove(&clients->by_guid, client->guid);
@@ -100,10 +151,8 @@ void sa_clients_renew(struct sa_clients *clients, const struct sa_view *view)
         if (client && client->guid == guid)
             continue;
         if (client)
-            drop_aliases(clients, client, guid);
-        client = cs_alloc(1, sizeof(*client));
-        *client = (struct sa_client){.guid = guid, .epoch = fabric->ports[port].epoch};
-        cs_map_put(&clients->by_guid, guid, sa_store_add(&clients->store, client));
+            sa_clients_drop_aliases(clients, client, guid);
+        note_present(sa_clients_add_away(clients, guid, 0), fabric, port);
     }
 }
 

@@ -15,9 +15,13 @@ enum {
 struct sa_client {
     uint64_t guid;
     uint32_t epoch;
-    bool in_service; /* subscribers have been told of it */
-    bool gone;       /* its entries are about to be removed */
-    bool too_slow;   /* it was refused a broadcast group for its MTU or rate */
+    bool in_service;     /* subscribers have been told of it */
+    bool gone;           /* its entries are about to be removed */
+    bool is_away;        /* out of sight, though its link may be up; its entries are kept, unseen */
+    bool too_slow;       /* it was refused a broadcast group for its MTU or rate */
+    uint8_t gate_number; /* the switch port that it was last seen on */
+    uint64_t gate_guid;
+    cs_time seen_at;
     uint32_t memberships;
     uint32_t services;
     uint32_t subscriptions;
@@ -43,8 +47,15 @@ struct sa_client *sa_find_client(const struct sa_clients *clients, uint64_t guid
 fabric_port_id sa_find_guid(const struct sa_clients *clients, const struct sa_view *view,
                             uint64_t guid);
 
-/* Marks the clients that 'view' lacks, or that have restarted. Returns whether there were any. */
-bool sa_clients_mark_gone(struct sa_clients *clients, const struct sa_view *view);
+/* Marks the clients that are gone or away. Returns whether there are any. */
+bool sa_clients_review(struct sa_clients *clients, const struct sa_view *view, cs_time now);
+
+/* For a port that has registered something, and that no view has shown yet. */
+struct sa_client *sa_clients_add_away(struct sa_clients *clients, uint64_t guid, cs_time now);
+
+/* Empties the slots that hold 'guid', or all if that is 0. */
+void sa_clients_drop_aliases(struct sa_clients *clients, struct sa_client *client, uint64_t guid);
+
 /* Frees those, and adds the view's new ports. An alias gives way to a port with its GUID. */
 void sa_clients_renew(struct sa_clients *clients, const struct sa_view *view);
 void sa_clients_clear(struct sa_clients *clients);

@@ -1,6 +1,7 @@
 #include "sa/exchange.h"
 
 #include "cs/alloc.h"
+#include "store/store.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct sa_exchange {
     struct cs_bell *sweep_bell;
     struct cs_bell *sa_bell;
     struct sa_wishes *wishes;
+    struct store *_Atomic offer;
     size_t first_trap;
     size_t trap_count;
     uint8_t traps[MOST_TRAPS][SA_TRAP_SIZE];
@@ -48,6 +50,7 @@ struct sa_exchange *sa_exchange_create(void)
 void sa_exchange_destroy(struct sa_exchange *exchange)
 {
     sa_wishes_release(exchange->wishes);
+    store_destroy(exchange->offer);
     pthread_mutex_destroy(&exchange->lock);
     free(exchange);
 }
@@ -122,4 +125,15 @@ bool sa_exchange_take_trap(struct sa_exchange *exchange, uint8_t notice[SA_TRAP_
     }
     pthread_mutex_unlock(&exchange->lock);
     return has_one;
+}
+
+void sa_exchange_post_offer(struct sa_exchange *exchange, struct store *offer)
+{
+    store_destroy(atomic_exchange(&exchange->offer, offer));
+    sa_exchange_announce_snapshot(exchange);
+}
+
+struct store *sa_exchange_take_offer(struct sa_exchange *exchange)
+{
+    return exchange->offer ? atomic_exchange(&exchange->offer, NULL) : NULL;
 }

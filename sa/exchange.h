@@ -48,6 +48,7 @@ void sa_audience_release(struct sa_audience *audience);
 void sa_wishes_release(struct sa_wishes *wishes);
 
 struct sa_exchange;
+struct store;
 
 struct sa_exchange *sa_exchange_create(void);
 void sa_exchange_destroy(struct sa_exchange *exchange);
@@ -63,6 +64,9 @@ void sa_exchange_announce_snapshot(struct sa_exchange *exchange);
 /* Hands on a trap's Notice, as it was on the wire, for subscribers. Dropped if too many wait. */
 void sa_exchange_post_trap(struct sa_exchange *exchange, const uint8_t notice[SA_TRAP_SIZE]);
 
+/* Takes over the state of a master that has given way; see sm_election_take_offer(). */
+void sa_exchange_post_offer(struct sa_exchange *exchange, struct store *offer);
+
 /* ---- For the SA ---- */
 
 /* 'bell' rings for each snapshot and trap. NULL ends that. */
@@ -70,5 +74,8 @@ void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_bell *bell
 /* Takes over the caller's reference. */
 void sa_exchange_post_wishes(struct sa_exchange *exchange, struct sa_wishes *wishes);
 bool sa_exchange_take_trap(struct sa_exchange *exchange, uint8_t notice[SA_TRAP_SIZE]);
+
+/* For the caller to destroy; NULL if there is none. */
+struct store *sa_exchange_take_offer(struct sa_exchange *exchange);
 
 #endif

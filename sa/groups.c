@@ -219,6 +219,8 @@ static bool may_stay(const struct sa_group *group, const struct sa_member *membe
 {
     if (sa_find_client(clients, member->guid) != member->client || member->registrar->gone)
         return false;
+    if (member->client->is_away)
+        return true;
 
     /* A table that could not be read this time is no reason to cut a host off. */
     fabric_port_id port = fabric_find_port(view->fabric, member->client->guid);

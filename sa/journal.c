@@ -127,6 +127,35 @@ void sa_journal_aliases(struct store *store, const struct sa_wishes *wishes)
     store_remove_unput(store, STORE_BIT(STORE_ALIAS), mark);
 }
 
+struct forgetting {
+    struct store *store;
+    sa_port_test *is_one;
+    const void *context;
+    enum store_kind kind;
+};
+
+static void forget_record(void *self, struct store_bytes key, struct store_bytes value)
+{
+    const struct forgetting *forgetting = self;
+    enum store_kind kind = forgetting->kind;
+    uint64_t registrar = 0;
+
+    if (kind == STORE_MEMBER && value.size >= MEMBER_SIZE)
+        registrar = ib_get(value.data, MEMBER_REGISTRAR);
+    else if (kind == STORE_SERVICE && value.size >= SERVICE_SIZE)
+        registrar = ib_get(value.data, SERVICE_REGISTRAR);
+    else if (key.size == PORT_KEY_SIZE)
+        registrar = ib_get(key.data, PORT_KEY_GUID);
+    if (forgetting->is_one(forgetting->context, registrar))
+        store_remove(forgetting->store, kind, key);
+}
+
+void sa_journal_forget(struct store *store, sa_port_test *is_one, const void *context)
+{
+    for (enum store_kind kind = STORE_MEMBER; kind <= STORE_ALIAS; kind++)
+        store_each(store, kind, forget_record, &(struct forgetting){store, is_one, context, kind});
+}
+
 uint16_t sa_own_pkey_index(const struct fabric *fabric, uint16_t pkey)
 {
     uint16_t found = 0;

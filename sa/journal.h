@@ -42,6 +42,13 @@ void sa_journal_aliases(struct store *store, const struct sa_wishes *wishes);
  * the fabric and the config. The rest is removed from the store. */
 void sa_journal_restore(struct sa_registry *registry, cs_time now);
 
+/* Adds what the ports that are named by the offer's leases have registered with another master. */
+void sa_journal_merge(struct sa_registry *registry, struct store *offer, cs_time now);
+
+/* Removes from the store what some ports have registered. */
+typedef bool sa_port_test(const void *context, uint64_t guid);
+void sa_journal_forget(struct store *store, sa_port_test *is_one, const void *context);
+
 /* Where the local port holds the partition, as a full member if it can; 0 if it does not. */
 uint16_t sa_own_pkey_index(const struct fabric *fabric, uint16_t pkey);
 /* The other way round; 0 for an index that it does not have. */

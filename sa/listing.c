@@ -19,13 +19,13 @@ static void list_groups(const struct sa_store *store, struct sa_listing *listing
 
         struct sa_listed_group *listed = &listing->groups[listing->group_count++];
         memcpy(listed->record, group->record, sizeof(listed->record));
-        listed->member_count = group->member_count;
         listed->members = cs_alloc(group->member_count, sizeof(*listed->members));
         for (size_t i = 0; i < group->member_count; i++) {
             const struct sa_member *member = &group->members[i];
 
-            listed->members[i] =
-                (struct sa_listed_member){member->guid, member->client->guid, member->join_state};
+            if (!member->client->is_away)
+                listed->members[listed->member_count++] = (struct sa_listed_member){
+                    member->guid, member->client->guid, member->join_state};
         }
     }
 }
@@ -36,7 +36,7 @@ static void list_services(const struct sa_store *store, struct sa_listing *listi
     for (uint32_t slot = 0; slot < store->end; slot++) {
         const struct sa_service *service = store->items[slot];
 
-        if (!service)
+        if (!service || service->provider->is_away)
             continue;
 
         struct sa_listed_service *listed = &listing->services[listing->service_count++];

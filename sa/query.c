@@ -87,6 +87,16 @@ static bool has_forged_gid(const struct sa_query *query)
            sa_find_guid(&query->registry->clients, view, guid) != query->asker;
 }
 
+/* Everybody knows the public key, so it must not raise a tenant above the others. */
+static bool is_insider(const struct sa_query *query)
+{
+    const struct sa_view *view = query->view;
+    uint16_t usual = sa_pkey_of(view, config_find_partition(view->config, FABRIC_PKEY_DEFAULT));
+
+    return query->asker == view->fabric->local_port || sa_may_manage(view, query->asker) ||
+           sa_key_held(view, query->asker, usual) & FABRIC_PKEY_FULL;
+}
+
 bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct sa_request *request,
                    cs_time now)
 {
@@ -117,6 +127,7 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct 
         query->outcome = SA_WRONG_KEY;
         return false;
     }
+    query->trusted = query->trusted && (key != CONFIG_PUBLIC_KEY || is_insider(query));
     query->manages =
         sa_has_management(query->view) ? sa_may_manage(query->view, query->asker) : query->trusted;
     query->reply = cs_grow(NULL, &query->capacity, IB_MAD_SIZE, 1);
@@ -296,7 +307,8 @@ bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)
     const struct fabric *fabric = query->view->fabric;
 
     /* The standard allows proxies, and asking for the public key would protect nothing. */
-    if (query->trusted || !config->check_sources || config->secrets.sa_key == CONFIG_PUBLIC_KEY)
+    if (query->trusted || !config->check_sources ||
+        (config->secrets.sa_key == CONFIG_PUBLIC_KEY && is_insider(query)))
         return true;
     return port != FABRIC_NONE && fabric->ports[port].node == fabric->ports[query->asker].node;
 }

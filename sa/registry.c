@@ -64,7 +64,7 @@ static void review_held_traps(struct sa_registry *registry, cs_time now)
     for (uint32_t at = 0; at < registry->clients.store.end; at++) {
         struct sa_client *client = registry->clients.store.items[at];
 
-        if (!client || !client->held_trap)
+        if (!client || !client->held_trap || client->is_away)
             continue;
 
         fabric_port_id port = fabric_find_port(registry->view->fabric, client->guid);
@@ -151,21 +151,27 @@ void sa_registry_finish(struct sa_registry *registry)
     sa_subscriptions_finish(&registry->subscriptions);
 }
 
+static void announce_client(struct sa_registry *registry, uint16_t trap, fabric_port_id port,
+                            const struct sa_client *client)
+{
+    for (unsigned slot = 0; slot < (client->aliases ? SA_GUID_SLOTS : 1); slot++) {
+        if (sa_client_guid(client, slot))
+            sa_registry_announce_guid(registry, trap, port, sa_client_guid(client, slot));
+    }
+}
+
 /* Those who could see a port are told, so this goes by the view that still has it. */
 static void announce_departures(struct sa_registry *registry)
 {
     for (uint32_t at = 0; at < registry->clients.store.end; at++) {
-        const struct sa_client *client = registry->clients.store.items[at];
+        struct sa_client *client = registry->clients.store.items[at];
 
-        if (!client || !client->gone || !client->in_service)
+        if (!client || !(client->gone || client->is_away) || !client->in_service)
             continue;
+        client->in_service = false;
 
-        fabric_port_id port = sa_find_guid(NULL, registry->view, client->guid);
-        for (unsigned slot = 0; slot < SA_GUID_SLOTS; slot++) {
-            if (sa_client_guid(client, slot))
-                sa_registry_announce_guid(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP, port,
-                                          sa_client_guid(client, slot));
-        }
+        announce_client(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
+                        sa_find_guid(NULL, registry->view, client->guid), client);
     }
 }
 
@@ -176,14 +182,14 @@ static void announce_arrivals(struct sa_registry *registry)
     for (uint32_t at = 0; at < registry->clients.store.end; at++) {
         struct sa_client *client = registry->clients.store.items[at];
 
-        if (!client || client->in_service)
+        if (!client || client->in_service || client->is_away)
             continue;
 
         fabric_port_id port = fabric_find_port(fabric, client->guid);
         client->in_service =
             fabric_on_switch(fabric, port) || fabric->ports[port].info.state == FABRIC_ACTIVE;
         if (client->in_service)
-            sa_registry_announce_guid(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, client->guid);
+            announce_client(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, client);
     }
 }
 
@@ -195,7 +201,7 @@ void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_ti
         forget_all(registry);
         return;
     }
-    if (sa_clients_mark_gone(&registry->clients, view)) {
+    if (sa_clients_review(&registry->clients, view, now)) {
         announce_departures(registry);
         sa_services_purge(&registry->services, now);
         sa_subscriptions_purge(&registry->subscriptions);

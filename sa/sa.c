@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "sa/broadcast.h"
+#include "sa/journal.h"
 #include "sa/query.h"
 
 #include <pthread.h>
@@ -198,6 +199,20 @@ static void follow_config(struct sa *sa, cs_time now)
     discard_config(config);
 }
 
+static void take_offer(struct sa *sa, cs_time now)
+{
+    struct store *offer = sa_exchange_take_offer(sa->exchange);
+
+    if (!offer)
+        return;
+    follow_snapshots(sa, now);
+    pthread_mutex_lock(&sa->lock);
+    if (sa->registry.view)
+        sa_journal_merge(&sa->registry, offer, now);
+    pthread_mutex_unlock(&sa->lock);
+    store_destroy(offer);
+}
+
 static void enqueue(struct sa *sa, struct sa_turns *turns, struct sa_request *request)
 {
     enum sa_admission admission = sa_turns_add(turns, request);
@@ -331,6 +346,7 @@ static cs_time run(void *self, cs_time now)
     /* After the requests, so that none from a port that has restarted meets an older snapshot. */
     follow_snapshots(sa, now);
     follow_config(sa, now);
+    take_offer(sa, now);
     serve_quick_ones(sa, now);
     busy |= serve_long_ones(sa, now);
 

@@ -95,6 +95,8 @@ static bool claim_name(const struct sa_query *query, uint32_t *predecessor)
 
         if (!sa_service_has_key(other->record) || !is_namesake(query, other))
             continue;
+        if (!same_key(other->record, query->record) && other->provider->is_away)
+            continue;
         if (!same_key(other->record, query->record))
             return false;
         if (ib_get(other->record, SA_SERVICE_ID) == ib_get(query->record, SA_SERVICE_ID) &&

@@ -15,7 +15,9 @@ static const char *const sections[SM_SECTIONS] = {
 };
 
 enum {
-    KEYS = SM_SECTIONS - 1
+    FIRST_OF_POLICY = 4,
+    LAST_OF_POLICY = 8,
+    KEYS = SM_SECTIONS - 1,
 };
 
 /* A file may lie elsewhere on each host. */
@@ -91,6 +93,15 @@ unsigned sm_accord_compare(const struct sm_accord *a, const struct sm_accord *b)
             differing |= 1U << i;
     }
     return differing;
+}
+
+uint64_t sm_accord_policy(const struct sm_accord *accord)
+{
+    uint64_t sum = 0;
+
+    for (unsigned i = FIRST_OF_POLICY; i <= LAST_OF_POLICY; i++)
+        sum += ib_get(accord->digests[i], IB_BYTES(0, SM_DIGEST_SIZE));
+    return sum;
 }
 
 const char *sm_section_name(unsigned section)

@@ -27,4 +27,7 @@ const char *sm_section_name(unsigned section);
 /* Such as "Subnet, QoS". */
 struct sm_section_names sm_section_names(unsigned differing);
 
+/* One digest of the sections that make up the policy. */
+uint64_t sm_accord_policy(const struct sm_accord *accord);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "cs/text.h"
 #include "route/check.h"
+#include "sm/facts.h"
 #include "sm/routing.h"
 
 #define DRIFT_INTERVAL CS_SECOND
@@ -204,12 +205,21 @@ bool sm_balance_take_outcome(const struct sm_pass *pass, bool completed,
     return true;
 }
 
+void sm_balance_remember(const struct sm_pass *pass)
+{
+    const struct sm_balance *balance = &pass->memory->balance;
+
+    if (pass->standing.state == IB_SM_MASTER && pass->standing.term == pass->memory->succeeded_term)
+        sm_fact_set(pass->env->store, SM_FACT_DRIFTING, balance->drifting || balance->bringing_up);
+}
+
 void sm_balance_plan_drift(const struct sm_pass *pass, bool completed, cs_time now)
 {
     struct sm_balance *balance = &pass->memory->balance;
 
     balance->bringing_up &= !completed;
     balance->drifting &= pass->standing.state == IB_SM_MASTER;
+    sm_balance_remember(pass);
     /* The sweep that finds an obstacle gone takes the drift up again. */
     if (!balance->drifting || obstacle(pass, completed))
         balance->next_step = CS_NEVER;

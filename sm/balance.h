@@ -20,4 +20,9 @@ struct sm_rebalance {
     uint64_t blocks_written;
 };
 
+struct sm_pass;
+
+/* Stores whether routes are yet to be balanced, for the next master. */
+void sm_balance_remember(const struct sm_pass *pass);
+
 #endif

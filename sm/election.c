@@ -46,6 +46,7 @@ struct ib_sm_info sm_election_face(const struct sm_election *election)
 
 void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
 {
+    sm_succession_enter(election, state);
     election->self.state = election->standing.state = state;
     election->standing.term++;
     election->standing.has_other = false;
@@ -197,6 +198,9 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
             sm_watch_remind(election);
         sm_parting_consider(election, has_heir ? choice.peer : NULL);
     }
+    if ((choice.move == SM_FOLLOW || choice.move == SM_HAND_OVER) && !has_heir &&
+        election->self.state != IB_SM_STANDBY)
+        sm_offer_make(election);
     if (choice.move == SM_LEAD && !leading && !sm_stands_aside(&election->standing)) {
         sm_election_enter(election, IB_SM_MASTER);
         SAY(election, "now master: no other SM has a better claim");
@@ -218,14 +222,19 @@ static void note_silent_peer(struct sm_election *election)
     }
 }
 
-/* When two fm meet as masters, the winner's state replaces the other's. So the one that has served
+/* When two fm meet as masters, the loser's hosts must register again. So the one that has served
  * most ports wins for now, and then hands over in the usual way, with a copy, if it is the lesser.
  */
 static void weigh_merger(struct sm_election *election, const struct sm_peer *master)
 {
-    election->claims_merger = election->self.state == IB_SM_MASTER && master &&
-                              sm_is_fm(&master->info) && master->info.key == election->self.key &&
-                              election->known->serves_most;
+    const struct sm_survey *known = election->known;
+    bool claims = master && sm_is_fm(&master->info) && master->info.key == election->self.key &&
+                  known->serves_most;
+
+    /* So that a master which would undo the tenants gives way. */
+    for (size_t i = 0; i < known->count; i++)
+        claims |= known->peers[i].barred && known->peers[i].info.state == IB_SM_MASTER;
+    election->claims_merger = election->self.state == IB_SM_MASTER && claims;
     sm_election_settle_priority(election);
 }
 
@@ -249,12 +258,8 @@ static void conclude_survey(struct sm_election *election)
     weigh_merger(election, master);
     sm_parting_review_hold(election);
 
-    struct ib_sm_info claim = election->self;
-    /* No standby outranks a master that was chosen on purpose. */
-    if (election->parting.was_deliberate && !master)
-        claim.guid = 0;
     if (state == IB_SM_DISCOVERING || state == IB_SM_MASTER)
-        make_move(election, sm_choose(&claim, survey, passed_over));
+        make_move(election, sm_choose(&election->self, survey, passed_over));
     else if (master && state == IB_SM_STANDBY && master->guid != election->standing.other.guid)
         make_move(election, (struct sm_choice){SM_FOLLOW, master});
     else if (master || state == IB_SM_NOT_ACTIVE)
@@ -353,6 +358,7 @@ static void take_orders(struct sm_election *election)
     if (orders.restart &&
         (election->self.state == IB_SM_MASTER || election->self.state == IB_SM_STANDBY)) {
         sm_election_enter(election, IB_SM_DISCOVERING);
+        sm_succession_note_cut(election);
         sm_election_publish(election);
     }
     if (orders.survey)
@@ -375,6 +381,7 @@ static cs_time run(void *self, cs_time now)
         conclude_survey(election);
 
     cs_time due = sm_mirror_run(election);
+    due = cs_earlier(due, sm_offer_run(election));
     due = cs_earlier(due, sm_parting_run(election));
     due = cs_earlier(due, sm_watch_run(election));
     due = cs_earlier(due, sm_shadow_run(election));
@@ -395,6 +402,7 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell 
     election->env = env;
     election->bell = cs_bell_create();
     election->changed = changed;
+    election->self.activity = sm_next_activity(0);
     election->calls = cs_queue_create(MOST_WAITING, election->bell);
     election->refused_calls = cs_counters_get(env->counters, "election.calls_refused");
     election->known = cs_alloc(1, sizeof(*election->known));
@@ -433,6 +441,7 @@ static void drop_config(struct config *config)
 void sm_election_destroy(struct sm_election *election)
 {
     sm_shadow_finish(election);
+    sm_offer_finish(election);
     sm_mirror_finish(election);
     mai_delete_filters_of(election->env->mai, election->calls);
     sm_requester_destroy(election->requester);

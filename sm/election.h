@@ -8,11 +8,27 @@
 #include "sm/replica.h"
 #include "sm/role.h"
 
+enum {
+    SM_LID_BITS = 16
+};
+
+/* How the store stands to the masters before this term. */
+struct sm_succession {
+    uint64_t lids;      /* of the last four whose state it had as they ended; see sm_lids_with() */
+    bool was_cut_off;   /* this SM has lost its link since, so they may have gone on without it */
+    bool missed_policy; /* the last one was an fm, and the copy was not current */
+    bool is_of_foreign; /* the last one was of another make */
+};
+
+bool sm_lids_include(uint64_t lids, fabric_lid lid);
+uint64_t sm_lids_with(uint64_t lids, fabric_lid lid);
+
 struct sm_standing {
     enum ib_sm_state state;
     uint64_t term;                  /* grows with each change of state, and each handover to us */
     uint64_t surveyed;              /* the number of the last survey that was acted on */
     struct fabric_name silent_peer; /* one that did not answer that survey, or empty */
+    struct sm_succession succession;
     bool has_other;
     struct sm_peer other; /* another master, or the SM that is expected to become it */
     bool abstains;        /* its settings differ from the master's, so it will not take over */
@@ -33,6 +49,7 @@ struct sm_listed {
     bool is_self;
     bool is_allowed;
     bool key_differs;
+    bool is_ready; /* a standby that could take over from this master now */
     enum sm_copy copy;
     bool knows_settings;
     unsigned differing; /* sections, from this SM's; see sm/accord.h */
@@ -43,6 +60,10 @@ struct sm_roster {
     size_t count;
     struct sm_listed *items; /* for the caller to free */
 };
+
+bool sm_roster_has_ready(const struct sm_roster *roster);
+
+#define SM_WHY_BARRED "it would undo the partitions, and is not in Security/AllowedManagers"
 
 /* Of a peer that is ignored. */
 const char *sm_why_ignored(const struct sm_peer *peer, bool is_allowed);
@@ -68,6 +89,10 @@ uint64_t sm_election_hand_over(struct sm_election *election, uint64_t guid);
  * within SM_LONGEST_RETIREMENT. */
 #define SM_LONGEST_RETIREMENT (600 * CS_MS)
 void sm_election_retire(struct sm_election *election);
+
+/* The state of a master that has given way to this one, for the caller to destroy; or NULL. Its
+ * leases name the ports that it served. */
+struct store *sm_election_take_offer(struct sm_election *election);
 
 /* Says which port this SM is on. */
 void sm_election_identify(struct sm_election *election, uint64_t guid);

@@ -1,6 +1,7 @@
 /* sm/election_private.h - the election's state, which its parts share: surveys and the machine
  * (election.c), other SMs' calls (calls.c), a standby's watch (watch.c), a master's handing over
- * (parting.c), the list of SMs (roster.c), and the standbys' copies (mirror.c, shadow.c). */
+ * (parting.c), the list of SMs (roster.c), the standbys' copies (mirror.c, shadow.c), how current
+ * those are (succession.c), and what passes between two masters that meet (offer.c). */
 #ifndef FM_SM_ELECTION_PRIVATE_H
 #define FM_SM_ELECTION_PRIVATE_H
 
@@ -72,6 +73,14 @@ struct mirror {
     cs_counter *sent, *refused;
 };
 
+struct offer {
+    struct store *own; /* or NULL */
+    struct sm_feed *feed;
+    struct ib_address master; /* whence the master's last message came; LID 0 if none has */
+    cs_time expires;
+    struct sm_replica incoming;
+};
+
 struct shadow {
     struct cs_queue *inbox;
     uint64_t master; /* the GUID of the SM whose tables are copied, or 0 */
@@ -112,6 +121,8 @@ struct sm_election {
     struct parting parting;
     struct mirror mirror;
     struct shadow shadow;
+    struct offer offer;
+    cs_time current_at; /* when the store was last known to be the master's; 0 for never */
     uint64_t owes_acknowledgement_to;
     uint64_t passed_over;
     cs_time passed_over_until;
@@ -121,6 +132,7 @@ struct sm_election {
     uint64_t surveys_ordered, handovers_ordered;
     struct sm_standing published;
     struct sm_roster roster;
+    struct store *offered; /* for the sweep to take */
 };
 
 #define SAY_AT(election, level, ...)                                                     \
@@ -172,6 +184,26 @@ void sm_mirror_regroup(struct sm_election *election);
 /* NULL if there is none. */
 struct sm_feed *sm_mirror_feed(const struct sm_election *election, uint64_t guid);
 
+/* Sends the feed's request, if one is due. */
+void sm_mirror_send(struct sm_election *election, struct sm_feed *feed,
+                    const struct ib_address *to);
+
+/* Call it before the state changes. */
+void sm_succession_enter(struct sm_election *election, enum ib_sm_state state);
+void sm_succession_note_cut(struct sm_election *election);
+/* The copy of the master with that LID is current. */
+void sm_succession_note_copy(struct sm_election *election, fabric_lid lid);
+/* That SM has just acted as master. */
+void sm_succession_note_master(struct sm_election *election, const struct ib_sm_info *master,
+                               fabric_lid lid);
+
+/* Sets this SM's state aside for the master that it is about to follow. */
+void sm_offer_make(struct sm_election *election);
+/* For a master, with a request that is part of an offer. */
+enum sm_mirror_verdict sm_offer_take(struct sm_election *election,
+                                     const struct sm_mirror_request *request);
+void sm_offer_finish(struct sm_election *election);
+
 void sm_shadow_listen(struct sm_election *election);
 void sm_shadow_finish(struct sm_election *election);
 
@@ -179,6 +211,7 @@ void sm_shadow_finish(struct sm_election *election);
 cs_time sm_watch_run(struct sm_election *election);
 cs_time sm_parting_run(struct sm_election *election);
 cs_time sm_mirror_run(struct sm_election *election);
+cs_time sm_offer_run(struct sm_election *election);
 cs_time sm_shadow_run(struct sm_election *election);
 
 #endif

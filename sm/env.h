@@ -15,6 +15,7 @@ struct sm_env {
         config;   /* a reload replaces it between sweeps, so only their thread may read it */
     bool observe; /* never stands for election and never sends a Set */
     uint64_t seed;
+    cs_time calendar;                       /* added to a time, gives microseconds since 1970 */
     const struct ib_family *_Atomic family; /* InfiniBand until the port first opens */
     struct mai *mai;
     const struct cs_log *log;
@@ -25,6 +26,8 @@ struct sm_env {
 
     /* Called on the sweep's thread after each sweep; may be NULL. */
     void (*swept)(void *listener);
+    /* Called there too, with each config that comes into force; may be NULL. */
+    void (*configured)(void *listener, const struct config *config);
     void *listener;
 };
 

@@ -167,6 +167,7 @@ void sm_feed_answered(struct sm_feed *feed, const struct sm_mirror_reply *reply,
     feed->judged_at = now;
     feed->abstains = reply->abstains;
     feed->settings = reply->accord;
+    feed->policy = reply->policy;
     feed->knows_settings = true;
     if (reply->verdict == SM_MIRROR_TAKEN && had_session) {
         move_on(feed, now);

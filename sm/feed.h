@@ -7,7 +7,8 @@
 
 struct sm_feed {
     uint64_t guid;
-    bool chosen; /* to get the records, and not only to compare settings */
+    bool chosen;   /* to get the records, and not only to compare settings */
+    bool is_offer; /* it goes to a master; see sm/offer.c */
 
     /* What is known of that SM. */
     enum sm_copy copy;
@@ -15,6 +16,7 @@ struct sm_feed {
     bool abstains;
     bool knows_settings;
     struct sm_accord settings;
+    uint64_t policy; /* see sm_edition_stamp() */
 
     /* For whoever sends. */
     struct sm_mirror_request request;

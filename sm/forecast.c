@@ -150,6 +150,7 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
                                      .application_pkey = env->family->application_pkey};
     if (env->family->has_management_keys)
         forecast->management_pkey = FABRIC_PKEY_DEFAULT;
+    pass.undoes_partitions = env->config.undoes_partitions;
     rediscover(&pass);
     sm_admit_again(&pass);
     if (sm_assign_lids(&pass) == SM_DONE)

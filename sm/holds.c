@@ -25,7 +25,7 @@ enum {
 
 struct record {
     uint8_t key[KEY_SIZE];
-    uint8_t value[VALUE_SIZE];
+    uint8_t value[VALUE_SIZE + 1]; /* the last byte says that it is doubted */
 };
 
 static struct record record_of(const struct fabric_concern *concern)
@@ -50,6 +50,11 @@ static struct fabric_place read_place(uint64_t guid, uint64_t number, const uint
     cs_text_clean(place.description, sizeof(place.description), (const char *)description,
                   FABRIC_DESCRIPTION_SIZE);
     return place;
+}
+
+static bool is_by_order(enum fabric_concern_kind kind)
+{
+    return kind == FABRIC_DRAINED || kind == FABRIC_DISABLED;
 }
 
 static bool ends_by_itself(enum fabric_concern_kind kind)
@@ -114,7 +119,14 @@ static void load(void *context, const struct fabric_concern *concern)
 {
     const struct loader *loader = context;
 
-    insert(loader->holds, concern, loader->now);
+    struct sm_holds *holds = loader->holds;
+    struct record record = record_of(concern);
+
+    if (!insert(holds, concern, loader->now))
+        return;
+    store_get(holds->env->store, STORE_HOLD, STORE_BYTES(record.key), record.value,
+              sizeof(record.value));
+    holds->items[holds->count - 1].is_doubted = record.value[VALUE_SIZE];
 }
 
 void sm_holds_refresh(struct sm_holds *holds, cs_time now)
@@ -173,7 +185,7 @@ static void note_change(struct sm_holds *holds, cs_time now)
 bool sm_holds_add(struct sm_holds *holds, const struct fabric *fabric,
                   const struct fabric_concern *concern, cs_time now)
 {
-    bool is_ordered = concern->kind == FABRIC_DRAINED || concern->kind == FABRIC_DISABLED;
+    bool is_ordered = is_by_order(concern->kind);
     struct record record = record_of(concern);
 
     sm_holds_refresh(holds, now);
@@ -186,6 +198,17 @@ bool sm_holds_add(struct sm_holds *holds, const struct fabric *fabric,
                    is_ordered ? CS_LOG_INFO : CS_LOG_WARNING, "%s%s",
                    fabric_concern_text(fabric, concern).text, is_ordered ? " on request" : "");
     return true;
+}
+
+void sm_holds_doubt(struct sm_holds *holds, struct sm_hold *hold, bool is_doubted, cs_time now)
+{
+    struct record record = record_of(&hold->concern);
+
+    if (hold->is_doubted == is_doubted || !is_by_order(hold->concern.kind))
+        return;
+    record.value[VALUE_SIZE] = hold->is_doubted = is_doubted;
+    store_put(holds->env->store, STORE_HOLD, STORE_BYTES(record.key), STORE_BYTES(record.value));
+    note_change(holds, now);
 }
 
 void sm_holds_lift(struct sm_holds *holds, const struct fabric *fabric, struct sm_hold *hold,

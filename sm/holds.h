@@ -12,6 +12,7 @@ enum {
 
 struct sm_hold {
     bool was_stored; /* it was read from the store, and not placed by this SM since */
+    bool is_doubted; /* another master may have ended it */
     struct fabric_concern concern;
     cs_time until; /* CS_NEVER unless it ends by itself */
 };
@@ -48,6 +49,9 @@ bool sm_holds_add(struct sm_holds *holds, const struct fabric *fabric,
                   const struct fabric_concern *concern, cs_time now);
 void sm_holds_lift(struct sm_holds *holds, const struct fabric *fabric, struct sm_hold *hold,
                    const char *why, cs_time now);
+
+/* Only what a person has ordered is ever doubted. */
+void sm_holds_doubt(struct sm_holds *holds, struct sm_hold *hold, bool is_doubted, cs_time now);
 
 /* Starts its quiet time again. */
 void sm_holds_prolong(const struct sm_holds *holds, struct sm_hold *hold, cs_time now);

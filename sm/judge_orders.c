@@ -182,8 +182,12 @@ static bool drain(struct sm_pass *pass, struct sm_order *order)
 
     if (!find_target(pass->fabric, order, &target))
         return false;
-    if (sm_holds_find_link(holds_of(pass), FABRIC_DRAINED, pass->fabric, target))
+
+    struct sm_hold *hold = sm_holds_find_link(holds_of(pass), FABRIC_DRAINED, pass->fabric, target);
+    if (hold) {
+        sm_holds_doubt(holds_of(pass), hold, false, pass->now);
         return true;
+    }
     return keeps_hosts(pass, order, target, FABRIC_NONE) && add_hold(pass, order, FABRIC_DRAINED);
 }
 
@@ -236,9 +240,10 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
     if (!find_only_port(fabric, order, &port))
         return false;
 
-    const struct sm_hold *hold = sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port);
+    struct sm_hold *hold = sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port);
     fabric_port_id peer = fabric->ports[port].peer;
     if (hold) {
+        sm_holds_doubt(holds_of(pass), hold, false, pass->now);
         order->near = hold->concern.near;
         order->far = hold->concern.far;
         return true;

@@ -113,6 +113,15 @@ bool sm_leases_table_written(const struct sm_leases *leases, uint64_t guid)
     return leases->table_written[sm_leases_find(leases, guid)];
 }
 
+void sm_leases_name(struct store *store, uint64_t guid)
+{
+    uint8_t key[GUID_SIZE] = {0};
+    uint8_t value[LEASE_SIZE] = {0};
+
+    ib_put(key, LEASE_GUID, guid);
+    store_put(store, STORE_LEASE, STORE_BYTES(key), STORE_BYTES(value));
+}
+
 bool sm_leases_is_stored(struct store *store, uint64_t guid)
 {
     uint8_t key[GUID_SIZE] = {0};

@@ -26,4 +26,7 @@ bool sm_leases_is_stored(struct store *store, uint64_t guid);
 void sm_leases_note_table(struct sm_leases *leases, uint64_t guid, bool written);
 bool sm_leases_table_written(const struct sm_leases *leases, uint64_t guid);
 
+/* Stores a lease of no LID, which only names the port. */
+void sm_leases_name(struct store *store, uint64_t guid);
+
 #endif

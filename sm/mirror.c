@@ -3,6 +3,8 @@
 
 #include "cs/alloc.h"
 #include "sa/journal.h"
+#include "sm/edition.h"
+#include "sm/facts.h"
 
 #include <stdlib.h>
 
@@ -170,28 +172,43 @@ static void note_readability(struct sm_election *election, const struct ib_mad *
                master->name.text, sm_copy_obstacle(mirror->why_unreadable));
 }
 
-static void answer_request(struct sm_election *election, struct ib_mad *mad)
+static void follow_master(struct sm_election *election, const struct ib_mad *mad,
+                          const struct sm_mirror_request *request, struct sm_mirror_reply *reply)
 {
     struct sm_replica *replica = &election->mirror.replica;
+    enum sm_copy before = replica->copy;
+
+    reply->verdict = follows(election, request->sender) ? sm_replica_take(replica, request)
+                                                        : SM_MIRROR_NOT_FOLLOWING;
+    reply->offered_session = replica->offered_session;
+    if (reply->verdict != SM_MIRROR_NOT_FOLLOWING)
+        election->offer.master = mad->from;
+    if (reply->verdict == SM_MIRROR_TAKEN && replica->copy == SM_COPY_CURRENT)
+        sm_succession_note_copy(election, mad->from.lid);
+    review_own_settings(election);
+    election->roster_is_stale |= replica->copy != before;
+}
+
+static void answer_request(struct sm_election *election, struct ib_mad *mad)
+{
     struct sm_mirror_request request;
     uint16_t status = sm_mirror_read_request(mad, &election->peer_key, &request);
 
     note_readability(election, mad, status);
     if (status == UMAD_STATUS_SUCCESS) {
-        enum sm_copy before = replica->copy;
-        struct sm_mirror_reply reply = {
-            .sender = election->self.guid,
-            .token = sm_mirror_token(mad->data),
-            .verdict = follows(election, request.sender) ? sm_replica_take(replica, &request)
-                                                         : SM_MIRROR_NOT_FOLLOWING,
-            .accord = election->accord,
-        };
+        struct sm_mirror_reply reply = {.sender = election->self.guid,
+                                        .token = sm_mirror_token(mad->data),
+                                        .accord = election->accord};
 
-        review_own_settings(election);
-        reply.offered_session = replica->offered_session;
+        if (request.is_offer) {
+            reply.verdict = sm_offer_take(election, &request);
+            reply.offered_session = election->offer.incoming.offered_session;
+        } else {
+            follow_master(election, mad, &request, &reply);
+        }
         reply.abstains = sm_stands_aside(&election->standing);
+        reply.policy = sm_edition_stamp(election->env->store);
         sm_mirror_write_reply(mad->data, &election->peer_key, &reply);
-        election->roster_is_stale |= replica->copy != before;
     } else {
         cs_count(election->mirror.refused);
         sm_mirror_write_refusal(mad->data, status);
@@ -208,6 +225,8 @@ static void tell_of_copy(struct sm_election *election, size_t index, enum sm_cop
         return;
     election->roster_is_stale = true;
     if (copy == SM_COPY_CURRENT)
+        sm_fact_set(election->env->store, SM_FACT_HAD_STANDBY, true);
+    if (copy == SM_COPY_CURRENT)
         SAY(election, "the standby at %s has a current copy of the state", name);
     else if (copy == SM_COPY_SILENT && before == SM_COPY_CURRENT)
         SAY_AT(election, CS_LOG_WARNING, "the standby at %s has stopped answering", name);
@@ -216,11 +235,9 @@ static void tell_of_copy(struct sm_election *election, size_t index, enum sm_cop
                name, sm_copy_obstacle(copy));
 }
 
-static void take_reply(struct sm_election *election, size_t index, const struct ib_mad *mad)
+static void hear(struct sm_election *election, struct sm_feed *feed, const struct ib_mad *mad)
 {
-    struct sm_feed *feed = election->mirror.feeds[index];
     struct sm_mirror_reply reply;
-    enum sm_copy before = feed->copy;
     uint16_t status = sm_mirror_read_reply(mad, &election->peer_key, &reply);
 
     /* A refusal cannot be sealed, so it counts only if it comes from the SM's own port. */
@@ -228,12 +245,29 @@ static void take_reply(struct sm_election *election, size_t index, const struct 
         sm_feed_refused(feed, status, election->now);
     } else if (status == UMAD_STATUS_SUCCESS && reply.token == feed->token &&
                reply.sender == feed->guid) {
-        election->roster_is_stale |= reply.abstains != feed->abstains || !feed->knows_settings;
+        election->roster_is_stale |= reply.abstains != feed->abstains || !feed->knows_settings ||
+                                     reply.policy != feed->policy;
         sm_feed_answered(feed, &reply, election->now);
     } else {
         cs_count(election->mirror.refused);
     }
-    tell_of_copy(election, index, before);
+}
+
+static void take_reply(struct sm_election *election, const struct ib_mad *mad)
+{
+    const struct mirror *mirror = &election->mirror;
+    uint32_t tid = ib_get(mad->data, IB_MAD_TID_LOW);
+
+    if (election->offer.feed && sm_feed_awaits(election->offer.feed, tid))
+        hear(election, election->offer.feed, mad);
+    for (size_t i = 0; i < mirror->feed_count; i++) {
+        enum sm_copy before = mirror->feeds[i]->copy;
+
+        if (!sm_feed_awaits(mirror->feeds[i], tid))
+            continue;
+        hear(election, mirror->feeds[i], mad);
+        tell_of_copy(election, i, before);
+    }
 }
 
 /* A feed keeps its own time, so a send that comes back needs nothing done. */
@@ -248,10 +282,8 @@ static void read_inbox(struct sm_election *election)
         /* An SM that is stopping must not be taken for a standby. */
         if (method == UMAD_METHOD_SET && !election->parting.retire_by)
             answer_request(election, mad);
-        for (size_t i = 0; method == UMAD_METHOD_GET_RESP && i < mirror->feed_count; i++) {
-            if (sm_feed_awaits(mirror->feeds[i], ib_get(mad->data, IB_MAD_TID_LOW)))
-                take_reply(election, i, mad);
-        }
+        if (method == UMAD_METHOD_GET_RESP)
+            take_reply(election, mad);
         ib_mad_release(mad);
     }
 }
@@ -305,13 +337,29 @@ static bool find_address(const struct fabric *fabric, uint64_t guid, struct ib_a
     return to->lid != 0;
 }
 
+void sm_mirror_send(struct sm_election *election, struct sm_feed *feed, const struct ib_address *to)
+{
+    cs_time wait = sm_feed_run(feed, &election->accord, election->now);
+    uint8_t mad[IB_MAD_SIZE];
+
+    if (!wait)
+        return;
+    feed->request.sender = election->self.guid;
+    feed->request.is_offer = feed->is_offer;
+    feed->lid = to->lid;
+    feed->tid = ++election->mirror.tids;
+    sm_mirror_write_request(mad, &election->peer_key, feed->tid, &feed->request);
+    feed->token = sm_mirror_token(mad);
+    cs_count(election->mirror.sent);
+    mai_send(election->env->mai, to, mad, sizeof(mad), wait);
+}
+
 static cs_time run_feed(struct sm_election *election, size_t index, const struct fabric *fabric)
 {
     struct sm_feed *feed = election->mirror.feeds[index];
     const struct sm_peer *peer = &election->known->peers[index];
     enum sm_copy before = feed->copy;
     struct ib_address to;
-    uint8_t mad[IB_MAD_SIZE];
 
     sm_feed_end_if_unchosen(feed);
     if (!peer->answered || !sm_roster_allows(election, peer->guid))
@@ -324,16 +372,7 @@ static cs_time run_feed(struct sm_election *election, size_t index, const struct
     if (!find_address(fabric, feed->guid, &to))
         return election->now + UNREACHABLE_INTERVAL;
 
-    cs_time wait = sm_feed_run(feed, &election->accord, election->now);
-    if (wait) {
-        feed->request.sender = election->self.guid;
-        feed->lid = to.lid;
-        feed->tid = ++election->mirror.tids;
-        sm_mirror_write_request(mad, &election->peer_key, feed->tid, &feed->request);
-        feed->token = sm_mirror_token(mad);
-        cs_count(election->mirror.sent);
-        mai_send(election->env->mai, &to, mad, sizeof(mad), wait);
-    }
+    sm_mirror_send(election, feed, &to);
     tell_of_copy(election, index, before);
     compare_settings(election, feed->knows_settings ? &feed->settings : NULL, peer,
                      &feed->said_to_differ);

@@ -32,6 +32,8 @@ enum field {
     REPLY_VERDICT = IB_BYTES(24, 1),
     REPLY_ABSTAINS = IB_BITS(25, 7, 1),
 
+    REPLY_POLICY = IB_BYTES(122, 8),
+
     ITEM_TYPE = IB_BYTES(0, 1),
     ITEM_KIND = IB_BYTES(1, 1),
     ITEM_KEY_SIZE = IB_BYTES(2, 1),
@@ -116,6 +118,7 @@ void sm_mirror_write_request(uint8_t *mad, const struct config_secret *key, uint
     memcpy(mad, header, sizeof(header));
     ib_put(mad, IB_MAD_TID_LOW, tid);
     ib_put(mad, IB_MAD_ATTRIBUTE, ATTRIBUTE);
+    ib_put(mad, IB_MAD_MODIFIER, request->is_offer);
     ib_put(plain, SENDER, request->sender);
     ib_put(plain, SESSION, request->session);
     ib_put(plain, REQUEST_SEQUENCE, request->sequence);
@@ -144,6 +147,7 @@ void sm_mirror_write_reply(uint8_t *mad, const struct config_secret *key,
     ib_put(plain, REPLY_TOKEN, reply->token);
     ib_put(plain, REPLY_VERDICT, reply->verdict);
     ib_put(plain, REPLY_ABSTAINS, reply->abstains);
+    ib_put(plain, REPLY_POLICY, reply->policy);
     memcpy(plain + ACCORD_AT, &reply->accord, sizeof(reply->accord));
     seal(mad, key, plain);
 }
@@ -159,6 +163,7 @@ uint16_t sm_mirror_read_request(const struct ib_mad *mad, const struct config_se
     if (ib_get(plain, REQUEST_LENGTH) > SM_MIRROR_PAYLOAD)
         return UMAD_STATUS_INVALID_ATTR_VALUE;
     request->sender = ib_get(plain, SENDER);
+    request->is_offer = ib_get(mad->data, IB_MAD_MODIFIER);
     request->session = ib_get(plain, SESSION);
     request->sequence = ib_get(plain, REQUEST_SEQUENCE);
     request->length = ib_get(plain, REQUEST_LENGTH);
@@ -184,6 +189,7 @@ uint16_t sm_mirror_read_reply(const struct ib_mad *mad, const struct config_secr
     reply->token = ib_get(plain, REPLY_TOKEN);
     reply->verdict = ib_get(plain, REPLY_VERDICT);
     reply->abstains = ib_get(plain, REPLY_ABSTAINS);
+    reply->policy = ib_get(plain, REPLY_POLICY);
     memcpy(&reply->accord, plain + ACCORD_AT, sizeof(reply->accord));
     return UMAD_STATUS_SUCCESS;
 }

@@ -19,6 +19,7 @@ struct sm_mirror_request {
     uint64_t sender;
     uint64_t session;
     uint32_t sequence;
+    bool is_offer;
     uint8_t length;
     uint8_t payload[SM_MIRROR_PAYLOAD];
 };
@@ -36,6 +37,7 @@ struct sm_mirror_reply {
     uint8_t verdict;
     bool abstains; /* it will not take over */
     struct sm_accord accord;
+    uint64_t policy; /* the stamp of its stored one */
 };
 
 /* 'mad' holds IB_MAD_SIZE bytes. A reply is written over its request. */

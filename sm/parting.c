@@ -1,4 +1,5 @@
 /* A master's handing over: to a better SM, on request, or because it stops. */
+#include "sm/edition.h"
 #include "sm/election_private.h"
 
 /* The successor may have to be brought up, discover the fabric, and copy the state. */
@@ -55,6 +56,19 @@ static bool can_succeed(const struct sm_election *election, const struct sm_peer
     return feed && !feed->abstains && sm_stands(peer, election->self.key);
 }
 
+/* An fm that has stored no policy goes by its file. */
+static bool keeps_policy(const struct sm_election *election, const struct sm_peer *peer)
+{
+    const struct sm_feed *feed = sm_mirror_feed(election, peer->guid);
+
+    if (!election->known->has_tenants || election->config.allowed_managers.count)
+        return true;
+    if (!feed->knows_settings)
+        return false;
+    return feed->policy ? feed->policy == sm_edition_stamp(election->env->store)
+                        : sm_accord_policy(&feed->settings) == election->known->policy;
+}
+
 enum readiness {
     UNRESPONSIVE,
     WITHOUT_A_COPY,
@@ -77,6 +91,8 @@ static bool is_fitter(const struct sm_election *election, const struct sm_peer *
     enum readiness of_a = readiness_of(election, a);
     enum readiness of_b = readiness_of(election, b);
 
+    if (a->barred != b->barred)
+        return b->barred;
     return of_a != of_b ? of_a > of_b : sm_outranks(&a->info, &b->info);
 }
 
@@ -87,7 +103,8 @@ static const struct sm_peer *best_successor(const struct sm_election *election)
     for (size_t i = 0; i < election->known->count; i++) {
         const struct sm_peer *peer = &election->known->peers[i];
 
-        if (can_succeed(election, peer) && (!best || is_fitter(election, peer, best)))
+        if (can_succeed(election, peer) && !(peer->barred && election->parting.retire_by) &&
+            (!best || is_fitter(election, peer, best)))
             best = peer;
     }
     return best;
@@ -173,6 +190,9 @@ static cs_time await_successor(struct sm_election *election)
     if (election->now < parting->deadline &&
         !sm_feed_is_settled(feed, parting->cause == FOR_GOOD ? 0 : parting->since))
         return parting->deadline;
+    /* Each answer of its own brings another turn. */
+    if (parting->cause != ON_REQUEST && !keeps_policy(election, peer))
+        return CS_NEVER;
     if (parting->cause == ON_REQUEST)
         hand_over_on_request(election, peer);
     else

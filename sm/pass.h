@@ -12,6 +12,7 @@
 #include "sm/groups.h"
 #include "sm/guard.h"
 #include "sm/leases.h"
+#include "sm/policy.h"
 #include "sm/problems.h"
 #include "sm/qos.h"
 #include "sm/requester.h"
@@ -111,6 +112,8 @@ struct sm_memory {
     struct sm_requester *requester;
     struct sm_leases *leases;
     struct sm_guard *guard;
+    struct sm_policy *policy;
+    uint64_t policy_serial, policy_digest; /* of the env's config; see sm_accord_policy() */
     const atomic_bool *cancelled;
     atomic_bool has_progressed;   /* for the watchdog */
     const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
@@ -124,7 +127,10 @@ struct sm_memory {
     struct fabric *fabric;           /* as the last full sweep left it; may be NULL */
     uint64_t term;                   /* in which we were master when that was so, or 0 */
     uint64_t led_term;               /* the last in which the election let a sweep write */
-    fabric_lid top; /* never lowered, so that a host's leaving writes no SwitchInfo */
+    uint64_t succeeded_term;         /* the last in which the store was held against the fabric */
+    fabric_lid
+        stranger_lid; /* of a rival in this term that has no copy of the state to go on from */
+    fabric_lid top;   /* never lowered, so that a host's leaving writes no SwitchInfo */
     struct route_notes *route_notes;
     struct route_trees trees;  /* of the last plan that passed its check */
     unsigned lanes;            /* likewise */
@@ -163,6 +169,8 @@ struct sm_pass {
     bool *suspects; /* for each node of 'previous' */
     uint64_t survey;
     uint64_t term; /* 0 until the election has let this sweep write */
+    enum sm_doubt doubt;
+    bool undoes_partitions;
 
     /* Side tables, for each port or node of 'fabric'. */
     struct sm_port_work *ports;

@@ -3,6 +3,7 @@
 #include "sm/stages.h"
 
 #include "cs/alloc.h"
+#include "sm/takeover.h"
 #include "sm/unseen.h"
 
 #include <string.h>
@@ -213,7 +214,9 @@ static void recall_standing(struct sm_pass *pass, bool same_term)
             before && (before->peer != FABRIC_NONE || fabric_on_switch(pass->fabric, id));
 
         pass->fabric->ports[id].inherited =
-            pass->ports[id].found_active && (!same_term || (before && before->inherited));
+            pass->ports[id].found_active && (!same_term || !was_known || before->inherited);
+        pass->fabric->ports[id].outdated =
+            pass->ports[id].found_active && same_term && was_known && before->outdated;
         pass->fabric->ports[id].registered =
             !pass->ports[id].found_active || (same_term && was_known && before->registered);
     }
@@ -266,7 +269,7 @@ enum sm_step sm_recall(struct sm_pass *pass)
         forget_junk(pass->fabric);
         sm_unseen_mark(pass);
         pass->recalled = true;
-        return pass->term ? SM_DONE : SM_STOP;
+        return pass->term && sm_runs_by_policy(pass) ? SM_DONE : SM_STOP;
     }
 
     /* In another term, another master may have changed anything. */
@@ -282,6 +285,8 @@ enum sm_step sm_recall(struct sm_pass *pass)
     recall_standing(pass, same_term);
     if (pass->term)
         sm_leases_follow(pass->memory->leases, pass->env->store, pass->term);
+    if (pass->term)
+        sm_take_over(pass, same_term);
     FABRIC_EACH_NODE(id, pass->fabric) {
         if (fabric_is_switch(&pass->fabric->nodes[id]))
             recall_table(pass, id, same_term, trusted);

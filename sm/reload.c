@@ -82,30 +82,3 @@ void sm_reload_prepare(struct sm_memory *memory, const struct config *next)
         route_keep_notes(&memory->route_notes, NULL);
     plan_drift(memory, next);
 }
-
-static bool holds_only(const struct fabric *fabric, fabric_port_id port, uint16_t pkey)
-{
-    const uint16_t *keys = fabric_pkeys(fabric, port);
-
-    for (size_t i = 0; i < fabric->ports[port].pkey_count; i++) {
-        uint16_t base = keys[i] & FABRIC_PKEY_BASE;
-
-        if (base && base != pkey && base != FABRIC_PKEY_DEFAULT)
-            return false;
-    }
-    return fabric_on_switch(fabric, port) ||
-           fabric_membership(fabric, port, pkey) == FABRIC_FULL_MEMBER;
-}
-
-bool sm_is_unpartitioned(const struct sm_memory *memory)
-{
-    const struct fabric *fabric = memory->fabric;
-    if (!fabric)
-        return false;
-    FABRIC_EACH_PORT(port, fabric) {
-        if (fabric_is_end_port(fabric, port) && fabric->ports[port].pkeys_known &&
-            !holds_only(fabric, port, memory->env->family->application_pkey))
-            return false;
-    }
-    return fabric->ports[fabric->local_port].pkeys_known;
-}

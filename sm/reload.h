@@ -8,7 +8,4 @@
 /* Between sweeps, before 'next' replaces the env's config. */
 void sm_reload_prepare(struct sm_memory *memory, const struct config *next);
 
-/* Whether every end port is known to be a full member of the default partition and of no other. */
-bool sm_is_unpartitioned(const struct sm_memory *memory);
-
 #endif

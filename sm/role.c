@@ -44,6 +44,12 @@ const struct sm_peer *sm_best_master(const struct sm_survey *survey)
     return best;
 }
 
+bool sm_displaces(const struct ib_sm_info *a, const struct ib_sm_info *b)
+{
+    return b->state == IB_SM_MASTER && a->state != IB_SM_MASTER ? a->priority > b->priority
+                                                                : sm_outranks(a, b);
+}
+
 /* The best peer that is not master yet, but has a better claim than we do. */
 static const struct sm_peer *best_heir(const struct ib_sm_info *self,
                                        const struct sm_survey *survey, uint64_t passed_over)
@@ -53,8 +59,8 @@ static const struct sm_peer *best_heir(const struct ib_sm_info *self,
     for (size_t i = 0; i < survey->count; i++) {
         const struct sm_peer *peer = &survey->peers[i];
 
-        if (sm_stands(peer, self->key) && peer->guid != passed_over &&
-            sm_outranks(&peer->info, self))
+        if (sm_stands(peer, self->key) && !peer->barred && peer->guid != passed_over &&
+            sm_displaces(&peer->info, self))
             best = better_of(best, peer);
     }
     return best;

@@ -15,6 +15,7 @@ struct sm_peer {
     bool answered;
     bool awaited; /* by the survey that is under way */
     bool ignored; /* it has no say in the election */
+    bool barred;  /* it would undo the tenants, so it gets the subnet only on a person's order */
     struct ib_sm_info info;
 };
 
@@ -24,6 +25,11 @@ struct sm_survey {
     bool serves_most; /* of the end ports, and its own, name this SM as theirs */
     bool hurried;     /* peers that were silent last time get one try only */
     bool is_unfit;    /* this SM cannot manage the fabric */
+    bool has_tenants;
+    uint64_t policy; /* see sm_accord_policy() */
+    size_t served_count;
+    const uint64_t
+        *served; /* the GUIDs of the live ports that name this SM; they lie after 'peers' */
     size_t count;
     struct sm_peer peers[];
 };
@@ -47,6 +53,9 @@ bool sm_is_fm(const struct ib_sm_info *info);
 
 /* Higher priority wins, then the lower GUID. */
 bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b);
+/* The same, but a tie does not unseat a master for an SM that is none. */
+bool sm_displaces(const struct ib_sm_info *a, const struct ib_sm_info *b);
+
 /* Whether it is there, may become master, and has that SM_Key. */
 bool sm_stands(const struct sm_peer *peer, uint64_t key);
 /* The highest-ranking master among the peers, or NULL. */

@@ -36,10 +36,17 @@ static bool is_stranger(const struct sm_election *election, const struct sm_peer
            peer->info.key != election->self.key;
 }
 
+static bool is_rival(const struct sm_election *election, const struct sm_peer *peer)
+{
+    return election->self.state == IB_SM_MASTER && peer->info.state == IB_SM_MASTER;
+}
+
 const char *sm_why_ignored(const struct sm_peer *peer, bool is_allowed)
 {
     if (!is_allowed)
         return "it is not in Security/AllowedManagers";
+    if (peer->barred)
+        return SM_WHY_BARRED;
     if (sm_is_fm(&peer->info) && !peer->info.key)
         return "it withholds its SM_Key, as it does when its key file lacks its port's M_Key";
     return "its SM_Key differs";
@@ -52,7 +59,14 @@ void sm_roster_judge(struct sm_election *election, struct sm_survey *survey)
         const struct sm_peer *before = sm_roster_find(election->known, peer->guid);
         bool is_allowed = sm_roster_allows(election, peer->guid);
 
-        peer->ignored = !is_allowed || (peer->answered && is_stranger(election, peer));
+        peer->barred = survey->has_tenants && peer->answered && !sm_is_fm(&peer->info) &&
+                       !election->config.allowed_managers.count;
+        peer->ignored = !is_allowed || (peer->answered && is_stranger(election, peer)) ||
+                        (peer->barred && is_rival(election, peer));
+        if (peer->barred && !peer->ignored && !(before && before->barred) &&
+            election->self.state == IB_SM_MASTER)
+            SAY_AT(election, CS_LOG_WARNING,
+                   "the SM at %s is not handed the subnet: " SM_WHY_BARRED, peer->name.text);
         if (peer->ignored && !(before && before->ignored))
             SAY_AT(election, CS_LOG_WARNING, "the SM at %s is ignored: %s", peer->name.text,
                    sm_why_ignored(peer, is_allowed));
@@ -67,7 +81,7 @@ unsigned sm_roster_rank(const struct sm_election *election)
         const struct sm_peer *peer = &election->known->peers[i];
 
         rank += sm_stands(peer, election->self.key) && peer->info.state != IB_SM_MASTER &&
-                peer->guid != election->standing.other.guid &&
+                !peer->barred && peer->guid != election->standing.other.guid &&
                 sm_outranks(&peer->info, &election->self);
     }
     return rank;
@@ -107,6 +121,9 @@ static struct sm_listed list_peer(const struct sm_election *election, size_t ind
         const struct sm_feed *feed = election->mirror.feeds[index];
 
         listed.copy = feed->copy;
+        listed.is_ready = !feed->abstains && sm_stands(&listed.peer, election->self.key) &&
+                          (feed->copy == SM_COPY_CURRENT ||
+                           (feed->copy == SM_COPY_FOREIGN && !listed.peer.barred));
         settings = feed->knows_settings ? &feed->settings : NULL;
         if (feed->abstains)
             listed.peer.info.state = IB_SM_NOT_ACTIVE;
@@ -116,6 +133,15 @@ static struct sm_listed list_peer(const struct sm_election *election, size_t ind
     listed.knows_settings = settings != NULL;
     listed.differing = settings ? sm_accord_compare(settings, &election->accord) : 0;
     return listed;
+}
+
+bool sm_roster_has_ready(const struct sm_roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++) {
+        if (roster->items[i].is_ready)
+            return true;
+    }
+    return false;
 }
 
 void sm_roster_publish(struct sm_election *election)

@@ -4,8 +4,10 @@
 #include "cs/alloc.h"
 #include "route/check.h"
 #include "route/lanes.h"
+#include "sm/balance.h"
 #include "sm/hints.h"
 #include "sm/links.h"
+#include "sm/maintenance.h"
 #include "sm/stages.h"
 
 #include <stdio.h>
@@ -76,6 +78,7 @@ enum sm_step sm_route(struct sm_pass *pass)
     if (pass->env->config.rebalance_rate && pass->fabric->has_unseen_switches &&
         pass->plan.routes_moved)
         pass->memory->balance.drifting = true;
+    sm_balance_remember(pass);
     return SM_DONE;
 }
 
@@ -97,7 +100,7 @@ static bool has_grown(const struct sm_pass *pass)
             !is_live(fabric, port))
             continue;
         /* The SM's own host may have rebooted with it. */
-        if (!is_restart || fabric_is_trunk(fabric, port))
+        if (!is_restart || !sm_is_own_link(fabric, port))
             return pass->kept_tables;
     }
     return false;
@@ -119,6 +122,7 @@ bool sm_links_differ_from_plan(struct sm_pass *pass)
 
     if (grown && !balance->bringing_up && pass->env->config.rebalance_rate)
         balance->drifting = true;
+    sm_balance_remember(pass);
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(pass))
         return false;

@@ -7,6 +7,7 @@
 #include "sm/inherited.h"
 #include "sm/reload.h"
 #include "sm/schedule.h"
+#include "sm/takeover.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -44,7 +45,6 @@ struct sm {
     uint64_t term_seen;
     uint64_t requests_served;
     uint64_t reloads_applied, reloads_served;
-    bool was_unpartitioned; /* when a config with partitions replaced one without */
     uint64_t rebalances_served[SM_REBALANCE_KINDS];
     cs_time next_snapshot; /* CS_NEVER unless groups have changed since the last */
     bool model_is_served;  /* the last model is of a sweep that ran to its end */
@@ -59,8 +59,6 @@ struct sm {
 
     pthread_mutex_t lock; /* guards the rest */
     struct orders orders;
-    struct config next_config;
-    enum sm_reload_kind reload_kind;
 };
 
 static enum sm_upkeep upkeep_after(const struct sm *sm, bool has_switches)
@@ -126,8 +124,12 @@ static void mark_served(struct sm *sm)
         !(sm->runner.pass.fabric_moved || sm->runner.pass.sweep_again))
         sm->reloads_served = sm->reloads_applied;
     sm_board_show_reloads(sm->board, sm->reloads_served);
-    if (sm->runner.record.completed && !sm->runner.pass.problems.faults)
+    if (sm->env.config.undoes_partitions && sm->runner.record.completed &&
+        !sm->runner.pass.problems.faults) {
         sm->env.config.undoes_partitions = false;
+        if (sm_policy_serial(sm->memory.policy) == sm->memory.policy_serial)
+            sm_policy_note_undone(sm->memory.policy);
+    }
 }
 
 static void finish_scheduled_sweep(struct sm *sm, cs_time now)
@@ -156,6 +158,8 @@ static void finish_scheduled_sweep(struct sm *sm, cs_time now)
     if (sm->kind == SM_FULL && sm->runner.record.completed &&
         !sm_suspects_are_waiting(&sm->memory.suspects))
         sm_schedule_withdraw(&sm->schedule);
+    if (sm->kind == SM_FULL && sm->runner.record.completed)
+        sm_takeover_conclude(pass);
     if (sm->kind == SM_FULL)
         sm->restarts = 0;
     sm->progressed_at = CS_NEVER;
@@ -227,24 +231,42 @@ static void take_orders(struct sm *sm, cs_time now)
     sm->taken = orders;
 }
 
-/* Only between sweeps, so that each runs by one config. */
-static void take_config(struct sm *sm, cs_time now)
+static void put_in_force(struct sm *sm)
 {
-    pthread_mutex_lock(&sm->lock);
-    struct config next = config_share(&sm->next_config);
-    enum sm_reload_kind kind = sm->reload_kind;
-    sm->reloads_applied = sm->taken.reloads = sm->orders.reloads;
-    pthread_mutex_unlock(&sm->lock);
+    sm->memory.policy_serial = sm_policy_serial(sm->memory.policy);
 
-    if (!config_has_partitions(&sm->env.config))
-        sm->was_unpartitioned = sm_is_unpartitioned(&sm->memory);
-    next.undoes_partitions =
-        kind == SM_ROLL_BACK && sm->was_unpartitioned && !config_has_partitions(&next);
+    struct config next = sm_policy_config(sm->memory.policy);
     sm_reload_prepare(&sm->memory, &next);
     config_release(&sm->env.config);
     sm->env.config = next;
+
+    struct sm_accord accord = sm_accord_of(&next);
+    sm->memory.policy_digest = sm_accord_policy(&accord);
     sm->schedule.interval = next.sweep_interval;
-    sm_schedule_demand(&sm->schedule, now, "new settings");
+    if (sm->env.configured)
+        sm->env.configured(sm->env.listener, &next);
+}
+
+/* Only between sweeps, so that each runs by one config. Returns when it is next due. */
+static cs_time follow_policy(struct sm *sm, const struct sm_standing *standing, cs_time now)
+{
+    struct sm_memory *memory = &sm->memory;
+    bool leads = standing->state == IB_SM_MASTER && standing->term == memory->succeeded_term;
+
+    if (leads && standing->term == memory->term && sm->model_is_served &&
+        sm_merge_offer(memory, now))
+        sm_schedule_demand(&sm->schedule, now, "the other part's state came");
+
+    cs_time due = leads ? sm_policy_lead(memory->policy, now) : CS_NEVER;
+    bool was_reloaded = sm->taken.reloads != sm->reloads_applied;
+    if (sm_policy_serial(memory->policy) != memory->policy_serial) {
+        put_in_force(sm);
+        was_reloaded |= leads;
+    }
+    if (was_reloaded)
+        sm_schedule_demand(&sm->schedule, now, "new settings");
+    sm->reloads_applied = sm->taken.reloads;
+    return due;
 }
 
 /* This comes before any reply is looked at, so that none counts once the role is lost. */
@@ -384,14 +406,14 @@ static cs_time run(void *self, cs_time now)
     if (!sm->runner.plan) {
         /* With nothing in flight, this only counts stray replies. */
         sm_requester_run(sm->memory.requester, now);
-        if (sm->taken.reloads != sm->reloads_applied)
-            take_config(sm, now);
+
+        cs_time trial_ends = follow_policy(sm, &standing, now);
         if (!sm->taken.has_port || sm->cancelled)
             return CS_NEVER;
 
         cs_time due = start_next(sm, &standing, now);
         if (!sm->runner.plan)
-            return due;
+            return cs_earlier(due, trial_ends);
     }
     return go_on(sm, &standing, now);
 }
@@ -417,6 +439,7 @@ struct sm *sm_create(const struct sm_env *env)
         .balance.next_step = CS_NEVER,
     };
     sm->memory.election = sm_election_create(&sm->env, sm->bell);
+    sm->memory.policy = sm_policy_create(&sm->env);
     sm->term_seen = sm_election_standing(sm->memory.election).term;
     sm->traps =
         sm_traps_create(&sm->env, sm->bell, &sm->disturbed, &sm->memory.suspects, sm->memory.guard);
@@ -426,6 +449,7 @@ struct sm *sm_create(const struct sm_env *env)
     sm->group_sweeps = cs_counters_get(env->counters, "sweep.groups");
     sa_exchange_watch_wishes(env->exchange, sm->bell);
     pthread_mutex_init(&sm->lock, NULL);
+    put_in_force(sm);
     return sm;
 }
 
@@ -444,7 +468,7 @@ void sm_destroy(struct sm *sm)
     fabric_release(sm->memory.fabric);
     cs_bell_destroy(sm->bell);
     config_release(&sm->env.config);
-    config_release(&sm->next_config);
+    sm_policy_destroy(sm->memory.policy);
     pthread_mutex_destroy(&sm->lock);
     free(sm);
 }
@@ -520,14 +544,18 @@ uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind)
     return order(sm, &sm->orders.rebalance_requests[kind]);
 }
 
-uint64_t sm_reconfigure(struct sm *sm, const struct config *config, enum sm_reload_kind kind)
+uint64_t sm_reconfigure(struct sm *sm, const struct config *config, struct sm_reload reload)
 {
-    pthread_mutex_lock(&sm->lock);
-    config_release(&sm->next_config);
-    sm->next_config = config_share(config);
-    sm->reload_kind = kind;
-    pthread_mutex_unlock(&sm->lock);
+    bool stands_by = sm_election_standing(sm->memory.election).state == IB_SM_STANDBY;
+
+    sm_election_reconfigure(sm->memory.election, config);
+    sm_policy_reload(sm->memory.policy, config, reload, stands_by);
     return order(sm, &sm->orders.reloads);
+}
+
+struct sm_policy *sm_policy_of(struct sm *sm)
+{
+    return sm->memory.policy;
 }
 
 struct sm_orders *sm_orders_of(struct sm *sm)

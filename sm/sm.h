@@ -3,6 +3,7 @@
 #ifndef FM_SM_SM_H
 #define FM_SM_SM_H
 
+#include "sm/policy.h"
 #include "sm/report.h"
 
 struct sm;
@@ -31,15 +32,12 @@ uint64_t sm_request_sweep(struct sm *sm);
  * rebalances[kind] once its 'served' reaches the result. */
 uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind);
 
-enum sm_reload_kind {
-    SM_RELOAD,
-    SM_ROLL_BACK, /* to the settings before a change that was not confirmed */
-};
-
 /* The settings are in force from the next sweep on. That is over when the report's
  * 'reloads_served' reaches the result. See config_needs_restart() for those that must not change.
  */
-uint64_t sm_reconfigure(struct sm *sm, const struct config *config, enum sm_reload_kind kind);
+uint64_t sm_reconfigure(struct sm *sm, const struct config *config, struct sm_reload reload);
+
+struct sm_policy *sm_policy_of(struct sm *sm);
 
 /* For drains and the like; see sm/orders.h. */
 struct sm_orders *sm_orders_of(struct sm *sm);

@@ -3,8 +3,10 @@
 
 #include "sm/stages.h"
 
+#include "config/policy.h"
 #include "cs/alloc.h"
 #include "fabric/walk.h"
+#include "sm/facts.h"
 #include "sm/guard.h"
 #include "sm/inherited.h"
 
@@ -51,6 +53,23 @@ static bool is_unfit(const struct sm_pass *pass, bool serves_most)
              sm_leases_is_stored(pass->env->store, pass->fabric->ports[planes].guid));
 }
 
+/* If its own port names another SM, what a sweep has taken on trust about the others is wrong. */
+static void list_served(const struct sm_pass *pass, struct sm_survey *survey, uint64_t *guids)
+{
+    const struct fabric *fabric = pass->fabric;
+    const struct fabric_port_settings *own = &fabric->ports[fabric->local_port].info.settings;
+
+    survey->served = guids;
+    if (!own->lid || own->sm_lid != own->lid || pass->env->observe)
+        return;
+    FABRIC_EACH_PORT(port, fabric) {
+        if (pass->ports[port].found_active &&
+            fabric->ports[port].info.settings.sm_lid == own->lid &&
+            fabric_is_end_port(fabric, port))
+            guids[survey->served_count++] = fabric->ports[port].guid;
+    }
+}
+
 static struct sm_survey *list_peers(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
@@ -59,7 +78,14 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
     FABRIC_EACH_PORT(port, fabric)
         count += is_other_sm(pass, port);
 
-    struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer));
+    size_t most_served = count && pass->discovered ? fabric->port_count : 0;
+    struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer) +
+                                               most_served * sizeof(uint64_t));
+    if (most_served)
+        list_served(pass, survey, (uint64_t *)(survey->peers + count));
+    survey->has_tenants = config_has_tenants(&pass->env->config) ||
+                          sm_fact(pass->env->store, SM_FACT_TENANTS) >= SM_TENANTS_KEPT;
+    survey->policy = pass->memory->policy_digest;
     survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
     survey->serves_most = serves_most(fabric);
     survey->hurried = pass->hurried && pass->standing.state == IB_SM_MASTER;
@@ -125,6 +151,9 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
     if (standing->state != IB_SM_MASTER)
         return pass->env->observe ? SM_DONE : SM_STOP;
     if (standing->has_other) {
+        if (!sm_is_fm(&standing->other.info) ||
+            standing->other.info.key != pass->env->config.secrets.sm_key)
+            pass->memory->stranger_lid = standing->other.lid;
         sm_problems_add(&pass->problems, SM_FAULT,
                         "the SM at %s, with priority %u, is master too; nothing is written until "
                         "it hands over%s",

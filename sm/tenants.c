@@ -1,11 +1,13 @@
 /* With no partition in the config, every port is a full member of the default one and of no other.
  *
  * But a port that was found Active may be in use by a tenant of an earlier SM's partitions. Then no
- * key is removed or moved, and nobody is made a full member, which would merge the tenants. */
+ * key is removed or moved, and nobody is made a full member, which would merge the tenants. That
+ * is remembered, and lasts until the config names a partition. */
 #include "sm/stages.h"
 
 #include "config/policy.h"
 #include "cs/text.h"
+#include "sm/facts.h"
 #include "sm/pkeys.h"
 #include "sm/ports.h"
 
@@ -41,6 +43,7 @@ static struct contents look_into(const struct sm_pass *pass, fabric_port_id port
 
 struct tenants {
     unsigned live_ports; /* with other keys than the plain ones */
+    bool are_kept;
     bool are_kept_apart; /* some live host is no full member of the default partition */
 };
 
@@ -74,6 +77,11 @@ static struct tenants find_tenants(const struct sm_pass *pass)
         tenants.live_ports += contents.has_others || is_outsider;
         tenants.are_kept_apart |= is_outsider && !fabric_on_switch(pass->fabric, port);
     }
+
+    /* A power cut, or a reboot of the SM's leaf, leaves no live port to tell of them. */
+    uint64_t known = sm_fact(pass->env->store, SM_FACT_TENANTS);
+    tenants.are_kept = tenants.live_ports || known >= SM_TENANTS_KEPT;
+    tenants.are_kept_apart |= known >= SM_TENANTS_APART;
     return tenants;
 }
 
@@ -104,7 +112,7 @@ static void keep_table(struct sm_pass *pass, fabric_port_id port, struct tenants
 
 static bool is_in_use(const struct sm_pass *pass, fabric_port_id port)
 {
-    return pass->ports[port].found_active && !pass->env->config.undoes_partitions;
+    return pass->ports[port].found_active && !pass->undoes_partitions;
 }
 
 /* Where management has keys of its own, a live port lacks nothing, and the filter at each host's
@@ -116,7 +124,7 @@ static void write_filtered(struct sm_pass *pass, fabric_port_id port, struct ten
 
     if (is_in_use(pass, port) || !fabric_is_end_port(pass->fabric, port))
         return;
-    if (tenants.live_ports)
+    if (tenants.are_kept)
         keep_table(pass, port, tenants);
     else
         sm_pkeys_write(pass, port, keys);
@@ -130,7 +138,7 @@ static void write_filtered(struct sm_pass *pass, fabric_port_id port, struct ten
 static void write_unfiltered(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
 {
     static const uint16_t plain[SM_MOST_PKEYS] = {FULL_DEFAULT};
-    bool is_kept = is_in_use(pass, port) || tenants.live_ports;
+    bool is_kept = is_in_use(pass, port) || tenants.are_kept;
 
     if (!is_kept)
         pass->ports[port].enforcement = SM_ENFORCEMENT_OFF;
@@ -142,8 +150,7 @@ static void write_unfiltered(struct sm_pass *pass, fabric_port_id port, struct t
 
 static void write_tables(struct sm_pass *pass)
 {
-    struct tenants tenants =
-        pass->env->config.undoes_partitions ? (struct tenants){0} : find_tenants(pass);
+    struct tenants tenants = pass->undoes_partitions ? (struct tenants){0} : find_tenants(pass);
 
     FABRIC_EACH_PORT(port, pass->fabric) {
         if (!pass->ports[port].found_active && fabric_is_trunk(pass->fabric, port))
@@ -153,7 +160,10 @@ static void write_tables(struct sm_pass *pass)
         else if (pass->ports[port].pkeys_sound)
             write_filtered(pass, port, tenants);
     }
-    if (tenants.live_ports)
+    if (pass->term)
+        sm_fact_set(pass->env->store, SM_FACT_TENANTS,
+                    SM_TENANTS_NONE + tenants.are_kept + tenants.are_kept_apart);
+    if (tenants.are_kept)
         sm_problems_add(
             &pass->problems, SM_NOTICE,
             "partitions that fm does not know are kept on %u live port%s, so that tenants stay "

@@ -40,7 +40,7 @@ bool sm_watch_remind(struct sm_election *election)
     uint8_t mad[IB_MAD_MAX];
 
     if (!own_lid || !master->lid || sm_stands_aside(&election->standing) ||
-        master->info.key != election->self.key || !sm_outranks(&election->self, &master->info))
+        master->info.key != election->self.key || !sm_displaces(&election->self, &master->info))
         return false;
 
     size_t length =
@@ -93,6 +93,8 @@ void sm_watch_answered(struct sm_election *election)
         await_leadership(election);
         return;
     }
+    sm_succession_note_master(election, &election->standing.other.info,
+                              election->standing.other.lid);
     watch->led_at = election->now;
     watch->verdict = NULL;
     if (watch->handing_over)

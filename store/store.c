@@ -66,6 +66,8 @@ static void free_record(void *record)
 
 void store_destroy(struct store *store)
 {
+    if (!store)
+        return;
     for (size_t kind = 0; kind < STORE_KINDS; kind++)
         tdestroy(store->shelves[kind].tree, free_record);
     pthread_mutex_destroy(&store->lock);
@@ -272,6 +274,26 @@ void store_each(struct store *store, enum store_kind kind, store_visitor *visit,
         free_record(record);
     }
     free((void *)records.items);
+}
+
+struct copying {
+    struct store *to;
+    enum store_kind kind;
+};
+
+static void copy_record(void *context, struct store_bytes key, struct store_bytes value)
+{
+    const struct copying *copying = context;
+
+    store_put(copying->to, copying->kind, key, value);
+}
+
+void store_copy(struct store *from, unsigned kinds, struct store *to)
+{
+    for (enum store_kind kind = 0; kind < STORE_KINDS; kind++) {
+        if (kinds & STORE_BIT(kind))
+            store_each(from, kind, copy_record, &(struct copying){to, kind});
+    }
 }
 
 size_t store_count(struct store *store, enum store_kind kind)

@@ -25,6 +25,13 @@ enum store_kind {
     STORE_NEIGHBOURS = 8,
     STORE_KEYS = 9,
     STORE_EVENT = 10,
+    STORE_POLICY = 11,
+    STORE_FACT = 12,
+    STORE_FILE = 13, /* what this host's config file held when it was last read */
+    STORE_TRIAL = 14,
+    STORE_LOSS = 15,
+    STORE_ERRORS = 16,
+    STORE_DROPS = 17,
     STORE_KINDS,
 };
 
@@ -32,7 +39,9 @@ enum store_kind {
 #define STORE_BIT(kind) (1U << (kind))
 #define STORE_ALL (STORE_BIT(STORE_KINDS) - 1)
 /* On a standby, the master's records of these kinds replace its own. */
-#define STORE_MIRRORED (STORE_ALL & ~STORE_BIT(STORE_KEYS) & ~STORE_BIT(STORE_EVENT))
+#define STORE_MIRRORED                                                                      \
+    (STORE_ALL & ~(STORE_BIT(STORE_KEYS) | STORE_BIT(STORE_EVENT) | STORE_BIT(STORE_FILE) | \
+                   STORE_BIT(STORE_TRIAL)))
 
 enum {
     STORE_LONGEST_KEY = 64,
@@ -51,6 +60,7 @@ struct store;
 
 /* An empty one, in memory only until a disk is attached. */
 struct store *store_create(void);
+/* Accepts NULL. */
 void store_destroy(struct store *store);
 
 /* Adds or replaces; putting what is there already costs no write. False if the key is empty, if
@@ -66,6 +76,9 @@ bool store_get(struct store *store, enum store_kind kind, struct store_bytes key
 typedef void store_visitor(void *context, struct store_bytes key, struct store_bytes value);
 void store_each(struct store *store, enum store_kind kind, store_visitor *visit, void *context);
 size_t store_count(struct store *store, enum store_kind kind);
+/* Puts every record of those kinds into another store. */
+void store_copy(struct store *from, unsigned kinds, struct store *to);
+
 /* Grows with each change of the kind, whoever made it: a cheap way to see that a copy is stale. */
 uint64_t store_version(struct store *store, enum store_kind kind);
 

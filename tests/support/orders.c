@@ -23,11 +23,6 @@ void rig_obey(struct manager *manager, enum sm_order_kind kind, const char *name
         fail_msg("seed %" PRIu64 ": %s: %s", manager->rig->seed, name, outcome.said.message);
 }
 
-void rig_hand_config(struct manager *manager)
-{
-    sm_reconfigure(manager->sm, &manager->rig->config, SM_RELOAD);
-}
-
 unsigned rig_hosts_routed_by(struct rig *rig, fabric_port_id exit)
 {
     const struct fabric *fabric = rig->fabric;

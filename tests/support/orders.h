@@ -17,8 +17,6 @@
 struct sm_order rig_order(struct manager *manager, enum sm_order_kind kind, const char *name);
 /* The same, and fails the test unless it was done. */
 void rig_obey(struct manager *manager, enum sm_order_kind kind, const char *name);
-/* Gives the manager the rig's config, and does not wait. */
-void rig_hand_config(struct manager *manager);
 
 /* How many hosts' LIDs the simulated switch sends out by the port. */
 unsigned rig_hosts_routed_by(struct rig *rig, fabric_port_id exit);

@@ -202,6 +202,11 @@ static void open_port(struct manager *manager, fabric_port_id port)
     sm_set_port(manager->sm, manager->rig->fabric->ports[port].guid);
 }
 
+static void configure_sa(void *manager, const struct config *config)
+{
+    sa_reconfigure(((struct manager *)manager)->sa, config);
+}
+
 struct manager *rig_start(struct rig *rig, const char *node)
 {
     struct manager *manager = *slot_of(rig, NULL) = cs_alloc(1, sizeof(*manager));
@@ -220,6 +225,8 @@ struct manager *rig_start(struct rig *rig, const char *node)
         .counters = counters,
         .store = open_store(rig, end_port_of(rig, node)),
         .served = fabric_shelf_create(),
+        .configured = configure_sa,
+        .listener = manager,
     };
     manager->sa = sa_create(&rig->config, manager->env.mai, manager->env.served, counters);
     sa_use_store(manager->sa, manager->env.store);
@@ -330,9 +337,7 @@ uint64_t rig_reload(struct manager *manager, const char *xml)
 
     if (xml)
         rig_configure(manager->rig, xml);
-    sa_reconfigure(manager->sa, config);
-    sm_election_reconfigure(sm_election_in(manager->sm), config);
-    return sm_reconfigure(manager->sm, config, SM_RELOAD);
+    return sm_reconfigure(manager->sm, config, (struct sm_reload){0});
 }
 
 void rig_await_sweep(struct manager *manager)

@@ -178,7 +178,7 @@ static void a_standby_warns_only_of_a_master_that_is_a_stranger(void **state)
             .state = IB_SM_STANDBY, .has_other = true, .other = master.peer};
         struct health_findings findings = {0};
 
-        health_judge_managers(&standing, &(struct sm_roster){1, &master}, NULL, &findings);
+        health_judge_managers(&standing, &(struct sm_roster){1, &master}, NULL, false, &findings);
         assert_int_equal(health_count(&findings, HEALTH_WARNING), cases[i].warnings);
         assert_int_equal(health_count(&findings, HEALTH_NOTICE), cases[i].notices);
         health_findings_free(&findings);

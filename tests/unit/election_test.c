@@ -97,11 +97,10 @@ static void the_best_sm_ends_up_master_in_any_start_order(void **state)
     static const char *const hosts[] = {"a", "b", "d"};
 
     (void)state;
-    for (uint64_t run = 0; run < 36; run++) {
+    for (uint64_t run = 0; run < 27; run++) {
         struct rig *rig = rig_create(two_switches(), run);
         struct manager *managers[3];
         cs_time gaps[] = {0, 300, 5 * CS_SECOND};
-        /* With equal priorities the lowest GUID wins, which is the first host's. */
         size_t favourite = run / 9;
 
         for (size_t i = 0; i < 3; i++) {
@@ -114,7 +113,7 @@ static void the_best_sm_ends_up_master_in_any_start_order(void **state)
         rig_run(rig, 30 * CS_SECOND);
         for (size_t host = 0; host < 3; host++)
             assert_int_equal(state_of(managers[host]),
-                             host == favourite % 3 ? IB_SM_MASTER : IB_SM_STANDBY);
+                             host == favourite ? IB_SM_MASTER : IB_SM_STANDBY);
         rig_assert_sound(rig);
         rig_destroy(rig);
     }

@@ -212,22 +212,43 @@ static void routes_drift_back_at_the_configured_rate(void **state)
     rig_destroy(rig);
 }
 
-static void neither_a_rate_of_zero_nor_a_restart_lets_routes_drift(void **state)
+static void a_rate_of_zero_lets_no_route_drift(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
+
+    (void)state;
+    rig_set(rig, "Routing/RebalanceRate", "0");
+    unbalance(rig_bring_up(rig, "node00000"));
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+    rig_run(rig, 60 * CS_SECOND);
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+    rig_destroy(rig);
+}
+
+static void a_drift_goes_on_under_the_next_master_and_only_then(void **state)
 {
     (void)state;
-    for (int restart = 0; restart < 2; restart++) {
-        struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
-
-        rig_set(rig, "Routing/RebalanceRate", restart ? "64" : "0");
-
+    for (unsigned run = 0; run < 6; run++) {
+        struct rig *rig =
+            rig_create_in(run % 2 ? &opa_omni_path : &ib_infiniband, generate("ft2:16", 1, 0), run);
         struct manager *manager = rig_bring_up(rig, "node00000");
+        struct manager *next = run < 2 ? NULL : rig_start(rig, "node00100");
+
+        rig_run(rig, 2 * CS_SECOND);
         unbalance(manager);
+        assert_true(rig_report(manager)->drifting);
+        (run < 4 ? rig_kill : rig_stop)(manager);
+        if (!next)
+            next = rig_start(rig, "node00000");
+        rig_run(rig, 60 * CS_SECOND);
+        assert_int_equal(rig_times_logged(next, "drifted back to balance"), 1);
+        assert_int_equal(rig_rebalance(next, SM_DRY_RUN).routes_moved, 0);
 
         uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
-        if (restart)
-            rig_restart(manager, "node00000");
-        rig_run(rig, 60 * CS_SECOND);
+        next = rig_restart(next, run < 2 ? "node00000" : "node00100");
         assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+        assert_int_equal(rig_report(next)->last_sweep.number, 1);
         rig_destroy(rig);
     }
 }
@@ -483,7 +504,8 @@ int main(void)
         cmocka_unit_test(a_cut_whose_traps_are_lost_is_healed_with_the_next_one),
         cmocka_unit_test(a_cut_with_neither_trap_nor_flag_is_found_by_the_silence_behind_it),
         cmocka_unit_test(routes_drift_back_at_the_configured_rate),
-        cmocka_unit_test(neither_a_rate_of_zero_nor_a_restart_lets_routes_drift),
+        cmocka_unit_test(a_rate_of_zero_lets_no_route_drift),
+        cmocka_unit_test(a_drift_goes_on_under_the_next_master_and_only_then),
         cmocka_unit_test(a_dry_run_tells_what_a_rebalance_then_does),
         cmocka_unit_test(a_rebalance_that_cannot_be_done_is_refused),
         cmocka_unit_test(a_cut_at_any_stage_of_a_rebalance_is_healed_first),

@@ -101,7 +101,7 @@ static void a_reload_changes_keys_levels_and_modes(void **state)
         uint64_t sets = manager->sets;
 
         use_keys(rig, steps[i].mode, steps[i].level, steps[i].generation);
-        rig_hand_config(manager);
+        rig_reload(manager, NULL);
         rig_run(rig, 100 * CS_MS);
         assert_int_equal(ports_with_wanted_key(rig), 6);
         assert_int_equal(manager->sets - sets, 6);
@@ -131,7 +131,7 @@ static void a_crash_in_mid_change_needs_no_lease(void **state)
         struct rig *rig = manager->rig;
 
         use_keys(rig, modes[i % 2], 1 + i / 2 % 2, 2);
-        rig_hand_config(manager);
+        rig_reload(manager, NULL);
         run_until_keyed(rig, 1 + i / 4 * 2);
         rig_kill(manager);
         use_keys(rig, modes[i % 2], 1 + i / 2 % 2, 3);
@@ -152,7 +152,7 @@ static void a_host_that_reboots_in_mid_change_is_set_up_anew(void **state)
     options->boot_time = options->train_time = options->reset_time = 1;
     for (uint8_t delay = 0; delay < 30; delay++) {
         use_keys(rig, "shared", 1, delay + 2);
-        rig_hand_config(manager);
+        rig_reload(manager, NULL);
         rig_run(rig, delay);
         sim_reboot(rig->sim, rig_node(rig, "d"));
         assert_all_keyed(manager);
@@ -169,7 +169,7 @@ static void a_change_survives_loss(void **state)
         sim_options(rig->sim)->request_loss = sim_options(rig->sim)->response_loss = 10;
         for (uint8_t generation = 2; generation < 12; generation++) {
             use_keys(rig, modes[i % 2], 1 + i / 2, generation);
-            rig_hand_config(manager);
+            rig_reload(manager, NULL);
             rig_run(rig, LEASE / 4);
             assert_int_equal(ports_with_wanted_key(rig), 6);
         }
@@ -196,7 +196,7 @@ static void a_host_that_missed_changes_comes_back(void **state)
         sim_unlink(rig->sim, rig_port(rig, "d", 1));
         for (uint8_t generation = 2; generation <= 6; generation++) {
             use_keys(rig, modes[i % 2], 1 + i / 2, generation);
-            rig_hand_config(manager);
+            rig_reload(manager, NULL);
             rig_await_calm(manager);
         }
         sim_relink(rig->sim, rig_port(rig, "d", 1));
@@ -281,7 +281,7 @@ static struct pair leave_standby_behind(struct rig *rig, const char *mode, unsig
     use_keys(rig, mode, level, 2);
     rig->config.secrets.sm_key = pair.old.secrets.sm_key;
     rig->config.secrets.peer_secret = pair.old.secrets.peer_secret;
-    rig_hand_config(pair.master);
+    rig_reload(pair.master, NULL);
     return pair;
 }
 

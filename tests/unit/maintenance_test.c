@@ -236,7 +236,7 @@ static void a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed(void *
     rig_run(rig, 10 * CS_SECOND);
     rig->config.cabling_plan = plan;
     rig->config.enforce_cabling = true;
-    rig_hand_config(manager);
+    rig_reload(manager, NULL);
     rig_run(rig, 10 * CS_SECOND);
     rig_obey(manager, SM_DISABLE, "left:7");
     rig_obey(manager, SM_DISABLE, "left:8");
@@ -436,14 +436,14 @@ static void an_enforced_plan_admits_only_its_own_cables(void **state)
     assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_INIT);
 
     rig->config.enforce_cabling = false;
-    rig_hand_config(manager);
+    rig_reload(manager, NULL);
     rig_await_calm(manager);
     assert_int_equal(rig_report(manager)->census.active_links, 6);
     assert_true(rig_has_problem(manager, "is swapped: by the cabling plan it leads to"));
 
     /* What is live stays up, but routes leave it where they can. */
     rig->config.enforce_cabling = true;
-    rig_hand_config(manager);
+    rig_reload(manager, NULL);
     rig_await_calm(manager);
     assert_int_equal(rig_report(manager)->census.active_links, 6);
     assert_int_equal(rig_link_use(rig, "left", 5), 0);

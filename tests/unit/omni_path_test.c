@@ -167,6 +167,7 @@ static void a_restart_without_a_config_keeps_tenants_apart(void **state)
     (void)state;
     rig_configure(rig, GROUP_B PARTITIONS(PARTITION("red", "0x10", "<Full>b</Full>")));
     rig_kill(rig_bring_up(rig, "a"));
+    rig_wipe_store(rig, "a");
     rig_configure(rig, "");
 
     struct manager *manager = rig_bring_up(rig, "a");

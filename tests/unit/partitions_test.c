@@ -225,7 +225,10 @@ static void starting_without_the_partitions_merges_no_tenants(void **state)
     struct manager *manager = rig_bring_up(rig, "a");
     uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_PKEY_TABLE);
 
-    manager = restart_with(manager, "");
+    rig_kill(manager);
+    rig_wipe_store(rig, "a");
+    rig_configure(rig, "");
+    manager = rig_bring_up(rig, "a");
     assert_true(rig_has_problem(manager, "partitions that fm does not know are kept"));
     sim_flap(rig->sim, rig_port(rig, "b", 1), 1, CS_SECOND);
     rig_run(rig, 10 * CS_SECOND);

@@ -262,11 +262,14 @@ static void tenants_neither_reach_nor_list_each_other(void **state)
     (void)state;
     for (unsigned i = 0; i < CS_COUNT(names); i++)
         snprintf(names[i], sizeof(names[i]), "node%05u", i);
+    rig->config.secrets.sa_key = 0x5ec2e7;
+    rig_reload(rig->managers[0], NULL);
+    rig_run(rig, CS_SECOND);
     for (unsigned a = 0; a < CS_COUNT(names); a++) {
         struct caller caller = caller_on(rig, names[a]);
         size_t visible = 0;
 
-        caller.key = SA_TRUSTED_KEY;
+        caller.key = rig->config.secrets.sa_key;
         for (unsigned b = 0; b < CS_COUNT(names); b++) {
             visible += may_talk(a, b);
             if (a != b)

@@ -88,7 +88,7 @@ static void a_limit_of_0_holds_nothing_out(void **state)
     struct manager *manager = bring_up(state, two_switches());
 
     rig_set(manager->rig, "Links/FlapLimit", "0");
-    rig_hand_config(manager);
+    rig_reload(manager, NULL);
     flap(manager->rig, "left", 7, 10);
     assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
     finish(manager);
@@ -104,7 +104,7 @@ static void new_settings_apply_to_a_link_that_is_held_already(void **state)
         flap(manager->rig, "left", 7, 4);
         assert_true(rig_is_concerned(manager, "left", 7, FABRIC_FLAPPING));
         rig_set(manager->rig, changes[i][0], changes[i][1]);
-        rig_hand_config(manager);
+        rig_reload(manager, NULL);
         rig_run(manager->rig, 15 * CS_SECOND);
         assert_false(rig_is_concerned(manager, "left", 7, FABRIC_FLAPPING));
         finish(manager);
@@ -160,7 +160,7 @@ static struct manager *bring_up_with_twin(void **state, const char *mode)
     struct rig *rig = manager->rig;
 
     rig_set(rig, "Security/SpoofedGuids", mode);
-    rig_hand_config(manager);
+    rig_reload(manager, NULL);
     sim_connect(rig->sim, rig_port(rig, "twin", 1), rig_port(rig, "left", 3));
     rig_run(rig, 15 * CS_SECOND);
     assert_true(rig_is_concerned(manager, "left", 3, FABRIC_DUPLICATE));
@@ -223,7 +223,7 @@ static void a_node_that_its_link_belies_gets_in_only_while_that_is_just_reported
     assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_ACTIVE);
 
     rig_set(rig, "Security/SpoofedGuids", "quarantine");
-    rig_hand_config(manager);
+    rig_reload(manager, NULL);
     rig_run(rig, CS_SECOND);
     assert_int_equal(sim_counts(rig->sim)->link_resets, 1);
     rig_destroy(rig);

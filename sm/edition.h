@@ -1,0 +1,55 @@
+/* sm/edition.h - the subnet's policy as it is stored: which text is in force, and its history. */
+#ifndef FM_SM_EDITION_H
+#define FM_SM_EDITION_H
+
+#include "store/text.h"
+
+enum {
+    SM_LINEAGE = 32
+};
+
+/* Whether another master may have had a later policy. */
+enum sm_doubt {
+    SM_NO_DOUBT = 0,
+    SM_DOUBT_UNCHECKED = 1, /* it ends if the live ports hold what this one gives them */
+    SM_DOUBT_FIRM = 2,      /* they do not, so it takes a reload */
+};
+
+struct sm_policy_text {
+    uint64_t digest, size;
+    uint64_t undoes_partitions;
+};
+
+/* All zero if the store has none. Stored as it is, so fields may only be added at its end. */
+struct sm_edition {
+    uint64_t number;
+    uint64_t doubt;
+    struct sm_policy_text text;
+    struct sm_policy_text confirmed; /* what returns when a trial ends */
+    uint64_t trial_ends;             /* by the calendar; 0 if nothing is on trial */
+    uint64_t trial_length;
+    uint64_t lineage[SM_LINEAGE]; /* its own id, its parent's, and so on */
+};
+
+struct sm_edition sm_edition_read(struct store *store);
+
+/* 'texts' are those that the store may lack. The edition goes first, so that a standby which gets
+ * only a part knows that it has missed something. */
+void sm_edition_write(struct store *store, const struct sm_edition *edition,
+                      const char *const *texts, size_t count);
+
+struct sm_policy_text sm_policy_text_of(const char *text, bool undoes_partitions);
+
+/* For the caller to free; NULL if the store lacks any of it. */
+char *sm_policy_text_get(struct store *store, struct sm_policy_text text);
+
+/* Makes it the next edition, with that text. */
+void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text);
+
+/* Whether it is 'other', or has come from it. Each has come from none. */
+bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other);
+
+/* The same in two stores that hold the same policy, whole. 0 if there is none. */
+uint64_t sm_edition_stamp(struct store *store);
+
+#endif

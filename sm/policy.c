@@ -1,0 +1,462 @@
+#include "sm/policy.h"
+
+#include "config/policy.h"
+#include "config/write.h"
+#include "cs/alloc.h"
+#include "sm/facts.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FILE_KEY = 0
+};
+
+/* What this host's file held when it was last read. Stored as it is. */
+struct reading {
+    uint64_t digest;
+    uint64_t waits;      /* a person wants it in force, */
+    uint64_t replaces;   /* in place of the edition with this id, and of no later one */
+    uint64_t trial_ends; /* by the calendar, or 0 */
+};
+
+struct sm_policy {
+    struct store *store;
+    const struct cs_log *log;
+    cs_time calendar;
+
+    pthread_mutex_t lock;
+    struct config own; /* the file's, unless a trial was rolled back */
+    uint64_t own_digest, empty_digest;
+    struct reading reading;
+
+    uint64_t version; /* of the store, that the rest goes by */
+    struct sm_edition edition;
+    struct config subnet; /* holds the last policy of the store that could be read */
+    uint64_t subnet_digest;
+
+    struct config in_force;
+    uint64_t in_force_digest;
+    uint64_t serial;
+};
+
+static bool parse(const char *text, struct config *holder)
+{
+    struct config_errors errors;
+    struct config parsed;
+
+    if (!text || !config_parse(text, strlen(text), "the stored policy", &parsed, &errors))
+        return false;
+    config_release(holder);
+    *holder = parsed;
+    return true;
+}
+
+static bool file_waits(const struct sm_policy *policy)
+{
+    return policy->reading.waits && policy->reading.replaces == policy->edition.lineage[0];
+}
+
+static bool is_whole(const struct sm_policy *policy)
+{
+    return policy->subnet_digest == policy->edition.text.digest;
+}
+
+static bool loses_partitions(const struct sm_policy *policy, const struct config *file)
+{
+    return config_has_partitions(&policy->subnet) && !config_has_partitions(file);
+}
+
+/* Without its partitions, a subnet is only as open as its default partition was. */
+static bool must_close(const struct sm_policy *policy, const struct config *file)
+{
+    return loses_partitions(policy, file) && !config_is_open(&policy->subnet);
+}
+
+static struct config succeed(const struct sm_policy *policy, const struct config *file)
+{
+    char *closed = must_close(policy, file) ? config_write_closed_policy(file) : NULL;
+    struct config holder = config_share(file);
+
+    parse(closed, &holder);
+
+    struct config next = config_with_policy(file, &holder);
+    next.undoes_partitions =
+        !closed && !config_has_partitions(file) &&
+        (loses_partitions(policy, file) || policy->edition.text.undoes_partitions);
+    config_release(&holder);
+    free(closed);
+    return next;
+}
+
+static void read_subnet(struct sm_policy *policy)
+{
+    struct sm_policy_text wanted = policy->edition.text;
+    char *text = is_whole(policy) ? NULL : sm_policy_text_get(policy->store, wanted);
+
+    if (!policy->edition.number || (text && wanted.digest == policy->own_digest)) {
+        config_release(&policy->subnet);
+        if (text)
+            policy->subnet = config_share(&policy->own);
+        policy->subnet_digest = wanted.digest;
+    } else if (parse(text, &policy->subnet)) {
+        policy->subnet_digest = wanted.digest;
+    }
+    free(text);
+}
+
+static void compose(struct sm_policy *policy, bool settings_are_new)
+{
+    bool by_file = file_waits(policy) || !policy->subnet_digest;
+    struct config next =
+        by_file ? succeed(policy, &policy->own) : config_with_policy(&policy->own, &policy->subnet);
+    uint64_t digest = by_file ? policy->own_digest : policy->subnet_digest;
+
+    if (!by_file)
+        next.undoes_partitions = policy->edition.text.undoes_partitions;
+    if (settings_are_new || digest != policy->in_force_digest ||
+        (next.undoes_partitions && !policy->in_force.undoes_partitions))
+        policy->serial++;
+    config_release(&policy->in_force);
+    policy->in_force = next;
+    policy->in_force_digest = digest;
+}
+
+static void catch_up(struct sm_policy *policy)
+{
+    uint64_t version = store_version(policy->store, STORE_POLICY);
+
+    if (version == policy->version)
+        return;
+    policy->version = version;
+    policy->edition = sm_edition_read(policy->store);
+    read_subnet(policy);
+    compose(policy, false);
+}
+
+static void enter(struct sm_policy *policy)
+{
+    pthread_mutex_lock(&policy->lock);
+    catch_up(policy);
+}
+
+static void leave(struct sm_policy *policy)
+{
+    pthread_mutex_unlock(&policy->lock);
+}
+
+static void save_reading(struct sm_policy *policy)
+{
+    store_put_numbers(policy->store, STORE_FILE, FILE_KEY, &policy->reading,
+                      sizeof(policy->reading));
+}
+
+static void save_edition(struct sm_policy *policy, const char *text, const char *confirmed)
+{
+    const char *const texts[] = {text, confirmed};
+
+    sm_edition_write(policy->store, &policy->edition, texts, CS_COUNT(texts));
+    catch_up(policy);
+}
+
+static uint64_t digest_of(const struct config *config)
+{
+    char *text = config_write_policy(config);
+    uint64_t digest = store_name_text(text).digest;
+
+    free(text);
+    return digest;
+}
+
+static void take_own(struct sm_policy *policy, const struct config *config)
+{
+    config_release(&policy->own);
+    policy->own = config_share(config);
+    policy->own_digest = digest_of(config);
+}
+
+static void note_file(struct sm_policy *policy, bool is_order, cs_time trial_ends)
+{
+    struct reading *reading = &policy->reading;
+
+    if (policy->own.is_from_file && (is_order || reading->digest != policy->own_digest))
+        *reading = (struct reading){policy->own_digest, true, policy->edition.lineage[0], 0};
+    if (trial_ends)
+        reading->trial_ends = policy->calendar + trial_ends;
+    reading->waits &= policy->own.is_from_file;
+}
+
+struct sm_policy *sm_policy_create(const struct sm_env *env)
+{
+    struct sm_policy *policy = cs_alloc(1, sizeof(*policy));
+    struct reading *reading = &policy->reading;
+
+    *policy = (struct sm_policy){.store = env->store,
+                                 .log = env->log,
+                                 .calendar = env->calendar,
+                                 .subnet = config_defaults()};
+    pthread_mutex_init(&policy->lock, NULL);
+    policy->empty_digest = digest_of(&policy->subnet);
+    take_own(policy, &env->config);
+    catch_up(policy);
+    /* A file that is seen for the first time may be of any age. */
+    if (!store_get_numbers(env->store, STORE_FILE, FILE_KEY, reading, sizeof(*reading)))
+        reading->digest = policy->own_digest;
+    note_file(policy, false, 0);
+    save_reading(policy);
+    compose(policy, true);
+    return policy;
+}
+
+void sm_policy_destroy(struct sm_policy *policy)
+{
+    config_release(&policy->own);
+    config_release(&policy->subnet);
+    config_release(&policy->in_force);
+    pthread_mutex_destroy(&policy->lock);
+    free(policy);
+}
+
+void sm_policy_reload(struct sm_policy *policy, const struct config *config,
+                      struct sm_reload reload, bool stands_by)
+{
+    enter(policy);
+    take_own(policy, config);
+    if (reload.rolls_back)
+        policy->reading.waits = false;
+    else
+        note_file(policy, !stands_by, reload.trial_ends);
+    save_reading(policy);
+    compose(policy, true);
+    leave(policy);
+}
+
+struct config sm_policy_config(struct sm_policy *policy)
+{
+    enter(policy);
+    struct config config = config_share(&policy->in_force);
+    leave(policy);
+    return config;
+}
+
+uint64_t sm_policy_serial(struct sm_policy *policy)
+{
+    enter(policy);
+    uint64_t serial = policy->serial;
+    leave(policy);
+    return serial;
+}
+
+struct config sm_policy_preview(struct sm_policy *policy, const struct config *file)
+{
+    enter(policy);
+    struct config next =
+        file->is_from_file ? succeed(policy, file) : config_with_policy(file, &policy->subnet);
+    leave(policy);
+    return next;
+}
+
+struct sm_policy_status sm_policy_status(struct sm_policy *policy)
+{
+    enter(policy);
+
+    const struct sm_edition *edition = &policy->edition;
+    const struct config *in_force = &policy->in_force;
+    bool waits = file_waits(policy);
+    uint64_t trial_ends =
+        edition->trial_ends ? CS_MAX(edition->trial_ends, policy->calendar + 1) : 0;
+    struct sm_policy_status status = {
+        .number = edition->number,
+        .trial_ends = trial_ends ? trial_ends - policy->calendar : 0,
+        .file_waits = waits && policy->own_digest != edition->text.digest,
+        .is_closed = config_partition_count(in_force) == 1 && !config_is_open(in_force) &&
+                     !config_has_partitions(&policy->own),
+        .doubt = waits ? SM_NO_DOUBT : (enum sm_doubt)CS_MIN(edition->doubt, SM_DOUBT_FIRM),
+    };
+    status.file_differs = policy->in_force_digest != policy->own_digest && !status.is_closed;
+    leave(policy);
+    return status;
+}
+
+static void end_trial(struct sm_edition *edition)
+{
+    edition->confirmed = (struct sm_policy_text){0};
+    edition->trial_ends = edition->trial_length = 0;
+}
+
+void sm_policy_confirm(struct sm_policy *policy, bool is_master)
+{
+    enter(policy);
+    policy->reading.trial_ends = 0;
+    save_reading(policy);
+    if (is_master && policy->edition.trial_ends) {
+        end_trial(&policy->edition);
+        save_edition(policy, NULL, NULL);
+    }
+    leave(policy);
+}
+
+/* Returns the text that is to come back, unless the store has it already. A second change joins the
+ * trial of the first. */
+static char *begin_trial(struct sm_policy *policy, uint64_t today)
+{
+    struct sm_edition *edition = &policy->edition;
+    char *confirmed = edition->trial_ends ? NULL : config_write_policy(&policy->subnet);
+    bool was_plain = !config_has_partitions(&policy->subnet) &&
+                     (edition->text.undoes_partitions ||
+                      sm_fact(policy->store, SM_FACT_TENANTS) == SM_TENANTS_NONE);
+
+    if (confirmed)
+        edition->confirmed = sm_policy_text_of(confirmed, was_plain);
+    edition->trial_ends = policy->reading.trial_ends;
+    edition->trial_length = edition->trial_ends - CS_MIN(today, edition->trial_ends);
+    return confirmed;
+}
+
+/* A subnet that has never had a policy stores none, so that any SM's file may bring the first. */
+static void enact_file(struct sm_policy *policy, uint64_t today)
+{
+    struct sm_edition *edition = &policy->edition;
+    char *text = config_write_policy(&policy->in_force);
+    char *before = config_write_policy(&policy->subnet);
+    bool is_change = strcmp(text, before) != 0 || !is_whole(policy);
+    char *confirmed = NULL;
+
+    if (file_waits(policy) && policy->reading.trial_ends && (is_change || edition->trial_ends))
+        confirmed = begin_trial(policy, today);
+    if (is_change) {
+        sm_edition_advance(edition, sm_policy_text_of(text, policy->in_force.undoes_partitions));
+        cs_log(policy->log, CS_LOG_INFO,
+               "the file's policy is now the subnet's, as version %" PRIu64, edition->number);
+    }
+    edition->doubt = SM_NO_DOUBT;
+    policy->reading.waits = false;
+    if (edition->number)
+        save_edition(policy, text, confirmed);
+    save_reading(policy);
+    compose(policy, false);
+    free(confirmed);
+    free(before);
+    free(text);
+}
+
+static void roll_back(struct sm_policy *policy)
+{
+    struct sm_edition *edition = &policy->edition;
+
+    sm_edition_advance(edition, edition->confirmed);
+    end_trial(edition);
+    save_edition(policy, NULL, NULL);
+    cs_log(policy->log, CS_LOG_WARNING,
+           "the policy on trial was not confirmed, so the earlier one is in force again, as "
+           "version %" PRIu64,
+           edition->number);
+}
+
+static void set_doubt(struct sm_policy *policy, enum sm_doubt doubt)
+{
+    policy->edition.doubt = doubt;
+    policy->edition.text.undoes_partitions &= !doubt;
+    save_edition(policy, NULL, NULL);
+}
+
+/* The last master ended before all of its policy was here. What this one has instead is older. */
+static void replace_fragment(struct sm_policy *policy)
+{
+    char *text = config_write_policy(&policy->in_force);
+
+    sm_edition_advance(&policy->edition, sm_policy_text_of(text, false));
+    policy->edition.doubt = SM_DOUBT_FIRM;
+    save_edition(policy, text, NULL);
+    free(text);
+}
+
+cs_time sm_policy_lead(struct sm_policy *policy, cs_time now)
+{
+    struct sm_edition *edition = &policy->edition;
+    uint64_t today = policy->calendar + now;
+
+    enter(policy);
+    if (file_waits(policy) || (!edition->number && policy->own_digest != policy->empty_digest))
+        enact_file(policy, today);
+    /* The clock of the host that began the trial may be ahead. */
+    if (edition->trial_ends > today + edition->trial_length) {
+        edition->trial_ends = today + edition->trial_length;
+        save_edition(policy, NULL, NULL);
+    }
+    if (edition->trial_ends && edition->trial_ends <= today)
+        roll_back(policy);
+    if (!is_whole(policy))
+        replace_fragment(policy);
+
+    cs_time due = edition->trial_ends ? edition->trial_ends - policy->calendar : CS_NEVER;
+    leave(policy);
+    return due;
+}
+
+void sm_policy_doubt(struct sm_policy *policy, bool had_one)
+{
+    enter(policy);
+    if (had_one && !policy->edition.number && !file_waits(policy))
+        enact_file(policy, 0);
+    if (policy->edition.number && !policy->edition.doubt)
+        set_doubt(policy, SM_DOUBT_UNCHECKED);
+    leave(policy);
+}
+
+void sm_policy_settle(struct sm_policy *policy, bool ports_agree)
+{
+    enter(policy);
+    if (policy->edition.doubt == SM_DOUBT_UNCHECKED)
+        set_doubt(policy, ports_agree ? SM_NO_DOUBT : SM_DOUBT_FIRM);
+    leave(policy);
+}
+
+void sm_policy_note_undone(struct sm_policy *policy)
+{
+    enter(policy);
+    if (policy->edition.text.undoes_partitions && !file_waits(policy)) {
+        policy->edition.text.undoes_partitions = false;
+        save_edition(policy, NULL, NULL);
+    }
+    leave(policy);
+}
+
+static void adopt(struct sm_policy *policy, struct store *other, const struct sm_edition *theirs)
+{
+    char *text = sm_policy_text_get(other, theirs->text);
+    char *confirmed = sm_policy_text_get(other, theirs->confirmed);
+
+    policy->edition = *theirs;
+    save_edition(policy, text, confirmed);
+    cs_log(policy->log, CS_LOG_INFO,
+           "the other part of the subnet had a later policy, version %" PRIu64
+           ", which is now in force",
+           theirs->number);
+    free(confirmed);
+    free(text);
+}
+
+void sm_policy_merge(struct sm_policy *policy, struct store *other)
+{
+    struct sm_edition theirs = sm_edition_read(other);
+    const struct sm_edition *ours = &policy->edition;
+
+    enter(policy);
+
+    uint64_t doubt = ours->doubt;
+    if (sm_edition_includes(ours, &theirs) || ours->text.digest == theirs.text.digest) {
+        if (doubt && !theirs.doubt)
+            set_doubt(policy, SM_NO_DOUBT);
+    } else if (sm_edition_includes(&theirs, ours)) {
+        adopt(policy, other, &theirs);
+    } else {
+        set_doubt(policy, SM_DOUBT_FIRM);
+        cs_log(policy->log, CS_LOG_WARNING,
+               "the policy was changed in both parts of the subnet; reload the file that is right");
+    }
+    policy->serial += ours->doubt != doubt;
+    leave(policy);
+}

@@ -1,0 +1,62 @@
+/* sm/policy.h - decides which groups, partitions, classes and rules are in force. They belong to
+ * the subnet, and lie in the store. This host's file displaces them only once a person has changed
+ * or reloaded it, and this SM is master. Safe from any thread. */
+#ifndef FM_SM_POLICY_H
+#define FM_SM_POLICY_H
+
+#include "sm/edition.h"
+#include "sm/env.h"
+
+struct sm_policy;
+
+/* Takes the env's config for what the file holds. */
+struct sm_policy *sm_policy_create(const struct sm_env *env);
+void sm_policy_destroy(struct sm_policy *policy);
+
+struct sm_reload {
+    bool rolls_back;    /* these are the settings from before a trial, and not the file's */
+    cs_time trial_ends; /* 0 if they are not on trial */
+};
+
+/* On a standby, a file that has not changed says nothing. */
+void sm_policy_reload(struct sm_policy *policy, const struct config *config,
+                      struct sm_reload reload, bool stands_by);
+
+/* The config by which this SM runs, or would as master. The caller releases it. */
+struct config sm_policy_config(struct sm_policy *policy);
+/* Changes whenever that does. */
+uint64_t sm_policy_serial(struct sm_policy *policy);
+
+/* What would be in force after a reload of 'file' on the master. The caller releases it. */
+struct config sm_policy_preview(struct sm_policy *policy, const struct config *file);
+
+struct sm_policy_status {
+    uint64_t number;    /* of the edition; 0 for none */
+    cs_time trial_ends; /* 0 for none */
+    bool file_waits;    /* its policy will be in force once this SM is master */
+    bool file_differs;  /* from the policy in force, and does not wait */
+    bool is_closed;     /* the last partition was taken out, and nobody was merged */
+    enum sm_doubt doubt;
+};
+struct sm_policy_status sm_policy_status(struct sm_policy *policy);
+
+/* Ends the trial of a change that waits, and on a master that of the policy in force. */
+void sm_policy_confirm(struct sm_policy *policy, bool is_master);
+
+/* ---- Only for a master ---- */
+
+/* Puts in force a change that waits, or the rollback that is due. Returns when it is next due. */
+cs_time sm_policy_lead(struct sm_policy *policy, cs_time now);
+
+/* Another master has run. With 'had_one', it had a policy even if the store knows of none. */
+void sm_policy_doubt(struct sm_policy *policy, bool had_one);
+/* What the live ports say to a doubt that was unchecked. */
+void sm_policy_settle(struct sm_policy *policy, bool ports_agree);
+
+/* The partitions that were to be undone are gone. */
+void sm_policy_note_undone(struct sm_policy *policy);
+
+/* For the state of a master whose part of the subnet has joined this one: the later policy wins. */
+void sm_policy_merge(struct sm_policy *policy, struct store *other);
+
+#endif
