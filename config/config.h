@@ -135,6 +135,7 @@ bool config_check(const struct config *config, struct cs_error *error);
 enum {
     CONFIG_MOST_ERRORS = 20,
     CONFIG_LARGEST_FILE = 16 << 20,
+    CONFIG_MOST_MARKUP = 250000, /* elements, attributes and comments */
 };
 struct config_errors {
     size_t count;

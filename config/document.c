@@ -1,5 +1,6 @@
 #include "config/document.h"
 
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "cs/file.h"
 #include "cs/text.h"
@@ -76,6 +77,19 @@ static void on_doctype(void *context, const xmlChar *name, const xmlChar *public
     xmlStopParser(parser);
 }
 
+/* The tree takes some hundred bytes for each, so they are counted before it is built. */
+static bool has_too_much_markup(const char *bytes)
+{
+    size_t count = 0;
+
+    for (const char *at = bytes; (at = strpbrk(at, "<=")); at++) {
+        char next = at[1 + strspn(at + 1, CONFIG_WHITE_SPACE)];
+
+        count += *at == '<' ? next != '/' : next == '"' || next == '\'';
+    }
+    return count > CONFIG_MOST_MARKUP;
+}
+
 xmlDoc *config_parse_document(const char *content, size_t size, const char *path,
                               struct cs_error *error)
 {
@@ -84,8 +98,16 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
 
     if (!bytes)
         return NULL;
-    if (!bytes[strspn(bytes, CONFIG_WHITE_SPACE)]) {
-        cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
+    if (!bytes[strspn(bytes, CONFIG_WHITE_SPACE)])
+        loading.failed =
+            !cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
+    else if (has_too_much_markup(bytes))
+        loading.failed =
+            !cs_fail(error,
+                     "%s: a file may have at most %d elements, attributes and comments; one "
+                     "element can hold a whole list",
+                     path, CONFIG_MOST_MARKUP);
+    if (loading.failed) {
         free(bytes);
         return NULL;
     }

@@ -16,18 +16,22 @@ struct cs_log {
     /* Called from any thread. */
     void (*write)(void *sink, enum cs_log_level level, const char *line);
     void *sink;
-    /* May be NULL. Gets every line but those for debugging, whatever 'level' is. */
+    /* May be NULL. Gets every line but those for debugging, whatever 'level' is. The line is NULL
+     * for each that a flood has left out. */
     void (*record)(void *recorder, enum cs_log_level level, const char *line);
     void *recorder;
 };
 
 enum {
-    CS_LOG_BURST = 20
+    CS_LOG_BURST = 20,
+    CS_RECORD_BURST = 4096,
+    CS_RECORD_RATE = 4,
 };
 
-/* Lets a burst of CS_LOG_BURST lines through, then one a second. Starts zeroed; one owner. */
+/* Lets a burst of CS_LOG_BURST lines through, then one a second. The recorder gets a
+ * burst of CS_RECORD_BURST, then CS_RECORD_RATE a second. Starts zeroed; one owner. */
 struct cs_log_limit {
-    cs_time paid_until;
+    cs_time paid_until, recorded_until;
     unsigned suppressed;
 };
 

@@ -38,16 +38,16 @@ static const struct daemon_command commands[] = {
     {"path", 2, 2, daemon_answer_path, .needs_fabric = true, .needs_tables = true},
 
     /* What is wrong, and what has happened. */
-    {"health", 0, 0, .answer = daemon_answer_health},
+    {"health", 0, 0, .answer = daemon_answer_health, .is_slow = true},
     {"health-clear", 0, 0, .answer = daemon_answer_health_clear},
     {"explain", 1, 3, daemon_answer_explain, .needs_fabric = true, .needs_tables = true},
-    {"events", 0, 3, .answer = daemon_answer_events},
+    {"events", 0, 3, .answer = daemon_answer_events, .is_slow = true},
     {"sweeps", 0, 0, .answer = daemon_answer_sweeps},
 
     /* The SA. */
     {"resolve", 1, DAEMON_LONGEST_REQUEST, daemon_answer_resolve, .needs_fabric = true,
      .needs_tables = true},
-    {"services", 0, 0, .answer = daemon_answer_services},
+    {"services", 0, 0, .answer = daemon_answer_services, .is_slow = true},
     {"groups", 0, 1, daemon_answer_groups, .needs_fabric = true},
     {"partitions", 0, 1, daemon_answer_partitions, .needs_fabric = true, .needs_tables = true},
     {"qos", 0, 2, daemon_answer_qos, .needs_fabric = true, .needs_tables = true},

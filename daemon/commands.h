@@ -12,6 +12,7 @@ struct daemon_command {
     bool needs_port;
     bool needs_fabric;
     bool needs_tables; /* as well, which a standby does not read */
+    bool is_slow;      /* though it needs no fabric */
     bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
     daemon_start *start;       /* may be NULL */
     daemon_is_ready *is_ready; /* NULL if it always is */

@@ -6,12 +6,16 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/event.h>
 #include <event2/listener.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_CLIENTS = 64, /* the next ones wait in the socket's backlog */
+    MOST_CLIENTS = 512, /* the next ones wait in the socket's backlog */
+    MOST_FILES = 4,     /* being sent or judged */
+    LARGE = 1 << 18,    /* bytes of a file or an answer */
+    BREATHER_US = 1000, /* after a slow answer, in which quick ones are read, made and sent */
     PATIENCE_SECONDS = 10,
 };
 
@@ -26,11 +30,16 @@ struct client {
     bool has_file;
     size_t file_size;
     bool is_waiting;
+    bool is_queued; /* for its turn among the slow ones */
+    bool is_large;
 };
 
 struct daemon_control {
     const struct daemon_view *view;
     struct evconnlistener *listener;
+    struct event *next_turn;
+    size_t files;
+    bool had_large;
     struct client clients[MOST_CLIENTS];
 };
 
@@ -38,6 +47,8 @@ static void drop(struct client *client)
 {
     struct daemon_control *control = client->control;
 
+    control->files -= client->has_file;
+    control->had_large |= client->is_large;
     bufferevent_free(client->stream);
     json_decref(client->request);
     json_decref(client->notes);
@@ -73,6 +84,7 @@ static void reply(struct client *client, json_t *answer, const struct cs_error *
     json_decref(answer);
     evbuffer_add(output, "\n", 1);
     client->is_waiting = false;
+    client->is_large |= evbuffer_get_length(output) >= LARGE;
     bufferevent_setcb(client->stream, NULL, on_sent, on_trouble, client);
 }
 
@@ -146,7 +158,11 @@ static bool expect_file(struct client *client, struct cs_error *error)
     if (!count || !cs_parse_number(count, &size) || size > CONFIG_LARGEST_FILE)
         return cs_fail(error, "a file comes with its name and its size, of at most %d MiB",
                        CONFIG_LARGEST_FILE >> 20);
+    if (client->control->files == MOST_FILES)
+        return cs_fail(error, "%d other files are being looked at; try again", MOST_FILES);
+    client->control->files++;
     client->has_file = true;
+    client->is_large = size >= LARGE;
     client->file_size = size;
     bufferevent_setwatermark(client->stream, EV_READ, 0, size + 1);
     return true;
@@ -183,8 +199,37 @@ static void on_input(struct bufferevent *stream, void *self)
     bufferevent_disable(stream, EV_READ);
     client->asked_at = cs_now();
     client->notes = json_object();
-    client->is_waiting = true;
-    answer_when_ready(client);
+    client->is_queued = client->command->needs_fabric || client->command->is_slow;
+    client->is_waiting = !client->is_queued;
+    if (client->is_waiting)
+        answer_when_ready(client);
+    else if (!evtimer_pending(client->control->next_turn, NULL))
+        evtimer_add(client->control->next_turn, &(struct timeval){0});
+}
+
+/* Answers whose cost grows with the fabric are made one at a time, so that `status` gets through.
+ */
+static void take_turn(evutil_socket_t unused, short what, void *self)
+{
+    struct daemon_control *control = self;
+    struct client *first = NULL;
+    size_t queued = 0;
+
+    (void)unused, (void)what;
+    for (struct client *client = control->clients; client < control->clients + MOST_CLIENTS;
+         client++) {
+        queued += client->is_queued;
+        if (client->is_queued && (!first || client->asked_at < first->asked_at))
+            first = client;
+    }
+    if (!first)
+        return;
+    first->is_queued = false;
+    first->is_waiting = true;
+    answer_when_ready(first);
+    event_base_update_cache_time(event_get_base(control->next_turn));
+    if (queued > 1)
+        evtimer_add(control->next_turn, &(struct timeval){.tv_usec = BREATHER_US});
 }
 
 static struct client *free_slot(struct daemon_control *control)
@@ -228,7 +273,8 @@ struct daemon_control *daemon_control_create(struct event_base *loop, int listen
     control->view = view;
     control->listener =
         evconnlistener_new(loop, on_connection, control, LEV_OPT_CLOSE_ON_EXEC, 0, listener);
-    if (!control->listener)
+    control->next_turn = evtimer_new(loop, take_turn, control);
+    if (!control->listener || !control->next_turn)
         abort();
     return control;
 }
@@ -239,6 +285,7 @@ void daemon_control_destroy(struct daemon_control *control)
         if (control->clients[i].stream)
             drop(&control->clients[i]);
     }
+    event_free(control->next_turn);
     evconnlistener_free(control->listener);
     free(control);
 }
@@ -249,4 +296,12 @@ void daemon_control_resume(struct daemon_control *control)
         if (control->clients[i].is_waiting)
             answer_when_ready(&control->clients[i]);
     }
+}
+
+bool daemon_control_take_activity(struct daemon_control *control)
+{
+    bool had_large = control->had_large;
+
+    control->had_large = false;
+    return had_large;
 }

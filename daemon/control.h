@@ -18,4 +18,7 @@ void daemon_control_destroy(struct daemon_control *control);
 /* Answers the waiting clients whose command is ready, or can no longer be served. */
 void daemon_control_resume(struct daemon_control *control);
 
+/* Whether a client with a large file or answer has left since the last call. */
+bool daemon_control_take_activity(struct daemon_control *control);
+
 #endif

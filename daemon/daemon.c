@@ -11,6 +11,7 @@
 #include "daemon/reload.h"
 #include "daemon/socket.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -66,6 +67,16 @@ static void pass_on_news(struct daemon *daemon)
     daemon_notify_status(&daemon->notifier, &daemon->parts.view);
 }
 
+/* The allocator keeps what large answers have used. */
+static void give_memory_back(struct daemon *daemon)
+{
+    bool had_clients = daemon_control_take_activity(daemon->control);
+
+    had_clients |= daemon_http_take_activity(daemon->parts.view.http);
+    if (had_clients)
+        malloc_trim(0);
+}
+
 static void on_timer(evutil_socket_t unused, short what, void *self)
 {
     struct daemon *daemon = self;
@@ -76,6 +87,8 @@ static void on_timer(evutil_socket_t unused, short what, void *self)
         event_base_loopbreak(daemon->loop);
     }
     daemon_http_tend(daemon->parts.view.http);
+    daemon_events_tend(daemon->events);
+    give_memory_back(daemon);
     daemon_notify_alive(&daemon->notifier, daemon->parts.drivers, DAEMON_MACHINES,
                         daemon->parts.view.sm, &daemon->log);
     pass_on_news(daemon);

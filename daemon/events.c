@@ -4,6 +4,7 @@
 #include "cs/text.h"
 #include "ib/wire.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,8 +22,9 @@ enum {
 
 enum {
     MS_PER_SECOND = 1000,
-    NS_PER_MS = 1000000,
 };
+
+#define FLOOD_INTERVAL (5 * CS_SECOND)
 
 /* Beyond these, a stored record is damaged. */
 #define HIGHEST_ID (UINT64_C(1) << 52)
@@ -46,6 +48,8 @@ struct ring {
 struct daemon_events {
     pthread_mutex_t lock;
     struct ring ring;
+    uint64_t left_out; /* of floods, since that was last said */
+    cs_time said_at;
 };
 
 static struct event *event_at(const struct ring *ring, size_t index)
@@ -108,13 +112,33 @@ static void add_new(struct ring *ring, struct event event)
 static void record_line(void *self, enum cs_log_level level, const char *line)
 {
     struct daemon_events *events = self;
-    struct timespec now;
 
     pthread_mutex_lock(&events->lock);
-    clock_gettime(CLOCK_REALTIME, &now);
+    if (line)
+        add_new(&events->ring, (struct event){0, cs_calendar() / CS_MS, level, (char *)line});
+    else
+        events->left_out++;
+    pthread_mutex_unlock(&events->lock);
+}
 
-    uint64_t time_ms = (uint64_t)now.tv_sec * MS_PER_SECOND + (uint64_t)now.tv_nsec / NS_PER_MS;
-    add_new(&events->ring, (struct event){0, time_ms, level, (char *)line});
+static void sum_up_floods(struct daemon_events *events)
+{
+    if (!events->left_out)
+        return;
+
+    char *text = cs_format("a flood of events like the last ones: %" PRIu64 " more %s not stored",
+                           events->left_out, events->left_out == 1 ? "is" : "are");
+    add_new(&events->ring, (struct event){0, cs_calendar() / CS_MS, CS_LOG_WARNING, text});
+    events->left_out = 0;
+    events->said_at = cs_now();
+    free(text);
+}
+
+void daemon_events_tend(struct daemon_events *events)
+{
+    pthread_mutex_lock(&events->lock);
+    if (cs_now() >= events->said_at + FLOOD_INTERVAL)
+        sum_up_floods(events);
     pthread_mutex_unlock(&events->lock);
 }
 
@@ -156,6 +180,7 @@ static void load(void *self, struct store_bytes key, struct store_bytes value)
 void daemon_events_keep_in(struct daemon_events *events, struct store *store)
 {
     pthread_mutex_lock(&events->lock);
+    sum_up_floods(events);
     if (store) {
         struct ring joined = make_ring(store);
 

@@ -22,6 +22,9 @@ void daemon_events_destroy(struct daemon_events *events);
 /* Puts what the store has ahead of the events so far, and keeps them all there. NULL ends that. */
 void daemon_events_keep_in(struct daemon_events *events, struct store *store);
 
+/* Says how many a flood has left out. Call it every second or so. */
+void daemon_events_tend(struct daemon_events *events);
+
 struct daemon_event_filter {
     uint64_t after;    /* an id */
     uint64_t since_ms; /* since 1970 */

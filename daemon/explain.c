@@ -215,7 +215,7 @@ json_t *daemon_answer_explain(const struct daemon_question *question)
     if (!details)
         return NULL;
 
-    json_t *described = daemon_describe_findings(question->report->fabric, &findings);
+    json_t *described = daemon_describe_findings(question->report, &findings);
     json_t *answer = json_pack("{sb so? so so}", "works", !health_count(&findings, HEALTH_FAULT),
                                "first_wrong", first_wrong(&findings, described), "findings",
                                described, "from", describe_subject(&scene, &from));

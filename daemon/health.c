@@ -2,6 +2,7 @@
 #include "daemon/monitor.h"
 
 #include "cs/text.h"
+#include "health/advice.h"
 #include "health/managers.h"
 #include "sm/facts.h"
 
@@ -19,29 +20,34 @@ static json_t *describe_place(const struct fabric *fabric, const struct fabric_p
                      daemon_json_guid(place->guid), "port", place->number);
 }
 
-static json_t *describe_finding(const struct fabric *fabric, const struct health_finding *finding)
+static json_t *describe_finding(const struct sm_report *report,
+                                const struct health_finding *finding)
 {
+    char *advice = health_advise(report->fabric, finding, report->standing.state == IB_SM_MASTER);
     json_t *ends = json_array();
     char text[sizeof(finding->text)];
 
     for (unsigned end = 0; end < 2; end++) {
         if (finding->ends[end].guid)
-            json_array_append_new(ends, describe_place(fabric, &finding->ends[end]));
+            json_array_append_new(ends, describe_place(report->fabric, &finding->ends[end]));
     }
     /* It may have been cut short within a character. */
     cs_text_clean(text, sizeof(text), finding->text, sizeof(text));
-    return json_pack("{ss ss ss ss so}", "severity", health_severity_name(finding->severity),
-                     "kind", health_kind_name(finding->kind), "text", text, "advice",
-                     finding->advice, "ends", ends);
+
+    json_t *described =
+        json_pack("{ss ss ss ss so}", "severity", health_severity_name(finding->severity), "kind",
+                  health_kind_name(finding->kind), "text", text, "advice", advice, "ends", ends);
+    free(advice);
+    return described;
 }
 
-json_t *daemon_describe_findings(const struct fabric *fabric,
+json_t *daemon_describe_findings(const struct sm_report *report,
                                  const struct health_findings *findings)
 {
     json_t *list = json_array();
 
     for (size_t i = 0; i < findings->count; i++)
-        json_array_append_new(list, describe_finding(fabric, &findings->items[i]));
+        json_array_append_new(list, describe_finding(report, &findings->items[i]));
     return list;
 }
 
@@ -134,11 +140,11 @@ json_t *daemon_answer_health(const struct daemon_question *question)
 
     bool is_healthy = is_known && !health_count(&findings, HEALTH_FAULT) &&
                       !health_count(&findings, HEALTH_WARNING);
-    json_t *answer =
-        json_pack("{sb sb so sI so so}", "healthy", is_healthy, "fabric_known", is_known,
-                  "findings", daemon_describe_findings(fabric, &findings), "findings_not_listed",
-                  (json_int_t)findings.unlisted, "counts", describe_totals(&findings), "polling",
-                  describe_polling(daemon_monitor_poller(question->view->monitor)));
+    json_t *answer = json_pack(
+        "{sb sb so sI so so}", "healthy", is_healthy, "fabric_known", is_known, "findings",
+        daemon_describe_findings(question->report, &findings), "findings_not_listed",
+        (json_int_t)findings.unlisted, "counts", describe_totals(&findings), "polling",
+        describe_polling(daemon_monitor_poller(question->view->monitor)));
     health_findings_free(&findings);
     return answer;
 }

@@ -152,3 +152,8 @@ const char *daemon_http_trouble(const struct daemon_http *http)
 {
     return http->trouble.message[0] ? http->trouble.message : NULL;
 }
+
+bool daemon_http_take_activity(struct daemon_http *http)
+{
+    return http->server && daemon_crowd_take_activity(http->crowd);
+}

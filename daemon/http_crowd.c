@@ -19,6 +19,7 @@ enum {
 struct daemon_crowd {
     struct bufferevent *streams[MOST_CONNECTIONS]; /* oldest first */
     size_t count;
+    bool any_left;
     cs_counter *evicted;
 };
 
@@ -51,6 +52,7 @@ static void drop_the_unused(struct daemon_crowd *crowd)
         else
             let_go(crowd->streams[i]);
     }
+    crowd->any_left |= kept < crowd->count;
     crowd->count = kept;
 }
 
@@ -108,4 +110,12 @@ void daemon_crowd_destroy(struct daemon_crowd *crowd)
 {
     drop_the_unused(crowd);
     free(crowd);
+}
+
+bool daemon_crowd_take_activity(struct daemon_crowd *crowd)
+{
+    bool any_left = crowd->any_left;
+
+    crowd->any_left = false;
+    return any_left;
 }

@@ -6,6 +6,7 @@
 #include "cs/counters.h"
 
 #include <event2/http.h>
+#include <stdbool.h>
 
 struct daemon_crowd;
 
@@ -14,5 +15,8 @@ struct daemon_crowd *daemon_crowd_create(struct evhttp *server, struct cs_counte
 void daemon_crowd_destroy(struct daemon_crowd *crowd);
 /* Closes the sockets that the server is done with, and the oldest if too much waits to be sent. */
 void daemon_crowd_tidy(struct daemon_crowd *crowd);
+
+/* Whether a connection has ended since the last call. */
+bool daemon_crowd_take_activity(struct daemon_crowd *crowd);
 
 #endif

@@ -16,7 +16,9 @@ enum {
 };
 
 struct daemon_monitor {
+    const struct sm_env *env;
     struct sm *sm;
+    uint64_t term; /* as master, in which the stored history was taken up */
     struct health_poller *poller;
     struct health_losses losses;
     struct sa_view *view; /* NULL until it is needed */
@@ -31,6 +33,7 @@ struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm
 {
     struct daemon_monitor *monitor = cs_alloc(1, sizeof(*monitor));
 
+    monitor->env = env;
     monitor->sm = sm;
     monitor->poller = health_poller_create(env, sm, &env->config);
     pthread_mutex_init(&monitor->lock, NULL);
@@ -91,12 +94,30 @@ void daemon_monitor_note_sweep(struct daemon_monitor *monitor)
     fabric_release(report.fabric);
 }
 
-static void catch_up(struct daemon_monitor *monitor, struct fabric *fabric)
+static bool has_swept_as_master(const struct sm_report *report)
 {
+    return report->standing.state == IB_SM_MASTER && report->swept_term == report->standing.term;
+}
+
+static void catch_up(struct daemon_monitor *monitor, const struct sm_report *report)
+{
+    const struct sm_env *env = monitor->env;
+    struct fabric *fabric = report->fabric;
+
     if (monitor->view && monitor->view->fabric != fabric)
         drop_view(monitor);
-    if (fabric)
-        health_losses_update(&monitor->losses, fabric, cs_now());
+    if (!fabric)
+        return;
+    if (has_swept_as_master(report) && monitor->term != report->swept_term) {
+        monitor->term = report->swept_term;
+        health_losses_recall(&monitor->losses, env->store, env->calendar, cs_now());
+        health_register_recall(health_poller_register(monitor->poller), fabric, cs_now());
+    }
+    /* What goes missing in a takeover is compared once the stored losses are here. */
+    if (report->standing.state == IB_SM_MASTER && !has_swept_as_master(report))
+        return;
+    if (health_losses_update(&monitor->losses, fabric, cs_now()) && has_swept_as_master(report))
+        health_losses_save(&monitor->losses, env->store, env->calendar);
 }
 
 void daemon_monitor_tend(struct daemon_monitor *monitor)
@@ -104,7 +125,7 @@ void daemon_monitor_tend(struct daemon_monitor *monitor)
     struct sm_report report;
 
     sm_read_report(monitor->sm, &report);
-    catch_up(monitor, report.fabric);
+    catch_up(monitor, &report);
     fabric_release(report.fabric);
 }
 
@@ -113,7 +134,7 @@ const struct sa_view *daemon_sa_view(const struct daemon_question *question)
     const struct daemon_view *view = question->view;
     struct daemon_monitor *monitor = view->monitor;
 
-    catch_up(monitor, question->report->fabric);
+    catch_up(monitor, question->report);
     if (!monitor->view)
         monitor->view = sa_view_of(view->config, sa_family(view->sa), question->report->fabric);
     return monitor->view;
@@ -166,12 +187,17 @@ json_t *daemon_answer_health_clear(const struct daemon_question *question)
 
     struct sm_roster roster = sm_election_roster(sm_election_in(monitor->sm));
 
-    if (question->report->standing.state == IB_SM_MASTER && !sm_roster_has_ready(&roster))
+    bool is_master = question->report->standing.state == IB_SM_MASTER;
+
+    if (is_master && !sm_roster_has_ready(&roster))
         sm_fact_set(question->view->store, SM_FACT_HAD_STANDBY, false);
     free(roster.items);
-    catch_up(monitor, question->report->fabric);
+    catch_up(monitor, question->report);
     health_losses_forget(&monitor->losses);
     health_register_forget_recent(health_poller_register(monitor->poller));
+    if (is_master)
+        store_remove_unput(monitor->env->store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
+                           store_mark(monitor->env->store));
     cs_log(question->view->log, CS_LOG_INFO,
            "lost links and recent errors are forgotten, on request");
     return daemon_answer_health(question);

@@ -51,7 +51,7 @@ json_t *daemon_answer_events(const struct daemon_question *question);
 json_t *daemon_list_events(const struct daemon_view *view, uint64_t after, size_t most);
 
 /* 'fabric' gives the names, and may be NULL. */
-json_t *daemon_describe_findings(const struct fabric *fabric,
+json_t *daemon_describe_findings(const struct sm_report *report,
                                  const struct health_findings *findings);
 /* The link at a port that has a cable. */
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);

@@ -4,11 +4,16 @@
 #include "cs/text.h"
 #include "daemon/http.h"
 #include "daemon/managers.h"
+#include "daemon/monitor.h"
 #include "daemon/reload.h"
+#include "sm/misfits.h"
 #include "store/disk.h"
 
 #include <limits.h>
 #include <math.h>
+
+/* IPoIB asks again within 16 s. */
+#define LACK_OF_MLIDS_LASTS (300 * CS_SECOND)
 
 /* Scripts wait for a state in order to use the fabric, so each shows only once the sweep that led
  * to it is over. */
@@ -36,12 +41,24 @@ static void add_troubles_of_sa(const struct daemon_question *question, struct sm
     fabric_port_id slow = fabric && listing.slow_ports
                               ? fabric_find_port(fabric, listing.slow_port_guid)
                               : FABRIC_NONE;
+    fabric_port_id refused = fabric && listing.ports_without_mlid
+                                 ? fabric_find_port(fabric, listing.port_without_mlid_guid)
+                                 : FABRIC_NONE;
 
     if (listing.partition_without_mlid)
         sm_problems_add_advised(
             problems, "Turn IPoIB off for partitions that do not need it, and run `fmctl reload`.",
             "the switches have no MLID left for the broadcast group of the partition \"%s\"",
             listing.partition_without_mlid);
+    if (refused != FABRIC_NONE && cs_now() < listing.lacked_mlid_at + LACK_OF_MLIDS_LASTS)
+        sm_problems_add_advised(
+            problems,
+            "`fmctl groups` shows who uses them. Turn IPoIB off for partitions that do not need "
+            "it, "
+            "or lower SA/MaxGroups.",
+            "joins of %zu port%s were refused for lack of an MLID, the last from %s",
+            listing.ports_without_mlid, cs_plural(listing.ports_without_mlid),
+            fabric_port_name(fabric, refused).text);
     if (slow != FABRIC_NONE)
         sm_problems_add_advised(
             problems,
@@ -73,6 +90,8 @@ void daemon_gather_problems(const struct daemon_question *question, struct sm_pr
                               "another SM is master, so this one's settings are not in force");
     daemon_add_problems_of_managers(question, problems);
     add_troubles_of_sa(question, problems);
+    if (standing->state == IB_SM_MASTER && question->report->fabric)
+        sm_report_misfits(daemon_sa_view(question), problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
         sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
     if (daemon_http_trouble(view->http))

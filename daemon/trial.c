@@ -37,7 +37,7 @@ void daemon_trial_save(const struct sm_env *env, const struct config *tried,
                           ends - CS_MIN(ends, cs_now())};
 
     store_put_text(env->store, STORE_TRIAL, text);
-    store_put_numbers(env->store, STORE_TRIAL, TRIAL_KEY, &trial, sizeof(trial));
+    store_put_numbers(env->store, STORE_TRIAL, STORE_KEY(TRIAL_KEY), &trial, sizeof(trial));
     store_keep_texts(env->store, STORE_TRIAL, &name, 1);
     free(text);
 }
@@ -55,7 +55,7 @@ cs_time daemon_trial_load(const struct sm_env *env, const struct config *file,
     cs_time now = cs_now();
     char *text = NULL;
 
-    if (store_get_numbers(env->store, STORE_TRIAL, TRIAL_KEY, &trial, sizeof(trial)) &&
+    if (store_get_numbers(env->store, STORE_TRIAL, STORE_KEY(TRIAL_KEY), &trial, sizeof(trial)) &&
         trial.tried_digest == digest_of(file))
         text = store_get_text(
             env->store, STORE_TRIAL,

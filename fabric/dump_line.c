@@ -109,7 +109,8 @@ static const char *parse_lid(char *at, struct dump_line *line)
     int base = take(&at, "0x") ? HEX : DECIMAL;
     if (!take_number(&at, base, &line->lid) || line->lid > UINT16_MAX)
         return "the LID is not a number from 0 to 65535";
-    if (take(&at, "lmc") && (!take_number(&at, DECIMAL, &line->lmc) || line->lmc > LARGEST_LMC))
+    line->has_lmc = take(&at, "lmc");
+    if (line->has_lmc && (!take_number(&at, DECIMAL, &line->lmc) || line->lmc > LARGEST_LMC))
         return "the LMC is not a number from 0 to 7";
     return NULL;
 }
@@ -267,7 +268,29 @@ static bool ends_in_link(char *text)
     return link.speed != 0;
 }
 
-const char *dump_line_parse(char *text, struct dump_line *line)
+static bool ends_in_lmc(const char *text)
+{
+    size_t length = strlen(text);
+    size_t tail = strlen("lmc 0");
+
+    return length >= tail && strncmp(text + length - tail, "lmc ", tail - 1) == 0 &&
+           isdigit((unsigned char)text[length - 1]);
+}
+
+/* As infiniband-diags write to stderr. Only a description, which is in quotes, may hold the like.
+ */
+static bool has_complaint(const char *text)
+{
+    const char *end = strrchr(text, '"') ? strrchr(text, '"') : text;
+    const char *source = strstr(end, ".c:");
+
+    if (source && isdigit((unsigned char)source[3]) &&
+        source[3 + strspn(source + 3, "0123456789")] == ';')
+        return true;
+    return strstr(end, "ibwarn: [") || strstr(end, "ibpanic: [") || strstr(end, "iberror: ");
+}
+
+static const char *parse_any(char *text, struct dump_line *line)
 {
     *line = (struct dump_line){0};
     skip_terminal_codes(&text);
@@ -284,8 +307,20 @@ const char *dump_line_parse(char *text, struct dump_line *line)
         return parse_node(text, line);
 
     const char *fault = parse_assignment(text, line);
+    if (line->kind == DUMP_OTHER && ends_in_lmc(text))
+        line->kind = DUMP_NODE_TAIL;
     if (line->kind == DUMP_OTHER && ends_in_link(text))
         line->kind = DUMP_CABLE_TAIL;
+    return fault;
+}
+
+const char *dump_line_parse(char *text, struct dump_line *line)
+{
+    bool is_broken = has_complaint(text);
+    const char *fault = parse_any(text, line);
+
+    if (is_broken && line->kind != DUMP_OTHER && line->kind < DUMP_CABLE_TAIL)
+        return "an error message stands in the middle of this line; save the dump without 2>&1";
     return fault;
 }
 

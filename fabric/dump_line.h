@@ -14,6 +14,7 @@ enum dump_line_kind {
     DUMP_NODE,
     DUMP_CABLE,
     DUMP_CABLE_TAIL, /* ends like a cable, but does not begin like one */
+    DUMP_NODE_TAIL,  /* the same for a switch */
 };
 
 /* The strings point into the line. What the line does not say is 0 or NULL. */
@@ -28,6 +29,7 @@ struct dump_line {
     uint64_t port_count;
     const char *description;
     bool enhanced_port0;
+    bool has_lmc;
 
     uint64_t port, far_port, far_port_guid;
     bool has_details; /* its comment starts as ibnetdiscover's do */

@@ -35,8 +35,9 @@ struct reader {
     uint64_t next_port_guid;
     fabric_node_id node; /* whose cables follow, or FABRIC_NONE */
     uint64_t origin;
-    bool has_widths; /* ibnetdiscover wrote it, and ends each cable's line in one */
-    bool is_unended; /* the line is the last, and has no line feed */
+    bool has_widths;    /* ibnetdiscover wrote it, and ends each cable's line in one */
+    unsigned open_line; /* the last node or cable, if its line lacks the usual end; or 0 */
+    bool is_unended;    /* the line is the last, and has no line feed */
     struct cable *cables;
     size_t cable_count, cable_capacity;
 };
@@ -159,14 +160,24 @@ static bool read_line(struct reader *reader, char *text)
     if (is_cut_short(reader, &line))
         return fail(reader, "the file ends in the middle of a node; is it cut short?");
     reader->has_widths |= line.width != 0;
+    if (line.kind == DUMP_NODE)
+        reader->open_line = line.type == FABRIC_SWITCH && !line.has_lmc ? reader->line : 0;
+    if (line.kind == DUMP_CABLE)
+        reader->open_line = line.speed ? 0 : reader->line;
     switch (line.kind) {
     case DUMP_NODE:
         return add_node(reader, &line);
     case DUMP_CABLE:
         return add_cable(reader, &line);
+    case DUMP_NODE_TAIL:
     case DUMP_CABLE_TAIL:
-        /* Going on would lose the link's speed, and it would be simulated at another. */
-        if (reader->cable_count && reader->cables[reader->cable_count - 1].line + 1 == reader->line)
+        /* Going on would lose a LID, or the link's speed. */
+        if (reader->open_line && reader->open_line + 1 < reader->line)
+            return fail(reader,
+                        "this is the rest of line %u; has another program's output come between?",
+                        reader->open_line);
+        if (reader->open_line || (reader->cable_count &&
+                                  reader->cables[reader->cable_count - 1].line + 1 == reader->line))
             return fail(reader, "this is the rest of the line above; were long lines wrapped?");
         break;
     case DUMP_ORIGIN:

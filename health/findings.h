@@ -39,10 +39,18 @@ enum {
     HEALTH_TEXT_SIZE = 600,
 };
 
+/* Orders on a finding's link that may help, and are advised only where they would be obeyed. */
+enum health_remedy {
+    HEALTH_BOUNCE = 1 << 0,
+    HEALTH_DRAIN = 1 << 1,
+    HEALTH_DISABLE = 1 << 2,
+};
+
 struct health_finding {
     enum health_severity severity;
     enum health_kind kind;
     const char *advice;
+    unsigned remedies;
     double weight;               /* ranks findings of one kind; the highest comes first */
     struct fabric_place ends[2]; /* GUID 0 where there is none */
     char text[HEALTH_TEXT_SIZE];

@@ -28,8 +28,7 @@ static const struct {
                             "the switch's port."},
     [FABRIC_DUPLICATE] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID,
                           "Give one of the two its own GUID, or unplug it."},
-    [FABRIC_SPOOFED] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID,
-                        "Find out who set that GUID; `fmctl port disable` cuts the node off."},
+    [FABRIC_SPOOFED] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID, "Find out who set that GUID."},
     [FABRIC_CABLE_MISSING] = {HEALTH_WARNING, HEALTH_MISCABLED,
                               "Check the cable, and that both nodes are on; or update the plan."},
     [FABRIC_CABLE_EXTRA] = {HEALTH_WARNING, HEALTH_MISCABLED,
@@ -44,6 +43,7 @@ void health_judge_concern(const struct health_scene *scene, const struct fabric_
         .severity = concerns[concern->kind].severity,
         .kind = concerns[concern->kind].kind,
         .advice = concerns[concern->kind].advice,
+        .remedies = concern->kind == FABRIC_SPOOFED ? HEALTH_DISABLE : 0,
         .weight = concern->count,
         .ends = {concern->near, concern->far},
     };

@@ -36,17 +36,17 @@ static void judge_signal(const struct health_scene *scene, fabric_port_id port)
     if (width && width < best_width) {
         finding = health_about_link(
             fabric, port, HEALTH_WARNING, HEALTH_NARROW,
-            "Reseat the cable at both ends, or run `fmctl port bounce`; if the link stays narrow, "
-            "replace the cable. `fmctl drain` keeps routes off it meanwhile.");
+            "Reseat the cable at both ends; if the link stays narrow, replace the cable.");
+        finding.remedies = HEALTH_BOUNCE | HEALTH_DRAIN;
         health_find(scene->findings, &finding, "the link from %s to %s is %ux wide, not %ux",
                     fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text, width,
                     best_width);
     }
     if (near->speed && near->speed < best_speed) {
-        finding = health_about_link(
-            fabric, port, HEALTH_WARNING, HEALTH_SLOW,
-            "Check that the cable is made for the higher speed. If it is, reseat it or run "
-            "`fmctl port bounce`, and then replace it.");
+        finding = health_about_link(fabric, port, HEALTH_WARNING, HEALTH_SLOW,
+                                    "Check that the cable is made for the higher speed. If it is, "
+                                    "reseat it, and then replace it.");
+        finding.remedies = HEALTH_BOUNCE;
         health_find(scene->findings, &finding,
                     "the link from %s to %s runs at %s, though both ends can do %s",
                     fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
@@ -91,9 +91,10 @@ static void judge_mtu(const struct health_scene *scene, fabric_port_id port)
     bool can_grow = CS_MIN(near->mtu_capacity, far->mtu_capacity) >= partition->mtu;
     struct health_finding finding = health_about_link(
         fabric, port, HEALTH_WARNING, HEALTH_SMALL_MTU,
-        can_grow ? "Both ends can do more: `fmctl port bounce` gives the link its full MTU."
+        can_grow ? "Both ends can do more: the link gets its full MTU when it next comes up."
                  : "Raise the MTU in that adapter's or switch's own settings, or lower the "
                    "partition's <Mtu>.");
+    finding.remedies = can_grow ? HEALTH_BOUNCE : 0;
     health_find(scene->findings, &finding,
                 "the link from %s to %s has an MTU of %u (its ends can do %u and %u), but IPoIB in "
                 "the partition \"%s\" needs %" PRIu64,
@@ -105,11 +106,12 @@ static void report_errors(const struct health_scene *scene, fabric_port_id port,
                           const struct health_counts *counts)
 {
     const struct fabric *fabric = scene->view->fabric;
-    struct health_finding finding = health_about_link(
-        fabric, port, HEALTH_WARNING, HEALTH_ERRORS,
-        "Run `fmctl drain` on the link, then clean and reseat its cable or replace it. If the "
-        "errors stay with the port, use another.");
+    struct health_finding finding =
+        health_about_link(fabric, port, HEALTH_WARNING, HEALTH_ERRORS,
+                          "Clean and reseat the cable, or replace it. If the errors stay with the "
+                          "port, use another.");
 
+    finding.remedies = HEALTH_DRAIN;
     for (enum fabric_counter counter = FABRIC_SYMBOL_ERRORS; counter < FABRIC_COUNTERS; counter++)
         finding.weight += counts->recent[counter];
     health_find(scene->findings, &finding, "%s reports %s in the last hour, on its link from %s",
@@ -193,10 +195,11 @@ static void judge_drops(const struct health_scene *scene, fabric_port_id port)
     if (!drops)
         return;
 
-    struct health_finding finding = health_about_link(
-        fabric, port, HEALTH_WARNING, HEALTH_FLAPPING,
-        "Unless a node keeps restarting, reseat or replace the cable; `fmctl drain` keeps routes "
-        "off it meanwhile. Then run `fmctl health --clear`.");
+    struct health_finding finding =
+        health_about_link(fabric, port, HEALTH_WARNING, HEALTH_FLAPPING,
+                          "Unless a node keeps restarting, reseat or replace the cable, and then "
+                          "run `fmctl health --clear`.");
+    finding.remedies = HEALTH_DRAIN;
     health_find(scene->findings, &finding,
                 "the link from %s to %s has gone down at least %" PRIu32 " times in the last hour",
                 fabric_port_name(fabric, port).text, fabric_port_name(fabric, ends[1]).text, drops);

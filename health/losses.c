@@ -2,12 +2,31 @@
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
+#include "ib/wire.h"
 #include "sm/changes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define KEPT_FOR (UINT64_C(24) * 3600 * CS_SECOND)
+
+/* The stored form: two ends, and a time. */
+enum {
+    MOST_STORED = 8192,
+    KEY_SIZE = 9,
+    END_DESCRIPTION = 19,
+    END_SIZE = END_DESCRIPTION + FABRIC_DESCRIPTION_SIZE,
+    RECORD_SIZE = 2 * END_SIZE + 8,
+};
+
+enum record_field {
+    END_GUID = IB_BYTES(0, 8),
+    END_NUMBER = IB_BYTES(8, 1),
+    END_TYPE = IB_BYTES(9, 1),
+    END_PORT_COUNT = IB_BYTES(10, 1),
+    END_PORT_GUID = IB_BYTES(11, 8),
+    LOST_AT = IB_BYTES(2 * END_SIZE, 8),
+};
 
 static bool is_cabled(const struct fabric *fabric, fabric_port_id port)
 {
@@ -43,8 +62,8 @@ static void add_link(struct health_losses *losses, const struct fabric *old, fab
 
     fabric_port_id near = copy_port(losses, old, port);
     fabric_port_id far = copy_port(losses, old, old->ports[port].peer);
-    if (near == FABRIC_NONE || far == FABRIC_NONE || is_cabled(losses->links, near) ||
-        is_cabled(losses->links, far))
+    if (near == FABRIC_NONE || far == FABRIC_NONE || near == far ||
+        is_cabled(losses->links, near) || is_cabled(losses->links, far))
         return;
     fabric_link(losses->links, near, far);
     losses->lost_at[near] = losses->lost_at[far] = lost_at;
@@ -64,14 +83,17 @@ static void add_missing(struct health_losses *losses, const struct fabric *old,
     }
 }
 
-void health_losses_update(struct health_losses *losses, struct fabric *fabric, cs_time now)
+bool health_losses_update(struct health_losses *losses, struct fabric *fabric, cs_time now)
 {
     struct health_losses before = *losses;
 
-    if (fabric == losses->compared && (!losses->links || now < losses->next_expiry))
-        return;
+    if (fabric == losses->compared && !losses->was_recalled &&
+        (!losses->links || now < losses->next_expiry))
+        return false;
     *losses = (struct health_losses){.compared = fabric_share(fabric), .next_expiry = CS_NEVER};
-    /* A port keeps only its latest loss. */
+    /* A port keeps only its latest loss. A standby's last look may be older than what is stored. */
+    if (before.was_recalled)
+        add_missing(losses, before.links, before.lost_at, now);
     add_missing(losses, before.compared, NULL, now);
     add_missing(losses, before.links, before.lost_at, now);
     health_losses_free(&before);
@@ -79,6 +101,93 @@ void health_losses_update(struct health_losses *losses, struct fabric *fabric, c
         fabric_use_name_map(losses->links, fabric->name_map);
         fabric_index_names(losses->links);
     }
+    return true;
+}
+
+static void write_end(uint8_t *end, const struct fabric *links, fabric_port_id port)
+{
+    const struct fabric_node *node = fabric_node_of(links, port);
+
+    ib_put(end, END_GUID, node->info.guid);
+    ib_put(end, END_NUMBER, links->ports[port].number);
+    ib_put(end, END_TYPE, node->info.type);
+    ib_put(end, END_PORT_COUNT, node->info.port_count);
+    ib_put(end, END_PORT_GUID, links->ports[fabric_end_port_of(links, port)].guid);
+    memcpy(end + END_DESCRIPTION, node->description, FABRIC_DESCRIPTION_SIZE);
+}
+
+void health_losses_save(const struct health_losses *losses, struct store *store, cs_time calendar)
+{
+    const struct fabric *links = losses->links;
+    uint64_t mark = store_mark(store);
+    size_t count = 0;
+
+    for (fabric_port_id port = 0; links && port < links->port_count && count < MOST_STORED;
+         port++) {
+        uint8_t record[RECORD_SIZE] = {0};
+
+        if (!is_cabled(links, port) || links->ports[port].peer < port)
+            continue;
+        write_end(record, links, port);
+        write_end(record + END_SIZE, links, links->ports[port].peer);
+        ib_put(record, LOST_AT, calendar + losses->lost_at[port]);
+        count += store_put(store, STORE_LOSS, (struct store_bytes){record, KEY_SIZE},
+                           STORE_BYTES(record));
+    }
+    store_remove_unput(store, STORE_BIT(STORE_LOSS), mark);
+}
+
+/* FABRIC_NONE if it is damaged. */
+static fabric_port_id read_end(const uint8_t *end, struct fabric *fabric)
+{
+    struct fabric_node_info info = {.guid = ib_get(end, END_GUID),
+                                    .type = (enum fabric_node_type)ib_get(end, END_TYPE),
+                                    .port_count = ib_get(end, END_PORT_COUNT)};
+    unsigned number = ib_get(end, END_NUMBER);
+
+    if (!info.guid || info.type < FABRIC_HOST || info.type > FABRIC_ROUTER || !number ||
+        number > info.port_count || info.port_count > FABRIC_MAX_PORTS)
+        return FABRIC_NONE;
+
+    fabric_node_id id = fabric_add_node(fabric, &info);
+    fabric_port_id port = fabric_port_at(fabric, id, number);
+    fabric_describe(&fabric->nodes[id], (const char *)end + END_DESCRIPTION,
+                    FABRIC_DESCRIPTION_SIZE);
+    fabric_set_port_guid(fabric, fabric_end_port_of(fabric, port), ib_get(end, END_PORT_GUID));
+    return port;
+}
+
+struct recall {
+    struct health_losses *losses;
+    cs_time calendar, now;
+};
+
+static void recall_link(void *context, struct store_bytes key, struct store_bytes value)
+{
+    const struct recall *recall = context;
+    const uint8_t *record = value.data;
+
+    (void)key;
+    if (value.size < RECORD_SIZE)
+        return;
+
+    struct fabric *pair = fabric_create();
+    fabric_port_id near = read_end(record, pair);
+    fabric_port_id far = read_end(record + END_SIZE, pair);
+    uint64_t lost_at = CS_MIN(ib_get(record, LOST_AT), recall->calendar + recall->now);
+    if (near != FABRIC_NONE && far != FABRIC_NONE) {
+        fabric_link(pair, near, far);
+        add_link(recall->losses, pair, near, lost_at - recall->calendar);
+    }
+    fabric_release(pair);
+}
+
+void health_losses_recall(struct health_losses *losses, struct store *store, cs_time calendar,
+                          cs_time now)
+{
+    health_losses_forget(losses);
+    losses->was_recalled = true;
+    store_each(store, STORE_LOSS, recall_link, &(struct recall){losses, calendar, now});
 }
 
 void health_losses_forget(struct health_losses *losses)

@@ -6,6 +6,7 @@
 
 #include "cs/clock.h"
 #include "fabric/fabric.h"
+#include "store/store.h"
 
 /* Starts zeroed. */
 struct health_losses {
@@ -16,10 +17,18 @@ struct health_losses {
     struct fabric *compared;
     size_t capacity;
     cs_time next_expiry;
+    bool was_recalled;
 };
 
-/* Compares 'fabric' with the one that it was last given, and shares it. */
-void health_losses_update(struct health_losses *losses, struct fabric *fabric, cs_time now);
+/* Compares 'fabric' with the one that it was last given, and shares it. False if there was
+ * nothing to do. */
+bool health_losses_update(struct health_losses *losses, struct fabric *fabric, cs_time now);
+/* For a master. 'calendar' is as in struct sm_env. Recalling replaces the losses by the stored
+ * ones. */
+void health_losses_save(const struct health_losses *losses, struct store *store, cs_time calendar);
+void health_losses_recall(struct health_losses *losses, struct store *store, cs_time calendar,
+                          cs_time now);
+
 /* Takes the fabric as it is for right. */
 void health_losses_forget(struct health_losses *losses);
 void health_losses_free(struct health_losses *losses);

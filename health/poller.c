@@ -80,7 +80,7 @@ struct health_poller *health_poller_create(const struct sm_env *env, struct sm *
     poller->sent = cs_counters_get(env->counters, "pma.sent");
     poller->unanswered = cs_counters_get(env->counters, "pma.unanswered");
     poller->round = (struct health_round){
-        .known = health_register_create(),
+        .known = health_register_create(env->store, env->calendar),
         .may_clear = !env->observe,
         .log = env->log,
         .cleared = cs_counters_get(env->counters, "pma.cleared"),

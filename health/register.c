@@ -1,12 +1,15 @@
 #include "health/register.h"
 
 #include "cs/alloc.h"
+#include "store/numbers.h"
 
+#include <endian.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 enum {
-    MISSES_OF_SILENCE = 2
+    MISSES_OF_SILENCE = 2,
+    MOST_STORED = 4096,
 };
 
 struct entry {
@@ -16,7 +19,14 @@ struct entry {
     size_t tally_count;
 };
 
+/* Of a stored record. */
+struct port_key {
+    uint64_t guid, place;
+};
+
 struct health_register {
+    struct store *store;
+    cs_time calendar;
     pthread_mutex_t lock;
     struct cs_map by_guid;
     struct entry *entries;
@@ -24,10 +34,12 @@ struct health_register {
     size_t capacity;
 };
 
-struct health_register *health_register_create(void)
+struct health_register *health_register_create(struct store *store, cs_time calendar)
 {
     struct health_register *known = cs_alloc(1, sizeof(*known));
 
+    known->store = store;
+    known->calendar = calendar;
     pthread_mutex_init(&known->lock, NULL);
     return known;
 }
@@ -119,6 +131,20 @@ void health_put_agent(struct health_register *known, const struct fabric *fabric
     pthread_mutex_unlock(&known->lock);
 }
 
+/* A NULL tally removes it. */
+static void save(const struct health_register *known, uint64_t guid, size_t place,
+                 const struct health_tally *tally)
+{
+    struct port_key key = {htobe64(guid), htobe64(place)};
+    struct health_history history;
+
+    if (!tally || !health_tally_to_history(tally, known->calendar, &history))
+        store_remove(known->store, STORE_ERRORS, STORE_BYTES(key));
+    else if (store_count(known->store, STORE_ERRORS) < MOST_STORED ||
+             health_has_errors(&tally->counts))
+        store_put_numbers(known->store, STORE_ERRORS, STORE_BYTES(key), &history, sizeof(history));
+}
+
 void health_put_tally(struct health_register *known, const struct fabric *fabric,
                       fabric_port_id port, const struct health_tally *tally)
 {
@@ -133,6 +159,7 @@ void health_put_tally(struct health_register *known, const struct fabric *fabric
         entry->tally_count = needed;
     }
     entry->tallies[place_of(fabric, port)] = *tally;
+    save(known, entry->guid, place_of(fabric, port), tally);
     pthread_mutex_unlock(&known->lock);
 }
 
@@ -144,6 +171,8 @@ void health_register_prune(struct health_register *known, const struct fabric *f
 
         if (fabric_find_port(fabric, entry->guid) != FABRIC_NONE)
             continue;
+        for (size_t place = 0; place < entry->tally_count; place++)
+            save(known, entry->guid, place, NULL);
         free(entry->tallies);
         cs_map_remove(&known->by_guid, entry->guid);
         *entry = known->entries[--known->count];
@@ -161,4 +190,38 @@ void health_register_forget_recent(struct health_register *known)
             health_tally_forget_recent(&known->entries[i].tallies[place]);
     }
     pthread_mutex_unlock(&known->lock);
+}
+
+struct recall {
+    struct health_register *known;
+    const struct fabric *fabric;
+    cs_time now;
+};
+
+static void recall_port(void *context, struct store_bytes key, struct store_bytes value)
+{
+    const struct recall *recall = context;
+    const struct fabric *fabric = recall->fabric;
+    struct health_history history;
+    struct health_tally tally;
+    struct port_key at;
+    fabric_port_id end =
+        store_read_numbers(key, &at, sizeof(at)) ? fabric_find_port(fabric, at.guid) : FABRIC_NONE;
+    bool exists =
+        end != FABRIC_NONE &&
+        at.place <=
+            (fabric_on_switch(fabric, end) ? fabric_node_of(fabric, end)->info.port_count : 0);
+
+    if (exists && store_read_numbers(value, &history, sizeof(history)) &&
+        health_tally_from_history(&history, &fabric->ports[end + at.place], recall->known->calendar,
+                                  recall->now, &tally))
+        health_put_tally(recall->known, fabric, end + (fabric_port_id)at.place, &tally);
+    else
+        store_remove(recall->known->store, STORE_ERRORS, key);
+}
+
+void health_register_recall(struct health_register *known, const struct fabric *fabric, cs_time now)
+{
+    health_register_forget_recent(known);
+    store_each(known->store, STORE_ERRORS, recall_port, &(struct recall){known, fabric, now});
 }

@@ -4,6 +4,7 @@
 #define FM_HEALTH_REGISTER_H
 
 #include "health/tally.h"
+#include "store/store.h"
 
 struct health_agent {
     unsigned abilities; /* see ib/pma.h; 0 until it has told them */
@@ -15,7 +16,8 @@ struct health_agent {
 
 struct health_register;
 
-struct health_register *health_register_create(void);
+/* The counts of ports with errors go to the store too. 'calendar' is as in struct sm_env. */
+struct health_register *health_register_create(struct store *store, cs_time calendar);
 void health_register_destroy(struct health_register *known);
 
 /* Each gives a zeroed struct for a port that it does not know. An agent is named by any of its
@@ -38,5 +40,9 @@ void health_put_tally(struct health_register *known, const struct fabric *fabric
 /* Forgets the agents that 'fabric' does not have. */
 void health_register_prune(struct health_register *known, const struct fabric *fabric);
 void health_register_forget_recent(struct health_register *known);
+
+/* For a new master: takes the counts that the last one has stored. */
+void health_register_recall(struct health_register *known, const struct fabric *fabric,
+                            cs_time now);
 
 #endif

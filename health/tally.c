@@ -154,6 +154,50 @@ void health_tally_cleared(struct health_tally *tally, unsigned counters)
     }
 }
 
+bool health_tally_to_history(const struct health_tally *tally, cs_time calendar,
+                             struct health_history *history)
+{
+    const struct health_counts *counts = &tally->counts;
+    bool has_any = health_has_errors(counts);
+
+    *history = (struct health_history){.read_at = calendar + counts->read_at,
+                                       .half_began = calendar + tally->half_began,
+                                       .offered = counts->offered,
+                                       .wide = tally->wide,
+                                       .link_quality = counts->link_quality};
+    for (enum fabric_counter counter = 0; counter < FABRIC_COUNTERS; counter++) {
+        history->counters[counter].total = counts->totals[counter];
+        history->counters[counter].last = tally->last[counter];
+        history->counters[counter].recent = counts->recent[counter];
+        history->counters[counter].newer = tally->newer[counter];
+        has_any |= judged[counter].limit && counts->recent[counter];
+    }
+    return has_any;
+}
+
+bool health_tally_from_history(const struct health_history *history, const struct fabric_port *port,
+                               cs_time calendar, cs_time now, struct health_tally *tally)
+{
+    uint64_t read_at = CS_MIN(history->read_at, calendar + now);
+
+    *tally = (struct health_tally){
+        .counts = {.read_at = read_at - calendar,
+                   .epoch = port->inherited ? port->epoch : 0,
+                   .offered = (unsigned)history->offered,
+                   .link_quality = (uint8_t)history->link_quality},
+        .half_began = CS_MIN(history->half_began, read_at) - calendar,
+        .wide = (unsigned)history->wide,
+        .has_reading = true,
+    };
+    for (enum fabric_counter counter = 0; counter < FABRIC_COUNTERS; counter++) {
+        tally->counts.totals[counter] = history->counters[counter].total;
+        tally->last[counter] = history->counters[counter].last;
+        tally->counts.recent[counter] = add_capped(0, history->counters[counter].recent);
+        tally->newer[counter] = add_capped(0, history->counters[counter].newer);
+    }
+    return calendar + now - read_at < 2 * HALF_HOUR;
+}
+
 static bool is_fresh(const struct health_counts *counts, cs_time now)
 {
     return now < counts->read_at + 2 * HALF_HOUR;

@@ -49,6 +49,21 @@ bool health_tally_take(struct health_tally *tally, const struct fabric_reading *
 void health_tally_cleared(struct health_tally *tally, unsigned counters);
 void health_tally_forget_recent(struct health_tally *tally);
 
+/* What outlasts a master. Stored as it is, with times by the calendar. */
+struct health_history {
+    uint64_t read_at, half_began, offered, wide, link_quality;
+    struct {
+        uint64_t total, last, recent, newer;
+    } counters[FABRIC_COUNTERS];
+};
+
+/* False if the port has lately counted no error, so that there is nothing to keep. */
+bool health_tally_to_history(const struct health_tally *tally, cs_time calendar,
+                             struct health_history *history);
+/* False if it is too old to say anything. */
+bool health_tally_from_history(const struct health_history *history, const struct fabric_port *port,
+                               cs_time calendar, cs_time now, struct health_tally *tally);
+
 /* Whether the link has stayed up since a model gave its port that epoch, as far as is known. */
 static inline bool health_same_epoch(const struct fabric_port *port, uint32_t epoch)
 {

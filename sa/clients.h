@@ -22,6 +22,7 @@ struct sa_client {
     uint8_t gate_number; /* the switch port that it was last seen on */
     uint64_t gate_guid;
     cs_time seen_at;
+    cs_time lacked_mlid_at; /* when it was last refused a group for that, or 0 */
     uint32_t memberships;
     uint32_t services;
     uint32_t subscriptions;

@@ -55,6 +55,13 @@ static void list_troubles(const struct sa_registry *registry, struct sa_listing 
 
         if (client && client->too_slow && listing->slow_ports++ == 0)
             listing->slow_port_guid = client->guid;
+        if (!client || !client->lacked_mlid_at || client->is_away)
+            continue;
+        listing->ports_without_mlid++;
+        if (client->lacked_mlid_at > listing->lacked_mlid_at) {
+            listing->lacked_mlid_at = client->lacked_mlid_at;
+            listing->port_without_mlid_guid = client->guid;
+        }
     }
     if (registry->without_mlid)
         listing->partition_without_mlid = cs_strdup(registry->without_mlid->name);

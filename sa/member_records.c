@@ -223,11 +223,13 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
 
     /* Past its partition's quota, a group can still share an MLID. */
     struct sa_groups *groups = &query->registry->groups;
-    bool has_room =
-        sa_may_take_mlid(groups, query->view, ib_get(record, SA_MEMBER_PKEY), &query->cost);
+    bool has_room = sa_may_take_mlid(groups, query->view, ib_get(record, SA_MEMBER_PKEY),
+                                     sa_client_at(query, query->asker), &query->cost);
     *group = sa_groups_add(groups, record, has_room ? query->view->mlid_count : 0);
-    return *group ? UMAD_STATUS_SUCCESS
-                  : sa_refuse(query, SA_JOIN_NO_MLID, SA_STATUS(NO_RESOURCES));
+    if (*group)
+        return UMAD_STATUS_SUCCESS;
+    sa_client_at(query, query->asker)->lacked_mlid_at = query->now;
+    return sa_refuse(query, SA_JOIN_NO_MLID, SA_STATUS(NO_RESOURCES));
 }
 
 static uint16_t check_fit(struct sa_query *query, fabric_port_id port, const struct sa_group *group)

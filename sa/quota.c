@@ -2,6 +2,10 @@
 
 #include "cs/alloc.h"
 
+enum {
+    GREED = 4
+};
+
 static uint32_t held_by(const struct cs_map *counts, uint16_t pkey)
 {
     uint32_t count = cs_map_get(counts, pkey & FABRIC_PKEY_BASE);
@@ -10,7 +14,7 @@ static uint32_t held_by(const struct cs_map *counts, uint16_t pkey)
 }
 
 bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
-                      uint64_t *cost)
+                      const struct sa_client *asker, uint64_t *cost)
 {
     size_t partitions = config_partition_count(view->config);
     size_t part = view->mlid_count / 2 / partitions;
@@ -18,7 +22,7 @@ bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view
     size_t unused = 0;
     size_t promised = 0;
 
-    if (partitions == 1 || sa_store_count(&groups->store) < view->mlid_count / 2)
+    if (sa_store_count(&groups->store) < view->mlid_count / 2)
         return true;
     for (size_t index = 0; index < view->mlid_count; index++) {
         const struct sa_group *group = sa_find_group_at(groups, (uint16_t)(SA_FIRST_MLID + index));
@@ -29,13 +33,14 @@ bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view
         else
             unused++;
     }
-    for (size_t i = 0; i < partitions; i++)
+    for (size_t i = 0; partitions > 1 && i < partitions; i++)
         promised +=
             part -
             CS_MIN(part, held_by(&counts, sa_pkey_of(view, config_partition_at(view->config, i))));
 
     bool is_owed_one = sa_partition_of(view, pkey) && held_by(&counts, pkey) < part;
+    size_t held = CS_MAX(asker->memberships, partitions > 1 ? held_by(&counts, pkey) : 0);
     *cost += view->mlid_count;
     cs_map_clear(&counts);
-    return is_owed_one || unused > promised;
+    return (is_owed_one && partitions > 1) || (unused > promised && held < GREED * unused);
 }

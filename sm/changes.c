@@ -41,7 +41,7 @@ static void log_switches(const struct comparison *comparison)
     }
 }
 
-static unsigned log_links(const struct comparison *comparison)
+static unsigned log_links(const struct comparison *comparison, struct cs_log_limit *limit)
 {
     const struct fabric *fabric = comparison->has;
     unsigned count = 0;
@@ -53,8 +53,8 @@ static unsigned log_links(const struct comparison *comparison)
         if (peer == FABRIC_NONE || peer < port || sm_has_same_link(fabric, port, comparison->lacks))
             continue;
         count++;
-        cs_log_limited(comparison->log, &comparison->limits->others, comparison->now,
-                       comparison->level, "link %s: %s to %s, %ux %s", comparison->verb,
+        cs_log_limited(comparison->log, limit, comparison->now, comparison->level,
+                       "link %s: %s to %s, %ux %s", comparison->verb,
                        fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
                        info->width, fabric_speed_name(info->speed));
     }
@@ -119,7 +119,7 @@ unsigned sm_log_changes(const struct fabric *before, const struct fabric *after,
     log_switches(&lost);
     log_switches(&found);
 
-    unsigned count = log_links(&lost);
-    count += log_links(&found);
+    unsigned count = log_links(&lost, &limits->lost_links);
+    count += log_links(&found, &limits->others);
     return count + log_nodes_that_stayed(&found);
 }

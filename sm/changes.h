@@ -8,6 +8,7 @@
 /* One switch's links must not use up the allowance for the next switch. Starts zeroed. */
 struct sm_change_limits {
     struct cs_log_limit switches;
+    struct cs_log_limit lost_links;
     struct cs_log_limit others;
 };
 

@@ -14,7 +14,7 @@ struct sm_edition sm_edition_read(struct store *store)
 {
     struct sm_edition edition;
 
-    store_get_numbers(store, STORE_POLICY, EDITION_KEY, &edition, sizeof(edition));
+    store_get_numbers(store, STORE_POLICY, STORE_KEY(EDITION_KEY), &edition, sizeof(edition));
     return edition;
 }
 
@@ -28,7 +28,7 @@ void sm_edition_write(struct store *store, const struct sm_edition *edition,
 {
     const struct store_text names[] = {name_of(edition->text), name_of(edition->confirmed)};
 
-    store_put_numbers(store, STORE_POLICY, EDITION_KEY, edition, sizeof(*edition));
+    store_put_numbers(store, STORE_POLICY, STORE_KEY(EDITION_KEY), edition, sizeof(*edition));
     for (size_t i = 0; i < count; i++) {
         if (texts[i])
             store_put_text(store, STORE_POLICY, texts[i]);

@@ -25,14 +25,14 @@ static inline uint64_t sm_fact(struct store *store, enum sm_fact fact)
 {
     uint64_t value;
 
-    store_get_numbers(store, STORE_FACT, (uint8_t)fact, &value, sizeof(value));
+    store_get_numbers(store, STORE_FACT, STORE_KEY((uint8_t)fact), &value, sizeof(value));
     return value;
 }
 
 static inline void sm_fact_set(struct store *store, enum sm_fact fact, uint64_t value)
 {
     if (value != sm_fact(store, fact))
-        store_put_numbers(store, STORE_FACT, (uint8_t)fact, &value, sizeof(value));
+        store_put_numbers(store, STORE_FACT, STORE_KEY((uint8_t)fact), &value, sizeof(value));
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include "sm/hints.h"
 #include "sm/links.h"
 #include "sm/maintenance.h"
+#include "sm/misfits.h"
 #include "sm/ports.h"
 #include "sm/stages.h"
 #include "sm/unused.h"
@@ -115,6 +116,16 @@ static void foresee_keys(struct sm_pass *pass)
         pass->round++;
 }
 
+/* By the MTUs that links have now, which a reload does not change. */
+static void foresee_misfits(struct sm_pass *pass)
+{
+    struct sa_view *view = sa_view_of(&pass->env->config, pass->env->family, pass->fabric);
+
+    sm_report_misfits(view, &pass->problems);
+    sm_report_shut_out(view, &pass->problems);
+    sa_view_release(view);
+}
+
 static void foresee_settings(struct sm_pass *pass)
 {
     FABRIC_EACH_PORT(id, pass->fabric) {
@@ -158,6 +169,7 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
     sm_report_unused(&env->config, env->family, &pass.problems);
     forecast->m_keys_changed = sm_count_m_key_changes(&pass);
     foresee_keys(&pass);
+    foresee_misfits(&pass);
     foresee_settings(&pass);
     forecast->problems = pass.problems;
 

@@ -24,7 +24,7 @@ struct sm_forecast {
     uint64_t blocks_written;
 };
 
-/* Of 'env' it uses the config and the family. */
+/* Of 'env' it uses the config, the family and the store, which it only reads. */
 void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
                  const atomic_bool *cancelled, struct sm_forecast *forecast);
 

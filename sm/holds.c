@@ -182,6 +182,14 @@ static void note_change(struct sm_holds *holds, cs_time now)
     holds->due = now;
 }
 
+static void note_host(struct sm_hold *hold, const struct fabric *fabric)
+{
+    fabric_port_id port = fabric_find_place(fabric, &hold->concern.near);
+
+    hold->is_of_host |= port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE &&
+                        !fabric_is_trunk(fabric, port);
+}
+
 bool sm_holds_add(struct sm_holds *holds, const struct fabric *fabric,
                   const struct fabric_concern *concern, cs_time now)
 {
@@ -192,6 +200,7 @@ bool sm_holds_add(struct sm_holds *holds, const struct fabric *fabric,
     if ((!is_ordered && holds->count >= SM_MOST_HOLDS / 2) || !insert(holds, concern, now))
         return false;
     holds->items[holds->count - 1].was_stored = false;
+    note_host(&holds->items[holds->count - 1], fabric);
     store_put(holds->env->store, STORE_HOLD, STORE_BYTES(record.key), STORE_BYTES(record.value));
     note_change(holds, now);
     cs_log_limited(holds->env->log, &holds->log_limit, now,
@@ -249,6 +258,7 @@ void sm_holds_apply(struct sm_holds *holds, struct fabric *fabric, bool may_lift
     holds->due = CS_NEVER;
     for (size_t i = 0; i < holds->count; i++) {
         fabric_add_concern(fabric, &holds->items[i].concern);
+        note_host(&holds->items[i], fabric);
         holds->due = cs_earlier(holds->due, holds->items[i].until);
     }
 }

@@ -12,6 +12,7 @@ enum {
 
 struct sm_hold {
     bool was_stored; /* it was read from the store, and not placed by this SM since */
+    bool is_of_host; /* known to be on a host's link */
     bool is_doubted; /* another master may have ended it */
     struct fabric_concern concern;
     cs_time until; /* CS_NEVER unless it ends by itself */

@@ -119,6 +119,7 @@ struct sm_memory {
     const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
     struct sm_suspects suspects;
     cs_counter *overlaps, *routes_paused;
+    struct cs_log_limit membership_limit;
     struct sm_balance balance;
     struct sm_groups groups;
     bool lanes_left_over; /* an earlier SM's were found, so they are managed even on one lane */

@@ -2,6 +2,8 @@
 
 #include "config/policy.h"
 #include "cs/alloc.h"
+#include "fabric/access.h"
+#include "fabric/names.h"
 #include "ib/vendor_wire.h"
 
 #include <string.h>
@@ -206,8 +208,58 @@ static void write_with_management_keys(struct sm_pass *pass, fabric_port_id port
     write_real(pass, port, real);
 }
 
+static enum fabric_membership membership_in(const uint16_t *keys, size_t count, uint16_t base)
+{
+    enum fabric_membership best = FABRIC_NO_MEMBER;
+
+    for (size_t i = 0; i < count; i++) {
+        if ((keys[i] & FABRIC_PKEY_BASE) == base)
+            best = CS_MAX(best,
+                          keys[i] & FABRIC_PKEY_FULL ? FABRIC_FULL_MEMBER : FABRIC_LIMITED_MEMBER);
+    }
+    return best;
+}
+
+static void tell(struct sm_pass *pass, fabric_port_id port, uint16_t base,
+                 enum fabric_membership was, enum fabric_membership is)
+{
+    const struct config_partition *partition = config_find_partition(&pass->env->config, base);
+    const char *as = is == FABRIC_FULL_MEMBER ? " as a full member" : " as a limited member";
+
+    if (was != is)
+        cs_log_limited(pass->env->log, &pass->memory->membership_limit, pass->now, CS_LOG_INFO,
+                       "%s %s the partition %s%s0x%04x%s",
+                       fabric_port_name(pass->fabric, port).text,
+                       !was ? "joined"
+                       : is ? "stays in"
+                            : "left",
+                       partition ? partition->name : "", partition ? ", " : "", base, is ? as : "");
+}
+
+/* For a host that is in use. */
+static void tell_of_changes(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
+{
+    uint16_t held[SM_MOST_PKEYS];
+    size_t count = sm_pkeys_held(pass, port, held);
+
+    for (size_t i = 0; i < count; i++) {
+        uint16_t old = held[i] & FABRIC_PKEY_BASE;
+        uint16_t new = wanted[i] & FABRIC_PKEY_BASE;
+
+        if (held[i] == wanted[i])
+            continue;
+        if (old)
+            tell(pass, port, old, membership_in(held, count, old),
+                 membership_in(wanted, count, old));
+        if (new &&new != old && !membership_in(held, count, new) && !membership_in(wanted, i, new))
+            tell(pass, port, new, FABRIC_NO_MEMBER, membership_in(wanted, count, new));
+    }
+}
+
 void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
 {
+    if (pass->term && pass->ports[port].found_active && !fabric_on_switch(pass->fabric, port))
+        tell_of_changes(pass, port, wanted);
     if (hides_keys(pass, port))
         write_with_management_keys(pass, port, wanted);
     else

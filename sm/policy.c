@@ -149,7 +149,7 @@ static void leave(struct sm_policy *policy)
 
 static void save_reading(struct sm_policy *policy)
 {
-    store_put_numbers(policy->store, STORE_FILE, FILE_KEY, &policy->reading,
+    store_put_numbers(policy->store, STORE_FILE, STORE_KEY(FILE_KEY), &policy->reading,
                       sizeof(policy->reading));
 }
 
@@ -202,7 +202,7 @@ struct sm_policy *sm_policy_create(const struct sm_env *env)
     take_own(policy, &env->config);
     catch_up(policy);
     /* A file that is seen for the first time may be of any age. */
-    if (!store_get_numbers(env->store, STORE_FILE, FILE_KEY, reading, sizeof(*reading)))
+    if (!store_get_numbers(env->store, STORE_FILE, STORE_KEY(FILE_KEY), reading, sizeof(*reading)))
         reading->digest = policy->own_digest;
     note_file(policy, false, 0);
     save_reading(policy);

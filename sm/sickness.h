@@ -9,6 +9,9 @@ struct sm_sickness;
 struct sm_sickness *sm_sickness_create(struct sm_holds *holds);
 void sm_sickness_destroy(struct sm_sickness *sickness);
 
+/* For a new master: takes the counts that the last one has stored. */
+void sm_sickness_recall(struct sm_sickness *sickness, cs_time now);
+
 /* The port's link, as 'fabric' has it, has gone down. A second call for its epoch is ignored. */
 void sm_sickness_note_drop(struct sm_sickness *sickness, const struct fabric *fabric,
                            fabric_port_id port, cs_time now);

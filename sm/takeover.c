@@ -147,6 +147,7 @@ static void begin_term(struct sm_pass *pass)
     }
     pass->memory->balance.drifting =
         pass->env->config.rebalance_rate && sm_fact(store, SM_FACT_DRIFTING);
+    sm_sickness_recall(pass->memory->guard->sickness, pass->now);
     pass->memory->succeeded_term = pass->term;
     pass->memory->stranger_lid = 0;
 }

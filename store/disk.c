@@ -151,7 +151,7 @@ static enum store_file_outcome read_file(struct store_disk *disk, struct cs_erro
 {
     struct store *found = store_create();
     enum store_file_outcome outcome = disk->file ? store_file_load(disk->file, found, error)
-                                                 : store_file_salvage(disk->path, found);
+                                                 : store_file_salvage(disk->path, found, error);
     struct store_follower *records = store_follow(found, disk->kinds_to_read, disk->bell);
     struct store_change change;
 
@@ -197,23 +197,24 @@ static enum store_file_outcome write_changes(struct store_disk *disk, struct cs_
 
 typedef enum store_file_outcome disk_step(struct store_disk *disk, struct cs_error *error);
 
-/* A bad file is set aside, and a new one opened. Returns whether there is a file to write to. */
-static bool attempt(struct store_disk *disk, disk_step *step)
+/* A damaged file is set aside, and a new one opened. */
+static enum store_file_outcome attempt(struct store_disk *disk, disk_step *step)
 {
     struct cs_error error;
     enum store_file_outcome outcome = step(disk, &error);
 
-    if (outcome == STORE_FILE_DAMAGED || outcome == STORE_FILE_TOO_NEW) {
+    if (outcome == STORE_FILE_DAMAGED) {
         close_file(disk);
         set_aside(disk, &error);
         outcome = open_file(disk, &error);
     }
     if (outcome == STORE_FILE_OK)
-        return true;
+        return outcome;
     close_file(disk);
-    set_trouble(disk, error.message);
+    if (outcome != STORE_FILE_TOO_NEW || disk->kinds_to_read != STORE_ALL)
+        set_trouble(disk, error.message);
     store_set_saved(disk->store, 0, STORE_UNSAVED);
-    return false;
+    return outcome;
 }
 
 /* A write may take changes that came after its mark. It takes another to say that they are safe. */
@@ -225,7 +226,8 @@ static bool has_work(struct store_disk *disk)
 
 static bool save(struct store_disk *disk)
 {
-    return (disk->file || attempt(disk, open_file)) && attempt(disk, write_changes);
+    return (disk->file || attempt(disk, open_file) == STORE_FILE_OK) &&
+           attempt(disk, write_changes) == STORE_FILE_OK;
 }
 
 static cs_time run(void *self, cs_time now)
@@ -270,10 +272,19 @@ struct store_disk *store_disk_open(struct store *store, const char *directory,
         return NULL;
     }
     disk->kinds_to_read = STORE_ALL;
-    if (attempt(disk, open_file))
+
+    enum store_file_outcome outcome = attempt(disk, open_file);
+    struct cs_error cause;
+    if (outcome == STORE_FILE_OK) {
         store_set_saved(store, 0, STORE_SAVING);
-    else if (!disk->has_been_read)
-        read_file(disk, error);
+    } else if (!disk->has_been_read && read_file(disk, &cause) == STORE_FILE_TOO_NEW) {
+        cs_fail(error,
+                "%s is left as it is: %s. Install that fm again, or move the file away to start "
+                "without its LIDs, holds, keys and registrations",
+                disk->path, cause.message);
+        free_disk(disk);
+        return NULL;
+    }
     disk->kinds_to_read = LASTING_KINDS;
     disk->driver = cs_driver_start(
         (struct cs_machine){.name = "store", .bell = disk->bell, .run = run, .self = disk});

@@ -10,7 +10,7 @@
 struct store_disk;
 
 /* Fills 'store' from the directory, which it makes if need be. NULL only if another process has
- * the directory. It logs from its own thread too. */
+ * the directory, or a later fm has written the file. It logs from its own thread too. */
 struct store_disk *store_disk_open(struct store *store, const char *directory,
                                    const struct cs_log *log, struct cs_error *error);
 /* Writes what is left. Accepts NULL. */

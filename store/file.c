@@ -104,6 +104,11 @@ static enum store_file_outcome identify(struct store_file *file, int *version,
         result = ask_number(file, "PRAGMA application_id", &owner);
     if (result == SQLITE_OK)
         result = ask_number(file, "PRAGMA user_version", version);
+    if (result == SQLITE_OK && owner == APPLICATION_ID && *version > (int)CS_COUNT(migrations)) {
+        cs_fail(error, "a later fm wrote it, in format %d; this one knows format %zu", *version,
+                CS_COUNT(migrations));
+        return STORE_FILE_TOO_NEW;
+    }
     if (result == SQLITE_OK)
         result = ask_number(file, "SELECT count(*) FROM sqlite_master", &tables);
     if (result == SQLITE_OK)
@@ -114,11 +119,7 @@ static enum store_file_outcome identify(struct store_file *file, int *version,
         cs_fail(error, "it is another program's database");
         return STORE_FILE_DAMAGED;
     }
-    if (*version <= (int)CS_COUNT(migrations))
-        return STORE_FILE_OK;
-    cs_fail(error, "a later fm wrote it, in format %d; this one knows format %zu", *version,
-            CS_COUNT(migrations));
-    return STORE_FILE_TOO_NEW;
+    return STORE_FILE_OK;
 }
 
 static enum store_file_outcome prepare(struct store_file *file, struct cs_error *error)
@@ -142,7 +143,7 @@ enum store_file_outcome store_file_open(const char *path, struct store_file **op
                                         struct cs_error *error)
 {
     /* It holds keys. SQLite gives its log the same permissions. */
-    int made = open(path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR);
+    int made = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR);
 
     *opened = NULL;
     if (made < 0) {
@@ -215,25 +216,25 @@ static char *uri_of(const char *path, const char *parameters)
     return whole;
 }
 
-enum store_file_outcome store_file_salvage(const char *path, struct store *store)
+enum store_file_outcome store_file_salvage(const char *path, struct store *store,
+                                           struct cs_error *error)
 {
     char *log = cs_format("%s-wal", path);
     /* SQLite would make a missing log, and reads one that is there only if it can lock the file. */
     char *uri = uri_of(path, access(log, F_OK) == 0 ? "vfs=unix-none" : "immutable=1");
     struct store_file *file = cs_alloc(1, sizeof(*file));
-    struct cs_error error;
     int version = 0;
     int result =
         sqlite3_open_v2(uri, &file->database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
     enum store_file_outcome outcome =
-        result == SQLITE_OK ? identify(file, &version, &error) : STORE_FILE_FAILED;
+        result == SQLITE_OK ? identify(file, &version, error) : STORE_FILE_FAILED;
 
     if (outcome == STORE_FILE_OK &&
         (version != (int)CS_COUNT(migrations) ||
          sqlite3_prepare_v2(file->database, statements[LIST], -1, &file->statements[LIST], NULL)))
         outcome = STORE_FILE_FAILED;
     if (outcome == STORE_FILE_OK)
-        outcome = store_file_load(file, store, &error);
+        outcome = store_file_load(file, store, error);
     store_file_close(file);
     free(uri);
     free(log);

@@ -24,7 +24,8 @@ void store_file_close(struct store_file *file);
 enum store_file_outcome store_file_load(struct store_file *file, struct store *store,
                                         struct cs_error *error);
 /* The same from a file that cannot be opened for writing, and that nobody else has open. */
-enum store_file_outcome store_file_salvage(const char *path, struct store *store);
+enum store_file_outcome store_file_salvage(const char *path, struct store *store,
+                                           struct cs_error *error);
 /* Writes what waits, in one transaction. With 'afresh', that replaces all that was there.
  * After a failure the file can only be closed. */
 enum store_file_outcome store_file_write(struct store_file *file, struct store_follower *changes,

@@ -12,22 +12,30 @@ static void swap_bytes(uint64_t *numbers, size_t size)
         numbers[i] = htobe64(numbers[i]);
 }
 
-void store_put_numbers(struct store *store, enum store_kind kind, uint8_t key, const void *row,
-                       size_t size)
+void store_put_numbers(struct store *store, enum store_kind kind, struct store_bytes key,
+                       const void *row, size_t size)
 {
     uint64_t *value = cs_copy(row, size, 1);
 
     swap_bytes(value, size);
-    store_put(store, kind, STORE_BYTES(key), (struct store_bytes){value, size});
+    store_put(store, kind, key, (struct store_bytes){value, size});
     free(value);
 }
 
-bool store_get_numbers(struct store *store, enum store_kind kind, uint8_t key, void *row,
+bool store_get_numbers(struct store *store, enum store_kind kind, struct store_bytes key, void *row,
                        size_t size)
 {
     memset(row, 0, size);
 
-    bool found = store_get(store, kind, STORE_BYTES(key), row, size);
+    bool found = store_get(store, kind, key, row, size);
     swap_bytes(row, size);
     return found;
+}
+
+bool store_read_numbers(struct store_bytes value, void *row, size_t size)
+{
+    if (value.size < size)
+        return false;
+    swap_bytes(memcpy(row, value.data, size), size);
+    return true;
 }

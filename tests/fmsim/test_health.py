@@ -439,9 +439,8 @@ def test_a_host_that_has_left_is_not_taken_for_a_typing_mistake(sim):
 
 
 def test_partitions_are_enforced_if_the_switches_filter_whatever_the_config_says(sim):
-    fm = await_master(Daemon(sim, settings=TENANTS))
-    fm.config.write_text("<Config/>")
-    assert fm.ask("reload")["applied"]
+    await_master(Daemon(sim, settings=TENANTS)).stop()
+    fm = await_master(Daemon(sim, "node00001"))
     [red] = fm.ask("partitions", "0x10")["partitions"]
     assert red["enforce"] and red["full"] == 7
     assert all(row["name"] for row in fm.ask("partitions")["partitions"] if row != red)

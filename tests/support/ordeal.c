@@ -1,6 +1,7 @@
 #include "tests/support/ordeal.h"
 
 #include "sm/orders.h"
+#include "tests/support/stray.h"
 
 #include <stdio.h>
 
@@ -13,7 +14,13 @@ enum policy {
     WITH_LANES = 1 << 2,
     WITH_TIMERS = 1 << 3,
     ELEVATED = 1 << 4,
-    POLICIES = 1 << 5,
+    ROVER_IS_RED = 1 << 5,
+    POLICIES = 1 << 6,
+};
+
+enum {
+    RED_KEY = 0x10,
+    BLUE_KEY = 0x20,
 };
 
 static unsigned below(struct ordeal *ordeal, uint64_t bound)
@@ -34,16 +41,36 @@ static void narrate(const struct ordeal *ordeal, const char *what, fabric_port_i
                       port == FABRIC_NONE ? "" : fabric_port_name(ordeal->rig->fabric, port).text);
 }
 
+/* Hosts with even numbers are red, and the others blue. */
+static char *describe_tenants(const struct ordeal *ordeal, unsigned policy)
+{
+    if (!ordeal->has_tenants)
+        return cs_format(
+            "<Partitions><Partition><Name>default</Name><PKey>0x7fff</PKey><Full>all</Full>"
+            "</Partition>%s</Partitions>",
+            policy & WITH_PARTITION
+                ? "<Partition><Name>a</Name><PKey>7</PKey><Full>hosts</Full></Partition>"
+                : "");
+    return cs_format(
+        "<Groups><Group><Name>rover</Name><Description>%s</Description></Group>"
+        "<Group><Name>red</Name><Description>node0???[02468]</Description><Except>rover</"
+        "Except></Group>"
+        "<Group><Name>blue</Name><Description>node0???[13579]</"
+        "Description><Except>rover</Except></Group>"
+        "</Groups><Partitions><Partition><Name>red</Name><PKey>0x10</PKey><Full>red "
+        "%s</Full></Partition>"
+        "<Partition><Name>blue</Name><PKey>0x20</PKey><Full>blue "
+        "%s</Full></Partition></Partitions>",
+        name_at(ordeal, ordeal->rover), policy & ROVER_IS_RED ? "rover" : "",
+        policy & ROVER_IS_RED ? "" : "rover");
+}
+
 static void configure(struct ordeal *ordeal, const struct seat *seat)
 {
-    unsigned policy = ordeal->policy;
+    unsigned policy = seat->file;
+    char *tenants = describe_tenants(ordeal, policy);
     char *xml = cs_format(
-        "<Priority>%" PRIu64 "</Priority><Partitions><Partition><Name>default</Name>"
-        "<PKey>0x7fff</PKey><Full>all</Full></Partition>%s</Partitions>%s%s%s%s",
-        seat->priority,
-        policy & WITH_PARTITION
-            ? "<Partition><Name>a</Name><PKey>7</PKey><Full>hosts</Full></Partition>"
-            : "",
+        "<Priority>%" PRIu64 "</Priority>%s%s%s%s%s", seat->priority, tenants,
         policy & WITH_CLASS ? "<QoS><Class><Name>b</Name><SL>3</SL></Class></QoS>" : "",
         policy & WITH_LANES ? "<Routing><Lanes>2</Lanes></Routing>" : "",
         policy & WITH_TIMERS ? "<Links><HoqLife>67ms</HoqLife></Links>" : "",
@@ -53,6 +80,7 @@ static void configure(struct ordeal *ordeal, const struct seat *seat)
     ordeal->rig->config.m_key = ordeal->m_key_mode;
     ordeal->rig->config.secrets = ordeal->secrets;
     free(xml);
+    free(tenants);
 }
 
 /* ---- Whom the witness can count on ---- */
@@ -125,26 +153,62 @@ static size_t count_running(const struct ordeal *ordeal)
     return count;
 }
 
-/* With no master at work, any of those that run may be the next. */
+static bool serves_witness(struct ordeal *ordeal, const struct seat *seat)
+{
+    struct sim *sim = ordeal->rig->sim;
+
+    return ib_get(sim_port_info(sim, ordeal->witness.caller.port), IB_PORT_SM_LID) ==
+           ib_get(sim_port_info(sim, seat->port), IB_PORT_LID);
+}
+
+static bool has_current_copy(struct manager *manager)
+{
+    struct sm_roster roster = sm_election_roster(sm_election_in(manager->sm));
+    bool is_current = roster.items[0].copy == SM_COPY_CURRENT;
+
+    free(roster.items);
+    return is_current;
+}
+
+/* Any of those that run may be the next master. One that has no current copy cannot tell what in
+ * its store is still true, and owes nothing. */
 static void trust_all_running(struct ordeal *ordeal)
 {
-    for (size_t i = 0; i < ordeal->seat_count; i++) {
-        if (ordeal->seats[i].manager)
-            witness_trust_only(&ordeal->witness, ordeal->seats[i].manager->env.store);
+    for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
+        if (seat->manager)
+            witness_trust_only(&ordeal->witness,
+                               serves_witness(ordeal, seat) || has_current_copy(seat->manager)
+                                   ? seat->manager->env.store
+                                   : NULL);
     }
+}
+
+/* Whether a master that serves the witness, and has its claims, can still reach it. */
+static bool witness_has_master(struct ordeal *ordeal)
+{
+    for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
+        if (seat->manager && rig_report(seat->manager)->standing.state == IB_SM_MASTER &&
+            serves_witness(ordeal, seat) &&
+            reaches(ordeal, seat->port, ordeal->witness.caller.port, true))
+            return true;
+    }
+    return false;
+}
+
+static void review_masters(struct ordeal *ordeal)
+{
+    if (!witness_has_master(ordeal))
+        trust_all_running(ordeal);
 }
 
 /* ---- Mishaps ---- */
 
 static void start_manager(struct ordeal *ordeal, struct seat *seat)
 {
-    bool has_master = count_in_state(ordeal, IB_SM_MASTER, NULL) == 1;
-
     narrate(ordeal, "start at", seat->port);
     configure(ordeal, seat);
     seat->manager = rig_start(ordeal->rig, name_at(ordeal, seat->port));
-    if (!has_master)
-        trust_all_running(ordeal);
+    review_masters(ordeal);
 }
 
 static void end_manager(struct ordeal *ordeal, struct seat *seat, bool cleanly)
@@ -155,7 +219,7 @@ static void end_manager(struct ordeal *ordeal, struct seat *seat, bool cleanly)
     else
         rig_kill(seat->manager);
     seat->manager = NULL;
-    trust_all_running(ordeal);
+    review_masters(ordeal);
 }
 
 static void start_or_end_manager(struct ordeal *ordeal)
@@ -265,21 +329,75 @@ static void change_loss(struct ordeal *ordeal)
     narrate(ordeal, options->request_loss > 0 ? "loss" : "no loss", FABRIC_NONE);
 }
 
+static void reload(struct ordeal *ordeal, struct seat *seat)
+{
+    seat->file = ordeal->policy;
+    seat->file_waits = true;
+    configure(ordeal, seat);
+    rig_reload(seat->manager, NULL);
+}
+
 static void reload_all(struct ordeal *ordeal)
 {
     for (size_t i = 0; i < ordeal->seat_count; i++) {
-        if (!ordeal->seats[i].manager)
-            continue;
-        configure(ordeal, &ordeal->seats[i]);
-        rig_reload(ordeal->seats[i].manager, NULL);
+        if (ordeal->seats[i].manager)
+            reload(ordeal, &ordeal->seats[i]);
     }
 }
 
+/* Half of the time, the standbys are left with their older files. */
 static void change_policy(struct ordeal *ordeal)
 {
+    bool only_masters = below(ordeal, 2);
+
     ordeal->policy = below(ordeal, POLICIES);
-    narrate(ordeal, "reload", FABRIC_NONE);
-    reload_all(ordeal);
+    ordeal->rover_has_moved = false;
+    narrate(ordeal, only_masters ? "reload the masters" : "reload", FABRIC_NONE);
+    for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
+        if (seat->manager &&
+            (!only_masters || rig_report(seat->manager)->standing.state == IB_SM_MASTER))
+            reload(ordeal, seat);
+    }
+}
+
+static void split_subnet(struct ordeal *ordeal)
+{
+    const struct fabric *fabric = ordeal->rig->fabric;
+    uint64_t sides = cs_random_next(&ordeal->random);
+
+    narrate(ordeal, "split", FABRIC_NONE);
+    FABRIC_EACH_PORT(port, fabric) {
+        if (fabric_is_trunk(fabric, port) && (sides >> fabric->ports[port].node % 64 ^
+                                              sides >> fabric_neighbour(fabric, port) % 64) &
+                                                 1)
+            sim_unlink(ordeal->rig->sim, port);
+    }
+}
+
+static void cut_power(struct ordeal *ordeal)
+{
+    bool spares_hosts = ordeal->spares_managers || below(ordeal, 2);
+
+    narrate(ordeal, spares_hosts ? "power cut of the switches" : "power cut", FABRIC_NONE);
+    for (size_t i = 0; !spares_hosts && i < ordeal->seat_count; i++) {
+        if (ordeal->seats[i].manager)
+            end_manager(ordeal, &ordeal->seats[i], false);
+    }
+    FABRIC_EACH_NODE(node, ordeal->rig->fabric) {
+        if (!spares_hosts || fabric_is_switch(&ordeal->rig->fabric->nodes[node]))
+            sim_reboot(ordeal->rig->sim, node);
+    }
+}
+
+static void start_or_stop_stray(struct ordeal *ordeal)
+{
+    struct rig *rig = ordeal->rig;
+
+    narrate(ordeal, rig->stray ? "stop the stray" : "start a stray at", ordeal->rover);
+    if (rig->stray)
+        stray_stop(rig->stray);
+    else if (ordeal->has_tenants)
+        stray_start(rig, name_at(ordeal, ordeal->rover), below(ordeal, 2) ? 0 : 15);
 }
 
 /* As the manual has it: the file keeps the generation before. */
@@ -329,9 +447,68 @@ static void register_something(struct ordeal *ordeal)
 {
     narrate(ordeal, "register from", ordeal->witness.caller.port);
     witness_register(&ordeal->witness, &ordeal->random);
-    /* What one of two masters has granted is gone if the other wins. */
-    if (count_in_state(ordeal, IB_SM_MASTER, NULL) != 1)
-        trust_all_running(ordeal);
+}
+
+static bool is_taken(const struct ordeal *ordeal, fabric_port_id port)
+{
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        if (ordeal->seats[i].port == port)
+            return true;
+    }
+    return false;
+}
+
+/* A master's port is a full member of the default partition, and so is no tenant. */
+static bool is_tenant(const struct ordeal *ordeal, fabric_port_id port, bool is_red)
+{
+    const struct fabric *fabric = ordeal->rig->fabric;
+
+    return !fabric_on_switch(fabric, port) && fabric->ports[port].number && port != ordeal->rover &&
+           !is_taken(ordeal, port) &&
+           is_red == (strtoul(name_at(ordeal, port) + strlen("node"), NULL, 10) % 2 == 0);
+}
+
+/* A file that was changed on a standby may come into force with it, which is an order too. */
+static void assert_rover_stays(struct ordeal *ordeal)
+{
+    uint16_t wanted = ordeal->policy & ROVER_IS_RED ? RED_KEY : BLUE_KEY;
+    bool has_other = rig_key(ordeal->rig, ordeal->rover, RED_KEY + BLUE_KEY - wanted);
+    bool is_sure = carries(ordeal, ordeal->rover);
+    bool is_ordered = false;
+
+    for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
+        if (seat->manager)
+            seat->file_waits = sm_policy_status(sm_policy_of(seat->manager->sm)).file_waits;
+        is_ordered |= seat->manager && seat->file == ordeal->policy &&
+                      rig_report(seat->manager)->standing.state == IB_SM_MASTER &&
+                      reaches(ordeal, seat->port, ordeal->rover, true);
+        is_sure &= !seat->file_waits || !((seat->file ^ ordeal->policy) & ROVER_IS_RED);
+    }
+    if (ordeal->rover_has_moved && is_sure && has_other)
+        fail_msg("%s was moved back to its former tenant", name_at(ordeal, ordeal->rover));
+    ordeal->rover_has_moved =
+        is_sure && (ordeal->rover_has_moved ||
+                    (!has_other && count_in_state(ordeal, IB_SM_MASTER, NULL) == 1 && is_ordered &&
+                     rig_key(ordeal->rig, ordeal->rover, wanted)));
+}
+
+static void assert_tenants_apart(struct ordeal *ordeal)
+{
+    struct rig *rig = ordeal->rig;
+
+    if (!ordeal->has_tenants)
+        return;
+    FABRIC_EACH_PORT(red, rig->fabric) {
+        if (!is_tenant(ordeal, red, true))
+            continue;
+        FABRIC_EACH_PORT(blue, rig->fabric) {
+            if (is_tenant(ordeal, blue, false) && rig_can_talk(rig, red, blue))
+                fail_msg("%s and %s can talk", name_at(ordeal, red), name_at(ordeal, blue));
+        }
+    }
+    if (rig->stray && rig->stray->handovers)
+        fail_msg("a stray SM was handed the subnet");
+    assert_rover_stays(ordeal);
 }
 
 static void assert_no_credit_loop(const struct ordeal *ordeal)
@@ -362,6 +539,10 @@ void ordeal_strike(struct ordeal *ordeal)
         change_managers_keys,
         give_order,
         give_order,
+        change_policy,
+        split_subnet,
+        cut_power,
+        start_or_stop_stray,
         start_or_end_manager,
         start_or_end_manager,
         start_or_end_manager,
@@ -372,8 +553,11 @@ void ordeal_strike(struct ordeal *ordeal)
 
     mishaps[below(ordeal, CS_COUNT(mishaps))](ordeal);
     review_claims(ordeal);
+    review_masters(ordeal);
+    assert_tenants_apart(ordeal);
     rig_run(ordeal->rig, below(ordeal, CS_MS << below(ordeal, 14)));
     assert_no_credit_loop(ordeal);
+    assert_tenants_apart(ordeal);
 }
 
 /* ---- The beginning and the end ---- */
@@ -397,6 +581,16 @@ static void print_logs(const struct ordeal *ordeal)
     }
 }
 
+static void follow_advice(struct ordeal *ordeal)
+{
+    for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
+        if (seat->manager && rig_has_problem(seat->manager, "until a reload")) {
+            narrate(ordeal, "reload, as advised, at", seat->port);
+            reload(ordeal, seat);
+        }
+    }
+}
+
 /* At rest for longer than a lost trap can go unnoticed. */
 static void await_rest(struct ordeal *ordeal)
 {
@@ -408,6 +602,8 @@ static void await_rest(struct ordeal *ordeal)
 
     while (sim_now(rig->sim) - since <= rig->config.sweep_interval + CS_SECOND) {
         rig_run(rig, CS_SECOND);
+        assert_tenants_apart(ordeal);
+        follow_advice(ordeal);
         if (!is_at_rest(ordeal, &master) || rig_report(master)->last_sweep.number != sweeps)
             since = sim_now(rig->sim);
         sweeps = master ? rig_report(master)->last_sweep.number : 0;
@@ -437,19 +633,13 @@ size_t ordeal_recover(struct ordeal *ordeal)
     memset(ordeal->has_flapped, 0, ordeal->rig->fabric->port_count * sizeof(bool));
 
     size_t owed = witness_assert_claims(&ordeal->witness);
-    trust_all_running(ordeal);
+    for (size_t i = 0; i < ordeal->seat_count; i++) {
+        if (ordeal->seats[i].manager)
+            witness_trust_only(&ordeal->witness, ordeal->seats[i].manager->env.store);
+    }
     if (ordeal->witness.count != owed)
         fail_msg("a manager at rest lacks a registration in its store");
     return owed;
-}
-
-static bool is_taken(const struct ordeal *ordeal, fabric_port_id port)
-{
-    for (size_t i = 0; i < ordeal->seat_count; i++) {
-        if (ordeal->seats[i].port == port)
-            return true;
-    }
-    return false;
 }
 
 static fabric_port_id any_free_host(struct ordeal *ordeal)
@@ -485,11 +675,13 @@ struct ordeal *ordeal_create(uint64_t seed)
     ordeal->is_mute = cs_alloc(ordeal->rig->fabric->node_count, sizeof(bool));
     ordeal->has_flapped = cs_alloc(ordeal->rig->fabric->port_count, sizeof(bool));
     for (size_t wanted = 1 + below(ordeal, ORDEAL_SEATS); ordeal->seat_count < wanted;) {
-        struct seat seat = {.port = any_free_host(ordeal)};
+        struct seat seat = {.port = any_free_host(ordeal), .file = ordeal->policy};
 
         seat.priority = below(ordeal, 3);
         ordeal->seats[ordeal->seat_count++] = seat;
     }
+    ordeal->has_tenants = below(ordeal, 2);
+    ordeal->rover = any_free_host(ordeal);
     ordeal->witness.caller = caller_on(ordeal->rig, name_at(ordeal, any_free_host(ordeal)));
     for (size_t i = 0; i < ordeal->seat_count; i++)
         start_manager(ordeal, &ordeal->seats[i]);

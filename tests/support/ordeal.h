@@ -17,12 +17,17 @@ struct ordeal {
         fabric_port_id port;
         uint64_t priority;
         struct manager *manager; /* NULL while none runs */
+        unsigned file;           /* the policy that it holds */
+        bool file_waits;         /* it was changed, and may yet come into force */
     } seats[ORDEAL_SEATS];
     size_t seat_count;
     bool *has_flapped; /* for each port */
     bool *is_mute;     /* for each node */
     bool hid_masters;  /* from each other */
     unsigned policy;   /* a bit for each choice that a reload can make */
+    bool has_tenants;
+    fabric_port_id rover; /* a host that reloads move from one tenant to the other */
+    bool rover_has_moved; /* as was last ordered, and has been live since */
     uint64_t m_key_mode;
     struct config_secrets secrets;
     bool spares_managers; /* none is stopped or started */

@@ -1,4 +1,5 @@
 #include "tests/support/rig.h"
+#include "tests/support/stray.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -114,6 +115,7 @@ void rig_destroy(struct rig *rig)
         if (rig->stores[port])
             store_destroy(rig->stores[port]);
     }
+    stray_stop(rig->stray);
     free((void *)rig->stores);
     sim_destroy(rig->sim);
     config_release(&rig->config);
@@ -287,6 +289,8 @@ static bool advance(struct rig *rig, cs_time limit)
     cs_time next = limit;
     bool ran = false;
 
+    if (rig->stray)
+        stray_answer(rig->stray);
     for (size_t i = 0; i < rig->slots_used; i++) {
         if (rig->managers[i])
             ran |= run_machines(rig->managers[i], sim_now(rig->sim), &next);
@@ -455,6 +459,36 @@ void rig_assert_sound(struct rig *rig)
     if (!verdict.sound)
         fail_msg("seed %" PRIu64 ": %s", rig->seed, verdict.summary);
     assert_clean(rig, &verdict);
+}
+
+uint16_t rig_key(struct rig *rig, fabric_port_id port, uint16_t pkey)
+{
+    size_t count;
+    const uint16_t *keys = sim_pkeys(rig->sim, port, &count);
+    uint16_t found = 0;
+
+    for (size_t i = 0; i < count; i++)
+        found |= (keys[i] & FABRIC_PKEY_BASE) == pkey ? keys[i] : 0;
+    return found;
+}
+
+bool rig_can_talk(struct rig *rig, fabric_port_id a, fabric_port_id b)
+{
+    size_t count;
+    const uint16_t *keys = sim_pkeys(rig->sim, a, &count);
+
+    if (ib_get(sim_port_info(rig->sim, a), IB_PORT_STATE) != FABRIC_ACTIVE ||
+        ib_get(sim_port_info(rig->sim, b), IB_PORT_STATE) != FABRIC_ACTIVE)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t base = keys[i] & FABRIC_PKEY_BASE;
+        bool counts = base && !(base == FABRIC_PKEY_DEFAULT && rig->family->has_management_keys);
+        uint16_t other = counts ? rig_key(rig, b, base) : 0;
+
+        if (other && (keys[i] | other) & FABRIC_PKEY_FULL)
+            return true;
+    }
+    return false;
 }
 
 static bool lose_traps(void *context, fabric_port_id from, const uint8_t *mad, size_t length)

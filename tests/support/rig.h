@@ -41,6 +41,7 @@ struct rig {
     struct manager *managers[RIG_MOST_MANAGERS];
     size_t slots_used;      /* of 'managers' */
     struct store **stores;  /* by port: each host's state directory, which outlives its managers */
+    struct stray *stray;    /* may be NULL */
     uint64_t routes_paused; /* by managers that have ended */
 
     /* For the next manager that is started. */
@@ -94,6 +95,12 @@ uint64_t rig_routes_paused(const struct rig *rig);
 
 /* The simulator's verdict, with the hosts asking the SA: sound, and no rule broken. */
 void rig_assert_sound(struct rig *rig);
+
+/* By the P_Keys that two hosts' ports hold, if both are Active. Keys for management do not count.
+ */
+bool rig_can_talk(struct rig *rig, fabric_port_id a, fabric_port_id b);
+/* The entry for that partition in the port's table, or 0. */
+uint16_t rig_key(struct rig *rig, fabric_port_id port, uint16_t pkey);
 
 /* Until the simulator's tap is set again. */
 void rig_lose_traps(struct rig *rig);

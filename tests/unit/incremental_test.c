@@ -248,7 +248,7 @@ static void a_drift_goes_on_under_the_next_master_and_only_then(void **state)
         uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
         next = rig_restart(next, run < 2 ? "node00000" : "node00100");
         assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
-        assert_int_equal(rig_report(next)->last_sweep.number, 1);
+        assert_false(rig_report(next)->drifting);
         rig_destroy(rig);
     }
 }

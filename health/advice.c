@@ -1,0 +1,86 @@
+#include "health/advice.h"
+
+#include "cs/alloc.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_reliable(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_is_trunk(fabric, port) && fabric_link_state(fabric, port) == FABRIC_ACTIVE &&
+           !fabric_has_concern(&fabric->ports[port], FABRIC_DRAINED) &&
+           !fabric_has_concern(&fabric->ports[port], FABRIC_DISABLED) &&
+           !fabric->nodes[fabric_neighbour(fabric, port)].silent;
+}
+
+static bool has_way_around(const struct fabric *fabric, fabric_port_id link)
+{
+    if (!fabric_is_trunk(fabric, link))
+        return false;
+
+    fabric_node_id goal = fabric_neighbour(fabric, link);
+    bool *reached = cs_alloc(fabric->node_count, sizeof(*reached));
+    fabric_node_id *queue = cs_alloc(fabric->node_count, sizeof(*queue));
+    size_t queued = 0;
+
+    reached[queue[queued++] = fabric->ports[link].node] = true;
+    for (size_t next = 0; next < queued && !reached[goal]; next++) {
+        FABRIC_EACH_PORT_OF(port, &fabric->nodes[queue[next]]) {
+            if (port != link && is_reliable(fabric, port) &&
+                !reached[fabric_neighbour(fabric, port)])
+                reached[queue[queued++] = fabric_neighbour(fabric, port)] = true;
+        }
+    }
+
+    bool found = reached[goal];
+    free(queue);
+    free(reached);
+    return found;
+}
+
+static unsigned possible_remedies(const struct fabric *fabric, const struct health_finding *finding)
+{
+    fabric_port_id port =
+        fabric && finding->remedies ? fabric_find_place(fabric, &finding->ends[0]) : FABRIC_NONE;
+    fabric_port_id peer = port == FABRIC_NONE ? FABRIC_NONE : fabric->ports[port].peer;
+
+    if (peer == FABRIC_NONE)
+        return port == FABRIC_NONE ? 0 : HEALTH_DISABLE;
+
+    const struct fabric_node *near = fabric_node_of(fabric, port);
+    const struct fabric_node *far = fabric_node_of(fabric, peer);
+    bool is_trunk = fabric_is_trunk(fabric, port);
+    bool can_drain = has_way_around(fabric, port);
+    bool can_drop = !near->silent && !far->silent &&
+                    !(is_trunk && (fabric_may_route_itself(near) || fabric_may_route_itself(far)));
+    bool is_own = port == fabric->local_port || peer == fabric->local_port;
+
+    return (can_drain ? HEALTH_DRAIN : 0) | (can_drop ? HEALTH_BOUNCE : 0) |
+           (can_drop && !is_own && (can_drain || !is_trunk) ? HEALTH_DISABLE : 0);
+}
+
+static bool names_an_order(const char *advice)
+{
+    static const char *const orders[] = {"`fmctl drain", "`fmctl undrain", "`fmctl port",
+                                         "`fmctl release", "`fmctl rebalance"};
+
+    for (size_t i = 0; i < CS_COUNT(orders); i++) {
+        if (strstr(advice, orders[i]))
+            return true;
+    }
+    return false;
+}
+
+char *health_advise(const struct fabric *fabric, const struct health_finding *finding,
+                    bool is_master)
+{
+    unsigned remedies = finding->remedies & possible_remedies(fabric, finding);
+
+    return cs_format("%s%s%s%s%s", finding->advice,
+                     remedies & HEALTH_BOUNCE ? " `fmctl port bounce` trains the link again." : "",
+                     remedies & HEALTH_DRAIN ? " `fmctl drain` keeps routes off it meanwhile." : "",
+                     remedies & HEALTH_DISABLE ? " `fmctl port disable` cuts the node off." : "",
+                     !is_master && (remedies || names_an_order(finding->advice))
+                         ? " Only the master takes such orders."
+                         : "");
+}

@@ -1,0 +1,14 @@
+/* sm/misfits.h - where a valid config hardly does, on this fabric, what its author meant. Pure. */
+#ifndef FM_SM_MISFITS_H
+#define FM_SM_MISFITS_H
+
+#include "sa/view.h"
+#include "sm/problems.h"
+
+/* GUIDs that no port has, and tenants whose key is not at index 0. */
+void sm_report_misfits(const struct sa_view *view, struct sm_problems *problems);
+
+/* Hosts whose links could not carry their partition's broadcast group. */
+void sm_report_shut_out(const struct sa_view *view, struct sm_problems *problems);
+
+#endif
