@@ -147,7 +147,8 @@ struct sm_pass {
     const struct fabric *previous; /* may be NULL */
     struct fabric *fabric;
     struct sm_standing standing;
-    cs_time now;
+    cs_time began_at, now;
+    bool has_resent;      /* any request so far */
     unsigned round;       /* how often the current stage has been called before */
     cs_time wake_at;      /* for a stage that is waiting: when to call it at the latest, or 0 */
     unsigned activations; /* tries so far */

@@ -206,7 +206,15 @@ enum sm_step sm_verify(struct sm_pass *pass)
 {
     if (!sm_routing_check(pass))
         return SM_STOP;
-    if (mixture_would_loop(pass)) {
+
+    bool would_loop = mixture_would_loop(pass);
+    /* What such a switch sends goes on by other lanes than the plan counts on. */
+    if (would_loop && sm_routing_job(pass).lanes > 1) {
+        pass->lanes_failed = true;
+        make_plan(pass, ROUTE_KEEPING);
+        return sm_verify(pass);
+    }
+    if (would_loop) {
         route_around_frozen_switches(pass);
         if (!sm_routing_check(pass))
             return SM_STOP;

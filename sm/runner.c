@@ -22,6 +22,7 @@ void sm_runner_start(struct sm_runner *runner, const struct sm_plan *plan, struc
     runner->progressed_at = now;
     runner->last_step = SM_AGAIN;
     sm_pass_begin(&runner->pass, memory, plan->start);
+    runner->pass.began_at = now;
     runner->at_stage_start = running_totals(runner, now);
 }
 
@@ -40,6 +41,7 @@ static void record_stage(struct sm_runner *runner, cs_time now)
     record->total.time += cost.time;
     record->total.smps += cost.smps;
     record->total.retries += cost.retries;
+    runner->pass.has_resent = record->total.retries > 0;
     record->blocks_written = runner->pass.blocks_written;
     record->ended = runner->progressed_at = now;
     runner->at_stage_start = totals;

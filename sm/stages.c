@@ -64,6 +64,7 @@ static const struct sm_stage full[] = {
     {"groups", sm_write_groups, NULL},
     {"aliases", sm_write_aliases, NULL},
     {"reregister", sm_reregister, NULL},
+    {"recheck", sm_recheck, sm_may_have_missed_a_reset},
     {"arm", sm_arm, NULL},
     {"activate", sm_activate, NULL},
 

@@ -97,6 +97,8 @@ enum sm_step sm_write_groups(struct sm_pass *pass);
 bool sm_prune_groups(struct sm_pass *pass, struct fabric_lft *const *lfts, bool is_first);
 
 /* activate.c */
+bool sm_may_have_missed_a_reset(struct sm_pass *pass);
+enum sm_step sm_recheck(struct sm_pass *pass);
 enum sm_step sm_arm(struct sm_pass *pass);
 enum sm_step sm_activate(struct sm_pass *pass);
 enum sm_step sm_bounce(struct sm_pass *pass);

@@ -31,6 +31,9 @@ void sm_succession_enter(struct sm_election *election, enum ib_sm_state state)
 
 void sm_succession_note_cut(struct sm_election *election)
 {
+    if (election->mirror.replica.copy == SM_COPY_CURRENT)
+        election->mirror.replica.copy = SM_COPY_NONE;
+    election->mirror.replica.session = 0;
     election->current_at = 0;
     election->standing.succession.was_cut_off = true;
     election->standing.succession.is_of_foreign = false;

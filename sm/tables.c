@@ -131,7 +131,6 @@ static bool write_wave(struct sm_pass *pass)
 {
     bool writing = false;
 
-    advance_transition(pass);
     FABRIC_EACH_NODE(id, pass->fabric) {
         if (pass->nodes[id].table == SM_TABLE_WRITING)
             writing |= write_unconfirmed_blocks(pass, id);
@@ -295,12 +294,18 @@ static bool clear_the_way(struct sm_pass *pass)
 /* Returns whether it waits for replies. */
 static bool move(struct sm_pass *pass)
 {
+    bool has_withdrawn = pass->transition.phase != SM_MOVING && pass->transition.overlap.count;
+
     pass->transition.phase = SM_MOVING;
     if (review_rewrites(pass)) {
         rewrite_next_switches(pass);
         return true;
     }
     start_transitions(pass);
+    /* A withdrawn entry must not come back before those that the plan drops are gone. */
+    if (has_withdrawn && write_wave(pass))
+        return true;
+    advance_transition(pass);
     return write_wave(pass);
 }
 

@@ -122,9 +122,16 @@ static void mlids_end_where_the_smallest_table_does(void **state)
     rig_bring_up(rig, "a");
 
     struct caller b = caller_on(rig, "b");
-    for (unsigned group = 1; group <= 32; group++)
-        assert_int_equal(join(&b, IPV4, group, FULL), group < 32 ? 0 : CALL_NO_RESOURCES);
-    assert_int_equal(sa_counted(rig, "join_no_mlid"), 1);
+    for (unsigned group = 1; group <= 26; group++)
+        assert_int_equal(join(&b, IPV4, group, FULL), group < 26 ? 0 : CALL_NO_RESOURCES);
+
+    /* One port leaves some for the others. */
+    struct caller c = caller_on(rig, "c");
+    struct caller d = caller_on(rig, "d");
+    for (unsigned group = 26; group <= 32; group++)
+        assert_int_equal(join(group % 2 ? &c : &d, IPV4, group, FULL),
+                         group < 32 ? 0 : CALL_NO_RESOURCES);
+    assert_int_equal(sa_counted(rig, "join_no_mlid"), 2);
     rig_run(rig, CS_SECOND);
     rig_assert_sound(rig);
     rig_destroy(rig);

@@ -69,18 +69,89 @@ static void flapping_links_that_hosts_need_stay_in_use(void **state)
     struct rig *rig = manager->rig;
 
     flap(rig, "left", 7, 4);
-    flap(rig, "left", 8, 4);
     flap(rig, "d", 1, 4);
-    assert_int_equal(rig_report(manager)->fabric->concern_count, 3);
-    assert_true(!rig_link_use(rig, "left", 7) != !rig_link_use(rig, "left", 8));
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 2);
+    sim_unlink(rig->sim, rig_port(rig, "left", 8));
+    rig_run(rig, CS_SECOND);
+    assert_true(rig_link_use(rig, "left", 7) > 0);
     rig_assert_sound(rig);
 
     rig_obey(manager, SM_RELEASE, "d");
-    assert_int_equal(rig_report(manager)->fabric->concern_count, 2);
+    assert_int_equal(rig_report(manager)->fabric->concern_count, 1);
     rig_obey(manager, SM_RELEASE, "right");
     flap(rig, "left", 7, 1);
     assert_int_equal(rig_report(manager)->fabric->concern_count, 0);
     finish(manager);
+}
+
+static unsigned count_held(struct manager *manager, const struct fabric_node *node)
+{
+    unsigned count = 0;
+
+    for (unsigned number = 1; number <= node->info.port_count; number++)
+        count += fabric_is_trunk(manager->rig->fabric, node->first_port + number) &&
+                 rig_is_concerned(manager, node->description, number, FABRIC_FLAPPING);
+    return count;
+}
+
+static void holds_leave_each_switch_half_of_its_links(void **state)
+{
+    static const char *const shapes[] = {"ft2:8", "ft3:8", "torus:3,3,3"};
+
+    for (size_t i = 0; i < CS_COUNT(shapes); i++) {
+        struct rig *rig = rig_create_in(*state, generate(shapes[i], 1, 0), 1);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        size_t trunks = 0;
+
+        FABRIC_EACH_PORT(port, rig->fabric) {
+            if (fabric_is_trunk(rig->fabric, port) && port < rig->fabric->ports[port].peer)
+                trunks += sim_flap(rig->sim, port, 8, FLAP_PERIOD + port * CS_MS);
+        }
+        rig_run(rig, 10 * FLAP_PERIOD + 8 * rig->fabric->port_count * CS_MS);
+        assert_in_range(rig_report(manager)->fabric->concern_count, 1, trunks / 2);
+        FABRIC_EACH_NODE(id, rig->fabric) {
+            const struct fabric_node *node = &rig->fabric->nodes[id];
+
+            if (fabric_is_switch(node) && strncmp(node->description, "leaf", 4) == 0)
+                assert_in_range(count_held(manager, node), 0, 2);
+        }
+        assert_true(rig_times_logged(manager, "is not held as flapping") > 0);
+        sim_forgive(rig->sim);
+        finish(manager);
+    }
+}
+
+static void a_spine_that_keeps_restarting_is_held_as_a_whole(void **state)
+{
+    struct rig *rig = rig_create_in(*state, generate("ft2:8", 1, 0), 1);
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    fabric_node_id spine = rig_node(rig, "spine001");
+
+    for (int i = 0; i < 5; i++) {
+        sim_reboot(rig->sim, spine);
+        rig_run(rig, 10 * CS_SECOND);
+    }
+    assert_int_equal(count_held(manager, &rig->fabric->nodes[spine]), 8);
+    finish(manager);
+}
+
+static void drops_add_up_across_a_restart_and_a_failover(void **state)
+{
+    struct manager *manager = bring_up(state, two_switches());
+    struct rig *rig = manager->rig;
+
+    flap(rig, "left", 7, 2);
+    manager = rig_restart(manager, "a");
+    flap(rig, "left", 7, 1);
+
+    struct manager *standby = rig_start(rig, "c");
+    rig_run(rig, CS_SECOND);
+    rig_kill(manager);
+    rig_run(rig, CS_SECOND);
+    assert_false(rig_is_concerned(standby, "left", 7, FABRIC_FLAPPING));
+    flap(rig, "left", 7, 1);
+    assert_true(rig_is_concerned(standby, "left", 7, FABRIC_FLAPPING));
+    finish(standby);
 }
 
 static void a_limit_of_0_holds_nothing_out(void **state)
@@ -249,6 +320,9 @@ int main(void)
         IN_BOTH_FAMILIES(a_flapping_link_moves_no_more_routes_and_comes_back_by_itself),
         IN_BOTH_FAMILIES(drops_that_are_far_apart_do_not_add_up),
         IN_BOTH_FAMILIES(flapping_links_that_hosts_need_stay_in_use),
+        IN_BOTH_FAMILIES(holds_leave_each_switch_half_of_its_links),
+        IN_BOTH_FAMILIES(a_spine_that_keeps_restarting_is_held_as_a_whole),
+        IN_BOTH_FAMILIES(drops_add_up_across_a_restart_and_a_failover),
         IN_BOTH_FAMILIES(a_limit_of_0_holds_nothing_out),
         IN_BOTH_FAMILIES(new_settings_apply_to_a_link_that_is_held_already),
         IN_BOTH_FAMILIES(a_link_that_keeps_reporting_errors_is_routed_around),

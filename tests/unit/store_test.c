@@ -304,9 +304,28 @@ static void overwrite(const struct place *place, off_t offset)
     close(file);
 }
 
+static void a_file_of_a_later_fm_is_refused_and_left_whole(void **state)
+{
+    struct place *place = *state;
+    struct cs_error error;
+
+    reopen(place);
+    put(place->store, 1, 2);
+    shut(place);
+    execute(place, "PRAGMA user_version = 99; ALTER TABLE records RENAME TO others");
+    place->store = store_create();
+    assert_null(store_disk_open(place->store, place->directory, &place->log, &error));
+    assert_contains(error.message, "a later fm wrote it, in format 99");
+    assert_false(exists(place, "state.db.bad1"));
+
+    execute(place, "PRAGMA user_version = 1; ALTER TABLE others RENAME TO records");
+    reopen(place);
+    assert_int_equal(get(place->store, 1), 2);
+}
+
 static void a_bad_file_is_kept_and_replaced(void **state)
 {
-    static const char *const spoilers[] = {"PRAGMA user_version = 99", "PRAGMA application_id = 5",
+    static const char *const spoilers[] = {"PRAGMA user_version = -1", "PRAGMA application_id = 5",
                                            "DROP TABLE records"};
     struct place *place = *state;
 
@@ -473,6 +492,7 @@ int main(void)
         IN_A_DIRECTORY(what_was_saved_survives_sigkill_at_any_point),
         IN_A_DIRECTORY(a_read_only_directory_is_still_read),
         IN_A_DIRECTORY(a_file_that_turns_up_late_brings_back_no_hold),
+        IN_A_DIRECTORY(a_file_of_a_later_fm_is_refused_and_left_whole),
         IN_A_DIRECTORY(a_bad_file_is_kept_and_replaced),
         IN_A_DIRECTORY(a_full_disk_is_said_once_and_loses_nothing),
         IN_A_DIRECTORY(a_directory_that_cannot_be_made_leaves_the_store_in_memory),
