@@ -10,7 +10,6 @@
 
 /* Where an armed port tells its neighbour so, activating is refused until the word has arrived. */
 #define FIRST_PAUSE (5 * CS_MS)
-#define SHORTEST_RESET (3 * CS_SECOND) /* of an adapter, by its driver */
 
 enum {
     MOST_ACTIVATIONS = 7
@@ -180,46 +179,9 @@ static enum sm_step raise_all(struct sm_pass *pass, enum fabric_port_state from,
     return SM_DONE;
 }
 
-static bool on_recheck(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+bool sm_is_to_be_armed(const struct sm_pass *pass, fabric_port_id port)
 {
-    const struct fabric_port_settings *settings = &pass->fabric->ports[call.port].info.settings;
-    struct fabric_port_settings written = *settings;
-    fabric_node_id node = pass->fabric->ports[call.port].node;
-
-    if (!sm_pass_take_port(pass, call, data))
-        return false;
-    if (settings->lid != written.lid || settings->sm_lid != written.sm_lid) {
-        pass->ports[call.port].held = pass->nodes[node].held = true;
-        pass->fabric_moved = pass->fabric->nodes[node].doubtful = true;
-    }
-    return true;
-}
-
-static const struct sm_op recheck = {
-    .method = UMAD_METHOD_GET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
-    .answered = on_recheck,
-    .failed = give_up,
-};
-
-bool sm_may_have_missed_a_reset(struct sm_pass *pass)
-{
-    return pass->now >= pass->began_at + SHORTEST_RESET || pass->has_resent;
-}
-
-/* A node that restarts while its links wait to be armed shows it by no port's state, but has lost
- * its P_Keys and tables. It has lost its LID too. */
-enum sm_step sm_recheck(struct sm_pass *pass)
-{
-    fabric_port_id asked = FABRIC_NONE;
-
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        fabric_port_id end = fabric_end_port_of(pass->fabric, port);
-
-        if (end != asked && may_rise(pass, port, FABRIC_INIT))
-            sm_pass_ask(pass, &recheck, asked = end, 0);
-    }
-    return SM_DONE;
+    return may_rise(pass, port, FABRIC_INIT);
 }
 
 enum sm_step sm_arm(struct sm_pass *pass)

@@ -54,6 +54,7 @@ void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text)
     memmove(edition->lineage + 1, edition->lineage, (SM_LINEAGE - 1) * sizeof(uint64_t));
     edition->lineage[0] = cs_mix(edition->lineage[1] + text.digest) | 1;
     edition->number++;
+    edition->is_applied = false;
     edition->text = text;
 }
 

@@ -24,6 +24,7 @@ struct sm_policy_text {
 struct sm_edition {
     uint64_t number;
     uint64_t doubt;
+    uint64_t is_applied; /* the last sweep found no fault, so all live ports hold it */
     struct sm_policy_text text;
     struct sm_policy_text confirmed; /* what returns when a trial ends */
     uint64_t trial_ends;             /* by the calendar; 0 if nothing is on trial */

@@ -238,6 +238,18 @@ static void weigh_merger(struct sm_election *election, const struct sm_peer *mas
     sm_election_settle_priority(election);
 }
 
+/* The way to it may have broken since it was found, so it is looked for once more. */
+static bool has_missed_a_new_master(const struct sm_election *election,
+                                    const struct sm_survey *survey)
+{
+    for (const struct sm_peer *peer = survey->peers; peer < survey->peers + survey->count; peer++) {
+        if (!peer->answered && peer->lid && peer->lid == survey->own_sm_lid &&
+            !sm_roster_find(election->known, peer->guid))
+            return true;
+    }
+    return false;
+}
+
 static void conclude_survey(struct sm_election *election)
 {
     struct sm_survey *survey = election->survey;
@@ -249,6 +261,7 @@ static void conclude_survey(struct sm_election *election)
         sm_election_enter(election, IB_SM_DISCOVERING);
 
     enum ib_sm_state state = election->self.state;
+    bool looks_again = has_missed_a_new_master(election, survey);
     sm_roster_judge(election, survey);
     free(election->known);
     election->known = survey;
@@ -258,7 +271,7 @@ static void conclude_survey(struct sm_election *election)
     weigh_merger(election, master);
     sm_parting_review_hold(election);
 
-    if (state == IB_SM_DISCOVERING || state == IB_SM_MASTER)
+    if ((state == IB_SM_DISCOVERING && !looks_again) || state == IB_SM_MASTER)
         make_move(election, sm_choose(&election->self, survey, passed_over));
     else if (master && state == IB_SM_STANDBY && master->guid != election->standing.other.guid)
         make_move(election, (struct sm_choice){SM_FOLLOW, master});

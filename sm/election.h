@@ -15,6 +15,7 @@ enum {
 /* How the store stands to the masters before this term. */
 struct sm_succession {
     uint64_t lids;      /* of the last four whose state it had as they ended; see sm_lids_with() */
+    bool is_recent;     /* the copy was current so lately that any master since has hardly run */
     bool was_cut_off;   /* this SM has lost its link since, so they may have gone on without it */
     bool missed_policy; /* the last one was an fm, and the copy was not current */
     bool is_of_foreign; /* the last one was of another make */

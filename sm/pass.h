@@ -148,8 +148,8 @@ struct sm_pass {
     struct fabric *fabric;
     struct sm_standing standing;
     cs_time began_at, now;
-    bool has_resent;      /* any request so far */
-    unsigned round;       /* how often the current stage has been called before */
+    uint64_t resends, rechecked_resends; /* so far, and when ports were last read again */
+    unsigned round;                      /* how often the current stage has been called before */
     cs_time wake_at;      /* for a stage that is waiting: when to call it at the latest, or 0 */
     unsigned activations; /* tries so far */
 

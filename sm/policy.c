@@ -273,6 +273,7 @@ struct sm_policy_status sm_policy_status(struct sm_policy *policy)
         .file_waits = waits && policy->own_digest != edition->text.digest,
         .is_closed = config_partition_count(in_force) == 1 && !config_is_open(in_force) &&
                      !config_has_partitions(&policy->own),
+        .is_applied = edition->is_applied,
         .doubt = waits ? SM_NO_DOUBT : (enum sm_doubt)CS_MIN(edition->doubt, SM_DOUBT_FIRM),
     };
     status.file_differs = policy->in_force_digest != policy->own_digest && !status.is_closed;
@@ -414,11 +415,14 @@ void sm_policy_settle(struct sm_policy *policy, bool ports_agree)
     leave(policy);
 }
 
-void sm_policy_note_undone(struct sm_policy *policy)
+void sm_policy_note_sweep(struct sm_policy *policy, uint64_t serial, bool is_applied)
 {
+    struct sm_edition *edition = &policy->edition;
+
     enter(policy);
-    if (policy->edition.text.undoes_partitions && !file_waits(policy)) {
-        policy->edition.text.undoes_partitions = false;
+    if (serial == policy->serial && edition->number && edition->is_applied != is_applied) {
+        edition->is_applied = is_applied;
+        edition->text.undoes_partitions &= !is_applied;
         save_edition(policy, NULL, NULL);
     }
     leave(policy);

@@ -36,6 +36,7 @@ struct sm_policy_status {
     bool file_waits;    /* its policy will be in force once this SM is master */
     bool file_differs;  /* from the policy in force, and does not wait */
     bool is_closed;     /* the last partition was taken out, and nobody was merged */
+    bool is_applied;
     enum sm_doubt doubt;
 };
 struct sm_policy_status sm_policy_status(struct sm_policy *policy);
@@ -53,8 +54,8 @@ void sm_policy_doubt(struct sm_policy *policy, bool had_one);
 /* What the live ports say to a doubt that was unchecked. */
 void sm_policy_settle(struct sm_policy *policy, bool ports_agree);
 
-/* The partitions that were to be undone are gone. */
-void sm_policy_note_undone(struct sm_policy *policy);
+/* After a sweep by the config with that serial: whether it has left no fault. */
+void sm_policy_note_sweep(struct sm_policy *policy, uint64_t serial, bool is_applied);
 
 /* For the state of a master whose part of the subnet has joined this one: the later policy wins. */
 void sm_policy_merge(struct sm_policy *policy, struct store *other);

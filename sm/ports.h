@@ -18,4 +18,6 @@ void sm_port_write(struct sm_pass *pass, fabric_port_id port);
 /* For the first stage that writes to ports: see IB_BEGIN_CONFIGURING. In activate.c. */
 void sm_ports_begin(struct sm_pass *pass);
 
+bool sm_is_to_be_armed(const struct sm_pass *pass, fabric_port_id port);
+
 #endif

@@ -21,7 +21,7 @@ struct sm_peer {
 
 struct sm_survey {
     uint64_t number;
-    fabric_lid own_lid;
+    fabric_lid own_lid, own_sm_lid;
     bool serves_most; /* of the end ports, and its own, name this SM as theirs */
     bool hurried;     /* peers that were silent last time get one try only */
     bool is_unfit;    /* this SM cannot manage the fabric */

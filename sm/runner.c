@@ -41,7 +41,6 @@ static void record_stage(struct sm_runner *runner, cs_time now)
     record->total.time += cost.time;
     record->total.smps += cost.smps;
     record->total.retries += cost.retries;
-    runner->pass.has_resent = record->total.retries > 0;
     record->blocks_written = runner->pass.blocks_written;
     record->ended = runner->progressed_at = now;
     runner->at_stage_start = totals;
@@ -71,6 +70,8 @@ bool sm_runner_step(struct sm_runner *runner, cs_time now, cs_time *due)
     if (!cs_dispatch_idle(dispatch_of(runner)))
         return false;
     *due = now;
+    runner->pass.resends = runner->record.total.retries + running_totals(runner, now).retries -
+                           runner->at_stage_start.retries;
     if (runner->last_step == SM_DONE || runner->last_step == SM_STOP) {
         bool stop = runner->last_step == SM_STOP;
 

@@ -124,12 +124,8 @@ static void mark_served(struct sm *sm)
         !(sm->runner.pass.fabric_moved || sm->runner.pass.sweep_again))
         sm->reloads_served = sm->reloads_applied;
     sm_board_show_reloads(sm->board, sm->reloads_served);
-    if (sm->env.config.undoes_partitions && sm->runner.record.completed &&
-        !sm->runner.pass.problems.faults) {
+    if (sm->runner.record.completed && !sm->runner.pass.problems.faults)
         sm->env.config.undoes_partitions = false;
-        if (sm_policy_serial(sm->memory.policy) == sm->memory.policy_serial)
-            sm_policy_note_undone(sm->memory.policy);
-    }
 }
 
 static void finish_scheduled_sweep(struct sm *sm, cs_time now)

@@ -20,8 +20,26 @@ uint64_t sm_lids_with(uint64_t lids, fabric_lid lid)
     return !lid || sm_lids_include(lids, lid) ? lids : lids << SM_LID_BITS | (uint16_t)lid;
 }
 
+static bool was_current_within(const struct sm_election *election, cs_time time)
+{
+    return election->current_at && election->now < election->current_at + time;
+}
+
+/* The master starts it again, if it can. */
+static void give_up_copy(struct sm_election *election)
+{
+    if (election->mirror.replica.copy == SM_COPY_CURRENT)
+        election->mirror.replica.copy = SM_COPY_NONE;
+    election->mirror.replica.session = 0;
+    election->current_at = 0;
+    election->roster_is_stale = true;
+}
+
 void sm_succession_enter(struct sm_election *election, enum ib_sm_state state)
 {
+    election->standing.succession.is_recent =
+        state == IB_SM_MASTER && election->self.state != IB_SM_MASTER &&
+        was_current_within(election, election->config.failover_timeout + NEARLY_CURRENT);
     if (election->self.state != IB_SM_MASTER || state == IB_SM_DISCOVERING)
         return;
     /* Only a successor starts from this SM's state. A rival has its own. */
@@ -31,10 +49,7 @@ void sm_succession_enter(struct sm_election *election, enum ib_sm_state state)
 
 void sm_succession_note_cut(struct sm_election *election)
 {
-    if (election->mirror.replica.copy == SM_COPY_CURRENT)
-        election->mirror.replica.copy = SM_COPY_NONE;
-    election->mirror.replica.session = 0;
-    election->current_at = 0;
+    give_up_copy(election);
     election->standing.succession.was_cut_off = true;
     election->standing.succession.is_of_foreign = false;
 }
@@ -46,11 +61,6 @@ void sm_succession_note_copy(struct sm_election *election, fabric_lid lid)
     election->current_at = election->now;
     *succession = (struct sm_succession){
         .lids = sm_lids_with(succession->was_cut_off ? 0 : succession->lids, lid)};
-}
-
-static bool was_current_within(const struct sm_election *election, cs_time time)
-{
-    return election->current_at && election->now < election->current_at + time;
 }
 
 void sm_succession_note_master(struct sm_election *election, const struct ib_sm_info *master,
@@ -69,4 +79,6 @@ void sm_succession_note_master(struct sm_election *election, const struct ib_sm_
             sm_is_fm(master) && !(has_copy && was_current_within(election, STILL_CURRENT)),
         .is_of_foreign = !sm_is_fm(master),
     };
+    if (has_copy && !was_current_within(election, NEARLY_CURRENT))
+        give_up_copy(election);
 }

@@ -87,6 +87,7 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
                           sm_fact(pass->env->store, SM_FACT_TENANTS) >= SM_TENANTS_KEPT;
     survey->policy = pass->memory->policy_digest;
     survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
+    survey->own_sm_lid = fabric->ports[fabric->local_port].info.settings.sm_lid;
     survey->serves_most = serves_most(fabric);
     survey->hurried = pass->hurried && pass->standing.state == IB_SM_MASTER;
     survey->is_unfit = is_unfit(pass, survey->serves_most);
@@ -175,6 +176,25 @@ static void discard_model(struct sm_pass *pass)
     sm_suspects_add(&pass->memory->suspects, SM_ANY_SUSPECT, false);
 }
 
+/* While discovery waited for a silent node, another SM may have taken the subnet, and this port. */
+static bool on_own_port(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+{
+    const struct fabric_port_info *info = &pass->fabric->ports[call.port].info;
+    struct fabric_port_info before = *info;
+    bool is_sound = sm_pass_take_port(pass, call, data);
+
+    pass->fabric_moved |=
+        info->state != before.state || info->settings.sm_lid != before.settings.sm_lid;
+    return is_sound;
+}
+
+static const struct sm_op reread_own_port = {
+    .method = UMAD_METHOD_GET,
+    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    .answered = on_own_port,
+    .failed = sm_pass_report,
+};
+
 enum sm_step sm_elect(struct sm_pass *pass)
 {
     struct sm_election *election = pass->memory->election;
@@ -184,8 +204,13 @@ enum sm_step sm_elect(struct sm_pass *pass)
         pass->sweep_again = true;
         return SM_STOP;
     }
-    if (pass->round > 0)
+    if (pass->survey)
         return pass->standing.surveyed == pass->survey ? follow_the_election(pass) : SM_WAITING;
+    if (!pass->round && pass->discovered && pass->resends &&
+        pass->standing.state == IB_SM_DISCOVERING) {
+        sm_pass_ask(pass, &reread_own_port, pass->fabric->local_port, 0);
+        return SM_AGAIN;
+    }
     if (pass->fabric_moved && pass->in_charge)
         discard_model(pass);
     if (pass->fabric_moved || might_miss_a_master(pass))

@@ -8,6 +8,7 @@
 #include "sm/leases.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* What is known of the SM with a given LID. */
 enum trust {
@@ -24,12 +25,14 @@ static void trust_each(uint8_t *trust, uint64_t lids, enum trust level)
 }
 
 /* A predecessor that still runs was only out of sight, as when both hang on a leaf that reboots. */
-static uint8_t *gather_trust(const struct sm_pass *pass)
+static uint8_t *gather_trust(const struct sm_pass *pass, bool is_new_term)
 {
     const struct fabric_port *own = &pass->fabric->ports[pass->fabric->local_port];
     struct sm_roster roster = sm_election_roster(pass->memory->election);
     uint8_t *trust = cs_alloc(UINT16_MAX + 1, 1);
 
+    if (is_new_term && pass->standing.succession.is_recent)
+        memset(trust, WAS_FOLLOWED, UINT16_MAX + 1);
     for (size_t i = 0; i < roster.count; i++) {
         const struct sm_peer *peer = &roster.items[i].peer;
 
@@ -58,7 +61,7 @@ static bool names_another_sm_than_before(const struct sm_pass *pass, fabric_port
 }
 
 /* Returns the least trust that a port has called on. */
-static enum trust mark_outdated(struct sm_pass *pass, bool same_term)
+static enum trust mark_outdated(struct sm_pass *pass, bool same_term, bool is_new_term)
 {
     const struct fabric_port *own = &pass->fabric->ports[pass->fabric->local_port];
     enum trust least = IS_OURS;
@@ -71,7 +74,7 @@ static enum trust mark_outdated(struct sm_pass *pass, bool same_term)
             !names_another_sm_than_before(pass, id, same_term))
             continue;
         if (!trust)
-            trust = gather_trust(pass);
+            trust = gather_trust(pass, is_new_term);
 
         enum trust level = trust[(uint16_t)port->info.settings.sm_lid];
         least = CS_MIN(least, level);
@@ -162,13 +165,17 @@ void sm_take_over(struct sm_pass *pass, bool same_term)
     if (is_new_term)
         begin_term(pass);
 
-    enum trust least = mark_outdated(pass, same_term);
+    enum trust least = mark_outdated(pass, same_term, is_new_term);
     bool missed_policy = is_new_term && succession->missed_policy;
     if (least == UNKNOWN_SM) {
         sa_journal_forget(store, is_outdated, pass->fabric);
         doubt_holds(pass, is_new_term);
     }
-    if (least < (missed_policy ? IS_OURS : IS_SUCCEEDED) &&
+    /* Even a current copy may lack the last moment. But a policy that was still being written, or
+     * is to be rolled back, need not agree with the ports. */
+    struct sm_policy_status policy = sm_policy_status(memory->policy);
+    bool checks_copy = missed_policy || (policy.is_applied && !policy.trial_ends);
+    if (least < (checks_copy ? IS_OURS : IS_SUCCEEDED) &&
         !(is_new_term && succession->is_of_foreign))
         sm_policy_doubt(memory->policy, missed_policy);
     sm_policy_lead(memory->policy, pass->now);
@@ -187,6 +194,9 @@ bool sm_runs_by_policy(struct sm_pass *pass)
 
 void sm_takeover_conclude(const struct sm_pass *pass)
 {
+    if (pass->term)
+        sm_policy_note_sweep(pass->memory->policy, pass->memory->policy_serial,
+                             !pass->problems.faults);
     if (pass->term && !pass->has_blind_spot)
         sm_fact_set(pass->env->store, SM_FACT_PREDECESSORS, 0);
 }

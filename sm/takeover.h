@@ -12,7 +12,7 @@ void sm_take_over(struct sm_pass *pass, bool same_term);
 /* Whether the sweep's config is still the one in force. If not, it is to start again. */
 bool sm_runs_by_policy(struct sm_pass *pass);
 
-/* After a full sweep that ran to its end: a port that names a predecessor from now on has been
+/* After a full sweep that ran to its end. A port that names a predecessor from now on has been
  * served by it since. */
 void sm_takeover_conclude(const struct sm_pass *pass);
 

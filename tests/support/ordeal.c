@@ -176,11 +176,13 @@ static void trust_all_running(struct ordeal *ordeal)
 {
     for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
         if (seat->manager)
-            witness_trust_only(&ordeal->witness,
-                               serves_witness(ordeal, seat) || (carries(ordeal, seat->port) &&
-                                                                has_current_copy(seat->manager))
-                                   ? seat->manager->env.store
-                                   : NULL);
+            witness_trust_only(
+                &ordeal->witness,
+                serves_witness(ordeal, seat) ||
+                        (reaches(ordeal, seat->port, ordeal->witness.caller.port, true) &&
+                         has_current_copy(seat->manager))
+                    ? seat->manager->env.store
+                    : NULL);
     }
 }
 
