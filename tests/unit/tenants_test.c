@@ -330,6 +330,11 @@ static void a_host_that_restarts_in_a_slow_sweep_is_not_let_in_with_its_factory_
 static void the_public_sa_key_does_nothing_for_a_tenant(void **state)
 {
     struct rig *rig = create(state, 0);
+
+    sim_forbid_sm(rig->sim, rig_port(rig, "node00002", 1));
+    sim_reboot(rig->sim, rig_node(rig, "node00002"));
+    rig_run(rig, 60 * CS_SECOND);
+
     struct manager *master = start_with(rig, FIRST, ROVER_RED);
     struct caller tenant = caller_on(rig, "node00002");
     struct caller peer = caller_on(rig, "node00003");
