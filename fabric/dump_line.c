@@ -317,9 +317,10 @@ static const char *parse_any(char *text, struct dump_line *line)
 const char *dump_line_parse(char *text, struct dump_line *line)
 {
     bool is_broken = has_complaint(text);
+    bool may_be_cable = *text == '[';
     const char *fault = parse_any(text, line);
 
-    if (is_broken && line->kind != DUMP_OTHER && line->kind < DUMP_CABLE_TAIL)
+    if (is_broken && (may_be_cable || (line->kind != DUMP_OTHER && line->kind < DUMP_CABLE_TAIL)))
         return "an error message stands in the middle of this line; save the dump without 2>&1";
     return fault;
 }

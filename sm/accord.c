@@ -15,8 +15,6 @@ static const char *const sections[SM_SECTIONS] = {
 };
 
 enum {
-    FIRST_OF_POLICY = 4,
-    LAST_OF_POLICY = 8,
     KEYS = SM_SECTIONS - 1,
 };
 
@@ -99,8 +97,10 @@ uint64_t sm_accord_policy(const struct sm_accord *accord)
 {
     uint64_t sum = 0;
 
-    for (unsigned i = FIRST_OF_POLICY; i <= LAST_OF_POLICY; i++)
-        sum += ib_get(accord->digests[i], IB_BYTES(0, SM_DIGEST_SIZE));
+    for (unsigned i = 0; i < SM_SECTIONS; i++) {
+        if (SM_POLICY_SECTIONS >> i & 1)
+            sum += ib_get(accord->digests[i], IB_BYTES(0, SM_DIGEST_SIZE));
+    }
     return sum;
 }
 

@@ -9,11 +9,18 @@
 enum {
     SM_SECTIONS = 12,
     SM_DIGEST_SIZE = 8,
+    SM_POLICY_SECTIONS = 0x1f0, /* a bit for each, from Groups to MulticastGroups */
 };
 
 /* It crosses the fabric as it is. */
 struct sm_accord {
     uint8_t digests[SM_SECTIONS][SM_DIGEST_SIZE];
+};
+
+/* What is known, and what has been logged, of another SM's settings. */
+struct sm_discord {
+    unsigned seen, said; /* the sections that differ */
+    cs_time agreed_at;   /* when those two last did */
 };
 
 struct sm_section_names {

@@ -68,7 +68,7 @@ struct mirror {
     struct sm_replica replica;
     uint64_t unreadable_master; /* the GUID of a master whose last message could not be read */
     enum sm_copy why_unreadable;
-    unsigned said_to_differ;
+    struct sm_discord discord;
     uint32_t tids;
     cs_counter *sent, *refused;
 };

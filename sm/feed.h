@@ -23,7 +23,7 @@ struct sm_feed {
     uint32_t tid;
     uint16_t lid; /* that it went to */
     uint64_t token;
-    unsigned said_to_differ;
+    struct sm_discord discord;
 
     /* Private. */
     struct store *store;

@@ -10,6 +10,8 @@
 
 /* Nothing rings when a snapshot first shows a standby's port Active. */
 #define UNREACHABLE_INTERVAL (200 * CS_MS)
+/* In which a new policy has usually been copied, and is no difference any more. */
+#define POLICY_GRACE (2 * CS_SECOND)
 
 void sm_mirror_listen(struct sm_election *election)
 {
@@ -118,13 +120,18 @@ static bool follows(const struct sm_election *election, uint64_t sender)
 
 /* Logs each change of the sections in which 'theirs' differs; that may be NULL if it is unknown. */
 static void compare_settings(struct sm_election *election, const struct sm_accord *theirs,
-                             const struct sm_peer *peer, unsigned *said)
+                             const struct sm_peer *peer, struct sm_discord *discord)
 {
     unsigned differing = theirs ? sm_accord_compare(theirs, &election->accord) : 0;
 
-    if (differing == *said)
+    election->roster_is_stale |= differing != discord->seen;
+    discord->seen = differing;
+    if (differing == discord->said || !discord->agreed_at)
+        discord->agreed_at = election->now;
+    if (differing == discord->said || (differing && !(differing & ~SM_POLICY_SECTIONS) &&
+                                       election->now < discord->agreed_at + POLICY_GRACE))
         return;
-    *said = differing;
+    discord->said = differing;
     election->roster_is_stale = true;
     if (differing)
         SAY_AT(election, CS_LOG_WARNING,
@@ -139,9 +146,9 @@ static void review_own_settings(struct sm_election *election)
     struct mirror *mirror = &election->mirror;
 
     compare_settings(election, mirror->replica.knows_settings ? &mirror->replica.settings : NULL,
-                     &election->standing.other, &mirror->said_to_differ);
+                     &election->standing.other, &mirror->discord);
 
-    bool abstains = mirror->said_to_differ && election->config.on_mismatch == CONFIG_STAND_BY;
+    bool abstains = mirror->discord.said && election->config.on_mismatch == CONFIG_STAND_BY;
     if (abstains == election->standing.abstains)
         return;
     election->standing.abstains = abstains;
@@ -294,13 +301,22 @@ static bool could_be_warm(const struct sm_election *election, size_t index)
     const struct sm_feed *feed = election->mirror.feeds[index];
 
     return sm_stands(peer, election->self.key) && peer->info.state != IB_SM_MASTER &&
-           !feed->abstains && feed->copy < SM_COPY_FOREIGN;
+           feed->copy < SM_COPY_FOREIGN;
+}
+
+/* One that abstains may only lack the policy, so it comes last, but is not left out. */
+static bool is_warmer(const struct sm_election *election, size_t a, size_t b)
+{
+    struct sm_feed *const *feeds = election->mirror.feeds;
+
+    if (feeds[a]->abstains != feeds[b]->abstains)
+        return feeds[b]->abstains;
+    return sm_outranks(&election->known->peers[a].info, &election->known->peers[b].info);
 }
 
 static void choose_standbys(struct sm_election *election)
 {
     struct mirror *mirror = &election->mirror;
-    const struct sm_peer *peers = election->known->peers;
 
     for (size_t i = 0; i < mirror->feed_count; i++)
         mirror->feeds[i]->chosen = false;
@@ -309,7 +325,7 @@ static void choose_standbys(struct sm_election *election)
 
         for (size_t i = 0; i < mirror->feed_count; i++) {
             if (!mirror->feeds[i]->chosen && could_be_warm(election, i) &&
-                (best == SIZE_MAX || sm_outranks(&peers[i].info, &peers[best].info)))
+                (best == SIZE_MAX || is_warmer(election, i, best)))
                 best = i;
         }
         if (best != SIZE_MAX)
@@ -374,8 +390,7 @@ static cs_time run_feed(struct sm_election *election, size_t index, const struct
 
     sm_mirror_send(election, feed, &to);
     tell_of_copy(election, index, before);
-    compare_settings(election, feed->knows_settings ? &feed->settings : NULL, peer,
-                     &feed->said_to_differ);
+    compare_settings(election, feed->knows_settings ? &feed->settings : NULL, peer, &feed->discord);
     return sm_feed_due(feed);
 }
 

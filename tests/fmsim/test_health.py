@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from harness.daemon import FM, FMCTL, Daemon
+from harness.daemon import FMCTL, Daemon
 from harness.fmsim import Json, Simulator
 from harness.marks import needs_tools
 from harness.omni_path import Judges, OpaFm
@@ -392,9 +392,7 @@ def test_events_are_followed_through_a_restart_and_sweeps_are_listed(sim, tmp_pa
     assert sweeps[0]["smps"] == sum(stage["smps"] for stage in sweeps[0]["stages"]) > 0
     assert "the port was opened" in fm.fmctl("sweeps").stdout
 
-    fm.stop()
-    fm.process = sim.start(FM, "--config", fm.config, "--run-dir", fm.dir, "--state-dir", fm.dir)
-    fm.wait_until_master()
+    fm.restart().wait_until_master()
     assert "link lost" in texts(fm, "--since", "1h") and not texts(fm, "--since", "2999-01-01")
     wait_until(lambda: output.read_text().count("now master") == 2)
     stop(follower)

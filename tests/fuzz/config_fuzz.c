@@ -3,6 +3,7 @@
  * file that this picks; and any other is a config file. */
 #include "config/policy.h"
 #include "config/settings.h"
+#include "config/write.h"
 #include "cs/alloc.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -62,6 +63,25 @@ static void apply_policy(const struct config *config)
     fabric_release(fabric);
 }
 
+/* The subnet's policy is stored and copied in this form. */
+static void read_back_policy(const struct config *config)
+{
+    char *text = config_write_policy(config);
+    char hashes[2][CONFIG_HASH_SIZE];
+    struct config_errors errors;
+    struct config holder;
+
+    FUZZ_REQUIRE(config_parse(text, strlen(text), "stored", &holder, &errors));
+
+    struct config again = config_with_policy(config, &holder);
+    config_hash(config, hashes[0]);
+    config_hash(&again, hashes[1]);
+    FUZZ_REQUIRE(strcmp(hashes[0], hashes[1]) == 0);
+    config_release(&again);
+    config_release(&holder);
+    free(text);
+}
+
 static void use(const struct config *config)
 {
     char hash[CONFIG_HASH_SIZE];
@@ -70,6 +90,7 @@ static void use(const struct config *config)
     config_each_warning(config, see_warning, NULL);
     config_hash(config, hash);
     apply_policy(config);
+    read_back_policy(config);
 }
 
 static void try_file(const uint8_t *data, size_t size)

@@ -2,6 +2,7 @@
 import json
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,10 @@ class Daemon:
         self.dir = Path(tempfile.mkdtemp(prefix="fm-", dir=fabric.scratch))
         self.config = self.dir / "fm.xml"
         self.config.write_text(f"<Config>{settings}</Config>")
-        self.process = fabric.start(FM, "--config", self.config, "--run-dir", self.dir,
-                                    "--state-dir", self.dir, *options, host=host,
-                                    log=self.dir / "log", env=env)
+        self._start = partial(fabric.start, FM, "--config", self.config, "--run-dir", self.dir,
+                              "--state-dir", self.dir, *options, host=host, log=self.dir / "log",
+                              env=env)
+        self.process = self._start()
 
     @property
     def log(self) -> str:
@@ -65,3 +67,8 @@ class Daemon:
     def stop(self) -> None:
         """End it by SIGTERM. Under a sanitizer, a leak or a race makes the exit status non-zero."""
         assert stop(self.process) == 0, self.log
+
+    def restart(self) -> "Daemon":
+        self.stop()
+        self.process = self._start()
+        return self

@@ -154,7 +154,9 @@ def test_all_errors_are_reported_at_once(check):
     ("<Config>" + "<a>" * 100000, "not well-formed"), (" " * (17 << 20), "16 MiB"),
     ('<!DOCTYPE Config [<!ENTITY p SYSTEM "other.txt">]><Config><Port>&p;</Port></Config>',
      "entities are not allowed"),
-], ids=range(7))
+    *[(f"<Config>{junk * 250001}</Config>", "250000") for junk in ("<a/>", "<!---->", "<?a?>")],
+    ("<Config><a " + " ".join(f'a{i}=""' for i in range(250001)) + "/></Config>", "250000"),
+], ids=range(11))
 def test_a_file_that_is_no_config(check, content, complaint):
     [error] = check(content)["errors"]
     assert complaint in error and "XML_PARSE" not in error

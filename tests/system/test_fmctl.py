@@ -165,6 +165,18 @@ def test_a_bad_request_gets_an_error(fm, request_bytes):
     assert fm.fmctl("status").returncode == 0
 
 
+def test_status_is_answered_beside_hundreds_of_other_clients(fm):
+    crowd = [connect(fm) for _ in range(300)]
+    for connection in crowd[:200]:
+        connection.sendall(b'["links"]\n')
+    assert fm.fmctl("status").returncode == 0
+    for connection in crowd[200:]:
+        connection.sendall(b'["links"]\n')
+    for connection in crowd:
+        with connection, connection.makefile() as answer:
+            assert len(json.load(answer)["links"]) == 64
+
+
 @pytest.mark.threads
 def test_many_clients_at_once_and_clients_that_walk_away(fm):
     idle = [connect(fm) for _ in range(20)]

@@ -190,6 +190,39 @@ static void a_broken_file_gets_its_line_and_cause(void **state)
     assert_non_null(strstr(error.message, "larger than the limit"));
 }
 
+static void a_complaint_anywhere_in_the_file_is_refused_or_loses_nothing(void **state)
+{
+    static const char *const complaints[] = {
+        "ibwarn: [4711] _do_madrpc: recv failed: Connection timed out\n",
+        "src/query_smp.c:195; umad (DR path slid 0; dlid 0; 0,1,7 Attr 0x11:0) bad status 110\n"};
+    struct cs_error error;
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(complaints) * sizeof(sample); i++) {
+        int at = (int)(i % sizeof(sample));
+        char *text = cs_format("%.*s%s%s", at, sample, complaints[i / sizeof(sample)], sample + at);
+        struct fabric *fabric = fabric_dump_parse(text, strlen(text), "net", &error);
+
+        if (fabric) {
+            struct fabric *whole = parse(sample, strlen(sample));
+
+            assert_int_equal(fabric->port_count, whole->port_count);
+            FABRIC_EACH_PORT(port, whole) {
+                const struct fabric_port *got = &fabric->ports[port];
+                const struct fabric_port *wanted = &whole->ports[port];
+
+                if (got->info.settings.lid != wanted->info.settings.lid ||
+                    got->peer != wanted->peer || got->guid != wanted->guid ||
+                    got->info.speed != wanted->info.speed)
+                    fail_msg("something is lost from:\n%s", text);
+            }
+            fabric_release(whole);
+        }
+        fabric_release(fabric);
+        free(text);
+    }
+}
+
 static void a_file_that_ends_within_its_last_cable_is_refused(void **state)
 {
     const char *last_node = strstr(sample, "\"9\"\n[1]") + strlen("\"9\"");
@@ -239,6 +272,7 @@ int main(void)
         cmocka_unit_test(utf16_and_upper_case_read_the_same),
         cmocka_unit_test(ibsim_files_get_guids),
         cmocka_unit_test(a_broken_file_gets_its_line_and_cause),
+        cmocka_unit_test(a_complaint_anywhere_in_the_file_is_refused_or_loses_nothing),
         cmocka_unit_test(a_file_that_ends_within_its_last_cable_is_refused),
         cmocka_unit_test(a_damaged_file_is_refused_or_consistent),
     };

@@ -452,6 +452,29 @@ static void the_watch_finds_the_write_that_closes_a_multicast_loop(void **state)
     lab_expect_rule(lab, SIM_RULE_MULTICAST_LOOPED);
 }
 
+/* On a ring of five, each switch passes on the routes between its two neighbours. */
+static void the_watch_finds_the_write_that_closes_a_credit_loop(void **state)
+{
+    struct lab *ring = lab_create("torus:5");
+    fabric_port_id last = lab_port(ring, "sw02", 0);
+    uint8_t whole[FABRIC_LFT_BLOCK];
+
+    (void)state;
+    lab_plant_running_fabric(ring);
+
+    uint8_t *table = sim_lft(ring->sim, lab_node(ring, last));
+    memcpy(whole, table, sizeof(whole));
+    memset(table, FABRIC_NO_EXIT, sizeof(whole));
+    sim_options(ring->sim)->watch = true;
+    memset(ring->data, FABRIC_NO_EXIT, sizeof(whole));
+    assert_int_equal(lab_set(ring, last, UMAD_SM_ATTR_LINEAR_FT, 0), 0);
+    lab_expect_no_rule(ring);
+    memcpy(ring->data, whole, sizeof(whole));
+    assert_int_equal(lab_set(ring, last, UMAD_SM_ATTR_LINEAR_FT, 0), 0);
+    lab_expect_rule(ring, SIM_RULE_CREDIT_LOOPED);
+    lab_destroy(ring);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -466,6 +489,7 @@ int main(void)
         RUNNING_LAB_TEST(each_wrong_path_is_found),
         RUNNING_LAB_TEST(each_member_gets_exactly_one_copy),
         cmocka_unit_test(any_member_with_a_wrong_key_mtu_or_lane_is_found),
+        cmocka_unit_test(the_watch_finds_the_write_that_closes_a_credit_loop),
         cmocka_unit_test(multicast_joins_the_credit_graph),
         RUNNING_LAB_TEST(a_refused_host_joins_again_only_when_told_to),
         RUNNING_LAB_TEST(hosts_may_join_for_ipv6_and_in_every_partition),

@@ -4,6 +4,7 @@
 #include "store/follow.h"
 #include "tests/support/testing.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <signal.h>
@@ -411,7 +412,7 @@ static bool reads_without_writing(struct place *place, uint32_t wanted)
     place->store = store_create();
     place->disk = store_disk_open(place->store, place->directory, &place->log, &error);
     return place->disk && get(place->store, 1) == wanted &&
-           !store_disk_is_sound(place->disk, &error);
+           !store_disk_is_sound(place->disk, &error) && strstr(error.message, strerror(EACCES));
 }
 
 static int forbid_writing(const char *path, const struct stat *status, int type, struct FTW *walk)
