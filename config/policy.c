@@ -261,3 +261,12 @@ bool config_check(const struct config *config, struct cs_error *error)
                    config_class_at(config, CS_MAX(fitting, 1))->name, config_class_count(config),
                    config->lanes, config_class_count(config) * config->lanes, config->max_vls);
 }
+
+bool config_goes_by_description(const struct config *config)
+{
+    for (size_t i = 0; i < config_group_count(config); i++) {
+        if (config_group_at(config, i)->descriptions.count)
+            return true;
+    }
+    return false;
+}

@@ -87,6 +87,7 @@ bool config_is_open(const struct config *config);
 
 /* Whether it gives any port another key than that of an open default partition. */
 bool config_has_tenants(const struct config *config);
+bool config_goes_by_description(const struct config *config);
 
 /* The settings of one config with the policy of another. The caller releases it. */
 struct config config_with_policy(const struct config *settings, const struct config *holder);

@@ -213,6 +213,11 @@ void daemon_add_problems_of_managers(const struct daemon_question *question,
     const struct sm_standing *standing = &question->report->standing;
     struct sm_roster roster = sm_election_roster(election_of(question));
 
+    if (standing->reclaims)
+        sm_problems_add_advised(problems, "Stop that SM.",
+                                "the SM at %s took the subnet while this one was cut off, and "
+                                "has not handed it back; its tenants may be merged",
+                                standing->other.name.text);
     if (standing->abstains)
         sm_problems_add_advised(
             problems, "Give both the same settings, and reload. `fmctl sms` names the sections.",

@@ -32,7 +32,35 @@ struct daemon_reloader {
     struct event *timer;
     cs_time trial_ends; /* CS_NEVER if nothing is on trial */
     struct config confirmed;
+    bool is_subnets_trial; /* the file's policy has been seen on trial in the subnet */
 };
+
+static void end_trial(struct daemon_reloader *reloader)
+{
+    reloader->is_subnets_trial = false;
+    evtimer_del(reloader->timer);
+    reloader->trial_ends = CS_NEVER;
+    config_release(&reloader->confirmed);
+}
+
+/* After a failover, `fmctl confirm` is run on the new master. */
+static void follow_confirmation(struct daemon_reloader *reloader)
+{
+    /* Near its end, a rollback could look the same. */
+    if (reloader->trial_ends == CS_NEVER || reloader->trial_ends < cs_now() + CS_SECOND)
+        return;
+
+    struct sm_policy_status policy = sm_policy_status(sm_policy_of(reloader->sm));
+    if (policy.file_differs || policy.file_waits) {
+        reloader->is_subnets_trial = false;
+    } else if (policy.trial_ends) {
+        reloader->is_subnets_trial = true;
+    } else if (reloader->is_subnets_trial) {
+        daemon_trial_forget(reloader->env);
+        end_trial(reloader);
+        cs_log(reloader->log, CS_LOG_INFO, "the reload was confirmed on the master");
+    }
+}
 
 void daemon_reload_tend(struct daemon_reloader *reloader)
 {
@@ -40,6 +68,7 @@ void daemon_reload_tend(struct daemon_reloader *reloader)
     struct config replaced = reloader->options->config;
     uint64_t serial = sm_policy_serial(policy);
 
+    follow_confirmation(reloader);
     if (serial == reloader->serial)
         return;
     reloader->serial = serial;
@@ -59,13 +88,6 @@ static uint64_t put_in_force(struct daemon_reloader *reloader, const struct conf
     reloader->own = config_share(next);
     daemon_reload_tend(reloader);
     return ticket;
-}
-
-static void end_trial(struct daemon_reloader *reloader)
-{
-    evtimer_del(reloader->timer);
-    reloader->trial_ends = CS_NEVER;
-    config_release(&reloader->confirmed);
 }
 
 static void roll_back(evutil_socket_t unused, short what, void *self)
@@ -324,6 +346,10 @@ void daemon_reload_add_problems(const struct daemon_reloader *reloader,
     if (reloader->file_differs)
         sm_problems_add(problems, SM_NOTICE, "the config file is not in force: %s",
                         reloader->file_differs);
+    else if (policy.file_waits)
+        sm_problems_add(problems, SM_NOTICE,
+                        "the changed policy in this host's file comes into force only when this SM "
+                        "is master; to apply it now, reload it on the master");
     else if (policy.file_differs)
         sm_problems_add(problems, SM_NOTICE,
                         "the subnet's policy, version %" PRIu64 ", is not that of this host's "

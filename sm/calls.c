@@ -16,8 +16,9 @@ static void take_over(struct sm_election *election, const struct ib_sm_info *sen
 
     const struct sm_peer *watched = &election->standing.other;
     fabric_lid lid = watched->guid == sender->guid ? watched->lid : 0;
-    sm_election_enter(election, IB_SM_MASTER);
     sm_succession_note_master(election, sender, lid);
+    sm_election_enter(election, IB_SM_MASTER);
+    election->standing.succession.is_recent = false;
     parting->handed_by = election->owes_acknowledgement_to = sender->guid;
     parting->handed_at = election->now;
     parting->was_deliberate = sender->priority == TOP_PRIORITY;

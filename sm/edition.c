@@ -49,10 +49,15 @@ char *sm_policy_text_get(struct store *store, struct sm_policy_text text)
 }
 
 /* Two parts of a split subnet that are given the same change arrive at the same id. */
+static uint64_t id_of(uint64_t parent, uint64_t digest)
+{
+    return cs_mix(parent + digest) | 1;
+}
+
 void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text)
 {
     memmove(edition->lineage + 1, edition->lineage, (SM_LINEAGE - 1) * sizeof(uint64_t));
-    edition->lineage[0] = cs_mix(edition->lineage[1] + text.digest) | 1;
+    edition->lineage[0] = id_of(edition->lineage[1], text.digest);
     edition->number++;
     edition->is_applied = false;
     edition->text = text;
@@ -65,6 +70,15 @@ bool sm_edition_includes(const struct sm_edition *edition, const struct sm_editi
             return true;
     }
     return !other->number;
+}
+
+bool sm_edition_once_had(const struct sm_edition *edition, uint64_t digest)
+{
+    for (size_t i = 1; i + 1 < SM_LINEAGE; i++) {
+        if (edition->lineage[i] == id_of(edition->lineage[i + 1], digest))
+            return true;
+    }
+    return false;
 }
 
 uint64_t sm_edition_stamp(struct store *store)

@@ -11,8 +11,11 @@ enum {
 /* Whether another master may have had a later policy. */
 enum sm_doubt {
     SM_NO_DOUBT = 0,
-    SM_DOUBT_UNCHECKED = 1, /* it ends if the live ports hold what this one gives them */
-    SM_DOUBT_FIRM = 2,      /* they do not, so it takes a reload */
+    /* These two are yet to be held against the live ports. */
+    SM_DOUBT_SLIGHT = 1, /* the copy may lack the last moment */
+    SM_DOUBT_UNCHECKED = 2,
+    SM_DOUBT_OF_ABSENT = 3, /* they agree, but say nothing of the hosts that are off */
+    SM_DOUBT_FIRM = 4,      /* they do not agree, so it takes a reload */
 };
 
 struct sm_policy_text {
@@ -49,6 +52,9 @@ void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text);
 
 /* Whether it is 'other', or has come from it. Each has come from none. */
 bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other);
+
+/* Whether an earlier edition had that text. */
+bool sm_edition_once_had(const struct sm_edition *edition, uint64_t digest);
 
 /* The same in two stores that hold the same policy, whole. 0 if there is none. */
 uint64_t sm_edition_stamp(struct store *store);

@@ -31,6 +31,8 @@ void sm_election_settle_priority(struct sm_election *election)
         priority = election->parting.was_deliberate || election->claims_merger
                        ? TOP_PRIORITY
                        : CS_MAX(priority, election->config.elevated_priority);
+    else if (election->standing.reclaims)
+        priority = TOP_PRIORITY;
     election->self.priority = election->watch.yields ? 0 : (uint8_t)priority;
 }
 
@@ -49,7 +51,8 @@ void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
     sm_succession_enter(election, state);
     election->self.state = election->standing.state = state;
     election->standing.term++;
-    election->standing.has_other = false;
+    election->standing.has_other = election->standing.reclaims = false;
+    election->lost_its_link &= state != IB_SM_MASTER;
     election->watch = sm_watch_begin(election->now);
     election->parting.cause = NOT_PARTING;
     election->parting.was_deliberate = election->claims_merger = false;
@@ -68,6 +71,11 @@ void sm_election_follow(struct sm_election *election, const struct sm_peer *peer
 {
     sm_election_enter(election, IB_SM_STANDBY);
     note_other(election, peer);
+    election->lost_its_link &= peer->barred;
+    election->standing.reclaims = election->lost_its_link;
+    sm_election_settle_priority(election);
+    if (election->standing.reclaims)
+        election->watch.next_reminder = election->now;
 }
 
 static struct cs_dispatch *dispatch_of(const struct sm_election *election)
@@ -200,7 +208,7 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
     }
     if ((choice.move == SM_FOLLOW || choice.move == SM_HAND_OVER) && !has_heir &&
         election->self.state != IB_SM_STANDBY)
-        sm_offer_make(election);
+        sm_offer_make(election, choice.peer->guid);
     if (choice.move == SM_LEAD && !leading && !sm_stands_aside(&election->standing)) {
         sm_election_enter(election, IB_SM_MASTER);
         SAY(election, "now master: no other SM has a better claim");
@@ -370,6 +378,7 @@ static void take_orders(struct sm_election *election)
     free(orders.config);
     if (orders.restart &&
         (election->self.state == IB_SM_MASTER || election->self.state == IB_SM_STANDBY)) {
+        election->lost_its_link |= election->self.state == IB_SM_MASTER;
         sm_election_enter(election, IB_SM_DISCOVERING);
         sm_succession_note_cut(election);
         sm_election_publish(election);

@@ -33,6 +33,7 @@ struct sm_standing {
     bool has_other;
     struct sm_peer other; /* another master, or the SM that is expected to become it */
     bool abstains;        /* its settings differ from the master's, so it will not take over */
+    bool reclaims;        /* a barred SM took the subnet from it, so it claims the top priority */
     bool is_unfit;        /* it cannot manage this fabric, so it will not either */
     bool retired;         /* see sm_election_retire() */
 

@@ -116,6 +116,7 @@ struct sm_election {
     struct sm_survey *known; /* the last one; never NULL */
     cs_time next_roll_call;
     bool claims_merger; /* see weigh_merger() */
+    bool lost_its_link; /* as master, and has followed no SM since that it trusts */
     bool roster_is_stale;
     struct watch watch;
     struct parting parting;
@@ -198,7 +199,7 @@ void sm_succession_note_master(struct sm_election *election, const struct ib_sm_
                                fabric_lid lid);
 
 /* Sets this SM's state aside for the master that it is about to follow. */
-void sm_offer_make(struct sm_election *election);
+void sm_offer_make(struct sm_election *election, uint64_t master);
 /* For a master, with a request that is part of an offer. */
 enum sm_mirror_verdict sm_offer_take(struct sm_election *election,
                                      const struct sm_mirror_request *request);

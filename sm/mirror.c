@@ -184,6 +184,7 @@ static void follow_master(struct sm_election *election, const struct ib_mad *mad
 {
     struct sm_replica *replica = &election->mirror.replica;
     enum sm_copy before = replica->copy;
+    uint64_t policy = store_version(replica->store, STORE_POLICY);
 
     reply->verdict = follows(election, request->sender) ? sm_replica_take(replica, request)
                                                         : SM_MIRROR_NOT_FOLLOWING;
@@ -192,6 +193,8 @@ static void follow_master(struct sm_election *election, const struct ib_mad *mad
         election->offer.master = mad->from;
     if (reply->verdict == SM_MIRROR_TAKEN && replica->copy == SM_COPY_CURRENT)
         sm_succession_note_copy(election, mad->from.lid);
+    if (policy != store_version(replica->store, STORE_POLICY))
+        cs_bell_ring(election->changed);
     review_own_settings(election);
     election->roster_is_stale |= replica->copy != before;
 }

@@ -1,9 +1,11 @@
-/* When a split subnet is joined, the SM that gives way offers its state to the master. It goes by
- * the mirror's stream the other way round, from and to stores of its own, as the master's copy is
- * replacing this SM's meanwhile. */
+/* When a split subnet is joined, the SM that gives way offers its state to the master. One that has
+ * not led offers only its policy, which may be the later after a power cut. It goes by the mirror's
+ * stream the other way round, from and to stores of its own, as the master's copy is replacing this
+ * SM's meanwhile. */
 #include "sm/election_private.h"
 
 #include "sa/journal.h"
+#include "sm/edition.h"
 #include "sm/leases.h"
 
 #define LONGEST_OFFER (120 * CS_SECOND)
@@ -25,28 +27,48 @@ static struct store *withdraw(struct offer *offer)
     return own;
 }
 
-void sm_offer_make(struct sm_election *election)
+void sm_offer_make(struct sm_election *election, uint64_t master)
 {
     const struct sm_survey *known = election->known;
+    struct store *store = election->env->store;
     struct offer *offer = &election->offer;
+    /* A store that does not know the master's port may be another subnet's. */
+    bool has_policy = sm_edition_read(store).number && sm_leases_is_stored(store, master);
 
-    if (!known->served_count || offer->own)
+    if (offer->own || !(known->served_count || has_policy))
         return;
     offer->own = store_create();
     offer->master.lid = 0;
     offer->expires = election->now + LONGEST_OFFER;
-    store_copy(election->env->store, OFFERED_KINDS, offer->own);
+    store_copy(store, known->served_count ? OFFERED_KINDS : STORE_BIT(STORE_POLICY), offer->own);
     for (size_t i = 0; i < known->served_count; i++)
         sm_leases_name(offer->own, known->served[i]);
+}
+
+static bool is_only_policy(struct store *offer)
+{
+    return !store_count(offer, STORE_LEASE);
+}
+
+/* As the copy of the master's own shows. */
+static bool is_of_no_use(const struct sm_election *election)
+{
+    if (election->mirror.replica.copy != SM_COPY_CURRENT || !is_only_policy(election->offer.own))
+        return false;
+
+    struct sm_edition masters = sm_edition_read(election->env->store);
+    struct sm_edition own = sm_edition_read(election->offer.own);
+    return !masters.doubt && sm_edition_includes(&masters, &own);
 }
 
 static void pass_to_sweep(struct sm_election *election, struct store *store)
 {
     pthread_mutex_lock(&election->lock);
     struct store *untaken = election->offered;
-    election->offered = store;
+    bool matters_less = untaken && is_only_policy(store) && !is_only_policy(untaken);
+    election->offered = matters_less ? untaken : store;
     pthread_mutex_unlock(&election->lock);
-    store_destroy(untaken);
+    store_destroy(matters_less ? store : untaken);
     cs_bell_ring(election->changed);
 }
 
@@ -107,7 +129,7 @@ cs_time sm_offer_run(struct sm_election *election)
 
     if (election->self.state == IB_SM_STANDBY)
         store_destroy(sm_election_take_offer(election));
-    if (offer->expires <= election->now)
+    if (offer->expires <= election->now || (offer->own && is_of_no_use(election)))
         store_destroy(withdraw(offer));
     if (offer->own && election->self.state == IB_SM_MASTER)
         pass_to_sweep(election, withdraw(offer));

@@ -91,8 +91,6 @@ static bool is_fitter(const struct sm_election *election, const struct sm_peer *
     enum readiness of_a = readiness_of(election, a);
     enum readiness of_b = readiness_of(election, b);
 
-    if (a->barred != b->barred)
-        return b->barred;
     return of_a != of_b ? of_a > of_b : sm_outranks(&a->info, &b->info);
 }
 
@@ -103,7 +101,7 @@ static const struct sm_peer *best_successor(const struct sm_election *election)
     for (size_t i = 0; i < election->known->count; i++) {
         const struct sm_peer *peer = &election->known->peers[i];
 
-        if (can_succeed(election, peer) && !(peer->barred && election->parting.retire_by) &&
+        if (can_succeed(election, peer) && !peer->barred &&
             (!best || is_fitter(election, peer, best)))
             best = peer;
     }

@@ -3,6 +3,7 @@
 #include "sm/stages.h"
 
 #include "cs/text.h"
+#include "sm/doubt.h"
 #include "sm/facts.h"
 #include "sm/keys.h"
 #include "sm/pkeys.h"
@@ -16,7 +17,7 @@ struct misfits {
 };
 
 struct refusals {
-    struct misfits hosts, switches, filters, nameless;
+    struct misfits hosts, switches, filters, nameless, withheld;
 };
 
 static void note(struct misfits *misfits, fabric_port_id port, uint16_t key,
@@ -27,21 +28,6 @@ static void note(struct misfits *misfits, fabric_port_id port, uint16_t key,
         misfits->port = port;
         misfits->key = key;
     }
-}
-
-static void keys_for(const struct sm_pass *pass, fabric_port_id port, struct config_port_keys *keys)
-{
-    size_t count = 0;
-
-    config_port_keys(&pass->env->config, pass->fabric, port, keys);
-    if (sm_pkeys_have_default(pass))
-        return;
-    keys->index_zero_chosen &= (keys->keys[0] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT;
-    for (size_t i = 0; i < keys->count; i++) {
-        if ((keys->keys[i] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT)
-            keys->keys[count++] = keys->keys[i];
-    }
-    keys->count = count;
 }
 
 static void open_tables(struct sm_pass *pass, fabric_port_id id)
@@ -56,7 +42,7 @@ static void open_tables(struct sm_pass *pass, fabric_port_id id)
     sm_pkeys_open(pass, id);
     if (gate == FABRIC_NONE || !pass->ports[gate].read)
         return;
-    keys_for(pass, id, &keys);
+    sm_pkeys_wanted(pass, pass->fabric, id, &keys);
     if (pass->env->family->has_management_keys ||
         (keys.enforce && keys.count <= sm_pkeys_capacity(pass->fabric, gate)))
         sm_pkeys_open(pass, gate);
@@ -82,93 +68,23 @@ static uint16_t write_keys(struct sm_pass *pass, fabric_port_id port, struct con
     return left_out;
 }
 
-static bool is_default(uint16_t key)
-{
-    return (key & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
-}
-
-static bool has_key(const uint16_t *keys, size_t count, uint16_t key)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (keys[i] == key)
-            return true;
-    }
-    return false;
-}
-
-/* The ports of SMs are left out, since the group "sm" moves with the master. To take a full
- * membership of the default partition away merges nobody. */
-static bool holds_other_keys(const struct sm_pass *pass, fabric_port_id port)
-{
-    const struct fabric_port_settings *settings = &pass->fabric->ports[port].info.settings;
-    struct config_port_keys keys;
-    uint16_t wanted[SM_MOST_PKEYS];
-    uint16_t held[SM_MOST_PKEYS];
-
-    if (!pass->ports[port].pkeys_sound || !pass->ports[port].found_active ||
-        fabric_on_switch(pass->fabric, port) || port == pass->fabric->local_port ||
-        settings->lid == settings->sm_lid)
-        return false;
-
-    size_t size = sm_pkeys_held(pass, port, held);
-    keys_for(pass, port, &keys);
-    sm_keys_arrange(&keys, held, wanted, size);
-    for (size_t i = 0; i < size; i++) {
-        if (wanted[i] && wanted[i] != FABRIC_PKEY_DEFAULT && !has_key(held, size, wanted[i]))
-            return true;
-        if (held[i] & FABRIC_PKEY_BASE && !is_default(held[i]) && !has_key(wanted, size, held[i]))
-            return true;
-    }
-    return false;
-}
-
-static void check_doubt(struct sm_pass *pass)
-{
-    bool agree = true;
-
-    FABRIC_EACH_PORT(port, pass->fabric)
-        agree = agree && !holds_other_keys(pass, port);
-    sm_policy_settle(pass->memory->policy, agree);
-    pass->doubt = agree ? SM_NO_DOUBT : SM_DOUBT_FIRM;
-}
-
-/* A port keeps its tenants' keys, and gains none. A reboot leaves a full membership of the default
- * partition that nobody has granted. */
-static void keep_keys(const struct sm_pass *pass, fabric_port_id port,
-                      struct config_port_keys *keys)
-{
-    const uint16_t full = FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL;
-    uint16_t held[SM_MOST_PKEYS];
-    size_t size = sm_pkeys_held(pass, port, held);
-    bool is_full = has_key(keys->keys, keys->count, full) &&
-                   (port == pass->fabric->local_port ||
-                    (pass->ports[port].found_active && has_key(held, size, full)));
-
-    keys->count = 0;
-    keys->index_zero_chosen = false;
-    if (sm_pkeys_have_default(pass))
-        keys->keys[keys->count++] = is_full ? full : FABRIC_PKEY_DEFAULT;
-    for (size_t i = 0; i < size; i++) {
-        if (held[i] & FABRIC_PKEY_BASE && !is_default(held[i]))
-            keys->keys[keys->count++] = held[i];
-    }
-}
-
 static void write_tables(struct sm_pass *pass, fabric_port_id port, struct refusals *refusals)
 {
     const struct fabric *fabric = pass->fabric;
     fabric_port_id gate = sm_pkeys_gate(fabric, port);
     struct config_port_keys keys;
 
-    keys_for(pass, port, &keys);
-    if (pass->doubt)
-        keep_keys(pass, port, &keys);
+    sm_pkeys_wanted(pass, pass->fabric, port, &keys);
+
+    enum sm_grant grant = sm_doubt_review(pass, port, &keys);
+    if (grant == SM_WITHHELD)
+        note(&refusals->withheld, port, 0, fabric);
 
     uint16_t left_out = write_keys(pass, port, &keys);
     bool is_unfiltered =
         keys.enforce && gate != FABRIC_NONE && pass->ports[gate].enforcement == SM_ENFORCEMENT_OFF;
 
-    if (left_out && !pass->doubt)
+    if (left_out && grant == SM_GRANTED)
         note(fabric_on_switch(fabric, port) ? &refusals->switches : &refusals->hosts, port,
              left_out, fabric);
     if (is_unfiltered)
@@ -177,7 +93,7 @@ static void write_tables(struct sm_pass *pass, fabric_port_id port, struct refus
         write_keys(pass, gate, &keys);
         pass->ports[gate].enforcement = SM_ENFORCEMENT_ON;
     }
-    pass->ports[port].pkeys_fit = !left_out && !is_unfiltered && !pass->doubt;
+    pass->ports[port].pkeys_fit = !left_out && !is_unfiltered && grant == SM_GRANTED;
 }
 
 static void report_keys(struct sm_pass *pass, enum sm_gravity gravity, struct misfits misfits,
@@ -194,29 +110,20 @@ static void report_keys(struct sm_pass *pass, enum sm_gravity gravity, struct mi
                     cs_plural(misfits.count));
 }
 
-static bool groups_go_by_description(const struct config *config)
-{
-    for (size_t i = 0; i < config_group_count(config); i++) {
-        if (config_group_at(config, i)->descriptions.count)
-            return true;
-    }
-    return false;
-}
-
 /* Its description was asked for in vain, and the config may need it. */
 static bool is_nameless(const struct sm_pass *pass, fabric_port_id port)
 {
     const struct fabric_node *node = fabric_node_of(pass->fabric, port);
 
-    return node->doubtful && !node->description[0] && groups_go_by_description(&pass->env->config);
+    return node->doubtful && !node->description[0] &&
+           config_goes_by_description(&pass->env->config);
 }
 
 static void write_all(struct sm_pass *pass)
 {
     struct refusals refusals = {0};
 
-    if (pass->doubt == SM_DOUBT_UNCHECKED)
-        check_doubt(pass);
+    sm_doubt_check(pass);
     if (pass->term)
         sm_fact_set(pass->env->store, SM_FACT_TENANTS, SM_TENANTS_UNKNOWN);
     FABRIC_EACH_PORT(port, pass->fabric) {
@@ -230,13 +137,7 @@ static void write_all(struct sm_pass *pass)
         if (!nameless || !pass->ports[port].found_active || port == pass->fabric->local_port)
             write_tables(pass, port, &refusals);
     }
-    if (pass->doubt)
-        sm_problems_add_advised(
-            &pass->problems,
-            "Put the right policy in this SM's file, look at `fmctl plan`, and run `fmctl reload`.",
-            "another master has run, and may have had a later policy than this one; until a "
-            "reload, "
-            "each port keeps the P_Keys that it has, and gets no others");
+    sm_doubt_report(pass, refusals.withheld.count, refusals.withheld.port);
     if (refusals.nameless.count)
         sm_problems_add(&pass->problems, SM_FAULT,
                         "the description is not known for %u port%s, such as %s; until it is, a "

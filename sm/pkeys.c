@@ -277,3 +277,19 @@ void sm_pkeys_close(struct sm_pass *pass)
     FABRIC_EACH_PORT(port, pass->fabric)
         pass->fabric->ports[port].pkeys_known |= pass->ports[port].pkeys_sound;
 }
+
+void sm_pkeys_wanted(const struct sm_pass *pass, const struct fabric *fabric, fabric_port_id port,
+                     struct config_port_keys *keys)
+{
+    size_t count = 0;
+
+    config_port_keys(&pass->env->config, fabric, port, keys);
+    if (sm_pkeys_have_default(pass))
+        return;
+    keys->index_zero_chosen &= (keys->keys[0] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT;
+    for (size_t i = 0; i < keys->count; i++) {
+        if ((keys->keys[i] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT)
+            keys->keys[count++] = keys->keys[i];
+    }
+    keys->count = count;
+}

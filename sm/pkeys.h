@@ -6,6 +6,7 @@
 #ifndef FM_SM_PKEYS_H
 #define FM_SM_PKEYS_H
 
+#include "config/policy.h"
 #include "sm/pass.h"
 
 enum {
@@ -30,5 +31,9 @@ bool sm_pkeys_have_default(const struct sm_pass *pass);
 void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted);
 /* Closes all, once their requests are over. */
 void sm_pkeys_close(struct sm_pass *pass);
+
+/* What the config gives the port, with the SM on the local port of 'fabric'. */
+void sm_pkeys_wanted(const struct sm_pass *pass, const struct fabric *fabric, fabric_port_id port,
+                     struct config_port_keys *keys);
 
 #endif

@@ -181,8 +181,13 @@ static void note_file(struct sm_policy *policy, bool is_order, cs_time trial_end
 {
     struct reading *reading = &policy->reading;
 
+    /* A file that was behind, and has been brought to a version that is past, is still behind. */
+    bool is_late_copy = reading->digest != policy->edition.text.digest &&
+                        sm_edition_once_had(&policy->edition, policy->own_digest);
+
     if (policy->own.is_from_file && (is_order || reading->digest != policy->own_digest))
-        *reading = (struct reading){policy->own_digest, true, policy->edition.lineage[0], 0};
+        *reading = (struct reading){policy->own_digest, is_order || !is_late_copy,
+                                    policy->edition.lineage[0], 0};
     if (trial_ends)
         reading->trial_ends = policy->calendar + trial_ends;
     reading->waits &= policy->own.is_from_file;
@@ -220,14 +225,14 @@ void sm_policy_destroy(struct sm_policy *policy)
 }
 
 void sm_policy_reload(struct sm_policy *policy, const struct config *config,
-                      struct sm_reload reload, bool stands_by)
+                      struct sm_reload reload, bool is_master)
 {
     enter(policy);
     take_own(policy, config);
     if (reload.rolls_back)
         policy->reading.waits = false;
     else
-        note_file(policy, !stands_by, reload.trial_ends);
+        note_file(policy, is_master, reload.trial_ends);
     save_reading(policy);
     compose(policy, true);
     leave(policy);
@@ -349,6 +354,11 @@ static void roll_back(struct sm_policy *policy)
 
     sm_edition_advance(edition, edition->confirmed);
     end_trial(edition);
+    /* The other master may have been told to keep it. */
+    if (edition->doubt > SM_DOUBT_SLIGHT) {
+        edition->doubt = SM_DOUBT_UNCHECKED;
+        edition->text.undoes_partitions = false;
+    }
     save_edition(policy, NULL, NULL);
     cs_log(policy->log, CS_LOG_WARNING,
            "the policy on trial was not confirmed, so the earlier one is in force again, as "
@@ -369,7 +379,7 @@ static void replace_fragment(struct sm_policy *policy)
     char *text = config_write_policy(&policy->in_force);
 
     sm_edition_advance(&policy->edition, sm_policy_text_of(text, false));
-    policy->edition.doubt = SM_DOUBT_FIRM;
+    policy->edition.doubt = SM_DOUBT_UNCHECKED;
     save_edition(policy, text, NULL);
     free(text);
 }
@@ -397,21 +407,21 @@ cs_time sm_policy_lead(struct sm_policy *policy, cs_time now)
     return due;
 }
 
-void sm_policy_doubt(struct sm_policy *policy, bool had_one)
+void sm_policy_doubt(struct sm_policy *policy, enum sm_doubt doubt, bool had_one)
 {
     enter(policy);
     if (had_one && !policy->edition.number && !file_waits(policy))
         enact_file(policy, 0);
-    if (policy->edition.number && !policy->edition.doubt)
-        set_doubt(policy, SM_DOUBT_UNCHECKED);
+    if (policy->edition.number && (!policy->edition.doubt || doubt == SM_DOUBT_UNCHECKED))
+        set_doubt(policy, doubt);
     leave(policy);
 }
 
-void sm_policy_settle(struct sm_policy *policy, bool ports_agree)
+void sm_policy_settle(struct sm_policy *policy, enum sm_doubt doubt)
 {
     enter(policy);
-    if (policy->edition.doubt == SM_DOUBT_UNCHECKED)
-        set_doubt(policy, ports_agree ? SM_NO_DOUBT : SM_DOUBT_FIRM);
+    if (policy->edition.doubt && policy->edition.doubt < SM_DOUBT_OF_ABSENT)
+        set_doubt(policy, doubt);
     leave(policy);
 }
 
@@ -434,16 +444,18 @@ static void adopt(struct sm_policy *policy, struct store *other, const struct sm
     char *confirmed = sm_policy_text_get(other, theirs->confirmed);
 
     policy->edition = *theirs;
+    policy->edition.is_applied = false;
     save_edition(policy, text, confirmed);
     cs_log(policy->log, CS_LOG_INFO,
-           "the other part of the subnet had a later policy, version %" PRIu64
-           ", which is now in force",
+           "an SM that has joined had a later policy, version %" PRIu64 ", which is now in force",
            theirs->number);
     free(confirmed);
     free(text);
 }
 
-void sm_policy_merge(struct sm_policy *policy, struct store *other)
+/* One that has not led may only have been away as long as this one. Its word is not enough against
+ * that of the live ports, and an older policy says nothing. */
+void sm_policy_merge(struct sm_policy *policy, struct store *other, bool has_led)
 {
     struct sm_edition theirs = sm_edition_read(other);
     const struct sm_edition *ours = &policy->edition;
@@ -451,15 +463,19 @@ void sm_policy_merge(struct sm_policy *policy, struct store *other)
     enter(policy);
 
     uint64_t doubt = ours->doubt;
-    if (sm_edition_includes(ours, &theirs) || ours->text.digest == theirs.text.digest) {
-        if (doubt && !theirs.doubt)
+    bool is_same = ours->text.digest == theirs.text.digest;
+    if (is_same || sm_edition_includes(ours, &theirs)) {
+        if (doubt && !theirs.doubt && (has_led || (is_same && doubt == SM_DOUBT_OF_ABSENT)))
             set_doubt(policy, SM_NO_DOUBT);
     } else if (sm_edition_includes(&theirs, ours)) {
+        if (doubt && !has_led && !theirs.doubt)
+            theirs.doubt = SM_DOUBT_SLIGHT;
         adopt(policy, other, &theirs);
-    } else {
-        set_doubt(policy, SM_DOUBT_FIRM);
+    } else if (has_led || theirs.number >= ours->number) {
+        set_doubt(policy, SM_DOUBT_UNCHECKED);
         cs_log(policy->log, CS_LOG_WARNING,
-               "the policy was changed in both parts of the subnet; reload the file that is right");
+               "an SM that has joined had a policy that was changed apart from this one; reload "
+               "the file that is right");
     }
     policy->serial += ours->doubt != doubt;
     leave(policy);

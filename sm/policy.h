@@ -18,9 +18,9 @@ struct sm_reload {
     cs_time trial_ends; /* 0 if they are not on trial */
 };
 
-/* On a standby, a file that has not changed says nothing. */
+/* Except on a master, a file that has not changed says nothing. */
 void sm_policy_reload(struct sm_policy *policy, const struct config *config,
-                      struct sm_reload reload, bool stands_by);
+                      struct sm_reload reload, bool is_master);
 
 /* The config by which this SM runs, or would as master. The caller releases it. */
 struct config sm_policy_config(struct sm_policy *policy);
@@ -50,14 +50,15 @@ void sm_policy_confirm(struct sm_policy *policy, bool is_master);
 cs_time sm_policy_lead(struct sm_policy *policy, cs_time now);
 
 /* Another master has run. With 'had_one', it had a policy even if the store knows of none. */
-void sm_policy_doubt(struct sm_policy *policy, bool had_one);
-/* What the live ports say to a doubt that was unchecked. */
-void sm_policy_settle(struct sm_policy *policy, bool ports_agree);
+void sm_policy_doubt(struct sm_policy *policy, enum sm_doubt doubt, bool had_one);
+/* What the live ports have left of a doubt that was unchecked. */
+void sm_policy_settle(struct sm_policy *policy, enum sm_doubt doubt);
 
 /* After a sweep by the config with that serial: whether it has left no fault. */
 void sm_policy_note_sweep(struct sm_policy *policy, uint64_t serial, bool is_applied);
 
-/* For the state of a master whose part of the subnet has joined this one: the later policy wins. */
-void sm_policy_merge(struct sm_policy *policy, struct store *other);
+/* For the state of an SM that has joined this subnet, maybe with a part that it led: the later
+ * policy wins. */
+void sm_policy_merge(struct sm_policy *policy, struct store *other, bool has_led);
 
 #endif

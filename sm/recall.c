@@ -99,9 +99,7 @@ static void recall_table(struct sm_pass *pass, fabric_node_id id, bool same_term
     if (!is_live)
         return;
     node->table_stuck = before && before->table_stuck;
-    if (fabric_hides_lft(node))
-        node->lft = same_term ? fabric_lft_share(known) : NULL;
-    else if (node->silent)
+    if (fabric_hides_lft(node) || node->silent)
         node->lft = same_term ? fabric_lft_share(known) : NULL;
     else if (is_current && is_known_whole(known))
         node->lft = fabric_lft_share(known);

@@ -124,6 +124,9 @@ static struct sm_listed list_peer(const struct sm_election *election, size_t ind
         listed.is_ready = !feed->abstains && sm_stands(&listed.peer, election->self.key) &&
                           (feed->copy == SM_COPY_CURRENT ||
                            (feed->copy == SM_COPY_FOREIGN && !listed.peer.barred));
+        /* One that stores no policy would go by its file. */
+        listed.is_ready &= feed->policy || !feed->knows_settings || !election->known->has_tenants ||
+                           sm_accord_policy(&feed->settings) == sm_accord_policy(&election->accord);
         settings = feed->knows_settings ? &feed->settings : NULL;
         if (feed->abstains)
             listed.peer.info.state = IB_SM_NOT_ACTIVE;

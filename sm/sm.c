@@ -227,6 +227,16 @@ static void take_orders(struct sm *sm, cs_time now)
     sm->taken = orders;
 }
 
+/* From two threads. The lock keeps an older config from coming last. */
+static void configure_election(struct sm *sm)
+{
+    pthread_mutex_lock(&sm->lock);
+    struct config config = sm_policy_config(sm->memory.policy);
+    sm_election_reconfigure(sm->memory.election, &config);
+    pthread_mutex_unlock(&sm->lock);
+    config_release(&config);
+}
+
 static void put_in_force(struct sm *sm)
 {
     sm->memory.policy_serial = sm_policy_serial(sm->memory.policy);
@@ -239,6 +249,7 @@ static void put_in_force(struct sm *sm)
     struct sm_accord accord = sm_accord_of(&next);
     sm->memory.policy_digest = sm_accord_policy(&accord);
     sm->schedule.interval = next.sweep_interval;
+    configure_election(sm);
     if (sm->env.configured)
         sm->env.configured(sm->env.listener, &next);
 }
@@ -542,10 +553,10 @@ uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind)
 
 uint64_t sm_reconfigure(struct sm *sm, const struct config *config, struct sm_reload reload)
 {
-    bool stands_by = sm_election_standing(sm->memory.election).state == IB_SM_STANDBY;
+    bool is_master = sm_election_standing(sm->memory.election).state == IB_SM_MASTER;
 
-    sm_election_reconfigure(sm->memory.election, config);
-    sm_policy_reload(sm->memory.policy, config, reload, stands_by);
+    sm_policy_reload(sm->memory.policy, config, reload, is_master);
+    configure_election(sm);
     return order(sm, &sm->orders.reloads);
 }
 

@@ -177,7 +177,10 @@ void sm_take_over(struct sm_pass *pass, bool same_term)
     bool checks_copy = missed_policy || (policy.is_applied && !policy.trial_ends);
     if (least < (checks_copy ? IS_OURS : IS_SUCCEEDED) &&
         !(is_new_term && succession->is_of_foreign))
-        sm_policy_doubt(memory->policy, missed_policy);
+        sm_policy_doubt(memory->policy,
+                        least == IS_SUCCEEDED && !missed_policy ? SM_DOUBT_SLIGHT
+                                                                : SM_DOUBT_UNCHECKED,
+                        missed_policy);
     sm_policy_lead(memory->policy, pass->now);
     pass->doubt = sm_policy_status(memory->policy).doubt;
     pass->undoes_partitions = pass->env->config.undoes_partitions && !pass->doubt;
@@ -247,10 +250,15 @@ bool sm_merge_offer(struct sm_memory *memory, cs_time now)
 
     if (!offer)
         return false;
+    if (!store_count(offer, STORE_LEASE)) {
+        sm_policy_merge(memory->policy, offer, false);
+        store_destroy(offer);
+        return false;
+    }
     cs_log(memory->env->log, CS_LOG_INFO,
            "the holds and registrations of the other part of the subnet are taken in");
     merge_holds(&(struct merger){memory, offer, now});
-    sm_policy_merge(memory->policy, offer);
+    sm_policy_merge(memory->policy, offer, true);
     sm_fact_set(store, SM_FACT_TENANTS,
                 CS_MAX(sm_fact(store, SM_FACT_TENANTS), sm_fact(offer, SM_FACT_TENANTS)));
     sa_exchange_post_offer(memory->env->exchange, offer);

@@ -6,7 +6,7 @@ import pytest
 
 from harness.daemon import FM, Daemon
 from harness.processes import wait_until
-from harness.rivals import start_opensm, state_on, wait_until_warm
+from harness.rivals import is_managed_from, start_opensm, state_on, wait_until_warm
 
 FAMILIES = pytest.mark.parametrize("family", [[], ["--omni-path"]], ids=["ib", "opa"])
 
@@ -43,6 +43,41 @@ def test_opensm_on_a_tenants_host_is_warned_of_and_not_handed_the_subnet(serve, 
     assert fm.ask("sweep") and len(members(fm, "red")) == 4
     fm.stop()
     assert "handing over" not in fm.log
+
+
+def test_opensm_that_took_the_subnet_while_fm_was_cut_off_has_to_give_it_back(serve):
+    sim = serve("ft2:4")
+    fm = Daemon(sim, settings=tenants(), host="node00007").wait_until_master()
+    hasty = sim.scratch / "opensm.conf"
+    hasty.write_text("sminfo_polling_timeout 200\n")
+    start_opensm(sim, "node00001", "-p", 14, "-F", str(hasty))
+    wait_until(lambda: state_on(sim, "node00001", "node00002") == "STANDBY", "OpenSM to stand by")
+    sim.ctl("unlink", "node00007:1")
+    fm.wait_for(health="down")
+    wait_until(lambda: is_managed_from(sim, "node00001", "node00002"), "OpenSM to take over")
+    sim.ctl("relink", "node00007:1")
+    fm.wait_until_master()
+    assert len(members(fm, "red")) == 4
+    fm.stop()
+
+
+@FAMILIES
+def test_a_trial_that_is_confirmed_on_the_next_master_ends_on_the_first_too(serve, family):
+    sim = serve("ft2:4", *family)
+    fm = Daemon(sim, settings=tenants()).wait_until_master()
+    standby = Daemon(sim, settings=tenants(), host="node00005")
+    wait_until_warm(fm)
+    write(fm, tenants("node00002"))
+    fm.ask("reload", "--confirm-within", "1h")
+    assert fm.fmctl("handover").returncode == 0
+    assert standby.wait_until_master().fmctl("confirm").returncode == 0
+    wait_until(lambda: "rolled back" not in problems(fm), "the trial to end")
+
+    write(fm, tenants("node00003"))
+    fm.ask("reload")
+    assert "only when this SM is master" in problems(fm)
+    fm.stop()
+    standby.stop()
 
 
 @FAMILIES

@@ -109,10 +109,12 @@ static void another_make_gets_tenants_only_if_it_is_allowed_or_ordered(void **st
         struct stray *stray = stray_start(rig, "node00003", 14);
 
         rig_run(rig, 60 * CS_SECOND);
+        if (way == BY_PRIORITY)
+            sm_election_hand_over(sm_election_in(master->sm), 0);
         if (way == ON_STOP)
             rig_stop(master);
         if (way == ORDERED)
-            sm_election_hand_over(sm_election_in(master->sm), 0);
+            sm_election_hand_over(sm_election_in(master->sm), guid_of(rig, "node00003"));
         rig_run(rig, 2 * CS_SECOND);
         assert_int_equal(stray->handovers > 0, way >= ALLOWED);
         free(allowing);
@@ -149,6 +151,7 @@ static void a_standbys_older_file_moves_nobody_back(void **state)
         (run % 2 ? rig_kill : rig_stop)(master);
         rig_await_calm(standby);
         assert_rover(rig, false, true);
+        assert_int_equal(rig_report(standby)->problems.listed, 0);
 
         rig_configure(rig, ROVER_RED);
         standby = rig_restart(standby, SECOND);
@@ -298,12 +301,139 @@ static void an_outdated_store_grants_nothing_that_live_ports_lack(void **state)
         master = start_with(rig, FIRST, ROVER_RED);
         rig_run(rig, 60 * CS_SECOND);
         assert_rover(rig, !was_changed, false);
+        sim_reboot(rig->sim, rig_node(rig, "node00002"));
+        rig_run(rig, 60 * CS_SECOND);
+        assert_true(talk(rig, "node00002", "node00003"));
 
         reload(master, ROVER_BLUE);
         rig_await_calm(master);
         assert_rover(rig, false, true);
         rig_destroy(rig);
     }
+}
+
+/* Leaves an old store on FIRST, and one on SECOND in which the rover has moved. */
+static struct manager *move_rover_behind_its_back(struct rig *rig)
+{
+    struct manager *master = start_with(rig, FIRST, ROVER_RED);
+    struct manager *other = start_with(rig, SECOND, ROVER_RED);
+
+    rig_kill(master);
+    rig_await_calm(other);
+    reload(other, ROVER_BLUE);
+    return other;
+}
+
+static void an_outdated_store_grants_nothing_to_a_host_that_was_off(void **state)
+{
+    struct rig *rig = create(state, 0);
+    struct manager *other = move_rover_behind_its_back(rig);
+
+    sim_unlink(rig->sim, rig_port(rig, "node00007", 1));
+    rig_kill(other);
+
+    struct manager *master = start_with(rig, FIRST, ROVER_RED);
+    assert_int_equal(rig_report(master)->problems.faults, 0);
+    sim_reboot(rig->sim, rig_node(rig, "node00007"));
+    sim_relink(rig->sim, rig_port(rig, "node00007", 1));
+    rig_run(rig, 60 * CS_SECOND);
+    assert_rover(rig, false, false);
+    assert_true(rig_has_problem(master, "until a reload"));
+
+    start_with(rig, SECOND, ROVER_BLUE);
+    rig_await_calm(master);
+    assert_rover(rig, false, true);
+    rig_destroy(rig);
+}
+
+static void a_doubt_ends_when_the_last_master_returns_with_the_same_policy(void **state)
+{
+    struct rig *rig = create(state, 0);
+    struct manager *master = start_with(rig, FIRST, ROVER_RED);
+    struct manager *other = start_with(rig, SECOND, ROVER_RED);
+
+    rig_stop(master);
+    rig_await_calm(other);
+    rig_stop(other);
+    master = start_with(rig, FIRST, ROVER_RED);
+    assert_true(rig_has_problem(master, "the policy may be older"));
+    start_with(rig, SECOND, ROVER_RED);
+    assert_int_equal(rig_report(master)->problems.listed, 0);
+    rig_destroy(rig);
+}
+
+static void after_a_power_cut_the_later_policy_wins_whoever_starts_first(void **state)
+{
+    for (int run = 0; run < 4; run++) {
+        struct rig *rig = create(state, 0);
+        bool is_reinstalled = run % 2;
+
+        rig_kill(move_rover_behind_its_back(rig));
+        FABRIC_EACH_NODE(node, rig->fabric)
+            sim_reboot(rig->sim, node);
+        rig_run(rig, 60 * CS_SECOND);
+        if (is_reinstalled)
+            rig_wipe_store(rig, FIRST);
+        start_with(rig, FIRST, is_reinstalled ? "" : ROVER_RED);
+        start_with(rig, SECOND, run / 2 ? ROVER_BLUE "<Priority>9</Priority>" : ROVER_BLUE);
+        rig_run(rig, 20 * CS_SECOND);
+        assert_rover(rig, false, true);
+        rig_destroy(rig);
+    }
+}
+
+static void a_file_that_is_copied_late_is_no_change(void **state)
+{
+    struct rig *rig = create(state, 0);
+    struct manager *master = start_with(rig, FIRST, TENANTS_WITH("red", "blue"));
+    struct manager *standby = start_with(rig, SECOND, TENANTS_WITH("red", "blue"));
+
+    reload(master, ROVER_RED);
+    reload(master, ROVER_BLUE);
+    rig_kill(standby);
+    standby = start_with(rig, SECOND, ROVER_RED);
+    rig_stop(master);
+    rig_await_calm(standby);
+    assert_rover(rig, false, true);
+    rig_destroy(rig);
+}
+
+static void a_trial_that_another_master_confirmed_is_not_rolled_back(void **state)
+{
+    for (int is_first_policy = 0; is_first_policy < 2; is_first_policy++) {
+        struct rig *rig = create(state, 0);
+        struct manager *master = start_with(rig, FIRST, is_first_policy ? "" : ROVER_RED);
+        struct manager *other = start_with(rig, SECOND, "");
+
+        rig_configure(rig, ROVER_BLUE);
+        sm_reconfigure(master->sm, &rig->config,
+                       (struct sm_reload){.trial_ends = sim_now(rig->sim) + 60 * CS_SECOND});
+        rig_run(rig, 5 * CS_SECOND);
+        rig_kill(master);
+        rig_await_calm(other);
+        sm_policy_confirm(sm_policy_of(other->sm), true);
+        rig_kill(other);
+        start_with(rig, FIRST, ROVER_BLUE);
+        rig_run(rig, 90 * CS_SECOND);
+        assert_rover(rig, false, true);
+        rig_destroy(rig);
+    }
+}
+
+static void a_host_that_is_named_during_a_failover_gets_its_key(void **state)
+{
+    struct rig *rig = create(state, 0);
+    fabric_node_id late = rig_node(rig, "node00007");
+
+    sim_describe(rig->sim, late, "booting");
+
+    struct manager *master = start_with(rig, FIRST, ROVER_RED);
+    struct manager *standby = start_with(rig, SECOND, ROVER_RED);
+    rig_kill(master);
+    sim_describe(rig->sim, late, "node00007");
+    rig_await_calm(standby);
+    assert_rover(rig, true, false);
+    rig_destroy(rig);
 }
 
 static void a_host_that_restarts_in_a_slow_sweep_is_not_let_in_with_its_factory_key(void **state)
@@ -366,6 +496,12 @@ int main(void)
         IN_BOTH_FAMILIES(tenants_of_an_earlier_sm_stay_apart_through_power_cuts),
         IN_BOTH_FAMILIES(an_outdated_store_grants_nothing_that_live_ports_lack),
         IN_BOTH_FAMILIES(a_host_that_restarts_in_a_slow_sweep_is_not_let_in_with_its_factory_key),
+        IN_BOTH_FAMILIES(an_outdated_store_grants_nothing_to_a_host_that_was_off),
+        IN_BOTH_FAMILIES(a_doubt_ends_when_the_last_master_returns_with_the_same_policy),
+        IN_BOTH_FAMILIES(after_a_power_cut_the_later_policy_wins_whoever_starts_first),
+        IN_BOTH_FAMILIES(a_file_that_is_copied_late_is_no_change),
+        IN_BOTH_FAMILIES(a_trial_that_another_master_confirmed_is_not_rolled_back),
+        IN_BOTH_FAMILIES(a_host_that_is_named_during_a_failover_gets_its_key),
         IN_BOTH_FAMILIES(the_public_sa_key_does_nothing_for_a_tenant),
     };
 
