@@ -125,6 +125,18 @@ static inline bool fabric_mft_has(const struct fabric *fabric, const struct fabr
     return block && block->masks[group % FABRIC_MFT_BLOCK] >> number % FABRIC_MFT_POSITION & 1;
 }
 
+/* By the table that the switch holds. OpenSM lowers the top, and leaves the entries above it. */
+static inline bool fabric_mft_forwards(const struct fabric *fabric, uint32_t group,
+                                       fabric_port_id port)
+{
+    const struct fabric_node *node = fabric_node_of(fabric, port);
+    fabric_lid top =
+        fabric->ports[node->first_port].info.has_mft_top ? node->switch_info.mft_top : 0;
+
+    return (!top || FABRIC_FIRST_MLID + group <= top) &&
+           fabric_mft_has(fabric, node->tables[FABRIC_MFT], group, port);
+}
+
 /* No group from this one on has a known entry at the switch. */
 static inline uint32_t fabric_mft_end(const struct fabric_node *node)
 {

@@ -180,12 +180,29 @@ static void count_broken(struct checker *checker, fabric_node_id id, fabric_lid 
         checker->broken[id].first = lid;
 }
 
+/* Beside unseen switches, there may be no safe way from a switch without hosts to another switch.
+ * No other entry may then lead to that one. */
+static bool is_broken_beside_unseen(const struct checker *checker, const struct hops *hops,
+                                    fabric_node_id id, fabric_lid lid)
+{
+    const struct fabric *fabric = checker->fabric;
+    const struct home *home = &checker->homes[lid];
+    uint8_t exit = checker->rows[id]->exits[lid];
+
+    if (exit == FABRIC_NO_EXIT)
+        return home->exit || fabric->nodes[home->node].first_port == fabric->local_port ||
+               route_is_a_source(fabric, id);
+    return !hops->may_be_used[exit] || (hops->next_rows[exit] != checker->no_row->exits &&
+                                        hops->next_rows[exit][lid] == FABRIC_NO_EXIT);
+}
+
 static void check_switch(void *context, unsigned worker, fabric_node_id id)
 {
     struct checker *checker = context;
     struct hops *hops = &checker->hops[worker];
     const uint8_t *row = checker->rows[id]->exits;
     uint32_t island = checker->islands[id];
+    bool has_unseen = checker->fabric->has_unseen_switches;
     fabric_lid top = checker->job->top;
 
     if (!island || route_is_cancelled(checker->job))
@@ -195,8 +212,9 @@ static void check_switch(void *context, unsigned worker, fabric_node_id id)
         uint8_t exit = row[lid];
 
         hops->is_taken[exit][hops->next_rows[exit][lid]] = true;
-        if (!hops->may_be_used[exit] && checker->homes[lid].island == island &&
-            checker->homes[lid].node != id)
+        if ((!hops->may_be_used[exit] || has_unseen) && checker->homes[lid].island == island &&
+            checker->homes[lid].node != id &&
+            (!has_unseen || is_broken_beside_unseen(checker, hops, id, lid)))
             count_broken(checker, id, lid);
     }
     note_first_waits(checker, id, hops);

@@ -20,9 +20,10 @@ struct route_tables {
     struct route_notes *notes; /* they make the next repair quicker; may be NULL */
 
     char description[ROUTE_DESCRIPTION_SIZE]; /* what was recognised, and the method */
-    uint32_t lids_changed; /* for which some switch's entry differs from its present one */
-    uint64_t routes_moved; /* from a switch with hosts to a host, that worked and change anyway */
-    bool overlap_may_loop; /* the old and the new routes together hold a credit loop */
+    uint32_t lids_changed;  /* for which some switch's entry differs from its present one */
+    uint32_t lids_stranded; /* beyond unseen switches, to which some host has no safe way */
+    uint64_t routes_moved;  /* from a switch with hosts to a host, that worked and change anyway */
+    bool overlap_may_loop;  /* the old and the new routes together hold a credit loop */
 };
 
 enum route_mode {

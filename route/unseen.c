@@ -25,6 +25,8 @@ struct keeper {
     struct fabric_lft *const *planned;
     fabric_port_id *homes; /* for each LID: the port in sight by which it leaves the switches */
     uint8_t *states;       /* for each node */
+    bool *has_hosts;       /* likewise; or it is the SM's */
+    bool *was_trunk;       /* for each port without a link, by the entries that lead there */
 };
 
 #define EACH_SWITCH(node, keeper)                           \
@@ -48,6 +50,23 @@ static void find_homes(struct keeper *keeper)
     }
 }
 
+/* A host's port had one run of LIDs, and none whose owner is in sight. */
+static void find_lost_trunks(struct keeper *keeper, fabric_node_id node)
+{
+    const struct fabric_lft *table = keeper->in_force[node];
+    fabric_lid last[FABRIC_NO_EXIT + 1] = {0};
+
+    for (fabric_lid lid = 1; lid <= keeper->job->top; lid++) {
+        uint8_t exit = fabric_lft_exit(table, lid);
+        fabric_port_id port = fabric_port_at(keeper->fabric, node, exit);
+
+        if (port != FABRIC_NONE)
+            keeper->was_trunk[port] |=
+                keeper->homes[lid] != FABRIC_NONE || (last[exit] && last[exit] + 1 != lid);
+        last[exit] = lid;
+    }
+}
+
 static struct keeper keeper_create(const struct route_job *job, const struct route_tables *plan)
 {
     const struct fabric *fabric = job->fabric;
@@ -60,6 +79,8 @@ static struct keeper keeper_create(const struct route_job *job, const struct rou
         .kept = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *)),
         .planned = plan->by_node,
         .homes = cs_alloc(job->top + 1U, sizeof(fabric_port_id)),
+        .has_hosts = cs_alloc(fabric->node_count, sizeof(bool)),
+        .was_trunk = cs_alloc(fabric->port_count, sizeof(bool)),
         .states = cs_alloc(fabric->node_count, sizeof(uint8_t)),
     };
 
@@ -71,6 +92,10 @@ static struct keeper keeper_create(const struct route_job *job, const struct rou
         keeper.kept[node] = fabric_lft_create(job->top);
     }
     find_homes(&keeper);
+    EACH_SWITCH(node, &keeper) {
+        keeper.has_hosts[*node] = route_is_a_source(fabric, *node);
+        find_lost_trunks(&keeper, *node);
+    }
     return keeper;
 }
 
@@ -84,6 +109,8 @@ static void keeper_free(struct keeper *keeper)
     free(keeper->kept);
     free(keeper->homes);
     free(keeper->states);
+    free(keeper->has_hosts);
+    free(keeper->was_trunk);
 }
 
 static fabric_port_id exit_in(const struct keeper *keeper, struct fabric_lft *const *tables,
@@ -110,7 +137,9 @@ static enum state end_at(const struct keeper *keeper, fabric_port_id exit, fabri
         return ARRIVES;
     if (port->unseen)
         return has_home && port->avoided ? BROKEN : GOES_UNSEEN;
-    return !has_home && port->number && port->peer == FABRIC_NONE ? ENDS_NOWHERE : BROKEN;
+    return !has_home && port->number && port->peer == FABRIC_NONE && !keeper->was_trunk[exit]
+               ? ENDS_NOWHERE
+               : BROKEN;
 }
 
 /* A switch counts as broken from the moment that it is visited, so that a loop ends the walk. */
@@ -192,8 +221,16 @@ static bool try_choice(struct keeper *keeper, enum choice choice, fabric_node_id
         exit_in(keeper, choice == AS_PLANNED ? keeper->planned : keeper->in_force, node, lid), lid);
 }
 
+static bool is_a_switchs(const struct keeper *keeper, fabric_lid lid)
+{
+    fabric_port_id home = keeper->homes[lid];
+
+    return home != FABRIC_NONE && !keeper->fabric->ports[home].number &&
+           home != keeper->fabric->local_port;
+}
+
 /* Gives routes to the switches that have none, outwards from those that do. Returns whether all
- * have one now for which the router found one. */
+ * have one now that need one, and for which the router found one. */
 static bool grow(struct keeper *keeper, fabric_lid lid)
 {
     bool is_whole = true;
@@ -211,19 +248,20 @@ static bool grow(struct keeper *keeper, fabric_lid lid)
     }
     EACH_SWITCH(node, keeper)
         is_whole &= keeper->states[*node] != BROKEN ||
+                    (is_a_switchs(keeper, lid) && !keeper->has_hosts[*node]) ||
                     fabric_lft_exit(keeper->planned[*node], lid) == FABRIC_NO_EXIT;
     return is_whole;
 }
 
 /* For a LID whose routes in force are traced: those from switches with hosts that move. */
-static uint64_t count_moved(const struct keeper *keeper, const bool *has_hosts, fabric_lid lid)
+static uint64_t count_moved(const struct keeper *keeper, fabric_lid lid)
 {
     uint64_t moved = 0;
 
     EACH_SWITCH(node, keeper) {
         fabric_node_id at = *node;
 
-        if (!has_hosts[at] || keeper->states[at] < ARRIVES)
+        if (!keeper->has_hosts[at] || keeper->states[at] < ARRIVES)
             continue;
         while (at != FABRIC_NONE &&
                keeper->kept[at]->exits[lid] == fabric_lft_exit(keeper->in_force[at], lid))
@@ -233,13 +271,24 @@ static uint64_t count_moved(const struct keeper *keeper, const bool *has_hosts, 
     return moved;
 }
 
+/* Whether a LID lies beyond unseen switches, and some host has no way there. */
+static bool is_stranded(const struct keeper *keeper, fabric_lid lid)
+{
+    bool is_beyond = false, lacks_a_way = false;
+
+    EACH_SWITCH(node, keeper) {
+        fabric_port_id exit = exit_in(keeper, keeper->kept, *node, lid);
+
+        is_beyond |= exit != FABRIC_NONE && keeper->fabric->ports[exit].unseen;
+        lacks_a_way |= exit == FABRIC_NONE && keeper->has_hosts[*node];
+    }
+    return is_beyond && lacks_a_way;
+}
+
 static void replace_plan(struct keeper *keeper, struct route_tables *plan)
 {
     const struct fabric *fabric = keeper->fabric;
-    bool *has_hosts = cs_alloc(fabric->node_count, sizeof(bool));
 
-    FABRIC_EACH_PORT(port, fabric)
-        has_hosts[fabric->ports[port].node] |= fabric_host_on(fabric, port) != FABRIC_NONE;
     plan->lids_changed = 0;
     plan->routes_moved = 0;
     for (fabric_lid lid = 1; lid <= keeper->job->top; lid++) {
@@ -250,10 +299,11 @@ static void replace_plan(struct keeper *keeper, struct route_tables *plan)
             differs |=
                 keeper->kept[*node]->exits[lid] != fabric_lft_exit(keeper->in_force[*node], lid);
         plan->lids_changed += differs;
+        plan->lids_stranded += home == FABRIC_NONE && is_stranded(keeper, lid);
         if (!differs || (home != FABRIC_NONE && !fabric->ports[home].number))
             continue;
         trace_all(keeper, keeper->in_force, lid);
-        plan->routes_moved += count_moved(keeper, has_hosts, lid);
+        plan->routes_moved += count_moved(keeper, lid);
     }
     FABRIC_EACH_NODE(node, fabric) {
         struct fabric_lft *held = keeper->in_force[node];
@@ -266,7 +316,6 @@ static void replace_plan(struct keeper *keeper, struct route_tables *plan)
     }
     plan->trees = (struct route_trees){0};
     route_keep_notes(&plan->notes, NULL);
-    free(has_hosts);
 }
 
 /* An unseen switch may send on by a link that is gone, and nothing would show that. */
@@ -301,6 +350,34 @@ static bool keep_what_works(struct keeper *keeper, fabric_lid lid)
     return !may_have_lost_a_link(keeper, lid);
 }
 
+static void drop_unused_entries(struct keeper *keeper, fabric_lid lid)
+{
+    EACH_SWITCH(node, keeper)
+        keeper->states[*node] = UNTRACED;
+    EACH_SWITCH(node, keeper) {
+        if (keeper->has_hosts[*node])
+            trace(keeper, keeper->kept, *node, lid);
+    }
+    EACH_SWITCH(node, keeper) {
+        if (keeper->states[*node] == UNTRACED &&
+            routed_beyond(keeper, exit_in(keeper, keeper->kept, *node, lid)) != FABRIC_NONE)
+            keeper->kept[*node]->exits[lid] = FABRIC_NO_EXIT;
+    }
+}
+
+/* Other SMs leave rings among the routes from one switch to another. Those are then admitted one
+ * by one, so that the hosts' can stay. */
+static bool admit_kept(struct keeper *keeper)
+{
+    if (route_unseen_waits_begin(keeper->waits, keeper->kept, true))
+        return true;
+    for (fabric_lid lid = 1; lid <= keeper->job->top; lid++) {
+        if (is_a_switchs(keeper, lid))
+            drop_unused_entries(keeper, lid);
+    }
+    return route_unseen_waits_begin(keeper->waits, keeper->kept, true);
+}
+
 bool route_unseen_keep_all(const struct route_job *job, struct route_tables *plan)
 {
     struct keeper keeper = keeper_create(job, plan);
@@ -308,7 +385,7 @@ bool route_unseen_keep_all(const struct route_job *job, struct route_tables *pla
 
     for (fabric_lid lid = 1; is_kept && lid <= job->top; lid++)
         is_kept = keep_what_works(&keeper, lid);
-    is_kept = is_kept && route_unseen_waits_begin(keeper.waits, keeper.kept, true);
+    is_kept = is_kept && admit_kept(&keeper);
     for (fabric_lid lid = 1; is_kept && lid <= job->top; lid++)
         is_kept =
             (grow(&keeper, lid) || keeper.homes[lid] == FABRIC_NONE) && !route_is_cancelled(job);

@@ -14,6 +14,7 @@ struct route_unseen_groups {
     /* For each node. */
     bool *is_frozen;
     bool *is_joined;
+    bool *is_stale;       /* it sends to neighbours that send it nothing, and to no host */
     bool *is_reached;     /* by the search for a way */
     fabric_port_id *ways; /* the neighbour's port by which it was; FABRIC_NONE at the start */
     fabric_node_id *queue;
@@ -27,8 +28,7 @@ static bool has(const struct route_unseen_groups *groups, fabric_port_id port)
 
 static bool had(const struct route_unseen_groups *groups, fabric_port_id port)
 {
-    return fabric_mft_has(groups->fabric, fabric_node_of(groups->fabric, port)->tables[FABRIC_MFT],
-                          groups->group, port);
+    return fabric_mft_forwards(groups->fabric, groups->group, port);
 }
 
 /* A frozen switch may send over a link by which nothing is sent to it. */
@@ -61,15 +61,55 @@ static bool is_in_sight(const struct fabric_node *node)
     return fabric_is_switch(node) && !fabric_is_opaque(node);
 }
 
+/* Marks the piece of the tree in force that the switch is on as reached, and maybe as stale. */
+static void judge_piece(struct route_unseen_groups *groups, fabric_node_id start)
+{
+    const struct fabric *fabric = groups->fabric;
+    bool has_host = false, is_one_sided = false;
+    size_t count = 0;
+
+    groups->is_reached[groups->queue[count++] = start] = true;
+    for (size_t i = 0; i < count; i++) {
+        FABRIC_EACH_PORT_OF(port, &fabric->nodes[groups->queue[i]]) {
+            fabric_node_id next = route_live_switch_beyond(fabric, port);
+
+            if (!had(groups, port))
+                continue;
+            has_host |= fabric_host_on(fabric, port) != FABRIC_NONE;
+            if (next == FABRIC_NONE)
+                continue;
+            if (!had(groups, fabric->ports[port].peer))
+                is_one_sided |= fabric->nodes[next].tables[FABRIC_MFT] &&
+                                !groups->is_frozen[next] &&
+                                fabric_link_state(fabric, port) == FABRIC_ACTIVE;
+            else if (!groups->is_reached[next])
+                groups->is_reached[groups->queue[count++] = next] = true;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        groups->is_stale[groups->queue[i]] = is_one_sided && !has_host;
+}
+
+/* An SM need not clear the switches that are on no tree of its own. */
+static void find_stale_pieces(struct route_unseen_groups *groups)
+{
+    memset(groups->is_reached, false, groups->fabric->node_count);
+    FABRIC_EACH_NODE(node, groups->fabric) {
+        if (is_in_sight(&groups->fabric->nodes[node]) && !groups->is_reached[node])
+            judge_piece(groups, node);
+    }
+}
+
 static void keep_tree(struct route_unseen_groups *groups)
 {
     const struct fabric *fabric = groups->fabric;
 
+    find_stale_pieces(groups);
     FABRIC_EACH_PORT(port, fabric) {
-        bool stays =
-            fabric->ports[port].unseen || (groups->is_frozen[fabric->ports[port].node] &&
-                                           route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
-                                           is_in_sight(fabric_node_of(fabric, port)));
+        bool stays = (fabric->ports[port].unseen && !groups->is_stale[fabric->ports[port].node]) ||
+                     (groups->is_frozen[fabric->ports[port].node] &&
+                      route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
+                      is_in_sight(fabric_node_of(fabric, port)));
 
         if (stays && had(groups, port))
             route_mft_put(fabric, groups->mfts, groups->group, port, true);
@@ -78,7 +118,7 @@ static void keep_tree(struct route_unseen_groups *groups)
         fabric_port_id peer = fabric->ports[port].peer;
 
         if (peer > port || !is_in_sight(fabric_node_of(fabric, port)) || !is_usable(fabric, port) ||
-            !had(groups, port) || !had(groups, peer))
+            !had(groups, port) || !had(groups, peer) || groups->is_stale[fabric->ports[port].node])
             continue;
         put_link(groups, port, true);
         if (!route_unseen_waits_settle(groups->waits))
@@ -100,6 +140,7 @@ struct route_unseen_groups *route_unseen_groups_create(const struct fabric *fabr
         .waits = route_unseen_waits_create(fabric, lanes),
         .is_frozen = cs_copy(is_frozen, fabric->node_count, sizeof(bool)),
         .is_joined = cs_alloc(fabric->node_count, sizeof(bool)),
+        .is_stale = cs_alloc(fabric->node_count, sizeof(bool)),
         .is_reached = cs_alloc(fabric->node_count, sizeof(bool)),
         .ways = cs_alloc(fabric->node_count, sizeof(fabric_port_id)),
         .queue = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
@@ -119,6 +160,7 @@ void route_unseen_groups_destroy(struct route_unseen_groups *groups)
     route_unseen_waits_destroy(groups->waits);
     free(groups->is_frozen);
     free(groups->is_joined);
+    free(groups->is_stale);
     free(groups->is_reached);
     free(groups->ways);
     free(groups->queue);

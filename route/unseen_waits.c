@@ -9,10 +9,15 @@
 
 struct route_unseen_waits {
     const struct fabric *fabric;
-    struct route_waits in_force, admitted;
-    struct route_waits
-        rerouted; /* the exits of packets from unseen switches that took others before */
-    struct route_waits refused; /* so that none is searched for twice */
+    /* On which lanes the packets from unseen switches go on is a guess. A search for rings must
+     * count those waits, but they prove nothing to be safe. */
+    struct route_waits in_force; /* without guesses */
+    struct route_waits admitted; /* with them */
+    struct route_waits checked;  /* those of them that are no guess, or have been tried */
+    struct route_waits rerouted; /* the exits of packets from unseen switches that took others */
+    struct route_waits refused;  /* so that none is searched for twice */
+    bool had_ring;               /* in force */
+    bool is_guess;               /* the wait in hand */
     bool any_rerouted;
     bool is_within_force; /* nothing is admitted that is not in force */
     bool *reached, *reached_in_force;
@@ -71,8 +76,10 @@ static void visit_entry(struct route_unseen_waits *waits, fabric_node_id node, f
     FABRIC_EACH_PORT_OF(in, &fabric->nodes[node]) {
         if (in == first || !fabric->ports[in].unseen)
             continue;
+        waits->is_guess = true;
         visit_turn(waits, first, route_lane(fabric, waits->admitted.lanes, in, first), second,
                    visit);
+        waits->is_guess = false;
         /* An unseen switch does not know a new LID, nor send one back to where it came from. */
         if (waits->has_transit[in] && old != FABRIC_NO_EXIT && old != fabric->ports[in].number)
             visit_turn(waits, in, 0, first, visit);
@@ -84,6 +91,8 @@ static void note(void *context, struct route_wait wait)
     struct route_unseen_waits *waits = context;
 
     route_waits_note(&waits->admitted, wait.port, wait.lane, wait.exit);
+    if (!waits->is_guess)
+        route_waits_note(&waits->checked, wait.port, wait.lane, wait.exit);
     if (!waits->fabric->ports[wait.port].unseen || !waits->is_rerouted)
         return;
     route_waits_note(&waits->rerouted, wait.port, wait.lane, wait.exit);
@@ -105,19 +114,15 @@ static void find_unicast_transit(struct route_unseen_waits *waits, fabric_lid li
     }
 }
 
-static bool had_group(const struct fabric *fabric, fabric_port_id port, uint32_t group)
-{
-    return fabric_mft_has(fabric, fabric_node_of(fabric, port)->tables[FABRIC_MFT], group, port);
-}
-
 static void find_multicast_transit(struct route_unseen_waits *waits, uint32_t group)
 {
     size_t ways_in = 0;
 
     for (size_t i = 0; i < waits->port_count; i++)
-        ways_in += had_group(waits->fabric, waits->ports[i], group);
+        ways_in += fabric_mft_forwards(waits->fabric, group, waits->ports[i]);
     for (size_t i = 0; ways_in > 1 && i < waits->port_count; i++)
-        waits->has_transit[waits->ports[i]] |= had_group(waits->fabric, waits->ports[i], group);
+        waits->has_transit[waits->ports[i]] |=
+            fabric_mft_forwards(waits->fabric, group, waits->ports[i]);
 }
 
 static void note_tables(struct route_unseen_waits *waits, struct fabric_lft *const *tables)
@@ -145,6 +150,7 @@ struct route_unseen_waits *route_unseen_waits_create(const struct fabric *fabric
 
     waits->fabric = fabric;
     waits->admitted = route_waits_create(fabric, lanes);
+    waits->checked = route_waits_copy(&waits->admitted);
     waits->reached = cs_alloc(fabric->port_count, waits->admitted.lanes);
     waits->reached_in_force = cs_alloc(fabric->port_count, waits->admitted.lanes);
     waits->ports = cs_alloc(fabric->port_count, sizeof(*waits->ports));
@@ -159,8 +165,9 @@ struct route_unseen_waits *route_unseen_waits_create(const struct fabric *fabric
     FABRIC_EACH_NODE(node, fabric)
         tables[node] = fabric->nodes[node].lft;
     note_tables(waits, tables);
-    route_waits_note_groups(&waits->admitted);
-    waits->in_force = route_waits_copy(&waits->admitted);
+    route_waits_note_groups(&waits->checked);
+    waits->in_force = route_waits_copy(&waits->checked);
+    waits->had_ring = route_waits_find_ring(&waits->in_force) != FABRIC_NONE;
     waits->tables = NULL;
     free(tables);
     return waits;
@@ -172,6 +179,7 @@ void route_unseen_waits_destroy(struct route_unseen_waits *waits)
         return;
     route_waits_free(&waits->in_force);
     route_waits_free(&waits->admitted);
+    route_waits_free(&waits->checked);
     route_waits_free(&waits->refused);
     route_waits_free(&waits->rerouted);
     free(waits->reached);
@@ -187,19 +195,23 @@ bool route_unseen_waits_begin(struct route_unseen_waits *waits, struct fabric_lf
                               bool with_groups)
 {
     route_waits_free(&waits->admitted);
+    route_waits_free(&waits->checked);
     route_waits_free(&waits->refused);
     route_waits_free(&waits->rerouted);
     waits->admitted = route_waits_create(waits->fabric, waits->in_force.lanes);
+    waits->checked = route_waits_copy(&waits->admitted);
     waits->refused = route_waits_copy(&waits->admitted);
     waits->rerouted = route_waits_copy(&waits->admitted);
     waits->any_rerouted = false;
     note_tables(waits, tables);
 
-    bool has_no_ring = route_waits_find_ring(&waits->admitted) == FABRIC_NONE;
-    if (with_groups)
+    bool has_no_ring = route_waits_find_ring(&waits->checked) == FABRIC_NONE;
+    if (with_groups) {
         route_waits_note_groups(&waits->admitted);
+        route_waits_note_groups(&waits->checked);
+    }
     waits->is_within_force =
-        route_waits_are_among(&waits->admitted, &waits->in_force) && !waits->any_rerouted;
+        route_waits_are_among(&waits->checked, &waits->in_force) && !waits->any_rerouted;
     return has_no_ring;
 }
 
@@ -251,9 +263,9 @@ static bool fits(struct route_unseen_waits *waits, struct route_wait wait)
     const struct fabric *fabric = waits->fabric;
     size_t lanes = waits->admitted.lanes;
 
-    if (waits->is_within_force && route_waits_has(&waits->in_force, wait))
+    waits->is_within_force &= route_waits_has(&waits->in_force, wait);
+    if (waits->is_within_force && (!waits->had_ring || fabric->ports[wait.port].unseen))
         return true;
-    waits->is_within_force = false;
     if (fabric->ports[wait.port].unseen)
         return !has_new_way_back(waits, wait.port);
 
@@ -263,7 +275,7 @@ static bool fits(struct route_unseen_waits *waits, struct route_wait wait)
                        waits->reached);
     if (waits->reached[wait.port * lanes + wait.lane])
         return false;
-    if (!leads_unseen(waits, NULL))
+    if (waits->is_within_force || !leads_unseen(waits, NULL))
         return true;
     for (size_t i = 0; i < waits->port_count; i++) {
         if (has_new_way_back(waits, waits->ports[i]))
@@ -293,7 +305,7 @@ static bool is_rerouted(const struct route_unseen_waits *waits, struct route_wai
         return false;
     return waits->group == FABRIC_NONE
                ? waits->is_rerouted
-               : !had_group(waits->fabric, node->first_port + wait.exit, waits->group);
+               : !fabric_mft_forwards(waits->fabric, waits->group, node->first_port + wait.exit);
 }
 
 static void try(void *context, struct route_wait wait)
@@ -304,11 +316,15 @@ static void try(void *context, struct route_wait wait)
         return;
     if (is_rerouted(waits, wait) && add_on_trial(waits, &waits->rerouted, wait)) {
         add_on_trial(waits, &waits->admitted, wait);
+        add_on_trial(waits, &waits->checked, wait);
         waits->is_within_force = false;
         waits->trial_fails = !fits(waits, wait);
-    } else if (add_on_trial(waits, &waits->admitted, wait)) {
+    } else if (add_on_trial(waits, &waits->checked, wait)) {
+        bool is_first = waits->trial_count == 1;
+
+        add_on_trial(waits, &waits->admitted, wait);
         waits->trial_fails = route_waits_has(&waits->refused, wait) || !fits(waits, wait);
-        if (waits->trial_fails && waits->trial_count == 1)
+        if (waits->trial_fails && is_first)
             route_waits_note(&waits->refused, wait.port, wait.lane, wait.exit);
     }
 }

@@ -68,6 +68,16 @@ fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port
                : FABRIC_NONE;
 }
 
+bool route_is_a_source(const struct fabric *fabric, fabric_node_id node)
+{
+    FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
+        if (port == fabric->local_port || fabric_host_on(fabric, port) != FABRIC_NONE ||
+            fabric->ports[port].unseen == FABRIC_UNSEEN_HOST)
+            return true;
+    }
+    return false;
+}
+
 unsigned route_waits_lane(const struct route_waits *waits, fabric_port_id before,
                           fabric_port_id out)
 {
@@ -122,10 +132,8 @@ void route_waits_note_all(struct route_waits *waits, fabric_port_id port, unsign
 static bool copies_to(const struct fabric *fabric, struct fabric_table *const *mfts, uint32_t group,
                       fabric_port_id port)
 {
-    fabric_node_id node = fabric->ports[port].node;
-
-    return fabric_mft_has(fabric, mfts ? mfts[node] : fabric->nodes[node].tables[FABRIC_MFT], group,
-                          port);
+    return mfts ? fabric_mft_has(fabric, mfts[fabric->ports[port].node], group, port)
+                : fabric_mft_forwards(fabric, group, port);
 }
 
 /* The lanes, as bits, on which the group's packets leave by the port. */

@@ -54,6 +54,9 @@ fabric_node_id route_switch_beyond(const struct fabric *fabric, fabric_port_id p
 /* The same, but FABRIC_NONE too if the link neither carries packets nor is meant to. */
 fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port_id port);
 
+/* Whether the switch has hosts, or is the SM's. */
+bool route_is_a_source(const struct fabric *fabric, fabric_node_id node);
+
 /* Visits the waits of a group's packets that leave by 'port'. 'mfts' has a table for each node; if
  * it is NULL, those that the switches hold count. */
 void route_waits_of_branch(const struct route_waits *waits, struct fabric_table *const *mfts,

@@ -153,8 +153,7 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
         for (size_t i = 0; i < silent.count; i++) {
             fabric_port_id port = silent.members[i].port;
 
-            if (fabric_mft_has(fabric, fabric_node_of(fabric, port)->tables[FABRIC_MFT], group,
-                               port))
+            if (fabric_mft_forwards(fabric, group, port))
                 enrol_port(&roll, port, true);
         }
         if (roll.count)

@@ -166,13 +166,13 @@ struct sm_pass {
     bool in_charge;   /* the last model is from this term as master */
     enum sm_probing probing;
     uint64_t arrival_key; /* the M_Key of the probe whose answer is being handled */
-    bool has_blind_spot;
-    bool began_as_standby;
-    bool *suspects; /* for each node of 'previous' */
+    bool *suspects;       /* for each node of 'previous' */
     uint64_t survey;
     uint64_t term; /* 0 until the election has let this sweep write */
     enum sm_doubt doubt;
     bool undoes_partitions;
+    bool has_blind_spot;
+    bool began_as_standby;
 
     /* Side tables, for each port or node of 'fabric'. */
     struct sm_port_work *ports;

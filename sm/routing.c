@@ -2,6 +2,7 @@
 #include "sm/routing.h"
 
 #include "cs/alloc.h"
+#include "cs/text.h"
 #include "route/check.h"
 #include "route/lanes.h"
 #include "sm/balance.h"
@@ -220,6 +221,11 @@ enum sm_step sm_verify(struct sm_pass *pass)
             return SM_STOP;
         mixture_would_loop(pass);
     }
+    if (pass->plan.lids_stranded)
+        sm_problems_add(&pass->problems, SM_FAULT,
+                        "some hosts have no route to %u LID%s behind switches that do not answer, "
+                        "since no way there is known to be free of credit loops",
+                        pass->plan.lids_stranded, cs_plural(pass->plan.lids_stranded));
     pass->memory->trees = pass->plan.trees;
     pass->memory->lanes = sm_routing_job(pass).lanes;
     route_keep_notes(&pass->memory->route_notes, &pass->plan);

@@ -58,6 +58,7 @@ static struct rig *create(void **state, const char *shape, uint64_t seed)
         *state, shape ? generate(shape, seed, 0) : tree_with_aggregation_nodes(), seed);
 
     sim_options(rig->sim)->service_time = seed % 2 ? CS_MS : 0;
+    rig_set(rig, "Routing/Lanes", seed % 3 ? "1" : "4");
     return rig;
 }
 
@@ -125,7 +126,7 @@ static uint64_t digest_of_tables(struct rig *rig)
     return digest;
 }
 
-static const char *const shapes[] = {NULL, "ft3:4", "torus:3,4", "dragonfly:3,2,1", "random:9,3,2"};
+static const char *const shapes[] = {NULL, "ft3:4", "torus:4,5", "dragonfly:3,2,1", "random:9,3,2"};
 
 static void it_changes_no_route_and_no_tree(void **state)
 {
@@ -156,28 +157,40 @@ static void it_changes_no_route_and_no_tree(void **state)
     }
 }
 
+/* On a tree, that costs only the routes that the silent switch itself sends into the cut. */
 static void a_cut_beside_it_is_mended_with_no_credit_loop(void **state)
 {
-    for (uint64_t seed = 0; seed < 20; seed++) {
-        struct rig *rig = create(state, NULL, seed);
+    struct seeds seeds = seeds_to_run(60);
+
+    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
+        enum succession how = seed / CS_COUNT(shapes) % SUCCESSIONS;
+        const char *shape = how == AFTER_ANOTHER_MAKE ? NULL : shapes[seed % CS_COUNT(shapes)];
+        struct rig *rig = create(state, shape, seed);
         struct cs_random random = {seed};
-        fabric_node_id mute = LEAVES + (fabric_node_id)cs_random_below(&random, SPINES);
-        struct manager *manager = succeed(rig, seed % SUCCESSIONS, &random, mute);
-
-        rig_run(rig, 30 * CS_SECOND);
-        rig_cut_any_trunk(rig, &random);
-        rig_run(rig, 30 * CS_SECOND);
-
+        fabric_node_id mute = any_far_switch(rig, &random);
+        struct manager *manager = succeed(rig, how, &random, mute);
         struct sim_verdict verdict;
-        sim_judge(rig->sim, 0, &verdict);
-        assert_int_equal(verdict.problems[SIM_PROBLEM_CREDIT_LOOP].count, 0);
-        assert_int_equal(verdict.problems[SIM_PROBLEM_UNREACHABLE].count, 0);
+
+        rig_run(rig, 30 * CS_SECOND);
+
+        struct fabric *before = fabric_copy(rig->fabric);
+        fabric_port_id cut = rig_cut_any_trunk(rig, &random);
+        bool is_its_own = before->ports[cut].node == mute || fabric_neighbour(before, cut) == mute;
+        fabric_release(before);
+        rig_run(rig, 30 * CS_SECOND);
+        /* The judge leaves out what is silent. */
         sim_mute(rig->sim, mute, false);
+        sim_judge(rig->sim, 0, &verdict);
+        if (!shape && !(is_its_own && mute < LEAVES) &&
+            verdict.problems[SIM_PROBLEM_UNREACHABLE].count)
+            fail_msg("seed %" PRIu64 ": %s", seed, verdict.problems[SIM_PROBLEM_UNREACHABLE].first);
+
         rig_run(rig, 30 * CS_SECOND);
         rig_await_calm(manager);
         sim_judge(rig->sim, 0, &verdict);
-        assert_true(verdict.sound);
-        assert_int_equal(sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED)->count, 0);
+        if (!verdict.sound || sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED)->count ||
+            sim_rule_finding(rig->sim, SIM_RULE_MULTICAST_LOOPED)->count)
+            fail_msg("seed %" PRIu64 ": %s", seed, verdict.summary);
         rig_destroy(rig);
     }
 }
