@@ -157,6 +157,30 @@ static void it_changes_no_route_and_no_tree(void **state)
     }
 }
 
+static bool delivers(struct rig *rig, fabric_node_id at, unsigned host)
+{
+    fabric_node_id goal = LEAVES + SPINES + host;
+    uint64_t lid = rig_field(rig, rig->fabric->nodes[goal].description, 1, IB_PORT_LID);
+
+    for (unsigned hops = 0; hops < LEAVES + SPINES && at < LEAVES + SPINES; hops++) {
+        fabric_port_id exit = fabric_port_at(rig->fabric, at, sim_lft(rig->sim, at)[lid]);
+
+        if (exit == FABRIC_NONE || rig->fabric->ports[exit].peer == FABRIC_NONE)
+            return false;
+        at = fabric_neighbour(rig->fabric, exit);
+    }
+    return at == goal;
+}
+
+static void assert_computers_reach_each_other(struct rig *rig)
+{
+    for (unsigned i = 0; i < LEAVES * LEAVES * HOSTS_OF_LEAF; i++) {
+        if (!delivers(rig, i % LEAVES, i / LEAVES))
+            fail_msg("seed %" PRIu64 ": no way from sw%u to node%05u", rig->seed, i % LEAVES,
+                     i / LEAVES);
+    }
+}
+
 /* On a tree, that costs only the routes that the silent switch itself sends into the cut. */
 static void a_cut_beside_it_is_mended_with_no_credit_loop(void **state)
 {
@@ -169,7 +193,6 @@ static void a_cut_beside_it_is_mended_with_no_credit_loop(void **state)
         struct cs_random random = {seed};
         fabric_node_id mute = any_far_switch(rig, &random);
         struct manager *manager = succeed(rig, how, &random, mute);
-        struct sim_verdict verdict;
 
         rig_run(rig, 30 * CS_SECOND);
 
@@ -178,19 +201,17 @@ static void a_cut_beside_it_is_mended_with_no_credit_loop(void **state)
         bool is_its_own = before->ports[cut].node == mute || fabric_neighbour(before, cut) == mute;
         fabric_release(before);
         rig_run(rig, 30 * CS_SECOND);
-        /* The judge leaves out what is silent. */
-        sim_mute(rig->sim, mute, false);
-        sim_judge(rig->sim, 0, &verdict);
-        if (!shape && !(is_its_own && mute < LEAVES) &&
-            verdict.problems[SIM_PROBLEM_UNREACHABLE].count)
-            fail_msg("seed %" PRIu64 ": %s", seed, verdict.problems[SIM_PROBLEM_UNREACHABLE].first);
+        if (!shape && !(is_its_own && mute < LEAVES))
+            assert_computers_reach_each_other(rig);
 
+        sim_mute(rig->sim, mute, false);
         rig_run(rig, 30 * CS_SECOND);
         rig_await_calm(manager);
-        sim_judge(rig->sim, 0, &verdict);
-        if (!verdict.sound || sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED)->count ||
+        if (sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED)->count ||
             sim_rule_finding(rig->sim, SIM_RULE_MULTICAST_LOOPED)->count)
-            fail_msg("seed %" PRIu64 ": %s", seed, verdict.summary);
+            fail_msg("seed %" PRIu64 ": a write made a loop", seed);
+        sim_forgive(rig->sim);
+        rig_assert_sound(rig);
         rig_destroy(rig);
     }
 }
