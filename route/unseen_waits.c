@@ -11,13 +11,14 @@ struct route_unseen_waits {
     const struct fabric *fabric;
     /* On which lanes the packets from unseen switches go on is a guess. A search for rings must
      * count those waits, but they prove nothing to be safe. */
-    struct route_waits in_force; /* without guesses */
-    struct route_waits admitted; /* with them */
-    struct route_waits checked;  /* those of them that are no guess, or have been tried */
-    struct route_waits rerouted; /* the exits of packets from unseen switches that took others */
-    struct route_waits refused;  /* so that none is searched for twice */
-    bool had_ring;               /* in force */
-    bool is_guess;               /* the wait in hand */
+    struct route_waits in_force;  /* without guesses */
+    struct route_waits admitted;  /* with them */
+    struct route_waits checked;   /* those of them that are no guess, or have been tried */
+    struct route_waits rerouted;  /* the exits of packets from unseen switches that took others */
+    struct route_waits newly_fed; /* by exit 0: lanes into unseen switches that have new packets */
+    struct route_waits refused;   /* so that none is searched for twice */
+    bool had_ring;                /* in force */
+    bool is_guess;                /* the wait in hand */
     bool any_rerouted;
     bool is_within_force; /* nothing is admitted that is not in force */
     bool *reached, *reached_in_force;
@@ -34,7 +35,8 @@ struct route_unseen_waits {
         struct route_wait wait;
     } * trial;
     bool is_rerouted; /* the entry in hand */
-    uint32_t group;   /* or the group, unless FABRIC_NONE */
+    fabric_lid lid;
+    uint32_t group; /* or the group, unless FABRIC_NONE */
     size_t trial_count, trial_room;
     bool trial_fails;
 };
@@ -128,12 +130,20 @@ static void find_multicast_transit(struct route_unseen_waits *waits, uint32_t gr
 static void note_tables(struct route_unseen_waits *waits, struct fabric_lft *const *tables)
 {
     const struct fabric *fabric = waits->fabric;
+    fabric_lid last = 0;
+    uint32_t groups = 0;
 
+    for (size_t i = 0; i < waits->port_count; i++) {
+        fabric_node_id node = fabric->ports[waits->ports[i]].node;
+
+        last = CS_MAX(last, tables[node] ? tables[node]->top : 0);
+        groups = CS_MAX(groups, fabric_mft_end(&fabric->nodes[node]));
+    }
     waits->tables = tables;
     memset(waits->has_transit, false, fabric->port_count);
-    for (fabric_lid lid = 1; lid <= FABRIC_MAX_UNICAST_LID; lid++)
+    for (fabric_lid lid = 1; lid <= last; lid++)
         find_unicast_transit(waits, lid);
-    for (uint32_t group = 0; group < FABRIC_MLIDS; group++)
+    for (uint32_t group = 0; group < groups; group++)
         find_multicast_transit(waits, group);
     FABRIC_EACH_NODE(node, fabric) {
         fabric_lid top = tables[node] ? CS_MIN(tables[node]->top, FABRIC_MAX_UNICAST_LID) : 0;
@@ -180,6 +190,7 @@ void route_unseen_waits_destroy(struct route_unseen_waits *waits)
     route_waits_free(&waits->in_force);
     route_waits_free(&waits->admitted);
     route_waits_free(&waits->checked);
+    route_waits_free(&waits->newly_fed);
     route_waits_free(&waits->refused);
     route_waits_free(&waits->rerouted);
     free(waits->reached);
@@ -196,10 +207,12 @@ bool route_unseen_waits_begin(struct route_unseen_waits *waits, struct fabric_lf
 {
     route_waits_free(&waits->admitted);
     route_waits_free(&waits->checked);
+    route_waits_free(&waits->newly_fed);
     route_waits_free(&waits->refused);
     route_waits_free(&waits->rerouted);
     waits->admitted = route_waits_create(waits->fabric, waits->in_force.lanes);
     waits->checked = route_waits_copy(&waits->admitted);
+    waits->newly_fed = route_waits_copy(&waits->admitted);
     waits->refused = route_waits_copy(&waits->admitted);
     waits->rerouted = route_waits_copy(&waits->admitted);
     waits->any_rerouted = false;
@@ -230,8 +243,10 @@ static bool leads_unseen(const struct route_unseen_waits *waits, const bool *exc
 
     for (size_t i = 0; i < waits->port_count * lanes; i++) {
         size_t queue = waits->ports[i / lanes] * lanes + i % lanes;
+        struct route_wait lane = {waits->ports[i / lanes], (uint8_t)(i % lanes), 0};
 
-        if (waits->reached[queue] && !(excused && excused[queue]))
+        if (waits->reached[queue] &&
+            (!excused || !excused[queue] || route_waits_has(&waits->newly_fed, lane)))
             return true;
     }
     return false;
@@ -257,6 +272,15 @@ static bool has_new_way_back(struct route_unseen_waits *waits, fabric_port_id in
     return false;
 }
 
+static bool has_any_new_way_back(struct route_unseen_waits *waits)
+{
+    for (size_t i = 0; i < waits->port_count; i++) {
+        if (has_new_way_back(waits, waits->ports[i]))
+            return true;
+    }
+    return false;
+}
+
 /* For a wait that has just been noted. */
 static bool fits(struct route_unseen_waits *waits, struct route_wait wait)
 {
@@ -275,13 +299,7 @@ static bool fits(struct route_unseen_waits *waits, struct route_wait wait)
                        waits->reached);
     if (waits->reached[wait.port * lanes + wait.lane])
         return false;
-    if (waits->is_within_force || !leads_unseen(waits, NULL))
-        return true;
-    for (size_t i = 0; i < waits->port_count; i++) {
-        if (has_new_way_back(waits, waits->ports[i]))
-            return false;
-    }
-    return true;
+    return waits->is_within_force || !leads_unseen(waits, NULL) || !has_any_new_way_back(waits);
 }
 
 /* Returns false if it was there already. */
@@ -308,10 +326,34 @@ static bool is_rerouted(const struct route_unseen_waits *waits, struct route_wai
                : !fabric_mft_forwards(waits->fabric, waits->group, node->first_port + wait.exit);
 }
 
+/* Packets that come to an unseen switch on another lane than before make new waits inside it. */
+static void try_feed(struct route_unseen_waits *waits, struct route_wait wait)
+{
+    const struct fabric *fabric = waits->fabric;
+    fabric_node_id next = route_switch_beyond(fabric, wait.port);
+    fabric_port_id exit =
+        next == FABRIC_NONE ? FABRIC_NONE : fabric_port_at(fabric, next, wait.exit);
+
+    if (exit == FABRIC_NONE || !fabric->ports[exit].unseen)
+        return;
+
+    struct route_wait fed = {exit, (uint8_t)route_waits_lane(&waits->admitted, wait.port, exit), 0};
+    bool came_before = waits->group == FABRIC_NONE
+                           ? fabric_lft_exit(fabric_node_of(fabric, wait.port)->lft, waits->lid) ==
+                                 fabric->ports[wait.port].number
+                           : fabric_mft_forwards(fabric, waits->group, wait.port);
+    if (!fed.lane || came_before || !add_on_trial(waits, &waits->newly_fed, fed))
+        return;
+    waits->is_within_force = false;
+    waits->trial_fails = has_any_new_way_back(waits);
+}
+
 static void try(void *context, struct route_wait wait)
 {
     struct route_unseen_waits *waits = context;
 
+    if (!waits->trial_fails)
+        try_feed(waits, wait);
     if (waits->trial_fails)
         return;
     if (is_rerouted(waits, wait) && add_on_trial(waits, &waits->rerouted, wait)) {
@@ -333,6 +375,7 @@ void route_unseen_waits_try_entry(struct route_unseen_waits *waits, fabric_node_
                                   fabric_lid lid)
 {
     waits->group = FABRIC_NONE;
+    waits->lid = lid;
     visit_entry(waits, node, lid, try);
 }
 

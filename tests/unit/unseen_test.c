@@ -182,38 +182,44 @@ static void assert_computers_reach_each_other(struct rig *rig)
 }
 
 /* On a tree, that costs only the routes that the silent switch itself sends into the cut. */
+static void cut_beside_it(void **state, uint64_t seed)
+{
+    enum succession how = seed / CS_COUNT(shapes) % SUCCESSIONS;
+    const char *shape = how == AFTER_ANOTHER_MAKE ? NULL : shapes[seed % CS_COUNT(shapes)];
+    struct rig *rig = create(state, shape, seed);
+    struct cs_random random = {seed};
+    fabric_node_id mute = any_far_switch(rig, &random);
+    struct manager *manager = succeed(rig, how, &random, mute);
+
+    rig_run(rig, 30 * CS_SECOND);
+
+    struct fabric *before = fabric_copy(rig->fabric);
+    fabric_port_id cut = rig_cut_any_trunk(rig, &random);
+    bool is_its_own = before->ports[cut].node == mute || fabric_neighbour(before, cut) == mute;
+    fabric_release(before);
+    rig_run(rig, 30 * CS_SECOND);
+    if (!shape && !(is_its_own && mute < LEAVES))
+        assert_computers_reach_each_other(rig);
+
+    sim_mute(rig->sim, mute, false);
+    rig_run(rig, 30 * CS_SECOND);
+    rig_await_calm(manager);
+    if (sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED)->count ||
+        sim_rule_finding(rig->sim, SIM_RULE_MULTICAST_LOOPED)->count)
+        fail_msg("seed %" PRIu64 ": a write made a loop", seed);
+    sim_forgive(rig->sim);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
 static void a_cut_beside_it_is_mended_with_no_credit_loop(void **state)
 {
     struct seeds seeds = seeds_to_run(60);
 
-    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
-        enum succession how = seed / CS_COUNT(shapes) % SUCCESSIONS;
-        const char *shape = how == AFTER_ANOTHER_MAKE ? NULL : shapes[seed % CS_COUNT(shapes)];
-        struct rig *rig = create(state, shape, seed);
-        struct cs_random random = {seed};
-        fabric_node_id mute = any_far_switch(rig, &random);
-        struct manager *manager = succeed(rig, how, &random, mute);
-
-        rig_run(rig, 30 * CS_SECOND);
-
-        struct fabric *before = fabric_copy(rig->fabric);
-        fabric_port_id cut = rig_cut_any_trunk(rig, &random);
-        bool is_its_own = before->ports[cut].node == mute || fabric_neighbour(before, cut) == mute;
-        fabric_release(before);
-        rig_run(rig, 30 * CS_SECOND);
-        if (!shape && !(is_its_own && mute < LEAVES))
-            assert_computers_reach_each_other(rig);
-
-        sim_mute(rig->sim, mute, false);
-        rig_run(rig, 30 * CS_SECOND);
-        rig_await_calm(manager);
-        if (sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED)->count ||
-            sim_rule_finding(rig->sim, SIM_RULE_MULTICAST_LOOPED)->count)
-            fail_msg("seed %" PRIu64 ": a write made a loop", seed);
-        sim_forgive(rig->sim);
-        rig_assert_sound(rig);
-        rig_destroy(rig);
-    }
+    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
+        cut_beside_it(state, seed);
+    /* Here the shortest repair would enter the silent switch on another lane. */
+    cut_beside_it(state, 1782);
 }
 
 int main(void)
