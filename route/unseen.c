@@ -335,11 +335,11 @@ static bool may_have_lost_a_link(const struct keeper *keeper, fabric_lid lid)
 static bool keep_what_works(struct keeper *keeper, fabric_lid lid)
 {
     fabric_port_id home = keeper->homes[lid];
-    const struct fabric_port *port = home == FABRIC_NONE ? NULL : &keeper->fabric->ports[home];
+    const struct fabric_port *ports = keeper->fabric->ports;
 
     /* Unseen switches know only where a LID was. */
-    if (port && exit_in(keeper, keeper->in_force, port->node, lid) != home) {
-        keeper->kept[port->node]->exits[lid] = port->number;
+    if (home != FABRIC_NONE && exit_in(keeper, keeper->in_force, ports[home].node, lid) != home) {
+        keeper->kept[ports[home].node]->exits[lid] = ports[home].number;
         return true;
     }
     trace_all(keeper, keeper->in_force, lid);

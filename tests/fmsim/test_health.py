@@ -20,7 +20,7 @@ TENANTS = """
 <Groups><Group><Name>outcast</Name><Description>node00007*</Description></Group>
   <Group><Name>tenant</Name><Description>node0000[0-6]*</Description></Group></Groups>
 <Partitions><Partition><Name>red</Name><PKey>0x10</PKey><Full>tenant</Full><Mtu>4096</Mtu>
-  </Partition></Partitions>
+  <IndexZero>tenant</IndexZero></Partition></Partitions>
 <QoS><Class><Name>bulk</Name><SL>3</SL><Share>40%</Share><Partition>red</Partition></Class></QoS>"""
 
 
@@ -438,7 +438,7 @@ def test_a_host_that_has_left_is_not_taken_for_a_typing_mistake(sim):
 
 def test_partitions_are_enforced_if_the_switches_filter_whatever_the_config_says(sim):
     await_master(Daemon(sim, settings=TENANTS)).stop()
-    fm = await_master(Daemon(sim, "node00001"))
+    fm = await_master(Daemon(sim, host="node00001"))
     [red] = fm.ask("partitions", "0x10")["partitions"]
     assert red["enforce"] and red["full"] == 7
     assert all(row["name"] for row in fm.ask("partitions")["partitions"] if row != red)
