@@ -192,14 +192,26 @@ static enum outcome converse(struct world *world, const void *data, size_t size)
     return round ? SET_TO_WORK : is_answer ? ANSWERED : REFUSED;
 }
 
+/* OpenSSL frees its tables at exit, so the parts' threads must have ended by then. */
+static void destroy_last_world(int status, void *place)
+{
+    struct world **world = place;
+
+    (void)status;
+    if (*world)
+        destroy_world(*world);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char probe[] = "[\"nodes\"]\n";
     /* Making one for each input would leave little time for inputs. */
     static struct world *world;
+    static bool cleans_up;
 
     if (!world) {
         world = create_world();
+        cleans_up = cleans_up || on_exit(destroy_last_world, &world) == 0;
         FUZZ_REQUIRE(converse(world, probe, strlen(probe)) == ANSWERED);
     }
     if (converse(world, data, size) == SET_TO_WORK) {
