@@ -81,7 +81,7 @@ static void write_node(struct sm_pass *pass, fabric_node_id id, const struct fab
 enum sm_step sm_write_aliases(struct sm_pass *pass)
 {
     if (pass->round > 0) {
-        sm_groups_served(&pass->memory->groups, pass->wishes, pass->wished_at);
+        sm_groups_served(&pass->memory->groups, pass->wishes, pass->fabric, pass->wished_at);
         pass->wishes = NULL;
         return SM_DONE;
     }

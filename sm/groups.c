@@ -13,6 +13,7 @@ struct sm_heir {
     uint64_t guid;
     uint32_t group;
     bool receives;
+    bool outlasts_grace;
 };
 
 void sm_groups_free(struct sm_groups *groups)
@@ -29,6 +30,26 @@ static void add_heir(struct sm_groups *groups, struct sm_heir heir)
     groups->heirs =
         cs_grow(groups->heirs, &groups->heir_room, groups->heir_count + 1, sizeof(heir));
     groups->heirs[groups->heir_count++] = heir;
+}
+
+static bool cannot_rejoin(const struct fabric *fabric, fabric_port_id port)
+{
+    return port != FABRIC_NONE && !fabric->ports[port].info.can_reregister &&
+           !fabric->ports[port].registered;
+}
+
+static int compare_heirs(const void *left, const void *right)
+{
+    const struct sm_heir *a = left, *b = right;
+
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    return (a->guid > b->guid) - (a->guid < b->guid);
+}
+
+static bool outlasts_grace(const struct sm_heir *heir, const struct fabric *fabric)
+{
+    return heir->outlasts_grace && cannot_rejoin(fabric, fabric_find_port(fabric, heir->guid));
 }
 
 static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
@@ -50,11 +71,13 @@ static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
             continue;
         is_used = true;
         if (is_live)
-            add_heir(groups, (struct sm_heir){fabric->ports[member].guid, group, true});
+            add_heir(groups, (struct sm_heir){fabric->ports[member].guid, group, true,
+                                              cannot_rejoin(fabric, member)});
     }
     /* A host that only sends leaves no other trace than its switch's being on the tree. */
     if (is_used && has_hosts)
-        add_heir(groups, (struct sm_heir){fabric->ports[node->first_port].guid, group, false});
+        add_heir(groups,
+                 (struct sm_heir){fabric->ports[node->first_port].guid, group, false, false});
 }
 
 void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now)
@@ -78,7 +101,7 @@ cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wi
 {
     if (wishes != groups->served)
         return now;
-    return cs_earlier(groups->heir_count ? groups->grace_ends : CS_NEVER,
+    return cs_earlier(groups->heir_count && groups->grace_ends ? groups->grace_ends : CS_NEVER,
                       groups->has_untold ? groups->next_batch : CS_NEVER);
 }
 
@@ -135,7 +158,7 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
                     const struct fabric *fabric, cs_time now, struct route_multicast *plan)
 {
     size_t wished = wishes ? wishes->mlid_count : 0;
-    size_t heirs = now < groups->grace_ends ? groups->heir_count : 0;
+    size_t heirs = groups->heir_count;
     struct roll roll = {.fabric = fabric};
     struct roll silent = {.fabric = fabric};
     size_t heir = 0;
@@ -148,8 +171,10 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
         roll.count = 0;
         for (size_t i = 0; audience && i < audience->count; i++)
             enrol(&roll, audience->ports[i].guid, audience->ports[i].receives);
-        for (; heir < heirs && groups->heirs[heir].group == group; heir++)
-            enrol(&roll, groups->heirs[heir].guid, groups->heirs[heir].receives);
+        for (; heir < heirs && groups->heirs[heir].group == group; heir++) {
+            if (now < groups->grace_ends || outlasts_grace(&groups->heirs[heir], fabric))
+                enrol(&roll, groups->heirs[heir].guid, groups->heirs[heir].receives);
+        }
         for (size_t i = 0; i < silent.count; i++) {
             fabric_port_id port = silent.members[i].port;
 
@@ -163,11 +188,43 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
     free(silent.members);
 }
 
-void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes, cs_time planned_at)
+/* The SA speaks for a port that has joined, so that it can also leave. */
+static void forget_the_joined(struct sm_groups *groups, const struct sa_wishes *wishes)
 {
+    qsort(groups->heirs, groups->heir_count, sizeof(*groups->heirs), compare_heirs);
+    for (uint32_t group = 0; wishes && group < wishes->mlid_count; group++) {
+        const struct sa_audience *audience = wishes->audiences[group];
+
+        for (size_t i = 0; audience && i < audience->count; i++) {
+            struct sm_heir key = {.guid = audience->ports[i].guid, .group = group};
+            struct sm_heir *heir =
+                bsearch(&key, groups->heirs, groups->heir_count, sizeof(key), compare_heirs);
+
+            if (heir)
+                heir->outlasts_grace = false;
+        }
+    }
+}
+
+void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes,
+                      const struct fabric *fabric, cs_time planned_at)
+{
+    bool any_outlasts = false;
+
     sa_wishes_release(groups->served);
     groups->served = wishes;
+    for (size_t i = 0; i < groups->heir_count; i++) {
+        struct sm_heir *heir = &groups->heirs[i];
+
+        heir->outlasts_grace = outlasts_grace(heir, fabric);
+        any_outlasts |= heir->outlasts_grace;
+    }
+    if (any_outlasts)
+        forget_the_joined(groups, wishes);
     if (planned_at < groups->grace_ends)
+        return;
+    groups->grace_ends = 0;
+    if (any_outlasts)
         return;
     free(groups->heirs);
     groups->heirs = NULL;

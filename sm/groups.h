@@ -28,15 +28,16 @@ struct sm_groups {
     struct sa_wishes *served; /* the last batch that was written */
     struct sm_heir *heirs;    /* by group */
     size_t heir_count, heir_room;
-    cs_time grace_ends;
-    bool has_untold; /* hosts that are to reregister, from the next batch on */
+    cs_time grace_ends; /* 0 once the tables have been written without the heirs that it ends */
+    bool has_untold;    /* hosts that are to reregister, from the next batch on */
     cs_time next_batch;
 };
 
 void sm_groups_free(struct sm_groups *groups);
 
-/* Takes the ports that the model's MFTs serve as members, until the grace period ends. They get
- * this SM's trees, so that nothing unsafe is inherited with them. */
+/* Takes the ports that the model's MFTs serve as members, until the grace period ends or, if
+ * they lack ClientReregister, until they join or their link drops. They get this SM's trees, so
+ * that nothing unsafe is inherited with them. */
 void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now);
 /* When the tables next need work, given the SA's latest batch. */
 cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wishes, cs_time now);
@@ -44,6 +45,7 @@ cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wi
 void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wishes,
                     const struct fabric *fabric, cs_time now, struct route_multicast *plan);
 /* Takes over 'wishes', whose plan, made at 'planned_at', was written. */
-void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes, cs_time planned_at);
+void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes,
+                      const struct fabric *fabric, cs_time planned_at);
 
 #endif

@@ -1,7 +1,7 @@
 /* Multicast tables: what they deliver, and that no write ever lets a packet circle. */
 #include "route/multicast.h"
 #include "sm/groups.h"
-#include "tests/support/rig.h"
+#include "tests/support/registrant.h"
 
 enum {
     UNUSED_GROUP = FABRIC_MFT_BLOCK - 1
@@ -147,6 +147,57 @@ static void a_new_master_serves_the_old_members_for_a_while(void **state)
     rig_run(rig, 2 * CS_SECOND);
     FABRIC_EACH_PORT(port, rig->fabric)
         assert_false(fabric_on_switch(rig->fabric, port) && forwards(rig, port, 0));
+    rig_destroy(rig);
+}
+
+/* Leaves a master that knows nothing of "node00021", and cannot ask it. */
+static struct rig *inherit_a_port_without_reregister(void)
+{
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+
+    rig_plant(rig, "node00021", 1, IB_PORT_CAPABILITIES,
+              rig_field(rig, "node00021", 1, IB_PORT_CAPABILITIES) & ~IB_CAP_CLIENT_REREGISTER);
+    rig_kill(bring_up_with_hosts(rig));
+    rig_wipe_store(rig, "node00000");
+    rig_start(rig, "node00000");
+    rig_run(rig, 2 * SM_GROUPS_GRACE);
+    return rig;
+}
+
+static void a_port_that_cannot_be_asked_to_rejoin_can_still_leave(void **state)
+{
+    struct rig *rig = inherit_a_port_without_reregister();
+    fabric_port_id gate = rig->fabric->ports[rig_port(rig, "node00021", 1)].peer;
+    struct caller caller = caller_on(rig, "node00021");
+
+    (void)state;
+    assert_int_equal(join(&caller, IPV4, BROADCAST, FULL), 0);
+    rig_run(rig, CS_SECOND);
+    assert_true(forwards(rig, gate, 0));
+    assert_int_equal(leave(&caller, IPV4, BROADCAST, FULL), 0);
+    rig_run(rig, CS_SECOND);
+    assert_false(forwards(rig, gate, 0));
+    rig_destroy(rig);
+}
+
+static void a_port_that_cannot_be_asked_to_rejoin_is_served_while_its_link_lasts(void **state)
+{
+    struct rig *rig = inherit_a_port_without_reregister();
+    fabric_port_id gate = rig->fabric->ports[rig_port(rig, "node00021", 1)].peer;
+    struct cs_counters *counters = rig->managers[0]->env.counters;
+    uint64_t sweeps = counted(counters, "sweep.groups");
+
+    (void)state;
+    rig_run(rig, SM_GROUPS_GRACE);
+    assert_true(forwards(rig, gate, 0));
+    assert_int_equal(counted(counters, "sweep.groups"), sweeps);
+
+    sim_tap(rig->sim, lose_joins, NULL);
+    for (int back = 0; back < 2; back++) {
+        (back ? sim_relink : sim_unlink)(rig->sim, gate);
+        rig_run(rig, 5 * CS_SECOND);
+    }
+    assert_false(forwards(rig, gate, 0));
     rig_destroy(rig);
 }
 
@@ -311,6 +362,8 @@ int main(void)
         cmocka_unit_test(no_write_makes_a_loop_as_trees_change),
         cmocka_unit_test(a_table_that_cannot_be_written_closes_no_loop),
         cmocka_unit_test(a_new_master_serves_the_old_members_for_a_while),
+        cmocka_unit_test(a_port_that_cannot_be_asked_to_rejoin_is_served_while_its_link_lasts),
+        cmocka_unit_test(a_port_that_cannot_be_asked_to_rejoin_can_still_leave),
         cmocka_unit_test(hosts_reregister_once_after_a_restart_or_being_cut_off),
         cmocka_unit_test(a_port_that_was_cut_off_rejoins_though_its_host_stayed_known),
         cmocka_unit_test(junk_is_wiped_before_a_link_comes_up),
