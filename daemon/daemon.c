@@ -42,6 +42,7 @@ struct daemon {
     int swept; /* an eventfd: the sweep's thread wakes the loop with it */
     struct daemon_control *control;
     struct daemon_notifier notifier;
+    bool had_clients; /* in the last tick */
     int exit_status;
 };
 
@@ -67,14 +68,14 @@ static void pass_on_news(struct daemon *daemon)
     daemon_notify_status(&daemon->notifier, &daemon->parts.view);
 }
 
-/* The allocator keeps what large answers have used. */
+/* The allocator keeps what large answers have used. This waits a tick, since libevent frees a
+ * closed stream's buffers only in its next turn. */
 static void give_memory_back(struct daemon *daemon)
 {
-    bool had_clients = daemon_control_take_activity(daemon->control);
-
-    had_clients |= daemon_http_take_activity(daemon->parts.view.http);
-    if (had_clients)
+    if (daemon->had_clients)
         malloc_trim(0);
+    daemon->had_clients = daemon_control_take_activity(daemon->control);
+    daemon->had_clients |= daemon_http_take_activity(daemon->parts.view.http);
 }
 
 static void on_timer(evutil_socket_t unused, short what, void *self)

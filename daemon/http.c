@@ -25,6 +25,7 @@ struct daemon_http {
     const struct daemon_view *view;
     char wanted[CONFIG_TEXT_SIZE];
     struct cs_error trouble; /* empty if there is none */
+    bool freed_a_reply;
 
     /* NULL while it does not listen. */
     struct evhttp *server;
@@ -142,7 +143,7 @@ void daemon_http_tend(struct daemon_http *http)
     }
     if (http->server) {
         daemon_crowd_tidy(http->crowd);
-        daemon_site_tidy(http->site);
+        http->freed_a_reply |= daemon_site_tidy(http->site);
     } else if (*wanted) {
         open_server(http);
     }
@@ -155,5 +156,9 @@ const char *daemon_http_trouble(const struct daemon_http *http)
 
 bool daemon_http_take_activity(struct daemon_http *http)
 {
-    return http->server && daemon_crowd_take_activity(http->crowd);
+    bool was_active =
+        (http->server && daemon_crowd_take_activity(http->crowd)) || http->freed_a_reply;
+
+    http->freed_a_reply = false;
+    return was_active;
 }

@@ -16,7 +16,7 @@ void daemon_http_tend(struct daemon_http *http);
 /* Why it does not listen although it should, or NULL. */
 const char *daemon_http_trouble(const struct daemon_http *http);
 
-/* Whether a connection has ended since the last call. */
+/* Whether a connection has ended, or a reply was freed, since the last call. */
 bool daemon_http_take_activity(struct daemon_http *http);
 
 #endif

@@ -182,6 +182,8 @@ static struct evbuffer *make_body(const struct daemon_view *view, const struct r
     else
         write_json(route, &question, body);
     fabric_release(report.fabric);
+    /* Each reader's reference to a body of many small pieces would be as large as the body. */
+    evbuffer_pullup(body, -1);
     return body;
 }
 
@@ -223,12 +225,17 @@ void daemon_site_serve(struct daemon_site *site, struct evhttp_request *request)
     serve_file(request, path);
 }
 
-void daemon_site_tidy(struct daemon_site *site)
+bool daemon_site_tidy(struct daemon_site *site)
 {
+    bool any_freed = false;
+
     for (size_t i = 0; i < CS_COUNT(routes); i++) {
-        if (cs_now() >= site->replies[i].good_until)
+        if (site->replies[i].body && cs_now() >= site->replies[i].good_until) {
             forget(&site->replies[i]);
+            any_freed = true;
+        }
     }
+    return any_freed;
 }
 
 struct daemon_site *daemon_site_create(const struct daemon_view *view)

@@ -13,8 +13,8 @@ void daemon_site_destroy(struct daemon_site *site);
 
 void daemon_site_serve(struct daemon_site *site, struct evhttp_request *request);
 void daemon_site_refuse(struct evhttp_request *request, int status, const char *sentence);
-/* Frees the replies that are too old to be sent again. */
-void daemon_site_tidy(struct daemon_site *site);
+/* Frees the replies that are too old to be sent again. Returns whether there were any. */
+bool daemon_site_tidy(struct daemon_site *site);
 
 /* The files of web/page, which tools/embed compiles in. The last has no name. */
 struct daemon_page_file {

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.daemon import Daemon, run
+from harness.daemon import FM, Daemon, run
 from harness.fmsim import Simulator
+from harness.ibsim import sanitizer_runtime
 from harness.processes import ROOT, stop, wait_until
 from harness.web import HOSTILE, HOSTILE_SHOWN, LISTEN, fetch, fetch_json, port_of
 
@@ -133,6 +134,30 @@ def test_clients_that_linger_lock_nobody_out_and_hold_little(shared, port):
         assert fetch(port, "/metrics")[0] == 200
         assert len(list(descriptors.iterdir())) <= before + 64
     wait_until(lambda: len(list(descriptors.iterdir())) <= before, "their sockets to close")
+
+
+@pytest.mark.allocator
+@pytest.mark.skipif(bool(sanitizer_runtime(FM)), reason="ASan keeps freed memory")
+def test_readers_that_stall_share_a_reply_and_leave_no_memory_behind(tmp_path):
+    def resident_mib():
+        status = Path(f"/proc/{fm.process.pid}/status").read_text()
+        return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) >> 10
+
+    def stall_one_more():
+        reader = stack.enter_context(socket.create_connection(("127.0.0.1", port_of(fm))))
+        reader.sendall(b"GET /metrics/ports HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert reader.recv(1)
+
+    with Simulator("ft3:24", tmp_path) as simulator:
+        fm = Daemon(simulator, settings=f"<Health><Interval>2s</Interval></Health>{LISTEN}")
+        wait_until(lambda: fm.wait_until_master().ask("health")["polling"]["rounds"], "readings")
+        before = resident_mib()
+        with ExitStack() as stack:
+            for _ in range(40):
+                stall_one_more()
+            assert before + 5 < resident_mib() < before + 150  # a reply has about 12 MB
+        wait_until(lambda: resident_mib() < before + 5, "the memory to be given back")
+        fm.stop()
 
 
 def test_a_client_that_asks_on_and_never_reads_is_held_back(port):
