@@ -54,8 +54,7 @@ static void add_troubles_of_sa(const struct daemon_question *question, struct sm
         sm_problems_add_advised(
             problems,
             "`fmctl groups` shows who uses them. Turn IPoIB off for partitions that do not need "
-            "it, "
-            "or lower SA/MaxGroups.",
+            "it, or lower SA/MaxGroups.",
             "joins of %zu port%s were refused for lack of an MLID, the last from %s",
             listing.ports_without_mlid, cs_plural(listing.ports_without_mlid),
             fabric_port_name(fabric, refused).text);
@@ -66,6 +65,16 @@ static void add_troubles_of_sa(const struct daemon_question *question, struct sm
             "IPoIB was refused to %zu port%s below the partition's Mtu or Rate, such as %s",
             listing.slow_ports, cs_plural(listing.slow_ports), fabric_port_name(fabric, slow).text);
     sa_listing_free(&listing);
+}
+
+static void add_misfits(const struct daemon_question *question, struct sm_problems *problems)
+{
+    const struct config *config = question->view->config;
+
+    sm_report_absent_guids(config, question->report->fabric, problems);
+    /* This runs after each sweep, and a view costs a walk over the fabric. */
+    if (config_partition_count(config) > 1)
+        sm_report_index_zero(daemon_sa_view(question), problems);
 }
 
 void daemon_gather_problems(const struct daemon_question *question, struct sm_problems *problems)
@@ -91,7 +100,7 @@ void daemon_gather_problems(const struct daemon_question *question, struct sm_pr
     daemon_add_problems_of_managers(question, problems);
     add_troubles_of_sa(question, problems);
     if (standing->state == IB_SM_MASTER && question->report->fabric)
-        sm_report_misfits(daemon_sa_view(question), problems);
+        add_misfits(question, problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
         sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
     if (daemon_http_trouble(view->http))

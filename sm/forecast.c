@@ -121,7 +121,8 @@ static void foresee_misfits(struct sm_pass *pass)
 {
     struct sa_view *view = sa_view_of(&pass->env->config, pass->env->family, pass->fabric);
 
-    sm_report_misfits(view, &pass->problems);
+    sm_report_absent_guids(view->config, pass->fabric, &pass->problems);
+    sm_report_index_zero(view, &pass->problems);
     sm_report_shut_out(view, &pass->problems);
     sa_view_release(view);
 }

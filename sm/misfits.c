@@ -67,8 +67,8 @@ static void report_absent(const struct examples *absent, const char *kind, const
             kind, name, *name ? "\"" : "", absent->count, cs_plural(absent->count), absent->text);
 }
 
-static void report_guids(const struct config *config, const struct fabric *fabric,
-                         struct sm_problems *problems)
+void sm_report_absent_guids(const struct config *config, const struct fabric *fabric,
+                            struct sm_problems *problems)
 {
     struct cs_map systems = {0};
     struct examples absent = {0};
@@ -129,7 +129,7 @@ static const struct config_partition *hidden_tenant(const struct sa_view *view, 
     return NULL;
 }
 
-static void report_index_zero(const struct sa_view *view, struct sm_problems *problems)
+void sm_report_index_zero(const struct sa_view *view, struct sm_problems *problems)
 {
     const struct fabric *fabric = view->fabric;
     const struct config_partition *first = NULL;
@@ -151,13 +151,6 @@ static void report_index_zero(const struct sa_view *view, struct sm_problems *pr
             "the tenant's key is not at index 0, where NCCL looks, on %u port%s, such as %s "
             "in \"%s\"; name its groups in the partition's <IndexZero>",
             count, cs_plural(count), fabric_port_name(fabric, example).text, first->name);
-}
-
-void sm_report_misfits(const struct sa_view *view, struct sm_problems *problems)
-{
-    report_guids(view->config, view->fabric, problems);
-    if (config_partition_count(view->config) > 1)
-        report_index_zero(view, problems);
 }
 
 static bool is_shut_out(const struct sa_view *view, fabric_port_id port,
