@@ -23,19 +23,23 @@ struct kind {
     uint32_t count;
 };
 
-enum fabric_membership fabric_membership(const struct fabric *fabric, fabric_port_id port,
-                                         uint16_t pkey)
+enum fabric_membership fabric_membership_in(const uint16_t *keys, size_t count, uint16_t pkey)
 {
-    const uint16_t *keys = fabric_pkeys(fabric, port);
     enum fabric_membership membership = FABRIC_NO_MEMBER;
 
-    for (size_t i = 0; i < fabric->ports[port].pkey_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (keys[i] == (pkey | FABRIC_PKEY_FULL))
             return FABRIC_FULL_MEMBER;
         if (keys[i] == (pkey & FABRIC_PKEY_BASE))
             membership = FABRIC_LIMITED_MEMBER;
     }
     return membership;
+}
+
+enum fabric_membership fabric_membership(const struct fabric *fabric, fabric_port_id port,
+                                         uint16_t pkey)
+{
+    return fabric_membership_in(fabric_pkeys(fabric, port), fabric->ports[port].pkey_count, pkey);
 }
 
 /* A full membership comes before a limited one in the same partition. */

@@ -27,6 +27,7 @@ enum fabric_membership {
 };
 
 /* The membership bit of 'pkey' does not count. */
+enum fabric_membership fabric_membership_in(const uint16_t *keys, size_t count, uint16_t pkey);
 enum fabric_membership fabric_membership(const struct fabric *fabric, fabric_port_id port,
                                          uint16_t pkey);
 

@@ -193,6 +193,11 @@ static inline bool fabric_is_opaque(const struct fabric_node *node)
     return fabric_is_switch(node) && node->silent && !node->lft;
 }
 
+static inline bool fabric_is_switch_in_sight(const struct fabric_node *node)
+{
+    return fabric_is_switch(node) && !fabric_is_opaque(node);
+}
+
 /* Whether packets may leave the switch by other ports than its LFT names. */
 static inline bool fabric_may_route_itself(const struct fabric_node *node)
 {

@@ -145,8 +145,7 @@ static bool find_pkey_index(const struct fabric *fabric, uint16_t *index)
     if (!local->pkeys_known)
         return true;
     for (; *index < local->pkey_count; ++*index) {
-        if (fabric_pkeys(fabric, fabric->local_port)[*index] ==
-            (FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL))
+        if (fabric_pkeys(fabric, fabric->local_port)[*index] == FABRIC_PKEY_FULL_DEFAULT)
             return true;
     }
     return false;

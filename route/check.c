@@ -45,8 +45,7 @@ static void find_islands(struct checker *checker)
     FABRIC_EACH_NODE(start, fabric) {
         size_t depth = 0;
 
-        if (!fabric_is_switch(&fabric->nodes[start]) || fabric_is_opaque(&fabric->nodes[start]) ||
-            checker->islands[start])
+        if (!fabric_is_switch_in_sight(&fabric->nodes[start]) || checker->islands[start])
             continue;
         checker->islands[start] = start + 1;
         stack[depth++] = start;

@@ -196,8 +196,7 @@ static void note(void *context, struct route_wait wait)
 {
     struct prover *prover = context;
 
-    prover->has_more |= !route_waits_has(&prover->both, wait);
-    route_waits_note(&prover->both, wait.port, wait.lane, wait.exit);
+    prover->has_more |= route_waits_add(&prover->both, wait);
 }
 
 static void charge(void *context, struct route_wait wait)

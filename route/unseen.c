@@ -85,7 +85,7 @@ static struct keeper keeper_create(const struct route_job *job, const struct rou
     };
 
     FABRIC_EACH_NODE(node, fabric) {
-        if (!fabric_is_switch(&fabric->nodes[node]) || fabric_is_opaque(&fabric->nodes[node]))
+        if (!fabric_is_switch_in_sight(&fabric->nodes[node]))
             continue;
         keeper.switches[keeper.switch_count++] = node;
         keeper.in_force[node] = fabric->nodes[node].lft;

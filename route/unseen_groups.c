@@ -56,11 +56,6 @@ static bool is_usable(const struct fabric *fabric, fabric_port_id port)
     return route_switch_beyond(fabric, port) != FABRIC_NONE && !fabric->ports[port].unrouted;
 }
 
-static bool is_in_sight(const struct fabric_node *node)
-{
-    return fabric_is_switch(node) && !fabric_is_opaque(node);
-}
-
 /* Marks the piece of the tree in force that the switch is on as reached, and maybe as stale. */
 static void judge_piece(struct route_unseen_groups *groups, fabric_node_id start)
 {
@@ -95,7 +90,7 @@ static void find_stale_pieces(struct route_unseen_groups *groups)
 {
     memset(groups->is_reached, false, groups->fabric->node_count);
     FABRIC_EACH_NODE(node, groups->fabric) {
-        if (is_in_sight(&groups->fabric->nodes[node]) && !groups->is_reached[node])
+        if (fabric_is_switch_in_sight(&groups->fabric->nodes[node]) && !groups->is_reached[node])
             judge_piece(groups, node);
     }
 }
@@ -109,7 +104,7 @@ static void keep_tree(struct route_unseen_groups *groups)
         bool stays = (fabric->ports[port].unseen && !groups->is_stale[fabric->ports[port].node]) ||
                      (groups->is_frozen[fabric->ports[port].node] &&
                       route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
-                      is_in_sight(fabric_node_of(fabric, port)));
+                      fabric_is_switch_in_sight(fabric_node_of(fabric, port)));
 
         if (stays && had(groups, port))
             route_mft_put(fabric, groups->mfts, groups->group, port, true);
@@ -117,8 +112,9 @@ static void keep_tree(struct route_unseen_groups *groups)
     FABRIC_EACH_PORT(port, fabric) {
         fabric_port_id peer = fabric->ports[port].peer;
 
-        if (peer > port || !is_in_sight(fabric_node_of(fabric, port)) || !is_usable(fabric, port) ||
-            !had(groups, port) || !had(groups, peer) || groups->is_stale[fabric->ports[port].node])
+        if (peer > port || !fabric_is_switch_in_sight(fabric_node_of(fabric, port)) ||
+            !is_usable(fabric, port) || !had(groups, port) || !had(groups, peer) ||
+            groups->is_stale[fabric->ports[port].node])
             continue;
         put_link(groups, port, true);
         if (!route_unseen_waits_settle(groups->waits))
@@ -249,7 +245,7 @@ void route_unseen_groups_join(struct route_unseen_groups *groups, uint32_t group
         has_begun = true;
     }
     for (const fabric_node_id *node = switches; node < switches + count; node++) {
-        if (groups->is_joined[*node] || !is_in_sight(&fabric->nodes[*node]) ||
+        if (groups->is_joined[*node] || !fabric_is_switch_in_sight(&fabric->nodes[*node]) ||
             (has_begun && !graft(groups, *node)))
             continue;
         mark_piece(groups, *node, groups->is_joined);

@@ -92,12 +92,12 @@ static void note(void *context, struct route_wait wait)
 {
     struct route_unseen_waits *waits = context;
 
-    route_waits_note(&waits->admitted, wait.port, wait.lane, wait.exit);
+    route_waits_add(&waits->admitted, wait);
     if (!waits->is_guess)
-        route_waits_note(&waits->checked, wait.port, wait.lane, wait.exit);
+        route_waits_add(&waits->checked, wait);
     if (!waits->fabric->ports[wait.port].unseen || !waits->is_rerouted)
         return;
-    route_waits_note(&waits->rerouted, wait.port, wait.lane, wait.exit);
+    route_waits_add(&waits->rerouted, wait);
     waits->any_rerouted = true;
 }
 
@@ -306,12 +306,11 @@ static bool fits(struct route_unseen_waits *waits, struct route_wait wait)
 static bool add_on_trial(struct route_unseen_waits *waits, struct route_waits *among,
                          struct route_wait wait)
 {
-    if (route_waits_has(among, wait))
+    if (!route_waits_add(among, wait))
         return false;
     waits->trial =
         cs_grow(waits->trial, &waits->trial_room, waits->trial_count + 1, sizeof(*waits->trial));
     waits->trial[waits->trial_count++] = (struct tried){among, wait};
-    route_waits_note(among, wait.port, wait.lane, wait.exit);
     return true;
 }
 
@@ -367,7 +366,7 @@ static void try(void *context, struct route_wait wait)
         add_on_trial(waits, &waits->admitted, wait);
         waits->trial_fails = route_waits_has(&waits->refused, wait) || !fits(waits, wait);
         if (waits->trial_fails && is_first)
-            route_waits_note(&waits->refused, wait.port, wait.lane, wait.exit);
+            route_waits_add(&waits->refused, wait);
     }
 }
 

@@ -96,6 +96,14 @@ bool route_waits_has(const struct route_waits *waits, struct route_wait wait)
            1;
 }
 
+bool route_waits_add(struct route_waits *waits, struct route_wait wait)
+{
+    bool is_new = !route_waits_has(waits, wait);
+
+    route_waits_note(waits, wait.port, wait.lane, wait.exit);
+    return is_new;
+}
+
 void route_waits_forget(struct route_waits *waits, struct route_wait wait)
 {
     *word_at(waits, wait.port, wait.lane, wait.exit / WORD_BITS) &=
@@ -187,8 +195,7 @@ static void note_one(void *context, struct route_wait wait)
 {
     struct noting *noting = context;
 
-    noting->any_new |= !route_waits_has(noting->waits, wait);
-    route_waits_note(noting->waits, wait.port, wait.lane, wait.exit);
+    noting->any_new |= route_waits_add(noting->waits, wait);
 }
 
 static void note_groups_at(struct noting *noting, const struct fabric_node *node)

@@ -33,6 +33,8 @@ struct route_waits route_waits_create(const struct fabric *fabric, unsigned lane
 void route_waits_free(struct route_waits *waits);
 struct route_waits route_waits_copy(const struct route_waits *waits);
 bool route_waits_has(const struct route_waits *waits, struct route_wait wait);
+/* Returns whether it is new. */
+bool route_waits_add(struct route_waits *waits, struct route_wait wait);
 void route_waits_forget(struct route_waits *waits, struct route_wait wait);
 /* Whether 'others' has every one of them. */
 bool route_waits_are_among(const struct route_waits *waits, const struct route_waits *others);

@@ -5,10 +5,6 @@
 
 #include <endian.h>
 
-enum {
-    FULL_DEFAULT = FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL
-};
-
 /* How a port's table stands to the policy. */
 struct difference {
     bool lacks, has_other;
@@ -18,15 +14,6 @@ struct difference {
 static bool is_tenants(uint16_t key)
 {
     return key & FABRIC_PKEY_BASE && (key & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT;
-}
-
-static bool has_key(const uint16_t *keys, size_t count, uint16_t key)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (keys[i] == key)
-            return true;
-    }
-    return false;
 }
 
 /* To take a full membership of the default partition away merges nobody, so that does not count. */
@@ -44,11 +31,11 @@ static struct difference compare_from(const struct sm_pass *pass, fabric_port_id
     sm_pkeys_wanted(pass, &view, port, &keys);
     sm_keys_arrange(&keys, held, wanted, size);
     for (size_t i = 0; i < size; i++) {
-        bool is_grant = is_tenants(wanted[i]) || wanted[i] == FULL_DEFAULT;
+        bool is_grant = is_tenants(wanted[i]) || wanted[i] == FABRIC_PKEY_FULL_DEFAULT;
 
         difference.has_any |= is_grant;
-        difference.lacks |= is_grant && !has_key(held, size, wanted[i]);
-        difference.has_other |= is_tenants(held[i]) && !has_key(wanted, size, held[i]);
+        difference.lacks |= is_grant && !sm_keys_have(held, size, wanted[i]);
+        difference.has_other |= is_tenants(held[i]) && !sm_keys_have(wanted, size, held[i]);
     }
     return difference;
 }
@@ -129,14 +116,15 @@ static void keep_keys(const struct sm_pass *pass, fabric_port_id port,
 {
     uint16_t held[SM_MOST_PKEYS];
     size_t size = sm_pkeys_held(pass, port, held);
-    bool is_full = has_key(keys->keys, keys->count, FULL_DEFAULT) &&
-                   (port == pass->fabric->local_port ||
-                    (pass->ports[port].found_active && has_key(held, size, FULL_DEFAULT)));
+    bool is_full =
+        sm_keys_have(keys->keys, keys->count, FABRIC_PKEY_FULL_DEFAULT) &&
+        (port == pass->fabric->local_port ||
+         (pass->ports[port].found_active && sm_keys_have(held, size, FABRIC_PKEY_FULL_DEFAULT)));
 
     keys->count = 0;
     keys->index_zero_chosen = false;
     if (sm_pkeys_have_default(pass))
-        keys->keys[keys->count++] = is_full ? FULL_DEFAULT : FABRIC_PKEY_DEFAULT;
+        keys->keys[keys->count++] = is_full ? FABRIC_PKEY_FULL_DEFAULT : FABRIC_PKEY_DEFAULT;
     for (size_t i = 0; i < size; i++) {
         if (is_tenants(held[i]))
             keys->keys[keys->count++] = held[i];

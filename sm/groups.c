@@ -59,15 +59,13 @@ static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
     bool has_hosts = false;
 
     for (unsigned number = 0; number <= node->info.port_count; number++) {
-        const struct fabric_mft_block *block =
-            fabric_mft_block(node, group / FABRIC_MFT_BLOCK, number / FABRIC_MFT_POSITION);
         fabric_port_id port = node->first_port + number;
         fabric_port_id member = number ? fabric_host_on(fabric, port) : port;
         bool is_live =
             member != FABRIC_NONE && (!number || fabric->ports[member].info.state == FABRIC_ACTIVE);
 
         has_hosts |= number && is_live;
-        if (!block || !(block->masks[group % FABRIC_MFT_BLOCK] >> number % FABRIC_MFT_POSITION & 1))
+        if (!fabric_mft_has(fabric, node->tables[FABRIC_MFT], group, port))
             continue;
         is_used = true;
         if (is_live)

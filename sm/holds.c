@@ -57,15 +57,15 @@ static bool is_by_order(enum fabric_concern_kind kind)
     return kind == FABRIC_DRAINED || kind == FABRIC_DISABLED;
 }
 
-static bool ends_by_itself(enum fabric_concern_kind kind)
+bool sm_hold_ends_by_itself(enum fabric_concern_kind kind)
 {
     return kind == FABRIC_FLAPPING || kind == FABRIC_TRAP_STORM;
 }
 
 void sm_holds_prolong(const struct sm_holds *holds, struct sm_hold *hold, cs_time now)
 {
-    hold->until =
-        ends_by_itself(hold->concern.kind) ? now + holds->env->config.flap_window : CS_NEVER;
+    hold->until = sm_hold_ends_by_itself(hold->concern.kind) ? now + holds->env->config.flap_window
+                                                             : CS_NEVER;
 }
 
 static bool insert(struct sm_holds *holds, const struct fabric_concern *concern, cs_time now)
@@ -246,7 +246,7 @@ void sm_holds_apply(struct sm_holds *holds, struct fabric *fabric, bool may_lift
     for (size_t i = holds->count; i-- > 0;) {
         struct sm_hold *hold = &holds->items[i];
 
-        if (!ends_by_itself(hold->concern.kind))
+        if (!sm_hold_ends_by_itself(hold->concern.kind))
             continue;
         if (!may_lift || hold->until > now + config->flap_window)
             sm_holds_prolong(holds, hold, now);

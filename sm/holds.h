@@ -51,6 +51,8 @@ bool sm_holds_add(struct sm_holds *holds, const struct fabric *fabric,
 void sm_holds_lift(struct sm_holds *holds, const struct fabric *fabric, struct sm_hold *hold,
                    const char *why, cs_time now);
 
+bool sm_hold_ends_by_itself(enum fabric_concern_kind kind);
+
 /* Only what a person has ordered is ever doubted. */
 void sm_holds_doubt(struct sm_holds *holds, struct sm_hold *hold, bool is_doubted, cs_time now);
 

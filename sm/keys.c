@@ -12,6 +12,11 @@ static size_t find(const uint16_t *table, size_t size, uint16_t key, uint16_t ma
     return index;
 }
 
+bool sm_keys_have(const uint16_t *table, size_t size, uint16_t key)
+{
+    return find(table, size, key, UINT16_MAX) < size;
+}
+
 /* A key keeps its place, also if only its membership changes. */
 static void keep_places(const struct config_port_keys *wanted, const uint16_t *present,
                         uint16_t *table, size_t size, uint16_t mask)

@@ -204,20 +204,8 @@ static void write_with_management_keys(struct sm_pass *pass, fabric_port_id port
         real[real_index(i)] =
             renamed(wanted[i], FABRIC_PKEY_DEFAULT, pass->env->family->application_pkey);
     real[LIMITED_INDEX] = FABRIC_PKEY_DEFAULT;
-    real[FULL_INDEX] = may_manage(pass->fabric, port) ? FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL : 0;
+    real[FULL_INDEX] = may_manage(pass->fabric, port) ? FABRIC_PKEY_FULL_DEFAULT : 0;
     write_real(pass, port, real);
-}
-
-static enum fabric_membership membership_in(const uint16_t *keys, size_t count, uint16_t base)
-{
-    enum fabric_membership best = FABRIC_NO_MEMBER;
-
-    for (size_t i = 0; i < count; i++) {
-        if ((keys[i] & FABRIC_PKEY_BASE) == base)
-            best = CS_MAX(best,
-                          keys[i] & FABRIC_PKEY_FULL ? FABRIC_FULL_MEMBER : FABRIC_LIMITED_MEMBER);
-    }
-    return best;
 }
 
 static void tell(struct sm_pass *pass, fabric_port_id port, uint16_t base,
@@ -243,16 +231,17 @@ static void tell_of_changes(struct sm_pass *pass, fabric_port_id port, const uin
     size_t count = sm_pkeys_held(pass, port, held);
 
     for (size_t i = 0; i < count; i++) {
-        uint16_t old = held[i] & FABRIC_PKEY_BASE;
-        uint16_t new = wanted[i] & FABRIC_PKEY_BASE;
+        uint16_t before = held[i] & FABRIC_PKEY_BASE;
+        uint16_t after = wanted[i] & FABRIC_PKEY_BASE;
 
         if (held[i] == wanted[i])
             continue;
-        if (old)
-            tell(pass, port, old, membership_in(held, count, old),
-                 membership_in(wanted, count, old));
-        if (new &&new != old && !membership_in(held, count, new) && !membership_in(wanted, i, new))
-            tell(pass, port, new, FABRIC_NO_MEMBER, membership_in(wanted, count, new));
+        if (before)
+            tell(pass, port, before, fabric_membership_in(held, count, before),
+                 fabric_membership_in(wanted, count, before));
+        if (after && after != before && !fabric_membership_in(held, count, after) &&
+            !fabric_membership_in(wanted, i, after))
+            tell(pass, port, after, FABRIC_NO_MEMBER, fabric_membership_in(wanted, count, after));
     }
 }
 

@@ -208,8 +208,8 @@ static bool can_spare_a_link(const struct sm_holds *holds, const struct fabric *
     for (size_t i = 0; i < holds->count; i++) {
         const struct fabric_concern *concern = &holds->items[i].concern;
 
-        held += (concern->kind == FABRIC_FLAPPING || concern->kind == FABRIC_TRAP_STORM) &&
-                concern->near.number && !holds->items[i].is_of_host &&
+        held += sm_hold_ends_by_itself(concern->kind) && concern->near.number &&
+                !holds->items[i].is_of_host &&
                 (concern->near.guid == node->info.guid || concern->far.guid == node->info.guid);
     }
     return held < CS_MAX(trunks / (sm_has_hosts(fabric, on_switch) ? 2 : 4), 1);

@@ -11,10 +11,6 @@
 #include "sm/pkeys.h"
 #include "sm/ports.h"
 
-enum {
-    FULL_DEFAULT = FABRIC_PKEY_DEFAULT | FABRIC_PKEY_FULL
-};
-
 struct contents {
     int default_index; /* -1 for none, like the next */
     int free_index;
@@ -36,7 +32,7 @@ static struct contents look_into(const struct sm_pass *pass, fabric_port_id port
             contents.free_index = i;
         else
             contents.has_others = true;
-        contents.is_full_member |= keys[i] == FULL_DEFAULT;
+        contents.is_full_member |= keys[i] == FABRIC_PKEY_FULL_DEFAULT;
     }
     return contents;
 }
@@ -106,7 +102,7 @@ static void keep_table(struct sm_pass *pass, fabric_port_id port, struct tenants
         return;
     }
     sm_pkeys_held(pass, port, wanted);
-    wanted[index] = is_full ? FULL_DEFAULT : FABRIC_PKEY_DEFAULT;
+    wanted[index] = is_full ? FABRIC_PKEY_FULL_DEFAULT : FABRIC_PKEY_DEFAULT;
     sm_pkeys_write(pass, port, wanted);
 }
 
@@ -120,7 +116,7 @@ static bool is_in_use(const struct sm_pass *pass, fabric_port_id port)
 static void write_filtered(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
 {
     fabric_port_id gate = sm_pkeys_gate(pass->fabric, port);
-    uint16_t keys[SM_MOST_PKEYS] = {FULL_DEFAULT};
+    uint16_t keys[SM_MOST_PKEYS] = {FABRIC_PKEY_FULL_DEFAULT};
 
     if (is_in_use(pass, port) || !fabric_is_end_port(pass->fabric, port))
         return;
@@ -137,7 +133,7 @@ static void write_filtered(struct sm_pass *pass, fabric_port_id port, struct ten
 
 static void write_unfiltered(struct sm_pass *pass, fabric_port_id port, struct tenants tenants)
 {
-    static const uint16_t plain[SM_MOST_PKEYS] = {FULL_DEFAULT};
+    static const uint16_t plain[SM_MOST_PKEYS] = {FABRIC_PKEY_FULL_DEFAULT};
     bool is_kept = is_in_use(pass, port) || tenants.are_kept;
 
     if (!is_kept)

@@ -2,10 +2,10 @@
 import pytest
 
 from harness.daemon import Daemon
+from harness.marks import FAMILIES
 from harness.processes import wait_until
 from harness.rivals import wait_until_warm
 
-FAMILIES = pytest.mark.parametrize("family", [[], ["--omni-path"]], ids=["ib", "opa"])
 POLLING = "<Health><Interval>100ms</Interval></Health>"
 
 

@@ -7,9 +7,8 @@ import signal
 import pytest
 
 from harness.daemon import FMCTL, Daemon, run
+from harness.marks import FAMILIES
 from harness.processes import wait_until
-
-FAMILIES = pytest.mark.parametrize("family", [[], ["--omni-path"]], ids=["ib", "opa"])
 
 
 def tenants(red="node0000[0-3]", blue="node0000[4-7]"):

@@ -5,10 +5,9 @@ from contextlib import closing
 import pytest
 
 from harness.daemon import FM, Daemon
+from harness.marks import FAMILIES
 from harness.processes import wait_until
 from harness.rivals import is_managed_from, start_opensm, state_on, wait_until_warm
-
-FAMILIES = pytest.mark.parametrize("family", [[], ["--omni-path"]], ids=["ib", "opa"])
 
 
 def tenants(red="node0000[0-3]", blue="node0000[4-7]", terms="<IndexZero>all</IndexZero>"):

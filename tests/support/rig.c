@@ -241,16 +241,11 @@ struct manager *rig_start(struct rig *rig, const char *node)
     return manager;
 }
 
-uint64_t rig_count(const struct manager *manager, const char *counter)
-{
-    return *cs_counters_get(manager->env.counters, "%s", counter);
-}
-
 void rig_kill(struct manager *manager)
 {
     *slot_of(manager->rig, manager) = NULL;
     sim_close(manager->client);
-    manager->rig->routes_paused += rig_count(manager, "route.paused");
+    manager->rig->routes_paused += counted(manager->env.counters, "route.paused");
     fabric_release(manager->report.fabric);
     sm_destroy(manager->sm);
     sa_destroy(manager->sa);
@@ -407,6 +402,11 @@ struct sm_rebalance rig_rebalance(struct manager *manager, enum sm_rebalance_kin
     return manager->report.rebalances[kind];
 }
 
+enum ib_sm_state state_of(struct manager *manager)
+{
+    return rig_report(manager)->standing.state;
+}
+
 bool rig_has_problem(struct manager *manager, const char *part)
 {
     const struct sm_problems *problems = &rig_report(manager)->problems;
@@ -432,7 +432,7 @@ uint64_t rig_routes_paused(const struct rig *rig)
     uint64_t paused = rig->routes_paused;
 
     for (size_t i = 0; i < rig->slots_used; i++)
-        paused += rig->managers[i] ? rig_count(rig->managers[i], "route.paused") : 0;
+        paused += rig->managers[i] ? counted(rig->managers[i]->env.counters, "route.paused") : 0;
     return paused;
 }
 

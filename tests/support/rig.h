@@ -87,9 +87,9 @@ struct manager *rig_restart(struct manager *manager, const char *node);
 
 /* Valid until the next call. */
 const struct sm_report *rig_report(struct manager *manager);
+enum ib_sm_state state_of(struct manager *manager);
 bool rig_has_problem(struct manager *manager, const char *part);
 unsigned rig_times_logged(const struct manager *manager, const char *part);
-uint64_t rig_count(const struct manager *manager, const char *counter);
 /* By all its managers so far. */
 uint64_t rig_routes_paused(const struct rig *rig);
 

@@ -1,11 +1,6 @@
 /* Several subnet managers on one fabric, in virtual time. */
 #include "tests/support/rig.h"
 
-static enum ib_sm_state state_of(struct manager *manager)
-{
-    return rig_report(manager)->standing.state;
-}
-
 static bool is_handover(const uint8_t *mad)
 {
     return ib_get(mad, IB_MAD_ATTRIBUTE) == UMAD_SM_ATTR_SM_INFO &&

@@ -20,11 +20,6 @@ enum {
     BY_ALIAS_SLOT = SA_BY_LID | SA_ALIAS_BY_BLOCK | 1 << (SA_ALIAS_FIRST_SLOT_BIT + ALIAS_SLOT),
 };
 
-static enum ib_sm_state state_of(struct manager *manager)
-{
-    return rig_report(manager)->standing.state;
-}
-
 static struct manager *start_with(struct rig *rig, const char *node, const char *priority)
 {
     rig_set(rig, "Priority", priority);

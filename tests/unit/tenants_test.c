@@ -53,11 +53,6 @@ static void assert_rover(struct rig *rig, bool is_red, bool is_blue)
     assert_int_equal(talk(rig, "node00007", "node00004"), is_blue);
 }
 
-static enum ib_sm_state state_of(struct manager *manager)
-{
-    return rig_report(manager)->standing.state;
-}
-
 static void reload(struct manager *manager, const char *xml)
 {
     rig_reload(manager, xml);

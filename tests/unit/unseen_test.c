@@ -151,7 +151,7 @@ static void it_changes_no_route_and_no_tree(void **state)
         rig_run(rig, 30 * CS_SECOND);
         rig_await_calm(manager);
         rig_assert_sound(rig);
-        assert_int_equal(rig_count(manager, "route.healthy_moved"), 0);
+        assert_int_equal(counted(manager->env.counters, "route.healthy_moved"), 0);
         assert_int_equal(sim_counts(rig->sim)->lid_changes, 0);
         rig_destroy(rig);
     }
