@@ -90,6 +90,18 @@ static bool has_too_much_markup(const char *bytes)
     return count > CONFIG_MOST_MARKUP;
 }
 
+static bool is_worth_parsing(const char *bytes, const char *path, struct cs_error *error)
+{
+    if (!bytes[strspn(bytes, CONFIG_WHITE_SPACE)])
+        return cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
+    if (has_too_much_markup(bytes))
+        return cs_fail(error,
+                       "%s: a file may have at most %d elements, attributes and comments; one "
+                       "element can hold a whole list",
+                       path, CONFIG_MOST_MARKUP);
+    return true;
+}
+
 xmlDoc *config_parse_document(const char *content, size_t size, const char *path,
                               struct cs_error *error)
 {
@@ -98,16 +110,7 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
 
     if (!bytes)
         return NULL;
-    if (!bytes[strspn(bytes, CONFIG_WHITE_SPACE)])
-        loading.failed =
-            !cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
-    else if (has_too_much_markup(bytes))
-        loading.failed =
-            !cs_fail(error,
-                     "%s: a file may have at most %d elements, attributes and comments; one "
-                     "element can hold a whole list",
-                     path, CONFIG_MOST_MARKUP);
-    if (loading.failed) {
+    if (!is_worth_parsing(bytes, path, error)) {
         free(bytes);
         return NULL;
     }

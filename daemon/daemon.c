@@ -70,12 +70,11 @@ static void pass_on_news(struct daemon *daemon)
 
 /* The allocator keeps what large answers have used. This waits a tick, since libevent frees a
  * closed stream's buffers only in its next turn. */
-static void give_memory_back(struct daemon *daemon)
+static void give_memory_back(struct daemon *daemon, bool had_readers)
 {
     if (daemon->had_clients)
         malloc_trim(0);
-    daemon->had_clients = daemon_control_take_activity(daemon->control);
-    daemon->had_clients |= daemon_http_take_activity(daemon->parts.view.http);
+    daemon->had_clients = daemon_control_take_activity(daemon->control) || had_readers;
 }
 
 static void on_timer(evutil_socket_t unused, short what, void *self)
@@ -87,9 +86,8 @@ static void on_timer(evutil_socket_t unused, short what, void *self)
         daemon->exit_status = EXIT_FAILURE;
         event_base_loopbreak(daemon->loop);
     }
-    daemon_http_tend(daemon->parts.view.http);
+    give_memory_back(daemon, daemon_http_tend(daemon->parts.view.http));
     daemon_events_tend(daemon->events);
-    give_memory_back(daemon);
     daemon_notify_alive(&daemon->notifier, daemon->parts.drivers, DAEMON_MACHINES,
                         daemon->parts.view.sm, &daemon->log);
     pass_on_news(daemon);

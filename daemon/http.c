@@ -25,7 +25,6 @@ struct daemon_http {
     const struct daemon_view *view;
     char wanted[CONFIG_TEXT_SIZE];
     struct cs_error trouble; /* empty if there is none */
-    bool freed_a_reply;
 
     /* NULL while it does not listen. */
     struct evhttp *server;
@@ -133,7 +132,7 @@ void daemon_http_destroy(struct daemon_http *http)
     free(http);
 }
 
-void daemon_http_tend(struct daemon_http *http)
+bool daemon_http_tend(struct daemon_http *http)
 {
     const char *wanted = http->view->config->http_listen;
 
@@ -141,24 +140,18 @@ void daemon_http_tend(struct daemon_http *http)
         close_server(http);
         snprintf(http->wanted, sizeof(http->wanted), "%s", wanted);
     }
-    if (http->server) {
-        daemon_crowd_tidy(http->crowd);
-        http->freed_a_reply |= daemon_site_tidy(http->site);
-    } else if (*wanted) {
-        open_server(http);
+    if (!http->server) {
+        if (*wanted)
+            open_server(http);
+        return false;
     }
+    daemon_crowd_tidy(http->crowd);
+
+    bool any_left = daemon_crowd_take_activity(http->crowd);
+    return daemon_site_tidy(http->site) || any_left;
 }
 
 const char *daemon_http_trouble(const struct daemon_http *http)
 {
     return http->trouble.message[0] ? http->trouble.message : NULL;
-}
-
-bool daemon_http_take_activity(struct daemon_http *http)
-{
-    bool was_active =
-        (http->server && daemon_crowd_take_activity(http->crowd)) || http->freed_a_reply;
-
-    http->freed_a_reply = false;
-    return was_active;
 }

@@ -11,12 +11,9 @@ struct daemon_http *daemon_http_create(struct event_base *loop, const struct dae
 void daemon_http_destroy(struct daemon_http *http);
 
 /* Opens, moves or closes the listener as the config in force says, and tries again what has failed.
- * Call it each second. */
-void daemon_http_tend(struct daemon_http *http);
+ * Call it each second. Returns whether a connection has ended or a reply was freed meanwhile. */
+bool daemon_http_tend(struct daemon_http *http);
 /* Why it does not listen although it should, or NULL. */
 const char *daemon_http_trouble(const struct daemon_http *http);
-
-/* Whether a connection has ended, or a reply was freed, since the last call. */
-bool daemon_http_take_activity(struct daemon_http *http);
 
 #endif

@@ -94,7 +94,7 @@ void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_
         .target = CS_NO_TARGET,
         .subject = watched_subject(election),
         .index = command,
-        .most_sends = true,
+        .most_sends = 1,
         .least_wait_ms = (uint16_t)(wait / CS_MS),
     };
 

@@ -281,10 +281,10 @@ enum sm_step sm_recall(struct sm_pass *pass)
         return SM_STOP;
     }
     recall_standing(pass, same_term);
-    if (pass->term)
+    if (pass->term) {
         sm_leases_follow(pass->memory->leases, pass->env->store, pass->term);
-    if (pass->term)
         sm_take_over(pass, same_term);
+    }
     FABRIC_EACH_NODE(id, pass->fabric) {
         if (fabric_is_switch(&pass->fabric->nodes[id]))
             recall_table(pass, id, same_term, trusted);

@@ -96,9 +96,11 @@ enum sm_step sm_write_groups(struct sm_pass *pass);
 /* A round of leaving the old trees, before 'lfts' are written. Returns whether it sent anything. */
 bool sm_prune_groups(struct sm_pass *pass, struct fabric_lft *const *lfts, bool is_first);
 
-/* activate.c */
+/* recheck.c */
 bool sm_may_have_missed_a_reset(struct sm_pass *pass);
 enum sm_step sm_recheck(struct sm_pass *pass);
+
+/* activate.c */
 enum sm_step sm_arm(struct sm_pass *pass);
 enum sm_step sm_activate(struct sm_pass *pass);
 enum sm_step sm_bounce(struct sm_pass *pass);
