@@ -143,6 +143,9 @@ static void copy_table(struct sm_election *election, const struct ib_mad *mad)
     cs_count(election->shadow.tables_copied);
     election->roster_is_stale |= !election->shadow.has_copied;
     election->shadow.has_copied = true;
+    /* That master may not live to answer another poll. */
+    sm_succession_note_master(election, &election->standing.other.info,
+                              election->standing.other.lid);
 }
 
 static void take_reply(struct sm_election *election, const struct ib_mad *mad)

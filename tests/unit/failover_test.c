@@ -865,6 +865,33 @@ static void without_the_mirror_a_standby_shadows_the_sa(void **state)
     rig_destroy(rig);
 }
 
+static void a_shadow_counts_however_soon_after_it_the_master_dies(void **state)
+{
+    (void)state;
+    for (cs_time delay = 0; delay < 400 * CS_MS; delay += 50 * CS_MS) {
+        struct rig *rig = rig_create(two_switches(), 1);
+        struct manager *master = start_with(rig, "a", "5");
+        struct caller b = caller_on(rig, "b");
+        struct caller c = caller_on(rig, "c");
+
+        assert_int_equal(offer(&b, "db", 7, 0, SA_LEASE_FOREVER), 0);
+        rig->config.secrets.peer_secret.bytes[0] = 1;
+        rig_set(rig, "Priority", "1");
+        sim_options(rig->sim)->delay = CS_MS;
+
+        struct manager *standby = rig_start(rig, "d");
+        for (unsigned i = 0; !store_count(standby->env.store, STORE_SERVICE); i++) {
+            assert_true(i < 10000);
+            rig_run(rig, CS_MS);
+        }
+        rig_run(rig, delay);
+        rig_kill(master);
+        rig_await_calm(standby);
+        assert_int_equal(count_records(&c, SERVICE, 0), 1);
+        rig_destroy(rig);
+    }
+}
+
 static void hosts_are_asked_to_reregister_in_batches(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:24", 1, 0), 1);
@@ -951,6 +978,7 @@ int main(void)
         cmocka_unit_test(messages_cannot_be_read_changed_or_played_again),
         cmocka_unit_test(junk_in_the_store_does_no_harm),
         cmocka_unit_test(without_the_mirror_a_standby_shadows_the_sa),
+        cmocka_unit_test(a_shadow_counts_however_soon_after_it_the_master_dies),
         cmocka_unit_test(hosts_are_asked_to_reregister_in_batches),
         cmocka_unit_test(two_hundred_standbys_leave_one_master_in_peace),
     };
