@@ -20,6 +20,7 @@ ALL_LDLIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm $(LD
 LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(wildcard $(1:%=%/*.c))))
+with_subfolders = $(1) $(1:%=%/*)
 
 BASE_LIB := $(BUILD)/lib/libbase.a
 FM_LIB := $(BUILD)/lib/libfm.a
@@ -44,8 +45,9 @@ $(BUILD)/lib/%.a:
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-$(BASE_LIB): $(call objects,cs fabric)
-$(FM_LIB): $(call objects,config import ib opa mai route store sa sm health daemon cli)
+$(BASE_LIB): $(call objects,$(call with_subfolders,cs fabric))
+$(FM_LIB): $(call objects,$(call with_subfolders,policy config import ib opa mai route store sa sm \
+                                                 health daemon cli))
 
 $(BUILD)/bin/fm: $(BUILD)/obj/daemon/main.o $(FM_LIB) $(BASE_LIB)
 	@mkdir -p $(@D)
@@ -73,4 +75,4 @@ include tests/fuzz/fuzz.mk
 include tools/lint.mk
 include web/web.mk
 include man/extras.mk
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

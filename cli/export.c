@@ -3,8 +3,8 @@
 #include "cli/client.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "fabric/dump.h"
-#include "fabric/export.h"
+#include "fabric/format/dump.h"
+#include "fabric/format/export.h"
 #include "fabric/names.h"
 
 #include <stdlib.h>

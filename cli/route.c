@@ -3,12 +3,12 @@
 #include "config/config.h"
 #include "cs/alloc.h"
 #include "fabric/census.h"
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 #include "fabric/names.h"
-#include "route/check.h"
-#include "route/quality.h"
+#include "route/quality/quality.h"
 #include "route/unicast.h"
-#include "sm/hints.h"
+#include "route/verify/check.h"
+#include "sm/plan/hints.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "cs/error.h"
-#include "sa/wire.h"
+#include "sa/wire/wire.h"
 
 #include <infiniband/umad.h>
 

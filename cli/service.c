@@ -3,7 +3,7 @@
 #include "cli/client.h"
 #include "cli/sa_client.h"
 #include "daemon/records.h"
-#include "sa/services.h"
+#include "sa/registry/services.h"
 
 #include <openssl/sha.h>
 #include <stdlib.h>

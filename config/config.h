@@ -115,7 +115,7 @@ struct config {
     bool undoes_partitions;
     struct fabric_name_map *name_map; /* may be NULL */
 
-    const struct config_policy *policy; /* see config/policy.h */
+    const struct config_policy *policy; /* see policy/policy.h */
     struct config_memory *memory;       /* private */
 };
 

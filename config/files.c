@@ -5,7 +5,7 @@
 #include "config/names.h"
 #include "config/reader.h"
 #include "cs/alloc.h"
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 
 #include <libgen.h>
 #include <stdlib.h>

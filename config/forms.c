@@ -1,5 +1,5 @@
 /* The elements of <Group>, <Partition> and their like. etc/fm.xsd mirrors these tables. */
-#include "config/rules.h"
+#include "policy/rules.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

@@ -3,7 +3,7 @@
 #define FM_CONFIG_READER_H
 
 #include "config/document.h"
-#include "config/rules.h"
+#include "policy/rules.h"
 
 struct config_reader {
     struct config_critic critic;

@@ -2,9 +2,9 @@
 
 #include "config/lists.h"
 #include "config/names.h"
-#include "config/rules.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "policy/rules.h"
 
 #include <limits.h>
 #include <openssl/evp.h>

@@ -1,9 +1,9 @@
 #include "config/value.h"
 
 #include "config/address.h"
-#include "config/policy.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "policy/policy.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

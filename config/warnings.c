@@ -1,7 +1,7 @@
 /* Settings that are valid, but have no effect or hardly the one that their author meant. */
 #include "config/exposure.h"
-#include "config/multicast.h"
-#include "config/rules.h"
+#include "policy/multicast.h"
+#include "policy/rules.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 #include "config/write.h"
 
-#include "config/rules.h"
 #include "config/settings.h"
 #include "cs/alloc.h"
+#include "policy/rules.h"
 
 #include <libxml/tree.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "daemon/drawings.h"
 
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 #include "fabric/names.h"
 
 #include <stdlib.h>

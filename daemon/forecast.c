@@ -1,10 +1,10 @@
 /* The answer about how a fabric would differ under other settings. */
 #include "daemon/plan.h"
 
-#include "config/policy.h"
 #include "cs/alloc.h"
 #include "fabric/access.h"
 #include "fabric/names.h"
+#include "policy/policy.h"
 
 #include <stdlib.h>
 

@@ -1,12 +1,12 @@
 /* The answer about multicast groups, and about the named groups of ports. */
 #include "daemon/answers.h"
 
-#include "config/policy.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/monitor.h"
 #include "ib/codes.h"
 #include "opa/codes.h"
+#include "policy/policy.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "daemon/last_port.h"
 #include "ib/events.h"
 #include "opa/family.h"
-#include "sm/m_keys.h"
+#include "sm/mkey/m_keys.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,11 +2,11 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "fabric/dump.h"
-#include "fabric/plan.h"
+#include "fabric/cabling_plan.h"
+#include "fabric/format/dump.h"
 #include "fabric/traffic.h"
-#include "sm/holds.h"
-#include "sm/orders.h"
+#include "sm/admission/holds.h"
+#include "sm/admission/orders.h"
 
 #include <limits.h>
 #include <stdlib.h>

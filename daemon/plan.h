@@ -4,7 +4,7 @@
 #define FM_DAEMON_PLAN_H
 
 #include "daemon/answers.h"
-#include "sm/forecast.h"
+#include "sm/plan/forecast.h"
 
 struct daemon_planner;
 

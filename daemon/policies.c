@@ -1,14 +1,14 @@
 /* Answers about partitions and service classes. */
 #include "daemon/answers.h"
 
-#include "config/policy.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/monitor.h"
 #include "fabric/blocks.h"
 #include "fabric/walk.h"
+#include "policy/policy.h"
 #include "sa/view.h"
-#include "sm/qos.h"
+#include "sm/plan/qos.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -149,7 +149,7 @@ static json_t *describe_class(const struct sa_view *view, size_t index)
                      "mgids", list_words(&class->mgids));
 }
 
-/* sm/qos.h says what the maps mean. */
+/* sm/plan/qos.h says what the maps mean. */
 json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl)
 {
     const struct fabric *fabric = view->fabric;

@@ -3,7 +3,7 @@
 #define FM_DAEMON_RECORDS_H
 
 #include "fabric/fabric.h"
-#include "sa/wire.h"
+#include "sa/wire/wire.h"
 
 #include <jansson.h>
 

@@ -5,7 +5,7 @@
 
 #include "daemon/records.h"
 #include "fabric/names.h"
-#include "sa/path.h"
+#include "sa/records/path.h"
 
 struct daemon_resolver {
     void *source;

@@ -6,7 +6,7 @@
 #include "daemon/managers.h"
 #include "daemon/monitor.h"
 #include "daemon/reload.h"
-#include "sm/misfits.h"
+#include "sm/plan/misfits.h"
 #include "store/disk.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "health/explain.h"
 
 #include "cs/alloc.h"
-#include "sa/path.h"
+#include "sa/records/path.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "cs/alloc.h"
 #include "fabric/names.h"
 #include "ib/wire.h"
-#include "sm/changes.h"
+#include "sm/discover/changes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define FM_HEALTH_MANAGERS_H
 
 #include "health/findings.h"
-#include "sm/election.h"
+#include "sm/election/election.h"
 
 /* For an SM that stands for election. 'fabric' may be NULL. */
 void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,

@@ -109,7 +109,7 @@ struct ib_channel_block {
     uint32_t number;
     bool is_live;
     unsigned vls;    /* of its link */
-    uint32_t labels; /* that it is to carry; see sm/qos.h */
+    uint32_t labels; /* that it is to carry; see sm/plan/qos.h */
     uint16_t sls;    /* that are in use */
     const uint8_t *label_of_sl;
 };
@@ -134,9 +134,9 @@ struct ib_family {
      * otherwise. Where it is not FABRIC_PKEY_DEFAULT, that one is for management alone, and the
      * config's default partition gets this key, unless the config gives it to another. */
     uint16_t application_pkey;
-    /* See sm/pkeys.h. Switches must then always filter what hosts send. */
+    /* See sm/program/pkeys.h. Switches must then always filter what hosts send. */
     bool has_management_keys;
-    /* See sm/qos.h. */
+    /* See sm/plan/qos.h. */
     bool relabels;
     uint8_t greatest_weight; /* in an arbitration table */
     /* Of the model's positions, how many one request for a multicast block covers. */

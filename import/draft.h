@@ -2,10 +2,10 @@
 #ifndef FM_IMPORT_DRAFT_H
 #define FM_IMPORT_DRAFT_H
 
-#include "config/rules.h"
 #include "cs/map.h"
 #include "import/import.h"
 #include "import/text.h"
+#include "policy/rules.h"
 
 #define IMPORT_KEY_FILE "/etc/fm/fm.keys"
 

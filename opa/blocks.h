@@ -2,8 +2,8 @@
  *
  * A packet bears a service channel (SC) instead of its SL, and each link maps SCs to VLs. That map
  * cannot change on a live link, and a new SC for an SL fails the queue pairs that use it. So each
- * SL has an SC of its own, the label of sm/labels.h, which travels on the VL of that number, modulo
- * the link's VLs. A lane map rewrites labels. */
+ * SL has an SC of its own, the label of sm/plan/labels.h, which travels on the VL of that number,
+ * modulo the link's VLs. A lane map rewrites labels. */
 #ifndef FM_OPA_BLOCKS_H
 #define FM_OPA_BLOCKS_H
 

@@ -1,7 +1,7 @@
 #include "route/describe.h"
 
 #include "cs/alloc.h"
-#include "route/lattice.h"
+#include "route/topology/lattice.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef FM_ROUTE_DESCRIBE_H
 #define FM_ROUTE_DESCRIBE_H
 
-#include "route/shape.h"
+#include "route/topology/shape.h"
 #include "route/unicast.h"
 
 void route_describe(const struct route_graph *graph, const struct route_shape *shape,

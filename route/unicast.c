@@ -1,13 +1,13 @@
 #include "route/unicast.h"
 
 #include "cs/alloc.h"
-#include "route/account.h"
-#include "route/afresh.h"
+#include "route/balance/drift.h"
+#include "route/core/spanning_tree.h"
 #include "route/describe.h"
-#include "route/drift.h"
-#include "route/mend.h"
-#include "route/notes.h"
-#include "route/span.h"
+#include "route/diff.h"
+#include "route/initial/initial.h"
+#include "route/repair/repair.h"
+#include "route/repair/repair_cache.h"
 #include "route/unseen.h"
 
 #include <stdlib.h>

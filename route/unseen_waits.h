@@ -5,7 +5,7 @@
 #ifndef FM_ROUTE_UNSEEN_WAITS_H
 #define FM_ROUTE_UNSEEN_WAITS_H
 
-#include "route/waits.h"
+#include "route/verify/waits.h"
 
 struct route_unseen_waits;
 

@@ -1,9 +1,9 @@
 #include "sa/listing.h"
 
-#include "config/policy.h"
 #include "cs/alloc.h"
-#include "sa/filter.h"
-#include "sa/registry.h"
+#include "policy/policy.h"
+#include "sa/registry/registry.h"
+#include "sa/wire/filter.h"
 
 #include <stdlib.h>
 #include <string.h>

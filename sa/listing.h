@@ -4,7 +4,7 @@
 
 #include "cs/clock.h"
 #include "sa/exchange.h"
-#include "sa/wire.h"
+#include "sa/wire/wire.h"
 
 struct sa_listed_member {
     uint64_t guid; /* may be an alias */

@@ -1,9 +1,9 @@
 #include "sa/sa.h"
 
 #include "cs/alloc.h"
-#include "sa/broadcast.h"
-#include "sa/journal.h"
-#include "sa/query.h"
+#include "sa/records/query.h"
+#include "sa/registry/broadcast.h"
+#include "sa/registry/journal.h"
 
 #include <pthread.h>
 #include <stdlib.h>

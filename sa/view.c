@@ -2,7 +2,7 @@
 
 #include "cs/alloc.h"
 #include "sa/exchange.h"
-#include "sa/wire.h"
+#include "sa/wire/wire.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #ifndef FM_SA_VIEW_H
 #define FM_SA_VIEW_H
 
-#include "config/policy.h"
 #include "ib/family.h"
+#include "policy/policy.h"
 
 struct sa_view {
     const struct config *config;

@@ -1,8 +1,8 @@
 #include "sm/policy.h"
 
-#include "config/policy.h"
 #include "config/write.h"
 #include "cs/alloc.h"
+#include "policy/policy.h"
 #include "sm/facts.h"
 
 #include <inttypes.h>

@@ -19,7 +19,7 @@ enum {
 struct sm_problem {
     enum sm_gravity gravity;
     bool shown_by_model; /* the snapshot says the same, by a concern or a silent node */
-    bool inherited;      /* see sm/inherited.h; these come first */
+    bool inherited;      /* see sm/discover/inherited.h; these come first */
     const char *advice;  /* a constant; NULL unless only a person can end it */
     char text[SM_PROBLEM_SIZE];
 };

@@ -3,10 +3,10 @@
 #define FM_SM_REPORT_H
 
 #include "fabric/census.h"
-#include "sm/balance.h"
-#include "sm/election.h"
+#include "sm/discover/traps.h"
+#include "sm/election/election.h"
+#include "sm/plan/balance.h"
 #include "sm/problems.h"
-#include "sm/traps.h"
 
 enum {
     SM_MOST_STAGES = 56

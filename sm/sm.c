@@ -1,13 +1,13 @@
 /* The sweep's machine: takes orders, traps and the election's word; runs one sweep at a time. */
 #include "sm/sm.h"
 
-#include "config/policy.h"
 #include "cs/alloc.h"
-#include "sm/board.h"
-#include "sm/inherited.h"
-#include "sm/reload.h"
-#include "sm/schedule.h"
-#include "sm/takeover.h"
+#include "policy/policy.h"
+#include "sm/discover/inherited.h"
+#include "sm/sweep/reload.h"
+#include "sm/sweep/schedule.h"
+#include "sm/sweep/status.h"
+#include "sm/sync/takeover.h"
 
 #include <pthread.h>
 #include <stdlib.h>

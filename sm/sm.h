@@ -15,7 +15,7 @@ void sm_destroy(struct sm *sm);
 
 struct cs_machine sm_sweep_machine(struct sm *sm);
 struct cs_machine sm_election_of(struct sm *sm);
-/* For the calls of sm/election.h that are not about surveys. */
+/* For the calls of sm/election/election.h that are not about surveys. */
 struct sm_election *sm_election_in(struct sm *sm);
 /* For how long the sweep under way has neither sent anything nor finished a stage. */
 cs_time sm_stalled_for(const struct sm *sm, cs_time now);
@@ -39,7 +39,7 @@ uint64_t sm_reconfigure(struct sm *sm, const struct config *config, struct sm_re
 
 struct sm_policy *sm_policy_of(struct sm *sm);
 
-/* For drains and the like; see sm/orders.h. */
+/* For drains and the like; see sm/admission/orders.h. */
 struct sm_orders *sm_orders_of(struct sm *sm);
 
 /* The caller releases report->fabric. */

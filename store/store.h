@@ -1,6 +1,6 @@
 /* store/store.h - what must outlive this process or this master: records by kind and key.
  * All of it is in memory, so no call waits for a disk. Followers carry the changes to the state
- * directory (store/disk.h) and to standbys (sm/feed.h). Safe from any thread.
+ * directory (store/disk.h) and to standbys (sm/sync/feed.h). Safe from any thread.
  *
  * A record may come from a damaged file or another SM: check its sizes and values before use.
  * Keys and values are a stored format and cross the fabric: lay them out byte by byte, big-endian,
@@ -32,7 +32,7 @@ enum store_kind {
     STORE_LOSS = 15,
     STORE_ERRORS = 16,
     STORE_DROPS = 17,
-    STORE_VOUCHED = 18, /* see sm/doubt.h */
+    STORE_VOUCHED = 18, /* see sm/program/doubt.h */
     STORE_KINDS,
 };
 

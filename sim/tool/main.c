@@ -1,6 +1,6 @@
 /* fmsim's command line. */
 #include "cs/alloc.h"
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 #include "sim/tool/remote.h"
 #include "sim/tool/server.h"
 #include "sim/tool/settings.h"

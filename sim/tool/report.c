@@ -1,6 +1,6 @@
 #include "sim/tool/report.h"
 
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 #include "sim/model/model.h"
 
 #include <jansson.h>

@@ -1,6 +1,6 @@
 /* The ibnetdiscover reader. What it refuses gets a clean message; what it takes is a sound model,
  * which can be written. */
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>

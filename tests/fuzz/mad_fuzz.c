@@ -1,7 +1,7 @@
 /* A whole manager of either family, with or without a second one, while what reaches it is damaged
  * or made up. An input is a row of acts. */
 #include "opa/wire.h"
-#include "sm/mirror_wire.h"
+#include "sm/sync/mirror_wire.h"
 #include "tests/fuzz/stage.h"
 
 enum act {

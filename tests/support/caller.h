@@ -2,7 +2,7 @@
 #ifndef FM_TESTS_SUPPORT_CALLER_H
 #define FM_TESTS_SUPPORT_CALLER_H
 
-#include "sa/wire.h"
+#include "sa/wire/wire.h"
 #include "tests/support/rig.h"
 
 enum {

@@ -3,8 +3,8 @@
 #define FM_TESTS_SUPPORT_DESK_H
 
 #include "cs/random.h"
-#include "route/check.h"
 #include "route/unicast.h"
+#include "route/verify/check.h"
 
 struct desk {
     struct fabric *fabric;

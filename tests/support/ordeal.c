@@ -1,6 +1,6 @@
 #include "tests/support/ordeal.h"
 
-#include "sm/orders.h"
+#include "sm/admission/orders.h"
 #include "tests/support/stray.h"
 
 #include <stdio.h>

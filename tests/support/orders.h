@@ -3,7 +3,7 @@
 #ifndef FM_TESTS_SUPPORT_ORDERS_H
 #define FM_TESTS_SUPPORT_ORDERS_H
 
-#include "sm/orders.h"
+#include "sm/admission/orders.h"
 #include "tests/support/rig.h"
 
 /* For a table of tests that find their family in '*state'. */

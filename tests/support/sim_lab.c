@@ -1,7 +1,7 @@
 #include "tests/support/sim_lab.h"
 
 #include "cs/alloc.h"
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The context pool and its dispatcher, in virtual time. */
-#include "cs/dispatch.h"
+#include "cs/request/dispatch.h"
 #include "tests/support/testing.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Reading and writing ibnetdiscover files. */
 #include "cs/alloc.h"
 #include "cs/random.h"
-#include "fabric/dump.h"
+#include "fabric/format/dump.h"
 
 #include <ctype.h>
 #include <setjmp.h>

@@ -1,8 +1,8 @@
 /* What carries over from one master to the next, and when a standby takes over. */
 #include "ib/codes.h"
-#include "sm/feed.h"
-#include "sm/groups.h"
-#include "sm/mirror_wire.h"
+#include "sm/program/groups.h"
+#include "sm/sync/feed.h"
+#include "sm/sync/mirror_wire.h"
 #include "tests/support/registrant.h"
 
 #include <stdio.h>

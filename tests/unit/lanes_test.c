@@ -2,7 +2,7 @@
 #include "opa/family.h"
 #include "route/lanes.h"
 #include "sim/ib/lanes.h"
-#include "sm/qos.h"
+#include "sm/plan/qos.h"
 #include "tests/support/caller.h"
 
 #define CLASS(name, sl, share) \

@@ -1,5 +1,5 @@
 /* P_Key tables and their enforcement, as the config gives them. */
-#include "sm/keys.h"
+#include "sm/plan/pkey_layout.h"
 #include "tests/support/rig.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* What the router recognises, and how well it spreads traffic. */
 #include "fabric/walk.h"
-#include "route/quality.h"
+#include "route/quality/quality.h"
 #include "tests/support/build.h"
 #include "tests/support/desk.h"
 #include "tests/support/testing.h"

@@ -1,5 +1,5 @@
 /* The router keeps what is sound and mends the rest, on any fabric. */
-#include "route/quality.h"
+#include "route/quality/quality.h"
 #include "tests/support/build.h"
 #include "tests/support/desk.h"
 #include "tests/support/testing.h"

@@ -1,5 +1,5 @@
 /* The SA under a storm of joins, under a noisy host, and under requests that make no sense. */
-#include "sa/turns.h"
+#include "sa/fair_queue.h"
 #include "tests/support/caller.h"
 
 static void assert_all_get_one_copy(struct rig *rig, uint32_t hosts)

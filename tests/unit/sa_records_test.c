@@ -1,5 +1,5 @@
 /* Records of the fabric: matching, statuses, tables of paths, and who may see what. */
-#include "sa/filter.h"
+#include "sa/wire/filter.h"
 #include "tests/support/caller.h"
 
 #include <stdio.h>

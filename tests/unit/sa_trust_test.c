@@ -1,5 +1,5 @@
 /* The SA_Key, and requests that are made in another's name. */
-#include "sa/notice.h"
+#include "sa/wire/notice.h"
 #include "tests/support/registrant.h"
 
 #define SECRET UINT64_C(0x5ec2e75ec2e7)

@@ -1,0 +1,77 @@
+/* cs/request/dispatch.h - keeps a window of requests in flight, and resends those that go
+ * unanswered.
+ *
+ * The transport times each send and hands it back when its wait is over; ageing a second later is
+ * only the safety net. Management packets have no flow control, so the window starts small, grows
+ * with each reply and shrinks on loss. Reads no clock and is not locked. */
+#ifndef FM_CS_REQUEST_DISPATCH_H
+#define FM_CS_REQUEST_DISPATCH_H
+
+#include "cs/counters.h"
+#include "cs/request/pool.h"
+
+#define CS_SAFETY_NET CS_SECOND
+/* After its retries, a request waits once for this long (or for the whole budget, if longer).
+ * The kernel drops late replies, so this is the only way to hear a very slow node. */
+#define CS_LAST_TRY CS_SECOND
+
+enum {
+    CS_LEAST_WINDOW = 4
+};
+
+struct cs_dispatch_limits {
+    struct cs_retry_policy retry;
+    unsigned total; /* also the size of the context pool */
+    unsigned per_target;
+};
+
+struct cs_dispatch_setup {
+    const char *name; /* the start of its counters' names */
+    struct cs_counters *counters;
+    struct cs_dispatch_limits limits;
+    bool has_flow_control; /* its packets are not dropped for lack of room, so the window stays open
+                            */
+    unsigned tid_space;
+    uint64_t seed;
+
+    void *owner;
+    /* Sends context->request with context->tid and context->wait. False if it did not go out. */
+    bool (*send)(void *owner, struct cs_context *context);
+    /* No reply will come. It may submit more. */
+    void (*give_up)(void *owner, const struct cs_request *request);
+};
+
+struct cs_dispatch_totals {
+    uint64_t sends;
+    uint64_t resends;
+};
+
+struct cs_dispatch;
+
+struct cs_dispatch *cs_dispatch_create(const struct cs_dispatch_setup *setup);
+void cs_dispatch_destroy(struct cs_dispatch *dispatch);
+
+/* Never refuses: a request waits its turn for as long as the pool or its node is full. */
+void cs_dispatch_submit(struct cs_dispatch *dispatch, const struct cs_request *request);
+/* Drops all requests without a callback, and forgets which nodes were slow or silent. */
+void cs_dispatch_reset(struct cs_dispatch *dispatch);
+/* Ages the contexts and fills the window. Returns when it is next due. */
+cs_time cs_dispatch_run(struct cs_dispatch *dispatch, cs_time now);
+
+/* The context that waits for 'tid'. NULL for a late or duplicate reply, which is counted. */
+struct cs_context *cs_dispatch_match(struct cs_dispatch *dispatch, uint32_t tid);
+/* What became of a matched context: it is done; */
+void cs_dispatch_answered(struct cs_dispatch *dispatch, struct cs_context *context, cs_time now);
+/* its send came back unanswered; */
+void cs_dispatch_returned(struct cs_dispatch *dispatch, struct cs_context *context, cs_time now);
+/* or its reply was of no use (busy or malformed), so it is resent when its wait is over. */
+void cs_dispatch_postpone(struct cs_dispatch *dispatch, struct cs_context *context);
+
+/* How many requests have gone unanswered at least once, and are still being tried. */
+unsigned cs_dispatch_stragglers(const struct cs_dispatch *dispatch);
+/* Whether those fill the whole pool, while others wait, and most will not end soon. */
+bool cs_dispatch_clogged(const struct cs_dispatch *dispatch);
+bool cs_dispatch_idle(const struct cs_dispatch *dispatch);
+struct cs_dispatch_totals cs_dispatch_totals(const struct cs_dispatch *dispatch);
+
+#endif

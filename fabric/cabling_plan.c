@@ -1,0 +1,167 @@
+#include "fabric/cabling_plan.h"
+
+#include "cs/alloc.h"
+#include "cs/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SEVERAL = INT32_MAX /* in place of a node */
+};
+
+/* One of the two fabrics, with the other's node for each of its own. */
+struct side {
+    const struct fabric *fabric;
+    fabric_node_id *twins;
+    const struct side *other;
+};
+
+static fabric_node_id *twins_by_guid(const struct fabric *fabric, const struct fabric *other)
+{
+    fabric_node_id *twins = cs_alloc(fabric->node_count, sizeof(*twins));
+
+    FABRIC_EACH_NODE(id, fabric)
+        twins[id] = fabric_find_node(other, fabric->nodes[id].info.guid);
+    return twins;
+}
+
+static uint64_t hash_of(const struct fabric_node *node)
+{
+    uint64_t hash = node->info.type;
+
+    for (const char *at = node->description; *at; at++)
+        hash = cs_mix(hash + (uint8_t)*at);
+    return hash;
+}
+
+static struct cs_map index_descriptions(const struct fabric *fabric)
+{
+    struct cs_map nodes = {0};
+
+    FABRIC_EACH_NODE(id, fabric) {
+        uint64_t hash = hash_of(&fabric->nodes[id]);
+
+        cs_map_put(&nodes, hash, cs_map_get(&nodes, hash) == CS_MAP_NONE ? id : SEVERAL);
+    }
+    return nodes;
+}
+
+static void pair_replacements(struct side *live, struct side *plan)
+{
+    struct cs_map planned = {0};
+
+    FABRIC_EACH_NODE(id, live->fabric) {
+        const struct fabric_node *node = &live->fabric->nodes[id];
+
+        if (live->twins[id] != FABRIC_NONE || !node->description[0])
+            continue;
+        if (!planned.count)
+            planned = index_descriptions(plan->fabric);
+
+        fabric_node_id twin = cs_map_get(&planned, hash_of(node));
+        if (twin != CS_MAP_NONE && twin != SEVERAL && plan->twins[twin] == FABRIC_NONE &&
+            strcmp(plan->fabric->nodes[twin].description, node->description) == 0) {
+            live->twins[id] = twin;
+            plan->twins[twin] = id;
+        }
+    }
+    cs_map_clear(&planned);
+}
+
+static fabric_port_id twin_of(const struct side *side, fabric_port_id id)
+{
+    const struct fabric_port *port = &side->fabric->ports[id];
+
+    return fabric_port_at(side->other->fabric, side->twins[port->node], port->number);
+}
+
+/* Where the port's cable leads on the other side, as a port of that side. */
+static fabric_port_id twin_peer(const struct side *side, fabric_port_id port)
+{
+    fabric_port_id twin = twin_of(side, port);
+
+    return twin == FABRIC_NONE ? FABRIC_NONE : side->other->fabric->ports[twin].peer;
+}
+
+/* A planned port, as the live fabric knows it if it does. */
+static struct fabric_place planned_place(const struct side *plan, fabric_port_id port)
+{
+    fabric_port_id twin = twin_of(plan, port);
+
+    return twin == FABRIC_NONE ? fabric_place_of(plan->fabric, port)
+                               : fabric_place_of(plan->other->fabric, twin);
+}
+
+static bool is_as_planned(const struct side *live, fabric_port_id port)
+{
+    fabric_port_id planned = twin_peer(live, port);
+
+    return planned != FABRIC_NONE && planned == twin_of(live, live->fabric->ports[port].peer);
+}
+
+static struct fabric_concern describe_stray(const struct side *live, fabric_port_id port)
+{
+    if (twin_peer(live, port) == FABRIC_NONE &&
+        twin_peer(live, live->fabric->ports[port].peer) != FABRIC_NONE)
+        port = live->fabric->ports[port].peer;
+
+    fabric_port_id planned = twin_peer(live, port);
+    struct fabric_concern concern = {
+        .kind = planned == FABRIC_NONE ? FABRIC_CABLE_EXTRA : FABRIC_CABLE_SWAPPED,
+        .near = fabric_place_of(live->fabric, port),
+        .far = fabric_place_of(live->fabric, live->fabric->ports[port].peer),
+    };
+
+    if (planned != FABRIC_NONE)
+        concern.other = planned_place(live->other, planned);
+    return concern;
+}
+
+static struct fabric_concern describe_missing(const struct side *plan, fabric_port_id port)
+{
+    if (twin_of(plan, port) == FABRIC_NONE)
+        port = plan->fabric->ports[port].peer;
+    return (struct fabric_concern){
+        .kind = FABRIC_CABLE_MISSING,
+        .near = planned_place(plan, port),
+        .far = planned_place(plan, plan->fabric->ports[port].peer),
+    };
+}
+
+static bool starts_cable(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer;
+}
+
+unsigned fabric_compare_with_plan(const struct fabric *fabric, const struct fabric *plan,
+                                  fabric_concern_visitor *visit, void *context)
+{
+    struct side live = {.fabric = fabric, .twins = twins_by_guid(fabric, plan)};
+    struct side planned = {.fabric = plan, .twins = twins_by_guid(plan, fabric), .other = &live};
+    struct fabric_concern concern;
+    unsigned right = 0;
+
+    live.other = &planned;
+    pair_replacements(&live, &planned);
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!starts_cable(fabric, port))
+            continue;
+        if (is_as_planned(&live, port)) {
+            right++;
+            continue;
+        }
+        concern = describe_stray(&live, port);
+        visit(context, &concern);
+    }
+    FABRIC_EACH_PORT(port, plan) {
+        if (!starts_cable(plan, port) || twin_peer(&planned, port) != FABRIC_NONE ||
+            twin_peer(&planned, plan->ports[port].peer) != FABRIC_NONE)
+            continue;
+        concern = describe_missing(&planned, port);
+        visit(context, &concern);
+    }
+    free(live.twins);
+    free(planned.twins);
+    return right;
+}

@@ -1,0 +1,153 @@
+/* Slurm wants each switch to have either nodes or switches below it, and runs a job only on nodes
+ * that have a switch above them in common. */
+#include "fabric/format/export.h"
+
+#include "cs/alloc.h"
+#include "cs/hostlist.h"
+#include "fabric/format/host_names.h"
+#include "fabric/levels.h"
+
+#include <stdlib.h>
+
+/* No real switch's name has a dot. */
+#define HOSTS_SUFFIX ".hosts"
+#define TOP_NAME "whole.fabric"
+
+struct place {
+    bool is_written; /* hosts are below it */
+    bool has_parent;
+    bool has_hosts;
+    fabric_node_id seen_from; /* the root + 1 whose walk came by last */
+};
+
+struct tree {
+    const struct fabric *fabric;
+    struct fabric_levels levels;
+    struct fabric_host_name *names;
+    struct place *places; /* for each node */
+    size_t with_hosts;    /* switches */
+    size_t unnamed;
+    FILE *out;
+};
+
+static void write_line(const char *name, const char *key, const char **members, size_t count,
+                       FILE *out)
+{
+    fprintf(out, "SwitchName=%s %s=", name, key);
+    cs_hostlist_write(members, count, out);
+    fputc('\n', out);
+}
+
+/* The switch that the port leads down to, or FABRIC_NONE. */
+static fabric_node_id child_on(const struct tree *tree, fabric_port_id port)
+{
+    const struct fabric *fabric = tree->fabric;
+
+    if (!fabric_is_trunk(fabric, port))
+        return FABRIC_NONE;
+
+    fabric_node_id child = fabric_neighbour(fabric, port);
+    bool is_below = tree->levels.of[child] < tree->levels.of[fabric->ports[port].node];
+    return is_below && tree->places[child].is_written ? child : FABRIC_NONE;
+}
+
+static void write_switch(struct tree *tree, fabric_node_id id)
+{
+    const char *name = tree->names[id].name.text;
+    const char *hosts[FABRIC_MAX_PORTS + 1];
+    const char *children[FABRIC_MAX_PORTS + 1];
+    size_t host_count = 0;
+    size_t child_count = 0;
+
+    FABRIC_EACH_PORT_OF(port, &tree->fabric->nodes[id]) {
+        fabric_node_id host = fabric_computer_on(tree->fabric, port);
+        fabric_node_id child = child_on(tree, port);
+
+        if (host != FABRIC_NONE) {
+            hosts[host_count++] = tree->names[host].name.text;
+            tree->unnamed += tree->names[host].is_made_up && !tree->places[host].has_parent;
+            tree->places[host].has_parent = true;
+        } else if (child != FABRIC_NONE) {
+            children[child_count++] = tree->names[child].name.text;
+            tree->places[child].has_parent = true;
+        }
+    }
+
+    char *own_hosts = cs_format("%s%s", name, child_count ? HOSTS_SUFFIX : "");
+    if (host_count)
+        write_line(own_hosts, "Nodes", hosts, host_count, tree->out);
+    if (host_count && child_count)
+        children[child_count++] = own_hosts;
+    if (child_count)
+        write_line(name, "Switches", children, child_count, tree->out);
+    free(own_hosts);
+    tree->places[id].is_written = host_count || child_count;
+    tree->places[id].has_hosts = host_count > 0;
+    tree->with_hosts += host_count > 0;
+}
+
+static bool reaches_all_hosts(struct tree *tree, fabric_node_id root)
+{
+    fabric_node_id *stack = cs_alloc(tree->levels.switch_count, sizeof(*stack));
+    size_t depth = 0;
+    size_t reached = 0;
+
+    stack[depth++] = root;
+    while (depth) {
+        fabric_node_id id = stack[--depth];
+
+        reached += tree->places[id].has_hosts;
+        FABRIC_EACH_PORT_OF(port, &tree->fabric->nodes[id]) {
+            fabric_node_id child = child_on(tree, port);
+
+            if (child == FABRIC_NONE || tree->places[child].seen_from == root + 1)
+                continue;
+            tree->places[child].seen_from = root + 1;
+            stack[depth++] = child;
+        }
+    }
+    free(stack);
+    return reached == tree->with_hosts;
+}
+
+static void write_top_if_needed(struct tree *tree)
+{
+    const char **roots = cs_alloc(tree->levels.switch_count, sizeof(*roots));
+    size_t count = 0;
+    bool is_needed = tree->with_hosts > 0;
+
+    for (size_t i = 0; i < tree->levels.switch_count && is_needed; i++) {
+        fabric_node_id id = tree->levels.upward[i];
+
+        if (!tree->places[id].is_written || tree->places[id].has_parent)
+            continue;
+        roots[count++] = tree->names[id].name.text;
+        is_needed = !reaches_all_hosts(tree, id);
+    }
+    if (is_needed) {
+        fputs("# No real switch is above all hosts, so this one lets a job span them.\n",
+              tree->out);
+        write_line(TOP_NAME, "Switches", roots, count, tree->out);
+    }
+    free(roots);
+}
+
+size_t fabric_export_slurm(const struct fabric *fabric, FILE *out)
+{
+    struct tree tree = {
+        .fabric = fabric,
+        .levels = fabric_levels_find(fabric),
+        .names = fabric_host_names(fabric),
+        .places = cs_alloc(fabric->node_count, sizeof(*tree.places)),
+        .out = out,
+    };
+
+    fputs("# topology.conf for TopologyPlugin=topology/tree, written by fmctl export\n", out);
+    for (size_t i = 0; i < tree.levels.switch_count; i++)
+        write_switch(&tree, tree.levels.upward[i]);
+    write_top_if_needed(&tree);
+    fabric_levels_free(&tree.levels);
+    free(tree.names);
+    free(tree.places);
+    return tree.unnamed;
+}

@@ -1,0 +1,26 @@
+/* route/core/improve.h - moves single entries to cheaper links, where the turns allow it. */
+#ifndef FM_ROUTE_CORE_IMPROVE_H
+#define FM_ROUTE_CORE_IMPROVE_H
+
+#include "route/core/cost.h"
+
+struct route_improver {
+    struct route_prices prices;
+    struct route_turns
+        *turns;       /* admits into these; if NULL, any turn that is not blocked will do */
+    float least_gain; /* for each unit of traffic moved */
+    uint64_t steps;   /* counts the work done */
+
+    /* Scratch space. */
+    float *onward; /* for each switch: the least that its route can cost */
+    float crowding[UINT8_MAX + 1];
+};
+
+struct route_improver route_improver_create(struct route_router *router, float least_gain);
+void route_improver_free(struct route_improver *improver);
+
+/* Gives each switch one chance to move. The column must be whole, and its own traffic out of the
+ * loads; it is traced again afterwards. Returns the fall in price over all its traffic. */
+float route_improve(struct route_improver *improver, struct route_column *column);
+
+#endif

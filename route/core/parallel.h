@@ -1,0 +1,33 @@
+/* route/core/parallel.h - reworks the routes to many targets, on all cores where the fabric is
+ * large.
+ *
+ * Targets are then taken in batches. Each member of a batch sees the loads as they were before it,
+ * so the result does not depend on the number of workers. */
+#ifndef FM_ROUTE_CORE_PARALLEL_H
+#define FM_ROUTE_CORE_PARALLEL_H
+
+#include "route/core/router.h"
+
+struct route_chore {
+    /* Changes the column and leaves it traced; its own traffic is not in 'loads'. In a batch it
+     * must change nothing else that workers share. */
+    void (*rework)(void *context, unsigned worker, struct route_column *column,
+                   const int64_t *loads);
+    /* Called for one column at a time, in a fixed order. Returns whether to keep it. */
+    bool (*accept)(void *context, const struct route_column *column);
+    void *context;
+};
+
+/* Fabrics that count their shifts are small, and workers could not share those counts. */
+static inline bool route_crew_works_in_batches(const struct route_router *router)
+{
+    return !router->shifts.flows;
+}
+
+unsigned route_crew_size(const struct route_router *router);
+
+/* For every so many of the targets that get traffic, from the one at index 'first'. */
+void route_crew_run(struct route_router *router, const struct route_chore *chore, uint32_t first,
+                    uint32_t stride);
+
+#endif

@@ -1,0 +1,64 @@
+/* route/core/router.h - the working state that the router's steps share. Private to route/. */
+#ifndef FM_ROUTE_CORE_ROUTER_H
+#define FM_ROUTE_CORE_ROUTER_H
+
+#include "route/core/link_load.h"
+#include "route/core/shifts.h"
+#include "route/topology/shape.h"
+
+/* One spanning tree for each island, with all its turns admitted in both directions. It is a way
+ * to anywhere that can never be blocked, and the first multicast tree. */
+struct route_backbone {
+    uint32_t *links; /* for each switch: towards the root, or ROUTE_NONE there */
+    uint32_t *order; /* each switch after the one above it */
+    uint32_t root;   /* of the largest island */
+};
+
+struct route_router {
+    const struct route_job *job;
+    struct route_graph graph;
+    struct route_targets targets;
+    struct route_shape shape;
+
+    struct route_rows rows;
+    struct route_survey survey; /* its loads follow the rows as they change */
+    struct route_shifts shifts; /* these too, while they are kept */
+    struct route_turns turns;
+    struct route_backbone backbone;
+    struct route_column column; /* scratch space */
+
+    bool overlap_may_loop;
+    bool relies_on_notes;
+};
+
+/* Surveys the rows anew. */
+static inline void route_resurvey(struct route_router *router)
+{
+    route_survey_free(&router->survey);
+    router->survey = route_survey(router->job, &router->graph, &router->targets, &router->rows);
+}
+
+/* Until route_shifts_free(). */
+static inline void route_count_shifts(struct route_router *router)
+{
+    if (!router->job->saves_memory)
+        router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+}
+
+/* Reads a target's routes into the router's column, and takes their traffic out of the loads. */
+static inline void route_open(struct route_router *router, const struct route_target *target)
+{
+    route_column_read(&router->column, &router->rows, target);
+    route_column_count(&router->column, router->survey.loads, -1);
+    route_shifts_count(&router->shifts, &router->column, -1);
+}
+
+/* Puts the column, which must be traced, back into the rows and the loads. */
+static inline void route_close(struct route_router *router)
+{
+    route_column_write(&router->column, &router->rows);
+    route_column_count(&router->column, router->survey.loads, 1);
+    route_shifts_count(&router->shifts, &router->column, 1);
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* route/core/shifts.h - for every k, how many flows cross each link while each computer sends to
+ * the one k places on. It needs memory for every pair of a link and a computer, so large fabrics go
+ * without. */
+#ifndef FM_ROUTE_CORE_SHIFTS_H
+#define FM_ROUTE_CORE_SHIFTS_H
+
+#include "route/core/column.h"
+
+struct route_shifts {
+    uint16_t *flows; /* for each link, one for each shift; NULL if that would be too many */
+    uint32_t computer_count;
+    uint32_t *places;       /* of the computers, switch by switch */
+    uint32_t *first_places; /* for each switch and one more, into 'places' */
+};
+
+struct route_shifts route_shifts_create(const struct route_graph *graph,
+                                        const struct route_targets *targets,
+                                        const struct route_rows *rows);
+void route_shifts_free(struct route_shifts *shifts);
+
+/* Adds the flows to the column's target, 'sign' times. */
+void route_shifts_count(struct route_shifts *shifts, const struct route_column *column, int sign);
+
+/* The mean share of a link's bandwidth that a flow from switch 'at' would lose, if it went to the
+ * column's target by 'link'. That way must get there, and the column's own flows not be counted. */
+float route_shifts_loss(const struct route_shifts *shifts, const struct route_column *column,
+                        uint32_t at, uint32_t link);
+
+/* How often the column's flows would meet another on a link, weighed by its slowness. They must not
+ * be counted. */
+double route_shifts_meetings(const struct route_shifts *shifts, const struct route_column *column);
+
+static inline bool route_shifts_cover(const struct route_shifts *shifts,
+                                      const struct route_target *target)
+{
+    return shifts->flows && target->place != ROUTE_NONE && !target->offset;
+}
+
+#endif

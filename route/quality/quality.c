@@ -1,0 +1,85 @@
+#include "route/quality/quality.h"
+
+#include "cs/alloc.h"
+#include "route/core/link_load.h"
+#include "route/quality/bound.h"
+#include "route/quality/traffic.h"
+
+#include <stdlib.h>
+
+enum {
+    SAMPLES = 100
+};
+
+/* The first LID of each host on a switch. */
+static struct route_lids *list_lids(const struct fabric *fabric, fabric_lid *top)
+{
+    struct route_lids *lids = cs_alloc(fabric->port_count, sizeof(*lids));
+
+    *top = 0;
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric->nodes[id].lft)
+            *top = CS_MAX(*top, fabric->nodes[id].lft->top);
+    }
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric_lid lid = fabric->ports[port].info.settings.lid;
+
+        if (!fabric_on_switch(fabric, port) && lid && lid <= *top)
+            lids[port] = (struct route_lids){lid, 1};
+    }
+    return lids;
+}
+
+static void sum_up(const struct fabric *fabric, const struct route_graph *graph,
+                   const struct route_survey *survey, struct route_quality *quality)
+{
+    uint64_t hosts = 0, reachable = survey->pairs;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        const struct route_switch *from = &graph->switches[at];
+
+        hosts += from->hosts;
+        reachable += (uint64_t)from->hosts * from->hosts - from->hosts;
+        ROUTE_EACH_LINK_OF(link, graph, at) {
+            uint64_t load = (uint64_t)survey->loads[link] / ROUTE_FIRST_LID_WEIGHT;
+
+            if (load > quality->max_link_load) {
+                quality->max_link_load = load;
+                quality->busiest_link = fabric_port_at(fabric, from->node, graph->links[link].port);
+            }
+        }
+    }
+    quality->pairs = hosts * hosts - hosts;
+    quality->unreachable_pairs = quality->pairs - reachable;
+    if (reachable) {
+        quality->mean_hops = 1 + (double)survey->links_crossed / (double)reachable;
+        quality->most_hops = 1 + survey->most_links;
+    }
+}
+
+struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints)
+{
+    struct route_job job = {.fabric = fabric, .hints = hints};
+    struct route_lids *lids = list_lids(fabric, &job.top);
+
+    job.lids = lids;
+
+    struct route_graph graph = route_graph_build(fabric, 1);
+    struct route_targets targets = route_targets_list(&job, &graph);
+    struct route_rows rows = route_rows_present(&graph, fabric, job.top);
+    struct route_survey survey = route_survey(&job, &graph, &targets, &rows);
+    struct route_quality quality = {
+        .busiest_link = FABRIC_NONE,
+        .load_bound = route_load_bound(&graph),
+        .shift_bandwidth = route_bandwidth(&graph, &targets, &rows, ROUTE_SHIFTS, SAMPLES),
+        .random_bandwidth = route_bandwidth(&graph, &targets, &rows, ROUTE_PERMUTATIONS, SAMPLES),
+    };
+
+    sum_up(fabric, &graph, &survey, &quality);
+    route_survey_free(&survey);
+    route_rows_free(&rows);
+    route_targets_free(&targets);
+    route_graph_free(&graph);
+    free(lids);
+    return quality;
+}

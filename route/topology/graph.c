@@ -1,0 +1,175 @@
+#include "route/topology/graph.h"
+
+#include "cs/alloc.h"
+#include "fabric/names.h"
+#include "route/lanes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool route_is_computer(const struct fabric_node *host)
+{
+    return !strstr(host->description, "Aggregation Node");
+}
+
+static int by_name(const void *left, const void *right, void *context)
+{
+    const struct fabric *fabric = context;
+    fabric_node_id a = ((const struct route_switch *)left)->node;
+    fabric_node_id b = ((const struct route_switch *)right)->node;
+    int order = fabric_compare_nodes(&fabric->nodes[a], &fabric->nodes[b]);
+
+    return order ? order : (a > b) - (a < b);
+}
+
+static void list_switches(struct route_graph *graph, const struct fabric *fabric)
+{
+    graph->switches = cs_alloc(fabric->node_count, sizeof(*graph->switches));
+    graph->switch_of_node = cs_alloc(fabric->node_count, sizeof(*graph->switch_of_node));
+    FABRIC_EACH_NODE(id, fabric) {
+        graph->switch_of_node[id] = ROUTE_NONE;
+        if (fabric_is_switch(&fabric->nodes[id]))
+            graph->switches[graph->switch_count++].node = id;
+    }
+    qsort_r(graph->switches, graph->switch_count, sizeof(*graph->switches), by_name,
+            (void *)fabric);
+    ROUTE_EACH_SWITCH(at, graph)
+        graph->switch_of_node[graph->switches[at].node] = at;
+}
+
+static bool is_routed(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_is_trunk(fabric, port) && !fabric->ports[port].unrouted &&
+           !fabric->ports[fabric->ports[port].peer].unrouted;
+}
+
+static void add_links(struct route_graph *graph, const struct fabric *fabric,
+                      struct route_switch *from)
+{
+    const struct fabric_node *node = &fabric->nodes[from->node];
+
+    from->port_count = node->info.port_count;
+    from->is_frozen = fabric_table_is_frozen(node);
+    from->first_link = graph->link_count;
+    graph->link_at_port[from->first_port] = ROUTE_NONE;
+    FABRIC_EACH_PORT_OF(port, node) {
+        fabric_port_id host = fabric_host_on(fabric, port);
+        uint32_t *link = &graph->link_at_port[from->first_port + fabric->ports[port].number];
+
+        *link = is_routed(fabric, port) ? graph->link_count++ : ROUTE_NONE;
+        if (*link != ROUTE_NONE) {
+            graph->links[*link] = (struct route_link){
+                .to = graph->switch_of_node[fabric_neighbour(fabric, port)],
+                .port = fabric->ports[port].number,
+                .slot = (uint8_t)(*link - from->first_link),
+            };
+        } else if (host != FABRIC_NONE) {
+            from->hosts++;
+            from->computers += route_is_computer(fabric_node_of(fabric, host));
+        }
+    }
+    from->end_link = graph->link_count;
+    graph->most_links = CS_MAX(graph->most_links, from->end_link - from->first_link);
+}
+
+/* A link of unknown rate counts as one of the fastest. */
+static void pair_links(struct route_graph *graph, const struct fabric *fabric)
+{
+    uint32_t *rates = cs_alloc(graph->link_count, sizeof(*rates));
+    uint32_t fastest = 0;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        ROUTE_EACH_LINK_OF(id, graph, at) {
+            struct route_link *link = &graph->links[id];
+            const struct fabric_port *near =
+                &fabric->ports[fabric->nodes[graph->switches[at].node].first_port + link->port];
+            const struct fabric_port *far = &fabric->ports[near->peer];
+
+            link->back = route_link_at(graph, link->to, far->number);
+            link->onward_lane = (uint8_t)route_transit_lane(graph->lanes, far->number);
+            rates[id] = CS_MIN(fabric_link_rate(&near->info), fabric_link_rate(&far->info));
+            fastest = CS_MAX(fastest, rates[id]);
+        }
+    }
+    for (uint32_t id = 0; id < graph->link_count; id++)
+        graph->links[id].slowness = rates[id] ? (float)fastest / (float)rates[id] : 1;
+    free(rates);
+}
+
+static uint32_t spread_from(const struct route_graph *graph, uint32_t *queue, uint32_t queued,
+                            uint32_t *distances)
+{
+    for (uint32_t i = 0; i < queued; i++)
+        distances[queue[i]] = 0;
+    for (uint32_t next = 0; next < queued && queued < graph->switch_count; next++) {
+        uint32_t at = queue[next];
+        uint32_t end = graph->switches[at].end_link;
+
+        for (uint32_t link = graph->switches[at].first_link; link < end; link++) {
+            uint32_t to = graph->links[link].to;
+
+            if (distances[to] == ROUTE_NONE) {
+                distances[to] = distances[at] + 1;
+                queue[queued++] = to;
+            }
+        }
+    }
+    return queued;
+}
+
+uint32_t route_graph_distances(const struct route_graph *graph, uint32_t *queue,
+                               uint32_t start_count, uint32_t *distances)
+{
+    ROUTE_EACH_SWITCH(at, graph)
+        distances[at] = ROUTE_NONE;
+    return spread_from(graph, queue, start_count, distances);
+}
+
+static void find_islands(struct route_graph *graph)
+{
+    uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
+    uint32_t *distances = cs_alloc(graph->switch_count, sizeof(*distances));
+
+    graph->island_sizes = cs_alloc(graph->switch_count, sizeof(*graph->island_sizes));
+    route_graph_distances(graph, queue, 0, distances);
+    ROUTE_EACH_SWITCH(at, graph) {
+        if (distances[at] != ROUTE_NONE)
+            continue;
+        queue[0] = at;
+
+        uint32_t size = spread_from(graph, queue, 1, distances);
+        for (uint32_t i = 0; i < size; i++)
+            graph->switches[queue[i]].island = graph->island_count;
+        graph->island_sizes[graph->island_count++] = size;
+    }
+    free(distances);
+    free(queue);
+}
+
+struct route_graph route_graph_build(const struct fabric *fabric, unsigned lanes)
+{
+    struct route_graph graph = {
+        .links = cs_alloc(fabric->port_count, sizeof(struct route_link)),
+        .link_at_port = cs_alloc(fabric->port_count, sizeof(uint32_t)),
+        .lanes = CS_MIN(CS_MAX(lanes, 1), ROUTE_MOST_LANES),
+    };
+
+    list_switches(&graph, fabric);
+    ROUTE_EACH_SWITCH(at, &graph) {
+        graph.switches[at].first_port = graph.port_count;
+        add_links(&graph, fabric, &graph.switches[at]);
+        graph.port_count += graph.switches[at].port_count + 1U;
+    }
+    pair_links(&graph, fabric);
+    find_islands(&graph);
+    return graph;
+}
+
+void route_graph_free(struct route_graph *graph)
+{
+    free(graph->switches);
+    free(graph->links);
+    free(graph->link_at_port);
+    free(graph->switch_of_node);
+    free(graph->island_sizes);
+}

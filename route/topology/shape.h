@@ -1,0 +1,28 @@
+/* route/topology/shape.h - whether the fabric is a fat tree, and if so, its levels. */
+#ifndef FM_ROUTE_TOPOLOGY_SHAPE_H
+#define FM_ROUTE_TOPOLOGY_SHAPE_H
+
+#include "route/job.h"
+#include "route/topology/graph.h"
+
+struct route_shape {
+    uint32_t *levels; /* for each switch, from 0 at the leaves; NULL unless it is a tree */
+    uint32_t *upward; /* the switches, by level and then by number */
+    uint32_t level_count;
+    bool has_given_roots;
+};
+
+struct route_shape route_shape_find(const struct route_job *job, const struct route_graph *graph);
+void route_shape_free(struct route_shape *shape);
+
+/* For a tree: whether all links that lead from one level to another are equally busy. */
+bool route_shape_is_even(const struct route_shape *shape, const struct route_graph *graph,
+                         const int64_t *loads);
+
+/* Within a level, the higher number counts as above, so no ring leads only up. */
+static inline bool route_shape_is_above(const struct route_shape *shape, uint32_t a, uint32_t b)
+{
+    return shape->levels[a] != shape->levels[b] ? shape->levels[a] > shape->levels[b] : a > b;
+}
+
+#endif

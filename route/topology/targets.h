@@ -1,0 +1,46 @@
+/* route/topology/targets.h - the LIDs to route to, in the order in which jobs are placed on hosts.
+ */
+#ifndef FM_ROUTE_TOPOLOGY_TARGETS_H
+#define FM_ROUTE_TOPOLOGY_TARGETS_H
+
+#include "route/job.h"
+#include "route/topology/graph.h"
+
+/* How much traffic a LID is taken to get from each host. Most programs use a port's first. */
+enum {
+    ROUTE_FIRST_LID_WEIGHT = 4,
+    ROUTE_FURTHER_LID_WEIGHT = 1,
+};
+
+struct route_target {
+    fabric_lid lid;
+    uint32_t home;  /* the switch that it leaves by */
+    uint32_t place; /* among the computers, or ROUTE_NONE */
+    uint8_t exit;
+    uint8_t offset; /* from its port's first LID */
+    uint8_t lids;   /* that its port has */
+    uint8_t weight; /* 0 for a switch's */
+    bool departed;  /* its host is gone, and the routes wait for its return */
+};
+
+struct route_targets {
+    /* The computers' first LIDs, by place; then other hosts' and switches'; then further LIDs. */
+    struct route_target *all;
+    uint32_t count;
+    uint32_t computer_count;
+    uint32_t *by_lid; /* an index into 'all', or ROUTE_NONE; up to the top */
+    fabric_lid top;
+};
+
+struct route_targets route_targets_list(const struct route_job *job,
+                                        const struct route_graph *graph);
+/* Adds the LIDs without an owner that the present tables lead to a port without a cable. */
+void route_targets_add_departed(struct route_targets *targets, const struct route_job *job,
+                                const struct route_graph *graph);
+/* Leaves the first 'count'. */
+void route_targets_truncate(struct route_targets *targets, uint32_t count);
+/* NULL if there is none. */
+const struct route_target *route_target_of(const struct route_targets *targets, fabric_lid lid);
+void route_targets_free(struct route_targets *targets);
+
+#endif

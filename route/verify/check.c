@@ -1,0 +1,359 @@
+#include "route/verify/check.h"
+
+#include "cs/alloc.h"
+#include "fabric/names.h"
+#include "route/verify/waits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    EXITS = UINT8_MAX + 1
+};
+
+/* Where a LID leaves the switches. */
+struct home {
+    uint32_t island; /* 0 if no switch can reach it */
+    fabric_node_id node;
+    uint8_t exit;
+};
+
+struct broken {
+    uint32_t count;
+    fabric_lid first;
+};
+
+struct checker {
+    const struct route_job *job;
+    const struct fabric *fabric;
+    struct fabric_lft *const *tables;
+    struct route_verdict *verdict;
+    uint32_t *islands;        /* for each switch: a number that connected switches share */
+    struct home *homes;       /* for each LID */
+    struct broken *broken;    /* for each switch */
+    struct fabric_lft **rows; /* for each node: its table, up to the top */
+    struct fabric_lft *no_row;
+    struct hops *hops; /* for each worker */
+    struct route_waits waits;
+};
+
+static void find_islands(struct checker *checker)
+{
+    const struct fabric *fabric = checker->fabric;
+    fabric_node_id *stack = cs_alloc(fabric->node_count, sizeof(*stack));
+
+    FABRIC_EACH_NODE(start, fabric) {
+        size_t depth = 0;
+
+        if (!fabric_is_switch_in_sight(&fabric->nodes[start]) || checker->islands[start])
+            continue;
+        checker->islands[start] = start + 1;
+        stack[depth++] = start;
+        while (depth) {
+            const struct fabric_node *node = &fabric->nodes[stack[--depth]];
+
+            FABRIC_EACH_PORT_OF(port, node) {
+                fabric_node_id next = route_switch_beyond(fabric, port);
+
+                if (next == FABRIC_NONE || fabric->ports[port].unrouted || checker->islands[next])
+                    continue;
+                checker->islands[next] = start + 1;
+                stack[depth++] = next;
+            }
+        }
+    }
+    free(stack);
+}
+
+static void note_broken(struct checker *checker, fabric_port_id port, fabric_lid lid,
+                        const char *what)
+{
+    if (checker->verdict->broken_entries++ == 0)
+        cs_fail(&checker->verdict->finding, "LID %u at %s %s", lid,
+                fabric_port_name(checker->fabric, port).text, what);
+}
+
+static void find_homes(struct checker *checker)
+{
+    const struct fabric *fabric = checker->fabric;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        struct route_lids lids = checker->job->lids[port];
+        fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric->ports[port].peer;
+
+        if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
+            continue;
+
+        const struct fabric_port *leaves_by = &fabric->ports[exit];
+        for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
+            if (!lid || lid > checker->job->top || checker->homes[lid].island)
+                note_broken(checker, port, lid, "is out of range or given twice");
+            else
+                checker->homes[lid] = (struct home){checker->islands[leaves_by->node],
+                                                    leaves_by->node, leaves_by->number};
+        }
+    }
+}
+
+/* Copies the tables that end below the top, so that every row can be read as far as that. */
+static void find_rows(struct checker *checker)
+{
+    fabric_lid top = checker->job->top;
+
+    FABRIC_EACH_NODE(id, checker->fabric) {
+        struct fabric_lft *table = checker->tables[id];
+
+        if (table && table->top >= top) {
+            checker->rows[id] = fabric_lft_share(table);
+        } else if (table) {
+            checker->rows[id] = fabric_lft_create(top);
+            memcpy(checker->rows[id]->exits, table->exits, table->top + 1);
+        } else {
+            checker->rows[id] = fabric_lft_share(checker->no_row);
+        }
+    }
+}
+
+/* What lies behind each exit of the switch that is being checked. */
+struct hops {
+    const uint8_t *next_rows[EXITS];
+    bool may_be_used[EXITS];
+    bool is_taken[EXITS][EXITS]; /* by its exit, and the next switch's */
+};
+
+static void describe_hops(const struct checker *checker, fabric_node_id id, struct hops *hops)
+{
+    for (unsigned exit = 0; exit < EXITS; exit++) {
+        fabric_port_id port = fabric_port_at(checker->fabric, id, exit);
+        fabric_node_id next = route_switch_beyond(checker->fabric, port);
+
+        hops->next_rows[exit] =
+            (next == FABRIC_NONE ? checker->no_row : checker->rows[next])->exits;
+        hops->may_be_used[exit] =
+            next != FABRIC_NONE ? next != id && !checker->fabric->ports[port].unrouted
+                                : port != FABRIC_NONE &&
+                                      checker->fabric->ports[port].unseen == FABRIC_UNSEEN_SWITCH;
+    }
+}
+
+/* Leaves 'is_taken' empty for the next switch. */
+static void note_first_waits(struct checker *checker, fabric_node_id id, struct hops *hops)
+{
+    const struct fabric *fabric = checker->fabric;
+
+    FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+        fabric_node_id next = route_switch_beyond(fabric, port);
+        bool *is_taken = hops->is_taken[fabric->ports[port].number];
+
+        if (next != FABRIC_NONE)
+            route_waits_note_all(&checker->waits, port, 0, is_taken,
+                                 fabric->nodes[next].info.port_count);
+        memset(is_taken, false, EXITS);
+    }
+}
+
+/* A packet from this switch leaves the next one on another lane than that one's own packets. */
+static void note_second_waits(struct checker *checker, fabric_node_id id)
+{
+    const struct fabric *fabric = checker->fabric;
+
+    for (fabric_lid lid = 1; lid <= checker->job->top; lid++) {
+        fabric_port_id first = fabric_port_at(fabric, id, checker->rows[id]->exits[lid]);
+        fabric_node_id next = route_switch_beyond(fabric, first);
+
+        if (next == FABRIC_NONE)
+            continue;
+
+        fabric_port_id second = fabric_port_at(fabric, next, checker->rows[next]->exits[lid]);
+        fabric_node_id third = route_switch_beyond(fabric, second);
+        if (third != FABRIC_NONE)
+            route_waits_note(&checker->waits, second,
+                             route_waits_lane(&checker->waits, first, second),
+                             checker->rows[third]->exits[lid]);
+    }
+}
+
+static void count_broken(struct checker *checker, fabric_node_id id, fabric_lid lid)
+{
+    if (checker->broken[id].count++ == 0)
+        checker->broken[id].first = lid;
+}
+
+/* Beside unseen switches, there may be no safe way from a switch without hosts to another switch.
+ * No other entry may then lead to that one. */
+static bool is_broken_beside_unseen(const struct checker *checker, const struct hops *hops,
+                                    fabric_node_id id, fabric_lid lid)
+{
+    const struct fabric *fabric = checker->fabric;
+    const struct home *home = &checker->homes[lid];
+    uint8_t exit = checker->rows[id]->exits[lid];
+
+    if (exit == FABRIC_NO_EXIT)
+        return home->exit || fabric->nodes[home->node].first_port == fabric->local_port ||
+               route_is_a_source(fabric, id);
+    return !hops->may_be_used[exit] || (hops->next_rows[exit] != checker->no_row->exits &&
+                                        hops->next_rows[exit][lid] == FABRIC_NO_EXIT);
+}
+
+static void check_switch(void *context, unsigned worker, fabric_node_id id)
+{
+    struct checker *checker = context;
+    struct hops *hops = &checker->hops[worker];
+    const uint8_t *row = checker->rows[id]->exits;
+    uint32_t island = checker->islands[id];
+    bool has_unseen = checker->fabric->has_unseen_switches;
+    fabric_lid top = checker->job->top;
+
+    if (!island || route_is_cancelled(checker->job))
+        return;
+    describe_hops(checker, id, hops);
+    for (fabric_lid lid = 1; lid <= top; lid++) {
+        uint8_t exit = row[lid];
+
+        hops->is_taken[exit][hops->next_rows[exit][lid]] = true;
+        if ((!hops->may_be_used[exit] || has_unseen) && checker->homes[lid].island == island &&
+            checker->homes[lid].node != id &&
+            (!has_unseen || is_broken_beside_unseen(checker, hops, id, lid)))
+            count_broken(checker, id, lid);
+    }
+    note_first_waits(checker, id, hops);
+    if (checker->waits.lanes > 1)
+        note_second_waits(checker, id);
+}
+
+static void check_entries(struct checker *checker)
+{
+    const struct route_job *job = checker->job;
+    const struct fabric *fabric = checker->fabric;
+    unsigned workers = route_workers(job, (uint64_t)fabric->port_count * job->top / EXITS);
+
+    checker->hops = cs_alloc(workers, sizeof(*checker->hops));
+    cs_parallel(workers, fabric->node_count, check_switch, checker);
+    free(checker->hops);
+    for (fabric_lid lid = 1; lid <= job->top; lid++) {
+        const struct home *home = &checker->homes[lid];
+
+        if (home->island && checker->rows[home->node]->exits[lid] != home->exit)
+            count_broken(checker, home->node, lid);
+    }
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!checker->broken[id].count)
+            continue;
+        note_broken(checker, fabric->nodes[id].first_port, checker->broken[id].first,
+                    "does not lead to its owner");
+        checker->verdict->broken_entries += checker->broken[id].count - 1;
+    }
+}
+
+/* What leaves by 'port' on 'lane' goes on by every other link of the tree at the next switch. */
+static void flood(struct checker *checker, fabric_port_id port, unsigned lane, const bool *in_tree)
+{
+    const struct fabric *fabric = checker->fabric;
+    fabric_port_id arrival = fabric->ports[port].peer;
+
+    FABRIC_EACH_PORT_OF(out, fabric_node_of(fabric, arrival)) {
+        if (in_tree[out] && out != arrival)
+            route_waits_note(&checker->waits, port, lane, fabric->ports[out].number);
+    }
+}
+
+static bool is_new_tree(const struct route_trees *trees, uint32_t index)
+{
+    for (uint32_t earlier = 0; earlier < index; earlier++) {
+        if (trees->lids[earlier] == trees->lids[index])
+            return false;
+    }
+    return trees->lids[index];
+}
+
+static void note_tree(void *context, unsigned worker, uint32_t index)
+{
+    struct checker *checker = context;
+    const struct fabric *fabric = checker->fabric;
+    fabric_lid lid = checker->job->trees.lids[index];
+
+    (void)worker;
+    if (!is_new_tree(&checker->job->trees, index))
+        return;
+
+    bool *in_tree = cs_alloc(fabric->port_count, sizeof(*in_tree));
+
+    FABRIC_EACH_NODE(id, fabric) {
+        fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(checker->tables[id], lid));
+
+        if (route_switch_beyond(fabric, exit) != FABRIC_NONE)
+            in_tree[exit] = in_tree[fabric->ports[exit].peer] = true;
+    }
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!in_tree[port])
+            continue;
+        flood(checker, port, 0, in_tree);
+        if (checker->waits.lanes == 1)
+            continue;
+        FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, port)) {
+            if (in_tree[in] && in != port)
+                flood(checker, port,
+                      route_waits_lane(&checker->waits, fabric->ports[in].peer, port), in_tree);
+        }
+    }
+    free(in_tree);
+}
+
+static void checker_free(struct checker *checker)
+{
+    FABRIC_EACH_NODE(id, checker->fabric)
+        fabric_lft_release(checker->rows[id]);
+    fabric_lft_release(checker->no_row);
+    free(checker->rows);
+    free(checker->broken);
+    free(checker->homes);
+    free(checker->islands);
+}
+
+bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
+                 struct route_verdict *verdict)
+{
+    struct route_waits waits = {0};
+    bool is_sound = route_check_into(job, tables, verdict, &waits);
+
+    route_waits_free(&waits);
+    return is_sound;
+}
+
+bool route_check_into(const struct route_job *job, struct fabric_lft *const *tables,
+                      struct route_verdict *verdict, struct route_waits *waits)
+{
+    const struct fabric *fabric = job->fabric;
+    struct checker checker = {
+        .job = job,
+        .fabric = fabric,
+        .tables = tables,
+        .verdict = verdict,
+        .islands = cs_alloc(fabric->node_count, sizeof(uint32_t)),
+        .homes = cs_alloc(job->top + 1, sizeof(struct home)),
+        .broken = cs_alloc(fabric->node_count, sizeof(struct broken)),
+        .rows = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *)),
+        .no_row = fabric_lft_create(job->top),
+        .waits = route_waits_create(fabric, job->lanes),
+    };
+
+    *verdict = (struct route_verdict){0};
+    find_islands(&checker);
+    find_homes(&checker);
+    find_rows(&checker);
+    check_entries(&checker);
+    cs_parallel(route_workers(job, (uint64_t)fabric->port_count * ROUTE_TREES), ROUTE_TREES,
+                note_tree, &checker);
+
+    fabric_port_id on_ring = route_waits_find_ring(&checker.waits);
+    verdict->has_loop = on_ring != FABRIC_NONE;
+    if (verdict->has_loop)
+        cs_fail(&verdict->finding, "a credit loop runs through %s",
+                fabric_port_name(fabric, on_ring).text);
+    route_waits_free(waits);
+    *waits = checker.waits;
+    checker_free(&checker);
+    if (route_is_cancelled(job))
+        return cs_fail(&verdict->finding, "the check was cancelled");
+    return !verdict->broken_entries && !verdict->has_loop;
+}

@@ -1,0 +1,29 @@
+/* route/verify/check.h - proves a set of tables before any is sent. It shares no logic with the
+ * router.
+ *
+ * Every entry must deliver its LID or hand it to another switch, and the waits between the lanes of
+ * links, the multicast trees' among them, must form no ring. A forwarding loop would be such a
+ * ring, so together these prove delivery too. */
+#ifndef FM_ROUTE_VERIFY_CHECK_H
+#define FM_ROUTE_VERIFY_CHECK_H
+
+#include "cs/error.h"
+#include "route/job.h"
+#include "route/verify/waits.h"
+
+struct route_verdict {
+    uint64_t broken_entries;
+    bool has_loop;           /* a credit loop or a forwarding loop */
+    struct cs_error finding; /* the gravest */
+};
+
+/* 'tables' has one for each node; NULL drops everything. The job's lanes and trees count. True if
+ * all is well. */
+bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
+                 struct route_verdict *verdict);
+
+/* The same, and replaces 'waits', which starts zeroed, by those of the tables and the trees. */
+bool route_check_into(const struct route_job *job, struct fabric_lft *const *tables,
+                      struct route_verdict *verdict, struct route_waits *waits);
+
+#endif

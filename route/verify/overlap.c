@@ -1,0 +1,416 @@
+#include "route/verify/overlap.h"
+
+#include <stdlib.h>
+
+#include "cs/alloc.h"
+#include "route/lanes.h"
+#include "route/verify/check.h"
+#include "route/verify/flows.h"
+
+/* Pausing a route between hosts costs this many entries that none uses. */
+enum {
+    COST_OF_A_ROUTE = 64
+};
+
+struct prover {
+    const struct route_job *job;
+    const struct fabric *fabric;
+    struct fabric_lft *const *wanted;
+    const struct route_waits *final;
+    struct route_waits both;
+    bool has_more; /* 'both' than 'final' */
+
+    struct route_entry *changes; /* of entries that lead to a switch, by LID */
+    size_t change_count, change_room;
+
+    /* Only if there is a ring. */
+    struct cs_map costs;
+    struct route_flows flows; /* of the old routes to the LID in hand */
+    bool *is_withdrawn;       /* for each switch, likewise */
+    fabric_node_id culprit;   /* whose entry is to go if the wait in hand must */
+    struct route_overlap *overlap;
+    size_t withdrawal_room;
+    fabric_lid lid;
+};
+
+static fabric_port_id old_exit(const struct prover *prover, fabric_node_id node, fabric_lid lid)
+{
+    return fabric_port_at(prover->fabric, node,
+                          fabric_lft_exit(prover->fabric->nodes[node].lft, lid));
+}
+
+static fabric_port_id new_exit(const struct prover *prover, fabric_node_id node, fabric_lid lid)
+{
+    return prover->wanted[node]
+               ? fabric_port_at(prover->fabric, node, fabric_lft_exit(prover->wanted[node], lid))
+               : old_exit(prover, node, lid);
+}
+
+static fabric_node_id beyond(const struct prover *prover, fabric_port_id port)
+{
+    return route_live_switch_beyond(prover->fabric, port);
+}
+
+static int by_lid(const void *left, const void *right)
+{
+    const struct route_entry *a = left;
+    const struct route_entry *b = right;
+
+    return a->lid != b->lid ? (int)a->lid - (int)b->lid : (int)a->node - (int)b->node;
+}
+
+static void list_changes_at(struct prover *prover, fabric_node_id node)
+{
+    const struct fabric_lft *held = prover->fabric->nodes[node].lft;
+
+    for (fabric_lid lid = 0; lid <= held->top; lid++) {
+        if (lid % FABRIC_LFT_BLOCK == 0 &&
+            (!held->confirmed[lid / FABRIC_LFT_BLOCK] ||
+             fabric_lft_same_block(held, prover->wanted[node], lid / FABRIC_LFT_BLOCK))) {
+            lid += FABRIC_LFT_BLOCK - 1;
+            continue;
+        }
+        if (!lid || held->exits[lid] == fabric_lft_exit(prover->wanted[node], lid))
+            continue;
+
+        fabric_port_id exit = old_exit(prover, node, lid);
+        if (exit == FABRIC_NONE || (beyond(prover, exit) == FABRIC_NONE &&
+                                    prover->fabric->ports[exit].unseen != FABRIC_UNSEEN_SWITCH))
+            continue;
+        prover->changes = cs_grow(prover->changes, &prover->change_room, prover->change_count + 1,
+                                  sizeof(*prover->changes));
+        prover->changes[prover->change_count++] = (struct route_entry){node, lid};
+    }
+}
+
+/* Returns whether any table is to change at all. */
+static bool list_changes(struct prover *prover)
+{
+    bool any = false;
+
+    FABRIC_EACH_NODE(node, prover->fabric) {
+        const struct fabric_lft *held = prover->fabric->nodes[node].lft;
+
+        if (!prover->wanted[node] || prover->wanted[node] == held)
+            continue;
+        any = true;
+        if (held)
+            list_changes_at(prover, node);
+    }
+    return any;
+}
+
+/* The neighbour's port by which the LID may come to 'in' while its switch has the old entry. Only a
+ * switch that is not written lets a new entry lead to an old one. */
+static fabric_port_id feeder_of(const struct prover *prover, fabric_port_id in, fabric_lid lid)
+{
+    const struct fabric_port *port = &prover->fabric->ports[in];
+    fabric_node_id neighbour = beyond(prover, in);
+
+    if (neighbour == FABRIC_NONE)
+        return FABRIC_NONE;
+    return old_exit(prover, neighbour, lid) == port->peer ||
+                   (!prover->wanted[port->node] && new_exit(prover, neighbour, lid) == port->peer)
+               ? port->peer
+               : FABRIC_NONE;
+}
+
+/* The lanes, as bits, on which the LID may leave by the port. */
+static unsigned lanes_at(const struct prover *prover, fabric_port_id out, fabric_lid lid)
+{
+    unsigned lanes = 1;
+
+    if (prover->both.lanes == 1)
+        return lanes;
+    FABRIC_EACH_PORT_OF(in, fabric_node_of(prover->fabric, out)) {
+        if (feeder_of(prover, in, lid) != FABRIC_NONE)
+            lanes |= 1U << route_lane(prover->fabric, prover->both.lanes, in, out);
+    }
+    return lanes;
+}
+
+static void visit_turn(struct prover *prover, fabric_port_id port, unsigned lanes,
+                       fabric_port_id next, route_wait_visitor *visit)
+{
+    for (; lanes && beyond(prover, next) != FABRIC_NONE; lanes &= lanes - 1)
+        visit(prover, (struct route_wait){port, (uint8_t)__builtin_ctz(lanes),
+                                          prover->fabric->ports[next].number});
+}
+
+/* The switch's new exit, unless it can get that only after 'entry' has changed. */
+static fabric_port_id early_exit(const struct prover *prover, fabric_node_id node,
+                                 struct route_entry entry)
+{
+    for (fabric_node_id at = node; at != FABRIC_NONE && prover->wanted[at];
+         at = beyond(prover, new_exit(prover, at, entry.lid))) {
+        if (at == entry.node)
+            return FABRIC_NONE;
+    }
+    return new_exit(prover, node, entry.lid);
+}
+
+/* A link decides the lane on the next one, so it bears on the turn off that too. */
+static void visit_second_turns(struct prover *prover, struct route_entry entry,
+                               fabric_port_id first, fabric_port_id second, bool is_old,
+                               route_wait_visitor *visit)
+{
+    fabric_node_id third = beyond(prover, second);
+
+    if (prover->both.lanes == 1 || third == FABRIC_NONE)
+        return;
+
+    unsigned lane = 1U << route_waits_lane(&prover->both, first, second);
+    visit_turn(prover, second, lane, early_exit(prover, third, entry), visit);
+    if (is_old)
+        visit_turn(prover, second, lane, old_exit(prover, third, entry.lid), visit);
+}
+
+/* Visits the waits that the old entry has a part in. */
+static void visit_entry(struct prover *prover, struct route_entry entry, route_wait_visitor *visit)
+{
+    fabric_port_id out = old_exit(prover, entry.node, entry.lid);
+    fabric_node_id next = beyond(prover, out);
+    fabric_port_id onward[] = {early_exit(prover, next, entry), old_exit(prover, next, entry.lid)};
+    unsigned lanes = lanes_at(prover, out, entry.lid);
+
+    FABRIC_EACH_PORT_OF(in, &prover->fabric->nodes[entry.node]) {
+        fabric_port_id feeder = feeder_of(prover, in, entry.lid);
+
+        if (feeder == FABRIC_NONE)
+            continue;
+
+        fabric_node_id before = prover->fabric->ports[feeder].node;
+        bool is_idle = prover->flows.through && !prover->flows.through[before] &&
+                       prover->wanted[before] && old_exit(prover, before, entry.lid) == feeder;
+        prover->culprit = is_idle ? before : entry.node;
+        visit_turn(prover, feeder, lanes_at(prover, feeder, entry.lid), out, visit);
+    }
+    prover->culprit = entry.node;
+    for (size_t i = 0; i < CS_COUNT(onward); i++) {
+        visit_turn(prover, out, lanes, onward[i], visit);
+        visit_second_turns(prover, entry, out, onward[i], i == 1, visit);
+    }
+}
+
+static void note(void *context, struct route_wait wait)
+{
+    struct prover *prover = context;
+
+    prover->has_more |= route_waits_add(&prover->both, wait);
+}
+
+static void charge(void *context, struct route_wait wait)
+{
+    struct prover *prover = context;
+    uint32_t cost = cs_map_get(&prover->costs, route_wait_key(wait));
+
+    if (route_waits_has(prover->final, wait))
+        return;
+    cost = (cost == CS_MAP_NONE ? 0 : cost) + 1 +
+           COST_OF_A_ROUTE * prover->flows.through[prover->culprit];
+    cs_map_put(&prover->costs, route_wait_key(wait), CS_MIN(cost, INT32_MAX));
+}
+
+static void withdraw_at(struct prover *prover, fabric_node_id node)
+{
+    struct route_overlap *overlap = prover->overlap;
+
+    if (prover->is_withdrawn[node])
+        return;
+    prover->is_withdrawn[node] = true;
+    overlap->withdrawals = cs_grow(overlap->withdrawals, &prover->withdrawal_room,
+                                   overlap->count + 1, sizeof(*overlap->withdrawals));
+    overlap->withdrawals[overlap->count++] = (struct route_entry){node, prover->lid};
+}
+
+static void withdraw_if_broken(void *context, struct route_wait wait)
+{
+    struct prover *prover = context;
+
+    if (!route_waits_has(&prover->both, wait))
+        withdraw_at(prover, prover->culprit);
+}
+
+/* The index of the first change of the next LID. */
+static size_t end_of_lid(const struct prover *prover, size_t first)
+{
+    size_t end = first;
+
+    while (end < prover->change_count && prover->changes[end].lid == prover->changes[first].lid)
+        end++;
+    return end;
+}
+
+static void break_rings(struct prover *prover)
+{
+    for (size_t first = 0, end; first < prover->change_count; first = end) {
+        end = end_of_lid(prover, first);
+        route_flows_follow(&prover->flows, NULL, prover->changes[first].lid, NULL);
+        for (size_t i = first; i < end; i++)
+            visit_entry(prover, prover->changes[i], charge);
+    }
+    route_waits_break_rings(&prover->both, &prover->costs);
+    cs_map_clear(&prover->costs);
+}
+
+/* What an unseen switch does with the packets of old and new routes cannot be told. */
+static void withdraw(struct prover *prover)
+{
+    struct route_overlap *overlap = prover->overlap;
+    bool withdraws_all = prover->fabric->has_unseen_switches;
+
+    qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
+    prover->flows = route_flows_create(prover->job);
+    prover->is_withdrawn = cs_alloc(prover->fabric->node_count, sizeof(bool));
+    if (!withdraws_all)
+        break_rings(prover);
+    for (size_t first = 0, end; first < prover->change_count; first = end) {
+        size_t earlier = overlap->count;
+
+        end = end_of_lid(prover, first);
+        prover->lid = prover->changes[first].lid;
+        route_flows_follow(&prover->flows, NULL, prover->lid, NULL);
+        for (size_t i = first; i < end; i++) {
+            if (withdraws_all)
+                withdraw_at(prover, prover->changes[i].node);
+            else
+                visit_entry(prover, prover->changes[i], withdraw_if_broken);
+        }
+        if (overlap->count > earlier)
+            overlap->routes_paused +=
+                route_flows_follow(&prover->flows, NULL, prover->lid, prover->is_withdrawn);
+        for (size_t i = earlier; i < overlap->count; i++)
+            prover->is_withdrawn[overlap->withdrawals[i].node] = false;
+    }
+    route_flows_free(&prover->flows);
+    free(prover->is_withdrawn);
+}
+
+static void note_old_entries(struct prover *prover)
+{
+    route_waits_free(&prover->both);
+    prover->both = route_waits_copy(prover->final);
+    for (size_t i = 0; i < prover->change_count; i++)
+        visit_entry(prover, prover->changes[i], note);
+}
+
+static bool has_ring(const struct prover *prover)
+{
+    return route_waits_find_ring(&prover->both) != FABRIC_NONE;
+}
+
+static void prove(struct prover *prover)
+{
+    note_old_entries(prover);
+    if (!(route_waits_note_groups(&prover->both) || prover->has_more) || !has_ring(prover))
+        return;
+    note_old_entries(prover);
+    if (has_ring(prover))
+        withdraw(prover);
+    prover->overlap->groups_go_first = route_waits_note_groups(&prover->both) && has_ring(prover);
+}
+
+static struct route_overlap find_directly(const struct route_job *job,
+                                          struct fabric_lft *const *wanted,
+                                          const struct route_waits *waits)
+{
+    struct route_overlap overlap = {0};
+    struct prover prover = {
+        .job = job, .fabric = job->fabric, .wanted = wanted, .final = waits, .overlap = &overlap};
+
+    if (!list_changes(&prover))
+        return overlap;
+    if (job->fabric->has_unseen_switches) {
+        overlap.groups_go_first = true;
+        if (prover.change_count)
+            withdraw(&prover);
+    } else {
+        prove(&prover);
+    }
+    route_waits_free(&prover.both);
+    free(prover.changes);
+    return overlap;
+}
+
+/* The wanted tables, but of the entries that no host's traffic will take, those that change are
+ * dropped or, while traffic still takes them, stay. */
+static struct fabric_lft **plan_midway(const struct route_job *job,
+                                       struct fabric_lft *const *wanted)
+{
+    const struct fabric *fabric = job->fabric;
+    struct fabric_lft **midway = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
+    struct route_flows now = route_flows_create(job);
+    struct route_flows then = route_flows_create(job);
+
+    FABRIC_EACH_NODE(node, fabric)
+        midway[node] = wanted[node] ? fabric_lft_copy(wanted[node]) : NULL;
+    for (fabric_lid lid = 1; lid <= job->top; lid++) {
+        bool is_followed = false;
+
+        FABRIC_EACH_NODE(node, fabric) {
+            uint8_t held = fabric_lft_exit(fabric->nodes[node].lft, lid);
+
+            if (!wanted[node] || lid > wanted[node]->top || held == wanted[node]->exits[lid])
+                continue;
+            if (!is_followed) {
+                route_flows_follow(&now, NULL, lid, NULL);
+                route_flows_follow(&then, wanted, lid, NULL);
+                is_followed = true;
+            }
+            if (!then.through[node])
+                midway[node]->exits[lid] = now.through[node] ? held : FABRIC_NO_EXIT;
+        }
+    }
+    route_flows_free(&now);
+    route_flows_free(&then);
+    return midway;
+}
+
+/* Returns false if the midway tables themselves hold a ring. */
+static bool find_by_midway(const struct route_job *job, struct fabric_lft **midway,
+                           struct route_overlap *overlap)
+{
+    const struct fabric *fabric = job->fabric;
+    struct fabric_lft **all = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
+    struct route_job without_trees = *job;
+    struct route_waits waits = {0};
+    struct route_verdict verdict;
+
+    without_trees.trees = (struct route_trees){0};
+    FABRIC_EACH_NODE(node, fabric)
+        all[node] = midway[node] ? midway[node] : fabric->nodes[node].lft;
+    route_check_into(&without_trees, all, &verdict, &waits);
+
+    bool is_sound = !verdict.has_loop && !route_is_cancelled(job);
+    *overlap = is_sound ? find_directly(job, midway, &waits) : (struct route_overlap){0};
+    overlap->midway = midway;
+    overlap->node_count = fabric->node_count;
+    route_waits_free(&waits);
+    free(all);
+    return is_sound;
+}
+
+struct route_overlap route_overlap_find(const struct route_job *job,
+                                        struct fabric_lft *const *wanted,
+                                        const struct route_waits *waits, bool may_stop_midway)
+{
+    struct route_overlap direct = find_directly(job, wanted, waits);
+    struct route_overlap by_midway;
+
+    if (!direct.routes_paused || !may_stop_midway || job->fabric->has_unseen_switches)
+        return direct;
+
+    bool is_better = find_by_midway(job, plan_midway(job, wanted), &by_midway) &&
+                     !by_midway.groups_go_first && by_midway.routes_paused < direct.routes_paused;
+    route_overlap_free(is_better ? &direct : &by_midway);
+    return is_better ? by_midway : direct;
+}
+
+void route_overlap_free(struct route_overlap *overlap)
+{
+    for (uint32_t node = 0; node < overlap->node_count; node++)
+        fabric_lft_release(overlap->midway[node]);
+    free(overlap->midway);
+    free(overlap->withdrawals);
+    *overlap = (struct route_overlap){0};
+}

@@ -1,0 +1,145 @@
+#include "sa/fair_queue.h"
+
+#include "cs/alloc.h"
+#include "sa/wire/wire.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A host that resends has few questions open. */
+enum {
+    SEARCHED_FOR_RESENDS = 8
+};
+
+struct source {
+    TAILQ_HEAD(requests, sa_request) requests; /* set up when the first one comes */
+    TAILQ_ENTRY(source) link;
+    size_t count;
+};
+
+struct sa_turns {
+    size_t most;
+    size_t most_of_one;
+    size_t count;
+    size_t source_count;
+    TAILQ_HEAD(, source) ring; /* those that wait, and are not being served */
+    struct source *longest;    /* a guess, or NULL */
+    struct source sources[FABRIC_MAX_UNICAST_LID + 1];
+};
+
+struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source)
+{
+    size_t room = CS_MAX(mad->length, IB_SA_DATA + SA_LARGEST_OF_ANY_FORMAT);
+    struct sa_request *request = cs_alloc(1, sizeof(*request) + room);
+
+    request->source = source;
+    request->from = mad->from;
+    request->length = mad->length;
+    memcpy(request->mad, mad->data, mad->length);
+    return request;
+}
+
+struct sa_turns *sa_turns_create(size_t most, size_t most_of_one)
+{
+    struct sa_turns *turns = cs_alloc(1, sizeof(*turns));
+
+    turns->most = most;
+    turns->most_of_one = most_of_one;
+    TAILQ_INIT(&turns->ring);
+    return turns;
+}
+
+void sa_turns_destroy(struct sa_turns *turns)
+{
+    free(turns);
+}
+
+static bool is_resend(const struct source *source, const struct sa_request *request)
+{
+    const struct sa_request *earlier = source->count ? TAILQ_FIRST(&source->requests) : NULL;
+
+    for (unsigned i = 0; earlier && i < SEARCHED_FOR_RESENDS; i++) {
+        if (memcmp(earlier->mad, request->mad, IB_MAD_SIZE) == 0 &&
+            earlier->from.qp == request->from.qp)
+            return true;
+        earlier = TAILQ_NEXT(earlier, link);
+    }
+    return false;
+}
+
+/* Drops the newest request of a port that has more than its share. False if the newcomer's own
+ * port has its share already. */
+static bool make_room(struct sa_turns *turns, const struct source *newcomer)
+{
+    size_t share = CS_MAX(turns->count / (turns->source_count + !newcomer->count), 1);
+    struct source *source;
+
+    if (newcomer->count >= share)
+        return false;
+    if (!turns->longest || turns->longest->count <= share) {
+        TAILQ_FOREACH(source, &turns->ring, link) {
+            if (!turns->longest || source->count > turns->longest->count)
+                turns->longest = source;
+        }
+    }
+    source = turns->longest;
+    if (!source || source->count <= share)
+        return false;
+
+    struct sa_request *newest = TAILQ_LAST(&source->requests, requests);
+    TAILQ_REMOVE(&source->requests, newest, link);
+    free(newest);
+    source->count--;
+    turns->count--;
+    return true;
+}
+
+enum sa_admission sa_turns_add(struct sa_turns *turns, struct sa_request *request)
+{
+    struct source *source = &turns->sources[request->source];
+    bool full = turns->count == turns->most;
+
+    if (is_resend(source, request)) {
+        free(request);
+        return SA_ALREADY_WAITING;
+    }
+    if (source->count == turns->most_of_one || (full && !make_room(turns, source))) {
+        free(request);
+        return SA_ONE_WAS_SHED;
+    }
+    if (source->count++ == 0) {
+        TAILQ_INIT(&source->requests);
+        TAILQ_INSERT_TAIL(&turns->ring, source, link);
+        turns->source_count++;
+    }
+    TAILQ_INSERT_TAIL(&source->requests, request, link);
+    turns->count++;
+    return full ? SA_ONE_WAS_SHED : SA_ADMITTED;
+}
+
+struct sa_request *sa_turns_begin(struct sa_turns *turns)
+{
+    struct source *source = TAILQ_FIRST(&turns->ring);
+
+    if (!source)
+        return NULL;
+    TAILQ_REMOVE(&turns->ring, source, link);
+    return TAILQ_FIRST(&source->requests);
+}
+
+void sa_turns_finish(struct sa_turns *turns, struct sa_request *request)
+{
+    struct source *source = &turns->sources[request->source];
+
+    TAILQ_REMOVE(&source->requests, request, link);
+    turns->count--;
+    if (--source->count)
+        TAILQ_INSERT_TAIL(&turns->ring, source, link);
+    else
+        turns->source_count--;
+}
+
+bool sa_turns_ready(const struct sa_turns *turns)
+{
+    return !TAILQ_EMPTY(&turns->ring);
+}

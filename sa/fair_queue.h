@@ -1,0 +1,42 @@
+/* sa/fair_queue.h - requests that wait: in order for each port, and in turns across ports. When too
+ * many wait, the ports with the most lose theirs. Not locked. */
+#ifndef FM_SA_FAIR_QUEUE_H
+#define FM_SA_FAIR_QUEUE_H
+
+#include "fabric/attributes.h"
+#include "ib/mad.h"
+
+#include <sys/queue.h>
+
+struct sa_request {
+    TAILQ_ENTRY(sa_request) link; /* private */
+    fabric_lid source;            /* the first LID of the port that sent it */
+    struct ib_address from;
+    size_t length;
+    uint8_t mad[]; /* zero from 'length' up to the end of any record */
+};
+
+/* A copy, which takes less room than the buffer. Release it with free(). */
+struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source);
+
+struct sa_turns;
+
+struct sa_turns *sa_turns_create(size_t most, size_t most_of_one);
+/* It must be empty. */
+void sa_turns_destroy(struct sa_turns *turns);
+
+enum sa_admission {
+    SA_ADMITTED,
+    SA_ALREADY_WAITING, /* it is a resend */
+    SA_ONE_WAS_SHED,    /* this one or another */
+};
+
+/* Takes over 'request'. */
+enum sa_admission sa_turns_add(struct sa_turns *turns, struct sa_request *request);
+/* The request whose turn it is, or NULL. Its port has no further turn until it is finished. */
+struct sa_request *sa_turns_begin(struct sa_turns *turns);
+/* Gives the request back to the caller. */
+void sa_turns_finish(struct sa_turns *turns, struct sa_request *request);
+bool sa_turns_ready(const struct sa_turns *turns);
+
+#endif

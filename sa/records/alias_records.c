@@ -1,0 +1,127 @@
+/* GUIDInfoRecord: the further GUIDs that a port answers to, such as those of virtual functions. */
+#include "cs/alloc.h"
+#include "cs/random.h"
+#include "fabric/blocks.h"
+#include "sa/records/query.h"
+
+/* An EUI-64 that is locally administered, and so is no vendor's. */
+#define ASSIGNED_MARK (UINT64_C(0x02) << 56)
+#define ASSIGNED_BITS (UINT64_MAX >> 8)
+
+static ib_field slot_field(unsigned slot)
+{
+    return IB_BYTES(SA_BLOCK_AT + slot % FABRIC_ALIAS_BLOCK * sizeof(uint64_t), sizeof(uint64_t));
+}
+
+static unsigned capacity_of(const struct sa_query *query, fabric_port_id port)
+{
+    return CS_MAX(query->view->fabric->ports[port].info.guid_capacity, 1U);
+}
+
+static void describe_block(const struct sa_client *client, uint64_t lid, unsigned block,
+                           uint8_t *record)
+{
+    ib_put(record, SA_RECORD_LID, lid);
+    ib_put(record, SA_ALIAS_BLOCK, block);
+    for (unsigned i = 0; i < FABRIC_ALIAS_BLOCK; i++)
+        ib_put(record, slot_field(i), sa_client_guid(client, block * FABRIC_ALIAS_BLOCK + i));
+}
+
+static void offer_blocks(struct sa_query *query, uint64_t lid)
+{
+    fabric_port_id port = sa_port_of_step(query, lid);
+    const struct sa_client *client = port == FABRIC_NONE ? NULL : sa_client_at(query, port);
+
+    for (unsigned block = 0; client && block * FABRIC_ALIAS_BLOCK < capacity_of(query, port);
+         block++) {
+        uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
+
+        describe_block(client, lid, block, record);
+        sa_offer(query, record);
+    }
+}
+
+static bool is_taken(const struct sa_query *query, uint64_t guid)
+{
+    return sa_find_client(&query->registry->clients, guid) ||
+           fabric_find_port(query->view->fabric, guid) != FABRIC_NONE;
+}
+
+/* The same slot gets the same GUID again after a restart. */
+static uint64_t assign(const struct sa_query *query, const struct sa_client *client, unsigned slot)
+{
+    struct cs_random random = {cs_mix(client->guid) + slot};
+    uint64_t guid;
+
+    do
+        guid = ASSIGNED_MARK | (cs_random_next(&random) & ASSIGNED_BITS);
+    while (is_taken(query, guid));
+    return guid;
+}
+
+/* False if the GUID is another's. */
+static bool change_slot(struct sa_query *query, fabric_port_id port, unsigned slot)
+{
+    struct sa_registry *registry = query->registry;
+    struct sa_client *client = sa_client_at(query, port);
+    uint64_t old = sa_client_guid(client, slot);
+    uint64_t guid = 0;
+
+    if (query->method == UMAD_METHOD_SET) {
+        guid = ib_get(query->record, slot_field(slot));
+        if (!guid)
+            guid = old ? old : assign(query, client, slot);
+    }
+    if (guid == old)
+        return true;
+
+    /* A guest may have moved from a host that is out of sight. */
+    struct sa_client *owner = guid ? sa_find_client(&registry->clients, guid) : NULL;
+    if (owner && owner->is_away)
+        sa_clients_drop_aliases(&registry->clients, owner, guid);
+    if (guid && is_taken(query, guid))
+        return false;
+    sa_clients_set_alias(&registry->clients, client, slot, guid);
+    if (old)
+        sa_registry_announce_guid(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP, port, old);
+    if (guid)
+        sa_registry_announce_guid(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, guid);
+    return true;
+}
+
+static uint16_t change_block(struct sa_query *query)
+{
+    const struct fabric *fabric = query->view->fabric;
+    fabric_port_id port = fabric_find_lid(fabric, ib_get(query->record, SA_RECORD_LID));
+    unsigned block = ib_get(query->record, SA_ALIAS_BLOCK);
+    unsigned first = block * FABRIC_ALIAS_BLOCK;
+    uint8_t chosen = (uint8_t)(query->components >> SA_ALIAS_FIRST_SLOT_BIT);
+    uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
+    unsigned refused = 0;
+
+    if (!sa_asks_by(query, SA_BY_LID | SA_ALIAS_BY_BLOCK))
+        return SA_STATUS(INSUF_COMPS);
+    if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port) ||
+        !sa_client_at(query, port) || first >= capacity_of(query, port))
+        return SA_STATUS(NO_RECORDS);
+    if (fabric->ports[port].node != fabric->ports[query->asker].node && !query->trusted)
+        return SA_STATUS(REQ_DENIED);
+    if ((block == 0 && (chosen & 1)) ||
+        chosen >> CS_MIN(capacity_of(query, port) - first, FABRIC_ALIAS_BLOCK))
+        return SA_STATUS(REQ_INVALID);
+    for (unsigned i = 0; i < FABRIC_ALIAS_BLOCK; i++) {
+        if (chosen >> i & 1)
+            refused |= (unsigned)!change_slot(query, port, first + i) << i;
+    }
+    describe_block(sa_client_at(query, port), ib_get(query->record, SA_RECORD_LID), block, record);
+    for (unsigned i = 0; i < FABRIC_ALIAS_BLOCK; i++) {
+        if (refused >> i & 1)
+            ib_put(record, slot_field(i), 0);
+    }
+    sa_emit(query, record);
+    return UMAD_STATUS_SUCCESS;
+}
+
+const struct sa_kind sa_alias_kind = {UMAD_SA_ATTR_GUID_INFO_REC, &sa_alias_layout,
+                                      .open = sa_open_by_lid,     .step = offer_blocks,
+                                      .set = change_block,        .remove = change_block};

@@ -1,0 +1,218 @@
+/* InformInfo, by which hosts subscribe to events, and InformInfoRecord, which lists the result. */
+#include "cs/alloc.h"
+#include "sa/records/query.h"
+#include "sa/registry/journal.h"
+#include "sa/wire/opa_wire.h"
+
+#include <string.h>
+
+#define EACH_OF(slot, query, client) \
+    SA_EACH_FILED(slot, &(query)->registry->subscriptions.by_guid, (client)->guid)
+
+static struct sa_subscription *subscription_at(const struct sa_query *query, uint64_t slot)
+{
+    return sa_store_at(&query->registry->subscriptions.store, slot);
+}
+
+/* Subscriptions are kept in InfiniBand's format. */
+static const struct {
+    ib_field narrow;
+    ib_field wide;
+    bool is_lid;
+} inform_fields[] = {
+    {SA_GID_PREFIX, SA_GID_PREFIX, false},
+    {SA_GID_GUID, SA_GID_GUID, false},
+    {SA_INFORM_FIRST_LID, SA_OPA_INFORM_FIRST_LID, true},
+    {SA_INFORM_LAST_LID, SA_OPA_INFORM_LAST_LID, true},
+    {SA_INFORM_GENERIC, SA_OPA_INFORM_GENERIC, false},
+    {SA_INFORM_SUBSCRIBE, SA_OPA_INFORM_SUBSCRIBE, false},
+    {SA_INFORM_TYPE, SA_OPA_INFORM_TYPE, false},
+    {SA_INFORM_TRAP, SA_OPA_INFORM_TRAP, false},
+    {SA_INFORM_QP, SA_OPA_INFORM_QP, false},
+    {SA_INFORM_RESPONSE_TIME, SA_OPA_INFORM_RESPONSE_TIME, false},
+    {SA_INFORM_PRODUCER, SA_OPA_INFORM_PRODUCER, false},
+};
+
+static bool is_wide(const struct sa_query *query)
+{
+    return query->format->base_version == OPA_BASE_VERSION;
+}
+
+/* These two write into zeroed room. */
+static void read_inform(const struct sa_query *query, uint8_t *kept)
+{
+    if (!is_wide(query)) {
+        memcpy(kept, query->record, SA_INFORM_USED_SIZE);
+        return;
+    }
+    for (size_t i = 0; i < CS_COUNT(inform_fields); i++) {
+        uint64_t value = ib_get(query->record, inform_fields[i].wide);
+
+        ib_put(kept, inform_fields[i].narrow,
+               CS_MIN(value, ib_field_mask(inform_fields[i].narrow)));
+    }
+    ib_put(kept, SA_INFORM_IS_WIDE, true);
+}
+
+static void write_inform(const struct sa_query *query, const uint8_t *kept, uint8_t *out)
+{
+    if (!is_wide(query)) {
+        memcpy(out, kept, SA_INFORM_USED_SIZE);
+        return;
+    }
+    for (size_t i = 0; i < CS_COUNT(inform_fields); i++) {
+        uint64_t value = ib_get(kept, inform_fields[i].narrow);
+        bool is_any = inform_fields[i].is_lid && value == IB_PERMISSIVE_LID;
+
+        ib_put(out, inform_fields[i].wide, is_any ? OPA_PERMISSIVE_LID : value);
+    }
+}
+
+static uint16_t echo(struct sa_query *query, const uint8_t *kept)
+{
+    uint8_t record[SA_INFORM_SIZE] = {0};
+
+    write_inform(query, kept, record);
+    sa_emit(query, record);
+    return UMAD_STATUS_SUCCESS;
+}
+
+static void offer_subscription(struct sa_query *query, uint64_t slot)
+{
+    const struct sa_subscription *subscription = subscription_at(query, slot);
+    fabric_port_id port =
+        subscription ? sa_find_guid(NULL, query->view, subscription->client->guid) : FABRIC_NONE;
+    uint8_t record[SA_SUBSCRIPTION_SIZE] = {0};
+
+    if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port))
+        return;
+    if (is_wide(query)) {
+        ib_put(record, SA_OPA_LID, sa_lid_of(query->view, port));
+        ib_put(record, SA_OPA_SUBSCRIPTION_NUMBER, subscription->number);
+        write_inform(query, subscription->inform, record + SA_BLOCK_AT);
+    } else {
+        ib_put(record, SA_GID_PREFIX, query->view->config->prefix);
+        ib_put(record, SA_GID_GUID, subscription->client->guid);
+        ib_put(record, SA_SUBSCRIPTION_NUMBER, subscription->number);
+        write_inform(query, subscription->inform, record + SA_SUBSCRIPTION_INFORM_AT);
+    }
+    sa_offer(query, record);
+}
+
+static uint16_t open_subscriptions(struct sa_query *query)
+{
+    query->end = query->registry->subscriptions.store.end;
+    return UMAD_STATUS_SUCCESS;
+}
+
+const struct sa_kind sa_subscription_kind = {UMAD_SA_ATTR_INFORM_INFO_REC, &sa_subscription_layout,
+                                             .open = open_subscriptions,
+                                             .step = offer_subscription};
+const struct sa_kind sa_opa_subscription_kind = {
+    UMAD_SA_ATTR_INFORM_INFO_REC, &sa_opa_subscription_layout, .open = open_subscriptions,
+    .step = offer_subscription};
+
+static bool same_events(const uint8_t *a, const uint8_t *b)
+{
+    static const ib_field fields[] = {
+        SA_GID_PREFIX,     SA_GID_GUID,    SA_INFORM_FIRST_LID, SA_INFORM_LAST_LID,
+        SA_INFORM_GENERIC, SA_INFORM_TYPE, SA_INFORM_TRAP,      SA_INFORM_PRODUCER,
+    };
+
+    for (size_t i = 0; i < CS_COUNT(fields); i++) {
+        if (ib_get(a, fields[i]) != ib_get(b, fields[i]))
+            return false;
+    }
+    return true;
+}
+
+static uint32_t find_same(const struct sa_query *query, const struct sa_client *client,
+                          const uint8_t *inform, uint64_t qp)
+{
+    EACH_OF(slot, query, client) {
+        const struct sa_subscription *old = subscription_at(query, slot);
+
+        if (old->address.qp == qp && same_events(old->inform, inform))
+            return slot;
+    }
+    return SA_NO_SLOT;
+}
+
+/* A program that died has not cancelled, so at the limit its subscription gives way. */
+static bool make_room(struct sa_query *query, const struct sa_client *client)
+{
+    if (client->subscriptions < query->view->config->max_subscriptions)
+        return true;
+    EACH_OF(slot, query, client) {
+        if (subscription_at(query, slot)->unanswered) {
+            sa_subscriptions_remove(&query->registry->subscriptions, slot);
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint16_t free_number(const struct sa_query *query, const struct sa_client *client)
+{
+    struct cs_map taken = {0};
+    uint16_t number = 0;
+
+    EACH_OF(slot, query, client)
+        cs_map_put(&taken, subscription_at(query, slot)->number, slot);
+    while (cs_map_get(&taken, number) != CS_MAP_NONE)
+        number++;
+    cs_map_clear(&taken);
+    return number;
+}
+
+static uint16_t subscribe(struct sa_query *query, struct sa_client *client, const uint8_t *inform)
+{
+    struct sa_subscriptions *subscriptions = &query->registry->subscriptions;
+    uint32_t same = find_same(query, client, inform, query->request->from.qp);
+    struct sa_subscription subscription = {
+        .client = client,
+        .address = query->request->from,
+        .trusted = query->trusted,
+        .pkey = sa_own_pkey_at(query->view->fabric, query->request->from.pkey_index)};
+
+    if (!query->trusted && ib_get(inform, SA_INFORM_GENERIC) &&
+        sa_is_security_trap(ib_get(inform, SA_INFORM_TRAP)))
+        return SA_STATUS(REQ_INVALID);
+    if (same != SA_NO_SLOT)
+        sa_subscriptions_remove(subscriptions, same);
+    if (!make_room(query, client))
+        return SA_STATUS(NO_RESOURCES);
+    memcpy(subscription.inform, inform, SA_INFORM_SIZE);
+    ib_put(subscription.inform, SA_INFORM_QP, subscription.address.qp);
+    subscription.number = free_number(query, client);
+    sa_subscriptions_add(subscriptions, &subscription);
+    return echo(query, subscription.inform);
+}
+
+static uint16_t cancel(struct sa_query *query, const struct sa_client *client,
+                       const uint8_t *inform)
+{
+    uint32_t slot = find_same(query, client, inform, ib_get(inform, SA_INFORM_QP));
+
+    if (slot == SA_NO_SLOT)
+        slot = find_same(query, client, inform, query->request->from.qp);
+    if (slot == SA_NO_SLOT)
+        return SA_STATUS(REQ_INVALID);
+    sa_subscriptions_remove(&query->registry->subscriptions, slot);
+    return echo(query, inform);
+}
+
+static uint16_t set_inform(struct sa_query *query)
+{
+    struct sa_client *client = sa_client_at(query, query->asker);
+    uint8_t inform[SA_INFORM_SIZE] = {0};
+
+    read_inform(query, inform);
+
+    uint64_t wish = ib_get(inform, SA_INFORM_SUBSCRIBE);
+    if (wish > 1)
+        return SA_STATUS(REQ_INVALID);
+    return wish ? subscribe(query, client, inform) : cancel(query, client, inform);
+}
+
+const struct sa_kind sa_inform_kind = {UMAD_ATTR_INFORM_INFO, &sa_inform_layout, .set = set_inform};

@@ -1,0 +1,156 @@
+/* sa/records/query.h - one request, as the handlers of its attribute see it, and its reply as it
+ * grows. A search goes in steps, so that a long one can pause for others. */
+#ifndef FM_SA_RECORDS_QUERY_H
+#define FM_SA_RECORDS_QUERY_H
+
+#include "sa/fair_queue.h"
+#include "sa/records/format.h"
+#include "sa/records/path.h"
+#include "sa/registry/registry.h"
+#include "sa/wire/filter.h"
+
+/* What became of a request; each has a counter. */
+enum sa_outcome {
+    SA_BY_STATUS, /* none of the particular ones below applies */
+    SA_ANSWERED,
+    SA_NO_MATCH,
+    SA_REFUSED,
+    SA_UNSUPPORTED,
+    SA_OVER_LIMIT,
+    SA_JOIN_NO_GROUP,
+    SA_JOIN_TOO_SLOW,
+    SA_JOIN_NO_MLID,
+    SA_FOR_ANOTHER,
+    SA_NOT_READY,
+    SA_MALFORMED,
+    SA_UNKNOWN_ASKER,
+    SA_WRONG_KEY,
+    SA_FORGED,
+    SA_REPEATED,
+    SA_SHED,
+    SA_OUTCOMES,
+};
+
+struct sa_query {
+    struct sa_registry *registry;
+    struct sa_view *view; /* a search keeps the one that it began with */
+    struct sa_request *request;
+    const struct sa_format *format;
+    const struct sa_kind *kind; /* NULL if the request is not understood */
+    fabric_port_id asker;
+    bool trusted; /* it has the SA_Key */
+    bool manages; /* it may see what is no secret but is not for every host */
+    uint8_t method;
+    uint64_t components; /* which fields of 'record' count */
+    const uint8_t *record;
+    cs_time now;
+
+    struct sa_filter filter;
+    uint64_t next; /* the steps that are left */
+    uint64_t end;
+    uint64_t cost; /* steps taken and records looked at */
+    struct sa_path_search *paths;
+
+    uint16_t status;
+    enum sa_outcome outcome;
+    size_t count;
+    size_t most; /* records that may be returned */
+    uint8_t *reply;
+    size_t capacity;
+};
+
+/* These return the MAD status. */
+typedef uint16_t sa_action(struct sa_query *query);
+
+struct sa_kind {
+    uint16_t attribute;
+    const struct sa_layout *layout;
+    /* Sets 'next' and 'end', or offers the records itself. NULL if there is no Get. */
+    sa_action *open;
+    void (*step)(struct sa_query *query, uint64_t index);
+    sa_action *set;
+    sa_action *remove;
+    uint64_t by_switch_port; /* components that are ignored if the LID is not a switch's */
+    uint8_t only_method;     /* if 'open' is not for Get and GetTable */
+    bool no_table;
+    bool managers_only;
+};
+
+/* A kind that is searched by LID. */
+#define SA_FOR_MANAGERS(attribute, layout, offer, port_components)                         \
+    {                                                                                      \
+        (attribute), &(layout), .open = sa_open_by_lid, .step = (offer),                   \
+                                .by_switch_port = (port_components), .managers_only = true \
+    }
+
+extern const struct sa_kind sa_class_kind, sa_node_kind, sa_port_kind, sa_switch_kind, sa_link_kind,
+    sa_manager_kind, sa_lane_map_kind, sa_arbitration_kind, sa_lft_kind, sa_mft_kind, sa_pkey_kind,
+    sa_alias_kind, sa_path_kind, sa_multipath_kind, sa_member_kind, sa_service_kind, sa_inform_kind,
+    sa_subscription_kind, sa_narrow_port_kind;
+extern const struct sa_kind sa_opa_class_kind, sa_opa_node_kind, sa_opa_port_kind,
+    sa_opa_switch_kind, sa_opa_link_kind, sa_opa_manager_kind, sa_opa_lft_kind, sa_opa_mft_kind,
+    sa_opa_pkey_kind, sa_opa_arbitration_kind, sa_opa_buffer_kind, sa_opa_sl_to_sc_kind,
+    sa_opa_sc_to_sl_kind, sa_opa_sc_to_sc_kind, sa_opa_sc_to_vlt_kind, sa_opa_sc_to_vlnt_kind,
+    sa_opa_trace_kind, sa_opa_fabric_kind, sa_opa_partition_kind, sa_opa_subscription_kind;
+
+/* Whether the request changes the registry. */
+bool sa_request_writes(const struct sa_request *request);
+/* The registry has a view. False if the request is to go unanswered: 'outcome' then says why.
+ * Either way the query must be closed. */
+bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct sa_request *request,
+                   cs_time now);
+/* Goes on for about 'budget' of cost. True once the search is over. */
+bool sa_query_advance(struct sa_query *query, uint64_t budget);
+/* Completes 'reply' and 'outcome', and returns the reply's length. */
+size_t sa_query_frame(struct sa_query *query);
+void sa_query_close(struct sa_query *query);
+
+/* ---- For handlers ---- */
+
+/* Adds a record to the reply: as it is; without its secrets, unless the caller is trusted; or the
+ * same, but only if it matches the query. */
+void sa_emit(struct sa_query *query, const uint8_t *record);
+void sa_show(struct sa_query *query, const uint8_t *record);
+void sa_offer(struct sa_query *query, const uint8_t *record);
+/* The search will take care of these components itself. */
+void sa_filter_without(struct sa_query *query, uint64_t components);
+
+/* For records that begin with a LID: a step for each LID, or for the one that is asked for. */
+uint16_t sa_open_by_lid(struct sa_query *query);
+/* The end port whose first LID that is, if the asker may see it; or FABRIC_NONE. */
+fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid);
+/* The same, but only a switch; or NULL. */
+const struct fabric_node *sa_switch_of_step(const struct sa_query *query, uint64_t lid);
+/* The two ends that the request's PathRecord names. Returns the MAD status. */
+uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *from,
+                           struct sa_path_end *to);
+/* Whether the asker may register or withdraw something in the name of 'port', which may be
+ * FABRIC_NONE: the answer must not tell whether a port exists. */
+bool sa_may_act_for(const struct sa_query *query, fabric_port_id port);
+
+/* Notes a particular outcome, and returns 'status'. */
+static inline uint16_t sa_refuse(struct sa_query *query, enum sa_outcome outcome, uint16_t status)
+{
+    query->outcome = outcome;
+    return status;
+}
+
+static inline bool sa_asks_by(const struct sa_query *query, uint64_t components)
+{
+    return (query->components & components) == components;
+}
+
+static inline struct sa_client *sa_client_at(const struct sa_query *query, fabric_port_id port)
+{
+    return sa_find_client(&query->registry->clients, query->view->fabric->ports[port].guid);
+}
+
+/* The ports that an end port answers for: itself, or all of a switch's. */
+#define SA_EACH_PORT_BEHIND(id, fabric, end_port)                                      \
+    for (fabric_port_id id = (end_port);                                               \
+         (id) <= (end_port) + (fabric_on_switch(fabric, end_port)                      \
+                                   ? fabric_node_of(fabric, end_port)->info.port_count \
+                                   : 0U);                                              \
+         (id)++)
+
+#endif

@@ -1,0 +1,172 @@
+/* The records of ports' and switches' tables. A block that the SM never wrote reads as zeros. */
+#include "cs/alloc.h"
+#include "fabric/blocks.h"
+#include "sa/records/query.h"
+
+#include <string.h>
+
+enum {
+    WORD = 2,
+    VL_BITS = 4,
+};
+
+static void put_words(uint8_t *record, const uint16_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ib_put(record + SA_BLOCK_AT, IB_BYTES(i * WORD, WORD), words[i]);
+}
+
+static void offer_lft(struct sa_query *query, uint64_t lid)
+{
+    const struct fabric_node *node = sa_switch_of_step(query, lid);
+
+    for (uint32_t block = 0; node && node->lft && block < node->lft->block_count; block++) {
+        /* A block that the switch may not hold routes nothing, lest a broken route look sound. */
+        const struct fabric_lft *held = node->lft->confirmed[block] ? node->lft : NULL;
+        uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
+
+        ib_put(record, query->format->places->lid, lid);
+        ib_put(record, query->format->places->lft_block, block);
+        for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++)
+            record[SA_BLOCK_AT + i] = fabric_lft_exit(held, block * FABRIC_LFT_BLOCK + i);
+        sa_offer(query, record);
+    }
+}
+
+const struct sa_kind sa_lft_kind = {UMAD_SA_ATTR_LINEAR_FT_REC, &sa_lft_layout,
+                                    .open = sa_open_by_lid, .step = offer_lft};
+const struct sa_kind sa_opa_lft_kind =
+    SA_FOR_MANAGERS(UMAD_SA_ATTR_LINEAR_FT_REC, sa_opa_lft_layout, offer_lft, 0);
+
+static bool forwards_any(const struct fabric_node *node, uint32_t block)
+{
+    static const struct fabric_mft_block empty;
+
+    for (unsigned position = 0; position < fabric_mft_positions(node); position++) {
+        const struct fabric_mft_block *masks = fabric_mft_block(node, block, position);
+
+        if (masks && memcmp(masks, &empty, sizeof(empty)) != 0)
+            return true;
+    }
+    return false;
+}
+
+static void offer_mft(struct sa_query *query, uint64_t lid)
+{
+    const struct fabric_node *node = sa_switch_of_step(query, lid);
+    uint32_t mlids = node ? CS_MIN(node->switch_info.mft_capacity, FABRIC_MLIDS) : 0;
+    uint32_t used = (mlids + FABRIC_MFT_BLOCK - 1) / FABRIC_MFT_BLOCK;
+
+    query->cost += used / FABRIC_MFT_BLOCK;
+    while (used && !forwards_any(node, used - 1))
+        used--;
+    for (uint32_t block = 0; block < used; block++) {
+        for (unsigned position = 0; position < fabric_mft_positions(node); position++) {
+            const struct fabric_mft_block *masks = fabric_mft_block(node, block, position);
+            uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
+
+            ib_put(record, SA_RECORD_LID, lid);
+            ib_put(record, SA_MFT_POSITION, position);
+            ib_put(record, SA_MFT_BLOCK, block);
+            if (masks)
+                put_words(record, masks->masks, FABRIC_MFT_BLOCK);
+            sa_offer(query, record);
+        }
+    }
+}
+
+const struct sa_kind sa_mft_kind = {UMAD_SA_ATTR_MCAST_FT_REC, &sa_mft_layout,
+                                    .open = sa_open_by_lid, .step = offer_mft};
+
+static void offer_lane_map(struct sa_query *query, uint64_t lid, unsigned in, fabric_port_id out)
+{
+    const struct fabric *fabric = query->view->fabric;
+    const struct fabric_lane_map *map = fabric_lane_map(fabric, in, out);
+    uint8_t record[SA_LANE_MAP_SIZE] = {0};
+
+    ib_put(record, SA_RECORD_LID, lid);
+    ib_put(record, SA_LANE_MAP_IN, in);
+    ib_put(record, SA_LANE_MAP_OUT, fabric_on_switch(fabric, out) ? fabric->ports[out].number : 0);
+    for (unsigned sl = 0; map && sl < FABRIC_SLS; sl++)
+        ib_put(record, IB_BITS(SA_BLOCK_AT, sl * VL_BITS, VL_BITS), map->vls[sl]);
+    sa_offer(query, record);
+}
+
+static void offer_lane_maps(struct sa_query *query, uint64_t lid)
+{
+    const struct fabric *fabric = query->view->fabric;
+    fabric_port_id end_port = sa_port_of_step(query, lid);
+
+    if (end_port == FABRIC_NONE)
+        return;
+    SA_EACH_PORT_BEHIND(out, fabric, end_port) {
+        SA_EACH_PORT_BEHIND(in, fabric, end_port)
+            offer_lane_map(query, lid, in - end_port, out);
+    }
+}
+
+const struct sa_kind sa_lane_map_kind = {UMAD_SA_ATTR_SLVL_REC, &sa_lane_map_layout,
+                                         .open = sa_open_by_lid, .step = offer_lane_maps,
+                                         .by_switch_port = SA_LANE_MAP_BY_PORTS};
+
+static void offer_arbitration(struct sa_query *query, uint64_t lid, fabric_port_id port,
+                              unsigned block)
+{
+    const struct fabric *fabric = query->view->fabric;
+    const struct fabric_arbitration *table = fabric_arbitration(fabric, port, block);
+    uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
+
+    ib_put(record, SA_RECORD_LID, lid);
+    ib_put(record, SA_PORT_NUMBER, fabric->ports[port].number);
+    ib_put(record, SA_ARBITRATION_BLOCK, block + 1);
+    for (unsigned i = 0; table && i < FABRIC_ARBITRATION_BLOCK; i++) {
+        record[SA_BLOCK_AT + i * WORD] = table->entries[i].vl;
+        record[SA_BLOCK_AT + i * WORD + 1] = table->entries[i].weight;
+    }
+    sa_offer(query, record);
+}
+
+static void offer_arbitrations(struct sa_query *query, uint64_t lid)
+{
+    fabric_port_id end_port = sa_port_of_step(query, lid);
+
+    if (end_port == FABRIC_NONE)
+        return;
+    SA_EACH_PORT_BEHIND(port, query->view->fabric, end_port) {
+        for (unsigned block = 0; block < FABRIC_ARBITRATION_BLOCKS; block++)
+            offer_arbitration(query, lid, port, block);
+    }
+}
+
+const struct sa_kind sa_arbitration_kind = {UMAD_SA_ATTR_VL_ARB_REC, &sa_arbitration_layout,
+                                            .open = sa_open_by_lid, .step = offer_arbitrations,
+                                            .by_switch_port = SA_ARBITRATION_BY_PORT};
+
+static void offer_pkeys(struct sa_query *query, uint64_t lid)
+{
+    const struct sa_places *places = query->format->places;
+    const struct fabric *fabric = query->view->fabric;
+    fabric_port_id end_port = sa_port_of_step(query, lid);
+
+    if (end_port == FABRIC_NONE)
+        return;
+    SA_EACH_PORT_BEHIND(port, fabric, end_port) {
+        unsigned count = fabric->ports[port].pkeys_known ? fabric->ports[port].pkey_count : 0;
+
+        for (unsigned first = 0; first < count; first += IB_PKEY_BLOCK) {
+            uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
+
+            ib_put(record, places->lid, lid);
+            ib_put(record, places->pkey_block, first / IB_PKEY_BLOCK);
+            ib_put(record, places->pkey_port, fabric->ports[port].number);
+            put_words(record, fabric_pkeys(fabric, port) + first,
+                      CS_MIN(count - first, IB_PKEY_BLOCK));
+            sa_offer(query, record);
+        }
+    }
+}
+
+const struct sa_kind sa_pkey_kind =
+    SA_FOR_MANAGERS(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_pkey_layout, offer_pkeys, SA_PKEY_BY_PORT);
+const struct sa_kind sa_opa_pkey_kind =
+    SA_FOR_MANAGERS(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_opa_pkey_layout, offer_pkeys, SA_PKEY_BY_PORT);

@@ -1,0 +1,321 @@
+#include "sa/registry/groups.h"
+
+#include "cs/alloc.h"
+#include "cs/random.h"
+#include "sa/registry/journal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* IPv6 makes a solicited-node group for each address, which would use up the MLIDs. Those of a
+ * partition share this many; an adapter drops what comes for an MGID that it has not joined. */
+enum {
+    SOLICITED_MLIDS = 16
+};
+
+struct sa_mlid {
+    uint32_t group_count;
+    uint64_t sharing_key;
+    bool outdated;
+    struct sa_audience *audience;
+};
+
+static size_t mlid_index(const struct sa_group *group)
+{
+    return ib_get(group->record, SA_MEMBER_MLID) - SA_FIRST_MLID;
+}
+
+/* The same for groups that may share an MLID; 0 for one that needs its own. */
+static uint64_t sharing_key(const uint8_t *record)
+{
+    uint64_t partition = ib_get(record, SA_MEMBER_PKEY) & FABRIC_PKEY_BASE;
+
+    if (ib_get(record, SA_MGID_SIGNATURE) != SA_SIGNATURE_IPV6 ||
+        ib_get(record, SA_MGID_SOLICITED) != SA_SOLICITED_NODE)
+        return 0;
+    return partition * SOLICITED_MLIDS +
+           cs_mix(ib_get(record, SA_MGID_SOLICITED_HOST)) % SOLICITED_MLIDS;
+}
+
+/* The lowest free one, which keeps the switches' tables short. */
+static uint32_t choose_mlid(struct sa_groups *groups, uint64_t key, size_t mlid_count)
+{
+    uint32_t shared = key ? cs_map_get(&groups->shared_mlids, key) : SA_NO_SLOT;
+
+    if (shared != SA_NO_SLOT)
+        return shared;
+    while (groups->first_free < groups->mlid_capacity &&
+           groups->mlids[groups->first_free].group_count)
+        groups->first_free++;
+    return groups->first_free < mlid_count ? (uint32_t)groups->first_free : SA_NO_SLOT;
+}
+
+static void occupy_mlid(struct sa_groups *groups, uint32_t index, uint64_t key)
+{
+    groups->mlids =
+        cs_grow(groups->mlids, &groups->mlid_capacity, index + 1, sizeof(*groups->mlids));
+    if (groups->mlids[index].group_count++ == 0 && key &&
+        cs_map_get(&groups->shared_mlids, key) == SA_NO_SLOT) {
+        groups->mlids[index].sharing_key = key;
+        cs_map_put(&groups->shared_mlids, key, index);
+    }
+}
+
+static void outdate(struct sa_groups *groups, const struct sa_group *group)
+{
+    groups->mlids[mlid_index(group)].outdated = true;
+    groups->changed = true;
+}
+
+struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid)
+{
+    SA_EACH_FILED(slot, &groups->by_mgid, sa_hash(mgid, SA_GID_SIZE)) {
+        struct sa_group *group = groups->store.items[slot];
+
+        if (memcmp(group->record, mgid, SA_GID_SIZE) == 0)
+            return group;
+    }
+    return NULL;
+}
+
+struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid)
+{
+    return sa_store_at(&groups->store, cs_map_get(&groups->by_mlid.heads, mlid - SA_FIRST_MLID));
+}
+
+static struct sa_group *add_at(struct sa_groups *groups, const uint8_t *record, uint32_t index)
+{
+    struct sa_group *group = cs_alloc(1, sizeof(*group));
+
+    memcpy(group->record, record, sizeof(group->record));
+    ib_put(group->record, SA_MEMBER_MLID, SA_FIRST_MLID + index);
+    group->slot = sa_store_add(&groups->store, group);
+    occupy_mlid(groups, index, sharing_key(record));
+    sa_journal_group(groups->journal, group->record);
+    sa_index_add(&groups->by_mgid, sa_hash(record, SA_GID_SIZE), group->slot);
+    sa_index_add(&groups->by_mlid, index, group->slot);
+    if (groups->announce)
+        groups->announce(groups->listener, UMAD_SM_MGID_CREATED_TRAP, group);
+    return group;
+}
+
+struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, size_t mlid_count)
+{
+    uint32_t index = choose_mlid(groups, sharing_key(record), mlid_count);
+
+    return index == SA_NO_SLOT ? NULL : add_at(groups, record, index);
+}
+
+/* One that does not fit is left to be created again: any free MLID might be that of a later one. */
+struct sa_group *sa_groups_restore(struct sa_groups *groups, const uint8_t *record,
+                                   size_t mlid_count)
+{
+    uint64_t index = ib_get(record, SA_MEMBER_MLID) - SA_FIRST_MLID;
+
+    return index < mlid_count ? add_at(groups, record, (uint32_t)index) : NULL;
+}
+
+static void note_member(const struct sa_groups *groups, const struct sa_group *group,
+                        const struct sa_member *member, uint8_t join_state)
+{
+    struct sa_noted_member noted = {group->record, member->guid, member->registrar->guid,
+                                    join_state, member->proxy};
+
+    sa_journal_member(groups->journal, &noted);
+}
+
+static void remove_group(struct sa_groups *groups, struct sa_group *group)
+{
+    size_t index = mlid_index(group);
+
+    for (size_t i = 0; i < group->member_count; i++) {
+        group->members[i].registrar->memberships--;
+        note_member(groups, group, &group->members[i], 0);
+    }
+    sa_journal_drop_group(groups->journal, group->record);
+    outdate(groups, group);
+    if (--groups->mlids[index].group_count == 0) {
+        groups->first_free = CS_MIN(groups->first_free, index);
+        cs_map_remove(&groups->shared_mlids, groups->mlids[index].sharing_key);
+        groups->mlids[index].sharing_key = 0;
+    }
+    sa_index_remove(&groups->by_mgid, sa_hash(group->record, SA_GID_SIZE), group->slot);
+    sa_index_remove(&groups->by_mlid, index, group->slot);
+    cs_map_clear(&group->by_guid);
+    free(group->members);
+    sa_store_remove(&groups->store, group->slot);
+}
+
+static void end_if_deserted(struct sa_groups *groups, struct sa_group *group)
+{
+    if (group->sustainers || group->permanent)
+        return;
+    if (groups->announce)
+        groups->announce(groups->listener, UMAD_SM_MGID_DESTROYED_TRAP, group);
+    remove_group(groups, group);
+}
+
+struct sa_member *sa_find_member(const struct sa_group *group, uint64_t guid)
+{
+    uint32_t index = cs_map_get(&group->by_guid, guid);
+
+    return index == CS_MAP_NONE ? NULL : &group->members[index];
+}
+
+/* An MGID can give away a host's address, and tenants are limited members of one partition. */
+bool sa_can_see_group(const struct sa_view *view, fabric_port_id port, const struct sa_group *group)
+{
+    uint16_t held = sa_key_held(view, port, ib_get(group->record, SA_MEMBER_PKEY));
+
+    if (port == view->fabric->local_port || (held & FABRIC_PKEY_FULL))
+        return true;
+    return held && (group->permanent || sa_find_member(group, view->fabric->ports[port].guid));
+}
+
+/* The last member takes its place. */
+static void remove_member(struct sa_groups *groups, struct sa_group *group,
+                          struct sa_member *member)
+{
+    const struct sa_member *last = &group->members[--group->member_count];
+
+    note_member(groups, group, member, 0);
+    member->registrar->memberships--;
+    group->sustainers -= (member->join_state & SA_JOIN_SUSTAINS) != 0;
+    cs_map_put(&group->by_guid, last->guid, (uint32_t)(member - group->members));
+    cs_map_remove(&group->by_guid, member->guid);
+    *member = *last;
+    outdate(groups, group);
+}
+
+void sa_groups_restore_member(struct sa_groups *groups, struct sa_group *group,
+                              struct sa_member member)
+{
+    group->members =
+        cs_grow(group->members, &group->capacity, group->member_count + 1, sizeof(member));
+    cs_map_put(&group->by_guid, member.guid, (uint32_t)group->member_count);
+    group->members[group->member_count++] = member;
+    group->sustainers += (member.join_state & SA_JOIN_SUSTAINS) != 0;
+    member.registrar->memberships++;
+    note_member(groups, group, &member, member.join_state);
+    outdate(groups, group);
+}
+
+void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, struct sa_member member)
+{
+    struct sa_member *old = sa_find_member(group, member.guid);
+
+    if (old && old->join_state == member.join_state && old->client == member.client &&
+        old->registrar == member.registrar && old->proxy == member.proxy)
+        return;
+    if (old)
+        remove_member(groups, group, old);
+    if (member.join_state)
+        sa_groups_restore_member(groups, group, member);
+    end_if_deserted(groups, group);
+}
+
+static bool may_stay(const struct sa_group *group, const struct sa_member *member,
+                     const struct sa_clients *clients, const struct sa_view *view)
+{
+    if (sa_find_client(clients, member->guid) != member->client || member->registrar->gone)
+        return false;
+    if (member->client->is_away)
+        return true;
+
+    /* A table that could not be read this time is no reason to cut a host off. */
+    fabric_port_id port = fabric_find_port(view->fabric, member->client->guid);
+    return !view->fabric->ports[port].pkeys_known ||
+           sa_key_held(view, port, ib_get(group->record, SA_MEMBER_PKEY));
+}
+
+void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
+                     const struct sa_view *view)
+{
+    for (uint32_t slot = 0; slot < groups->store.end; slot++) {
+        struct sa_group *group = groups->store.items[slot];
+
+        if (!group)
+            continue;
+        for (size_t i = group->member_count; i > 0; i--) {
+            struct sa_member *member = &group->members[i - 1];
+
+            if (!may_stay(group, member, clients, view))
+                remove_member(groups, group, member);
+        }
+        end_if_deserted(groups, group);
+    }
+}
+
+static void add_to_audience(struct sa_audience *audience, uint64_t number,
+                            const struct sa_member *member)
+{
+    struct sa_client *client = member->client;
+
+    if (client->audience_number != number) {
+        client->audience_number = number;
+        client->audience_index = audience->count++;
+        audience->ports[client->audience_index].guid = client->guid;
+    }
+    audience->ports[client->audience_index].receives |=
+        (member->join_state & SA_JOIN_RECEIVES) != 0;
+}
+
+static struct sa_audience *make_audience(struct sa_groups *groups, size_t index)
+{
+    size_t most = 0;
+
+    SA_EACH_FILED(slot, &groups->by_mlid, index)
+        most += ((const struct sa_group *)groups->store.items[slot])->member_count;
+    if (!most)
+        return NULL;
+
+    struct sa_audience *audience =
+        cs_alloc(1, sizeof(*audience) + most * sizeof(struct sa_listener));
+    atomic_init(&audience->references, 1);
+    groups->audiences_made++;
+    SA_EACH_FILED(slot, &groups->by_mlid, index) {
+        const struct sa_group *group = groups->store.items[slot];
+
+        for (size_t i = 0; i < group->member_count; i++)
+            add_to_audience(audience, groups->audiences_made, &group->members[i]);
+    }
+    return audience;
+}
+
+void sa_groups_list_audiences(struct sa_groups *groups, struct sa_wishes *wishes)
+{
+    wishes->audiences = (struct sa_audience **)cs_alloc(groups->mlid_capacity, sizeof(void *));
+    for (size_t index = 0; index < groups->mlid_capacity; index++) {
+        struct sa_mlid *mlid = &groups->mlids[index];
+
+        if (mlid->outdated) {
+            sa_audience_release(mlid->audience);
+            mlid->audience = make_audience(groups, index);
+            mlid->outdated = false;
+        }
+        if (mlid->audience) {
+            atomic_fetch_add(&mlid->audience->references, 1);
+            wishes->audiences[index] = mlid->audience;
+            wishes->mlid_count = index + 1;
+        }
+    }
+    groups->changed = false;
+}
+
+void sa_groups_clear(struct sa_groups *groups)
+{
+    groups->journal = NULL;
+    for (uint32_t slot = 0; slot < groups->store.end; slot++) {
+        if (groups->store.items[slot])
+            remove_group(groups, groups->store.items[slot]);
+    }
+    for (size_t index = 0; index < groups->mlid_capacity; index++)
+        sa_audience_release(groups->mlids[index].audience);
+    free(groups->mlids);
+    sa_store_clear(&groups->store);
+    sa_index_clear(&groups->by_mgid);
+    sa_index_clear(&groups->by_mlid);
+    cs_map_clear(&groups->shared_mlids);
+    *groups = (struct sa_groups){
+        .changed = groups->changed, .announce = groups->announce, .listener = groups->listener};
+}

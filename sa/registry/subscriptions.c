@@ -1,0 +1,269 @@
+#include "sa/registry/subscriptions.h"
+
+#include "cs/alloc.h"
+#include "cs/request/dispatch.h"
+#include "sa/registry/journal.h"
+
+#include <string.h>
+
+enum {
+    MOST_REPORTS = 1 << 16,
+    MOST_IN_FLIGHT = 256,
+    TID_SPACE = 15,
+    ATTEMPTS = 3,
+};
+#define REPORT_TIMEOUT (500 * CS_MS)
+
+struct report {
+    struct sa_notice notice;
+    bool wide;
+    struct ib_address to;
+    uint64_t serial; /* of the subscription, whose slot may have passed to another */
+    uint64_t guid;   /* of the subscriber's port */
+};
+
+static uint32_t waiting_for(const struct sa_subscriptions *subscriptions, uint64_t guid)
+{
+    uint32_t count = cs_map_get(&subscriptions->waiting_by_guid, guid);
+
+    return count == CS_MAP_NONE ? 0 : count;
+}
+
+static void set_waiting(struct sa_subscriptions *subscriptions, uint64_t guid, uint32_t count)
+{
+    if (count)
+        cs_map_put(&subscriptions->waiting_by_guid, guid, count);
+    else
+        cs_map_remove(&subscriptions->waiting_by_guid, guid);
+}
+
+static bool send_report(void *self, struct cs_context *context)
+{
+    struct sa_subscriptions *subscriptions = self;
+    const struct report *report = subscriptions->reports.items[context->request.subject];
+    uint8_t mad[IB_MAD_SIZE] = {0};
+
+    sa_notice_frame(&report->notice, report->wide, mad);
+    ib_put(mad, IB_MAD_TID_LOW, context->tid);
+    return mai_send(subscriptions->mai, &report->to, mad, sizeof(mad), context->wait);
+}
+
+static void conclude(struct sa_subscriptions *subscriptions, const struct cs_request *request,
+                     bool answered)
+{
+    const struct report *report = subscriptions->reports.items[request->subject];
+    struct sa_subscription *subscription = sa_store_at(&subscriptions->store, request->target);
+
+    if (subscription && subscription->serial == report->serial)
+        subscription->unanswered = !answered;
+    subscriptions->has_silent |= !answered;
+    set_waiting(subscriptions, report->guid, waiting_for(subscriptions, report->guid) - 1);
+    sa_store_remove(&subscriptions->reports, request->subject);
+}
+
+static void give_up(void *self, const struct cs_request *request)
+{
+    conclude(self, request, false);
+}
+
+static void take_replies_of(struct sa_subscriptions *subscriptions, const char *name,
+                            enum mai_event event, uint8_t method)
+{
+    struct mai_filter filter = {
+        .name = name,
+        .event = event,
+        .value = {.mgmt_class = UMAD_CLASS_SUBN_ADM, .method = method},
+        .mask = {.mgmt_class = UINT8_MAX, .method = UINT8_MAX},
+        .queue = subscriptions->replies,
+    };
+
+    mai_create_filter(subscriptions->mai, &filter);
+}
+
+void sa_subscriptions_init(struct sa_subscriptions *subscriptions, struct mai *mai,
+                           struct cs_bell *bell, struct cs_counters *counters)
+{
+    /* One at a time to each subscriber, so that it learns of events in their order. */
+    const struct cs_dispatch_setup setup = {
+        .name = "report",
+        .counters = counters,
+        .limits = {{.timeout = REPORT_TIMEOUT, .attempts = ATTEMPTS}, MOST_IN_FLIGHT, 1},
+        .has_flow_control = true,
+        .tid_space = TID_SPACE,
+        .owner = subscriptions,
+        .send = send_report,
+        .give_up = give_up,
+    };
+
+    *subscriptions = (struct sa_subscriptions){
+        .mai = mai,
+        .replies = cs_queue_create(MOST_IN_FLIGHT, bell),
+        .dispatch = cs_dispatch_create(&setup),
+        .overflowed = cs_counters_get(counters, "report.overflowed"),
+    };
+    take_replies_of(subscriptions, "Report.reply", MAI_ARRIVED, UMAD_METHOD_REPORT_RESP);
+    take_replies_of(subscriptions, "Report.returned", MAI_RETURNED, UMAD_METHOD_REPORT);
+}
+
+void sa_subscriptions_finish(struct sa_subscriptions *subscriptions)
+{
+    sa_subscriptions_clear(subscriptions);
+    mai_delete_filters_of(subscriptions->mai, subscriptions->replies);
+    cs_queue_destroy(subscriptions->replies, ib_mad_release);
+    cs_dispatch_destroy(subscriptions->dispatch);
+}
+
+void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
+                          const struct sa_subscription *subscription)
+{
+    struct sa_subscription *copy = cs_copy(subscription, 1, sizeof(*copy));
+    struct sa_noted_subscription noted = {copy->client->guid, copy->number, copy->inform,
+                                          copy->address,      copy->pkey,   copy->trusted};
+
+    sa_journal_subscription(subscriptions->journal, &noted);
+    copy->serial = ++subscriptions->serials;
+    copy->client->subscriptions++;
+    sa_index_add(&subscriptions->by_guid, copy->client->guid,
+                 sa_store_add(&subscriptions->store, copy));
+}
+
+void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t slot)
+{
+    const struct sa_subscription *subscription = subscriptions->store.items[slot];
+
+    subscription->client->subscriptions--;
+    sa_journal_drop_subscription(subscriptions->journal, subscription->client->guid,
+                                 subscription->number);
+    sa_index_remove(&subscriptions->by_guid, subscription->client->guid, slot);
+    sa_store_remove(&subscriptions->store, slot);
+}
+
+void sa_subscriptions_purge(struct sa_subscriptions *subscriptions)
+{
+    for (uint32_t slot = 0; slot < subscriptions->store.end; slot++) {
+        const struct sa_subscription *subscription = subscriptions->store.items[slot];
+
+        if (subscription && subscription->client->gone)
+            sa_subscriptions_remove(subscriptions, slot);
+    }
+}
+
+void sa_subscriptions_clear(struct sa_subscriptions *subscriptions)
+{
+    subscriptions->journal = NULL;
+    cs_dispatch_reset(subscriptions->dispatch);
+    sa_store_clear(&subscriptions->reports);
+    cs_map_clear(&subscriptions->waiting_by_guid);
+    sa_store_clear(&subscriptions->store);
+    sa_index_clear(&subscriptions->by_guid);
+}
+
+static bool is_kind_wanted(const struct sa_subscription *subscription, const uint8_t *notice)
+{
+    static const struct {
+        ib_field wish; /* all ones for any */
+        ib_field fact;
+    } pairs[] = {
+        {SA_INFORM_TYPE, IB_NOTICE_TYPE},
+        {SA_INFORM_TRAP, IB_NOTICE_TRAP},
+        {SA_INFORM_PRODUCER, IB_NOTICE_PRODUCER},
+    };
+    bool generic = ib_get(notice, IB_NOTICE_GENERIC);
+
+    for (size_t i = 0; i < CS_COUNT(pairs); i++) {
+        uint64_t wish = ib_get(subscription->inform, pairs[i].wish);
+
+        if (wish != ib_field_mask(pairs[i].wish) && wish != ib_get(notice, pairs[i].fact))
+            return false;
+    }
+    if (generic && sa_is_security_trap(ib_get(notice, IB_NOTICE_TRAP)) && !subscription->trusted)
+        return false;
+    return generic == (ib_get(subscription->inform, SA_INFORM_GENERIC) != 0);
+}
+
+/* A subscriber may name the issuer, or the port or group that the event is about. */
+static bool is_source_wanted(const uint8_t *inform, const struct sa_view *view,
+                             const struct sa_event *event)
+{
+    uint64_t first = ib_get(inform, SA_INFORM_FIRST_LID);
+    uint64_t last = CS_MAX(first, ib_get(inform, SA_INFORM_LAST_LID));
+    uint64_t issuer = ib_get(event->notice.narrow, IB_NOTICE_ISSUER_LID);
+    uint64_t subject = event->port == FABRIC_NONE ? issuer : sa_lid_of(view, event->port);
+
+    if (ib_get(inform, SA_GID_PREFIX) || ib_get(inform, SA_GID_GUID))
+        return memcmp(inform, event->notice.narrow + SA_NOTICE_ISSUER_AT, SA_GID_SIZE) == 0 ||
+               memcmp(inform, event->notice.narrow + SA_NOTICE_SUBJECT_AT, SA_GID_SIZE) == 0;
+    return first == IB_PERMISSIVE_LID || (issuer >= first && issuer <= last) ||
+           (subject >= first && subject <= last);
+}
+
+static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
+                         const struct sa_view *view, const struct sa_event *event)
+{
+    const struct sa_subscription *subscription = subscriptions->store.items[slot];
+    fabric_port_id port = sa_find_guid(NULL, view, subscription->client->guid);
+
+    if (port == FABRIC_NONE || !(event->group ? sa_can_see_group(view, port, event->group)
+                                              : sa_can_see(view, port, event->port)))
+        return;
+
+    /* A port gets no more room than it leaves, so slow subscribers cannot crowd out the rest. */
+    uint64_t guid = subscription->client->guid;
+    uint32_t waiting = waiting_for(subscriptions, guid);
+    if (waiting >= MOST_REPORTS - sa_store_count(&subscriptions->reports)) {
+        cs_count(subscriptions->overflowed);
+        return;
+    }
+
+    struct report *report = cs_alloc(1, sizeof(*report));
+    *report =
+        (struct report){.to = subscription->address, .serial = subscription->serial, .guid = guid};
+    set_waiting(subscriptions, guid, waiting + 1);
+    report->notice = event->notice;
+    report->wide = ib_get(subscription->inform, SA_INFORM_IS_WIDE);
+    if (fabric_find_lid(view->fabric, report->to.lid) != port)
+        report->to.lid = (uint16_t)sa_lid_of(view, port);
+
+    struct cs_request request = {.target = slot,
+                                 .subject = sa_store_add(&subscriptions->reports, report)};
+    cs_dispatch_submit(subscriptions->dispatch, &request);
+}
+
+void sa_subscriptions_publish(struct sa_subscriptions *subscriptions, const struct sa_view *view,
+                              const struct sa_event *event)
+{
+    for (uint32_t slot = 0; slot < subscriptions->store.end; slot++) {
+        const struct sa_subscription *subscription = subscriptions->store.items[slot];
+
+        if (subscription && !subscription->client->gone &&
+            is_kind_wanted(subscription, event->notice.narrow) &&
+            is_source_wanted(subscription->inform, view, event))
+            queue_report(subscriptions, slot, view, event);
+    }
+}
+
+cs_time sa_subscriptions_run(struct sa_subscriptions *subscriptions, cs_time now)
+{
+    struct ib_mad *mad;
+
+    while ((mad = cs_queue_pop(subscriptions->replies))) {
+        struct cs_context *context =
+            cs_dispatch_match(subscriptions->dispatch, (uint32_t)ib_get(mad->data, IB_MAD_TID_LOW));
+
+        if (context && mad->returned) {
+            cs_dispatch_returned(subscriptions->dispatch, context, now);
+        } else if (context) {
+            conclude(subscriptions, &context->request, true);
+            cs_dispatch_answered(subscriptions->dispatch, context, now);
+        }
+        ib_mad_release(mad);
+    }
+
+    cs_time due = cs_dispatch_run(subscriptions->dispatch, now);
+    /* A subscriber that was silent gets another chance with the next event. */
+    if (cs_dispatch_idle(subscriptions->dispatch) && subscriptions->has_silent) {
+        cs_dispatch_reset(subscriptions->dispatch);
+        subscriptions->has_silent = false;
+    }
+    return due;
+}

@@ -1,0 +1,204 @@
+#include "sm/discover/inherited.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "ib/vendor.h"
+#include "sm/discover/vendor.h"
+#include "sm/tally.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define UNDER_FM                                                                                  \
+    "`fmctl adaptive-routing off`, on the master, tells the switches to stop, by a Set that has " \
+    "not been tried on hardware. Or turn it off under the old SM, or restart those switches one " \
+    "by one."
+#define MAY_NOT_FOLLOW "packets may not follow fm's routes, so no drain or check of them holds"
+
+static const char *switches(unsigned count)
+{
+    return count == 1 ? "switch" : "switches";
+}
+
+static struct fabric_name title_of(const struct sm_pass *pass, const struct sm_tally *tally)
+{
+    return fabric_node_title(pass->fabric, pass->fabric->ports[tally->example].node);
+}
+
+/* Such as " (SHIELD, private LFTs)"; empty for plain adaptive routing. */
+static struct fabric_name name_modes(unsigned forwarding)
+{
+    static const struct {
+        unsigned bit;
+        const char *name;
+    } modes[] = {{FABRIC_SHIELD, "SHIELD"},
+                 {FABRIC_HASHED_FORWARDING, "hash-based forwarding"},
+                 {FABRIC_PRIVATE_LFTS, "private LFTs"}};
+    struct fabric_name names = {""};
+    int length = 0;
+
+    for (size_t i = 0; i < CS_COUNT(modes); i++) {
+        if (forwarding & modes[i].bit)
+            length += snprintf(names.text + length, sizeof(names.text) - (size_t)length, "%s%s",
+                               length ? ", " : " (", modes[i].name);
+    }
+    if (length)
+        snprintf(names.text + length, sizeof(names.text) - (size_t)length, ")");
+    return names;
+}
+
+/* Then the takeover is past, whatever this SM's own part. */
+static bool is_run_by_fm(const struct sm_pass *pass)
+{
+    return pass->term || pass->memory->follows_fm;
+}
+
+static void report_adaptive(struct sm_pass *pass, const struct sm_tally *on, unsigned forwarding)
+{
+    char start[SM_PROBLEM_SIZE];
+
+    snprintf(start, sizeof(start), "adaptive routing%s is %son in %u %s, such as %s",
+             name_modes(forwarding).text, is_run_by_fm(pass) ? "still " : "", on->count,
+             switches(on->count), title_of(pass, on).text);
+    if (is_run_by_fm(pass))
+        sm_problems_add_inherited(&pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
+                                  forwarding ? UNDER_FM : "Restart those switches one by one.",
+                                  "%s: " MAY_NOT_FOLLOW, start);
+    else if (forwarding)
+        sm_problems_add_inherited(&pass->problems, SM_NOTICE, IB_ADVICE_ON_ADAPTIVE_ROUTING,
+                                  "%s: a takeover replaces all their routes by static ones and "
+                                  "drops packets meanwhile, and the firmware may leave it on",
+                                  start);
+    else
+        sm_problems_add_inherited(
+            &pass->problems, SM_NOTICE, "Nothing, unless your jobs depend on it: fm has none.",
+            "%s: a takeover turns it off, and keeps the routes as they are", start);
+}
+
+static void report_unread(struct sm_pass *pass, const struct sm_tally *unread)
+{
+    sm_problems_add_inherited(
+        &pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
+        is_run_by_fm(pass)
+            ? "Look with NVIDIA's `smparquery`, and turn it off under the old SM; or "
+              "update the firmware."
+            : IB_ADVICE_ON_ADAPTIVE_ROUTING,
+        "adaptive routing may be on in %u %s, such as %s, where ARInfo is announced but cannot be "
+        "read: %s",
+        unread->count, switches(unread->count), title_of(pass, unread).text,
+        is_run_by_fm(pass) ? MAY_NOT_FOLLOW
+                           : "a takeover writes all their tables, and reports a fault");
+}
+
+static void report_switches(struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    const struct sm_standing *standing = &pass->standing;
+    struct sm_tally on = {0}, unread = {0}, unsure = {0};
+    unsigned forwarding = 0;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = &fabric->nodes[id];
+
+        forwarding |= node->vendor.forwarding & ~FABRIC_FORWARDING_UNREAD;
+        if (fabric_hides_lft(node) || node->switch_info.reroutes_itself)
+            sm_tally_add(&on, fabric, node->first_port);
+        else if (node->vendor.forwarding)
+            sm_tally_add(&unread, fabric, node->first_port);
+        else if (fabric_hides_forwarding(node))
+            sm_tally_add(&unsure, fabric, node->first_port);
+    }
+    if (on.count)
+        report_adaptive(pass, &on, forwarding);
+    if (unread.count)
+        report_unread(pass, &unread);
+    if (unsure.count && !pass->term && standing->has_other && !sm_is_fm(&standing->other.info))
+        sm_problems_add_inherited(
+            &pass->problems, SM_NOTICE,
+            "Nothing, unless the old SM is NVIDIA's. " IB_ADVICE_ON_ADAPTIVE_ROUTING,
+            "the firmware of %u %s, such as %s, does not say whether adaptive routing is on: a "
+            "takeover writes all their tables once, but cannot check that this ends it",
+            unsure.count, switches(unsure.count), title_of(pass, &unsure).text);
+}
+
+bool sm_has_adaptive_routing(const struct fabric *fabric)
+{
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_may_route_itself(&fabric->nodes[id]))
+            return true;
+    }
+    return false;
+}
+
+static void report_virtual_ports(struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+    struct sm_tally live = {0}, idle = {0};
+
+    FABRIC_EACH_PORT(id, fabric) {
+        if (fabric->ports[id].virtual_ports)
+            sm_tally_add(&live, fabric, id);
+        else if (fabric->ports[id].info.has_virtual_ports && !fabric_on_switch(fabric, id))
+            sm_tally_add(&idle, fabric, id);
+    }
+    if (live.count)
+        sm_problems_add_inherited(
+            &pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
+            pass->term ? "Go back to the old SM, or stop the guests and pods that use SR-IOV."
+                       : "Stay with the old SM for as long as guests or pods need SR-IOV, or stop "
+                         "them before you take over.",
+            "virtual ports are live on %u port%s, such as %s, and fm does not serve them: %stheir "
+            "guests can open no new connection, may lose their LIDs and P_Keys, and stay down once "
+            "they restart",
+            live.count, cs_plural(live.count), fabric_port_name(fabric, live.example).text,
+            pass->term ? "" : "after a takeover ");
+    if (idle.count)
+        sm_problems_add(&pass->problems, SM_NOTICE,
+                        "fm cannot program virtual ports, so SR-IOV functions stay down on %u "
+                        "port%s, such as %s",
+                        idle.count, cs_plural(idle.count),
+                        fabric_port_name(fabric, idle.example).text);
+}
+
+fabric_port_id sm_find_planes(const struct fabric *fabric)
+{
+    struct sm_tally found = {.example = FABRIC_NONE};
+
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = &fabric->nodes[id];
+
+        for (unsigned number = 0; node->vendor.has_planes && number <= node->info.port_count;
+             number++) {
+            fabric_port_id port = node->first_port + number;
+
+            if (fabric_is_end_port(fabric, port) && sm_may_have_planes(fabric, port))
+                sm_tally_add(&found, fabric, port);
+        }
+    }
+    return found.example;
+}
+
+static void report_planes(struct sm_pass *pass)
+{
+    fabric_port_id port = sm_find_planes(pass->fabric);
+
+    if (port == FABRIC_NONE)
+        return;
+    sm_problems_add_inherited(
+        &pass->problems, SM_FAULT,
+        is_run_by_fm(pass)
+            ? "Unplug the devices that have planes, or move to NVIDIA's SM."
+            : "Run NVIDIA's SM on this fabric, or unplug the devices that have planes.",
+        "this is a multi-plane (XDR) fabric, as %s shows, and fm cannot route planes: %s",
+        fabric_node_title(pass->fabric, pass->fabric->ports[port].node).text,
+        is_run_by_fm(pass)
+            ? "it keeps the subnet that it ran before, but those devices may not work"
+            : "it will not become master here");
+}
+
+void sm_report_inherited(struct sm_pass *pass)
+{
+    report_planes(pass);
+    report_switches(pass);
+    report_virtual_ports(pass);
+}

@@ -1,0 +1,106 @@
+/* sm/election/election.h - answers SMInfo, asks the other SMs, and owns this SM's role.
+ * It is a machine of its own, so that no sweep or routing can delay an answer to another SM.
+ * Apart from its machine, these are safe from any thread. */
+#ifndef FM_SM_ELECTION_ELECTION_H
+#define FM_SM_ELECTION_ELECTION_H
+
+#include "sm/election/role.h"
+#include "sm/env.h"
+#include "sm/sync/replica.h"
+
+enum {
+    SM_LID_BITS = 16
+};
+
+/* How the store stands to the masters before this term. */
+struct sm_succession {
+    uint64_t lids;      /* of the last four whose state it had as they ended; see sm_lids_with() */
+    bool is_recent;     /* the copy was current so lately that any master since has hardly run */
+    bool was_cut_off;   /* this SM has lost its link since, so they may have gone on without it */
+    bool missed_policy; /* the last one was an fm, and the copy was not current */
+    bool is_of_foreign; /* the last one was of another make */
+};
+
+bool sm_lids_include(uint64_t lids, fabric_lid lid);
+uint64_t sm_lids_with(uint64_t lids, fabric_lid lid);
+
+struct sm_standing {
+    enum ib_sm_state state;
+    uint64_t term;                  /* grows with each change of state, and each handover to us */
+    uint64_t surveyed;              /* the number of the last survey that was acted on */
+    struct fabric_name silent_peer; /* one that did not answer that survey, or empty */
+    struct sm_succession succession;
+    bool has_other;
+    struct sm_peer other; /* another master, or the SM that is expected to become it */
+    bool abstains;        /* its settings differ from the master's, so it will not take over */
+    bool reclaims;        /* a barred SM took the subnet from it, so it claims the top priority */
+    bool is_unfit;        /* it cannot manage this fabric, so it will not either */
+    bool retired;         /* see sm_election_retire() */
+
+    uint64_t handovers_served;    /* see sm_election_hand_over() */
+    const char *handover_refusal; /* why the last one failed, or NULL */
+};
+
+static inline bool sm_stands_aside(const struct sm_standing *standing)
+{
+    return standing->abstains || standing->is_unfit;
+}
+
+struct sm_listed {
+    struct sm_peer peer;
+    bool is_self;
+    bool is_allowed;
+    bool key_differs;
+    bool is_ready; /* a standby that could take over from this master now */
+    enum sm_copy copy;
+    bool knows_settings;
+    unsigned differing; /* sections, from this SM's; see sm/sync/config_digest.h */
+};
+
+/* This SM, unless it only observes, and the others as of the last survey. */
+struct sm_roster {
+    size_t count;
+    struct sm_listed *items; /* for the caller to free */
+};
+
+bool sm_roster_has_ready(const struct sm_roster *roster);
+
+#define SM_WHY_BARRED "it would undo the partitions, and is not in Security/AllowedManagers"
+
+/* Of a peer that is ignored. */
+const char *sm_why_ignored(const struct sm_peer *peer, bool is_allowed);
+
+struct sm_election;
+
+/* Rings 'changed' whenever the standing does. */
+struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell *changed);
+void sm_election_destroy(struct sm_election *election);
+struct cs_machine sm_election_machine(struct sm_election *election);
+
+struct sm_standing sm_election_standing(struct sm_election *election);
+/* Gives the model this SM and those that answered the last survey. */
+void sm_election_list_managers(struct sm_election *election, struct fabric *fabric);
+
+struct sm_roster sm_election_roster(struct sm_election *election);
+
+void sm_election_reconfigure(struct sm_election *election, const struct config *config);
+/* Makes the standby with that port GUID master, or the best one for 0. The outcome is in the
+ * standing once its 'handovers_served' reaches the result. */
+uint64_t sm_election_hand_over(struct sm_election *election, uint64_t guid);
+/* Hands over if this SM is master, and leaves the election for good. The standing says 'retired'
+ * within SM_LONGEST_RETIREMENT. */
+#define SM_LONGEST_RETIREMENT (600 * CS_MS)
+void sm_election_retire(struct sm_election *election);
+
+/* The state of a master that has given way to this one, for the caller to destroy; or NULL. Its
+ * leases name the ports that it served. */
+struct store *sm_election_take_offer(struct sm_election *election);
+
+/* Says which port this SM is on. */
+void sm_election_identify(struct sm_election *election, uint64_t guid);
+/* Goes back to discovering, since contact with the fabric was lost. */
+void sm_election_restart(struct sm_election *election);
+/* Takes over 'survey', asks its peers and acts on their answers. Returns its number. */
+uint64_t sm_election_survey(struct sm_election *election, struct sm_survey *survey);
+
+#endif

@@ -1,0 +1,204 @@
+/* Remembers the keys that were given out, so that a change of key can be cut short at any point. */
+#include "sm/sweep/pass.h"
+
+#include "cs/alloc.h"
+
+#include <string.h>
+
+/* The stored forms: a row of generations; and, under a switch's GUID, a GUID for each port. */
+enum {
+    GUID_SIZE = 8,
+    GENERATION_SIZE = 8 + CONFIG_SECRET_SIZE,
+    NUMBER = IB_BYTES(0, 8),
+};
+
+static const char ring_name[] = "m_key";
+
+static size_t add(struct config_m_keys *ring, size_t count, const struct config_m_keys *keys)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (config_m_keys_equal(&ring[i], keys))
+            return count;
+    }
+    if (!config_m_keys_are_set(keys))
+        return count;
+    ring[count] = *keys;
+    return count + 1;
+}
+
+static size_t add_stored(struct config_m_keys *ring, size_t count, struct store *store,
+                         enum store_kind kind)
+{
+    uint8_t record[SM_STORED_M_KEYS][GENERATION_SIZE];
+
+    if (!store_get(store, kind, STORE_BYTES(ring_name), record, sizeof(record)))
+        return count;
+    for (size_t i = 0; i < SM_STORED_M_KEYS; i++) {
+        struct config_m_keys keys = {.shared = ib_get(record[i], NUMBER)};
+
+        memcpy(keys.secret.bytes, record[i] + sizeof(keys.shared), CONFIG_SECRET_SIZE);
+        count = add(ring, count, &keys);
+    }
+    return count;
+}
+
+/* The wanted generation, then those that masters have given out, the latest first. */
+static size_t list_history(const struct config *config, struct store *store,
+                           struct config_m_keys *ring)
+{
+    struct config_m_keys wanted = config_m_keys_wanted(config);
+    size_t count = add(ring, 0, &wanted);
+
+    count = add_stored(ring, count, store, STORE_SEALED_KEYS);
+    return add_stored(ring, count, store, STORE_KEYS);
+}
+
+size_t sm_m_keys_list(const struct config *config, struct store *store,
+                      struct config_m_keys ring[SM_MOST_M_KEYS])
+{
+    struct config_m_keys given[CONFIG_MOST_M_KEYS];
+    size_t given_count = config_m_keys_given(config, given);
+    size_t count = list_history(config, store, ring);
+
+    for (size_t i = 0; i < given_count; i++)
+        count = add(ring, count, &given[i]);
+    return count;
+}
+
+bool sm_m_keys_latest(struct store *store, struct config_m_keys *latest)
+{
+    struct config_m_keys ring[SM_STORED_M_KEYS];
+
+    if (!add_stored(ring, 0, store, STORE_SEALED_KEYS))
+        return false;
+    *latest = ring[0];
+    return true;
+}
+
+void sm_m_keys_begin(struct sm_pass *pass)
+{
+    struct sm_m_keys *keys = &pass->memory->guard->keys;
+    struct config_m_keys wanted = config_m_keys_wanted(&pass->env->config);
+
+    keys->settled &= pass->in_charge && config_m_keys_equal(&wanted, &keys->wanted);
+    keys->wanted = wanted;
+    keys->count = sm_m_keys_list(&pass->env->config, pass->env->store, keys->ring);
+    keys->favourite = 0;
+}
+
+void sm_m_keys_conclude(struct sm_pass *pass, bool completed)
+{
+    struct sm_m_keys *keys = &pass->memory->guard->keys;
+
+    keys->settled |= completed;
+    keys->was_needed &= !completed;
+    keys->turn = pass->problems.faults || pass->port_is_down ? keys->turn + 1 : 0;
+}
+
+/* As happens when an SM whose key file is behind takes over. */
+static void warn_of_earlier_key(const struct sm_env *env)
+{
+    struct config_m_keys wanted = config_m_keys_wanted(&env->config);
+    struct config_m_keys ring[SM_MOST_M_KEYS];
+    size_t count = add_stored(ring, 0, env->store, STORE_SEALED_KEYS);
+
+    count = add_stored(ring, count, env->store, STORE_KEYS);
+    for (size_t i = 1; i < count; i++) {
+        if (config_m_keys_equal(&ring[i], &wanted))
+            cs_log(env->log, CS_LOG_WARNING,
+                   "ports get back an M_Key that had been replaced; is this key file out of date?");
+    }
+}
+
+static void store_ring(const struct sm_env *env)
+{
+    struct config_m_keys ring[SM_MOST_M_KEYS];
+    size_t count = list_history(&env->config, env->store, ring);
+    uint8_t record[SM_STORED_M_KEYS][GENERATION_SIZE] = {0};
+
+    if (!count)
+        return;
+    for (size_t i = 0; i < CS_MIN(count, SM_STORED_M_KEYS); i++) {
+        ib_put(record[i], NUMBER, ring[i].shared);
+        memcpy(record[i] + sizeof(ring[i].shared), ring[i].secret.bytes, CONFIG_SECRET_SIZE);
+    }
+    store_put(env->store, STORE_KEYS, STORE_BYTES(ring_name), STORE_BYTES(record));
+    /* What standbys may copy is only as secret as their key. */
+    if (config_peer_key_is_public(&env->config.secrets))
+        store_remove(env->store, STORE_SEALED_KEYS, STORE_BYTES(ring_name));
+    else
+        store_put(env->store, STORE_SEALED_KEYS, STORE_BYTES(ring_name), STORE_BYTES(record));
+}
+
+struct neighbours {
+    uint8_t key[GUID_SIZE];
+    uint8_t guids[FABRIC_MAX_PORTS + 1][GUID_SIZE];
+    size_t size;
+};
+
+static void load_neighbours(struct store *store, const struct fabric_node *node,
+                            struct neighbours *neighbours)
+{
+    *neighbours = (struct neighbours){.size = (node->info.port_count + (size_t)1) * GUID_SIZE};
+    ib_put(neighbours->key, NUMBER, node->info.guid);
+    store_get(store, STORE_NEIGHBOURS, STORE_BYTES(neighbours->key), neighbours->guids,
+              neighbours->size);
+}
+
+static uint64_t guid_behind(const struct fabric *fabric, fabric_port_id port)
+{
+    if (port == FABRIC_NONE || fabric->ports[port].peer == FABRIC_NONE)
+        return 0;
+    return fabric->ports[fabric_end_port_of(fabric, fabric->ports[port].peer)].guid;
+}
+
+/* A port without a link keeps its last neighbour, which may come back with its key. */
+static void store_neighbours(const struct sm_pass *pass, const struct fabric_node *node)
+{
+    struct neighbours neighbours;
+
+    load_neighbours(pass->env->store, node, &neighbours);
+    FABRIC_EACH_PORT_OF(port, node) {
+        uint64_t guid = guid_behind(pass->fabric, port);
+
+        if (guid)
+            ib_put(neighbours.guids[pass->fabric->ports[port].number], NUMBER, guid);
+    }
+    store_put(pass->env->store, STORE_NEIGHBOURS, STORE_BYTES(neighbours.key),
+              (struct store_bytes){neighbours.guids, neighbours.size});
+}
+
+void sm_m_keys_store(struct sm_pass *pass)
+{
+    const struct fabric *fabric = pass->fabric;
+
+    warn_of_earlier_key(pass->env);
+    store_ring(pass->env);
+    if (!sm_m_keys_need_neighbours(&pass->env->config))
+        return;
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_is_switch(&fabric->nodes[id]) || id == fabric->ports[fabric->local_port].node)
+            store_neighbours(pass, &fabric->nodes[id]);
+    }
+}
+
+uint64_t sm_m_keys_guess_neighbour(const struct sm_pass *pass, fabric_port_id port)
+{
+    const struct fabric *plan = pass->env->config.cabling_plan;
+    uint64_t planned = guid_behind(plan, fabric_counterpart(pass->fabric, port, plan));
+    struct neighbours neighbours;
+
+    load_neighbours(pass->env->store, fabric_node_of(pass->fabric, port), &neighbours);
+
+    uint64_t stored = ib_get(neighbours.guids[pass->fabric->ports[port].number], NUMBER);
+    uint64_t learnt = pass->fabric->ports[port].info.neighbour_guid;
+    const uint64_t guesses[] = {stored, planned, learnt};
+    uint64_t distinct[CS_COUNT(guesses)];
+    size_t count = 0;
+
+    for (size_t i = 0; i < CS_COUNT(guesses); i++) {
+        if (guesses[i] && (!count || guesses[i] != distinct[count - 1]))
+            distinct[count++] = guesses[i];
+    }
+    return count ? distinct[pass->memory->guard->keys.turn % count] : 0;
+}

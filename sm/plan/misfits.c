@@ -1,0 +1,191 @@
+#include "sm/plan/misfits.h"
+
+#include "config/lids.h"
+#include "cs/alloc.h"
+#include "cs/map.h"
+#include "cs/text.h"
+#include "fabric/names.h"
+#include "policy/policy.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MOST_NAMED = 4
+};
+
+/* A list for a sentence, of which only the first few are named. */
+struct examples {
+    unsigned count;
+    char text[240];
+};
+
+static void add_example(struct examples *examples, const char *name)
+{
+    size_t used = strlen(examples->text);
+
+    if (examples->count++ < MOST_NAMED)
+        snprintf(examples->text + used, sizeof(examples->text) - used, "%s%s", used ? ", " : "",
+                 name);
+    else if (examples->count == MOST_NAMED + 1)
+        snprintf(examples->text + used, sizeof(examples->text) - used, " and others");
+}
+
+static bool has_system(const struct fabric *fabric, struct cs_map *systems, uint64_t guid)
+{
+    bool is_indexed = systems->count > 0;
+
+    for (fabric_node_id id = 0; !is_indexed && id < fabric->node_count; id++)
+        cs_map_put(systems,
+                   fabric->nodes[id].info.system_guid ? fabric->nodes[id].info.system_guid : 1, id);
+    return cs_map_get(systems, guid) != CS_MAP_NONE;
+}
+
+/* A range is no GUID, and may well be empty. */
+static void find_absent(const struct fabric *fabric, const struct config_names *words,
+                        struct cs_map *systems, struct examples *absent)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        uint64_t guid;
+
+        if (!cs_parse_guid(words->items[i], &guid) ||
+            fabric_find_port(fabric, guid) != FABRIC_NONE ||
+            fabric_find_node(fabric, guid) != FABRIC_NONE ||
+            (systems && has_system(fabric, systems, guid)))
+            continue;
+        add_example(absent, words->items[i]);
+    }
+}
+
+static void report_absent(const struct examples *absent, const char *kind, const char *name,
+                          struct sm_problems *problems)
+{
+    if (absent->count)
+        sm_problems_add(
+            problems, SM_NOTICE,
+            "%s%s%s has %u GUID%s that no port has: %s; the host may be off, or have a new adapter",
+            kind, name, *name ? "\"" : "", absent->count, cs_plural(absent->count), absent->text);
+}
+
+void sm_report_absent_guids(const struct config *config, const struct fabric *fabric,
+                            struct sm_problems *problems)
+{
+    struct cs_map systems = {0};
+    struct examples absent = {0};
+    unsigned groups = 0;
+
+    for (size_t i = 0; i < config_group_count(config); i++) {
+        const struct config_group *group = config_group_at(config, i);
+
+        absent = (struct examples){0};
+        find_absent(fabric, &group->guids, NULL, &absent);
+        find_absent(fabric, &group->port_guids, NULL, &absent);
+        find_absent(fabric, &group->system_guids, &systems, &absent);
+        if (absent.count && groups++ < MOST_NAMED)
+            report_absent(&absent, "the group \"", group->name, problems);
+    }
+    if (groups > MOST_NAMED)
+        sm_problems_add(problems, SM_NOTICE, "%u groups in all have GUIDs that no port has",
+                        groups);
+    cs_map_clear(&systems);
+
+    absent = (struct examples){0};
+    find_absent(fabric, &config->allowed_managers, NULL, &absent);
+    report_absent(&absent, "Security/AllowedManagers", "", problems);
+
+    absent = (struct examples){0};
+    for (size_t i = 0; i < config->fixed_lids.count; i++) {
+        struct cs_error error;
+        uint64_t guid, lid;
+
+        if (config_parse_fixed_lid(config->fixed_lids.items[i], &guid, &lid, &error) &&
+            fabric_find_port(fabric, guid) == FABRIC_NONE)
+            add_example(&absent, config->fixed_lids.items[i]);
+    }
+    report_absent(&absent, "Subnet/FixedLids", "", problems);
+}
+
+static bool is_known_host(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric->ports[port].pkeys_known && fabric->ports[port].pkey_count &&
+           !fabric_on_switch(fabric, port) && fabric->ports[port].peer != FABRIC_NONE;
+}
+
+/* The tenant of a host that can reach nobody by index 0, or NULL. */
+static const struct config_partition *hidden_tenant(const struct sa_view *view, fabric_port_id port)
+{
+    const uint16_t *keys = fabric_pkeys(view->fabric, port);
+    const struct config_partition *first = sa_partition_of(view, keys[0]);
+
+    if (keys[0] & FABRIC_PKEY_FULL || (first && first->pkey != FABRIC_PKEY_DEFAULT))
+        return NULL;
+    for (size_t i = 1; i < view->fabric->ports[port].pkey_count; i++) {
+        const struct config_partition *partition =
+            keys[i] & FABRIC_PKEY_FULL ? sa_partition_of(view, keys[i]) : NULL;
+
+        if (partition && partition->pkey != FABRIC_PKEY_DEFAULT)
+            return partition;
+    }
+    return NULL;
+}
+
+void sm_report_index_zero(const struct sa_view *view, struct sm_problems *problems)
+{
+    const struct fabric *fabric = view->fabric;
+    const struct config_partition *first = NULL;
+    fabric_port_id example = FABRIC_NONE;
+    unsigned count = 0;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        const struct config_partition *tenant =
+            is_known_host(fabric, port) ? hidden_tenant(view, port) : NULL;
+
+        if (tenant && count++ == 0) {
+            first = tenant;
+            example = port;
+        }
+    }
+    if (count)
+        sm_problems_add(
+            problems, SM_NOTICE,
+            "the tenant's key is not at index 0, where NCCL looks, on %u port%s, such as %s "
+            "in \"%s\"; name its groups in the partition's <IndexZero>",
+            count, cs_plural(count), fabric_port_name(fabric, example).text, first->name);
+}
+
+static bool is_shut_out(const struct sa_view *view, fabric_port_id port,
+                        const struct config_partition *partition)
+{
+    const struct fabric_port_info *info = &view->fabric->ports[port].info;
+    uint32_t mbps = fabric_link_rate(info);
+
+    return partition->ipoib && (info->settings.mtu < CS_MIN(partition->mtu, view->trunk_mtu) ||
+                                (mbps && mbps < partition->rate));
+}
+
+void sm_report_shut_out(const struct sa_view *view, struct sm_problems *problems)
+{
+    const struct fabric *fabric = view->fabric;
+    const struct config_partition *first = NULL;
+    struct examples hosts = {0};
+
+    FABRIC_EACH_PORT(port, fabric) {
+        for (size_t i = 0; is_known_host(fabric, port) && i < fabric->ports[port].pkey_count; i++) {
+            uint16_t key = fabric_pkeys(fabric, port)[i];
+            const struct config_partition *partition =
+                key & FABRIC_PKEY_BASE ? sa_partition_of(view, key) : NULL;
+
+            if (!partition || !is_shut_out(view, port, partition))
+                continue;
+            first = first ? first : partition;
+            add_example(&hosts, fabric_node_name(fabric, fabric->ports[port].node).text);
+            break;
+        }
+    }
+    if (first)
+        sm_problems_add(
+            problems, SM_FAULT,
+            "IPoIB would be refused to %u port%s whose link is below the Mtu or Rate of a "
+            "partition, such as \"%s\": %s",
+            hosts.count, cs_plural(hosts.count), first->name, hosts.text);
+}

@@ -1,0 +1,194 @@
+#include "sm/plan/qos.h"
+
+#include "cs/alloc.h"
+#include "policy/policy.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    MOST_VLS = 15,
+    MOST_ENTRIES = 2 * FABRIC_ARBITRATION_BLOCK,
+};
+
+bool sm_qos_is_used(const struct config *config)
+{
+    return config->lanes > 1 || config_sls_in_use(config) != 1;
+}
+
+unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls)
+{
+    unsigned entries = port->low_arbitration_capacity;
+
+    return CS_MAX(entries ? CS_MIN(vls, entries) : vls, 1);
+}
+
+static bool goes_by_sl(struct sm_qos qos)
+{
+    return qos.relabels && (qos.lanes == 1 || !qos.is_trunk);
+}
+
+static unsigned lanes_for_each_class(struct sm_qos qos)
+{
+    bool fit = qos.vls >= config_class_count(qos.config) * qos.lanes;
+
+    return fit && !goes_by_sl(qos) ? qos.lanes : 1;
+}
+
+static unsigned label_of_class(struct sm_qos qos, size_t class)
+{
+    return qos.labels->of_sl[config_class_at(qos.config, class)->sl];
+}
+
+unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane)
+{
+    unsigned lanes = lanes_for_each_class(qos);
+    size_t vl = class * lanes + lane % lanes;
+
+    if (goes_by_sl(qos))
+        return label_of_class(qos, class) % qos.vls;
+    /* Classes that do not fit join the default one, and leave the others their shares. */
+    return vl < qos.vls ? (unsigned)vl : 0;
+}
+
+uint32_t sm_qos_labels(struct sm_qos qos)
+{
+    size_t lanes = qos.lanes > 1 ? config_class_count(qos.config) * qos.lanes : 1;
+    uint32_t labels = sm_labels_of_config(qos.labels);
+
+    if (qos.is_trunk)
+        labels |= qos.labels->on_hosts | ((1U << CS_MIN(lanes, qos.vls)) - 1);
+    return labels;
+}
+
+static uint16_t vls_of_labels(struct sm_qos qos, uint32_t labels)
+{
+    unsigned vls = 0;
+
+    for (; labels; labels &= labels - 1)
+        vls |= 1U << (unsigned)__builtin_ctz(labels) % qos.vls;
+    return (uint16_t)vls;
+}
+
+uint16_t sm_qos_open_vls(struct sm_qos qos)
+{
+    size_t needed = config_class_count(qos.config) * lanes_for_each_class(qos);
+
+    if (qos.relabels)
+        return vls_of_labels(qos, sm_qos_labels(qos));
+    return (uint16_t)((1U << CS_MIN(needed, qos.vls)) - 1);
+}
+
+static unsigned next_label(struct sm_qos qos, unsigned label, unsigned lane, bool from_trunk)
+{
+    if (qos.lanes == 1 || (!from_trunk && !qos.is_trunk))
+        return label;
+
+    size_t class = from_trunk ? label / qos.lanes
+                              : config_class_of_sl(qos.config, sm_labels_sl(qos.labels, label));
+    if (class >= config_class_count(qos.config))
+        class = 0;
+    return qos.is_trunk ? sm_qos_vl(qos, class, lane) : label_of_class(qos, class);
+}
+
+struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool from_trunk)
+{
+    struct fabric_lane_map map;
+
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
+        map.vls[sl] =
+            (uint8_t)(qos.relabels ? next_label(qos, sl, lane, from_trunk)
+                                   : sm_qos_vl(qos, config_class_of_sl(qos.config, sl), lane));
+    return map;
+}
+
+struct demand {
+    double share;
+    unsigned vl;
+    unsigned entries;
+};
+
+static struct demand *neediest(struct demand *demands, unsigned count)
+{
+    struct demand *best = demands;
+
+    for (struct demand *demand = demands; demand < demands + count; demand++) {
+        if (demand->share / demand->entries > best->share / best->entries)
+            best = demand;
+    }
+    return best;
+}
+
+/* A turn always ends with a whole packet, which small weights exceed by far. So large shares get
+ * several entries, and weights are as large as they can be. Returns the share of a full entry. */
+static double divide_entries(struct demand *demands, unsigned count, unsigned capacity)
+{
+    double least = CONFIG_WHOLE_SHARE;
+
+    for (struct demand *demand = demands; demand < demands + count; demand++) {
+        demand->entries = 1;
+        if (demand->share > 0)
+            least = fmin(least, demand->share);
+    }
+    for (unsigned used = count;; used++) {
+        struct demand *demand = neediest(demands, count);
+
+        if (used >= capacity || demand->share / demand->entries <= least)
+            return demand->share / demand->entries;
+        demand->entries++;
+    }
+}
+
+/* A class's share is divided among its lanes or, where VLs go by SL, among the SLs that it names.
+ */
+static void add_class(struct sm_qos qos, size_t class, double *shares)
+{
+    unsigned vls[FABRIC_SLS];
+    unsigned count = 0;
+
+    for (unsigned sl = 0; goes_by_sl(qos) && sl < (class ? FABRIC_SLS : 1); sl++) {
+        if (config_class_of_sl(qos.config, sl) == class)
+            vls[count++] = qos.labels->of_sl[sl] % qos.vls;
+    }
+    if (!count) {
+        for (; count < lanes_for_each_class(qos); count++)
+            vls[count] = sm_qos_vl(qos, class, count);
+    }
+    for (unsigned i = 0; i < count; i++)
+        shares[vls[i]] += config_class_share(qos.config, class) / count;
+}
+
+void sm_qos_arbitration(struct sm_qos qos, unsigned capacity, unsigned greatest_weight,
+                        struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS])
+{
+    struct demand demands[MOST_VLS] = {0};
+    double shares[MOST_VLS] = {0};
+    unsigned count = 0;
+    unsigned next = 0;
+
+    memset(blocks, 0, FABRIC_ARBITRATION_BLOCKS * sizeof(*blocks));
+    for (size_t class = 0; class < config_class_count(qos.config); class ++)
+        add_class(qos, class, shares);
+    /* Hosts may still send on a VL that no class has, so it must not stall. */
+    for (unsigned vls = sm_qos_open_vls(qos) | (qos.open_vls & ((1U << qos.vls) - 1)); vls;
+         vls &= vls - 1) {
+        unsigned vl = (unsigned)__builtin_ctz(vls);
+
+        demands[count++] = (struct demand){.vl = vl, .share = shares[vl]};
+    }
+
+    double full = divide_entries(demands, count, CS_MIN(capacity, MOST_ENTRIES));
+    for (unsigned turn = 0; turn < MOST_ENTRIES; turn++) {
+        for (const struct demand *demand = demands; demand < demands + count; demand++) {
+            if (turn >= demand->entries)
+                continue;
+
+            long weight =
+                full > 0 ? lround(greatest_weight * demand->share / demand->entries / full) : 0;
+            struct fabric_arbitration *block = &blocks[next / FABRIC_ARBITRATION_BLOCK];
+
+            block->entries[next % FABRIC_ARBITRATION_BLOCK].vl = (uint8_t)demand->vl;
+            block->entries[next++ % FABRIC_ARBITRATION_BLOCK].weight = (uint8_t)CS_MAX(weight, 1);
+        }
+    }
+}

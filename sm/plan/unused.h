@@ -1,0 +1,12 @@
+/* sm/plan/unused.h - names the settings that are valid, but do not work in a fabric's family. */
+#ifndef FM_SM_PLAN_UNUSED_H
+#define FM_SM_PLAN_UNUSED_H
+
+#include "config/config.h"
+#include "ib/family.h"
+#include "sm/problems.h"
+
+void sm_report_unused(const struct config *config, const struct ib_family *family,
+                      struct sm_problems *problems);
+
+#endif

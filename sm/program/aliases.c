@@ -1,0 +1,99 @@
+/* Writes the alias GUIDs that the SA has granted into their ports, and clears those given up. */
+#include "sm/sweep/stages.h"
+
+#include "cs/alloc.h"
+#include "sm/smp/blocks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void remember(struct sm_alias_blocks *blocks, struct sm_alias_block block)
+{
+    blocks->items = cs_grow(blocks->items, &blocks->room, blocks->count + 1, sizeof(block));
+    blocks->items[blocks->count++] = block;
+}
+
+/* 'tables' has one for each node, laid out as the model's. */
+static struct fabric_aliases *plan_block(struct fabric_table **tables,
+                                         const struct fabric_port *port, uint32_t number)
+{
+    return fabric_table_edit(&tables[port->node], port->number * FABRIC_ALIAS_BLOCKS + number,
+                             sizeof(struct fabric_aliases));
+}
+
+/* Plans every block in 'aliased' as empty, and leaves there only those of absent ports. */
+static void plan_clearing(struct fabric_table **tables, const struct fabric *fabric,
+                          struct sm_alias_blocks *aliased)
+{
+    size_t absent = 0;
+
+    for (size_t i = 0; i < aliased->count; i++) {
+        struct sm_alias_block block = aliased->items[i];
+        fabric_port_id id = fabric_find_port(fabric, block.port_guid);
+
+        if (id == FABRIC_NONE)
+            aliased->items[absent++] = block;
+        else
+            plan_block(tables, &fabric->ports[id], block.number);
+    }
+    aliased->count = absent;
+}
+
+static void plan_grants(struct fabric_table **tables, const struct fabric *fabric,
+                        const struct sa_wishes *wishes)
+{
+    for (size_t i = 0; wishes && i < wishes->alias_count; i++) {
+        const struct sa_alias *alias = &wishes->aliases[i];
+        fabric_port_id id = fabric_find_port(fabric, alias->port_guid);
+
+        if (id == FABRIC_NONE || alias->index >= fabric->ports[id].info.guid_capacity)
+            continue;
+
+        struct fabric_aliases *block =
+            plan_block(tables, &fabric->ports[id], alias->index / FABRIC_ALIAS_BLOCK);
+        block->guids[alias->index % FABRIC_ALIAS_BLOCK] = alias->guid;
+    }
+}
+
+static void write_node(struct sm_pass *pass, fabric_node_id id, const struct fabric_table *planned)
+{
+    static const struct fabric_aliases none;
+
+    for (uint32_t index = 0; index < fabric_table_length(planned); index++) {
+        const struct fabric_aliases *granted = fabric_table_get(planned, index);
+
+        if (!granted)
+            continue;
+
+        fabric_port_id port = fabric_port_at(pass->fabric, id, index / FABRIC_ALIAS_BLOCKS);
+        uint64_t guid = pass->fabric->ports[port].guid;
+        struct sm_block block = {FABRIC_ALIASES, port, index % FABRIC_ALIAS_BLOCKS};
+        struct fabric_aliases wanted = *granted;
+
+        if (block.number == 0)
+            wanted.guids[0] = guid;
+        if (memcmp(granted, &none, sizeof(none)) != 0 || !sm_block_holds(pass, block, &wanted))
+            remember(&pass->memory->groups.aliased, (struct sm_alias_block){guid, block.number});
+        sm_block_write(pass, block, &wanted);
+    }
+}
+
+enum sm_step sm_write_aliases(struct sm_pass *pass)
+{
+    if (pass->round > 0) {
+        sm_groups_served(&pass->memory->groups, pass->wishes, pass->fabric, pass->wished_at);
+        pass->wishes = NULL;
+        return SM_DONE;
+    }
+
+    struct fabric_table **tables =
+        cs_alloc(pass->fabric->node_count, sizeof(struct fabric_table *));
+    plan_clearing(tables, pass->fabric, &pass->memory->groups.aliased);
+    plan_grants(tables, pass->fabric, pass->wishes);
+    FABRIC_EACH_NODE(id, pass->fabric) {
+        write_node(pass, id, tables[id]);
+        fabric_table_release(tables[id]);
+    }
+    free(tables);
+    return SM_AGAIN;
+}

@@ -1,0 +1,230 @@
+#include "sm/program/groups.h"
+
+#include "cs/alloc.h"
+
+#include <stdlib.h>
+
+/* Far more memberships than any fabric has; junk could stand for more than memory holds. */
+enum {
+    MOST_HEIRS = 1 << 22
+};
+
+struct sm_heir {
+    uint64_t guid;
+    uint32_t group;
+    bool receives;
+    bool outlasts_grace;
+};
+
+void sm_groups_free(struct sm_groups *groups)
+{
+    sa_wishes_release(groups->served);
+    free(groups->heirs);
+    free(groups->aliased.items);
+}
+
+static void add_heir(struct sm_groups *groups, struct sm_heir heir)
+{
+    if (groups->heir_count == MOST_HEIRS)
+        return;
+    groups->heirs =
+        cs_grow(groups->heirs, &groups->heir_room, groups->heir_count + 1, sizeof(heir));
+    groups->heirs[groups->heir_count++] = heir;
+}
+
+static bool cannot_rejoin(const struct fabric *fabric, fabric_port_id port)
+{
+    return port != FABRIC_NONE && !fabric->ports[port].info.can_reregister &&
+           !fabric->ports[port].registered;
+}
+
+static int compare_heirs(const void *left, const void *right)
+{
+    const struct sm_heir *a = left, *b = right;
+
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    return (a->guid > b->guid) - (a->guid < b->guid);
+}
+
+static bool outlasts_grace(const struct sm_heir *heir, const struct fabric *fabric)
+{
+    return heir->outlasts_grace && cannot_rejoin(fabric, fabric_find_port(fabric, heir->guid));
+}
+
+static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
+                          const struct fabric_node *node, uint32_t group)
+{
+    bool is_used = false;
+    bool has_hosts = false;
+
+    for (unsigned number = 0; number <= node->info.port_count; number++) {
+        fabric_port_id port = node->first_port + number;
+        fabric_port_id member = number ? fabric_host_on(fabric, port) : port;
+        bool is_live =
+            member != FABRIC_NONE && (!number || fabric->ports[member].info.state == FABRIC_ACTIVE);
+
+        has_hosts |= number && is_live;
+        if (!fabric_mft_has(fabric, node->tables[FABRIC_MFT], group, port))
+            continue;
+        is_used = true;
+        if (is_live)
+            add_heir(groups, (struct sm_heir){fabric->ports[member].guid, group, true,
+                                              cannot_rejoin(fabric, member)});
+    }
+    /* A host that only sends leaves no other trace than its switch's being on the tree. */
+    if (is_used && has_hosts)
+        add_heir(groups,
+                 (struct sm_heir){fabric->ports[node->first_port].guid, group, false, false});
+}
+
+void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now)
+{
+    bool any_known = true;
+
+    groups->heir_count = 0;
+    groups->grace_ends = now + SM_GROUPS_GRACE;
+    for (uint32_t group = 0; any_known && group < FABRIC_MLIDS; group++) {
+        any_known = false;
+        FABRIC_EACH_NODE(id, fabric) {
+            if (!fabric_mft_block(&fabric->nodes[id], group / FABRIC_MFT_BLOCK, 0))
+                continue;
+            any_known = true;
+            inherit_entry(groups, fabric, &fabric->nodes[id], group);
+        }
+    }
+}
+
+cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wishes, cs_time now)
+{
+    if (wishes != groups->served)
+        return now;
+    return cs_earlier(groups->heir_count && groups->grace_ends ? groups->grace_ends : CS_NEVER,
+                      groups->has_untold ? groups->next_batch : CS_NEVER);
+}
+
+struct roll {
+    const struct fabric *fabric;
+    struct route_member *members;
+    size_t count, room;
+};
+
+static void enrol_port(struct roll *roll, fabric_port_id port, bool receives)
+{
+    roll->members = cs_grow(roll->members, &roll->room, roll->count + 1, sizeof(*roll->members));
+    roll->members[roll->count++] = (struct route_member){port, receives};
+}
+
+static void enrol(struct roll *roll, uint64_t guid, bool receives)
+{
+    fabric_port_id port = fabric_find_port(roll->fabric, guid);
+
+    if (port != FABRIC_NONE)
+        enrol_port(roll, port, receives);
+}
+
+/* A switch's port whose host cannot be asked to join again: it keeps the groups that it has. */
+static bool faces_silence(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id host = fabric_host_on(fabric, port);
+
+    if (host == FABRIC_NONE)
+        return fabric->ports[port].unseen == FABRIC_UNSEEN_HOST;
+    return fabric_node_of(fabric, host)->silent && !fabric->ports[host].registered;
+}
+
+/* Returns the end of the groups that they may have. */
+static uint32_t list_silent_members(struct roll *silent)
+{
+    const struct fabric *fabric = silent->fabric;
+    uint32_t end = 0;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!fabric->nodes[id].tables[FABRIC_MFT])
+            continue;
+        FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+            if (!faces_silence(fabric, port))
+                continue;
+            enrol_port(silent, port, true);
+            end = CS_MAX(end, fabric_mft_end(&fabric->nodes[id]));
+        }
+    }
+    return end;
+}
+
+void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wishes,
+                    const struct fabric *fabric, cs_time now, struct route_multicast *plan)
+{
+    size_t wished = wishes ? wishes->mlid_count : 0;
+    size_t heirs = groups->heir_count;
+    struct roll roll = {.fabric = fabric};
+    struct roll silent = {.fabric = fabric};
+    size_t heir = 0;
+
+    uint32_t held = list_silent_members(&silent);
+
+    for (uint32_t group = 0; group < wished || group < held || heir < heirs; group++) {
+        const struct sa_audience *audience = group < wished ? wishes->audiences[group] : NULL;
+
+        roll.count = 0;
+        for (size_t i = 0; audience && i < audience->count; i++)
+            enrol(&roll, audience->ports[i].guid, audience->ports[i].receives);
+        for (; heir < heirs && groups->heirs[heir].group == group; heir++) {
+            if (now < groups->grace_ends || outlasts_grace(&groups->heirs[heir], fabric))
+                enrol(&roll, groups->heirs[heir].guid, groups->heirs[heir].receives);
+        }
+        for (size_t i = 0; i < silent.count; i++) {
+            fabric_port_id port = silent.members[i].port;
+
+            if (fabric_mft_forwards(fabric, group, port))
+                enrol_port(&roll, port, true);
+        }
+        if (roll.count)
+            route_multicast_add(plan, group, roll.members, roll.count);
+    }
+    free(roll.members);
+    free(silent.members);
+}
+
+/* The SA speaks for a port that has joined, so that it can also leave. */
+static void forget_the_joined(struct sm_groups *groups, const struct sa_wishes *wishes)
+{
+    qsort(groups->heirs, groups->heir_count, sizeof(*groups->heirs), compare_heirs);
+    for (uint32_t group = 0; wishes && group < wishes->mlid_count; group++) {
+        const struct sa_audience *audience = wishes->audiences[group];
+
+        for (size_t i = 0; audience && i < audience->count; i++) {
+            struct sm_heir key = {.guid = audience->ports[i].guid, .group = group};
+            struct sm_heir *heir =
+                bsearch(&key, groups->heirs, groups->heir_count, sizeof(key), compare_heirs);
+
+            if (heir)
+                heir->outlasts_grace = false;
+        }
+    }
+}
+
+void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes,
+                      const struct fabric *fabric, cs_time planned_at)
+{
+    bool any_outlasts = false;
+
+    sa_wishes_release(groups->served);
+    groups->served = wishes;
+    for (size_t i = 0; i < groups->heir_count; i++) {
+        struct sm_heir *heir = &groups->heirs[i];
+
+        heir->outlasts_grace = outlasts_grace(heir, fabric);
+        any_outlasts |= heir->outlasts_grace;
+    }
+    if (any_outlasts)
+        forget_the_joined(groups, wishes);
+    if (planned_at < groups->grace_ends)
+        return;
+    groups->grace_ends = 0;
+    if (any_outlasts)
+        return;
+    free(groups->heirs);
+    groups->heirs = NULL;
+    groups->heir_count = groups->heir_room = 0;
+}
