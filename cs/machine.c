@@ -6,52 +6,52 @@
 #include <stdlib.h>
 #include <time.h>
 
-struct cs_bell {
+struct cs_wakeup {
     pthread_mutex_t lock;
     pthread_cond_t rang;
     bool rung;
 };
 
-struct cs_bell *cs_bell_create(void)
+struct cs_wakeup *cs_wakeup_create(void)
 {
-    struct cs_bell *bell = cs_alloc(1, sizeof(*bell));
+    struct cs_wakeup *wakeup = cs_alloc(1, sizeof(*wakeup));
     pthread_condattr_t monotonic;
 
-    pthread_mutex_init(&bell->lock, NULL);
+    pthread_mutex_init(&wakeup->lock, NULL);
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&bell->rang, &monotonic);
+    pthread_cond_init(&wakeup->rang, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    return bell;
+    return wakeup;
 }
 
-void cs_bell_destroy(struct cs_bell *bell)
+void cs_wakeup_destroy(struct cs_wakeup *wakeup)
 {
-    pthread_cond_destroy(&bell->rang);
-    pthread_mutex_destroy(&bell->lock);
-    free(bell);
+    pthread_cond_destroy(&wakeup->rang);
+    pthread_mutex_destroy(&wakeup->lock);
+    free(wakeup);
 }
 
-void cs_bell_ring(struct cs_bell *bell)
+void cs_wakeup_signal(struct cs_wakeup *wakeup)
 {
-    pthread_mutex_lock(&bell->lock);
-    bool was_rung = bell->rung;
-    bell->rung = true;
-    pthread_mutex_unlock(&bell->lock);
+    pthread_mutex_lock(&wakeup->lock);
+    bool was_rung = wakeup->rung;
+    wakeup->rung = true;
+    pthread_mutex_unlock(&wakeup->lock);
     if (!was_rung)
-        pthread_cond_signal(&bell->rang);
+        pthread_cond_signal(&wakeup->rang);
 }
 
-bool cs_bell_take(struct cs_bell *bell)
+bool cs_wakeup_take(struct cs_wakeup *wakeup)
 {
-    pthread_mutex_lock(&bell->lock);
-    bool rung = bell->rung;
-    bell->rung = false;
-    pthread_mutex_unlock(&bell->lock);
+    pthread_mutex_lock(&wakeup->lock);
+    bool rung = wakeup->rung;
+    wakeup->rung = false;
+    pthread_mutex_unlock(&wakeup->lock);
     return rung;
 }
 
-void cs_bell_wait(struct cs_bell *bell, cs_time deadline)
+void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
 {
     struct timespec until = {
         .tv_sec = (time_t)(deadline / CS_SECOND),
@@ -59,13 +59,13 @@ void cs_bell_wait(struct cs_bell *bell, cs_time deadline)
     };
     int timed_out = 0;
 
-    pthread_mutex_lock(&bell->lock);
-    while (!bell->rung && !timed_out) {
+    pthread_mutex_lock(&wakeup->lock);
+    while (!wakeup->rung && !timed_out) {
         if (deadline == CS_NEVER)
-            pthread_cond_wait(&bell->rang, &bell->lock);
+            pthread_cond_wait(&wakeup->rang, &wakeup->lock);
         else
-            timed_out = pthread_cond_timedwait(&bell->rang, &bell->lock, &until);
+            timed_out = pthread_cond_timedwait(&wakeup->rang, &wakeup->lock, &until);
     }
-    bell->rung = false;
-    pthread_mutex_unlock(&bell->lock);
+    wakeup->rung = false;
+    pthread_mutex_unlock(&wakeup->lock);
 }

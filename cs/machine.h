@@ -8,21 +8,21 @@
 #include <stdbool.h>
 
 /* Tells a machine's driver that there is new input. Safe from any thread. */
-struct cs_bell;
+struct cs_wakeup;
 
-struct cs_bell *cs_bell_create(void);
-void cs_bell_destroy(struct cs_bell *bell);
-void cs_bell_ring(struct cs_bell *bell);
-/* Whether the bell has rung since the last take or wait. */
-bool cs_bell_take(struct cs_bell *bell);
-/* Returns when the bell has rung or the real clock reaches 'deadline'. */
-void cs_bell_wait(struct cs_bell *bell, cs_time deadline);
+struct cs_wakeup *cs_wakeup_create(void);
+void cs_wakeup_destroy(struct cs_wakeup *wakeup);
+void cs_wakeup_signal(struct cs_wakeup *wakeup);
+/* Whether the wakeup was signalled since the last take or wait. */
+bool cs_wakeup_take(struct cs_wakeup *wakeup);
+/* Returns when the wakeup was signalled or the real clock reaches 'deadline'. */
+void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline);
 
 struct cs_machine {
     const char *name;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     /* Does what is due, without waiting, and returns when it is next due. The driver calls it
-     * again at that time, or sooner if the bell rings. */
+     * again at that time, or sooner if the wakeup rings. */
     cs_time (*run)(void *self, cs_time now);
     void *self;
     /* May be NULL. A step that computes for long sets it again and again, to show that it is alive.

@@ -7,19 +7,19 @@
 
 struct cs_queue {
     pthread_mutex_t lock;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     void **items;
     size_t capacity;
     size_t head;
     size_t count;
 };
 
-struct cs_queue *cs_queue_create(size_t capacity, struct cs_bell *bell)
+struct cs_queue *cs_queue_create(size_t capacity, struct cs_wakeup *wakeup)
 {
     struct cs_queue *queue = cs_alloc(1, sizeof(*queue));
 
     pthread_mutex_init(&queue->lock, NULL);
-    queue->bell = bell;
+    queue->wakeup = wakeup;
     queue->items = cs_alloc(capacity, sizeof(*queue->items));
     queue->capacity = capacity;
     return queue;
@@ -44,7 +44,7 @@ bool cs_queue_push(struct cs_queue *queue, void *item)
         queue->items[(queue->head + queue->count++) % queue->capacity] = item;
     pthread_mutex_unlock(&queue->lock);
     if (fits)
-        cs_bell_ring(queue->bell);
+        cs_wakeup_signal(queue->wakeup);
     return fits;
 }
 

@@ -8,8 +8,8 @@
 
 struct cs_queue;
 
-/* Each push rings 'bell', which must outlive the queue. */
-struct cs_queue *cs_queue_create(size_t capacity, struct cs_bell *bell);
+/* Each push signals 'wakeup', which must outlive the queue. */
+struct cs_queue *cs_queue_create(size_t capacity, struct cs_wakeup *wakeup);
 /* Hands what is still queued to 'release'. */
 void cs_queue_destroy(struct cs_queue *queue, void (*release)(void *item));
 /* False if the queue is full; the caller then still owns the item. */

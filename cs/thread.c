@@ -39,7 +39,7 @@ static void *drive(void *argument)
         cs_time due = driver->machine.run(driver->machine.self, now);
         driver->step_began = CS_NEVER;
         if (due > now)
-            cs_bell_wait(driver->machine.bell, due);
+            cs_wakeup_wait(driver->machine.wakeup, due);
     }
     return NULL;
 }
@@ -57,7 +57,7 @@ struct cs_driver *cs_driver_start(struct cs_machine machine)
 void cs_driver_stop(struct cs_driver *driver)
 {
     driver->stopping = true;
-    cs_bell_ring(driver->machine.bell);
+    cs_wakeup_signal(driver->machine.wakeup);
     pthread_join(driver->thread, NULL);
     free(driver);
 }

@@ -60,7 +60,7 @@ static void create_manager(struct daemon_parts *parts)
         .log = parts->log,
         .counters = view->counters,
         .store = view->store,
-        .served = fabric_shelf_create(),
+        .served = fabric_snapshot_slot_create(),
         .swept = on_swept,
         .configured = configure_sa,
         .listener = parts,
@@ -125,7 +125,7 @@ void daemon_parts_stop(struct daemon_parts *parts)
     daemon_monitor_destroy(view->monitor);
     sm_destroy(view->sm);
     sa_destroy(view->sa);
-    fabric_shelf_destroy(parts->env.served);
+    fabric_snapshot_slot_destroy(parts->env.served);
     mai_destroy(parts->env.mai);
     config_release(&parts->env.config);
     cs_counters_destroy(view->counters);

@@ -5,39 +5,39 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-struct fabric_shelf {
+struct fabric_snapshot_slot {
     pthread_mutex_t lock;
     struct fabric *snapshot;
 };
 
-struct fabric_shelf *fabric_shelf_create(void)
+struct fabric_snapshot_slot *fabric_snapshot_slot_create(void)
 {
-    struct fabric_shelf *shelf = cs_alloc(1, sizeof(*shelf));
+    struct fabric_snapshot_slot *slot = cs_alloc(1, sizeof(*slot));
 
-    pthread_mutex_init(&shelf->lock, NULL);
-    return shelf;
+    pthread_mutex_init(&slot->lock, NULL);
+    return slot;
 }
 
-void fabric_shelf_destroy(struct fabric_shelf *shelf)
+void fabric_snapshot_slot_destroy(struct fabric_snapshot_slot *slot)
 {
-    fabric_release(shelf->snapshot);
-    pthread_mutex_destroy(&shelf->lock);
-    free(shelf);
+    fabric_release(slot->snapshot);
+    pthread_mutex_destroy(&slot->lock);
+    free(slot);
 }
 
-void fabric_shelf_put(struct fabric_shelf *shelf, struct fabric *snapshot)
+void fabric_snapshot_slot_put(struct fabric_snapshot_slot *slot, struct fabric *snapshot)
 {
-    pthread_mutex_lock(&shelf->lock);
-    struct fabric *old = shelf->snapshot;
-    shelf->snapshot = fabric_share(snapshot);
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_lock(&slot->lock);
+    struct fabric *old = slot->snapshot;
+    slot->snapshot = fabric_share(snapshot);
+    pthread_mutex_unlock(&slot->lock);
     fabric_release(old);
 }
 
-struct fabric *fabric_shelf_get(struct fabric_shelf *shelf)
+struct fabric *fabric_snapshot_slot_get(struct fabric_snapshot_slot *slot)
 {
-    pthread_mutex_lock(&shelf->lock);
-    struct fabric *snapshot = fabric_share(shelf->snapshot);
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_lock(&slot->lock);
+    struct fabric *snapshot = fabric_share(slot->snapshot);
+    pthread_mutex_unlock(&slot->lock);
     return snapshot;
 }

@@ -5,13 +5,13 @@
 
 #include "fabric/fabric.h"
 
-struct fabric_shelf;
+struct fabric_snapshot_slot;
 
-struct fabric_shelf *fabric_shelf_create(void);
-void fabric_shelf_destroy(struct fabric_shelf *shelf);
-/* Shares 'snapshot' in place of the last one. NULL empties the shelf. */
-void fabric_shelf_put(struct fabric_shelf *shelf, struct fabric *snapshot);
+struct fabric_snapshot_slot *fabric_snapshot_slot_create(void);
+void fabric_snapshot_slot_destroy(struct fabric_snapshot_slot *slot);
+/* Shares 'snapshot' in place of the last one. NULL empties the slot. */
+void fabric_snapshot_slot_put(struct fabric_snapshot_slot *slot, struct fabric *snapshot);
 /* The latest snapshot, for the caller to release, or NULL. */
-struct fabric *fabric_shelf_get(struct fabric_shelf *shelf);
+struct fabric *fabric_snapshot_slot_get(struct fabric_snapshot_slot *slot);
 
 #endif

@@ -31,7 +31,7 @@ struct health_poller {
     struct mai *mai;
     struct sm *sm;
     bool observes;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     struct cs_queue *replies;
     cs_counter *sent, *unanswered;
     _Atomic cs_time interval;
@@ -75,8 +75,8 @@ struct health_poller *health_poller_create(const struct sm_env *env, struct sm *
     poller->mai = env->mai;
     poller->sm = sm;
     poller->observes = env->observe;
-    poller->bell = cs_bell_create();
-    poller->replies = cs_queue_create(QUEUE_SIZE, poller->bell);
+    poller->wakeup = cs_wakeup_create();
+    poller->replies = cs_queue_create(QUEUE_SIZE, poller->wakeup);
     poller->sent = cs_counters_get(env->counters, "pma.sent");
     poller->unanswered = cs_counters_get(env->counters, "pma.unanswered");
     poller->round = (struct health_round){
@@ -111,7 +111,7 @@ void health_poller_destroy(struct health_poller *poller)
     mai_delete_filters_of(poller->mai, poller->replies);
     drop_round(poller);
     cs_queue_destroy(poller->replies, ib_mad_release);
-    cs_bell_destroy(poller->bell);
+    cs_wakeup_destroy(poller->wakeup);
     health_register_destroy(poller->round.known);
     pthread_mutex_destroy(&poller->lock);
     free(poller);
@@ -334,5 +334,6 @@ static cs_time run(void *self, cs_time now)
 
 struct cs_machine health_poller_machine(struct health_poller *poller)
 {
-    return (struct cs_machine){.name = "poller", .bell = poller->bell, .run = run, .self = poller};
+    return (struct cs_machine){
+        .name = "poller", .wakeup = poller->wakeup, .run = run, .self = poller};
 }

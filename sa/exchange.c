@@ -12,31 +12,31 @@ enum {
 };
 
 struct sa_exchange {
-    pthread_mutex_t lock; /* also keeps a bell from being rung after its owner withdrew it */
-    struct cs_bell *sweep_bell;
-    struct cs_bell *sa_bell;
-    struct sa_wishes *wishes;
+    pthread_mutex_t lock; /* also keeps a wakeup from being signalled after its owner withdrew it */
+    struct cs_wakeup *sweep_wakeup;
+    struct cs_wakeup *sa_wakeup;
+    struct sa_updates *updates;
     struct store *_Atomic offer;
     size_t first_trap;
     size_t trap_count;
     uint8_t traps[MOST_TRAPS][SA_TRAP_SIZE];
 };
 
-void sa_audience_release(struct sa_audience *audience)
+void sa_mcast_members_release(struct sa_mcast_members *audience)
 {
     if (audience && atomic_fetch_sub(&audience->references, 1) == 1)
         free(audience);
 }
 
-void sa_wishes_release(struct sa_wishes *wishes)
+void sa_updates_release(struct sa_updates *updates)
 {
-    if (!wishes || atomic_fetch_sub(&wishes->references, 1) != 1)
+    if (!updates || atomic_fetch_sub(&updates->references, 1) != 1)
         return;
-    for (size_t i = 0; i < wishes->mlid_count; i++)
-        sa_audience_release(wishes->audiences[i]);
-    free((void *)wishes->audiences);
-    free(wishes->aliases);
-    free(wishes);
+    for (size_t i = 0; i < updates->mlid_count; i++)
+        sa_mcast_members_release(updates->audiences[i]);
+    free((void *)updates->audiences);
+    free(updates->aliases);
+    free(updates);
 }
 
 struct sa_exchange *sa_exchange_create(void)
@@ -49,56 +49,56 @@ struct sa_exchange *sa_exchange_create(void)
 
 void sa_exchange_destroy(struct sa_exchange *exchange)
 {
-    sa_wishes_release(exchange->wishes);
+    sa_updates_release(exchange->updates);
     store_destroy(exchange->offer);
     pthread_mutex_destroy(&exchange->lock);
     free(exchange);
 }
 
-static void ring(struct cs_bell *bell)
+static void ring(struct cs_wakeup *wakeup)
 {
-    if (bell)
-        cs_bell_ring(bell);
+    if (wakeup)
+        cs_wakeup_signal(wakeup);
 }
 
-void sa_exchange_watch_wishes(struct sa_exchange *exchange, struct cs_bell *bell)
+void sa_exchange_watch_updates(struct sa_exchange *exchange, struct cs_wakeup *wakeup)
 {
     pthread_mutex_lock(&exchange->lock);
-    exchange->sweep_bell = bell;
+    exchange->sweep_wakeup = wakeup;
     pthread_mutex_unlock(&exchange->lock);
 }
 
-void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_bell *bell)
+void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_wakeup *wakeup)
 {
     pthread_mutex_lock(&exchange->lock);
-    exchange->sa_bell = bell;
+    exchange->sa_wakeup = wakeup;
     pthread_mutex_unlock(&exchange->lock);
 }
 
-struct sa_wishes *sa_exchange_wishes(struct sa_exchange *exchange)
+struct sa_updates *sa_exchange_updates(struct sa_exchange *exchange)
 {
     pthread_mutex_lock(&exchange->lock);
-    struct sa_wishes *wishes = exchange->wishes;
-    if (wishes)
-        atomic_fetch_add(&wishes->references, 1);
+    struct sa_updates *updates = exchange->updates;
+    if (updates)
+        atomic_fetch_add(&updates->references, 1);
     pthread_mutex_unlock(&exchange->lock);
-    return wishes;
+    return updates;
 }
 
-void sa_exchange_post_wishes(struct sa_exchange *exchange, struct sa_wishes *wishes)
+void sa_exchange_post_updates(struct sa_exchange *exchange, struct sa_updates *updates)
 {
     pthread_mutex_lock(&exchange->lock);
-    struct sa_wishes *old = exchange->wishes;
-    exchange->wishes = wishes;
-    ring(exchange->sweep_bell);
+    struct sa_updates *old = exchange->updates;
+    exchange->updates = updates;
+    ring(exchange->sweep_wakeup);
     pthread_mutex_unlock(&exchange->lock);
-    sa_wishes_release(old);
+    sa_updates_release(old);
 }
 
 void sa_exchange_announce_snapshot(struct sa_exchange *exchange)
 {
     pthread_mutex_lock(&exchange->lock);
-    ring(exchange->sa_bell);
+    ring(exchange->sa_wakeup);
     pthread_mutex_unlock(&exchange->lock);
 }
 
@@ -109,7 +109,7 @@ void sa_exchange_post_trap(struct sa_exchange *exchange, const uint8_t notice[SA
         size_t slot = (exchange->first_trap + exchange->trap_count++) % MOST_TRAPS;
 
         memcpy(exchange->traps[slot], notice, SA_TRAP_SIZE);
-        ring(exchange->sa_bell);
+        ring(exchange->sa_wakeup);
     }
     pthread_mutex_unlock(&exchange->lock);
 }

@@ -20,7 +20,7 @@ struct sa_listener {
 };
 
 /* The ports that use one MLID, each once, in no order. */
-struct sa_audience {
+struct sa_mcast_members {
     atomic_uint references;
     size_t count;
     struct sa_listener ports[];
@@ -34,18 +34,18 @@ struct sa_alias {
 
 /* All that hosts have asked the fabric to hold. It never changes once it is posted. An audience
  * that is the same as in the batch before has the same address. */
-struct sa_wishes {
+struct sa_updates {
     atomic_uint references;
     size_t mlid_count;
-    struct sa_audience **audiences; /* by MLID - SA_FIRST_MLID; NULL where nobody has joined */
-    uint64_t alias_version;         /* changes when the aliases do */
+    struct sa_mcast_members **audiences; /* by MLID - SA_FIRST_MLID; NULL where nobody has joined */
+    uint64_t alias_version;              /* changes when the aliases do */
     size_t alias_count;
     struct sa_alias *aliases; /* a slot that is not listed is to be empty */
 };
 
 /* Both accept NULL. */
-void sa_audience_release(struct sa_audience *audience);
-void sa_wishes_release(struct sa_wishes *wishes);
+void sa_mcast_members_release(struct sa_mcast_members *audience);
+void sa_updates_release(struct sa_updates *updates);
 
 struct sa_exchange;
 struct store;
@@ -55,11 +55,11 @@ void sa_exchange_destroy(struct sa_exchange *exchange);
 
 /* ---- For the sweep ---- */
 
-/* 'bell' rings for each new batch. NULL ends that. */
-void sa_exchange_watch_wishes(struct sa_exchange *exchange, struct cs_bell *bell);
+/* 'wakeup' is signalled for each new batch. NULL ends that. */
+void sa_exchange_watch_updates(struct sa_exchange *exchange, struct cs_wakeup *wakeup);
 /* The latest batch, for the caller to release; NULL before the first. */
-struct sa_wishes *sa_exchange_wishes(struct sa_exchange *exchange);
-/* Call it after each change of the shelf that the SA serves from. */
+struct sa_updates *sa_exchange_updates(struct sa_exchange *exchange);
+/* Call it after each change of the slot that the SA serves from. */
 void sa_exchange_announce_snapshot(struct sa_exchange *exchange);
 /* Hands on a trap's Notice, as it was on the wire, for subscribers. Dropped if too many wait. */
 void sa_exchange_post_trap(struct sa_exchange *exchange, const uint8_t notice[SA_TRAP_SIZE]);
@@ -69,10 +69,10 @@ void sa_exchange_post_offer(struct sa_exchange *exchange, struct store *offer);
 
 /* ---- For the SA ---- */
 
-/* 'bell' rings for each snapshot and trap. NULL ends that. */
-void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_bell *bell);
+/* 'wakeup' is signalled for each snapshot and trap. NULL ends that. */
+void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_wakeup *wakeup);
 /* Takes over the caller's reference. */
-void sa_exchange_post_wishes(struct sa_exchange *exchange, struct sa_wishes *wishes);
+void sa_exchange_post_updates(struct sa_exchange *exchange, struct sa_updates *updates);
 bool sa_exchange_take_trap(struct sa_exchange *exchange, uint8_t notice[SA_TRAP_SIZE]);
 
 /* For the caller to destroy; NULL if there is none. */

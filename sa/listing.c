@@ -70,7 +70,7 @@ static void list_troubles(const struct sa_registry *registry, struct sa_listing 
 struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned parts)
 {
     struct sa_listing listing = {.serving = registry->view != NULL};
-    struct sa_wishes aliases = {0};
+    struct sa_updates aliases = {0};
 
     if (parts & SA_LIST_GROUPS)
         list_groups(&registry->groups.store, &listing);

@@ -45,8 +45,8 @@ static const char *const outcome_names[SA_OUTCOMES] = {
 struct sa {
     struct config config;
     struct mai *mai;
-    struct fabric_shelf *snapshots;
-    struct cs_bell *bell;
+    struct fabric_snapshot_slot *snapshots;
+    struct cs_wakeup *wakeup;
     struct sa_exchange *exchange;
     cs_counter *outcomes[SA_OUTCOMES];
 
@@ -63,24 +63,24 @@ struct sa {
     struct config *_Atomic next_config; /* NULL unless a reload waits */
 };
 
-struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric_shelf *snapshots,
-                     struct cs_counters *counters)
+struct sa *sa_create(const struct config *config, struct mai *mai,
+                     struct fabric_snapshot_slot *snapshots, struct cs_counters *counters)
 {
     struct sa *sa = cs_alloc(1, sizeof(*sa));
 
     sa->config = config_share(config);
     sa->mai = mai;
     sa->snapshots = snapshots;
-    sa->bell = cs_bell_create();
+    sa->wakeup = cs_wakeup_create();
     sa->exchange = sa_exchange_create();
-    sa_exchange_watch_fabric(sa->exchange, sa->bell);
+    sa_exchange_watch_fabric(sa->exchange, sa->wakeup);
     for (enum sa_outcome outcome = SA_ANSWERED; outcome < SA_OUTCOMES; outcome++)
         sa->outcomes[outcome] = cs_counters_get(counters, "sa.%s", outcome_names[outcome]);
-    sa->arrivals = cs_queue_create(MOST_WAITING, sa->bell);
+    sa->arrivals = cs_queue_create(MOST_WAITING, sa->wakeup);
     sa->quick = sa_turns_create(MOST_WAITING, MOST_WAITING_OF_ONE);
     sa->long_ones = sa_turns_create(MOST_LONG_WAITING, MOST_LONG_OF_ONE);
     pthread_mutex_init(&sa->lock, NULL);
-    sa_registry_init(&sa->registry, &sa->config, mai, sa->bell, counters);
+    sa_registry_init(&sa->registry, &sa->config, mai, sa->wakeup, counters);
 
     struct mai_filter requests = {
         .name = "SA.request",
@@ -148,7 +148,7 @@ void sa_destroy(struct sa *sa)
     sa_registry_finish(&sa->registry);
     pthread_mutex_destroy(&sa->lock);
     sa_exchange_destroy(sa->exchange);
-    cs_bell_destroy(sa->bell);
+    cs_wakeup_destroy(sa->wakeup);
     discard_config(sa->next_config);
     config_release(&sa->config);
     free(sa);
@@ -156,7 +156,7 @@ void sa_destroy(struct sa *sa)
 
 static void follow_snapshots(struct sa *sa, cs_time now)
 {
-    struct fabric *fabric = fabric_shelf_get(sa->snapshots);
+    struct fabric *fabric = fabric_snapshot_slot_get(sa->snapshots);
 
     if (fabric != (sa->registry.view ? sa->registry.view->fabric : NULL)) {
         struct sa_view *view = fabric ? sa_view_of(&sa->config, mai_family(sa->mai), fabric) : NULL;
@@ -175,7 +175,7 @@ void sa_reconfigure(struct sa *sa, const struct config *config)
     struct config shared = config_share(config);
 
     discard_config(atomic_exchange(&sa->next_config, cs_copy(&shared, 1, sizeof(shared))));
-    cs_bell_ring(sa->bell);
+    cs_wakeup_signal(sa->wakeup);
 }
 
 /* Members who lose a P_Key leave later, with the snapshot that shows it. */
@@ -324,7 +324,7 @@ static cs_time tend_registry(struct sa *sa, cs_time now)
         if (leases_end)
             sa_services_purge(&registry->services, now);
         if (batch_is_due) {
-            sa_exchange_post_wishes(sa->exchange, sa_registry_make_wishes(registry));
+            sa_exchange_post_updates(sa->exchange, sa_registry_make_updates(registry));
             sa->next_batch = now + BATCH_INTERVAL;
         }
         pthread_mutex_unlock(&sa->lock);
@@ -356,7 +356,7 @@ static cs_time run(void *self, cs_time now)
 
 struct cs_machine sa_machine(struct sa *sa)
 {
-    return (struct cs_machine){.name = "sa", .bell = sa->bell, .run = run, .self = sa};
+    return (struct cs_machine){.name = "sa", .wakeup = sa->wakeup, .run = run, .self = sa};
 }
 
 void sa_use_store(struct sa *sa, struct store *store)

@@ -12,8 +12,8 @@ struct store;
 
 /* While 'snapshots' is empty, queries go unanswered: hosts retry after silence, but take any
  * status as final. */
-struct sa *sa_create(const struct config *config, struct mai *mai, struct fabric_shelf *snapshots,
-                     struct cs_counters *counters);
+struct sa *sa_create(const struct config *config, struct mai *mai,
+                     struct fabric_snapshot_slot *snapshots, struct cs_counters *counters);
 void sa_destroy(struct sa *sa);
 /* Safe from any thread; it takes effect before the next request is served. Registrations stay, also
  * those past a lowered limit. See sa/registry/broadcast.h for what becomes of the groups. */

@@ -21,7 +21,7 @@ struct sm_env {
     const struct cs_log *log;
     struct cs_counters *counters;
     struct store *store;
-    struct fabric_shelf *served; /* gets snapshots for the SA, while this SM is master */
+    struct fabric_snapshot_slot *served; /* gets snapshots for the SA, while this SM is master */
     struct sa_exchange *exchange;
 
     /* Called on the sweep's thread after each sweep; may be NULL. */
@@ -34,7 +34,7 @@ struct sm_env {
 /* Gives the SA a snapshot, or NULL for none. */
 static inline void sm_env_serve(const struct sm_env *env, struct fabric *snapshot)
 {
-    fabric_shelf_put(env->served, snapshot);
+    fabric_snapshot_slot_put(env->served, snapshot);
     sa_exchange_announce_snapshot(env->exchange);
 }
 

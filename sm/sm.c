@@ -33,12 +33,12 @@ struct orders {
 
 struct sm {
     struct sm_env env;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     atomic_bool cancelled;
     atomic_bool disturbed;
     struct sm_memory memory;
     struct sm_traps *traps;
-    struct sm_board *board;
+    struct sm_status *status;
     struct sm_schedule schedule;
     struct sm_runner runner;
     struct orders taken;
@@ -87,7 +87,7 @@ static void settle_balance(struct sm *sm, cs_time now)
         if (!sm_balance_take_outcome(pass, completed, kind, &outcome))
             continue;
         outcome.served = sm->rebalances_served[kind] = sm->serving.rebalance_requests[kind];
-        sm_board_show_rebalance(sm->board, kind, &outcome);
+        sm_status_show_rebalance(sm->status, kind, &outcome);
     }
     sm_balance_plan_drift(pass, completed, now);
 }
@@ -123,7 +123,7 @@ static void mark_served(struct sm *sm)
     if (sm->runner.record.completed ||
         !(sm->runner.pass.fabric_moved || sm->runner.pass.sweep_again))
         sm->reloads_served = sm->reloads_applied;
-    sm_board_show_reloads(sm->board, sm->reloads_served);
+    sm_status_show_reloads(sm->status, sm->reloads_served);
     if (sm->runner.record.completed && !sm->runner.pass.problems.faults)
         sm->env.config.undoes_partitions = false;
 }
@@ -146,7 +146,7 @@ static void finish_scheduled_sweep(struct sm *sm, cs_time now)
         if (!sm->runner.interrupted)
             mark_served(sm);
 
-        bool found_news = sm_board_conclude(sm->board, &sm->runner, sm->requests_served, now);
+        bool found_news = sm_status_conclude(sm->status, &sm->runner, sm->requests_served, now);
 
         sm->model_is_served = sm->runner.record.completed;
         end.false_alarm = pass->hurried && !found_news;
@@ -159,10 +159,10 @@ static void finish_scheduled_sweep(struct sm *sm, cs_time now)
     if (sm->kind == SM_FULL)
         sm->restarts = 0;
     sm->progressed_at = CS_NEVER;
-    sm_board_show_stage(sm->board, NULL);
+    sm_status_show_stage(sm->status, NULL);
     if (pass->port_is_down)
         sm_election_restart(sm->memory.election);
-    end.upkeep = upkeep_after(sm, sm_board_census(sm->board).switches > 0);
+    end.upkeep = upkeep_after(sm, sm_status_census(sm->status).switches > 0);
     sm_schedule_ended(&sm->schedule, end, now);
     if (sweep_again)
         sm_schedule_alarm(&sm->schedule, now, "a change that no trap announced");
@@ -246,8 +246,8 @@ static void put_in_force(struct sm *sm)
     config_release(&sm->env.config);
     sm->env.config = next;
 
-    struct sm_accord accord = sm_accord_of(&next);
-    sm->memory.policy_digest = sm_accord_policy(&accord);
+    struct sm_config_digest accord = sm_config_digest_of(&next);
+    sm->memory.policy_digest = sm_config_digest_policy(&accord);
     sm->schedule.interval = next.sweep_interval;
     configure_election(sm);
     if (sm->env.configured)
@@ -332,7 +332,7 @@ static cs_time go_on(struct sm *sm, const struct sm_standing *standing, cs_time 
     sm->runner.pass.standing = *standing;
     sm->runner.pass.alarmed = sm->schedule.urgent && sm->schedule.due[SM_FULL] <= now;
     if (sm->kind == SM_FULL)
-        sm_board_show_stage(sm->board, sm_runner_stage_name(&sm->runner));
+        sm_status_show_stage(sm->status, sm_runner_stage_name(&sm->runner));
     /* Routing can take long. While a step runs, the thread's driver watches for signs of life. */
     sm->progressed_at = CS_NEVER;
     if (sm_runner_step(&sm->runner, now, &due)) {
@@ -353,10 +353,10 @@ static cs_time groups_due(const struct sm *sm, bool is_in_charge, cs_time now)
     if (!is_in_charge || sm->memory.tables_unproved || sm->memory.groups.term != sm->memory.term)
         return CS_NEVER;
 
-    struct sa_wishes *wishes = sa_exchange_wishes(sm->env.exchange);
-    cs_time due = sm_groups_due(&sm->memory.groups, wishes, now);
+    struct sa_updates *updates = sa_exchange_updates(sm->env.exchange);
+    cs_time due = sm_groups_due(&sm->memory.groups, updates, now);
 
-    sa_wishes_release(wishes);
+    sa_updates_release(updates);
     return due;
 }
 
@@ -381,7 +381,7 @@ static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_
     if (sm->next_snapshot <= now) {
         sm->next_snapshot = CS_NEVER;
         if (is_in_charge && sm->model_is_served)
-            sm_board_show_fabric(sm->board, sm->memory.fabric);
+            sm_status_show_fabric(sm->status, sm->memory.fabric);
     }
     if (sm->schedule.due[next] <= now) {
         /* The lighter sweeps compare the fabric with a model, so they need one. */
@@ -431,30 +431,30 @@ struct sm *sm_create(const struct sm_env *env)
 
     sm->env = *env;
     sm->env.config = config_share(&env->config);
-    sm->bell = cs_bell_create();
+    sm->wakeup = cs_wakeup_create();
     sm->progressed_at = CS_NEVER;
     sm->next_snapshot = CS_NEVER;
     sm->memory = (struct sm_memory){
         .env = &sm->env,
-        .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->bell),
-        .leases = sm_leases_create(),
-        .guard = sm_guard_create(&sm->env, sm->bell),
+        .requester = sm_pass_create_requester(&sm->runner.pass, &sm->env, sm->wakeup),
+        .leases = sm_lid_cache_create(),
+        .guard = sm_guard_create(&sm->env, sm->wakeup),
         .cancelled = &sm->cancelled,
         .disturbed = &sm->disturbed,
         .overlaps = cs_counters_get(env->counters, "route.overlap_may_loop"),
         .routes_paused = cs_counters_get(env->counters, "route.paused"),
         .balance.next_step = CS_NEVER,
     };
-    sm->memory.election = sm_election_create(&sm->env, sm->bell);
+    sm->memory.election = sm_election_create(&sm->env, sm->wakeup);
     sm->memory.policy = sm_policy_create(&sm->env);
     sm->term_seen = sm_election_standing(sm->memory.election).term;
-    sm->traps =
-        sm_traps_create(&sm->env, sm->bell, &sm->disturbed, &sm->memory.suspects, sm->memory.guard);
-    sm->board = sm_board_create(&sm->env);
+    sm->traps = sm_traps_create(&sm->env, sm->wakeup, &sm->disturbed, &sm->memory.suspects,
+                                sm->memory.guard);
+    sm->status = sm_status_create(&sm->env);
     sm->schedule = sm_schedule_create(env->config.sweep_interval);
     sm->light_sweeps = cs_counters_get(env->counters, "sweep.light");
     sm->group_sweeps = cs_counters_get(env->counters, "sweep.groups");
-    sa_exchange_watch_wishes(env->exchange, sm->bell);
+    sa_exchange_watch_updates(env->exchange, sm->wakeup);
     pthread_mutex_init(&sm->lock, NULL);
     put_in_force(sm);
     return sm;
@@ -462,18 +462,18 @@ struct sm *sm_create(const struct sm_env *env)
 
 void sm_destroy(struct sm *sm)
 {
-    sa_exchange_watch_wishes(sm->env.exchange, NULL);
+    sa_exchange_watch_updates(sm->env.exchange, NULL);
     sm_runner_clear(&sm->runner);
     sm_groups_free(&sm->memory.groups);
-    sm_board_destroy(sm->board);
+    sm_status_destroy(sm->status);
     sm_traps_destroy(sm->traps);
     sm_guard_destroy(sm->memory.guard);
     sm_election_destroy(sm->memory.election);
     sm_requester_destroy(sm->memory.requester);
-    sm_leases_destroy(sm->memory.leases);
+    sm_lid_cache_destroy(sm->memory.leases);
     route_keep_notes(&sm->memory.route_notes, NULL);
     fabric_release(sm->memory.fabric);
-    cs_bell_destroy(sm->bell);
+    cs_wakeup_destroy(sm->wakeup);
     config_release(&sm->env.config);
     sm_policy_destroy(sm->memory.policy);
     pthread_mutex_destroy(&sm->lock);
@@ -483,7 +483,7 @@ void sm_destroy(struct sm *sm)
 struct cs_machine sm_sweep_machine(struct sm *sm)
 {
     return (struct cs_machine){.name = "sweep",
-                               .bell = sm->bell,
+                               .wakeup = sm->wakeup,
                                .run = run,
                                .self = sm,
                                .has_progressed = &sm->memory.has_progressed};
@@ -517,7 +517,7 @@ static uint64_t order(struct sm *sm, uint64_t *count)
     pthread_mutex_lock(&sm->lock);
     uint64_t number = ++*count;
     pthread_mutex_unlock(&sm->lock);
-    cs_bell_ring(sm->bell);
+    cs_wakeup_signal(sm->wakeup);
     return number;
 }
 
@@ -533,7 +533,7 @@ void sm_set_port(struct sm *sm, uint64_t guid)
     sm->orders.port_guid = guid;
     sm->orders.port_changes++;
     pthread_mutex_unlock(&sm->lock);
-    cs_bell_ring(sm->bell);
+    cs_wakeup_signal(sm->wakeup);
 }
 
 void sm_check_port(struct sm *sm)
@@ -572,6 +572,6 @@ struct sm_orders *sm_orders_of(struct sm *sm)
 
 void sm_read_report(struct sm *sm, struct sm_report *report)
 {
-    sm_board_read(sm->board, report);
+    sm_status_read(sm->status, report);
     report->standing = sm_election_standing(sm->memory.election);
 }

@@ -32,7 +32,7 @@ struct store_disk {
     const struct cs_log *log;
     char *directory, *path;
     int lock_file;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     struct cs_driver *driver;
 
     struct store_file *file; /* NULL while it cannot be written */
@@ -152,7 +152,7 @@ static enum store_file_outcome read_file(struct store_disk *disk, struct cs_erro
     struct store *found = store_create();
     enum store_file_outcome outcome = disk->file ? store_file_load(disk->file, found, error)
                                                  : store_file_salvage(disk->path, found, error);
-    struct store_follower *records = store_follow(found, disk->kinds_to_read, disk->bell);
+    struct store_follower *records = store_follow(found, disk->kinds_to_read, disk->wakeup);
     struct store_change change;
 
     disk->has_been_read = outcome == STORE_FILE_OK;
@@ -176,7 +176,7 @@ static enum store_file_outcome open_file(struct store_disk *disk, struct cs_erro
     if (outcome == STORE_FILE_OK && !disk->has_been_read)
         outcome = read_file(disk, error);
     if (outcome == STORE_FILE_OK)
-        disk->changes = store_follow(disk->store, STORE_ALL, disk->bell);
+        disk->changes = store_follow(disk->store, STORE_ALL, disk->wakeup);
     disk->afresh = true;
     return outcome;
 }
@@ -246,7 +246,7 @@ static void free_disk(struct store_disk *disk)
     close_file(disk);
     if (disk->lock_file != NO_LOCK)
         close(disk->lock_file);
-    cs_bell_destroy(disk->bell);
+    cs_wakeup_destroy(disk->wakeup);
     pthread_mutex_destroy(&disk->lock);
     free(disk->path);
     free(disk->directory);
@@ -263,7 +263,7 @@ struct store_disk *store_disk_open(struct store *store, const char *directory,
     disk->directory = cs_strdup(directory);
     disk->path = cs_format("%s/state.db", directory);
     disk->lock_file = NO_LOCK;
-    disk->bell = cs_bell_create();
+    disk->wakeup = cs_wakeup_create();
     pthread_mutex_init(&disk->lock, NULL);
     if (lock_directory(disk) == EWOULDBLOCK) {
         cs_fail(error, "another fm keeps its state in %s; give each its own --state-dir",
@@ -287,7 +287,7 @@ struct store_disk *store_disk_open(struct store *store, const char *directory,
     }
     disk->kinds_to_read = LASTING_KINDS;
     disk->driver = cs_driver_start(
-        (struct cs_machine){.name = "store", .bell = disk->bell, .run = run, .self = disk});
+        (struct cs_machine){.name = "store", .wakeup = disk->wakeup, .run = run, .self = disk});
     return disk;
 }
 

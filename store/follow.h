@@ -20,8 +20,8 @@ struct store_change {
 
 struct store_follower;
 
-/* 'bell' rings when there is something to take again. */
-struct store_follower *store_follow(struct store *store, unsigned kinds, struct cs_bell *bell);
+/* 'wakeup' is signalled when there is something to take again. */
+struct store_follower *store_follow(struct store *store, unsigned kinds, struct cs_wakeup *wakeup);
 /* Accepts NULL. */
 void store_unfollow(struct store_follower *follower);
 /* False if nothing waits. */

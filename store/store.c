@@ -29,12 +29,12 @@ struct records {
 struct store_follower {
     struct store *store; /* NULL while this place is free */
     unsigned kinds;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     struct records queue;
     size_t taken; /* of the queue */
 };
 
-struct shelf {
+struct slot {
     void *tree; /* of struct record; unlike a hash, no choice of keys makes it slow */
     size_t count, bytes;
     uint64_t changed_at;
@@ -45,7 +45,7 @@ struct store {
     uint64_t clock; /* ticks with each put, removal and mark */
     uint64_t saved_until;
     enum store_safety safety_of_the_rest;
-    struct shelf shelves[STORE_KINDS];
+    struct slot shelves[STORE_KINDS];
     struct store_follower followers[STORE_MOST_FOLLOWERS];
 };
 
@@ -164,7 +164,7 @@ static void tell_followers(struct store *store, struct record *record)
         if (!(follower->kinds & STORE_BIT(record->kind)) || (record->awaited_by & bit_of(follower)))
             continue;
         if (!follower->queue.count)
-            cs_bell_ring(follower->bell);
+            cs_wakeup_signal(follower->wakeup);
         record->awaited_by |= bit_of(follower);
         append(&follower->queue, record);
     }
@@ -173,20 +173,20 @@ static void tell_followers(struct store *store, struct record *record)
 /* A NULL 'value' removes the record, which may free it. */
 static void change(struct store *store, struct record *record, const struct store_bytes *value)
 {
-    struct shelf *shelf = &store->shelves[record->kind];
+    struct slot *slot = &store->shelves[record->kind];
 
     if (record->value) {
-        shelf->count--;
-        shelf->bytes -= weight_of(record->key_size, record->value_size);
+        slot->count--;
+        slot->bytes -= weight_of(record->key_size, record->value_size);
     }
     free(record->value);
     record->value = value ? cs_copy(value->data, value->size, 1) : NULL;
     record->value_size = value ? (uint16_t)value->size : 0;
     if (value) {
-        shelf->count++;
-        shelf->bytes += weight_of(record->key_size, record->value_size);
+        slot->count++;
+        slot->bytes += weight_of(record->key_size, record->value_size);
     }
-    record->put_at = shelf->changed_at = ++store->clock;
+    record->put_at = slot->changed_at = ++store->clock;
     tell_followers(store, record);
     free_if_unneeded(store, record);
 }
@@ -200,18 +200,18 @@ static bool holds(const struct record *record, struct store_bytes value)
 static bool put(struct store *store, enum store_kind kind, struct store_bytes key,
                 struct store_bytes value)
 {
-    struct shelf *shelf = &store->shelves[kind];
+    struct slot *slot = &store->shelves[kind];
     struct record *record = find(store, kind, key);
 
     if (holds(record, value)) {
         record->put_at = ++store->clock;
         return true;
     }
-    if (shelf->bytes + weight_of(key.size, value.size) > MOST_BYTES_OF_A_KIND)
+    if (slot->bytes + weight_of(key.size, value.size) > MOST_BYTES_OF_A_KIND)
         return false;
     if (!record) {
         record = make_record(kind, key);
-        if (!tsearch(record, &shelf->tree, by_key))
+        if (!tsearch(record, &slot->tree, by_key))
             abort();
     }
     change(store, record, &value);
@@ -354,7 +354,7 @@ void store_set_saved(struct store *store, uint64_t mark, enum store_safety later
     pthread_mutex_unlock(&store->lock);
 }
 
-struct store_follower *store_follow(struct store *store, unsigned kinds, struct cs_bell *bell)
+struct store_follower *store_follow(struct store *store, unsigned kinds, struct cs_wakeup *wakeup)
 {
     struct store_follower *follower = store->followers;
 
@@ -363,7 +363,7 @@ struct store_follower *store_follow(struct store *store, unsigned kinds, struct 
         if (++follower == store->followers + STORE_MOST_FOLLOWERS)
             abort();
     }
-    *follower = (struct store_follower){store, kinds, bell, list(store, kinds), 0};
+    *follower = (struct store_follower){store, kinds, wakeup, list(store, kinds), 0};
     for (size_t i = 0; i < follower->queue.count; i++)
         follower->queue.items[i]->awaited_by |= bit_of(follower);
     pthread_mutex_unlock(&store->lock);

@@ -166,7 +166,7 @@ void sa_clients_clear(struct sa_clients *clients)
     cs_map_clear(&clients->by_guid);
 }
 
-void sa_clients_list_aliases(const struct sa_clients *clients, struct sa_wishes *wishes)
+void sa_clients_list_aliases(const struct sa_clients *clients, struct sa_updates *wishes)
 {
     size_t count = clients->by_guid.count - sa_store_count(&clients->store);
 

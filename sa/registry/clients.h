@@ -66,6 +66,6 @@ uint64_t sa_client_guid(const struct sa_client *client, unsigned slot);
 /* 'guid' is in use nowhere, or is 0 to empty the slot. */
 void sa_clients_set_alias(struct sa_clients *clients, struct sa_client *client, unsigned slot,
                           uint64_t guid);
-void sa_clients_list_aliases(const struct sa_clients *clients, struct sa_wishes *wishes);
+void sa_clients_list_aliases(const struct sa_clients *clients, struct sa_updates *wishes);
 
 #endif

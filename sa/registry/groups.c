@@ -17,7 +17,7 @@ struct sa_mlid {
     uint32_t group_count;
     uint64_t sharing_key;
     bool outdated;
-    struct sa_audience *audience;
+    struct sa_mcast_members *audience;
 };
 
 static size_t mlid_index(const struct sa_group *group)
@@ -246,7 +246,7 @@ void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
     }
 }
 
-static void add_to_audience(struct sa_audience *audience, uint64_t number,
+static void add_to_audience(struct sa_mcast_members *audience, uint64_t number,
                             const struct sa_member *member)
 {
     struct sa_client *client = member->client;
@@ -260,7 +260,7 @@ static void add_to_audience(struct sa_audience *audience, uint64_t number,
         (member->join_state & SA_JOIN_RECEIVES) != 0;
 }
 
-static struct sa_audience *make_audience(struct sa_groups *groups, size_t index)
+static struct sa_mcast_members *make_audience(struct sa_groups *groups, size_t index)
 {
     size_t most = 0;
 
@@ -269,7 +269,7 @@ static struct sa_audience *make_audience(struct sa_groups *groups, size_t index)
     if (!most)
         return NULL;
 
-    struct sa_audience *audience =
+    struct sa_mcast_members *audience =
         cs_alloc(1, sizeof(*audience) + most * sizeof(struct sa_listener));
     atomic_init(&audience->references, 1);
     groups->audiences_made++;
@@ -282,14 +282,14 @@ static struct sa_audience *make_audience(struct sa_groups *groups, size_t index)
     return audience;
 }
 
-void sa_groups_list_audiences(struct sa_groups *groups, struct sa_wishes *wishes)
+void sa_groups_list_audiences(struct sa_groups *groups, struct sa_updates *wishes)
 {
-    wishes->audiences = (struct sa_audience **)cs_alloc(groups->mlid_capacity, sizeof(void *));
+    wishes->audiences = (struct sa_mcast_members **)cs_alloc(groups->mlid_capacity, sizeof(void *));
     for (size_t index = 0; index < groups->mlid_capacity; index++) {
         struct sa_mlid *mlid = &groups->mlids[index];
 
         if (mlid->outdated) {
-            sa_audience_release(mlid->audience);
+            sa_mcast_members_release(mlid->audience);
             mlid->audience = make_audience(groups, index);
             mlid->outdated = false;
         }
@@ -310,7 +310,7 @@ void sa_groups_clear(struct sa_groups *groups)
             remove_group(groups, groups->store.items[slot]);
     }
     for (size_t index = 0; index < groups->mlid_capacity; index++)
-        sa_audience_release(groups->mlids[index].audience);
+        sa_mcast_members_release(groups->mlids[index].audience);
     free(groups->mlids);
     sa_store_clear(&groups->store);
     sa_index_clear(&groups->by_mgid);

@@ -71,7 +71,7 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group,
  * or whose port lacks the group's P_Key. */
 void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
                      const struct sa_view *view);
-void sa_groups_list_audiences(struct sa_groups *groups, struct sa_wishes *wishes);
+void sa_groups_list_audiences(struct sa_groups *groups, struct sa_updates *wishes);
 /* Announces nothing, and lets go of the journal unchanged. */
 void sa_groups_clear(struct sa_groups *groups);
 

@@ -111,7 +111,7 @@ void sa_journal_drop_subscription(struct store *store, uint64_t guid, uint16_t n
         store_remove(store, STORE_SUBSCRIPTION, STORE_BYTES(key));
 }
 
-void sa_journal_aliases(struct store *store, const struct sa_wishes *wishes)
+void sa_journal_aliases(struct store *store, const struct sa_updates *wishes)
 {
     if (!store)
         return;

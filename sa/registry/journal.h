@@ -36,7 +36,7 @@ void sa_journal_drop_service(struct store *store, const uint8_t *record);
 void sa_journal_subscription(struct store *store, const struct sa_noted_subscription *subscription);
 void sa_journal_drop_subscription(struct store *store, uint64_t guid, uint16_t number);
 /* Replaces them all. */
-void sa_journal_aliases(struct store *store, const struct sa_wishes *wishes);
+void sa_journal_aliases(struct store *store, const struct sa_updates *wishes);
 
 /* Fills an empty registry, which has its view and clients, with what is in its store and still fits
  * the fabric and the config. The rest is removed from the store. */

@@ -124,14 +124,14 @@ void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice
 }
 
 void sa_registry_init(struct sa_registry *registry, const struct config *config, struct mai *mai,
-                      struct cs_bell *bell, struct cs_counters *counters)
+                      struct cs_wakeup *wakeup, struct cs_counters *counters)
 {
     *registry = (struct sa_registry){
         .config = config,
         .groups = {.announce = announce_group, .listener = registry},
         .traps_due = CS_NEVER,
     };
-    sa_subscriptions_init(&registry->subscriptions, mai, bell, counters);
+    sa_subscriptions_init(&registry->subscriptions, mai, wakeup, counters);
 }
 
 static void forget_all(struct sa_registry *registry)
@@ -227,19 +227,19 @@ bool sa_registry_has_news(const struct sa_registry *registry)
            registry->posted_alias_version != registry->clients.alias_version;
 }
 
-struct sa_wishes *sa_registry_make_wishes(struct sa_registry *registry)
+struct sa_updates *sa_registry_make_updates(struct sa_registry *registry)
 {
-    struct sa_wishes *wishes = cs_alloc(1, sizeof(*wishes));
+    struct sa_updates *updates = cs_alloc(1, sizeof(*updates));
     bool aliases_changed = registry->posted_alias_version != registry->clients.alias_version;
 
     /* An alias that was withdrawn takes its memberships with it. */
     if (aliases_changed)
         sa_groups_purge(&registry->groups, &registry->clients, registry->view);
     registry->posted_alias_version = registry->clients.alias_version;
-    atomic_init(&wishes->references, 1);
-    sa_groups_list_audiences(&registry->groups, wishes);
-    sa_clients_list_aliases(&registry->clients, wishes);
+    atomic_init(&updates->references, 1);
+    sa_groups_list_audiences(&registry->groups, updates);
+    sa_clients_list_aliases(&registry->clients, updates);
     if (aliases_changed && registry->view)
-        sa_journal_aliases(registry->store, wishes);
-    return wishes;
+        sa_journal_aliases(registry->store, updates);
+    return updates;
 }

@@ -26,7 +26,7 @@ struct sa_registry {
 };
 
 void sa_registry_init(struct sa_registry *registry, const struct config *config, struct mai *mai,
-                      struct cs_bell *bell, struct cs_counters *counters);
+                      struct cs_wakeup *wakeup, struct cs_counters *counters);
 void sa_registry_finish(struct sa_registry *registry);
 
 /* Takes over 'view', and drops the entries of ports that have left. NULL drops everything. */
@@ -43,6 +43,6 @@ cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now);
 
 /* Whether the fabric is to hold something else than the last batch said. */
 bool sa_registry_has_news(const struct sa_registry *registry);
-struct sa_wishes *sa_registry_make_wishes(struct sa_registry *registry);
+struct sa_updates *sa_registry_make_updates(struct sa_registry *registry);
 
 #endif

@@ -81,7 +81,7 @@ static void take_replies_of(struct sa_subscriptions *subscriptions, const char *
 }
 
 void sa_subscriptions_init(struct sa_subscriptions *subscriptions, struct mai *mai,
-                           struct cs_bell *bell, struct cs_counters *counters)
+                           struct cs_wakeup *wakeup, struct cs_counters *counters)
 {
     /* One at a time to each subscriber, so that it learns of events in their order. */
     const struct cs_dispatch_setup setup = {
@@ -97,7 +97,7 @@ void sa_subscriptions_init(struct sa_subscriptions *subscriptions, struct mai *m
 
     *subscriptions = (struct sa_subscriptions){
         .mai = mai,
-        .replies = cs_queue_create(MOST_IN_FLIGHT, bell),
+        .replies = cs_queue_create(MOST_IN_FLIGHT, wakeup),
         .dispatch = cs_dispatch_create(&setup),
         .overflowed = cs_counters_get(counters, "report.overflowed"),
     };

@@ -34,9 +34,9 @@ struct sa_subscriptions {
     cs_counter *overflowed;
 };
 
-/* Installs filters, which ring 'bell'. */
+/* Installs filters, which signal 'wakeup'. */
 void sa_subscriptions_init(struct sa_subscriptions *subscriptions, struct mai *mai,
-                           struct cs_bell *bell, struct cs_counters *counters);
+                           struct cs_wakeup *wakeup, struct cs_counters *counters);
 void sa_subscriptions_finish(struct sa_subscriptions *subscriptions);
 
 void sa_subscriptions_add(struct sa_subscriptions *subscriptions,

@@ -24,7 +24,7 @@ static void note_drops(struct sm_pass *pass)
 
         fabric_port_id id = (fabric_port_id)(before - pass->previous->ports);
         if (sm_drop_counts(pass->previous, id))
-            sm_sickness_note_drop(pass->memory->guard->sickness, pass->previous, id, pass->now);
+            sm_flap_note_drop(pass->memory->guard->flap, pass->previous, id, pass->now);
     }
 }
 

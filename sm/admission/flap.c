@@ -25,7 +25,7 @@ struct meter {
     uint32_t epoch; /* of the last drop */
 };
 
-struct sm_sickness {
+struct sm_flap {
     struct sm_holds *holds;
     struct meter *meters;
     size_t count, capacity;
@@ -35,21 +35,21 @@ struct sm_sickness {
     cs_time paid_until[FABRIC_MAX_UNICAST_LID + 1];
 };
 
-struct sm_sickness *sm_sickness_create(struct sm_holds *holds)
+struct sm_flap *sm_flap_create(struct sm_holds *holds)
 {
-    struct sm_sickness *sickness = cs_alloc(1, sizeof(*sickness));
+    struct sm_flap *flap = cs_alloc(1, sizeof(*flap));
 
-    sickness->holds = holds;
-    return sickness;
+    flap->holds = holds;
+    return flap;
 }
 
-void sm_sickness_destroy(struct sm_sickness *sickness)
+void sm_flap_destroy(struct sm_flap *flap)
 {
-    for (size_t i = 0; i < sickness->count; i++)
-        free(sickness->meters[i].times);
-    cs_map_clear(&sickness->by_place);
-    free(sickness->meters);
-    free(sickness);
+    for (size_t i = 0; i < flap->count; i++)
+        free(flap->meters[i].times);
+    cs_map_clear(&flap->by_place);
+    free(flap->meters);
+    free(flap);
 }
 
 static void forget_old_strikes(struct meter *meter, cs_time window, cs_time now)
@@ -64,9 +64,9 @@ static void forget_old_strikes(struct meter *meter, cs_time window, cs_time now)
 }
 
 /* The key is the hash of its place, and the value its times by the calendar. */
-static void save(const struct sm_sickness *sickness, const struct meter *meter)
+static void save(const struct sm_flap *flap, const struct meter *meter)
 {
-    const struct sm_env *env = sickness->holds->env;
+    const struct sm_env *env = flap->holds->env;
     uint64_t key = htobe64(meter->hash);
     uint64_t times[STORE_LONGEST_VALUE / sizeof(uint64_t)];
     size_t count = CS_MIN(meter->count, CS_COUNT(times));
@@ -79,59 +79,58 @@ static void save(const struct sm_sickness *sickness, const struct meter *meter)
         store_remove(env->store, STORE_DROPS, STORE_BYTES(key));
 }
 
-static void drop_idle_meters(struct sm_sickness *sickness, cs_time now)
+static void drop_idle_meters(struct sm_flap *flap, cs_time now)
 {
-    cs_time window = sickness->holds->env->config.flap_window;
+    cs_time window = flap->holds->env->config.flap_window;
     size_t kept = 0;
 
-    if (now < sickness->tidied_at + window)
+    if (now < flap->tidied_at + window)
         return;
-    sickness->tidied_at = now;
-    cs_map_clear(&sickness->by_place);
-    for (size_t i = 0; i < sickness->count; i++) {
-        struct meter meter = sickness->meters[i];
+    flap->tidied_at = now;
+    cs_map_clear(&flap->by_place);
+    for (size_t i = 0; i < flap->count; i++) {
+        struct meter meter = flap->meters[i];
 
         forget_old_strikes(&meter, window, now);
         if (!meter.count) {
-            save(sickness, &meter);
+            save(flap, &meter);
             free(meter.times);
             continue;
         }
-        cs_map_put(&sickness->by_place, meter.hash, (uint32_t)kept);
-        sickness->meters[kept++] = meter;
+        cs_map_put(&flap->by_place, meter.hash, (uint32_t)kept);
+        flap->meters[kept++] = meter;
     }
-    sickness->count = kept;
+    flap->count = kept;
 }
 
-static struct meter *meter_at(struct sm_sickness *sickness, uint64_t hash)
+static struct meter *meter_at(struct sm_flap *flap, uint64_t hash)
 {
-    uint32_t index = cs_map_get(&sickness->by_place, hash);
+    uint32_t index = cs_map_get(&flap->by_place, hash);
 
     if (index == CS_MAP_NONE) {
-        index = (uint32_t)sickness->count++;
-        sickness->meters = cs_grow(sickness->meters, &sickness->capacity, sickness->count,
-                                   sizeof(*sickness->meters));
-        sickness->meters[index] = (struct meter){.hash = hash};
-        cs_map_put(&sickness->by_place, hash, index);
+        index = (uint32_t)flap->count++;
+        flap->meters = cs_grow(flap->meters, &flap->capacity, flap->count, sizeof(*flap->meters));
+        flap->meters[index] = (struct meter){.hash = hash};
+        cs_map_put(&flap->by_place, hash, index);
     }
-    return &sickness->meters[index];
+    return &flap->meters[index];
 }
 
-static struct meter *meter_of(struct sm_sickness *sickness, enum fabric_concern_kind kind,
+static struct meter *meter_of(struct sm_flap *flap, enum fabric_concern_kind kind,
                               const struct fabric_place *place)
 {
-    return meter_at(sickness, fabric_place_hash(place, kind));
+    return meter_at(flap, fabric_place_hash(place, kind));
 }
 
 struct recall {
-    struct sm_sickness *sickness;
+    struct sm_flap *flap;
     cs_time now;
 };
 
 static void recall_meter(void *context, struct store_bytes key, struct store_bytes value)
 {
     const struct recall *recall = context;
-    const struct sm_env *env = recall->sickness->holds->env;
+    const struct sm_env *env = recall->flap->holds->env;
     uint64_t today = env->calendar + recall->now;
     uint64_t times[STORE_LONGEST_VALUE / sizeof(uint64_t)];
     size_t count = value.size / sizeof(*times);
@@ -141,7 +140,7 @@ static void recall_meter(void *context, struct store_bytes key, struct store_byt
         return;
     store_read_numbers(value, times, count * sizeof(*times));
 
-    struct meter *meter = meter_at(recall->sickness, hash);
+    struct meter *meter = meter_at(recall->flap, hash);
     meter->times = cs_grow(meter->times, &meter->capacity, count + 1, sizeof(*times));
     meter->count = meter->epoch = 0;
     for (size_t i = 0; i < count; i++) {
@@ -150,13 +149,12 @@ static void recall_meter(void *context, struct store_bytes key, struct store_byt
         if (age < env->config.flap_window)
             meter->times[meter->count++] = recall->now - age;
     }
-    save(recall->sickness, meter);
+    save(recall->flap, meter);
 }
 
-void sm_sickness_recall(struct sm_sickness *sickness, cs_time now)
+void sm_flap_recall(struct sm_flap *flap, cs_time now)
 {
-    store_each(sickness->holds->env->store, STORE_DROPS, recall_meter,
-               &(struct recall){sickness, now});
+    store_each(flap->holds->env->store, STORE_DROPS, recall_meter, &(struct recall){flap, now});
 }
 
 /* Returns how many lie in the window, counting no further than one past the limit. */
@@ -170,17 +168,17 @@ static size_t strike(struct meter *meter, size_t limit, cs_time window, cs_time 
     return meter->count;
 }
 
-static bool has_dropped(const struct sm_sickness *sickness, const struct fabric *fabric,
+static bool has_dropped(const struct sm_flap *flap, const struct fabric *fabric,
                         fabric_port_id port)
 {
     struct fabric_place place = fabric_place_of(fabric, port);
-    uint32_t index = cs_map_get(&sickness->by_place, fabric_place_hash(&place, FABRIC_FLAPPING));
+    uint32_t index = cs_map_get(&flap->by_place, fabric_place_hash(&place, FABRIC_FLAPPING));
 
-    return index != CS_MAP_NONE && sickness->meters[index].count;
+    return index != CS_MAP_NONE && flap->meters[index].count;
 }
 
 /* A spine that keeps restarting is best left out as a whole. */
-static bool flaps_as_a_whole(const struct sm_sickness *sickness, const struct fabric *fabric,
+static bool flaps_as_a_whole(const struct sm_flap *flap, const struct fabric *fabric,
                              fabric_port_id on_switch)
 {
     FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, on_switch)) {
@@ -188,7 +186,7 @@ static bool flaps_as_a_whole(const struct sm_sickness *sickness, const struct fa
 
         if (peer != FABRIC_NONE &&
             (!fabric_on_switch(fabric, peer) ||
-             !(has_dropped(sickness, fabric, port) || has_dropped(sickness, fabric, peer))))
+             !(has_dropped(flap, fabric, port) || has_dropped(flap, fabric, peer))))
             return false;
     }
     return true;
@@ -216,22 +214,21 @@ static bool can_spare_a_link(const struct sm_holds *holds, const struct fabric *
 }
 
 /* When many links flap, to route around them all would cost more than their flapping does. */
-static bool may_hold(const struct sm_sickness *sickness, const struct fabric *fabric,
-                     fabric_port_id port)
+static bool may_hold(const struct sm_flap *flap, const struct fabric *fabric, fabric_port_id port)
 {
     fabric_port_id peer = fabric->ports[port].peer;
 
     if (!fabric_is_trunk(fabric, port))
         return true;
 
-    bool near_can = can_spare_a_link(sickness->holds, fabric, port);
-    bool far_can = can_spare_a_link(sickness->holds, fabric, peer);
-    return (near_can && (far_can || flaps_as_a_whole(sickness, fabric, peer))) ||
-           (far_can && flaps_as_a_whole(sickness, fabric, port));
+    bool near_can = can_spare_a_link(flap->holds, fabric, port);
+    bool far_can = can_spare_a_link(flap->holds, fabric, peer);
+    return (near_can && (far_can || flaps_as_a_whole(flap, fabric, peer))) ||
+           (far_can && flaps_as_a_whole(flap, fabric, port));
 }
 
 /* Prolongs the hold that there is; or makes one, if 'count' is not 0. */
-static void hold_out(struct sm_sickness *sickness, enum fabric_concern_kind kind,
+static void hold_out(struct sm_flap *flap, enum fabric_concern_kind kind,
                      const struct fabric *fabric, fabric_port_id port, size_t count, cs_time now)
 {
     struct fabric_concern concern = {
@@ -240,57 +237,57 @@ static void hold_out(struct sm_sickness *sickness, enum fabric_concern_kind kind
         .far = fabric_place_of(fabric, fabric->ports[port].peer),
         .count = (uint32_t)count,
     };
-    struct sm_hold *hold = sm_holds_find_link(sickness->holds, kind, fabric, port);
+    struct sm_hold *hold = sm_holds_find_link(flap->holds, kind, fabric, port);
 
     if (hold) {
         hold->concern.count += fabric_same_place(&hold->concern.near, &concern.near);
-        sm_holds_prolong(sickness->holds, hold, now);
+        sm_holds_prolong(flap->holds, hold, now);
         return;
     }
-    if (!count || !sickness->holds->env->config.flap_limit)
+    if (!count || !flap->holds->env->config.flap_limit)
         return;
-    if (may_hold(sickness, fabric, port))
-        sm_holds_add(sickness->holds, fabric, &concern, now);
+    if (may_hold(flap, fabric, port))
+        sm_holds_add(flap->holds, fabric, &concern, now);
     else
-        cs_log_limited(sickness->holds->env->log, &sickness->log_limit, now, CS_LOG_WARNING,
+        cs_log_limited(flap->holds->env->log, &flap->log_limit, now, CS_LOG_WARNING,
                        "%s is not held as %s, since too many of its switch's links are",
                        fabric_concern_subject(fabric, &concern).text, fabric_concern_name(kind));
 }
 
-void sm_sickness_note_drop(struct sm_sickness *sickness, const struct fabric *fabric,
-                           fabric_port_id port, cs_time now)
+void sm_flap_note_drop(struct sm_flap *flap, const struct fabric *fabric, fabric_port_id port,
+                       cs_time now)
 {
-    const struct config *config = &sickness->holds->env->config;
+    const struct config *config = &flap->holds->env->config;
     struct fabric_place place = fabric_place_of(fabric, port);
 
-    drop_idle_meters(sickness, now);
+    drop_idle_meters(flap, now);
 
-    struct meter *meter = meter_of(sickness, FABRIC_FLAPPING, &place);
+    struct meter *meter = meter_of(flap, FABRIC_FLAPPING, &place);
     if (meter->count && meter->epoch == fabric->ports[port].epoch)
         return;
     meter->epoch = fabric->ports[port].epoch;
 
     size_t drops = strike(meter, config->flap_limit, config->flap_window, now);
-    save(sickness, meter);
-    hold_out(sickness, FABRIC_FLAPPING, fabric, port, drops >= config->flap_limit ? drops : 0, now);
+    save(flap, meter);
+    hold_out(flap, FABRIC_FLAPPING, fabric, port, drops >= config->flap_limit ? drops : 0, now);
 }
 
-void sm_sickness_note_errors(struct sm_sickness *sickness, const struct fabric *fabric,
-                             fabric_port_id port, cs_time now)
+void sm_flap_note_errors(struct sm_flap *flap, const struct fabric *fabric, fabric_port_id port,
+                         cs_time now)
 {
     struct fabric_place place = fabric_place_of(fabric, port);
 
-    drop_idle_meters(sickness, now);
+    drop_idle_meters(flap, now);
 
-    size_t traps = strike(meter_of(sickness, FABRIC_TRAP_STORM, &place), MOST_ERROR_TRAPS,
-                          sickness->holds->env->config.flap_window, now);
-    hold_out(sickness, FABRIC_TRAP_STORM, fabric, port, traps > MOST_ERROR_TRAPS ? traps : 0, now);
+    size_t traps = strike(meter_of(flap, FABRIC_TRAP_STORM, &place), MOST_ERROR_TRAPS,
+                          flap->holds->env->config.flap_window, now);
+    hold_out(flap, FABRIC_TRAP_STORM, fabric, port, traps > MOST_ERROR_TRAPS ? traps : 0, now);
 }
 
-bool sm_sickness_note_trap(struct sm_sickness *sickness, const struct fabric *fabric,
-                           fabric_lid from, cs_time now)
+bool sm_flap_note_trap(struct sm_flap *flap, const struct fabric *fabric, fabric_lid from,
+                       cs_time now)
 {
-    cs_time *paid_until = &sickness->paid_until[from <= FABRIC_MAX_UNICAST_LID ? from : 0];
+    cs_time *paid_until = &flap->paid_until[from <= FABRIC_MAX_UNICAST_LID ? from : 0];
     fabric_port_id port = fabric ? fabric_find_lid(fabric, from) : FABRIC_NONE;
 
     *paid_until = CS_MAX(*paid_until, now) + TRAP_COST;
@@ -298,23 +295,23 @@ bool sm_sickness_note_trap(struct sm_sickness *sickness, const struct fabric *fa
     if (*paid_until <= now + TRAP_BURST)
         return false;
     if (port != FABRIC_NONE)
-        hold_out(sickness, FABRIC_TRAP_STORM, fabric, fabric_node_of(fabric, port)->first_port,
+        hold_out(flap, FABRIC_TRAP_STORM, fabric, fabric_node_of(fabric, port)->first_port,
                  TRAP_BURST / TRAP_COST, now);
     return true;
 }
 
-void sm_sickness_pardon(struct sm_sickness *sickness, const struct fabric *fabric,
-                        const struct fabric_concern *concern)
+void sm_flap_pardon(struct sm_flap *flap, const struct fabric *fabric,
+                    const struct fabric_concern *concern)
 {
     const struct fabric_place *ends[] = {&concern->near, &concern->far};
     fabric_port_id port = fabric_find_place(fabric, &concern->near);
 
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
-        struct meter *meter = meter_of(sickness, concern->kind, ends[i]);
+        struct meter *meter = meter_of(flap, concern->kind, ends[i]);
 
         meter->count = 0;
-        save(sickness, meter);
+        save(flap, meter);
     }
     if (port != FABRIC_NONE && !concern->near.number)
-        sickness->paid_until[fabric->ports[port].info.settings.lid] = 0;
+        flap->paid_until[fabric->ports[port].info.settings.lid] = 0;
 }

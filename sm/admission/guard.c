@@ -10,13 +10,13 @@
 #define STORE_POLL (5 * CS_MS)
 #define STORE_PATIENCE (2 * CS_SECOND)
 
-struct sm_guard *sm_guard_create(const struct sm_env *env, struct cs_bell *bell)
+struct sm_guard *sm_guard_create(const struct sm_env *env, struct cs_wakeup *wakeup)
 {
     struct sm_guard *guard = cs_alloc(1, sizeof(*guard));
 
     guard->holds = (struct sm_holds){.env = env, .due = CS_NEVER};
-    guard->sickness = sm_sickness_create(&guard->holds);
-    guard->orders = sm_orders_create(bell);
+    guard->flap = sm_flap_create(&guard->holds);
+    guard->orders = sm_orders_create(wakeup);
     guard->storm_sweep = CS_NEVER;
     return guard;
 }
@@ -24,7 +24,7 @@ struct sm_guard *sm_guard_create(const struct sm_env *env, struct cs_bell *bell)
 void sm_guard_destroy(struct sm_guard *guard)
 {
     sm_orders_destroy(guard->orders);
-    sm_sickness_destroy(guard->sickness);
+    sm_flap_destroy(guard->flap);
     sm_holds_free(&guard->holds);
     free(guard);
 }
@@ -57,7 +57,7 @@ static void note_late_drops(struct sm_pass *pass, cs_time now)
 {
     FABRIC_EACH_PORT(port, pass->fabric) {
         if (pass->ports[port].dropped && sm_drop_counts(pass->fabric, port))
-            sm_sickness_note_drop(pass->memory->guard->sickness, pass->fabric, port, now);
+            sm_flap_note_drop(pass->memory->guard->flap, pass->fabric, port, now);
     }
 }
 

@@ -11,7 +11,7 @@ struct sm_pass;
 
 struct sm_guard {
     struct sm_holds holds;
-    struct sm_sickness *sickness;
+    struct sm_flap *flap;
     struct sm_orders *orders;
     struct sm_m_keys keys;
     cs_time storm_sweep; /* when the traps of a storm are next looked into */
@@ -23,7 +23,7 @@ struct sm_guard {
     cs_time patience_ends;
 };
 
-struct sm_guard *sm_guard_create(const struct sm_env *env, struct cs_bell *bell);
+struct sm_guard *sm_guard_create(const struct sm_env *env, struct cs_wakeup *wakeup);
 void sm_guard_destroy(struct sm_guard *guard);
 
 /* When a sweep is next needed, and why. */

@@ -338,7 +338,7 @@ static void lift(struct sm_pass *pass, struct sm_order *order, struct sm_hold *h
     order->changed = true;
     /* Discovery has turned the node away already. */
     pass->sweep_again |= hold->concern.kind == FABRIC_QUARANTINED;
-    sm_sickness_pardon(pass->memory->guard->sickness, pass->fabric, &hold->concern);
+    sm_flap_pardon(pass->memory->guard->flap, pass->fabric, &hold->concern);
     sm_holds_lift(holds_of(pass), pass->fabric, hold, "on request", pass->now);
 }
 

@@ -8,7 +8,7 @@
 
 /* Tickets count from 1. The sweep owns the slots of those after 'returned', up to 'taken'. */
 struct sm_orders {
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     uint64_t taken;
 
     pthread_mutex_t lock; /* guards the two counts, and the slots that the sweep does not own */
@@ -22,11 +22,11 @@ static struct sm_order *slot_of(struct sm_orders *orders, uint64_t ticket)
     return &orders->slots[ticket % SM_MOST_ORDERS];
 }
 
-struct sm_orders *sm_orders_create(struct cs_bell *bell)
+struct sm_orders *sm_orders_create(struct cs_wakeup *wakeup)
 {
     struct sm_orders *orders = cs_alloc(1, sizeof(*orders));
 
-    orders->bell = bell;
+    orders->wakeup = wakeup;
     pthread_mutex_init(&orders->lock, NULL);
     return orders;
 }
@@ -50,7 +50,7 @@ uint64_t sm_orders_place(struct sm_orders *orders, enum sm_order_kind kind, cons
         *slot_of(orders, ticket) = order;
     }
     pthread_mutex_unlock(&orders->lock);
-    cs_bell_ring(orders->bell);
+    cs_wakeup_signal(orders->wakeup);
     return ticket;
 }
 

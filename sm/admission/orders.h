@@ -43,8 +43,8 @@ struct sm_order {
 
 struct sm_orders;
 
-/* Rings 'bell' for each new order. */
-struct sm_orders *sm_orders_create(struct cs_bell *bell);
+/* Signals 'wakeup' for each new order. */
+struct sm_orders *sm_orders_create(struct cs_wakeup *wakeup);
 void sm_orders_destroy(struct sm_orders *orders);
 
 /* These two are safe from any thread. The ticket is 0 if too many orders are waiting. */

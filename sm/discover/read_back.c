@@ -69,8 +69,8 @@ static bool may_be_as_another_sm_left_it(struct sm_pass *pass, const struct fabr
         return false;
     if (pass->ends_adaptive_routing ||
         (port0->info.settings.sm_lid != own && !pass->memory->follows_fm))
-        sm_leases_note_table(pass->memory->leases, port0->guid, false);
-    return !sm_leases_table_written(pass->memory->leases, port0->guid);
+        sm_lid_cache_note_table(pass->memory->leases, port0->guid, false);
+    return !sm_lid_cache_table_written(pass->memory->leases, port0->guid);
 }
 
 static enum fabric_rewrite plan_rewrite(struct sm_pass *pass, const struct fabric_node *node,
@@ -282,7 +282,7 @@ enum sm_step sm_recall(struct sm_pass *pass)
     }
     recall_standing(pass, same_term);
     if (pass->term) {
-        sm_leases_follow(pass->memory->leases, pass->env->store, pass->term);
+        sm_lid_cache_follow(pass->memory->leases, pass->env->store, pass->term);
         sm_take_over(pass, same_term);
     }
     FABRIC_EACH_NODE(id, pass->fabric) {

@@ -50,7 +50,7 @@ static bool is_unfit(const struct sm_pass *pass, bool serves_most)
         return false;
     return !serves_most ||
            !(memory->led_term ||
-             sm_leases_is_stored(pass->env->store, pass->fabric->ports[planes].guid));
+             sm_lid_cache_is_stored(pass->env->store, pass->fabric->ports[planes].guid));
 }
 
 /* If its own port names another SM, what a sweep has taken on trust about the others is wrong. */

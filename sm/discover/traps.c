@@ -46,7 +46,7 @@ struct sm_traps {
     cs_counter *other, *ignored, *damped;
 };
 
-struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell,
+struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_wakeup *wakeup,
                                  atomic_bool *arrived, struct sm_suspects *suspects,
                                  struct sm_guard *guard)
 {
@@ -56,7 +56,7 @@ struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell,
     traps->suspects = suspects;
     traps->guard = guard;
     traps->damped = cs_counters_get(env->counters, "trap.damped");
-    traps->inbox = cs_queue_create(MOST_WAITING, bell);
+    traps->inbox = cs_queue_create(MOST_WAITING, wakeup);
     for (size_t i = 0; i < CS_COUNT(kinds); i++)
         traps->by_kind[i] = cs_counters_get(env->counters, "trap.%u", kinds[i].number);
     traps->other = cs_counters_get(env->counters, "trap.other");
@@ -155,7 +155,7 @@ static void note_errors(struct sm_traps *traps, const struct fabric *fabric, fab
 
     fabric_port_id port = fabric_port_at(fabric, fabric->ports[issuer].node, notice->port);
     if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE)
-        sm_sickness_note_errors(traps->guard->sickness, fabric, port, now);
+        sm_flap_note_errors(traps->guard->flap, fabric, port, now);
 }
 
 /* Returns whether the trap calls for a sweep now, and if so writes what it says. */
@@ -165,7 +165,7 @@ static bool handle(struct sm_traps *traps, const struct fabric *fabric, struct i
     struct sm_guard *guard = traps->guard;
     struct ib_notice notice = {0};
     const struct trap_kind *kind = take_trap(traps, fabric, mad, &notice);
-    bool is_storm = sm_sickness_note_trap(guard->sickness, fabric, mad->from.lid, now);
+    bool is_storm = sm_flap_note_trap(guard->flap, fabric, mad->from.lid, now);
 
     if (!kind)
         return false;

@@ -14,7 +14,7 @@ struct sm_guard;
 struct sm_traps;
 
 /* Sets 'arrived' from the receive thread, and adds to 'suspects' whoever reports a change. */
-struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_bell *bell,
+struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_wakeup *wakeup,
                                  atomic_bool *arrived, struct sm_suspects *suspects,
                                  struct sm_guard *guard);
 void sm_traps_destroy(struct sm_traps *traps);

@@ -47,7 +47,7 @@ void sm_unseen_mark(struct sm_pass *pass)
 /* The known port that the LID is leased to, or FABRIC_NONE. */
 static fabric_port_id find_holder(const struct sm_pass *pass, fabric_lid lid)
 {
-    uint64_t guid = sm_leases_holder(pass->memory->leases, lid);
+    uint64_t guid = sm_lid_cache_holder(pass->memory->leases, lid);
 
     return guid ? fabric_find_port(pass->fabric, guid) : FABRIC_NONE;
 }
@@ -94,10 +94,10 @@ static struct route_lids look_behind(const struct sm_pass *pass, fabric_port_id 
 /* The lease of a port that is not to be seen stays: that is most likely the silent one. */
 static void reserve(struct sm_pass *pass, fabric_lid lid)
 {
-    struct sm_leases *leases = pass->memory->leases;
+    struct sm_lid_cache *leases = pass->memory->leases;
 
-    if (!sm_leases_holder(leases, lid) || find_holder(pass, lid) != FABRIC_NONE)
-        sm_leases_grant(leases, placeholder_for(lid), (struct route_lids){lid, 1});
+    if (!sm_lid_cache_holder(leases, lid) || find_holder(pass, lid) != FABRIC_NONE)
+        sm_lid_cache_grant(leases, placeholder_for(lid), (struct route_lids){lid, 1});
 }
 
 void sm_unseen_reserve_lids(struct sm_pass *pass)

@@ -20,7 +20,7 @@ void sm_election_publish(struct sm_election *election)
     pthread_mutex_lock(&election->lock);
     election->published = election->standing;
     pthread_mutex_unlock(&election->lock);
-    cs_bell_ring(election->changed);
+    cs_wakeup_signal(election->changed);
 }
 
 void sm_election_settle_priority(struct sm_election *election)
@@ -355,7 +355,7 @@ static void configure(struct sm_election *election, struct config config)
 {
     config_release(&election->config);
     election->config = config;
-    election->accord = sm_accord_of(&config);
+    election->accord = sm_config_digest_of(&config);
     election->peer_key = config_peer_key(&config.secrets);
     election->self.key = config.secrets.sm_key;
     election->watch.next_reminder = election->now;
@@ -416,16 +416,16 @@ static cs_time run(void *self, cs_time now)
     return election->survey && !election->unanswered ? now : due;
 }
 
-struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell *changed)
+struct sm_election *sm_election_create(const struct sm_env *env, struct cs_wakeup *changed)
 {
     static const uint16_t attributes[] = {UMAD_SM_ATTR_SM_INFO};
     struct sm_election *election = cs_alloc(1, sizeof(*election));
 
     election->env = env;
-    election->bell = cs_bell_create();
+    election->wakeup = cs_wakeup_create();
     election->changed = changed;
     election->self.activity = sm_next_activity(0);
-    election->calls = cs_queue_create(MOST_WAITING, election->bell);
+    election->calls = cs_queue_create(MOST_WAITING, election->wakeup);
     election->refused_calls = cs_counters_get(env->counters, "election.calls_refused");
     election->known = cs_alloc(1, sizeof(*election->known));
     configure(election, config_share(&env->config));
@@ -436,7 +436,7 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell 
         .tid_space = SM_TIDS_OF_ELECTION,
         .attributes = attributes,
         .attribute_count = CS_COUNT(attributes),
-        .bell = election->bell,
+        .wakeup = election->wakeup,
         .owner = election,
         .aim = aim,
         .fill = fill,
@@ -468,7 +468,7 @@ void sm_election_destroy(struct sm_election *election)
     mai_delete_filters_of(election->env->mai, election->calls);
     sm_requester_destroy(election->requester);
     cs_queue_destroy(election->calls, ib_mad_release);
-    cs_bell_destroy(election->bell);
+    cs_wakeup_destroy(election->wakeup);
     pthread_mutex_destroy(&election->lock);
     config_release(&election->config);
     drop_config(election->orders.config);
@@ -482,7 +482,7 @@ void sm_election_destroy(struct sm_election *election)
 struct cs_machine sm_election_machine(struct sm_election *election)
 {
     return (struct cs_machine){
-        .name = "election", .bell = election->bell, .run = run, .self = election};
+        .name = "election", .wakeup = election->wakeup, .run = run, .self = election};
 }
 
 struct sm_standing sm_election_standing(struct sm_election *election)
@@ -502,7 +502,7 @@ static struct orders *begin_order(struct sm_election *election)
 static void end_order(struct sm_election *election)
 {
     pthread_mutex_unlock(&election->lock);
-    cs_bell_ring(election->bell);
+    cs_wakeup_signal(election->wakeup);
 }
 
 void sm_election_identify(struct sm_election *election, uint64_t guid)

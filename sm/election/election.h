@@ -73,7 +73,7 @@ const char *sm_why_ignored(const struct sm_peer *peer, bool is_allowed);
 struct sm_election;
 
 /* Rings 'changed' whenever the standing does. */
-struct sm_election *sm_election_create(const struct sm_env *env, struct cs_bell *changed);
+struct sm_election *sm_election_create(const struct sm_env *env, struct cs_wakeup *changed);
 void sm_election_destroy(struct sm_election *election);
 struct cs_machine sm_election_machine(struct sm_election *election);
 

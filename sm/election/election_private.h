@@ -97,10 +97,10 @@ struct shadow {
 struct sm_election {
     const struct sm_env *env; /* but not its config, which is the sweep's */
     struct config config;
-    struct sm_accord accord;
+    struct sm_config_digest accord;
     struct config_secret peer_key;
-    struct cs_bell *bell;
-    struct cs_bell *changed;
+    struct cs_wakeup *wakeup;
+    struct cs_wakeup *changed;
     struct cs_queue *calls;
     struct sm_requester *requester;
     struct cs_log_limit log_limit;

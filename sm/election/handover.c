@@ -66,7 +66,7 @@ static bool keeps_policy(const struct sm_election *election, const struct sm_pee
     if (!feed->knows_settings)
         return false;
     return feed->policy ? feed->policy == sm_edition_stamp(election->env->store)
-                        : sm_accord_policy(&feed->settings) == election->known->policy;
+                        : sm_config_digest_policy(&feed->settings) == election->known->policy;
 }
 
 enum readiness {

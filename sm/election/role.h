@@ -27,7 +27,7 @@ struct sm_survey {
     bool hurried;     /* peers that were silent last time get one try only */
     bool is_unfit;    /* this SM cannot manage the fabric */
     bool has_tenants;
-    uint64_t policy; /* see sm_accord_policy() */
+    uint64_t policy; /* see sm_config_digest_policy() */
     size_t served_count;
     const uint64_t
         *served; /* the GUIDs of the live ports that name this SM; they lie after 'peers' */

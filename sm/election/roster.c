@@ -110,7 +110,7 @@ static struct sm_listed list_self(const struct sm_election *election)
 static struct sm_listed list_peer(const struct sm_election *election, size_t index)
 {
     const struct sm_replica *replica = &election->mirror.replica;
-    const struct sm_accord *settings = NULL;
+    const struct sm_config_digest *settings = NULL;
     struct sm_listed listed = {.peer = election->known->peers[index]};
 
     if (election->self.state == IB_SM_STANDBY && election->standing.other.guid == listed.peer.guid)
@@ -125,8 +125,9 @@ static struct sm_listed list_peer(const struct sm_election *election, size_t ind
                           (feed->copy == SM_COPY_CURRENT ||
                            (feed->copy == SM_COPY_FOREIGN && !listed.peer.barred));
         /* One that stores no policy would go by its file. */
-        listed.is_ready &= feed->policy || !feed->knows_settings || !election->known->has_tenants ||
-                           sm_accord_policy(&feed->settings) == sm_accord_policy(&election->accord);
+        listed.is_ready &=
+            feed->policy || !feed->knows_settings || !election->known->has_tenants ||
+            sm_config_digest_policy(&feed->settings) == sm_config_digest_policy(&election->accord);
         settings = feed->knows_settings ? &feed->settings : NULL;
         if (feed->abstains)
             listed.peer.info.state = IB_SM_NOT_ACTIVE;
@@ -134,7 +135,7 @@ static struct sm_listed list_peer(const struct sm_election *election, size_t ind
         settings = &replica->settings;
     }
     listed.knows_settings = settings != NULL;
-    listed.differing = settings ? sm_accord_compare(settings, &election->accord) : 0;
+    listed.differing = settings ? sm_config_digest_compare(settings, &election->accord) : 0;
     return listed;
 }
 

@@ -246,7 +246,7 @@ static const struct sm_op renew = {
     .failed = sm_pass_ignore,
 };
 
-bool sm_leases_need_renewal(struct sm_pass *pass)
+bool sm_m_key_leases_need_renewal(struct sm_pass *pass)
 {
     cs_time lease = pass->env->config.m_key_lease;
 

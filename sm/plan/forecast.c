@@ -154,7 +154,7 @@ static void foresee_settings(struct sm_pass *pass)
 void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
                  const atomic_bool *cancelled, struct sm_forecast *forecast)
 {
-    struct sm_memory memory = {.env = env, .leases = sm_leases_create(), .cancelled = cancelled};
+    struct sm_memory memory = {.env = env, .leases = sm_lid_cache_create(), .cancelled = cancelled};
     struct sm_pass pass = {
         .memory = &memory, .env = env, .previous = snapshot, .fabric = fabric_copy(snapshot)};
 
@@ -178,7 +178,7 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
     route_waits_free(&pass.transition.waits);
     route_keep_notes(&memory.route_notes, NULL);
     sm_hints_free(&pass.hints);
-    sm_leases_destroy(memory.leases);
+    sm_lid_cache_destroy(memory.leases);
     free(pass.lids);
     free(pass.nodes);
     free(pass.ports);

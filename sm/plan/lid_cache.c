@@ -20,7 +20,7 @@ enum stored_field {
     LEASE_TABLE_WRITTEN = IB_BYTES(5, 1),
 };
 
-struct sm_leases {
+struct sm_lid_cache {
     struct store *store;
     uint64_t term;
     struct cs_map first_by_guid;
@@ -28,19 +28,19 @@ struct sm_leases {
     bool table_written[FABRIC_MAX_UNICAST_LID + 1]; /* by a lease's first LID */
 };
 
-struct sm_leases *sm_leases_create(void)
+struct sm_lid_cache *sm_lid_cache_create(void)
 {
-    return cs_alloc(1, sizeof(struct sm_leases));
+    return cs_alloc(1, sizeof(struct sm_lid_cache));
 }
 
-void sm_leases_destroy(struct sm_leases *leases)
+void sm_lid_cache_destroy(struct sm_lid_cache *leases)
 {
     cs_map_clear(&leases->first_by_guid);
     free(leases);
 }
 
 /* A count of 0 removes it. */
-static void keep(const struct sm_leases *leases, uint64_t guid, struct route_lids lids)
+static void keep(const struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids)
 {
     uint8_t key[GUID_SIZE] = {0};
     uint8_t value[LEASE_SIZE] = {0};
@@ -57,26 +57,26 @@ static void keep(const struct sm_leases *leases, uint64_t guid, struct route_lid
         store_remove(leases->store, STORE_LEASE, STORE_BYTES(key));
 }
 
-static bool has_lease(const struct sm_leases *leases, uint64_t guid, struct route_lids lids)
+static bool has_lease(const struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids)
 {
     fabric_lid end = lids.first + lids.count;
 
-    return sm_leases_find(leases, guid) == lids.first && leases->holders[end - 1] == guid &&
-           sm_leases_holder(leases, end) != guid;
+    return sm_lid_cache_find(leases, guid) == lids.first && leases->holders[end - 1] == guid &&
+           sm_lid_cache_holder(leases, end) != guid;
 }
 
-static void end_lease(struct sm_leases *leases, uint64_t guid)
+static void end_lease(struct sm_lid_cache *leases, uint64_t guid)
 {
-    fabric_lid lid = sm_leases_find(leases, guid);
+    fabric_lid lid = sm_lid_cache_find(leases, guid);
 
     if (lid)
         keep(leases, guid, (struct route_lids){0});
-    for (; lid && sm_leases_holder(leases, lid) == guid; lid++)
+    for (; lid && sm_lid_cache_holder(leases, lid) == guid; lid++)
         leases->holders[lid] = 0;
     cs_map_remove(&leases->first_by_guid, guid);
 }
 
-static void grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids,
+static void grant(struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids,
                   bool table_written)
 {
     end_lease(leases, guid);
@@ -90,30 +90,30 @@ static void grant(struct sm_leases *leases, uint64_t guid, struct route_lids lid
     keep(leases, guid, lids);
 }
 
-void sm_leases_grant(struct sm_leases *leases, uint64_t guid, struct route_lids lids)
+void sm_lid_cache_grant(struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids)
 {
     if (!has_lease(leases, guid, lids))
-        grant(leases, guid, lids, sm_leases_table_written(leases, guid));
+        grant(leases, guid, lids, sm_lid_cache_table_written(leases, guid));
 }
 
-void sm_leases_note_table(struct sm_leases *leases, uint64_t guid, bool written)
+void sm_lid_cache_note_table(struct sm_lid_cache *leases, uint64_t guid, bool written)
 {
-    struct route_lids lids = {.first = sm_leases_find(leases, guid)};
+    struct route_lids lids = {.first = sm_lid_cache_find(leases, guid)};
 
     if (!lids.first || leases->table_written[lids.first] == written)
         return;
-    while (sm_leases_holder(leases, (fabric_lid)(lids.first + lids.count)) == guid)
+    while (sm_lid_cache_holder(leases, (fabric_lid)(lids.first + lids.count)) == guid)
         lids.count++;
     leases->table_written[lids.first] = written;
     keep(leases, guid, lids);
 }
 
-bool sm_leases_table_written(const struct sm_leases *leases, uint64_t guid)
+bool sm_lid_cache_table_written(const struct sm_lid_cache *leases, uint64_t guid)
 {
-    return leases->table_written[sm_leases_find(leases, guid)];
+    return leases->table_written[sm_lid_cache_find(leases, guid)];
 }
 
-void sm_leases_name(struct store *store, uint64_t guid)
+void sm_lid_cache_name(struct store *store, uint64_t guid)
 {
     uint8_t key[GUID_SIZE] = {0};
     uint8_t value[LEASE_SIZE] = {0};
@@ -122,7 +122,7 @@ void sm_leases_name(struct store *store, uint64_t guid)
     store_put(store, STORE_LEASE, STORE_BYTES(key), STORE_BYTES(value));
 }
 
-bool sm_leases_is_stored(struct store *store, uint64_t guid)
+bool sm_lid_cache_is_stored(struct store *store, uint64_t guid)
 {
     uint8_t key[GUID_SIZE] = {0};
     uint8_t value[LEAST_LEASE_SIZE];
@@ -144,7 +144,7 @@ static void take_stored(void *leases, struct store_bytes key, struct store_bytes
               value.size >= LEASE_SIZE && ib_get(value.data, LEASE_TABLE_WRITTEN));
 }
 
-void sm_leases_follow(struct sm_leases *leases, struct store *store, uint64_t term)
+void sm_lid_cache_follow(struct sm_lid_cache *leases, struct store *store, uint64_t term)
 {
     if (!store || (leases->store && leases->term == term))
         return;
@@ -158,14 +158,14 @@ void sm_leases_follow(struct sm_leases *leases, struct store *store, uint64_t te
     store_remove_unput(store, STORE_BIT(STORE_LEASE), mark);
 }
 
-fabric_lid sm_leases_find(const struct sm_leases *leases, uint64_t guid)
+fabric_lid sm_lid_cache_find(const struct sm_lid_cache *leases, uint64_t guid)
 {
     uint32_t lid = cs_map_get(&leases->first_by_guid, guid);
 
     return lid == CS_MAP_NONE ? 0 : lid;
 }
 
-uint64_t sm_leases_holder(const struct sm_leases *leases, fabric_lid lid)
+uint64_t sm_lid_cache_holder(const struct sm_lid_cache *leases, fabric_lid lid)
 {
     return lid <= FABRIC_MAX_UNICAST_LID ? leases->holders[lid] : 0;
 }

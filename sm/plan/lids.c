@@ -20,7 +20,7 @@ struct applicant {
 
 struct assignment {
     struct sm_pass *pass;
-    struct sm_leases *leases;
+    struct sm_lid_cache *leases;
     struct applicant *applicants;
     size_t count;
     bool *taken;
@@ -56,7 +56,7 @@ static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabr
         uint64_t holder = config_fixed_lid_holder(&pass->env->config, lid);
 
         if (!holder)
-            holder = sm_leases_holder(assignment->leases, lid);
+            holder = sm_lid_cache_holder(assignment->leases, lid);
         if (assignment->taken[lid] || (reach == OWN_OR_UNLEASED && holder && holder != guid))
             return false;
     }
@@ -64,7 +64,7 @@ static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabr
         assignment->taken[lid] = true;
     pass->lids[port] = lids;
     pass->top = CS_MAX(pass->top, first + lids.count - 1);
-    sm_leases_grant(assignment->leases, guid, lids);
+    sm_lid_cache_grant(assignment->leases, guid, lids);
     return true;
 }
 
@@ -81,7 +81,7 @@ static void hear(struct assignment *assignment, fabric_port_id port, enum claim 
 {
     const struct sm_pass *pass = assignment->pass;
     fabric_lid present = pass->fabric->ports[port].info.settings.lid;
-    fabric_lid leased = sm_leases_find(assignment->leases, pass->fabric->ports[port].guid);
+    fabric_lid leased = sm_lid_cache_find(assignment->leases, pass->fabric->ports[port].guid);
     fabric_lid fixed = config_fixed_lid(&pass->env->config, pass->fabric->ports[port].guid);
     bool live = pass->ports[port].found_active;
 

@@ -40,10 +40,10 @@ static void plan_clearing(struct fabric_table **tables, const struct fabric *fab
 }
 
 static void plan_grants(struct fabric_table **tables, const struct fabric *fabric,
-                        const struct sa_wishes *wishes)
+                        const struct sa_updates *updates)
 {
-    for (size_t i = 0; wishes && i < wishes->alias_count; i++) {
-        const struct sa_alias *alias = &wishes->aliases[i];
+    for (size_t i = 0; updates && i < updates->alias_count; i++) {
+        const struct sa_alias *alias = &updates->aliases[i];
         fabric_port_id id = fabric_find_port(fabric, alias->port_guid);
 
         if (id == FABRIC_NONE || alias->index >= fabric->ports[id].info.guid_capacity)
@@ -81,15 +81,15 @@ static void write_node(struct sm_pass *pass, fabric_node_id id, const struct fab
 enum sm_step sm_write_aliases(struct sm_pass *pass)
 {
     if (pass->round > 0) {
-        sm_groups_served(&pass->memory->groups, pass->wishes, pass->fabric, pass->wished_at);
-        pass->wishes = NULL;
+        sm_groups_served(&pass->memory->groups, pass->updates, pass->fabric, pass->updates_at);
+        pass->updates = NULL;
         return SM_DONE;
     }
 
     struct fabric_table **tables =
         cs_alloc(pass->fabric->node_count, sizeof(struct fabric_table *));
     plan_clearing(tables, pass->fabric, &pass->memory->groups.aliased);
-    plan_grants(tables, pass->fabric, pass->wishes);
+    plan_grants(tables, pass->fabric, pass->updates);
     FABRIC_EACH_NODE(id, pass->fabric) {
         write_node(pass, id, tables[id]);
         fabric_table_release(tables[id]);

@@ -18,7 +18,7 @@ struct sm_heir {
 
 void sm_groups_free(struct sm_groups *groups)
 {
-    sa_wishes_release(groups->served);
+    sa_updates_release(groups->served);
     free(groups->heirs);
     free(groups->aliased.items);
 }
@@ -95,9 +95,9 @@ void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs
     }
 }
 
-cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wishes, cs_time now)
+cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_updates *updates, cs_time now)
 {
-    if (wishes != groups->served)
+    if (updates != groups->served)
         return now;
     return cs_earlier(groups->heir_count && groups->grace_ends ? groups->grace_ends : CS_NEVER,
                       groups->has_untold ? groups->next_batch : CS_NEVER);
@@ -152,10 +152,10 @@ static uint32_t list_silent_members(struct roll *silent)
     return end;
 }
 
-void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wishes,
+void sm_groups_plan(const struct sm_groups *groups, const struct sa_updates *updates,
                     const struct fabric *fabric, cs_time now, struct route_multicast *plan)
 {
-    size_t wished = wishes ? wishes->mlid_count : 0;
+    size_t wished = updates ? updates->mlid_count : 0;
     size_t heirs = groups->heir_count;
     struct roll roll = {.fabric = fabric};
     struct roll silent = {.fabric = fabric};
@@ -164,7 +164,7 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
     uint32_t held = list_silent_members(&silent);
 
     for (uint32_t group = 0; group < wished || group < held || heir < heirs; group++) {
-        const struct sa_audience *audience = group < wished ? wishes->audiences[group] : NULL;
+        const struct sa_mcast_members *audience = group < wished ? updates->audiences[group] : NULL;
 
         roll.count = 0;
         for (size_t i = 0; audience && i < audience->count; i++)
@@ -187,11 +187,11 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wish
 }
 
 /* The SA speaks for a port that has joined, so that it can also leave. */
-static void forget_the_joined(struct sm_groups *groups, const struct sa_wishes *wishes)
+static void forget_the_joined(struct sm_groups *groups, const struct sa_updates *updates)
 {
     qsort(groups->heirs, groups->heir_count, sizeof(*groups->heirs), compare_heirs);
-    for (uint32_t group = 0; wishes && group < wishes->mlid_count; group++) {
-        const struct sa_audience *audience = wishes->audiences[group];
+    for (uint32_t group = 0; updates && group < updates->mlid_count; group++) {
+        const struct sa_mcast_members *audience = updates->audiences[group];
 
         for (size_t i = 0; audience && i < audience->count; i++) {
             struct sm_heir key = {.guid = audience->ports[i].guid, .group = group};
@@ -204,13 +204,13 @@ static void forget_the_joined(struct sm_groups *groups, const struct sa_wishes *
     }
 }
 
-void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes,
+void sm_groups_served(struct sm_groups *groups, struct sa_updates *updates,
                       const struct fabric *fabric, cs_time planned_at)
 {
     bool any_outlasts = false;
 
-    sa_wishes_release(groups->served);
-    groups->served = wishes;
+    sa_updates_release(groups->served);
+    groups->served = updates;
     for (size_t i = 0; i < groups->heir_count; i++) {
         struct sm_heir *heir = &groups->heirs[i];
 
@@ -218,7 +218,7 @@ void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes,
         any_outlasts |= heir->outlasts_grace;
     }
     if (any_outlasts)
-        forget_the_joined(groups, wishes);
+        forget_the_joined(groups, updates);
     if (planned_at < groups->grace_ends)
         return;
     groups->grace_ends = 0;

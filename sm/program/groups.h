@@ -24,9 +24,9 @@ struct sm_alias_blocks {
 
 struct sm_groups {
     struct sm_alias_blocks aliased;
-    uint64_t term;            /* in which the switches' tables were last taken over */
-    struct sa_wishes *served; /* the last batch that was written */
-    struct sm_heir *heirs;    /* by group */
+    uint64_t term;             /* in which the switches' tables were last taken over */
+    struct sa_updates *served; /* the last batch that was written */
+    struct sm_heir *heirs;     /* by group */
     size_t heir_count, heir_room;
     cs_time grace_ends; /* 0 once the tables have been written without the heirs that it ends */
     bool has_untold;    /* hosts that are to reregister, from the next batch on */
@@ -40,12 +40,13 @@ void sm_groups_free(struct sm_groups *groups);
  * that nothing unsafe is inherited with them. */
 void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now);
 /* When the tables next need work, given the SA's latest batch. */
-cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_wishes *wishes, cs_time now);
-/* 'wishes' may be NULL. */
-void sm_groups_plan(const struct sm_groups *groups, const struct sa_wishes *wishes,
+cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_updates *updates,
+                      cs_time now);
+/* 'updates' may be NULL. */
+void sm_groups_plan(const struct sm_groups *groups, const struct sa_updates *updates,
                     const struct fabric *fabric, cs_time now, struct route_multicast *plan);
-/* Takes over 'wishes', whose plan, made at 'planned_at', was written. */
-void sm_groups_served(struct sm_groups *groups, struct sa_wishes *wishes,
+/* Takes over 'updates', whose plan, made at 'planned_at', was written. */
+void sm_groups_served(struct sm_groups *groups, struct sa_updates *updates,
                       const struct fabric *fabric, cs_time planned_at);
 
 #endif

@@ -338,8 +338,8 @@ static void conclude(struct sm_pass *pass)
             continue;
         pass->nodes[id].table = SM_TABLE_UNTOUCHED;
         if (fabric_hides_forwarding(node) && node->rewrite != FABRIC_REWRITE_DUE)
-            sm_leases_note_table(pass->memory->leases, pass->fabric->ports[node->first_port].guid,
-                                 true);
+            sm_lid_cache_note_table(pass->memory->leases,
+                                    pass->fabric->ports[node->first_port].guid, true);
     }
     pass->memory->tables_unproved = pass->transition.has_failed;
     if (pass->balancing)

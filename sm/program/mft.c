@@ -303,12 +303,12 @@ static void plan(struct sm_pass *pass, struct fabric_lft *const *lfts, bool keep
 
     for (fabric_node_id id = 0; frozen && id < pass->fabric->node_count; id++)
         frozen[id] = is_frozen(pass, id);
-    sa_wishes_release(pass->wishes);
+    sa_updates_release(pass->updates);
     route_multicast_destroy(pass->multicast);
-    pass->wishes = sa_exchange_wishes(pass->env->exchange);
-    pass->wished_at = pass->now;
+    pass->updates = sa_exchange_updates(pass->env->exchange);
+    pass->updates_at = pass->now;
     pass->multicast = route_multicast_create(&job, lfts, frozen);
-    sm_groups_plan(&pass->memory->groups, pass->wishes, pass->fabric, pass->now, pass->multicast);
+    sm_groups_plan(&pass->memory->groups, pass->updates, pass->fabric, pass->now, pass->multicast);
     free(frozen);
 }
 

@@ -109,7 +109,7 @@ struct sm_requester *sm_requester_create(const struct sm_env *env,
     requester->setup = *setup;
     requester->dispatch = cs_dispatch_create(&dispatch);
     requester->batches = sm_batches_create(env, &requester->setup, requester->dispatch);
-    requester->inbox = cs_queue_create(MOST_WAITING, setup->bell);
+    requester->inbox = cs_queue_create(MOST_WAITING, setup->wakeup);
     requester->malformed = cs_counters_get(env->counters, "%s.malformed", setup->name);
     requester->busy = cs_counters_get(env->counters, "%s.busy", setup->name);
     requester->refused = cs_counters_get(env->counters, "%s.refused", setup->name);
@@ -199,7 +199,7 @@ cs_time sm_requester_run(struct sm_requester *requester, cs_time now)
 {
     struct ib_mad *mad;
 
-    /* Bounded, so that a flood cannot hold the thread; what is left has rung the bell. */
+    /* Bounded, so that a flood cannot hold the thread; what is left has signalled the wakeup. */
     for (unsigned i = 0; i < MOST_WAITING && (mad = cs_queue_pop(requester->inbox)); i++) {
         handle(requester, mad, now);
         ib_mad_release(mad);

@@ -21,7 +21,7 @@ struct sm_requester_setup {
     enum sm_tid_space tid_space;
     const uint16_t *attributes;
     size_t attribute_count;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
 
     /* These may submit, but not reset. */
     void *owner;

@@ -94,7 +94,7 @@ static void failed(void *owner, const struct cs_request *request, uint16_t statu
 }
 
 struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct sm_env *env,
-                                              struct cs_bell *bell)
+                                              struct cs_wakeup *wakeup)
 {
     /* The most frequent first: filters are tried in order. */
     static const uint16_t attributes[] = {
@@ -112,7 +112,7 @@ struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct
         .tid_space = SM_TIDS_OF_SWEEP,
         .attributes = attributes,
         .attribute_count = CS_COUNT(attributes),
-        .bell = bell,
+        .wakeup = wakeup,
         .owner = pass,
         .aim = aim,
         .choose_key = choose_key,
@@ -157,7 +157,7 @@ void sm_pass_end(struct sm_pass *pass)
     free(pass->transition.wanted);
     route_overlap_free(&pass->transition.overlap);
     route_multicast_destroy(pass->multicast);
-    sa_wishes_release(pass->wishes);
+    sa_updates_release(pass->updates);
     fabric_release(pass->fabric);
     fabric_release(pass->scratch);
     sm_hints_free(&pass->hints);

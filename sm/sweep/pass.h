@@ -110,10 +110,10 @@ struct sm_memory {
     const struct sm_env *env;
     struct sm_election *election;
     struct sm_requester *requester;
-    struct sm_leases *leases;
+    struct sm_lid_cache *leases;
     struct sm_guard *guard;
     struct sm_policy *policy;
-    uint64_t policy_serial, policy_digest; /* of the env's config; see sm_accord_policy() */
+    uint64_t policy_serial, policy_digest; /* of the env's config; see sm_config_digest_policy() */
     const atomic_bool *cancelled;
     atomic_bool has_progressed;   /* for the watchdog */
     const atomic_bool *disturbed; /* cancelled, or a trap is waiting */
@@ -198,8 +198,8 @@ struct sm_pass {
 
     /* Groups. */
     uint32_t mft_blocks_scanned;
-    struct sa_wishes *wishes;
-    cs_time wished_at;
+    struct sa_updates *updates;
+    cs_time updates_at;
     struct route_multicast *multicast;
 
     /* The outcome. */
@@ -240,7 +240,7 @@ struct sm_op {
 
 /* The requester through which every sweep in 'pass' will talk. */
 struct sm_requester *sm_pass_create_requester(struct sm_pass *pass, const struct sm_env *env,
-                                              struct cs_bell *bell);
+                                              struct cs_wakeup *wakeup);
 
 enum sm_start {
     SM_NEW_MODEL,

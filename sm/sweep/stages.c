@@ -82,7 +82,7 @@ static const struct sm_stage full[] = {
     {"balance-groups", sm_write_groups, was_rerouted},
     {"dry-run", sm_dry_run, sm_wants_dry_run},
 
-    {"renew-leases", sm_renew_leases, sm_leases_need_renewal},
+    {"renew-leases", sm_renew_leases, sm_m_key_leases_need_renewal},
     {"maintain", sm_maintain, sm_has_maintenance},
     {"bounce", sm_bounce, has_links_to_bounce},
 };
@@ -92,7 +92,7 @@ static const struct sm_stage light[] = {
     {"check-switches", sm_check_switches, NULL},
     {"check-hosts", sm_check_hosts, NULL},
     {"elect", sm_elect, NULL},
-    {"renew-leases", sm_renew_leases, sm_leases_need_renewal},
+    {"renew-leases", sm_renew_leases, sm_m_key_leases_need_renewal},
 };
 
 static const struct sm_stage groups[] = {

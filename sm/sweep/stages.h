@@ -121,7 +121,7 @@ void sm_balance_plan_drift(const struct sm_pass *pass, bool completed, cs_time n
 bool sm_uses_m_keys(struct sm_pass *pass);
 enum sm_step sm_change_m_keys(struct sm_pass *pass);
 enum sm_step sm_finish_m_keys(struct sm_pass *pass);
-bool sm_leases_need_renewal(struct sm_pass *pass);
+bool sm_m_key_leases_need_renewal(struct sm_pass *pass);
 enum sm_step sm_renew_leases(struct sm_pass *pass);
 
 /* maintenance.c */

@@ -59,10 +59,10 @@ static void add_keys(EVP_MD_CTX *digest, const struct config_secrets *secrets)
     }
 }
 
-struct sm_accord sm_accord_of(const struct config *config)
+struct sm_config_digest sm_config_digest_of(const struct config *config)
 {
     EVP_MD_CTX *digests[SM_SECTIONS];
-    struct sm_accord accord;
+    struct sm_config_digest accord;
 
     for (size_t i = 0; i < SM_SECTIONS; i++) {
         digests[i] = EVP_MD_CTX_new();
@@ -82,7 +82,8 @@ struct sm_accord sm_accord_of(const struct config *config)
     return accord;
 }
 
-unsigned sm_accord_compare(const struct sm_accord *a, const struct sm_accord *b)
+unsigned sm_config_digest_compare(const struct sm_config_digest *a,
+                                  const struct sm_config_digest *b)
 {
     unsigned differing = 0;
 
@@ -93,7 +94,7 @@ unsigned sm_accord_compare(const struct sm_accord *a, const struct sm_accord *b)
     return differing;
 }
 
-uint64_t sm_accord_policy(const struct sm_accord *accord)
+uint64_t sm_config_digest_policy(const struct sm_config_digest *accord)
 {
     uint64_t sum = 0;
 

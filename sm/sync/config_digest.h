@@ -14,7 +14,7 @@ enum {
 };
 
 /* It crosses the fabric as it is. */
-struct sm_accord {
+struct sm_config_digest {
     uint8_t digests[SM_SECTIONS][SM_DIGEST_SIZE];
 };
 
@@ -28,14 +28,15 @@ struct sm_section_names {
     char text[160];
 };
 
-struct sm_accord sm_accord_of(const struct config *config);
+struct sm_config_digest sm_config_digest_of(const struct config *config);
 /* A bit for each section that differs. */
-unsigned sm_accord_compare(const struct sm_accord *a, const struct sm_accord *b);
+unsigned sm_config_digest_compare(const struct sm_config_digest *a,
+                                  const struct sm_config_digest *b);
 const char *sm_section_name(unsigned section);
 /* Such as "Subnet, QoS". */
 struct sm_section_names sm_section_names(unsigned differing);
 
 /* One digest of the sections that make up the policy. */
-uint64_t sm_accord_policy(const struct sm_accord *accord);
+uint64_t sm_config_digest_policy(const struct sm_config_digest *accord);
 
 #endif

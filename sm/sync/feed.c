@@ -14,13 +14,13 @@ enum {
     MOST_SENDS = 8
 };
 
-struct sm_feed *sm_feed_create(uint64_t guid, struct store *store, struct cs_bell *bell)
+struct sm_feed *sm_feed_create(uint64_t guid, struct store *store, struct cs_wakeup *wakeup)
 {
     struct sm_feed *feed = cs_alloc(1, sizeof(*feed));
 
     feed->guid = guid;
     feed->store = store;
-    feed->bell = bell;
+    feed->wakeup = wakeup;
     return feed;
 }
 
@@ -82,15 +82,15 @@ static bool add_change(struct sm_feed *feed)
 }
 
 /* False if there is nothing to say. */
-static bool add_item(struct sm_feed *feed, const struct sm_accord *own)
+static bool add_item(struct sm_feed *feed, const struct sm_config_digest *own)
 {
-    if (!feed->has_told || sm_accord_compare(&feed->told, own)) {
+    if (!feed->has_told || sm_config_digest_compare(&feed->told, own)) {
         feed->told = *own;
         feed->has_told = true;
         sm_stream_add_item(&feed->stream,
                            &(struct sm_item){SM_ITEM_SETTINGS, .value = STORE_BYTES(*own)});
     } else if (feed->chosen && !feed->changes) {
-        feed->changes = store_follow(feed->store, STORE_MIRRORED, feed->bell);
+        feed->changes = store_follow(feed->store, STORE_MIRRORED, feed->wakeup);
         feed->first_copy_left = store_waiting(feed->changes);
         add_signal(feed, SM_ITEM_BEGIN);
     } else if (feed->changes && !feed->completed && !feed->first_copy_left) {
@@ -116,7 +116,7 @@ static cs_time wait_for(unsigned send)
     return CS_MIN(FIRST_WAIT << (send - 1), LONGEST_WAIT);
 }
 
-cs_time sm_feed_run(struct sm_feed *feed, const struct sm_accord *own, cs_time now)
+cs_time sm_feed_run(struct sm_feed *feed, const struct sm_config_digest *own, cs_time now)
 {
     /* An fm has taken that SM's place between two surveys. */
     if (feed->copy == SM_COPY_FOREIGN) {

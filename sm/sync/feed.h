@@ -15,7 +15,7 @@ struct sm_feed {
     cs_time judged_at; /* when it last answered, or was given up on */
     bool abstains;
     bool knows_settings;
-    struct sm_accord settings;
+    struct sm_config_digest settings;
     uint64_t policy; /* see sm_edition_stamp() */
 
     /* For whoever sends. */
@@ -27,25 +27,25 @@ struct sm_feed {
 
     /* Private. */
     struct store *store;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     struct store_follower *changes;
     size_t first_copy_left;
     bool completed; /* the stream has said so */
     unsigned sends; /* of 'request'; 0 once it is settled */
     cs_time due;
-    struct sm_accord told;
+    struct sm_config_digest told;
     bool has_told;
     struct sm_stream stream;
 };
 
-/* 'bell' rings when there are changes to send. */
-struct sm_feed *sm_feed_create(uint64_t guid, struct store *store, struct cs_bell *bell);
+/* 'wakeup' is signalled when there are changes to send. */
+struct sm_feed *sm_feed_create(uint64_t guid, struct store *store, struct cs_wakeup *wakeup);
 void sm_feed_destroy(struct sm_feed *feed);
 
 /* Only a few may follow the store, so one that is no longer chosen must let go at once. */
 void sm_feed_end_if_unchosen(struct sm_feed *feed);
 /* For an fm. If 'request' is to be sent now, returns the time to wait for its reply; or else 0. */
-cs_time sm_feed_run(struct sm_feed *feed, const struct sm_accord *own, cs_time now);
+cs_time sm_feed_run(struct sm_feed *feed, const struct sm_config_digest *own, cs_time now);
 cs_time sm_feed_due(const struct sm_feed *feed);
 bool sm_feed_awaits(const struct sm_feed *feed, uint32_t tid);
 void sm_feed_answered(struct sm_feed *feed, const struct sm_mirror_reply *reply, cs_time now);

@@ -18,7 +18,7 @@ void sm_mirror_listen(struct sm_election *election)
     struct mirror *mirror = &election->mirror;
     const struct sm_env *env = election->env;
 
-    mirror->inbox = cs_queue_create(MOST_WAITING, election->bell);
+    mirror->inbox = cs_queue_create(MOST_WAITING, election->wakeup);
     mirror->replica.store = env->store;
     mirror->sent = cs_counters_get(env->counters, "copy.sent");
     mirror->refused = cs_counters_get(env->counters, "copy.refused");
@@ -92,7 +92,7 @@ void sm_mirror_regroup(struct sm_election *election)
         struct sm_feed **place = place_of(mirror, peer->guid);
 
         feeds[i] =
-            place ? *place : sm_feed_create(peer->guid, election->env->store, election->bell);
+            place ? *place : sm_feed_create(peer->guid, election->env->store, election->wakeup);
         if (place)
             *place = NULL;
         /* It may be another program than the last time. */
@@ -119,10 +119,10 @@ static bool follows(const struct sm_election *election, uint64_t sender)
 }
 
 /* Logs each change of the sections in which 'theirs' differs; that may be NULL if it is unknown. */
-static void compare_settings(struct sm_election *election, const struct sm_accord *theirs,
+static void compare_settings(struct sm_election *election, const struct sm_config_digest *theirs,
                              const struct sm_peer *peer, struct sm_discord *discord)
 {
-    unsigned differing = theirs ? sm_accord_compare(theirs, &election->accord) : 0;
+    unsigned differing = theirs ? sm_config_digest_compare(theirs, &election->accord) : 0;
 
     election->roster_is_stale |= differing != discord->seen;
     discord->seen = differing;
@@ -194,7 +194,7 @@ static void follow_master(struct sm_election *election, const struct ib_mad *mad
     if (reply->verdict == SM_MIRROR_TAKEN && replica->copy == SM_COPY_CURRENT)
         sm_succession_note_copy(election, mad->from.lid);
     if (policy != store_version(replica->store, STORE_POLICY))
-        cs_bell_ring(election->changed);
+        cs_wakeup_signal(election->changed);
     review_own_settings(election);
     election->roster_is_stale |= replica->copy != before;
 }
@@ -406,7 +406,7 @@ cs_time sm_mirror_run(struct sm_election *election)
     if (!election->mirror.feed_count)
         return CS_NEVER;
 
-    struct fabric *fabric = fabric_shelf_get(election->env->served);
+    struct fabric *fabric = fabric_snapshot_slot_get(election->env->served);
     choose_standbys(election);
     for (size_t i = 0; i < election->mirror.feed_count; i++)
         due = cs_earlier(due, run_feed(election, i, fabric));

@@ -46,7 +46,8 @@ enum {
 };
 
 _Static_assert(PAYLOAD_AT + SM_MIRROR_PAYLOAD == SEALED_SIZE, "a payload fills its request");
-_Static_assert(ACCORD_AT + sizeof(struct sm_accord) <= SEALED_SIZE, "a reply holds the digests");
+_Static_assert(ACCORD_AT + sizeof(struct sm_config_digest) <= SEALED_SIZE,
+               "a reply holds the digests");
 
 static void draw(void *bytes, size_t size)
 {

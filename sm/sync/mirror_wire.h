@@ -36,7 +36,7 @@ struct sm_mirror_reply {
     uint64_t token; /* of the request */
     uint8_t verdict;
     bool abstains; /* it will not take over */
-    struct sm_accord accord;
+    struct sm_config_digest accord;
     uint64_t policy; /* the stamp of its stored one */
 };
 
@@ -60,7 +60,7 @@ uint64_t sm_mirror_token(const uint8_t *request);
 uint64_t sm_mirror_new_session(void);
 
 enum sm_item_type {
-    SM_ITEM_SETTINGS = 1, /* its value is a struct sm_accord */
+    SM_ITEM_SETTINGS = 1, /* its value is a struct sm_config_digest */
     SM_ITEM_BEGIN = 2,    /* all records follow */
     SM_ITEM_PUT = 3,
     SM_ITEM_REMOVE = 4,

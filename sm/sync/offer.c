@@ -33,7 +33,7 @@ void sm_offer_make(struct sm_election *election, uint64_t master)
     struct store *store = election->env->store;
     struct offer *offer = &election->offer;
     /* A store that does not know the master's port may be another subnet's. */
-    bool has_policy = sm_edition_read(store).number && sm_leases_is_stored(store, master);
+    bool has_policy = sm_edition_read(store).number && sm_lid_cache_is_stored(store, master);
 
     if (offer->own || !(known->served_count || has_policy))
         return;
@@ -42,7 +42,7 @@ void sm_offer_make(struct sm_election *election, uint64_t master)
     offer->expires = election->now + LONGEST_OFFER;
     store_copy(store, known->served_count ? OFFERED_KINDS : STORE_BIT(STORE_POLICY), offer->own);
     for (size_t i = 0; i < known->served_count; i++)
-        sm_leases_name(offer->own, known->served[i]);
+        sm_lid_cache_name(offer->own, known->served[i]);
 }
 
 static bool is_only_policy(struct store *offer)
@@ -69,7 +69,7 @@ static void pass_to_sweep(struct sm_election *election, struct store *store)
     election->offered = matters_less ? untaken : store;
     pthread_mutex_unlock(&election->lock);
     store_destroy(matters_less ? store : untaken);
-    cs_bell_ring(election->changed);
+    cs_wakeup_signal(election->changed);
 }
 
 struct store *sm_election_take_offer(struct sm_election *election)
@@ -112,7 +112,7 @@ static cs_time feed_master(struct sm_election *election)
     if (!offer->master.lid)
         return CS_NEVER;
     if (!offer->feed) {
-        offer->feed = sm_feed_create(master, offer->own, election->bell);
+        offer->feed = sm_feed_create(master, offer->own, election->wakeup);
         offer->feed->chosen = offer->feed->is_offer = true;
     }
     if (offer->feed->copy == SM_COPY_CURRENT) {

@@ -31,7 +31,7 @@ struct sm_replica {
     uint64_t master; /* the GUID whose session this is, or 0 */
     enum sm_copy copy;
     bool knows_settings;
-    struct sm_accord settings; /* the master's */
+    struct sm_config_digest settings; /* the master's */
     uint64_t offered_session;
 
     /* Private. */

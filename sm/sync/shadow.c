@@ -81,7 +81,7 @@ void sm_shadow_listen(struct sm_election *election)
         .name = "Shadow.reply",
         .value = {.mgmt_class = UMAD_CLASS_SUBN_ADM, .method = UMAD_SA_METHOD_GET_TABLE_RESP},
         .mask = {.mgmt_class = UINT8_MAX, .method = UINT8_MAX},
-        .queue = shadow->inbox = cs_queue_create(MOST_REPLIES, election->bell),
+        .queue = shadow->inbox = cs_queue_create(MOST_REPLIES, election->wakeup),
     };
 
     shadow->tables_copied = cs_counters_get(election->env->counters, "shadow.tables");

@@ -45,7 +45,7 @@ static uint8_t *gather_trust(const struct sm_pass *pass, bool is_new_term)
     trust_each(trust, sm_fact(pass->env->store, SM_FACT_PREDECESSORS), IS_SUCCEEDED);
     trust[(uint16_t)pass->memory->stranger_lid] = IS_OURS;
     trust[0] = trust[(uint16_t)own->info.settings.lid] = IS_OURS;
-    trust[sm_leases_find(pass->memory->leases, own->guid)] = IS_OURS;
+    trust[sm_lid_cache_find(pass->memory->leases, own->guid)] = IS_OURS;
     return trust;
 }
 
@@ -150,7 +150,7 @@ static void begin_term(struct sm_pass *pass)
     }
     pass->memory->balance.drifting =
         pass->env->config.rebalance_rate && sm_fact(store, SM_FACT_DRIFTING);
-    sm_sickness_recall(pass->memory->guard->sickness, pass->now);
+    sm_flap_recall(pass->memory->guard->flap, pass->now);
     pass->memory->succeeded_term = pass->term;
     pass->memory->stranger_lid = 0;
 }
@@ -212,7 +212,7 @@ struct merger {
 
 static bool was_served(const struct merger *merger, const struct fabric_concern *concern)
 {
-    return sm_leases_is_stored(merger->offer, guid_at(merger->memory->fabric, concern));
+    return sm_lid_cache_is_stored(merger->offer, guid_at(merger->memory->fabric, concern));
 }
 
 static void merge_hold(void *context, const struct fabric_concern *concern)

@@ -45,10 +45,10 @@ static struct world make_world(unsigned family, struct config *config)
     struct world world = {.family = mai_family(manager->env.mai)};
     sim_start_hosts(rig->sim);
     rig_run(rig, 3 * CS_SECOND);
-    world.snapshots[0] = fabric_shelf_get(manager->env.served);
+    world.snapshots[0] = fabric_snapshot_slot_get(manager->env.served);
     rig_unplug(rig, rig_node(rig, "c"), true);
     rig_run(rig, 3 * CS_SECOND);
-    world.snapshots[1] = fabric_shelf_get(manager->env.served);
+    world.snapshots[1] = fabric_snapshot_slot_get(manager->env.served);
     rig_destroy(rig);
     return world;
 }
@@ -93,7 +93,7 @@ static bool check_sent(void *context, const struct ib_address *to, const uint8_t
 struct play {
     const struct world *world;
     struct mai *mai;
-    struct fabric_shelf *shelf;
+    struct fabric_snapshot_slot *slot;
     struct store *store;
     struct cs_counters *counters;
     struct sa *sa;
@@ -127,7 +127,8 @@ static void take_act(struct play *play, struct fuzz_input *input)
         sa_reconfigure(play->sa, &worlds()->configs[fuzz_take_byte(input) % CONFIGS]);
         break;
     case SNAPSHOT:
-        fabric_shelf_put(play->shelf, play->world->snapshots[fuzz_take_byte(input) % SNAPSHOTS]);
+        fabric_snapshot_slot_put(play->slot,
+                                 play->world->snapshots[fuzz_take_byte(input) % SNAPSHOTS]);
         break;
     default:
         take_request(play, input);
@@ -145,19 +146,19 @@ static void settle(struct play *play)
 /* The sweep looks up every port of every wish. */
 static void check_wishes(struct play *play)
 {
-    struct fabric *fabric = fabric_shelf_get(play->shelf);
+    struct fabric *fabric = fabric_snapshot_slot_get(play->slot);
 
     play->now += CS_SECOND;
     settle(play);
 
-    struct sa_wishes *wishes = sa_exchange_wishes(sa_exchange_of(play->sa));
+    struct sa_updates *wishes = sa_exchange_updates(sa_exchange_of(play->sa));
     for (size_t mlid = 0; fabric && wishes && mlid < wishes->mlid_count; mlid++) {
-        const struct sa_audience *audience = wishes->audiences[mlid];
+        const struct sa_mcast_members *audience = wishes->audiences[mlid];
 
         for (size_t i = 0; audience && i < audience->count; i++)
             FUZZ_REQUIRE(fabric_find_port(fabric, audience->ports[i].guid) != FABRIC_NONE);
     }
-    sa_wishes_release(wishes);
+    sa_updates_release(wishes);
     fabric_release(fabric);
 }
 
@@ -172,18 +173,18 @@ static struct play *play_of(unsigned family)
     play->world = &worlds()->of[family];
     play->counters = cs_counters_create();
     play->mai = mai_create(play->counters);
-    play->shelf = fabric_shelf_create();
+    play->slot = fabric_snapshot_slot_create();
     play->store = store_create();
     mai_set_family(play->mai, play->world->family);
     mai_set_transport(play->mai, (struct mai_transport){check_sent, NULL});
-    play->sa = sa_create(&worlds()->configs[0], play->mai, play->shelf, play->counters);
+    play->sa = sa_create(&worlds()->configs[0], play->mai, play->slot, play->counters);
     sa_use_store(play->sa, play->store);
     return play;
 }
 
 static void forget_everything(struct play *play)
 {
-    fabric_shelf_put(play->shelf, NULL);
+    fabric_snapshot_slot_put(play->slot, NULL);
     sa_reconfigure(play->sa, &worlds()->configs[0]);
     settle(play);
     store_remove_unput(play->store, SA_JOURNAL_KINDS, store_mark(play->store));
@@ -195,7 +196,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fuzz_input input = {data, size};
     struct play *play = play_of(fuzz_take_byte(&input) % FUZZ_FAMILIES);
 
-    fabric_shelf_put(play->shelf, play->world->snapshots[0]);
+    fabric_snapshot_slot_put(play->slot, play->world->snapshots[0]);
     for (unsigned acts = 0; input.size && acts < MOST_ACTS; acts++) {
         take_act(play, &input);
         settle(play);

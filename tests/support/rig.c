@@ -226,7 +226,7 @@ struct manager *rig_start(struct rig *rig, const char *node)
         .log = &manager->log,
         .counters = counters,
         .store = open_store(rig, end_port_of(rig, node)),
-        .served = fabric_shelf_create(),
+        .served = fabric_snapshot_slot_create(),
         .configured = configure_sa,
         .listener = manager,
     };
@@ -250,7 +250,7 @@ void rig_kill(struct manager *manager)
     sm_destroy(manager->sm);
     sa_destroy(manager->sa);
     assert_int_equal(mai_filter_count(manager->env.mai), 0);
-    fabric_shelf_destroy(manager->env.served);
+    fabric_snapshot_slot_destroy(manager->env.served);
     mai_destroy(manager->env.mai);
     cs_counters_destroy(manager->env.counters);
     config_release(&manager->env.config);
@@ -269,7 +269,7 @@ static bool run_machines(struct manager *manager, cs_time now, cs_time *next)
     for (size_t i = 0; i < RIG_MACHINES; i++) {
         const struct cs_machine *machine = &manager->machines[i];
 
-        if (cs_bell_take(machine->bell) || manager->due[i] <= now) {
+        if (cs_wakeup_take(machine->wakeup) || manager->due[i] <= now) {
             manager->due[i] = machine->run(machine->self, now);
             ran = true;
         }

@@ -198,16 +198,16 @@ static void a_sweep_that_waits_for_ever_counts_as_stalled(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
     struct manager *manager = rig_bring_up(rig, "a");
-    struct cs_bell *unheard = cs_bell_create();
+    struct cs_wakeup *unheard = cs_wakeup_create();
 
     (void)state;
     rig_run(rig, 100 * CS_SECOND);
     assert_true(sm_stalled_for(manager->sm, sim_now(rig->sim)) < CS_MS);
     /* The election no longer hears of surveys. */
-    manager->machines[0].bell = unheard;
+    manager->machines[0].wakeup = unheard;
     rig_run(rig, 100 * CS_SECOND);
     assert_true(sm_stalled_for(manager->sm, sim_now(rig->sim)) > 80 * CS_SECOND);
-    cs_bell_destroy(unheard);
+    cs_wakeup_destroy(unheard);
     rig_destroy(rig);
 }
 
@@ -256,7 +256,7 @@ static void replies_that_come_after_the_role_is_lost_change_nothing(void **state
     assert_int_equal(manager->sets, sets);
     assert_int_equal(manager->report.last_sweep.blocks_written, confirmed);
     assert_int_equal(counted(manager->env.counters, "sweep.late_or_duplicate"), in_flight);
-    assert_null(fabric_shelf_get(manager->env.served));
+    assert_null(fabric_snapshot_slot_get(manager->env.served));
     rig_destroy(rig);
 }
 

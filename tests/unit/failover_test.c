@@ -296,16 +296,16 @@ static void a_master_that_has_stopped_is_taken_for_no_standby_and_no_other_make(
 static void an_fm_in_the_place_of_another_make_is_asked_at_once_and_waited_for(void **state)
 {
     struct store *store = store_create();
-    struct cs_bell *bell = cs_bell_create();
-    struct sm_feed *feed = sm_feed_create(1, store, bell);
+    struct cs_wakeup *wakeup = cs_wakeup_create();
+    struct sm_feed *feed = sm_feed_create(1, store, wakeup);
 
     (void)state;
     sm_feed_note_foreign(feed, CS_SECOND);
     assert_true(sm_feed_is_settled(feed, 0));
-    assert_true(sm_feed_run(feed, &(struct sm_accord){0}, CS_SECOND) > 0);
+    assert_true(sm_feed_run(feed, &(struct sm_config_digest){0}, CS_SECOND) > 0);
     assert_false(sm_feed_is_settled(feed, 0));
     sm_feed_destroy(feed);
-    cs_bell_destroy(bell);
+    cs_wakeup_destroy(wakeup);
     store_destroy(store);
 }
 

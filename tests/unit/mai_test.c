@@ -8,7 +8,7 @@
 struct bench {
     struct cs_counters *counters;
     struct mai *mai;
-    struct cs_bell *bell;
+    struct cs_wakeup *wakeup;
     struct cs_queue *queue;
     atomic_bool flag;
 };
@@ -19,10 +19,10 @@ static const struct mai_header lft_reply = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_D
 
 static struct bench bench_create(size_t room)
 {
-    struct bench bench = {.counters = cs_counters_create(), .bell = cs_bell_create()};
+    struct bench bench = {.counters = cs_counters_create(), .wakeup = cs_wakeup_create()};
 
     bench.mai = mai_create(bench.counters);
-    bench.queue = cs_queue_create(room, bench.bell);
+    bench.queue = cs_queue_create(room, bench.wakeup);
     return bench;
 }
 
@@ -30,7 +30,7 @@ static void bench_destroy(struct bench *bench)
 {
     mai_delete_filters_of(bench->mai, bench->queue);
     cs_queue_destroy(bench->queue, ib_mad_release);
-    cs_bell_destroy(bench->bell);
+    cs_wakeup_destroy(bench->wakeup);
     mai_destroy(bench->mai);
     cs_counters_destroy(bench->counters);
 }
@@ -70,9 +70,9 @@ static void every_field_and_the_event_must_match(void **state)
         deliver(bench.mai, others[i], MAI_ARRIVED, IB_MAD_SIZE);
     deliver(bench.mai, lft_reply, MAI_RETURNED, IB_MAD_HEADER_SIZE);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_HEADER_SIZE - 1);
-    assert_false(cs_bell_take(bench.bell) || bench.flag);
+    assert_false(cs_wakeup_take(bench.wakeup) || bench.flag);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_SIZE);
-    assert_true(cs_bell_take(bench.bell) && bench.flag);
+    assert_true(cs_wakeup_take(bench.wakeup) && bench.flag);
     assert_int_equal(counted(bench.counters, "filter.exact.matched"), 1);
     assert_int_equal(counted(bench.counters, "mai.unmatched"), 7);
     assert_int_equal(counted(bench.counters, "mai.too_short"), 1);

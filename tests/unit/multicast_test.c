@@ -305,12 +305,12 @@ static void a_tree_is_pruned_to_its_members(void **state)
 
 static void post_alias(struct manager *manager, uint64_t port_guid, uint64_t guid)
 {
-    struct sa_wishes *wishes = cs_alloc(1, sizeof(*wishes));
+    struct sa_updates *wishes = cs_alloc(1, sizeof(*wishes));
 
     atomic_init(&wishes->references, 1);
     wishes->alias_count = guid != 0;
     wishes->aliases = cs_copy(&(struct sa_alias){port_guid, guid, 9}, 1, sizeof(struct sa_alias));
-    sa_exchange_post_wishes(manager->env.exchange, wishes);
+    sa_exchange_post_updates(manager->env.exchange, wishes);
     rig_run(manager->rig, CS_MS);
 }
 

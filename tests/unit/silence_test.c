@@ -164,11 +164,11 @@ static void prepare_state(struct rig *rig, const char *node, enum stored_state s
     if (stored != STALE_STATE)
         return;
 
-    struct sm_leases *leases = sm_leases_create();
-    sm_leases_follow(leases, rig->stores[port], 1);
-    sm_leases_grant(leases, rig->fabric->ports[rig_port(rig, "new", 1)].guid,
-                    (struct route_lids){(fabric_lid)lid, 1});
-    sm_leases_destroy(leases);
+    struct sm_lid_cache *leases = sm_lid_cache_create();
+    sm_lid_cache_follow(leases, rig->stores[port], 1);
+    sm_lid_cache_grant(leases, rig->fabric->ports[rig_port(rig, "new", 1)].guid,
+                       (struct route_lids){(fabric_lid)lid, 1});
+    sm_lid_cache_destroy(leases);
 }
 
 static void succeed_beside(const char *silent, const char *successor, enum stored_state stored)

@@ -145,13 +145,13 @@ static bool follow_one(struct store_follower *follower, uint32_t *copy)
 
 static void a_follower_ends_with_what_the_store_has(void **state)
 {
-    struct cs_bell *bell = cs_bell_create();
+    struct cs_wakeup *wakeup = cs_wakeup_create();
 
     (void)state;
     for (uint64_t seed = 0; seed < 50; seed++) {
         struct cs_random random = {seed};
         struct store *store = store_create();
-        struct store_follower *idle = store_follow(store, STORE_ALL, bell);
+        struct store_follower *idle = store_follow(store, STORE_ALL, wakeup);
         struct store_follower *follower = NULL;
         uint32_t truth[KEYS] = {0};
         uint32_t copy[KEYS] = {0};
@@ -165,7 +165,7 @@ static void a_follower_ends_with_what_the_store_has(void **state)
             else
                 store_remove(store, STORE_HOLD, STORE_BYTES(key));
             if (step == 100)
-                follower = store_follow(store, STORE_BIT(STORE_HOLD), bell);
+                follower = store_follow(store, STORE_BIT(STORE_HOLD), wakeup);
             if (follower && cs_random_below(&random, 2))
                 follow_one(follower, copy);
         }
@@ -179,7 +179,7 @@ static void a_follower_ends_with_what_the_store_has(void **state)
         store_unfollow(idle);
         store_destroy(store);
     }
-    cs_bell_destroy(bell);
+    cs_wakeup_destroy(wakeup);
 }
 
 static void sizes_are_bounded_and_a_kind_can_be_replaced(void **state)
