@@ -150,7 +150,7 @@ static bool configure(struct rehearsal *rehearsal, const struct cli_options *opt
 {
     struct config config = config_defaults();
     struct config_errors errors;
-    struct sm_problems problems = {0};
+    struct fabric_findings problems = {0};
 
     if (options->config && !config_read(options->config, &config, &errors))
         return cs_fail(error, "%s", errors.items[0].message);

@@ -75,9 +75,10 @@ json_t *daemon_answer_partitions(const struct daemon_question *question);
 json_t *daemon_answer_qos(const struct daemon_question *question);
 
 /* All that `status` lists. */
-void daemon_gather_problems(const struct daemon_question *question, struct sm_problems *problems);
+void daemon_gather_problems(const struct daemon_question *question,
+                            struct fabric_findings *problems);
 json_t *daemon_describe_sweep(const struct sm_sweep_record *record);
-json_t *daemon_describe_problems(const struct sm_problems *problems);
+json_t *daemon_describe_problems(const struct fabric_findings *problems);
 /* A row in the list of a group's or partition's members.  */
 json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid);
 

@@ -164,33 +164,33 @@ static bool names_subject(const char *text, const struct health_subject *subject
 /* What the last sweep says of a node is the cause of what the model shows, so it comes first. */
 static void find_sweeps_faults(const struct daemon_question *question,
                                const struct health_subject *subject,
-                               struct health_findings *findings)
+                               struct fabric_findings *findings)
 {
     const struct fabric *fabric = subject->fabric;
-    const struct sm_problems *problems = &question->report->problems;
+    const struct fabric_findings *problems = &question->report->problems;
 
-    for (const struct sm_problem *problem = problems->items;
+    for (const struct fabric_finding *problem = problems->items;
          problem < problems->items + problems->listed; problem++) {
-        struct health_finding finding = {
-            .severity = HEALTH_FAULT,
-            .kind = HEALTH_PROBLEM,
+        struct fabric_finding finding = {
+            .severity = FABRIC_FAULT,
+            .code = problem->code,
             .advice = problem->advice ? problem->advice : DAEMON_USUAL_ADVICE,
             .ends = {fabric_place_of(fabric, subject->match.port)},
         };
 
-        if (problem->gravity == SM_FAULT && !problem->shown_by_model &&
+        if (problem->severity == FABRIC_FAULT && !health_shows_too(problem) &&
             names_subject(problem->text, subject))
-            health_find(findings, &finding, "%s", problem->text);
+            fabric_findings_append(findings, &finding, "%s", problem->text);
     }
 }
 
 /* The first of the gravest. */
-static json_t *first_wrong(const struct health_findings *findings, json_t *described)
+static json_t *first_wrong(const struct fabric_findings *findings, json_t *described)
 {
-    size_t first = 0;
+    unsigned first = 0;
 
-    for (size_t i = 0; i < findings->count; i++) {
-        if (findings->items[i].severity < findings->items[first].severity)
+    for (unsigned i = 0; i < findings->listed; i++) {
+        if (fabric_finding_at(findings, i)->severity < fabric_finding_at(findings, first)->severity)
             first = i;
     }
     return json_incref(json_array_get(described, first));
@@ -198,7 +198,7 @@ static json_t *first_wrong(const struct health_findings *findings, json_t *descr
 
 json_t *daemon_answer_explain(const struct daemon_question *question)
 {
-    struct health_findings findings = {0};
+    struct fabric_findings findings = {0};
     struct health_scene scene = daemon_scene(question, &findings);
     struct health_subject from;
     json_t *details;
@@ -216,10 +216,11 @@ json_t *daemon_answer_explain(const struct daemon_question *question)
         return NULL;
 
     json_t *described = daemon_describe_findings(question->report, &findings);
-    json_t *answer = json_pack("{sb so? so so}", "works", !health_count(&findings, HEALTH_FAULT),
-                               "first_wrong", first_wrong(&findings, described), "findings",
-                               described, "from", describe_subject(&scene, &from));
+    json_t *answer =
+        json_pack("{sb so? so so}", "works", !fabric_findings_count(&findings, FABRIC_FAULT),
+                  "first_wrong", first_wrong(&findings, described), "findings", described, "from",
+                  describe_subject(&scene, &from));
     json_object_update_new(answer, details);
-    health_findings_free(&findings);
+    fabric_findings_free(&findings);
     return answer;
 }

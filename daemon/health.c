@@ -1,7 +1,6 @@
 /* The answer to `fmctl health`. */
 #include "daemon/monitor.h"
 
-#include "cs/text.h"
 #include "health/advice.h"
 #include "health/managers.h"
 #include "sm/facts.h"
@@ -21,33 +20,32 @@ static json_t *describe_place(const struct fabric *fabric, const struct fabric_p
 }
 
 static json_t *describe_finding(const struct sm_report *report,
-                                const struct health_finding *finding)
+                                const struct fabric_finding *finding)
 {
     char *advice = health_advise(report->fabric, finding, report->standing.state == IB_SM_MASTER);
     json_t *ends = json_array();
-    char text[sizeof(finding->text)];
 
     for (unsigned end = 0; end < 2; end++) {
         if (finding->ends[end].guid)
             json_array_append_new(ends, describe_place(report->fabric, &finding->ends[end]));
     }
-    /* It may have been cut short within a character. */
-    cs_text_clean(text, sizeof(text), finding->text, sizeof(text));
 
     json_t *described =
-        json_pack("{ss ss ss ss so}", "severity", health_severity_name(finding->severity), "kind",
-                  health_kind_name(finding->kind), "text", text, "advice", advice, "ends", ends);
+        json_pack("{ss ss ss ss ss so}", "severity", fabric_severity_name(finding->severity),
+                  "kind", fabric_finding_kind_name(fabric_finding_kind(finding->code)), "code",
+                  fabric_finding_code_name(finding->code), "text", finding->text, "advice", advice,
+                  "ends", ends);
     free(advice);
     return described;
 }
 
 json_t *daemon_describe_findings(const struct sm_report *report,
-                                 const struct health_findings *findings)
+                                 const struct fabric_findings *findings)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < findings->count; i++)
-        json_array_append_new(list, describe_finding(report, &findings->items[i]));
+    for (unsigned i = 0; i < findings->listed; i++)
+        json_array_append_new(list, describe_finding(report, fabric_finding_at(findings, i)));
     return list;
 }
 
@@ -62,29 +60,29 @@ static const char *advise(bool is_fault, bool fabric_is_known)
 }
 
 static void add_problems(const struct daemon_question *question, bool fabric_is_known,
-                         struct health_findings *findings)
+                         struct fabric_findings *findings)
 {
-    struct sm_problems problems = {0};
+    struct fabric_findings problems = {0};
 
     daemon_gather_problems(question, &problems);
     for (unsigned i = 0; i < problems.listed; i++) {
-        const struct sm_problem *problem = &problems.items[i];
-        bool is_fault = problem->gravity == SM_FAULT;
-        struct health_finding finding = {
-            .severity = is_fault             ? HEALTH_FAULT
-                        : problem->inherited ? HEALTH_WARNING
-                                             : HEALTH_NOTICE,
-            .kind = problem->inherited ? HEALTH_INHERITED : HEALTH_PROBLEM,
+        const struct fabric_finding *problem = &problems.items[i];
+        bool is_fault = problem->severity == FABRIC_FAULT;
+        struct fabric_finding finding = {
+            .severity = is_fault                               ? FABRIC_FAULT
+                        : fabric_finding_is_inherited(problem) ? FABRIC_WARNING
+                                                               : FABRIC_NOTICE,
+            .code = problem->code,
             .advice = problem->advice ? problem->advice : advise(is_fault, fabric_is_known),
             .weight = -(double)i,
         };
 
-        if (!problem->shown_by_model || !question->report->fabric)
-            health_find(findings, &finding, "%s", problem->text);
+        if (!health_shows_too(problem) || !question->report->fabric)
+            fabric_findings_append(findings, &finding, "%s", problem->text);
     }
 }
 
-static void add_managers(const struct daemon_question *question, struct health_findings *findings)
+static void add_managers(const struct daemon_question *question, struct fabric_findings *findings)
 {
     if (question->view->options->observe)
         return;
@@ -95,20 +93,20 @@ static void add_managers(const struct daemon_question *question, struct health_f
     free(roster.items);
 }
 
-static json_t *describe_totals(const struct health_findings *findings)
+static json_t *describe_totals(const struct fabric_findings *findings)
 {
     json_t *kinds = json_object();
 
-    for (enum health_kind kind = 0; kind < HEALTH_KINDS; kind++) {
+    for (enum fabric_finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
         json_t *severities = json_object();
 
-        for (enum health_severity severity = 0; severity < HEALTH_SEVERITIES; severity++) {
+        for (enum fabric_severity severity = 0; severity < FABRIC_SEVERITIES; severity++) {
             if (findings->totals[kind][severity])
-                json_object_set_new(severities, health_severity_name(severity),
+                json_object_set_new(severities, fabric_severity_name(severity),
                                     json_integer(findings->totals[kind][severity]));
         }
         if (json_object_size(severities))
-            json_object_set(kinds, health_kind_name(kind), severities);
+            json_object_set(kinds, fabric_finding_kind_name(kind), severities);
         json_decref(severities);
     }
     return kinds;
@@ -127,7 +125,7 @@ json_t *daemon_answer_health(const struct daemon_question *question)
 {
     const struct fabric *fabric = question->report->fabric;
     bool is_known = fabric && daemon_keeper_port(question->view->keeper);
-    struct health_findings findings = {0};
+    struct fabric_findings findings = {0};
 
     if (is_known) {
         struct health_scene scene = daemon_scene(question, &findings);
@@ -136,15 +134,15 @@ json_t *daemon_answer_health(const struct daemon_question *question)
     }
     add_managers(question, &findings);
     add_problems(question, is_known, &findings);
-    health_rank(&findings);
+    fabric_findings_rank(&findings);
 
-    bool is_healthy = is_known && !health_count(&findings, HEALTH_FAULT) &&
-                      !health_count(&findings, HEALTH_WARNING);
+    bool is_healthy = is_known && !fabric_findings_count(&findings, FABRIC_FAULT) &&
+                      !fabric_findings_count(&findings, FABRIC_WARNING);
     json_t *answer = json_pack(
         "{sb sb so sI so so}", "healthy", is_healthy, "fabric_known", is_known, "findings",
         daemon_describe_findings(question->report, &findings), "findings_not_listed",
         (json_int_t)findings.unlisted, "counts", describe_totals(&findings), "polling",
         describe_polling(daemon_monitor_poller(question->view->monitor)));
-    health_findings_free(&findings);
+    fabric_findings_free(&findings);
     return answer;
 }

@@ -182,45 +182,52 @@ json_t *daemon_answer_handover(const struct daemon_question *question)
 }
 
 static void add_problems_of(const struct sm_listed *listed, bool is_master,
-                            struct sm_problems *problems)
+                            struct fabric_findings *problems)
 {
     const char *name = listed->peer.name.text;
     const char *obstacle = sm_copy_obstacle(listed->copy);
     const char *why = sm_why_ignored(&listed->peer, listed->is_allowed);
 
     if (listed->peer.ignored && listed->peer.info.state == IB_SM_MASTER)
-        sm_problems_add_advised(problems, "Stop that SM, or give it the same key and allow it.",
-                                "the SM at %s claims to be master, but %s", name, why);
+        fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_FALSE_MASTER,
+                                    "Stop that SM, or give it the same key and allow it.",
+                                    "the SM at %s claims to be master, but %s", name, why);
     else if (listed->peer.ignored)
-        sm_problems_add(problems, SM_NOTICE, "the SM at %s is ignored: %s", name, why);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_SM_IGNORED,
+                            "the SM at %s is ignored: %s", name, why);
     else if (listed->key_differs && is_master)
-        sm_problems_add(problems, SM_NOTICE, "the SM at %s has another SM_Key", name);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_SM_KEY_DIFFERS,
+                            "the SM at %s has another SM_Key", name);
     else if (obstacle && listed->is_self)
-        sm_problems_add_advised(
-            problems, "Give both the same key file and version of fm, and reload.",
-            "this SM gets no copy of the master's state: their %s differs", obstacle);
+        fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_NO_REPLICATION_HERE,
+                                    "Give both the same key file and version of fm, and reload.",
+                                    "this SM gets no copy of the master's state: their %s differs",
+                                    obstacle);
     else if (obstacle)
-        sm_problems_add(problems, SM_NOTICE,
-                        "the fm at %s gets no copy of the state: its %s differs", name, obstacle);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_NO_REPLICATION,
+                            "the fm at %s gets no copy of the state: its %s differs", name,
+                            obstacle);
     if (listed->differing)
-        sm_problems_add(problems, SM_NOTICE, "the settings of the SM at %s differ in %s", name,
-                        sm_section_names(listed->differing).text);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_SM_SETTINGS_DIFFER,
+                            "the settings of the SM at %s differ in %s", name,
+                            sm_section_names(listed->differing).text);
 }
 
 void daemon_add_problems_of_managers(const struct daemon_question *question,
-                                     struct sm_problems *problems)
+                                     struct fabric_findings *problems)
 {
     const struct sm_standing *standing = &question->report->standing;
     struct sm_roster roster = sm_election_roster(election_of(question));
 
     if (standing->reclaims)
-        sm_problems_add_advised(problems, "Stop that SM.",
-                                "the SM at %s took the subnet while this one was cut off, and "
-                                "has not handed it back; its tenants may be merged",
-                                standing->other.name.text);
+        fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_USURPED, "Stop that SM.",
+                                    "the SM at %s took the subnet while this one was cut off, and "
+                                    "has not handed it back; its tenants may be merged",
+                                    standing->other.name.text);
     if (standing->abstains)
-        sm_problems_add_advised(
-            problems, "Give both the same settings, and reload. `fmctl sms` names the sections.",
+        fabric_findings_add_advised(
+            problems, FABRIC_FAULT, FINDING_WILL_NOT_TAKE_OVER,
+            "Give both the same settings, and reload. `fmctl sms` names the sections.",
             "this SM will not take over: its settings differ from the master's, and "
             "Failover/OnMismatch is stand-by");
     for (size_t i = 0; i < roster.count; i++)

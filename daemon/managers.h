@@ -12,7 +12,7 @@ json_t *daemon_answer_handover(const struct daemon_question *question);
 
 const char *daemon_state_name(enum ib_sm_state state);
 void daemon_add_problems_of_managers(const struct daemon_question *question,
-                                     struct sm_problems *problems);
+                                     struct fabric_findings *problems);
 
 /* Ahead of stopping the machines: returns once a standby has the subnet, or within a second. */
 void daemon_retire(struct sm *sm);

@@ -91,14 +91,14 @@ static void write_findings(const struct daemon_question *question, struct evbuff
     const json_t *counts = json_object_get(health, "counts");
 
     daemon_declare_metric(out, "fm_findings", "gauge", "What fmctl health finds.");
-    for (enum health_kind kind = 0; kind < HEALTH_KINDS; kind++) {
-        const json_t *of_kind = json_object_get(counts, health_kind_name(kind));
+    for (enum fabric_finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
+        const json_t *of_kind = json_object_get(counts, fabric_finding_kind_name(kind));
 
-        for (enum health_severity severity = 0; severity < HEALTH_SEVERITIES; severity++) {
-            const char *name = health_severity_name(severity);
+        for (enum fabric_severity severity = 0; severity < FABRIC_SEVERITIES; severity++) {
+            const char *name = fabric_severity_name(severity);
 
             evbuffer_add_printf(out, "fm_findings{kind=\"%s\",severity=\"%s\"} %.0f\n",
-                                health_kind_name(kind), name,
+                                fabric_finding_kind_name(kind), name,
                                 json_number_value(json_object_get(of_kind, name)));
         }
     }

@@ -141,7 +141,7 @@ const struct sa_view *daemon_sa_view(const struct daemon_question *question)
 }
 
 struct health_scene daemon_scene(const struct daemon_question *question,
-                                 struct health_findings *findings)
+                                 struct fabric_findings *findings)
 {
     struct daemon_monitor *monitor = question->view->monitor;
     const struct sa_view *view = daemon_sa_view(question);

@@ -31,7 +31,7 @@ void daemon_monitor_tend(struct daemon_monitor *monitor);
  * made once for each snapshot. */
 const struct sa_view *daemon_sa_view(const struct daemon_question *question);
 struct health_scene daemon_scene(const struct daemon_question *question,
-                                 struct health_findings *findings);
+                                 struct fabric_findings *findings);
 
 /* Looks a name up in the report's fabric. The error tells a node that has left from a mistake. */
 bool daemon_find_node(const struct daemon_question *question, const char *name,
@@ -52,7 +52,7 @@ json_t *daemon_list_events(const struct daemon_view *view, uint64_t after, size_
 
 /* 'fabric' gives the names, and may be NULL. */
 json_t *daemon_describe_findings(const struct sm_report *report,
-                                 const struct health_findings *findings);
+                                 const struct fabric_findings *findings);
 /* The link at a port that has a cable. */
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);
 /* The partition and the class of a path, and what chose the class. 'terms' may be NULL. */

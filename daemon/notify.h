@@ -9,7 +9,7 @@
 struct daemon_notifier {
     cs_time watchdog; /* systemd's period; 0 if it has no watchdog */
     bool stuck;
-    char line[SM_PROBLEM_SIZE + 128];
+    char line[FABRIC_FINDING_SIZE + 128];
 };
 
 struct daemon_notifier daemon_notifier_create(void);

@@ -25,7 +25,7 @@ struct daemon_planner {
     struct sm_env env;
     struct config present;
     struct fabric *snapshot;
-    struct sm_problems found; /* by the sweep that made the snapshot */
+    struct fabric_findings found; /* by the sweep that made the snapshot */
     json_t *outcome;
 };
 
@@ -36,10 +36,10 @@ static void *work(void *self)
 
     sm_forecast(&planner->env, planner->snapshot, &planner->cancelled, &forecast);
     for (unsigned i = 0; i < planner->found.inherited; i++) {
-        const struct sm_problem *problem = &planner->found.items[i];
+        const struct fabric_finding *problem = &planner->found.items[i];
 
-        sm_problems_add_inherited(&forecast.problems, problem->gravity, problem->advice, "%s",
-                                  problem->text);
+        fabric_findings_add_advised(&forecast.problems, problem->severity, problem->code,
+                                    problem->advice, "%s", problem->text);
     }
     planner->outcome = daemon_describe_forecast(planner->snapshot, &forecast, &planner->present,
                                                 &planner->env.config);

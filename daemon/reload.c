@@ -334,30 +334,31 @@ json_t *daemon_answer_confirm(const struct daemon_question *question)
 }
 
 void daemon_reload_add_problems(const struct daemon_reloader *reloader,
-                                struct sm_problems *problems)
+                                struct fabric_findings *problems)
 {
     struct sm_policy_status policy = sm_policy_status(sm_policy_of(reloader->sm));
 
     if (trial_end(reloader) != CS_NEVER)
-        sm_problems_add(problems, SM_NOTICE,
-                        "the last reload is rolled back in %" JSON_INTEGER_FORMAT
-                        " s, unless `fmctl confirm` keeps it",
-                        seconds_left(reloader));
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_RELOAD_UNCONFIRMED,
+                            "the last reload is rolled back in %" JSON_INTEGER_FORMAT
+                            " s, unless `fmctl confirm` keeps it",
+                            seconds_left(reloader));
     if (reloader->file_differs)
-        sm_problems_add(problems, SM_NOTICE, "the config file is not in force: %s",
-                        reloader->file_differs);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_CONFIG_NOT_IN_FORCE,
+                            "the config file is not in force: %s", reloader->file_differs);
     else if (policy.file_waits)
-        sm_problems_add(problems, SM_NOTICE,
-                        "the changed policy in this host's file comes into force only when this SM "
-                        "is master; to apply it now, reload it on the master");
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_POLICY_WAITS,
+            "the changed policy in this host's file comes into force only when this SM "
+            "is master; to apply it now, reload it on the master");
     else if (policy.file_differs)
-        sm_problems_add(problems, SM_NOTICE,
-                        "the subnet's policy, version %" PRIu64 ", is not that of this host's "
-                        "file; copy the right file here, or reload it on the master",
-                        policy.number);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_POLICY_DIFFERS,
+                            "the subnet's policy, version %" PRIu64 ", is not that of this host's "
+                            "file; copy the right file here, or reload it on the master",
+                            policy.number);
     if (policy.is_closed)
-        sm_problems_add(
-            problems, SM_NOTICE,
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_LAST_PARTITION_REMOVED,
             "the last partition was taken out of the file, and its tenants are not merged");
 }
 

@@ -29,7 +29,7 @@ void daemon_reload_tend(struct daemon_reloader *reloader);
 void daemon_reload(struct daemon_reloader *reloader);
 /* Says so while a change is on trial, and while the file is not what is in force. */
 void daemon_reload_add_problems(const struct daemon_reloader *reloader,
-                                struct sm_problems *problems);
+                                struct fabric_findings *problems);
 
 /* Why a valid config cannot replace the present one without a restart. The caller frees 'diff'. */
 void daemon_find_refusals(const struct config *present, const struct config *next,

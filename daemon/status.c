@@ -31,10 +31,11 @@ static enum ib_sm_state shown_state(const struct daemon_question *question)
 
 static void add_warning(void *problems, const char *warning)
 {
-    sm_problems_add(problems, SM_NOTICE, "%s", warning);
+    fabric_findings_add(problems, FABRIC_NOTICE, FINDING_CONFIG_WARNING, "%s", warning);
 }
 
-static void add_troubles_of_sa(const struct daemon_question *question, struct sm_problems *problems)
+static void add_troubles_of_sa(const struct daemon_question *question,
+                               struct fabric_findings *problems)
 {
     struct sa_listing listing = sa_list(question->view->sa, SA_LIST_TROUBLES);
     const struct fabric *fabric = question->report->fabric;
@@ -46,28 +47,29 @@ static void add_troubles_of_sa(const struct daemon_question *question, struct sm
                                  : FABRIC_NONE;
 
     if (listing.partition_without_mlid)
-        sm_problems_add_advised(
-            problems, "Turn IPoIB off for partitions that do not need it, and run `fmctl reload`.",
+        fabric_findings_add_advised(
+            problems, FABRIC_FAULT, FINDING_NO_BROADCAST_MLID,
+            "Turn IPoIB off for partitions that do not need it, and run `fmctl reload`.",
             "the switches have no MLID left for the broadcast group of the partition \"%s\"",
             listing.partition_without_mlid);
     if (refused != FABRIC_NONE && cs_now() < listing.lacked_mlid_at + LACK_OF_MLIDS_LASTS)
-        sm_problems_add_advised(
-            problems,
+        fabric_findings_add_advised(
+            problems, FABRIC_FAULT, FINDING_JOIN_WITHOUT_MLID,
             "`fmctl groups` shows who uses them. Turn IPoIB off for partitions that do not need "
             "it, or lower SA/MaxGroups.",
             "joins of %zu port%s were refused for lack of an MLID, the last from %s",
             listing.ports_without_mlid, cs_plural(listing.ports_without_mlid),
             fabric_port_name(fabric, refused).text);
     if (slow != FABRIC_NONE)
-        sm_problems_add_advised(
-            problems,
+        fabric_findings_add_advised(
+            problems, FABRIC_FAULT, FINDING_IPOIB_REFUSED,
             "Mend the slow link, or lower the partition's Mtu or Rate and run `fmctl reload`.",
             "IPoIB was refused to %zu port%s below the partition's Mtu or Rate, such as %s",
             listing.slow_ports, cs_plural(listing.slow_ports), fabric_port_name(fabric, slow).text);
     sa_listing_free(&listing);
 }
 
-static void add_misfits(const struct daemon_question *question, struct sm_problems *problems)
+static void add_misfits(const struct daemon_question *question, struct fabric_findings *problems)
 {
     const struct config *config = question->view->config;
 
@@ -77,7 +79,8 @@ static void add_misfits(const struct daemon_question *question, struct sm_proble
         sm_report_index_zero(daemon_sa_view(question), problems);
 }
 
-void daemon_gather_problems(const struct daemon_question *question, struct sm_problems *problems)
+void daemon_gather_problems(const struct daemon_question *question,
+                            struct fabric_findings *problems)
 {
     const struct daemon_view *view = question->view;
     const struct sm_standing *standing = &question->report->standing;
@@ -86,46 +89,53 @@ void daemon_gather_problems(const struct daemon_question *question, struct sm_pr
     if (daemon_keeper_port(view->keeper))
         *problems = question->report->problems;
     else
-        sm_problems_add(problems, SM_FAULT, "%s", daemon_keeper_trouble(view->keeper));
+        fabric_findings_add(problems, FABRIC_FAULT, FINDING_NO_LOCAL_PORT, "%s",
+                            daemon_keeper_trouble(view->keeper));
 
     if (view->options->observe && question->report->fabric && !standing->has_other)
-        sm_problems_add_advised(problems, "Start one: `systemctl start fm`.",
-                                "no SM is master of this subnet");
+        fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_NO_MASTER,
+                                    "Start one: `systemctl start fm`.",
+                                    "no SM is master of this subnet");
     else if (standing->state == IB_SM_NOT_ACTIVE && !view->options->observe)
-        sm_problems_add_advised(problems, "Restart this fm if it should stand by.",
-                                "another SM disabled this one: it will not take over");
+        fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_SM_DISABLED,
+                                    "Restart this fm if it should stand by.",
+                                    "another SM disabled this one: it will not take over");
     else if (standing->has_other && standing->state != IB_SM_MASTER)
-        sm_problems_add_shown(problems, SM_NOTICE,
-                              "another SM is master, so this one's settings are not in force");
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_NOT_MASTER,
+                            "another SM is master, so this one's settings are not in force");
     daemon_add_problems_of_managers(question, problems);
     add_troubles_of_sa(question, problems);
     if (standing->state == IB_SM_MASTER && question->report->fabric)
         add_misfits(question, problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
-        sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_STATE_NOT_SAVED, "%s",
+                            trouble.message);
     if (daemon_http_trouble(view->http))
-        sm_problems_add(problems, SM_NOTICE, "%s", daemon_http_trouble(view->http));
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_HTTP_UNAVAILABLE, "%s",
+                            daemon_http_trouble(view->http));
     daemon_reload_add_problems(view->reloader, problems);
     config_each_warning(view->config, add_warning, problems);
 }
 
-json_t *daemon_describe_problems(const struct sm_problems *problems)
+json_t *daemon_describe_problems(const struct fabric_findings *problems)
 {
     json_t *list = json_array();
 
     for (unsigned i = 0; i < problems->listed; i++) {
-        const struct sm_problem *problem = &problems->items[i];
+        const struct fabric_finding *problem = &problems->items[i];
 
-        json_array_append_new(list, json_pack("{ss ss sb ss?}", "severity",
-                                              problem->gravity == SM_FAULT ? "fault" : "notice",
-                                              "text", problem->text, "inherited",
-                                              problem->inherited, "advice", problem->advice));
+        json_array_append_new(list, json_pack("{ss ss ss sb ss?}", "severity",
+                                              fabric_severity_name(problem->severity), "code",
+                                              fabric_finding_code_name(problem->code), "text",
+                                              problem->text, "inherited",
+                                              fabric_finding_is_inherited(problem), "advice",
+                                              problem->advice));
     }
     return list;
 }
 
 static const char *health_of(const struct daemon_question *question,
-                             const struct sm_problems *problems)
+                             const struct fabric_findings *problems)
 {
     if (!daemon_keeper_port(question->view->keeper) || question->report->port_is_down)
         return "down";
@@ -210,7 +220,7 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     const struct sm_report *report = question->report;
     bool has_port = daemon_keeper_port(question->view->keeper) != NULL;
     const struct fabric_census *census = has_port ? &report->census : &(struct fabric_census){0};
-    struct sm_problems problems = {0};
+    struct fabric_findings problems = {0};
     json_t *status = json_object();
 
     daemon_gather_problems(question, &problems);

@@ -38,14 +38,14 @@ static bool has_way_around(const struct fabric *fabric, fabric_port_id link)
     return found;
 }
 
-static unsigned possible_remedies(const struct fabric *fabric, const struct health_finding *finding)
+static unsigned possible_remedies(const struct fabric *fabric, const struct fabric_finding *finding)
 {
     fabric_port_id port =
         fabric && finding->remedies ? fabric_find_place(fabric, &finding->ends[0]) : FABRIC_NONE;
     fabric_port_id peer = port == FABRIC_NONE ? FABRIC_NONE : fabric->ports[port].peer;
 
     if (peer == FABRIC_NONE)
-        return port == FABRIC_NONE ? 0 : HEALTH_DISABLE;
+        return port == FABRIC_NONE ? 0 : FINDING_TRY_DISABLE;
 
     const struct fabric_node *near = fabric_node_of(fabric, port);
     const struct fabric_node *far = fabric_node_of(fabric, peer);
@@ -55,8 +55,8 @@ static unsigned possible_remedies(const struct fabric *fabric, const struct heal
                     !(is_trunk && (fabric_may_route_itself(near) || fabric_may_route_itself(far)));
     bool is_own = port == fabric->local_port || peer == fabric->local_port;
 
-    return (can_drain ? HEALTH_DRAIN : 0) | (can_drop ? HEALTH_BOUNCE : 0) |
-           (can_drop && !is_own && (can_drain || !is_trunk) ? HEALTH_DISABLE : 0);
+    return (can_drain ? FINDING_TRY_DRAIN : 0) | (can_drop ? FINDING_TRY_BOUNCE : 0) |
+           (can_drop && !is_own && (can_drain || !is_trunk) ? FINDING_TRY_DISABLE : 0);
 }
 
 static bool names_an_order(const char *advice)
@@ -71,16 +71,17 @@ static bool names_an_order(const char *advice)
     return false;
 }
 
-char *health_advise(const struct fabric *fabric, const struct health_finding *finding,
+char *health_advise(const struct fabric *fabric, const struct fabric_finding *finding,
                     bool is_master)
 {
     unsigned remedies = finding->remedies & possible_remedies(fabric, finding);
 
-    return cs_format("%s%s%s%s%s", finding->advice,
-                     remedies & HEALTH_BOUNCE ? " `fmctl port bounce` trains the link again." : "",
-                     remedies & HEALTH_DRAIN ? " `fmctl drain` keeps routes off it meanwhile." : "",
-                     remedies & HEALTH_DISABLE ? " `fmctl port disable` cuts the node off." : "",
-                     !is_master && (remedies || names_an_order(finding->advice))
-                         ? " Only the master takes such orders."
-                         : "");
+    return cs_format(
+        "%s%s%s%s%s", finding->advice,
+        remedies & FINDING_TRY_BOUNCE ? " `fmctl port bounce` trains the link again." : "",
+        remedies & FINDING_TRY_DRAIN ? " `fmctl drain` keeps routes off it meanwhile." : "",
+        remedies & FINDING_TRY_DISABLE ? " `fmctl port disable` cuts the node off." : "",
+        !is_master && (remedies || names_an_order(finding->advice))
+            ? " Only the master takes such orders."
+            : "");
 }

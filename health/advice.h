@@ -2,10 +2,10 @@
 #ifndef FM_HEALTH_ADVICE_H
 #define FM_HEALTH_ADVICE_H
 
-#include "health/findings.h"
+#include "fabric/finding.h"
 
 /* For the caller to free. 'fabric' may be NULL. */
-char *health_advise(const struct fabric *fabric, const struct health_finding *finding,
+char *health_advise(const struct fabric *fabric, const struct fabric_finding *finding,
                     bool is_master);
 
 #endif

@@ -1,3 +1,4 @@
+/* Here a severity says whether a finding stands in the way, so some are regraded. */
 #include "health/explain.h"
 
 #include "cs/alloc.h"
@@ -35,22 +36,10 @@ static bool judge_concerns(const struct health_scene *scene, fabric_port_id port
         const struct fabric_concern *concern = fabric_concern_at(scene->view->fabric, port, kind);
 
         if (concern)
-            health_judge_concern(scene, concern);
+            fabric_findings_append_concern(scene->findings, scene->view->fabric, concern);
         found |= concern != NULL;
     }
     return found;
-}
-
-/* Here the severity says whether a finding stands in the way, whatever it is elsewhere. */
-static void regrade(struct health_findings *findings, size_t first, enum health_severity severity)
-{
-    for (size_t i = first; i < findings->count; i++) {
-        struct health_finding *finding = &findings->items[i];
-
-        findings->totals[finding->kind][finding->severity]--;
-        finding->severity = severity;
-        findings->totals[finding->kind][finding->severity]++;
-    }
 }
 
 static bool judge_loss_at(const struct health_scene *scene, const struct fabric *fabric,
@@ -75,9 +64,9 @@ static void report_inactive(const struct health_scene *scene, fabric_port_id por
 {
     const struct fabric *fabric = scene->view->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_NOT_ACTIVE,
+    struct fabric_finding finding = {
+        .severity = FABRIC_FAULT,
+        .code = FINDING_LINK_NOT_ACTIVE,
         .advice = fabric->ports[port].info.state > FABRIC_DOWN
                       ? "The cable works, but no master has made the link Active. `fmctl status` "
                         "says what holds it back."
@@ -86,16 +75,17 @@ static void report_inactive(const struct health_scene *scene, fabric_port_id por
     };
 
     if (peer == FABRIC_NONE) {
-        health_find(scene->findings, &finding, "%s %s", fabric_port_name(fabric, port).text,
-                    fabric->ports[port].info.state > FABRIC_DOWN
-                        ? "has a link, but the node behind it is not known"
-                        : "has no link");
+        fabric_findings_append(scene->findings, &finding, "%s %s",
+                               fabric_port_name(fabric, port).text,
+                               fabric->ports[port].info.state > FABRIC_DOWN
+                                   ? "has a link, but the node behind it is not known"
+                                   : "has no link");
         return;
     }
     finding.ends[1] = fabric_place_of(fabric, peer);
-    health_find(scene->findings, &finding, "the link from %s to %s is in the state %s",
-                fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
-                fabric_state_name(fabric_link_state(fabric, port)));
+    fabric_findings_append(scene->findings, &finding, "the link from %s to %s is in the state %s",
+                           fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
+                           fabric_state_name(fabric_link_state(fabric, port)));
 }
 
 /* A port that takes a cable. Only one that 'is_needed' must be Active. */
@@ -103,7 +93,7 @@ static void explain_link(const struct health_scene *scene, fabric_port_id port, 
 {
     const struct fabric *fabric = scene->view->fabric;
     bool has_cable = fabric->ports[port].peer != FABRIC_NONE;
-    size_t first = scene->findings->count;
+    unsigned first = scene->findings->listed;
     bool has_cause = judge_concerns(scene, port);
 
     if (has_cable && fabric_link_state(fabric, port) == FABRIC_ACTIVE) {
@@ -112,7 +102,7 @@ static void explain_link(const struct health_scene *scene, fabric_port_id port, 
     }
     has_cause = has_cause || (!has_cable && judge_loss_at(scene, fabric, port));
     if (has_cause && is_needed)
-        regrade(scene->findings, first, HEALTH_FAULT);
+        fabric_findings_regrade(scene->findings, first, FABRIC_FAULT);
     if (!has_cause && (is_needed || fabric->ports[port].info.state > FABRIC_DOWN))
         report_inactive(scene, port);
 }
@@ -130,13 +120,13 @@ static void explain_absent_port(const struct health_scene *scene, const struct f
     if (far != FABRIC_NONE && judge_concerns(scene, far))
         return;
     if (far == FABRIC_NONE && fabric_on_switch(old, peer) && !fabric_on_switch(old, port)) {
-        struct health_finding finding =
-            health_about_link(old, port, HEALTH_FAULT, HEALTH_LOST_LINK,
+        struct fabric_finding finding =
+            health_about_link(old, port, FABRIC_FAULT, FINDING_SWITCH_ABSENT,
                               "Check that switch's power, and its cables to other switches.");
 
-        health_find(scene->findings, &finding, "%s is cabled to the switch %s, which is not there",
-                    fabric_port_name(old, port).text,
-                    fabric_node_title(old, old->ports[peer].node).text);
+        fabric_findings_append(
+            scene->findings, &finding, "%s is cabled to the switch %s, which is not there",
+            fabric_port_name(old, port).text, fabric_node_title(old, old->ports[peer].node).text);
     } else if (far != FABRIC_NONE && !judge_loss_at(scene, old, port)) {
         explain_link(scene, far, false);
     }
@@ -146,7 +136,7 @@ static void explain_absence(const struct health_scene *scene, const struct healt
 {
     const struct fabric *old = subject->fabric;
     fabric_port_id end = subject->match.port;
-    size_t first = scene->findings->count;
+    unsigned first = scene->findings->listed;
 
     if (fabric_on_switch(old, end)) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(old, end))
@@ -154,33 +144,33 @@ static void explain_absence(const struct health_scene *scene, const struct healt
     } else {
         explain_absent_port(scene, old, end);
     }
-    regrade(scene->findings, first, HEALTH_FAULT);
-    if (scene->findings->count > first)
+    fabric_findings_regrade(scene->findings, first, FABRIC_FAULT);
+    if (scene->findings->listed > first)
         return;
 
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_LOST_LINK,
+    struct fabric_finding finding = {
+        .severity = FABRIC_FAULT,
+        .code = FINDING_NODE_CUT_OFF,
         .advice = "`fmctl health` shows what else is missing.",
         .ends = {fabric_place_of(old, end)},
     };
-    health_find(scene->findings, &finding, "%s is cut off from the fabric",
-                fabric_node_title(old, old->ports[end].node).text);
+    fabric_findings_append(scene->findings, &finding, "%s is cut off from the fabric",
+                           fabric_node_title(old, old->ports[end].node).text);
 }
 
 static void judge_address(const struct health_scene *scene, fabric_port_id end)
 {
     const struct fabric *fabric = scene->view->fabric;
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_NOT_ACTIVE,
+    struct fabric_finding finding = {
+        .severity = FABRIC_FAULT,
+        .code = FINDING_NO_LID,
         .advice = "`fmctl status` says what holds the master back.",
         .ends = {fabric_place_of(fabric, end)},
     };
 
     if (!sa_is_addressed(scene->view, end))
-        health_find(scene->findings, &finding, "%s has no LID of its own",
-                    fabric_port_name(fabric, end).text);
+        fabric_findings_append(scene->findings, &finding, "%s has no LID of its own",
+                               fabric_port_name(fabric, end).text);
 }
 
 /* The node and its address; for a host, its link too. */
@@ -202,17 +192,17 @@ static void report_no_route(const struct health_scene *scene, const struct fabri
                             fabric_port_id to)
 {
     const struct fabric *fabric = scene->view->fabric;
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_NO_ROUTE,
+    struct fabric_finding finding = {
+        .severity = FABRIC_FAULT,
+        .code = FINDING_NO_ROUTE,
         .advice = "`fmctl status` says why the tables are not right; `fmctl sweep` tries again.",
         .ends = {fabric_place_of(fabric, trace->reached)},
     };
 
-    health_find(scene->findings, &finding, "packets for %s end at %s: %s",
-                fabric_port_name(fabric, to).text,
-                fabric_node_title(fabric, fabric->ports[trace->reached].node).text,
-                fabric_trace_end_name(trace->end));
+    fabric_findings_append(scene->findings, &finding, "packets for %s end at %s: %s",
+                           fabric_port_name(fabric, to).text,
+                           fabric_node_title(fabric, fabric->ports[trace->reached].node).text,
+                           fabric_trace_end_name(trace->end));
 }
 
 /* A host's own link may be Active on a part of the fabric that no route leads out of. */
@@ -224,7 +214,7 @@ static void judge_way_to_sm(const struct health_scene *scene, fabric_port_id end
     struct fabric_trace trace;
 
     if (fabric_on_switch(fabric, end) || sm == FABRIC_NONE ||
-        health_count(scene->findings, HEALTH_FAULT))
+        fabric_findings_count(scene->findings, FABRIC_FAULT))
         return;
     if (!fabric_trace_on_trust(fabric, end, lid, &trace) && trace.end != FABRIC_NO_TABLE)
         report_no_route(scene, &trace, sm);
@@ -292,18 +282,18 @@ static void judge_pkeys(const struct health_scene *scene, fabric_port_id a, fabr
     pkey = wanted ? wanted & FABRIC_PKEY_BASE : nearest_pkey(view, a, b);
 
     const char *name = sa_partition_name(view, pkey);
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_PKEY,
+    struct fabric_finding finding = {
+        .severity = FABRIC_FAULT,
+        .code = FINDING_NO_COMMON_PKEY,
         .advice = "Put both into one partition, at least one of them as <Full>, and run `fmctl "
                   "reload`.",
         .ends = {fabric_place_of(fabric, a), fabric_place_of(fabric, b)},
     };
-    health_find(scene->findings, &finding,
-                "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
-                wanted ? "they cannot talk" : "no P_Key lets them talk", name ? name : "?", pkey,
-                fabric_port_name(fabric, a).text, membership(sa_key_held(view, a, pkey)),
-                fabric_port_name(fabric, b).text, membership(sa_key_held(view, b, pkey)));
+    fabric_findings_append(
+        scene->findings, &finding, "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
+        wanted ? "they cannot talk" : "no P_Key lets them talk", name ? name : "?", pkey,
+        fabric_port_name(fabric, a).text, membership(sa_key_held(view, a, pkey)),
+        fabric_port_name(fabric, b).text, membership(sa_key_held(view, b, pkey)));
 }
 
 static bool crosses(const struct fabric_trace *trace, fabric_port_id exit)
@@ -328,26 +318,26 @@ static bool leaves_node(const struct fabric *fabric, const struct fabric_trace *
 /* A switch that does not answer most likely still forwards. */
 static void judge_transit(const struct health_scene *scene, fabric_port_id exit)
 {
-    size_t first = scene->findings->count;
+    unsigned first = scene->findings->listed;
 
     health_judge_node(scene, fabric_end_port_of(scene->view->fabric, exit));
-    regrade(scene->findings, first, HEALTH_WARNING);
+    fabric_findings_regrade(scene->findings, first, FABRIC_WARNING);
 }
 
 static void report_adaptive(const struct health_scene *scene, fabric_node_id node,
                             fabric_port_id to)
 {
     const struct fabric *fabric = scene->view->fabric;
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_INHERITED,
+    struct fabric_finding finding = {
+        .severity = FABRIC_FAULT,
+        .code = FINDING_ROUTE_ADAPTIVE,
         .advice = "`fmctl status` says what to do about adaptive routing.",
         .ends = {fabric_place_of(fabric, fabric->nodes[node].first_port)},
     };
 
-    health_find(scene->findings, &finding,
-                "the route to %s cannot be followed: %s may route adaptively",
-                fabric_port_name(fabric, to).text, fabric_node_title(fabric, node).text);
+    fabric_findings_append(scene->findings, &finding,
+                           "the route to %s cannot be followed: %s may route adaptively",
+                           fabric_port_name(fabric, to).text, fabric_node_title(fabric, node).text);
 }
 
 /* The hosts' own links, and what 'other' passes, are judged already. */
@@ -385,9 +375,9 @@ static void ask_for_path(const struct health_scene *scene, struct fabric_match f
     struct sa_path_end ends[] = {sa_path_end_at(view, from.port), sa_path_end_at(view, to.port)};
     struct config_path_query query = {
         .from = from.port, .to = to.port, .pkey = pkey ? &pkey : NULL};
-    struct health_finding finding = {
-        .severity = HEALTH_FAULT,
-        .kind = HEALTH_PKEY,
+    struct fabric_finding finding = {
+        .severity = FABRIC_FAULT,
+        .code = FINDING_PATH_RULE_DENIES,
         .advice = "Put both into a partition that the rule allows, or change the rule.",
         .ends = {fabric_place_of(view->fabric, from.port), fabric_place_of(view->fabric, to.port)},
     };
@@ -397,9 +387,9 @@ static void ask_for_path(const struct health_scene *scene, struct fabric_match f
     ib_put(wish.record, IB_PATH_PKEY, pkey);
     way->has_path = sa_make_path(view, &wish, &ends[0], &ends[1], way->record);
     way->terms = config_path_terms(view->config, view->fabric, &query);
-    if (!way->has_path && way->terms && !health_count(scene->findings, HEALTH_FAULT))
-        health_find(scene->findings, &finding, "the path rule \"%s\" leaves them no path",
-                    way->terms->rule);
+    if (!way->has_path && way->terms && !fabric_findings_count(scene->findings, FABRIC_FAULT))
+        fabric_findings_append(scene->findings, &finding,
+                               "the path rule \"%s\" leaves them no path", way->terms->rule);
 }
 
 void health_explain_pair(const struct health_scene *scene, const struct health_subject *from,

@@ -9,49 +9,6 @@
 #define MINUTE (60 * CS_SECOND)
 #define HOUR (60 * MINUTE)
 
-static const struct {
-    enum health_severity severity;
-    enum health_kind kind;
-    const char *advice;
-} concerns[FABRIC_CONCERN_KINDS] = {
-    [FABRIC_DRAINED] = {HEALTH_NOTICE, HEALTH_OUT_OF_SERVICE,
-                        "When the work is done, run `fmctl undrain`."},
-    [FABRIC_DISABLED] = {HEALTH_NOTICE, HEALTH_OUT_OF_SERVICE,
-                         "`fmctl port enable` puts it back into service."},
-    [FABRIC_FLAPPING] = {HEALTH_WARNING, HEALTH_FLAPPING,
-                         "Reseat or replace the cable. fm takes the link back once it is steady, "
-                         "or at once after `fmctl release`."},
-    [FABRIC_TRAP_STORM] = {HEALTH_WARNING, HEALTH_FLAPPING,
-                           "`fmctl events` shows what it reports. Check its cables and firmware."},
-    [FABRIC_QUARANTINED] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID,
-                            "Find out who set that GUID. Once it is right, run `fmctl release` on "
-                            "the switch's port."},
-    [FABRIC_DUPLICATE] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID,
-                          "Give one of the two its own GUID, or unplug it."},
-    [FABRIC_SPOOFED] = {HEALTH_FAULT, HEALTH_DUPLICATE_GUID, "Find out who set that GUID."},
-    [FABRIC_CABLE_MISSING] = {HEALTH_WARNING, HEALTH_MISCABLED,
-                              "Check the cable, and that both nodes are on; or update the plan."},
-    [FABRIC_CABLE_EXTRA] = {HEALTH_WARNING, HEALTH_MISCABLED,
-                            "Pull the cable, or add it to the plan."},
-    [FABRIC_CABLE_SWAPPED] = {HEALTH_WARNING, HEALTH_MISCABLED,
-                              "Move the cable to where the plan has it, or update the plan."},
-};
-
-void health_judge_concern(const struct health_scene *scene, const struct fabric_concern *concern)
-{
-    struct health_finding finding = {
-        .severity = concerns[concern->kind].severity,
-        .kind = concerns[concern->kind].kind,
-        .advice = concerns[concern->kind].advice,
-        .remedies = concern->kind == FABRIC_SPOOFED ? HEALTH_DISABLE : 0,
-        .weight = concern->count,
-        .ends = {concern->near, concern->far},
-    };
-
-    health_find(scene->findings, &finding, "%s",
-                fabric_concern_text(scene->view->fabric, concern).text);
-}
-
 void health_judge_node(const struct health_scene *scene, fabric_port_id end_port)
 {
     const struct fabric *fabric = scene->view->fabric;
@@ -60,9 +17,9 @@ void health_judge_node(const struct health_scene *scene, fabric_port_id end_port
     if (!node->silent && !health_has_fallen_silent(scene->known, fabric, end_port))
         return;
 
-    struct health_finding finding = {
-        .severity = node->silent ? HEALTH_FAULT : HEALTH_WARNING,
-        .kind = HEALTH_SILENT,
+    struct fabric_finding finding = {
+        .severity = node->silent ? FABRIC_FAULT : FABRIC_WARNING,
+        .code = node->silent ? FINDING_NODE_SILENT : FINDING_PMA_SILENT,
         .advice =
             fabric_is_switch(node)
                 ? "It may still forward, but its routes cannot be changed. Restart the switch."
@@ -71,10 +28,10 @@ void health_judge_node(const struct health_scene *scene, fabric_port_id end_port
         .weight = fabric_is_switch(node),
         .ends = {fabric_place_of(fabric, end_port)},
     };
-    health_find(scene->findings, &finding, "%s has a link, but %s",
-                fabric_node_title(fabric, fabric->ports[end_port].node).text,
-                node->silent ? "does not answer the subnet manager"
-                             : "no longer answers when asked for its port counters");
+    fabric_findings_append(scene->findings, &finding, "%s has a link, but %s",
+                           fabric_node_title(fabric, fabric->ports[end_port].node).text,
+                           node->silent ? "does not answer the subnet manager"
+                                        : "no longer answers when asked for its port counters");
 }
 
 struct age {
@@ -97,15 +54,15 @@ static void report_moved_cable(const struct health_scene *scene, fabric_port_id 
 {
     const struct fabric *fabric = scene->view->fabric;
     const struct fabric *links = scene->losses->links;
-    struct health_finding finding = health_about_link(
-        fabric, port, HEALTH_NOTICE, HEALTH_MISCABLED,
+    struct fabric_finding finding = health_about_link(
+        fabric, port, FABRIC_NOTICE, FINDING_CABLE_MOVED,
         "If that was not meant, move the cable back. `fmctl health --clear` accepts it.");
 
-    health_find(scene->findings, &finding, "%s now leads to %s; until %s it led to %s",
-                fabric_port_name(fabric, port).text,
-                fabric_port_name(fabric, fabric->ports[port].peer).text,
-                age_of(scene->now - scene->losses->lost_at[lost]).text,
-                fabric_port_name(links, links->ports[lost].peer).text);
+    fabric_findings_append(scene->findings, &finding, "%s now leads to %s; until %s it led to %s",
+                           fabric_port_name(fabric, port).text,
+                           fabric_port_name(fabric, fabric->ports[port].peer).text,
+                           age_of(scene->now - scene->losses->lost_at[lost]).text,
+                           fabric_port_name(links, links->ports[lost].peer).text);
 }
 
 static void report_lost_link(const struct health_scene *scene, fabric_port_id lost)
@@ -114,28 +71,28 @@ static void report_lost_link(const struct health_scene *scene, fabric_port_id lo
     bool is_trunk = fabric_is_trunk(links, lost);
     cs_time age = scene->now - scene->losses->lost_at[lost];
     /* Hosts are switched off every day. */
-    struct health_finding finding = health_about_link(
-        links, lost, is_trunk || age < HOUR ? HEALTH_WARNING : HEALTH_NOTICE, HEALTH_LOST_LINK,
+    struct fabric_finding finding = health_about_link(
+        links, lost, is_trunk || age < HOUR ? FABRIC_WARNING : FABRIC_NOTICE, FINDING_LINK_LOST,
         is_trunk ? "Check the cable and both ports. If it is meant, run `fmctl health --clear`."
                  : "Check that the host is on, and then its cable. If it is meant, run `fmctl "
                    "health --clear`.");
 
-    health_find(scene->findings, &finding, "the link from %s to %s went down %s",
-                fabric_port_name(links, lost).text,
-                fabric_port_name(links, links->ports[lost].peer).text, age_of(age).text);
+    fabric_findings_append(scene->findings, &finding, "the link from %s to %s went down %s",
+                           fabric_port_name(links, lost).text,
+                           fabric_port_name(links, links->ports[lost].peer).text, age_of(age).text);
 }
 
 /* By another tool, or by a hold that ended while its switch was out of reach. */
 static void report_disabled_port(const struct health_scene *scene, fabric_port_id lost)
 {
     const struct fabric *links = scene->losses->links;
-    struct health_finding finding = health_about_link(
-        links, lost, HEALTH_WARNING, HEALTH_LOST_LINK,
+    struct fabric_finding finding = health_about_link(
+        links, lost, FABRIC_WARNING, FINDING_PORT_TURNED_OFF,
         "`fmctl port enable SWITCH:PORT` turns it on. If it is meant, run `fmctl health --clear`.");
 
-    health_find(scene->findings, &finding, "%s is turned off; it led to %s",
-                fabric_port_name(links, lost).text,
-                fabric_port_name(links, links->ports[lost].peer).text);
+    fabric_findings_append(scene->findings, &finding, "%s is turned off; it led to %s",
+                           fabric_port_name(links, lost).text,
+                           fabric_port_name(links, links->ports[lost].peer).text);
 }
 
 void health_judge_loss(const struct health_scene *scene, fabric_port_id lost)
@@ -203,17 +160,17 @@ static void report_lost_switch(const struct health_scene *scene, fabric_node_id 
     if (is_meant)
         return;
 
-    struct health_finding finding = {
-        .severity = hosts ? HEALTH_FAULT : HEALTH_WARNING,
-        .kind = HEALTH_LOST_LINK,
+    struct fabric_finding finding = {
+        .severity = hosts ? FABRIC_FAULT : FABRIC_WARNING,
+        .code = FINDING_SWITCH_LOST,
         .advice = "Check its power, and its cables to other switches. If it is meant, run `fmctl "
                   "health --clear`.",
         .weight = 2 + hosts,
         .ends = {fabric_place_of(links, links->nodes[id].first_port)},
     };
-    health_find(scene->findings, &finding, "the switch %s vanished %s, with %u host%s",
-                fabric_node_title(links, id).text, age_of(scene->now - lost_at).text, hosts,
-                cs_plural(hosts));
+    fabric_findings_append(scene->findings, &finding, "the switch %s vanished %s, with %u host%s",
+                           fabric_node_title(links, id).text, age_of(scene->now - lost_at).text,
+                           hosts, cs_plural(hosts));
 }
 
 static void judge_losses(const struct health_scene *scene, const struct fabric *links)
@@ -251,7 +208,7 @@ void health_judge_fabric(const struct health_scene *scene)
     const struct fabric *fabric = scene->view->fabric;
 
     for (size_t i = 0; i < fabric->concern_count; i++)
-        health_judge_concern(scene, &fabric->concerns[i]);
+        fabric_findings_append_concern(scene->findings, fabric, &fabric->concerns[i]);
     judge_nodes(scene, fabric);
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer)
@@ -259,4 +216,19 @@ void health_judge_fabric(const struct health_scene *scene)
     }
     if (scene->losses->links)
         judge_losses(scene, scene->losses->links);
+}
+
+bool health_shows_too(const struct fabric_finding *problem)
+{
+    switch (problem->code) {
+    case FINDING_CABLING_DIFFERS:
+    case FINDING_HOLDS:
+    case FINDING_NODE_UNRESPONSIVE:
+    case FINDING_NOT_MASTER:
+        return true;
+    default:
+        /* The other kinds are those of the snapshot's concerns. */
+        return fabric_finding_kind(problem->code) != FINDING_KIND_PROBLEM &&
+               !fabric_finding_is_inherited(problem);
+    }
 }

@@ -8,13 +8,13 @@ enum {
     PERCENT = 100,
 };
 
-struct health_finding health_about_link(const struct fabric *fabric, fabric_port_id port,
-                                        enum health_severity severity, enum health_kind kind,
-                                        const char *advice)
+struct fabric_finding health_about_link(const struct fabric *fabric, fabric_port_id port,
+                                        enum fabric_severity severity,
+                                        enum fabric_finding_code code, const char *advice)
 {
-    return (struct health_finding){
+    return (struct fabric_finding){
         .severity = severity,
-        .kind = kind,
+        .code = code,
         .advice = advice,
         .weight = fabric_is_trunk(fabric, port),
         .ends = {fabric_place_of(fabric, port), fabric_place_of(fabric, fabric->ports[port].peer)},
@@ -30,27 +30,29 @@ static void judge_signal(const struct health_scene *scene, fabric_port_id port)
     unsigned width = CS_MIN(near->width, far->width);
     unsigned best_width = CS_MIN(near->best_width, far->best_width);
     enum fabric_speed best_speed = CS_MIN(near->best_speed, far->best_speed);
-    struct health_finding finding;
+    struct fabric_finding finding;
 
     best_width = CS_MIN(best_width, USUAL_WIDTH);
     if (width && width < best_width) {
         finding = health_about_link(
-            fabric, port, HEALTH_WARNING, HEALTH_NARROW,
+            fabric, port, FABRIC_WARNING, FINDING_LINK_NARROW,
             "Reseat the cable at both ends; if the link stays narrow, replace the cable.");
-        finding.remedies = HEALTH_BOUNCE | HEALTH_DRAIN;
-        health_find(scene->findings, &finding, "the link from %s to %s is %ux wide, not %ux",
-                    fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text, width,
-                    best_width);
+        finding.remedies = FINDING_TRY_BOUNCE | FINDING_TRY_DRAIN;
+        fabric_findings_append(scene->findings, &finding,
+                               "the link from %s to %s is %ux wide, not %ux",
+                               fabric_port_name(fabric, port).text,
+                               fabric_port_name(fabric, peer).text, width, best_width);
     }
     if (near->speed && near->speed < best_speed) {
-        finding = health_about_link(fabric, port, HEALTH_WARNING, HEALTH_SLOW,
+        finding = health_about_link(fabric, port, FABRIC_WARNING, FINDING_LINK_SLOW,
                                     "Check that the cable is made for the higher speed. If it is, "
                                     "reseat it, and then replace it.");
-        finding.remedies = HEALTH_BOUNCE;
-        health_find(scene->findings, &finding,
-                    "the link from %s to %s runs at %s, though both ends can do %s",
-                    fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
-                    fabric_speed_name(near->speed), fabric_speed_name(best_speed));
+        finding.remedies = FINDING_TRY_BOUNCE;
+        fabric_findings_append(scene->findings, &finding,
+                               "the link from %s to %s runs at %s, though both ends can do %s",
+                               fabric_port_name(fabric, port).text,
+                               fabric_port_name(fabric, peer).text, fabric_speed_name(near->speed),
+                               fabric_speed_name(best_speed));
     }
 }
 
@@ -89,34 +91,36 @@ static void judge_mtu(const struct health_scene *scene, fabric_port_id port)
         return;
 
     bool can_grow = CS_MIN(near->mtu_capacity, far->mtu_capacity) >= partition->mtu;
-    struct health_finding finding = health_about_link(
-        fabric, port, HEALTH_WARNING, HEALTH_SMALL_MTU,
+    struct fabric_finding finding = health_about_link(
+        fabric, port, FABRIC_WARNING, FINDING_LINK_SMALL_MTU,
         can_grow ? "Both ends can do more: the link gets its full MTU when it next comes up."
                  : "Raise the MTU in that adapter's or switch's own settings, or lower the "
                    "partition's <Mtu>.");
-    finding.remedies = can_grow ? HEALTH_BOUNCE : 0;
-    health_find(scene->findings, &finding,
-                "the link from %s to %s has an MTU of %u (its ends can do %u and %u), but IPoIB in "
-                "the partition \"%s\" needs %" PRIu64,
-                fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text, mtu,
-                near->mtu_capacity, far->mtu_capacity, partition->name, partition->mtu);
+    finding.remedies = can_grow ? FINDING_TRY_BOUNCE : 0;
+    fabric_findings_append(
+        scene->findings, &finding,
+        "the link from %s to %s has an MTU of %u (its ends can do %u and %u), but IPoIB in "
+        "the partition \"%s\" needs %" PRIu64,
+        fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text, mtu,
+        near->mtu_capacity, far->mtu_capacity, partition->name, partition->mtu);
 }
 
 static void report_errors(const struct health_scene *scene, fabric_port_id port,
                           const struct health_counts *counts)
 {
     const struct fabric *fabric = scene->view->fabric;
-    struct health_finding finding =
-        health_about_link(fabric, port, HEALTH_WARNING, HEALTH_ERRORS,
+    struct fabric_finding finding =
+        health_about_link(fabric, port, FABRIC_WARNING, FINDING_LINK_ERRORS,
                           "Clean and reseat the cable, or replace it. If the errors stay with the "
                           "port, use another.");
 
-    finding.remedies = HEALTH_DRAIN;
+    finding.remedies = FINDING_TRY_DRAIN;
     for (enum fabric_counter counter = FABRIC_SYMBOL_ERRORS; counter < FABRIC_COUNTERS; counter++)
         finding.weight += counts->recent[counter];
-    health_find(scene->findings, &finding, "%s reports %s in the last hour, on its link from %s",
-                fabric_port_name(fabric, port).text, health_describe_errors(counts).text,
-                fabric_port_name(fabric, fabric->ports[port].peer).text);
+    fabric_findings_append(scene->findings, &finding,
+                           "%s reports %s in the last hour, on its link from %s",
+                           fabric_port_name(fabric, port).text, health_describe_errors(counts).text,
+                           fabric_port_name(fabric, fabric->ports[port].peer).text);
 }
 
 static void report_congestion(const struct health_scene *scene, fabric_port_id port,
@@ -125,8 +129,9 @@ static void report_congestion(const struct health_scene *scene, fabric_port_id p
     const struct fabric *fabric = scene->view->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
     bool drops = health_is_excessive(counts, FABRIC_DISCARDS);
-    struct health_finding finding = health_about_link(
-        fabric, port, drops ? HEALTH_WARNING : HEALTH_NOTICE, HEALTH_CONGESTED,
+    struct fabric_finding finding = health_about_link(
+        fabric, port, drops ? FABRIC_WARNING : FABRIC_NOTICE,
+        drops ? FINDING_LINK_DISCARDS : FINDING_LINK_CONGESTED,
         fabric_on_switch(fabric, peer)
             ? "Look beyond this link for a slow link, or a host that is sent more than it takes. "
               "`fmctl rebalance --dry-run` shows whether other routes would help."
@@ -134,29 +139,31 @@ static void report_congestion(const struct health_scene *scene, fabric_port_id p
 
     finding.weight = drops ? (double)counts->recent[FABRIC_DISCARDS] : counts->waiting;
     if (drops)
-        health_find(scene->findings, &finding,
-                    "%s has dropped %" PRIu32 " packets for %s in the last hour",
-                    fabric_port_name(fabric, port).text, counts->recent[FABRIC_DISCARDS],
-                    fabric_port_name(fabric, peer).text);
+        fabric_findings_append(scene->findings, &finding,
+                               "%s has dropped %" PRIu32 " packets for %s in the last hour",
+                               fabric_port_name(fabric, port).text, counts->recent[FABRIC_DISCARDS],
+                               fabric_port_name(fabric, peer).text);
     else
-        health_find(scene->findings, &finding, "%s waits about %.0f%% of the time to send to %s",
-                    fabric_port_name(fabric, port).text, (double)(counts->waiting * PERCENT),
-                    fabric_port_name(fabric, peer).text);
+        fabric_findings_append(
+            scene->findings, &finding, "%s waits about %.0f%% of the time to send to %s",
+            fabric_port_name(fabric, port).text, (double)(counts->waiting * PERCENT),
+            fabric_port_name(fabric, peer).text);
 }
 
 static void report_pkey_errors(const struct health_scene *scene, fabric_port_id port,
                                const struct health_counts *counts)
 {
     const struct fabric *fabric = scene->view->fabric;
-    struct health_finding finding = health_about_link(
-        fabric, port, HEALTH_WARNING, HEALTH_PKEY,
+    struct fabric_finding finding = health_about_link(
+        fabric, port, FABRIC_WARNING, FINDING_PKEY_VIOLATIONS,
         "A program uses a partition that its host is not in. `fmctl explain` shows the host's.");
 
     finding.weight = counts->recent[FABRIC_PKEY_ERRORS];
-    health_find(scene->findings, &finding,
-                "%s has refused %" PRIu32 " packets from %s in the last hour, for their P_Key",
-                fabric_port_name(fabric, port).text, counts->recent[FABRIC_PKEY_ERRORS],
-                fabric_port_name(fabric, fabric->ports[port].peer).text);
+    fabric_findings_append(scene->findings, &finding,
+                           "%s has refused %" PRIu32
+                           " packets from %s in the last hour, for their P_Key",
+                           fabric_port_name(fabric, port).text, counts->recent[FABRIC_PKEY_ERRORS],
+                           fabric_port_name(fabric, fabric->ports[port].peer).text);
 }
 
 static void judge_counters(const struct health_scene *scene, fabric_port_id port)
@@ -195,14 +202,15 @@ static void judge_drops(const struct health_scene *scene, fabric_port_id port)
     if (!drops)
         return;
 
-    struct health_finding finding =
-        health_about_link(fabric, port, HEALTH_WARNING, HEALTH_FLAPPING,
+    struct fabric_finding finding =
+        health_about_link(fabric, port, FABRIC_WARNING, FINDING_LINK_DROPS,
                           "Unless a node keeps restarting, reseat or replace the cable, and then "
                           "run `fmctl health --clear`.");
-    finding.remedies = HEALTH_DRAIN;
-    health_find(scene->findings, &finding,
-                "the link from %s to %s has gone down at least %" PRIu32 " times in the last hour",
-                fabric_port_name(fabric, port).text, fabric_port_name(fabric, ends[1]).text, drops);
+    finding.remedies = FINDING_TRY_DRAIN;
+    fabric_findings_append(
+        scene->findings, &finding,
+        "the link from %s to %s has gone down at least %" PRIu32 " times in the last hour",
+        fabric_port_name(fabric, port).text, fabric_port_name(fabric, ends[1]).text, drops);
 }
 
 void health_judge_link(const struct health_scene *scene, fabric_port_id port)

@@ -1,13 +1,12 @@
 #include "health/managers.h"
 
-static struct health_finding about(const struct fabric *fabric, const struct sm_peer *peer,
-                                   enum health_severity severity, const char *advice)
+static struct fabric_finding about(const struct fabric *fabric, const struct sm_peer *peer,
+                                   enum fabric_severity severity, enum fabric_finding_code code,
+                                   const char *advice)
 {
     fabric_port_id port = fabric ? fabric_find_port(fabric, peer->guid) : FABRIC_NONE;
-    struct health_finding finding = {.severity = severity,
-                                     .kind = HEALTH_OTHER_SM,
-                                     .advice = advice,
-                                     .weight = peer->info.priority};
+    struct fabric_finding finding = {
+        .severity = severity, .code = code, .advice = advice, .weight = peer->info.priority};
 
     if (port != FABRIC_NONE)
         finding.ends[0] = fabric_place_of(fabric, port);
@@ -24,23 +23,23 @@ static const struct sm_listed *find_listed(const struct sm_roster *roster, uint6
 }
 
 static void judge_master(const struct sm_standing *standing, const struct fabric *fabric,
-                         struct health_findings *findings)
+                         struct fabric_findings *findings)
 {
     const struct sm_peer *other = &standing->other;
     bool is_rival = standing->state == IB_SM_MASTER;
-    struct health_finding finding =
-        about(fabric, other, is_rival ? HEALTH_FAULT : HEALTH_WARNING,
+    struct fabric_finding finding =
+        about(fabric, other, is_rival ? FABRIC_FAULT : FABRIC_WARNING, FINDING_OTHER_MASTER,
               "If this fm is to manage the fabric, stop that SM, or give this one a higher "
               "<Priority>. A managed switch may have an SM of its own switched on.");
 
-    health_find(findings, &finding, "the SM at %s is master, with priority %u, so %s",
-                other->name.text, other->info.priority,
-                is_rival ? "there are two" : "this one's settings are not in force");
+    fabric_findings_append(findings, &finding, "the SM at %s is master, with priority %u, so %s",
+                           other->name.text, other->info.priority,
+                           is_rival ? "there are two" : "this one's settings are not in force");
 }
 
 /* An fm with the same SM_Key is meant to be there, though it may not have sent its state yet. */
 static void judge_followed(const struct sm_standing *standing, const struct sm_roster *roster,
-                           const struct fabric *fabric, struct health_findings *findings)
+                           const struct fabric *fabric, struct fabric_findings *findings)
 {
     const struct sm_peer *master = &standing->other;
     const struct sm_listed *listed = find_listed(roster, master->guid);
@@ -50,52 +49,55 @@ static void judge_followed(const struct sm_standing *standing, const struct sm_r
     if (!sm_is_fm(&master->info)) {
         judge_master(standing, fabric, findings);
     } else if (listed && listed->key_differs) {
-        struct health_finding finding =
-            about(fabric, master, HEALTH_WARNING,
+        struct fabric_finding finding =
+            about(fabric, master, FABRIC_WARNING, FINDING_MASTER_KEY_DIFFERS,
                   "If the two are to stand in for each other, give them the same key file.");
 
-        health_find(findings, &finding,
-                    "the fm at %s is master, but does not show this one's SM_Key",
-                    master->name.text);
+        fabric_findings_append(findings, &finding,
+                               "the fm at %s is master, but does not show this one's SM_Key",
+                               master->name.text);
     } else {
-        struct health_finding finding =
-            about(fabric, master, HEALTH_NOTICE,
+        struct fabric_finding finding =
+            about(fabric, master, FABRIC_NOTICE, FINDING_MASTER_SENT_NOTHING,
                   "That is usual for some seconds after a start. If it lasts, look at `fmctl "
                   "events` and <AllowedManagers> there.");
 
-        health_find(findings, &finding, "the fm at %s is master, and has sent this one nothing yet",
-                    master->name.text);
+        fabric_findings_append(findings, &finding,
+                               "the fm at %s is master, and has sent this one nothing yet",
+                               master->name.text);
     }
 }
 
 static void warn_of_barred(const struct sm_peer *peer, const struct fabric *fabric,
-                           struct health_findings *findings)
+                           struct fabric_findings *findings)
 {
-    struct health_finding finding =
-        about(fabric, peer, HEALTH_WARNING,
+    struct fabric_finding finding =
+        about(fabric, peer, FABRIC_WARNING, FINDING_FOREIGN_SM_BARRED,
               "It is not handed the subnet, but takes it if no fm is running. Stop it, or name it "
               "in <AllowedManagers> if it has the same partitions.");
 
-    health_find(findings, &finding, "the SM at %s is not fm, and would undo the partitions",
-                peer->name.text);
+    fabric_findings_append(findings, &finding,
+                           "the SM at %s is not fm, and would undo the partitions",
+                           peer->name.text);
 }
 
-static void judge_readiness(const struct sm_roster *roster, struct health_findings *findings)
+static void judge_readiness(const struct sm_roster *roster, struct fabric_findings *findings)
 {
-    struct health_finding finding = {
-        .severity = HEALTH_WARNING,
-        .kind = HEALTH_OTHER_SM,
+    struct fabric_finding finding = {
+        .severity = FABRIC_WARNING,
+        .code = FINDING_NO_STANDBY_READY,
         .advice =
             "Look at `fmctl sms`, and start fm on the standby's host. If one SM is meant to be "
             "enough, run `fmctl health --clear`."};
 
     if (!sm_roster_has_ready(roster))
-        health_find(findings, &finding, "no standby is ready to take over, though one was");
+        fabric_findings_append(findings, &finding,
+                               "no standby is ready to take over, though one was");
 }
 
 void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
                            const struct fabric *fabric, bool had_standby,
-                           struct health_findings *findings)
+                           struct fabric_findings *findings)
 {
     bool is_master = standing->state == IB_SM_MASTER;
 
@@ -117,11 +119,12 @@ void health_judge_managers(const struct sm_standing *standing, const struct sm_r
         if (!is_stranger || listed->peer.ignored || listed->peer.info.state != IB_SM_STANDBY)
             continue;
 
-        struct health_finding finding =
-            about(fabric, &listed->peer, HEALTH_NOTICE,
+        struct fabric_finding finding =
+            about(fabric, &listed->peer, FABRIC_NOTICE, FINDING_FOREIGN_STANDBY,
                   "It would take over with its own settings and routes. Stop it, unless that is "
                   "meant.");
-        health_find(findings, &finding, "the SM at %s stands by with priority %u, and is not fm",
-                    listed->peer.name.text, listed->peer.info.priority);
+        fabric_findings_append(findings, &finding,
+                               "the SM at %s stands by with priority %u, and is not fm",
+                               listed->peer.name.text, listed->peer.info.priority);
     }
 }

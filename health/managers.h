@@ -2,12 +2,12 @@
 #ifndef FM_HEALTH_MANAGERS_H
 #define FM_HEALTH_MANAGERS_H
 
-#include "health/findings.h"
+#include "fabric/finding.h"
 #include "sm/election/election.h"
 
 /* For an SM that stands for election. 'fabric' may be NULL. */
 void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
                            const struct fabric *fabric, bool had_standby,
-                           struct health_findings *findings);
+                           struct fabric_findings *findings);
 
 #endif

@@ -3,10 +3,10 @@
 #define FM_SM_REPORT_H
 
 #include "fabric/census.h"
+#include "fabric/finding.h"
 #include "sm/discover/traps.h"
 #include "sm/election/election.h"
 #include "sm/plan/balance.h"
-#include "sm/problems.h"
 
 enum {
     SM_MOST_STAGES = 56
@@ -40,8 +40,8 @@ struct sm_report {
     uint64_t requests_served; /* see sm_request_sweep() */
     uint64_t reloads_served;  /* see sm_reconfigure() */
     struct sm_sweep_record last_sweep;
-    struct sm_problems problems;
-    char routing[SM_PROBLEM_SIZE];
+    struct fabric_findings problems;
+    char routing[FABRIC_FINDING_SIZE];
     bool drifting;                                      /* routes are moving back to balance */
     struct sm_rebalance rebalances[SM_REBALANCE_KINDS]; /* the last of each kind */
     struct fabric *fabric; /* as the last full sweep saw it; may be NULL */

@@ -73,14 +73,15 @@ static void note_cable(void *context, const struct fabric_concern *concern)
     }
     fabric_add_concern(fabric, concern);
     if (cabling->total <= MOST_NAMED_CABLES)
-        sm_problems_add_shown(&cabling->pass->problems, SM_NOTICE,
-                              fabric_concern_text(fabric, concern).text);
+        fabric_findings_add(&cabling->pass->problems, FABRIC_NOTICE,
+                            fabric_concern_code(concern->kind), "%s",
+                            fabric_concern_text(fabric, concern).text);
 }
 
 static void compare_with_plan(struct sm_pass *pass)
 {
     struct cabling cabling = {.pass = pass};
-    char text[SM_PROBLEM_SIZE];
+    char text[FABRIC_FINDING_SIZE];
 
     fabric_compare_with_plan(pass->fabric, pass->env->config.cabling_plan, note_cable, &cabling);
     if (cabling.total <= MOST_NAMED_CABLES)
@@ -90,7 +91,7 @@ static void compare_with_plan(struct sm_pass *pass)
         "cables that differ from the plan: %u missing, %u extra, %u swapped; see fmctl cabling",
         cabling.counts[FABRIC_CABLE_MISSING], cabling.counts[FABRIC_CABLE_EXTRA],
         cabling.counts[FABRIC_CABLE_SWAPPED]);
-    sm_problems_add_shown(&pass->problems, SM_NOTICE, text);
+    fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_CABLING_DIFFERS, "%s", text);
 }
 
 bool sm_breaks_enforced_plan(const struct sm_pass *pass, fabric_port_id id,
@@ -117,10 +118,11 @@ static void warn_of_doomed_links(struct sm_pass *pass)
             example = port;
     }
     if (count)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "the enforced plan will not let %u Active link%s come up again, such as "
-                        "that of %s",
-                        count, cs_plural(count), fabric_port_name(fabric, example).text);
+        fabric_findings_add(
+            &pass->problems, FABRIC_NOTICE, FINDING_PLAN_BARS_LINKS,
+            "the enforced plan will not let %u Active link%s come up again, such as "
+            "that of %s",
+            count, cs_plural(count), fabric_port_name(fabric, example).text);
 }
 
 /* A wrong plan must not take a working fabric down, so a live link is only avoided. */
@@ -144,7 +146,7 @@ static void summarise_holds(struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
     unsigned counts[FABRIC_CONCERN_KINDS] = {0};
-    char text[SM_PROBLEM_SIZE] = "held:";
+    char text[FABRIC_FINDING_SIZE] = "held:";
     int length = sizeof("held:") - 1;
     bool any = false;
 
@@ -158,7 +160,7 @@ static void summarise_holds(struct sm_pass *pass)
     }
     snprintf(text + length - 1, sizeof(text) - (size_t)length, "; see fmctl holds");
     if (any)
-        sm_problems_add_shown(&pass->problems, SM_NOTICE, text);
+        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_HOLDS, "%s", text);
 }
 
 static void judge_links(struct sm_pass *pass)

@@ -252,10 +252,10 @@ static void announce(const struct sm_pass *pass, struct sm_order *order)
         cs_log(pass->env->log, CS_LOG_INFO, "%s on request", order->said.message);
 }
 
-static const char *first_fault(const struct sm_problems *problems, const char *otherwise)
+static const char *first_fault(const struct fabric_findings *problems, const char *otherwise)
 {
     for (unsigned i = 0; i < problems->listed; i++) {
-        if (problems->items[i].gravity == SM_FAULT)
+        if (problems->items[i].severity == FABRIC_FAULT)
             return problems->items[i].text;
     }
     return otherwise;

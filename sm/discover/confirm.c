@@ -16,9 +16,10 @@ static void audit(struct sm_pass *pass)
             sm_tally_add(&inactive, fabric, id);
     }
     if (inactive.count && !pass->fabric_moved)
-        sm_problems_add(&pass->problems, SM_FAULT, "not Active: %u cabled port%s, such as %s",
-                        inactive.count, cs_plural(inactive.count),
-                        fabric_port_name(fabric, inactive.example).text);
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_PORTS_NOT_ACTIVE,
+                            "not Active: %u cabled port%s, such as %s", inactive.count,
+                            cs_plural(inactive.count),
+                            fabric_port_name(fabric, inactive.example).text);
 }
 
 /* Both ends of a link report it, and the sweep starts at the first trap. The second then needs no

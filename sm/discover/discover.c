@@ -78,9 +78,9 @@ static void explore(struct sm_pass *pass, fabric_port_id id)
     pass->ports[id].probed = true;
     pass->ports[id].trusted = sm_trust_link(pass, id);
     if (!fabric_route_beyond(pass->fabric, id, &route))
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "what lies behind %s is more than %d hops away, and cannot be managed",
-                        fabric_port_name(pass->fabric, id).text, FABRIC_MAX_HOPS);
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_TOO_MANY_HOPS,
+                            "what lies behind %s is more than %d hops away, and cannot be managed",
+                            fabric_port_name(pass->fabric, id).text, FABRIC_MAX_HOPS);
     else if (pass->ports[id].trusted)
         arrive_from_memory(pass, id);
     else
@@ -263,9 +263,9 @@ static bool has_room_for(struct sm_pass *pass, const struct fabric_node_info *in
     if (pass->fabric->node_count < MOST_NODES &&
         pass->fabric->port_count + info->port_count < MOST_PORTS)
         return true;
-    sm_problems_add(&pass->problems, SM_FAULT,
-                    "the fabric has more than %d nodes or %d ports; the rest is left out",
-                    MOST_NODES, MOST_PORTS);
+    fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_FABRIC_TOO_LARGE,
+                        "the fabric has more than %d nodes or %d ports; the rest is left out",
+                        MOST_NODES, MOST_PORTS);
     return false;
 }
 
@@ -352,11 +352,13 @@ static bool local_port_works(struct sm_pass *pass)
     bool may_manage = info->management_allowed || !pass->env->family->has_management_keys;
     if (fabric_on_switch(pass->fabric, local) || (info->state > FABRIC_DOWN && may_manage))
         return true;
-    sm_problems_add(&pass->problems, SM_FAULT, "%s",
-                    info->state > FABRIC_DOWN
-                        ? "the switch does not let the local port manage the fabric; turn on "
-                          "MgmtAllowed for the switch's port, and restart the link"
-                        : "the local port has no link; waiting for one");
+    fabric_findings_add(
+        &pass->problems, FABRIC_FAULT,
+        info->state > FABRIC_DOWN ? FINDING_MGMT_NOT_ALLOWED : FINDING_LOCAL_PORT_DOWN, "%s",
+        info->state > FABRIC_DOWN
+            ? "the switch does not let the local port manage the fabric; turn on "
+              "MgmtAllowed for the switch's port, and restart the link"
+            : "the local port has no link; waiting for one");
     return false;
 }
 

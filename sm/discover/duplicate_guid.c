@@ -35,8 +35,8 @@ bool sm_turns_away(struct sm_pass *pass, fabric_port_id from, const struct ib_no
 static void report(struct sm_pass *pass, const struct fabric_concern *concern)
 {
     fabric_add_concern(pass->fabric, concern);
-    sm_problems_add_shown(&pass->problems, SM_FAULT,
-                          fabric_concern_text(pass->fabric, concern).text);
+    fabric_findings_add(&pass->problems, FABRIC_FAULT, fabric_concern_code(concern->kind), "%s",
+                        fabric_concern_text(pass->fabric, concern).text);
 }
 
 void sm_report_duplicate(struct sm_pass *pass, fabric_port_id behind, fabric_port_id original)

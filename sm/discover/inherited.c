@@ -55,30 +55,33 @@ static bool is_run_by_fm(const struct sm_pass *pass)
 
 static void report_adaptive(struct sm_pass *pass, const struct sm_tally *on, unsigned forwarding)
 {
-    char start[SM_PROBLEM_SIZE];
+    char start[FABRIC_FINDING_SIZE];
 
     snprintf(start, sizeof(start), "adaptive routing%s is %son in %u %s, such as %s",
              name_modes(forwarding).text, is_run_by_fm(pass) ? "still " : "", on->count,
              switches(on->count), title_of(pass, on).text);
     if (is_run_by_fm(pass))
-        sm_problems_add_inherited(&pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
-                                  forwarding ? UNDER_FM : "Restart those switches one by one.",
-                                  "%s: " MAY_NOT_FOLLOW, start);
+        fabric_findings_add_advised(&pass->problems, pass->term ? FABRIC_FAULT : FABRIC_NOTICE,
+                                    FINDING_ADAPTIVE_ROUTING_ON,
+                                    forwarding ? UNDER_FM : "Restart those switches one by one.",
+                                    "%s: " MAY_NOT_FOLLOW, start);
     else if (forwarding)
-        sm_problems_add_inherited(&pass->problems, SM_NOTICE, IB_ADVICE_ON_ADAPTIVE_ROUTING,
-                                  "%s: a takeover replaces all their routes by static ones and "
-                                  "drops packets meanwhile, and the firmware may leave it on",
-                                  start);
+        fabric_findings_add_advised(&pass->problems, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_ON,
+                                    IB_ADVICE_ON_ADAPTIVE_ROUTING,
+                                    "%s: a takeover replaces all their routes by static ones and "
+                                    "drops packets meanwhile, and the firmware may leave it on",
+                                    start);
     else
-        sm_problems_add_inherited(
-            &pass->problems, SM_NOTICE, "Nothing, unless your jobs depend on it: fm has none.",
-            "%s: a takeover turns it off, and keeps the routes as they are", start);
+        fabric_findings_add_advised(&pass->problems, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_ON,
+                                    "Nothing, unless your jobs depend on it: fm has none.",
+                                    "%s: a takeover turns it off, and keeps the routes as they are",
+                                    start);
 }
 
 static void report_unread(struct sm_pass *pass, const struct sm_tally *unread)
 {
-    sm_problems_add_inherited(
-        &pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
+    fabric_findings_add_advised(
+        &pass->problems, pass->term ? FABRIC_FAULT : FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_UNREAD,
         is_run_by_fm(pass)
             ? "Look with NVIDIA's `smparquery`, and turn it off under the old SM; or "
               "update the firmware."
@@ -113,8 +116,8 @@ static void report_switches(struct sm_pass *pass)
     if (unread.count)
         report_unread(pass, &unread);
     if (unsure.count && !pass->term && standing->has_other && !sm_is_fm(&standing->other.info))
-        sm_problems_add_inherited(
-            &pass->problems, SM_NOTICE,
+        fabric_findings_add_advised(
+            &pass->problems, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_UNKNOWN,
             "Nothing, unless the old SM is NVIDIA's. " IB_ADVICE_ON_ADAPTIVE_ROUTING,
             "the firmware of %u %s, such as %s, does not say whether adaptive routing is on: a "
             "takeover writes all their tables once, but cannot check that this ends it",
@@ -142,8 +145,8 @@ static void report_virtual_ports(struct sm_pass *pass)
             sm_tally_add(&idle, fabric, id);
     }
     if (live.count)
-        sm_problems_add_inherited(
-            &pass->problems, pass->term ? SM_FAULT : SM_NOTICE,
+        fabric_findings_add_advised(
+            &pass->problems, pass->term ? FABRIC_FAULT : FABRIC_NOTICE, FINDING_VIRTUAL_PORTS_LIVE,
             pass->term ? "Go back to the old SM, or stop the guests and pods that use SR-IOV."
                        : "Stay with the old SM for as long as guests or pods need SR-IOV, or stop "
                          "them before you take over.",
@@ -153,11 +156,11 @@ static void report_virtual_ports(struct sm_pass *pass)
             live.count, cs_plural(live.count), fabric_port_name(fabric, live.example).text,
             pass->term ? "" : "after a takeover ");
     if (idle.count)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "fm cannot program virtual ports, so SR-IOV functions stay down on %u "
-                        "port%s, such as %s",
-                        idle.count, cs_plural(idle.count),
-                        fabric_port_name(fabric, idle.example).text);
+        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_VIRTUAL_PORTS_DOWN,
+                            "fm cannot program virtual ports, so SR-IOV functions stay down on %u "
+                            "port%s, such as %s",
+                            idle.count, cs_plural(idle.count),
+                            fabric_port_name(fabric, idle.example).text);
 }
 
 fabric_port_id sm_find_planes(const struct fabric *fabric)
@@ -184,8 +187,8 @@ static void report_planes(struct sm_pass *pass)
 
     if (port == FABRIC_NONE)
         return;
-    sm_problems_add_inherited(
-        &pass->problems, SM_FAULT,
+    fabric_findings_add_advised(
+        &pass->problems, FABRIC_FAULT, FINDING_MULTI_PLANE,
         is_run_by_fm(pass)
             ? "Unplug the devices that have planes, or move to NVIDIA's SM."
             : "Run NVIDIA's SM on this fabric, or unplug the devices that have planes.",

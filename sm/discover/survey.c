@@ -145,8 +145,8 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
     if (pass->discovered)
         sm_election_list_managers(pass->memory->election, pass->fabric);
     if (standing->silent_peer.text[0])
-        sm_problems_add(&pass->problems, SM_NOTICE, "the SM at %s does not answer",
-                        standing->silent_peer.text);
+        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_SM_SILENT,
+                            "the SM at %s does not answer", standing->silent_peer.text);
     if (standing->has_other)
         pass->memory->follows_fm = sm_is_fm(&standing->other.info);
     if (standing->state != IB_SM_MASTER)
@@ -155,13 +155,14 @@ static enum sm_step follow_the_election(struct sm_pass *pass)
         if (!sm_is_fm(&standing->other.info) ||
             standing->other.info.key != pass->env->config.secrets.sm_key)
             pass->memory->stranger_lid = standing->other.lid;
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "the SM at %s, with priority %u, is master too; nothing is written until "
-                        "it hands over%s",
-                        standing->other.name.text, standing->other.info.priority,
-                        standing->other.info.key == pass->env->config.secrets.sm_key
-                            ? ""
-                            : ", but its SM_Key differs");
+        fabric_findings_add(
+            &pass->problems, FABRIC_FAULT, FINDING_RIVAL_MASTER,
+            "the SM at %s, with priority %u, is master too; nothing is written until "
+            "it hands over%s",
+            standing->other.name.text, standing->other.info.priority,
+            standing->other.info.key == pass->env->config.secrets.sm_key
+                ? ""
+                : ", but its SM_Key differs");
         return SM_STOP;
     }
     pass->term = pass->memory->led_term = standing->term;

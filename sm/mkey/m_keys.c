@@ -218,9 +218,9 @@ enum sm_step sm_finish_m_keys(struct sm_pass *pass)
             example = port;
     }
     if (count)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "the M_Key was accepted but not kept by %u port%s, such as %s", count,
-                        cs_plural(count), fabric_port_name(pass->fabric, example).text);
+        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_M_KEY_NOT_KEPT,
+                            "the M_Key was accepted but not kept by %u port%s, such as %s", count,
+                            cs_plural(count), fabric_port_name(pass->fabric, example).text);
     return SM_DONE;
 }
 

@@ -3,8 +3,8 @@
 #ifndef FM_SM_PLAN_FORECAST_H
 #define FM_SM_PLAN_FORECAST_H
 
+#include "fabric/finding.h"
 #include "sm/env.h"
-#include "sm/problems.h"
 
 #include <stdatomic.h>
 
@@ -12,14 +12,14 @@ struct sm_forecast {
     /* The snapshot's nodes and ports, with the settings and P_Keys that they would get. MTUs and
      * VLs are those that a link gets when it next comes up. The caller releases it. */
     struct fabric *fabric;
-    struct sm_problems problems;
+    struct fabric_findings problems;
     unsigned m_keys_changed;   /* ports that get another M_Key, protection or lease */
     uint16_t application_pkey; /* what the default partition has on this family */
     uint16_t management_pkey;  /* of a partition that carries no applications, or 0 */
 
     unsigned adaptive_switches; /* whose present routes cannot be counted */
     bool is_routed;             /* the routes passed their check */
-    char routing[SM_PROBLEM_SIZE];
+    char routing[FABRIC_FINDING_SIZE];
     uint64_t routes_moved; /* that work now */
     uint64_t blocks_written;
 };

@@ -9,7 +9,7 @@
 struct resolver {
     const struct fabric *fabric;
     struct fabric_directory *directory;
-    struct sm_problems *problems;
+    struct fabric_findings *problems;
 };
 
 /* Returns the end ports that the names stand for, each once. */
@@ -36,14 +36,15 @@ static fabric_port_id *resolve(const struct resolver *resolver, const char *sett
         }
     }
     if (ignored)
-        sm_problems_add(resolver->problems, SM_NOTICE, "%s has %u name%s with no effect: %s",
-                        setting, ignored, cs_plural(ignored), first.message);
+        fabric_findings_add(resolver->problems, FABRIC_NOTICE, FINDING_HINT_UNUSED,
+                            "%s has %u name%s with no effect: %s", setting, ignored,
+                            cs_plural(ignored), first.message);
     free(listed);
     return ports;
 }
 
 struct route_hints sm_hints_resolve(const struct config *config, const struct fabric *fabric,
-                                    struct sm_problems *problems)
+                                    struct fabric_findings *problems)
 {
     struct route_hints hints = {0};
 

@@ -202,13 +202,14 @@ static void report_outcome(const struct assignment *assignment)
 
         work->held |= !pass->lids[port].count;
         if (!pass->lids[port].count && work->read)
-            sm_problems_add(&pass->problems, SM_FAULT,
-                            "no LID is left for %s: the switches can route only up to LID %u",
-                            fabric_port_name(pass->fabric, port).text, assignment->limit);
+            fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_NO_LID_LEFT,
+                                "no LID is left for %s: the switches can route only up to LID %u",
+                                fabric_port_name(pass->fabric, port).text, assignment->limit);
         else if (work->found_active && work->read && had && had != pass->lids[port].first)
-            sm_problems_add(&pass->problems, SM_NOTICE,
-                            "%s moves from LID %u, which is taken or does not fit the LMC, to %u",
-                            fabric_port_name(pass->fabric, port).text, had, pass->lids[port].first);
+            fabric_findings_add(
+                &pass->problems, FABRIC_NOTICE, FINDING_LID_MOVED,
+                "%s moves from LID %u, which is taken or does not fit the LMC, to %u",
+                fabric_port_name(pass->fabric, port).text, had, pass->lids[port].first);
     }
 }
 
@@ -220,10 +221,10 @@ static void hold_small_switches(struct sm_pass *pass)
         if (!pass->nodes[id].read || node->switch_info.lft_capacity > pass->top)
             continue;
         pass->nodes[id].held = true;
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "the table of %s holds %u LIDs, but LID %u is in use",
-                        fabric_port_name(pass->fabric, node->first_port).text,
-                        node->switch_info.lft_capacity, pass->top);
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_LFT_TOO_SMALL,
+                            "the table of %s holds %u LIDs, but LID %u is in use",
+                            fabric_port_name(pass->fabric, node->first_port).text,
+                            node->switch_info.lft_capacity, pass->top);
     }
 }
 

@@ -58,17 +58,17 @@ static void find_absent(const struct fabric *fabric, const struct config_names *
 }
 
 static void report_absent(const struct examples *absent, const char *kind, const char *name,
-                          struct sm_problems *problems)
+                          struct fabric_findings *problems)
 {
     if (absent->count)
-        sm_problems_add(
-            problems, SM_NOTICE,
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_GUID_ABSENT,
             "%s%s%s has %u GUID%s that no port has: %s; the host may be off, or have a new adapter",
             kind, name, *name ? "\"" : "", absent->count, cs_plural(absent->count), absent->text);
 }
 
 void sm_report_absent_guids(const struct config *config, const struct fabric *fabric,
-                            struct sm_problems *problems)
+                            struct fabric_findings *problems)
 {
     struct cs_map systems = {0};
     struct examples absent = {0};
@@ -85,8 +85,8 @@ void sm_report_absent_guids(const struct config *config, const struct fabric *fa
             report_absent(&absent, "the group \"", group->name, problems);
     }
     if (groups > MOST_NAMED)
-        sm_problems_add(problems, SM_NOTICE, "%u groups in all have GUIDs that no port has",
-                        groups);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_GUID_ABSENT,
+                            "%u groups in all have GUIDs that no port has", groups);
     cs_map_clear(&systems);
 
     absent = (struct examples){0};
@@ -129,7 +129,7 @@ static const struct config_partition *hidden_tenant(const struct sa_view *view, 
     return NULL;
 }
 
-void sm_report_index_zero(const struct sa_view *view, struct sm_problems *problems)
+void sm_report_index_zero(const struct sa_view *view, struct fabric_findings *problems)
 {
     const struct fabric *fabric = view->fabric;
     const struct config_partition *first = NULL;
@@ -146,8 +146,8 @@ void sm_report_index_zero(const struct sa_view *view, struct sm_problems *proble
         }
     }
     if (count)
-        sm_problems_add(
-            problems, SM_NOTICE,
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_PKEY_NOT_AT_INDEX_ZERO,
             "the tenant's key is not at index 0, where NCCL looks, on %u port%s, such as %s "
             "in \"%s\"; name its groups in the partition's <IndexZero>",
             count, cs_plural(count), fabric_port_name(fabric, example).text, first->name);
@@ -163,7 +163,7 @@ static bool is_shut_out(const struct sa_view *view, fabric_port_id port,
                                 (mbps && mbps < partition->rate));
 }
 
-void sm_report_shut_out(const struct sa_view *view, struct sm_problems *problems)
+void sm_report_shut_out(const struct sa_view *view, struct fabric_findings *problems)
 {
     const struct fabric *fabric = view->fabric;
     const struct config_partition *first = NULL;
@@ -183,8 +183,8 @@ void sm_report_shut_out(const struct sa_view *view, struct sm_problems *problems
         }
     }
     if (first)
-        sm_problems_add(
-            problems, SM_FAULT,
+        fabric_findings_add(
+            problems, FABRIC_FAULT, FINDING_IPOIB_WOULD_BE_REFUSED,
             "IPoIB would be refused to %u port%s whose link is below the Mtu or Rate of a "
             "partition, such as \"%s\": %s",
             hosts.count, cs_plural(hosts.count), first->name, hosts.text);

@@ -3,16 +3,16 @@
 #ifndef FM_SM_PLAN_MISFITS_H
 #define FM_SM_PLAN_MISFITS_H
 
+#include "fabric/finding.h"
 #include "sa/view.h"
-#include "sm/problems.h"
 
 /* GUIDs that no port has. */
 void sm_report_absent_guids(const struct config *config, const struct fabric *fabric,
-                            struct sm_problems *problems);
+                            struct fabric_findings *problems);
 /* Tenants whose key is not at index 0. */
-void sm_report_index_zero(const struct sa_view *view, struct sm_problems *problems);
+void sm_report_index_zero(const struct sa_view *view, struct fabric_findings *problems);
 
 /* Hosts whose links could not carry their partition's broadcast group. */
-void sm_report_shut_out(const struct sa_view *view, struct sm_problems *problems);
+void sm_report_shut_out(const struct sa_view *view, struct fabric_findings *problems);
 
 #endif

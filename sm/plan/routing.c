@@ -182,9 +182,10 @@ static void route_around_frozen_switches(struct sm_pass *pass)
         if (!fabric_is_trunk(fabric, port) || !fabric_table_is_frozen(fabric_node_of(fabric, port)))
             continue;
         fabric->ports[port].unrouted = fabric->ports[fabric->ports[port].peer].unrouted = true;
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "%s is cut off: it cannot be written, and its old table would close a loop",
-                        fabric_port_name(fabric, fabric_end_port_of(fabric, port)).text);
+        fabric_findings_add(
+            &pass->problems, FABRIC_FAULT, FINDING_SWITCH_CUT_OFF,
+            "%s is cut off: it cannot be written, and its old table would close a loop",
+            fabric_port_name(fabric, fabric_end_port_of(fabric, port)).text);
     }
     make_plan(pass, ROUTE_KEEPING);
 }
@@ -197,9 +198,9 @@ bool sm_routing_check(struct sm_pass *pass)
     job.trees = pass->plan.trees;
     if (route_check_into(&job, pass->plan.by_node, &verdict, &pass->transition.waits))
         return true;
-    sm_problems_add(&pass->problems, SM_FAULT,
-                    "the new routes failed their check, so the old tables stay: %s",
-                    verdict.finding.message);
+    fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_ROUTES_REJECTED,
+                        "the new routes failed their check, so the old tables stay: %s",
+                        verdict.finding.message);
     return false;
 }
 
@@ -222,10 +223,11 @@ enum sm_step sm_verify(struct sm_pass *pass)
         mixture_would_loop(pass);
     }
     if (pass->plan.lids_stranded)
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "some hosts have no route to %u LID%s behind switches that do not answer, "
-                        "since no way there is known to be free of credit loops",
-                        pass->plan.lids_stranded, cs_plural(pass->plan.lids_stranded));
+        fabric_findings_add(
+            &pass->problems, FABRIC_FAULT, FINDING_LIDS_STRANDED,
+            "some hosts have no route to %u LID%s behind switches that do not answer, "
+            "since no way there is known to be free of credit loops",
+            pass->plan.lids_stranded, cs_plural(pass->plan.lids_stranded));
     pass->memory->trees = pass->plan.trees;
     pass->memory->lanes = sm_routing_job(pass).lanes;
     route_keep_notes(&pass->memory->route_notes, &pass->plan);

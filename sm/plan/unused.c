@@ -4,18 +4,20 @@
 #include "sm/mkey/m_keys.h"
 
 static void report_mtus(const struct config *config, const struct ib_family *family,
-                        struct sm_problems *problems)
+                        struct fabric_findings *problems)
 {
     const char *first = NULL;
 
     if (config->max_mtu > family->largest_mtu && config->max_mtu != config_defaults().max_mtu)
-        sm_problems_add(problems, SM_NOTICE, "Links/MaxMtu above %u has no effect on %s",
-                        family->largest_mtu, family->name);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_SETTING_UNUSED,
+                            "Links/MaxMtu above %u has no effect on %s", family->largest_mtu,
+                            family->name);
     if (config->max_mtu < family->least_mtu)
-        sm_problems_add(problems, SM_NOTICE,
-                        "Links/MaxMtu below %u has no effect on %s's links, which must carry the "
-                        "SA's packets",
-                        family->least_mtu, family->name);
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_SETTING_UNUSED,
+            "Links/MaxMtu below %u has no effect on %s's links, which must carry the "
+            "SA's packets",
+            family->least_mtu, family->name);
     for (size_t i = 0; i < config_partition_count(config) && !first; i++) {
         if (config_partition_at(config, i)->mtu > family->largest_mtu)
             first = config_partition_at(config, i)->name;
@@ -25,43 +27,47 @@ static void report_mtus(const struct config *config, const struct ib_family *fam
             first = config_multicast_group_at(config, i)->name;
     }
     if (first)
-        sm_problems_add(problems, SM_NOTICE, "an Mtu above %u, as \"%s\" has, has no effect on %s",
-                        family->largest_mtu, first, family->name);
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_SETTING_UNUSED,
+                            "an Mtu above %u, as \"%s\" has, has no effect on %s",
+                            family->largest_mtu, first, family->name);
 }
 
 static void report_partitions(const struct config *config, const struct ib_family *family,
-                              struct sm_problems *problems)
+                              struct fabric_findings *problems)
 {
     const struct config_partition *usual = config_find_partition(config, FABRIC_PKEY_DEFAULT);
     const struct config_partition *rival = config_find_partition(config, family->application_pkey);
 
     if (rival && (usual->full.count || usual->both.count))
-        sm_problems_add(problems, SM_NOTICE,
-                        "the default partition has no effect on %s, where it would take the key "
-                        "0x%04x that \"%s\" has",
-                        family->name, family->application_pkey, rival->name);
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_SETTING_UNUSED,
+            "the default partition has no effect on %s, where it would take the key "
+            "0x%04x that \"%s\" has",
+            family->name, family->application_pkey, rival->name);
     for (size_t i = 0; i < config_partition_count(config); i++) {
         const struct config_partition *partition = config_partition_at(config, i);
 
         if (partition->enforce)
             continue;
-        sm_problems_add(problems, SM_NOTICE,
-                        "turning Enforce off, as \"%s\" does, has no effect on %s, whose switches "
-                        "must always filter",
-                        partition->name, family->name);
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_SETTING_UNUSED,
+            "turning Enforce off, as \"%s\" does, has no effect on %s, whose switches "
+            "must always filter",
+            partition->name, family->name);
         return;
     }
 }
 
 void sm_report_unused(const struct config *config, const struct ib_family *family,
-                      struct sm_problems *problems)
+                      struct fabric_findings *problems)
 {
     report_mtus(config, family, problems);
     if (family->has_management_keys && config_has_partitions(config))
         report_partitions(config, family, problems);
     /* Where links tell who is at their other end, that is all that a key's derivation needs. */
     if (sm_m_keys_need_neighbours(config) && !config->cabling_plan && !family->doubt_neighbour)
-        sm_problems_add(problems, SM_NOTICE,
-                        "with per-port M_Keys and Security/MKeyProtection above 1, a new standby "
-                        "needs a Cabling/Plan to find the master");
+        fabric_findings_add(
+            problems, FABRIC_NOTICE, FINDING_STANDBY_NEEDS_PLAN,
+            "with per-port M_Keys and Security/MKeyProtection above 1, a new standby "
+            "needs a Cabling/Plan to find the master");
 }

@@ -3,10 +3,10 @@
 #define FM_SM_PLAN_UNUSED_H
 
 #include "config/config.h"
+#include "fabric/finding.h"
 #include "ib/family.h"
-#include "sm/problems.h"
 
 void sm_report_unused(const struct config *config, const struct ib_family *family,
-                      struct sm_problems *problems);
+                      struct fabric_findings *problems);
 
 #endif

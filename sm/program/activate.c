@@ -47,11 +47,12 @@ static bool on_second_look(struct sm_pass *pass, struct sm_call call, const uint
 
     enum fabric_port_state state = pass->fabric->ports[call.port].info.state;
     if (state < wanted && !pass->fabric_moved && !(state == FABRIC_ARMED && will_try_again(pass)))
-        sm_problems_add(&pass->problems, SM_FAULT, "%s did not take Set(%s) to %s, and stays in %s",
-                        fabric_port_name(pass->fabric, call.port).text,
-                        ib_attribute_name(has_state_attribute(pass) ? IB_ATTR_PORT_STATE
-                                                                    : UMAD_SM_ATTR_PORT_INFO),
-                        fabric_state_name(wanted), fabric_state_name(state));
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_PORT_STATE_REFUSED,
+                            "%s did not take Set(%s) to %s, and stays in %s",
+                            fabric_port_name(pass->fabric, call.port).text,
+                            ib_attribute_name(has_state_attribute(pass) ? IB_ATTR_PORT_STATE
+                                                                        : UMAD_SM_ATTR_PORT_INFO),
+                            fabric_state_name(wanted), fabric_state_name(state));
     return true;
 }
 
@@ -255,9 +256,9 @@ enum sm_step sm_bounce(struct sm_pass *pass)
     FABRIC_EACH_PORT(port, pass->fabric) {
         if (!pass->ports[port].needs_bounce || !is_nearer_end(pass->fabric, port))
             continue;
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "restarting the link at %s: its ends disagree on the MTU or the lanes",
-                        fabric_port_name(pass->fabric, port).text);
+        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_LINK_RESTARTED,
+                            "restarting the link at %s: its ends disagree on the MTU or the lanes",
+                            fabric_port_name(pass->fabric, port).text);
         sm_pass_ask(pass, &take_down, port, FABRIC_DOWN);
     }
     return SM_DONE;

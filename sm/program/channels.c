@@ -130,9 +130,10 @@ static void choose_labels(struct sm_pass *pass)
             count_labels(pass, port, &counts);
     }
     if (sm_labels_choose(&pass->labels, &counts))
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "some hosts map an SL to another SC than most do, so their traffic gets "
-                        "the wrong share until their links restart");
+        fabric_findings_add(
+            &pass->problems, FABRIC_NOTICE, FINDING_SL2SC_DIFFERS,
+            "some hosts map an SL to another SC than most do, so their traffic gets "
+            "the wrong share until their links restart");
     if (memcmp(before, pass->labels.of_sl, FABRIC_SLS) == 0)
         return;
     memcpy(before, pass->labels.of_sl, FABRIC_SLS);

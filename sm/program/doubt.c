@@ -152,14 +152,14 @@ enum sm_grant sm_doubt_review(struct sm_pass *pass, fabric_port_id port,
 void sm_doubt_report(struct sm_pass *pass, unsigned withheld, fabric_port_id example)
 {
     if (withheld)
-        sm_problems_add_advised(
-            &pass->problems,
+        fabric_findings_add_advised(
+            &pass->problems, FABRIC_FAULT, FINDING_PKEYS_WITHHELD,
             "Put the right policy in this SM's file, look at `fmctl plan`, and run `fmctl reload`.",
             "another master has run, and may have had a later policy; until a reload, the P_Keys "
             "of %u port%s stay as they are, such as those of %s",
             withheld, cs_plural(withheld), fabric_port_name(pass->fabric, example).text);
     else if (pass->doubt)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "the policy may be older than the last master's; a host that has no "
-                        "tenant's key now gets none before `fmctl reload`");
+        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_POLICY_MAY_BE_STALE,
+                            "the policy may be older than the last master's; a host that has no "
+                            "tenant's key now gets none before `fmctl reload`");
 }

@@ -96,18 +96,19 @@ static void write_tables(struct sm_pass *pass, fabric_port_id port, struct refus
     pass->ports[port].pkeys_fit = !left_out && !is_unfiltered && grant == SM_GRANTED;
 }
 
-static void report_keys(struct sm_pass *pass, enum sm_gravity gravity, struct misfits misfits,
+static void report_keys(struct sm_pass *pass, enum fabric_severity severity, struct misfits misfits,
                         const char *kind)
 {
     if (!misfits.count)
         return;
-    sm_problems_add(&pass->problems, gravity,
-                    "partition \"%s\" is refused at %s, whose P_Key table holds only %u; keys are "
-                    "left out on %u %s port%s",
-                    config_find_partition(&pass->env->config, misfits.key)->name,
-                    fabric_port_name(pass->fabric, misfits.port).text,
-                    pass->fabric->ports[misfits.port].pkey_count, misfits.count, kind,
-                    cs_plural(misfits.count));
+    fabric_findings_add(
+        &pass->problems, severity, FINDING_PKEY_TABLE_FULL,
+        "partition \"%s\" is refused at %s, whose P_Key table holds only %u; keys are "
+        "left out on %u %s port%s",
+        config_find_partition(&pass->env->config, misfits.key)->name,
+        fabric_port_name(pass->fabric, misfits.port).text,
+        pass->fabric->ports[misfits.port].pkey_count, misfits.count, kind,
+        cs_plural(misfits.count));
 }
 
 /* Its description was asked for in vain, and the config may need it. */
@@ -139,19 +140,21 @@ static void write_all(struct sm_pass *pass)
     }
     sm_doubt_report(pass, refusals.withheld.count, refusals.withheld.port);
     if (refusals.nameless.count)
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "the description is not known for %u port%s, such as %s; until it is, a "
-                        "live port keeps the P_Keys that it has",
-                        refusals.nameless.count, cs_plural(refusals.nameless.count),
-                        fabric_port_name(pass->fabric, refusals.nameless.port).text);
-    report_keys(pass, SM_FAULT, refusals.hosts, "host");
-    report_keys(pass, SM_NOTICE, refusals.switches, "switch management");
+        fabric_findings_add(
+            &pass->problems, FABRIC_FAULT, FINDING_DESCRIPTION_UNKNOWN,
+            "the description is not known for %u port%s, such as %s; until it is, a "
+            "live port keeps the P_Keys that it has",
+            refusals.nameless.count, cs_plural(refusals.nameless.count),
+            fabric_port_name(pass->fabric, refusals.nameless.port).text);
+    report_keys(pass, FABRIC_FAULT, refusals.hosts, "host");
+    report_keys(pass, FABRIC_NOTICE, refusals.switches, "switch management");
     if (refusals.filters.count)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "partitions are not enforced for %u port%s, such as %s: the switch cannot "
-                        "filter by as many keys",
-                        refusals.filters.count, cs_plural(refusals.filters.count),
-                        fabric_port_name(pass->fabric, refusals.filters.port).text);
+        fabric_findings_add(
+            &pass->problems, FABRIC_NOTICE, FINDING_PARTITIONS_NOT_ENFORCED,
+            "partitions are not enforced for %u port%s, such as %s: the switch cannot "
+            "filter by as many keys",
+            refusals.filters.count, cs_plural(refusals.filters.count),
+            fabric_port_name(pass->fabric, refusals.filters.port).text);
 }
 
 static void conclude(struct sm_pass *pass, fabric_port_id id)

@@ -70,8 +70,8 @@ static bool on_written(struct sm_pass *pass, struct sm_call call, const uint8_t 
     }
     work->pkeys_lost = true;
     work->held |= has_stray;
-    sm_problems_add(
-        &pass->problems, SM_FAULT, "%s accepts its P_Keys, but %s",
+    fabric_findings_add(
+        &pass->problems, FABRIC_FAULT, FINDING_PKEYS_NOT_KEPT, "%s accepts its P_Keys, but %s",
         fabric_port_name(pass->fabric, call.port).text,
         has_stray
             ? "keeps others"

@@ -96,9 +96,9 @@ static void keep_table(struct sm_pass *pass, fabric_port_id port, struct tenants
     if (contents.default_index >= 0 && !is_local && !is_fresh)
         return;
     if (index < 0) {
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "the P_Key table of %s has no room for the default key",
-                        fabric_port_name(pass->fabric, port).text);
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_NO_ROOM_FOR_DEFAULT_PKEY,
+                            "the P_Key table of %s has no room for the default key",
+                            fabric_port_name(pass->fabric, port).text);
         return;
     }
     sm_pkeys_held(pass, port, wanted);
@@ -160,8 +160,8 @@ static void write_tables(struct sm_pass *pass)
         sm_fact_set(pass->env->store, SM_FACT_TENANTS,
                     SM_TENANTS_NONE + tenants.are_kept + tenants.are_kept_apart);
     if (tenants.are_kept)
-        sm_problems_add(
-            &pass->problems, SM_NOTICE,
+        fabric_findings_add(
+            &pass->problems, FABRIC_NOTICE, FINDING_UNKNOWN_PARTITIONS_KEPT,
             "partitions that fm does not know are kept on %u live port%s, so that tenants stay "
             "apart%s; name the partitions in the config, if only the default one, to replace them",
             tenants.live_ports, cs_plural(tenants.live_ports),

@@ -210,8 +210,9 @@ static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *d
         fabric_node_of(pass->fabric, call.port)->lanes = 0;
     port->configured = !pass->lids[call.port].count || same_address(&port->info.settings, &wanted);
     if (!port->configured)
-        sm_problems_add(&pass->problems, SM_FAULT, "%s accepted LID %u but does not keep it",
-                        fabric_port_name(pass->fabric, call.port).text, wanted.lid);
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_LID_NOT_KEPT,
+                            "%s accepted LID %u but does not keep it",
+                            fabric_port_name(pass->fabric, call.port).text, wanted.lid);
     return true;
 }
 
@@ -294,8 +295,9 @@ static void review_new_link(struct sm_pass *pass, fabric_port_id id)
     if (!reason)
         return;
     pass->ports[id].held = true;
-    sm_problems_add(&pass->problems, SM_FAULT, "the link at %s stays in Init: %s",
-                    fabric_port_name(fabric, id).text, reason);
+    fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_LINK_KEPT_IN_INIT,
+                        "the link at %s stays in Init: %s", fabric_port_name(fabric, id).text,
+                        reason);
 }
 
 enum sm_step sm_set_ports(struct sm_pass *pass)
@@ -322,9 +324,9 @@ enum sm_step sm_set_ports(struct sm_pass *pass)
             port->configured = true;
     }
     if (deferred)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "the configured MTU and lanes are not in force on %u live link%s; they "
-                        "apply when a link next comes up",
-                        deferred, cs_plural(deferred));
+        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_LINK_SETTINGS_DEFERRED,
+                            "the configured MTU and lanes are not in force on %u live link%s; they "
+                            "apply when a link next comes up",
+                            deferred, cs_plural(deferred));
     return SM_DONE;
 }

@@ -51,8 +51,8 @@ unsigned sm_choose_lanes(struct sm_pass *pass)
         }
     }
     if (lanes < wanted)
-        sm_problems_add(
-            &pass->problems, SM_NOTICE,
+        fabric_findings_add(
+            &pass->problems, FABRIC_NOTICE, FINDING_TOO_FEW_VLS,
             "routes get %u lane%s, not %u: that is all that %s has for each service class", lanes,
             cs_plural(lanes), wanted, fabric_port_name(fabric, narrowest).text);
     return lanes;
@@ -250,8 +250,9 @@ static void visit(struct sm_pass *pass, enum action action)
         visit_node(pass, action, node);
     }
     if (pass->lanes_failed)
-        sm_problems_add(&pass->problems, SM_FAULT,
-                        "routes use one lane, until every switch's SL2VL tables can be written");
+        fabric_findings_add(
+            &pass->problems, FABRIC_FAULT, FINDING_SL2VL_UNWRITTEN,
+            "routes use one lane, until every switch's SL2VL tables can be written");
 }
 
 /* Whether every SL has the lane that it is to have, whichever class's VLs those are. On one lane,
@@ -328,13 +329,14 @@ static void report_narrow_links(struct sm_pass *pass)
         }
     }
     if (count)
-        sm_problems_add(&pass->problems, SM_NOTICE,
-                        "service class \"%s\" has no VL of its own, and so no share, at %s, which "
-                        "has %u; classes are left out on %u port%s",
-                        config_class_at(&pass->env->config, least)->name,
-                        fabric_port_name(fabric, narrowest).text,
-                        fabric->ports[narrowest].info.maps_sls ? vls_at(pass, narrowest) : 1, count,
-                        cs_plural(count));
+        fabric_findings_add(
+            &pass->problems, FABRIC_NOTICE, FINDING_CLASS_WITHOUT_VL,
+            "service class \"%s\" has no VL of its own, and so no share, at %s, which "
+            "has %u; classes are left out on %u port%s",
+            config_class_at(&pass->env->config, least)->name,
+            fabric_port_name(fabric, narrowest).text,
+            fabric->ports[narrowest].info.maps_sls ? vls_at(pass, narrowest) : 1, count,
+            cs_plural(count));
 }
 
 bool sm_manages_lanes(struct sm_pass *pass)

@@ -257,20 +257,22 @@ void sm_pass_report(struct sm_pass *pass, struct sm_call call, uint16_t status)
         fabric_node_of(pass->fabric, call.port)->doubtful = true;
     }
     if (status != SM_NO_REPLY) {
-        sm_problems_add(&pass->problems, SM_FAULT, "%s%s refused %s(%s) with status 0x%04x", whose,
-                        name.text, method, attribute, status);
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_SMP_REFUSED,
+                            "%s%s refused %s(%s) with status 0x%04x", whose, name.text, method,
+                            attribute, status);
         return;
     }
 
-    char text[SM_PROBLEM_SIZE];
+    char text[FABRIC_FINDING_SIZE];
     const char *hint = hint_at_keys(pass, call);
 
     snprintf(text, sizeof(text), "%s%s does not answer %s(%s)%s", whose, name.text, method,
              attribute, hint);
     if (makes_node_silent(pass, call))
-        sm_problems_add_shown(&pass->problems, SM_FAULT, text);
+        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_NODE_UNRESPONSIVE, "%s", text);
     else
-        sm_problems_add_advised(&pass->problems, *hint ? KEY_ADVICE : NULL, "%s", text);
+        fabric_findings_add_advised(&pass->problems, FABRIC_FAULT, FINDING_SMP_UNANSWERED,
+                                    *hint ? KEY_ADVICE : NULL, "%s", text);
 }
 
 void sm_pass_ignore(struct sm_pass *pass, struct sm_call call, uint16_t status)

@@ -4,6 +4,7 @@
 #define FM_SM_SWEEP_PASS_H
 
 #include "fabric/blocks.h"
+#include "fabric/finding.h"
 #include "fabric/levels.h"
 #include "route/unicast.h"
 #include "route/verify/overlap.h"
@@ -14,7 +15,6 @@
 #include "sm/plan/lid_cache.h"
 #include "sm/plan/qos.h"
 #include "sm/policy.h"
-#include "sm/problems.h"
 #include "sm/program/groups.h"
 #include "sm/smp/requester.h"
 
@@ -206,8 +206,8 @@ struct sm_pass {
     uint64_t blocks_written; /* of unicast tables */
     uint64_t routes_moved;   /* that worked, and that a repair had to move */
     uint64_t routes_paused;  /* that worked, and that were withdrawn for a moment */
-    struct sm_problems problems;
-    char routing[SM_PROBLEM_SIZE];
+    struct fabric_findings problems;
+    char routing[FABRIC_FINDING_SIZE];
     bool port_is_down;
     bool discovered;
     bool recalled;         /* 'fabric' has all that was known of the tables */

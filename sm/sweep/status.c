@@ -95,7 +95,7 @@ static bool log_outcome(struct sm_status *status, const struct sm_runner *runner
     log_moves(status, pass, now);
     if (runner->interrupted)
         return true;
-    sm_problems_log_new(&pass->problems, &before->problems, log, &status->problem_limit, now);
+    fabric_findings_log_new(&pass->problems, &before->problems, log, &status->problem_limit, now);
     if (before->problems.faults && !before->port_is_down && !pass->problems.faults &&
         runner->record.completed)
         cs_log_limited(log, &status->problem_limit, now, CS_LOG_INFO, "no fault is left");

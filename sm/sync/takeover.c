@@ -126,11 +126,11 @@ static void name_doubted_holds(struct sm_pass *pass)
         const struct fabric_concern *concern = &holds->items[i].concern;
 
         if (holds->items[i].is_doubted)
-            sm_problems_add(&pass->problems, SM_NOTICE,
-                            "%s is held as %s, but another master has run since, and may have "
-                            "ended that; end the hold, or give its order again to keep it",
-                            fabric_concern_subject(pass->fabric, concern).text,
-                            fabric_concern_name(concern->kind));
+            fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_HOLD_MAY_BE_STALE,
+                                "%s is held as %s, but another master has run since, and may have "
+                                "ended that; end the hold, or give its order again to keep it",
+                                fabric_concern_subject(pass->fabric, concern).text,
+                                fabric_concern_name(concern->kind));
     }
 }
 

@@ -409,7 +409,7 @@ enum ib_sm_state state_of(struct manager *manager)
 
 bool rig_has_problem(struct manager *manager, const char *part)
 {
-    const struct sm_problems *problems = &rig_report(manager)->problems;
+    const struct fabric_findings *problems = &rig_report(manager)->problems;
 
     for (unsigned i = 0; i < problems->listed; i++) {
         if (strstr(problems->items[i].text, part))

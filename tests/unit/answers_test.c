@@ -176,12 +176,12 @@ static void a_standby_warns_only_of_a_master_that_is_a_stranger(void **state)
         };
         struct sm_standing standing = {
             .state = IB_SM_STANDBY, .has_other = true, .other = master.peer};
-        struct health_findings findings = {0};
+        struct fabric_findings findings = {0};
 
         health_judge_managers(&standing, &(struct sm_roster){1, &master}, NULL, false, &findings);
-        assert_int_equal(health_count(&findings, HEALTH_WARNING), cases[i].warnings);
-        assert_int_equal(health_count(&findings, HEALTH_NOTICE), cases[i].notices);
-        health_findings_free(&findings);
+        assert_int_equal(fabric_findings_count(&findings, FABRIC_WARNING), cases[i].warnings);
+        assert_int_equal(fabric_findings_count(&findings, FABRIC_NOTICE), cases[i].notices);
+        fabric_findings_free(&findings);
     }
 }
 

@@ -134,7 +134,7 @@ static void those_that_are_not_master_say_so_first_and_write_nothing(void **stat
     others[1] = rig_start(rig, "node00002");
     rig_run(rig, CS_SECOND);
     for (size_t i = 0; i < CS_COUNT(others); i++) {
-        const struct sm_problems *problems = &rig_report(others[i])->problems;
+        const struct fabric_findings *problems = &rig_report(others[i])->problems;
 
         assert_int_equal(problems->inherited, 2);
         assert_int_equal(problems->faults, 0);
