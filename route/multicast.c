@@ -1,7 +1,8 @@
 #include "route/multicast.h"
 
 #include "cs/alloc.h"
-#include "route/unseen_groups.h"
+#include "route/core/mft.h"
+#include "route/unseen/unseen.h"
 
 #include <stdlib.h>
 
@@ -27,16 +28,6 @@ struct route_multicast {
     uint32_t visit;
 };
 
-static void take_block(const struct fabric *fabric, struct fabric_table **mfts, fabric_node_id id,
-                       uint32_t block)
-{
-    const struct fabric_node *node = &fabric->nodes[id];
-
-    for (unsigned position = fabric_mft_positions(node); position-- > 0;)
-        fabric_table_edit(&mfts[id], fabric_mft_index(node, block, position),
-                          sizeof(struct fabric_mft_block));
-}
-
 struct route_multicast *route_multicast_create(const struct route_job *job,
                                                struct fabric_lft *const *lfts,
                                                const bool *is_frozen)
@@ -53,7 +44,7 @@ struct route_multicast *route_multicast_create(const struct route_job *job,
     FABRIC_EACH_NODE(id, fabric) {
         multicast->lfts[id] = fabric_lft_share(lfts && lfts[id] ? lfts[id] : fabric->nodes[id].lft);
         if (fabric_is_switch(&fabric->nodes[id]))
-            take_block(fabric, multicast->tables, id, 0);
+            route_mft_take_block(fabric, multicast->tables, id, 0);
     }
     if (is_frozen)
         multicast->unseen = route_unseen_groups_create(fabric, job->lanes, multicast->lfts,
@@ -119,21 +110,6 @@ static const fabric_port_id *ways_up_for(struct route_multicast *multicast, uint
     return multicast->ways_up[tree] = ways_up;
 }
 
-void route_mft_put(const struct fabric *fabric, struct fabric_table **mfts, uint32_t group,
-                   fabric_port_id port, bool is_in)
-{
-    const struct fabric_port *out = &fabric->ports[port];
-    uint32_t index = fabric_mft_index(&fabric->nodes[out->node], group / FABRIC_MFT_BLOCK,
-                                      out->number / FABRIC_MFT_POSITION);
-    unsigned bit = 1U << out->number % FABRIC_MFT_POSITION;
-
-    take_block(fabric, mfts, out->node, group / FABRIC_MFT_BLOCK);
-
-    struct fabric_mft_block *block = fabric_table_edit(&mfts[out->node], index, sizeof(*block));
-    uint16_t *mask = &block->masks[group % FABRIC_MFT_BLOCK];
-    *mask = (uint16_t)(is_in ? *mask | bit : *mask & ~bit);
-}
-
 static void forward(struct route_multicast *multicast, uint32_t group, fabric_port_id out)
 {
     route_mft_put(multicast->fabric, multicast->tables, group, out, true);
@@ -194,8 +170,8 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
         if (member->receives)
             forward(multicast, group, exit);
         else
-            take_block(fabric, multicast->tables, fabric->ports[exit].node,
-                       group / FABRIC_MFT_BLOCK);
+            route_mft_take_block(fabric, multicast->tables, fabric->ports[exit].node,
+                                 group / FABRIC_MFT_BLOCK);
         climb(multicast, ways_up, fabric->ports[exit].node);
     }
     if (multicast->unseen) {

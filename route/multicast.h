@@ -15,7 +15,7 @@ struct route_multicast;
 
 /* Of the job it uses the fabric, the lanes and the trees. Those are read from 'lfts', or where that
  * or its entry is NULL, from the switches' present tables. Whatever they hold, no tree has a ring.
- * With 'is_frozen', which unseen switches call for, route/unseen_groups.h plans instead. */
+ * With 'is_frozen', which unseen switches call for, route/unseen/mfts.c plans instead. */
 struct route_multicast *route_multicast_create(const struct route_job *job,
                                                struct fabric_lft *const *lfts,
                                                const bool *is_frozen);
@@ -31,9 +31,5 @@ struct fabric_table **route_multicast_table(struct route_multicast *multicast, f
 /* Whether the port's cable belongs to the group's whole tree, before pruning. */
 bool route_multicast_on_tree(struct route_multicast *multicast, uint32_t group,
                              fabric_port_id port);
-
-/* Changes one bit of 'mfts', which has a table for each node. */
-void route_mft_put(const struct fabric *fabric, struct fabric_table **mfts, uint32_t group,
-                   fabric_port_id port, bool is_in);
 
 #endif

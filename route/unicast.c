@@ -3,12 +3,9 @@
 #include "cs/alloc.h"
 #include "route/balance/drift.h"
 #include "route/core/spanning_tree.h"
-#include "route/describe.h"
-#include "route/diff.h"
 #include "route/initial/initial.h"
 #include "route/repair/repair.h"
-#include "route/repair/repair_cache.h"
-#include "route/unseen.h"
+#include "route/unseen/unseen.h"
 
 #include <stdlib.h>
 
@@ -50,19 +47,6 @@ static void recall_root(struct route_router *router)
         router->backbone.root = target->home;
 }
 
-/* Puts the routes that work back over the router's. */
-static void restore_working_routes(struct route_router *router, const struct route_rows *present)
-{
-    struct route_column *column = &router->column;
-
-    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
-        route_column_read(column, present, &router->targets.all[i]);
-        for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++)
-            route_rows_set(&router->rows, *at, column->target->lid,
-                           present->exits[*at][column->target->lid]);
-    }
-}
-
 static void route_from_nothing(struct route_router *router)
 {
     route_rows_free(&router->rows);
@@ -102,7 +86,7 @@ static void route_keeping(struct route_router *router, const struct route_rows *
         route_from_nothing(router);
         if (!had_routes)
             return;
-        restore_working_routes(router, present);
+        route_restore(router, present, false);
         route_resurvey(router);
     }
     route_mend(router, true);
@@ -131,7 +115,6 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     struct route_rows present = route_rows_present(&router->graph, job->fabric, job->top);
     if (mode == ROUTE_AFRESH) {
         route_from_nothing(router);
-
     } else {
         recall_root(router);
         route_keeping(router, &present);

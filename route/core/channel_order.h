@@ -4,7 +4,7 @@
 #define FM_ROUTE_CORE_CHANNEL_ORDER_H
 
 #include "route/core/cdg.h"
-#include "route/core/column.h"
+#include "route/core/lfts.h"
 
 /* How much traffic takes each turn. */
 struct route_tally {

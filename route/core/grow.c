@@ -1,9 +1,9 @@
 #include "route/core/grow.h"
 
 #include "cs/alloc.h"
-#include "route/core/heap.h"
 
 #include <math.h>
+
 #include <stdlib.h>
 
 /* Where length comes first, a hop outweighs any load, and a needless search any length. */
@@ -12,6 +12,49 @@
 
 /* What a switch gives to keep its old link, which saves writing its table. */
 #define PRICE_OF_A_WRITE 0.3F
+
+struct candidate {
+    float price;
+    uint32_t at;
+};
+
+/* A binary heap of switches, the cheapest first. One may be in it several times. */
+struct heap {
+    struct candidate *offers;
+    size_t count;
+    size_t room;
+};
+
+static void heap_push(struct heap *heap, struct candidate offer)
+{
+    size_t hole = heap->count++;
+
+    if (heap->count > heap->room)
+        heap->offers = cs_grow(heap->offers, &heap->room, heap->count, sizeof(offer));
+    while (hole && offer.price < heap->offers[(hole - 1) / 2].price) {
+        heap->offers[hole] = heap->offers[(hole - 1) / 2];
+        hole = (hole - 1) / 2;
+    }
+    heap->offers[hole] = offer;
+}
+
+static struct candidate heap_pop(struct heap *heap)
+{
+    struct candidate *offers = heap->offers;
+    struct candidate cheapest = offers[0];
+    struct candidate last = offers[--heap->count];
+    size_t hole = 0;
+
+    for (size_t child = 1; child < heap->count; child = 2 * hole + 1) {
+        child += child + 1 < heap->count && offers[child + 1].price < offers[child].price;
+        if (last.price <= offers[child].price)
+            break;
+        offers[hole] = offers[child];
+        hole = child;
+    }
+    offers[hole] = last;
+    return cheapest;
+}
 
 struct route_grower {
     struct route_router *router;
@@ -29,7 +72,7 @@ struct route_grower {
     uint32_t *gaps;
     uint32_t gap_count;
 
-    struct route_heap heap;
+    struct heap heap;
     float crowding[UINT8_MAX + 1];
 };
 
@@ -141,7 +184,7 @@ static void offer(struct route_grower *grower, uint32_t at, float price)
 {
     if (price < grower->offers[at]) {
         grower->offers[at] = price;
-        route_heap_push(&grower->heap, (struct route_offer){price, at});
+        heap_push(&grower->heap, (struct candidate){price, at});
     }
 }
 
@@ -257,7 +300,7 @@ static void fill_gaps(struct route_grower *grower)
             seek_offers(grower, *gap);
     }
     while (grower->heap.count) {
-        struct route_offer next = route_heap_pop(&grower->heap);
+        struct candidate next = heap_pop(&grower->heap);
 
         if (!route_column_delivers(grower->column, next.at) &&
             next.price == grower->offers[next.at])

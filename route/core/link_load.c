@@ -251,7 +251,6 @@ static struct share share_create(const struct route_graph *graph)
         .found.loads = cs_alloc(graph->link_count, sizeof(int64_t)),
         .found.turns = route_turn_set_create(graph),
         .found.dead_ends = route_turn_set_create(graph),
-
         .column = route_column_create(graph),
         .tile = cs_alloc(LIDS_PER_PIECE * tile_row(graph), sizeof(struct entry)),
         .senders = cs_alloc(graph->switch_count, sizeof(uint32_t)),
@@ -278,16 +277,15 @@ static void merge(struct route_survey *into, const struct route_survey *from, ui
         into->loads[link] += from->loads[link];
     route_turn_set_merge(&into->turns, &from->turns);
     route_turn_set_merge(&into->dead_ends, &from->dead_ends);
-
     into->entries += from->entries;
     into->pairs += from->pairs;
     into->links_crossed += from->links_crossed;
     into->most_links = CS_MAX(into->most_links, from->most_links);
 }
 
-struct route_survey route_survey_some(const struct route_job *job, const struct route_graph *graph,
-                                      const struct route_targets *targets,
-                                      const struct route_rows *rows, const bool *wanted)
+struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph,
+                                 const struct route_targets *targets, const struct route_rows *rows,
+                                 const bool *wanted)
 {
     struct surveyor surveyor = {job,
                                 graph,
@@ -315,18 +313,11 @@ struct route_survey route_survey_some(const struct route_job *job, const struct 
     return survey;
 }
 
-struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph,
-                                 const struct route_targets *targets, const struct route_rows *rows)
-{
-    return route_survey_some(job, graph, targets, rows, NULL);
-}
-
 void route_survey_free(struct route_survey *survey)
 {
     free(survey->loads);
     route_turn_set_free(&survey->turns);
     route_turn_set_free(&survey->dead_ends);
-
     free(survey->is_flawed);
     *survey = (struct route_survey){0};
 }

@@ -3,7 +3,7 @@
 #define FM_ROUTE_CORE_LINK_LOAD_H
 
 #include "route/core/cdg.h"
-#include "route/core/column.h"
+#include "route/core/lfts.h"
 
 /* Apart from the dead ends, only routes that get to their target count. */
 struct route_survey {
@@ -21,13 +21,10 @@ struct route_survey {
     unsigned most_links;
 };
 
+/* Follows the LIDs that are marked in 'wanted', or all if that is NULL. */
 struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph,
-                                 const struct route_targets *targets,
-                                 const struct route_rows *rows);
-/* Only the LIDs that are marked in 'wanted'. */
-struct route_survey route_survey_some(const struct route_job *job, const struct route_graph *graph,
-                                      const struct route_targets *targets,
-                                      const struct route_rows *rows, const bool *wanted);
+                                 const struct route_targets *targets, const struct route_rows *rows,
+                                 const bool *wanted);
 void route_survey_free(struct route_survey *survey);
 
 /* The highest load, each weighed by its link's slowness. */

@@ -3,8 +3,10 @@
 #define FM_ROUTE_CORE_ROUTER_H
 
 #include "route/core/link_load.h"
-#include "route/core/shifts.h"
+#include "route/core/traffic.h"
 #include "route/topology/shape.h"
+
+#define ROUTE_SHIFT_SAMPLES 32
 
 /* One spanning tree for each island, with all its turns admitted in both directions. It is a way
  * to anywhere that can never be blocked, and the first multicast tree. */
@@ -35,7 +37,15 @@ struct route_router {
 static inline void route_resurvey(struct route_router *router)
 {
     route_survey_free(&router->survey);
-    router->survey = route_survey(router->job, &router->graph, &router->targets, &router->rows);
+    router->survey =
+        route_survey(router->job, &router->graph, &router->targets, &router->rows, NULL);
+}
+
+static inline double route_shift_bandwidth(const struct route_router *router,
+                                           const struct route_rows *rows)
+{
+    return route_bandwidth(&router->graph, &router->targets, rows, ROUTE_SHIFTS,
+                           ROUTE_SHIFT_SAMPLES);
 }
 
 /* Until route_shifts_free(). */

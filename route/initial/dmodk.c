@@ -1,11 +1,109 @@
-#include "route/initial/dmodk.h"
+/* D-mod-k. A leaf sends destination d to its uplink d mod k, the next level divides what it gets in
+ * the same way, and so on. On a complete fat tree the loads are even, and shifts do not collide. */
+#include "route/initial/initial.h"
 
 #include "cs/alloc.h"
 #include "cs/random.h"
-#include "route/topology/planes.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- Planes ---- */
+
+/* The spines that share cores form a plane. If all leaves send a destination's traffic into one
+ * plane, and all of its spines to one core, then that destination has the way down to itself.
+ * Numbering the planes makes the switches agree on that, however they are named and cabled. */
+struct plane {
+    uint32_t number; /* of the switch's own plane, as those below see it */
+    uint32_t above;  /* how many planes there are above it, counting those that it has no link to */
+};
+
+/* The tree is put together from the top, one level at a time. */
+struct builder {
+    const struct route_graph *graph;
+    const struct route_shape *shape;
+    struct plane *planes;
+
+    /* For each switch. */
+    uint32_t *leaders; /* a forest, in which each connected part has one root */
+    uint32_t *parts;   /* the root of its part, when its own level had been added */
+    uint32_t *numbers; /* for such a root: its plane's number, plus 1 */
+    uint32_t *counts;  /* for a root now: the planes in its part */
+};
+
+static uint32_t part_of(uint32_t *leaders, uint32_t at)
+{
+    while (leaders[at] != at)
+        at = leaders[at] = leaders[leaders[at]];
+    return at;
+}
+
+/* The newcomer becomes the root, so that a part's counts start from nothing at each level. */
+static void add_switch(struct builder *builder, uint32_t at)
+{
+    const uint32_t *levels = builder->shape->levels;
+
+    ROUTE_EACH_LINK_OF(link, builder->graph, at) {
+        uint32_t to = builder->graph->links[link].to;
+
+        if (levels[to] > levels[at])
+            builder->leaders[part_of(builder->leaders, to)] = part_of(builder->leaders, at);
+    }
+}
+
+/* Level 'first' to 'end' of the upward order, below the one that reaches to 'end_above'. */
+static void add_level(struct builder *builder, uint32_t first, uint32_t end, uint32_t end_above)
+{
+    const uint32_t *upward = builder->shape->upward;
+
+    for (uint32_t i = first; i < end; i++)
+        add_switch(builder, upward[i]);
+    for (uint32_t i = end; i < end_above; i++) {
+        uint32_t *number = &builder->numbers[builder->parts[upward[i]]];
+
+        if (!*number)
+            *number = ++builder->counts[part_of(builder->leaders, upward[i])];
+        builder->planes[upward[i]].number = *number - 1;
+    }
+    for (uint32_t i = first; i < end; i++) {
+        builder->parts[upward[i]] = part_of(builder->leaders, upward[i]);
+        builder->planes[upward[i]].above = builder->counts[builder->parts[upward[i]]];
+    }
+}
+
+static struct plane *find_planes(const struct route_graph *graph, const struct route_shape *shape)
+{
+    uint32_t count = graph->switch_count;
+    struct builder builder = {
+        .graph = graph,
+        .shape = shape,
+        .planes = cs_alloc(count, sizeof(struct plane)),
+        .leaders = cs_alloc(count, sizeof(uint32_t)),
+        .parts = cs_alloc(count, sizeof(uint32_t)),
+        .numbers = cs_alloc(count, sizeof(uint32_t)),
+        .counts = cs_alloc(count, sizeof(uint32_t)),
+    };
+
+    ROUTE_EACH_SWITCH(at, graph)
+        builder.leaders[at] = at;
+    for (uint32_t end = count, end_above = count; end > 0;) {
+        uint32_t first = end - 1;
+
+        while (first &&
+               shape->levels[shape->upward[first - 1]] == shape->levels[shape->upward[first]])
+            first--;
+        add_level(&builder, first, end, end_above);
+        end_above = end;
+        end = first;
+    }
+    free(builder.leaders);
+    free(builder.parts);
+    free(builder.numbers);
+    free(builder.counts);
+    return builder.planes;
+}
+
+/* ---- Routes ---- */
 
 enum {
     NO_WAY = 0x7f,
@@ -29,7 +127,7 @@ struct dealer {
     const struct route_graph *graph;
     const struct route_shape *shape;
     struct route_rows *rows;
-    struct route_plane *planes;
+    struct plane *planes;
     struct card *cards;
 
     /* For each switch. */
@@ -312,7 +410,7 @@ void route_deal(const struct route_router *router, struct route_rows *rows)
         .graph = &router->graph,
         .shape = &router->shape,
         .rows = rows,
-        .planes = route_planes_find(&router->graph, &router->shape),
+        .planes = find_planes(&router->graph, &router->shape),
         .cards = cs_alloc(targets->count, sizeof(struct card)),
         .hands = cs_alloc(count, sizeof(struct hand)),
         .strides = cs_alloc(count, sizeof(uint32_t)),

@@ -1,19 +1,106 @@
 #include "route/initial/initial.h"
 
 #include "cs/alloc.h"
+#include "route/core/channel_order.h"
+#include "route/core/grow.h"
 #include "route/core/improve.h"
 #include "route/core/parallel.h"
-#include "route/initial/dmodk.h"
-#include "route/initial/negotiate.h"
-#include "route/quality/traffic.h"
+#include "route/core/spanning_tree.h"
 #include "route/repair/repair.h"
 
 #include <stdlib.h>
 
+/* ---- Negotiated routes, for any topology ---- */
+
+/* Routes first take the cheapest paths, whatever their dependencies. Then the channels are ordered
+ * to suit most of that traffic, backward dependencies get a penalty, and the routes are laid again.
+ * As the penalty rises, routes and order adapt to each other, until few dependencies lead back. */
+
+enum {
+    ROUNDS = 12,
+    SIFTING_ROUNDS = 4,
+    LINKS_PRICED_IN_A_ROUND = 1000000,
+};
+
+#define FIRST_TOLL 0.3F
+#define TOLL_GROWTH 1.5F
+#define MEMORY 0.3F /* the part of the tally that outlasts a round */
+#define NEGLIGIBLE_SHARE 0.002
+
+struct negotiator {
+    struct route_router *router;
+    struct route_grower *growers[CS_MOST_WORKERS];
+    struct route_tally tally;
+    struct route_prices prices;
+    float toll;
+    uint32_t stride; /* each round routes one in so many targets */
+};
+
+/* A large fabric learns from a sample, which still has a target on every other switch. */
+static uint32_t choose_stride(const struct route_router *router)
+{
+    uint32_t sample = CS_MAX(LINKS_PRICED_IN_A_ROUND / (router->graph.link_count + 1),
+                             router->graph.switch_count / 2 + 1);
+
+    return router->targets.count / (sample + 1) + 1;
+}
+
+static void route_anew(void *context, unsigned worker, struct route_column *column,
+                       const int64_t *loads)
+{
+    struct negotiator *negotiator = context;
+    struct route_prices prices = negotiator->prices;
+
+    prices.loads = loads;
+    route_grow_freely(negotiator->growers[worker], column, &prices, negotiator->toll);
+}
+
+static bool add_to_tally(void *context, const struct route_column *column)
+{
+    route_tally_add(&((struct negotiator *)context)->tally, column);
+    return true;
+}
+
+static void route_sample(struct negotiator *negotiator, unsigned round)
+{
+    struct route_chore chore = {route_anew, add_to_tally, negotiator};
+
+    negotiator->prices = route_prices_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
+    route_crew_run(negotiator->router, &chore, round % negotiator->stride, negotiator->stride);
+}
+
+/* The LFTs must be empty, and their usage known. They still need route_mend() afterwards. */
+static void negotiate(struct route_router *router)
+{
+    struct negotiator negotiator = {router, .tally = route_tally_create(&router->graph),
+                                    .stride = choose_stride(router)};
+    unsigned workers = route_crew_size(router);
+    double backward = 1;
+
+    for (unsigned worker = 0; worker < workers; worker++)
+        negotiator.growers[worker] = route_grower_create(router);
+    route_span_backbone(router);
+    for (unsigned round = 0; round < ROUNDS && !route_is_cancelled(router->job); round++) {
+        if (round >= 2 && backward <= NEGLIGIBLE_SHARE)
+            break;
+        route_tally_fade(&negotiator.tally, MEMORY);
+        route_sample(&negotiator, round);
+        backward = route_sift(&router->turns, &negotiator.tally, SIFTING_ROUNDS);
+        negotiator.toll = round ? negotiator.toll * TOLL_GROWTH : FIRST_TOLL;
+    }
+    /* Those that were routed while the toll was low must follow the order as it is now. */
+    for (unsigned round = 0; round < negotiator.stride; round++)
+        route_sample(&negotiator, round);
+    for (unsigned worker = 0; worker < workers; worker++)
+        route_grower_free(negotiator.growers[worker]);
+    route_tally_free(&negotiator.tally);
+}
+
+/* ---- Local search ---- */
+
 /* Polishing ends when a pass gains less than this for each pair of hosts, or at these limits. */
 #define LEAST_PASS_GAIN 0.002F
 #define LEAST_GAIN 0.01F
-#define SHIFT_SAMPLES 32U
 #define MOST_PASSES 12U
 #define MOST_STEPS 400000000U
 #define GAIN_STEPS 1024.0F
@@ -87,22 +174,16 @@ static void polish(struct route_router *router)
     route_shifts_free(&router->shifts);
 }
 
-static double shift_bandwidth(const struct route_router *router)
-{
-    return route_bandwidth(&router->graph, &router->targets, &router->rows, ROUTE_SHIFTS,
-                           SHIFT_SAMPLES);
-}
-
 /* A tree with links to spare is uneven, and yet the deal may be as good as can be. */
 static void polish_if_it_helps(struct route_router *router)
 {
     double peak = route_peak_load(&router->graph, router->survey.loads);
-    double shifts = shift_bandwidth(router);
+    double shifts = route_shift_bandwidth(router, &router->rows);
     struct route_rows dealt = route_remember(router);
 
     polish(router);
     if (route_peak_load(&router->graph, router->survey.loads) >= peak &&
-        shift_bandwidth(router) < shifts)
+        route_shift_bandwidth(router, &router->rows) < shifts)
         route_undo(router, &dealt);
     route_rows_free(&dealt);
 }
@@ -113,9 +194,8 @@ void route_afresh(struct route_router *router)
         route_deal(router, &router->rows);
     } else {
         route_resurvey(router);
-
         route_count_shifts(router);
-        route_negotiate(router);
+        negotiate(router);
         route_shifts_free(&router->shifts);
     }
     route_survey_hosts(router);

@@ -2,10 +2,45 @@
 
 #include "cs/alloc.h"
 #include "route/core/link_load.h"
-#include "route/quality/bound.h"
-#include "route/quality/traffic.h"
+#include "route/core/traffic.h"
 
 #include <stdlib.h>
+
+static uint64_t load_per_link(uint64_t load, uint64_t links)
+{
+    return links ? (load + links - 1) / links : 0;
+}
+
+/* A lower bound on the busiest link's load, in host pairs. It is the larger of a switch's own
+ * traffic spread over its links, and all traffic on shortest paths spread over all links. */
+static uint64_t load_bound(const struct route_graph *graph)
+{
+    uint32_t *distances = cs_alloc(graph->switch_count, sizeof(*distances));
+    uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
+    uint64_t at_a_switch = 0;
+    uint64_t crossings = 0;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        uint64_t senders = graph->switches[at].hosts;
+        uint64_t leaving = 0;
+
+        if (!senders)
+            continue;
+        queue[0] = at;
+
+        uint32_t reached = route_graph_distances(graph, queue, 1, distances);
+        for (uint32_t i = 1; i < reached; i++) {
+            uint64_t pairs = senders * graph->switches[queue[i]].hosts;
+
+            leaving += pairs;
+            crossings += pairs * distances[queue[i]];
+        }
+        at_a_switch = CS_MAX(at_a_switch, load_per_link(leaving, route_degree(graph, at)));
+    }
+    free(queue);
+    free(distances);
+    return CS_MAX(at_a_switch, load_per_link(crossings, graph->link_count));
+}
 
 enum {
     SAMPLES = 100
@@ -67,10 +102,10 @@ struct route_quality route_measure(const struct fabric *fabric, struct route_hin
     struct route_graph graph = route_graph_build(fabric, 1);
     struct route_targets targets = route_targets_list(&job, &graph);
     struct route_rows rows = route_rows_present(&graph, fabric, job.top);
-    struct route_survey survey = route_survey(&job, &graph, &targets, &rows);
+    struct route_survey survey = route_survey(&job, &graph, &targets, &rows, NULL);
     struct route_quality quality = {
         .busiest_link = FABRIC_NONE,
-        .load_bound = route_load_bound(&graph),
+        .load_bound = load_bound(&graph),
         .shift_bandwidth = route_bandwidth(&graph, &targets, &rows, ROUTE_SHIFTS, SAMPLES),
         .random_bandwidth = route_bandwidth(&graph, &targets, &rows, ROUTE_PERMUTATIONS, SAMPLES),
     };

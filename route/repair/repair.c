@@ -138,6 +138,23 @@ void route_survey_hosts(struct route_router *router)
     }
 }
 
+void route_restore(struct route_router *router, const struct route_rows *from, bool only_used)
+{
+    struct route_column *column = &router->column;
+
+    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
+        const struct route_target *target = &router->targets.all[i];
+
+        if (only_used && !target->weight)
+            continue;
+        route_column_read(column, from, target);
+        for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
+            if (!only_used || column->flows[*at])
+                route_rows_set(&router->rows, *at, target->lid, from->exits[*at][target->lid]);
+        }
+    }
+}
+
 struct route_rows route_remember(struct route_router *router)
 {
     struct route_rows rows = router->rows;

@@ -2,8 +2,8 @@
 #ifndef FM_ROUTE_TOPOLOGY_SHAPE_H
 #define FM_ROUTE_TOPOLOGY_SHAPE_H
 
-#include "route/job.h"
 #include "route/topology/graph.h"
+#include "route/unicast.h"
 
 struct route_shape {
     uint32_t *levels; /* for each switch, from 0 at the leaves; NULL unless it is a tree */
@@ -14,6 +14,10 @@ struct route_shape {
 
 struct route_shape route_shape_find(const struct route_job *job, const struct route_graph *graph);
 void route_shape_free(struct route_shape *shape);
+
+/* Names the topology and the routing method. */
+void route_describe(const struct route_graph *graph, const struct route_shape *shape,
+                    char text[ROUTE_DESCRIPTION_SIZE]);
 
 /* For a tree: whether all links that lead from one level to another are equally busy. */
 bool route_shape_is_even(const struct route_shape *shape, const struct route_graph *graph,

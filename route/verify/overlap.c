@@ -1,11 +1,105 @@
 #include "route/verify/overlap.h"
 
-#include <stdlib.h>
-
 #include "cs/alloc.h"
+#include "fabric/walk.h"
 #include "route/lanes.h"
 #include "route/verify/check.h"
-#include "route/verify/flows.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- The switches that hosts' routes to one LID pass ---- */
+
+struct flows {
+    uint32_t *through; /* for each node: the switches with hosts whose routes pass it */
+    const struct route_job *job;
+    fabric_port_id *hosts; /* for each LID */
+    fabric_node_id *leaves;
+    size_t leaf_count;
+};
+
+static struct flows flows_create(const struct route_job *job)
+{
+    const struct fabric *fabric = job->fabric;
+    struct flows flows = {
+        .through = cs_alloc(fabric->node_count, sizeof(uint32_t)),
+        .job = job,
+        .hosts = cs_alloc(job->top + 1U, sizeof(fabric_port_id)),
+        .leaves = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
+    };
+
+    for (fabric_lid lid = 0; lid <= job->top; lid++)
+        flows.hosts[lid] = FABRIC_NONE;
+    FABRIC_EACH_NODE(node, fabric) {
+        bool has_hosts = false;
+
+        FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
+            fabric_port_id host = fabric_host_on(fabric, port);
+
+            for (uint32_t i = 0; host != FABRIC_NONE && i < job->lids[host].count; i++)
+                flows.hosts[job->lids[host].first + i] = host;
+            has_hosts |= host != FABRIC_NONE || fabric->ports[port].unseen;
+        }
+        if (has_hosts && fabric_is_switch(&fabric->nodes[node]))
+            flows.leaves[flows.leaf_count++] = node;
+    }
+    return flows;
+}
+
+static void flows_free(struct flows *flows)
+{
+    free(flows->through);
+    free(flows->hosts);
+    free(flows->leaves);
+}
+
+/* Lists the switches on the route, and returns how many; 0 unless it leads to a host. */
+static size_t follow(const struct flows *flows, struct fabric_lft *const *tables, fabric_node_id at,
+                     fabric_lid lid, fabric_node_id *way)
+{
+    const struct fabric *fabric = flows->job->fabric;
+    fabric_port_id exit = FABRIC_NONE;
+    size_t length = 0;
+
+    for (; at != FABRIC_NONE; at = route_live_switch_beyond(fabric, exit)) {
+        const struct fabric_lft *table = tables && tables[at] ? tables[at] : fabric->nodes[at].lft;
+
+        if (length == FABRIC_MAX_TRACE)
+            return 0;
+        way[length++] = at;
+        exit = fabric_port_at(fabric, at, fabric_lft_exit(table, lid));
+    }
+    if (exit == FABRIC_NONE || lid > flows->job->top)
+        return 0;
+
+    const struct fabric_port *last = &fabric->ports[exit];
+    bool arrives = last->peer != FABRIC_NONE && last->peer == flows->hosts[lid];
+    return arrives || last->unseen ? length : 0;
+}
+
+/* By 'tables', or where that or its entry is NULL, by those in force. Returns how many of the
+ * routes pass a switch that is marked; 'marks' may be NULL. */
+static uint64_t flows_follow(struct flows *flows, struct fabric_lft *const *tables, fabric_lid lid,
+                             const bool *marks)
+{
+    fabric_node_id way[FABRIC_MAX_TRACE];
+    uint64_t marked = 0;
+
+    memset(flows->through, 0, flows->job->fabric->node_count * sizeof(*flows->through));
+    for (size_t leaf = 0; leaf < flows->leaf_count; leaf++) {
+        size_t length = follow(flows, tables, flows->leaves[leaf], lid, way);
+        bool is_marked = false;
+
+        for (size_t i = 0; i < length; i++) {
+            flows->through[way[i]]++;
+            is_marked |= marks && marks[way[i]];
+        }
+        marked += is_marked;
+    }
+    return marked;
+}
+
+/* ---- The union of the old and the new CDG ---- */
 
 /* Pausing a route between hosts costs this many entries that none uses. */
 enum {
@@ -25,9 +119,9 @@ struct prover {
 
     /* Only if there is a ring. */
     struct cs_map costs;
-    struct route_flows flows; /* of the old routes to the LID in hand */
-    bool *is_withdrawn;       /* for each switch, likewise */
-    fabric_node_id culprit;   /* whose entry is to go if the wait in hand must */
+    struct flows flows;     /* of the old routes to the LID in hand */
+    bool *is_withdrawn;     /* for each switch, likewise */
+    fabric_node_id culprit; /* whose entry is to go if the wait in hand must */
     struct route_overlap *overlap;
     size_t withdrawal_room;
     fabric_lid lid;
@@ -245,7 +339,7 @@ static void break_rings(struct prover *prover)
 {
     for (size_t first = 0, end; first < prover->change_count; first = end) {
         end = end_of_lid(prover, first);
-        route_flows_follow(&prover->flows, NULL, prover->changes[first].lid, NULL);
+        flows_follow(&prover->flows, NULL, prover->changes[first].lid, NULL);
         for (size_t i = first; i < end; i++)
             visit_entry(prover, prover->changes[i], charge);
     }
@@ -260,7 +354,7 @@ static void withdraw(struct prover *prover)
     bool withdraws_all = prover->fabric->has_unseen_switches;
 
     qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
-    prover->flows = route_flows_create(prover->job);
+    prover->flows = flows_create(prover->job);
     prover->is_withdrawn = cs_alloc(prover->fabric->node_count, sizeof(bool));
     if (!withdraws_all)
         break_rings(prover);
@@ -269,7 +363,7 @@ static void withdraw(struct prover *prover)
 
         end = end_of_lid(prover, first);
         prover->lid = prover->changes[first].lid;
-        route_flows_follow(&prover->flows, NULL, prover->lid, NULL);
+        flows_follow(&prover->flows, NULL, prover->lid, NULL);
         for (size_t i = first; i < end; i++) {
             if (withdraws_all)
                 withdraw_at(prover, prover->changes[i].node);
@@ -278,11 +372,11 @@ static void withdraw(struct prover *prover)
         }
         if (overlap->count > earlier)
             overlap->routes_paused +=
-                route_flows_follow(&prover->flows, NULL, prover->lid, prover->is_withdrawn);
+                flows_follow(&prover->flows, NULL, prover->lid, prover->is_withdrawn);
         for (size_t i = earlier; i < overlap->count; i++)
             prover->is_withdrawn[overlap->withdrawals[i].node] = false;
     }
-    route_flows_free(&prover->flows);
+    flows_free(&prover->flows);
     free(prover->is_withdrawn);
 }
 
@@ -339,8 +433,8 @@ static struct fabric_lft **plan_midway(const struct route_job *job,
 {
     const struct fabric *fabric = job->fabric;
     struct fabric_lft **midway = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
-    struct route_flows now = route_flows_create(job);
-    struct route_flows then = route_flows_create(job);
+    struct flows now = flows_create(job);
+    struct flows then = flows_create(job);
 
     FABRIC_EACH_NODE(node, fabric)
         midway[node] = wanted[node] ? fabric_lft_copy(wanted[node]) : NULL;
@@ -353,16 +447,16 @@ static struct fabric_lft **plan_midway(const struct route_job *job,
             if (!wanted[node] || lid > wanted[node]->top || held == wanted[node]->exits[lid])
                 continue;
             if (!is_followed) {
-                route_flows_follow(&now, NULL, lid, NULL);
-                route_flows_follow(&then, wanted, lid, NULL);
+                flows_follow(&now, NULL, lid, NULL);
+                flows_follow(&then, wanted, lid, NULL);
                 is_followed = true;
             }
             if (!then.through[node])
                 midway[node]->exits[lid] = now.through[node] ? held : FABRIC_NO_EXIT;
         }
     }
-    route_flows_free(&now);
-    route_flows_free(&then);
+    flows_free(&now);
+    flows_free(&then);
     return midway;
 }
 

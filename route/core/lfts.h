@@ -1,10 +1,36 @@
-/* route/core/column.h - what all switches do with one LID: a tree of links that ends at its home.
- */
-#ifndef FM_ROUTE_CORE_COLUMN_H
-#define FM_ROUTE_CORE_COLUMN_H
+/* route/core/lfts.h - the LFTs being worked on, and the view of them for one destination: its sink
+ * tree, the links by which all switches forward that LID. */
+#ifndef FM_ROUTE_CORE_LFTS_H
+#define FM_ROUTE_CORE_LFTS_H
 
-#include "route/core/rows.h"
 #include "route/topology/targets.h"
+
+/* One for each switch of the graph. Each is copied on its first change, so a repair copies few. */
+struct route_rows {
+    struct fabric_lft **tables;
+    uint8_t **exits; /* each reaches up to the top */
+    bool *is_shared;
+    uint32_t count;
+};
+
+/* Rows that drop everything. */
+struct route_rows route_rows_empty(const struct route_graph *graph, fabric_lid top);
+struct route_rows route_rows_present(const struct route_graph *graph, const struct fabric *fabric,
+                                     fabric_lid top);
+struct route_rows route_rows_share(const struct route_rows *model);
+void route_rows_free(struct route_rows *rows);
+
+void route_rows_unshare(struct route_rows *rows, uint32_t at);
+
+static inline void route_rows_set(struct route_rows *rows, uint32_t at, fabric_lid lid,
+                                  uint8_t exit)
+{
+    if (rows->exits[at][lid] == exit)
+        return;
+    if (rows->is_shared[at])
+        route_rows_unshare(rows, at);
+    rows->exits[at][lid] = exit;
+}
 
 struct route_column {
     const struct route_graph *graph;

@@ -1,9 +1,9 @@
-/* route/unseen_waits.h - admits waits one by one, beside switches whose tables are not known.
+/* route/unseen/cdg.h - admits waits one by one, beside switches whose tables are not known.
  *
  * The tables in force are taken to hold no credit loop through those switches. A wait then closes
  * none if it closes no ring in sight, and gives what comes out of them no new way back in. */
-#ifndef FM_ROUTE_UNSEEN_WAITS_H
-#define FM_ROUTE_UNSEEN_WAITS_H
+#ifndef FM_ROUTE_UNSEEN_CDG_H
+#define FM_ROUTE_UNSEEN_CDG_H
 
 #include "route/verify/waits.h"
 

@@ -1,7 +1,7 @@
-#include "route/diff.h"
+/* Counts what a plan changes, compared with the LFTs that the switches hold. */
+#include "route/repair/repair.h"
 
 #include "cs/alloc.h"
-#include "route/repair/repair.h"
 
 #include <stdlib.h>
 #include <string.h>

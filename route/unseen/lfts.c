@@ -1,10 +1,14 @@
-#include "route/unseen.h"
+/* An LFT entry that leads towards an unseen switch is taken to work, and stays. Broken routes are
+ * repaired beside those. Only if that is unsafe do the routes to ports in sight leave the switch.
+ */
+#include "route/unseen/unseen.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "cs/alloc.h"
-#include "route/unseen_waits.h"
+#include "route/repair/repair.h"
+#include "route/unseen/cdg.h"
 
 /* Of one switch's route to the LID in hand. */
 enum state {
@@ -315,7 +319,8 @@ static void replace_plan(struct keeper *keeper, struct route_tables *plan)
         plan->by_node[node] = fabric_lft_share(is_same ? held : kept);
     }
     plan->trees = (struct route_trees){0};
-    route_keep_notes(&plan->notes, NULL);
+    route_notes_free(plan->notes);
+    plan->notes = NULL;
 }
 
 /* An unseen switch may send on by a link that is gone, and nothing would show that. */

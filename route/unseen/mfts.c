@@ -1,10 +1,13 @@
-#include "route/unseen_groups.h"
+/* Multicast beside switches whose MFTs are not known, or cannot be written. No other tree would fit
+ * theirs, so each group keeps the tree in force, and new members are grafted onto it. */
+#include "route/unseen/unseen.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "cs/alloc.h"
-#include "route/unseen_waits.h"
+#include "route/core/mft.h"
+#include "route/unseen/cdg.h"
 
 struct route_unseen_groups {
     const struct fabric *fabric;

@@ -1,10 +1,19 @@
-/* route/unseen_groups.h - multicast beside switches whose tables are not known, or cannot be
- * changed. No other tree would fit theirs, so each group keeps the one in force, and new members
- * are joined to that. */
-#ifndef FM_ROUTE_UNSEEN_GROUPS_H
-#define FM_ROUTE_UNSEEN_GROUPS_H
+/* route/unseen/unseen.h - routing beside unseen switches: those that forward but do not answer, so
+ * that their tables are not known. */
+#ifndef FM_ROUTE_UNSEEN_UNSEEN_H
+#define FM_ROUTE_UNSEEN_UNSEEN_H
 
-#include "route/multicast.h"
+#include "route/unicast.h"
+
+/* ---- lfts.c ---- */
+
+/* 'plan' is the router's, which leaves the unseen switches out. Returns false, and leaves it as it
+ * is, if the routes in force cannot all be kept. */
+bool route_unseen_keep_all(const struct route_job *job, struct route_tables *plan);
+/* Adds to 'plan' the routes to the LIDs that lie beyond those switches. */
+void route_unseen_keep_beyond(const struct route_job *job, struct route_tables *plan);
+
+/* ---- mfts.c ---- */
 
 struct route_unseen_groups;
 

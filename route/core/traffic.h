@@ -1,11 +1,22 @@
-/* route/core/shifts.h - for every k, how many flows cross each link while each computer sends to
- * the one k places on. It needs memory for every pair of a link and a computer, so large fabrics go
- * without. */
-#ifndef FM_ROUTE_CORE_SHIFTS_H
-#define FM_ROUTE_CORE_SHIFTS_H
+/* route/core/traffic.h - congestion under permutation traffic, in which every computer sends to one
+ * other: the effective bandwidth of a set of LFTs, and exact flow counts for all shifts. */
+#ifndef FM_ROUTE_CORE_TRAFFIC_H
+#define FM_ROUTE_CORE_TRAFFIC_H
 
-#include "route/core/column.h"
+#include "route/core/lfts.h"
 
+enum route_pattern {
+    ROUTE_SHIFTS,       /* each sends to the one a fixed number of places on */
+    ROUTE_PERMUTATIONS, /* to any */
+};
+
+/* The mean share of a link that a flow gets, over samples that are the same at each call. Link
+ * speeds are ignored. */
+double route_bandwidth(const struct route_graph *graph, const struct route_targets *targets,
+                       const struct route_rows *rows, enum route_pattern pattern, unsigned samples);
+
+/* For every k, the flows on each link while rank i sends to rank i + k. That takes a count for
+ * every pair of a link and a computer, so large fabrics go without. */
 struct route_shifts {
     uint16_t *flows; /* for each link, one for each shift; NULL if that would be too many */
     uint32_t computer_count;

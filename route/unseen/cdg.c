@@ -1,4 +1,4 @@
-#include "route/unseen_waits.h"
+#include "route/unseen/cdg.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -183,16 +183,21 @@ struct route_unseen_waits *route_unseen_waits_create(const struct fabric *fabric
     return waits;
 }
 
-void route_unseen_waits_destroy(struct route_unseen_waits *waits)
+static void free_admissions(struct route_unseen_waits *waits)
 {
-    if (!waits)
-        return;
-    route_waits_free(&waits->in_force);
     route_waits_free(&waits->admitted);
     route_waits_free(&waits->checked);
     route_waits_free(&waits->newly_fed);
     route_waits_free(&waits->refused);
     route_waits_free(&waits->rerouted);
+}
+
+void route_unseen_waits_destroy(struct route_unseen_waits *waits)
+{
+    if (!waits)
+        return;
+    route_waits_free(&waits->in_force);
+    free_admissions(waits);
     free(waits->reached);
     free(waits->reached_in_force);
     free(waits->ports);
@@ -205,11 +210,7 @@ void route_unseen_waits_destroy(struct route_unseen_waits *waits)
 bool route_unseen_waits_begin(struct route_unseen_waits *waits, struct fabric_lft *const *tables,
                               bool with_groups)
 {
-    route_waits_free(&waits->admitted);
-    route_waits_free(&waits->checked);
-    route_waits_free(&waits->newly_fed);
-    route_waits_free(&waits->refused);
-    route_waits_free(&waits->rerouted);
+    free_admissions(waits);
     waits->admitted = route_waits_create(waits->fabric, waits->in_force.lanes);
     waits->checked = route_waits_copy(&waits->admitted);
     waits->newly_fed = route_waits_copy(&waits->admitted);

@@ -1,4 +1,7 @@
-#include "route/repair/repair_cache.h"
+/* Following every route takes most of a repair's time. If links are gone and nothing else has
+ * changed, only the routes that crossed them need following: the rest is cached from the last plan.
+ * A cache is compared with the fabric and its LFTs before use, so a stale one does no harm. */
+#include "route/repair/repair.h"
 
 #include "cs/alloc.h"
 
@@ -139,10 +142,10 @@ bool route_notes_resurvey(const struct route_notes *notes, struct route_router *
 
     bool *affected = find_affected(notes, now);
     struct route_survey before =
-        route_survey_some(router->job, &notes->graph, &notes->targets, &notes->rows, affected);
+        route_survey(router->job, &notes->graph, &notes->targets, &notes->rows, affected);
 
     route_survey_free(&router->survey);
-    router->survey = route_survey_some(router->job, now, &router->targets, &router->rows, affected);
+    router->survey = route_survey(router->job, now, &router->targets, &router->rows, affected);
     for (uint32_t link = 0; link < now->link_count; link++) {
         uint32_t old = counterpart(now, link, &notes->graph);
 

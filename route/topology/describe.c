@@ -1,0 +1,344 @@
+/* Names the topology for `fmctl status`. Tori, HyperX and dragonflies are told apart by the
+ * neighbourhoods of a few switches. They are all routed in the same way. */
+#include "route/topology/shape.h"
+
+#include "cs/alloc.h"
+#include "route/topology/graph.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- Tori, HyperX and dragonflies ---- */
+
+enum lattice_kind {
+    IRREGULAR,
+    TORUS,
+    HYPERX,    /* with one dimension, every switch is linked to every other */
+    DRAGONFLY, /* the sizes are the number of groups, and the switches in each */
+};
+
+enum {
+    MOST_DIMENSIONS = 16,
+    SAMPLED_SWITCHES = 32, /* some may be next to a missing link */
+};
+
+struct lattice {
+    enum lattice_kind kind;
+    unsigned dimensions;
+    uint32_t sizes[MOST_DIMENSIONS];
+};
+
+struct neighbours {
+    uint32_t all[FABRIC_MAX_PORTS];
+    unsigned count;
+};
+
+static bool are_linked(const struct route_graph *graph, uint32_t a, uint32_t b)
+{
+    ROUTE_EACH_LINK_OF(link, graph, a) {
+        if (graph->links[link].to == b)
+            return true;
+    }
+    return false;
+}
+
+static struct neighbours neighbours_of(const struct route_graph *graph, uint32_t at)
+{
+    struct neighbours neighbours = {0};
+
+    ROUTE_EACH_LINK_OF(link, graph, at) {
+        bool is_new = true;
+
+        for (unsigned i = 0; i < neighbours.count; i++)
+            is_new &= neighbours.all[i] != graph->links[link].to;
+        if (is_new)
+            neighbours.all[neighbours.count++] = graph->links[link].to;
+    }
+    return neighbours;
+}
+
+/* Takes out the first neighbour and those that form a full mesh with it. Returns how many. */
+static unsigned take_clique(const struct route_graph *graph, struct neighbours *left)
+{
+    struct neighbours clique = {0};
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < left->count; i++) {
+        bool belongs = true;
+
+        for (unsigned member = 0; belongs && member < clique.count; member++)
+            belongs = are_linked(graph, left->all[i], clique.all[member]);
+        if (belongs)
+            clique.all[clique.count++] = left->all[i];
+        else
+            left->all[kept++] = left->all[i];
+    }
+    left->count = kept;
+    return clique.count;
+}
+
+static bool fills_graph(const struct route_graph *graph, const struct lattice *lattice)
+{
+    uint64_t product = 1;
+
+    for (unsigned i = 0; i < lattice->dimensions && product <= graph->switch_count; i++)
+        product *= lattice->sizes[i];
+    return product == graph->switch_count;
+}
+
+/* Whether two neighbours of 'at' have another neighbour in common. */
+static bool form_a_square(const struct route_graph *graph, uint32_t at, uint32_t a, uint32_t b)
+{
+    ROUTE_EACH_LINK_OF(link, graph, a) {
+        if (graph->links[link].to != at && are_linked(graph, graph->links[link].to, b))
+            return true;
+    }
+    return false;
+}
+
+static struct lattice as_hyperx(const struct route_graph *graph, uint32_t at)
+{
+    struct lattice lattice = {.kind = HYPERX};
+    struct neighbours left = neighbours_of(graph, at);
+
+    while (left.count && lattice.dimensions < MOST_DIMENSIONS) {
+        uint32_t first = left.all[0];
+
+        lattice.sizes[lattice.dimensions++] = take_clique(graph, &left) + 1;
+        for (unsigned i = 0; i < left.count; i++) {
+            if (!form_a_square(graph, at, first, left.all[i]))
+                return (struct lattice){0};
+        }
+    }
+    return !left.count && fills_graph(graph, &lattice) ? lattice : (struct lattice){0};
+}
+
+/* The neighbour of 'at' that shares no square with 'from', if there is just one. */
+static uint32_t straight_on(const struct route_graph *graph, uint32_t from, uint32_t at)
+{
+    struct neighbours neighbours = neighbours_of(graph, at);
+    uint32_t found = ROUTE_NONE;
+
+    for (const uint32_t *next = neighbours.all; next < neighbours.all + neighbours.count; next++) {
+        if (*next == from || form_a_square(graph, at, *next, from))
+            continue;
+        if (found != ROUTE_NONE)
+            return ROUTE_NONE;
+        found = *next;
+    }
+    return found;
+}
+
+/* The length of the straight ring from 'start' through 'second', or 0. */
+static uint32_t follow_ring(const struct route_graph *graph, uint32_t start, uint32_t second)
+{
+    uint32_t length = 1;
+
+    for (uint32_t from = start, at = second; at != start; length++) {
+        uint32_t next = straight_on(graph, from, at);
+
+        if (next == ROUTE_NONE || length == graph->switch_count)
+            return 0;
+        from = at;
+        at = next;
+    }
+    return length;
+}
+
+/* A ring of four is all squares, so it shows as two dimensions of two. */
+static struct lattice as_torus(const struct route_graph *graph, uint32_t at)
+{
+    struct lattice lattice = {.kind = TORUS};
+    struct neighbours neighbours = neighbours_of(graph, at);
+    unsigned pairs = 0;
+
+    if (neighbours.count > MOST_DIMENSIONS)
+        return (struct lattice){0};
+    for (const uint32_t *next = neighbours.all; next < neighbours.all + neighbours.count; next++) {
+        uint32_t opposite = straight_on(graph, *next, at);
+
+        if (opposite == ROUTE_NONE)
+            pairs++;
+        else if (*next < opposite)
+            lattice.sizes[lattice.dimensions++] = follow_ring(graph, at, *next);
+    }
+    if (!lattice.dimensions)
+        return (struct lattice){0};
+    for (; pairs; pairs -= pairs > 1 ? 2 : 1)
+        lattice.sizes[lattice.dimensions++] = pairs > 1 ? 4 : 2;
+    return fills_graph(graph, &lattice) ? lattice : (struct lattice){0};
+}
+
+static uint32_t largest_clique(const struct route_graph *graph, uint32_t at)
+{
+    struct neighbours left = neighbours_of(graph, at);
+    uint32_t largest = 1;
+
+    while (left.count) {
+        uint32_t size = take_clique(graph, &left) + 1;
+
+        largest = CS_MAX(largest, size);
+    }
+    return largest;
+}
+
+/* Most switches must belong to a full mesh of one size, which a random graph's do not. */
+static struct lattice as_dragonfly(const struct route_graph *graph, uint32_t step)
+{
+    enum {
+        SMALLEST_GROUP = 4
+    };
+    uint32_t largest = 0, samples = 0, agreeing = 0;
+
+    for (uint32_t at = 0; at < graph->switch_count; at += step, samples++) {
+        uint32_t size = largest_clique(graph, at);
+
+        agreeing = size > largest ? 1 : agreeing + (size == largest);
+        largest = CS_MAX(largest, size);
+    }
+    if (largest < SMALLEST_GROUP || graph->switch_count % largest || 4 * agreeing < samples)
+        return (struct lattice){0};
+    return (struct lattice){DRAGONFLY, 2, {graph->switch_count / largest, largest}};
+}
+
+static struct lattice find_lattice(const struct route_graph *graph)
+{
+    uint32_t step = graph->switch_count / SAMPLED_SWITCHES + 1;
+
+    for (uint32_t at = 0; at < graph->switch_count; at += step) {
+        struct lattice lattice = as_torus(graph, at);
+
+        if (lattice.kind == IRREGULAR)
+            lattice = as_hyperx(graph, at);
+        if (lattice.kind != IRREGULAR)
+            return lattice;
+    }
+    return as_dragonfly(graph, step);
+}
+
+/* ---- The text ---- */
+
+/* Cuts the text short if need be. */
+__attribute__((format(printf, 2, 3))) static void append(char *text, const char *format, ...)
+{
+    size_t length = strlen(text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text + length, ROUTE_DESCRIPTION_SIZE - length, format, arguments);
+    va_end(arguments);
+}
+
+struct level {
+    uint32_t switches;
+    uint32_t fewest_up, most_up; /* links, of one switch */
+    uint64_t links_up;
+    bool has_cross_links;
+};
+
+static struct level *count_levels(const struct route_graph *graph, const struct route_shape *shape)
+{
+    struct level *levels = cs_alloc(shape->level_count, sizeof(*levels));
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        struct level *level = &levels[shape->levels[at]];
+        uint32_t up = 0;
+
+        if (!route_degree(graph, at))
+            continue;
+        ROUTE_EACH_LINK_OF(link, graph, at) {
+            up += shape->levels[graph->links[link].to] > shape->levels[at];
+            level->has_cross_links |= shape->levels[graph->links[link].to] == shape->levels[at];
+        }
+        level->fewest_up = level->switches++ ? CS_MIN(level->fewest_up, up) : up;
+        level->most_up = CS_MAX(level->most_up, up);
+        level->links_up += up;
+    }
+    return levels;
+}
+
+static void describe_tree(const struct route_graph *graph, const struct route_shape *shape,
+                          char *text)
+{
+    struct level *levels = count_levels(graph, shape);
+    uint64_t computers = 0, above_leaves = 0, narrowest = UINT64_MAX;
+    bool is_uneven = false, has_cross_links = false;
+
+    append(text, "fat tree of ");
+    for (const struct level *level = levels; level < levels + shape->level_count; level++) {
+        append(text, "%s%u", level == levels ? "" : " + ", level->switches);
+        has_cross_links |= level->has_cross_links;
+        is_uneven |= level->fewest_up != level->most_up;
+        narrowest = level->links_up ? CS_MIN(narrowest, level->links_up) : narrowest;
+    }
+    append(text, " switches%s", shape->has_given_roots ? " under the given roots" : "");
+    ROUTE_EACH_SWITCH(at, graph) {
+        computers += route_degree(graph, at) ? graph->switches[at].computers : 0;
+        above_leaves += shape->levels[at] ? graph->switches[at].computers : 0;
+    }
+    if (10 * computers / 11 >= narrowest)
+        append(text, ", oversubscribed %.1f:1", (double)computers / (double)narrowest);
+    append(text, "%s%s", is_uneven ? ", some links missing" : "",
+           above_leaves ? ", hosts on spines" : "");
+    append(text, "%s", has_cross_links ? ", links within a level" : "");
+    free(levels);
+}
+
+static void describe_lattice(const struct route_graph *graph, char *text)
+{
+    struct lattice lattice = find_lattice(graph);
+
+    if (lattice.kind == IRREGULAR) {
+        append(text, "irregular graph of %u switches", graph->switch_count);
+    } else if (lattice.kind == DRAGONFLY) {
+        append(text, "dragonfly of %u groups of %u switches", lattice.sizes[0], lattice.sizes[1]);
+    } else {
+        bool is_line = lattice.dimensions == 1;
+
+        if (lattice.kind == TORUS)
+            append(text, "%s of ", is_line ? "ring" : "torus");
+        else
+            append(text, "%s of ", is_line ? "full mesh" : "HyperX");
+        for (unsigned i = 0; i < lattice.dimensions; i++)
+            append(text, "%s%u", i ? " x " : "", lattice.sizes[i]);
+        append(text, " switches");
+    }
+}
+
+static void describe_features(const struct route_graph *graph, char *text)
+{
+    uint32_t *seen_by = cs_alloc(graph->switch_count, sizeof(*seen_by));
+    bool has_parallel_links = false, has_mixed_speeds = false, has_aggregation_nodes = false;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        has_aggregation_nodes |= graph->switches[at].hosts != graph->switches[at].computers;
+        ROUTE_EACH_LINK_OF(link, graph, at) {
+            has_parallel_links |= seen_by[graph->links[link].to] == at + 1;
+            seen_by[graph->links[link].to] = at + 1;
+            has_mixed_speeds |= graph->links[link].slowness > 1;
+        }
+    }
+    append(text, "%s%s%s", has_aggregation_nodes ? ", aggregation nodes" : "",
+           has_parallel_links ? ", parallel links" : "", has_mixed_speeds ? ", mixed speeds" : "");
+    free(seen_by);
+}
+
+void route_describe(const struct route_graph *graph, const struct route_shape *shape,
+                    char text[ROUTE_DESCRIPTION_SIZE])
+{
+    text[0] = '\0';
+    if (graph->switch_count < 2) {
+        append(text, graph->switch_count ? "one switch" : "none needed: there is no switch");
+        return;
+    }
+    if (shape->levels)
+        describe_tree(graph, shape, text);
+    else
+        describe_lattice(graph, text);
+    describe_features(graph, text);
+    append(text, "; balanced routes %s, on %u lane%s",
+           shape->levels ? "up and then down" : "by loop-free turns", graph->lanes,
+           graph->lanes > 1 ? "s" : "");
+}
