@@ -11,12 +11,7 @@
 static void list_groups(const struct sa_store *store, struct sa_listing *listing)
 {
     listing->groups = cs_alloc(sa_store_count(store), sizeof(*listing->groups));
-    for (uint32_t slot = 0; slot < store->end; slot++) {
-        const struct sa_group *group = store->items[slot];
-
-        if (!group)
-            continue;
-
+    SA_EACH_ITEM(const struct sa_group, group, slot, store) {
         struct sa_listed_group *listed = &listing->groups[listing->group_count++];
         memcpy(listed->record, group->record, sizeof(listed->record));
         listed->members = cs_alloc(group->member_count, sizeof(*listed->members));
@@ -33,10 +28,8 @@ static void list_groups(const struct sa_store *store, struct sa_listing *listing
 static void list_services(const struct sa_store *store, struct sa_listing *listing)
 {
     listing->services = cs_alloc(sa_store_count(store), sizeof(*listing->services));
-    for (uint32_t slot = 0; slot < store->end; slot++) {
-        const struct sa_service *service = store->items[slot];
-
-        if (!service || service->provider->is_away)
+    SA_EACH_ITEM(const struct sa_service, service, slot, store) {
+        if (service->provider->is_away)
             continue;
 
         struct sa_listed_service *listed = &listing->services[listing->service_count++];
@@ -50,12 +43,10 @@ static void list_services(const struct sa_store *store, struct sa_listing *listi
 
 static void list_troubles(const struct sa_registry *registry, struct sa_listing *listing)
 {
-    for (uint32_t slot = 0; slot < registry->clients.store.end; slot++) {
-        const struct sa_client *client = registry->clients.store.items[slot];
-
-        if (client && client->too_slow && listing->slow_ports++ == 0)
+    SA_EACH_ITEM(const struct sa_client, client, slot, &registry->clients.store) {
+        if (client->too_slow && listing->slow_ports++ == 0)
             listing->slow_port_guid = client->guid;
-        if (!client || !client->lacked_mlid_at || client->is_away)
+        if (!client->lacked_mlid_at || client->is_away)
             continue;
         listing->ports_without_mlid++;
         if (client->lacked_mlid_at > listing->lacked_mlid_at) {

@@ -27,10 +27,10 @@ static void describe_block(const struct sa_client *client, uint64_t lid, unsigne
         ib_put(record, slot_field(i), sa_client_guid(client, block * FABRIC_ALIAS_BLOCK + i));
 }
 
-static void offer_blocks(struct sa_query *query, uint64_t lid)
+static void offer_blocks(struct sa_query *query, fabric_port_id port)
 {
-    fabric_port_id port = sa_port_of_step(query, lid);
-    const struct sa_client *client = port == FABRIC_NONE ? NULL : sa_client_at(query, port);
+    fabric_lid lid = sa_lid_of(query->view, port);
+    const struct sa_client *client = sa_client_at(query, port);
 
     for (unsigned block = 0; client && block * FABRIC_ALIAS_BLOCK < capacity_of(query, port);
          block++) {
@@ -123,5 +123,5 @@ static uint16_t change_block(struct sa_query *query)
 }
 
 const struct sa_kind sa_alias_kind = {UMAD_SA_ATTR_GUID_INFO_REC, &sa_alias_layout,
-                                      .open = sa_open_by_lid,     .step = offer_blocks,
-                                      .set = change_block,        .remove = change_block};
+                                      .list_port = offer_blocks, .set = change_block,
+                                      .remove = change_block};

@@ -1,10 +1,41 @@
-#include "sa/records/format.h"
-
-#include "cs/alloc.h"
+/* InfiniBand's format of the SA, its ClassPortInfo, and the choice of a request's format. */
 #include "sa/records/query.h"
-#include "sa/wire/opa_wire.h"
 
-static const struct sa_places ib_places = {
+enum {
+    CAPABILITIES = UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP | UMAD_SA_CAP_MASK_IS_MULTIPATH_SUP |
+                   UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP,
+    CAP2_WIDTH_2X = 1 << 13,
+    CAP2_HDR = 1 << 15,
+    CAP2_NDR = 1 << 17,
+    CAPABILITIES2 =
+        UMAD_SA_CAP_MASK2_IS_QOS_SUP | UMAD_SA_CAP_MASK2_IS_MCAST_TOP_SUP |
+        UMAD_SA_CAP_MASK2_IS_ADDITIONAL_GUID_SUP | UMAD_SA_CAP_MASK2_IS_FULL_PORTINFO_REC_SUP |
+        UMAD_SA_CAP_MASK2_IS_EXT_SPEEDS_SUP | UMAD_SA_CAP_MASK2_IS_PORT_INFO_CAPMASK2_MATCH_SUP |
+        SA_CAP2_SEND_ONLY_FULL_MEMBER | CAP2_WIDTH_2X | CAP2_HDR | CAP2_NDR,
+    RESPONSE_TIME = 16, /* 268 ms */
+};
+
+/* The fields that are used lie alike in both formats. */
+uint16_t sa_describe_class(struct sa_query *query)
+{
+    uint8_t record[SA_OPA_CLASS_SIZE] = {0};
+
+    ib_put(record, IB_CLASS_BASE_VERSION, query->format->base_version);
+    ib_put(record, IB_CLASS_VERSION, query->format->class_version);
+    ib_put(record, IB_CLASS_CAPABILITIES, CAPABILITIES);
+    ib_put(record, IB_CLASS_CAPABILITIES2, query->format->capabilities2);
+    ib_put(record, IB_CLASS_RESP_TIME, RESPONSE_TIME);
+    ib_put(record, SA_CLASS_REDIRECT_QP, SA_QP);
+    ib_put(record, SA_CLASS_REDIRECT_QKEY, UMAD_QKEY);
+    ib_put(record, SA_CLASS_TRAP_QKEY, UMAD_QKEY);
+    sa_emit(query, record);
+    return UMAD_STATUS_SUCCESS;
+}
+
+const struct sa_kind sa_class_kind = {UMAD_ATTR_CLASS_PORT_INFO, &sa_class_layout,
+                                      .open = sa_describe_class, .no_table = true};
+
+const struct sa_places sa_ib_places = {
     .lid = SA_RECORD_LID,
     .port = SA_PORT_NUMBER,
     .attribute_at = SA_ATTRIBUTE_AT,
@@ -33,36 +64,7 @@ static const struct sa_places ib_places = {
     .switch_info_size = SA_SWITCH_INFO_SIZE,
 };
 
-static const struct sa_places opa_places = {
-    .lid = SA_OPA_LID,
-    .port = SA_OPA_PORT,
-    .attribute_at = SA_BLOCK_AT,
-    .link_to_port = SA_OPA_LINK_TO_PORT,
-    .link_to_lid = SA_OPA_LINK_TO_LID,
-    .lft_block = SA_OPA_LFT_BLOCK,
-    .pkey_block = SA_OPA_PKEY_BLOCK,
-    .pkey_port = SA_OPA_PKEY_PORT,
-    .description_at = SA_BLOCK_AT + OPA_NODE_INFO_SIZE,
-    .node_by_port_guid = SA_OPA_NODE_BY_PORT_GUID,
-    .system_guid = OPA_NODE_SYSTEM_GUID,
-    .node_guid = OPA_NODE_GUID,
-    .port_guid = OPA_NODE_PORT_GUID,
-    .partition_cap = OPA_NODE_PARTITION_CAP,
-    .device_id = OPA_NODE_DEVICE_ID,
-    .revision = OPA_NODE_REVISION,
-    .local_port = OPA_NODE_LOCAL_PORT,
-    .vendor_id = OPA_NODE_VENDOR_ID,
-    .m_key = OPA_PORT_M_KEY,
-    .reregister = OPA_PORT_CLIENT_REREGISTER,
-    .capabilities = OPA_PORT_CAPABILITIES,
-    .capabilities2 = OPA_PORT_CAPABILITIES3,
-    .sm_priority = SA_OPA_SM_PRIORITY,
-    .sm_state = SA_OPA_SM_STATE,
-    .port_info_size = OPA_PORT_INFO_SIZE,
-    .switch_info_size = OPA_SWITCH_INFO_SIZE,
-};
-
-/* In each list, what hosts ask most comes first. */
+/* What hosts ask most comes first. */
 static const struct sa_kind *const ib_kinds[] = {
     &sa_path_kind,
     &sa_member_kind,
@@ -85,50 +87,25 @@ static const struct sa_kind *const ib_kinds[] = {
     NULL,
 };
 
-static const struct sa_kind *const ib_kinds_on_opa[] = {
-    &sa_path_kind,        &sa_member_kind,
-    &sa_class_kind,       &sa_node_kind,
-    &sa_narrow_port_kind, &sa_service_kind,
-    &sa_inform_kind,      &sa_subscription_kind,
-    &sa_multipath_kind,   NULL,
-};
+static const struct sa_format ib_format = {UMAD_BASE_VERSION,
+                                           UMAD_SA_CLASS_VERSION,
+                                           IB_SMP_CLASS_VERSION,
+                                           false,
+                                           CAPABILITIES2,
+                                           &sa_ib_places,
+                                           ib_kinds};
 
-static const struct sa_kind *const opa_kinds[] = {
-    &sa_opa_class_kind,        &sa_opa_node_kind,
-    &sa_opa_port_kind,         &sa_opa_switch_kind,
-    &sa_opa_link_kind,         &sa_opa_manager_kind,
-    &sa_opa_lft_kind,          &sa_opa_mft_kind,
-    &sa_opa_pkey_kind,         &sa_opa_arbitration_kind,
-    &sa_opa_buffer_kind,       &sa_opa_sl_to_sc_kind,
-    &sa_opa_sc_to_sl_kind,     &sa_opa_sc_to_sc_kind,
-    &sa_opa_sc_to_vlt_kind,    &sa_opa_sc_to_vlnt_kind,
-    &sa_opa_trace_kind,        &sa_opa_fabric_kind,
-    &sa_opa_partition_kind,    &sa_inform_kind,
-    &sa_opa_subscription_kind, NULL,
-};
-
-static const struct {
-    uint8_t family; /* by its base version */
-    struct sa_format format;
-} formats[] = {
-    {UMAD_BASE_VERSION,
-     {UMAD_BASE_VERSION, UMAD_SA_CLASS_VERSION, IB_SMP_CLASS_VERSION, false, &ib_places, ib_kinds}},
-    {OPA_BASE_VERSION,
-     {UMAD_BASE_VERSION, UMAD_SA_CLASS_VERSION, IB_SMP_CLASS_VERSION, false, &ib_places,
-      ib_kinds_on_opa}},
-    {OPA_BASE_VERSION,
-     {OPA_BASE_VERSION, OPA_CLASS_VERSION, OPA_CLASS_VERSION, true, &opa_places, opa_kinds}},
-};
+static bool is_in(const struct sa_format *format, const uint8_t *request)
+{
+    return format->base_version == ib_get(request, IB_MAD_BASE_VERSION) &&
+           format->class_version == ib_get(request, IB_MAD_CLASS_VERSION);
+}
 
 const struct sa_format *sa_format_of(const struct ib_family *family, const uint8_t *request)
 {
-    for (size_t i = 0; i < CS_COUNT(formats); i++) {
-        const struct sa_format *format = &formats[i].format;
-
-        if (formats[i].family == family->base_version &&
-            format->base_version == ib_get(request, IB_MAD_BASE_VERSION) &&
-            format->class_version == ib_get(request, IB_MAD_CLASS_VERSION))
-            return format;
-    }
-    return NULL;
+    if (family->base_version != sa_opa_format.base_version)
+        return is_in(&ib_format, request) ? &ib_format : NULL;
+    if (is_in(&sa_ib_on_opa_format, request))
+        return &sa_ib_on_opa_format;
+    return is_in(&sa_opa_format, request) ? &sa_opa_format : NULL;
 }

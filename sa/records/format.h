@@ -7,6 +7,11 @@
 #include "ib/family.h"
 #include "sa/wire/wire.h"
 
+struct sa_inform_field_pair {
+    ib_field narrow, wide;
+    bool is_lid;
+};
+
 /* Where a format has what the records of both have. */
 struct sa_places {
     ib_field lid;
@@ -37,16 +42,24 @@ struct sa_places {
     ib_field sm_state;
     size_t port_info_size;
     size_t switch_info_size;
+
+    /* Only where InformInfo differs from InfiniBand's. */
+    ib_field subscription_number;
+    const struct sa_inform_field_pair *inform_fields; /* ends with an empty one */
 };
 
 struct sa_format {
     uint8_t base_version;
     uint8_t class_version;
     uint8_t smp_version;
-    bool may_be_short; /* a request's missing tail reads as zero */
+    bool may_be_short;      /* a request's missing tail reads as zero */
+    uint32_t capabilities2; /* in ClassPortInfo */
     const struct sa_places *places;
     const struct sa_kind *const *kinds; /* ends with NULL */
 };
+
+extern const struct sa_places sa_ib_places;
+extern const struct sa_format sa_ib_on_opa_format, sa_opa_format; /* in sa/opa/ */
 
 /* NULL if a subnet of that family does not have the request's format. */
 const struct sa_format *sa_format_of(const struct ib_family *family, const uint8_t *request);

@@ -2,7 +2,6 @@
 #include "cs/alloc.h"
 #include "sa/records/query.h"
 #include "sa/registry/journal.h"
-#include "sa/wire/opa_wire.h"
 
 #include <string.h>
 
@@ -14,42 +13,23 @@ static struct sa_subscription *subscription_at(const struct sa_query *query, uin
     return sa_store_at(&query->registry->subscriptions.store, slot);
 }
 
-/* Subscriptions are kept in InfiniBand's format. */
-static const struct {
-    ib_field narrow;
-    ib_field wide;
-    bool is_lid;
-} inform_fields[] = {
-    {SA_GID_PREFIX, SA_GID_PREFIX, false},
-    {SA_GID_GUID, SA_GID_GUID, false},
-    {SA_INFORM_FIRST_LID, SA_OPA_INFORM_FIRST_LID, true},
-    {SA_INFORM_LAST_LID, SA_OPA_INFORM_LAST_LID, true},
-    {SA_INFORM_GENERIC, SA_OPA_INFORM_GENERIC, false},
-    {SA_INFORM_SUBSCRIBE, SA_OPA_INFORM_SUBSCRIBE, false},
-    {SA_INFORM_TYPE, SA_OPA_INFORM_TYPE, false},
-    {SA_INFORM_TRAP, SA_OPA_INFORM_TRAP, false},
-    {SA_INFORM_QP, SA_OPA_INFORM_QP, false},
-    {SA_INFORM_RESPONSE_TIME, SA_OPA_INFORM_RESPONSE_TIME, false},
-    {SA_INFORM_PRODUCER, SA_OPA_INFORM_PRODUCER, false},
-};
-
 static bool is_wide(const struct sa_query *query)
 {
-    return query->format->base_version == OPA_BASE_VERSION;
+    return query->format->places->inform_fields;
 }
 
-/* These two write into zeroed room. */
+/* Subscriptions are kept in InfiniBand's format. These two write into zeroed room. */
 static void read_inform(const struct sa_query *query, uint8_t *kept)
 {
     if (!is_wide(query)) {
         memcpy(kept, query->record, SA_INFORM_USED_SIZE);
         return;
     }
-    for (size_t i = 0; i < CS_COUNT(inform_fields); i++) {
-        uint64_t value = ib_get(query->record, inform_fields[i].wide);
+    for (const struct sa_inform_field_pair *field = query->format->places->inform_fields;
+         field->wide; field++) {
+        uint64_t value = ib_get(query->record, field->wide);
 
-        ib_put(kept, inform_fields[i].narrow,
-               CS_MIN(value, ib_field_mask(inform_fields[i].narrow)));
+        ib_put(kept, field->narrow, CS_MIN(value, ib_field_mask(field->narrow)));
     }
     ib_put(kept, SA_INFORM_IS_WIDE, true);
 }
@@ -60,11 +40,12 @@ static void write_inform(const struct sa_query *query, const uint8_t *kept, uint
         memcpy(out, kept, SA_INFORM_USED_SIZE);
         return;
     }
-    for (size_t i = 0; i < CS_COUNT(inform_fields); i++) {
-        uint64_t value = ib_get(kept, inform_fields[i].narrow);
-        bool is_any = inform_fields[i].is_lid && value == IB_PERMISSIVE_LID;
+    for (const struct sa_inform_field_pair *field = query->format->places->inform_fields;
+         field->wide; field++) {
+        uint64_t value = ib_get(kept, field->narrow);
+        bool is_any = field->is_lid && value == IB_PERMISSIVE_LID;
 
-        ib_put(out, inform_fields[i].wide, is_any ? OPA_PERMISSIVE_LID : value);
+        ib_put(out, field->wide, is_any ? ib_field_mask(field->wide) : value);
     }
 }
 
@@ -77,7 +58,7 @@ static uint16_t echo(struct sa_query *query, const uint8_t *kept)
     return UMAD_STATUS_SUCCESS;
 }
 
-static void offer_subscription(struct sa_query *query, uint64_t slot)
+void sa_list_subscription(struct sa_query *query, uint64_t slot)
 {
     const struct sa_subscription *subscription = subscription_at(query, slot);
     fabric_port_id port =
@@ -87,8 +68,8 @@ static void offer_subscription(struct sa_query *query, uint64_t slot)
     if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port))
         return;
     if (is_wide(query)) {
-        ib_put(record, SA_OPA_LID, sa_lid_of(query->view, port));
-        ib_put(record, SA_OPA_SUBSCRIPTION_NUMBER, subscription->number);
+        ib_put(record, query->format->places->lid, sa_lid_of(query->view, port));
+        ib_put(record, query->format->places->subscription_number, subscription->number);
         write_inform(query, subscription->inform, record + SA_BLOCK_AT);
     } else {
         ib_put(record, SA_GID_PREFIX, query->view->config->prefix);
@@ -99,18 +80,15 @@ static void offer_subscription(struct sa_query *query, uint64_t slot)
     sa_offer(query, record);
 }
 
-static uint16_t open_subscriptions(struct sa_query *query)
+uint16_t sa_open_subscriptions(struct sa_query *query)
 {
     query->end = query->registry->subscriptions.store.end;
     return UMAD_STATUS_SUCCESS;
 }
 
 const struct sa_kind sa_subscription_kind = {UMAD_SA_ATTR_INFORM_INFO_REC, &sa_subscription_layout,
-                                             .open = open_subscriptions,
-                                             .step = offer_subscription};
-const struct sa_kind sa_opa_subscription_kind = {
-    UMAD_SA_ATTR_INFORM_INFO_REC, &sa_opa_subscription_layout, .open = open_subscriptions,
-    .step = offer_subscription};
+                                             .open = sa_open_subscriptions,
+                                             .step = sa_list_subscription};
 
 static bool same_events(const uint8_t *a, const uint8_t *b)
 {

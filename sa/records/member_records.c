@@ -3,7 +3,6 @@
 #include "opa/codes.h"
 #include "policy/policy.h"
 #include "sa/records/query.h"
-#include "sa/registry/quota.h"
 
 #include <string.h>
 

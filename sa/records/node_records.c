@@ -1,25 +1,19 @@
 /* The records of nodes, ports, switches, links and subnet managers, in either format. Each is
  * made in room for the larger of the two. */
 #include "fabric/blocks.h"
-#include "ib/codes.h"
 #include "sa/records/query.h"
-#include "sa/wire/opa_wire.h"
 
 #include <string.h>
 
-static void offer_node(struct sa_query *query, uint64_t lid)
+void sa_list_node(struct sa_query *query, fabric_port_id port)
 {
     const struct sa_places *places = query->format->places;
     const struct fabric *fabric = query->view->fabric;
-    fabric_port_id port = sa_port_of_step(query, lid);
     uint8_t record[SA_OPA_NODE_SIZE] = {0};
     uint8_t *info = record + places->attribute_at;
 
-    if (port == FABRIC_NONE)
-        return;
-
     const struct fabric_node *node = fabric_node_of(fabric, port);
-    ib_put(record, places->lid, lid);
+    ib_put(record, places->lid, sa_lid_of(query->view, port));
     ib_put(info, IB_NODE_BASE_VERSION, query->format->base_version);
     ib_put(info, IB_NODE_CLASS_VERSION, query->format->smp_version);
     ib_put(info, IB_NODE_TYPE, node->info.type);
@@ -36,7 +30,7 @@ static void offer_node(struct sa_query *query, uint64_t lid)
     sa_offer(query, record);
 }
 
-static uint16_t open_nodes(struct sa_query *query)
+uint16_t sa_open_nodes(struct sa_query *query)
 {
     const struct sa_places *places = query->format->places;
     uint64_t guid = ib_get(query->record + places->attribute_at, places->port_guid);
@@ -45,24 +39,20 @@ static uint16_t open_nodes(struct sa_query *query)
         return sa_open_by_lid(query);
 
     fabric_port_id port = sa_find_guid(NULL, query->view, guid);
-    if (port != FABRIC_NONE)
-        offer_node(query, sa_lid_of(query->view, port));
+    if (port != FABRIC_NONE && sa_can_see(query->view, query->asker, port))
+        sa_list_node(query, port);
     return UMAD_STATUS_SUCCESS;
 }
 
-const struct sa_kind sa_node_kind = {UMAD_SA_ATTR_NODE_REC, &sa_node_layout, .open = open_nodes,
-                                     .step = offer_node};
-const struct sa_kind sa_opa_node_kind = {UMAD_SA_ATTR_NODE_REC, &sa_opa_node_layout,
-                                         .open = open_nodes, .step = offer_node};
+const struct sa_kind sa_node_kind = {UMAD_SA_ATTR_NODE_REC, &sa_node_layout, .open = sa_open_nodes,
+                                     .list_port = sa_list_node};
 
-static void offer_ports(struct sa_query *query, uint64_t lid)
+void sa_list_ports(struct sa_query *query, fabric_port_id end_port)
 {
+    fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct sa_places *places = query->format->places;
     const struct fabric *fabric = query->view->fabric;
-    fabric_port_id end_port = sa_port_of_step(query, lid);
 
-    if (end_port == FABRIC_NONE)
-        return;
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
         const uint8_t *image = fabric_port_image(fabric, port);
         uint8_t record[SA_OPA_PORT_SIZE] = {0};
@@ -79,7 +69,7 @@ static void offer_ports(struct sa_query *query, uint64_t lid)
     }
 }
 
-static uint16_t open_ports(struct sa_query *query)
+uint16_t sa_open_ports(struct sa_query *query)
 {
     const struct sa_places *places = query->format->places;
     uint64_t modifier = ib_get(query->request->mad, IB_MAD_MODIFIER);
@@ -93,71 +83,30 @@ static uint16_t open_ports(struct sa_query *query)
 }
 
 const struct sa_kind sa_port_kind = {UMAD_SA_ATTR_PORT_INFO_REC, &sa_port_layout,
-                                     .open = open_ports, .step = offer_ports};
-const struct sa_kind sa_opa_port_kind = {UMAD_SA_ATTR_PORT_INFO_REC, &sa_opa_port_layout,
-                                         .open = open_ports, .step = offer_ports,
-                                         .managers_only = true};
+                                     .open = sa_open_ports, .list_port = sa_list_ports};
 
-/* What an end port of Omni-Path has in common with one of InfiniBand. */
-static void offer_narrow_port(struct sa_query *query, uint64_t lid)
-{
-    fabric_port_id id = sa_port_of_step(query, lid);
-    uint8_t record[SA_PORT_SIZE] = {0};
-    uint8_t *data = record + SA_ATTRIBUTE_AT;
-
-    if (id == FABRIC_NONE)
-        return;
-
-    const struct fabric_port *port = &query->view->fabric->ports[id];
-    const struct fabric_port_settings *settings = &port->info.settings;
-    ib_put(record, SA_RECORD_LID, lid);
-    ib_put(record, SA_PORT_NUMBER, port->number);
-    ib_put(data, IB_PORT_PREFIX, settings->prefix);
-    ib_put(data, IB_PORT_LID, lid);
-    ib_put(data, IB_PORT_LMC, settings->lmc);
-    ib_put(data, IB_PORT_SM_LID, settings->sm_lid);
-    ib_put(data, IB_PORT_SM_SL, settings->sm_sl);
-    ib_put(data, IB_PORT_SUBNET_TIMEOUT, settings->subnet_timeout);
-    ib_put(data, IB_PORT_CAPABILITIES, port->info.capabilities);
-    ib_put(data, IB_PORT_LOCAL_PORT, port->number);
-    ib_put(data, IB_PORT_STATE, port->info.state);
-    ib_put(data, IB_PORT_PHYS_STATE, OPA_PHYS_LINK_UP);
-    ib_put(data, IB_PORT_NEIGHBOR_MTU, ib_mtu_code(settings->mtu));
-    ib_put(data, IB_PORT_MTU_CAP, ib_mtu_code(port->info.mtu_capacity));
-    sa_offer(query, record);
-}
-
-const struct sa_kind sa_narrow_port_kind = {UMAD_SA_ATTR_PORT_INFO_REC, &sa_port_layout,
-                                            .open = open_ports, .step = offer_narrow_port};
-
-static void offer_switch(struct sa_query *query, uint64_t lid)
+void sa_list_switch(struct sa_query *query, fabric_port_id port)
 {
     const struct sa_places *places = query->format->places;
-    fabric_port_id port = sa_port_of_step(query, lid);
-    const uint8_t *image =
-        port == FABRIC_NONE ? NULL : fabric_switch_image(fabric_node_of(query->view->fabric, port));
+    const uint8_t *image = fabric_switch_image(fabric_node_of(query->view->fabric, port));
     uint8_t record[SA_OPA_SWITCH_SIZE] = {0};
 
     if (!image)
         return;
-    ib_put(record, places->lid, lid);
+    ib_put(record, places->lid, sa_lid_of(query->view, port));
     memcpy(record + places->attribute_at, image, places->switch_info_size);
     sa_offer(query, record);
 }
 
 const struct sa_kind sa_switch_kind = {UMAD_SA_ATTR_SWITCH_INFO_REC, &sa_switch_layout,
-                                       .open = sa_open_by_lid, .step = offer_switch};
-const struct sa_kind sa_opa_switch_kind =
-    SA_FOR_MANAGERS(UMAD_SA_ATTR_SWITCH_INFO_REC, sa_opa_switch_layout, offer_switch, 0);
+                                       .list_port = sa_list_switch};
 
-static void offer_links(struct sa_query *query, uint64_t lid)
+void sa_list_links(struct sa_query *query, fabric_port_id end_port)
 {
+    fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct sa_places *places = query->format->places;
     const struct fabric *fabric = query->view->fabric;
-    fabric_port_id end_port = sa_port_of_step(query, lid);
 
-    if (end_port == FABRIC_NONE)
-        return;
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
         fabric_port_id peer = fabric->ports[port].peer;
         uint8_t record[SA_OPA_LINK_SIZE] = {0};
@@ -173,7 +122,7 @@ static void offer_links(struct sa_query *query, uint64_t lid)
     }
 }
 
-static uint16_t open_links(struct sa_query *query)
+uint16_t sa_open_links(struct sa_query *query)
 {
     const struct sa_places *places = query->format->places;
     fabric_port_id to =
@@ -185,19 +134,16 @@ static uint16_t open_links(struct sa_query *query)
     return status;
 }
 
-const struct sa_kind sa_link_kind = {UMAD_SA_ATTR_LINK_REC, &sa_link_layout, .open = open_links,
-                                     .step = offer_links};
-const struct sa_kind sa_opa_link_kind = {UMAD_SA_ATTR_LINK_REC, &sa_opa_link_layout,
-                                         .open = open_links, .step = offer_links,
-                                         .managers_only = true};
+const struct sa_kind sa_link_kind = {UMAD_SA_ATTR_LINK_REC, &sa_link_layout, .open = sa_open_links,
+                                     .list_port = sa_list_links};
 
-static void offer_manager(struct sa_query *query, uint64_t lid)
+void sa_list_sm_info(struct sa_query *query, fabric_port_id port)
 {
+    fabric_lid lid = sa_lid_of(query->view, port);
     const struct sa_places *places = query->format->places;
     const struct fabric *fabric = query->view->fabric;
-    fabric_port_id port = sa_port_of_step(query, lid);
 
-    for (size_t i = 0; port != FABRIC_NONE && i < fabric->manager_count; i++) {
+    for (size_t i = 0; i < fabric->manager_count; i++) {
         uint8_t record[SA_OPA_MANAGER_SIZE] = {0};
         uint8_t *info = record + places->attribute_at;
 
@@ -213,6 +159,4 @@ static void offer_manager(struct sa_query *query, uint64_t lid)
 }
 
 const struct sa_kind sa_manager_kind = {UMAD_SA_ATTR_SM_INFO_REC, &sa_manager_layout,
-                                        .open = sa_open_by_lid, .step = offer_manager};
-const struct sa_kind sa_opa_manager_kind =
-    SA_FOR_MANAGERS(UMAD_SA_ATTR_SM_INFO_REC, sa_opa_manager_layout, offer_manager, 0);
+                                        .list_port = sa_list_sm_info};

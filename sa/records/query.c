@@ -1,10 +1,12 @@
 #include "sa/records/query.h"
 
 #include "cs/alloc.h"
-#include "sa/wire/opa_wire.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* In a GID, this with a LID in its low bits may stand for the GUID. */
+#define OPA_LID_GUID (UINT64_C(0x00066a) << 40)
 
 enum {
     MIB_SHIFT = 20
@@ -25,13 +27,15 @@ bool sa_request_writes(const struct sa_request *request)
 
 static sa_action *action_of(const struct sa_kind *kind, uint8_t method)
 {
+    sa_action *open = !kind->open && kind->list_port ? sa_open_by_lid : kind->open;
+
     if (kind->only_method)
-        return method == kind->only_method ? kind->open : NULL;
+        return method == kind->only_method ? open : NULL;
     switch (method) {
     case UMAD_METHOD_GET:
-        return kind->open;
+        return open;
     case UMAD_SA_METHOD_GET_TABLE:
-        return kind->no_table ? NULL : kind->open;
+        return kind->no_table ? NULL : open;
     case UMAD_METHOD_SET:
         return kind->set;
     case UMAD_SA_METHOD_DELETE:
@@ -83,7 +87,7 @@ static bool has_forged_gid(const struct sa_query *query)
         return false;
     if (!sa_is_own_prefix(view, ib_get(from->gid, SA_GID_PREFIX)))
         return fabric_node_of(view->fabric, query->asker)->info.type != FABRIC_ROUTER;
-    return guid != (SA_OPA_LID_GUID | from->lid) &&
+    return guid != (OPA_LID_GUID | from->lid) &&
            sa_find_guid(&query->registry->clients, view, guid) != query->asker;
 }
 
@@ -138,6 +142,16 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct 
     return true;
 }
 
+static void take_step(struct sa_query *query, uint64_t index)
+{
+    fabric_port_id port;
+
+    if (!query->kind->list_port)
+        query->kind->step(query, index);
+    else if ((port = sa_port_of_step(query, index)) != FABRIC_NONE)
+        query->kind->list_port(query, port);
+}
+
 bool sa_query_advance(struct sa_query *query, uint64_t budget)
 {
     uint64_t limit = query->cost + budget;
@@ -145,7 +159,7 @@ bool sa_query_advance(struct sa_query *query, uint64_t budget)
     for (; !query->status && query->next < query->end; query->cost++) {
         if (query->cost >= limit)
             return false;
-        query->kind->step(query, query->next++);
+        take_step(query, query->next++);
     }
     return true;
 }
@@ -290,15 +304,6 @@ fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid)
         !sa_can_see(query->view, query->asker, port))
         return FABRIC_NONE;
     return port;
-}
-
-const struct fabric_node *sa_switch_of_step(const struct sa_query *query, uint64_t lid)
-{
-    const struct fabric *fabric = query->view->fabric;
-    fabric_port_id port = sa_port_of_step(query, lid);
-
-    return port != FABRIC_NONE && fabric_on_switch(fabric, port) ? fabric_node_of(fabric, port)
-                                                                 : NULL;
 }
 
 bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)

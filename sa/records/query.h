@@ -61,11 +61,15 @@ struct sa_query {
 
 /* These return the MAD status. */
 typedef uint16_t sa_action(struct sa_query *query);
+/* Adds the records of an end port that the requester may see. */
+typedef void sa_port_lister(struct sa_query *query, fabric_port_id end_port);
 
 struct sa_kind {
     uint16_t attribute;
     const struct sa_layout *layout;
-    /* Sets 'next' and 'end', or offers the records itself. NULL if there is no Get. */
+    sa_port_lister *list_port; /* for records that begin with a LID; it takes the place of 'step' */
+    /* Sets 'next' and 'end', or adds the records itself. If NULL, sa_open_by_lid() serves a
+     * 'list_port', and without one there is no Get. */
     sa_action *open;
     void (*step)(struct sa_query *query, uint64_t index);
     sa_action *set;
@@ -76,22 +80,16 @@ struct sa_kind {
     bool managers_only;
 };
 
-/* A kind that is searched by LID. */
-#define SA_FOR_MANAGERS(attribute, layout, offer, port_components)                         \
-    {                                                                                      \
-        (attribute), &(layout), .open = sa_open_by_lid, .step = (offer),                   \
-                                .by_switch_port = (port_components), .managers_only = true \
-    }
-
 extern const struct sa_kind sa_class_kind, sa_node_kind, sa_port_kind, sa_switch_kind, sa_link_kind,
     sa_manager_kind, sa_lane_map_kind, sa_arbitration_kind, sa_lft_kind, sa_mft_kind, sa_pkey_kind,
     sa_alias_kind, sa_path_kind, sa_multipath_kind, sa_member_kind, sa_service_kind, sa_inform_kind,
-    sa_subscription_kind, sa_narrow_port_kind;
-extern const struct sa_kind sa_opa_class_kind, sa_opa_node_kind, sa_opa_port_kind,
-    sa_opa_switch_kind, sa_opa_link_kind, sa_opa_manager_kind, sa_opa_lft_kind, sa_opa_mft_kind,
-    sa_opa_pkey_kind, sa_opa_arbitration_kind, sa_opa_buffer_kind, sa_opa_sl_to_sc_kind,
-    sa_opa_sc_to_sl_kind, sa_opa_sc_to_sc_kind, sa_opa_sc_to_vlt_kind, sa_opa_sc_to_vlnt_kind,
-    sa_opa_trace_kind, sa_opa_fabric_kind, sa_opa_partition_kind, sa_opa_subscription_kind;
+    sa_subscription_kind;
+
+/* What Omni-Path's format shares with InfiniBand's. */
+sa_action sa_describe_class, sa_open_nodes, sa_open_ports, sa_open_links, sa_open_subscriptions;
+sa_port_lister sa_list_node, sa_list_ports, sa_list_switch, sa_list_links, sa_list_sm_info,
+    sa_list_lft, sa_list_pkeys;
+void sa_list_subscription(struct sa_query *query, uint64_t slot);
 
 /* Whether the request changes the registry. */
 bool sa_request_writes(const struct sa_request *request);
@@ -119,8 +117,6 @@ void sa_filter_without(struct sa_query *query, uint64_t components);
 uint16_t sa_open_by_lid(struct sa_query *query);
 /* The end port whose first LID that is, if the asker may see it; or FABRIC_NONE. */
 fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid);
-/* The same, but only a switch; or NULL. */
-const struct fabric_node *sa_switch_of_step(const struct sa_query *query, uint64_t lid);
 /* The two ends that the request's PathRecord names. Returns the MAD status. */
 uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *from,
                            struct sa_path_end *to);
@@ -143,6 +139,15 @@ static inline bool sa_asks_by(const struct sa_query *query, uint64_t components)
 static inline struct sa_client *sa_client_at(const struct sa_query *query, fabric_port_id port)
 {
     return sa_find_client(&query->registry->clients, query->view->fabric->ports[port].guid);
+}
+
+/* NULL unless the port is a switch's. */
+static inline const struct fabric_node *sa_switch_of(const struct sa_query *query,
+                                                     fabric_port_id port)
+{
+    const struct fabric_node *node = fabric_node_of(query->view->fabric, port);
+
+    return fabric_is_switch(node) ? node : NULL;
 }
 
 /* The ports that an end port answers for: itself, or all of a switch's. */

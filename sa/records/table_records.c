@@ -16,9 +16,10 @@ static void put_words(uint8_t *record, const uint16_t *words, size_t count)
         ib_put(record + SA_BLOCK_AT, IB_BYTES(i * WORD, WORD), words[i]);
 }
 
-static void offer_lft(struct sa_query *query, uint64_t lid)
+void sa_list_lft(struct sa_query *query, fabric_port_id end_port)
 {
-    const struct fabric_node *node = sa_switch_of_step(query, lid);
+    fabric_lid lid = sa_lid_of(query->view, end_port);
+    const struct fabric_node *node = sa_switch_of(query, end_port);
 
     for (uint32_t block = 0; node && node->lft && block < node->lft->block_count; block++) {
         /* A block that the switch may not hold routes nothing, lest a broken route look sound. */
@@ -34,9 +35,7 @@ static void offer_lft(struct sa_query *query, uint64_t lid)
 }
 
 const struct sa_kind sa_lft_kind = {UMAD_SA_ATTR_LINEAR_FT_REC, &sa_lft_layout,
-                                    .open = sa_open_by_lid, .step = offer_lft};
-const struct sa_kind sa_opa_lft_kind =
-    SA_FOR_MANAGERS(UMAD_SA_ATTR_LINEAR_FT_REC, sa_opa_lft_layout, offer_lft, 0);
+                                    .list_port = sa_list_lft};
 
 static bool forwards_any(const struct fabric_node *node, uint32_t block)
 {
@@ -51,9 +50,10 @@ static bool forwards_any(const struct fabric_node *node, uint32_t block)
     return false;
 }
 
-static void offer_mft(struct sa_query *query, uint64_t lid)
+static void offer_mft(struct sa_query *query, fabric_port_id end_port)
 {
-    const struct fabric_node *node = sa_switch_of_step(query, lid);
+    fabric_lid lid = sa_lid_of(query->view, end_port);
+    const struct fabric_node *node = sa_switch_of(query, end_port);
     uint32_t mlids = node ? CS_MIN(node->switch_info.mft_capacity, FABRIC_MLIDS) : 0;
     uint32_t used = (mlids + FABRIC_MFT_BLOCK - 1) / FABRIC_MFT_BLOCK;
 
@@ -76,7 +76,7 @@ static void offer_mft(struct sa_query *query, uint64_t lid)
 }
 
 const struct sa_kind sa_mft_kind = {UMAD_SA_ATTR_MCAST_FT_REC, &sa_mft_layout,
-                                    .open = sa_open_by_lid, .step = offer_mft};
+                                    .list_port = offer_mft};
 
 static void offer_lane_map(struct sa_query *query, uint64_t lid, unsigned in, fabric_port_id out)
 {
@@ -92,13 +92,11 @@ static void offer_lane_map(struct sa_query *query, uint64_t lid, unsigned in, fa
     sa_offer(query, record);
 }
 
-static void offer_lane_maps(struct sa_query *query, uint64_t lid)
+static void offer_lane_maps(struct sa_query *query, fabric_port_id end_port)
 {
+    fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct fabric *fabric = query->view->fabric;
-    fabric_port_id end_port = sa_port_of_step(query, lid);
 
-    if (end_port == FABRIC_NONE)
-        return;
     SA_EACH_PORT_BEHIND(out, fabric, end_port) {
         SA_EACH_PORT_BEHIND(in, fabric, end_port)
             offer_lane_map(query, lid, in - end_port, out);
@@ -106,7 +104,7 @@ static void offer_lane_maps(struct sa_query *query, uint64_t lid)
 }
 
 const struct sa_kind sa_lane_map_kind = {UMAD_SA_ATTR_SLVL_REC, &sa_lane_map_layout,
-                                         .open = sa_open_by_lid, .step = offer_lane_maps,
+                                         .list_port = offer_lane_maps,
                                          .by_switch_port = SA_LANE_MAP_BY_PORTS};
 
 static void offer_arbitration(struct sa_query *query, uint64_t lid, fabric_port_id port,
@@ -126,12 +124,10 @@ static void offer_arbitration(struct sa_query *query, uint64_t lid, fabric_port_
     sa_offer(query, record);
 }
 
-static void offer_arbitrations(struct sa_query *query, uint64_t lid)
+static void offer_arbitrations(struct sa_query *query, fabric_port_id end_port)
 {
-    fabric_port_id end_port = sa_port_of_step(query, lid);
+    fabric_lid lid = sa_lid_of(query->view, end_port);
 
-    if (end_port == FABRIC_NONE)
-        return;
     SA_EACH_PORT_BEHIND(port, query->view->fabric, end_port) {
         for (unsigned block = 0; block < FABRIC_ARBITRATION_BLOCKS; block++)
             offer_arbitration(query, lid, port, block);
@@ -139,17 +135,15 @@ static void offer_arbitrations(struct sa_query *query, uint64_t lid)
 }
 
 const struct sa_kind sa_arbitration_kind = {UMAD_SA_ATTR_VL_ARB_REC, &sa_arbitration_layout,
-                                            .open = sa_open_by_lid, .step = offer_arbitrations,
+                                            .list_port = offer_arbitrations,
                                             .by_switch_port = SA_ARBITRATION_BY_PORT};
 
-static void offer_pkeys(struct sa_query *query, uint64_t lid)
+void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
 {
+    fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct sa_places *places = query->format->places;
     const struct fabric *fabric = query->view->fabric;
-    fabric_port_id end_port = sa_port_of_step(query, lid);
 
-    if (end_port == FABRIC_NONE)
-        return;
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
         unsigned count = fabric->ports[port].pkeys_known ? fabric->ports[port].pkey_count : 0;
 
@@ -166,7 +160,6 @@ static void offer_pkeys(struct sa_query *query, uint64_t lid)
     }
 }
 
-const struct sa_kind sa_pkey_kind =
-    SA_FOR_MANAGERS(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_pkey_layout, offer_pkeys, SA_PKEY_BY_PORT);
-const struct sa_kind sa_opa_pkey_kind =
-    SA_FOR_MANAGERS(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_opa_pkey_layout, offer_pkeys, SA_PKEY_BY_PORT);
+const struct sa_kind sa_pkey_kind = {UMAD_SA_ATTR_PKEY_TABLE_REC, &sa_pkey_layout,
+                                     .list_port = sa_list_pkeys, .by_switch_port = SA_PKEY_BY_PORT,
+                                     .managers_only = true};

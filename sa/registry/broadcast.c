@@ -3,9 +3,85 @@
 #include "cs/alloc.h"
 #include "opa/codes.h"
 #include "policy/policy.h"
-#include "sa/registry/static_groups.h"
 
+#include <arpa/inet.h>
 #include <string.h>
+
+/* Gives a group exactly this MTU and rate, and the subnet's PacketLifeTime. */
+static void put_limits(const struct config *config, uint64_t mtu, uint64_t mbps, uint8_t *record)
+{
+    ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
+    ib_put(record, SA_MEMBER_MTU, opa_mtu_code(mtu));
+    ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
+    ib_put(record, SA_MEMBER_RATE, ib_rate_code((uint32_t)mbps, UINT16_MAX));
+    ib_put(record, SA_MEMBER_LIFETIME_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
+    ib_put(record, SA_MEMBER_LIFETIME, config->subnet_timeout);
+}
+
+/* ---- Groups that the config lists ---- */
+
+enum step {
+    ADD,
+    RETIRE,
+    UPDATE,
+};
+
+/* 'record' holds the MGID. */
+static void describe_listed(const struct sa_view *view, const struct config_multicast_group *listed,
+                            uint8_t *record)
+{
+    const struct config_partition *partition =
+        config_find_partition(view->config, (uint16_t)listed->pkey);
+    uint64_t scope = ib_get(record, SA_MGID_SCOPE);
+
+    ib_put(record, SA_MEMBER_PKEY, sa_pkey_of(view, partition) | FABRIC_PKEY_FULL);
+    ib_put(record, SA_MEMBER_QKEY, listed->qkey);
+    put_limits(view->config, CS_MIN(listed->mtu, view->trunk_mtu), listed->rate, record);
+    ib_put(record, SA_MEMBER_SL, listed->sl);
+    ib_put(record, SA_MEMBER_TRAFFIC_CLASS, listed->traffic_class);
+    ib_put(record, SA_MEMBER_FLOW_LABEL, listed->flow_label);
+    ib_put(record, SA_MEMBER_HOP_LIMIT, scope == UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL ? 0 : UINT8_MAX);
+    ib_put(record, SA_MEMBER_SCOPE, scope);
+}
+
+static void take_step(struct sa_registry *registry, const struct sa_view *view, enum step step,
+                      const struct config_multicast_group *listed, uint8_t *record)
+{
+    struct sa_group *group = sa_find_group(&registry->groups, record);
+
+    if (!group && step == ADD) {
+        describe_listed(view, listed, record);
+        group = sa_groups_add(&registry->groups, record, view->mlid_count);
+    }
+    if (!group)
+        return;
+    if (step == UPDATE)
+        describe_listed(view, listed, group->record);
+    group->permanent = step != RETIRE;
+}
+
+static void take_steps(struct sa_registry *registry, const struct sa_view *view, enum step step)
+{
+    for (size_t i = 0; i < config_multicast_group_count(view->config); i++) {
+        const struct config_multicast_group *listed = config_multicast_group_at(view->config, i);
+
+        for (size_t at = 0; at < listed->mgids.count; at++) {
+            uint8_t record[SA_MEMBER_SIZE] = {0};
+
+            if (inet_pton(AF_INET6, listed->mgids.items[at], record) == 1)
+                take_step(registry, view, step, listed, record);
+        }
+    }
+}
+
+void sa_revise_standing_groups(struct sa_registry *registry, const struct sa_view *before,
+                               const struct sa_view *after)
+{
+    take_steps(registry, before, RETIRE);
+    take_steps(registry, after, UPDATE);
+}
+
+/* ---- IPoIB broadcast groups ---- */
 
 #define BROADCAST_NUMBER UINT32_MAX
 
@@ -26,21 +102,11 @@ static void name_group(uint16_t pkey, uint8_t *record)
     ib_put(record, SA_MEMBER_PKEY, pkey | FABRIC_PKEY_FULL);
 }
 
-void sa_put_group_limits(const struct config *config, uint64_t mtu, uint64_t mbps, uint8_t *record)
-{
-    ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_MTU, opa_mtu_code(mtu));
-    ib_put(record, SA_MEMBER_RATE_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_RATE, ib_rate_code((uint32_t)mbps, UINT16_MAX));
-    ib_put(record, SA_MEMBER_LIFETIME_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
-    ib_put(record, SA_MEMBER_LIFETIME, config->subnet_timeout);
-}
-
-static void put_qualities(const struct config *config, const struct config_partition *partition,
+static void put_partition(const struct config *config, const struct config_partition *partition,
                           uint16_t most_mtu, uint8_t *record)
 {
     ib_put(record, SA_MEMBER_QKEY, partition->qkey);
-    sa_put_group_limits(config, CS_MIN(partition->mtu, most_mtu), partition->rate, record);
+    put_limits(config, CS_MIN(partition->mtu, most_mtu), partition->rate, record);
     ib_put(record, SA_MEMBER_SL,
            config_class_of_group(config, (uint16_t)partition->pkey, record).sl);
     ib_put(record, SA_MEMBER_SCOPE, UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
@@ -53,7 +119,7 @@ bool sa_describe_broadcast(const struct sa_view *view, uint16_t pkey, uint8_t *r
     name_group(pkey, record);
     if (!partition || !partition->ipoib || sa_is_for_management(view, pkey))
         return false;
-    put_qualities(view->config, partition, view->trunk_mtu, record);
+    put_partition(view->config, partition, view->trunk_mtu, record);
     return true;
 }
 
@@ -82,7 +148,7 @@ void sa_add_broadcast_groups(struct sa_registry *registry)
     /* The default partition is the last, and its group is to have the first MLID. */
     for (size_t i = 0; i < count; i++)
         add_group(registry, config_partition_at(registry->config, (i + count - 1) % count));
-    sa_add_standing_groups(registry);
+    take_steps(registry, registry->view, ADD);
 }
 
 static void inherit_changes(const uint8_t *old, const uint8_t *new, uint8_t *record)
@@ -131,17 +197,11 @@ static void revise(struct sa_group *group, const struct sa_view *before,
 void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before,
                       const struct sa_view *after)
 {
-    for (uint32_t slot = 0; slot < registry->groups.store.end; slot++) {
-        if (registry->groups.store.items[slot])
-            revise(registry->groups.store.items[slot], before, after);
-    }
+    SA_EACH_ITEM(struct sa_group, group, slot, &registry->groups.store)
+        revise(group, before, after);
     /* A host keeps trying, so one that is still too slow is soon marked again. */
-    for (uint32_t slot = 0; slot < registry->clients.store.end; slot++) {
-        struct sa_client *client = registry->clients.store.items[slot];
-
-        if (client)
-            client->too_slow = false;
-    }
+    SA_EACH_ITEM(struct sa_client, client, slot, &registry->clients.store)
+        client->too_slow = false;
     sa_revise_standing_groups(registry, before, after);
 }
 
@@ -151,7 +211,7 @@ static bool describe_by_config(const struct config *config, uint16_t pkey, uint8
 
     name_group(pkey, record);
     if (partition)
-        put_qualities(config, partition, (uint16_t)config->max_mtu, record);
+        put_partition(config, partition, (uint16_t)config->max_mtu, record);
     return partition && partition->ipoib;
 }
 

@@ -1,13 +1,9 @@
-/* sa/registry/broadcast.h - the IPoIB broadcast group of each partition, kept in step with the
- * config. */
+/* sa/registry/broadcast.h - the multicast groups that exist without members: each partition's IPoIB
+ * broadcast group, and those that the config lists. */
 #ifndef FM_SA_REGISTRY_BROADCAST_H
 #define FM_SA_REGISTRY_BROADCAST_H
 
 #include "sa/registry/registry.h"
-
-/* Gives any group that the config describes exactly this MTU and rate, and the subnet's lifetime.
- */
-void sa_put_group_limits(const struct config *config, uint64_t mtu, uint64_t mbps, uint8_t *record);
 
 /* The group's record as the config wants it, without an MLID. False if the partition that ports
  * know by 'pkey' is to have none; the record then has only its MGID and P_Key. */
@@ -18,7 +14,10 @@ void sa_add_broadcast_groups(struct sa_registry *registry);
  * MLIDs and members. One whose partition has lost IPoIB now ends with its last member. */
 void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before,
                       const struct sa_view *after);
-/* The same for a record from the store, given its partition's broadcast group from there or NULL.
+/* The part of that for the listed groups. */
+void sa_revise_standing_groups(struct sa_registry *registry, const struct sa_view *before,
+                               const struct sa_view *after);
+/* Revises a record from the store, given its partition's broadcast group from there or NULL.
  */
 void sa_revise_stored_group(const struct sa_view *view, const uint8_t *old_broadcast,
                             uint8_t *record);

@@ -92,11 +92,7 @@ bool sa_clients_review(struct sa_clients *clients, const struct sa_view *view, c
 {
     bool any = false;
 
-    for (uint32_t slot = 0; slot < clients->store.end; slot++) {
-        struct sa_client *client = clients->store.items[slot];
-
-        if (!client)
-            continue;
+    SA_EACH_ITEM(struct sa_client, client, slot, &clients->store) {
         review(client, view, now);
         any |= client->gone || client->is_away;
     }
@@ -135,10 +131,8 @@ void sa_clients_renew(struct sa_clients *clients, const struct sa_view *view)
 {
     const struct fabric *fabric = view->fabric;
 
-    for (uint32_t slot = 0; slot < clients->store.end; slot++) {
-        const struct sa_client *client = clients->store.items[slot];
-
-        if (client && client->gone)
+    SA_EACH_ITEM(const struct sa_client, client, slot, &clients->store) {
+        if (client->gone)
             remove_client(clients, slot);
     }
     FABRIC_EACH_PORT(port, fabric) {
@@ -158,10 +152,8 @@ void sa_clients_renew(struct sa_clients *clients, const struct sa_view *view)
 
 void sa_clients_clear(struct sa_clients *clients)
 {
-    for (uint32_t slot = 0; slot < clients->store.end; slot++) {
-        if (clients->store.items[slot])
-            remove_client(clients, slot);
-    }
+    SA_EACH_ITEM(struct sa_client, client, slot, &clients->store)
+        remove_client(clients, slot);
     sa_store_clear(&clients->store);
     cs_map_clear(&clients->by_guid);
 }

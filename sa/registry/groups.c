@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define QUOTA_FACTOR 4 /* a requester may hold this many times the MLIDs that are left */
+
 /* IPv6 makes a solicited-node group for each address, which would use up the MLIDs. Those of a
  * partition share this many; an adapter drops what comes for an MGID that it has not joined. */
 enum {
@@ -231,11 +233,7 @@ static bool may_stay(const struct sa_group *group, const struct sa_member *membe
 void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
                      const struct sa_view *view)
 {
-    for (uint32_t slot = 0; slot < groups->store.end; slot++) {
-        struct sa_group *group = groups->store.items[slot];
-
-        if (!group)
-            continue;
+    SA_EACH_ITEM(struct sa_group, group, slot, &groups->store) {
         for (size_t i = group->member_count; i > 0; i--) {
             struct sa_member *member = &group->members[i - 1];
 
@@ -305,10 +303,8 @@ void sa_groups_list_audiences(struct sa_groups *groups, struct sa_updates *wishe
 void sa_groups_clear(struct sa_groups *groups)
 {
     groups->journal = NULL;
-    for (uint32_t slot = 0; slot < groups->store.end; slot++) {
-        if (groups->store.items[slot])
-            remove_group(groups, groups->store.items[slot]);
-    }
+    SA_EACH_ITEM(struct sa_group, group, slot, &groups->store)
+        remove_group(groups, group);
     for (size_t index = 0; index < groups->mlid_capacity; index++)
         sa_mcast_members_release(groups->mlids[index].audience);
     free(groups->mlids);
@@ -318,4 +314,38 @@ void sa_groups_clear(struct sa_groups *groups)
     cs_map_clear(&groups->shared_mlids);
     *groups = (struct sa_groups){
         .changed = groups->changed, .announce = groups->announce, .listener = groups->listener};
+}
+
+bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
+                      const struct sa_client *asker, uint64_t *cost)
+{
+    size_t partitions = config_partition_count(view->config);
+    size_t part = view->mlid_count / 2 / partitions;
+    struct cs_map counts = {0};
+    size_t unused = 0;
+    size_t promised = 0;
+    uint16_t own = pkey & FABRIC_PKEY_BASE;
+
+    if (sa_store_count(&groups->store) < view->mlid_count / 2)
+        return true;
+    for (size_t index = 0; index < view->mlid_count; index++) {
+        const struct sa_group *group = sa_find_group_at(groups, (uint16_t)(SA_FIRST_MLID + index));
+        uint16_t holder = group ? ib_get(group->record, SA_MEMBER_PKEY) & FABRIC_PKEY_BASE : 0;
+
+        if (group)
+            cs_map_put(&counts, holder, sa_count_of(&counts, holder) + 1);
+        else
+            unused++;
+    }
+    for (size_t i = 0; partitions > 1 && i < partitions; i++) {
+        uint16_t key = sa_pkey_of(view, config_partition_at(view->config, i)) & FABRIC_PKEY_BASE;
+
+        promised += part - CS_MIN(part, sa_count_of(&counts, key));
+    }
+
+    bool is_owed_one = sa_partition_of(view, pkey) && sa_count_of(&counts, own) < part;
+    size_t held = CS_MAX(asker->memberships, partitions > 1 ? sa_count_of(&counts, own) : 0);
+    *cost += view->mlid_count;
+    cs_map_clear(&counts);
+    return (is_owed_one && partitions > 1) || (unused > promised && held < QUOTA_FACTOR * unused);
 }

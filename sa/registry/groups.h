@@ -51,6 +51,11 @@ struct sa_groups {
 struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid);
 /* One of the groups that have this MLID, or NULL. */
 struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid);
+/* Half of the MLIDs are set aside for the partitions, in equal parts. The rest go to whoever asks
+ * first, until the asker has four times as many as are left. Returns whether it may take another,
+ * and adds the work done to 'cost'. */
+bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
+                      const struct sa_client *asker, uint64_t *cost);
 /* Gives the record one of the first 'mlid_count' MLIDs. NULL if none is left. */
 struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, size_t mlid_count);
 /* The same, with the record's own MLID. NULL if that is not one of them. */

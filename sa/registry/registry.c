@@ -61,10 +61,8 @@ static void release_trap(struct sa_registry *registry, struct sa_client *client,
 static void review_held_traps(struct sa_registry *registry, cs_time now)
 {
     registry->traps_due = CS_NEVER;
-    for (uint32_t at = 0; at < registry->clients.store.end; at++) {
-        struct sa_client *client = registry->clients.store.items[at];
-
-        if (!client || !client->held_trap || client->is_away)
+    SA_EACH_ITEM(struct sa_client, client, at, &registry->clients.store) {
+        if (!client->held_trap || client->is_away)
             continue;
 
         fabric_port_id port = fabric_find_port(registry->view->fabric, client->guid);
@@ -163,10 +161,8 @@ static void announce_client(struct sa_registry *registry, uint16_t trap, fabric_
 /* Those who could see a port are told, so this goes by the view that still has it. */
 static void announce_departures(struct sa_registry *registry)
 {
-    for (uint32_t at = 0; at < registry->clients.store.end; at++) {
-        struct sa_client *client = registry->clients.store.items[at];
-
-        if (!client || !(client->gone || client->is_away) || !client->in_service)
+    SA_EACH_ITEM(struct sa_client, client, at, &registry->clients.store) {
+        if (!(client->gone || client->is_away) || !client->in_service)
             continue;
         client->in_service = false;
 
@@ -179,10 +175,8 @@ static void announce_arrivals(struct sa_registry *registry)
 {
     const struct fabric *fabric = registry->view->fabric;
 
-    for (uint32_t at = 0; at < registry->clients.store.end; at++) {
-        struct sa_client *client = registry->clients.store.items[at];
-
-        if (!client || client->in_service || client->is_away)
+    SA_EACH_ITEM(struct sa_client, client, at, &registry->clients.store) {
+        if (client->in_service || client->is_away)
             continue;
 
         fabric_port_id port = fabric_find_port(fabric, client->guid);

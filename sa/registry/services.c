@@ -67,11 +67,7 @@ void sa_services_purge(struct sa_services *services, cs_time now)
 {
     cs_time first_end = CS_NEVER;
 
-    for (uint32_t slot = 0; slot < services->store.end; slot++) {
-        const struct sa_service *service = services->store.items[slot];
-
-        if (!service)
-            continue;
+    SA_EACH_ITEM(const struct sa_service, service, slot, &services->store) {
         if (service->expires <= now || service->registrar->gone || service->provider->gone)
             sa_services_remove(services, slot);
         else

@@ -33,6 +33,12 @@ static inline size_t sa_store_count(const struct sa_store *store)
     return store->end - store->spare_count;
 }
 
+/* Declares 'slot' and 'item', and skips the free slots. The body may remove the item, but not
+ * break. */
+#define SA_EACH_ITEM(type, item, slot, store)                \
+    for (uint32_t slot = 0; (slot) < (store)->end; (slot)++) \
+        for (type *item = (store)->items[slot]; (item); (item) = NULL)
+
 /* Finds the slots that were filed under a hash. The caller tells true matches from false. */
 struct sa_index {
     struct cs_map heads;
@@ -49,6 +55,14 @@ void sa_index_clear(struct sa_index *index);
 #define SA_EACH_FILED(slot, index, hash)                                          \
     for (uint32_t slot = cs_map_get(&(index)->heads, hash); (slot) != SA_NO_SLOT; \
          (slot) = sa_index_next(index, slot))
+
+/* For a map of counts. */
+static inline uint32_t sa_count_of(const struct cs_map *counts, uint64_t key)
+{
+    uint32_t count = cs_map_get(counts, key);
+
+    return count == CS_MAP_NONE ? 0 : count;
+}
 
 uint64_t sa_hash(const void *bytes, size_t length);
 

@@ -22,13 +22,6 @@ struct report {
     uint64_t guid;   /* of the subscriber's port */
 };
 
-static uint32_t waiting_for(const struct sa_subscriptions *subscriptions, uint64_t guid)
-{
-    uint32_t count = cs_map_get(&subscriptions->waiting_by_guid, guid);
-
-    return count == CS_MAP_NONE ? 0 : count;
-}
-
 static void set_waiting(struct sa_subscriptions *subscriptions, uint64_t guid, uint32_t count)
 {
     if (count)
@@ -57,7 +50,8 @@ static void conclude(struct sa_subscriptions *subscriptions, const struct cs_req
     if (subscription && subscription->serial == report->serial)
         subscription->unanswered = !answered;
     subscriptions->has_silent |= !answered;
-    set_waiting(subscriptions, report->guid, waiting_for(subscriptions, report->guid) - 1);
+    set_waiting(subscriptions, report->guid,
+                sa_count_of(&subscriptions->waiting_by_guid, report->guid) - 1);
     sa_store_remove(&subscriptions->reports, request->subject);
 }
 
@@ -140,10 +134,8 @@ void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t sl
 
 void sa_subscriptions_purge(struct sa_subscriptions *subscriptions)
 {
-    for (uint32_t slot = 0; slot < subscriptions->store.end; slot++) {
-        const struct sa_subscription *subscription = subscriptions->store.items[slot];
-
-        if (subscription && subscription->client->gone)
+    SA_EACH_ITEM(const struct sa_subscription, subscription, slot, &subscriptions->store) {
+        if (subscription->client->gone)
             sa_subscriptions_remove(subscriptions, slot);
     }
 }
@@ -209,7 +201,7 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
 
     /* A port gets no more room than it leaves, so slow subscribers cannot crowd out the rest. */
     uint64_t guid = subscription->client->guid;
-    uint32_t waiting = waiting_for(subscriptions, guid);
+    uint32_t waiting = sa_count_of(&subscriptions->waiting_by_guid, guid);
     if (waiting >= MOST_REPORTS - sa_store_count(&subscriptions->reports)) {
         cs_count(subscriptions->overflowed);
         return;
@@ -232,11 +224,8 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
 void sa_subscriptions_publish(struct sa_subscriptions *subscriptions, const struct sa_view *view,
                               const struct sa_event *event)
 {
-    for (uint32_t slot = 0; slot < subscriptions->store.end; slot++) {
-        const struct sa_subscription *subscription = subscriptions->store.items[slot];
-
-        if (subscription && !subscription->client->gone &&
-            is_kind_wanted(subscription, event->notice.narrow) &&
+    SA_EACH_ITEM(const struct sa_subscription, subscription, slot, &subscriptions->store) {
+        if (!subscription->client->gone && is_kind_wanted(subscription, event->notice.narrow) &&
             is_source_wanted(subscription->inform, view, event))
             queue_report(subscriptions, slot, view, event);
     }

@@ -36,12 +36,6 @@ extern const struct sa_layout sa_node_layout, sa_port_layout, sa_switch_layout, 
     sa_pkey_layout, sa_alias_layout, sa_member_layout, sa_service_layout, sa_subscription_layout,
     sa_path_layout, sa_multipath_layout, sa_inform_layout, sa_class_layout;
 
-extern const struct sa_layout sa_opa_node_layout, sa_opa_port_layout, sa_opa_switch_layout,
-    sa_opa_link_layout, sa_opa_manager_layout, sa_opa_lft_layout, sa_opa_mft_layout,
-    sa_opa_pkey_layout, sa_opa_end_map_layout, sa_opa_port_map_layout, sa_opa_switch_map_layout,
-    sa_opa_buffer_layout, sa_opa_arbitration_layout, sa_opa_vf_layout, sa_opa_subscription_layout,
-    sa_opa_class_layout, sa_opa_trace_layout, sa_opa_fabric_layout;
-
 enum {
     SA_MOST_RANGES = 3
 };

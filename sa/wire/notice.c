@@ -1,6 +1,7 @@
 #include "sa/wire/notice.h"
 
 #include "cs/alloc.h"
+#include "opa/wire.h"
 
 #include <string.h>
 
@@ -11,6 +12,8 @@ enum {
     WIDE_ISSUER_AT = 16,
     WIDE_DETAILS_AT = 32,
 };
+
+_Static_assert((int)SA_OPA_NOTICE_SIZE == OPA_NOTICE_SIZE, "a whole Notice is kept");
 
 /* Where each detail of the traps from 'first' to 'last' lies in the two formats. */
 static const struct detail {

@@ -4,12 +4,11 @@
 #define FM_SA_WIRE_NOTICE_H
 
 #include "ib/family.h"
-#include "opa/wire.h"
 #include "sa/wire/wire.h"
 
 struct sa_notice {
     uint8_t narrow[SA_NOTICE_SIZE]; /* InfiniBand's, by which subscriptions are matched */
-    uint8_t wide[OPA_NOTICE_SIZE];
+    uint8_t wide[SA_OPA_NOTICE_SIZE];
 };
 
 /* The SA's own word on a port or a group: traps 64 to 67. */

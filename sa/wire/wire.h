@@ -17,6 +17,7 @@ enum {
     SA_RECORD_ALIGNMENT = 8,
     SA_GID_SIZE = 16,
     SA_MULTICAST_BYTE = 0xff,
+    SA_CAP2_SEND_ONLY_FULL_MEMBER = 1 << 12,
 
     /* In bytes, with the padding that a table gives them. */
     SA_NODE_SIZE = 112,
@@ -33,6 +34,15 @@ enum {
     SA_NOTICE_SIZE = 80,
     SA_LARGEST_RECORD = SA_SERVICE_SIZE,
     SA_LARGEST_OF_ANY_FORMAT = 408,
+
+    /* The records that both formats have are built in room for Omni-Path's, which are larger. */
+    SA_OPA_CLASS_SIZE = 80,
+    SA_OPA_NODE_SIZE = 120,
+    SA_OPA_PORT_SIZE = 384,
+    SA_OPA_SWITCH_SIZE = 96,
+    SA_OPA_LINK_SIZE = 16,
+    SA_OPA_MANAGER_SIZE = 40,
+    SA_OPA_NOTICE_SIZE = 96,
 };
 
 /* Records about the fabric begin with a LID, say which part they mean, and then hold an attribute

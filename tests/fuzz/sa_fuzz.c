@@ -1,8 +1,8 @@
 /* The SA, on snapshots of a small fabric of either family. An input is a row of acts: requests in
  * any format from any port, traps, reloads, changes of the fabric and passing time. */
+#include "sa/opa/wire.h"
 #include "sa/records/query.h"
 #include "sa/registry/journal.h"
-#include "sa/wire/opa_wire.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/stage.h"
 

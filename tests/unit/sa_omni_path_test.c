@@ -1,5 +1,5 @@
 /* The SA on Omni-Path. tests/fmsim/test_omni_path_sa.py has the vendor's tools read the records. */
-#include "sa/wire/opa_wire.h"
+#include "sa/opa/wire.h"
 #include "tests/support/registrant.h"
 
 #define APPLICATIONS UINT64_C(0xff12401b80010000)

@@ -1,7 +1,7 @@
 /* The components of Omni-Path's own records, in the order of their bits in the mask. Where the
  * mask has no bit for a field, a reserved component spans it. */
+#include "sa/opa/wire.h"
 #include "sa/wire/components.h"
-#include "sa/wire/opa_wire.h"
 
 #define LID FIELD("LID", 32)
 

@@ -1,10 +1,10 @@
-/* sa/wire/opa_wire.h - where the fields of Omni-Path's own SA records lie. Most begin with a 32-bit
+/* sa/opa/wire.h - where the fields of Omni-Path's own SA records lie. Most begin with a 32-bit
  * LID, and hold an attribute from SA_BLOCK_AT on, as an SMP has it. */
-#ifndef FM_SA_WIRE_OPA_WIRE_H
-#define FM_SA_WIRE_OPA_WIRE_H
+#ifndef FM_SA_OPA_WIRE_H
+#define FM_SA_OPA_WIRE_H
 
 #include "opa/wire.h"
-#include "sa/wire/wire.h"
+#include "sa/wire/filter.h"
 
 /* The rest have InfiniBand's ids. */
 enum sa_opa_attribute {
@@ -18,17 +18,8 @@ enum sa_opa_attribute {
     SA_OPA_ATTR_FABRIC_INFO = 0x8d,
 };
 
-/* In a GID, this with a LID in its low bits may stand for the GUID. */
-#define SA_OPA_LID_GUID (UINT64_C(0x00066a) << 40)
-
 /* In bytes, with the padding that a table gives them. */
 enum {
-    SA_OPA_CLASS_SIZE = 80,
-    SA_OPA_NODE_SIZE = 120,
-    SA_OPA_PORT_SIZE = 384,
-    SA_OPA_SWITCH_SIZE = 96,
-    SA_OPA_LINK_SIZE = 16,
-    SA_OPA_MANAGER_SIZE = 40,
     SA_OPA_MAP_SIZE = 40,
     SA_OPA_ARBITRATION_SIZE = 264,
     SA_OPA_BUFFER_SIZE = 144,
@@ -125,5 +116,11 @@ enum sa_opa_inform_field {
 
     SA_OPA_SUBSCRIPTION_NUMBER = IB_BYTES(4, 2), /* after the subscriber's LID */
 };
+
+extern const struct sa_layout sa_opa_node_layout, sa_opa_port_layout, sa_opa_switch_layout,
+    sa_opa_link_layout, sa_opa_manager_layout, sa_opa_lft_layout, sa_opa_mft_layout,
+    sa_opa_pkey_layout, sa_opa_end_map_layout, sa_opa_port_map_layout, sa_opa_switch_map_layout,
+    sa_opa_buffer_layout, sa_opa_arbitration_layout, sa_opa_vf_layout, sa_opa_subscription_layout,
+    sa_opa_class_layout, sa_opa_trace_layout, sa_opa_fabric_layout;
 
 #endif
