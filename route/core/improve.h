@@ -6,10 +6,9 @@
 
 struct route_improver {
     struct route_prices prices;
-    struct route_turns
-        *turns;       /* admits into these; if NULL, any turn that is not blocked will do */
-    float least_gain; /* for each unit of traffic moved */
-    uint64_t steps;   /* counts the work done */
+    struct route_turns *turns; /* gets the new dependencies; if NULL, any unblocked one will do */
+    float least_gain;          /* for each unit of traffic moved */
+    uint64_t steps;            /* counts the work done */
 
     /* Scratch space. */
     float *onward; /* for each switch: the least that its route can cost */

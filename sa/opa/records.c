@@ -16,16 +16,15 @@
 /* What an end port of Omni-Path has in common with one of InfiniBand. */
 static void offer_narrow_port(struct sa_query *query, fabric_port_id id)
 {
-    fabric_lid lid = sa_lid_of(query->view, id);
+    const struct fabric_port *port = &query->view->fabric->ports[id];
+    const struct fabric_port_settings *settings = &port->info.settings;
     uint8_t record[SA_PORT_SIZE] = {0};
     uint8_t *data = record + SA_ATTRIBUTE_AT;
 
-    const struct fabric_port *port = &query->view->fabric->ports[id];
-    const struct fabric_port_settings *settings = &port->info.settings;
-    ib_put(record, SA_RECORD_LID, lid);
+    ib_put(record, SA_RECORD_LID, settings->lid);
     ib_put(record, SA_PORT_NUMBER, port->number);
     ib_put(data, IB_PORT_PREFIX, settings->prefix);
-    ib_put(data, IB_PORT_LID, lid);
+    ib_put(data, IB_PORT_LID, settings->lid);
     ib_put(data, IB_PORT_LMC, settings->lmc);
     ib_put(data, IB_PORT_SM_LID, settings->sm_lid);
     ib_put(data, IB_PORT_SM_SL, settings->sm_sl);
@@ -41,27 +40,29 @@ static void offer_narrow_port(struct sa_query *query, fabric_port_id id)
 
 /* ---- Tables. A block that is not known has no record ---- */
 
-static void offer_block(struct sa_query *query, fabric_port_id port, uint16_t attribute,
-                        uint32_t index, uint8_t *record)
+static void offer_block(struct sa_query *query, fabric_port_id port, uint32_t index,
+                        uint8_t *record)
 {
     ib_put(record, SA_OPA_LID, sa_lid_of(query->view, port));
     query->cost++;
     if (sa_filter_accepts(&query->filter, record) &&
-        opa_table_block(query->view->fabric, port, attribute, index, record + SA_BLOCK_AT))
+        opa_table_block(query->view->fabric, port, query->kind->smp_attribute, index,
+                        record + SA_BLOCK_AT))
         sa_emit(query, record);
 }
 
-static void offer_of_end_port(struct sa_query *query, fabric_port_id port, uint16_t attribute)
+static void offer_of_end_port(struct sa_query *query, fabric_port_id port)
 {
     uint8_t record[SA_OPA_MAP_SIZE] = {0};
 
-    offer_block(query, port, attribute, 0, record);
+    offer_block(query, port, 0, record);
 }
 
-static void offer_of_ports(struct sa_query *query, fabric_port_id end_port, uint16_t attribute,
-                           unsigned sections)
+static void offer_of_ports(struct sa_query *query, fabric_port_id end_port)
 {
     const struct fabric *fabric = query->view->fabric;
+    unsigned sections =
+        query->kind->smp_attribute == UMAD_SM_ATTR_VL_ARB_TABLE ? OPA_ARBITRATION_SECTIONS : 1;
 
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
         for (unsigned section = 0; section < sections; section++) {
@@ -69,39 +70,9 @@ static void offer_of_ports(struct sa_query *query, fabric_port_id end_port, uint
 
             ib_put(record, SA_OPA_PORT, fabric->ports[port].number);
             ib_put(record, SA_OPA_SECTION, section);
-            offer_block(query, port, attribute, section, record);
+            offer_block(query, port, section, record);
         }
     }
-}
-
-static void offer_sl_to_sc(struct sa_query *query, fabric_port_id end_port)
-{
-    offer_of_end_port(query, end_port, OPA_ATTR_SL_TO_SC);
-}
-
-static void offer_sc_to_sl(struct sa_query *query, fabric_port_id end_port)
-{
-    offer_of_end_port(query, end_port, OPA_ATTR_SC_TO_SL);
-}
-
-static void offer_sc_to_vlt(struct sa_query *query, fabric_port_id end_port)
-{
-    offer_of_ports(query, end_port, OPA_ATTR_SC_TO_VLT, 1);
-}
-
-static void offer_sc_to_vlnt(struct sa_query *query, fabric_port_id end_port)
-{
-    offer_of_ports(query, end_port, OPA_ATTR_SC_TO_VLNT, 1);
-}
-
-static void offer_buffers(struct sa_query *query, fabric_port_id end_port)
-{
-    offer_of_ports(query, end_port, OPA_ATTR_BUFFER_CONTROL, 1);
-}
-
-static void offer_arbitration(struct sa_query *query, fabric_port_id end_port)
-{
-    offer_of_ports(query, end_port, UMAD_SM_ATTR_VL_ARB_TABLE, OPA_ARBITRATION_SECTIONS);
 }
 
 static void offer_sc_to_sc(struct sa_query *query, fabric_port_id end_port)
@@ -119,7 +90,7 @@ static void offer_sc_to_sc(struct sa_query *query, fabric_port_id end_port)
                 continue;
             ib_put(record, SA_OPA_PORT, fabric->ports[in].number);
             ib_put(record, SA_OPA_MAP_EXIT, fabric->ports[out].number);
-            offer_block(query, out, OPA_ATTR_SC_TO_SC, fabric->ports[in].number, record);
+            offer_block(query, out, fabric->ports[in].number, record);
         }
     }
 }
@@ -147,8 +118,7 @@ static void offer_mft(struct sa_query *query, fabric_port_id end_port)
 
             ib_put(record, SA_OPA_MFT_POSITION, position);
             ib_put(record, SA_OPA_MFT_BLOCK, block);
-            offer_block(query, node->first_port, UMAD_SM_ATTR_MCAST_FT,
-                        block * SA_OPA_MFT_POSITIONS + position, record);
+            offer_block(query, node->first_port, block * SA_OPA_MFT_POSITIONS + position, record);
         }
     }
 }
@@ -375,8 +345,11 @@ static const struct sa_places opa_places = {
     {                                                            \
         attribute, &(layout), __VA_ARGS__, .managers_only = true \
     }
-#define BY_PORT(attribute, layout, lister) \
-    MANAGERS_ONLY(attribute, layout, lister, .by_switch_port = SA_OPA_BY_PORT)
+#define TABLE(attribute, layout, lister, table) \
+    MANAGERS_ONLY(attribute, layout, lister, .smp_attribute = (table))
+#define PORT_TABLE(attribute, layout, table)                                   \
+    MANAGERS_ONLY(attribute, layout, offer_of_ports, .smp_attribute = (table), \
+                  .by_switch_port = SA_OPA_BY_PORT)
 
 static const struct sa_kind *const opa_kinds[] = {
     &(const struct sa_kind){UMAD_ATTR_CLASS_PORT_INFO, &sa_opa_class_layout,
@@ -388,16 +361,16 @@ static const struct sa_kind *const opa_kinds[] = {
     MANAGERS_ONLY(UMAD_SA_ATTR_LINK_REC, sa_opa_link_layout, sa_list_links, sa_open_links),
     MANAGERS_ONLY(UMAD_SA_ATTR_SM_INFO_REC, sa_opa_manager_layout, sa_list_sm_info),
     MANAGERS_ONLY(UMAD_SA_ATTR_LINEAR_FT_REC, sa_opa_lft_layout, sa_list_lft),
-    MANAGERS_ONLY(UMAD_SA_ATTR_MCAST_FT_REC, sa_opa_mft_layout, offer_mft),
+    TABLE(UMAD_SA_ATTR_MCAST_FT_REC, sa_opa_mft_layout, offer_mft, UMAD_SM_ATTR_MCAST_FT),
     MANAGERS_ONLY(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_opa_pkey_layout, sa_list_pkeys,
                   .by_switch_port = SA_PKEY_BY_PORT),
-    BY_PORT(UMAD_SA_ATTR_VL_ARB_REC, sa_opa_arbitration_layout, offer_arbitration),
-    BY_PORT(SA_OPA_ATTR_BUFFER_CONTROL, sa_opa_buffer_layout, offer_buffers),
-    MANAGERS_ONLY(SA_OPA_ATTR_SL_TO_SC, sa_opa_end_map_layout, offer_sl_to_sc),
-    MANAGERS_ONLY(SA_OPA_ATTR_SC_TO_SL, sa_opa_end_map_layout, offer_sc_to_sl),
-    MANAGERS_ONLY(SA_OPA_ATTR_SC_TO_SC, sa_opa_switch_map_layout, offer_sc_to_sc),
-    BY_PORT(SA_OPA_ATTR_SC_TO_VLT, sa_opa_port_map_layout, offer_sc_to_vlt),
-    BY_PORT(SA_OPA_ATTR_SC_TO_VLNT, sa_opa_port_map_layout, offer_sc_to_vlnt),
+    PORT_TABLE(UMAD_SA_ATTR_VL_ARB_REC, sa_opa_arbitration_layout, UMAD_SM_ATTR_VL_ARB_TABLE),
+    PORT_TABLE(SA_OPA_ATTR_BUFFER_CONTROL, sa_opa_buffer_layout, OPA_ATTR_BUFFER_CONTROL),
+    TABLE(SA_OPA_ATTR_SL_TO_SC, sa_opa_end_map_layout, offer_of_end_port, OPA_ATTR_SL_TO_SC),
+    TABLE(SA_OPA_ATTR_SC_TO_SL, sa_opa_end_map_layout, offer_of_end_port, OPA_ATTR_SC_TO_SL),
+    TABLE(SA_OPA_ATTR_SC_TO_SC, sa_opa_switch_map_layout, offer_sc_to_sc, OPA_ATTR_SC_TO_SC),
+    PORT_TABLE(SA_OPA_ATTR_SC_TO_VLT, sa_opa_port_map_layout, OPA_ATTR_SC_TO_VLT),
+    PORT_TABLE(SA_OPA_ATTR_SC_TO_VLNT, sa_opa_port_map_layout, OPA_ATTR_SC_TO_VLNT),
     MANAGERS_ONLY(UMAD_SA_ATTR_TRACE_REC, sa_opa_trace_layout, .open = trace_path,
                   .only_method = UMAD_SA_METHOD_GET_TRACE_TABLE),
     MANAGERS_ONLY(SA_OPA_ATTR_FABRIC_INFO, sa_opa_fabric_layout, .open = describe_fabric,

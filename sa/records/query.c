@@ -233,8 +233,7 @@ void sa_query_close(struct sa_query *query)
     query->request = NULL;
 }
 
-/* NULL if the reply has no room for another record. */
-static uint8_t *append(struct sa_query *query, const uint8_t *record)
+uint8_t *sa_emit(struct sa_query *query, const uint8_t *record)
 {
     size_t size = query->kind->layout->size;
     size_t at = IB_SA_DATA + query->count * size;
@@ -249,14 +248,9 @@ static uint8_t *append(struct sa_query *query, const uint8_t *record)
     return memcpy(query->reply + at, record, size);
 }
 
-void sa_emit(struct sa_query *query, const uint8_t *record)
-{
-    append(query, record);
-}
-
 void sa_show(struct sa_query *query, const uint8_t *record)
 {
-    uint8_t *added = append(query, record);
+    uint8_t *added = sa_emit(query, record);
 
     if (added && !query->trusted)
         sa_layout_redact(query->kind->layout, added);

@@ -4,10 +4,68 @@
 #define FM_SA_RECORDS_QUERY_H
 
 #include "sa/fair_queue.h"
-#include "sa/records/format.h"
 #include "sa/records/path.h"
 #include "sa/registry/registry.h"
 #include "sa/wire/filter.h"
+
+struct sa_inform_field_pair {
+    ib_field narrow, wide;
+    bool is_lid;
+};
+
+/* Where a format has what the records of both have. */
+struct sa_places {
+    ib_field lid;
+    ib_field port;
+    size_t attribute_at; /* in Node, PortInfo, SwitchInfo and SMInfo records */
+    ib_field link_to_port;
+    ib_field link_to_lid;
+    ib_field lft_block;
+    ib_field pkey_block;
+    ib_field pkey_port;
+    size_t description_at;
+    uint64_t node_by_port_guid;
+
+    /* Within the attribute. */
+    ib_field system_guid;
+    ib_field node_guid;
+    ib_field port_guid;
+    ib_field partition_cap;
+    ib_field device_id;
+    ib_field revision;
+    ib_field local_port;
+    ib_field vendor_id;
+    ib_field m_key;
+    ib_field reregister;
+    ib_field capabilities;
+    ib_field capabilities2;
+    ib_field sm_priority;
+    ib_field sm_state;
+    size_t port_info_size;
+    size_t switch_info_size;
+
+    /* Only where InformInfo differs from InfiniBand's. */
+    ib_field subscription_number;
+    const struct sa_inform_field_pair *inform_fields; /* ends with an empty one */
+};
+
+/* An InfiniBand subnet has one format. On Omni-Path, hosts ask in InfiniBand's for paths, groups
+ * and services, and tools ask in Omni-Path's own. */
+struct sa_format {
+    uint8_t base_version;
+    uint8_t class_version;
+    uint8_t smp_version;
+    bool may_be_short;      /* a request's missing tail reads as zero */
+    uint32_t capabilities2; /* in ClassPortInfo */
+    const struct sa_places *places;
+    const struct sa_kind *const *kinds; /* ends with NULL */
+};
+
+extern const struct sa_places sa_ib_places;
+extern const struct sa_format sa_ib_on_opa_format, sa_opa_format; /* in sa/opa/ */
+
+/* NULL if a subnet of that family does not have the request's format. */
+const struct sa_format *sa_format_of(const struct ib_family *family, const uint8_t *request);
 
 /* What became of a request; each has a counter. */
 enum sa_outcome {
@@ -75,6 +133,7 @@ struct sa_kind {
     sa_action *set;
     sa_action *remove;
     uint64_t by_switch_port; /* components that are ignored if the LID is not a switch's */
+    uint16_t smp_attribute;  /* whose blocks an Omni-Path table's records hold */
     uint8_t only_method;     /* if 'open' is not for Get and GetTable */
     bool no_table;
     bool managers_only;
@@ -107,7 +166,7 @@ void sa_query_close(struct sa_query *query);
 
 /* Adds a record to the reply: as it is; without its secrets, unless the caller is trusted; or the
  * same, but only if it matches the query. */
-void sa_emit(struct sa_query *query, const uint8_t *record);
+uint8_t *sa_emit(struct sa_query *query, const uint8_t *record);
 void sa_show(struct sa_query *query, const uint8_t *record);
 void sa_offer(struct sa_query *query, const uint8_t *record);
 /* The search will take care of these components itself. */

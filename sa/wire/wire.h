@@ -9,7 +9,6 @@
 
 #define SA_STATUS(name) (UMAD_SA_STATUS_##name << 8)
 #define SA_COMPONENT(bit) (UINT64_C(1) << (bit))
-#define SA_TRUSTED_KEY UINT64_C(1) /* unless the key file has another */
 
 enum {
     SA_QP = 1,

@@ -5,6 +5,8 @@
 #include "sa/wire/wire.h"
 #include "tests/support/rig.h"
 
+#define SA_TRUSTED_KEY UINT64_C(1) /* unless the key file has another */
+
 enum {
     CALL_NO_RESOURCES = 0x0100,
     CALL_INVALID = 0x0200,

@@ -1,4 +1,5 @@
 /* The SA_Key, and requests that are made in another's name. */
+#include "opa/wire.h"
 #include "sa/wire/notice.h"
 #include "tests/support/registrant.h"
 
