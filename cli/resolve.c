@@ -121,7 +121,7 @@ static uint8_t *services_of(void *self, const char *name, size_t *count)
     return reply.records;
 }
 
-static bool path_of(void *self, const struct sa_path_wish *wish, uint8_t *record)
+static bool path_of(void *self, const struct sa_path_request *wish, uint8_t *record)
 {
     struct sa_source *source = self;
     struct cli_sa_question question = {

@@ -5,7 +5,7 @@
 #include "fabric/census.h"
 #include "fabric/format/dump.h"
 #include "fabric/names.h"
-#include "route/quality/quality.h"
+#include "route/quality.h"
 #include "route/unicast.h"
 #include "route/verify/check.h"
 #include "sm/plan/hints.h"
@@ -48,7 +48,7 @@ static void route(struct rehearsal *rehearsal)
     struct route_tables *plan = &rehearsal->plan;
 
     route_tables_free(plan);
-    *plan = route_unicast(&rehearsal->job, ROUTE_KEEPING);
+    *plan = route_unicast(&rehearsal->job, ROUTE_REPAIR);
     rehearsal->job.trees = plan->trees;
     rehearsal->passed = route_check(&rehearsal->job, plan->by_node, &rehearsal->verdict);
     FABRIC_EACH_NODE(id, fabric) {

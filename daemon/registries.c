@@ -82,7 +82,7 @@ static fabric_port_id port_with_guid(const struct snapshot_source *source, uint6
     return fabric_find_port(source->view->fabric, guid);
 }
 
-static bool path_of(void *self, const struct sa_path_wish *wish, uint8_t *record)
+static bool path_of(void *self, const struct sa_path_request *wish, uint8_t *record)
 {
     const struct snapshot_source *source = self;
     const struct sa_view *view = source->view;

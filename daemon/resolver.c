@@ -17,16 +17,16 @@ static json_t *blank_row(const char *name, const char *kind)
                      "service_id", "path", "error");
 }
 
-static struct sa_path_wish wish_for(uint64_t prefix, uint64_t guid)
+static struct sa_path_request wish_for(uint64_t prefix, uint64_t guid)
 {
-    struct sa_path_wish wish = {.components = IB_PATH_BY_DGID};
+    struct sa_path_request wish = {.components = IB_PATH_BY_DGID};
 
     ib_put(wish.record, IB_PATH_DGID_PREFIX, prefix);
     ib_put(wish.record, IB_PATH_DGID_GUID, guid);
     return wish;
 }
 
-static bool add_path(const struct daemon_resolver *resolver, const struct sa_path_wish *wish,
+static bool add_path(const struct daemon_resolver *resolver, const struct sa_path_request *wish,
                      json_t *row)
 {
     uint8_t record[IB_PATH_RECORD_SIZE] = {0};
@@ -50,7 +50,7 @@ static json_t *resolve_address(const struct daemon_resolver *resolver, const cha
 {
     uint8_t gid[SA_GID_SIZE];
     uint64_t guid;
-    struct sa_path_wish wish;
+    struct sa_path_request wish;
 
     if (daemon_parse_gid(name, gid))
         wish = wish_for(ib_get(gid, SA_GID_PREFIX), ib_get(gid, SA_GID_GUID));
@@ -69,7 +69,7 @@ static json_t *resolve_address(const struct daemon_resolver *resolver, const cha
 static json_t *resolve_node(const struct daemon_resolver *resolver, const char *name,
                             struct cs_error *error)
 {
-    struct sa_path_wish wish = {.components = IB_PATH_BY_DLID};
+    struct sa_path_request wish = {.components = IB_PATH_BY_DLID};
     struct fabric_match match;
 
     if (!resolver->directory || !fabric_directory_find(resolver->directory, name, &match, error))
@@ -91,9 +91,9 @@ static json_t *resolve_instance(const struct daemon_resolver *resolver, const ch
     json_t *row = blank_row(name, "service");
     uint64_t pkey = ib_get(service, SA_SERVICE_PKEY);
     uint64_t prefix = ib_get(service, SA_SERVICE_PREFIX);
-    const struct sa_path_wish plain =
+    const struct sa_path_request plain =
         wish_for(prefix ? prefix : resolver->prefix, ib_get(service, SA_SERVICE_GUID));
-    struct sa_path_wish wish = plain;
+    struct sa_path_request wish = plain;
 
     wish.components |= IB_PATH_BY_SERVICE_ID | (pkey & FABRIC_PKEY_BASE ? IB_PATH_BY_PKEY : 0);
     ib_put(wish.record, IB_PATH_SERVICE_ID, ib_get(service, SA_SERVICE_ID));

@@ -15,7 +15,7 @@ struct daemon_resolver {
     /* The ServiceRecords with this name, for the caller to free. */
     uint8_t *(*services)(void *source, const char *name, size_t *count);
     /* Fills a zeroed record with the path from here to the wish's DGID or DLID. */
-    bool (*path)(void *source, const struct sa_path_wish *wish, uint8_t *record);
+    bool (*path)(void *source, const struct sa_path_request *wish, uint8_t *record);
 
     /* Private; they start zeroed. */
     bool asked_for_nodes;

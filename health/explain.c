@@ -381,7 +381,7 @@ static void ask_for_path(const struct health_scene *scene, struct fabric_match f
                          struct fabric_match to, uint64_t pkey, struct health_way *way)
 {
     const struct sa_view *view = scene->view;
-    struct sa_path_wish wish = {.components = pkey ? IB_PATH_BY_PKEY : 0};
+    struct sa_path_request wish = {.components = pkey ? IB_PATH_BY_PKEY : 0};
     struct sa_path_end ends[] = {sa_path_end_at(view, from.port), sa_path_end_at(view, to.port)};
     struct config_path_query query = {
         .from = from.port, .to = to.port, .pkey = pkey ? &pkey : NULL};

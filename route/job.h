@@ -31,7 +31,7 @@ struct route_hints {
     size_t host_count;
 };
 
-struct route_notes;
+struct route_cache;
 
 struct route_job {
     const struct fabric *fabric;   /* links marked 'unrouted' are left out */
@@ -40,7 +40,7 @@ struct route_job {
     unsigned lanes;           /* that every link between switches has for routing; 0 counts as 1 */
     struct route_trees trees; /* the router keeps those that it can; the checker proves them */
     struct route_hints hints;
-    const struct route_notes *notes; /* from an earlier plan; may be NULL */
+    const struct route_cache *cache; /* from an earlier plan; may be NULL */
     uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFTING step moves; 0 for no limit */
 
     bool saves_memory; /* do without an exact count of shift traffic, as a large fabric must */

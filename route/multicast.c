@@ -20,7 +20,7 @@ struct route_multicast {
     struct route_trees trees;
     struct fabric_lft **lfts;
     struct route_unseen_groups *unseen;   /* takes the trees' place, unless it is NULL */
-    fabric_port_id *ways_up[ROUTE_TREES]; /* for each node; found when first needed */
+    fabric_port_id *uplinks[ROUTE_TREES]; /* for each node; found when first needed */
     struct fabric_table **tables;
     struct junction *junctions;
     fabric_node_id *visited;
@@ -63,7 +63,7 @@ void route_multicast_destroy(struct route_multicast *multicast)
     }
     free(multicast->lfts);
     for (size_t tree = 0; tree < ROUTE_TREES; tree++)
-        free(multicast->ways_up[tree]);
+        free(multicast->uplinks[tree]);
     free(multicast->visited);
     free(multicast->junctions);
     free(multicast->tables);
@@ -71,43 +71,43 @@ void route_multicast_destroy(struct route_multicast *multicast)
 }
 
 /* Tables that could not all be written may hold a forwarding loop. */
-static void break_rings(const struct fabric *fabric, fabric_port_id *ways_up)
+static void break_cycles(const struct fabric *fabric, fabric_port_id *uplinks)
 {
     fabric_node_id *walked_from = cs_alloc(fabric->node_count, sizeof(*walked_from));
 
     FABRIC_EACH_NODE(start, fabric) {
         fabric_node_id node = start;
 
-        while (ways_up[node] != FABRIC_NONE && !walked_from[node]) {
+        while (uplinks[node] != FABRIC_NONE && !walked_from[node]) {
             walked_from[node] = start + 1;
-            node = fabric_neighbour(fabric, ways_up[node]);
+            node = fabric_neighbour(fabric, uplinks[node]);
         }
         if (walked_from[node] == start + 1)
-            ways_up[node] = FABRIC_NONE;
+            uplinks[node] = FABRIC_NONE;
     }
     free(walked_from);
 }
 
-static const fabric_port_id *ways_up_for(struct route_multicast *multicast, uint32_t group)
+static const fabric_port_id *uplinks_for(struct route_multicast *multicast, uint32_t group)
 {
     const struct fabric *fabric = multicast->fabric;
     size_t tree = (FABRIC_FIRST_MLID + group) % ROUTE_TREES;
     fabric_lid lid = multicast->unseen ? 0 : multicast->trees.lids[tree];
 
-    if (multicast->ways_up[tree])
-        return multicast->ways_up[tree];
+    if (multicast->uplinks[tree])
+        return multicast->uplinks[tree];
 
-    fabric_port_id *ways_up = cs_alloc(fabric->node_count, sizeof(*ways_up));
+    fabric_port_id *uplinks = cs_alloc(fabric->node_count, sizeof(*uplinks));
     FABRIC_EACH_NODE(id, fabric) {
         const struct fabric_lft *lft = lid ? multicast->lfts[id] : NULL;
         fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(lft, lid));
         bool leads_on =
             exit != FABRIC_NONE && fabric_is_trunk(fabric, exit) && !fabric->ports[exit].unrouted;
 
-        ways_up[id] = leads_on ? exit : FABRIC_NONE;
+        uplinks[id] = leads_on ? exit : FABRIC_NONE;
     }
-    break_rings(fabric, ways_up);
-    return multicast->ways_up[tree] = ways_up;
+    break_cycles(fabric, uplinks);
+    return multicast->uplinks[tree] = uplinks;
 }
 
 static void forward(struct route_multicast *multicast, uint32_t group, fabric_port_id out)
@@ -125,14 +125,14 @@ static bool reach(struct route_multicast *multicast, fabric_node_id node)
     return true;
 }
 
-static void climb(struct route_multicast *multicast, const fabric_port_id *ways_up,
+static void climb(struct route_multicast *multicast, const fabric_port_id *uplinks,
                   fabric_node_id node)
 {
     bool is_new = reach(multicast, node);
 
     multicast->junctions[node].has_members = true;
-    while (is_new && ways_up[node] != FABRIC_NONE) {
-        fabric_node_id above = fabric_neighbour(multicast->fabric, ways_up[node]);
+    while (is_new && uplinks[node] != FABRIC_NONE) {
+        fabric_node_id above = fabric_neighbour(multicast->fabric, uplinks[node]);
 
         is_new = reach(multicast, above);
         multicast->junctions[above].branches++;
@@ -156,7 +156,7 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
                          const struct route_member *members, size_t count)
 {
     const struct fabric *fabric = multicast->fabric;
-    const fabric_port_id *ways_up = ways_up_for(multicast, group);
+    const fabric_port_id *uplinks = uplinks_for(multicast, group);
 
     multicast->visit++;
     multicast->visited_count = 0;
@@ -172,7 +172,7 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
         else
             route_mft_take_block(fabric, multicast->tables, fabric->ports[exit].node,
                                  group / FABRIC_MFT_BLOCK);
-        climb(multicast, ways_up, fabric->ports[exit].node);
+        climb(multicast, uplinks, fabric->ports[exit].node);
     }
     if (multicast->unseen) {
         route_unseen_groups_join(multicast->unseen, group, multicast->visited,
@@ -180,15 +180,15 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
         return;
     }
     for (uint32_t i = 0; i < multicast->visited_count; i++) {
-        if (ways_up[multicast->visited[i]] == FABRIC_NONE)
+        if (uplinks[multicast->visited[i]] == FABRIC_NONE)
             mark_stem(multicast, multicast->visited[i]);
     }
     for (uint32_t i = 0; i < multicast->visited_count; i++) {
         fabric_node_id node = multicast->visited[i];
 
         if (!multicast->junctions[node].is_stem) {
-            forward(multicast, group, ways_up[node]);
-            forward(multicast, group, fabric->ports[ways_up[node]].peer);
+            forward(multicast, group, uplinks[node]);
+            forward(multicast, group, fabric->ports[uplinks[node]].peer);
         }
     }
 }
@@ -201,11 +201,11 @@ struct fabric_table **route_multicast_table(struct route_multicast *multicast, f
 bool route_multicast_on_tree(struct route_multicast *multicast, uint32_t group, fabric_port_id port)
 {
     const struct fabric *fabric = multicast->fabric;
-    const fabric_port_id *ways_up = ways_up_for(multicast, group);
+    const fabric_port_id *uplinks = uplinks_for(multicast, group);
     fabric_port_id peer = fabric->ports[port].peer;
 
     if (multicast->unseen)
         return fabric_mft_has(fabric, multicast->tables[fabric->ports[port].node], group, port);
     return peer != FABRIC_NONE &&
-           (ways_up[fabric->ports[port].node] == port || ways_up[fabric->ports[peer].node] == peer);
+           (uplinks[fabric->ports[port].node] == port || uplinks[fabric->ports[peer].node] == peer);
 }

@@ -14,11 +14,11 @@ static void router_init(struct route_router *router, const struct route_job *job
 {
     *router =
         (struct route_router){.job = job, .graph = route_graph_build(job->fabric, job->lanes)};
-    router->targets = route_targets_list(job, &router->graph);
+    router->dests = route_dests_list(job, &router->graph);
     router->shape = route_shape_find(job, &router->graph);
-    router->turns = route_turns_create(&router->graph);
-    router->column = route_column_create(&router->graph);
-    router->backbone = (struct route_backbone){
+    router->cdg = route_cdg_create(&router->graph);
+    router->tree = route_sink_create(&router->graph);
+    router->escape = (struct route_escape_tree){
         .links = cs_alloc(router->graph.switch_count, sizeof(uint32_t)),
         .order = cs_alloc(router->graph.switch_count, sizeof(uint32_t)),
         .root = ROUTE_NONE,
@@ -27,31 +27,30 @@ static void router_init(struct route_router *router, const struct route_job *job
 
 static void router_free(struct route_router *router)
 {
-    free(router->backbone.links);
-    free(router->backbone.order);
-    route_column_free(&router->column);
-    route_turns_free(&router->turns);
-    route_survey_free(&router->survey);
-    route_rows_free(&router->rows);
+    free(router->escape.links);
+    free(router->escape.order);
+    route_sink_free(&router->tree);
+    route_cdg_free(&router->cdg);
+    route_usage_free(&router->usage);
+    route_lfts_free(&router->lfts);
     route_shape_free(&router->shape);
-    route_targets_free(&router->targets);
+    route_dests_free(&router->dests);
     route_graph_free(&router->graph);
 }
 
 static void recall_root(struct route_router *router)
 {
-    const struct route_target *target =
-        route_target_of(&router->targets, router->job->trees.lids[0]);
+    const struct route_dest *dest = route_dest_of(&router->dests, router->job->trees.lids[0]);
 
-    if (target && target->exit == 0)
-        router->backbone.root = target->home;
+    if (dest && dest->exit == 0)
+        router->escape.root = dest->egress;
 }
 
-static void route_from_nothing(struct route_router *router)
+static void route_from_scratch(struct route_router *router)
 {
-    route_rows_free(&router->rows);
-    router->rows = route_rows_empty(&router->graph, router->job->top);
-    route_afresh(router);
+    route_lfts_free(&router->lfts);
+    router->lfts = route_lfts_empty(&router->graph, router->job->top);
+    route_initial(router);
 }
 
 static uint64_t entries_needed(const struct route_router *router)
@@ -59,37 +58,38 @@ static uint64_t entries_needed(const struct route_router *router)
     const struct route_graph *graph = &router->graph;
     uint64_t entries = 0;
 
-    for (uint32_t i = 0; i < router->targets.count; i++)
-        entries += graph->island_sizes[graph->switches[router->targets.all[i].home].island] - 1;
+    for (uint32_t i = 0; i < router->dests.count; i++)
+        entries +=
+            graph->component_sizes[graph->switches[router->dests.all[i].egress].component] - 1;
     return entries;
 }
 
 /* Where most of the fabric is new, filling gaps one by one would be slow and balance it badly. But
  * only on a tree do routes that were planned from nothing fit beside those that hosts are using. */
-static void route_keeping(struct route_router *router, const struct route_rows *present)
+static void keep_and_repair(struct route_router *router, const struct route_lfts *present)
 {
     uint64_t needed = entries_needed(router);
-    uint32_t owned = router->targets.count;
+    uint32_t owned = router->dests.count;
 
-    router->rows = route_rows_share(present);
-    route_targets_add_departed(&router->targets, router->job, &router->graph);
-    if (route_notes_resurvey(router->job->notes, router)) {
-        router->relies_on_notes = true;
-        route_mend(router, true);
+    router->lfts = route_lfts_share(present);
+    route_dests_add_departed(&router->dests, router->job, &router->graph);
+    if (route_cache_update_usage(router->job->cache, router)) {
+        router->relies_on_cache = true;
+        route_repair(router, true);
         return;
     }
-    route_resurvey(router);
+    route_update_usage(router);
 
-    bool had_routes = router->survey.entries > 0;
-    if (2 * router->survey.entries < needed && (router->shape.levels || !router->survey.pairs)) {
-        route_targets_truncate(&router->targets, owned);
-        route_from_nothing(router);
+    bool had_routes = router->usage.entries > 0;
+    if (2 * router->usage.entries < needed && (router->shape.levels || !router->usage.pairs)) {
+        route_dests_truncate(&router->dests, owned);
+        route_from_scratch(router);
         if (!had_routes)
             return;
         route_restore(router, present, false);
-        route_resurvey(router);
+        route_update_usage(router);
     }
-    route_mend(router, true);
+    route_repair(router, true);
 }
 
 static bool has_tables(const struct fabric *fabric)
@@ -107,26 +107,26 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     const struct route_job *job = router->job;
 
     if (!has_tables(job->fabric)) {
-        route_from_nothing(router);
-        plan->lids_changed = router->targets.count;
+        route_from_scratch(router);
+        plan->lids_changed = router->dests.count;
         return;
     }
 
-    struct route_rows present = route_rows_present(&router->graph, job->fabric, job->top);
-    if (mode == ROUTE_AFRESH) {
-        route_from_nothing(router);
+    struct route_lfts present = route_lfts_present(&router->graph, job->fabric, job->top);
+    if (mode == ROUTE_INITIAL) {
+        route_from_scratch(router);
     } else {
         recall_root(router);
-        route_keeping(router, &present);
+        keep_and_repair(router, &present);
     }
-    if (mode == ROUTE_DRIFTING && !route_is_cancelled(job))
+    if (mode == ROUTE_DRIFT && !route_is_cancelled(job))
         route_drift(router);
-    route_account(router, &present, plan);
-    route_rows_free(&present);
+    route_diff(router, &present, plan);
+    route_lfts_free(&present);
 }
 
 static struct route_tables make_plan(const struct route_job *job, enum route_mode mode,
-                                     bool *relies_on_notes)
+                                     bool *relies_on_cache)
 {
     struct route_router router;
     struct route_tables plan = {
@@ -138,15 +138,15 @@ static struct route_tables make_plan(const struct route_job *job, enum route_mod
     router_init(&router, job);
     if (router.graph.switch_count) {
         plan_routes(&router, mode, &plan);
-        plan.trees = route_span_trees(&router, mode != ROUTE_KEEPING);
-        plan.root = router.graph.switches[router.backbone.root].node;
+        plan.trees = route_choose_multicast_trees(&router, mode != ROUTE_REPAIR);
+        plan.root = router.graph.switches[router.escape.root].node;
     }
     ROUTE_EACH_SWITCH(at, &router.graph)
-        plan.by_node[router.graph.switches[at].node] = fabric_lft_share(router.rows.tables[at]);
+        plan.by_node[router.graph.switches[at].node] = fabric_lft_share(router.lfts.tables[at]);
     route_describe(&router.graph, &router.shape, plan.description);
-    *relies_on_notes = router.relies_on_notes;
+    *relies_on_cache = router.relies_on_cache;
     if (router.graph.switch_count && !route_is_cancelled(job))
-        plan.notes = route_notes_take(&router);
+        plan.cache = route_cache_take(&router);
     router_free(&router);
     return plan;
 }
@@ -155,16 +155,16 @@ static struct route_tables make_plan(const struct route_job *job, enum route_mod
 static struct route_tables plan_beside_unseen(const struct route_job *job)
 {
     struct route_job in_sight = *job;
-    bool relies_on_notes;
+    bool relies_on_cache;
 
-    in_sight.notes = NULL;
-    struct route_tables plan = make_plan(&in_sight, ROUTE_KEEPING, &relies_on_notes);
+    in_sight.cache = NULL;
+    struct route_tables plan = make_plan(&in_sight, ROUTE_REPAIR, &relies_on_cache);
     if (route_is_cancelled(job) || route_unseen_keep_all(job, &plan))
         return plan;
     if (job->lanes > 1) {
         in_sight.lanes = 1;
         route_tables_free(&plan);
-        plan = make_plan(&in_sight, ROUTE_KEEPING, &relies_on_notes);
+        plan = make_plan(&in_sight, ROUTE_REPAIR, &relies_on_cache);
     }
     if (!route_is_cancelled(job))
         route_unseen_keep_beyond(job, &plan);
@@ -173,29 +173,29 @@ static struct route_tables plan_beside_unseen(const struct route_job *job)
 
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode)
 {
-    struct route_job without_notes = *job;
-    bool relies_on_notes;
+    struct route_job without_cache = *job;
+    bool relies_on_cache;
 
     if (job->fabric->has_unseen_switches)
         return plan_beside_unseen(job);
-    without_notes.notes = NULL;
+    without_cache.cache = NULL;
 
     struct route_tables plan =
-        make_plan(mode == ROUTE_KEEPING ? job : &without_notes, mode, &relies_on_notes);
+        make_plan(mode == ROUTE_REPAIR ? job : &without_cache, mode, &relies_on_cache);
     /* Turns that only the notes still hold may have been in the way. */
-    if (relies_on_notes && (plan.routes_moved || plan.overlap_may_loop)) {
+    if (relies_on_cache && (plan.routes_moved || plan.overlap_may_loop)) {
         route_tables_free(&plan);
-        plan = make_plan(&without_notes, mode, &relies_on_notes);
+        plan = make_plan(&without_cache, mode, &relies_on_cache);
     }
     return plan;
 }
 
-void route_keep_notes(struct route_notes **kept, struct route_tables *plan)
+void route_keep_cache(struct route_cache **kept, struct route_tables *plan)
 {
-    route_notes_free(*kept);
-    *kept = plan ? plan->notes : NULL;
+    route_cache_free(*kept);
+    *kept = plan ? plan->cache : NULL;
     if (plan)
-        plan->notes = NULL;
+        plan->cache = NULL;
 }
 
 void route_tables_free(struct route_tables *tables)
@@ -203,6 +203,6 @@ void route_tables_free(struct route_tables *tables)
     for (uint32_t node = 0; node < tables->node_count; node++)
         fabric_lft_release(tables->by_node[node]);
     free(tables->by_node);
-    route_notes_free(tables->notes);
+    route_cache_free(tables->cache);
     *tables = (struct route_tables){.root = FABRIC_NONE};
 }

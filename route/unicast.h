@@ -17,7 +17,7 @@ struct route_tables {
     fabric_node_id root; /* of the first tree; FABRIC_NONE if there is no switch */
 
     struct route_trees trees;  /* for the check, and for the next job */
-    struct route_notes *notes; /* they make the next repair quicker; may be NULL */
+    struct route_cache *cache; /* they make the next repair quicker; may be NULL */
 
     char description[ROUTE_DESCRIPTION_SIZE]; /* what was recognised, and the method */
     uint32_t lids_changed;  /* for which some switch's entry differs from its present one */
@@ -27,15 +27,15 @@ struct route_tables {
 };
 
 enum route_mode {
-    ROUTE_AFRESH,
-    ROUTE_KEEPING,  /* what the switches hold stays where it is sound; the rest is repaired */
-    ROUTE_DRIFTING, /* as ROUTE_KEEPING, and then some LIDs move to better routes */
+    ROUTE_INITIAL,
+    ROUTE_REPAIR, /* what the switches hold stays where it is sound; the rest is repaired */
+    ROUTE_DRIFT,  /* as ROUTE_KEEPING, and then some LIDs move to better routes */
 };
 
 /* If the job is cancelled the tables are incomplete, but must still be freed. */
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode);
 void route_tables_free(struct route_tables *tables);
 /* Frees what 'kept' points at, and moves the plan's notes there. With no plan, it leaves NULL. */
-void route_keep_notes(struct route_notes **kept, struct route_tables *plan);
+void route_keep_cache(struct route_cache **kept, struct route_tables *plan);
 
 #endif

@@ -22,10 +22,10 @@ struct sa_exchange {
     uint8_t traps[MOST_TRAPS][SA_TRAP_SIZE];
 };
 
-void sa_mcast_members_release(struct sa_mcast_members *audience)
+void sa_mcast_members_release(struct sa_mcast_members *members)
 {
-    if (audience && atomic_fetch_sub(&audience->references, 1) == 1)
-        free(audience);
+    if (members && atomic_fetch_sub(&members->references, 1) == 1)
+        free(members);
 }
 
 void sa_updates_release(struct sa_updates *updates)
@@ -33,8 +33,8 @@ void sa_updates_release(struct sa_updates *updates)
     if (!updates || atomic_fetch_sub(&updates->references, 1) != 1)
         return;
     for (size_t i = 0; i < updates->mlid_count; i++)
-        sa_mcast_members_release(updates->audiences[i]);
-    free((void *)updates->audiences);
+        sa_mcast_members_release(updates->members[i]);
+    free((void *)updates->members);
     free(updates->aliases);
     free(updates);
 }
@@ -55,7 +55,7 @@ void sa_exchange_destroy(struct sa_exchange *exchange)
     free(exchange);
 }
 
-static void ring(struct cs_wakeup *wakeup)
+static void wake(struct cs_wakeup *wakeup)
 {
     if (wakeup)
         cs_wakeup_signal(wakeup);
@@ -90,7 +90,7 @@ void sa_exchange_post_updates(struct sa_exchange *exchange, struct sa_updates *u
     pthread_mutex_lock(&exchange->lock);
     struct sa_updates *old = exchange->updates;
     exchange->updates = updates;
-    ring(exchange->sweep_wakeup);
+    wake(exchange->sweep_wakeup);
     pthread_mutex_unlock(&exchange->lock);
     sa_updates_release(old);
 }
@@ -98,7 +98,7 @@ void sa_exchange_post_updates(struct sa_exchange *exchange, struct sa_updates *u
 void sa_exchange_announce_snapshot(struct sa_exchange *exchange)
 {
     pthread_mutex_lock(&exchange->lock);
-    ring(exchange->sa_wakeup);
+    wake(exchange->sa_wakeup);
     pthread_mutex_unlock(&exchange->lock);
 }
 
@@ -109,7 +109,7 @@ void sa_exchange_post_trap(struct sa_exchange *exchange, const uint8_t notice[SA
         size_t slot = (exchange->first_trap + exchange->trap_count++) % MOST_TRAPS;
 
         memcpy(exchange->traps[slot], notice, SA_TRAP_SIZE);
-        ring(exchange->sa_wakeup);
+        wake(exchange->sa_wakeup);
     }
     pthread_mutex_unlock(&exchange->lock);
 }

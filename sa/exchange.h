@@ -14,7 +14,7 @@ enum {
     SA_TRAP_SIZE = 96, /* as much as either family's Notice takes */
 };
 
-struct sa_listener {
+struct sa_mcast_port {
     uint64_t guid; /* of an end port; never an alias */
     bool receives; /* otherwise it only sends */
 };
@@ -23,7 +23,7 @@ struct sa_listener {
 struct sa_mcast_members {
     atomic_uint references;
     size_t count;
-    struct sa_listener ports[];
+    struct sa_mcast_port ports[];
 };
 
 struct sa_alias {
@@ -37,14 +37,14 @@ struct sa_alias {
 struct sa_updates {
     atomic_uint references;
     size_t mlid_count;
-    struct sa_mcast_members **audiences; /* by MLID - SA_FIRST_MLID; NULL where nobody has joined */
-    uint64_t alias_version;              /* changes when the aliases do */
+    struct sa_mcast_members **members; /* by MLID - SA_FIRST_MLID; NULL where nobody has joined */
+    uint64_t alias_version;            /* changes when the aliases do */
     size_t alias_count;
     struct sa_alias *aliases; /* a slot that is not listed is to be empty */
 };
 
 /* Both accept NULL. */
-void sa_mcast_members_release(struct sa_mcast_members *audience);
+void sa_mcast_members_release(struct sa_mcast_members *members);
 void sa_updates_release(struct sa_updates *updates);
 
 struct sa_exchange;

@@ -17,7 +17,7 @@ struct source {
     size_t count;
 };
 
-struct sa_turns {
+struct sa_fair_queue {
     size_t most;
     size_t most_of_one;
     size_t count;
@@ -39,19 +39,19 @@ struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source
     return request;
 }
 
-struct sa_turns *sa_turns_create(size_t most, size_t most_of_one)
+struct sa_fair_queue *sa_fair_queue_create(size_t most, size_t most_of_one)
 {
-    struct sa_turns *turns = cs_alloc(1, sizeof(*turns));
+    struct sa_fair_queue *queue = cs_alloc(1, sizeof(*queue));
 
-    turns->most = most;
-    turns->most_of_one = most_of_one;
-    TAILQ_INIT(&turns->ring);
-    return turns;
+    queue->most = most;
+    queue->most_of_one = most_of_one;
+    TAILQ_INIT(&queue->ring);
+    return queue;
 }
 
-void sa_turns_destroy(struct sa_turns *turns)
+void sa_fair_queue_destroy(struct sa_fair_queue *queue)
 {
-    free(turns);
+    free(queue);
 }
 
 static bool is_resend(const struct source *source, const struct sa_request *request)
@@ -69,20 +69,20 @@ static bool is_resend(const struct source *source, const struct sa_request *requ
 
 /* Drops the newest request of a port that has more than its share. False if the newcomer's own
  * port has its share already. */
-static bool make_room(struct sa_turns *turns, const struct source *newcomer)
+static bool make_room(struct sa_fair_queue *queue, const struct source *newcomer)
 {
-    size_t share = CS_MAX(turns->count / (turns->source_count + !newcomer->count), 1);
+    size_t share = CS_MAX(queue->count / (queue->source_count + !newcomer->count), 1);
     struct source *source;
 
     if (newcomer->count >= share)
         return false;
-    if (!turns->longest || turns->longest->count <= share) {
-        TAILQ_FOREACH(source, &turns->ring, link) {
-            if (!turns->longest || source->count > turns->longest->count)
-                turns->longest = source;
+    if (!queue->longest || queue->longest->count <= share) {
+        TAILQ_FOREACH(source, &queue->ring, link) {
+            if (!queue->longest || source->count > queue->longest->count)
+                queue->longest = source;
         }
     }
-    source = turns->longest;
+    source = queue->longest;
     if (!source || source->count <= share)
         return false;
 
@@ -90,56 +90,56 @@ static bool make_room(struct sa_turns *turns, const struct source *newcomer)
     TAILQ_REMOVE(&source->requests, newest, link);
     free(newest);
     source->count--;
-    turns->count--;
+    queue->count--;
     return true;
 }
 
-enum sa_admission sa_turns_add(struct sa_turns *turns, struct sa_request *request)
+enum sa_admission sa_fair_queue_add(struct sa_fair_queue *queue, struct sa_request *request)
 {
-    struct source *source = &turns->sources[request->source];
-    bool full = turns->count == turns->most;
+    struct source *source = &queue->sources[request->source];
+    bool full = queue->count == queue->most;
 
     if (is_resend(source, request)) {
         free(request);
         return SA_ALREADY_WAITING;
     }
-    if (source->count == turns->most_of_one || (full && !make_room(turns, source))) {
+    if (source->count == queue->most_of_one || (full && !make_room(queue, source))) {
         free(request);
         return SA_ONE_WAS_SHED;
     }
     if (source->count++ == 0) {
         TAILQ_INIT(&source->requests);
-        TAILQ_INSERT_TAIL(&turns->ring, source, link);
-        turns->source_count++;
+        TAILQ_INSERT_TAIL(&queue->ring, source, link);
+        queue->source_count++;
     }
     TAILQ_INSERT_TAIL(&source->requests, request, link);
-    turns->count++;
+    queue->count++;
     return full ? SA_ONE_WAS_SHED : SA_ADMITTED;
 }
 
-struct sa_request *sa_turns_begin(struct sa_turns *turns)
+struct sa_request *sa_fair_queue_begin(struct sa_fair_queue *queue)
 {
-    struct source *source = TAILQ_FIRST(&turns->ring);
+    struct source *source = TAILQ_FIRST(&queue->ring);
 
     if (!source)
         return NULL;
-    TAILQ_REMOVE(&turns->ring, source, link);
+    TAILQ_REMOVE(&queue->ring, source, link);
     return TAILQ_FIRST(&source->requests);
 }
 
-void sa_turns_finish(struct sa_turns *turns, struct sa_request *request)
+void sa_fair_queue_finish(struct sa_fair_queue *queue, struct sa_request *request)
 {
-    struct source *source = &turns->sources[request->source];
+    struct source *source = &queue->sources[request->source];
 
     TAILQ_REMOVE(&source->requests, request, link);
-    turns->count--;
+    queue->count--;
     if (--source->count)
-        TAILQ_INSERT_TAIL(&turns->ring, source, link);
+        TAILQ_INSERT_TAIL(&queue->ring, source, link);
     else
-        turns->source_count--;
+        queue->source_count--;
 }
 
-bool sa_turns_ready(const struct sa_turns *turns)
+bool sa_fair_queue_ready(const struct sa_fair_queue *queue)
 {
-    return !TAILQ_EMPTY(&turns->ring);
+    return !TAILQ_EMPTY(&queue->ring);
 }

@@ -19,11 +19,11 @@ struct sa_request {
 /* A copy, which takes less room than the buffer. Release it with free(). */
 struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source);
 
-struct sa_turns;
+struct sa_fair_queue;
 
-struct sa_turns *sa_turns_create(size_t most, size_t most_of_one);
+struct sa_fair_queue *sa_fair_queue_create(size_t most, size_t most_of_one);
 /* It must be empty. */
-void sa_turns_destroy(struct sa_turns *turns);
+void sa_fair_queue_destroy(struct sa_fair_queue *queue);
 
 enum sa_admission {
     SA_ADMITTED,
@@ -32,11 +32,11 @@ enum sa_admission {
 };
 
 /* Takes over 'request'. */
-enum sa_admission sa_turns_add(struct sa_turns *turns, struct sa_request *request);
+enum sa_admission sa_fair_queue_add(struct sa_fair_queue *queue, struct sa_request *request);
 /* The request whose turn it is, or NULL. Its port has no further turn until it is finished. */
-struct sa_request *sa_turns_begin(struct sa_turns *turns);
+struct sa_request *sa_fair_queue_begin(struct sa_fair_queue *queue);
 /* Gives the request back to the caller. */
-void sa_turns_finish(struct sa_turns *turns, struct sa_request *request);
-bool sa_turns_ready(const struct sa_turns *turns);
+void sa_fair_queue_finish(struct sa_fair_queue *queue, struct sa_request *request);
+bool sa_fair_queue_ready(const struct sa_fair_queue *queue);
 
 #endif

@@ -8,27 +8,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void list_groups(const struct sa_store *store, struct sa_listing *listing)
+static void list_groups(const struct sa_slots *slots, struct sa_listing *listing)
 {
-    listing->groups = cs_alloc(sa_store_count(store), sizeof(*listing->groups));
-    SA_EACH_ITEM(const struct sa_group, group, slot, store) {
+    listing->groups = cs_alloc(sa_slots_count(slots), sizeof(*listing->groups));
+    SA_EACH_ITEM(const struct sa_group, group, slot, slots) {
         struct sa_listed_group *listed = &listing->groups[listing->group_count++];
         memcpy(listed->record, group->record, sizeof(listed->record));
         listed->members = cs_alloc(group->member_count, sizeof(*listed->members));
         for (size_t i = 0; i < group->member_count; i++) {
             const struct sa_member *member = &group->members[i];
 
-            if (!member->client->is_away)
+            if (!member->endport->is_away)
                 listed->members[listed->member_count++] = (struct sa_listed_member){
-                    member->guid, member->client->guid, member->join_state};
+                    member->guid, member->endport->guid, member->join_state};
         }
     }
 }
 
-static void list_services(const struct sa_store *store, struct sa_listing *listing)
+static void list_services(const struct sa_slots *slots, struct sa_listing *listing)
 {
-    listing->services = cs_alloc(sa_store_count(store), sizeof(*listing->services));
-    SA_EACH_ITEM(const struct sa_service, service, slot, store) {
+    listing->services = cs_alloc(sa_slots_count(slots), sizeof(*listing->services));
+    SA_EACH_ITEM(const struct sa_service, service, slot, slots) {
         if (service->provider->is_away)
             continue;
 
@@ -43,15 +43,15 @@ static void list_services(const struct sa_store *store, struct sa_listing *listi
 
 static void list_troubles(const struct sa_registry *registry, struct sa_listing *listing)
 {
-    SA_EACH_ITEM(const struct sa_client, client, slot, &registry->clients.store) {
-        if (client->too_slow && listing->slow_ports++ == 0)
-            listing->slow_port_guid = client->guid;
-        if (!client->lacked_mlid_at || client->is_away)
+    SA_EACH_ITEM(const struct sa_endport, endport, slot, &registry->endports.slots) {
+        if (endport->too_slow && listing->slow_ports++ == 0)
+            listing->slow_port_guid = endport->guid;
+        if (!endport->lacked_mlid_at || endport->is_away)
             continue;
         listing->ports_without_mlid++;
-        if (client->lacked_mlid_at > listing->lacked_mlid_at) {
-            listing->lacked_mlid_at = client->lacked_mlid_at;
-            listing->port_without_mlid_guid = client->guid;
+        if (endport->lacked_mlid_at > listing->lacked_mlid_at) {
+            listing->lacked_mlid_at = endport->lacked_mlid_at;
+            listing->port_without_mlid_guid = endport->guid;
         }
     }
     if (registry->without_mlid)
@@ -64,13 +64,13 @@ struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned par
     struct sa_updates aliases = {0};
 
     if (parts & SA_LIST_GROUPS)
-        list_groups(&registry->groups.store, &listing);
+        list_groups(&registry->groups.slots, &listing);
     if (parts & SA_LIST_SERVICES)
-        list_services(&registry->services.store, &listing);
+        list_services(&registry->services.slots, &listing);
     if (parts & SA_LIST_TROUBLES)
         list_troubles(registry, &listing);
     if (parts & SA_LIST_ALIASES)
-        sa_clients_list_aliases(&registry->clients, &aliases);
+        sa_endports_list_aliases(&registry->endports, &aliases);
     listing.alias_count = aliases.alias_count;
     listing.aliases = aliases.aliases;
     return listing;

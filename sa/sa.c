@@ -2,8 +2,8 @@
 
 #include "cs/alloc.h"
 #include "sa/records/query.h"
-#include "sa/registry/broadcast.h"
 #include "sa/registry/journal.h"
+#include "sa/registry/static_groups.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -35,7 +35,7 @@ static const char *const outcome_names[SA_OUTCOMES] = {
     [SA_FOR_ANOTHER] = "refused_for_another",
     [SA_NOT_READY] = "dropped_not_ready",
     [SA_MALFORMED] = "dropped_malformed",
-    [SA_UNKNOWN_ASKER] = "dropped_unknown_asker",
+    [SA_UNKNOWN_REQUESTER] = "dropped_unknown_asker",
     [SA_WRONG_KEY] = "dropped_wrong_key",
     [SA_FORGED] = "dropped_forged_source",
     [SA_REPEATED] = "dropped_repeated",
@@ -51,8 +51,8 @@ struct sa {
     cs_counter *outcomes[SA_OUTCOMES];
 
     struct cs_queue *arrivals;
-    struct sa_turns *quick;
-    struct sa_turns *long_ones;
+    struct sa_fair_queue *quick;
+    struct sa_fair_queue *long_ones;
     struct sa_query searches[LONG_AT_ONCE]; /* free while 'request' is NULL */
 
     /* Only the machine changes the registry, so it takes the lock only for that. */
@@ -77,8 +77,8 @@ struct sa *sa_create(const struct config *config, struct mai *mai,
     for (enum sa_outcome outcome = SA_ANSWERED; outcome < SA_OUTCOMES; outcome++)
         sa->outcomes[outcome] = cs_counters_get(counters, "sa.%s", outcome_names[outcome]);
     sa->arrivals = cs_queue_create(MOST_WAITING, sa->wakeup);
-    sa->quick = sa_turns_create(MOST_WAITING, MOST_WAITING_OF_ONE);
-    sa->long_ones = sa_turns_create(MOST_LONG_WAITING, MOST_LONG_OF_ONE);
+    sa->quick = sa_fair_queue_create(MOST_WAITING, MOST_WAITING_OF_ONE);
+    sa->long_ones = sa_fair_queue_create(MOST_LONG_WAITING, MOST_LONG_OF_ONE);
     pthread_mutex_init(&sa->lock, NULL);
     sa_registry_init(&sa->registry, &sa->config, mai, sa->wakeup, counters);
 
@@ -92,14 +92,15 @@ struct sa *sa_create(const struct config *config, struct mai *mai,
     return sa;
 }
 
-static void discard(struct sa_turns *turns, struct sa_request *request)
+static void discard(struct sa_fair_queue *queue, struct sa_request *request)
 {
-    sa_turns_finish(turns, request);
+    sa_fair_queue_finish(queue, request);
     free(request);
 }
 
 /* Counts what became of the query, and frees it with its request. */
-static void conclude(struct sa *sa, struct sa_turns *turns, struct sa_query *query, bool replies)
+static void conclude(struct sa *sa, struct sa_fair_queue *queue, struct sa_query *query,
+                     bool replies)
 {
     struct sa_request *request = query->request;
 
@@ -110,12 +111,12 @@ static void conclude(struct sa *sa, struct sa_turns *turns, struct sa_query *que
     }
     cs_count(sa->outcomes[query->outcome]);
     sa_query_close(query);
-    discard(turns, request);
+    discard(queue, request);
 }
 
 static void abandon_queries(struct sa *sa)
 {
-    struct sa_turns *queues[] = {sa->quick, sa->long_ones};
+    struct sa_fair_queue *queues[] = {sa->quick, sa->long_ones};
     struct sa_request *request;
 
     for (struct sa_query *search = sa->searches; search < sa->searches + LONG_AT_ONCE; search++) {
@@ -124,7 +125,7 @@ static void abandon_queries(struct sa *sa)
             conclude(sa, sa->long_ones, search, false);
     }
     for (size_t i = 0; i < CS_COUNT(queues); i++) {
-        while ((request = sa_turns_begin(queues[i]))) {
+        while ((request = sa_fair_queue_begin(queues[i]))) {
             cs_count(sa->outcomes[SA_NOT_READY]);
             discard(queues[i], request);
         }
@@ -143,8 +144,8 @@ void sa_destroy(struct sa *sa)
     mai_delete_filters_of(sa->mai, sa->arrivals);
     cs_queue_destroy(sa->arrivals, ib_mad_release);
     abandon_queries(sa);
-    sa_turns_destroy(sa->quick);
-    sa_turns_destroy(sa->long_ones);
+    sa_fair_queue_destroy(sa->quick);
+    sa_fair_queue_destroy(sa->long_ones);
     sa_registry_finish(&sa->registry);
     pthread_mutex_destroy(&sa->lock);
     sa_exchange_destroy(sa->exchange);
@@ -213,9 +214,9 @@ static void take_offer(struct sa *sa, cs_time now)
     store_destroy(offer);
 }
 
-static void enqueue(struct sa *sa, struct sa_turns *turns, struct sa_request *request)
+static void enqueue(struct sa *sa, struct sa_fair_queue *queue, struct sa_request *request)
 {
-    enum sa_admission admission = sa_turns_add(turns, request);
+    enum sa_admission admission = sa_fair_queue_add(queue, request);
 
     if (admission != SA_ADMITTED)
         cs_count(sa->outcomes[admission == SA_ALREADY_WAITING ? SA_REPEATED : SA_SHED]);
@@ -240,7 +241,7 @@ static void admit(struct sa *sa, const struct ib_mad *mad, cs_time now)
     else if (mad->length < IB_SA_DATA)
         cs_count(sa->outcomes[SA_MALFORMED]);
     else if (sender == FABRIC_NONE)
-        cs_count(sa->outcomes[SA_UNKNOWN_ASKER]);
+        cs_count(sa->outcomes[SA_UNKNOWN_REQUESTER]);
     else
         enqueue(sa, sa->quick, sa_request_create(mad, sa_lid_of(sa->registry.view, sender)));
 }
@@ -278,7 +279,7 @@ static void serve_quickly(struct sa *sa, struct sa_request *request, uint64_t *c
     }
     /* It starts again when its turn comes, so that waiting takes no memory. */
     sa_query_close(&query);
-    sa_turns_finish(sa->quick, request);
+    sa_fair_queue_finish(sa->quick, request);
     enqueue(sa, sa->long_ones, request);
 }
 
@@ -288,7 +289,7 @@ static void serve_quick_ones(struct sa *sa, cs_time now)
     uint64_t cost = 0;
 
     for (unsigned served = 0; served < QUICK_PER_TURN && cost < QUICK_COST; served++) {
-        request = sa_turns_begin(sa->quick);
+        request = sa_fair_queue_begin(sa->quick);
         if (request)
             serve_quickly(sa, request, &cost, now);
     }
@@ -300,7 +301,7 @@ static bool serve_long_ones(struct sa *sa, cs_time now)
     bool busy = false;
 
     for (struct sa_query *search = sa->searches; search < sa->searches + LONG_AT_ONCE; search++) {
-        struct sa_request *request = search->request ? NULL : sa_turns_begin(sa->long_ones);
+        struct sa_request *request = search->request ? NULL : sa_fair_queue_begin(sa->long_ones);
 
         if (request && !sa_query_open(search, &sa->registry, request, now))
             conclude(sa, sa->long_ones, search, false);
@@ -308,7 +309,7 @@ static bool serve_long_ones(struct sa *sa, cs_time now)
             conclude(sa, sa->long_ones, search, true);
         busy |= search->request != NULL;
     }
-    return busy || sa_turns_ready(sa->long_ones);
+    return busy || sa_fair_queue_ready(sa->long_ones);
 }
 
 /* Returns when it is next due. */
@@ -351,7 +352,7 @@ static cs_time run(void *self, cs_time now)
     busy |= serve_long_ones(sa, now);
 
     cs_time due = tend_registry(sa, now);
-    return busy || sa_turns_ready(sa->quick) ? now : due;
+    return busy || sa_fair_queue_ready(sa->quick) ? now : due;
 }
 
 struct cs_machine sa_machine(struct sa *sa)

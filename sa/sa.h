@@ -16,7 +16,7 @@ struct sa *sa_create(const struct config *config, struct mai *mai,
                      struct fabric_snapshot_slot *snapshots, struct cs_counters *counters);
 void sa_destroy(struct sa *sa);
 /* Safe from any thread; it takes effect before the next request is served. Registrations stay, also
- * those past a lowered limit. See sa/registry/broadcast.h for what becomes of the groups. */
+ * those past a lowered limit. See sa/registry/static_groups.h for what becomes of the groups. */
 void sa_reconfigure(struct sa *sa, const struct config *config);
 struct cs_machine sa_machine(struct sa *sa);
 /* Call it before the machine runs. Without it, registrations are kept in memory only. */

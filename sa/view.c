@@ -116,9 +116,10 @@ uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_por
     return last_resort;
 }
 
-bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id port)
+bool sa_can_see(const struct sa_view *view, fabric_port_id requester, fabric_port_id port)
 {
-    return asker == port || asker == view->fabric->local_port || sa_common_pkey(view, asker, port);
+    return requester == port || requester == view->fabric->local_port ||
+           sa_common_pkey(view, requester, port);
 }
 
 bool sa_may_manage(const struct sa_view *view, fabric_port_id port)

@@ -34,7 +34,7 @@ bool sa_can_talk_in(const struct sa_view *view, fabric_port_id a, fabric_port_id
 /* The first entry of a's table in which the two can talk, or 0. One for management comes last. */
 uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b);
 /* Whether 'asker' may learn of the end port 'port'. */
-bool sa_can_see(const struct sa_view *view, fabric_port_id asker, fabric_port_id port);
+bool sa_can_see(const struct sa_view *view, fabric_port_id requester, fabric_port_id port);
 
 /* Whether the family keeps a partition for management. */
 static inline bool sa_has_management(const struct sa_view *view)

@@ -471,7 +471,7 @@ void sm_destroy(struct sm *sm)
     sm_election_destroy(sm->memory.election);
     sm_requester_destroy(sm->memory.requester);
     sm_lid_cache_destroy(sm->memory.leases);
-    route_keep_notes(&sm->memory.route_notes, NULL);
+    route_keep_cache(&sm->memory.route_cache, NULL);
     fabric_release(sm->memory.fabric);
     cs_wakeup_destroy(sm->wakeup);
     config_release(&sm->env.config);

@@ -12,26 +12,26 @@
 
 struct drifter {
     struct route_router *router;
-    struct route_column before;
-    struct route_rows dealt; /* on a tree: the routes in closed form */
-    struct route_column dealt_column;
+    struct route_sink_tree before;
+    struct route_lfts dmodk; /* on a tree: the routes in closed form */
+    struct route_sink_tree dmodk_tree;
     uint32_t moves_left;
 };
 
 static void begin_move(struct drifter *drifter, uint32_t index)
 {
-    route_open(drifter->router, &drifter->router->targets.all[index]);
-    route_column_copy(&drifter->before, &drifter->router->column);
+    route_open(drifter->router, &drifter->router->dests.all[index]);
+    route_sink_copy(&drifter->before, &drifter->router->tree);
 }
 
 static void end_move(struct drifter *drifter, bool is_wanted)
 {
     struct route_router *router = drifter->router;
 
-    if (is_wanted && route_admit_change(&router->turns, &drifter->before, &router->column))
+    if (is_wanted && route_admit_change(&router->cdg, &drifter->before, &router->tree))
         drifter->moves_left--;
     else
-        route_column_copy(&router->column, &drifter->before);
+        route_sink_copy(&router->tree, &drifter->before);
     route_close(router);
 }
 
@@ -46,18 +46,18 @@ static bool may_move(const struct drifter *drifter)
 #define NEAR_PERCENT 10
 
 /* As it is when a link has returned to a whole tree. */
-static bool deal_is_near(const struct drifter *drifter)
+static bool dmodk_is_near(const struct drifter *drifter)
 {
     const struct route_router *router = drifter->router;
-    const struct route_targets *targets = &router->targets;
+    const struct route_dests *dests = &router->dests;
     uint64_t entries = 0, differing = 0;
 
     ROUTE_EACH_SWITCH(at, &router->graph) {
-        for (uint32_t i = 0; router->graph.switches[at].computers && i < targets->computer_count;
+        for (uint32_t i = 0; router->graph.switches[at].computers && i < dests->computer_count;
              i++) {
-            fabric_lid lid = targets->all[i].lid;
+            fabric_lid lid = dests->all[i].lid;
 
-            differing += drifter->dealt.exits[at][lid] != router->rows.exits[at][lid];
+            differing += drifter->dmodk.exits[at][lid] != router->lfts.exits[at][lid];
             entries++;
         }
     }
@@ -73,24 +73,24 @@ static bool wants_dmodk(const struct drifter *drifter)
     if (!router->shape.levels)
         return false;
 
-    double dealt = route_shift_bandwidth(router, &drifter->dealt);
-    double now = route_shift_bandwidth(router, &router->rows);
-    bool is_clearly_better = dealt > BETTER_SHIFTS * now;
-    if (!is_clearly_better && (dealt < now || !deal_is_near(drifter)))
+    double dmodk = route_shift_bandwidth(router, &drifter->dmodk);
+    double now = route_shift_bandwidth(router, &router->lfts);
+    bool is_clearly_better = dmodk > BETTER_SHIFTS * now;
+    if (!is_clearly_better && (dmodk < now || !dmodk_is_near(drifter)))
         return false;
 
-    struct route_survey survey =
-        route_survey(router->job, graph, &router->targets, &drifter->dealt, NULL);
+    struct route_usage usage =
+        route_usage_of(router->job, graph, &router->dests, &drifter->dmodk, NULL);
     bool is_no_busier =
-        route_peak_load(graph, survey.loads) <= route_peak_load(graph, router->survey.loads);
-    bool is_whole = survey.pairs >= router->survey.pairs;
-    bool is_final = route_shape_is_even(&router->shape, graph, survey.loads);
-    route_survey_free(&survey);
+        route_peak_load(graph, usage.loads) <= route_peak_load(graph, router->usage.loads);
+    bool is_whole = usage.pairs >= router->usage.pairs;
+    bool is_final = route_shape_is_even(&router->shape, graph, usage.loads);
+    route_usage_free(&usage);
     return is_no_busier && is_whole && (is_clearly_better || is_final);
 }
 
 /* Whether 'b' differs anywhere that 'a' carries traffic. */
-static bool traffic_differs(const struct route_column *a, const struct route_column *b)
+static bool traffic_differs(const struct route_sink_tree *a, const struct route_sink_tree *b)
 {
     ROUTE_EACH_SWITCH(at, a->graph) {
         if (a->flows[at] && a->links[at] != b->links[at])
@@ -104,31 +104,31 @@ static bool follows_dmodk(struct drifter *drifter, uint32_t index)
 {
     struct route_router *router = drifter->router;
 
-    route_column_read(&drifter->dealt_column, &drifter->dealt, &router->targets.all[index]);
-    route_column_read(&router->column, &router->rows, &router->targets.all[index]);
-    return !traffic_differs(&drifter->dealt_column, &router->column);
+    route_sink_read(&drifter->dmodk_tree, &drifter->dmodk, &router->dests.all[index]);
+    route_sink_read(&router->tree, &router->lfts, &router->dests.all[index]);
+    return !traffic_differs(&drifter->dmodk_tree, &router->tree);
 }
 
 /* Single moves cannot sort hosts that came up in any order back into the pattern that keeps shift
  * traffic apart. Returns whether any LID moved. */
-static bool move_towards_dmodk(struct drifter *drifter, bool has_backbone)
+static bool move_towards_dmodk(struct drifter *drifter, bool has_escape_tree)
 {
     struct route_router *router = drifter->router;
     struct route_grower *grower = route_grower_create(router);
-    struct route_prices prices = route_prices_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
-    const struct route_column *dealt = &drifter->dealt_column;
+    struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
+    const struct route_sink_tree *dmodk = &drifter->dmodk_tree;
     uint32_t moves_at_first = drifter->moves_left;
 
-    for (uint32_t i = 0; i < router->targets.count && may_move(drifter); i++) {
-        if (!router->targets.all[i].weight || follows_dmodk(drifter, i))
+    for (uint32_t i = 0; i < router->dests.count && may_move(drifter); i++) {
+        if (!router->dests.all[i].weight || follows_dmodk(drifter, i))
             continue;
         begin_move(drifter, i);
-        route_column_copy(&router->column, dealt);
+        route_sink_copy(&router->tree, dmodk);
         route_prune(grower);
-        if (has_backbone)
-            route_grow(grower, &prices);
-        end_move(drifter, route_column_is_whole(&router->column) &&
-                              !traffic_differs(dealt, &router->column));
+        if (has_escape_tree)
+            route_grow(grower, &costs);
+        end_move(drifter,
+                 route_sink_spans(&router->tree) && !traffic_differs(dmodk, &router->tree));
     }
     route_grower_free(grower);
     return drifter->moves_left < moves_at_first;
@@ -138,10 +138,10 @@ static bool move_towards_dmodk(struct drifter *drifter, bool has_backbone)
 static bool blocks_up_down(struct route_router *router)
 {
     const struct route_graph *graph = &router->graph;
-    struct route_turn_set set = route_turn_set_create(graph);
-    struct route_turns trial = route_turns_create(graph);
+    struct route_dep_set set = route_dep_set_create(graph);
+    struct route_cdg trial = route_cdg_create(graph);
 
-    route_turn_set_merge(&set, &router->turns.admitted);
+    route_dep_set_merge(&set, &router->cdg.admitted);
     for (uint32_t in = 0; in < graph->link_count; in++) {
         uint32_t at = graph->links[in].to;
         bool came_down = route_shape_is_above(&router->shape, route_link_from(graph, in), at);
@@ -151,13 +151,13 @@ static bool blocks_up_down(struct route_router *router)
 
             if (to != route_link_from(graph, in) &&
                 !(came_down && route_shape_is_above(&router->shape, to, at)))
-                route_turn_set_add(&set, (struct route_turn){in, out, 0});
+                route_dep_set_add(&set, (struct route_dep){in, out, 0});
         }
     }
 
-    bool fits = route_turns_adopt(&trial, &set);
-    route_turns_free(&trial);
-    route_turn_set_free(&set);
+    bool fits = route_cdg_adopt(&trial, &set);
+    route_cdg_free(&trial);
+    route_dep_set_free(&set);
     return !fits;
 }
 
@@ -167,39 +167,39 @@ static bool blocks_up_down(struct route_router *router)
 /* A LID moves only if that gains as much as this for every host that sends to it. */
 #define LEAST_LID_GAIN 0.001F
 
-struct prospect {
+struct estimate {
     uint32_t index;
     float gain;
 };
 
-struct prospector {
-    const struct route_target *targets;
-    struct prospect *prospects; /* for each target */
+struct estimator {
+    const struct route_dest *dests;
+    struct estimate *estimates; /* for each target */
     struct route_improver improvers[CS_MOST_WORKERS];
 };
 
-static void prospect(void *context, unsigned worker, struct route_column *column,
+static void estimate(void *context, unsigned worker, struct route_sink_tree *tree,
                      const int64_t *loads)
 {
-    struct prospector *prospector = context;
-    uint32_t index = (uint32_t)(column->target - prospector->targets);
+    struct estimator *estimator = context;
+    uint32_t index = (uint32_t)(tree->dest - estimator->dests);
 
-    prospector->improvers[worker].prices.loads = loads;
-    prospector->prospects[index] =
-        (struct prospect){index, route_improve(&prospector->improvers[worker], column)};
+    estimator->improvers[worker].costs.loads = loads;
+    estimator->estimates[index] =
+        (struct estimate){index, route_improve(&estimator->improvers[worker], tree)};
 }
 
-static bool refuse(void *context, const struct route_column *column)
+static bool refuse(void *context, const struct route_sink_tree *tree)
 {
     (void)context;
-    (void)column;
+    (void)tree;
     return false;
 }
 
 static int best_first(const void *left, const void *right)
 {
-    const struct prospect *a = left;
-    const struct prospect *b = right;
+    const struct estimate *a = left;
+    const struct estimate *b = right;
 
     if (a->gain != b->gain)
         return a->gain > b->gain ? -1 : 1;
@@ -207,49 +207,49 @@ static int best_first(const void *left, const void *right)
 }
 
 /* What each target could gain if it alone moved, the most first. */
-static struct prospect *list_prospects(struct route_router *router)
+static struct estimate *estimate_gains(struct route_router *router)
 {
-    uint32_t count = router->targets.count;
-    struct prospector prospector = {router->targets.all,
-                                    .prospects = cs_alloc(count, sizeof(struct prospect))};
-    unsigned workers = route_crew_size(router);
+    uint32_t count = router->dests.count;
+    struct estimator estimator = {router->dests.all,
+                                  .estimates = cs_alloc(count, sizeof(struct estimate))};
+    unsigned workers = route_task_workers(router);
 
     for (unsigned worker = 0; worker < workers; worker++) {
-        prospector.improvers[worker] = route_improver_create(router, LEAST_GAIN);
-        prospector.improvers[worker].turns = NULL;
-        route_prices_cap(&prospector.improvers[worker].prices);
+        estimator.improvers[worker] = route_improver_create(router, LEAST_GAIN);
+        estimator.improvers[worker].cdg = NULL;
+        route_costs_cap(&estimator.improvers[worker].costs);
     }
-    route_crew_run(router, &(struct route_chore){prospect, refuse, &prospector}, 0, 1);
+    route_task_run(router, &(struct route_task){estimate, refuse, &estimator}, 0, 1);
     for (unsigned worker = 0; worker < workers; worker++)
-        route_improver_free(&prospector.improvers[worker]);
-    qsort(prospector.prospects, count, sizeof(struct prospect), best_first);
-    return prospector.prospects;
+        route_improver_free(&estimator.improvers[worker]);
+    qsort(estimator.estimates, count, sizeof(struct estimate), best_first);
+    return estimator.estimates;
 }
 
 /* The LIDs that a fault pushed aside gain the most, so they are the ones that get their old links.
  */
-static void move_by_gain(struct drifter *drifter, bool spare_dealt)
+static void move_by_gain(struct drifter *drifter, bool spare_dmodk)
 {
     struct route_router *router = drifter->router;
-    float least = LEAST_LID_GAIN * (float)router->targets.computer_count;
+    float least = LEAST_LID_GAIN * (float)router->dests.computer_count;
 
     route_count_shifts(router);
 
-    struct prospect *prospects = list_prospects(router);
+    struct estimate *estimates = estimate_gains(router);
     struct route_improver improver = route_improver_create(router, LEAST_GAIN);
 
-    route_prices_cap(&improver.prices);
-    for (uint32_t i = 0;
-         i < router->targets.count && prospects[i].gain > least && may_move(drifter); i++) {
-        if (spare_dealt && follows_dmodk(drifter, prospects[i].index))
+    route_costs_cap(&improver.costs);
+    for (uint32_t i = 0; i < router->dests.count && estimates[i].gain > least && may_move(drifter);
+         i++) {
+        if (spare_dmodk && follows_dmodk(drifter, estimates[i].index))
             continue;
-        begin_move(drifter, prospects[i].index);
-        route_improve(&improver, &router->column);
-        end_move(drifter, route_price_column(&improver.prices, &router->column) + least <
-                              route_price_column(&improver.prices, &drifter->before));
+        begin_move(drifter, estimates[i].index);
+        route_improve(&improver, &router->tree);
+        end_move(drifter, route_cost_of_tree(&improver.costs, &router->tree) + least <
+                              route_cost_of_tree(&improver.costs, &drifter->before));
     }
     route_improver_free(&improver);
-    free(prospects);
+    free(estimates);
     route_shifts_free(&router->shifts);
 }
 
@@ -268,13 +268,13 @@ static bool take_step(struct drifter *drifter)
         return drifter->moves_left < moves_at_first;
     }
 
-    struct route_rows before = route_remember(router);
+    struct route_lfts before = route_checkpoint(router);
     move_by_gain(drifter, false);
     if (drifter->moves_left < moves_at_first && wants_dmodk(drifter)) {
-        route_undo(router, &before);
+        route_roll_back(router, &before);
         drifter->moves_left = moves_at_first;
     }
-    route_rows_free(&before);
+    route_lfts_free(&before);
     return drifter->moves_left < moves_at_first;
 }
 
@@ -284,44 +284,44 @@ static bool take_step(struct drifter *drifter)
 static void step_past_obstruction(struct drifter *drifter)
 {
     struct route_router *router = drifter->router;
-    struct route_rows before = route_remember(router);
-    uint32_t root = router->backbone.root;
+    struct route_lfts before = route_checkpoint(router);
+    uint32_t root = router->escape.root;
 
-    route_rows_free(&router->rows);
-    router->rows = route_rows_share(&drifter->dealt);
+    route_lfts_free(&router->lfts);
+    router->lfts = route_lfts_share(&drifter->dmodk);
     route_restore(router, &before, true);
-    route_survey_hosts(router);
+    route_update_host_usage(router);
 
-    bool has_moved = route_turns_adopt(&router->turns, &router->survey.turns) &&
-                     wants_dmodk(drifter) && move_towards_dmodk(drifter, false);
+    bool has_moved = route_cdg_adopt(&router->cdg, &router->usage.deps) && wants_dmodk(drifter) &&
+                     move_towards_dmodk(drifter, false);
     if (router->shape.levels[root])
-        router->backbone.root = ROUTE_NONE;
-    route_survey_hosts(router);
-    route_mend(router, false);
+        router->escape.root = ROUTE_NONE;
+    route_update_host_usage(router);
+    route_repair(router, false);
     if (!has_moved && !take_step(drifter)) {
-        router->backbone.root = root;
-        route_undo(router, &before);
+        router->escape.root = root;
+        route_roll_back(router, &before);
     }
-    route_rows_free(&before);
+    route_lfts_free(&before);
 }
 
 void route_drift(struct route_router *router)
 {
     struct drifter drifter = {
         .router = router,
-        .before = route_column_create(&router->graph),
-        .dealt_column = route_column_create(&router->graph),
+        .before = route_sink_create(&router->graph),
+        .dmodk_tree = route_sink_create(&router->graph),
         .moves_left = router->job->drift_limit ? router->job->drift_limit : UINT32_MAX,
     };
 
     if (router->shape.levels) {
-        drifter.dealt = route_rows_empty(&router->graph, router->job->top);
-        route_deal(router, &drifter.dealt);
+        drifter.dmodk = route_lfts_empty(&router->graph, router->job->top);
+        route_dmodk(router, &drifter.dmodk);
     }
 
     if (!take_step(&drifter) && router->shape.levels && blocks_up_down(router))
         step_past_obstruction(&drifter);
-    route_rows_free(&drifter.dealt);
-    route_column_free(&drifter.dealt_column);
-    route_column_free(&drifter.before);
+    route_lfts_free(&drifter.dmodk);
+    route_sink_free(&drifter.dmodk_tree);
+    route_sink_free(&drifter.before);
 }

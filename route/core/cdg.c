@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t word_count(const struct route_turn_set *set)
+static size_t word_count(const struct route_dep_set *set)
 {
     return (size_t)set->graph->link_count * set->graph->lanes * set->words;
 }
 
-struct route_turn_set route_turn_set_create(const struct route_graph *graph)
+struct route_dep_set route_dep_set_create(const struct route_graph *graph)
 {
-    struct route_turn_set set = {
+    struct route_dep_set set = {
         .graph = graph,
         .words = (graph->most_links + ROUTE_WORD_BITS - 1) / ROUTE_WORD_BITS,
     };
@@ -21,7 +21,7 @@ struct route_turn_set route_turn_set_create(const struct route_graph *graph)
     return set;
 }
 
-void route_turn_set_merge(struct route_turn_set *into, const struct route_turn_set *from)
+void route_dep_set_merge(struct route_dep_set *into, const struct route_dep_set *from)
 {
     size_t count = word_count(into);
 
@@ -29,31 +29,31 @@ void route_turn_set_merge(struct route_turn_set *into, const struct route_turn_s
         into->bits[i] |= from->bits[i];
 }
 
-void route_turn_set_free(struct route_turn_set *set)
+void route_dep_set_free(struct route_dep_set *set)
 {
     free(set->bits);
     set->bits = NULL;
 }
 
-static void empty(struct route_turn_set *set)
+static void empty(struct route_dep_set *set)
 {
     memset(set->bits, 0, word_count(set) * sizeof(*set->bits));
 }
 
-static void place(struct route_turns *turns, uint32_t channel, uint32_t position)
+static void place(struct route_cdg *cdg, uint32_t channel, uint32_t position)
 {
-    turns->positions[channel] = position;
-    turns->channels[position] = channel;
+    cdg->positions[channel] = position;
+    cdg->channels[position] = channel;
 }
 
-struct route_turns route_turns_create(const struct route_graph *graph)
+struct route_cdg route_cdg_create(const struct route_graph *graph)
 {
     uint32_t count = graph->link_count * graph->lanes;
-    struct route_turns turns = {
+    struct route_cdg cdg = {
         .graph = graph,
         .channel_count = count,
-        .admitted = route_turn_set_create(graph),
-        .blocked = route_turn_set_create(graph),
+        .admitted = route_dep_set_create(graph),
+        .blocked = route_dep_set_create(graph),
         .positions = cs_alloc(count, sizeof(uint32_t)),
         .channels = cs_alloc(count, sizeof(uint32_t)),
         .reached = cs_alloc(count, sizeof(bool)),
@@ -61,25 +61,25 @@ struct route_turns route_turns_create(const struct route_graph *graph)
     };
 
     for (uint32_t channel = 0; channel < count; channel++)
-        place(&turns, channel, channel);
-    return turns;
+        place(&cdg, channel, channel);
+    return cdg;
 }
 
-void route_turns_free(struct route_turns *turns)
+void route_cdg_free(struct route_cdg *cdg)
 {
-    route_turn_set_free(&turns->admitted);
-    route_turn_set_free(&turns->blocked);
-    free(turns->positions);
-    free(turns->channels);
-    free(turns->trial);
-    free(turns->reached);
-    free(turns->queue);
+    route_dep_set_free(&cdg->admitted);
+    route_dep_set_free(&cdg->blocked);
+    free(cdg->positions);
+    free(cdg->channels);
+    free(cdg->trial);
+    free(cdg->reached);
+    free(cdg->queue);
 }
 
-void route_turns_clear(struct route_turns *turns)
+void route_cdg_clear(struct route_cdg *cdg)
 {
-    empty(&turns->admitted);
-    empty(&turns->blocked);
+    empty(&cdg->admitted);
+    empty(&cdg->blocked);
 }
 
 /* Goes through the channels that one channel's turns lead to. */
@@ -91,7 +91,7 @@ struct successors {
     unsigned words_left;
 };
 
-static struct successors successors_of(const struct route_turn_set *set, uint32_t channel)
+static struct successors successors_of(const struct route_dep_set *set, uint32_t channel)
 {
     const struct route_graph *graph = set->graph;
     const struct route_link *link = &graph->links[channel / graph->lanes];
@@ -130,18 +130,18 @@ enum visit {
 
 /* Places each channel before all that it leads to, from the end of the order downwards.
  * False if there is a ring. */
-static bool place_from(struct route_turns *turns, const struct route_turn_set *set, uint32_t start,
+static bool place_from(struct route_cdg *cdg, const struct route_dep_set *set, uint32_t start,
                        uint8_t *visits, struct successors *path, uint32_t *free_positions)
 {
     size_t depth = 0;
     visits[start] = ON_PATH;
     path[depth++] = successors_of(set, start);
     while (depth) {
-        uint32_t next = next_successor(&path[depth - 1], turns->graph->lanes);
+        uint32_t next = next_successor(&path[depth - 1], cdg->graph->lanes);
 
         if (next == ROUTE_NONE) {
             visits[path[--depth].channel] = PLACED;
-            place(turns, path[depth].channel, --*free_positions);
+            place(cdg, path[depth].channel, --*free_positions);
         } else if (visits[next] == UNSEEN) {
             visits[next] = ON_PATH;
             path[depth++] = successors_of(set, next);
@@ -152,48 +152,48 @@ static bool place_from(struct route_turns *turns, const struct route_turn_set *s
     return true;
 }
 
-bool route_turns_adopt(struct route_turns *turns, const struct route_turn_set *set)
+bool route_cdg_adopt(struct route_cdg *cdg, const struct route_dep_set *set)
 {
-    uint32_t count = turns->channel_count;
+    uint32_t count = cdg->channel_count;
     uint8_t *visits = cs_alloc(count, sizeof(*visits));
     struct successors *path = cs_alloc(count, sizeof(*path));
     uint32_t free_positions = count;
     bool is_sound = true;
 
     /* Starting from the back keeps an order that already fits. */
-    memcpy(turns->queue, turns->channels, count * sizeof(*turns->queue));
+    memcpy(cdg->queue, cdg->channels, count * sizeof(*cdg->queue));
     for (uint32_t i = count; is_sound && i-- > 0;) {
-        if (visits[turns->queue[i]] == UNSEEN)
-            is_sound = place_from(turns, set, turns->queue[i], visits, path, &free_positions);
+        if (visits[cdg->queue[i]] == UNSEEN)
+            is_sound = place_from(cdg, set, cdg->queue[i], visits, path, &free_positions);
     }
-    route_turns_clear(turns);
+    route_cdg_clear(cdg);
     if (is_sound)
-        route_turn_set_merge(&turns->admitted, set);
+        route_dep_set_merge(&cdg->admitted, set);
     for (uint32_t i = 0; !is_sound && i < count; i++)
-        place(turns, turns->queue[i], i);
+        place(cdg, cdg->queue[i], i);
     free(path);
     free(visits);
     return is_sound;
 }
 
 /* Marks and queues what 'start' leads to, up to the position of 'goal'. True if it gets there. */
-static bool search(struct route_turns *turns, uint32_t start, uint32_t goal, uint32_t *queued)
+static bool search(struct route_cdg *cdg, uint32_t start, uint32_t goal, uint32_t *queued)
 {
-    uint32_t limit = turns->positions[goal];
-    unsigned lanes = turns->graph->lanes;
+    uint32_t limit = cdg->positions[goal];
+    unsigned lanes = cdg->graph->lanes;
 
-    turns->reached[start] = true;
-    turns->queue[(*queued)++] = start;
+    cdg->reached[start] = true;
+    cdg->queue[(*queued)++] = start;
     for (uint32_t i = 0; i < *queued; i++) {
-        struct successors successors = successors_of(&turns->admitted, turns->queue[i]);
+        struct successors successors = successors_of(&cdg->admitted, cdg->queue[i]);
 
-        turns->effort -= __builtin_popcountll(successors.left) + 1;
+        cdg->budget -= __builtin_popcountll(successors.left) + 1;
         for (uint32_t next; (next = next_successor(&successors, lanes)) != ROUTE_NONE;) {
             if (next == goal)
                 return true;
-            if (turns->positions[next] < limit && !turns->reached[next]) {
-                turns->reached[next] = true;
-                turns->queue[(*queued)++] = next;
+            if (cdg->positions[next] < limit && !cdg->reached[next]) {
+                cdg->reached[next] = true;
+                cdg->queue[(*queued)++] = next;
             }
         }
     }
@@ -201,105 +201,104 @@ static bool search(struct route_turns *turns, uint32_t start, uint32_t goal, uin
 }
 
 /* Within the range, the marked channels go behind the others. Both kinds keep their order. */
-static void move_marked_back(struct route_turns *turns, uint32_t first, uint32_t last)
+static void move_marked_back(struct route_cdg *cdg, uint32_t first, uint32_t last)
 {
     uint32_t moved = 0;
 
     for (uint32_t position = first; position <= last; position++) {
-        uint32_t channel = turns->channels[position];
+        uint32_t channel = cdg->channels[position];
 
-        if (turns->reached[channel])
-            turns->queue[moved++] = channel;
+        if (cdg->reached[channel])
+            cdg->queue[moved++] = channel;
         else
-            place(turns, channel, position - moved);
+            place(cdg, channel, position - moved);
     }
     for (uint32_t i = 0; i < moved; i++)
-        place(turns, turns->queue[i], last + 1 - moved + i);
-    turns->effort -= last - first;
+        place(cdg, cdg->queue[i], last + 1 - moved + i);
+    cdg->budget -= last - first;
 }
 
-static bool make_forward(struct route_turns *turns, struct route_turn turn)
+static bool make_forward(struct route_cdg *cdg, struct route_dep dep)
 {
-    uint32_t from = route_turn_from(turns->graph, turn);
-    uint32_t to = route_turn_to(turns->graph, turn);
+    uint32_t from = route_dep_from(cdg->graph, dep);
+    uint32_t to = route_dep_to(cdg->graph, dep);
     uint32_t queued = 0;
-    bool closes_ring = search(turns, to, from, &queued);
+    bool closes_cycle = search(cdg, to, from, &queued);
 
-    if (closes_ring)
-        route_turn_set_add(&turns->blocked, turn);
+    if (closes_cycle)
+        route_dep_set_add(&cdg->blocked, dep);
     else
-        move_marked_back(turns, turns->positions[to], turns->positions[from]);
+        move_marked_back(cdg, cdg->positions[to], cdg->positions[from]);
     for (uint32_t i = 0; i < queued; i++)
-        turns->reached[turns->queue[i]] = false;
-    return !closes_ring;
+        cdg->reached[cdg->queue[i]] = false;
+    return !closes_cycle;
 }
 
-bool route_turns_admit(struct route_turns *turns, struct route_turn turn)
+bool route_cdg_admit(struct route_cdg *cdg, struct route_dep dep)
 {
-    enum route_turn_state state = route_turns_judge(turns, turn);
+    enum route_dep_state state = route_cdg_classify(cdg, dep);
 
-    if (state == ROUTE_TURN_ADMITTED)
+    if (state == ROUTE_DEP_ADMITTED)
         return true;
-    if (state == ROUTE_TURN_BLOCKED || (state == ROUTE_TURN_BACKWARD && !make_forward(turns, turn)))
+    if (state == ROUTE_DEP_BLOCKED || (state == ROUTE_DEP_BACKWARD && !make_forward(cdg, dep)))
         return false;
-    route_turn_set_add(&turns->admitted, turn);
-    if (turns->open_trials) {
-        turns->trial =
-            cs_grow(turns->trial, &turns->trial_room, turns->trial_count + 1, sizeof(turn));
-        turns->trial[turns->trial_count++] = turn;
+    route_dep_set_add(&cdg->admitted, dep);
+    if (cdg->open_trials) {
+        cdg->trial = cs_grow(cdg->trial, &cdg->trial_room, cdg->trial_count + 1, sizeof(dep));
+        cdg->trial[cdg->trial_count++] = dep;
     }
     return true;
 }
 
-bool route_turns_admit_after(struct route_turns *turns, const uint32_t *links, uint32_t in,
-                             unsigned lanes)
+bool route_cdg_admit_after(struct route_cdg *cdg, const uint32_t *links, uint32_t in,
+                           unsigned lanes)
 {
     for (; lanes; lanes &= lanes - 1) {
-        struct route_turn after[2];
+        struct route_dep after[2];
         unsigned lane = (unsigned)__builtin_ctz(lanes);
-        unsigned count = route_turns_after(turns->graph, links, in, lane, after);
+        unsigned count = route_deps_after(cdg->graph, links, in, lane, after);
 
         for (unsigned i = 0; i < count; i++) {
-            if (!route_turns_admit(turns, after[i]))
+            if (!route_cdg_admit(cdg, after[i]))
                 return false;
         }
     }
     return true;
 }
 
-bool route_turns_admit_set(struct route_turns *turns, const struct route_turn_set *set)
+bool route_cdg_admit_set(struct route_cdg *cdg, const struct route_dep_set *set)
 {
-    unsigned lanes = turns->graph->lanes;
+    unsigned lanes = cdg->graph->lanes;
     bool all_fit = true;
 
-    for (uint32_t from = 0; from < turns->channel_count; from++) {
+    for (uint32_t from = 0; from < cdg->channel_count; from++) {
         struct successors successors = successors_of(set, from);
 
         for (uint32_t to; (to = next_successor(&successors, lanes)) != ROUTE_NONE;)
-            all_fit &= route_turns_admit(
-                turns, (struct route_turn){from / lanes, to / lanes, from % lanes});
+            all_fit &=
+                route_cdg_admit(cdg, (struct route_dep){from / lanes, to / lanes, from % lanes});
     }
     return all_fit;
 }
 
-size_t route_turns_try(struct route_turns *turns)
+size_t route_cdg_try(struct route_cdg *cdg)
 {
-    if (turns->open_trials++ == 0)
-        turns->trial_count = 0;
-    return turns->trial_count;
+    if (cdg->open_trials++ == 0)
+        cdg->trial_count = 0;
+    return cdg->trial_count;
 }
 
-bool route_turns_settle(struct route_turns *turns, size_t trial, bool keep)
+bool route_cdg_settle(struct route_cdg *cdg, size_t trial, bool keep)
 {
-    turns->open_trials--;
-    if (keep || turns->trial_count == trial)
+    cdg->open_trials--;
+    if (keep || cdg->trial_count == trial)
         return keep;
-    while (turns->trial_count > trial) {
-        struct route_turn turn = turns->trial[--turns->trial_count];
+    while (cdg->trial_count > trial) {
+        struct route_dep dep = cdg->trial[--cdg->trial_count];
 
-        *route_turn_word(&turns->admitted, turn) &= ~route_turn_bit(&turns->admitted, turn);
+        *route_dep_word(&cdg->admitted, dep) &= ~route_dep_bit(&cdg->admitted, dep);
     }
     /* What these turns blocked may be possible again. */
-    empty(&turns->blocked);
+    empty(&cdg->blocked);
     return false;
 }

@@ -12,65 +12,65 @@ static size_t weight_count(const struct route_graph *graph)
     return (size_t)graph->link_count * graph->lanes * graph->most_links;
 }
 
-static float *weight_of(const struct route_tally *tally, struct route_turn turn)
+static float *weight_of(const struct route_dep_weights *weights, struct route_dep dep)
 {
-    const struct route_graph *graph = tally->graph;
-    size_t first = (size_t)route_turn_from(graph, turn) * graph->most_links;
+    const struct route_graph *graph = weights->graph;
+    size_t first = (size_t)route_dep_from(graph, dep) * graph->most_links;
 
-    return &tally->weights[first + graph->links[turn.out].slot];
+    return &weights->of_dep[first + graph->links[dep.out].slot];
 }
 
-struct route_tally route_tally_create(const struct route_graph *graph)
+struct route_dep_weights route_weights_create(const struct route_graph *graph)
 {
-    return (struct route_tally){graph, cs_alloc(weight_count(graph), sizeof(float)),
-                                route_turn_set_create(graph)};
+    return (struct route_dep_weights){graph, cs_alloc(weight_count(graph), sizeof(float)),
+                                      route_dep_set_create(graph)};
 }
 
-void route_tally_free(struct route_tally *tally)
+void route_weights_free(struct route_dep_weights *weights)
 {
-    free(tally->weights);
-    route_turn_set_free(&tally->busy);
+    free(weights->of_dep);
+    route_dep_set_free(&weights->busy);
 }
 
-void route_tally_add(struct route_tally *tally, const struct route_column *column)
+void route_weights_add(struct route_dep_weights *weights, const struct route_sink_tree *tree)
 {
-    const struct route_graph *graph = tally->graph;
-    float weight = column->target->weight;
+    const struct route_graph *graph = weights->graph;
+    float weight = tree->dest->weight;
 
-    for (uint32_t i = 1; i < column->routed; i++) {
-        uint32_t at = column->order[i];
-        struct route_turn after[2];
-        unsigned count = route_turns_after(graph, column->links, column->links[at], 0, after);
+    for (uint32_t i = 1; i < tree->routed; i++) {
+        uint32_t at = tree->order[i];
+        struct route_dep after[2];
+        unsigned count = route_deps_after(graph, tree->links, tree->links[at], 0, after);
         /* With several lanes, traffic in transit is counted at the switch that it comes from. */
-        uint32_t senders[2] = {graph->lanes > 1 ? graph->switches[at].hosts : column->flows[at],
-                               column->flows[at]};
+        uint32_t senders[2] = {graph->lanes > 1 ? graph->switches[at].hosts : tree->flows[at],
+                               tree->flows[at]};
 
-        for (unsigned turn = 0; turn < count; turn++) {
-            *weight_of(tally, after[turn]) += IDLE_WEIGHT + weight * (float)senders[turn];
-            if (column->target->weight && senders[turn])
-                route_turn_set_add(&tally->busy, after[turn]);
+        for (unsigned dep = 0; dep < count; dep++) {
+            *weight_of(weights, after[dep]) += IDLE_WEIGHT + weight * (float)senders[dep];
+            if (tree->dest->weight && senders[dep])
+                route_dep_set_add(&weights->busy, after[dep]);
         }
     }
 }
 
-void route_tally_fade(struct route_tally *tally, float factor)
+void route_weights_decay(struct route_dep_weights *weights, float factor)
 {
-    size_t count = weight_count(tally->graph);
+    size_t count = weight_count(weights->graph);
 
     for (size_t i = 0; i < count; i++)
-        tally->weights[i] *= factor;
+        weights->of_dep[i] *= factor;
 }
 
 /* A channel that another would rather be behind (a positive weight) or before. */
 struct pull {
-    double rank;
+    double key;
     float weight;
 };
 
 struct sifter {
-    struct route_turns *turns;
-    const struct route_tally *tally;
-    double *ranks; /* for each channel; like its position, with room between */
+    struct route_cdg *cdg;
+    const struct route_dep_weights *weights;
+    double *keys; /* for each channel; like its position, with room between */
     struct cs_random random;
 
     /* Of the channel that is being placed. */
@@ -79,39 +79,37 @@ struct sifter {
     double earliest, latest;
 };
 
-static void note_turn(struct sifter *sifter, struct route_turn turn, bool leads_here)
+static void add_pull(struct sifter *sifter, struct route_dep dep, bool leads_here)
 {
-    const struct route_graph *graph = sifter->tally->graph;
-    double rank =
-        sifter->ranks[leads_here ? route_turn_from(graph, turn) : route_turn_to(graph, turn)];
-    float weight = *weight_of(sifter->tally, turn);
+    const struct route_graph *graph = sifter->weights->graph;
+    double key = sifter->keys[leads_here ? route_dep_from(graph, dep) : route_dep_to(graph, dep)];
+    float weight = *weight_of(sifter->weights, dep);
 
-    if (!route_turn_set_has(&sifter->turns->admitted, turn)) {
+    if (!route_dep_set_has(&sifter->cdg->admitted, dep)) {
         if (weight > 0)
-            sifter->pulls[sifter->pull_count++] =
-                (struct pull){rank, leads_here ? weight : -weight};
+            sifter->pulls[sifter->pull_count++] = (struct pull){key, leads_here ? weight : -weight};
     } else if (leads_here) {
-        sifter->earliest = CS_MAX(sifter->earliest, rank);
+        sifter->earliest = CS_MAX(sifter->earliest, key);
     } else {
-        sifter->latest = CS_MIN(sifter->latest, rank);
+        sifter->latest = CS_MIN(sifter->latest, key);
     }
 }
 
 static void gather_pulls(struct sifter *sifter, uint32_t link, unsigned lane)
 {
-    const struct route_graph *graph = sifter->tally->graph;
+    const struct route_graph *graph = sifter->weights->graph;
 
     sifter->pull_count = 0;
     sifter->earliest = -1;
-    sifter->latest = sifter->turns->channel_count;
+    sifter->latest = sifter->cdg->channel_count;
     ROUTE_EACH_LINK_OF(out, graph, graph->links[link].to)
-        note_turn(sifter, (struct route_turn){link, out, lane}, false);
+        add_pull(sifter, (struct route_dep){link, out, lane}, false);
     ROUTE_EACH_LINK_OF(other, graph, route_link_from(graph, link)) {
         uint32_t in = graph->links[other].back;
 
         for (unsigned before = 0; graph->links[in].onward_lane == lane && before < graph->lanes;
              before++)
-            note_turn(sifter, (struct route_turn){in, link, before}, true);
+            add_pull(sifter, (struct route_dep){in, link, before}, true);
     }
 }
 
@@ -121,7 +119,7 @@ static void sort_pulls(struct pull *pulls, size_t count)
         struct pull pull = pulls[i];
         size_t hole = i;
 
-        for (; hole && pulls[hole - 1].rank > pull.rank; hole--)
+        for (; hole && pulls[hole - 1].key > pull.key; hole--)
             pulls[hole] = pulls[hole - 1];
         pulls[hole] = pull;
     }
@@ -134,16 +132,16 @@ static void place_channel(struct sifter *sifter, uint32_t channel)
         PLACES = 1024,
         MARGIN = PLACES / 2,
     };
-    unsigned lanes = sifter->tally->graph->lanes;
-    double start = sifter->ranks[channel], end = start;
+    unsigned lanes = sifter->weights->graph->lanes;
+    double start = sifter->keys[channel], end = start;
     double gain = 0, best = -1e300;
 
     gather_pulls(sifter, channel / lanes, channel % lanes);
     sort_pulls(sifter->pulls, sifter->pull_count);
     for (size_t i = 0; i <= sifter->pull_count; i++) {
-        double from = i ? CS_MAX(sifter->pulls[i - 1].rank, sifter->earliest) : sifter->earliest;
+        double from = i ? CS_MAX(sifter->pulls[i - 1].key, sifter->earliest) : sifter->earliest;
         double to =
-            i < sifter->pull_count ? CS_MIN(sifter->pulls[i].rank, sifter->latest) : sifter->latest;
+            i < sifter->pull_count ? CS_MIN(sifter->pulls[i].key, sifter->latest) : sifter->latest;
 
         gain += i ? sifter->pulls[i - 1].weight : 0;
         if (from < to && gain > best) {
@@ -155,116 +153,117 @@ static void place_channel(struct sifter *sifter, uint32_t channel)
 
     double share =
         (double)(MARGIN + cs_random_below(&sifter->random, PLACES)) / (PLACES + 2 * MARGIN);
-    double rank = start + (end - start) * share;
-    if (start < rank && rank < end)
-        sifter->ranks[channel] = rank;
+    double key = start + (end - start) * share;
+    if (start < key && key < end)
+        sifter->keys[channel] = key;
 }
 
-static int by_rank(const void *left, const void *right, void *context)
+static int by_key(const void *left, const void *right, void *context)
 {
-    const double *ranks = context;
+    const double *keys = context;
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
 
-    if (ranks[a] != ranks[b])
-        return ranks[a] < ranks[b] ? -1 : 1;
+    if (keys[a] != keys[b])
+        return keys[a] < keys[b] ? -1 : 1;
     return (a > b) - (a < b);
 }
 
-struct weighed_turn {
-    struct route_turn turn;
+struct weighted_dep {
+    struct route_dep dep;
     float weight;
 };
 
 /* Those with any weight. */
-static struct weighed_turn *list_turns(const struct route_tally *tally, size_t *count)
+static struct weighted_dep *list_deps(const struct route_dep_weights *weights, size_t *count)
 {
-    const struct route_graph *graph = tally->graph;
-    struct weighed_turn *list = cs_alloc(1, sizeof(*list));
+    const struct route_graph *graph = weights->graph;
+    struct weighted_dep *list = cs_alloc(1, sizeof(*list));
     size_t room = 1;
 
     *count = 0;
     for (uint32_t channel = 0; channel < graph->link_count * graph->lanes; channel++) {
         ROUTE_EACH_LINK_OF(out, graph, graph->links[channel / graph->lanes].to) {
-            struct route_turn turn = {channel / graph->lanes, out, channel % graph->lanes};
+            struct route_dep dep = {channel / graph->lanes, out, channel % graph->lanes};
 
-            if (*weight_of(tally, turn) > 0) {
+            if (*weight_of(weights, dep) > 0) {
                 list = cs_grow(list, &room, *count + 1, sizeof(*list));
-                list[(*count)++] = (struct weighed_turn){turn, *weight_of(tally, turn)};
+                list[(*count)++] = (struct weighted_dep){dep, *weight_of(weights, dep)};
             }
         }
     }
     return list;
 }
 
-static double backward_share(const struct route_turns *turns, const struct route_tally *tally)
+static double backward_share(const struct route_cdg *cdg, const struct route_dep_weights *weights)
 {
     size_t count;
-    struct weighed_turn *list = list_turns(tally, &count);
+    struct weighted_dep *list = list_deps(weights, &count);
     double total = 0, backward = 0;
 
     for (size_t i = 0; i < count; i++) {
         total += list[i].weight;
-        if (route_turns_judge(turns, list[i].turn) > ROUTE_TURN_FORWARD)
+        if (route_cdg_classify(cdg, list[i].dep) > ROUTE_DEP_FORWARD)
             backward += list[i].weight;
     }
     free(list);
     return total > 0 ? backward / total : 0;
 }
 
-double route_sift(struct route_turns *turns, const struct route_tally *tally, unsigned rounds)
+double route_order_channels(struct route_cdg *cdg, const struct route_dep_weights *weights,
+                            unsigned rounds)
 {
-    const struct route_graph *graph = tally->graph;
-    uint32_t count = turns->channel_count;
+    const struct route_graph *graph = weights->graph;
+    uint32_t count = cdg->channel_count;
     struct sifter sifter = {
-        .turns = turns,
-        .tally = tally,
-        .ranks = cs_alloc(count, sizeof(double)),
+        .cdg = cdg,
+        .weights = weights,
+        .keys = cs_alloc(count, sizeof(double)),
         .pulls = cs_alloc((size_t)graph->most_links * (graph->lanes + 1), sizeof(struct pull)),
     };
 
     for (unsigned round = 0; round < rounds; round++) {
         for (uint32_t channel = 0; channel < count; channel++)
-            sifter.ranks[channel] = turns->positions[channel];
+            sifter.keys[channel] = cdg->positions[channel];
         for (uint32_t channel = 0; channel < count; channel++)
             place_channel(&sifter, channel);
-        qsort_r(turns->channels, count, sizeof(*turns->channels), by_rank, sifter.ranks);
+        qsort_r(cdg->channels, count, sizeof(*cdg->channels), by_key, sifter.keys);
         for (uint32_t position = 0; position < count; position++)
-            turns->positions[turns->channels[position]] = position;
+            cdg->positions[cdg->channels[position]] = position;
     }
-    free(sifter.ranks);
+    free(sifter.keys);
     free(sifter.pulls);
-    return backward_share(turns, tally);
+    return backward_share(cdg, weights);
 }
 
 static int heaviest_first(const void *left, const void *right)
 {
-    const struct weighed_turn *a = left;
-    const struct weighed_turn *b = right;
+    const struct weighted_dep *a = left;
+    const struct weighted_dep *b = right;
 
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
-    if (a->turn.in != b->turn.in)
-        return a->turn.in < b->turn.in ? -1 : 1;
-    if (a->turn.out != b->turn.out)
-        return a->turn.out < b->turn.out ? -1 : 1;
-    return (int)a->turn.lane - (int)b->turn.lane;
+    if (a->dep.in != b->dep.in)
+        return a->dep.in < b->dep.in ? -1 : 1;
+    if (a->dep.out != b->dep.out)
+        return a->dep.out < b->dep.out ? -1 : 1;
+    return (int)a->dep.lane - (int)b->dep.lane;
 }
 
 /* The order is a good one, and a search may upset it, so the forward turns come before any search.
  */
-void route_admit_heaviest(struct route_turns *turns, const struct route_tally *tally)
+void route_admit_heaviest(struct route_cdg *cdg, const struct route_dep_weights *weights)
 {
     size_t count;
-    struct weighed_turn *list = list_turns(tally, &count);
+    struct weighted_dep *list = list_deps(weights, &count);
 
     qsort(list, count, sizeof(*list), heaviest_first);
     for (size_t i = 0; i < count; i++) {
-        if (route_turn_set_has(&tally->busy, list[i].turn) &&
-            route_turns_judge(turns, list[i].turn) == ROUTE_TURN_FORWARD)
-            route_turns_admit(turns, list[i].turn);
+        if (route_dep_set_has(&weights->busy, list[i].dep) &&
+            route_cdg_classify(cdg, list[i].dep) == ROUTE_DEP_FORWARD)
+            route_cdg_admit(cdg, list[i].dep);
     }
     for (size_t i = 0; i < count; i++)
-        route_turns_admit(turns, list[i].turn);
+        route_cdg_admit(cdg, list[i].dep);
     free(list);
 }

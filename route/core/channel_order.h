@@ -7,23 +7,24 @@
 #include "route/core/lfts.h"
 
 /* How much traffic takes each turn. */
-struct route_tally {
+struct route_dep_weights {
     const struct route_graph *graph;
-    float *weights;             /* for each channel, one for each slot of the next switch */
-    struct route_turn_set busy; /* those that routes between hosts take */
+    float *of_dep;             /* for each channel, one for each slot of the next switch */
+    struct route_dep_set busy; /* those that routes between hosts take */
 };
 
-struct route_tally route_tally_create(const struct route_graph *graph);
-void route_tally_free(struct route_tally *tally);
+struct route_dep_weights route_weights_create(const struct route_graph *graph);
+void route_weights_free(struct route_dep_weights *weights);
 /* A turn that no host's route takes still weighs a little. */
-void route_tally_add(struct route_tally *tally, const struct route_column *column);
-void route_tally_fade(struct route_tally *tally, float factor);
+void route_weights_add(struct route_dep_weights *weights, const struct route_sink_tree *tree);
+void route_weights_decay(struct route_dep_weights *weights, float factor);
 
 /* Moves one channel at a time to its best position. Admitted turns stay forward. Returns the share
  * of the weight that is left on backward turns. */
-double route_sift(struct route_turns *turns, const struct route_tally *tally, unsigned rounds);
+double route_order_channels(struct route_cdg *cdg, const struct route_dep_weights *weights,
+                            unsigned rounds);
 
 /* Admits as many of the turns as fit, the heaviest first. */
-void route_admit_heaviest(struct route_turns *turns, const struct route_tally *tally);
+void route_admit_heaviest(struct route_cdg *cdg, const struct route_dep_weights *weights);
 
 #endif

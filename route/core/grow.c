@@ -11,69 +11,69 @@
 #define LAST_RESORT (16 * LONG_HOP)
 
 /* What a switch gives to keep its old link, which saves writing its table. */
-#define PRICE_OF_A_WRITE 0.3F
+#define LFT_WRITE_COST 0.3F
 
 struct candidate {
-    float price;
+    float cost;
     uint32_t at;
 };
 
 /* A binary heap of switches, the cheapest first. One may be in it several times. */
 struct heap {
-    struct candidate *offers;
+    struct candidate *keys;
     size_t count;
     size_t room;
 };
 
-static void heap_push(struct heap *heap, struct candidate offer)
+static void heap_push(struct heap *heap, struct candidate relax)
 {
     size_t hole = heap->count++;
 
     if (heap->count > heap->room)
-        heap->offers = cs_grow(heap->offers, &heap->room, heap->count, sizeof(offer));
-    while (hole && offer.price < heap->offers[(hole - 1) / 2].price) {
-        heap->offers[hole] = heap->offers[(hole - 1) / 2];
+        heap->keys = cs_grow(heap->keys, &heap->room, heap->count, sizeof(relax));
+    while (hole && relax.cost < heap->keys[(hole - 1) / 2].cost) {
+        heap->keys[hole] = heap->keys[(hole - 1) / 2];
         hole = (hole - 1) / 2;
     }
-    heap->offers[hole] = offer;
+    heap->keys[hole] = relax;
 }
 
 static struct candidate heap_pop(struct heap *heap)
 {
-    struct candidate *offers = heap->offers;
-    struct candidate cheapest = offers[0];
-    struct candidate last = offers[--heap->count];
+    struct candidate *keys = heap->keys;
+    struct candidate cheapest = keys[0];
+    struct candidate last = keys[--heap->count];
     size_t hole = 0;
 
     for (size_t child = 1; child < heap->count; child = 2 * hole + 1) {
-        child += child + 1 < heap->count && offers[child + 1].price < offers[child].price;
-        if (last.price <= offers[child].price)
+        child += child + 1 < heap->count && keys[child + 1].cost < keys[child].cost;
+        if (last.cost <= keys[child].cost)
             break;
-        offers[hole] = offers[child];
+        keys[hole] = keys[child];
         hole = child;
     }
-    offers[hole] = last;
+    keys[hole] = last;
     return cheapest;
 }
 
 struct route_grower {
     struct route_router *router;
-    struct route_column *column;
-    const struct route_prices *prices;
-    bool is_free;
+    struct route_sink_tree *tree;
+    const struct route_costs *costs;
+    bool is_unconstrained;
     float hop;
-    float toll;
-    int64_t effort_floor; /* below this, searches are kept for switches that have no other way */
+    float penalty;
+    int64_t budget_floor; /* below this, searches are kept for switches that have no other way */
 
     /* For each switch. */
-    uint32_t *wishes; /* its old link, while it has no route */
-    float *fares;     /* hops and tolls on its route */
-    float *offers;    /* the lowest in the heap */
+    uint32_t *old_links; /* its old link, while it has no route */
+    float *distances;    /* hops and tolls on its route */
+    float *keys;         /* the lowest in the heap */
     uint32_t *gaps;
     uint32_t gap_count;
 
     struct heap heap;
-    float crowding[UINT8_MAX + 1];
+    float sharing[UINT8_MAX + 1];
 };
 
 struct route_grower *route_grower_create(struct route_router *router)
@@ -82,29 +82,28 @@ struct route_grower *route_grower_create(struct route_router *router)
     uint32_t count = router->graph.switch_count;
 
     grower->router = router;
-    grower->column = &router->column;
-    grower->effort_floor = router->turns.effort / 2;
-    grower->wishes = cs_alloc(count, sizeof(*grower->wishes));
-    grower->fares = cs_alloc(count, sizeof(*grower->fares));
-    grower->offers = cs_alloc(count, sizeof(*grower->offers));
+    grower->tree = &router->tree;
+    grower->budget_floor = router->cdg.budget / 2;
+    grower->old_links = cs_alloc(count, sizeof(*grower->old_links));
+    grower->distances = cs_alloc(count, sizeof(*grower->distances));
+    grower->keys = cs_alloc(count, sizeof(*grower->keys));
     grower->gaps = cs_alloc(count, sizeof(*grower->gaps));
     return grower;
 }
 
 void route_grower_free(struct route_grower *grower)
 {
-    free(grower->wishes);
-    free(grower->fares);
-    free(grower->offers);
+    free(grower->old_links);
+    free(grower->distances);
+    free(grower->keys);
     free(grower->gaps);
-    free(grower->heap.offers);
+    free(grower->heap.keys);
     free(grower);
 }
 
-static uint32_t link_or_wish(const struct route_grower *grower, uint32_t at)
+static uint32_t link_or_old(const struct route_grower *grower, uint32_t at)
 {
-    return route_column_delivers(grower->column, at) ? grower->column->links[at]
-                                                     : grower->wishes[at];
+    return route_sink_delivers(grower->tree, at) ? grower->tree->links[at] : grower->old_links[at];
 }
 
 /* Traffic that waits behind a gap is expected to go on as it did, until its switch decides. */
@@ -113,17 +112,17 @@ static void send_on(struct route_grower *grower, uint32_t link, int32_t hosts)
     while (hosts && link != ROUTE_NONE) {
         uint32_t at = grower->router->graph.links[link].to;
 
-        grower->column->flows[at] += (uint32_t)hosts;
-        link = link_or_wish(grower, at);
+        grower->tree->flows[at] += (uint32_t)hosts;
+        link = link_or_old(grower, at);
     }
 }
 
-static bool wishes_end(const struct route_grower *grower, uint32_t at)
+static bool old_links_end(const struct route_grower *grower, uint32_t at)
 {
     for (unsigned hops = 0; hops < FABRIC_MAX_HOPS; hops++) {
-        if (grower->wishes[at] == ROUTE_NONE)
+        if (grower->old_links[at] == ROUTE_NONE)
             return true;
-        at = grower->router->graph.links[grower->wishes[at]].to;
+        at = grower->router->graph.links[grower->old_links[at]].to;
     }
     return false;
 }
@@ -131,64 +130,62 @@ static bool wishes_end(const struct route_grower *grower, uint32_t at)
 static void find_gaps(struct route_grower *grower)
 {
     const struct route_graph *graph = &grower->router->graph;
-    struct route_column *column = grower->column;
-    uint32_t island = graph->switches[column->target->home].island;
+    struct route_sink_tree *tree = grower->tree;
+    uint32_t component = graph->switches[tree->dest->egress].component;
 
     grower->gap_count = 0;
     ROUTE_EACH_SWITCH(at, graph) {
-        if (route_column_delivers(column, at)) {
-            grower->fares[at] = grower->hop * (float)column->depths[at];
+        if (route_sink_delivers(tree, at)) {
+            grower->distances[at] = grower->hop * (float)tree->depths[at];
             continue;
         }
-        grower->wishes[at] = column->links[at];
-        grower->offers[at] = INFINITY;
-        column->links[at] = ROUTE_NONE;
-        if (graph->switches[at].island == island)
+        grower->old_links[at] = tree->links[at];
+        grower->keys[at] = INFINITY;
+        tree->links[at] = ROUTE_NONE;
+        if (graph->switches[at].component == component)
             grower->gaps[grower->gap_count++] = at;
     }
     for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++) {
-        if (!wishes_end(grower, *gap))
-            grower->wishes[*gap] = ROUTE_NONE;
+        if (!old_links_end(grower, *gap))
+            grower->old_links[*gap] = ROUTE_NONE;
     }
     for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++)
-        send_on(grower, grower->wishes[*gap], graph->switches[*gap].hosts);
+        send_on(grower, grower->old_links[*gap], graph->switches[*gap].hosts);
 }
 
-static float toll_of(const struct route_grower *grower, uint32_t at, uint32_t link)
+static float penalty_of(const struct route_grower *grower, uint32_t at, uint32_t link)
 {
     const struct route_router *router = grower->router;
-    enum route_turn_state state =
-        route_turns_judge_after(&router->turns, grower->column->links, link);
+    enum route_dep_state state = route_cdg_classify_after(&router->cdg, grower->tree->links, link);
 
-    if (state == ROUTE_TURN_ADMITTED ||
-        (state == ROUTE_TURN_FORWARD && grower->column->target->weight))
+    if (state == ROUTE_DEP_ADMITTED || (state == ROUTE_DEP_FORWARD && grower->tree->dest->weight))
         return 0;
-    if (grower->is_free)
-        return grower->toll;
-    if (state == ROUTE_TURN_BLOCKED)
+    if (grower->is_unconstrained)
+        return grower->penalty;
+    if (state == ROUTE_DEP_BLOCKED)
         return INFINITY;
 
-    bool is_worth_a_search = router->graph.switches[at].hosts && grower->column->target->weight &&
-                             router->turns.effort > grower->effort_floor;
-    return is_worth_a_search ? grower->toll : LAST_RESORT;
+    bool is_worth_a_search = router->graph.switches[at].hosts && grower->tree->dest->weight &&
+                             router->cdg.budget > grower->budget_floor;
+    return is_worth_a_search ? grower->penalty : LAST_RESORT;
 }
 
 /* 'link' leads to a switch with a route. */
-static float fare_by(const struct route_grower *grower, uint32_t at, uint32_t link)
+static float distance_by(const struct route_grower *grower, uint32_t at, uint32_t link)
 {
-    return grower->fares[grower->router->graph.links[link].to] + grower->hop +
-           toll_of(grower, at, link);
+    return grower->distances[grower->router->graph.links[link].to] + grower->hop +
+           penalty_of(grower, at, link);
 }
 
-static void offer(struct route_grower *grower, uint32_t at, float price)
+static void relax(struct route_grower *grower, uint32_t at, float cost)
 {
-    if (price < grower->offers[at]) {
-        grower->offers[at] = price;
-        heap_push(&grower->heap, (struct candidate){price, at});
+    if (cost < grower->keys[at]) {
+        grower->keys[at] = cost;
+        heap_push(&grower->heap, (struct candidate){cost, at});
     }
 }
 
-static void seek_offers(struct route_grower *grower, uint32_t at)
+static void relax_all(struct route_grower *grower, uint32_t at)
 {
     const struct route_graph *graph = &grower->router->graph;
     float lowest = INFINITY;
@@ -196,66 +193,66 @@ static void seek_offers(struct route_grower *grower, uint32_t at)
     ROUTE_EACH_LINK_OF(link, graph, at) {
         uint32_t to = graph->links[link].to;
 
-        if (route_column_delivers(grower->column, to) && grower->fares[to] + grower->hop < lowest)
-            lowest = fminf(lowest, fare_by(grower, at, link));
+        if (route_sink_delivers(grower->tree, to) && grower->distances[to] + grower->hop < lowest)
+            lowest = fminf(lowest, distance_by(grower, at, link));
     }
-    grower->offers[at] = INFINITY;
-    offer(grower, at, lowest);
+    grower->keys[at] = INFINITY;
+    relax(grower, at, lowest);
 }
 
 struct choice {
     uint32_t link;
-    float fare;
-    float price; /* without the fare */
+    float distance;
+    float cost; /* without the fare */
 };
 
 static struct choice choose(struct route_grower *grower, uint32_t at)
 {
     const struct route_graph *graph = &grower->router->graph;
-    const struct route_column *column = grower->column;
+    const struct route_sink_tree *tree = grower->tree;
     struct choice best = {.link = ROUTE_NONE};
     float lowest = INFINITY;
 
-    route_price_crowding(grower->prices, column, at, grower->crowding);
+    route_cost_of_sharing(grower->costs, tree, at, grower->sharing);
     ROUTE_EACH_LINK_OF(link, graph, at) {
-        if (!route_column_delivers(column, graph->links[link].to))
+        if (!route_sink_delivers(tree, graph->links[link].to))
             continue;
 
-        float fare = fare_by(grower, at, link);
-        float fixed = fare + grower->crowding[graph->links[link].port];
-        if (link == grower->wishes[at])
-            fixed -= PRICE_OF_A_WRITE;
+        float distance = distance_by(grower, at, link);
+        float fixed = distance + grower->sharing[graph->links[link].port];
+        if (link == grower->old_links[at])
+            fixed -= LFT_WRITE_COST;
         if (fixed >= lowest)
             continue;
 
-        float price = route_price_way(grower->prices, column, at, link, lowest - fixed);
-        if (fixed + price < lowest) {
-            lowest = fixed + price;
-            best = (struct choice){link, fare, price};
+        float cost = route_cost_of_path(grower->costs, tree, at, link, lowest - fixed);
+        if (fixed + cost < lowest) {
+            lowest = fixed + cost;
+            best = (struct choice){link, distance, cost};
         }
     }
     return best;
 }
 
-static void attach(struct route_grower *grower, uint32_t at, uint32_t link, float fare)
+static void attach(struct route_grower *grower, uint32_t at, uint32_t link, float distance)
 {
-    struct route_column *column = grower->column;
+    struct route_sink_tree *tree = grower->tree;
 
-    if (link != grower->wishes[at]) {
-        send_on(grower, grower->wishes[at], -(int32_t)column->flows[at]);
-        send_on(grower, link, (int32_t)column->flows[at]);
+    if (link != grower->old_links[at]) {
+        send_on(grower, grower->old_links[at], -(int32_t)tree->flows[at]);
+        send_on(grower, link, (int32_t)tree->flows[at]);
         /* No other route should rely on an entry that may never be written. */
         if (grower->router->graph.switches[at].is_frozen)
-            fare += 2 * LAST_RESORT;
+            distance += 2 * LAST_RESORT;
     }
-    column->links[at] = link;
-    column->depths[at] = column->depths[route_column_next(column, at)] + 1;
-    column->routed++;
-    grower->fares[at] = fare;
+    tree->links[at] = link;
+    tree->depths[at] = tree->depths[route_sink_next(tree, at)] + 1;
+    tree->routed++;
+    grower->distances[at] = distance;
 }
 
 /* 'price' is that of the switch's own route. */
-static void offer_to_neighbours(struct route_grower *grower, uint32_t at, float price)
+static void relax_neighbours(struct route_grower *grower, uint32_t at, float cost)
 {
     const struct route_graph *graph = &grower->router->graph;
 
@@ -263,146 +260,145 @@ static void offer_to_neighbours(struct route_grower *grower, uint32_t at, float 
         uint32_t from = graph->links[link].to;
         uint32_t inward = graph->links[link].back;
 
-        if (route_column_delivers(grower->column, from))
+        if (route_sink_delivers(grower->tree, from))
             continue;
 
-        float rest = price + route_price_link(grower->prices, inward, 0, 0);
-        if (grower->fares[at] + grower->hop + rest < grower->offers[from])
-            offer(grower, from, fare_by(grower, from, inward) + rest);
+        float rest = cost + route_cost_of_link(grower->costs, inward, 0, 0);
+        if (grower->distances[at] + grower->hop + rest < grower->keys[from])
+            relax(grower, from, distance_by(grower, from, inward) + rest);
     }
 }
 
-static void take_offer(struct route_grower *grower, uint32_t at)
+static void settle(struct route_grower *grower, uint32_t at)
 {
-    int32_t hosts = (int32_t)grower->column->flows[at];
+    int32_t hosts = (int32_t)grower->tree->flows[at];
 
-    send_on(grower, grower->wishes[at], -hosts);
+    send_on(grower, grower->old_links[at], -hosts);
 
     struct choice best = choose(grower, at);
-    send_on(grower, grower->wishes[at], hosts);
+    send_on(grower, grower->old_links[at], hosts);
 
     if (best.link != ROUTE_NONE &&
-        (grower->is_free ||
-         route_turns_admit_after(&grower->router->turns, grower->column->links, best.link, 1))) {
-        attach(grower, at, best.link, best.fare);
-        offer_to_neighbours(grower, at, best.price);
+        (grower->is_unconstrained ||
+         route_cdg_admit_after(&grower->router->cdg, grower->tree->links, best.link, 1))) {
+        attach(grower, at, best.link, best.distance);
+        relax_neighbours(grower, at, best.cost);
     } else if (best.link != ROUTE_NONE) {
-        seek_offers(grower, at);
+        relax_all(grower, at);
     } else {
-        grower->offers[at] = INFINITY;
+        grower->keys[at] = INFINITY;
     }
 }
 
 static void fill_gaps(struct route_grower *grower)
 {
     for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++) {
-        if (!route_column_delivers(grower->column, *gap))
-            seek_offers(grower, *gap);
+        if (!route_sink_delivers(grower->tree, *gap))
+            relax_all(grower, *gap);
     }
     while (grower->heap.count) {
         struct candidate next = heap_pop(&grower->heap);
 
-        if (!route_column_delivers(grower->column, next.at) &&
-            next.price == grower->offers[next.at])
-            take_offer(grower, next.at);
+        if (!route_sink_delivers(grower->tree, next.at) && next.cost == grower->keys[next.at])
+            settle(grower, next.at);
     }
 }
 
 /* Routes to a switch carry next to nothing, and a turn that they added might later block the hosts
  * that come up. So they take new ones only as a last resort. This is the quick way for most. */
-static void lean_on_backbone(struct route_grower *grower)
+static void follow_escape_tree(struct route_grower *grower)
 {
     const struct route_router *router = grower->router;
-    struct route_column *column = grower->column;
+    struct route_sink_tree *tree = grower->tree;
 
     ROUTE_EACH_SWITCH(i, &router->graph) {
-        uint32_t at = router->backbone.order[i];
-        uint32_t link = router->backbone.links[at];
+        uint32_t at = router->escape.order[i];
+        uint32_t link = router->escape.links[at];
 
-        if (route_column_delivers(column, at) || grower->wishes[at] != ROUTE_NONE ||
+        if (route_sink_delivers(tree, at) || grower->old_links[at] != ROUTE_NONE ||
             link == ROUTE_NONE)
             continue;
 
         uint32_t to = router->graph.links[link].to;
-        if (route_column_delivers(column, to) && grower->fares[to] < LAST_RESORT &&
-            route_turns_judge_after(&router->turns, column->links, link) == ROUTE_TURN_ADMITTED)
-            attach(grower, at, link, grower->fares[to] + grower->hop);
+        if (route_sink_delivers(tree, to) && grower->distances[to] < LAST_RESORT &&
+            route_cdg_classify_after(&router->cdg, tree->links, link) == ROUTE_DEP_ADMITTED)
+            attach(grower, at, link, grower->distances[to] + grower->hop);
     }
 }
 
 static bool may_keep(struct route_grower *grower, uint32_t link)
 {
-    struct route_turns *turns = &grower->router->turns;
-    const struct route_column *column = grower->column;
+    struct route_cdg *cdg = &grower->router->cdg;
+    const struct route_sink_tree *tree = grower->tree;
 
-    if (!column->target->weight)
-        return route_turns_judge_after(turns, column->links, link) == ROUTE_TURN_ADMITTED;
-    return route_turns_admit_after(turns, column->links, link, 1);
+    if (!tree->dest->weight)
+        return route_cdg_classify_after(cdg, tree->links, link) == ROUTE_DEP_ADMITTED;
+    return route_cdg_admit_after(cdg, tree->links, link, 1);
 }
 
 void route_prune(struct route_grower *grower)
 {
-    struct route_column *column = grower->column;
+    struct route_sink_tree *tree = grower->tree;
     bool any = false;
 
-    for (uint32_t i = 1; i < column->routed; i++) {
-        uint32_t at = column->order[i];
+    for (uint32_t i = 1; i < tree->routed; i++) {
+        uint32_t at = tree->order[i];
 
-        if (!route_column_delivers(column, route_column_next(column, at))) {
-            column->depths[at] = ROUTE_NONE;
-        } else if (!may_keep(grower, column->links[at])) {
-            column->links[at] = column->depths[at] = ROUTE_NONE;
+        if (!route_sink_delivers(tree, route_sink_next(tree, at))) {
+            tree->depths[at] = ROUTE_NONE;
+        } else if (!may_keep(grower, tree->links[at])) {
+            tree->links[at] = tree->depths[at] = ROUTE_NONE;
             any = true;
         }
     }
     if (any)
-        route_column_trace(column);
+        route_sink_trace(tree);
 }
 
 /* The link along the backbone from a switch towards the home. */
-static uint32_t backbone_link(const struct route_router *router, uint32_t at, uint32_t home)
+static uint32_t escape_link(const struct route_router *router, uint32_t at, uint32_t egress)
 {
     const struct route_link *links = router->graph.links;
 
-    for (uint32_t up = router->backbone.links[home]; up != ROUTE_NONE;
-         up = router->backbone.links[links[up].to]) {
+    for (uint32_t up = router->escape.links[egress]; up != ROUTE_NONE;
+         up = router->escape.links[links[up].to]) {
         if (links[up].to == at)
             return links[up].back;
     }
-    return router->backbone.links[at];
+    return router->escape.links[at];
 }
 
 /* A pinned switch is never cut again, as its whole route is pinned. So this ends. */
 static void pin_first_gap(struct route_grower *grower)
 {
-    struct route_column *column = grower->column;
-    uint32_t home = column->target->home;
+    struct route_sink_tree *tree = grower->tree;
+    uint32_t egress = tree->dest->egress;
     uint32_t at = ROUTE_NONE;
 
     for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++) {
-        if (!route_column_delivers(column, *gap)) {
+        if (!route_sink_delivers(tree, *gap)) {
             at = at == ROUTE_NONE ? *gap : at;
-            column->links[*gap] = grower->wishes[*gap];
+            tree->links[*gap] = grower->old_links[*gap];
         }
     }
-    for (; at != home; at = route_column_next(column, at))
-        column->links[at] = backbone_link(grower->router, at, home);
-    route_column_trace(column);
+    for (; at != egress; at = route_sink_next(tree, at))
+        tree->links[at] = escape_link(grower->router, at, egress);
+    route_sink_trace(tree);
 }
 
-void route_grow(struct route_grower *grower, const struct route_prices *prices)
+void route_grow(struct route_grower *grower, const struct route_costs *costs)
 {
-    grower->prices = prices;
-    grower->is_free = false;
+    grower->costs = costs;
+    grower->is_unconstrained = false;
     grower->hop = LONG_HOP;
-    grower->toll = LONG_HOP / 4;
-    while (!route_column_is_whole(grower->column)) {
+    grower->penalty = LONG_HOP / 4;
+    while (!route_sink_spans(grower->tree)) {
         find_gaps(grower);
-        if (!grower->column->target->weight)
-            lean_on_backbone(grower);
+        if (!grower->tree->dest->weight)
+            follow_escape_tree(grower);
         fill_gaps(grower);
-        if (route_column_is_whole(grower->column)) {
-            route_column_trace(grower->column);
+        if (route_sink_spans(grower->tree)) {
+            route_sink_trace(grower->tree);
         } else {
             pin_first_gap(grower);
             route_prune(grower);
@@ -410,19 +406,19 @@ void route_grow(struct route_grower *grower, const struct route_prices *prices)
     }
 }
 
-void route_grow_freely(struct route_grower *grower, struct route_column *column,
-                       const struct route_prices *prices, float toll)
+void route_grow_unconstrained(struct route_grower *grower, struct route_sink_tree *tree,
+                              const struct route_costs *costs, float penalty)
 {
-    grower->column = column;
-    grower->prices = prices;
-    grower->is_free = true;
+    grower->tree = tree;
+    grower->costs = costs;
+    grower->is_unconstrained = true;
     grower->hop = 0;
-    grower->toll = toll;
+    grower->penalty = penalty;
     ROUTE_EACH_SWITCH(at, &grower->router->graph)
-        grower->column->links[at] = ROUTE_NONE;
-    route_column_trace(grower->column);
+        grower->tree->links[at] = ROUTE_NONE;
+    route_sink_trace(grower->tree);
     find_gaps(grower);
     fill_gaps(grower);
-    route_column_trace(grower->column);
-    grower->column = &grower->router->column;
+    route_sink_trace(grower->tree);
+    grower->tree = &grower->router->tree;
 }

@@ -16,11 +16,11 @@ void route_prune(struct route_grower *grower);
  * shortest ways and then the cheapest. A switch keeps its link unless another is clearly better.
  * Always succeeds: where a switch is walled in by blocked turns, routes that work make way for the
  * backbone. */
-void route_grow(struct route_grower *grower, const struct route_prices *prices);
+void route_grow(struct route_grower *grower, const struct route_costs *costs);
 
 /* Routes a column anew, by the cheapest ways. It admits nothing, and takes turns that lead
  * backward too, for a toll. */
-void route_grow_freely(struct route_grower *grower, struct route_column *column,
-                       const struct route_prices *prices, float toll);
+void route_grow_unconstrained(struct route_grower *grower, struct route_sink_tree *tree,
+                              const struct route_costs *costs, float penalty);
 
 #endif

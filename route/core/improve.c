@@ -8,8 +8,8 @@
 struct route_improver route_improver_create(struct route_router *router, float least_gain)
 {
     return (struct route_improver){
-        .prices = route_prices_now(router, ROUTE_KNEE_TO_LOWER_PEAK),
-        .turns = &router->turns,
+        .costs = route_costs_now(router, ROUTE_KNEE_TO_LOWER_PEAK),
+        .cdg = &router->cdg,
         .least_gain = least_gain,
         .onward = cs_alloc(router->graph.switch_count, sizeof(float)),
     };
@@ -20,75 +20,75 @@ void route_improver_free(struct route_improver *improver)
     free(improver->onward);
 }
 
-static void send_on(struct route_column *column, uint32_t at, int32_t hosts)
+static void send_on(struct route_sink_tree *tree, uint32_t at, int32_t hosts)
 {
-    while (hosts && column->links[at] != ROUTE_NONE) {
-        at = route_column_next(column, at);
-        column->flows[at] += (uint32_t)hosts;
+    while (hosts && tree->links[at] != ROUTE_NONE) {
+        at = route_sink_next(tree, at);
+        tree->flows[at] += (uint32_t)hosts;
     }
 }
 
-static bool is_blocked(const struct route_improver *improver, const struct route_column *column,
+static bool is_blocked(const struct route_improver *improver, const struct route_sink_tree *tree,
                        uint32_t link)
 {
-    const struct route_turns *turns = &improver->prices.router->turns;
+    const struct route_cdg *cdg = &improver->costs.router->cdg;
 
-    return route_turns_judge_after(turns, column->links, link) == ROUTE_TURN_BLOCKED;
+    return route_cdg_classify_after(cdg, tree->links, link) == ROUTE_DEP_BLOCKED;
 }
 
 /* Whether the switch's link, just changed, fits both the way on and those who forward to it. */
-static bool fits(const struct route_improver *improver, const struct route_column *column,
+static bool fits(const struct route_improver *improver, const struct route_sink_tree *tree,
                  uint32_t at)
 {
-    const struct route_graph *graph = column->graph;
+    const struct route_graph *graph = tree->graph;
 
     ROUTE_EACH_LINK_OF(link, graph, at) {
         uint32_t inward = graph->links[link].back;
 
-        if (column->links[graph->links[link].to] == inward && is_blocked(improver, column, inward))
+        if (tree->links[graph->links[link].to] == inward && is_blocked(improver, tree, inward))
             return false;
     }
-    if (!improver->turns)
+    if (!improver->cdg)
         return true;
     ROUTE_EACH_LINK_OF(link, graph, at) {
         uint32_t from = graph->links[link].to;
         uint32_t inward = graph->links[link].back;
 
-        if (column->links[from] == inward &&
-            !route_turns_admit_after(improver->turns, column->links, inward,
-                                     route_column_lanes(column, from)))
+        if (tree->links[from] == inward &&
+            !route_cdg_admit_after(improver->cdg, tree->links, inward,
+                                   route_sink_lanes(tree, from)))
             return false;
     }
-    return route_turns_admit_after(improver->turns, column->links, column->links[at],
-                                   route_column_lanes(column, at));
+    return route_cdg_admit_after(improver->cdg, tree->links, tree->links[at],
+                                 route_sink_lanes(tree, at));
 }
 
 struct move {
     uint32_t link;
-    float price;
+    float cost;
 };
 
 /* The links that are cheaper than 'limit', and at most one hop longer. Returns how many. */
-static unsigned list_moves(struct route_improver *improver, const struct route_column *column,
+static unsigned list_moves(struct route_improver *improver, const struct route_sink_tree *tree,
                            uint32_t at, float limit, struct move *moves)
 {
-    const struct route_graph *graph = column->graph;
-    uint32_t hosts = column->flows[at];
+    const struct route_graph *graph = tree->graph;
+    uint32_t hosts = tree->flows[at];
     /* An idle entry only ever gets shorter, so that it can attract traffic again. */
-    uint32_t deepest = hosts ? column->depths[at] : column->depths[at] - 2;
+    uint32_t deepest = hosts ? tree->depths[at] : tree->depths[at] - 2;
     unsigned count = 0;
 
     ROUTE_EACH_LINK_OF(link, graph, at) {
         uint32_t to = graph->links[link].to;
-        float price = improver->crowding[graph->links[link].port];
+        float cost = improver->sharing[graph->links[link].port];
 
-        if (column->depths[to] > deepest || link == column->links[at] ||
-            price + route_price_link(&improver->prices, link, 0, 0) + improver->onward[to] >= limit)
+        if (tree->depths[to] > deepest || link == tree->links[at] ||
+            cost + route_cost_of_link(&improver->costs, link, 0, 0) + improver->onward[to] >= limit)
             continue;
-        improver->steps += column->depths[at];
-        price += route_price_way(&improver->prices, column, at, link, limit - price);
-        if (price < limit && !is_blocked(improver, column, link))
-            moves[count++] = (struct move){link, price};
+        improver->steps += tree->depths[at];
+        cost += route_cost_of_path(&improver->costs, tree, at, link, limit - cost);
+        if (cost < limit && !is_blocked(improver, tree, link))
+            moves[count++] = (struct move){link, cost};
     }
     return count;
 }
@@ -98,87 +98,87 @@ static struct move take_cheapest(struct move *moves, unsigned *count)
     struct move *cheapest = moves;
 
     for (struct move *move = moves; move < moves + *count; move++)
-        cheapest = move->price < cheapest->price ? move : cheapest;
+        cheapest = move->cost < cheapest->cost ? move : cheapest;
 
     struct move taken = *cheapest;
     *cheapest = moves[--*count];
     return taken;
 }
 
-static float improve_switch(struct route_improver *improver, struct route_column *column,
+static float improve_switch(struct route_improver *improver, struct route_sink_tree *tree,
                             uint32_t at)
 {
-    uint32_t hosts = column->flows[at];
-    uint32_t old = column->links[at];
+    uint32_t hosts = tree->flows[at];
+    uint32_t old = tree->links[at];
     struct move moves[FABRIC_MAX_PORTS];
     float gain = 0;
 
-    send_on(column, at, -(int32_t)hosts);
-    route_price_crowding(&improver->prices, column, at, improver->crowding);
+    send_on(tree, at, -(int32_t)hosts);
+    route_cost_of_sharing(&improver->costs, tree, at, improver->sharing);
 
-    float price = improver->crowding[column->graph->links[old].port] +
-                  route_price_way(&improver->prices, column, at, old, INFINITY);
+    float cost = improver->sharing[tree->graph->links[old].port] +
+                 route_cost_of_path(&improver->costs, tree, at, old, INFINITY);
     unsigned count =
-        list_moves(improver, column, at, hosts ? price - improver->least_gain : INFINITY, moves);
+        list_moves(improver, tree, at, hosts ? cost - improver->least_gain : INFINITY, moves);
     while (count) {
         struct move move = take_cheapest(moves, &count);
 
-        column->links[at] = move.link;
-        if (fits(improver, column, at)) {
-            gain = (price - move.price) * (float)CS_MAX(hosts, 1);
+        tree->links[at] = move.link;
+        if (fits(improver, tree, at)) {
+            gain = (cost - move.cost) * (float)CS_MAX(hosts, 1);
             break;
         }
-        column->links[at] = old;
+        tree->links[at] = old;
     }
-    send_on(column, at, (int32_t)hosts);
+    send_on(tree, at, (int32_t)hosts);
     return gain;
 }
 
-static bool has_a_shorter_way(const struct route_column *column, uint32_t at)
+static bool has_shorter_path(const struct route_sink_tree *tree, uint32_t at)
 {
-    const struct route_graph *graph = column->graph;
-    uint32_t depth = column->depths[at];
+    const struct route_graph *graph = tree->graph;
+    uint32_t depth = tree->depths[at];
 
     ROUTE_EACH_LINK_OF(link, graph, at) {
-        if (column->depths[graph->links[link].to] + 1 < depth)
+        if (tree->depths[graph->links[link].to] + 1 < depth)
             return true;
     }
     return false;
 }
 
-static void follow_link(struct route_improver *improver, struct route_column *column, uint32_t at)
+static void follow_link(struct route_improver *improver, struct route_sink_tree *tree, uint32_t at)
 {
-    uint32_t next = route_column_next(column, at);
-    float own = (float)column->target->weight * (float)column->flows[at];
+    uint32_t next = route_sink_next(tree, at);
+    float own = (float)tree->dest->weight * (float)tree->flows[at];
 
-    column->depths[at] = column->depths[next] + 1;
+    tree->depths[at] = tree->depths[next] + 1;
     improver->onward[at] =
-        improver->onward[next] + route_price_link(&improver->prices, column->links[at], own, 0);
+        improver->onward[next] + route_cost_of_link(&improver->costs, tree->links[at], own, 0);
 }
 
-float route_improve(struct route_improver *improver, struct route_column *column)
+float route_improve(struct route_improver *improver, struct route_sink_tree *tree)
 {
-    const uint32_t *end = column->order + column->routed;
+    const uint32_t *end = tree->order + tree->routed;
     bool has_moved = false;
     float gain = 0;
 
-    improver->onward[column->target->home] = 0;
-    for (const uint32_t *at = column->order + 1; at < end; at++)
-        follow_link(improver, column, *at);
-    for (const uint32_t *at = column->order + 1; at < end; at++) {
-        uint32_t old = column->links[*at];
+    improver->onward[tree->dest->egress] = 0;
+    for (const uint32_t *at = tree->order + 1; at < end; at++)
+        follow_link(improver, tree, *at);
+    for (const uint32_t *at = tree->order + 1; at < end; at++) {
+        uint32_t old = tree->links[*at];
 
         if (has_moved)
-            follow_link(improver, column, *at);
-        if (column->flows[*at] || (column->depths[*at] > 2 && has_a_shorter_way(column, *at)))
-            gain += improve_switch(improver, column, *at);
-        if (column->links[*at] != old) {
-            follow_link(improver, column, *at);
+            follow_link(improver, tree, *at);
+        if (tree->flows[*at] || (tree->depths[*at] > 2 && has_shorter_path(tree, *at)))
+            gain += improve_switch(improver, tree, *at);
+        if (tree->links[*at] != old) {
+            follow_link(improver, tree, *at);
             has_moved = true;
         }
     }
-    improver->steps += column->graph->link_count;
+    improver->steps += tree->graph->link_count;
     if (has_moved)
-        route_column_trace(column);
+        route_sink_trace(tree);
     return gain;
 }

@@ -5,14 +5,14 @@
 #include "route/core/cost.h"
 
 struct route_improver {
-    struct route_prices prices;
-    struct route_turns *turns; /* gets the new dependencies; if NULL, any unblocked one will do */
-    float least_gain;          /* for each unit of traffic moved */
-    uint64_t steps;            /* counts the work done */
+    struct route_costs costs;
+    struct route_cdg *cdg; /* gets the new dependencies; if NULL, any unblocked one will do */
+    float least_gain;      /* for each unit of traffic moved */
+    uint64_t steps;        /* counts the work done */
 
     /* Scratch space. */
     float *onward; /* for each switch: the least that its route can cost */
-    float crowding[UINT8_MAX + 1];
+    float sharing[UINT8_MAX + 1];
 };
 
 struct route_improver route_improver_create(struct route_router *router, float least_gain);
@@ -20,6 +20,6 @@ void route_improver_free(struct route_improver *improver);
 
 /* Gives each switch one chance to move. The column must be whole, and its own traffic out of the
  * loads; it is traced again afterwards. Returns the fall in price over all its traffic. */
-float route_improve(struct route_improver *improver, struct route_column *column);
+float route_improve(struct route_improver *improver, struct route_sink_tree *tree);
 
 #endif

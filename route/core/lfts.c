@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct route_rows create(uint32_t count)
+static struct route_lfts create(uint32_t count)
 {
-    return (struct route_rows){
+    return (struct route_lfts){
         .tables = cs_alloc(count, sizeof(struct fabric_lft *)),
         .exits = cs_alloc(count, sizeof(uint8_t *)),
         .is_shared = cs_alloc(count, sizeof(bool)),
@@ -16,30 +16,30 @@ static struct route_rows create(uint32_t count)
 }
 
 /* 'model' may be NULL. */
-static void put_copy(struct route_rows *rows, uint32_t at, const struct fabric_lft *model,
+static void put_copy(struct route_lfts *lfts, uint32_t at, const struct fabric_lft *model,
                      fabric_lid top)
 {
-    rows->tables[at] = fabric_lft_create(top);
-    rows->exits[at] = rows->tables[at]->exits;
-    rows->is_shared[at] = false;
+    lfts->tables[at] = fabric_lft_create(top);
+    lfts->exits[at] = lfts->tables[at]->exits;
+    lfts->is_shared[at] = false;
     if (model)
-        memcpy(rows->exits[at] + 1, model->exits + 1, CS_MIN(model->top, top));
+        memcpy(lfts->exits[at] + 1, model->exits + 1, CS_MIN(model->top, top));
 }
 
-static void put_shared(struct route_rows *rows, uint32_t at, struct fabric_lft *table)
+static void put_shared(struct route_lfts *lfts, uint32_t at, struct fabric_lft *table)
 {
-    rows->tables[at] = fabric_lft_share(table);
-    rows->exits[at] = table->exits;
-    rows->is_shared[at] = true;
+    lfts->tables[at] = fabric_lft_share(table);
+    lfts->exits[at] = table->exits;
+    lfts->is_shared[at] = true;
 }
 
-struct route_rows route_rows_empty(const struct route_graph *graph, fabric_lid top)
+struct route_lfts route_lfts_empty(const struct route_graph *graph, fabric_lid top)
 {
-    struct route_rows rows = create(graph->switch_count);
+    struct route_lfts lfts = create(graph->switch_count);
 
     ROUTE_EACH_SWITCH(at, graph)
-        put_copy(&rows, at, NULL, top);
-    return rows;
+        put_copy(&lfts, at, NULL, top);
+    return lfts;
 }
 
 /* Entries above the top come alive when it rises, so a table is shared only if it has none. */
@@ -54,54 +54,54 @@ static bool can_share(const struct fabric_lft *lft, fabric_lid top)
     return true;
 }
 
-struct route_rows route_rows_present(const struct route_graph *graph, const struct fabric *fabric,
+struct route_lfts route_lfts_present(const struct route_graph *graph, const struct fabric *fabric,
                                      fabric_lid top)
 {
-    struct route_rows rows = create(graph->switch_count);
+    struct route_lfts lfts = create(graph->switch_count);
 
     ROUTE_EACH_SWITCH(at, graph) {
         struct fabric_lft *present = fabric->nodes[graph->switches[at].node].lft;
 
         if (can_share(present, top))
-            put_shared(&rows, at, present);
+            put_shared(&lfts, at, present);
         else
-            put_copy(&rows, at, present, top);
+            put_copy(&lfts, at, present, top);
     }
-    return rows;
+    return lfts;
 }
 
-struct route_rows route_rows_share(const struct route_rows *model)
+struct route_lfts route_lfts_share(const struct route_lfts *model)
 {
-    struct route_rows rows = create(model->count);
+    struct route_lfts lfts = create(model->count);
 
-    for (uint32_t at = 0; at < rows.count; at++)
-        put_shared(&rows, at, model->tables[at]);
-    return rows;
+    for (uint32_t at = 0; at < lfts.count; at++)
+        put_shared(&lfts, at, model->tables[at]);
+    return lfts;
 }
 
-void route_rows_unshare(struct route_rows *rows, uint32_t at)
+void route_lfts_unshare(struct route_lfts *lfts, uint32_t at)
 {
-    struct fabric_lft *shared = rows->tables[at];
+    struct fabric_lft *shared = lfts->tables[at];
 
-    put_copy(rows, at, shared, shared->top);
+    put_copy(lfts, at, shared, shared->top);
     fabric_lft_release(shared);
 }
 
-void route_rows_free(struct route_rows *rows)
+void route_lfts_free(struct route_lfts *lfts)
 {
-    for (uint32_t at = 0; at < rows->count; at++)
-        fabric_lft_release(rows->tables[at]);
-    free(rows->tables);
-    free(rows->exits);
-    free(rows->is_shared);
-    *rows = (struct route_rows){0};
+    for (uint32_t at = 0; at < lfts->count; at++)
+        fabric_lft_release(lfts->tables[at]);
+    free(lfts->tables);
+    free(lfts->exits);
+    free(lfts->is_shared);
+    *lfts = (struct route_lfts){0};
 }
 
 #define UNSEEN (ROUTE_NONE - 1)
 
-struct route_column route_column_create(const struct route_graph *graph)
+struct route_sink_tree route_sink_create(const struct route_graph *graph)
 {
-    return (struct route_column){
+    return (struct route_sink_tree){
         .graph = graph,
         .links = cs_alloc(graph->switch_count, sizeof(uint32_t)),
         .depths = cs_alloc(graph->switch_count, sizeof(uint32_t)),
@@ -111,34 +111,34 @@ struct route_column route_column_create(const struct route_graph *graph)
     };
 }
 
-void route_column_free(struct route_column *column)
+void route_sink_free(struct route_sink_tree *tree)
 {
-    free(column->links);
-    free(column->depths);
-    free(column->flows);
-    free(column->order);
-    free(column->scratch);
+    free(tree->links);
+    free(tree->depths);
+    free(tree->flows);
+    free(tree->order);
+    free(tree->scratch);
 }
 
-void route_column_read(struct route_column *column, const struct route_rows *rows,
-                       const struct route_target *target)
+void route_sink_read(struct route_sink_tree *tree, const struct route_lfts *lfts,
+                     const struct route_dest *dest)
 {
-    const struct route_graph graph = *column->graph;
-    uint32_t *restrict links = column->links;
-    fabric_lid lid = target->lid;
+    const struct route_graph graph = *tree->graph;
+    uint32_t *restrict links = tree->links;
+    fabric_lid lid = dest->lid;
 
-    column->target = target;
+    tree->dest = dest;
     ROUTE_EACH_SWITCH(at, &graph)
-        links[at] = route_link_at(&graph, at, rows->exits[at][lid]);
-    links[target->home] = ROUTE_NONE;
-    route_column_trace(column);
+        links[at] = route_link_at(&graph, at, lfts->exits[at][lid]);
+    links[dest->egress] = ROUTE_NONE;
+    route_sink_trace(tree);
 }
 
-void route_column_copy(struct route_column *to, const struct route_column *from)
+void route_sink_copy(struct route_sink_tree *to, const struct route_sink_tree *from)
 {
     size_t size = from->graph->switch_count * sizeof(uint32_t);
 
-    to->target = from->target;
+    to->dest = from->dest;
     to->routed = from->routed;
     memcpy(to->links, from->links, size);
     memcpy(to->depths, from->depths, size);
@@ -147,14 +147,14 @@ void route_column_copy(struct route_column *to, const struct route_column *from)
 }
 
 /* A switch counts as lost from the moment that it is visited, so that a loop ends the walk too. */
-static void find_depths(struct route_column *column, const uint32_t *nexts)
+static void find_depths(struct route_sink_tree *tree, const uint32_t *nexts)
 {
-    uint32_t count = column->graph->switch_count;
-    uint32_t *restrict depths = column->depths;
-    uint32_t *restrict order = column->order;
+    uint32_t count = tree->graph->switch_count;
+    uint32_t *restrict depths = tree->depths;
+    uint32_t *restrict order = tree->order;
     uint32_t routed = 1;
 
-    order[0] = column->target->home;
+    order[0] = tree->dest->egress;
     depths[order[0]] = 0;
     for (uint32_t start = 0; start < count; start++) {
         uint32_t length = 0;
@@ -173,56 +173,56 @@ static void find_depths(struct route_column *column, const uint32_t *nexts)
         }
         routed += length;
     }
-    column->routed = routed;
+    tree->routed = routed;
 }
 
-void route_column_trace(struct route_column *column)
+void route_sink_trace(struct route_sink_tree *tree)
 {
-    const struct route_graph graph = *column->graph;
-    uint32_t *restrict nexts = column->scratch;
-    uint32_t *restrict flows = column->flows;
+    const struct route_graph graph = *tree->graph;
+    uint32_t *restrict nexts = tree->scratch;
+    uint32_t *restrict flows = tree->flows;
 
     ROUTE_EACH_SWITCH(at, &graph) {
-        uint32_t link = column->links[at];
+        uint32_t link = tree->links[at];
 
         nexts[at] = link == ROUTE_NONE ? at : graph.links[link].to;
         flows[at] = graph.switches[at].hosts;
-        column->depths[at] = UNSEEN;
+        tree->depths[at] = UNSEEN;
     }
-    find_depths(column, nexts);
-    for (uint32_t i = column->routed - 1; i > 0; i--)
-        flows[nexts[column->order[i]]] += flows[column->order[i]];
+    find_depths(tree, nexts);
+    for (uint32_t i = tree->routed - 1; i > 0; i--)
+        flows[nexts[tree->order[i]]] += flows[tree->order[i]];
 }
 
-void route_column_write(const struct route_column *column, struct route_rows *rows)
+void route_sink_write(const struct route_sink_tree *tree, struct route_lfts *lfts)
 {
-    const struct route_target *target = column->target;
+    const struct route_dest *dest = tree->dest;
 
-    ROUTE_EACH_SWITCH(at, column->graph) {
+    ROUTE_EACH_SWITCH(at, tree->graph) {
         uint8_t exit = FABRIC_NO_EXIT;
 
-        if (at == target->home)
-            exit = target->exit;
-        else if (route_column_delivers(column, at))
-            exit = column->graph->links[column->links[at]].port;
-        route_rows_set(rows, at, target->lid, exit);
+        if (at == dest->egress)
+            exit = dest->exit;
+        else if (route_sink_delivers(tree, at))
+            exit = tree->graph->links[tree->links[at]].port;
+        route_lfts_set(lfts, at, dest->lid, exit);
     }
 }
 
-void route_column_count(const struct route_column *column, int64_t *loads, int sign)
+void route_sink_add_load(const struct route_sink_tree *tree, int64_t *loads, int sign)
 {
-    int64_t weight = (int64_t)sign * column->target->weight;
+    int64_t weight = (int64_t)sign * tree->dest->weight;
 
-    for (uint32_t i = 1; weight && i < column->routed; i++) {
-        uint32_t at = column->order[i];
+    for (uint32_t i = 1; weight && i < tree->routed; i++) {
+        uint32_t at = tree->order[i];
 
-        loads[column->links[at]] += weight * column->flows[at];
+        loads[tree->links[at]] += weight * tree->flows[at];
     }
 }
 
-unsigned route_column_lanes(const struct route_column *column, uint32_t at)
+unsigned route_sink_lanes(const struct route_sink_tree *tree, uint32_t at)
 {
-    const struct route_graph *graph = column->graph;
+    const struct route_graph *graph = tree->graph;
     unsigned lanes = 1;
 
     if (graph->lanes == 1)
@@ -230,7 +230,7 @@ unsigned route_column_lanes(const struct route_column *column, uint32_t at)
     ROUTE_EACH_LINK_OF(link, graph, at) {
         uint32_t inward = graph->links[link].back;
 
-        if (column->links[graph->links[link].to] == inward)
+        if (tree->links[graph->links[link].to] == inward)
             lanes |= 1U << graph->links[inward].onward_lane;
     }
     return lanes;

@@ -3,10 +3,10 @@
 #ifndef FM_ROUTE_CORE_LFTS_H
 #define FM_ROUTE_CORE_LFTS_H
 
-#include "route/topology/targets.h"
+#include "route/topology/dests.h"
 
 /* One for each switch of the graph. Each is copied on its first change, so a repair copies few. */
-struct route_rows {
+struct route_lfts {
     struct fabric_lft **tables;
     uint8_t **exits; /* each reaches up to the top */
     bool *is_shared;
@@ -14,27 +14,27 @@ struct route_rows {
 };
 
 /* Rows that drop everything. */
-struct route_rows route_rows_empty(const struct route_graph *graph, fabric_lid top);
-struct route_rows route_rows_present(const struct route_graph *graph, const struct fabric *fabric,
+struct route_lfts route_lfts_empty(const struct route_graph *graph, fabric_lid top);
+struct route_lfts route_lfts_present(const struct route_graph *graph, const struct fabric *fabric,
                                      fabric_lid top);
-struct route_rows route_rows_share(const struct route_rows *model);
-void route_rows_free(struct route_rows *rows);
+struct route_lfts route_lfts_share(const struct route_lfts *model);
+void route_lfts_free(struct route_lfts *lfts);
 
-void route_rows_unshare(struct route_rows *rows, uint32_t at);
+void route_lfts_unshare(struct route_lfts *lfts, uint32_t at);
 
-static inline void route_rows_set(struct route_rows *rows, uint32_t at, fabric_lid lid,
+static inline void route_lfts_set(struct route_lfts *lfts, uint32_t at, fabric_lid lid,
                                   uint8_t exit)
 {
-    if (rows->exits[at][lid] == exit)
+    if (lfts->exits[at][lid] == exit)
         return;
-    if (rows->is_shared[at])
-        route_rows_unshare(rows, at);
-    rows->exits[at][lid] = exit;
+    if (lfts->is_shared[at])
+        route_lfts_unshare(lfts, at);
+    lfts->exits[at][lid] = exit;
 }
 
-struct route_column {
+struct route_sink_tree {
     const struct route_graph *graph;
-    const struct route_target *target;
+    const struct route_dest *dest;
 
     /* For each switch. */
     uint32_t *links;  /* by which it forwards the LID, or ROUTE_NONE */
@@ -48,40 +48,40 @@ struct route_column {
     uint32_t *scratch;
 };
 
-struct route_column route_column_create(const struct route_graph *graph);
-void route_column_free(struct route_column *column);
+struct route_sink_tree route_sink_create(const struct route_graph *graph);
+void route_sink_free(struct route_sink_tree *tree);
 
 /* Takes the links from the tables, and traces them. */
-void route_column_read(struct route_column *column, const struct route_rows *rows,
-                       const struct route_target *target);
-void route_column_copy(struct route_column *to, const struct route_column *from);
+void route_sink_read(struct route_sink_tree *tree, const struct route_lfts *lfts,
+                     const struct route_dest *dest);
+void route_sink_copy(struct route_sink_tree *to, const struct route_sink_tree *from);
 /* Works out all the rest from the links. */
-void route_column_trace(struct route_column *column);
+void route_sink_trace(struct route_sink_tree *tree);
 /* A switch whose route does not get there is made to drop the LID. */
-void route_column_write(const struct route_column *column, struct route_rows *rows);
+void route_sink_write(const struct route_sink_tree *tree, struct route_lfts *lfts);
 
 /* Adds the column's traffic, 'sign' times, to each link's load. */
-void route_column_count(const struct route_column *column, int64_t *loads, int sign);
+void route_sink_add_load(const struct route_sink_tree *tree, int64_t *loads, int sign);
 /* The lanes, as bits, on which the LID's packets leave a switch. */
-unsigned route_column_lanes(const struct route_column *column, uint32_t at);
+unsigned route_sink_lanes(const struct route_sink_tree *tree, uint32_t at);
 
-static inline bool route_column_delivers(const struct route_column *column, uint32_t at)
+static inline bool route_sink_delivers(const struct route_sink_tree *tree, uint32_t at)
 {
-    return column->depths[at] != ROUTE_NONE;
+    return tree->depths[at] != ROUTE_NONE;
 }
 
 /* Whether every switch that is connected to the home has a route. */
-static inline bool route_column_is_whole(const struct route_column *column)
+static inline bool route_sink_spans(const struct route_sink_tree *tree)
 {
-    const struct route_graph *graph = column->graph;
+    const struct route_graph *graph = tree->graph;
 
-    return column->routed == graph->island_sizes[graph->switches[column->target->home].island];
+    return tree->routed == graph->component_sizes[graph->switches[tree->dest->egress].component];
 }
 
 /* For a switch that has a link. */
-static inline uint32_t route_column_next(const struct route_column *column, uint32_t at)
+static inline uint32_t route_sink_next(const struct route_sink_tree *tree, uint32_t at)
 {
-    return column->graph->links[column->links[at]].to;
+    return tree->graph->links[tree->links[at]].to;
 }
 
 #endif

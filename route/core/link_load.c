@@ -18,9 +18,9 @@ struct entry {
     uint32_t slot : 8;
 };
 
-struct share {
-    struct route_survey found;
-    struct route_column column;
+struct part {
+    struct route_usage found;
+    struct route_sink_tree tree;
     struct entry *tile; /* for each LID of the piece, one for each switch */
     uint32_t *senders;  /* for each switch: its hosts */
     uint32_t *counts;   /* scratch space for sorting by depth */
@@ -30,15 +30,15 @@ struct share {
     unsigned most_links;
 };
 
-struct surveyor {
+struct tracer {
     const struct route_job *job;
     const struct route_graph *graph;
-    const struct route_targets *targets;
-    const struct route_rows *rows;
+    const struct route_dests *dests;
+    const struct route_lfts *lfts;
     const bool *wanted;    /* for each LID; NULL for all */
     struct entry *entries; /* for each port, like the graph's 'link_at_port' */
-    bool *is_flawed;
-    struct share shares[CS_MOST_WORKERS];
+    bool *needs_repair;
+    struct part parts[CS_MOST_WORKERS];
 };
 
 /* Odd, so that the rows do not compete for the same lines of the cache. */
@@ -47,95 +47,94 @@ static size_t tile_row(const struct route_graph *graph)
     return graph->switch_count | 1;
 }
 
-static bool is_flawed(const struct route_column *column, const struct route_rows *rows)
+static bool needs_repair(const struct route_sink_tree *tree, const struct route_lfts *lfts)
 {
-    const struct route_target *target = column->target;
+    const struct route_dest *dest = tree->dest;
 
-    if (!route_column_is_whole(column) || rows->exits[target->home][target->lid] != target->exit)
+    if (!route_sink_spans(tree) || lfts->exits[dest->egress][dest->lid] != dest->exit)
         return true;
-    for (uint32_t at = 0; column->graph->island_count > 1 && at < rows->count; at++) {
-        if (!route_column_delivers(column, at) && rows->exits[at][target->lid] != FABRIC_NO_EXIT)
+    for (uint32_t at = 0; tree->graph->component_count > 1 && at < lfts->count; at++) {
+        if (!route_sink_delivers(tree, at) && lfts->exits[at][dest->lid] != FABRIC_NO_EXIT)
             return true;
     }
     return false;
 }
 
 /* Reads the tables along their rows, which is far quicker than down their columns. */
-static inline void fill_tile(const struct surveyor *surveyor, struct entry *tile, fabric_lid first,
+static inline void fill_tile(const struct tracer *tracer, struct entry *tile, fabric_lid first,
                              unsigned lids)
 {
-    const struct route_graph graph = *surveyor->graph;
+    const struct route_graph graph = *tracer->graph;
 
     ROUTE_EACH_SWITCH(at, &graph) {
-        const uint8_t *exits = surveyor->rows->exits[at] + first;
-        const struct entry *by_port = &surveyor->entries[graph.switches[at].first_port];
+        const uint8_t *exits = tracer->lfts->exits[at] + first;
+        const struct entry *by_port = &tracer->entries[graph.switches[at].first_port];
         unsigned last_port = graph.switches[at].port_count;
 
         __builtin_prefetch(
-            surveyor->rows->exits[CS_MIN(at + PREFETCH_DISTANCE, graph.switch_count - 1)] + first);
+            tracer->lfts->exits[CS_MIN(at + PREFETCH_DISTANCE, graph.switch_count - 1)] + first);
         for (unsigned i = 0; i < lids; i++)
             tile[i * tile_row(&graph) + at] = by_port[exits[i] <= last_port ? exits[i] : 0];
     }
 }
 
-static void sort_by_depth(struct share *share)
+static void sort_by_depth(struct part *part)
 {
-    struct route_column *column = &share->column;
-    uint32_t *starts = memset(share->counts, 0, (column->routed + 1) * sizeof(*starts));
+    struct route_sink_tree *tree = &part->tree;
+    uint32_t *starts = memset(part->counts, 0, (tree->routed + 1) * sizeof(*starts));
 
-    share->links_crossed = share->most_links = 0;
-    for (const uint32_t *at = column->order; at < column->order + column->routed; at++) {
-        uint32_t depth = share->senders[*at] ? column->depths[*at] : 0;
+    part->links_crossed = part->most_links = 0;
+    for (const uint32_t *at = tree->order; at < tree->order + tree->routed; at++) {
+        uint32_t depth = part->senders[*at] ? tree->depths[*at] : 0;
 
-        starts[column->depths[*at] + 1]++;
-        share->links_crossed += (uint64_t)share->senders[*at] * depth;
-        share->most_links = CS_MAX(share->most_links, depth);
+        starts[tree->depths[*at] + 1]++;
+        part->links_crossed += (uint64_t)part->senders[*at] * depth;
+        part->most_links = CS_MAX(part->most_links, depth);
     }
-    for (uint32_t depth = 1; depth < column->routed; depth++)
+    for (uint32_t depth = 1; depth < tree->routed; depth++)
         starts[depth] += starts[depth - 1];
-    ROUTE_EACH_SWITCH(at, column->graph) {
-        if (route_column_delivers(column, at))
-            column->order[starts[column->depths[at]]++] = at;
+    ROUTE_EACH_SWITCH(at, tree->graph) {
+        if (route_sink_delivers(tree, at))
+            tree->order[starts[tree->depths[at]]++] = at;
     }
 }
 
 /* The routes to the hosts on one switch mostly have the same lengths. Then the last one's order of
  * switches will do, and nothing needs tracing. */
-static void take_column(struct share *share, const struct route_target *target,
-                        const struct entry *entries)
+static void load_tree(struct part *part, const struct route_dest *dest, const struct entry *entries)
 {
-    struct route_column *column = &share->column;
-    uint32_t count = column->graph->switch_count;
-    const uint32_t *depths = column->depths;
-    uint32_t *links = column->links;
+    struct route_sink_tree *tree = &part->tree;
+    uint32_t count = tree->graph->switch_count;
+    const uint32_t *depths = tree->depths;
+    uint32_t *links = tree->links;
     uint32_t steps_nearer = 0;
 
     for (uint32_t at = 0; at < count; at++) {
         links[at] = entries[at].link;
         steps_nearer += depths[entries[at].next] + 1 == depths[at];
     }
-    links[target->home] = ROUTE_NONE;
+    links[dest->egress] = ROUTE_NONE;
 
     bool is_alike =
-        column->routed == count && column->order[0] == target->home && steps_nearer == count - 1;
-    column->target = target;
+        tree->routed == count && tree->order[0] == dest->egress && steps_nearer == count - 1;
+    tree->dest = dest;
     if (!is_alike) {
-        route_column_trace(column);
-        sort_by_depth(share);
+        route_sink_trace(tree);
+        sort_by_depth(part);
     }
 }
 
 /* One pass from the farthest switches inwards. */
-static void note_traffic(struct share *share, const struct entry *entries)
+static void add_loads(struct part *part, const struct entry *entries)
 {
-    const struct route_column *column = &share->column;
+    const struct route_sink_tree *tree = &part->tree;
     uint32_t *restrict flows =
-        memcpy(column->flows, share->senders, column->graph->switch_count * sizeof(*flows));
-    int64_t *restrict loads = share->found.loads;
-    int64_t weight = column->target->weight;
+        memcpy(tree->flows, part->senders, tree->graph->switch_count * sizeof(*flows));
+    int64_t *restrict loads = part->found.loads;
+    int64_t weight = tree->dest->weight;
 
-    for (uint32_t i = column->routed - 1; i > 0; i--) {
-        uint32_t at = column->order[i];
+    for (uint32_t i = tree->routed - 1; i > 0; i--) {
+        uint32_t at = tree->order[i];
 
         if (flows[at]) {
             flows[entries[at].next] += flows[at];
@@ -145,7 +144,7 @@ static void note_traffic(struct share *share, const struct entry *entries)
 }
 
 /* Nearly every turn is known already, and a look is cheaper than a write. */
-static inline void note_turn(struct route_turn_set *set, uint32_t channel, unsigned slot)
+static inline void add_dep(struct route_dep_set *set, uint32_t channel, unsigned slot)
 {
     uint64_t *word = &set->bits[(size_t)channel * set->words + slot / ROUTE_WORD_BITS];
     uint64_t bit = UINT64_C(1) << slot % ROUTE_WORD_BITS;
@@ -154,78 +153,77 @@ static inline void note_turn(struct route_turn_set *set, uint32_t channel, unsig
         *word |= bit;
 }
 
-static void note_turns(struct share *share, const struct entry *entries)
+static void add_deps(struct part *part, const struct entry *entries)
 {
-    const struct route_column *column = &share->column;
-    const struct route_graph graph = *column->graph;
-    struct route_turn_set turns = share->found.turns;
-    const uint32_t *depths = column->depths;
+    const struct route_sink_tree *tree = &part->tree;
+    const struct route_graph graph = *tree->graph;
+    struct route_dep_set deps = part->found.deps;
+    const uint32_t *depths = tree->depths;
 
     ROUTE_EACH_SWITCH(at, &graph) {
         if (depths[at] < 2 || depths[at] == ROUTE_NONE)
             continue;
 
         struct entry next = entries[entries[at].next];
-        note_turn(&turns, entries[at].link * graph.lanes, next.slot);
+        add_dep(&deps, entries[at].link * graph.lanes, next.slot);
         if (graph.lanes > 1 && depths[at] > 2)
-            note_turn(&turns, next.link * graph.lanes + graph.links[entries[at].link].onward_lane,
-                      entries[next.next].slot);
+            add_dep(&deps, next.link * graph.lanes + graph.links[entries[at].link].onward_lane,
+                    entries[next.next].slot);
     }
 }
 
-static void note_dead_ends(struct share *share)
+static void add_dead_ends(struct part *part)
 {
-    const struct route_column *column = &share->column;
+    const struct route_sink_tree *tree = &part->tree;
 
-    ROUTE_EACH_SWITCH(at, column->graph) {
-        struct route_turn after[2];
+    ROUTE_EACH_SWITCH(at, tree->graph) {
+        struct route_dep after[2];
 
-        if (route_column_delivers(column, at) || column->links[at] == ROUTE_NONE)
+        if (route_sink_delivers(tree, at) || tree->links[at] == ROUTE_NONE)
             continue;
-        for (unsigned i =
-                 route_turns_after(column->graph, column->links, column->links[at], 0, after);
+        for (unsigned i = route_deps_after(tree->graph, tree->links, tree->links[at], 0, after);
              i > 0; i--)
-            route_turn_set_add(&share->found.dead_ends, after[i - 1]);
+            route_dep_set_add(&part->found.dead_ends, after[i - 1]);
     }
 }
 
-static void note_lengths(struct share *share)
+static void add_lengths(struct part *part)
 {
-    const struct route_target *target = share->column.target;
+    const struct route_dest *dest = part->tree.dest;
 
-    share->found.entries += share->column.routed - 1;
-    if (!target->weight || target->offset)
+    part->found.entries += part->tree.routed - 1;
+    if (!dest->weight || dest->offset)
         return;
-    share->found.pairs += share->column.flows[target->home] - share->senders[target->home];
-    share->found.links_crossed += share->links_crossed;
-    share->found.most_links = CS_MAX(share->found.most_links, share->most_links);
+    part->found.pairs += part->tree.flows[dest->egress] - part->senders[dest->egress];
+    part->found.links_crossed += part->links_crossed;
+    part->found.most_links = CS_MAX(part->found.most_links, part->most_links);
 }
 
-static void survey_piece(void *context, unsigned worker, uint32_t piece)
+static void trace_piece(void *context, unsigned worker, uint32_t piece)
 {
-    struct surveyor *surveyor = context;
-    struct share *share = &surveyor->shares[worker];
+    struct tracer *tracer = context;
+    struct part *part = &tracer->parts[worker];
     fabric_lid first = piece * LIDS_PER_PIECE;
 
-    if (route_is_cancelled(surveyor->job))
+    if (route_is_cancelled(tracer->job))
         return;
-    if (!surveyor->wanted)
-        fill_tile(surveyor, share->tile, first, LIDS_PER_PIECE);
-    for (fabric_lid lid = first; lid < first + LIDS_PER_PIECE && lid <= surveyor->job->top; lid++) {
-        struct entry *entries = share->tile + (lid - first) * tile_row(surveyor->graph);
-        uint32_t index = surveyor->targets->by_lid[lid];
+    if (!tracer->wanted)
+        fill_tile(tracer, part->tile, first, LIDS_PER_PIECE);
+    for (fabric_lid lid = first; lid < first + LIDS_PER_PIECE && lid <= tracer->job->top; lid++) {
+        struct entry *entries = part->tile + (lid - first) * tile_row(tracer->graph);
+        uint32_t index = tracer->dests->by_lid[lid];
 
-        if (index == ROUTE_NONE || (surveyor->wanted && !surveyor->wanted[lid]))
+        if (index == ROUTE_NONE || (tracer->wanted && !tracer->wanted[lid]))
             continue;
-        if (surveyor->wanted)
-            fill_tile(surveyor, entries, lid, 1);
-        take_column(share, &surveyor->targets->all[index], entries);
-        surveyor->is_flawed[index] = is_flawed(&share->column, surveyor->rows);
-        note_traffic(share, entries);
-        note_turns(share, entries);
-        note_lengths(share);
-        if (surveyor->is_flawed[index])
-            note_dead_ends(share);
+        if (tracer->wanted)
+            fill_tile(tracer, entries, lid, 1);
+        load_tree(part, &tracer->dests->all[index], entries);
+        tracer->needs_repair[index] = needs_repair(&part->tree, tracer->lfts);
+        add_loads(part, entries);
+        add_deps(part, entries);
+        add_lengths(part);
+        if (tracer->needs_repair[index])
+            add_dead_ends(part);
     }
 }
 
@@ -245,81 +243,81 @@ static struct entry *list_entries(const struct route_graph *graph)
     return entries;
 }
 
-static struct share share_create(const struct route_graph *graph)
+static struct part part_create(const struct route_graph *graph)
 {
-    struct share share = {
+    struct part part = {
         .found.loads = cs_alloc(graph->link_count, sizeof(int64_t)),
-        .found.turns = route_turn_set_create(graph),
-        .found.dead_ends = route_turn_set_create(graph),
-        .column = route_column_create(graph),
+        .found.deps = route_dep_set_create(graph),
+        .found.dead_ends = route_dep_set_create(graph),
+        .tree = route_sink_create(graph),
         .tile = cs_alloc(LIDS_PER_PIECE * tile_row(graph), sizeof(struct entry)),
         .senders = cs_alloc(graph->switch_count, sizeof(uint32_t)),
         .counts = cs_alloc(graph->switch_count + 1, sizeof(uint32_t)),
     };
 
     ROUTE_EACH_SWITCH(at, graph)
-        share.senders[at] = graph->switches[at].hosts;
-    return share;
+        part.senders[at] = graph->switches[at].hosts;
+    return part;
 }
 
 /* Leaves what it found. */
-static void share_free(struct share *share)
+static void part_free(struct part *part)
 {
-    route_column_free(&share->column);
-    free(share->tile);
-    free(share->senders);
-    free(share->counts);
+    route_sink_free(&part->tree);
+    free(part->tile);
+    free(part->senders);
+    free(part->counts);
 }
 
-static void merge(struct route_survey *into, const struct route_survey *from, uint32_t link_count)
+static void merge(struct route_usage *into, const struct route_usage *from, uint32_t link_count)
 {
     for (uint32_t link = 0; link < link_count; link++)
         into->loads[link] += from->loads[link];
-    route_turn_set_merge(&into->turns, &from->turns);
-    route_turn_set_merge(&into->dead_ends, &from->dead_ends);
+    route_dep_set_merge(&into->deps, &from->deps);
+    route_dep_set_merge(&into->dead_ends, &from->dead_ends);
     into->entries += from->entries;
     into->pairs += from->pairs;
     into->links_crossed += from->links_crossed;
     into->most_links = CS_MAX(into->most_links, from->most_links);
 }
 
-struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph,
-                                 const struct route_targets *targets, const struct route_rows *rows,
-                                 const bool *wanted)
+struct route_usage route_usage_of(const struct route_job *job, const struct route_graph *graph,
+                                  const struct route_dests *dests, const struct route_lfts *lfts,
+                                  const bool *wanted)
 {
-    struct surveyor surveyor = {job,
-                                graph,
-                                targets,
-                                rows,
-                                wanted,
-                                list_entries(graph),
-                                .is_flawed = cs_alloc(targets->count, sizeof(bool))};
-    unsigned workers = route_workers(job, (uint64_t)graph->switch_count * targets->count);
+    struct tracer tracer = {job,
+                            graph,
+                            dests,
+                            lfts,
+                            wanted,
+                            list_entries(graph),
+                            .needs_repair = cs_alloc(dests->count, sizeof(bool))};
+    unsigned workers = route_workers(job, (uint64_t)graph->switch_count * dests->count);
 
     for (unsigned worker = 0; worker < workers; worker++)
-        surveyor.shares[worker] = share_create(graph);
-    cs_parallel(workers, job->top / LIDS_PER_PIECE + 1, survey_piece, &surveyor);
+        tracer.parts[worker] = part_create(graph);
+    cs_parallel(workers, job->top / LIDS_PER_PIECE + 1, trace_piece, &tracer);
 
-    struct route_survey survey = surveyor.shares[0].found;
+    struct route_usage usage = tracer.parts[0].found;
     for (unsigned worker = 1; worker < workers; worker++) {
-        merge(&survey, &surveyor.shares[worker].found, graph->link_count);
-        route_survey_free(&surveyor.shares[worker].found);
+        merge(&usage, &tracer.parts[worker].found, graph->link_count);
+        route_usage_free(&tracer.parts[worker].found);
     }
     for (unsigned worker = 0; worker < workers; worker++)
-        share_free(&surveyor.shares[worker]);
+        part_free(&tracer.parts[worker]);
 
-    free(surveyor.entries);
-    survey.is_flawed = surveyor.is_flawed;
-    return survey;
+    free(tracer.entries);
+    usage.needs_repair = tracer.needs_repair;
+    return usage;
 }
 
-void route_survey_free(struct route_survey *survey)
+void route_usage_free(struct route_usage *usage)
 {
-    free(survey->loads);
-    route_turn_set_free(&survey->turns);
-    route_turn_set_free(&survey->dead_ends);
-    free(survey->is_flawed);
-    *survey = (struct route_survey){0};
+    free(usage->loads);
+    route_dep_set_free(&usage->deps);
+    route_dep_set_free(&usage->dead_ends);
+    free(usage->needs_repair);
+    *usage = (struct route_usage){0};
 }
 
 double route_peak_load(const struct route_graph *graph, const int64_t *loads)

@@ -8,26 +8,26 @@
 
 #include "route/core/router.h"
 
-struct route_chore {
+struct route_task {
     /* Changes the column and leaves it traced; its own traffic is not in 'loads'. In a batch it
      * must change nothing else that workers share. */
-    void (*rework)(void *context, unsigned worker, struct route_column *column,
+    void (*rework)(void *context, unsigned worker, struct route_sink_tree *tree,
                    const int64_t *loads);
     /* Called for one column at a time, in a fixed order. Returns whether to keep it. */
-    bool (*accept)(void *context, const struct route_column *column);
+    bool (*accept)(void *context, const struct route_sink_tree *tree);
     void *context;
 };
 
 /* Fabrics that count their shifts are small, and workers could not share those counts. */
-static inline bool route_crew_works_in_batches(const struct route_router *router)
+static inline bool route_works_in_batches(const struct route_router *router)
 {
     return !router->shifts.flows;
 }
 
-unsigned route_crew_size(const struct route_router *router);
+unsigned route_task_workers(const struct route_router *router);
 
 /* For every so many of the targets that get traffic, from the one at index 'first'. */
-void route_crew_run(struct route_router *router, const struct route_chore *chore, uint32_t first,
+void route_task_run(struct route_router *router, const struct route_task *task, uint32_t first,
                     uint32_t stride);
 
 #endif

@@ -10,7 +10,7 @@
 
 /* One spanning tree for each island, with all its turns admitted in both directions. It is a way
  * to anywhere that can never be blocked, and the first multicast tree. */
-struct route_backbone {
+struct route_escape_tree {
     uint32_t *links; /* for each switch: towards the root, or ROUTE_NONE there */
     uint32_t *order; /* each switch after the one above it */
     uint32_t root;   /* of the largest island */
@@ -19,56 +19,55 @@ struct route_backbone {
 struct route_router {
     const struct route_job *job;
     struct route_graph graph;
-    struct route_targets targets;
+    struct route_dests dests;
     struct route_shape shape;
 
-    struct route_rows rows;
-    struct route_survey survey; /* its loads follow the rows as they change */
+    struct route_lfts lfts;
+    struct route_usage usage;   /* its loads follow the rows as they change */
     struct route_shifts shifts; /* these too, while they are kept */
-    struct route_turns turns;
-    struct route_backbone backbone;
-    struct route_column column; /* scratch space */
+    struct route_cdg cdg;
+    struct route_escape_tree escape;
+    struct route_sink_tree tree; /* scratch space */
 
     bool overlap_may_loop;
-    bool relies_on_notes;
+    bool relies_on_cache;
 };
 
 /* Surveys the rows anew. */
-static inline void route_resurvey(struct route_router *router)
+static inline void route_update_usage(struct route_router *router)
 {
-    route_survey_free(&router->survey);
-    router->survey =
-        route_survey(router->job, &router->graph, &router->targets, &router->rows, NULL);
+    route_usage_free(&router->usage);
+    router->usage =
+        route_usage_of(router->job, &router->graph, &router->dests, &router->lfts, NULL);
 }
 
 static inline double route_shift_bandwidth(const struct route_router *router,
-                                           const struct route_rows *rows)
+                                           const struct route_lfts *lfts)
 {
-    return route_bandwidth(&router->graph, &router->targets, rows, ROUTE_SHIFTS,
-                           ROUTE_SHIFT_SAMPLES);
+    return route_bandwidth(&router->graph, &router->dests, lfts, ROUTE_SHIFTS, ROUTE_SHIFT_SAMPLES);
 }
 
 /* Until route_shifts_free(). */
 static inline void route_count_shifts(struct route_router *router)
 {
     if (!router->job->saves_memory)
-        router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+        router->shifts = route_shifts_create(&router->graph, &router->dests, &router->lfts);
 }
 
 /* Reads a target's routes into the router's column, and takes their traffic out of the loads. */
-static inline void route_open(struct route_router *router, const struct route_target *target)
+static inline void route_open(struct route_router *router, const struct route_dest *dest)
 {
-    route_column_read(&router->column, &router->rows, target);
-    route_column_count(&router->column, router->survey.loads, -1);
-    route_shifts_count(&router->shifts, &router->column, -1);
+    route_sink_read(&router->tree, &router->lfts, dest);
+    route_sink_add_load(&router->tree, router->usage.loads, -1);
+    route_shifts_count(&router->shifts, &router->tree, -1);
 }
 
 /* Puts the column, which must be traced, back into the rows and the loads. */
 static inline void route_close(struct route_router *router)
 {
-    route_column_write(&router->column, &router->rows);
-    route_column_count(&router->column, router->survey.loads, 1);
-    route_shifts_count(&router->shifts, &router->column, 1);
+    route_sink_write(&router->tree, &router->lfts);
+    route_sink_add_load(&router->tree, router->usage.loads, 1);
+    route_shifts_count(&router->shifts, &router->tree, 1);
 }
 
 #endif

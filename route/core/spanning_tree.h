@@ -7,15 +7,15 @@
 /* Finds a backbone, by preference the one in force, and admits its turns. Each root's own LID is
  * routed along it, so that it can be found again in the switches' tables. If one island has none
  * that fits, it returns false and admits nothing. With no turns admitted it always succeeds. */
-bool route_span_backbone(struct route_router *router);
+bool route_find_escape_tree(struct route_router *router);
 
 /* Admits the turns of further multicast trees, so that new routes respect them: what is left of the
  * job's if they are 'in_force', or else those that a fat tree has room for. */
-void route_span_reserve_trees(struct route_router *router, bool in_force);
+void route_reserve_multicast_trees(struct route_router *router, bool in_force);
 
 /* The job's trees where they still fit. Others follow the routes to the root's hosts, which spreads
  * them over a fat tree's spines, or else the backbone. With 'spread', one that had to fall back on
  * the backbone is tried again. */
-struct route_trees route_span_trees(struct route_router *router, bool spread);
+struct route_trees route_choose_multicast_trees(struct route_router *router, bool spread);
 
 #endif

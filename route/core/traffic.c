@@ -9,8 +9,8 @@
 
 struct experiment {
     const struct route_graph *graph;
-    const struct route_targets *targets;
-    const struct route_rows *rows;
+    const struct route_dests *dests;
+    const struct route_lfts *lfts;
     enum route_pattern pattern;
     unsigned samples;
     double *results; /* for each sample */
@@ -19,7 +19,7 @@ struct experiment {
 struct flow {
     uint32_t sender;
     uint32_t at;
-    uint32_t home;
+    uint32_t egress;
     fabric_lid lid;
     uint8_t exit;
 };
@@ -34,13 +34,14 @@ struct trial {
     uint32_t flow_count;
     struct crossing *crossings;
     size_t crossing_count, crossing_room;
-    uint32_t *crowds; /* for each sender: the flows on its most crowded link; 0 until it arrives */
+    uint32_t
+        *congestion; /* for each sender: the flows on its most crowded link; 0 until it arrives */
 };
 
 /* Shifts are drawn from equal parts of the range, since near ones fare better than far ones. */
 static uint32_t *choose_receivers(const struct experiment *experiment, uint32_t sample)
 {
-    uint32_t count = experiment->targets->computer_count;
+    uint32_t count = experiment->dests->computer_count;
     uint32_t *receivers = cs_alloc(count, sizeof(*receivers));
     struct cs_random random = {sample};
     uint64_t span = count - 1;
@@ -67,13 +68,13 @@ static void advance(const struct experiment *experiment, struct trial *trial)
     trial->crossings = cs_grow(trial->crossings, &trial->crossing_room,
                                trial->crossing_count + trial->flow_count, sizeof(struct crossing));
     for (struct flow *flow = trial->under_way; flow < end; flow++)
-        flow->exit = experiment->rows->exits[flow->at][flow->lid];
+        flow->exit = experiment->lfts->exits[flow->at][flow->lid];
     trial->flow_count = 0;
     for (struct flow *flow = trial->under_way; flow < end; flow++) {
         uint32_t link = route_link_at(experiment->graph, flow->at, flow->exit);
 
-        if (flow->at == flow->home) {
-            trial->crowds[flow->sender] = 1;
+        if (flow->at == flow->egress) {
+            trial->congestion[flow->sender] = 1;
         } else if (link != ROUTE_NONE) {
             trial->crossings[trial->crossing_count++] = (struct crossing){flow->sender, link};
             flow->at = experiment->graph->links[link].to;
@@ -87,18 +88,18 @@ static double mean_share(const struct experiment *experiment, struct trial *tria
 {
     const struct crossing *end = trial->crossings + trial->crossing_count;
     uint32_t *flows = cs_alloc(experiment->graph->link_count, sizeof(*flows));
-    uint32_t count = experiment->targets->computer_count;
+    uint32_t count = experiment->dests->computer_count;
     double shares = 0;
 
     for (const struct crossing *crossing = trial->crossings; crossing < end; crossing++)
         flows[crossing->link]++;
     for (const struct crossing *crossing = trial->crossings; crossing < end; crossing++) {
-        uint32_t *crowd = &trial->crowds[crossing->sender];
+        uint32_t *congestion = &trial->congestion[crossing->sender];
 
-        *crowd = *crowd ? CS_MAX(*crowd, flows[crossing->link]) : 0;
+        *congestion = *congestion ? CS_MAX(*congestion, flows[crossing->link]) : 0;
     }
     for (uint32_t i = 0; i < count; i++)
-        shares += trial->crowds[i] ? 1 / (double)trial->crowds[i] : 0;
+        shares += trial->congestion[i] ? 1 / (double)trial->congestion[i] : 0;
     free(flows);
     return shares / count;
 }
@@ -106,41 +107,41 @@ static double mean_share(const struct experiment *experiment, struct trial *tria
 static void run_sample(void *context, unsigned worker, uint32_t sample)
 {
     const struct experiment *experiment = context;
-    const struct route_target *computers = experiment->targets->all;
-    uint32_t count = experiment->targets->computer_count;
+    const struct route_dest *computers = experiment->dests->all;
+    uint32_t count = experiment->dests->computer_count;
     uint32_t *receivers = choose_receivers(experiment, sample);
     struct trial trial = {
         .under_way = cs_alloc(count, sizeof(struct flow)),
         .flow_count = count,
-        .crowds = cs_alloc(count, sizeof(uint32_t)),
+        .congestion = cs_alloc(count, sizeof(uint32_t)),
     };
 
     (void)worker;
     for (uint32_t i = 0; i < count; i++) {
-        const struct route_target *to = &computers[receivers[i]];
+        const struct route_dest *to = &computers[receivers[i]];
 
-        trial.under_way[i] = (struct flow){i, computers[i].home, to->home, .lid = to->lid};
+        trial.under_way[i] = (struct flow){i, computers[i].egress, to->egress, .lid = to->lid};
     }
     for (uint32_t hops = 0; trial.flow_count && hops < experiment->graph->switch_count; hops++)
         advance(experiment, &trial);
     experiment->results[sample] = mean_share(experiment, &trial);
     free(trial.under_way);
     free(trial.crossings);
-    free(trial.crowds);
+    free(trial.congestion);
     free(receivers);
 }
 
-double route_bandwidth(const struct route_graph *graph, const struct route_targets *targets,
-                       const struct route_rows *rows, enum route_pattern pattern, unsigned samples)
+double route_bandwidth(const struct route_graph *graph, const struct route_dests *dests,
+                       const struct route_lfts *lfts, enum route_pattern pattern, unsigned samples)
 {
-    if (targets->computer_count < 2)
+    if (dests->computer_count < 2)
         return 0;
 
-    struct experiment experiment = {graph,   targets, rows,
+    struct experiment experiment = {graph,   dests,   lfts,
                                     pattern, samples, cs_alloc(samples, sizeof(double))};
     double sum = 0;
 
-    cs_parallel(cs_workers_for((uint64_t)samples * targets->computer_count), samples, run_sample,
+    cs_parallel(cs_workers_for((uint64_t)samples * dests->computer_count), samples, run_sample,
                 &experiment);
     for (unsigned sample = 0; sample < samples; sample++)
         sum += experiment.results[sample];
@@ -154,22 +155,22 @@ enum {
     MOST_COUNTS = 16 << 20
 };
 
-static void list_places(struct route_shifts *shifts, const struct route_graph *graph,
-                        const struct route_targets *targets)
+static void list_ranks(struct route_shifts *shifts, const struct route_graph *graph,
+                       const struct route_dests *dests)
 {
-    for (uint32_t place = 0; place < targets->computer_count; place++)
-        shifts->first_places[targets->all[place].home]++;
+    for (uint32_t rank = 0; rank < dests->computer_count; rank++)
+        shifts->first_ranks[dests->all[rank].egress]++;
     ROUTE_EACH_SWITCH(at, graph)
-        shifts->first_places[at + 1] += shifts->first_places[at];
-    for (uint32_t place = targets->computer_count; place-- > 0;)
-        shifts->places[--shifts->first_places[targets->all[place].home]] = place;
+        shifts->first_ranks[at + 1] += shifts->first_ranks[at];
+    for (uint32_t rank = dests->computer_count; rank-- > 0;)
+        shifts->ranks[--shifts->first_ranks[dests->all[rank].egress]] = rank;
 }
 
 struct route_shifts route_shifts_create(const struct route_graph *graph,
-                                        const struct route_targets *targets,
-                                        const struct route_rows *rows)
+                                        const struct route_dests *dests,
+                                        const struct route_lfts *lfts)
 {
-    uint32_t count = targets->computer_count;
+    uint32_t count = dests->computer_count;
 
     if ((uint64_t)count * graph->link_count > MOST_COUNTS)
         return (struct route_shifts){0};
@@ -177,25 +178,25 @@ struct route_shifts route_shifts_create(const struct route_graph *graph,
     struct route_shifts shifts = {
         .flows = cs_alloc((size_t)count * graph->link_count, sizeof(uint16_t)),
         .computer_count = count,
-        .places = cs_alloc(count, sizeof(uint32_t)),
-        .first_places = cs_alloc(graph->switch_count + 1, sizeof(uint32_t)),
+        .ranks = cs_alloc(count, sizeof(uint32_t)),
+        .first_ranks = cs_alloc(graph->switch_count + 1, sizeof(uint32_t)),
     };
-    struct route_column column = route_column_create(graph);
+    struct route_sink_tree tree = route_sink_create(graph);
 
-    list_places(&shifts, graph, targets);
-    for (uint32_t place = 0; place < count; place++) {
-        route_column_read(&column, rows, &targets->all[place]);
-        route_shifts_count(&shifts, &column, 1);
+    list_ranks(&shifts, graph, dests);
+    for (uint32_t rank = 0; rank < count; rank++) {
+        route_sink_read(&tree, lfts, &dests->all[rank]);
+        route_shifts_count(&shifts, &tree, 1);
     }
-    route_column_free(&column);
+    route_sink_free(&tree);
     return shifts;
 }
 
 void route_shifts_free(struct route_shifts *shifts)
 {
     free(shifts->flows);
-    free(shifts->places);
-    free(shifts->first_places);
+    free(shifts->ranks);
+    free(shifts->first_ranks);
     *shifts = (struct route_shifts){0};
 }
 
@@ -207,52 +208,50 @@ static uint16_t *flows_of(const struct route_shifts *shifts, uint32_t link, uint
     return &shifts->flows[(size_t)link * shifts->computer_count + shift];
 }
 
-void route_shifts_count(struct route_shifts *shifts, const struct route_column *column, int sign)
+void route_shifts_count(struct route_shifts *shifts, const struct route_sink_tree *tree, int sign)
 {
-    if (!route_shifts_cover(shifts, column->target))
+    if (!route_shifts_cover(shifts, tree->dest))
         return;
-    for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
-        for (uint32_t i = shifts->first_places[*at]; i < shifts->first_places[*at + 1]; i++) {
-            for (uint32_t on = *at; column->links[on] != ROUTE_NONE;
-                 on = route_column_next(column, on))
-                *flows_of(shifts, column->links[on], shifts->places[i], column->target->place) +=
-                    sign;
+    for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+        for (uint32_t i = shifts->first_ranks[*at]; i < shifts->first_ranks[*at + 1]; i++) {
+            for (uint32_t on = *at; tree->links[on] != ROUTE_NONE; on = route_sink_next(tree, on))
+                *flows_of(shifts, tree->links[on], shifts->ranks[i], tree->dest->rank) += sign;
         }
     }
 }
 
-float route_shifts_loss(const struct route_shifts *shifts, const struct route_column *column,
+float route_shifts_loss(const struct route_shifts *shifts, const struct route_sink_tree *tree,
                         uint32_t at, uint32_t link)
 {
-    uint32_t first = shifts->first_places[at];
-    uint32_t end = shifts->first_places[at + 1];
+    uint32_t first = shifts->first_ranks[at];
+    uint32_t end = shifts->first_ranks[at + 1];
     float loss = 0;
 
     for (uint32_t i = first; i < end; i++) {
-        float crowd = 1;
+        float congestion = 1;
 
-        for (uint32_t on = link; on != ROUTE_NONE; on = column->links[column->graph->links[on].to])
-            crowd = CS_MAX(
-                crowd,
-                column->graph->links[on].slowness *
-                    (float)(*flows_of(shifts, on, shifts->places[i], column->target->place) + 1));
-        loss += (crowd - 1) / crowd;
+        for (uint32_t on = link; on != ROUTE_NONE; on = tree->links[tree->graph->links[on].to])
+            congestion =
+                CS_MAX(congestion,
+                       tree->graph->links[on].slowness *
+                           (float)(*flows_of(shifts, on, shifts->ranks[i], tree->dest->rank) + 1));
+        loss += (congestion - 1) / congestion;
     }
     return end > first ? loss / (float)(end - first) : 0;
 }
 
-double route_shifts_meetings(const struct route_shifts *shifts, const struct route_column *column)
+double route_shifts_collisions(const struct route_shifts *shifts,
+                               const struct route_sink_tree *tree)
 {
-    double meetings = 0;
+    double collisions = 0;
 
-    for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
-        for (uint32_t i = shifts->first_places[*at]; i < shifts->first_places[*at + 1]; i++) {
-            for (uint32_t on = *at; column->links[on] != ROUTE_NONE;
-                 on = route_column_next(column, on))
-                meetings +=
-                    (double)column->graph->links[column->links[on]].slowness *
-                    *flows_of(shifts, column->links[on], shifts->places[i], column->target->place);
+    for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+        for (uint32_t i = shifts->first_ranks[*at]; i < shifts->first_ranks[*at + 1]; i++) {
+            for (uint32_t on = *at; tree->links[on] != ROUTE_NONE; on = route_sink_next(tree, on))
+                collisions +=
+                    (double)tree->graph->links[tree->links[on]].slowness *
+                    *flows_of(shifts, tree->links[on], shifts->ranks[i], tree->dest->rank);
         }
     }
-    return meetings;
+    return collisions;
 }

@@ -12,39 +12,40 @@ enum route_pattern {
 
 /* The mean share of a link that a flow gets, over samples that are the same at each call. Link
  * speeds are ignored. */
-double route_bandwidth(const struct route_graph *graph, const struct route_targets *targets,
-                       const struct route_rows *rows, enum route_pattern pattern, unsigned samples);
+double route_bandwidth(const struct route_graph *graph, const struct route_dests *dests,
+                       const struct route_lfts *lfts, enum route_pattern pattern, unsigned samples);
 
 /* For every k, the flows on each link while rank i sends to rank i + k. That takes a count for
  * every pair of a link and a computer, so large fabrics go without. */
 struct route_shifts {
     uint16_t *flows; /* for each link, one for each shift; NULL if that would be too many */
     uint32_t computer_count;
-    uint32_t *places;       /* of the computers, switch by switch */
-    uint32_t *first_places; /* for each switch and one more, into 'places' */
+    uint32_t *ranks;       /* of the computers, switch by switch */
+    uint32_t *first_ranks; /* for each switch and one more, into 'places' */
 };
 
 struct route_shifts route_shifts_create(const struct route_graph *graph,
-                                        const struct route_targets *targets,
-                                        const struct route_rows *rows);
+                                        const struct route_dests *dests,
+                                        const struct route_lfts *lfts);
 void route_shifts_free(struct route_shifts *shifts);
 
 /* Adds the flows to the column's target, 'sign' times. */
-void route_shifts_count(struct route_shifts *shifts, const struct route_column *column, int sign);
+void route_shifts_count(struct route_shifts *shifts, const struct route_sink_tree *tree, int sign);
 
 /* The mean share of a link's bandwidth that a flow from switch 'at' would lose, if it went to the
  * column's target by 'link'. That way must get there, and the column's own flows not be counted. */
-float route_shifts_loss(const struct route_shifts *shifts, const struct route_column *column,
+float route_shifts_loss(const struct route_shifts *shifts, const struct route_sink_tree *tree,
                         uint32_t at, uint32_t link);
 
 /* How often the column's flows would meet another on a link, weighed by its slowness. They must not
  * be counted. */
-double route_shifts_meetings(const struct route_shifts *shifts, const struct route_column *column);
+double route_shifts_collisions(const struct route_shifts *shifts,
+                               const struct route_sink_tree *tree);
 
 static inline bool route_shifts_cover(const struct route_shifts *shifts,
-                                      const struct route_target *target)
+                                      const struct route_dest *dest)
 {
-    return shifts->flows && target->place != ROUTE_NONE && !target->offset;
+    return shifts->flows && dest->rank != ROUTE_NONE && !dest->offset;
 }
 
 #endif

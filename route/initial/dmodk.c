@@ -25,16 +25,16 @@ struct builder {
     struct plane *planes;
 
     /* For each switch. */
-    uint32_t *leaders; /* a forest, in which each connected part has one root */
+    uint32_t *parents; /* a forest, in which each connected part has one root */
     uint32_t *parts;   /* the root of its part, when its own level had been added */
     uint32_t *numbers; /* for such a root: its plane's number, plus 1 */
     uint32_t *counts;  /* for a root now: the planes in its part */
 };
 
-static uint32_t part_of(uint32_t *leaders, uint32_t at)
+static uint32_t part_of(uint32_t *parents, uint32_t at)
 {
-    while (leaders[at] != at)
-        at = leaders[at] = leaders[leaders[at]];
+    while (parents[at] != at)
+        at = parents[at] = parents[parents[at]];
     return at;
 }
 
@@ -47,7 +47,7 @@ static void add_switch(struct builder *builder, uint32_t at)
         uint32_t to = builder->graph->links[link].to;
 
         if (levels[to] > levels[at])
-            builder->leaders[part_of(builder->leaders, to)] = part_of(builder->leaders, at);
+            builder->parents[part_of(builder->parents, to)] = part_of(builder->parents, at);
     }
 }
 
@@ -62,11 +62,11 @@ static void add_level(struct builder *builder, uint32_t first, uint32_t end, uin
         uint32_t *number = &builder->numbers[builder->parts[upward[i]]];
 
         if (!*number)
-            *number = ++builder->counts[part_of(builder->leaders, upward[i])];
+            *number = ++builder->counts[part_of(builder->parents, upward[i])];
         builder->planes[upward[i]].number = *number - 1;
     }
     for (uint32_t i = first; i < end; i++) {
-        builder->parts[upward[i]] = part_of(builder->leaders, upward[i]);
+        builder->parts[upward[i]] = part_of(builder->parents, upward[i]);
         builder->planes[upward[i]].above = builder->counts[builder->parts[upward[i]]];
     }
 }
@@ -78,14 +78,14 @@ static struct plane *find_planes(const struct route_graph *graph, const struct r
         .graph = graph,
         .shape = shape,
         .planes = cs_alloc(count, sizeof(struct plane)),
-        .leaders = cs_alloc(count, sizeof(uint32_t)),
+        .parents = cs_alloc(count, sizeof(uint32_t)),
         .parts = cs_alloc(count, sizeof(uint32_t)),
         .numbers = cs_alloc(count, sizeof(uint32_t)),
         .counts = cs_alloc(count, sizeof(uint32_t)),
     };
 
     ROUTE_EACH_SWITCH(at, graph)
-        builder.leaders[at] = at;
+        builder.parents[at] = at;
     for (uint32_t end = count, end_above = count; end > 0;) {
         uint32_t first = end - 1;
 
@@ -96,7 +96,7 @@ static struct plane *find_planes(const struct route_graph *graph, const struct r
         end_above = end;
         end = first;
     }
-    free(builder.leaders);
+    free(builder.parents);
     free(builder.parts);
     free(builder.numbers);
     free(builder.counts);
@@ -106,32 +106,32 @@ static struct plane *find_planes(const struct route_graph *graph, const struct r
 /* ---- Routes ---- */
 
 enum {
-    NO_WAY = 0x7f,
+    NO_PATH = 0x7f,
     VECTOR = 16, /* rows of hop counts are padded to this, so that loops over them vectorise */
     MOST_STRIDE = FABRIC_MAX_UNICAST_LID,
 };
 
-struct card {
+struct numbered_lid {
     fabric_lid lid;
     uint32_t number;
 };
 
 /* The targets on one switch. */
-struct hand {
+struct range {
     uint32_t first;
     uint32_t end;
 };
 
-struct dealer {
+struct dmodk {
     const struct route_router *router;
     const struct route_graph *graph;
     const struct route_shape *shape;
-    struct route_rows *rows;
+    struct route_lfts *lfts;
     struct plane *planes;
-    struct card *cards;
+    struct numbered_lid *lids;
 
     /* For each switch. */
-    struct hand *hands;
+    struct range *ranges;
     uint32_t *strides; /* it gets one in so many of the cards from below */
     uint8_t *descents; /* a row of hops to each switch, going only down */
     uint8_t *hops;     /* the same, going up first where there is no way down */
@@ -140,32 +140,31 @@ struct dealer {
 
 /* Computers are numbered leaf by leaf, so that those of one leaf get different ways down even if
  * their names are far apart. A port's further LIDs take the next ways. */
-static void number_cards(struct dealer *dealer)
+static void number_lids(struct dmodk *dmodk)
 {
-    const struct route_targets *targets = &dealer->router->targets;
-    uint32_t *numbers = cs_alloc(dealer->graph->switch_count, sizeof(*numbers));
-    uint32_t *by_lid = cs_alloc(dealer->router->job->top + 1, sizeof(*by_lid));
-    uint32_t *sizes = cs_alloc(dealer->graph->switch_count, sizeof(*sizes));
-    uint32_t cards = 0, computers = 0, others = targets->computer_count;
+    const struct route_dests *dests = &dmodk->router->dests;
+    uint32_t *numbers = cs_alloc(dmodk->graph->switch_count, sizeof(*numbers));
+    uint32_t *by_lid = cs_alloc(dmodk->router->job->top + 1, sizeof(*by_lid));
+    uint32_t *sizes = cs_alloc(dmodk->graph->switch_count, sizeof(*sizes));
+    uint32_t lids = 0, computers = 0, others = dests->computer_count;
 
-    for (uint32_t i = 0; i < targets->count; i++)
-        sizes[targets->all[i].home]++;
-    for (const struct route_target *target = targets->all; target < targets->all + targets->count;
-         target++) {
-        struct hand *hand = &dealer->hands[target->home];
-        uint32_t *number = &by_lid[target->lid];
+    for (uint32_t i = 0; i < dests->count; i++)
+        sizes[dests->all[i].egress]++;
+    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++) {
+        struct range *range = &dmodk->ranges[dest->egress];
+        uint32_t *number = &by_lid[dest->lid];
 
-        if (hand->first == hand->end) {
-            *hand = (struct hand){cards, cards};
-            cards += sizes[target->home];
-            numbers[target->home] = computers;
-            computers += dealer->graph->switches[target->home].computers;
+        if (range->first == range->end) {
+            *range = (struct range){lids, lids};
+            lids += sizes[dest->egress];
+            numbers[dest->egress] = computers;
+            computers += dmodk->graph->switches[dest->egress].computers;
         }
-        if (target->offset)
-            *number = by_lid[target->lid - target->offset] + target->offset;
+        if (dest->offset)
+            *number = by_lid[dest->lid - dest->offset] + dest->offset;
         else
-            *number = target->place == ROUTE_NONE ? others++ : numbers[target->home]++;
-        dealer->cards[hand->end++] = (struct card){target->lid, *number};
+            *number = dest->rank == ROUTE_NONE ? others++ : numbers[dest->egress]++;
+        dmodk->lids[range->end++] = (struct numbered_lid){dest->lid, *number};
     }
     free(sizes);
     free(by_lid);
@@ -184,33 +183,33 @@ static void take_shorter(uint8_t *restrict row, const uint8_t *restrict next, si
 }
 
 /* Over the links up or down from 'at', through the neighbours' rows in 'table'. */
-static uint8_t *count_hops(const struct dealer *dealer, uint8_t *table, uint32_t at, bool up)
+static uint8_t *count_hops(const struct dmodk *dmodk, uint8_t *table, uint32_t at, bool up)
 {
-    uint8_t *row = memset(table + at * dealer->row_size, NO_WAY, dealer->row_size);
+    uint8_t *row = memset(table + at * dmodk->row_size, NO_PATH, dmodk->row_size);
 
-    ROUTE_EACH_LINK_OF(link, dealer->graph, at) {
-        uint32_t to = dealer->graph->links[link].to;
+    ROUTE_EACH_LINK_OF(link, dmodk->graph, at) {
+        uint32_t to = dmodk->graph->links[link].to;
 
-        if (route_shape_is_above(dealer->shape, to, at) == up)
-            take_shorter(row, table + to * dealer->row_size, dealer->row_size);
+        if (route_shape_is_above(dmodk->shape, to, at) == up)
+            take_shorter(row, table + to * dmodk->row_size, dmodk->row_size);
     }
     return row;
 }
 
 /* A table cannot tell how a packet came, so a switch that has a way down must always take it. */
-static void count_all_hops(struct dealer *dealer)
+static void count_all_hops(struct dmodk *dmodk)
 {
-    uint32_t count = dealer->graph->switch_count;
+    uint32_t count = dmodk->graph->switch_count;
 
-    for (const uint32_t *at = dealer->shape->upward; at < dealer->shape->upward + count; at++)
-        count_hops(dealer, dealer->descents, *at, false)[*at] = 0;
+    for (const uint32_t *at = dmodk->shape->upward; at < dmodk->shape->upward + count; at++)
+        count_hops(dmodk, dmodk->descents, *at, false)[*at] = 0;
     for (uint32_t i = count; i-- > 0;) {
-        uint32_t at = dealer->shape->upward[i];
-        uint8_t *hops = count_hops(dealer, dealer->hops, at, true);
-        const uint8_t *descents = dealer->descents + at * dealer->row_size;
+        uint32_t at = dmodk->shape->upward[i];
+        uint8_t *hops = count_hops(dmodk, dmodk->hops, at, true);
+        const uint8_t *descents = dmodk->descents + at * dmodk->row_size;
 
         for (uint32_t to = 0; to < count; to++)
-            hops[to] = descents[to] != NO_WAY ? descents[to] : hops[to];
+            hops[to] = descents[to] != NO_PATH ? descents[to] : hops[to];
     }
 }
 
@@ -227,7 +226,7 @@ struct exits {
     uint32_t count;
 };
 
-static int in_dealing_order(const void *left, const void *right)
+static int in_uplink_order(const void *left, const void *right)
 {
     const struct exit *a = left;
     const struct exit *b = right;
@@ -239,89 +238,89 @@ static int in_dealing_order(const void *left, const void *right)
     return (a->to > b->to) - (a->to < b->to);
 }
 
-static void list_exits(const struct dealer *dealer, uint32_t at, bool up, struct exits *exits)
+static void list_exits(const struct dmodk *dmodk, uint32_t at, bool up, struct exits *exits)
 {
     exits->count = 0;
-    ROUTE_EACH_LINK_OF(id, dealer->graph, at) {
-        const struct route_link *link = &dealer->graph->links[id];
-        struct exit exit = {link->to, up ? dealer->planes[link->to].number : 0, 0, link->port};
+    ROUTE_EACH_LINK_OF(id, dmodk->graph, at) {
+        const struct route_link *link = &dmodk->graph->links[id];
+        struct exit exit = {link->to, up ? dmodk->planes[link->to].number : 0, 0, link->port};
 
-        if (route_shape_is_above(dealer->shape, link->to, at) != up)
+        if (route_shape_is_above(dmodk->shape, link->to, at) != up)
             continue;
         for (uint32_t i = 0; i < exits->count; i++)
             exit.parallel += exits->all[i].to == link->to;
         exits->all[exits->count++] = exit;
     }
-    qsort(exits->all, exits->count, sizeof(*exits->all), in_dealing_order);
+    qsort(exits->all, exits->count, sizeof(*exits->all), in_uplink_order);
 }
 
-static void find_strides(struct dealer *dealer)
+static void find_strides(struct dmodk *dmodk)
 {
     struct exits up;
 
-    ROUTE_EACH_SWITCH(at, dealer->graph)
-        dealer->strides[at] = 1;
-    ROUTE_EACH_SWITCH(i, dealer->graph) {
-        uint32_t at = dealer->shape->upward[i];
+    ROUTE_EACH_SWITCH(at, dmodk->graph)
+        dmodk->strides[at] = 1;
+    ROUTE_EACH_SWITCH(i, dmodk->graph) {
+        uint32_t at = dmodk->shape->upward[i];
         uint32_t neighbours = 0;
 
-        list_exits(dealer, at, true, &up);
+        list_exits(dmodk, at, true, &up);
         for (uint32_t exit = 0; exit < up.count; exit++)
             neighbours += !up.all[exit].parallel;
 
         uint64_t stride =
-            (uint64_t)dealer->strides[at] * CS_MAX(neighbours, dealer->planes[at].above);
+            (uint64_t)dmodk->strides[at] * CS_MAX(neighbours, dmodk->planes[at].above);
         for (const struct exit *exit = up.all; exit < up.all + up.count; exit++) {
-            if (dealer->shape->levels[exit->to] > dealer->shape->levels[at])
-                dealer->strides[exit->to] =
-                    CS_MAX(dealer->strides[exit->to], CS_MIN(stride, MOST_STRIDE));
+            if (dmodk->shape->levels[exit->to] > dmodk->shape->levels[at])
+                dmodk->strides[exit->to] =
+                    CS_MAX(dmodk->strides[exit->to], CS_MIN(stride, MOST_STRIDE));
         }
     }
 }
 
 /* Those of 'exits' that bring a packet one hop nearer, by the rows in 'table'. */
-static void keep_nearer(const struct dealer *dealer, const uint8_t *table, uint32_t at,
-                        uint32_t home, const struct exits *exits, struct exits *nearer)
+static void keep_nearer(const struct dmodk *dmodk, const uint8_t *table, uint32_t at,
+                        uint32_t egress, const struct exits *exits, struct exits *nearer)
 {
-    unsigned hops = table[at * dealer->row_size + home];
+    unsigned hops = table[at * dmodk->row_size + egress];
 
     nearer->count = 0;
     for (const struct exit *exit = exits->all; exit < exits->all + exits->count; exit++) {
-        if (table[exit->to * dealer->row_size + home] + 1U == hops)
+        if (table[exit->to * dmodk->row_size + egress] + 1U == hops)
             nearer->all[nearer->count++] = *exit;
     }
 }
 
 /* Down by the way that the target's own traffic would come up. */
-static void deal_down(const struct dealer *dealer, uint32_t at, uint32_t home,
-                      const struct exits *down)
+static void route_down(const struct dmodk *dmodk, uint32_t at, uint32_t egress,
+                       const struct exits *down)
 {
     struct exits nearer;
     uint32_t children = 0;
 
-    keep_nearer(dealer, dealer->descents, at, home, down, &nearer);
+    keep_nearer(dmodk, dmodk->descents, at, egress, down, &nearer);
     while (children < nearer.count && !nearer.all[children].parallel)
         children++;
     if (!children)
         return;
 
-    uint32_t below = CS_MAX(dealer->strides[nearer.all[0].to] / children, 1);
-    for (uint32_t i = dealer->hands[home].first; i < dealer->hands[home].end; i++) {
-        uint32_t number = dealer->cards[i].number;
+    uint32_t below = CS_MAX(dmodk->strides[nearer.all[0].to] / children, 1);
+    for (uint32_t i = dmodk->ranges[egress].first; i < dmodk->ranges[egress].end; i++) {
+        uint32_t number = dmodk->lids[i].number;
         uint32_t choice = 0;
 
         if (nearer.count > 1)
-            choice = (number / below % children + number / dealer->strides[at] * children) %
-                     nearer.count;
-        dealer->rows->exits[at][dealer->cards[i].lid] = nearer.all[choice].port;
+            choice =
+                (number / below % children + number / dmodk->strides[at] * children) % nearer.count;
+        dmodk->lfts->exits[at][dmodk->lids[i].lid] = nearer.all[choice].port;
     }
 }
 
 /* For each card number, the index of the exit whose turn it is; 'count' if that link is missing. */
-static uint8_t *plan_round(const struct dealer *dealer, uint32_t at, const struct exits *up,
-                           uint32_t *period)
+static uint8_t *plan_uplinks(const struct dmodk *dmodk, uint32_t at, const struct exits *up,
+                             uint32_t *period)
 {
-    uint32_t planes = CS_MAX(dealer->planes[at].above, 1);
+    uint32_t planes = CS_MAX(dmodk->planes[at].above, 1);
     uint32_t firsts[FABRIC_MAX_PORTS + 1] = {0}, counts[FABRIC_MAX_PORTS + 1] = {0};
     uint32_t widest = 1;
 
@@ -335,102 +334,101 @@ static uint8_t *plan_round(const struct dealer *dealer, uint32_t at, const struc
     }
     *period = planes * widest;
 
-    uint8_t *round = cs_alloc(*period, sizeof(*round));
-    for (uint32_t turn = 0; turn < *period; turn++) {
-        uint32_t plane = turn % planes;
+    uint8_t *uplinks = cs_alloc(*period, sizeof(*uplinks));
+    for (uint32_t phase = 0; phase < *period; phase++) {
+        uint32_t plane = phase % planes;
 
-        round[turn] =
-            (uint8_t)(turn / planes < counts[plane] ? firsts[plane] + turn / planes : up->count);
+        uplinks[phase] =
+            (uint8_t)(phase / planes < counts[plane] ? firsts[plane] + phase / planes : up->count);
     }
-    return round;
+    return uplinks;
 }
 
 /* What a switch needs to deal upwards. */
-struct round {
+struct uplinks {
     struct exits up;
     uint8_t *exits;
     uint32_t period;
 };
 
 /* A card whose link is missing, or leads away, goes to any other that will do. */
-static void deal_up(const struct dealer *dealer, uint32_t at, uint32_t home,
-                    const struct round *round)
+static void route_up(const struct dmodk *dmodk, uint32_t at, uint32_t egress,
+                     const struct uplinks *uplinks)
 {
-    const uint8_t *hops = dealer->hops + home;
-    uint8_t *row = dealer->rows->exits[at];
-    uint32_t stride = dealer->strides[at];
+    const uint8_t *hops = dmodk->hops + egress;
+    uint8_t *row = dmodk->lfts->exits[at];
+    uint32_t stride = dmodk->strides[at];
     struct exits nearer;
 
     nearer.count = 0;
-    for (uint32_t i = dealer->hands[home].first; i < dealer->hands[home].end; i++) {
-        struct card card = dealer->cards[i];
+    for (uint32_t i = dmodk->ranges[egress].first; i < dmodk->ranges[egress].end; i++) {
+        struct numbered_lid numbered_lid = dmodk->lids[i];
         const struct exit *exit =
-            &round->up.all[round->exits[card.number / stride % round->period]];
+            &uplinks->up.all[uplinks->exits[numbered_lid.number / stride % uplinks->period]];
 
-        if (exit == round->up.all + round->up.count ||
-            hops[exit->to * dealer->row_size] + 1 != hops[at * dealer->row_size]) {
+        if (exit == uplinks->up.all + uplinks->up.count ||
+            hops[exit->to * dmodk->row_size] + 1 != hops[at * dmodk->row_size]) {
             if (!nearer.count)
-                keep_nearer(dealer, dealer->hops, at, home, &round->up, &nearer);
+                keep_nearer(dmodk, dmodk->hops, at, egress, &uplinks->up, &nearer);
             if (!nearer.count)
                 return;
             exit = &nearer.all[cs_random_below(
-                &(struct cs_random){(uint64_t)at << 32 | card.number}, nearer.count)];
+                &(struct cs_random){(uint64_t)at << 32 | numbered_lid.number}, nearer.count)];
         }
-        row[card.lid] = exit->port;
+        row[numbered_lid.lid] = exit->port;
     }
 }
 
-static void deal_switch(void *context, unsigned worker, uint32_t at)
+static void route_one_switch(void *context, unsigned worker, uint32_t at)
 {
-    const struct dealer *dealer = context;
+    const struct dmodk *dmodk = context;
     struct exits down;
-    struct round round;
+    struct uplinks uplinks;
 
     (void)worker;
-    list_exits(dealer, at, false, &down);
-    list_exits(dealer, at, true, &round.up);
-    round.exits = plan_round(dealer, at, &round.up, &round.period);
-    for (uint32_t home = 0;
-         home < dealer->graph->switch_count && !route_is_cancelled(dealer->router->job); home++) {
-        if (dealer->descents[at * dealer->row_size + home] != NO_WAY)
-            deal_down(dealer, at, home, &down);
-        else if (dealer->hops[at * dealer->row_size + home] != NO_WAY)
-            deal_up(dealer, at, home, &round);
+    list_exits(dmodk, at, false, &down);
+    list_exits(dmodk, at, true, &uplinks.up);
+    uplinks.exits = plan_uplinks(dmodk, at, &uplinks.up, &uplinks.period);
+    for (uint32_t egress = 0;
+         egress < dmodk->graph->switch_count && !route_is_cancelled(dmodk->router->job); egress++) {
+        if (dmodk->descents[at * dmodk->row_size + egress] != NO_PATH)
+            route_down(dmodk, at, egress, &down);
+        else if (dmodk->hops[at * dmodk->row_size + egress] != NO_PATH)
+            route_up(dmodk, at, egress, &uplinks);
     }
-    free(round.exits);
+    free(uplinks.exits);
 }
 
-void route_deal(const struct route_router *router, struct route_rows *rows)
+void route_dmodk(const struct route_router *router, struct route_lfts *lfts)
 {
-    const struct route_targets *targets = &router->targets;
+    const struct route_dests *dests = &router->dests;
     uint32_t count = router->graph.switch_count;
     size_t row_size = ((size_t)count + VECTOR - 1) / VECTOR * VECTOR;
-    struct dealer dealer = {
+    struct dmodk dmodk = {
         .router = router,
         .graph = &router->graph,
         .shape = &router->shape,
-        .rows = rows,
+        .lfts = lfts,
         .planes = find_planes(&router->graph, &router->shape),
-        .cards = cs_alloc(targets->count, sizeof(struct card)),
-        .hands = cs_alloc(count, sizeof(struct hand)),
+        .lids = cs_alloc(dests->count, sizeof(struct numbered_lid)),
+        .ranges = cs_alloc(count, sizeof(struct range)),
         .strides = cs_alloc(count, sizeof(uint32_t)),
         .descents = cs_alloc(count, row_size),
         .hops = cs_alloc(count, row_size),
         .row_size = row_size,
     };
 
-    number_cards(&dealer);
-    count_all_hops(&dealer);
-    find_strides(&dealer);
-    cs_parallel(route_workers(router->job, (uint64_t)count * targets->count), count, deal_switch,
-                &dealer);
-    for (const struct route_target *target = targets->all; target < targets->all + targets->count;
-         target++)
-        rows->exits[target->home][target->lid] = target->exit;
-    free(dealer.planes);
-    free(dealer.cards);
-    free(dealer.hands);
-    free(dealer.strides);
-    free(dealer.descents);
-    free(dealer.hops);
+    number_lids(&dmodk);
+    count_all_hops(&dmodk);
+    find_strides(&dmodk);
+    cs_parallel(route_workers(router->job, (uint64_t)count * dests->count), count, route_one_switch,
+                &dmodk);
+    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++)
+        lfts->exits[dest->egress][dest->lid] = dest->exit;
+    free(dmodk.planes);
+    free(dmodk.lids);
+    free(dmodk.ranges);
+    free(dmodk.strides);
+    free(dmodk.descents);
+    free(dmodk.hops);
 }

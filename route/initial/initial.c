@@ -19,81 +19,81 @@
 enum {
     ROUNDS = 12,
     SIFTING_ROUNDS = 4,
-    LINKS_PRICED_IN_A_ROUND = 1000000,
+    LINKS_VISITED_PER_ROUND = 1000000,
 };
 
-#define FIRST_TOLL 0.3F
-#define TOLL_GROWTH 1.5F
-#define MEMORY 0.3F /* the part of the tally that outlasts a round */
+#define FIRST_PENALTY 0.3F
+#define PENALTY_GROWTH 1.5F
+#define DECAY 0.3F /* the part of the tally that outlasts a round */
 #define NEGLIGIBLE_SHARE 0.002
 
 struct negotiator {
     struct route_router *router;
     struct route_grower *growers[CS_MOST_WORKERS];
-    struct route_tally tally;
-    struct route_prices prices;
-    float toll;
+    struct route_dep_weights weights;
+    struct route_costs costs;
+    float penalty;
     uint32_t stride; /* each round routes one in so many targets */
 };
 
 /* A large fabric learns from a sample, which still has a target on every other switch. */
 static uint32_t choose_stride(const struct route_router *router)
 {
-    uint32_t sample = CS_MAX(LINKS_PRICED_IN_A_ROUND / (router->graph.link_count + 1),
+    uint32_t sample = CS_MAX(LINKS_VISITED_PER_ROUND / (router->graph.link_count + 1),
                              router->graph.switch_count / 2 + 1);
 
-    return router->targets.count / (sample + 1) + 1;
+    return router->dests.count / (sample + 1) + 1;
 }
 
-static void route_anew(void *context, unsigned worker, struct route_column *column,
+static void route_anew(void *context, unsigned worker, struct route_sink_tree *tree,
                        const int64_t *loads)
 {
     struct negotiator *negotiator = context;
-    struct route_prices prices = negotiator->prices;
+    struct route_costs costs = negotiator->costs;
 
-    prices.loads = loads;
-    route_grow_freely(negotiator->growers[worker], column, &prices, negotiator->toll);
+    costs.loads = loads;
+    route_grow_unconstrained(negotiator->growers[worker], tree, &costs, negotiator->penalty);
 }
 
-static bool add_to_tally(void *context, const struct route_column *column)
+static bool add_weights(void *context, const struct route_sink_tree *tree)
 {
-    route_tally_add(&((struct negotiator *)context)->tally, column);
+    route_weights_add(&((struct negotiator *)context)->weights, tree);
     return true;
 }
 
 static void route_sample(struct negotiator *negotiator, unsigned round)
 {
-    struct route_chore chore = {route_anew, add_to_tally, negotiator};
+    struct route_task task = {route_anew, add_weights, negotiator};
 
-    negotiator->prices = route_prices_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
-    route_crew_run(negotiator->router, &chore, round % negotiator->stride, negotiator->stride);
+    negotiator->costs = route_costs_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
+    route_task_run(negotiator->router, &task, round % negotiator->stride, negotiator->stride);
 }
 
 /* The LFTs must be empty, and their usage known. They still need route_mend() afterwards. */
 static void negotiate(struct route_router *router)
 {
-    struct negotiator negotiator = {router, .tally = route_tally_create(&router->graph),
+    struct negotiator negotiator = {router, .weights = route_weights_create(&router->graph),
                                     .stride = choose_stride(router)};
-    unsigned workers = route_crew_size(router);
+    unsigned workers = route_task_workers(router);
     double backward = 1;
 
     for (unsigned worker = 0; worker < workers; worker++)
         negotiator.growers[worker] = route_grower_create(router);
-    route_span_backbone(router);
+    route_find_escape_tree(router);
     for (unsigned round = 0; round < ROUNDS && !route_is_cancelled(router->job); round++) {
         if (round >= 2 && backward <= NEGLIGIBLE_SHARE)
             break;
-        route_tally_fade(&negotiator.tally, MEMORY);
+        route_weights_decay(&negotiator.weights, DECAY);
         route_sample(&negotiator, round);
-        backward = route_sift(&router->turns, &negotiator.tally, SIFTING_ROUNDS);
-        negotiator.toll = round ? negotiator.toll * TOLL_GROWTH : FIRST_TOLL;
+        backward = route_order_channels(&router->cdg, &negotiator.weights, SIFTING_ROUNDS);
+        negotiator.penalty = round ? negotiator.penalty * PENALTY_GROWTH : FIRST_PENALTY;
     }
     /* Those that were routed while the toll was low must follow the order as it is now. */
     for (unsigned round = 0; round < negotiator.stride; round++)
         route_sample(&negotiator, round);
     for (unsigned worker = 0; worker < workers; worker++)
         route_grower_free(negotiator.growers[worker]);
-    route_tally_free(&negotiator.tally);
+    route_weights_free(&negotiator.weights);
 }
 
 /* ---- Local search ---- */
@@ -105,60 +105,60 @@ static void negotiate(struct route_router *router)
 #define MOST_STEPS 400000000U
 #define GAIN_STEPS 1024.0F
 
-struct polisher {
+struct local_search {
     struct route_router *router;
     struct route_improver improvers[CS_MOST_WORKERS];
     uint64_t gains[CS_MOST_WORKERS]; /* whole numbers, so that their sum does not depend on order */
 };
 
-static void improve(void *context, unsigned worker, struct route_column *column,
+static void improve(void *context, unsigned worker, struct route_sink_tree *tree,
                     const int64_t *loads)
 {
-    struct polisher *polisher = context;
-    struct route_improver *improver = &polisher->improvers[worker];
+    struct local_search *local_search = context;
+    struct route_improver *improver = &local_search->improvers[worker];
 
-    improver->prices.loads = loads;
+    improver->costs.loads = loads;
 
-    float gain = route_improve(improver, column);
-    polisher->gains[worker] += (uint64_t)CS_MAX(gain * GAIN_STEPS, 0);
+    float gain = route_improve(improver, tree);
+    local_search->gains[worker] += (uint64_t)CS_MAX(gain * GAIN_STEPS, 0);
 }
 
-static bool admit(void *context, const struct route_column *column)
+static bool admit(void *context, const struct route_sink_tree *tree)
 {
-    struct route_router *router = ((struct polisher *)context)->router;
+    struct route_router *router = ((struct local_search *)context)->router;
 
-    for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
-        if (!route_turns_admit_after(&router->turns, column->links, column->links[*at], 1))
+    for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+        if (!route_cdg_admit_after(&router->cdg, tree->links, tree->links[*at], 1))
             return false;
     }
     return true;
 }
 
 /* Returns the gain for each pair of hosts. */
-static float polish_once(struct route_router *router, uint64_t *steps)
+static float improve_all(struct route_router *router, uint64_t *steps)
 {
-    struct polisher polisher = {.router = router};
-    unsigned workers = route_crew_size(router);
+    struct local_search local_search = {.router = router};
+    unsigned workers = route_task_workers(router);
     uint64_t gain = 0;
 
     for (unsigned worker = 0; worker < workers; worker++) {
-        polisher.improvers[worker] = route_improver_create(router, LEAST_GAIN);
+        local_search.improvers[worker] = route_improver_create(router, LEAST_GAIN);
         /* A search would change the order of channels under the other workers' hands. */
-        if (route_crew_works_in_batches(router)) {
-            polisher.improvers[worker].turns = NULL;
-            router->turns.effort = 0;
+        if (route_works_in_batches(router)) {
+            local_search.improvers[worker].cdg = NULL;
+            router->cdg.budget = 0;
         }
     }
-    route_crew_run(router, &(struct route_chore){improve, admit, &polisher}, 0, 1);
+    route_task_run(router, &(struct route_task){improve, admit, &local_search}, 0, 1);
     for (unsigned worker = 0; worker < workers; worker++) {
-        gain += polisher.gains[worker];
-        *steps += polisher.improvers[worker].steps;
-        route_improver_free(&polisher.improvers[worker]);
+        gain += local_search.gains[worker];
+        *steps += local_search.improvers[worker].steps;
+        route_improver_free(&local_search.improvers[worker]);
     }
-    return (float)gain / GAIN_STEPS / (float)(router->survey.pairs + 1);
+    return (float)gain / GAIN_STEPS / (float)(router->usage.pairs + 1);
 }
 
-static void polish(struct route_router *router)
+static void search_locally(struct route_router *router)
 {
     uint64_t steps = 0;
     float gain = 1;
@@ -167,41 +167,41 @@ static void polish(struct route_router *router)
     for (unsigned pass = 0; pass < MOST_PASSES && steps < MOST_STEPS && gain >= LEAST_PASS_GAIN;
          pass++) {
         /* This frees the turns that no route takes any longer. */
-        route_resurvey(router);
-        route_mend(router, false);
-        gain = polish_once(router, &steps);
+        route_update_usage(router);
+        route_repair(router, false);
+        gain = improve_all(router, &steps);
     }
     route_shifts_free(&router->shifts);
 }
 
 /* A tree with links to spare is uneven, and yet the deal may be as good as can be. */
-static void polish_if_it_helps(struct route_router *router)
+static void search_if_it_helps(struct route_router *router)
 {
-    double peak = route_peak_load(&router->graph, router->survey.loads);
-    double shifts = route_shift_bandwidth(router, &router->rows);
-    struct route_rows dealt = route_remember(router);
+    double peak = route_peak_load(&router->graph, router->usage.loads);
+    double shifts = route_shift_bandwidth(router, &router->lfts);
+    struct route_lfts dmodk = route_checkpoint(router);
 
-    polish(router);
-    if (route_peak_load(&router->graph, router->survey.loads) >= peak &&
-        route_shift_bandwidth(router, &router->rows) < shifts)
-        route_undo(router, &dealt);
-    route_rows_free(&dealt);
+    search_locally(router);
+    if (route_peak_load(&router->graph, router->usage.loads) >= peak &&
+        route_shift_bandwidth(router, &router->lfts) < shifts)
+        route_roll_back(router, &dmodk);
+    route_lfts_free(&dmodk);
 }
 
-void route_afresh(struct route_router *router)
+void route_initial(struct route_router *router)
 {
     if (router->shape.levels) {
-        route_deal(router, &router->rows);
+        route_dmodk(router, &router->lfts);
     } else {
-        route_resurvey(router);
+        route_update_usage(router);
         route_count_shifts(router);
         negotiate(router);
         route_shifts_free(&router->shifts);
     }
-    route_survey_hosts(router);
-    route_mend(router, false);
+    route_update_host_usage(router);
+    route_repair(router, false);
     if (!router->shape.levels)
-        polish(router);
-    else if (!route_shape_is_even(&router->shape, &router->graph, router->survey.loads))
-        polish_if_it_helps(router);
+        search_locally(router);
+    else if (!route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
+        search_if_it_helps(router);
 }

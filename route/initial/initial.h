@@ -6,10 +6,10 @@
 #include "route/core/router.h"
 
 /* The router's rows must be empty. Leaves them as route_mend() does. */
-void route_afresh(struct route_router *router);
+void route_initial(struct route_router *router);
 
 /* Fills empty LFTs with a fat tree's D-mod-k routes. All go up and then down; an entry that has no
  * up/down route stays empty. */
-void route_deal(const struct route_router *router, struct route_rows *rows);
+void route_dmodk(const struct route_router *router, struct route_lfts *lfts);
 
 #endif

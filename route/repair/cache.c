@@ -8,49 +8,50 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct route_notes {
+struct route_cache {
     struct route_graph graph;
-    struct route_targets targets;
-    struct route_rows rows;
-    struct route_turn_set turns;
+    struct route_dests dests;
+    struct route_lfts lfts;
+    struct route_dep_set deps;
     int64_t *loads;
 };
 
-struct route_notes *route_notes_take(struct route_router *router)
+struct route_cache *route_cache_take(struct route_router *router)
 {
-    struct route_notes *notes = cs_alloc(1, sizeof(*notes));
+    struct route_cache *cache = cs_alloc(1, sizeof(*cache));
 
-    *notes = (struct route_notes){router->graph, router->targets, router->rows,
-                                  router->turns.admitted, router->survey.loads};
-    notes->turns.graph = &notes->graph;
+    *cache = (struct route_cache){router->graph, router->dests, router->lfts, router->cdg.admitted,
+                                  router->usage.loads};
+    cache->deps.graph = &cache->graph;
     router->graph = (struct route_graph){0};
-    router->targets = (struct route_targets){0};
-    router->rows = (struct route_rows){0};
-    router->turns.admitted.bits = NULL;
-    router->survey.loads = NULL;
-    return notes;
+    router->dests = (struct route_dests){0};
+    router->lfts = (struct route_lfts){0};
+    router->cdg.admitted.bits = NULL;
+    router->usage.loads = NULL;
+    return cache;
 }
 
-void route_notes_free(struct route_notes *notes)
+void route_cache_free(struct route_cache *cache)
 {
-    if (!notes)
+    if (!cache)
         return;
-    route_graph_free(&notes->graph);
-    route_targets_free(&notes->targets);
-    route_rows_free(&notes->rows);
-    route_turn_set_free(&notes->turns);
-    free(notes->loads);
-    free(notes);
+    route_graph_free(&cache->graph);
+    route_dests_free(&cache->dests);
+    route_lfts_free(&cache->lfts);
+    route_dep_set_free(&cache->deps);
+    free(cache->loads);
+    free(cache);
 }
 
-static bool same_targets(const struct route_targets *a, const struct route_targets *b)
+static bool same_dests(const struct route_dests *a, const struct route_dests *b)
 {
     if (a->top != b->top || a->count != b->count)
         return false;
     for (uint32_t i = 0; i < a->count; i++) {
-        const struct route_target *x = &a->all[i], *y = &b->all[i];
+        const struct route_dest *x = &a->all[i], *y = &b->all[i];
 
-        if (x->lid != y->lid || x->home != y->home || x->exit != y->exit || x->weight != y->weight)
+        if (x->lid != y->lid || x->egress != y->egress || x->exit != y->exit ||
+            x->weight != y->weight)
             return false;
     }
     return true;
@@ -66,7 +67,7 @@ static uint32_t counterpart(const struct route_graph *graph, uint32_t link,
 static bool has_only_lost_links(const struct route_graph *then, const struct route_graph *now)
 {
     if (then->switch_count != now->switch_count || then->lanes != now->lanes ||
-        now->island_count != 1)
+        now->component_count != 1)
         return false;
     ROUTE_EACH_SWITCH(at, now) {
         if (then->switches[at].hosts != now->switches[at].hosts)
@@ -82,7 +83,7 @@ static bool has_only_lost_links(const struct route_graph *then, const struct rou
     return true;
 }
 
-static bool same_rows(const struct route_rows *a, const struct route_rows *b, fabric_lid top)
+static bool same_lfts(const struct route_lfts *a, const struct route_lfts *b, fabric_lid top)
 {
     for (uint32_t at = 0; at < a->count; at++) {
         if (a->exits[at] != b->exits[at] && memcmp(a->exits[at], b->exits[at], top + 1) != 0)
@@ -92,67 +93,67 @@ static bool same_rows(const struct route_rows *a, const struct route_rows *b, fa
 }
 
 /* For each LID, whether some switch sent it over a link that is gone. */
-static bool *find_affected(const struct route_notes *notes, const struct route_graph *now)
+static bool *find_affected(const struct route_cache *cache, const struct route_graph *now)
 {
-    bool *affected = cs_alloc(notes->targets.top + 1, sizeof(*affected));
+    bool *affected = cs_alloc(cache->dests.top + 1, sizeof(*affected));
 
-    for (uint32_t link = 0; link < notes->graph.link_count; link++) {
-        if (counterpart(&notes->graph, link, now) != ROUTE_NONE)
+    for (uint32_t link = 0; link < cache->graph.link_count; link++) {
+        if (counterpart(&cache->graph, link, now) != ROUTE_NONE)
             continue;
 
-        const uint8_t *exits = notes->rows.exits[route_link_from(&notes->graph, link)];
-        for (fabric_lid lid = 1; lid <= notes->targets.top; lid++)
-            affected[lid] |= exits[lid] == notes->graph.links[link].port;
+        const uint8_t *exits = cache->lfts.exits[route_link_from(&cache->graph, link)];
+        for (fabric_lid lid = 1; lid <= cache->dests.top; lid++)
+            affected[lid] |= exits[lid] == cache->graph.links[link].port;
     }
     return affected;
 }
 
 /* The turns off link 'in' of the new graph, which was 'old'. */
-static void carry_turns(const struct route_notes *notes, uint32_t old, uint32_t in,
-                        struct route_turn_set *turns)
+static void carry_deps(const struct route_cache *cache, uint32_t old, uint32_t in,
+                       struct route_dep_set *deps)
 {
-    const struct route_graph *now = turns->graph;
+    const struct route_graph *now = deps->graph;
     uint32_t at = now->links[in].to;
-    size_t words = (size_t)now->lanes * turns->words;
+    size_t words = (size_t)now->lanes * deps->words;
 
-    if (route_degree(now, at) == route_degree(&notes->graph, at) &&
-        turns->words == notes->turns.words) {
-        memcpy(&turns->bits[in * words], &notes->turns.bits[old * words],
-               words * sizeof(*turns->bits));
+    if (route_degree(now, at) == route_degree(&cache->graph, at) &&
+        deps->words == cache->deps.words) {
+        memcpy(&deps->bits[in * words], &cache->deps.bits[old * words],
+               words * sizeof(*deps->bits));
         return;
     }
     ROUTE_EACH_LINK_OF(out, now, at) {
         for (unsigned lane = 0; lane < now->lanes; lane++) {
-            struct route_turn turn = {old, counterpart(now, out, &notes->graph), lane};
+            struct route_dep dep = {old, counterpart(now, out, &cache->graph), lane};
 
-            if (route_turn_set_has(&notes->turns, turn))
-                route_turn_set_add(turns, (struct route_turn){in, out, lane});
+            if (route_dep_set_has(&cache->deps, dep))
+                route_dep_set_add(deps, (struct route_dep){in, out, lane});
         }
     }
 }
 
-bool route_notes_resurvey(const struct route_notes *notes, struct route_router *router)
+bool route_cache_update_usage(const struct route_cache *cache, struct route_router *router)
 {
     const struct route_graph *now = &router->graph;
 
-    if (!notes || !same_targets(&notes->targets, &router->targets) ||
-        !has_only_lost_links(&notes->graph, now) ||
-        !same_rows(&notes->rows, &router->rows, router->job->top))
+    if (!cache || !same_dests(&cache->dests, &router->dests) ||
+        !has_only_lost_links(&cache->graph, now) ||
+        !same_lfts(&cache->lfts, &router->lfts, router->job->top))
         return false;
 
-    bool *affected = find_affected(notes, now);
-    struct route_survey before =
-        route_survey(router->job, &notes->graph, &notes->targets, &notes->rows, affected);
+    bool *affected = find_affected(cache, now);
+    struct route_usage before =
+        route_usage_of(router->job, &cache->graph, &cache->dests, &cache->lfts, affected);
 
-    route_survey_free(&router->survey);
-    router->survey = route_survey(router->job, now, &router->targets, &router->rows, affected);
+    route_usage_free(&router->usage);
+    router->usage = route_usage_of(router->job, now, &router->dests, &router->lfts, affected);
     for (uint32_t link = 0; link < now->link_count; link++) {
-        uint32_t old = counterpart(now, link, &notes->graph);
+        uint32_t old = counterpart(now, link, &cache->graph);
 
-        router->survey.loads[link] += notes->loads[old] - before.loads[old];
-        carry_turns(notes, old, link, &router->survey.turns);
+        router->usage.loads[link] += cache->loads[old] - before.loads[old];
+        carry_deps(cache, old, link, &router->usage.deps);
     }
-    route_survey_free(&before);
+    route_usage_free(&before);
     free(affected);
     return true;
 }

@@ -7,58 +7,58 @@
 enum {
     SIFTING_ROUNDS = 8,
     /* Steps of searching for rings: a repair is in a hurry. */
-    EFFORT = 20000000,
+    SEARCH_BUDGET = 20000000,
 };
 
-static struct route_tally tally_all(struct route_router *router)
+static struct route_dep_weights weigh_all_deps(struct route_router *router)
 {
-    struct route_tally tally = route_tally_create(&router->graph);
+    struct route_dep_weights weights = route_weights_create(&router->graph);
 
-    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
-        route_column_read(&router->column, &router->rows, &router->targets.all[i]);
-        route_tally_add(&tally, &router->column);
+    for (uint32_t i = 0; i < router->dests.count && !route_is_cancelled(router->job); i++) {
+        route_sink_read(&router->tree, &router->lfts, &router->dests.all[i]);
+        route_weights_add(&weights, &router->tree);
     }
-    return tally;
+    return weights;
 }
 
 /* There must be a backbone. If it does not fit beside all routes, then those that no traffic
  * between hosts takes give way, and failing that, the least used. Returns whether all turns were
  * admitted. */
-static bool admit_present_turns(struct route_router *router)
+static bool admit_present_deps(struct route_router *router)
 {
-    if (route_turns_adopt(&router->turns, &router->survey.turns) && route_span_backbone(router))
+    if (route_cdg_adopt(&router->cdg, &router->usage.deps) && route_find_escape_tree(router))
         return true;
 
-    struct route_tally tally = tally_all(router);
-    if (!route_turns_adopt(&router->turns, &tally.busy) || !route_span_backbone(router)) {
-        route_turns_clear(&router->turns);
-        route_span_backbone(router);
+    struct route_dep_weights weights = weigh_all_deps(router);
+    if (!route_cdg_adopt(&router->cdg, &weights.busy) || !route_find_escape_tree(router)) {
+        route_cdg_clear(&router->cdg);
+        route_find_escape_tree(router);
     }
-    route_sift(&router->turns, &tally, SIFTING_ROUNDS);
-    route_admit_heaviest(&router->turns, &tally);
-    route_tally_free(&tally);
+    route_order_channels(&router->cdg, &weights, SIFTING_ROUNDS);
+    route_admit_heaviest(&router->cdg, &weights);
+    route_weights_free(&weights);
     return false;
 }
 
-static bool passes_through(const struct route_column *column, uint32_t from, uint32_t through)
+static bool passes_through(const struct route_sink_tree *tree, uint32_t from, uint32_t through)
 {
-    while (from != through && column->links[from] != ROUTE_NONE)
-        from = route_column_next(column, from);
+    while (from != through && tree->links[from] != ROUTE_NONE)
+        from = route_sink_next(tree, from);
     return from == through;
 }
 
-bool route_admit_change(struct route_turns *turns, const struct route_column *before,
-                        const struct route_column *after)
+bool route_admit_change(struct route_cdg *cdg, const struct route_sink_tree *before,
+                        const struct route_sink_tree *after)
 {
     for (const uint32_t *from = before->order + 1; from < before->order + before->routed; from++) {
-        uint32_t at = route_column_next(before, *from);
+        uint32_t at = route_sink_next(before, *from);
 
-        if (!route_turns_admit_after(turns, before->links, before->links[*from], 1))
+        if (!route_cdg_admit_after(cdg, before->links, before->links[*from], 1))
             return false;
         /* An entry changes only after all those on its new route have. */
-        if (route_column_delivers(after, at) && !passes_through(after, at, *from) &&
-            !route_turns_admit_after(turns, after->links, before->links[*from],
-                                     route_column_lanes(before, *from)))
+        if (route_sink_delivers(after, at) && !passes_through(after, at, *from) &&
+            !route_cdg_admit_after(cdg, after->links, before->links[*from],
+                                   route_sink_lanes(before, *from)))
             return false;
     }
     return true;
@@ -67,107 +67,106 @@ bool route_admit_change(struct route_turns *turns, const struct route_column *be
 static void drop_everywhere(struct route_router *router, fabric_lid lid)
 {
     ROUTE_EACH_SWITCH(at, &router->graph)
-        route_rows_set(&router->rows, at, lid, FABRIC_NO_EXIT);
+        route_lfts_set(&router->lfts, at, lid, FABRIC_NO_EXIT);
 }
 
-static bool is_admitted(const struct route_router *router, const struct route_column *column)
+static bool is_admitted(const struct route_router *router, const struct route_sink_tree *tree)
 {
-    for (uint32_t i = 1; i < column->routed; i++) {
-        uint32_t link = column->links[column->order[i]];
+    for (uint32_t i = 1; i < tree->routed; i++) {
+        uint32_t link = tree->links[tree->order[i]];
 
-        if (route_turns_judge_after(&router->turns, column->links, link) != ROUTE_TURN_ADMITTED)
+        if (route_cdg_classify_after(&router->cdg, tree->links, link) != ROUTE_DEP_ADMITTED)
             return false;
     }
     return true;
 }
 
-static void mend_target(struct route_router *router, struct route_grower *grower,
-                        const struct route_prices *prices, uint32_t index, bool is_trusted)
+static void repair_dest(struct route_router *router, struct route_grower *grower,
+                        const struct route_costs *costs, uint32_t index, bool is_trusted)
 {
-    const struct route_target *target = &router->targets.all[index];
+    const struct route_dest *dest = &router->dests.all[index];
 
-    route_open(router, target);
-    if (!target->departed) {
+    route_open(router, dest);
+    if (!dest->departed) {
         if (!is_trusted)
             route_prune(grower);
-        route_grow(grower, prices);
+        route_grow(grower, costs);
         route_close(router);
-    } else if (router->survey.is_flawed[index] || !is_admitted(router, &router->column)) {
-        drop_everywhere(router, target->lid);
+    } else if (router->usage.needs_repair[index] || !is_admitted(router, &router->tree)) {
+        drop_everywhere(router, dest->lid);
     }
 }
 
-void route_mend(struct route_router *router, bool in_force)
+void route_repair(struct route_router *router, bool in_force)
 {
-    router->turns.effort = EFFORT;
+    router->cdg.budget = SEARCH_BUDGET;
 
-    bool kept_all_turns = admit_present_turns(router);
-    struct route_prices prices = route_prices_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
+    bool kept_all_deps = admit_present_deps(router);
+    struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
 
-    router->turns.effort = EFFORT;
+    router->cdg.budget = SEARCH_BUDGET;
 
-    route_span_reserve_trees(router, in_force);
+    route_reserve_multicast_trees(router, in_force);
     /* Until it is mended, a broken route still takes packets as far as the break. */
-    if (in_force &&
-        !(kept_all_turns && route_turns_admit_set(&router->turns, &router->survey.dead_ends)))
+    if (in_force && !(kept_all_deps && route_cdg_admit_set(&router->cdg, &router->usage.dead_ends)))
         router->overlap_may_loop = true;
 
     struct route_grower *grower = route_grower_create(router);
-    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
-        if (router->survey.is_flawed[i] || !kept_all_turns)
-            mend_target(router, grower, &prices, i, kept_all_turns && in_force);
+    for (uint32_t i = 0; i < router->dests.count && !route_is_cancelled(router->job); i++) {
+        if (router->usage.needs_repair[i] || !kept_all_deps)
+            repair_dest(router, grower, &costs, i, kept_all_deps && in_force);
     }
     route_grower_free(grower);
     for (fabric_lid lid = 1; in_force && lid <= router->job->top; lid++) {
-        if (router->targets.by_lid[lid] == ROUTE_NONE)
+        if (router->dests.by_lid[lid] == ROUTE_NONE)
             drop_everywhere(router, lid);
     }
-    router->turns.effort = EFFORT;
+    router->cdg.budget = SEARCH_BUDGET;
 }
 
-void route_survey_hosts(struct route_router *router)
+void route_update_host_usage(struct route_router *router)
 {
-    struct route_targets *targets = &router->targets;
+    struct route_dests *dests = &router->dests;
 
-    for (uint32_t i = 0; i < targets->count; i++)
-        targets->by_lid[targets->all[i].lid] = targets->all[i].weight ? i : ROUTE_NONE;
-    route_resurvey(router);
-    for (uint32_t i = 0; i < targets->count; i++) {
-        targets->by_lid[targets->all[i].lid] = i;
-        router->survey.is_flawed[i] |= !targets->all[i].weight;
+    for (uint32_t i = 0; i < dests->count; i++)
+        dests->by_lid[dests->all[i].lid] = dests->all[i].weight ? i : ROUTE_NONE;
+    route_update_usage(router);
+    for (uint32_t i = 0; i < dests->count; i++) {
+        dests->by_lid[dests->all[i].lid] = i;
+        router->usage.needs_repair[i] |= !dests->all[i].weight;
     }
 }
 
-void route_restore(struct route_router *router, const struct route_rows *from, bool only_used)
+void route_restore(struct route_router *router, const struct route_lfts *from, bool only_used)
 {
-    struct route_column *column = &router->column;
+    struct route_sink_tree *tree = &router->tree;
 
-    for (uint32_t i = 0; i < router->targets.count && !route_is_cancelled(router->job); i++) {
-        const struct route_target *target = &router->targets.all[i];
+    for (uint32_t i = 0; i < router->dests.count && !route_is_cancelled(router->job); i++) {
+        const struct route_dest *dest = &router->dests.all[i];
 
-        if (only_used && !target->weight)
+        if (only_used && !dest->weight)
             continue;
-        route_column_read(column, from, target);
-        for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
-            if (!only_used || column->flows[*at])
-                route_rows_set(&router->rows, *at, target->lid, from->exits[*at][target->lid]);
+        route_sink_read(tree, from, dest);
+        for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+            if (!only_used || tree->flows[*at])
+                route_lfts_set(&router->lfts, *at, dest->lid, from->exits[*at][dest->lid]);
         }
     }
 }
 
-struct route_rows route_remember(struct route_router *router)
+struct route_lfts route_checkpoint(struct route_router *router)
 {
-    struct route_rows rows = router->rows;
+    struct route_lfts lfts = router->lfts;
 
-    router->rows = route_rows_share(&rows);
-    return rows;
+    router->lfts = route_lfts_share(&lfts);
+    return lfts;
 }
 
-void route_undo(struct route_router *router, struct route_rows *rows)
+void route_roll_back(struct route_router *router, struct route_lfts *lfts)
 {
-    route_rows_free(&router->rows);
-    router->rows = *rows;
-    *rows = (struct route_rows){0};
-    route_resurvey(router);
-    route_mend(router, false);
+    route_lfts_free(&router->lfts);
+    router->lfts = *lfts;
+    *lfts = (struct route_lfts){0};
+    route_update_usage(router);
+    route_repair(router, false);
 }

@@ -125,12 +125,12 @@ uint32_t route_graph_distances(const struct route_graph *graph, uint32_t *queue,
     return spread_from(graph, queue, start_count, distances);
 }
 
-static void find_islands(struct route_graph *graph)
+static void find_components(struct route_graph *graph)
 {
     uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
     uint32_t *distances = cs_alloc(graph->switch_count, sizeof(*distances));
 
-    graph->island_sizes = cs_alloc(graph->switch_count, sizeof(*graph->island_sizes));
+    graph->component_sizes = cs_alloc(graph->switch_count, sizeof(*graph->component_sizes));
     route_graph_distances(graph, queue, 0, distances);
     ROUTE_EACH_SWITCH(at, graph) {
         if (distances[at] != ROUTE_NONE)
@@ -139,8 +139,8 @@ static void find_islands(struct route_graph *graph)
 
         uint32_t size = spread_from(graph, queue, 1, distances);
         for (uint32_t i = 0; i < size; i++)
-            graph->switches[queue[i]].island = graph->island_count;
-        graph->island_sizes[graph->island_count++] = size;
+            graph->switches[queue[i]].component = graph->component_count;
+        graph->component_sizes[graph->component_count++] = size;
     }
     free(distances);
     free(queue);
@@ -161,7 +161,7 @@ struct route_graph route_graph_build(const struct fabric *fabric, unsigned lanes
         graph.port_count += graph.switches[at].port_count + 1U;
     }
     pair_links(&graph, fabric);
-    find_islands(&graph);
+    find_components(&graph);
     return graph;
 }
 
@@ -171,5 +171,5 @@ void route_graph_free(struct route_graph *graph)
     free(graph->links);
     free(graph->link_at_port);
     free(graph->switch_of_node);
-    free(graph->island_sizes);
+    free(graph->component_sizes);
 }

@@ -21,7 +21,7 @@ struct route_switch {
     uint32_t first_link;
     uint32_t end_link;
     uint32_t first_port; /* into 'link_at_port' */
-    uint32_t island;     /* connected switches share one */
+    uint32_t component;  /* connected switches share one */
     fabric_node_id node;
     uint8_t port_count;
     uint8_t hosts;
@@ -34,11 +34,11 @@ struct route_graph {
     struct route_link *links;      /* each switch's, in port order */
     uint32_t *link_at_port;
     uint32_t *switch_of_node; /* ROUTE_NONE for a host */
-    uint32_t *island_sizes;
+    uint32_t *component_sizes;
     uint32_t switch_count;
     uint32_t link_count;
     uint32_t port_count;
-    uint32_t island_count;
+    uint32_t component_count;
     unsigned most_links; /* of one switch */
     unsigned lanes;
 };

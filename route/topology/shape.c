@@ -129,8 +129,8 @@ static void set_levels(struct route_shape *shape, const struct route_graph *grap
     qsort_r(shape->upward, graph->switch_count, sizeof(*shape->upward), lowest_first, shape);
 }
 
-static void climb_and_descend(const struct route_shape *shape, const struct route_graph *graph,
-                              uint32_t start, uint32_t *hops)
+static void count_up_down_hops(const struct route_shape *shape, const struct route_graph *graph,
+                               uint32_t start, uint32_t *hops)
 {
     uint32_t count = graph->switch_count;
 
@@ -154,21 +154,21 @@ static bool is_a_tree(const struct route_shape *shape, const struct route_graph 
 {
     uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
     uint32_t *shortest = cs_alloc(graph->switch_count, sizeof(*shortest));
-    uint32_t *up_and_down = cs_alloc(graph->switch_count, sizeof(*up_and_down));
+    uint32_t *up_down = cs_alloc(graph->switch_count, sizeof(*up_down));
     uint64_t pairs = 0, fitting = 0;
 
     for (uint32_t i = 0; i < leaf_count; i += leaf_count / SAMPLED_LEAVES + 1) {
         queue[0] = shape->upward[i];
         route_graph_distances(graph, queue, 1, shortest);
-        climb_and_descend(shape, graph, shape->upward[i], up_and_down);
+        count_up_down_hops(shape, graph, shape->upward[i], up_down);
         for (const uint32_t *leaf = shape->upward; leaf < shape->upward + leaf_count; leaf++) {
             bool counts = *leaf != shape->upward[i] && shortest[*leaf] != ROUTE_NONE;
 
             pairs += counts;
-            fitting += counts && shortest[*leaf] == up_and_down[*leaf];
+            fitting += counts && shortest[*leaf] == up_down[*leaf];
         }
     }
-    free(up_and_down);
+    free(up_down);
     free(shortest);
     free(queue);
     return 100 * fitting >= TREE_PERCENT * pairs;

@@ -7,18 +7,19 @@
 #include "fabric/blocks.h"
 #include "route/lanes.h"
 
-struct route_unseen_waits {
+struct route_unseen_cdg {
     const struct fabric *fabric;
     /* On which lanes the packets from unseen switches go on is a guess. A search for rings must
      * count those waits, but they prove nothing to be safe. */
-    struct route_waits in_force;  /* without guesses */
-    struct route_waits admitted;  /* with them */
-    struct route_waits checked;   /* those of them that are no guess, or have been tried */
-    struct route_waits rerouted;  /* the exits of packets from unseen switches that took others */
-    struct route_waits newly_fed; /* by exit 0: lanes into unseen switches that have new packets */
-    struct route_waits refused;   /* so that none is searched for twice */
-    bool had_ring;                /* in force */
-    bool is_guess;                /* the wait in hand */
+    struct route_port_cdg in_force; /* without guesses */
+    struct route_port_cdg admitted; /* with them */
+    struct route_port_cdg checked;  /* those of them that are no guess, or have been tried */
+    struct route_port_cdg rerouted; /* the exits of packets from unseen switches that took others */
+    struct route_port_cdg
+        newly_fed;                 /* by exit 0: lanes into unseen switches that have new packets */
+    struct route_port_cdg refused; /* so that none is searched for twice */
+    bool had_cycle;                /* in force */
+    bool is_guess;                 /* the wait in hand */
     bool any_rerouted;
     bool is_within_force; /* nothing is admitted that is not in force */
     bool *reached, *reached_in_force;
@@ -31,8 +32,8 @@ struct route_unseen_waits {
     bool *has_transit; /* for each port: what goes into unseen switches may come out by it */
 
     struct tried {
-        struct route_waits *among;
-        struct route_wait wait;
+        struct route_port_cdg *among;
+        struct route_port_dep dep;
     } * trial;
     bool is_rerouted; /* the entry in hand */
     fabric_lid lid;
@@ -41,368 +42,365 @@ struct route_unseen_waits {
     bool trial_fails;
 };
 
-static fabric_port_id exit_of(const struct route_unseen_waits *waits, fabric_node_id node,
+static fabric_port_id exit_of(const struct route_unseen_cdg *cdg, fabric_node_id node,
                               fabric_lid lid)
 {
     fabric_port_id exit =
         node == FABRIC_NONE
             ? FABRIC_NONE
-            : fabric_port_at(waits->fabric, node, fabric_lft_exit(waits->tables[node], lid));
+            : fabric_port_at(cdg->fabric, node, fabric_lft_exit(cdg->tables[node], lid));
 
-    return exit != FABRIC_NONE && route_joins_switches(waits->fabric, exit) ? exit : FABRIC_NONE;
+    return exit != FABRIC_NONE && route_joins_switches(cdg->fabric, exit) ? exit : FABRIC_NONE;
 }
 
-static void visit_turn(struct route_unseen_waits *waits, fabric_port_id port, unsigned lane,
-                       fabric_port_id next, route_wait_visitor *visit)
+static void visit_dep(struct route_unseen_cdg *cdg, fabric_port_id port, unsigned lane,
+                      fabric_port_id next, route_dep_visitor *visit)
 {
     if (next != FABRIC_NONE)
-        visit(waits, (struct route_wait){port, (uint8_t)lane, waits->fabric->ports[next].number});
+        visit(cdg, (struct route_port_dep){port, (uint8_t)lane, cdg->fabric->ports[next].number});
 }
 
-static void visit_entry(struct route_unseen_waits *waits, fabric_node_id node, fabric_lid lid,
-                        route_wait_visitor *visit)
+static void visit_entry(struct route_unseen_cdg *cdg, fabric_node_id node, fabric_lid lid,
+                        route_dep_visitor *visit)
 {
-    const struct fabric *fabric = waits->fabric;
-    fabric_port_id first = exit_of(waits, node, lid);
-    fabric_port_id second = exit_of(waits, route_live_switch_beyond(fabric, first), lid);
+    const struct fabric *fabric = cdg->fabric;
+    fabric_port_id first = exit_of(cdg, node, lid);
+    fabric_port_id second = exit_of(cdg, route_live_switch_beyond(fabric, first), lid);
 
-    visit_turn(waits, first, 0, second, visit);
-    if (second != FABRIC_NONE && waits->admitted.lanes > 1)
-        visit_turn(waits, second, route_waits_lane(&waits->admitted, first, second),
-                   exit_of(waits, route_live_switch_beyond(fabric, second), lid), visit);
-    if (first == FABRIC_NONE || !waits->has_unseen[node])
+    visit_dep(cdg, first, 0, second, visit);
+    if (second != FABRIC_NONE && cdg->admitted.lanes > 1)
+        visit_dep(cdg, second, route_port_cdg_lane(&cdg->admitted, first, second),
+                  exit_of(cdg, route_live_switch_beyond(fabric, second), lid), visit);
+    if (first == FABRIC_NONE || !cdg->has_unseen[node])
         return;
 
     uint8_t old = fabric_lft_exit(fabric->nodes[node].lft, lid);
-    waits->is_rerouted = old != fabric->ports[first].number;
+    cdg->is_rerouted = old != fabric->ports[first].number;
     FABRIC_EACH_PORT_OF(in, &fabric->nodes[node]) {
         if (in == first || !fabric->ports[in].unseen)
             continue;
-        waits->is_guess = true;
-        visit_turn(waits, first, route_lane(fabric, waits->admitted.lanes, in, first), second,
-                   visit);
-        waits->is_guess = false;
+        cdg->is_guess = true;
+        visit_dep(cdg, first, route_lane(fabric, cdg->admitted.lanes, in, first), second, visit);
+        cdg->is_guess = false;
         /* An unseen switch does not know a new LID, nor send one back to where it came from. */
-        if (waits->has_transit[in] && old != FABRIC_NO_EXIT && old != fabric->ports[in].number)
-            visit_turn(waits, in, 0, first, visit);
+        if (cdg->has_transit[in] && old != FABRIC_NO_EXIT && old != fabric->ports[in].number)
+            visit_dep(cdg, in, 0, first, visit);
     }
 }
 
-static void note(void *context, struct route_wait wait)
+static void note(void *context, struct route_port_dep dep)
 {
-    struct route_unseen_waits *waits = context;
+    struct route_unseen_cdg *cdg = context;
 
-    route_waits_add(&waits->admitted, wait);
-    if (!waits->is_guess)
-        route_waits_add(&waits->checked, wait);
-    if (!waits->fabric->ports[wait.port].unseen || !waits->is_rerouted)
+    route_port_cdg_add(&cdg->admitted, dep);
+    if (!cdg->is_guess)
+        route_port_cdg_add(&cdg->checked, dep);
+    if (!cdg->fabric->ports[dep.port].unseen || !cdg->is_rerouted)
         return;
-    route_waits_add(&waits->rerouted, wait);
-    waits->any_rerouted = true;
+    route_port_cdg_add(&cdg->rerouted, dep);
+    cdg->any_rerouted = true;
 }
 
-static void find_unicast_transit(struct route_unseen_waits *waits, fabric_lid lid)
+static void find_unicast_transit(struct route_unseen_cdg *cdg, fabric_lid lid)
 {
-    const struct fabric *fabric = waits->fabric;
+    const struct fabric *fabric = cdg->fabric;
     bool goes_unseen = false;
 
-    for (size_t i = 0; i < waits->port_count; i++)
-        goes_unseen |= exit_of(waits, fabric->ports[waits->ports[i]].node, lid) == waits->ports[i];
-    for (size_t i = 0; goes_unseen && i < waits->port_count; i++) {
-        const struct fabric_port *port = &fabric->ports[waits->ports[i]];
+    for (size_t i = 0; i < cdg->port_count; i++)
+        goes_unseen |= exit_of(cdg, fabric->ports[cdg->ports[i]].node, lid) == cdg->ports[i];
+    for (size_t i = 0; goes_unseen && i < cdg->port_count; i++) {
+        const struct fabric_port *port = &fabric->ports[cdg->ports[i]];
 
-        waits->has_transit[waits->ports[i]] |=
+        cdg->has_transit[cdg->ports[i]] |=
             fabric_lft_exit(fabric->nodes[port->node].lft, lid) != port->number;
     }
 }
 
-static void find_multicast_transit(struct route_unseen_waits *waits, uint32_t group)
+static void find_multicast_transit(struct route_unseen_cdg *cdg, uint32_t group)
 {
     size_t ways_in = 0;
 
-    for (size_t i = 0; i < waits->port_count; i++)
-        ways_in += fabric_mft_forwards(waits->fabric, group, waits->ports[i]);
-    for (size_t i = 0; ways_in > 1 && i < waits->port_count; i++)
-        waits->has_transit[waits->ports[i]] |=
-            fabric_mft_forwards(waits->fabric, group, waits->ports[i]);
+    for (size_t i = 0; i < cdg->port_count; i++)
+        ways_in += fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
+    for (size_t i = 0; ways_in > 1 && i < cdg->port_count; i++)
+        cdg->has_transit[cdg->ports[i]] |= fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
 }
 
-static void note_tables(struct route_unseen_waits *waits, struct fabric_lft *const *tables)
+static void note_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables)
 {
-    const struct fabric *fabric = waits->fabric;
+    const struct fabric *fabric = cdg->fabric;
     fabric_lid last = 0;
     uint32_t groups = 0;
 
-    for (size_t i = 0; i < waits->port_count; i++) {
-        fabric_node_id node = fabric->ports[waits->ports[i]].node;
+    for (size_t i = 0; i < cdg->port_count; i++) {
+        fabric_node_id node = fabric->ports[cdg->ports[i]].node;
 
         last = CS_MAX(last, tables[node] ? tables[node]->top : 0);
         groups = CS_MAX(groups, fabric_mft_end(&fabric->nodes[node]));
     }
-    waits->tables = tables;
-    memset(waits->has_transit, false, fabric->port_count);
+    cdg->tables = tables;
+    memset(cdg->has_transit, false, fabric->port_count);
     for (fabric_lid lid = 1; lid <= last; lid++)
-        find_unicast_transit(waits, lid);
+        find_unicast_transit(cdg, lid);
     for (uint32_t group = 0; group < groups; group++)
-        find_multicast_transit(waits, group);
+        find_multicast_transit(cdg, group);
     FABRIC_EACH_NODE(node, fabric) {
         fabric_lid top = tables[node] ? CS_MIN(tables[node]->top, FABRIC_MAX_UNICAST_LID) : 0;
 
         for (fabric_lid lid = 1; lid <= top; lid++)
-            visit_entry(waits, node, lid, note);
+            visit_entry(cdg, node, lid, note);
     }
 }
 
-struct route_unseen_waits *route_unseen_waits_create(const struct fabric *fabric, unsigned lanes)
+struct route_unseen_cdg *route_unseen_cdg_create(const struct fabric *fabric, unsigned lanes)
 {
-    struct route_unseen_waits *waits = cs_alloc(1, sizeof(*waits));
+    struct route_unseen_cdg *cdg = cs_alloc(1, sizeof(*cdg));
     struct fabric_lft **tables = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
 
-    waits->fabric = fabric;
-    waits->admitted = route_waits_create(fabric, lanes);
-    waits->checked = route_waits_copy(&waits->admitted);
-    waits->reached = cs_alloc(fabric->port_count, waits->admitted.lanes);
-    waits->reached_in_force = cs_alloc(fabric->port_count, waits->admitted.lanes);
-    waits->ports = cs_alloc(fabric->port_count, sizeof(*waits->ports));
-    waits->has_transit = cs_alloc(fabric->port_count, sizeof(bool));
-    waits->has_unseen = cs_alloc(fabric->node_count, sizeof(bool));
+    cdg->fabric = fabric;
+    cdg->admitted = route_port_cdg_create(fabric, lanes);
+    cdg->checked = route_port_cdg_copy(&cdg->admitted);
+    cdg->reached = cs_alloc(fabric->port_count, cdg->admitted.lanes);
+    cdg->reached_in_force = cs_alloc(fabric->port_count, cdg->admitted.lanes);
+    cdg->ports = cs_alloc(fabric->port_count, sizeof(*cdg->ports));
+    cdg->has_transit = cs_alloc(fabric->port_count, sizeof(bool));
+    cdg->has_unseen = cs_alloc(fabric->node_count, sizeof(bool));
     FABRIC_EACH_PORT(port, fabric) {
         if (!fabric->ports[port].unseen)
             continue;
-        waits->ports[waits->port_count++] = port;
-        waits->has_unseen[fabric->ports[port].node] = true;
+        cdg->ports[cdg->port_count++] = port;
+        cdg->has_unseen[fabric->ports[port].node] = true;
     }
     FABRIC_EACH_NODE(node, fabric)
         tables[node] = fabric->nodes[node].lft;
-    note_tables(waits, tables);
-    route_waits_note_groups(&waits->checked);
-    waits->in_force = route_waits_copy(&waits->checked);
-    waits->had_ring = route_waits_find_ring(&waits->in_force) != FABRIC_NONE;
-    waits->tables = NULL;
+    note_tables(cdg, tables);
+    route_port_cdg_add_mfts(&cdg->checked);
+    cdg->in_force = route_port_cdg_copy(&cdg->checked);
+    cdg->had_cycle = route_port_cdg_find_cycle(&cdg->in_force) != FABRIC_NONE;
+    cdg->tables = NULL;
     free(tables);
-    return waits;
+    return cdg;
 }
 
-static void free_admissions(struct route_unseen_waits *waits)
+static void free_admissions(struct route_unseen_cdg *cdg)
 {
-    route_waits_free(&waits->admitted);
-    route_waits_free(&waits->checked);
-    route_waits_free(&waits->newly_fed);
-    route_waits_free(&waits->refused);
-    route_waits_free(&waits->rerouted);
+    route_port_cdg_free(&cdg->admitted);
+    route_port_cdg_free(&cdg->checked);
+    route_port_cdg_free(&cdg->newly_fed);
+    route_port_cdg_free(&cdg->refused);
+    route_port_cdg_free(&cdg->rerouted);
 }
 
-void route_unseen_waits_destroy(struct route_unseen_waits *waits)
+void route_unseen_cdg_destroy(struct route_unseen_cdg *cdg)
 {
-    if (!waits)
+    if (!cdg)
         return;
-    route_waits_free(&waits->in_force);
-    free_admissions(waits);
-    free(waits->reached);
-    free(waits->reached_in_force);
-    free(waits->ports);
-    free(waits->has_transit);
-    free(waits->has_unseen);
-    free(waits->trial);
-    free(waits);
+    route_port_cdg_free(&cdg->in_force);
+    free_admissions(cdg);
+    free(cdg->reached);
+    free(cdg->reached_in_force);
+    free(cdg->ports);
+    free(cdg->has_transit);
+    free(cdg->has_unseen);
+    free(cdg->trial);
+    free(cdg);
 }
 
-bool route_unseen_waits_begin(struct route_unseen_waits *waits, struct fabric_lft *const *tables,
-                              bool with_groups)
+bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables,
+                            bool with_groups)
 {
-    free_admissions(waits);
-    waits->admitted = route_waits_create(waits->fabric, waits->in_force.lanes);
-    waits->checked = route_waits_copy(&waits->admitted);
-    waits->newly_fed = route_waits_copy(&waits->admitted);
-    waits->refused = route_waits_copy(&waits->admitted);
-    waits->rerouted = route_waits_copy(&waits->admitted);
-    waits->any_rerouted = false;
-    note_tables(waits, tables);
+    free_admissions(cdg);
+    cdg->admitted = route_port_cdg_create(cdg->fabric, cdg->in_force.lanes);
+    cdg->checked = route_port_cdg_copy(&cdg->admitted);
+    cdg->newly_fed = route_port_cdg_copy(&cdg->admitted);
+    cdg->refused = route_port_cdg_copy(&cdg->admitted);
+    cdg->rerouted = route_port_cdg_copy(&cdg->admitted);
+    cdg->any_rerouted = false;
+    note_tables(cdg, tables);
 
-    bool has_no_ring = route_waits_find_ring(&waits->checked) == FABRIC_NONE;
+    bool has_no_cycle = route_port_cdg_find_cycle(&cdg->checked) == FABRIC_NONE;
     if (with_groups) {
-        route_waits_note_groups(&waits->admitted);
-        route_waits_note_groups(&waits->checked);
+        route_port_cdg_add_mfts(&cdg->admitted);
+        route_port_cdg_add_mfts(&cdg->checked);
     }
-    waits->is_within_force =
-        route_waits_are_among(&waits->checked, &waits->in_force) && !waits->any_rerouted;
-    return has_no_ring;
+    cdg->is_within_force =
+        route_port_cdg_is_subset(&cdg->checked, &cdg->in_force) && !cdg->any_rerouted;
+    return has_no_cycle;
 }
 
 /* Marks all that packets may wait for which come out of an unseen switch by 'in', and go on. */
-static void follow_from_unseen(const struct route_waits *waits, fabric_port_id in,
+static void follow_from_unseen(const struct route_port_cdg *cdg, fabric_port_id in,
                                fabric_port_id out, bool *reached)
 {
-    memset(reached, false, (size_t)waits->fabric->port_count * waits->lanes);
-    route_waits_follow(waits, out, route_lane(waits->fabric, waits->lanes, in, out), reached);
+    memset(reached, false, (size_t)cdg->fabric->port_count * cdg->lanes);
+    route_port_cdg_reach(cdg, out, route_lane(cdg->fabric, cdg->lanes, in, out), reached);
 }
 
 /* Whether 'reached' has a lane towards an unseen switch that 'excused', if given, has not. */
-static bool leads_unseen(const struct route_unseen_waits *waits, const bool *excused)
+static bool leads_unseen(const struct route_unseen_cdg *cdg, const bool *excused)
 {
-    size_t lanes = waits->admitted.lanes;
+    size_t lanes = cdg->admitted.lanes;
 
-    for (size_t i = 0; i < waits->port_count * lanes; i++) {
-        size_t queue = waits->ports[i / lanes] * lanes + i % lanes;
-        struct route_wait lane = {waits->ports[i / lanes], (uint8_t)(i % lanes), 0};
+    for (size_t i = 0; i < cdg->port_count * lanes; i++) {
+        size_t queue = cdg->ports[i / lanes] * lanes + i % lanes;
+        struct route_port_dep lane = {cdg->ports[i / lanes], (uint8_t)(i % lanes), 0};
 
-        if (waits->reached[queue] &&
-            (!excused || !excused[queue] || route_waits_has(&waits->newly_fed, lane)))
+        if (cdg->reached[queue] &&
+            (!excused || !excused[queue] || route_port_cdg_has(&cdg->newly_fed, lane)))
             return true;
     }
     return false;
 }
 
 /* Which of those ways packets really take is not known, so each is compared only with itself. */
-static bool has_new_way_back(struct route_unseen_waits *waits, fabric_port_id in)
+static bool has_new_way_back(struct route_unseen_cdg *cdg, fabric_port_id in)
 {
-    FABRIC_EACH_PORT_OF(out, fabric_node_of(waits->fabric, in)) {
-        struct route_wait way = {in, 0, waits->fabric->ports[out].number};
+    FABRIC_EACH_PORT_OF(out, fabric_node_of(cdg->fabric, in)) {
+        struct route_port_dep way = {in, 0, cdg->fabric->ports[out].number};
 
-        if (!waits->has_transit[in] || !route_waits_has(&waits->admitted, way))
+        if (!cdg->has_transit[in] || !route_port_cdg_has(&cdg->admitted, way))
             continue;
-        follow_from_unseen(&waits->admitted, in, out, waits->reached);
-        if (!leads_unseen(waits, NULL))
+        follow_from_unseen(&cdg->admitted, in, out, cdg->reached);
+        if (!leads_unseen(cdg, NULL))
             continue;
-        if (route_waits_has(&waits->rerouted, way))
+        if (route_port_cdg_has(&cdg->rerouted, way))
             return true;
-        follow_from_unseen(&waits->in_force, in, out, waits->reached_in_force);
-        if (leads_unseen(waits, waits->reached_in_force))
+        follow_from_unseen(&cdg->in_force, in, out, cdg->reached_in_force);
+        if (leads_unseen(cdg, cdg->reached_in_force))
             return true;
     }
     return false;
 }
 
-static bool has_any_new_way_back(struct route_unseen_waits *waits)
+static bool has_any_new_way_back(struct route_unseen_cdg *cdg)
 {
-    for (size_t i = 0; i < waits->port_count; i++) {
-        if (has_new_way_back(waits, waits->ports[i]))
+    for (size_t i = 0; i < cdg->port_count; i++) {
+        if (has_new_way_back(cdg, cdg->ports[i]))
             return true;
     }
     return false;
 }
 
 /* For a wait that has just been noted. */
-static bool fits(struct route_unseen_waits *waits, struct route_wait wait)
+static bool fits(struct route_unseen_cdg *cdg, struct route_port_dep dep)
 {
-    const struct fabric *fabric = waits->fabric;
-    size_t lanes = waits->admitted.lanes;
+    const struct fabric *fabric = cdg->fabric;
+    size_t lanes = cdg->admitted.lanes;
 
-    waits->is_within_force &= route_waits_has(&waits->in_force, wait);
-    if (waits->is_within_force && (!waits->had_ring || fabric->ports[wait.port].unseen))
+    cdg->is_within_force &= route_port_cdg_has(&cdg->in_force, dep);
+    if (cdg->is_within_force && (!cdg->had_cycle || fabric->ports[dep.port].unseen))
         return true;
-    if (fabric->ports[wait.port].unseen)
-        return !has_new_way_back(waits, wait.port);
+    if (fabric->ports[dep.port].unseen)
+        return !has_new_way_back(cdg, dep.port);
 
-    fabric_port_id next = fabric_port_at(fabric, fabric_neighbour(fabric, wait.port), wait.exit);
-    memset(waits->reached, false, fabric->port_count * lanes);
-    route_waits_follow(&waits->admitted, next, route_waits_lane(&waits->admitted, wait.port, next),
-                       waits->reached);
-    if (waits->reached[wait.port * lanes + wait.lane])
+    fabric_port_id next = fabric_port_at(fabric, fabric_neighbour(fabric, dep.port), dep.exit);
+    memset(cdg->reached, false, fabric->port_count * lanes);
+    route_port_cdg_reach(&cdg->admitted, next, route_port_cdg_lane(&cdg->admitted, dep.port, next),
+                         cdg->reached);
+    if (cdg->reached[dep.port * lanes + dep.lane])
         return false;
-    return waits->is_within_force || !leads_unseen(waits, NULL) || !has_any_new_way_back(waits);
+    return cdg->is_within_force || !leads_unseen(cdg, NULL) || !has_any_new_way_back(cdg);
 }
 
 /* Returns false if it was there already. */
-static bool add_on_trial(struct route_unseen_waits *waits, struct route_waits *among,
-                         struct route_wait wait)
+static bool add_on_trial(struct route_unseen_cdg *cdg, struct route_port_cdg *among,
+                         struct route_port_dep dep)
 {
-    if (!route_waits_add(among, wait))
+    if (!route_port_cdg_add(among, dep))
         return false;
-    waits->trial =
-        cs_grow(waits->trial, &waits->trial_room, waits->trial_count + 1, sizeof(*waits->trial));
-    waits->trial[waits->trial_count++] = (struct tried){among, wait};
+    cdg->trial = cs_grow(cdg->trial, &cdg->trial_room, cdg->trial_count + 1, sizeof(*cdg->trial));
+    cdg->trial[cdg->trial_count++] = (struct tried){among, dep};
     return true;
 }
 
-static bool is_rerouted(const struct route_unseen_waits *waits, struct route_wait wait)
+static bool is_rerouted(const struct route_unseen_cdg *cdg, struct route_port_dep dep)
 {
-    const struct fabric_node *node = fabric_node_of(waits->fabric, wait.port);
+    const struct fabric_node *node = fabric_node_of(cdg->fabric, dep.port);
 
-    if (!waits->fabric->ports[wait.port].unseen)
+    if (!cdg->fabric->ports[dep.port].unseen)
         return false;
-    return waits->group == FABRIC_NONE
-               ? waits->is_rerouted
-               : !fabric_mft_forwards(waits->fabric, waits->group, node->first_port + wait.exit);
+    return cdg->group == FABRIC_NONE
+               ? cdg->is_rerouted
+               : !fabric_mft_forwards(cdg->fabric, cdg->group, node->first_port + dep.exit);
 }
 
 /* Packets that come to an unseen switch on another lane than before make new waits inside it. */
-static void try_feed(struct route_unseen_waits *waits, struct route_wait wait)
+static void try_feed(struct route_unseen_cdg *cdg, struct route_port_dep dep)
 {
-    const struct fabric *fabric = waits->fabric;
-    fabric_node_id next = route_switch_beyond(fabric, wait.port);
+    const struct fabric *fabric = cdg->fabric;
+    fabric_node_id next = route_switch_beyond(fabric, dep.port);
     fabric_port_id exit =
-        next == FABRIC_NONE ? FABRIC_NONE : fabric_port_at(fabric, next, wait.exit);
+        next == FABRIC_NONE ? FABRIC_NONE : fabric_port_at(fabric, next, dep.exit);
 
     if (exit == FABRIC_NONE || !fabric->ports[exit].unseen)
         return;
 
-    struct route_wait fed = {exit, (uint8_t)route_waits_lane(&waits->admitted, wait.port, exit), 0};
-    bool came_before = waits->group == FABRIC_NONE
-                           ? fabric_lft_exit(fabric_node_of(fabric, wait.port)->lft, waits->lid) ==
-                                 fabric->ports[wait.port].number
-                           : fabric_mft_forwards(fabric, waits->group, wait.port);
-    if (!fed.lane || came_before || !add_on_trial(waits, &waits->newly_fed, fed))
+    struct route_port_dep fed = {exit, (uint8_t)route_port_cdg_lane(&cdg->admitted, dep.port, exit),
+                                 0};
+    bool came_before = cdg->group == FABRIC_NONE
+                           ? fabric_lft_exit(fabric_node_of(fabric, dep.port)->lft, cdg->lid) ==
+                                 fabric->ports[dep.port].number
+                           : fabric_mft_forwards(fabric, cdg->group, dep.port);
+    if (!fed.lane || came_before || !add_on_trial(cdg, &cdg->newly_fed, fed))
         return;
-    waits->is_within_force = false;
-    waits->trial_fails = has_any_new_way_back(waits);
+    cdg->is_within_force = false;
+    cdg->trial_fails = has_any_new_way_back(cdg);
 }
 
-static void try(void *context, struct route_wait wait)
+static void try(void *context, struct route_port_dep dep)
 {
-    struct route_unseen_waits *waits = context;
+    struct route_unseen_cdg *cdg = context;
 
-    if (!waits->trial_fails)
-        try_feed(waits, wait);
-    if (waits->trial_fails)
+    if (!cdg->trial_fails)
+        try_feed(cdg, dep);
+    if (cdg->trial_fails)
         return;
-    if (is_rerouted(waits, wait) && add_on_trial(waits, &waits->rerouted, wait)) {
-        add_on_trial(waits, &waits->admitted, wait);
-        add_on_trial(waits, &waits->checked, wait);
-        waits->is_within_force = false;
-        waits->trial_fails = !fits(waits, wait);
-    } else if (add_on_trial(waits, &waits->checked, wait)) {
-        bool is_first = waits->trial_count == 1;
+    if (is_rerouted(cdg, dep) && add_on_trial(cdg, &cdg->rerouted, dep)) {
+        add_on_trial(cdg, &cdg->admitted, dep);
+        add_on_trial(cdg, &cdg->checked, dep);
+        cdg->is_within_force = false;
+        cdg->trial_fails = !fits(cdg, dep);
+    } else if (add_on_trial(cdg, &cdg->checked, dep)) {
+        bool is_first = cdg->trial_count == 1;
 
-        add_on_trial(waits, &waits->admitted, wait);
-        waits->trial_fails = route_waits_has(&waits->refused, wait) || !fits(waits, wait);
-        if (waits->trial_fails && is_first)
-            route_waits_add(&waits->refused, wait);
+        add_on_trial(cdg, &cdg->admitted, dep);
+        cdg->trial_fails = route_port_cdg_has(&cdg->refused, dep) || !fits(cdg, dep);
+        if (cdg->trial_fails && is_first)
+            route_port_cdg_add(&cdg->refused, dep);
     }
 }
 
-void route_unseen_waits_try_entry(struct route_unseen_waits *waits, fabric_node_id node,
-                                  fabric_lid lid)
+void route_unseen_cdg_try_entry(struct route_unseen_cdg *cdg, fabric_node_id node, fabric_lid lid)
 {
-    waits->group = FABRIC_NONE;
-    waits->lid = lid;
-    visit_entry(waits, node, lid, try);
+    cdg->group = FABRIC_NONE;
+    cdg->lid = lid;
+    visit_entry(cdg, node, lid, try);
 }
 
-void route_unseen_waits_try_link(struct route_unseen_waits *waits, struct fabric_table *const *mfts,
-                                 uint32_t group, fabric_port_id port)
+void route_unseen_cdg_try_link(struct route_unseen_cdg *cdg, struct fabric_table *const *mfts,
+                               uint32_t group, fabric_port_id port)
 {
-    const struct fabric *fabric = waits->fabric;
+    const struct fabric *fabric = cdg->fabric;
     const fabric_port_id ends[] = {port, fabric->ports[port].peer};
 
-    waits->group = group;
+    cdg->group = group;
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
         FABRIC_EACH_PORT_OF(branch, fabric_node_of(fabric, ends[i])) {
-            route_waits_of_branch(&waits->admitted, mfts, group, branch, try, waits);
+            route_visit_mft_deps(&cdg->admitted, mfts, group, branch, try, cdg);
             if (route_switch_beyond(fabric, branch) != FABRIC_NONE)
-                route_waits_of_branch(&waits->admitted, mfts, group, fabric->ports[branch].peer,
-                                      try, waits);
+                route_visit_mft_deps(&cdg->admitted, mfts, group, fabric->ports[branch].peer, try,
+                                     cdg);
         }
     }
 }
 
-bool route_unseen_waits_settle(struct route_unseen_waits *waits)
+bool route_unseen_cdg_settle(struct route_unseen_cdg *cdg)
 {
-    bool fit = !waits->trial_fails;
+    bool fit = !cdg->trial_fails;
 
-    for (size_t i = 0; !fit && i < waits->trial_count; i++)
-        route_waits_forget(waits->trial[i].among, waits->trial[i].wait);
-    waits->trial_count = 0;
-    waits->trial_fails = false;
+    for (size_t i = 0; !fit && i < cdg->trial_count; i++)
+        route_port_cdg_remove(cdg->trial[i].among, cdg->trial[i].dep);
+    cdg->trial_count = 0;
+    cdg->trial_fails = false;
     return fit;
 }

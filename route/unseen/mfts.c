@@ -12,14 +12,14 @@
 struct route_unseen_groups {
     const struct fabric *fabric;
     struct fabric_table **mfts;
-    struct route_unseen_waits *waits;
+    struct route_unseen_cdg *cdg;
     uint32_t group;
     /* For each node. */
     bool *is_frozen;
     bool *is_joined;
-    bool *is_stale;       /* it sends to neighbours that send it nothing, and to no host */
-    bool *is_reached;     /* by the search for a way */
-    fabric_port_id *ways; /* the neighbour's port by which it was; FABRIC_NONE at the start */
+    bool *is_stale;          /* it sends to neighbours that send it nothing, and to no host */
+    bool *is_reached;        /* by the search for a way */
+    fabric_port_id *parents; /* the neighbour's port by which it was; FABRIC_NONE at the start */
     fabric_node_id *queue;
 };
 
@@ -51,7 +51,7 @@ static void put_link(struct route_unseen_groups *groups, fabric_port_id port, bo
             route_mft_put(fabric, groups->mfts, groups->group, ends[i], is_in);
     }
     if (is_in)
-        route_unseen_waits_try_link(groups->waits, groups->mfts, groups->group, port);
+        route_unseen_cdg_try_link(groups->cdg, groups->mfts, groups->group, port);
 }
 
 static bool is_usable(const struct fabric *fabric, fabric_port_id port)
@@ -60,7 +60,7 @@ static bool is_usable(const struct fabric *fabric, fabric_port_id port)
 }
 
 /* Marks the piece of the tree in force that the switch is on as reached, and maybe as stale. */
-static void judge_piece(struct route_unseen_groups *groups, fabric_node_id start)
+static void classify_piece(struct route_unseen_groups *groups, fabric_node_id start)
 {
     const struct fabric *fabric = groups->fabric;
     bool has_host = false, is_one_sided = false;
@@ -94,7 +94,7 @@ static void find_stale_pieces(struct route_unseen_groups *groups)
     memset(groups->is_reached, false, groups->fabric->node_count);
     FABRIC_EACH_NODE(node, groups->fabric) {
         if (fabric_is_switch_in_sight(&groups->fabric->nodes[node]) && !groups->is_reached[node])
-            judge_piece(groups, node);
+            classify_piece(groups, node);
     }
 }
 
@@ -120,7 +120,7 @@ static void keep_tree(struct route_unseen_groups *groups)
             groups->is_stale[fabric->ports[port].node])
             continue;
         put_link(groups, port, true);
-        if (!route_unseen_waits_settle(groups->waits))
+        if (!route_unseen_cdg_settle(groups->cdg))
             put_link(groups, port, false);
     }
 }
@@ -136,15 +136,15 @@ struct route_unseen_groups *route_unseen_groups_create(const struct fabric *fabr
     *groups = (struct route_unseen_groups){
         .fabric = fabric,
         .mfts = mfts,
-        .waits = route_unseen_waits_create(fabric, lanes),
+        .cdg = route_unseen_cdg_create(fabric, lanes),
         .is_frozen = cs_copy(is_frozen, fabric->node_count, sizeof(bool)),
         .is_joined = cs_alloc(fabric->node_count, sizeof(bool)),
         .is_stale = cs_alloc(fabric->node_count, sizeof(bool)),
         .is_reached = cs_alloc(fabric->node_count, sizeof(bool)),
-        .ways = cs_alloc(fabric->node_count, sizeof(fabric_port_id)),
+        .parents = cs_alloc(fabric->node_count, sizeof(fabric_port_id)),
         .queue = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
     };
-    route_unseen_waits_begin(groups->waits, lfts, false);
+    route_unseen_cdg_begin(groups->cdg, lfts, false);
     FABRIC_EACH_NODE(id, fabric)
         end = CS_MAX(end, fabric_mft_end(&fabric->nodes[id]));
     for (; groups->group < end; groups->group++)
@@ -156,12 +156,12 @@ void route_unseen_groups_destroy(struct route_unseen_groups *groups)
 {
     if (!groups)
         return;
-    route_unseen_waits_destroy(groups->waits);
+    route_unseen_cdg_destroy(groups->cdg);
     free(groups->is_frozen);
     free(groups->is_joined);
     free(groups->is_stale);
     free(groups->is_reached);
-    free(groups->ways);
+    free(groups->parents);
     free(groups->queue);
     free(groups);
 }
@@ -175,7 +175,7 @@ static size_t mark_piece(struct route_unseen_groups *groups, fabric_node_id star
     marks[start] = true;
     groups->queue[count++] = start;
     for (size_t i = 0; i < count; i++) {
-        groups->ways[groups->queue[i]] = FABRIC_NONE;
+        groups->parents[groups->queue[i]] = FABRIC_NONE;
         FABRIC_EACH_PORT_OF(port, &fabric->nodes[groups->queue[i]]) {
             fabric_node_id next = route_switch_beyond(fabric, port);
 
@@ -197,10 +197,10 @@ static bool is_on_a_piece(const struct route_unseen_groups *groups, fabric_node_
     return false;
 }
 
-static void put_way(struct route_unseen_groups *groups, fabric_port_id last, bool is_in)
+static void put_path(struct route_unseen_groups *groups, fabric_port_id last, bool is_in)
 {
     for (fabric_port_id port = last; port != FABRIC_NONE;
-         port = groups->ways[groups->fabric->ports[port].node])
+         port = groups->parents[groups->fabric->ports[port].node])
         put_link(groups, port, is_in);
 }
 
@@ -218,13 +218,13 @@ static bool graft(struct route_unseen_groups *groups, fabric_node_id start)
                 groups->is_frozen[groups->queue[i]] || groups->is_frozen[next])
                 continue;
             if (groups->is_joined[next]) {
-                put_way(groups, port, true);
-                if (route_unseen_waits_settle(groups->waits))
+                put_path(groups, port, true);
+                if (route_unseen_cdg_settle(groups->cdg))
                     return true;
-                put_way(groups, port, false);
+                put_path(groups, port, false);
             } else if (!is_on_a_piece(groups, next)) {
                 groups->is_reached[next] = true;
-                groups->ways[next] = port;
+                groups->parents[next] = port;
                 groups->queue[count++] = next;
             }
         }

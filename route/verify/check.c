@@ -2,7 +2,7 @@
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
-#include "route/verify/waits.h"
+#include "route/verify/port_cdg.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +12,8 @@ enum {
 };
 
 /* Where a LID leaves the switches. */
-struct home {
-    uint32_t island; /* 0 if no switch can reach it */
+struct egress {
+    uint32_t component; /* 0 if no switch can reach it */
     fabric_node_id node;
     uint8_t exit;
 };
@@ -28,16 +28,16 @@ struct checker {
     const struct fabric *fabric;
     struct fabric_lft *const *tables;
     struct route_verdict *verdict;
-    uint32_t *islands;        /* for each switch: a number that connected switches share */
-    struct home *homes;       /* for each LID */
-    struct broken *broken;    /* for each switch */
-    struct fabric_lft **rows; /* for each node: its table, up to the top */
-    struct fabric_lft *no_row;
+    uint32_t *components;          /* for each switch: a number that connected switches share */
+    struct egress *egresses;       /* for each LID */
+    struct broken *broken;         /* for each switch */
+    struct fabric_lft **full_lfts; /* for each node: its table, up to the top */
+    struct fabric_lft *empty_lft;
     struct hops *hops; /* for each worker */
-    struct route_waits waits;
+    struct route_port_cdg cdg;
 };
 
-static void find_islands(struct checker *checker)
+static void find_components(struct checker *checker)
 {
     const struct fabric *fabric = checker->fabric;
     fabric_node_id *stack = cs_alloc(fabric->node_count, sizeof(*stack));
@@ -45,9 +45,9 @@ static void find_islands(struct checker *checker)
     FABRIC_EACH_NODE(start, fabric) {
         size_t depth = 0;
 
-        if (!fabric_is_switch_in_sight(&fabric->nodes[start]) || checker->islands[start])
+        if (!fabric_is_switch_in_sight(&fabric->nodes[start]) || checker->components[start])
             continue;
-        checker->islands[start] = start + 1;
+        checker->components[start] = start + 1;
         stack[depth++] = start;
         while (depth) {
             const struct fabric_node *node = &fabric->nodes[stack[--depth]];
@@ -55,9 +55,10 @@ static void find_islands(struct checker *checker)
             FABRIC_EACH_PORT_OF(port, node) {
                 fabric_node_id next = route_switch_beyond(fabric, port);
 
-                if (next == FABRIC_NONE || fabric->ports[port].unrouted || checker->islands[next])
+                if (next == FABRIC_NONE || fabric->ports[port].unrouted ||
+                    checker->components[next])
                     continue;
-                checker->islands[next] = start + 1;
+                checker->components[next] = start + 1;
                 stack[depth++] = next;
             }
         }
@@ -73,7 +74,7 @@ static void note_broken(struct checker *checker, fabric_port_id port, fabric_lid
                 fabric_port_name(checker->fabric, port).text, what);
 }
 
-static void find_homes(struct checker *checker)
+static void find_egresses(struct checker *checker)
 {
     const struct fabric *fabric = checker->fabric;
 
@@ -86,17 +87,17 @@ static void find_homes(struct checker *checker)
 
         const struct fabric_port *leaves_by = &fabric->ports[exit];
         for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
-            if (!lid || lid > checker->job->top || checker->homes[lid].island)
+            if (!lid || lid > checker->job->top || checker->egresses[lid].component)
                 note_broken(checker, port, lid, "is out of range or given twice");
             else
-                checker->homes[lid] = (struct home){checker->islands[leaves_by->node],
-                                                    leaves_by->node, leaves_by->number};
+                checker->egresses[lid] = (struct egress){checker->components[leaves_by->node],
+                                                         leaves_by->node, leaves_by->number};
         }
     }
 }
 
 /* Copies the tables that end below the top, so that every row can be read as far as that. */
-static void find_rows(struct checker *checker)
+static void extend_lfts(struct checker *checker)
 {
     fabric_lid top = checker->job->top;
 
@@ -104,19 +105,19 @@ static void find_rows(struct checker *checker)
         struct fabric_lft *table = checker->tables[id];
 
         if (table && table->top >= top) {
-            checker->rows[id] = fabric_lft_share(table);
+            checker->full_lfts[id] = fabric_lft_share(table);
         } else if (table) {
-            checker->rows[id] = fabric_lft_create(top);
-            memcpy(checker->rows[id]->exits, table->exits, table->top + 1);
+            checker->full_lfts[id] = fabric_lft_create(top);
+            memcpy(checker->full_lfts[id]->exits, table->exits, table->top + 1);
         } else {
-            checker->rows[id] = fabric_lft_share(checker->no_row);
+            checker->full_lfts[id] = fabric_lft_share(checker->empty_lft);
         }
     }
 }
 
 /* What lies behind each exit of the switch that is being checked. */
 struct hops {
-    const uint8_t *next_rows[EXITS];
+    const uint8_t *next_lfts[EXITS];
     bool may_be_used[EXITS];
     bool is_taken[EXITS][EXITS]; /* by its exit, and the next switch's */
 };
@@ -127,8 +128,8 @@ static void describe_hops(const struct checker *checker, fabric_node_id id, stru
         fabric_port_id port = fabric_port_at(checker->fabric, id, exit);
         fabric_node_id next = route_switch_beyond(checker->fabric, port);
 
-        hops->next_rows[exit] =
-            (next == FABRIC_NONE ? checker->no_row : checker->rows[next])->exits;
+        hops->next_lfts[exit] =
+            (next == FABRIC_NONE ? checker->empty_lft : checker->full_lfts[next])->exits;
         hops->may_be_used[exit] =
             next != FABRIC_NONE ? next != id && !checker->fabric->ports[port].unrouted
                                 : port != FABRIC_NONE &&
@@ -137,7 +138,7 @@ static void describe_hops(const struct checker *checker, fabric_node_id id, stru
 }
 
 /* Leaves 'is_taken' empty for the next switch. */
-static void note_first_waits(struct checker *checker, fabric_node_id id, struct hops *hops)
+static void note_first_deps(struct checker *checker, fabric_node_id id, struct hops *hops)
 {
     const struct fabric *fabric = checker->fabric;
 
@@ -146,30 +147,30 @@ static void note_first_waits(struct checker *checker, fabric_node_id id, struct 
         bool *is_taken = hops->is_taken[fabric->ports[port].number];
 
         if (next != FABRIC_NONE)
-            route_waits_note_all(&checker->waits, port, 0, is_taken,
-                                 fabric->nodes[next].info.port_count);
+            route_port_cdg_set_all(&checker->cdg, port, 0, is_taken,
+                                   fabric->nodes[next].info.port_count);
         memset(is_taken, false, EXITS);
     }
 }
 
 /* A packet from this switch leaves the next one on another lane than that one's own packets. */
-static void note_second_waits(struct checker *checker, fabric_node_id id)
+static void note_second_deps(struct checker *checker, fabric_node_id id)
 {
     const struct fabric *fabric = checker->fabric;
 
     for (fabric_lid lid = 1; lid <= checker->job->top; lid++) {
-        fabric_port_id first = fabric_port_at(fabric, id, checker->rows[id]->exits[lid]);
+        fabric_port_id first = fabric_port_at(fabric, id, checker->full_lfts[id]->exits[lid]);
         fabric_node_id next = route_switch_beyond(fabric, first);
 
         if (next == FABRIC_NONE)
             continue;
 
-        fabric_port_id second = fabric_port_at(fabric, next, checker->rows[next]->exits[lid]);
+        fabric_port_id second = fabric_port_at(fabric, next, checker->full_lfts[next]->exits[lid]);
         fabric_node_id third = route_switch_beyond(fabric, second);
         if (third != FABRIC_NONE)
-            route_waits_note(&checker->waits, second,
-                             route_waits_lane(&checker->waits, first, second),
-                             checker->rows[third]->exits[lid]);
+            route_port_cdg_set(&checker->cdg, second,
+                               route_port_cdg_lane(&checker->cdg, first, second),
+                               checker->full_lfts[third]->exits[lid]);
     }
 }
 
@@ -185,40 +186,40 @@ static bool is_broken_beside_unseen(const struct checker *checker, const struct 
                                     fabric_node_id id, fabric_lid lid)
 {
     const struct fabric *fabric = checker->fabric;
-    const struct home *home = &checker->homes[lid];
-    uint8_t exit = checker->rows[id]->exits[lid];
+    const struct egress *egress = &checker->egresses[lid];
+    uint8_t exit = checker->full_lfts[id]->exits[lid];
 
     if (exit == FABRIC_NO_EXIT)
-        return home->exit || fabric->nodes[home->node].first_port == fabric->local_port ||
+        return egress->exit || fabric->nodes[egress->node].first_port == fabric->local_port ||
                route_is_a_source(fabric, id);
-    return !hops->may_be_used[exit] || (hops->next_rows[exit] != checker->no_row->exits &&
-                                        hops->next_rows[exit][lid] == FABRIC_NO_EXIT);
+    return !hops->may_be_used[exit] || (hops->next_lfts[exit] != checker->empty_lft->exits &&
+                                        hops->next_lfts[exit][lid] == FABRIC_NO_EXIT);
 }
 
 static void check_switch(void *context, unsigned worker, fabric_node_id id)
 {
     struct checker *checker = context;
     struct hops *hops = &checker->hops[worker];
-    const uint8_t *row = checker->rows[id]->exits;
-    uint32_t island = checker->islands[id];
+    const uint8_t *exits = checker->full_lfts[id]->exits;
+    uint32_t component = checker->components[id];
     bool has_unseen = checker->fabric->has_unseen_switches;
     fabric_lid top = checker->job->top;
 
-    if (!island || route_is_cancelled(checker->job))
+    if (!component || route_is_cancelled(checker->job))
         return;
     describe_hops(checker, id, hops);
     for (fabric_lid lid = 1; lid <= top; lid++) {
-        uint8_t exit = row[lid];
+        uint8_t exit = exits[lid];
 
-        hops->is_taken[exit][hops->next_rows[exit][lid]] = true;
-        if ((!hops->may_be_used[exit] || has_unseen) && checker->homes[lid].island == island &&
-            checker->homes[lid].node != id &&
+        hops->is_taken[exit][hops->next_lfts[exit][lid]] = true;
+        if ((!hops->may_be_used[exit] || has_unseen) &&
+            checker->egresses[lid].component == component && checker->egresses[lid].node != id &&
             (!has_unseen || is_broken_beside_unseen(checker, hops, id, lid)))
             count_broken(checker, id, lid);
     }
-    note_first_waits(checker, id, hops);
-    if (checker->waits.lanes > 1)
-        note_second_waits(checker, id);
+    note_first_deps(checker, id, hops);
+    if (checker->cdg.lanes > 1)
+        note_second_deps(checker, id);
 }
 
 static void check_entries(struct checker *checker)
@@ -231,10 +232,10 @@ static void check_entries(struct checker *checker)
     cs_parallel(workers, fabric->node_count, check_switch, checker);
     free(checker->hops);
     for (fabric_lid lid = 1; lid <= job->top; lid++) {
-        const struct home *home = &checker->homes[lid];
+        const struct egress *egress = &checker->egresses[lid];
 
-        if (home->island && checker->rows[home->node]->exits[lid] != home->exit)
-            count_broken(checker, home->node, lid);
+        if (egress->component && checker->full_lfts[egress->node]->exits[lid] != egress->exit)
+            count_broken(checker, egress->node, lid);
     }
     FABRIC_EACH_NODE(id, fabric) {
         if (!checker->broken[id].count)
@@ -253,7 +254,7 @@ static void flood(struct checker *checker, fabric_port_id port, unsigned lane, c
 
     FABRIC_EACH_PORT_OF(out, fabric_node_of(fabric, arrival)) {
         if (in_tree[out] && out != arrival)
-            route_waits_note(&checker->waits, port, lane, fabric->ports[out].number);
+            route_port_cdg_set(&checker->cdg, port, lane, fabric->ports[out].number);
     }
 }
 
@@ -288,12 +289,12 @@ static void note_tree(void *context, unsigned worker, uint32_t index)
         if (!in_tree[port])
             continue;
         flood(checker, port, 0, in_tree);
-        if (checker->waits.lanes == 1)
+        if (checker->cdg.lanes == 1)
             continue;
         FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, port)) {
             if (in_tree[in] && in != port)
                 flood(checker, port,
-                      route_waits_lane(&checker->waits, fabric->ports[in].peer, port), in_tree);
+                      route_port_cdg_lane(&checker->cdg, fabric->ports[in].peer, port), in_tree);
         }
     }
     free(in_tree);
@@ -302,26 +303,26 @@ static void note_tree(void *context, unsigned worker, uint32_t index)
 static void checker_free(struct checker *checker)
 {
     FABRIC_EACH_NODE(id, checker->fabric)
-        fabric_lft_release(checker->rows[id]);
-    fabric_lft_release(checker->no_row);
-    free(checker->rows);
+        fabric_lft_release(checker->full_lfts[id]);
+    fabric_lft_release(checker->empty_lft);
+    free(checker->full_lfts);
     free(checker->broken);
-    free(checker->homes);
-    free(checker->islands);
+    free(checker->egresses);
+    free(checker->components);
 }
 
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
                  struct route_verdict *verdict)
 {
-    struct route_waits waits = {0};
-    bool is_sound = route_check_into(job, tables, verdict, &waits);
+    struct route_port_cdg cdg = {0};
+    bool is_sound = route_check_into(job, tables, verdict, &cdg);
 
-    route_waits_free(&waits);
+    route_port_cdg_free(&cdg);
     return is_sound;
 }
 
 bool route_check_into(const struct route_job *job, struct fabric_lft *const *tables,
-                      struct route_verdict *verdict, struct route_waits *waits)
+                      struct route_verdict *verdict, struct route_port_cdg *cdg)
 {
     const struct fabric *fabric = job->fabric;
     struct checker checker = {
@@ -329,29 +330,29 @@ bool route_check_into(const struct route_job *job, struct fabric_lft *const *tab
         .fabric = fabric,
         .tables = tables,
         .verdict = verdict,
-        .islands = cs_alloc(fabric->node_count, sizeof(uint32_t)),
-        .homes = cs_alloc(job->top + 1, sizeof(struct home)),
+        .components = cs_alloc(fabric->node_count, sizeof(uint32_t)),
+        .egresses = cs_alloc(job->top + 1, sizeof(struct egress)),
         .broken = cs_alloc(fabric->node_count, sizeof(struct broken)),
-        .rows = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *)),
-        .no_row = fabric_lft_create(job->top),
-        .waits = route_waits_create(fabric, job->lanes),
+        .full_lfts = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *)),
+        .empty_lft = fabric_lft_create(job->top),
+        .cdg = route_port_cdg_create(fabric, job->lanes),
     };
 
     *verdict = (struct route_verdict){0};
-    find_islands(&checker);
-    find_homes(&checker);
-    find_rows(&checker);
+    find_components(&checker);
+    find_egresses(&checker);
+    extend_lfts(&checker);
     check_entries(&checker);
     cs_parallel(route_workers(job, (uint64_t)fabric->port_count * ROUTE_TREES), ROUTE_TREES,
                 note_tree, &checker);
 
-    fabric_port_id on_ring = route_waits_find_ring(&checker.waits);
-    verdict->has_loop = on_ring != FABRIC_NONE;
+    fabric_port_id on_cycle = route_port_cdg_find_cycle(&checker.cdg);
+    verdict->has_loop = on_cycle != FABRIC_NONE;
     if (verdict->has_loop)
         cs_fail(&verdict->finding, "a credit loop runs through %s",
-                fabric_port_name(fabric, on_ring).text);
-    route_waits_free(waits);
-    *waits = checker.waits;
+                fabric_port_name(fabric, on_cycle).text);
+    route_port_cdg_free(cdg);
+    *cdg = checker.cdg;
     checker_free(&checker);
     if (route_is_cancelled(job))
         return cs_fail(&verdict->finding, "the check was cancelled");

@@ -9,7 +9,7 @@
 
 #include "cs/error.h"
 #include "route/job.h"
-#include "route/verify/waits.h"
+#include "route/verify/port_cdg.h"
 
 struct route_verdict {
     uint64_t broken_entries;
@@ -24,6 +24,6 @@ bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
 
 /* The same, and replaces 'waits', which starts zeroed, by those of the tables and the trees. */
 bool route_check_into(const struct route_job *job, struct fabric_lft *const *tables,
-                      struct route_verdict *verdict, struct route_waits *waits);
+                      struct route_verdict *verdict, struct route_port_cdg *cdg);
 
 #endif

@@ -55,7 +55,7 @@ static void flows_free(struct flows *flows)
 
 /* Lists the switches on the route, and returns how many; 0 unless it leads to a host. */
 static size_t follow(const struct flows *flows, struct fabric_lft *const *tables, fabric_node_id at,
-                     fabric_lid lid, fabric_node_id *way)
+                     fabric_lid lid, fabric_node_id *path)
 {
     const struct fabric *fabric = flows->job->fabric;
     fabric_port_id exit = FABRIC_NONE;
@@ -66,7 +66,7 @@ static size_t follow(const struct flows *flows, struct fabric_lft *const *tables
 
         if (length == FABRIC_MAX_TRACE)
             return 0;
-        way[length++] = at;
+        path[length++] = at;
         exit = fabric_port_at(fabric, at, fabric_lft_exit(table, lid));
     }
     if (exit == FABRIC_NONE || lid > flows->job->top)
@@ -82,17 +82,17 @@ static size_t follow(const struct flows *flows, struct fabric_lft *const *tables
 static uint64_t flows_follow(struct flows *flows, struct fabric_lft *const *tables, fabric_lid lid,
                              const bool *marks)
 {
-    fabric_node_id way[FABRIC_MAX_TRACE];
+    fabric_node_id path[FABRIC_MAX_TRACE];
     uint64_t marked = 0;
 
     memset(flows->through, 0, flows->job->fabric->node_count * sizeof(*flows->through));
     for (size_t leaf = 0; leaf < flows->leaf_count; leaf++) {
-        size_t length = follow(flows, tables, flows->leaves[leaf], lid, way);
+        size_t length = follow(flows, tables, flows->leaves[leaf], lid, path);
         bool is_marked = false;
 
         for (size_t i = 0; i < length; i++) {
-            flows->through[way[i]]++;
-            is_marked |= marks && marks[way[i]];
+            flows->through[path[i]]++;
+            is_marked |= marks && marks[path[i]];
         }
         marked += is_marked;
     }
@@ -110,8 +110,8 @@ struct prover {
     const struct route_job *job;
     const struct fabric *fabric;
     struct fabric_lft *const *wanted;
-    const struct route_waits *final;
-    struct route_waits both;
+    const struct route_port_cdg *final;
+    struct route_port_cdg both;
     bool has_more; /* 'both' than 'final' */
 
     struct route_entry *changes; /* of entries that lead to a switch, by LID */
@@ -119,9 +119,9 @@ struct prover {
 
     /* Only if there is a ring. */
     struct cs_map costs;
-    struct flows flows;     /* of the old routes to the LID in hand */
-    bool *is_withdrawn;     /* for each switch, likewise */
-    fabric_node_id culprit; /* whose entry is to go if the wait in hand must */
+    struct flows flows;         /* of the old routes to the LID in hand */
+    bool *is_withdrawn;         /* for each switch, likewise */
+    fabric_node_id to_withdraw; /* whose entry is to go if the wait in hand must */
     struct route_overlap *overlap;
     size_t withdrawal_room;
     fabric_lid lid;
@@ -223,12 +223,12 @@ static unsigned lanes_at(const struct prover *prover, fabric_port_id out, fabric
     return lanes;
 }
 
-static void visit_turn(struct prover *prover, fabric_port_id port, unsigned lanes,
-                       fabric_port_id next, route_wait_visitor *visit)
+static void visit_dep(struct prover *prover, fabric_port_id port, unsigned lanes,
+                      fabric_port_id next, route_dep_visitor *visit)
 {
     for (; lanes && beyond(prover, next) != FABRIC_NONE; lanes &= lanes - 1)
-        visit(prover, (struct route_wait){port, (uint8_t)__builtin_ctz(lanes),
-                                          prover->fabric->ports[next].number});
+        visit(prover, (struct route_port_dep){port, (uint8_t)__builtin_ctz(lanes),
+                                              prover->fabric->ports[next].number});
 }
 
 /* The switch's new exit, unless it can get that only after 'entry' has changed. */
@@ -244,23 +244,22 @@ static fabric_port_id early_exit(const struct prover *prover, fabric_node_id nod
 }
 
 /* A link decides the lane on the next one, so it bears on the turn off that too. */
-static void visit_second_turns(struct prover *prover, struct route_entry entry,
-                               fabric_port_id first, fabric_port_id second, bool is_old,
-                               route_wait_visitor *visit)
+static void visit_second_deps(struct prover *prover, struct route_entry entry, fabric_port_id first,
+                              fabric_port_id second, bool is_old, route_dep_visitor *visit)
 {
     fabric_node_id third = beyond(prover, second);
 
     if (prover->both.lanes == 1 || third == FABRIC_NONE)
         return;
 
-    unsigned lane = 1U << route_waits_lane(&prover->both, first, second);
-    visit_turn(prover, second, lane, early_exit(prover, third, entry), visit);
+    unsigned lane = 1U << route_port_cdg_lane(&prover->both, first, second);
+    visit_dep(prover, second, lane, early_exit(prover, third, entry), visit);
     if (is_old)
-        visit_turn(prover, second, lane, old_exit(prover, third, entry.lid), visit);
+        visit_dep(prover, second, lane, old_exit(prover, third, entry.lid), visit);
 }
 
 /* Visits the waits that the old entry has a part in. */
-static void visit_entry(struct prover *prover, struct route_entry entry, route_wait_visitor *visit)
+static void visit_entry(struct prover *prover, struct route_entry entry, route_dep_visitor *visit)
 {
     fabric_port_id out = old_exit(prover, entry.node, entry.lid);
     fabric_node_id next = beyond(prover, out);
@@ -276,33 +275,33 @@ static void visit_entry(struct prover *prover, struct route_entry entry, route_w
         fabric_node_id before = prover->fabric->ports[feeder].node;
         bool is_idle = prover->flows.through && !prover->flows.through[before] &&
                        prover->wanted[before] && old_exit(prover, before, entry.lid) == feeder;
-        prover->culprit = is_idle ? before : entry.node;
-        visit_turn(prover, feeder, lanes_at(prover, feeder, entry.lid), out, visit);
+        prover->to_withdraw = is_idle ? before : entry.node;
+        visit_dep(prover, feeder, lanes_at(prover, feeder, entry.lid), out, visit);
     }
-    prover->culprit = entry.node;
+    prover->to_withdraw = entry.node;
     for (size_t i = 0; i < CS_COUNT(onward); i++) {
-        visit_turn(prover, out, lanes, onward[i], visit);
-        visit_second_turns(prover, entry, out, onward[i], i == 1, visit);
+        visit_dep(prover, out, lanes, onward[i], visit);
+        visit_second_deps(prover, entry, out, onward[i], i == 1, visit);
     }
 }
 
-static void note(void *context, struct route_wait wait)
+static void note(void *context, struct route_port_dep dep)
 {
     struct prover *prover = context;
 
-    prover->has_more |= route_waits_add(&prover->both, wait);
+    prover->has_more |= route_port_cdg_add(&prover->both, dep);
 }
 
-static void charge(void *context, struct route_wait wait)
+static void charge(void *context, struct route_port_dep dep)
 {
     struct prover *prover = context;
-    uint32_t cost = cs_map_get(&prover->costs, route_wait_key(wait));
+    uint32_t cost = cs_map_get(&prover->costs, route_port_dep_key(dep));
 
-    if (route_waits_has(prover->final, wait))
+    if (route_port_cdg_has(prover->final, dep))
         return;
     cost = (cost == CS_MAP_NONE ? 0 : cost) + 1 +
-           COST_OF_A_ROUTE * prover->flows.through[prover->culprit];
-    cs_map_put(&prover->costs, route_wait_key(wait), CS_MIN(cost, INT32_MAX));
+           COST_OF_A_ROUTE * prover->flows.through[prover->to_withdraw];
+    cs_map_put(&prover->costs, route_port_dep_key(dep), CS_MIN(cost, INT32_MAX));
 }
 
 static void withdraw_at(struct prover *prover, fabric_node_id node)
@@ -317,12 +316,12 @@ static void withdraw_at(struct prover *prover, fabric_node_id node)
     overlap->withdrawals[overlap->count++] = (struct route_entry){node, prover->lid};
 }
 
-static void withdraw_if_broken(void *context, struct route_wait wait)
+static void withdraw_if_broken(void *context, struct route_port_dep dep)
 {
     struct prover *prover = context;
 
-    if (!route_waits_has(&prover->both, wait))
-        withdraw_at(prover, prover->culprit);
+    if (!route_port_cdg_has(&prover->both, dep))
+        withdraw_at(prover, prover->to_withdraw);
 }
 
 /* The index of the first change of the next LID. */
@@ -335,7 +334,7 @@ static size_t end_of_lid(const struct prover *prover, size_t first)
     return end;
 }
 
-static void break_rings(struct prover *prover)
+static void break_cycles(struct prover *prover)
 {
     for (size_t first = 0, end; first < prover->change_count; first = end) {
         end = end_of_lid(prover, first);
@@ -343,7 +342,7 @@ static void break_rings(struct prover *prover)
         for (size_t i = first; i < end; i++)
             visit_entry(prover, prover->changes[i], charge);
     }
-    route_waits_break_rings(&prover->both, &prover->costs);
+    route_port_cdg_break_cycles(&prover->both, &prover->costs);
     cs_map_clear(&prover->costs);
 }
 
@@ -357,7 +356,7 @@ static void withdraw(struct prover *prover)
     prover->flows = flows_create(prover->job);
     prover->is_withdrawn = cs_alloc(prover->fabric->node_count, sizeof(bool));
     if (!withdraws_all)
-        break_rings(prover);
+        break_cycles(prover);
     for (size_t first = 0, end; first < prover->change_count; first = end) {
         size_t earlier = overlap->count;
 
@@ -382,35 +381,35 @@ static void withdraw(struct prover *prover)
 
 static void note_old_entries(struct prover *prover)
 {
-    route_waits_free(&prover->both);
-    prover->both = route_waits_copy(prover->final);
+    route_port_cdg_free(&prover->both);
+    prover->both = route_port_cdg_copy(prover->final);
     for (size_t i = 0; i < prover->change_count; i++)
         visit_entry(prover, prover->changes[i], note);
 }
 
-static bool has_ring(const struct prover *prover)
+static bool has_cycle(const struct prover *prover)
 {
-    return route_waits_find_ring(&prover->both) != FABRIC_NONE;
+    return route_port_cdg_find_cycle(&prover->both) != FABRIC_NONE;
 }
 
 static void prove(struct prover *prover)
 {
     note_old_entries(prover);
-    if (!(route_waits_note_groups(&prover->both) || prover->has_more) || !has_ring(prover))
+    if (!(route_port_cdg_add_mfts(&prover->both) || prover->has_more) || !has_cycle(prover))
         return;
     note_old_entries(prover);
-    if (has_ring(prover))
+    if (has_cycle(prover))
         withdraw(prover);
-    prover->overlap->groups_go_first = route_waits_note_groups(&prover->both) && has_ring(prover);
+    prover->overlap->groups_go_first = route_port_cdg_add_mfts(&prover->both) && has_cycle(prover);
 }
 
 static struct route_overlap find_directly(const struct route_job *job,
                                           struct fabric_lft *const *wanted,
-                                          const struct route_waits *waits)
+                                          const struct route_port_cdg *cdg)
 {
     struct route_overlap overlap = {0};
     struct prover prover = {
-        .job = job, .fabric = job->fabric, .wanted = wanted, .final = waits, .overlap = &overlap};
+        .job = job, .fabric = job->fabric, .wanted = wanted, .final = cdg, .overlap = &overlap};
 
     if (!list_changes(&prover))
         return overlap;
@@ -421,7 +420,7 @@ static struct route_overlap find_directly(const struct route_job *job,
     } else {
         prove(&prover);
     }
-    route_waits_free(&prover.both);
+    route_port_cdg_free(&prover.both);
     free(prover.changes);
     return overlap;
 }
@@ -467,28 +466,28 @@ static bool find_by_midway(const struct route_job *job, struct fabric_lft **midw
     const struct fabric *fabric = job->fabric;
     struct fabric_lft **all = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
     struct route_job without_trees = *job;
-    struct route_waits waits = {0};
+    struct route_port_cdg cdg = {0};
     struct route_verdict verdict;
 
     without_trees.trees = (struct route_trees){0};
     FABRIC_EACH_NODE(node, fabric)
         all[node] = midway[node] ? midway[node] : fabric->nodes[node].lft;
-    route_check_into(&without_trees, all, &verdict, &waits);
+    route_check_into(&without_trees, all, &verdict, &cdg);
 
     bool is_sound = !verdict.has_loop && !route_is_cancelled(job);
-    *overlap = is_sound ? find_directly(job, midway, &waits) : (struct route_overlap){0};
+    *overlap = is_sound ? find_directly(job, midway, &cdg) : (struct route_overlap){0};
     overlap->midway = midway;
     overlap->node_count = fabric->node_count;
-    route_waits_free(&waits);
+    route_port_cdg_free(&cdg);
     free(all);
     return is_sound;
 }
 
 struct route_overlap route_overlap_find(const struct route_job *job,
                                         struct fabric_lft *const *wanted,
-                                        const struct route_waits *waits, bool may_stop_midway)
+                                        const struct route_port_cdg *cdg, bool may_stop_midway)
 {
-    struct route_overlap direct = find_directly(job, wanted, waits);
+    struct route_overlap direct = find_directly(job, wanted, cdg);
     struct route_overlap by_midway;
 
     if (!direct.routes_paused || !may_stop_midway || job->fabric->has_unseen_switches)

@@ -7,7 +7,7 @@
 #define FM_ROUTE_VERIFY_OVERLAP_H
 
 #include "route/job.h"
-#include "route/verify/waits.h"
+#include "route/verify/port_cdg.h"
 
 struct route_entry {
     fabric_node_id node;
@@ -29,7 +29,7 @@ struct route_overlap {
  * hold in the end, as the checker found them. */
 struct route_overlap route_overlap_find(const struct route_job *job,
                                         struct fabric_lft *const *wanted,
-                                        const struct route_waits *waits, bool may_stop_midway);
+                                        const struct route_port_cdg *cdg, bool may_stop_midway);
 void route_overlap_free(struct route_overlap *overlap);
 
 #endif

@@ -51,7 +51,7 @@ static const struct sa_component link_components[] = {
 };
 const struct sa_layout sa_opa_link_layout = {SA_OPA_LINK_SIZE, link_components};
 
-static const struct sa_component manager_components[] = {
+static const struct sa_component sm_info_components[] = {
     LID,
     RESERVED(32),
     FIELD("GUID", 64),
@@ -64,7 +64,7 @@ static const struct sa_component manager_components[] = {
     FIELD("SMState", 4),
     {0},
 };
-const struct sa_layout sa_opa_manager_layout = {SA_OPA_MANAGER_SIZE, manager_components};
+const struct sa_layout sa_opa_sm_info_layout = {SA_OPA_SM_INFO_SIZE, sm_info_components};
 
 static const struct sa_component lft_components[] = {LID, RESERVED(14), FIELD("BlockNum", 18), {0}};
 const struct sa_layout sa_opa_lft_layout = {SA_BLOCK_RECORD_SIZE, lft_components};

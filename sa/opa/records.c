@@ -14,7 +14,7 @@
 /* ---- PortInfoRecord, in InfiniBand's format ---- */
 
 /* What an end port of Omni-Path has in common with one of InfiniBand. */
-static void offer_narrow_port(struct sa_query *query, fabric_port_id id)
+static void list_ib_port(struct sa_query *query, fabric_port_id id)
 {
     const struct fabric_port *port = &query->view->fabric->ports[id];
     const struct fabric_port_settings *settings = &port->info.settings;
@@ -35,34 +35,33 @@ static void offer_narrow_port(struct sa_query *query, fabric_port_id id)
     ib_put(data, IB_PORT_PHYS_STATE, OPA_PHYS_LINK_UP);
     ib_put(data, IB_PORT_NEIGHBOR_MTU, ib_mtu_code(settings->mtu));
     ib_put(data, IB_PORT_MTU_CAP, ib_mtu_code(port->info.mtu_capacity));
-    sa_offer(query, record);
+    sa_add_if_match(query, record);
 }
 
 /* ---- Tables. A block that is not known has no record ---- */
 
-static void offer_block(struct sa_query *query, fabric_port_id port, uint32_t index,
-                        uint8_t *record)
+static void list_block(struct sa_query *query, fabric_port_id port, uint32_t index, uint8_t *record)
 {
     ib_put(record, SA_OPA_LID, sa_lid_of(query->view, port));
     query->cost++;
     if (sa_filter_accepts(&query->filter, record) &&
-        opa_table_block(query->view->fabric, port, query->kind->smp_attribute, index,
+        opa_table_block(query->view->fabric, port, query->handler->smp_attribute, index,
                         record + SA_BLOCK_AT))
-        sa_emit(query, record);
+        sa_add_record(query, record);
 }
 
-static void offer_of_end_port(struct sa_query *query, fabric_port_id port)
+static void list_of_end_port(struct sa_query *query, fabric_port_id port)
 {
     uint8_t record[SA_OPA_MAP_SIZE] = {0};
 
-    offer_block(query, port, 0, record);
+    list_block(query, port, 0, record);
 }
 
-static void offer_of_ports(struct sa_query *query, fabric_port_id end_port)
+static void list_of_ports(struct sa_query *query, fabric_port_id end_port)
 {
     const struct fabric *fabric = query->view->fabric;
     unsigned sections =
-        query->kind->smp_attribute == UMAD_SM_ATTR_VL_ARB_TABLE ? OPA_ARBITRATION_SECTIONS : 1;
+        query->handler->smp_attribute == UMAD_SM_ATTR_VL_ARB_TABLE ? OPA_ARBITRATION_SECTIONS : 1;
 
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
         for (unsigned section = 0; section < sections; section++) {
@@ -70,12 +69,12 @@ static void offer_of_ports(struct sa_query *query, fabric_port_id end_port)
 
             ib_put(record, SA_OPA_PORT, fabric->ports[port].number);
             ib_put(record, SA_OPA_SECTION, section);
-            offer_block(query, port, section, record);
+            list_block(query, port, section, record);
         }
     }
 }
 
-static void offer_sc_to_sc(struct sa_query *query, fabric_port_id end_port)
+static void list_sc_to_sc(struct sa_query *query, fabric_port_id end_port)
 {
     const struct fabric *fabric = query->view->fabric;
     const struct fabric_node *node = sa_switch_of(query, end_port);
@@ -90,7 +89,7 @@ static void offer_sc_to_sc(struct sa_query *query, fabric_port_id end_port)
                 continue;
             ib_put(record, SA_OPA_PORT, fabric->ports[in].number);
             ib_put(record, SA_OPA_MAP_EXIT, fabric->ports[out].number);
-            offer_block(query, out, fabric->ports[in].number, record);
+            list_block(query, out, fabric->ports[in].number, record);
         }
     }
 }
@@ -106,7 +105,7 @@ static uint32_t mft_blocks_of(const struct fabric_node *node)
     return (uint32_t)CS_MIN(top - OPA_FIRST_MLID, FABRIC_MLIDS) / OPA_MFT_BLOCK + 1;
 }
 
-static void offer_mft(struct sa_query *query, fabric_port_id end_port)
+static void list_mft(struct sa_query *query, fabric_port_id end_port)
 {
     const struct fabric_node *node = sa_switch_of(query, end_port);
     uint32_t blocks = node ? mft_blocks_of(node) : 0;
@@ -118,7 +117,7 @@ static void offer_mft(struct sa_query *query, fabric_port_id end_port)
 
             ib_put(record, SA_OPA_MFT_POSITION, position);
             ib_put(record, SA_OPA_MFT_BLOCK, block);
-            offer_block(query, node->first_port, block * SA_OPA_MFT_POSITIONS + position, record);
+            list_block(query, node->first_port, block * SA_OPA_MFT_POSITIONS + position, record);
         }
     }
 }
@@ -186,7 +185,7 @@ static uint16_t describe_fabric(struct sa_query *query)
             count_link(fabric, port, record);
     }
     query->cost += fabric->port_count;
-    sa_emit(query, record);
+    sa_add_record(query, record);
     return UMAD_STATUS_SUCCESS;
 }
 
@@ -208,7 +207,7 @@ static struct config_choice choose_class(const struct sa_query *query, uint16_t 
     return sa_class_of_group(query->view, group);
 }
 
-static void offer_partition(struct sa_query *query, uint64_t index)
+static void list_partition(struct sa_query *query, uint64_t index)
 {
     const struct config *config = query->view->config;
     size_t count = config_partition_count(config);
@@ -216,7 +215,7 @@ static void offer_partition(struct sa_query *query, uint64_t index)
     const struct config_partition *partition =
         config_partition_at(config, (index + count - 1) % count);
     uint16_t pkey = sa_pkey_of(query->view, partition);
-    uint16_t held = sa_key_held(query->view, query->asker, pkey);
+    uint16_t held = sa_key_held(query->view, query->requester, pkey);
     uint8_t record[SA_OPA_VF_SIZE] = {0};
     struct config_choice choice = choose_class(query, pkey, record);
     bool has_qos = config_class_count(config) > 1;
@@ -233,7 +232,7 @@ static void offer_partition(struct sa_query *query, uint64_t index)
         ib_put(record, SA_VF_SHARE, (uint64_t)config_class_share(config, choice.class_index));
     ib_put(record, SA_VF_ROUTING_SLS, 1);
     ib_put(record, SA_VF_HOQ_LIFE, config->hoq_life);
-    sa_offer(query, record);
+    sa_add_if_match(query, record);
 }
 
 static uint16_t open_partitions(struct sa_query *query)
@@ -260,12 +259,12 @@ static void emit_node(struct sa_query *query, fabric_port_id entry, fabric_port_
     ib_put(record, SA_TRACE_NODE_TYPE, node->info.type);
     ib_put(record, SA_TRACE_ENTRY, is_switch ? fabric->ports[entry].number : 0);
     ib_put(record, SA_TRACE_EXIT, is_switch ? fabric->ports[exit].number : 0);
-    ib_put(record, SA_TRACE_NODE, bswap_64(node->info.guid ^ SA_TRACE_DISGUISE));
-    ib_put(record, SA_TRACE_CHASSIS, node->info.system_guid ^ SA_TRACE_DISGUISE);
+    ib_put(record, SA_TRACE_NODE, bswap_64(node->info.guid ^ SA_TRACE_XOR_MASK));
+    ib_put(record, SA_TRACE_CHASSIS, node->info.system_guid ^ SA_TRACE_XOR_MASK);
     ib_put(record, SA_TRACE_ENTRY_ID,
-           (is_switch ? 0 : fabric->ports[entry].guid) ^ SA_TRACE_DISGUISE);
-    ib_put(record, SA_TRACE_EXIT_ID, SA_TRACE_DISGUISE);
-    sa_emit(query, record);
+           (is_switch ? 0 : fabric->ports[entry].guid) ^ SA_TRACE_XOR_MASK);
+    ib_put(record, SA_TRACE_EXIT_ID, SA_TRACE_XOR_MASK);
+    sa_add_record(query, record);
 }
 
 /* The request holds a PathRecord, in InfiniBand's format. */
@@ -308,7 +307,7 @@ static const struct sa_inform_field_pair inform_fields[] = {
     {0},
 };
 
-static const struct sa_places opa_places = {
+static const struct sa_fields opa_fields = {
     .lid = SA_OPA_LID,
     .port = SA_OPA_PORT,
     .attribute_at = SA_BLOCK_AT,
@@ -341,55 +340,58 @@ static const struct sa_places opa_places = {
 
 /* Only full members of the management partition may read these. */
 #define MANAGERS_ONLY(attribute, layout, ...)                    \
-    &(const struct sa_kind)                                      \
+    &(const struct sa_handler)                                   \
     {                                                            \
         attribute, &(layout), __VA_ARGS__, .managers_only = true \
     }
 #define TABLE(attribute, layout, lister, table) \
     MANAGERS_ONLY(attribute, layout, lister, .smp_attribute = (table))
-#define PORT_TABLE(attribute, layout, table)                                   \
-    MANAGERS_ONLY(attribute, layout, offer_of_ports, .smp_attribute = (table), \
+#define PORT_TABLE(attribute, layout, table)                                  \
+    MANAGERS_ONLY(attribute, layout, list_of_ports, .smp_attribute = (table), \
                   .by_switch_port = SA_OPA_BY_PORT)
 
-static const struct sa_kind *const opa_kinds[] = {
-    &(const struct sa_kind){UMAD_ATTR_CLASS_PORT_INFO, &sa_opa_class_layout,
-                            .open = sa_describe_class, .no_table = true},
-    &(const struct sa_kind){UMAD_SA_ATTR_NODE_REC, &sa_opa_node_layout, sa_list_node,
-                            .open = sa_open_nodes},
+static const struct sa_handler *const opa_kinds[] = {
+    &(const struct sa_handler){UMAD_ATTR_CLASS_PORT_INFO, &sa_opa_class_layout,
+                               .open = sa_describe_class, .no_table = true},
+    &(const struct sa_handler){UMAD_SA_ATTR_NODE_REC, &sa_opa_node_layout, sa_list_node,
+                               .open = sa_open_nodes},
     MANAGERS_ONLY(UMAD_SA_ATTR_PORT_INFO_REC, sa_opa_port_layout, sa_list_ports, sa_open_ports),
     MANAGERS_ONLY(UMAD_SA_ATTR_SWITCH_INFO_REC, sa_opa_switch_layout, sa_list_switch),
     MANAGERS_ONLY(UMAD_SA_ATTR_LINK_REC, sa_opa_link_layout, sa_list_links, sa_open_links),
-    MANAGERS_ONLY(UMAD_SA_ATTR_SM_INFO_REC, sa_opa_manager_layout, sa_list_sm_info),
+    MANAGERS_ONLY(UMAD_SA_ATTR_SM_INFO_REC, sa_opa_sm_info_layout, sa_list_sm_info),
     MANAGERS_ONLY(UMAD_SA_ATTR_LINEAR_FT_REC, sa_opa_lft_layout, sa_list_lft),
-    TABLE(UMAD_SA_ATTR_MCAST_FT_REC, sa_opa_mft_layout, offer_mft, UMAD_SM_ATTR_MCAST_FT),
+    TABLE(UMAD_SA_ATTR_MCAST_FT_REC, sa_opa_mft_layout, list_mft, UMAD_SM_ATTR_MCAST_FT),
     MANAGERS_ONLY(UMAD_SA_ATTR_PKEY_TABLE_REC, sa_opa_pkey_layout, sa_list_pkeys,
                   .by_switch_port = SA_PKEY_BY_PORT),
     PORT_TABLE(UMAD_SA_ATTR_VL_ARB_REC, sa_opa_arbitration_layout, UMAD_SM_ATTR_VL_ARB_TABLE),
     PORT_TABLE(SA_OPA_ATTR_BUFFER_CONTROL, sa_opa_buffer_layout, OPA_ATTR_BUFFER_CONTROL),
-    TABLE(SA_OPA_ATTR_SL_TO_SC, sa_opa_end_map_layout, offer_of_end_port, OPA_ATTR_SL_TO_SC),
-    TABLE(SA_OPA_ATTR_SC_TO_SL, sa_opa_end_map_layout, offer_of_end_port, OPA_ATTR_SC_TO_SL),
-    TABLE(SA_OPA_ATTR_SC_TO_SC, sa_opa_switch_map_layout, offer_sc_to_sc, OPA_ATTR_SC_TO_SC),
+    TABLE(SA_OPA_ATTR_SL_TO_SC, sa_opa_end_map_layout, list_of_end_port, OPA_ATTR_SL_TO_SC),
+    TABLE(SA_OPA_ATTR_SC_TO_SL, sa_opa_end_map_layout, list_of_end_port, OPA_ATTR_SC_TO_SL),
+    TABLE(SA_OPA_ATTR_SC_TO_SC, sa_opa_switch_map_layout, list_sc_to_sc, OPA_ATTR_SC_TO_SC),
     PORT_TABLE(SA_OPA_ATTR_SC_TO_VLT, sa_opa_port_map_layout, OPA_ATTR_SC_TO_VLT),
     PORT_TABLE(SA_OPA_ATTR_SC_TO_VLNT, sa_opa_port_map_layout, OPA_ATTR_SC_TO_VLNT),
     MANAGERS_ONLY(UMAD_SA_ATTR_TRACE_REC, sa_opa_trace_layout, .open = trace_path,
                   .only_method = UMAD_SA_METHOD_GET_TRACE_TABLE),
     MANAGERS_ONLY(SA_OPA_ATTR_FABRIC_INFO, sa_opa_fabric_layout, .open = describe_fabric,
                   .no_table = true),
-    &(const struct sa_kind){SA_OPA_ATTR_VF_INFO, &sa_opa_vf_layout, .open = open_partitions,
-                            .step = offer_partition},
-    &sa_inform_kind,
-    &(const struct sa_kind){UMAD_SA_ATTR_INFORM_INFO_REC, &sa_opa_subscription_layout,
-                            .open = sa_open_subscriptions, .step = sa_list_subscription},
+    &(const struct sa_handler){SA_OPA_ATTR_VF_INFO, &sa_opa_vf_layout, .open = open_partitions,
+                               .step = list_partition},
+    &sa_inform_handler,
+    &(const struct sa_handler){UMAD_SA_ATTR_INFORM_INFO_REC, &sa_opa_subscription_layout,
+                               .open = sa_open_subscriptions, .step = sa_list_subscription},
     NULL,
 };
 
-static const struct sa_kind narrow_port_kind = {UMAD_SA_ATTR_PORT_INFO_REC, &sa_port_layout,
-                                                offer_narrow_port, .open = sa_open_ports};
+static const struct sa_handler ib_port_handler = {UMAD_SA_ATTR_PORT_INFO_REC, &sa_port_layout,
+                                                  list_ib_port, .open = sa_open_ports};
 
 /* What hosts ask most comes first. */
-static const struct sa_kind *const ib_kinds_on_opa[] = {
-    &sa_path_kind,    &sa_member_kind, &sa_class_kind,        &sa_node_kind,      &narrow_port_kind,
-    &sa_service_kind, &sa_inform_kind, &sa_subscription_kind, &sa_multipath_kind, NULL,
+static const struct sa_handler *const ib_kinds_on_opa[] = {
+    &sa_path_handler,      &sa_member_handler,
+    &sa_class_handler,     &sa_node_handler,
+    &ib_port_handler,      &sa_service_handler,
+    &sa_inform_handler,    &sa_subscription_handler,
+    &sa_multipath_handler, NULL,
 };
 
 /* Bit 26 stays clear, or Linux would ask for paths in Omni-Path's format. */
@@ -399,7 +401,7 @@ static const struct sa_kind *const ib_kinds_on_opa[] = {
 
 const struct sa_format sa_ib_on_opa_format = {
     UMAD_BASE_VERSION, UMAD_SA_CLASS_VERSION, IB_SMP_CLASS_VERSION, false,
-    CAPABILITIES2,     &sa_ib_places,         ib_kinds_on_opa};
+    CAPABILITIES2,     &sa_ib_fields,         ib_kinds_on_opa};
 const struct sa_format sa_opa_format = {
     OPA_BASE_VERSION, OPA_CLASS_VERSION, OPA_CLASS_VERSION, true,
-    CAPABILITIES2,    &opa_places,       opa_kinds};
+    CAPABILITIES2,    &opa_fields,       opa_kinds};

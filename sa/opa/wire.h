@@ -65,7 +65,7 @@ enum sa_opa_trace_field {
 };
 
 /* The last four fields are XORed with this. */
-#define SA_TRACE_DISGUISE UINT64_C(0x55555555)
+#define SA_TRACE_XOR_MASK UINT64_C(0x55555555)
 
 /* VFInfo describes a "virtual fabric", which here is a partition with its class. */
 enum sa_opa_vf_field {
@@ -118,7 +118,7 @@ enum sa_opa_inform_field {
 };
 
 extern const struct sa_layout sa_opa_node_layout, sa_opa_port_layout, sa_opa_switch_layout,
-    sa_opa_link_layout, sa_opa_manager_layout, sa_opa_lft_layout, sa_opa_mft_layout,
+    sa_opa_link_layout, sa_opa_sm_info_layout, sa_opa_lft_layout, sa_opa_mft_layout,
     sa_opa_pkey_layout, sa_opa_end_map_layout, sa_opa_port_map_layout, sa_opa_switch_map_layout,
     sa_opa_buffer_layout, sa_opa_arbitration_layout, sa_opa_vf_layout, sa_opa_subscription_layout,
     sa_opa_class_layout, sa_opa_trace_layout, sa_opa_fabric_layout;

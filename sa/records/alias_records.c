@@ -18,39 +18,40 @@ static unsigned capacity_of(const struct sa_query *query, fabric_port_id port)
     return CS_MAX(query->view->fabric->ports[port].info.guid_capacity, 1U);
 }
 
-static void describe_block(const struct sa_client *client, uint64_t lid, unsigned block,
+static void describe_block(const struct sa_endport *endport, uint64_t lid, unsigned block,
                            uint8_t *record)
 {
     ib_put(record, SA_RECORD_LID, lid);
     ib_put(record, SA_ALIAS_BLOCK, block);
     for (unsigned i = 0; i < FABRIC_ALIAS_BLOCK; i++)
-        ib_put(record, slot_field(i), sa_client_guid(client, block * FABRIC_ALIAS_BLOCK + i));
+        ib_put(record, slot_field(i), sa_endport_guid(endport, block * FABRIC_ALIAS_BLOCK + i));
 }
 
-static void offer_blocks(struct sa_query *query, fabric_port_id port)
+static void list_blocks(struct sa_query *query, fabric_port_id port)
 {
     fabric_lid lid = sa_lid_of(query->view, port);
-    const struct sa_client *client = sa_client_at(query, port);
+    const struct sa_endport *endport = sa_endport_at(query, port);
 
-    for (unsigned block = 0; client && block * FABRIC_ALIAS_BLOCK < capacity_of(query, port);
+    for (unsigned block = 0; endport && block * FABRIC_ALIAS_BLOCK < capacity_of(query, port);
          block++) {
         uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
-        describe_block(client, lid, block, record);
-        sa_offer(query, record);
+        describe_block(endport, lid, block, record);
+        sa_add_if_match(query, record);
     }
 }
 
 static bool is_taken(const struct sa_query *query, uint64_t guid)
 {
-    return sa_find_client(&query->registry->clients, guid) ||
+    return sa_find_endport(&query->registry->endports, guid) ||
            fabric_find_port(query->view->fabric, guid) != FABRIC_NONE;
 }
 
 /* The same slot gets the same GUID again after a restart. */
-static uint64_t assign(const struct sa_query *query, const struct sa_client *client, unsigned slot)
+static uint64_t assign(const struct sa_query *query, const struct sa_endport *endport,
+                       unsigned slot)
 {
-    struct cs_random random = {cs_mix(client->guid) + slot};
+    struct cs_random random = {cs_mix(endport->guid) + slot};
     uint64_t guid;
 
     do
@@ -63,25 +64,25 @@ static uint64_t assign(const struct sa_query *query, const struct sa_client *cli
 static bool change_slot(struct sa_query *query, fabric_port_id port, unsigned slot)
 {
     struct sa_registry *registry = query->registry;
-    struct sa_client *client = sa_client_at(query, port);
-    uint64_t old = sa_client_guid(client, slot);
+    struct sa_endport *endport = sa_endport_at(query, port);
+    uint64_t old = sa_endport_guid(endport, slot);
     uint64_t guid = 0;
 
     if (query->method == UMAD_METHOD_SET) {
         guid = ib_get(query->record, slot_field(slot));
         if (!guid)
-            guid = old ? old : assign(query, client, slot);
+            guid = old ? old : assign(query, endport, slot);
     }
     if (guid == old)
         return true;
 
     /* A guest may have moved from a host that is out of sight. */
-    struct sa_client *owner = guid ? sa_find_client(&registry->clients, guid) : NULL;
+    struct sa_endport *owner = guid ? sa_find_endport(&registry->endports, guid) : NULL;
     if (owner && owner->is_away)
-        sa_clients_drop_aliases(&registry->clients, owner, guid);
+        sa_endports_drop_aliases(&registry->endports, owner, guid);
     if (guid && is_taken(query, guid))
         return false;
-    sa_clients_set_alias(&registry->clients, client, slot, guid);
+    sa_endports_set_alias(&registry->endports, endport, slot, guid);
     if (old)
         sa_registry_announce_guid(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP, port, old);
     if (guid)
@@ -101,10 +102,10 @@ static uint16_t change_block(struct sa_query *query)
 
     if (!sa_asks_by(query, SA_BY_LID | SA_ALIAS_BY_BLOCK))
         return SA_STATUS(INSUF_COMPS);
-    if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port) ||
-        !sa_client_at(query, port) || first >= capacity_of(query, port))
+    if (port == FABRIC_NONE || !sa_can_see(query->view, query->requester, port) ||
+        !sa_endport_at(query, port) || first >= capacity_of(query, port))
         return SA_STATUS(NO_RECORDS);
-    if (fabric->ports[port].node != fabric->ports[query->asker].node && !query->trusted)
+    if (fabric->ports[port].node != fabric->ports[query->requester].node && !query->trusted)
         return SA_STATUS(REQ_DENIED);
     if ((block == 0 && (chosen & 1)) ||
         chosen >> CS_MIN(capacity_of(query, port) - first, FABRIC_ALIAS_BLOCK))
@@ -113,15 +114,15 @@ static uint16_t change_block(struct sa_query *query)
         if (chosen >> i & 1)
             refused |= (unsigned)!change_slot(query, port, first + i) << i;
     }
-    describe_block(sa_client_at(query, port), ib_get(query->record, SA_RECORD_LID), block, record);
+    describe_block(sa_endport_at(query, port), ib_get(query->record, SA_RECORD_LID), block, record);
     for (unsigned i = 0; i < FABRIC_ALIAS_BLOCK; i++) {
         if (refused >> i & 1)
             ib_put(record, slot_field(i), 0);
     }
-    sa_emit(query, record);
+    sa_add_record(query, record);
     return UMAD_STATUS_SUCCESS;
 }
 
-const struct sa_kind sa_alias_kind = {UMAD_SA_ATTR_GUID_INFO_REC, &sa_alias_layout,
-                                      .list_port = offer_blocks, .set = change_block,
-                                      .remove = change_block};
+const struct sa_handler sa_alias_handler = {UMAD_SA_ATTR_GUID_INFO_REC, &sa_alias_layout,
+                                            .list_port = list_blocks, .set = change_block,
+                                            .remove = change_block};

@@ -28,14 +28,14 @@ uint16_t sa_describe_class(struct sa_query *query)
     ib_put(record, SA_CLASS_REDIRECT_QP, SA_QP);
     ib_put(record, SA_CLASS_REDIRECT_QKEY, UMAD_QKEY);
     ib_put(record, SA_CLASS_TRAP_QKEY, UMAD_QKEY);
-    sa_emit(query, record);
+    sa_add_record(query, record);
     return UMAD_STATUS_SUCCESS;
 }
 
-const struct sa_kind sa_class_kind = {UMAD_ATTR_CLASS_PORT_INFO, &sa_class_layout,
-                                      .open = sa_describe_class, .no_table = true};
+const struct sa_handler sa_class_handler = {UMAD_ATTR_CLASS_PORT_INFO, &sa_class_layout,
+                                            .open = sa_describe_class, .no_table = true};
 
-const struct sa_places sa_ib_places = {
+const struct sa_fields sa_ib_fields = {
     .lid = SA_RECORD_LID,
     .port = SA_PORT_NUMBER,
     .attribute_at = SA_ATTRIBUTE_AT,
@@ -65,25 +65,25 @@ const struct sa_places sa_ib_places = {
 };
 
 /* What hosts ask most comes first. */
-static const struct sa_kind *const ib_kinds[] = {
-    &sa_path_kind,
-    &sa_member_kind,
-    &sa_class_kind,
-    &sa_node_kind,
-    &sa_port_kind,
-    &sa_service_kind,
-    &sa_inform_kind,
-    &sa_subscription_kind,
-    &sa_switch_kind,
-    &sa_link_kind,
-    &sa_manager_kind,
-    &sa_lane_map_kind,
-    &sa_lft_kind,
-    &sa_mft_kind,
-    &sa_arbitration_kind,
-    &sa_pkey_kind,
-    &sa_multipath_kind,
-    &sa_alias_kind,
+static const struct sa_handler *const ib_kinds[] = {
+    &sa_path_handler,
+    &sa_member_handler,
+    &sa_class_handler,
+    &sa_node_handler,
+    &sa_port_handler,
+    &sa_service_handler,
+    &sa_inform_handler,
+    &sa_subscription_handler,
+    &sa_switch_handler,
+    &sa_link_handler,
+    &sa_sm_info_handler,
+    &sa_sl2vl_handler,
+    &sa_lft_handler,
+    &sa_mft_handler,
+    &sa_arbitration_handler,
+    &sa_pkey_handler,
+    &sa_multipath_handler,
+    &sa_alias_handler,
     NULL,
 };
 
@@ -92,7 +92,7 @@ static const struct sa_format ib_format = {UMAD_BASE_VERSION,
                                            IB_SMP_CLASS_VERSION,
                                            false,
                                            CAPABILITIES2,
-                                           &sa_ib_places,
+                                           &sa_ib_fields,
                                            ib_kinds};
 
 static bool is_in(const struct sa_format *format, const uint8_t *request)

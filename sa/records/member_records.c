@@ -34,42 +34,43 @@ static bool sees_members(const struct sa_query *query)
     return query->trusted || (query->manages && sa_asks_by(query, SA_MEMBER_BY(MGID)));
 }
 
-static void offer_member(struct sa_query *query, const struct sa_group *group,
-                         const struct sa_member *member)
+static void list_member(struct sa_query *query, const struct sa_group *group,
+                        const struct sa_member *member)
 {
     fabric_port_id port =
-        member ? sa_find_guid(NULL, query->view, member->client->guid) : FABRIC_NONE;
+        member ? sa_find_guid(NULL, query->view, member->endport->guid) : FABRIC_NONE;
     uint8_t record[SA_MEMBER_SIZE];
 
-    if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port))
+    if (port == FABRIC_NONE || !sa_can_see(query->view, query->requester, port))
         return;
     describe_member(group, member, query->view->config->prefix, record);
     query->cost++;
     if (!sa_filter_accepts(&query->filter, record))
         return;
     if (sees_members(query))
-        sa_emit(query, record);
+        sa_add_record(query, record);
     else
-        sa_show(query, record);
+        sa_add_redacted(query, record);
 }
 
 /* Whoever is not shown members gets one record for each group. */
-static void offer_group(struct sa_query *query, uint64_t slot)
+static void list_group(struct sa_query *query, uint64_t slot)
 {
-    const struct sa_group *group = sa_store_at(&query->registry->groups.store, slot);
+    const struct sa_group *group = sa_slots_at(&query->registry->groups.slots, slot);
 
-    if (!group || (query->asker != query->view->fabric->local_port &&
-                   !sa_may_manage(query->view, query->asker) &&
-                   !is_in_partition(query, query->asker, group->record)))
+    if (!group || (query->requester != query->view->fabric->local_port &&
+                   !sa_may_manage(query->view, query->requester) &&
+                   !is_in_partition(query, query->requester, group->record)))
         return;
     if (sa_asks_by(query, SA_MEMBER_BY(PORT_GID))) {
-        offer_member(query, group, sa_find_member(group, ib_get(query->record, SA_MEMBER_GUID)));
+        list_member(query, group, sa_find_member(group, ib_get(query->record, SA_MEMBER_GUID)));
     } else if (sees_members(query) && (group->member_count || query->trusted)) {
         for (size_t i = 0; i < group->member_count; i++)
-            offer_member(query, group, &group->members[i]);
-    } else if (sa_asks_by(query, SA_MEMBER_BY(MGID)) || sa_may_manage(query->view, query->asker) ||
-               sa_can_see_group(query->view, query->asker, group)) {
-        sa_offer(query, group->record);
+            list_member(query, group, &group->members[i]);
+    } else if (sa_asks_by(query, SA_MEMBER_BY(MGID)) ||
+               sa_may_manage(query->view, query->requester) ||
+               sa_can_see_group(query->view, query->requester, group)) {
+        sa_add_if_match(query, group->record);
     }
 }
 
@@ -81,41 +82,41 @@ static uint16_t open_groups(struct sa_query *query)
 
     sa_filter_without(query, shows_members ? SA_MEMBER_BY(PORT_GID) : OF_THE_MEMBER);
     if (!sa_asks_by(query, SA_MEMBER_BY(MGID)))
-        query->end = groups->store.end;
+        query->end = groups->slots.end;
     else if (named)
-        offer_group(query, named->slot);
+        list_group(query, named->slot);
     return UMAD_STATUS_SUCCESS;
 }
 
 /* The most that a port can take part in. */
-struct ability {
+struct limits {
     uint16_t mtu;
     uint32_t mbps;
 };
 
-static struct ability ability_of(const struct sa_view *view, fabric_port_id id)
+static struct limits limits_of(const struct sa_view *view, fabric_port_id id)
 {
     const struct fabric_port *port = &view->fabric->ports[id];
     uint16_t mtu = port->peer == FABRIC_NONE ? port->info.mtu_capacity : port->info.settings.mtu;
     uint32_t mbps = port->peer == FABRIC_NONE ? 0 : fabric_link_rate(&port->info);
 
     /* A rate that is not known is no reason to refuse. */
-    return (struct ability){opa_mtu_bytes(opa_mtu_code(mtu)), mbps ? mbps : UINT32_MAX};
+    return (struct limits){opa_mtu_bytes(opa_mtu_code(mtu)), mbps ? mbps : UINT32_MAX};
 }
 
-static bool can_carry(struct ability ability, const uint8_t *record)
+static bool can_carry(struct limits limits, const uint8_t *record)
 {
-    return opa_mtu_bytes(ib_get(record, SA_MEMBER_MTU)) <= ability.mtu &&
-           ib_rate_mbps(ib_get(record, SA_MEMBER_RATE)) <= ability.mbps;
+    return opa_mtu_bytes(ib_get(record, SA_MEMBER_MTU)) <= limits.mtu &&
+           ib_rate_mbps(ib_get(record, SA_MEMBER_RATE)) <= limits.mbps;
 }
 
-static bool choose_qualities(const struct sa_query *query, fabric_port_id port, uint8_t *record)
+static bool choose_mtu_and_rate(const struct sa_query *query, fabric_port_id port, uint8_t *record)
 {
     const uint64_t by_rate = SA_MEMBER_BY(RATE_SEL) | SA_MEMBER_BY(RATE);
     const uint8_t *asked = query->record;
-    struct ability ability = ability_of(query->view, port);
-    uint32_t mtu = opa_mtu_code(CS_MIN(ability.mtu, query->view->trunk_mtu));
-    uint32_t mbps = ability.mbps;
+    struct limits limits = limits_of(query->view, port);
+    uint32_t mtu = opa_mtu_code(CS_MIN(limits.mtu, query->view->trunk_mtu));
+    uint32_t mbps = limits.mbps;
     uint16_t known_rates = query->view->fabric->ports[port].info.capabilities2;
 
     if (sa_asks_by(query, SA_MEMBER_BY(MTU_SEL) | SA_MEMBER_BY(MTU)) &&
@@ -157,7 +158,7 @@ static bool wants_new_mgid(const struct sa_query *query)
     return !ib_get(query->record, SA_GID_PREFIX) && !ib_get(query->record, SA_GID_GUID);
 }
 
-static void invent_mgid(struct sa_query *query, uint8_t *record)
+static void assign_mgid(struct sa_query *query, uint8_t *record)
 {
     ib_put(record, SA_MGID_MARK, SA_MULTICAST_BYTE);
     ib_put(record, SA_MGID_TRANSIENT, true);
@@ -167,7 +168,7 @@ static void invent_mgid(struct sa_query *query, uint8_t *record)
     ib_put(record, SA_MGID_SIGNATURE, SA_SIGNATURE_SA);
     ib_put(record, SA_MGID_SUBNET, query->view->config->prefix);
     do
-        ib_put(record, SA_MGID_NUMBER, ++query->registry->invented_mgids);
+        ib_put(record, SA_MGID_NUMBER, ++query->registry->assigned_mgids);
     while (sa_find_group(&query->registry->groups, record));
 }
 
@@ -192,7 +193,7 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
 {
     uint8_t record[SA_MEMBER_SIZE];
 
-    if (!(ib_get(query->record, SA_MEMBER_JOIN_STATE) & SA_JOIN_SUSTAINS))
+    if (!(ib_get(query->record, SA_MEMBER_JOIN_STATE) & SA_JOIN_FULL))
         return sa_refuse(query, SA_JOIN_NO_GROUP, SA_STATUS(REQ_INVALID));
     if (!sa_asks_by(query, NEEDED_TO_CREATE))
         return sa_refuse(query, SA_JOIN_NO_GROUP, SA_STATUS(INSUF_COMPS));
@@ -203,10 +204,10 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
     memset(record, 0, sizeof(record));
     memcpy(record, query->record, sa_layout_extent(&sa_member_layout, SA_MEMBER_BY(SCOPE)));
     sa_layout_redact(&sa_member_layout, record);
-    if (!choose_qualities(query, port, record) || !choose_lifetime(query, record))
+    if (!choose_mtu_and_rate(query, port, record) || !choose_lifetime(query, record))
         return sa_refuse(query, SA_JOIN_TOO_SLOW, SA_STATUS(REQ_INVALID));
     if (wants_new_mgid(query))
-        invent_mgid(query, record);
+        assign_mgid(query, record);
     if (!sa_asks_by(query, SA_MEMBER_BY(HOP_LIMIT)))
         ib_put(record, SA_MEMBER_HOP_LIMIT, 0);
     if (sa_class_of_group(query->view, record).rule != CONFIG_BY_DEFAULT)
@@ -223,11 +224,11 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
     /* Past its partition's quota, a group can still share an MLID. */
     struct sa_groups *groups = &query->registry->groups;
     bool has_room = sa_may_take_mlid(groups, query->view, ib_get(record, SA_MEMBER_PKEY),
-                                     sa_client_at(query, query->asker), &query->cost);
+                                     sa_endport_at(query, query->requester), &query->cost);
     *group = sa_groups_add(groups, record, has_room ? query->view->mlid_count : 0);
     if (*group)
         return UMAD_STATUS_SUCCESS;
-    sa_client_at(query, query->asker)->lacked_mlid_at = query->now;
+    sa_endport_at(query, query->requester)->lacked_mlid_at = query->now;
     return sa_refuse(query, SA_JOIN_NO_MLID, SA_STATUS(NO_RESOURCES));
 }
 
@@ -242,9 +243,9 @@ static uint16_t check_fit(struct sa_query *query, fabric_port_id port, const str
     if (!is_in_partition(query, port, group->record) ||
         !sa_filter_accepts(&query->filter, group->record))
         return SA_STATUS(REQ_INVALID);
-    if (can_carry(ability_of(query->view, port), group->record))
+    if (can_carry(limits_of(query->view, port), group->record))
         return UMAD_STATUS_SUCCESS;
-    sa_client_at(query, port)->too_slow |= group->permanent;
+    sa_endport_at(query, port)->too_slow |= group->permanent;
     return sa_refuse(query, SA_JOIN_TOO_SLOW, SA_STATUS(REQ_INVALID));
 }
 
@@ -256,12 +257,12 @@ struct change {
     uint8_t bits;
 };
 
-static bool understand(const struct sa_query *query, struct change *change)
+static bool parse_change(const struct sa_query *query, struct change *change)
 {
     uint64_t guid = ib_get(query->record, SA_MEMBER_GUID);
 
     *change = (struct change){
-        .port = sa_find_guid(&query->registry->clients, query->view, guid),
+        .port = sa_find_guid(&query->registry->endports, query->view, guid),
         .group = sa_find_group(&query->registry->groups, query->record),
         .bits = ib_get(query->record, SA_MEMBER_JOIN_STATE),
     };
@@ -270,16 +271,16 @@ static bool understand(const struct sa_query *query, struct change *change)
         return false;
 
     const struct sa_member *old = change->group ? sa_find_member(change->group, guid) : NULL;
-    bool proxy = change->port != query->asker;
+    bool proxy = change->port != query->requester;
     change->member = (struct sa_member){
-        .guid = guid, .client = sa_client_at(query, change->port), .proxy = proxy};
-    if (old && old->client == change->member.client) {
+        .guid = guid, .endport = sa_endport_at(query, change->port), .proxy = proxy};
+    if (old && old->endport == change->member.endport) {
         change->member.join_state = old->join_state;
         change->member.registrar = old->registrar;
         if (proxy && !old->proxy)
             return false;
     }
-    return !proxy || sa_can_talk_in(query->view, query->asker, change->port,
+    return !proxy || sa_can_talk_in(query->view, query->requester, change->port,
                                     ib_get(change->group ? change->group->record : query->record,
                                            SA_MEMBER_PKEY));
 }
@@ -289,7 +290,7 @@ static bool is_impersonation(const struct sa_query *query)
     uint64_t guid = ib_get(query->record, SA_MEMBER_GUID);
 
     return guid && sa_asks_by(query, SA_MEMBER_BY(PORT_GID)) &&
-           !sa_may_act_for(query, sa_find_guid(&query->registry->clients, query->view, guid));
+           !sa_may_act_for(query, sa_find_guid(&query->registry->endports, query->view, guid));
 }
 
 static uint16_t commit(struct sa_query *query, const struct change *change)
@@ -298,7 +299,7 @@ static uint16_t commit(struct sa_query *query, const struct change *change)
 
     describe_member(change->group, &change->member, ib_get(query->record, SA_MEMBER_PREFIX),
                     record);
-    sa_emit(query, record);
+    sa_add_record(query, record);
     sa_groups_put_member(&query->registry->groups, change->group, change->member);
     return UMAD_STATUS_SUCCESS;
 }
@@ -309,15 +310,16 @@ static uint16_t join(struct sa_query *query)
 
     if (is_impersonation(query))
         return sa_refuse(query, SA_FOR_ANOTHER, SA_STATUS(REQ_INVALID));
-    if (!understand(query, &change) ||
+    if (!parse_change(query, &change) ||
         (!sa_asks_by(query, SA_MEMBER_BY(MGID)) && !wants_new_mgid(query)))
         return SA_STATUS(REQ_INVALID);
 
     /* The asker pays, or a proxy could pass its own limit and use up another port's. */
-    struct sa_client *asker = sa_client_at(query, query->asker);
-    if (change.member.registrar != asker && asker->memberships >= query->view->config->max_groups)
+    struct sa_endport *requester = sa_endport_at(query, query->requester);
+    if (change.member.registrar != requester &&
+        requester->memberships >= query->view->config->max_groups)
         return SA_STATUS(NO_RESOURCES);
-    change.member.registrar = asker;
+    change.member.registrar = requester;
 
     uint16_t status = change.group ? check_fit(query, change.port, change.group)
                                    : create_group(query, change.port, &change.group);
@@ -331,13 +333,13 @@ static uint16_t leave(struct sa_query *query)
 
     if (is_impersonation(query))
         return sa_refuse(query, SA_FOR_ANOTHER, SA_STATUS(REQ_INVALID));
-    if (!understand(query, &change) || !sa_asks_by(query, SA_MEMBER_BY(MGID)) || !change.group ||
+    if (!parse_change(query, &change) || !sa_asks_by(query, SA_MEMBER_BY(MGID)) || !change.group ||
         (change.bits & ~change.member.join_state))
         return SA_STATUS(REQ_INVALID);
     change.member.join_state &= (uint8_t)~change.bits;
     return commit(query, &change);
 }
 
-const struct sa_kind sa_member_kind = {
+const struct sa_handler sa_member_handler = {
     UMAD_SA_ATTR_MCMEMBER_REC, &sa_member_layout, .open = open_groups,
-    .step = offer_group,       .set = join,       .remove = leave};
+    .step = list_group,        .set = join,       .remove = leave};

@@ -12,9 +12,9 @@ enum {
     HOP_LIMIT_BEYOND_SUBNET = 0xff
 };
 
-static bool wishes(const struct sa_path_wish *wish, uint64_t components)
+static bool asks_by(const struct sa_path_request *wanted, uint64_t components)
 {
-    return (wish->components & components) == components;
+    return (wanted->components & components) == components;
 }
 
 struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id port)
@@ -24,17 +24,17 @@ struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id por
 }
 
 static struct config_path_terms find_terms(const struct sa_view *view,
-                                           const struct sa_path_wish *wish, fabric_port_id from,
-                                           fabric_port_id to)
+                                           const struct sa_path_request *wanted,
+                                           fabric_port_id from, fabric_port_id to)
 {
-    uint64_t pkey = ib_get(wish->record, IB_PATH_PKEY);
-    uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
-    uint64_t qos_class = ib_get(wish->record, IB_PATH_QOS_CLASS);
+    uint64_t pkey = ib_get(wanted->record, IB_PATH_PKEY);
+    uint64_t id = ib_get(wanted->record, IB_PATH_SERVICE_ID);
+    uint64_t qos_class = ib_get(wanted->record, IB_PATH_QOS_CLASS);
     const struct config_path_terms *terms = config_path_terms(
         view->config, view->fabric,
-        &(struct config_path_query){from, to, wishes(wish, IB_PATH_BY_PKEY) ? &pkey : NULL,
-                                    wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL,
-                                    wishes(wish, IB_PATH_BY_QOS_CLASS) ? &qos_class : NULL});
+        &(struct config_path_query){from, to, asks_by(wanted, IB_PATH_BY_PKEY) ? &pkey : NULL,
+                                    asks_by(wanted, IB_PATH_BY_SERVICE_ID) ? &id : NULL,
+                                    asks_by(wanted, IB_PATH_BY_QOS_CLASS) ? &qos_class : NULL});
 
     return terms ? *terms : CONFIG_NO_TERMS;
 }
@@ -55,61 +55,61 @@ static bool can_talk_in(void *context, uint16_t pkey)
 }
 
 /* 0 if the two do not share what is wished, or what the terms demand. */
-static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_wish *wish,
+static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_request *wanted,
                             const struct config_path_terms *terms, fabric_port_id from,
                             fabric_port_id to)
 {
-    uint16_t asked = wishes(wish, IB_PATH_BY_PKEY) ? ib_get(wish->record, IB_PATH_PKEY) : 0;
+    uint16_t asked = asks_by(wanted, IB_PATH_BY_PKEY) ? ib_get(wanted->record, IB_PATH_PKEY) : 0;
     struct talkers talkers = {view, from, to, asked & FABRIC_PKEY_BASE};
     uint16_t allowed = config_first_pkey(view->config, terms, can_talk_in, &talkers);
 
     if (terms->pkeys.count && !allowed)
         return 0;
-    if (wishes(wish, IB_PATH_BY_PKEY))
+    if (asks_by(wanted, IB_PATH_BY_PKEY))
         return sa_can_talk_in(view, from, to, asked) ? asked : 0;
     return allowed ? sa_key_held(view, from, allowed) : sa_common_pkey(view, from, to);
 }
 
 /* A caller may choose among the classes only where no rule has chosen. */
-static bool put_sl(const struct sa_view *view, const struct sa_path_wish *wish,
+static bool put_sl(const struct sa_view *view, const struct sa_path_request *wanted,
                    const struct config_path_terms *terms, uint16_t pkey, uint8_t *record)
 {
-    uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
+    uint64_t id = ib_get(wanted->record, IB_PATH_SERVICE_ID);
     struct config_choice choice =
         terms->sl == CONFIG_UNSET
-            ? sa_class_of_path(view, pkey, wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL)
+            ? sa_class_of_path(view, pkey, asks_by(wanted, IB_PATH_BY_SERVICE_ID) ? &id : NULL)
             : config_class_of_terms(view->config, terms);
-    unsigned sl = wishes(wish, IB_PATH_BY_SL) ? ib_get(wish->record, IB_PATH_SL) : choice.sl;
+    unsigned sl = asks_by(wanted, IB_PATH_BY_SL) ? ib_get(wanted->record, IB_PATH_SL) : choice.sl;
 
     ib_put(record, IB_PATH_SL, sl);
     return sl == choice.sl ||
            (choice.rule == CONFIG_BY_DEFAULT && config_class_of_sl(view->config, sl));
 }
 
-static bool put_mtu(const struct sa_path_wish *wish, uint16_t bytes, uint8_t *record)
+static bool put_mtu(const struct sa_path_request *wanted, uint16_t bytes, uint8_t *record)
 {
     uint32_t code = opa_mtu_code(bytes);
 
-    if (wishes(wish, IB_PATH_BY_MTU) &&
-        !sa_select(ib_get(wish->record, IB_PATH_MTU_SELECTOR), ib_get(wish->record, IB_PATH_MTU),
-                   IB_MTU_256, &code))
+    if (asks_by(wanted, IB_PATH_BY_MTU) &&
+        !sa_select(ib_get(wanted->record, IB_PATH_MTU_SELECTOR),
+                   ib_get(wanted->record, IB_PATH_MTU), IB_MTU_256, &code))
         return false;
     ib_put(record, IB_PATH_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
     ib_put(record, IB_PATH_MTU, code);
     return true;
 }
 
-static bool put_rate(const struct sa_path_wish *wish, uint32_t mbps, uint16_t capabilities2,
+static bool put_rate(const struct sa_path_request *wanted, uint32_t mbps, uint16_t capabilities2,
                      uint8_t *record)
 {
     unsigned code = ib_rate_code(mbps, capabilities2);
 
-    if (wishes(wish, IB_PATH_BY_RATE)) {
+    if (asks_by(wanted, IB_PATH_BY_RATE)) {
         uint32_t slowest = ib_rate_mbps(ib_rate_code(0, 0));
-        uint32_t asked = ib_rate_mbps(ib_get(wish->record, IB_PATH_RATE));
+        uint32_t asked = ib_rate_mbps(ib_get(wanted->record, IB_PATH_RATE));
         uint32_t rate = ib_rate_mbps(code);
 
-        if (!sa_select(ib_get(wish->record, IB_PATH_RATE_SELECTOR), asked, slowest, &rate))
+        if (!sa_select(ib_get(wanted->record, IB_PATH_RATE_SELECTOR), asked, slowest, &rate))
             return false;
         code = ib_rate_code(rate, capabilities2);
     }
@@ -119,11 +119,11 @@ static bool put_rate(const struct sa_path_wish *wish, uint32_t mbps, uint16_t ca
 }
 
 /* Unlike the other two, a lifetime can only be overstated. */
-static bool put_lifetime(const struct sa_path_wish *wish, uint64_t lifetime, uint8_t *record)
+static bool put_lifetime(const struct sa_path_request *wanted, uint64_t lifetime, uint8_t *record)
 {
-    uint64_t asked = ib_get(wish->record, IB_PATH_LIFETIME);
-    uint64_t selector = wishes(wish, IB_PATH_BY_LIFETIME)
-                            ? ib_get(wish->record, IB_PATH_LIFETIME_SELECTOR)
+    uint64_t asked = ib_get(wanted->record, IB_PATH_LIFETIME);
+    uint64_t selector = asks_by(wanted, IB_PATH_BY_LIFETIME)
+                            ? ib_get(wanted->record, IB_PATH_LIFETIME_SELECTOR)
                             : UMAD_SA_SELECTOR_SMALLEST_AVAIL;
 
     if (selector == UMAD_SA_SELECTOR_LESS_THAN && lifetime >= asked)
@@ -140,9 +140,9 @@ static bool put_lifetime(const struct sa_path_wish *wish, uint64_t lifetime, uin
 }
 
 /* A connection uses its path in both directions, so the lesser of the two counts. */
-static bool put_qualities(const struct sa_view *view, const struct sa_path_wish *wish,
-                          const struct config_path_terms *terms, const struct sa_path_end *from,
-                          const struct sa_path_end *to, uint8_t *record)
+static bool put_path_limits(const struct sa_view *view, const struct sa_path_request *wanted,
+                            const struct config_path_terms *terms, const struct sa_path_end *from,
+                            const struct sa_path_end *to, uint8_t *record)
 {
     const struct fabric *fabric = view->fabric;
     struct fabric_trace out;
@@ -159,12 +159,12 @@ static bool put_qualities(const struct sa_view *view, const struct sa_path_wish 
     uint16_t mtu = CS_MIN(out.mtu, back.mtu);
     uint64_t lifetime =
         terms->lifetime == CONFIG_UNSET ? view->config->subnet_timeout : terms->lifetime;
-    return put_mtu(wish, (uint16_t)CS_MIN(mtu, terms->max_mtu), record) &&
-           put_rate(wish, (uint32_t)CS_MIN(mbps, terms->max_rate), both_know, record) &&
-           put_lifetime(wish, from->port == to->port ? 0 : lifetime, record);
+    return put_mtu(wanted, (uint16_t)CS_MIN(mtu, terms->max_mtu), record) &&
+           put_rate(wanted, (uint32_t)CS_MIN(mbps, terms->max_rate), both_know, record) &&
+           put_lifetime(wanted, from->port == to->port ? 0 : lifetime, record);
 }
 
-static void repeat_labels(const struct sa_path_wish *wish, uint8_t *record)
+static void echo_labels(const struct sa_path_request *wanted, uint8_t *record)
 {
     static const struct {
         uint64_t component;
@@ -177,8 +177,8 @@ static void repeat_labels(const struct sa_path_wish *wish, uint8_t *record)
     };
 
     for (size_t i = 0; i < CS_COUNT(labels); i++) {
-        if (wishes(wish, labels[i].component))
-            ib_put(record, labels[i].field, ib_get(wish->record, labels[i].field));
+        if (asks_by(wanted, labels[i].component))
+            ib_put(record, labels[i].field, ib_get(wanted->record, labels[i].field));
     }
 }
 
@@ -189,23 +189,23 @@ static void put_source(const struct sa_path_end *from, uint8_t *record)
     ib_put(record, IB_PATH_SLID, from->lid);
 }
 
-bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
+bool sa_make_path(const struct sa_view *view, const struct sa_path_request *wanted,
                   const struct sa_path_end *from, const struct sa_path_end *to, uint8_t *record)
 {
-    struct config_path_terms terms = find_terms(view, wish, from->port, to->port);
+    struct config_path_terms terms = find_terms(view, wanted, from->port, to->port);
     /* A raw packet has no P_Key, so any shared one will do. srp_daemon asks so to learn a LID. */
-    uint16_t pkey = wishes(wish, SA_PATH_BY_RAW) && ib_get(wish->record, SA_PATH_RAW)
+    uint16_t pkey = asks_by(wanted, SA_PATH_BY_RAW) && ib_get(wanted->record, SA_PATH_RAW)
                         ? sa_common_pkey(view, from->port, to->port)
-                        : choose_pkey(view, wish, &terms, from->port, to->port);
+                        : choose_pkey(view, wanted, &terms, from->port, to->port);
 
-    if (!pkey || !put_sl(view, wish, &terms, pkey, record) ||
-        !put_qualities(view, wish, &terms, from, to, record))
+    if (!pkey || !put_sl(view, wanted, &terms, pkey, record) ||
+        !put_path_limits(view, wanted, &terms, from, to, record))
         return false;
     put_source(from, record);
     ib_put(record, IB_PATH_DGID_PREFIX, to->prefix);
     ib_put(record, IB_PATH_DGID_GUID, to->guid);
     ib_put(record, IB_PATH_DLID, to->lid);
-    repeat_labels(wish, record);
+    echo_labels(wanted, record);
     if (!sa_is_own_prefix(view, to->prefix))
         ib_put(record, IB_PATH_HOP_LIMIT, HOP_LIMIT_BEYOND_SUBNET);
     ib_put(record, IB_PATH_REVERSIBLE, true);
@@ -213,7 +213,7 @@ bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
     return true;
 }
 
-bool sa_make_group_path(const struct sa_view *view, const struct sa_path_wish *wish,
+bool sa_make_group_path(const struct sa_view *view, const struct sa_path_request *wanted,
                         const struct sa_path_end *from, const uint8_t *group, uint8_t *record)
 {
     static const struct {
@@ -228,22 +228,22 @@ bool sa_make_group_path(const struct sa_view *view, const struct sa_path_wish *w
         {IB_PATH_BY_TRAFFIC_CLASS, IB_PATH_TRAFFIC_CLASS, SA_MEMBER_TRAFFIC_CLASS},
     };
     uint16_t pkey = ib_get(group, SA_MEMBER_PKEY);
-    bool agrees = !wishes(wish, IB_PATH_BY_PKEY) ||
-                  !((pkey ^ ib_get(wish->record, IB_PATH_PKEY)) & FABRIC_PKEY_BASE);
+    bool agrees = !asks_by(wanted, IB_PATH_BY_PKEY) ||
+                  !((pkey ^ ib_get(wanted->record, IB_PATH_PKEY)) & FABRIC_PKEY_BASE);
 
-    repeat_labels(wish, record);
+    echo_labels(wanted, record);
     for (size_t i = 0; i < CS_COUNT(fields); i++) {
         uint64_t value = ib_get(group, fields[i].in_group);
 
-        agrees &=
-            !wishes(wish, fields[i].component) || ib_get(wish->record, fields[i].in_path) == value;
+        agrees &= !asks_by(wanted, fields[i].component) ||
+                  ib_get(wanted->record, fields[i].in_path) == value;
         ib_put(record, fields[i].in_path, value);
     }
     put_source(from, record);
     memcpy(record + SA_PATH_DGID_AT, group, SA_GID_SIZE);
     ib_put(record, IB_PATH_PKEY, pkey);
     return agrees && sa_key_held(view, from->port, pkey) &&
-           put_mtu(wish, opa_mtu_bytes(ib_get(group, SA_MEMBER_MTU)), record) &&
-           put_rate(wish, ib_rate_mbps(ib_get(group, SA_MEMBER_RATE)), UINT16_MAX, record) &&
-           put_lifetime(wish, ib_get(group, SA_MEMBER_LIFETIME), record);
+           put_mtu(wanted, opa_mtu_bytes(ib_get(group, SA_MEMBER_MTU)), record) &&
+           put_rate(wanted, ib_rate_mbps(ib_get(group, SA_MEMBER_RATE)), UINT16_MAX, record) &&
+           put_lifetime(wanted, ib_get(group, SA_MEMBER_LIFETIME), record);
 }

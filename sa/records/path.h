@@ -6,7 +6,7 @@
 #include "sa/wire/wire.h"
 
 /* What is asked of a path, apart from its ends. */
-struct sa_path_wish {
+struct sa_path_request {
     uint64_t components;
     uint8_t record[IB_PATH_RECORD_SIZE];
 };
@@ -21,10 +21,10 @@ struct sa_path_end {
 struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id port);
 
 /* Fills a zeroed record. False if the two cannot talk, or not as is wished. */
-bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
+bool sa_make_path(const struct sa_view *view, const struct sa_path_request *wanted,
                   const struct sa_path_end *from, const struct sa_path_end *to, uint8_t *record);
 /* The same for the path to a multicast group, which is given by its MCMemberRecord. */
-bool sa_make_group_path(const struct sa_view *view, const struct sa_path_wish *wish,
+bool sa_make_group_path(const struct sa_view *view, const struct sa_path_request *wanted,
                         const struct sa_path_end *from, const uint8_t *group, uint8_t *record);
 
 #endif

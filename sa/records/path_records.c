@@ -17,7 +17,7 @@ struct end {
 
 /* Each pair of a source and a destination is one step. */
 struct sa_path_search {
-    struct sa_path_wish wish;
+    struct sa_path_request wanted;
     uint64_t most_for_pair;
     uint64_t most_in_all;
     size_t source_count;
@@ -41,9 +41,9 @@ static const struct end_fields destination_fields = {
     IB_PATH_BY_DGID, IB_PATH_BY_DLID, IB_PATH_DGID_PREFIX, IB_PATH_DGID_GUID, IB_PATH_DLID, true,
 };
 
-static bool is_named(const struct sa_query *query, const struct end_fields *fields)
+static bool is_named(const struct sa_query *query, const struct end_fields *end_fields)
 {
-    return query->components & (fields->by_gid | fields->by_lid);
+    return query->components & (end_fields->by_gid | end_fields->by_lid);
 }
 
 static fabric_port_id find_router(const struct sa_query *query)
@@ -56,7 +56,7 @@ static fabric_port_id find_router(const struct sa_query *query)
             continue;
         FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
             if (fabric->ports[port].info.state == FABRIC_ACTIVE &&
-                sa_can_see(query->view, query->asker, port) &&
+                sa_can_see(query->view, query->requester, port) &&
                 (best == FABRIC_NONE || fabric->ports[port].guid < fabric->ports[best].guid))
                 best = port;
         }
@@ -77,10 +77,10 @@ static bool find_by_gid(const struct sa_query *query, uint64_t prefix, uint64_t 
     fabric_port_id port = FABRIC_NONE;
 
     if (sa_is_own_prefix(query->view, prefix))
-        port = sa_find_guid(&query->registry->clients, query->view, guid);
+        port = sa_find_guid(&query->registry->endports, query->view, guid);
     else if (may_be_remote && prefix >> 56 != SA_MULTICAST_BYTE)
         port = find_router(query);
-    if (port == FABRIC_NONE || !sa_can_see(query->view, query->asker, port))
+    if (port == FABRIC_NONE || !sa_can_see(query->view, query->requester, port))
         return false;
     *end = end_at(query->view, port);
     end->first.prefix = prefix;
@@ -88,21 +88,22 @@ static bool find_by_gid(const struct sa_query *query, uint64_t prefix, uint64_t 
     return true;
 }
 
-static uint16_t find_end(const struct sa_query *query, const struct end_fields *fields,
+static uint16_t find_end(const struct sa_query *query, const struct end_fields *end_fields,
                          struct end *end)
 {
-    bool by_gid = sa_asks_by(query, fields->by_gid);
+    bool by_gid = sa_asks_by(query, end_fields->by_gid);
 
-    if (by_gid && !find_by_gid(query, ib_get(query->record, fields->prefix),
-                               ib_get(query->record, fields->guid), fields->may_be_remote, end))
+    if (by_gid &&
+        !find_by_gid(query, ib_get(query->record, end_fields->prefix),
+                     ib_get(query->record, end_fields->guid), end_fields->may_be_remote, end))
         return SA_STATUS(INVALID_GID);
-    if (!sa_asks_by(query, fields->by_lid))
+    if (!sa_asks_by(query, end_fields->by_lid))
         return UMAD_STATUS_SUCCESS;
 
-    fabric_lid lid = ib_get(query->record, fields->lid);
+    fabric_lid lid = ib_get(query->record, end_fields->lid);
     fabric_port_id owner = fabric_find_lid(query->view->fabric, lid);
     if (owner == FABRIC_NONE || (by_gid && owner != end->first.port) ||
-        !sa_can_see(query->view, query->asker, owner))
+        !sa_can_see(query->view, query->requester, owner))
         return SA_STATUS(NO_RECORDS);
     if (!by_gid)
         *end = end_at(query->view, owner);
@@ -128,13 +129,13 @@ uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *fro
     return status;
 }
 
-static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields)
+static uint16_t add_ends(struct sa_query *query, const struct end_fields *end_fields)
 {
     struct sa_path_search *search = query->paths;
     uint16_t pkey = ib_get(query->record, IB_PATH_PKEY);
 
-    if (is_named(query, fields))
-        return find_end(query, fields, &search->ends[search->count++]);
+    if (is_named(query, end_fields))
+        return find_end(query, end_fields, &search->ends[search->count++]);
     for (fabric_lid lid = 1; lid <= fabric_top_lid(query->view->fabric); lid++, query->cost++) {
         fabric_port_id port = sa_port_of_step(query, lid);
 
@@ -145,8 +146,8 @@ static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields
     return UMAD_STATUS_SUCCESS;
 }
 
-static void offer_path(struct sa_query *query, const struct end *from, unsigned from_offset,
-                       const struct end *to, unsigned to_offset, uint8_t preference)
+static void list_path(struct sa_query *query, const struct end *from, unsigned from_offset,
+                      const struct end *to, unsigned to_offset, uint8_t preference)
 {
     struct sa_path_end source = from->first;
     struct sa_path_end destination = to->first;
@@ -156,12 +157,12 @@ static void offer_path(struct sa_query *query, const struct end *from, unsigned 
     source.lid += from_offset & (from->lid_count - 1);
     destination.lid += to_offset & (to->lid_count - 1);
     ib_put(record, SA_PATH_PREFERENCE, preference);
-    if (sa_make_path(query->view, &query->paths->wish, &source, &destination, record))
-        sa_emit(query, record);
+    if (sa_make_path(query->view, &query->paths->wanted, &source, &destination, record))
+        sa_add_record(query, record);
     query->cost += PATH_COST;
 }
 
-static void offer_pair(struct sa_query *query, uint64_t index)
+static void list_pair(struct sa_query *query, uint64_t index)
 {
     const struct sa_path_search *search = query->paths;
     size_t destinations = search->count - search->source_count;
@@ -175,8 +176,8 @@ static void offer_pair(struct sa_query *query, uint64_t index)
         for (unsigned n = 0; n < CS_MIN(from->lid_count, to->lid_count); n++) {
             if (query->count >= enough || query->status)
                 return;
-            offer_path(query, from, n + (source_has_more ? round : 0), to,
-                       n + (source_has_more ? 0 : round), round ? LESS_PREFERRED : 0);
+            list_path(query, from, n + (source_has_more ? round : 0), to,
+                      n + (source_has_more ? 0 : round), round ? LESS_PREFERRED : 0);
         }
     }
 }
@@ -198,10 +199,10 @@ static uint16_t count_steps(struct sa_query *query)
 }
 
 /* A number of 0 would ask for nothing, so it is taken as 1. */
-static uint64_t number_wished(const struct sa_path_wish *wish)
+static uint64_t paths_wanted(const struct sa_path_request *wanted)
 {
-    return wish->components & IB_PATH_BY_COUNT ? CS_MAX(ib_get(wish->record, IB_PATH_COUNT), 1)
-                                               : UINT32_MAX;
+    return wanted->components & IB_PATH_BY_COUNT ? CS_MAX(ib_get(wanted->record, IB_PATH_COUNT), 1)
+                                                 : UINT32_MAX;
 }
 
 static bool names_group(const struct sa_query *query)
@@ -212,23 +213,24 @@ static bool names_group(const struct sa_query *query)
            ib_get(query->record, IB_PATH_DLID) >= SA_FIRST_MLID;
 }
 
-static uint16_t answer_for_group(struct sa_query *query, const struct sa_path_wish *wish)
+static uint16_t answer_for_group(struct sa_query *query, const struct sa_path_request *wanted)
 {
     const struct sa_groups *groups = &query->registry->groups;
     bool by_gid = sa_asks_by(query, IB_PATH_BY_DGID);
     const struct sa_group *group =
         by_gid ? sa_find_group(groups, query->record + SA_PATH_DGID_AT)
                : sa_find_group_at(groups, ib_get(query->record, IB_PATH_DLID));
-    struct end from = end_at(query->view, query->asker);
+    struct end from = end_at(query->view, query->requester);
     uint16_t status = find_end(query, &source_fields, &from);
     uint8_t record[IB_PATH_RECORD_SIZE] = {0};
 
-    if (!group || !sa_key_held(query->view, query->asker, ib_get(group->record, SA_MEMBER_PKEY)))
+    if (!group ||
+        !sa_key_held(query->view, query->requester, ib_get(group->record, SA_MEMBER_PKEY)))
         return by_gid ? SA_STATUS(INVALID_GID) : SA_STATUS(NO_RECORDS);
-    if (!by_gid && !sa_can_see_group(query->view, query->asker, group))
+    if (!by_gid && !sa_can_see_group(query->view, query->requester, group))
         return SA_STATUS(NO_RECORDS);
-    if (!status && sa_make_group_path(query->view, wish, &from.first, group->record, record))
-        sa_emit(query, record);
+    if (!status && sa_make_group_path(query->view, wanted, &from.first, group->record, record))
+        sa_add_record(query, record);
     return status;
 }
 
@@ -238,13 +240,13 @@ static uint16_t open_paths(struct sa_query *query)
     struct sa_path_search *search =
         begin_search(query, is_pair ? 2 : 2 * (size_t)fabric_top_lid(query->view->fabric));
 
-    search->wish.components = query->components;
-    memcpy(search->wish.record, query->record, IB_PATH_RECORD_SIZE);
+    search->wanted.components = query->components;
+    memcpy(search->wanted.record, query->record, IB_PATH_RECORD_SIZE);
     if (names_group(query))
-        return answer_for_group(query, &search->wish);
+        return answer_for_group(query, &search->wanted);
     if (query->method == UMAD_METHOD_GET && !is_pair)
         return SA_STATUS(INSUF_COMPS);
-    search->most_for_pair = query->method == UMAD_METHOD_GET ? 1 : number_wished(&search->wish);
+    search->most_for_pair = query->method == UMAD_METHOD_GET ? 1 : paths_wanted(&search->wanted);
 
     uint16_t status = add_ends(query, &source_fields);
     search->source_count = search->count;
@@ -253,22 +255,23 @@ static uint16_t open_paths(struct sa_query *query)
     return status ? status : count_steps(query);
 }
 
-const struct sa_kind sa_path_kind = {UMAD_SA_ATTR_PATH_REC, &sa_path_layout, .open = open_paths,
-                                     .step = offer_pair};
+const struct sa_handler sa_path_handler = {UMAD_SA_ATTR_PATH_REC, &sa_path_layout,
+                                           .open = open_paths, .step = list_pair};
 
-static struct sa_path_wish multipath_wish(const struct sa_query *query)
+static struct sa_path_request multipath_request(const struct sa_query *query)
 {
-    struct sa_path_wish wish = {.components = (query->components & SA_MULTIPATH_SHARED_COMPONENTS)
-                                              << SA_MULTIPATH_SHARED_SHIFT};
+    struct sa_path_request wanted = {.components =
+                                         (query->components & SA_MULTIPATH_SHARED_COMPONENTS)
+                                         << SA_MULTIPATH_SHARED_SHIFT};
 
-    memcpy(wish.record + SA_MULTIPATH_SHARED_AT, query->record, SA_MULTIPATH_SHARED_SIZE);
+    memcpy(wanted.record + SA_MULTIPATH_SHARED_AT, query->record, SA_MULTIPATH_SHARED_SIZE);
     if (sa_asks_by(query, SA_MULTIPATH_BY_SERVICE_ID)) {
-        wish.components |= IB_PATH_BY_SERVICE_ID;
-        ib_put(wish.record, IB_PATH_SERVICE_ID,
+        wanted.components |= IB_PATH_BY_SERVICE_ID;
+        ib_put(wanted.record, IB_PATH_SERVICE_ID,
                ib_get(query->record, SA_MULTIPATH_ID_HIGH) << 56 |
                    ib_get(query->record, SA_MULTIPATH_ID_LOW));
     }
-    return wish;
+    return wanted;
 }
 
 static uint16_t open_multipath(struct sa_query *query)
@@ -284,7 +287,7 @@ static uint16_t open_multipath(struct sa_query *query)
         return SA_STATUS(REQ_INVALID);
 
     struct sa_path_search *search = begin_search(query, gids);
-    search->wish = multipath_wish(query);
+    search->wanted = multipath_request(query);
     search->source_count = sources;
     for (; search->count < gids; search->count++, gid += SA_GID_SIZE) {
         if (!find_by_gid(query, ib_get(gid, SA_GID_PREFIX), ib_get(gid, SA_GID_GUID),
@@ -294,11 +297,11 @@ static uint16_t open_multipath(struct sa_query *query)
 
     /* Here the number is for all pairs together, and is spread over them. */
     size_t pairs = sources * (gids - sources);
-    search->most_in_all = number_wished(&search->wish);
+    search->most_in_all = paths_wanted(&search->wanted);
     search->most_for_pair = (search->most_in_all + pairs - 1) / pairs;
     return count_steps(query);
 }
 
-const struct sa_kind sa_multipath_kind = {UMAD_SA_ATTR_MULTI_PATH_REC, &sa_multipath_layout,
-                                          .open = open_multipath, .step = offer_pair,
-                                          .only_method = UMAD_SA_METHOD_GET_MULTI};
+const struct sa_handler sa_multipath_handler = {UMAD_SA_ATTR_MULTI_PATH_REC, &sa_multipath_layout,
+                                                .open = open_multipath, .step = list_pair,
+                                                .only_method = UMAD_SA_METHOD_GET_MULTI};

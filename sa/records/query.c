@@ -25,21 +25,21 @@ bool sa_request_writes(const struct sa_request *request)
     return method == UMAD_METHOD_SET || method == UMAD_SA_METHOD_DELETE;
 }
 
-static sa_action *action_of(const struct sa_kind *kind, uint8_t method)
+static sa_action *action_of(const struct sa_handler *handler, uint8_t method)
 {
-    sa_action *open = !kind->open && kind->list_port ? sa_open_by_lid : kind->open;
+    sa_action *open = !handler->open && handler->list_port ? sa_open_by_lid : handler->open;
 
-    if (kind->only_method)
-        return method == kind->only_method ? open : NULL;
+    if (handler->only_method)
+        return method == handler->only_method ? open : NULL;
     switch (method) {
     case UMAD_METHOD_GET:
         return open;
     case UMAD_SA_METHOD_GET_TABLE:
-        return kind->no_table ? NULL : open;
+        return handler->no_table ? NULL : open;
     case UMAD_METHOD_SET:
-        return kind->set;
+        return handler->set;
     case UMAD_SA_METHOD_DELETE:
-        return kind->remove;
+        return handler->remove;
     default:
         return NULL;
     }
@@ -52,23 +52,24 @@ static uint16_t start(struct sa_query *query)
 
     if (!query->format)
         return sa_refuse(query, SA_UNSUPPORTED, UMAD_STATUS_BAD_VERSION);
-    for (const struct sa_kind *const *kind = query->format->kinds; *kind && !query->kind; kind++) {
-        if ((*kind)->attribute == ib_get(mad, IB_MAD_ATTRIBUTE)) {
-            query->kind = *kind;
-            action = action_of(*kind, query->method);
+    for (const struct sa_handler *const *handler = query->format->handlers;
+         *handler && !query->handler; handler++) {
+        if ((*handler)->attribute == ib_get(mad, IB_MAD_ATTRIBUTE)) {
+            query->handler = *handler;
+            action = action_of(*handler, query->method);
         }
     }
     if (!action)
         return sa_refuse(query, SA_UNSUPPORTED, UMAD_STATUS_ATTR_NOT_SUPPORTED);
 
-    const struct sa_layout *layout = query->kind->layout;
+    const struct sa_layout *layout = query->handler->layout;
     size_t limit = (query->view->config->max_reply_mib << MIB_SHIFT) - IB_SA_DATA;
     uint64_t needed = sa_request_writes(query->request) ? UINT64_MAX : query->components;
     /* Only RMPP can bring a request that is shorter than a whole MAD. */
     bool is_cut = !query->format->may_be_short && query->request->length < IB_MAD_SIZE &&
                   query->request->length < IB_SA_DATA + sa_layout_extent(layout, needed);
 
-    if (is_cut || (query->kind->managers_only && !query->manages))
+    if (is_cut || (query->handler->managers_only && !query->manages))
         return SA_STATUS(REQ_INVALID);
     query->most = is_table(query->method) ? limit / layout->size : 1;
     sa_filter_without(query, 0);
@@ -86,9 +87,9 @@ static bool has_forged_gid(const struct sa_query *query)
     if (!from->has_grh || !view->config->check_sources)
         return false;
     if (!sa_is_own_prefix(view, ib_get(from->gid, SA_GID_PREFIX)))
-        return fabric_node_of(view->fabric, query->asker)->info.type != FABRIC_ROUTER;
+        return fabric_node_of(view->fabric, query->requester)->info.type != FABRIC_ROUTER;
     return guid != (OPA_LID_GUID | from->lid) &&
-           sa_find_guid(&query->registry->clients, view, guid) != query->asker;
+           sa_find_guid(&query->registry->endports, view, guid) != query->requester;
 }
 
 /* Everybody knows the public key, so it must not raise a tenant above the others. */
@@ -97,8 +98,8 @@ static bool is_insider(const struct sa_query *query)
     const struct sa_view *view = query->view;
     uint16_t usual = sa_pkey_of(view, config_find_partition(view->config, FABRIC_PKEY_DEFAULT));
 
-    return query->asker == view->fabric->local_port || sa_may_manage(view, query->asker) ||
-           sa_key_held(view, query->asker, usual) & FABRIC_PKEY_FULL;
+    return query->requester == view->fabric->local_port || sa_may_manage(view, query->requester) ||
+           sa_key_held(view, query->requester, usual) & FABRIC_PKEY_FULL;
 }
 
 bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct sa_request *request,
@@ -111,16 +112,16 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct 
         .view = sa_view_share(registry->view),
         .request = request,
         .format = sa_format_of(registry->view->family, request->mad),
-        .asker = fabric_find_lid(registry->view->fabric, request->from.lid),
+        .requester = fabric_find_lid(registry->view->fabric, request->from.lid),
         .trusted = key && key == registry->view->config->secrets.sa_key,
         .method = ib_get(request->mad, IB_MAD_METHOD),
         .components = ib_get(request->mad, IB_SA_COMPONENT_MASK),
         .record = request->mad + IB_SA_DATA,
         .now = now,
     };
-    if (query->asker == FABRIC_NONE ||
-        (sa_request_writes(request) && !sa_client_at(query, query->asker))) {
-        query->outcome = SA_UNKNOWN_ASKER;
+    if (query->requester == FABRIC_NONE ||
+        (sa_request_writes(request) && !sa_endport_at(query, query->requester))) {
+        query->outcome = SA_UNKNOWN_REQUESTER;
         return false;
     }
     if (has_forged_gid(query)) {
@@ -132,8 +133,8 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct 
         return false;
     }
     query->trusted = query->trusted && (key != CONFIG_PUBLIC_KEY || is_insider(query));
-    query->manages =
-        sa_has_management(query->view) ? sa_may_manage(query->view, query->asker) : query->trusted;
+    query->manages = sa_has_management(query->view) ? sa_may_manage(query->view, query->requester)
+                                                    : query->trusted;
     query->reply = cs_grow(NULL, &query->capacity, IB_MAD_SIZE, 1);
 
     uint16_t status = start(query);
@@ -146,10 +147,10 @@ static void take_step(struct sa_query *query, uint64_t index)
 {
     fabric_port_id port;
 
-    if (!query->kind->list_port)
-        query->kind->step(query, index);
+    if (!query->handler->list_port)
+        query->handler->step(query, index);
     else if ((port = sa_port_of_step(query, index)) != FABRIC_NONE)
-        query->kind->list_port(query, port);
+        query->handler->list_port(query, port);
 }
 
 bool sa_query_advance(struct sa_query *query, uint64_t budget)
@@ -191,7 +192,7 @@ static uint8_t reply_method(uint8_t method)
 size_t sa_query_frame(struct sa_query *query)
 {
     uint8_t *reply = query->reply;
-    size_t size = query->kind ? query->kind->layout->size : 0;
+    size_t size = query->handler ? query->handler->layout->size : 0;
     uint16_t status = query->status || query->count ? query->status : SA_STATUS(NO_RECORDS);
 
     if (query->outcome == SA_BY_STATUS)
@@ -217,7 +218,7 @@ size_t sa_query_frame(struct sa_query *query)
         return CS_MAX(IB_MAD_SIZE, IB_SA_DATA + size);
 
     /* Clients count records by the length, so it must be exact. */
-    if (query->kind == &sa_multipath_kind)
+    if (query->handler == &sa_multipath_handler)
         ib_put(reply, IB_MAD_ATTRIBUTE, UMAD_SA_ATTR_PATH_REC);
     ib_put(reply, IB_RMPP_VERSION, UMAD_RMPP_VERSION);
     ib_put(reply, IB_RMPP_TYPE, SA_RMPP_TYPE_DATA);
@@ -233,9 +234,9 @@ void sa_query_close(struct sa_query *query)
     query->request = NULL;
 }
 
-uint8_t *sa_emit(struct sa_query *query, const uint8_t *record)
+uint8_t *sa_add_record(struct sa_query *query, const uint8_t *record)
 {
-    size_t size = query->kind->layout->size;
+    size_t size = query->handler->layout->size;
     size_t at = IB_SA_DATA + query->count * size;
 
     if (query->count == query->most) {
@@ -248,24 +249,24 @@ uint8_t *sa_emit(struct sa_query *query, const uint8_t *record)
     return memcpy(query->reply + at, record, size);
 }
 
-void sa_show(struct sa_query *query, const uint8_t *record)
+void sa_add_redacted(struct sa_query *query, const uint8_t *record)
 {
-    uint8_t *added = sa_emit(query, record);
+    uint8_t *added = sa_add_record(query, record);
 
     if (added && !query->trusted)
-        sa_layout_redact(query->kind->layout, added);
+        sa_layout_redact(query->handler->layout, added);
 }
 
-void sa_offer(struct sa_query *query, const uint8_t *record)
+void sa_add_if_match(struct sa_query *query, const uint8_t *record)
 {
     query->cost++;
     if (sa_filter_accepts(&query->filter, record))
-        sa_show(query, record);
+        sa_add_redacted(query, record);
 }
 
 void sa_filter_without(struct sa_query *query, uint64_t components)
 {
-    sa_filter_init(&query->filter, query->kind->layout, query->components & ~components,
+    sa_filter_init(&query->filter, query->handler->layout, query->components & ~components,
                    query->record);
 }
 
@@ -280,13 +281,13 @@ uint16_t sa_open_by_lid(struct sa_query *query)
 
     /* Any of a port's LIDs names it. */
     fabric_port_id port =
-        fabric_find_lid(fabric, ib_get(query->record, query->format->places->lid));
+        fabric_find_lid(fabric, ib_get(query->record, query->format->fields->lid));
     if (port == FABRIC_NONE)
         return SA_STATUS(NO_RECORDS);
     query->next = sa_lid_of(query->view, port);
     query->end = query->next + 1;
     sa_filter_without(
-        query, SA_BY_LID | (fabric_on_switch(fabric, port) ? 0 : query->kind->by_switch_port));
+        query, SA_BY_LID | (fabric_on_switch(fabric, port) ? 0 : query->handler->by_switch_port));
     return UMAD_STATUS_SUCCESS;
 }
 
@@ -295,7 +296,7 @@ fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid)
     fabric_port_id port = fabric_find_lid(query->view->fabric, (fabric_lid)lid);
 
     if (port == FABRIC_NONE || sa_lid_of(query->view, port) != lid ||
-        !sa_can_see(query->view, query->asker, port))
+        !sa_can_see(query->view, query->requester, port))
         return FABRIC_NONE;
     return port;
 }
@@ -309,5 +310,5 @@ bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)
     if (query->trusted || !config->check_sources ||
         (config->secrets.sa_key == CONFIG_PUBLIC_KEY && is_insider(query)))
         return true;
-    return port != FABRIC_NONE && fabric->ports[port].node == fabric->ports[query->asker].node;
+    return port != FABRIC_NONE && fabric->ports[port].node == fabric->ports[query->requester].node;
 }

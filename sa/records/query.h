@@ -9,12 +9,12 @@
 #include "sa/wire/filter.h"
 
 struct sa_inform_field_pair {
-    ib_field narrow, wide;
+    ib_field ib, opa;
     bool is_lid;
 };
 
 /* Where a format has what the records of both have. */
-struct sa_places {
+struct sa_fields {
     ib_field lid;
     ib_field port;
     size_t attribute_at; /* in Node, PortInfo, SwitchInfo and SMInfo records */
@@ -57,11 +57,11 @@ struct sa_format {
     uint8_t smp_version;
     bool may_be_short;      /* a request's missing tail reads as zero */
     uint32_t capabilities2; /* in ClassPortInfo */
-    const struct sa_places *places;
-    const struct sa_kind *const *kinds; /* ends with NULL */
+    const struct sa_fields *fields;
+    const struct sa_handler *const *handlers; /* ends with NULL */
 };
 
-extern const struct sa_places sa_ib_places;
+extern const struct sa_fields sa_ib_fields;
 extern const struct sa_format sa_ib_on_opa_format, sa_opa_format; /* in sa/opa/ */
 
 /* NULL if a subnet of that family does not have the request's format. */
@@ -81,7 +81,7 @@ enum sa_outcome {
     SA_FOR_ANOTHER,
     SA_NOT_READY,
     SA_MALFORMED,
-    SA_UNKNOWN_ASKER,
+    SA_UNKNOWN_REQUESTER,
     SA_WRONG_KEY,
     SA_FORGED,
     SA_REPEATED,
@@ -94,8 +94,8 @@ struct sa_query {
     struct sa_view *view; /* a search keeps the one that it began with */
     struct sa_request *request;
     const struct sa_format *format;
-    const struct sa_kind *kind; /* NULL if the request is not understood */
-    fabric_port_id asker;
+    const struct sa_handler *handler; /* NULL if the request is not understood */
+    fabric_port_id requester;
     bool trusted; /* it has the SA_Key */
     bool manages; /* it may see what is no secret but is not for every host */
     uint8_t method;
@@ -122,7 +122,7 @@ typedef uint16_t sa_action(struct sa_query *query);
 /* Adds the records of an end port that the requester may see. */
 typedef void sa_port_lister(struct sa_query *query, fabric_port_id end_port);
 
-struct sa_kind {
+struct sa_handler {
     uint16_t attribute;
     const struct sa_layout *layout;
     sa_port_lister *list_port; /* for records that begin with a LID; it takes the place of 'step' */
@@ -139,10 +139,11 @@ struct sa_kind {
     bool managers_only;
 };
 
-extern const struct sa_kind sa_class_kind, sa_node_kind, sa_port_kind, sa_switch_kind, sa_link_kind,
-    sa_manager_kind, sa_lane_map_kind, sa_arbitration_kind, sa_lft_kind, sa_mft_kind, sa_pkey_kind,
-    sa_alias_kind, sa_path_kind, sa_multipath_kind, sa_member_kind, sa_service_kind, sa_inform_kind,
-    sa_subscription_kind;
+extern const struct sa_handler sa_class_handler, sa_node_handler, sa_port_handler,
+    sa_switch_handler, sa_link_handler, sa_sm_info_handler, sa_sl2vl_handler,
+    sa_arbitration_handler, sa_lft_handler, sa_mft_handler, sa_pkey_handler, sa_alias_handler,
+    sa_path_handler, sa_multipath_handler, sa_member_handler, sa_service_handler, sa_inform_handler,
+    sa_subscription_handler;
 
 /* What Omni-Path's format shares with InfiniBand's. */
 sa_action sa_describe_class, sa_open_nodes, sa_open_ports, sa_open_links, sa_open_subscriptions;
@@ -166,9 +167,9 @@ void sa_query_close(struct sa_query *query);
 
 /* Adds a record to the reply: as it is; without its secrets, unless the caller is trusted; or the
  * same, but only if it matches the query. */
-uint8_t *sa_emit(struct sa_query *query, const uint8_t *record);
-void sa_show(struct sa_query *query, const uint8_t *record);
-void sa_offer(struct sa_query *query, const uint8_t *record);
+uint8_t *sa_add_record(struct sa_query *query, const uint8_t *record);
+void sa_add_redacted(struct sa_query *query, const uint8_t *record);
+void sa_add_if_match(struct sa_query *query, const uint8_t *record);
 /* The search will take care of these components itself. */
 void sa_filter_without(struct sa_query *query, uint64_t components);
 
@@ -195,9 +196,9 @@ static inline bool sa_asks_by(const struct sa_query *query, uint64_t components)
     return (query->components & components) == components;
 }
 
-static inline struct sa_client *sa_client_at(const struct sa_query *query, fabric_port_id port)
+static inline struct sa_endport *sa_endport_at(const struct sa_query *query, fabric_port_id port)
 {
-    return sa_find_client(&query->registry->clients, query->view->fabric->ports[port].guid);
+    return sa_find_endport(&query->registry->endports, query->view->fabric->ports[port].guid);
 }
 
 /* NULL unless the port is a switch's. */

@@ -6,7 +6,7 @@
 
 static struct sa_service *service_at(const struct sa_query *query, uint64_t slot)
 {
-    return sa_store_at(&query->registry->services.store, slot);
+    return sa_slots_at(&query->registry->services.slots, slot);
 }
 
 /* A service without a P_Key is for whoever can talk to its port. */
@@ -18,17 +18,17 @@ static bool is_visible(const struct sa_query *query, const struct sa_service *se
 
     if (port == FABRIC_NONE)
         return false;
-    if (query->asker == view->fabric->local_port || !(pkey & FABRIC_PKEY_BASE))
-        return sa_can_see(view, query->asker, port);
-    return sa_can_talk_in(view, query->asker, port, pkey);
+    if (query->requester == view->fabric->local_port || !(pkey & FABRIC_PKEY_BASE))
+        return sa_can_see(view, query->requester, port);
+    return sa_can_talk_in(view, query->requester, port, pkey);
 }
 
-static void offer_service(struct sa_query *query, uint64_t slot)
+static void list_service(struct sa_query *query, uint64_t slot)
 {
     const struct sa_service *service = service_at(query, slot);
 
     if (service && is_visible(query, service))
-        sa_offer(query, service->record);
+        sa_add_if_match(query, service->record);
 }
 
 static uint16_t open_services(struct sa_query *query)
@@ -36,11 +36,11 @@ static uint16_t open_services(struct sa_query *query)
     const struct sa_services *services = &query->registry->services;
 
     if (!sa_asks_by(query, SA_SERVICE_BY_NAME)) {
-        query->end = services->store.end;
+        query->end = services->slots.end;
         return UMAD_STATUS_SUCCESS;
     }
-    SA_EACH_FILED(slot, &services->by_name, sa_service_name_hash(query->record))
-        offer_service(query, slot);
+    SA_EACH_INDEXED(slot, &services->by_name, sa_service_name_hash(query->record))
+        list_service(query, slot);
     return UMAD_STATUS_SUCCESS;
 }
 
@@ -55,9 +55,9 @@ static bool same_key(const uint8_t *a, const uint8_t *b)
     return memcmp(a + SA_SERVICE_KEY_AT, b + SA_SERVICE_KEY_AT, SA_SERVICE_KEY_SIZE) == 0;
 }
 
-static bool may_act_for_client(const struct sa_query *query, const struct sa_client *client)
+static bool may_act_for_endport(const struct sa_query *query, const struct sa_endport *endport)
 {
-    return sa_may_act_for(query, sa_find_guid(NULL, query->view, client->guid));
+    return sa_may_act_for(query, sa_find_guid(NULL, query->view, endport->guid));
 }
 
 static bool may_change(const struct sa_query *query, const struct sa_service *service)
@@ -66,8 +66,8 @@ static bool may_change(const struct sa_query *query, const struct sa_service *se
         return false;
     if (sa_service_has_key(service->record))
         return same_key(service->record, query->record);
-    return may_act_for_client(query, service->provider) ||
-           may_act_for_client(query, service->registrar);
+    return may_act_for_endport(query, service->provider) ||
+           may_act_for_endport(query, service->registrar);
 }
 
 static uint16_t partition_of(const uint8_t *record)
@@ -78,7 +78,7 @@ static uint16_t partition_of(const uint8_t *record)
 }
 
 /* Two tenants may use one name, each in its own partition. */
-static bool is_namesake(const struct sa_query *query, const struct sa_service *service)
+static bool has_same_name(const struct sa_query *query, const struct sa_service *service)
 {
     return same_name(service->record, query->record) &&
            (partition_of(service->record) == partition_of(query->record) ||
@@ -90,10 +90,10 @@ static bool is_namesake(const struct sa_query *query, const struct sa_service *s
 static bool claim_name(const struct sa_query *query, uint32_t *predecessor)
 {
     *predecessor = SA_NO_SLOT;
-    SA_EACH_FILED(slot, &query->registry->services.by_name, sa_service_name_hash(query->record)) {
-        const struct sa_service *other = query->registry->services.store.items[slot];
+    SA_EACH_INDEXED(slot, &query->registry->services.by_name, sa_service_name_hash(query->record)) {
+        const struct sa_service *other = query->registry->services.slots.items[slot];
 
-        if (!sa_service_has_key(other->record) || !is_namesake(query, other))
+        if (!sa_service_has_key(other->record) || !has_same_name(query, other))
             continue;
         if (!same_key(other->record, query->record) && other->provider->is_away)
             continue;
@@ -109,11 +109,11 @@ static bool claim_name(const struct sa_query *query, uint32_t *predecessor)
 /* A port that the asker may not see is treated as one that does not exist. */
 static fabric_port_id find_provider(const struct sa_query *query)
 {
-    fabric_port_id port = sa_find_guid(&query->registry->clients, query->view,
+    fabric_port_id port = sa_find_guid(&query->registry->endports, query->view,
                                        ib_get(query->record, SA_SERVICE_GUID));
 
-    return port != FABRIC_NONE && sa_can_see(query->view, query->asker, port) &&
-                   sa_client_at(query, port)
+    return port != FABRIC_NONE && sa_can_see(query->view, query->requester, port) &&
+                   sa_endport_at(query, port)
                ? port
                : FABRIC_NONE;
 }
@@ -134,8 +134,8 @@ static uint16_t check_gid(struct sa_query *query, fabric_port_id provider)
 static struct sa_service describe(const struct sa_query *query, fabric_port_id provider)
 {
     struct sa_service service = {
-        .registrar = sa_client_at(query, query->asker),
-        .provider = sa_client_at(query, provider == FABRIC_NONE ? query->asker : provider),
+        .registrar = sa_endport_at(query, query->requester),
+        .provider = sa_endport_at(query, provider == FABRIC_NONE ? query->requester : provider),
     };
 
     memcpy(service.record, query->record, SA_SERVICE_SIZE);
@@ -151,7 +151,7 @@ static bool is_own(const struct sa_query *query, uint32_t slot)
 {
     const struct sa_service *service = service_at(query, slot);
 
-    return service && service->registrar == sa_client_at(query, query->asker);
+    return service && service->registrar == sa_endport_at(query, query->requester);
 }
 
 static uint16_t register_service(struct sa_query *query)
@@ -167,7 +167,7 @@ static uint16_t register_service(struct sa_query *query)
         return status;
     if (!sa_asks_by(query, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID) || !is_visible(query, &service))
         return SA_STATUS(REQ_INVALID);
-    if ((same != SA_NO_SLOT && !may_change(query, services->store.items[same])) ||
+    if ((same != SA_NO_SLOT && !may_change(query, services->slots.items[same])) ||
         !claim_name(query, &predecessor))
         return SA_STATUS(REQ_DENIED);
     if (service.registrar->services >= query->view->config->max_services && !is_own(query, same) &&
@@ -178,7 +178,7 @@ static uint16_t register_service(struct sa_query *query)
     if (same != SA_NO_SLOT)
         sa_services_remove(services, same);
     sa_services_add(services, &service);
-    sa_show(query, service.record);
+    sa_add_redacted(query, service.record);
     return UMAD_STATUS_SUCCESS;
 }
 
@@ -206,10 +206,10 @@ static struct matches find_to_delete(struct sa_query *query)
     if (sa_asks_by(query, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID | SA_SERVICE_BY_PKEY)) {
         try_slot(query, sa_find_service(services, query->record), &matches);
     } else if (sa_asks_by(query, SA_SERVICE_BY_NAME)) {
-        SA_EACH_FILED(slot, &services->by_name, sa_service_name_hash(query->record))
+        SA_EACH_INDEXED(slot, &services->by_name, sa_service_name_hash(query->record))
             try_slot(query, slot, &matches);
     } else {
-        for (uint32_t slot = 0; slot < services->store.end; slot++)
+        for (uint32_t slot = 0; slot < services->slots.end; slot++)
             try_slot(query, slot, &matches);
     }
     return matches;
@@ -228,11 +228,11 @@ static uint16_t delete_service(struct sa_query *query)
     if (!may_change(query, service_at(query, found)) &&
         (!is_own(query, found) || sa_asks_by(query, SA_SERVICE_BY_KEY)))
         return SA_STATUS(REQ_DENIED);
-    sa_show(query, service_at(query, found)->record);
+    sa_add_redacted(query, service_at(query, found)->record);
     sa_services_remove(&query->registry->services, found);
     return UMAD_STATUS_SUCCESS;
 }
 
-const struct sa_kind sa_service_kind = {UMAD_SA_ATTR_SERVICE_REC, &sa_service_layout,
-                                        .open = open_services,    .step = offer_service,
-                                        .set = register_service,  .remove = delete_service};
+const struct sa_handler sa_service_handler = {UMAD_SA_ATTR_SERVICE_REC, &sa_service_layout,
+                                              .open = open_services,    .step = list_service,
+                                              .set = register_service,  .remove = delete_service};

@@ -26,16 +26,16 @@ void sa_list_lft(struct sa_query *query, fabric_port_id end_port)
         const struct fabric_lft *held = node->lft->confirmed[block] ? node->lft : NULL;
         uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
-        ib_put(record, query->format->places->lid, lid);
-        ib_put(record, query->format->places->lft_block, block);
+        ib_put(record, query->format->fields->lid, lid);
+        ib_put(record, query->format->fields->lft_block, block);
         for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++)
             record[SA_BLOCK_AT + i] = fabric_lft_exit(held, block * FABRIC_LFT_BLOCK + i);
-        sa_offer(query, record);
+        sa_add_if_match(query, record);
     }
 }
 
-const struct sa_kind sa_lft_kind = {UMAD_SA_ATTR_LINEAR_FT_REC, &sa_lft_layout,
-                                    .list_port = sa_list_lft};
+const struct sa_handler sa_lft_handler = {UMAD_SA_ATTR_LINEAR_FT_REC, &sa_lft_layout,
+                                          .list_port = sa_list_lft};
 
 static bool forwards_any(const struct fabric_node *node, uint32_t block)
 {
@@ -50,7 +50,7 @@ static bool forwards_any(const struct fabric_node *node, uint32_t block)
     return false;
 }
 
-static void offer_mft(struct sa_query *query, fabric_port_id end_port)
+static void list_mft(struct sa_query *query, fabric_port_id end_port)
 {
     fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct fabric_node *node = sa_switch_of(query, end_port);
@@ -70,45 +70,45 @@ static void offer_mft(struct sa_query *query, fabric_port_id end_port)
             ib_put(record, SA_MFT_BLOCK, block);
             if (masks)
                 put_words(record, masks->masks, FABRIC_MFT_BLOCK);
-            sa_offer(query, record);
+            sa_add_if_match(query, record);
         }
     }
 }
 
-const struct sa_kind sa_mft_kind = {UMAD_SA_ATTR_MCAST_FT_REC, &sa_mft_layout,
-                                    .list_port = offer_mft};
+const struct sa_handler sa_mft_handler = {UMAD_SA_ATTR_MCAST_FT_REC, &sa_mft_layout,
+                                          .list_port = list_mft};
 
-static void offer_lane_map(struct sa_query *query, uint64_t lid, unsigned in, fabric_port_id out)
+static void list_sl2vl(struct sa_query *query, uint64_t lid, unsigned in, fabric_port_id out)
 {
     const struct fabric *fabric = query->view->fabric;
     const struct fabric_lane_map *map = fabric_lane_map(fabric, in, out);
-    uint8_t record[SA_LANE_MAP_SIZE] = {0};
+    uint8_t record[SA_SL2VL_SIZE] = {0};
 
     ib_put(record, SA_RECORD_LID, lid);
-    ib_put(record, SA_LANE_MAP_IN, in);
-    ib_put(record, SA_LANE_MAP_OUT, fabric_on_switch(fabric, out) ? fabric->ports[out].number : 0);
+    ib_put(record, SA_SL2VL_IN, in);
+    ib_put(record, SA_SL2VL_OUT, fabric_on_switch(fabric, out) ? fabric->ports[out].number : 0);
     for (unsigned sl = 0; map && sl < FABRIC_SLS; sl++)
         ib_put(record, IB_BITS(SA_BLOCK_AT, sl * VL_BITS, VL_BITS), map->vls[sl]);
-    sa_offer(query, record);
+    sa_add_if_match(query, record);
 }
 
-static void offer_lane_maps(struct sa_query *query, fabric_port_id end_port)
+static void list_sl2vl_tables(struct sa_query *query, fabric_port_id end_port)
 {
     fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct fabric *fabric = query->view->fabric;
 
     SA_EACH_PORT_BEHIND(out, fabric, end_port) {
         SA_EACH_PORT_BEHIND(in, fabric, end_port)
-            offer_lane_map(query, lid, in - end_port, out);
+            list_sl2vl(query, lid, in - end_port, out);
     }
 }
 
-const struct sa_kind sa_lane_map_kind = {UMAD_SA_ATTR_SLVL_REC, &sa_lane_map_layout,
-                                         .list_port = offer_lane_maps,
-                                         .by_switch_port = SA_LANE_MAP_BY_PORTS};
+const struct sa_handler sa_sl2vl_handler = {UMAD_SA_ATTR_SLVL_REC, &sa_sl2vl_layout,
+                                            .list_port = list_sl2vl_tables,
+                                            .by_switch_port = SA_SL2VL_BY_PORTS};
 
-static void offer_arbitration(struct sa_query *query, uint64_t lid, fabric_port_id port,
-                              unsigned block)
+static void list_arbitration(struct sa_query *query, uint64_t lid, fabric_port_id port,
+                             unsigned block)
 {
     const struct fabric *fabric = query->view->fabric;
     const struct fabric_arbitration *table = fabric_arbitration(fabric, port, block);
@@ -121,27 +121,27 @@ static void offer_arbitration(struct sa_query *query, uint64_t lid, fabric_port_
         record[SA_BLOCK_AT + i * WORD] = table->entries[i].vl;
         record[SA_BLOCK_AT + i * WORD + 1] = table->entries[i].weight;
     }
-    sa_offer(query, record);
+    sa_add_if_match(query, record);
 }
 
-static void offer_arbitrations(struct sa_query *query, fabric_port_id end_port)
+static void list_arbitrations(struct sa_query *query, fabric_port_id end_port)
 {
     fabric_lid lid = sa_lid_of(query->view, end_port);
 
     SA_EACH_PORT_BEHIND(port, query->view->fabric, end_port) {
         for (unsigned block = 0; block < FABRIC_ARBITRATION_BLOCKS; block++)
-            offer_arbitration(query, lid, port, block);
+            list_arbitration(query, lid, port, block);
     }
 }
 
-const struct sa_kind sa_arbitration_kind = {UMAD_SA_ATTR_VL_ARB_REC, &sa_arbitration_layout,
-                                            .list_port = offer_arbitrations,
-                                            .by_switch_port = SA_ARBITRATION_BY_PORT};
+const struct sa_handler sa_arbitration_handler = {UMAD_SA_ATTR_VL_ARB_REC, &sa_arbitration_layout,
+                                                  .list_port = list_arbitrations,
+                                                  .by_switch_port = SA_ARBITRATION_BY_PORT};
 
 void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
 {
     fabric_lid lid = sa_lid_of(query->view, end_port);
-    const struct sa_places *places = query->format->places;
+    const struct sa_fields *fields = query->format->fields;
     const struct fabric *fabric = query->view->fabric;
 
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
@@ -150,16 +150,16 @@ void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
         for (unsigned first = 0; first < count; first += IB_PKEY_BLOCK) {
             uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
-            ib_put(record, places->lid, lid);
-            ib_put(record, places->pkey_block, first / IB_PKEY_BLOCK);
-            ib_put(record, places->pkey_port, fabric->ports[port].number);
+            ib_put(record, fields->lid, lid);
+            ib_put(record, fields->pkey_block, first / IB_PKEY_BLOCK);
+            ib_put(record, fields->pkey_port, fabric->ports[port].number);
             put_words(record, fabric_pkeys(fabric, port) + first,
                       CS_MIN(count - first, IB_PKEY_BLOCK));
-            sa_offer(query, record);
+            sa_add_if_match(query, record);
         }
     }
 }
 
-const struct sa_kind sa_pkey_kind = {UMAD_SA_ATTR_PKEY_TABLE_REC, &sa_pkey_layout,
-                                     .list_port = sa_list_pkeys, .by_switch_port = SA_PKEY_BY_PORT,
-                                     .managers_only = true};
+const struct sa_handler sa_pkey_handler = {
+    UMAD_SA_ATTR_PKEY_TABLE_REC, &sa_pkey_layout, .list_port = sa_list_pkeys,
+    .by_switch_port = SA_PKEY_BY_PORT, .managers_only = true};

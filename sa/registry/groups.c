@@ -19,7 +19,7 @@ struct sa_mlid {
     uint32_t group_count;
     uint64_t sharing_key;
     bool outdated;
-    struct sa_mcast_members *audience;
+    struct sa_mcast_members *members;
 };
 
 static size_t mlid_index(const struct sa_group *group)
@@ -71,8 +71,8 @@ static void outdate(struct sa_groups *groups, const struct sa_group *group)
 
 struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid)
 {
-    SA_EACH_FILED(slot, &groups->by_mgid, sa_hash(mgid, SA_GID_SIZE)) {
-        struct sa_group *group = groups->store.items[slot];
+    SA_EACH_INDEXED(slot, &groups->by_mgid, sa_hash(mgid, SA_GID_SIZE)) {
+        struct sa_group *group = groups->slots.items[slot];
 
         if (memcmp(group->record, mgid, SA_GID_SIZE) == 0)
             return group;
@@ -82,7 +82,7 @@ struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mg
 
 struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid)
 {
-    return sa_store_at(&groups->store, cs_map_get(&groups->by_mlid.heads, mlid - SA_FIRST_MLID));
+    return sa_slots_at(&groups->slots, cs_map_get(&groups->by_mlid.heads, mlid - SA_FIRST_MLID));
 }
 
 static struct sa_group *add_at(struct sa_groups *groups, const uint8_t *record, uint32_t index)
@@ -91,7 +91,7 @@ static struct sa_group *add_at(struct sa_groups *groups, const uint8_t *record, 
 
     memcpy(group->record, record, sizeof(group->record));
     ib_put(group->record, SA_MEMBER_MLID, SA_FIRST_MLID + index);
-    group->slot = sa_store_add(&groups->store, group);
+    group->slot = sa_slots_add(&groups->slots, group);
     occupy_mlid(groups, index, sharing_key(record));
     sa_journal_group(groups->journal, group->record);
     sa_index_add(&groups->by_mgid, sa_hash(record, SA_GID_SIZE), group->slot);
@@ -117,13 +117,13 @@ struct sa_group *sa_groups_restore(struct sa_groups *groups, const uint8_t *reco
     return index < mlid_count ? add_at(groups, record, (uint32_t)index) : NULL;
 }
 
-static void note_member(const struct sa_groups *groups, const struct sa_group *group,
-                        const struct sa_member *member, uint8_t join_state)
+static void journal_member(const struct sa_groups *groups, const struct sa_group *group,
+                           const struct sa_member *member, uint8_t join_state)
 {
-    struct sa_noted_member noted = {group->record, member->guid, member->registrar->guid,
-                                    join_state, member->proxy};
+    struct sa_stored_member stored = {group->record, member->guid, member->registrar->guid,
+                                      join_state, member->proxy};
 
-    sa_journal_member(groups->journal, &noted);
+    sa_journal_member(groups->journal, &stored);
 }
 
 static void remove_group(struct sa_groups *groups, struct sa_group *group)
@@ -132,7 +132,7 @@ static void remove_group(struct sa_groups *groups, struct sa_group *group)
 
     for (size_t i = 0; i < group->member_count; i++) {
         group->members[i].registrar->memberships--;
-        note_member(groups, group, &group->members[i], 0);
+        journal_member(groups, group, &group->members[i], 0);
     }
     sa_journal_drop_group(groups->journal, group->record);
     outdate(groups, group);
@@ -145,12 +145,12 @@ static void remove_group(struct sa_groups *groups, struct sa_group *group)
     sa_index_remove(&groups->by_mlid, index, group->slot);
     cs_map_clear(&group->by_guid);
     free(group->members);
-    sa_store_remove(&groups->store, group->slot);
+    sa_slots_remove(&groups->slots, group->slot);
 }
 
-static void end_if_deserted(struct sa_groups *groups, struct sa_group *group)
+static void end_if_empty(struct sa_groups *groups, struct sa_group *group)
 {
-    if (group->sustainers || group->permanent)
+    if (group->full_members || group->permanent)
         return;
     if (groups->announce)
         groups->announce(groups->listener, UMAD_SM_MGID_DESTROYED_TRAP, group);
@@ -180,9 +180,9 @@ static void remove_member(struct sa_groups *groups, struct sa_group *group,
 {
     const struct sa_member *last = &group->members[--group->member_count];
 
-    note_member(groups, group, member, 0);
+    journal_member(groups, group, member, 0);
     member->registrar->memberships--;
-    group->sustainers -= (member->join_state & SA_JOIN_SUSTAINS) != 0;
+    group->full_members -= (member->join_state & SA_JOIN_FULL) != 0;
     cs_map_put(&group->by_guid, last->guid, (uint32_t)(member - group->members));
     cs_map_remove(&group->by_guid, member->guid);
     *member = *last;
@@ -196,9 +196,9 @@ void sa_groups_restore_member(struct sa_groups *groups, struct sa_group *group,
         cs_grow(group->members, &group->capacity, group->member_count + 1, sizeof(member));
     cs_map_put(&group->by_guid, member.guid, (uint32_t)group->member_count);
     group->members[group->member_count++] = member;
-    group->sustainers += (member.join_state & SA_JOIN_SUSTAINS) != 0;
+    group->full_members += (member.join_state & SA_JOIN_FULL) != 0;
     member.registrar->memberships++;
-    note_member(groups, group, &member, member.join_state);
+    journal_member(groups, group, &member, member.join_state);
     outdate(groups, group);
 }
 
@@ -206,95 +206,94 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, stru
 {
     struct sa_member *old = sa_find_member(group, member.guid);
 
-    if (old && old->join_state == member.join_state && old->client == member.client &&
+    if (old && old->join_state == member.join_state && old->endport == member.endport &&
         old->registrar == member.registrar && old->proxy == member.proxy)
         return;
     if (old)
         remove_member(groups, group, old);
     if (member.join_state)
         sa_groups_restore_member(groups, group, member);
-    end_if_deserted(groups, group);
+    end_if_empty(groups, group);
 }
 
 static bool may_stay(const struct sa_group *group, const struct sa_member *member,
-                     const struct sa_clients *clients, const struct sa_view *view)
+                     const struct sa_endports *endports, const struct sa_view *view)
 {
-    if (sa_find_client(clients, member->guid) != member->client || member->registrar->gone)
+    if (sa_find_endport(endports, member->guid) != member->endport || member->registrar->gone)
         return false;
-    if (member->client->is_away)
+    if (member->endport->is_away)
         return true;
 
     /* A table that could not be read this time is no reason to cut a host off. */
-    fabric_port_id port = fabric_find_port(view->fabric, member->client->guid);
+    fabric_port_id port = fabric_find_port(view->fabric, member->endport->guid);
     return !view->fabric->ports[port].pkeys_known ||
            sa_key_held(view, port, ib_get(group->record, SA_MEMBER_PKEY));
 }
 
-void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
+void sa_groups_purge(struct sa_groups *groups, const struct sa_endports *endports,
                      const struct sa_view *view)
 {
-    SA_EACH_ITEM(struct sa_group, group, slot, &groups->store) {
+    SA_EACH_ITEM(struct sa_group, group, slot, &groups->slots) {
         for (size_t i = group->member_count; i > 0; i--) {
             struct sa_member *member = &group->members[i - 1];
 
-            if (!may_stay(group, member, clients, view))
+            if (!may_stay(group, member, endports, view))
                 remove_member(groups, group, member);
         }
-        end_if_deserted(groups, group);
+        end_if_empty(groups, group);
     }
 }
 
-static void add_to_audience(struct sa_mcast_members *audience, uint64_t number,
-                            const struct sa_member *member)
+static void add_to_list(struct sa_mcast_members *members, uint64_t number,
+                        const struct sa_member *member)
 {
-    struct sa_client *client = member->client;
+    struct sa_endport *endport = member->endport;
 
-    if (client->audience_number != number) {
-        client->audience_number = number;
-        client->audience_index = audience->count++;
-        audience->ports[client->audience_index].guid = client->guid;
+    if (endport->list_number != number) {
+        endport->list_number = number;
+        endport->list_index = members->count++;
+        members->ports[endport->list_index].guid = endport->guid;
     }
-    audience->ports[client->audience_index].receives |=
-        (member->join_state & SA_JOIN_RECEIVES) != 0;
+    members->ports[endport->list_index].receives |= (member->join_state & SA_JOIN_RECEIVES) != 0;
 }
 
-static struct sa_mcast_members *make_audience(struct sa_groups *groups, size_t index)
+static struct sa_mcast_members *list_members(struct sa_groups *groups, size_t index)
 {
     size_t most = 0;
 
-    SA_EACH_FILED(slot, &groups->by_mlid, index)
-        most += ((const struct sa_group *)groups->store.items[slot])->member_count;
+    SA_EACH_INDEXED(slot, &groups->by_mlid, index)
+        most += ((const struct sa_group *)groups->slots.items[slot])->member_count;
     if (!most)
         return NULL;
 
-    struct sa_mcast_members *audience =
-        cs_alloc(1, sizeof(*audience) + most * sizeof(struct sa_listener));
-    atomic_init(&audience->references, 1);
-    groups->audiences_made++;
-    SA_EACH_FILED(slot, &groups->by_mlid, index) {
-        const struct sa_group *group = groups->store.items[slot];
+    struct sa_mcast_members *members =
+        cs_alloc(1, sizeof(*members) + most * sizeof(struct sa_mcast_port));
+    atomic_init(&members->references, 1);
+    groups->lists_made++;
+    SA_EACH_INDEXED(slot, &groups->by_mlid, index) {
+        const struct sa_group *group = groups->slots.items[slot];
 
         for (size_t i = 0; i < group->member_count; i++)
-            add_to_audience(audience, groups->audiences_made, &group->members[i]);
+            add_to_list(members, groups->lists_made, &group->members[i]);
     }
-    return audience;
+    return members;
 }
 
-void sa_groups_list_audiences(struct sa_groups *groups, struct sa_updates *wishes)
+void sa_groups_list_members(struct sa_groups *groups, struct sa_updates *updates)
 {
-    wishes->audiences = (struct sa_mcast_members **)cs_alloc(groups->mlid_capacity, sizeof(void *));
+    updates->members = (struct sa_mcast_members **)cs_alloc(groups->mlid_capacity, sizeof(void *));
     for (size_t index = 0; index < groups->mlid_capacity; index++) {
         struct sa_mlid *mlid = &groups->mlids[index];
 
         if (mlid->outdated) {
-            sa_mcast_members_release(mlid->audience);
-            mlid->audience = make_audience(groups, index);
+            sa_mcast_members_release(mlid->members);
+            mlid->members = list_members(groups, index);
             mlid->outdated = false;
         }
-        if (mlid->audience) {
-            atomic_fetch_add(&mlid->audience->references, 1);
-            wishes->audiences[index] = mlid->audience;
-            wishes->mlid_count = index + 1;
+        if (mlid->members) {
+            atomic_fetch_add(&mlid->members->references, 1);
+            updates->members[index] = mlid->members;
+            updates->mlid_count = index + 1;
         }
     }
     groups->changed = false;
@@ -303,12 +302,12 @@ void sa_groups_list_audiences(struct sa_groups *groups, struct sa_updates *wishe
 void sa_groups_clear(struct sa_groups *groups)
 {
     groups->journal = NULL;
-    SA_EACH_ITEM(struct sa_group, group, slot, &groups->store)
+    SA_EACH_ITEM(struct sa_group, group, slot, &groups->slots)
         remove_group(groups, group);
     for (size_t index = 0; index < groups->mlid_capacity; index++)
-        sa_mcast_members_release(groups->mlids[index].audience);
+        sa_mcast_members_release(groups->mlids[index].members);
     free(groups->mlids);
-    sa_store_clear(&groups->store);
+    sa_slots_clear(&groups->slots);
     sa_index_clear(&groups->by_mgid);
     sa_index_clear(&groups->by_mlid);
     cs_map_clear(&groups->shared_mlids);
@@ -317,7 +316,7 @@ void sa_groups_clear(struct sa_groups *groups)
 }
 
 bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
-                      const struct sa_client *asker, uint64_t *cost)
+                      const struct sa_endport *requester, uint64_t *cost)
 {
     size_t partitions = config_partition_count(view->config);
     size_t part = view->mlid_count / 2 / partitions;
@@ -326,7 +325,7 @@ bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view
     size_t promised = 0;
     uint16_t own = pkey & FABRIC_PKEY_BASE;
 
-    if (sa_store_count(&groups->store) < view->mlid_count / 2)
+    if (sa_slots_count(&groups->slots) < view->mlid_count / 2)
         return true;
     for (size_t index = 0; index < view->mlid_count; index++) {
         const struct sa_group *group = sa_find_group_at(groups, (uint16_t)(SA_FIRST_MLID + index));
@@ -344,7 +343,7 @@ bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view
     }
 
     bool is_owed_one = sa_partition_of(view, pkey) && sa_count_of(&counts, own) < part;
-    size_t held = CS_MAX(asker->memberships, partitions > 1 ? sa_count_of(&counts, own) : 0);
+    size_t held = CS_MAX(requester->memberships, partitions > 1 ? sa_count_of(&counts, own) : 0);
     *cost += view->mlid_count;
     cs_map_clear(&counts);
     return (is_owed_one && partitions > 1) || (unused > promised && held < QUOTA_FACTOR * unused);

@@ -3,15 +3,15 @@
 #ifndef FM_SA_REGISTRY_GROUPS_H
 #define FM_SA_REGISTRY_GROUPS_H
 
-#include "sa/registry/clients.h"
+#include "sa/registry/endports.h"
 #include "sa/wire/wire.h"
 
 struct store;
 
 struct sa_member {
     uint64_t guid; /* may be an alias */
-    struct sa_client *client;
-    struct sa_client *registrar; /* against whose limit it counts; another port for a proxy join */
+    struct sa_endport *endport;
+    struct sa_endport *registrar; /* against whose limit it counts; another port for a proxy join */
     uint8_t join_state;
     bool proxy;
 };
@@ -25,12 +25,12 @@ struct sa_group {
 
     /* Private. */
     size_t capacity;
-    size_t sustainers;
+    size_t full_members;
     struct cs_map by_guid;
 };
 
 struct sa_groups {
-    struct sa_store store;
+    struct sa_slots slots;
     bool changed; /* since the audiences were last listed */
 
     /* Told of each group that is created or ends; may be NULL. */
@@ -45,7 +45,7 @@ struct sa_groups {
     struct sa_mlid *mlids;
     size_t mlid_capacity;
     size_t first_free;
-    uint64_t audiences_made;
+    uint64_t lists_made;
 };
 
 struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid);
@@ -55,7 +55,7 @@ struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid)
  * first, until the asker has four times as many as are left. Returns whether it may take another,
  * and adds the work done to 'cost'. */
 bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
-                      const struct sa_client *asker, uint64_t *cost);
+                      const struct sa_endport *requester, uint64_t *cost);
 /* Gives the record one of the first 'mlid_count' MLIDs. NULL if none is left. */
 struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, size_t mlid_count);
 /* The same, with the record's own MLID. NULL if that is not one of them. */
@@ -74,9 +74,9 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group,
 
 /* Removes the members whose GUID no longer belongs to their client, whose registrar is gone,
  * or whose port lacks the group's P_Key. */
-void sa_groups_purge(struct sa_groups *groups, const struct sa_clients *clients,
+void sa_groups_purge(struct sa_groups *groups, const struct sa_endports *endports,
                      const struct sa_view *view);
-void sa_groups_list_audiences(struct sa_groups *groups, struct sa_updates *wishes);
+void sa_groups_list_members(struct sa_groups *groups, struct sa_updates *updates);
 /* Announces nothing, and lets go of the journal unchanged. */
 void sa_groups_clear(struct sa_groups *groups);
 

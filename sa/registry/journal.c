@@ -1,7 +1,7 @@
 #include "sa/registry/journal.h"
 
 #include "cs/alloc.h"
-#include "sa/registry/broadcast.h"
+#include "sa/registry/static_groups.h"
 
 #include <string.h>
 
@@ -64,7 +64,7 @@ void sa_journal_drop_group(struct store *store, const uint8_t *record)
         store_remove(store, STORE_GROUP, mgid_of(record));
 }
 
-void sa_journal_member(struct store *store, const struct sa_noted_member *member)
+void sa_journal_member(struct store *store, const struct sa_stored_member *member)
 {
     uint8_t key[MEMBER_KEY_SIZE] = {0};
     uint8_t value[MEMBER_SIZE] = {0};
@@ -127,7 +127,7 @@ static struct port_key port_key(uint64_t guid, uint16_t number)
     return key;
 }
 
-void sa_journal_subscription(struct store *store, const struct sa_noted_subscription *subscription)
+void sa_journal_subscription(struct store *store, const struct sa_stored_subscription *subscription)
 {
     const struct ib_address *address = &subscription->address;
     struct port_key key = port_key(subscription->guid, subscription->number);
@@ -155,17 +155,17 @@ void sa_journal_drop_subscription(struct store *store, uint64_t guid, uint16_t n
         store_remove(store, STORE_SUBSCRIPTION, STORE_BYTES(key));
 }
 
-void sa_journal_aliases(struct store *store, const struct sa_updates *wishes)
+void sa_journal_aliases(struct store *store, const struct sa_updates *updates)
 {
     if (!store)
         return;
 
     uint64_t mark = store_mark(store);
-    for (size_t i = 0; i < wishes->alias_count; i++) {
-        struct port_key key = port_key(wishes->aliases[i].port_guid, wishes->aliases[i].index);
+    for (size_t i = 0; i < updates->alias_count; i++) {
+        struct port_key key = port_key(updates->aliases[i].port_guid, updates->aliases[i].index);
         uint8_t value[ALIAS_SIZE] = {0};
 
-        ib_put(value, ALIAS_GUID, wishes->aliases[i].guid);
+        ib_put(value, ALIAS_GUID, updates->aliases[i].guid);
         store_put(store, STORE_ALIAS, STORE_BYTES(key), STORE_BYTES(value));
     }
     store_remove_unput(store, STORE_BIT(STORE_ALIAS), mark);
@@ -230,33 +230,33 @@ struct restoration {
     struct sa_registry *registry;
     cs_time now;
     struct store *offer;            /* NULL unless the records are another master's, to be added */
-    struct sa_store old_broadcasts; /* as they were stored, */
+    struct sa_slots old_broadcasts; /* as they were stored, */
     struct cs_map by_partition;     /* and their slots */
 };
 
 /* NULL unless the port may have been up all along: what a host registers ends with its link. */
-static struct sa_client *survivor(const struct restoration *restoration, uint64_t guid)
+static struct sa_endport *survivor(const struct restoration *restoration, uint64_t guid)
 {
     const struct fabric *fabric = restoration->registry->view->fabric;
-    struct sa_client *client = sa_find_client(&restoration->registry->clients, guid);
+    struct sa_endport *endport = sa_find_endport(&restoration->registry->endports, guid);
     uint8_t key[sizeof(guid)] = {0};
 
-    if (!client || client->is_away)
-        return restoration->offer ? NULL : client;
-    ib_put(key, PORT_KEY_GUID, client->guid);
+    if (!endport || endport->is_away)
+        return restoration->offer ? NULL : endport;
+    ib_put(key, PORT_KEY_GUID, endport->guid);
     if (restoration->offer &&
         !store_get(restoration->offer, STORE_LEASE, STORE_BYTES(key), NULL, 0))
         return NULL;
-    return fabric->ports[fabric_find_port(fabric, client->guid)].inherited ? client : NULL;
+    return fabric->ports[fabric_find_port(fabric, endport->guid)].inherited ? endport : NULL;
 }
 
 /* The same for a port's own GUID, which may be out of sight. */
-static struct sa_client *registrar_of(const struct restoration *restoration, uint64_t guid)
+static struct sa_endport *registrar_of(const struct restoration *restoration, uint64_t guid)
 {
-    struct sa_clients *clients = &restoration->registry->clients;
+    struct sa_endports *endports = &restoration->registry->endports;
 
-    if (guid && !restoration->offer && !sa_find_client(clients, guid))
-        sa_clients_add_away(clients, guid, restoration->now);
+    if (guid && !restoration->offer && !sa_find_endport(endports, guid))
+        sa_endports_add_away(endports, guid, restoration->now);
     return survivor(restoration, guid);
 }
 
@@ -267,16 +267,16 @@ static void restore_alias(void *self, struct store_bytes key, struct store_bytes
     if (key.size != PORT_KEY_SIZE || value.size < ALIAS_SIZE)
         return;
 
-    struct sa_client *client = registrar_of(self, ib_get(key.data, PORT_KEY_GUID));
+    struct sa_endport *endport = registrar_of(self, ib_get(key.data, PORT_KEY_GUID));
     uint64_t slot = ib_get(key.data, PORT_KEY_NUMBER);
     uint64_t alias = ib_get(value.data, ALIAS_GUID);
     const struct fabric *fabric = registry->view->fabric;
 
-    if (client && slot && alias && !sa_find_client(&registry->clients, alias) &&
-        slot < SA_GUID_SLOTS && !sa_client_guid(client, (unsigned)slot) &&
-        (client->is_away ||
-         slot < fabric->ports[fabric_find_port(fabric, client->guid)].info.guid_capacity))
-        sa_clients_set_alias(&registry->clients, client, (unsigned)slot, alias);
+    if (endport && slot && alias && !sa_find_endport(&registry->endports, alias) &&
+        slot < SA_GUID_SLOTS && !sa_endport_guid(endport, (unsigned)slot) &&
+        (endport->is_away ||
+         slot < fabric->ports[fabric_find_port(fabric, endport->guid)].info.guid_capacity))
+        sa_endports_set_alias(&registry->endports, endport, (unsigned)slot, alias);
 }
 
 static bool is_group(struct store_bytes key, struct store_bytes value)
@@ -306,7 +306,7 @@ static void note_broadcast(void *self, struct store_bytes key, struct store_byte
     if (is_group(key, value) && is_broadcast(restoration->registry->view, value.data, wanted))
         cs_map_put(
             &restoration->by_partition, partition_of(wanted),
-            sa_store_add(&restoration->old_broadcasts, cs_copy(value.data, SA_MEMBER_SIZE, 1)));
+            sa_slots_add(&restoration->old_broadcasts, cs_copy(value.data, SA_MEMBER_SIZE, 1)));
 }
 
 static void restore_group(void *self, struct store_bytes key, struct store_bytes value)
@@ -323,7 +323,7 @@ static void restore_group(void *self, struct store_bytes key, struct store_bytes
         uint32_t slot = cs_map_get(&restoration->by_partition, partition_of(value.data));
 
         memcpy(record, value.data, sizeof(record));
-        sa_revise_stored_group(registry->view, sa_store_at(&restoration->old_broadcasts, slot),
+        sa_revise_stored_group(registry->view, sa_slots_at(&restoration->old_broadcasts, slot),
                                record);
     }
     sa_groups_restore(&registry->groups, record, registry->view->mlid_count);
@@ -359,8 +359,8 @@ static void restore_member(void *self, struct store_bytes key, struct store_byte
         .join_state = ib_get(value.data, MEMBER_JOIN_STATE),
         .proxy = ib_get(value.data, MEMBER_PROXY),
     };
-    member.client = survivor(self, member.guid);
-    if (!member.client || !member.registrar || !member.join_state ||
+    member.endport = survivor(self, member.guid);
+    if (!member.endport || !member.registrar || !member.join_state ||
         member.registrar->memberships >= registry->config->max_groups)
         return;
     if (!group && restoration->offer)
@@ -386,7 +386,7 @@ static void restore_service(void *self, struct store_bytes key, struct store_byt
     };
 
     service.provider =
-        sa_find_client(&registry->clients, named) ? survivor(self, named) : service.registrar;
+        sa_find_endport(&registry->endports, named) ? survivor(self, named) : service.registrar;
     memcpy(service.record, value.data, SA_SERVICE_SIZE);
     if (service.registrar && service.provider &&
         service.registrar->services < registry->config->max_services &&
@@ -401,8 +401,8 @@ static bool is_subscribed(const struct sa_subscriptions *subscriptions,
     uint16_t highest = 0;
     bool clashes = false;
 
-    SA_EACH_FILED(slot, &subscriptions->by_guid, wanted->client->guid) {
-        const struct sa_subscription *other = subscriptions->store.items[slot];
+    SA_EACH_INDEXED(slot, &subscriptions->by_guid, wanted->endport->guid) {
+        const struct sa_subscription *other = subscriptions->slots.items[slot];
 
         if (memcmp(other->inform, wanted->inform, SA_INFORM_SIZE) == 0 &&
             other->address.qp == wanted->address.qp)
@@ -425,7 +425,7 @@ static void restore_subscription(void *self, struct store_bytes key, struct stor
 
     /* The LID is put right as each Report is queued. */
     struct sa_subscription subscription = {
-        .client = registrar_of(self, ib_get(key.data, PORT_KEY_GUID)),
+        .endport = registrar_of(self, ib_get(key.data, PORT_KEY_GUID)),
         .number = ib_get(key.data, PORT_KEY_NUMBER),
         .trusted = ib_get(bytes, SUBSCRIPTION_TRUSTED),
         .pkey = ib_get(bytes, SUBSCRIPTION_PKEY),
@@ -440,8 +440,8 @@ static void restore_subscription(void *self, struct store_bytes key, struct stor
     subscription.address.pkey_index = sa_own_pkey_index(registry->view->fabric, subscription.pkey);
     memcpy(subscription.address.gid, bytes + SUBSCRIPTION_GID_AT, SA_GID_SIZE);
     memcpy(subscription.inform, bytes, SA_INFORM_SIZE);
-    if (subscription.client && subscription.address.qp &&
-        subscription.client->subscriptions < registry->config->max_subscriptions &&
+    if (subscription.endport && subscription.address.qp &&
+        subscription.endport->subscriptions < registry->config->max_subscriptions &&
         !is_subscribed(&registry->subscriptions, &subscription))
         sa_subscriptions_add(&registry->subscriptions, &subscription);
 }
@@ -461,15 +461,15 @@ void sa_journal_restore(struct sa_registry *registry, cs_time now)
     store_each(store, STORE_GROUP, note_broadcast, &restoration);
     store_each(store, STORE_GROUP, restore_group, &restoration);
     store_each(store, STORE_MEMBER, restore_member, &restoration);
-    sa_revise_standing_groups(registry, registry->view, registry->view);
-    sa_add_broadcast_groups(registry);
-    sa_groups_purge(&registry->groups, &registry->clients, registry->view);
+    sa_revise_listed_groups(registry, registry->view, registry->view);
+    sa_add_static_groups(registry);
+    sa_groups_purge(&registry->groups, &registry->endports, registry->view);
     store_each(store, STORE_SERVICE, restore_service, &restoration);
     store_each(store, STORE_SUBSCRIPTION, restore_subscription, &restoration);
     store_remove_unput(store, SA_JOURNAL_KINDS & ~STORE_BIT(STORE_ALIAS), mark);
     /* The next batch writes the aliases. */
-    registry->clients.alias_version++;
-    sa_store_clear(&restoration.old_broadcasts);
+    registry->endports.alias_version++;
+    sa_slots_clear(&restoration.old_broadcasts);
     cs_map_clear(&restoration.by_partition);
 }
 
@@ -479,7 +479,7 @@ void sa_journal_merge(struct sa_registry *registry, struct store *offer, cs_time
 
     store_each(offer, STORE_ALIAS, restore_alias, &restoration);
     store_each(offer, STORE_MEMBER, restore_member, &restoration);
-    sa_groups_purge(&registry->groups, &registry->clients, registry->view);
+    sa_groups_purge(&registry->groups, &registry->endports, registry->view);
     store_each(offer, STORE_SERVICE, restore_service, &restoration);
     store_each(offer, STORE_SUBSCRIPTION, restore_subscription, &restoration);
 }

@@ -11,14 +11,14 @@
      STORE_BIT(STORE_SUBSCRIPTION) | STORE_BIT(STORE_ALIAS))
 
 /* These hold no pointers, so that they can also describe what another SM's SA has. */
-struct sa_noted_member {
+struct sa_stored_member {
     const uint8_t *mgid;
     uint64_t guid, registrar;
     uint8_t join_state;
     bool proxy;
 };
 
-struct sa_noted_subscription {
+struct sa_stored_subscription {
     uint64_t guid;
     uint16_t number;
     const uint8_t *inform;
@@ -30,13 +30,14 @@ struct sa_noted_subscription {
 void sa_journal_group(struct store *store, const uint8_t *record);
 void sa_journal_drop_group(struct store *store, const uint8_t *record);
 /* A join state of 0 drops it. */
-void sa_journal_member(struct store *store, const struct sa_noted_member *member);
+void sa_journal_member(struct store *store, const struct sa_stored_member *member);
 void sa_journal_service(struct store *store, const uint8_t *record, uint64_t registrar);
 void sa_journal_drop_service(struct store *store, const uint8_t *record);
-void sa_journal_subscription(struct store *store, const struct sa_noted_subscription *subscription);
+void sa_journal_subscription(struct store *store,
+                             const struct sa_stored_subscription *subscription);
 void sa_journal_drop_subscription(struct store *store, uint64_t guid, uint16_t number);
 /* Replaces them all. */
-void sa_journal_aliases(struct store *store, const struct sa_updates *wishes);
+void sa_journal_aliases(struct store *store, const struct sa_updates *updates);
 
 /* Fills an empty registry, which has its view and clients, with what is in its store and still fits
  * the fabric and the config. The rest is removed from the store. */

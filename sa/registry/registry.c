@@ -1,8 +1,8 @@
 #include "sa/registry/registry.h"
 
 #include "cs/alloc.h"
-#include "sa/registry/broadcast.h"
 #include "sa/registry/journal.h"
+#include "sa/registry/static_groups.h"
 
 #include <stdlib.h>
 
@@ -44,32 +44,32 @@ void sa_registry_announce_guid(struct sa_registry *registry, uint16_t trap, fabr
 static bool is_ahead_of_view(const struct sa_view *view, fabric_port_id port,
                              const struct sa_notice *notice)
 {
-    return ib_get(notice->narrow, IB_TRAP144_CAPABILITIES) !=
+    return ib_get(notice->ib, IB_TRAP144_CAPABILITIES) !=
            view->fabric->ports[port].info.capabilities;
 }
 
-static void release_trap(struct sa_registry *registry, struct sa_client *client,
+static void release_trap(struct sa_registry *registry, struct sa_endport *endport,
                          fabric_port_id port)
 {
-    struct sa_event event = {.notice = *client->held_trap, .port = port};
+    struct sa_event event = {.notice = *endport->held_trap, .port = port};
 
-    free(client->held_trap);
-    client->held_trap = NULL;
+    free(endport->held_trap);
+    endport->held_trap = NULL;
     sa_subscriptions_publish(&registry->subscriptions, registry->view, &event);
 }
 
 static void review_held_traps(struct sa_registry *registry, cs_time now)
 {
     registry->traps_due = CS_NEVER;
-    SA_EACH_ITEM(struct sa_client, client, at, &registry->clients.store) {
-        if (!client->held_trap || client->is_away)
+    SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots) {
+        if (!endport->held_trap || endport->is_away)
             continue;
 
-        fabric_port_id port = fabric_find_port(registry->view->fabric, client->guid);
-        if (now < client->held_until && is_ahead_of_view(registry->view, port, client->held_trap))
-            registry->traps_due = cs_earlier(registry->traps_due, client->held_until);
+        fabric_port_id port = fabric_find_port(registry->view->fabric, endport->guid);
+        if (now < endport->held_until && is_ahead_of_view(registry->view, port, endport->held_trap))
+            registry->traps_due = cs_earlier(registry->traps_due, endport->held_until);
         else
-            release_trap(registry, client, port);
+            release_trap(registry, endport, port);
     }
 }
 
@@ -85,20 +85,20 @@ cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now)
 static bool hold_trap(struct sa_registry *registry, const struct sa_event *event, cs_time now)
 {
     const struct sa_view *view = registry->view;
-    struct sa_client *client =
-        sa_find_client(&registry->clients, view->fabric->ports[event->port].guid);
+    struct sa_endport *endport =
+        sa_find_endport(&registry->endports, view->fabric->ports[event->port].guid);
 
-    if (!client || !ib_get(event->notice.narrow, IB_NOTICE_GENERIC) ||
-        ib_get(event->notice.narrow, IB_NOTICE_TRAP) != UMAD_SM_LOCAL_CHANGES_TRAP)
+    if (!endport || !ib_get(event->notice.ib, IB_NOTICE_GENERIC) ||
+        ib_get(event->notice.ib, IB_NOTICE_TRAP) != UMAD_SM_LOCAL_CHANGES_TRAP)
         return false;
     /* A port's changes stay in their order. */
-    if (client->held_trap)
-        release_trap(registry, client, event->port);
+    if (endport->held_trap)
+        release_trap(registry, endport, event->port);
     if (!is_ahead_of_view(view, event->port, &event->notice))
         return false;
-    client->held_trap = cs_copy(&event->notice, 1, sizeof(event->notice));
-    client->held_until = now + LONGEST_HOLD;
-    registry->traps_due = cs_earlier(registry->traps_due, client->held_until);
+    endport->held_trap = cs_copy(&event->notice, 1, sizeof(event->notice));
+    endport->held_until = now + LONGEST_HOLD;
+    registry->traps_due = cs_earlier(registry->traps_due, endport->held_until);
     return true;
 }
 
@@ -111,7 +111,7 @@ void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice
         return;
 
     struct sa_event event = {.notice = sa_notice_of_trap(view->family, notice)};
-    fabric_lid issuer = ib_get(event.notice.narrow, IB_NOTICE_ISSUER_LID);
+    fabric_lid issuer = ib_get(event.notice.ib, IB_NOTICE_ISSUER_LID);
     /* The SM's own port may report LID 0. */
     event.port = issuer ? fabric_find_lid(view->fabric, issuer) : view->fabric->local_port;
     if (event.port == FABRIC_NONE)
@@ -137,7 +137,7 @@ static void forget_all(struct sa_registry *registry)
     sa_groups_clear(&registry->groups);
     sa_services_clear(&registry->services);
     sa_subscriptions_clear(&registry->subscriptions);
-    sa_clients_clear(&registry->clients);
+    sa_endports_clear(&registry->endports);
     sa_view_release(registry->view);
     registry->view = NULL;
     registry->without_mlid = NULL;
@@ -149,25 +149,25 @@ void sa_registry_finish(struct sa_registry *registry)
     sa_subscriptions_finish(&registry->subscriptions);
 }
 
-static void announce_client(struct sa_registry *registry, uint16_t trap, fabric_port_id port,
-                            const struct sa_client *client)
+static void announce_endport(struct sa_registry *registry, uint16_t trap, fabric_port_id port,
+                             const struct sa_endport *endport)
 {
-    for (unsigned slot = 0; slot < (client->aliases ? SA_GUID_SLOTS : 1); slot++) {
-        if (sa_client_guid(client, slot))
-            sa_registry_announce_guid(registry, trap, port, sa_client_guid(client, slot));
+    for (unsigned slot = 0; slot < (endport->aliases ? SA_GUID_SLOTS : 1); slot++) {
+        if (sa_endport_guid(endport, slot))
+            sa_registry_announce_guid(registry, trap, port, sa_endport_guid(endport, slot));
     }
 }
 
 /* Those who could see a port are told, so this goes by the view that still has it. */
 static void announce_departures(struct sa_registry *registry)
 {
-    SA_EACH_ITEM(struct sa_client, client, at, &registry->clients.store) {
-        if (!(client->gone || client->is_away) || !client->in_service)
+    SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots) {
+        if (!(endport->gone || endport->is_away) || !endport->in_service)
             continue;
-        client->in_service = false;
+        endport->in_service = false;
 
-        announce_client(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
-                        sa_find_guid(NULL, registry->view, client->guid), client);
+        announce_endport(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
+                         sa_find_guid(NULL, registry->view, endport->guid), endport);
     }
 }
 
@@ -175,15 +175,15 @@ static void announce_arrivals(struct sa_registry *registry)
 {
     const struct fabric *fabric = registry->view->fabric;
 
-    SA_EACH_ITEM(struct sa_client, client, at, &registry->clients.store) {
-        if (client->in_service || client->is_away)
+    SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots) {
+        if (endport->in_service || endport->is_away)
             continue;
 
-        fabric_port_id port = fabric_find_port(fabric, client->guid);
-        client->in_service =
+        fabric_port_id port = fabric_find_port(fabric, endport->guid);
+        endport->in_service =
             fabric_on_switch(fabric, port) || fabric->ports[port].info.state == FABRIC_ACTIVE;
-        if (client->in_service)
-            announce_client(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, client);
+        if (endport->in_service)
+            announce_endport(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, endport);
     }
 }
 
@@ -195,15 +195,15 @@ void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_ti
         forget_all(registry);
         return;
     }
-    if (sa_clients_review(&registry->clients, view, now)) {
+    if (sa_endports_review(&registry->endports, view, now)) {
         announce_departures(registry);
         sa_services_purge(&registry->services, now);
         sa_subscriptions_purge(&registry->subscriptions);
     }
     sa_view_release(registry->view);
     registry->view = view;
-    sa_groups_purge(&registry->groups, &registry->clients, view);
-    sa_clients_renew(&registry->clients, view);
+    sa_groups_purge(&registry->groups, &registry->endports, view);
+    sa_endports_renew(&registry->endports, view);
     announce_arrivals(registry);
     review_held_traps(registry, now);
     if (is_first) {
@@ -212,27 +212,27 @@ void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_ti
         registry->subscriptions.journal = registry->store;
         sa_journal_restore(registry, now);
     }
-    sa_add_broadcast_groups(registry);
+    sa_add_static_groups(registry);
 }
 
 bool sa_registry_has_news(const struct sa_registry *registry)
 {
     return registry->groups.changed ||
-           registry->posted_alias_version != registry->clients.alias_version;
+           registry->posted_alias_version != registry->endports.alias_version;
 }
 
 struct sa_updates *sa_registry_make_updates(struct sa_registry *registry)
 {
     struct sa_updates *updates = cs_alloc(1, sizeof(*updates));
-    bool aliases_changed = registry->posted_alias_version != registry->clients.alias_version;
+    bool aliases_changed = registry->posted_alias_version != registry->endports.alias_version;
 
     /* An alias that was withdrawn takes its memberships with it. */
     if (aliases_changed)
-        sa_groups_purge(&registry->groups, &registry->clients, registry->view);
-    registry->posted_alias_version = registry->clients.alias_version;
+        sa_groups_purge(&registry->groups, &registry->endports, registry->view);
+    registry->posted_alias_version = registry->endports.alias_version;
     atomic_init(&updates->references, 1);
-    sa_groups_list_audiences(&registry->groups, updates);
-    sa_clients_list_aliases(&registry->clients, updates);
+    sa_groups_list_members(&registry->groups, updates);
+    sa_endports_list_aliases(&registry->endports, updates);
     if (aliases_changed && registry->view)
         sa_journal_aliases(registry->store, updates);
     return updates;

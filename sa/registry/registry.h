@@ -13,11 +13,11 @@ struct sa_registry {
     const struct config *config;
     struct store *store;  /* NULL keeps nothing */
     struct sa_view *view; /* NULL while this SM is not master */
-    struct sa_clients clients;
+    struct sa_endports endports;
     struct sa_groups groups;
     struct sa_services services;
     struct sa_subscriptions subscriptions;
-    uint32_t invented_mgids;
+    uint32_t assigned_mgids;
     const struct config_partition *without_mlid; /* one whose broadcast group got none, or NULL */
 
     /* Private. */

@@ -29,8 +29,8 @@ bool sa_service_has_key(const uint8_t *record)
 
 uint32_t sa_find_service(const struct sa_services *services, const uint8_t *record)
 {
-    SA_EACH_FILED(slot, &services->by_identity, identity_hash(record)) {
-        const struct sa_service *service = services->store.items[slot];
+    SA_EACH_INDEXED(slot, &services->by_identity, identity_hash(record)) {
+        const struct sa_service *service = services->slots.items[slot];
         uint64_t difference =
             ib_get(service->record, SA_SERVICE_PKEY) ^ ib_get(record, SA_SERVICE_PKEY);
 
@@ -45,7 +45,7 @@ void sa_services_add(struct sa_services *services, const struct sa_service *serv
 {
     services->next_check = cs_earlier(sa_services_due(services), service->expires);
 
-    uint32_t slot = sa_store_add(&services->store, cs_copy(service, 1, sizeof(*service)));
+    uint32_t slot = sa_slots_add(&services->slots, cs_copy(service, 1, sizeof(*service)));
     sa_index_add(&services->by_identity, identity_hash(service->record), slot);
     sa_index_add(&services->by_name, sa_service_name_hash(service->record), slot);
     service->registrar->services++;
@@ -54,20 +54,20 @@ void sa_services_add(struct sa_services *services, const struct sa_service *serv
 
 void sa_services_remove(struct sa_services *services, uint32_t slot)
 {
-    const struct sa_service *service = services->store.items[slot];
+    const struct sa_service *service = services->slots.items[slot];
 
     service->registrar->services--;
     sa_journal_drop_service(services->journal, service->record);
     sa_index_remove(&services->by_identity, identity_hash(service->record), slot);
     sa_index_remove(&services->by_name, sa_service_name_hash(service->record), slot);
-    sa_store_remove(&services->store, slot);
+    sa_slots_remove(&services->slots, slot);
 }
 
 void sa_services_purge(struct sa_services *services, cs_time now)
 {
     cs_time first_end = CS_NEVER;
 
-    SA_EACH_ITEM(const struct sa_service, service, slot, &services->store) {
+    SA_EACH_ITEM(const struct sa_service, service, slot, &services->slots) {
         if (service->expires <= now || service->registrar->gone || service->provider->gone)
             sa_services_remove(services, slot);
         else
@@ -79,7 +79,7 @@ void sa_services_purge(struct sa_services *services, cs_time now)
 void sa_services_clear(struct sa_services *services)
 {
     services->journal = NULL;
-    sa_store_clear(&services->store);
+    sa_slots_clear(&services->slots);
     sa_index_clear(&services->by_identity);
     sa_index_clear(&services->by_name);
 }

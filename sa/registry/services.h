@@ -3,21 +3,21 @@
 #define FM_SA_REGISTRY_SERVICES_H
 
 #include "cs/clock.h"
-#include "sa/registry/clients.h"
+#include "sa/registry/endports.h"
 #include "sa/wire/wire.h"
 
 struct sa_service {
     uint8_t record[SA_SERVICE_SIZE];
     cs_time expires;
-    struct sa_client *registrar; /* whose limit it counts against */
-    struct sa_client *provider;  /* the port that its GID names, or else the registrar */
+    struct sa_endport *registrar; /* whose limit it counts against */
+    struct sa_endport *provider;  /* the port that its GID names, or else the registrar */
 };
 
 struct store;
 
 struct sa_services {
     struct store *journal; /* gets each change; may be NULL */
-    struct sa_store store;
+    struct sa_slots slots;
     struct sa_index by_identity;
     struct sa_index by_name;
     cs_time next_check; /* not after the first lease ends; meaningless while there are none */
@@ -38,7 +38,7 @@ void sa_services_clear(struct sa_services *services);
 
 static inline cs_time sa_services_due(const struct sa_services *services)
 {
-    return sa_store_count(&services->store) ? services->next_check : CS_NEVER;
+    return sa_slots_count(&services->slots) ? services->next_check : CS_NEVER;
 }
 
 #endif

@@ -10,32 +10,32 @@ struct sa_index_link {
     uint32_t next;
 };
 
-uint32_t sa_store_add(struct sa_store *store, void *item)
+uint32_t sa_slots_add(struct sa_slots *slots, void *item)
 {
-    uint32_t slot = store->spare_count ? store->spare[--store->spare_count] : store->end++;
+    uint32_t slot = slots->spare_count ? slots->spare[--slots->spare_count] : slots->end++;
 
-    store->items =
-        (void **)cs_grow((void *)store->items, &store->capacity, store->end, sizeof(void *));
-    store->items[slot] = item;
+    slots->items =
+        (void **)cs_grow((void *)slots->items, &slots->capacity, slots->end, sizeof(void *));
+    slots->items[slot] = item;
     return slot;
 }
 
-void sa_store_remove(struct sa_store *store, uint32_t slot)
+void sa_slots_remove(struct sa_slots *slots, uint32_t slot)
 {
-    free(store->items[slot]);
-    store->items[slot] = NULL;
-    store->spare =
-        cs_grow(store->spare, &store->spare_capacity, store->spare_count + 1, sizeof(slot));
-    store->spare[store->spare_count++] = slot;
+    free(slots->items[slot]);
+    slots->items[slot] = NULL;
+    slots->spare =
+        cs_grow(slots->spare, &slots->spare_capacity, slots->spare_count + 1, sizeof(slot));
+    slots->spare[slots->spare_count++] = slot;
 }
 
-void sa_store_clear(struct sa_store *store)
+void sa_slots_clear(struct sa_slots *slots)
 {
-    for (uint32_t slot = 0; slot < store->end; slot++)
-        free(store->items[slot]);
-    free((void *)store->items);
-    free(store->spare);
-    *store = (struct sa_store){0};
+    for (uint32_t slot = 0; slot < slots->end; slot++)
+        free(slots->items[slot]);
+    free((void *)slots->items);
+    free(slots->spare);
+    *slots = (struct sa_slots){0};
 }
 
 void sa_index_add(struct sa_index *index, uint64_t hash, uint32_t slot)

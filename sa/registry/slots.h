@@ -8,7 +8,7 @@
 #define SA_NO_SLOT CS_MAP_NONE
 
 /* An entry keeps its slot for life, so a scan may pause while entries come and go. */
-struct sa_store {
+struct sa_slots {
     void **items; /* NULL where a slot is free */
     uint32_t end;
     size_t capacity;
@@ -18,26 +18,26 @@ struct sa_store {
 };
 
 /* Takes over 'item', which came from the heap, and returns its slot. */
-uint32_t sa_store_add(struct sa_store *store, void *item);
+uint32_t sa_slots_add(struct sa_slots *slots, void *item);
 /* Frees the item. */
-void sa_store_remove(struct sa_store *store, uint32_t slot);
-void sa_store_clear(struct sa_store *store);
+void sa_slots_remove(struct sa_slots *slots, uint32_t slot);
+void sa_slots_clear(struct sa_slots *slots);
 
-static inline void *sa_store_at(const struct sa_store *store, uint64_t slot)
+static inline void *sa_slots_at(const struct sa_slots *slots, uint64_t slot)
 {
-    return slot < store->end ? store->items[slot] : NULL;
+    return slot < slots->end ? slots->items[slot] : NULL;
 }
 
-static inline size_t sa_store_count(const struct sa_store *store)
+static inline size_t sa_slots_count(const struct sa_slots *slots)
 {
-    return store->end - store->spare_count;
+    return slots->end - slots->spare_count;
 }
 
 /* Declares 'slot' and 'item', and skips the free slots. The body may remove the item, but not
  * break. */
-#define SA_EACH_ITEM(type, item, slot, store)                \
-    for (uint32_t slot = 0; (slot) < (store)->end; (slot)++) \
-        for (type *item = (store)->items[slot]; (item); (item) = NULL)
+#define SA_EACH_ITEM(type, item, slot, slots)                \
+    for (uint32_t slot = 0; (slot) < (slots)->end; (slot)++) \
+        for (type *item = (slots)->items[slot]; (item); (item) = NULL)
 
 /* Finds the slots that were filed under a hash. The caller tells true matches from false. */
 struct sa_index {
@@ -52,7 +52,7 @@ void sa_index_remove(struct sa_index *index, uint64_t hash, uint32_t slot);
 uint32_t sa_index_next(const struct sa_index *index, uint32_t slot);
 void sa_index_clear(struct sa_index *index);
 
-#define SA_EACH_FILED(slot, index, hash)                                          \
+#define SA_EACH_INDEXED(slot, index, hash)                                        \
     for (uint32_t slot = cs_map_get(&(index)->heads, hash); (slot) != SA_NO_SLOT; \
          (slot) = sa_index_next(index, slot))
 

@@ -16,7 +16,7 @@ enum {
 
 struct report {
     struct sa_notice notice;
-    bool wide;
+    bool opa;
     struct ib_address to;
     uint64_t serial; /* of the subscription, whose slot may have passed to another */
     uint64_t guid;   /* of the subscriber's port */
@@ -36,7 +36,7 @@ static bool send_report(void *self, struct cs_context *context)
     const struct report *report = subscriptions->reports.items[context->request.subject];
     uint8_t mad[IB_MAD_SIZE] = {0};
 
-    sa_notice_frame(&report->notice, report->wide, mad);
+    sa_notice_frame(&report->notice, report->opa, mad);
     ib_put(mad, IB_MAD_TID_LOW, context->tid);
     return mai_send(subscriptions->mai, &report->to, mad, sizeof(mad), context->wait);
 }
@@ -45,14 +45,14 @@ static void conclude(struct sa_subscriptions *subscriptions, const struct cs_req
                      bool answered)
 {
     const struct report *report = subscriptions->reports.items[request->subject];
-    struct sa_subscription *subscription = sa_store_at(&subscriptions->store, request->target);
+    struct sa_subscription *subscription = sa_slots_at(&subscriptions->slots, request->target);
 
     if (subscription && subscription->serial == report->serial)
         subscription->unanswered = !answered;
     subscriptions->has_silent |= !answered;
     set_waiting(subscriptions, report->guid,
                 sa_count_of(&subscriptions->waiting_by_guid, report->guid) - 1);
-    sa_store_remove(&subscriptions->reports, request->subject);
+    sa_slots_remove(&subscriptions->reports, request->subject);
 }
 
 static void give_up(void *self, const struct cs_request *request)
@@ -111,31 +111,31 @@ void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
                           const struct sa_subscription *subscription)
 {
     struct sa_subscription *copy = cs_copy(subscription, 1, sizeof(*copy));
-    struct sa_noted_subscription noted = {copy->client->guid, copy->number, copy->inform,
-                                          copy->address,      copy->pkey,   copy->trusted};
+    struct sa_stored_subscription stored = {copy->endport->guid, copy->number, copy->inform,
+                                            copy->address,       copy->pkey,   copy->trusted};
 
-    sa_journal_subscription(subscriptions->journal, &noted);
+    sa_journal_subscription(subscriptions->journal, &stored);
     copy->serial = ++subscriptions->serials;
-    copy->client->subscriptions++;
-    sa_index_add(&subscriptions->by_guid, copy->client->guid,
-                 sa_store_add(&subscriptions->store, copy));
+    copy->endport->subscriptions++;
+    sa_index_add(&subscriptions->by_guid, copy->endport->guid,
+                 sa_slots_add(&subscriptions->slots, copy));
 }
 
 void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t slot)
 {
-    const struct sa_subscription *subscription = subscriptions->store.items[slot];
+    const struct sa_subscription *subscription = subscriptions->slots.items[slot];
 
-    subscription->client->subscriptions--;
-    sa_journal_drop_subscription(subscriptions->journal, subscription->client->guid,
+    subscription->endport->subscriptions--;
+    sa_journal_drop_subscription(subscriptions->journal, subscription->endport->guid,
                                  subscription->number);
-    sa_index_remove(&subscriptions->by_guid, subscription->client->guid, slot);
-    sa_store_remove(&subscriptions->store, slot);
+    sa_index_remove(&subscriptions->by_guid, subscription->endport->guid, slot);
+    sa_slots_remove(&subscriptions->slots, slot);
 }
 
 void sa_subscriptions_purge(struct sa_subscriptions *subscriptions)
 {
-    SA_EACH_ITEM(const struct sa_subscription, subscription, slot, &subscriptions->store) {
-        if (subscription->client->gone)
+    SA_EACH_ITEM(const struct sa_subscription, subscription, slot, &subscriptions->slots) {
+        if (subscription->endport->gone)
             sa_subscriptions_remove(subscriptions, slot);
     }
 }
@@ -144,17 +144,17 @@ void sa_subscriptions_clear(struct sa_subscriptions *subscriptions)
 {
     subscriptions->journal = NULL;
     cs_dispatch_reset(subscriptions->dispatch);
-    sa_store_clear(&subscriptions->reports);
+    sa_slots_clear(&subscriptions->reports);
     cs_map_clear(&subscriptions->waiting_by_guid);
-    sa_store_clear(&subscriptions->store);
+    sa_slots_clear(&subscriptions->slots);
     sa_index_clear(&subscriptions->by_guid);
 }
 
-static bool is_kind_wanted(const struct sa_subscription *subscription, const uint8_t *notice)
+static bool is_type_wanted(const struct sa_subscription *subscription, const uint8_t *notice)
 {
     static const struct {
-        ib_field wish; /* all ones for any */
-        ib_field fact;
+        ib_field wanted; /* all ones for any */
+        ib_field actual;
     } pairs[] = {
         {SA_INFORM_TYPE, IB_NOTICE_TYPE},
         {SA_INFORM_TRAP, IB_NOTICE_TRAP},
@@ -163,9 +163,9 @@ static bool is_kind_wanted(const struct sa_subscription *subscription, const uin
     bool generic = ib_get(notice, IB_NOTICE_GENERIC);
 
     for (size_t i = 0; i < CS_COUNT(pairs); i++) {
-        uint64_t wish = ib_get(subscription->inform, pairs[i].wish);
+        uint64_t wanted = ib_get(subscription->inform, pairs[i].wanted);
 
-        if (wish != ib_field_mask(pairs[i].wish) && wish != ib_get(notice, pairs[i].fact))
+        if (wanted != ib_field_mask(pairs[i].wanted) && wanted != ib_get(notice, pairs[i].actual))
             return false;
     }
     if (generic && sa_is_security_trap(ib_get(notice, IB_NOTICE_TRAP)) && !subscription->trusted)
@@ -179,12 +179,12 @@ static bool is_source_wanted(const uint8_t *inform, const struct sa_view *view,
 {
     uint64_t first = ib_get(inform, SA_INFORM_FIRST_LID);
     uint64_t last = CS_MAX(first, ib_get(inform, SA_INFORM_LAST_LID));
-    uint64_t issuer = ib_get(event->notice.narrow, IB_NOTICE_ISSUER_LID);
+    uint64_t issuer = ib_get(event->notice.ib, IB_NOTICE_ISSUER_LID);
     uint64_t subject = event->port == FABRIC_NONE ? issuer : sa_lid_of(view, event->port);
 
     if (ib_get(inform, SA_GID_PREFIX) || ib_get(inform, SA_GID_GUID))
-        return memcmp(inform, event->notice.narrow + SA_NOTICE_ISSUER_AT, SA_GID_SIZE) == 0 ||
-               memcmp(inform, event->notice.narrow + SA_NOTICE_SUBJECT_AT, SA_GID_SIZE) == 0;
+        return memcmp(inform, event->notice.ib + SA_NOTICE_ISSUER_AT, SA_GID_SIZE) == 0 ||
+               memcmp(inform, event->notice.ib + SA_NOTICE_SUBJECT_AT, SA_GID_SIZE) == 0;
     return first == IB_PERMISSIVE_LID || (issuer >= first && issuer <= last) ||
            (subject >= first && subject <= last);
 }
@@ -192,17 +192,17 @@ static bool is_source_wanted(const uint8_t *inform, const struct sa_view *view,
 static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
                          const struct sa_view *view, const struct sa_event *event)
 {
-    const struct sa_subscription *subscription = subscriptions->store.items[slot];
-    fabric_port_id port = sa_find_guid(NULL, view, subscription->client->guid);
+    const struct sa_subscription *subscription = subscriptions->slots.items[slot];
+    fabric_port_id port = sa_find_guid(NULL, view, subscription->endport->guid);
 
     if (port == FABRIC_NONE || !(event->group ? sa_can_see_group(view, port, event->group)
                                               : sa_can_see(view, port, event->port)))
         return;
 
     /* A port gets no more room than it leaves, so slow subscribers cannot crowd out the rest. */
-    uint64_t guid = subscription->client->guid;
+    uint64_t guid = subscription->endport->guid;
     uint32_t waiting = sa_count_of(&subscriptions->waiting_by_guid, guid);
-    if (waiting >= MOST_REPORTS - sa_store_count(&subscriptions->reports)) {
+    if (waiting >= MOST_REPORTS - sa_slots_count(&subscriptions->reports)) {
         cs_count(subscriptions->overflowed);
         return;
     }
@@ -212,20 +212,20 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
         (struct report){.to = subscription->address, .serial = subscription->serial, .guid = guid};
     set_waiting(subscriptions, guid, waiting + 1);
     report->notice = event->notice;
-    report->wide = ib_get(subscription->inform, SA_INFORM_IS_WIDE);
+    report->opa = ib_get(subscription->inform, SA_INFORM_IS_OPA);
     if (fabric_find_lid(view->fabric, report->to.lid) != port)
         report->to.lid = (uint16_t)sa_lid_of(view, port);
 
     struct cs_request request = {.target = slot,
-                                 .subject = sa_store_add(&subscriptions->reports, report)};
+                                 .subject = sa_slots_add(&subscriptions->reports, report)};
     cs_dispatch_submit(subscriptions->dispatch, &request);
 }
 
 void sa_subscriptions_publish(struct sa_subscriptions *subscriptions, const struct sa_view *view,
                               const struct sa_event *event)
 {
-    SA_EACH_ITEM(const struct sa_subscription, subscription, slot, &subscriptions->store) {
-        if (!subscription->client->gone && is_kind_wanted(subscription, event->notice.narrow) &&
+    SA_EACH_ITEM(const struct sa_subscription, subscription, slot, &subscriptions->slots) {
+        if (!subscription->endport->gone && is_type_wanted(subscription, event->notice.ib) &&
             is_source_wanted(subscription->inform, view, event))
             queue_report(subscriptions, slot, view, event);
     }

@@ -9,7 +9,7 @@
 
 struct sa_subscription {
     uint8_t inform[SA_INFORM_SIZE];
-    struct sa_client *client;
+    struct sa_endport *endport;
     struct ib_address address; /* where the request came from */
     uint16_t pkey;             /* in which it came, since another SM has other indexes */
     uint16_t number;           /* tells those of one port apart */
@@ -20,7 +20,7 @@ struct sa_subscription {
 
 struct sa_subscriptions {
     struct store *journal; /* gets each change; may be NULL */
-    struct sa_store store;
+    struct sa_slots slots;
     struct sa_index by_guid;
 
     /* Private. */
@@ -28,7 +28,7 @@ struct sa_subscriptions {
     struct mai *mai;
     struct cs_queue *replies;
     struct cs_dispatch *dispatch;
-    struct sa_store reports;
+    struct sa_slots reports;
     struct cs_map waiting_by_guid; /* how many of them are for each port */
     bool has_silent;
     cs_counter *overflowed;

@@ -32,7 +32,7 @@ struct sa_layout {
 };
 
 extern const struct sa_layout sa_node_layout, sa_port_layout, sa_switch_layout, sa_link_layout,
-    sa_manager_layout, sa_lane_map_layout, sa_arbitration_layout, sa_lft_layout, sa_mft_layout,
+    sa_sm_info_layout, sa_sl2vl_layout, sa_arbitration_layout, sa_lft_layout, sa_mft_layout,
     sa_pkey_layout, sa_alias_layout, sa_member_layout, sa_service_layout, sa_subscription_layout,
     sa_path_layout, sa_multipath_layout, sa_inform_layout, sa_class_layout;
 

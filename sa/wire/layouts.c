@@ -115,17 +115,17 @@ static const struct sa_component link_components[] = {
 };
 const struct sa_layout sa_link_layout = {SA_LINK_SIZE, link_components};
 
-static const struct sa_component manager_components[] = {
+static const struct sa_component sm_info_components[] = {
     FIELD("LID", 16),      RESERVED(16),         FIELD("GUID", 64),   SPECIAL("SM_Key", 64, SECRET),
     FIELD("ActCount", 32), FIELD("Priority", 4), FIELD("SMState", 4), {0},
 };
-const struct sa_layout sa_manager_layout = {SA_MANAGER_SIZE, manager_components};
+const struct sa_layout sa_sm_info_layout = {SA_SM_INFO_SIZE, sm_info_components};
 
-static const struct sa_component lane_map_components[] = {
+static const struct sa_component sl2vl_components[] = {
     FIELD("LID", 16), FIELD("InputPortNum", 8), FIELD("OutputPortNum", 8),
     RESERVED(32),     ARRAY("SLtoVL", 4, 16),   {0},
 };
-const struct sa_layout sa_lane_map_layout = {SA_LANE_MAP_SIZE, lane_map_components};
+const struct sa_layout sa_sl2vl_layout = {SA_SL2VL_SIZE, sl2vl_components};
 
 static const struct sa_component arbitration_components[] = {
     FIELD("LID", 16), FIELD("OutputPortNum", 8),        FIELD("BlockNum", 8),

@@ -7,10 +7,10 @@
 
 enum {
     COMMON_SIZE = 6,
-    NARROW_TRAP_SIZE = 64,
-    NARROW_M_KEY = IB_BYTES(24, 8),
-    WIDE_ISSUER_AT = 16,
-    WIDE_DETAILS_AT = 32,
+    IB_TRAP_SIZE = 64,
+    IB_TRAP_M_KEY = IB_BYTES(24, 8),
+    OPA_ISSUER_AT = 16,
+    OPA_DETAILS_AT = 32,
 };
 
 _Static_assert((int)SA_OPA_NOTICE_SIZE == OPA_NOTICE_SIZE, "a whole Notice is kept");
@@ -19,8 +19,8 @@ _Static_assert((int)SA_OPA_NOTICE_SIZE == OPA_NOTICE_SIZE, "a whole Notice is ke
 static const struct detail {
     uint16_t first;
     uint16_t last;
-    ib_field wide;
-    ib_field narrow;
+    ib_field opa;
+    ib_field ib;
 } details[] = {
     {128, 128, OPA_TRAP_LID, IB_BYTES(10, 2)},
     {129, 144, OPA_TRAP_LID, IB_BYTES(12, 2)},
@@ -42,16 +42,16 @@ struct sa_notice sa_notice_about(uint16_t trap, const uint8_t gid[SA_GID_SIZE], 
 {
     struct sa_notice notice = {0};
 
-    ib_put(notice.narrow, IB_NOTICE_GENERIC, true);
-    ib_put(notice.narrow, IB_NOTICE_TYPE, SA_NOTICE_OF_SUBNET_MANAGEMENT);
-    ib_put(notice.narrow, IB_NOTICE_PRODUCER, SA_NOTICE_FROM_CLASS_MANAGER);
-    ib_put(notice.narrow, IB_NOTICE_TRAP, trap);
-    ib_put(notice.narrow, IB_NOTICE_ISSUER_LID, issuer);
-    memcpy(notice.narrow + SA_NOTICE_SUBJECT_AT, gid, SA_GID_SIZE);
+    ib_put(notice.ib, IB_NOTICE_GENERIC, true);
+    ib_put(notice.ib, IB_NOTICE_TYPE, SA_NOTICE_OF_SUBNET_MANAGEMENT);
+    ib_put(notice.ib, IB_NOTICE_PRODUCER, SA_NOTICE_FROM_CLASS_MANAGER);
+    ib_put(notice.ib, IB_NOTICE_TRAP, trap);
+    ib_put(notice.ib, IB_NOTICE_ISSUER_LID, issuer);
+    memcpy(notice.ib + SA_NOTICE_SUBJECT_AT, gid, SA_GID_SIZE);
 
-    memcpy(notice.wide, notice.narrow, COMMON_SIZE);
-    ib_put(notice.wide, OPA_NOTICE_ISSUER_LID, issuer);
-    memcpy(notice.wide + WIDE_DETAILS_AT, gid, SA_GID_SIZE);
+    memcpy(notice.opa, notice.ib, COMMON_SIZE);
+    ib_put(notice.opa, OPA_NOTICE_ISSUER_LID, issuer);
+    memcpy(notice.opa + OPA_DETAILS_AT, gid, SA_GID_SIZE);
     return notice;
 }
 
@@ -65,9 +65,9 @@ static struct sa_notice of_ib_trap(const uint8_t *data)
 {
     struct sa_notice notice = {0};
 
-    memcpy(notice.narrow, data, NARROW_TRAP_SIZE);
+    memcpy(notice.ib, data, IB_TRAP_SIZE);
     if (shows_m_key(data))
-        ib_put(notice.narrow, NARROW_M_KEY, 0);
+        ib_put(notice.ib, IB_TRAP_M_KEY, 0);
     return notice;
 }
 
@@ -76,16 +76,16 @@ static struct sa_notice of_opa_trap(const uint8_t *data)
     struct sa_notice notice = {0};
     uint64_t trap = ib_get(data, IB_NOTICE_GENERIC) ? ib_get(data, IB_NOTICE_TRAP) : 0;
 
-    memcpy(notice.wide, data, sizeof(notice.wide));
-    memcpy(notice.narrow, data, COMMON_SIZE);
-    ib_put(notice.narrow, IB_NOTICE_ISSUER_LID,
+    memcpy(notice.opa, data, sizeof(notice.opa));
+    memcpy(notice.ib, data, COMMON_SIZE);
+    ib_put(notice.ib, IB_NOTICE_ISSUER_LID,
            CS_MIN(ib_get(data, OPA_NOTICE_ISSUER_LID), IB_PERMISSIVE_LID));
     for (const struct detail *detail = details; detail < details + CS_COUNT(details); detail++) {
         if (trap >= detail->first && trap <= detail->last)
-            ib_put(notice.narrow, detail->narrow, ib_get(data, detail->wide));
+            ib_put(notice.ib, detail->ib, ib_get(data, detail->opa));
     }
     if (shows_m_key(data))
-        ib_put(notice.wide, OPA_TRAP256_M_KEY, 0);
+        ib_put(notice.opa, OPA_TRAP256_M_KEY, 0);
     return notice;
 }
 
@@ -96,20 +96,20 @@ struct sa_notice sa_notice_of_trap(const struct ib_family *family, const uint8_t
 
 void sa_notice_sign(struct sa_notice *notice, uint64_t prefix, uint64_t guid)
 {
-    ib_put(notice->narrow + SA_NOTICE_ISSUER_AT, SA_GID_PREFIX, prefix);
-    ib_put(notice->narrow + SA_NOTICE_ISSUER_AT, SA_GID_GUID, guid);
-    memcpy(notice->wide + WIDE_ISSUER_AT, notice->narrow + SA_NOTICE_ISSUER_AT, SA_GID_SIZE);
+    ib_put(notice->ib + SA_NOTICE_ISSUER_AT, SA_GID_PREFIX, prefix);
+    ib_put(notice->ib + SA_NOTICE_ISSUER_AT, SA_GID_GUID, guid);
+    memcpy(notice->opa + OPA_ISSUER_AT, notice->ib + SA_NOTICE_ISSUER_AT, SA_GID_SIZE);
 }
 
-void sa_notice_frame(const struct sa_notice *notice, bool wide, uint8_t mad[IB_MAD_SIZE])
+void sa_notice_frame(const struct sa_notice *notice, bool opa, uint8_t mad[IB_MAD_SIZE])
 {
-    size_t size = wide ? sizeof(notice->wide) : sizeof(notice->narrow);
+    size_t size = opa ? sizeof(notice->opa) : sizeof(notice->ib);
 
-    ib_put(mad, IB_MAD_BASE_VERSION, wide ? OPA_BASE_VERSION : UMAD_BASE_VERSION);
+    ib_put(mad, IB_MAD_BASE_VERSION, opa ? OPA_BASE_VERSION : UMAD_BASE_VERSION);
     ib_put(mad, IB_MAD_CLASS, UMAD_CLASS_SUBN_ADM);
-    ib_put(mad, IB_MAD_CLASS_VERSION, wide ? OPA_CLASS_VERSION : UMAD_SA_CLASS_VERSION);
+    ib_put(mad, IB_MAD_CLASS_VERSION, opa ? OPA_CLASS_VERSION : UMAD_SA_CLASS_VERSION);
     ib_put(mad, IB_MAD_METHOD, UMAD_METHOD_REPORT);
     ib_put(mad, IB_MAD_ATTRIBUTE, UMAD_ATTR_NOTICE);
     ib_put(mad, IB_SA_ATTRIBUTE_OFFSET, size / SA_RECORD_ALIGNMENT);
-    memcpy(mad + IB_SA_DATA, wide ? notice->wide : notice->narrow, size);
+    memcpy(mad + IB_SA_DATA, opa ? notice->opa : notice->ib, size);
 }

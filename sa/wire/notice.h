@@ -7,8 +7,8 @@
 #include "sa/wire/wire.h"
 
 struct sa_notice {
-    uint8_t narrow[SA_NOTICE_SIZE]; /* InfiniBand's, by which subscriptions are matched */
-    uint8_t wide[SA_OPA_NOTICE_SIZE];
+    uint8_t ib[SA_NOTICE_SIZE]; /* InfiniBand's, by which subscriptions are matched */
+    uint8_t opa[SA_OPA_NOTICE_SIZE];
 };
 
 /* The SA's own word on a port or a group: traps 64 to 67. */
@@ -18,6 +18,6 @@ struct sa_notice sa_notice_of_trap(const struct ib_family *family, const uint8_t
 void sa_notice_sign(struct sa_notice *notice, uint64_t prefix, uint64_t guid);
 
 /* Fills in all of a Report but its transaction id. 'mad' is zeroed. */
-void sa_notice_frame(const struct sa_notice *notice, bool wide, uint8_t mad[IB_MAD_SIZE]);
+void sa_notice_frame(const struct sa_notice *notice, bool opa, uint8_t mad[IB_MAD_SIZE]);
 
 #endif

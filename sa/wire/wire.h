@@ -23,8 +23,8 @@ enum {
     SA_PORT_SIZE = 72,
     SA_SWITCH_SIZE = 24,
     SA_LINK_SIZE = 8,
-    SA_MANAGER_SIZE = 32,
-    SA_LANE_MAP_SIZE = 16,
+    SA_SM_INFO_SIZE = 32,
+    SA_SL2VL_SIZE = 16,
     SA_BLOCK_RECORD_SIZE = 72,
     SA_MEMBER_SIZE = 56,
     SA_SERVICE_SIZE = 176,
@@ -40,7 +40,7 @@ enum {
     SA_OPA_PORT_SIZE = 384,
     SA_OPA_SWITCH_SIZE = 96,
     SA_OPA_LINK_SIZE = 16,
-    SA_OPA_MANAGER_SIZE = 40,
+    SA_OPA_SM_INFO_SIZE = 40,
     SA_OPA_NOTICE_SIZE = 96,
 };
 
@@ -51,8 +51,8 @@ enum sa_fabric_field {
     SA_PORT_NUMBER = IB_BYTES(2, 1), /* also of a link's start, and in a VLArbitration record */
     SA_LINK_TO_PORT = IB_BYTES(3, 1),
     SA_LINK_TO_LID = IB_BYTES(4, 2),
-    SA_LANE_MAP_IN = IB_BYTES(2, 1),
-    SA_LANE_MAP_OUT = IB_BYTES(3, 1),
+    SA_SL2VL_IN = IB_BYTES(2, 1),
+    SA_SL2VL_OUT = IB_BYTES(3, 1),
     SA_ARBITRATION_BLOCK = IB_BYTES(3, 1),
     SA_LFT_BLOCK = IB_BYTES(2, 2),
     SA_MFT_POSITION = IB_BITS(2, 0, 4),
@@ -69,7 +69,7 @@ enum {
     SA_SWITCH_INFO_SIZE = 20,
 
     SA_BY_LID = 1 << 0,
-    SA_LANE_MAP_BY_PORTS = 3 << 1,
+    SA_SL2VL_BY_PORTS = 3 << 1,
     SA_ARBITRATION_BY_PORT = 1 << 1,
     SA_PKEY_BY_PORT = 1 << 2,
     SA_NODE_BY_PORT_GUID = 1 << 8,
@@ -171,7 +171,7 @@ enum sa_member_field {
 enum sa_join_state {
     SA_JOIN_RECEIVES = UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER,
     /* Such members may create a group, and it ends with the last of them. */
-    SA_JOIN_SUSTAINS =
+    SA_JOIN_FULL =
         UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER,
 };
 
@@ -212,7 +212,7 @@ enum sa_inform_field {
     SA_INFORM_QP = IB_BYTES(28, 3),
     SA_INFORM_RESPONSE_TIME = IB_BITS(31, 3, 5),
     SA_INFORM_PRODUCER = IB_BYTES(33, 3),
-    SA_INFORM_IS_WIDE = IB_BYTES(39, 1), /* our own mark: it came in Omni-Path's format */
+    SA_INFORM_IS_OPA = IB_BYTES(39, 1), /* our own mark: it came in Omni-Path's format */
 
     SA_SUBSCRIPTION_NUMBER = IB_BYTES(16, 2), /* after the subscriber's GID */
 };

@@ -31,7 +31,7 @@ static bool plan_step(struct sm_pass *pass, const struct fabric *fabric, uint32_
     if (memory->balance.yields < MOST_YIELDS)
         job.cancelled = memory->disturbed;
     if (!sm_balance_gives_way(pass))
-        sm_routing_plan(pass, &job, ROUTE_DRIFTING);
+        sm_routing_plan(pass, &job, ROUTE_DRIFT);
     if (!sm_balance_gives_way(pass) && !route_is_cancelled(&job))
         return true;
     memory->balance.yields++;

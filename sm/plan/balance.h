@@ -3,7 +3,7 @@
 #ifndef FM_SM_PLAN_BALANCE_H
 #define FM_SM_PLAN_BALANCE_H
 
-#include "route/quality/quality.h"
+#include "route/quality.h"
 
 enum sm_rebalance_kind {
     SM_REBALANCE,

@@ -175,8 +175,8 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
     forecast->problems = pass.problems;
 
     route_tables_free(&pass.plan);
-    route_waits_free(&pass.transition.waits);
-    route_keep_notes(&memory.route_notes, NULL);
+    route_port_cdg_free(&pass.transition.waits);
+    route_keep_cache(&memory.route_cache, NULL);
     sm_hints_free(&pass.hints);
     sm_lid_cache_destroy(memory.leases);
     free(pass.lids);

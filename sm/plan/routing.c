@@ -30,7 +30,7 @@ struct route_job sm_routing_job(const struct sm_pass *pass)
         .lanes = pass->lanes_failed || pass->lanes_pending ? 1 : pass->lanes,
         .trees = pass->memory->trees,
         .hints = pass->hints,
-        .notes = pass->memory->route_notes,
+        .cache = pass->memory->route_cache,
         .can_wait = pass->balancing,
         .cancelled = pass->memory->cancelled,
         .has_progressed = &pass->memory->has_progressed,
@@ -71,11 +71,11 @@ enum sm_step sm_route(struct sm_pass *pass)
     sm_choose_links(pass, SM_ALL_THAT_JOIN);
     if (pass->env->config.rebalance_rate && sm_links_were_given_back(pass))
         pass->memory->balance.drifting = true;
-    make_plan(pass, ROUTE_KEEPING);
+    make_plan(pass, ROUTE_REPAIR);
     /* A working route must not move onto a link that is not up yet. */
     if (pass->plan.routes_moved && !pass->memory->balance.bringing_up &&
         sm_choose_links(pass, SM_FEWEST))
-        make_plan(pass, ROUTE_KEEPING);
+        make_plan(pass, ROUTE_REPAIR);
     if (pass->env->config.rebalance_rate && pass->fabric->has_unseen_switches &&
         pass->plan.routes_moved)
         pass->memory->balance.drifting = true;
@@ -86,7 +86,7 @@ enum sm_step sm_route(struct sm_pass *pass)
 enum sm_step sm_route_on_one_lane(struct sm_pass *pass)
 {
     pass->routes_moved = 0;
-    make_plan(pass, ROUTE_KEEPING);
+    make_plan(pass, ROUTE_REPAIR);
     return sm_verify(pass);
 }
 
@@ -135,7 +135,7 @@ bool sm_links_differ_from_plan(struct sm_pass *pass)
 enum sm_step sm_reroute(struct sm_pass *pass)
 {
     pass->rerouted = true;
-    make_plan(pass, pass->memory->balance.bringing_up ? ROUTE_AFRESH : ROUTE_KEEPING);
+    make_plan(pass, pass->memory->balance.bringing_up ? ROUTE_INITIAL : ROUTE_REPAIR);
     return SM_DONE;
 }
 
@@ -186,7 +186,7 @@ static void route_around_frozen_switches(struct sm_pass *pass)
                         "%s is cut off: it cannot be written, and its old table would close a loop",
                         fabric_port_name(fabric, fabric_end_port_of(fabric, port)).text);
     }
-    make_plan(pass, ROUTE_KEEPING);
+    make_plan(pass, ROUTE_REPAIR);
 }
 
 bool sm_routing_check(struct sm_pass *pass)
@@ -212,7 +212,7 @@ enum sm_step sm_verify(struct sm_pass *pass)
     /* What such a switch sends goes on by other lanes than the plan counts on. */
     if (would_loop && sm_routing_job(pass).lanes > 1) {
         pass->lanes_failed = true;
-        make_plan(pass, ROUTE_KEEPING);
+        make_plan(pass, ROUTE_REPAIR);
         return sm_verify(pass);
     }
     if (would_loop) {
@@ -228,7 +228,7 @@ enum sm_step sm_verify(struct sm_pass *pass)
                         pass->plan.lids_stranded, cs_plural(pass->plan.lids_stranded));
     pass->memory->trees = pass->plan.trees;
     pass->memory->lanes = sm_routing_job(pass).lanes;
-    route_keep_notes(&pass->memory->route_notes, &pass->plan);
+    route_keep_cache(&pass->memory->route_cache, &pass->plan);
     snprintf(pass->routing, sizeof(pass->routing), "%s", pass->plan.description);
     if (!pass->balancing && !pass->memory->balance.bringing_up)
         pass->routes_moved += pass->plan.routes_moved;

@@ -164,7 +164,7 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_updates *upd
     uint32_t held = list_silent_members(&silent);
 
     for (uint32_t group = 0; group < wished || group < held || heir < heirs; group++) {
-        const struct sa_mcast_members *audience = group < wished ? updates->audiences[group] : NULL;
+        const struct sa_mcast_members *audience = group < wished ? updates->members[group] : NULL;
 
         roll.count = 0;
         for (size_t i = 0; audience && i < audience->count; i++)
@@ -191,7 +191,7 @@ static void forget_the_joined(struct sm_groups *groups, const struct sa_updates 
 {
     qsort(groups->heirs, groups->heir_count, sizeof(*groups->heirs), compare_heirs);
     for (uint32_t group = 0; updates && group < updates->mlid_count; group++) {
-        const struct sa_mcast_members *audience = updates->audiences[group];
+        const struct sa_mcast_members *audience = updates->members[group];
 
         for (size_t i = 0; audience && i < audience->count; i++) {
             struct sm_heir key = {.guid = audience->ports[i].guid, .group = group};

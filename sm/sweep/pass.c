@@ -153,7 +153,7 @@ void sm_pass_end(struct sm_pass *pass)
 {
     sm_requester_reset(pass->memory->requester);
     route_tables_free(&pass->plan);
-    route_waits_free(&pass->transition.waits);
+    route_port_cdg_free(&pass->transition.waits);
     free(pass->transition.wanted);
     route_overlap_free(&pass->transition.overlap);
     route_multicast_destroy(pass->multicast);

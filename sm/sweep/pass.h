@@ -81,10 +81,10 @@ struct sm_transition {
         SM_WITHDRAWING,
         SM_MOVING,
     } phase;
-    bool includes_stuck;        /* switches that refused their last write */
-    bool has_failed;            /* at another switch than those */
-    struct route_waits waits;   /* of the tables that it ends with */
-    struct fabric_lft **wanted; /* borrowed; NULL for nodes that are not written */
+    bool includes_stuck;         /* switches that refused their last write */
+    bool has_failed;             /* at another switch than those */
+    struct route_port_cdg waits; /* of the tables that it ends with */
+    struct fabric_lft **wanted;  /* borrowed; NULL for nodes that are not written */
     struct route_overlap overlap;
 };
 
@@ -132,7 +132,7 @@ struct sm_memory {
     fabric_lid
         stranger_lid; /* of a rival in this term that has no copy of the state to go on from */
     fabric_lid top;   /* never lowered, so that a host's leaving writes no SwitchInfo */
-    struct route_notes *route_notes;
+    struct route_cache *route_cache;
     struct route_trees trees;  /* of the last plan that passed its check */
     unsigned lanes;            /* likewise */
     bool tables_unproved;      /* the switches hold a mixture of that plan and the one before */

@@ -4,7 +4,7 @@
 #include "cs/alloc.h"
 #include "fabric/access.h"
 #include "policy/policy.h"
-#include "sa/registry/broadcast.h"
+#include "sa/registry/static_groups.h"
 
 #include <stdlib.h>
 
@@ -79,6 +79,6 @@ void sm_reload_prepare(struct sm_memory *memory, const struct config *next)
     call_members_back(memory->fabric, present, next);
     memory->lanes_left_over |= present->lanes > 1 || config_class_count(present) > 1;
     if (next->lanes != present->lanes)
-        route_keep_notes(&memory->route_notes, NULL);
+        route_keep_cache(&memory->route_cache, NULL);
     plan_drift(memory, next);
 }

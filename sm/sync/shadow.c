@@ -20,7 +20,7 @@ enum {
 static void copy_member(struct store *store, const uint8_t *record)
 {
     uint8_t group[SA_MEMBER_SIZE];
-    struct sa_noted_member member = {
+    struct sa_stored_member member = {
         .mgid = record,
         .guid = ib_get(record, SA_MEMBER_GUID),
         .registrar = ib_get(record, SA_MEMBER_GUID),
@@ -50,7 +50,7 @@ static void copy_subscription(struct store *store, const uint8_t *record)
 
     memcpy(inform, record + SA_SUBSCRIPTION_INFORM_AT, SA_INFORM_USED_SIZE);
 
-    struct sa_noted_subscription subscription = {
+    struct sa_stored_subscription subscription = {
         .guid = ib_get(record, SA_GID_GUID),
         /* OpenSM numbers them all alike. */
         .number = (uint16_t)sa_hash(inform, sizeof(inform)),

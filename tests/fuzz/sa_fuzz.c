@@ -153,7 +153,7 @@ static void check_wishes(struct play *play)
 
     struct sa_updates *wishes = sa_exchange_updates(sa_exchange_of(play->sa));
     for (size_t mlid = 0; fabric && wishes && mlid < wishes->mlid_count; mlid++) {
-        const struct sa_mcast_members *audience = wishes->audiences[mlid];
+        const struct sa_mcast_members *audience = wishes->members[mlid];
 
         for (size_t i = 0; audience && i < audience->count; i++)
             FUZZ_REQUIRE(fabric_find_port(fabric, audience->ports[i].guid) != FABRIC_NONE);
@@ -322,8 +322,8 @@ static void sow_listings(struct seed start, fuzz_seed_taker *add, void *context)
                                   wide ? version : UMAD_SA_CLASS_VERSION};
         const struct sa_format *format = sa_format_of(worlds()->of[start.bytes[0]].family, header);
 
-        for (size_t i = 0; format && format->kinds[i]; i++) {
-            const struct sa_kind *kind = format->kinds[i];
+        for (size_t i = 0; format && format->handlers[i]; i++) {
+            const struct sa_handler *kind = format->handlers[i];
             struct seed seed = start;
 
             add_request(&seed, wide, kind->no_table ? GET : GET_TABLE, kind->attribute, 0);

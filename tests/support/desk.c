@@ -25,7 +25,7 @@ struct desk desk_create(struct fabric *fabric, uint8_t lmc)
 
 void desk_destroy(struct desk *desk)
 {
-    route_keep_notes(&desk->notes, NULL);
+    route_keep_cache(&desk->cache, NULL);
     route_tables_free(&desk->plan);
     fabric_release(desk->fabric);
     free(desk->lids);
@@ -41,8 +41,8 @@ void desk_plan(struct desk *desk, enum route_mode mode)
     route_tables_free(&desk->plan);
     desk->plan = route_unicast(&desk->job, mode);
     desk->job.trees = desk->plan.trees;
-    route_keep_notes(&desk->notes, desk->keeps_notes ? &desk->plan : NULL);
-    desk->job.notes = desk->notes;
+    route_keep_cache(&desk->cache, desk->keeps_cache ? &desk->plan : NULL);
+    desk->job.cache = desk->cache;
     if (!desk_check(desk))
         fail_msg("%s", desk->verdict.finding.message);
 }
@@ -63,7 +63,7 @@ void desk_route(struct desk *desk, enum route_mode mode)
 unsigned desk_drift(struct desk *desk)
 {
     for (unsigned steps = 0; steps < 200; steps++) {
-        desk_route(desk, ROUTE_DRIFTING);
+        desk_route(desk, ROUTE_DRIFT);
         if (!desk->plan.lids_changed)
             return steps;
         desk->overlaps += desk->plan.overlap_may_loop;

@@ -11,8 +11,8 @@ struct desk {
     struct route_lids *lids;
     struct route_job job;
     struct route_tables plan;
-    bool keeps_notes; /* then the test must not write into the tables */
-    struct route_notes *notes;
+    bool keeps_cache; /* then the test must not write into the tables */
+    struct route_cache *cache;
     struct route_verdict verdict;
 
     /* Over the steps of desk_drift(). */

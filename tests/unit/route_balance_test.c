@@ -1,6 +1,6 @@
 /* What the router recognises, and how well it spreads traffic. */
 #include "fabric/walk.h"
-#include "route/quality/quality.h"
+#include "route/quality.h"
 #include "tests/support/build.h"
 #include "tests/support/desk.h"
 #include "tests/support/testing.h"
@@ -9,7 +9,7 @@
 
 static struct route_quality route_and_measure(struct desk *desk)
 {
-    desk_route(desk, ROUTE_AFRESH);
+    desk_route(desk, ROUTE_INITIAL);
     return route_measure(desk->fabric, desk->job.hints);
 }
 
@@ -111,7 +111,7 @@ static void assert_slow_spine_carries_less(bool by_drift)
     const struct fabric_lft *table;
     unsigned by_slow_spine = 0;
 
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     FABRIC_EACH_PORT(port, desk.fabric) {
         desk.fabric->ports[port].info.speed = FABRIC_EDR;
         desk.fabric->ports[port].info.width = desk.fabric->ports[port].node == 0 ? 1 : 4;
@@ -119,7 +119,7 @@ static void assert_slow_spine_carries_less(bool by_drift)
     if (by_drift)
         desk_drift(&desk);
     else
-        desk_route(&desk, ROUTE_AFRESH);
+        desk_route(&desk, ROUTE_INITIAL);
     table = desk.plan.by_node[node_named(desk.fabric, "leaf3")];
     for (fabric_lid lid = 1; lid <= desk.job.top; lid++)
         by_slow_spine += table->exits[lid] == 21 &&
@@ -165,7 +165,7 @@ static void the_given_order_of_hosts_counts_instead_of_their_names(void **state)
         order[host] = other < host ? order[other] : FABRIC_NONE;
         order[other] = fabric_port_at(desk.fabric, host, 1);
     }
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     desk.job.hints = (struct route_hints){.host_order = order, .host_count = HOSTS};
     assert_true(route_measure(desk.fabric, desk.job.hints).shift_bandwidth < 0.95);
     assert_perfect(&desk);
@@ -185,10 +185,10 @@ static void given_roots_make_a_tree_of_what_does_not_look_like_one(void **state)
     }
 
     struct desk desk = desk_create(fabric, 0);
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     assert_null(strstr(desk.plan.description, "fat tree"));
     desk.job.hints = (struct route_hints){.roots = spines, .root_count = CS_COUNT(spines)};
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     desk_assert_all_delivered(&desk);
     assert_contains(desk.plan.description, "fat tree of 4 + 2 switches under the given roots");
     assert_contains(desk.plan.description, "hosts on spines");
@@ -210,7 +210,7 @@ static void shapes_are_recognised_also_with_links_missing(void **state)
     for (size_t i = 0; i < 2 * CS_COUNT(cases); i++) {
         struct desk desk = desk_create(generate(cases[i / 2][0], i, i % 2 ? 1.5 : 0), 0);
 
-        desk_route(&desk, ROUTE_AFRESH);
+        desk_route(&desk, ROUTE_INITIAL);
         assert_contains(desk.plan.description, cases[i / 2][1]);
         desk_destroy(&desk);
     }
@@ -263,7 +263,7 @@ static void a_ports_lids_take_different_paths(void **state)
         unsigned pairs = cases[i].hosts * cases[i].hosts;
         unsigned differing = 0;
 
-        desk_route(&desk, ROUTE_AFRESH);
+        desk_route(&desk, ROUTE_INITIAL);
         for (unsigned pair = 0; pair < pairs; pair++) {
             fabric_node_id from = pair / cases[i].hosts, to = pair % cases[i].hosts;
 
@@ -281,14 +281,14 @@ static void multicast_trees_spread_over_the_spines_and_outlast_a_fault_elsewhere
     unsigned uplinks = 0;
 
     (void)state;
-    desk_route(&desk, ROUTE_KEEPING);
+    desk_route(&desk, ROUTE_REPAIR);
 
     struct route_trees trees = desk.plan.trees;
     for (unsigned i = 0; i < ROUTE_TREES; i++)
         uplinks |= 1U << desk.plan.by_node[leaf]->exits[trees.lids[i]];
     assert_int_equal(__builtin_popcount(uplinks), 8);
     fabric_unlink(desk.fabric, fabric_port_at(desk.fabric, leaf, 12));
-    desk_route(&desk, ROUTE_KEEPING);
+    desk_route(&desk, ROUTE_REPAIR);
     assert_memory_equal(&trees, &desk.plan.trees, sizeof(trees));
     desk_destroy(&desk);
 }

@@ -23,13 +23,13 @@ static void the_checker_finds_each_kind_of_wrong_entry(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        desk_route(&desk, ROUTE_AFRESH);
+        desk_route(&desk, ROUTE_INITIAL);
         *desk_entry(&desk, cases[i].at, "c", 1) = cases[i].exit;
         assert_false(desk_check(&desk));
         assert_int_equal(desk.verdict.broken_entries, 1);
         assert_int_equal(desk.verdict.has_loop, cases[i].loops);
     }
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     desk.fabric->ports[port_named(desk.fabric, "left", 7)].unrouted = true;
     assert_false(desk_check(&desk));
     desk.fabric->ports[port_named(desk.fabric, "left", 7)].unrouted = false;
@@ -50,7 +50,7 @@ static struct desk ring_of(unsigned size)
         cable(fabric, names[i], 1, names[(i + 1) % size], 2);
 
     struct desk desk = desk_create(fabric, 0);
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     desk.job.trees = (struct route_trees){0};
     return desk;
 }
@@ -122,7 +122,7 @@ static void a_table_that_is_short_or_missing_drops_the_rest(void **state)
     fabric_node_id left = node_named(desk.fabric, "left");
 
     (void)state;
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     desk.plan.by_node[left]->top--;
     assert_false(desk_check(&desk));
     assert_int_equal(desk.verdict.broken_entries, 1);
@@ -140,7 +140,7 @@ static void a_long_job_gives_signs_of_life(void **state)
 
     (void)state;
     desk.job.has_progressed = &has_progressed;
-    desk.plan = route_unicast(&desk.job, ROUTE_AFRESH);
+    desk.plan = route_unicast(&desk.job, ROUTE_INITIAL);
     assert_true(atomic_exchange(&has_progressed, false));
     assert_true(desk_check(&desk) && has_progressed);
     desk_destroy(&desk);
@@ -152,10 +152,10 @@ static void a_cancelled_job_never_passes(void **state)
     atomic_bool cancelled = true;
 
     (void)state;
-    for (unsigned i = 0; i < 2 * (ROUTE_DRIFTING + 1); i++) {
+    for (unsigned i = 0; i < 2 * (ROUTE_DRIFT + 1); i++) {
         struct desk desk = desk_create(generate(shapes[i % 2], 1, 0), 0);
 
-        desk_route(&desk, ROUTE_AFRESH);
+        desk_route(&desk, ROUTE_INITIAL);
         desk.job.cancelled = &cancelled;
 
         struct route_tables plan = route_unicast(&desk.job, i / 2);

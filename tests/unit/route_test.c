@@ -1,5 +1,5 @@
 /* The router keeps what is sound and mends the rest, on any fabric. */
-#include "route/quality/quality.h"
+#include "route/quality.h"
 #include "tests/support/build.h"
 #include "tests/support/desk.h"
 #include "tests/support/testing.h"
@@ -9,7 +9,7 @@ static const unsigned lane_counts[] = {1, 1, 2, 8, 1};
 static void assert_restart_changes_nothing(struct desk *desk)
 {
     desk->job.trees = (struct route_trees){0};
-    desk_route(desk, ROUTE_KEEPING);
+    desk_route(desk, ROUTE_REPAIR);
     assert_int_equal(desk->plan.lids_changed, 0);
     assert_int_not_equal(desk->plan.trees.lids[0], 0);
 }
@@ -33,20 +33,20 @@ static void any_connected_fabric_is_routed_without_a_loop(void **state)
 
         desk.job.lanes = lane_counts[seed % CS_COUNT(lane_counts)];
         desk.job.saves_memory = seed % 7 < 2;
-        desk_route(&desk, ROUTE_AFRESH);
+        desk_route(&desk, ROUTE_INITIAL);
         desk_assert_all_delivered(&desk);
         assert_restart_changes_nothing(&desk);
 
         /* Whatever the switches hold, keeping it must be safe. */
         scramble(&desk, &random, seed % 3 ? 5 : 100);
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         desk_assert_all_delivered(&desk);
         desk_drift(&desk);
 
         /* These cuts may split the fabric; each part is then routed alone. */
         for (int cut = 0; cut < 6; cut++) {
             fabric_unlink(desk.fabric, cs_random_below(&random, desk.fabric->port_count));
-            desk_route(&desk, ROUTE_KEEPING);
+            desk_route(&desk, ROUTE_REPAIR);
             assert_restart_changes_nothing(&desk);
         }
         desk_destroy(&desk);
@@ -60,9 +60,9 @@ static void notes_never_hide_a_change(void **state)
         struct cs_random random = {seed};
         struct desk desk = desk_create(tangle(&random), seed % 4 == 0);
 
-        desk.keeps_notes = true;
+        desk.keeps_cache = true;
         desk.job.lanes = lane_counts[seed % CS_COUNT(lane_counts)];
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         for (unsigned change = 0; change < 8; change++) {
             fabric_port_id port = cs_random_below(&random, desk.fabric->port_count);
             struct fabric_node *node = fabric_node_of(desk.fabric, port);
@@ -76,7 +76,7 @@ static void notes_never_hide_a_change(void **state)
             } else {
                 fabric_unlink(desk.fabric, port);
             }
-            desk_route(&desk, ROUTE_KEEPING);
+            desk_route(&desk, ROUTE_REPAIR);
         }
         desk_destroy(&desk);
     }
@@ -92,9 +92,9 @@ static void a_repair_is_as_even_with_notes_as_without(void **state)
             struct desk desk = desk_create(generate("ft3:12", seed, 0), 0);
             struct cs_random random = {seed};
 
-            desk.keeps_notes = with_notes;
+            desk.keeps_cache = with_notes;
             for (unsigned cuts = 0; cuts < 4; cuts++) {
-                desk_route(&desk, ROUTE_KEEPING);
+                desk_route(&desk, ROUTE_REPAIR);
                 loads[with_notes] =
                     route_measure(desk.fabric, (struct route_hints){0}).max_link_load;
                 fabric_unlink(desk.fabric, desk_any_trunk(&desk, &random));
@@ -111,10 +111,10 @@ static void routes_that_relied_on_lanes_are_mended_when_those_go(void **state)
 
     (void)state;
     desk.job.lanes = 8;
-    desk_route(&desk, ROUTE_AFRESH);
+    desk_route(&desk, ROUTE_INITIAL);
     desk.job.lanes = 1;
     assert_false(desk_check(&desk));
-    desk_route(&desk, ROUTE_KEEPING);
+    desk_route(&desk, ROUTE_REPAIR);
     desk_assert_all_delivered(&desk);
     assert_in_range(desk.plan.routes_moved, 1, 25 * 50 / 2);
     assert_true(desk.plan.overlap_may_loop);
@@ -138,7 +138,7 @@ static void faults_in_a_fat_tree_move_no_working_route(void **state)
         struct desk desk = desk_create(generate(shapes[seed % 2], seed, seed % 3 ? 0 : 4), 0);
         struct cs_random random = {seed};
 
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         for (unsigned fault = 0; fault < 4; fault++) {
             fabric_port_id port = desk_any_trunk(&desk, &random);
 
@@ -148,7 +148,7 @@ static void faults_in_a_fat_tree_move_no_working_route(void **state)
                               seed % 5 ? port : desk.fabric->nodes[desk.plan.root].first_port);
             else
                 fabric_unlink(desk.fabric, port);
-            desk_route(&desk, ROUTE_KEEPING);
+            desk_route(&desk, ROUTE_REPAIR);
             assert_int_equal(desk.plan.routes_moved, 0);
         }
         desk_destroy(&desk);
@@ -163,11 +163,11 @@ static void no_repair_relies_on_a_switch_that_cannot_be_written(void **state)
         fabric_node_id first_leaf = node_named(desk.fabric, "leaf000");
         fabric_node_id frozen = first_leaf + 1 + trial % 7;
 
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         desk.fabric->nodes[frozen].silent = true;
         fabric_unlink(desk.fabric,
                       fabric_port_at(desk.fabric, first_leaf + trial / 7 % 8, 5 + trial / 56));
-        desk_plan(&desk, ROUTE_KEEPING);
+        desk_plan(&desk, ROUTE_REPAIR);
         fabric_lft_release(desk.plan.by_node[frozen]);
         desk.plan.by_node[frozen] = fabric_lft_share(desk.fabric->nodes[frozen].lft);
         desk.job.trees = (struct route_trees){0};
@@ -223,7 +223,7 @@ static void another_managers_routes_between_hosts_stay_if_they_are_sound(void **
         struct cs_random random = {seed};
 
         route_by_fewest_hops(&desk, &random);
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         desk_assert_all_delivered(&desk);
         if (seed % 4 == 3)
             assert_in_range(desk.plan.routes_moved, 1, 25 * 50 / 2);
@@ -240,13 +240,13 @@ static void a_host_that_reboots_changes_no_table(void **state)
     fabric_port_id socket = desk.fabric->ports[host].peer;
 
     (void)state;
-    desk_route(&desk, ROUTE_KEEPING);
+    desk_route(&desk, ROUTE_REPAIR);
     for (int visit = 0; visit < 2; visit++) {
         if (visit)
             fabric_link(desk.fabric, host, socket);
         else
             fabric_unlink(desk.fabric, host);
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         assert_int_equal(desk.plan.lids_changed, 0);
     }
 
@@ -255,7 +255,7 @@ static void a_host_that_reboots_changes_no_table(void **state)
     fabric_unlink(desk.fabric, host);
     fabric_unlink(desk.fabric, other);
     fabric_link(desk.fabric, other, socket);
-    desk_route(&desk, ROUTE_KEEPING);
+    desk_route(&desk, ROUTE_REPAIR);
     assert_int_equal(*desk_entry(&desk, "leaf002", "node00009", 1), FABRIC_NO_EXIT);
     desk_destroy(&desk);
 }
@@ -271,14 +271,14 @@ static void routes_drift_back_to_balance_at_the_given_rate(void **state)
         fabric_port_id port = desk_any_trunk(&desk, &random);
         fabric_port_id peer = desk.fabric->ports[port].peer;
 
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         assert_int_equal(desk_drift(&desk), 0);
 
         uint64_t whole = route_measure(desk.fabric, (struct route_hints){0}).max_link_load;
         fabric_unlink(desk.fabric, port);
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         fabric_link(desk.fabric, port, peer);
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         assert_int_equal(desk.plan.lids_changed, 0);
         assert_true(route_measure(desk.fabric, (struct route_hints){0}).max_link_load > whole);
         desk.job.drift_limit = 4;
@@ -300,15 +300,15 @@ static void a_tree_is_even_again_after_any_switch_has_been_away(void **state)
         struct fabric *whole = fabric_copy(desk.fabric);
         struct cs_random random = {seed};
 
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         remove_switch(&desk, seed % 5 ? desk_any_trunk(&desk, &random)
                                       : desk.fabric->nodes[desk.plan.root].first_port);
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         FABRIC_EACH_PORT(port, whole) {
             if (desk.fabric->ports[port].peer != whole->ports[port].peer)
                 fabric_link(desk.fabric, port, whole->ports[port].peer);
         }
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         assert_int_equal(desk.plan.routes_moved, 0);
         desk_drift(&desk);
 
@@ -338,7 +338,7 @@ static void hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step(voi
         fabric_node_id host = i * STEP % HOSTS;
 
         fabric_link(desk.fabric, fabric_port_at(desk.fabric, host, 1), sockets[host]);
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         assert_int_equal(desk.plan.routes_moved, 0);
     }
     desk.job.drift_limit = 16;

@@ -18,9 +18,9 @@ static void the_number_of_threads_changes_nothing(void **state)
             desks[many].job.workers = many ? 5 : 1;
             desks[many].job.saves_memory = true;
             desks[many].job.lanes = 1 + (unsigned)i;
-            desk_route(&desks[many], ROUTE_KEEPING);
+            desk_route(&desks[many], ROUTE_REPAIR);
             fabric_unlink(desks[many].fabric, desk_any_trunk(&desks[many], &random));
-            desk_route(&desks[many], ROUTE_DRIFTING);
+            desk_route(&desks[many], ROUTE_DRIFT);
         }
         FABRIC_EACH_NODE(id, desks[0].fabric) {
             if (desks[0].plan.by_node[id])

@@ -108,20 +108,20 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
         struct cs_random random = {seed};
         fabric_port_id ends[CUTS][2];
 
-        desk.keeps_notes = seed % 2;
+        desk.keeps_cache = seed % 2;
         desk.job.lanes = seed % 3 ? 1 : 3;
-        desk_route(&desk, ROUTE_KEEPING);
+        desk_route(&desk, ROUTE_REPAIR);
         for (unsigned cut = 0; cut < CUTS; cut++) {
             ends[cut][0] = desk_any_trunk(&desk, &random);
             ends[cut][1] = desk.fabric->ports[ends[cut][0]].peer;
             fabric_unlink(desk.fabric, ends[cut][0]);
-            change_in_waves(&desk, ROUTE_KEEPING, &random);
+            change_in_waves(&desk, ROUTE_REPAIR, &random);
             unavoidable += desk.plan.overlap_may_loop;
         }
         for (unsigned cut = 0; cut < CUTS; cut++)
             fabric_link(desk.fabric, ends[cut][0], ends[cut][1]);
-        change_in_waves(&desk, ROUTE_KEEPING, &random);
-        change_in_waves(&desk, ROUTE_DRIFTING, &random);
+        change_in_waves(&desk, ROUTE_REPAIR, &random);
+        change_in_waves(&desk, ROUTE_DRIFT, &random);
         assert_false(desk.plan.overlap_may_loop);
         desk_destroy(&desk);
     }

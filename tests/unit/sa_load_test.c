@@ -42,43 +42,43 @@ static void thousands_of_hosts_boot_at_once(void **state)
     rig_destroy(rig);
 }
 
-static enum sa_admission add(struct sa_turns *turns, fabric_lid source, uint32_t tid)
+static enum sa_admission add(struct sa_fair_queue *queue, fabric_lid source, uint32_t tid)
 {
     struct ib_mad mad = {.length = IB_MAD_SIZE};
 
     ib_put(mad.data, IB_MAD_TID_LOW, tid);
-    return sa_turns_add(turns, sa_request_create(&mad, source));
+    return sa_fair_queue_add(queue, sa_request_create(&mad, source));
 }
 
 static void when_too_many_wait_the_noisy_lose_theirs(void **state)
 {
-    struct sa_turns *turns = sa_turns_create(100, 60);
+    struct sa_fair_queue *queue = sa_fair_queue_create(100, 60);
     unsigned served[23] = {0};
     struct sa_request *request;
 
     (void)state;
     for (uint32_t tid = 0; tid < 1000; tid++) {
-        add(turns, 21, tid);
-        add(turns, 22, tid);
+        add(queue, 21, tid);
+        add(queue, 22, tid);
     }
     for (uint32_t tid = 0; tid < 3; tid++) {
         for (fabric_lid quiet = 1; quiet <= 20; quiet++) {
-            assert_int_equal(add(turns, quiet, tid), SA_ONE_WAS_SHED);
-            assert_int_equal(add(turns, quiet, tid), SA_ALREADY_WAITING);
-            add(turns, 21, 1000 + tid * 20 + quiet);
+            assert_int_equal(add(queue, quiet, tid), SA_ONE_WAS_SHED);
+            assert_int_equal(add(queue, quiet, tid), SA_ALREADY_WAITING);
+            add(queue, 21, 1000 + tid * 20 + quiet);
         }
     }
-    for (unsigned turn = 0; (request = sa_turns_begin(turns)); turn++) {
+    for (unsigned turn = 0; (request = sa_fair_queue_begin(queue)); turn++) {
         if (request->source <= 20)
             assert_int_equal(turn / 22, served[request->source]);
         served[request->source]++;
-        sa_turns_finish(turns, request);
+        sa_fair_queue_finish(queue, request);
         free(request);
     }
     for (fabric_lid quiet = 1; quiet <= 20; quiet++)
         assert_int_equal(served[quiet], 3);
     assert_int_equal(served[21] + served[22], 40);
-    sa_turns_destroy(turns);
+    sa_fair_queue_destroy(queue);
 }
 
 struct order {

@@ -37,7 +37,7 @@ static void each_component_compares_its_own_field_and_no_other(void **state)
         {&sa_port_layout, 57, SA_ATTRIBUTE_AT, IB_PORT_SPEED_EXT_ENABLED},
         {&sa_switch_layout, 18, SA_ATTRIBUTE_AT, IB_SWITCH_ENHANCED_PORT0},
         {&sa_switch_layout, 20, SA_ATTRIBUTE_AT, IB_SWITCH_MFT_TOP},
-        {&sa_manager_layout, 6, SA_ATTRIBUTE_AT, IB_SM_STATE},
+        {&sa_sm_info_layout, 6, SA_ATTRIBUTE_AT, IB_SM_STATE},
         {&sa_link_layout, 3, 0, SA_LINK_TO_LID},
         {&sa_mft_layout, 3, 0, SA_MFT_BLOCK},
         {&sa_pkey_layout, 2, 0, SA_PKEY_PORT},

@@ -169,7 +169,7 @@ static void no_report_shows_an_m_key(void **state)
         ib_put(data, traps[i].key, UINT64_C(0xa5a5a5a5a5a5a5a5));
 
         struct sa_notice notice = sa_notice_of_trap(&traps[i].family, data);
-        assert_int_equal(ib_get(notice.narrow, IB_NOTICE_TRAP), UMAD_SM_BAD_MKEY_TRAP);
+        assert_int_equal(ib_get(notice.ib, IB_NOTICE_TRAP), UMAD_SM_BAD_MKEY_TRAP);
         assert_null(memchr(&notice, 0xa5, sizeof(notice)));
     }
 }

@@ -1,4 +1,4 @@
-#include "route/topology/targets.h"
+#include "route/topology/dests.h"
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
@@ -14,8 +14,8 @@ enum kind {
 struct owner {
     fabric_port_id port;
     enum kind kind;
-    size_t hinted_place;
-    uint32_t home;
+    size_t hinted_rank;
+    uint32_t egress;
     uint8_t exit;
 };
 
@@ -24,7 +24,7 @@ static int compare(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-static int by_place(const void *left, const void *right, void *context)
+static int by_rank(const void *left, const void *right, void *context)
 {
     const struct fabric *fabric = context;
     const struct owner *a = left;
@@ -32,8 +32,8 @@ static int by_place(const void *left, const void *right, void *context)
 
     if (a->kind != b->kind)
         return compare(a->kind, b->kind);
-    if (a->hinted_place != b->hinted_place)
-        return compare(a->hinted_place, b->hinted_place);
+    if (a->hinted_rank != b->hinted_rank)
+        return compare(a->hinted_rank, b->hinted_rank);
 
     int order =
         fabric_compare_nodes(fabric_node_of(fabric, a->port), fabric_node_of(fabric, b->port));
@@ -41,15 +41,15 @@ static int by_place(const void *left, const void *right, void *context)
 }
 
 /* For each port, its place in the administrator's order; the end of that order if it has none. */
-static size_t *hinted_places(const struct route_job *job)
+static size_t *hinted_ranks(const struct route_job *job)
 {
-    size_t *places = cs_alloc(job->fabric->port_count, sizeof(*places));
+    size_t *ranks = cs_alloc(job->fabric->port_count, sizeof(*ranks));
 
     FABRIC_EACH_PORT(port, job->fabric)
-        places[port] = job->hints.host_count;
+        ranks[port] = job->hints.host_count;
     for (size_t i = job->hints.host_count; i-- > 0;)
-        places[job->hints.host_order[i]] = i;
-    return places;
+        ranks[job->hints.host_order[i]] = i;
+    return ranks;
 }
 
 static enum kind kind_of(const struct fabric *fabric, fabric_port_id port)
@@ -63,7 +63,7 @@ static size_t list_owners(const struct route_job *job, const struct route_graph 
                           struct owner *owners)
 {
     const struct fabric *fabric = job->fabric;
-    size_t *places = hinted_places(job);
+    size_t *ranks = hinted_ranks(job);
     size_t count = 0;
 
     ROUTE_EACH_SWITCH(at, graph) {
@@ -74,23 +74,23 @@ static size_t list_owners(const struct route_job *job, const struct route_graph 
 
             if (job->lids[port].count)
                 owners[count++] =
-                    (struct owner){port, kind_of(fabric, port), places[port], at, (uint8_t)exit};
+                    (struct owner){port, kind_of(fabric, port), ranks[port], at, (uint8_t)exit};
         }
     }
-    free(places);
-    qsort_r(owners, count, sizeof(*owners), by_place, (void *)fabric);
+    free(ranks);
+    qsort_r(owners, count, sizeof(*owners), by_rank, (void *)fabric);
     return count;
 }
 
-static void add(struct route_targets *targets, struct route_target target)
+static void add(struct route_dests *dests, struct route_dest dest)
 {
-    targets->by_lid[target.lid] = targets->count;
-    targets->all[targets->count++] = target;
+    dests->by_lid[dest.lid] = dests->count;
+    dests->all[dests->count++] = dest;
 }
 
 /* Returns whether any owner has a LID at that offset. The checker refuses a LID that is left out
  * here, as out of range or given twice. */
-static bool add_offset(struct route_targets *targets, const struct route_job *job,
+static bool add_offset(struct route_dests *dests, const struct route_job *job,
                        const struct owner *owners, size_t count, unsigned offset)
 {
     bool any = false;
@@ -98,28 +98,27 @@ static bool add_offset(struct route_targets *targets, const struct route_job *jo
     for (const struct owner *owner = owners; owner < owners + count; owner++) {
         struct route_lids lids = job->lids[owner->port];
         fabric_lid lid = lids.first + offset;
-        uint32_t first = lids.first <= job->top ? targets->by_lid[lids.first] : ROUTE_NONE;
-        struct route_target target = {lid,         owner->home,     ROUTE_NONE,
-                                      owner->exit, (uint8_t)offset, .lids = (uint8_t)lids.count};
+        uint32_t first = lids.first <= job->top ? dests->by_lid[lids.first] : ROUTE_NONE;
+        struct route_dest dest = {lid,         owner->egress,   ROUTE_NONE,
+                                  owner->exit, (uint8_t)offset, .lids = (uint8_t)lids.count};
 
         if (offset >= lids.count || lids.first + lids.count - 1 > job->top || !lids.first ||
-            targets->by_lid[lid] != ROUTE_NONE)
+            dests->by_lid[lid] != ROUTE_NONE)
             continue;
         if (owner->kind != SWITCH)
-            target.weight = offset ? ROUTE_FURTHER_LID_WEIGHT : ROUTE_FIRST_LID_WEIGHT;
+            dest.weight = offset ? ROUTE_FURTHER_LID_WEIGHT : ROUTE_FIRST_LID_WEIGHT;
         if (owner->kind == COMPUTER)
-            target.place = offset ? targets->all[first].place : targets->computer_count++;
-        add(targets, target);
+            dest.rank = offset ? dests->all[first].rank : dests->computer_count++;
+        add(dests, dest);
         any = true;
     }
     return any;
 }
 
-struct route_targets route_targets_list(const struct route_job *job,
-                                        const struct route_graph *graph)
+struct route_dests route_dests_list(const struct route_job *job, const struct route_graph *graph)
 {
-    struct route_targets targets = {
-        .all = cs_alloc(job->top, sizeof(struct route_target)),
+    struct route_dests dests = {
+        .all = cs_alloc(job->top, sizeof(struct route_dest)),
         .by_lid = cs_alloc(job->top + 1, sizeof(uint32_t)),
         .top = job->top,
     };
@@ -128,14 +127,14 @@ struct route_targets route_targets_list(const struct route_job *job,
     unsigned offset = 0;
 
     for (fabric_lid lid = 0; lid <= job->top; lid++)
-        targets.by_lid[lid] = ROUTE_NONE;
-    while (add_offset(&targets, job, owners, count, offset))
+        dests.by_lid[lid] = ROUTE_NONE;
+    while (add_offset(&dests, job, owners, count, offset))
         offset++;
     free(owners);
-    return targets;
+    return dests;
 }
 
-static void add_if_departed(struct route_targets *targets, const struct fabric *fabric,
+static void add_if_departed(struct route_dests *dests, const struct fabric *fabric,
                             const struct route_graph *graph, fabric_lid lid)
 {
     uint32_t at = 0;
@@ -151,35 +150,35 @@ static void add_if_departed(struct route_targets *targets, const struct fabric *
             continue;
         }
         if (exit && port != FABRIC_NONE && fabric->ports[port].peer == FABRIC_NONE)
-            add(targets, (struct route_target){lid, at, ROUTE_NONE, exit, .departed = true});
+            add(dests, (struct route_dest){lid, at, ROUTE_NONE, exit, .departed = true});
         return;
     }
 }
 
-void route_targets_add_departed(struct route_targets *targets, const struct route_job *job,
-                                const struct route_graph *graph)
+void route_dests_add_departed(struct route_dests *dests, const struct route_job *job,
+                              const struct route_graph *graph)
 {
     for (fabric_lid lid = 1; graph->switch_count && lid <= job->top; lid++) {
-        if (targets->by_lid[lid] == ROUTE_NONE)
-            add_if_departed(targets, job->fabric, graph, lid);
+        if (dests->by_lid[lid] == ROUTE_NONE)
+            add_if_departed(dests, job->fabric, graph, lid);
     }
 }
 
-void route_targets_truncate(struct route_targets *targets, uint32_t count)
+void route_dests_truncate(struct route_dests *dests, uint32_t count)
 {
-    while (targets->count > count)
-        targets->by_lid[targets->all[--targets->count].lid] = ROUTE_NONE;
+    while (dests->count > count)
+        dests->by_lid[dests->all[--dests->count].lid] = ROUTE_NONE;
 }
 
-const struct route_target *route_target_of(const struct route_targets *targets, fabric_lid lid)
+const struct route_dest *route_dest_of(const struct route_dests *dests, fabric_lid lid)
 {
-    uint32_t index = lid <= targets->top ? targets->by_lid[lid] : ROUTE_NONE;
+    uint32_t index = lid <= dests->top ? dests->by_lid[lid] : ROUTE_NONE;
 
-    return index == ROUTE_NONE ? NULL : &targets->all[index];
+    return index == ROUTE_NONE ? NULL : &dests->all[index];
 }
 
-void route_targets_free(struct route_targets *targets)
+void route_dests_free(struct route_dests *dests)
 {
-    free(targets->all);
-    free(targets->by_lid);
+    free(dests->all);
+    free(dests->by_lid);
 }

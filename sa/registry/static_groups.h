@@ -1,7 +1,7 @@
-/* sa/registry/broadcast.h - the multicast groups that exist without members: each partition's IPoIB
- * broadcast group, and those that the config lists. */
-#ifndef FM_SA_REGISTRY_BROADCAST_H
-#define FM_SA_REGISTRY_BROADCAST_H
+/* sa/registry/static_groups.h - the multicast groups that exist without members: each partition's
+ * IPoIB broadcast group, and those that the config lists. */
+#ifndef FM_SA_REGISTRY_STATIC_GROUPS_H
+#define FM_SA_REGISTRY_STATIC_GROUPS_H
 
 #include "sa/registry/registry.h"
 
@@ -9,14 +9,14 @@
  * know by 'pkey' is to have none; the record then has only its MGID and P_Key. */
 bool sa_describe_broadcast(const struct sa_view *view, uint16_t pkey, uint8_t *record);
 /* Creates those that are missing. The registry has a view. */
-void sa_add_broadcast_groups(struct sa_registry *registry);
+void sa_add_static_groups(struct sa_registry *registry);
 /* Gives the groups what the new config says where the old one said something else. They keep their
  * MLIDs and members. One whose partition has lost IPoIB now ends with its last member. */
 void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before,
                       const struct sa_view *after);
 /* The part of that for the listed groups. */
-void sa_revise_standing_groups(struct sa_registry *registry, const struct sa_view *before,
-                               const struct sa_view *after);
+void sa_revise_listed_groups(struct sa_registry *registry, const struct sa_view *before,
+                             const struct sa_view *after);
 /* Revises a record from the store, given its partition's broadcast group from there or NULL.
  */
 void sa_revise_stored_group(const struct sa_view *view, const uint8_t *old_broadcast,

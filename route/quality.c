@@ -1,4 +1,4 @@
-#include "route/quality/quality.h"
+#include "route/quality.h"
 
 #include "cs/alloc.h"
 #include "route/core/link_load.h"
@@ -66,9 +66,9 @@ static struct route_lids *list_lids(const struct fabric *fabric, fabric_lid *top
 }
 
 static void sum_up(const struct fabric *fabric, const struct route_graph *graph,
-                   const struct route_survey *survey, struct route_quality *quality)
+                   const struct route_usage *usage, struct route_quality *quality)
 {
-    uint64_t hosts = 0, reachable = survey->pairs;
+    uint64_t hosts = 0, reachable = usage->pairs;
 
     ROUTE_EACH_SWITCH(at, graph) {
         const struct route_switch *from = &graph->switches[at];
@@ -76,7 +76,7 @@ static void sum_up(const struct fabric *fabric, const struct route_graph *graph,
         hosts += from->hosts;
         reachable += (uint64_t)from->hosts * from->hosts - from->hosts;
         ROUTE_EACH_LINK_OF(link, graph, at) {
-            uint64_t load = (uint64_t)survey->loads[link] / ROUTE_FIRST_LID_WEIGHT;
+            uint64_t load = (uint64_t)usage->loads[link] / ROUTE_FIRST_LID_WEIGHT;
 
             if (load > quality->max_link_load) {
                 quality->max_link_load = load;
@@ -87,8 +87,8 @@ static void sum_up(const struct fabric *fabric, const struct route_graph *graph,
     quality->pairs = hosts * hosts - hosts;
     quality->unreachable_pairs = quality->pairs - reachable;
     if (reachable) {
-        quality->mean_hops = 1 + (double)survey->links_crossed / (double)reachable;
-        quality->most_hops = 1 + survey->most_links;
+        quality->mean_hops = 1 + (double)usage->links_crossed / (double)reachable;
+        quality->most_hops = 1 + usage->most_links;
     }
 }
 
@@ -100,20 +100,20 @@ struct route_quality route_measure(const struct fabric *fabric, struct route_hin
     job.lids = lids;
 
     struct route_graph graph = route_graph_build(fabric, 1);
-    struct route_targets targets = route_targets_list(&job, &graph);
-    struct route_rows rows = route_rows_present(&graph, fabric, job.top);
-    struct route_survey survey = route_survey(&job, &graph, &targets, &rows, NULL);
+    struct route_dests dests = route_dests_list(&job, &graph);
+    struct route_lfts lfts = route_lfts_present(&graph, fabric, job.top);
+    struct route_usage usage = route_usage_of(&job, &graph, &dests, &lfts, NULL);
     struct route_quality quality = {
         .busiest_link = FABRIC_NONE,
         .load_bound = load_bound(&graph),
-        .shift_bandwidth = route_bandwidth(&graph, &targets, &rows, ROUTE_SHIFTS, SAMPLES),
-        .random_bandwidth = route_bandwidth(&graph, &targets, &rows, ROUTE_PERMUTATIONS, SAMPLES),
+        .shift_bandwidth = route_bandwidth(&graph, &dests, &lfts, ROUTE_SHIFTS, SAMPLES),
+        .random_bandwidth = route_bandwidth(&graph, &dests, &lfts, ROUTE_PERMUTATIONS, SAMPLES),
     };
 
-    sum_up(fabric, &graph, &survey, &quality);
-    route_survey_free(&survey);
-    route_rows_free(&rows);
-    route_targets_free(&targets);
+    sum_up(fabric, &graph, &usage, &quality);
+    route_usage_free(&usage);
+    route_lfts_free(&lfts);
+    route_dests_free(&dests);
     route_graph_free(&graph);
     free(lids);
     return quality;

@@ -1,7 +1,7 @@
-/* route/topology/targets.h - the LIDs to route to, in the order in which jobs are placed on hosts.
+/* route/topology/dests.h - the LIDs to route to, in the order in which jobs are placed on hosts.
  */
-#ifndef FM_ROUTE_TOPOLOGY_TARGETS_H
-#define FM_ROUTE_TOPOLOGY_TARGETS_H
+#ifndef FM_ROUTE_TOPOLOGY_DESTS_H
+#define FM_ROUTE_TOPOLOGY_DESTS_H
 
 #include "route/job.h"
 #include "route/topology/graph.h"
@@ -12,10 +12,10 @@ enum {
     ROUTE_FURTHER_LID_WEIGHT = 1,
 };
 
-struct route_target {
+struct route_dest {
     fabric_lid lid;
-    uint32_t home;  /* the switch that it leaves by */
-    uint32_t place; /* among the computers, or ROUTE_NONE */
+    uint32_t egress; /* the switch that it leaves by */
+    uint32_t rank;   /* among the computers, or ROUTE_NONE */
     uint8_t exit;
     uint8_t offset; /* from its port's first LID */
     uint8_t lids;   /* that its port has */
@@ -23,24 +23,23 @@ struct route_target {
     bool departed;  /* its host is gone, and the routes wait for its return */
 };
 
-struct route_targets {
+struct route_dests {
     /* The computers' first LIDs, by place; then other hosts' and switches'; then further LIDs. */
-    struct route_target *all;
+    struct route_dest *all;
     uint32_t count;
     uint32_t computer_count;
     uint32_t *by_lid; /* an index into 'all', or ROUTE_NONE; up to the top */
     fabric_lid top;
 };
 
-struct route_targets route_targets_list(const struct route_job *job,
-                                        const struct route_graph *graph);
+struct route_dests route_dests_list(const struct route_job *job, const struct route_graph *graph);
 /* Adds the LIDs without an owner that the present tables lead to a port without a cable. */
-void route_targets_add_departed(struct route_targets *targets, const struct route_job *job,
-                                const struct route_graph *graph);
+void route_dests_add_departed(struct route_dests *dests, const struct route_job *job,
+                              const struct route_graph *graph);
 /* Leaves the first 'count'. */
-void route_targets_truncate(struct route_targets *targets, uint32_t count);
+void route_dests_truncate(struct route_dests *dests, uint32_t count);
 /* NULL if there is none. */
-const struct route_target *route_target_of(const struct route_targets *targets, fabric_lid lid);
-void route_targets_free(struct route_targets *targets);
+const struct route_dest *route_dest_of(const struct route_dests *dests, fabric_lid lid);
+void route_dests_free(struct route_dests *dests);
 
 #endif

@@ -1,4 +1,4 @@
-#include "sa/registry/broadcast.h"
+#include "sa/registry/static_groups.h"
 
 #include "cs/alloc.h"
 #include "opa/codes.h"
@@ -74,8 +74,8 @@ static void take_steps(struct sa_registry *registry, const struct sa_view *view,
     }
 }
 
-void sa_revise_standing_groups(struct sa_registry *registry, const struct sa_view *before,
-                               const struct sa_view *after)
+void sa_revise_listed_groups(struct sa_registry *registry, const struct sa_view *before,
+                             const struct sa_view *after)
 {
     take_steps(registry, before, RETIRE);
     take_steps(registry, after, UPDATE);
@@ -140,7 +140,7 @@ static void add_group(struct sa_registry *registry, const struct config_partitio
         registry->without_mlid = partition;
 }
 
-void sa_add_broadcast_groups(struct sa_registry *registry)
+void sa_add_static_groups(struct sa_registry *registry)
 {
     size_t count = config_partition_count(registry->config);
 
@@ -197,12 +197,12 @@ static void revise(struct sa_group *group, const struct sa_view *before,
 void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before,
                       const struct sa_view *after)
 {
-    SA_EACH_ITEM(struct sa_group, group, slot, &registry->groups.store)
+    SA_EACH_ITEM(struct sa_group, group, slot, &registry->groups.slots)
         revise(group, before, after);
     /* A host keeps trying, so one that is still too slow is soon marked again. */
-    SA_EACH_ITEM(struct sa_client, client, slot, &registry->clients.store)
-        client->too_slow = false;
-    sa_revise_standing_groups(registry, before, after);
+    SA_EACH_ITEM(struct sa_endport, endport, slot, &registry->endports.slots)
+        endport->too_slow = false;
+    sa_revise_listed_groups(registry, before, after);
 }
 
 static bool describe_by_config(const struct config *config, uint16_t pkey, uint8_t *record)

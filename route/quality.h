@@ -1,7 +1,7 @@
-/* route/quality/quality.h - how good the routes between hosts are. Every link counts the same,
+/* route/quality.h - how good the routes between hosts are. Every link counts the same,
  * whatever its speed, and only each port's first LID is followed. */
-#ifndef FM_ROUTE_QUALITY_QUALITY_H
-#define FM_ROUTE_QUALITY_QUALITY_H
+#ifndef FM_ROUTE_QUALITY_H
+#define FM_ROUTE_QUALITY_H
 
 #include "route/job.h"
 
