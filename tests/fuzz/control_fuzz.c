@@ -97,9 +97,9 @@ static struct world *create_world(void)
 
     world->rig = bring_up(CONFIG);
 
-    struct caller caller = caller_on(world->rig, "b");
-    FUZZ_REQUIRE(offer(&caller, "db\x1b\xff", 1, 0, SA_LEASE_FOREVER) == 0);
-    FUZZ_REQUIRE(join(&caller, RED, BROADCAST, FULL) == 0);
+    struct sa_client client = sa_client_on(world->rig, "b");
+    FUZZ_REQUIRE(offer(&client, "db\x1b\xff", 1, 0, SA_LEASE_FOREVER) == 0);
+    FUZZ_REQUIRE(join(&client, RED, BROADCAST, FULL) == 0);
     start_parts(world);
     world->view = world->parts.view;
     world->view.sm = world->rig->managers[0]->sm;

@@ -41,7 +41,7 @@ struct play {
     struct manager *manager;
     fabric_port_id own_port;
     struct manager *peer;
-    struct caller *caller;
+    struct sa_client *client;
     bool lies_in_wait;
     bool breaks_seal;
     unsigned to_let_pass;
@@ -118,14 +118,14 @@ static bool ambush(void *context, fabric_port_id from, const uint8_t *mad, size_
 /* Gives the master something to mirror beside groups. */
 static void register_things(struct play *play)
 {
-    struct caller *caller = play->caller;
+    struct sa_client *client = play->client;
 
-    if (ib_get(sim_port_info(caller->rig->sim, caller->port), IB_PORT_STATE) != FABRIC_ACTIVE)
+    if (ib_get(sim_port_info(client->rig->sim, client->port), IB_PORT_STATE) != FABRIC_ACTIVE)
         return;
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    caller_send(caller, SET, SERVICE, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID);
-    ib_put(caller->wanted, SA_INFORM_SUBSCRIBE, true);
-    caller_send(caller, SET, UMAD_ATTR_INFORM_INFO, 0);
+    memset(client->wanted, 0, sizeof(client->wanted));
+    sa_client_send(client, SET, SERVICE, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID);
+    ib_put(client->wanted, SA_INFORM_SUBSCRIBE, true);
+    sa_client_send(client, SET, UMAD_ATTR_INFORM_INFO, 0);
 }
 
 static void take_act(struct play *play)
@@ -187,9 +187,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct play play = {.input = {data, size}};
     uint8_t setup = fuzz_take_byte(&play.input);
     struct rig *rig = fuzz_stage(setup % FUZZ_FAMILIES);
-    struct caller caller = caller_on(rig, "b");
+    struct sa_client client = sa_client_on(rig, "b");
 
-    play.caller = &caller;
+    play.client = &client;
     if (setup & WITH_POLICY)
         rig->config = config_of(POLICY);
     play.manager = rig_start(rig, "a");

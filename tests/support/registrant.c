@@ -33,52 +33,52 @@ struct rig *bring_up_omni_path(const char *xml)
     return rig;
 }
 
-void name_group(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
+void name_group(struct sa_client *client, uint64_t high, uint64_t low, unsigned join_state)
 {
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_GID_PREFIX, high);
-    ib_put(caller->wanted, SA_GID_GUID, low);
-    ib_put(caller->wanted, SA_MEMBER_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller->wanted, SA_MEMBER_GUID, caller->rig->fabric->ports[caller->port].guid);
-    ib_put(caller->wanted, SA_MEMBER_PKEY, high ? ib_get(caller->wanted, SA_MGID_PKEY) : ANY);
-    ib_put(caller->wanted, SA_MEMBER_JOIN_STATE, join_state);
-    caller->wanted[38] = 0x84; /* 2048 bytes, 10 Gb/s and 1 s, each exactly */
-    caller->wanted[42] = 0x83;
-    caller->wanted[43] = 0x92;
+    memset(client->wanted, 0, sizeof(client->wanted));
+    ib_put(client->wanted, SA_GID_PREFIX, high);
+    ib_put(client->wanted, SA_GID_GUID, low);
+    ib_put(client->wanted, SA_MEMBER_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(client->wanted, SA_MEMBER_GUID, client->rig->fabric->ports[client->port].guid);
+    ib_put(client->wanted, SA_MEMBER_PKEY, high ? ib_get(client->wanted, SA_MGID_PKEY) : ANY);
+    ib_put(client->wanted, SA_MEMBER_JOIN_STATE, join_state);
+    client->wanted[38] = 0x84; /* 2048 bytes, 10 Gb/s and 1 s, each exactly */
+    client->wanted[42] = 0x83;
+    client->wanted[43] = 0x92;
 }
 
-uint16_t join(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
+uint16_t join(struct sa_client *client, uint64_t high, uint64_t low, unsigned join_state)
 {
-    name_group(caller, high, low, join_state);
-    return call(caller, SET, MEMBER, low == BROADCAST ? AS_BROADCAST_JOIN : AS_IPOIB_JOIN);
+    name_group(client, high, low, join_state);
+    return call(client, SET, MEMBER, low == BROADCAST ? AS_BROADCAST_JOIN : AS_IPOIB_JOIN);
 }
 
-uint16_t leave(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state)
+uint16_t leave(struct sa_client *client, uint64_t high, uint64_t low, unsigned join_state)
 {
-    name_group(caller, high, low, join_state);
-    return call(caller, DELETE, MEMBER, AS_LEAVE);
+    name_group(client, high, low, join_state);
+    return call(client, DELETE, MEMBER, AS_LEAVE);
 }
 
-uint16_t offer(struct caller *caller, const char *name, uint64_t id, uint8_t key, uint32_t lease)
+uint16_t offer(struct sa_client *client, const char *name, uint64_t id, uint8_t key, uint32_t lease)
 {
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_SERVICE_ID, id);
-    ib_put(caller->wanted, SA_SERVICE_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller->wanted, SA_SERVICE_GUID, caller->rig->fabric->ports[caller->port].guid);
-    ib_put(caller->wanted, SA_SERVICE_LEASE, lease);
-    caller->wanted[SA_SERVICE_KEY_AT] = key;
-    memcpy(caller->wanted + SA_SERVICE_NAME_AT, name, strlen(name) + 1);
-    return call(caller, SET, SERVICE, WHOLE_SERVICE);
+    memset(client->wanted, 0, sizeof(client->wanted));
+    ib_put(client->wanted, SA_SERVICE_ID, id);
+    ib_put(client->wanted, SA_SERVICE_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(client->wanted, SA_SERVICE_GUID, client->rig->fabric->ports[client->port].guid);
+    ib_put(client->wanted, SA_SERVICE_LEASE, lease);
+    client->wanted[SA_SERVICE_KEY_AT] = key;
+    memcpy(client->wanted + SA_SERVICE_NAME_AT, name, strlen(name) + 1);
+    return call(client, SET, SERVICE, WHOLE_SERVICE);
 }
 
-uint16_t subscribe(struct caller *caller, uint16_t trap, bool wanted)
+uint16_t subscribe(struct sa_client *client, uint16_t trap, bool wanted)
 {
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_INFORM_FIRST_LID, ANY);
-    ib_put(caller->wanted, SA_INFORM_GENERIC, true);
-    ib_put(caller->wanted, SA_INFORM_SUBSCRIBE, wanted);
-    ib_put(caller->wanted, SA_INFORM_TYPE, ANY);
-    ib_put(caller->wanted, SA_INFORM_TRAP, trap);
-    ib_put(caller->wanted, SA_INFORM_PRODUCER, UINT32_MAX);
-    return call(caller, SET, UMAD_ATTR_INFORM_INFO, 0);
+    memset(client->wanted, 0, sizeof(client->wanted));
+    ib_put(client->wanted, SA_INFORM_FIRST_LID, ANY);
+    ib_put(client->wanted, SA_INFORM_GENERIC, true);
+    ib_put(client->wanted, SA_INFORM_SUBSCRIBE, wanted);
+    ib_put(client->wanted, SA_INFORM_TYPE, ANY);
+    ib_put(client->wanted, SA_INFORM_TRAP, trap);
+    ib_put(client->wanted, SA_INFORM_PRODUCER, UINT32_MAX);
+    return call(client, SET, UMAD_ATTR_INFORM_INFO, 0);
 }

@@ -1,8 +1,8 @@
-/* tests/support/registrant.h - a caller's joins, services and subscriptions, as hosts make them. */
+/* tests/support/registrant.h - a client's joins, services and subscriptions, as hosts make them. */
 #ifndef FM_TESTS_SUPPORT_REGISTRANT_H
 #define FM_TESTS_SUPPORT_REGISTRANT_H
 
-#include "tests/support/caller.h"
+#include "tests/support/sa_client.h"
 
 #define MEMBER UMAD_SA_ATTR_MCMEMBER_REC
 #define SERVICE UMAD_SA_ATTR_SERVICE_REC
@@ -42,10 +42,11 @@ struct rig *bring_up(const char *xml);
 struct rig *bring_up_omni_path(const char *xml);
 
 /* 'high' and 'low' are the halves of an MGID. Those that send a request return its status. */
-void name_group(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state);
-uint16_t join(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state);
-uint16_t leave(struct caller *caller, uint64_t high, uint64_t low, unsigned join_state);
-uint16_t offer(struct caller *caller, const char *name, uint64_t id, uint8_t key, uint32_t lease);
-uint16_t subscribe(struct caller *caller, uint16_t trap, bool wanted);
+void name_group(struct sa_client *client, uint64_t high, uint64_t low, unsigned join_state);
+uint16_t join(struct sa_client *client, uint64_t high, uint64_t low, unsigned join_state);
+uint16_t leave(struct sa_client *client, uint64_t high, uint64_t low, unsigned join_state);
+uint16_t offer(struct sa_client *client, const char *name, uint64_t id, uint8_t key,
+               uint32_t lease);
+uint16_t subscribe(struct sa_client *client, uint16_t trap, bool wanted);
 
 #endif

@@ -87,9 +87,9 @@ static void assert_same_state(struct manager *master, struct manager *standby)
     }
 }
 
-/* None of it would come back by reregistration, since callers take no notice of that. The first
+/* None of it would come back by reregistration, since clients take no notice of that. The first
  * group leaves a gap, which a master that numbered afresh would fill. */
-static void register_all(struct caller *b)
+static void register_all(struct sa_client *b)
 {
     assert_int_equal(join(b, IPV4, 1, FULL), 0);
     assert_int_equal(join(b, IPV4, 2, FULL), 0);
@@ -103,28 +103,28 @@ static void register_all(struct caller *b)
     assert_int_equal(subscribe(b, UMAD_SM_MGID_CREATED_TRAP, true), 0);
 }
 
-static void assert_all_registered(struct caller *b)
+static void assert_all_registered(struct sa_client *b)
 {
     struct rig *rig = b->rig;
-    struct caller c = caller_on(rig, "c");
+    struct sa_client c = sa_client_on(rig, "c");
 
-    assert_null(sim_receive(b->client));
+    assert_null(sim_receive(b->qp));
     c.key = CONFIG_PUBLIC_KEY;
     name_group(&c, IPV4, 2, FULL);
-    assert_int_equal(count_records(&c, MEMBER, SA_MEMBER_BY(MGID)), 1);
+    assert_int_equal(count_records_or_fail(&c, MEMBER, SA_MEMBER_BY(MGID)), 1);
     assert_int_equal(ib_get(c.records, SA_MEMBER_GUID), guid_of(rig, "b"));
     assert_int_equal(ib_get(c.records, SA_MEMBER_MLID), SA_FIRST_MLID + 2);
     assert_true(sim_mft_forwards(rig->sim, rig_node(rig, "left"), SA_FIRST_MLID + 2, 2));
-    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 1);
     assert_int_equal(c.records[SA_SERVICE_KEY_AT], 9);
     ib_put(c.wanted, SA_RECORD_LID, lid_of(rig, "b"));
-    assert_true(count_records(&c, ALIASES, SA_BY_LID) > 0);
+    assert_true(count_records_or_fail(&c, ALIASES, SA_BY_LID) > 0);
     assert_int_equal(ib_get(c.records, IB_BYTES(SA_BLOCK_AT + 8 * ALIAS_SLOT, 8)), ALIAS);
 
     assert_int_equal(join(&c, IPV4, 3, FULL), 0);
     rig_run(rig, 10 * CS_MS);
 
-    struct sim_message *report = sim_receive(b->client);
+    struct sim_message *report = sim_receive(b->qp);
     assert_non_null(report);
     assert_int_equal(ib_get(report->mad, IB_MAD_METHOD), UMAD_METHOD_REPORT);
     free(report);
@@ -146,7 +146,7 @@ static void registrations_outlive_every_change_of_master(void **state)
         struct rig *rig = rig_create(two_switches(), change);
         struct manager *master = start_with(rig, "a", "5");
         struct manager *next = change <= ASKED ? start_with(rig, "d", "1") : NULL;
-        struct caller b = caller_on(rig, "b");
+        struct sa_client b = sa_client_on(rig, "b");
         uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
 
         register_all(&b);
@@ -172,8 +172,8 @@ static void registrations_outlive_every_change_of_master(void **state)
 static void a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_lid(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
     uint16_t lids[] = {lid_of(rig, "b"), lid_of(rig, "d")};
 
     (void)state;
@@ -196,8 +196,8 @@ static void a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_
     sim_reboot(rig->sim, rig_node(rig, "b"));
     rig_run(rig, 10 * CS_SECOND);
     master = rig_bring_up(rig, "a");
-    assert_int_equal(count_records(&c, SERVICE, 0), 0);
-    assert_int_equal(count_records(&c, MEMBER, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 0);
+    assert_int_equal(count_records_or_fail(&c, MEMBER, 0), 1);
     for (enum store_kind kind = STORE_MEMBER; kind <= STORE_ALIAS; kind++)
         assert_int_equal(store_count(master->env.store, kind), 0);
     rig_destroy(rig);
@@ -206,14 +206,14 @@ static void a_host_that_restarted_meanwhile_loses_its_registrations_but_not_its_
 static void stored_groups_follow_a_config_that_changed_meanwhile(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     (void)state;
     assert_int_equal(join(&b, IPV4, 1, FULL), 0);
     rig_configure(rig, "<Partitions><Partition><Name>default</Name><PKey>0x7fff</PKey>"
                        "<Full>All</Full><Mtu>1024</Mtu></Partition></Partitions>");
     rig_restart(rig->managers[0], "a");
-    assert_int_equal(count_records(&b, MEMBER, 0), 2);
+    assert_int_equal(count_records_or_fail(&b, MEMBER, 0), 2);
     for (size_t i = 0; i < b.count; i++)
         assert_int_equal(ib_get(b.records + i * b.size, SA_MEMBER_MTU), ib_mtu_code(1024));
     rig_destroy(rig);
@@ -369,7 +369,7 @@ static void the_state_of_the_larger_part_outlasts_a_split(void **state)
         struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
         struct manager *first = start_with(rig, "node00000", "9");
         struct manager *second = start_with(rig, "node00020", "1");
-        struct caller host = caller_on(rig, "node00010");
+        struct sa_client host = sa_client_on(rig, "node00010");
         struct cs_machine machines[RIG_MACHINES];
 
         memcpy(machines, first->machines, sizeof(machines));
@@ -390,7 +390,7 @@ static void the_state_of_the_larger_part_outlasts_a_split(void **state)
         rig_run(rig, 30 * CS_SECOND);
         assert_int_equal(state_of(first), IB_SM_MASTER);
         assert_int_equal(state_of(second), IB_SM_STANDBY);
-        assert_int_equal(count_records(&host, SERVICE, 0), 2);
+        assert_int_equal(count_records_or_fail(&host, SERVICE, 0), 2);
         rig_assert_sound(rig);
         rig_destroy(rig);
     }
@@ -401,7 +401,7 @@ static void sweeps_that_stop_at_a_rival_master_lose_no_registration(void **state
     (void)state;
     struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
     struct manager *master = start_with(rig, "node00020", "9");
-    struct caller host = caller_on(rig, "node00010");
+    struct sa_client host = sa_client_on(rig, "node00010");
 
     for (unsigned port = 5; port <= 8; port++)
         assert_true(sim_unlink(rig->sim, rig_port(rig, "leaf000", port)));
@@ -418,7 +418,7 @@ static void sweeps_that_stop_at_a_rival_master_lose_no_registration(void **state
     assert_true(rig_has_problem(master, "is master too"));
     rig_kill(rival);
     rig_await_calm(master);
-    assert_int_equal(count_records(&host, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&host, SERVICE, 0), 1);
     rig_destroy(rig);
 }
 
@@ -817,7 +817,7 @@ static void junk_in_the_store_does_no_harm(void **state)
     (void)state;
     for (uint64_t seed = 0; seed < 20; seed++) {
         struct rig *rig = bring_up("");
-        struct caller b = caller_on(rig, "b");
+        struct sa_client b = sa_client_on(rig, "b");
         struct spoiler spoiler = {rig->managers[0]->env.store, .random = {seed}};
 
         register_all(&b);
@@ -837,8 +837,8 @@ static void without_the_mirror_a_standby_shadows_the_sa(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
     struct manager *master = start_with(rig, "a", "5");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     rig->config.secrets.peer_secret.bytes[0] = 1;
@@ -856,12 +856,12 @@ static void without_the_mirror_a_standby_shadows_the_sa(void **state)
     assert_int_equal(store_count(standby->env.store, STORE_LEASE), 0);
     rig_kill(master);
     rig_run(rig, CS_SECOND);
-    assert_int_equal(count_records(&c, MEMBER, 0), 100);
+    assert_int_equal(count_records_or_fail(&c, MEMBER, 0), 100);
     name_group(&c, IPV4, 100, FULL);
-    assert_int_equal(count_records(&c, MEMBER, SA_MEMBER_BY(MGID)), 1);
+    assert_int_equal(count_records_or_fail(&c, MEMBER, SA_MEMBER_BY(MGID)), 1);
     assert_int_equal(ib_get(c.records, SA_MEMBER_MLID), SA_FIRST_MLID + 100);
-    assert_int_equal(count_records(&c, SERVICE, 0), 1);
-    assert_int_equal(count_records(&c, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
     rig_destroy(rig);
 }
 
@@ -871,8 +871,8 @@ static void a_shadow_counts_however_soon_after_it_the_master_dies(void **state)
     for (cs_time delay = 0; delay < 400 * CS_MS; delay += 50 * CS_MS) {
         struct rig *rig = rig_create(two_switches(), 1);
         struct manager *master = start_with(rig, "a", "5");
-        struct caller b = caller_on(rig, "b");
-        struct caller c = caller_on(rig, "c");
+        struct sa_client b = sa_client_on(rig, "b");
+        struct sa_client c = sa_client_on(rig, "c");
 
         assert_int_equal(offer(&b, "db", 7, 0, SA_LEASE_FOREVER), 0);
         rig->config.secrets.peer_secret.bytes[0] = 1;
@@ -887,7 +887,7 @@ static void a_shadow_counts_however_soon_after_it_the_master_dies(void **state)
         rig_run(rig, delay);
         rig_kill(master);
         rig_await_calm(standby);
-        assert_int_equal(count_records(&c, SERVICE, 0), 1);
+        assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 1);
         rig_destroy(rig);
     }
 }

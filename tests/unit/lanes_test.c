@@ -3,7 +3,7 @@
 #include "route/lanes.h"
 #include "sim/ib/lanes.h"
 #include "sm/plan/qos.h"
-#include "tests/support/caller.h"
+#include "tests/support/sa_client.h"
 
 #define CLASS(name, sl, share) \
     "<Class><Name>" name "</Name><SL>" sl "</SL><Share>" share "</Share></Class>"
@@ -159,7 +159,7 @@ static void a_new_master_gives_no_path_until_its_maps_are_in_force(void **state)
         sim_options(rig->sim)->delay = 5 * CS_MS;
         rig_await_stage(rig_start(rig, "node00000"), "lanes");
 
-        struct caller host = caller_on(rig, "node00003");
+        struct sa_client host = sa_client_on(rig, "node00003");
         ib_put(host.wanted, IB_PATH_SLID, lid_of(rig, "node00003"));
         ib_put(host.wanted, IB_PATH_DLID, lid_of(rig, "node00009"));
         for (unsigned tries = 0;

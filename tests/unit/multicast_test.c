@@ -168,13 +168,13 @@ static void a_port_that_cannot_be_asked_to_rejoin_can_still_leave(void **state)
 {
     struct rig *rig = inherit_a_port_without_reregister();
     fabric_port_id gate = rig->fabric->ports[rig_port(rig, "node00021", 1)].peer;
-    struct caller caller = caller_on(rig, "node00021");
+    struct sa_client client = sa_client_on(rig, "node00021");
 
     (void)state;
-    assert_int_equal(join(&caller, IPV4, BROADCAST, FULL), 0);
+    assert_int_equal(join(&client, IPV4, BROADCAST, FULL), 0);
     rig_run(rig, CS_SECOND);
     assert_true(forwards(rig, gate, 0));
-    assert_int_equal(leave(&caller, IPV4, BROADCAST, FULL), 0);
+    assert_int_equal(leave(&client, IPV4, BROADCAST, FULL), 0);
     rig_run(rig, CS_SECOND);
     assert_false(forwards(rig, gate, 0));
     rig_destroy(rig);

@@ -2,20 +2,20 @@
 #include "fabric/walk.h"
 #include "route/quality.h"
 #include "tests/support/build.h"
-#include "tests/support/desk.h"
+#include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"
 
 #include <stdio.h>
 
-static struct route_quality route_and_measure(struct desk *desk)
+static struct route_quality route_and_measure(struct route_fixture *fixture)
 {
-    desk_route(desk, ROUTE_INITIAL);
-    return route_measure(desk->fabric, desk->job.hints);
+    route_fixture_route_and_assert(fixture, ROUTE_INITIAL);
+    return route_measure(fixture->fabric, fixture->job.hints);
 }
 
-static void assert_perfect(struct desk *desk)
+static void assert_perfect(struct route_fixture *fixture)
 {
-    struct route_quality quality = route_and_measure(desk);
+    struct route_quality quality = route_and_measure(fixture);
 
     assert_int_equal(quality.max_link_load, quality.load_bound);
     assert_true(quality.shift_bandwidth > 0.999);
@@ -52,13 +52,13 @@ static void a_whole_tree_is_even_and_free_of_shift_collisions_however_it_is_cabl
 
     (void)state;
     for (uint64_t seed = 0; seed < 6; seed++) {
-        struct desk desk = desk_create(generate(shapes[seed % 3], seed, 0), 0);
+        struct route_fixture fixture = route_fixture_create(generate(shapes[seed % 3], seed, 0), 0);
         struct cs_random random = {seed};
 
         if (seed >= 3)
-            disguise(desk.fabric, &random);
-        assert_perfect(&desk);
-        desk_destroy(&desk);
+            disguise(fixture.fabric, &random);
+        assert_perfect(&fixture);
+        route_fixture_destroy(&fixture);
     }
 }
 
@@ -90,44 +90,44 @@ static struct fabric *two_levels(unsigned leaves, unsigned hosts, unsigned spine
 
 static void parallel_links_and_oversubscription_are_shared_evenly(void **state)
 {
-    struct desk desk = desk_create(two_levels(6, 12, 4, 3), 0);
+    struct route_fixture fixture = route_fixture_create(two_levels(6, 12, 4, 3), 0);
 
     (void)state;
-    assert_perfect(&desk);
-    desk_destroy(&desk);
+    assert_perfect(&fixture);
+    route_fixture_destroy(&fixture);
 
-    desk = desk_create(two_levels(6, 24, 4, 2), 0);
+    fixture = route_fixture_create(two_levels(6, 24, 4, 2), 0);
 
-    struct route_quality quality = route_and_measure(&desk);
+    struct route_quality quality = route_and_measure(&fixture);
     assert_int_equal(quality.max_link_load, quality.load_bound);
-    assert_contains(desk.plan.description,
+    assert_contains(fixture.plan.description,
                     "fat tree of 6 + 4 switches, oversubscribed 3.0:1, parallel links");
-    desk_destroy(&desk);
+    route_fixture_destroy(&fixture);
 }
 
 static void assert_slow_spine_carries_less(bool by_drift)
 {
-    struct desk desk = desk_create(two_levels(8, 20, 2, 1), 0);
+    struct route_fixture fixture = route_fixture_create(two_levels(8, 20, 2, 1), 0);
     const struct fabric_lft *table;
     unsigned by_slow_spine = 0;
 
-    desk_route(&desk, ROUTE_INITIAL);
-    FABRIC_EACH_PORT(port, desk.fabric) {
-        desk.fabric->ports[port].info.speed = FABRIC_EDR;
-        desk.fabric->ports[port].info.width = desk.fabric->ports[port].node == 0 ? 1 : 4;
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    FABRIC_EACH_PORT(port, fixture.fabric) {
+        fixture.fabric->ports[port].info.speed = FABRIC_EDR;
+        fixture.fabric->ports[port].info.width = fixture.fabric->ports[port].node == 0 ? 1 : 4;
     }
     if (by_drift)
-        desk_drift(&desk);
+        route_fixture_drift_and_assert(&fixture);
     else
-        desk_route(&desk, ROUTE_INITIAL);
-    table = desk.plan.by_node[node_named(desk.fabric, "leaf3")];
-    for (fabric_lid lid = 1; lid <= desk.job.top; lid++)
+        route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    table = fixture.plan.by_node[node_named(fixture.fabric, "leaf3")];
+    for (fabric_lid lid = 1; lid <= fixture.job.top; lid++)
         by_slow_spine += table->exits[lid] == 21 &&
-                         !fabric_on_switch(desk.fabric, fabric_find_lid(desk.fabric, lid));
+                         !fabric_on_switch(fixture.fabric, fabric_find_lid(fixture.fabric, lid));
     /* A fifth of the capacity, and 140 hosts on other leaves. */
     assert_in_range(by_slow_spine, 22, 34);
-    assert_contains(desk.plan.description, "mixed speeds");
-    desk_destroy(&desk);
+    assert_contains(fixture.plan.description, "mixed speeds");
+    route_fixture_destroy(&fixture);
 }
 
 static void a_slow_spine_carries_less_from_the_start_or_after_drift(void **state)
@@ -141,10 +141,10 @@ static void a_tree_with_links_to_spare_is_free_of_shift_collisions(void **state)
 {
     (void)state;
     for (unsigned hosts = 5; hosts < 8; hosts++) {
-        struct desk desk = desk_create(two_levels(9, hosts, 8, 1), 0);
+        struct route_fixture fixture = route_fixture_create(two_levels(9, hosts, 8, 1), 0);
 
-        assert_true(route_and_measure(&desk).shift_bandwidth > 0.98);
-        desk_destroy(&desk);
+        assert_true(route_and_measure(&fixture).shift_bandwidth > 0.98);
+        route_fixture_destroy(&fixture);
     }
 }
 
@@ -154,7 +154,7 @@ static void the_given_order_of_hosts_counts_instead_of_their_names(void **state)
         HOSTS = 72,
         PER_LEAF = 6
     };
-    struct desk desk = desk_create(generate("ft2:12", 1, 0), 0);
+    struct route_fixture fixture = route_fixture_create(generate("ft2:12", 1, 0), 0);
     struct cs_random random = {1};
     fabric_port_id order[HOSTS];
 
@@ -163,13 +163,13 @@ static void the_given_order_of_hosts_counts_instead_of_their_names(void **state)
         unsigned other = host - (unsigned)cs_random_below(&random, host % PER_LEAF + 1);
 
         order[host] = other < host ? order[other] : FABRIC_NONE;
-        order[other] = fabric_port_at(desk.fabric, host, 1);
+        order[other] = fabric_port_at(fixture.fabric, host, 1);
     }
-    desk_route(&desk, ROUTE_INITIAL);
-    desk.job.hints = (struct route_hints){.host_order = order, .host_count = HOSTS};
-    assert_true(route_measure(desk.fabric, desk.job.hints).shift_bandwidth < 0.95);
-    assert_perfect(&desk);
-    desk_destroy(&desk);
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    fixture.job.hints = (struct route_hints){.host_order = order, .host_count = HOSTS};
+    assert_true(route_measure(fixture.fabric, fixture.job.hints).shift_bandwidth < 0.95);
+    assert_perfect(&fixture);
+    route_fixture_destroy(&fixture);
 }
 
 static void given_roots_make_a_tree_of_what_does_not_look_like_one(void **state)
@@ -184,15 +184,15 @@ static void given_roots_make_a_tree_of_what_does_not_look_like_one(void **state)
         fabric_link(fabric, fabric_port_at(fabric, host, 1), fabric_port_at(fabric, i % 2, 40 + i));
     }
 
-    struct desk desk = desk_create(fabric, 0);
-    desk_route(&desk, ROUTE_INITIAL);
-    assert_null(strstr(desk.plan.description, "fat tree"));
-    desk.job.hints = (struct route_hints){.roots = spines, .root_count = CS_COUNT(spines)};
-    desk_route(&desk, ROUTE_INITIAL);
-    desk_assert_all_delivered(&desk);
-    assert_contains(desk.plan.description, "fat tree of 4 + 2 switches under the given roots");
-    assert_contains(desk.plan.description, "hosts on spines");
-    desk_destroy(&desk);
+    struct route_fixture fixture = route_fixture_create(fabric, 0);
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    assert_null(strstr(fixture.plan.description, "fat tree"));
+    fixture.job.hints = (struct route_hints){.roots = spines, .root_count = CS_COUNT(spines)};
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    route_fixture_assert_all_delivered(&fixture);
+    assert_contains(fixture.plan.description, "fat tree of 4 + 2 switches under the given roots");
+    assert_contains(fixture.plan.description, "hosts on spines");
+    route_fixture_destroy(&fixture);
 }
 
 static void shapes_are_recognised_also_with_links_missing(void **state)
@@ -208,11 +208,12 @@ static void shapes_are_recognised_also_with_links_missing(void **state)
 
     (void)state;
     for (size_t i = 0; i < 2 * CS_COUNT(cases); i++) {
-        struct desk desk = desk_create(generate(cases[i / 2][0], i, i % 2 ? 1.5 : 0), 0);
+        struct route_fixture fixture =
+            route_fixture_create(generate(cases[i / 2][0], i, i % 2 ? 1.5 : 0), 0);
 
-        desk_route(&desk, ROUTE_INITIAL);
-        assert_contains(desk.plan.description, cases[i / 2][1]);
-        desk_destroy(&desk);
+        route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+        assert_contains(fixture.plan.description, cases[i / 2][1]);
+        route_fixture_destroy(&fixture);
     }
 }
 
@@ -223,28 +224,30 @@ static void other_shapes_come_near_their_bound_and_nearer_with_lanes(void **stat
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(shapes); i++) {
-        struct desk desk = desk_create(generate(shapes[i], 1, 0), 0);
-        struct route_quality one = route_and_measure(&desk);
+        struct route_fixture fixture = route_fixture_create(generate(shapes[i], 1, 0), 0);
+        struct route_quality one = route_and_measure(&fixture);
 
-        desk.job.lanes = 8;
+        fixture.job.lanes = 8;
 
-        struct route_quality eight = route_and_measure(&desk);
+        struct route_quality eight = route_and_measure(&fixture);
         assert_in_range(one.max_link_load, one.load_bound, 4 * one.load_bound);
         assert_in_range(eight.max_link_load, one.load_bound,
                         CS_MIN(3 * one.load_bound / 2, one.max_link_load));
-        desk_destroy(&desk);
+        route_fixture_destroy(&fixture);
     }
 }
 
 /* Or there is no link between switches to differ in. */
-static bool paths_differ(const struct desk *desk, fabric_node_id from, fabric_node_id to)
+static bool paths_differ(const struct route_fixture *fixture, fabric_node_id from,
+                         fabric_node_id to)
 {
-    fabric_lid lid = desk->lids[fabric_port_at(desk->fabric, to, 1)].first;
+    fabric_lid lid = fixture->lids[fabric_port_at(fixture->fabric, to, 1)].first;
     struct fabric_trace first, second;
 
-    assert_true(fabric_trace(desk->fabric, fabric_port_at(desk->fabric, from, 1), lid, &first));
     assert_true(
-        fabric_trace(desk->fabric, fabric_port_at(desk->fabric, from, 1), lid + 1, &second));
+        fabric_trace(fixture->fabric, fabric_port_at(fixture->fabric, from, 1), lid, &first));
+    assert_true(
+        fabric_trace(fixture->fabric, fabric_port_at(fixture->fabric, from, 1), lid + 1, &second));
     return first.hops <= 2 || first.hops != second.hops ||
            memcmp(first.exits, second.exits, first.hops * sizeof(*first.exits)) != 0;
 }
@@ -259,38 +262,39 @@ static void a_ports_lids_take_different_paths(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        struct desk desk = desk_create(generate(cases[i].shape, 1, cases[i].cut_percent), 1);
+        struct route_fixture fixture =
+            route_fixture_create(generate(cases[i].shape, 1, cases[i].cut_percent), 1);
         unsigned pairs = cases[i].hosts * cases[i].hosts;
         unsigned differing = 0;
 
-        desk_route(&desk, ROUTE_INITIAL);
+        route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
         for (unsigned pair = 0; pair < pairs; pair++) {
             fabric_node_id from = pair / cases[i].hosts, to = pair % cases[i].hosts;
 
-            differing += paths_differ(&desk, from, to);
+            differing += paths_differ(&fixture, from, to);
         }
         assert_in_range(100 * differing / pairs, cases[i].least_percent, 100);
-        desk_destroy(&desk);
+        route_fixture_destroy(&fixture);
     }
 }
 
 static void multicast_trees_spread_over_the_spines_and_outlast_a_fault_elsewhere(void **state)
 {
-    struct desk desk = desk_create(generate("ft2:16", 1, 0), 0);
-    fabric_node_id leaf = node_named(desk.fabric, "leaf005");
+    struct route_fixture fixture = route_fixture_create(generate("ft2:16", 1, 0), 0);
+    fabric_node_id leaf = node_named(fixture.fabric, "leaf005");
     unsigned uplinks = 0;
 
     (void)state;
-    desk_route(&desk, ROUTE_REPAIR);
+    route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
 
-    struct route_trees trees = desk.plan.trees;
+    struct route_trees trees = fixture.plan.trees;
     for (unsigned i = 0; i < ROUTE_TREES; i++)
-        uplinks |= 1U << desk.plan.by_node[leaf]->exits[trees.lids[i]];
+        uplinks |= 1U << fixture.plan.by_node[leaf]->exits[trees.lids[i]];
     assert_int_equal(__builtin_popcount(uplinks), 8);
-    fabric_unlink(desk.fabric, fabric_port_at(desk.fabric, leaf, 12));
-    desk_route(&desk, ROUTE_REPAIR);
-    assert_memory_equal(&trees, &desk.plan.trees, sizeof(trees));
-    desk_destroy(&desk);
+    fabric_unlink(fixture.fabric, fabric_port_at(fixture.fabric, leaf, 12));
+    route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
+    assert_memory_equal(&trees, &fixture.plan.trees, sizeof(trees));
+    route_fixture_destroy(&fixture);
 }
 
 int main(void)

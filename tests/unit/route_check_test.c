@@ -1,6 +1,6 @@
 /* The checker, against tables that are known to be wrong. */
 #include "tests/support/build.h"
-#include "tests/support/desk.h"
+#include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"
 
 static void the_checker_finds_each_kind_of_wrong_entry(void **state)
@@ -19,27 +19,28 @@ static void the_checker_finds_each_kind_of_wrong_entry(void **state)
         {"right", 0, false},
         {"right", 7, true},
     };
-    struct desk desk = desk_create(two_switches(), 0);
+    struct route_fixture fixture = route_fixture_create(two_switches(), 0);
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        desk_route(&desk, ROUTE_INITIAL);
-        *desk_entry(&desk, cases[i].at, "c", 1) = cases[i].exit;
-        assert_false(desk_check(&desk));
-        assert_int_equal(desk.verdict.broken_entries, 1);
-        assert_int_equal(desk.verdict.has_loop, cases[i].loops);
+        route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+        *route_fixture_entry(&fixture, cases[i].at, "c", 1) = cases[i].exit;
+        assert_false(route_fixture_check(&fixture));
+        assert_int_equal(fixture.verdict.broken_entries, 1);
+        assert_int_equal(fixture.verdict.has_loop, cases[i].loops);
     }
-    desk_route(&desk, ROUTE_INITIAL);
-    desk.fabric->ports[port_named(desk.fabric, "left", 7)].unrouted = true;
-    assert_false(desk_check(&desk));
-    desk.fabric->ports[port_named(desk.fabric, "left", 7)].unrouted = false;
-    desk.lids[port_named(desk.fabric, "a", 1)] = desk.lids[port_named(desk.fabric, "b", 1)];
-    assert_false(desk_check(&desk));
-    assert_contains(desk.verdict.finding.message, "given twice");
-    desk_destroy(&desk);
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    fixture.fabric->ports[port_named(fixture.fabric, "left", 7)].unrouted = true;
+    assert_false(route_fixture_check(&fixture));
+    fixture.fabric->ports[port_named(fixture.fabric, "left", 7)].unrouted = false;
+    fixture.lids[port_named(fixture.fabric, "a", 1)] =
+        fixture.lids[port_named(fixture.fabric, "b", 1)];
+    assert_false(route_fixture_check(&fixture));
+    assert_contains(fixture.verdict.finding.message, "given twice");
+    route_fixture_destroy(&fixture);
 }
 
-static struct desk ring_of(unsigned size)
+static struct route_fixture ring_of(unsigned size)
 {
     static const char *const names[] = {"p", "q", "r", "s", "t", "u"};
     struct fabric *fabric = fabric_create();
@@ -49,49 +50,49 @@ static struct desk ring_of(unsigned size)
     for (unsigned i = 0; i < size; i++)
         cable(fabric, names[i], 1, names[(i + 1) % size], 2);
 
-    struct desk desk = desk_create(fabric, 0);
-    desk_route(&desk, ROUTE_INITIAL);
-    desk.job.trees = (struct route_trees){0};
-    return desk;
+    struct route_fixture fixture = route_fixture_create(fabric, 0);
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    fixture.job.trees = (struct route_trees){0};
+    return fixture;
 }
 
 /* Clockwise as far as 'reach' switches on, and the other way round to the rest. */
-static void route_round(struct desk *desk, unsigned reach)
+static void route_round(struct route_fixture *fixture, unsigned reach)
 {
-    unsigned size = desk->fabric->node_count;
+    unsigned size = fixture->fabric->node_count;
 
-    FABRIC_EACH_NODE(from, desk->fabric) {
+    FABRIC_EACH_NODE(from, fixture->fabric) {
         for (unsigned ahead = 1; ahead < size; ahead++)
-            desk->plan.by_node[from]->exits[1 + (from + ahead) % size] = ahead <= reach ? 1 : 2;
+            fixture->plan.by_node[from]->exits[1 + (from + ahead) % size] = ahead <= reach ? 1 : 2;
     }
-    desk_assert_all_delivered(desk);
+    route_fixture_assert_all_delivered(fixture);
 }
 
 static void the_checker_finds_a_credit_loop_among_routes_that_all_deliver(void **state)
 {
-    struct desk desk = ring_of(4);
+    struct route_fixture fixture = ring_of(4);
 
     (void)state;
-    route_round(&desk, 2);
-    assert_false(desk_check(&desk));
-    assert_int_equal(desk.verdict.broken_entries, 0);
-    assert_contains(desk.verdict.finding.message, "a credit loop runs through");
-    desk_destroy(&desk);
+    route_round(&fixture, 2);
+    assert_false(route_fixture_check(&fixture));
+    assert_int_equal(fixture.verdict.broken_entries, 0);
+    assert_contains(fixture.verdict.finding.message, "a credit loop runs through");
+    route_fixture_destroy(&fixture);
 }
 
 static void a_second_lane_frees_routes_of_two_links_but_not_of_three(void **state)
 {
-    struct desk desk = ring_of(5);
+    struct route_fixture fixture = ring_of(5);
 
     (void)state;
-    route_round(&desk, 2);
-    assert_false(desk_check(&desk));
-    desk.job.lanes = 2;
-    assert_true(desk_check(&desk));
-    route_round(&desk, 3);
-    assert_false(desk_check(&desk));
-    assert_true(desk.verdict.has_loop);
-    desk_destroy(&desk);
+    route_round(&fixture, 2);
+    assert_false(route_fixture_check(&fixture));
+    fixture.job.lanes = 2;
+    assert_true(route_fixture_check(&fixture));
+    route_round(&fixture, 3);
+    assert_false(route_fixture_check(&fixture));
+    assert_true(fixture.verdict.has_loop);
+    route_fixture_destroy(&fixture);
 }
 
 static void the_checker_finds_a_loop_that_only_multicast_closes(void **state)
@@ -102,48 +103,48 @@ static void the_checker_finds_a_loop_that_only_multicast_closes(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        struct desk desk = ring_of(cases[i].size);
+        struct route_fixture fixture = ring_of(cases[i].size);
 
-        route_round(&desk, cases[i].size / 2);
-        desk.job.lanes = cases[i].lanes;
-        desk.job.trees.lids[0] = 1;
-        assert_true(desk_check(&desk));
+        route_round(&fixture, cases[i].size / 2);
+        fixture.job.lanes = cases[i].lanes;
+        fixture.job.trees.lids[0] = 1;
+        assert_true(route_fixture_check(&fixture));
         for (unsigned tree = 1; tree < cases[i].size; tree++)
-            desk.job.trees.lids[tree] = 1 + tree;
-        assert_false(desk_check(&desk));
-        assert_true(desk.verdict.has_loop);
-        desk_destroy(&desk);
+            fixture.job.trees.lids[tree] = 1 + tree;
+        assert_false(route_fixture_check(&fixture));
+        assert_true(fixture.verdict.has_loop);
+        route_fixture_destroy(&fixture);
     }
 }
 
 static void a_table_that_is_short_or_missing_drops_the_rest(void **state)
 {
-    struct desk desk = desk_create(two_switches(), 0);
-    fabric_node_id left = node_named(desk.fabric, "left");
+    struct route_fixture fixture = route_fixture_create(two_switches(), 0);
+    fabric_node_id left = node_named(fixture.fabric, "left");
 
     (void)state;
-    desk_route(&desk, ROUTE_INITIAL);
-    desk.plan.by_node[left]->top--;
-    assert_false(desk_check(&desk));
-    assert_int_equal(desk.verdict.broken_entries, 1);
-    fabric_lft_release(desk.plan.by_node[left]);
-    desk.plan.by_node[left] = NULL;
-    assert_false(desk_check(&desk));
-    assert_int_equal(desk.verdict.broken_entries, desk.job.top);
-    desk_destroy(&desk);
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    fixture.plan.by_node[left]->top--;
+    assert_false(route_fixture_check(&fixture));
+    assert_int_equal(fixture.verdict.broken_entries, 1);
+    fabric_lft_release(fixture.plan.by_node[left]);
+    fixture.plan.by_node[left] = NULL;
+    assert_false(route_fixture_check(&fixture));
+    assert_int_equal(fixture.verdict.broken_entries, fixture.job.top);
+    route_fixture_destroy(&fixture);
 }
 
 static void a_long_job_gives_signs_of_life(void **state)
 {
-    struct desk desk = desk_create(generate("torus:3,3", 1, 0), 0);
+    struct route_fixture fixture = route_fixture_create(generate("torus:3,3", 1, 0), 0);
     atomic_bool has_progressed = false;
 
     (void)state;
-    desk.job.has_progressed = &has_progressed;
-    desk.plan = route_unicast(&desk.job, ROUTE_INITIAL);
+    fixture.job.has_progressed = &has_progressed;
+    fixture.plan = route_unicast(&fixture.job, ROUTE_INITIAL);
     assert_true(atomic_exchange(&has_progressed, false));
-    assert_true(desk_check(&desk) && has_progressed);
-    desk_destroy(&desk);
+    assert_true(route_fixture_check(&fixture) && has_progressed);
+    route_fixture_destroy(&fixture);
 }
 
 static void a_cancelled_job_never_passes(void **state)
@@ -153,15 +154,15 @@ static void a_cancelled_job_never_passes(void **state)
 
     (void)state;
     for (unsigned i = 0; i < 2 * (ROUTE_DRIFT + 1); i++) {
-        struct desk desk = desk_create(generate(shapes[i % 2], 1, 0), 0);
+        struct route_fixture fixture = route_fixture_create(generate(shapes[i % 2], 1, 0), 0);
 
-        desk_route(&desk, ROUTE_INITIAL);
-        desk.job.cancelled = &cancelled;
+        route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+        fixture.job.cancelled = &cancelled;
 
-        struct route_tables plan = route_unicast(&desk.job, i / 2);
-        assert_false(route_check(&desk.job, plan.by_node, &desk.verdict));
+        struct route_tables plan = route_unicast(&fixture.job, i / 2);
+        assert_false(route_check(&fixture.job, plan.by_node, &fixture.verdict));
         route_tables_free(&plan);
-        desk_destroy(&desk);
+        route_fixture_destroy(&fixture);
     }
 }
 

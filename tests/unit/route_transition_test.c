@@ -2,11 +2,11 @@
 #include "fabric/walk.h"
 #include "route/transition.h"
 #include "tests/support/build.h"
-#include "tests/support/desk.h"
+#include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"
 
 struct passage {
-    struct desk *desk;
+    struct route_fixture *fixture;
     struct cs_random *random;
     struct fabric *seen; /* with the tables that the switches hold by now */
     bool *worked;        /* for each switch and LID */
@@ -21,7 +21,7 @@ static bool works(const struct passage *passage, fabric_node_id from, fabric_lid
 
 static void assert_sound(struct passage *passage)
 {
-    struct route_job job = passage->desk->job;
+    struct route_job job = passage->fixture->job;
     struct fabric_lft **tables = cs_alloc(passage->seen->node_count, sizeof(struct fabric_lft *));
     struct route_verdict verdict;
 
@@ -36,7 +36,7 @@ static void assert_sound(struct passage *passage)
     }
     job.trees = (struct route_trees){0};
     route_check(&job, tables, &verdict);
-    assert_true(!verdict.has_loop || passage->desk->plan.overlap_may_loop);
+    assert_true(!verdict.has_loop || passage->fixture->plan.overlap_may_loop);
     free(tables);
 }
 
@@ -46,7 +46,7 @@ static unsigned deliver(struct passage *passage, unsigned percent)
     unsigned delivered = 0;
 
     FABRIC_EACH_NODE(id, passage->seen) {
-        struct fabric_lft *held = passage->desk->fabric->nodes[id].lft;
+        struct fabric_lft *held = passage->fixture->fabric->nodes[id].lft;
         struct fabric_lft *seen = passage->seen->nodes[id].lft;
 
         for (size_t block = 0; held && seen && block < held->block_count; block++) {
@@ -62,13 +62,14 @@ static unsigned deliver(struct passage *passage, unsigned percent)
     return delivered;
 }
 
-static void change_in_waves(struct desk *desk, enum route_mode mode, struct cs_random *random)
+static void change_in_waves(struct route_fixture *fixture, enum route_mode mode,
+                            struct cs_random *random)
 {
-    struct fabric *fabric = desk->fabric;
-    struct passage passage = {desk, random, fabric_copy(fabric),
-                              cs_alloc(fabric->node_count, desk->job.top + 1)};
+    struct fabric *fabric = fixture->fabric;
+    struct passage passage = {fixture, random, fabric_copy(fabric),
+                              cs_alloc(fabric->node_count, fixture->job.top + 1)};
 
-    desk_plan(desk, mode);
+    route_fixture_plan_and_assert(fixture, mode);
     FABRIC_EACH_NODE(id, fabric) {
         struct fabric_lft *present = fabric->nodes[id].lft;
 
@@ -76,17 +77,17 @@ static void change_in_waves(struct desk *desk, enum route_mode mode, struct cs_r
             continue;
         fabric_lft_release(passage.seen->nodes[id].lft);
         passage.seen->nodes[id].lft = fabric_lft_copy(present);
-        fabric->nodes[id].lft = route_transition_start(present, desk->plan.by_node[id]);
+        fabric->nodes[id].lft = route_transition_start(present, fixture->plan.by_node[id]);
         fabric_lft_release(present);
     }
     assert_sound(&passage);
     do
-        route_transition_step(fabric, desk->plan.by_node);
+        route_transition_step(fabric, fixture->plan.by_node);
     while (deliver(&passage, 50) + deliver(&passage, 100));
     FABRIC_EACH_NODE(id, fabric) {
         if (fabric->nodes[id].lft)
-            assert_memory_equal(passage.seen->nodes[id].lft->exits, desk->plan.by_node[id]->exits,
-                                desk->job.top + 1);
+            assert_memory_equal(passage.seen->nodes[id].lft->exits,
+                                fixture->plan.by_node[id]->exits, fixture->job.top + 1);
     }
     fabric_release(passage.seen);
     free(passage.worked);
@@ -104,26 +105,27 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
 
     (void)state;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        struct desk desk = desk_create(generate(shapes[seed % CS_COUNT(shapes)], seed, 0), 0);
+        struct route_fixture fixture =
+            route_fixture_create(generate(shapes[seed % CS_COUNT(shapes)], seed, 0), 0);
         struct cs_random random = {seed};
         fabric_port_id ends[CUTS][2];
 
-        desk.keeps_cache = seed % 2;
-        desk.job.lanes = seed % 3 ? 1 : 3;
-        desk_route(&desk, ROUTE_REPAIR);
+        fixture.keeps_cache = seed % 2;
+        fixture.job.lanes = seed % 3 ? 1 : 3;
+        route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         for (unsigned cut = 0; cut < CUTS; cut++) {
-            ends[cut][0] = desk_any_trunk(&desk, &random);
-            ends[cut][1] = desk.fabric->ports[ends[cut][0]].peer;
-            fabric_unlink(desk.fabric, ends[cut][0]);
-            change_in_waves(&desk, ROUTE_REPAIR, &random);
-            unavoidable += desk.plan.overlap_may_loop;
+            ends[cut][0] = route_fixture_any_trunk(&fixture, &random);
+            ends[cut][1] = fixture.fabric->ports[ends[cut][0]].peer;
+            fabric_unlink(fixture.fabric, ends[cut][0]);
+            change_in_waves(&fixture, ROUTE_REPAIR, &random);
+            unavoidable += fixture.plan.overlap_may_loop;
         }
         for (unsigned cut = 0; cut < CUTS; cut++)
-            fabric_link(desk.fabric, ends[cut][0], ends[cut][1]);
-        change_in_waves(&desk, ROUTE_REPAIR, &random);
-        change_in_waves(&desk, ROUTE_DRIFT, &random);
-        assert_false(desk.plan.overlap_may_loop);
-        desk_destroy(&desk);
+            fabric_link(fixture.fabric, ends[cut][0], ends[cut][1]);
+        change_in_waves(&fixture, ROUTE_REPAIR, &random);
+        change_in_waves(&fixture, ROUTE_DRIFT, &random);
+        assert_false(fixture.plan.overlap_may_loop);
+        route_fixture_destroy(&fixture);
     }
     assert_in_range(unavoidable, 0, SEEDS * CUTS / 10);
 }

@@ -30,53 +30,53 @@ static uint16_t default_pkey(const struct rig *rig)
     return rig->family->application_pkey | FABRIC_PKEY_FULL;
 }
 
-static void clear(struct caller *caller)
+static void clear(struct sa_client *client)
 {
-    memset(caller->wanted, 0, sizeof(caller->wanted));
+    memset(client->wanted, 0, sizeof(client->wanted));
 }
 
 /* None of these clients takes RMPP for anything but a table. */
-static uint16_t call_for_one(struct caller *caller, uint8_t method, uint16_t attribute,
+static uint16_t call_for_one(struct sa_client *client, uint8_t method, uint16_t attribute,
                              uint64_t components)
 {
-    uint16_t status = call(caller, method, attribute, components);
+    uint16_t status = call(client, method, attribute, components);
 
-    assert_int_equal(caller->length, IB_MAD_SIZE);
-    assert_int_equal(ib_get(caller->reply, IB_RMPP_FLAGS), 0);
-    assert_int_equal(ib_get(caller->reply, IB_MAD_ATTRIBUTE), attribute);
-    assert_int_equal(ib_get(caller->reply, IB_MAD_METHOD),
+    assert_int_equal(client->length, IB_MAD_SIZE);
+    assert_int_equal(ib_get(client->reply, IB_RMPP_FLAGS), 0);
+    assert_int_equal(ib_get(client->reply, IB_MAD_ATTRIBUTE), attribute);
+    assert_int_equal(ib_get(client->reply, IB_MAD_METHOD),
                      method == DELETE ? UMAD_SA_METHOD_DELETE_RESP : UMAD_METHOD_GET_RESP);
     return status;
 }
 
-static void name_gids(struct caller *caller, uint64_t from, uint64_t to)
+static void name_gids(struct sa_client *client, uint64_t from, uint64_t to)
 {
-    clear(caller);
-    ib_put(caller->wanted, IB_PATH_SGID_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller->wanted, IB_PATH_SGID_GUID, from);
-    ib_put(caller->wanted, IB_PATH_DGID_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller->wanted, IB_PATH_DGID_GUID, to);
+    clear(client);
+    ib_put(client->wanted, IB_PATH_SGID_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(client->wanted, IB_PATH_SGID_GUID, from);
+    ib_put(client->wanted, IB_PATH_DGID_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(client->wanted, IB_PATH_DGID_GUID, to);
 }
 
 /* What an address handle and a CM request are made from. */
-static void assert_path(const struct caller *caller, const char *from, const char *to,
+static void assert_path(const struct sa_client *client, const char *from, const char *to,
                         uint16_t pkey)
 {
-    const uint8_t *path = caller->records;
+    const uint8_t *path = client->records;
 
-    assert_int_equal(ib_get(path, IB_PATH_SLID), lid_of(caller->rig, from));
-    assert_int_equal(ib_get(path, IB_PATH_DLID), lid_of(caller->rig, to));
+    assert_int_equal(ib_get(path, IB_PATH_SLID), lid_of(client->rig, from));
+    assert_int_equal(ib_get(path, IB_PATH_DLID), lid_of(client->rig, to));
     assert_int_equal(ib_get(path, IB_PATH_SGID_PREFIX), FABRIC_DEFAULT_PREFIX);
     assert_int_equal(ib_get(path, IB_PATH_DGID_PREFIX), FABRIC_DEFAULT_PREFIX);
-    assert_int_equal(ib_get(path, IB_PATH_SGID_GUID), guid_of(caller->rig, from));
-    assert_int_equal(ib_get(path, IB_PATH_DGID_GUID), guid_of(caller->rig, to));
+    assert_int_equal(ib_get(path, IB_PATH_SGID_GUID), guid_of(client->rig, from));
+    assert_int_equal(ib_get(path, IB_PATH_DGID_GUID), guid_of(client->rig, to));
     assert_int_equal(ib_get(path, IB_PATH_PKEY), pkey);
     assert_true(ib_get(path, IB_PATH_REVERSIBLE));
     assert_int_equal(ib_get(path, IB_PATH_HOP_LIMIT), 0);
     assert_int_not_equal(ib_get(path, IB_PATH_MTU), 0);
     assert_int_not_equal(ib_rate_mbps(ib_get(path, IB_PATH_RATE)), 0);
     assert_int_equal(ib_get(path, IB_PATH_LIFETIME),
-                     strcmp(from, to) == 0 ? 0 : caller->rig->config.subnet_timeout);
+                     strcmp(from, to) == 0 ? 0 : client->rig->config.subnet_timeout);
 }
 
 /* ---- srp_daemon, which looks at no status ---- */
@@ -91,81 +91,81 @@ static void set_target(struct rig *rig, const char *node, bool is_target)
 }
 
 /* get_lid() */
-static uint16_t srp_get_lid(struct caller *caller, uint64_t guid)
+static uint16_t srp_get_lid(struct sa_client *client, uint64_t guid)
 {
-    name_gids(caller, guid, guid);
-    ib_put(caller->wanted, IB_PATH_COUNT, 1);
-    ib_put(caller->wanted, SA_PATH_RAW, true);
-    call_for_one(caller, GET, PATH, SRP_DAEMON_GET_LID);
-    return ib_get(caller->reply + IB_SA_DATA, IB_PATH_DLID);
+    name_gids(client, guid, guid);
+    ib_put(client->wanted, IB_PATH_COUNT, 1);
+    ib_put(client->wanted, SA_PATH_RAW, true);
+    call_for_one(client, GET, PATH, SRP_DAEMON_GET_LID);
+    return ib_get(client->reply + IB_SA_DATA, IB_PATH_DLID);
 }
 
-static const uint8_t *srp_get_by_lid(struct caller *caller, uint16_t attribute, uint16_t lid)
+static const uint8_t *srp_get_by_lid(struct sa_client *client, uint16_t attribute, uint16_t lid)
 {
-    clear(caller);
-    ib_put(caller->wanted, SA_RECORD_LID, lid);
-    call_for_one(caller, GET, attribute, 1);
-    return caller->reply + IB_SA_DATA + SA_ATTRIBUTE_AT;
+    clear(client);
+    ib_put(client->wanted, SA_RECORD_LID, lid);
+    call_for_one(client, GET, attribute, 1);
+    return client->reply + IB_SA_DATA + SA_ATTRIBUTE_AT;
 }
 
 /* get_node() */
-static uint64_t srp_get_guid(struct caller *caller, uint16_t lid)
+static uint64_t srp_get_guid(struct sa_client *client, uint16_t lid)
 {
-    return ib_get(srp_get_by_lid(caller, UMAD_SA_ATTR_NODE_REC, lid), IB_NODE_PORT_GUID);
+    return ib_get(srp_get_by_lid(client, UMAD_SA_ATTR_NODE_REC, lid), IB_NODE_PORT_GUID);
 }
 
 /* get_port_info() */
-static bool srp_is_target(struct caller *caller, uint16_t lid)
+static bool srp_is_target(struct sa_client *client, uint16_t lid)
 {
-    const uint8_t *info = srp_get_by_lid(caller, PORT, lid);
+    const uint8_t *info = srp_get_by_lid(client, PORT, lid);
 
     return ib_get(info, IB_PORT_CAPABILITIES) & IS_DEVICE_MANAGEMENT &&
            ib_get(info, IB_PORT_PREFIX) == FABRIC_DEFAULT_PREFIX;
 }
 
 /* It counts from the end of the RMPP header, not of the SA's. */
-static size_t srp_count(struct caller *caller, uint16_t attribute, uint64_t components)
+static size_t srp_count(struct sa_client *client, uint16_t attribute, uint64_t components)
 {
-    caller->names_rmpp = true;
-    call(caller, GET_TABLE, attribute, components);
-    caller->names_rmpp = false;
+    client->names_rmpp = true;
+    call(client, GET_TABLE, attribute, components);
+    client->names_rmpp = false;
 
-    size_t size = ib_get(caller->reply, IB_SA_ATTRIBUTE_OFFSET) * 8;
-    return size ? (caller->length - 36) / size : 0;
+    size_t size = ib_get(client->reply, IB_SA_ATTRIBUTE_OFFSET) * 8;
+    return size ? (client->length - 36) / size : 0;
 }
 
 /* do_dm_port_list() */
-static size_t srp_count_targets(struct caller *caller)
+static size_t srp_count_targets(struct sa_client *client)
 {
-    clear(caller);
-    ib_put(caller->wanted + SA_ATTRIBUTE_AT, IB_PORT_CAPABILITIES, IS_DEVICE_MANAGEMENT);
-    caller->modifier = UINT32_C(1) << 31;
+    clear(client);
+    ib_put(client->wanted + SA_ATTRIBUTE_AT, IB_PORT_CAPABILITIES, IS_DEVICE_MANAGEMENT);
+    client->modifier = UINT32_C(1) << 31;
 
-    size_t count = srp_count(caller, PORT, 1 << 7);
-    caller->modifier = 0;
+    size_t count = srp_count(client, PORT, 1 << 7);
+    client->modifier = 0;
     return count;
 }
 
 /* register_to_traps(). Only a cancellation names the queue pair. The daemon sends with the P_Key at
  * index 0. */
-static void srp_register(struct caller *caller, bool subscribes)
+static void srp_register(struct sa_client *client, bool subscribes)
 {
     static const struct {
         uint16_t trap, type, producer;
     } traps[] = {{64, 3, 4}, {144, 4, 1}};
 
-    caller->pkey_index = 0;
+    client->pkey_index = 0;
     for (size_t i = 0; i < CS_COUNT(traps); i++) {
-        clear(caller);
-        ib_put(caller->wanted, SA_INFORM_FIRST_LID, ANY);
-        ib_put(caller->wanted, SA_INFORM_GENERIC, true);
-        ib_put(caller->wanted, SA_INFORM_SUBSCRIBE, subscribes);
-        ib_put(caller->wanted, SA_INFORM_TYPE, traps[i].type);
-        ib_put(caller->wanted, SA_INFORM_TRAP, traps[i].trap);
-        ib_put(caller->wanted, SA_INFORM_PRODUCER, traps[i].producer);
-        ib_put(caller->wanted, SA_INFORM_QP, subscribes ? 0 : CALLER_QP);
+        clear(client);
+        ib_put(client->wanted, SA_INFORM_FIRST_LID, ANY);
+        ib_put(client->wanted, SA_INFORM_GENERIC, true);
+        ib_put(client->wanted, SA_INFORM_SUBSCRIBE, subscribes);
+        ib_put(client->wanted, SA_INFORM_TYPE, traps[i].type);
+        ib_put(client->wanted, SA_INFORM_TRAP, traps[i].trap);
+        ib_put(client->wanted, SA_INFORM_PRODUCER, traps[i].producer);
+        ib_put(client->wanted, SA_INFORM_QP, subscribes ? 0 : SA_CLIENT_QP);
         assert_int_equal(
-            call_for_one(caller, SET, UMAD_ATTR_INFORM_INFO, subscribes ? 0x10f2 : 0x11f2), 0);
+            call_for_one(client, SET, UMAD_ATTR_INFORM_INFO, subscribes ? 0x10f2 : 0x11f2), 0);
     }
 }
 
@@ -173,7 +173,7 @@ static void srp_register(struct caller *caller, bool subscribes)
 static void srp_daemon_lists_the_targets(void **state)
 {
     struct rig *rig = bring_up_family(state, "");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     assert_int_equal(call_for_one(&b, GET, UMAD_ATTR_CLASS_PORT_INFO, 0), 0);
     assert_true(ib_get(b.records, IB_CLASS_CAPABILITIES) & 1 << 13);
@@ -199,7 +199,7 @@ static void srp_daemon_lists_the_targets(void **state)
 static void srp_daemon_learns_the_shared_partitions(void **state)
 {
     struct rig *rig = bring_up_family(state, STORAGE);
-    struct caller c = caller_on(rig, "c");
+    struct sa_client c = sa_client_on(rig, "c");
     const uint16_t limited = STORAGE_PKEY & FABRIC_PKEY_BASE;
 
     ib_put(c.wanted, IB_PATH_SLID, lid_of(rig, "c"));
@@ -216,7 +216,7 @@ static void srp_daemon_learns_the_shared_partitions(void **state)
 static void srp_daemon_finds_a_target_that_comes_into_service(void **state)
 {
     struct rig *rig = bring_up_family(state, "");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     uint8_t notice[SA_TRAP_SIZE];
 
     set_target(rig, "c", true);
@@ -235,13 +235,13 @@ static void srp_daemon_finds_a_target_that_comes_into_service(void **state)
 }
 
 /* Returns the capabilities that the next Report announces for the node. */
-static uint32_t take_change(struct caller *caller, const char *node, cs_time patience)
+static uint32_t take_change(struct sa_client *client, const char *node, cs_time patience)
 {
     uint8_t notice[SA_TRAP_SIZE];
 
-    assert_true(take_report(caller, patience, notice));
+    assert_true(take_report(client, patience, notice));
     assert_int_equal(ib_get(notice, IB_NOTICE_TRAP), 144);
-    assert_int_equal(ib_get(notice, IB_TRAP144_LID), lid_of(caller->rig, node));
+    assert_int_equal(ib_get(notice, IB_TRAP144_LID), lid_of(client->rig, node));
     return ib_get(notice, IB_TRAP144_CAPABILITIES);
 }
 
@@ -249,7 +249,7 @@ static uint32_t take_change(struct caller *caller, const char *node, cs_time pat
 static void srp_daemon_finds_a_port_that_becomes_a_target(void **state)
 {
     struct rig *rig = bring_up_family(state, "");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     srp_register(&b, true);
     sim_slow(rig->sim, rig_node(rig, "c"), 20 * CS_MS);
@@ -267,7 +267,7 @@ static void srp_daemon_finds_a_port_that_becomes_a_target(void **state)
 static void a_change_that_no_sweep_sees_is_still_reported_in_order(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     uint8_t notice[SA_TRAP_SIZE];
 
     (void)state;
@@ -295,7 +295,7 @@ static void a_change_that_no_sweep_sees_is_still_reported_in_order(void **state)
 static void a_raw_path_needs_some_shared_partition(void **state)
 {
     struct rig *rig = bring_up(TENANTS);
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     (void)state;
     assert_int_equal(srp_get_lid(&b, guid_of(rig, "c")), lid_of(rig, "c"));
@@ -313,7 +313,7 @@ static void a_raw_path_needs_some_shared_partition(void **state)
 static void srp_daemon_gets_each_report_once_until_it_cancels(void **state)
 {
     struct rig *rig = bring_up_family(state, "");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     uint8_t notice[SA_TRAP_SIZE];
 
     srp_register(&b, true);
@@ -340,25 +340,25 @@ static void the_kernel_gets_its_paths(void **state)
     };
     static const char *const pairs[][2] = {{"c", "b"}, {"b", "c"}, {"c", "c"}};
     struct rig *rig = bring_up_family(state, STORAGE "<Subnet><Lmc>2</Lmc></Subnet>");
-    struct caller callers[] = {caller_on(rig, "b"), caller_on(rig, "c")};
+    struct sa_client clients[] = {sa_client_on(rig, "b"), sa_client_on(rig, "c")};
 
     for (size_t i = 0; i < CS_COUNT(masks) * CS_COUNT(pairs); i++) {
         const char *const *pair = pairs[i % CS_COUNT(pairs)];
-        struct caller *caller = &callers[*pair[0] - 'b'];
+        struct sa_client *client = &clients[*pair[0] - 'b'];
         uint64_t mask = masks[i / CS_COUNT(pairs)];
 
         /* SRP reconnects with the last answer still in the fields that it does not name. */
-        name_gids(caller, guid_of(rig, pair[0]), guid_of(rig, pair[1]));
-        memset(caller->wanted + 40, 0xa5, IB_PATH_RECORD_SIZE - 40);
-        ib_put(caller->wanted, IB_PATH_SERVICE_ID, SERVICE_ID);
-        ib_put(caller->wanted, IB_PATH_COUNT, 1);
-        ib_put(caller->wanted, IB_PATH_PKEY, STORAGE_PKEY);
-        assert_int_equal(call_for_one(caller, GET, PATH, mask), 0);
-        assert_path(caller, pair[0], pair[1], STORAGE_PKEY);
-        assert_int_equal(ib_get(caller->records, IB_PATH_SL), 0);
-        assert_int_equal(ib_get(caller->records, IB_PATH_FLOW_LABEL), 0);
-        assert_int_equal(ib_get(caller->records, IB_PATH_SERVICE_ID), mask & 1 ? SERVICE_ID : 0);
-        assert_int_equal(ib_get(caller->records, IB_PATH_TRAFFIC_CLASS), mask & 0x400 ? 0xa5 : 0);
+        name_gids(client, guid_of(rig, pair[0]), guid_of(rig, pair[1]));
+        memset(client->wanted + 40, 0xa5, IB_PATH_RECORD_SIZE - 40);
+        ib_put(client->wanted, IB_PATH_SERVICE_ID, SERVICE_ID);
+        ib_put(client->wanted, IB_PATH_COUNT, 1);
+        ib_put(client->wanted, IB_PATH_PKEY, STORAGE_PKEY);
+        assert_int_equal(call_for_one(client, GET, PATH, mask), 0);
+        assert_path(client, pair[0], pair[1], STORAGE_PKEY);
+        assert_int_equal(ib_get(client->records, IB_PATH_SL), 0);
+        assert_int_equal(ib_get(client->records, IB_PATH_FLOW_LABEL), 0);
+        assert_int_equal(ib_get(client->records, IB_PATH_SERVICE_ID), mask & 1 ? SERVICE_ID : 0);
+        assert_int_equal(ib_get(client->records, IB_PATH_TRAFFIC_CLASS), mask & 0x400 ? 0xa5 : 0);
     }
     rig_destroy(rig);
 }
@@ -367,7 +367,8 @@ static void the_kernel_gets_its_paths(void **state)
 static void the_kernel_learns_what_the_sa_can_do(void **state)
 {
     struct rig *rig = bring_up_family(state, "");
-    struct caller b = *state == &opa_omni_path ? wide_caller_on(rig, "b") : caller_on(rig, "b");
+    struct sa_client b =
+        *state == &opa_omni_path ? sa_client_in_opa_format_on(rig, "b") : sa_client_on(rig, "b");
     const uint32_t send_only_full_member = 1 << 12;
     const uint32_t omni_path_paths = 1 << 26;
 
@@ -387,7 +388,7 @@ static uint64_t mgid_in(uint16_t signature, uint16_t pkey)
 
 /* cmp_rec() in multicast.c holds a host's further joins against the answer to its first, and fails
  * them if a field that they name differs. */
-static void assert_joins(struct caller *caller, uint64_t components)
+static void assert_joins(struct sa_client *client, uint64_t components)
 {
     static const struct {
         unsigned component;
@@ -399,39 +400,39 @@ static void assert_joins(struct caller *caller, uint64_t components)
         {14, SA_MEMBER_HOP_LIMIT}, {15, SA_MEMBER_SCOPE},        {16, SA_MEMBER_JOIN_STATE},
     };
 
-    assert_int_equal(call_for_one(caller, SET, MEMBER, components), 0);
+    assert_int_equal(call_for_one(client, SET, MEMBER, components), 0);
     for (size_t i = 0; i < CS_COUNT(fields); i++) {
         if (components >> fields[i].component & 1)
-            assert_int_equal(ib_get(caller->records, fields[i].field),
-                             ib_get(caller->wanted, fields[i].field));
+            assert_int_equal(ib_get(client->records, fields[i].field),
+                             ib_get(client->wanted, fields[i].field));
     }
-    if (caller->wanted[0])
-        assert_memory_equal(caller->records, caller->wanted, SA_GID_SIZE);
-    assert_in_range(ib_get(caller->records, SA_MEMBER_MLID), SA_FIRST_MLID, 0xfffe);
-    assert_int_not_equal(ib_get(caller->records, SA_MEMBER_MTU), 0);
-    assert_int_not_equal(ib_rate_mbps(ib_get(caller->records, SA_MEMBER_RATE)), 0);
+    if (client->wanted[0])
+        assert_memory_equal(client->records, client->wanted, SA_GID_SIZE);
+    assert_in_range(ib_get(client->records, SA_MEMBER_MLID), SA_FIRST_MLID, 0xfffe);
+    assert_int_not_equal(ib_get(client->records, SA_MEMBER_MTU), 0);
+    assert_int_not_equal(ib_rate_mbps(ib_get(client->records, SA_MEMBER_RATE)), 0);
 }
 
 /* ipoib_mcast_join() for the broadcast group. Other joins start from its record, MLID and all. */
-static void name_beside_broadcast(struct caller *caller, uint64_t high, uint64_t low,
+static void name_beside_broadcast(struct sa_client *client, uint64_t high, uint64_t low,
                                   unsigned join_state)
 {
-    name_group(caller, mgid_in(SA_SIGNATURE_IPV4, STORAGE_PKEY), BROADCAST, FULL);
-    ib_put(caller->wanted, IB_BYTES(38, 1), 0);
-    ib_put(caller->wanted, IB_BYTES(42, 2), 0);
-    assert_joins(caller, AS_BROADCAST_JOIN);
-    memcpy(caller->wanted, caller->records, SA_MEMBER_SIZE);
-    ib_put(caller->wanted, SA_GID_PREFIX, high);
-    ib_put(caller->wanted, SA_GID_GUID, low);
-    ib_put(caller->wanted, SA_MEMBER_JOIN_STATE, join_state);
+    name_group(client, mgid_in(SA_SIGNATURE_IPV4, STORAGE_PKEY), BROADCAST, FULL);
+    ib_put(client->wanted, IB_BYTES(38, 1), 0);
+    ib_put(client->wanted, IB_BYTES(42, 2), 0);
+    assert_joins(client, AS_BROADCAST_JOIN);
+    memcpy(client->wanted, client->records, SA_MEMBER_SIZE);
+    ib_put(client->wanted, SA_GID_PREFIX, high);
+    ib_put(client->wanted, SA_GID_GUID, low);
+    ib_put(client->wanted, SA_MEMBER_JOIN_STATE, join_state);
 }
 
 /* send_leave() gives the last answer back. */
-static void assert_leaves(struct caller *caller)
+static void assert_leaves(struct sa_client *client)
 {
-    memcpy(caller->wanted, caller->records, SA_MEMBER_SIZE);
-    assert_int_equal(call_for_one(caller, DELETE, MEMBER, AS_LEAVE), 0);
-    assert_int_equal(ib_get(caller->records, SA_MEMBER_JOIN_STATE), 0);
+    memcpy(client->wanted, client->records, SA_MEMBER_SIZE);
+    assert_int_equal(call_for_one(client, DELETE, MEMBER, AS_LEAVE), 0);
+    assert_int_equal(ib_get(client->records, SA_MEMBER_JOIN_STATE), 0);
 }
 
 static void the_kernel_creates_joins_and_leaves_groups(void **state)
@@ -453,8 +454,8 @@ static void the_kernel_creates_joins_and_leaves_groups(void **state)
         {0, 0, 0x130c7, 0x01234567, FULL},
     };
     struct rig *rig = bring_up_family(state, STORAGE);
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     for (size_t i = 0; i < CS_COUNT(joins); i++) {
         name_beside_broadcast(&c,
@@ -485,7 +486,7 @@ static void the_kernel_creates_joins_and_leaves_groups(void **state)
 static void mlx4_leaves_one_join_state_at_a_time(void **state)
 {
     struct rig *rig = bring_up(STORAGE);
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     uint8_t expected[SA_MEMBER_SIZE];
 
     (void)state;
@@ -509,25 +510,25 @@ static ib_field alias_at(unsigned slot)
 }
 
 /* set_guid_rec(): slots that are free, or to be deleted, hold all ones. */
-static void mlx4_call(struct caller *caller, uint8_t method, unsigned block, unsigned slot,
+static void mlx4_call(struct sa_client *client, uint8_t method, unsigned block, unsigned slot,
                       uint64_t guid)
 {
-    clear(caller);
-    memset(caller->wanted + SA_BLOCK_AT, UINT8_MAX, 64);
-    ib_put(caller->wanted, SA_RECORD_LID,
-           ib_get(sim_port_info(caller->rig->sim, caller->port), IB_PORT_LID));
-    ib_put(caller->wanted, SA_ALIAS_BLOCK, block);
-    ib_put(caller->wanted, alias_at(slot), guid);
-    assert_int_equal(call_for_one(caller, method, ALIASES, 3 | 1U << (4 + slot)), 0);
-    assert_int_equal(ib_get(caller->records, SA_ALIAS_BLOCK), block);
+    clear(client);
+    memset(client->wanted + SA_BLOCK_AT, UINT8_MAX, 64);
+    ib_put(client->wanted, SA_RECORD_LID,
+           ib_get(sim_port_info(client->rig->sim, client->port), IB_PORT_LID));
+    ib_put(client->wanted, SA_ALIAS_BLOCK, block);
+    ib_put(client->wanted, alias_at(slot), guid);
+    assert_int_equal(call_for_one(client, method, ALIASES, 3 | 1U << (4 + slot)), 0);
+    assert_int_equal(ib_get(client->records, SA_ALIAS_BLOCK), block);
 }
 
 /* aliasguid_query_handler() takes 0 for a refusal, and passes the whole block on to the guests. */
 static void mlx4_gets_and_withdraws_aliases(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     mlx4_call(&b, SET, 1, 0, 0);
@@ -567,7 +568,7 @@ static void a_refusal_repeats_the_request_and_holds_no_table(void **state)
         {GET, UMAD_SA_ATTR_NODE_REC, 0},  {GET, PATH, 0x340c},        {SET, ALIASES, 0x23},
     };
     struct rig *rig = bring_up_family(state, "");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     b.key = SA_TRUSTED_KEY;
     name_group(&b, mgid_in(SA_SIGNATURE_IPV4, default_pkey(rig)), 7, FULL);
@@ -588,27 +589,28 @@ static void a_refusal_repeats_the_request_and_holds_no_table(void **state)
 static void ibacm_joins_its_group_as_a_full_or_limited_member(void **state)
 {
     struct rig *rig = bring_up_family(state, STORAGE);
-    struct caller callers[] = {caller_on(rig, "c"), caller_on(rig, "b"), caller_on(rig, "d")};
+    struct sa_client clients[] = {sa_client_on(rig, "c"), sa_client_on(rig, "b"),
+                                  sa_client_on(rig, "d")};
 
-    for (struct caller *caller = callers; caller < callers + CS_COUNT(callers); caller++) {
-        name_group(caller, UINT64_C(0xff15400180050003), UINT64_C(4) << 56, FULL);
-        ib_put(caller->wanted, SA_MEMBER_QKEY, 0x80010000);
-        ib_put(caller->wanted, SA_MEMBER_SCOPE, 5);
-        ib_put(caller->wanted, IB_BYTES(43, 1), 0);
-        if (caller != &callers[1])
-            ib_put(caller->wanted, SA_MEMBER_PKEY, STORAGE_PKEY & FABRIC_PKEY_BASE);
-        assert_int_equal(call_for_one(caller, SET, MEMBER, 0x1b3f7), 0);
-        assert_memory_equal(caller->records, caller->wanted, (size_t)2 * SA_GID_SIZE);
-        assert_int_equal(ib_get(caller->records, SA_MEMBER_PKEY) | FABRIC_PKEY_FULL, STORAGE_PKEY);
-        assert_int_equal(ib_get(caller->records, SA_MEMBER_RATE), 3);
-        assert_int_equal(ib_get(caller->records, SA_MEMBER_MLID),
-                         ib_get(callers[0].records, SA_MEMBER_MLID));
+    for (struct sa_client *client = clients; client < clients + CS_COUNT(clients); client++) {
+        name_group(client, UINT64_C(0xff15400180050003), UINT64_C(4) << 56, FULL);
+        ib_put(client->wanted, SA_MEMBER_QKEY, 0x80010000);
+        ib_put(client->wanted, SA_MEMBER_SCOPE, 5);
+        ib_put(client->wanted, IB_BYTES(43, 1), 0);
+        if (client != &clients[1])
+            ib_put(client->wanted, SA_MEMBER_PKEY, STORAGE_PKEY & FABRIC_PKEY_BASE);
+        assert_int_equal(call_for_one(client, SET, MEMBER, 0x1b3f7), 0);
+        assert_memory_equal(client->records, client->wanted, (size_t)2 * SA_GID_SIZE);
+        assert_int_equal(ib_get(client->records, SA_MEMBER_PKEY) | FABRIC_PKEY_FULL, STORAGE_PKEY);
+        assert_int_equal(ib_get(client->records, SA_MEMBER_RATE), 3);
+        assert_int_equal(ib_get(client->records, SA_MEMBER_MLID),
+                         ib_get(clients[0].records, SA_MEMBER_MLID));
     }
     rig_destroy(rig);
 }
 
 /* acm_path_comp_mask() names each field that is not 0, but for NumbPath. */
-static uint16_t ibacm_ask(struct caller *caller)
+static uint16_t ibacm_ask(struct sa_client *client)
 {
     static const struct {
         uint64_t components;
@@ -636,8 +638,8 @@ static uint16_t ibacm_ask(struct caller *caller)
     uint64_t components = 0;
 
     for (size_t i = 0; i < CS_COUNT(fields); i++)
-        components |= ib_get(caller->wanted, fields[i].field) ? fields[i].components : 0;
-    return call_for_one(caller, GET, PATH, components);
+        components |= ib_get(client->wanted, fields[i].field) ? fields[i].components : 0;
+    return call_for_one(client, GET, PATH, components);
 }
 
 /* acmp_resolve_path_sa(). When the route has timed out, and for `ib_acme -v`, the query is the
@@ -648,7 +650,7 @@ static void ibacm_resolves_a_path_and_gets_the_same_again(void **state)
     struct rig *rig = bring_up_family(state, "<Subnet><Lmc>1</Lmc></Subnet><QoS><Class>"
                                              "<Name>x</Name><SL>2</SL>"
                                              "<Partition>default</Partition></Class></QoS>");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     assert_true(sim_narrow(rig->sim, rig_port(rig, "d", 1), 1));
     rig_run(rig, 15 * CS_SECOND);

@@ -1,6 +1,6 @@
 /* The SA under a storm of joins, under a noisy host, and under requests that make no sense. */
 #include "sa/fair_queue.h"
-#include "tests/support/caller.h"
+#include "tests/support/sa_client.h"
 
 static void assert_all_get_one_copy(struct rig *rig, uint32_t hosts)
 {
@@ -107,17 +107,17 @@ static void a_noisy_host_delays_only_itself(void **state)
     (void)state;
     rig_bring_up(rig, "node00000");
 
-    struct caller noisy = caller_on(rig, "node00001");
-    struct caller quiet = caller_on(rig, "node00002");
+    struct sa_client noisy = sa_client_on(rig, "node00001");
+    struct sa_client quiet = sa_client_on(rig, "node00002");
     for (unsigned long_ones = 0; long_ones <= 1; long_ones++) {
         struct order order = {0};
         uint64_t shed = sa_counted(rig, "dropped_overload");
 
         sim_tap(rig->sim, note_replies, &order);
         for (unsigned i = 0; i < 3000; i++)
-            caller_send(&noisy, long_ones ? GET_TABLE : GET,
-                        long_ones ? UMAD_SA_ATTR_PATH_REC : UMAD_ATTR_CLASS_PORT_INFO, 0);
-        assert_int_equal(count_records(&quiet, UMAD_SA_ATTR_SLVL_REC, 0), 32 + 12 * 9 * 9);
+            sa_client_send(&noisy, long_ones ? GET_TABLE : GET,
+                           long_ones ? UMAD_SA_ATTR_PATH_REC : UMAD_ATTR_CLASS_PORT_INFO, 0);
+        assert_int_equal(count_records_or_fail(&quiet, UMAD_SA_ATTR_SLVL_REC, 0), 32 + 12 * 9 * 9);
         rig_run(rig, CS_SECOND);
         assert_true(order.before_the_quiet_one < order.replies / 2);
         assert_int_equal(sa_counted(rig, "dropped_overload") - shed, 3001 - order.replies);

@@ -18,8 +18,8 @@ static const uint16_t for_managers[] = {
 static void a_record_finds_itself_by_any_mask_but_only_for_a_manager(void **state)
 {
     struct rig *rig = bring_up_omni_path("");
-    struct caller a = wide_caller_on(rig, "a");
-    struct caller b = wide_caller_on(rig, "b");
+    struct sa_client a = sa_client_in_opa_format_on(rig, "a");
+    struct sa_client b = sa_client_in_opa_format_on(rig, "b");
     struct cs_random random = {1};
 
     (void)state;
@@ -28,39 +28,40 @@ static void a_record_finds_itself_by_any_mask_but_only_for_a_manager(void **stat
     b.key = SA_TRUSTED_KEY;
     for (unsigned round = 0; round < 8 * CS_COUNT(for_managers); round++) {
         uint16_t attribute = for_managers[round % CS_COUNT(for_managers)];
-        size_t all = count_records(&a, attribute, 0);
+        size_t all = count_records_or_fail(&a, attribute, 0);
         uint8_t chosen[SA_LARGEST_OF_ANY_FORMAT];
 
         assert_in_range(all * a.size, 1, sizeof(a.records));
         memcpy(chosen, a.records + cs_random_below(&random, all) * a.size, a.size);
         memcpy(a.wanted, chosen, CS_MIN(a.size, sizeof(a.wanted)));
 
-        /* A PortInfo's capabilities lie beyond what this caller sends. */
+        /* A PortInfo's capabilities lie beyond what this client sends. */
         uint64_t any = attribute == UMAD_SA_ATTR_PORT_INFO_REC ? 7 : UINT64_MAX;
-        assert_in_range(count_records(&a, attribute, any & cs_random_next(&random)), 1, all);
+        assert_in_range(count_records_or_fail(&a, attribute, any & cs_random_next(&random)), 1,
+                        all);
         assert_non_null(memmem(a.records, a.count * a.size, chosen, a.size));
         assert_int_equal(call(&a, GET, attribute, any), 0);
         assert_memory_equal(a.records, chosen, a.size);
         assert_int_equal(call(&b, GET_TABLE, attribute, 0), CALL_INVALID);
     }
-    assert_int_equal(count_records(&b, UMAD_SA_ATTR_NODE_REC, 0), 6);
+    assert_int_equal(count_records_or_fail(&b, UMAD_SA_ATTR_NODE_REC, 0), 6);
     rig_destroy(rig);
 }
 
-static uint16_t ask_path(struct caller *caller, const char *from, const char *to)
+static uint16_t ask_path(struct sa_client *client, const char *from, const char *to)
 {
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, IB_PATH_SLID, lid_of(caller->rig, from));
-    ib_put(caller->wanted, IB_PATH_DLID, lid_of(caller->rig, to));
-    return call(caller, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID | IB_PATH_BY_DLID);
+    memset(client->wanted, 0, sizeof(client->wanted));
+    ib_put(client->wanted, IB_PATH_SLID, lid_of(client->rig, from));
+    ib_put(client->wanted, IB_PATH_DLID, lid_of(client->rig, to));
+    return call(client, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID | IB_PATH_BY_DLID);
 }
 
 static void hosts_get_paths_and_groups_in_the_applications_partition(void **state)
 {
     struct rig *rig = bring_up_omni_path("<QoS><Class><Name>x</Name><SL>2</SL>"
                                          "<Partition>default</Partition></Class></QoS>");
-    struct caller b = caller_on(rig, "b");
-    struct caller wide = wide_caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client wide = sa_client_in_opa_format_on(rig, "b");
 
     (void)state;
     assert_int_equal(ask_path(&b, "b", "c"), 0);
@@ -83,7 +84,7 @@ static void a_path_avoids_the_management_partition(void **state)
     struct rig *rig = bring_up_omni_path(
         "<Partitions><Partition><Name>default</Name><PKey>0x7fff</PKey></Partition>"
         "<Partition><Name>green</Name><PKey>5</PKey><Full>hosts</Full></Partition></Partitions>");
-    struct caller a = caller_on(rig, "a");
+    struct sa_client a = sa_client_on(rig, "a");
 
     (void)state;
     assert_int_equal(ask_path(&a, "b", "c"), 0);
@@ -97,11 +98,11 @@ static void a_partition_is_found_by_name_with_the_sl_of_a_service(void **state)
 {
     struct rig *rig = bring_up_omni_path(
         GREEN "<QoS><Class><Name>x</Name><SL>3</SL><ServiceId>7</ServiceId></Class></QoS>");
-    struct caller b = wide_caller_on(rig, "b");
+    struct sa_client b = sa_client_in_opa_format_on(rig, "b");
     const uint64_t by_name = 1 << 3;
 
     (void)state;
-    assert_int_equal(count_records(&b, SA_OPA_ATTR_VF_INFO, 0), 2);
+    assert_int_equal(count_records_or_fail(&b, SA_OPA_ATTR_VF_INFO, 0), 2);
     memcpy(b.wanted + SA_VF_NAME_AT, "green", sizeof("green"));
     for (unsigned id = 6; id <= 7; id++) {
         ib_put(b.wanted, SA_VF_SERVICE_ID, id);
@@ -115,9 +116,9 @@ static void a_partition_is_found_by_name_with_the_sl_of_a_service(void **state)
 static void each_subscriber_gets_reports_in_its_own_format(void **state)
 {
     struct rig *rig = bring_up_omni_path("");
-    struct caller narrow = caller_on(rig, "b");
-    struct caller wide = wide_caller_on(rig, "d");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client narrow = sa_client_on(rig, "b");
+    struct sa_client wide = sa_client_in_opa_format_on(rig, "d");
+    struct sa_client c = sa_client_on(rig, "c");
     uint8_t notice[SA_TRAP_SIZE];
 
     (void)state;
@@ -144,22 +145,22 @@ static void each_subscriber_gets_reports_in_its_own_format(void **state)
     assert_true(ib_get(notice, OPA_TRAP144_NEW_DESCRIPTION));
 
     ib_put(wide.wanted, SA_OPA_INFORM_SUBSCRIBE, false);
-    assert_int_equal(count_records(&wide, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 2);
+    assert_int_equal(count_records_or_fail(&wide, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 2);
     assert_int_equal(call(&wide, SET, UMAD_ATTR_INFORM_INFO, 0), 0);
-    assert_int_equal(count_records(&narrow, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
+    assert_int_equal(count_records_or_fail(&narrow, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
     rig_destroy(rig);
 }
 
-static uint64_t counted_in_fabric(struct caller *caller, enum sa_opa_count which)
+static uint64_t counted_in_fabric(struct sa_client *client, enum sa_opa_count which)
 {
-    assert_int_equal(call(caller, GET, SA_OPA_ATTR_FABRIC_INFO, 0), 0);
-    return ib_get(caller->records, IB_BYTES(which * 4, 4));
+    assert_int_equal(call(client, GET, SA_OPA_ATTR_FABRIC_INFO, 0), 0);
+    return ib_get(client->records, IB_BYTES(which * 4, 4));
 }
 
 static void a_narrow_link_counts_as_degraded(void **state)
 {
     struct rig *rig = bring_up_omni_path("");
-    struct caller a = wide_caller_on(rig, "a");
+    struct sa_client a = sa_client_in_opa_format_on(rig, "a");
 
     (void)state;
     assert_int_equal(counted_in_fabric(&a, SA_COUNT_DEGRADED_HOST_LINKS), 0);

@@ -1,6 +1,6 @@
 /* Records of the fabric: matching, statuses, tables of paths, and who may see what. */
 #include "sa/wire/filter.h"
-#include "tests/support/caller.h"
+#include "tests/support/sa_client.h"
 
 #include <stdio.h>
 
@@ -73,25 +73,25 @@ static void a_record_finds_itself_by_any_mask(void **state)
         UMAD_SA_ATTR_PKEY_TABLE_REC, UMAD_SA_ATTR_GUID_INFO_REC, UMAD_SA_ATTR_MCMEMBER_REC,
     };
     struct rig *rig = bring_up(two_switches(), "<Routing><Lanes>2</Lanes></Routing>", "a");
-    struct caller caller = caller_on(rig, "b");
+    struct sa_client client = sa_client_on(rig, "b");
     struct cs_random random = {1};
 
     (void)state;
     sim_start_hosts(rig->sim);
     rig_run(rig, 2 * CS_SECOND);
-    caller.key = SA_TRUSTED_KEY;
+    client.key = SA_TRUSTED_KEY;
     for (unsigned round = 0; round < 20 * CS_COUNT(attributes); round++) {
         uint16_t attribute = attributes[round % CS_COUNT(attributes)];
-        size_t all = count_records(&caller, attribute, 0);
+        size_t all = count_records_or_fail(&client, attribute, 0);
 
         assert_true(all > 0);
-        memcpy(caller.wanted, caller.records + cs_random_below(&random, all) * caller.size,
-               caller.size);
-        assert_in_range(count_records(&caller, attribute, cs_random_next(&random)), 1, all);
+        memcpy(client.wanted, client.records + cs_random_below(&random, all) * client.size,
+               client.size);
+        assert_in_range(count_records_or_fail(&client, attribute, cs_random_next(&random)), 1, all);
         assert_non_null(
-            memmem(caller.records, caller.count * caller.size, caller.wanted, caller.size));
-        assert_int_equal(call(&caller, GET, attribute, UINT64_MAX), 0);
-        assert_int_equal(call(&caller, GET, attribute, 0), all == 1 ? 0 : CALL_TOO_MANY);
+            memmem(client.records, client.count * client.size, client.wanted, client.size));
+        assert_int_equal(call(&client, GET, attribute, UINT64_MAX), 0);
+        assert_int_equal(call(&client, GET, attribute, 0), all == 1 ? 0 : CALL_TOO_MANY);
     }
     rig_destroy(rig);
 }
@@ -99,35 +99,35 @@ static void a_record_finds_itself_by_any_mask(void **state)
 static void statuses_and_keys(void **state)
 {
     struct rig *rig = bring_up(two_switches(), "", "a");
-    struct caller caller = caller_on(rig, "b");
+    struct sa_client client = sa_client_on(rig, "b");
 
     (void)state;
-    ib_put(caller.wanted, SA_RECORD_LID, 999);
-    assert_int_equal(call(&caller, GET, UMAD_SA_ATTR_NODE_REC, SA_BY_LID), CALL_NO_RECORDS);
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_NODE_REC, SA_BY_LID), 0);
-    assert_int_equal(call(&caller, GET_TABLE, UMAD_SA_ATTR_PKEY_TABLE_REC, 0), CALL_INVALID);
-    assert_int_equal(call(&caller, DELETE, UMAD_SA_ATTR_NODE_REC, 0),
+    ib_put(client.wanted, SA_RECORD_LID, 999);
+    assert_int_equal(call(&client, GET, UMAD_SA_ATTR_NODE_REC, SA_BY_LID), CALL_NO_RECORDS);
+    assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_NODE_REC, SA_BY_LID), 0);
+    assert_int_equal(call(&client, GET_TABLE, UMAD_SA_ATTR_PKEY_TABLE_REC, 0), CALL_INVALID);
+    assert_int_equal(call(&client, DELETE, UMAD_SA_ATTR_NODE_REC, 0),
                      UMAD_STATUS_ATTR_NOT_SUPPORTED);
-    assert_int_equal(call(&caller, GET, UMAD_SA_ATTR_TRACE_REC, 0), UMAD_STATUS_ATTR_NOT_SUPPORTED);
-    caller.key = 2;
-    assert_int_equal(call(&caller, GET, UMAD_ATTR_CLASS_PORT_INFO, 0), CALL_NO_REPLY);
+    assert_int_equal(call(&client, GET, UMAD_SA_ATTR_TRACE_REC, 0), UMAD_STATUS_ATTR_NOT_SUPPORTED);
+    client.key = 2;
+    assert_int_equal(call(&client, GET, UMAD_ATTR_CLASS_PORT_INFO, 0), CALL_NO_REPLY);
     assert_int_equal(sa_counted(rig, "dropped_wrong_key"), 1);
 
-    caller.key = 0;
-    ib_put(caller.wanted + SA_ATTRIBUTE_AT, IB_PORT_CAPABILITIES, IB_CAP_IS_SM);
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PORT_INFO_REC, BIT(7)), 0);
-    caller.modifier = SA_MODIFIER_HAS_CAPABILITIES;
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PORT_INFO_REC, BIT(7)), 1);
-    assert_int_equal(ib_get(caller.records, SA_RECORD_LID), lid_of(rig, "a"));
+    client.key = 0;
+    ib_put(client.wanted + SA_ATTRIBUTE_AT, IB_PORT_CAPABILITIES, IB_CAP_IS_SM);
+    assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_PORT_INFO_REC, BIT(7)), 0);
+    client.modifier = SA_MODIFIER_HAS_CAPABILITIES;
+    assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_PORT_INFO_REC, BIT(7)), 1);
+    assert_int_equal(ib_get(client.records, SA_RECORD_LID), lid_of(rig, "a"));
     rig_destroy(rig);
 }
 
-static size_t distinct_pairs(const struct caller *caller)
+static size_t distinct_pairs(const struct sa_client *client)
 {
     struct cs_map seen = {0};
 
-    for (size_t i = 0; i < caller->count; i++)
-        cs_map_put(&seen, ib_get(caller->records + i * caller->size, IB_BYTES(40, 4)), 0);
+    for (size_t i = 0; i < client->count; i++)
+        cs_map_put(&seen, ib_get(client->records + i * client->size, IB_BYTES(40, 4)), 0);
 
     size_t count = seen.count;
     cs_map_clear(&seen);
@@ -137,30 +137,32 @@ static size_t distinct_pairs(const struct caller *caller)
 static void with_an_lmc_a_pair_has_many_paths(void **state)
 {
     struct rig *rig = bring_up(two_switches(), "<Subnet><Lmc>2</Lmc></Subnet>", "a");
-    struct caller caller = caller_on(rig, "b");
+    struct sa_client client = sa_client_on(rig, "b");
     const uint64_t by_gids = IB_PATH_BY_SGID | IB_PATH_BY_DGID;
 
     (void)state;
-    ib_put(caller.wanted, IB_PATH_SGID_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller.wanted, IB_PATH_DGID_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller.wanted, IB_PATH_SGID_GUID, guid_of(rig, "b"));
-    ib_put(caller.wanted, IB_PATH_DGID_GUID, guid_of(rig, "c"));
-    ib_put(caller.wanted, IB_PATH_DLID, lid_of(rig, "c") + 3);
-    ib_put(caller.wanted, IB_PATH_COUNT, 3);
-    assert_int_equal(call(&caller, GET, UMAD_SA_ATTR_PATH_REC, by_gids), 0);
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PATH_REC, by_gids), 16);
-    assert_int_equal(distinct_pairs(&caller), 16);
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PATH_REC, by_gids | IB_PATH_BY_DLID), 4);
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PATH_REC, by_gids | IB_PATH_BY_COUNT), 3);
-    assert_int_equal(ib_get(caller.records + 2 * caller.size, IB_PATH_SLID), lid_of(rig, "b") + 2);
-    assert_int_equal(ib_get(caller.records + 2 * caller.size, IB_PATH_DLID), lid_of(rig, "c") + 2);
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PATH_REC, 0), 18 * 18);
-    assert_int_equal(distinct_pairs(&caller), 18 * 18);
+    ib_put(client.wanted, IB_PATH_SGID_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(client.wanted, IB_PATH_DGID_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(client.wanted, IB_PATH_SGID_GUID, guid_of(rig, "b"));
+    ib_put(client.wanted, IB_PATH_DGID_GUID, guid_of(rig, "c"));
+    ib_put(client.wanted, IB_PATH_DLID, lid_of(rig, "c") + 3);
+    ib_put(client.wanted, IB_PATH_COUNT, 3);
+    assert_int_equal(call(&client, GET, UMAD_SA_ATTR_PATH_REC, by_gids), 0);
+    assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_PATH_REC, by_gids), 16);
+    assert_int_equal(distinct_pairs(&client), 16);
+    assert_int_equal(
+        count_records_or_fail(&client, UMAD_SA_ATTR_PATH_REC, by_gids | IB_PATH_BY_DLID), 4);
+    assert_int_equal(
+        count_records_or_fail(&client, UMAD_SA_ATTR_PATH_REC, by_gids | IB_PATH_BY_COUNT), 3);
+    assert_int_equal(ib_get(client.records + 2 * client.size, IB_PATH_SLID), lid_of(rig, "b") + 2);
+    assert_int_equal(ib_get(client.records + 2 * client.size, IB_PATH_DLID), lid_of(rig, "c") + 2);
+    assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_PATH_REC, 0), 18 * 18);
+    assert_int_equal(distinct_pairs(&client), 18 * 18);
 
-    memset(caller.wanted, 0, sizeof(caller.wanted));
-    ib_put(caller.wanted, SA_RECORD_LID, lid_of(rig, "c") + 3);
-    assert_int_equal(call(&caller, GET, UMAD_SA_ATTR_NODE_REC, SA_BY_LID), 0);
-    assert_string_equal(caller.records + SA_DESCRIPTION_AT, "c");
+    memset(client.wanted, 0, sizeof(client.wanted));
+    ib_put(client.wanted, SA_RECORD_LID, lid_of(rig, "c") + 3);
+    assert_int_equal(call(&client, GET, UMAD_SA_ATTR_NODE_REC, SA_BY_LID), 0);
+    assert_string_equal(client.records + SA_DESCRIPTION_AT, "c");
     rig_destroy(rig);
 }
 
@@ -168,31 +170,31 @@ static void a_multipath_query_spreads_its_number_over_the_pairs(void **state)
 {
     static const char *const ends[] = {"a", "b", "c", "d"};
     struct rig *rig = bring_up(two_switches(), "<Subnet><Lmc>1</Lmc></Subnet>", "a");
-    struct caller caller = caller_on(rig, "b");
+    struct sa_client client = sa_client_on(rig, "b");
     const uint64_t by_count = IB_PATH_BY_COUNT >> SA_MULTIPATH_SHARED_SHIFT;
     const uint8_t method = UMAD_SA_METHOD_GET_MULTI;
     const uint16_t attribute = UMAD_SA_ATTR_MULTI_PATH_REC;
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
-        uint8_t *gid = caller.wanted + SA_MULTIPATH_GIDS_AT + i * SA_GID_SIZE;
+        uint8_t *gid = client.wanted + SA_MULTIPATH_GIDS_AT + i * SA_GID_SIZE;
 
         ib_put(gid, SA_GID_PREFIX, FABRIC_DEFAULT_PREFIX);
         ib_put(gid, SA_GID_GUID, guid_of(rig, ends[i]));
     }
-    ib_put(caller.wanted, SA_MULTIPATH_SOURCES, 2);
-    ib_put(caller.wanted, SA_MULTIPATH_DESTINATIONS, 2);
-    caller.wanted[5] = 4;
-    assert_int_equal(call(&caller, method, attribute, SA_MULTIPATH_BY_COUNTS), 0);
-    assert_int_equal(distinct_pairs(&caller), 16);
-    assert_int_equal(call(&caller, method, attribute, SA_MULTIPATH_BY_COUNTS | by_count), 0);
-    assert_int_equal(caller.count, 4);
-    assert_int_equal(ib_get(caller.records + 3 * caller.size, IB_PATH_SLID), lid_of(rig, "b"));
-    assert_int_equal(call(&caller, method, attribute, 0), CALL_TOO_FEW_COMPONENTS);
-    ib_put(caller.wanted, SA_MULTIPATH_DESTINATIONS, 3);
-    assert_int_equal(call(&caller, method, attribute, SA_MULTIPATH_BY_COUNTS), CALL_INVALID_GID);
-    ib_put(caller.wanted, SA_MULTIPATH_DESTINATIONS, 255);
-    assert_int_equal(call(&caller, method, attribute, SA_MULTIPATH_BY_COUNTS), CALL_INVALID);
+    ib_put(client.wanted, SA_MULTIPATH_SOURCES, 2);
+    ib_put(client.wanted, SA_MULTIPATH_DESTINATIONS, 2);
+    client.wanted[5] = 4;
+    assert_int_equal(call(&client, method, attribute, SA_MULTIPATH_BY_COUNTS), 0);
+    assert_int_equal(distinct_pairs(&client), 16);
+    assert_int_equal(call(&client, method, attribute, SA_MULTIPATH_BY_COUNTS | by_count), 0);
+    assert_int_equal(client.count, 4);
+    assert_int_equal(ib_get(client.records + 3 * client.size, IB_PATH_SLID), lid_of(rig, "b"));
+    assert_int_equal(call(&client, method, attribute, 0), CALL_TOO_FEW_COMPONENTS);
+    ib_put(client.wanted, SA_MULTIPATH_DESTINATIONS, 3);
+    assert_int_equal(call(&client, method, attribute, SA_MULTIPATH_BY_COUNTS), CALL_INVALID_GID);
+    ib_put(client.wanted, SA_MULTIPATH_DESTINATIONS, 255);
+    assert_int_equal(call(&client, method, attribute, SA_MULTIPATH_BY_COUNTS), CALL_INVALID);
     rig_destroy(rig);
 }
 
@@ -200,13 +202,14 @@ static void a_reply_has_a_limit(void **state)
 {
     struct rig *rig =
         bring_up(generate("ft2:16", 1, 0), "<SA><MaxReplyMiB>1</MaxReplyMiB></SA>", "node00000");
-    struct caller caller = caller_on(rig, "node00001");
+    struct sa_client client = sa_client_on(rig, "node00001");
 
     (void)state;
-    assert_int_equal(call(&caller, GET_TABLE, UMAD_SA_ATTR_PATH_REC, 0), CALL_NO_RESOURCES);
-    ib_put(caller.wanted, IB_PATH_SLID, lid_of(rig, "node00001"));
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID), 128 + 24);
-    assert_int_equal(count_records(&caller, UMAD_SA_ATTR_SLVL_REC, 0), 128 + 24 * 17 * 17);
+    assert_int_equal(call(&client, GET_TABLE, UMAD_SA_ATTR_PATH_REC, 0), CALL_NO_RESOURCES);
+    ib_put(client.wanted, IB_PATH_SLID, lid_of(rig, "node00001"));
+    assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID),
+                     128 + 24);
+    assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_SLVL_REC, 0), 128 + 24 * 17 * 17);
     assert_int_equal(sa_counted(rig, "over_limit"), 1);
     rig_destroy(rig);
 }
@@ -231,20 +234,20 @@ static bool may_talk(unsigned a, unsigned b)
 }
 
 /* Any host answers a Get that arrives, if only to say that it does not know the class. */
-static bool packets_arrive(struct caller *caller, uint16_t lid)
+static bool packets_arrive(struct sa_client *client, uint16_t lid)
 {
     uint8_t mad[IB_MAD_SIZE] = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, GET};
     struct sim_message *reply;
     bool answered = false;
 
     for (uint16_t index = 0; index < 2; index++) {
-        ib_put(mad, IB_MAD_TID_LOW, ++caller->tid);
-        sim_send(caller->client, caller->agent,
+        ib_put(mad, IB_MAD_TID_LOW, ++client->tid);
+        sim_send(client->qp, client->agent,
                  &(struct sim_address){.lid = lid, .qpn = SA_QP, .pkey_index = index}, mad,
                  sizeof(mad), 5, 0);
     }
-    rig_run(caller->rig, 10 * CS_MS);
-    while ((reply = sim_receive(caller->client))) {
+    rig_run(client->rig, 10 * CS_MS);
+    while ((reply = sim_receive(client->qp))) {
         answered |= !reply->status;
         free(reply);
     }
@@ -266,31 +269,32 @@ static void tenants_neither_reach_nor_list_each_other(void **state)
     rig_reload(rig->managers[0], NULL);
     rig_run(rig, CS_SECOND);
     for (unsigned a = 0; a < CS_COUNT(names); a++) {
-        struct caller caller = caller_on(rig, names[a]);
+        struct sa_client client = sa_client_on(rig, names[a]);
         size_t visible = 0;
 
-        caller.key = rig->config.secrets.sa_key;
+        client.key = rig->config.secrets.sa_key;
         for (unsigned b = 0; b < CS_COUNT(names); b++) {
             visible += may_talk(a, b);
             if (a != b)
-                assert_int_equal(packets_arrive(&caller, lid_of(rig, names[b])), may_talk(a, b));
-            ib_put(caller.wanted, SA_RECORD_LID, lid_of(rig, names[b]));
+                assert_int_equal(packets_arrive(&client, lid_of(rig, names[b])), may_talk(a, b));
+            ib_put(client.wanted, SA_RECORD_LID, lid_of(rig, names[b]));
             for (size_t i = 0; i < CS_COUNT(attributes); i++)
-                assert_int_equal(count_records(&caller, attributes[i], SA_BY_LID) > 0,
+                assert_int_equal(count_records_or_fail(&client, attributes[i], SA_BY_LID) > 0,
                                  may_talk(a, b));
-            ib_put(caller.wanted, IB_PATH_SLID, lid_of(rig, names[a]));
-            ib_put(caller.wanted, IB_PATH_DLID, lid_of(rig, names[b]));
-            assert_int_equal(call(&caller, GET, UMAD_SA_ATTR_PATH_REC, BY_LIDS),
+            ib_put(client.wanted, IB_PATH_SLID, lid_of(rig, names[a]));
+            ib_put(client.wanted, IB_PATH_DLID, lid_of(rig, names[b]));
+            assert_int_equal(call(&client, GET, UMAD_SA_ATTR_PATH_REC, BY_LIDS),
                              may_talk(a, b) ? 0 : CALL_NO_RECORDS);
         }
-        assert_int_equal(count_records(&caller, UMAD_SA_ATTR_NODE_REC, 0), a ? visible : 8 + 6);
-        assert_int_equal(count_records(&caller, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID),
+        assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_NODE_REC, 0),
                          a ? visible : 8 + 6);
-        assert_int_equal(count_records(&caller, UMAD_SA_ATTR_LINK_REC, 0) > 0, a == 0);
-        caller.key = 0;
-        assert_int_equal(count_records(&caller, UMAD_SA_ATTR_MCMEMBER_REC, 0), a == 0  ? 3
-                                                                               : a < 6 ? 2
-                                                                                       : 1);
+        assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID),
+                         a ? visible : 8 + 6);
+        assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_LINK_REC, 0) > 0, a == 0);
+        client.key = 0;
+        assert_int_equal(count_records_or_fail(&client, UMAD_SA_ATTR_MCMEMBER_REC, 0), a == 0  ? 3
+                                                                                       : a < 6 ? 2
+                                                                                               : 1);
     }
     rig_destroy(rig);
 }
@@ -310,19 +314,19 @@ static void a_path_has_the_sl_of_its_class(void **state)
         {IB_PATH_BY_SL, 0, 0, 5, CALL_NO_RECORDS, 0},
     };
     struct rig *rig = bring_up(generate("ft2:4", 1, 0), tenants, "node00000");
-    struct caller caller = caller_on(rig, "node00002");
+    struct sa_client client = sa_client_on(rig, "node00002");
 
     (void)state;
-    ib_put(caller.wanted, IB_PATH_SLID, lid_of(rig, "node00002"));
-    ib_put(caller.wanted, IB_PATH_DLID, lid_of(rig, "node00001"));
+    ib_put(client.wanted, IB_PATH_SLID, lid_of(rig, "node00002"));
+    ib_put(client.wanted, IB_PATH_DLID, lid_of(rig, "node00001"));
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
-        ib_put(caller.wanted, IB_PATH_PKEY, cases[i].pkey);
-        ib_put(caller.wanted, IB_PATH_SERVICE_ID, cases[i].id);
-        ib_put(caller.wanted, IB_PATH_SL, cases[i].asked_sl);
-        assert_int_equal(call(&caller, GET, UMAD_SA_ATTR_PATH_REC, BY_LIDS | cases[i].components),
+        ib_put(client.wanted, IB_PATH_PKEY, cases[i].pkey);
+        ib_put(client.wanted, IB_PATH_SERVICE_ID, cases[i].id);
+        ib_put(client.wanted, IB_PATH_SL, cases[i].asked_sl);
+        assert_int_equal(call(&client, GET, UMAD_SA_ATTR_PATH_REC, BY_LIDS | cases[i].components),
                          cases[i].status);
         if (!cases[i].status)
-            assert_int_equal(ib_get(caller.records, IB_PATH_SL), cases[i].sl);
+            assert_int_equal(ib_get(client.records, IB_PATH_SL), cases[i].sl);
     }
     sim_options(rig->sim)->hosts_all_partitions = true;
     sim_start_hosts(rig->sim);

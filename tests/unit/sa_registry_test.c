@@ -13,8 +13,8 @@ static void restart_link(struct rig *rig, const char *node)
 static void a_group_lives_as_long_as_its_full_members(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     assert_int_equal(join(&b, IPV4, 7, LISTENER | SENDER), CALL_INVALID);
@@ -37,7 +37,7 @@ static void a_group_lives_as_long_as_its_full_members(void **state)
     assert_int_equal(leave(&b, IPV4, 7, FULL | SENDER), CALL_INVALID);
     assert_int_equal(leave(&b, IPV4, 7, FULL), 0);
     assert_int_equal(ib_get(b.records, SA_MEMBER_JOIN_STATE), FULL_SENDER);
-    assert_int_equal(count_records(&b, MEMBER, 0), 2);
+    assert_int_equal(count_records_or_fail(&b, MEMBER, 0), 2);
     assert_int_equal(ib_get(b.records + b.size, SA_MEMBER_GUID), 0);
     assert_int_equal(leave(&b, IPV4, 7, FULL_SENDER), 0);
     assert_int_equal(leave(&c, IPV4, 7, LISTENER), CALL_INVALID);
@@ -47,16 +47,16 @@ static void a_group_lives_as_long_as_its_full_members(void **state)
     assert_int_equal(ib_get(b.records, SA_MEMBER_MLID), SA_FIRST_MLID + 1);
     assert_int_equal(join(&b, IPV4, BROADCAST, FULL), 0);
     restart_link(rig, "b");
-    assert_int_equal(count_records(&c, MEMBER, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, MEMBER, 0), 1);
     c.key = SA_TRUSTED_KEY;
-    assert_int_equal(count_records(&c, MEMBER, 0), 0);
+    assert_int_equal(count_records_or_fail(&c, MEMBER, 0), 0);
     rig_destroy(rig);
 }
 
 static void sending_to_nobody_is_counted_and_not_logged(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     size_t logged = strlen(rig->managers[0]->logged);
 
     (void)state;
@@ -70,8 +70,8 @@ static void sending_to_nobody_is_counted_and_not_logged(void **state)
 static void solicited_node_groups_share_mlids_and_each_port_has_a_limit(void **state)
 {
     struct rig *rig = bring_up("<SA><MaxGroups>200</MaxGroups></SA>");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     for (unsigned host = 0; host < 200; host++) {
@@ -92,8 +92,8 @@ static void solicited_node_groups_share_mlids_and_each_port_has_a_limit(void **s
 static void a_proxy_join_counts_against_the_port_that_asks(void **state)
 {
     struct rig *rig = bring_up("<SA><MaxGroups>2</MaxGroups></SA>");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     for (unsigned group = 1; group <= 3; group++) {
@@ -107,7 +107,7 @@ static void a_proxy_join_counts_against_the_port_that_asks(void **state)
     assert_int_equal(join(&c, IPV4, 2, FULL), CALL_NO_RESOURCES);
     assert_int_equal(join(&b, IPV4, 4, FULL), 0);
     restart_link(rig, "b");
-    assert_int_equal(count_records(&c, MEMBER, 0), 2);
+    assert_int_equal(count_records_or_fail(&c, MEMBER, 0), 2);
     rig_run(rig, CS_SECOND);
     rig_assert_sound(rig);
     rig_destroy(rig);
@@ -121,13 +121,13 @@ static void mlids_end_where_the_smallest_table_does(void **state)
     ib_put(sim_switch_info(rig->sim, rig_node(rig, "right")), IB_SWITCH_MFT_CAP, 32);
     rig_bring_up(rig, "a");
 
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     for (unsigned group = 1; group <= 26; group++)
         assert_int_equal(join(&b, IPV4, group, FULL), group < 26 ? 0 : CALL_NO_RESOURCES);
 
     /* One port leaves some for the others. */
-    struct caller c = caller_on(rig, "c");
-    struct caller d = caller_on(rig, "d");
+    struct sa_client c = sa_client_on(rig, "c");
+    struct sa_client d = sa_client_on(rig, "d");
     for (unsigned group = 26; group <= 32; group++)
         assert_int_equal(join(group % 2 ? &c : &d, IPV4, group, FULL),
                          group < 32 ? 0 : CALL_NO_RESOURCES);
@@ -162,8 +162,8 @@ static void no_tenant_takes_the_mlids_that_are_set_aside_for_others(void **state
     rig_bring_up(rig, "a");
 
     /* Each of the three partitions is owed 16, and its broadcast group has one of them. */
-    struct caller b = caller_on(rig, "b");
-    struct caller d = caller_on(rig, "d");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client d = sa_client_on(rig, "d");
     while (join(&b, RED, made + 1, FULL) == 0)
         made++;
     assert_int_equal(made, 96 - 2 * 16 - 1);
@@ -180,9 +180,9 @@ static void groups_keep_to_their_partition_and_class(void **state)
         bring_up(TENANTS "<QoS><Class><Name>x</Name><SL>2</SL><Partition>red</Partition>"
                          "</Class><Class><Name>y</Name><SL>4</SL>"
                          "<Mgid>ff12:401b:8001::100/120</Mgid></Class></QoS>");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
-    struct caller d = caller_on(rig, "d");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
+    struct sa_client d = sa_client_on(rig, "d");
 
     (void)state;
     assert_int_equal(join(&b, RED, BROADCAST, FULL), 0);
@@ -210,33 +210,33 @@ static void groups_keep_to_their_partition_and_class(void **state)
 static void a_service_ends_with_its_lease_or_its_port(void **state)
 {
     struct rig *rig = bring_up("<SA><MaxServices>2</MaxServices></SA>");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     assert_int_equal(offer(&b, "lasting", 1, 0, SA_LEASE_FOREVER), 0);
     for (unsigned renewal = 0; renewal < 3; renewal++) {
         assert_int_equal(offer(&b, "leased", 2, 0, 10), 0);
         rig_run(rig, 9 * CS_SECOND);
-        assert_int_equal(count_records(&c, SERVICE, 0), 2);
+        assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 2);
     }
     assert_int_equal(offer(&b, "third", 3, 0, 10), CALL_NO_RESOURCES);
     rig_run(rig, 1200 * CS_MS);
-    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 1);
     assert_int_equal(offer(&b, "renamed", 1, 0, SA_LEASE_FOREVER), 0);
-    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 1);
     assert_string_equal(c.records + SA_SERVICE_NAME_AT, "renamed");
     assert_int_equal(call(&b, SET, SERVICE, SA_SERVICE_BY_ID), CALL_INVALID);
     restart_link(rig, "b");
-    assert_int_equal(count_records(&c, SERVICE, 0), 0);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 0);
     rig_destroy(rig);
 }
 
 static void a_key_protects_a_name_and_moves_it(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     assert_int_equal(offer(&b, "db", 1, 7, 60), 0);
@@ -248,7 +248,7 @@ static void a_key_protects_a_name_and_moves_it(void **state)
     assert_int_equal(c.records[SA_SERVICE_KEY_AT], 0);
 
     assert_int_equal(offer(&c, "db", 1, 7, 60), 0);
-    assert_int_equal(count_records(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 1);
     assert_int_equal(ib_get(c.records, SA_SERVICE_GUID), guid_of(rig, "c"));
     assert_int_equal(offer(&b, "db", 2, 7, 60), 0);
     assert_int_equal(call(&c, DELETE, SERVICE, SA_SERVICE_BY_NAME), CALL_TOO_MANY);
@@ -260,14 +260,14 @@ static void a_key_protects_a_name_and_moves_it(void **state)
 static void a_tenants_services_are_its_own(void **state)
 {
     struct rig *rig = bring_up(TENANTS);
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
-    struct caller d = caller_on(rig, "d");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
+    struct sa_client d = sa_client_on(rig, "d");
 
     (void)state;
     assert_int_equal(offer(&b, "web", 1, 0, 60), 0);
-    assert_int_equal(count_records(&c, SERVICE, 0), 1);
-    assert_int_equal(count_records(&d, SERVICE, 0), 0);
+    assert_int_equal(count_records_or_fail(&c, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&d, SERVICE, 0), 0);
     memcpy(d.wanted, b.wanted, SA_SERVICE_SIZE);
     assert_int_equal(call(&d, DELETE, SERVICE, WHOLE_SERVICE), CALL_NO_RECORDS);
     assert_int_equal(call(&d, SET, SERVICE, WHOLE_SERVICE), CALL_INVALID);
@@ -285,29 +285,28 @@ static void a_tenants_services_are_its_own(void **state)
 }
 
 /* Takes Reports for a while, and lists each as its trap, and a letter for the host it is about. */
-static void assert_reports(struct caller *caller, bool answers, const char *expected)
+static void assert_reports(struct sa_client *client, bool answers, const char *expected)
 {
     char seen[128] = "";
 
     for (unsigned step = 0; step < 500; step++) {
-        struct sim_message *report = sim_receive(caller->client);
+        struct sim_message *report = sim_receive(client->qp);
 
-        rig_run(caller->rig, 10 * CS_MS);
+        rig_run(client->rig, 10 * CS_MS);
         if (!report)
             continue;
 
         const uint8_t *notice = report->mad + IB_SA_DATA;
         unsigned trap = ib_get(notice, IB_NOTICE_TRAP);
         fabric_port_id port = fabric_find_port(
-            caller->rig->fabric,
+            client->rig->fabric,
             ib_get(notice + (trap < 128 ? SA_NOTICE_SUBJECT_AT : SA_NOTICE_ISSUER_AT),
                    SA_GID_GUID));
         snprintf(seen + strlen(seen), sizeof(seen) - strlen(seen), "%u%s ", trap,
-                 port == FABRIC_NONE ? "" : fabric_node_of(caller->rig->fabric, port)->description);
+                 port == FABRIC_NONE ? "" : fabric_node_of(client->rig->fabric, port)->description);
         ib_put(report->mad, IB_MAD_METHOD, UMAD_METHOD_REPORT_RESP);
         if (answers)
-            sim_send(caller->client, caller->agent, &report->address, report->mad, IB_MAD_SIZE, 0,
-                     0);
+            sim_send(client->qp, client->agent, &report->address, report->mad, IB_MAD_SIZE, 0, 0);
         free(report);
     }
     assert_string_equal(seen, expected);
@@ -316,14 +315,14 @@ static void assert_reports(struct caller *caller, bool answers, const char *expe
 static void subscribers_hear_in_order_of_what_they_may_see(void **state)
 {
     struct rig *rig = bring_up(TENANTS);
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     assert_int_equal(subscribe(&b, UMAD_SM_BAD_MKEY_TRAP, true), CALL_INVALID);
     assert_int_equal(subscribe(&b, ANY, true), 0);
     assert_int_equal(subscribe(&b, ANY, true), 0);
-    assert_int_equal(count_records(&c, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
+    assert_int_equal(count_records_or_fail(&c, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
     assert_int_equal(join(&c, RED, 5, FULL), 0);
     assert_reports(&b, true, "66 ");
     sim_reboot(rig->sim, rig_node(rig, "d"));
@@ -344,8 +343,8 @@ static void subscribers_hear_in_order_of_what_they_may_see(void **state)
 static void a_silent_subscriber_is_tried_again_and_gives_way_at_the_limit(void **state)
 {
     struct rig *rig = bring_up("<SA><MaxSubscriptions>1</MaxSubscriptions></SA>");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     assert_int_equal(subscribe(&b, UMAD_SM_MGID_CREATED_TRAP, true), 0);
@@ -361,9 +360,9 @@ static void a_silent_subscriber_is_tried_again_and_gives_way_at_the_limit(void *
 static void limited_members_do_not_learn_of_each_others_groups(void **state)
 {
     struct rig *rig = bring_up(TENANTS);
-    struct caller b = caller_on(rig, "b");
-    struct caller d = caller_on(rig, "d");
-    size_t broadcast_groups = count_records(&d, MEMBER, 0);
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client d = sa_client_on(rig, "d");
+    size_t broadcast_groups = count_records_or_fail(&d, MEMBER, 0);
 
     (void)state;
     assert_int_equal(subscribe(&d, ANY, true), 0);
@@ -371,8 +370,8 @@ static void limited_members_do_not_learn_of_each_others_groups(void **state)
 
     uint64_t mlid = ib_get(b.records, SA_MEMBER_MLID);
     assert_reports(&d, true, "");
-    assert_int_equal(count_records(&b, MEMBER, 0), broadcast_groups + 1);
-    assert_int_equal(count_records(&d, MEMBER, 0), broadcast_groups);
+    assert_int_equal(count_records_or_fail(&b, MEMBER, 0), broadcast_groups + 1);
+    assert_int_equal(count_records_or_fail(&d, MEMBER, 0), broadcast_groups);
     memset(d.wanted, 0, sizeof(d.wanted));
     ib_put(d.wanted, IB_PATH_DLID, mlid);
     assert_int_equal(call(&d, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_DLID), CALL_NO_RECORDS);
@@ -384,9 +383,9 @@ static void limited_members_do_not_learn_of_each_others_groups(void **state)
 static void a_subscriber_that_falls_behind_leaves_room_for_others(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
-    struct caller d = caller_on(rig, "d");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
+    struct sa_client d = sa_client_on(rig, "d");
 
     (void)state;
     assert_int_equal(subscribe(&b, ANY, true), 0);
@@ -405,22 +404,22 @@ static void a_subscriber_that_falls_behind_leaves_room_for_others(void **state)
     rig_destroy(rig);
 }
 
-static uint16_t alias(struct caller *caller, uint8_t method, const char *node, unsigned slot,
+static uint16_t alias(struct sa_client *client, uint8_t method, const char *node, unsigned slot,
                       uint64_t guid)
 {
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_RECORD_LID, lid_of(caller->rig, node));
-    ib_put(caller->wanted, SA_ALIAS_BLOCK, slot / 8);
-    ib_put(caller->wanted, IB_BYTES(SA_BLOCK_AT + slot % 8 * 8, 8), guid);
-    return call(caller, method, ALIASES, 3 | SA_COMPONENT(SA_ALIAS_FIRST_SLOT_BIT + slot % 8));
+    memset(client->wanted, 0, sizeof(client->wanted));
+    ib_put(client->wanted, SA_RECORD_LID, lid_of(client->rig, node));
+    ib_put(client->wanted, SA_ALIAS_BLOCK, slot / 8);
+    ib_put(client->wanted, IB_BYTES(SA_BLOCK_AT + slot % 8 * 8, 8), guid);
+    return call(client, method, ALIASES, 3 | SA_COMPONENT(SA_ALIAS_FIRST_SLOT_BIT + slot % 8));
 }
 
 static void an_alias_works_as_a_gid_until_it_is_withdrawn(void **state)
 {
     const ib_field second = IB_BYTES(SA_BLOCK_AT + 8, 8);
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     assert_int_equal(alias(&b, SET, "b", 0, 5), CALL_INVALID);
@@ -449,7 +448,7 @@ static void an_alias_works_as_a_gid_until_it_is_withdrawn(void **state)
         ib_put(c.wanted, IB_PATH_DGID_GUID, assigned);
         assert_int_equal(call(&c, GET, UMAD_SA_ATTR_PATH_REC, IB_PATH_BY_SLID | IB_PATH_BY_DGID),
                          withdrawn ? CALL_INVALID_GID : 0);
-        assert_int_equal(count_records(&c, MEMBER, 0), 2 - withdrawn);
+        assert_int_equal(count_records_or_fail(&c, MEMBER, 0), 2 - withdrawn);
         assert_int_equal(alias(&b, DELETE, "b", 1, 0), 0);
         rig_run(rig, CS_SECOND);
     }

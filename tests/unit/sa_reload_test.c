@@ -17,17 +17,17 @@ static void reload(struct rig *rig, const char *xml)
     config_release(&config);
 }
 
-static uint64_t group_field(struct caller *caller, uint64_t low, ib_field field)
+static uint64_t group_field(struct sa_client *client, uint64_t low, ib_field field)
 {
-    name_group(caller, RED, low, FULL);
-    assert_int_equal(call(caller, GET, MEMBER, SA_MEMBER_BY(MGID) | SA_MEMBER_BY(PORT_GID)), 0);
-    return ib_get(caller->records, field);
+    name_group(client, RED, low, FULL);
+    assert_int_equal(call(client, GET, MEMBER, SA_MEMBER_BY(MGID) | SA_MEMBER_BY(PORT_GID)), 0);
+    return ib_get(client->records, field);
 }
 
 static void groups_take_the_new_terms_and_keep_their_mlids_and_members(void **state)
 {
     struct rig *rig = bring_up(RED_WITH(""));
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     const uint64_t groups[] = {BROADCAST, 5};
     uint64_t mlids[CS_COUNT(groups)];
 
@@ -51,8 +51,8 @@ static void groups_take_the_new_terms_and_keep_their_mlids_and_members(void **st
     }
     reload(rig, RED_WITH(""));
     assert_int_equal(group_field(&b, 5, SA_MEMBER_SL), 0);
-    assert_int_equal(count_records(&b, SERVICE, 0), 1);
-    assert_int_equal(count_records(&b, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
+    assert_int_equal(count_records_or_fail(&b, SERVICE, 0), 1);
+    assert_int_equal(count_records_or_fail(&b, UMAD_SA_ATTR_INFORM_INFO_REC, 0), 1);
     rig_run(rig, CS_SECOND);
     assert_int_equal(rig->managers[0]->sets, sets);
     rig_destroy(rig);
@@ -61,7 +61,7 @@ static void groups_take_the_new_terms_and_keep_their_mlids_and_members(void **st
 static void a_broadcast_group_comes_with_ipoib_and_then_ends_with_its_members(void **state)
 {
     struct rig *rig = bring_up(RED_WITH("<IPoIB>false</IPoIB>"));
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     (void)state;
     assert_int_equal(join(&b, RED, BROADCAST, FULL), CALL_TOO_FEW_COMPONENTS);
@@ -71,17 +71,17 @@ static void a_broadcast_group_comes_with_ipoib_and_then_ends_with_its_members(vo
     assert_int_equal(leave(&b, RED, BROADCAST, FULL), 0);
     assert_int_equal(join(&b, RED, BROADCAST, FULL), CALL_TOO_FEW_COMPONENTS);
     reload(rig, RED_WITH(""));
-    assert_int_equal(count_records(&b, MEMBER, 0), 2);
+    assert_int_equal(count_records_or_fail(&b, MEMBER, 0), 2);
     reload(rig, "");
-    assert_int_equal(count_records(&b, MEMBER, 0), 1);
+    assert_int_equal(count_records_or_fail(&b, MEMBER, 0), 1);
     rig_destroy(rig);
 }
 
 static void a_port_that_loses_its_key_leaves_and_the_others_stay(void **state)
 {
     struct rig *rig = bring_up(RED_WITH(""));
-    struct caller b = caller_on(rig, "b");
-    struct caller c = caller_on(rig, "c");
+    struct sa_client b = sa_client_on(rig, "b");
+    struct sa_client c = sa_client_on(rig, "c");
 
     (void)state;
     assert_int_equal(join(&b, RED, BROADCAST, FULL), 0);
@@ -104,7 +104,7 @@ static void a_port_that_loses_its_key_leaves_and_the_others_stay(void **state)
 static void a_complaint_of_slow_ports_ends_with_the_setting_that_caused_it(void **state)
 {
     struct rig *rig = bring_up(RED_WITH("<Rate>400</Rate>"));
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     (void)state;
     for (unsigned mended = 0; mended <= 1; mended++) {
@@ -121,7 +121,7 @@ static void a_complaint_of_slow_ports_ends_with_the_setting_that_caused_it(void 
 static void a_lower_limit_refuses_new_entries_and_drops_none(void **state)
 {
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     (void)state;
     for (unsigned id = 1; id <= 3; id++)
@@ -129,7 +129,7 @@ static void a_lower_limit_refuses_new_entries_and_drops_none(void **state)
     reload(rig, "<SA><MaxServices>2</MaxServices></SA>");
     assert_int_equal(offer(&b, "db", 4, 0, 60), CALL_NO_RESOURCES);
     assert_int_equal(offer(&b, "db", 3, 0, 60), 0);
-    assert_int_equal(count_records(&b, SERVICE, 0), 3);
+    assert_int_equal(count_records_or_fail(&b, SERVICE, 0), 3);
     rig_destroy(rig);
 }
 

@@ -22,7 +22,7 @@ static void only_the_key_in_force_is_trusted(void **state)
         uint16_t status;
     } tries[] = {{0, CALL_INVALID}, {SA_TRUSTED_KEY, CALL_NO_REPLY}, {SECRET, 0}};
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
 
     (void)state;
     change_key(rig, SECRET);
@@ -39,30 +39,31 @@ static void only_the_key_in_force_is_trusted(void **state)
     rig_destroy(rig);
 }
 
-static uint16_t change_for(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t guid)
+static uint16_t change_for(struct sa_client *client, uint8_t method, uint16_t attribute,
+                           uint64_t guid)
 {
     if (attribute == MEMBER) {
-        name_group(caller, IPV4, BROADCAST, FULL);
-        ib_put(caller->wanted, SA_MEMBER_GUID, guid);
-        return call(caller, method, MEMBER, AS_BROADCAST_JOIN);
+        name_group(client, IPV4, BROADCAST, FULL);
+        ib_put(client->wanted, SA_MEMBER_GUID, guid);
+        return call(client, method, MEMBER, AS_BROADCAST_JOIN);
     }
-    memset(caller->wanted, 0, sizeof(caller->wanted));
-    ib_put(caller->wanted, SA_SERVICE_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(caller->wanted, SA_SERVICE_GUID, guid);
-    return call(caller, method, SERVICE, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID);
+    memset(client->wanted, 0, sizeof(client->wanted));
+    ib_put(client->wanted, SA_SERVICE_PREFIX, FABRIC_DEFAULT_PREFIX);
+    ib_put(client->wanted, SA_SERVICE_GUID, guid);
+    return call(client, method, SERVICE, SA_SERVICE_BY_ID | SA_SERVICE_BY_GID);
 }
 
 static void with_a_secret_key_only_a_trusted_caller_acts_for_another_node(void **state)
 {
     const uint16_t attributes[] = {MEMBER, SERVICE};
     struct rig *rig = bring_up("");
-    struct caller b = caller_on(rig, "b");
+    struct sa_client b = sa_client_on(rig, "b");
     uint64_t c = guid_of(rig, "c");
 
     (void)state;
     change_key(rig, SECRET);
     for (size_t i = 0; i < CS_COUNT(attributes); i++) {
-        struct caller d = caller_on(rig, i ? "d" : "a");
+        struct sa_client d = sa_client_on(rig, i ? "d" : "a");
 
         assert_int_equal(change_for(&d, SET, attributes[i], c), CALL_INVALID);
         b.key = SECRET;
@@ -82,7 +83,7 @@ static void a_hidden_port_gets_the_answer_of_one_that_does_not_exist(void **stat
     (void)state;
     for (size_t config = 0; config < CS_COUNT(configs); config++) {
         struct rig *rig = bring_up(configs[config]);
-        struct caller d = caller_on(rig, "d");
+        struct sa_client d = sa_client_on(rig, "d");
 
         change_key(rig, SECRET);
         for (d.key = 0; d.key <= SECRET; d.key += SECRET) {
@@ -144,9 +145,9 @@ static void no_record_shows_an_m_key(void **state)
         rig_bring_up(rig, "a");
         assert_int_equal(rig_field(rig, "b", 1, IB_PORT_M_KEY), key);
 
-        struct caller a = i ? wide_caller_on(rig, "a") : caller_on(rig, "a");
+        struct sa_client a = i ? sa_client_in_opa_format_on(rig, "a") : sa_client_on(rig, "a");
         a.key = SA_TRUSTED_KEY;
-        assert_true(count_records(&a, UMAD_SA_ATTR_PORT_INFO_REC, 0) > 0);
+        assert_true(count_records_or_fail(&a, UMAD_SA_ATTR_PORT_INFO_REC, 0) > 0);
         assert_null(memmem(a.records, a.count * a.size, &key, sizeof(key)));
         rig_destroy(rig);
     }

@@ -1,6 +1,6 @@
 /* Seeded scenarios in virtual time, each a test of its own, so that even a crash names its seed.
  * FM_TEST_SEEDS=FIRST-LAST runs other seeds, and FM_TEST_LOG=1 tells what happens in them. */
-#include "tests/support/ordeal.h"
+#include "tests/support/chaos.h"
 
 #include <malloc.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ struct totals {
 struct scenario {
     char name[NAME_SIZE];
     uint64_t seed;
-    struct ordeal *ordeal;
+    struct chaos *chaos;
     struct totals *totals;
 };
 
@@ -44,7 +44,7 @@ static int set_up(void **state)
 {
     struct scenario *scenario = *state;
 
-    scenario->ordeal = ordeal_create(scenario->seed);
+    scenario->chaos = chaos_create(scenario->seed);
     return 0;
 }
 
@@ -54,7 +54,7 @@ static int tear_down(void **state)
     const struct scenario *scenario = *state;
     struct totals *totals = scenario->totals;
 
-    ordeal_destroy(scenario->ordeal);
+    chaos_destroy(scenario->chaos);
 
     size_t warm = totals->warm_heap;
     size_t heap = heap_in_use();
@@ -68,23 +68,23 @@ static int tear_down(void **state)
 static void ends_sound_with_one_master_and_nothing_lost(void **state)
 {
     const struct scenario *scenario = *state;
-    struct ordeal *ordeal = scenario->ordeal;
+    struct chaos *chaos = scenario->chaos;
 
     for (unsigned i = 0; i < MISHAPS; i++)
-        ordeal_strike(ordeal);
-    scenario->totals->claims += ordeal_recover(ordeal);
+        chaos_strike_and_assert(chaos);
+    scenario->totals->claims += chaos_recover_and_assert(chaos);
 }
 
-static size_t heap_after_rounds(struct ordeal *ordeal)
+static size_t heap_after_rounds(struct chaos *chaos)
 {
     for (unsigned round = 0; round < ROUNDS; round++) {
         for (unsigned i = 0; i < MISHAPS; i++)
-            ordeal_strike(ordeal);
-        ordeal_recover(ordeal);
+            chaos_strike_and_assert(chaos);
+        chaos_recover_and_assert(chaos);
     }
-    for (size_t i = 0; i < ordeal->seat_count; i++) {
-        free(ordeal->seats[i].manager->logged);
-        ordeal->seats[i].manager->logged = cs_strdup("");
+    for (size_t i = 0; i < chaos->seat_count; i++) {
+        free(chaos->seats[i].manager->logged);
+        chaos->seats[i].manager->logged = cs_strdup("");
     }
     return heap_in_use();
 }
@@ -92,13 +92,13 @@ static size_t heap_after_rounds(struct ordeal *ordeal)
 static void managers_that_keep_running_do_not_grow(void **state)
 {
     const struct scenario *scenario = *state;
-    struct ordeal *ordeal = scenario->ordeal;
+    struct chaos *chaos = scenario->chaos;
 
-    ordeal->spares_managers = true;
+    chaos->spares_managers = true;
 
-    size_t first = heap_after_rounds(ordeal);
-    size_t second = heap_after_rounds(ordeal);
-    size_t third = heap_after_rounds(ordeal);
+    size_t first = heap_after_rounds(chaos);
+    size_t second = heap_after_rounds(chaos);
+    size_t third = heap_after_rounds(chaos);
     /* Tables for lanes, keys and holds are made when first needed. That is one step; a leak goes
      * on. */
     if (second > first + SLACK_BYTES && third > second + SLACK_BYTES)

@@ -23,7 +23,7 @@ static struct manager *start_with(struct rig *rig, const char *node, const char 
     return manager;
 }
 
-static void register_all(struct caller *host, uint64_t mark)
+static void register_all(struct sa_client *host, uint64_t mark)
 {
     assert_int_equal(offer(host, "service", mark, 0, SA_LEASE_FOREVER), 0);
     assert_int_equal(join(host, IPV4, mark, FULL), 0);
@@ -31,10 +31,10 @@ static void register_all(struct caller *host, uint64_t mark)
 }
 
 /* As the store has them, and as the SA shows the services. */
-static void assert_registered(struct manager *master, struct caller *asker, size_t count)
+static void assert_registered(struct manager *master, struct sa_client *asker, size_t count)
 {
     memset(asker->wanted, 0, sizeof(asker->wanted));
-    assert_int_equal(count_records(asker, SERVICE, 0), count);
+    assert_int_equal(count_records_or_fail(asker, SERVICE, 0), count);
     assert_int_equal(store_count(master->env.store, STORE_SERVICE), count);
     assert_int_equal(store_count(master->env.store, STORE_MEMBER), count);
     assert_int_equal(store_count(master->env.store, STORE_SUBSCRIPTION), count);
@@ -80,8 +80,8 @@ static void registrations_outlast_a_reboot_of_the_managers_leaf(void **state)
     for (int way = 0; way < WAYS; way++) {
         struct rig *rig = create(state);
         struct manager *master = start_with(rig, BIG, "0");
-        struct caller stayer = caller_on(rig, "node00020");
-        struct caller rebooter = caller_on(rig, "node00021");
+        struct sa_client stayer = sa_client_on(rig, "node00020");
+        struct sa_client rebooter = sa_client_on(rig, "node00021");
         struct manager *other = master;
 
         if (way == WITH_A_BETTER_NEIGHBOUR) {
@@ -113,8 +113,8 @@ static void a_rejoined_subnet_keeps_what_both_parts_were_told(void **state)
         struct rig *rig = create(state);
         struct manager *big = start_with(rig, BIG, run % 2 ? "5" : "1");
         struct manager *small = start_with(rig, SMALL, "3");
-        struct caller here = caller_on(rig, "node00005");
-        struct caller there = caller_on(rig, "node00025");
+        struct sa_client here = sa_client_on(rig, "node00005");
+        struct sa_client there = sa_client_on(rig, "node00025");
 
         sim_options(rig->sim)->service_time = run / 2 ? CS_MS : 0;
         register_all(&there, 1);
@@ -167,7 +167,7 @@ static void an_outdated_store_brings_back_no_registration_and_names_its_holds(vo
     struct rig *rig = create(state);
     struct manager *first = start_with(rig, BIG, "0");
     struct manager *second = start_with(rig, SMALL, "0");
-    struct caller host = caller_on(rig, "node00020");
+    struct sa_client host = sa_client_on(rig, "node00020");
 
     register_all(&host, 1);
     rig_obey(first, SM_DRAIN, "spine001");

@@ -461,8 +461,8 @@ static void the_public_sa_key_does_nothing_for_a_tenant(void **state)
     rig_run(rig, 60 * CS_SECOND);
 
     struct manager *master = start_with(rig, FIRST, ROVER_RED);
-    struct caller tenant = caller_on(rig, "node00002");
-    struct caller peer = caller_on(rig, "node00003");
+    struct sa_client tenant = sa_client_on(rig, "node00002");
+    struct sa_client peer = sa_client_on(rig, "node00003");
 
     tenant.key = CONFIG_PUBLIC_KEY;
     assert_int_equal(offer(&peer, "theirs", 1, 0, SA_LEASE_FOREVER), 0);

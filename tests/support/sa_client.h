@@ -1,6 +1,6 @@
-/* tests/support/caller.h - a program on a simulated host that puts questions to the SA. */
-#ifndef FM_TESTS_SUPPORT_CALLER_H
-#define FM_TESTS_SUPPORT_CALLER_H
+/* tests/support/sa_client.h - a program on a simulated host that puts questions to the SA. */
+#ifndef FM_TESTS_SUPPORT_SA_CLIENT_H
+#define FM_TESTS_SUPPORT_SA_CLIENT_H
 
 #include "sa/wire/wire.h"
 #include "tests/support/rig.h"
@@ -17,7 +17,7 @@ enum {
     CALL_DENIED = 0x0700,
     CALL_NO_REPLY = 0xffff,
 
-    CALLER_QP = 100, /* and the next for a wide caller */
+    SA_CLIENT_QP = 100, /* and the next for a wide client */
 
     GET = UMAD_METHOD_GET,
     SET = UMAD_METHOD_SET,
@@ -25,10 +25,10 @@ enum {
     DELETE = UMAD_SA_METHOD_DELETE,
 };
 
-struct caller {
+struct sa_client {
     struct rig *rig;
     fabric_port_id port;
-    struct sim_client *client; /* closed with the rig */
+    struct sim_client *qp; /* closed with the rig */
     int agent;
     uint32_t tid;
     bool wide; /* it asks in Omni-Path's own format */
@@ -50,16 +50,17 @@ struct caller {
 };
 
 /* On the node's first port, from a queue pair of its own, at which it also takes Reports. */
-struct caller caller_on(struct rig *rig, const char *node);
-struct caller wide_caller_on(struct rig *rig, const char *node);
+struct sa_client sa_client_on(struct rig *rig, const char *node);
+struct sa_client sa_client_in_opa_format_on(struct rig *rig, const char *node);
 /* Sends without waiting for the reply. */
-void caller_send(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t components);
+void sa_client_send(struct sa_client *client, uint8_t method, uint16_t attribute,
+                    uint64_t components);
 /* Returns the status. */
-uint16_t call(struct caller *caller, uint8_t method, uint16_t attribute, uint64_t components);
+uint16_t call(struct sa_client *client, uint8_t method, uint16_t attribute, uint64_t components);
 /* The number of records that a GetTable gives, which must succeed. */
-size_t count_records(struct caller *caller, uint16_t attribute, uint64_t components);
+size_t count_records_or_fail(struct sa_client *client, uint16_t attribute, uint64_t components);
 /* Answers the next Report and copies its Notice. False if none comes within 'patience'. */
-bool take_report(struct caller *caller, cs_time patience, uint8_t notice[SA_TRAP_SIZE]);
+bool take_report(struct sa_client *client, cs_time patience, uint8_t notice[SA_TRAP_SIZE]);
 
 uint64_t guid_of(const struct rig *rig, const char *node);
 uint16_t lid_of(struct rig *rig, const char *node);

@@ -1,25 +1,25 @@
-/* tests/support/ordeal.h - a small fabric with up to three managers, to which things happen at
+/* tests/support/chaos.h - a small fabric with up to three managers, to which things happen at
  * random: links, switches, hosts and managers fail, packets are lost, settings and keys change. */
-#ifndef FM_TESTS_SUPPORT_ORDEAL_H
-#define FM_TESTS_SUPPORT_ORDEAL_H
+#ifndef FM_TESTS_SUPPORT_CHAOS_H
+#define FM_TESTS_SUPPORT_CHAOS_H
 
-#include "tests/support/witness.h"
+#include "tests/support/registration_check.h"
 
 enum {
-    ORDEAL_SEATS = 3
+    CHAOS_SEATS = 3
 };
 
-struct ordeal {
+struct chaos {
     struct rig *rig;
     struct cs_random random;
-    struct witness witness;
+    struct registration_check registrations;
     struct seat {
         fabric_port_id port;
         uint64_t priority;
         struct manager *manager; /* NULL while none runs */
         unsigned file;           /* the policy that it holds */
         bool file_waits;         /* it was changed, and may yet come into force */
-    } seats[ORDEAL_SEATS];
+    } seats[CHAOS_SEATS];
     size_t seat_count;
     bool *has_flapped; /* for each port */
     bool *is_mute;     /* for each node */
@@ -34,13 +34,13 @@ struct ordeal {
 };
 
 /* Brings the fabric up. The seed decides its family, its shape and all that follows. */
-struct ordeal *ordeal_create(uint64_t seed);
-void ordeal_destroy(struct ordeal *ordeal);
+struct chaos *chaos_create(uint64_t seed);
+void chaos_destroy(struct chaos *chaos);
 
 /* One mishap, and then a pause of anything from nothing to several seconds. */
-void ordeal_strike(struct ordeal *ordeal);
+void chaos_strike_and_assert(struct chaos *chaos);
 /* Puts every cable back, and waits. There must then be one master, a sound fabric, and every
  * registration that was owed. Returns how many those were. */
-size_t ordeal_recover(struct ordeal *ordeal);
+size_t chaos_recover_and_assert(struct chaos *chaos);
 
 #endif
