@@ -23,7 +23,7 @@ struct route_trees {
     fabric_lid lids[ROUTE_TREES];
 };
 
-/* What the administrator knows better than the cabling and the names tell. */
+/* The administrator's overrides of what the router infers from cabling and names. */
 struct route_hints {
     const fabric_node_id *roots; /* the switches at the top of the tree */
     size_t root_count;
@@ -37,20 +37,20 @@ struct route_job {
     const struct fabric *fabric;   /* links marked 'unrouted' are left out */
     const struct route_lids *lids; /* for each port */
     fabric_lid top;
-    unsigned lanes;           /* that every link between switches has for routing; 0 counts as 1 */
+    unsigned lanes; /* VLs that each link between switches has for routing; 0 counts as 1 */
     struct route_trees trees; /* the router keeps those that it can; the checker proves them */
     struct route_hints hints;
     const struct route_cache *cache; /* from an earlier plan; may be NULL */
-    uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFTING step moves; 0 for no limit */
+    uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFT step moves; 0 for no limit */
 
-    bool saves_memory; /* do without an exact count of shift traffic, as a large fabric must */
-    bool can_wait;     /* then it leaves half of the cores to those who cannot, such as the SA */
+    bool saves_memory; /* do without exact shift counts, as a large fabric must */
+    bool can_wait;     /* it then leaves half of the cores to urgent work, such as the SA's */
     unsigned workers;  /* threads; 0 to suit the work and the cores. The result is the same. */
     const atomic_bool *cancelled; /* may be NULL; once set, the work fails quickly */
     atomic_bool *has_progressed;  /* may be NULL; set again and again while the work goes on */
 };
 
-/* Every long loop asks, so this also gives the sign of life. */
+/* Every long loop calls this, so it also sets 'has_progressed'. */
 static inline bool route_is_cancelled(const struct route_job *job)
 {
     if (job->has_progressed && !atomic_load_explicit(job->has_progressed, memory_order_relaxed))

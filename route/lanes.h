@@ -1,6 +1,6 @@
-/* route/lanes.h - the lane on which a packet leaves a switch.
+/* route/lanes.h - the lane, one of a service class's VLs, on which a packet leaves a switch.
  *
- * It depends only on the port by which the packet came. So it needs no service level of its own,
+ * It depends only on the input port, so SL2VL tables alone select it. It needs no SL of its own,
  * holds for programs that never ask the SA, and does not change when routes do. */
 #ifndef FM_ROUTE_LANES_H
 #define FM_ROUTE_LANES_H

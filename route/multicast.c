@@ -8,11 +8,11 @@
 
 /* A switch's part in the group that is being added. */
 struct junction {
-    uint32_t visit; /* the rest counts only if this is the present one */
+    uint32_t visit; /* the other fields count only if this is the current visit */
     uint32_t branches;
     fabric_node_id last_branch;
     bool has_members;
-    bool is_stem; /* at or above the switch where all branches meet: its way up is not needed */
+    bool is_stem; /* at or above the switch where all branches meet, so its uplink is pruned */
 };
 
 struct route_multicast {
@@ -70,7 +70,7 @@ void route_multicast_destroy(struct route_multicast *multicast)
     free(multicast);
 }
 
-/* Tables that could not all be written may hold a forwarding loop. */
+/* LFTs that could not all be written may hold a forwarding loop. */
 static void break_cycles(const struct fabric *fabric, fabric_port_id *uplinks)
 {
     fabric_node_id *walked_from = cs_alloc(fabric->node_count, sizeof(*walked_from));

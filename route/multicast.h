@@ -1,5 +1,4 @@
-/* route/multicast.h - multicast tables: for each MLID, the part of one spanning tree that joins
- * its members. */
+/* route/multicast.h - plans the MFTs: for each MLID, a spanning tree pruned to its members. */
 #ifndef FM_ROUTE_MULTICAST_H
 #define FM_ROUTE_MULTICAST_H
 
@@ -13,9 +12,9 @@ struct route_member {
 
 struct route_multicast;
 
-/* Of the job it uses the fabric, the lanes and the trees. Those are read from 'lfts', or where that
- * or its entry is NULL, from the switches' present tables. Whatever they hold, no tree has a ring.
- * With 'is_frozen', which unseen switches call for, route/unseen/mfts.c plans instead. */
+/* Uses the job's fabric, lanes and trees. The trees are read from 'lfts' or, where that or its
+ * entry is NULL, from the switches' present LFTs; any cycle in them is cut. 'is_frozen' is NULL
+ * unless there are unseen switches, and then route/unseen/mfts.c plans instead. */
 struct route_multicast *route_multicast_create(const struct route_job *job,
                                                struct fabric_lft *const *lfts,
                                                const bool *is_frozen);

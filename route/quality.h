@@ -1,5 +1,5 @@
-/* route/quality.h - how good the routes between hosts are. Every link counts the same,
- * whatever its speed, and only each port's first LID is followed. */
+/* route/quality.h - path lengths, link loads and effective bandwidth of the routes between hosts.
+ * Link speeds are ignored, and only each port's base LID is followed. */
 #ifndef FM_ROUTE_QUALITY_H
 #define FM_ROUTE_QUALITY_H
 
@@ -16,9 +16,9 @@ struct route_quality {
     fabric_port_id busiest_link; /* FABRIC_NONE if none carries anything */
     uint64_t load_bound;         /* no routing can make the busiest link's load less */
 
-    /* The mean share of a link that a flow gets while every host sends to one other. */
-    double shift_bandwidth;  /* the host a fixed distance on in name order */
-    double random_bandwidth; /* any */
+    /* Effective bandwidth: the mean share of a link that a flow gets in a permutation. */
+    double shift_bandwidth;  /* each host sends to the one a fixed distance on in name order */
+    double random_bandwidth; /* over random permutations */
 };
 
 /* Follows the switches' own tables, which must have passed route_check(). The shifts go by

@@ -55,8 +55,8 @@ struct stepper {
     struct change *changes;
     size_t change_count, change_room;
 
-    /* For each node, the last LID for which this was so. */
-    fabric_lid *is_broken; /* its entry is to change, and gets nothing through */
+    /* For each node, the last LID for which this held. */
+    fabric_lid *is_broken; /* its entry is to change, and does not deliver */
     fabric_lid *is_fed;    /* such an entry leads here */
 };
 
@@ -72,7 +72,8 @@ static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id no
     return fabric_neighbour(fabric, exit);
 }
 
-/* An entry that drops its LID breaks nothing by changing, so it waits only for old ones to go. */
+/* An entry that drops its LID breaks no route by changing, so it waits only for old entries to
+ * go. */
 static bool way_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
     bool drops = stepper->fabric->nodes[node].lft->exits[lid] == FABRIC_NO_EXIT;
@@ -93,7 +94,7 @@ static bool way_is_ready(const struct stepper *stepper, fabric_node_id node, fab
     return true;
 }
 
-/* A route counts as working if it may be: also where it meets a table that is not known. */
+/* A route that meets an unknown LFT may work, so it counts as working. */
 static bool route_works(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
     const struct fabric *fabric = stepper->fabric;
@@ -143,7 +144,7 @@ static void decide(struct stepper *stepper, fabric_node_id node, fabric_lid lid,
     stepper->changes[stepper->change_count++] = change;
 }
 
-/* All decide on the tables as they were before the wave. */
+/* Every switch decides by the LFTs as they were before the wave. */
 static void advance_block(struct stepper *stepper, uint32_t block)
 {
     const fabric_node_id *end = stepper->behind + stepper->behind_count;

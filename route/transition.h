@@ -1,17 +1,17 @@
-/* route/transition.h - gets from the tables in force to the wanted ones in waves, so that no route
- * loops or breaks on the way, in whatever order a wave's blocks arrive.
+/* route/transition.h - changes the LFTs in force to the wanted ones in waves, so that no route
+ * loops or breaks meanwhile, in whatever order a wave's blocks arrive.
  *
  * An entry changes only once the whole new route beyond it is in place. A packet then follows old
- * entries as far as they go, and new ones from there to its destination. A broken route that cannot
- * be mended in the first wave is dropped in it, lest its packets stray onto a new route by a turn
- * that nobody has planned for. */
+ * entries as far as they go, and new ones from there. A broken route that the first wave cannot
+ * repair is dropped in it, or its packets could enter a new route by an unchecked dependency. */
 #ifndef FM_ROUTE_TRANSITION_H
 #define FM_ROUTE_TRANSITION_H
 
 #include "fabric/fabric.h"
 
-/* A switch's table for the start of the transition: 'wanted', but with the entries that are
- * not to be dropped as 'present' has them. Only blocks that need no write are marked confirmed. */
+/* A switch's LFT at the start of the transition: the entries of 'present', less those that 'wanted'
+ * drops. Blocks that are not known come from 'wanted'. Only blocks that need no write are
+ * confirmed. */
 struct fabric_lft *route_transition_start(const struct fabric_lft *present,
                                           struct fabric_lft *wanted);
 

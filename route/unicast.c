@@ -64,8 +64,8 @@ static uint64_t entries_needed(const struct route_router *router)
     return entries;
 }
 
-/* Where most of the fabric is new, filling gaps one by one would be slow and balance it badly. But
- * only on a tree do routes that were planned from nothing fit beside those that hosts are using. */
+/* If most of the fabric is new, filling gaps one by one would be slow and balance badly. But only
+ * on a fat tree do routes from scratch fit beside those that hosts are using. */
 static void keep_and_repair(struct route_router *router, const struct route_lfts *present)
 {
     uint64_t needed = entries_needed(router);
@@ -151,7 +151,8 @@ static struct route_tables make_plan(const struct route_job *job, enum route_mod
     return plan;
 }
 
-/* Only routes that are safe on one lane are safe whichever lane an unseen switch's packets take. */
+/* An unseen switch's SL2VL tables are not known, so the routes beside it must be safe on one
+ * lane. */
 static struct route_tables plan_beside_unseen(const struct route_job *job)
 {
     struct route_job in_sight = *job;
@@ -182,7 +183,7 @@ struct route_tables route_unicast(const struct route_job *job, enum route_mode m
 
     struct route_tables plan =
         make_plan(mode == ROUTE_REPAIR ? job : &without_cache, mode, &relies_on_cache);
-    /* Turns that only the notes still hold may have been in the way. */
+    /* Stale dependencies in the cache may have forced these moves. */
     if (relies_on_cache && (plan.routes_moved || plan.overlap_may_loop)) {
         route_tables_free(&plan);
         plan = make_plan(&without_cache, mode, &relies_on_cache);

@@ -32,8 +32,8 @@ struct sa_alias {
     uint8_t index; /* in the port's GUID table; never 0 */
 };
 
-/* All that hosts have asked the fabric to hold. It never changes once it is posted. An audience
- * that is the same as in the batch before has the same address. */
+/* The multicast members and alias GUIDs that the sweep is to program. A batch never changes once it
+ * is posted. A member list that has not changed since the previous batch has the same address. */
 struct sa_updates {
     atomic_uint references;
     size_t mlid_count;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A host that resends has few questions open. */
+/* A host that resends has few requests outstanding. */
 enum {
     SEARCHED_FOR_RESENDS = 8
 };

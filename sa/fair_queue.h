@@ -1,5 +1,5 @@
-/* sa/fair_queue.h - requests that wait: in order for each port, and in turns across ports. When too
- * many wait, the ports with the most lose theirs. Not locked. */
+/* sa/fair_queue.h - waiting requests: first in, first out for each port, and round robin across
+ * ports. When it is full, the ports with the most lose theirs. Not locked. */
 #ifndef FM_SA_FAIR_QUEUE_H
 #define FM_SA_FAIR_QUEUE_H
 

@@ -43,7 +43,7 @@ struct sa_listing {
 
     size_t slow_ports; /* that were refused a broadcast group for their MTU or rate */
     uint64_t slow_port_guid;
-    size_t ports_without_mlid; /* that were refused a group for that since their link came up */
+    size_t ports_without_mlid; /* that were refused a group for lack of an MLID */
     uint64_t port_without_mlid_guid;
     cs_time lacked_mlid_at;
     char *partition_without_mlid; /* for its broadcast group; may be NULL */

@@ -1,5 +1,5 @@
-/* sa/view.h - a snapshot of the fabric, with what queries need to know of it at hand: above all,
- * who can talk to whom by the P_Key tables that the ports hold. Not locked. */
+/* sa/view.h - a snapshot of the fabric, indexed for queries: above all, which ports can talk to
+ * each other by their P_Key tables. Not locked. */
 #ifndef FM_SA_VIEW_H
 #define FM_SA_VIEW_H
 
@@ -33,7 +33,7 @@ uint16_t sa_key_held(const struct sa_view *view, fabric_port_id port, uint16_t p
 bool sa_can_talk_in(const struct sa_view *view, fabric_port_id a, fabric_port_id b, uint16_t pkey);
 /* The first entry of a's table in which the two can talk, or 0. One for management comes last. */
 uint16_t sa_common_pkey(const struct sa_view *view, fabric_port_id a, fabric_port_id b);
-/* Whether 'asker' may learn of the end port 'port'. */
+/* Whether 'requester' may learn of the end port 'port'. */
 bool sa_can_see(const struct sa_view *view, fabric_port_id requester, fabric_port_id port);
 
 /* Whether the family keeps a partition for management. */

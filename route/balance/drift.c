@@ -13,7 +13,7 @@
 struct drifter {
     struct route_router *router;
     struct route_sink_tree before;
-    struct route_lfts dmodk; /* on a tree: the routes in closed form */
+    struct route_lfts dmodk; /* the D-mod-k routes, on a fat tree */
     struct route_sink_tree dmodk_tree;
     uint32_t moves_left;
 };
@@ -45,7 +45,7 @@ static bool may_move(const struct drifter *drifter)
 #define BETTER_SHIFTS 1.03
 #define NEAR_PERCENT 10
 
-/* As it is when a link has returned to a whole tree. */
+/* Whether few entries differ from D-mod-k, as after a link has returned to a complete tree. */
 static bool dmodk_is_near(const struct drifter *drifter)
 {
     const struct route_router *router = drifter->router;
@@ -64,7 +64,7 @@ static bool dmodk_is_near(const struct drifter *drifter)
     return 100 * differing <= NEAR_PERCENT * entries;
 }
 
-/* Moving most routes is worth it only for clearly better shifts. */
+/* Moving most routes is worth it only if shift bandwidth clearly gains. */
 static bool wants_dmodk(const struct drifter *drifter)
 {
     const struct route_router *router = drifter->router;
@@ -99,7 +99,7 @@ static bool traffic_differs(const struct route_sink_tree *a, const struct route_
     return false;
 }
 
-/* Leaves the dealt routes in the drifter's column. */
+/* Leaves the D-mod-k routes in the drifter's 'dmodk_tree'. */
 static bool follows_dmodk(struct drifter *drifter, uint32_t index)
 {
     struct route_router *router = drifter->router;
@@ -109,8 +109,8 @@ static bool follows_dmodk(struct drifter *drifter, uint32_t index)
     return !traffic_differs(&drifter->dmodk_tree, &router->tree);
 }
 
-/* Single moves cannot sort hosts that came up in any order back into the pattern that keeps shift
- * traffic apart. Returns whether any LID moved. */
+/* Local search cannot restore the D-mod-k pattern once hosts have come up in random order, so this
+ * moves whole sink trees. Returns whether any LID moved. */
 static bool move_towards_dmodk(struct drifter *drifter, bool has_escape_tree)
 {
     struct route_router *router = drifter->router;
@@ -134,7 +134,7 @@ static bool move_towards_dmodk(struct drifter *drifter, bool has_escape_tree)
     return drifter->moves_left < moves_at_first;
 }
 
-/* Whether some way up and then down could not be used beside the admitted turns. */
+/* Whether the admitted dependencies rule out some up/down path. */
 static bool blocks_up_down(struct route_router *router)
 {
     const struct route_graph *graph = &router->graph;
@@ -164,7 +164,7 @@ static bool blocks_up_down(struct route_router *router)
 /* ---- By gain in cost, on any topology ---- */
 
 #define LEAST_GAIN 0.15F
-/* A LID moves only if that gains as much as this for every host that sends to it. */
+/* The least gain that moves a LID, for each host that sends to it. */
 #define LEAST_LID_GAIN 0.001F
 
 struct estimate {
@@ -174,7 +174,7 @@ struct estimate {
 
 struct estimator {
     const struct route_dest *dests;
-    struct estimate *estimates; /* for each target */
+    struct estimate *estimates; /* for each destination */
     struct route_improver improvers[CS_MOST_WORKERS];
 };
 
@@ -206,7 +206,7 @@ static int best_first(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-/* What each target could gain if it alone moved, the most first. */
+/* What each destination could gain if it alone moved, the most first. */
 static struct estimate *estimate_gains(struct route_router *router)
 {
     uint32_t count = router->dests.count;
@@ -226,8 +226,7 @@ static struct estimate *estimate_gains(struct route_router *router)
     return estimator.estimates;
 }
 
-/* The LIDs that a fault pushed aside gain the most, so they are the ones that get their old links.
- */
+/* The LIDs that a fault displaced gain the most, so they get their old links back first. */
 static void move_by_gain(struct drifter *drifter, bool spare_dmodk)
 {
     struct route_router *router = drifter->router;
@@ -262,7 +261,7 @@ static bool take_step(struct drifter *drifter)
     uint32_t moves_at_first = drifter->moves_left;
 
     if (wants_dmodk(drifter)) {
-        /* Routes that cannot get there in one move may in two. */
+        /* A LID that cannot reach its D-mod-k routes in one move may in two. */
         if (!move_towards_dmodk(drifter, true))
             move_by_gain(drifter, true);
         return drifter->moves_left < moves_at_first;

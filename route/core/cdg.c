@@ -82,7 +82,7 @@ void route_cdg_clear(struct route_cdg *cdg)
     empty(&cdg->blocked);
 }
 
-/* Goes through the channels that one channel's turns lead to. */
+/* An iterator over a channel's successors in the CDG. */
 struct successors {
     const uint64_t *word;
     uint64_t left;
@@ -128,8 +128,7 @@ enum visit {
     PLACED,
 };
 
-/* Places each channel before all that it leads to, from the end of the order downwards.
- * False if there is a ring. */
+/* Topological sort by depth-first search, filling the order from its end. False on a cycle. */
 static bool place_from(struct route_cdg *cdg, const struct route_dep_set *set, uint32_t start,
                        uint8_t *visits, struct successors *path, uint32_t *free_positions)
 {
@@ -176,7 +175,8 @@ bool route_cdg_adopt(struct route_cdg *cdg, const struct route_dep_set *set)
     return is_sound;
 }
 
-/* Marks and queues what 'start' leads to, up to the position of 'goal'. True if it gets there. */
+/* Marks and queues the channels reachable from 'start' that lie before 'goal' in the order. True if
+ * 'goal' is reachable. */
 static bool search(struct route_cdg *cdg, uint32_t start, uint32_t goal, uint32_t *queued)
 {
     uint32_t limit = cdg->positions[goal];
@@ -298,7 +298,7 @@ bool route_cdg_settle(struct route_cdg *cdg, size_t trial, bool keep)
 
         *route_dep_word(&cdg->admitted, dep) &= ~route_dep_bit(&cdg->admitted, dep);
     }
-    /* What these turns blocked may be possible again. */
+    /* What these dependencies blocked may be possible again. */
     empty(&cdg->blocked);
     return false;
 }

@@ -1,8 +1,9 @@
-/* route/core/cdg.h - the turns that routes take, kept free of credit loops.
+/* route/core/cdg.h - the router's channel dependency graph (CDG), which it keeps acyclic.
  *
- * A channel is one lane of one link. A turn is a packet in one channel waiting for room in the
- * next, and a credit loop is a ring of turns. The channels are held in an order in which every
- * admitted turn leads forward, so there is no ring, and most new turns are judged at a glance. */
+ * A channel is one lane of one link. A dependency ("dep") is an edge: a packet in one channel may
+ * wait for credits of the next. A cycle is a credit loop. The channels are kept in topological
+ * order, so a dependency that leads forward is safe at once, and only a backward one needs a
+ * search. */
 #ifndef FM_ROUTE_CORE_CDG_H
 #define FM_ROUTE_CORE_CDG_H
 
@@ -19,7 +20,7 @@ struct route_dep {
     unsigned lane;
 };
 
-/* For each channel, the slots of the next switch's links. */
+/* For each channel, a bit for each link of the next switch. */
 struct route_dep_set {
     const struct route_graph *graph;
     uint64_t *bits;
@@ -30,7 +31,7 @@ struct route_dep_set {
 enum route_dep_state {
     ROUTE_DEP_ADMITTED,
     ROUTE_DEP_FORWARD,
-    ROUTE_DEP_BACKWARD, /* only a search can tell whether it would close a ring */
+    ROUTE_DEP_BACKWARD, /* only a search can tell whether it closes a cycle */
     ROUTE_DEP_BLOCKED,
 };
 
@@ -41,9 +42,9 @@ struct route_cdg {
     struct route_dep_set blocked;
     uint32_t *positions; /* for each channel */
     uint32_t *channels;  /* for each position */
-    int64_t budget;      /* steps left for searches; with none, a backward turn is refused */
+    int64_t budget;      /* search steps left; at 0, backward dependencies are refused */
 
-    /* The turns admitted since the outermost route_turns_try(). */
+    /* The dependencies admitted since the outermost route_cdg_try(). */
     unsigned open_trials;
     struct route_dep *trial;
     size_t trial_count, trial_room;
@@ -59,17 +60,18 @@ void route_dep_set_free(struct route_dep_set *set);
 
 struct route_cdg route_cdg_create(const struct route_graph *graph);
 void route_cdg_free(struct route_cdg *cdg);
-/* Leaves the order as it is. */
+/* Removes all dependencies, and keeps the order. */
 void route_cdg_clear(struct route_cdg *cdg);
-/* Admits exactly these, if they form no ring; otherwise none. */
+/* Replaces the dependencies by 'set' if that is acyclic, and by none otherwise. */
 bool route_cdg_adopt(struct route_cdg *cdg, const struct route_dep_set *set);
-/* False if it would close a ring. */
+/* Adds the dependency, unless it would close a cycle. */
 bool route_cdg_admit(struct route_cdg *cdg, struct route_dep dep);
 
-/* As many as fit. Returns whether all did. */
+/* Adds those that close no cycle. Returns whether that was all. */
 bool route_cdg_admit_set(struct route_cdg *cdg, const struct route_dep_set *set);
 
-/* Admissions between these two are taken back unless 'keep', which is returned. Trials may nest. */
+/* A trial: what is admitted between these two is removed again unless 'keep', which is returned.
+ * Trials may nest. */
 size_t route_cdg_try(struct route_cdg *cdg);
 bool route_cdg_settle(struct route_cdg *cdg, size_t trial, bool keep);
 
@@ -118,8 +120,8 @@ static inline enum route_dep_state route_cdg_classify(const struct route_cdg *cd
     return ROUTE_DEP_BACKWARD;
 }
 
-/* A packet on 'lane' of link 'in' goes on by 'links', a column's. These are the turns that depend
- * on 'in': the one off it, and the next, since 'in' decides the lane. Returns how many. */
+/* The dependencies of a packet on 'lane' of link 'in' that goes on by a sink tree's 'links': the
+ * one from 'in', and with several lanes the next, whose lane 'in' decides. Returns how many. */
 static inline unsigned route_deps_after(const struct route_graph *graph, const uint32_t *links,
                                         uint32_t in, unsigned lane, struct route_dep deps[2])
 {
@@ -136,7 +138,7 @@ static inline unsigned route_deps_after(const struct route_graph *graph, const u
     return 2;
 }
 
-/* The worst of route_turns_after(). */
+/* The worst state among route_deps_after(). */
 static inline enum route_dep_state route_cdg_classify_after(const struct route_cdg *cdg,
                                                             const uint32_t *links, uint32_t in)
 {
@@ -152,7 +154,7 @@ static inline enum route_dep_state route_cdg_classify_after(const struct route_c
     return worst;
 }
 
-/* Admits route_turns_after() for each lane in the bits of 'lanes'. */
+/* Admits route_deps_after() for each lane in the bits of 'lanes'. */
 bool route_cdg_admit_after(struct route_cdg *cdg, const uint32_t *links, uint32_t in,
                            unsigned lanes);
 

@@ -61,7 +61,7 @@ void route_weights_decay(struct route_dep_weights *weights, float factor)
         weights->of_dep[i] *= factor;
 }
 
-/* A channel that another would rather be behind (a positive weight) or before. */
+/* A neighbour in the CDG, which should come earlier (a positive weight) or later. */
 struct pull {
     double key;
     float weight;
@@ -70,7 +70,7 @@ struct pull {
 struct sifter {
     struct route_cdg *cdg;
     const struct route_dep_weights *weights;
-    double *keys; /* for each channel; like its position, with room between */
+    double *keys; /* for each channel: its position, as a real number */
     struct cs_random random;
 
     /* Of the channel that is being placed. */
@@ -125,7 +125,7 @@ static void sort_pulls(struct pull *pulls, size_t count)
     }
 }
 
-/* Anywhere in the best stretch will do, and chance keeps the order from setting too early. */
+/* Picks a random point in the best interval, so that the order does not settle too early. */
 static void place_channel(struct sifter *sifter, uint32_t channel)
 {
     enum {
@@ -174,7 +174,7 @@ struct weighted_dep {
     float weight;
 };
 
-/* Those with any weight. */
+/* The dependencies that have any weight. */
 static struct weighted_dep *list_deps(const struct route_dep_weights *weights, size_t *count)
 {
     const struct route_graph *graph = weights->graph;
@@ -250,8 +250,7 @@ static int heaviest_first(const void *left, const void *right)
     return (int)a->dep.lane - (int)b->dep.lane;
 }
 
-/* The order is a good one, and a search may upset it, so the forward turns come before any search.
- */
+/* A search may upset the order, which is a good one. So forward dependencies are admitted first. */
 void route_admit_heaviest(struct route_cdg *cdg, const struct route_dep_weights *weights)
 {
     size_t count;

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define SHIFT_COST 3.43F   /* of losing all bandwidth in a shift */
-#define COLLISION_COST 0.5 /* of meeting as many flows in a shift as the mean link has */
+#define COLLISION_COST 0.5 /* of colliding with as many flows in a shift as the mean link has */
 #define SHARING_COST 0.5F
 #define ROUNDING 1.00001F
 #define SIBLING_COST 6.0F
@@ -20,7 +20,7 @@ struct route_costs route_costs_now(const struct route_router *router, float knee
     for (uint32_t link = 0; link < graph->link_count; link++)
         total += (double)router->usage.loads[link] * graph->links[link].slowness;
     if (total <= 0) {
-        /* Nothing is routed yet, so take one link for each pair of hosts. */
+        /* Nothing is routed yet, so assume that each pair of hosts crosses one link. */
         double hosts = router->dests.computer_count + 1.0;
 
         total = hosts * hosts * ROUTE_FIRST_LID_WEIGHT;
@@ -59,8 +59,8 @@ float route_cost_of_path(const struct route_costs *costs, const struct route_sin
     return cost;
 }
 
-/* When every host sends to the one k places on, two targets that are d apart get traffic from this
- * switch at once for (computers - d) values of k. */
+/* Two destinations whose ranks are d apart both get traffic from this switch in (computers - d) of
+ * the shifts. */
 static void cost_neighbours(const struct route_costs *costs, const struct route_sink_tree *tree,
                             uint32_t at, float by_port[UINT8_MAX + 1])
 {

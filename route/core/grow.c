@@ -6,11 +6,11 @@
 
 #include <stdlib.h>
 
-/* Where length comes first, a hop outweighs any load, and a needless search any length. */
+/* In a repair, a hop outweighs any load, and a needless cycle search any path length. */
 #define LONG_HOP 1000.0F
 #define LAST_RESORT (16 * LONG_HOP)
 
-/* What a switch gives to keep its old link, which saves writing its table. */
+/* The discount on a switch's old link, since keeping it saves an LFT write. */
 #define LFT_WRITE_COST 0.3F
 
 struct candidate {
@@ -63,11 +63,11 @@ struct route_grower {
     bool is_unconstrained;
     float hop;
     float penalty;
-    int64_t budget_floor; /* below this, searches are kept for switches that have no other way */
+    int64_t budget_floor; /* below this, only switches with no other path may search */
 
     /* For each switch. */
     uint32_t *old_links; /* its old link, while it has no route */
-    float *distances;    /* hops and tolls on its route */
+    float *distances;    /* hops and penalties on its route */
     float *keys;         /* the lowest in the heap */
     uint32_t *gaps;
     uint32_t gap_count;
@@ -106,7 +106,8 @@ static uint32_t link_or_old(const struct route_grower *grower, uint32_t at)
     return route_sink_delivers(grower->tree, at) ? grower->tree->links[at] : grower->old_links[at];
 }
 
-/* Traffic that waits behind a gap is expected to go on as it did, until its switch decides. */
+/* A gap is a switch without a route. Its traffic is assumed to follow its old link until it has
+ * one. */
 static void send_on(struct route_grower *grower, uint32_t link, int32_t hosts)
 {
     while (hosts && link != ROUTE_NONE) {
@@ -203,7 +204,7 @@ static void relax_all(struct route_grower *grower, uint32_t at)
 struct choice {
     uint32_t link;
     float distance;
-    float cost; /* without the fare */
+    float cost; /* without the distance */
 };
 
 static struct choice choose(struct route_grower *grower, uint32_t at)
@@ -251,7 +252,7 @@ static void attach(struct route_grower *grower, uint32_t at, uint32_t link, floa
     grower->distances[at] = distance;
 }
 
-/* 'price' is that of the switch's own route. */
+/* 'cost' is that of the switch's own route. */
 static void relax_neighbours(struct route_grower *grower, uint32_t at, float cost)
 {
     const struct route_graph *graph = &grower->router->graph;
@@ -304,8 +305,8 @@ static void fill_gaps(struct route_grower *grower)
     }
 }
 
-/* Routes to a switch carry next to nothing, and a turn that they added might later block the hosts
- * that come up. So they take new ones only as a last resort. This is the quick way for most. */
+/* Routes to a switch carry almost nothing, yet their dependencies might later block hosts' routes.
+ * So they follow the escape tree where they can, which is also quick. */
 static void follow_escape_tree(struct route_grower *grower)
 {
     const struct route_router *router = grower->router;
@@ -355,7 +356,7 @@ void route_prune(struct route_grower *grower)
         route_sink_trace(tree);
 }
 
-/* The link along the backbone from a switch towards the home. */
+/* The link along the escape tree from a switch towards the egress switch. */
 static uint32_t escape_link(const struct route_router *router, uint32_t at, uint32_t egress)
 {
     const struct route_link *links = router->graph.links;
@@ -368,7 +369,8 @@ static uint32_t escape_link(const struct route_router *router, uint32_t at, uint
     return router->escape.links[at];
 }
 
-/* A pinned switch is never cut again, as its whole route is pinned. So this ends. */
+/* Forces one gap's route onto the escape tree. That route is never pruned again, so growing
+ * ends. */
 static void pin_first_gap(struct route_grower *grower)
 {
     struct route_sink_tree *tree = grower->tree;

@@ -36,7 +36,8 @@ static bool is_blocked(const struct route_improver *improver, const struct route
     return route_cdg_classify_after(cdg, tree->links, link) == ROUTE_DEP_BLOCKED;
 }
 
-/* Whether the switch's link, just changed, fits both the way on and those who forward to it. */
+/* Whether the switch's new link closes no cycle, for its own packets or for those forwarded to
+ * it. */
 static bool fits(const struct route_improver *improver, const struct route_sink_tree *tree,
                  uint32_t at)
 {
@@ -74,7 +75,8 @@ static unsigned list_moves(struct route_improver *improver, const struct route_s
 {
     const struct route_graph *graph = tree->graph;
     uint32_t hosts = tree->flows[at];
-    /* An idle entry only ever gets shorter, so that it can attract traffic again. */
+    /* An entry without traffic moves only to a shorter path, so that it can attract traffic
+     * again. */
     uint32_t deepest = hosts ? tree->depths[at] : tree->depths[at] - 2;
     unsigned count = 0;
 

@@ -1,4 +1,5 @@
-/* route/core/improve.h - moves single entries to cheaper links, where the turns allow it. */
+/* route/core/improve.h - local search: moves single LFT entries to cheaper links, where the CDG
+ * admits that. */
 #ifndef FM_ROUTE_CORE_IMPROVE_H
 #define FM_ROUTE_CORE_IMPROVE_H
 
@@ -18,8 +19,8 @@ struct route_improver {
 struct route_improver route_improver_create(struct route_router *router, float least_gain);
 void route_improver_free(struct route_improver *improver);
 
-/* Gives each switch one chance to move. The column must be whole, and its own traffic out of the
- * loads; it is traced again afterwards. Returns the fall in price over all its traffic. */
+/* Gives each switch one chance to move. The tree must span its component, and its traffic be out of
+ * the loads. It is traced again afterwards. Returns the fall in cost over all its traffic. */
 float route_improve(struct route_improver *improver, struct route_sink_tree *tree);
 
 #endif

@@ -42,7 +42,7 @@ struct route_lfts route_lfts_empty(const struct route_graph *graph, fabric_lid t
     return lfts;
 }
 
-/* Entries above the top come alive when it rises, so a table is shared only if it has none. */
+/* Entries above LinearFDBTop come into use when it rises, so only an LFT without any is shared. */
 static bool can_share(const struct fabric_lft *lft, fabric_lid top)
 {
     if (!lft || lft->top != top || lft->exits[0] != FABRIC_NO_EXIT)
@@ -146,7 +146,7 @@ void route_sink_copy(struct route_sink_tree *to, const struct route_sink_tree *f
     memcpy(to->order, from->order, size);
 }
 
-/* A switch counts as lost from the moment that it is visited, so that a loop ends the walk too. */
+/* A switch is marked as undelivered when it is visited, so that a forwarding loop ends the walk. */
 static void find_depths(struct route_sink_tree *tree, const uint32_t *nexts)
 {
     uint32_t count = tree->graph->switch_count;

@@ -8,12 +8,12 @@
 /* One for each switch of the graph. Each is copied on its first change, so a repair copies few. */
 struct route_lfts {
     struct fabric_lft **tables;
-    uint8_t **exits; /* each reaches up to the top */
+    uint8_t **exits; /* the output port for each LID up to the top */
     bool *is_shared;
     uint32_t count;
 };
 
-/* Rows that drop everything. */
+/* LFTs that drop everything. */
 struct route_lfts route_lfts_empty(const struct route_graph *graph, fabric_lid top);
 struct route_lfts route_lfts_present(const struct route_graph *graph, const struct fabric *fabric,
                                      fabric_lid top);
@@ -38,10 +38,10 @@ struct route_sink_tree {
 
     /* For each switch. */
     uint32_t *links;  /* by which it forwards the LID, or ROUTE_NONE */
-    uint32_t *depths; /* hops to the home; ROUTE_NONE if its route does not get there */
+    uint32_t *depths; /* hops to the egress switch; ROUTE_NONE if its route does not get there */
     uint32_t *flows;  /* hosts whose routes pass through or start here */
 
-    /* The switches whose routes get there, each after the one that it forwards to. */
+    /* The switches whose routes deliver, each after its next hop. */
     uint32_t *order;
     uint32_t routed;
 
@@ -51,16 +51,16 @@ struct route_sink_tree {
 struct route_sink_tree route_sink_create(const struct route_graph *graph);
 void route_sink_free(struct route_sink_tree *tree);
 
-/* Takes the links from the tables, and traces them. */
+/* Reads the links from the LFTs, and traces them. */
 void route_sink_read(struct route_sink_tree *tree, const struct route_lfts *lfts,
                      const struct route_dest *dest);
 void route_sink_copy(struct route_sink_tree *to, const struct route_sink_tree *from);
-/* Works out all the rest from the links. */
+/* Computes the depths, flows and order from the links. */
 void route_sink_trace(struct route_sink_tree *tree);
-/* A switch whose route does not get there is made to drop the LID. */
+/* A switch whose route does not deliver gets no entry for the LID. */
 void route_sink_write(const struct route_sink_tree *tree, struct route_lfts *lfts);
 
-/* Adds the column's traffic, 'sign' times, to each link's load. */
+/* Adds the tree's traffic, 'sign' times, to each link's load. */
 void route_sink_add_load(const struct route_sink_tree *tree, int64_t *loads, int sign);
 /* The lanes, as bits, on which the LID's packets leave a switch. */
 unsigned route_sink_lanes(const struct route_sink_tree *tree, uint32_t at);
@@ -70,7 +70,7 @@ static inline bool route_sink_delivers(const struct route_sink_tree *tree, uint3
     return tree->depths[at] != ROUTE_NONE;
 }
 
-/* Whether every switch that is connected to the home has a route. */
+/* Whether every switch that is connected to the egress switch has a route. */
 static inline bool route_sink_spans(const struct route_sink_tree *tree)
 {
     const struct route_graph *graph = tree->graph;
@@ -78,7 +78,7 @@ static inline bool route_sink_spans(const struct route_sink_tree *tree)
     return tree->routed == graph->component_sizes[graph->switches[tree->dest->egress].component];
 }
 
-/* For a switch that has a link. */
+/* The next hop of a switch that has a link. */
 static inline uint32_t route_sink_next(const struct route_sink_tree *tree, uint32_t at)
 {
     return tree->graph->links[tree->links[at]].to;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    LIDS_PER_PIECE = 32, /* a whole number of them make a block */
+    LIDS_PER_PIECE = 32, /* divides an LFT block */
     PREFETCH_DISTANCE = 4,
 };
 
@@ -25,7 +25,7 @@ struct part {
     uint32_t *senders;  /* for each switch: its hosts */
     uint32_t *counts;   /* scratch space for sorting by depth */
 
-    /* Of the column's routes from hosts. */
+    /* Of the tree's routes from hosts. */
     uint64_t links_crossed;
     unsigned most_links;
 };
@@ -41,7 +41,7 @@ struct tracer {
     struct part parts[CS_MOST_WORKERS];
 };
 
-/* Odd, so that the rows do not compete for the same lines of the cache. */
+/* Odd, so that the tile's rows do not compete for the same cache lines. */
 static size_t tile_row(const struct route_graph *graph)
 {
     return graph->switch_count | 1;
@@ -60,7 +60,7 @@ static bool needs_repair(const struct route_sink_tree *tree, const struct route_
     return false;
 }
 
-/* Reads the tables along their rows, which is far quicker than down their columns. */
+/* Transposes a piece of the LFTs. Reading them switch by switch is far quicker than LID by LID. */
 static inline void fill_tile(const struct tracer *tracer, struct entry *tile, fabric_lid first,
                              unsigned lids)
 {
@@ -99,8 +99,8 @@ static void sort_by_depth(struct part *part)
     }
 }
 
-/* The routes to the hosts on one switch mostly have the same lengths. Then the last one's order of
- * switches will do, and nothing needs tracing. */
+/* Routes to the hosts on one switch mostly have the same lengths. Then the previous tree's order of
+ * switches still holds, and nothing needs tracing. */
 static void load_tree(struct part *part, const struct route_dest *dest, const struct entry *entries)
 {
     struct route_sink_tree *tree = &part->tree;
@@ -143,7 +143,7 @@ static void add_loads(struct part *part, const struct entry *entries)
     }
 }
 
-/* Nearly every turn is known already, and a look is cheaper than a write. */
+/* Nearly every dependency is known already, and a read is cheaper than a write. */
 static inline void add_dep(struct route_dep_set *set, uint32_t channel, unsigned slot)
 {
     uint64_t *word = &set->bits[(size_t)channel * set->words + slot / ROUTE_WORD_BITS];
@@ -260,7 +260,7 @@ static struct part part_create(const struct route_graph *graph)
     return part;
 }
 
-/* Leaves what it found. */
+/* Does not free 'found'. */
 static void part_free(struct part *part)
 {
     route_sink_free(&part->tree);

@@ -1,17 +1,18 @@
-/* route/core/link_load.h - follows every route in a set of tables, on all cores. */
+/* route/core/link_load.h - follows every route in a set of LFTs, on all cores, to find the link
+ * loads, the channel dependencies in use and the broken routes. */
 #ifndef FM_ROUTE_CORE_LINK_LOAD_H
 #define FM_ROUTE_CORE_LINK_LOAD_H
 
 #include "route/core/cdg.h"
 #include "route/core/lfts.h"
 
-/* Apart from the dead ends, only routes that get to their target count. */
+/* Except in 'dead_ends', only routes that deliver count. */
 struct route_usage {
     int64_t *loads;            /* for each link, in weighted host pairs */
     struct route_dep_set deps; /* all that are taken */
 
-    struct route_dep_set dead_ends; /* those that broken routes take on the way to the break */
-    bool *needs_repair;             /* for each target: some switch's entry needs a change */
+    struct route_dep_set dead_ends; /* those of broken routes, up to the break */
+    bool *needs_repair;             /* for each destination */
 
     uint64_t entries; /* that hand a packet to another switch */
 
@@ -27,7 +28,7 @@ struct route_usage route_usage_of(const struct route_job *job, const struct rout
                                   const bool *wanted);
 void route_usage_free(struct route_usage *usage);
 
-/* The highest load, each weighed by its link's slowness. */
+/* The highest link load, each scaled by its link's slowness. */
 double route_peak_load(const struct route_graph *graph, const int64_t *loads);
 
 #endif

@@ -71,7 +71,7 @@ static void run_batch(struct batch *batch, unsigned workers, uint32_t size)
     }
 }
 
-/* A batch's members are far apart, so that they seldom go for the same links. */
+/* A batch's destinations are far apart in rank, so that they seldom compete for a link. */
 static void rework_in_batches(struct route_router *router, const struct route_task *task,
                               const uint32_t *indexes, uint32_t count)
 {

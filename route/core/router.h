@@ -8,12 +8,13 @@
 
 #define ROUTE_SHIFT_SAMPLES 32
 
-/* One spanning tree for each island, with all its turns admitted in both directions. It is a way
- * to anywhere that can never be blocked, and the first multicast tree. */
+/* A spanning tree for each component, with its dependencies admitted in both directions. So it
+ * gives an escape path between any two switches, whatever else is blocked. It is also the first
+ * multicast tree. */
 struct route_escape_tree {
     uint32_t *links; /* for each switch: towards the root, or ROUTE_NONE there */
     uint32_t *order; /* each switch after the one above it */
-    uint32_t root;   /* of the largest island */
+    uint32_t root;   /* of the largest component */
 };
 
 struct route_router {
@@ -23,8 +24,8 @@ struct route_router {
     struct route_shape shape;
 
     struct route_lfts lfts;
-    struct route_usage usage;   /* its loads follow the rows as they change */
-    struct route_shifts shifts; /* these too, while they are kept */
+    struct route_usage usage;   /* its loads follow the LFTs as they change */
+    struct route_shifts shifts; /* likewise, while they are counted */
     struct route_cdg cdg;
     struct route_escape_tree escape;
     struct route_sink_tree tree; /* scratch space */
@@ -33,7 +34,7 @@ struct route_router {
     bool relies_on_cache;
 };
 
-/* Surveys the rows anew. */
+/* Follows all routes again. */
 static inline void route_update_usage(struct route_router *router)
 {
     route_usage_free(&router->usage);
@@ -47,14 +48,14 @@ static inline double route_shift_bandwidth(const struct route_router *router,
     return route_bandwidth(&router->graph, &router->dests, lfts, ROUTE_SHIFTS, ROUTE_SHIFT_SAMPLES);
 }
 
-/* Until route_shifts_free(). */
+/* Keeps exact shift counts until route_shifts_free(), if memory allows. */
 static inline void route_count_shifts(struct route_router *router)
 {
     if (!router->job->saves_memory)
         router->shifts = route_shifts_create(&router->graph, &router->dests, &router->lfts);
 }
 
-/* Reads a target's routes into the router's column, and takes their traffic out of the loads. */
+/* Reads a destination's routes into the router's tree, and takes their traffic out of the loads. */
 static inline void route_open(struct route_router *router, const struct route_dest *dest)
 {
     route_sink_read(&router->tree, &router->lfts, dest);
@@ -62,7 +63,7 @@ static inline void route_open(struct route_router *router, const struct route_de
     route_shifts_count(&router->shifts, &router->tree, -1);
 }
 
-/* Puts the column, which must be traced, back into the rows and the loads. */
+/* Puts the tree, which must be traced, back into the LFTs and the loads. */
 static inline void route_close(struct route_router *router)
 {
     route_sink_write(&router->tree, &router->lfts);

@@ -9,7 +9,7 @@ enum {
     ROOTS_TO_REGROW = 4
 };
 
-/* One attempt at a tree, along the links of the router's column where it can. */
+/* One attempt at a spanning tree, which prefers the links of the router's open sink tree. */
 struct builder {
     struct route_router *router;
     const struct route_graph *graph;
@@ -42,7 +42,8 @@ static void builder_free(struct builder *builder)
     free(builder->is_in_tree);
 }
 
-/* For packets between the newcomer behind link 'up' and the tree beyond link 'on', both ways. */
+/* Admits the dependencies between the new link 'up' and the tree's link 'on', in both
+ * directions. */
 static bool admit_both_ways(struct builder *builder, uint32_t up, uint32_t on)
 {
     const struct route_link *links = builder->graph->links;
@@ -82,7 +83,7 @@ static bool join(struct builder *builder, uint32_t down)
     return true;
 }
 
-/* Who may join, from the least change to the most. */
+/* Which switches may join, from the least change to the most. */
 enum admission {
     BY_THEIR_OWN_LINK,
     THOSE_WITHOUT_A_LINK,
@@ -96,7 +97,8 @@ static bool join_neighbours(struct builder *builder, uint32_t at, enum admission
 {
     bool all_fit = true;
 
-    /* Detours turn where the tree does, and a frozen switch could not be told of them. */
+    /* Escape paths bend where the tree branches, and a frozen switch could not be given their
+     * entries. */
     if (builder->graph->switches[at].is_frozen && admission != BY_THEIR_OWN_LINK &&
         admission != ANYONE)
         return true;
@@ -113,7 +115,7 @@ static bool join_neighbours(struct builder *builder, uint32_t at, enum admission
     return all_fit;
 }
 
-/* Returns whether the tree spans the root's island. */
+/* Returns whether the tree spans the root's component. */
 static bool grow_tree(struct builder *builder, uint32_t root, enum admission widest)
 {
     const struct route_graph *graph = builder->graph;
@@ -190,8 +192,8 @@ static int by_component_and_merit(const void *left, const void *right)
     return (a->at > b->at) - (a->at < b->at);
 }
 
-/* A fat tree's spines can reach each other only through a leaf. One such leaf closes no ring, so
- * the best root is a leaf with many links. */
+/* A fat tree's spines reach each other only down and up through a leaf. One such leaf closes no
+ * cycle, so the best root is a leaf with many links. */
 static struct candidate *rank_roots(const struct route_router *router)
 {
     enum {
@@ -312,7 +314,7 @@ void route_reserve_multicast_trees(struct route_router *router, bool in_force)
     const fabric_lid *lids = router->job->trees.lids;
     struct builder builder = builder_create(router);
     fabric_lid hosts[ROUTE_TREES];
-    /* Elsewhere, further trees would take turns that unicast needs more. */
+    /* Elsewhere, further trees would take dependencies that unicast needs more. */
     unsigned host_count = !in_force && router->shape.levels ? list_root_hosts(router, hosts) : 0;
 
     for (unsigned slot = 1; in_force && slot < ROUTE_TREES; slot++) {

@@ -34,8 +34,7 @@ struct trial {
     uint32_t flow_count;
     struct crossing *crossings;
     size_t crossing_count, crossing_room;
-    uint32_t
-        *congestion; /* for each sender: the flows on its most crowded link; 0 until it arrives */
+    uint32_t *congestion; /* for each sender: the flows on its busiest link; 0 until it arrives */
 };
 
 /* Shifts are drawn from equal parts of the range, since near ones fare better than far ones. */
@@ -83,7 +82,7 @@ static void advance(const struct experiment *experiment, struct trial *trial)
     }
 }
 
-/* A flow gets its share of its most crowded link. */
+/* A flow gets an equal share of its busiest link. */
 static double mean_share(const struct experiment *experiment, struct trial *trial)
 {
     const struct crossing *end = trial->crossings + trial->crossing_count;

@@ -6,8 +6,8 @@
 #include "route/core/lfts.h"
 
 enum route_pattern {
-    ROUTE_SHIFTS,       /* each sends to the one a fixed number of places on */
-    ROUTE_PERMUTATIONS, /* to any */
+    ROUTE_SHIFTS,       /* rank i sends to rank i + k */
+    ROUTE_PERMUTATIONS, /* random ones */
 };
 
 /* The mean share of a link that a flow gets, over samples that are the same at each call. Link
@@ -20,8 +20,8 @@ double route_bandwidth(const struct route_graph *graph, const struct route_dests
 struct route_shifts {
     uint16_t *flows; /* for each link, one for each shift; NULL if that would be too many */
     uint32_t computer_count;
-    uint32_t *ranks;       /* of the computers, switch by switch */
-    uint32_t *first_ranks; /* for each switch and one more, into 'places' */
+    uint32_t *ranks;       /* of the computers, grouped by switch */
+    uint32_t *first_ranks; /* for each switch and one more, into 'ranks' */
 };
 
 struct route_shifts route_shifts_create(const struct route_graph *graph,
@@ -29,16 +29,16 @@ struct route_shifts route_shifts_create(const struct route_graph *graph,
                                         const struct route_lfts *lfts);
 void route_shifts_free(struct route_shifts *shifts);
 
-/* Adds the flows to the column's target, 'sign' times. */
+/* Adds the flows to the tree's destination, 'sign' times. */
 void route_shifts_count(struct route_shifts *shifts, const struct route_sink_tree *tree, int sign);
 
-/* The mean share of a link's bandwidth that a flow from switch 'at' would lose, if it went to the
- * column's target by 'link'. That way must get there, and the column's own flows not be counted. */
+/* The mean share of its bandwidth that a flow from switch 'at' would lose by taking 'link'. That
+ * path must deliver, and the tree's own flows must not be in the counts. */
 float route_shifts_loss(const struct route_shifts *shifts, const struct route_sink_tree *tree,
                         uint32_t at, uint32_t link);
 
-/* How often the column's flows would meet another on a link, weighed by its slowness. They must not
- * be counted. */
+/* How often the tree's flows would collide with another, each scaled by the link's slowness. They
+ * must not be in the counts. */
 double route_shifts_collisions(const struct route_shifts *shifts,
                                const struct route_sink_tree *tree);
 

@@ -11,7 +11,7 @@
 /* ---- Planes ---- */
 
 /* The spines that share cores form a plane. If all leaves send a destination's traffic into one
- * plane, and all of its spines to one core, then that destination has the way down to itself.
+ * plane, and all of its spines to one core, then that destination has its downward path to itself.
  * Numbering the planes makes the switches agree on that, however they are named and cabled. */
 struct plane {
     uint32_t number; /* of the switch's own plane, as those below see it */
@@ -25,7 +25,7 @@ struct builder {
     struct plane *planes;
 
     /* For each switch. */
-    uint32_t *parents; /* a forest, in which each connected part has one root */
+    uint32_t *parents; /* a union-find forest of the connected parts */
     uint32_t *parts;   /* the root of its part, when its own level had been added */
     uint32_t *numbers; /* for such a root: its plane's number, plus 1 */
     uint32_t *counts;  /* for a root now: the planes in its part */
@@ -38,7 +38,7 @@ static uint32_t part_of(uint32_t *parents, uint32_t at)
     return at;
 }
 
-/* The newcomer becomes the root, so that a part's counts start from nothing at each level. */
+/* The new switch becomes the root, so that a part's count restarts at each level. */
 static void add_switch(struct builder *builder, uint32_t at)
 {
     const uint32_t *levels = builder->shape->levels;
@@ -51,7 +51,8 @@ static void add_switch(struct builder *builder, uint32_t at)
     }
 }
 
-/* Level 'first' to 'end' of the upward order, below the one that reaches to 'end_above'. */
+/* Adds the level from 'first' to 'end' in the upward order. The one above it ends at
+ * 'end_above'. */
 static void add_level(struct builder *builder, uint32_t first, uint32_t end, uint32_t end_above)
 {
     const uint32_t *upward = builder->shape->upward;
@@ -116,7 +117,7 @@ struct numbered_lid {
     uint32_t number;
 };
 
-/* The targets on one switch. */
+/* The destinations on one switch, as indexes into 'lids'. */
 struct range {
     uint32_t first;
     uint32_t end;
@@ -132,14 +133,15 @@ struct dmodk {
 
     /* For each switch. */
     struct range *ranges;
-    uint32_t *strides; /* it gets one in so many of the cards from below */
+    uint32_t *strides; /* the divisor of d: the product of the fan-outs below */
     uint8_t *descents; /* a row of hops to each switch, going only down */
-    uint8_t *hops;     /* the same, going up first where there is no way down */
+    uint8_t *hops;     /* the same by up/down paths, where there is none down */
     size_t row_size;
 };
 
-/* Computers are numbered leaf by leaf, so that those of one leaf get different ways down even if
- * their names are far apart. A port's further LIDs take the next ways. */
+/* Gives each LID its number d. Computers are numbered leaf by leaf, so that those of one leaf get
+ * different downward paths even if their names are far apart. A port's further LIDs take the
+ * next. */
 static void number_lids(struct dmodk *dmodk)
 {
     const struct route_dests *dests = &dmodk->router->dests;
@@ -182,7 +184,7 @@ static void take_shorter(uint8_t *restrict row, const uint8_t *restrict next, si
     }
 }
 
-/* Over the links up or down from 'at', through the neighbours' rows in 'table'. */
+/* Fills the switch's row in 'table' from the rows of its neighbours above, or below. */
 static uint8_t *count_hops(const struct dmodk *dmodk, uint8_t *table, uint32_t at, bool up)
 {
     uint8_t *row = memset(table + at * dmodk->row_size, NO_PATH, dmodk->row_size);
@@ -196,7 +198,8 @@ static uint8_t *count_hops(const struct dmodk *dmodk, uint8_t *table, uint32_t a
     return row;
 }
 
-/* A table cannot tell how a packet came, so a switch that has a way down must always take it. */
+/* An LFT cannot tell where a packet came from, so a switch with a downward path must always take
+ * it. */
 static void count_all_hops(struct dmodk *dmodk)
 {
     uint32_t count = dmodk->graph->switch_count;
@@ -278,7 +281,7 @@ static void find_strides(struct dmodk *dmodk)
     }
 }
 
-/* Those of 'exits' that bring a packet one hop nearer, by the rows in 'table'. */
+/* Those of 'exits' that bring a packet one hop nearer, by the hop counts in 'table'. */
 static void keep_nearer(const struct dmodk *dmodk, const uint8_t *table, uint32_t at,
                         uint32_t egress, const struct exits *exits, struct exits *nearer)
 {
@@ -291,7 +294,7 @@ static void keep_nearer(const struct dmodk *dmodk, const uint8_t *table, uint32_
     }
 }
 
-/* Down by the way that the target's own traffic would come up. */
+/* Goes down by the link on which the destination's own traffic would come up. */
 static void route_down(const struct dmodk *dmodk, uint32_t at, uint32_t egress,
                        const struct exits *down)
 {
@@ -316,7 +319,7 @@ static void route_down(const struct dmodk *dmodk, uint32_t at, uint32_t egress,
     }
 }
 
-/* For each card number, the index of the exit whose turn it is; 'count' if that link is missing. */
+/* For each residue modulo 'period', the index of its uplink, or 'count' if that link is missing. */
 static uint8_t *plan_uplinks(const struct dmodk *dmodk, uint32_t at, const struct exits *up,
                              uint32_t *period)
 {
@@ -344,14 +347,14 @@ static uint8_t *plan_uplinks(const struct dmodk *dmodk, uint32_t at, const struc
     return uplinks;
 }
 
-/* What a switch needs to deal upwards. */
+/* A switch's uplinks, and the residues that each takes. */
 struct uplinks {
     struct exits up;
     uint8_t *exits;
     uint32_t period;
 };
 
-/* A card whose link is missing, or leads away, goes to any other that will do. */
+/* A LID whose uplink is missing, or is on no shortest up/down path, takes another at random. */
 static void route_up(const struct dmodk *dmodk, uint32_t at, uint32_t egress,
                      const struct uplinks *uplinks)
 {

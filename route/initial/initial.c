@@ -24,7 +24,7 @@ enum {
 
 #define FIRST_PENALTY 0.3F
 #define PENALTY_GROWTH 1.5F
-#define DECAY 0.3F /* the part of the tally that outlasts a round */
+#define DECAY 0.3F /* the share of the weights that outlasts a round */
 #define NEGLIGIBLE_SHARE 0.002
 
 struct negotiator {
@@ -33,10 +33,10 @@ struct negotiator {
     struct route_dep_weights weights;
     struct route_costs costs;
     float penalty;
-    uint32_t stride; /* each round routes one in so many targets */
+    uint32_t stride; /* each round routes one in so many destinations */
 };
 
-/* A large fabric learns from a sample, which still has a target on every other switch. */
+/* A large fabric negotiates on a sample of destinations, at least one for every two switches. */
 static uint32_t choose_stride(const struct route_router *router)
 {
     uint32_t sample = CS_MAX(LINKS_VISITED_PER_ROUND / (router->graph.link_count + 1),
@@ -69,7 +69,7 @@ static void route_sample(struct negotiator *negotiator, unsigned round)
     route_task_run(negotiator->router, &task, round % negotiator->stride, negotiator->stride);
 }
 
-/* The LFTs must be empty, and their usage known. They still need route_mend() afterwards. */
+/* The LFTs must be empty, and their usage known. They still need route_repair() afterwards. */
 static void negotiate(struct route_router *router)
 {
     struct negotiator negotiator = {router, .weights = route_weights_create(&router->graph),
@@ -88,7 +88,7 @@ static void negotiate(struct route_router *router)
         backward = route_order_channels(&router->cdg, &negotiator.weights, SIFTING_ROUNDS);
         negotiator.penalty = round ? negotiator.penalty * PENALTY_GROWTH : FIRST_PENALTY;
     }
-    /* Those that were routed while the toll was low must follow the order as it is now. */
+    /* Those that were routed while the penalty was low must follow the order as it is now. */
     for (unsigned round = 0; round < negotiator.stride; round++)
         route_sample(&negotiator, round);
     for (unsigned worker = 0; worker < workers; worker++)
@@ -98,7 +98,7 @@ static void negotiate(struct route_router *router)
 
 /* ---- Local search ---- */
 
-/* Polishing ends when a pass gains less than this for each pair of hosts, or at these limits. */
+/* The search ends when a pass gains less than this for each pair of hosts, or at these limits. */
 #define LEAST_PASS_GAIN 0.002F
 #define LEAST_GAIN 0.01F
 #define MOST_PASSES 12U
@@ -143,7 +143,7 @@ static float improve_all(struct route_router *router, uint64_t *steps)
 
     for (unsigned worker = 0; worker < workers; worker++) {
         local_search.improvers[worker] = route_improver_create(router, LEAST_GAIN);
-        /* A search would change the order of channels under the other workers' hands. */
+        /* A cycle search would reorder the channels while other workers read them. */
         if (route_works_in_batches(router)) {
             local_search.improvers[worker].cdg = NULL;
             router->cdg.budget = 0;
@@ -166,7 +166,7 @@ static void search_locally(struct route_router *router)
     route_count_shifts(router);
     for (unsigned pass = 0; pass < MOST_PASSES && steps < MOST_STEPS && gain >= LEAST_PASS_GAIN;
          pass++) {
-        /* This frees the turns that no route takes any longer. */
+        /* This frees the dependencies that no route takes any longer. */
         route_update_usage(router);
         route_repair(router, false);
         gain = improve_all(router, &steps);
@@ -174,7 +174,7 @@ static void search_locally(struct route_router *router)
     route_shifts_free(&router->shifts);
 }
 
-/* A tree with links to spare is uneven, and yet the deal may be as good as can be. */
+/* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
 static void search_if_it_helps(struct route_router *router)
 {
     double peak = route_peak_load(&router->graph, router->usage.loads);

@@ -1,11 +1,11 @@
-/* route/initial/initial.h - routes from nothing. The result depends only on cabling, names and
- * GUIDs. */
+/* route/initial/initial.h - routes from scratch: D-mod-k on a fat tree and negotiated routes
+ * elsewhere, then local search. The result depends only on cabling, speeds, names and GUIDs. */
 #ifndef FM_ROUTE_INITIAL_INITIAL_H
 #define FM_ROUTE_INITIAL_INITIAL_H
 
 #include "route/core/router.h"
 
-/* The router's rows must be empty. Leaves them as route_mend() does. */
+/* The router's LFTs must be empty. Leaves them as route_repair() does. */
 void route_initial(struct route_router *router);
 
 /* Fills empty LFTs with a fat tree's D-mod-k routes. All go up and then down; an entry that has no

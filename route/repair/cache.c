@@ -108,7 +108,7 @@ static bool *find_affected(const struct route_cache *cache, const struct route_g
     return affected;
 }
 
-/* The turns off link 'in' of the new graph, which was 'old'. */
+/* The dependencies off link 'in' of the new graph, which was 'old'. */
 static void carry_deps(const struct route_cache *cache, uint32_t old, uint32_t in,
                        struct route_dep_set *deps)
 {

@@ -8,7 +8,7 @@
 
 enum change {
     UNCHANGED,
-    REPAIRED, /* only entries that got nothing through */
+    REPAIRED, /* only entries that did not deliver */
     MOVED,
 };
 

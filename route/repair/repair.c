@@ -6,7 +6,7 @@
 
 enum {
     SIFTING_ROUNDS = 8,
-    /* Steps of searching for rings: a repair is in a hurry. */
+    /* Steps of cycle search. It is limited, since a repair is urgent. */
     SEARCH_BUDGET = 20000000,
 };
 
@@ -21,9 +21,8 @@ static struct route_dep_weights weigh_all_deps(struct route_router *router)
     return weights;
 }
 
-/* There must be a backbone. If it does not fit beside all routes, then those that no traffic
- * between hosts takes give way, and failing that, the least used. Returns whether all turns were
- * admitted. */
+/* If no escape tree fits beside all routes, those that carry no traffic between hosts give way, and
+ * failing that the least used. Returns whether all dependencies were admitted. */
 static bool admit_present_deps(struct route_router *router)
 {
     if (route_cdg_adopt(&router->cdg, &router->usage.deps) && route_find_escape_tree(router))
@@ -107,7 +106,7 @@ void route_repair(struct route_router *router, bool in_force)
     router->cdg.budget = SEARCH_BUDGET;
 
     route_reserve_multicast_trees(router, in_force);
-    /* Until it is mended, a broken route still takes packets as far as the break. */
+    /* Until it is repaired, a broken route still takes packets as far as the break. */
     if (in_force && !(kept_all_deps && route_cdg_admit_set(&router->cdg, &router->usage.dead_ends)))
         router->overlap_may_loop = true;
 

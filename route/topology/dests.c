@@ -40,7 +40,7 @@ static int by_rank(const void *left, const void *right, void *context)
     return order ? order : compare(a->port, b->port);
 }
 
-/* For each port, its place in the administrator's order; the end of that order if it has none. */
+/* For each port, its rank in Routing/HostOrder; the end of that order if it is not listed. */
 static size_t *hinted_ranks(const struct route_job *job)
 {
     size_t *ranks = cs_alloc(job->fabric->port_count, sizeof(*ranks));

@@ -13,7 +13,7 @@ struct route_link {
     uint32_t back;       /* the other direction */
     float slowness;      /* the fastest link's rate over this one's */
     uint8_t port;        /* by which it leaves its switch */
-    uint8_t slot;        /* its place among that switch's links */
+    uint8_t slot;        /* its index among that switch's links */
     uint8_t onward_lane; /* that its packets take on their next link */
 };
 
@@ -21,12 +21,12 @@ struct route_switch {
     uint32_t first_link;
     uint32_t end_link;
     uint32_t first_port; /* into 'link_at_port' */
-    uint32_t component;  /* connected switches share one */
+    uint32_t component;  /* the same for all connected switches */
     fabric_node_id node;
     uint8_t port_count;
     uint8_t hosts;
     uint8_t computers; /* hosts, without aggregation nodes */
-    bool is_frozen;    /* it may go on using its old table */
+    bool is_frozen;    /* its LFT may not be writable */
 };
 
 struct route_graph {
@@ -54,9 +54,9 @@ void route_graph_free(struct route_graph *graph);
 /* An aggregation node sits inside a switch. It must be reachable, but runs no part of a job. */
 bool route_is_computer(const struct fabric_node *host);
 
-/* Hops from the nearest start to each switch, or ROUTE_NONE. 'queue' has room for every switch and
- * begins with the starts; it ends up with all that were reached, nearest first. Returns how many.
- */
+/* Breadth-first search: hops from the nearest start to each switch, or ROUTE_NONE. 'queue' has room
+ * for every switch and begins with the starts. It ends up with all that were reached, nearest
+ * first, whose number is returned. */
 uint32_t route_graph_distances(const struct route_graph *graph, uint32_t *queue,
                                uint32_t start_count, uint32_t *distances);
 

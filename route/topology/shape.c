@@ -9,8 +9,8 @@
 enum {
     SAMPLED_LEAVES = 8,
     MOST_LEVELS = 8,
-    /* A tree has at least this share of its computers on leaves, and of its shortest paths between
-     * leaves going up and then down. */
+    /* In a fat tree, at least this share of the computers are on leaves, and of the shortest paths
+     * between leaves are up/down. */
     TREE_PERCENT = 75,
 };
 
@@ -56,8 +56,8 @@ static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, c
     return false;
 }
 
-/* Leaves are not linked to each other, so a spine with a few hosts is none. A leaf whose hosts are
- * all down still is. Returns how many, or 0 if they hold too few of the computers. */
+/* Leaves are not linked to each other, so a spine with a few hosts is not one. A leaf whose hosts
+ * are all down still is. Returns how many, or 0 if they hold too few of the computers. */
 static uint32_t find_leaves(const struct route_graph *graph, uint32_t *leaves)
 {
     bool *is_leaf = cs_alloc(graph->switch_count, sizeof(*is_leaf));

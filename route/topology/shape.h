@@ -23,7 +23,7 @@ void route_describe(const struct route_graph *graph, const struct route_shape *s
 bool route_shape_is_even(const struct route_shape *shape, const struct route_graph *graph,
                          const int64_t *loads);
 
-/* Within a level, the higher number counts as above, so no ring leads only up. */
+/* The up/down orientation. Within a level the higher number is above, so no cycle leads only up. */
 static inline bool route_shape_is_above(const struct route_shape *shape, uint32_t a, uint32_t b)
 {
     return shape->levels[a] != shape->levels[b] ? shape->levels[a] > shape->levels[b] : a > b;

@@ -9,17 +9,16 @@
 
 struct route_unseen_cdg {
     const struct fabric *fabric;
-    /* On which lanes the packets from unseen switches go on is a guess. A search for rings must
-     * count those waits, but they prove nothing to be safe. */
-    struct route_port_cdg in_force; /* without guesses */
-    struct route_port_cdg admitted; /* with them */
-    struct route_port_cdg checked;  /* those of them that are no guess, or have been tried */
-    struct route_port_cdg rerouted; /* the exits of packets from unseen switches that took others */
-    struct route_port_cdg
-        newly_fed;                 /* by exit 0: lanes into unseen switches that have new packets */
-    struct route_port_cdg refused; /* so that none is searched for twice */
-    bool had_cycle;                /* in force */
-    bool is_guess;                 /* the wait in hand */
+    /* The lanes on which packets from unseen switches go on are a guess. Those dependencies count
+     * in a cycle search, but prove nothing safe. */
+    struct route_port_cdg in_force;  /* without guesses */
+    struct route_port_cdg admitted;  /* with them */
+    struct route_port_cdg checked;   /* the admitted ones that are no guess, or were tried */
+    struct route_port_cdg rerouted;  /* from unseen switches, to exits that have changed */
+    struct route_port_cdg newly_fed; /* under exit 0: lanes into unseen switches with new traffic */
+    struct route_port_cdg refused;   /* so that no search is repeated */
+    bool had_cycle;                  /* in force */
+    bool is_guess;                   /* the current dependency */
     bool any_rerouted;
     bool is_within_force; /* nothing is admitted that is not in force */
     bool *reached, *reached_in_force;
@@ -35,7 +34,7 @@ struct route_unseen_cdg {
         struct route_port_cdg *among;
         struct route_port_dep dep;
     } * trial;
-    bool is_rerouted; /* the entry in hand */
+    bool is_rerouted; /* the current entry */
     fabric_lid lid;
     uint32_t group; /* or the group, unless FABRIC_NONE */
     size_t trial_count, trial_room;
@@ -228,7 +227,8 @@ bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *con
     return has_no_cycle;
 }
 
-/* Marks all that packets may wait for which come out of an unseen switch by 'in', and go on. */
+/* Marks the channels reachable by packets that come from an unseen switch by 'in' and leave by
+ * 'out'. */
 static void follow_from_unseen(const struct route_port_cdg *cdg, fabric_port_id in,
                                fabric_port_id out, bool *reached)
 {
@@ -236,7 +236,8 @@ static void follow_from_unseen(const struct route_port_cdg *cdg, fabric_port_id 
     route_port_cdg_reach(cdg, out, route_lane(cdg->fabric, cdg->lanes, in, out), reached);
 }
 
-/* Whether 'reached' has a lane towards an unseen switch that 'excused', if given, has not. */
+/* Whether 'reached' has a channel into an unseen switch that is not in 'excused', which may be
+ * NULL. */
 static bool leads_unseen(const struct route_unseen_cdg *cdg, const bool *excused)
 {
     size_t lanes = cdg->admitted.lanes;
@@ -252,7 +253,8 @@ static bool leads_unseen(const struct route_unseen_cdg *cdg, const bool *excused
     return false;
 }
 
-/* Which of those ways packets really take is not known, so each is compared only with itself. */
+/* Which exits packets from 'in' really take is not known, so each is compared only with its own
+ * past. */
 static bool has_new_way_back(struct route_unseen_cdg *cdg, fabric_port_id in)
 {
     FABRIC_EACH_PORT_OF(out, fabric_node_of(cdg->fabric, in)) {
@@ -281,7 +283,7 @@ static bool has_any_new_way_back(struct route_unseen_cdg *cdg)
     return false;
 }
 
-/* For a wait that has just been noted. */
+/* Whether a dependency that has just been added is safe. */
 static bool fits(struct route_unseen_cdg *cdg, struct route_port_dep dep)
 {
     const struct fabric *fabric = cdg->fabric;
@@ -324,7 +326,7 @@ static bool is_rerouted(const struct route_unseen_cdg *cdg, struct route_port_de
                : !fabric_mft_forwards(cdg->fabric, cdg->group, node->first_port + dep.exit);
 }
 
-/* Packets that come to an unseen switch on another lane than before make new waits inside it. */
+/* Packets that enter an unseen switch on a new lane make new dependencies inside it. */
 static void try_feed(struct route_unseen_cdg *cdg, struct route_port_dep dep)
 {
     const struct fabric *fabric = cdg->fabric;

@@ -10,7 +10,7 @@
 #include "route/repair/repair.h"
 #include "route/unseen/cdg.h"
 
-/* Of one switch's route to the LID in hand. */
+/* The state of one switch's route to the current LID. */
 enum state {
     UNTRACED,
     BROKEN,
@@ -54,7 +54,8 @@ static void find_egresses(struct planner *planner)
     }
 }
 
-/* A host's port had one run of LIDs, and none whose owner is in sight. */
+/* A port that led to a host had one run of LIDs, none with an owner in sight. Any other was a
+ * trunk. */
 static void find_lost_trunks(struct planner *planner, fabric_node_id node)
 {
     const struct fabric_lft *table = planner->in_force[node];
@@ -146,7 +147,7 @@ static enum state end_at(const struct planner *planner, fabric_port_id exit, fab
                : BROKEN;
 }
 
-/* A switch counts as broken from the moment that it is visited, so that a loop ends the walk. */
+/* A switch is marked as broken when it is visited, so that a forwarding loop ends the walk. */
 static enum state trace(struct planner *planner, struct fabric_lft *const *tables,
                         fabric_node_id node, fabric_lid lid)
 {
@@ -234,8 +235,8 @@ static bool is_switch_lid(const struct planner *planner, fabric_lid lid)
            egress != planner->fabric->local_port;
 }
 
-/* Gives routes to the switches that have none, outwards from those that do. Returns whether all
- * have one now that need one, and for which the router found one. */
+/* Gives routes to the switches that have none, outwards from those that do. Returns false if a
+ * switch still lacks a route that it needs and that the router's plan has. */
 static bool grow(struct planner *planner, fabric_lid lid)
 {
     bool is_whole = true;
@@ -258,7 +259,8 @@ static bool grow(struct planner *planner, fabric_lid lid)
     return is_whole;
 }
 
-/* For a LID whose routes in force are traced: those from switches with hosts that move. */
+/* Counts the routes from switches with hosts that move. The LID's routes in force must be
+ * traced. */
 static uint64_t count_moved(const struct planner *planner, fabric_lid lid)
 {
     uint64_t moved = 0;
@@ -276,7 +278,7 @@ static uint64_t count_moved(const struct planner *planner, fabric_lid lid)
     return moved;
 }
 
-/* Whether a LID lies beyond unseen switches, and some host has no way there. */
+/* Whether a LID lies beyond unseen switches, and some host has no route to it. */
 static bool is_stranded(const struct planner *planner, fabric_lid lid)
 {
     bool is_beyond = false, lacks_a_route = false;
@@ -343,7 +345,7 @@ static bool keep_what_works(struct planner *planner, fabric_lid lid)
     fabric_port_id egress = planner->egresses[lid];
     const struct fabric_port *ports = planner->fabric->ports;
 
-    /* Unseen switches know only where a LID was. */
+    /* The LID has moved, and unseen switches still send it to its old place. */
     if (egress != FABRIC_NONE &&
         exit_in(planner, planner->in_force, ports[egress].node, lid) != egress) {
         planner->kept[ports[egress].node]->exits[lid] = ports[egress].number;
@@ -372,7 +374,7 @@ static void drop_unused_entries(struct planner *planner, fabric_lid lid)
     }
 }
 
-/* Other SMs leave rings among the routes from one switch to another. Those are then admitted one
+/* Other SMs leave cycles among the routes from one switch to another. Those are then admitted one
  * by one, so that the hosts' can stay. */
 static bool admit_kept(struct planner *planner)
 {

@@ -18,8 +18,8 @@ struct route_unseen_groups {
     bool *is_frozen;
     bool *is_joined;
     bool *is_stale;          /* it sends to neighbours that send it nothing, and to no host */
-    bool *is_reached;        /* by the search for a way */
-    fabric_port_id *parents; /* the neighbour's port by which it was; FABRIC_NONE at the start */
+    bool *is_reached;        /* by the breadth-first search */
+    fabric_port_id *parents; /* the port by which the search came; FABRIC_NONE at its start */
     fabric_node_id *queue;
 };
 
@@ -88,7 +88,7 @@ static void classify_piece(struct route_unseen_groups *groups, fabric_node_id st
         groups->is_stale[groups->queue[i]] = is_one_sided && !has_host;
 }
 
-/* An SM need not clear the switches that are on no tree of its own. */
+/* Another SM may have left entries on switches that are on none of its trees. */
 static void find_stale_pieces(struct route_unseen_groups *groups)
 {
     memset(groups->is_reached, false, groups->fabric->node_count);
@@ -204,7 +204,8 @@ static void put_path(struct route_unseen_groups *groups, fabric_port_id last, bo
         put_link(groups, port, is_in);
 }
 
-/* By the shortest safe way. It crosses no other piece, or the tree could get a ring. */
+/* Joins the switch by the shortest safe path that crosses no other piece, which could form a
+ * cycle. */
 static bool graft(struct route_unseen_groups *groups, fabric_node_id start)
 {
     const struct fabric *fabric = groups->fabric;

@@ -17,15 +17,15 @@ void route_unseen_keep_beyond(const struct route_job *job, struct route_tables *
 
 struct route_unseen_groups;
 
-/* Puts the trees in force into 'mfts', as far as they fit beside the unicast tables 'lfts'. It
- * copies 'is_frozen', which says for each node whether its multicast table cannot be written. */
+/* Puts the trees in force into 'mfts', as far as they fit beside 'lfts'. It copies 'is_frozen',
+ * which says for each node whether its MFT cannot be written. */
 struct route_unseen_groups *route_unseen_groups_create(const struct fabric *fabric, unsigned lanes,
                                                        struct fabric_lft *const *lfts,
                                                        const bool *is_frozen,
                                                        struct fabric_table **mfts);
 /* Accepts NULL. */
 void route_unseen_groups_destroy(struct route_unseen_groups *groups);
-/* Joins these switches to the group's tree, each if there is a safe way. */
+/* Grafts each of these switches onto the group's tree, if there is a safe path. */
 void route_unseen_groups_join(struct route_unseen_groups *groups, uint32_t group,
                               const fabric_node_id *switches, size_t count);
 

@@ -31,7 +31,7 @@ struct checker {
     uint32_t *components;          /* for each switch: a number that connected switches share */
     struct egress *egresses;       /* for each LID */
     struct broken *broken;         /* for each switch */
-    struct fabric_lft **full_lfts; /* for each node: its table, up to the top */
+    struct fabric_lft **full_lfts; /* for each node: its LFT, up to the top */
     struct fabric_lft *empty_lft;
     struct hops *hops; /* for each worker */
     struct route_port_cdg cdg;
@@ -96,7 +96,7 @@ static void find_egresses(struct checker *checker)
     }
 }
 
-/* Copies the tables that end below the top, so that every row can be read as far as that. */
+/* Copies the LFTs that end below the top, so that all can be read up to it. */
 static void extend_lfts(struct checker *checker)
 {
     fabric_lid top = checker->job->top;
@@ -153,7 +153,8 @@ static void note_first_deps(struct checker *checker, fabric_node_id id, struct h
     }
 }
 
-/* A packet from this switch leaves the next one on another lane than that one's own packets. */
+/* With several lanes, the first link decides the lane on the second, and so the dependency from
+ * it. */
 static void note_second_deps(struct checker *checker, fabric_node_id id)
 {
     const struct fabric *fabric = checker->fabric;
@@ -180,8 +181,8 @@ static void count_broken(struct checker *checker, fabric_node_id id, fabric_lid 
         checker->broken[id].first = lid;
 }
 
-/* Beside unseen switches, there may be no safe way from a switch without hosts to another switch.
- * No other entry may then lead to that one. */
+/* Beside unseen switches, a switch without hosts may lack a route to another switch. No other entry
+ * for that LID may then lead to it. */
 static bool is_broken_beside_unseen(const struct checker *checker, const struct hops *hops,
                                     fabric_node_id id, fabric_lid lid)
 {

@@ -112,16 +112,16 @@ struct prover {
     struct fabric_lft *const *wanted;
     const struct route_port_cdg *final;
     struct route_port_cdg both;
-    bool has_more; /* 'both' than 'final' */
+    bool has_more; /* 'both' has dependencies that 'final' lacks */
 
     struct route_entry *changes; /* of entries that lead to a switch, by LID */
     size_t change_count, change_room;
 
-    /* Only if there is a ring. */
+    /* Only if there is a cycle. */
     struct cs_map costs;
-    struct flows flows;         /* of the old routes to the LID in hand */
+    struct flows flows;         /* of the old routes to the current LID */
     bool *is_withdrawn;         /* for each switch, likewise */
-    fabric_node_id to_withdraw; /* whose entry is to go if the wait in hand must */
+    fabric_node_id to_withdraw; /* whose entry goes if the current dependency must */
     struct route_overlap *overlap;
     size_t withdrawal_room;
     fabric_lid lid;
@@ -231,7 +231,7 @@ static void visit_dep(struct prover *prover, fabric_port_id port, unsigned lanes
                                               prover->fabric->ports[next].number});
 }
 
-/* The switch's new exit, unless it can get that only after 'entry' has changed. */
+/* The switch's new exit, unless it gets that only after 'entry' has changed. */
 static fabric_port_id early_exit(const struct prover *prover, fabric_node_id node,
                                  struct route_entry entry)
 {
@@ -243,7 +243,7 @@ static fabric_port_id early_exit(const struct prover *prover, fabric_node_id nod
     return new_exit(prover, node, entry.lid);
 }
 
-/* A link decides the lane on the next one, so it bears on the turn off that too. */
+/* A link decides the lane on the next one, and so the dependency from that too. */
 static void visit_second_deps(struct prover *prover, struct route_entry entry, fabric_port_id first,
                               fabric_port_id second, bool is_old, route_dep_visitor *visit)
 {
@@ -258,7 +258,7 @@ static void visit_second_deps(struct prover *prover, struct route_entry entry, f
         visit_dep(prover, second, lane, old_exit(prover, third, entry.lid), visit);
 }
 
-/* Visits the waits that the old entry has a part in. */
+/* Visits the dependencies that the old entry has a part in. */
 static void visit_entry(struct prover *prover, struct route_entry entry, route_dep_visitor *visit)
 {
     fabric_port_id out = old_exit(prover, entry.node, entry.lid);
@@ -425,8 +425,8 @@ static struct route_overlap find_directly(const struct route_job *job,
     return overlap;
 }
 
-/* The wanted tables, but of the entries that no host's traffic will take, those that change are
- * dropped or, while traffic still takes them, stay. */
+/* The wanted LFTs, except for changed entries that no host will use. Those are dropped, or stay
+ * while hosts still use them. */
 static struct fabric_lft **plan_midway(const struct route_job *job,
                                        struct fabric_lft *const *wanted)
 {
@@ -459,7 +459,7 @@ static struct fabric_lft **plan_midway(const struct route_job *job,
     return midway;
 }
 
-/* Returns false if the midway tables themselves hold a ring. */
+/* Returns false if the midway tables themselves hold a cycle. */
 static bool find_by_midway(const struct route_job *job, struct fabric_lft **midway,
                            struct route_overlap *overlap)
 {

@@ -260,7 +260,7 @@ static struct frame frame_of(const struct route_port_cdg *cdg, struct channel ch
     return (struct frame){channel, .next = next == FABRIC_NONE ? NULL : &cdg->fabric->nodes[next]};
 }
 
-/* Finds the next queue that the frame's waits for. */
+/* Finds the next successor of the frame's channel. */
 static bool next_successor(const struct route_port_cdg *cdg, struct frame *frame,
                            struct channel *channel)
 {
@@ -284,7 +284,7 @@ static bool next_successor(const struct route_port_cdg *cdg, struct frame *frame
 
 struct search {
     const struct route_port_cdg *cdg;
-    struct route_port_cdg *to_break; /* NULL to stop at the first ring */
+    struct route_port_cdg *to_break; /* NULL to stop at the first cycle */
     const struct cs_map *costs;
     uint8_t *visits;
     struct frame *path;
@@ -297,7 +297,7 @@ static void enter(struct search *search, struct channel channel)
     search->path[search->depth++] = frame_of(search->cdg, channel);
 }
 
-/* The ring runs along the path from 'first' on. The search goes on from where it is broken. */
+/* The cycle runs along the path from 'first' on. The search goes on from where it is broken. */
 static void break_cycle(struct search *search, struct channel first)
 {
     const struct fabric_port *ports = search->cdg->fabric->ports;
@@ -326,7 +326,7 @@ static void break_cycle(struct search *search, struct channel first)
         search->visits[index_of(search->cdg, search->path[--search->depth].channel)] = UNSEEN;
 }
 
-/* A port on a ring of waits that can be reached from 'start', or FABRIC_NONE. */
+/* Depth-first search. Returns a port on a cycle that is reachable from 'start', or FABRIC_NONE. */
 static fabric_port_id search_from(struct search *search, struct channel start)
 {
     const struct route_port_cdg *cdg = search->cdg;

@@ -1,6 +1,7 @@
-/* route/verify/port_cdg.h - the checker's record of which lane of which port waits for which.
+/* route/verify/port_cdg.h - the checker's own channel dependency graph, indexed by the model's
+ * ports and not by the router's graph.
  *
- * Nothing is known to wait beyond a port that leads to an unseen switch. Its lane 0 holds instead
+ * Dependencies beyond a port that leads to an unseen switch are not known. Its lane 0 holds instead
  * the exits of its own switch that packets from there may take. */
 #ifndef FM_ROUTE_VERIFY_PORT_CDG_H
 #define FM_ROUTE_VERIFY_PORT_CDG_H
@@ -15,7 +16,7 @@ struct route_port_cdg {
     unsigned lanes;
 };
 
-/* Packets that left by 'port' on 'lane' wait for the next switch's 'exit'. */
+/* Packets that left by 'port' on 'lane' wait for credits of the next switch's 'exit'. */
 struct route_port_dep {
     fabric_port_id port;
     uint8_t lane;
@@ -43,16 +44,18 @@ bool route_port_cdg_is_subset(const struct route_port_cdg *cdg,
 /* The lane on port 'out' of a packet that left the switch before by port 'before'. */
 unsigned route_port_cdg_lane(const struct route_port_cdg *cdg, fabric_port_id before,
                              fabric_port_id out);
-/* A port on a ring of waits, or FABRIC_NONE. */
+/* A port on a cycle, or FABRIC_NONE. */
 fabric_port_id route_port_cdg_find_cycle(const struct route_port_cdg *cdg);
-/* Forgets, from each ring, the cheapest of the waits that 'costs' has by their route_wait_key(). */
+/* Removes from each cycle its cheapest dependency, of those that 'costs' has by
+ * route_port_dep_key(). */
 void route_port_cdg_break_cycles(struct route_port_cdg *cdg, const struct cs_map *costs);
-/* Sets reached[port x lanes + lane] for that lane of that port, and for all that it waits for in
- * turn. It does not go on from those that are set already. */
+/* Sets reached[port x lanes + lane] for this channel and all that are reachable from it. It does
+ * not go on from those that are set already. */
 void route_port_cdg_reach(const struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,
                           bool *reached);
 
-/* Accepts FABRIC_NONE, and returns it if no switch is there whose table is known. */
+/* The switch behind the port, or FABRIC_NONE if there is none or it is unseen. Accepts
+ * FABRIC_NONE. */
 fabric_node_id route_switch_beyond(const struct fabric *fabric, fabric_port_id port);
 /* The same, but FABRIC_NONE too if the link neither carries packets nor is meant to. */
 fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port_id port);
@@ -60,16 +63,15 @@ fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port
 /* Whether the switch has hosts, or is the SM's. */
 bool route_is_a_source(const struct fabric *fabric, fabric_node_id node);
 
-/* Visits the waits of a group's packets that leave by 'port'. 'mfts' has a table for each node; if
- * it is NULL, those that the switches hold count. */
+/* Visits the dependencies of a group's packets that leave by 'port'. 'mfts' has a table for each
+ * node; if it is NULL, those that the switches hold count. */
 void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table *const *mfts,
                           uint32_t group, fabric_port_id port, route_dep_visitor *visit,
                           void *context);
-/* Notes those of all the groups that the switches hold. Returns whether any was new. */
+/* Adds those of all groups in the switches' MFTs. Returns whether any was new. */
 bool route_port_cdg_add_mfts(struct route_port_cdg *cdg);
 
-/* Packets that left by 'port' on 'lane' wait for the next switch's 'exit'. Any thread may call
- * these. */
+/* Adds a dependency. Any thread may call these two. */
 void route_port_cdg_set(struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,
                         uint8_t exit);
 /* The same for each exit up to 'last' that is taken. */

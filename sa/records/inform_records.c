@@ -1,4 +1,5 @@
-/* InformInfo, by which hosts subscribe to events, and InformInfoRecord, which lists the result. */
+/* InformInfo, by which hosts subscribe to traps, and InformInfoRecord, which lists
+ * subscriptions. */
 #include "cs/alloc.h"
 #include "sa/records/query.h"
 #include "sa/registry/journal.h"
@@ -116,7 +117,8 @@ static uint32_t find_same(const struct sa_query *query, const struct sa_endport 
     return SA_NO_SLOT;
 }
 
-/* A program that died has not cancelled, so at the limit its subscription gives way. */
+/* A program that died leaves its subscription behind. So at the limit, an unanswered one gives
+ * way. */
 static bool make_room(struct sa_query *query, const struct sa_endport *endport)
 {
     if (endport->subscriptions < query->view->config->max_subscriptions)

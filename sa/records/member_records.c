@@ -53,7 +53,7 @@ static void list_member(struct sa_query *query, const struct sa_group *group,
         sa_add_redacted(query, record);
 }
 
-/* Whoever is not shown members gets one record for each group. */
+/* A requester that may not see members gets one record for each group. */
 static void list_group(struct sa_query *query, uint64_t slot)
 {
     const struct sa_group *group = sa_slots_at(&query->registry->groups.slots, slot);
@@ -88,7 +88,7 @@ static uint16_t open_groups(struct sa_query *query)
     return UMAD_STATUS_SUCCESS;
 }
 
-/* The most that a port can take part in. */
+/* The largest MTU and rate that a port can receive. */
 struct limits {
     uint16_t mtu;
     uint32_t mbps;
@@ -212,7 +212,7 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
         ib_put(record, SA_MEMBER_HOP_LIMIT, 0);
     if (sa_class_of_group(query->view, record).rule != CONFIG_BY_DEFAULT)
         ib_put(record, SA_MEMBER_SL, sa_class_of_group(query->view, record).sl);
-    /* There, hosts cannot send on any other. */
+    /* On Omni-Path, hosts can send only on the SLs that the config uses. */
     if (query->view->family->relabels &&
         !(config_sls_in_use(query->view->config) >> ib_get(record, SA_MEMBER_SL) & 1))
         return SA_STATUS(REQ_INVALID);
@@ -314,7 +314,7 @@ static uint16_t join(struct sa_query *query)
         (!sa_asks_by(query, SA_MEMBER_BY(MGID)) && !wants_new_mgid(query)))
         return SA_STATUS(REQ_INVALID);
 
-    /* The asker pays, or a proxy could pass its own limit and use up another port's. */
+    /* The join counts against the requester, or a proxy could use up another port's limit. */
     struct sa_endport *requester = sa_endport_at(query, query->requester);
     if (change.member.registrar != requester &&
         requester->memberships >= query->view->config->max_groups)

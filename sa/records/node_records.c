@@ -63,7 +63,7 @@ void sa_list_ports(struct sa_query *query, fabric_port_id end_port)
         ib_put(record, fields->port, fabric->ports[port].number);
         memcpy(record + fields->attribute_at, image, fields->port_info_size);
         ib_put(record + fields->attribute_at, fields->reregister, false);
-        /* Not even for a trusted caller: the SA_Key may be the public one. */
+        /* Hidden even from a trusted requester, since the SA_Key may be the public one. */
         ib_put(record + fields->attribute_at, fields->m_key, 0);
         sa_add_if_match(query, record);
     }

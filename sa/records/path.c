@@ -54,7 +54,7 @@ static bool can_talk_in(void *context, uint16_t pkey)
            sa_can_talk_in(talkers->view, talkers->from, talkers->to, pkey);
 }
 
-/* 0 if the two do not share what is wished, or what the terms demand. */
+/* 0 if the two do not share the P_Key that the request or the path rules demand. */
 static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_request *wanted,
                             const struct config_path_terms *terms, fabric_port_id from,
                             fabric_port_id to)
@@ -70,7 +70,7 @@ static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_req
     return allowed ? sa_key_held(view, from, allowed) : sa_common_pkey(view, from, to);
 }
 
-/* A caller may choose among the classes only where no rule has chosen. */
+/* A requester may choose the SL only where no rule has chosen one. */
 static bool put_sl(const struct sa_view *view, const struct sa_path_request *wanted,
                    const struct config_path_terms *terms, uint16_t pkey, uint8_t *record)
 {
@@ -118,7 +118,7 @@ static bool put_rate(const struct sa_path_request *wanted, uint32_t mbps, uint16
     return true;
 }
 
-/* Unlike the other two, a lifetime can only be overstated. */
+/* Unlike the MTU and the rate, PacketLifeTime can only be raised. */
 static bool put_lifetime(const struct sa_path_request *wanted, uint64_t lifetime, uint8_t *record)
 {
     uint64_t asked = ib_get(wanted->record, IB_PATH_LIFETIME);

@@ -5,7 +5,7 @@
 #include "sa/view.h"
 #include "sa/wire/wire.h"
 
-/* What is asked of a path, apart from its ends. */
+/* A PathRecord query, apart from its source and destination. */
 struct sa_path_request {
     uint64_t components;
     uint8_t record[IB_PATH_RECORD_SIZE];
@@ -20,7 +20,7 @@ struct sa_path_end {
 
 struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id port);
 
-/* Fills a zeroed record. False if the two cannot talk, or not as is wished. */
+/* Fills a zeroed record. False if the two cannot talk, or no path matches the request. */
 bool sa_make_path(const struct sa_view *view, const struct sa_path_request *wanted,
                   const struct sa_path_end *from, const struct sa_path_end *to, uint8_t *record);
 /* The same for the path to a multicast group, which is given by its MCMemberRecord. */

@@ -70,7 +70,7 @@ static struct end end_at(const struct sa_view *view, fabric_port_id port)
                         1U << view->fabric->ports[port].info.settings.lmc};
 }
 
-/* A port that the asker may not see gets the answer of one that does not exist. */
+/* A port that the requester may not see gets the answer of one that does not exist. */
 static bool find_by_gid(const struct sa_query *query, uint64_t prefix, uint64_t guid,
                         bool may_be_remote, struct end *end)
 {
@@ -198,7 +198,7 @@ static uint16_t count_steps(struct sa_query *query)
     return query->end > query->most ? SA_STATUS(NO_RESOURCES) : UMAD_STATUS_SUCCESS;
 }
 
-/* A number of 0 would ask for nothing, so it is taken as 1. */
+/* NumbPath 0 would ask for nothing, so it is taken as 1. */
 static uint64_t paths_wanted(const struct sa_path_request *wanted)
 {
     return wanted->components & IB_PATH_BY_COUNT ? CS_MAX(ib_get(wanted->record, IB_PATH_COUNT), 1)
@@ -295,7 +295,7 @@ static uint16_t open_multipath(struct sa_query *query)
             return SA_STATUS(INVALID_GID);
     }
 
-    /* Here the number is for all pairs together, and is spread over them. */
+    /* Here NumbPath is for all pairs together, and is spread over them. */
     size_t pairs = sources * (gids - sources);
     search->most_in_all = paths_wanted(&search->wanted);
     search->most_for_pair = (search->most_in_all + pairs - 1) / pairs;

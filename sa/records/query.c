@@ -76,8 +76,8 @@ static uint16_t start(struct sa_query *query)
     return action(query);
 }
 
-/* A global header names the sender a second time. A router passes on other subnets' GIDs, and on
- * Omni-Path a GID may hold a LID in place of a GUID. */
+/* A GRH names the sender a second time. A router passes on other subnets' GIDs, and on Omni-Path a
+ * GID may hold a LID in place of a GUID. */
 static bool has_forged_gid(const struct sa_query *query)
 {
     const struct sa_view *view = query->view;
@@ -92,7 +92,7 @@ static bool has_forged_gid(const struct sa_query *query)
            sa_find_guid(&query->registry->endports, view, guid) != query->requester;
 }
 
-/* Everybody knows the public key, so it must not raise a tenant above the others. */
+/* Everybody knows the public SA_Key, so it must not give a tenant more rights. */
 static bool is_insider(const struct sa_query *query)
 {
     const struct sa_view *view = query->view;
@@ -217,7 +217,7 @@ size_t sa_query_frame(struct sa_query *query)
     if (!is_table(query->method))
         return CS_MAX(IB_MAD_SIZE, IB_SA_DATA + size);
 
-    /* Clients count records by the length, so it must be exact. */
+    /* Requesters count records by the length, so it must be exact. */
     if (query->handler == &sa_multipath_handler)
         ib_put(reply, IB_MAD_ATTRIBUTE, UMAD_SA_ATTR_PATH_REC);
     ib_put(reply, IB_RMPP_VERSION, UMAD_RMPP_VERSION);

@@ -1,5 +1,5 @@
-/* sa/records/query.h - one request, as the handlers of its attribute see it, and its reply as it
- * grows. A search goes in steps, so that a long one can pause for others. */
+/* sa/records/query.h - one SA request and its reply, and the handlers of the attributes. A search
+ * goes in steps, so that a long one can pause for other requests. */
 #ifndef FM_SA_RECORDS_QUERY_H
 #define FM_SA_RECORDS_QUERY_H
 
@@ -13,7 +13,7 @@ struct sa_inform_field_pair {
     bool is_lid;
 };
 
-/* Where a format has what the records of both have. */
+/* Where a format puts the fields of the records that both formats have. */
 struct sa_fields {
     ib_field lid;
     ib_field port;
@@ -97,9 +97,9 @@ struct sa_query {
     const struct sa_handler *handler; /* NULL if the request is not understood */
     fabric_port_id requester;
     bool trusted; /* it has the SA_Key */
-    bool manages; /* it may see what is no secret but is not for every host */
+    bool manages; /* it may read the records that are 'managers_only' */
     uint8_t method;
-    uint64_t components; /* which fields of 'record' count */
+    uint64_t components; /* the ComponentMask */
     const uint8_t *record;
     cs_time now;
 
@@ -165,8 +165,9 @@ void sa_query_close(struct sa_query *query);
 
 /* ---- For handlers ---- */
 
-/* Adds a record to the reply: as it is; without its secrets, unless the caller is trusted; or the
- * same, but only if it matches the query. */
+/* Each adds a record to the reply: as it is; without its secrets, unless the requester is trusted;
+ * or the same, but only if it matches the query. The first returns the copy, or NULL if it is
+ * full. */
 uint8_t *sa_add_record(struct sa_query *query, const uint8_t *record);
 void sa_add_redacted(struct sa_query *query, const uint8_t *record);
 void sa_add_if_match(struct sa_query *query, const uint8_t *record);
@@ -175,12 +176,12 @@ void sa_filter_without(struct sa_query *query, uint64_t components);
 
 /* For records that begin with a LID: a step for each LID, or for the one that is asked for. */
 uint16_t sa_open_by_lid(struct sa_query *query);
-/* The end port whose first LID that is, if the asker may see it; or FABRIC_NONE. */
+/* The end port with that base LID, if the requester may see it; or FABRIC_NONE. */
 fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid);
 /* The two ends that the request's PathRecord names. Returns the MAD status. */
 uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *from,
                            struct sa_path_end *to);
-/* Whether the asker may register or withdraw something in the name of 'port', which may be
+/* Whether the requester may register or withdraw something in the name of 'port', which may be
  * FABRIC_NONE: the answer must not tell whether a port exists. */
 bool sa_may_act_for(const struct sa_query *query, fabric_port_id port);
 

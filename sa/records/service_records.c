@@ -106,7 +106,7 @@ static bool claim_name(const struct sa_query *query, uint32_t *predecessor)
     return true;
 }
 
-/* A port that the asker may not see is treated as one that does not exist. */
+/* A port that the requester may not see is treated as one that does not exist. */
 static fabric_port_id find_provider(const struct sa_query *query)
 {
     fabric_port_id port = sa_find_guid(&query->registry->endports, query->view,
@@ -196,7 +196,7 @@ static void try_slot(struct sa_query *query, uint32_t slot, struct matches *matc
         *matches = (struct matches){matches->count + 1, slot};
 }
 
-/* By an index where one serves, or a job that ends would have each of its hosts search them all. */
+/* Uses an index if it can, or every host of an ending job would scan all services. */
 static struct matches find_to_delete(struct sa_query *query)
 {
     const struct sa_services *services = &query->registry->services;

@@ -22,7 +22,7 @@ void sa_list_lft(struct sa_query *query, fabric_port_id end_port)
     const struct fabric_node *node = sa_switch_of(query, end_port);
 
     for (uint32_t block = 0; node && node->lft && block < node->lft->block_count; block++) {
-        /* A block that the switch may not hold routes nothing, lest a broken route look sound. */
+        /* An unconfirmed block is shown empty, so that a broken route does not look sound. */
         const struct fabric_lft *held = node->lft->confirmed[block] ? node->lft : NULL;
         uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 

@@ -1,5 +1,5 @@
-/* sa/registry/endports.h - the end ports that may hold entries in the registries, and their alias
- * GUIDs. A port that restarts is a new client. Starts zeroed. Not locked. */
+/* sa/registry/endports.h - the end ports that may hold registrations, and their alias GUIDs. A port
+ * that restarts gets a new entry. Starts zeroed. Not locked. */
 #ifndef FM_SA_REGISTRY_ENDPORTS_H
 #define FM_SA_REGISTRY_ENDPORTS_H
 
@@ -17,12 +17,12 @@ struct sa_endport {
     uint32_t epoch;
     bool in_service;     /* subscribers have been told of it */
     bool gone;           /* its entries are about to be removed */
-    bool is_away;        /* out of sight, though its link may be up; its entries are kept, unseen */
+    bool is_away;        /* not in the snapshot, but maybe up; its entries are kept, hidden */
     bool too_slow;       /* it was refused a broadcast group for its MTU or rate */
-    uint8_t switch_port; /* the switch port that it was last seen on */
+    uint8_t switch_port; /* where it was last seen */
     uint64_t switch_guid;
     cs_time seen_at;
-    cs_time lacked_mlid_at; /* when it was last refused a group for that, or 0 */
+    cs_time lacked_mlid_at; /* when it was last refused a group for lack of an MLID, or 0 */
     uint32_t memberships;
     uint32_t services;
     uint32_t subscriptions;
@@ -30,7 +30,7 @@ struct sa_endport {
     struct sa_notice *held_trap; /* a trap 144 that is ahead of the snapshot, or NULL */
     cs_time held_until;
 
-    /* Where it stands in the audience that is being made. */
+    /* Its position in the member list that is being made. */
     uint64_t list_number;
     size_t list_index;
 };
@@ -43,12 +43,12 @@ struct sa_endports {
 
 /* By its own GUID or an alias. NULL if there is none, or if it is gone. */
 struct sa_endport *sa_find_endport(const struct sa_endports *endports, uint64_t guid);
-/* The same, as a port of the view that has a LID; FABRIC_NONE if there is none. 'clients' may be
- * NULL, and then no alias is known. */
+/* The same, as a port of the view that has a LID; FABRIC_NONE if there is none. If 'endports' is
+ * NULL, no alias is known. */
 fabric_port_id sa_find_guid(const struct sa_endports *endports, const struct sa_view *view,
                             uint64_t guid);
 
-/* Marks the clients that are gone or away. Returns whether there are any. */
+/* Marks the end ports that are gone or away. Returns whether there are any. */
 bool sa_endports_review(struct sa_endports *endports, const struct sa_view *view, cs_time now);
 
 /* For a port that has registered something, and that no view has shown yet. */
@@ -58,7 +58,8 @@ struct sa_endport *sa_endports_add_away(struct sa_endports *endports, uint64_t g
 void sa_endports_drop_aliases(struct sa_endports *endports, struct sa_endport *endport,
                               uint64_t guid);
 
-/* Frees those, and adds the view's new ports. An alias gives way to a port with its GUID. */
+/* Frees the ports that are gone, and adds the view's new ones. An alias gives way to a port with
+ * its GUID. */
 void sa_endports_renew(struct sa_endports *endports, const struct sa_view *view);
 void sa_endports_clear(struct sa_endports *endports);
 

@@ -108,7 +108,7 @@ struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, 
     return index == SA_NO_SLOT ? NULL : add_at(groups, record, index);
 }
 
-/* One that does not fit is left to be created again: any free MLID might be that of a later one. */
+/* A group whose MLID is out of range is dropped: any free MLID may belong to one restored later. */
 struct sa_group *sa_groups_restore(struct sa_groups *groups, const uint8_t *record,
                                    size_t mlid_count)
 {

@@ -31,7 +31,7 @@ struct sa_group {
 
 struct sa_groups {
     struct sa_slots slots;
-    bool changed; /* since the audiences were last listed */
+    bool changed; /* since sa_groups_list_members() */
 
     /* Told of each group that is created or ends; may be NULL. */
     void (*announce)(void *listener, uint16_t trap, const struct sa_group *group);
@@ -52,8 +52,8 @@ struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mg
 /* One of the groups that have this MLID, or NULL. */
 struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid);
 /* Half of the MLIDs are set aside for the partitions, in equal parts. The rest go to whoever asks
- * first, until the asker has four times as many as are left. Returns whether it may take another,
- * and adds the work done to 'cost'. */
+ * first, until the requester has four times as many as are left. Returns whether it may take
+ * another, and adds the work done to 'cost'. */
 bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
                       const struct sa_endport *requester, uint64_t *cost);
 /* Gives the record one of the first 'mlid_count' MLIDs. NULL if none is left. */
@@ -61,7 +61,7 @@ struct sa_group *sa_groups_add(struct sa_groups *groups, const uint8_t *record, 
 /* The same, with the record's own MLID. NULL if that is not one of them. */
 struct sa_group *sa_groups_restore(struct sa_groups *groups, const uint8_t *record,
                                    size_t mlid_count);
-/* Adds one that is not a member yet. The group stays, even if nobody sustains it so far. */
+/* Adds one that is not a member yet. The group stays, even without a full member. */
 void sa_groups_restore_member(struct sa_groups *groups, struct sa_group *group,
                               struct sa_member member);
 struct sa_member *sa_find_member(const struct sa_group *group, uint64_t guid);
@@ -72,12 +72,12 @@ bool sa_can_see_group(const struct sa_view *view, fabric_port_id port,
 void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group,
                           struct sa_member member);
 
-/* Removes the members whose GUID no longer belongs to their client, whose registrar is gone,
- * or whose port lacks the group's P_Key. */
+/* Removes the members whose GUID no longer belongs to their end port, whose registrar is gone, or
+ * whose port lacks the group's P_Key. */
 void sa_groups_purge(struct sa_groups *groups, const struct sa_endports *endports,
                      const struct sa_view *view);
 void sa_groups_list_members(struct sa_groups *groups, struct sa_updates *updates);
-/* Announces nothing, and lets go of the journal unchanged. */
+/* Sends no trap, and leaves the journal's records as they are. */
 void sa_groups_clear(struct sa_groups *groups);
 
 #endif

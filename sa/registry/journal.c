@@ -234,7 +234,7 @@ struct restoration {
     struct cs_map by_partition;     /* and their slots */
 };
 
-/* NULL unless the port may have been up all along: what a host registers ends with its link. */
+/* NULL unless the port may have been up all along, since registrations end with the link. */
 static struct sa_endport *survivor(const struct restoration *restoration, uint64_t guid)
 {
     const struct fabric *fabric = restoration->registry->view->fabric;
@@ -291,7 +291,7 @@ static uint64_t partition_of(const uint8_t *record)
     return ib_get(record, SA_MEMBER_PKEY) & FABRIC_PKEY_BASE;
 }
 
-/* If it is one, 'wanted' is what the config says of it. */
+/* Whether it is an IPoIB broadcast group. If so, 'wanted' gets the config's record for it. */
 static bool is_broadcast(const struct sa_view *view, const uint8_t *record, uint8_t *wanted)
 {
     return sa_describe_broadcast(view, ib_get(record, SA_MGID_PKEY), wanted) &&
@@ -394,7 +394,7 @@ static void restore_service(void *self, struct store_bytes key, struct store_byt
         sa_services_add(&registry->services, &service);
 }
 
-/* If not, it gets a number that is free. */
+/* Whether it exists already. If not, it is given an Enum that is free. */
 static bool is_subscribed(const struct sa_subscriptions *subscriptions,
                           struct sa_subscription *wanted)
 {

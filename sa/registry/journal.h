@@ -39,11 +39,11 @@ void sa_journal_drop_subscription(struct store *store, uint64_t guid, uint16_t n
 /* Replaces them all. */
 void sa_journal_aliases(struct store *store, const struct sa_updates *updates);
 
-/* Fills an empty registry, which has its view and clients, with what is in its store and still fits
- * the fabric and the config. The rest is removed from the store. */
+/* Fills an empty registry, which has its view and end ports, with what is in its store and still
+ * fits the fabric and the config. The rest is removed from the store. */
 void sa_journal_restore(struct sa_registry *registry, cs_time now);
 
-/* Adds what the ports that are named by the offer's leases have registered with another master. */
+/* Merges another master's registrations, for the ports that have a LID lease in its 'offer'. */
 void sa_journal_merge(struct sa_registry *registry, struct store *offer, cs_time now);
 
 /* Removes from the store what some ports have registered. */

@@ -158,7 +158,7 @@ static void announce_endport(struct sa_registry *registry, uint16_t trap, fabric
     }
 }
 
-/* Those who could see a port are told, so this goes by the view that still has it. */
+/* Subscribers that could see the port are told, so this uses the view that still has it. */
 static void announce_departures(struct sa_registry *registry)
 {
     SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots) {

@@ -41,7 +41,7 @@ void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice
 /* Forwards the held traps whose time is up. Returns when it is next due. */
 cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now);
 
-/* Whether the fabric is to hold something else than the last batch said. */
+/* Whether members or aliases have changed since the last batch. */
 bool sa_registry_has_news(const struct sa_registry *registry);
 struct sa_updates *sa_registry_make_updates(struct sa_registry *registry);
 

@@ -20,7 +20,7 @@ struct sa_services {
     struct sa_slots slots;
     struct sa_index by_identity;
     struct sa_index by_name;
-    cs_time next_check; /* not after the first lease ends; meaningless while there are none */
+    cs_time next_check; /* when a lease may next end; meaningless while there are none */
 };
 
 /* The slot of the service with this record's id, GID and partition, or SA_NO_SLOT. */
@@ -33,7 +33,7 @@ void sa_services_add(struct sa_services *services, const struct sa_service *serv
 void sa_services_remove(struct sa_services *services, uint32_t slot);
 /* Removes those whose lease is over, or one of whose ports is gone. */
 void sa_services_purge(struct sa_services *services, cs_time now);
-/* Lets go of the journal unchanged. */
+/* Leaves the journal's records as they are. */
 void sa_services_clear(struct sa_services *services);
 
 static inline cs_time sa_services_due(const struct sa_services *services)

@@ -1,5 +1,5 @@
-/* sa/registry/slots.h - what the registries keep their entries in. Both start zeroed. Not locked.
- */
+/* sa/registry/slots.h - the registries' containers: an array of slots, and a hash index into it.
+ * Both start zeroed. Not locked. */
 #ifndef FM_SA_REGISTRY_SLOTS_H
 #define FM_SA_REGISTRY_SLOTS_H
 
@@ -39,7 +39,7 @@ static inline size_t sa_slots_count(const struct sa_slots *slots)
     for (uint32_t slot = 0; (slot) < (slots)->end; (slot)++) \
         for (type *item = (slots)->items[slot]; (item); (item) = NULL)
 
-/* Finds the slots that were filed under a hash. The caller tells true matches from false. */
+/* Finds the slots that were added under a hash. The caller must rule out collisions. */
 struct sa_index {
     struct cs_map heads;
     struct sa_index_link *links;

@@ -123,7 +123,7 @@ bool sa_describe_broadcast(const struct sa_view *view, uint16_t pkey, uint8_t *r
     return true;
 }
 
-/* Hosts join it with too few components to create it, and have no carrier until they can. */
+/* Hosts join it with too few components to create it, and IPoIB has no carrier until they can. */
 static void add_group(struct sa_registry *registry, const struct config_partition *partition)
 {
     uint8_t record[SA_MEMBER_SIZE];

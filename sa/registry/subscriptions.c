@@ -199,7 +199,8 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
                                               : sa_can_see(view, port, event->port)))
         return;
 
-    /* A port gets no more room than it leaves, so slow subscribers cannot crowd out the rest. */
+    /* A port may queue no more Reports than there is room left, so slow ones cannot crowd out the
+     * rest. */
     uint64_t guid = subscription->endport->guid;
     uint32_t waiting = sa_count_of(&subscriptions->waiting_by_guid, guid);
     if (waiting >= MOST_REPORTS - sa_slots_count(&subscriptions->reports)) {

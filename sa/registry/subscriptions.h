@@ -1,5 +1,5 @@
-/* sa/registry/subscriptions.h - who has asked to be told of which events, and the Reports on their
- * way. Not locked. */
+/* sa/registry/subscriptions.h - InformInfo subscriptions, and the Reports on their way. Not
+ * locked. */
 #ifndef FM_SA_REGISTRY_SUBSCRIPTIONS_H
 #define FM_SA_REGISTRY_SUBSCRIPTIONS_H
 
@@ -12,7 +12,7 @@ struct sa_subscription {
     struct sa_endport *endport;
     struct ib_address address; /* where the request came from */
     uint16_t pkey;             /* in which it came, since another SM has other indexes */
-    uint16_t number;           /* tells those of one port apart */
+    uint16_t number;           /* InformInfoRecord's Enum */
     bool trusted;
     bool unanswered; /* its last Report was */
     uint64_t serial;
@@ -42,9 +42,9 @@ void sa_subscriptions_finish(struct sa_subscriptions *subscriptions);
 void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
                           const struct sa_subscription *subscription);
 void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t slot);
-/* Removes those of clients that are gone. */
+/* Removes those of end ports that are gone. */
 void sa_subscriptions_purge(struct sa_subscriptions *subscriptions);
-/* Lets go of the journal unchanged. */
+/* Leaves the journal's records as they are. */
 void sa_subscriptions_clear(struct sa_subscriptions *subscriptions);
 
 struct sa_event {

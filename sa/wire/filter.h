@@ -1,4 +1,5 @@
-/* sa/wire/filter.h - matches records against a query, by a table of their components. */
+/* sa/wire/filter.h - matches records against a query's ComponentMask, by a table of their
+ * components. */
 #ifndef FM_SA_WIRE_FILTER_H
 #define FM_SA_WIRE_FILTER_H
 

@@ -11,7 +11,7 @@ struct sa_notice {
     uint8_t opa[SA_OPA_NOTICE_SIZE];
 };
 
-/* The SA's own word on a port or a group: traps 64 to 67. */
+/* A Notice that the SA issues about a port or a group: traps 64 to 67. */
 struct sa_notice sa_notice_about(uint16_t trap, const uint8_t gid[SA_GID_SIZE], uint16_t issuer);
 /* From the data of a trap that a node of that family sent. */
 struct sa_notice sa_notice_of_trap(const struct ib_family *family, const uint8_t *data);
