@@ -74,7 +74,7 @@ static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id no
 
 /* An entry that drops its LID breaks no route by changing, so it waits only for old entries to
  * go. */
-static bool way_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+static bool route_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
     bool drops = stepper->fabric->nodes[node].lft->exits[lid] == FABRIC_NO_EXIT;
 
@@ -134,7 +134,7 @@ static void decide(struct stepper *stepper, fabric_node_id node, fabric_lid lid,
 {
     struct change change = {node, lid, stepper->wanted[node]->exits[lid]};
 
-    if (any_old && (stepper->is_fed[node] == lid || !way_is_ready(stepper, node, lid))) {
+    if (any_old && (stepper->is_fed[node] == lid || !route_is_ready(stepper, node, lid))) {
         if (stepper->is_broken[node] != lid)
             return;
         change.exit = FABRIC_NO_EXIT;

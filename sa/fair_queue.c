@@ -22,8 +22,8 @@ struct sa_fair_queue {
     size_t most_of_one;
     size_t count;
     size_t source_count;
-    TAILQ_HEAD(, source) ring; /* those that wait, and are not being served */
-    struct source *longest;    /* a guess, or NULL */
+    TAILQ_HEAD(, source) round_robin; /* those that wait, and are not being served */
+    struct source *longest;           /* a guess, or NULL */
     struct source sources[FABRIC_MAX_UNICAST_LID + 1];
 };
 
@@ -45,7 +45,7 @@ struct sa_fair_queue *sa_fair_queue_create(size_t most, size_t most_of_one)
 
     queue->most = most;
     queue->most_of_one = most_of_one;
-    TAILQ_INIT(&queue->ring);
+    TAILQ_INIT(&queue->round_robin);
     return queue;
 }
 
@@ -77,7 +77,7 @@ static bool make_room(struct sa_fair_queue *queue, const struct source *newcomer
     if (newcomer->count >= share)
         return false;
     if (!queue->longest || queue->longest->count <= share) {
-        TAILQ_FOREACH(source, &queue->ring, link) {
+        TAILQ_FOREACH(source, &queue->round_robin, link) {
             if (!queue->longest || source->count > queue->longest->count)
                 queue->longest = source;
         }
@@ -109,7 +109,7 @@ enum sa_admission sa_fair_queue_add(struct sa_fair_queue *queue, struct sa_reque
     }
     if (source->count++ == 0) {
         TAILQ_INIT(&source->requests);
-        TAILQ_INSERT_TAIL(&queue->ring, source, link);
+        TAILQ_INSERT_TAIL(&queue->round_robin, source, link);
         queue->source_count++;
     }
     TAILQ_INSERT_TAIL(&source->requests, request, link);
@@ -119,11 +119,11 @@ enum sa_admission sa_fair_queue_add(struct sa_fair_queue *queue, struct sa_reque
 
 struct sa_request *sa_fair_queue_begin(struct sa_fair_queue *queue)
 {
-    struct source *source = TAILQ_FIRST(&queue->ring);
+    struct source *source = TAILQ_FIRST(&queue->round_robin);
 
     if (!source)
         return NULL;
-    TAILQ_REMOVE(&queue->ring, source, link);
+    TAILQ_REMOVE(&queue->round_robin, source, link);
     return TAILQ_FIRST(&source->requests);
 }
 
@@ -134,12 +134,12 @@ void sa_fair_queue_finish(struct sa_fair_queue *queue, struct sa_request *reques
     TAILQ_REMOVE(&source->requests, request, link);
     queue->count--;
     if (--source->count)
-        TAILQ_INSERT_TAIL(&queue->ring, source, link);
+        TAILQ_INSERT_TAIL(&queue->round_robin, source, link);
     else
         queue->source_count--;
 }
 
 bool sa_fair_queue_ready(const struct sa_fair_queue *queue)
 {
-    return !TAILQ_EMPTY(&queue->ring);
+    return !TAILQ_EMPTY(&queue->round_robin);
 }

@@ -3,7 +3,6 @@
 #include "cs/alloc.h"
 #include "route/core/grow.h"
 #include "route/core/improve.h"
-#include "route/core/parallel.h"
 #include "route/initial/initial.h"
 
 #include "route/repair/repair.h"
@@ -172,30 +171,6 @@ struct estimate {
     float gain;
 };
 
-struct estimator {
-    const struct route_dest *dests;
-    struct estimate *estimates; /* for each destination */
-    struct route_improver improvers[CS_MOST_WORKERS];
-};
-
-static void estimate(void *context, unsigned worker, struct route_sink_tree *tree,
-                     const int64_t *loads)
-{
-    struct estimator *estimator = context;
-    uint32_t index = (uint32_t)(tree->dest - estimator->dests);
-
-    estimator->improvers[worker].costs.loads = loads;
-    estimator->estimates[index] =
-        (struct estimate){index, route_improve(&estimator->improvers[worker], tree)};
-}
-
-static bool refuse(void *context, const struct route_sink_tree *tree)
-{
-    (void)context;
-    (void)tree;
-    return false;
-}
-
 static int best_first(const void *left, const void *right)
 {
     const struct estimate *a = left;
@@ -209,21 +184,15 @@ static int best_first(const void *left, const void *right)
 /* What each destination could gain if it alone moved, the most first. */
 static struct estimate *estimate_gains(struct route_router *router)
 {
-    uint32_t count = router->dests.count;
-    struct estimator estimator = {router->dests.all,
-                                  .estimates = cs_alloc(count, sizeof(struct estimate))};
-    unsigned workers = route_task_workers(router);
+    uint64_t steps = 0;
+    float *gains = route_improve_all(router, LEAST_GAIN, true, &steps);
+    struct estimate *estimates = cs_alloc(router->dests.count, sizeof(*estimates));
 
-    for (unsigned worker = 0; worker < workers; worker++) {
-        estimator.improvers[worker] = route_improver_create(router, LEAST_GAIN);
-        estimator.improvers[worker].cdg = NULL;
-        route_costs_cap(&estimator.improvers[worker].costs);
-    }
-    route_task_run(router, &(struct route_task){estimate, refuse, &estimator}, 0, 1);
-    for (unsigned worker = 0; worker < workers; worker++)
-        route_improver_free(&estimator.improvers[worker]);
-    qsort(estimator.estimates, count, sizeof(struct estimate), best_first);
-    return estimator.estimates;
+    for (uint32_t i = 0; i < router->dests.count; i++)
+        estimates[i] = (struct estimate){i, gains[i]};
+    free(gains);
+    qsort(estimates, router->dests.count, sizeof(*estimates), best_first);
+    return estimates;
 }
 
 /* The LIDs that a fault displaced gain the most, so they get their old links back first. */

@@ -104,7 +104,7 @@ double route_cost_of_tree(const struct route_costs *costs, const struct route_si
     float sharing[UINT8_MAX + 1];
     double cost = 0;
 
-    for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+    ROUTE_EACH_ROUTED(at, tree) {
         uint32_t link = tree->links[*at];
         float traffic = (float)tree->dest->weight * (float)tree->flows[*at];
 

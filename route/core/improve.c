@@ -1,6 +1,7 @@
 #include "route/core/improve.h"
 
 #include "cs/alloc.h"
+#include "route/core/parallel.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -183,4 +184,58 @@ float route_improve(struct route_improver *improver, struct route_sink_tree *tre
     if (has_moved)
         route_sink_trace(tree);
     return gain;
+}
+
+struct pass {
+    struct route_router *router;
+    bool is_dry_run;
+    float *gains;
+    struct route_improver improvers[CS_MOST_WORKERS];
+};
+
+static void improve_tree(void *context, unsigned worker, struct route_sink_tree *tree,
+                         const int64_t *loads)
+{
+    struct pass *pass = context;
+
+    pass->improvers[worker].costs.loads = loads;
+    pass->gains[tree->dest - pass->router->dests.all] =
+        route_improve(&pass->improvers[worker], tree);
+}
+
+static bool admit_tree(void *context, const struct route_sink_tree *tree)
+{
+    const struct pass *pass = context;
+
+    if (pass->is_dry_run)
+        return false;
+    ROUTE_EACH_ROUTED(at, tree) {
+        if (!route_cdg_admit_after(&pass->router->cdg, tree->links, tree->links[*at], 1))
+            return false;
+    }
+    return true;
+}
+
+float *route_improve_all(struct route_router *router, float least_gain, bool is_dry_run,
+                         uint64_t *steps)
+{
+    struct pass pass = {router, is_dry_run, .gains = cs_alloc(router->dests.count, sizeof(float))};
+    unsigned workers = route_task_workers(router);
+
+    for (unsigned worker = 0; worker < workers; worker++) {
+        pass.improvers[worker] = route_improver_create(router, least_gain);
+        if (is_dry_run || route_works_in_batches(router))
+            pass.improvers[worker].cdg = NULL;
+        if (is_dry_run)
+            route_costs_cap(&pass.improvers[worker].costs);
+    }
+    /* A cycle search would reorder the channels while other workers read them. */
+    if (!is_dry_run && route_works_in_batches(router))
+        router->cdg.budget = 0;
+    route_task_run(router, &(struct route_task){improve_tree, admit_tree, &pass}, 0, 1);
+    for (unsigned worker = 0; worker < workers; worker++) {
+        *steps += pass.improvers[worker].steps;
+        route_improver_free(&pass.improvers[worker]);
+    }
+    return pass.gains;
 }

@@ -23,4 +23,9 @@ void route_improver_free(struct route_improver *improver);
  * the loads. It is traced again afterwards. Returns the fall in cost over all its traffic. */
 float route_improve(struct route_improver *improver, struct route_sink_tree *tree);
 
+/* Does that for every destination with traffic, and returns each one's gain, to be freed. A dry run
+ * keeps no move, and lets no link exceed the peak load. Adds the work done to 'steps'. */
+float *route_improve_all(struct route_router *router, float least_gain, bool is_dry_run,
+                         uint64_t *steps);
+
 #endif

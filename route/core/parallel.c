@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    BATCH = CS_MOST_WORKERS
+    BATCH_SIZE = CS_MOST_WORKERS
 };
 
 struct job {
@@ -17,7 +17,7 @@ struct job {
 struct batch {
     struct route_router *router;
     const struct route_task *task;
-    struct job jobs[BATCH];
+    struct job jobs[BATCH_SIZE];
     int64_t *loads[CS_MOST_WORKERS];
     bool has_fresh_loads[CS_MOST_WORKERS];
 };
@@ -77,9 +77,9 @@ static void rework_in_batches(struct route_router *router, const struct route_ta
 {
     struct batch batch = {.router = router, .task = task};
     unsigned workers = route_task_workers(router);
-    uint32_t rounds = (count + BATCH - 1) / BATCH;
+    uint32_t rounds = (count + BATCH_SIZE - 1) / BATCH_SIZE;
 
-    for (unsigned i = 0; i < BATCH; i++)
+    for (unsigned i = 0; i < BATCH_SIZE; i++)
         batch.jobs[i] =
             (struct job){route_sink_create(&router->graph), route_sink_create(&router->graph)};
     for (unsigned worker = 0; worker < workers; worker++)
@@ -93,7 +93,7 @@ static void rework_in_batches(struct route_router *router, const struct route_ta
     }
     for (unsigned worker = 0; worker < workers; worker++)
         free(batch.loads[worker]);
-    for (unsigned i = 0; i < BATCH; i++) {
+    for (unsigned i = 0; i < BATCH_SIZE; i++) {
         route_sink_free(&batch.jobs[i].before);
         route_sink_free(&batch.jobs[i].after);
     }

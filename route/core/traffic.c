@@ -211,7 +211,7 @@ void route_shifts_count(struct route_shifts *shifts, const struct route_sink_tre
 {
     if (!route_shifts_cover(shifts, tree->dest))
         return;
-    for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+    ROUTE_EACH_ROUTED(at, tree) {
         for (uint32_t i = shifts->first_ranks[*at]; i < shifts->first_ranks[*at + 1]; i++) {
             for (uint32_t on = *at; tree->links[on] != ROUTE_NONE; on = route_sink_next(tree, on))
                 *flows_of(shifts, tree->links[on], shifts->ranks[i], tree->dest->rank) += sign;
@@ -244,7 +244,7 @@ double route_shifts_collisions(const struct route_shifts *shifts,
 {
     double collisions = 0;
 
-    for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+    ROUTE_EACH_ROUTED(at, tree) {
         for (uint32_t i = shifts->first_ranks[*at]; i < shifts->first_ranks[*at + 1]; i++) {
             for (uint32_t on = *at; tree->links[on] != ROUTE_NONE; on = route_sink_next(tree, on))
                 collisions +=

@@ -105,56 +105,15 @@ static void negotiate(struct route_router *router)
 #define MOST_STEPS 400000000U
 #define GAIN_STEPS 1024.0F
 
-struct local_search {
-    struct route_router *router;
-    struct route_improver improvers[CS_MOST_WORKERS];
-    uint64_t gains[CS_MOST_WORKERS]; /* whole numbers, so that their sum does not depend on order */
-};
-
-static void improve(void *context, unsigned worker, struct route_sink_tree *tree,
-                    const int64_t *loads)
-{
-    struct local_search *local_search = context;
-    struct route_improver *improver = &local_search->improvers[worker];
-
-    improver->costs.loads = loads;
-
-    float gain = route_improve(improver, tree);
-    local_search->gains[worker] += (uint64_t)CS_MAX(gain * GAIN_STEPS, 0);
-}
-
-static bool admit(void *context, const struct route_sink_tree *tree)
-{
-    struct route_router *router = ((struct local_search *)context)->router;
-
-    for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
-        if (!route_cdg_admit_after(&router->cdg, tree->links, tree->links[*at], 1))
-            return false;
-    }
-    return true;
-}
-
 /* Returns the gain for each pair of hosts. */
-static float improve_all(struct route_router *router, uint64_t *steps)
+static float improve_once(struct route_router *router, uint64_t *steps)
 {
-    struct local_search local_search = {.router = router};
-    unsigned workers = route_task_workers(router);
+    float *gains = route_improve_all(router, LEAST_GAIN, false, steps);
     uint64_t gain = 0;
 
-    for (unsigned worker = 0; worker < workers; worker++) {
-        local_search.improvers[worker] = route_improver_create(router, LEAST_GAIN);
-        /* A cycle search would reorder the channels while other workers read them. */
-        if (route_works_in_batches(router)) {
-            local_search.improvers[worker].cdg = NULL;
-            router->cdg.budget = 0;
-        }
-    }
-    route_task_run(router, &(struct route_task){improve, admit, &local_search}, 0, 1);
-    for (unsigned worker = 0; worker < workers; worker++) {
-        gain += local_search.gains[worker];
-        *steps += local_search.improvers[worker].steps;
-        route_improver_free(&local_search.improvers[worker]);
-    }
+    for (uint32_t i = 0; i < router->dests.count; i++)
+        gain += (uint64_t)CS_MAX(gains[i] * GAIN_STEPS, 0);
+    free(gains);
     return (float)gain / GAIN_STEPS / (float)(router->usage.pairs + 1);
 }
 
@@ -169,7 +128,7 @@ static void search_locally(struct route_router *router)
         /* This frees the dependencies that no route takes any longer. */
         route_update_usage(router);
         route_repair(router, false);
-        gain = improve_all(router, &steps);
+        gain = improve_once(router, &steps);
     }
     route_shifts_free(&router->shifts);
 }

@@ -67,7 +67,7 @@ static uint32_t count_moved(const struct route_sink_tree *before,
     uint32_t moved = 0;
 
     has_moved[before->dest->egress] = false;
-    for (const uint32_t *at = before->order + 1; at < before->order + before->routed; at++) {
+    ROUTE_EACH_ROUTED(at, before) {
         has_moved[*at] =
             before->links[*at] != after->links[*at] || has_moved[route_sink_next(before, *at)];
         moved += has_moved[*at] && before->graph->switches[*at].hosts;

@@ -49,7 +49,7 @@ static bool passes_through(const struct route_sink_tree *tree, uint32_t from, ui
 bool route_admit_change(struct route_cdg *cdg, const struct route_sink_tree *before,
                         const struct route_sink_tree *after)
 {
-    for (const uint32_t *from = before->order + 1; from < before->order + before->routed; from++) {
+    ROUTE_EACH_ROUTED(from, before) {
         uint32_t at = route_sink_next(before, *from);
 
         if (!route_cdg_admit_after(cdg, before->links, before->links[*from], 1))
@@ -71,10 +71,9 @@ static void drop_everywhere(struct route_router *router, fabric_lid lid)
 
 static bool is_admitted(const struct route_router *router, const struct route_sink_tree *tree)
 {
-    for (uint32_t i = 1; i < tree->routed; i++) {
-        uint32_t link = tree->links[tree->order[i]];
-
-        if (route_cdg_classify_after(&router->cdg, tree->links, link) != ROUTE_DEP_ADMITTED)
+    ROUTE_EACH_ROUTED(at, tree) {
+        if (route_cdg_classify_after(&router->cdg, tree->links, tree->links[*at]) !=
+            ROUTE_DEP_ADMITTED)
             return false;
     }
     return true;
@@ -146,7 +145,7 @@ void route_restore(struct route_router *router, const struct route_lfts *from, b
         if (only_used && !dest->weight)
             continue;
         route_sink_read(tree, from, dest);
-        for (const uint32_t *at = tree->order + 1; at < tree->order + tree->routed; at++) {
+        ROUTE_EACH_ROUTED(at, tree) {
             if (!only_used || tree->flows[*at])
                 route_lfts_set(&router->lfts, *at, dest->lid, from->exits[*at][dest->lid]);
         }

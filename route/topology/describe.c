@@ -338,7 +338,7 @@ void route_describe(const struct route_graph *graph, const struct route_shape *s
     else
         describe_lattice(graph, text);
     describe_features(graph, text);
-    append(text, "; balanced routes %s, on %u lane%s",
-           shape->levels ? "up and then down" : "by loop-free turns", graph->lanes,
-           graph->lanes > 1 ? "s" : "");
+    append(text, "; balanced %s, on %u lane%s",
+           shape->levels ? "up/down routes" : "routes with an acyclic channel dependency graph",
+           graph->lanes, graph->lanes > 1 ? "s" : "");
 }

@@ -87,7 +87,7 @@ static void visit_entry(struct route_unseen_cdg *cdg, fabric_node_id node, fabri
     }
 }
 
-static void note(void *context, struct route_port_dep dep)
+static void add(void *context, struct route_port_dep dep)
 {
     struct route_unseen_cdg *cdg = context;
 
@@ -117,15 +117,15 @@ static void find_unicast_transit(struct route_unseen_cdg *cdg, fabric_lid lid)
 
 static void find_multicast_transit(struct route_unseen_cdg *cdg, uint32_t group)
 {
-    size_t ways_in = 0;
+    size_t entries = 0;
 
     for (size_t i = 0; i < cdg->port_count; i++)
-        ways_in += fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
-    for (size_t i = 0; ways_in > 1 && i < cdg->port_count; i++)
+        entries += fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
+    for (size_t i = 0; entries > 1 && i < cdg->port_count; i++)
         cdg->has_transit[cdg->ports[i]] |= fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
 }
 
-static void note_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables)
+static void add_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables)
 {
     const struct fabric *fabric = cdg->fabric;
     fabric_lid last = 0;
@@ -147,7 +147,7 @@ static void note_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *
         fabric_lid top = tables[node] ? CS_MIN(tables[node]->top, FABRIC_MAX_UNICAST_LID) : 0;
 
         for (fabric_lid lid = 1; lid <= top; lid++)
-            visit_entry(cdg, node, lid, note);
+            visit_entry(cdg, node, lid, add);
     }
 }
 
@@ -172,7 +172,7 @@ struct route_unseen_cdg *route_unseen_cdg_create(const struct fabric *fabric, un
     }
     FABRIC_EACH_NODE(node, fabric)
         tables[node] = fabric->nodes[node].lft;
-    note_tables(cdg, tables);
+    add_tables(cdg, tables);
     route_port_cdg_add_mfts(&cdg->checked);
     cdg->in_force = route_port_cdg_copy(&cdg->checked);
     cdg->had_cycle = route_port_cdg_find_cycle(&cdg->in_force) != FABRIC_NONE;
@@ -215,7 +215,7 @@ bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *con
     cdg->refused = route_port_cdg_copy(&cdg->admitted);
     cdg->rerouted = route_port_cdg_copy(&cdg->admitted);
     cdg->any_rerouted = false;
-    note_tables(cdg, tables);
+    add_tables(cdg, tables);
 
     bool has_no_cycle = route_port_cdg_find_cycle(&cdg->checked) == FABRIC_NONE;
     if (with_groups) {
@@ -255,17 +255,17 @@ static bool leads_unseen(const struct route_unseen_cdg *cdg, const bool *excused
 
 /* Which exits packets from 'in' really take is not known, so each is compared only with its own
  * past. */
-static bool has_new_way_back(struct route_unseen_cdg *cdg, fabric_port_id in)
+static bool has_new_path_back(struct route_unseen_cdg *cdg, fabric_port_id in)
 {
     FABRIC_EACH_PORT_OF(out, fabric_node_of(cdg->fabric, in)) {
-        struct route_port_dep way = {in, 0, cdg->fabric->ports[out].number};
+        struct route_port_dep dep = {in, 0, cdg->fabric->ports[out].number};
 
-        if (!cdg->has_transit[in] || !route_port_cdg_has(&cdg->admitted, way))
+        if (!cdg->has_transit[in] || !route_port_cdg_has(&cdg->admitted, dep))
             continue;
         follow_from_unseen(&cdg->admitted, in, out, cdg->reached);
         if (!leads_unseen(cdg, NULL))
             continue;
-        if (route_port_cdg_has(&cdg->rerouted, way))
+        if (route_port_cdg_has(&cdg->rerouted, dep))
             return true;
         follow_from_unseen(&cdg->in_force, in, out, cdg->reached_in_force);
         if (leads_unseen(cdg, cdg->reached_in_force))
@@ -274,10 +274,10 @@ static bool has_new_way_back(struct route_unseen_cdg *cdg, fabric_port_id in)
     return false;
 }
 
-static bool has_any_new_way_back(struct route_unseen_cdg *cdg)
+static bool has_any_new_path_back(struct route_unseen_cdg *cdg)
 {
     for (size_t i = 0; i < cdg->port_count; i++) {
-        if (has_new_way_back(cdg, cdg->ports[i]))
+        if (has_new_path_back(cdg, cdg->ports[i]))
             return true;
     }
     return false;
@@ -293,7 +293,7 @@ static bool fits(struct route_unseen_cdg *cdg, struct route_port_dep dep)
     if (cdg->is_within_force && (!cdg->had_cycle || fabric->ports[dep.port].unseen))
         return true;
     if (fabric->ports[dep.port].unseen)
-        return !has_new_way_back(cdg, dep.port);
+        return !has_new_path_back(cdg, dep.port);
 
     fabric_port_id next = fabric_port_at(fabric, fabric_neighbour(fabric, dep.port), dep.exit);
     memset(cdg->reached, false, fabric->port_count * lanes);
@@ -301,7 +301,7 @@ static bool fits(struct route_unseen_cdg *cdg, struct route_port_dep dep)
                          cdg->reached);
     if (cdg->reached[dep.port * lanes + dep.lane])
         return false;
-    return cdg->is_within_force || !leads_unseen(cdg, NULL) || !has_any_new_way_back(cdg);
+    return cdg->is_within_force || !leads_unseen(cdg, NULL) || !has_any_new_path_back(cdg);
 }
 
 /* Returns false if it was there already. */
@@ -346,7 +346,7 @@ static void try_feed(struct route_unseen_cdg *cdg, struct route_port_dep dep)
     if (!fed.lane || came_before || !add_on_trial(cdg, &cdg->newly_fed, fed))
         return;
     cdg->is_within_force = false;
-    cdg->trial_fails = has_any_new_way_back(cdg);
+    cdg->trial_fails = has_any_new_path_back(cdg);
 }
 
 static void try(void *context, struct route_port_dep dep)

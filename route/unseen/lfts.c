@@ -1,6 +1,5 @@
 /* An LFT entry that leads towards an unseen switch is taken to work, and stays. Broken routes are
- * repaired beside those. Only if that is unsafe do the routes to ports in sight leave the switch.
- */
+ * repaired beside those. Only if that is unsafe do routes to ports in sight leave the switch. */
 #include "route/unseen/unseen.h"
 
 #include <stdlib.h>

@@ -66,8 +66,8 @@ static void find_components(struct checker *checker)
     free(stack);
 }
 
-static void note_broken(struct checker *checker, fabric_port_id port, fabric_lid lid,
-                        const char *what)
+static void report_broken(struct checker *checker, fabric_port_id port, fabric_lid lid,
+                          const char *what)
 {
     if (checker->verdict->broken_entries++ == 0)
         cs_fail(&checker->verdict->finding, "LID %u at %s %s", lid,
@@ -88,7 +88,7 @@ static void find_egresses(struct checker *checker)
         const struct fabric_port *leaves_by = &fabric->ports[exit];
         for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
             if (!lid || lid > checker->job->top || checker->egresses[lid].component)
-                note_broken(checker, port, lid, "is out of range or given twice");
+                report_broken(checker, port, lid, "is out of range or given twice");
             else
                 checker->egresses[lid] = (struct egress){checker->components[leaves_by->node],
                                                          leaves_by->node, leaves_by->number};
@@ -138,7 +138,7 @@ static void describe_hops(const struct checker *checker, fabric_node_id id, stru
 }
 
 /* Leaves 'is_taken' empty for the next switch. */
-static void note_first_deps(struct checker *checker, fabric_node_id id, struct hops *hops)
+static void add_first_deps(struct checker *checker, fabric_node_id id, struct hops *hops)
 {
     const struct fabric *fabric = checker->fabric;
 
@@ -155,7 +155,7 @@ static void note_first_deps(struct checker *checker, fabric_node_id id, struct h
 
 /* With several lanes, the first link decides the lane on the second, and so the dependency from
  * it. */
-static void note_second_deps(struct checker *checker, fabric_node_id id)
+static void add_second_deps(struct checker *checker, fabric_node_id id)
 {
     const struct fabric *fabric = checker->fabric;
 
@@ -218,9 +218,9 @@ static void check_switch(void *context, unsigned worker, fabric_node_id id)
             (!has_unseen || is_broken_beside_unseen(checker, hops, id, lid)))
             count_broken(checker, id, lid);
     }
-    note_first_deps(checker, id, hops);
+    add_first_deps(checker, id, hops);
     if (checker->cdg.lanes > 1)
-        note_second_deps(checker, id);
+        add_second_deps(checker, id);
 }
 
 static void check_entries(struct checker *checker)
@@ -241,8 +241,8 @@ static void check_entries(struct checker *checker)
     FABRIC_EACH_NODE(id, fabric) {
         if (!checker->broken[id].count)
             continue;
-        note_broken(checker, fabric->nodes[id].first_port, checker->broken[id].first,
-                    "does not lead to its owner");
+        report_broken(checker, fabric->nodes[id].first_port, checker->broken[id].first,
+                      "does not lead to its owner");
         checker->verdict->broken_entries += checker->broken[id].count - 1;
     }
 }
@@ -268,7 +268,7 @@ static bool is_new_tree(const struct route_trees *trees, uint32_t index)
     return trees->lids[index];
 }
 
-static void note_tree(void *context, unsigned worker, uint32_t index)
+static void add_tree_deps(void *context, unsigned worker, uint32_t index)
 {
     struct checker *checker = context;
     const struct fabric *fabric = checker->fabric;
@@ -345,7 +345,7 @@ bool route_check_into(const struct route_job *job, struct fabric_lft *const *tab
     extend_lfts(&checker);
     check_entries(&checker);
     cs_parallel(route_workers(job, (uint64_t)fabric->port_count * ROUTE_TREES), ROUTE_TREES,
-                note_tree, &checker);
+                add_tree_deps, &checker);
 
     fabric_port_id on_cycle = route_port_cdg_find_cycle(&checker.cdg);
     verdict->has_loop = on_cycle != FABRIC_NONE;

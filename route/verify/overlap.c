@@ -285,7 +285,7 @@ static void visit_entry(struct prover *prover, struct route_entry entry, route_d
     }
 }
 
-static void note(void *context, struct route_port_dep dep)
+static void add(void *context, struct route_port_dep dep)
 {
     struct prover *prover = context;
 
@@ -379,12 +379,12 @@ static void withdraw(struct prover *prover)
     free(prover->is_withdrawn);
 }
 
-static void note_old_entries(struct prover *prover)
+static void add_old_deps(struct prover *prover)
 {
     route_port_cdg_free(&prover->both);
     prover->both = route_port_cdg_copy(prover->final);
     for (size_t i = 0; i < prover->change_count; i++)
-        visit_entry(prover, prover->changes[i], note);
+        visit_entry(prover, prover->changes[i], add);
 }
 
 static bool has_cycle(const struct prover *prover)
@@ -394,10 +394,10 @@ static bool has_cycle(const struct prover *prover)
 
 static void prove(struct prover *prover)
 {
-    note_old_entries(prover);
+    add_old_deps(prover);
     if (!(route_port_cdg_add_mfts(&prover->both) || prover->has_more) || !has_cycle(prover))
         return;
-    note_old_entries(prover);
+    add_old_deps(prover);
     if (has_cycle(prover))
         withdraw(prover);
     prover->overlap->groups_go_first = route_port_cdg_add_mfts(&prover->both) && has_cycle(prover);

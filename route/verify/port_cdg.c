@@ -185,19 +185,19 @@ void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table 
     }
 }
 
-struct noting {
+struct adding {
     struct route_port_cdg *cdg;
     bool any_new;
 };
 
-static void note_one(void *context, struct route_port_dep dep)
+static void add_one(void *context, struct route_port_dep dep)
 {
-    struct noting *noting = context;
+    struct adding *adding = context;
 
-    noting->any_new |= route_port_cdg_add(noting->cdg, dep);
+    adding->any_new |= route_port_cdg_add(adding->cdg, dep);
 }
 
-static void note_groups_at(struct noting *noting, const struct fabric_node *node)
+static void add_mft(struct adding *adding, const struct fabric_node *node)
 {
     unsigned positions = fabric_mft_positions(node);
 
@@ -210,9 +210,9 @@ static void note_groups_at(struct noting *noting, const struct fabric_node *node
                     index % positions * FABRIC_MFT_POSITION + (unsigned)__builtin_ctz(mask);
 
                 if (number <= node->info.port_count)
-                    route_visit_mft_deps(noting->cdg, NULL,
+                    route_visit_mft_deps(adding->cdg, NULL,
                                          index / positions * FABRIC_MFT_BLOCK + entry,
-                                         node->first_port + number, note_one, noting);
+                                         node->first_port + number, add_one, adding);
             }
         }
     }
@@ -220,13 +220,13 @@ static void note_groups_at(struct noting *noting, const struct fabric_node *node
 
 bool route_port_cdg_add_mfts(struct route_port_cdg *cdg)
 {
-    struct noting noting = {.cdg = cdg};
+    struct adding adding = {.cdg = cdg};
 
     FABRIC_EACH_NODE(id, cdg->fabric) {
         if (!fabric_is_opaque(&cdg->fabric->nodes[id]))
-            note_groups_at(&noting, &cdg->fabric->nodes[id]);
+            add_mft(&adding, &cdg->fabric->nodes[id]);
     }
-    return noting.any_new;
+    return adding.any_new;
 }
 
 enum visit {

@@ -350,7 +350,7 @@ static const struct sa_fields opa_fields = {
     MANAGERS_ONLY(attribute, layout, list_of_ports, .smp_attribute = (table), \
                   .by_switch_port = SA_OPA_BY_PORT)
 
-static const struct sa_handler *const opa_kinds[] = {
+static const struct sa_handler *const opa_handlers[] = {
     &(const struct sa_handler){UMAD_ATTR_CLASS_PORT_INFO, &sa_opa_class_layout,
                                .open = sa_describe_class, .no_table = true},
     &(const struct sa_handler){UMAD_SA_ATTR_NODE_REC, &sa_opa_node_layout, sa_list_node,
@@ -386,7 +386,7 @@ static const struct sa_handler ib_port_handler = {UMAD_SA_ATTR_PORT_INFO_REC, &s
                                                   list_ib_port, .open = sa_open_ports};
 
 /* What hosts ask most comes first. */
-static const struct sa_handler *const ib_kinds_on_opa[] = {
+static const struct sa_handler *const ib_handlers_on_opa[] = {
     &sa_path_handler,      &sa_member_handler,
     &sa_class_handler,     &sa_node_handler,
     &ib_port_handler,      &sa_service_handler,
@@ -401,7 +401,7 @@ static const struct sa_handler *const ib_kinds_on_opa[] = {
 
 const struct sa_format sa_ib_on_opa_format = {
     UMAD_BASE_VERSION, UMAD_SA_CLASS_VERSION, IB_SMP_CLASS_VERSION, false,
-    CAPABILITIES2,     &sa_ib_fields,         ib_kinds_on_opa};
+    CAPABILITIES2,     &sa_ib_fields,         ib_handlers_on_opa};
 const struct sa_format sa_opa_format = {
     OPA_BASE_VERSION, OPA_CLASS_VERSION, OPA_CLASS_VERSION, true,
-    CAPABILITIES2,    &opa_fields,       opa_kinds};
+    CAPABILITIES2,    &opa_fields,       opa_handlers};

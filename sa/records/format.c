@@ -65,7 +65,7 @@ const struct sa_fields sa_ib_fields = {
 };
 
 /* What hosts ask most comes first. */
-static const struct sa_handler *const ib_kinds[] = {
+static const struct sa_handler *const ib_handlers[] = {
     &sa_path_handler,
     &sa_member_handler,
     &sa_class_handler,
@@ -87,13 +87,9 @@ static const struct sa_handler *const ib_kinds[] = {
     NULL,
 };
 
-static const struct sa_format ib_format = {UMAD_BASE_VERSION,
-                                           UMAD_SA_CLASS_VERSION,
-                                           IB_SMP_CLASS_VERSION,
-                                           false,
-                                           CAPABILITIES2,
-                                           &sa_ib_fields,
-                                           ib_kinds};
+static const struct sa_format ib_format = {
+    UMAD_BASE_VERSION, UMAD_SA_CLASS_VERSION, IB_SMP_CLASS_VERSION, false,
+    CAPABILITIES2,     &sa_ib_fields,         ib_handlers};
 
 static bool is_in(const struct sa_format *format, const uint8_t *request)
 {

@@ -80,8 +80,7 @@ cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now)
     return registry->traps_due;
 }
 
-/* srp_daemon answers trap 144 by asking for the PortInfoRecord, once, so that must be new by then.
- */
+/* srp_daemon reads the PortInfoRecord once after trap 144, so that must be up to date by then. */
 static bool hold_trap(struct sa_registry *registry, const struct sa_event *event, cs_time now)
 {
     const struct sa_view *view = registry->view;

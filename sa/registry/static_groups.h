@@ -17,8 +17,7 @@ void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before
 /* The part of that for the listed groups. */
 void sa_revise_listed_groups(struct sa_registry *registry, const struct sa_view *before,
                              const struct sa_view *after);
-/* Revises a record from the store, given its partition's broadcast group from there or NULL.
- */
+/* Revises a stored record, given its partition's stored broadcast group or NULL. */
 void sa_revise_stored_group(const struct sa_view *view, const uint8_t *old_broadcast,
                             uint8_t *record);
 

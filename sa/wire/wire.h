@@ -77,8 +77,7 @@ enum {
     SA_ALIAS_FIRST_SLOT_BIT = 4,
 };
 
-/* In the modifier of a PortInfoRecord query: a port must have the capabilities, and may have more.
- */
+/* In a PortInfoRecord query's modifier: a port must have at least these capabilities. */
 #define SA_MODIFIER_HAS_CAPABILITIES (UINT32_C(1) << 31)
 #define SA_MODIFIER_HAS_CAPABILITIES2 (UINT32_C(1) << 30)
 
