@@ -72,8 +72,7 @@ static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id no
     return fabric_neighbour(fabric, exit);
 }
 
-/* An entry that drops its LID breaks no route by changing, so it waits only for old entries to
- * go. */
+/* An entry that drops its LID has no route to break, so it waits only for old entries to go. */
 static bool route_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
     bool drops = stepper->fabric->nodes[node].lft->exits[lid] == FABRIC_NO_EXIT;

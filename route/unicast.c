@@ -2,7 +2,6 @@
 
 #include "cs/alloc.h"
 #include "route/balance/drift.h"
-#include "route/core/spanning_tree.h"
 #include "route/initial/initial.h"
 #include "route/repair/repair.h"
 #include "route/unseen/unseen.h"
@@ -151,8 +150,7 @@ static struct route_tables make_plan(const struct route_job *job, enum route_mod
     return plan;
 }
 
-/* An unseen switch's SL2VL tables are not known, so the routes beside it must be safe on one
- * lane. */
+/* An unseen switch's SL2VL tables are not known, so the routes must be safe on one lane. */
 static struct route_tables plan_beside_unseen(const struct route_job *job)
 {
     struct route_job in_sight = *job;

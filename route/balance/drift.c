@@ -1,8 +1,7 @@
 #include "route/balance/drift.h"
 
 #include "cs/alloc.h"
-#include "route/core/grow.h"
-#include "route/core/improve.h"
+#include "route/core/cost.h"
 #include "route/initial/initial.h"
 
 #include "route/repair/repair.h"

@@ -70,8 +70,7 @@ bool route_cdg_admit(struct route_cdg *cdg, struct route_dep dep);
 /* Adds those that close no cycle. Returns whether that was all. */
 bool route_cdg_admit_set(struct route_cdg *cdg, const struct route_dep_set *set);
 
-/* A trial: what is admitted between these two is removed again unless 'keep', which is returned.
- * Trials may nest. */
+/* A trial: admissions between these two are undone unless 'keep', which is returned. May nest. */
 size_t route_cdg_try(struct route_cdg *cdg);
 bool route_cdg_settle(struct route_cdg *cdg, size_t trial, bool keep);
 

@@ -45,10 +45,10 @@ void route_weights_add(struct route_dep_weights *weights, const struct route_sin
         uint32_t senders[2] = {graph->lanes > 1 ? graph->switches[at].hosts : tree->flows[at],
                                tree->flows[at]};
 
-        for (unsigned dep = 0; dep < count; dep++) {
-            *weight_of(weights, after[dep]) += IDLE_WEIGHT + weight * (float)senders[dep];
-            if (tree->dest->weight && senders[dep])
-                route_dep_set_add(&weights->busy, after[dep]);
+        for (unsigned hop = 0; hop < count; hop++) {
+            *weight_of(weights, after[hop]) += IDLE_WEIGHT + weight * (float)senders[hop];
+            if (tree->dest->weight && senders[hop])
+                route_dep_set_add(&weights->busy, after[hop]);
         }
     }
 }

@@ -59,8 +59,7 @@ float route_cost_of_path(const struct route_costs *costs, const struct route_sin
     return cost;
 }
 
-/* Two destinations whose ranks are d apart both get traffic from this switch in (computers - d) of
- * the shifts. */
+/* Two destinations d ranks apart both get this switch's traffic in (computers - d) shifts. */
 static void cost_neighbours(const struct route_costs *costs, const struct route_sink_tree *tree,
                             uint32_t at, float by_port[UINT8_MAX + 1])
 {

@@ -1,4 +1,4 @@
-/* route/core/cost.h - link costs for the path searches, from the link loads.
+/* route/core/cost.h - link costs, and the searches by them: Dijkstra's and local search.
  *
  * Two flows collide where they share a link, unless they go to one host, which could not take both
  * at full rate anyway. So a link costs as much as its load for other destinations, scaled by its
@@ -63,5 +63,50 @@ static inline float route_cost_of_link(const struct route_costs *costs, uint32_t
     return cost + ROUTE_STEEPNESS * slowness *
                       (before >= 0 ? after + before : after * after / (after - before));
 }
+
+/* ---- grow.c: Dijkstra's algorithm ---- */
+
+struct route_grower;
+
+struct route_grower *route_grower_create(struct route_router *router);
+void route_grower_free(struct route_grower *grower);
+
+/* Removes the links of the router's open sink tree whose dependencies cannot be admitted. */
+void route_prune(struct route_grower *grower);
+
+/* Completes the open sink tree, whose dependencies must all be admitted, by the shortest paths and
+ * among those the cheapest. A switch keeps its link unless another is clearly better. It always
+ * succeeds: if all of a switch's paths are blocked, working routes give way to the escape tree. */
+void route_grow(struct route_grower *grower, const struct route_costs *costs);
+
+/* Builds a whole sink tree by the cheapest paths. It admits nothing, and a backward dependency only
+ * costs a penalty. */
+void route_grow_unconstrained(struct route_grower *grower, struct route_sink_tree *tree,
+                              const struct route_costs *costs, float penalty);
+
+/* ---- improve.c: local search ---- */
+
+struct route_improver {
+    struct route_costs costs;
+    struct route_cdg *cdg; /* gets the new dependencies; if NULL, any unblocked one will do */
+    float least_gain;      /* for each unit of traffic moved */
+    uint64_t steps;        /* counts the work done */
+
+    /* Scratch space. */
+    float *onward; /* for each switch: the least that its route can cost */
+    float sharing[UINT8_MAX + 1];
+};
+
+struct route_improver route_improver_create(struct route_router *router, float least_gain);
+void route_improver_free(struct route_improver *improver);
+
+/* Gives each switch one chance to move. The tree must span its component, and its traffic be out of
+ * the loads. It is traced again afterwards. Returns the fall in cost over all its traffic. */
+float route_improve(struct route_improver *improver, struct route_sink_tree *tree);
+
+/* Does that for every destination with traffic, and returns each one's gain, to be freed. A dry run
+ * keeps no move, and lets no link exceed the peak load. Adds the work done to 'steps'. */
+float *route_improve_all(struct route_router *router, float least_gain, bool is_dry_run,
+                         uint64_t *steps);
 
 #endif

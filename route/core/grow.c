@@ -1,9 +1,10 @@
-#include "route/core/grow.h"
+/* Completes a sink tree by Dijkstra's algorithm, outwards from the switches that have a route,
+ * within what the CDG admits. */
+#include "route/core/cost.h"
 
 #include "cs/alloc.h"
 
 #include <math.h>
-
 #include <stdlib.h>
 
 /* In a repair, a hop outweighs any load, and a needless cycle search any path length. */
@@ -20,39 +21,39 @@ struct candidate {
 
 /* A binary heap of switches, the cheapest first. One may be in it several times. */
 struct heap {
-    struct candidate *keys;
+    struct candidate *items;
     size_t count;
     size_t room;
 };
 
-static void heap_push(struct heap *heap, struct candidate relax)
+static void heap_push(struct heap *heap, struct candidate item)
 {
     size_t hole = heap->count++;
 
     if (heap->count > heap->room)
-        heap->keys = cs_grow(heap->keys, &heap->room, heap->count, sizeof(relax));
-    while (hole && relax.cost < heap->keys[(hole - 1) / 2].cost) {
-        heap->keys[hole] = heap->keys[(hole - 1) / 2];
+        heap->items = cs_grow(heap->items, &heap->room, heap->count, sizeof(item));
+    while (hole && item.cost < heap->items[(hole - 1) / 2].cost) {
+        heap->items[hole] = heap->items[(hole - 1) / 2];
         hole = (hole - 1) / 2;
     }
-    heap->keys[hole] = relax;
+    heap->items[hole] = item;
 }
 
 static struct candidate heap_pop(struct heap *heap)
 {
-    struct candidate *keys = heap->keys;
-    struct candidate cheapest = keys[0];
-    struct candidate last = keys[--heap->count];
+    struct candidate *items = heap->items;
+    struct candidate cheapest = items[0];
+    struct candidate last = items[--heap->count];
     size_t hole = 0;
 
     for (size_t child = 1; child < heap->count; child = 2 * hole + 1) {
-        child += child + 1 < heap->count && keys[child + 1].cost < keys[child].cost;
-        if (last.cost <= keys[child].cost)
+        child += child + 1 < heap->count && items[child + 1].cost < items[child].cost;
+        if (last.cost <= items[child].cost)
             break;
-        keys[hole] = keys[child];
+        items[hole] = items[child];
         hole = child;
     }
-    keys[hole] = last;
+    items[hole] = last;
     return cheapest;
 }
 
@@ -97,7 +98,7 @@ void route_grower_free(struct route_grower *grower)
     free(grower->distances);
     free(grower->keys);
     free(grower->gaps);
-    free(grower->heap.keys);
+    free(grower->heap.items);
     free(grower);
 }
 
@@ -106,8 +107,7 @@ static uint32_t link_or_old(const struct route_grower *grower, uint32_t at)
     return route_sink_delivers(grower->tree, at) ? grower->tree->links[at] : grower->old_links[at];
 }
 
-/* A gap is a switch without a route. Its traffic is assumed to follow its old link until it has
- * one. */
+/* A gap is a switch without a route. Its traffic is taken to follow its old link meanwhile. */
 static void send_on(struct route_grower *grower, uint32_t link, int32_t hosts)
 {
     while (hosts && link != ROUTE_NONE) {
@@ -369,8 +369,7 @@ static uint32_t escape_link(const struct route_router *router, uint32_t at, uint
     return router->escape.links[at];
 }
 
-/* Forces one gap's route onto the escape tree. That route is never pruned again, so growing
- * ends. */
+/* Forces one gap's route onto the escape tree. It is never pruned again, so growing ends. */
 static void pin_first_gap(struct route_grower *grower)
 {
     struct route_sink_tree *tree = grower->tree;

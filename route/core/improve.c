@@ -1,7 +1,7 @@
-#include "route/core/improve.h"
+/* Local search: moves single LFT entries to cheaper links. */
+#include "route/core/cost.h"
 
 #include "cs/alloc.h"
-#include "route/core/parallel.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,8 +37,7 @@ static bool is_blocked(const struct route_improver *improver, const struct route
     return route_cdg_classify_after(cdg, tree->links, link) == ROUTE_DEP_BLOCKED;
 }
 
-/* Whether the switch's new link closes no cycle, for its own packets or for those forwarded to
- * it. */
+/* Whether the switch's new link closes no cycle, for its own packets or for forwarded ones. */
 static bool fits(const struct route_improver *improver, const struct route_sink_tree *tree,
                  uint32_t at)
 {
@@ -76,8 +75,7 @@ static unsigned list_moves(struct route_improver *improver, const struct route_s
 {
     const struct route_graph *graph = tree->graph;
     uint32_t hosts = tree->flows[at];
-    /* An entry without traffic moves only to a shorter path, so that it can attract traffic
-     * again. */
+    /* An entry without traffic only gets shorter, so that it can attract traffic again. */
     uint32_t deepest = hosts ? tree->depths[at] : tree->depths[at] - 2;
     unsigned count = 0;
 

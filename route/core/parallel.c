@@ -1,4 +1,8 @@
-#include "route/core/parallel.h"
+/* Runs a task on the sink trees of many destinations.
+ *
+ * A large fabric's are taken in batches, on all cores. Each tree of a batch sees the loads from
+ * before the batch, so the result does not depend on the number of workers. */
+#include "route/core/router.h"
 
 #include "cs/alloc.h"
 
@@ -9,7 +13,7 @@ enum {
     BATCH_SIZE = CS_MOST_WORKERS
 };
 
-struct job {
+struct change {
     struct route_sink_tree before;
     struct route_sink_tree after;
 };
@@ -17,7 +21,7 @@ struct job {
 struct batch {
     struct route_router *router;
     const struct route_task *task;
-    struct job jobs[BATCH_SIZE];
+    struct change changes[BATCH_SIZE];
     int64_t *loads[CS_MOST_WORKERS];
     bool has_fresh_loads[CS_MOST_WORKERS];
 };
@@ -39,21 +43,21 @@ static void rework_alone(struct route_router *router, const struct route_task *t
     route_close(router);
 }
 
-static void rework_job(void *context, unsigned worker, uint32_t index)
+static void rework_one(void *context, unsigned worker, uint32_t index)
 {
     struct batch *batch = context;
     const struct route_router *router = batch->router;
-    struct job *job = &batch->jobs[index];
+    struct change *change = &batch->changes[index];
     int64_t *loads = batch->loads[worker];
 
     if (!batch->has_fresh_loads[worker])
         memcpy(loads, router->usage.loads, router->graph.link_count * sizeof(*loads));
     batch->has_fresh_loads[worker] = true;
-    route_sink_read(&job->before, &router->lfts, job->before.dest);
-    route_sink_copy(&job->after, &job->before);
-    route_sink_add_load(&job->before, loads, -1);
-    batch->task->rework(batch->task->context, worker, &job->after, loads);
-    route_sink_add_load(&job->before, loads, 1);
+    route_sink_read(&change->before, &router->lfts, change->before.dest);
+    route_sink_copy(&change->after, &change->before);
+    route_sink_add_load(&change->before, loads, -1);
+    batch->task->rework(batch->task->context, worker, &change->after, loads);
+    route_sink_add_load(&change->before, loads, 1);
 }
 
 static void run_batch(struct batch *batch, unsigned workers, uint32_t size)
@@ -61,13 +65,13 @@ static void run_batch(struct batch *batch, unsigned workers, uint32_t size)
     struct route_router *router = batch->router;
 
     memset(batch->has_fresh_loads, false, sizeof(batch->has_fresh_loads));
-    cs_parallel(workers, size, rework_job, batch);
-    for (const struct job *job = batch->jobs; job < batch->jobs + size; job++) {
-        if (!batch->task->accept(batch->task->context, &job->after))
+    cs_parallel(workers, size, rework_one, batch);
+    for (const struct change *change = batch->changes; change < batch->changes + size; change++) {
+        if (!batch->task->accept(batch->task->context, &change->after))
             continue;
-        route_sink_add_load(&job->before, router->usage.loads, -1);
-        route_sink_add_load(&job->after, router->usage.loads, 1);
-        route_sink_write(&job->after, &router->lfts);
+        route_sink_add_load(&change->before, router->usage.loads, -1);
+        route_sink_add_load(&change->after, router->usage.loads, 1);
+        route_sink_write(&change->after, &router->lfts);
     }
 }
 
@@ -80,22 +84,22 @@ static void rework_in_batches(struct route_router *router, const struct route_ta
     uint32_t rounds = (count + BATCH_SIZE - 1) / BATCH_SIZE;
 
     for (unsigned i = 0; i < BATCH_SIZE; i++)
-        batch.jobs[i] =
-            (struct job){route_sink_create(&router->graph), route_sink_create(&router->graph)};
+        batch.changes[i] =
+            (struct change){route_sink_create(&router->graph), route_sink_create(&router->graph)};
     for (unsigned worker = 0; worker < workers; worker++)
         batch.loads[worker] = cs_alloc(router->graph.link_count, sizeof(int64_t));
     for (uint32_t round = 0; round < rounds && !route_is_cancelled(router->job); round++) {
         uint32_t size = 0;
 
         for (uint32_t i = round; i < count; i += rounds)
-            batch.jobs[size++].before.dest = &router->dests.all[indexes[i]];
+            batch.changes[size++].before.dest = &router->dests.all[indexes[i]];
         run_batch(&batch, workers, size);
     }
     for (unsigned worker = 0; worker < workers; worker++)
         free(batch.loads[worker]);
     for (unsigned i = 0; i < BATCH_SIZE; i++) {
-        route_sink_free(&batch.jobs[i].before);
-        route_sink_free(&batch.jobs[i].after);
+        route_sink_free(&batch.changes[i].before);
+        route_sink_free(&batch.changes[i].after);
     }
 }
 

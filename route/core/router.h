@@ -1,4 +1,4 @@
-/* route/core/router.h - the working state that the router's steps share. Private to route/. */
+/* route/core/router.h - the router's working state, its parallel tasks and its spanning trees. */
 #ifndef FM_ROUTE_CORE_ROUTER_H
 #define FM_ROUTE_CORE_ROUTER_H
 
@@ -70,5 +70,46 @@ static inline void route_close(struct route_router *router)
     route_sink_add_load(&router->tree, router->usage.loads, 1);
     route_shifts_count(&router->shifts, &router->tree, 1);
 }
+
+/* ---- parallel.c ---- */
+
+struct route_task {
+    /* Changes the tree and leaves it traced; its own traffic is not in 'loads'. In a batch it must
+     * change nothing else that workers share. */
+    void (*rework)(void *context, unsigned worker, struct route_sink_tree *tree,
+                   const int64_t *loads);
+    /* Called for one tree at a time, in a fixed order. Returns whether to keep it. */
+    bool (*accept)(void *context, const struct route_sink_tree *tree);
+    void *context;
+};
+
+/* Fabrics with exact shift counts are small, and workers could not share those counts. */
+static inline bool route_works_in_batches(const struct route_router *router)
+{
+    return !router->shifts.flows;
+}
+
+unsigned route_task_workers(const struct route_router *router);
+
+/* Runs it for every 'stride'th destination from index 'first', except those without traffic. */
+void route_task_run(struct route_router *router, const struct route_task *task, uint32_t first,
+                    uint32_t stride);
+
+/* ---- spanning_tree.c ---- */
+
+/* Finds an escape tree, by preference the one in force, and admits its dependencies. Each root's
+ * own LID is routed along it, so that it can be found again in the LFTs after a restart. If some
+ * component has none that fits, it admits nothing and returns false. An empty CDG always has
+ * room. */
+bool route_find_escape_tree(struct route_router *router);
+
+/* Admits the dependencies of further multicast trees, so that new routes respect them: what is left
+ * of the job's if they are 'in_force', or else those that a fat tree has room for. */
+void route_reserve_multicast_trees(struct route_router *router, bool in_force);
+
+/* The job's trees where they still fit. Others follow the routes to the root's hosts, which spreads
+ * them over a fat tree's spines, or else the escape tree. With 'spread', one that had to fall back
+ * on the escape tree is tried again. */
+struct route_trees route_choose_multicast_trees(struct route_router *router, bool spread);
 
 #endif

@@ -1,4 +1,6 @@
-#include "route/core/spanning_tree.h"
+/* The escape tree and the multicast trees: spanning trees whose dependencies, in both directions,
+ * keep the CDG acyclic. */
+#include "route/core/router.h"
 
 #include "cs/alloc.h"
 
@@ -42,8 +44,7 @@ static void builder_free(struct builder *builder)
     free(builder->is_in_tree);
 }
 
-/* Admits the dependencies between the new link 'up' and the tree's link 'on', in both
- * directions. */
+/* Admits the dependencies, both ways, between the new link 'up' and the tree's link 'on'. */
 static bool admit_both_ways(struct builder *builder, uint32_t up, uint32_t on)
 {
     const struct route_link *links = builder->graph->links;
@@ -97,8 +98,7 @@ static bool join_neighbours(struct builder *builder, uint32_t at, enum admission
 {
     bool all_fit = true;
 
-    /* Escape paths bend where the tree branches, and a frozen switch could not be given their
-     * entries. */
+    /* Escape paths bend where the tree branches, and a frozen switch cannot learn them. */
     if (builder->graph->switches[at].is_frozen && admission != BY_THEIR_OWN_LINK &&
         admission != ANYONE)
         return true;

@@ -51,8 +51,7 @@ static void add_switch(struct builder *builder, uint32_t at)
     }
 }
 
-/* Adds the level from 'first' to 'end' in the upward order. The one above it ends at
- * 'end_above'. */
+/* Adds the level at 'first' to 'end' of the upward order. The next ends at 'end_above'. */
 static void add_level(struct builder *builder, uint32_t first, uint32_t end, uint32_t end_above)
 {
     const uint32_t *upward = builder->shape->upward;
@@ -198,8 +197,7 @@ static uint8_t *count_hops(const struct dmodk *dmodk, uint8_t *table, uint32_t a
     return row;
 }
 
-/* An LFT cannot tell where a packet came from, so a switch with a downward path must always take
- * it. */
+/* An LFT ignores the input port, so a switch with a downward path must always take it. */
 static void count_all_hops(struct dmodk *dmodk)
 {
     uint32_t count = dmodk->graph->switch_count;
@@ -365,9 +363,9 @@ static void route_up(const struct dmodk *dmodk, uint32_t at, uint32_t egress,
 
     nearer.count = 0;
     for (uint32_t i = dmodk->ranges[egress].first; i < dmodk->ranges[egress].end; i++) {
-        struct numbered_lid numbered_lid = dmodk->lids[i];
+        struct numbered_lid dest = dmodk->lids[i];
         const struct exit *exit =
-            &uplinks->up.all[uplinks->exits[numbered_lid.number / stride % uplinks->period]];
+            &uplinks->up.all[uplinks->exits[dest.number / stride % uplinks->period]];
 
         if (exit == uplinks->up.all + uplinks->up.count ||
             hops[exit->to * dmodk->row_size] + 1 != hops[at * dmodk->row_size]) {
@@ -376,9 +374,9 @@ static void route_up(const struct dmodk *dmodk, uint32_t at, uint32_t egress,
             if (!nearer.count)
                 return;
             exit = &nearer.all[cs_random_below(
-                &(struct cs_random){(uint64_t)at << 32 | numbered_lid.number}, nearer.count)];
+                &(struct cs_random){(uint64_t)at << 32 | dest.number}, nearer.count)];
         }
-        row[numbered_lid.lid] = exit->port;
+        row[dest.lid] = exit->port;
     }
 }
 

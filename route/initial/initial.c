@@ -2,10 +2,7 @@
 
 #include "cs/alloc.h"
 #include "route/core/channel_order.h"
-#include "route/core/grow.h"
-#include "route/core/improve.h"
-#include "route/core/parallel.h"
-#include "route/core/spanning_tree.h"
+#include "route/core/cost.h"
 #include "route/repair/repair.h"
 
 #include <stdlib.h>

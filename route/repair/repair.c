@@ -1,8 +1,7 @@
 #include "route/repair/repair.h"
 
 #include "route/core/channel_order.h"
-#include "route/core/grow.h"
-#include "route/core/spanning_tree.h"
+#include "route/core/cost.h"
 
 enum {
     SIFTING_ROUNDS = 8,

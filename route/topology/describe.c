@@ -3,7 +3,6 @@
 #include "route/topology/shape.h"
 
 #include "cs/alloc.h"
-#include "route/topology/graph.h"
 
 #include <stdarg.h>
 #include <stdio.h>

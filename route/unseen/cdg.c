@@ -227,8 +227,7 @@ bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *con
     return has_no_cycle;
 }
 
-/* Marks the channels reachable by packets that come from an unseen switch by 'in' and leave by
- * 'out'. */
+/* Marks the channels reachable from an unseen switch by way of ports 'in' and 'out'. */
 static void follow_from_unseen(const struct route_port_cdg *cdg, fabric_port_id in,
                                fabric_port_id out, bool *reached)
 {
@@ -236,8 +235,7 @@ static void follow_from_unseen(const struct route_port_cdg *cdg, fabric_port_id 
     route_port_cdg_reach(cdg, out, route_lane(cdg->fabric, cdg->lanes, in, out), reached);
 }
 
-/* Whether 'reached' has a channel into an unseen switch that is not in 'excused', which may be
- * NULL. */
+/* Whether 'reached' has a channel into an unseen switch that 'excused', if given, lacks. */
 static bool leads_unseen(const struct route_unseen_cdg *cdg, const bool *excused)
 {
     size_t lanes = cdg->admitted.lanes;
@@ -253,8 +251,7 @@ static bool leads_unseen(const struct route_unseen_cdg *cdg, const bool *excused
     return false;
 }
 
-/* Which exits packets from 'in' really take is not known, so each is compared only with its own
- * past. */
+/* The exits that packets from 'in' really take are not known, so each is checked apart. */
 static bool has_new_path_back(struct route_unseen_cdg *cdg, fabric_port_id in)
 {
     FABRIC_EACH_PORT_OF(out, fabric_node_of(cdg->fabric, in)) {

@@ -53,8 +53,7 @@ static void find_egresses(struct planner *planner)
     }
 }
 
-/* A port that led to a host had one run of LIDs, none with an owner in sight. Any other was a
- * trunk. */
+/* A host's port had one run of LIDs, none with an owner in sight. Any other was a trunk. */
 static void find_lost_trunks(struct planner *planner, fabric_node_id node)
 {
     const struct fabric_lft *table = planner->in_force[node];
@@ -258,8 +257,7 @@ static bool grow(struct planner *planner, fabric_lid lid)
     return is_whole;
 }
 
-/* Counts the routes from switches with hosts that move. The LID's routes in force must be
- * traced. */
+/* Counts the moved routes from switches with hosts. The routes in force must be traced. */
 static uint64_t count_moved(const struct planner *planner, fabric_lid lid)
 {
     uint64_t moved = 0;

@@ -204,8 +204,7 @@ static void put_path(struct route_unseen_groups *groups, fabric_port_id last, bo
         put_link(groups, port, is_in);
 }
 
-/* Joins the switch by the shortest safe path that crosses no other piece, which could form a
- * cycle. */
+/* Takes the shortest safe path that crosses no other piece, as that could form a cycle. */
 static bool graft(struct route_unseen_groups *groups, fabric_node_id start)
 {
     const struct fabric *fabric = groups->fabric;

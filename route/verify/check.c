@@ -153,8 +153,7 @@ static void add_first_deps(struct checker *checker, fabric_node_id id, struct ho
     }
 }
 
-/* With several lanes, the first link decides the lane on the second, and so the dependency from
- * it. */
+/* With several lanes, the first link decides the lane of the second link's dependency. */
 static void add_second_deps(struct checker *checker, fabric_node_id id)
 {
     const struct fabric *fabric = checker->fabric;

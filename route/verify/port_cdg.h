@@ -54,8 +54,7 @@ void route_port_cdg_break_cycles(struct route_port_cdg *cdg, const struct cs_map
 void route_port_cdg_reach(const struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,
                           bool *reached);
 
-/* The switch behind the port, or FABRIC_NONE if there is none or it is unseen. Accepts
- * FABRIC_NONE. */
+/* The switch behind the port; FABRIC_NONE if it is unseen, or there is no switch or port. */
 fabric_node_id route_switch_beyond(const struct fabric *fabric, fabric_port_id port);
 /* The same, but FABRIC_NONE too if the link neither carries packets nor is meant to. */
 fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port_id port);

@@ -1,5 +1,4 @@
-/* InformInfo, by which hosts subscribe to traps, and InformInfoRecord, which lists
- * subscriptions. */
+/* InformInfo, by which hosts subscribe to traps, and InformInfoRecord, which lists them. */
 #include "cs/alloc.h"
 #include "sa/records/query.h"
 #include "sa/registry/journal.h"
@@ -117,8 +116,7 @@ static uint32_t find_same(const struct sa_query *query, const struct sa_endport 
     return SA_NO_SLOT;
 }
 
-/* A program that died leaves its subscription behind. So at the limit, an unanswered one gives
- * way. */
+/* A dead program's subscription stays behind. So at the limit, an unanswered one gives way. */
 static bool make_room(struct sa_query *query, const struct sa_endport *endport)
 {
     if (endport->subscriptions < query->view->config->max_subscriptions)

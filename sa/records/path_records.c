@@ -41,9 +41,9 @@ static const struct end_fields destination_fields = {
     IB_PATH_BY_DGID, IB_PATH_BY_DLID, IB_PATH_DGID_PREFIX, IB_PATH_DGID_GUID, IB_PATH_DLID, true,
 };
 
-static bool is_named(const struct sa_query *query, const struct end_fields *end_fields)
+static bool is_named(const struct sa_query *query, const struct end_fields *fields)
 {
-    return query->components & (end_fields->by_gid | end_fields->by_lid);
+    return query->components & (fields->by_gid | fields->by_lid);
 }
 
 static fabric_port_id find_router(const struct sa_query *query)
@@ -88,19 +88,18 @@ static bool find_by_gid(const struct sa_query *query, uint64_t prefix, uint64_t 
     return true;
 }
 
-static uint16_t find_end(const struct sa_query *query, const struct end_fields *end_fields,
+static uint16_t find_end(const struct sa_query *query, const struct end_fields *fields,
                          struct end *end)
 {
-    bool by_gid = sa_asks_by(query, end_fields->by_gid);
+    bool by_gid = sa_asks_by(query, fields->by_gid);
 
-    if (by_gid &&
-        !find_by_gid(query, ib_get(query->record, end_fields->prefix),
-                     ib_get(query->record, end_fields->guid), end_fields->may_be_remote, end))
+    if (by_gid && !find_by_gid(query, ib_get(query->record, fields->prefix),
+                               ib_get(query->record, fields->guid), fields->may_be_remote, end))
         return SA_STATUS(INVALID_GID);
-    if (!sa_asks_by(query, end_fields->by_lid))
+    if (!sa_asks_by(query, fields->by_lid))
         return UMAD_STATUS_SUCCESS;
 
-    fabric_lid lid = ib_get(query->record, end_fields->lid);
+    fabric_lid lid = ib_get(query->record, fields->lid);
     fabric_port_id owner = fabric_find_lid(query->view->fabric, lid);
     if (owner == FABRIC_NONE || (by_gid && owner != end->first.port) ||
         !sa_can_see(query->view, query->requester, owner))
@@ -129,13 +128,13 @@ uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *fro
     return status;
 }
 
-static uint16_t add_ends(struct sa_query *query, const struct end_fields *end_fields)
+static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields)
 {
     struct sa_path_search *search = query->paths;
     uint16_t pkey = ib_get(query->record, IB_PATH_PKEY);
 
-    if (is_named(query, end_fields))
-        return find_end(query, end_fields, &search->ends[search->count++]);
+    if (is_named(query, fields))
+        return find_end(query, fields, &search->ends[search->count++]);
     for (fabric_lid lid = 1; lid <= fabric_top_lid(query->view->fabric); lid++, query->cost++) {
         fabric_port_id port = sa_port_of_step(query, lid);
 

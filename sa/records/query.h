@@ -165,9 +165,8 @@ void sa_query_close(struct sa_query *query);
 
 /* ---- For handlers ---- */
 
-/* Each adds a record to the reply: as it is; without its secrets, unless the requester is trusted;
- * or the same, but only if it matches the query. The first returns the copy, or NULL if it is
- * full. */
+/* These add a record to the reply: as it is, returning the copy or NULL if there is no room;
+ * without secrets, unless the requester is trusted; or likewise, but only if it matches. */
 uint8_t *sa_add_record(struct sa_query *query, const uint8_t *record);
 void sa_add_redacted(struct sa_query *query, const uint8_t *record);
 void sa_add_if_match(struct sa_query *query, const uint8_t *record);

@@ -1,5 +1,4 @@
-/* sa/registry/registry.h - all that hosts have registered, kept in step with the fabric. Not
- * locked. */
+/* sa/registry/registry.h - all that hosts have registered, following the fabric. Not locked. */
 #ifndef FM_SA_REGISTRY_REGISTRY_H
 #define FM_SA_REGISTRY_REGISTRY_H
 

@@ -33,8 +33,7 @@ static inline size_t sa_slots_count(const struct sa_slots *slots)
     return slots->end - slots->spare_count;
 }
 
-/* Declares 'slot' and 'item', and skips the free slots. The body may remove the item, but not
- * break. */
+/* Declares 'slot' and 'item', and skips free slots. The body may remove the item, not break. */
 #define SA_EACH_ITEM(type, item, slot, slots)                \
     for (uint32_t slot = 0; (slot) < (slots)->end; (slot)++) \
         for (type *item = (slots)->items[slot]; (item); (item) = NULL)

@@ -199,8 +199,7 @@ static void queue_report(struct sa_subscriptions *subscriptions, uint32_t slot,
                                               : sa_can_see(view, port, event->port)))
         return;
 
-    /* A port may queue no more Reports than there is room left, so slow ones cannot crowd out the
-     * rest. */
+    /* A port may queue only as many Reports as still fit, so slow ones cannot crowd out others. */
     uint64_t guid = subscription->endport->guid;
     uint32_t waiting = sa_count_of(&subscriptions->waiting_by_guid, guid);
     if (waiting >= MOST_REPORTS - sa_slots_count(&subscriptions->reports)) {

@@ -1,5 +1,4 @@
-/* sa/registry/subscriptions.h - InformInfo subscriptions, and the Reports on their way. Not
- * locked. */
+/* sa/registry/subscriptions.h - InformInfo subscriptions, and pending Reports. Not locked. */
 #ifndef FM_SA_REGISTRY_SUBSCRIPTIONS_H
 #define FM_SA_REGISTRY_SUBSCRIPTIONS_H
 

@@ -1,5 +1,4 @@
-/* sa/wire/filter.h - matches records against a query's ComponentMask, by a table of their
- * components. */
+/* sa/wire/filter.h - matches records against a query and its ComponentMask. */
 #ifndef FM_SA_WIRE_FILTER_H
 #define FM_SA_WIRE_FILTER_H
 

@@ -220,8 +220,7 @@ static const struct sa_component subscription_components[] = {
 };
 const struct sa_layout sa_subscription_layout = {SA_SUBSCRIPTION_SIZE, subscription_components};
 
-/* The rest are built for each query, not matched. Their tables tell only how long a request must
- * be. */
+/* The rest are built, not matched. Their tables tell only how long a request must be. */
 static const struct sa_component path_components[] = {
     SPECIAL("ServiceID8MSB", 8, RESERVED),
     SPECIAL("ServiceID56LSB", 56, RESERVED),
