@@ -11,7 +11,7 @@
 struct drifter {
     struct route_router *router;
     struct route_sink_tree before;
-    struct route_lfts dmodk; /* the D-mod-k routes, on a fat tree */
+    struct route_lfts dmodk; /* the D-mod-k routes; zeroed unless it is a fat tree */
     struct route_sink_tree dmodk_tree;
     uint32_t moves_left;
 };
@@ -68,7 +68,7 @@ static bool wants_dmodk(const struct drifter *drifter)
     const struct route_router *router = drifter->router;
     const struct route_graph *graph = &router->graph;
 
-    if (!router->shape.levels)
+    if (!drifter->dmodk.exits)
         return false;
 
     double dmodk = route_shift_bandwidth(router, &drifter->dmodk);

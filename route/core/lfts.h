@@ -50,7 +50,7 @@ struct route_sink_tree {
 
 /* Points 'at' at each switch whose route delivers, except the egress, after its next hop. */
 #define ROUTE_EACH_ROUTED(at, tree) \
-    for (const uint32_t *at = (tree)->order + 1; (at) < (tree)->order + (tree)->routed; (at)++)
+    for (const uint32_t *(at) = (tree)->order + 1; (at) < (tree)->order + (tree)->routed; (at)++)
 
 struct route_sink_tree route_sink_create(const struct route_graph *graph);
 void route_sink_free(struct route_sink_tree *tree);

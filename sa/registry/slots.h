@@ -36,7 +36,7 @@ static inline size_t sa_slots_count(const struct sa_slots *slots)
 /* Declares 'slot' and 'item', and skips free slots. The body may remove the item, not break. */
 #define SA_EACH_ITEM(type, item, slot, slots)                \
     for (uint32_t slot = 0; (slot) < (slots)->end; (slot)++) \
-        for (type *item = (slots)->items[slot]; (item); (item) = NULL)
+        for (__typeof__(type) *(item) = (slots)->items[slot]; (item); (item) = NULL)
 
 /* Finds the slots that were added under a hash. The caller must rule out collisions. */
 struct sa_index {
