@@ -1,4 +1,4 @@
-/* The router keeps what is sound and mends the rest, on any fabric. */
+/* The router keeps what is sound and repairs the rest, on any fabric. */
 #include "route/quality.h"
 #include "tests/support/build.h"
 #include "tests/support/route_fixture.h"
@@ -53,7 +53,7 @@ static void any_connected_fabric_is_routed_without_a_loop(void **state)
     }
 }
 
-static void notes_never_hide_a_change(void **state)
+static void the_cache_never_hides_a_change(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < 200; seed++) {
@@ -82,20 +82,20 @@ static void notes_never_hide_a_change(void **state)
     }
 }
 
-static void a_repair_is_as_even_with_notes_as_without(void **state)
+static void a_repair_is_as_even_with_the_cache_as_without(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < 6; seed++) {
         uint64_t loads[2];
 
-        for (unsigned with_notes = 0; with_notes < 2; with_notes++) {
+        for (unsigned with_cache = 0; with_cache < 2; with_cache++) {
             struct route_fixture fixture = route_fixture_create(generate("ft3:12", seed, 0), 0);
             struct cs_random random = {seed};
 
-            fixture.keeps_cache = with_notes;
+            fixture.keeps_cache = with_cache;
             for (unsigned cuts = 0; cuts < 4; cuts++) {
                 route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
-                loads[with_notes] =
+                loads[with_cache] =
                     route_measure(fixture.fabric, (struct route_hints){0}).max_link_load;
                 fabric_unlink(fixture.fabric, route_fixture_any_trunk(&fixture, &random));
             }
@@ -105,7 +105,7 @@ static void a_repair_is_as_even_with_notes_as_without(void **state)
     }
 }
 
-static void routes_that_relied_on_lanes_are_mended_when_those_go(void **state)
+static void routes_that_relied_on_lanes_are_repaired_when_those_go(void **state)
 {
     struct route_fixture fixture = route_fixture_create(generate("torus:5,5", 1, 0), 0);
 
@@ -143,7 +143,7 @@ static void faults_in_a_fat_tree_move_no_working_route(void **state)
         for (unsigned fault = 0; fault < 4; fault++) {
             fabric_port_id port = route_fixture_any_trunk(&fixture, &random);
 
-            /* The root of the backbone is the hardest to lose. */
+            /* The root of the escape tree is the hardest to lose. */
             if (fault == seed % 4)
                 remove_switch(&fixture, seed % 5
                                             ? port
@@ -354,9 +354,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_connected_fabric_is_routed_without_a_loop),
-        cmocka_unit_test(notes_never_hide_a_change),
-        cmocka_unit_test(a_repair_is_as_even_with_notes_as_without),
-        cmocka_unit_test(routes_that_relied_on_lanes_are_mended_when_those_go),
+        cmocka_unit_test(the_cache_never_hides_a_change),
+        cmocka_unit_test(a_repair_is_as_even_with_the_cache_as_without),
+        cmocka_unit_test(routes_that_relied_on_lanes_are_repaired_when_those_go),
         cmocka_unit_test(faults_in_a_fat_tree_move_no_working_route),
         cmocka_unit_test(no_repair_relies_on_a_switch_that_cannot_be_written),
         cmocka_unit_test(another_managers_routes_between_hosts_stay_if_they_are_sound),
