@@ -1,8 +1,8 @@
-/* route/core/cost.h - what it costs to send more traffic over a link.
+/* route/core/cost.h - link costs, and the searches by them: Dijkstra's and local search.
  *
  * Two flows collide where they share a link, unless they go to one host, which could not take both
- * at full rate anyway. So a link costs as much as the traffic to other targets on it, weighed by
- * its slowness. Near the busiest link's load the price climbs steeply, whoever's traffic it is. */
+ * at full rate anyway. So a link costs as much as its load for other destinations, scaled by its
+ * slowness. Near the peak load the cost climbs steeply, whatever the destination. */
 #ifndef FM_ROUTE_CORE_COST_H
 #define FM_ROUTE_CORE_COST_H
 
@@ -12,56 +12,101 @@
 
 #define ROUTE_KNEE_TO_LOWER_PEAK 0.85F
 #define ROUTE_KNEE_TO_HOLD_PEAK 1.0F
-#define ROUTE_HOP_PRICE 1.5F
+#define ROUTE_HOP_COST 1.5F
 #define ROUTE_STEEPNESS 3.0F
 
-/* Prices are for one unit of traffic. A link with the mean load costs 1 more than an empty one. */
-struct route_prices {
+/* Costs are for one unit of traffic. A link with the mean load costs 1 more than an empty one. */
+struct route_costs {
     const struct route_router *router;
-    const int64_t *loads; /* without the traffic of the column that is priced */
-    float scale;          /* from a load to a price */
-    float knee;           /* the scaled load at which the price starts to climb */
-    float headroom;       /* beyond the knee; more is not to be had at any price */
+    const int64_t *loads; /* without the sink tree that is being routed */
+    float scale;          /* from a load to a cost */
+    float knee;           /* the scaled load at which the cost starts to climb */
+    float headroom;       /* the load allowed above the knee; more costs infinity */
 };
 
-/* From the router's loads as they are now. The knee is at a share of the busiest link's load. */
-struct route_prices route_prices_now(const struct route_router *router, float knee_share);
+/* From the router's present loads. The knee is at 'knee_share' of the peak load. */
+struct route_costs route_costs_now(const struct route_router *router, float knee_share);
 
-/* Lets no link get busier than the busiest is now. */
-void route_prices_cap(struct route_prices *prices);
+/* Forbids loads above the present peak. */
+void route_costs_cap(struct route_costs *costs);
 
-/* Of sending all that passes switch 'at' by 'link' and on to the home, where it is not counted yet.
- * Infinite if that way leads back through the switch. It may stop counting at 'limit'. */
-float route_price_way(const struct route_prices *prices, const struct route_column *column,
-                      uint32_t at, uint32_t link, float limit);
+/* The cost of sending the traffic of switch 'at' by 'link' and on along the tree, whose flows must
+ * not include it. Infinite if the path leads back through 'at'. It may give up at 'limit'. */
+float route_cost_of_path(const struct route_costs *costs, const struct route_sink_tree *tree,
+                         uint32_t at, uint32_t link, float limit);
 
-/* For each port of a switch: what it costs that the port also serves the target's other LIDs, or,
- * where shifts are not counted exactly, the hosts next to the target. */
-void route_price_crowding(const struct route_prices *prices, const struct route_column *column,
-                          uint32_t at, float by_port[UINT8_MAX + 1]);
+/* For each port of a switch, the cost of sharing it with the destination's other LIDs (LMC) and,
+ * where shifts are not counted exactly, with the neighbouring ranks. */
+void route_cost_of_sharing(const struct route_costs *costs, const struct route_sink_tree *tree,
+                           uint32_t at, float by_port[UINT8_MAX + 1]);
 
-/* Of all the column's traffic. Two columns pay the same for meeting each other, so a move that
- * lowers this lowers the sum over the fabric, and no series of such moves comes full circle. */
-double route_price_column(const struct route_prices *prices, const struct route_column *column);
+/* The cost of all the tree's traffic. Two trees pay the same for a collision, so a move that lowers
+ * this lowers the fabric's total, and local search terminates. */
+double route_cost_of_tree(const struct route_costs *costs, const struct route_sink_tree *tree);
 
-/* Of adding traffic to a link that carries 'own' to the same target already. */
-static inline float route_price_link(const struct route_prices *prices, uint32_t link, float own,
-                                     float added)
+/* The cost of adding traffic to a link that carries 'own' to the same destination already. */
+static inline float route_cost_of_link(const struct route_costs *costs, uint32_t link, float own,
+                                       float added)
 {
-    float slowness = prices->router->graph.links[link].slowness;
-    float scale = prices->scale * slowness;
-    float others = (float)prices->loads[link] * scale;
-    float after = others + (own + added) * scale - prices->knee;
+    float slowness = costs->router->graph.links[link].slowness;
+    float scale = costs->scale * slowness;
+    float others = (float)costs->loads[link] * scale;
+    float after = others + (own + added) * scale - costs->knee;
     float before = after - added * scale;
-    float price = ROUTE_HOP_PRICE + others;
+    float cost = ROUTE_HOP_COST + others;
 
     if (after <= 0)
-        return price;
-    if (after > prices->headroom)
+        return cost;
+    if (after > costs->headroom)
         return INFINITY;
     /* The rise in the square of the load beyond the knee, for each unit added. */
-    return price + ROUTE_STEEPNESS * slowness *
-                       (before >= 0 ? after + before : after * after / (after - before));
+    return cost + ROUTE_STEEPNESS * slowness *
+                      (before >= 0 ? after + before : after * after / (after - before));
 }
+
+/* ---- grow.c: Dijkstra's algorithm ---- */
+
+struct route_grower;
+
+struct route_grower *route_grower_create(struct route_router *router);
+void route_grower_free(struct route_grower *grower);
+
+/* Removes the links of the router's open sink tree whose dependencies cannot be admitted. */
+void route_prune(struct route_grower *grower);
+
+/* Completes the open sink tree, whose dependencies must all be admitted, by the shortest paths and
+ * among those the cheapest. A switch keeps its link unless another is clearly better. It always
+ * succeeds: if all of a switch's paths are blocked, working routes give way to the escape tree. */
+void route_grow(struct route_grower *grower, const struct route_costs *costs);
+
+/* Builds a whole sink tree by the cheapest paths. It admits nothing, and a backward dependency only
+ * costs a penalty. */
+void route_grow_unconstrained(struct route_grower *grower, struct route_sink_tree *tree,
+                              const struct route_costs *costs, float penalty);
+
+/* ---- improve.c: local search ---- */
+
+struct route_improver {
+    struct route_costs costs;
+    struct route_cdg *cdg; /* gets the new dependencies; if NULL, any unblocked one will do */
+    float least_gain;      /* for each unit of traffic moved */
+    uint64_t steps;        /* counts the work done */
+
+    /* Scratch space. */
+    float *onward; /* for each switch: the least that its route can cost */
+    float sharing[UINT8_MAX + 1];
+};
+
+struct route_improver route_improver_create(struct route_router *router, float least_gain);
+void route_improver_free(struct route_improver *improver);
+
+/* Gives each switch one chance to move. The tree must span its component, and its traffic be out of
+ * the loads. It is traced again afterwards. Returns the fall in cost over all its traffic. */
+float route_improve(struct route_improver *improver, struct route_sink_tree *tree);
+
+/* Does that for every destination with traffic, and returns each one's gain, to be freed. A dry run
+ * keeps no move, and lets no link exceed the peak load. Adds the work done to 'steps'. */
+float *route_improve_all(struct route_router *router, float least_gain, bool is_dry_run,
+                         uint64_t *steps);
 
 #endif

@@ -1,17 +1,18 @@
-/* route/core/link_load.h - follows every route in a set of tables, on all cores. */
+/* route/core/link_load.h - follows every route in a set of LFTs, on all cores, to find the link
+ * loads, the channel dependencies in use and the broken routes. */
 #ifndef FM_ROUTE_CORE_LINK_LOAD_H
 #define FM_ROUTE_CORE_LINK_LOAD_H
 
 #include "route/core/cdg.h"
-#include "route/core/column.h"
+#include "route/core/lfts.h"
 
-/* Apart from the dead ends, only routes that get to their target count. */
-struct route_survey {
-    int64_t *loads;              /* for each link, in weighted host pairs */
-    struct route_turn_set turns; /* all that are taken */
+/* Except in 'dead_ends', only routes that deliver count. */
+struct route_usage {
+    int64_t *loads;            /* for each link, in weighted host pairs */
+    struct route_dep_set deps; /* all that are taken */
 
-    struct route_turn_set dead_ends; /* those that broken routes take on the way to the break */
-    bool *is_flawed;                 /* for each target: some switch's entry needs a change */
+    struct route_dep_set dead_ends; /* those of broken routes, up to the break */
+    bool *needs_repair;             /* for each destination */
 
     uint64_t entries; /* that hand a packet to another switch */
 
@@ -21,16 +22,13 @@ struct route_survey {
     unsigned most_links;
 };
 
-struct route_survey route_survey(const struct route_job *job, const struct route_graph *graph,
-                                 const struct route_targets *targets,
-                                 const struct route_rows *rows);
-/* Only the LIDs that are marked in 'wanted'. */
-struct route_survey route_survey_some(const struct route_job *job, const struct route_graph *graph,
-                                      const struct route_targets *targets,
-                                      const struct route_rows *rows, const bool *wanted);
-void route_survey_free(struct route_survey *survey);
+/* Follows the LIDs that are marked in 'wanted', or all if that is NULL. */
+struct route_usage route_usage_of(const struct route_job *job, const struct route_graph *graph,
+                                  const struct route_dests *dests, const struct route_lfts *lfts,
+                                  const bool *wanted);
+void route_usage_free(struct route_usage *usage);
 
-/* The highest load, each weighed by its link's slowness. */
+/* The highest link load, each scaled by its link's slowness. */
 double route_peak_load(const struct route_graph *graph, const int64_t *loads);
 
 #endif

@@ -1,64 +1,115 @@
-/* route/core/router.h - the working state that the router's steps share. Private to route/. */
+/* route/core/router.h - the router's working state, its parallel tasks and its spanning trees. */
 #ifndef FM_ROUTE_CORE_ROUTER_H
 #define FM_ROUTE_CORE_ROUTER_H
 
 #include "route/core/link_load.h"
-#include "route/core/shifts.h"
+#include "route/core/traffic.h"
 #include "route/topology/shape.h"
 
-/* One spanning tree for each island, with all its turns admitted in both directions. It is a way
- * to anywhere that can never be blocked, and the first multicast tree. */
-struct route_backbone {
+#define ROUTE_SHIFT_SAMPLES 32
+
+/* A spanning tree for each component, with its dependencies admitted in both directions. So it
+ * gives an escape path between any two switches, whatever else is blocked. It is also the first
+ * multicast tree. */
+struct route_escape_tree {
     uint32_t *links; /* for each switch: towards the root, or ROUTE_NONE there */
     uint32_t *order; /* each switch after the one above it */
-    uint32_t root;   /* of the largest island */
+    uint32_t root;   /* of the largest component */
 };
 
 struct route_router {
     const struct route_job *job;
     struct route_graph graph;
-    struct route_targets targets;
+    struct route_dests dests;
     struct route_shape shape;
 
-    struct route_rows rows;
-    struct route_survey survey; /* its loads follow the rows as they change */
-    struct route_shifts shifts; /* these too, while they are kept */
-    struct route_turns turns;
-    struct route_backbone backbone;
-    struct route_column column; /* scratch space */
+    struct route_lfts lfts;
+    struct route_usage usage;   /* its loads follow the LFTs as they change */
+    struct route_shifts shifts; /* likewise, while they are counted */
+    struct route_cdg cdg;
+    struct route_escape_tree escape;
+    struct route_sink_tree tree; /* scratch space */
 
     bool overlap_may_loop;
-    bool relies_on_notes;
+    bool relies_on_cache;
 };
 
-/* Surveys the rows anew. */
-static inline void route_resurvey(struct route_router *router)
+/* Follows all routes again. */
+static inline void route_update_usage(struct route_router *router)
 {
-    route_survey_free(&router->survey);
-    router->survey = route_survey(router->job, &router->graph, &router->targets, &router->rows);
+    route_usage_free(&router->usage);
+    router->usage =
+        route_usage_of(router->job, &router->graph, &router->dests, &router->lfts, NULL);
 }
 
-/* Until route_shifts_free(). */
+static inline double route_shift_bandwidth(const struct route_router *router,
+                                           const struct route_lfts *lfts)
+{
+    return route_bandwidth(&router->graph, &router->dests, lfts, ROUTE_SHIFTS, ROUTE_SHIFT_SAMPLES);
+}
+
+/* Keeps exact shift counts until route_shifts_free(), if memory allows. */
 static inline void route_count_shifts(struct route_router *router)
 {
     if (!router->job->saves_memory)
-        router->shifts = route_shifts_create(&router->graph, &router->targets, &router->rows);
+        router->shifts = route_shifts_create(&router->graph, &router->dests, &router->lfts);
 }
 
-/* Reads a target's routes into the router's column, and takes their traffic out of the loads. */
-static inline void route_open(struct route_router *router, const struct route_target *target)
+/* Reads a destination's routes into the router's tree, and takes their traffic out of the loads. */
+static inline void route_open(struct route_router *router, const struct route_dest *dest)
 {
-    route_column_read(&router->column, &router->rows, target);
-    route_column_count(&router->column, router->survey.loads, -1);
-    route_shifts_count(&router->shifts, &router->column, -1);
+    route_sink_read(&router->tree, &router->lfts, dest);
+    route_sink_add_load(&router->tree, router->usage.loads, -1);
+    route_shifts_count(&router->shifts, &router->tree, -1);
 }
 
-/* Puts the column, which must be traced, back into the rows and the loads. */
+/* Puts the tree, which must be traced, back into the LFTs and the loads. */
 static inline void route_close(struct route_router *router)
 {
-    route_column_write(&router->column, &router->rows);
-    route_column_count(&router->column, router->survey.loads, 1);
-    route_shifts_count(&router->shifts, &router->column, 1);
+    route_sink_write(&router->tree, &router->lfts);
+    route_sink_add_load(&router->tree, router->usage.loads, 1);
+    route_shifts_count(&router->shifts, &router->tree, 1);
 }
+
+/* ---- parallel.c ---- */
+
+struct route_task {
+    /* Changes the tree and leaves it traced; its own traffic is not in 'loads'. In a batch it must
+     * change nothing else that workers share. */
+    void (*rework)(void *context, unsigned worker, struct route_sink_tree *tree,
+                   const int64_t *loads);
+    /* Called for one tree at a time, in a fixed order. Returns whether to keep it. */
+    bool (*accept)(void *context, const struct route_sink_tree *tree);
+    void *context;
+};
+
+/* Fabrics with exact shift counts are small, and workers could not share those counts. */
+static inline bool route_works_in_batches(const struct route_router *router)
+{
+    return !router->shifts.flows;
+}
+
+unsigned route_task_workers(const struct route_router *router);
+
+/* Runs it for every 'stride'th destination from index 'first', except those without traffic. */
+void route_task_run(struct route_router *router, const struct route_task *task, uint32_t first,
+                    uint32_t stride);
+
+/* ---- spanning_tree.c ---- */
+
+/* Finds an escape tree, by preference the one in force, and admits its dependencies. Each root's
+ * own LID is routed along it, so that it can be found again in the LFTs after a restart. If some
+ * component has none that fits, it admits nothing and returns false. An empty CDG always has
+ * room. */
+bool route_find_escape_tree(struct route_router *router);
+
+/* Admits the dependencies of further multicast trees, so that new routes respect them: what is left
+ * of the job's if they are 'in_force', or else those that a fat tree has room for. */
+void route_reserve_multicast_trees(struct route_router *router, bool in_force);
+
+/* The job's trees where they still fit. Others follow the routes to the root's hosts, which spreads
+ * them over a fat tree's spines, or else the escape tree. With 'spread', one that had to fall back
+ * on the escape tree is tried again. */
+struct route_trees route_choose_multicast_trees(struct route_router *router, bool spread);
 
 #endif

@@ -1,77 +1,120 @@
 #include "route/initial/initial.h"
 
 #include "cs/alloc.h"
-#include "route/core/improve.h"
-#include "route/core/parallel.h"
-#include "route/initial/dmodk.h"
-#include "route/initial/negotiate.h"
-#include "route/quality/traffic.h"
+#include "route/core/channel_order.h"
+#include "route/core/cost.h"
 #include "route/repair/repair.h"
 
 #include <stdlib.h>
 
-/* Polishing ends when a pass gains less than this for each pair of hosts, or at these limits. */
+/* ---- Negotiated routes, for any topology ---- */
+
+/* Routes first take the cheapest paths, whatever their dependencies. Then the channels are ordered
+ * to suit most of that traffic, backward dependencies get a penalty, and the routes are laid again.
+ * As the penalty rises, routes and order adapt to each other, until few dependencies lead back. */
+
+enum {
+    ROUNDS = 12,
+    SIFTING_ROUNDS = 4,
+    LINKS_VISITED_PER_ROUND = 1000000,
+};
+
+#define FIRST_PENALTY 0.3F
+#define PENALTY_GROWTH 1.5F
+#define DECAY 0.3F /* the share of the weights that outlasts a round */
+#define NEGLIGIBLE_SHARE 0.002
+
+struct negotiator {
+    struct route_router *router;
+    struct route_grower *growers[CS_MOST_WORKERS];
+    struct route_dep_weights weights;
+    struct route_costs costs;
+    float penalty;
+    uint32_t stride; /* each round routes one in so many destinations */
+};
+
+/* A large fabric negotiates on a sample of destinations, at least one for every two switches. */
+static uint32_t choose_stride(const struct route_router *router)
+{
+    uint32_t sample = CS_MAX(LINKS_VISITED_PER_ROUND / (router->graph.link_count + 1),
+                             router->graph.switch_count / 2 + 1);
+
+    return router->dests.count / (sample + 1) + 1;
+}
+
+static void route_anew(void *context, unsigned worker, struct route_sink_tree *tree,
+                       const int64_t *loads)
+{
+    struct negotiator *negotiator = context;
+    struct route_costs costs = negotiator->costs;
+
+    costs.loads = loads;
+    route_grow_unconstrained(negotiator->growers[worker], tree, &costs, negotiator->penalty);
+}
+
+static bool add_weights(void *context, const struct route_sink_tree *tree)
+{
+    route_weights_add(&((struct negotiator *)context)->weights, tree);
+    return true;
+}
+
+static void route_sample(struct negotiator *negotiator, unsigned round)
+{
+    struct route_task task = {route_anew, add_weights, negotiator};
+
+    negotiator->costs = route_costs_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
+    route_task_run(negotiator->router, &task, round % negotiator->stride, negotiator->stride);
+}
+
+/* The LFTs must be empty, and their usage known. They still need route_repair() afterwards. */
+static void negotiate(struct route_router *router)
+{
+    struct negotiator negotiator = {router, .weights = route_weights_create(&router->graph),
+                                    .stride = choose_stride(router)};
+    unsigned workers = route_task_workers(router);
+    double backward = 1;
+
+    for (unsigned worker = 0; worker < workers; worker++)
+        negotiator.growers[worker] = route_grower_create(router);
+    route_find_escape_tree(router);
+    for (unsigned round = 0; round < ROUNDS && !route_is_cancelled(router->job); round++) {
+        if (round >= 2 && backward <= NEGLIGIBLE_SHARE)
+            break;
+        route_weights_decay(&negotiator.weights, DECAY);
+        route_sample(&negotiator, round);
+        backward = route_order_channels(&router->cdg, &negotiator.weights, SIFTING_ROUNDS);
+        negotiator.penalty = round ? negotiator.penalty * PENALTY_GROWTH : FIRST_PENALTY;
+    }
+    /* Those that were routed while the penalty was low must follow the order as it is now. */
+    for (unsigned round = 0; round < negotiator.stride; round++)
+        route_sample(&negotiator, round);
+    for (unsigned worker = 0; worker < workers; worker++)
+        route_grower_free(negotiator.growers[worker]);
+    route_weights_free(&negotiator.weights);
+}
+
+/* ---- Local search ---- */
+
+/* The search ends when a pass gains less than this for each pair of hosts, or at these limits. */
 #define LEAST_PASS_GAIN 0.002F
 #define LEAST_GAIN 0.01F
-#define SHIFT_SAMPLES 32U
 #define MOST_PASSES 12U
 #define MOST_STEPS 400000000U
 #define GAIN_STEPS 1024.0F
 
-struct polisher {
-    struct route_router *router;
-    struct route_improver improvers[CS_MOST_WORKERS];
-    uint64_t gains[CS_MOST_WORKERS]; /* whole numbers, so that their sum does not depend on order */
-};
-
-static void improve(void *context, unsigned worker, struct route_column *column,
-                    const int64_t *loads)
-{
-    struct polisher *polisher = context;
-    struct route_improver *improver = &polisher->improvers[worker];
-
-    improver->prices.loads = loads;
-
-    float gain = route_improve(improver, column);
-    polisher->gains[worker] += (uint64_t)CS_MAX(gain * GAIN_STEPS, 0);
-}
-
-static bool admit(void *context, const struct route_column *column)
-{
-    struct route_router *router = ((struct polisher *)context)->router;
-
-    for (const uint32_t *at = column->order + 1; at < column->order + column->routed; at++) {
-        if (!route_turns_admit_after(&router->turns, column->links, column->links[*at], 1))
-            return false;
-    }
-    return true;
-}
-
 /* Returns the gain for each pair of hosts. */
-static float polish_once(struct route_router *router, uint64_t *steps)
+static float improve_once(struct route_router *router, uint64_t *steps)
 {
-    struct polisher polisher = {.router = router};
-    unsigned workers = route_crew_size(router);
+    float *gains = route_improve_all(router, LEAST_GAIN, false, steps);
     uint64_t gain = 0;
 
-    for (unsigned worker = 0; worker < workers; worker++) {
-        polisher.improvers[worker] = route_improver_create(router, LEAST_GAIN);
-        /* A search would change the order of channels under the other workers' hands. */
-        if (route_crew_works_in_batches(router)) {
-            polisher.improvers[worker].turns = NULL;
-            router->turns.effort = 0;
-        }
-    }
-    route_crew_run(router, &(struct route_chore){improve, admit, &polisher}, 0, 1);
-    for (unsigned worker = 0; worker < workers; worker++) {
-        gain += polisher.gains[worker];
-        *steps += polisher.improvers[worker].steps;
-        route_improver_free(&polisher.improvers[worker]);
-    }
-    return (float)gain / GAIN_STEPS / (float)(router->survey.pairs + 1);
+    for (uint32_t i = 0; i < router->dests.count; i++)
+        gain += (uint64_t)CS_MAX(gains[i] * GAIN_STEPS, 0);
+    free(gains);
+    return (float)gain / GAIN_STEPS / (float)(router->usage.pairs + 1);
 }
 
-static void polish(struct route_router *router)
+static void search_locally(struct route_router *router)
 {
     uint64_t steps = 0;
     float gain = 1;
@@ -79,49 +122,42 @@ static void polish(struct route_router *router)
     route_count_shifts(router);
     for (unsigned pass = 0; pass < MOST_PASSES && steps < MOST_STEPS && gain >= LEAST_PASS_GAIN;
          pass++) {
-        /* This frees the turns that no route takes any longer. */
-        route_resurvey(router);
-        route_mend(router, false);
-        gain = polish_once(router, &steps);
+        /* This frees the dependencies that no route takes any longer. */
+        route_update_usage(router);
+        route_repair(router, false);
+        gain = improve_once(router, &steps);
     }
     route_shifts_free(&router->shifts);
 }
 
-static double shift_bandwidth(const struct route_router *router)
+/* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
+static void search_if_it_helps(struct route_router *router)
 {
-    return route_bandwidth(&router->graph, &router->targets, &router->rows, ROUTE_SHIFTS,
-                           SHIFT_SAMPLES);
+    double peak = route_peak_load(&router->graph, router->usage.loads);
+    double shifts = route_shift_bandwidth(router, &router->lfts);
+    struct route_lfts dmodk = route_checkpoint(router);
+
+    search_locally(router);
+    if (route_peak_load(&router->graph, router->usage.loads) >= peak &&
+        route_shift_bandwidth(router, &router->lfts) < shifts)
+        route_roll_back(router, &dmodk);
+    route_lfts_free(&dmodk);
 }
 
-/* A tree with links to spare is uneven, and yet the deal may be as good as can be. */
-static void polish_if_it_helps(struct route_router *router)
-{
-    double peak = route_peak_load(&router->graph, router->survey.loads);
-    double shifts = shift_bandwidth(router);
-    struct route_rows dealt = route_remember(router);
-
-    polish(router);
-    if (route_peak_load(&router->graph, router->survey.loads) >= peak &&
-        shift_bandwidth(router) < shifts)
-        route_undo(router, &dealt);
-    route_rows_free(&dealt);
-}
-
-void route_afresh(struct route_router *router)
+void route_initial(struct route_router *router)
 {
     if (router->shape.levels) {
-        route_deal(router, &router->rows);
+        route_dmodk(router, &router->lfts);
     } else {
-        route_resurvey(router);
-
+        route_update_usage(router);
         route_count_shifts(router);
-        route_negotiate(router);
+        negotiate(router);
         route_shifts_free(&router->shifts);
     }
-    route_survey_hosts(router);
-    route_mend(router, false);
+    route_update_host_usage(router);
+    route_repair(router, false);
     if (!router->shape.levels)
-        polish(router);
-    else if (!route_shape_is_even(&router->shape, &router->graph, router->survey.loads))
-        polish_if_it_helps(router);
+        search_locally(router);
+    else if (!route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
+        search_if_it_helps(router);
 }

@@ -9,8 +9,8 @@
 enum {
     SAMPLED_LEAVES = 8,
     MOST_LEVELS = 8,
-    /* A tree has at least this share of its computers on leaves, and of its shortest paths between
-     * leaves going up and then down. */
+    /* In a fat tree, at least this share of the computers are on leaves, and of the shortest paths
+     * between leaves are up/down. */
     TREE_PERCENT = 75,
 };
 
@@ -56,8 +56,8 @@ static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, c
     return false;
 }
 
-/* Leaves are not linked to each other, so a spine with a few hosts is none. A leaf whose hosts are
- * all down still is. Returns how many, or 0 if they hold too few of the computers. */
+/* Leaves are not linked to each other, so a spine with a few hosts is not one. A leaf whose hosts
+ * are all down still is. Returns how many, or 0 if they hold too few of the computers. */
 static uint32_t find_leaves(const struct route_graph *graph, uint32_t *leaves)
 {
     bool *is_leaf = cs_alloc(graph->switch_count, sizeof(*is_leaf));
@@ -129,8 +129,8 @@ static void set_levels(struct route_shape *shape, const struct route_graph *grap
     qsort_r(shape->upward, graph->switch_count, sizeof(*shape->upward), lowest_first, shape);
 }
 
-static void climb_and_descend(const struct route_shape *shape, const struct route_graph *graph,
-                              uint32_t start, uint32_t *hops)
+static void count_up_down_hops(const struct route_shape *shape, const struct route_graph *graph,
+                               uint32_t start, uint32_t *hops)
 {
     uint32_t count = graph->switch_count;
 
@@ -154,21 +154,21 @@ static bool is_a_tree(const struct route_shape *shape, const struct route_graph 
 {
     uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
     uint32_t *shortest = cs_alloc(graph->switch_count, sizeof(*shortest));
-    uint32_t *up_and_down = cs_alloc(graph->switch_count, sizeof(*up_and_down));
+    uint32_t *up_down = cs_alloc(graph->switch_count, sizeof(*up_down));
     uint64_t pairs = 0, fitting = 0;
 
     for (uint32_t i = 0; i < leaf_count; i += leaf_count / SAMPLED_LEAVES + 1) {
         queue[0] = shape->upward[i];
         route_graph_distances(graph, queue, 1, shortest);
-        climb_and_descend(shape, graph, shape->upward[i], up_and_down);
+        count_up_down_hops(shape, graph, shape->upward[i], up_down);
         for (const uint32_t *leaf = shape->upward; leaf < shape->upward + leaf_count; leaf++) {
             bool counts = *leaf != shape->upward[i] && shortest[*leaf] != ROUTE_NONE;
 
             pairs += counts;
-            fitting += counts && shortest[*leaf] == up_and_down[*leaf];
+            fitting += counts && shortest[*leaf] == up_down[*leaf];
         }
     }
-    free(up_and_down);
+    free(up_down);
     free(shortest);
     free(queue);
     return 100 * fitting >= TREE_PERCENT * pairs;

@@ -1,5 +1,4 @@
-/* sa/registry/registry.h - all that hosts have registered, kept in step with the fabric. Not
- * locked. */
+/* sa/registry/registry.h - all that hosts have registered, following the fabric. Not locked. */
 #ifndef FM_SA_REGISTRY_REGISTRY_H
 #define FM_SA_REGISTRY_REGISTRY_H
 
@@ -13,11 +12,11 @@ struct sa_registry {
     const struct config *config;
     struct store *store;  /* NULL keeps nothing */
     struct sa_view *view; /* NULL while this SM is not master */
-    struct sa_clients clients;
+    struct sa_endports endports;
     struct sa_groups groups;
     struct sa_services services;
     struct sa_subscriptions subscriptions;
-    uint32_t invented_mgids;
+    uint32_t assigned_mgids;
     const struct config_partition *without_mlid; /* one whose broadcast group got none, or NULL */
 
     /* Private. */
@@ -41,7 +40,7 @@ void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice
 /* Forwards the held traps whose time is up. Returns when it is next due. */
 cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now);
 
-/* Whether the fabric is to hold something else than the last batch said. */
+/* Whether members or aliases have changed since the last batch. */
 bool sa_registry_has_news(const struct sa_registry *registry);
 struct sa_updates *sa_registry_make_updates(struct sa_registry *registry);
 

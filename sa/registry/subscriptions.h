@@ -1,5 +1,4 @@
-/* sa/registry/subscriptions.h - who has asked to be told of which events, and the Reports on their
- * way. Not locked. */
+/* sa/registry/subscriptions.h - InformInfo subscriptions, and pending Reports. Not locked. */
 #ifndef FM_SA_REGISTRY_SUBSCRIPTIONS_H
 #define FM_SA_REGISTRY_SUBSCRIPTIONS_H
 
@@ -9,10 +8,10 @@
 
 struct sa_subscription {
     uint8_t inform[SA_INFORM_SIZE];
-    struct sa_client *client;
+    struct sa_endport *endport;
     struct ib_address address; /* where the request came from */
     uint16_t pkey;             /* in which it came, since another SM has other indexes */
-    uint16_t number;           /* tells those of one port apart */
+    uint16_t number;           /* InformInfoRecord's Enum */
     bool trusted;
     bool unanswered; /* its last Report was */
     uint64_t serial;
@@ -20,7 +19,7 @@ struct sa_subscription {
 
 struct sa_subscriptions {
     struct store *journal; /* gets each change; may be NULL */
-    struct sa_store store;
+    struct sa_slots slots;
     struct sa_index by_guid;
 
     /* Private. */
@@ -28,7 +27,7 @@ struct sa_subscriptions {
     struct mai *mai;
     struct cs_queue *replies;
     struct cs_dispatch *dispatch;
-    struct sa_store reports;
+    struct sa_slots reports;
     struct cs_map waiting_by_guid; /* how many of them are for each port */
     bool has_silent;
     cs_counter *overflowed;
@@ -42,9 +41,9 @@ void sa_subscriptions_finish(struct sa_subscriptions *subscriptions);
 void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
                           const struct sa_subscription *subscription);
 void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t slot);
-/* Removes those of clients that are gone. */
+/* Removes those of end ports that are gone. */
 void sa_subscriptions_purge(struct sa_subscriptions *subscriptions);
-/* Lets go of the journal unchanged. */
+/* Leaves the journal's records as they are. */
 void sa_subscriptions_clear(struct sa_subscriptions *subscriptions);
 
 struct sa_event {

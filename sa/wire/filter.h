@@ -1,4 +1,4 @@
-/* sa/wire/filter.h - matches records against a query, by a table of their components. */
+/* sa/wire/filter.h - matches records against a query and its ComponentMask. */
 #ifndef FM_SA_WIRE_FILTER_H
 #define FM_SA_WIRE_FILTER_H
 
@@ -32,15 +32,9 @@ struct sa_layout {
 };
 
 extern const struct sa_layout sa_node_layout, sa_port_layout, sa_switch_layout, sa_link_layout,
-    sa_manager_layout, sa_lane_map_layout, sa_arbitration_layout, sa_lft_layout, sa_mft_layout,
+    sa_sm_info_layout, sa_sl2vl_layout, sa_arbitration_layout, sa_lft_layout, sa_mft_layout,
     sa_pkey_layout, sa_alias_layout, sa_member_layout, sa_service_layout, sa_subscription_layout,
     sa_path_layout, sa_multipath_layout, sa_inform_layout, sa_class_layout;
-
-extern const struct sa_layout sa_opa_node_layout, sa_opa_port_layout, sa_opa_switch_layout,
-    sa_opa_link_layout, sa_opa_manager_layout, sa_opa_lft_layout, sa_opa_mft_layout,
-    sa_opa_pkey_layout, sa_opa_end_map_layout, sa_opa_port_map_layout, sa_opa_switch_map_layout,
-    sa_opa_buffer_layout, sa_opa_arbitration_layout, sa_opa_vf_layout, sa_opa_subscription_layout,
-    sa_opa_class_layout, sa_opa_trace_layout, sa_opa_fabric_layout;
 
 enum {
     SA_MOST_RANGES = 3

@@ -9,7 +9,6 @@
 
 #define SA_STATUS(name) (UMAD_SA_STATUS_##name << 8)
 #define SA_COMPONENT(bit) (UINT64_C(1) << (bit))
-#define SA_TRUSTED_KEY UINT64_C(1) /* unless the key file has another */
 
 enum {
     SA_QP = 1,
@@ -17,14 +16,15 @@ enum {
     SA_RECORD_ALIGNMENT = 8,
     SA_GID_SIZE = 16,
     SA_MULTICAST_BYTE = 0xff,
+    SA_CAP2_SEND_ONLY_FULL_MEMBER = 1 << 12,
 
     /* In bytes, with the padding that a table gives them. */
     SA_NODE_SIZE = 112,
     SA_PORT_SIZE = 72,
     SA_SWITCH_SIZE = 24,
     SA_LINK_SIZE = 8,
-    SA_MANAGER_SIZE = 32,
-    SA_LANE_MAP_SIZE = 16,
+    SA_SM_INFO_SIZE = 32,
+    SA_SL2VL_SIZE = 16,
     SA_BLOCK_RECORD_SIZE = 72,
     SA_MEMBER_SIZE = 56,
     SA_SERVICE_SIZE = 176,
@@ -33,6 +33,15 @@ enum {
     SA_NOTICE_SIZE = 80,
     SA_LARGEST_RECORD = SA_SERVICE_SIZE,
     SA_LARGEST_OF_ANY_FORMAT = 408,
+
+    /* The records that both formats have are built in room for Omni-Path's, which are larger. */
+    SA_OPA_CLASS_SIZE = 80,
+    SA_OPA_NODE_SIZE = 120,
+    SA_OPA_PORT_SIZE = 384,
+    SA_OPA_SWITCH_SIZE = 96,
+    SA_OPA_LINK_SIZE = 16,
+    SA_OPA_SM_INFO_SIZE = 40,
+    SA_OPA_NOTICE_SIZE = 96,
 };
 
 /* Records about the fabric begin with a LID, say which part they mean, and then hold an attribute
@@ -42,8 +51,8 @@ enum sa_fabric_field {
     SA_PORT_NUMBER = IB_BYTES(2, 1), /* also of a link's start, and in a VLArbitration record */
     SA_LINK_TO_PORT = IB_BYTES(3, 1),
     SA_LINK_TO_LID = IB_BYTES(4, 2),
-    SA_LANE_MAP_IN = IB_BYTES(2, 1),
-    SA_LANE_MAP_OUT = IB_BYTES(3, 1),
+    SA_SL2VL_IN = IB_BYTES(2, 1),
+    SA_SL2VL_OUT = IB_BYTES(3, 1),
     SA_ARBITRATION_BLOCK = IB_BYTES(3, 1),
     SA_LFT_BLOCK = IB_BYTES(2, 2),
     SA_MFT_POSITION = IB_BITS(2, 0, 4),
@@ -60,7 +69,7 @@ enum {
     SA_SWITCH_INFO_SIZE = 20,
 
     SA_BY_LID = 1 << 0,
-    SA_LANE_MAP_BY_PORTS = 3 << 1,
+    SA_SL2VL_BY_PORTS = 3 << 1,
     SA_ARBITRATION_BY_PORT = 1 << 1,
     SA_PKEY_BY_PORT = 1 << 2,
     SA_NODE_BY_PORT_GUID = 1 << 8,
@@ -68,8 +77,7 @@ enum {
     SA_ALIAS_FIRST_SLOT_BIT = 4,
 };
 
-/* In the modifier of a PortInfoRecord query: a port must have the capabilities, and may have more.
- */
+/* In a PortInfoRecord query's modifier: a port must have at least these capabilities. */
 #define SA_MODIFIER_HAS_CAPABILITIES (UINT32_C(1) << 31)
 #define SA_MODIFIER_HAS_CAPABILITIES2 (UINT32_C(1) << 30)
 
@@ -162,7 +170,7 @@ enum sa_member_field {
 enum sa_join_state {
     SA_JOIN_RECEIVES = UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER,
     /* Such members may create a group, and it ends with the last of them. */
-    SA_JOIN_SUSTAINS =
+    SA_JOIN_FULL =
         UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER,
 };
 
@@ -203,7 +211,7 @@ enum sa_inform_field {
     SA_INFORM_QP = IB_BYTES(28, 3),
     SA_INFORM_RESPONSE_TIME = IB_BITS(31, 3, 5),
     SA_INFORM_PRODUCER = IB_BYTES(33, 3),
-    SA_INFORM_IS_WIDE = IB_BYTES(39, 1), /* our own mark: it came in Omni-Path's format */
+    SA_INFORM_IS_OPA = IB_BYTES(39, 1), /* our own mark: it came in Omni-Path's format */
 
     SA_SUBSCRIPTION_NUMBER = IB_BYTES(16, 2), /* after the subscriber's GID */
 };

@@ -1,0 +1,51 @@
+/* route/core/traffic.h - congestion under permutation traffic, in which every computer sends to one
+ * other: the effective bandwidth of a set of LFTs, and exact flow counts for all shifts. */
+#ifndef FM_ROUTE_CORE_TRAFFIC_H
+#define FM_ROUTE_CORE_TRAFFIC_H
+
+#include "route/core/lfts.h"
+
+enum route_pattern {
+    ROUTE_SHIFTS,       /* rank i sends to rank i + k */
+    ROUTE_PERMUTATIONS, /* random ones */
+};
+
+/* The mean share of a link that a flow gets, over samples that are the same at each call. Link
+ * speeds are ignored. */
+double route_bandwidth(const struct route_graph *graph, const struct route_dests *dests,
+                       const struct route_lfts *lfts, enum route_pattern pattern, unsigned samples);
+
+/* For every k, the flows on each link while rank i sends to rank i + k. That takes a count for
+ * every pair of a link and a computer, so large fabrics go without. */
+struct route_shifts {
+    uint16_t *flows; /* for each link, one for each shift; NULL if that would be too many */
+    uint32_t computer_count;
+    uint32_t *ranks;       /* of the computers, grouped by switch */
+    uint32_t *first_ranks; /* for each switch and one more, into 'ranks' */
+};
+
+struct route_shifts route_shifts_create(const struct route_graph *graph,
+                                        const struct route_dests *dests,
+                                        const struct route_lfts *lfts);
+void route_shifts_free(struct route_shifts *shifts);
+
+/* Adds the flows to the tree's destination, 'sign' times. */
+void route_shifts_count(struct route_shifts *shifts, const struct route_sink_tree *tree, int sign);
+
+/* The mean share of its bandwidth that a flow from switch 'at' would lose by taking 'link'. That
+ * path must deliver, and the tree's own flows must not be in the counts. */
+float route_shifts_loss(const struct route_shifts *shifts, const struct route_sink_tree *tree,
+                        uint32_t at, uint32_t link);
+
+/* How often the tree's flows would collide with another, each scaled by the link's slowness. They
+ * must not be in the counts. */
+double route_shifts_collisions(const struct route_shifts *shifts,
+                               const struct route_sink_tree *tree);
+
+static inline bool route_shifts_cover(const struct route_shifts *shifts,
+                                      const struct route_dest *dest)
+{
+    return shifts->flows && dest->rank != ROUTE_NONE && !dest->offset;
+}
+
+#endif
