@@ -1,6 +1,6 @@
 #include "cli/check.h"
 
-#include "config/exposure.h"
+#include "config/config.h"
 #include "cs/text.h"
 #include "daemon/options.h"
 

@@ -34,7 +34,7 @@ static bool parse_ago(const char *text, uint64_t *seconds)
         *seconds = number * (*unit ? SECONDS_PER_DAY : 1);
         return true;
     }
-    if (!config_parse_value(CONFIG_DURATION, (struct config_range){0, LONGEST_AGO}, text, &number,
+    if (!config_parse_value(CONFIG_DURATION, (struct cs_range){0, LONGEST_AGO}, text, &number,
                             &ignored))
         return false;
     *seconds = (number + CS_SECOND - 1) / CS_SECOND;

@@ -77,8 +77,8 @@ static bool parse_time(const char *text, cs_time least, cs_time *time, struct cs
         snprintf(with_unit, sizeof(with_unit), "%llus", (unsigned long long)seconds);
         text = with_unit;
     }
-    return config_parse_value(CONFIG_DURATION, (struct config_range){least, LONGEST_TIME}, text,
-                              time, error);
+    return config_parse_value(CONFIG_DURATION, (struct cs_range){least, LONGEST_TIME}, text, time,
+                              error);
 }
 
 /* Other programs give a key as its 16 bytes; any other text stands for the start of its hash. */
@@ -118,11 +118,11 @@ static bool take_number(enum cli_option option, const char *text, struct cli_opt
     bool good;
 
     if (option == CLI_LANES) {
-        good = config_parse_value(CONFIG_NUMBER, (struct config_range){1, CONFIG_MOST_LANES}, text,
+        good = config_parse_value(CONFIG_NUMBER, (struct cs_range){1, CONFIG_MOST_LANES}, text,
                                   &number, error);
         options->lanes = (unsigned)number;
     } else if (option == CLI_PKEY) {
-        good = config_parse_value(CONFIG_PKEY, (struct config_range){0}, text, &number, error);
+        good = config_parse_value(CONFIG_PKEY, (struct cs_range){0}, text, &number, error);
         options->pkey = (uint16_t)(number | FABRIC_PKEY_FULL);
     } else {
         good = parse_time(text, CS_SECOND, &number, error);
@@ -158,8 +158,8 @@ static bool take(enum cli_option option, const char *text, struct cli_options *o
     case CLI_LEASE:
         return take_number(option, text, options, error);
     case CLI_ID:
-        return config_parse_value(CONFIG_HEX, (struct config_range){0, UINT64_MAX}, text,
-                                  &options->id, error);
+        return config_parse_value(CONFIG_HEX, (struct cs_range){0, UINT64_MAX}, text, &options->id,
+                                  error);
     case CLI_SINCE:
         return cli_parse_since(text, time(NULL), &options->since_ms, error);
     case CLI_TIMEOUT:

@@ -54,12 +54,12 @@ static json_t *describe_ports(const struct comparison *both, json_int_t m_keys)
 
 static json_t *start_partition(const struct comparison *both, uint16_t pkey)
 {
-    const struct config_partition *named = config_find_partition(both->next, pkey);
+    const struct policy_partition *named = policy_find_partition(both->next->policy, pkey);
 
     if (!named)
-        named = config_find_partition(both->present, pkey);
+        named = policy_find_partition(both->present->policy, pkey);
     if (!named && pkey == both->application_pkey)
-        named = config_find_partition(both->next, FABRIC_PKEY_DEFAULT);
+        named = policy_find_partition(both->next->policy, FABRIC_PKEY_DEFAULT);
     return json_pack("{ss? so s[]}", "name", named ? named->name : NULL, "pkey",
                      daemon_json_pkey(pkey), "ports");
 }

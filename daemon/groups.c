@@ -101,18 +101,19 @@ static json_t *list_port_groups(const struct daemon_question *question, json_t *
     const struct config *config = question->view->config;
     const struct fabric *fabric = question->report->fabric;
     const char *name = question->arguments[0];
-    size_t count = config_group_count(config);
+    size_t count = policy_group_count(config->policy);
     bool *inside = cs_alloc(count, sizeof(*inside));
     json_int_t *sizes = cs_alloc(count, sizeof(*sizes));
     json_t *rows = json_array();
     size_t named = 0;
 
-    while (named < count && !(name && strcasecmp(name, config_group_at(config, named)->name) == 0))
+    while (named < count &&
+           !(name && strcasecmp(name, policy_group_at(config->policy, named)->name) == 0))
         named++;
     FABRIC_EACH_PORT(port, fabric) {
         if (!fabric_is_end_port(fabric, port))
             continue;
-        config_port_groups(config, fabric, port, inside);
+        policy_port_groups(config->policy, fabric, port, inside);
         for (size_t i = 0; i < count; i++)
             sizes[i] += inside[i];
         if (named < count && inside[named])
@@ -121,9 +122,9 @@ static json_t *list_port_groups(const struct daemon_question *question, json_t *
     }
     for (size_t i = 0; i < count; i++) {
         if (!name || i == named)
-            json_array_append_new(
-                rows,
-                json_pack("{ss sI}", "name", config_group_at(config, i)->name, "ports", sizes[i]));
+            json_array_append_new(rows, json_pack("{ss sI}", "name",
+                                                  policy_group_at(config->policy, i)->name, "ports",
+                                                  sizes[i]));
     }
     free(inside);
     free(sizes);

@@ -44,7 +44,7 @@ static bool is_this_host(const char *name)
     return strcasecmp(name, own) == 0;
 }
 
-bool daemon_is_own_name(const char *host, const struct config_names *further)
+bool daemon_is_own_name(const char *host, const struct cs_names *further)
 {
     /* Every browser sends the header. */
     if (!host)

@@ -8,6 +8,6 @@
 
 /* 'host' is a Host header, or NULL. True for an IP address, localhost, this host's name and
  * 'further' ones, with any port. */
-bool daemon_is_own_name(const char *host, const struct config_names *further);
+bool daemon_is_own_name(const char *host, const struct cs_names *further);
 
 #endif

@@ -57,7 +57,7 @@ json_t *daemon_describe_findings(const struct sm_report *report,
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);
 /* The partition and the class of a path, and what chose the class. 'terms' may be NULL. */
 json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
-                              const struct config_path_terms *terms, unsigned *sl);
+                              const struct policy_path_terms *terms, unsigned *sl);
 /* The VL on each link of a route; null where it is not known. */
 json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl);
 

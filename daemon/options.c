@@ -1,6 +1,6 @@
 #include "daemon/options.h"
 
-#include "config/exposure.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "daemon/socket.h"
 

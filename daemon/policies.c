@@ -47,14 +47,14 @@ static void count_holders(const struct fabric *fabric, struct holders *by_pkey)
 static json_t *describe_partition(const struct sa_view *view, uint16_t pkey, struct holders holders)
 {
     const struct config *config = view->config;
-    const struct config_partition *partition = sa_partition_of(view, pkey);
-    struct config_choice choice = sa_class_of_path(view, pkey, NULL);
+    const struct policy_partition *partition = sa_partition_of(view, pkey);
+    struct policy_choice choice = sa_class_of_path(view, pkey, NULL);
 
     return json_pack("{ss? so sI sI sb sb ss si}", "name", sa_partition_name(view, pkey), "pkey",
                      daemon_json_pkey(pkey), "full", holders.full, "limited", holders.limited,
                      "enforce", holders.filtered && !holders.unfiltered, "ipoib",
                      partition && partition->ipoib, "class",
-                     config_class_at(config, choice.class_index)->name, "sl", choice.sl);
+                     policy_class_at(config->policy, choice.class_index)->name, "sl", choice.sl);
 }
 
 /* 0 if the name means none. */
@@ -63,9 +63,9 @@ static uint16_t pkey_named(const struct sa_view *view, const char *name)
     const struct config *config = view->config;
     uint64_t number;
 
-    for (size_t i = 0; i < config_partition_count(config); i++) {
-        if (strcasecmp(name, config_partition_at(config, i)->name) == 0)
-            return sa_pkey_of(view, config_partition_at(config, i));
+    for (size_t i = 0; i < policy_partition_count(config->policy); i++) {
+        if (strcasecmp(name, policy_partition_at(config->policy, i)->name) == 0)
+            return sa_pkey_of(view, policy_partition_at(config->policy, i));
     }
     if (sa_has_management(view) &&
         strcasecmp(name, sa_partition_name(view, FABRIC_PKEY_DEFAULT)) == 0)
@@ -116,7 +116,7 @@ json_t *daemon_answer_partitions(const struct daemon_question *question)
     return NULL;
 }
 
-static json_t *list_words(const struct config_names *names)
+static json_t *list_words(const struct cs_names *names)
 {
     json_t *list = json_array();
 
@@ -134,7 +134,7 @@ static int label_of_sl(const struct sa_view *view, fabric_port_id port, unsigned
 static json_t *describe_class(const struct sa_view *view, size_t index)
 {
     const struct config *config = view->config;
-    const struct config_class *class = config_class_at(config, index);
+    const struct policy_class *class = policy_class_at(config->policy, index);
     unsigned local_vls = fabric_port_vls(view->fabric, view->fabric->local_port);
     bool goes_by_sl = view->family->relabels && config->lanes == 1;
     int label = goes_by_sl ? label_of_sl(view, view->fabric->local_port, (unsigned)class->sl) : 0;
@@ -144,7 +144,7 @@ static json_t *describe_class(const struct sa_view *view, size_t index)
     for (uint64_t vl = first; label >= 0 && vl < first + config->lanes; vl++)
         json_array_append_new(vls, json_integer((json_int_t)vl));
     return json_pack("{ss si so sf so so so}", "name", class->name, "sl", (int)class->sl, "vls",
-                     vls, "share", config_class_share(config, index), "partitions",
+                     vls, "share", policy_class_share(config->policy, index), "partitions",
                      list_words(&class->partitions), "service_ids", list_words(&class->service_ids),
                      "mgids", list_words(&class->mgids));
 }
@@ -176,19 +176,19 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
 }
 
 json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
-                              const struct config_path_terms *terms, unsigned *sl)
+                              const struct policy_path_terms *terms, unsigned *sl)
 {
     const struct config *config = view->config;
-    bool rule_gives_sl = terms && terms->sl != CONFIG_UNSET;
-    struct config_choice choice =
-        rule_gives_sl ? config_class_of_terms(config, terms) : sa_class_of_path(view, pkey, NULL);
-    const char *cause = choice.rule == CONFIG_BY_PARTITION ? "partition" : "default";
+    bool rule_gives_sl = terms && terms->sl != POLICY_UNSET;
+    struct policy_choice choice = rule_gives_sl ? policy_class_of_terms(config->policy, terms)
+                                                : sa_class_of_path(view, pkey, NULL);
+    const char *cause = choice.rule == POLICY_BY_PARTITION ? "partition" : "default";
 
     *sl = choice.sl;
     return json_pack("{ss? so ss ss si sf}", "partition", sa_partition_name(view, pkey), "pkey",
                      daemon_json_pkey(pkey), "rule", rule_gives_sl ? "path-rule" : cause, "class",
-                     config_class_at(config, choice.class_index)->name, "sl", choice.sl, "share",
-                     config_class_share(config, choice.class_index));
+                     policy_class_at(config->policy, choice.class_index)->name, "sl", choice.sl,
+                     "share", policy_class_share(config->policy, choice.class_index));
 }
 
 static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
@@ -203,10 +203,10 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
         if (!sa_can_talk_in(view, from.port, to.port, pkey))
             continue;
 
-        struct config_path_query query = {from.port, to.port, .pkey = &(uint64_t){pkey}};
+        struct policy_path_query query = {from.port, to.port, .pkey = &(uint64_t){pkey}};
         unsigned sl;
-        json_t *row = daemon_describe_class(view, (uint16_t)pkey,
-                                            config_path_terms(config, view->fabric, &query), &sl);
+        json_t *row = daemon_describe_class(
+            view, (uint16_t)pkey, policy_path_terms(config->policy, view->fabric, &query), &sl);
 
         json_object_set_new(row, "hop_vls", daemon_list_vls(view, &trace, sl));
         json_array_append_new(rows, row);
@@ -228,7 +228,7 @@ json_t *daemon_answer_qos(const struct daemon_question *question)
     }
 
     json_t *classes = json_array();
-    for (size_t i = 0; i < config_class_count(config); i++)
+    for (size_t i = 0; i < policy_class_count(config->policy); i++)
         json_array_append_new(classes, describe_class(daemon_sa_view(question), i));
     return json_pack("{so so*}", "classes", classes, "pair", pair);
 }

@@ -1,6 +1,6 @@
 /* daemon/reload.h - owns the config in force, and replaces it whole or not at all. A change may be
  * on trial: it is then undone unless it is confirmed in time. Its policy is the subnet's; see
- * sm/policy.h. For the main thread. */
+ * sm/policy/in_force.h. For the main thread. */
 #ifndef FM_DAEMON_RELOAD_H
 #define FM_DAEMON_RELOAD_H
 

@@ -73,7 +73,7 @@ static void add_misfits(const struct daemon_question *question, struct sm_proble
 
     sm_report_absent_guids(config, question->report->fabric, problems);
     /* This runs after each sweep, and a view costs a walk over the fabric. */
-    if (config_partition_count(config) > 1)
+    if (policy_partition_count(config->policy) > 1)
         sm_report_index_zero(daemon_sa_view(question), problems);
 }
 

@@ -383,7 +383,7 @@ static void ask_for_path(const struct health_scene *scene, struct fabric_match f
     const struct sa_view *view = scene->view;
     struct sa_path_wish wish = {.components = pkey ? IB_PATH_BY_PKEY : 0};
     struct sa_path_end ends[] = {sa_path_end_at(view, from.port), sa_path_end_at(view, to.port)};
-    struct config_path_query query = {
+    struct policy_path_query query = {
         .from = from.port, .to = to.port, .pkey = pkey ? &pkey : NULL};
     struct health_finding finding = {
         .severity = HEALTH_FAULT,
@@ -396,7 +396,7 @@ static void ask_for_path(const struct health_scene *scene, struct fabric_match f
     ends[1].lid = to.lid;
     ib_put(wish.record, IB_PATH_PKEY, pkey);
     way->has_path = sa_make_path(view, &wish, &ends[0], &ends[1], way->record);
-    way->terms = config_path_terms(view->config, view->fabric, &query);
+    way->terms = policy_path_terms(view->config->policy, view->fabric, &query);
     if (!way->has_path && way->terms && !health_count(scene->findings, HEALTH_FAULT))
         health_find(scene->findings, &finding, "the path rule \"%s\" leaves them no path",
                     way->terms->rule);

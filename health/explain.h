@@ -27,7 +27,7 @@ void health_explain_subject(const struct health_scene *scene, const struct healt
 
 struct health_way {
     struct fabric_trace out, back;         /* with no hops, unless both ends have LIDs */
-    const struct config_path_terms *terms; /* of the path rule that takes the pair, or NULL */
+    const struct policy_path_terms *terms; /* of the path rule that takes the pair, or NULL */
     bool has_path;
     uint8_t record[IB_PATH_RECORD_SIZE]; /* the PathRecord that the SA gives */
 };

@@ -55,15 +55,15 @@ static void judge_signal(const struct health_scene *scene, fabric_port_id port)
 }
 
 /* The partition with the largest IPoIB MTU above 'mtu' that needs the link; or NULL. */
-static const struct config_partition *partition_beyond(const struct sa_view *view,
+static const struct policy_partition *partition_beyond(const struct sa_view *view,
                                                        fabric_port_id port, unsigned mtu)
 {
     const struct fabric *fabric = view->fabric;
     fabric_port_id host = fabric_on_switch(fabric, port) ? fabric_host_on(fabric, port) : port;
-    const struct config_partition *found = NULL;
+    const struct policy_partition *found = NULL;
 
-    for (size_t i = 0; i < config_partition_count(view->config); i++) {
-        const struct config_partition *partition = config_partition_at(view->config, i);
+    for (size_t i = 0; i < policy_partition_count(view->config->policy); i++) {
+        const struct policy_partition *partition = policy_partition_at(view->config->policy, i);
 
         if (partition->ipoib && partition->mtu > (found ? found->mtu : mtu) &&
             (host == FABRIC_NONE || sa_key_held(view, host, sa_pkey_of(view, partition))))
@@ -84,7 +84,7 @@ static void judge_mtu(const struct health_scene *scene, fabric_port_id port)
     if (!mtu || mtu >= scene->view->config->max_mtu)
         return;
 
-    const struct config_partition *partition = partition_beyond(scene->view, port, mtu);
+    const struct policy_partition *partition = partition_beyond(scene->view, port, mtu);
     if (!partition)
         return;
 

@@ -19,7 +19,7 @@ enum {
 };
 
 static const char *const built_in_groups[] = {"all", "hosts", "routers", "switches",
-                                              CONFIG_SM_GROUP};
+                                              POLICY_SM_GROUP};
 
 static void add_text(struct import_words *words, const char *text, size_t length)
 {
@@ -34,7 +34,7 @@ void import_add_word(struct import_words *words, const char *word)
     add_text(words, "\n", 1);
 }
 
-static uint64_t key_of_name(enum config_item_kind kind, const char *name)
+static uint64_t key_of_name(enum policy_item_kind kind, const char *name)
 {
     return import_hash(name, strlen(name)) + kind;
 }
@@ -44,9 +44,9 @@ struct import_draft import_draft_start(void)
     struct import_draft draft = {.settings = config_defaults(), .pending = config_defaults()};
 
     for (size_t i = 0; i < CS_COUNT(built_in_groups); i++)
-        cs_map_put(&draft.names, key_of_name(CONFIG_GROUP, built_in_groups[i]), 1);
-    cs_map_put(&draft.names, key_of_name(CONFIG_PARTITION, DEFAULT_NAME), 1);
-    cs_map_put(&draft.names, key_of_name(CONFIG_CLASS, DEFAULT_NAME), 1);
+        cs_map_put(&draft.names, key_of_name(POLICY_GROUP, built_in_groups[i]), 1);
+    cs_map_put(&draft.names, key_of_name(POLICY_PARTITION, DEFAULT_NAME), 1);
+    cs_map_put(&draft.names, key_of_name(POLICY_CLASS, DEFAULT_NAME), 1);
     return draft;
 }
 
@@ -123,7 +123,7 @@ void import_note_stray_line(struct import_draft *draft, struct import_place plac
     import_note(draft, IMPORT_DROPPED, place, "this line", "it is no setting");
 }
 
-static size_t find_field(enum config_item_kind kind, const char *name)
+static size_t find_field(enum policy_item_kind kind, const char *name)
 {
     const struct config_item_form *form = &config_item_forms[kind];
 
@@ -209,7 +209,7 @@ struct import_item import_item_copy(const struct import_item *item)
 }
 
 /* The map holds, for each name that is taken, the last number that was put after it. */
-static char *choose_name(struct import_draft *draft, enum config_item_kind kind, const char *wish)
+static char *choose_name(struct import_draft *draft, enum policy_item_kind kind, const char *wish)
 {
     char *stem = clean_copy(*wish ? wish : "unnamed", LONGEST_STEM);
 
@@ -261,7 +261,7 @@ static bool have_same_content(const struct import_item *a, const struct import_i
 /* NULL unless the group is one that is built in, and nothing more. */
 static const char *find_built_in(const struct import_item *group)
 {
-    if (group->kind != CONFIG_GROUP || !import_item_has_only(group, "Include"))
+    if (group->kind != POLICY_GROUP || !import_item_has_only(group, "Include"))
         return NULL;
 
     const char *included = import_item_words(group, "Include");
@@ -283,7 +283,7 @@ const char *import_add(struct import_draft *draft, struct import_item *item, con
         import_item_release(item);
         return built_in;
     }
-    if (item->kind == CONFIG_GROUP)
+    if (item->kind == POLICY_GROUP)
         cs_map_put(&draft->groups_by_content, key_of_content(item), (uint32_t)draft->item_count);
     return append(draft, item, choose_name(draft, item->kind, wish));
 }

@@ -25,7 +25,7 @@ void import_add_word(struct import_words *words, const char *word);
 
 /* A group, partition or the like. Start from {.kind = ...}. */
 struct import_item {
-    enum config_item_kind kind;
+    enum policy_item_kind kind;
     struct import_words fields[IMPORT_MOST_FIELDS]; /* in the order of its form */
 };
 

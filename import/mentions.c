@@ -8,7 +8,7 @@
 
 static const char *const keywords[] = {
     [IMPORT_ALL] = "all",         [IMPORT_HOSTS] = "hosts",      [IMPORT_SWITCHES] = "switches",
-    [IMPORT_ROUTERS] = "routers", [IMPORT_SM] = CONFIG_SM_GROUP,
+    [IMPORT_ROUTERS] = "routers", [IMPORT_SM] = POLICY_SM_GROUP,
 };
 
 /* A mention that no later one makes void. Each keyword has an era of its own, and so have the GUIDs
@@ -125,7 +125,7 @@ void import_group_mentions(struct import_draft *draft, const struct import_menti
     qsort(survivors, count, sizeof(*survivors), by_era_and_value);
     for (size_t at = 0, alike; at < count; at += alike) {
         struct survivor first = survivors[at];
-        struct import_item group = {.kind = CONFIG_GROUP};
+        struct import_item group = {.kind = POLICY_GROUP};
 
         alike = count_alike(survivors + at, survivors + count);
         if (!is_needed(grouper, survivors + at, survivors + count))

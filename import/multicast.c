@@ -112,7 +112,7 @@ bool import_add_standing_groups(struct import_draft *draft,
                                 const struct import_multicast *multicast, uint64_t pkey,
                                 const char *name)
 {
-    struct import_item item = {.kind = CONFIG_MULTICAST_GROUP};
+    struct import_item item = {.kind = POLICY_MULTICAST_GROUP};
     const struct import_qualities *last = NULL;
 
     for (size_t i = 0; i < multicast->count; i++) {

@@ -27,7 +27,7 @@ static bool is_main(const struct opafm_fabrics *fabrics, const struct opafm_fabr
 static void add_partition(struct opafm *opafm, const struct opafm_fabrics *fabrics,
                           const struct opafm_fabric *first, struct import_multicast *multicast)
 {
-    struct import_item partition = {.kind = CONFIG_PARTITION};
+    struct import_item partition = {.kind = POLICY_PARTITION};
     /* fm keeps the name "default" for the partition of 0x7fff. */
     const char *name = strcasecmp(first->name, "default") == 0 ? "main" : first->name;
 
@@ -47,7 +47,7 @@ static void add_partition(struct opafm *opafm, const struct opafm_fabrics *fabri
 static void add_class(struct opafm *opafm, const struct opafm_fabrics *fabrics, unsigned sl,
                       uint64_t *left)
 {
-    struct import_item class = {.kind = CONFIG_CLASS};
+    struct import_item class = {.kind = POLICY_CLASS};
     const struct opafm_fabric *first = NULL;
     const xmlNode *counted = NULL;
     uint64_t share = 0;
@@ -56,7 +56,7 @@ static void add_class(struct opafm *opafm, const struct opafm_fabrics *fabrics, 
         if (fabric->sl != sl && fabric->multicast_sl != sl)
             continue;
         first = first ? first : fabric;
-        if (fabric->sl == sl && fabric->share != CONFIG_UNSET && fabric->qos != counted) {
+        if (fabric->sl == sl && fabric->share != POLICY_UNSET && fabric->qos != counted) {
             share += fabric->share;
             counted = fabric->qos;
         }
@@ -136,7 +136,7 @@ bool opafm_carry_virtual_fabrics(struct opafm *opafm)
 {
     struct opafm_fabrics fabrics;
     struct import_multicast multicast = {0};
-    uint64_t left = CONFIG_WHOLE_SHARE;
+    uint64_t left = POLICY_WHOLE_SHARE;
     bool good =
         opafm_read_fabrics(opafm, &fabrics) && opafm_read_multicast(opafm, &fabrics, &multicast);
 
@@ -145,7 +145,7 @@ bool opafm_carry_virtual_fabrics(struct opafm *opafm)
             if (is_main(&fabrics, fabric))
                 add_partition(opafm, &fabrics, fabric, &multicast);
         }
-        for (unsigned sl = 0; sl < CONFIG_SLS; sl++)
+        for (unsigned sl = 0; sl < POLICY_SLS; sl++)
             add_class(opafm, &fabrics, sl, &left);
         add_rules(opafm, &fabrics);
     }

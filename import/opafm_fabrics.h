@@ -4,7 +4,7 @@
 
 #include "import/opafm.h"
 
-/* Each number is CONFIG_UNSET while it is not known. */
+/* Each number is POLICY_UNSET while it is not known. */
 struct opafm_fabric {
     const xmlNode *node;
     const char *name;

@@ -46,11 +46,11 @@ static bool read_qos(struct opafm *opafm, struct opafm_fabric *fabric)
                                 (const char *)child->name))
             opafm_note(opafm, IMPORT_DROPPED, child, "a class has only an SL and a share");
     }
-    return opafm_read_number(opafm, fabric->qos, "BaseSL", CONFIG_SLS - 1, &fabric->sl) &&
-           opafm_read_number(opafm, fabric->qos, "MulticastSL", CONFIG_SLS - 1,
+    return opafm_read_number(opafm, fabric->qos, "BaseSL", POLICY_SLS - 1, &fabric->sl) &&
+           opafm_read_number(opafm, fabric->qos, "MulticastSL", POLICY_SLS - 1,
                              &fabric->multicast_sl) &&
            (opafm_is_on(fabric->qos, "HighPriority", false) ||
-            opafm_read_number(opafm, fabric->qos, "Bandwidth", CONFIG_WHOLE_SHARE, &fabric->share));
+            opafm_read_number(opafm, fabric->qos, "Bandwidth", POLICY_WHOLE_SHARE, &fabric->share));
 }
 
 /* The rule for the management key is fm's own, and is that of the file as it is shipped. */
@@ -102,15 +102,15 @@ static bool read_fabric(struct opafm *opafm, const struct opafm_item *item,
     *fabric = (struct opafm_fabric){.node = item->node,
                                     .name = item->name.text,
                                     .pkey = 0,
-                                    .traffic.rule.kind = CONFIG_PATH_RULE,
-                                    .limits.kind = CONFIG_PATH_RULE,
-                                    .sl = CONFIG_UNSET,
-                                    .multicast_sl = CONFIG_UNSET,
-                                    .share = CONFIG_UNSET};
+                                    .traffic.rule.kind = POLICY_PATH_RULE,
+                                    .limits.kind = POLICY_PATH_RULE,
+                                    .sl = POLICY_UNSET,
+                                    .multicast_sl = POLICY_UNSET,
+                                    .share = POLICY_UNSET};
     if (!opafm_read_number(opafm, item->node, "PKey", UINT16_MAX, &fabric->pkey) ||
         !read_qos(opafm, fabric))
         return false;
-    fabric->pkey = fabric->pkey & FABRIC_PKEY_BASE ? fabric->pkey & FABRIC_PKEY_BASE : CONFIG_UNSET;
+    fabric->pkey = fabric->pkey & FABRIC_PKEY_BASE ? fabric->pkey & FABRIC_PKEY_BASE : POLICY_UNSET;
     OPAFM_EACH_CHILD(child, item->node) {
         if (fabric->pkey == FABRIC_PKEY_DEFAULT)
             note_management(opafm, child);
@@ -144,7 +144,7 @@ static void choose_pkeys(const struct opafm *opafm, const struct opafm_fabrics *
     uint64_t next = 1;
 
     OPAFM_EACH_FABRIC(fabric, fabrics) {
-        if (fabric->pkey != CONFIG_UNSET)
+        if (fabric->pkey != POLICY_UNSET)
             continue;
         while (is_pkey_taken(fabrics, next))
             next++;
@@ -159,24 +159,24 @@ static bool choose_sls(const struct opafm *opafm, const struct opafm_fabrics *fa
     unsigned taken = 0;
 
     OPAFM_EACH_FABRIC(fabric, fabrics) {
-        taken |= fabric->sl == CONFIG_UNSET ? 0 : 1U << fabric->sl;
-        taken |= fabric->multicast_sl == CONFIG_UNSET ? 0 : 1U << fabric->multicast_sl;
+        taken |= fabric->sl == POLICY_UNSET ? 0 : 1U << fabric->sl;
+        taken |= fabric->multicast_sl == POLICY_UNSET ? 0 : 1U << fabric->multicast_sl;
     }
     OPAFM_EACH_FABRIC(fabric, fabrics) {
         for (const struct opafm_fabric *other = fabrics->items; other < fabric; other++) {
             if (other->qos == fabric->qos)
                 fabric->sl = other->sl;
         }
-        if (fabric->sl == CONFIG_UNSET) {
+        if (fabric->sl == POLICY_UNSET) {
             fabric->sl = (uint64_t)__builtin_ctz(~taken);
             taken |= 1U << fabric->sl;
             if (fabric->qos)
                 note_choice(opafm, fabric, "SL", fabric->sl);
         }
-        if (fabric->sl >= CONFIG_SLS)
+        if (fabric->sl >= POLICY_SLS)
             return import_refuse(opafm->error, opafm_place(opafm, fabric->node),
                                  "no SL is left for this virtual fabric");
-        if (fabric->multicast_sl == CONFIG_UNSET)
+        if (fabric->multicast_sl == POLICY_UNSET)
             fabric->multicast_sl = fabric->sl;
     }
     return true;

@@ -68,7 +68,7 @@ static bool read_qualities(struct creator *creator)
     const struct opafm *opafm = creator->opafm;
     const xmlNode *node = creator->node;
     struct import_qualities *qualities = &creator->qualities;
-    struct import_item trial = {.kind = CONFIG_MULTICAST_GROUP};
+    struct import_item trial = {.kind = POLICY_MULTICAST_GROUP};
     uint64_t gbps = USUAL_GBPS;
 
     *qualities = (struct import_qualities){.mtu = USUAL_MTU};

@@ -20,7 +20,7 @@ static const struct selector {
     {"NodeType", "FI", "hosts", NULL},
     {"NodeType", "SW", "switches", NULL},
     {"Select", "All", "all", NULL},
-    {"Select", "Self", CONFIG_SM_GROUP, NULL},
+    {"Select", "Self", POLICY_SM_GROUP, NULL},
     {"Select", "SWE0", "switches", "it takes every switch, with an enhanced port 0 or not"},
 };
 
@@ -44,7 +44,7 @@ static void put_description(const struct opafm *opafm, const xmlNode *node,
 {
     struct opafm_text text = opafm_text(node);
     char *ports = strstr(text.text, ":[");
-    struct import_item some = {.kind = CONFIG_GROUP};
+    struct import_item some = {.kind = POLICY_GROUP};
 
     if (ports) {
         *ports = '\0';
@@ -96,7 +96,7 @@ static bool put_devices(struct opafm *opafm, const xmlNode *node, struct import_
 const char *opafm_carry_group(struct opafm *opafm, const xmlNode *reference)
 {
     struct opafm_item *item = opafm_find(opafm, OPAFM_DEVICE_GROUP, reference);
-    struct import_item group = {.kind = CONFIG_GROUP};
+    struct import_item group = {.kind = POLICY_GROUP};
     bool good = true;
 
     if (!item || item->group)

@@ -83,7 +83,7 @@ static void map_sls(struct opensm *opensm, const struct table *map, struct lane 
 {
     bool drops = false;
 
-    for (unsigned sl = 0; sl < CONFIG_SLS; sl++) {
+    for (unsigned sl = 0; sl < POLICY_SLS; sl++) {
         uint64_t usual = sl == DROP_VL ? USUAL_VL_OF_SL_15 : sl;
         uint64_t vl = map->option ? map->numbers[sl] % VLS : usual;
 
@@ -136,20 +136,20 @@ static bool divide_shares(struct lane *lanes, uint64_t limit)
 
         if (!lane->wanted)
             continue;
-        lane->share = high + low > 0 ? (unsigned)fmax(round(part * CONFIG_WHOLE_SHARE), 1)
-                                     : CONFIG_WHOLE_SHARE / wanted;
+        lane->share = high + low > 0 ? (unsigned)fmax(round(part * POLICY_WHOLE_SHARE), 1)
+                                     : POLICY_WHOLE_SHARE / wanted;
         given += lane->share;
         if (!largest || lane->share > largest->share)
             largest = lane;
     }
-    while (given-- > CONFIG_WHOLE_SHARE && largest->share > 1)
+    while (given-- > POLICY_WHOLE_SHARE && largest->share > 1)
         largest->share--;
     return high > 0 && low > 0;
 }
 
 static void add_class(struct opensm *opensm, const struct lane *lane)
 {
-    struct import_item class = {.kind = CONFIG_CLASS};
+    struct import_item class = {.kind = POLICY_CLASS};
     unsigned used = lane->sls & opensm->used_sls;
     unsigned first = (unsigned)__builtin_ctz(used ? used : lane->sls);
     char name[CONFIG_TEXT_SIZE];
@@ -157,7 +157,7 @@ static void add_class(struct opensm *opensm, const struct lane *lane)
     import_put(&class, "SL", "%u", first);
     if (lane->share)
         import_put(&class, "Share", "%u", lane->share);
-    for (unsigned sl = 0; sl < CONFIG_SLS; sl++) {
+    for (unsigned sl = 0; sl < POLICY_SLS; sl++) {
         if (sl != first && lane->sls >> sl & 1)
             import_put(&class, "OtherSLs", "%u", sl);
     }

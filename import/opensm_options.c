@@ -132,7 +132,7 @@ static void carry_port(struct import_options *options)
 static void carry_managers(struct import_options *options)
 {
     const struct import_option *option = import_take(options, "allowed_sm_guids");
-    struct import_item list = {.kind = CONFIG_GROUP};
+    struct import_item list = {.kind = POLICY_GROUP};
     bool good = true;
 
     if (!option)

@@ -38,7 +38,7 @@ static void take_members(void *context, uint32_t membership, const char *group)
 {
     struct opensm_partition *partition = context;
     bool is_implied = partition->pkey == FABRIC_PKEY_DEFAULT && membership == OPENSM_FULL &&
-                      strcmp(group, CONFIG_SM_GROUP) == 0;
+                      strcmp(group, POLICY_SM_GROUP) == 0;
 
     if (!is_implied)
         import_add_word(&partition->groups[membership], group);
@@ -65,7 +65,7 @@ static bool is_built_in(const struct import_item *item, bool has_others)
 static void carry_partition(struct opensm *opensm, struct opensm_partition *partition,
                             bool has_others)
 {
-    struct import_item item = {.kind = CONFIG_PARTITION};
+    struct import_item item = {.kind = POLICY_PARTITION};
     bool is_default = partition->pkey == FABRIC_PKEY_DEFAULT;
 
     for (size_t i = 0; i < OPENSM_MEMBERSHIPS; i++)
@@ -130,7 +130,7 @@ static int as_opensm_sorts(const void *a, const void *b)
  * the source's table. That matters if the partition decides the SL. */
 void opensm_carry_choice_of_partition(struct opensm *opensm)
 {
-    struct import_item rule = {.kind = CONFIG_PATH_RULE};
+    struct import_item rule = {.kind = POLICY_PATH_RULE};
     uint16_t *keys = cs_alloc(opensm->partition_count + 1, sizeof(*keys));
     size_t count = 0;
     bool sls_differ = false;

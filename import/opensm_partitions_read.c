@@ -38,7 +38,7 @@ enum flag {
 static const char *const flag_names[] = {"mtu",       "rate",  "scope",     "Q_Key", "TClass", "sl",
                                          "FlowLabel", "ipoib", "defmember", "indx0", NULL};
 static const uint64_t flag_limits[GROUP_FLAGS] = {
-    UINT32_MAX, UINT32_MAX, SCOPES - 1, UINT32_MAX, UINT8_MAX, CONFIG_SLS - 1, 0xfffff};
+    UINT32_MAX, UINT32_MAX, SCOPES - 1, UINT32_MAX, UINT8_MAX, POLICY_SLS - 1, 0xfffff};
 
 enum {
     NO_PORT = IMPORT_SM + 1,
@@ -305,9 +305,9 @@ static struct opensm_partition *find_partition(struct reader *reader, const char
         pkey ? opensm_find_partition(opensm, pkey) : opensm_find_named_partition(opensm, name);
     if (known)
         return known;
-    if (opensm->partition_count == CONFIG_MOST_PARTITIONS) {
+    if (opensm->partition_count == POLICY_MOST_PARTITIONS) {
         import_refuse(reader->error, reader->place, "there are more than %d partitions",
-                      CONFIG_MOST_PARTITIONS);
+                      POLICY_MOST_PARTITIONS);
         return NULL;
     }
     while (!pkey || opensm_find_partition(opensm, pkey))

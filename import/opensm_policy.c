@@ -239,7 +239,7 @@ static bool translate(struct opensm_translator *translator, struct import_place 
 bool opensm_read_policy(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
 {
     struct opensm_translator translator = {
-        .opensm = opensm, .error = error, .simple_fallback.kind = CONFIG_PATH_RULE};
+        .opensm = opensm, .error = error, .simple_fallback.kind = POLICY_PATH_RULE};
     struct import_place file = lines->place;
     bool good = opensm_parse_policy(opensm->draft, lines, &translator.policy, error) &&
                 translate(&translator, file);

@@ -19,7 +19,7 @@ static void include_partition(const struct opensm_partition *partition, struct i
 /* Without partitions.conf, there is still the default partition. */
 static void include_partitions(const struct opensm_translator *translator,
                                const struct opensm_entry *entry, const char *name,
-                               struct config_range keys, struct import_item *group)
+                               struct cs_range keys, struct import_item *group)
 {
     const struct opensm *opensm = translator->opensm;
     const struct opensm_partition usual = {.name = "Default", .pkey = FABRIC_PKEY_DEFAULT};
@@ -46,7 +46,7 @@ static bool include_type(struct import_item *group, const char *type)
     static const char *const types[][2] = {{"ca", "hosts"},
                                            {"switch", "switches"},
                                            {"router", "routers"},
-                                           {"self", CONFIG_SM_GROUP},
+                                           {"self", POLICY_SM_GROUP},
                                            {"all", "all"}};
 
     for (size_t i = 0; i < CS_COUNT(types); i++) {
@@ -94,7 +94,7 @@ static bool put_ports(const struct opensm_translator *translator, const struct o
     if (opensm_entry_is(entry, "port-guid"))
         return opensm_put_ranges(translator, entry, list, group, "PortGuid", 0);
     for (char *word; !opensm_entry_is(entry, "use") && (word = cut_word(&list));) {
-        struct config_range keys = {0};
+        struct cs_range keys = {0};
         bool is_split = *word != '"' && strpbrk(word, IMPORT_SPACES);
         bool good = true;
 
@@ -119,7 +119,7 @@ static bool put_ports(const struct opensm_translator *translator, const struct o
 bool opensm_carry_port_group(const struct opensm_translator *translator, struct opensm_block *block)
 {
     struct import_draft *draft = translator->opensm->draft;
-    struct import_item group = {.kind = CONFIG_GROUP};
+    struct import_item group = {.kind = POLICY_GROUP};
     struct import_item *by_port = cs_alloc(UINT8_MAX + 1, sizeof(*by_port));
     bool good = true;
 

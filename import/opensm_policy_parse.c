@@ -103,7 +103,7 @@ static bool parse_block(const struct parser *parser, const struct form *form)
     struct opensm_block *block = &policy->blocks[policy->count++];
     *block = (struct opensm_block){.kind = (enum opensm_block_kind)(form - forms),
                                    .place = parser->lines->place,
-                                   .terms.kind = CONFIG_PATH_RULE};
+                                   .terms.kind = POLICY_PATH_RULE};
     block->entries = cs_grow(NULL, &block->capacity, 1, sizeof(*block->entries));
     for (char *value; (value = next_entry(parser->lines));) {
         if (ends(value, name))

@@ -19,7 +19,7 @@ static const struct ulp {
     const char *criterion;
     const char *field; /* NULL for the groups of the ends */
     uint64_t base;
-    struct config_range usual; /* where there is no criterion */
+    struct cs_range usual; /* where there is no criterion */
 } ulps[] = {
     {"sdp", "", "ServiceId", 0, {SDP_IDS, SDP_IDS + UINT16_MAX}},
     {"rds", "", "ServiceId", 0, {RDMA_CM_IDS + RDS_PORT, RDMA_CM_IDS + RDS_PORT}},
@@ -40,7 +40,7 @@ static const struct ulp {
 static bool put_ulp(const struct opensm_translator *translator, const struct opensm_entry *entry,
                     const struct ulp *ulp, char *list, struct import_item *rule)
 {
-    struct import_item group = {.kind = CONFIG_GROUP};
+    struct import_item group = {.kind = POLICY_GROUP};
 
     if (!*ulp->criterion)
         return import_put(rule, ulp->field, OPENSM_RANGE, ulp->usual.least, ulp->usual.most);
@@ -93,7 +93,7 @@ bool opensm_carry_ulp(const struct opensm_translator *translator, const struct o
     char nothing[] = "";
 
     for (const struct ulp *ulp = ulps; ulp < ulps + CS_COUNT(ulps); ulp++) {
-        struct import_item rule = {.kind = CONFIG_PATH_RULE};
+        struct import_item rule = {.kind = POLICY_PATH_RULE};
 
         if (strcasecmp(key.name, ulp->name) != 0 || strcasecmp(key.criterion, ulp->criterion) != 0)
             continue;
@@ -111,7 +111,7 @@ bool opensm_carry_ulp(const struct opensm_translator *translator, const struct o
 /* False if a key in the list is that of no partition with members. */
 static bool are_partitions(const struct opensm *opensm, char *list)
 {
-    struct config_range keys;
+    struct cs_range keys;
 
     for (char *word; (word = import_cut(&list, ",")) && opensm_parse_range(word, true, &keys);) {
         for (uint64_t pkey = keys.least; pkey <= keys.most; pkey++) {

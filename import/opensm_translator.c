@@ -18,7 +18,7 @@ bool opensm_refuse_value(const struct opensm_translator *translator,
                          word, entry->key);
 }
 
-bool opensm_parse_range(char *word, bool is_pkey, struct config_range *range)
+bool opensm_parse_range(char *word, bool is_pkey, struct cs_range *range)
 {
     char *copy = cs_strdup(word);
     char *second = copy;
@@ -34,7 +34,7 @@ bool opensm_parse_range(char *word, bool is_pkey, struct config_range *range)
         b &= FABRIC_PKEY_BASE;
     }
     if (good)
-        *range = (struct config_range){CS_MIN(a, b), CS_MAX(a, b)};
+        *range = (struct cs_range){CS_MIN(a, b), CS_MAX(a, b)};
     return good;
 }
 
@@ -42,7 +42,7 @@ bool opensm_put_ranges(const struct opensm_translator *translator, const struct 
                        char *list, struct import_item *item, const char *field, uint64_t base)
 {
     for (char *word; (word = import_cut(&list, ","));) {
-        struct config_range range;
+        struct cs_range range;
 
         if (!opensm_parse_range(word, strstr(field, "PKey") != NULL, &range) ||
             (base && range.most > UINT16_MAX) ||

@@ -20,7 +20,7 @@ struct opensm_translator {
 bool opensm_entry_is(const struct opensm_entry *entry, const char *key);
 bool opensm_refuse_value(const struct opensm_translator *translator,
                          const struct opensm_entry *entry, const char *word);
-bool opensm_parse_range(char *word, bool is_pkey, struct config_range *range);
+bool opensm_parse_range(char *word, bool is_pkey, struct cs_range *range);
 /* With 'base', the numbers are ports of that range of service ids. */
 bool opensm_put_ranges(const struct opensm_translator *translator, const struct opensm_entry *entry,
                        char *list, struct import_item *item, const char *field, uint64_t base);

@@ -123,7 +123,7 @@ static bool expand(struct expansion *expansion, const char *done, const char *re
 
 bool import_put_wildcards(struct import_item *group, const char *text)
 {
-    struct expansion expansion = {.patterns.kind = CONFIG_GROUP};
+    struct expansion expansion = {.patterns.kind = POLICY_GROUP};
     bool good = strlen(text) <= CONFIG_LONGEST_NAME && expand(&expansion, "", text);
 
     if (good)

@@ -173,7 +173,7 @@ char *import_draft_print(const struct import_draft *draft)
     enter_section(&printer, "", 0);
     if (has_pending)
         print_pending(&printer, &draft->pending);
-    for (enum config_item_kind kind = 0; kind < CONFIG_ITEM_KINDS; kind++) {
+    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++) {
         for (size_t i = 0; i < draft->item_count; i++) {
             if (draft->items[i].kind == kind)
                 print_item(&printer, &draft->items[i]);

@@ -127,28 +127,29 @@ bool sa_may_manage(const struct sa_view *view, fabric_port_id port)
            (sa_key_held(view, port, FABRIC_PKEY_DEFAULT) & FABRIC_PKEY_FULL);
 }
 
-uint16_t sa_pkey_of(const struct sa_view *view, const struct config_partition *partition)
+uint16_t sa_pkey_of(const struct sa_view *view, const struct policy_partition *partition)
 {
     uint16_t usual = view->family->application_pkey;
 
-    if (partition->pkey == FABRIC_PKEY_DEFAULT && !config_find_partition(view->config, usual))
+    if (partition->pkey == FABRIC_PKEY_DEFAULT &&
+        !policy_find_partition(view->config->policy, usual))
         return usual;
     return (uint16_t)partition->pkey;
 }
 
-const struct config_partition *sa_partition_of(const struct sa_view *view, uint16_t pkey)
+const struct policy_partition *sa_partition_of(const struct sa_view *view, uint16_t pkey)
 {
     uint16_t base = pkey & FABRIC_PKEY_BASE;
-    const struct config_partition *partition = config_find_partition(view->config, base);
+    const struct policy_partition *partition = policy_find_partition(view->config->policy, base);
 
     if (!partition)
-        partition = config_find_partition(view->config, FABRIC_PKEY_DEFAULT);
+        partition = policy_find_partition(view->config->policy, FABRIC_PKEY_DEFAULT);
     return sa_pkey_of(view, partition) == base ? partition : NULL;
 }
 
 const char *sa_partition_name(const struct sa_view *view, uint16_t pkey)
 {
-    const struct config_partition *partition = sa_partition_of(view, pkey);
+    const struct policy_partition *partition = sa_partition_of(view, pkey);
 
     if (partition)
         return partition->name;
@@ -162,14 +163,14 @@ static uint16_t key_in_config(const struct sa_view *view, uint16_t pkey)
     return may_differ ? (uint16_t)sa_partition_of(view, pkey)->pkey : pkey;
 }
 
-struct config_choice sa_class_of_path(const struct sa_view *view, uint16_t pkey,
+struct policy_choice sa_class_of_path(const struct sa_view *view, uint16_t pkey,
                                       const uint64_t *service_id)
 {
-    return config_class_of_path(view->config, key_in_config(view, pkey), service_id);
+    return policy_class_of_path(view->config->policy, key_in_config(view, pkey), service_id);
 }
 
-struct config_choice sa_class_of_group(const struct sa_view *view, const uint8_t *record)
+struct policy_choice sa_class_of_group(const struct sa_view *view, const uint8_t *record)
 {
-    return config_class_of_group(view->config, key_in_config(view, ib_get(record, SA_MEMBER_PKEY)),
-                                 record);
+    return policy_class_of_group(view->config->policy,
+                                 key_in_config(view, ib_get(record, SA_MEMBER_PKEY)), record);
 }

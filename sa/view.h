@@ -3,6 +3,7 @@
 #ifndef FM_SA_VIEW_H
 #define FM_SA_VIEW_H
 
+#include "config/config.h"
 #include "ib/family.h"
 #include "policy/policy.h"
 
@@ -52,16 +53,16 @@ bool sa_may_manage(const struct sa_view *view, fabric_port_id port);
 
 /* Ports may know the default partition by another key than the config does: see 'application_pkey'
  * in ib/family.h. These take and give the ports' keys. */
-uint16_t sa_pkey_of(const struct sa_view *view, const struct config_partition *partition);
+uint16_t sa_pkey_of(const struct sa_view *view, const struct policy_partition *partition);
 /* NULL if the config has none with that key. */
-const struct config_partition *sa_partition_of(const struct sa_view *view, uint16_t pkey);
+const struct policy_partition *sa_partition_of(const struct sa_view *view, uint16_t pkey);
 /* NULL if neither the config nor the family names it. */
 const char *sa_partition_name(const struct sa_view *view, uint16_t pkey);
 /* 'service_id' may be NULL. */
-struct config_choice sa_class_of_path(const struct sa_view *view, uint16_t pkey,
+struct policy_choice sa_class_of_path(const struct sa_view *view, uint16_t pkey,
                                       const uint64_t *service_id);
 /* Takes an MCMemberRecord. */
-struct config_choice sa_class_of_group(const struct sa_view *view, const uint8_t *record);
+struct policy_choice sa_class_of_group(const struct sa_view *view, const uint8_t *record);
 
 static inline fabric_lid sa_lid_of(const struct sa_view *view, fabric_port_id port)
 {

@@ -3,7 +3,7 @@
 #ifndef FM_SM_SM_H
 #define FM_SM_SM_H
 
-#include "sm/policy.h"
+#include "sm/policy/in_force.h"
 #include "sm/report.h"
 
 struct sm;

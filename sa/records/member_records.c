@@ -210,11 +210,11 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
         invent_mgid(query, record);
     if (!sa_asks_by(query, SA_MEMBER_BY(HOP_LIMIT)))
         ib_put(record, SA_MEMBER_HOP_LIMIT, 0);
-    if (sa_class_of_group(query->view, record).rule != CONFIG_BY_DEFAULT)
+    if (sa_class_of_group(query->view, record).rule != POLICY_BY_DEFAULT)
         ib_put(record, SA_MEMBER_SL, sa_class_of_group(query->view, record).sl);
     /* There, hosts cannot send on any other. */
     if (query->view->family->relabels &&
-        !(config_sls_in_use(query->view->config) >> ib_get(record, SA_MEMBER_SL) & 1))
+        !(policy_sls_in_use(query->view->config->policy) >> ib_get(record, SA_MEMBER_SL) & 1))
         return SA_STATUS(REQ_INVALID);
     ib_put(record, SA_MEMBER_SCOPE, ib_get(record, SA_MGID_SCOPE));
     ib_put(record, SA_MEMBER_MTU_SELECTOR, UMAD_SA_SELECTOR_EXACTLY);
@@ -237,7 +237,7 @@ static uint16_t check_fit(struct sa_query *query, fabric_port_id port, const str
     uint64_t ignored = OF_THE_MEMBER | SA_MEMBER_BY(MLID) | SA_MEMBER_BY(SCOPE);
 
     /* IPoIB asks for the broadcast group's SL, which a rule may have overridden here. */
-    if (sa_class_of_group(query->view, group->record).rule != CONFIG_BY_DEFAULT)
+    if (sa_class_of_group(query->view, group->record).rule != POLICY_BY_DEFAULT)
         ignored |= SA_MEMBER_BY(SL);
     sa_filter_without(query, ignored);
     if (!is_in_partition(query, port, group->record) ||

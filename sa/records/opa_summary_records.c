@@ -76,7 +76,7 @@ const struct sa_kind sa_opa_fabric_kind = {SA_OPA_ATTR_FABRIC_INFO, &sa_opa_fabr
                                            .managers_only = true};
 
 /* Every partition carries every service and group, so these two choose only the class. */
-static struct config_choice choose_class(const struct sa_query *query, uint16_t pkey,
+static struct policy_choice choose_class(const struct sa_query *query, uint16_t pkey,
                                          uint8_t *record)
 {
     uint64_t id = ib_get(query->record, SA_VF_SERVICE_ID);
@@ -96,15 +96,15 @@ static struct config_choice choose_class(const struct sa_query *query, uint16_t 
 static void offer_partition(struct sa_query *query, uint64_t index)
 {
     const struct config *config = query->view->config;
-    size_t count = config_partition_count(config);
+    size_t count = policy_partition_count(config->policy);
     /* Programs take the first that matches, and the default partition is the config's last. */
-    const struct config_partition *partition =
-        config_partition_at(config, (index + count - 1) % count);
+    const struct policy_partition *partition =
+        policy_partition_at(config->policy, (index + count - 1) % count);
     uint16_t pkey = sa_pkey_of(query->view, partition);
     uint16_t held = sa_key_held(query->view, query->asker, pkey);
     uint8_t record[SA_OPA_VF_SIZE] = {0};
-    struct config_choice choice = choose_class(query, pkey, record);
-    bool has_qos = config_class_count(config) > 1;
+    struct policy_choice choice = choose_class(query, pkey, record);
+    bool has_qos = policy_class_count(config->policy) > 1;
 
     if (!query->manages && !held)
         return;
@@ -113,9 +113,10 @@ static void offer_partition(struct sa_query *query, uint64_t index)
     memcpy(record + SA_VF_NAME_AT, partition->name, strnlen(partition->name, SA_VF_NAME_SIZE - 1));
     ib_put(record, SA_VF_SL, choice.sl);
     ib_put(record, SA_VF_HAS_QOS, has_qos);
-    ib_put(record, SA_VF_IS_ENFORCED, partition->enforce && config_has_partitions(config));
+    ib_put(record, SA_VF_IS_ENFORCED, partition->enforce && policy_has_partitions(config->policy));
     if (has_qos)
-        ib_put(record, SA_VF_SHARE, (uint64_t)config_class_share(config, choice.class_index));
+        ib_put(record, SA_VF_SHARE,
+               (uint64_t)policy_class_share(config->policy, choice.class_index));
     ib_put(record, SA_VF_ROUTING_SLS, 1);
     ib_put(record, SA_VF_HOQ_LIFE, config->hoq_life);
     sa_offer(query, record);
@@ -123,7 +124,7 @@ static void offer_partition(struct sa_query *query, uint64_t index)
 
 static uint16_t open_partitions(struct sa_query *query)
 {
-    query->end = config_partition_count(query->view->config);
+    query->end = policy_partition_count(query->view->config->policy);
     return UMAD_STATUS_SUCCESS;
 }
 

@@ -23,20 +23,20 @@ struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id por
                                 view->fabric->ports[port].guid};
 }
 
-static struct config_path_terms find_terms(const struct sa_view *view,
+static struct policy_path_terms find_terms(const struct sa_view *view,
                                            const struct sa_path_wish *wish, fabric_port_id from,
                                            fabric_port_id to)
 {
     uint64_t pkey = ib_get(wish->record, IB_PATH_PKEY);
     uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
     uint64_t qos_class = ib_get(wish->record, IB_PATH_QOS_CLASS);
-    const struct config_path_terms *terms = config_path_terms(
-        view->config, view->fabric,
-        &(struct config_path_query){from, to, wishes(wish, IB_PATH_BY_PKEY) ? &pkey : NULL,
+    const struct policy_path_terms *terms = policy_path_terms(
+        view->config->policy, view->fabric,
+        &(struct policy_path_query){from, to, wishes(wish, IB_PATH_BY_PKEY) ? &pkey : NULL,
                                     wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL,
                                     wishes(wish, IB_PATH_BY_QOS_CLASS) ? &qos_class : NULL});
 
-    return terms ? *terms : CONFIG_NO_TERMS;
+    return terms ? *terms : POLICY_NO_TERMS;
 }
 
 struct talkers {
@@ -56,12 +56,12 @@ static bool can_talk_in(void *context, uint16_t pkey)
 
 /* 0 if the two do not share what is wished, or what the terms demand. */
 static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_wish *wish,
-                            const struct config_path_terms *terms, fabric_port_id from,
+                            const struct policy_path_terms *terms, fabric_port_id from,
                             fabric_port_id to)
 {
     uint16_t asked = wishes(wish, IB_PATH_BY_PKEY) ? ib_get(wish->record, IB_PATH_PKEY) : 0;
     struct talkers talkers = {view, from, to, asked & FABRIC_PKEY_BASE};
-    uint16_t allowed = config_first_pkey(view->config, terms, can_talk_in, &talkers);
+    uint16_t allowed = policy_first_pkey(view->config->policy, terms, can_talk_in, &talkers);
 
     if (terms->pkeys.count && !allowed)
         return 0;
@@ -72,18 +72,18 @@ static uint16_t choose_pkey(const struct sa_view *view, const struct sa_path_wis
 
 /* A caller may choose among the classes only where no rule has chosen. */
 static bool put_sl(const struct sa_view *view, const struct sa_path_wish *wish,
-                   const struct config_path_terms *terms, uint16_t pkey, uint8_t *record)
+                   const struct policy_path_terms *terms, uint16_t pkey, uint8_t *record)
 {
     uint64_t id = ib_get(wish->record, IB_PATH_SERVICE_ID);
-    struct config_choice choice =
-        terms->sl == CONFIG_UNSET
+    struct policy_choice choice =
+        terms->sl == POLICY_UNSET
             ? sa_class_of_path(view, pkey, wishes(wish, IB_PATH_BY_SERVICE_ID) ? &id : NULL)
-            : config_class_of_terms(view->config, terms);
+            : policy_class_of_terms(view->config->policy, terms);
     unsigned sl = wishes(wish, IB_PATH_BY_SL) ? ib_get(wish->record, IB_PATH_SL) : choice.sl;
 
     ib_put(record, IB_PATH_SL, sl);
     return sl == choice.sl ||
-           (choice.rule == CONFIG_BY_DEFAULT && config_class_of_sl(view->config, sl));
+           (choice.rule == POLICY_BY_DEFAULT && policy_class_of_sl(view->config->policy, sl));
 }
 
 static bool put_mtu(const struct sa_path_wish *wish, uint16_t bytes, uint8_t *record)
@@ -141,7 +141,7 @@ static bool put_lifetime(const struct sa_path_wish *wish, uint64_t lifetime, uin
 
 /* A connection uses its path in both directions, so the lesser of the two counts. */
 static bool put_qualities(const struct sa_view *view, const struct sa_path_wish *wish,
-                          const struct config_path_terms *terms, const struct sa_path_end *from,
+                          const struct policy_path_terms *terms, const struct sa_path_end *from,
                           const struct sa_path_end *to, uint8_t *record)
 {
     const struct fabric *fabric = view->fabric;
@@ -158,7 +158,7 @@ static bool put_qualities(const struct sa_view *view, const struct sa_path_wish 
         out.hops ? CS_MIN(out.rate, back.rate) : fabric_link_rate(&fabric->ports[from->port].info);
     uint16_t mtu = CS_MIN(out.mtu, back.mtu);
     uint64_t lifetime =
-        terms->lifetime == CONFIG_UNSET ? view->config->subnet_timeout : terms->lifetime;
+        terms->lifetime == POLICY_UNSET ? view->config->subnet_timeout : terms->lifetime;
     return put_mtu(wish, (uint16_t)CS_MIN(mtu, terms->max_mtu), record) &&
            put_rate(wish, (uint32_t)CS_MIN(mbps, terms->max_rate), both_know, record) &&
            put_lifetime(wish, from->port == to->port ? 0 : lifetime, record);
@@ -192,7 +192,7 @@ static void put_source(const struct sa_path_end *from, uint8_t *record)
 bool sa_make_path(const struct sa_view *view, const struct sa_path_wish *wish,
                   const struct sa_path_end *from, const struct sa_path_end *to, uint8_t *record)
 {
-    struct config_path_terms terms = find_terms(view, wish, from->port, to->port);
+    struct policy_path_terms terms = find_terms(view, wish, from->port, to->port);
     /* A raw packet has no P_Key, so any shared one will do. srp_daemon asks so to learn a LID. */
     uint16_t pkey = wishes(wish, SA_PATH_BY_RAW) && ib_get(wish->record, SA_PATH_RAW)
                         ? sa_common_pkey(view, from->port, to->port)

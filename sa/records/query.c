@@ -91,7 +91,8 @@ static bool has_forged_gid(const struct sa_query *query)
 static bool is_insider(const struct sa_query *query)
 {
     const struct sa_view *view = query->view;
-    uint16_t usual = sa_pkey_of(view, config_find_partition(view->config, FABRIC_PKEY_DEFAULT));
+    uint16_t usual =
+        sa_pkey_of(view, policy_find_partition(view->config->policy, FABRIC_PKEY_DEFAULT));
 
     return query->asker == view->fabric->local_port || sa_may_manage(view, query->asker) ||
            sa_key_held(view, query->asker, usual) & FABRIC_PKEY_FULL;

@@ -36,19 +36,19 @@ void sa_put_group_limits(const struct config *config, uint64_t mtu, uint64_t mbp
     ib_put(record, SA_MEMBER_LIFETIME, config->subnet_timeout);
 }
 
-static void put_qualities(const struct config *config, const struct config_partition *partition,
+static void put_qualities(const struct config *config, const struct policy_partition *partition,
                           uint16_t most_mtu, uint8_t *record)
 {
     ib_put(record, SA_MEMBER_QKEY, partition->qkey);
     sa_put_group_limits(config, CS_MIN(partition->mtu, most_mtu), partition->rate, record);
     ib_put(record, SA_MEMBER_SL,
-           config_class_of_group(config, (uint16_t)partition->pkey, record).sl);
+           policy_class_of_group(config->policy, (uint16_t)partition->pkey, record).sl);
     ib_put(record, SA_MEMBER_SCOPE, UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
 }
 
 bool sa_describe_broadcast(const struct sa_view *view, uint16_t pkey, uint8_t *record)
 {
-    const struct config_partition *partition = sa_partition_of(view, pkey);
+    const struct policy_partition *partition = sa_partition_of(view, pkey);
 
     name_group(pkey, record);
     if (!partition || !partition->ipoib || sa_is_for_management(view, pkey))
@@ -58,7 +58,7 @@ bool sa_describe_broadcast(const struct sa_view *view, uint16_t pkey, uint8_t *r
 }
 
 /* Hosts join it with too few components to create it, and have no carrier until they can. */
-static void add_group(struct sa_registry *registry, const struct config_partition *partition)
+static void add_group(struct sa_registry *registry, const struct policy_partition *partition)
 {
     uint8_t record[SA_MEMBER_SIZE];
 
@@ -76,12 +76,12 @@ static void add_group(struct sa_registry *registry, const struct config_partitio
 
 void sa_add_broadcast_groups(struct sa_registry *registry)
 {
-    size_t count = config_partition_count(registry->config);
+    size_t count = policy_partition_count(registry->config->policy);
 
     registry->without_mlid = NULL;
     /* The default partition is the last, and its group is to have the first MLID. */
     for (size_t i = 0; i < count; i++)
-        add_group(registry, config_partition_at(registry->config, (i + count - 1) % count));
+        add_group(registry, policy_partition_at(registry->config->policy, (i + count - 1) % count));
     sa_add_standing_groups(registry);
 }
 
@@ -96,12 +96,12 @@ static void inherit_changes(const uint8_t *old, const uint8_t *new, uint8_t *rec
 void sa_revise_stored_group(const struct sa_view *view, const uint8_t *old_broadcast,
                             uint8_t *record)
 {
-    struct config_choice class = sa_class_of_group(view, record);
+    struct policy_choice class = sa_class_of_group(view, record);
     uint8_t new[SA_MEMBER_SIZE];
 
     if (sa_describe_broadcast(view, ib_get(record, SA_MEMBER_PKEY), new))
         inherit_changes(old_broadcast, new, record);
-    if (class.rule != CONFIG_BY_DEFAULT)
+    if (class.rule != POLICY_BY_DEFAULT)
         ib_put(record, SA_MEMBER_SL, class.sl);
 }
 
@@ -119,12 +119,12 @@ static void revise(struct sa_group *group, const struct sa_view *before,
     if (has_one)
         inherit_changes(had_one ? old : NULL, new, group->record);
 
-    struct config_choice was = sa_class_of_group(before, group->record);
-    struct config_choice is = sa_class_of_group(after, group->record);
+    struct policy_choice was = sa_class_of_group(before, group->record);
+    struct policy_choice is = sa_class_of_group(after, group->record);
     bool inherits = has_one && sa_is_ipoib(group->record);
-    if (is.rule != CONFIG_BY_DEFAULT)
+    if (is.rule != POLICY_BY_DEFAULT)
         ib_put(group->record, SA_MEMBER_SL, is.sl);
-    else if (was.rule != CONFIG_BY_DEFAULT)
+    else if (was.rule != POLICY_BY_DEFAULT)
         ib_put(group->record, SA_MEMBER_SL, inherits ? ib_get(new, SA_MEMBER_SL) : is.sl);
 }
 
@@ -147,7 +147,7 @@ void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before
 
 static bool describe_by_config(const struct config *config, uint16_t pkey, uint8_t *record)
 {
-    const struct config_partition *partition = config_find_partition(config, pkey);
+    const struct policy_partition *partition = policy_find_partition(config->policy, pkey);
 
     name_group(pkey, record);
     if (partition)

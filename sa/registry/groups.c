@@ -1,6 +1,7 @@
 #include "sa/registry/groups.h"
 
 #include "cs/alloc.h"
+#include "cs/map.h"
 #include "cs/random.h"
 #include "sa/registry/journal.h"
 
@@ -69,7 +70,7 @@ static void outdate(struct sa_groups *groups, const struct sa_group *group)
 
 struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid)
 {
-    SA_EACH_FILED(slot, &groups->by_mgid, sa_hash(mgid, SA_GID_SIZE)) {
+    SA_EACH_FILED(slot, &groups->by_mgid, cs_hash(mgid, SA_GID_SIZE)) {
         struct sa_group *group = groups->store.items[slot];
 
         if (memcmp(group->record, mgid, SA_GID_SIZE) == 0)
@@ -92,7 +93,7 @@ static struct sa_group *add_at(struct sa_groups *groups, const uint8_t *record, 
     group->slot = sa_store_add(&groups->store, group);
     occupy_mlid(groups, index, sharing_key(record));
     sa_journal_group(groups->journal, group->record);
-    sa_index_add(&groups->by_mgid, sa_hash(record, SA_GID_SIZE), group->slot);
+    sa_index_add(&groups->by_mgid, cs_hash(record, SA_GID_SIZE), group->slot);
     sa_index_add(&groups->by_mlid, index, group->slot);
     if (groups->announce)
         groups->announce(groups->listener, UMAD_SM_MGID_CREATED_TRAP, group);
@@ -139,7 +140,7 @@ static void remove_group(struct sa_groups *groups, struct sa_group *group)
         cs_map_remove(&groups->shared_mlids, groups->mlids[index].sharing_key);
         groups->mlids[index].sharing_key = 0;
     }
-    sa_index_remove(&groups->by_mgid, sa_hash(group->record, SA_GID_SIZE), group->slot);
+    sa_index_remove(&groups->by_mgid, cs_hash(group->record, SA_GID_SIZE), group->slot);
     sa_index_remove(&groups->by_mlid, index, group->slot);
     cs_map_clear(&group->by_guid);
     free(group->members);

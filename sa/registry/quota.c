@@ -16,7 +16,7 @@ static uint32_t held_by(const struct cs_map *counts, uint16_t pkey)
 bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
                       const struct sa_client *asker, uint64_t *cost)
 {
-    size_t partitions = config_partition_count(view->config);
+    size_t partitions = policy_partition_count(view->config->policy);
     size_t part = view->mlid_count / 2 / partitions;
     struct cs_map counts = {0};
     size_t unused = 0;
@@ -36,7 +36,8 @@ bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view
     for (size_t i = 0; partitions > 1 && i < partitions; i++)
         promised +=
             part -
-            CS_MIN(part, held_by(&counts, sa_pkey_of(view, config_partition_at(view->config, i))));
+            CS_MIN(part, held_by(&counts,
+                                 sa_pkey_of(view, policy_partition_at(view->config->policy, i))));
 
     bool is_owed_one = sa_partition_of(view, pkey) && held_by(&counts, pkey) < part;
     size_t held = CS_MAX(asker->memberships, partitions > 1 ? held_by(&counts, pkey) : 0);

@@ -18,7 +18,7 @@ struct sa_registry {
     struct sa_services services;
     struct sa_subscriptions subscriptions;
     uint32_t invented_mgids;
-    const struct config_partition *without_mlid; /* one whose broadcast group got none, or NULL */
+    const struct policy_partition *without_mlid; /* one whose broadcast group got none, or NULL */
 
     /* Private. */
     uint64_t posted_alias_version;

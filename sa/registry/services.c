@@ -1,6 +1,7 @@
 #include "sa/registry/services.h"
 
 #include "cs/alloc.h"
+#include "cs/map.h"
 #include "sa/registry/journal.h"
 
 #include <string.h>
@@ -10,14 +11,14 @@
 
 static uint64_t identity_hash(const uint8_t *record)
 {
-    return sa_hash(record, SA_SERVICE_IDENTITY_SIZE);
+    return cs_hash(record, SA_SERVICE_IDENTITY_SIZE);
 }
 
 uint64_t sa_service_name_hash(const uint8_t *record)
 {
     const char *name = (const char *)record + SA_SERVICE_NAME_AT;
 
-    return sa_hash(name, strnlen(name, SA_SERVICE_NAME_SIZE));
+    return cs_hash(name, strnlen(name, SA_SERVICE_NAME_SIZE));
 }
 
 bool sa_service_has_key(const uint8_t *record)

@@ -1,7 +1,6 @@
 #include "sa/registry/slots.h"
 
 #include "cs/alloc.h"
-#include "cs/random.h"
 
 #include <stdlib.h>
 
@@ -73,13 +72,4 @@ void sa_index_clear(struct sa_index *index)
     cs_map_clear(&index->heads);
     free(index->links);
     *index = (struct sa_index){0};
-}
-
-uint64_t sa_hash(const void *bytes, size_t length)
-{
-    uint64_t hash = length;
-
-    for (size_t i = 0; i < length; i++)
-        hash = cs_mix(hash + ((const uint8_t *)bytes)[i]);
-    return hash;
 }

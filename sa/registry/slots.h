@@ -50,6 +50,4 @@ void sa_index_clear(struct sa_index *index);
     for (uint32_t slot = cs_map_get(&(index)->heads, hash); (slot) != SA_NO_SLOT; \
          (slot) = sa_index_next(index, slot))
 
-uint64_t sa_hash(const void *bytes, size_t length);
-
 #endif

@@ -13,11 +13,11 @@ enum step {
 };
 
 /* 'record' holds the MGID. */
-static void put_qualities(const struct sa_view *view, const struct config_multicast_group *listed,
+static void put_qualities(const struct sa_view *view, const struct policy_multicast_group *listed,
                           uint8_t *record)
 {
-    const struct config_partition *partition =
-        config_find_partition(view->config, (uint16_t)listed->pkey);
+    const struct policy_partition *partition =
+        policy_find_partition(view->config->policy, (uint16_t)listed->pkey);
     uint64_t scope = ib_get(record, SA_MGID_SCOPE);
 
     ib_put(record, SA_MEMBER_PKEY, sa_pkey_of(view, partition) | FABRIC_PKEY_FULL);
@@ -31,7 +31,7 @@ static void put_qualities(const struct sa_view *view, const struct config_multic
 }
 
 static void take_step(struct sa_registry *registry, const struct sa_view *view, enum step step,
-                      const struct config_multicast_group *listed, uint8_t *record)
+                      const struct policy_multicast_group *listed, uint8_t *record)
 {
     struct sa_group *group = sa_find_group(&registry->groups, record);
 
@@ -48,8 +48,9 @@ static void take_step(struct sa_registry *registry, const struct sa_view *view, 
 
 static void take_steps(struct sa_registry *registry, const struct sa_view *view, enum step step)
 {
-    for (size_t i = 0; i < config_multicast_group_count(view->config); i++) {
-        const struct config_multicast_group *listed = config_multicast_group_at(view->config, i);
+    for (size_t i = 0; i < policy_multicast_group_count(view->config->policy); i++) {
+        const struct policy_multicast_group *listed =
+            policy_multicast_group_at(view->config->policy, i);
 
         for (size_t at = 0; at < listed->mgids.count; at++) {
             uint8_t record[SA_MEMBER_SIZE] = {0};

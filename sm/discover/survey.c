@@ -83,7 +83,7 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
                                                most_served * sizeof(uint64_t));
     if (most_served)
         list_served(pass, survey, (uint64_t *)(survey->peers + count));
-    survey->has_tenants = config_has_tenants(&pass->env->config) ||
+    survey->has_tenants = policy_has_tenants(pass->env->config.policy) ||
                           sm_fact(pass->env->store, SM_FACT_TENANTS) >= SM_TENANTS_KEPT;
     survey->policy = pass->memory->policy_digest;
     survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;

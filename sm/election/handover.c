@@ -1,6 +1,6 @@
 /* A master's handing over: to a better SM, on request, or because it stops. */
-#include "sm/edition.h"
 #include "sm/election/election_private.h"
+#include "sm/policy/edition.h"
 
 /* The successor may have to be brought up, discover the fabric, and copy the state. */
 #define LONGEST_WAIT_FOR_A_COPY (20 * CS_SECOND)

@@ -17,7 +17,7 @@ const struct sm_peer *sm_roster_find(const struct sm_survey *survey, uint64_t gu
 
 bool sm_roster_allows(const struct sm_election *election, uint64_t guid)
 {
-    const struct config_names *allowed = &election->config.allowed_managers;
+    const struct cs_names *allowed = &election->config.allowed_managers;
 
     for (size_t i = 0; i < allowed->count; i++) {
         uint64_t listed;

@@ -3,7 +3,7 @@
 #ifndef FM_SM_MKEY_M_KEYS_H
 #define FM_SM_MKEY_M_KEYS_H
 
-#include "config/m_key.h"
+#include "config/config.h"
 #include "fabric/fabric.h"
 
 enum {

@@ -14,7 +14,7 @@ struct resolver {
 
 /* Returns the end ports that the names stand for, each once. */
 static fabric_port_id *resolve(const struct resolver *resolver, const char *setting,
-                               struct config_names names, bool switches, size_t *count)
+                               struct cs_names names, bool switches, size_t *count)
 {
     fabric_port_id *ports = cs_alloc(names.count, sizeof(*ports));
     bool *listed = cs_alloc(resolver->fabric->port_count, sizeof(bool));

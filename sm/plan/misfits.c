@@ -42,7 +42,7 @@ static bool has_system(const struct fabric *fabric, struct cs_map *systems, uint
 }
 
 /* A range is no GUID, and may well be empty. */
-static void find_absent(const struct fabric *fabric, const struct config_names *words,
+static void find_absent(const struct fabric *fabric, const struct cs_names *words,
                         struct cs_map *systems, struct examples *absent)
 {
     for (size_t i = 0; i < words->count; i++) {
@@ -74,8 +74,8 @@ void sm_report_absent_guids(const struct config *config, const struct fabric *fa
     struct examples absent = {0};
     unsigned groups = 0;
 
-    for (size_t i = 0; i < config_group_count(config); i++) {
-        const struct config_group *group = config_group_at(config, i);
+    for (size_t i = 0; i < policy_group_count(config->policy); i++) {
+        const struct policy_group *group = policy_group_at(config->policy, i);
 
         absent = (struct examples){0};
         find_absent(fabric, &group->guids, NULL, &absent);
@@ -112,15 +112,15 @@ static bool is_known_host(const struct fabric *fabric, fabric_port_id port)
 }
 
 /* The tenant of a host that can reach nobody by index 0, or NULL. */
-static const struct config_partition *hidden_tenant(const struct sa_view *view, fabric_port_id port)
+static const struct policy_partition *hidden_tenant(const struct sa_view *view, fabric_port_id port)
 {
     const uint16_t *keys = fabric_pkeys(view->fabric, port);
-    const struct config_partition *first = sa_partition_of(view, keys[0]);
+    const struct policy_partition *first = sa_partition_of(view, keys[0]);
 
     if (keys[0] & FABRIC_PKEY_FULL || (first && first->pkey != FABRIC_PKEY_DEFAULT))
         return NULL;
     for (size_t i = 1; i < view->fabric->ports[port].pkey_count; i++) {
-        const struct config_partition *partition =
+        const struct policy_partition *partition =
             keys[i] & FABRIC_PKEY_FULL ? sa_partition_of(view, keys[i]) : NULL;
 
         if (partition && partition->pkey != FABRIC_PKEY_DEFAULT)
@@ -132,12 +132,12 @@ static const struct config_partition *hidden_tenant(const struct sa_view *view, 
 void sm_report_index_zero(const struct sa_view *view, struct sm_problems *problems)
 {
     const struct fabric *fabric = view->fabric;
-    const struct config_partition *first = NULL;
+    const struct policy_partition *first = NULL;
     fabric_port_id example = FABRIC_NONE;
     unsigned count = 0;
 
     FABRIC_EACH_PORT(port, fabric) {
-        const struct config_partition *tenant =
+        const struct policy_partition *tenant =
             is_known_host(fabric, port) ? hidden_tenant(view, port) : NULL;
 
         if (tenant && count++ == 0) {
@@ -154,7 +154,7 @@ void sm_report_index_zero(const struct sa_view *view, struct sm_problems *proble
 }
 
 static bool is_shut_out(const struct sa_view *view, fabric_port_id port,
-                        const struct config_partition *partition)
+                        const struct policy_partition *partition)
 {
     const struct fabric_port_info *info = &view->fabric->ports[port].info;
     uint32_t mbps = fabric_link_rate(info);
@@ -166,13 +166,13 @@ static bool is_shut_out(const struct sa_view *view, fabric_port_id port,
 void sm_report_shut_out(const struct sa_view *view, struct sm_problems *problems)
 {
     const struct fabric *fabric = view->fabric;
-    const struct config_partition *first = NULL;
+    const struct policy_partition *first = NULL;
     struct examples hosts = {0};
 
     FABRIC_EACH_PORT(port, fabric) {
         for (size_t i = 0; is_known_host(fabric, port) && i < fabric->ports[port].pkey_count; i++) {
             uint16_t key = fabric_pkeys(fabric, port)[i];
-            const struct config_partition *partition =
+            const struct policy_partition *partition =
                 key & FABRIC_PKEY_BASE ? sa_partition_of(view, key) : NULL;
 
             if (!partition || !is_shut_out(view, port, partition))

@@ -18,7 +18,7 @@ bool sm_keys_have(const uint16_t *table, size_t size, uint16_t key)
 }
 
 /* A key keeps its place, also if only its membership changes. */
-static void keep_places(const struct config_port_keys *wanted, const uint16_t *present,
+static void keep_places(const struct policy_port_keys *wanted, const uint16_t *present,
                         uint16_t *table, size_t size, uint16_t mask)
 {
     for (size_t i = 0; i < wanted->count; i++) {
@@ -39,7 +39,7 @@ static size_t find_room(const uint16_t *present, const uint16_t *table, size_t s
 }
 
 /* A port with both keys of the chosen partition may have either at index 0 already. */
-static uint16_t first_key(const struct config_port_keys *wanted, uint16_t present)
+static uint16_t first_key(const struct policy_port_keys *wanted, uint16_t present)
 {
     bool is_same_partition = !((present ^ wanted->keys[0]) & FABRIC_PKEY_BASE);
     bool is_wanted = find(wanted->keys, wanted->count, present, UINT16_MAX) < wanted->count;
@@ -48,7 +48,7 @@ static uint16_t first_key(const struct config_port_keys *wanted, uint16_t presen
 }
 
 /* IPoIB's main interface goes by index 0, and stays down while that is empty. */
-static void fill_index_zero(const struct config_port_keys *wanted, uint16_t *table, size_t size)
+static void fill_index_zero(const struct policy_port_keys *wanted, uint16_t *table, size_t size)
 {
     bool is_default_first =
         wanted->count && (wanted->keys[0] & FABRIC_PKEY_BASE) == FABRIC_PKEY_DEFAULT;
@@ -62,7 +62,7 @@ static void fill_index_zero(const struct config_port_keys *wanted, uint16_t *tab
     table[0] = wanted->keys[0];
 }
 
-uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *present,
+uint16_t sm_keys_arrange(const struct policy_port_keys *wanted, const uint16_t *present,
                          uint16_t *table, size_t size)
 {
     uint16_t left_out = 0;

@@ -11,7 +11,7 @@ bool sm_keys_have(const uint16_t *table, size_t size, uint16_t key);
 
 /* Fills 'table', which like 'present' has 'size' entries. Returns the first wanted key that found
  * no room, or 0. The default partition's always does, in a table of two or more. */
-uint16_t sm_keys_arrange(const struct config_port_keys *wanted, const uint16_t *present,
+uint16_t sm_keys_arrange(const struct policy_port_keys *wanted, const uint16_t *present,
                          uint16_t *table, size_t size);
 
 #endif

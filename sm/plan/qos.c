@@ -13,7 +13,7 @@ enum {
 
 bool sm_qos_is_used(const struct config *config)
 {
-    return config->lanes > 1 || config_sls_in_use(config) != 1;
+    return config->lanes > 1 || policy_sls_in_use(config->policy) != 1;
 }
 
 unsigned sm_qos_usable_vls(const struct fabric_port_info *port, unsigned vls)
@@ -30,14 +30,14 @@ static bool goes_by_sl(struct sm_qos qos)
 
 static unsigned lanes_for_each_class(struct sm_qos qos)
 {
-    bool fit = qos.vls >= config_class_count(qos.config) * qos.lanes;
+    bool fit = qos.vls >= policy_class_count(qos.config->policy) * qos.lanes;
 
     return fit && !goes_by_sl(qos) ? qos.lanes : 1;
 }
 
 static unsigned label_of_class(struct sm_qos qos, size_t class)
 {
-    return qos.labels->of_sl[config_class_at(qos.config, class)->sl];
+    return qos.labels->of_sl[policy_class_at(qos.config->policy, class)->sl];
 }
 
 unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane)
@@ -53,7 +53,7 @@ unsigned sm_qos_vl(struct sm_qos qos, size_t class, unsigned lane)
 
 uint32_t sm_qos_labels(struct sm_qos qos)
 {
-    size_t lanes = qos.lanes > 1 ? config_class_count(qos.config) * qos.lanes : 1;
+    size_t lanes = qos.lanes > 1 ? policy_class_count(qos.config->policy) * qos.lanes : 1;
     uint32_t labels = sm_labels_of_config(qos.labels);
 
     if (qos.is_trunk)
@@ -72,7 +72,7 @@ static uint16_t vls_of_labels(struct sm_qos qos, uint32_t labels)
 
 uint16_t sm_qos_open_vls(struct sm_qos qos)
 {
-    size_t needed = config_class_count(qos.config) * lanes_for_each_class(qos);
+    size_t needed = policy_class_count(qos.config->policy) * lanes_for_each_class(qos);
 
     if (qos.relabels)
         return vls_of_labels(qos, sm_qos_labels(qos));
@@ -84,9 +84,10 @@ static unsigned next_label(struct sm_qos qos, unsigned label, unsigned lane, boo
     if (qos.lanes == 1 || (!from_trunk && !qos.is_trunk))
         return label;
 
-    size_t class = from_trunk ? label / qos.lanes
-                              : config_class_of_sl(qos.config, sm_labels_sl(qos.labels, label));
-    if (class >= config_class_count(qos.config))
+    size_t class = from_trunk
+                       ? label / qos.lanes
+                       : policy_class_of_sl(qos.config->policy, sm_labels_sl(qos.labels, label));
+    if (class >= policy_class_count(qos.config->policy))
         class = 0;
     return qos.is_trunk ? sm_qos_vl(qos, class, lane) : label_of_class(qos, class);
 }
@@ -97,8 +98,9 @@ struct fabric_lane_map sm_qos_lane_map(struct sm_qos qos, unsigned lane, bool fr
 
     for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
         map.vls[sl] =
-            (uint8_t)(qos.relabels ? next_label(qos, sl, lane, from_trunk)
-                                   : sm_qos_vl(qos, config_class_of_sl(qos.config, sl), lane));
+            (uint8_t)(qos.relabels
+                          ? next_label(qos, sl, lane, from_trunk)
+                          : sm_qos_vl(qos, policy_class_of_sl(qos.config->policy, sl), lane));
     return map;
 }
 
@@ -123,7 +125,7 @@ static struct demand *neediest(struct demand *demands, unsigned count)
  * several entries, and weights are as large as they can be. Returns the share of a full entry. */
 static double divide_entries(struct demand *demands, unsigned count, unsigned capacity)
 {
-    double least = CONFIG_WHOLE_SHARE;
+    double least = POLICY_WHOLE_SHARE;
 
     for (struct demand *demand = demands; demand < demands + count; demand++) {
         demand->entries = 1;
@@ -147,7 +149,7 @@ static void add_class(struct sm_qos qos, size_t class, double *shares)
     unsigned count = 0;
 
     for (unsigned sl = 0; goes_by_sl(qos) && sl < (class ? FABRIC_SLS : 1); sl++) {
-        if (config_class_of_sl(qos.config, sl) == class)
+        if (policy_class_of_sl(qos.config->policy, sl) == class)
             vls[count++] = qos.labels->of_sl[sl] % qos.vls;
     }
     if (!count) {
@@ -155,7 +157,7 @@ static void add_class(struct sm_qos qos, size_t class, double *shares)
             vls[count] = sm_qos_vl(qos, class, count);
     }
     for (unsigned i = 0; i < count; i++)
-        shares[vls[i]] += config_class_share(qos.config, class) / count;
+        shares[vls[i]] += policy_class_share(qos.config->policy, class) / count;
 }
 
 void sm_qos_arbitration(struct sm_qos qos, unsigned capacity, unsigned greatest_weight,
@@ -167,7 +169,7 @@ void sm_qos_arbitration(struct sm_qos qos, unsigned capacity, unsigned greatest_
     unsigned next = 0;
 
     memset(blocks, 0, FABRIC_ARBITRATION_BLOCKS * sizeof(*blocks));
-    for (size_t class = 0; class < config_class_count(qos.config); class ++)
+    for (size_t class = 0; class < policy_class_count(qos.config->policy); class ++)
         add_class(qos, class, shares);
     /* Hosts may still send on a VL that no class has, so it must not stall. */
     for (unsigned vls = sm_qos_open_vls(qos) | (qos.open_vls & ((1U << qos.vls) - 1)); vls;

@@ -16,13 +16,13 @@ static void report_mtus(const struct config *config, const struct ib_family *fam
                         "Links/MaxMtu below %u has no effect on %s's links, which must carry the "
                         "SA's packets",
                         family->least_mtu, family->name);
-    for (size_t i = 0; i < config_partition_count(config) && !first; i++) {
-        if (config_partition_at(config, i)->mtu > family->largest_mtu)
-            first = config_partition_at(config, i)->name;
+    for (size_t i = 0; i < policy_partition_count(config->policy) && !first; i++) {
+        if (policy_partition_at(config->policy, i)->mtu > family->largest_mtu)
+            first = policy_partition_at(config->policy, i)->name;
     }
-    for (size_t i = 0; i < config_multicast_group_count(config) && !first; i++) {
-        if (config_multicast_group_at(config, i)->mtu > family->largest_mtu)
-            first = config_multicast_group_at(config, i)->name;
+    for (size_t i = 0; i < policy_multicast_group_count(config->policy) && !first; i++) {
+        if (policy_multicast_group_at(config->policy, i)->mtu > family->largest_mtu)
+            first = policy_multicast_group_at(config->policy, i)->name;
     }
     if (first)
         sm_problems_add(problems, SM_NOTICE, "an Mtu above %u, as \"%s\" has, has no effect on %s",
@@ -32,16 +32,18 @@ static void report_mtus(const struct config *config, const struct ib_family *fam
 static void report_partitions(const struct config *config, const struct ib_family *family,
                               struct sm_problems *problems)
 {
-    const struct config_partition *usual = config_find_partition(config, FABRIC_PKEY_DEFAULT);
-    const struct config_partition *rival = config_find_partition(config, family->application_pkey);
+    const struct policy_partition *usual =
+        policy_find_partition(config->policy, FABRIC_PKEY_DEFAULT);
+    const struct policy_partition *rival =
+        policy_find_partition(config->policy, family->application_pkey);
 
     if (rival && (usual->full.count || usual->both.count))
         sm_problems_add(problems, SM_NOTICE,
                         "the default partition has no effect on %s, where it would take the key "
                         "0x%04x that \"%s\" has",
                         family->name, family->application_pkey, rival->name);
-    for (size_t i = 0; i < config_partition_count(config); i++) {
-        const struct config_partition *partition = config_partition_at(config, i);
+    for (size_t i = 0; i < policy_partition_count(config->policy); i++) {
+        const struct policy_partition *partition = policy_partition_at(config->policy, i);
 
         if (partition->enforce)
             continue;
@@ -57,7 +59,7 @@ void sm_report_unused(const struct config *config, const struct ib_family *famil
                       struct sm_problems *problems)
 {
     report_mtus(config, family, problems);
-    if (family->has_management_keys && config_has_partitions(config))
+    if (family->has_management_keys && policy_has_partitions(config->policy))
         report_partitions(config, family, problems);
     /* Where links tell who is at their other end, that is all that a key's derivation needs. */
     if (sm_m_keys_need_neighbours(config) && !config->cabling_plan && !family->doubt_neighbour)

@@ -22,7 +22,7 @@ static struct difference compare_from(const struct sm_pass *pass, fabric_port_id
 {
     struct fabric view = *pass->fabric;
     struct difference difference = {0};
-    struct config_port_keys keys;
+    struct policy_port_keys keys;
     uint16_t wanted[SM_MOST_PKEYS];
     uint16_t held[SM_MOST_PKEYS];
     size_t size = sm_pkeys_held(pass, port, held);
@@ -81,7 +81,7 @@ void sm_doubt_check(struct sm_pass *pass)
     struct store *store = pass->env->store;
     bool is_slight = pass->doubt == SM_DOUBT_SLIGHT;
     /* A host that boots is described late, and may have been waiting for the last master. */
-    bool may_lack = is_slight && config_goes_by_description(&pass->env->config);
+    bool may_lack = is_slight && policy_goes_by_description(pass->env->config.policy);
     bool all_agree = true;
 
     if (!pass->term || pass->doubt >= SM_DOUBT_OF_ABSENT)
@@ -98,7 +98,7 @@ void sm_doubt_check(struct sm_pass *pass)
     }
     if (!all_agree)
         pass->doubt = SM_DOUBT_FIRM;
-    else if (is_slight || !config_has_tenants(&pass->env->config))
+    else if (is_slight || !policy_has_tenants(pass->env->config.policy))
         pass->doubt = SM_NO_DOUBT;
     else
         pass->doubt = SM_DOUBT_OF_ABSENT;
@@ -112,7 +112,7 @@ void sm_doubt_check(struct sm_pass *pass)
 /* A port keeps its tenants' keys, and gains none. A reboot leaves a full membership of the default
  * partition that nobody has granted. */
 static void keep_keys(const struct sm_pass *pass, fabric_port_id port,
-                      struct config_port_keys *keys)
+                      struct policy_port_keys *keys)
 {
     uint16_t held[SM_MOST_PKEYS];
     size_t size = sm_pkeys_held(pass, port, held);
@@ -133,7 +133,7 @@ static void keep_keys(const struct sm_pass *pass, fabric_port_id port,
 
 /* Whoever runs the SM has the say anyway, so its own port is not held back after a reboot. */
 enum sm_grant sm_doubt_review(struct sm_pass *pass, fabric_port_id port,
-                              struct config_port_keys *keys)
+                              struct policy_port_keys *keys)
 {
     bool is_live = is_live_host(pass, port);
 

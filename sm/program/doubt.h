@@ -18,7 +18,7 @@ enum sm_grant {
 
 /* Unless they are granted, replaces 'keys' by those that the port may keep. */
 enum sm_grant sm_doubt_review(struct sm_pass *pass, fabric_port_id port,
-                              struct config_port_keys *keys);
+                              struct policy_port_keys *keys);
 void sm_doubt_report(struct sm_pass *pass, unsigned withheld, fabric_port_id example);
 
 #endif

@@ -34,7 +34,7 @@ static void open_tables(struct sm_pass *pass, fabric_port_id id)
 {
     struct fabric_port *port = &pass->fabric->ports[id];
     fabric_port_id gate = sm_pkeys_gate(pass->fabric, id);
-    struct config_port_keys keys;
+    struct policy_port_keys keys;
 
     port->pkeys_settled &= gate == FABRIC_NONE || pass->fabric->ports[gate].configured;
     if (port->pkeys_settled)
@@ -51,7 +51,7 @@ static void open_tables(struct sm_pass *pass, fabric_port_id id)
 }
 
 /* Returns the first key that found no room, or 0. Those are taken out of 'keys'. */
-static uint16_t write_keys(struct sm_pass *pass, fabric_port_id port, struct config_port_keys *keys)
+static uint16_t write_keys(struct sm_pass *pass, fabric_port_id port, struct policy_port_keys *keys)
 {
     uint16_t table[SM_MOST_PKEYS];
     uint16_t held[SM_MOST_PKEYS];
@@ -72,7 +72,7 @@ static void write_tables(struct sm_pass *pass, fabric_port_id port, struct refus
 {
     const struct fabric *fabric = pass->fabric;
     fabric_port_id gate = sm_pkeys_gate(fabric, port);
-    struct config_port_keys keys;
+    struct policy_port_keys keys;
 
     sm_pkeys_wanted(pass, pass->fabric, port, &keys);
 
@@ -104,7 +104,7 @@ static void report_keys(struct sm_pass *pass, enum sm_gravity gravity, struct mi
     sm_problems_add(&pass->problems, gravity,
                     "partition \"%s\" is refused at %s, whose P_Key table holds only %u; keys are "
                     "left out on %u %s port%s",
-                    config_find_partition(&pass->env->config, misfits.key)->name,
+                    policy_find_partition(pass->env->config.policy, misfits.key)->name,
                     fabric_port_name(pass->fabric, misfits.port).text,
                     pass->fabric->ports[misfits.port].pkey_count, misfits.count, kind,
                     cs_plural(misfits.count));
@@ -116,7 +116,7 @@ static bool is_nameless(const struct sm_pass *pass, fabric_port_id port)
     const struct fabric_node *node = fabric_node_of(pass->fabric, port);
 
     return node->doubtful && !node->description[0] &&
-           config_goes_by_description(&pass->env->config);
+           policy_goes_by_description(pass->env->config.policy);
 }
 
 static void write_all(struct sm_pass *pass)
@@ -178,7 +178,7 @@ static void conclude(struct sm_pass *pass, fabric_port_id id)
 
 bool sm_has_partitions(struct sm_pass *pass)
 {
-    return config_has_partitions(&pass->env->config);
+    return policy_has_partitions(pass->env->config.policy);
 }
 
 enum sm_step sm_set_partitions(struct sm_pass *pass)

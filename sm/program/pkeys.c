@@ -130,7 +130,7 @@ bool sm_pkeys_have_default(const struct sm_pass *pass)
 {
     uint16_t key = pass->env->family->application_pkey;
 
-    return key == FABRIC_PKEY_DEFAULT || !config_find_partition(&pass->env->config, key);
+    return key == FABRIC_PKEY_DEFAULT || !policy_find_partition(pass->env->config.policy, key);
 }
 
 static bool hides_keys(const struct sm_pass *pass, fabric_port_id port)
@@ -211,7 +211,8 @@ static void write_with_management_keys(struct sm_pass *pass, fabric_port_id port
 static void tell(struct sm_pass *pass, fabric_port_id port, uint16_t base,
                  enum fabric_membership was, enum fabric_membership is)
 {
-    const struct config_partition *partition = config_find_partition(&pass->env->config, base);
+    const struct policy_partition *partition =
+        policy_find_partition(pass->env->config.policy, base);
     const char *as = is == FABRIC_FULL_MEMBER ? " as a full member" : " as a limited member";
 
     if (was != is)
@@ -268,11 +269,11 @@ void sm_pkeys_close(struct sm_pass *pass)
 }
 
 void sm_pkeys_wanted(const struct sm_pass *pass, const struct fabric *fabric, fabric_port_id port,
-                     struct config_port_keys *keys)
+                     struct policy_port_keys *keys)
 {
     size_t count = 0;
 
-    config_port_keys(&pass->env->config, fabric, port, keys);
+    policy_port_keys(pass->env->config.policy, fabric, port, keys);
     if (sm_pkeys_have_default(pass))
         return;
     keys->index_zero_chosen &= (keys->keys[0] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT;

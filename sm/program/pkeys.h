@@ -35,6 +35,6 @@ void sm_pkeys_close(struct sm_pass *pass);
 
 /* What the config gives the port, with the SM on the local port of 'fabric'. */
 void sm_pkeys_wanted(const struct sm_pass *pass, const struct fabric *fabric, fabric_port_id port,
-                     struct config_port_keys *keys);
+                     struct policy_port_keys *keys);
 
 #endif

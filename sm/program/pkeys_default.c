@@ -179,7 +179,7 @@ static bool must_filter(const struct sm_pass *pass, fabric_port_id port)
 
 bool sm_lacks_partitions(struct sm_pass *pass)
 {
-    return !config_has_partitions(&pass->env->config);
+    return !policy_has_partitions(pass->env->config.policy);
 }
 
 enum sm_step sm_keep_tenants(struct sm_pass *pass)

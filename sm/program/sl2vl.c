@@ -24,7 +24,7 @@ enum action {
 
 static size_t class_count(const struct sm_pass *pass)
 {
-    return config_class_count(&pass->env->config);
+    return policy_class_count(pass->env->config.policy);
 }
 
 static unsigned vls_at(const struct sm_pass *pass, fabric_port_id port)
@@ -331,7 +331,7 @@ static void report_narrow_links(struct sm_pass *pass)
         sm_problems_add(&pass->problems, SM_NOTICE,
                         "service class \"%s\" has no VL of its own, and so no share, at %s, which "
                         "has %u; classes are left out on %u port%s",
-                        config_class_at(&pass->env->config, least)->name,
+                        policy_class_at(pass->env->config.policy, least)->name,
                         fabric_port_name(fabric, narrowest).text,
                         fabric->ports[narrowest].info.maps_sls ? vls_at(pass, narrowest) : 1, count,
                         cs_plural(count));

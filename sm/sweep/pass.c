@@ -137,7 +137,7 @@ void sm_pass_begin(struct sm_pass *pass, struct sm_memory *memory, enum sm_start
     };
     if (start == SM_NEW_MODEL) {
         fabric_use_name_map(pass->fabric, pass->env->config.name_map);
-        pass->labels.sls = config_sls_in_use(&pass->env->config);
+        pass->labels.sls = policy_sls_in_use(pass->env->config.policy);
     }
     if (start == SM_AMEND_MODEL) {
         pass->term = memory->term;

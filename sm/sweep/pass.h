@@ -13,7 +13,7 @@
 #include "sm/plan/balance.h"
 #include "sm/plan/lid_cache.h"
 #include "sm/plan/qos.h"
-#include "sm/policy.h"
+#include "sm/policy/in_force.h"
 #include "sm/problems.h"
 #include "sm/program/groups.h"
 #include "sm/smp/requester.h"

@@ -40,8 +40,8 @@ static void call_members_back(struct fabric *fabric, const struct config *presen
 {
     bool *changed = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(bool));
 
-    for (size_t i = 0; i < config_partition_count(next); i++) {
-        uint16_t pkey = (uint16_t)config_partition_at(next, i)->pkey;
+    for (size_t i = 0; i < policy_partition_count(next->policy); i++) {
+        uint16_t pkey = (uint16_t)policy_partition_at(next->policy, i)->pkey;
 
         changed[pkey] = sa_members_must_rejoin(present, next, pkey);
     }
@@ -77,7 +77,7 @@ void sm_reload_prepare(struct sm_memory *memory, const struct config *next)
     memory->fabric = fabric_own(memory->fabric);
     unsettle(memory->fabric, present, next);
     call_members_back(memory->fabric, present, next);
-    memory->lanes_left_over |= present->lanes > 1 || config_class_count(present) > 1;
+    memory->lanes_left_over |= present->lanes > 1 || policy_class_count(present->policy) > 1;
     if (next->lanes != present->lanes)
         route_keep_notes(&memory->route_notes, NULL);
     plan_drift(memory, next);

@@ -3,8 +3,8 @@
 
 #include "cs/alloc.h"
 #include "sa/registry/journal.h"
-#include "sm/edition.h"
 #include "sm/facts.h"
+#include "sm/policy/edition.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,8 @@
 #include "sm/election/election_private.h"
 
 #include "sa/registry/journal.h"
-#include "sm/edition.h"
 #include "sm/plan/lid_cache.h"
+#include "sm/policy/edition.h"
 
 #define LONGEST_OFFER (120 * CS_SECOND)
 /* The master may hand over to this SM before it has made use of what it got. */

@@ -2,6 +2,7 @@
 #include "sm/election/election_private.h"
 
 #include "cs/alloc.h"
+#include "cs/map.h"
 #include "sa/registry/journal.h"
 
 #include <string.h>
@@ -53,7 +54,7 @@ static void copy_subscription(struct store *store, const uint8_t *record)
     struct sa_noted_subscription subscription = {
         .guid = ib_get(record, SA_GID_GUID),
         /* OpenSM numbers them all alike. */
-        .number = (uint16_t)sa_hash(inform, sizeof(inform)),
+        .number = (uint16_t)cs_hash(inform, sizeof(inform)),
         .inform = inform,
         .address.qp = ib_get(inform, SA_INFORM_QP),
         .pkey = FABRIC_PKEY_DEFAULT,

@@ -43,7 +43,7 @@ static void see_warning(void *context, const char *warning)
 static void apply_policy(const struct config *config)
 {
     struct fabric *fabric = fabric_create();
-    struct config_port_keys *keys = cs_alloc(1, sizeof(*keys));
+    struct policy_port_keys *keys = cs_alloc(1, sizeof(*keys));
     const uint8_t mgid[16] = {0xff, 0x12, 0x60, 0x1b};
     const uint64_t service_id = 0x1060001;
 
@@ -52,12 +52,13 @@ static void apply_policy(const struct config *config)
     fabric_describe(&fabric->nodes[0], "gpu-r1 mlx5_0", strlen("gpu-r1 mlx5_0"));
     fabric->local_port = fabric_port_at(fabric, 0, 1);
     fabric_set_port_guid(fabric, fabric->local_port, 0x11);
-    config_port_keys(config, fabric, fabric->local_port, keys);
-    FUZZ_REQUIRE(keys->count >= 1 && keys->count <= 2 * config_partition_count(config));
+    policy_port_keys(config->policy, fabric, fabric->local_port, keys);
+    FUZZ_REQUIRE(keys->count >= 1 && keys->count <= 2 * policy_partition_count(config->policy));
     for (size_t i = 0; i < keys->count; i++) {
-        FUZZ_REQUIRE(config_find_partition(config, keys->keys[i]));
-        FUZZ_REQUIRE(config_class_of_path(config, keys->keys[i], &service_id).sl < CONFIG_SLS);
-        FUZZ_REQUIRE(config_class_of_group(config, keys->keys[i], mgid).sl < CONFIG_SLS);
+        FUZZ_REQUIRE(policy_find_partition(config->policy, keys->keys[i]));
+        FUZZ_REQUIRE(policy_class_of_path(config->policy, keys->keys[i], &service_id).sl <
+                     POLICY_SLS);
+        FUZZ_REQUIRE(policy_class_of_group(config->policy, keys->keys[i], mgid).sl < POLICY_SLS);
     }
     free(keys);
     fabric_release(fabric);

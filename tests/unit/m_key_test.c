@@ -1,5 +1,5 @@
 /* M_Keys on a fabric that enforces them, in virtual time. */
-#include "config/m_key.h"
+#include "config/config.h"
 #include "tests/support/orders.h"
 
 #define LEASE (60 * CS_SECOND)

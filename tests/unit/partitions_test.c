@@ -121,7 +121,7 @@ static void any_table_keeps_survivors_in_place_and_room_for_the_default(void **s
 
     (void)state;
     for (int round = 0; round < 2000; round++) {
-        struct config_port_keys wanted = {.index_zero_chosen = cs_random_below(&random, 2)};
+        struct policy_port_keys wanted = {.index_zero_chosen = cs_random_below(&random, 2)};
         size_t size = 2 + cs_random_below(&random, MOST - 1);
         uint16_t present[MOST] = {0};
         uint16_t table[MOST];
@@ -161,7 +161,7 @@ static void both_keys_of_the_chosen_partition_stay_in_either_order(void **state)
     static const uint16_t tables[][SIZE] = {{RED, LIMITED_RED, LIMITED_DEFAULT},
                                             {LIMITED_RED, RED, LIMITED_DEFAULT},
                                             {LIMITED_RED, LIMITED_DEFAULT, RED}};
-    struct config_port_keys wanted = {
+    struct policy_port_keys wanted = {
         SIZE, {RED, LIMITED_DEFAULT, LIMITED_RED}, .index_zero_chosen = true};
     uint16_t table[SIZE];
 

@@ -1,6 +1,5 @@
 /* The key file, and the keys that come of it. */
-#include "config/exposure.h"
-#include "config/m_key.h"
+#include "config/config.h"
 #include "tests/support/testing.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "sm/policy.h"
+#include "sm/policy/in_force.h"
 
 #include "config/write.h"
 #include "cs/alloc.h"
@@ -66,13 +66,13 @@ static bool is_whole(const struct sm_policy *policy)
 
 static bool loses_partitions(const struct sm_policy *policy, const struct config *file)
 {
-    return config_has_partitions(&policy->subnet) && !config_has_partitions(file);
+    return policy_has_partitions(policy->subnet.policy) && !policy_has_partitions(file->policy);
 }
 
 /* Without its partitions, a subnet is only as open as its default partition was. */
 static bool must_close(const struct sm_policy *policy, const struct config *file)
 {
-    return loses_partitions(policy, file) && !config_is_open(&policy->subnet);
+    return loses_partitions(policy, file) && !policy_is_open(policy->subnet.policy);
 }
 
 static struct config succeed(const struct sm_policy *policy, const struct config *file)
@@ -84,7 +84,7 @@ static struct config succeed(const struct sm_policy *policy, const struct config
 
     struct config next = config_with_policy(file, &holder);
     next.undoes_partitions =
-        !closed && !config_has_partitions(file) &&
+        !closed && !policy_has_partitions(file->policy) &&
         (loses_partitions(policy, file) || policy->edition.text.undoes_partitions);
     config_release(&holder);
     free(closed);
@@ -276,8 +276,9 @@ struct sm_policy_status sm_policy_status(struct sm_policy *policy)
         .number = edition->number,
         .trial_ends = trial_ends ? trial_ends - policy->calendar : 0,
         .file_waits = waits && policy->own_digest != edition->text.digest,
-        .is_closed = config_partition_count(in_force) == 1 && !config_is_open(in_force) &&
-                     !config_has_partitions(&policy->own),
+        .is_closed = policy_partition_count(in_force->policy) == 1 &&
+                     !policy_is_open(in_force->policy) &&
+                     !policy_has_partitions(policy->own.policy),
         .is_applied = edition->is_applied,
         .doubt = waits ? SM_NO_DOUBT : (enum sm_doubt)CS_MIN(edition->doubt, SM_DOUBT_FIRM),
     };
@@ -310,7 +311,7 @@ static char *begin_trial(struct sm_policy *policy, uint64_t today)
 {
     struct sm_edition *edition = &policy->edition;
     char *confirmed = edition->trial_ends ? NULL : config_write_policy(&policy->subnet);
-    bool was_plain = !config_has_partitions(&policy->subnet) &&
+    bool was_plain = !policy_has_partitions(policy->subnet.policy) &&
                      (edition->text.undoes_partitions ||
                       sm_fact(policy->store, SM_FACT_TENANTS) == SM_TENANTS_NONE);
 

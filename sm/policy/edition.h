@@ -1,6 +1,6 @@
-/* sm/edition.h - the subnet's policy as it is stored: which text is in force, and its history. */
-#ifndef FM_SM_EDITION_H
-#define FM_SM_EDITION_H
+/* sm/policy/edition.h - the subnet's policy as it is stored: which text is in force, and its history. */
+#ifndef FM_SM_POLICY_EDITION_H
+#define FM_SM_POLICY_EDITION_H
 
 #include "store/text.h"
 

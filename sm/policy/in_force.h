@@ -1,10 +1,10 @@
-/* sm/policy.h - decides which groups, partitions, classes and rules are in force. They belong to
+/* sm/policy/in_force.h - decides which groups, partitions, classes and rules are in force. They belong to
  * the subnet, and lie in the store. This host's file displaces them only once a person has changed
  * or reloaded it, and this SM is master. Safe from any thread. */
-#ifndef FM_SM_POLICY_H
-#define FM_SM_POLICY_H
+#ifndef FM_SM_POLICY_IN_FORCE_H
+#define FM_SM_POLICY_IN_FORCE_H
 
-#include "sm/edition.h"
+#include "sm/policy/edition.h"
 #include "sm/env.h"
 
 struct sm_policy;

@@ -1,4 +1,4 @@
-#include "sm/edition.h"
+#include "sm/policy/edition.h"
 
 #include "cs/alloc.h"
 #include "cs/random.h"
