@@ -5,6 +5,7 @@
 #include "config/secrets.h"
 #include "cs/clock.h"
 #include "cs/error.h"
+#include "cs/text.h"
 
 #include <stddef.h>
 
@@ -17,12 +18,6 @@ enum {
 enum {
     CONFIG_TEXT_SIZE = 64,
     CONFIG_HASH_SIZE = 64 + 1,
-};
-
-/* Names or GUIDs. */
-struct config_names {
-    size_t count;
-    const char *const *items;
 };
 
 enum config_mismatch {
@@ -43,6 +38,7 @@ enum config_spoofing {
 
 struct fabric;
 struct fabric_name_map;
+struct policy;
 
 /* A plain copy of this struct borrows the original's lists; config_share() makes one that lasts.
  * All numbers have one type, so that one table (config/settings.c) can read, print and hash them.
@@ -57,7 +53,7 @@ struct config {
     uint64_t prefix;
     uint64_t lmc;
     uint64_t subnet_timeout;
-    struct config_names fixed_lids; /* see config/lids.h */
+    struct cs_names fixed_lids; /* see config/lids.h */
 
     uint64_t max_mtu;
     uint64_t max_vls;
@@ -69,8 +65,8 @@ struct config {
     cs_time flap_window;
 
     uint64_t lanes;
-    struct config_names roots;
-    struct config_names host_order;
+    struct cs_names roots;
+    struct cs_names host_order;
     uint64_t rebalance_rate;
 
     cs_time min_resp_timeout;
@@ -92,7 +88,7 @@ struct config {
     uint64_t m_key; /* enum config_m_key */
     uint64_t m_key_protection;
     cs_time m_key_lease;
-    struct config_names allowed_managers; /* port GUIDs; none allows any */
+    struct cs_names allowed_managers; /* port GUIDs; none allows any */
     uint64_t check_sources;
     uint64_t spoofed_guids; /* enum config_spoofing */
 
@@ -103,9 +99,9 @@ struct config {
     uint64_t health_rate;
 
     char http_listen[CONFIG_TEXT_SIZE]; /* ADDRESS:PORT or [ADDRESS]:PORT, in digits; "" for off */
-    struct config_names http_names;
+    struct cs_names http_names;
 
-    /* What the files hold; see config/files.c. */
+    /* What the files hold; see config/read.c. */
     struct config_secrets secrets;
     const struct fabric *cabling_plan; /* may be NULL */
     const struct config_lids *lid_index;
@@ -115,8 +111,8 @@ struct config {
     bool undoes_partitions;
     struct fabric_name_map *name_map; /* may be NULL */
 
-    const struct config_policy *policy; /* see policy/policy.h */
-    struct config_memory *memory;       /* private */
+    const struct policy *policy;  /* never NULL; see policy/policy.h */
+    struct config_memory *memory; /* private */
 };
 
 struct config config_defaults(void);
@@ -124,6 +120,10 @@ struct config config_defaults(void);
 struct config config_share(const struct config *config);
 /* Lets go of the lists, and leaves the defaults. */
 void config_release(struct config *config);
+
+/* A copy of the settings with another policy, to which it takes a reference. The caller releases
+ * it. */
+struct config config_with_policy(const struct config *settings, const struct policy *policy);
 
 /* Sets one value, named by its place in the file, such as "Subnet/Lmc". */
 bool config_set(struct config *config, const char *path, const char *value, struct cs_error *error);
@@ -159,6 +159,10 @@ void config_each(const struct config *config, config_visitor *visit, void *conte
 /* Visits a sentence for each setting that is valid but has no effect, or is unwise. */
 void config_each_warning(const struct config *config,
                          void (*visit)(void *context, const char *warning), void *context);
+
+/* The same for each way in which a host or a stranger could harm the fabric. */
+void config_each_exposure(const struct config *config,
+                          void (*visit)(void *context, const char *exposure), void *context);
 
 /* SHA-256, in hexadecimal, of the settings that differ from their defaults. */
 void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE]);

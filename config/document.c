@@ -139,3 +139,49 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
     xmlFreeDoc(document);
     return NULL;
 }
+
+/* Writing into memory fails only when that runs out. */
+static void require(int written)
+{
+    if (written < 0)
+        abort();
+}
+
+struct config_writer config_writer_start(bool indents)
+{
+    xmlOutputBuffer *out = xmlAllocOutputBuffer(NULL);
+    struct config_writer writer = {xmlNewTextWriter(out), out};
+
+    require(xmlTextWriterSetIndent(writer.xml, indents));
+    require(xmlTextWriterSetIndentString(writer.xml, BAD_CAST "  "));
+    return writer;
+}
+
+void config_writer_open(const struct config_writer *writer, const char *name)
+{
+    require(xmlTextWriterStartElement(writer->xml, BAD_CAST name));
+}
+
+void config_writer_close(const struct config_writer *writer)
+{
+    require(xmlTextWriterEndElement(writer->xml));
+}
+
+/* xmlTextWriterWriteString() would turn each quote into &quot;, which is hard to read and would
+ * change the digests of stored policies. The empty write ends the start tag. */
+void config_writer_put(const struct config_writer *writer, const char *name, const char *text)
+{
+    config_writer_open(writer, name);
+    require(xmlTextWriterWriteRaw(writer->xml, BAD_CAST ""));
+    require(xmlOutputBufferWriteEscape(writer->out, BAD_CAST text, NULL));
+    config_writer_close(writer);
+}
+
+char *config_writer_finish(const struct config_writer *writer)
+{
+    config_writer_close(writer);
+
+    char *text = cs_strdup((const char *)xmlOutputBufferGetContent(writer->out));
+    xmlFreeTextWriter(writer->xml);
+    return text;
+}

@@ -1,12 +1,13 @@
 #include "config/lids.h"
 
-#include "config/names.h"
-#include "config/value.h"
+#include "config/lists.h"
+#include "cs/alloc.h"
 #include "cs/map.h"
 #include "cs/text.h"
 #include "fabric/names.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct config_lids {
@@ -17,6 +18,7 @@ struct config_lids {
 static void forget(void *lids)
 {
     cs_map_clear(&((struct config_lids *)lids)->by_guid);
+    free(lids);
 }
 
 bool config_parse_fixed_lid(const char *word, uint64_t *guid, uint64_t *lid, struct cs_error *error)
@@ -57,8 +59,7 @@ bool config_load_fixed_lids(struct config *config, struct cs_error *error)
     if (!config->fixed_lids.count)
         return true;
 
-    struct config_lids *lids = config_alloc(config, 1, sizeof(*lids));
-    config_keep(config, lids, forget);
+    struct config_lids *lids = config_keep(config, cs_alloc(1, sizeof(*lids)), forget);
     config->lid_index = lids;
     for (size_t i = 0; i < config->fixed_lids.count; i++) {
         if (!add_pair(lids, config->fixed_lids.items[i], error))

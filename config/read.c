@@ -1,13 +1,17 @@
-/* From the XML tree to the settings. */
-#include "config/reader.h"
+/* From the XML tree to the settings, the policy and the files that they name. */
+#include "config/document.h"
+#include "config/lids.h"
+#include "config/lists.h"
 #include "cs/alloc.h"
 #include "cs/file.h"
-#include "cs/text.h"
+#include "fabric/format/dump.h"
 
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define ROOT "Config"
 #define SCHEMA_NAMESPACE "http://www.w3.org/2001/XMLSchema-instance"
@@ -16,23 +20,45 @@ enum {
     LONGEST_QUOTE = 40
 };
 
-void config_complain(const struct config_critic *critic, long line, const char *format, ...)
+struct reader {
+    const char *path;
+    struct config_errors *errors;
+    struct config config;
+    long set_on_line[CONFIG_SETTING_COUNT];
+    struct policy_draft *draft;
+    size_t item_counts[POLICY_ITEM_KINDS];
+    long last_class_line;
+};
+
+static void report(void *self, long line, const char *message)
+{
+    const struct reader *reader = self;
+
+    if (reader->errors->count < CONFIG_MOST_ERRORS)
+        cs_fail(&reader->errors->items[reader->errors->count++], "%s:%ld: %s", reader->path, line,
+                message);
+}
+
+__attribute__((format(printf, 3, 4))) static void complain(struct reader *reader, long line,
+                                                           const char *format, ...)
 {
     struct cs_error cause;
     va_list args;
 
-    if (critic->errors->count == CONFIG_MOST_ERRORS)
-        return;
     va_start(args, format);
     vsnprintf(cause.message, sizeof(cause.message), format, args);
     va_end(args);
-    cs_fail(&critic->errors->items[critic->errors->count++], "%s:%ld: %s", critic->path, line,
-            cause.message);
+    report(reader, line, cause.message);
 }
 
-bool config_is_called(const xmlNode *node, const char *name)
+static const char *name_of(const xmlNode *node)
 {
-    return strcasecmp(config_name_of(node), name) == 0;
+    return (const char *)node->name;
+}
+
+static bool is_called(const xmlNode *node, const char *name)
+{
+    return strcasecmp(name_of(node), name) == 0;
 }
 
 static const char *container_name(const char *section)
@@ -40,33 +66,32 @@ static const char *container_name(const char *section)
     return *section ? section : ROOT;
 }
 
-void config_refuse_attributes(struct config_reader *reader, const xmlNode *node)
+static void refuse_attributes(struct reader *reader, const xmlNode *node)
 {
     for (const xmlAttr *attribute = node->properties; attribute; attribute = attribute->next) {
         if (!attribute->ns || !xmlStrEqual(attribute->ns->href, BAD_CAST SCHEMA_NAMESPACE))
-            config_complain(&reader->critic, xmlGetLineNo(node),
-                            "<%s> takes no attribute \"%s\"; values go between the tags",
-                            config_name_of(node), (const char *)attribute->name);
+            complain(reader, xmlGetLineNo(node),
+                     "<%s> takes no attribute \"%s\"; values go between the tags", name_of(node),
+                     (const char *)attribute->name);
     }
 }
 
-char *config_text_of(struct config_reader *reader, xmlNode *node, const char *name,
-                     long *set_on_line)
+/* The text of an element that holds a value, for the caller to free; NULL after a complaint.
+ * 'set_on_line' is NULL for an element that may be repeated. */
+static char *text_of(struct reader *reader, xmlNode *node, const char *name, long *set_on_line)
 {
     const xmlNode *inner = xmlFirstElementChild(node);
     long earlier = set_on_line ? *set_on_line : 0;
 
-    config_refuse_attributes(reader, node);
+    refuse_attributes(reader, node);
     if (earlier) {
-        config_complain(&reader->critic, xmlGetLineNo(node), "<%s> was already set on line %ld",
-                        name, earlier);
+        complain(reader, xmlGetLineNo(node), "<%s> was already set on line %ld", name, earlier);
         return NULL;
     }
     if (set_on_line)
         *set_on_line = xmlGetLineNo(node);
     if (inner) {
-        config_complain(&reader->critic, xmlGetLineNo(inner), "<%s> holds a value, not <%s>", name,
-                        config_name_of(inner));
+        complain(reader, xmlGetLineNo(inner), "<%s> holds a value, not <%s>", name, name_of(inner));
         return NULL;
     }
 
@@ -76,15 +101,14 @@ char *config_text_of(struct config_reader *reader, xmlNode *node, const char *na
     return cs_text_mend_quotes(cs_text_mend_spaces(text));
 }
 
-static void read_setting(struct config_reader *reader, xmlNode *node, size_t index)
+static void read_setting(struct reader *reader, xmlNode *node, size_t index)
 {
     const struct config_setting *setting = &config_settings[index];
-    char *text = config_text_of(reader, node, setting->name, &reader->set_on_line[index]);
+    char *text = text_of(reader, node, setting->name, &reader->set_on_line[index]);
     struct cs_error error;
 
     if (text && !config_apply(&reader->config, setting, text, &error))
-        config_complain(&reader->critic, xmlGetLineNo(node), "<%s>: %s", setting->name,
-                        error.message);
+        complain(reader, xmlGetLineNo(node), "<%s>: %s", setting->name, error.message);
     free(text);
 }
 
@@ -100,26 +124,25 @@ static void offer(struct cs_nearest *nearest, const char *section, const char *n
         *home = "";
 }
 
-static void complain_unknown(struct config_reader *reader, const xmlNode *node, const char *section)
+static void complain_unknown(struct reader *reader, const xmlNode *node, const char *section)
 {
-    struct cs_nearest nearest = {.typed = config_name_of(node)};
+    struct cs_nearest nearest = {.typed = name_of(node)};
     const char *home = section;
 
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++)
         offer(&nearest, config_settings[i].section, config_settings[i].name, &home);
-    for (size_t i = 0; i < CONFIG_ITEM_KINDS; i++)
+    for (size_t i = 0; i < POLICY_ITEM_KINDS; i++)
         offer(&nearest, config_item_forms[i].section, config_item_forms[i].element, &home);
-    if (config_is_called(node, nearest.best))
-        config_complain(&reader->critic, xmlGetLineNo(node),
-                        "<%s> belongs directly in <%s>, not in <%s>", nearest.best,
-                        container_name(home), container_name(section));
+    if (is_called(node, nearest.best))
+        complain(reader, xmlGetLineNo(node), "<%s> belongs directly in <%s>, not in <%s>",
+                 nearest.best, container_name(home), container_name(section));
     else
-        config_complain(&reader->critic, xmlGetLineNo(node),
-                        "unknown element <%s>; the nearest valid name is <%s>, in <%s>",
-                        config_name_of(node), nearest.best, container_name(home));
+        complain(reader, xmlGetLineNo(node),
+                 "unknown element <%s>; the nearest valid name is <%s>, in <%s>", name_of(node),
+                 nearest.best, container_name(home));
 }
 
-static void complain_of_text(struct config_reader *reader, const xmlNode *node)
+static void complain_of_text(struct reader *reader, const xmlNode *node)
 {
     const char *text = (const char *)node->content;
     long line = xmlGetLineNo(node);
@@ -128,14 +151,14 @@ static void complain_of_text(struct config_reader *reader, const xmlNode *node)
     text += strspn(text, CONFIG_WHITE_SPACE);
     for (const char *rest = text; *rest; rest++)
         line -= *rest == '\n' && line > 1;
-    config_complain(
-        &reader->critic, line, "stray text \"%.*s\" in <%s>; a comment is written <!-- so -->",
-        (int)CS_MIN(strcspn(text, "\n"), LONGEST_QUOTE), text, config_name_of(node->parent));
+    complain(reader, line, "stray text \"%.*s\" in <%s>; a comment is written <!-- so -->",
+             (int)CS_MIN(strcspn(text, "\n"), LONGEST_QUOTE), text, name_of(node->parent));
 }
 
-xmlNode *config_next_element(struct config_reader *reader, xmlNode *node)
+/* The first element from 'node' on, or NULL. Complains of text on the way. */
+static xmlNode *next_element(struct reader *reader, xmlNode *node)
 {
-    for (; node && reader->critic.errors->count < CONFIG_MOST_ERRORS; node = node->next) {
+    for (; node && reader->errors->count < CONFIG_MOST_ERRORS; node = node->next) {
         bool is_text = node->type == XML_TEXT_NODE || node->type == XML_CDATA_SECTION_NODE;
 
         if (node->type == XML_ELEMENT_NODE)
@@ -146,56 +169,270 @@ xmlNode *config_next_element(struct config_reader *reader, xmlNode *node)
     return NULL;
 }
 
-static void read_container(struct config_reader *reader, xmlNode *container, const char *section);
+/* What has been read of one field of an item. */
+struct field {
+    long line;
+    struct config_words words;
+    char label[CONFIG_TEXT_SIZE];
+};
 
-static void read_element(struct config_reader *reader, xmlNode *node, const char *section)
+static void read_field(struct reader *reader, xmlNode *node, const struct config_setting *setting,
+                       struct policy_item *item, struct field *field)
+{
+    bool is_list = config_is_list(setting->kind);
+    char *raw = text_of(reader, node, setting->name, is_list ? NULL : &field->line);
+    void *value = setting->kind == CONFIG_LABEL ? field->label : (char *)item + setting->offset;
+    struct cs_error error;
+
+    if (!raw)
+        return;
+
+    char *text = cs_text_trim(raw);
+    bool good =
+        is_list ? config_words_read(&field->words, setting, text, &error)
+                : (setting->kind != CONFIG_PKEY || config_pkeys_have_clear_base(text, &error)) &&
+                      config_parse_value(setting->kind, setting->range, text, value, &error);
+    if (!good)
+        complain(reader, xmlGetLineNo(node), "<%s>: %s", setting->name, error.message);
+    free(raw);
+}
+
+/* Complains, and returns the number of fields, if there is no such field. */
+static size_t find_field(struct reader *reader, const struct config_item_form *form,
+                         const xmlNode *node)
+{
+    struct cs_nearest nearest = {.typed = name_of(node)};
+
+    for (size_t i = 0; i < form->field_count; i++) {
+        if (is_called(node, form->fields[i].name))
+            return i;
+        cs_nearest_offer(&nearest, form->fields[i].name);
+    }
+    complain(reader, xmlGetLineNo(node),
+             "unknown element <%s>; the nearest valid name is <%s>, in <%s>", name_of(node),
+             nearest.best, form->element);
+    return form->field_count;
+}
+
+static void read_item(struct reader *reader, xmlNode *element, enum policy_item_kind kind)
+{
+    const struct config_item_form *form = &config_item_forms[kind];
+    struct policy_item item = policy_blank_item(kind);
+    struct field fields[CONFIG_MOST_FIELDS] = {{0}};
+    char name[CONFIG_TEXT_SIZE];
+
+    item.line = xmlGetLineNo(element);
+    refuse_attributes(reader, element);
+    for (xmlNode *node = element->children; (node = next_element(reader, node));
+         node = node->next) {
+        size_t index = find_field(reader, form, node);
+
+        if (index < form->field_count)
+            read_field(reader, node, &form->fields[index], &item, &fields[index]);
+    }
+    for (size_t i = 0; i < form->field_count; i++) {
+        const struct config_setting *setting = &form->fields[i];
+
+        if (config_is_list(setting->kind))
+            *(struct cs_names *)((char *)&item + setting->offset) =
+                policy_draft_keep(reader->draft, config_words_sort(&fields[i].words, setting));
+        else if (!setting->default_value && !fields[i].line)
+            complain(reader, item.line, "this <%s> needs a <%s>", form->element, setting->name);
+        config_words_free(&fields[i].words);
+    }
+    cs_text_clean(name, sizeof(name), fields[0].label, sizeof(name));
+    item.name = name;
+    policy_draft_add(reader->draft, kind, item);
+    if (kind == POLICY_CLASS)
+        reader->last_class_line = item.line;
+}
+
+static void read_items(struct reader *reader, xmlNode *section, enum policy_item_kind kind)
+{
+    const struct config_item_form *form = &config_item_forms[kind];
+
+    refuse_attributes(reader, section);
+    for (xmlNode *node = section->children; (node = next_element(reader, node));
+         node = node->next) {
+        if (!is_called(node, form->element)) {
+            complain(reader, xmlGetLineNo(node), "<%s> holds only <%s>, not <%s>", form->section,
+                     form->element, name_of(node));
+        } else if (reader->item_counts[kind] == form->most) {
+            complain(reader, xmlGetLineNo(node), "there may be at most %zu of <%s>", form->most,
+                     form->element);
+            return;
+        } else {
+            read_item(reader, node, kind);
+            reader->item_counts[kind]++;
+        }
+    }
+}
+
+static void read_container(struct reader *reader, xmlNode *container, const char *section);
+
+static void read_element(struct reader *reader, xmlNode *node, const char *section)
 {
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
         const struct config_setting *setting = &config_settings[i];
 
-        if (strcmp(setting->section, section) == 0 && config_is_called(node, setting->name)) {
+        if (strcmp(setting->section, section) == 0 && is_called(node, setting->name)) {
             read_setting(reader, node, i);
             return;
         }
-        if (!*section && config_is_called(node, setting->section)) {
+        if (!*section && is_called(node, setting->section)) {
             read_container(reader, node, setting->section);
             return;
         }
     }
-    for (enum config_item_kind kind = 0; !*section && kind < CONFIG_ITEM_KINDS; kind++) {
-        if (config_is_called(node, config_item_forms[kind].section)) {
-            config_read_items(reader, node, kind);
+    for (enum policy_item_kind kind = 0; !*section && kind < POLICY_ITEM_KINDS; kind++) {
+        if (is_called(node, config_item_forms[kind].section)) {
+            read_items(reader, node, kind);
             return;
         }
     }
     complain_unknown(reader, node, section);
 }
 
-static void read_container(struct config_reader *reader, xmlNode *container, const char *section)
+static void read_container(struct reader *reader, xmlNode *container, const char *section)
 {
-    config_refuse_attributes(reader, container);
-    for (xmlNode *node = container->children; (node = config_next_element(reader, node));
+    refuse_attributes(reader, container);
+    for (xmlNode *node = container->children; (node = next_element(reader, node));
          node = node->next)
         read_element(reader, node, section);
 }
 
 /* Only a file whose parts are right is checked as a whole, so that one mistake gives one error. */
-static void check_whole(struct config_reader *reader)
+static void finish_policy(struct reader *reader)
 {
-    const struct config_items *classes = &reader->read[CONFIG_CLASS];
     struct cs_error error;
 
-    if (!reader->critic.errors->count)
-        config_compile(&reader->config, reader->read, &reader->critic);
-    if (!reader->critic.errors->count && classes->count && !config_check(&reader->config, &error))
-        config_complain(&reader->critic, classes->items[classes->count - 1].line, "%s",
-                        error.message);
+    if (reader->errors->count) {
+        policy_draft_discard(reader->draft);
+        return;
+    }
+
+    const struct policy *policy = policy_draft_finish(reader->draft, report, reader);
+    if (!policy)
+        return;
+
+    struct config settings = reader->config;
+    reader->config = config_with_policy(&settings, policy);
+    config_release(&settings);
+    policy_release(policy);
+    if (!config_check(&reader->config, &error))
+        report(reader, reader->last_class_line, error.message);
+}
+
+bool config_can_reread(const char *path, struct cs_error *error)
+{
+    struct stat status;
+
+    return stat(path, &status) != 0 || !S_ISFIFO(status.st_mode) ||
+           cs_fail(error, "%s: is a pipe, which a reload would wait on; save it to a file", path);
+}
+
+static void release_fabric(void *fabric)
+{
+    fabric_release(fabric);
+}
+
+static bool load_cabling_plan(struct config *config, struct cs_error *error)
+{
+    if (!config->cabling_file)
+        return !config->enforce_cabling || cs_fail(error, "<Enforce> needs a <Plan>");
+    if (!config_can_reread(config->cabling_file, error))
+        return false;
+
+    struct fabric *plan = fabric_dump_load(config->cabling_file, error);
+    if (plan)
+        config_keep(config, plan, release_fabric);
+    config->cabling_plan = plan;
+    return plan != NULL;
+}
+
+static void release_name_map(void *map)
+{
+    fabric_name_map_release(map);
+}
+
+static bool load_name_map(struct config *config, struct cs_error *error)
+{
+    if (!config->node_name_map)
+        return true;
+    if (!config_can_reread(config->node_name_map, error))
+        return false;
+    config->name_map = fabric_name_map_load(config->node_name_map, error);
+    if (config->name_map)
+        config_keep(config, config->name_map, release_name_map);
+    return config->name_map != NULL;
+}
+
+/* Each is called whether or not its setting is there. */
+static const struct loader {
+    size_t setting; /* where the path lies in the config */
+    bool (*load)(struct config *config, struct cs_error *error);
+} loaders[] = {
+    {offsetof(struct config, fixed_lids), config_load_fixed_lids},
+    {offsetof(struct config, key_file), config_load_keys},
+    {offsetof(struct config, cabling_file), load_cabling_plan},
+    {offsetof(struct config, node_name_map), load_name_map},
+};
+
+/* The daemon's working directory means nothing to the file's author. */
+static void anchor(struct config *config, const char *config_file, const char **path)
+{
+    if (!*path || **path == '/')
+        return;
+
+    char *copy = cs_strdup(config_file);
+    char *folder = realpath(dirname(copy), NULL);
+
+    *path = config_keep(config, cs_format("%s/%s", folder ? folder : ".", *path), free);
+    free(folder);
+    free(copy);
+}
+
+/* That of the setting itself, or else of the first one in its section that is there. */
+static long line_of(const struct reader *reader, size_t index)
+{
+    const char *section = config_settings[index].section;
+    long line = reader->set_on_line[index];
+
+    for (size_t i = 0; !line && i < CONFIG_SETTING_COUNT; i++) {
+        if (strcmp(config_settings[i].section, section) == 0)
+            line = reader->set_on_line[i];
+    }
+    return line ? line : 1;
+}
+
+static void load(struct reader *reader, size_t index)
+{
+    struct cs_error error;
+
+    for (size_t i = 0; i < CS_COUNT(loaders); i++) {
+        if (loaders[i].setting == config_settings[index].offset &&
+            !loaders[i].load(&reader->config, &error))
+            complain(reader, line_of(reader, index), "%s", error.message);
+    }
+}
+
+/* The files that the settings name are read with them, so that a bad one refuses the config. */
+static void load_files(struct reader *reader)
+{
+    if (reader->errors->count)
+        return;
+    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
+        if (config_settings[i].kind == CONFIG_FILE)
+            anchor(&reader->config, reader->path,
+                   (const char **)((char *)&reader->config + config_settings[i].offset));
+        load(reader, i);
+    }
 }
 
 bool config_parse(const char *content, size_t size, const char *path, struct config *config,
                   struct config_errors *errors)
 {
-    struct config_reader reader = {.critic = {path, errors}, .config = config_defaults()};
+    struct reader reader = {.path = path, .errors = errors, .config = config_defaults()};
     xmlDoc *document = config_parse_document(content, size, path, &errors->items[0]);
 
     errors->count = document ? 0 : 1;
@@ -203,17 +440,16 @@ bool config_parse(const char *content, size_t size, const char *path, struct con
         return false;
 
     xmlNode *root = xmlDocGetRootElement(document);
-    if (config_is_called(root, ROOT))
+    reader.draft = policy_draft_start(policy_built_in());
+    if (is_called(root, ROOT))
         read_container(&reader, root, "");
     else
-        config_complain(&reader.critic, xmlGetLineNo(root),
-                        "the outermost element must be <" ROOT ">, not <%s>", config_name_of(root));
+        complain(&reader, xmlGetLineNo(root), "the outermost element must be <" ROOT ">, not <%s>",
+                 name_of(root));
     xmlFreeDoc(document);
     reader.config.is_from_file = true;
-    check_whole(&reader);
-    config_load_files(&reader);
-    for (size_t kind = 0; kind < CONFIG_ITEM_KINDS; kind++)
-        free(reader.read[kind].items);
+    finish_policy(&reader);
+    load_files(&reader);
     if (errors->count)
         config_release(&reader.config);
     else

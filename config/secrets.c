@@ -1,10 +1,13 @@
 #include "config/secrets.h"
 
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "cs/file.h"
 #include "cs/text.h"
 
+#include <endian.h>
 #include <errno.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
@@ -203,4 +206,79 @@ struct config_secret config_peer_key(const struct config_secrets *secrets)
 bool config_peer_key_is_public(const struct config_secrets *secrets)
 {
     return !config_secret_is_set(&secrets->peer_secret) && secrets->sm_key <= CONFIG_PUBLIC_KEY;
+}
+
+bool config_load_keys(struct config *config, struct cs_error *error)
+{
+    const struct config_secrets *secrets = &config->secrets;
+
+    if (!config_secrets_read(config->key_file ? config->key_file : "", &config->secrets, error))
+        return false;
+
+    const char *hint = config->key_file ? ""
+                                        : "; with no <KeyFile> that is " CONFIG_CREDENTIAL_STORE
+                                          "/" CONFIG_KEY_CREDENTIAL ", which takes sudo to read";
+    if (config->m_key == CONFIG_M_KEY_SHARED && !secrets->m_key)
+        return cs_fail(error, "<MKey>shared</MKey> needs a key file with an m_key other than 0%s",
+                       hint);
+    if (config->m_key == CONFIG_M_KEY_PER_PORT && !config_secret_is_set(&secrets->m_key_secret))
+        return cs_fail(error, "<MKey>per-port</MKey> needs a key file with an m_key_secret%s",
+                       hint);
+    return true;
+}
+
+struct config_m_keys config_m_keys_wanted(const struct config *config)
+{
+    struct config_m_keys keys = {0};
+
+    if (config->m_key == CONFIG_M_KEY_SHARED)
+        keys.shared = config->secrets.m_key;
+    if (config->m_key == CONFIG_M_KEY_PER_PORT)
+        keys.secret = config->secrets.m_key_secret;
+    return keys;
+}
+
+size_t config_m_keys_given(const struct config *config,
+                           struct config_m_keys given[CONFIG_MOST_M_KEYS])
+{
+    const struct config_secrets *secrets = &config->secrets;
+    const struct config_m_keys all[] = {
+        {.shared = secrets->m_key},
+        {.secret = secrets->m_key_secret},
+        {.shared = secrets->old_m_key},
+        {.secret = secrets->old_m_key_secret},
+    };
+    size_t count = 0;
+
+    for (size_t i = 0; i < CS_COUNT(all); i++) {
+        if (config_m_keys_are_set(&all[i]))
+            given[count++] = all[i];
+    }
+    return count;
+}
+
+bool config_m_keys_equal(const struct config_m_keys *a, const struct config_m_keys *b)
+{
+    return a->shared == b->shared && memcmp(&a->secret, &b->secret, sizeof(a->secret)) == 0;
+}
+
+bool config_m_keys_are_set(const struct config_m_keys *keys)
+{
+    return keys->shared || config_secret_is_set(&keys->secret);
+}
+
+/* Ports keep these keys, so the derivation can never change. */
+uint64_t config_m_key_for(const struct config_m_keys *keys, uint64_t port_guid)
+{
+    uint64_t guid = htobe64(port_guid);
+    uint8_t digest[EVP_MAX_MD_SIZE];
+    uint64_t key;
+
+    if (!config_secret_is_set(&keys->secret))
+        return keys->shared;
+    if (!HMAC(EVP_sha256(), keys->secret.bytes, CONFIG_SECRET_SIZE, (const uint8_t *)&guid,
+              sizeof(guid), digest, NULL))
+        abort(); /* out of memory */
+    memcpy(&key, digest, sizeof(key));
+    return key ? be64toh(key) : 1;
 }

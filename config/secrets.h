@@ -5,6 +5,7 @@
 
 #include "cs/error.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* The name of the systemd credential that is read if no key file is set. */
@@ -49,5 +50,29 @@ bool config_secret_is_set(const struct config_secret *secret);
  * Anyone can compute the default one. */
 struct config_secret config_peer_key(const struct config_secrets *secrets);
 bool config_peer_key_is_public(const struct config_secrets *secrets);
+
+struct config;
+
+/* Reads config->secrets, and fails if they lack what the settings ask for. */
+bool config_load_keys(struct config *config, struct cs_error *error);
+
+/* One generation of M_Keys. At most one member is set; with neither, ports have no key. */
+struct config_m_keys {
+    uint64_t shared;
+    struct config_secret secret;
+};
+
+enum {
+    CONFIG_MOST_M_KEYS = 4
+};
+
+struct config_m_keys config_m_keys_wanted(const struct config *config);
+/* All that the key file has, whether or not they are wanted. Returns how many. */
+size_t config_m_keys_given(const struct config *config,
+                           struct config_m_keys given[CONFIG_MOST_M_KEYS]);
+bool config_m_keys_equal(const struct config_m_keys *a, const struct config_m_keys *b);
+bool config_m_keys_are_set(const struct config_m_keys *keys);
+
+uint64_t config_m_key_for(const struct config_m_keys *keys, uint64_t port_guid);
 
 #endif

@@ -1,20 +1,9 @@
 #include "config/settings.h"
 
-#include "config/lists.h"
-#include "config/names.h"
 #include "cs/alloc.h"
-#include "cs/text.h"
-#include "policy/rules.h"
-
-#include <limits.h>
-#include <openssl/evp.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define AT(field) offsetof(struct config, field)
 #define NO_NAMES "auto"
-#define NO_FILE "none"
 #define HOUR (3600 * CS_SECOND)
 
 /* Exponents of 4.096 us x 2^n. Below a millisecond, switches discard good traffic and hosts'
@@ -22,15 +11,21 @@
 enum {
     SHORTEST_TIMER = 8,
     LONGEST_TIMER = 24,
+    LONGEST_PACKET_LIFE = 31,
 };
 
-/* The hash follows this order: add settings, but do not move them. etc/fm.xsd mirrors the table. */
+enum {
+    MOST_QOS_CLASS = 0xfff,
+    MOST_FLOW_LABEL = 0xfffff,
+};
+
+/* The hash follows this order: add settings, but do not move them. */
 const struct config_setting config_settings[] = {
     {"", "Port", CONFIG_PORT, AT(port), "auto", {0}},
     {"", "Priority", CONFIG_NUMBER, AT(priority), "0", {0, 15}},
     {"", "LogLevel", CONFIG_LOG_LEVEL, AT(log_level), "info", {0}},
     {"", "SweepInterval", CONFIG_DURATION, AT(sweep_interval), "10s", {100 * CS_MS, 24 * HOUR}},
-    {"", "NodeNameMap", CONFIG_FILE, AT(node_name_map), NO_FILE, {0}},
+    {"", "NodeNameMap", CONFIG_FILE, AT(node_name_map), CONFIG_NO_FILE, {0}},
 
     {"Subnet", "Prefix", CONFIG_PREFIX, AT(prefix), "0xfe80000000000000", {0}},
     {"Subnet", "Lmc", CONFIG_NUMBER, AT(lmc), "0", {0, 7}},
@@ -40,7 +35,7 @@ const struct config_setting config_settings[] = {
      AT(subnet_timeout),
      "1.07s",
      {SHORTEST_TIMER, LONGEST_TIMER}},
-    {"Subnet", "FixedLids", CONFIG_NAMES, AT(fixed_lids), "none", {0}},
+    {"Subnet", "FixedLids", CONFIG_FIXED_LIDS, AT(fixed_lids), "none", {0}},
 
     {"Links", "MaxMtu", CONFIG_MTU, AT(max_mtu), "10240", {0}},
     {"Links", "MaxVLs", CONFIG_VLS, AT(max_vls), "15", {0}},
@@ -67,8 +62,8 @@ const struct config_setting config_settings[] = {
     {"Links", "FlapWindow", CONFIG_DURATION, AT(flap_window), "5min", {CS_SECOND, 24 * HOUR}},
 
     {"Routing", "Lanes", CONFIG_NUMBER, AT(lanes), "1", {1, CONFIG_MOST_LANES}},
-    {"Routing", "Roots", CONFIG_NAMES, AT(roots), NO_NAMES, {0}},
-    {"Routing", "HostOrder", CONFIG_NAMES, AT(host_order), NO_NAMES, {0}},
+    {"Routing", "Roots", CONFIG_NODES, AT(roots), NO_NAMES, {0}},
+    {"Routing", "HostOrder", CONFIG_NODES_IN_ORDER, AT(host_order), NO_NAMES, {0}},
     {"Routing", "RebalanceRate", CONFIG_NUMBER, AT(rebalance_rate), "64", {0, 1000000}},
 
     {"Requests",
@@ -96,15 +91,15 @@ const struct config_setting config_settings[] = {
     {"Failover", "ElevatedPriority", CONFIG_NUMBER, AT(elevated_priority), "0", {0, 15}},
     {"Failover", "OnMismatch", CONFIG_MISMATCH, AT(on_mismatch), "take-over", {0}},
 
-    {"Security", "KeyFile", CONFIG_FILE, AT(key_file), NO_FILE, {0}},
+    {"Security", "KeyFile", CONFIG_FILE, AT(key_file), CONFIG_NO_FILE, {0}},
     {"Security", "MKey", CONFIG_M_KEY, AT(m_key), "off", {0}},
     {"Security", "MKeyProtection", CONFIG_NUMBER, AT(m_key_protection), "1", {0, 3}},
     {"Security", "MKeyLease", CONFIG_DURATION, AT(m_key_lease), "1min", {0, 18 * HOUR}},
-    {"Security", "AllowedManagers", CONFIG_NAMES, AT(allowed_managers), "any", {0}},
+    {"Security", "AllowedManagers", CONFIG_MANAGERS, AT(allowed_managers), "any", {0}},
     {"Security", "CheckSources", CONFIG_FLAG, AT(check_sources), "true", {0}},
     {"Security", "SpoofedGuids", CONFIG_SPOOFING, AT(spoofed_guids), "quarantine", {0}},
 
-    {"Cabling", "Plan", CONFIG_FILE, AT(cabling_file), NO_FILE, {0}},
+    {"Cabling", "Plan", CONFIG_FILE, AT(cabling_file), CONFIG_NO_FILE, {0}},
     {"Cabling", "Enforce", CONFIG_FLAG, AT(enforce_cabling), "false", {0}},
 
     {"Health", "Interval", CONFIG_DURATION, AT(health_interval), "30s", {0, 24 * HOUR}},
@@ -114,177 +109,87 @@ const struct config_setting config_settings[] = {
     {"Http", "Names", CONFIG_NAMES, AT(http_names), NO_NAMES, {0}},
 };
 
-struct path {
-    char text[CONFIG_TEXT_SIZE];
+#define FIELD(name, kind, field, initial, most)                       \
+    {                                                                 \
+        "", name, kind, offsetof(struct policy_item, field), initial, \
+        {                                                             \
+            0, most                                                   \
+        }                                                             \
+    }
+#define REQUIRED(name, kind, field, most) FIELD(name, kind, field, NULL, most)
+#define OPTIONAL(name, kind, field, most) FIELD(name, kind, field, "", most)
+
+/* The stored policy follows the order of these tables, so it too must stay. */
+static const struct config_setting group_fields[] = {
+    REQUIRED("Name", CONFIG_LABEL, name, 0),
+    OPTIONAL("Guid", CONFIG_GUIDS, group.guids, 0),
+    OPTIONAL("Description", CONFIG_PATTERNS, group.descriptions, 0),
+    OPTIONAL("NodeType", CONFIG_NODE_TYPES, group.types, 0),
+    OPTIONAL("Include", CONFIG_NAMES, group.included, 0),
+    OPTIONAL("PortGuid", CONFIG_GUID_RANGES, group.port_guids, 0),
+    OPTIONAL("SystemGuid", CONFIG_GUIDS, group.system_guids, 0),
+    OPTIONAL("PortNumber", CONFIG_NUMBER_RANGES, group.port_numbers, UINT8_MAX),
+    OPTIONAL("Except", CONFIG_NAMES, group.excepted, 0),
 };
 
-static struct path path_of(const struct config_setting *setting)
-{
-    struct path path;
+static const struct config_setting partition_fields[] = {
+    REQUIRED("Name", CONFIG_LABEL, name, 0),
+    REQUIRED("PKey", CONFIG_PKEY, partition.pkey, 0),
+    OPTIONAL("Full", CONFIG_NAMES, partition.full, 0),
+    OPTIONAL("Limited", CONFIG_NAMES, partition.limited, 0),
+    OPTIONAL("IndexZero", CONFIG_NAMES, partition.index_zero, 0),
+    OPTIONAL("Enforce", CONFIG_FLAG, partition.enforce, 0),
+    OPTIONAL("IPoIB", CONFIG_FLAG, partition.ipoib, 0),
+    OPTIONAL("Mtu", CONFIG_MTU, partition.mtu, 0),
+    OPTIONAL("Rate", CONFIG_RATE, partition.rate, 0),
+    OPTIONAL("QKey", CONFIG_HEX, partition.qkey, UINT32_MAX),
+    OPTIONAL("Both", CONFIG_NAMES, partition.both, 0),
+    OPTIONAL("SL", CONFIG_NUMBER, partition.sl, POLICY_SLS - 1),
+};
 
-    snprintf(path.text, sizeof(path.text), "%s%s%s", setting->section, *setting->section ? "/" : "",
-             setting->name);
-    return path;
-}
+static const struct config_setting class_fields[] = {
+    REQUIRED("Name", CONFIG_LABEL, name, 0),
+    REQUIRED("SL", CONFIG_NUMBER, class.sl, POLICY_SLS - 1),
+    OPTIONAL("Share", CONFIG_SHARE, class.share, 0),
+    OPTIONAL("Partition", CONFIG_NAMES, class.partitions, 0),
+    OPTIONAL("ServiceId", CONFIG_ID_RANGES, class.service_ids, 0),
+    OPTIONAL("Mgid", CONFIG_MGID_PREFIXES, class.mgids, 0),
+    OPTIONAL("OtherSLs", CONFIG_NUMBER_RANGES, class.other_sls, POLICY_SLS - 1),
+};
 
-static bool parse_file(struct config *config, const char *text, const char **path,
-                       struct cs_error *error)
-{
-    size_t length = strlen(text);
+static const struct config_setting rule_fields[] = {
+    REQUIRED("Name", CONFIG_LABEL, name, 0),
+    OPTIONAL("From", CONFIG_NAMES, rule.from, 0),
+    OPTIONAL("To", CONFIG_NAMES, rule.to, 0),
+    OPTIONAL("ServiceId", CONFIG_ID_RANGES, rule.service_ids, 0),
+    OPTIONAL("PKey", CONFIG_PKEY_RANGES, rule.pkeys, 0),
+    OPTIONAL("QosClass", CONFIG_NUMBER_RANGES, rule.qos_classes, MOST_QOS_CLASS),
+    OPTIONAL("SL", CONFIG_NUMBER, rule.terms.sl, POLICY_SLS - 1),
+    OPTIONAL("UsePKey", CONFIG_PKEY_RANGES_IN_ORDER, rule.used_pkeys, 0),
+    OPTIONAL("MaxMtu", CONFIG_MTU, rule.terms.max_mtu, 0),
+    OPTIONAL("MaxRate", CONFIG_RATE, rule.terms.max_rate, 0),
+    OPTIONAL("PacketLife", CONFIG_TIMER, rule.terms.lifetime, LONGEST_PACKET_LIFE),
+};
 
-    if (!length || length >= PATH_MAX)
-        return cs_fail(error, "write the path of a file, or leave the setting out");
-    *path = strcasecmp(text, NO_FILE) == 0 ? NULL : config_keep_text(config, text, length);
-    return true;
-}
+static const struct config_setting multicast_fields[] = {
+    REQUIRED("Name", CONFIG_LABEL, name, 0),
+    OPTIONAL("PKey", CONFIG_PKEY, multicast.pkey, 0),
+    OPTIONAL("Mgid", CONFIG_MGIDS, multicast.mgids, 0),
+    OPTIONAL("Mtu", CONFIG_MTU, multicast.mtu, 0),
+    OPTIONAL("Rate", CONFIG_RATE, multicast.rate, 0),
+    OPTIONAL("QKey", CONFIG_HEX, multicast.qkey, UINT32_MAX),
+    OPTIONAL("SL", CONFIG_NUMBER, multicast.given_sl, POLICY_SLS - 1),
+    OPTIONAL("TClass", CONFIG_NUMBER, multicast.traffic_class, UINT8_MAX),
+    OPTIONAL("FlowLabel", CONFIG_NUMBER, multicast.flow_label, MOST_FLOW_LABEL),
+};
 
-static bool parse_setting(struct config *config, const struct config_setting *setting,
-                          const char *text, struct cs_error *error)
-{
-    void *field = (char *)config + setting->offset;
-
-    if (setting->kind == CONFIG_FILE)
-        return parse_file(config, text, field, error);
-    if (setting->kind != CONFIG_NAMES)
-        return config_parse_value(setting->kind, setting->range, text, field, error);
-    *(struct config_names *)field = (struct config_names){0};
-    return strcasecmp(text, setting->default_value) == 0 ||
-           config_parse_list(config, setting, text, field, error);
-}
-
-char *config_print_setting(const void *holder, const struct config_setting *setting)
-{
-    const void *field = (const char *)holder + setting->offset;
-    const struct config_names *names = field;
-    const char *const *file = field;
-    char value[CONFIG_TEXT_SIZE];
-
-    if (setting->kind == CONFIG_FILE)
-        return cs_strdup(*file ? *file : NO_FILE);
-    if (setting->kind == CONFIG_NAMES)
-        return names->count ? config_print_names(names) : cs_strdup(setting->default_value);
-    config_print_value(setting->kind, field, value);
-    return cs_strdup(value);
-}
-
-bool config_apply(struct config *config, const struct config_setting *setting, const char *text,
-                  struct cs_error *error)
-{
-    struct config changed = *config;
-    char *copy = cs_strdup(text);
-    char *value = cs_text_trim(copy);
-
-    if (setting->kind != CONFIG_NAMES)
-        value = cs_text_unquote(value);
-
-    bool parsed = parse_setting(&changed, setting, value, error);
-
-    free(copy);
-    if (parsed)
-        *config = changed;
-    else
-        config->memory = changed.memory;
-    return parsed;
-}
-
-struct config config_defaults(void)
-{
-    struct config config = {.secrets = config_secrets_defaults()};
-    struct cs_error error;
-
-    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
-        if (!config_apply(&config, &config_settings[i], config_settings[i].default_value, &error))
-            abort();
-    }
-    return config;
-}
-
-bool config_set(struct config *config, const char *path, const char *value, struct cs_error *error)
-{
-    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
-        if (strcmp(path, path_of(&config_settings[i]).text) == 0)
-            return config_apply(config, &config_settings[i], value, error);
-    }
-    return cs_fail(error, "there is no setting %s", path);
-}
-
-static void visit_item(const struct config_item_form *form, const struct config_item *item,
-                       config_visitor *visit, void *context)
-{
-    /* The name is part of each path. */
-    for (size_t i = 1; i < form->field_count; i++) {
-        const struct config_setting *setting = &form->fields[i].setting;
-        char *path = cs_format("%s/%s/%s", form->section, item->name, setting->name);
-        char *value = config_print_setting(item, setting);
-
-        visit(context, path, value,
-              setting->default_value && strcmp(value, setting->default_value) == 0);
-        free(path);
-        free(value);
-    }
-}
-
-/* No element of its own holds this, and it is all that shows of a rule with only a name. */
-static void visit_order_of_rules(const struct config *config, config_visitor *visit, void *context)
-{
-    const struct config_items *rules = &config_policy_of(config)->lists[CONFIG_PATH_RULE];
-
-    if (!rules->count)
-        return;
-
-    const char **names = (const char **)cs_alloc(rules->count, sizeof(*names));
-    for (size_t i = 0; i < rules->count; i++)
-        names[i] = rules->items[i].name;
-
-    char *value = config_print_names(&(struct config_names){rules->count, names});
-    visit(context, "PathRules/order", value, false);
-    free(value);
-    free((void *)names);
-}
-
-void config_each(const struct config *config, config_visitor *visit, void *context)
-{
-    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
-        const struct config_setting *setting = &config_settings[i];
-        char *value = config_print_setting(config, setting);
-
-        visit(context, path_of(setting).text, value, strcmp(value, setting->default_value) == 0);
-        free(value);
-    }
-    for (enum config_item_kind kind = 0; kind < CONFIG_ITEM_KINDS; kind++) {
-        const struct config_items *list = &config_policy_of(config)->lists[kind];
-
-        for (size_t i = 0; i < list->count; i++) {
-            if (list->items[i].line)
-                visit_item(&config_item_forms[kind], &list->items[i], visit, context);
-        }
-    }
-    visit_order_of_rules(config, visit, context);
-}
-
-/* Defaults are left out, so that a release with more settings keeps each file's hash. */
-static void hash_setting(void *context, const char *path, const char *value, bool is_default)
-{
-    if (is_default)
-        return;
-
-    char *line = cs_format("%s=%s\n", path, value);
-    if (!EVP_DigestUpdate(context, line, strlen(line)))
-        abort();
-    free(line);
-}
-
-void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE])
-{
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    unsigned char digest[EVP_MAX_MD_SIZE];
-
-    if (!context || !EVP_DigestInit_ex(context, EVP_sha256(), NULL))
-        abort();
-    config_each(config, hash_setting, context);
-    if (!EVP_DigestFinal_ex(context, digest, NULL))
-        abort();
-    EVP_MD_CTX_free(context);
-    for (size_t i = 0; i < CONFIG_HASH_SIZE / 2; i++)
-        snprintf(hash + 2 * i, 3, "%02x", digest[i]);
-}
+const struct config_item_form config_item_forms[] = {
+    [POLICY_GROUP] = {"Groups", "Group", group_fields, CS_COUNT(group_fields), POLICY_MOST_GROUPS},
+    [POLICY_PARTITION] = {"Partitions", "Partition", partition_fields, CS_COUNT(partition_fields),
+                          POLICY_MOST_PARTITIONS},
+    [POLICY_CLASS] = {"QoS", "Class", class_fields, CS_COUNT(class_fields), POLICY_SLS},
+    [POLICY_PATH_RULE] = {"PathRules", "Rule", rule_fields, CS_COUNT(rule_fields),
+                          POLICY_MOST_PATH_RULES},
+    [POLICY_MULTICAST_GROUP] = {"MulticastGroups", "MulticastGroup", multicast_fields,
+                                CS_COUNT(multicast_fields), POLICY_MOST_MULTICAST_GROUPS},
+};

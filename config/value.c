@@ -1,6 +1,5 @@
 #include "config/value.h"
 
-#include "config/address.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "policy/policy.h"
@@ -15,6 +14,7 @@
 #include <string.h>
 
 #define TIMER_UNIT_US 4.096
+#define LOOPBACK "127.0.0.1"
 #define DIGITS "0123456789"
 
 enum {
@@ -73,9 +73,9 @@ static const struct choice {
     [CONFIG_SPOOFING] = {{"quarantine", "report"}, "quarantine or report"},
 };
 
-static bool is_choice(enum config_kind kind)
+const char *const *config_choices(enum config_kind kind)
 {
-    return kind < CS_COUNT(choices) && choices[kind].listed;
+    return kind < CS_COUNT(choices) && choices[kind].listed ? choices[kind].words : NULL;
 }
 
 /* A decimal number, perhaps with a fraction, followed by one of 'units'. */
@@ -119,7 +119,7 @@ static void print_timer(uint64_t exponent, char text[CONFIG_TEXT_SIZE])
         snprintf(text, CONFIG_TEXT_SIZE, "%.3gms", microseconds / (double)CS_MS);
 }
 
-static bool fail_range(enum config_kind kind, struct config_range range, const char *text,
+static bool fail_range(enum config_kind kind, struct cs_range range, const char *text,
                        struct cs_error *error)
 {
     char least[CONFIG_TEXT_SIZE];
@@ -276,6 +276,51 @@ static bool parse_port(const char *text, char value[CONFIG_TEXT_SIZE], struct cs
     return true;
 }
 
+static bool print_address(int family, const char *host, uint64_t port, char value[CONFIG_TEXT_SIZE])
+{
+    struct in6_addr address;
+    char digits[INET6_ADDRSTRLEN];
+
+    if (inet_pton(family, host, &address) != 1 ||
+        !inet_ntop(family, &address, digits, sizeof(digits)))
+        return false;
+    snprintf(value, CONFIG_TEXT_SIZE, family == AF_INET6 ? "[%s]:%u" : "%s:%u", digits,
+             (unsigned)port);
+    return true;
+}
+
+static bool parse_host(const char *text, int length, uint64_t port, char value[CONFIG_TEXT_SIZE])
+{
+    bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
+    char host[CONFIG_TEXT_SIZE];
+
+    snprintf(host, sizeof(host), "%.*s", bracketed ? length - 2 : length, text + bracketed);
+    if (bracketed)
+        return print_address(AF_INET6, host, port, value);
+    if (!length || strcasecmp(host, "localhost") == 0)
+        return print_address(AF_INET, LOOPBACK, port, value);
+    return print_address(AF_INET, host, port, value);
+}
+
+/* Gives ADDRESS:PORT or [ADDRESS]:PORT, or "" for "off". A port alone means loopback. No name is
+ * looked up. */
+static bool parse_address(const char *text, char value[CONFIG_TEXT_SIZE], struct cs_error *error)
+{
+    const char *colon = strrchr(text, ':');
+    uint64_t port;
+
+    value[0] = '\0';
+    if (strcasecmp(text, "off") == 0)
+        return true;
+    if (cs_parse_number(colon ? colon + 1 : text, &port) && port <= UINT16_MAX &&
+        parse_host(text, colon ? (int)(colon - text) : 0, port, value))
+        return true;
+    return cs_fail(error,
+                   "\"%.64s\" is not a port up to 65535, or an address and port such as "
+                   "0.0.0.0:9420 or [::1]:9420",
+                   text);
+}
+
 static bool parse_label(const char *text, char value[CONFIG_TEXT_SIZE], struct cs_error *error)
 {
     size_t length = strlen(text);
@@ -363,7 +408,7 @@ static bool parse_share(const char *text, uint64_t *value, struct cs_error *erro
     if (strcasecmp(text, "rest") == 0)
         return true;
     parse_quantity(text, share_units, &percent);
-    if (percent < 1 || percent > CONFIG_WHOLE_SHARE || percent != floor(percent))
+    if (percent < 1 || percent > POLICY_WHOLE_SHARE || percent != floor(percent))
         return cs_fail(error, "\"%.64s\" is not a whole share from 1%% to 100%%, or \"rest\"",
                        text);
     *value = (uint64_t)percent;
@@ -381,14 +426,14 @@ static bool parse_ranged(enum config_kind kind, const char *text, uint64_t *valu
     return parse_timer(kind, text, value, error);
 }
 
-bool config_parse_value(enum config_kind kind, struct config_range range, const char *text,
-                        void *value, struct cs_error *error)
+bool config_parse_value(enum config_kind kind, struct cs_range range, const char *text, void *value,
+                        struct cs_error *error)
 {
     uint64_t *number = value;
 
     if (!*text)
         return cs_fail(error, "the value is empty; leave the setting out to get its default");
-    if (is_choice(kind))
+    if (config_choices(kind))
         return parse_choice(&choices[kind], text, number, error);
     switch (kind) {
     case CONFIG_MTU:
@@ -398,7 +443,7 @@ bool config_parse_value(enum config_kind kind, struct config_range range, const 
     case CONFIG_PREFIX:
         return parse_prefix(text, number, error);
     case CONFIG_ADDRESS:
-        return config_parse_address(text, value, error);
+        return parse_address(text, value, error);
     case CONFIG_PORT:
         return parse_port(text, value, error);
     case CONFIG_LABEL:
@@ -436,7 +481,7 @@ void config_print_value(enum config_kind kind, const void *value, char text[CONF
         print_timer(*number, text);
     else if (kind == CONFIG_PREFIX)
         snprintf(text, CONFIG_TEXT_SIZE, "0x%016" PRIx64, *number);
-    else if (is_choice(kind))
+    else if (config_choices(kind))
         snprintf(text, CONFIG_TEXT_SIZE, "%s", choices[kind].words[*number]);
     else if (kind == CONFIG_HEX || kind == CONFIG_PKEY)
         snprintf(text, CONFIG_TEXT_SIZE, "0x%0*" PRIx64, kind == CONFIG_PKEY ? 4 : 1, *number);

@@ -24,8 +24,24 @@ enum config_kind {
     CONFIG_PORT,  /* this and the next two are held as text */
     CONFIG_ADDRESS,
     CONFIG_LABEL,
-    CONFIG_NAMES, /* see config/names.h; this and the next are not for the two functions below */
-    CONFIG_FILE,
+    CONFIG_FILE, /* this and the rest are not for the functions below */
+
+    /* Lists, which config/lists.c reads. Their order does not count, unless they say so. */
+    CONFIG_NAMES, /* in any letter case */
+    CONFIG_NODES, /* by name or GUID */
+    CONFIG_NODES_IN_ORDER,
+    CONFIG_NODE_TYPES,
+    CONFIG_PATTERNS, /* each element holds one, spaces and all */
+    CONFIG_GUIDS,
+    CONFIG_MANAGERS,
+    CONFIG_FIXED_LIDS,
+    CONFIG_MGIDS,
+    CONFIG_MGID_PREFIXES,
+    CONFIG_GUID_RANGES,
+    CONFIG_ID_RANGES,
+    CONFIG_NUMBER_RANGES,
+    CONFIG_PKEY_RANGES,
+    CONFIG_PKEY_RANGES_IN_ORDER,
 };
 
 /* Hardware takes any larger exponent as "never". */
@@ -33,15 +49,18 @@ enum {
     CONFIG_INFINITE_LIFETIME = 20
 };
 
-struct config_range {
-    uint64_t least;
-    uint64_t most;
-};
+static inline bool config_is_list(enum config_kind kind)
+{
+    return kind >= CONFIG_NAMES;
+}
+
+/* The words that a value of this kind may be, up to a NULL. NULL if it is no such choice. */
+const char *const *config_choices(enum config_kind kind);
 
 /* 'value' points at the setting's field. 'text' has no white space at its ends. The message says
  * what is wrong and what would be right, but not where. */
-bool config_parse_value(enum config_kind kind, struct config_range range, const char *text,
-                        void *value, struct cs_error *error);
+bool config_parse_value(enum config_kind kind, struct cs_range range, const char *text, void *value,
+                        struct cs_error *error);
 /* A GUID other than 0, also in decimal. Digits that could be in either base are refused. */
 bool config_parse_guid(const char *text, uint64_t *guid, struct cs_error *error);
 /* False if a list holds a word such as 8001 or 0010, as tools show P_Keys in hexadecimal. */

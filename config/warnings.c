@@ -1,7 +1,8 @@
-/* Settings that are valid, but have no effect or hardly the one that their author meant. */
-#include "config/exposure.h"
-#include "policy/multicast.h"
-#include "policy/rules.h"
+/* Settings that are valid, but have no effect, hardly the one that their author meant, or leave the
+ * fabric open to attack. */
+#include "config/value.h"
+#include "cs/alloc.h"
+#include "policy/draft.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -35,7 +36,7 @@ static bool has_bare_comma(const char *pattern)
     return *pattern == ',';
 }
 
-static void warn_of_group(const struct warner *warner, const struct config_group *group)
+static void warn_of_group(const struct warner *warner, const struct policy_group *group)
 {
     bool takes = group->guids.count || group->descriptions.count || group->types.count ||
                  group->included.count || group->port_guids.count || group->system_guids.count;
@@ -54,7 +55,7 @@ static void warn_of_group(const struct warner *warner, const struct config_group
     }
 }
 
-static void warn_of_partition(const struct warner *warner, const struct config_partition *partition)
+static void warn_of_partition(const struct warner *warner, const struct policy_partition *partition)
 {
     const struct config *config = warner->config;
     bool has_full = partition->full.count || partition->both.count;
@@ -62,12 +63,13 @@ static void warn_of_partition(const struct warner *warner, const struct config_p
     if (!has_full && partition->pkey != FABRIC_PKEY_DEFAULT)
         warn(warner, "the partition \"%s\" has no full members, so nobody can talk in it",
              partition->name);
-    if (!has_full && config_partition_count(config) == 1)
+    if (!has_full && policy_partition_count(config->policy) == 1)
         warn(warner,
              "the only partition, \"%s\", has no full members but the SM, so hosts cannot reach "
              "each other; add <Full>all</Full> to let them",
              partition->name);
-    if (partition->ipoib && partition->mtu > config->max_mtu && config_has_partitions(config))
+    if (partition->ipoib && partition->mtu > config->max_mtu &&
+        policy_has_partitions(config->policy))
         warn(warner, "the Mtu of the partition \"%s\" is lowered to Links/MaxMtu", partition->name);
 }
 
@@ -79,20 +81,20 @@ static bool is_any(void *context, uint16_t pkey)
 
 static void warn_of_rules(const struct warner *warner)
 {
-    const struct config_items *rules = &config_policy_of(warner->config)->lists[CONFIG_PATH_RULE];
+    const struct policy *policy = warner->config->policy;
+    size_t count = policy_item_count(policy, POLICY_PATH_RULE);
 
-    for (size_t i = 0; i < rules->count; i++) {
-        const struct config_item *item = &rules->items[i];
-        bool has_conditions = item->from.count || item->to.count || item->service_ids.count ||
-                              item->pkeys.count || item->qos_classes.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct policy_path_rule *rule = &policy_item_at(policy, POLICY_PATH_RULE, i)->rule;
+        bool has_conditions = rule->from.count || rule->to.count || rule->service_ids.count ||
+                              rule->pkeys.count || rule->qos_classes.count;
 
-        if (item->terms.pkeys.count &&
-            !config_first_pkey(warner->config, &item->terms, is_any, NULL))
+        if (rule->terms.pkeys.count && !policy_first_pkey(policy, &rule->terms, is_any, NULL))
             warn(warner, "no partition has the UsePKey of the rule \"%s\", so it allows no path",
-                 item->name);
-        if (!has_conditions && i + 1 < rules->count) {
+                 rule->name);
+        if (!has_conditions && i + 1 < count) {
             warn(warner, "the rule \"%s\" has no conditions, so those after it have no effect",
-                 item->name);
+                 rule->name);
             return;
         }
     }
@@ -100,16 +102,16 @@ static void warn_of_rules(const struct warner *warner)
 
 /* IPoIB asks for a group with the values of its partition's broadcast group. */
 static void warn_of_multicast(const struct warner *warner,
-                              const struct config_multicast_group *group)
+                              const struct policy_multicast_group *group)
 {
-    const struct config_partition *partition =
-        config_find_partition(warner->config, (uint16_t)group->pkey);
+    const struct policy_partition *partition =
+        policy_find_partition(warner->config->policy, (uint16_t)group->pkey);
     bool differs =
         partition->ipoib && (group->mtu != partition->mtu || group->rate != partition->rate ||
                              group->qkey != partition->qkey);
 
     for (size_t i = 0; i < group->mgids.count; i++) {
-        uint16_t pkey = config_ipoib_pkey(group->mgids.items[i]);
+        uint16_t pkey = policy_ipoib_pkey(group->mgids.items[i]);
         bool is_omni_paths_default = pkey == 1 && group->pkey == FABRIC_PKEY_DEFAULT;
 
         if (!pkey)
@@ -132,22 +134,86 @@ static void warn_of_multicast(const struct warner *warner,
 
 static void warn_of_policy(const struct warner *warner)
 {
-    const struct config *config = warner->config;
+    const struct policy *policy = warner->config->policy;
 
-    for (size_t i = 0; i < config_group_count(config); i++)
-        warn_of_group(warner, config_group_at(config, i));
-    for (size_t i = 0; i < config_partition_count(config); i++)
-        warn_of_partition(warner, config_partition_at(config, i));
-    for (size_t i = 0; i < config_class_count(config); i++) {
-        if (config_class_share(config, i) == 0)
+    for (size_t i = 0; i < policy_group_count(policy); i++)
+        warn_of_group(warner, policy_group_at(policy, i));
+    for (size_t i = 0; i < policy_partition_count(policy); i++)
+        warn_of_partition(warner, policy_partition_at(policy, i));
+    for (size_t i = 0; i < policy_class_count(policy); i++) {
+        if (policy_class_share(policy, i) == 0)
             warn(warner,
                  "the other shares add up to 100%%, so the class \"%s\" gets only the least that "
                  "hardware can give",
-                 config_class_at(config, i)->name);
+                 policy_class_at(policy, i)->name);
     }
     warn_of_rules(warner);
-    for (size_t i = 0; i < config_multicast_group_count(config); i++)
-        warn_of_multicast(warner, config_multicast_group_at(config, i));
+    for (size_t i = 0; i < policy_multicast_group_count(policy); i++)
+        warn_of_multicast(warner, policy_multicast_group_at(policy, i));
+}
+
+struct remark {
+    bool applies;
+    const char *text;
+};
+
+static void visit_remarks(const struct remark *remarks, size_t count,
+                          void (*visit)(void *context, const char *text), void *context)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (remarks[i].applies)
+            visit(context, remarks[i].text);
+    }
+}
+
+void config_each_exposure(const struct config *config,
+                          void (*visit)(void *context, const char *exposure), void *context)
+{
+    const struct config_secrets *secrets = &config->secrets;
+    bool has_m_key = config->m_key != CONFIG_M_KEY_OFF;
+    const struct remark remarks[] = {
+        {!has_m_key, "root on any host can reconfigure every port and switch: set Security/MKey"},
+        {has_m_key && config->m_key_protection == 0,
+         "root on any host can read the M_Key from a port: raise Security/MKeyProtection"},
+        {config->m_key == CONFIG_M_KEY_SHARED,
+         "every host is sent the M_Key that opens all ports: set Security/MKey to per-port"},
+        {secrets->sm_key <= CONFIG_PUBLIC_KEY,
+         "the SM_Key is a public default: put an sm_key into the key file"},
+        {config_peer_key_is_public(secrets),
+         "any host can pose as a standby and copy the master's state: put a peer_secret into the "
+         "key file"},
+        {!config->allowed_managers.count,
+         "any port that has the SM_Key may become master: list Security/AllowedManagers"},
+        {secrets->sa_key <= CONFIG_PUBLIC_KEY,
+         "the SA trusts any full member of the default partition: put an sa_key into the key file"},
+        {!config->check_sources,
+         "a host can make SA requests in another's name: turn on Security/CheckSources"},
+        {config->spoofed_guids == CONFIG_REPORT,
+         "a node that copies a GUID gets in when its owner goes down: set Security/SpoofedGuids "
+         "to quarantine"},
+        {!config->enforce_cabling,
+         "whatever is plugged in joins the fabric: give a Cabling/Plan, and Enforce it"},
+    };
+
+    visit_remarks(remarks, CS_COUNT(remarks), visit, context);
+}
+
+static void warn_of_keys(const struct config *config,
+                         void (*visit)(void *context, const char *warning), void *context)
+{
+    const struct config_secrets *secrets = &config->secrets;
+    bool has_m_key = config->m_key != CONFIG_M_KEY_OFF;
+    const struct remark remarks[] = {
+        {!has_m_key && (secrets->m_key || config_secret_is_set(&secrets->m_key_secret)),
+         "the key file has an M_Key, but Security/MKey is off, so ports get none"},
+        {has_m_key && config->m_key_protection && !config->m_key_lease,
+         "with no Security/MKeyLease, a port whose key is lost stays locked until it is reset"},
+        {has_m_key && config->m_key_lease && config->m_key_lease < 3 * config->sweep_interval,
+         "Security/MKeyLease is less than three sweep intervals, so a lease may run out and show "
+         "the key"},
+    };
+
+    visit_remarks(remarks, CS_COUNT(remarks), visit, context);
 }
 
 void config_each_warning(const struct config *config,
@@ -160,6 +226,6 @@ void config_each_warning(const struct config *config,
         visit(context, "Requests/MaxPerNode above MaxParallel has no effect");
     if (config->host_hoq_life == CONFIG_INFINITE_LIFETIME)
         visit(context, "with an infinite Links/HostHoqLife, one hung host can stall the fabric");
-    config_warn_of_keys(config, visit, context);
+    warn_of_keys(config, visit, context);
     warn_of_policy(&(struct warner){config, visit, context});
 }

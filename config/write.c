@@ -1,113 +1,87 @@
 #include "config/write.h"
 
+#include "config/document.h"
 #include "config/settings.h"
 #include "cs/alloc.h"
-#include "policy/rules.h"
 
-#include <libxml/tree.h>
 #include <stdlib.h>
 #include <string.h>
 
-static xmlNode *add(xmlNode *parent, const char *name, const char *text)
-{
-    xmlNode *node = xmlNewTextChild(parent, NULL, BAD_CAST name, BAD_CAST text);
-
-    if (!node)
-        abort();
-    return node;
-}
-
 /* The reader takes off spaces, and one pair of quotes. */
-static void add_line(xmlNode *parent, const char *name, const char *text)
+static void write_patterns(const struct config_writer *writer, const char *name,
+                           const struct cs_names *patterns)
 {
-    bool needs_quotes = strchr(" \"'", text[0]) || text[strlen(text) - 1] == ' ';
-    char *quoted = cs_format(needs_quotes ? "\"%s\"" : "%s", text);
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *text = patterns->items[i];
+        bool needs_quotes = strchr(" \"'", text[0]) || text[strlen(text) - 1] == ' ';
+        char *quoted = cs_format(needs_quotes ? "\"%s\"" : "%s", text);
 
-    add(parent, name, quoted);
-    free(quoted);
+        config_writer_put(writer, name, quoted);
+        free(quoted);
+    }
 }
 
-static void add_value(xmlNode *parent, const void *holder, const struct config_setting *setting)
-{
-    char *value = config_print_setting(holder, setting);
-
-    if (!setting->default_value || strcmp(value, setting->default_value) != 0)
-        add(*setting->section ? add(parent, setting->section, NULL) : parent, setting->name, value);
-    free(value);
-}
-
-static void add_item(xmlNode *section, enum config_item_kind kind, const struct config_item *item)
+static void write_item(const struct config_writer *writer, enum policy_item_kind kind,
+                       const struct policy_item *item)
 {
     const struct config_item_form *form = &config_item_forms[kind];
-    xmlNode *element = add(section, form->element, NULL);
 
-    add(element, form->fields[0].setting.name, item->name);
-    for (const struct config_field *field = form->fields + 1;
-         field < form->fields + form->field_count; field++) {
-        const struct config_names *lines =
-            (const void *)((const char *)item + field->setting.offset);
+    config_writer_open(writer, form->element);
+    config_writer_put(writer, form->fields[0].name, item->name);
+    for (size_t i = 1; i < form->field_count; i++) {
+        const struct config_setting *field = &form->fields[i];
 
-        if (field->shape != CONFIG_LINES && field->shape != CONFIG_OPTION) {
-            add_value(element, item, &field->setting);
-            continue;
-        }
-        for (size_t i = 0; i < lines->count; i++)
-            add_line(element, field->setting.name, lines->items[i]);
-    }
-}
+        if (field->kind == CONFIG_PATTERNS) {
+            write_patterns(writer, field->name, (const void *)((const char *)item + field->offset));
+        } else if (!config_field_is_default(item, kind, field)) {
+            char *value = config_print_setting(item, field);
 
-static xmlNode *describe_policy(const struct config *config, bool closes)
-{
-    xmlNode *root = xmlNewNode(NULL, BAD_CAST "Config");
-
-    for (enum config_item_kind kind = 0; kind < CONFIG_ITEM_KINDS; kind++) {
-        const struct config_items *list = &config_policy_of(config)->lists[kind];
-        xmlNode *section = add(root, config_item_forms[kind].section, NULL);
-
-        for (size_t i = 0; i < list->count; i++) {
-            struct config_item item = list->items[i];
-
-            if (closes && kind == CONFIG_PARTITION) {
-                item.partition.limited = item.partition.full;
-                item.partition.full = (struct config_names){0};
-            } else if (!item.line) {
-                continue;
-            }
-            add_item(section, kind, &item);
+            config_writer_put(writer, field->name, value);
+            free(value);
         }
     }
-    return root;
+    config_writer_close(writer);
 }
 
-static char *finish(xmlNode *root)
+static struct config_writer start_with(const struct policy *policy)
 {
-    xmlBuffer *buffer = xmlBufferCreate();
+    struct config_writer writer = config_writer_start(false);
 
-    xmlBufferSetAllocationScheme(buffer, XML_BUFFER_ALLOC_DOUBLEIT);
-    if (xmlNodeDump(buffer, NULL, root, 0, 0) < 0)
-        abort();
+    config_writer_open(&writer, "Config");
+    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++) {
+        config_writer_open(&writer, config_item_forms[kind].section);
+        for (size_t i = 0; i < policy_item_count(policy, kind); i++) {
+            if (!policy_item_at(policy, kind, i)->is_built_in)
+                write_item(&writer, kind, policy_item_at(policy, kind, i));
+        }
+        config_writer_close(&writer);
+    }
+    return writer;
+}
 
-    char *text = cs_strdup((const char *)xmlBufferContent(buffer));
-    xmlBufferFree(buffer);
-    xmlFreeNode(root);
-    return text;
+char *config_write_policy(const struct policy *policy)
+{
+    struct config_writer writer = start_with(policy);
+
+    return config_writer_finish(&writer);
 }
 
 char *config_write(const struct config *config)
 {
-    xmlNode *root = describe_policy(config, false);
+    struct config_writer writer = start_with(config->policy);
 
-    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++)
-        add_value(root, config, &config_settings[i]);
-    return finish(root);
-}
+    for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
+        const struct config_setting *setting = &config_settings[i];
+        char *value = config_print_setting(config, setting);
 
-char *config_write_policy(const struct config *config)
-{
-    return finish(describe_policy(config, false));
-}
-
-char *config_write_closed_policy(const struct config *config)
-{
-    return finish(describe_policy(config, true));
+        if (strcmp(value, setting->default_value) != 0) {
+            if (*setting->section)
+                config_writer_open(&writer, setting->section);
+            config_writer_put(&writer, setting->name, value);
+            if (*setting->section)
+                config_writer_close(&writer);
+        }
+        free(value);
+    }
+    return config_writer_finish(&writer);
 }

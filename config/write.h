@@ -7,10 +7,7 @@
 
 char *config_write(const struct config *config);
 
-/* Only groups, partitions, classes, rules and multicast groups. */
-char *config_write_policy(const struct config *config);
-
-/* The same for a policy without partitions, but all are limited members of the default one. */
-char *config_write_closed_policy(const struct config *config);
+/* Managers store and compare digests of this text, so it must not change by a byte. */
+char *config_write_policy(const struct policy *policy);
 
 #endif

@@ -16,6 +16,15 @@ struct cs_map_slot {
     bool used;
 };
 
+uint64_t cs_hash(const void *bytes, size_t length)
+{
+    uint64_t hash = length;
+
+    for (size_t i = 0; i < length; i++)
+        hash = cs_mix(hash + ((const uint8_t *)bytes)[i]);
+    return hash;
+}
+
 static size_t home_of(const struct cs_map *map, uint64_t key)
 {
     return cs_mix(key) & (map->capacity - 1);

@@ -14,6 +14,9 @@ struct cs_map {
     size_t count;
 };
 
+/* A key for any run of bytes. Two runs may share one. */
+uint64_t cs_hash(const void *bytes, size_t length);
+
 /* The value for 'key', or CS_MAP_NONE. */
 uint32_t cs_map_get(const struct cs_map *map, uint64_t key);
 /* Adds or replaces. 'value' must not be CS_MAP_NONE. */

@@ -153,6 +153,19 @@ bool cs_parse_number(const char *text, uint64_t *number)
     return errno == 0;
 }
 
+bool cs_parse_range(const char *text, struct cs_range *range)
+{
+    char *first = cs_strdup(text);
+    char *last = first;
+
+    strsep(&last, "-");
+
+    bool good = cs_parse_number(first, &range->least) &&
+                cs_parse_number(last ? last : first, &range->most) && range->least <= range->most;
+    free(first);
+    return good;
+}
+
 bool cs_parse_guid(const char *text, uint64_t *guid)
 {
     char digits[GUID_DIGITS + 1] = "";
@@ -180,6 +193,22 @@ bool cs_is_cut_guid(const char *text)
 
     return *text == '0' && length >= LEAST_GUID_DIGITS && length < GUID_DIGITS &&
            strspn(text, "0123456789") == length;
+}
+
+struct cs_names cs_names_copy(struct cs_names names)
+{
+    size_t size = names.count * sizeof(char *);
+
+    for (size_t i = 0; i < names.count; i++)
+        size += strlen(names.items[i]) + 1;
+
+    const char **items = (const char **)cs_alloc(size, 1);
+    char *end = (char *)(items + names.count);
+    for (size_t i = 0; i < names.count; i++) {
+        items[i] = end;
+        end = stpcpy(end, names.items[i]) + 1;
+    }
+    return (struct cs_names){names.count, items};
 }
 
 static size_t edit_distance(const char *a, const char *b)

@@ -24,12 +24,29 @@ char *cs_text_trim(char *text);
 /* The whole of 'text' as a decimal or 0x-hexadecimal number. A leading 0 does not mean octal. */
 bool cs_parse_number(const char *text, uint64_t *number);
 
+struct cs_range {
+    uint64_t least;
+    uint64_t most;
+};
+
+/* A number, or two with a dash between them. */
+bool cs_parse_range(const char *text, struct cs_range *range);
+
 /* The whole of 'text' as a GUID: hexadecimal after 0x, 16 bare digits, or groups with colons.
  * Leading zeros may be left out, as ibnetdiscover does, if a letter shows that it is hexadecimal.
  */
 bool cs_parse_guid(const char *text, uint64_t *guid);
 /* Whether it reads as a number, but looks like a GUID that has lost a digit: 001175010170123. */
 bool cs_is_cut_guid(const char *text);
+
+/* A list of names, GUIDs or other words. */
+struct cs_names {
+    size_t count;
+    const char *const *items;
+};
+
+/* Copies the list and its words into one block, which is freed through 'items'. */
+struct cs_names cs_names_copy(struct cs_names names);
 
 /* Finds the name that a misspelling most likely meant. Start from {.typed = ...}, offer each valid
  * name, then read 'best'. */

@@ -1,6 +1,5 @@
 #include "import/draft.h"
 
-#include "config/names.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
@@ -9,8 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define DEFAULT_NAME "default"
 
 enum {
     LONGEST_STEM = 50, /* leaves room for a number */
@@ -45,14 +42,14 @@ struct import_draft import_draft_start(void)
 
     for (size_t i = 0; i < CS_COUNT(built_in_groups); i++)
         cs_map_put(&draft.names, key_of_name(POLICY_GROUP, built_in_groups[i]), 1);
-    cs_map_put(&draft.names, key_of_name(POLICY_PARTITION, DEFAULT_NAME), 1);
-    cs_map_put(&draft.names, key_of_name(POLICY_CLASS, DEFAULT_NAME), 1);
+    cs_map_put(&draft.names, key_of_name(POLICY_PARTITION, POLICY_DEFAULT_NAME), 1);
+    cs_map_put(&draft.names, key_of_name(POLICY_CLASS, POLICY_DEFAULT_NAME), 1);
     return draft;
 }
 
 void import_item_release(struct import_item *item)
 {
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++)
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++)
         free(item->fields[i].text);
     *item = (struct import_item){.kind = item->kind};
 }
@@ -128,25 +125,26 @@ static size_t find_field(enum policy_item_kind kind, const char *name)
     const struct config_item_form *form = &config_item_forms[kind];
 
     for (size_t i = 0; i < form->field_count; i++) {
-        if (strcmp(form->fields[i].setting.name, name) == 0)
+        if (strcmp(form->fields[i].name, name) == 0)
             return i;
     }
     abort();
 }
 
 /* Rewrites a value as fm prints it; a default as "". */
-static bool normalise(const struct config_field *field, char *word, size_t size)
+static bool normalise(enum policy_item_kind kind, const struct config_setting *field,
+                      char word[CONFIG_LONGEST_NAME + 1])
 {
-    const struct config_setting *setting = &field->setting;
+    struct policy_item item = {0};
+    void *value = (char *)&item + field->offset;
     struct cs_error error;
-    uint64_t value;
 
-    if (setting->kind == CONFIG_NAMES)
-        return *word && field->normalise(field, word, size, &error);
-    if (!config_parse_value(setting->kind, setting->range, word, &value, &error))
+    if (config_is_list(field->kind))
+        return *word && config_normalise_word(field, word, &error);
+    if (!config_parse_value(field->kind, field->range, word, value, &error))
         return false;
-    config_print_value(setting->kind, &value, word);
-    if (setting->default_value && strcmp(word, setting->default_value) == 0)
+    config_print_value(field->kind, value, word);
+    if (config_field_is_default(&item, kind, field))
         *word = '\0';
     return true;
 }
@@ -163,7 +161,7 @@ bool import_put(struct import_item *item, const char *field, const char *format,
     va_end(args);
     cs_text_clean(word, sizeof(word), raw, sizeof(raw));
     if (length > CONFIG_LONGEST_NAME ||
-        !normalise(&config_item_forms[item->kind].fields[index], word, sizeof(word)))
+        !normalise(item->kind, &config_item_forms[item->kind].fields[index], word))
         return false;
     if (*word)
         import_add_word(&item->fields[index], word);
@@ -183,7 +181,7 @@ void import_copy_field(struct import_item *to, const struct import_item *from, c
 
 bool import_item_has_only(const struct import_item *item, const char *field)
 {
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++) {
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++) {
         if (item->fields[i].length && (!field || i != find_field(item->kind, field)))
             return false;
     }
@@ -201,7 +199,7 @@ struct import_item import_item_copy(const struct import_item *item)
 {
     struct import_item copy = {.kind = item->kind};
 
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++) {
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++) {
         if (item->fields[i].length)
             add_text(&copy.fields[i], item->fields[i].text, item->fields[i].length);
     }
@@ -241,16 +239,16 @@ static const char *append(struct import_draft *draft, struct import_item *item, 
 
 static uint64_t key_of_content(const struct import_item *item)
 {
-    uint64_t hashes[IMPORT_MOST_FIELDS];
+    uint64_t hashes[CONFIG_MOST_FIELDS];
 
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++)
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++)
         hashes[i] = import_hash(item->fields[i].text, item->fields[i].length);
     return import_hash(hashes, sizeof(hashes));
 }
 
 static bool have_same_content(const struct import_item *a, const struct import_item *b)
 {
-    for (size_t i = NAME_FIELD + 1; i < IMPORT_MOST_FIELDS; i++) {
+    for (size_t i = NAME_FIELD + 1; i < CONFIG_MOST_FIELDS; i++) {
         if (a->fields[i].length != b->fields[i].length ||
             (a->fields[i].length && strcmp(a->fields[i].text, b->fields[i].text) != 0))
             return false;
@@ -301,5 +299,5 @@ const char *import_reuse_group(struct import_draft *draft, struct import_item *g
 
 void import_add_default(struct import_draft *draft, struct import_item *item)
 {
-    append(draft, item, cs_strdup(DEFAULT_NAME));
+    append(draft, item, cs_strdup(POLICY_DEFAULT_NAME));
 }

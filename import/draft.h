@@ -2,15 +2,14 @@
 #ifndef FM_IMPORT_DRAFT_H
 #define FM_IMPORT_DRAFT_H
 
+#include "config/lists.h"
 #include "cs/map.h"
 #include "import/import.h"
 #include "import/text.h"
-#include "policy/rules.h"
 
 #define IMPORT_KEY_FILE "/etc/fm/fm.keys"
 
 enum {
-    IMPORT_MOST_FIELDS = 16,
     IMPORT_MOST_NOTES = 1 << 16, /* with this many, the import fails */
 };
 
@@ -26,7 +25,7 @@ void import_add_word(struct import_words *words, const char *word);
 /* A group, partition or the like. Start from {.kind = ...}. */
 struct import_item {
     enum policy_item_kind kind;
-    struct import_words fields[IMPORT_MOST_FIELDS]; /* in the order of its form */
+    struct import_words fields[CONFIG_MOST_FIELDS]; /* in the order of its form */
 };
 
 struct import_draft {

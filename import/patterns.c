@@ -1,6 +1,6 @@
 #include "import/patterns.h"
 
-#include "config/names.h"
+#include "config/lists.h"
 #include "cs/alloc.h"
 
 #include <stdio.h>

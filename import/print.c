@@ -1,6 +1,7 @@
 /* The draft as XML, laid out as a person would write it. */
 #include "import/draft.h"
 
+#include "config/document.h"
 #include "cs/alloc.h"
 
 #include <stdio.h>
@@ -10,70 +11,43 @@
 enum {
     WIDTH = 100,
     INDENT = 2,
+    ITEM_DEPTH = 3, /* of the elements in <Config><Groups><Group> */
 };
 
 struct printer {
-    FILE *out;
-    int depth;
-    bool in_comment;
+    struct config_writer writer;
     char section[CONFIG_TEXT_SIZE]; /* that is open; "" for none */
 };
 
-static void print_text(const struct printer *printer, const char *text, size_t length)
+/* 'words' has single spaces between them. A long list is broken into lines. */
+static void print_list(const struct printer *printer, int depth, const char *name,
+                       const char *words)
 {
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] == '&')
-            fputs("&amp;", printer->out);
-        else if (text[i] == '<')
-            fputs("&lt;", printer->out);
-        else if (text[i] == '>')
-            fputs("&gt;", printer->out);
-        else if (text[i] == '-' && printer->in_comment && i && text[i - 1] == '-')
-            fputs("&#45;", printer->out);
-        else
-            fputc(text[i], printer->out);
-    }
-}
-
-static void open_element(struct printer *printer, const char *name)
-{
-    fprintf(printer->out, "%*s<%s>\n", INDENT * printer->depth++, "", name);
-}
-
-static void close_element(struct printer *printer, const char *name)
-{
-    fprintf(printer->out, "%*s</%s>\n", INDENT * --printer->depth, "", name);
-}
-
-static void print_value(const struct printer *printer, const char *name, const char *text,
-                        size_t length)
-{
-    fprintf(printer->out, "%*s<%s>", INDENT * printer->depth, "", name);
-    print_text(printer, text, length);
-    fprintf(printer->out, "</%s>\n", name);
-}
-
-/* 'words' has single spaces between them. */
-static void print_list(struct printer *printer, const char *name, const char *words)
-{
-    size_t room = (size_t)(WIDTH - INDENT * (printer->depth + 1));
+    size_t room = (size_t)(WIDTH - INDENT * (depth + 1));
+    char *lines = NULL;
+    size_t size;
 
     if (strnlen(words, room) + 2 * strlen(name) + strlen("<></>") <= room) {
-        print_value(printer, name, words, strlen(words));
+        config_writer_put(&printer->writer, name, words);
         return;
     }
-    open_element(printer, name);
+
+    FILE *out = open_memstream(&lines, &size);
+    if (!out)
+        abort();
     while (*words) {
         size_t length = strcspn(words, " ");
 
         while (words[length] && length + 1 + strcspn(words + length + 1, " ") <= room)
             length += 1 + strcspn(words + length + 1, " ");
-        fprintf(printer->out, "%*s", INDENT * printer->depth, "");
-        print_text(printer, words, length);
-        fputc('\n', printer->out);
+        fprintf(out, "\n%*s%.*s", INDENT * (depth + 1), "", (int)length, words);
         words += length + (words[length] != '\0');
     }
-    close_element(printer, name);
+    fprintf(out, "\n%*s", INDENT * depth, "");
+    if (fclose(out))
+        abort();
+    config_writer_put(&printer->writer, name, lines);
+    free(lines);
 }
 
 static void enter_section(struct printer *printer, const char *name, size_t length)
@@ -81,54 +55,52 @@ static void enter_section(struct printer *printer, const char *name, size_t leng
     if (strlen(printer->section) == length && strncmp(printer->section, name, length) == 0)
         return;
     if (*printer->section)
-        close_element(printer, printer->section);
+        config_writer_close(&printer->writer);
     snprintf(printer->section, sizeof(printer->section), "%.*s", (int)length, name);
     if (length)
-        open_element(printer, printer->section);
+        config_writer_open(&printer->writer, printer->section);
 }
 
 static void print_setting(void *context, const char *path, const char *value, bool is_default)
 {
+    struct printer *printer = context;
     const char *slash = strchr(path, '/');
     const char *name = slash ? slash + 1 : path;
 
     if (is_default)
         return;
-    enter_section(context, path, slash ? (size_t)(slash - path) : 0);
+    enter_section(printer, path, slash ? (size_t)(slash - path) : 0);
     /* A file's name must stay on one line. */
     if (strpbrk(value, "/\""))
-        print_value(context, name, value, strlen(value));
+        config_writer_put(&printer->writer, name, value);
     else
-        print_list(context, name, value);
+        print_list(printer, slash ? 2 : 1, name, value);
 }
 
-static void count_setting(void *count, const char *path, const char *value, bool is_default)
+static struct printer start_with(const struct config *settings)
 {
-    (void)path, (void)value;
-    *(size_t *)count += !is_default;
+    struct printer printer = {.writer = config_writer_start(true)};
+
+    config_writer_open(&printer.writer, "Config");
+    config_each(settings, print_setting, &printer);
+    enter_section(&printer, "", 0);
+    return printer;
 }
 
-static size_t count_settings(const struct config *config)
-{
-    size_t count = 0;
-
-    config_each(config, count_setting, &count);
-    return count;
-}
-
-static void print_field(struct printer *printer, const struct config_field *field,
+static void print_field(const struct printer *printer, const struct config_setting *field,
                         const char *words)
 {
     char *copy = cs_strdup(words);
     char *line = copy;
 
     for (char *end = copy; (end = strchr(end, '\n')); line = ++end) {
-        if (field->shape == CONFIG_LINES)
-            print_value(printer, field->setting.name, line, (size_t)(end - line));
+        *end = '\0';
+        if (field->kind == CONFIG_PATTERNS)
+            config_writer_put(&printer->writer, field->name, line);
         *end = end[1] ? ' ' : '\0';
     }
-    if (field->shape != CONFIG_LINES)
-        print_list(printer, field->setting.name, copy);
+    if (field->kind != CONFIG_PATTERNS)
+        print_list(printer, ITEM_DEPTH, field->name, copy);
     free(copy);
 }
 
@@ -137,42 +109,42 @@ static void print_item(struct printer *printer, const struct import_item *item)
     const struct config_item_form *form = &config_item_forms[item->kind];
 
     enter_section(printer, form->section, strlen(form->section));
-    open_element(printer, form->element);
+    config_writer_open(&printer->writer, form->element);
     for (size_t i = 0; i < form->field_count; i++) {
         if (item->fields[i].length)
             print_field(printer, &form->fields[i], item->fields[i].text);
     }
-    close_element(printer, form->element);
+    config_writer_close(&printer->writer);
 }
 
-static void print_pending(struct printer *printer, const struct config *pending)
+/* The comment holds the inside of a <Config> of their own. XML forbids "--" in a comment. */
+static void print_pending(const struct printer *printer, const struct config *pending)
 {
-    fputs("  <!-- Take these out of the comment once the files that they name are there.\n",
-          printer->out);
-    printer->in_comment = true;
-    config_each(pending, print_setting, printer);
-    enter_section(printer, "", 0);
-    printer->in_comment = false;
-    fputs("  -->\n", printer->out);
+    struct printer apart = start_with(pending);
+    char *xml = config_writer_finish(&apart.writer);
+    char *end = strstr(xml, "</Config>");
+    char *rest = strchr(xml, '\n');
+
+    if (end) {
+        *end = '\0';
+        xmlTextWriterStartComment(printer->writer.xml);
+        xmlTextWriterWriteRaw(
+            printer->writer.xml,
+            BAD_CAST " Take these out of the comment once the files that they name are there.");
+        for (char *dashes; (dashes = strstr(rest, "--")); rest = dashes + 2)
+            xmlTextWriterWriteFormatRaw(printer->writer.xml, "%.*s-&#45;", (int)(dashes - rest),
+                                        rest);
+        xmlTextWriterWriteFormatRaw(printer->writer.xml, "%s%*s", rest, INDENT, "");
+        xmlTextWriterEndComment(printer->writer.xml);
+    }
+    free(xml);
 }
 
 char *import_draft_print(const struct import_draft *draft)
 {
-    char *xml = NULL;
-    size_t size;
-    bool has_pending = count_settings(&draft->pending) > 0;
+    struct printer printer = start_with(&draft->settings);
 
-    if (!has_pending && !draft->item_count && !count_settings(&draft->settings))
-        return cs_strdup("<Config/>\n");
-
-    struct printer printer = {.out = open_memstream(&xml, &size)};
-    if (!printer.out)
-        abort();
-    open_element(&printer, "Config");
-    config_each(&draft->settings, print_setting, &printer);
-    enter_section(&printer, "", 0);
-    if (has_pending)
-        print_pending(&printer, &draft->pending);
+    print_pending(&printer, &draft->pending);
     for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++) {
         for (size_t i = 0; i < draft->item_count; i++) {
             if (draft->items[i].kind == kind)
@@ -180,8 +152,5 @@ char *import_draft_print(const struct import_draft *draft)
         }
     }
     enter_section(&printer, "", 0);
-    close_element(&printer, "Config");
-    if (fclose(printer.out))
-        abort();
-    return xml;
+    return config_writer_finish(&printer.writer);
 }

@@ -1,38 +1,49 @@
-/* Checks that groups, partitions and classes fit together, and resolves the names among them. */
-#include "policy/rules.h"
+/* Checks that the items of a draft fit together, and resolves the names among them. */
+#include "policy/private.h"
 
-#include "config/names.h"
 #include "cs/alloc.h"
-#include "cs/text.h"
-#include "policy/multicast.h"
+#include "cs/error.h"
 
+#include <arpa/inet.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_NAME "default"
-#define WORDS(...)                                                                         \
-    {                                                                                      \
-        sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *), (const char *const[]) \
-        {                                                                                  \
-            __VA_ARGS__                                                                    \
-        }                                                                                  \
-    }
-
-static const struct config_group built_in_groups[CONFIG_BUILT_IN_GROUPS] = {
-    {"all", .types = WORDS("host", "router", "switch")},
-    {"hosts", .types = WORDS("host")},
-    {"routers", .types = WORDS("router")},
-    {"switches", .types = WORDS("switch")},
-    {.name = CONFIG_SM_GROUP},
+/* Suggesting a name is slow, so a draft that is full of wrong ones is not checked to its end. */
+enum {
+    MOST_ERRORS = 20
 };
-static const struct config_names everybody = WORDS("all");
+
+static const char *const kind_names[POLICY_ITEM_KINDS] = {"Group", "Partition", "Class", "Rule",
+                                                          "MulticastGroup"};
 
 struct compiler {
-    struct config *config;
-    struct config_policy *policy;
-    const struct config_critic *critic;
+    struct policy *policy;
+    policy_reporter *report;
+    void *context;
+    size_t errors;
 };
+
+__attribute__((format(printf, 3, 4))) static void complain(struct compiler *compiler, long line,
+                                                           const char *format, ...)
+{
+    struct cs_error error;
+    va_list args;
+
+    if (compiler->errors++ >= MOST_ERRORS || !compiler->report)
+        return;
+    va_start(args, format);
+    vsnprintf(error.message, sizeof(error.message), format, args);
+    va_end(args);
+    compiler->report(compiler->context, line, error.message);
+}
+
+static void *allocate(const struct compiler *compiler, size_t count, size_t size)
+{
+    return policy_own(compiler->policy, cs_alloc(count, size));
+}
 
 static int order(uint64_t a, uint64_t b)
 {
@@ -41,110 +52,130 @@ static int order(uint64_t a, uint64_t b)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct config_item *)a)->name, ((const struct config_item *)b)->name);
+    return strcmp(((const struct policy_item *)a)->name, ((const struct policy_item *)b)->name);
 }
 
 static int by_pkey(const void *a, const void *b)
 {
-    return order(((const struct config_item *)a)->partition.pkey,
-                 ((const struct config_item *)b)->partition.pkey);
+    return order(((const struct policy_item *)a)->partition.pkey,
+                 ((const struct policy_item *)b)->partition.pkey);
 }
 
 static int by_sl(const void *a, const void *b)
 {
-    return order(((const struct config_item *)a)->class.sl,
-                 ((const struct config_item *)b)->class.sl);
+    return order(((const struct policy_item *)a)->class.sl,
+                 ((const struct policy_item *)b)->class.sl);
 }
 
 static int by_place(const void *a, const void *b)
 {
-    return order(((const struct config_item *)a)->place, ((const struct config_item *)b)->place);
+    return order(((const struct policy_entry *)a)->place, ((const struct policy_entry *)b)->place);
 }
 
-static void add_built_in(struct config_items *list, enum config_item_kind kind, bool has_partitions)
+static int by_least(const void *a, const void *b)
 {
-    struct config_item item = config_blank_item(kind);
-
-    if (kind == CONFIG_GROUP) {
-        for (size_t i = 0; i < CS_COUNT(built_in_groups); i++)
-            list->items[list->count++].group = built_in_groups[i];
-        return;
-    }
-    if (kind != CONFIG_PARTITION && kind != CONFIG_CLASS)
-        return;
-    item.name = DEFAULT_NAME;
-    if (kind == CONFIG_PARTITION) {
-        item.partition.pkey = FABRIC_PKEY_DEFAULT;
-        /* Full members of it could all reach each other, whatever other partitions there are. */
-        *(has_partitions ? &item.partition.limited : &item.partition.full) = everybody;
-    }
-    for (size_t i = 0; i < list->count; i++) {
-        if ((kind == CONFIG_PARTITION ? by_pkey : by_sl)(&list->items[i], &item) == 0)
-            return;
-    }
-    list->items[list->count++] = item;
+    return order(((const struct cs_range *)a)->least, ((const struct cs_range *)b)->least);
 }
 
-static void sort_distinct(const struct compiler *compiler, enum config_item_kind kind,
+/* In the order of the words. */
+static struct policy_ranges parse_ranges(const struct compiler *compiler,
+                                         const struct cs_names *words, bool skips_singles)
+{
+    struct policy_ranges ranges = {0};
+
+    for (size_t i = 0; i < words->count; i++) {
+        if (skips_singles && !strchr(words->items[i], '-'))
+            continue;
+        if (!ranges.items)
+            ranges.items = allocate(compiler, words->count - i, sizeof(*ranges.items));
+        cs_parse_range(words->items[i], &ranges.items[ranges.count++]);
+    }
+    return ranges;
+}
+
+/* Sorts them and joins those that overlap, for policy_ranges_hold(). */
+static struct policy_ranges join_ranges(struct policy_ranges ranges)
+{
+    struct cs_range *last = ranges.items;
+
+    if (!ranges.count)
+        return ranges;
+    qsort(ranges.items, ranges.count, sizeof(*ranges.items), by_least);
+    for (size_t i = 1; i < ranges.count; i++) {
+        if (ranges.items[i].least > last->most)
+            *++last = ranges.items[i];
+        else
+            last->most = CS_MAX(last->most, ranges.items[i].most);
+    }
+    ranges.count = (size_t)(last - ranges.items) + 1;
+    return ranges;
+}
+
+static struct policy_ranges sorted_ranges(const struct compiler *compiler,
+                                          const struct cs_names *words)
+{
+    return join_ranges(parse_ranges(compiler, words, false));
+}
+
+static void sort_distinct(struct compiler *compiler, enum policy_item_kind kind,
                           int (*compare)(const void *, const void *), const char *element)
 {
-    const struct config_items *list = &compiler->policy->lists[kind];
+    const struct policy_entries *list = &compiler->policy->lists[kind];
 
-    qsort(list->items, list->count, sizeof(*list->items), compare);
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), compare);
     for (size_t i = 1; i < list->count; i++) {
-        const struct config_item *a = &list->items[i - 1];
-        const struct config_item *b = &list->items[i];
-        const struct config_item *early = a->line < b->line ? a : b;
-        const struct config_item *late = early == a ? b : a;
+        const struct policy_item *a = &list->items[i - 1].item;
+        const struct policy_item *b = &list->items[i].item;
+        const struct policy_item *early = a->is_built_in || a->line < b->line ? a : b;
+        const struct policy_item *late = early == a ? b : a;
 
         if (compare(a, b) != 0)
             continue;
-        if (early->line)
-            config_complain(
-                compiler->critic, late->line, "<%s> \"%s\" has the same <%s> as \"%s\" on line %ld",
-                config_item_forms[kind].element, late->name, element, early->name, early->line);
+        if (!early->is_built_in)
+            complain(compiler, late->line, "<%s> \"%s\" has the same <%s> as \"%s\" on line %ld",
+                     kind_names[kind], late->name, element, early->name, early->line);
         else
-            config_complain(compiler->critic, late->line, "the name \"%s\" is built in for %s",
-                            late->name,
-                            kind == CONFIG_GROUP       ? "a group"
-                            : kind == CONFIG_PARTITION ? "the partition with P_Key 0x7fff"
-                                                       : "the class with SL 0");
+            complain(compiler, late->line, "the name \"%s\" is built in for %s", late->name,
+                     kind == POLICY_GROUP       ? "a group"
+                     : kind == POLICY_PARTITION ? "the partition with P_Key 0x7fff"
+                                                : "the class with SL 0");
     }
 }
 
 /* Complains, and returns NULL, if there is none. */
-static struct config_item *find_item(const struct compiler *compiler, enum config_item_kind kind,
-                                     const char *name, const struct config_item *user)
+static struct policy_entry *find_item(struct compiler *compiler, enum policy_item_kind kind,
+                                      const char *name, const struct policy_item *user)
 {
-    const struct config_items *list = &compiler->policy->lists[kind];
-    struct config_item wanted = {.name = name};
-    struct config_item *found = bsearch(&wanted, list->items, list->count, sizeof(wanted), by_name);
+    const struct policy_entries *list = &compiler->policy->lists[kind];
+    struct policy_item wanted = {.name = name};
+    struct policy_entry *found =
+        bsearch(&wanted, list->items, list->count, sizeof(*found), by_name);
     struct cs_nearest nearest = {.typed = name};
 
-    if (found || compiler->critic->errors->count == CONFIG_MOST_ERRORS)
+    if (found || compiler->errors >= MOST_ERRORS)
         return found;
     for (size_t i = 0; i < list->count; i++)
-        cs_nearest_offer(&nearest, list->items[i].name);
-    config_complain(compiler->critic, user->line,
-                    "\"%s\" names \"%s\", but there is no such <%s>; the nearest is \"%s\"",
-                    user->name, name, config_item_forms[kind].element, nearest.best);
+        cs_nearest_offer(&nearest, list->items[i].item.name);
+    complain(compiler, user->line,
+             "\"%s\" names \"%s\", but there is no such <%s>; the nearest is \"%s\"", user->name,
+             name, kind_names[kind], nearest.best);
     return NULL;
 }
 
-static struct config_indexes find_groups(const struct compiler *compiler,
-                                         const struct config_names *names,
-                                         const struct config_item *user)
+static struct policy_indexes find_groups(struct compiler *compiler, const struct cs_names *names,
+                                         const struct policy_item *user)
 {
-    struct config_indexes found = {0};
+    struct policy_indexes found = {0};
 
     if (names->count)
-        found.items = config_alloc(compiler->config, names->count, sizeof(uint32_t));
+        found.items = allocate(compiler, names->count, sizeof(uint32_t));
     for (size_t i = 0; i < names->count; i++) {
-        const struct config_item *group = find_item(compiler, CONFIG_GROUP, names->items[i], user);
+        const struct policy_entry *group = find_item(compiler, POLICY_GROUP, names->items[i], user);
 
         if (group)
             found.items[found.count++] =
-                (uint32_t)(group - compiler->policy->lists[CONFIG_GROUP].items);
+                (uint32_t)(group - compiler->policy->lists[POLICY_GROUP].items);
     }
     return found;
 }
@@ -154,180 +185,173 @@ struct ordering {
         UNSEEN,
         OPEN,
         PLACED
-    } * marks;
-    struct config_indexes placed;
+    } marks[POLICY_MOST_GROUPS + POLICY_BUILT_IN_GROUPS];
 };
 
-static struct ordering start_ordering(const struct compiler *compiler)
+/* Appends each group to the order, after those that it names. */
+static void rank_groups(struct compiler *compiler, struct ordering *ordering,
+                        const struct policy_indexes *groups)
 {
-    size_t count = compiler->policy->lists[CONFIG_GROUP].count;
-    struct ordering ordering = {.marks = cs_alloc(count, sizeof(*ordering.marks))};
+    struct policy_indexes *ranked = &compiler->policy->group_order;
 
-    ordering.placed.items = config_alloc(compiler->config, count, sizeof(uint32_t));
-    return ordering;
-}
-
-static void place_groups(const struct compiler *compiler, struct ordering *ordering,
-                         const struct config_indexes *groups)
-{
     for (size_t i = 0; i < groups->count; i++) {
         uint32_t index = groups->items[i];
-        const struct config_item *group = &compiler->policy->lists[CONFIG_GROUP].items[index];
+        struct policy_entry *entry = &compiler->policy->lists[POLICY_GROUP].items[index];
 
         if (ordering->marks[index] == OPEN)
-            config_complain(compiler->critic, group->line, "the group \"%s\" includes itself",
-                            group->name);
+            complain(compiler, entry->item.line, "the group \"%s\" includes itself",
+                     entry->item.name);
         if (ordering->marks[index] != UNSEEN)
             continue;
         ordering->marks[index] = OPEN;
-        place_groups(compiler, ordering, &group->included);
-        place_groups(compiler, ordering, &group->excepted);
+        rank_groups(compiler, ordering, &entry->group.included);
+        rank_groups(compiler, ordering, &entry->group.excepted);
         ordering->marks[index] = PLACED;
-        ordering->placed.items[ordering->placed.count++] = index;
+        ranked->items[ranked->count++] = index;
     }
 }
 
-static void link_groups(const struct compiler *compiler)
+/* Those that the path rules depend on come first, so that a query can leave out the rest. */
+static void order_groups(struct compiler *compiler)
 {
-    const struct config_items *groups = &compiler->policy->lists[CONFIG_GROUP];
-    const struct config_items *partitions = &compiler->policy->lists[CONFIG_PARTITION];
-    struct ordering ordering = start_ordering(compiler);
+    struct policy *policy = compiler->policy;
+    const struct policy_entries *rules = &policy->lists[POLICY_PATH_RULE];
+    struct ordering ordering = {{UNSEEN}};
 
-    for (struct config_item *item = groups->items; item < groups->items + groups->count; item++) {
-        item->included = find_groups(compiler, &item->group.included, item);
-        item->excepted = find_groups(compiler, &item->group.excepted, item);
-        item->port_guids = config_index_ranges(compiler->config, &item->group.port_guids);
-        item->port_numbers = config_index_ranges(compiler->config, &item->group.port_numbers);
+    policy->group_order.items = allocate(compiler, policy_group_count(policy), sizeof(uint32_t));
+    for (size_t i = 0; i < rules->count; i++) {
+        rank_groups(compiler, &ordering, &rules->items[i].rule.from);
+        rank_groups(compiler, &ordering, &rules->items[i].rule.to);
     }
-    for (uint32_t index = 0; index < groups->count; index++)
-        place_groups(compiler, &ordering, &(struct config_indexes){1, &index});
-    compiler->policy->group_order = ordering.placed;
-    free(ordering.marks);
+    policy->groups_of_rules = policy->group_order.count;
+    for (uint32_t index = 0; index < policy_group_count(policy); index++)
+        rank_groups(compiler, &ordering, &(struct policy_indexes){1, &index});
+}
 
-    for (size_t i = 0; i < partitions->count; i++) {
-        struct config_item *item = &partitions->items[i];
+static void link_groups(struct compiler *compiler)
+{
+    const struct policy_entries *groups = &compiler->policy->lists[POLICY_GROUP];
 
-        item->full = find_groups(compiler, &item->partition.full, item);
-        item->limited = find_groups(compiler, &item->partition.limited, item);
-        item->both = find_groups(compiler, &item->partition.both, item);
-        item->index_zero = find_groups(compiler, &item->partition.index_zero, item);
+    for (size_t i = 0; i < groups->count; i++) {
+        struct policy_entry *entry = &groups->items[i];
+        const struct policy_group *group = &entry->item.group;
+
+        entry->group.included = find_groups(compiler, &group->included, &entry->item);
+        entry->group.excepted = find_groups(compiler, &group->excepted, &entry->item);
+        entry->group.port_guids = join_ranges(parse_ranges(compiler, &group->port_guids, true));
+        entry->group.port_numbers = sorted_ranges(compiler, &group->port_numbers);
     }
 }
 
-static uint64_t value_of(const struct config_names *option, enum config_kind kind)
+static void link_members(struct compiler *compiler, size_t partition, enum policy_relation relation,
+                         const struct cs_names *names)
 {
-    uint64_t value = CONFIG_UNSET;
-    struct cs_error error;
+    struct policy *policy = compiler->policy;
+    struct policy_indexes groups =
+        find_groups(compiler, names, policy_item_at(policy, POLICY_PARTITION, partition));
 
-    if (option->count)
-        config_parse_value(kind, (struct config_range){0, UINT64_MAX}, option->items[0], &value,
-                           &error);
-    return value;
+    for (size_t i = 0; i < groups.count; i++)
+        policy_link(&policy->index, relation, groups.items[i], partition);
 }
 
-static void link_path_rules(const struct compiler *compiler)
+static void link_partitions(struct compiler *compiler)
 {
-    const struct config_items *rules = &compiler->policy->lists[CONFIG_PATH_RULE];
-    struct ordering ordering = start_ordering(compiler);
+    for (size_t i = 0; i < policy_partition_count(compiler->policy); i++) {
+        const struct policy_partition *partition = policy_partition_at(compiler->policy, i);
 
-    qsort(rules->items, rules->count, sizeof(*rules->items), by_place);
-    for (struct config_item *item = rules->items; item < rules->items + rules->count; item++) {
-        const struct config_path_rule *rule = &item->rule;
-
-        item->from = find_groups(compiler, &rule->from, item);
-        item->to = find_groups(compiler, &rule->to, item);
-        item->service_ids = config_index_ranges(compiler->config, &rule->service_ids);
-        item->pkeys = config_index_ranges(compiler->config, &rule->pkeys);
-        item->qos_classes = config_index_ranges(compiler->config, &rule->qos_classes);
-        item->terms = (struct config_path_terms){
-            .rule = rule->name,
-            .sl = value_of(&rule->sl, CONFIG_NUMBER),
-            .max_mtu = value_of(&rule->max_mtu, CONFIG_MTU),
-            .max_rate = value_of(&rule->max_rate, CONFIG_RATE),
-            .lifetime = value_of(&rule->lifetime, CONFIG_TIMER),
-            .pkeys = config_list_ranges(compiler->config, &rule->used_pkeys),
-        };
-        if (compiler->critic->errors->count)
-            continue;
-        place_groups(compiler, &ordering, &item->from);
-        place_groups(compiler, &ordering, &item->to);
+        link_members(compiler, i, POLICY_FULL_IN, &partition->full);
+        link_members(compiler, i, POLICY_LIMITED_IN, &partition->limited);
+        link_members(compiler, i, POLICY_BOTH_IN, &partition->both);
+        link_members(compiler, i, POLICY_INDEX_ZERO_IN, &partition->index_zero);
     }
-    compiler->policy->groups_of_rules = ordering.placed;
-    free(ordering.marks);
 }
 
-static void complain_of_rivals(const struct compiler *compiler, size_t a, size_t b,
-                               const char *what)
+static void link_path_rules(struct compiler *compiler)
 {
-    const struct config_item *classes = compiler->policy->lists[CONFIG_CLASS].items;
+    const struct policy_entries *rules = &compiler->policy->lists[POLICY_PATH_RULE];
 
-    config_complain(compiler->critic, CS_MAX(classes[a].line, classes[b].line),
-                    "the classes \"%s\" and \"%s\" both claim %s", classes[a].name, classes[b].name,
-                    what);
+    if (rules->count)
+        qsort(rules->items, rules->count, sizeof(*rules->items), by_place);
+    for (size_t i = 0; i < rules->count; i++) {
+        struct policy_entry *entry = &rules->items[i];
+        struct policy_path_rule *rule = &entry->item.rule;
+
+        entry->rule.from = find_groups(compiler, &rule->from, &entry->item);
+        entry->rule.to = find_groups(compiler, &rule->to, &entry->item);
+        entry->rule.service_ids = sorted_ranges(compiler, &rule->service_ids);
+        entry->rule.pkeys = sorted_ranges(compiler, &rule->pkeys);
+        entry->rule.qos_classes = sorted_ranges(compiler, &rule->qos_classes);
+        rule->terms.rule = rule->name;
+        rule->terms.pkeys = parse_ranges(compiler, &rule->used_pkeys, false);
+    }
 }
 
-static void gather_rules(const struct compiler *compiler, size_t index)
+static void complain_of_rivals(struct compiler *compiler, size_t a, size_t b, const char *what)
 {
-    struct config_policy *policy = compiler->policy;
-    const struct config_item *item = &policy->lists[CONFIG_CLASS].items[index];
-    const struct config_class *class = &item->class;
+    const struct policy_item *one = policy_item_at(compiler->policy, POLICY_CLASS, a);
+    const struct policy_item *other = policy_item_at(compiler->policy, POLICY_CLASS, b);
+
+    complain(compiler, CS_MAX(one->line, other->line),
+             "the classes \"%s\" and \"%s\" both claim %s", one->name, other->name, what);
+}
+
+static void gather_claims(struct compiler *compiler, size_t index)
+{
+    struct policy *policy = compiler->policy;
+    const struct policy_item *item = policy_item_at(policy, POLICY_CLASS, index);
+    const struct policy_class *class = &item->class;
 
     for (size_t i = 0; i < class->partitions.count; i++) {
-        struct config_item *partition =
-            find_item(compiler, CONFIG_PARTITION, class->partitions.items[i], item);
+        struct policy_entry *entry =
+            find_item(compiler, POLICY_PARTITION, class->partitions.items[i], item);
 
-        if (!partition)
+        if (!entry)
             continue;
-        if (partition->has_class)
-            complain_of_rivals(compiler, partition->class_index, index, partition->name);
-        if (partition->partition.sl)
-            config_complain(compiler->critic, item->line,
-                            "the class \"%s\" claims %s, which has an <SL> of its own", item->name,
-                            partition->name);
-        partition->has_class = true;
-        partition->class_index = index;
+        if (entry->partition.has_class)
+            complain_of_rivals(compiler, entry->partition.class_index, index, entry->item.name);
+        if (entry->item.partition.sl)
+            complain(compiler, item->line,
+                     "the class \"%s\" claims %s, which has an <SL> of its own", item->name,
+                     entry->item.name);
+        entry->partition.has_class = true;
+        entry->partition.class_index = index;
     }
     for (size_t i = 0; i < class->service_ids.count; i++) {
-        config_parse_range(class->service_ids.items[i], &policy->ranges[policy->range_count].ids);
+        cs_parse_range(class->service_ids.items[i], &policy->ranges[policy->range_count].ids);
         policy->ranges[policy->range_count++].class_index = index;
     }
     for (size_t i = 0; i < class->mgids.count; i++) {
-        config_parse_mgid_prefix(class->mgids.items[i], &policy->prefixes[policy->prefix_count]);
+        policy_parse_mgid_prefix(class->mgids.items[i],
+                                 &policy->prefixes[policy->prefix_count].mgid);
         policy->prefixes[policy->prefix_count++].class_index = index;
     }
 }
 
-static int by_first_id(const void *a, const void *b)
-{
-    return order(((const struct config_id_range *)a)->ids.least,
-                 ((const struct config_id_range *)b)->ids.least);
-}
-
 static int longest_first(const void *left, const void *right)
 {
-    const struct config_mgid_prefix *a = left;
-    const struct config_mgid_prefix *b = right;
+    const struct policy_mgid_prefix *a = left;
+    const struct policy_mgid_prefix *b = right;
 
     return a->length != b->length ? order(b->length, a->length)
                                   : memcmp(a->bytes, b->bytes, sizeof(a->bytes));
 }
 
 /* Joins the ranges that overlap, so that a binary search finds an id. */
-static void merge_ranges(const struct compiler *compiler)
+static void merge_ranges(struct compiler *compiler)
 {
-    struct config_policy *policy = compiler->policy;
+    struct policy *policy = compiler->policy;
     size_t kept = 0;
 
-    qsort(policy->ranges, policy->range_count, sizeof(*policy->ranges), by_first_id);
+    qsort(policy->ranges, policy->range_count, sizeof(*policy->ranges), by_least);
     for (size_t i = 0; i < policy->range_count; i++) {
-        const struct config_id_range *range = &policy->ranges[i];
+        const struct policy_id_range *range = &policy->ranges[i];
 
         if (!kept || policy->ranges[kept - 1].ids.most < range->ids.least) {
             policy->ranges[kept++] = *range;
             continue;
         }
 
-        struct config_id_range *before = &policy->ranges[kept - 1];
+        struct policy_id_range *before = &policy->ranges[kept - 1];
         char *what = cs_format("the service id 0x%" PRIx64, range->ids.least);
         if (before->class_index != range->class_index)
             complain_of_rivals(compiler, before->class_index, range->class_index, what);
@@ -337,22 +361,22 @@ static void merge_ranges(const struct compiler *compiler)
     policy->range_count = kept;
 }
 
-static void map_sls(const struct compiler *compiler)
+static void map_sls(struct compiler *compiler)
 {
-    const struct config_items *classes = &compiler->policy->lists[CONFIG_CLASS];
-    bool claimed[CONFIG_SLS] = {false};
+    const struct policy_entries *classes = &compiler->policy->lists[POLICY_CLASS];
+    bool claimed[POLICY_SLS] = {false};
 
     for (size_t i = 0; i < classes->count; i++) {
-        const struct config_class *class = &classes->items[i].class;
-        struct config_ranges others = config_index_ranges(compiler->config, &class->other_sls);
+        const struct policy_class *class = &classes->items[i].item.class;
+        struct policy_ranges others = sorted_ranges(compiler, &class->other_sls);
 
-        for (unsigned sl = 0; sl < CONFIG_SLS; sl++) {
+        for (unsigned sl = 0; sl < POLICY_SLS; sl++) {
             size_t rival = compiler->policy->class_of_sl[sl];
 
-            if (sl != class->sl && !config_ranges_hold(&others, sl))
+            if (sl != class->sl && !policy_ranges_hold(&others, sl))
                 continue;
             /* Two with the same <SL> have had their complaint. */
-            if (claimed[sl] && classes->items[rival].class.sl != class->sl)
+            if (claimed[sl] && classes->items[rival].item.class.sl != class->sl)
                 complain_of_rivals(compiler, rival, i, "the same SL");
             claimed[sl] = true;
             compiler->policy->class_of_sl[sl] = (uint8_t)i;
@@ -360,29 +384,29 @@ static void map_sls(const struct compiler *compiler)
     }
 }
 
-static void link_classes(const struct compiler *compiler)
+static void link_classes(struct compiler *compiler)
 {
-    struct config_policy *policy = compiler->policy;
-    const struct config_items *classes = &policy->lists[CONFIG_CLASS];
+    struct policy *policy = compiler->policy;
+    const struct policy_entries *classes = &policy->lists[POLICY_CLASS];
     size_t ranges = 0;
     size_t prefixes = 0;
     uint64_t shares = 0;
 
     for (size_t i = 0; i < classes->count; i++) {
-        const struct config_item *item = &classes->items[i];
+        const struct policy_item *item = &classes->items[i].item;
 
         ranges += item->class.service_ids.count;
         prefixes += item->class.mgids.count;
         shares += item->class.share;
-        if (shares > CONFIG_WHOLE_SHARE && item->class.share)
-            config_complain(compiler->critic, item->line,
-                            "with the class \"%s\", the shares add up to %" PRIu64 "%%", item->name,
-                            shares);
+        if (shares > POLICY_WHOLE_SHARE && item->class.share)
+            complain(compiler, item->line,
+                     "with the class \"%s\", the shares add up to %" PRIu64 "%%", item->name,
+                     shares);
     }
-    policy->ranges = config_alloc(compiler->config, ranges, sizeof(*policy->ranges));
-    policy->prefixes = config_alloc(compiler->config, prefixes, sizeof(*policy->prefixes));
+    policy->ranges = allocate(compiler, ranges, sizeof(*policy->ranges));
+    policy->prefixes = allocate(compiler, prefixes, sizeof(*policy->prefixes));
     for (size_t i = 0; i < classes->count; i++)
-        gather_rules(compiler, i);
+        gather_claims(compiler, i);
     merge_ranges(compiler);
     qsort(policy->prefixes, prefixes, sizeof(*policy->prefixes), longest_first);
     for (size_t i = 1; i < prefixes; i++) {
@@ -392,29 +416,115 @@ static void link_classes(const struct compiler *compiler)
     }
 }
 
-void config_compile(struct config *config, const struct config_items read[CONFIG_ITEM_KINDS],
-                    const struct config_critic *critic)
+struct listing {
+    const char *mgid;
+    const struct policy_entry *entry;
+};
+
+static void refuse_broadcast(struct compiler *compiler, const struct policy_item *item,
+                             const char *mgid)
 {
-    struct config_policy *policy = config_alloc(config, 1, sizeof(*policy));
-    const struct compiler compiler = {config, policy, critic};
+    uint16_t pkey = policy_ipoib_pkey(mgid);
+    const struct policy_partition *partition = policy_find_partition(compiler->policy, pkey);
+    char broadcast[INET6_ADDRSTRLEN];
 
-    policy->has_partitions = read[CONFIG_PARTITION].count > 0;
-    for (enum config_item_kind kind = 0; kind < CONFIG_ITEM_KINDS; kind++) {
-        struct config_items *list = &policy->lists[kind];
+    snprintf(broadcast, sizeof(broadcast), "ff12:401b:%04x::ffff:ffff", pkey | FABRIC_PKEY_FULL);
+    if (partition && partition->ipoib && strcmp(mgid, broadcast) == 0)
+        complain(compiler, item->line,
+                 "%s is the broadcast group of \"%s\"; give its values in that <Partition>, "
+                 "or turn its <IPoIB> off",
+                 mgid, partition->name);
+}
 
-        list->items = config_alloc(config, read[kind].count + CS_COUNT(built_in_groups),
-                                   sizeof(*list->items));
-        for (; list->count < read[kind].count; list->count++)
-            list->items[list->count] = read[kind].items[list->count];
-        add_built_in(list, kind, policy->has_partitions);
-        sort_distinct(&compiler, kind, by_name, "Name");
+static void settle_sl(struct compiler *compiler, struct policy_item *item)
+{
+    struct policy_multicast_group *group = &item->multicast;
+
+    group->sl = group->given_sl;
+    if (group->sl != POLICY_UNSET)
+        return;
+    for (size_t i = 0; i < group->mgids.count; i++) {
+        struct policy_mgid_prefix mgid;
+
+        policy_parse_mgid_prefix(group->mgids.items[i], &mgid);
+
+        uint8_t sl = policy_class_of_group(compiler->policy, (uint16_t)group->pkey, mgid.bytes).sl;
+        if (i && sl != group->sl) {
+            complain(compiler, item->line,
+                     "%s and %s are in different classes; list them apart, or give an <SL>",
+                     group->mgids.items[0], group->mgids.items[i]);
+            return;
+        }
+        group->sl = sl;
     }
+}
+
+static int by_mgid(const void *left, const void *right)
+{
+    const struct listing *a = left;
+    const struct listing *b = right;
+    int by_text = strcmp(a->mgid, b->mgid);
+
+    return by_text ? by_text : by_place(a->entry, b->entry);
+}
+
+static void refuse_repeats(struct compiler *compiler, struct listing *listings, size_t count)
+{
+    if (count)
+        qsort(listings, count, sizeof(*listings), by_mgid);
+    for (size_t i = 1; i < count; i++) {
+        if (strcmp(listings[i - 1].mgid, listings[i].mgid) == 0)
+            complain(compiler, listings[i].entry->item.line, "%s is also in \"%s\", on line %ld",
+                     listings[i].mgid, listings[i - 1].entry->item.name,
+                     listings[i - 1].entry->item.line);
+    }
+}
+
+static void link_multicast_groups(struct compiler *compiler)
+{
+    const struct policy_entries *groups = &compiler->policy->lists[POLICY_MULTICAST_GROUP];
+    struct listing *listings = NULL;
+    size_t count = 0;
+    size_t capacity = 0;
+
+    for (size_t at = 0; at < groups->count; at++) {
+        struct policy_item *item = &groups->items[at].item;
+        const struct cs_names *mgids = &item->multicast.mgids;
+
+        if (!mgids->count)
+            complain(compiler, item->line, "this <MulticastGroup> needs an <Mgid>");
+        if (!policy_find_partition(compiler->policy, (uint16_t)item->multicast.pkey))
+            complain(compiler, item->line,
+                     "\"%s\" has the P_Key 0x%04" PRIx64 ", but no <Partition> does", item->name,
+                     item->multicast.pkey);
+        settle_sl(compiler, item);
+        for (size_t i = 0; i < mgids->count; i++) {
+            refuse_broadcast(compiler, item, mgids->items[i]);
+            listings = cs_grow(listings, &capacity, count + 1, sizeof(*listings));
+            listings[count++] = (struct listing){mgids->items[i], &groups->items[at]};
+        }
+    }
+    refuse_repeats(compiler, listings, count);
+    free(listings);
+}
+
+bool policy_compile(struct policy *policy, policy_reporter *report, void *context)
+{
+    struct compiler compiler = {policy, report, context, 0};
+
+    /* Names are looked up by binary search, so each list stays in their order until all are found.
+     */
+    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++)
+        sort_distinct(&compiler, kind, by_name, "Name");
     link_groups(&compiler);
-    sort_distinct(&compiler, CONFIG_CLASS, by_sl, "SL");
+    link_path_rules(&compiler);
+    order_groups(&compiler);
+    sort_distinct(&compiler, POLICY_CLASS, by_sl, "SL");
     link_classes(&compiler);
     map_sls(&compiler);
-    link_path_rules(&compiler);
-    sort_distinct(&compiler, CONFIG_PARTITION, by_pkey, "PKey");
-    config->policy = policy;
-    config_link_multicast_groups(config, critic);
+    sort_distinct(&compiler, POLICY_PARTITION, by_pkey, "PKey");
+    link_partitions(&compiler);
+    link_multicast_groups(&compiler);
+    policy_index_groups(policy);
+    return !compiler.errors;
 }

@@ -1,93 +1,293 @@
-/* Which groups a port is in. */
-#include "policy/rules.h"
+/* Which groups a port is in, and which P_Keys it gets. A port costs a few hash lookups, a try of
+ * each pattern, and work for each group and partition that it is in; the others cost nothing. */
+#include "policy/private.h"
 
+#include "cs/alloc.h"
 #include "fabric/names.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A port as the rules of groups know it. */
-struct candidate {
-    char port_guid[CONFIG_TEXT_SIZE];
-    char node_guid[CONFIG_TEXT_SIZE];
-    char first_word[FABRIC_DESCRIPTION_SIZE + 1];
-    char system_guid[CONFIG_TEXT_SIZE];
-    const struct fabric_port *port;
-    const struct fabric_node *node;
-    bool is_local;
-};
+#define NO_MEMBER UINT32_MAX
 
-static int compare_word(const void *word, const void *item)
+/* Runs 'link' over what the index has for a key. */
+#define EACH_LINK(link, index, relation, key)                                 \
+    for (const struct policy_link *link =                                     \
+             link_at(index, cs_map_get(&(index)->first_link[relation], key)); \
+         (link); (link) = link_at(index, (link)->next))
+
+static void set_add(struct policy_set *set, size_t member)
 {
-    return strcmp(word, *(const char *const *)item);
+    set->words[member / 64] |= UINT64_C(1) << member % 64;
 }
 
-static bool lists(const struct config_names *names, const char *word)
+static bool set_has(const struct policy_set *set, size_t member)
 {
-    return names->count &&
-           bsearch(word, (const void *)names->items, names->count, sizeof(char *), compare_word);
+    return set->words[member / 64] >> member % 64 & 1;
 }
 
-static bool takes(const struct config_item *item, const struct candidate *port)
+/* The least member that is at least 'from' and below 'end', or NO_MEMBER. */
+static uint32_t set_next(const struct policy_set *set, size_t from, size_t end)
 {
-    const struct config_group *group = &item->group;
-
-    for (size_t i = 0; i < group->descriptions.count; i++) {
-        const char *pattern = group->descriptions.items[i];
-
-        if (fnmatch(pattern, port->first_word, FNM_CASEFOLD) == 0 ||
-            fnmatch(pattern, port->node->description, FNM_CASEFOLD) == 0)
-            return true;
-    }
-    return lists(&group->guids, port->port_guid) || lists(&group->guids, port->node_guid) ||
-           config_ranges_hold(&item->port_guids, port->port->guid) ||
-           lists(&group->system_guids, port->system_guid) ||
-           lists(&group->types, fabric_type_name(port->node->info.type)) ||
-           (port->is_local && strcmp(group->name, CONFIG_SM_GROUP) == 0);
+    while (from < end && !(set->words[from / 64] >> from % 64))
+        from = (from / 64 + 1) * 64;
+    if (from < end)
+        from += (size_t)__builtin_ctzll(set->words[from / 64] >> from % 64);
+    return from < end ? (uint32_t)from : NO_MEMBER;
 }
 
-static bool bars(const struct config_item *item, const struct candidate *port, const bool *inside)
-{
-    return config_in_any(&item->excepted, inside) ||
-           (item->port_numbers.count &&
-            !config_ranges_hold(&item->port_numbers, port->port->number));
-}
-
-bool config_in_any(const struct config_indexes *groups, const bool *inside)
+bool policy_in_any(const struct policy_indexes *groups, const struct policy_set *inside)
 {
     for (size_t i = 0; i < groups->count; i++) {
-        if (inside[groups->items[i]])
+        if (set_has(inside, groups->items[i]))
             return true;
     }
     return false;
 }
 
-void config_judge_groups(const struct config_policy *policy, const struct config_indexes *order,
-                         const struct fabric *fabric, fabric_port_id port, bool *inside)
+static const struct policy_link *link_at(const struct policy_index *index, uint32_t at)
 {
-    const struct fabric_node *node = fabric_node_of(fabric, port);
-    struct candidate candidate = {
-        .port = &fabric->ports[port], .node = node, .is_local = port == fabric->local_port};
+    return at == CS_MAP_NONE ? NULL : &index->links[at];
+}
 
-    snprintf(candidate.port_guid, CONFIG_TEXT_SIZE, FABRIC_GUID, fabric->ports[port].guid);
-    snprintf(candidate.node_guid, CONFIG_TEXT_SIZE, FABRIC_GUID, node->info.guid);
-    snprintf(candidate.system_guid, CONFIG_TEXT_SIZE, FABRIC_GUID, node->info.system_guid);
-    memcpy(candidate.first_word, node->description, strcspn(node->description, " "));
-    for (size_t i = 0; i < order->count; i++) {
-        const struct config_item *item = &policy->lists[CONFIG_GROUP].items[order->items[i]];
+void policy_link(struct policy_index *index, enum policy_relation relation, uint64_t key,
+                 size_t target)
+{
+    struct cs_map *first = &index->first_link[relation];
 
-        inside[order->items[i]] =
-            (config_in_any(&item->included, inside) || takes(item, &candidate)) &&
-            !bars(item, &candidate, inside);
+    index->links =
+        cs_grow(index->links, &index->link_capacity, index->link_count + 1, sizeof(*index->links));
+    index->links[index->link_count] =
+        (struct policy_link){(uint32_t)target, cs_map_get(first, key)};
+    cs_map_put(first, key, (uint32_t)index->link_count++);
+}
+
+static void add_linked(const struct policy_index *index, enum policy_relation relation,
+                       uint64_t key, struct policy_set *set)
+{
+    EACH_LINK(link, index, relation, key)
+        set_add(set, link->target);
+}
+
+static void add_pattern(struct policy_patterns *list, uint32_t rank, const char *description)
+{
+    list->items = cs_grow(list->items, &list->capacity, list->count + 1, sizeof(*list->items));
+    list->items[list->count++] = (struct policy_pattern){rank, description};
+}
+
+static void index_guids(struct policy_index *index, enum policy_relation relation,
+                        const struct cs_names *words, uint32_t rank)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        uint64_t guid;
+
+        if (cs_parse_number(words->items[i], &guid))
+            policy_link(index, relation, guid, rank);
     }
 }
 
-void config_port_groups(const struct config *config, const struct fabric *fabric,
+static void index_description(struct policy_index *index, const char *description, uint32_t rank)
+{
+    if (strpbrk(description, "*?[\\")) {
+        add_pattern(&index->patterns, rank, description);
+        return;
+    }
+    policy_link(index, POLICY_LITERAL, cs_hash(description, strlen(description)),
+                index->literals.count);
+    add_pattern(&index->literals, rank, description);
+}
+
+static const struct policy_entry *group_of_rank(const struct policy *policy, uint32_t rank)
+{
+    return &policy->lists[POLICY_GROUP].items[policy->group_order.items[rank]];
+}
+
+void policy_index_groups(struct policy *policy)
+{
+    struct policy_index *index = &policy->index;
+
+    for (uint32_t rank = 0; rank < policy->group_order.count; rank++) {
+        const struct policy_entry *entry = group_of_rank(policy, rank);
+        const struct policy_group *group = &entry->item.group;
+
+        index_guids(index, POLICY_GUID, &group->guids, rank);
+        index_guids(index, POLICY_PORT_GUID, &group->port_guids, rank);
+        index_guids(index, POLICY_SYSTEM_GUID, &group->system_guids, rank);
+        if (entry->group.port_guids.count)
+            add_pattern(&index->patterns, rank, NULL);
+        for (size_t i = 0; i < group->descriptions.count; i++)
+            index_description(index, group->descriptions.items[i], rank);
+        for (size_t i = 0; i < group->types.count; i++) {
+            for (enum fabric_node_type type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
+                if (strcmp(group->types.items[i], fabric_type_name(type)) == 0)
+                    policy_link(index, POLICY_NODE_TYPE, type, rank);
+            }
+        }
+        if (strcmp(group->name, POLICY_SM_GROUP) == 0)
+            policy_link(index, POLICY_IS_LOCAL, true, rank);
+        for (size_t i = 0; i < entry->group.included.count; i++)
+            policy_link(index, POLICY_INCLUDED_BY, entry->group.included.items[i], rank);
+    }
+}
+
+void policy_index_free(struct policy_index *index)
+{
+    for (size_t i = 0; i < POLICY_RELATIONS; i++)
+        cs_map_clear(&index->first_link[i]);
+    free(index->links);
+    free(index->literals.items);
+    free(index->patterns.items);
+}
+
+static void match_literal(const struct policy_index *index, const char *text,
+                          struct policy_set *matched)
+{
+    EACH_LINK(link, index, POLICY_LITERAL, cs_hash(text, strlen(text))) {
+        const struct policy_pattern *literal = &index->literals.items[link->target];
+
+        if (strcmp(literal->description, text) == 0)
+            set_add(matched, literal->rank);
+    }
+}
+
+/* A description matches as a whole, or by its first word, which is the host's name. */
+static void match_patterns(const struct policy *policy, size_t ranks, const char *description,
+                           uint64_t port_guid, struct policy_set *matched)
+{
+    const struct policy_index *index = &policy->index;
+    char whole[FABRIC_DESCRIPTION_SIZE + 1] = "";
+    char first_word[sizeof(whole)] = "";
+
+    for (size_t i = 0; description[i]; i++)
+        whole[i] = (char)tolower((unsigned char)description[i]);
+    memcpy(first_word, whole, strcspn(whole, " "));
+    if (index->literals.count) {
+        match_literal(index, whole, matched);
+        match_literal(index, first_word, matched);
+    }
+    for (size_t i = 0; i < index->patterns.count && index->patterns.items[i].rank < ranks; i++) {
+        const char *pattern = index->patterns.items[i].description;
+        uint32_t rank = index->patterns.items[i].rank;
+
+        if (set_has(matched, rank))
+            continue;
+        if (pattern ? fnmatch(pattern, first_word, FNM_CASEFOLD) == 0 ||
+                          fnmatch(pattern, description, FNM_CASEFOLD) == 0
+                    : policy_ranges_hold(&group_of_rank(policy, rank)->group.port_guids, port_guid))
+            set_add(matched, rank);
+    }
+}
+
+static bool keeps_out(const struct policy_entry *entry, const struct fabric_port *port,
+                      const struct policy_set *inside)
+{
+    return policy_in_any(&entry->group.excepted, inside) ||
+           (entry->group.port_numbers.count &&
+            !policy_ranges_hold(&entry->group.port_numbers, port->number));
+}
+
+void policy_find_groups(const struct policy *policy, size_t ranks, const struct fabric *fabric,
+                        fabric_port_id port, struct policy_set *inside)
+{
+    const struct policy_index *index = &policy->index;
+    const struct fabric_node *node = fabric_node_of(fabric, port);
+    uint64_t guid = fabric->ports[port].guid;
+    struct policy_set matched = {{0}}; /* by rank */
+
+    add_linked(index, POLICY_GUID, guid, &matched);
+    add_linked(index, POLICY_GUID, node->info.guid, &matched);
+    add_linked(index, POLICY_PORT_GUID, guid, &matched);
+    add_linked(index, POLICY_SYSTEM_GUID, node->info.system_guid, &matched);
+    add_linked(index, POLICY_NODE_TYPE, node->info.type, &matched);
+    add_linked(index, POLICY_IS_LOCAL, port == fabric->local_port, &matched);
+    if (index->literals.count || index->patterns.count)
+        match_patterns(policy, ranks, node->description, guid, &matched);
+
+    /* In order of rank, a group's exceptions are known by its turn, and those that include it are
+     * still to come. */
+    *inside = (struct policy_set){{0}};
+    for (uint32_t rank = 0; (rank = set_next(&matched, rank, ranks)) != NO_MEMBER; rank++) {
+        if (keeps_out(group_of_rank(policy, rank), &fabric->ports[port], inside))
+            continue;
+        set_add(inside, policy->group_order.items[rank]);
+        add_linked(index, POLICY_INCLUDED_BY, policy->group_order.items[rank], &matched);
+    }
+}
+
+void policy_port_groups(const struct policy *policy, const struct fabric *fabric,
                         fabric_port_id port, bool *inside)
 {
-    const struct config_policy *policy = config_policy_of(config);
+    struct policy_set groups;
 
-    config_judge_groups(policy, &policy->group_order, fabric, port, inside);
+    policy_find_groups(policy, policy_group_count(policy), fabric, port, &groups);
+    for (size_t i = 0; i < policy_group_count(policy); i++)
+        inside[i] = set_has(&groups, i);
+}
+
+struct partitions {
+    struct policy_set any, full, both, index_zero;
+};
+
+static void find_partitions(const struct policy *policy, const struct fabric *fabric,
+                            fabric_port_id port, struct partitions *found)
+{
+    const struct policy_index *index = &policy->index;
+    size_t count = policy_group_count(policy);
+    struct policy_set inside;
+
+    policy_find_groups(policy, count, fabric, port, &inside);
+    for (uint32_t group = 0; (group = set_next(&inside, group, count)) != NO_MEMBER; group++) {
+        add_linked(index, POLICY_LIMITED_IN, group, &found->any);
+        add_linked(index, POLICY_FULL_IN, group, &found->full);
+        add_linked(index, POLICY_BOTH_IN, group, &found->both);
+        add_linked(index, POLICY_INDEX_ZERO_IN, group, &found->index_zero);
+    }
+    /* Without the default partition's key, a port could not reach the SA. */
+    set_add(port == fabric->local_port ? &found->full : &found->any,
+            policy_partition_count(policy) - 1);
+    for (size_t i = 0; i <= policy_partition_count(policy) / 64; i++) {
+        found->full.words[i] |= found->both.words[i];
+        found->any.words[i] |= found->full.words[i];
+    }
+}
+
+static void put_first(struct policy_port_keys *keys, uint16_t key)
+{
+    size_t index = 0;
+
+    while (keys->keys[index] != key)
+        index++;
+    memmove(keys->keys + 1, keys->keys, index * sizeof(key));
+    keys->keys[0] = key;
+}
+
+void policy_port_keys(const struct policy *policy, const struct fabric *fabric, fabric_port_id port,
+                      struct policy_port_keys *keys)
+{
+    size_t count = policy_partition_count(policy);
+    struct partitions found = {0};
+    uint16_t chosen = 0;
+
+    find_partitions(policy, fabric, port, &found);
+    keys->count = 0;
+    keys->enforce = policy->has_partitions;
+    for (uint32_t i = 0; (i = set_next(&found.any, i, count)) != NO_MEMBER; i++) {
+        const struct policy_partition *partition = policy_partition_at(policy, i);
+        uint16_t key =
+            (uint16_t)(partition->pkey | (set_has(&found.full, i) ? FABRIC_PKEY_FULL : 0));
+
+        keys->keys[keys->count++] = key;
+        if (set_has(&found.both, i))
+            keys->keys[keys->count++] = (uint16_t)partition->pkey;
+        keys->enforce &= partition->enforce != 0;
+        if (partition->pkey == FABRIC_PKEY_DEFAULT)
+            put_first(keys, key);
+        if (!chosen && set_has(&found.index_zero, i))
+            chosen = key;
+    }
+    keys->index_zero_chosen = chosen != 0;
+    if (chosen)
+        put_first(keys, chosen);
 }

@@ -1,106 +1,105 @@
-#include "policy/rules.h"
+/* What a policy says of a partition, a path or a multicast group. */
+#include "policy/private.h"
 
-#include "config/names.h"
 #include "cs/alloc.h"
 
-#include <inttypes.h>
-#include <pthread.h>
+#include <arpa/inet.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Made once, and constant from then on. */
-static struct config without_policy;
+enum {
+    MGID_BITS = 128,
+    MULTICAST_BYTE = 0xff,
+};
 
-static void compile_built_in(void)
+/* Of an MGID's eight parts, as RFC 4391 lays them out. */
+enum {
+    SIGNATURE_PART = 1,
+    PKEY_PART = 2,
+    IPV4_SIGNATURE = 0x401b,
+    IPV6_SIGNATURE = 0x601b,
+};
+
+size_t policy_item_count(const struct policy *policy, enum policy_item_kind kind)
 {
-    const struct config_items none[CONFIG_ITEM_KINDS] = {{0}};
-    struct config_errors errors = {0};
-
-    config_compile(&without_policy, none, &(struct config_critic){"", &errors});
+    return policy->lists[kind].count;
 }
 
-const struct config_policy *config_policy_of(const struct config *config)
+const struct policy_item *policy_item_at(const struct policy *policy, enum policy_item_kind kind,
+                                         size_t index)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    if (config->policy)
-        return config->policy;
-    pthread_once(&once, compile_built_in);
-    return without_policy.policy;
+    return &policy->lists[kind].items[index].item;
 }
 
-static const struct config_items *list_of(const struct config *config, enum config_item_kind kind)
+size_t policy_group_count(const struct policy *policy)
 {
-    return &config_policy_of(config)->lists[kind];
+    return policy_item_count(policy, POLICY_GROUP);
 }
 
-size_t config_group_count(const struct config *config)
+const struct policy_group *policy_group_at(const struct policy *policy, size_t index)
 {
-    return list_of(config, CONFIG_GROUP)->count;
+    return &policy_item_at(policy, POLICY_GROUP, index)->group;
 }
 
-const struct config_group *config_group_at(const struct config *config, size_t index)
+size_t policy_partition_count(const struct policy *policy)
 {
-    return &list_of(config, CONFIG_GROUP)->items[index].group;
+    return policy_item_count(policy, POLICY_PARTITION);
 }
 
-size_t config_partition_count(const struct config *config)
+const struct policy_partition *policy_partition_at(const struct policy *policy, size_t index)
 {
-    return list_of(config, CONFIG_PARTITION)->count;
+    return &policy_item_at(policy, POLICY_PARTITION, index)->partition;
 }
 
-const struct config_partition *config_partition_at(const struct config *config, size_t index)
+size_t policy_class_count(const struct policy *policy)
 {
-    return &list_of(config, CONFIG_PARTITION)->items[index].partition;
+    return policy_item_count(policy, POLICY_CLASS);
 }
 
-size_t config_class_count(const struct config *config)
+const struct policy_class *policy_class_at(const struct policy *policy, size_t index)
 {
-    return list_of(config, CONFIG_CLASS)->count;
+    return &policy_item_at(policy, POLICY_CLASS, index)->class;
 }
 
-const struct config_class *config_class_at(const struct config *config, size_t index)
+size_t policy_multicast_group_count(const struct policy *policy)
 {
-    return &list_of(config, CONFIG_CLASS)->items[index].class;
+    return policy_item_count(policy, POLICY_MULTICAST_GROUP);
 }
 
-size_t config_multicast_group_count(const struct config *config)
-{
-    return list_of(config, CONFIG_MULTICAST_GROUP)->count;
-}
-
-const struct config_multicast_group *config_multicast_group_at(const struct config *config,
+const struct policy_multicast_group *policy_multicast_group_at(const struct policy *policy,
                                                                size_t index)
 {
-    return &list_of(config, CONFIG_MULTICAST_GROUP)->items[index].multicast;
+    return &policy_item_at(policy, POLICY_MULTICAST_GROUP, index)->multicast;
 }
 
-bool config_has_partitions(const struct config *config)
+bool policy_has_partitions(const struct policy *policy)
 {
-    return config_policy_of(config)->has_partitions;
+    return policy->has_partitions;
 }
 
-static int compare_pkey(const void *pkey, const void *item)
+static int compare_pkey(const void *pkey, const void *entry)
 {
     return (*(const uint16_t *)pkey & FABRIC_PKEY_BASE) -
-           (int)((const struct config_item *)item)->partition.pkey;
+           (int)((const struct policy_entry *)entry)->item.partition.pkey;
 }
 
-static const struct config_item *find_partition(const struct config *config, uint16_t pkey)
+static const struct policy_entry *find_partition(const struct policy *policy, uint16_t pkey)
 {
-    const struct config_items *list = list_of(config, CONFIG_PARTITION);
+    const struct policy_entries *list = &policy->lists[POLICY_PARTITION];
 
     return bsearch(&pkey, list->items, list->count, sizeof(*list->items), compare_pkey);
 }
 
-const struct config_partition *config_find_partition(const struct config *config, uint16_t pkey)
+const struct policy_partition *policy_find_partition(const struct policy *policy, uint16_t pkey)
 {
-    const struct config_item *item = find_partition(config, pkey);
+    const struct policy_entry *entry = find_partition(policy, pkey);
 
-    return item ? &item->partition : NULL;
+    return entry ? &entry->item.partition : NULL;
 }
 
-static bool names_all_hosts(const struct config_names *groups)
+static bool names_all_hosts(const struct cs_names *groups)
 {
     for (size_t i = 0; i < groups->count; i++) {
         if (strcmp(groups->items[i], "all") == 0 || strcmp(groups->items[i], "hosts") == 0)
@@ -109,164 +108,230 @@ static bool names_all_hosts(const struct config_names *groups)
     return false;
 }
 
-bool config_is_open(const struct config *config)
+bool policy_is_open(const struct policy *policy)
 {
-    const struct config_partition *usual = config_find_partition(config, FABRIC_PKEY_DEFAULT);
+    const struct policy_partition *usual = policy_find_partition(policy, FABRIC_PKEY_DEFAULT);
 
     return names_all_hosts(&usual->full) || names_all_hosts(&usual->both);
 }
 
-bool config_has_tenants(const struct config *config)
+bool policy_has_tenants(const struct policy *policy)
 {
-    return config_partition_count(config) > 1 || !config_is_open(config);
+    return policy_partition_count(policy) > 1 || !policy_is_open(policy);
 }
 
-static void release_holder(void *holder)
+bool policy_goes_by_description(const struct policy *policy)
 {
-    config_release(holder);
-    free(holder);
-}
-
-struct config config_with_policy(const struct config *settings, const struct config *holder)
-{
-    struct config whole = config_share(settings);
-    struct config shared = config_share(holder);
-
-    config_keep(&whole, cs_copy(&shared, 1, sizeof(shared)), release_holder);
-    whole.policy = holder->policy;
-    return whole;
-}
-
-static void put_first(struct config_port_keys *keys, uint16_t key)
-{
-    size_t index = 0;
-
-    while (keys->keys[index] != key)
-        index++;
-    memmove(keys->keys + 1, keys->keys, index * sizeof(key));
-    keys->keys[0] = key;
-}
-
-void config_port_keys(const struct config *config, const struct fabric *fabric, fabric_port_id port,
-                      struct config_port_keys *keys)
-{
-    const struct config_items *partitions = list_of(config, CONFIG_PARTITION);
-    bool *inside = cs_alloc(config_group_count(config), sizeof(*inside));
-    uint16_t chosen = 0;
-
-    config_port_groups(config, fabric, port, inside);
-    keys->count = 0;
-    keys->enforce = config_has_partitions(config);
-    for (size_t i = 0; i < partitions->count; i++) {
-        const struct config_item *item = &partitions->items[i];
-        bool is_default = item->partition.pkey == FABRIC_PKEY_DEFAULT;
-        bool both = config_in_any(&item->both, inside);
-        bool full = both || config_in_any(&item->full, inside) ||
-                    (is_default && port == fabric->local_port);
-        uint16_t key = (uint16_t)(item->partition.pkey | (full ? FABRIC_PKEY_FULL : 0));
-
-        /* Without the default key, a port could not reach the SA. */
-        if (!full && !is_default && !config_in_any(&item->limited, inside))
-            continue;
-        keys->keys[keys->count++] = key;
-        if (both)
-            keys->keys[keys->count++] = (uint16_t)item->partition.pkey;
-        keys->enforce &= item->partition.enforce != 0;
-        if (is_default)
-            put_first(keys, key);
-        if (!chosen && config_in_any(&item->index_zero, inside))
-            chosen = key;
+    for (size_t i = 0; i < policy_group_count(policy); i++) {
+        if (policy_group_at(policy, i)->descriptions.count)
+            return true;
     }
-    keys->index_zero_chosen = chosen != 0;
-    if (chosen)
-        put_first(keys, chosen);
-    free(inside);
+    return false;
 }
 
-size_t config_class_of_sl(const struct config *config, unsigned sl)
+size_t policy_class_of_sl(const struct policy *policy, unsigned sl)
 {
-    return sl < CONFIG_SLS ? config_policy_of(config)->class_of_sl[sl] : 0;
+    return sl < POLICY_SLS ? policy->class_of_sl[sl] : 0;
 }
 
-double config_class_share(const struct config *config, size_t index)
+double policy_class_share(const struct policy *policy, size_t index)
 {
     uint64_t given = 0;
     unsigned takers = 0;
 
-    for (size_t i = 0; i < config_class_count(config); i++) {
-        given += config_class_at(config, i)->share;
-        takers += !config_class_at(config, i)->share;
+    for (size_t i = 0; i < policy_class_count(policy); i++) {
+        given += policy_class_at(policy, i)->share;
+        takers += !policy_class_at(policy, i)->share;
     }
 
-    double share = (double)config_class_at(config, index)->share;
+    double share = (double)policy_class_at(policy, index)->share;
     if (!takers)
-        return share * CONFIG_WHOLE_SHARE / (double)given;
-    return share > 0 ? share : (double)(CONFIG_WHOLE_SHARE - given) / takers;
+        return share * POLICY_WHOLE_SHARE / (double)given;
+    return share > 0 ? share : (double)(POLICY_WHOLE_SHARE - given) / takers;
 }
 
-static struct config_choice choose(const struct config *config, size_t index, enum config_rule rule)
+static struct policy_choice choose(const struct policy *policy, size_t index, enum policy_rule rule)
 {
-    return (struct config_choice){index, (uint8_t)config_class_at(config, index)->sl, rule};
+    return (struct policy_choice){index, (uint8_t)policy_class_at(policy, index)->sl, rule};
 }
 
-static int compare_id(const void *id, const void *item)
+static int compare_number(const void *key, const void *item)
 {
-    const struct config_id_range *range = item;
+    const struct cs_range *range = item;
+    uint64_t number = *(const uint64_t *)key;
 
-    return (*(const uint64_t *)id > range->ids.most) - (*(const uint64_t *)id < range->ids.least);
+    return (number > range->most) - (number < range->least);
 }
 
-struct config_choice config_class_of_path(const struct config *config, uint16_t pkey,
+bool policy_ranges_hold(const struct policy_ranges *ranges, uint64_t number)
+{
+    return ranges->count &&
+           bsearch(&number, ranges->items, ranges->count, sizeof(*ranges->items), compare_number);
+}
+
+struct policy_choice policy_class_of_path(const struct policy *policy, uint16_t pkey,
                                           const uint64_t *service_id)
 {
-    const struct config_policy *policy = config_policy_of(config);
-    const struct config_item *partition = find_partition(config, pkey);
-    const struct config_id_range *range =
-        service_id
-            ? bsearch(service_id, policy->ranges, policy->range_count, sizeof(*range), compare_id)
-            : NULL;
+    const struct policy_entry *entry = find_partition(policy, pkey);
+    uint8_t sl = entry ? (uint8_t)entry->item.partition.sl : 0;
+    const struct policy_id_range *range =
+        service_id ? bsearch(service_id, policy->ranges, policy->range_count, sizeof(*range),
+                             compare_number)
+                   : NULL;
 
     if (range)
-        return choose(config, range->class_index, CONFIG_BY_SERVICE_ID);
-    if (partition && partition->has_class)
-        return choose(config, partition->class_index, CONFIG_BY_PARTITION);
-    if (partition && partition->partition.sl)
-        return (struct config_choice){config_class_of_sl(config, (unsigned)partition->partition.sl),
-                                      (uint8_t)partition->partition.sl, CONFIG_BY_PARTITION};
-    return choose(config, 0, CONFIG_BY_DEFAULT);
+        return choose(policy, range->class_index, POLICY_BY_SERVICE_ID);
+    if (entry && entry->partition.has_class)
+        return choose(policy, entry->partition.class_index, POLICY_BY_PARTITION);
+    if (sl)
+        return (struct policy_choice){policy_class_of_sl(policy, sl), sl, POLICY_BY_PARTITION};
+    return choose(policy, 0, POLICY_BY_DEFAULT);
 }
 
-struct config_choice config_class_of_group(const struct config *config, uint16_t pkey,
+static uint8_t prefix_mask(const struct policy_mgid_prefix *prefix, unsigned byte)
+{
+    unsigned bits = prefix->length - CS_MIN(prefix->length, byte * CHAR_BIT);
+
+    return (uint8_t)(0xff00U >> CS_MIN(bits, CHAR_BIT));
+}
+
+bool policy_parse_mgid_prefix(const char *text, struct policy_mgid_prefix *prefix)
+{
+    char address[INET6_ADDRSTRLEN + 1];
+    size_t length = strcspn(text, "/");
+    uint64_t bits = MGID_BITS;
+
+    snprintf(address, sizeof(address), "%.*s", (int)length, text);
+    if (inet_pton(AF_INET6, address, prefix->bytes) != 1 || prefix->bytes[0] != MULTICAST_BYTE ||
+        (text[length] && !cs_parse_number(text + length + 1, &bits)) || bits < CHAR_BIT ||
+        bits > MGID_BITS)
+        return false;
+    prefix->length = (unsigned)bits;
+    for (unsigned byte = 0; byte < sizeof(prefix->bytes); byte++)
+        prefix->bytes[byte] &= prefix_mask(prefix, byte);
+    return true;
+}
+
+static bool covers(const struct policy_mgid_prefix *prefix, const uint8_t mgid[16])
+{
+    for (unsigned byte = 0; byte < sizeof(prefix->bytes); byte++) {
+        if ((mgid[byte] & prefix_mask(prefix, byte)) != prefix->bytes[byte])
+            return false;
+    }
+    return true;
+}
+
+struct policy_choice policy_class_of_group(const struct policy *policy, uint16_t pkey,
                                            const uint8_t mgid[16])
 {
-    const struct config_policy *policy = config_policy_of(config);
-
     for (size_t i = 0; i < policy->prefix_count; i++) {
-        if (config_prefix_covers(&policy->prefixes[i], mgid))
-            return choose(config, policy->prefixes[i].class_index, CONFIG_BY_MGID);
+        if (covers(&policy->prefixes[i].mgid, mgid))
+            return choose(policy, policy->prefixes[i].class_index, POLICY_BY_MGID);
     }
-    return config_class_of_path(config, pkey, NULL);
+    return policy_class_of_path(policy, pkey, NULL);
 }
 
-bool config_check(const struct config *config, struct cs_error *error)
+uint16_t policy_ipoib_pkey(const char *mgid)
 {
-    size_t fitting = config->max_vls / config->lanes;
+    struct in6_addr address = IN6ADDR_ANY_INIT;
 
-    /* Routing makes do with the lanes that it has, but a class needs lanes of its own. */
-    if (config_class_count(config) <= CS_MAX(fitting, 1))
+    inet_pton(AF_INET6, mgid, &address);
+
+    uint16_t signature = ntohs(address.s6_addr16[SIGNATURE_PART]);
+
+    if (signature != IPV4_SIGNATURE && signature != IPV6_SIGNATURE)
+        return 0;
+    return ntohs(address.s6_addr16[PKEY_PART]) & FABRIC_PKEY_BASE;
+}
+
+/* The groups of a path's end, which are worked out only if a rule asks. */
+struct end {
+    fabric_port_id port;
+    bool known;
+    struct policy_set inside;
+};
+
+static bool admits_number(const struct policy_ranges *ranges, const uint64_t *number)
+{
+    return !ranges->count || (number && policy_ranges_hold(ranges, *number));
+}
+
+static bool admits_end(const struct policy *policy, const struct fabric *fabric,
+                       const struct policy_indexes *groups, struct end *end)
+{
+    if (!groups->count)
         return true;
-    return cs_fail(error,
-                   "the class \"%s\" does not fit: %zu classes, counting that of SL 0, with "
-                   "Routing/Lanes %" PRIu64 " need %" PRIu64 " VLs, and Links/MaxVLs is %" PRIu64,
-                   config_class_at(config, CS_MAX(fitting, 1))->name, config_class_count(config),
-                   config->lanes, config_class_count(config) * config->lanes, config->max_vls);
+    if (!end->known)
+        policy_find_groups(policy, policy->groups_of_rules, fabric, end->port, &end->inside);
+    end->known = true;
+    return policy_in_any(groups, &end->inside);
 }
 
-bool config_goes_by_description(const struct config *config)
+const struct policy_path_terms *policy_path_terms(const struct policy *policy,
+                                                  const struct fabric *fabric,
+                                                  const struct policy_path_query *query)
 {
-    for (size_t i = 0; i < config_group_count(config); i++) {
-        if (config_group_at(config, i)->descriptions.count)
-            return true;
+    const struct policy_entries *rules = &policy->lists[POLICY_PATH_RULE];
+    uint64_t base = query->pkey ? *query->pkey & FABRIC_PKEY_BASE : 0;
+    struct end from;
+    struct end to;
+
+    from.port = query->from;
+    to.port = query->to;
+    from.known = to.known = false;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct policy_entry *entry = &rules->items[i];
+
+        if (admits_number(&entry->rule.service_ids, query->service_id) &&
+            admits_number(&entry->rule.qos_classes, query->qos_class) &&
+            admits_number(&entry->rule.pkeys, query->pkey ? &base : NULL) &&
+            admits_end(policy, fabric, &entry->rule.from, &from) &&
+            admits_end(policy, fabric, &entry->rule.to, &to))
+            return &entry->item.rule.terms;
     }
-    return false;
+    return NULL;
+}
+
+static unsigned bit_of_sl(uint64_t sl)
+{
+    return sl < POLICY_SLS ? 1U << sl : 0;
+}
+
+uint16_t policy_sls_in_use(const struct policy *policy)
+{
+    const struct policy_entries *rules = &policy->lists[POLICY_PATH_RULE];
+    unsigned sls = 1;
+
+    for (unsigned sl = 0; sl < POLICY_SLS; sl++)
+        sls |= (unsigned)(policy_class_of_sl(policy, sl) != 0) << sl;
+    for (size_t i = 0; i < rules->count; i++)
+        sls |= bit_of_sl(rules->items[i].item.rule.terms.sl);
+    for (size_t i = 0; i < policy_partition_count(policy); i++)
+        sls |= bit_of_sl(policy_partition_at(policy, i)->sl);
+    for (size_t i = 0; i < policy_multicast_group_count(policy); i++)
+        sls |= bit_of_sl(policy_multicast_group_at(policy, i)->sl);
+    return (uint16_t)sls;
+}
+
+struct policy_choice policy_class_of_terms(const struct policy *policy,
+                                           const struct policy_path_terms *terms)
+{
+    return (struct policy_choice){policy_class_of_sl(policy, (unsigned)terms->sl),
+                                  (uint8_t)terms->sl, POLICY_BY_PATH_RULE};
+}
+
+uint16_t policy_first_pkey(const struct policy *policy, const struct policy_path_terms *terms,
+                           bool (*suits)(void *context, uint16_t pkey), void *context)
+{
+    for (size_t i = 0; i < terms->pkeys.count; i++) {
+        const struct cs_range *range = &terms->pkeys.items[i];
+
+        for (size_t at = 0; at < policy_partition_count(policy); at++) {
+            uint64_t pkey = policy_partition_at(policy, at)->pkey;
+
+            if (pkey >= range->least && pkey <= range->most && suits(context, (uint16_t)pkey))
+                return (uint16_t)pkey;
+        }
+    }
+    return 0;
 }

@@ -1,10 +1,7 @@
 #include "sm/policy/edition.h"
 
 #include "cs/alloc.h"
-#include "cs/random.h"
 #include "store/numbers.h"
-
-#include <string.h>
 
 enum {
     EDITION_KEY = 0, /* before all pieces of text */
@@ -48,16 +45,9 @@ char *sm_policy_text_get(struct store *store, struct sm_policy_text text)
     return store_get_text(store, STORE_POLICY, name_of(text));
 }
 
-/* Two parts of a split subnet that are given the same change arrive at the same id. */
-static uint64_t id_of(uint64_t parent, uint64_t digest)
-{
-    return cs_mix(parent + digest) | 1;
-}
-
 void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text)
 {
-    memmove(edition->lineage + 1, edition->lineage, (SM_LINEAGE - 1) * sizeof(uint64_t));
-    edition->lineage[0] = id_of(edition->lineage[1], text.digest);
+    policy_version_advance(&edition->version, text.digest);
     edition->number++;
     edition->is_applied = false;
     edition->text = text;
@@ -65,20 +55,7 @@ void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text)
 
 bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other)
 {
-    for (size_t i = 0; i < SM_LINEAGE; i++) {
-        if (edition->lineage[i] == other->lineage[0])
-            return true;
-    }
-    return !other->number;
-}
-
-bool sm_edition_once_had(const struct sm_edition *edition, uint64_t digest)
-{
-    for (size_t i = 1; i + 1 < SM_LINEAGE; i++) {
-        if (edition->lineage[i] == id_of(edition->lineage[i + 1], digest))
-            return true;
-    }
-    return false;
+    return policy_version_includes(&edition->version, &other->version);
 }
 
 uint64_t sm_edition_stamp(struct store *store)
@@ -87,7 +64,7 @@ uint64_t sm_edition_stamp(struct store *store)
 
     if (!edition.number)
         return 0;
-    return edition.lineage[0] + edition.trial_ends +
+    return policy_version_id(&edition.version) + edition.trial_ends +
            store_has_text(store, STORE_POLICY, name_of(edition.text)) +
            store_has_text(store, STORE_POLICY, name_of(edition.confirmed));
 }

@@ -1,12 +1,10 @@
-/* sm/policy/edition.h - the subnet's policy as it is stored: which text is in force, and its history. */
+/* sm/policy/edition.h - the subnet's policy as it is stored: which text is in force, and its
+ * history. */
 #ifndef FM_SM_POLICY_EDITION_H
 #define FM_SM_POLICY_EDITION_H
 
+#include "policy/version.h"
 #include "store/text.h"
-
-enum {
-    SM_LINEAGE = 32
-};
 
 /* Whether another master may have had a later policy. */
 enum sm_doubt {
@@ -32,7 +30,7 @@ struct sm_edition {
     struct sm_policy_text confirmed; /* what returns when a trial ends */
     uint64_t trial_ends;             /* by the calendar; 0 if nothing is on trial */
     uint64_t trial_length;
-    uint64_t lineage[SM_LINEAGE]; /* its own id, its parent's, and so on */
+    struct policy_version version;
 };
 
 struct sm_edition sm_edition_read(struct store *store);
@@ -52,9 +50,6 @@ void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text);
 
 /* Whether it is 'other', or has come from it. Each has come from none. */
 bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other);
-
-/* Whether an earlier edition had that text. */
-bool sm_edition_once_had(const struct sm_edition *edition, uint64_t digest);
 
 /* The same in two stores that hold the same policy, whole. 0 if there is none. */
 uint64_t sm_edition_stamp(struct store *store);

@@ -2,7 +2,7 @@
 
 #include "config/write.h"
 #include "cs/alloc.h"
-#include "policy/policy.h"
+#include "policy/draft.h"
 #include "sm/facts.h"
 
 #include <inttypes.h>
@@ -34,7 +34,7 @@ struct sm_policy {
 
     uint64_t version; /* of the store, that the rest goes by */
     struct sm_edition edition;
-    struct config subnet; /* holds the last policy of the store that could be read */
+    const struct policy *subnet; /* the last of the store that could be read */
     uint64_t subnet_digest;
 
     struct config in_force;
@@ -42,21 +42,24 @@ struct sm_policy {
     uint64_t serial;
 };
 
-static bool parse(const char *text, struct config *holder)
+/* NULL if there is no text, or it cannot be read. */
+static const struct policy *parse(const char *text)
 {
     struct config_errors errors;
     struct config parsed;
 
     if (!text || !config_parse(text, strlen(text), "the stored policy", &parsed, &errors))
-        return false;
-    config_release(holder);
-    *holder = parsed;
-    return true;
+        return NULL;
+
+    const struct policy *policy = policy_share(parsed.policy);
+    config_release(&parsed);
+    return policy;
 }
 
 static bool file_waits(const struct sm_policy *policy)
 {
-    return policy->reading.waits && policy->reading.replaces == policy->edition.lineage[0];
+    return policy->reading.waits &&
+           policy->reading.replaces == policy_version_id(&policy->edition.version);
 }
 
 static bool is_whole(const struct sm_policy *policy)
@@ -66,28 +69,45 @@ static bool is_whole(const struct sm_policy *policy)
 
 static bool loses_partitions(const struct sm_policy *policy, const struct config *file)
 {
-    return policy_has_partitions(policy->subnet.policy) && !policy_has_partitions(file->policy);
+    return policy_has_partitions(policy->subnet) && !policy_has_partitions(file->policy);
 }
 
 /* Without its partitions, a subnet is only as open as its default partition was. */
 static bool must_close(const struct sm_policy *policy, const struct config *file)
 {
-    return loses_partitions(policy, file) && !policy_is_open(policy->subnet.policy);
+    return loses_partitions(policy, file) && !policy_is_open(policy->subnet);
 }
 
+/* Adds a default partition in which all are limited members. For the caller to release. */
+static const struct policy *close_subnet(const struct policy *base)
+{
+    static const char *const all[] = {"all"};
+    struct policy_draft *draft = policy_draft_start(base);
+    struct policy_item item = policy_blank_item(POLICY_PARTITION);
+
+    item.name = POLICY_DEFAULT_NAME;
+    item.partition.pkey = FABRIC_PKEY_DEFAULT;
+    item.partition.limited = (struct cs_names){CS_COUNT(all), all};
+    policy_draft_add(draft, POLICY_PARTITION, item);
+    return policy_draft_finish(draft, NULL, NULL);
+}
+
+/* The config that the file gives, once it replaces the subnet's policy. */
 static struct config succeed(const struct sm_policy *policy, const struct config *file)
 {
-    char *closed = must_close(policy, file) ? config_write_closed_policy(file) : NULL;
-    struct config holder = config_share(file);
+    if (must_close(policy, file)) {
+        const struct policy *closed = close_subnet(file->policy);
+        struct config next = config_with_policy(file, closed);
 
-    parse(closed, &holder);
+        policy_release(closed);
+        next.undoes_partitions = false;
+        return next;
+    }
 
-    struct config next = config_with_policy(file, &holder);
+    struct config next = config_share(file);
     next.undoes_partitions =
-        !closed && !policy_has_partitions(file->policy) &&
+        !policy_has_partitions(file->policy) &&
         (loses_partitions(policy, file) || policy->edition.text.undoes_partitions);
-    config_release(&holder);
-    free(closed);
     return next;
 }
 
@@ -95,13 +115,15 @@ static void read_subnet(struct sm_policy *policy)
 {
     struct sm_policy_text wanted = policy->edition.text;
     char *text = is_whole(policy) ? NULL : sm_policy_text_get(policy->store, wanted);
+    const struct policy *found = policy_built_in();
 
-    if (!policy->edition.number || (text && wanted.digest == policy->own_digest)) {
-        config_release(&policy->subnet);
-        if (text)
-            policy->subnet = config_share(&policy->own);
-        policy->subnet_digest = wanted.digest;
-    } else if (parse(text, &policy->subnet)) {
+    if (text && wanted.digest == policy->own_digest)
+        found = policy_share(policy->own.policy);
+    else if (policy->edition.number)
+        found = parse(text);
+    if (found) {
+        policy_release(policy->subnet);
+        policy->subnet = found;
         policy->subnet_digest = wanted.digest;
     }
     free(text);
@@ -111,7 +133,7 @@ static void compose(struct sm_policy *policy, bool settings_are_new)
 {
     bool by_file = file_waits(policy) || !policy->subnet_digest;
     struct config next =
-        by_file ? succeed(policy, &policy->own) : config_with_policy(&policy->own, &policy->subnet);
+        by_file ? succeed(policy, &policy->own) : config_with_policy(&policy->own, policy->subnet);
     uint64_t digest = by_file ? policy->own_digest : policy->subnet_digest;
 
     if (!by_file)
@@ -161,9 +183,9 @@ static void save_edition(struct sm_policy *policy, const char *text, const char 
     catch_up(policy);
 }
 
-static uint64_t digest_of(const struct config *config)
+static uint64_t digest_of(const struct policy *policy)
 {
-    char *text = config_write_policy(config);
+    char *text = config_write_policy(policy);
     uint64_t digest = store_name_text(text).digest;
 
     free(text);
@@ -174,7 +196,7 @@ static void take_own(struct sm_policy *policy, const struct config *config)
 {
     config_release(&policy->own);
     policy->own = config_share(config);
-    policy->own_digest = digest_of(config);
+    policy->own_digest = digest_of(config->policy);
 }
 
 static void note_file(struct sm_policy *policy, bool is_order, cs_time trial_ends)
@@ -183,11 +205,11 @@ static void note_file(struct sm_policy *policy, bool is_order, cs_time trial_end
 
     /* A file that was behind, and has been brought to a version that is past, is still behind. */
     bool is_late_copy = reading->digest != policy->edition.text.digest &&
-                        sm_edition_once_had(&policy->edition, policy->own_digest);
+                        policy_version_once_had(&policy->edition.version, policy->own_digest);
 
     if (policy->own.is_from_file && (is_order || reading->digest != policy->own_digest))
         *reading = (struct reading){policy->own_digest, is_order || !is_late_copy,
-                                    policy->edition.lineage[0], 0};
+                                    policy_version_id(&policy->edition.version), 0};
     if (trial_ends)
         reading->trial_ends = policy->calendar + trial_ends;
     reading->waits &= policy->own.is_from_file;
@@ -201,9 +223,9 @@ struct sm_policy *sm_policy_create(const struct sm_env *env)
     *policy = (struct sm_policy){.store = env->store,
                                  .log = env->log,
                                  .calendar = env->calendar,
-                                 .subnet = config_defaults()};
+                                 .subnet = policy_built_in()};
     pthread_mutex_init(&policy->lock, NULL);
-    policy->empty_digest = digest_of(&policy->subnet);
+    policy->empty_digest = digest_of(policy->subnet);
     take_own(policy, &env->config);
     catch_up(policy);
     /* A file that is seen for the first time may be of any age. */
@@ -218,7 +240,7 @@ struct sm_policy *sm_policy_create(const struct sm_env *env)
 void sm_policy_destroy(struct sm_policy *policy)
 {
     config_release(&policy->own);
-    config_release(&policy->subnet);
+    policy_release(policy->subnet);
     config_release(&policy->in_force);
     pthread_mutex_destroy(&policy->lock);
     free(policy);
@@ -258,7 +280,7 @@ struct config sm_policy_preview(struct sm_policy *policy, const struct config *f
 {
     enter(policy);
     struct config next =
-        file->is_from_file ? succeed(policy, file) : config_with_policy(file, &policy->subnet);
+        file->is_from_file ? succeed(policy, file) : config_with_policy(file, policy->subnet);
     leave(policy);
     return next;
 }
@@ -310,8 +332,8 @@ void sm_policy_confirm(struct sm_policy *policy, bool is_master)
 static char *begin_trial(struct sm_policy *policy, uint64_t today)
 {
     struct sm_edition *edition = &policy->edition;
-    char *confirmed = edition->trial_ends ? NULL : config_write_policy(&policy->subnet);
-    bool was_plain = !policy_has_partitions(policy->subnet.policy) &&
+    char *confirmed = edition->trial_ends ? NULL : config_write_policy(policy->subnet);
+    bool was_plain = !policy_has_partitions(policy->subnet) &&
                      (edition->text.undoes_partitions ||
                       sm_fact(policy->store, SM_FACT_TENANTS) == SM_TENANTS_NONE);
 
@@ -326,8 +348,8 @@ static char *begin_trial(struct sm_policy *policy, uint64_t today)
 static void enact_file(struct sm_policy *policy, uint64_t today)
 {
     struct sm_edition *edition = &policy->edition;
-    char *text = config_write_policy(&policy->in_force);
-    char *before = config_write_policy(&policy->subnet);
+    char *text = config_write_policy(policy->in_force.policy);
+    char *before = config_write_policy(policy->subnet);
     bool is_change = strcmp(text, before) != 0 || !is_whole(policy);
     char *confirmed = NULL;
 
@@ -377,7 +399,7 @@ static void set_doubt(struct sm_policy *policy, enum sm_doubt doubt)
 /* The last master ended before all of its policy was here. What this one has instead is older. */
 static void replace_fragment(struct sm_policy *policy)
 {
-    char *text = config_write_policy(&policy->in_force);
+    char *text = config_write_policy(policy->in_force.policy);
 
     sm_edition_advance(&policy->edition, sm_policy_text_of(text, false));
     policy->edition.doubt = SM_DOUBT_UNCHECKED;

@@ -67,14 +67,14 @@ static void apply_policy(const struct config *config)
 /* The subnet's policy is stored and copied in this form. */
 static void read_back_policy(const struct config *config)
 {
-    char *text = config_write_policy(config);
+    char *text = config_write_policy(config->policy);
     char hashes[2][CONFIG_HASH_SIZE];
     struct config_errors errors;
     struct config holder;
 
     FUZZ_REQUIRE(config_parse(text, strlen(text), "stored", &holder, &errors));
 
-    struct config again = config_with_policy(config, &holder);
+    struct config again = config_with_policy(config, holder.policy);
     config_hash(config, hashes[0]);
     config_hash(&again, hashes[1]);
     FUZZ_REQUIRE(strcmp(hashes[0], hashes[1]) == 0);

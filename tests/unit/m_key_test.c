@@ -31,7 +31,8 @@ static unsigned ports_with_wanted_key(struct rig *rig)
     unsigned count = 0;
 
     FABRIC_EACH_PORT(port, rig->fabric) {
-        uint64_t wanted = config_m_key_of(&rig->config, rig->fabric->ports[port].guid);
+        struct config_m_keys keys = config_m_keys_wanted(&rig->config);
+        uint64_t wanted = config_m_key_for(&keys, rig->fabric->ports[port].guid);
         const uint8_t *info = sim_port_info(rig->sim, port);
 
         count +=

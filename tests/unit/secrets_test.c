@@ -46,6 +46,13 @@ static const char *write_keys(void **state, const char *text)
     return folder->file;
 }
 
+static uint64_t m_key_of(const struct config *config, uint64_t port_guid)
+{
+    struct config_m_keys keys = config_m_keys_wanted(config);
+
+    return config_m_key_for(&keys, port_guid);
+}
+
 static struct config_secrets read_keys(const char *path)
 {
     struct config_secrets secrets;
@@ -115,7 +122,7 @@ static void the_credential_is_read_if_no_file_is_named(void **state)
 
     write_keys(state, "m_key = 7\n");
     assert_true(config_load_keys(&config, &error));
-    assert_int_equal(config_m_key_of(&config, 1), 7);
+    assert_int_equal(m_key_of(&config, 1), 7);
     config.m_key = CONFIG_M_KEY_PER_PORT;
     assert_false(config_load_keys(&config, &error));
 }
@@ -137,7 +144,7 @@ static void the_derivation_never_changes(void **state)
 
     config.secrets = read_keys(write_keys(state, "m_key_secret = " PHRASE "\n"));
     config.m_key = CONFIG_M_KEY_PER_PORT;
-    assert_int_equal(config_m_key_of(&config, 0x0002c90300a1b2c1), 0x3c7c482ac65fe541);
+    assert_int_equal(m_key_of(&config, 0x0002c90300a1b2c1), 0x3c7c482ac65fe541);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_folder, remove_folder)
