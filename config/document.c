@@ -2,7 +2,6 @@
 
 #include "config/config.h"
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 
 #include <libxml/SAX2.h>
@@ -22,23 +21,6 @@ struct loading {
     bool failed;
 };
 
-/* XML allows nothing before its declaration, but people leave blank lines there. Moving them behind
- * it keeps the line numbers. */
-static void bring_declaration_to_front(char *bytes)
-{
-    size_t space = strspn(bytes, CONFIG_WHITE_SPACE);
-    const char *end = strstr(bytes, "?>");
-
-    if (!space || !end || strncmp(bytes + space, "<?xml", strlen("<?xml")) != 0)
-        return;
-
-    size_t length = (size_t)(end - bytes) + strlen("?>") - space;
-    char *blank = cs_copy(bytes, space, 1);
-    memmove(bytes, bytes + space, length);
-    memcpy(bytes + length, blank, space);
-    free(blank);
-}
-
 static void on_error(void *context, reported_error *reported)
 {
     struct loading *loading = ((xmlParserCtxt *)context)->_private;
@@ -47,7 +29,11 @@ static void on_error(void *context, reported_error *reported)
     if (loading->failed || reported->level < XML_ERR_ERROR)
         return;
 
-    char *message = cs_strdup(reported->message ? reported->message : "not XML");
+    bool is_nul = reported->code == XML_ERR_INVALID_CHAR && !reported->int1;
+    char *message =
+        cs_strdup(is_nul ? "it holds a NUL byte; is it UTF-16 without a byte-order mark?"
+                  : reported->message ? reported->message
+                                      : "not XML");
     message[strcspn(message, "\n")] = '\0';
 
     /* The library's advice is for programmers. */
@@ -77,44 +63,61 @@ static void on_doctype(void *context, const xmlChar *name, const xmlChar *public
     xmlStopParser(parser);
 }
 
-/* The tree takes some hundred bytes for each, so they are counted before it is built. */
-static bool has_too_much_markup(const char *bytes)
+/* Comments may hold anything, so only text is searched. */
+static void on_text(void *context, const xmlChar *text, int length)
 {
-    size_t count = 0;
+    struct loading *loading = ((xmlParserCtxt *)context)->_private;
+    const char *cause;
+    const char *at = cs_text_find_lookalike((const char *)text, (size_t)length, false, &cause);
 
-    for (const char *at = bytes; (at = strpbrk(at, "<=")); at++) {
-        char next = at[1 + strspn(at + 1, CONFIG_WHITE_SPACE)];
+    if (at && !loading->failed) {
+        int line = xmlSAX2GetLineNumber(context);
 
-        count += *at == '<' ? next != '/' : next == '"' || next == '\'';
+        /* The parser is at the text's end. */
+        for (; at < (const char *)text + length; at++)
+            line -= *at == '\n';
+        cs_fail(loading->error, "%s:%d: the line holds %s", loading->path, line, cause);
+        loading->failed = true;
     }
-    return count > CONFIG_MOST_MARKUP;
+    xmlSAX2Characters(context, text, length);
 }
 
-static bool is_worth_parsing(const char *bytes, const char *path, struct cs_error *error)
+/* Counts the zero half of a letter in UTF-16 too. */
+static bool is_blank(char byte)
 {
-    if (!bytes[strspn(bytes, CONFIG_WHITE_SPACE)])
+    return strchr(CONFIG_WHITE_SPACE, byte) != NULL;
+}
+
+/* The tree takes some hundred bytes for each piece of markup, so they are counted before it is
+ * built. */
+static bool is_worth_parsing(const char *bytes, size_t size, const char *path,
+                             struct cs_error *error)
+{
+    size_t markup = 0;
+    char last = '\0';
+
+    for (const char *at = bytes; at < bytes + size; at++) {
+        if (is_blank(*at))
+            continue;
+        markup += last == '<' ? *at != '/' : last == '=' && (*at == '"' || *at == '\'');
+        last = *at;
+    }
+    if (!last)
         return cs_fail(error, "%s: the file is empty; the shortest valid one is <Config/>", path);
-    if (has_too_much_markup(bytes))
-        return cs_fail(error,
-                       "%s: a file may have at most %d elements, attributes and comments; one "
-                       "element can hold a whole list",
-                       path, CONFIG_MOST_MARKUP);
-    return true;
+    return markup <= CONFIG_MOST_MARKUP ||
+           cs_fail(error,
+                   "%s: a file may have at most %d elements, attributes and comments; one "
+                   "element can hold a whole list",
+                   path, CONFIG_MOST_MARKUP);
 }
 
 xmlDoc *config_parse_document(const char *content, size_t size, const char *path,
                               struct cs_error *error)
 {
     struct loading loading = {.path = path, .error = error};
-    char *bytes = cs_file_decode(content, size, path, error);
 
-    if (!bytes)
+    if (!is_worth_parsing(content, size, path, error))
         return NULL;
-    if (!is_worth_parsing(bytes, path, error)) {
-        free(bytes);
-        return NULL;
-    }
-    bring_declaration_to_front(bytes);
 
     xmlParserCtxt *parser = xmlNewParserCtxt();
     if (!parser)
@@ -122,16 +125,14 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
     parser->_private = &loading;
     parser->sax->serror = on_error;
     parser->sax->internalSubset = on_doctype;
+    parser->sax->characters = parser->sax->ignorableWhitespace = on_text;
     /* Errors of encoding would otherwise go to stderr. Each thread has its own handler. */
     xmlSetStructuredErrorFunc(parser, on_error);
 
-    /* An editor that saves in another encoding leaves the declaration as it was. */
-    int encoding = xmlCheckUTF8(BAD_CAST bytes) ? XML_PARSE_IGNORE_ENC : 0;
-    xmlDoc *document = xmlCtxtReadMemory(parser, bytes, (int)strlen(bytes), NULL, NULL,
-                                         XML_PARSE_NONET | XML_PARSE_BIG_LINES | encoding);
+    xmlDoc *document = xmlCtxtReadMemory(parser, content, (int)size, NULL, NULL,
+                                         XML_PARSE_NONET | XML_PARSE_BIG_LINES | XML_PARSE_NOCDATA);
     xmlSetStructuredErrorFunc(NULL, NULL);
     xmlFreeParserCtxt(parser);
-    free(bytes);
     if (document && !loading.failed)
         return document;
     if (!loading.failed)

@@ -35,7 +35,7 @@ bool config_parse_fixed_lid(const char *word, uint64_t *guid, uint64_t *lid, str
                 word, FABRIC_MAX_UNICAST_LID);
         return false;
     }
-    return config_parse_guid(digits, guid, error);
+    return cs_read_guid(digits, CS_GUID_FM, guid, error);
 }
 
 static bool add_pair(struct config_lids *lids, const char *word, struct cs_error *error)

@@ -82,7 +82,7 @@ static bool to_guid(const struct word *word)
 {
     uint64_t guid;
 
-    if (!config_parse_guid(word->text, &guid, word->error))
+    if (!cs_read_guid(word->text, CS_GUID_FM, &guid, word->error))
         return false;
     snprintf(word->text, WORD_SIZE, FABRIC_GUID, guid);
     return true;
@@ -117,7 +117,7 @@ static bool to_manager(const struct word *word)
     if (!cs_parse_guid(word->text, &guid) && !cs_parse_number(word->text, &guid))
         return cs_fail(word->error, "\"%.64s\" is not a port GUID; a name could be forged",
                        word->text);
-    if (!config_parse_guid(word->text, &guid, word->error))
+    if (!cs_read_guid(word->text, CS_GUID_FM, &guid, word->error))
         return false;
     snprintf(word->text, WORD_SIZE, FABRIC_GUID, guid);
     return true;
@@ -166,8 +166,9 @@ static bool to_guid_range(const struct word *word)
 
     bool has_two_ends = *first && dash[1] && !strchr(dash + 1, '-');
     bool starts_at_0 = cs_parse_number(first, &range.least) && !range.least;
-    if (has_two_ends && ((!starts_at_0 && !config_parse_guid(first, &range.least, word->error)) ||
-                         !config_parse_guid(dash + 1, &range.most, word->error)))
+    if (has_two_ends &&
+        ((!starts_at_0 && !cs_read_guid(first, CS_GUID_FM, &range.least, word->error)) ||
+         !cs_read_guid(dash + 1, CS_GUID_FM, &range.most, word->error)))
         return false;
     if (!has_two_ends || range.least > range.most)
         return cs_fail(word->error, "\"%s\" is not a range of GUIDs, such as 0x1000-0x10ff",

@@ -98,7 +98,7 @@ static char *text_of(struct reader *reader, xmlNode *node, const char *name, lon
     xmlChar *content = xmlNodeGetContent(node);
     char *text = cs_strdup(content ? (const char *)content : "");
     xmlFree(content);
-    return cs_text_mend_quotes(cs_text_mend_spaces(text));
+    return text;
 }
 
 static void read_setting(struct reader *reader, xmlNode *node, size_t index)
@@ -159,11 +159,9 @@ static void complain_of_text(struct reader *reader, const xmlNode *node)
 static xmlNode *next_element(struct reader *reader, xmlNode *node)
 {
     for (; node && reader->errors->count < CONFIG_MOST_ERRORS; node = node->next) {
-        bool is_text = node->type == XML_TEXT_NODE || node->type == XML_CDATA_SECTION_NODE;
-
         if (node->type == XML_ELEMENT_NODE)
             return node;
-        if (is_text && !xmlIsBlankNode(node))
+        if (node->type == XML_TEXT_NODE && !xmlIsBlankNode(node))
             complain_of_text(reader, node);
     }
     return NULL;

@@ -100,7 +100,7 @@ static bool take_line(struct reader *reader, char *line)
     size_t length = strcspn(line, "=: \t");
     char *value = line + length + strspn(line + length, " \t");
 
-    if (!*line || *line == '#')
+    if (!*line)
         return true;
     value = cs_text_trim(value + (*value == '=' || *value == ':'));
     for (size_t i = 0; i < CS_COUNT(entries); i++) {
@@ -119,8 +119,18 @@ static bool take_line(struct reader *reader, char *line)
 static bool take_text(struct reader *reader, char *text)
 {
     for (char *line; (line = strsep(&text, "\n"));) {
+        const char *cause;
+
         reader->line++;
-        if (!take_line(reader, cs_text_trim(cs_text_mend_quotes(line))))
+        line = cs_text_trim(line);
+        if (*line == '#')
+            continue;
+
+        /* Taking the line cuts off its comment, which may hold anything. */
+        bool good = take_line(reader, line);
+        if (cs_text_find_lookalike(line, strlen(line), false, &cause))
+            return refuse(reader, "the line holds", cause);
+        if (!good)
             return false;
     }
     for (size_t i = 0; i < CS_COUNT(entries); i++) {

@@ -27,8 +27,6 @@ enum {
     MBPS_IN_GBPS = 1000,
     MOST_WORDS = 4,
     PKEY_DIGITS = 4,
-    GUID_DIGITS = 16,
-    SHORT_GUID_DIGITS = 14,
 };
 
 struct unit {
@@ -330,21 +328,6 @@ static bool parse_label(const char *text, char value[CONFIG_TEXT_SIZE], struct c
                        CONFIG_TEXT_SIZE - 1);
     for (size_t i = 0; i <= length; i++)
         value[i] = (char)tolower((unsigned char)text[i]);
-    return true;
-}
-
-/* Intel's GUIDs, 0x001175..., often have no letter, and ibnetdiscover prints them without 0x00. */
-bool config_parse_guid(const char *text, uint64_t *guid, struct cs_error *error)
-{
-    size_t length = strlen(text);
-
-    if (strspn(text, DIGITS) == length && *text != '0' &&
-        (length == GUID_DIGITS || length == SHORT_GUID_DIGITS))
-        return cs_fail(error, "%s could be decimal or hexadecimal; write the GUID with 0x", text);
-    if (cs_is_cut_guid(text))
-        return cs_fail(error, "%s has %zu digits, where a GUID has %d", text, length, GUID_DIGITS);
-    if ((!cs_parse_guid(text, guid) && !cs_parse_number(text, guid)) || !*guid)
-        return cs_fail(error, "\"%.64s\" is not a GUID, such as 0x0002c90300a1b2c3", text);
     return true;
 }
 

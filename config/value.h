@@ -61,8 +61,6 @@ const char *const *config_choices(enum config_kind kind);
  * what is wrong and what would be right, but not where. */
 bool config_parse_value(enum config_kind kind, struct cs_range range, const char *text, void *value,
                         struct cs_error *error);
-/* A GUID other than 0, also in decimal. Digits that could be in either base are refused. */
-bool config_parse_guid(const char *text, uint64_t *guid, struct cs_error *error);
 /* False if a list holds a word such as 8001 or 0010, as tools show P_Keys in hexadecimal. */
 bool config_pkeys_have_clear_base(const char *text, struct cs_error *error);
 void config_print_value(enum config_kind kind, const void *value, char text[CONFIG_TEXT_SIZE]);

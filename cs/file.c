@@ -1,7 +1,6 @@
 #include "cs/file.h"
 
 #include "cs/alloc.h"
-#include "cs/text.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -44,21 +43,9 @@ char *cs_file_read(const char *path, size_t limit, size_t *size, struct cs_error
     return NULL;
 }
 
-/* Without a mark, UTF-16 shows by the zero halves of its first two letters. NULL for UTF-8. */
-static const char *wide_encoding(const char *bytes, size_t size)
+static bool from_utf16(const char *bytes, size_t size, char **end, size_t room)
 {
-    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-        return "UTF-16";
-    if (size < 4)
-        return NULL;
-    if (bytes[0] && !bytes[1] && bytes[2] && !bytes[3])
-        return "UTF-16LE";
-    return !bytes[0] && bytes[1] && !bytes[2] && bytes[3] ? "UTF-16BE" : NULL;
-}
-
-static bool convert(const char *encoding, const char *bytes, size_t size, char **end, size_t room)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
 
     if ((intptr_t)converter == -1)
         return false;
@@ -69,12 +56,8 @@ static bool convert(const char *encoding, const char *bytes, size_t size, char *
 }
 
 /* CRs before a LF end one line with it; one on its own ends a line too. */
-static void tidy(char *text)
+static void unify_line_ends(char *text, const char *from)
 {
-    const char *from = text;
-
-    if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-        from += strlen(UTF8_BOM);
     while (*from) {
         size_t returns = *from == '\r' ? strspn(from, "\r") : 0;
 
@@ -89,19 +72,26 @@ static void tidy(char *text)
 
 char *cs_file_decode(const char *bytes, size_t size, const char *name, struct cs_error *error)
 {
-    const char *encoding = wide_encoding(bytes, size);
-    size_t room = encoding ? size / 2 * 3 : size;
+    bool is_utf16 =
+        size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
+    size_t room = is_utf16 ? size / 2 * 3 : size;
     char *text = cs_alloc(room + 1, 1);
-    char *end = encoding ? text : mempcpy(text, bytes, size);
+    char *end = is_utf16 ? text : mempcpy(text, bytes, size);
+    bool is_broken = is_utf16 && !from_utf16(bytes, size, &end, room);
+    bool has_nul = text + strlen(text) != end;
+    size_t line = 1;
 
-    if ((encoding && !convert(encoding, bytes, size, &end, room)) || text + strlen(text) != end) {
-        cs_fail(error, "%s: not text: it holds a NUL byte or broken UTF-16; is it compressed?",
-                name);
-        free(text);
-        return NULL;
-    }
-    tidy(text);
-    return cs_text_mend_spaces(text);
+    unify_line_ends(text,
+                    text + (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0 ? strlen(UTF8_BOM) : 0));
+    if (!is_broken && !has_nul)
+        return text;
+    for (const char *at = text; *at; at++)
+        line += *at == '\n';
+    cs_fail(error, "%s:%zu: not text: %s", name, line,
+            has_nul ? "it holds a NUL byte; is it compressed, or UTF-16 without a byte-order mark?"
+                    : "its UTF-16 is broken; is it cut short?");
+    free(text);
+    return NULL;
 }
 
 char *cs_file_read_text(const char *path, size_t limit, struct cs_error *error)

@@ -4,8 +4,10 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
 
 enum {
     GUID_DIGITS = 16,
@@ -14,39 +16,35 @@ enum {
 };
 
 #define HEX_LETTERS "abcdefABCDEF"
-#define HEX_DIGITS "0123456789" HEX_LETTERS
+#define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS HEX_LETTERS
 
-/* The length of the UTF-8 sequence at 'bytes', or 0 if it is not valid. */
-static size_t decode_utf8(const unsigned char *bytes, size_t available, uint32_t *code)
+/* The length of the UTF-8 sequence at 'bytes', or 0 if it is not valid. Unlike mbrtowc(), iconv()
+ * does not depend on the locale. */
+static size_t decode_utf8(const char *bytes, size_t available, wchar_t *code)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-
-    *code = bytes[0];
-    if (bytes[0] < 0x80)
+    *code = (unsigned char)*bytes;
+    if (isascii(*code))
         return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
 
-    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    if (length > available)
-        return 0;
-    *code &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3f);
-    }
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    char *in = (char *)bytes;
+    char *out = (char *)code;
+    size_t room = sizeof(*code);
 
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+    if ((intptr_t)decoder == -1)
+        abort();
+    iconv(decoder, &in, &available, &out, &room);
+    iconv_close(decoder);
+    return (size_t)(in - bytes);
 }
 
-static bool is_printable(uint32_t code)
+static bool is_printable(wchar_t code)
 {
     bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
     bool steers_layout = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 
-    return !control && !steers_layout;
+    return !control && !steers_layout && code <= 0x10ffff;
 }
 
 void cs_text_clean(char *out, size_t size, const char *raw, size_t length)
@@ -55,8 +53,8 @@ void cs_text_clean(char *out, size_t size, const char *raw, size_t length)
 
     length = strnlen(raw, length);
     for (size_t at = 0; at < length;) {
-        uint32_t code;
-        size_t taken = decode_utf8((const unsigned char *)raw + at, length - at, &code);
+        wchar_t code;
+        size_t taken = decode_utf8(raw + at, length - at, &code);
         bool keep = taken && is_printable(code);
         size_t written = keep ? taken : 1;
 
@@ -69,50 +67,35 @@ void cs_text_clean(char *out, size_t size, const char *raw, size_t length)
     out[used] = '\0';
 }
 
-/* 'plain' is never longer than 'odd'. A table ends with a NULL. */
-struct mending {
-    const char *odd;
-    const char *plain;
-};
-
-static char *mend(char *text, const struct mending *table)
+const char *cs_text_find_lookalike(const char *text, size_t length, bool skips_quoted,
+                                   const char **cause)
 {
-    char *to = text;
+    static const struct {
+        const char *letters[5];
+        const char *cause;
+    } kinds[] = {
+        {{"\u00a0", "\u202f"},
+         "a no-break space (U+00A0 or U+202F); type a plain space in its place"},
+        {{"\u200b", "\ufeff"}, "an invisible character (U+200B or U+FEFF); type the line again"},
+        /* U+2019 on its own is an apostrophe. */
+        {{"\u2018", "\u201c", "\u201d", "\u201e"},
+         "a curly quote; type a straight one in its place"},
+    };
+    bool is_quoted = false;
 
-    for (const char *from = text; *from;) {
-        const struct mending *row = isascii((unsigned char)*from) ? NULL : table;
-
-        while (row && row->odd && strncmp(from, row->odd, strlen(row->odd)) != 0)
-            row++;
-        if (row && row->odd) {
-            to = mempcpy(to, row->plain, strlen(row->plain));
-            from += strlen(row->odd);
-        } else {
-            *to++ = *from++;
+    for (const char *at = text; at < text + length; at++) {
+        is_quoted ^= skips_quoted && *at == '"';
+        for (size_t i = 0; !isascii(*at) && !is_quoted && i < CS_COUNT(kinds); i++) {
+            for (const char *const *letter = kinds[i].letters; *letter; letter++) {
+                if (strlen(*letter) <= (size_t)(text + length - at) &&
+                    memcmp(at, *letter, strlen(*letter)) == 0) {
+                    *cause = kinds[i].cause;
+                    return at;
+                }
+            }
         }
     }
-    *to = '\0';
-    return text;
-}
-
-char *cs_text_mend_spaces(char *text)
-{
-    static const struct mending spaces[] = {
-        {"\u00a0", " "}, {"\u202f", " "}, {"\u200b", ""}, {"\ufeff", ""}, {NULL, NULL}};
-
-    return mend(text, spaces);
-}
-
-char *cs_text_mend_quotes(char *text)
-{
-    static const struct mending doubles[] = {
-        {"\u201c", "\""}, {"\u201d", "\""}, {"\u201e", "\""}, {NULL, NULL}};
-    static const struct mending singles[] = {{"\u2018", "'"}, {"\u2019", "'"}, {NULL, NULL}};
-
-    /* A closing quote that nothing has opened is an apostrophe. */
-    if (strstr(text, "\u2018"))
-        mend(text, singles);
-    return mend(text, doubles);
+    return NULL;
 }
 
 char *cs_text_unquote(char *text)
@@ -141,16 +124,22 @@ static bool has_hex_prefix(const char *text)
     return strncasecmp(text, "0x", 2) == 0;
 }
 
+static bool parse_digits(const char *digits, int base, uint64_t *number)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoull(digits, &end, base);
+    return !errno && !*end;
+}
+
 bool cs_parse_number(const char *text, uint64_t *number)
 {
     bool hex = has_hex_prefix(text);
     const char *digits = hex ? text + 2 : text;
 
-    if (!*digits || digits[strspn(digits, hex ? HEX_DIGITS : "0123456789")])
-        return false;
-    errno = 0;
-    *number = strtoull(digits, NULL, hex ? 16 : 10);
-    return errno == 0;
+    return *digits && !digits[strspn(digits, hex ? HEX_DIGITS : DIGITS)] &&
+           parse_digits(digits, hex ? 16 : 10, number);
 }
 
 bool cs_parse_range(const char *text, struct cs_range *range)
@@ -187,12 +176,28 @@ bool cs_parse_guid(const char *text, uint64_t *guid)
     return count >= (may_be_short ? LEAST_GUID_DIGITS : GUID_DIGITS);
 }
 
-bool cs_is_cut_guid(const char *text)
+bool cs_read_guid(const char *text, enum cs_guid_dialect dialect, uint64_t *guid,
+                  struct cs_error *error)
 {
     size_t length = strlen(text);
+    bool has_only_digits = length && strspn(text, DIGITS) == length;
+    bool is_padded = *text == '0';
+    bool parsed;
 
-    return *text == '0' && length >= LEAST_GUID_DIGITS && length < GUID_DIGITS &&
-           strspn(text, "0123456789") == length;
+    if (has_only_digits && is_padded && length >= LEAST_GUID_DIGITS && length < GUID_DIGITS)
+        return cs_fail(error, "%s has %zu digits, where a GUID has %d", text, length, GUID_DIGITS);
+    /* Intel's GUIDs, 0x001175..., often have no letter, and ibnetdiscover prints them without 0x00.
+     */
+    if (has_only_digits && !is_padded && dialect == CS_GUID_FM &&
+        (length == GUID_DIGITS || length == GUID_DIGITS - 2))
+        return cs_fail(error, "%s could be decimal or hexadecimal; write the GUID with 0x", text);
+
+    if (has_only_digits && dialect == CS_GUID_OPENSM && !(is_padded && length == GUID_DIGITS))
+        parsed = parse_digits(text, is_padded ? 8 : 10, guid);
+    else
+        parsed = cs_parse_guid(text, guid) || cs_parse_number(text, guid);
+    return (parsed && (*guid || dialect == CS_GUID_DIAGS)) ||
+           cs_fail(error, "\"%.64s\" is not a GUID, such as 0x0002c90300a1b2c3", text);
 }
 
 struct cs_names cs_names_copy(struct cs_names names)

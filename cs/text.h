@@ -2,7 +2,8 @@
 #ifndef FM_CS_TEXT_H
 #define FM_CS_TEXT_H
 
-#include <stdbool.h>
+#include "cs/error.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,11 +11,13 @@
  * control characters, direction overrides and broken sequences each become '?'. */
 void cs_text_clean(char *out, size_t size, const char *raw, size_t length);
 
-/* Turns no-break spaces, which come with text copied from a web page, into plain ones, and drops
- * those without width, such as the byte-order mark of a file that was appended to another. */
-char *cs_text_mend_spaces(char *text);
-/* Turns a word processor's quotes into straight ones. */
-char *cs_text_mend_quotes(char *text);
+/* Text from a web page or word processor may hold what only looks like a space, a quote or nothing,
+ * and would silently become part of a name. Returns the first such character, or NULL, and sets
+ * 'cause' to a phrase that names it. With 'skips_quoted', what stands in double quotes is taken as
+ * meant. */
+const char *cs_text_find_lookalike(const char *text, size_t length, bool skips_quoted,
+                                   const char **cause);
+
 /* Cuts a pair of single or double quotes from the ends, in place. */
 char *cs_text_unquote(char *text);
 
@@ -36,8 +39,19 @@ bool cs_parse_range(const char *text, struct cs_range *range);
  * Leading zeros may be left out, as ibnetdiscover does, if a letter shows that it is hexadecimal.
  */
 bool cs_parse_guid(const char *text, uint64_t *guid);
-/* Whether it reads as a number, but looks like a GUID that has lost a digit: 001175010170123. */
-bool cs_is_cut_guid(const char *text);
+
+/* Whose file it is decides what a word of decimal digits alone means. */
+enum cs_guid_dialect {
+    CS_GUID_FM,     /* decimal, but refused if it could as well be hexadecimal */
+    CS_GUID_OPENSM, /* decimal, or octal after a 0; hexadecimal only as 16 digits that start with 0
+                     */
+    CS_GUID_DIAGS,  /* of infiniband-diags: hexadecimal as 16 digits, else decimal; may be 0 */
+};
+
+/* Where a file must have a GUID: the forms above, or a number. Refuses 0, and what looks like a
+ * GUID that has lost a digit, such as 001175010170123. */
+bool cs_read_guid(const char *text, enum cs_guid_dialect dialect, uint64_t *guid,
+                  struct cs_error *error);
 
 /* A list of names, GUIDs or other words. */
 struct cs_names {

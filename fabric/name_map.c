@@ -32,15 +32,12 @@ struct fabric_name_map {
 
 static bool parse_key(char *key, uint64_t *guid)
 {
-    size_t length = strlen(key);
+    struct cs_error unused;
 
-    if (length > 2 && key[0] == '"' && key[length - 1] == '"') {
-        key[length - 1] = '\0';
-        key++;
-    }
-    if (strchr("HSR", toupper((unsigned char)key[0])) && key[1] == '-')
+    key = cs_text_unquote(key);
+    if (*key && strchr("HSR", toupper((unsigned char)key[0])) && key[1] == '-')
         key += 2;
-    return !cs_is_cut_guid(key) && (cs_parse_guid(key, guid) || cs_parse_number(key, guid));
+    return cs_read_guid(key, CS_GUID_DIAGS, guid, &unused);
 }
 
 /* NULL if a quote is left open. */
@@ -49,8 +46,6 @@ static char *cut_name(char *text)
     char *end;
 
     text += strspn(text, SEPARATORS);
-    if (*text != '"')
-        cs_text_mend_quotes(text);
     if (*text == '"' || *text == '\'') {
         end = strchr(text + 1, *text);
         text++;
@@ -66,10 +61,13 @@ static char *cut_name(char *text)
 static bool read_line(struct fabric_name_map *map, char *line, struct cs_error *error)
 {
     char *rest = cs_text_trim(line);
+    const char *cause;
     uint64_t guid;
 
     if (!*rest || *rest == '#')
         return true;
+    if (cs_text_find_lookalike(rest, strcspn(rest, "#"), true, &cause))
+        return cs_fail(error, "the line holds %s", cause);
 
     char *key = strsep(&rest, SEPARATORS);
     /* The word is not quoted: the path may lead to a file of secrets. */

@@ -33,7 +33,7 @@ void import_add_word(struct import_words *words, const char *word)
 
 static uint64_t key_of_name(enum policy_item_kind kind, const char *name)
 {
-    return import_hash(name, strlen(name)) + kind;
+    return cs_hash(name, strlen(name)) + kind;
 }
 
 struct import_draft import_draft_start(void)
@@ -242,8 +242,8 @@ static uint64_t key_of_content(const struct import_item *item)
     uint64_t hashes[CONFIG_MOST_FIELDS];
 
     for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++)
-        hashes[i] = import_hash(item->fields[i].text, item->fields[i].length);
-    return import_hash(hashes, sizeof(hashes));
+        hashes[i] = cs_hash(item->fields[i].text, item->fields[i].length);
+    return cs_hash(hashes, sizeof(hashes));
 }
 
 static bool have_same_content(const struct import_item *a, const struct import_item *b)

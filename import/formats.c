@@ -10,26 +10,55 @@
 #include <string.h>
 
 enum {
-    MOST_LINES_JUDGED = 1000
+    MOST_LINES_READ = 1000
 };
 
-/* For a line that begins with a GUID. A key has sixteen digits, however small it is. */
-static enum import_format judge_rest(char *rest)
+/* The kinds of line that tell a format. A file is of the first kind that it has a line of, since
+ * the formats of the earlier kinds also have lines that look like later ones. */
+enum sign {
+    POLICY_SECTION,
+    TORUS_LINK,
+    KNOWN_OPTION,
+    PARTITION,
+    SLURM_SWITCH,
+    SERVICE_VARIABLE,
+    NEIGHBOUR,
+    GUID_AND_LID,
+    GUID_ALONE,
+    GUID_AND_NAME,
+    GUID_AND_REMARK,
+    GUID_AND_KEY,
+    OTHER_OPTION,
+    NO_SIGN,
+};
+
+static const enum import_format formats[] = {
+    [POLICY_SECTION] = IMPORT_POLICY, [TORUS_LINK] = IMPORT_TORUS,
+    [KNOWN_OPTION] = IMPORT_OPTIONS,  [PARTITION] = IMPORT_PARTITIONS,
+    [SLURM_SWITCH] = IMPORT_SLURM,    [SERVICE_VARIABLE] = IMPORT_SERVICE,
+    [NEIGHBOUR] = IMPORT_NEIGHBOURS,  [GUID_AND_LID] = IMPORT_LIDS,
+    [GUID_ALONE] = IMPORT_GUIDS,      [GUID_AND_NAME] = IMPORT_NAME_MAP,
+    [GUID_AND_REMARK] = IMPORT_GUIDS, [GUID_AND_KEY] = IMPORT_M_KEYS,
+    [OTHER_OPTION] = IMPORT_OPTIONS,  [NO_SIGN] = IMPORT_NO_FORMAT,
+};
+
+/* For what follows a line's first GUID. A key has sixteen digits, however small it is. */
+static enum sign sign_after_guid(char *rest, bool has_commas)
 {
     uint64_t number;
 
     if (!rest)
-        return IMPORT_GUIDS;
+        return GUID_ALONE;
     rest = cs_text_trim(rest);
     if (*rest == '"')
-        return IMPORT_NAME_MAP;
+        return GUID_AND_NAME;
 
     const char *second = import_cut(&rest, IMPORT_SPACES ",;");
     if (!import_parse_number(second, &number))
-        return IMPORT_GUIDS;
+        return GUID_AND_REMARK;
     if (strlen(second) <= strlen("0x0001"))
-        return IMPORT_LIDS;
-    return rest ? IMPORT_GUIDS : IMPORT_M_KEYS;
+        return GUID_AND_LID;
+    return rest || has_commas ? GUID_AND_REMARK : GUID_AND_KEY;
 }
 
 static bool is_like_an_option(const char *name)
@@ -38,65 +67,67 @@ static bool is_like_an_option(const char *name)
            !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")];
 }
 
-static enum import_format judge_line(char *line)
+static bool defines_partition(const char *line)
 {
     const char *colon = strchr(line, ':');
     const char *equals = strchr(line, '=');
-    bool defines = colon && (strchr(colon, ';') || (equals && equals < colon) ||
-                             strcasestr(colon, "ALL") || strcasestr(colon, "=full"));
+
+    return (equals && (strchr(line, ';') || (colon && equals < colon))) ||
+           (colon &&
+            (strchr(colon, ';') || strcasestr(colon, "ALL") || strcasestr(colon, "=full")));
+}
+
+static enum sign sign_of(char *line)
+{
+    bool has_equals = strchr(line, '=') != NULL;
     bool has_commas = strchr(line, ',') != NULL;
+    bool is_partition = defines_partition(line);
+    const char *second = line + strcspn(line, IMPORT_SPACES "=,;");
     uint64_t guid;
 
-    if (strncasecmp(line, "SwitchName=", strlen("SwitchName=")) == 0)
-        return IMPORT_SLURM;
-    if (defines || (equals && strchr(line, ';')))
-        return IMPORT_PARTITIONS;
+    if (opensm_is_policy_section(line))
+        return POLICY_SECTION;
+    second += strspn(second, IMPORT_SPACES);
 
+    bool has_value = !strchr("=,;:", *second);
     char *first = import_unquote(import_cut(&line, IMPORT_SPACES "=,;"));
-    if (equals && opensm_is_service_setting(first))
-        return IMPORT_SERVICE;
-    if (strlen(first) == strlen("xp_link") && strcmp(first + strlen("xp"), "_link") == 0)
-        return IMPORT_TORUS;
-    if (import_is_option(opensm_families, first) || (line && !equals && is_like_an_option(first)))
-        return IMPORT_OPTIONS;
-    if (first[0] && strchr("HSRhsr", first[0]) && first[1] == '-' &&
-        cs_parse_guid(first + 2, &guid))
-        return IMPORT_NAME_MAP;
-    if (!equals && import_parse_guid(first, &guid) && (guid > UINT16_MAX || *first == '0')) {
-        enum import_format format = judge_rest(line);
+    bool is_option = import_is_option(opensm_families, first);
 
-        return format == IMPORT_M_KEYS && has_commas ? IMPORT_GUIDS : format;
-    }
-    return colon && strncasecmp(first, "0x", 2) == 0 && line && strchr(line, ':')
-               ? IMPORT_NEIGHBOURS
-               : IMPORT_NO_FORMAT;
+    if (strlen(first) == strlen("xp_link") && strcmp(first + strlen("xp"), "_link") == 0)
+        return TORUS_LINK;
+    /* A word such as "guid" may also head a list. */
+    if (is_option && has_value && strchr(first, '_'))
+        return KNOWN_OPTION;
+    if (strcasecmp(first, "SwitchName") == 0)
+        return SLURM_SWITCH;
+    if (is_partition)
+        return PARTITION;
+    if (has_equals && opensm_is_service_setting(first))
+        return SERVICE_VARIABLE;
+    if (*first && strchr("HSRhsr", *first) && first[1] == '-' && cs_parse_guid(first + 2, &guid))
+        return GUID_AND_NAME;
+    if (!has_equals && import_parse_guid(first, &guid) && (guid > UINT16_MAX || *first == '0'))
+        return sign_after_guid(line, has_commas);
+    if (strncasecmp(first, "0x", 2) == 0 && strchr(first, ':') && line && strchr(line, ':'))
+        return NEIGHBOUR;
+    return is_option || (line && !has_equals && is_like_an_option(first)) ? OTHER_OPTION : NO_SIGN;
 }
 
 enum import_format import_recognise(const char *text)
 {
+    if (text[strspn(text, IMPORT_SPACES "\n")] == '<')
+        return IMPORT_XML;
+
     char *copy = cs_strdup(text);
     struct import_lines lines = {.rest = copy};
-    unsigned votes[IMPORT_NO_FORMAT + 1] = {0};
+    enum sign first = NO_SIGN;
     unsigned count = 0;
-    enum import_format best = IMPORT_OPTIONS;
 
-    if (text[strspn(text, IMPORT_SPACES "\n")] == '<')
-        votes[IMPORT_XML]++;
-    for (char *line;
-         !votes[IMPORT_XML] && count < MOST_LINES_JUDGED && (line = import_next_line(&lines));
-         count++)
-        votes[opensm_is_policy_section(line) ? IMPORT_POLICY : judge_line(line)]++;
-    free(copy);
-    /* These have lines that look like others' too. */
-    if (votes[IMPORT_POLICY] || votes[IMPORT_TORUS])
-        return votes[IMPORT_POLICY] ? IMPORT_POLICY : IMPORT_TORUS;
-    votes[IMPORT_PARTITIONS] *=
-        votes[IMPORT_OPTIONS] > votes[IMPORT_PARTITIONS] ? 1 : MOST_LINES_JUDGED;
-    for (enum import_format format = 0; format < IMPORT_NO_FORMAT; format++) {
-        if (votes[format] > votes[best])
-            best = format;
+    for (char *line; count < MOST_LINES_READ && (line = import_next_line(&lines)); count++) {
+        enum sign sign = sign_of(line);
+
+        first = CS_MIN(first, sign);
     }
-    if (!votes[best])
-        return count ? IMPORT_NO_FORMAT : IMPORT_EMPTY;
-    return best;
+    free(copy);
+    return count ? formats[first] : IMPORT_EMPTY;
 }

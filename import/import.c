@@ -77,6 +77,18 @@ static bool has(const struct job *job, enum import_format content)
     return false;
 }
 
+static bool has_plain_lines(const struct source *source, struct cs_error *error)
+{
+    char *copy = cs_strdup(source->text);
+    struct import_lines lines = {copy, {source->file->name, 0}};
+    const char *cause = NULL;
+
+    for (const char *line; !cause && (line = import_next_line(&lines));)
+        cs_text_find_lookalike(line, strlen(line), true, &cause);
+    free(copy);
+    return !cause || import_refuse(error, lines.place, "the line holds %s", cause);
+}
+
 static bool open_source(struct job *job, struct source *source, struct import_file *file)
 {
     source->file = file;
@@ -87,7 +99,7 @@ static bool open_source(struct job *job, struct source *source, struct import_fi
         return cs_fail(job->error, "%s: the file is empty", file->name);
     source->content = import_recognise(source->text);
     source->format = source->content == IMPORT_NO_FORMAT ? NULL : &formats[source->content];
-    return true;
+    return source->content == IMPORT_XML || has_plain_lines(source, job->error);
 }
 
 static bool names(const struct import_option *option, const struct source *source)

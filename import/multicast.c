@@ -42,7 +42,7 @@ bool import_is_ip_mgid(const struct import_mgid *mgid)
 static struct import_multicast_group *find(const struct import_multicast *multicast,
                                            const struct import_mgid *mgid)
 {
-    uint32_t index = cs_map_get(&multicast->by_mgid, import_hash(mgid, sizeof(*mgid)));
+    uint32_t index = cs_map_get(&multicast->by_mgid, cs_hash(mgid, sizeof(*mgid)));
 
     return index == CS_MAP_NONE ? NULL : &multicast->groups[index];
 }
@@ -69,7 +69,7 @@ bool import_add_multicast(struct import_multicast *multicast, const struct impor
         return are_alike(earlier, qualities);
     multicast->groups = cs_grow(multicast->groups, &multicast->capacity, multicast->count + 1,
                                 sizeof(*multicast->groups));
-    cs_map_put(&multicast->by_mgid, import_hash(mgid, sizeof(*mgid)), (uint32_t)multicast->count);
+    cs_map_put(&multicast->by_mgid, cs_hash(mgid, sizeof(*mgid)), (uint32_t)multicast->count);
     multicast->groups[multicast->count++] =
         (struct import_multicast_group){*mgid, *qualities, false};
     return true;

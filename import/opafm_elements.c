@@ -29,8 +29,7 @@ struct opafm_text opafm_text(const xmlNode *node)
     xmlChar *content = node ? xmlNodeGetContent(node) : NULL;
 
     if (content)
-        snprintf(text.text, sizeof(text.text), "%s",
-                 cs_text_trim(cs_text_mend_spaces((char *)content)));
+        snprintf(text.text, sizeof(text.text), "%s", cs_text_trim((char *)content));
     xmlFree(content);
     return text;
 }

@@ -26,19 +26,11 @@ bool opensm_is_service_setting(const char *name)
     return find_variable(name) != NULL;
 }
 
-/* As the shell does, it takes off either kind of quotes. */
-static const char *read_value(char *text)
-{
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    return import_unquote(cs_text_trim(text));
-}
-
 bool opensm_read_service(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
 {
     for (char *rest; (rest = import_next_line(lines));) {
         const struct variable *variable = find_variable(import_cut(&rest, "="));
-        const char *value = rest ? read_value(rest) : "";
+        const char *value = rest ? cs_text_trim(cs_text_unquote(cs_text_trim(rest))) : "";
 
         if (!variable)
             import_note_stray_line(opensm->draft, lines->place);

@@ -9,9 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FNV_BASIS 0xcbf29ce484222325U
-#define FNV_PRIME 0x100000001b3U
-
 /* Or the line's end. A node's name in double quotes may hold a '#'. */
 static char *find_comment(char *line)
 {
@@ -47,12 +44,7 @@ char *import_cut(char **rest, const char *separators)
 
 char *import_unquote(char *text)
 {
-    size_t length = strlen(text);
-
-    if (length < 2 || text[0] != '"' || text[length - 1] != '"')
-        return text;
-    text[length - 1] = '\0';
-    return cs_text_trim(text + 1);
+    return *text == '"' ? cs_text_trim(cs_text_unquote(text)) : text;
 }
 
 bool import_parse_number(const char *text, uint64_t *number)
@@ -68,12 +60,9 @@ bool import_parse_number(const char *text, uint64_t *number)
 
 bool import_parse_guid(const char *text, uint64_t *guid)
 {
-    /* Sixteen digits are hexadecimal if they start as an OUI does, and else decimal. */
-    bool is_decimal = *text != '0' && import_parse_number(text, guid);
+    struct cs_error unused;
 
-    if (cs_is_cut_guid(text))
-        return false;
-    return (is_decimal || cs_parse_guid(text, guid) || import_parse_number(text, guid)) && *guid;
+    return cs_read_guid(text, CS_GUID_OPENSM, guid, &unused);
 }
 
 bool import_is_prose(const char *line)
@@ -82,15 +71,6 @@ bool import_is_prose(const char *line)
 
     return is_rule || (!strpbrk(line, "=;") && !strcasestr(line, "0x") &&
                        (!strchr(line, ':') || strpbrk(line, "@$")));
-}
-
-uint64_t import_hash(const void *bytes, size_t size)
-{
-    uint64_t hash = FNV_BASIS;
-
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * FNV_PRIME;
-    return hash;
 }
 
 bool import_refuse(struct cs_error *error, struct import_place place, const char *format, ...)

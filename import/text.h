@@ -35,8 +35,6 @@ bool import_parse_guid(const char *text, uint64_t *guid);
 /* Whether a line is like a title or a shell's prompt, and unlike a setting. */
 bool import_is_prose(const char *line);
 
-uint64_t import_hash(const void *bytes, size_t size);
-
 /* Returns false, with the message "FILE:LINE: ...". */
 bool import_refuse(struct cs_error *error, struct import_place place, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

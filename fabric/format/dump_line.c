@@ -17,13 +17,12 @@ enum {
     WIDEST_LINK = 12,
 };
 
-#define NO_BREAK_SPACE "\xc2\xa0"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
 static void skip_space(char **at)
 {
-    while (isspace((unsigned char)**at) || strncmp(*at, NO_BREAK_SPACE, 2) == 0)
-        *at += isspace((unsigned char)**at) ? 1 : 2;
+    while (isspace((unsigned char)**at))
+        (*at)++;
 }
 
 /* A pager or a shell leaves these at the start of a line in a terminal capture. */
@@ -165,8 +164,6 @@ static const char *parse_node(char *at, struct dump_line *line)
         return "a node has from 1 to 254 ports";
     if (!take(&at, "#"))
         return NULL;
-    if (!strchr(at, '"'))
-        cs_text_mend_quotes(at);
     if (take(&at, "\"")) {
         char *end = strrchr(at, '"');
 
@@ -199,7 +196,7 @@ static bool take_node_type(char **at, enum fabric_node_type *type)
             continue;
 
         /* Prose may begin with the same word, but does not go on to a quote or an id. */
-        char *next = after + strspn(after, " \t-0123456789" NO_BREAK_SPACE);
+        char *next = after + strspn(after, " \t-0123456789");
         if (*next != '"' && !(next > after && (*next == '\'' || (unsigned char)*next > 0x7f)) &&
             !(isalpha((unsigned char)*next) && next[1] == '-' && isxdigit((unsigned char)next[2])))
             return false;
@@ -327,8 +324,10 @@ const char *dump_line_parse(char *text, struct dump_line *line)
 
 uint64_t dump_id_guid(const char *id)
 {
-    if (!isalpha((unsigned char)id[0]) || id[1] != '-' || strlen(id + 2) != GUID_DIGITS ||
-        strspn(id + 2, HEX_DIGITS) != GUID_DIGITS)
-        return 0;
-    return strtoull(id + 2, NULL, HEX);
+    uint64_t guid;
+    bool has_guid = isalpha((unsigned char)id[0]) && id[1] == '-' &&
+                    strlen(id + 2) == GUID_DIGITS && strspn(id + 2, HEX_DIGITS) == GUID_DIGITS &&
+                    cs_parse_guid(id + 2, &guid);
+
+    return has_guid ? guid : 0;
 }

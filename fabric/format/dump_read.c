@@ -1,6 +1,5 @@
 #include "cs/alloc.h"
 #include "cs/file.h"
-#include "cs/random.h"
 #include "cs/text.h"
 #include "fabric/format/dump.h"
 #include "fabric/format/dump_line.h"
@@ -58,11 +57,7 @@ static uint64_t key_of(const char *id)
 {
     uint64_t key = dump_id_guid(id);
 
-    if (key)
-        return key;
-    for (; *id; id++)
-        key = cs_mix(key + (unsigned char)*id);
-    return key;
+    return key ? key : cs_hash(id, strlen(id));
 }
 
 static bool add_node(struct reader *reader, const struct dump_line *line)
@@ -150,11 +145,26 @@ static bool is_cut_short(const struct reader *reader, const struct dump_line *li
            (line->kind == DUMP_NODE || (line->has_details && !line->width));
 }
 
+/* A description is the device's own, and a banner or a comment may hold anything. */
+static const char *find_lookalike(const char *text)
+{
+    const char *cause = NULL;
+    bool is_of_dump = *text == '#' ? strcasestr(text, "Initiated") != NULL
+                                   : strchr(text, '"') || strcasestr(text, "id=");
+
+    if (is_of_dump)
+        cs_text_find_lookalike(text, strlen(text), true, &cause);
+    return cause;
+}
+
 static bool read_line(struct reader *reader, char *text)
 {
     struct dump_line line;
+    const char *lookalike = find_lookalike(cs_text_trim(text));
     const char *fault = dump_line_parse(cs_text_trim(text), &line);
 
+    if (lookalike)
+        return fail(reader, "the line holds %s", lookalike);
     if (fault)
         return fail(reader, "%s", fault);
     if (is_cut_short(reader, &line))
@@ -262,16 +272,12 @@ static void finish(struct reader *reader)
 
 static bool read_text(struct reader *reader, char *text)
 {
-    for (reader->line = 1; *text; reader->line++) {
-        char *end = text + strcspn(text, "\r\n");
-        char *next = end + strspn(end, "\r");
+    for (reader->line = 1; text && *text; reader->line++) {
+        char *line = strsep(&text, "\n");
 
-        next += *next == '\n';
-        reader->is_unended = !*end;
-        *end = '\0';
-        if (!read_line(reader, text))
+        reader->is_unended = !text;
+        if (!read_line(reader, line))
             return false;
-        text = next;
     }
     if (!reader->fabric->node_count)
         return cs_fail(reader->error,

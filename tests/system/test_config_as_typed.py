@@ -70,14 +70,12 @@ SPELLINGS = {
     "hexadecimal LID": WHOLE.replace("=17", "=0x11"),
     "upper case": WHOLE.replace("a.example", "A.Example"),
     "single quotes": WHOLE.replace('"spine 2"', "'spine 2'"),
-    "curly quotes": WHOLE.replace('"spine 2"', "\u201cspine 2\u201d"),
     "quoted pattern": WHOLE.replace("gpu* mlx5_0", '"gpu* mlx5_0"'),
-    "invisible": WHOLE.replace("gpu*", "gpu\u200b*").replace("  ", "\u00a0 "),
     "as ibstatus": WHOLE.replace("100Gb/s", "100 Gb/sec"),
-    "mark and blank line": "\ufeff\n" + WHOLE,
-    "UTF-16 and blank line": ("\r\n" + WHOLE).encode("utf-16"),
-    "bare UTF-16": WHOLE.partition("\n")[2].encode("utf-16-le"),
-    "no longer UTF-16": WHOLE.replace("UTF-8", "UTF-16"),
+    "mark": "\ufeff" + WHOLE,
+    "UTF-16": WHOLE.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian UTF-16": ("\ufeff" + WHOLE).encode("utf-16-be"),
+    "pasted comment": WHOLE.replace("<Groups>", "<Groups><!-- \u201cnew\u201d\u00a0-->"),
     "Latin-1": WHOLE.replace('UTF-8"?>', 'ISO-8859-1"?><!-- \u00fc -->').encode("latin-1"),
 }
 
@@ -85,6 +83,26 @@ SPELLINGS = {
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_another_spelling_means_the_same(check, name):
     assert SPELLINGS[name] != WHOLE and check(SPELLINGS[name]) == check(WHOLE)
+
+
+def line_of(text):
+    return WHOLE.partition(text)[0].count("\n") + 1
+
+
+@pytest.mark.parametrize("content, line, cause", [
+    (WHOLE.replace('"spine 2"', "\u201cspine 2\u201d"), line_of("spine 2"), "curly quote"),
+    (WHOLE.replace("gpu*", "gpu\u200b*"), line_of("gpu*"), "invisible character"),
+    (WHOLE.replace("gpu* ", "\n\ngpu*\u00a0\n\n"), line_of("gpu*") + 2, "no-break space"),
+    (WHOLE.replace("gpu* ", "<![CDATA[gpu*\u00a0]]>"), line_of("gpu*"), "no-break space"),
+    (WHOLE.replace("<Groups>", "\u00a0<Groups>"), line_of("<Groups>"), "no-break space"),
+    ("\ufeff\n" + WHOLE, 2, "declaration"),
+    (("\r\n" + WHOLE).encode("utf-16"), 2, "declaration"),
+    (WHOLE.partition("\n")[2].encode("utf-16-le"), 1, "byte-order mark"),
+    (WHOLE.replace("UTF-8", "UTF-16"), 1, "UTF-16"),
+], ids=range(9))
+def test_what_would_take_a_guess_to_read_is_refused(check, content, line, cause):
+    [error] = check(content)["errors"]
+    assert f"fm.xml:{line}: " in error and cause in error
 
 
 def test_the_sample_has_every_element_and_each_is_in_the_hash(check, tmp_path):

@@ -225,9 +225,9 @@ def test_service_levels_that_opensm_ignores_are_left_out_and_named(convert, cont
     lambda text: ("\ufeff" + text.replace("\n", " \r\n")).encode(),
     lambda text: text.encode("utf-16"),
     lambda text: text.upper().encode(),
-    lambda text: text.replace(" ", "\u00a0").encode(),
+    lambda text: text.replace("\n", " # \u201cnew\u201d\u00a0\n").encode(),
     lambda text: f"root@sm1:~# cat file\nOur settings\n========\n{text}".encode(),
-], ids=["CRLF", "UTF-16", "capitals", "no-break spaces", "banner"])
+], ids=["CRLF", "UTF-16", "capitals", "pasted comments", "banner"])
 def test_files_read_the_same_however_they_are_saved(convert, save):
     texts = [(SAMPLES / name).read_text() for name in OPENSM_FILES]
     assert convert(*map(save, reversed(texts)))["xml"] == convert(*texts)["xml"]
@@ -249,11 +249,15 @@ def test_files_read_the_same_however_they_are_saved(convert, save):
     ("<!DOCTYPE x><Config/>", "not allowed"),
     ("Dear colleague,\nhow are you?", "this is no opensm.conf"),
     (b"\x1f\x8b\x08\x00\x00", "not text"),
+    ("lmc 0\n".encode("utf-16-le"), ":1: not text: it holds a NUL byte"),
+    ("lmc 0\nsm_priority\u00a05\n", ":2: the line holds a no-break space"),
+    (opafm(members="All\u00a0"), ":3: the line holds a no-break space"),
+    (f"{GUID}\n0x22 7\n", ":1: a LID must follow"),
     ("\n", "the file is empty"),
     (policy_for("left/P0"), ':4: "left/P0" is not a value'),
     ("lmc 0\n" * 20001, ":20001: an opensm.conf may have"),
     (f"{GUID}\n" + "x\n" * 70000, "is it the right file?"),
-], ids=range(18))
+], ids=range(22))
 def test_bad_files_are_refused_with_place_and_cause(convert, content, complaint):
     error = convert(content)["error"]
     assert "file0" in error and complaint in error

@@ -25,7 +25,7 @@ static void a_name_map_is_read_in_the_forms_that_sites_write(void **state)
         "# comment\n\n  0X2C90300080E84\t\"rack 7\"   # top\n",
         "H-0002c90300080e84 rack 7 # unquoted",
         "2c90300080e84 = 'rack 7'",
-        "0x0002c90300080e84,\u201crack 7\u201d",
+        "0x0002c90300080e84,\"rack 7\" # \u201ctop\u201d",
         "\"S-0002c90300080e84\" \" rack 7 \"",
         "0002:c903:0008:0e84 \"rack 7\"\n0x0002c90300080e84 \"later\"",
     };
@@ -46,6 +46,8 @@ static void a_bad_line_of_a_name_map_is_named(void **state)
 {
     static const char *const cases[][2] = {
         {"0x1 a\nleaf 0x2", "map:2: a line must start with a GUID"},
+        {"\n0x1,\u201crack 7\u201d", "map:2: the line holds a curly quote"},
+        {"0x1 rack\u00a07", "map:1: the line holds a no-break space"},
         {"0x1 \"open", "map:1: the name's closing quote"},
         {"\n\n0x1 # none", "map:3: a name must follow"},
         {"0x10002c90300080e84 a", "map:1: a line must start"},

@@ -69,7 +69,7 @@ static void every_way_to_write_it_reads_alike(void **state)
         "\xef\xbb\xbf# keys\r\n\r\n  SM_KEY=0XAB\r\nM_Key_Secret =\t" PHRASE "  \r\n",
         "m_key_secret " PHRASE "\nsm_key 171 # as in opensm.conf",
         "m_key_secret: '" BARE_PHRASE "' # it's the same on both\nsm_key: '0xab'",
-        "m_key_secret = \u201c" BARE_PHRASE "\u201d\n\ufeffsm_key = 0xab",
+        "m_key_secret = \"" BARE_PHRASE "\" # \u201cnew\u201d\nsm_key = 0xab #\u00a0old",
     };
     struct config_secrets clean =
         read_keys(write_keys(state, "sm_key = 0xab\nm_key_secret = " PHRASE "\n"));
@@ -96,6 +96,9 @@ static void an_error_names_the_line_and_quotes_nothing(void **state)
         {"peer_secret = # 5ec2e75ec2e75ec2e7\n", ":1: peer_secret holds a # that may"},
         {"peer_secret = \"5ec2e75ec2e75ec2e7\n", ":1: peer_secret opens a quote"},
         {"peer_secret = 'it's 5ec2e75ec2e75ec2e7'\n", ":1: peer_secret opens a quote"},
+        {"peer_secret = \u201c5ec2e75ec2e75ec2e7\u201d", ":1: the line holds a curly quote"},
+        {"peer_secret = '5ec2e75ec2e7\u00a05ec2e7'", ":1: the line holds a no-break space"},
+        {"m_key = 0x5ec2e7\n\ufeffsm_key = 2", ":2: the line holds an invisible character"},
         {"# 5ec2e7\n", "holds no key"},
     };
     struct config_secrets secrets = {.sm_key = 9};
