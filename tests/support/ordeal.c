@@ -8,7 +8,7 @@
 /* Above the M_Key's lease, and the longest that a flapping link is held for in so short a life. */
 #define LONGEST_RECOVERY (3600 * CS_SECOND)
 
-enum policy {
+enum policy_variant {
     WITH_PARTITION = 1 << 0,
     WITH_CLASS = 1 << 1,
     WITH_LANES = 1 << 2,
