@@ -2,8 +2,8 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "import/opensm.h"
-#include "import/opensm_policy.h"
+#include "import/opensm/opensm.h"
+#include "import/opensm/qos_policy.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #include "cs/alloc.h"
 #include "cs/file.h"
 #include "import/formats.h"
-#include "import/opafm.h"
-#include "import/opensm.h"
+#include "import/opafm/opafm.h"
+#include "import/opensm/opensm.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* What the device groups and applications of opafm.xml select. */
-#include "import/opafm.h"
+#include "import/opafm/opafm.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

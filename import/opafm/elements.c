@@ -1,4 +1,4 @@
-#include "import/opafm.h"
+#include "import/opafm/opafm.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

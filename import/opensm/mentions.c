@@ -1,4 +1,4 @@
-#include "import/mentions.h"
+#include "import/opensm/mentions.h"
 
 #include "cs/alloc.h"
 #include "fabric/names.h"

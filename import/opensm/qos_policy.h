@@ -1,6 +1,6 @@
-/* import/opensm_policy.h - qos-policy.conf, taken apart but not yet understood. */
-#ifndef FM_IMPORT_OPENSM_POLICY_H
-#define FM_IMPORT_OPENSM_POLICY_H
+/* import/opensm/qos_policy.h - qos-policy.conf, taken apart but not yet understood. */
+#ifndef FM_IMPORT_OPENSM_QOS_POLICY_H
+#define FM_IMPORT_OPENSM_QOS_POLICY_H
 
 #include "import/draft.h"
 

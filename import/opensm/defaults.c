@@ -1,6 +1,6 @@
 /* The options of opensm.conf, with their defaults in the releases and distributions that are known,
  * and why fm has no use for those that it does not carry over. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #define HIGH_TABLE "(null)|0:4,1:0,2:0,3:0,4:0,5:0,6:0,7:0,8:0,9:0,10:0,11:0,12:0,13:0,14:0"
 #define LOW_TABLE "(null)|0:0,1:4,2:4,3:4,4:4,5:4,6:4,7:4,8:4,9:4,10:4,11:4,12:4,13:4,14:4"

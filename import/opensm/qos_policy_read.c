@@ -1,4 +1,4 @@
-#include "import/opensm_policy.h"
+#include "import/opensm/qos_policy.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

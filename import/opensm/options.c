@@ -1,5 +1,5 @@
 /* opensm.conf. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

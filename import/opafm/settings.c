@@ -1,5 +1,5 @@
 /* The settings of opafm.xml that fm has too. */
-#include "import/opafm.h"
+#include "import/opafm/opafm.h"
 
 #include "fabric/names.h"
 

@@ -1,9 +1,9 @@
-/* import/opensm_translator.h - what the parts that translate qos-policy.conf share. */
+/* import/opensm/translator.h - what the parts that translate qos-policy.conf share. */
 #ifndef FM_IMPORT_OPENSM_TRANSLATOR_H
 #define FM_IMPORT_OPENSM_TRANSLATOR_H
 
-#include "import/opensm.h"
-#include "import/opensm_policy.h"
+#include "import/opensm/opensm.h"
+#include "import/opensm/qos_policy.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
-/* import/opafm_fabrics.h - the virtual fabrics of opafm.xml that are enabled. */
-#ifndef FM_IMPORT_OPAFM_FABRICS_H
-#define FM_IMPORT_OPAFM_FABRICS_H
+/* import/opafm/virtual_fabrics.h - the virtual fabrics of opafm.xml that are enabled. */
+#ifndef FM_IMPORT_OPAFM_VIRTUAL_FABRICS_H
+#define FM_IMPORT_OPAFM_VIRTUAL_FABRICS_H
 
-#include "import/opafm.h"
+#include "import/opafm/opafm.h"
 
 /* Each number is POLICY_UNSET while it is not known. */
 struct opafm_fabric {

@@ -1,6 +1,6 @@
 /* The <MulticastGroup>s of opafm.xml. Of the groups that IP uses, only the broadcast group must be
  * there from the start, so one without MGIDs stands for that. */
-#include "import/opafm_fabrics.h"
+#include "import/opafm/virtual_fabrics.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* opafm.xml: picks an instance, and gathers what holds for it. */
-#include "import/opafm.h"
+#include "import/opafm/opafm.h"
 
 #include "config/document.h"
 #include "cs/alloc.h"

@@ -1,7 +1,7 @@
 /* What NVIDIA's builds of OpenSM add to opensm.conf. A value stands here if NVIDIA's headers or
  * manuals, or sites' files, give it as the default, or if it asks for what fm does anyway. Options
  * with no such value are left out, so that they are listed whatever their value. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 #include "ib/vendor.h"

@@ -1,5 +1,5 @@
 /* The port groups of qos-policy.conf. */
-#include "import/opensm_translator.h"
+#include "import/opensm/translator.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

@@ -1,5 +1,5 @@
 /* From virtual fabrics to partitions, classes and path rules. */
-#include "import/opafm_fabrics.h"
+#include "import/opafm/virtual_fabrics.h"
 
 #include "cs/alloc.h"
 

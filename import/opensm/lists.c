@@ -1,5 +1,5 @@
 /* The files that have a GUID on each line: guid2lid, lists of roots or hosts, and name maps. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 #include "fabric/name_map.h"

@@ -1,4 +1,4 @@
-#include "import/opensm_translator.h"
+#include "import/opensm/translator.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

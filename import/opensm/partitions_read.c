@@ -1,5 +1,5 @@
 /* Reads partitions.conf: definitions such as "name=pkey, flag, ... : member, ... ;". */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

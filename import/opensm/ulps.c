@@ -1,5 +1,5 @@
 /* The short rules of qos-policy.conf, in its section qos-ulps. */
-#include "import/opensm_translator.h"
+#include "import/opensm/translator.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

@@ -1,5 +1,5 @@
 /* From qos-policy.conf to path rules: its levels, its match rules, and the whole. */
-#include "import/opensm_translator.h"
+#include "import/opensm/translator.h"
 
 #include "cs/alloc.h"
 #include "ib/codes.h"

@@ -1,6 +1,6 @@
 /* From the flag indx0 of partitions.conf to IndexZero. In OpenSM a port's first key is that of its
  * last mention with the flag, unless that partition mentions it again without. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 

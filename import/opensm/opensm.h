@@ -1,10 +1,10 @@
-/* import/opensm.h - what the readers of OpenSM's files share. A reader fails only where OpenSM
- * would not use the file either. */
-#ifndef FM_IMPORT_OPENSM_H
-#define FM_IMPORT_OPENSM_H
+/* import/opensm/opensm.h - what the readers of OpenSM's files share. A reader fails only where
+ * OpenSM would not use the file either. */
+#ifndef FM_IMPORT_OPENSM_OPENSM_H
+#define FM_IMPORT_OPENSM_OPENSM_H
 
-#include "import/mentions.h"
 #include "import/multicast.h"
+#include "import/opensm/mentions.h"
 #include "import/options.h"
 
 #define OPENSM_MISSPELT \
@@ -55,7 +55,7 @@ struct opensm {
     size_t partition_count;
     size_t partition_capacity;
     struct cs_map partitions_by_pkey;
-    struct import_mentions index_zero; /* only import/opensm_index_zero.c knows the values */
+    struct import_mentions index_zero; /* only import/opensm/index_zero.c knows the values */
     struct import_multicast multicast;
 
     struct import_words roots;

@@ -1,5 +1,5 @@
 /* From what partitions.conf says to fm's groups and partitions. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 

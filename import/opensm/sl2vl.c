@@ -1,5 +1,5 @@
 /* From the SL2VL and arbitration tables of opensm.conf to classes: one for each lane in use. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 

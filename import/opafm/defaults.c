@@ -1,6 +1,6 @@
 /* The settings of opafm.xml, with the values that its makers ship, and why fm has no use for those
  * that it does not carry over. Those of <Shared> and <Sm> go by their own names. */
-#include "import/opafm.h"
+#include "import/opafm/opafm.h"
 
 const struct import_family opafm_families[] = {
     {NULL, "Name=* Start=* Hfi=1 Port=1 PortGUID=0 SubnetPrefix=0xfe80000000000000 SmKey=0 MKey=0 "

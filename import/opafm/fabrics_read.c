@@ -1,4 +1,4 @@
-#include "import/opafm_fabrics.h"
+#include "import/opafm/virtual_fabrics.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

@@ -1,5 +1,5 @@
 /* The variables from which Debian's and Red Hat's services make OpenSM's command line. */
-#include "import/opensm.h"
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

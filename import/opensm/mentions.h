@@ -1,7 +1,7 @@
-/* import/mentions.h - from lists of ports in which the last mention of a port counts, to groups in
- * which the lowest value does. */
-#ifndef FM_IMPORT_MENTIONS_H
-#define FM_IMPORT_MENTIONS_H
+/* import/opensm/mentions.h - from lists of ports in which the last mention of a port counts, to
+ * groups in which the lowest value does. */
+#ifndef FM_IMPORT_OPENSM_MENTIONS_H
+#define FM_IMPORT_OPENSM_MENTIONS_H
 
 #include "import/draft.h"
 

@@ -1,6 +1,6 @@
-/* import/opafm.h - what the parts of the reader of opafm.xml share. */
-#ifndef FM_IMPORT_OPAFM_H
-#define FM_IMPORT_OPAFM_H
+/* import/opafm/opafm.h - what the parts of the reader of opafm.xml share. */
+#ifndef FM_IMPORT_OPAFM_OPAFM_H
+#define FM_IMPORT_OPAFM_OPAFM_H
 
 #include "import/multicast.h"
 #include "import/options.h"
