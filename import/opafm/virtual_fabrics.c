@@ -1,10 +1,391 @@
-/* From virtual fabrics to partitions, classes and path rules. */
-#include "import/opafm/virtual_fabrics.h"
-
+/* From the virtual fabrics of opafm.xml that are enabled to partitions, classes and path rules. */
 #include "cs/alloc.h"
+#include "cs/text.h"
+#include "import/opafm/opafm.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
+
+/* Each number is POLICY_UNSET while it is not known. */
+struct opafm_fabric {
+    const xmlNode *node;
+    const char *name;
+    uint64_t pkey;
+    struct import_words full; /* names of groups */
+    struct import_words limited;
+    struct opafm_traffic traffic;
+    struct import_item limits; /* as a rule has them */
+
+    const xmlNode *qos; /* what holds its QoS settings, which others may share; NULL for none */
+    uint64_t sl;
+    uint64_t multicast_sl;
+    uint64_t share;
+};
+
+struct opafm_fabrics {
+    struct opafm_fabric *items;
+    size_t count;
+};
+
+#define OPAFM_EACH_FABRIC(fabric, fabrics)                  \
+    for (struct opafm_fabric * (fabric) = (fabrics)->items; \
+         (fabric) < (fabrics)->items + (fabrics)->count; (fabric)++)
+
+#define QOS_SETTINGS                                                                     \
+    " BaseSL MulticastSL Bandwidth HighPriority FlowControlDisable PreemptRank HoqLife " \
+    "PktLifeTimeMult RespSL "
+#define FABRIC_SETTINGS " Name Enable Standby PKey Security QOS QOSGroup "
+
+/* Leaves 'number' as it is if the child is not there. A unit after the number is ignored. */
+static bool read_number(const struct opafm *opafm, const xmlNode *parent, const char *name,
+                        uint64_t most, uint64_t *number)
+{
+    const xmlNode *node = opafm_child(parent, name);
+    struct opafm_text text = opafm_text(node);
+
+    text.text[strcspn(text.text, "%gG")] = '\0';
+    if (!node || (import_parse_number(cs_text_trim(text.text), number) && *number <= most))
+        return true;
+    return opafm_refuse(opafm, node, "a value that it can have");
+}
+
+static bool read_qos(struct opafm *opafm, struct opafm_fabric *fabric)
+{
+    const xmlNode *reference = opafm_child(fabric->node, "QOSGroup");
+    const struct opafm_item *group =
+        reference ? opafm_find(opafm, OPAFM_QOS_GROUP, reference) : NULL;
+
+    if (reference && !group)
+        return false;
+    fabric->qos = opafm_is_on(fabric->node, "QOS", false) ? fabric->node : NULL;
+    if (group)
+        fabric->qos = group->node;
+    OPAFM_EACH_CHILD(child, fabric->qos) {
+        const char *usual = opafm_is(child, "PktLifeTimeMult") ? "1" : "0";
+
+        if (strcmp(opafm_text(child).text, usual) == 0)
+            continue;
+        if (opafm_is(child, "HighPriority"))
+            opafm_note(opafm, IMPORT_CHANGED, child,
+                       "fm has no priorities, so its class gets a part of the share that is left");
+        else if (opafm_is_among(" FlowControlDisable PreemptRank HoqLife PktLifeTimeMult RespSL ",
+                                (const char *)child->name))
+            opafm_note(opafm, IMPORT_DROPPED, child, "a class has only an SL and a share");
+    }
+    return read_number(opafm, fabric->qos, "BaseSL", POLICY_SLS - 1, &fabric->sl) &&
+           read_number(opafm, fabric->qos, "MulticastSL", POLICY_SLS - 1, &fabric->multicast_sl) &&
+           (opafm_is_on(fabric->qos, "HighPriority", false) ||
+            read_number(opafm, fabric->qos, "Bandwidth", POLICY_WHOLE_SHARE, &fabric->share));
+}
+
+/* The rule for the management key is fm's own, and is that of the file as it is shipped. */
+static void note_management(const struct opafm *opafm, const xmlNode *node)
+{
+    struct opafm_text name = opafm_text(node);
+
+    if ((opafm_is(node, "Application") && !opafm_is_among(" SA PA PM ", name.text)) ||
+        (opafm_is(node, "Member") &&
+         !opafm_is_among(" HFIDirectConnect AllMgmtAllowed AllSWE0s Self ", name.text)))
+        opafm_note(opafm, IMPORT_DROPPED, node,
+                   "the P_Key 0x7fff serves management alone, and its full members are the "
+                   "switches and the ports that they allow to manage");
+}
+
+static bool read_child(struct opafm *opafm, struct opafm_fabric *fabric, const xmlNode *node)
+{
+    bool is_limited = opafm_is(node, "LimitedMember");
+    const char *name = (const char *)node->name;
+
+    if (opafm_is(node, "Member") || is_limited) {
+        const char *group = opafm_carry_group(opafm, node);
+
+        if (group)
+            import_add_word(is_limited && opafm_is_on(fabric->node, "Security", false)
+                                ? &fabric->limited
+                                : &fabric->full,
+                            group);
+        return group != NULL;
+    }
+    if (opafm_is(node, "Application"))
+        return opafm_add_traffic(opafm, node, &fabric->traffic);
+    if (opafm_is(node, "MaxMTU") || opafm_is(node, "MaxRate")) {
+        const char *field = opafm_is(node, "MaxMTU") ? "MaxMtu" : "MaxRate";
+
+        if (strcasecmp(opafm_text(node).text, "Unlimited") != 0 &&
+            (*import_item_words(&fabric->limits, field) ||
+             !import_put(&fabric->limits, field, "%s", opafm_text(node).text)))
+            opafm_note(opafm, IMPORT_DROPPED, node, "fm has no such limit");
+    } else if (!opafm_is_among(FABRIC_SETTINGS, name) && !opafm_is_among(QOS_SETTINGS, name)) {
+        opafm_note(opafm, IMPORT_DROPPED, node, "fm has no such setting");
+    }
+    return true;
+}
+
+static bool read_fabric(struct opafm *opafm, const struct opafm_item *item,
+                        struct opafm_fabric *fabric)
+{
+    *fabric = (struct opafm_fabric){.node = item->node,
+                                    .name = item->name.text,
+                                    .pkey = 0,
+                                    .traffic.rule.kind = POLICY_PATH_RULE,
+                                    .limits.kind = POLICY_PATH_RULE,
+                                    .sl = POLICY_UNSET,
+                                    .multicast_sl = POLICY_UNSET,
+                                    .share = POLICY_UNSET};
+    if (!read_number(opafm, item->node, "PKey", UINT16_MAX, &fabric->pkey) ||
+        !read_qos(opafm, fabric))
+        return false;
+    fabric->pkey = fabric->pkey & FABRIC_PKEY_BASE ? fabric->pkey & FABRIC_PKEY_BASE : POLICY_UNSET;
+    OPAFM_EACH_CHILD(child, item->node) {
+        if (fabric->pkey == FABRIC_PKEY_DEFAULT)
+            note_management(opafm, child);
+        else if (!read_child(opafm, fabric, child))
+            return false;
+    }
+    return true;
+}
+
+static bool is_pkey_taken(const struct opafm_fabrics *fabrics, uint64_t pkey)
+{
+    OPAFM_EACH_FABRIC(fabric, fabrics) {
+        if (fabric->pkey == pkey)
+            return true;
+    }
+    return false;
+}
+
+static void note_choice(const struct opafm *opafm, const struct opafm_fabric *fabric,
+                        const char *what, uint64_t value)
+{
+    import_note(
+        opafm->draft, IMPORT_CHANGED, opafm_place(opafm, fabric->node), fabric->name,
+        "the file leaves its %s open, and it gets %u; compare that with opasaquery -o vfinfo", what,
+        (unsigned)value);
+}
+
+/* As opa-fm does: in the file's order, each gets the lowest that is free. */
+static void choose_pkeys(const struct opafm *opafm, const struct opafm_fabrics *fabrics)
+{
+    uint64_t next = 1;
+
+    OPAFM_EACH_FABRIC(fabric, fabrics) {
+        if (fabric->pkey != POLICY_UNSET)
+            continue;
+        while (is_pkey_taken(fabrics, next))
+            next++;
+        fabric->pkey = next;
+        note_choice(opafm, fabric, "P_Key", next);
+    }
+}
+
+/* Likewise. All without QoS share one SL. */
+static bool choose_sls(const struct opafm *opafm, const struct opafm_fabrics *fabrics)
+{
+    unsigned taken = 0;
+
+    OPAFM_EACH_FABRIC(fabric, fabrics) {
+        taken |= fabric->sl == POLICY_UNSET ? 0 : 1U << fabric->sl;
+        taken |= fabric->multicast_sl == POLICY_UNSET ? 0 : 1U << fabric->multicast_sl;
+    }
+    OPAFM_EACH_FABRIC(fabric, fabrics) {
+        for (const struct opafm_fabric *other = fabrics->items; other < fabric; other++) {
+            if (other->qos == fabric->qos)
+                fabric->sl = other->sl;
+        }
+        if (fabric->sl == POLICY_UNSET) {
+            fabric->sl = (uint64_t)__builtin_ctz(~taken);
+            taken |= 1U << fabric->sl;
+            if (fabric->qos)
+                note_choice(opafm, fabric, "SL", fabric->sl);
+        }
+        if (fabric->sl >= POLICY_SLS)
+            return import_refuse(opafm->error, opafm_place(opafm, fabric->node),
+                                 "no SL is left for this virtual fabric");
+        if (fabric->multicast_sl == POLICY_UNSET)
+            fabric->multicast_sl = fabric->sl;
+    }
+    return true;
+}
+
+/* Every fabric then has a P_Key and SLs. Release them also on failure. */
+static bool read_fabrics(struct opafm *opafm, struct opafm_fabrics *fabrics)
+{
+    const struct opafm_items *list = &opafm->lists[OPAFM_VIRTUAL_FABRIC];
+
+    *fabrics = (struct opafm_fabrics){cs_alloc(list->count + 1, sizeof(*fabrics->items)), 0};
+    for (size_t i = 0; i < list->count; i++) {
+        struct opafm_item *item = &list->items[i];
+
+        if (!opafm_is_on(item->node, "Enable", false))
+            continue;
+        item->used = true;
+        if (opafm_is_on(item->node, "Standby", false))
+            opafm_note(opafm, IMPORT_DROPPED, item->node,
+                       "it is on standby; add its partition and reload when it is wanted");
+        else if (!read_fabric(opafm, item, &fabrics->items[fabrics->count++]))
+            return false;
+    }
+    choose_pkeys(opafm, fabrics);
+    return choose_sls(opafm, fabrics);
+}
+
+static void fabrics_release(struct opafm_fabrics *fabrics)
+{
+    OPAFM_EACH_FABRIC(fabric, fabrics) {
+        free(fabric->full.text);
+        free(fabric->limited.text);
+        free((void *)fabric->traffic.mgids);
+        import_item_release(&fabric->traffic.rule);
+        import_item_release(&fabric->limits);
+    }
+    free(fabrics->items);
+}
+
+/* The <MulticastGroup>s of opafm.xml. Of the groups that IP uses, only the broadcast group must be
+ * there from the start, so one without MGIDs stands for that. */
+
+enum {
+    USUAL_MTU = 2048,
+    USUAL_GBPS = 25,
+    MBPS_IN_GBPS = 1000,
+    MOST_FLOW_LABEL = 0xfffff,
+    MULTICAST_BYTE = 0xff,
+};
+
+struct creator {
+    struct opafm *opafm;
+    const struct opafm_fabrics *fabrics;
+    struct import_multicast *multicast;
+    const xmlNode *node;
+    struct import_qualities qualities; /* with P_Key 0 for any */
+};
+
+static bool takes(const struct creator *creator, const struct opafm_fabric *fabric,
+                  const struct import_mgid *mgid)
+{
+    const xmlNode *named = opafm_child(creator->node, "VirtualFabric");
+
+    if ((creator->qualities.pkey && creator->qualities.pkey != fabric->pkey) ||
+        fabric->pkey == FABRIC_PKEY_DEFAULT ||
+        (named && strcasecmp(opafm_text(named).text, fabric->name) != 0))
+        return false;
+    if (opafm_names_mgid(&fabric->traffic, mgid))
+        return true;
+    if (!fabric->traffic.other_groups)
+        return false;
+    OPAFM_EACH_FABRIC(other, creator->fabrics) {
+        if (opafm_names_mgid(&other->traffic, mgid))
+            return false;
+    }
+    return true;
+}
+
+/* NULL stands for each fabric's broadcast group. Returns whether any fabric takes it. */
+static bool create(const struct creator *creator, const struct import_mgid *listed)
+{
+    bool created = false;
+
+    OPAFM_EACH_FABRIC(fabric, creator->fabrics) {
+        struct import_mgid broadcast = import_broadcast_mgid(fabric->pkey);
+        const struct import_mgid *mgid = listed ? listed : &broadcast;
+        struct import_qualities qualities = creator->qualities;
+        bool is_anothers =
+            import_is_ip_mgid(mgid) && memcmp(mgid->bytes + IMPORT_MGID_PKEY_AT,
+                                              broadcast.bytes + IMPORT_MGID_PKEY_AT, 2) != 0;
+
+        if (is_anothers || !takes(creator, fabric, mgid))
+            continue;
+        qualities.pkey = fabric->pkey;
+        qualities.sl = fabric->multicast_sl;
+        import_add_multicast(creator->multicast, mgid, &qualities);
+        created = true;
+    }
+    return created;
+}
+
+static bool read_qualities(struct creator *creator)
+{
+    const struct opafm *opafm = creator->opafm;
+    const xmlNode *node = creator->node;
+    struct import_qualities *qualities = &creator->qualities;
+    struct import_item trial = {.kind = POLICY_MULTICAST_GROUP};
+    uint64_t gbps = USUAL_GBPS;
+
+    *qualities = (struct import_qualities){.mtu = USUAL_MTU};
+    if (!read_number(opafm, node, "PKey", UINT16_MAX, &qualities->pkey) ||
+        !read_number(opafm, node, "MTU", UINT16_MAX, &qualities->mtu) ||
+        !read_number(opafm, node, "Rate", UINT16_MAX, &gbps) ||
+        !read_number(opafm, node, "QKey", UINT32_MAX, &qualities->qkey) ||
+        !read_number(opafm, node, "TClass", UINT8_MAX, &qualities->traffic_class) ||
+        !read_number(opafm, node, "FlowLabel", MOST_FLOW_LABEL, &qualities->flow_label))
+        return false;
+    if (!import_put(&trial, "Rate", "%u", (unsigned)gbps)) {
+        opafm_note(opafm, IMPORT_CHANGED, opafm_child(node, "Rate"),
+                   "fm has no such rate, and takes 25g");
+        gbps = USUAL_GBPS;
+    }
+    qualities->pkey &= FABRIC_PKEY_BASE;
+    qualities->rate = gbps * MBPS_IN_GBPS;
+
+    bool good = import_put(&trial, "Mtu", "%u", (unsigned)qualities->mtu) ||
+                opafm_refuse(opafm, opafm_child(node, "MTU"), "an MTU");
+    import_item_release(&trial);
+    return good;
+}
+
+static bool read_group(struct creator *creator)
+{
+    if (!read_qualities(creator))
+        return false;
+    if (!opafm_child(creator->node, "MGID") && !create(creator, NULL))
+        opafm_note(creator->opafm, IMPORT_DROPPED, creator->node,
+                   "no virtual fabric carries IP for it");
+    OPAFM_EACH_CHILD(child, creator->node) {
+        struct opafm_text text = opafm_text(child);
+        struct import_mgid mgid;
+
+        if (opafm_is(child, "MGIDRange") || opafm_is(child, "MGIDMasked"))
+            opafm_note(creator->opafm, IMPORT_DROPPED, child,
+                       "fm creates only the groups that are listed one by one");
+        if (!opafm_is(child, "MGID"))
+            continue;
+        if (!opafm_parse_mgid(text.text, &mgid) || mgid.bytes[0] != MULTICAST_BYTE)
+            return opafm_refuse(creator->opafm, child, "an MGID, such as 0xff12401b80010000:0x1");
+        if (!create(creator, &mgid))
+            opafm_note(creator->opafm, IMPORT_DROPPED, child, "no virtual fabric takes this group");
+    }
+    return true;
+}
+
+/* One that names its fabric, key or MGIDs counts for more than one for all. */
+static bool is_specific(const xmlNode *node)
+{
+    return opafm_child(node, "MGID") || opafm_child(node, "PKey") ||
+           opafm_child(node, "VirtualFabric");
+}
+
+static bool read_groups(struct creator *creator, bool specific)
+{
+    const struct opafm_items *list = &creator->opafm->lists[OPAFM_MULTICAST_GROUP];
+
+    for (size_t i = 0; i < list->count; i++) {
+        creator->node = list->items[i].node;
+        if (is_specific(creator->node) == specific && opafm_is_on(creator->node, "Create", true) &&
+            !read_group(creator))
+            return false;
+    }
+    return true;
+}
+
+static bool read_multicast(struct opafm *opafm, const struct opafm_fabrics *fabrics,
+                           struct import_multicast *multicast)
+{
+    struct creator creator = {.opafm = opafm, .fabrics = fabrics, .multicast = multicast};
+
+    return read_groups(&creator, true) && read_groups(&creator, false);
+}
 
 /* Of those with the fabric's P_Key, the one that takes paths which name no service. */
 static const struct opafm_fabric *main_fabric(const struct opafm_fabrics *fabrics, uint64_t pkey)
@@ -137,8 +518,7 @@ bool opafm_carry_virtual_fabrics(struct opafm *opafm)
     struct opafm_fabrics fabrics;
     struct import_multicast multicast = {0};
     uint64_t left = POLICY_WHOLE_SHARE;
-    bool good =
-        opafm_read_fabrics(opafm, &fabrics) && opafm_read_multicast(opafm, &fabrics, &multicast);
+    bool good = read_fabrics(opafm, &fabrics) && read_multicast(opafm, &fabrics, &multicast);
 
     if (good) {
         OPAFM_EACH_FABRIC(fabric, &fabrics) {
@@ -150,6 +530,6 @@ bool opafm_carry_virtual_fabrics(struct opafm *opafm)
         add_rules(opafm, &fabrics);
     }
     import_multicast_release(&multicast);
-    opafm_fabrics_release(&fabrics);
+    fabrics_release(&fabrics);
     return good;
 }

@@ -90,7 +90,6 @@ void opensm_note_inherited_state(const struct import_options *options);
 /* The first is told of each member in the file's order; the second fills in 'index_zero'. */
 void opensm_track_index_zero(struct opensm *opensm, struct opensm_partition *partition,
                              struct import_mention mention, bool has_flag);
-void opensm_group_index_zero(const struct opensm *opensm, struct opensm_partition *partition);
 
 /* NULL if there is none. */
 struct opensm_partition *opensm_find_partition(const struct opensm *opensm, uint64_t pkey);
