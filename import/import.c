@@ -113,7 +113,7 @@ static enum sign sign_of(char *line)
 
     bool has_value = !strchr("=,;:", *second);
     char *first = import_unquote(import_cut(&line, IMPORT_SPACES "=,;"));
-    bool is_option = import_is_option(opensm_families, first);
+    bool is_option = import_is_option(opensm_option_sets, first);
 
     if (strlen(first) == strlen("xp_link") && strcmp(first + strlen("xp"), "_link") == 0)
         return TORUS_LINK;
@@ -384,7 +384,7 @@ static bool carry_opensm(struct job *job, struct opensm *opensm)
     if (!read_formats(job, opensm, IMPORT_POLICY, IMPORT_EMPTY))
         return false;
     opensm_carry_choice_of_partition(opensm);
-    opensm_carry_lanes(opensm);
+    opensm_carry_sl2vl(opensm);
     opensm_carry_lists(opensm);
     ask_for(opensm, "partition_config_file", !has(job, IMPORT_PARTITIONS));
     ask_for(opensm, "qos_policy_file", opensm->qos && !has(job, IMPORT_POLICY));
@@ -399,8 +399,8 @@ static bool carry(struct job *job, const char *instance)
     struct opensm opensm = {
         .draft = &job->draft,
         .options = {.draft = &job->draft,
-                    .families = opensm_families,
-                    .more_families = opensm_nvidia_families},
+                    .sets = opensm_option_sets,
+                    .more_sets = opensm_nvidia_option_sets},
     };
 
     for (struct source *source = job->sources; source < job->sources + job->count; source++) {

@@ -16,7 +16,7 @@ struct import_mgid {
 };
 
 /* Each has a value that fm takes. */
-struct import_qualities {
+struct import_group_params {
     uint64_t pkey;
     uint64_t mtu;
     uint64_t rate; /* Mb/s */
@@ -38,19 +38,18 @@ struct import_mgid import_broadcast_mgid(uint64_t pkey);
 bool import_is_ip_mgid(const struct import_mgid *mgid);
 
 /* Those of the group, or NULL. */
-const struct import_qualities *import_find_multicast(const struct import_multicast *multicast,
-                                                     const struct import_mgid *mgid);
-/* The first to name an MGID counts. False if that one had other qualities. */
+const struct import_group_params *import_find_multicast(const struct import_multicast *multicast,
+                                                        const struct import_mgid *mgid);
+/* The first to name an MGID counts. False if that one had other parameters. */
 bool import_add_multicast(struct import_multicast *multicast, const struct import_mgid *mgid,
-                          const struct import_qualities *qualities);
+                          const struct import_group_params *params);
 
 /* Describes the partition's broadcast group in it, as far as a partition with 'sl' can. */
 void import_put_broadcast(struct import_multicast *multicast, struct import_item *partition,
                           uint64_t pkey, uint64_t sl);
 /* Adds the partition's other groups to the draft. Returns whether there are any. */
-bool import_add_standing_groups(struct import_draft *draft,
-                                const struct import_multicast *multicast, uint64_t pkey,
-                                const char *name);
+bool import_add_static_groups(struct import_draft *draft, const struct import_multicast *multicast,
+                              uint64_t pkey, const char *name);
 void import_multicast_release(struct import_multicast *multicast);
 
 #endif

@@ -21,11 +21,11 @@ void import_options_release(struct import_options *options)
     free(options->items);
 }
 
-/* What follows the name in its family's word: "=0 ...", or " ..." if there is no default. */
-static const char *find_defaults(const struct import_family **family, const char *name)
+/* What follows the name in its set's word: "=0 ...", or " ..." if there is no default. */
+static const char *find_defaults(const struct import_option_set **set, const char *name)
 {
-    for (; (*family)->defaults; (*family)++) {
-        for (const char *word = (*family)->defaults; *word; word += strspn(word, " ")) {
+    for (; (*set)->defaults; (*set)++) {
+        for (const char *word = (*set)->defaults; *word; word += strspn(word, " ")) {
             size_t length = strcspn(word, "= ");
             bool is_prefix = word[length - 1] == '*';
 
@@ -34,13 +34,13 @@ static const char *find_defaults(const struct import_family **family, const char
             word += strcspn(word, " ");
         }
     }
-    *family = NULL;
+    *set = NULL;
     return NULL;
 }
 
-bool import_is_option(const struct import_family *families, const char *name)
+bool import_is_option(const struct import_option_set *sets, const char *name)
 {
-    return find_defaults(&families, name) != NULL;
+    return find_defaults(&sets, name) != NULL;
 }
 
 static bool mean_the_same(const char *usual, const char *value)
@@ -79,16 +79,16 @@ bool import_add_option(struct import_options *options, const char *name, const c
                        struct import_place place, struct cs_error *error)
 {
     struct import_option *option = import_find_option(options, name);
-    const struct import_family *family = options->families;
-    const char *defaults = find_defaults(&family, name);
+    const struct import_option_set *set = options->sets;
+    const char *defaults = find_defaults(&set, name);
 
-    if (!defaults && options->more_families) {
-        family = options->more_families;
-        defaults = find_defaults(&family, name);
+    if (!defaults && options->more_sets) {
+        set = options->more_sets;
+        defaults = find_defaults(&set, name);
     }
 
     /* An option that fm lacks, and that is set to nothing, asks for nothing. */
-    bool changed = family ? !is_default(defaults, value) : strcmp(value, IMPORT_NO_VALUE) != 0;
+    bool changed = set ? !is_default(defaults, value) : strcmp(value, IMPORT_NO_VALUE) != 0;
     if (!option && options->count == MOST_OPTIONS)
         return import_refuse(error, place, "there are more than %d settings", MOST_OPTIONS);
     if (!option) {
@@ -101,18 +101,17 @@ bool import_add_option(struct import_options *options, const char *name, const c
     }
     free(option->name);
     free(option->value);
-    *option =
-        (struct import_option){cs_strdup(name), cs_strdup(value), place, family, changed, false};
+    *option = (struct import_option){cs_strdup(name), cs_strdup(value), place, set, changed, false};
     return true;
 }
 
-void import_add_defaults(struct import_options *options, const struct import_family *families)
+void import_add_defaults(struct import_options *options, const struct import_option_set *sets)
 {
     for (size_t i = 0; i < options->count; i++) {
         struct import_option *option = &options->items[i];
-        const struct import_family *family = families;
+        const struct import_option_set *set = sets;
 
-        option->changed &= !is_default(find_defaults(&family, option->name), option->value);
+        option->changed &= !is_default(find_defaults(&set, option->name), option->value);
     }
 }
 
@@ -173,19 +172,21 @@ void import_carry(struct import_options *options, const struct import_option *op
     free(value);
 }
 
-void import_carry_twins(struct import_options *options, const struct import_twin *twins)
+void import_carry_equivalents(struct import_options *options,
+                              const struct import_equivalent *equivalents)
 {
-    for (; twins->name; twins++) {
+    for (; equivalents->name; equivalents++) {
         uint64_t number;
         const struct import_option *option =
-            import_take_number(options, twins->name, UINT32_MAX, &number);
+            import_take_number(options, equivalents->name, UINT32_MAX, &number);
 
         if (option)
-            import_carry(options, option, twins->path, "%" PRIu64 "%s", number, twins->unit);
+            import_carry(options, option, equivalents->path, "%" PRIu64 "%s", number,
+                         equivalents->unit);
     }
 }
 
-static void put_off(struct import_draft *draft, const char *path, const char *value)
+static void set_pending(struct import_draft *draft, const char *path, const char *value)
 {
     struct cs_error error;
 
@@ -199,7 +200,7 @@ static bool carry_key(struct import_options *options, const char *name, const ch
 
     if (!option)
         return false;
-    put_off(options->draft, "Security/KeyFile", IMPORT_KEY_FILE);
+    set_pending(options->draft, "Security/KeyFile", IMPORT_KEY_FILE);
     import_note_option(options, IMPORT_TO_DO, option,
                        "put the line \"%s = VALUE\" into " IMPORT_KEY_FILE
                        ", with mode 0600, and take <Security> out of its comment",
@@ -217,10 +218,10 @@ void import_carry_keys(struct import_options *options, const struct import_key_n
     carry_key(options, names->sa_key, "sa_key");
     if (!carry_key(options, names->m_key, "m_key"))
         return;
-    put_off(options->draft, "Security/MKey", "shared");
+    set_pending(options->draft, "Security/MKey", "shared");
     import_take_number(options, names->protection, 3, &protection);
     snprintf(text, sizeof(text), "%" PRIu64, protection);
-    put_off(options->draft, "Security/MKeyProtection", text);
+    set_pending(options->draft, "Security/MKeyProtection", text);
 
     const struct import_option *option =
         import_take_number(options, names->lease, UINT16_MAX, &lease);
@@ -237,8 +238,8 @@ void import_note_the_rest(struct import_options *options)
 
         if (!option->changed || option->taken)
             continue;
-        if (option->family && option->family->reason)
-            import_note_option(options, IMPORT_DROPPED, option, "%s", option->family->reason);
+        if (option->set && option->set->reason)
+            import_note_option(options, IMPORT_DROPPED, option, "%s", option->set->reason);
         else
             import_note_option(options, IMPORT_UNKNOWN, option,
                                "fm has no such setting, and does not know its default");

@@ -10,7 +10,7 @@
 /* Options that share a reason for being dropped. 'defaults' has words such as "lmc=0"; where
  * versions differ, "console=off|local". A name that ends in '*' is a prefix. Without "=", every
  * value counts as changed, and "=*" makes none count. A NULL reason means that all are taken. */
-struct import_family {
+struct import_option_set {
     const char *reason;
     const char *defaults;
 };
@@ -19,29 +19,29 @@ struct import_option {
     char *name;
     char *value;
     struct import_place place;
-    const struct import_family *family; /* NULL if it is unknown */
+    const struct import_option_set *set; /* NULL if it is unknown */
     bool changed;
     bool taken;
 };
 
-/* Start from {.draft, .families}, and perhaps a second table; the last family of each is zeroed. */
+/* Start from {.draft, .sets}, and perhaps a second table; the last set of each is zeroed. */
 struct import_options {
     struct import_draft *draft;
-    const struct import_family *families;
-    const struct import_family *more_families;
+    const struct import_option_set *sets;
+    const struct import_option_set *more_sets;
     struct import_option *items;
     size_t count;
     size_t capacity;
 };
 
 void import_options_release(struct import_options *options);
-bool import_is_option(const struct import_family *families, const char *name);
+bool import_is_option(const struct import_option_set *sets, const char *name);
 
 /* Letter case does not count in names. Of several with one name, the last counts. */
 bool import_add_option(struct import_options *options, const char *name, const char *value,
                        struct import_place place, struct cs_error *error);
 /* From now on, the options that have one of these values count as unchanged too. */
-void import_add_defaults(struct import_options *options, const struct import_family *families);
+void import_add_defaults(struct import_options *options, const struct import_option_set *sets);
 /* Whether or not it has its default. NULL if it is not there. */
 struct import_option *import_find_option(const struct import_options *options, const char *name);
 /* NULL unless the site has changed it. */
@@ -58,12 +58,13 @@ void import_carry(struct import_options *options, const struct import_option *op
                   const char *path, const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 /* A number that means the same to fm, once 'unit' is put after it. The last is zeroed. */
-struct import_twin {
+struct import_equivalent {
     const char *name;
     const char *path;
     const char *unit;
 };
-void import_carry_twins(struct import_options *options, const struct import_twin *twins);
+void import_carry_equivalents(struct import_options *options,
+                              const struct import_equivalent *equivalents);
 
 /* The names of the options for the M_Key's protection and lease, and for the three keys; NULL
  * for what the manager lacks. */

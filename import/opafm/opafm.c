@@ -284,7 +284,7 @@ bool opafm_carry(struct import_draft *draft, const struct import_file *file, con
     struct opafm opafm = {.draft = draft,
                           .file = file->name,
                           .error = error,
-                          .options = {.draft = draft, .families = opafm_families}};
+                          .options = {.draft = draft, .sets = opafm_option_sets}};
     xmlDoc *document = config_parse_document(file->bytes, file->size, file->name, error);
     bool good = document && carry_root(&opafm, xmlDocGetRootElement(document), instance);
 

@@ -63,7 +63,7 @@ struct opafm_traffic {
 bool opafm_carry(struct import_draft *draft, const struct import_file *file, const char *instance,
                  struct cs_error *error);
 
-extern const struct import_family opafm_families[];
+extern const struct import_option_set opafm_option_sets[];
 void opafm_carry_settings(struct import_options *options);
 bool opafm_carry_virtual_fabrics(struct opafm *opafm);
 

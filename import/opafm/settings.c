@@ -9,7 +9,7 @@
 /* The settings of opafm.xml, with the values that its makers ship, and why fm has no use for those
  * that it does not carry over. Those of <Shared> and <Sm> go by their own names. */
 
-const struct import_family opafm_families[] = {
+const struct import_option_set opafm_option_sets[] = {
     {NULL, "Name=* Start=* Hfi=1 Port=1 PortGUID=0 SubnetPrefix=0xfe80000000000000 SmKey=0 MKey=0 "
            "Priority=0 ElevatedPriority=0 Lmc=0 SweepInterval=300 MaxAttempts=3 RespTimeout=250 "
            "MinRespTimeout=35 MaxParallelReqs=3 SmaBatchSize=2 SwitchLifetime=33ms HoqLife=8ms "
@@ -197,7 +197,7 @@ static void carry_flapping(struct import_options *options)
 
 void opafm_carry_settings(struct import_options *options)
 {
-    static const struct import_twin twins[] = {
+    static const struct import_equivalent equivalents[] = {
         {"Priority", "Priority", ""},
         {"ElevatedPriority", "Failover/ElevatedPriority", ""},
         {"SweepInterval", "SweepInterval", "s"},
@@ -218,7 +218,7 @@ void opafm_carry_settings(struct import_options *options)
     uint64_t number;
 
     carry_port(options);
-    import_carry_twins(options, twins);
+    import_carry_equivalents(options, equivalents);
     import_carry_keys(options, &keys);
     carry_time(options, "SwitchLifetime", "Links/SwitchLifetime");
     carry_time(options, "HoqLife", "Links/HoqLife");

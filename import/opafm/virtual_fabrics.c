@@ -259,7 +259,7 @@ struct creator {
     const struct opafm_fabrics *fabrics;
     struct import_multicast *multicast;
     const xmlNode *node;
-    struct import_qualities qualities; /* with P_Key 0 for any */
+    struct import_group_params params; /* with P_Key 0 for any */
 };
 
 static bool takes(const struct creator *creator, const struct opafm_fabric *fabric,
@@ -267,7 +267,7 @@ static bool takes(const struct creator *creator, const struct opafm_fabric *fabr
 {
     const xmlNode *named = opafm_child(creator->node, "VirtualFabric");
 
-    if ((creator->qualities.pkey && creator->qualities.pkey != fabric->pkey) ||
+    if ((creator->params.pkey && creator->params.pkey != fabric->pkey) ||
         fabric->pkey == FABRIC_PKEY_DEFAULT ||
         (named && strcasecmp(opafm_text(named).text, fabric->name) != 0))
         return false;
@@ -290,46 +290,46 @@ static bool create(const struct creator *creator, const struct import_mgid *list
     OPAFM_EACH_FABRIC(fabric, creator->fabrics) {
         struct import_mgid broadcast = import_broadcast_mgid(fabric->pkey);
         const struct import_mgid *mgid = listed ? listed : &broadcast;
-        struct import_qualities qualities = creator->qualities;
+        struct import_group_params params = creator->params;
         bool is_anothers =
             import_is_ip_mgid(mgid) && memcmp(mgid->bytes + IMPORT_MGID_PKEY_AT,
                                               broadcast.bytes + IMPORT_MGID_PKEY_AT, 2) != 0;
 
         if (is_anothers || !takes(creator, fabric, mgid))
             continue;
-        qualities.pkey = fabric->pkey;
-        qualities.sl = fabric->multicast_sl;
-        import_add_multicast(creator->multicast, mgid, &qualities);
+        params.pkey = fabric->pkey;
+        params.sl = fabric->multicast_sl;
+        import_add_multicast(creator->multicast, mgid, &params);
         created = true;
     }
     return created;
 }
 
-static bool read_qualities(struct creator *creator)
+static bool read_params(struct creator *creator)
 {
     const struct opafm *opafm = creator->opafm;
     const xmlNode *node = creator->node;
-    struct import_qualities *qualities = &creator->qualities;
+    struct import_group_params *params = &creator->params;
     struct import_item trial = {.kind = POLICY_MULTICAST_GROUP};
     uint64_t gbps = USUAL_GBPS;
 
-    *qualities = (struct import_qualities){.mtu = USUAL_MTU};
-    if (!read_number(opafm, node, "PKey", UINT16_MAX, &qualities->pkey) ||
-        !read_number(opafm, node, "MTU", UINT16_MAX, &qualities->mtu) ||
+    *params = (struct import_group_params){.mtu = USUAL_MTU};
+    if (!read_number(opafm, node, "PKey", UINT16_MAX, &params->pkey) ||
+        !read_number(opafm, node, "MTU", UINT16_MAX, &params->mtu) ||
         !read_number(opafm, node, "Rate", UINT16_MAX, &gbps) ||
-        !read_number(opafm, node, "QKey", UINT32_MAX, &qualities->qkey) ||
-        !read_number(opafm, node, "TClass", UINT8_MAX, &qualities->traffic_class) ||
-        !read_number(opafm, node, "FlowLabel", MOST_FLOW_LABEL, &qualities->flow_label))
+        !read_number(opafm, node, "QKey", UINT32_MAX, &params->qkey) ||
+        !read_number(opafm, node, "TClass", UINT8_MAX, &params->traffic_class) ||
+        !read_number(opafm, node, "FlowLabel", MOST_FLOW_LABEL, &params->flow_label))
         return false;
     if (!import_put(&trial, "Rate", "%u", (unsigned)gbps)) {
         opafm_note(opafm, IMPORT_CHANGED, opafm_child(node, "Rate"),
                    "fm has no such rate, and takes 25g");
         gbps = USUAL_GBPS;
     }
-    qualities->pkey &= FABRIC_PKEY_BASE;
-    qualities->rate = gbps * MBPS_IN_GBPS;
+    params->pkey &= FABRIC_PKEY_BASE;
+    params->rate = gbps * MBPS_IN_GBPS;
 
-    bool good = import_put(&trial, "Mtu", "%u", (unsigned)qualities->mtu) ||
+    bool good = import_put(&trial, "Mtu", "%u", (unsigned)params->mtu) ||
                 opafm_refuse(opafm, opafm_child(node, "MTU"), "an MTU");
     import_item_release(&trial);
     return good;
@@ -337,7 +337,7 @@ static bool read_qualities(struct creator *creator)
 
 static bool read_group(struct creator *creator)
 {
-    if (!read_qualities(creator))
+    if (!read_params(creator))
         return false;
     if (!opafm_child(creator->node, "MGID") && !create(creator, NULL))
         opafm_note(creator->opafm, IMPORT_DROPPED, creator->node,
@@ -421,7 +421,7 @@ static void add_partition(struct opafm *opafm, const struct opafm_fabrics *fabri
     }
     import_put(&partition, "SL", "%" PRIu64, first->sl);
     import_put_broadcast(multicast, &partition, first->pkey, first->sl);
-    import_add_standing_groups(opafm->draft, multicast, first->pkey, name);
+    import_add_static_groups(opafm->draft, multicast, first->pkey, name);
     import_add(opafm->draft, &partition, name);
 }
 

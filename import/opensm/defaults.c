@@ -10,7 +10,7 @@
 #define IN_ANY_FOLDER(file) \
     "(null)|/etc/opensm/" file "|/etc/rdma/" file "|/usr/local/etc/opensm/" file
 
-const struct import_family opensm_families[] = {
+const struct import_option_set opensm_option_sets[] = {
     {NULL, "guid=0 m_key=0 sm_key=1 sa_key=1 subnet_prefix=0xfe80000000000000 lmc=0 sm_priority=0 "
            "packet_life_time=0x12 vl_stall_count=7 "
            "head_of_queue_lifetime=0x12 leaf_head_of_queue_lifetime=0x10 max_op_vls=5 "
@@ -77,7 +77,7 @@ const struct import_family opensm_families[] = {
     {"fmctl takes the console's place", "console=off console_port=10000"},
     {OPENSM_NEEDS_QOS,
      TABLES("qos_") TABLES("qos_ca_") TABLES("qos_swe_") TABLES("qos_sw0_") TABLES("qos_rtr_")},
-    {"each class takes the lanes that it needs, up to Links/MaxVLs",
+    {"each class takes the VLs that it needs, up to Links/MaxVLs",
      "qos_max_vls=0|15 qos_ca_max_vls=0|15 qos_swe_max_vls=0|15 qos_sw0_max_vls=0|15 "
      "qos_rtr_max_vls=0|15"},
     {OPENSM_NO_CONGESTION_CONTROL,

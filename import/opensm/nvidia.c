@@ -13,7 +13,7 @@
 #define ONLY_NVIDIA "fm sets nothing that only NVIDIA's devices have"
 #define NO_ADAPTIVE_ROUTING "fm has no adaptive routing"
 
-const struct import_family opensm_nvidia_families[] = {
+const struct import_option_set opensm_nvidia_option_sets[] = {
     {NULL, "master_sm_priority=0 allowed_sm_guids=(null) m_key_per_port=FALSE max_neighbor_mtu=0"},
     {"it has no effect without sa_enhanced_trust_model",
      "sa_etm_max_num_mcgs=0 sa_etm_max_num_srvcs=0 sa_etm_max_num_event_subs=0"},
@@ -98,7 +98,7 @@ const struct import_family opensm_nvidia_families[] = {
 
 /* Where they differ from upstream's. Those of max_op_vls and master_sm_priority are left out, so
  * that the links and the election stay as they are. */
-static const struct import_family other_defaults[] = {
+static const struct import_option_set other_defaults[] = {
     {NULL, "max_wire_smps=32 max_wire_smps2=32 max_smps_timeout=300000 transaction_timeout=100 "
            "long_transaction_timeout=1000 scatter_ports=8 fdr10=0xff m_key_lease_period=60"},
     {0},
@@ -108,7 +108,7 @@ static const struct import_family other_defaults[] = {
 static const struct import_option *find_nvidia_option(const struct import_options *options)
 {
     for (size_t i = 0; i < options->count; i++) {
-        if (import_is_option(opensm_nvidia_families, options->items[i].name))
+        if (import_is_option(opensm_nvidia_option_sets, options->items[i].name))
             return &options->items[i];
     }
     return NULL;
@@ -176,8 +176,8 @@ void opensm_note_inherited_state(const struct import_options *options)
 
 void opensm_carry_nvidia_options(struct import_options *options)
 {
-    static const struct import_twin links[] = {{"max_neighbor_mtu", "Links/MaxMtu", ""}, {0}};
-    static const struct import_twin limits[] = {
+    static const struct import_equivalent links[] = {{"max_neighbor_mtu", "Links/MaxMtu", ""}, {0}};
+    static const struct import_equivalent limits[] = {
         {"sa_etm_max_num_mcgs", "SA/MaxGroups", ""},
         {"sa_etm_max_num_srvcs", "SA/MaxServices", ""},
         {"sa_etm_max_num_event_subs", "SA/MaxSubscriptions", ""},
@@ -188,9 +188,9 @@ void opensm_carry_nvidia_options(struct import_options *options)
 
     if (find_nvidia_option(options))
         import_add_defaults(options, other_defaults);
-    import_carry_twins(options, links);
+    import_carry_equivalents(options, links);
     if (trust && trust->changed)
-        import_carry_twins(options, limits);
+        import_carry_equivalents(options, limits);
     /* It is the default, but jobs will notice its loss. */
     if (engine && strstr(engine->value, "ar_"))
         import_note_option(options, IMPORT_DROPPED, import_take(options, "routing_engine"),

@@ -55,7 +55,7 @@ struct opensm {
     size_t partition_count;
     size_t partition_capacity;
     struct cs_map partitions_by_pkey;
-    struct import_mentions index_zero; /* only import/opensm/index_zero.c knows the values */
+    struct import_mentions index_zero; /* only import/opensm/partitions.c knows the values */
     struct import_multicast multicast;
 
     struct import_words roots;
@@ -65,8 +65,8 @@ struct opensm {
     struct cs_map lids_in_use;
 };
 
-extern const struct import_family opensm_families[];
-extern const struct import_family opensm_nvidia_families[];
+extern const struct import_option_set opensm_option_sets[];
+extern const struct import_option_set opensm_nvidia_option_sets[];
 
 typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines,
                            struct cs_error *error);
@@ -79,7 +79,7 @@ bool opensm_is_service_setting(const char *name);
 void opensm_carry_options(struct opensm *opensm);
 void opensm_carry_partitions(struct opensm *opensm);
 void opensm_carry_choice_of_partition(struct opensm *opensm);
-void opensm_carry_lanes(struct opensm *opensm);
+void opensm_carry_sl2vl(struct opensm *opensm);
 void opensm_carry_lists(struct opensm *opensm);
 
 /* For opensm_carry_options(): after the keys, whose lease counts even if it is NVIDIA's default. */
@@ -87,7 +87,7 @@ void opensm_carry_nvidia_options(struct import_options *options);
 /* What that SM leaves in the hardware, and must be dealt with before a takeover. */
 void opensm_note_inherited_state(const struct import_options *options);
 
-/* The first is told of each member in the file's order; the second fills in 'index_zero'. */
+/* Is told of each member, in the file's order. */
 void opensm_track_index_zero(struct opensm *opensm, struct opensm_partition *partition,
                              struct import_mention mention, bool has_flag);
 

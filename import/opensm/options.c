@@ -43,8 +43,8 @@ static const char *tidy_value(const char *name, char *value)
 
 static bool could_be_option(const char *name)
 {
-    return strchr(name, '_') || import_is_option(opensm_families, name) ||
-           import_is_option(opensm_nvidia_families, name);
+    return strchr(name, '_') || import_is_option(opensm_option_sets, name) ||
+           import_is_option(opensm_nvidia_option_sets, name);
 }
 
 static bool read_option(struct opensm *opensm, char *line, struct import_place place,
@@ -64,7 +64,7 @@ static bool read_option(struct opensm *opensm, char *line, struct import_place p
         return false;
 
     const struct import_option *option = import_find_option(&opensm->options, line);
-    if (option->family && option->changed && (is_odd || has_capitals(line)))
+    if (option->set && option->changed && (is_odd || has_capitals(line)))
         import_note_option(&opensm->options, IMPORT_CHANGED, option, OPENSM_MISSPELT, "name value");
     return true;
 }
@@ -191,8 +191,9 @@ static void carry_tuning(struct import_options *options)
     if (peek(options, "leaf_vl_stall_count", &number) && number == ours->vl_stall_count)
         import_take(options, "leaf_vl_stall_count");
     if (take_truth(options, "perfmgr"))
-        import_carry_twins(options, (const struct import_twin[]){
-                                        {"perfmgr_sweep_time_s", "Health/Interval", "s"}, {0}});
+        import_carry_equivalents(options,
+                                 (const struct import_equivalent[]){
+                                     {"perfmgr_sweep_time_s", "Health/Interval", "s"}, {0}});
 }
 
 static void carry_enforcement(struct opensm *opensm)
@@ -224,7 +225,7 @@ static void carry_keys(struct import_options *options)
 
 void opensm_carry_options(struct opensm *opensm)
 {
-    static const struct import_twin twins[] = {
+    static const struct import_equivalent equivalents[] = {
         {"sm_priority", "Priority", ""},
         {"master_sm_priority", "Failover/ElevatedPriority", ""},
         {"sweep_interval", "SweepInterval", "s"},
@@ -240,7 +241,7 @@ void opensm_carry_options(struct opensm *opensm)
     carry_keys(options);
     opensm_carry_nvidia_options(options);
     carry_port(options);
-    import_carry_twins(options, twins);
+    import_carry_equivalents(options, equivalents);
     carry_subnet(options);
     carry_tuning(options);
     carry_enforcement(opensm);

@@ -158,7 +158,7 @@ static void carry_partition(struct opensm *opensm, struct opensm_partition *part
     import_put_all(&item, "IndexZero", &partition->index_zero);
     import_put(&item, "SL", "%" PRIu64, partition->sl);
     import_put_broadcast(&opensm->multicast, &item, partition->pkey, partition->sl);
-    import_add_standing_groups(opensm->draft, &opensm->multicast, partition->pkey, partition->name);
+    import_add_static_groups(opensm->draft, &opensm->multicast, partition->pkey, partition->name);
     opensm->used_sls |= 1U << partition->sl;
     if (is_default && is_built_in(&item, has_others) && (opensm->enforces || !has_others)) {
         import_item_release(&item);

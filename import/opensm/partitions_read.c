@@ -145,7 +145,7 @@ static void add_group(struct reader *reader, const char *name, struct import_mgi
 {
     const uint64_t *values = flags->values;
     struct import_multicast *multicast = &reader->opensm->multicast;
-    struct import_qualities qualities = {
+    struct import_group_params params = {
         .pkey = reader->partition->pkey,
         .mtu = values[MTU] >= IB_MTU_256 && values[MTU] <= IB_MTU_4096
                    ? ib_mtu_bytes((unsigned)values[MTU])
@@ -157,17 +157,17 @@ static void add_group(struct reader *reader, const char *name, struct import_mgi
         .flow_label = values[FLOW_LABEL],
     };
 
-    if (!qualities.mtu || !qualities.rate)
+    if (!params.mtu || !params.rate)
         NOTE(reader, IMPORT_DROPPED, name,
              "mtu and rate must be codes, such as mtu=5 for 4096; OpenSM makes no such group "
              "either");
     else if (multicast->count == MOST_GROUPS)
         NOTE(reader, IMPORT_DROPPED, name, "there are more than %d groups", MOST_GROUPS);
-    else if (!import_add_multicast(multicast, &mgid, &qualities))
+    else if (!import_add_multicast(multicast, &mgid, &params))
         NOTE(reader, IMPORT_DROPPED, name,
              "an earlier line gives this group other values, and counts");
     else
-        reader->opensm->used_sls |= 1U << qualities.sl;
+        reader->opensm->used_sls |= 1U << params.sl;
 }
 
 /* Fills in the P_Key. Returns why OpenSM makes no such group, or NULL. */

@@ -1,4 +1,4 @@
-/* From the SL2VL and arbitration tables of opensm.conf to classes: one for each lane in use. */
+/* From the SL2VL and arbitration tables of opensm.conf to classes: one for each VL in use. */
 #include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
@@ -22,7 +22,7 @@ struct table {
     size_t count;
 };
 
-struct lane {
+struct vl_use {
     double high;
     double low;
     unsigned share;
@@ -66,12 +66,12 @@ static struct table take_table(struct import_options *options, const char *name)
             table = other;
         else if (memcmp(table.numbers, other.numbers, sizeof(table.numbers)) != 0)
             import_note_option(options, IMPORT_DROPPED, other.option,
-                               "all ports get the same lanes, here by %s", table.option->name);
+                               "all ports get the same VLs, here by %s", table.option->name);
     }
     return table;
 }
 
-/* OpenSM folds the lanes that links lack onto those that they have. */
+/* OpenSM folds the VLs that links lack onto those that they have. */
 static unsigned fold(const struct opensm *opensm, uint64_t vl)
 {
     uint64_t vls = opensm->draft->settings.max_vls;
@@ -79,7 +79,7 @@ static unsigned fold(const struct opensm *opensm, uint64_t vl)
     return (unsigned)(vls == DROP_VL ? vl % VLS : vl % vls);
 }
 
-static void map_sls(struct opensm *opensm, const struct table *map, struct lane *lanes)
+static void map_sls(struct opensm *opensm, const struct table *map, struct vl_use *vls)
 {
     bool drops = false;
 
@@ -89,38 +89,38 @@ static void map_sls(struct opensm *opensm, const struct table *map, struct lane 
 
         drops |= vl == DROP_VL;
         if (vl != DROP_VL)
-            lanes[fold(opensm, vl)].sls |= 1U << sl;
+            vls[fold(opensm, vl)].sls |= 1U << sl;
     }
     if (drops)
         import_note_option(&opensm->options, IMPORT_CHANGED, map->option,
-                           "fm drops no SL: those on VL 15 share the lane of SL 0");
+                           "fm drops no SL: those on VL 15 share the VL of SL 0");
 }
 
 static void weigh(const struct opensm *opensm, const struct table *high, const struct table *low,
-                  struct lane *lanes)
+                  struct vl_use *vls)
 {
     for (size_t i = 0; i + 1 < high->count; i += 2)
-        lanes[fold(opensm, high->numbers[i])].high += (double)high->numbers[i + 1];
+        vls[fold(opensm, high->numbers[i])].high += (double)high->numbers[i + 1];
     for (size_t i = 0; i + 1 < low->count; i += 2)
-        lanes[fold(opensm, low->numbers[i])].low += (double)low->numbers[i + 1];
+        vls[fold(opensm, low->numbers[i])].low += (double)low->numbers[i + 1];
     if (!high->option)
-        lanes[0].high = USUAL_WEIGHT;
+        vls[0].high = USUAL_WEIGHT;
     for (unsigned vl = 1; !low->option && vl < DROP_VL; vl++)
-        lanes[fold(opensm, vl)].low += USUAL_WEIGHT;
+        vls[fold(opensm, vl)].low += USUAL_WEIGHT;
 }
 
 /* For each full packet from the low table, the high one sends 'limit' of them, and at least one.
  * Returns whether both tables count. */
-static bool divide_shares(struct lane *lanes, uint64_t limit)
+static bool divide_shares(struct vl_use *vls, uint64_t limit)
 {
     double high = 0;
     double low = 0;
     unsigned wanted = 0;
 
     for (unsigned vl = 0; vl < DROP_VL; vl++) {
-        high += lanes[vl].wanted ? lanes[vl].high : 0;
-        low += lanes[vl].wanted ? lanes[vl].low : 0;
-        wanted += lanes[vl].wanted;
+        high += vls[vl].wanted ? vls[vl].high : 0;
+        low += vls[vl].wanted ? vls[vl].low : 0;
+        wanted += vls[vl].wanted;
     }
 
     double turns = (double)CS_MAX(limit, 1);
@@ -129,43 +129,43 @@ static bool divide_shares(struct lane *lanes, uint64_t limit)
         for_high = 0;
 
     unsigned given = 0;
-    struct lane *largest = NULL;
-    for (struct lane *lane = lanes; lane < lanes + DROP_VL; lane++) {
-        double part = (high > 0 ? for_high * lane->high / high : 0) +
-                      (low > 0 ? (1 - for_high) * lane->low / low : 0);
+    struct vl_use *largest = NULL;
+    for (struct vl_use *use = vls; use < vls + DROP_VL; use++) {
+        double part = (high > 0 ? for_high * use->high / high : 0) +
+                      (low > 0 ? (1 - for_high) * use->low / low : 0);
 
-        if (!lane->wanted)
+        if (!use->wanted)
             continue;
-        lane->share = high + low > 0 ? (unsigned)fmax(round(part * POLICY_WHOLE_SHARE), 1)
-                                     : POLICY_WHOLE_SHARE / wanted;
-        given += lane->share;
-        if (!largest || lane->share > largest->share)
-            largest = lane;
+        use->share = high + low > 0 ? (unsigned)fmax(round(part * POLICY_WHOLE_SHARE), 1)
+                                    : POLICY_WHOLE_SHARE / wanted;
+        given += use->share;
+        if (!largest || use->share > largest->share)
+            largest = use;
     }
     while (given-- > POLICY_WHOLE_SHARE && largest->share > 1)
         largest->share--;
     return high > 0 && low > 0;
 }
 
-static void add_class(struct opensm *opensm, const struct lane *lane)
+static void add_class(struct opensm *opensm, const struct vl_use *use)
 {
     struct import_item class = {.kind = POLICY_CLASS};
-    unsigned used = lane->sls & opensm->used_sls;
-    unsigned first = (unsigned)__builtin_ctz(used ? used : lane->sls);
+    unsigned used = use->sls & opensm->used_sls;
+    unsigned first = (unsigned)__builtin_ctz(used ? used : use->sls);
     char name[CONFIG_TEXT_SIZE];
 
     import_put(&class, "SL", "%u", first);
-    if (lane->share)
-        import_put(&class, "Share", "%u", lane->share);
+    if (use->share)
+        import_put(&class, "Share", "%u", use->share);
     for (unsigned sl = 0; sl < POLICY_SLS; sl++) {
-        if (sl != first && lane->sls >> sl & 1)
+        if (sl != first && use->sls >> sl & 1)
             import_put(&class, "OtherSLs", "%u", sl);
     }
     snprintf(name, sizeof(name), "sl%u", first);
     import_add(opensm->draft, &class, name);
 }
 
-void opensm_carry_lanes(struct opensm *opensm)
+void opensm_carry_sl2vl(struct opensm *opensm)
 {
     if (!opensm->qos)
         return;
@@ -177,31 +177,31 @@ void opensm_carry_lanes(struct opensm *opensm)
     struct table limit = take_table(options, "high_limit");
     const struct import_option *weights = high.option ? high.option : low.option;
     const struct import_option *qos = import_find_option(options, "qos");
-    struct lane lanes[VLS] = {{0}};
+    struct vl_use vls[VLS] = {{0}};
     size_t room = opensm->draft->settings.max_vls - 1;
 
     if (!weights)
         weights = limit.option;
-    map_sls(opensm, &map, lanes);
-    weigh(opensm, &high, &low, lanes);
-    for (struct lane *lane = lanes; lane < lanes + DROP_VL; lane++) {
-        bool is_weighed = (high.option && lane->high > 0) || (low.option && lane->low > 0);
+    map_sls(opensm, &map, vls);
+    weigh(opensm, &high, &low, vls);
+    for (struct vl_use *use = vls; use < vls + DROP_VL; use++) {
+        bool is_weighed = (high.option && use->high > 0) || (low.option && use->low > 0);
 
-        lane->wanted =
-            lane->sls & (opensm->used_sls | 1U) || (lane->sls && (map.option || is_weighed));
+        use->wanted =
+            use->sls & (opensm->used_sls | 1U) || (use->sls && (map.option || is_weighed));
     }
-    if (weights && divide_shares(lanes, limit.numbers[0]))
+    if (weights && divide_shares(vls, limit.numbers[0]))
         import_note_option(
             options, IMPORT_CHANGED, weights,
             "fm has no priorities: each class gets the share of a busy link that it has now");
     if (qos && !map.option && !high.option && !low.option && room)
         import_note_option(
             options, IMPORT_CHANGED, qos,
-            "an SL that no level, rule or partition gives shares the lane of SL 0; add a "
+            "an SL that no level, rule or partition gives shares the VL of SL 0; add a "
             "<Class> for each that programs choose by themselves");
-    for (struct lane *lane = lanes; lane < lanes + DROP_VL && room; lane++) {
-        if (lane->wanted && !(lane->sls & 1U)) {
-            add_class(opensm, lane);
+    for (struct vl_use *use = vls; use < vls + DROP_VL && room; use++) {
+        if (use->wanted && !(use->sls & 1U)) {
+            add_class(opensm, use);
             room--;
         }
     }
