@@ -73,6 +73,7 @@ include tests/tests.mk
 include tests/kernel/kernel.mk
 include tests/fuzz/fuzz.mk
 include tools/lint.mk
+include tools/schema.mk
 include web/web.mk
 include man/extras.mk
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
