@@ -384,8 +384,13 @@ static void anchor(struct config *config, const char *config_file, const char **
 
     char *copy = cs_strdup(config_file);
     char *folder = realpath(dirname(copy), NULL);
+    char *whole = cs_format("%s/%s", folder ? folder : ".", *path);
+    size_t size = strlen(whole) + 1;
+    char *kept = config_keep(config, cs_alloc(size, 1), free);
 
-    *path = config_keep(config, cs_format("%s/%s", folder ? folder : ".", *path), free);
+    cs_text_clean(kept, size, whole, size);
+    *path = kept;
+    free(whole);
     free(folder);
     free(copy);
 }

@@ -19,7 +19,7 @@ enum {
     MOST_FLOW_LABEL = 0xfffff,
 };
 
-/* The hash follows this order: add settings, but do not move them. */
+/* The hash follows this order: add a setting among those of its section, but move none. */
 const struct config_setting config_settings[] = {
     {"", "Port", CONFIG_PORT, AT(port), "auto", {0}},
     {"", "Priority", CONFIG_NUMBER, AT(priority), "0", {0, 15}},
