@@ -71,6 +71,32 @@ static void a_bare_guid_may_lack_its_leading_zeros_but_no_other_digit(void **sta
     }
 }
 
+static void the_dialect_decides_what_digits_alone_mean(void **state)
+{
+    /* For fm, OpenSM and the diagnostics; 0 if it is refused. */
+    static const struct {
+        const char *text;
+        uint64_t guids[3];
+    } cases[] = {
+        {"0x11", {0x11, 0x11, 0x11}},
+        {"0011750100000010", {0x0011750100000010, 0x0011750100000010, 0x0011750100000010}},
+        {"4913717464548711", {0, 4913717464548711, 0x4913717464548711}},
+        {"11750101234567", {0, 11750101234567, 11750101234567}},
+        {"017", {17, 017, 17}},
+        {"001175010170123", {0, 0, 0}},
+        {"node7", {0, 0, 0}},
+    };
+    struct cs_error error;
+    uint64_t guid;
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        for (enum cs_guid_dialect dialect = CS_GUID_FM; dialect <= CS_GUID_DIAGS; dialect++)
+            assert_int_equal(cs_read_guid(cases[i].text, dialect, &guid, &error) ? guid : 0,
+                             cases[i].guids[dialect]);
+    }
+}
+
 static struct fabric *named_fabric(void)
 {
     struct fabric *fabric = fabric_create();
@@ -164,6 +190,7 @@ int main(void)
         cmocka_unit_test(control_characters_and_broken_sequences_become_marks),
         cmocka_unit_test(any_bytes_cut_anywhere_can_go_into_json),
         cmocka_unit_test(numbers_are_whole_and_never_octal),
+        cmocka_unit_test(the_dialect_decides_what_digits_alone_mean),
         cmocka_unit_test(a_bare_guid_may_lack_its_leading_zeros_but_no_other_digit),
         cmocka_unit_test(nodes_are_found_however_they_are_named),
         cmocka_unit_test(an_unclear_name_is_never_guessed),
