@@ -115,8 +115,6 @@ static enum sign sign_of(char *line)
     char *first = import_unquote(import_cut(&line, IMPORT_SPACES "=,;"));
     bool is_option = import_is_option(opensm_option_sets, first);
 
-    if (strlen(first) == strlen("xp_link") && strcmp(first + strlen("xp"), "_link") == 0)
-        return TORUS_LINK;
     /* A word such as "guid" may also head a list. */
     if (is_option && has_value && strchr(first, '_'))
         return KNOWN_OPTION;
@@ -124,6 +122,8 @@ static enum sign sign_of(char *line)
         return SLURM_SWITCH;
     if (is_partition)
         return PARTITION;
+    if (strlen(first) == strlen("xp_link") && strcmp(first + strlen("xp"), "_link") == 0)
+        return TORUS_LINK;
     if (has_equals && opensm_is_service_setting(first))
         return SERVICE_VARIABLE;
     if (*first && strchr("HSRhsr", *first) && first[1] == '-' && cs_parse_guid(first + 2, &guid))

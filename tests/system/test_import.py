@@ -233,6 +233,20 @@ def test_files_read_the_same_however_they_are_saved(convert, save):
     assert convert(*map(save, reversed(texts)))["xml"] == convert(*texts)["xml"]
 
 
+@pytest.mark.parametrize("content, kind", [
+    ("lmc 1\n", "opensm.conf"), ("sm_priority 3\nevent_plugin_options a=b:c\n", "opensm.conf"),
+    ("PORTS=ALL\n", "the service's settings"),
+    (f"ib_link=1 :\n{GUID},\n0x22,\n0x23 ;\n", "partitions.conf"),
+    (f"{GUID} 0x0001 0x0001\n", "guid2lid"), (f"{GUID} 0x0000000000000001\n", "guid2mkey"),
+    (f'guid name\n{GUID} "spine"\n0x22\n', "root GUIDs"),
+    (f'{GUID} "spine"\n0x22 leaf\n0x23 leaf\n', "node-name-map"),
+    (f"{GUID}:1 0x22:7\n", "neighbors"), ("SwitchName=s0 Nodes=n[1-4]\n", "topology.conf"),
+    (f"torus 4 4 1\nxp_link {GUID} 0x22\n", "torus-2QoS.conf"),
+], ids=range(11))
+def test_a_file_is_known_by_its_content(convert, content, kind):
+    assert [file["format"] for file in convert(content)["files"]] == [kind]
+
+
 @pytest.mark.parametrize("content, complaint", [
     ("a=1 : ALL ;\nb=2 : node7 ;", ':2: "node7" is not a port GUID'),
     ("a=1 : ALL\nb=2 : ALL ;", ":2: \"b\" is not a port GUID"),
