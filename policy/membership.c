@@ -14,7 +14,7 @@
 
 /* Runs 'link' over what the index has for a key. */
 #define EACH_LINK(link, index, relation, key)                                 \
-    for (const struct policy_link *link =                                     \
+    for (const struct policy_link *(link) =                                   \
              link_at(index, cs_map_get(&(index)->first_link[relation], key)); \
          (link); (link) = link_at(index, (link)->next))
 

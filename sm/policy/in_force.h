@@ -1,11 +1,11 @@
-/* sm/policy/in_force.h - decides which groups, partitions, classes and rules are in force. They belong to
- * the subnet, and lie in the store. This host's file displaces them only once a person has changed
- * or reloaded it, and this SM is master. Safe from any thread. */
+/* sm/policy/in_force.h - decides which policy is in force. It belongs to the subnet, and lies in
+ * the store. This host's file displaces it only once a person has changed or reloaded the file, and
+ * this SM is master. Safe from any thread. */
 #ifndef FM_SM_POLICY_IN_FORCE_H
 #define FM_SM_POLICY_IN_FORCE_H
 
-#include "sm/policy/edition.h"
 #include "sm/env.h"
+#include "sm/policy/edition.h"
 
 struct sm_policy;
 

@@ -144,7 +144,7 @@ static void the_index_finds_the_groups_that_the_lists_define(void **state)
     struct policy_draft *draft = policy_draft_start(policy_built_in());
     struct cs_random random = {1};
     struct policy_group groups[GROUPS] = {{0}};
-    char names[GROUPS][4];
+    char names[GROUPS][24];
     const char *later[GROUPS];
     bool inside[2 * GROUPS];
 
