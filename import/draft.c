@@ -16,9 +16,6 @@ enum {
     NAME_FIELD = 0,
 };
 
-static const char *const built_in_groups[] = {"all", "hosts", "routers", "switches",
-                                              POLICY_SM_GROUP};
-
 static void add_text(struct import_words *words, const char *text, size_t length)
 {
     words->text = cs_grow(words->text, &words->capacity, words->length + length + 1, 1);
@@ -39,12 +36,13 @@ static uint64_t key_of_name(enum policy_item_kind kind, const char *name)
 
 struct import_draft import_draft_start(void)
 {
+    const struct policy *built_in = policy_built_in();
     struct import_draft draft = {.settings = config_defaults(), .pending = config_defaults()};
 
-    for (size_t i = 0; i < CS_COUNT(built_in_groups); i++)
-        cs_map_put(&draft.names, key_of_name(POLICY_GROUP, built_in_groups[i]), 1);
-    cs_map_put(&draft.names, key_of_name(POLICY_PARTITION, POLICY_DEFAULT_NAME), 1);
-    cs_map_put(&draft.names, key_of_name(POLICY_CLASS, POLICY_DEFAULT_NAME), 1);
+    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++) {
+        for (size_t i = 0; i < policy_item_count(built_in, kind); i++)
+            cs_map_put(&draft.names, key_of_name(kind, policy_item_at(built_in, kind, i)->name), 1);
+    }
     return draft;
 }
 
@@ -264,12 +262,12 @@ static const char *find_built_in(const struct import_item *group)
         return NULL;
 
     const char *included = import_item_words(group, "Include");
-    for (size_t i = 0; i < CS_COUNT(built_in_groups); i++) {
-        size_t length = strlen(built_in_groups[i]);
+    for (size_t i = 0; i < policy_group_count(policy_built_in()); i++) {
+        const char *name = policy_group_at(policy_built_in(), i)->name;
 
-        if (strncmp(included, built_in_groups[i], length) == 0 &&
-            strcmp(included + length, "\n") == 0)
-            return built_in_groups[i];
+        if (strncmp(included, name, strlen(name)) == 0 &&
+            strcmp(included + strlen(name), "\n") == 0)
+            return name;
     }
     return NULL;
 }
