@@ -4,6 +4,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 
+#include <ctype.h>
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ struct loading {
     const char *path;
     struct cs_error *error;
     bool failed;
+    int non_ascii_line; /* of the first such value, or 0 */
 };
 
 static void on_error(void *context, reported_error *reported)
@@ -79,6 +81,8 @@ static void on_text(void *context, const xmlChar *text, int length)
         cs_fail(loading->error, "%s:%d: the line holds %s", loading->path, line, cause);
         loading->failed = true;
     }
+    for (int i = 0; i < length && !loading->non_ascii_line; i++)
+        loading->non_ascii_line = isascii(text[i]) ? 0 : xmlSAX2GetLineNumber(context);
     xmlSAX2Characters(context, text, length);
 }
 
@@ -133,6 +137,14 @@ xmlDoc *config_parse_document(const char *content, size_t size, const char *path
                                          XML_PARSE_NONET | XML_PARSE_BIG_LINES | XML_PARSE_NOCDATA);
     xmlSetStructuredErrorFunc(NULL, NULL);
     xmlFreeParserCtxt(parser);
+    /* An editor that saves as UTF-8 leaves an older declaration as it was, and any bytes are valid
+     * Latin-1. */
+    if (document && !loading.failed && loading.non_ascii_line && document->encoding &&
+        xmlStrncasecmp(document->encoding, BAD_CAST "UTF", 3) != 0)
+        loading.failed = !cs_fail(error,
+                                  "%s:%d: a value goes beyond ASCII, and the file declares %s; "
+                                  "save and declare it as UTF-8",
+                                  path, loading.non_ascii_line, (const char *)document->encoding);
     if (document && !loading.failed)
         return document;
     if (!loading.failed)

@@ -99,7 +99,8 @@ def line_of(text):
     (("\r\n" + WHOLE).encode("utf-16"), 2, "declaration"),
     (WHOLE.partition("\n")[2].encode("utf-16-le"), 1, "byte-order mark"),
     (WHOLE.replace("UTF-8", "UTF-16"), 1, "UTF-16"),
-], ids=range(9))
+    (WHOLE.replace("UTF-8", "ISO-8859-1").replace("gpu*", "\u00fc*"), line_of("gpu*"), "as UTF-8"),
+], ids=range(10))
 def test_what_would_take_a_guess_to_read_is_refused(check, content, line, cause):
     [error] = check(content)["errors"]
     assert f"fm.xml:{line}: " in error and cause in error
