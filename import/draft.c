@@ -1,6 +1,6 @@
 #include "import/draft.h"
 
-#include "config/names.h"
+#include "config/document.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
@@ -10,16 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_NAME "default"
-
 enum {
     LONGEST_STEM = 50, /* leaves room for a number */
     LONGEST_SETTING = 100,
     NAME_FIELD = 0,
 };
-
-static const char *const built_in_groups[] = {"all", "hosts", "routers", "switches",
-                                              CONFIG_SM_GROUP};
 
 static void add_text(struct import_words *words, const char *text, size_t length)
 {
@@ -34,25 +29,26 @@ void import_add_word(struct import_words *words, const char *word)
     add_text(words, "\n", 1);
 }
 
-static uint64_t key_of_name(enum config_item_kind kind, const char *name)
+static uint64_t key_of_name(enum policy_item_kind kind, const char *name)
 {
-    return import_hash(name, strlen(name)) + kind;
+    return cs_hash(name, strlen(name)) + kind;
 }
 
 struct import_draft import_draft_start(void)
 {
+    const struct policy *built_in = policy_built_in();
     struct import_draft draft = {.settings = config_defaults(), .pending = config_defaults()};
 
-    for (size_t i = 0; i < CS_COUNT(built_in_groups); i++)
-        cs_map_put(&draft.names, key_of_name(CONFIG_GROUP, built_in_groups[i]), 1);
-    cs_map_put(&draft.names, key_of_name(CONFIG_PARTITION, DEFAULT_NAME), 1);
-    cs_map_put(&draft.names, key_of_name(CONFIG_CLASS, DEFAULT_NAME), 1);
+    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++) {
+        for (size_t i = 0; i < policy_item_count(built_in, kind); i++)
+            cs_map_put(&draft.names, key_of_name(kind, policy_item_at(built_in, kind, i)->name), 1);
+    }
     return draft;
 }
 
 void import_item_release(struct import_item *item)
 {
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++)
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++)
         free(item->fields[i].text);
     *item = (struct import_item){.kind = item->kind};
 }
@@ -123,30 +119,31 @@ void import_note_stray_line(struct import_draft *draft, struct import_place plac
     import_note(draft, IMPORT_DROPPED, place, "this line", "it is no setting");
 }
 
-static size_t find_field(enum config_item_kind kind, const char *name)
+static size_t find_field(enum policy_item_kind kind, const char *name)
 {
     const struct config_item_form *form = &config_item_forms[kind];
 
     for (size_t i = 0; i < form->field_count; i++) {
-        if (strcmp(form->fields[i].setting.name, name) == 0)
+        if (strcmp(form->fields[i].name, name) == 0)
             return i;
     }
     abort();
 }
 
 /* Rewrites a value as fm prints it; a default as "". */
-static bool normalise(const struct config_field *field, char *word, size_t size)
+static bool normalise(enum policy_item_kind kind, const struct config_setting *field,
+                      char word[CONFIG_LONGEST_NAME + 1])
 {
-    const struct config_setting *setting = &field->setting;
+    struct policy_item item = {0};
+    void *value = (char *)&item + field->offset;
     struct cs_error error;
-    uint64_t value;
 
-    if (setting->kind == CONFIG_NAMES)
-        return *word && field->normalise(field, word, size, &error);
-    if (!config_parse_value(setting->kind, setting->range, word, &value, &error))
+    if (config_is_list(field->kind))
+        return *word && config_normalise_word(field, word, &error);
+    if (!config_parse_value(field->kind, field->range, word, value, &error))
         return false;
-    config_print_value(setting->kind, &value, word);
-    if (setting->default_value && strcmp(word, setting->default_value) == 0)
+    config_print_value(field->kind, value, word);
+    if (config_field_is_default(&item, kind, field))
         *word = '\0';
     return true;
 }
@@ -163,7 +160,7 @@ bool import_put(struct import_item *item, const char *field, const char *format,
     va_end(args);
     cs_text_clean(word, sizeof(word), raw, sizeof(raw));
     if (length > CONFIG_LONGEST_NAME ||
-        !normalise(&config_item_forms[item->kind].fields[index], word, sizeof(word)))
+        !normalise(item->kind, &config_item_forms[item->kind].fields[index], word))
         return false;
     if (*word)
         import_add_word(&item->fields[index], word);
@@ -183,7 +180,7 @@ void import_copy_field(struct import_item *to, const struct import_item *from, c
 
 bool import_item_has_only(const struct import_item *item, const char *field)
 {
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++) {
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++) {
         if (item->fields[i].length && (!field || i != find_field(item->kind, field)))
             return false;
     }
@@ -201,7 +198,7 @@ struct import_item import_item_copy(const struct import_item *item)
 {
     struct import_item copy = {.kind = item->kind};
 
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++) {
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++) {
         if (item->fields[i].length)
             add_text(&copy.fields[i], item->fields[i].text, item->fields[i].length);
     }
@@ -209,7 +206,7 @@ struct import_item import_item_copy(const struct import_item *item)
 }
 
 /* The map holds, for each name that is taken, the last number that was put after it. */
-static char *choose_name(struct import_draft *draft, enum config_item_kind kind, const char *wish)
+static char *choose_name(struct import_draft *draft, enum policy_item_kind kind, const char *wish)
 {
     char *stem = clean_copy(*wish ? wish : "unnamed", LONGEST_STEM);
 
@@ -241,16 +238,16 @@ static const char *append(struct import_draft *draft, struct import_item *item, 
 
 static uint64_t key_of_content(const struct import_item *item)
 {
-    uint64_t hashes[IMPORT_MOST_FIELDS];
+    uint64_t hashes[CONFIG_MOST_FIELDS];
 
-    for (size_t i = 0; i < IMPORT_MOST_FIELDS; i++)
-        hashes[i] = import_hash(item->fields[i].text, item->fields[i].length);
-    return import_hash(hashes, sizeof(hashes));
+    for (size_t i = 0; i < CONFIG_MOST_FIELDS; i++)
+        hashes[i] = cs_hash(item->fields[i].text, item->fields[i].length);
+    return cs_hash(hashes, sizeof(hashes));
 }
 
 static bool have_same_content(const struct import_item *a, const struct import_item *b)
 {
-    for (size_t i = NAME_FIELD + 1; i < IMPORT_MOST_FIELDS; i++) {
+    for (size_t i = NAME_FIELD + 1; i < CONFIG_MOST_FIELDS; i++) {
         if (a->fields[i].length != b->fields[i].length ||
             (a->fields[i].length && strcmp(a->fields[i].text, b->fields[i].text) != 0))
             return false;
@@ -261,16 +258,16 @@ static bool have_same_content(const struct import_item *a, const struct import_i
 /* NULL unless the group is one that is built in, and nothing more. */
 static const char *find_built_in(const struct import_item *group)
 {
-    if (group->kind != CONFIG_GROUP || !import_item_has_only(group, "Include"))
+    if (group->kind != POLICY_GROUP || !import_item_has_only(group, "Include"))
         return NULL;
 
     const char *included = import_item_words(group, "Include");
-    for (size_t i = 0; i < CS_COUNT(built_in_groups); i++) {
-        size_t length = strlen(built_in_groups[i]);
+    for (size_t i = 0; i < policy_group_count(policy_built_in()); i++) {
+        const char *name = policy_group_at(policy_built_in(), i)->name;
 
-        if (strncmp(included, built_in_groups[i], length) == 0 &&
-            strcmp(included + length, "\n") == 0)
-            return built_in_groups[i];
+        if (strncmp(included, name, strlen(name)) == 0 &&
+            strcmp(included + strlen(name), "\n") == 0)
+            return name;
     }
     return NULL;
 }
@@ -283,7 +280,7 @@ const char *import_add(struct import_draft *draft, struct import_item *item, con
         import_item_release(item);
         return built_in;
     }
-    if (item->kind == CONFIG_GROUP)
+    if (item->kind == POLICY_GROUP)
         cs_map_put(&draft->groups_by_content, key_of_content(item), (uint32_t)draft->item_count);
     return append(draft, item, choose_name(draft, item->kind, wish));
 }
@@ -301,5 +298,154 @@ const char *import_reuse_group(struct import_draft *draft, struct import_item *g
 
 void import_add_default(struct import_draft *draft, struct import_item *item)
 {
-    append(draft, item, cs_strdup(DEFAULT_NAME));
+    append(draft, item, cs_strdup(POLICY_DEFAULT_NAME));
+}
+
+/* The draft as XML, laid out as a person would write it. */
+
+enum {
+    WIDTH = 100,
+    INDENT = 2,
+    ITEM_DEPTH = 3, /* of the elements in <Config><Groups><Group> */
+};
+
+struct printer {
+    struct config_writer writer;
+    char section[CONFIG_TEXT_SIZE]; /* that is open; "" for none */
+};
+
+/* 'words' has single spaces between them. A long list is broken into lines. */
+static void print_list(const struct printer *printer, int depth, const char *name,
+                       const char *words)
+{
+    size_t room = (size_t)(WIDTH - INDENT * (depth + 1));
+    char *lines = NULL;
+    size_t size;
+
+    if (strnlen(words, room) + 2 * strlen(name) + strlen("<></>") <= room) {
+        config_writer_put(&printer->writer, name, words);
+        return;
+    }
+
+    FILE *out = open_memstream(&lines, &size);
+    if (!out)
+        abort();
+    while (*words) {
+        size_t length = strcspn(words, " ");
+
+        while (words[length] && length + 1 + strcspn(words + length + 1, " ") <= room)
+            length += 1 + strcspn(words + length + 1, " ");
+        fprintf(out, "\n%*s%.*s", INDENT * (depth + 1), "", (int)length, words);
+        words += length + (words[length] != '\0');
+    }
+    fprintf(out, "\n%*s", INDENT * depth, "");
+    if (fclose(out))
+        abort();
+    config_writer_put(&printer->writer, name, lines);
+    free(lines);
+}
+
+static void enter_section(struct printer *printer, const char *name, size_t length)
+{
+    if (strlen(printer->section) == length && strncmp(printer->section, name, length) == 0)
+        return;
+    if (*printer->section)
+        config_writer_close(&printer->writer);
+    snprintf(printer->section, sizeof(printer->section), "%.*s", (int)length, name);
+    if (length)
+        config_writer_open(&printer->writer, printer->section);
+}
+
+static void print_setting(void *context, const char *path, const char *value, bool is_default)
+{
+    struct printer *printer = context;
+    const char *slash = strchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+
+    if (is_default)
+        return;
+    enter_section(printer, path, slash ? (size_t)(slash - path) : 0);
+    /* A file's name must stay on one line. */
+    if (strpbrk(value, "/\""))
+        config_writer_put(&printer->writer, name, value);
+    else
+        print_list(printer, slash ? 2 : 1, name, value);
+}
+
+static struct printer start_with(const struct config *settings)
+{
+    struct printer printer = {.writer = config_writer_start(true)};
+
+    config_writer_open(&printer.writer, "Config");
+    config_each(settings, print_setting, &printer);
+    enter_section(&printer, "", 0);
+    return printer;
+}
+
+static void print_field(const struct printer *printer, const struct config_setting *field,
+                        const char *words)
+{
+    char *copy = cs_strdup(words);
+    char *line = copy;
+
+    for (char *end = copy; (end = strchr(end, '\n')); line = ++end) {
+        *end = '\0';
+        if (field->kind == CONFIG_PATTERNS)
+            config_writer_put(&printer->writer, field->name, line);
+        *end = end[1] ? ' ' : '\0';
+    }
+    if (field->kind != CONFIG_PATTERNS)
+        print_list(printer, ITEM_DEPTH, field->name, copy);
+    free(copy);
+}
+
+static void print_item(struct printer *printer, const struct import_item *item)
+{
+    const struct config_item_form *form = &config_item_forms[item->kind];
+
+    enter_section(printer, form->section, strlen(form->section));
+    config_writer_open(&printer->writer, form->element);
+    for (size_t i = 0; i < form->field_count; i++) {
+        if (item->fields[i].length)
+            print_field(printer, &form->fields[i], item->fields[i].text);
+    }
+    config_writer_close(&printer->writer);
+}
+
+/* The comment holds the inside of a <Config> of their own. XML forbids "--" in a comment. */
+static void print_pending(const struct printer *printer, const struct config *pending)
+{
+    struct printer apart = start_with(pending);
+    char *xml = config_writer_finish(&apart.writer);
+    char *end = strstr(xml, "</Config>");
+    char *rest = strchr(xml, '\n');
+
+    if (end) {
+        *end = '\0';
+        xmlTextWriterStartComment(printer->writer.xml);
+        xmlTextWriterWriteRaw(
+            printer->writer.xml,
+            BAD_CAST " Take these out of the comment once the files that they name are there.");
+        for (char *dashes; (dashes = strstr(rest, "--")); rest = dashes + 2)
+            xmlTextWriterWriteFormatRaw(printer->writer.xml, "%.*s-&#45;", (int)(dashes - rest),
+                                        rest);
+        xmlTextWriterWriteFormatRaw(printer->writer.xml, "%s%*s", rest, INDENT, "");
+        xmlTextWriterEndComment(printer->writer.xml);
+    }
+    free(xml);
+}
+
+char *import_draft_print(const struct import_draft *draft)
+{
+    struct printer printer = start_with(&draft->settings);
+
+    print_pending(&printer, &draft->pending);
+    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++) {
+        for (size_t i = 0; i < draft->item_count; i++) {
+            if (draft->items[i].kind == kind)
+                print_item(&printer, &draft->items[i]);
+        }
+    }
+    enter_section(&printer, "", 0);
+    return config_writer_finish(&printer.writer);
 }

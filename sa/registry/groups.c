@@ -1,6 +1,7 @@
 #include "sa/registry/groups.h"
 
 #include "cs/alloc.h"
+#include "cs/map.h"
 #include "cs/random.h"
 #include "sa/registry/journal.h"
 
@@ -71,7 +72,7 @@ static void outdate(struct sa_groups *groups, const struct sa_group *group)
 
 struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid)
 {
-    SA_EACH_INDEXED(slot, &groups->by_mgid, sa_hash(mgid, SA_GID_SIZE)) {
+    SA_EACH_INDEXED(slot, &groups->by_mgid, cs_hash(mgid, SA_GID_SIZE)) {
         struct sa_group *group = groups->slots.items[slot];
 
         if (memcmp(group->record, mgid, SA_GID_SIZE) == 0)
@@ -94,7 +95,7 @@ static struct sa_group *add_at(struct sa_groups *groups, const uint8_t *record, 
     group->slot = sa_slots_add(&groups->slots, group);
     occupy_mlid(groups, index, sharing_key(record));
     sa_journal_group(groups->journal, group->record);
-    sa_index_add(&groups->by_mgid, sa_hash(record, SA_GID_SIZE), group->slot);
+    sa_index_add(&groups->by_mgid, cs_hash(record, SA_GID_SIZE), group->slot);
     sa_index_add(&groups->by_mlid, index, group->slot);
     if (groups->announce)
         groups->announce(groups->listener, UMAD_SM_MGID_CREATED_TRAP, group);
@@ -141,7 +142,7 @@ static void remove_group(struct sa_groups *groups, struct sa_group *group)
         cs_map_remove(&groups->shared_mlids, groups->mlids[index].sharing_key);
         groups->mlids[index].sharing_key = 0;
     }
-    sa_index_remove(&groups->by_mgid, sa_hash(group->record, SA_GID_SIZE), group->slot);
+    sa_index_remove(&groups->by_mgid, cs_hash(group->record, SA_GID_SIZE), group->slot);
     sa_index_remove(&groups->by_mlid, index, group->slot);
     cs_map_clear(&group->by_guid);
     free(group->members);
@@ -318,7 +319,7 @@ void sa_groups_clear(struct sa_groups *groups)
 bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,
                       const struct sa_endport *requester, uint64_t *cost)
 {
-    size_t partitions = config_partition_count(view->config);
+    size_t partitions = policy_partition_count(view->config->policy);
     size_t part = view->mlid_count / 2 / partitions;
     struct cs_map counts = {0};
     size_t unused = 0;
@@ -337,7 +338,8 @@ bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view
             unused++;
     }
     for (size_t i = 0; partitions > 1 && i < partitions; i++) {
-        uint16_t key = sa_pkey_of(view, config_partition_at(view->config, i)) & FABRIC_PKEY_BASE;
+        uint16_t key =
+            sa_pkey_of(view, policy_partition_at(view->config->policy, i)) & FABRIC_PKEY_BASE;
 
         promised += part - CS_MIN(part, sa_count_of(&counts, key));
     }

@@ -63,6 +63,4 @@ static inline uint32_t sa_count_of(const struct cs_map *counts, uint64_t key)
     return count == CS_MAP_NONE ? 0 : count;
 }
 
-uint64_t sa_hash(const void *bytes, size_t length);
-
 #endif

@@ -1,6 +1,5 @@
 /* The key file, and the keys that come of it. */
-#include "config/exposure.h"
-#include "config/m_key.h"
+#include "config/config.h"
 #include "tests/support/testing.h"
 
 #include <stdio.h>
@@ -47,6 +46,13 @@ static const char *write_keys(void **state, const char *text)
     return folder->file;
 }
 
+static uint64_t m_key_of(const struct config *config, uint64_t port_guid)
+{
+    struct config_m_keys keys = config_m_keys_wanted(config);
+
+    return config_m_key_for(&keys, port_guid);
+}
+
 static struct config_secrets read_keys(const char *path)
 {
     struct config_secrets secrets;
@@ -63,7 +69,7 @@ static void every_way_to_write_it_reads_alike(void **state)
         "\xef\xbb\xbf# keys\r\n\r\n  SM_KEY=0XAB\r\nM_Key_Secret =\t" PHRASE "  \r\n",
         "m_key_secret " PHRASE "\nsm_key 171 # as in opensm.conf",
         "m_key_secret: '" BARE_PHRASE "' # it's the same on both\nsm_key: '0xab'",
-        "m_key_secret = \u201c" BARE_PHRASE "\u201d\n\ufeffsm_key = 0xab",
+        "m_key_secret = \"" BARE_PHRASE "\" # \u201cnew\u201d\nsm_key = 0xab #\u00a0old",
     };
     struct config_secrets clean =
         read_keys(write_keys(state, "sm_key = 0xab\nm_key_secret = " PHRASE "\n"));
@@ -90,6 +96,9 @@ static void an_error_names_the_line_and_quotes_nothing(void **state)
         {"peer_secret = # 5ec2e75ec2e75ec2e7\n", ":1: peer_secret holds a # that may"},
         {"peer_secret = \"5ec2e75ec2e75ec2e7\n", ":1: peer_secret opens a quote"},
         {"peer_secret = 'it's 5ec2e75ec2e75ec2e7'\n", ":1: peer_secret opens a quote"},
+        {"peer_secret = \u201c5ec2e75ec2e75ec2e7\u201d", ":1: the line holds a curly quote"},
+        {"peer_secret = '5ec2e75ec2e7\u00a05ec2e7'", ":1: the line holds a no-break space"},
+        {"m_key = 0x5ec2e7\n\ufeffsm_key = 2", ":2: the line holds an invisible character"},
         {"# 5ec2e7\n", "holds no key"},
     };
     struct config_secrets secrets = {.sm_key = 9};
@@ -116,7 +125,7 @@ static void the_credential_is_read_if_no_file_is_named(void **state)
 
     write_keys(state, "m_key = 7\n");
     assert_true(config_load_keys(&config, &error));
-    assert_int_equal(config_m_key_of(&config, 1), 7);
+    assert_int_equal(m_key_of(&config, 1), 7);
     config.m_key = CONFIG_M_KEY_PER_PORT;
     assert_false(config_load_keys(&config, &error));
 }
@@ -138,7 +147,7 @@ static void the_derivation_never_changes(void **state)
 
     config.secrets = read_keys(write_keys(state, "m_key_secret = " PHRASE "\n"));
     config.m_key = CONFIG_M_KEY_PER_PORT;
-    assert_int_equal(config_m_key_of(&config, 0x0002c90300a1b2c1), 0x3c7c482ac65fe541);
+    assert_int_equal(m_key_of(&config, 0x0002c90300a1b2c1), 0x3c7c482ac65fe541);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_folder, remove_folder)
