@@ -99,7 +99,7 @@ static bool can_be_served(const struct daemon_command *command,
         return cs_fail(question->error, "the fabric is not known %s",
                        question->report->port_is_down ? "while the local port is down"
                                                       : "until the first sweep is over");
-    if (command->needs_tables && question->report->standing.state == IB_SM_STANDBY)
+    if (command->needs_tables && question->report->role.state == IB_SM_STANDBY)
         return cs_fail(
             question->error,
             "a standby does not read the tables; ask the master, or run another fm with --observe");

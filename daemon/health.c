@@ -23,7 +23,7 @@ static json_t *describe_place(const struct fabric *fabric, const struct fabric_p
 static json_t *describe_finding(const struct sm_report *report,
                                 const struct health_finding *finding)
 {
-    char *advice = health_advise(report->fabric, finding, report->standing.state == IB_SM_MASTER);
+    char *advice = health_advise(report->fabric, finding, report->role.state == IB_SM_MASTER);
     json_t *ends = json_array();
     char text[sizeof(finding->text)];
 
@@ -89,10 +89,10 @@ static void add_managers(const struct daemon_question *question, struct health_f
     if (question->view->options->observe)
         return;
 
-    struct sm_roster roster = sm_election_roster(sm_election_in(question->view->sm));
-    health_judge_managers(&question->report->standing, &roster, question->report->fabric,
+    struct sm_list sms = sm_election_list(sm_election_in(question->view->sm));
+    health_judge_managers(&question->report->role, &sms, question->report->fabric,
                           sm_fact(question->view->store, SM_FACT_HAD_STANDBY), findings);
-    free(roster.items);
+    free(sms.items);
 }
 
 static json_t *describe_totals(const struct health_findings *findings)

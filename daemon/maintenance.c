@@ -45,7 +45,7 @@ uint64_t daemon_start_order(const struct daemon_question *question)
         return cs_fail(
             question->error,
             "a port can be told to disable, enable or bounce, and adaptive routing only to be off");
-    if (question->report->standing.state != IB_SM_MASTER)
+    if (question->report->role.state != IB_SM_MASTER)
         return cs_fail(question->error, DAEMON_NOT_MASTER);
 
     const char *name = question->arguments[forms[kind].verb ? 1 : 0];
@@ -167,7 +167,7 @@ json_t *daemon_answer_holds(const struct daemon_question *question)
 {
     const struct fabric *fabric = question->report->fabric;
     json_t *rows = json_array();
-    bool stands_by = question->report->standing.state == IB_SM_STANDBY;
+    bool stands_by = question->report->role.state == IB_SM_STANDBY;
 
     if (stands_by)
         sm_each_stored_hold(question->view->store, add_mirrored,

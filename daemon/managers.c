@@ -91,8 +91,8 @@ static int by_succession(const void *left, const void *right)
 /* Traps keep a master's list current, but a standby gets none. */
 uint64_t daemon_start_sms(const struct daemon_question *question)
 {
-    bool is_stale = question->report->standing.state == IB_SM_STANDBY &&
-                    daemon_keeper_port(question->view->keeper);
+    bool is_stale =
+        question->report->role.state == IB_SM_STANDBY && daemon_keeper_port(question->view->keeper);
 
     return is_stale ? daemon_start_sweep(question) : NO_SWEEP_NEEDED;
 }
@@ -104,13 +104,13 @@ bool daemon_has_sms(const struct daemon_question *question)
 
 json_t *daemon_answer_sms(const struct daemon_question *question)
 {
-    struct sm_roster roster = sm_election_roster(election_of(question));
+    struct sm_list sms = sm_election_list(election_of(question));
     json_t *rows = json_array();
 
-    qsort(roster.items, roster.count, sizeof(*roster.items), by_succession);
-    for (size_t i = 0; i < roster.count; i++)
-        json_array_append_new(rows, describe(question->report->fabric, &roster.items[i]));
-    free(roster.items);
+    qsort(sms.items, sms.count, sizeof(*sms.items), by_succession);
+    for (size_t i = 0; i < sms.count; i++)
+        json_array_append_new(rows, describe(question->report->fabric, &sms.items[i]));
+    free(sms.items);
     return json_pack("{so}", "sms", rows);
 }
 
@@ -124,16 +124,16 @@ static uint64_t find_successor(const struct daemon_question *question, const cha
     if (!daemon_find_node(question, name, &match))
         return 0;
 
-    struct sm_roster roster = sm_election_roster(election_of(question));
-    for (size_t i = 0; i < roster.count; i++) {
-        fabric_port_id port = fabric_find_port(fabric, roster.items[i].peer.guid);
+    struct sm_list sms = sm_election_list(election_of(question));
+    for (size_t i = 0; i < sms.count; i++) {
+        fabric_port_id port = fabric_find_port(fabric, sms.items[i].peer.guid);
 
-        if (port != FABRIC_NONE && !roster.items[i].is_self &&
+        if (port != FABRIC_NONE && !sms.items[i].is_self &&
             (port == match.port ||
              (!guid && fabric->ports[port].node == fabric->ports[match.port].node)))
-            guid = roster.items[i].peer.guid;
+            guid = sms.items[i].peer.guid;
     }
-    free(roster.items);
+    free(sms.items);
     if (!guid)
         cs_fail(question->error, "no other SM runs on %s; see fmctl sms",
                 fabric_node_title(fabric, fabric->ports[match.port].node).text);
@@ -144,7 +144,7 @@ uint64_t daemon_start_handover(const struct daemon_question *question)
 {
     const char *name = question->arguments[0];
 
-    if (question->report->standing.state != IB_SM_MASTER || !question->report->fabric) {
+    if (question->report->role.state != IB_SM_MASTER || !question->report->fabric) {
         cs_fail(question->error, DAEMON_NOT_MASTER);
         return 0;
     }
@@ -155,23 +155,23 @@ uint64_t daemon_start_handover(const struct daemon_question *question)
 
 bool daemon_has_handed_over(const struct daemon_question *question)
 {
-    return question->report->standing.handovers_served >= question->ticket;
+    return question->report->role.handovers_served >= question->ticket;
 }
 
 json_t *daemon_answer_handover(const struct daemon_question *question)
 {
-    const struct sm_standing *standing = &question->report->standing;
+    const struct sm_role *role = &question->report->role;
 
-    if (standing->handovers_served != question->ticket) {
+    if (role->handovers_served != question->ticket) {
         cs_fail(question->error, "a later handover replaced this one");
         return NULL;
     }
-    if (standing->handover_refusal) {
-        cs_fail(question->error, "%s", standing->handover_refusal);
+    if (role->handover_refusal) {
+        cs_fail(question->error, "%s", role->handover_refusal);
         return NULL;
     }
 
-    struct sm_listed master = {.peer = standing->other, .is_allowed = true};
+    struct sm_listed master = {.peer = role->other, .is_allowed = true};
     json_t *row = describe(question->report->fabric, &master);
     json_t *answer =
         json_pack("{s{sO sO sO}}", "master", "name", json_object_get(row, "name"), "port_guid",
@@ -210,22 +210,22 @@ static void add_problems_of(const struct sm_listed *listed, bool is_master,
 void daemon_add_problems_of_managers(const struct daemon_question *question,
                                      struct sm_problems *problems)
 {
-    const struct sm_standing *standing = &question->report->standing;
-    struct sm_roster roster = sm_election_roster(election_of(question));
+    const struct sm_role *role = &question->report->role;
+    struct sm_list sms = sm_election_list(election_of(question));
 
-    if (standing->reclaims)
+    if (role->reclaims)
         sm_problems_add_advised(problems, "Stop that SM.",
                                 "the SM at %s took the subnet while this one was cut off, and "
                                 "has not handed it back; its tenants may be merged",
-                                standing->other.name.text);
-    if (standing->abstains)
+                                role->other.name.text);
+    if (role->abstains)
         sm_problems_add_advised(
             problems, "Give both the same settings, and reload. `fmctl sms` names the sections.",
             "this SM will not take over: its settings differ from the master's, and "
             "Failover/OnMismatch is stand-by");
-    for (size_t i = 0; i < roster.count; i++)
-        add_problems_of(&roster.items[i], standing->state == IB_SM_MASTER, problems);
-    free(roster.items);
+    for (size_t i = 0; i < sms.count; i++)
+        add_problems_of(&sms.items[i], role->state == IB_SM_MASTER, problems);
+    free(sms.items);
 }
 
 void daemon_retire(struct sm *sm)
@@ -233,6 +233,6 @@ void daemon_retire(struct sm *sm)
     cs_time deadline = cs_now() + SM_LONGEST_RETIREMENT;
 
     sm_election_retire(sm_election_in(sm));
-    while (!sm_election_standing(sm_election_in(sm)).retired && cs_now() < deadline)
+    while (!sm_election_role(sm_election_in(sm)).retired && cs_now() < deadline)
         nanosleep(&(struct timespec){.tv_nsec = RETIREMENT_POLL_NS}, NULL);
 }

@@ -96,7 +96,7 @@ void daemon_monitor_note_sweep(struct daemon_monitor *monitor)
 
 static bool has_swept_as_master(const struct sm_report *report)
 {
-    return report->standing.state == IB_SM_MASTER && report->swept_term == report->standing.term;
+    return report->role.state == IB_SM_MASTER && report->swept_term == report->role.term;
 }
 
 static void catch_up(struct daemon_monitor *monitor, const struct sm_report *report)
@@ -114,7 +114,7 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
         health_register_recall(health_poller_register(monitor->poller), fabric, cs_now());
     }
     /* What goes missing in a takeover is compared once the stored losses are here. */
-    if (report->standing.state == IB_SM_MASTER && !has_swept_as_master(report))
+    if (report->role.state == IB_SM_MASTER && !has_swept_as_master(report))
         return;
     if (health_losses_update(&monitor->losses, fabric, cs_now()) && has_swept_as_master(report))
         health_losses_save(&monitor->losses, env->store, env->calendar);
@@ -147,7 +147,7 @@ struct health_scene daemon_scene(const struct daemon_question *question,
     const struct sa_view *view = daemon_sa_view(question);
     /* A standby does not sweep, so it would never see a lost link come back. */
     static const struct health_losses none = {0};
-    bool stands_by = question->report->standing.state == IB_SM_STANDBY;
+    bool stands_by = question->report->role.state == IB_SM_STANDBY;
 
     return (struct health_scene){view, health_poller_register(monitor->poller),
                                  stands_by ? &none : &monitor->losses, cs_now(), findings};
@@ -185,13 +185,13 @@ json_t *daemon_answer_health_clear(const struct daemon_question *question)
 {
     struct daemon_monitor *monitor = question->view->monitor;
 
-    struct sm_roster roster = sm_election_roster(sm_election_in(monitor->sm));
+    struct sm_list sms = sm_election_list(sm_election_in(monitor->sm));
 
-    bool is_master = question->report->standing.state == IB_SM_MASTER;
+    bool is_master = question->report->role.state == IB_SM_MASTER;
 
-    if (is_master && !sm_roster_has_ready(&roster))
+    if (is_master && !sm_list_has_ready(&sms))
         sm_fact_set(question->view->store, SM_FACT_HAD_STANDBY, false);
-    free(roster.items);
+    free(sms.items);
     catch_up(monitor, question->report);
     health_losses_forget(&monitor->losses);
     health_register_forget_recent(health_poller_register(monitor->poller));

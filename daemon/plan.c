@@ -81,7 +81,7 @@ static const char *obstacle(const struct daemon_question *question)
         return "the fabric is not known";
     if (question->view->options->observe)
         return NULL;
-    if (report->standing.state != IB_SM_MASTER || report->swept_term != report->standing.term)
+    if (report->role.state != IB_SM_MASTER || report->swept_term != report->role.term)
         return "this SM is not master, so it does not know the tables; ask the master, or an fm "
                "that runs with --observe";
     return NULL;

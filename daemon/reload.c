@@ -298,7 +298,7 @@ json_t *daemon_answer_reload(const struct daemon_question *question)
     json_t *outcome = json_incref(question->notes);
 
     json_object_set_new(outcome, "master",
-                        json_boolean(question->report->standing.state == IB_SM_MASTER));
+                        json_boolean(question->report->role.state == IB_SM_MASTER));
     json_object_set_new(outcome, "sweep",
                         has_reached_fabric(question) ? daemon_answer_sweep(question) : json_null());
     json_object_set_new(outcome, "confirm_within_seconds",
@@ -311,7 +311,7 @@ json_t *daemon_answer_confirm(const struct daemon_question *question)
 {
     struct daemon_reloader *reloader = question->view->reloader;
     struct sm_policy *policy = sm_policy_of(reloader->sm);
-    bool is_master = question->report->standing.state == IB_SM_MASTER;
+    bool is_master = question->report->role.state == IB_SM_MASTER;
 
     if (trial_end(reloader) == CS_NEVER) {
         cs_fail(question->error, "no reload waits to be confirmed%s%s",

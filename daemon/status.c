@@ -20,9 +20,9 @@
 static enum ib_sm_state shown_state(const struct daemon_question *question)
 {
     const struct sm_report *report = question->report;
-    enum ib_sm_state state = report->standing.state;
+    enum ib_sm_state state = report->role.state;
 
-    if (state == IB_SM_MASTER && report->swept_term != report->standing.term)
+    if (state == IB_SM_MASTER && report->swept_term != report->role.term)
         return IB_SM_DISCOVERING;
     if (state == IB_SM_STANDBY && !report->fabric)
         return IB_SM_DISCOVERING;
@@ -80,7 +80,7 @@ static void add_misfits(const struct daemon_question *question, struct sm_proble
 void daemon_gather_problems(const struct daemon_question *question, struct sm_problems *problems)
 {
     const struct daemon_view *view = question->view;
-    const struct sm_standing *standing = &question->report->standing;
+    const struct sm_role *role = &question->report->role;
     struct cs_error trouble;
 
     if (daemon_keeper_port(view->keeper))
@@ -88,18 +88,18 @@ void daemon_gather_problems(const struct daemon_question *question, struct sm_pr
     else
         sm_problems_add(problems, SM_FAULT, "%s", daemon_keeper_trouble(view->keeper));
 
-    if (view->options->observe && question->report->fabric && !standing->has_other)
+    if (view->options->observe && question->report->fabric && !role->has_other)
         sm_problems_add_advised(problems, "Start one: `systemctl start fm`.",
                                 "no SM is master of this subnet");
-    else if (standing->state == IB_SM_NOT_ACTIVE && !view->options->observe)
+    else if (role->state == IB_SM_NOT_ACTIVE && !view->options->observe)
         sm_problems_add_advised(problems, "Restart this fm if it should stand by.",
                                 "another SM disabled this one: it will not take over");
-    else if (standing->has_other && standing->state != IB_SM_MASTER)
+    else if (role->has_other && role->state != IB_SM_MASTER)
         sm_problems_add_shown(problems, SM_NOTICE,
                               "another SM is master, so this one's settings are not in force");
     daemon_add_problems_of_managers(question, problems);
     add_troubles_of_sa(question, problems);
-    if (standing->state == IB_SM_MASTER && question->report->fabric)
+    if (role->state == IB_SM_MASTER && question->report->fabric)
         add_misfits(question, problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
         sm_problems_add(problems, SM_NOTICE, "%s", trouble.message);
@@ -149,9 +149,9 @@ static json_t *describe_port(const struct daemon_question *question)
 
 static json_t *describe_other_master(const struct sm_report *report)
 {
-    const struct sm_peer *other = &report->standing.other;
+    const struct sm_peer *other = &report->role.other;
 
-    if (!report->standing.has_other)
+    if (!report->role.has_other)
         return json_null();
 
     fabric_port_id port =

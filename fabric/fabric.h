@@ -94,7 +94,7 @@ struct fabric_port {
 /* A subnet manager that answered, with its state as SMInfo codes it. */
 struct fabric_manager {
     uint64_t guid;
-    uint32_t activity;
+    uint32_t act_count;
     uint8_t priority;
     uint8_t state;
 };

@@ -14,20 +14,20 @@ static struct health_finding about(const struct fabric *fabric, const struct sm_
     return finding;
 }
 
-static const struct sm_listed *find_listed(const struct sm_roster *roster, uint64_t guid)
+static const struct sm_listed *find_listed(const struct sm_list *sms, uint64_t guid)
 {
-    for (size_t i = 0; i < roster->count; i++) {
-        if (roster->items[i].peer.guid == guid)
-            return &roster->items[i];
+    for (size_t i = 0; i < sms->count; i++) {
+        if (sms->items[i].peer.guid == guid)
+            return &sms->items[i];
     }
     return NULL;
 }
 
-static void judge_master(const struct sm_standing *standing, const struct fabric *fabric,
+static void judge_master(const struct sm_role *role, const struct fabric *fabric,
                          struct health_findings *findings)
 {
-    const struct sm_peer *other = &standing->other;
-    bool is_rival = standing->state == IB_SM_MASTER;
+    const struct sm_peer *other = &role->other;
+    bool is_rival = role->state == IB_SM_MASTER;
     struct health_finding finding =
         about(fabric, other, is_rival ? HEALTH_FAULT : HEALTH_WARNING,
               "If this fm is to manage the fabric, stop that SM, or give this one a higher "
@@ -39,16 +39,16 @@ static void judge_master(const struct sm_standing *standing, const struct fabric
 }
 
 /* An fm with the same SM_Key is meant to be there, though it may not have sent its state yet. */
-static void judge_followed(const struct sm_standing *standing, const struct sm_roster *roster,
+static void judge_followed(const struct sm_role *role, const struct sm_list *sms,
                            const struct fabric *fabric, struct health_findings *findings)
 {
-    const struct sm_peer *master = &standing->other;
-    const struct sm_listed *listed = find_listed(roster, master->guid);
+    const struct sm_peer *master = &role->other;
+    const struct sm_listed *listed = find_listed(sms, master->guid);
 
     if (listed && listed->knows_settings)
         return;
     if (!sm_is_fm(&master->info)) {
-        judge_master(standing, fabric, findings);
+        judge_master(role, fabric, findings);
     } else if (listed && listed->key_differs) {
         struct health_finding finding =
             about(fabric, master, HEALTH_WARNING,
@@ -80,7 +80,7 @@ static void warn_of_barred(const struct sm_peer *peer, const struct fabric *fabr
                 peer->name.text);
 }
 
-static void judge_readiness(const struct sm_roster *roster, struct health_findings *findings)
+static void judge_readiness(const struct sm_list *sms, struct health_findings *findings)
 {
     struct health_finding finding = {
         .severity = HEALTH_WARNING,
@@ -89,24 +89,24 @@ static void judge_readiness(const struct sm_roster *roster, struct health_findin
             "Look at `fmctl sms`, and start fm on the standby's host. If one SM is meant to be "
             "enough, run `fmctl health --clear`."};
 
-    if (!sm_roster_has_ready(roster))
+    if (!sm_list_has_ready(sms))
         health_find(findings, &finding, "no standby is ready to take over, though one was");
 }
 
-void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
+void health_judge_managers(const struct sm_role *role, const struct sm_list *sms,
                            const struct fabric *fabric, bool had_standby,
                            struct health_findings *findings)
 {
-    bool is_master = standing->state == IB_SM_MASTER;
+    bool is_master = role->state == IB_SM_MASTER;
 
-    if (standing->has_other && is_master)
-        judge_master(standing, fabric, findings);
-    else if (standing->has_other)
-        judge_followed(standing, roster, fabric, findings);
+    if (role->has_other && is_master)
+        judge_master(role, fabric, findings);
+    else if (role->has_other)
+        judge_followed(role, sms, fabric, findings);
     if (is_master && had_standby)
-        judge_readiness(roster, findings);
-    for (size_t i = 0; is_master && i < roster->count; i++) {
-        const struct sm_listed *listed = &roster->items[i];
+        judge_readiness(sms, findings);
+    for (size_t i = 0; is_master && i < sms->count; i++) {
+        const struct sm_listed *listed = &sms->items[i];
         bool is_stranger = listed->copy == SM_COPY_FOREIGN;
 
         if (listed->peer.barred && !listed->peer.ignored &&

@@ -6,7 +6,7 @@
 #include "sm/election/election.h"
 
 /* For an SM that stands for election. 'fabric' may be NULL. */
-void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
+void health_judge_managers(const struct sm_role *role, const struct sm_list *sms,
                            const struct fabric *fabric, bool had_standby,
                            struct health_findings *findings);
 

@@ -153,8 +153,7 @@ static bool find_pkey_index(const struct fabric *fabric, uint16_t *index)
 
 static bool may_poll(struct health_poller *poller, const struct sm_report *report)
 {
-    bool is_master =
-        report->standing.state == IB_SM_MASTER && report->swept_term == report->standing.term;
+    bool is_master = report->role.state == IB_SM_MASTER && report->swept_term == report->role.term;
 
     return poller->interval && report->fabric && (is_master || poller->observes) &&
            mai_family(poller->mai)->pma && find_pkey_index(report->fabric, &poller->pkey_index);

@@ -90,7 +90,7 @@ enum ib_sm_command {
 struct ib_sm_info {
     uint64_t guid;
     uint64_t key;
-    uint32_t activity;
+    uint32_t act_count;
     uint8_t priority;
     enum ib_sm_state state;
 };

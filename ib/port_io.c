@@ -29,8 +29,8 @@ static enum ib_agent agent_for(const uint8_t *mad)
         return IB_AGENT_LID_ROUTED;
     case UMAD_CLASS_PERF_MGMT:
         return IB_AGENT_PERFORMANCE;
-    case IB_CLASS_MIRROR:
-        return IB_AGENT_MIRROR;
+    case IB_CLASS_SYNC:
+        return IB_AGENT_SYNC;
     default:
         return ib_get(mad, IB_MAD_CLASS_VERSION) == IB_EXTENDED_VERSION ? IB_AGENT_SECOND_SA
                                                                         : IB_AGENT_SA;

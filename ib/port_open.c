@@ -44,9 +44,8 @@ static const struct agent_kind {
                             IB_EXTENDED_VERSION, UMAD_RMPP_VERSION, .methods = SA_METHODS},
     [IB_AGENT_PERFORMANCE] = {"performance", UMAD_CLASS_PERF_MGMT, PERFORMANCE_CLASS_VERSION,
                               IB_EXTENDED_VERSION, .observes = true, .is_optional = true},
-    [IB_AGENT_MIRROR] = {"mirror", IB_CLASS_MIRROR, IB_MIRROR_CLASS_VERSION,
-                         IB_MIRROR_CLASS_VERSION, .methods = METHOD(UMAD_METHOD_SET),
-                         .is_optional = true},
+    [IB_AGENT_SYNC] = {"mirror", IB_CLASS_SYNC, IB_SYNC_CLASS_VERSION, IB_SYNC_CLASS_VERSION,
+                       .methods = METHOD(UMAD_METHOD_SET), .is_optional = true},
 };
 
 static bool means_absent(int cause)

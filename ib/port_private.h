@@ -12,7 +12,7 @@ enum ib_agent {
     IB_AGENT_SA,
     IB_AGENT_SECOND_SA, /* for the family's own format, if that is not InfiniBand's */
     IB_AGENT_PERFORMANCE,
-    IB_AGENT_MIRROR,
+    IB_AGENT_SYNC,
     IB_AGENTS,
 };
 

@@ -166,7 +166,7 @@ static bool read_sm(const uint8_t *data, struct ib_sm_info *info)
     *info = (struct ib_sm_info){
         .guid = ib_get(data, IB_SM_GUID),
         .key = ib_get(data, IB_SM_KEY),
-        .activity = ib_get(data, IB_SM_ACTIVITY),
+        .act_count = ib_get(data, IB_SM_ACT_COUNT),
         .priority = ib_get(data, IB_SM_PRIORITY),
         .state = (enum ib_sm_state)state,
     };
@@ -178,7 +178,7 @@ static void write_sm(uint8_t *data, const struct ib_sm_info *info)
     memset(data, 0, IB_SMP_DATA_SIZE);
     ib_put(data, IB_SM_GUID, info->guid);
     ib_put(data, IB_SM_KEY, info->key);
-    ib_put(data, IB_SM_ACTIVITY, info->activity);
+    ib_put(data, IB_SM_ACT_COUNT, info->act_count);
     ib_put(data, IB_SM_PRIORITY, info->priority);
     ib_put(data, IB_SM_STATE, info->state);
 }

@@ -49,8 +49,8 @@ enum {
     IB_SA_DATA = 56,
     IB_SMP_CLASS_VERSION = 1,
     IB_EXTENDED_VERSION = 0x80, /* Omni-Path's base version, and that of each of its classes */
-    IB_CLASS_MIRROR = 0x0f,     /* a vendor class, in which one fm talks to another */
-    IB_MIRROR_CLASS_VERSION = 1,
+    IB_CLASS_SYNC = 0x0f,       /* a vendor class, in which one fm talks to another */
+    IB_SYNC_CLASS_VERSION = 1,
     IB_PERMISSIVE_LID = 0xffff,
     IB_PKEY_BLOCK = 32,
 };
@@ -184,7 +184,7 @@ enum ib_capability {
 enum ib_sm_info_field {
     IB_SM_GUID = IB_BYTES(0, 8),
     IB_SM_KEY = IB_BYTES(8, 8),
-    IB_SM_ACTIVITY = IB_BYTES(16, 4),
+    IB_SM_ACT_COUNT = IB_BYTES(16, 4),
     IB_SM_PRIORITY = IB_BITS(20, 0, 4),
     IB_SM_STATE = IB_BITS(20, 4, 4),
 };

@@ -86,7 +86,7 @@ static bool read_sm(const uint8_t *data, struct ib_sm_info *info)
     *info = (struct ib_sm_info){
         .guid = ib_get(data, OPA_SM_GUID),
         .key = key ? key : CONFIG_PUBLIC_KEY,
-        .activity = ib_get(data, OPA_SM_ACTIVITY),
+        .act_count = ib_get(data, OPA_SM_ACT_COUNT),
         .priority = ib_get(data, OPA_SM_PRIORITY),
         .state = (enum ib_sm_state)state,
     };
@@ -98,7 +98,7 @@ static void write_sm(uint8_t *data, const struct ib_sm_info *info)
     memset(data, 0, opa_padded(OPA_SM_INFO_SIZE));
     ib_put(data, OPA_SM_GUID, info->guid);
     ib_put(data, OPA_SM_KEY, info->key == CONFIG_PUBLIC_KEY ? 0 : info->key);
-    ib_put(data, OPA_SM_ACTIVITY, info->activity);
+    ib_put(data, OPA_SM_ACT_COUNT, info->act_count);
     ib_put(data, OPA_SM_PRIORITY, info->priority);
     ib_put(data, OPA_SM_INITIAL_PRIORITY, info->priority);
     ib_put(data, OPA_SM_STATE, info->state);

@@ -314,7 +314,7 @@ enum opa_arbitration_section {
 enum opa_sm_info_field {
     OPA_SM_GUID = IB_BYTES(0, 8),
     OPA_SM_KEY = IB_BYTES(8, 8),
-    OPA_SM_ACTIVITY = IB_BYTES(16, 4),
+    OPA_SM_ACT_COUNT = IB_BYTES(16, 4),
     OPA_SM_PRIORITY = IB_BITS(24, 0, 4),
     OPA_SM_INITIAL_PRIORITY = IB_BITS(25, 0, 4),
     OPA_SM_STATE = IB_BITS(25, 4, 4),

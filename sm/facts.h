@@ -10,7 +10,7 @@ enum sm_fact {
     SM_FACT_TENANTS = 0,
     SM_FACT_DRIFTING = 1,
     SM_FACT_HAD_STANDBY = 2,
-    SM_FACT_PREDECESSORS = 3, /* of a takeover that is under way; see struct sm_succession */
+    SM_FACT_PREDECESSORS = 3, /* of a takeover that is under way; see struct sm_freshness */
 };
 
 /* What ports were last seen to hold while the policy had no partitions. */

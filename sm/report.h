@@ -33,7 +33,7 @@ struct sm_sweep_record {
 };
 
 struct sm_report {
-    struct sm_standing standing;
+    struct sm_role role;
     uint64_t swept_term; /* the term in which a sweep last ran as master */
     bool port_is_down;
     const char *stage;        /* of the full sweep under way, or NULL */

@@ -69,9 +69,9 @@ static enum sm_upkeep upkeep_after(const struct sm *sm, bool has_switches)
         return SM_UPKEEP_NEED_PORT;
     if (sm->env.observe)
         return SM_UPKEEP_SPARING;
-    if (pass->standing.state == IB_SM_STANDBY || pass->standing.state == IB_SM_NOT_ACTIVE)
+    if (pass->role.state == IB_SM_STANDBY || pass->role.state == IB_SM_NOT_ACTIVE)
         return pass->problems.inherited ? SM_UPKEEP_SPARING : SM_UPKEEP_NONE;
-    if (pass->problems.faults || pass->standing.state == IB_SM_DISCOVERING)
+    if (pass->problems.faults || pass->role.state == IB_SM_DISCOVERING)
         return SM_UPKEEP_RETRY;
     return has_switches ? SM_UPKEEP_LIGHT : SM_UPKEEP_FULL;
 }
@@ -246,8 +246,8 @@ static void put_in_force(struct sm *sm)
     config_release(&sm->env.config);
     sm->env.config = next;
 
-    struct sm_config_digest accord = sm_config_digest_of(&next);
-    sm->memory.policy_digest = sm_config_digest_policy(&accord);
+    struct sm_config_digest digest = sm_config_digest_of(&next);
+    sm->memory.policy_digest = sm_config_digest_policy(&digest);
     sm->schedule.interval = next.sweep_interval;
     configure_election(sm);
     if (sm->env.configured)
@@ -255,13 +255,12 @@ static void put_in_force(struct sm *sm)
 }
 
 /* Only between sweeps, so that each runs by one config. Returns when it is next due. */
-static cs_time follow_policy(struct sm *sm, const struct sm_standing *standing, cs_time now)
+static cs_time follow_policy(struct sm *sm, const struct sm_role *role, cs_time now)
 {
     struct sm_memory *memory = &sm->memory;
-    bool leads = standing->state == IB_SM_MASTER && standing->term == memory->succeeded_term;
+    bool leads = role->state == IB_SM_MASTER && role->term == memory->succeeded_term;
 
-    if (leads && standing->term == memory->term && sm->model_is_served &&
-        sm_merge_offer(memory, now))
+    if (leads && role->term == memory->term && sm->model_is_served && sm_merge_offer(memory, now))
         sm_schedule_demand(&sm->schedule, now, "the other part's state came");
 
     cs_time due = leads ? sm_policy_lead(memory->policy, now) : CS_NEVER;
@@ -277,24 +276,23 @@ static cs_time follow_policy(struct sm *sm, const struct sm_standing *standing, 
 }
 
 /* This comes before any reply is looked at, so that none counts once the role is lost. */
-static void follow_election(struct sm *sm, const struct sm_standing *standing, cs_time now)
+static void follow_election(struct sm *sm, const struct sm_role *role, cs_time now)
 {
     bool before_own_election = sm->runner.plan == &sm_full_sweep && !sm->runner.pass.term;
-    bool is_master = standing->state == IB_SM_MASTER;
+    bool is_master = role->state == IB_SM_MASTER;
 
-    if (standing->term == sm->term_seen)
+    if (role->term == sm->term_seen)
         return;
     if (!is_master)
         sm_env_serve(&sm->env, NULL);
     if (before_own_election)
         return;
-    sm->term_seen = standing->term;
-    if (is_master &&
-        standing->term == (sm->runner.pass.term ? sm->runner.pass.term : sm->memory.term))
+    sm->term_seen = role->term;
+    if (is_master && role->term == (sm->runner.pass.term ? sm->runner.pass.term : sm->memory.term))
         return;
-    sm->runner.pass.standing = *standing;
+    sm->runner.pass.role = *role;
     interrupt_sweep(sm, now);
-    if (is_master || standing->state == IB_SM_DISCOVERING)
+    if (is_master || role->state == IB_SM_DISCOVERING)
         sm_schedule_demand(&sm->schedule, now,
                            is_master ? "became master" : "looking for a master");
 }
@@ -325,11 +323,11 @@ static void start_over(struct sm *sm, cs_time now)
 }
 
 /* Returns when it is next due. */
-static cs_time go_on(struct sm *sm, const struct sm_standing *standing, cs_time now)
+static cs_time go_on(struct sm *sm, const struct sm_role *role, cs_time now)
 {
     cs_time due;
 
-    sm->runner.pass.standing = *standing;
+    sm->runner.pass.role = *role;
     sm->runner.pass.alarmed = sm->schedule.urgent && sm->schedule.due[SM_FULL] <= now;
     if (sm->kind == SM_FULL)
         sm_status_show_stage(sm->status, sm_runner_stage_name(&sm->runner));
@@ -360,10 +358,10 @@ static cs_time groups_due(const struct sm *sm, bool is_in_charge, cs_time now)
     return due;
 }
 
-static cs_time ask_guard(struct sm *sm, const struct sm_standing *standing, cs_time now)
+static cs_time ask_guard(struct sm *sm, const struct sm_role *role, cs_time now)
 {
     const char *reason;
-    cs_time due = sm_guard_due(sm->memory.guard, standing->state == IB_SM_MASTER, &reason);
+    cs_time due = sm_guard_due(sm->memory.guard, role->state == IB_SM_MASTER, &reason);
 
     if (due <= now)
         sm_schedule_demand(&sm->schedule, now, reason);
@@ -371,11 +369,11 @@ static cs_time ask_guard(struct sm *sm, const struct sm_standing *standing, cs_t
 }
 
 /* Starts the sweep that is due, or returns when one will be. */
-static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_time now)
+static cs_time start_next(struct sm *sm, const struct sm_role *role, cs_time now)
 {
-    cs_time guard = ask_guard(sm, standing, now);
+    cs_time guard = ask_guard(sm, role, now);
     enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
-    bool is_in_charge = standing->state == IB_SM_MASTER && standing->term == sm->memory.term;
+    bool is_in_charge = role->state == IB_SM_MASTER && role->term == sm->memory.term;
     cs_time groups = groups_due(sm, is_in_charge, now);
 
     if (sm->next_snapshot <= now) {
@@ -386,7 +384,7 @@ static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_
     if (sm->schedule.due[next] <= now) {
         /* The lighter sweeps compare the fabric with a model, so they need one. */
         start_sweep(sm, sm->memory.fabric ? next : SM_FULL, now);
-        sm->runner.pass.began_as_standby = standing->state == IB_SM_STANDBY;
+        sm->runner.pass.began_as_standby = role->state == IB_SM_STANDBY;
     } else if (groups <= now) {
         sm_runner_start(&sm->runner, &sm_group_sweep, &sm->memory, now);
         sm->kind = SM_GROUPS;
@@ -399,30 +397,30 @@ static cs_time start_next(struct sm *sm, const struct sm_standing *standing, cs_
 static cs_time run(void *self, cs_time now)
 {
     struct sm *sm = self;
-    struct sm_standing standing = sm_election_standing(sm->memory.election);
+    struct sm_role role = sm_election_role(sm->memory.election);
     char reason[SM_REASON_SIZE];
 
     take_orders(sm, now);
-    follow_election(sm, &standing, now);
+    follow_election(sm, &role, now);
     sm->disturbed = false;
     if (sm->cancelled)
         sm->disturbed = true;
-    if (sm_traps_handle(sm->traps, standing.state == IB_SM_MASTER, sm->memory.fabric, now, reason))
+    if (sm_traps_handle(sm->traps, role.state == IB_SM_MASTER, sm->memory.fabric, now, reason))
         sm_schedule_alarm(&sm->schedule, now, reason);
 
     if (!sm->runner.plan) {
         /* With nothing in flight, this only counts stray replies. */
         sm_requester_run(sm->memory.requester, now);
 
-        cs_time trial_ends = follow_policy(sm, &standing, now);
+        cs_time trial_ends = follow_policy(sm, &role, now);
         if (!sm->taken.has_port || sm->cancelled)
             return CS_NEVER;
 
-        cs_time due = start_next(sm, &standing, now);
+        cs_time due = start_next(sm, &role, now);
         if (!sm->runner.plan)
             return cs_earlier(due, trial_ends);
     }
-    return go_on(sm, &standing, now);
+    return go_on(sm, &role, now);
 }
 
 struct sm *sm_create(const struct sm_env *env)
@@ -447,7 +445,7 @@ struct sm *sm_create(const struct sm_env *env)
     };
     sm->memory.election = sm_election_create(&sm->env, sm->wakeup);
     sm->memory.policy = sm_policy_create(&sm->env);
-    sm->term_seen = sm_election_standing(sm->memory.election).term;
+    sm->term_seen = sm_election_role(sm->memory.election).term;
     sm->traps = sm_traps_create(&sm->env, sm->wakeup, &sm->disturbed, &sm->memory.suspects,
                                 sm->memory.guard);
     sm->status = sm_status_create(&sm->env);
@@ -553,7 +551,7 @@ uint64_t sm_request_rebalance(struct sm *sm, enum sm_rebalance_kind kind)
 
 uint64_t sm_reconfigure(struct sm *sm, const struct config *config, struct sm_reload reload)
 {
-    bool is_master = sm_election_standing(sm->memory.election).state == IB_SM_MASTER;
+    bool is_master = sm_election_role(sm->memory.election).state == IB_SM_MASTER;
 
     sm_policy_reload(sm->memory.policy, config, reload, is_master);
     configure_election(sm);
@@ -573,5 +571,5 @@ struct sm_orders *sm_orders_of(struct sm *sm)
 void sm_read_report(struct sm *sm, struct sm_report *report)
 {
     sm_status_read(sm->status, report);
-    report->standing = sm_election_standing(sm->memory.election);
+    report->role = sm_election_role(sm->memory.election);
 }

@@ -1,6 +1,6 @@
 /* store/store.h - what must outlive this process or this master: records by kind and key.
  * All of it is in memory, so no call waits for a disk. Followers carry the changes to the state
- * directory (store/disk.h) and to standbys (sm/sync/feed.h). Safe from any thread.
+ * directory (store/disk.h) and to standbys (sm/sync/sender.h). Safe from any thread.
  *
  * A record may come from a damaged file or another SM: check its sizes and values before use.
  * Keys and values are a stored format and cross the fabric: lay them out byte by byte, big-endian,
@@ -40,7 +40,7 @@ enum store_kind {
 #define STORE_BIT(kind) (1U << (kind))
 #define STORE_ALL (STORE_BIT(STORE_KINDS) - 1)
 /* On a standby, the master's records of these kinds replace its own. */
-#define STORE_MIRRORED                                                                      \
+#define STORE_REPLICATED                                                                    \
     (STORE_ALL & ~(STORE_BIT(STORE_KEYS) | STORE_BIT(STORE_EVENT) | STORE_BIT(STORE_FILE) | \
                    STORE_BIT(STORE_TRIAL)))
 

@@ -205,7 +205,7 @@ static void offer_manager(struct sa_query *query, uint64_t lid)
             continue;
         ib_put(record, places->lid, lid);
         ib_put(info, IB_SM_GUID, fabric->managers[i].guid);
-        ib_put(info, IB_SM_ACTIVITY, fabric->managers[i].activity);
+        ib_put(info, IB_SM_ACT_COUNT, fabric->managers[i].act_count);
         ib_put(info, places->sm_priority, fabric->managers[i].priority);
         ib_put(info, places->sm_state, fabric->managers[i].state);
         sa_offer(query, record);

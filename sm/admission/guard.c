@@ -45,8 +45,7 @@ void sm_guard_begin(struct sm_pass *pass)
 {
     struct sm_guard *guard = pass->memory->guard;
 
-    pass->in_charge =
-        pass->standing.state == IB_SM_MASTER && pass->standing.term == pass->memory->term;
+    pass->in_charge = pass->role.state == IB_SM_MASTER && pass->role.term == pass->memory->term;
     guard->storm_sweep = CS_NEVER;
     sm_orders_take(guard->orders);
     sm_holds_refresh(&guard->holds, pass->now);

@@ -267,7 +267,7 @@ static void give_up(const struct sm_pass *pass, struct sm_order *order)
         order->kind == SM_DRAIN ? "hosts have no other way" : "the port does not obey";
     bool is_held = order->kind == SM_DRAIN || order->kind == SM_DISABLE;
 
-    if (order->state == SM_ORDER_PLACED && pass->standing.state != IB_SM_MASTER)
+    if (order->state == SM_ORDER_PLACED && pass->role.state != IB_SM_MASTER)
         cs_fail(&order->said, "nothing was done: this SM is not master");
     else if (order->state == SM_ORDER_PLACED)
         cs_fail(&order->said, "nothing was done: %s",
@@ -285,7 +285,7 @@ static void give_up(const struct sm_pass *pass, struct sm_order *order)
 bool sm_settle_orders(struct sm_pass *pass, bool completed)
 {
     struct sm_orders *orders = pass->memory->guard->orders;
-    bool is_master = pass->standing.state == IB_SM_MASTER;
+    bool is_master = pass->role.state == IB_SM_MASTER;
 
     SM_EACH_ORDER(order, orders)
     {

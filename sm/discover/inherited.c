@@ -93,7 +93,7 @@ static void report_unread(struct sm_pass *pass, const struct sm_tally *unread)
 static void report_switches(struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
-    const struct sm_standing *standing = &pass->standing;
+    const struct sm_role *role = &pass->role;
     struct sm_tally on = {0}, unread = {0}, unsure = {0};
     unsigned forwarding = 0;
 
@@ -112,7 +112,7 @@ static void report_switches(struct sm_pass *pass)
         report_adaptive(pass, &on, forwarding);
     if (unread.count)
         report_unread(pass, &unread);
-    if (unsure.count && !pass->term && standing->has_other && !sm_is_fm(&standing->other.info))
+    if (unsure.count && !pass->term && role->has_other && !sm_is_fm(&role->other.info))
         sm_problems_add_inherited(
             &pass->problems, SM_NOTICE,
             "Nothing, unless the old SM is NVIDIA's. " IB_ADVICE_ON_ADAPTIVE_ROUTING,

@@ -46,7 +46,7 @@ static bool is_unfit(const struct sm_pass *pass, bool serves_most)
     fabric_port_id planes = sm_find_planes(pass->fabric);
 
     if (planes == FABRIC_NONE || memory->follows_fm ||
-        (memory->led_term && memory->led_term == pass->standing.term))
+        (memory->led_term && memory->led_term == pass->role.term))
         return false;
     return !serves_most ||
            !(memory->led_term ||
@@ -54,7 +54,7 @@ static bool is_unfit(const struct sm_pass *pass, bool serves_most)
 }
 
 /* If its own port names another SM, what a sweep has taken on trust about the others is wrong. */
-static void list_served(const struct sm_pass *pass, struct sm_survey *survey, uint64_t *guids)
+static void list_served(const struct sm_pass *pass, struct sm_peers *survey, uint64_t *guids)
 {
     const struct fabric *fabric = pass->fabric;
     const struct fabric_port_settings *own = &fabric->ports[fabric->local_port].info.settings;
@@ -70,7 +70,7 @@ static void list_served(const struct sm_pass *pass, struct sm_survey *survey, ui
     }
 }
 
-static struct sm_survey *list_peers(const struct sm_pass *pass)
+static struct sm_peers *list_peers(const struct sm_pass *pass)
 {
     const struct fabric *fabric = pass->fabric;
     size_t count = 0;
@@ -79,8 +79,8 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
         count += is_other_sm(pass, port);
 
     size_t most_served = count && pass->discovered ? fabric->port_count : 0;
-    struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer) +
-                                               most_served * sizeof(uint64_t));
+    struct sm_peers *survey = cs_alloc(1, sizeof(*survey) + count * sizeof(struct sm_peer) +
+                                              most_served * sizeof(uint64_t));
     if (most_served)
         list_served(pass, survey, (uint64_t *)(survey->peers + count));
     survey->has_tenants = config_has_tenants(&pass->env->config) ||
@@ -89,7 +89,7 @@ static struct sm_survey *list_peers(const struct sm_pass *pass)
     survey->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
     survey->own_sm_lid = fabric->ports[fabric->local_port].info.settings.sm_lid;
     survey->serves_most = serves_most(fabric);
-    survey->hurried = pass->hurried && pass->standing.state == IB_SM_MASTER;
+    survey->hurried = pass->hurried && pass->role.state == IB_SM_MASTER;
     survey->is_unfit = is_unfit(pass, survey->serves_most);
     FABRIC_EACH_PORT(port, fabric) {
         if (!is_other_sm(pass, port))
@@ -131,7 +131,7 @@ static bool ports_name_an_unseen_sm(const struct sm_pass *pass)
 
 static bool might_miss_a_master(struct sm_pass *pass)
 {
-    bool blind = pass->has_blind_spot && pass->standing.state == IB_SM_DISCOVERING &&
+    bool blind = pass->has_blind_spot && pass->role.state == IB_SM_DISCOVERING &&
                  pass->memory->blind_sweeps < MOST_BLIND_SWEEPS && ports_name_an_unseen_sm(pass);
 
     pass->memory->blind_sweeps = blind ? pass->memory->blind_sweeps + 1 : 0;
@@ -140,31 +140,31 @@ static bool might_miss_a_master(struct sm_pass *pass)
 
 static enum sm_step follow_the_election(struct sm_pass *pass)
 {
-    const struct sm_standing *standing = &pass->standing;
+    const struct sm_role *role = &pass->role;
 
     if (pass->discovered)
         sm_election_list_managers(pass->memory->election, pass->fabric);
-    if (standing->silent_peer.text[0])
+    if (role->silent_peer.text[0])
         sm_problems_add(&pass->problems, SM_NOTICE, "the SM at %s does not answer",
-                        standing->silent_peer.text);
-    if (standing->has_other)
-        pass->memory->follows_fm = sm_is_fm(&standing->other.info);
-    if (standing->state != IB_SM_MASTER)
+                        role->silent_peer.text);
+    if (role->has_other)
+        pass->memory->follows_fm = sm_is_fm(&role->other.info);
+    if (role->state != IB_SM_MASTER)
         return pass->env->observe ? SM_DONE : SM_STOP;
-    if (standing->has_other) {
-        if (!sm_is_fm(&standing->other.info) ||
-            standing->other.info.key != pass->env->config.secrets.sm_key)
-            pass->memory->stranger_lid = standing->other.lid;
+    if (role->has_other) {
+        if (!sm_is_fm(&role->other.info) ||
+            role->other.info.key != pass->env->config.secrets.sm_key)
+            pass->memory->stranger_lid = role->other.lid;
         sm_problems_add(&pass->problems, SM_FAULT,
                         "the SM at %s, with priority %u, is master too; nothing is written until "
                         "it hands over%s",
-                        standing->other.name.text, standing->other.info.priority,
-                        standing->other.info.key == pass->env->config.secrets.sm_key
+                        role->other.name.text, role->other.info.priority,
+                        role->other.info.key == pass->env->config.secrets.sm_key
                             ? ""
                             : ", but its SM_Key differs");
         return SM_STOP;
     }
-    pass->term = pass->memory->led_term = standing->term;
+    pass->term = pass->memory->led_term = role->term;
     return SM_DONE;
 }
 
@@ -200,14 +200,14 @@ enum sm_step sm_elect(struct sm_pass *pass)
     struct sm_election *election = pass->memory->election;
 
     /* The master has gone since. It may have cleared the only sign of a change that this missed. */
-    if (pass->began_as_standby && pass->standing.state != IB_SM_STANDBY) {
+    if (pass->began_as_standby && pass->role.state != IB_SM_STANDBY) {
         pass->sweep_again = true;
         return SM_STOP;
     }
     if (pass->survey)
-        return pass->standing.surveyed == pass->survey ? follow_the_election(pass) : SM_WAITING;
+        return pass->role.queries_served == pass->survey ? follow_the_election(pass) : SM_WAITING;
     if (!pass->round && pass->discovered && pass->resends &&
-        pass->standing.state == IB_SM_DISCOVERING) {
+        pass->role.state == IB_SM_DISCOVERING) {
         sm_pass_ask(pass, &reread_own_port, pass->fabric->local_port, 0);
         return SM_AGAIN;
     }
@@ -216,6 +216,6 @@ enum sm_step sm_elect(struct sm_pass *pass)
     if (pass->fabric_moved || might_miss_a_master(pass))
         return SM_STOP;
     sm_election_identify(election, pass->fabric->ports[pass->fabric->local_port].guid);
-    pass->survey = sm_election_survey(election, list_peers(pass));
+    pass->survey = sm_election_query(election, list_peers(pass));
     return SM_WAITING;
 }

@@ -3,7 +3,7 @@
 void sm_trust_begin(struct sm_pass *pass)
 {
     struct sm_memory *memory = pass->memory;
-    bool same_term = pass->standing.state == IB_SM_MASTER && pass->standing.term == memory->term;
+    bool same_term = pass->role.state == IB_SM_MASTER && pass->role.term == memory->term;
 
     pass->suspects = sm_suspects_call(&memory->suspects, pass->previous);
     pass->incremental = same_term && pass->suspects && !pass->thorough;

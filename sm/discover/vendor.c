@@ -248,7 +248,7 @@ static void read_general_info(struct sm_pass *pass, fabric_port_id end_port)
 /* What a standby has learnt may be out of date by now. */
 static bool is_taking_over(const struct sm_pass *pass)
 {
-    return pass->standing.state != IB_SM_STANDBY && pass->standing.term != pass->memory->led_term;
+    return pass->role.state != IB_SM_STANDBY && pass->role.term != pass->memory->led_term;
 }
 
 static void read_switch(struct sm_pass *pass, fabric_port_id port0)

@@ -16,9 +16,9 @@ enum {
 
 void sm_election_publish(struct sm_election *election)
 {
-    sm_roster_publish(election);
+    sm_list_publish(election);
     pthread_mutex_lock(&election->lock);
-    election->published = election->standing;
+    election->published = election->role;
     pthread_mutex_unlock(&election->lock);
     cs_wakeup_signal(election->changed);
 }
@@ -31,7 +31,7 @@ void sm_election_settle_priority(struct sm_election *election)
         priority = election->parting.was_deliberate || election->claims_merger
                        ? TOP_PRIORITY
                        : CS_MAX(priority, election->config.elevated_priority);
-    else if (election->standing.reclaims)
+    else if (election->role.reclaims)
         priority = TOP_PRIORITY;
     election->self.priority = election->watch.yields ? 0 : (uint8_t)priority;
 }
@@ -41,30 +41,30 @@ struct ib_sm_info sm_election_face(const struct sm_election *election)
     struct ib_sm_info face = election->self;
 
     /* So that nobody hands over to it, or waits for it to take over. */
-    if (sm_stands_aside(&election->standing))
+    if (sm_is_ineligible(&election->role))
         face.state = IB_SM_NOT_ACTIVE;
     return face;
 }
 
 void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
 {
-    sm_succession_enter(election, state);
-    election->self.state = election->standing.state = state;
-    election->standing.term++;
-    election->standing.has_other = election->standing.reclaims = false;
+    sm_freshness_enter(election, state);
+    election->self.state = election->role.state = state;
+    election->role.term++;
+    election->role.has_other = election->role.reclaims = false;
     election->lost_its_link &= state != IB_SM_MASTER;
     election->watch = sm_watch_begin(election->now);
     election->parting.cause = NOT_PARTING;
     election->parting.was_deliberate = election->claims_merger = false;
     sm_election_settle_priority(election);
-    sm_mirror_regroup(election);
+    sm_sync_regroup(election);
 }
 
 static void note_other(struct sm_election *election, const struct sm_peer *peer)
 {
-    election->standing.has_other = peer != NULL;
+    election->role.has_other = peer != NULL;
     if (peer)
-        election->standing.other = *peer;
+        election->role.other = *peer;
 }
 
 void sm_election_follow(struct sm_election *election, const struct sm_peer *peer)
@@ -72,9 +72,9 @@ void sm_election_follow(struct sm_election *election, const struct sm_peer *peer
     sm_election_enter(election, IB_SM_STANDBY);
     note_other(election, peer);
     election->lost_its_link &= peer->barred;
-    election->standing.reclaims = election->lost_its_link;
+    election->role.reclaims = election->lost_its_link;
     sm_election_settle_priority(election);
-    if (election->standing.reclaims)
+    if (election->role.reclaims)
         election->watch.next_reminder = election->now;
 }
 
@@ -85,7 +85,7 @@ static struct cs_dispatch *dispatch_of(const struct sm_election *election)
 
 static uint32_t watched_subject(const struct sm_election *election)
 {
-    return WATCHED | (uint32_t)election->standing.term;
+    return WATCHED | (uint32_t)election->role.term;
 }
 
 void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_time wait)
@@ -113,7 +113,7 @@ static void ask_peer(struct sm_election *election, uint32_t peer, uint32_t comma
 static struct sm_peer *peer_of(struct sm_election *election, const struct cs_request *request)
 {
     if (request->subject & WATCHED)
-        return request->subject == watched_subject(election) ? &election->standing.other : NULL;
+        return request->subject == watched_subject(election) ? &election->role.other : NULL;
     return &(election->survey ? election->survey : election->known)->peers[request->subject];
 }
 
@@ -163,7 +163,7 @@ static bool answered(void *owner, const struct cs_request *request, const uint8_
         return false;
 
     /* An fm whose key file lacks its port's new M_Key hides the SM_Key, but has proved itself. */
-    const struct sm_feed *feed = sm_mirror_feed(election, peer->guid);
+    const struct sm_sender *feed = sm_sync_feed(election, peer->guid);
     if (info.key <= CONFIG_PUBLIC_KEY && feed && feed->knows_settings &&
         feed->copy != SM_COPY_SILENT)
         info.key = election->self.key;
@@ -198,7 +198,7 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
     bool has_heir = choice.move == SM_HAND_OVER && choice.peer->info.state != IB_SM_MASTER;
 
     if (leading) {
-        bool is_new_contest = choice.move == SM_CONTEST && !election->standing.has_other;
+        bool is_new_contest = choice.move == SM_CONTEST && !election->role.has_other;
 
         note_other(election, choice.move == SM_CONTEST ? choice.peer : NULL);
         /* When a frozen master wakes, no link changes that would tell the other. */
@@ -209,7 +209,7 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
     if ((choice.move == SM_FOLLOW || choice.move == SM_HAND_OVER) && !has_heir &&
         election->self.state != IB_SM_STANDBY)
         sm_offer_make(election, choice.peer->guid);
-    if (choice.move == SM_LEAD && !leading && !sm_stands_aside(&election->standing)) {
+    if (choice.move == SM_LEAD && !leading && !sm_is_ineligible(&election->role)) {
         sm_election_enter(election, IB_SM_MASTER);
         SAY(election, "now master: no other SM has a better claim");
     } else if (choice.move == SM_FOLLOW) {
@@ -223,10 +223,10 @@ static void make_move(struct sm_election *election, struct sm_choice choice)
 
 static void note_silent_peer(struct sm_election *election)
 {
-    election->standing.silent_peer = (struct fabric_name){0};
+    election->role.silent_peer = (struct fabric_name){0};
     for (size_t i = 0; i < election->known->count; i++) {
         if (!election->known->peers[i].answered)
-            election->standing.silent_peer = election->known->peers[i].name;
+            election->role.silent_peer = election->known->peers[i].name;
     }
 }
 
@@ -235,7 +235,7 @@ static void note_silent_peer(struct sm_election *election)
  */
 static void weigh_merger(struct sm_election *election, const struct sm_peer *master)
 {
-    const struct sm_survey *known = election->known;
+    const struct sm_peers *known = election->known;
     bool claims = master && sm_is_fm(&master->info) && master->info.key == election->self.key &&
                   known->serves_most;
 
@@ -248,11 +248,11 @@ static void weigh_merger(struct sm_election *election, const struct sm_peer *mas
 
 /* The way to it may have broken since it was found, so it is looked for once more. */
 static bool has_missed_a_new_master(const struct sm_election *election,
-                                    const struct sm_survey *survey)
+                                    const struct sm_peers *survey)
 {
     for (const struct sm_peer *peer = survey->peers; peer < survey->peers + survey->count; peer++) {
         if (!peer->answered && peer->lid && peer->lid == survey->own_sm_lid &&
-            !sm_roster_find(election->known, peer->guid))
+            !sm_list_find(election->known, peer->guid))
             return true;
     }
     return false;
@@ -260,17 +260,17 @@ static bool has_missed_a_new_master(const struct sm_election *election,
 
 static void conclude_survey(struct sm_election *election)
 {
-    struct sm_survey *survey = election->survey;
+    struct sm_peers *survey = election->survey;
     uint64_t passed_over = election->now < election->passed_over_until ? election->passed_over : 0;
 
     /* A handover can come before the first survey. */
-    election->standing.is_unfit = survey->is_unfit;
+    election->role.is_unfit = survey->is_unfit;
     if (survey->is_unfit && election->self.state == IB_SM_MASTER)
         sm_election_enter(election, IB_SM_DISCOVERING);
 
     enum ib_sm_state state = election->self.state;
     bool looks_again = has_missed_a_new_master(election, survey);
-    sm_roster_judge(election, survey);
+    sm_list_judge(election, survey);
     free(election->known);
     election->known = survey;
     election->survey = NULL;
@@ -281,17 +281,17 @@ static void conclude_survey(struct sm_election *election)
 
     if ((state == IB_SM_DISCOVERING && !looks_again) || state == IB_SM_MASTER)
         make_move(election, sm_choose(&election->self, survey, passed_over));
-    else if (master && state == IB_SM_STANDBY && master->guid != election->standing.other.guid)
+    else if (master && state == IB_SM_STANDBY && master->guid != election->role.other.guid)
         make_move(election, (struct sm_choice){SM_FOLLOW, master});
     else if (master || state == IB_SM_NOT_ACTIVE)
         note_other(election, master);
     note_silent_peer(election);
-    sm_mirror_regroup(election);
-    election->standing.surveyed = survey->number;
+    sm_sync_regroup(election);
+    election->role.queries_served = survey->number;
     sm_election_publish(election);
 }
 
-static void begin_survey(struct sm_election *election, struct sm_survey *survey)
+static void begin_survey(struct sm_election *election, struct sm_peers *survey)
 {
     cs_dispatch_reset(dispatch_of(election));
     free(election->survey);
@@ -300,7 +300,7 @@ static void begin_survey(struct sm_election *election, struct sm_survey *survey)
     election->nudges = 0;
     election->next_nudge = election->now + FIRST_NUDGE;
     for (uint32_t i = 0; i < survey->count; i++) {
-        const struct sm_peer *before = sm_roster_find(election->known, survey->peers[i].guid);
+        const struct sm_peer *before = sm_list_find(election->known, survey->peers[i].guid);
 
         survey->peers[i].awaited = true;
         if (survey->peers[i].guid == election->owes_acknowledgement_to)
@@ -322,7 +322,7 @@ static cs_time nudge_newcomers(struct sm_election *election)
     for (uint32_t i = 0; i < election->survey->count; i++) {
         const struct sm_peer *peer = &election->survey->peers[i];
 
-        if (peer->awaited && !sm_roster_find(election->known, peer->guid))
+        if (peer->awaited && !sm_list_find(election->known, peer->guid))
             ask_peer(election, i, NUDGE, true);
     }
     election->next_nudge = election->now + (FIRST_NUDGE << ++election->nudges);
@@ -355,14 +355,14 @@ static void configure(struct sm_election *election, struct config config)
 {
     config_release(&election->config);
     election->config = config;
-    election->accord = sm_config_digest_of(&config);
+    election->digest = sm_config_digest_of(&config);
     election->peer_key = config_peer_key(&config.secrets);
     election->self.key = config.secrets.sm_key;
     election->watch.next_reminder = election->now;
     election->roster_is_stale = true;
     sm_election_settle_priority(election);
     for (size_t i = 0; i < election->mirror.feed_count; i++)
-        sm_feed_hurry(election->mirror.feeds[i]);
+        sm_sender_hurry(election->mirror.feeds[i]);
 }
 
 static void take_orders(struct sm_election *election)
@@ -380,7 +380,7 @@ static void take_orders(struct sm_election *election)
         (election->self.state == IB_SM_MASTER || election->self.state == IB_SM_STANDBY)) {
         election->lost_its_link |= election->self.state == IB_SM_MASTER;
         sm_election_enter(election, IB_SM_DISCOVERING);
-        sm_succession_note_cut(election);
+        sm_freshness_note_cut(election);
         sm_election_publish(election);
     }
     if (orders.survey)
@@ -402,7 +402,7 @@ static cs_time run(void *self, cs_time now)
     if (election->survey && !election->unanswered)
         conclude_survey(election);
 
-    cs_time due = sm_mirror_run(election);
+    cs_time due = sm_sync_run(election);
     due = cs_earlier(due, sm_offer_run(election));
     due = cs_earlier(due, sm_parting_run(election));
     due = cs_earlier(due, sm_watch_run(election));
@@ -410,7 +410,7 @@ static cs_time run(void *self, cs_time now)
     due = cs_earlier(due, call_the_roll(election));
     due = cs_earlier(due, nudge_newcomers(election));
     if (election->roster_is_stale)
-        sm_roster_publish(election);
+        sm_list_publish(election);
     /* Sends what those have asked for. */
     due = cs_earlier(due, cs_dispatch_run(dispatch_of(election), now));
     return election->survey && !election->unanswered ? now : due;
@@ -424,7 +424,7 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_wakeu
     election->env = env;
     election->wakeup = cs_wakeup_create();
     election->changed = changed;
-    election->self.activity = sm_next_activity(0);
+    election->self.act_count = sm_next_act_count(0);
     election->calls = cs_queue_create(MOST_WAITING, election->wakeup);
     election->refused_calls = cs_counters_get(env->counters, "election.calls_refused");
     election->known = cs_alloc(1, sizeof(*election->known));
@@ -446,7 +446,7 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_wakeu
     election->requester = sm_requester_create(env, &requester);
     if (!env->observe)
         sm_calls_listen(election);
-    sm_mirror_listen(election);
+    sm_sync_listen(election);
     sm_shadow_listen(election);
     sm_election_enter(election, env->observe ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING);
     sm_election_publish(election);
@@ -464,7 +464,7 @@ void sm_election_destroy(struct sm_election *election)
 {
     sm_shadow_finish(election);
     sm_offer_finish(election);
-    sm_mirror_finish(election);
+    sm_sync_finish(election);
     mai_delete_filters_of(election->env->mai, election->calls);
     sm_requester_destroy(election->requester);
     cs_queue_destroy(election->calls, ib_mad_release);
@@ -472,7 +472,7 @@ void sm_election_destroy(struct sm_election *election)
     pthread_mutex_destroy(&election->lock);
     config_release(&election->config);
     drop_config(election->orders.config);
-    free(election->roster.items);
+    free(election->sms.items);
     free(election->orders.survey);
     free(election->survey);
     free(election->known);
@@ -485,12 +485,12 @@ struct cs_machine sm_election_machine(struct sm_election *election)
         .name = "election", .wakeup = election->wakeup, .run = run, .self = election};
 }
 
-struct sm_standing sm_election_standing(struct sm_election *election)
+struct sm_role sm_election_role(struct sm_election *election)
 {
     pthread_mutex_lock(&election->lock);
-    struct sm_standing standing = election->published;
+    struct sm_role role = election->published;
     pthread_mutex_unlock(&election->lock);
-    return standing;
+    return role;
 }
 
 static struct orders *begin_order(struct sm_election *election)
@@ -543,7 +543,7 @@ uint64_t sm_election_hand_over(struct sm_election *election, uint64_t guid)
     return number;
 }
 
-uint64_t sm_election_survey(struct sm_election *election, struct sm_survey *survey)
+uint64_t sm_election_query(struct sm_election *election, struct sm_peers *survey)
 {
     struct orders *orders = begin_order(election);
     uint64_t number = survey->number = ++election->surveys_ordered;

@@ -13,7 +13,7 @@ enum {
 };
 
 /* How the store stands to the masters before this term. */
-struct sm_succession {
+struct sm_freshness {
     uint64_t lids;      /* of the last four whose state it had as they ended; see sm_lids_with() */
     bool is_recent;     /* the copy was current so lately that any master since has hardly run */
     bool was_cut_off;   /* this SM has lost its link since, so they may have gone on without it */
@@ -24,12 +24,12 @@ struct sm_succession {
 bool sm_lids_include(uint64_t lids, fabric_lid lid);
 uint64_t sm_lids_with(uint64_t lids, fabric_lid lid);
 
-struct sm_standing {
+struct sm_role {
     enum ib_sm_state state;
     uint64_t term;                  /* grows with each change of state, and each handover to us */
-    uint64_t surveyed;              /* the number of the last survey that was acted on */
+    uint64_t queries_served;        /* the number of the last survey that was acted on */
     struct fabric_name silent_peer; /* one that did not answer that survey, or empty */
-    struct sm_succession succession;
+    struct sm_freshness freshness;
     bool has_other;
     struct sm_peer other; /* another master, or the SM that is expected to become it */
     bool abstains;        /* its settings differ from the master's, so it will not take over */
@@ -41,9 +41,9 @@ struct sm_standing {
     const char *handover_refusal; /* why the last one failed, or NULL */
 };
 
-static inline bool sm_stands_aside(const struct sm_standing *standing)
+static inline bool sm_is_ineligible(const struct sm_role *role)
 {
-    return standing->abstains || standing->is_unfit;
+    return role->abstains || role->is_unfit;
 }
 
 struct sm_listed {
@@ -58,12 +58,12 @@ struct sm_listed {
 };
 
 /* This SM, unless it only observes, and the others as of the last survey. */
-struct sm_roster {
+struct sm_list {
     size_t count;
     struct sm_listed *items; /* for the caller to free */
 };
 
-bool sm_roster_has_ready(const struct sm_roster *roster);
+bool sm_list_has_ready(const struct sm_list *sms);
 
 #define SM_WHY_BARRED "it would undo the partitions, and is not in Security/AllowedManagers"
 
@@ -77,11 +77,11 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_wakeu
 void sm_election_destroy(struct sm_election *election);
 struct cs_machine sm_election_machine(struct sm_election *election);
 
-struct sm_standing sm_election_standing(struct sm_election *election);
+struct sm_role sm_election_role(struct sm_election *election);
 /* Gives the model this SM and those that answered the last survey. */
 void sm_election_list_managers(struct sm_election *election, struct fabric *fabric);
 
-struct sm_roster sm_election_roster(struct sm_election *election);
+struct sm_list sm_election_list(struct sm_election *election);
 
 void sm_election_reconfigure(struct sm_election *election, const struct config *config);
 /* Makes the standby with that port GUID master, or the best one for 0. The outcome is in the
@@ -101,6 +101,6 @@ void sm_election_identify(struct sm_election *election, uint64_t guid);
 /* Goes back to discovering, since contact with the fabric was lost. */
 void sm_election_restart(struct sm_election *election);
 /* Takes over 'survey', asks its peers and acts on their answers. Returns its number. */
-uint64_t sm_election_survey(struct sm_election *election, struct sm_survey *survey);
+uint64_t sm_election_query(struct sm_election *election, struct sm_peers *survey);
 
 #endif

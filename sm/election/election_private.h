@@ -7,7 +7,7 @@
 
 #include "sm/election/election.h"
 #include "sm/smp/requester.h"
-#include "sm/sync/feed.h"
+#include "sm/sync/sender.h"
 
 #include <pthread.h>
 
@@ -24,7 +24,7 @@ struct orders {
     uint64_t guid;
     bool restart;
     bool retire;
-    struct sm_survey *survey;
+    struct sm_peers *survey;
     struct config *config;
     uint64_t handover; /* its number, or 0 */
     uint64_t successor;
@@ -63,7 +63,7 @@ struct parting {
 
 struct mirror {
     struct cs_queue *inbox;
-    struct sm_feed **feeds; /* for each peer of 'known', while this SM is master */
+    struct sm_sender **feeds; /* for each peer of 'known', while this SM is master */
     size_t feed_count;
     struct sm_replica replica;
     uint64_t unreadable_master; /* the GUID of a master whose last message could not be read */
@@ -75,7 +75,7 @@ struct mirror {
 
 struct offer {
     struct store *own; /* or NULL */
-    struct sm_feed *feed;
+    struct sm_sender *feed;
     struct ib_address master; /* whence the master's last message came; LID 0 if none has */
     cs_time expires;
     struct sm_replica incoming;
@@ -97,7 +97,7 @@ struct shadow {
 struct sm_election {
     const struct sm_env *env; /* but not its config, which is the sweep's */
     struct config config;
-    struct sm_config_digest accord;
+    struct sm_config_digest digest;
     struct config_secret peer_key;
     struct cs_wakeup *wakeup;
     struct cs_wakeup *changed;
@@ -108,12 +108,12 @@ struct sm_election {
     cs_time now;
 
     struct ib_sm_info self;
-    struct sm_standing standing;
-    struct sm_survey *survey; /* under way, or NULL */
-    size_t unanswered;        /* of its peers */
+    struct sm_role role;
+    struct sm_peers *survey; /* under way, or NULL */
+    size_t unanswered;       /* of its peers */
     unsigned nudges;
     cs_time next_nudge;
-    struct sm_survey *known; /* the last one; never NULL */
+    struct sm_peers *known; /* the last one; never NULL */
     cs_time next_roll_call;
     bool claims_merger; /* see weigh_merger() */
     bool lost_its_link; /* as master, and has followed no SM since that it trusts */
@@ -131,8 +131,8 @@ struct sm_election {
     pthread_mutex_t lock; /* guards the rest */
     struct orders orders;
     uint64_t surveys_ordered, handovers_ordered;
-    struct sm_standing published;
-    struct sm_roster roster;
+    struct sm_role published;
+    struct sm_list sms;
     struct store *offered; /* for the sweep to take */
 };
 
@@ -151,13 +151,13 @@ struct ib_sm_info sm_election_face(const struct sm_election *election);
 void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_time wait);
 
 /* NULL if the survey does not have it. */
-const struct sm_peer *sm_roster_find(const struct sm_survey *survey, uint64_t guid);
-bool sm_roster_allows(const struct sm_election *election, uint64_t guid);
+const struct sm_peer *sm_list_find(const struct sm_peers *survey, uint64_t guid);
+bool sm_list_allows(const struct sm_election *election, uint64_t guid);
 /* Says which peers have no say. */
-void sm_roster_judge(struct sm_election *election, struct sm_survey *survey);
+void sm_list_judge(struct sm_election *election, struct sm_peers *survey);
 /* How many known standbys would take over before this one. */
-unsigned sm_roster_rank(const struct sm_election *election);
-void sm_roster_publish(struct sm_election *election);
+unsigned sm_list_rank(const struct sm_election *election);
+void sm_list_publish(struct sm_election *election);
 
 void sm_calls_listen(struct sm_election *election);
 void sm_calls_answer(struct sm_election *election);
@@ -178,31 +178,31 @@ void sm_parting_conclude(struct sm_election *election, const char *refusal);
 /* Ends the hold on the subnet that a deliberate handover gave, once it has no purpose. */
 void sm_parting_review_hold(struct sm_election *election);
 
-void sm_mirror_listen(struct sm_election *election);
-void sm_mirror_finish(struct sm_election *election);
+void sm_sync_listen(struct sm_election *election);
+void sm_sync_finish(struct sm_election *election);
 /* Call it after each change of the state, of the SM that is watched, or of 'known'. */
-void sm_mirror_regroup(struct sm_election *election);
+void sm_sync_regroup(struct sm_election *election);
 /* NULL if there is none. */
-struct sm_feed *sm_mirror_feed(const struct sm_election *election, uint64_t guid);
+struct sm_sender *sm_sync_feed(const struct sm_election *election, uint64_t guid);
 
 /* Sends the feed's request, if one is due. */
-void sm_mirror_send(struct sm_election *election, struct sm_feed *feed,
-                    const struct ib_address *to);
+void sm_sync_send(struct sm_election *election, struct sm_sender *feed,
+                  const struct ib_address *to);
 
 /* Call it before the state changes. */
-void sm_succession_enter(struct sm_election *election, enum ib_sm_state state);
-void sm_succession_note_cut(struct sm_election *election);
+void sm_freshness_enter(struct sm_election *election, enum ib_sm_state state);
+void sm_freshness_note_cut(struct sm_election *election);
 /* The copy of the master with that LID is current. */
-void sm_succession_note_copy(struct sm_election *election, fabric_lid lid);
+void sm_freshness_note_copy(struct sm_election *election, fabric_lid lid);
 /* That SM has just acted as master. */
-void sm_succession_note_master(struct sm_election *election, const struct ib_sm_info *master,
-                               fabric_lid lid);
+void sm_freshness_note_master(struct sm_election *election, const struct ib_sm_info *master,
+                              fabric_lid lid);
 
 /* Sets this SM's state aside for the master that it is about to follow. */
 void sm_offer_make(struct sm_election *election, uint64_t master);
 /* For a master, with a request that is part of an offer. */
-enum sm_mirror_verdict sm_offer_take(struct sm_election *election,
-                                     const struct sm_mirror_request *request);
+enum sm_sync_verdict sm_offer_take(struct sm_election *election,
+                                   const struct sm_sync_request *request);
 void sm_offer_finish(struct sm_election *election);
 
 void sm_shadow_listen(struct sm_election *election);
@@ -211,7 +211,7 @@ void sm_shadow_finish(struct sm_election *election);
 /* These return when they are next due. */
 cs_time sm_watch_run(struct sm_election *election);
 cs_time sm_parting_run(struct sm_election *election);
-cs_time sm_mirror_run(struct sm_election *election);
+cs_time sm_sync_run(struct sm_election *election);
 cs_time sm_offer_run(struct sm_election *election);
 cs_time sm_shadow_run(struct sm_election *election);
 

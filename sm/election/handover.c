@@ -10,8 +10,8 @@ void sm_parting_conclude(struct sm_election *election, const char *refusal)
     election->watch.handing_over = false;
     if (!election->parting.request)
         return;
-    election->standing.handovers_served = election->parting.request;
-    election->standing.handover_refusal = refusal;
+    election->role.handovers_served = election->parting.request;
+    election->role.handover_refusal = refusal;
     election->parting.request = 0;
     sm_election_publish(election);
 }
@@ -26,8 +26,8 @@ static void begin(struct sm_election *election, enum parting_cause cause, uint64
     parting->since = election->now;
     parting->deadline = election->now + patience;
     /* The survey that found it may not have been acted on yet. */
-    sm_mirror_regroup(election);
-    sm_feed_hurry(sm_mirror_feed(election, successor));
+    sm_sync_regroup(election);
+    sm_sender_hurry(sm_sync_feed(election, successor));
 }
 
 void sm_parting_consider(struct sm_election *election, const struct sm_peer *heir)
@@ -51,15 +51,15 @@ void sm_parting_hand_over(struct sm_election *election, const struct sm_peer *pe
 
 static bool can_succeed(const struct sm_election *election, const struct sm_peer *peer)
 {
-    const struct sm_feed *feed = peer ? sm_mirror_feed(election, peer->guid) : NULL;
+    const struct sm_sender *feed = peer ? sm_sync_feed(election, peer->guid) : NULL;
 
-    return feed && !feed->abstains && sm_stands(peer, election->self.key);
+    return feed && !feed->abstains && sm_is_candidate(peer, election->self.key);
 }
 
 /* An fm that has stored no policy goes by its file. */
 static bool keeps_policy(const struct sm_election *election, const struct sm_peer *peer)
 {
-    const struct sm_feed *feed = sm_mirror_feed(election, peer->guid);
+    const struct sm_sender *feed = sm_sync_feed(election, peer->guid);
 
     if (!election->known->has_tenants || election->config.allowed_managers.count)
         return true;
@@ -77,7 +77,7 @@ enum readiness {
 
 static enum readiness readiness_of(const struct sm_election *election, const struct sm_peer *peer)
 {
-    enum sm_copy copy = sm_mirror_feed(election, peer->guid)->copy;
+    enum sm_copy copy = sm_sync_feed(election, peer->guid)->copy;
 
     if (copy == SM_COPY_SILENT)
         return UNRESPONSIVE;
@@ -111,7 +111,7 @@ static const struct sm_peer *best_successor(const struct sm_election *election)
 void sm_parting_request(struct sm_election *election, uint64_t number, uint64_t successor)
 {
     const struct sm_peer *peer =
-        successor ? sm_roster_find(election->known, successor) : best_successor(election);
+        successor ? sm_list_find(election->known, successor) : best_successor(election);
 
     election->parting.request = number;
     if (election->parting.cause == ON_REQUEST)
@@ -138,7 +138,7 @@ void sm_parting_retire(struct sm_election *election)
 
 void sm_parting_review_hold(struct sm_election *election)
 {
-    const struct sm_peer *giver = sm_roster_find(election->known, election->parting.handed_by);
+    const struct sm_peer *giver = sm_list_find(election->known, election->parting.handed_by);
 
     if (!election->parting.was_deliberate)
         return;
@@ -176,7 +176,7 @@ static void hand_over_on_request(struct sm_election *election, const struct sm_p
 static cs_time await_successor(struct sm_election *election)
 {
     struct parting *parting = &election->parting;
-    const struct sm_peer *peer = sm_roster_find(election->known, parting->successor);
+    const struct sm_peer *peer = sm_list_find(election->known, parting->successor);
 
     if (!can_succeed(election, peer)) {
         parting->cause = NOT_PARTING;
@@ -184,9 +184,9 @@ static cs_time await_successor(struct sm_election *election)
         return CS_NEVER;
     }
 
-    const struct sm_feed *feed = sm_mirror_feed(election, peer->guid);
+    const struct sm_sender *feed = sm_sync_feed(election, peer->guid);
     if (election->now < parting->deadline &&
-        !sm_feed_is_settled(feed, parting->cause == FOR_GOOD ? 0 : parting->since))
+        !sm_sender_is_settled(feed, parting->cause == FOR_GOOD ? 0 : parting->since))
         return parting->deadline;
     /* Each answer of its own brings another turn. */
     if (parting->cause != ON_REQUEST && !keeps_policy(election, peer))
@@ -206,7 +206,7 @@ static cs_time retire(struct sm_election *election)
     if (is_handing_over && election->now < election->parting.retire_by)
         return election->parting.retire_by;
     sm_election_enter(election, IB_SM_NOT_ACTIVE);
-    election->standing.retired = true;
+    election->role.retired = true;
     sm_election_publish(election);
     return CS_NEVER;
 }
@@ -218,7 +218,7 @@ cs_time sm_parting_run(struct sm_election *election)
 
     if (parting->request && parting->cause != ON_REQUEST && !election->watch.handing_over)
         sm_parting_conclude(election, "the other SM did not take over");
-    if (parting->retire_by && !election->standing.retired)
+    if (parting->retire_by && !election->role.retired)
         due = cs_earlier(due, retire(election));
     return due;
 }

@@ -5,14 +5,14 @@ enum {
     MARK_SHIFT = 16,
 };
 
-uint32_t sm_next_activity(uint32_t activity)
+uint32_t sm_next_act_count(uint32_t act_count)
 {
-    return (uint32_t)FM_MARK << MARK_SHIFT | (uint16_t)(activity + 1);
+    return (uint32_t)FM_MARK << MARK_SHIFT | (uint16_t)(act_count + 1);
 }
 
 bool sm_is_fm(const struct ib_sm_info *info)
 {
-    return info->activity >> MARK_SHIFT == FM_MARK;
+    return info->act_count >> MARK_SHIFT == FM_MARK;
 }
 
 bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b)
@@ -20,7 +20,7 @@ bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b)
     return a->priority != b->priority ? a->priority > b->priority : a->guid < b->guid;
 }
 
-bool sm_stands(const struct sm_peer *peer, uint64_t key)
+bool sm_is_candidate(const struct sm_peer *peer, uint64_t key)
 {
     return peer->answered && !peer->ignored && peer->info.state != IB_SM_NOT_ACTIVE &&
            peer->info.key == key;
@@ -31,7 +31,7 @@ static const struct sm_peer *better_of(const struct sm_peer *best, const struct 
     return !best || sm_outranks(&peer->info, &best->info) ? peer : best;
 }
 
-const struct sm_peer *sm_best_master(const struct sm_survey *survey)
+const struct sm_peer *sm_best_master(const struct sm_peers *survey)
 {
     const struct sm_peer *best = NULL;
 
@@ -51,22 +51,22 @@ bool sm_displaces(const struct ib_sm_info *a, const struct ib_sm_info *b)
 }
 
 /* The best peer that is not master yet, but has a better claim than we do. */
-static const struct sm_peer *best_heir(const struct ib_sm_info *self,
-                                       const struct sm_survey *survey, uint64_t passed_over)
+static const struct sm_peer *best_heir(const struct ib_sm_info *self, const struct sm_peers *survey,
+                                       uint64_t passed_over)
 {
     const struct sm_peer *best = NULL;
 
     for (size_t i = 0; i < survey->count; i++) {
         const struct sm_peer *peer = &survey->peers[i];
 
-        if (sm_stands(peer, self->key) && !peer->barred && peer->guid != passed_over &&
+        if (sm_is_candidate(peer, self->key) && !peer->barred && peer->guid != passed_over &&
             sm_displaces(&peer->info, self))
             best = better_of(best, peer);
     }
     return best;
 }
 
-struct sm_choice sm_choose(const struct ib_sm_info *self, const struct sm_survey *survey,
+struct sm_choice sm_choose(const struct ib_sm_info *self, const struct sm_peers *survey,
                            uint64_t passed_over)
 {
     const struct sm_peer *master = sm_best_master(survey);

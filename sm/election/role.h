@@ -20,7 +20,7 @@ struct sm_peer {
     struct ib_sm_info info;
 };
 
-struct sm_survey {
+struct sm_peers {
     uint64_t number;
     fabric_lid own_lid, own_sm_lid;
     bool serves_most; /* of the end ports, and its own, name this SM as theirs */
@@ -49,7 +49,7 @@ struct sm_choice {
 
 /* An fm shows what it is by the upper half of its ActCount, so that no other SM is sent its
  * messages. This gives the count after one more activity. */
-uint32_t sm_next_activity(uint32_t activity);
+uint32_t sm_next_act_count(uint32_t act_count);
 bool sm_is_fm(const struct ib_sm_info *info);
 
 /* Higher priority wins, then the lower GUID. */
@@ -58,13 +58,13 @@ bool sm_outranks(const struct ib_sm_info *a, const struct ib_sm_info *b);
 bool sm_displaces(const struct ib_sm_info *a, const struct ib_sm_info *b);
 
 /* Whether it is there, may become master, and has that SM_Key. */
-bool sm_stands(const struct sm_peer *peer, uint64_t key);
+bool sm_is_candidate(const struct sm_peer *peer, uint64_t key);
 /* The highest-ranking master among the peers, or NULL. */
-const struct sm_peer *sm_best_master(const struct sm_survey *survey);
+const struct sm_peer *sm_best_master(const struct sm_peers *survey);
 
 /* For an SM that is discovering or master. 'passed_over' is the GUID of an SM that was waited for
  * in vain, or 0. */
-struct sm_choice sm_choose(const struct ib_sm_info *self, const struct sm_survey *survey,
+struct sm_choice sm_choose(const struct ib_sm_info *self, const struct sm_peers *survey,
                            uint64_t passed_over);
 
 /* The state after another SM's command. False if the command is not allowed in this state. */

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-const struct sm_peer *sm_roster_find(const struct sm_survey *survey, uint64_t guid)
+const struct sm_peer *sm_list_find(const struct sm_peers *survey, uint64_t guid)
 {
     for (size_t i = 0; i < survey->count; i++) {
         if (survey->peers[i].guid == guid)
@@ -15,7 +15,7 @@ const struct sm_peer *sm_roster_find(const struct sm_survey *survey, uint64_t gu
     return NULL;
 }
 
-bool sm_roster_allows(const struct sm_election *election, uint64_t guid)
+bool sm_list_allows(const struct sm_election *election, uint64_t guid)
 {
     const struct config_names *allowed = &election->config.allowed_managers;
 
@@ -52,12 +52,12 @@ const char *sm_why_ignored(const struct sm_peer *peer, bool is_allowed)
     return "its SM_Key differs";
 }
 
-void sm_roster_judge(struct sm_election *election, struct sm_survey *survey)
+void sm_list_judge(struct sm_election *election, struct sm_peers *survey)
 {
     for (size_t i = 0; i < survey->count; i++) {
         struct sm_peer *peer = &survey->peers[i];
-        const struct sm_peer *before = sm_roster_find(election->known, peer->guid);
-        bool is_allowed = sm_roster_allows(election, peer->guid);
+        const struct sm_peer *before = sm_list_find(election->known, peer->guid);
+        bool is_allowed = sm_list_allows(election, peer->guid);
 
         peer->barred = survey->has_tenants && peer->answered && !sm_is_fm(&peer->info) &&
                        !election->config.allowed_managers.count;
@@ -73,15 +73,15 @@ void sm_roster_judge(struct sm_election *election, struct sm_survey *survey)
     }
 }
 
-unsigned sm_roster_rank(const struct sm_election *election)
+unsigned sm_list_rank(const struct sm_election *election)
 {
     unsigned rank = 0;
 
     for (size_t i = 0; i < election->known->count; i++) {
         const struct sm_peer *peer = &election->known->peers[i];
 
-        rank += sm_stands(peer, election->self.key) && peer->info.state != IB_SM_MASTER &&
-                !peer->barred && peer->guid != election->standing.other.guid &&
+        rank += sm_is_candidate(peer, election->self.key) && peer->info.state != IB_SM_MASTER &&
+                !peer->barred && peer->guid != election->role.other.guid &&
                 sm_outranks(&peer->info, &election->self);
     }
     return rank;
@@ -100,7 +100,7 @@ static struct sm_listed list_self(const struct sm_election *election)
     };
 
     if (election->self.state == IB_SM_STANDBY &&
-        election->mirror.unreadable_master == election->standing.other.guid)
+        election->mirror.unreadable_master == election->role.other.guid)
         self.copy = election->mirror.why_unreadable;
     else if (self.copy == SM_COPY_UNKNOWN && election->shadow.has_copied)
         self.copy = SM_COPY_SHADOW;
@@ -113,21 +113,21 @@ static struct sm_listed list_peer(const struct sm_election *election, size_t ind
     const struct sm_config_digest *settings = NULL;
     struct sm_listed listed = {.peer = election->known->peers[index]};
 
-    if (election->self.state == IB_SM_STANDBY && election->standing.other.guid == listed.peer.guid)
-        listed.peer.info = election->standing.other.info;
-    listed.is_allowed = sm_roster_allows(election, listed.peer.guid);
+    if (election->self.state == IB_SM_STANDBY && election->role.other.guid == listed.peer.guid)
+        listed.peer.info = election->role.other.info;
+    listed.is_allowed = sm_list_allows(election, listed.peer.guid);
     listed.key_differs = listed.peer.answered && listed.peer.info.key != election->self.key;
     if (index < election->mirror.feed_count) {
-        const struct sm_feed *feed = election->mirror.feeds[index];
+        const struct sm_sender *feed = election->mirror.feeds[index];
 
         listed.copy = feed->copy;
-        listed.is_ready = !feed->abstains && sm_stands(&listed.peer, election->self.key) &&
+        listed.is_ready = !feed->abstains && sm_is_candidate(&listed.peer, election->self.key) &&
                           (feed->copy == SM_COPY_CURRENT ||
                            (feed->copy == SM_COPY_FOREIGN && !listed.peer.barred));
         /* One that stores no policy would go by its file. */
         listed.is_ready &=
             feed->policy || !feed->knows_settings || !election->known->has_tenants ||
-            sm_config_digest_policy(&feed->settings) == sm_config_digest_policy(&election->accord);
+            sm_config_digest_policy(&feed->settings) == sm_config_digest_policy(&election->digest);
         settings = feed->knows_settings ? &feed->settings : NULL;
         if (feed->abstains)
             listed.peer.info.state = IB_SM_NOT_ACTIVE;
@@ -135,56 +135,56 @@ static struct sm_listed list_peer(const struct sm_election *election, size_t ind
         settings = &replica->settings;
     }
     listed.knows_settings = settings != NULL;
-    listed.differing = settings ? sm_config_digest_compare(settings, &election->accord) : 0;
+    listed.differing = settings ? sm_config_digest_compare(settings, &election->digest) : 0;
     return listed;
 }
 
-bool sm_roster_has_ready(const struct sm_roster *roster)
+bool sm_list_has_ready(const struct sm_list *sms)
 {
-    for (size_t i = 0; i < roster->count; i++) {
-        if (roster->items[i].is_ready)
+    for (size_t i = 0; i < sms->count; i++) {
+        if (sms->items[i].is_ready)
             return true;
     }
     return false;
 }
 
-void sm_roster_publish(struct sm_election *election)
+void sm_list_publish(struct sm_election *election)
 {
-    struct sm_roster roster = {0, cs_alloc(election->known->count + 1, sizeof(struct sm_listed))};
+    struct sm_list sms = {0, cs_alloc(election->known->count + 1, sizeof(struct sm_listed))};
 
     if (!election->env->observe)
-        roster.items[roster.count++] = list_self(election);
+        sms.items[sms.count++] = list_self(election);
     for (size_t i = 0; i < election->known->count; i++)
-        roster.items[roster.count++] = list_peer(election, i);
+        sms.items[sms.count++] = list_peer(election, i);
     election->roster_is_stale = false;
     pthread_mutex_lock(&election->lock);
-    free(election->roster.items);
-    election->roster = roster;
+    free(election->sms.items);
+    election->sms = sms;
     pthread_mutex_unlock(&election->lock);
 }
 
-struct sm_roster sm_election_roster(struct sm_election *election)
+struct sm_list sm_election_list(struct sm_election *election)
 {
     pthread_mutex_lock(&election->lock);
-    struct sm_roster roster = election->roster;
-    roster.items = cs_copy(roster.items, roster.count, sizeof(*roster.items));
+    struct sm_list sms = election->sms;
+    sms.items = cs_copy(sms.items, sms.count, sizeof(*sms.items));
     pthread_mutex_unlock(&election->lock);
-    return roster;
+    return sms;
 }
 
 void sm_election_list_managers(struct sm_election *election, struct fabric *fabric)
 {
-    struct sm_roster roster = sm_election_roster(election);
+    struct sm_list sms = sm_election_list(election);
 
     free(fabric->managers);
-    fabric->managers = cs_alloc(roster.count, sizeof(*fabric->managers));
+    fabric->managers = cs_alloc(sms.count, sizeof(*fabric->managers));
     fabric->manager_count = 0;
-    for (size_t i = 0; i < roster.count; i++) {
-        const struct ib_sm_info *info = &roster.items[i].peer.info;
+    for (size_t i = 0; i < sms.count; i++) {
+        const struct ib_sm_info *info = &sms.items[i].peer.info;
 
-        if (roster.items[i].peer.answered)
+        if (sms.items[i].peer.answered)
             fabric->managers[fabric->manager_count++] = (struct fabric_manager){
-                info->guid, info->activity, info->priority, (uint8_t)info->state};
+                info->guid, info->act_count, info->priority, (uint8_t)info->state};
     }
-    free(roster.items);
+    free(sms.items);
 }

@@ -14,11 +14,11 @@ static void take_over(struct sm_election *election, const struct ib_sm_info *sen
         election->now < parting->handed_at + RESEND_WINDOW)
         return;
 
-    const struct sm_peer *watched = &election->standing.other;
+    const struct sm_peer *watched = &election->role.other;
     fabric_lid lid = watched->guid == sender->guid ? watched->lid : 0;
-    sm_succession_note_master(election, sender, lid);
+    sm_freshness_note_master(election, sender, lid);
     sm_election_enter(election, IB_SM_MASTER);
-    election->standing.succession.is_recent = false;
+    election->role.freshness.is_recent = false;
     parting->handed_by = election->owes_acknowledgement_to = sender->guid;
     parting->handed_at = election->now;
     parting->was_deliberate = sender->priority == TOP_PRIORITY;
@@ -33,7 +33,7 @@ static uint16_t obey(struct sm_election *election, const uint8_t *data, uint32_t
     struct ib_sm_info sender;
 
     if (!election->env->family->read_sm(data, &sender) || sender.key != election->self.key ||
-        !sm_roster_allows(election, sender.guid) || election->parting.retire_by ||
+        !sm_list_allows(election, sender.guid) || election->parting.retire_by ||
         !sm_obey(&state, command)) {
         cs_count(election->refused_calls);
         return UMAD_STATUS_INVALID_ATTR_VALUE;
@@ -58,7 +58,7 @@ static bool has_m_key(const struct sm_election *election, const struct ib_mad *m
     struct config_m_keys given[CONFIG_MOST_M_KEYS + 1];
     size_t count = config_m_keys_given(&election->config, given);
 
-    if (election->self.state == IB_SM_STANDBY && sm_is_fm(&election->standing.other.info))
+    if (election->self.state == IB_SM_STANDBY && sm_is_fm(&election->role.other.info))
         count += sm_m_keys_latest(election->env->store, &given[count]);
     for (size_t i = 0; i < count; i++) {
         if (config_m_key_for(&given[i], election->self.guid) == ib_get(mad->data, IB_SMP_M_KEY))
@@ -81,7 +81,7 @@ static void answer_call(struct sm_election *election, struct ib_mad *mad)
     if (method == UMAD_METHOD_SET)
         status = obey(election, mad->data + offset, ib_get(mad->data, IB_MAD_MODIFIER));
     /* Some SMs take a count that stands still for death. */
-    election->self.activity = sm_next_activity(election->self.activity);
+    election->self.act_count = sm_next_act_count(election->self.act_count);
 
     /* Silence would make an SM without the M_Key take over, so only the SM_Key is withheld. */
     struct ib_sm_info face = sm_election_face(election);

@@ -35,45 +35,45 @@ static void give_up_copy(struct sm_election *election)
     election->roster_is_stale = true;
 }
 
-void sm_succession_enter(struct sm_election *election, enum ib_sm_state state)
+void sm_freshness_enter(struct sm_election *election, enum ib_sm_state state)
 {
-    election->standing.succession.is_recent =
+    election->role.freshness.is_recent =
         state == IB_SM_MASTER && election->self.state != IB_SM_MASTER &&
         was_current_within(election, election->config.failover_timeout + NEARLY_CURRENT);
     if (election->self.state != IB_SM_MASTER || state == IB_SM_DISCOVERING)
         return;
     /* Only a successor starts from this SM's state. A rival has its own. */
     election->current_at = election->parting.cause == NOT_PARTING ? 0 : election->now;
-    election->standing.succession = (struct sm_succession){0};
+    election->role.freshness = (struct sm_freshness){0};
 }
 
-void sm_succession_note_cut(struct sm_election *election)
+void sm_freshness_note_cut(struct sm_election *election)
 {
     give_up_copy(election);
-    election->standing.succession.was_cut_off = true;
-    election->standing.succession.is_of_foreign = false;
+    election->role.freshness.was_cut_off = true;
+    election->role.freshness.is_of_foreign = false;
 }
 
-void sm_succession_note_copy(struct sm_election *election, fabric_lid lid)
+void sm_freshness_note_copy(struct sm_election *election, fabric_lid lid)
 {
-    struct sm_succession *succession = &election->standing.succession;
+    struct sm_freshness *freshness = &election->role.freshness;
 
     election->current_at = election->now;
-    *succession = (struct sm_succession){
-        .lids = sm_lids_with(succession->was_cut_off ? 0 : succession->lids, lid)};
+    *freshness = (struct sm_freshness){
+        .lids = sm_lids_with(freshness->was_cut_off ? 0 : freshness->lids, lid)};
 }
 
-void sm_succession_note_master(struct sm_election *election, const struct ib_sm_info *master,
-                               fabric_lid lid)
+void sm_freshness_note_master(struct sm_election *election, const struct ib_sm_info *master,
+                              fabric_lid lid)
 {
-    struct sm_succession *succession = &election->standing.succession;
+    struct sm_freshness *freshness = &election->role.freshness;
     const struct sm_replica *replica = &election->mirror.replica;
     bool is_shadowed = election->shadow.master == master->guid && election->shadow.has_copied;
     bool has_copy = replica->master == master->guid && replica->copy == SM_COPY_CURRENT;
 
-    *succession = (struct sm_succession){
+    *freshness = (struct sm_freshness){
         .lids = is_shadowed || was_current_within(election, NEARLY_CURRENT)
-                    ? sm_lids_with(succession->lids, lid)
+                    ? sm_lids_with(freshness->lids, lid)
                     : 0,
         .missed_policy =
             sm_is_fm(master) && !(has_copy && was_current_within(election, STILL_CURRENT)),

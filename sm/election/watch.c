@@ -35,16 +35,16 @@ static cs_time interval(const struct sm_election *election, unsigned polls)
 /* A master that has missed our arrival hands over only once a trap has made it sweep. */
 bool sm_watch_remind(struct sm_election *election)
 {
-    const struct sm_peer *master = &election->standing.other;
+    const struct sm_peer *master = &election->role.other;
     fabric_lid own_lid = election->known->own_lid;
     uint8_t mad[IB_MAD_MAX];
 
-    if (!own_lid || !master->lid || sm_stands_aside(&election->standing) ||
+    if (!own_lid || !master->lid || sm_is_ineligible(&election->role) ||
         master->info.key != election->self.key || !sm_displaces(&election->self, &master->info))
         return false;
 
     size_t length =
-        election->env->family->frame_priority_trap(mad, own_lid, election->self.activity);
+        election->env->family->frame_priority_trap(mad, own_lid, election->self.act_count);
     mai_send(election->env->mai, &(struct ib_address){.lid = (uint16_t)master->lid}, mad, length,
              0);
     return true;
@@ -53,7 +53,7 @@ bool sm_watch_remind(struct sm_election *election)
 /* The standbys go one after the other, so that the best finds the fabric quiet. */
 static void give_up(struct sm_election *election, const char *verdict)
 {
-    unsigned rank = sm_roster_rank(election);
+    unsigned rank = sm_list_rank(election);
 
     if (election->watch.verdict)
         return;
@@ -64,7 +64,7 @@ static void give_up(struct sm_election *election, const char *verdict)
 
 static void await_leadership(struct sm_election *election)
 {
-    const struct ib_sm_info *watched = &election->standing.other.info;
+    const struct ib_sm_info *watched = &election->role.other.info;
     struct watch *watch = &election->watch;
     cs_time waited = election->now - watch->led_at;
     bool stands = watched->state != IB_SM_NOT_ACTIVE;
@@ -83,18 +83,17 @@ static void await_leadership(struct sm_election *election)
 void sm_watch_answered(struct sm_election *election)
 {
     struct watch *watch = &election->watch;
-    bool is_warm = sm_roster_rank(election) < WARM_STANDBYS;
+    bool is_warm = sm_list_rank(election) < WARM_STANDBYS;
 
     watch->heard_at = election->now;
     watch->silent_polls = 0;
     watch->next_poll =
         election->now + interval(election, is_warm ? POLLS : POLLS_OF_A_COLD_STANDBY);
-    if (election->standing.other.info.state != IB_SM_MASTER) {
+    if (election->role.other.info.state != IB_SM_MASTER) {
         await_leadership(election);
         return;
     }
-    sm_succession_note_master(election, &election->standing.other.info,
-                              election->standing.other.lid);
+    sm_freshness_note_master(election, &election->role.other.info, election->role.other.lid);
     watch->led_at = election->now;
     watch->verdict = NULL;
     if (watch->handing_over)
@@ -133,7 +132,7 @@ cs_time sm_watch_run(struct sm_election *election)
     if (deadline <= election->now && watch->silent_polls >= LEAST_SILENT_POLLS)
         give_up(election, "does not answer");
     if (watch->verdict && watch->verdict_at <= election->now) {
-        SAY(election, "the SM at %s %s; looking for a master", election->standing.other.name.text,
+        SAY(election, "the SM at %s %s; looking for a master", election->role.other.name.text,
             watch->verdict);
         sm_election_enter(election, IB_SM_DISCOVERING);
         sm_election_publish(election);

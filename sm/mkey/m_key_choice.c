@@ -37,7 +37,7 @@ static bool is_as_we_left_it(const struct sm_pass *pass, const struct fabric_por
 {
     const struct fabric_node *node = &pass->previous->nodes[before->node];
 
-    return pass->standing.state == IB_SM_MASTER && pass->standing.term == pass->memory->term &&
+    return pass->role.state == IB_SM_MASTER && pass->role.term == pass->memory->term &&
            before->configured && !node->doubtful && !node->silent && !keys_of(pass)->turn;
 }
 

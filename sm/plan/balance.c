@@ -178,7 +178,7 @@ enum sm_step sm_dry_run(struct sm_pass *pass)
 /* Why routes cannot be balanced, or NULL if the next sweep may. */
 static const char *obstacle(const struct sm_pass *pass, bool completed)
 {
-    if (pass->standing.state != IB_SM_MASTER || pass->env->observe)
+    if (pass->role.state != IB_SM_MASTER || pass->env->observe)
         return "this SM is not master";
     if (pass->fabric_moved || pass->sweep_again || pass->gave_way)
         return NULL;
@@ -209,7 +209,7 @@ void sm_balance_remember(const struct sm_pass *pass)
 {
     const struct sm_balance *balance = &pass->memory->balance;
 
-    if (pass->standing.state == IB_SM_MASTER && pass->standing.term == pass->memory->succeeded_term)
+    if (pass->role.state == IB_SM_MASTER && pass->role.term == pass->memory->succeeded_term)
         sm_fact_set(pass->env->store, SM_FACT_DRIFTING, balance->drifting || balance->bringing_up);
 }
 
@@ -218,7 +218,7 @@ void sm_balance_plan_drift(const struct sm_pass *pass, bool completed, cs_time n
     struct sm_balance *balance = &pass->memory->balance;
 
     balance->bringing_up &= !completed;
-    balance->drifting &= pass->standing.state == IB_SM_MASTER;
+    balance->drifting &= pass->role.state == IB_SM_MASTER;
     sm_balance_remember(pass);
     /* The sweep that finds an obstacle gone takes the drift up again. */
     if (!balance->drifting || obstacle(pass, completed))

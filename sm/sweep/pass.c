@@ -191,7 +191,7 @@ enum {
 static bool is_taking_over(const struct sm_pass *pass)
 {
     return !pass->in_charge && !pass->discovered && !pass->env->observe && !pass->thorough &&
-           !pass->memory->blind_sweeps && pass->standing.state != IB_SM_STANDBY;
+           !pass->memory->blind_sweeps && pass->role.state != IB_SM_STANDBY;
 }
 
 void sm_pass_ask(struct sm_pass *pass, const struct sm_op *op, fabric_port_id port, uint32_t block)

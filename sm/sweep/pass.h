@@ -10,8 +10,8 @@
 #include "sm/admission/guard.h"
 #include "sm/discover/suspects.h"
 #include "sm/election/election.h"
+#include "sm/lid_cache.h"
 #include "sm/plan/balance.h"
-#include "sm/plan/lid_cache.h"
 #include "sm/plan/qos.h"
 #include "sm/policy.h"
 #include "sm/problems.h"
@@ -146,7 +146,7 @@ struct sm_pass {
     const struct sm_env *env;
     const struct fabric *previous; /* may be NULL */
     struct fabric *fabric;
-    struct sm_standing standing;
+    struct sm_role role;
     cs_time began_at, now;
     uint64_t resends, rechecked_resends; /* so far, and when ports were last read again */
     unsigned round;                      /* how often the current stage has been called before */

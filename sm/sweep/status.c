@@ -137,7 +137,7 @@ bool sm_status_conclude(struct sm_status *status, struct sm_runner *runner,
     pthread_mutex_lock(&status->lock);
     report->fabric = pass->port_is_down ? NULL : fabric_share(pass->memory->fabric);
     if (pass->survey && !runner->interrupted)
-        report->swept_term = pass->standing.state == IB_SM_MASTER ? pass->standing.term : 0;
+        report->swept_term = pass->role.state == IB_SM_MASTER ? pass->role.term : 0;
     report->port_is_down = pass->port_is_down;
     report->requests_served = requests_served;
     report->reloads_served = status->reloads_served;
@@ -146,7 +146,7 @@ bool sm_status_conclude(struct sm_status *status, struct sm_runner *runner,
     if (!runner->interrupted)
         report->problems = pass->problems;
     /* A master's sweep that stops early leaves the old routes in force. */
-    if (pass->routing[0] || pass->standing.state != IB_SM_MASTER)
+    if (pass->routing[0] || pass->role.state != IB_SM_MASTER)
         memcpy(report->routing, pass->routing, sizeof(report->routing));
     report->census = fabric_census(report->fabric);
     pthread_mutex_unlock(&status->lock);

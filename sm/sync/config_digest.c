@@ -62,7 +62,7 @@ static void add_keys(EVP_MD_CTX *digest, const struct config_secrets *secrets)
 struct sm_config_digest sm_config_digest_of(const struct config *config)
 {
     EVP_MD_CTX *digests[SM_SECTIONS];
-    struct sm_config_digest accord;
+    struct sm_config_digest digest;
 
     for (size_t i = 0; i < SM_SECTIONS; i++) {
         digests[i] = EVP_MD_CTX_new();
@@ -76,10 +76,10 @@ struct sm_config_digest sm_config_digest_of(const struct config *config)
 
         if (!EVP_DigestFinal_ex(digests[i], whole, NULL))
             abort();
-        memcpy(accord.digests[i], whole, SM_DIGEST_SIZE);
+        memcpy(digest.digests[i], whole, SM_DIGEST_SIZE);
         EVP_MD_CTX_free(digests[i]);
     }
-    return accord;
+    return digest;
 }
 
 unsigned sm_config_digest_compare(const struct sm_config_digest *a,
@@ -94,13 +94,13 @@ unsigned sm_config_digest_compare(const struct sm_config_digest *a,
     return differing;
 }
 
-uint64_t sm_config_digest_policy(const struct sm_config_digest *accord)
+uint64_t sm_config_digest_policy(const struct sm_config_digest *digest)
 {
     uint64_t sum = 0;
 
     for (unsigned i = 0; i < SM_SECTIONS; i++) {
         if (SM_POLICY_SECTIONS >> i & 1)
-            sum += ib_get(accord->digests[i], IB_BYTES(0, SM_DIGEST_SIZE));
+            sum += ib_get(digest->digests[i], IB_BYTES(0, SM_DIGEST_SIZE));
     }
     return sum;
 }

@@ -37,6 +37,6 @@ const char *sm_section_name(unsigned section);
 struct sm_section_names sm_section_names(unsigned differing);
 
 /* One digest of the sections that make up the policy. */
-uint64_t sm_config_digest_policy(const struct sm_config_digest *accord);
+uint64_t sm_config_digest_policy(const struct sm_config_digest *digest);
 
 #endif

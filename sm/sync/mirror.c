@@ -13,7 +13,7 @@
 /* In which a new policy has usually been copied, and is no difference any more. */
 #define POLICY_GRACE (2 * CS_SECOND)
 
-void sm_mirror_listen(struct sm_election *election)
+void sm_sync_listen(struct sm_election *election)
 {
     struct mirror *mirror = &election->mirror;
     const struct sm_env *env = election->env;
@@ -26,7 +26,7 @@ void sm_mirror_listen(struct sm_election *election)
         struct mai_filter filter = {
             .name = event == MAI_ARRIVED ? "copy.message" : "copy.returned",
             .event = event,
-            .value.mgmt_class = IB_CLASS_MIRROR,
+            .value.mgmt_class = IB_CLASS_SYNC,
             .mask.mgmt_class = UINT8_MAX,
             .queue = mirror->inbox,
         };
@@ -39,21 +39,21 @@ static void drop_feeds(struct mirror *mirror)
 {
     for (size_t i = 0; i < mirror->feed_count; i++) {
         if (mirror->feeds[i])
-            sm_feed_destroy(mirror->feeds[i]);
+            sm_sender_destroy(mirror->feeds[i]);
     }
     free((void *)mirror->feeds);
     mirror->feeds = NULL;
     mirror->feed_count = 0;
 }
 
-void sm_mirror_finish(struct sm_election *election)
+void sm_sync_finish(struct sm_election *election)
 {
     drop_feeds(&election->mirror);
     mai_delete_filters_of(election->env->mai, election->mirror.inbox);
     cs_queue_destroy(election->mirror.inbox, ib_mad_release);
 }
 
-static struct sm_feed **place_of(const struct mirror *mirror, uint64_t guid)
+static struct sm_sender **place_of(const struct mirror *mirror, uint64_t guid)
 {
     for (size_t i = 0; i < mirror->feed_count; i++) {
         if (mirror->feeds[i] && mirror->feeds[i]->guid == guid)
@@ -62,9 +62,9 @@ static struct sm_feed **place_of(const struct mirror *mirror, uint64_t guid)
     return NULL;
 }
 
-struct sm_feed *sm_mirror_feed(const struct sm_election *election, uint64_t guid)
+struct sm_sender *sm_sync_feed(const struct sm_election *election, uint64_t guid)
 {
-    struct sm_feed **place = place_of(&election->mirror, guid);
+    struct sm_sender **place = place_of(&election->mirror, guid);
 
     return place ? *place : NULL;
 }
@@ -73,31 +73,31 @@ struct sm_feed *sm_mirror_feed(const struct sm_election *election, uint64_t guid
 static void tell_of_departures(struct sm_election *election)
 {
     for (size_t i = 0; i < election->mirror.feed_count; i++) {
-        const struct sm_feed *feed = election->mirror.feeds[i];
+        const struct sm_sender *feed = election->mirror.feeds[i];
 
         if (feed && feed->knows_settings)
             SAY_AT(election, CS_LOG_WARNING, "the standby " FABRIC_GUID " is gone", feed->guid);
     }
 }
 
-void sm_mirror_regroup(struct sm_election *election)
+void sm_sync_regroup(struct sm_election *election)
 {
     struct mirror *mirror = &election->mirror;
     bool leading = election->self.state == IB_SM_MASTER;
     size_t count = leading ? election->known->count : 0;
-    struct sm_feed **feeds = (struct sm_feed **)cs_alloc(count, sizeof(void *));
+    struct sm_sender **feeds = (struct sm_sender **)cs_alloc(count, sizeof(void *));
 
     for (size_t i = 0; i < count; i++) {
         const struct sm_peer *peer = &election->known->peers[i];
-        struct sm_feed **place = place_of(mirror, peer->guid);
+        struct sm_sender **place = place_of(mirror, peer->guid);
 
         feeds[i] =
-            place ? *place : sm_feed_create(peer->guid, election->env->store, election->wakeup);
+            place ? *place : sm_sender_create(peer->guid, election->env->store, election->wakeup);
         if (place)
             *place = NULL;
         /* It may be another program than the last time. */
         if (peer->info.state == IB_SM_DISCOVERING)
-            sm_feed_hurry(feeds[i]);
+            sm_sender_hurry(feeds[i]);
     }
     if (leading)
         tell_of_departures(election);
@@ -105,8 +105,8 @@ void sm_mirror_regroup(struct sm_election *election)
     mirror->feeds = feeds;
     mirror->feed_count = count;
 
-    const struct sm_peer *other = &election->standing.other;
-    if (leading || (election->standing.has_other && other->info.state == IB_SM_MASTER &&
+    const struct sm_peer *other = &election->role.other;
+    if (leading || (election->role.has_other && other->info.state == IB_SM_MASTER &&
                     other->guid != mirror->replica.master))
         sm_replica_leave(&mirror->replica);
 }
@@ -114,7 +114,7 @@ void sm_mirror_regroup(struct sm_election *election)
 static bool follows(const struct sm_election *election, uint64_t sender)
 {
     if (election->self.state == IB_SM_STANDBY)
-        return election->standing.other.guid == sender;
+        return election->role.other.guid == sender;
     return election->self.state != IB_SM_MASTER && election->mirror.replica.master == sender;
 }
 
@@ -122,7 +122,7 @@ static bool follows(const struct sm_election *election, uint64_t sender)
 static void compare_settings(struct sm_election *election, const struct sm_config_digest *theirs,
                              const struct sm_peer *peer, struct sm_discord *discord)
 {
-    unsigned differing = theirs ? sm_config_digest_compare(theirs, &election->accord) : 0;
+    unsigned differing = theirs ? sm_config_digest_compare(theirs, &election->digest) : 0;
 
     election->roster_is_stale |= differing != discord->seen;
     discord->seen = differing;
@@ -146,12 +146,12 @@ static void review_own_settings(struct sm_election *election)
     struct mirror *mirror = &election->mirror;
 
     compare_settings(election, mirror->replica.knows_settings ? &mirror->replica.settings : NULL,
-                     &election->standing.other, &mirror->discord);
+                     &election->role.other, &mirror->discord);
 
     bool abstains = mirror->discord.said && election->config.on_mismatch == CONFIG_STAND_BY;
-    if (abstains == election->standing.abstains)
+    if (abstains == election->role.abstains)
         return;
-    election->standing.abstains = abstains;
+    election->role.abstains = abstains;
     if (abstains)
         SAY_AT(election, CS_LOG_WARNING,
                "this SM will not take over while its settings differ, by Failover/OnMismatch");
@@ -163,7 +163,7 @@ static void note_readability(struct sm_election *election, const struct ib_mad *
                              uint16_t status)
 {
     struct mirror *mirror = &election->mirror;
-    const struct sm_peer *master = &election->standing.other;
+    const struct sm_peer *master = &election->role.other;
     uint64_t unreadable = status == UMAD_STATUS_SUCCESS ? 0 : master->guid;
 
     if (election->self.state != IB_SM_STANDBY || mad->from.lid != master->lid ||
@@ -180,19 +180,19 @@ static void note_readability(struct sm_election *election, const struct ib_mad *
 }
 
 static void follow_master(struct sm_election *election, const struct ib_mad *mad,
-                          const struct sm_mirror_request *request, struct sm_mirror_reply *reply)
+                          const struct sm_sync_request *request, struct sm_sync_reply *reply)
 {
     struct sm_replica *replica = &election->mirror.replica;
     enum sm_copy before = replica->copy;
     uint64_t policy = store_version(replica->store, STORE_POLICY);
 
     reply->verdict = follows(election, request->sender) ? sm_replica_take(replica, request)
-                                                        : SM_MIRROR_NOT_FOLLOWING;
+                                                        : SM_SYNC_NOT_FOLLOWING;
     reply->offered_session = replica->offered_session;
-    if (reply->verdict != SM_MIRROR_NOT_FOLLOWING)
+    if (reply->verdict != SM_SYNC_NOT_FOLLOWING)
         election->offer.master = mad->from;
-    if (reply->verdict == SM_MIRROR_TAKEN && replica->copy == SM_COPY_CURRENT)
-        sm_succession_note_copy(election, mad->from.lid);
+    if (reply->verdict == SM_SYNC_TAKEN && replica->copy == SM_COPY_CURRENT)
+        sm_freshness_note_copy(election, mad->from.lid);
     if (policy != store_version(replica->store, STORE_POLICY))
         cs_wakeup_signal(election->changed);
     review_own_settings(election);
@@ -201,14 +201,14 @@ static void follow_master(struct sm_election *election, const struct ib_mad *mad
 
 static void answer_request(struct sm_election *election, struct ib_mad *mad)
 {
-    struct sm_mirror_request request;
-    uint16_t status = sm_mirror_read_request(mad, &election->peer_key, &request);
+    struct sm_sync_request request;
+    uint16_t status = sm_sync_read_request(mad, &election->peer_key, &request);
 
     note_readability(election, mad, status);
     if (status == UMAD_STATUS_SUCCESS) {
-        struct sm_mirror_reply reply = {.sender = election->self.guid,
-                                        .token = sm_mirror_token(mad->data),
-                                        .accord = election->accord};
+        struct sm_sync_reply reply = {.sender = election->self.guid,
+                                      .token = sm_sync_token(mad->data),
+                                      .digest = election->digest};
 
         if (request.is_offer) {
             reply.verdict = sm_offer_take(election, &request);
@@ -216,12 +216,12 @@ static void answer_request(struct sm_election *election, struct ib_mad *mad)
         } else {
             follow_master(election, mad, &request, &reply);
         }
-        reply.abstains = sm_stands_aside(&election->standing);
+        reply.abstains = sm_is_ineligible(&election->role);
         reply.policy = sm_edition_stamp(election->env->store);
-        sm_mirror_write_reply(mad->data, &election->peer_key, &reply);
+        sm_sync_write_reply(mad->data, &election->peer_key, &reply);
     } else {
         cs_count(election->mirror.refused);
-        sm_mirror_write_refusal(mad->data, status);
+        sm_sync_write_refusal(mad->data, status);
     }
     mai_send(election->env->mai, &mad->from, mad->data, IB_MAD_SIZE, 0);
 }
@@ -245,19 +245,19 @@ static void tell_of_copy(struct sm_election *election, size_t index, enum sm_cop
                name, sm_copy_obstacle(copy));
 }
 
-static void hear(struct sm_election *election, struct sm_feed *feed, const struct ib_mad *mad)
+static void hear(struct sm_election *election, struct sm_sender *feed, const struct ib_mad *mad)
 {
-    struct sm_mirror_reply reply;
-    uint16_t status = sm_mirror_read_reply(mad, &election->peer_key, &reply);
+    struct sm_sync_reply reply;
+    uint16_t status = sm_sync_read_reply(mad, &election->peer_key, &reply);
 
     /* A refusal cannot be sealed, so it counts only if it comes from the SM's own port. */
     if (status != UMAD_STATUS_SUCCESS && mad->from.lid == feed->lid) {
-        sm_feed_refused(feed, status, election->now);
+        sm_sender_refused(feed, status, election->now);
     } else if (status == UMAD_STATUS_SUCCESS && reply.token == feed->token &&
                reply.sender == feed->guid) {
         election->roster_is_stale |= reply.abstains != feed->abstains || !feed->knows_settings ||
                                      reply.policy != feed->policy;
-        sm_feed_answered(feed, &reply, election->now);
+        sm_sender_answered(feed, &reply, election->now);
     } else {
         cs_count(election->mirror.refused);
     }
@@ -268,12 +268,12 @@ static void take_reply(struct sm_election *election, const struct ib_mad *mad)
     const struct mirror *mirror = &election->mirror;
     uint32_t tid = ib_get(mad->data, IB_MAD_TID_LOW);
 
-    if (election->offer.feed && sm_feed_awaits(election->offer.feed, tid))
+    if (election->offer.feed && sm_sender_awaits(election->offer.feed, tid))
         hear(election, election->offer.feed, mad);
     for (size_t i = 0; i < mirror->feed_count; i++) {
         enum sm_copy before = mirror->feeds[i]->copy;
 
-        if (!sm_feed_awaits(mirror->feeds[i], tid))
+        if (!sm_sender_awaits(mirror->feeds[i], tid))
             continue;
         hear(election, mirror->feeds[i], mad);
         tell_of_copy(election, i, before);
@@ -301,16 +301,16 @@ static void read_inbox(struct sm_election *election)
 static bool could_be_warm(const struct sm_election *election, size_t index)
 {
     const struct sm_peer *peer = &election->known->peers[index];
-    const struct sm_feed *feed = election->mirror.feeds[index];
+    const struct sm_sender *feed = election->mirror.feeds[index];
 
-    return sm_stands(peer, election->self.key) && peer->info.state != IB_SM_MASTER &&
+    return sm_is_candidate(peer, election->self.key) && peer->info.state != IB_SM_MASTER &&
            feed->copy < SM_COPY_FOREIGN;
 }
 
 /* One that abstains may only lack the policy, so it comes last, but is not left out. */
 static bool is_warmer(const struct sm_election *election, size_t a, size_t b)
 {
-    struct sm_feed *const *feeds = election->mirror.feeds;
+    struct sm_sender *const *feeds = election->mirror.feeds;
 
     if (feeds[a]->abstains != feeds[b]->abstains)
         return feeds[b]->abstains;
@@ -335,7 +335,7 @@ static void choose_standbys(struct sm_election *election)
             mirror->feeds[best]->chosen = true;
     }
 
-    struct sm_feed *successor = sm_mirror_feed(election, election->parting.successor);
+    struct sm_sender *successor = sm_sync_feed(election, election->parting.successor);
     if (successor && election->parting.cause != NOT_PARTING)
         successor->chosen = true;
 }
@@ -356,9 +356,9 @@ static bool find_address(const struct fabric *fabric, uint64_t guid, struct ib_a
     return to->lid != 0;
 }
 
-void sm_mirror_send(struct sm_election *election, struct sm_feed *feed, const struct ib_address *to)
+void sm_sync_send(struct sm_election *election, struct sm_sender *feed, const struct ib_address *to)
 {
-    cs_time wait = sm_feed_run(feed, &election->accord, election->now);
+    cs_time wait = sm_sender_run(feed, &election->digest, election->now);
     uint8_t mad[IB_MAD_SIZE];
 
     if (!wait)
@@ -367,37 +367,37 @@ void sm_mirror_send(struct sm_election *election, struct sm_feed *feed, const st
     feed->request.is_offer = feed->is_offer;
     feed->lid = to->lid;
     feed->tid = ++election->mirror.tids;
-    sm_mirror_write_request(mad, &election->peer_key, feed->tid, &feed->request);
-    feed->token = sm_mirror_token(mad);
+    sm_sync_write_request(mad, &election->peer_key, feed->tid, &feed->request);
+    feed->token = sm_sync_token(mad);
     cs_count(election->mirror.sent);
     mai_send(election->env->mai, to, mad, sizeof(mad), wait);
 }
 
 static cs_time run_feed(struct sm_election *election, size_t index, const struct fabric *fabric)
 {
-    struct sm_feed *feed = election->mirror.feeds[index];
+    struct sm_sender *feed = election->mirror.feeds[index];
     const struct sm_peer *peer = &election->known->peers[index];
     enum sm_copy before = feed->copy;
     struct ib_address to;
 
-    sm_feed_end_if_unchosen(feed);
-    if (!peer->answered || !sm_roster_allows(election, peer->guid))
+    sm_sender_end_if_unchosen(feed);
+    if (!peer->answered || !sm_list_allows(election, peer->guid))
         return CS_NEVER;
     if (!sm_is_fm(&peer->info)) {
-        sm_feed_note_foreign(feed, election->now);
+        sm_sender_note_foreign(feed, election->now);
         tell_of_copy(election, index, before);
         return CS_NEVER;
     }
     if (!find_address(fabric, feed->guid, &to))
         return election->now + UNREACHABLE_INTERVAL;
 
-    sm_mirror_send(election, feed, &to);
+    sm_sync_send(election, feed, &to);
     tell_of_copy(election, index, before);
     compare_settings(election, feed->knows_settings ? &feed->settings : NULL, peer, &feed->discord);
-    return sm_feed_due(feed);
+    return sm_sender_due(feed);
 }
 
-cs_time sm_mirror_run(struct sm_election *election)
+cs_time sm_sync_run(struct sm_election *election)
 {
     cs_time due = CS_NEVER;
 

@@ -6,7 +6,7 @@
 
 #include "sa/registry/journal.h"
 #include "sm/edition.h"
-#include "sm/plan/lid_cache.h"
+#include "sm/lid_cache.h"
 
 #define LONGEST_OFFER (120 * CS_SECOND)
 /* The master may hand over to this SM before it has made use of what it got. */
@@ -21,7 +21,7 @@ static struct store *withdraw(struct offer *offer)
     struct store *own = offer->own;
 
     if (offer->feed)
-        sm_feed_destroy(offer->feed);
+        sm_sender_destroy(offer->feed);
     offer->feed = NULL;
     offer->own = NULL;
     return own;
@@ -29,7 +29,7 @@ static struct store *withdraw(struct offer *offer)
 
 void sm_offer_make(struct sm_election *election, uint64_t master)
 {
-    const struct sm_survey *known = election->known;
+    const struct sm_peers *known = election->known;
     struct store *store = election->env->store;
     struct offer *offer = &election->offer;
     /* A store that does not know the master's port may be another subnet's. */
@@ -81,17 +81,17 @@ struct store *sm_election_take_offer(struct sm_election *election)
     return store;
 }
 
-enum sm_mirror_verdict sm_offer_take(struct sm_election *election,
-                                     const struct sm_mirror_request *request)
+enum sm_sync_verdict sm_offer_take(struct sm_election *election,
+                                   const struct sm_sync_request *request)
 {
     struct sm_replica *incoming = &election->offer.incoming;
 
-    if (election->self.state != IB_SM_MASTER || !sm_roster_allows(election, request->sender))
-        return SM_MIRROR_NOT_FOLLOWING;
+    if (election->self.state != IB_SM_MASTER || !sm_list_allows(election, request->sender))
+        return SM_SYNC_NOT_FOLLOWING;
     if (!incoming->store)
         incoming->store = store_create();
 
-    enum sm_mirror_verdict verdict = sm_replica_take(incoming, request);
+    enum sm_sync_verdict verdict = sm_replica_take(incoming, request);
     if (incoming->copy == SM_COPY_CURRENT) {
         pass_to_sweep(election, incoming->store);
         incoming->store = NULL;
@@ -103,7 +103,7 @@ enum sm_mirror_verdict sm_offer_take(struct sm_election *election,
 static cs_time feed_master(struct sm_election *election)
 {
     struct offer *offer = &election->offer;
-    uint64_t master = election->standing.other.guid;
+    uint64_t master = election->role.other.guid;
 
     if (offer->feed && offer->feed->guid != master) {
         offer->own = withdraw(offer);
@@ -112,15 +112,15 @@ static cs_time feed_master(struct sm_election *election)
     if (!offer->master.lid)
         return CS_NEVER;
     if (!offer->feed) {
-        offer->feed = sm_feed_create(master, offer->own, election->wakeup);
+        offer->feed = sm_sender_create(master, offer->own, election->wakeup);
         offer->feed->chosen = offer->feed->is_offer = true;
     }
     if (offer->feed->copy == SM_COPY_CURRENT) {
         offer->expires = cs_earlier(offer->expires, election->now + AFTER_DELIVERY);
         return CS_NEVER;
     }
-    sm_mirror_send(election, offer->feed, &offer->master);
-    return sm_feed_due(offer->feed);
+    sm_sync_send(election, offer->feed, &offer->master);
+    return sm_sender_due(offer->feed);
 }
 
 cs_time sm_offer_run(struct sm_election *election)

@@ -5,7 +5,7 @@
 /* Types and kinds that a later version has added are passed over. */
 static void apply(struct sm_replica *replica, const struct sm_item *item)
 {
-    bool is_mirrored = item->kind < STORE_KINDS && (STORE_MIRRORED & STORE_BIT(item->kind));
+    bool is_mirrored = item->kind < STORE_KINDS && (STORE_REPLICATED & STORE_BIT(item->kind));
 
     if (item->type == SM_ITEM_SETTINGS && item->value.size >= sizeof(replica->settings)) {
         memcpy(&replica->settings, item->value.data, sizeof(replica->settings));
@@ -18,12 +18,12 @@ static void apply(struct sm_replica *replica, const struct sm_item *item)
     } else if (item->type == SM_ITEM_REMOVE && is_mirrored) {
         store_remove(replica->store, item->kind, item->key);
     } else if (item->type == SM_ITEM_COMPLETE && replica->copy == SM_COPY_PARTIAL) {
-        store_remove_unput(replica->store, STORE_MIRRORED, replica->mark);
+        store_remove_unput(replica->store, STORE_REPLICATED, replica->mark);
         replica->copy = SM_COPY_CURRENT;
     }
 }
 
-static bool apply_payload(struct sm_replica *replica, const struct sm_mirror_request *request)
+static bool apply_payload(struct sm_replica *replica, const struct sm_sync_request *request)
 {
     struct sm_item item;
     enum sm_stream_outcome outcome;
@@ -43,32 +43,32 @@ static void begin_session(struct sm_replica *replica, uint64_t master)
     replica->master = master;
     replica->copy = SM_COPY_NONE;
     replica->session = replica->offered_session;
-    replica->offered_session = sm_mirror_new_session();
+    replica->offered_session = sm_sync_new_session();
     replica->next_sequence = 0;
     replica->stream.length = 0;
 }
 
-enum sm_mirror_verdict sm_replica_take(struct sm_replica *replica,
-                                       const struct sm_mirror_request *request)
+enum sm_sync_verdict sm_replica_take(struct sm_replica *replica,
+                                     const struct sm_sync_request *request)
 {
     if (!replica->offered_session)
-        replica->offered_session = sm_mirror_new_session();
+        replica->offered_session = sm_sync_new_session();
     if (request->session == replica->offered_session && request->sequence == 0)
         begin_session(replica, request->sender);
     if (!request->session || request->session != replica->session ||
         request->sender != replica->master)
-        return SM_MIRROR_START_AGAIN;
+        return SM_SYNC_START_AGAIN;
     /* Its reply was lost. */
     if (request->sequence + 1 == replica->next_sequence)
-        return SM_MIRROR_TAKEN;
+        return SM_SYNC_TAKEN;
     if (request->sequence != replica->next_sequence)
-        return SM_MIRROR_START_AGAIN;
+        return SM_SYNC_START_AGAIN;
     replica->next_sequence++;
     if (apply_payload(replica, request))
-        return SM_MIRROR_TAKEN;
+        return SM_SYNC_TAKEN;
     replica->session = 0;
     replica->copy = SM_COPY_NONE;
-    return SM_MIRROR_START_AGAIN;
+    return SM_SYNC_START_AGAIN;
 }
 
 void sm_replica_leave(struct sm_replica *replica)

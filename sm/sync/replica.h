@@ -3,7 +3,7 @@
 #ifndef FM_SM_SYNC_REPLICA_H
 #define FM_SM_SYNC_REPLICA_H
 
-#include "sm/sync/mirror_wire.h"
+#include "sm/sync/wire.h"
 
 /* How much an SM has of its master's state. */
 enum sm_copy {
@@ -42,8 +42,8 @@ struct sm_replica {
 };
 
 /* For a genuine request of the SM that this one follows. */
-enum sm_mirror_verdict sm_replica_take(struct sm_replica *replica,
-                                       const struct sm_mirror_request *request);
+enum sm_sync_verdict sm_replica_take(struct sm_replica *replica,
+                                     const struct sm_sync_request *request);
 /* Forgets the master, but not its records. */
 void sm_replica_leave(struct sm_replica *replica);
 

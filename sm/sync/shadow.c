@@ -109,9 +109,8 @@ static void ask(struct sm_election *election)
     struct shadow *shadow = &election->shadow;
     uint8_t mad[IB_MAD_SIZE] = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
                                 UMAD_SA_METHOD_GET_TABLE};
-    struct ib_address to = {.lid = (uint16_t)election->standing.other.lid,
-                            .qp = SA_QP,
-                            .pkey_index = shadow->pkey_index};
+    struct ib_address to = {
+        .lid = (uint16_t)election->role.other.lid, .qp = SA_QP, .pkey_index = shadow->pkey_index};
 
     shadow->tid = TID_SPACE | (uint16_t)(shadow->tid + 1);
     shadow->is_asking = true;
@@ -144,8 +143,7 @@ static void copy_table(struct sm_election *election, const struct ib_mad *mad)
     election->roster_is_stale |= !election->shadow.has_copied;
     election->shadow.has_copied = true;
     /* That master may not live to answer another poll. */
-    sm_succession_note_master(election, &election->standing.other.info,
-                              election->standing.other.lid);
+    sm_freshness_note_master(election, &election->role.other.info, election->role.other.lid);
 }
 
 static void take_reply(struct sm_election *election, const struct ib_mad *mad)
@@ -153,7 +151,7 @@ static void take_reply(struct sm_election *election, const struct ib_mad *mad)
     struct shadow *shadow = &election->shadow;
 
     if (!shadow->is_asking || mad->length < IB_SA_DATA ||
-        mad->from.lid != election->standing.other.lid ||
+        mad->from.lid != election->role.other.lid ||
         ib_get(mad->data, IB_MAD_TID_LOW) != shadow->tid ||
         ib_get(mad->data, IB_MAD_ATTRIBUTE) != tables[shadow->table].attribute)
         return;
@@ -170,10 +168,10 @@ static void take_reply(struct sm_election *election, const struct ib_mad *mad)
 /* The GUID of the master to be shadowed, or 0. */
 static uint64_t subject_of(const struct sm_election *election)
 {
-    const struct sm_peer *master = &election->standing.other;
+    const struct sm_peer *master = &election->role.other;
     bool is_needed = election->self.state == IB_SM_STANDBY && master->info.state == IB_SM_MASTER &&
                      master->lid && master->guid != election->mirror.replica.master &&
-                     sm_roster_rank(election) < WARM_STANDBYS;
+                     sm_list_rank(election) < WARM_STANDBYS;
     /* A secret SA_Key is not told to an SM that has not shown the SM_Key. */
     bool is_trusted = master->info.key == election->self.key ||
                       election->config.secrets.sa_key == CONFIG_PUBLIC_KEY;

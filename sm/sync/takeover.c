@@ -5,7 +5,7 @@
 #include "sa/registry/journal.h"
 #include "sm/admission/guard.h"
 #include "sm/facts.h"
-#include "sm/plan/lid_cache.h"
+#include "sm/lid_cache.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,20 +28,20 @@ static void trust_each(uint8_t *trust, uint64_t lids, enum trust level)
 static uint8_t *gather_trust(const struct sm_pass *pass, bool is_new_term)
 {
     const struct fabric_port *own = &pass->fabric->ports[pass->fabric->local_port];
-    struct sm_roster roster = sm_election_roster(pass->memory->election);
+    struct sm_list sms = sm_election_list(pass->memory->election);
     uint8_t *trust = cs_alloc(UINT16_MAX + 1, 1);
 
-    if (is_new_term && pass->standing.succession.is_recent)
+    if (is_new_term && pass->role.freshness.is_recent)
         memset(trust, WAS_FOLLOWED, UINT16_MAX + 1);
-    for (size_t i = 0; i < roster.count; i++) {
-        const struct sm_peer *peer = &roster.items[i].peer;
+    for (size_t i = 0; i < sms.count; i++) {
+        const struct sm_peer *peer = &sms.items[i].peer;
 
-        if (peer->answered && sm_lids_include(pass->standing.succession.lids, peer->lid))
+        if (peer->answered && sm_lids_include(pass->role.freshness.lids, peer->lid))
             trust[(uint16_t)peer->lid] = WAS_FOLLOWED;
         if (peer->ignored)
             trust[(uint16_t)peer->lid] = IS_OURS;
     }
-    free(roster.items);
+    free(sms.items);
     trust_each(trust, sm_fact(pass->env->store, SM_FACT_PREDECESSORS), IS_SUCCEEDED);
     trust[(uint16_t)pass->memory->stranger_lid] = IS_OURS;
     trust[0] = trust[(uint16_t)own->info.settings.lid] = IS_OURS;
@@ -136,15 +136,15 @@ static void name_doubted_holds(struct sm_pass *pass)
 
 static void begin_term(struct sm_pass *pass)
 {
-    const struct sm_succession *succession = &pass->standing.succession;
+    const struct sm_freshness *freshness = &pass->role.freshness;
     struct store *store = pass->env->store;
     uint64_t lids = sm_fact(store, SM_FACT_PREDECESSORS);
 
-    for (uint64_t more = succession->lids; more && !succession->was_cut_off; more >>= SM_LID_BITS)
+    for (uint64_t more = freshness->lids; more && !freshness->was_cut_off; more >>= SM_LID_BITS)
         lids = sm_lids_with(lids, (uint16_t)more);
     sm_fact_set(store, SM_FACT_PREDECESSORS, lids);
     /* Another make of SM has had the last word on routes and keys. */
-    if (succession->is_of_foreign) {
+    if (freshness->is_of_foreign) {
         sm_fact_set(store, SM_FACT_DRIFTING, false);
         sm_fact_set(store, SM_FACT_TENANTS, SM_TENANTS_UNKNOWN);
     }
@@ -157,7 +157,7 @@ static void begin_term(struct sm_pass *pass)
 
 void sm_take_over(struct sm_pass *pass, bool same_term)
 {
-    const struct sm_succession *succession = &pass->standing.succession;
+    const struct sm_freshness *freshness = &pass->role.freshness;
     struct sm_memory *memory = pass->memory;
     struct store *store = pass->env->store;
     bool is_new_term = pass->term != memory->succeeded_term;
@@ -166,7 +166,7 @@ void sm_take_over(struct sm_pass *pass, bool same_term)
         begin_term(pass);
 
     enum trust least = mark_outdated(pass, same_term, is_new_term);
-    bool missed_policy = is_new_term && succession->missed_policy;
+    bool missed_policy = is_new_term && freshness->missed_policy;
     if (least == UNKNOWN_SM) {
         sa_journal_forget(store, is_outdated, pass->fabric);
         doubt_holds(pass, is_new_term);
@@ -176,7 +176,7 @@ void sm_take_over(struct sm_pass *pass, bool same_term)
     struct sm_policy_status policy = sm_policy_status(memory->policy);
     bool checks_copy = missed_policy || (policy.is_applied && !policy.trial_ends);
     if (least < (checks_copy ? IS_OURS : IS_SUCCEEDED) &&
-        !(is_new_term && succession->is_of_foreign))
+        !(is_new_term && freshness->is_of_foreign))
         sm_policy_doubt(memory->policy,
                         least == IS_SUCCEEDED && !missed_policy ? SM_DOUBT_SLIGHT
                                                                 : SM_DOUBT_UNCHECKED,

@@ -1,7 +1,7 @@
 /* A whole manager of either family, with or without a second one, while what reaches it is damaged
  * or made up. An input is a row of acts. */
 #include "opa/wire.h"
-#include "sm/sync/mirror_wire.h"
+#include "sm/sync/wire.h"
 #include "tests/fuzz/stage.h"
 
 enum act {
@@ -79,14 +79,14 @@ static size_t damage(struct fuzz_input *input, uint8_t *bytes, size_t length)
 static void damage_sealed(struct play *play, struct ib_mad *mad)
 {
     struct config_secret key = config_peer_key(&play->manager->env.config.secrets);
-    struct sm_mirror_request request;
+    struct sm_sync_request request;
 
-    if (sm_mirror_read_request(mad, &key, &request) != UMAD_STATUS_SUCCESS)
+    if (sm_sync_read_request(mad, &key, &request) != UMAD_STATUS_SUCCESS)
         return;
 
     uint64_t tid = ib_get(mad->data, WHOLE_TID);
     request.length = (uint8_t)damage(&play->input, request.payload, request.length);
-    sm_mirror_write_request(mad->data, &key, 0, &request);
+    sm_sync_write_request(mad->data, &key, 0, &request);
     ib_put(mad->data, WHOLE_TID, tid);
 }
 
@@ -99,7 +99,7 @@ static bool ambush(void *context, fabric_port_id from, const uint8_t *mad, size_
     uint8_t bytes[IB_MAD_MAX];
 
     if (!play->lies_in_wait || is_own(play, from, mad) ||
-        (play->breaks_seal && mgmt_class != IB_CLASS_MIRROR) || play->to_let_pass--)
+        (play->breaks_seal && mgmt_class != IB_CLASS_SYNC) || play->to_let_pass--)
         return true;
     play->lies_in_wait = false;
     length = CS_MIN(length, sizeof(bytes));

@@ -138,7 +138,7 @@ static size_t count_in_state(struct ordeal *ordeal, enum ib_sm_state state, stru
     for (size_t i = 0; i < ordeal->seat_count; i++) {
         struct manager *manager = ordeal->seats[i].manager;
 
-        if (manager && rig_report(manager)->standing.state == state && count++ == 0 && one)
+        if (manager && rig_report(manager)->role.state == state && count++ == 0 && one)
             *one = manager;
     }
     return count;
@@ -163,10 +163,10 @@ static bool serves_witness(struct ordeal *ordeal, const struct seat *seat)
 
 static bool has_current_copy(struct manager *manager)
 {
-    struct sm_roster roster = sm_election_roster(sm_election_in(manager->sm));
-    bool is_current = roster.items[0].copy == SM_COPY_CURRENT;
+    struct sm_list sms = sm_election_list(sm_election_in(manager->sm));
+    bool is_current = sms.items[0].copy == SM_COPY_CURRENT;
 
-    free(roster.items);
+    free(sms.items);
     return is_current;
 }
 
@@ -190,7 +190,7 @@ static void trust_all_running(struct ordeal *ordeal)
 static bool witness_has_master(struct ordeal *ordeal)
 {
     for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
-        if (seat->manager && rig_report(seat->manager)->standing.state == IB_SM_MASTER &&
+        if (seat->manager && rig_report(seat->manager)->role.state == IB_SM_MASTER &&
             serves_witness(ordeal, seat) &&
             reaches(ordeal, seat->port, ordeal->witness.caller.port, true))
             return true;
@@ -358,7 +358,7 @@ static void change_policy(struct ordeal *ordeal)
     narrate(ordeal, only_masters ? "reload the masters" : "reload", FABRIC_NONE);
     for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
         if (seat->manager &&
-            (!only_masters || rig_report(seat->manager)->standing.state == IB_SM_MASTER))
+            (!only_masters || rig_report(seat->manager)->role.state == IB_SM_MASTER))
             reload(ordeal, seat);
     }
 }
@@ -483,7 +483,7 @@ static void assert_rover_stays(struct ordeal *ordeal)
         if (seat->manager)
             seat->file_waits = sm_policy_status(sm_policy_of(seat->manager->sm)).file_waits;
         is_ordered |= seat->manager && seat->file == ordeal->policy &&
-                      rig_report(seat->manager)->standing.state == IB_SM_MASTER &&
+                      rig_report(seat->manager)->role.state == IB_SM_MASTER &&
                       reaches(ordeal, seat->port, ordeal->rover, true);
         is_sure &= !seat->file_waits || !((seat->file ^ ordeal->policy) & ROVER_IS_RED);
     }

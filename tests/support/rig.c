@@ -16,7 +16,7 @@ static const struct sim_registration registrations[RIG_AGENTS] = {
      .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP)}},
     {UMAD_CLASS_SUBN_LID_ROUTED, IB_SMP_CLASS_VERSION,
      .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP)}},
-    {IB_CLASS_MIRROR, IB_MIRROR_CLASS_VERSION, .methods = {1ULL << UMAD_METHOD_SET}},
+    {IB_CLASS_SYNC, IB_SYNC_CLASS_VERSION, .methods = {1ULL << UMAD_METHOD_SET}},
     {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, .rmpp = true,
      .methods = {METHODS(UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_SA_METHOD_GET_TABLE) |
                  METHODS(UMAD_SA_METHOD_DELETE, UMAD_SA_METHOD_GET_MULTI,
@@ -40,7 +40,7 @@ static bool send_to_sim(void *context, const struct ib_address *to, const uint8_
         agent++;
     manager->sets += ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET &&
                      ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO &&
-                     ib_get(mad, IB_MAD_CLASS) != IB_CLASS_MIRROR;
+                     ib_get(mad, IB_MAD_CLASS) != IB_CLASS_SYNC;
 
     bool is_second_sa = ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
                         ib_get(mad, IB_MAD_CLASS_VERSION) == IB_EXTENDED_VERSION;
@@ -325,7 +325,7 @@ void rig_stop(struct manager *manager)
     cs_time limit = sim_now(manager->rig->sim) + SM_LONGEST_RETIREMENT + CS_MS;
 
     sm_election_retire(sm_election_in(manager->sm));
-    while (!rig_report(manager)->standing.retired)
+    while (!rig_report(manager)->role.retired)
         advance_or_fail(manager, limit, "a clean stop");
     rig_kill(manager);
 }
@@ -380,7 +380,7 @@ struct manager *rig_bring_up(struct rig *rig, const char *node)
     struct manager *manager = rig_start(rig, node);
 
     rig_await_calm(manager);
-    assert_int_equal(rig_report(manager)->standing.state, IB_SM_MASTER);
+    assert_int_equal(rig_report(manager)->role.state, IB_SM_MASTER);
     rig_assert_sound(rig);
     return manager;
 }
@@ -404,7 +404,7 @@ struct sm_rebalance rig_rebalance(struct manager *manager, enum sm_rebalance_kin
 
 enum ib_sm_state state_of(struct manager *manager)
 {
-    return rig_report(manager)->standing.state;
+    return rig_report(manager)->role.state;
 }
 
 bool rig_has_problem(struct manager *manager, const char *part)

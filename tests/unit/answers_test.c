@@ -170,15 +170,14 @@ static void a_standby_warns_only_of_a_master_that_is_a_stranger(void **state)
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
         struct sm_listed master = {
-            .peer = {.guid = 1, .info.activity = cases[i].is_fm ? sm_next_activity(0) : 1},
+            .peer = {.guid = 1, .info.act_count = cases[i].is_fm ? sm_next_act_count(0) : 1},
             .key_differs = cases[i].key_differs,
             .knows_settings = cases[i].knows_settings,
         };
-        struct sm_standing standing = {
-            .state = IB_SM_STANDBY, .has_other = true, .other = master.peer};
+        struct sm_role role = {.state = IB_SM_STANDBY, .has_other = true, .other = master.peer};
         struct health_findings findings = {0};
 
-        health_judge_managers(&standing, &(struct sm_roster){1, &master}, NULL, false, &findings);
+        health_judge_managers(&role, &(struct sm_list){1, &master}, NULL, false, &findings);
         assert_int_equal(health_count(&findings, HEALTH_WARNING), cases[i].warnings);
         assert_int_equal(health_count(&findings, HEALTH_NOTICE), cases[i].notices);
         health_findings_free(&findings);

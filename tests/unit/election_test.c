@@ -82,7 +82,7 @@ static void a_lesser_sm_stands_by_and_writes_nothing(void **state)
     rig_run(rig, 3600 * CS_SECOND);
     assert_int_equal(state_of(master), IB_SM_MASTER);
     assert_int_equal(state_of(standby), IB_SM_STANDBY);
-    assert_int_equal(standby->report.standing.other.info.priority, 5);
+    assert_int_equal(standby->report.role.other.info.priority, 5);
     assert_int_equal(standby->sets, 0);
     rig_destroy(rig);
 }
@@ -288,7 +288,7 @@ static void commands_need_the_key_and_the_right_state(void **state)
 
 static void a_master_with_another_key_is_never_fought(void **state)
 {
-    struct sm_survey *survey = cs_alloc(1, sizeof(*survey) + sizeof(struct sm_peer));
+    struct sm_peers *survey = cs_alloc(1, sizeof(*survey) + sizeof(struct sm_peer));
     struct ib_sm_info self = {
         .guid = 1, .key = CONFIG_PUBLIC_KEY, .priority = 9, .state = IB_SM_DISCOVERING};
 
@@ -327,7 +327,7 @@ static void an_observer_sees_the_tables_and_sends_no_set(void **state)
     rig_run(rig, 60 * CS_SECOND);
     assert_int_equal(state_of(observer), IB_SM_NOT_ACTIVE);
     assert_int_equal(observer->sets, 0);
-    assert_true(observer->report.standing.has_other);
+    assert_true(observer->report.role.has_other);
 
     const struct fabric *seen = observer->report.fabric;
     const struct fabric_lft *lft = seen->nodes[node_named(seen, "right")].lft;

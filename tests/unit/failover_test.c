@@ -1,8 +1,8 @@
 /* What carries over from one master to the next, and when a standby takes over. */
 #include "ib/codes.h"
 #include "sm/program/groups.h"
-#include "sm/sync/feed.h"
-#include "sm/sync/mirror_wire.h"
+#include "sm/sync/sender.h"
+#include "sm/sync/wire.h"
 #include "tests/support/registrant.h"
 
 #include <stdio.h>
@@ -31,14 +31,14 @@ static struct manager *start_with(struct rig *rig, const char *node, const char 
 
 static struct sm_listed listed_by(struct manager *manager, const char *node)
 {
-    struct sm_roster roster = sm_election_roster(sm_election_in(manager->sm));
+    struct sm_list sms = sm_election_list(sm_election_in(manager->sm));
     struct sm_listed found = {0};
 
-    for (size_t i = 0; i < roster.count; i++) {
-        if (roster.items[i].peer.guid == guid_of(manager->rig, node))
-            found = roster.items[i];
+    for (size_t i = 0; i < sms.count; i++) {
+        if (sms.items[i].peer.guid == guid_of(manager->rig, node))
+            found = sms.items[i];
     }
-    free(roster.items);
+    free(sms.items);
     assert_int_not_equal(found.peer.guid, 0);
     return found;
 }
@@ -49,11 +49,11 @@ static const char *hand_over(struct manager *manager, const char *node)
     uint64_t request =
         sm_election_hand_over(sm_election_in(manager->sm), node ? guid_of(manager->rig, node) : 0);
 
-    for (unsigned i = 0; rig_report(manager)->standing.handovers_served < request; i++) {
+    for (unsigned i = 0; rig_report(manager)->role.handovers_served < request; i++) {
         assert_true(i < 3000);
         rig_run(manager->rig, 10 * CS_MS);
     }
-    return manager->report.standing.handover_refusal;
+    return manager->report.role.handover_refusal;
 }
 
 static void put_record(struct manager *manager, uint32_t number)
@@ -79,7 +79,7 @@ static void expect_in_other(void *other, struct store_bytes key, struct store_by
 static void assert_same_state(struct manager *master, struct manager *standby)
 {
     for (enum store_kind kind = 0; kind < STORE_KINDS; kind++) {
-        if (!(STORE_MIRRORED & STORE_BIT(kind)))
+        if (!(STORE_REPLICATED & STORE_BIT(kind)))
             continue;
         assert_int_equal(store_count(standby->env.store, kind),
                          store_count(master->env.store, kind));
@@ -224,7 +224,7 @@ static cs_time time_to_serve(struct manager *manager)
     struct rig *rig = manager->rig;
     cs_time since = sim_now(rig->sim);
 
-    while (rig_report(manager)->swept_term != manager->report.standing.term) {
+    while (rig_report(manager)->swept_term != manager->report.role.term) {
         assert_true(sim_now(rig->sim) < since + 60 * CS_SECOND);
         rig_run(rig, 10 * CS_MS);
     }
@@ -297,14 +297,14 @@ static void an_fm_in_the_place_of_another_make_is_asked_at_once_and_waited_for(v
 {
     struct store *store = store_create();
     struct cs_wakeup *wakeup = cs_wakeup_create();
-    struct sm_feed *feed = sm_feed_create(1, store, wakeup);
+    struct sm_sender *feed = sm_sender_create(1, store, wakeup);
 
     (void)state;
-    sm_feed_note_foreign(feed, CS_SECOND);
-    assert_true(sm_feed_is_settled(feed, 0));
-    assert_true(sm_feed_run(feed, &(struct sm_config_digest){0}, CS_SECOND) > 0);
-    assert_false(sm_feed_is_settled(feed, 0));
-    sm_feed_destroy(feed);
+    sm_sender_note_foreign(feed, CS_SECOND);
+    assert_true(sm_sender_is_settled(feed, 0));
+    assert_true(sm_sender_run(feed, &(struct sm_config_digest){0}, CS_SECOND) > 0);
+    assert_false(sm_sender_is_settled(feed, 0));
+    sm_sender_destroy(feed);
     cs_wakeup_destroy(wakeup);
     store_destroy(store);
 }
@@ -317,7 +317,7 @@ static void an_hour_of_loss_changes_no_role_and_no_copy(void **state)
         struct manager *master = start_with(rig, "a", "5");
         struct manager *standbys[] = {start_with(rig, "c", "2"), start_with(rig, "d", "1")};
         struct cs_random random = {seed};
-        uint64_t term = rig_report(master)->standing.term;
+        uint64_t term = rig_report(master)->role.term;
 
         sim_options(rig->sim)->request_loss = sim_options(rig->sim)->response_loss = 10;
         sim_options(rig->sim)->reorder = 5;
@@ -331,7 +331,7 @@ static void an_hour_of_loss_changes_no_role_and_no_copy(void **state)
             rig_run(rig, CS_SECOND);
         }
         rig_run(rig, 10 * CS_SECOND);
-        assert_int_equal(rig_report(master)->standing.term, term);
+        assert_int_equal(rig_report(master)->role.term, term);
         for (size_t i = 0; i < CS_COUNT(standbys); i++) {
             assert_int_equal(rig_times_logged(standbys[i], "now master"), 0);
             assert_int_equal(standbys[i]->sets, 0);
@@ -446,7 +446,7 @@ static void what_a_standby_read_before_the_master_died_is_read_again(void **stat
     rig_run(rig, 500 * CS_MS);
     sim_mute(rig->sim, rig_node(rig, "node00005"), false);
     rig_run(rig, 5 * CS_SECOND);
-    assert_int_equal(rig_report(standby)->standing.state, IB_SM_MASTER);
+    assert_int_equal(rig_report(standby)->role.state, IB_SM_MASTER);
     assert_int_not_equal(
         fabric_find_port(rig_report(standby)->fabric, rig->fabric->ports[late].guid), FABRIC_NONE);
     rig_destroy(rig);
@@ -554,7 +554,7 @@ static void a_frozen_standby_is_not_handed_the_subnet(void **state)
 static bool lose_mirror_of_b(void *rig, fabric_port_id from, const uint8_t *mad, size_t length)
 {
     (void)length;
-    return from != rig_port(rig, "b", 1) || ib_get(mad, IB_MAD_CLASS) != IB_CLASS_MIRROR;
+    return from != rig_port(rig, "b", 1) || ib_get(mad, IB_MAD_CLASS) != IB_CLASS_SYNC;
 }
 
 static void a_master_that_stops_prefers_a_standby_with_a_copy(void **state)
@@ -719,7 +719,7 @@ static bool record_requests(void *self, fabric_port_id from, const uint8_t *mad,
     struct recording *recording = self;
 
     (void)from;
-    if (ib_get(mad, IB_MAD_CLASS) == IB_CLASS_MIRROR &&
+    if (ib_get(mad, IB_MAD_CLASS) == IB_CLASS_SYNC &&
         ib_get(mad, IB_MAD_METHOD) == UMAD_METHOD_SET && recording->count < RECORDED)
         memcpy(recording->mads[recording->count++], mad, CS_MIN(length, IB_MAD_SIZE));
     return true;
@@ -782,7 +782,7 @@ static void only_the_sm_that_was_asked_can_refuse_a_copy(void **state)
     put_record(master, 1);
     rig_run(rig, CS_MS);
     assert_int_equal(recording.count, 1);
-    sm_mirror_write_refusal(recording.mads[0], UMAD_STATUS_BAD_VERSION);
+    sm_sync_write_refusal(recording.mads[0], UMAD_STATUS_BAD_VERSION);
     deliver(master, recording.mads[0]);
     assert_int_equal(counted(master->env.counters, "copy.refused"), 1);
     assert_int_equal(listed_by(master, "d").copy, SM_COPY_CURRENT);
@@ -913,7 +913,7 @@ static void two_hundred_standbys_leave_one_master_in_peace(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:22", 1, 0), 1);
     struct manager *master = start_with(rig, "node00000", "1");
-    uint64_t term = rig_report(master)->standing.term;
+    uint64_t term = rig_report(master)->role.term;
     char name[16];
 
     (void)state;
@@ -934,18 +934,18 @@ static void two_hundred_standbys_leave_one_master_in_peace(void **state)
         rig_start(rig, name);
     }
     rig_run(rig, 5 * CS_SECOND);
-    assert_int_equal(rig_report(master)->standing.term, term);
+    assert_int_equal(rig_report(master)->role.term, term);
     assert_in_range(master->report.last_sweep.number - sweeps, 1, 4 * REBOOTS);
 
-    struct sm_roster roster = sm_election_roster(sm_election_in(master->sm));
+    struct sm_list sms = sm_election_list(sm_election_in(master->sm));
     unsigned warm = 0;
-    assert_int_equal(roster.count, STANDBYS + 1);
-    for (size_t i = 1; i < roster.count; i++) {
-        assert_int_equal(roster.items[i].peer.info.state, IB_SM_STANDBY);
-        warm += roster.items[i].copy == SM_COPY_CURRENT;
+    assert_int_equal(sms.count, STANDBYS + 1);
+    for (size_t i = 1; i < sms.count; i++) {
+        assert_int_equal(sms.items[i].peer.info.state, IB_SM_STANDBY);
+        warm += sms.items[i].copy == SM_COPY_CURRENT;
     }
     assert_int_equal(warm, 2);
-    free(roster.items);
+    free(sms.items);
     rig_destroy(rig);
 }
 

@@ -95,7 +95,7 @@ static void nodes_that_lie_cause_no_crash_and_are_outlived(void **state)
         sim_tap(rig->sim, NULL, NULL);
         sm_request_sweep(saboteur.manager->sm);
         rig_run(rig, 30 * CS_SECOND);
-        assert_int_equal(rig_report(saboteur.manager)->standing.state, IB_SM_MASTER);
+        assert_int_equal(rig_report(saboteur.manager)->role.state, IB_SM_MASTER);
         assert_int_equal(saboteur.manager->report.census.links +
                              count_quarantined(saboteur.manager->report.fabric),
                          fabric_census(rig->fabric).links);

@@ -424,7 +424,7 @@ static void an_hour_with_the_own_port_down_takes_two_lines(void **state)
     sim_unlink(rig->sim, rig_port(rig, "a", 1));
     rig_run(rig, 3600 * CS_SECOND);
     assert_true(rig_report(manager)->port_is_down);
-    assert_int_equal(manager->report.standing.state, IB_SM_DISCOVERING);
+    assert_int_equal(manager->report.role.state, IB_SM_DISCOVERING);
     assert_int_equal(rig_times_logged(manager, "\n"), lines + 1);
     sim_relink(rig->sim, rig_port(rig, "a", 1));
     rig_run(rig, 5 * CS_SECOND);

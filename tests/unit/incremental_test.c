@@ -292,7 +292,7 @@ static void a_rebalance_that_cannot_be_done_is_refused(void **state)
 
     (void)state;
     rig_run(rig, 5 * CS_SECOND);
-    if (rig_report(master)->standing.state != IB_SM_MASTER) {
+    if (rig_report(master)->role.state != IB_SM_MASTER) {
         standby = master;
         master = rig->managers[1];
     }

@@ -48,7 +48,7 @@ static struct manager *take_over(struct rig *rig)
     struct manager *manager = rig_start(rig, NEW);
 
     rig_run(rig, 5 * CS_SECOND);
-    assert_int_equal(rig_report(manager)->standing.state, IB_SM_MASTER);
+    assert_int_equal(rig_report(manager)->role.state, IB_SM_MASTER);
     return manager;
 }
 
@@ -443,7 +443,7 @@ static void a_fabric_with_planes_is_refused(void **state)
 
         struct manager *manager = rig_start(rig, NEW);
         rig_run(rig, 30 * CS_SECOND);
-        assert_int_equal(rig_report(manager)->standing.state, IB_SM_DISCOVERING);
+        assert_int_equal(rig_report(manager)->role.state, IB_SM_DISCOVERING);
         assert_true(rig_has_problem(manager, "multi-plane (XDR) fabric"));
         assert_true(rig_has_problem(manager, witnesses[i]));
         assert_int_equal(manager->sets, 0);
@@ -465,17 +465,17 @@ static void a_subnet_that_fm_runs_keeps_its_sm_when_planes_are_plugged_in(void *
 
     sim_flap(rig->sim, rig_port(rig, OLD, 1), 1, CS_SECOND);
     rig_run(rig, 30 * CS_SECOND);
-    assert_int_equal(rig_report(master)->standing.state, IB_SM_MASTER);
+    assert_int_equal(rig_report(master)->role.state, IB_SM_MASTER);
     rig_kill(master);
     master = rig_start(rig, OLD);
     rig_run(rig, 30 * CS_SECOND);
-    assert_int_equal(rig_report(master)->standing.state, IB_SM_MASTER);
+    assert_int_equal(rig_report(master)->role.state, IB_SM_MASTER);
 
     struct manager *standby = rig_start(rig, "node00006");
     rig_run(rig, 60 * CS_SECOND);
     rig_kill(master);
     rig_run(rig, 60 * CS_SECOND);
-    assert_int_equal(rig_report(standby)->standing.state, IB_SM_MASTER);
+    assert_int_equal(rig_report(standby)->role.state, IB_SM_MASTER);
     assert_true(rig_has_problem(standby, kept));
     rig_assert_sound(rig);
     rig_destroy(rig);

@@ -295,7 +295,7 @@ static void a_standby_with_the_old_key_file_takes_over_after_a_change(void **sta
 
         struct pair pair = leave_standby_behind(rig, modes[i % 2], 1 + i / 2);
         rig_run(rig, LEASE / 2);
-        assert_int_equal(rig_report(pair.standby)->standing.state, IB_SM_STANDBY);
+        assert_int_equal(rig_report(pair.standby)->role.state, IB_SM_STANDBY);
         assert_int_equal(ports_with_wanted_key(rig), 6);
         rig_kill(pair.master);
         rig->config = pair.old;

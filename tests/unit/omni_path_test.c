@@ -136,7 +136,7 @@ static void a_port_that_may_not_manage_says_so(void **state)
     struct manager *manager = rig_start(rig, "b");
     rig_run(rig, 10 * CS_SECOND);
     assert_true(rig_has_problem(manager, "turn on MgmtAllowed"));
-    assert_int_not_equal(rig_report(manager)->standing.state, IB_SM_MASTER);
+    assert_int_not_equal(rig_report(manager)->role.state, IB_SM_MASTER);
     rig_destroy(rig);
 }
 

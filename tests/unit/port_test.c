@@ -100,7 +100,7 @@ int umad_register(int portid, int mgmt_class, int mgmt_version, uint8_t rmpp_ver
     assert_int_equal(rmpp_version, mgmt_class == UMAD_CLASS_SUBN_ADM);
     fake.agents_with_methods += method_mask != NULL;
 
-    bool is_optional = mgmt_class == UMAD_CLASS_PERF_MGMT || mgmt_class == IB_CLASS_MIRROR;
+    bool is_optional = mgmt_class == UMAD_CLASS_PERF_MGMT || mgmt_class == IB_CLASS_SYNC;
     return !is_optional && step_fails() ? -EPERM : fake.agents++;
 }
 

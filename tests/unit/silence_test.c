@@ -1,5 +1,5 @@
 /* Nodes that do not answer, answer slowly, or cannot be written, in virtual time. */
-#include "sm/plan/lid_cache.h"
+#include "sm/lid_cache.h"
 #include "tests/support/rig.h"
 
 static void a_silent_node_keeps_its_routes(void **state)

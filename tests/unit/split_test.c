@@ -65,7 +65,7 @@ static void mend(struct rig *rig)
 
 static struct manager *master_of(struct manager *a, struct manager *b)
 {
-    return rig_report(a)->standing.state == IB_SM_MASTER ? a : b;
+    return rig_report(a)->role.state == IB_SM_MASTER ? a : b;
 }
 
 static void registrations_outlast_a_reboot_of_the_managers_leaf(void **state)

@@ -15,7 +15,7 @@ enum {
     SOME_GROUPS = 8,
 };
 
-enum succession {
+enum freshness {
     RESTART,
     WITHOUT_STORE,
     TAKEOVER,
@@ -90,7 +90,7 @@ static fabric_node_id any_far_switch(struct rig *rig, struct cs_random *random)
     }
 }
 
-static struct manager *succeed(struct rig *rig, enum succession how, struct cs_random *random,
+static struct manager *succeed(struct rig *rig, enum freshness how, struct cs_random *random,
                                fabric_node_id mute)
 {
     struct manager *first = rig_bring_up(rig, FIRST);
@@ -131,7 +131,7 @@ static const char *const shapes[] = {NULL, "ft3:4", "torus:4,5", "dragonfly:3,2,
 static void it_changes_no_route_and_no_tree(void **state)
 {
     for (uint64_t seed = 0; seed < 3 * SUCCESSIONS * CS_COUNT(shapes); seed++) {
-        enum succession how = seed / CS_COUNT(shapes) % SUCCESSIONS;
+        enum freshness how = seed / CS_COUNT(shapes) % SUCCESSIONS;
         struct rig *rig =
             create(state, how == AFTER_ANOTHER_MAKE ? NULL : shapes[seed % CS_COUNT(shapes)], seed);
         struct cs_random random = {seed};
@@ -140,8 +140,8 @@ static void it_changes_no_route_and_no_tree(void **state)
         uint64_t tables = digest_of_tables(rig);
 
         rig_run(rig, 5 * CS_SECOND);
-        assert_int_equal(rig_report(manager)->swept_term, rig_report(manager)->standing.term);
-        assert_int_equal(rig_report(manager)->standing.state, IB_SM_MASTER);
+        assert_int_equal(rig_report(manager)->swept_term, rig_report(manager)->role.term);
+        assert_int_equal(rig_report(manager)->role.state, IB_SM_MASTER);
         rig_run(rig, 90 * CS_SECOND);
         assert_true(rig_has_problem(manager, "does not answer"));
         if (digest_of_tables(rig) != tables)
@@ -184,7 +184,7 @@ static void assert_computers_reach_each_other(struct rig *rig)
 /* On a tree, that costs only the routes that the silent switch itself sends into the cut. */
 static void cut_beside_it(void **state, uint64_t seed)
 {
-    enum succession how = seed / CS_COUNT(shapes) % SUCCESSIONS;
+    enum freshness how = seed / CS_COUNT(shapes) % SUCCESSIONS;
     const char *shape = how == AFTER_ANOTHER_MAKE ? NULL : shapes[seed % CS_COUNT(shapes)];
     struct rig *rig = create(state, shape, seed);
     struct cs_random random = {seed};

@@ -1,4 +1,4 @@
-#include "sm/sync/mirror_wire.h"
+#include "sm/sync/wire.h"
 
 #include "cs/alloc.h"
 
@@ -45,7 +45,7 @@ enum {
     ACCORD_AT = 26,
 };
 
-_Static_assert(PAYLOAD_AT + SM_MIRROR_PAYLOAD == SEALED_SIZE, "a payload fills its request");
+_Static_assert(PAYLOAD_AT + SM_SYNC_PAYLOAD == SEALED_SIZE, "a payload fills its request");
 _Static_assert(ACCORD_AT + sizeof(struct sm_config_digest) <= SEALED_SIZE,
                "a reply holds the digests");
 
@@ -108,10 +108,10 @@ static uint16_t unseal(const struct ib_mad *mad, const struct config_secret *key
     return is_genuine ? UMAD_STATUS_SUCCESS : UMAD_STATUS_INVALID_ATTR_VALUE;
 }
 
-void sm_mirror_write_request(uint8_t *mad, const struct config_secret *key, uint32_t tid,
-                             const struct sm_mirror_request *request)
+void sm_sync_write_request(uint8_t *mad, const struct config_secret *key, uint32_t tid,
+                           const struct sm_sync_request *request)
 {
-    const uint8_t header[] = {UMAD_BASE_VERSION, IB_CLASS_MIRROR, IB_MIRROR_CLASS_VERSION,
+    const uint8_t header[] = {UMAD_BASE_VERSION, IB_CLASS_SYNC, IB_SYNC_CLASS_VERSION,
                               UMAD_METHOD_SET};
     uint8_t plain[SEALED_SIZE] = {0};
 
@@ -128,7 +128,7 @@ void sm_mirror_write_request(uint8_t *mad, const struct config_secret *key, uint
     seal(mad, key, plain);
 }
 
-void sm_mirror_write_refusal(uint8_t *mad, uint16_t status)
+void sm_sync_write_refusal(uint8_t *mad, uint16_t status)
 {
     memset(mad + IB_MAD_HEADER_SIZE, 0, IB_MAD_SIZE - IB_MAD_HEADER_SIZE);
     ib_put(mad, IB_MAD_METHOD, UMAD_METHOD_GET_RESP);
@@ -137,43 +137,43 @@ void sm_mirror_write_refusal(uint8_t *mad, uint16_t status)
     ib_put(mad, MAD_VERSION, VERSION);
 }
 
-void sm_mirror_write_reply(uint8_t *mad, const struct config_secret *key,
-                           const struct sm_mirror_reply *reply)
+void sm_sync_write_reply(uint8_t *mad, const struct config_secret *key,
+                         const struct sm_sync_reply *reply)
 {
     uint8_t plain[SEALED_SIZE] = {0};
 
-    sm_mirror_write_refusal(mad, UMAD_STATUS_SUCCESS);
+    sm_sync_write_refusal(mad, UMAD_STATUS_SUCCESS);
     ib_put(plain, SENDER, reply->sender);
     ib_put(plain, SESSION, reply->offered_session);
     ib_put(plain, REPLY_TOKEN, reply->token);
     ib_put(plain, REPLY_VERDICT, reply->verdict);
     ib_put(plain, REPLY_ABSTAINS, reply->abstains);
     ib_put(plain, REPLY_POLICY, reply->policy);
-    memcpy(plain + ACCORD_AT, &reply->accord, sizeof(reply->accord));
+    memcpy(plain + ACCORD_AT, &reply->digest, sizeof(reply->digest));
     seal(mad, key, plain);
 }
 
-uint16_t sm_mirror_read_request(const struct ib_mad *mad, const struct config_secret *key,
-                                struct sm_mirror_request *request)
+uint16_t sm_sync_read_request(const struct ib_mad *mad, const struct config_secret *key,
+                              struct sm_sync_request *request)
 {
     uint8_t plain[SEALED_SIZE];
     uint16_t status = unseal(mad, key, plain);
 
     if (status != UMAD_STATUS_SUCCESS)
         return status;
-    if (ib_get(plain, REQUEST_LENGTH) > SM_MIRROR_PAYLOAD)
+    if (ib_get(plain, REQUEST_LENGTH) > SM_SYNC_PAYLOAD)
         return UMAD_STATUS_INVALID_ATTR_VALUE;
     request->sender = ib_get(plain, SENDER);
     request->is_offer = ib_get(mad->data, IB_MAD_MODIFIER);
     request->session = ib_get(plain, SESSION);
     request->sequence = ib_get(plain, REQUEST_SEQUENCE);
     request->length = ib_get(plain, REQUEST_LENGTH);
-    memcpy(request->payload, plain + PAYLOAD_AT, SM_MIRROR_PAYLOAD);
+    memcpy(request->payload, plain + PAYLOAD_AT, SM_SYNC_PAYLOAD);
     return UMAD_STATUS_SUCCESS;
 }
 
-uint16_t sm_mirror_read_reply(const struct ib_mad *mad, const struct config_secret *key,
-                              struct sm_mirror_reply *reply)
+uint16_t sm_sync_read_reply(const struct ib_mad *mad, const struct config_secret *key,
+                            struct sm_sync_reply *reply)
 {
     uint8_t plain[SEALED_SIZE];
     uint16_t status = ib_get(mad->data, IB_MAD_STATUS);
@@ -191,16 +191,16 @@ uint16_t sm_mirror_read_reply(const struct ib_mad *mad, const struct config_secr
     reply->verdict = ib_get(plain, REPLY_VERDICT);
     reply->abstains = ib_get(plain, REPLY_ABSTAINS);
     reply->policy = ib_get(plain, REPLY_POLICY);
-    memcpy(&reply->accord, plain + ACCORD_AT, sizeof(reply->accord));
+    memcpy(&reply->digest, plain + ACCORD_AT, sizeof(reply->digest));
     return UMAD_STATUS_SUCCESS;
 }
 
-uint64_t sm_mirror_token(const uint8_t *request)
+uint64_t sm_sync_token(const uint8_t *request)
 {
     return ib_get(request, MAD_TOKEN);
 }
 
-uint64_t sm_mirror_new_session(void)
+uint64_t sm_sync_new_session(void)
 {
     uint64_t session = 0;
 
@@ -235,14 +235,14 @@ void sm_stream_add_item(struct sm_stream *stream, const struct sm_item *item)
     add_bytes(stream, item->value);
 }
 
-void sm_stream_add_payload(struct sm_stream *stream, const struct sm_mirror_request *request)
+void sm_stream_add_payload(struct sm_stream *stream, const struct sm_sync_request *request)
 {
     add_bytes(stream, (struct store_bytes){request->payload, request->length});
 }
 
-void sm_stream_take_payload(struct sm_stream *stream, struct sm_mirror_request *request)
+void sm_stream_take_payload(struct sm_stream *stream, struct sm_sync_request *request)
 {
-    request->length = (uint8_t)CS_MIN(stream->length, SM_MIRROR_PAYLOAD);
+    request->length = (uint8_t)CS_MIN(stream->length, SM_SYNC_PAYLOAD);
     memcpy(request->payload, stream->bytes, request->length);
     drop_bytes(stream, request->length);
 }

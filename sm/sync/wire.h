@@ -1,7 +1,7 @@
-/* sm/sync/mirror_wire.h - the messages between two fm, as docs/failover.md lays them out. Each is
+/* sm/sync/wire.h - the messages between two fm, as docs/failover.md lays them out. Each is
  * one MAD, encrypted and authenticated; their payloads form a stream of items. No I/O. */
-#ifndef FM_SM_SYNC_MIRROR_WIRE_H
-#define FM_SM_SYNC_MIRROR_WIRE_H
+#ifndef FM_SM_SYNC_WIRE_H
+#define FM_SM_SYNC_WIRE_H
 
 #include "config/secrets.h"
 #include "ib/mad.h"
@@ -9,55 +9,55 @@
 #include "store/follow.h"
 
 enum {
-    SM_MIRROR_PAYLOAD = 147,
+    SM_SYNC_PAYLOAD = 147,
     SM_ITEM_HEADER = 5,
     SM_LONGEST_ITEM = SM_ITEM_HEADER + STORE_LONGEST_KEY + STORE_LONGEST_VALUE,
 };
 
 /* From the master. Session 0 only asks for one. */
-struct sm_mirror_request {
+struct sm_sync_request {
     uint64_t sender;
     uint64_t session;
     uint32_t sequence;
     bool is_offer;
     uint8_t length;
-    uint8_t payload[SM_MIRROR_PAYLOAD];
+    uint8_t payload[SM_SYNC_PAYLOAD];
 };
 
-enum sm_mirror_verdict {
-    SM_MIRROR_TAKEN = 0,
-    SM_MIRROR_START_AGAIN = 1, /* in the session that is offered */
-    SM_MIRROR_NOT_FOLLOWING = 2,
+enum sm_sync_verdict {
+    SM_SYNC_TAKEN = 0,
+    SM_SYNC_START_AGAIN = 1, /* in the session that is offered */
+    SM_SYNC_NOT_FOLLOWING = 2,
 };
 
-struct sm_mirror_reply {
+struct sm_sync_reply {
     uint64_t sender;
     uint64_t offered_session;
     uint64_t token; /* of the request */
     uint8_t verdict;
     bool abstains; /* it will not take over */
-    struct sm_config_digest accord;
+    struct sm_config_digest digest;
     uint64_t policy; /* the stamp of its stored one */
 };
 
 /* 'mad' holds IB_MAD_SIZE bytes. A reply is written over its request. */
-void sm_mirror_write_request(uint8_t *mad, const struct config_secret *key, uint32_t tid,
-                             const struct sm_mirror_request *request);
-void sm_mirror_write_reply(uint8_t *mad, const struct config_secret *key,
-                           const struct sm_mirror_reply *reply);
+void sm_sync_write_request(uint8_t *mad, const struct config_secret *key, uint32_t tid,
+                           const struct sm_sync_request *request);
+void sm_sync_write_reply(uint8_t *mad, const struct config_secret *key,
+                         const struct sm_sync_reply *reply);
 /* 'status' is what a read returned. */
-void sm_mirror_write_refusal(uint8_t *mad, uint16_t status);
+void sm_sync_write_refusal(uint8_t *mad, uint16_t status);
 
 /* These return a MAD status: UMAD_STATUS_BAD_VERSION, UMAD_STATUS_INVALID_ATTR_VALUE for another
  * key or a forgery, and any other for what is not fm's. */
-uint16_t sm_mirror_read_request(const struct ib_mad *mad, const struct config_secret *key,
-                                struct sm_mirror_request *request);
-uint16_t sm_mirror_read_reply(const struct ib_mad *mad, const struct config_secret *key,
-                              struct sm_mirror_reply *reply);
+uint16_t sm_sync_read_request(const struct ib_mad *mad, const struct config_secret *key,
+                              struct sm_sync_request *request);
+uint16_t sm_sync_read_reply(const struct ib_mad *mad, const struct config_secret *key,
+                            struct sm_sync_reply *reply);
 /* Differs for each request that is written, so that an old reply cannot pass for a new one. */
-uint64_t sm_mirror_token(const uint8_t *request);
+uint64_t sm_sync_token(const uint8_t *request);
 /* Never 0, and not to be guessed. */
-uint64_t sm_mirror_new_session(void);
+uint64_t sm_sync_new_session(void);
 
 enum sm_item_type {
     SM_ITEM_SETTINGS = 1, /* its value is a struct sm_config_digest */
@@ -76,7 +76,7 @@ struct sm_item {
 /* Starts zeroed. */
 struct sm_stream {
     size_t length;
-    uint8_t bytes[SM_LONGEST_ITEM + SM_MIRROR_PAYLOAD];
+    uint8_t bytes[SM_LONGEST_ITEM + SM_SYNC_PAYLOAD];
 };
 
 enum sm_stream_outcome {
@@ -88,8 +88,8 @@ enum sm_stream_outcome {
 /* The stream must hold less than one payload. */
 void sm_stream_add_item(struct sm_stream *stream, const struct sm_item *item);
 /* The stream must hold no whole item. */
-void sm_stream_add_payload(struct sm_stream *stream, const struct sm_mirror_request *request);
-void sm_stream_take_payload(struct sm_stream *stream, struct sm_mirror_request *request);
+void sm_stream_add_payload(struct sm_stream *stream, const struct sm_sync_request *request);
+void sm_stream_take_payload(struct sm_stream *stream, struct sm_sync_request *request);
 /* The item points into the stream, until it is dropped. */
 enum sm_stream_outcome sm_stream_peek_item(const struct sm_stream *stream, struct sm_item *item);
 void sm_stream_drop_item(struct sm_stream *stream, const struct sm_item *item);

@@ -1,7 +1,7 @@
-/* sm/plan/lid_cache.h - which LIDs each port GUID last had, so that a port that returns gets them
+/* sm/lid_cache.h - which LIDs each port GUID last had, so that a port that returns gets them
  * back. */
-#ifndef FM_SM_PLAN_LID_CACHE_H
-#define FM_SM_PLAN_LID_CACHE_H
+#ifndef FM_SM_LID_CACHE_H
+#define FM_SM_LID_CACHE_H
 
 #include "route/job.h"
 #include "store/store.h"

@@ -1,4 +1,4 @@
-#include "sm/plan/lid_cache.h"
+#include "sm/lid_cache.h"
 
 #include "cs/alloc.h"
 #include "ib/wire.h"
