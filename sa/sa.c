@@ -1,5 +1,6 @@
 #include "sa/sa.h"
 
+#include "config/mail.h"
 #include "cs/alloc.h"
 #include "sa/records/query.h"
 #include "sa/registry/broadcast.h"
@@ -18,6 +19,11 @@ enum {
     MOST_LONG_OF_ONE = 64,
     LONG_AT_ONCE = 4,
     LONG_COST_PER_TURN = 256,
+};
+
+enum request {
+    RECONFIGURE,
+    REQUEST_KINDS,
 };
 
 /* Joins that come within this time reach the sweep as one batch. */
@@ -47,6 +53,7 @@ struct sa {
     struct mai *mai;
     struct fabric_snapshot_slot *snapshots;
     struct cs_wakeup *wakeup;
+    struct cs_mailbox *mailbox;
     struct sa_exchange *exchange;
     cs_counter *outcomes[SA_OUTCOMES];
 
@@ -59,8 +66,6 @@ struct sa {
     pthread_mutex_t lock;
     struct sa_registry registry;
     cs_time next_batch;
-
-    struct config *_Atomic next_config; /* NULL unless a reload waits */
 };
 
 struct sa *sa_create(const struct config *config, struct mai *mai,
@@ -72,6 +77,7 @@ struct sa *sa_create(const struct config *config, struct mai *mai,
     sa->mai = mai;
     sa->snapshots = snapshots;
     sa->wakeup = cs_wakeup_create();
+    sa->mailbox = cs_mailbox_create(REQUEST_KINDS, sa->wakeup);
     sa->exchange = sa_exchange_create();
     sa_exchange_watch_fabric(sa->exchange, sa->wakeup);
     for (enum sa_outcome outcome = SA_ANSWERED; outcome < SA_OUTCOMES; outcome++)
@@ -131,13 +137,6 @@ static void abandon_queries(struct sa *sa)
     }
 }
 
-static void discard_config(struct config *config)
-{
-    if (config)
-        config_release(config);
-    free(config);
-}
-
 void sa_destroy(struct sa *sa)
 {
     mai_delete_filters_of(sa->mai, sa->arrivals);
@@ -148,8 +147,8 @@ void sa_destroy(struct sa *sa)
     sa_registry_finish(&sa->registry);
     pthread_mutex_destroy(&sa->lock);
     sa_exchange_destroy(sa->exchange);
+    cs_mailbox_destroy(sa->mailbox);
     cs_wakeup_destroy(sa->wakeup);
-    discard_config(sa->next_config);
     config_release(&sa->config);
     free(sa);
 }
@@ -172,18 +171,18 @@ static void follow_snapshots(struct sa *sa, cs_time now)
 
 void sa_reconfigure(struct sa *sa, const struct config *config)
 {
-    struct config shared = config_share(config);
-
-    discard_config(atomic_exchange(&sa->next_config, cs_copy(&shared, 1, sizeof(shared))));
-    cs_wakeup_signal(sa->wakeup);
+    config_post(sa->mailbox, RECONFIGURE, config);
 }
 
 /* Members who lose a P_Key leave later, with the snapshot that shows it. */
 static void follow_config(struct sa *sa, cs_time now)
 {
-    struct config *config = atomic_exchange(&sa->next_config, NULL);
     const struct sa_view *before = sa->registry.view;
+    struct cs_mail mail[REQUEST_KINDS];
 
+    cs_mailbox_take(sa->mailbox, mail);
+
+    struct config *config = mail[RECONFIGURE].object;
     if (!config)
         return;
 
@@ -196,7 +195,7 @@ static void follow_config(struct sa *sa, cs_time now)
         sa_registry_adopt(&sa->registry, after, now);
     }
     pthread_mutex_unlock(&sa->lock);
-    discard_config(config);
+    config_free_posted(config);
 }
 
 static void take_offer(struct sa *sa, cs_time now)

@@ -1,19 +1,24 @@
 #include "sm/admission/orders.h"
 
 #include "cs/alloc.h"
+#include "cs/mailbox.h"
 #include "cs/text.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-/* Tickets count from 1. The sweep owns the slots of those after 'returned', up to 'taken'. */
+enum request {
+    ORDER,
+    REQUEST_KINDS,
+};
+
+/* Each order has its own outcome, so the mailbox only counts them, and each lies in the slot of its
+ * ticket. The sweep owns the slots after the last that was served, up to 'taken'. */
 struct sm_orders {
-    struct cs_wakeup *wakeup;
+    struct cs_mailbox *mailbox;
     uint64_t taken;
 
-    pthread_mutex_t lock; /* guards the two counts, and the slots that the sweep does not own */
-    uint64_t placed;
-    uint64_t returned;
+    pthread_mutex_t lock; /* guards posting, and the slots that the sweep does not own */
     struct sm_order slots[SM_MOST_ORDERS];
 };
 
@@ -22,17 +27,23 @@ static struct sm_order *slot_of(struct sm_orders *orders, uint64_t ticket)
     return &orders->slots[ticket % SM_MOST_ORDERS];
 }
 
+static uint64_t last_served(struct sm_orders *orders)
+{
+    return cs_mailbox_served(orders->mailbox, ORDER);
+}
+
 struct sm_orders *sm_orders_create(struct cs_wakeup *wakeup)
 {
     struct sm_orders *orders = cs_alloc(1, sizeof(*orders));
 
-    orders->wakeup = wakeup;
+    orders->mailbox = cs_mailbox_create(REQUEST_KINDS, wakeup);
     pthread_mutex_init(&orders->lock, NULL);
     return orders;
 }
 
 void sm_orders_destroy(struct sm_orders *orders)
 {
+    cs_mailbox_destroy(orders->mailbox);
     pthread_mutex_destroy(&orders->lock);
     free(orders);
 }
@@ -45,21 +56,21 @@ uint64_t sm_orders_place(struct sm_orders *orders, enum sm_order_kind kind, cons
 
     cs_text_clean(order.name, sizeof(order.name), name, SIZE_MAX);
     pthread_mutex_lock(&orders->lock);
-    if (orders->placed - orders->returned < SM_MOST_ORDERS / 2) {
-        ticket = ++orders->placed;
-        *slot_of(orders, ticket) = order;
+    uint64_t placed = cs_mailbox_posted(orders->mailbox, ORDER);
+    if (placed - last_served(orders) < SM_MOST_ORDERS / 2) {
+        *slot_of(orders, placed + 1) = order;
+        ticket = cs_mailbox_post(orders->mailbox, ORDER, 0);
     }
     pthread_mutex_unlock(&orders->lock);
-    cs_wakeup_signal(orders->wakeup);
     return ticket;
 }
 
 bool sm_orders_outcome(struct sm_orders *orders, uint64_t ticket, struct sm_order *outcome)
 {
     pthread_mutex_lock(&orders->lock);
-    bool is_over = ticket <= orders->returned;
+    bool is_over = ticket <= last_served(orders);
 
-    if (ticket + SM_MOST_ORDERS <= orders->placed)
+    if (ticket + SM_MOST_ORDERS <= cs_mailbox_posted(orders->mailbox, ORDER))
         *outcome = (struct sm_order){.state = SM_ORDER_FAILED,
                                      .said = {"the outcome is forgotten; see fmctl holds"}};
     else if (is_over)
@@ -68,22 +79,14 @@ bool sm_orders_outcome(struct sm_orders *orders, uint64_t ticket, struct sm_orde
     return is_over;
 }
 
-static uint64_t placed_so_far(struct sm_orders *orders)
-{
-    pthread_mutex_lock(&orders->lock);
-    uint64_t placed = orders->placed;
-    pthread_mutex_unlock(&orders->lock);
-    return placed;
-}
-
 bool sm_orders_are_waiting(struct sm_orders *orders)
 {
-    return placed_so_far(orders) != orders->returned;
+    return cs_mailbox_posted(orders->mailbox, ORDER) != last_served(orders);
 }
 
 void sm_orders_take(struct sm_orders *orders)
 {
-    orders->taken = placed_so_far(orders);
+    orders->taken = cs_mailbox_posted(orders->mailbox, ORDER);
 }
 
 static bool is_over(const struct sm_order *order)
@@ -93,7 +96,7 @@ static bool is_over(const struct sm_order *order)
 
 struct sm_order *sm_orders_next(struct sm_orders *orders, const struct sm_order *after)
 {
-    for (uint64_t ticket = orders->returned + 1; ticket <= orders->taken; ticket++) {
+    for (uint64_t ticket = last_served(orders) + 1; ticket <= orders->taken; ticket++) {
         struct sm_order *order = slot_of(orders, ticket);
 
         if (!after && !is_over(order))
@@ -106,8 +109,9 @@ struct sm_order *sm_orders_next(struct sm_orders *orders, const struct sm_order 
 
 void sm_orders_return(struct sm_orders *orders)
 {
-    pthread_mutex_lock(&orders->lock);
-    while (orders->returned < orders->taken && is_over(slot_of(orders, orders->returned + 1)))
-        orders->returned++;
-    pthread_mutex_unlock(&orders->lock);
+    uint64_t served = last_served(orders);
+
+    while (served < orders->taken && is_over(slot_of(orders, served + 1)))
+        served++;
+    cs_mailbox_serve(orders->mailbox, ORDER, served);
 }
