@@ -1,481 +1,324 @@
 #include "sm/election/election_private.h"
 
+#include "config/mail.h"
 #include "cs/alloc.h"
 
 #include <stdlib.h>
 
-#define ROLL_CALL_INTERVAL (500 * CS_MS)
-#define FIRST_NUDGE (3 * CS_MS)
-
-enum {
-    MOST_NUDGES = CS_LEAST_WINDOW - 1
+enum request {
+    SET_GUID,
+    RECONFIGURE,
+    RESTART,
+    QUERY,
+    HAND_OVER,
+    RETIRE,
+    REQUEST_KINDS,
 };
 
-/* A request's subject is a peer's index, or this bit and the term whose watch it belongs to. */
-#define WATCHED (UINT32_C(1) << 31)
+/* ---- SMState and priority ---- */
 
-void sm_election_publish(struct sm_election *election)
+bool sm_election_is_ineligible(const struct sm_election *election)
 {
-    sm_list_publish(election);
-    pthread_mutex_lock(&election->lock);
-    election->published = election->role;
-    pthread_mutex_unlock(&election->lock);
-    cs_wakeup_signal(election->changed);
+    return sm_sync_status(election->sync)->abstains || election->view.known->is_unfit;
 }
 
-void sm_election_settle_priority(struct sm_election *election)
+void sm_election_update_priority(struct sm_election *election)
 {
-    uint64_t priority = election->config.priority;
+    uint64_t priority = election->view.config.priority;
 
-    if (election->self.state == IB_SM_MASTER)
-        priority = election->parting.was_deliberate || election->claims_merger
+    if (election->view.self.state == IB_SM_MASTER)
+        priority = election->claims.was_chosen || election->claims.wins_merge
                        ? TOP_PRIORITY
-                       : CS_MAX(priority, election->config.elevated_priority);
-    else if (election->role.reclaims)
+                       : CS_MAX(priority, election->view.config.elevated_priority);
+    else if (election->claims.reclaims)
         priority = TOP_PRIORITY;
-    election->self.priority = election->watch.yields ? 0 : (uint8_t)priority;
+    election->view.self.priority = election->polling.yields ? 0 : (uint8_t)priority;
 }
 
-struct ib_sm_info sm_election_face(const struct sm_election *election)
+struct ib_sm_info sm_election_sminfo(const struct sm_election *election)
 {
-    struct ib_sm_info face = election->self;
+    struct ib_sm_info info = election->view.self;
 
     /* So that nobody hands over to it, or waits for it to take over. */
-    if (sm_is_ineligible(&election->role))
-        face.state = IB_SM_NOT_ACTIVE;
-    return face;
+    if (sm_election_is_ineligible(election))
+        info.state = IB_SM_NOT_ACTIVE;
+    return info;
 }
 
 void sm_election_enter(struct sm_election *election, enum ib_sm_state state)
 {
-    sm_freshness_enter(election, state);
-    election->self.state = election->role.state = state;
-    election->role.term++;
-    election->role.has_other = election->role.reclaims = false;
-    election->lost_its_link &= state != IB_SM_MASTER;
-    election->watch = sm_watch_begin(election->now);
-    election->parting.cause = NOT_PARTING;
-    election->parting.was_deliberate = election->claims_merger = false;
-    sm_election_settle_priority(election);
-    sm_sync_regroup(election);
+    sm_sync_note_state(election->sync, state, election->handover.cause != NO_HANDOVER);
+    election->view.self.state = state;
+    election->term++;
+    election->view.has_other = election->claims.reclaims = false;
+    election->claims.lost_link &= state != IB_SM_MASTER;
+    election->polling = sm_polling_begin(election->view.now);
+    election->handover.cause = NO_HANDOVER;
+    election->claims.was_chosen = election->claims.wins_merge = false;
+    sm_election_update_priority(election);
+    sm_sync_note_peers(election->sync);
 }
 
-static void note_other(struct sm_election *election, const struct sm_peer *peer)
+void sm_election_set_other(struct sm_election *election, const struct sm_peer *peer)
 {
-    election->role.has_other = peer != NULL;
+    election->view.has_other = peer != NULL;
     if (peer)
-        election->role.other = *peer;
+        election->view.other = *peer;
 }
 
-void sm_election_follow(struct sm_election *election, const struct sm_peer *peer)
+void sm_election_stand_by(struct sm_election *election, const struct sm_peer *peer)
 {
     sm_election_enter(election, IB_SM_STANDBY);
-    note_other(election, peer);
-    election->lost_its_link &= peer->barred;
-    election->role.reclaims = election->lost_its_link;
-    sm_election_settle_priority(election);
-    if (election->role.reclaims)
-        election->watch.next_reminder = election->now;
+    sm_election_set_other(election, peer);
+    election->claims.lost_link &= peer->barred;
+    election->claims.reclaims = election->claims.lost_link;
+    sm_election_update_priority(election);
+    if (election->claims.reclaims)
+        election->polling.next_reminder = election->view.now;
 }
 
-static struct cs_dispatch *dispatch_of(const struct sm_election *election)
-{
-    return sm_requester_dispatch(election->requester);
-}
+/* ---- What other threads read ---- */
 
-static uint32_t watched_subject(const struct sm_election *election)
+static struct sm_listed list_self(const struct sm_election *election)
 {
-    return WATCHED | (uint32_t)election->role.term;
-}
-
-void sm_election_ask_watched(struct sm_election *election, uint32_t command, cs_time wait)
-{
-    struct cs_request request = {
-        .target = CS_NO_TARGET,
-        .subject = watched_subject(election),
-        .index = command,
-        .most_sends = 1,
-        .least_wait_ms = (uint16_t)(wait / CS_MS),
+    return (struct sm_listed){
+        .peer = {.guid = election->view.self.guid,
+                 .lid = election->view.known->own_lid,
+                 .answered = true,
+                 .info = sm_election_sminfo(election)},
+        .is_self = true,
+        .is_allowed = true,
+        .copy = sm_sync_own_copy(election->sync),
     };
-
-    cs_dispatch_submit(dispatch_of(election), &request);
 }
 
-static void ask_peer(struct sm_election *election, uint32_t peer, uint32_t command, bool once)
+static bool is_ready(const struct sm_election *election, const struct sm_peer *peer,
+                     const struct sm_sender *sender)
 {
-    struct cs_request request = {
-        .target = CS_NO_TARGET, .subject = peer, .index = command, .most_sends = once};
+    const struct sm_config_digest *own = &sm_sync_status(election->sync)->digest;
 
-    cs_dispatch_submit(dispatch_of(election), &request);
-}
-
-/* NULL if the watch that asked is over. */
-static struct sm_peer *peer_of(struct sm_election *election, const struct cs_request *request)
-{
-    if (request->subject & WATCHED)
-        return request->subject == watched_subject(election) ? &election->role.other : NULL;
-    return &(election->survey ? election->survey : election->known)->peers[request->subject];
-}
-
-static bool aim(void *owner, const struct cs_request *request, struct ib_smp *smp)
-{
-    const struct sm_peer *peer = peer_of(owner, request);
-
-    if (!peer)
+    if (sender->abstains || !sm_is_candidate(peer, election->view.self.key) ||
+        !(sender->copy == SM_COPY_CURRENT || (sender->copy == SM_COPY_FOREIGN && !peer->barred)))
         return false;
-    smp->block = request->index == NUDGE ? JUST_ASK : request->index;
-    smp->method = smp->block == JUST_ASK ? UMAD_METHOD_GET : UMAD_METHOD_SET;
-    smp->attribute = UMAD_SM_ATTR_SM_INFO;
-    smp->route = peer->route;
-    smp->m_key = peer->m_key;
-    return true;
+    /* One that stores no policy would go by its file. */
+    return sender->policy || !sender->knows_settings || !election->view.known->has_tenants ||
+           sm_config_digest_policy(&sender->settings) == sm_config_digest_policy(own);
 }
 
-static void fill(void *owner, const struct cs_request *request, uint8_t *data)
+static struct sm_listed list_peer(const struct sm_election *election, const struct sm_peer *peer)
 {
-    struct sm_election *election = owner;
-    struct ib_sm_info sender = election->self;
+    const struct sm_view *view = &election->view;
+    const struct sm_sender *sender = sm_sync_sender(election->sync, peer->guid);
+    const struct sm_config_digest *settings = sm_sync_settings_of(election->sync, peer->guid);
+    struct sm_listed listed = {.peer = *peer, .knows_settings = settings != NULL};
 
-    /* OpenSM takes each command only from a sender in the state that it was in before. */
-    sender.state = request->index == IB_SM_ACKNOWLEDGE ? IB_SM_STANDBY : IB_SM_MASTER;
-    /* The highest priority tells an fm that it was chosen, whatever its own claim. */
-    if (request->index == IB_SM_HANDOVER)
-        sender.priority =
-            election->parting.request ? TOP_PRIORITY : CS_MIN(sender.priority, TOP_PRIORITY - 1);
-    election->env->family->write_sm(data, &sender);
-}
-
-static void stop_awaiting(struct sm_election *election, struct sm_peer *peer)
-{
-    election->unanswered -= peer->awaited;
-    peer->awaited = false;
-}
-
-static bool answered(void *owner, const struct cs_request *request, const uint8_t *data)
-{
-    struct sm_election *election = owner;
-    struct sm_peer *peer = peer_of(election, request);
-    struct ib_sm_info info;
-
-    if (!peer || request->index == IB_SM_ACKNOWLEDGE)
-        return true;
-    if (!election->env->family->read_sm(data, &info) || info.guid != peer->guid)
-        return false;
-
-    /* An fm whose key file lacks its port's new M_Key hides the SM_Key, but has proved itself. */
-    const struct sm_sender *feed = sm_sync_feed(election, peer->guid);
-    if (info.key <= CONFIG_PUBLIC_KEY && feed && feed->knows_settings &&
-        feed->copy != SM_COPY_SILENT)
-        info.key = election->self.key;
-
-    bool is_news = info.state != peer->info.state || info.priority != peer->info.priority;
-    peer->info = info;
-    peer->answered = true;
-    if (request->subject & WATCHED)
-        sm_watch_answered(election);
-    else
-        stop_awaiting(election, peer);
-    if (is_news && (!election->survey || (request->subject & WATCHED)))
-        sm_election_publish(election);
-    return true;
-}
-
-static void failed(void *owner, const struct cs_request *request, uint16_t status)
-{
-    struct sm_election *election = owner;
-
-    if (request->index != JUST_ASK)
-        return;
-    if (request->subject == watched_subject(election))
-        sm_watch_failed(election, status);
-    else if (!(request->subject & WATCHED))
-        stop_awaiting(election, peer_of(election, request));
-}
-
-static void make_move(struct sm_election *election, struct sm_choice choice)
-{
-    bool leading = election->self.state == IB_SM_MASTER;
-    bool has_heir = choice.move == SM_HAND_OVER && choice.peer->info.state != IB_SM_MASTER;
-
-    if (leading) {
-        bool is_new_contest = choice.move == SM_CONTEST && !election->role.has_other;
-
-        note_other(election, choice.move == SM_CONTEST ? choice.peer : NULL);
-        /* When a frozen master wakes, no link changes that would tell the other. */
-        if (is_new_contest)
-            sm_watch_remind(election);
-        sm_parting_consider(election, has_heir ? choice.peer : NULL);
+    if (view->self.state == IB_SM_STANDBY && view->other.guid == peer->guid)
+        listed.peer.info = view->other.info;
+    listed.is_allowed = sm_view_allows(view, peer->guid);
+    listed.key_differs = peer->answered && listed.peer.info.key != view->self.key;
+    if (settings)
+        listed.differing =
+            sm_config_digest_compare(settings, &sm_sync_status(election->sync)->digest);
+    if (sender) {
+        listed.copy = sender->copy;
+        listed.is_ready = is_ready(election, peer, sender);
+        if (sender->abstains)
+            listed.peer.info.state = IB_SM_NOT_ACTIVE;
     }
-    if ((choice.move == SM_FOLLOW || choice.move == SM_HAND_OVER) && !has_heir &&
-        election->self.state != IB_SM_STANDBY)
-        sm_offer_make(election, choice.peer->guid);
-    if (choice.move == SM_LEAD && !leading && !sm_is_ineligible(&election->role)) {
-        sm_election_enter(election, IB_SM_MASTER);
-        SAY(election, "now master: no other SM has a better claim");
-    } else if (choice.move == SM_FOLLOW) {
-        sm_election_follow(election, choice.peer);
-        SAY(election, "standing by: the subnet belongs to the SM at %s, with priority %u",
-            choice.peer->name.text, choice.peer->info.priority);
-    } else if (choice.move == SM_HAND_OVER && !has_heir) {
-        sm_parting_hand_over(election, choice.peer);
-    }
+    return listed;
 }
 
-static void note_silent_peer(struct sm_election *election)
+static void publish_list(struct sm_election *election)
 {
-    election->role.silent_peer = (struct fabric_name){0};
-    for (size_t i = 0; i < election->known->count; i++) {
-        if (!election->known->peers[i].answered)
-            election->role.silent_peer = election->known->peers[i].name;
-    }
+    struct sm_list sms = {0, cs_alloc(election->view.known->count + 1, sizeof(struct sm_listed))};
+
+    if (!election->view.env->observe)
+        sms.items[sms.count++] = list_self(election);
+    for (size_t i = 0; i < election->view.known->count; i++)
+        sms.items[sms.count++] = list_peer(election, &election->view.known->peers[i]);
+    pthread_mutex_lock(&election->lock);
+    free(election->sms.items);
+    election->sms = sms;
+    pthread_mutex_unlock(&election->lock);
 }
 
-/* When two fm meet as masters, the loser's hosts must register again. So the one that has served
- * most ports wins for now, and then hands over in the usual way, with a copy, if it is the lesser.
- */
-static void weigh_merger(struct sm_election *election, const struct sm_peer *master)
+void sm_election_publish(struct sm_election *election)
 {
-    const struct sm_peers *known = election->known;
-    bool claims = master && sm_is_fm(&master->info) && master->info.key == election->self.key &&
-                  known->serves_most;
+    const struct sm_view *view = &election->view;
+    const struct sm_sync_status *sync = sm_sync_status(election->sync);
 
-    /* So that a master which would undo the tenants gives way. */
-    for (size_t i = 0; i < known->count; i++)
-        claims |= known->peers[i].barred && known->peers[i].info.state == IB_SM_MASTER;
-    election->claims_merger = election->self.state == IB_SM_MASTER && claims;
-    sm_election_settle_priority(election);
+    sm_sync_take_news(election->sync);
+    publish_list(election);
+    pthread_mutex_lock(&election->lock);
+    election->role = (struct sm_role){
+        .state = view->self.state,
+        .term = election->term,
+        .queries_served = view->known->ticket,
+        .silent_peer = election->query.silent_peer,
+        .freshness = sync->freshness,
+        .has_other = view->has_other,
+        .other = view->other,
+        .abstains = sync->abstains,
+        .reclaims = election->claims.reclaims,
+        .is_unfit = view->known->is_unfit,
+        .retired = election->handover.retired,
+        .handovers_served = election->handover.served,
+        .handover_refusal = election->handover.refusal,
+    };
+    pthread_mutex_unlock(&election->lock);
+    cs_wakeup_signal(election->changed);
 }
 
-/* The way to it may have broken since it was found, so it is looked for once more. */
-static bool has_missed_a_new_master(const struct sm_election *election,
-                                    const struct sm_peers *survey)
+struct sm_role sm_election_role(struct sm_election *election)
 {
-    for (const struct sm_peer *peer = survey->peers; peer < survey->peers + survey->count; peer++) {
-        if (!peer->answered && peer->lid && peer->lid == survey->own_sm_lid &&
-            !sm_list_find(election->known, peer->guid))
+    pthread_mutex_lock(&election->lock);
+    struct sm_role role = election->role;
+    pthread_mutex_unlock(&election->lock);
+    return role;
+}
+
+struct sm_list sm_election_list(struct sm_election *election)
+{
+    pthread_mutex_lock(&election->lock);
+    struct sm_list sms = election->sms;
+    sms.items = cs_copy(sms.items, sms.count, sizeof(*sms.items));
+    pthread_mutex_unlock(&election->lock);
+    return sms;
+}
+
+bool sm_list_has_ready(const struct sm_list *sms)
+{
+    for (size_t i = 0; i < sms->count; i++) {
+        if (sms->items[i].is_ready)
             return true;
     }
     return false;
 }
 
-static void conclude_survey(struct sm_election *election)
+void sm_election_list_managers(struct sm_election *election, struct fabric *fabric)
 {
-    struct sm_peers *survey = election->survey;
-    uint64_t passed_over = election->now < election->passed_over_until ? election->passed_over : 0;
+    struct sm_list sms = sm_election_list(election);
 
-    /* A handover can come before the first survey. */
-    election->role.is_unfit = survey->is_unfit;
-    if (survey->is_unfit && election->self.state == IB_SM_MASTER)
+    free(fabric->managers);
+    fabric->managers = cs_alloc(sms.count, sizeof(*fabric->managers));
+    fabric->manager_count = 0;
+    for (size_t i = 0; i < sms.count; i++) {
+        const struct ib_sm_info *info = &sms.items[i].peer.info;
+
+        if (sms.items[i].peer.answered)
+            fabric->managers[fabric->manager_count++] = (struct fabric_manager){
+                info->guid, info->act_count, info->priority, (uint8_t)info->state};
+    }
+    free(sms.items);
+}
+
+struct store *sm_election_take_offer(struct sm_election *election)
+{
+    return sm_sync_take_offer(election->sync);
+}
+
+/* ---- The machine ---- */
+
+static void configure(struct sm_election *election, const struct config *config)
+{
+    config_release(&election->view.config);
+    election->view.config = config_share(config);
+    election->view.self.key = config->secrets.sm_key;
+    election->polling.next_reminder = election->view.now;
+    sm_election_update_priority(election);
+    sm_sync_note_config(election->sync);
+}
+
+static void take_mail(struct sm_election *election)
+{
+    enum ib_sm_state state = election->view.self.state;
+    struct cs_mail mail[REQUEST_KINDS];
+
+    cs_mailbox_take(election->mailbox, mail);
+    election->view.self.guid = mail[SET_GUID].value;
+    if (mail[RECONFIGURE].is_new) {
+        configure(election, mail[RECONFIGURE].object);
+        config_free_posted(mail[RECONFIGURE].object);
+    }
+    if (mail[RESTART].is_new && (state == IB_SM_MASTER || state == IB_SM_STANDBY)) {
+        election->claims.lost_link |= state == IB_SM_MASTER;
         sm_election_enter(election, IB_SM_DISCOVERING);
-
-    enum ib_sm_state state = election->self.state;
-    bool looks_again = has_missed_a_new_master(election, survey);
-    sm_list_judge(election, survey);
-    free(election->known);
-    election->known = survey;
-    election->survey = NULL;
-
-    const struct sm_peer *master = sm_best_master(survey);
-    weigh_merger(election, master);
-    sm_parting_review_hold(election);
-
-    if ((state == IB_SM_DISCOVERING && !looks_again) || state == IB_SM_MASTER)
-        make_move(election, sm_choose(&election->self, survey, passed_over));
-    else if (master && state == IB_SM_STANDBY && master->guid != election->role.other.guid)
-        make_move(election, (struct sm_choice){SM_FOLLOW, master});
-    else if (master || state == IB_SM_NOT_ACTIVE)
-        note_other(election, master);
-    note_silent_peer(election);
-    sm_sync_regroup(election);
-    election->role.queries_served = survey->number;
-    sm_election_publish(election);
-}
-
-static void begin_survey(struct sm_election *election, struct sm_peers *survey)
-{
-    cs_dispatch_reset(dispatch_of(election));
-    free(election->survey);
-    election->survey = survey;
-    election->unanswered = survey->count;
-    election->nudges = 0;
-    election->next_nudge = election->now + FIRST_NUDGE;
-    for (uint32_t i = 0; i < survey->count; i++) {
-        const struct sm_peer *before = sm_list_find(election->known, survey->peers[i].guid);
-
-        survey->peers[i].awaited = true;
-        if (survey->peers[i].guid == election->owes_acknowledgement_to)
-            ask_peer(election, i, IB_SM_ACKNOWLEDGE, false);
-        ask_peer(election, i, JUST_ASK, survey->hurried && before && !before->answered);
-    }
-    election->owes_acknowledgement_to = 0;
-}
-
-/* OpenSM raises IsSM a moment before it answers. If a handover is its due, it had best come while
- * it is still discovering, which saves it a second discovery. */
-static cs_time nudge_newcomers(struct sm_election *election)
-{
-    if (!election->survey || election->self.state != IB_SM_MASTER ||
-        election->nudges == MOST_NUDGES)
-        return CS_NEVER;
-    if (election->now < election->next_nudge)
-        return election->next_nudge;
-    for (uint32_t i = 0; i < election->survey->count; i++) {
-        const struct sm_peer *peer = &election->survey->peers[i];
-
-        if (peer->awaited && !sm_list_find(election->known, peer->guid))
-            ask_peer(election, i, NUDGE, true);
-    }
-    election->next_nudge = election->now + (FIRST_NUDGE << ++election->nudges);
-    return election->next_nudge;
-}
-
-/* A survey finds a newcomer while it is still discovering, and no trap tells when it is done. */
-static cs_time call_the_roll(struct sm_election *election)
-{
-    bool is_due = election->next_roll_call <= election->now;
-    bool any = false;
-
-    if (election->survey || election->self.state != IB_SM_MASTER)
-        return CS_NEVER;
-    for (uint32_t i = 0; i < election->known->count; i++) {
-        const struct sm_peer *peer = &election->known->peers[i];
-
-        if (!peer->answered || peer->info.state != IB_SM_DISCOVERING)
-            continue;
-        any = true;
-        if (is_due && !cs_dispatch_stragglers(dispatch_of(election)))
-            ask_peer(election, i, JUST_ASK, true);
-    }
-    if (is_due)
-        election->next_roll_call = election->now + ROLL_CALL_INTERVAL;
-    return any ? election->next_roll_call : CS_NEVER;
-}
-
-static void configure(struct sm_election *election, struct config config)
-{
-    config_release(&election->config);
-    election->config = config;
-    election->digest = sm_config_digest_of(&config);
-    election->peer_key = config_peer_key(&config.secrets);
-    election->self.key = config.secrets.sm_key;
-    election->watch.next_reminder = election->now;
-    election->roster_is_stale = true;
-    sm_election_settle_priority(election);
-    for (size_t i = 0; i < election->mirror.feed_count; i++)
-        sm_sender_hurry(election->mirror.feeds[i]);
-}
-
-static void take_orders(struct sm_election *election)
-{
-    pthread_mutex_lock(&election->lock);
-    struct orders orders = election->orders;
-    election->orders = (struct orders){.guid = orders.guid};
-    pthread_mutex_unlock(&election->lock);
-
-    election->self.guid = orders.guid;
-    if (orders.config)
-        configure(election, *orders.config);
-    free(orders.config);
-    if (orders.restart &&
-        (election->self.state == IB_SM_MASTER || election->self.state == IB_SM_STANDBY)) {
-        election->lost_its_link |= election->self.state == IB_SM_MASTER;
-        sm_election_enter(election, IB_SM_DISCOVERING);
-        sm_freshness_note_cut(election);
+        sm_sync_note_link_down(election->sync);
         sm_election_publish(election);
     }
-    if (orders.survey)
-        begin_survey(election, orders.survey);
-    if (orders.handover)
-        sm_parting_request(election, orders.handover, orders.successor);
-    if (orders.retire)
-        sm_parting_retire(election);
+    if (mail[QUERY].is_new) {
+        struct sm_peers *found = mail[QUERY].object;
+
+        found->ticket = mail[QUERY].ticket;
+        sm_query_begin(election, found);
+    }
+    if (mail[HAND_OVER].is_new)
+        sm_handover_request(election, mail[HAND_OVER].ticket, mail[HAND_OVER].value);
+    if (mail[RETIRE].is_new)
+        sm_handover_retire(election);
 }
 
 static cs_time run(void *self, cs_time now)
 {
     struct sm_election *election = self;
+    const struct handover *handover = &election->handover;
+    const struct query *query = &election->query;
 
-    election->now = now;
-    take_orders(election);
-    sm_calls_answer(election);
+    election->view.now = now;
+    take_mail(election);
+    sm_sminfo_answer(election);
     sm_requester_run(election->requester, now);
-    if (election->survey && !election->unanswered)
-        conclude_survey(election);
+    if (query->found && !query->unanswered)
+        sm_query_conclude(election);
 
-    cs_time due = sm_sync_run(election);
-    due = cs_earlier(due, sm_offer_run(election));
-    due = cs_earlier(due, sm_parting_run(election));
-    due = cs_earlier(due, sm_watch_run(election));
-    due = cs_earlier(due, sm_shadow_run(election));
-    due = cs_earlier(due, call_the_roll(election));
-    due = cs_earlier(due, nudge_newcomers(election));
-    if (election->roster_is_stale)
-        sm_list_publish(election);
+    cs_time due =
+        sm_sync_run(election->sync, handover->cause == NO_HANDOVER ? 0 : handover->successor);
+    if (sm_sync_status(election->sync)->abstains != election->role.abstains)
+        sm_election_publish(election);
+    due = cs_earlier(due, sm_handover_run(election));
+    due = cs_earlier(due, sm_polling_run(election));
+    due = cs_earlier(due, sm_sync_run_foreign_sa(election->sync));
+    due = cs_earlier(due, sm_query_run(election));
+    if (sm_sync_take_news(election->sync))
+        publish_list(election);
     /* Sends what those have asked for. */
-    due = cs_earlier(due, cs_dispatch_run(dispatch_of(election), now));
-    return election->survey && !election->unanswered ? now : due;
+    due = cs_earlier(due, cs_dispatch_run(sm_requester_dispatch(election->requester), now));
+    return query->found && !query->unanswered ? now : due;
 }
 
 struct sm_election *sm_election_create(const struct sm_env *env, struct cs_wakeup *changed)
 {
-    static const uint16_t attributes[] = {UMAD_SM_ATTR_SM_INFO};
     struct sm_election *election = cs_alloc(1, sizeof(*election));
 
-    election->env = env;
+    election->view.env = env;
+    election->view.log_limit = &election->log_limit;
+    election->view.self.act_count = sm_next_act_count(0);
+    election->view.known = cs_alloc(1, sizeof(struct sm_peers));
     election->wakeup = cs_wakeup_create();
     election->changed = changed;
-    election->self.act_count = sm_next_act_count(0);
-    election->calls = cs_queue_create(MOST_WAITING, election->wakeup);
-    election->refused_calls = cs_counters_get(env->counters, "election.calls_refused");
-    election->known = cs_alloc(1, sizeof(*election->known));
-    configure(election, config_share(&env->config));
+    election->mailbox = cs_mailbox_create(REQUEST_KINDS, election->wakeup);
     pthread_mutex_init(&election->lock, NULL);
-
-    struct sm_requester_setup requester = {
-        .name = "election",
-        .tid_space = SM_TIDS_OF_ELECTION,
-        .attributes = attributes,
-        .attribute_count = CS_COUNT(attributes),
-        .wakeup = election->wakeup,
-        .owner = election,
-        .aim = aim,
-        .fill = fill,
-        .answered = answered,
-        .failed = failed,
-    };
-    election->requester = sm_requester_create(env, &requester);
-    if (!env->observe)
-        sm_calls_listen(election);
-    sm_sync_listen(election);
-    sm_shadow_listen(election);
+    sm_sminfo_listen(election);
+    election->sync = sm_sync_create(&election->view, election->wakeup, changed);
+    configure(election, &env->config);
     sm_election_enter(election, env->observe ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING);
     sm_election_publish(election);
     return election;
 }
 
-static void drop_config(struct config *config)
-{
-    if (config)
-        config_release(config);
-    free(config);
-}
-
 void sm_election_destroy(struct sm_election *election)
 {
-    sm_shadow_finish(election);
-    sm_offer_finish(election);
-    sm_sync_finish(election);
-    mai_delete_filters_of(election->env->mai, election->calls);
+    sm_sync_destroy(election->sync);
+    mai_delete_filters_of(election->view.env->mai, election->requests);
+    cs_queue_destroy(election->requests, ib_mad_release);
     sm_requester_destroy(election->requester);
-    cs_queue_destroy(election->calls, ib_mad_release);
+    cs_mailbox_destroy(election->mailbox);
     cs_wakeup_destroy(election->wakeup);
     pthread_mutex_destroy(&election->lock);
-    config_release(&election->config);
-    drop_config(election->orders.config);
+    config_release(&election->view.config);
     free(election->sms.items);
-    free(election->orders.survey);
-    free(election->survey);
-    free(election->known);
+    free(election->query.found);
+    free(election->view.known);
     free(election);
 }
 
@@ -485,71 +328,32 @@ struct cs_machine sm_election_machine(struct sm_election *election)
         .name = "election", .wakeup = election->wakeup, .run = run, .self = election};
 }
 
-struct sm_role sm_election_role(struct sm_election *election)
-{
-    pthread_mutex_lock(&election->lock);
-    struct sm_role role = election->published;
-    pthread_mutex_unlock(&election->lock);
-    return role;
-}
-
-static struct orders *begin_order(struct sm_election *election)
-{
-    pthread_mutex_lock(&election->lock);
-    return &election->orders;
-}
-
-static void end_order(struct sm_election *election)
-{
-    pthread_mutex_unlock(&election->lock);
-    cs_wakeup_signal(election->wakeup);
-}
-
 void sm_election_identify(struct sm_election *election, uint64_t guid)
 {
-    begin_order(election)->guid = guid;
-    end_order(election);
-}
-
-void sm_election_restart(struct sm_election *election)
-{
-    begin_order(election)->restart = true;
-    end_order(election);
-}
-
-void sm_election_retire(struct sm_election *election)
-{
-    begin_order(election)->retire = true;
-    end_order(election);
+    cs_mailbox_post(election->mailbox, SET_GUID, guid);
 }
 
 void sm_election_reconfigure(struct sm_election *election, const struct config *config)
 {
-    struct config shared = config_share(config);
-    struct orders *orders = begin_order(election);
+    config_post(election->mailbox, RECONFIGURE, config);
+}
 
-    drop_config(orders->config);
-    orders->config = cs_copy(&shared, 1, sizeof(shared));
-    end_order(election);
+void sm_election_restart(struct sm_election *election)
+{
+    cs_mailbox_post(election->mailbox, RESTART, 0);
+}
+
+uint64_t sm_election_query(struct sm_election *election, struct sm_peers *found)
+{
+    return cs_mailbox_post_object(election->mailbox, QUERY, found, free);
 }
 
 uint64_t sm_election_hand_over(struct sm_election *election, uint64_t guid)
 {
-    struct orders *orders = begin_order(election);
-    uint64_t number = orders->handover = ++election->handovers_ordered;
-
-    orders->successor = guid;
-    end_order(election);
-    return number;
+    return cs_mailbox_post(election->mailbox, HAND_OVER, guid);
 }
 
-uint64_t sm_election_query(struct sm_election *election, struct sm_peers *survey)
+void sm_election_retire(struct sm_election *election)
 {
-    struct orders *orders = begin_order(election);
-    uint64_t number = survey->number = ++election->surveys_ordered;
-
-    free(orders->survey);
-    orders->survey = survey;
-    end_order(election);
-    return number;
+    cs_mailbox_post(election->mailbox, RETIRE, 0);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The order is part of the mirror's format. */
+/* The order is part of the wire format. */
 static const char *const sections[SM_SECTIONS] = {
     "Subnet", "Links",     "Routing",         "SA",       "Groups",  "Partitions",
     "QoS",    "PathRules", "MulticastGroups", "Security", "Cabling", "keys",

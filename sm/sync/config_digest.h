@@ -18,12 +18,6 @@ struct sm_config_digest {
     uint8_t digests[SM_SECTIONS][SM_DIGEST_SIZE];
 };
 
-/* What is known, and what has been logged, of another SM's settings. */
-struct sm_discord {
-    unsigned seen, said; /* the sections that differ */
-    cs_time agreed_at;   /* when those two last did */
-};
-
 struct sm_section_names {
     char text[160];
 };

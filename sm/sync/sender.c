@@ -16,99 +16,99 @@ enum {
 
 struct sm_sender *sm_sender_create(uint64_t guid, struct store *store, struct cs_wakeup *wakeup)
 {
-    struct sm_sender *feed = cs_alloc(1, sizeof(*feed));
+    struct sm_sender *sender = cs_alloc(1, sizeof(*sender));
 
-    feed->guid = guid;
-    feed->store = store;
-    feed->wakeup = wakeup;
-    return feed;
+    sender->guid = guid;
+    sender->store = store;
+    sender->wakeup = wakeup;
+    return sender;
 }
 
-void sm_sender_destroy(struct sm_sender *feed)
+void sm_sender_destroy(struct sm_sender *sender)
 {
-    store_unfollow(feed->changes);
-    free(feed);
+    store_unfollow(sender->changes);
+    free(sender);
 }
 
-static void stop_following(struct sm_sender *feed)
+static void stop_following(struct sm_sender *sender)
 {
-    store_unfollow(feed->changes);
-    feed->changes = NULL;
-    feed->completed = false;
+    store_unfollow(sender->changes);
+    sender->changes = NULL;
+    sender->completed = false;
 }
 
-static void start_again(struct sm_sender *feed, uint64_t session)
+static void start_again(struct sm_sender *sender, uint64_t session)
 {
-    stop_following(feed);
-    feed->request = (struct sm_sync_request){.session = session};
-    feed->stream.length = 0;
-    feed->has_told = false;
-    feed->sends = 0;
+    stop_following(sender);
+    sender->request = (struct sm_sync_request){.session = session};
+    sender->stream.length = 0;
+    sender->has_told = false;
+    sender->sends = 0;
 }
 
-static cs_time interval_of(const struct sm_sender *feed)
+static cs_time interval_of(const struct sm_sender *sender)
 {
-    return feed->chosen ? CHOSEN_INTERVAL : OTHERS_INTERVAL;
+    return sender->chosen ? CHOSEN_INTERVAL : OTHERS_INTERVAL;
 }
 
-static void give_up(struct sm_sender *feed, enum sm_copy why, cs_time now)
+static void give_up(struct sm_sender *sender, enum sm_copy why, cs_time now)
 {
-    start_again(feed, 0);
-    feed->copy = why;
-    feed->judged_at = now;
-    feed->knows_settings &= why == SM_COPY_SILENT;
-    feed->abstains &= why == SM_COPY_SILENT;
-    feed->due = now + interval_of(feed);
+    start_again(sender, 0);
+    sender->copy = why;
+    sender->judged_at = now;
+    sender->knows_settings &= why == SM_COPY_SILENT;
+    sender->abstains &= why == SM_COPY_SILENT;
+    sender->due = now + interval_of(sender);
 }
 
-static void add_signal(struct sm_sender *feed, enum sm_item_type type)
+static void add_marker(struct sm_sender *sender, enum sm_item_type type)
 {
-    sm_stream_add_item(&feed->stream, &(struct sm_item){.type = type});
+    sm_stream_add_item(&sender->stream, &(struct sm_item){.type = type});
 }
 
-static bool add_change(struct sm_sender *feed)
+static bool add_change(struct sm_sender *sender)
 {
     struct store_change change;
 
-    if (!feed->changes || !store_take(feed->changes, &change))
+    if (!sender->changes || !store_take(sender->changes, &change))
         return false;
 
     struct sm_item item = {change.removed ? SM_ITEM_REMOVE : SM_ITEM_PUT, (uint8_t)change.kind,
                            .key = {change.key, change.key_size},
                            .value = {change.value, change.value_size}};
-    sm_stream_add_item(&feed->stream, &item);
-    feed->first_copy_left -= feed->first_copy_left > 0;
+    sm_stream_add_item(&sender->stream, &item);
+    sender->first_copy_left -= sender->first_copy_left > 0;
     return true;
 }
 
 /* False if there is nothing to say. */
-static bool add_item(struct sm_sender *feed, const struct sm_config_digest *own)
+static bool add_item(struct sm_sender *sender, const struct sm_config_digest *own)
 {
-    if (!feed->has_told || sm_config_digest_compare(&feed->told, own)) {
-        feed->told = *own;
-        feed->has_told = true;
-        sm_stream_add_item(&feed->stream,
+    if (!sender->has_told || sm_config_digest_compare(&sender->told, own)) {
+        sender->told = *own;
+        sender->has_told = true;
+        sm_stream_add_item(&sender->stream,
                            &(struct sm_item){SM_ITEM_SETTINGS, .value = STORE_BYTES(*own)});
-    } else if (feed->chosen && !feed->changes) {
-        feed->changes = store_follow(feed->store, STORE_REPLICATED, feed->wakeup);
-        feed->first_copy_left = store_waiting(feed->changes);
-        add_signal(feed, SM_ITEM_BEGIN);
-    } else if (feed->changes && !feed->completed && !feed->first_copy_left) {
-        feed->completed = true;
-        add_signal(feed, SM_ITEM_COMPLETE);
+    } else if (sender->chosen && !sender->changes) {
+        sender->changes = store_follow(sender->store, STORE_REPLICATED, sender->wakeup);
+        sender->first_copy_left = store_waiting(sender->changes);
+        add_marker(sender, SM_ITEM_BEGIN);
+    } else if (sender->changes && !sender->completed && !sender->first_copy_left) {
+        sender->completed = true;
+        add_marker(sender, SM_ITEM_COMPLETE);
     } else {
-        return add_change(feed);
+        return add_change(sender);
     }
     return true;
 }
 
-void sm_sender_end_if_unchosen(struct sm_sender *feed)
+void sm_sender_end_if_unchosen(struct sm_sender *sender)
 {
-    if (feed->chosen || !feed->changes)
+    if (sender->chosen || !sender->changes)
         return;
-    start_again(feed, 0);
-    feed->copy = SM_COPY_NONE;
-    feed->due = 0;
+    start_again(sender, 0);
+    sender->copy = SM_COPY_NONE;
+    sender->due = 0;
 }
 
 static cs_time wait_for(unsigned send)
@@ -116,95 +116,96 @@ static cs_time wait_for(unsigned send)
     return CS_MIN(FIRST_WAIT << (send - 1), LONGEST_WAIT);
 }
 
-cs_time sm_sender_run(struct sm_sender *feed, const struct sm_config_digest *own, cs_time now)
+cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *own, cs_time now)
 {
-    /* An fm has taken that SM's place between two surveys. */
-    if (feed->copy == SM_COPY_FOREIGN) {
-        feed->copy = SM_COPY_UNKNOWN;
-        feed->due = now;
+    /* An fm has replaced that SM since the last sweep. */
+    if (sender->copy == SM_COPY_FOREIGN) {
+        sender->copy = SM_COPY_UNKNOWN;
+        sender->due = now;
     }
-    if (feed->sends == MOST_SENDS && feed->due <= now)
-        give_up(feed, SM_COPY_SILENT, now);
-    if (!feed->sends && feed->request.session) {
-        while (feed->stream.length < SM_SYNC_PAYLOAD && add_item(feed, own))
+    if (sender->sends == MOST_SENDS && sender->due <= now)
+        give_up(sender, SM_COPY_SILENT, now);
+    if (!sender->sends && sender->request.session) {
+        while (sender->stream.length < SM_SYNC_PAYLOAD && add_item(sender, own))
             continue;
-        sm_stream_take_payload(&feed->stream, &feed->request);
-        if (feed->request.length)
-            feed->due = now;
+        sm_stream_take_payload(&sender->stream, &sender->request);
+        if (sender->request.length)
+            sender->due = now;
     }
-    if (now < feed->due)
+    if (now < sender->due)
         return 0;
-    feed->due = now + wait_for(++feed->sends);
-    return wait_for(feed->sends);
+    sender->due = now + wait_for(++sender->sends);
+    return wait_for(sender->sends);
 }
 
-cs_time sm_sender_due(const struct sm_sender *feed)
+cs_time sm_sender_due(const struct sm_sender *sender)
 {
-    return feed->due;
+    return sender->due;
 }
 
-bool sm_sender_awaits(const struct sm_sender *feed, uint32_t tid)
+bool sm_sender_awaits(const struct sm_sender *sender, uint32_t tid)
 {
-    return feed->sends && feed->tid == tid;
+    return sender->sends && sender->tid == tid;
 }
 
-static void move_on(struct sm_sender *feed, cs_time now)
+static void move_on(struct sm_sender *sender, cs_time now)
 {
-    feed->request.sequence++;
-    feed->request.length = 0;
-    feed->sends = 0;
-    feed->due = now + interval_of(feed);
-    if (!feed->changes)
-        feed->copy = SM_COPY_NONE;
-    else if (feed->copy != SM_COPY_CURRENT)
-        feed->copy = feed->completed && !feed->stream.length ? SM_COPY_CURRENT : SM_COPY_PARTIAL;
+    sender->request.sequence++;
+    sender->request.length = 0;
+    sender->sends = 0;
+    sender->due = now + interval_of(sender);
+    if (!sender->changes)
+        sender->copy = SM_COPY_NONE;
+    else if (sender->copy != SM_COPY_CURRENT)
+        sender->copy =
+            sender->completed && !sender->stream.length ? SM_COPY_CURRENT : SM_COPY_PARTIAL;
 }
 
-void sm_sender_answered(struct sm_sender *feed, const struct sm_sync_reply *reply, cs_time now)
+void sm_sender_answered(struct sm_sender *sender, const struct sm_sync_reply *reply, cs_time now)
 {
-    bool had_session = feed->request.session != 0;
+    bool had_session = sender->request.session != 0;
 
-    feed->judged_at = now;
-    feed->abstains = reply->abstains;
-    feed->settings = reply->digest;
-    feed->policy = reply->policy;
-    feed->knows_settings = true;
+    sender->judged_at = now;
+    sender->abstains = reply->abstains;
+    sender->settings = reply->digest;
+    sender->policy = reply->policy;
+    sender->knows_settings = true;
     if (reply->verdict == SM_SYNC_TAKEN && had_session) {
-        move_on(feed, now);
+        move_on(sender, now);
         return;
     }
 
-    bool is_offer = reply->verdict == SM_SYNC_START_AGAIN && reply->offered_session;
-    start_again(feed, is_offer && !had_session ? reply->offered_session : 0);
-    feed->copy = SM_COPY_NONE;
-    feed->due = now + (feed->chosen ? WHILE_NOT_FOLLOWING : CHOSEN_INTERVAL);
+    bool has_session = reply->verdict == SM_SYNC_START_AGAIN && reply->offered_session;
+    start_again(sender, has_session && !had_session ? reply->offered_session : 0);
+    sender->copy = SM_COPY_NONE;
+    sender->due = now + (sender->chosen ? WHILE_NOT_FOLLOWING : CHOSEN_INTERVAL);
 }
 
-void sm_sender_refused(struct sm_sender *feed, uint16_t status, cs_time now)
+void sm_sender_refused(struct sm_sender *sender, uint16_t status, cs_time now)
 {
     if (status == UMAD_STATUS_INVALID_ATTR_VALUE)
-        give_up(feed, SM_COPY_OTHER_KEY, now);
+        give_up(sender, SM_COPY_OTHER_KEY, now);
     else if (status == UMAD_STATUS_BAD_VERSION)
-        give_up(feed, SM_COPY_OTHER_VERSION, now);
+        give_up(sender, SM_COPY_OTHER_VERSION, now);
     else /* its kernel speaks for an fm that has ended */
-        give_up(feed, SM_COPY_SILENT, now);
+        give_up(sender, SM_COPY_SILENT, now);
 }
 
-void sm_sender_note_foreign(struct sm_sender *feed, cs_time now)
+void sm_sender_note_foreign(struct sm_sender *sender, cs_time now)
 {
-    give_up(feed, SM_COPY_FOREIGN, now);
+    give_up(sender, SM_COPY_FOREIGN, now);
 }
 
-void sm_sender_hurry(struct sm_sender *feed)
+void sm_sender_hurry(struct sm_sender *sender)
 {
-    if (!feed->sends)
-        feed->due = 0;
+    if (!sender->sends)
+        sender->due = 0;
 }
 
-bool sm_sender_is_settled(const struct sm_sender *feed, cs_time since)
+bool sm_sender_is_settled(const struct sm_sender *sender, cs_time since)
 {
-    if (feed->copy >= SM_COPY_FOREIGN)
-        return feed->judged_at >= since;
-    return feed->copy == SM_COPY_CURRENT && !feed->request.length && !feed->stream.length &&
-           !store_waiting(feed->changes);
+    if (sender->copy >= SM_COPY_FOREIGN)
+        return sender->judged_at >= since;
+    return sender->copy == SM_COPY_CURRENT && !sender->request.length && !sender->stream.length &&
+           !store_waiting(sender->changes);
 }

@@ -42,11 +42,11 @@ enum field {
 
 enum {
     PAYLOAD_AT = 21,
-    ACCORD_AT = 26,
+    DIGEST_AT = 26,
 };
 
 _Static_assert(PAYLOAD_AT + SM_SYNC_PAYLOAD == SEALED_SIZE, "a payload fills its request");
-_Static_assert(ACCORD_AT + sizeof(struct sm_config_digest) <= SEALED_SIZE,
+_Static_assert(DIGEST_AT + sizeof(struct sm_config_digest) <= SEALED_SIZE,
                "a reply holds the digests");
 
 static void draw(void *bytes, size_t size)
@@ -149,7 +149,7 @@ void sm_sync_write_reply(uint8_t *mad, const struct config_secret *key,
     ib_put(plain, REPLY_VERDICT, reply->verdict);
     ib_put(plain, REPLY_ABSTAINS, reply->abstains);
     ib_put(plain, REPLY_POLICY, reply->policy);
-    memcpy(plain + ACCORD_AT, &reply->digest, sizeof(reply->digest));
+    memcpy(plain + DIGEST_AT, &reply->digest, sizeof(reply->digest));
     seal(mad, key, plain);
 }
 
@@ -191,7 +191,7 @@ uint16_t sm_sync_read_reply(const struct ib_mad *mad, const struct config_secret
     reply->verdict = ib_get(plain, REPLY_VERDICT);
     reply->abstains = ib_get(plain, REPLY_ABSTAINS);
     reply->policy = ib_get(plain, REPLY_POLICY);
-    memcpy(&reply->digest, plain + ACCORD_AT, sizeof(reply->digest));
+    memcpy(&reply->digest, plain + DIGEST_AT, sizeof(reply->digest));
     return UMAD_STATUS_SUCCESS;
 }
 

@@ -1,18 +1,18 @@
 /* A standby's copy of what a master of another make knows, by the SA's standard queries. */
-#include "sm/election/election_private.h"
+#include "sm/sync/sync_private.h"
 
 #include "cs/alloc.h"
 #include "sa/registry/journal.h"
 
 #include <string.h>
 
-#define FIRST_DELAY (500 * CS_MS) /* in which an fm that can mirror will have called */
+#define FIRST_DELAY (500 * CS_MS) /* a master that is an fm starts replicating sooner */
 #define INTERVAL (5 * CS_SECOND)
 #define TIME_PER_RECORD (CS_MS / 2) /* so that a large subnet's SA is asked less often */
 #define WAIT (3 * CS_SECOND)
 
 enum {
-    PKEY_INDEXES = 3,       /* where the SMs that are known keep the management partition */
+    PKEY_INDEXES = 3,       /* known SMs put the management P_Key at one of these */
     TID_SPACE = 0xe0000000, /* apart from that of the SA's Reports */
     MOST_REPLIES = 4,
 };
@@ -74,58 +74,52 @@ static const struct table {
      copy_subscription},
 };
 
-void sm_shadow_listen(struct sm_election *election)
+void sm_foreign_sa_listen(struct sm_sync *sync)
 {
-    struct shadow *shadow = &election->shadow;
+    struct foreign_sa *foreign = &sync->foreign_sa;
     struct mai_filter replies = {
         .name = "Shadow.reply",
         .value = {.mgmt_class = UMAD_CLASS_SUBN_ADM, .method = UMAD_SA_METHOD_GET_TABLE_RESP},
         .mask = {.mgmt_class = UINT8_MAX, .method = UINT8_MAX},
-        .queue = shadow->inbox = cs_queue_create(MOST_REPLIES, election->wakeup),
+        .queue = foreign->inbox = cs_queue_create(MOST_REPLIES, sync->wakeup),
     };
 
-    shadow->tables_copied = cs_counters_get(election->env->counters, "shadow.tables");
-    mai_create_filter(election->env->mai, &replies);
-}
-
-void sm_shadow_finish(struct sm_election *election)
-{
-    mai_delete_filters_of(election->env->mai, election->shadow.inbox);
-    cs_queue_destroy(election->shadow.inbox, ib_mad_release);
+    foreign->tables_copied = cs_counters_get(sync->view->env->counters, "shadow.tables");
+    mai_create_filter(sync->view->env->mai, &replies);
 }
 
 /* Each family's usual SM has its own public key, which is the same for its SA. */
-static uint64_t key_on_the_wire(const struct sm_election *election)
+static uint64_t key_on_the_wire(const struct sm_sync *sync)
 {
     uint8_t data[IB_MAD_SIZE] = {0};
 
-    election->env->family->write_sm(data,
-                                    &(struct ib_sm_info){.key = election->config.secrets.sa_key});
+    sync->view->env->family->write_sm(
+        data, &(struct ib_sm_info){.key = sync->view->config.secrets.sa_key});
     return ib_get(data, IB_SM_KEY);
 }
 
-static void ask(struct sm_election *election)
+static void ask(struct sm_sync *sync)
 {
-    struct shadow *shadow = &election->shadow;
+    struct foreign_sa *foreign = &sync->foreign_sa;
     uint8_t mad[IB_MAD_SIZE] = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
                                 UMAD_SA_METHOD_GET_TABLE};
     struct ib_address to = {
-        .lid = (uint16_t)election->role.other.lid, .qp = SA_QP, .pkey_index = shadow->pkey_index};
+        .lid = (uint16_t)sync->view->other.lid, .qp = SA_QP, .pkey_index = foreign->pkey_index};
 
-    shadow->tid = TID_SPACE | (uint16_t)(shadow->tid + 1);
-    shadow->is_asking = true;
-    shadow->due = election->now + WAIT;
-    ib_put(mad, IB_MAD_TID_LOW, shadow->tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, tables[shadow->table].attribute);
+    foreign->tid = TID_SPACE | (uint16_t)(foreign->tid + 1);
+    foreign->is_asking = true;
+    foreign->due = sync->view->now + WAIT;
+    ib_put(mad, IB_MAD_TID_LOW, foreign->tid);
+    ib_put(mad, IB_MAD_ATTRIBUTE, tables[foreign->table].attribute);
     /* Only a trusted caller is told who the members are. */
-    ib_put(mad, IB_SA_KEY, key_on_the_wire(election));
-    mai_send(election->env->mai, &to, mad, sizeof(mad), WAIT);
+    ib_put(mad, IB_SA_KEY, key_on_the_wire(sync));
+    mai_send(sync->view->env->mai, &to, mad, sizeof(mad), WAIT);
 }
 
-static void copy_table(struct sm_election *election, const struct ib_mad *mad)
+static void copy_table(struct sm_sync *sync, const struct ib_mad *mad)
 {
-    const struct table *table = &tables[election->shadow.table];
-    struct store *store = election->env->store;
+    const struct table *table = &tables[sync->foreign_sa.table];
+    struct store *store = sync->view->env->store;
     const uint8_t *reply = mad->whole ? mad->whole : mad->data;
     size_t length = mad->whole ? mad->whole_length : mad->length;
     size_t stride = ib_get(reply, IB_SA_ATTRIBUTE_OFFSET) * SA_RECORD_ALIGNMENT;
@@ -136,73 +130,73 @@ static void copy_table(struct sm_election *election, const struct ib_mad *mad)
         return;
     for (size_t at = IB_SA_DATA; stride && at + stride <= length; at += stride) {
         table->copy(store, reply + at);
-        election->shadow.records++;
+        sync->foreign_sa.records++;
     }
     store_remove_unput(store, table->kinds, mark);
-    cs_count(election->shadow.tables_copied);
-    election->roster_is_stale |= !election->shadow.has_copied;
-    election->shadow.has_copied = true;
+    cs_count(sync->foreign_sa.tables_copied);
+    sync->has_news |= !sync->foreign_sa.has_copied;
+    sync->foreign_sa.has_copied = true;
     /* That master may not live to answer another poll. */
-    sm_freshness_note_master(election, &election->role.other.info, election->role.other.lid);
+    sm_sync_note_master(sync, &sync->view->other.info, sync->view->other.lid);
 }
 
-static void take_reply(struct sm_election *election, const struct ib_mad *mad)
+static void take_reply(struct sm_sync *sync, const struct ib_mad *mad)
 {
-    struct shadow *shadow = &election->shadow;
+    struct foreign_sa *foreign = &sync->foreign_sa;
 
-    if (!shadow->is_asking || mad->length < IB_SA_DATA ||
-        mad->from.lid != election->role.other.lid ||
-        ib_get(mad->data, IB_MAD_TID_LOW) != shadow->tid ||
-        ib_get(mad->data, IB_MAD_ATTRIBUTE) != tables[shadow->table].attribute)
+    if (!foreign->is_asking || mad->length < IB_SA_DATA || mad->from.lid != sync->view->other.lid ||
+        ib_get(mad->data, IB_MAD_TID_LOW) != foreign->tid ||
+        ib_get(mad->data, IB_MAD_ATTRIBUTE) != tables[foreign->table].attribute)
         return;
     if (ib_get(mad->data, IB_MAD_STATUS) == UMAD_STATUS_SUCCESS)
-        copy_table(election, mad);
-    shadow->is_asking = false;
-    shadow->due = election->now;
-    if (++shadow->table < CS_COUNT(tables))
+        copy_table(sync, mad);
+    foreign->is_asking = false;
+    foreign->due = sync->view->now;
+    if (++foreign->table < CS_COUNT(tables))
         return;
-    shadow->due += CS_MAX(INTERVAL, shadow->records * TIME_PER_RECORD);
-    shadow->table = shadow->records = 0;
+    foreign->due += CS_MAX(INTERVAL, foreign->records * TIME_PER_RECORD);
+    foreign->table = foreign->records = 0;
 }
 
-/* The GUID of the master to be shadowed, or 0. */
-static uint64_t subject_of(const struct sm_election *election)
+/* The GUID of the master whose SA is to be copied, or 0. */
+static uint64_t master_to_copy(const struct sm_sync *sync)
 {
-    const struct sm_peer *master = &election->role.other;
-    bool is_needed = election->self.state == IB_SM_STANDBY && master->info.state == IB_SM_MASTER &&
-                     master->lid && master->guid != election->mirror.replica.master &&
-                     sm_list_rank(election) < WARM_STANDBYS;
+    const struct sm_peer *master = &sync->view->other;
+    bool is_needed = sync->view->self.state == IB_SM_STANDBY &&
+                     master->info.state == IB_SM_MASTER && master->lid &&
+                     master->guid != sync->replica.master &&
+                     sm_view_rank(sync->view) < SM_WARM_STANDBYS;
     /* A secret SA_Key is not told to an SM that has not shown the SM_Key. */
-    bool is_trusted = master->info.key == election->self.key ||
-                      election->config.secrets.sa_key == CONFIG_PUBLIC_KEY;
+    bool is_trusted = master->info.key == sync->view->self.key ||
+                      sync->view->config.secrets.sa_key == CONFIG_PUBLIC_KEY;
 
     return is_needed && is_trusted ? master->guid : 0;
 }
 
-cs_time sm_shadow_run(struct sm_election *election)
+cs_time sm_sync_run_foreign_sa(struct sm_sync *sync)
 {
-    struct shadow *shadow = &election->shadow;
-    uint64_t master = subject_of(election);
+    struct foreign_sa *foreign = &sync->foreign_sa;
+    uint64_t master = master_to_copy(sync);
     struct ib_mad *mad;
 
-    if (master != shadow->master) {
-        shadow->master = master;
-        shadow->has_copied = shadow->is_asking = false;
-        shadow->table = shadow->records = 0;
-        shadow->due = election->now + FIRST_DELAY;
-        election->roster_is_stale = true;
+    if (master != foreign->master) {
+        foreign->master = master;
+        foreign->has_copied = foreign->is_asking = false;
+        foreign->table = foreign->records = 0;
+        foreign->due = sync->view->now + FIRST_DELAY;
+        sync->has_news = true;
     }
-    while ((mad = cs_queue_pop(shadow->inbox))) {
-        take_reply(election, mad);
+    while ((mad = cs_queue_pop(foreign->inbox))) {
+        take_reply(sync, mad);
         ib_mad_release(mad);
     }
     if (!master)
         return CS_NEVER;
-    if (shadow->due > election->now)
-        return shadow->due;
+    if (foreign->due > sync->view->now)
+        return foreign->due;
     /* A standby does not read its own P_Key table. */
-    if (shadow->is_asking)
-        shadow->pkey_index = (shadow->pkey_index + 1) % PKEY_INDEXES;
-    ask(election);
-    return shadow->due;
+    if (foreign->is_asking)
+        foreign->pkey_index = (foreign->pkey_index + 1) % PKEY_INDEXES;
+    ask(sync);
+    return foreign->due;
 }
