@@ -5,14 +5,11 @@
 
 #include <string.h>
 
-/* The stored forms: a row of generations; and, under a switch's GUID, a GUID for each port. */
+/* The stored form of the neighbours: under a switch's GUID, a GUID for each port. */
 enum {
     GUID_SIZE = 8,
-    GENERATION_SIZE = 8 + CONFIG_SECRET_SIZE,
     NUMBER = IB_BYTES(0, 8),
 };
-
-static const char ring_name[] = "m_key";
 
 static size_t add(struct config_m_keys *ring, size_t count, const struct config_m_keys *keys)
 {
@@ -29,16 +26,11 @@ static size_t add(struct config_m_keys *ring, size_t count, const struct config_
 static size_t add_stored(struct config_m_keys *ring, size_t count, struct store *store,
                          enum store_kind kind)
 {
-    uint8_t record[SM_STORED_M_KEYS][GENERATION_SIZE];
+    struct config_m_keys stored[SM_STORED_M_KEYS];
+    size_t stored_count = sm_stored_m_keys_get(store, kind, stored);
 
-    if (!store_get(store, kind, STORE_BYTES(ring_name), record, sizeof(record)))
-        return count;
-    for (size_t i = 0; i < SM_STORED_M_KEYS; i++) {
-        struct config_m_keys keys = {.shared = ib_get(record[i], NUMBER)};
-
-        memcpy(keys.secret.bytes, record[i] + sizeof(keys.shared), CONFIG_SECRET_SIZE);
-        count = add(ring, count, &keys);
-    }
+    for (size_t i = 0; i < stored_count; i++)
+        count = add(ring, count, &stored[i]);
     return count;
 }
 
@@ -63,16 +55,6 @@ size_t sm_m_keys_list(const struct config *config, struct store *store,
     for (size_t i = 0; i < given_count; i++)
         count = add(ring, count, &given[i]);
     return count;
-}
-
-bool sm_m_keys_latest(struct store *store, struct config_m_keys *latest)
-{
-    struct config_m_keys ring[SM_STORED_M_KEYS];
-
-    if (!add_stored(ring, 0, store, STORE_SEALED_KEYS))
-        return false;
-    *latest = ring[0];
-    return true;
 }
 
 void sm_m_keys_begin(struct sm_pass *pass)
@@ -114,7 +96,7 @@ static void store_ring(const struct sm_env *env)
 {
     struct config_m_keys ring[SM_MOST_M_KEYS];
     size_t count = list_history(&env->config, env->store, ring);
-    uint8_t record[SM_STORED_M_KEYS][GENERATION_SIZE] = {0};
+    uint8_t record[SM_STORED_M_KEYS][SM_M_KEY_GENERATION_SIZE] = {0};
 
     if (!count)
         return;
@@ -122,12 +104,12 @@ static void store_ring(const struct sm_env *env)
         ib_put(record[i], NUMBER, ring[i].shared);
         memcpy(record[i] + sizeof(ring[i].shared), ring[i].secret.bytes, CONFIG_SECRET_SIZE);
     }
-    store_put(env->store, STORE_KEYS, STORE_BYTES(ring_name), STORE_BYTES(record));
+    store_put(env->store, STORE_KEYS, SM_M_KEYS_RECORD, STORE_BYTES(record));
     /* What standbys may copy is only as secret as their key. */
     if (config_peer_key_is_public(&env->config.secrets))
-        store_remove(env->store, STORE_SEALED_KEYS, STORE_BYTES(ring_name));
+        store_remove(env->store, STORE_SEALED_KEYS, SM_M_KEYS_RECORD);
     else
-        store_put(env->store, STORE_SEALED_KEYS, STORE_BYTES(ring_name), STORE_BYTES(record));
+        store_put(env->store, STORE_SEALED_KEYS, SM_M_KEYS_RECORD, STORE_BYTES(record));
 }
 
 struct neighbours {

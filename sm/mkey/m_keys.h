@@ -3,11 +3,10 @@
 #ifndef FM_SM_MKEY_M_KEYS_H
 #define FM_SM_MKEY_M_KEYS_H
 
-#include "config/m_key.h"
 #include "fabric/fabric.h"
+#include "sm/stored_m_keys.h"
 
 enum {
-    SM_STORED_M_KEYS = 6, /* the latest generations that were ever given out */
     SM_MOST_M_KEYS = 1 + 2 * SM_STORED_M_KEYS + CONFIG_MOST_M_KEYS,
 };
 
@@ -47,8 +46,6 @@ static inline bool sm_m_keys_need_neighbours(const struct config *config)
 /* Collects the generations from the config and the store, and returns how many. For any thread. */
 size_t sm_m_keys_list(const struct config *config, struct store *store,
                       struct config_m_keys ring[SM_MOST_M_KEYS]);
-/* The one that the last fm master gave out, if standbys may know it. For any thread. */
-bool sm_m_keys_latest(struct store *store, struct config_m_keys *latest);
 void sm_m_keys_begin(struct sm_pass *pass);
 void sm_m_keys_conclude(struct sm_pass *pass, bool completed);
 /* Stores what it takes to find the keys again after a crash, or on a standby. */
