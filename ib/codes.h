@@ -1,4 +1,4 @@
-/* ib/codes.h - InfiniBand's codes for MTUs, lane counts, rates and timers. */
+/* ib/codes.h - InfiniBand's codes for MTUs, VL counts and rates. */
 #ifndef FM_IB_CODES_H
 #define FM_IB_CODES_H
 

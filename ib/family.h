@@ -6,8 +6,8 @@
 #include "fabric/blocks.h"
 #include "ib/pma.h"
 
-/* A lane map's block is its input port, or this for all of a switch's. An MFT's is its number times
- * the other, plus the position. */
+/* An SL2VL table's block is its input port, or IB_ALL_INPUTS for all of a switch's. An MFT's block
+ * is its number times IB_MFT_POSITIONS, plus the position. */
 enum {
     IB_ALL_INPUTS = 0x100,
     IB_MFT_POSITIONS = 16,
@@ -32,8 +32,8 @@ struct ib_smp {
     uint16_t attribute;
     struct fabric_route route;
     uint8_t port;
-    uint32_t block;           /* of a table; for SMInfo, the command */
-    bool has_extended_speeds; /* the port is known to */
+    uint32_t block;           /* of a table; for SMInfo, the control */
+    bool has_extended_speeds; /* the port is known to have them */
     uint64_t m_key;
 };
 
@@ -67,8 +67,8 @@ struct ib_port_change {
     enum fabric_port_state state;
     enum ib_physical_state physical;
     bool reregister;
-    /* Where each VL has an MTU of its own: those that are to have the link's. In Init the others
-     * lose theirs. */
+    /* Only where each VL has its own MTU: the VLs that get the link's MTU. In Init, that of the
+     * others is cleared. */
     uint16_t open_vls;
 };
 
@@ -128,7 +128,7 @@ struct ib_family {
     uint8_t base_version;
     uint8_t class_version;
     uint16_t largest_mtu;
-    /* Of a link, whose data lanes carry the SA's MADs. */
+    /* Of a link, whose data VLs carry the SA's MADs. */
     uint16_t least_mtu;
     /* The partition, without the membership bit, that applications use unless they are told
      * otherwise. Where it is not FABRIC_PKEY_DEFAULT, that one is for management alone, and the
@@ -150,7 +150,7 @@ struct ib_family {
     size_t (*frame)(uint8_t *mad, const struct ib_smp *smp, uint32_t tid);
     /* The same for as many of a batch as fit, to which it lowers the count. May be NULL. */
     size_t (*frame_batch)(uint8_t *mad, struct ib_batch *batch, uint32_t tid);
-    /* The same for the whole LID-routed trap by which an SM draws attention to its priority. */
+    /* The same for the whole LID-routed trap 144, by which an SM announces its priority. */
     size_t (*frame_priority_trap)(uint8_t *mad, fabric_lid own, uint32_t tid);
     /* The index of the P_Key that a MAD must leave with. NULL if its address always decides. */
     uint16_t (*pkey_index)(const uint8_t *mad, uint16_t addressed);
@@ -172,7 +172,7 @@ struct ib_family {
     void (*read_block)(enum fabric_table_kind kind, uint32_t number, const uint8_t *data,
                        union fabric_block *block);
 
-    /* These two change an image in place. A true 'port_state_changed' clears that flag. */
+    /* These two change an image in place. A true 'port_state_changed' clears PortStateChange. */
     void (*write_switch)(uint8_t *data, const struct fabric_switch_info *wanted);
     void (*write_port)(uint8_t *data, const struct ib_port_change *change);
     /* Changes nothing else in a PortInfo, so it may follow write_port(). */
@@ -186,9 +186,9 @@ struct ib_family {
     /* IB_ATTR_PORT_STATE. A reply is read into the port's image. */
     void (*read_state)(const uint8_t *data, uint8_t *image);
     void (*write_state)(uint8_t *data, enum fabric_port_state state);
-    /* Each returns NULL, or why not: to believe the node that answers behind a port; or to use a
-     * port's link. */
+    /* Why the node that answers behind a port is not to be believed, or NULL. */
     const char *(*doubt_neighbour)(const uint8_t *image, const struct ib_node_reply *reply);
+    /* Why a port's link is not to be used, or NULL. */
     const char *(*refuse_link)(const uint8_t *image, const uint8_t *far_image);
     /* 'block' comes as the port holds it, or zeroed, and is changed to what it should hold. */
     enum ib_block_plan (*plan_channel)(const struct fabric *fabric, struct ib_channel_block which,

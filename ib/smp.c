@@ -1,16 +1,18 @@
-/* InfiniBand's subnet management packets. */
+/* InfiniBand's subnet management packets: the operations of ib/family.h. */
 #include "ib/family.h"
 
-#include "ib/blocks.h"
-#include "ib/port_info.h"
+#include "cs/alloc.h"
+#include "ib/codes.h"
 #include "ib/vendor_wire.h"
 
 #include <string.h>
 
+/* ---- Headers and modifiers ---- */
+
 enum {
     PKEY_MODIFIER_PORT_SHIFT = 16,
-    LANE_MODIFIER_INPUT_SHIFT = 8,
-    LANE_MODIFIER_ALL_INPUTS = 1 << 17,
+    SL2VL_MODIFIER_INPUT_SHIFT = 8,
+    SL2VL_MODIFIER_ALL_INPUTS = 1 << 17,
     ARBITRATION_MODIFIER_BLOCK_SHIFT = 16,
     MFT_MODIFIER_POSITION_SHIFT = 28,
     NOTICE_INFORMATIONAL = 4,
@@ -26,8 +28,8 @@ static uint32_t modifier_of(const struct ib_smp *smp)
         return (uint32_t)smp->port << PKEY_MODIFIER_PORT_SHIFT | smp->block;
     case UMAD_SM_ATTR_SLVL_TABLE:
         if (smp->block == IB_ALL_INPUTS)
-            return LANE_MODIFIER_ALL_INPUTS | smp->port;
-        return smp->block << LANE_MODIFIER_INPUT_SHIFT | smp->port;
+            return SL2VL_MODIFIER_ALL_INPUTS | smp->port;
+        return smp->block << SL2VL_MODIFIER_INPUT_SHIFT | smp->port;
     case UMAD_SM_ATTR_VL_ARB_TABLE:
         return (smp->block + 1) << ARBITRATION_MODIFIER_BLOCK_SHIFT | smp->port;
     case UMAD_SM_ATTR_MCAST_FT:
@@ -99,9 +101,11 @@ static uint32_t echo(const uint8_t *mad)
 {
     uint32_t modifier = ib_get(mad, IB_MAD_MODIFIER) & ~IB_PORT_MODIFIER_EXTENDED;
 
-    /* Only an MFT's position shares the top byte, and it turns no attribute into another. */
+    /* Only an MFT's position uses the top byte too, and it cannot make two attributes alike. */
     return modifier ^ (uint32_t)ib_get(mad, IB_MAD_ATTRIBUTE) << 24;
 }
+
+/* ---- NodeInfo, SwitchInfo, SMInfo and Notice ---- */
 
 bool ib_node_is_plausible(const struct ib_node_reply *reply)
 {
@@ -193,6 +197,245 @@ static void read_notice(const uint8_t *data, struct ib_notice *notice)
     };
 }
 
+/* ---- PortInfo ---- */
+
+enum {
+    /* Some ports report this while they recover from a burst of errors; the link is still up. */
+    STATE_ACTIVE_DEFER = 5,
+    EXTENDED_SPEEDS_OFF = 30,
+};
+
+/* Each of these fields reports one choice as one bit. */
+static const uint8_t widths[] = {1, 4, 8, 12, 2};
+static const uint8_t speeds[] = {FABRIC_SDR, FABRIC_DDR, FABRIC_QDR};
+static const uint8_t extended_speeds[] = {FABRIC_FDR, FABRIC_EDR, FABRIC_HDR, FABRIC_NDR};
+static const uint8_t extended_speeds2[] = {FABRIC_XDR};
+
+/* 0, which stands for an unknown width or speed, unless exactly one known bit is set. */
+static uint8_t choice(uint64_t bits, const uint8_t *choices, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (bits == 1U << i)
+            return choices[i];
+    }
+    return 0;
+}
+
+static enum fabric_speed read_speed(const uint8_t *data, const struct fabric_port_info *info)
+{
+    uint64_t extended2 = ib_get(data, IB_PORT_SPEED_EXT2_ACTIVE);
+    uint64_t extended = ib_get(data, IB_PORT_SPEED_EXT_ACTIVE);
+
+    if (extended2 && (info->capabilities2 & IB_CAP2_EXTENDED_SPEEDS2))
+        return choice(extended2, extended_speeds2, CS_COUNT(extended_speeds2));
+    if (extended && (info->capabilities & IB_CAP_EXTENDED_SPEEDS))
+        return choice(extended, extended_speeds, CS_COUNT(extended_speeds));
+    return choice(ib_get(data, IB_PORT_SPEED_ACTIVE), speeds, CS_COUNT(speeds));
+}
+
+/* The greatest choice that is both supported and enabled, or 0. */
+static uint8_t best(const uint8_t *data, ib_field supported, ib_field enabled,
+                    const uint8_t *choices, size_t count)
+{
+    uint64_t bits = ib_get(data, supported) & ib_get(data, enabled);
+    uint8_t greatest = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (bits >> i & 1)
+            greatest = CS_MAX(greatest, choices[i]);
+    }
+    return greatest;
+}
+
+static enum fabric_speed read_best_speed(const uint8_t *data, const struct fabric_port_info *info)
+{
+    uint8_t speed = 0;
+
+    if (info->capabilities2 & IB_CAP2_EXTENDED_SPEEDS2)
+        speed = best(data, IB_PORT_SPEED_EXT2_SUPPORTED, IB_PORT_SPEED_EXT2_ENABLED,
+                     extended_speeds2, CS_COUNT(extended_speeds2));
+    if (!speed && (info->capabilities & IB_CAP_EXTENDED_SPEEDS) &&
+        ib_get(data, IB_PORT_SPEED_EXT_ENABLED) != EXTENDED_SPEEDS_OFF)
+        speed = best(data, IB_PORT_SPEED_EXT_SUPPORTED, IB_PORT_SPEED_EXT_ENABLED, extended_speeds,
+                     CS_COUNT(extended_speeds));
+    if (!speed)
+        speed =
+            best(data, IB_PORT_SPEED_SUPPORTED, IB_PORT_SPEED_ENABLED, speeds, CS_COUNT(speeds));
+    return speed;
+}
+
+static struct fabric_port_settings read_settings(const uint8_t *data)
+{
+    fabric_lid lid = ib_get(data, IB_PORT_LID);
+
+    return (struct fabric_port_settings){
+        .prefix = ib_get(data, IB_PORT_PREFIX),
+        .lid = lid <= FABRIC_MAX_UNICAST_LID ? lid : 0,
+        .sm_lid = ib_get(data, IB_PORT_SM_LID),
+        .lmc = ib_get(data, IB_PORT_LMC),
+        .sm_sl = ib_get(data, IB_PORT_SM_SL),
+        .subnet_timeout = ib_get(data, IB_PORT_SUBNET_TIMEOUT),
+        .mtu = ib_mtu_bytes(ib_get(data, IB_PORT_NEIGHBOR_MTU)),
+        .vls = ib_vl_count(ib_get(data, IB_PORT_OPERATIONAL_VLS)),
+        .hoq_life = ib_get(data, IB_PORT_HOQ_LIFE),
+        .vl_stall_count = ib_get(data, IB_PORT_VL_STALL_COUNT),
+        .phy_error_threshold = ib_get(data, IB_PORT_PHY_ERROR_THRESHOLD),
+        .overrun_threshold = ib_get(data, IB_PORT_OVERRUN_THRESHOLD),
+        .enforce_inbound = ib_get(data, IB_PORT_ENFORCE_IN),
+        .enforce_outbound = ib_get(data, IB_PORT_ENFORCE_OUT),
+    };
+}
+
+static void read_capabilities(const uint8_t *data, struct fabric_port_info *info)
+{
+    info->capabilities = ib_get(data, IB_PORT_CAPABILITIES);
+    if (info->capabilities & IB_CAP_MASK2)
+        info->capabilities2 = ib_get(data, IB_PORT_CAPABILITIES2);
+    info->m_key = (struct fabric_m_key){
+        .value = ib_get(data, IB_PORT_M_KEY),
+        .lease = ib_get(data, IB_PORT_M_KEY_LEASE),
+        .protection = ib_get(data, IB_PORT_M_KEY_PROTECT),
+    };
+    info->can_reregister = info->capabilities & IB_CAP_CLIENT_REREGISTER;
+    info->has_mft_top = info->capabilities & IB_CAP_MFT_TOP;
+    info->guid_capacity = ib_get(data, IB_PORT_GUID_CAP);
+    info->runs_sm = info->capabilities & IB_CAP_IS_SM;
+    info->has_virtual_ports = info->capabilities2 & IB_CAP2_VIRTUALIZATION;
+}
+
+static bool read_port(const uint8_t *data, const struct fabric_port_info *port0,
+                      struct fabric_port_info *info)
+{
+    uint64_t state = ib_get(data, IB_PORT_STATE);
+
+    if (state == STATE_ACTIVE_DEFER)
+        state = FABRIC_ACTIVE;
+
+    /* A base port 0 has no meaningful state, so only a port with a cable must report one. */
+    bool state_is_valid = state >= FABRIC_DOWN && state <= FABRIC_ACTIVE;
+    if (port0 && !state_is_valid)
+        return false;
+
+    *info = (struct fabric_port_info){
+        .settings = read_settings(data),
+        .state = state_is_valid ? (enum fabric_port_state)state : FABRIC_DOWN,
+        .mtu_capacity = ib_mtu_bytes(ib_get(data, IB_PORT_MTU_CAP)),
+        .vl_capacity = ib_vl_count(ib_get(data, IB_PORT_VL_CAP)),
+        .low_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_LOW_CAP),
+        .high_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_HIGH_CAP),
+        .width = choice(ib_get(data, IB_PORT_WIDTH_ACTIVE), widths, CS_COUNT(widths)),
+        .disabled = ib_get(data, IB_PORT_PHYS_STATE) == IB_PHYSICAL_DISABLED,
+    };
+    if (port0) {
+        info->capabilities = port0->capabilities;
+        info->capabilities2 = port0->capabilities2;
+    } else {
+        read_capabilities(data, info);
+    }
+    info->has_error_thresholds = true;
+    info->maps_sls = info->capabilities & IB_CAP_SL_MAPPING;
+    info->has_extended_speeds = info->capabilities & IB_CAP_EXTENDED_SPEEDS;
+    info->speed = read_speed(data, info);
+    info->best_speed = read_best_speed(data, info);
+    info->best_width =
+        best(data, IB_PORT_WIDTH_SUPPORTED, IB_PORT_WIDTH_ENABLED, widths, CS_COUNT(widths));
+    return true;
+}
+
+static void write_address(uint8_t *data, const struct fabric_port_settings *settings)
+{
+    ib_put(data, IB_PORT_PREFIX, settings->prefix);
+    ib_put(data, IB_PORT_LID, settings->lid);
+    ib_put(data, IB_PORT_SM_LID, settings->sm_lid);
+    ib_put(data, IB_PORT_LMC, settings->lmc);
+    ib_put(data, IB_PORT_SM_SL, settings->sm_sl);
+    ib_put(data, IB_PORT_SUBNET_TIMEOUT, settings->subnet_timeout);
+}
+
+static void write_link(uint8_t *data, const struct fabric_port_settings *settings)
+{
+    ib_put(data, IB_PORT_NEIGHBOR_MTU, ib_mtu_code(settings->mtu));
+    ib_put(data, IB_PORT_OPERATIONAL_VLS, ib_vl_code(settings->vls));
+    ib_put(data, IB_PORT_HOQ_LIFE, settings->hoq_life);
+    ib_put(data, IB_PORT_VL_STALL_COUNT, settings->vl_stall_count);
+    ib_put(data, IB_PORT_PHY_ERROR_THRESHOLD, settings->phy_error_threshold);
+    ib_put(data, IB_PORT_OVERRUN_THRESHOLD, settings->overrun_threshold);
+    ib_put(data, IB_PORT_ENFORCE_IN, settings->enforce_inbound);
+    ib_put(data, IB_PORT_ENFORCE_OUT, settings->enforce_outbound);
+}
+
+static void write_port(uint8_t *data, const struct ib_port_change *change)
+{
+    /* Written back as read, these would be illegal or act as commands; 0 means "no change". */
+    static const ib_field unchanged[] = {
+        IB_PORT_DOWN_DEFAULT,      IB_PORT_WIDTH_ENABLED,      IB_PORT_SPEED_ENABLED,
+        IB_PORT_SPEED_EXT_ENABLED, IB_PORT_SPEED_EXT2_ENABLED,
+    };
+
+    for (size_t i = 0; i < CS_COUNT(unchanged); i++)
+        ib_put(data, unchanged[i], 0);
+    ib_put(data, IB_PORT_STATE, change->state);
+    ib_put(data, IB_PORT_PHYS_STATE, change->physical);
+    ib_put(data, IB_PORT_CLIENT_REREGISTER, change->reregister);
+    /* A port that is Down may report values here that it refuses in a Set. */
+    if (change->physical)
+        ib_put(data, IB_PORT_NEIGHBOR_MTU,
+               ib_mtu_code(ib_mtu_bytes(ib_get(data, IB_PORT_NEIGHBOR_MTU))));
+    if (change->address)
+        write_address(data, change->address);
+    if (change->link)
+        write_link(data, change->link);
+}
+
+static void write_m_key(uint8_t *data, const struct fabric_m_key *key)
+{
+    ib_put(data, IB_PORT_M_KEY, key->value);
+    ib_put(data, IB_PORT_M_KEY_LEASE, key->lease);
+    ib_put(data, IB_PORT_M_KEY_PROTECT, key->protection);
+}
+
+/* ---- Table blocks ---- */
+
+#define VL_OF(sl) IB_BITS(0, (sl)*4, 4)
+#define MASK(i) IB_BYTES((i)*2, 2)
+#define GUID(i) IB_BYTES((i)*8, 8)
+
+_Static_assert(sizeof(struct fabric_arbitration) == IB_SMP_DATA_SIZE, "laid out as on the wire");
+
+static void read_block(enum fabric_table_kind kind, uint32_t number, const uint8_t *data,
+                       union fabric_block *to)
+{
+    (void)number;
+    for (unsigned sl = 0; kind == FABRIC_LANE_MAPS && sl < FABRIC_SLS; sl++)
+        to->lane_map.vls[sl] = ib_get(data, VL_OF(sl));
+    for (unsigned i = 0; kind == FABRIC_MFT && i < FABRIC_MFT_BLOCK; i++)
+        to->mft.masks[i] = ib_get(data, MASK(i));
+    for (unsigned i = 0; kind == FABRIC_ALIASES && i < FABRIC_ALIAS_BLOCK; i++)
+        to->aliases.guids[i] = ib_get(data, GUID(i));
+    if (kind == FABRIC_ARBITRATION)
+        memcpy(&to->arbitration, data, sizeof(to->arbitration));
+}
+
+static void write_block(enum fabric_table_kind kind, uint32_t number, uint8_t *data,
+                        const void *block)
+{
+    const struct fabric_lane_map *lane_map = block;
+    const struct fabric_mft_block *mft = block;
+    const struct fabric_aliases *aliases = block;
+
+    (void)number;
+    for (unsigned sl = 0; kind == FABRIC_LANE_MAPS && sl < FABRIC_SLS; sl++)
+        ib_put(data, VL_OF(sl), lane_map->vls[sl]);
+    for (unsigned i = 0; kind == FABRIC_MFT && i < FABRIC_MFT_BLOCK; i++)
+        ib_put(data, MASK(i), mft->masks[i]);
+    for (unsigned i = 0; kind == FABRIC_ALIASES && i < FABRIC_ALIAS_BLOCK; i++)
+        ib_put(data, GUID(i), aliases->guids[i]);
+    if (kind == FABRIC_ARBITRATION)
+        memcpy(data, block, sizeof(struct fabric_arbitration));
+}
+
+/* ---- The family ---- */
+
 const struct ib_family ib_infiniband = {
     .name = "InfiniBand",
     .pma = &ib_infiniband_pma,
@@ -212,14 +455,14 @@ const struct ib_family ib_infiniband = {
     .echo = echo,
     .read_node = read_node,
     .read_switch = read_switch,
-    .read_port = ib_read_port_info,
+    .read_port = read_port,
     .read_sm = read_sm,
     .read_notice = read_notice,
-    .read_block = ib_read_block,
-    .write_block = ib_write_block,
+    .read_block = read_block,
+    .write_block = write_block,
     .write_switch = write_switch,
-    .write_port = ib_write_port_info,
-    .write_m_key = ib_write_m_key,
+    .write_port = write_port,
+    .write_m_key = write_m_key,
     .write_sm = write_sm,
 };
 
@@ -232,50 +475,36 @@ void ib_smp_make_reply(uint8_t *mad, uint16_t status)
 
 const char *ib_attribute_name(uint16_t attribute)
 {
-    switch (attribute) {
-    case UMAD_SM_ATTR_NODE_DESC:
-        return "NodeDescription";
-    case UMAD_SM_ATTR_NODE_INFO:
-        return "NodeInfo";
-    case UMAD_SM_ATTR_SWITCH_INFO:
-        return "SwitchInfo";
-    case UMAD_SM_ATTR_GUID_INFO:
-        return "GUIDInfo";
-    case UMAD_SM_ATTR_PORT_INFO:
-        return "PortInfo";
-    case UMAD_SM_ATTR_PKEY_TABLE:
-        return "PKey";
-    case UMAD_SM_ATTR_SLVL_TABLE:
-        return "SL2VL";
-    case UMAD_SM_ATTR_VL_ARB_TABLE:
-        return "VLArb";
-    case UMAD_SM_ATTR_LINEAR_FT:
-        return "LFT";
-    case UMAD_SM_ATTR_MCAST_FT:
-        return "MFT";
-    case UMAD_SM_ATTR_SM_INFO:
-        return "SMInfo";
-    case UMAD_SM_ATTR_MLNX_EXT_PORT_INFO:
-        return "MlnxExtPortInfo";
-    case IB_ATTR_GENERAL_INFO:
-        return "GeneralInfo";
-    case IB_ATTR_AR_INFO:
-        return "ARInfo";
-    case IB_ATTR_PRIVATE_LFT_INFO:
-        return "PrivateLFTInfo";
-    case IB_ATTR_EXT_NODE_INFO:
-        return "MlnxExtNodeInfo";
-    case IB_ATTR_VIRTUALIZATION_INFO:
-        return "VirtualizationInfo";
-    case IB_ATTR_VPORT_STATE:
-        return "VPortState";
-    case IB_ATTR_PORT_STATE:
-        return "PortStateInfo";
-    case IB_ATTR_CHANNEL_MAP:
-        return "SCMap";
-    case IB_ATTR_BUFFERS:
-        return "BufferControl";
-    default:
-        return "unknown";
+    static const struct {
+        uint16_t id;
+        const char *name;
+    } names[] = {
+        {UMAD_SM_ATTR_NODE_DESC, "NodeDescription"},
+        {UMAD_SM_ATTR_NODE_INFO, "NodeInfo"},
+        {UMAD_SM_ATTR_SWITCH_INFO, "SwitchInfo"},
+        {UMAD_SM_ATTR_GUID_INFO, "GUIDInfo"},
+        {UMAD_SM_ATTR_PORT_INFO, "PortInfo"},
+        {UMAD_SM_ATTR_PKEY_TABLE, "PKey"},
+        {UMAD_SM_ATTR_SLVL_TABLE, "SL2VL"},
+        {UMAD_SM_ATTR_VL_ARB_TABLE, "VLArb"},
+        {UMAD_SM_ATTR_LINEAR_FT, "LFT"},
+        {UMAD_SM_ATTR_MCAST_FT, "MFT"},
+        {UMAD_SM_ATTR_SM_INFO, "SMInfo"},
+        {UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, "MlnxExtPortInfo"},
+        {IB_ATTR_GENERAL_INFO, "GeneralInfo"},
+        {IB_ATTR_AR_INFO, "ARInfo"},
+        {IB_ATTR_PRIVATE_LFT_INFO, "PrivateLFTInfo"},
+        {IB_ATTR_EXT_NODE_INFO, "MlnxExtNodeInfo"},
+        {IB_ATTR_VIRTUALIZATION_INFO, "VirtualizationInfo"},
+        {IB_ATTR_VPORT_STATE, "VPortState"},
+        {IB_ATTR_PORT_STATE, "PortStateInfo"},
+        {IB_ATTR_CHANNEL_MAP, "SCMap"},
+        {IB_ATTR_BUFFERS, "BufferControl"},
+    };
+
+    for (size_t i = 0; i < CS_COUNT(names); i++) {
+        if (names[i].id == attribute)
+            return names[i].name;
     }
+    return "unknown";
 }
