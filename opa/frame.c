@@ -1,8 +1,7 @@
-#include "opa/frame.h"
+/* Omni-Path's SMPs around their data: headers, modifiers and Aggregates. */
+#include "opa/private.h"
 
 #include "cs/alloc.h"
-#include "opa/blocks.h"
-#include "opa/wire.h"
 
 #include <string.h>
 
@@ -77,7 +76,7 @@ static struct run between_ports(unsigned ingress, unsigned egress)
                   opa_modifier(OPA_MOD_INGRESS, ingress) | opa_modifier(OPA_MOD_EGRESS, egress));
 }
 
-static struct run lane_map_run(const struct ib_smp *smp)
+static struct run sc_to_sc_run(const struct ib_smp *smp)
 {
     struct run run = between_ports(smp->block == IB_ALL_INPUTS ? 1 : smp->block, smp->port);
 
@@ -133,7 +132,7 @@ static struct run run_of(const struct ib_smp *smp)
     case IB_ATTR_CHANNEL_MAP:
         return channel_map_run(smp);
     case UMAD_SM_ATTR_SLVL_TABLE:
-        return lane_map_run(smp);
+        return sc_to_sc_run(smp);
     case UMAD_SM_ATTR_MCAST_FT:
         return mft_run(smp);
     case UMAD_SM_ATTR_PKEY_TABLE:
@@ -319,7 +318,7 @@ static bool has_whole_segments(const uint8_t *mad, size_t length)
     return end <= length;
 }
 
-/* A request may leave out a tail of zeros, but a reply that is cut short would read as a lie. */
+/* A request may leave out a tail of zeros, but a reply that is cut short would be misread. */
 size_t opa_data_offset(const uint8_t *mad, size_t length)
 {
     bool is_whole = length >= header_size(mad);

@@ -1,6 +1,5 @@
-#include "opa/pma.h"
-
-#include "opa/wire.h"
+/* Omni-Path's port counters. They are all long enough never to need clearing. */
+#include "opa/private.h"
 
 enum {
     DATA = IB_MAD_HEADER_SIZE,

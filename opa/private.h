@@ -1,11 +1,12 @@
-/* opa/blocks.h - Omni-Path's layout of the table blocks in fabric/blocks.h.
+/* opa/private.h - what the files of opa/ share. Each function is the member of struct ib_family
+ * that has its name.
  *
  * A packet bears a service channel (SC) instead of its SL, and each link maps SCs to VLs. That map
  * cannot change on a live link, and a new SC for an SL fails the queue pairs that use it. So each
  * SL has an SC of its own, the label of sm/plan/labels.h, which travels on the VL of that number,
- * modulo the link's VLs. A lane map rewrites labels. */
-#ifndef FM_OPA_BLOCKS_H
-#define FM_OPA_BLOCKS_H
+ * modulo the link's VLs. The SC-to-SC table rewrites labels. */
+#ifndef FM_OPA_PRIVATE_H
+#define FM_OPA_PRIVATE_H
 
 #include "ib/family.h"
 #include "opa/wire.h"
@@ -35,9 +36,26 @@ static inline uint8_t opa_label_of(unsigned sc)
     return sc == OPA_SC_OF_LAST_LABEL ? OPA_MANAGEMENT_SC : (uint8_t)sc;
 }
 
+/* pma.c */
+extern const struct ib_pma opa_pma;
+
+/* frame.c */
+size_t opa_frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid);
+size_t opa_frame_batch(uint8_t *mad, struct ib_batch *batch, uint32_t tid);
+size_t opa_frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid);
+size_t opa_data_offset(const uint8_t *mad, size_t length);
+size_t opa_reply_length(const uint8_t *mad);
+uint32_t opa_echo(const uint8_t *mad);
+uint16_t opa_pkey_index(const uint8_t *mad, uint16_t addressed);
+
+/* tables.c */
 void opa_read_block(enum fabric_table_kind kind, uint32_t number, const uint8_t *data,
                     union fabric_block *to);
 void opa_write_block(enum fabric_table_kind kind, uint32_t number, uint8_t *data,
                      const void *block);
+enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_channel_block which,
+                                    union fabric_block *block);
+int opa_label_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned sl);
+unsigned opa_mapped_vls(const struct fabric *fabric, fabric_port_id port);
 
 #endif
