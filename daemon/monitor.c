@@ -196,7 +196,7 @@ json_t *daemon_answer_health_clear(const struct daemon_question *question)
     health_losses_forget(&monitor->losses);
     health_register_forget_recent(health_poller_register(monitor->poller));
     if (is_master)
-        store_remove_unput(monitor->env->store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
+        store_remove_older(monitor->env->store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
                            store_mark(monitor->env->store));
     cs_log(question->view->log, CS_LOG_INFO,
            "lost links and recent errors are forgotten, on request");

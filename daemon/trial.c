@@ -2,8 +2,7 @@
 
 #include "config/write.h"
 #include "cs/alloc.h"
-#include "store/numbers.h"
-#include "store/text.h"
+#include "store/values.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +43,7 @@ void daemon_trial_save(const struct sm_env *env, const struct config *tried,
 
 void daemon_trial_forget(const struct sm_env *env)
 {
-    store_remove_unput(env->store, STORE_BIT(STORE_TRIAL), store_mark(env->store));
+    store_remove_older(env->store, STORE_BIT(STORE_TRIAL), store_mark(env->store));
 }
 
 cs_time daemon_trial_load(const struct sm_env *env, const struct config *file,

@@ -134,7 +134,7 @@ void health_losses_save(const struct health_losses *losses, struct store *store,
         count += store_put(store, STORE_LOSS, (struct store_bytes){record, KEY_SIZE},
                            STORE_BYTES(record));
     }
-    store_remove_unput(store, STORE_BIT(STORE_LOSS), mark);
+    store_remove_older(store, STORE_BIT(STORE_LOSS), mark);
 }
 
 /* FABRIC_NONE if it is damaged. */

@@ -1,7 +1,7 @@
 #include "health/register.h"
 
 #include "cs/alloc.h"
-#include "store/numbers.h"
+#include "store/values.h"
 
 #include <endian.h>
 #include <pthread.h>

@@ -83,7 +83,7 @@ void health_visit_begin(struct health_visit *visit, struct health_round *round, 
 {
     fabric_port_id end = locate(round->fabric, guid);
 
-    *visit = (struct health_visit){.query.question = IB_PMA_ABILITIES};
+    *visit = (struct health_visit){.query.question = IB_PMA_CLASS_PORT_INFO};
     if (end == FABRIC_NONE)
         return;
     visit->agent = health_get_agent(round->known, round->fabric, end);
@@ -189,11 +189,11 @@ void health_visit_go_on(struct health_visit *visit, struct health_round *round,
 
     fabric_port_id port = fabric_port_at(fabric, fabric->ports[end].node, visit->query.port);
     uint64_t status = reply ? ib_get(reply->data, IB_MAD_STATUS) : 0;
-    visit->answered_any |= reply && (!status || visit->query.question != IB_PMA_ABILITIES);
+    visit->answered_any |= reply && (!status || visit->query.question != IB_PMA_CLASS_PORT_INFO);
     if (status)
         take_refusal(visit, status);
-    else if (reply && visit->query.question == IB_PMA_ABILITIES)
-        visit->agent.abilities = round->pma->read_abilities(reply);
+    else if (reply && visit->query.question == IB_PMA_CLASS_PORT_INFO)
+        visit->agent.abilities = round->pma->read_capabilities(reply);
     else if (reply && port != FABRIC_NONE && is_live(fabric, port) &&
              take_answer(visit, round, port, reply))
         return;

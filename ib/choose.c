@@ -304,7 +304,7 @@ static enum ib_outcome choose_first(const struct host *host, bool observe, struc
     return IB_ABSENT;
 }
 
-enum ib_outcome ib_choose_port(const struct ib_port_wish *wish, struct ib_choice *choice,
+enum ib_outcome ib_choose_port(const struct ib_port_wanted *wish, struct ib_choice *choice,
                                struct cs_error *error)
 {
     struct host host = read_host();

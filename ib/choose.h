@@ -40,7 +40,7 @@ struct ib_last_port {
     unsigned host_ports;
 };
 
-struct ib_port_wish {
+struct ib_port_wanted {
     /* DEVICE, DEVICE:PORT or a port GUID. If it is empty, only a port with a link is chosen:
      * 'last' if there is one, else the first. */
     const char *name;
@@ -48,7 +48,7 @@ struct ib_port_wish {
     bool observe; /* only asks: claims no method, and leaves IsSM alone */
 };
 
-enum ib_outcome ib_choose_port(const struct ib_port_wish *wish, struct ib_choice *choice,
+enum ib_outcome ib_choose_port(const struct ib_port_wanted *wish, struct ib_choice *choice,
                                struct cs_error *error);
 
 /* For a client of the SA, which any InfiniBand port may be. Of the ports that 'wanted' fits, which

@@ -79,7 +79,7 @@ enum ib_sm_state {
     IB_SM_MASTER = 3,
 };
 
-enum ib_sm_command {
+enum ib_sm_control {
     IB_SM_HANDOVER = 1,
     IB_SM_ACKNOWLEDGE = 2,
     IB_SM_DISABLE = 3,

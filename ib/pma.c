@@ -68,21 +68,21 @@ static void select_for_clearing(uint8_t *mad, unsigned counters)
 static size_t frame(uint8_t *mad, const struct ib_pma_query *query, uint32_t tid)
 {
     static const uint16_t attributes[] = {
-        [IB_PMA_ABILITIES] = UMAD_ATTR_CLASS_PORT_INFO,
+        [IB_PMA_CLASS_PORT_INFO] = UMAD_ATTR_CLASS_PORT_INFO,
         [IB_PMA_READ_NARROW] = ATTR_PORT_COUNTERS,
         [IB_PMA_READ_WIDE] = ATTR_PORT_COUNTERS_EXTENDED,
         [IB_PMA_CLEAR_NARROW] = ATTR_PORT_COUNTERS,
     };
 
     ib_pma_start(mad, IB_MAD_SIZE, VERSION, attributes[query->question], tid);
-    if (query->question != IB_PMA_ABILITIES)
+    if (query->question != IB_PMA_CLASS_PORT_INFO)
         ib_put(mad + DATA, PORT_SELECT, query->port);
     if (query->question == IB_PMA_CLEAR_NARROW)
         select_for_clearing(mad, query->counters);
     return IB_MAD_SIZE;
 }
 
-static unsigned read_abilities(const struct ib_mad *reply)
+static unsigned read_capabilities(const struct ib_mad *reply)
 {
     uint64_t mask = ib_get(reply->data + DATA, IB_CLASS_CAPABILITIES);
     uint64_t mask2 = ib_get(reply->data + DATA, IB_CLASS_CAPABILITIES2);
@@ -148,6 +148,6 @@ static bool read_counters(const struct ib_mad *reply, const struct ib_pma_query 
 
 const struct ib_pma ib_infiniband_pma = {
     .frame = frame,
-    .read_abilities = read_abilities,
+    .read_capabilities = read_capabilities,
     .read_counters = read_counters,
 };

@@ -12,7 +12,7 @@ enum ib_pma_ability {
 };
 
 enum ib_pma_question {
-    IB_PMA_ABILITIES,
+    IB_PMA_CLASS_PORT_INFO,
     IB_PMA_READ_NARROW,
     IB_PMA_READ_WIDE,
     IB_PMA_CLEAR_NARROW,
@@ -30,7 +30,7 @@ struct ib_pma {
     size_t (*frame)(uint8_t *mad, const struct ib_pma_query *query, uint32_t tid);
     /* These two take a reply with a good status. The second adds to 'reading'; it is false if the
      * reply is short or about another port. */
-    unsigned (*read_abilities)(const struct ib_mad *reply);
+    unsigned (*read_capabilities)(const struct ib_mad *reply);
     bool (*read_counters)(const struct ib_mad *reply, const struct ib_pma_query *query,
                           struct fabric_reading *reading);
 };

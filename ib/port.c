@@ -311,7 +311,7 @@ struct ib_port *ib_port_share(struct ib_port *port)
     return port;
 }
 
-void ib_port_resign(struct ib_port *port)
+void ib_port_clear_is_sm(struct ib_port *port)
 {
     if (port->issm != IB_CLOSED)
         close(port->issm);
@@ -322,7 +322,7 @@ void ib_port_release(struct ib_port *port)
 {
     if (!port || atomic_fetch_sub(&port->references, 1) != 1)
         return;
-    ib_port_resign(port);
+    ib_port_clear_is_sm(port);
     for (unsigned agent = 0; agent < IB_AGENTS; agent++) {
         if (port->agents[agent] != IB_CLOSED)
             umad_unregister(port->channels[channel_of(agent)].descriptor, port->agents[agent]);

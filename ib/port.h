@@ -18,7 +18,7 @@ enum ib_channel {
 };
 
 struct ib_port_options {
-    struct ib_port_wish wish;
+    struct ib_port_wanted wish;
     const char *abi_file;
     /* The M_Key to try, since the port's own firmware may answer nothing without it. May be NULL.
      */
@@ -40,7 +40,7 @@ const struct ib_choice *ib_port_choice(const struct ib_port *port);
 uint8_t ib_port_base_version(const struct ib_port *port);
 bool ib_port_has_channel(const struct ib_port *port, enum ib_channel channel);
 /* Clears IsSM, ahead of closing. */
-void ib_port_resign(struct ib_port *port);
+void ib_port_clear_is_sm(struct ib_port *port);
 /* Whether reads or sends have failed in the way they do once the device is gone. */
 bool ib_port_is_broken(const struct ib_port *port);
 

@@ -119,7 +119,7 @@ void mai_link_drain(struct mai_link *link)
 {
     if (!link->port)
         return;
-    ib_port_resign(link->port);
+    ib_port_clear_is_sm(link->port);
     link->drain_until = cs_now() + LONGEST_DRAIN;
     for (unsigned channel = 0; channel < IB_CHANNELS; channel++) {
         if (link->receivers[channel].port)

@@ -25,7 +25,7 @@ static const ib_field fields[FABRIC_COUNTERS] = {
 
 static size_t frame(uint8_t *mad, const struct ib_pma_query *query, uint32_t tid)
 {
-    if (query->question == IB_PMA_ABILITIES) {
+    if (query->question == IB_PMA_CLASS_PORT_INFO) {
         ib_pma_start(mad, REQUEST_SIZE, OPA_BASE_VERSION, UMAD_ATTR_CLASS_PORT_INFO, tid);
         return REQUEST_SIZE;
     }
@@ -35,7 +35,7 @@ static size_t frame(uint8_t *mad, const struct ib_pma_query *query, uint32_t tid
     return REQUEST_SIZE;
 }
 
-static unsigned read_abilities(const struct ib_mad *reply)
+static unsigned read_capabilities(const struct ib_mad *reply)
 {
     (void)reply;
     return IB_PMA_WIDE;
@@ -58,6 +58,6 @@ static bool read_counters(const struct ib_mad *reply, const struct ib_pma_query 
 
 const struct ib_pma opa_pma = {
     .frame = frame,
-    .read_abilities = read_abilities,
+    .read_capabilities = read_capabilities,
     .read_counters = read_counters,
 };

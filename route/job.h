@@ -2,7 +2,7 @@
 #ifndef FM_ROUTE_JOB_H
 #define FM_ROUTE_JOB_H
 
-#include "cs/parallel.h"
+#include "cs/thread.h"
 #include "fabric/fabric.h"
 
 /* A port's LIDs; 'count' is 0 if it has none. On a switch's external port with no link in the

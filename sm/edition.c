@@ -2,7 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/random.h"
-#include "store/numbers.h"
+#include "store/values.h"
 
 #include <string.h>
 

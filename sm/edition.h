@@ -2,7 +2,7 @@
 #ifndef FM_SM_EDITION_H
 #define FM_SM_EDITION_H
 
-#include "store/text.h"
+#include "store/values.h"
 
 enum {
     SM_LINEAGE = 32

@@ -3,7 +3,7 @@
 #ifndef FM_SM_FACTS_H
 #define FM_SM_FACTS_H
 
-#include "store/numbers.h"
+#include "store/values.h"
 
 /* The numbers here and below are part of the stored format. */
 enum sm_fact {

@@ -155,7 +155,7 @@ void sm_lid_cache_follow(struct sm_lid_cache *leases, struct store *store, uint6
     cs_map_clear(&leases->first_by_guid);
     memset(leases->holders, 0, sizeof(leases->holders));
     store_each(store, STORE_LEASE, take_stored, leases);
-    store_remove_unput(store, STORE_BIT(STORE_LEASE), mark);
+    store_remove_older(store, STORE_BIT(STORE_LEASE), mark);
 }
 
 fabric_lid sm_lid_cache_find(const struct sm_lid_cache *leases, uint64_t guid)

@@ -221,7 +221,7 @@ static enum store_file_outcome attempt(struct store_disk *disk, disk_step *step)
 static bool has_work(struct store_disk *disk)
 {
     return !disk->file || disk->afresh || store_waiting(disk->changes) ||
-           store_safety(disk->store, store_mark(disk->store)) != STORE_SAVED;
+           store_durability(disk->store, store_mark(disk->store)) != STORE_SAVED;
 }
 
 static bool save(struct store_disk *disk)

@@ -3,7 +3,7 @@
 #define FM_STORE_FILE_H
 
 #include "cs/error.h"
-#include "store/follow.h"
+#include "store/store.h"
 
 enum store_file_outcome {
     STORE_FILE_OK,

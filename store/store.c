@@ -1,4 +1,4 @@
-#include "store/follow.h"
+#include "store/store.h"
 
 #include "cs/alloc.h"
 
@@ -44,7 +44,7 @@ struct store {
     pthread_mutex_t lock;
     uint64_t clock; /* ticks with each put, removal and mark */
     uint64_t saved_until;
-    enum store_safety safety_of_the_rest;
+    enum store_durability safety_of_the_rest;
     struct slot shelves[STORE_KINDS];
     struct store_follower followers[STORE_MOST_FOLLOWERS];
 };
@@ -320,7 +320,7 @@ uint64_t store_mark(struct store *store)
     return mark;
 }
 
-void store_remove_unput(struct store *store, unsigned kinds, uint64_t mark)
+void store_remove_older(struct store *store, unsigned kinds, uint64_t mark)
 {
     pthread_mutex_lock(&store->lock);
     struct records records = list(store, kinds);
@@ -332,7 +332,7 @@ void store_remove_unput(struct store *store, unsigned kinds, uint64_t mark)
     free((void *)records.items);
 }
 
-enum store_safety store_safety(struct store *store, uint64_t mark)
+enum store_durability store_durability(struct store *store, uint64_t mark)
 {
     uint64_t changed_at = 0;
 
@@ -341,12 +341,12 @@ enum store_safety store_safety(struct store *store, uint64_t mark)
         changed_at = CS_MAX(changed_at, store->shelves[kind].changed_at);
 
     bool is_saved = store->saved_until && CS_MIN(mark, changed_at) <= store->saved_until;
-    enum store_safety safety = is_saved ? STORE_SAVED : store->safety_of_the_rest;
+    enum store_durability safety = is_saved ? STORE_SAVED : store->safety_of_the_rest;
     pthread_mutex_unlock(&store->lock);
     return safety;
 }
 
-void store_set_saved(struct store *store, uint64_t mark, enum store_safety later)
+void store_set_saved(struct store *store, uint64_t mark, enum store_durability later)
 {
     pthread_mutex_lock(&store->lock);
     store->saved_until = mark;

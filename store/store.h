@@ -8,6 +8,8 @@
 #ifndef FM_STORE_STORE_H
 #define FM_STORE_STORE_H
 
+#include "cs/machine.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -85,15 +87,44 @@ uint64_t store_version(struct store *store, enum store_kind kind);
 
 /* To replace whole kinds: take a mark, put what is to stay, and remove the rest. */
 uint64_t store_mark(struct store *store);
-void store_remove_unput(struct store *store, unsigned kinds, uint64_t mark);
+void store_remove_older(struct store *store, unsigned kinds, uint64_t mark);
 
-enum store_safety {
+enum store_durability {
     STORE_SAVED,   /* a crash would not lose it */
     STORE_SAVING,  /* ask again in a few milliseconds */
     STORE_UNSAVED, /* there is no disk, or it fails */
 };
 
 /* Of all changes that were made before the mark was taken. */
-enum store_safety store_safety(struct store *store, uint64_t mark);
+enum store_durability store_durability(struct store *store, uint64_t mark);
+
+/* ---- Followers ----
+ * Each is handed the records, and then each change. A record that changes again before it is taken
+ * comes once. Each follower belongs to one thread. */
+
+enum {
+    STORE_MOST_FOLLOWERS = 8
+};
+
+struct store_change {
+    enum store_kind kind;
+    bool removed;
+    size_t key_size, value_size;
+    uint8_t key[STORE_LONGEST_KEY];
+    uint8_t value[STORE_LONGEST_VALUE];
+};
+
+struct store_follower;
+
+/* 'wakeup' is signalled when there is something to take again. */
+struct store_follower *store_follow(struct store *store, unsigned kinds, struct cs_wakeup *wakeup);
+/* Accepts NULL. */
+void store_unfollow(struct store_follower *follower);
+/* False if nothing waits. */
+bool store_take(struct store_follower *follower, struct store_change *change);
+size_t store_waiting(struct store_follower *follower);
+
+/* For the disk: all before 'mark' is saved, and 'later' is the safety of the rest. */
+void store_set_saved(struct store *store, uint64_t mark, enum store_durability later);
 
 #endif

@@ -1,7 +1,7 @@
 #include "route/core/link_load.h"
 
 #include "cs/alloc.h"
-#include "cs/parallel.h"
+#include "cs/thread.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -124,7 +124,7 @@ void sa_journal_aliases(struct store *store, const struct sa_updates *wishes)
         ib_put(value, ALIAS_GUID, wishes->aliases[i].guid);
         store_put(store, STORE_ALIAS, STORE_BYTES(key), STORE_BYTES(value));
     }
-    store_remove_unput(store, STORE_BIT(STORE_ALIAS), mark);
+    store_remove_older(store, STORE_BIT(STORE_ALIAS), mark);
 }
 
 struct forgetting {

@@ -248,7 +248,7 @@ void sa_journal_restore(struct sa_registry *registry, cs_time now)
     sa_groups_purge(&registry->groups, &registry->clients, registry->view);
     store_each(store, STORE_SERVICE, restore_service, &restoration);
     store_each(store, STORE_SUBSCRIPTION, restore_subscription, &restoration);
-    store_remove_unput(store, SA_JOURNAL_KINDS & ~STORE_BIT(STORE_ALIAS), mark);
+    store_remove_older(store, SA_JOURNAL_KINDS & ~STORE_BIT(STORE_ALIAS), mark);
     /* The next batch writes the aliases. */
     registry->clients.alias_version++;
     sa_store_clear(&restoration.old_broadcasts);

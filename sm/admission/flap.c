@@ -2,7 +2,7 @@
 
 #include "cs/alloc.h"
 #include "sm/plan/links.h"
-#include "store/numbers.h"
+#include "store/values.h"
 
 #include <endian.h>
 #include <stdlib.h>

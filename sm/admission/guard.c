@@ -91,7 +91,7 @@ bool sm_guard_has_saved(struct sm_pass *pass, unsigned kinds)
     }
 
     bool waits =
-        pass->now < guard->patience_ends && store_safety(store, guard->mark) == STORE_SAVING;
+        pass->now < guard->patience_ends && store_durability(store, guard->mark) == STORE_SAVING;
     pass->wake_at = waits ? pass->now + STORE_POLL : 0;
     return !waits;
 }

@@ -86,7 +86,7 @@ void sm_doubt_check(struct sm_pass *pass)
 
     if (!pass->term || pass->doubt >= SM_DOUBT_OF_ABSENT)
         return;
-    store_remove_unput(store, STORE_BIT(STORE_VOUCHED), store_mark(store));
+    store_remove_older(store, STORE_BIT(STORE_VOUCHED), store_mark(store));
     if (!pass->doubt)
         return;
     FABRIC_EACH_PORT(port, pass->fabric) {

@@ -132,7 +132,7 @@ static void copy_table(struct sm_sync *sync, const struct ib_mad *mad)
         table->copy(store, reply + at);
         sync->foreign_sa.records++;
     }
-    store_remove_unput(store, table->kinds, mark);
+    store_remove_older(store, table->kinds, mark);
     cs_count(sync->foreign_sa.tables_copied);
     sync->has_news |= !sync->foreign_sa.has_copied;
     sync->foreign_sa.has_copied = true;

@@ -29,7 +29,7 @@ static void apply(struct sm_replica *replica, const struct sm_item *item)
     } else if (item->type == SM_ITEM_REMOVE && is_replicated) {
         store_remove(replica->store, item->kind, item->key);
     } else if (item->type == SM_ITEM_COMPLETE && replica->copy == SM_COPY_PARTIAL) {
-        store_remove_unput(replica->store, STORE_REPLICATED, replica->mark);
+        store_remove_older(replica->store, STORE_REPLICATED, replica->mark);
         replica->copy = SM_COPY_CURRENT;
     }
 }

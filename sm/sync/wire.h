@@ -6,7 +6,7 @@
 #include "config/secrets.h"
 #include "ib/mad.h"
 #include "sm/sync/config_digest.h"
-#include "store/follow.h"
+#include "store/store.h"
 
 enum {
     SM_SYNC_PAYLOAD = 147,

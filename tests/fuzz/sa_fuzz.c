@@ -187,7 +187,7 @@ static void forget_everything(struct play *play)
     fabric_snapshot_slot_put(play->slot, NULL);
     sa_reconfigure(play->sa, &worlds()->configs[0]);
     settle(play);
-    store_remove_unput(play->store, SA_JOURNAL_KINDS, store_mark(play->store));
+    store_remove_older(play->store, SA_JOURNAL_KINDS, store_mark(play->store));
     FUZZ_REQUIRE(store_count(play->store, STORE_GROUP) == 0);
 }
 

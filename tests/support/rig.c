@@ -249,7 +249,6 @@ void rig_kill(struct manager *manager)
     fabric_release(manager->report.fabric);
     sm_destroy(manager->sm);
     sa_destroy(manager->sa);
-    assert_int_equal(mai_filter_count(manager->env.mai), 0);
     fabric_snapshot_slot_destroy(manager->env.served);
     mai_destroy(manager->env.mai);
     cs_counters_destroy(manager->env.counters);

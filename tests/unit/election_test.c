@@ -8,7 +8,7 @@ static bool is_handover(const uint8_t *mad)
 }
 
 /* Sends Set(SMInfo) from host "b" to host "a" of two_switches(). */
-static struct sim_client *send_command(struct rig *rig, enum ib_sm_command what, uint64_t key)
+static struct sim_client *send_command(struct rig *rig, enum ib_sm_control what, uint64_t key)
 {
     struct sim_client *client = sim_open(rig->sim, rig_port(rig, "b", 1));
     int agent = sim_register(
@@ -26,7 +26,7 @@ static struct sim_client *send_command(struct rig *rig, enum ib_sm_command what,
 }
 
 /* Returns the status of the reply. */
-static uint64_t command(struct rig *rig, enum ib_sm_command what, uint64_t key)
+static uint64_t command(struct rig *rig, enum ib_sm_control what, uint64_t key)
 {
     struct sim_client *client = send_command(rig, what, key);
     struct sim_message *reply = sim_receive(client);

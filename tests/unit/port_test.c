@@ -232,10 +232,10 @@ static void assert_fails_cleanly(enum ib_outcome expected, const char *message)
 
 static enum ib_outcome choose(const char *name, struct ib_choice *choice, struct cs_error *error)
 {
-    return ib_choose_port(&(struct ib_port_wish){.name = name}, choice, error);
+    return ib_choose_port(&(struct ib_port_wanted){.name = name}, choice, error);
 }
 
-static struct ib_choice chosen(struct ib_port_wish wish)
+static struct ib_choice chosen(struct ib_port_wanted wish)
 {
     struct ib_choice choice;
     struct cs_error error;
@@ -244,7 +244,7 @@ static struct ib_choice chosen(struct ib_port_wish wish)
     return choice;
 }
 
-static void assert_none_chosen(struct ib_port_wish wish, enum ib_outcome outcome, const char *why)
+static void assert_none_chosen(struct ib_port_wanted wish, enum ib_outcome outcome, const char *why)
 {
     struct ib_choice choice;
     struct cs_error error;
@@ -328,7 +328,7 @@ static void a_wrong_port_is_explained(void **state)
 
 static void with_no_link_all_ports_are_waited_for(void **state)
 {
-    struct ib_port_wish any = {.name = ""};
+    struct ib_port_wanted any = {.name = ""};
 
     (void)state;
     fake.ports[4].state = fake.ports[5].state = FABRIC_DOWN;
@@ -344,23 +344,23 @@ static void a_held_port_is_left_only_for_one_that_needs_an_sm(void **state)
 {
     (void)state;
     fake.ports[4].capmask = htobe32(IB_CAP_IS_SM);
-    assert_int_equal(chosen((struct ib_port_wish){.name = ""}).guid, 0x50001);
-    assert_int_equal(chosen((struct ib_port_wish){"", .observe = true}).guid, 0x40002);
+    assert_int_equal(chosen((struct ib_port_wanted){.name = ""}).guid, 0x50001);
+    assert_int_equal(chosen((struct ib_port_wanted){"", .observe = true}).guid, 0x40002);
     fake.ports[5].state = FABRIC_ACTIVE;
-    assert_int_equal(chosen((struct ib_port_wish){.name = ""}).guid, 0x40002);
+    assert_int_equal(chosen((struct ib_port_wanted){.name = ""}).guid, 0x40002);
 }
 
 static void the_last_port_is_found_again_or_waited_for(void **state)
 {
     (void)state;
-    assert_int_equal(chosen((struct ib_port_wish){"", .last = {0x50001, "mlx5_0:2", 3}}).guid,
+    assert_int_equal(chosen((struct ib_port_wanted){"", .last = {0x50001, "mlx5_0:2", 3}}).guid,
                      0x50001);
-    assert_none_chosen((struct ib_port_wish){"", .last = {0x40001, "mlx5_0:1", 3}}, IB_ABSENT,
+    assert_none_chosen((struct ib_port_wanted){"", .last = {0x40001, "mlx5_0:1", 3}}, IB_ABSENT,
                        "mlx5_0:1, has no link");
     /* Its adapter was replaced; or is missing, and another has its name. */
-    assert_int_equal(chosen((struct ib_port_wish){"", .last = {0x99, "mlx5_1:1", 3}}).guid,
+    assert_int_equal(chosen((struct ib_port_wanted){"", .last = {0x99, "mlx5_1:1", 3}}).guid,
                      0x50001);
-    assert_none_chosen((struct ib_port_wish){"", .last = {0x99, "mlx5_1:1", 4}}, IB_ABSENT,
+    assert_none_chosen((struct ib_port_wanted){"", .last = {0x99, "mlx5_1:1", 4}}, IB_ABSENT,
                        "is not there");
 }
 
@@ -375,7 +375,7 @@ static void split_devices_are_paired_under_any_name(void **state)
         for (unsigned link = FABRIC_DOWN; link <= FABRIC_ACTIVE; link++) {
             split_adapter(smis[i], link);
             for (size_t name = 0; name < CS_COUNT(names); name++) {
-                struct ib_choice choice = chosen((struct ib_port_wish){.name = names[name]});
+                struct ib_choice choice = chosen((struct ib_port_wanted){.name = names[name]});
 
                 assert_name(choice.smi, smis[i], 1);
                 assert_name(choice.gsi, "mlx5_0", 1);
@@ -390,21 +390,21 @@ static void split_devices_are_paired_under_any_name(void **state)
 
 static void a_split_port_uses_a_plane_that_has_a_link(void **state)
 {
-    struct ib_port_wish any = {.name = ""};
+    struct ib_port_wanted any = {.name = ""};
 
     (void)state;
     split_adapter("smi0", FABRIC_DOWN);
     assert_none_chosen(any, IB_ABSENT, "waiting for one on mlx5_0:1");
     fake.ports[3].state = FABRIC_INIT;
     assert_name(chosen(any).smi, "smi0", 3);
-    assert_name(chosen((struct ib_port_wish){.name = "smi0:2"}).smi, "smi0", 2);
+    assert_name(chosen((struct ib_port_wanted){.name = "smi0:2"}).smi, "smi0", 2);
     ib_port_release(open_port(false));
     assert_string_equal(fake.opened, "smi0:3 mlx5_0:1 ");
 }
 
 static void half_a_split_port_is_explained(void **state)
 {
-    struct ib_port_wish any = {.name = ""};
+    struct ib_port_wanted any = {.name = ""};
     struct ib_port_name name;
     struct cs_error error;
 
@@ -415,7 +415,7 @@ static void half_a_split_port_is_explained(void **state)
     assert_fails_cleanly(IB_REFUSED, "type SMI parent mlx5_0");
     fake.devices[0].ca_name = "smi0";
     assert_none_chosen(any, IB_ABSENT, "parent device");
-    assert_none_chosen((struct ib_port_wish){.name = "smi0:1"}, IB_REFUSED, "parent device");
+    assert_none_chosen((struct ib_port_wanted){.name = "smi0:1"}, IB_REFUSED, "parent device");
     assert_false(ib_choose_client_port("", &name, &error));
 }
 

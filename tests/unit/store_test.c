@@ -1,7 +1,7 @@
 /* The store, its file, and what happens to them on a bad day. */
 #include "cs/random.h"
 #include "store/disk.h"
-#include "store/follow.h"
+#include "store/store.h"
 #include "tests/support/testing.h"
 
 #include <errno.h>
@@ -100,12 +100,12 @@ static uint32_t get(struct store *store, uint32_t key)
     return value;
 }
 
-static void await_safety(struct store *store, enum store_safety wanted)
+static void await_safety(struct store *store, enum store_durability wanted)
 {
     cs_time deadline = cs_now() + PATIENCE_SECONDS * CS_SECOND;
     uint64_t mark = store_mark(store);
 
-    while (store_safety(store, mark) != wanted) {
+    while (store_durability(store, mark) != wanted) {
         assert_true(cs_now() < deadline);
         usleep(1000);
     }
@@ -200,10 +200,10 @@ static void sizes_are_bounded_and_a_kind_can_be_replaced(void **state)
     uint64_t mark = store_mark(store);
     put(store, 2, 2);
     assert_int_equal(store_version(store, STORE_HOLD), version);
-    store_remove_unput(store, STORE_ALL, mark);
+    store_remove_older(store, STORE_ALL, mark);
     assert_int_equal(store_count(store, STORE_HOLD), 1);
     assert_int_equal(get(store, 2), 2);
-    assert_int_equal(store_safety(store, mark), STORE_UNSAVED);
+    assert_int_equal(store_durability(store, mark), STORE_UNSAVED);
     store_destroy(store);
 }
 
@@ -395,7 +395,7 @@ static void a_directory_that_cannot_be_made_leaves_the_store_in_memory(void **st
     place->store = store_create();
     place->disk = store_disk_open(place->store, beyond, &place->log, &error);
     put(place->store, 1, 1);
-    assert_int_equal(store_safety(place->store, store_mark(place->store)), STORE_UNSAVED);
+    assert_int_equal(store_durability(place->store, store_mark(place->store)), STORE_UNSAVED);
     assert_false(store_disk_is_sound(place->disk, &error));
     shut(place);
     assert_int_equal(place->warnings, 1);
