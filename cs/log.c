@@ -16,14 +16,15 @@ static bool is_recorded(const struct cs_log *log, enum cs_log_level level)
     return log->record && level != CS_LOG_DEBUG;
 }
 
-struct audience {
+struct destinations {
     bool is_written, is_recorded;
     unsigned suppressed;
 };
 
 __attribute__((format(printf, 4, 0))) static void emit(const struct cs_log *log,
-                                                       enum cs_log_level level, struct audience to,
-                                                       const char *format, va_list args)
+                                                       enum cs_log_level level,
+                                                       struct destinations to, const char *format,
+                                                       va_list args)
 {
     char raw[LINE_SIZE];
     char line[LINE_SIZE];
@@ -49,12 +50,12 @@ void cs_log(const struct cs_log *log, enum cs_log_level level, const char *forma
     va_list args;
 
     va_start(args, format);
-    emit(log, level, (struct audience){level <= log->level, is_recorded(log, level), 0}, format,
+    emit(log, level, (struct destinations){level <= log->level, is_recorded(log, level), 0}, format,
          args);
     va_end(args);
 }
 
-static bool can_pay(cs_time *paid_until, cs_time cost, unsigned burst, cs_time now)
+static bool take_token(cs_time *paid_until, cs_time cost, unsigned burst, cs_time now)
 {
     if (*paid_until >= now + burst * cost)
         return false;
@@ -65,16 +66,16 @@ static bool can_pay(cs_time *paid_until, cs_time cost, unsigned burst, cs_time n
 void cs_log_limited(const struct cs_log *log, struct cs_log_limit *limit, cs_time now,
                     enum cs_log_level level, const char *format, ...)
 {
-    struct audience to = {.suppressed = limit->suppressed};
+    struct destinations to = {.suppressed = limit->suppressed};
     va_list args;
 
     if (level <= log->level) {
-        to.is_written = can_pay(&limit->paid_until, CS_SECOND, CS_LOG_BURST, now);
+        to.is_written = take_token(&limit->paid_until, CS_SECOND, CS_LOG_BURST, now);
         limit->suppressed = to.is_written ? 0 : limit->suppressed + 1;
     }
     if (is_recorded(log, level)) {
         to.is_recorded =
-            can_pay(&limit->recorded_until, CS_SECOND / CS_RECORD_RATE, CS_RECORD_BURST, now);
+            take_token(&limit->recorded_until, CS_SECOND / CS_RECORD_RATE, CS_RECORD_BURST, now);
         if (!to.is_recorded)
             log->record(log->recorder, level, NULL);
     }

@@ -8,8 +8,8 @@
 
 struct cs_wakeup {
     pthread_mutex_t lock;
-    pthread_cond_t rang;
-    bool rung;
+    pthread_cond_t changed;
+    bool signalled;
 };
 
 struct cs_wakeup *cs_wakeup_create(void)
@@ -20,14 +20,14 @@ struct cs_wakeup *cs_wakeup_create(void)
     pthread_mutex_init(&wakeup->lock, NULL);
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&wakeup->rang, &monotonic);
+    pthread_cond_init(&wakeup->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
     return wakeup;
 }
 
 void cs_wakeup_destroy(struct cs_wakeup *wakeup)
 {
-    pthread_cond_destroy(&wakeup->rang);
+    pthread_cond_destroy(&wakeup->changed);
     pthread_mutex_destroy(&wakeup->lock);
     free(wakeup);
 }
@@ -35,20 +35,20 @@ void cs_wakeup_destroy(struct cs_wakeup *wakeup)
 void cs_wakeup_signal(struct cs_wakeup *wakeup)
 {
     pthread_mutex_lock(&wakeup->lock);
-    bool was_rung = wakeup->rung;
-    wakeup->rung = true;
+    bool was_signalled = wakeup->signalled;
+    wakeup->signalled = true;
     pthread_mutex_unlock(&wakeup->lock);
-    if (!was_rung)
-        pthread_cond_signal(&wakeup->rang);
+    if (!was_signalled)
+        pthread_cond_signal(&wakeup->changed);
 }
 
 bool cs_wakeup_take(struct cs_wakeup *wakeup)
 {
     pthread_mutex_lock(&wakeup->lock);
-    bool rung = wakeup->rung;
-    wakeup->rung = false;
+    bool signalled = wakeup->signalled;
+    wakeup->signalled = false;
     pthread_mutex_unlock(&wakeup->lock);
-    return rung;
+    return signalled;
 }
 
 void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
@@ -60,12 +60,12 @@ void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
     int timed_out = 0;
 
     pthread_mutex_lock(&wakeup->lock);
-    while (!wakeup->rung && !timed_out) {
+    while (!wakeup->signalled && !timed_out) {
         if (deadline == CS_NEVER)
-            pthread_cond_wait(&wakeup->rang, &wakeup->lock);
+            pthread_cond_wait(&wakeup->changed, &wakeup->lock);
         else
-            timed_out = pthread_cond_timedwait(&wakeup->rang, &wakeup->lock, &until);
+            timed_out = pthread_cond_timedwait(&wakeup->changed, &wakeup->lock, &until);
     }
-    wakeup->rung = false;
+    wakeup->signalled = false;
     pthread_mutex_unlock(&wakeup->lock);
 }

@@ -22,11 +22,10 @@ struct cs_machine {
     const char *name;
     struct cs_wakeup *wakeup;
     /* Does what is due, without waiting, and returns when it is next due. The driver calls it
-     * again at that time, or sooner if the wakeup rings. */
+     * again at that time, or sooner if the wakeup is signalled. */
     cs_time (*run)(void *self, cs_time now);
     void *self;
-    /* May be NULL. A step that computes for long sets it again and again, to show that it is alive.
-     */
+    /* May be NULL. A long step keeps setting it, to show that it is alive. */
     atomic_bool *has_progressed;
 };
 

@@ -1,9 +1,253 @@
 #include "cs/request/dispatch.h"
 
 #include "cs/alloc.h"
-#include "cs/request/backlog.h"
 
 #include <stdlib.h>
+
+/* ---- The pool: a fixed number of contexts, found by a hash of their transaction id ---- */
+
+enum {
+    SERIAL_BITS = 28,
+    BUCKETS_PER_CONTEXT = 2,
+};
+
+struct pool {
+    struct cs_context *contexts;
+    struct cs_context *free;
+    struct cs_context **buckets;
+    unsigned size;
+    unsigned used;
+    uint32_t space;
+    uint32_t serial;
+};
+
+static void pool_init(struct pool *pool, unsigned size, unsigned space)
+{
+    pool->size = size;
+    pool->space = space;
+    pool->contexts = cs_alloc(size, sizeof(*pool->contexts));
+    pool->buckets = cs_alloc(size * BUCKETS_PER_CONTEXT, sizeof(struct cs_context *));
+    for (unsigned i = size; i > 0; i--) {
+        pool->contexts[i - 1].next = pool->free;
+        pool->free = &pool->contexts[i - 1];
+    }
+}
+
+static struct cs_context **bucket_of(const struct pool *pool, uint32_t tid)
+{
+    return &pool->buckets[tid % (pool->size * BUCKETS_PER_CONTEXT)];
+}
+
+static void hash_with_fresh_id(struct pool *pool, struct cs_context *context)
+{
+    pool->serial = (pool->serial + 1) % (1U << SERIAL_BITS);
+    context->tid = pool->space << SERIAL_BITS | pool->serial;
+
+    struct cs_context **bucket = bucket_of(pool, context->tid);
+    context->next = *bucket;
+    *bucket = context;
+}
+
+static void unhash(struct pool *pool, const struct cs_context *context)
+{
+    struct cs_context **link = bucket_of(pool, context->tid);
+
+    while (*link != context)
+        link = &(*link)->next;
+    *link = context->next;
+}
+
+/* A zeroed context with a fresh id. One must be free. */
+static struct cs_context *pool_take(struct pool *pool)
+{
+    struct cs_context *context = pool->free;
+
+    pool->free = context->next;
+    pool->used++;
+    *context = (struct cs_context){.in_use = true};
+    hash_with_fresh_id(pool, context);
+    return context;
+}
+
+static void pool_give(struct pool *pool, struct cs_context *context)
+{
+    unhash(pool, context);
+    context->in_use = false;
+    context->next = pool->free;
+    pool->free = context;
+    pool->used--;
+}
+
+/* The old id is no longer found. */
+static void pool_renew(struct pool *pool, struct cs_context *context)
+{
+    unhash(pool, context);
+    hash_with_fresh_id(pool, context);
+}
+
+static struct cs_context *pool_find(const struct pool *pool, uint32_t tid)
+{
+    struct cs_context *context = *bucket_of(pool, tid);
+
+    while (context && context->tid != tid)
+        context = context->next;
+    return context;
+}
+
+/* Walks the contexts in use, starting from NULL. Giving the current one back is allowed. */
+static struct cs_context *pool_next(const struct pool *pool, const struct cs_context *after)
+{
+    for (size_t i = after ? (size_t)(after - pool->contexts) + 1 : 0; i < pool->size; i++) {
+        if (pool->contexts[i].in_use)
+            return &pool->contexts[i];
+    }
+    return NULL;
+}
+
+/* ---- The backlog: in order for each node, and round robin across nodes ---- */
+
+/* Entries and FIFOs are linked by index, and index 0 of each is unused: zeroed lists are empty. */
+enum {
+    END = 0,
+    UNKNOWN_FIFO = 1,
+    FIRST_NODE_FIFO = 2,
+};
+
+struct entry {
+    struct cs_request request;
+    uint32_t next;
+};
+
+/* What has been learnt about one node since the backlog was last cleared. */
+struct target {
+    cs_time last_answer;
+    cs_time least_wait;
+    bool has_answered;
+    bool silent;
+};
+
+/* The requests for one node. */
+struct fifo {
+    struct target target;
+    uint32_t first;
+    uint32_t last;
+    uint32_t next_in_turn;
+    unsigned taken;
+    bool has_turn;
+};
+
+struct backlog {
+    unsigned per_target; /* does not apply to CS_NO_TARGET */
+    struct entry *entries;
+    size_t entry_capacity;
+    uint32_t entries_made;
+    uint32_t free_entry;
+    struct fifo *fifos;
+    size_t fifo_capacity;
+    uint32_t first_turn;
+    uint32_t last_turn;
+    size_t waiting;
+};
+
+static void backlog_clear(struct backlog *backlog)
+{
+    free(backlog->entries);
+    free(backlog->fifos);
+    *backlog = (struct backlog){.per_target = backlog->per_target};
+}
+
+static uint32_t fifo_of(uint32_t target)
+{
+    return target == CS_NO_TARGET ? UNKNOWN_FIFO : FIRST_NODE_FIFO + target;
+}
+
+static void offer_turn(struct backlog *backlog, uint32_t id)
+{
+    struct fifo *fifo = &backlog->fifos[id];
+    bool has_room = id == UNKNOWN_FIFO || fifo->taken < backlog->per_target;
+
+    if (fifo->has_turn || fifo->first == END || !has_room)
+        return;
+    fifo->has_turn = true;
+    fifo->next_in_turn = END;
+    if (backlog->first_turn == END)
+        backlog->first_turn = id;
+    else
+        backlog->fifos[backlog->last_turn].next_in_turn = id;
+    backlog->last_turn = id;
+}
+
+static uint32_t new_entry(struct backlog *backlog)
+{
+    uint32_t id = backlog->free_entry;
+
+    if (id != END) {
+        backlog->free_entry = backlog->entries[id].next;
+        return id;
+    }
+    id = ++backlog->entries_made;
+    backlog->entries =
+        cs_grow(backlog->entries, &backlog->entry_capacity, id + 1, sizeof(*backlog->entries));
+    return id;
+}
+
+static void backlog_add(struct backlog *backlog, const struct cs_request *request)
+{
+    uint32_t fifo_id = fifo_of(request->target);
+    uint32_t entry = new_entry(backlog);
+
+    backlog->fifos =
+        cs_grow(backlog->fifos, &backlog->fifo_capacity, fifo_id + 1, sizeof(*backlog->fifos));
+
+    struct fifo *fifo = &backlog->fifos[fifo_id];
+    backlog->entries[entry] = (struct entry){.request = *request, .next = END};
+    if (fifo->first == END)
+        fifo->first = entry;
+    else
+        backlog->entries[fifo->last].next = entry;
+    fifo->last = entry;
+    backlog->waiting++;
+    offer_turn(backlog, fifo_id);
+}
+
+/* The next request whose node has room; false if there is none. */
+static bool backlog_take(struct backlog *backlog, struct cs_request *request)
+{
+    uint32_t fifo_id = backlog->first_turn;
+
+    if (fifo_id == END)
+        return false;
+
+    struct fifo *fifo = &backlog->fifos[fifo_id];
+    uint32_t entry = fifo->first;
+
+    *request = backlog->entries[entry].request;
+    fifo->first = backlog->entries[entry].next;
+    backlog->entries[entry].next = backlog->free_entry;
+    backlog->free_entry = entry;
+    backlog->waiting--;
+
+    backlog->first_turn = fifo->next_in_turn;
+    fifo->has_turn = false;
+    fifo->taken++;
+    offer_turn(backlog, fifo_id);
+    return true;
+}
+
+/* Frees the room that a taken request held. */
+static void backlog_finish(struct backlog *backlog, uint32_t target)
+{
+    backlog->fifos[fifo_of(target)].taken--;
+    offer_turn(backlog, fifo_of(target));
+}
+
+/* For a target that has had a request. Valid until the next add. */
+static struct target *backlog_target(struct backlog *backlog, uint32_t target)
+{
+    return &backlog->fifos[fifo_of(target)].target;
+}
+
+/* ---- The window ---- */
 
 struct window {
     unsigned size;
@@ -15,8 +259,8 @@ struct window {
 
 struct cs_dispatch {
     struct cs_dispatch_setup setup;
-    struct cs_pool *pool;
-    struct cs_backlog *backlog;
+    struct pool pool;
+    struct backlog backlog;
     struct cs_random random;
     struct window window;
     cs_time next_deadline; /* no context's is earlier */
@@ -39,8 +283,8 @@ struct cs_dispatch *cs_dispatch_create(const struct cs_dispatch_setup *setup)
     struct cs_counters *counters = setup->counters;
 
     dispatch->setup = *setup;
-    dispatch->pool = cs_pool_create(setup->limits.total, setup->tid_space);
-    dispatch->backlog = cs_backlog_create(setup->limits.per_target);
+    pool_init(&dispatch->pool, setup->limits.total, setup->tid_space);
+    dispatch->backlog.per_target = setup->limits.per_target;
     dispatch->random.state = setup->seed;
     dispatch->count.sent = cs_counters_get(counters, "%s.sent", setup->name);
     dispatch->count.resent = cs_counters_get(counters, "%s.resent", setup->name);
@@ -56,23 +300,24 @@ struct cs_dispatch *cs_dispatch_create(const struct cs_dispatch_setup *setup)
 
 void cs_dispatch_destroy(struct cs_dispatch *dispatch)
 {
-    cs_backlog_destroy(dispatch->backlog);
-    cs_pool_destroy(dispatch->pool);
+    backlog_clear(&dispatch->backlog);
+    free((void *)dispatch->pool.buckets);
+    free(dispatch->pool.contexts);
     free(dispatch);
 }
 
 void cs_dispatch_submit(struct cs_dispatch *dispatch, const struct cs_request *request)
 {
-    cs_backlog_add(dispatch->backlog, request);
+    backlog_add(&dispatch->backlog, request);
 }
 
 void cs_dispatch_reset(struct cs_dispatch *dispatch)
 {
     struct cs_context *context = NULL;
 
-    while ((context = cs_pool_next(dispatch->pool, context)))
-        cs_pool_give(dispatch->pool, context);
-    cs_backlog_clear(dispatch->backlog);
+    while ((context = pool_next(&dispatch->pool, context)))
+        pool_give(&dispatch->pool, context);
+    backlog_clear(&dispatch->backlog);
     dispatch->window = (struct window){.size = least_window(dispatch)};
     dispatch->next_deadline = CS_NEVER;
 }
@@ -109,8 +354,8 @@ static void leave_window(struct cs_dispatch *dispatch, struct cs_context *contex
 static void release(struct cs_dispatch *dispatch, struct cs_context *context)
 {
     leave_window(dispatch, context);
-    cs_backlog_finish(dispatch->backlog, context->request.target);
-    cs_pool_give(dispatch->pool, context);
+    backlog_finish(&dispatch->backlog, context->request.target);
+    pool_give(&dispatch->pool, context);
 }
 
 static void set_deadline(struct cs_dispatch *dispatch, struct cs_context *context, cs_time deadline)
@@ -119,9 +364,9 @@ static void set_deadline(struct cs_dispatch *dispatch, struct cs_context *contex
     dispatch->next_deadline = cs_earlier(dispatch->next_deadline, deadline);
 }
 
-static struct cs_target *target_of(struct cs_dispatch *dispatch, const struct cs_context *context)
+static struct target *target_of(struct cs_dispatch *dispatch, const struct cs_context *context)
 {
-    return cs_backlog_target(dispatch->backlog, context->request.target);
+    return backlog_target(&dispatch->backlog, context->request.target);
 }
 
 static cs_time last_try_wait(const struct cs_dispatch *dispatch)
@@ -132,7 +377,7 @@ static cs_time last_try_wait(const struct cs_dispatch *dispatch)
 /* The wait for the context's next send, or 0 if there is to be none. */
 static cs_time next_wait(struct cs_dispatch *dispatch, struct cs_context *context)
 {
-    const struct cs_target *target = target_of(dispatch, context);
+    const struct target *target = target_of(dispatch, context);
     cs_time least = CS_MAX(target->least_wait, context->request.least_wait_ms * CS_MS);
 
     if (target->silent ||
@@ -150,7 +395,7 @@ static cs_time next_wait(struct cs_dispatch *dispatch, struct cs_context *contex
 static void give_up(struct cs_dispatch *dispatch, struct cs_context *context)
 {
     struct cs_request request = context->request;
-    struct cs_target *target = target_of(dispatch, context);
+    struct target *target = target_of(dispatch, context);
     bool heard_meanwhile = target->has_answered && target->last_answer > context->first_sent;
 
     /* The rest of a silent node's requests then fail at once. */
@@ -172,7 +417,7 @@ static void send_or_give_up(struct cs_dispatch *dispatch, struct cs_context *con
     }
     if (is_resend) {
         leave_window(dispatch, context);
-        cs_pool_renew(dispatch->pool, context);
+        pool_renew(&dispatch->pool, context);
         dispatch->totals.resends++;
         cs_count(dispatch->count.resent);
     }
@@ -193,7 +438,7 @@ static void age(struct cs_dispatch *dispatch, cs_time now)
     struct cs_context *context = NULL;
 
     dispatch->next_deadline = CS_NEVER;
-    while ((context = cs_pool_next(dispatch->pool, context))) {
+    while ((context = pool_next(&dispatch->pool, context))) {
         if (context->deadline > now) {
             set_deadline(dispatch, context, context->deadline);
             continue;
@@ -207,7 +452,7 @@ static void age(struct cs_dispatch *dispatch, cs_time now)
 static bool has_room(const struct cs_dispatch *dispatch)
 {
     return dispatch->window.used < dispatch->window.size &&
-           cs_pool_used(dispatch->pool) < dispatch->setup.limits.total;
+           dispatch->pool.used < dispatch->setup.limits.total;
 }
 
 cs_time cs_dispatch_run(struct cs_dispatch *dispatch, cs_time now)
@@ -216,8 +461,8 @@ cs_time cs_dispatch_run(struct cs_dispatch *dispatch, cs_time now)
 
     if (now >= dispatch->next_deadline)
         age(dispatch, now);
-    while (has_room(dispatch) && cs_backlog_take(dispatch->backlog, &request)) {
-        struct cs_context *context = cs_pool_take(dispatch->pool);
+    while (has_room(dispatch) && backlog_take(&dispatch->backlog, &request)) {
+        struct cs_context *context = pool_take(&dispatch->pool);
 
         context->request = request;
         context->first_sent = now;
@@ -225,14 +470,14 @@ cs_time cs_dispatch_run(struct cs_dispatch *dispatch, cs_time now)
         dispatch->window.used++;
         send_or_give_up(dispatch, context, now);
     }
-    if (!cs_pool_used(dispatch->pool))
+    if (!dispatch->pool.used)
         dispatch->next_deadline = CS_NEVER;
     return dispatch->next_deadline;
 }
 
 struct cs_context *cs_dispatch_match(struct cs_dispatch *dispatch, uint32_t tid)
 {
-    struct cs_context *context = cs_pool_find(dispatch->pool, tid);
+    struct cs_context *context = pool_find(&dispatch->pool, tid);
 
     if (!context)
         cs_count(dispatch->count.late);
@@ -241,7 +486,7 @@ struct cs_context *cs_dispatch_match(struct cs_dispatch *dispatch, uint32_t tid)
 
 void cs_dispatch_answered(struct cs_dispatch *dispatch, struct cs_context *context, cs_time now)
 {
-    struct cs_target *target = target_of(dispatch, context);
+    struct target *target = target_of(dispatch, context);
     bool was_resent = !context->in_window;
 
     target->has_answered = true;
@@ -275,7 +520,7 @@ void cs_dispatch_postpone(struct cs_dispatch *dispatch, struct cs_context *conte
 
 unsigned cs_dispatch_stragglers(const struct cs_dispatch *dispatch)
 {
-    return cs_pool_used(dispatch->pool) - dispatch->window.used;
+    return dispatch->pool.used - dispatch->window.used;
 }
 
 bool cs_dispatch_clogged(const struct cs_dispatch *dispatch)
@@ -284,16 +529,16 @@ bool cs_dispatch_clogged(const struct cs_dispatch *dispatch)
     unsigned total = dispatch->setup.limits.total;
     unsigned brief = 0;
 
-    if (cs_dispatch_stragglers(dispatch) < total || !cs_backlog_waiting(dispatch->backlog))
+    if (cs_dispatch_stragglers(dispatch) < total || !dispatch->backlog.waiting)
         return false;
-    while ((context = cs_pool_next(dispatch->pool, context)))
+    while ((context = pool_next(&dispatch->pool, context)))
         brief += context->request.most_sends > 0;
     return 2 * brief <= total;
 }
 
 bool cs_dispatch_idle(const struct cs_dispatch *dispatch)
 {
-    return !cs_pool_used(dispatch->pool) && !cs_backlog_waiting(dispatch->backlog);
+    return !dispatch->pool.used && !dispatch->backlog.waiting;
 }
 
 struct cs_dispatch_totals cs_dispatch_totals(const struct cs_dispatch *dispatch)

@@ -8,7 +8,9 @@
 #define FM_CS_REQUEST_DISPATCH_H
 
 #include "cs/counters.h"
-#include "cs/request/pool.h"
+#include "cs/request/retry.h"
+
+#include <stdbool.h>
 
 #define CS_SAFETY_NET CS_SECOND
 /* After its retries, a request waits once for this long (or for the whole budget, if longer).
@@ -17,6 +19,37 @@
 
 enum {
     CS_LEAST_WINDOW = 4
+};
+
+/* For a request whose destination is not known yet, such as the far end of a cable. */
+#define CS_NO_TARGET UINT32_MAX
+
+/* Says what to send, not the bytes: those are made for each send, from what is known by then. */
+struct cs_request {
+    const void *kind;
+    uint32_t target; /* a small number for each node, or CS_NO_TARGET */
+    uint32_t subject;
+    uint32_t index;
+    uint16_t least_wait_ms;
+    uint8_t most_sends; /* 0 for the whole schedule */
+};
+
+struct cs_context {
+    struct cs_request request;
+    struct cs_retry retry;
+    uint32_t tid;
+    uint32_t echo; /* for the sender: what the reply must repeat */
+    cs_time first_sent;
+    cs_time sent;
+    cs_time wait;
+    cs_time deadline;
+    bool in_window;
+    bool had_last_try;
+    bool reply_possible;
+
+    /* Private. */
+    bool in_use;
+    struct cs_context *next;
 };
 
 struct cs_dispatch_limits {
@@ -29,9 +62,8 @@ struct cs_dispatch_setup {
     const char *name; /* the start of its counters' names */
     struct cs_counters *counters;
     struct cs_dispatch_limits limits;
-    bool has_flow_control; /* its packets are not dropped for lack of room, so the window stays open
-                            */
-    unsigned tid_space;
+    bool has_flow_control; /* no packet is dropped for lack of room, so the window stays open */
+    unsigned tid_space;    /* 0-15; the ids of different spaces never meet */
     uint64_t seed;
 
     void *owner;
@@ -69,7 +101,7 @@ void cs_dispatch_postpone(struct cs_dispatch *dispatch, struct cs_context *conte
 
 /* How many requests have gone unanswered at least once, and are still being tried. */
 unsigned cs_dispatch_stragglers(const struct cs_dispatch *dispatch);
-/* Whether those fill the whole pool, while others wait, and most will not end soon. */
+/* Whether those fill the pool while others wait, and at least half of them get all retries. */
 bool cs_dispatch_clogged(const struct cs_dispatch *dispatch);
 bool cs_dispatch_idle(const struct cs_dispatch *dispatch);
 struct cs_dispatch_totals cs_dispatch_totals(const struct cs_dispatch *dispatch);
