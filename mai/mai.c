@@ -109,41 +109,19 @@ bool mai_create_filter(struct mai *mai, const struct mai_filter *filter)
     return is_new;
 }
 
-static void uninstall(struct mai *mai, struct installed *filter)
-{
-    size_t later = mai->filter_count - (size_t)(filter - mai->filters) - 1;
-
-    free(filter->name);
-    memmove(filter, filter + 1, later * sizeof(*filter));
-    mai->filter_count--;
-}
-
-bool mai_delete_filter(struct mai *mai, const char *name)
-{
-    pthread_mutex_lock(&mai->lock);
-    struct installed *filter = find_named(mai, name);
-    if (filter)
-        uninstall(mai, filter);
-    pthread_mutex_unlock(&mai->lock);
-    return filter != NULL;
-}
-
 void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue)
 {
-    pthread_mutex_lock(&mai->lock);
-    for (size_t i = mai->filter_count; i > 0; i--) {
-        if (mai->filters[i - 1].queue == queue)
-            uninstall(mai, &mai->filters[i - 1]);
-    }
-    pthread_mutex_unlock(&mai->lock);
-}
+    size_t kept = 0;
 
-size_t mai_filter_count(struct mai *mai)
-{
     pthread_mutex_lock(&mai->lock);
-    size_t count = mai->filter_count;
+    for (size_t i = 0; i < mai->filter_count; i++) {
+        if (mai->filters[i].queue == queue)
+            free(mai->filters[i].name);
+        else
+            mai->filters[kept++] = mai->filters[i];
+    }
+    mai->filter_count = kept;
     pthread_mutex_unlock(&mai->lock);
-    return count;
 }
 
 bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,

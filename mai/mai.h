@@ -25,7 +25,6 @@ struct mai_header {
     uint16_t attribute;
 };
 
-#define MAI_WHOLE_HEADER ((struct mai_header){0xff, 0xff, 0xff, 0xff, 0xffff})
 /* For filters that are made before the family is known. */
 #define MAI_ANY_VERSION ((struct mai_header){0, 0xff, 0, 0xff, 0xffff})
 
@@ -57,10 +56,8 @@ const struct ib_family *mai_family(struct mai *mai);
 
 /* A MAD goes to the oldest filter that matches. False if the name is taken. */
 bool mai_create_filter(struct mai *mai, const struct mai_filter *filter);
-/* Once these return, the filter puts nothing more on its queue. */
-bool mai_delete_filter(struct mai *mai, const char *name);
+/* Once this returns, nothing more is put on the queue. */
 void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue);
-size_t mai_filter_count(struct mai *mai);
 
 /* A family that has a P_Key for management sends with that, whatever 'to' says. */
 bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,

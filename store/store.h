@@ -14,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The numbers are part of the file's format and of the mirror's. */
+/* The numbers are part of the file's format and of the replication's. */
 enum store_kind {
     STORE_LEASE = 0,
     STORE_GROUP = 1,

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#define WHOLE_HEADER ((struct mai_header){0xff, 0xff, 0xff, 0xff, 0xffff})
+
 struct bench {
     struct cs_counters *counters;
     struct mai *mai;
@@ -65,7 +67,7 @@ static void every_field_and_the_event_must_match(void **state)
     others[3].method = UMAD_METHOD_GET;
     others[4].attribute = UMAD_SM_ATTR_MCAST_FT;
     others[5].attribute |= 0x100;
-    install(&bench, "exact", MAI_WHOLE_HEADER);
+    install(&bench, "exact", WHOLE_HEADER);
     for (size_t i = 0; i < CS_COUNT(others); i++)
         deliver(bench.mai, others[i], MAI_ARRIVED, IB_MAD_SIZE);
     deliver(bench.mai, lft_reply, MAI_RETURNED, IB_MAD_HEADER_SIZE);
@@ -79,17 +81,18 @@ static void every_field_and_the_event_must_match(void **state)
     bench_destroy(&bench);
 }
 
-static void filters_come_and_go_by_name(void **state)
+static void filters_come_by_name_and_go_with_their_queue(void **state)
 {
-    struct bench bench = bench_create(2);
+    struct bench bench = bench_create(1);
+    struct bench other = {.mai = bench.mai, .queue = cs_queue_create(1, bench.wakeup)};
 
     (void)state;
-    assert_true(install(&bench, "first", MAI_WHOLE_HEADER));
+    assert_true(install(&other, "first", WHOLE_HEADER));
     assert_true(install(&bench, "any", (struct mai_header){0}));
-    assert_false(install(&bench, "first", MAI_WHOLE_HEADER));
+    assert_false(install(&bench, "first", WHOLE_HEADER));
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_SIZE);
-    assert_true(mai_delete_filter(bench.mai, "first"));
-    assert_false(mai_delete_filter(bench.mai, "first"));
+    mai_delete_filters_of(bench.mai, other.queue);
+    cs_queue_destroy(other.queue, ib_mad_release);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_SIZE);
     deliver(bench.mai, (struct mai_header){0}, MAI_ARRIVED, IB_MAD_SIZE);
     assert_int_equal(counted(bench.counters, "filter.first.matched"), 1);
@@ -113,10 +116,10 @@ static void filters_can_change_while_another_thread_delivers(void **state)
 
     (void)state;
     for (int i = 0; i < 2000; i++) {
-        install(&bench, "brief", MAI_WHOLE_HEADER);
+        install(&bench, "brief", WHOLE_HEADER);
         while ((mad = cs_queue_pop(bench.queue)))
             ib_mad_release(mad);
-        mai_delete_filter(bench.mai, "brief");
+        mai_delete_filters_of(bench.mai, bench.queue);
     }
     pthread_join(thread, NULL);
     assert_int_equal(counted(bench.counters, "filter.brief.matched") +
@@ -201,7 +204,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_and_the_event_must_match),
-        cmocka_unit_test(filters_come_and_go_by_name),
+        cmocka_unit_test(filters_come_by_name_and_go_with_their_queue),
         cmocka_unit_test(filters_can_change_while_another_thread_delivers),
         cmocka_unit_test(each_of_the_managers_filters_takes_only_its_own),
     };
