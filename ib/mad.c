@@ -18,6 +18,18 @@ struct ib_mad_pool {
     unsigned spare_count;
 };
 
+void ib_mad_start(uint8_t *mad, size_t length, uint8_t version, uint8_t mgmt_class, uint8_t method,
+                  uint16_t attribute, uint32_t tid)
+{
+    memset(mad, 0, length);
+    ib_put(mad, IB_MAD_BASE_VERSION, version);
+    ib_put(mad, IB_MAD_CLASS, mgmt_class);
+    ib_put(mad, IB_MAD_CLASS_VERSION, version);
+    ib_put(mad, IB_MAD_METHOD, method);
+    ib_put(mad, IB_MAD_TID_LOW, tid);
+    ib_put(mad, IB_MAD_ATTRIBUTE, attribute);
+}
+
 struct ib_mad_pool *ib_mad_pool_create(void)
 {
     struct ib_mad_pool *pool = cs_alloc(1, sizeof(*pool));

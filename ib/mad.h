@@ -1,4 +1,5 @@
-/* ib/mad.h - a received management datagram, and the pool that its buffer comes from. */
+/* ib/mad.h - management datagrams: the common header, and the buffers of those that are received.
+ */
 #ifndef FM_IB_MAD_H
 #define FM_IB_MAD_H
 
@@ -11,6 +12,10 @@
 enum {
     IB_MAD_MAX = 2048
 };
+
+/* Zeroes 'length' bytes and writes the common header. 'version' is the base and class version. */
+void ib_mad_start(uint8_t *mad, size_t length, uint8_t version, uint8_t mgmt_class, uint8_t method,
+                  uint16_t attribute, uint32_t tid);
 
 /* The other end of a MAD. A reply must go to the request's address, whole. */
 struct ib_address {

@@ -1,9 +1,6 @@
 #include "ib/pma.h"
 
-#include <string.h>
-
 enum {
-    VERSION = 1,
     DATA = 64,
     WORD_BYTES = 4,
     ATTR_PORT_COUNTERS = 0x12,
@@ -41,17 +38,6 @@ static const struct {
     [FABRIC_BUFFER_OVERRUNS] = {IB_BITS(19, 4, 4), 10, 152},
 };
 
-void ib_pma_start(uint8_t *mad, size_t length, uint8_t version, uint16_t attribute, uint32_t tid)
-{
-    memset(mad, 0, length);
-    ib_put(mad, IB_MAD_BASE_VERSION, version);
-    ib_put(mad, IB_MAD_CLASS, UMAD_CLASS_PERF_MGMT);
-    ib_put(mad, IB_MAD_CLASS_VERSION, version);
-    ib_put(mad, IB_MAD_METHOD, UMAD_METHOD_GET);
-    ib_put(mad, IB_MAD_TID_LOW, tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, attribute);
-}
-
 static void select_for_clearing(uint8_t *mad, unsigned counters)
 {
     uint32_t selected = 0;
@@ -74,7 +60,8 @@ static size_t frame(uint8_t *mad, const struct ib_pma_query *query, uint32_t tid
         [IB_PMA_CLEAR_NARROW] = ATTR_PORT_COUNTERS,
     };
 
-    ib_pma_start(mad, IB_MAD_SIZE, VERSION, attributes[query->question], tid);
+    ib_mad_start(mad, IB_MAD_SIZE, UMAD_BASE_VERSION, UMAD_CLASS_PERF_MGMT, UMAD_METHOD_GET,
+                 attributes[query->question], tid);
     if (query->question != IB_PMA_CLASS_PORT_INFO)
         ib_put(mad + DATA, PORT_SELECT, query->port);
     if (query->question == IB_PMA_CLEAR_NARROW)

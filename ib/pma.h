@@ -37,8 +37,6 @@ struct ib_pma {
 
 extern const struct ib_pma ib_infiniband_pma;
 
-/* For the families. Zeroes 'length' bytes, and writes the header of a Get. */
-void ib_pma_start(uint8_t *mad, size_t length, uint8_t version, uint16_t attribute, uint32_t tid);
 /* Takes a 64-bit counter in place of a short one. 'unit' is the bytes of one count of data. */
 void ib_pma_take_wide(struct fabric_reading *reading, enum fabric_counter counter, uint64_t value,
                       unsigned unit);

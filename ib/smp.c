@@ -42,23 +42,12 @@ static uint32_t modifier_of(const struct ib_smp *smp)
     }
 }
 
-static void start_mad(uint8_t *mad, uint8_t mgmt_class, uint8_t method, uint16_t attribute,
-                      uint32_t tid)
-{
-    memset(mad, 0, IB_MAD_SIZE);
-    ib_put(mad, IB_MAD_BASE_VERSION, UMAD_BASE_VERSION);
-    ib_put(mad, IB_MAD_CLASS, mgmt_class);
-    ib_put(mad, IB_MAD_CLASS_VERSION, IB_SMP_CLASS_VERSION);
-    ib_put(mad, IB_MAD_METHOD, method);
-    ib_put(mad, IB_MAD_TID, tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, attribute);
-}
-
 static size_t frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
 {
     uint8_t *notice = mad + IB_SMP_DATA;
 
-    start_mad(mad, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE, tid);
+    ib_mad_start(mad, IB_MAD_SIZE, UMAD_BASE_VERSION, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP,
+                 UMAD_ATTR_NOTICE, tid);
     ib_put(notice, IB_NOTICE_GENERIC, true);
     ib_put(notice, IB_NOTICE_TYPE, NOTICE_INFORMATIONAL);
     ib_put(notice, IB_NOTICE_PRODUCER, FABRIC_HOST);
@@ -73,7 +62,8 @@ static size_t frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
 
 static size_t frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
 {
-    start_mad(mad, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method, smp->attribute, tid);
+    ib_mad_start(mad, IB_MAD_SIZE, UMAD_BASE_VERSION, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method,
+                 smp->attribute, tid);
     ib_put(mad, IB_MAD_MODIFIER, modifier_of(smp));
     ib_put(mad, IB_SMP_M_KEY, smp->m_key);
     ib_put(mad, IB_SMP_HOP_COUNT, smp->route.hops);

@@ -147,19 +147,10 @@ static struct run run_of(const struct ib_smp *smp)
     }
 }
 
-static void start_mad(uint8_t *mad, uint8_t mgmt_class, uint8_t method, uint32_t tid)
-{
-    memset(mad, 0, OPA_MAD_SIZE);
-    ib_put(mad, IB_MAD_BASE_VERSION, OPA_BASE_VERSION);
-    ib_put(mad, IB_MAD_CLASS, mgmt_class);
-    ib_put(mad, IB_MAD_CLASS_VERSION, OPA_CLASS_VERSION);
-    ib_put(mad, IB_MAD_METHOD, method);
-    ib_put(mad, IB_MAD_TID, tid);
-}
-
 static void start_directed(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
 {
-    start_mad(mad, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method, tid);
+    ib_mad_start(mad, OPA_MAD_SIZE, OPA_BASE_VERSION, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method,
+                 0, tid);
     ib_put(mad, IB_SMP_M_KEY, smp->m_key);
     ib_put(mad, IB_SMP_HOP_COUNT, smp->route.hops);
     ib_put(mad, OPA_SMP_DR_SLID, OPA_PERMISSIVE_LID);
@@ -253,8 +244,8 @@ size_t opa_frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
 {
     uint8_t *notice = mad + OPA_LID_ROUTED_DATA;
 
-    start_mad(mad, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, UMAD_ATTR_NOTICE);
+    ib_mad_start(mad, OPA_MAD_SIZE, OPA_BASE_VERSION, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP,
+                 UMAD_ATTR_NOTICE, tid);
     ib_put(notice, IB_NOTICE_GENERIC, true);
     ib_put(notice, IB_NOTICE_TYPE, NOTICE_INFORMATIONAL);
     ib_put(notice, IB_NOTICE_PRODUCER, FABRIC_HOST);

@@ -25,11 +25,12 @@ static const ib_field fields[FABRIC_COUNTERS] = {
 
 static size_t frame(uint8_t *mad, const struct ib_pma_query *query, uint32_t tid)
 {
-    if (query->question == IB_PMA_CLASS_PORT_INFO) {
-        ib_pma_start(mad, REQUEST_SIZE, OPA_BASE_VERSION, UMAD_ATTR_CLASS_PORT_INFO, tid);
+    bool is_status = query->question != IB_PMA_CLASS_PORT_INFO;
+
+    ib_mad_start(mad, REQUEST_SIZE, OPA_BASE_VERSION, UMAD_CLASS_PERF_MGMT, UMAD_METHOD_GET,
+                 is_status ? ATTR_PORT_STATUS : UMAD_ATTR_CLASS_PORT_INFO, tid);
+    if (!is_status)
         return REQUEST_SIZE;
-    }
-    ib_pma_start(mad, REQUEST_SIZE, OPA_BASE_VERSION, ATTR_PORT_STATUS, tid);
     ib_put(mad, IB_MAD_MODIFIER, opa_modifier(OPA_MOD_COUNT, 1));
     ib_put(mad + DATA, STATUS_PORT, query->port);
     return REQUEST_SIZE;

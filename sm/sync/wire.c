@@ -111,14 +111,10 @@ static uint16_t unseal(const struct ib_mad *mad, const struct config_secret *key
 void sm_sync_write_request(uint8_t *mad, const struct config_secret *key, uint32_t tid,
                            const struct sm_sync_request *request)
 {
-    const uint8_t header[] = {UMAD_BASE_VERSION, IB_CLASS_SYNC, IB_SYNC_CLASS_VERSION,
-                              UMAD_METHOD_SET};
     uint8_t plain[SEALED_SIZE] = {0};
 
-    memset(mad, 0, IB_MAD_SIZE);
-    memcpy(mad, header, sizeof(header));
-    ib_put(mad, IB_MAD_TID_LOW, tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, ATTRIBUTE);
+    ib_mad_start(mad, IB_MAD_SIZE, IB_SYNC_CLASS_VERSION, IB_CLASS_SYNC, UMAD_METHOD_SET, ATTRIBUTE,
+                 tid);
     ib_put(mad, IB_MAD_MODIFIER, request->is_offer);
     ib_put(plain, SENDER, request->sender);
     ib_put(plain, SESSION, request->session);
