@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Far above what the largest subnet needs; they bound what a file or another SM can make us hold.
- */
+/* Far above what any subnet needs. It bounds what a file or another SM can make us hold. */
 #define MOST_BYTES_OF_A_KIND ((size_t)512 << 20)
 
 struct record {
@@ -34,7 +33,7 @@ struct store_follower {
     size_t taken; /* of the queue */
 };
 
-struct slot {
+struct table {
     void *tree; /* of struct record; unlike a hash, no choice of keys makes it slow */
     size_t count, bytes;
     uint64_t changed_at;
@@ -44,8 +43,8 @@ struct store {
     pthread_mutex_t lock;
     uint64_t clock; /* ticks with each put, removal and mark */
     uint64_t saved_until;
-    enum store_durability safety_of_the_rest;
-    struct slot shelves[STORE_KINDS];
+    enum store_durability unsaved_state;
+    struct table tables[STORE_KINDS];
     struct store_follower followers[STORE_MOST_FOLLOWERS];
 };
 
@@ -54,7 +53,7 @@ struct store *store_create(void)
     struct store *store = cs_alloc(1, sizeof(*store));
 
     pthread_mutex_init(&store->lock, NULL);
-    store->safety_of_the_rest = STORE_UNSAVED;
+    store->unsaved_state = STORE_UNSAVED;
     return store;
 }
 
@@ -69,7 +68,7 @@ void store_destroy(struct store *store)
     if (!store)
         return;
     for (size_t kind = 0; kind < STORE_KINDS; kind++)
-        tdestroy(store->shelves[kind].tree, free_record);
+        tdestroy(store->tables[kind].tree, free_record);
     pthread_mutex_destroy(&store->lock);
     free(store);
 }
@@ -105,7 +104,7 @@ static struct record *find(struct store *store, enum store_kind kind, struct sto
         return NULL;
 
     struct record *probe = make_record(kind, key);
-    void *found = tfind(probe, &store->shelves[kind].tree, by_key);
+    void *found = tfind(probe, &store->tables[kind].tree, by_key);
 
     free(probe);
     return found ? *(struct record **)found : NULL;
@@ -133,7 +132,7 @@ static struct records list(const struct store *store, unsigned kinds)
 
     for (size_t kind = 0; kind < STORE_KINDS; kind++) {
         if (kinds & STORE_BIT(kind))
-            twalk_r(store->shelves[kind].tree, collect, &records);
+            twalk_r(store->tables[kind].tree, collect, &records);
     }
     return records;
 }
@@ -147,11 +146,11 @@ static void free_if_unneeded(struct store *store, struct record *record)
 {
     if (record->value || record->awaited_by)
         return;
-    tdelete(record, &store->shelves[record->kind].tree, by_key);
+    tdelete(record, &store->tables[record->kind].tree, by_key);
     free(record);
 }
 
-static size_t weight_of(size_t key_size, size_t value_size)
+static size_t size_of(size_t key_size, size_t value_size)
 {
     return sizeof(struct record) + key_size + value_size;
 }
@@ -173,20 +172,20 @@ static void tell_followers(struct store *store, struct record *record)
 /* A NULL 'value' removes the record, which may free it. */
 static void change(struct store *store, struct record *record, const struct store_bytes *value)
 {
-    struct slot *slot = &store->shelves[record->kind];
+    struct table *table = &store->tables[record->kind];
 
     if (record->value) {
-        slot->count--;
-        slot->bytes -= weight_of(record->key_size, record->value_size);
+        table->count--;
+        table->bytes -= size_of(record->key_size, record->value_size);
     }
     free(record->value);
     record->value = value ? cs_copy(value->data, value->size, 1) : NULL;
     record->value_size = value ? (uint16_t)value->size : 0;
     if (value) {
-        slot->count++;
-        slot->bytes += weight_of(record->key_size, record->value_size);
+        table->count++;
+        table->bytes += size_of(record->key_size, record->value_size);
     }
-    record->put_at = slot->changed_at = ++store->clock;
+    record->put_at = table->changed_at = ++store->clock;
     tell_followers(store, record);
     free_if_unneeded(store, record);
 }
@@ -200,18 +199,18 @@ static bool holds(const struct record *record, struct store_bytes value)
 static bool put(struct store *store, enum store_kind kind, struct store_bytes key,
                 struct store_bytes value)
 {
-    struct slot *slot = &store->shelves[kind];
+    struct table *table = &store->tables[kind];
     struct record *record = find(store, kind, key);
 
     if (holds(record, value)) {
         record->put_at = ++store->clock;
         return true;
     }
-    if (slot->bytes + weight_of(key.size, value.size) > MOST_BYTES_OF_A_KIND)
+    if (table->bytes + size_of(key.size, value.size) > MOST_BYTES_OF_A_KIND)
         return false;
     if (!record) {
         record = make_record(kind, key);
-        if (!tsearch(record, &slot->tree, by_key))
+        if (!tsearch(record, &table->tree, by_key))
             abort();
     }
     change(store, record, &value);
@@ -299,7 +298,7 @@ void store_copy(struct store *from, unsigned kinds, struct store *to)
 size_t store_count(struct store *store, enum store_kind kind)
 {
     pthread_mutex_lock(&store->lock);
-    size_t count = store->shelves[kind].count;
+    size_t count = store->tables[kind].count;
     pthread_mutex_unlock(&store->lock);
     return count;
 }
@@ -307,7 +306,7 @@ size_t store_count(struct store *store, enum store_kind kind)
 uint64_t store_version(struct store *store, enum store_kind kind)
 {
     pthread_mutex_lock(&store->lock);
-    uint64_t version = store->shelves[kind].changed_at;
+    uint64_t version = store->tables[kind].changed_at;
     pthread_mutex_unlock(&store->lock);
     return version;
 }
@@ -338,19 +337,19 @@ enum store_durability store_durability(struct store *store, uint64_t mark)
 
     pthread_mutex_lock(&store->lock);
     for (size_t kind = 0; kind < STORE_KINDS; kind++)
-        changed_at = CS_MAX(changed_at, store->shelves[kind].changed_at);
+        changed_at = CS_MAX(changed_at, store->tables[kind].changed_at);
 
     bool is_saved = store->saved_until && CS_MIN(mark, changed_at) <= store->saved_until;
-    enum store_durability safety = is_saved ? STORE_SAVED : store->safety_of_the_rest;
+    enum store_durability durability = is_saved ? STORE_SAVED : store->unsaved_state;
     pthread_mutex_unlock(&store->lock);
-    return safety;
+    return durability;
 }
 
 void store_set_saved(struct store *store, uint64_t mark, enum store_durability later)
 {
     pthread_mutex_lock(&store->lock);
     store->saved_until = mark;
-    store->safety_of_the_rest = later;
+    store->unsaved_state = later;
     pthread_mutex_unlock(&store->lock);
 }
 

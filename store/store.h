@@ -124,7 +124,7 @@ void store_unfollow(struct store_follower *follower);
 bool store_take(struct store_follower *follower, struct store_change *change);
 size_t store_waiting(struct store_follower *follower);
 
-/* For the disk: all before 'mark' is saved, and 'later' is the safety of the rest. */
+/* For the disk: all before 'mark' is saved, and 'later' is the durability of the rest. */
 void store_set_saved(struct store *store, uint64_t mark, enum store_durability later);
 
 #endif
