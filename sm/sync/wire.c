@@ -45,6 +45,7 @@ enum {
     DIGEST_AT = 26,
 };
 
+_Static_assert((int)IB_SYNC_CLASS_VERSION == UMAD_BASE_VERSION, "for ib_mad_start()");
 _Static_assert(PAYLOAD_AT + SM_SYNC_PAYLOAD == SEALED_SIZE, "a payload fills its request");
 _Static_assert(DIGEST_AT + sizeof(struct sm_config_digest) <= SEALED_SIZE,
                "a reply holds the digests");
