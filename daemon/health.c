@@ -22,7 +22,7 @@ static json_t *describe_place(const struct fabric *fabric, const struct fabric_p
 static json_t *describe_finding(const struct sm_report *report,
                                 const struct fabric_finding *finding)
 {
-    char *advice = health_advise(report->fabric, finding, report->standing.state == IB_SM_MASTER);
+    char *advice = health_advise(report->fabric, finding, report->role.state == IB_SM_MASTER);
     json_t *ends = json_array();
 
     for (unsigned end = 0; end < 2; end++) {
@@ -87,10 +87,10 @@ static void add_managers(const struct daemon_question *question, struct fabric_f
     if (question->view->options->observe)
         return;
 
-    struct sm_roster roster = sm_election_roster(sm_election_in(question->view->sm));
-    health_judge_managers(&question->report->standing, &roster, question->report->fabric,
+    struct sm_list sms = sm_election_list(sm_election_in(question->view->sm));
+    health_judge_managers(&question->report->role, &sms, question->report->fabric,
                           sm_fact(question->view->store, SM_FACT_HAD_STANDBY), findings);
-    free(roster.items);
+    free(sms.items);
 }
 
 static json_t *describe_totals(const struct fabric_findings *findings)

@@ -20,9 +20,9 @@
 static enum ib_sm_state shown_state(const struct daemon_question *question)
 {
     const struct sm_report *report = question->report;
-    enum ib_sm_state state = report->standing.state;
+    enum ib_sm_state state = report->role.state;
 
-    if (state == IB_SM_MASTER && report->swept_term != report->standing.term)
+    if (state == IB_SM_MASTER && report->swept_term != report->role.term)
         return IB_SM_DISCOVERING;
     if (state == IB_SM_STANDBY && !report->fabric)
         return IB_SM_DISCOVERING;
@@ -83,7 +83,7 @@ void daemon_gather_problems(const struct daemon_question *question,
                             struct fabric_findings *problems)
 {
     const struct daemon_view *view = question->view;
-    const struct sm_standing *standing = &question->report->standing;
+    const struct sm_role *role = &question->report->role;
     struct cs_error trouble;
 
     if (daemon_keeper_port(view->keeper))
@@ -92,20 +92,20 @@ void daemon_gather_problems(const struct daemon_question *question,
         fabric_findings_add(problems, FABRIC_FAULT, FINDING_NO_LOCAL_PORT, "%s",
                             daemon_keeper_trouble(view->keeper));
 
-    if (view->options->observe && question->report->fabric && !standing->has_other)
+    if (view->options->observe && question->report->fabric && !role->has_other)
         fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_NO_MASTER,
                                     "Start one: `systemctl start fm`.",
                                     "no SM is master of this subnet");
-    else if (standing->state == IB_SM_NOT_ACTIVE && !view->options->observe)
+    else if (role->state == IB_SM_NOT_ACTIVE && !view->options->observe)
         fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_SM_DISABLED,
                                     "Restart this fm if it should stand by.",
                                     "another SM disabled this one: it will not take over");
-    else if (standing->has_other && standing->state != IB_SM_MASTER)
+    else if (role->has_other && role->state != IB_SM_MASTER)
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_NOT_MASTER,
                             "another SM is master, so this one's settings are not in force");
     daemon_add_problems_of_managers(question, problems);
     add_troubles_of_sa(question, problems);
-    if (standing->state == IB_SM_MASTER && question->report->fabric)
+    if (role->state == IB_SM_MASTER && question->report->fabric)
         add_misfits(question, problems);
     if (view->disk && !store_disk_is_sound(view->disk, &trouble))
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_STATE_NOT_SAVED, "%s",
@@ -159,9 +159,9 @@ static json_t *describe_port(const struct daemon_question *question)
 
 static json_t *describe_other_master(const struct sm_report *report)
 {
-    const struct sm_peer *other = &report->standing.other;
+    const struct sm_peer *other = &report->role.other;
 
-    if (!report->standing.has_other)
+    if (!report->role.has_other)
         return json_null();
 
     fabric_port_id port =

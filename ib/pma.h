@@ -12,7 +12,7 @@ enum ib_pma_ability {
 };
 
 enum ib_pma_question {
-    IB_PMA_ABILITIES,
+    IB_PMA_CLASS_PORT_INFO,
     IB_PMA_READ_NARROW,
     IB_PMA_READ_WIDE,
     IB_PMA_CLEAR_NARROW,
@@ -30,15 +30,13 @@ struct ib_pma {
     size_t (*frame)(uint8_t *mad, const struct ib_pma_query *query, uint32_t tid);
     /* These two take a reply with a good status. The second adds to 'reading'; it is false if the
      * reply is short or about another port. */
-    unsigned (*read_abilities)(const struct ib_mad *reply);
+    unsigned (*read_capabilities)(const struct ib_mad *reply);
     bool (*read_counters)(const struct ib_mad *reply, const struct ib_pma_query *query,
                           struct fabric_reading *reading);
 };
 
 extern const struct ib_pma ib_infiniband_pma;
 
-/* For the families. Zeroes 'length' bytes, and writes the header of a Get. */
-void ib_pma_start(uint8_t *mad, size_t length, uint8_t version, uint16_t attribute, uint32_t tid);
 /* Takes a 64-bit counter in place of a short one. 'unit' is the bytes of one count of data. */
 void ib_pma_take_wide(struct fabric_reading *reading, enum fabric_counter counter, uint64_t value,
                       unsigned unit);

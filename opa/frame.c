@@ -1,8 +1,7 @@
-#include "opa/frame.h"
+/* Omni-Path's SMPs around their data: headers, modifiers and Aggregates. */
+#include "opa/private.h"
 
 #include "cs/alloc.h"
-#include "opa/blocks.h"
-#include "opa/wire.h"
 
 #include <string.h>
 
@@ -77,7 +76,7 @@ static struct run between_ports(unsigned ingress, unsigned egress)
                   opa_modifier(OPA_MOD_INGRESS, ingress) | opa_modifier(OPA_MOD_EGRESS, egress));
 }
 
-static struct run lane_map_run(const struct ib_smp *smp)
+static struct run sc_to_sc_run(const struct ib_smp *smp)
 {
     struct run run = between_ports(smp->block == IB_ALL_INPUTS ? 1 : smp->block, smp->port);
 
@@ -133,7 +132,7 @@ static struct run run_of(const struct ib_smp *smp)
     case IB_ATTR_CHANNEL_MAP:
         return channel_map_run(smp);
     case UMAD_SM_ATTR_SLVL_TABLE:
-        return lane_map_run(smp);
+        return sc_to_sc_run(smp);
     case UMAD_SM_ATTR_MCAST_FT:
         return mft_run(smp);
     case UMAD_SM_ATTR_PKEY_TABLE:
@@ -148,19 +147,10 @@ static struct run run_of(const struct ib_smp *smp)
     }
 }
 
-static void start_mad(uint8_t *mad, uint8_t mgmt_class, uint8_t method, uint32_t tid)
-{
-    memset(mad, 0, OPA_MAD_SIZE);
-    ib_put(mad, IB_MAD_BASE_VERSION, OPA_BASE_VERSION);
-    ib_put(mad, IB_MAD_CLASS, mgmt_class);
-    ib_put(mad, IB_MAD_CLASS_VERSION, OPA_CLASS_VERSION);
-    ib_put(mad, IB_MAD_METHOD, method);
-    ib_put(mad, IB_MAD_TID, tid);
-}
-
 static void start_directed(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
 {
-    start_mad(mad, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method, tid);
+    ib_mad_start(mad, OPA_MAD_SIZE, OPA_BASE_VERSION, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method,
+                 0, tid);
     ib_put(mad, IB_SMP_M_KEY, smp->m_key);
     ib_put(mad, IB_SMP_HOP_COUNT, smp->route.hops);
     ib_put(mad, OPA_SMP_DR_SLID, OPA_PERMISSIVE_LID);
@@ -254,8 +244,8 @@ size_t opa_frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
 {
     uint8_t *notice = mad + OPA_LID_ROUTED_DATA;
 
-    start_mad(mad, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, UMAD_ATTR_NOTICE);
+    ib_mad_start(mad, OPA_MAD_SIZE, OPA_BASE_VERSION, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP,
+                 UMAD_ATTR_NOTICE, tid);
     ib_put(notice, IB_NOTICE_GENERIC, true);
     ib_put(notice, IB_NOTICE_TYPE, NOTICE_INFORMATIONAL);
     ib_put(notice, IB_NOTICE_PRODUCER, FABRIC_HOST);
@@ -319,7 +309,7 @@ static bool has_whole_segments(const uint8_t *mad, size_t length)
     return end <= length;
 }
 
-/* A request may leave out a tail of zeros, but a reply that is cut short would read as a lie. */
+/* A request may leave out a tail of zeros, but a reply that is cut short would be misread. */
 size_t opa_data_offset(const uint8_t *mad, size_t length)
 {
     bool is_whole = length >= header_size(mad);

@@ -3,14 +3,14 @@
 #ifndef FM_SM_FACTS_H
 #define FM_SM_FACTS_H
 
-#include "store/numbers.h"
+#include "store/values.h"
 
 /* The numbers here and below are part of the stored format. */
 enum sm_fact {
     SM_FACT_TENANTS = 0,
     SM_FACT_DRIFTING = 1,
     SM_FACT_HAD_STANDBY = 2,
-    SM_FACT_PREDECESSORS = 3, /* of a takeover that is under way; see struct sm_succession */
+    SM_FACT_PREDECESSORS = 3, /* of a takeover that is under way; see struct sm_freshness */
 };
 
 /* What ports were last seen to hold while the policy had no partitions. */

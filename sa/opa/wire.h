@@ -3,6 +3,7 @@
 #ifndef FM_SA_OPA_WIRE_H
 #define FM_SA_OPA_WIRE_H
 
+#include "opa/wire.h"
 #include "sa/wire/filter.h"
 
 /* The rest have InfiniBand's ids. */

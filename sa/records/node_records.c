@@ -151,7 +151,7 @@ void sa_list_sm_info(struct sa_query *query, fabric_port_id port)
             continue;
         ib_put(record, fields->lid, lid);
         ib_put(info, IB_SM_GUID, fabric->managers[i].guid);
-        ib_put(info, IB_SM_ACTIVITY, fabric->managers[i].activity);
+        ib_put(info, IB_SM_ACT_COUNT, fabric->managers[i].act_count);
         ib_put(info, fields->sm_priority, fabric->managers[i].priority);
         ib_put(info, fields->sm_state, fabric->managers[i].state);
         sa_add_if_match(query, record);

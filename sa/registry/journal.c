@@ -168,7 +168,7 @@ void sa_journal_aliases(struct store *store, const struct sa_updates *updates)
         ib_put(value, ALIAS_GUID, updates->aliases[i].guid);
         store_put(store, STORE_ALIAS, STORE_BYTES(key), STORE_BYTES(value));
     }
-    store_remove_unput(store, STORE_BIT(STORE_ALIAS), mark);
+    store_remove_older(store, STORE_BIT(STORE_ALIAS), mark);
 }
 
 struct forgetting {
@@ -466,7 +466,7 @@ void sa_journal_restore(struct sa_registry *registry, cs_time now)
     sa_groups_purge(&registry->groups, &registry->endports, registry->view);
     store_each(store, STORE_SERVICE, restore_service, &restoration);
     store_each(store, STORE_SUBSCRIPTION, restore_subscription, &restoration);
-    store_remove_unput(store, SA_JOURNAL_KINDS & ~STORE_BIT(STORE_ALIAS), mark);
+    store_remove_older(store, SA_JOURNAL_KINDS & ~STORE_BIT(STORE_ALIAS), mark);
     /* The next batch writes the aliases. */
     registry->endports.alias_version++;
     sa_slots_clear(&restoration.old_broadcasts);

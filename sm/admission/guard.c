@@ -45,8 +45,7 @@ void sm_guard_begin(struct sm_pass *pass)
 {
     struct sm_guard *guard = pass->memory->guard;
 
-    pass->in_charge =
-        pass->standing.state == IB_SM_MASTER && pass->standing.term == pass->memory->term;
+    pass->in_charge = pass->role.state == IB_SM_MASTER && pass->role.term == pass->memory->term;
     guard->storm_sweep = CS_NEVER;
     sm_orders_take(guard->orders);
     sm_holds_refresh(&guard->holds, pass->now);
@@ -92,7 +91,7 @@ bool sm_guard_has_saved(struct sm_pass *pass, unsigned kinds)
     }
 
     bool waits =
-        pass->now < guard->patience_ends && store_safety(store, guard->mark) == STORE_SAVING;
+        pass->now < guard->patience_ends && store_durability(store, guard->mark) == STORE_SAVING;
     pass->wake_at = waits ? pass->now + STORE_POLL : 0;
     return !waits;
 }

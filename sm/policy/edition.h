@@ -4,7 +4,7 @@
 #define FM_SM_POLICY_EDITION_H
 
 #include "policy/version.h"
-#include "store/text.h"
+#include "store/values.h"
 
 /* Whether another master may have had a later policy. */
 enum sm_doubt {

@@ -18,12 +18,6 @@ struct sm_config_digest {
     uint8_t digests[SM_SECTIONS][SM_DIGEST_SIZE];
 };
 
-/* What is known, and what has been logged, of another SM's settings. */
-struct sm_discord {
-    unsigned seen, said; /* the sections that differ */
-    cs_time agreed_at;   /* when those two last did */
-};
-
 struct sm_section_names {
     char text[160];
 };
@@ -37,6 +31,6 @@ const char *sm_section_name(unsigned section);
 struct sm_section_names sm_section_names(unsigned differing);
 
 /* One digest of the sections that make up the policy. */
-uint64_t sm_config_digest_policy(const struct sm_config_digest *accord);
+uint64_t sm_config_digest_policy(const struct sm_config_digest *digest);
 
 #endif
