@@ -161,7 +161,8 @@ def test_a_standby_says_what_it_does_not_know(serve: Serve) -> None:
 
     keys.write_text("peer_secret = one that only the master has read\n")
     assert master.ask("reload")["applied"]
-    assert "peer_secret" in str(standby.wait_for(health="degraded")["problems"])
+    assert any(problem["code"] == "no-replication-here" and "peer_secret" in problem["text"]
+               for problem in standby.wait_for(health="degraded")["problems"])
     assert [sm["copy"] for sm in standby.ask("sms")["sms"] if sm["self"]] == ["other-key"]
     assert standby.ask("reload")["applied"]
     standby.wait_for(health="healthy")

@@ -153,7 +153,7 @@ def test_drops_too_rare_for_a_hold_are_named_too(serve):
         for end in ("leaf001:3", "spine000:2"):
             sim.ctl("errors", end, "LinkDownedCounter", 1)
         await_rounds(fm)
-    assert "at least" in await_finding(fm, "flapping", "leaf001:3")["text"]
+    assert await_finding(fm, "flapping", "leaf001:3")["code"] == "link-drops"
     assert fm.ask("health")["counts"] == {"flapping": {"warning": 1}}
     assert fm.ask("health", "--clear")["healthy"]
     fm.stop()
@@ -248,6 +248,7 @@ def test_a_missing_pkey_and_a_small_mtu_are_named(sim):
         answer = fm.ask("explain", "node00001", "node00007", *options)
         assert not answer["works"]
         assert answer["first_wrong"]["kind"] == "pkey"
+        assert answer["first_wrong"]["code"] == "no-common-pkey"
         assert '"red"' in answer["first_wrong"]["text"]
         assert answer["first_wrong"]["text"].endswith("port 1 is not a member")
     assert answer["path"] is None
@@ -282,7 +283,7 @@ def test_a_host_behind_a_disabled_port_is_explained_by_that(sim):
     health = fm.ask("health")
     assert health["healthy"] and health["counts"] == {"out-of-service": {"notice": 2}}
     answer = fm.ask("explain", "node00004")
-    assert not answer["works"] and "disabled" in answer["first_wrong"]["text"]
+    assert not answer["works"] and answer["first_wrong"]["code"] == "disabled"
     fm.stop()
 
 

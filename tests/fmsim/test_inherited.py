@@ -6,14 +6,17 @@ from harness.processes import stop, wait_until
 
 ON = "adaptive routing is on in"
 
-# What `fmsim ctl` is told after `adaptive-routing on`, and the fault that a takeover ends with.
+ON = ("adaptive-routing-on", "is still on")
+# What `fmsim ctl` is told after `adaptive-routing on`, and the fault that a takeover ends with:
+# its code, and a detail of its text.
 FIRMWARES = {
     "usual": ([], None),
     "static routes in the LFT": ([("ar-hides-lft", "off")], None),
-    "stays on": ([("lft-set-ends-ar", "off")], "is still on"),
-    "drops writes": ([("lft-set-ends-ar", "off"), ("ar-drops-lft-sets", "on")], "is still on"),
-    "private LFTs": ([("adaptive-routing", "private-lfts")], "(private LFTs) is still on"),
-    "no ARInfo": ([("ar-info-readable", "off")], "cannot be read"),
+    "stays on": ([("lft-set-ends-ar", "off")], ON),
+    "drops writes": ([("lft-set-ends-ar", "off"), ("ar-drops-lft-sets", "on")], ON),
+    "private LFTs": ([("adaptive-routing", "private-lfts")],
+                     ("adaptive-routing-on", "(private LFTs) is still on")),
+    "no ARInfo": ([("ar-info-readable", "off")], ("adaptive-routing-unread", "ARInfo")),
     "no GeneralInfo": ([("general-info", "off")], None),
 }
 
@@ -49,7 +52,8 @@ def test_a_plan_names_adaptive_routing_and_a_takeover_is_sound_or_says_why(serve
     daemon = Daemon(sim)
     status = daemon.wait_for(state="master", health="degraded" if fault else "healthy")
     if fault:
-        assert fault in status["problems"][0]["text"]
+        problem = status["problems"][0]
+        assert problem["code"] == fault[0] and fault[1] in problem["text"]
         assert daemon.fmctl("drain", "leaf001:3").returncode == 1
     else:
         sim.wait_sound()
@@ -70,7 +74,7 @@ def test_a_standby_finds_virtual_ports_that_came_after_it(serve):
     sim.ctl("virtual-ports", "node00004:1", 4)
     stop(opensm)
     status = daemon.wait_for(state="master", health="degraded")
-    assert "virtual ports are live" in status["problems"][0]["text"]
+    assert status["problems"][0]["code"] == "virtual-ports-live"
     daemon.stop()
 
 

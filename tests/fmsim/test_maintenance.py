@@ -309,5 +309,6 @@ def test_a_host_behind_a_link_that_the_plan_keeps_down_is_not_called_sound(sim, 
     sim.ctl("unlink", "leaf002:3")
     sim.ctl("connect", "leaf001:3", "spine000:3")
     daemon.wait_for(switches=6, active_links=LINKS - 3)
-    assert "no entry for the LID" in daemon.ask("explain", "node00002")["first_wrong"]["text"]
+    wrong = daemon.ask("explain", "node00002")["first_wrong"]
+    assert wrong["code"] == "no-route" and "no entry for the LID" in wrong["text"]
     daemon.stop()

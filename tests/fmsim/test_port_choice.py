@@ -41,7 +41,9 @@ def port_of(fm):
 
 
 def reason_for_waiting(fm):
-    return fm.wait_for(health="down", port=None)["problems"][0]["text"]
+    problem = fm.wait_for(health="down", port=None)["problems"][0]
+    assert problem["code"] == "no-local-port"
+    return problem["text"]
 
 
 def test_a_port_without_a_link_is_passed_over(sim):

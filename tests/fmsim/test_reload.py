@@ -202,7 +202,8 @@ def test_the_plan_foresees_what_cabling_keys_and_holds_do(start, tmp_path):
     write(daemon, settings)
     foreseen = daemon.ask("plan")["fabric"]
     assert foreseen["routes"]["routes_moved"] > 0 and foreseen["ports"]["m_key"] == 14
-    assert "will not let 1 Active link come up again" in json.dumps(foreseen["problems"])
+    [barred] = [found for found in foreseen["problems"] if found["code"] == "plan-bars-links"]
+    assert " 1 Active link " in barred["text"]
     assert reload(daemon, settings)["sweep"]["problems"] == foreseen["problems"]
     left = daemon.ask("plan")["fabric"]
     assert left["routes"]["lft_blocks"] == 0 and left["ports"]["m_key"] == 0

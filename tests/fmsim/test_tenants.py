@@ -28,7 +28,7 @@ def members(fm, partition):
 
 
 def problems(fm):
-    return "\n".join(problem["text"] for problem in fm.ask("status")["problems"])
+    return {problem["code"]: problem["text"] for problem in fm.ask("status")["problems"]}
 
 
 @pytest.mark.parametrize("priority", [0, 15])
@@ -70,11 +70,11 @@ def test_a_trial_that_is_confirmed_on_the_next_master_ends_on_the_first_too(serv
     fm.ask("reload", "--confirm-within", "1h")
     assert fm.fmctl("handover").returncode == 0
     assert standby.wait_until_master().fmctl("confirm").returncode == 0
-    wait_until(lambda: "rolled back" not in problems(fm), "the trial to end")
+    wait_until(lambda: "reload-unconfirmed" not in problems(fm), "the trial to end")
 
     write(fm, tenants("node00003"))
     fm.ask("reload")
-    assert "only when this SM is master" in problems(fm)
+    assert "policy-waits" in problems(fm)
     fm.stop()
     standby.stop()
 
@@ -94,7 +94,7 @@ def test_a_standby_with_an_older_file_keeps_the_subnets_policy_and_says_so(serve
     for _ in range(2):
         standby.wait_until_master()
         assert "node00003" in members(standby, "blue") - members(standby, "red")
-        assert "is not that of this host's file" in problems(standby)
+        assert "policy-differs" in problems(standby)
         standby.restart()
     standby.wait_until_master().stop()
 
@@ -107,7 +107,7 @@ def test_a_trial_goes_on_through_a_restart_and_its_rollback_lasts(serve, family)
     write(fm, tenants("node00002") + "<Links><FlapLimit>9</FlapLimit></Links>")
     tried = fm.ask("reload", "--confirm-within", "1h")["config_sha256"]
     fm.restart().wait_for(state="master", config_sha256=tried)
-    assert "rolled back in" in problems(fm)
+    assert "reload-unconfirmed" in problems(fm)
     fm.ask("reload", "--confirm-within", "10ms")
     for _ in range(2):
         fm.wait_for(state="master", config_sha256=confirmed)
@@ -125,9 +125,9 @@ def test_an_absent_guid_and_a_key_that_is_not_first_are_named(serve, family):
     write(fm, tenants(terms="") + "<Groups><Group><Name>old</Name>"
           f"<Guid>{present} 0x0002c903deadbeef</Guid></Group></Groups>")
     assert fm.ask("reload")["applied"]
-    assert '"old" has 1 GUID that no port has: 0x0002c903deadbeef' in problems(fm)
+    assert '"old" has 1 GUID that no port has: 0x0002c903deadbeef' in problems(fm)["guid-absent"]
     sim.ctl("reboot", "node00002")
-    wait_until(lambda: "not at index 0" in problems(fm), "the notice")
+    wait_until(lambda: "pkey-not-at-index-zero" in problems(fm), "the notice")
     fm.stop()
 
 

@@ -587,7 +587,7 @@ static void print_logs(const struct ordeal *ordeal)
 static void follow_advice(struct ordeal *ordeal)
 {
     for (struct seat *seat = ordeal->seats; seat < ordeal->seats + ordeal->seat_count; seat++) {
-        if (seat->manager && rig_has_problem(seat->manager, "until a reload")) {
+        if (seat->manager && rig_has_finding(seat->manager, FINDING_PKEYS_WITHHELD, NULL)) {
             narrate(ordeal, "reload, as advised, at", seat->port);
             reload(ordeal, seat);
         }

@@ -407,12 +407,12 @@ enum ib_sm_state state_of(struct manager *manager)
     return rig_report(manager)->standing.state;
 }
 
-bool rig_has_problem(struct manager *manager, const char *part)
+bool rig_has_finding(struct manager *manager, enum fabric_finding_code code, const char *detail)
 {
     const struct fabric_findings *problems = &rig_report(manager)->problems;
 
     for (unsigned i = 0; i < problems->listed; i++) {
-        if (strstr(problems->items[i].text, part))
+        if (problems->items[i].code == code && (!detail || strstr(problems->items[i].text, detail)))
             return true;
     }
     return false;

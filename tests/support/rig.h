@@ -88,7 +88,9 @@ struct manager *rig_restart(struct manager *manager, const char *node);
 /* Valid until the next call. */
 const struct sm_report *rig_report(struct manager *manager);
 enum ib_sm_state state_of(struct manager *manager);
-bool rig_has_problem(struct manager *manager, const char *part);
+/* Whether the last sweep reported that code. 'detail', unless NULL, is a name or a figure that the
+ * finding's text must have. */
+bool rig_has_finding(struct manager *manager, enum fabric_finding_code code, const char *detail);
 unsigned rig_times_logged(const struct manager *manager, const char *part);
 /* By all its managers so far. */
 uint64_t rig_routes_paused(const struct rig *rig);

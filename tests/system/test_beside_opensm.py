@@ -47,7 +47,7 @@ def test_fm_stands_by_without_a_set(ibsim, tap):
     status = fm.wait_for(state="standby", health="healthy")
     assert (status["other_master"]["name"], status["other_master"]["priority"]) == (
         "node00020 mlx5_0", 5)
-    assert "not in force" in status["problems"][0]["text"]
+    assert status["problems"][0]["code"] == "not-master"
     assert "state 2 SMINFO_STANDBY" in ibsim.output("sminfo", fm.lid("node00000"), host="node00009")
 
     ibsim.console("Unlink", "leaf006", 6)
@@ -90,7 +90,7 @@ def test_fm_hands_over_to_a_better_opensm(ibsim, fm):
 def test_an_observer_is_invisible_and_sends_no_set(ibsim, tap):
     fm = Daemon(ibsim, "--observe", "--priority", 15, env=tap.env)
     status = fm.wait_for(state="not-active", health="degraded", active_links=0, links=64)
-    assert status["problems"][0]["text"] == "no SM is master of this subnet"
+    assert status["problems"][0]["code"] == "no-master"
 
     start_opensm(ibsim, 0)
     fm.fmctl("sweep")

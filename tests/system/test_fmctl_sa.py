@@ -140,7 +140,7 @@ def test_status_names_a_port_that_is_too_slow_for_ipoib(fmsim):
                 "<Full>all</Full><Rate>400</Rate></Partition></Partitions>").wait_until_master()
     fmsim.ctl("hosts")
     [problem] = fm.wait_for(health="degraded")["problems"]
-    assert "Mtu or Rate, such as \"node000" in problem["text"]
+    assert problem["code"] == "ipoib-refused" and "\"node000" in problem["text"]
     fm.stop()
 
 

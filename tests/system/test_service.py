@@ -96,6 +96,7 @@ def test_sighup_does_no_harm(fm):
 def test_a_missing_port_is_waited_for_and_named_once(ibsim):
     fm = Daemon(ibsim, "--port", "mlx5_9")
     status = fm.wait_for(health="down")
+    assert status["problems"][0]["code"] == "no-local-port"
     assert status["problems"][0]["text"] == "there is no port mlx5_9; this host has ibsim0:1"
     assert "there is no port" in fm.fmctl("sweep").stderr
     fm.stop()

@@ -106,7 +106,7 @@ static void when_lids_run_out_the_rest_still_works(void **state)
 
     struct manager *manager = rig_start(rig, "a");
     rig_await_sweep(manager);
-    assert_true(rig_has_problem(manager, "no LID is left for \"d\""));
+    assert_true(rig_has_finding(manager, FINDING_NO_LID_LEFT, "\"d\""));
     assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_ACTIVE);
     assert_int_equal(rig_field(rig, "d", 1, IB_PORT_STATE), FABRIC_INIT);
     rig_destroy(rig);
@@ -126,7 +126,7 @@ static void a_switch_that_is_too_small_is_kept_out(void **state)
     struct manager *manager = rig_bring_up(rig, "a");
     sim_connect(rig->sim, rig_port(rig, "small", 1), rig_port(rig, "left", 3));
     rig_run(rig, 10 * CS_SECOND);
-    assert_true(rig_has_problem(manager, "holds 64 LIDs, but LID 500 is in use"));
+    assert_true(rig_has_finding(manager, FINDING_LFT_TOO_SMALL, "64 LIDs, but LID 500"));
     assert_int_equal(rig_field(rig, "left", 3, IB_PORT_STATE), FABRIC_INIT);
     assert_int_equal(lid_of(rig, "d"), 500);
     rig_destroy(rig);
@@ -165,7 +165,7 @@ static void live_tenants_are_not_merged(void **state)
     assert_int_equal(pkeys_of(rig, "b")[5], TENANT);
     assert_int_equal(pkeys_of(rig, "c")[0], TENANT);
     assert_int_equal(pkeys_of(rig, "c")[1], FABRIC_PKEY_DEFAULT);
-    assert_true(rig_has_problem(manager, "partitions that fm does not know are kept"));
+    assert_true(rig_has_finding(manager, FINDING_UNKNOWN_PARTITIONS_KEPT, NULL));
     rig_destroy(rig);
 }
 

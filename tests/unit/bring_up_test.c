@@ -158,11 +158,11 @@ static void a_new_mtu_waits_for_the_link_to_train(void **state)
 
     struct manager *manager = rig_bring_up(rig, "a");
     assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
-    assert_true(rig_has_problem(manager, "not in force on 6 live links"));
+    assert_true(rig_has_finding(manager, FINDING_LINK_SETTINGS_DEFERRED, " 6 "));
     sim_flap(rig->sim, rig_port(rig, "c", 1), 1, CS_SECOND);
     rig_run(rig, 10 * CS_SECOND);
     assert_int_equal(rig_field(rig, "c", 1, IB_PORT_NEIGHBOR_MTU), ib_mtu_code(2048));
-    assert_true(rig_has_problem(manager, "not in force on 5 live links"));
+    assert_true(rig_has_finding(manager, FINDING_LINK_SETTINGS_DEFERRED, " 5 "));
     rig_destroy(rig);
 }
 
@@ -266,7 +266,7 @@ static void what_is_too_far_away_is_reported(void **state)
     struct rig *rig = rig_create(fabric, 1);
     struct manager *manager = rig_start(rig, "a");
     rig_await_sweep(manager);
-    assert_true(rig_has_problem(manager, "more than 63 hops away"));
+    assert_true(rig_has_finding(manager, FINDING_TOO_MANY_HOPS, " 63 "));
     assert_int_equal(manager->report.census.switches, FABRIC_MAX_HOPS);
     assert_int_equal(manager->report.census.active_links, FABRIC_MAX_HOPS);
     rig_destroy(rig);

@@ -135,7 +135,7 @@ static void a_key_that_is_accepted_but_not_stored_is_sent_again_or_reported(void
 
     rig_reload(manager, PARTITION("<Both>hosts</Both>"));
     rig_run(rig, 30 * CS_SECOND);
-    assert_true(rig_has_problem(manager, "accepts its P_Keys, but does not store all"));
+    assert_true(rig_has_finding(manager, FINDING_PKEYS_NOT_KEPT, "does not store all"));
     assert_int_equal(rig_report(manager)->problems.faults, 2);
     rig_destroy(rig);
 }
@@ -175,7 +175,7 @@ static void a_switch_that_refuses_the_mft_top_matters_only_if_its_own_is_too_low
 
         struct manager *manager = rig_start(rig, "a");
         rig_run(rig, 30 * CS_SECOND);
-        assert_int_equal(rig_has_problem(manager, "refused Set(SwitchInfo)"), too_low);
+        assert_int_equal(rig_has_finding(manager, FINDING_SMP_REFUSED, "Set(SwitchInfo)"), too_low);
         if (!too_low) {
             assert_in_range(sim_counts(rig->sim)->refused, 1, 2);
             rig_assert_sound(rig);
@@ -193,7 +193,8 @@ static void a_switch_known_to_lack_the_key_table_that_it_announces_gets_none(voi
 
     struct rig *rig = rig_create(fabric, 1);
     rig_configure(rig, PARTITION("<Full>hosts</Full>"));
-    assert_true(rig_has_problem(rig_bring_up(rig, "a"), "not enforced for 2 ports"));
+    assert_true(
+        rig_has_finding(rig_bring_up(rig, "a"), FINDING_PARTITIONS_NOT_ENFORCED, " 2 ports"));
     rig_destroy(rig);
 }
 

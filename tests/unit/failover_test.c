@@ -415,7 +415,7 @@ static void sweeps_that_stop_at_a_rival_master_lose_no_registration(void **state
     for (unsigned port = 5; port <= 8; port++)
         sim_relink(rig->sim, rig_port(rig, "leaf000", port));
     rig_run(rig, 2 * CS_SECOND);
-    assert_true(rig_has_problem(master, "is master too"));
+    assert_true(rig_has_finding(master, FINDING_RIVAL_MASTER, NULL));
     rig_kill(rival);
     rig_await_calm(master);
     assert_int_equal(count_records(&host, SERVICE, 0), 1);

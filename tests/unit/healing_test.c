@@ -348,7 +348,7 @@ static void a_refused_set_is_named_and_holds_only_its_own_link(void **state)
 
         struct manager *manager = rig_start(rig, "a");
         rig_await_sweep(manager);
-        assert_true(rig_has_problem(manager, cases[i].problem));
+        assert_true(rig_has_finding(manager, FINDING_SMP_REFUSED, cases[i].problem));
         assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_INIT);
         assert_int_equal(rig_field(rig, "b", 1, IB_PORT_STATE), FABRIC_ACTIVE);
         rig_await_calm(manager);
@@ -378,7 +378,7 @@ static void a_duplicate_guid_stays_in_init(void **state)
         sim_connect(rig->sim, rig_port(rig, "twin", cases[i].port), rig_port(rig, "left", 3));
         for (int restarts = 0; restarts < 2; restarts++) {
             rig_run(rig, 30 * CS_SECOND);
-            assert_true(rig_has_problem(manager, "duplicate GUID: the node behind \"left\""));
+            assert_true(rig_has_finding(manager, FINDING_DUPLICATE_GUID, "behind \"left\""));
             assert_int_equal(manager->report.census.active_links, 6);
             rig_kill(manager);
             manager = rig_start(rig, "a");

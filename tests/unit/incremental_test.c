@@ -404,10 +404,11 @@ static void routing_names_that_fit_nothing_are_reported(void **state)
     rig_set(rig, "Routing/HostOrder", "node00002,nobody,node00001,nothing");
 
     struct manager *manager = rig_bring_up(rig, "node00000");
+    assert_true(rig_has_finding(manager, FINDING_HINT_UNUSED,
+                                "Roots has 1 name with no effect: \"node00003\" is no switch"));
     assert_true(
-        rig_has_problem(manager, "Roots has 1 name with no effect: \"node00003\" is no switch"));
-    assert_true(rig_has_problem(
-        manager, "HostOrder has 2 names with no effect: no node is called \"nobody\""));
+        rig_has_finding(manager, FINDING_HINT_UNUSED,
+                        "HostOrder has 2 names with no effect: no node is called \"nobody\""));
     rig_destroy(rig);
 }
 

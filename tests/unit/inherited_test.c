@@ -99,8 +99,10 @@ static void take_over_under(unsigned firmware, unsigned mode)
 
     assert_int_equal(count_adaptive(rig) == 0, ends);
     assert_int_equal(rig_report(manager)->problems.faults, !ends || !options->ar_info_readable);
-    assert_int_equal(rig_has_problem(manager, STILL_ON), !ends && options->ar_info_readable);
-    assert_int_equal(rig_has_problem(manager, "cannot be read"), !options->ar_info_readable);
+    assert_int_equal(rig_has_finding(manager, FINDING_ADAPTIVE_ROUTING_ON, STILL_ON),
+                     !ends && options->ar_info_readable);
+    assert_int_equal(rig_has_finding(manager, FINDING_ADAPTIVE_ROUTING_UNREAD, NULL),
+                     !options->ar_info_readable);
     if (ends)
         rig_assert_sound(rig);
     rig_run(rig, 60 * CS_SECOND);
@@ -138,6 +140,8 @@ static void those_that_are_not_master_say_so_first_and_write_nothing(void **stat
 
         assert_int_equal(problems->inherited, 2);
         assert_int_equal(problems->faults, 0);
+        assert_int_equal(problems->items[0].code, FINDING_ADAPTIVE_ROUTING_ON);
+        assert_int_equal(problems->items[1].code, FINDING_VIRTUAL_PORTS_LIVE);
         assert_contains(problems->items[0].text,
                         "(SHIELD, private LFTs) is still on in 6 switches");
         assert_contains(problems->items[0].advice, "on the master");
@@ -148,7 +152,9 @@ static void those_that_are_not_master_say_so_first_and_write_nothing(void **stat
     leave_everywhere(rig, 0);
     rig_run(rig, 30 * CS_SECOND);
     for (size_t i = 0; i < CS_COUNT(others); i++)
-        assert_false(rig_has_problem(others[i], "adaptive"));
+        assert_false(rig_has_finding(others[i], FINDING_ADAPTIVE_ROUTING_ON, NULL) ||
+                     rig_has_finding(others[i], FINDING_ADAPTIVE_ROUTING_UNREAD, NULL) ||
+                     rig_has_finding(others[i], FINDING_ADAPTIVE_ROUTING_UNKNOWN, NULL));
     rig_destroy(rig);
 }
 
@@ -398,7 +404,7 @@ static void an_omni_path_switch_that_does_not_obey_is_a_fault(void **state)
     sim_options(rig->sim)->vendor_set_ends_ar = false;
 
     struct manager *manager = take_over(rig);
-    assert_true(rig_has_problem(manager, STILL_ON " 6 switches"));
+    assert_true(rig_has_finding(manager, FINDING_ADAPTIVE_ROUTING_ON, STILL_ON " 6 switches"));
     assert_int_equal(rig_order(manager, SM_DRAIN, "leaf001:3").state, SM_ORDER_FAILED);
     rig_destroy(rig);
 }
@@ -413,7 +419,8 @@ static void live_virtual_ports_are_a_fault_until_they_are_gone(void **state)
     assert_true(sim_leave_virtual_ports(rig->sim, rig_port(rig, "node00006", 1), 200));
 
     struct manager *manager = take_over(rig);
-    assert_true(rig_has_problem(manager, "live on 2 ports, such as \"node00003"));
+    assert_true(
+        rig_has_finding(manager, FINDING_VIRTUAL_PORTS_LIVE, "2 ports, such as \"node00003"));
     assert_int_equal(rig_report(manager)->problems.faults, 1);
     sim_leave_virtual_ports(rig->sim, few, 0);
     sim_reboot(rig->sim, rig_node(rig, "node00006"));
@@ -444,8 +451,7 @@ static void a_fabric_with_planes_is_refused(void **state)
         struct manager *manager = rig_start(rig, NEW);
         rig_run(rig, 30 * CS_SECOND);
         assert_int_equal(rig_report(manager)->standing.state, IB_SM_DISCOVERING);
-        assert_true(rig_has_problem(manager, "multi-plane (XDR) fabric"));
-        assert_true(rig_has_problem(manager, witnesses[i]));
+        assert_true(rig_has_finding(manager, FINDING_MULTI_PLANE, witnesses[i]));
         assert_int_equal(manager->sets, 0);
         rig_destroy(rig);
     }
@@ -461,7 +467,7 @@ static void a_subnet_that_fm_runs_keeps_its_sm_when_planes_are_plugged_in(void *
     sim_give_planes(rig->sim, rig_node(rig, "spine001"), 2);
     sim_reboot(rig->sim, rig_node(rig, "spine001"));
     rig_run(rig, 5 * CS_SECOND);
-    assert_true(rig_has_problem(master, kept));
+    assert_true(rig_has_finding(master, FINDING_MULTI_PLANE, kept));
 
     sim_flap(rig->sim, rig_port(rig, OLD, 1), 1, CS_SECOND);
     rig_run(rig, 30 * CS_SECOND);
@@ -476,7 +482,7 @@ static void a_subnet_that_fm_runs_keeps_its_sm_when_planes_are_plugged_in(void *
     rig_kill(master);
     rig_run(rig, 60 * CS_SECOND);
     assert_int_equal(rig_report(standby)->standing.state, IB_SM_MASTER);
-    assert_true(rig_has_problem(standby, kept));
+    assert_true(rig_has_finding(standby, FINDING_MULTI_PLANE, kept));
     rig_assert_sound(rig);
     rig_destroy(rig);
 }
@@ -492,7 +498,7 @@ static void a_standby_asks_the_switches_again_when_it_takes_over(void **state)
     sim_give_planes(rig->sim, rig_node(rig, "spine001"), 2);
     rig_kill(master);
     rig_run(rig, 60 * CS_SECOND);
-    assert_true(rig_has_problem(standby, "multi-plane"));
+    assert_true(rig_has_finding(standby, FINDING_MULTI_PLANE, NULL));
     rig_destroy(rig);
 }
 

@@ -182,8 +182,8 @@ static void routes_do_with_one_lane_while_a_map_cannot_be_written(void **state)
 
     struct manager *manager = rig_start(rig, "node00000");
     rig_run(rig, 10 * CS_SECOND);
-    assert_true(rig_has_problem(manager, "refused Set(SL2VL)"));
-    assert_true(rig_has_problem(manager, "routes use one lane"));
+    assert_true(rig_has_finding(manager, FINDING_SMP_REFUSED, "Set(SL2VL)"));
+    assert_true(rig_has_finding(manager, FINDING_SL2VL_UNWRITTEN, NULL));
     rig_assert_sound(rig);
     sim_refuse_set(rig->sim, rig_node(rig, "sw02-02"), UMAD_SM_ATTR_SLVL_TABLE, SIM_ANY_MODIFIER,
                    0);
@@ -218,8 +218,8 @@ static void links_with_too_few_vls_are_named(void **state)
     rig_configure(rig, THREE_CLASSES "<Routing><Lanes>4</Lanes></Routing>");
 
     struct manager *manager = rig_bring_up(rig, "a");
-    assert_true(rig_has_problem(manager, "routes get 2 lanes, not 4"));
-    assert_true(rig_has_problem(manager, "service class \"mpi\" has no VL of its own"));
+    assert_true(rig_has_finding(manager, FINDING_TOO_FEW_VLS, "2 lanes, not 4"));
+    assert_true(rig_has_finding(manager, FINDING_CLASS_WITHOUT_VL, "\"mpi\""));
     for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
         assert_int_equal(sim_sl2vl_lane(rig->sim, rig_port(rig, "d", 1), 0, sl), sl == STORAGE_SL);
     rig_destroy(rig);

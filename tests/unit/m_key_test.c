@@ -335,7 +335,7 @@ static void the_need_for_a_plan_is_named_only_where_it_exists(void **state)
     for (unsigned level = 1; level <= 2; level++) {
         struct manager *manager = bring_up(state, "per-port", level);
 
-        assert_int_equal(rig_has_problem(manager, "needs a Cabling/Plan"),
+        assert_int_equal(rig_has_finding(manager, FINDING_STANDBY_NEEDS_PLAN, NULL),
                          level == 2 && *state == &ib_infiniband);
         rig_destroy(manager->rig);
     }
@@ -350,7 +350,8 @@ static void a_lost_key_is_named_and_the_lease_ends_it(void **state)
         rig_plant(rig, "d", 1, IB_PORT_M_KEY, 0xf0e1);
         sm_request_sweep(manager->sm);
         rig_run(rig, LEASE / 2);
-        assert_true(rig_has_problem(manager, "M_Key"));
+        assert_true(rig_has_finding(
+            manager, level == 1 ? FINDING_SMP_UNANSWERED : FINDING_NODE_UNRESPONSIVE, "M_Key"));
         assert_int_equal(rig_field(rig, "d", 1, IB_PORT_STATE), FABRIC_ACTIVE);
         rig_run(rig, LEASE);
         assert_all_keyed(manager);

@@ -439,7 +439,7 @@ static void an_enforced_plan_admits_only_its_own_cables(void **state)
     rig_reload(manager, NULL);
     rig_await_calm(manager);
     assert_int_equal(rig_report(manager)->census.active_links, 6);
-    assert_true(rig_has_problem(manager, "is swapped: by the cabling plan it leads to"));
+    assert_true(rig_has_finding(manager, FINDING_CABLE_SWAPPED, NULL));
 
     /* What is live stays up, but routes leave it where they can. */
     rig->config.enforce_cabling = true;

@@ -135,7 +135,7 @@ static void a_port_that_may_not_manage_says_so(void **state)
 
     struct manager *manager = rig_start(rig, "b");
     rig_run(rig, 10 * CS_SECOND);
-    assert_true(rig_has_problem(manager, "turn on MgmtAllowed"));
+    assert_true(rig_has_finding(manager, FINDING_MGMT_NOT_ALLOWED, NULL));
     assert_int_not_equal(rig_report(manager)->standing.state, IB_SM_MASTER);
     rig_destroy(rig);
 }
@@ -175,7 +175,7 @@ static void a_restart_without_a_config_keeps_tenants_apart(void **state)
     rig_run(rig, 60 * CS_SECOND);
     assert_keys(rig, "b", LIMITED_APPLICATION, RED);
     assert_keys(rig, "c", LIMITED_APPLICATION, 0);
-    assert_true(rig_has_problem(manager, "partitions that fm does not know are kept"));
+    assert_true(rig_has_finding(manager, FINDING_UNKNOWN_PARTITIONS_KEPT, NULL));
     rig_destroy(rig);
 }
 
@@ -208,7 +208,8 @@ static void settings_that_a_family_lacks_are_named(void **state)
 
         struct manager *manager = rig_bring_up(rig, "a");
         bool is_lacking = family == cases[i / 2].family;
-        assert_int_equal(rig_has_problem(manager, is_lacking ? cases[i / 2].notice : "no effect"),
+        assert_int_equal(rig_has_finding(manager, FINDING_SETTING_UNUSED,
+                                         is_lacking ? cases[i / 2].notice : NULL),
                          is_lacking);
         rig_destroy(rig);
     }
@@ -291,7 +292,7 @@ static void a_link_stays_in_init_until_it_has_all_its_tables(void **state)
 
         struct manager *manager = rig_start(rig, "a");
         rig_await_sweep(manager);
-        assert_true(rig_has_problem(manager, "refused Set("));
+        assert_true(rig_has_finding(manager, FINDING_SMP_REFUSED, "Set("));
         assert_int_equal(rig_field(rig, "d", 1, IB_PORT_STATE), FABRIC_INIT);
         assert_int_equal(rig_field(rig, "c", 1, IB_PORT_STATE), FABRIC_ACTIVE);
         rig_await_calm(manager);
@@ -306,13 +307,15 @@ static void a_node_that_its_link_does_not_bear_out_is_left_in_init(void **state)
         const char *node; /* whose port 1 reports it */
         ib_field field;
         uint64_t value;
+        enum fabric_finding_code code;
         const char *reason;
     } lies[] = {
-        {"right", OPA_PORT_NEIGHBOR_GUID, 0x1234, "its node GUID is not"},
-        {"right", OPA_PORT_NEIGHBOR_PORT, 2, "its port number is not"},
-        {"right", OPA_PORT_NEIGHBOR_IS_SWITCH, 1, "it is not the kind of node"},
-        {"c", OPA_PORT_FORMATS_SUPPORTED, 8, "does not support 9B"},
-        {"c", OPA_PORT_BUFFER_SPACE, 0, "has no buffers"},
+        {"right", OPA_PORT_NEIGHBOR_GUID, 0x1234, FINDING_SPOOFED_GUID, "its node GUID is not"},
+        {"right", OPA_PORT_NEIGHBOR_PORT, 2, FINDING_SPOOFED_GUID, "its port number is not"},
+        {"right", OPA_PORT_NEIGHBOR_IS_SWITCH, 1, FINDING_SPOOFED_GUID,
+         "it is not the kind of node"},
+        {"c", OPA_PORT_FORMATS_SUPPORTED, 8, FINDING_LINK_KEPT_IN_INIT, "does not support 9B"},
+        {"c", OPA_PORT_BUFFER_SPACE, 0, FINDING_LINK_KEPT_IN_INIT, "has no buffers"},
     };
 
     (void)state;
@@ -323,7 +326,7 @@ static void a_node_that_its_link_does_not_bear_out_is_left_in_init(void **state)
 
         struct manager *manager = rig_start(rig, "a");
         rig_run(rig, 30 * CS_SECOND);
-        assert_true(rig_has_problem(manager, lies[i].reason));
+        assert_true(rig_has_finding(manager, lies[i].code, lies[i].reason));
         assert_int_equal(rig_field(rig, "right", 1, IB_PORT_STATE), FABRIC_INIT);
         assert_int_equal(rig_field(rig, "d", 1, IB_PORT_STATE), FABRIC_ACTIVE);
         rig_destroy(rig);
@@ -476,8 +479,8 @@ static void links_with_fewer_vls_come_up_and_stay_up(void **state)
 
         struct manager *manager = rig_restart(rig_bring_up(rig, "a"), "c");
         assert_int_equal(vls_at(rig, rig_port(rig, "b", 1)), vls > 1 ? 3 : 1);
-        assert_int_equal(rig_has_problem(manager, "\"io\" has no VL of its own"), vls == 1);
-        assert_false(rig_has_problem(manager, "not in force"));
+        assert_int_equal(rig_has_finding(manager, FINDING_CLASS_WITHOUT_VL, "\"io\""), vls == 1);
+        assert_false(rig_has_finding(manager, FINDING_LINK_SETTINGS_DEFERRED, NULL));
         assert_int_equal(sim_counts(rig->sim)->link_resets, 0);
         rig_destroy(rig);
     }
@@ -544,10 +547,10 @@ static void a_host_whose_map_differs_from_the_rest_is_reported(void **state)
     sim_opa_port(rig->sim, rig_port(rig, "b", 1))->maps[SIM_OPA_SL_TO_SC][3] = 0;
 
     struct manager *manager = rig_bring_up(rig, "a");
-    assert_true(rig_has_problem(manager, "another SC than most"));
+    assert_true(rig_has_finding(manager, FINDING_SL2SC_DIFFERS, NULL));
     sim_reboot(rig->sim, rig_node(rig, "b"));
     rig_await_calm(manager);
-    assert_false(rig_has_problem(manager, "another SC than most"));
+    assert_false(rig_has_finding(manager, FINDING_SL2SC_DIFFERS, NULL));
     rig_destroy(rig);
 }
 
@@ -585,7 +588,7 @@ static void two_hosts_on_one_cable_keep_their_vls_when_more_are_allowed(void **s
     reload(manager, QOS(CLASS("x", "1", "20") CLASS("y", "2", "20") CLASS("z", "3", "20")));
     for (uint8_t sl = 0; sl <= 3; sl++)
         assert_true(carries(rig, "b", "a", sl));
-    assert_true(rig_has_problem(manager, "not in force"));
+    assert_true(rig_has_finding(manager, FINDING_LINK_SETTINGS_DEFERRED, NULL));
     rig_destroy(rig);
 }
 
@@ -680,8 +683,9 @@ static void a_host_that_answers_but_does_not_arm_is_named(void **state)
     (void)state;
     sim_tap(rig->sim, take_credits, rig);
     rig_await_sweep(manager);
-    assert_true(rig_has_problem(
-        manager, "port 1 did not take Set(PortStateInfo) to Armed, and stays in Init"));
+    assert_true(
+        rig_has_finding(manager, FINDING_PORT_STATE_REFUSED,
+                        "port 1 did not take Set(PortStateInfo) to Armed, and stays in Init"));
     assert_contains(rig_report(manager)->problems.items[0].text, "\"c\"");
     sim_tap(rig->sim, NULL, NULL);
     rig_await_calm(manager);
@@ -708,7 +712,7 @@ static void routes_keep_to_one_lane_while_a_link_refuses_the_others(void **state
         rig_run(rig, 5 * CS_SECOND);
         sim_judge(rig->sim, 0, &verdict);
         assert_int_equal(verdict.problems[SIM_PROBLEM_UNREACHABLE].count, 0);
-        assert_true(rig_has_problem(manager, "refused Set("));
+        assert_true(rig_has_finding(manager, FINDING_SMP_REFUSED, "Set("));
         sim_refuse_set(rig->sim, stubborn, attributes[i], SIM_ANY_MODIFIER, 0);
         rig_await_calm(manager);
         rig_assert_sound(rig);

@@ -185,8 +185,8 @@ static void what_does_not_fit_is_refused_by_name(void **state)
 
     struct manager *manager = rig_start(rig, "a");
     rig_run(rig, 60 * CS_SECOND);
-    assert_true(rig_has_problem(manager, "partition \"blue\" is refused at \"b\""));
-    assert_true(rig_has_problem(manager, "partitions are not enforced for "));
+    assert_true(rig_has_finding(manager, FINDING_PKEY_TABLE_FULL, "\"blue\" is refused at \"b\""));
+    assert_true(rig_has_finding(manager, FINDING_PARTITIONS_NOT_ENFORCED, NULL));
     assert_int_equal(rig_times_logged(manager, "is refused at"), 1);
     assert_false(rig_field(rig, "right", 1, IB_PORT_ENFORCE_IN));
     assert_true(index_of(rig, "b", 1, RED) > 0);
@@ -229,7 +229,7 @@ static void starting_without_the_partitions_merges_no_tenants(void **state)
     rig_wipe_store(rig, "a");
     rig_configure(rig, "");
     manager = rig_bring_up(rig, "a");
-    assert_true(rig_has_problem(manager, "partitions that fm does not know are kept"));
+    assert_true(rig_has_finding(manager, FINDING_UNKNOWN_PARTITIONS_KEPT, NULL));
     sim_flap(rig->sim, rig_port(rig, "b", 1), 1, CS_SECOND);
     rig_run(rig, 10 * CS_SECOND);
     assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_PKEY_TABLE), written);
@@ -286,7 +286,7 @@ static void an_unread_description_costs_no_key_and_is_asked_for_again(void **sta
         sim_tap(rig->sim, NULL, NULL);
         rig_run(rig, 3 * rig->config.sweep_interval);
         assert_true(index_of(rig, "b", 1, RED) > 0);
-        assert_false(rig_has_problem(manager, "description is not known"));
+        assert_false(rig_has_finding(manager, FINDING_DESCRIPTION_UNKNOWN, NULL));
         rig_assert_sound(rig);
         rig_destroy(rig);
     }

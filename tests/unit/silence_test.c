@@ -15,7 +15,7 @@ static void a_silent_node_keeps_its_routes(void **state)
         sim_mute(rig->sim, rig_node(rig, nodes[i]), true);
         sm_request_sweep(manager->sm);
         rig_run(rig, 60 * CS_SECOND);
-        assert_true(rig_has_problem(manager, "does not answer"));
+        assert_true(rig_has_finding(manager, FINDING_NODE_UNRESPONSIVE, NULL));
         assert_int_equal(manager->report.census.active_links, fabric_census(rig->fabric).links);
         sim_mute(rig->sim, rig_node(rig, nodes[i]), false);
         rig_await_calm(manager);
@@ -143,7 +143,7 @@ static void a_hung_sm_is_named_and_does_not_delay_healing(void **state)
     sim_mute(rig->sim, rig_node(rig, "node00000"), true);
     rig_kill(old);
     rig_run(rig, 60 * CS_SECOND);
-    assert_true(rig_has_problem(heir, "the SM at \"node00000"));
+    assert_true(rig_has_finding(heir, FINDING_SM_SILENT, "\"node00000"));
     assert_true(rig_time_to_heal(rig, "leaf003", 8) < 200 * CS_MS);
     rig_destroy(rig);
 }
@@ -247,7 +247,7 @@ static void a_table_that_cannot_be_written_never_closes_a_credit_loop(void **sta
         for (int cuts = 0; cuts < 9; cuts++)
             rig_cut_any_trunk(rig, &random);
         rig_run(rig, 30 * CS_SECOND);
-        cut_off[seed % 2] += rig_has_problem(manager, "its old table would close a loop");
+        cut_off[seed % 2] += rig_has_finding(manager, FINDING_SWITCH_CUT_OFF, NULL);
         obstruct(rig, seed % 2, false);
         sim_judge(rig->sim, 0, &verdict);
         assert_int_equal(verdict.problems[SIM_PROBLEM_CREDIT_LOOP].count, 0);

@@ -133,7 +133,8 @@ static void a_rejoined_subnet_keeps_what_both_parts_were_told(void **state)
         assert_true(rig_is_concerned(master, "leaf001", 5, FABRIC_DRAINED));
         assert_true(rig_is_concerned(master, "leaf007", 8, FABRIC_DRAINED));
         assert_false(rig_is_concerned(master, "leaf006", 7, FABRIC_DRAINED));
-        assert_false(rig_has_problem(master, "another master"));
+        assert_false(rig_has_finding(master, FINDING_PKEYS_WITHHELD, NULL) ||
+                     rig_has_finding(master, FINDING_HOLD_MAY_BE_STALE, NULL));
         rig_assert_sound(rig);
         rig_destroy(rig);
     }
@@ -157,7 +158,8 @@ static void of_two_parts_the_later_policy_wins_and_a_conflict_waits_for_a_person
         mend(rig);
         assert_true(rig_key(rig, rig_port(rig, "node00005", 1), changed & 1 ? 0x11 : 0x12));
         assert_true(rig_key(rig, rig_port(rig, "node00025", 1), changed & 2 ? 0x12 : 0x11));
-        assert_int_equal(rig_has_problem(master_of(big, small), "until a reload"), changed == 3);
+        assert_int_equal(rig_has_finding(master_of(big, small), FINDING_PKEYS_WITHHELD, NULL),
+                         changed == 3);
         rig_destroy(rig);
     }
 }
@@ -174,17 +176,19 @@ static void an_outdated_store_brings_back_no_registration_and_names_its_holds(vo
     rig_kill(first);
     rig_await_calm(second);
     assert_registered(second, &host, 1);
-    assert_false(rig_has_problem(second, "another master"));
+    assert_false(rig_has_finding(second, FINDING_PKEYS_WITHHELD, NULL) ||
+                 rig_has_finding(second, FINDING_HOLD_MAY_BE_STALE, NULL));
     rig_kill(second);
 
     first = rig_bring_up(rig, BIG);
     for (int restarts = 0; restarts < 2; restarts++) {
         assert_registered(first, &host, 0);
-        assert_true(rig_has_problem(first, "is held as drained, but another master has run"));
+        assert_true(rig_has_finding(first, FINDING_HOLD_MAY_BE_STALE, "drained"));
         first = rig_restart(first, BIG);
     }
     rig_obey(first, SM_DRAIN, "spine001");
-    assert_false(rig_has_problem(first, "another master"));
+    assert_false(rig_has_finding(first, FINDING_PKEYS_WITHHELD, NULL) ||
+                 rig_has_finding(first, FINDING_HOLD_MAY_BE_STALE, NULL));
     rig_destroy(rig);
 }
 

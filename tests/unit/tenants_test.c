@@ -289,7 +289,7 @@ static void an_outdated_store_grants_nothing_that_live_ports_lack(void **state)
         rig_kill(other);
         master = start_with(rig, FIRST, ROVER_RED);
         assert_rover(rig, !was_changed, was_changed);
-        assert_int_equal(rig_has_problem(master, "another master has run"), was_changed);
+        assert_int_equal(rig_has_finding(master, FINDING_PKEYS_WITHHELD, NULL), was_changed);
 
         rig_kill(master);
         sim_reboot(rig->sim, rig_node(rig, "node00007"));
@@ -333,7 +333,7 @@ static void an_outdated_store_grants_nothing_to_a_host_that_was_off(void **state
     sim_relink(rig->sim, rig_port(rig, "node00007", 1));
     rig_run(rig, 60 * CS_SECOND);
     assert_rover(rig, false, false);
-    assert_true(rig_has_problem(master, "until a reload"));
+    assert_true(rig_has_finding(master, FINDING_PKEYS_WITHHELD, NULL));
 
     start_with(rig, SECOND, ROVER_BLUE);
     rig_await_calm(master);
@@ -351,7 +351,7 @@ static void a_doubt_ends_when_the_last_master_returns_with_the_same_policy(void 
     rig_await_calm(other);
     rig_stop(other);
     master = start_with(rig, FIRST, ROVER_RED);
-    assert_true(rig_has_problem(master, "the policy may be older"));
+    assert_true(rig_has_finding(master, FINDING_POLICY_MAY_BE_STALE, NULL));
     start_with(rig, SECOND, ROVER_RED);
     assert_int_equal(rig_report(master)->problems.listed, 0);
     rig_destroy(rig);

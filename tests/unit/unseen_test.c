@@ -143,7 +143,8 @@ static void it_changes_no_route_and_no_tree(void **state)
         assert_int_equal(rig_report(manager)->swept_term, rig_report(manager)->standing.term);
         assert_int_equal(rig_report(manager)->standing.state, IB_SM_MASTER);
         rig_run(rig, 90 * CS_SECOND);
-        assert_true(rig_has_problem(manager, "does not answer"));
+        assert_true(rig_has_finding(manager, FINDING_SMP_UNANSWERED, NULL) ||
+                    rig_has_finding(manager, FINDING_NODE_UNRESPONSIVE, NULL));
         if (digest_of_tables(rig) != tables)
             fail_msg("seed %" PRIu64 ": the tables have changed", seed);
 
