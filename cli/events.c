@@ -148,7 +148,7 @@ static json_t *ask(const struct cli_options *options, uint64_t after, unsigned m
 }
 
 /* False once nobody reads the output. */
-static bool pause_between_questions(void)
+static bool pause_between_requests(void)
 {
     struct pollfd output = {.fd = STDOUT_FILENO};
 
@@ -170,7 +170,7 @@ _Noreturn static void follow(const struct cli_options *options, json_t *answer)
         if (last)
             after = (uint64_t)json_integer_value(last) < after ? 0 : json_integer_value(last);
         json_decref(answer);
-        if (!pause_between_questions())
+        if (!pause_between_requests())
             exit(EX_IOERR);
         answer = ask(options, after, DAEMON_MOST_EVENTS, &error);
         if (was_there && !answer)

@@ -58,13 +58,13 @@ struct sa_source {
     bool failed;
 };
 
-static struct cli_sa_reply ask(struct sa_source *source, const struct cli_sa_question *question,
+static struct cli_sa_reply ask(struct sa_source *source, const struct cli_sa_request *request,
                                size_t size)
 {
     struct cli_sa_reply reply = {0};
 
     if (!source->failed)
-        source->failed = !cli_sa_ask(&source->sa, question, size, &reply, source->error);
+        source->failed = !cli_sa_ask(&source->sa, request, size, &reply, source->error);
     return reply;
 }
 
@@ -96,10 +96,9 @@ static void add_node(struct fabric *fabric, const uint8_t *record)
 
 static const struct fabric *nodes_of(void *self)
 {
-    const struct cli_sa_question question = {
-        UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_NODE_REC, 0, {0}};
+    const struct cli_sa_request request = {UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_NODE_REC, 0, {0}};
     struct sa_source *source = self;
-    struct cli_sa_reply reply = ask(source, &question, SA_NODE_SIZE);
+    struct cli_sa_reply reply = ask(source, &request, SA_NODE_SIZE);
 
     source->fabric = fabric_create();
     for (size_t i = 0; i < reply.count; i++)
@@ -111,12 +110,12 @@ static const struct fabric *nodes_of(void *self)
 
 static uint8_t *services_of(void *self, const char *name, size_t *count)
 {
-    struct cli_sa_question question = {
+    struct cli_sa_request request = {
         UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_SERVICE_REC, SA_SERVICE_BY_NAME, {0}};
 
-    memcpy(question.record + SA_SERVICE_NAME_AT, name, strnlen(name, SA_SERVICE_NAME_SIZE));
+    memcpy(request.record + SA_SERVICE_NAME_AT, name, strnlen(name, SA_SERVICE_NAME_SIZE));
 
-    struct cli_sa_reply reply = ask(self, &question, SA_SERVICE_SIZE);
+    struct cli_sa_reply reply = ask(self, &request, SA_SERVICE_SIZE);
     *count = reply.count;
     return reply.records;
 }
@@ -124,13 +123,13 @@ static uint8_t *services_of(void *self, const char *name, size_t *count)
 static bool path_of(void *self, const struct sa_path_wish *wish, uint8_t *record)
 {
     struct sa_source *source = self;
-    struct cli_sa_question question = {
+    struct cli_sa_request request = {
         UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, wish->components | IB_PATH_BY_SLID, {0}};
 
-    memcpy(question.record, wish->record, IB_PATH_RECORD_SIZE);
-    ib_put(question.record, IB_PATH_SLID, source->sa.lid);
+    memcpy(request.record, wish->record, IB_PATH_RECORD_SIZE);
+    ib_put(request.record, IB_PATH_SLID, source->sa.lid);
 
-    struct cli_sa_reply reply = ask(source, &question, IB_PATH_RECORD_SIZE);
+    struct cli_sa_reply reply = ask(source, &request, IB_PATH_RECORD_SIZE);
     if (reply.count)
         memcpy(record, reply.records, IB_PATH_RECORD_SIZE);
     free(reply.records);

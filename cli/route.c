@@ -13,7 +13,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-struct rehearsal {
+struct routing {
     struct fabric *fabric;
     struct route_lids *lids;
     struct route_job job;
@@ -23,9 +23,9 @@ struct rehearsal {
 };
 
 /* The dump's own LIDs may be missing or clash, so each port gets a new one, switch by switch. */
-static bool assign_lids(struct rehearsal *rehearsal, struct cs_error *error)
+static bool assign_lids(struct routing *routing, struct cs_error *error)
 {
-    struct fabric *fabric = rehearsal->fabric;
+    struct fabric *fabric = routing->fabric;
     fabric_lid top = 0;
 
     FABRIC_EACH_PORT(port, fabric) {
@@ -34,23 +34,23 @@ static bool assign_lids(struct rehearsal *rehearsal, struct cs_error *error)
         if (!fabric_on_switch(fabric, port) || end == FABRIC_NONE)
             continue;
         fabric->ports[end].info.settings.lid = ++top;
-        rehearsal->lids[end] = (struct route_lids){top, 1};
+        routing->lids[end] = (struct route_lids){top, 1};
     }
-    rehearsal->job.top = top;
+    routing->job.top = top;
     return top <= FABRIC_MAX_UNICAST_LID ||
            cs_fail(error, "the fabric needs %u LIDs, and there are only %d", top,
                    FABRIC_MAX_UNICAST_LID);
 }
 
-static void route(struct rehearsal *rehearsal)
+static void route(struct routing *routing)
 {
-    struct fabric *fabric = rehearsal->fabric;
-    struct route_tables *plan = &rehearsal->plan;
+    struct fabric *fabric = routing->fabric;
+    struct route_tables *plan = &routing->plan;
 
     route_tables_free(plan);
-    *plan = route_unicast(&rehearsal->job, ROUTE_KEEPING);
-    rehearsal->job.trees = plan->trees;
-    rehearsal->passed = route_check(&rehearsal->job, plan->by_node, &rehearsal->verdict);
+    *plan = route_unicast(&routing->job, ROUTE_KEEPING);
+    routing->job.trees = plan->trees;
+    routing->passed = route_check(&routing->job, plan->by_node, &routing->verdict);
     FABRIC_EACH_NODE(id, fabric) {
         fabric_lft_release(fabric->nodes[id].lft);
         fabric->nodes[id].lft = fabric_lft_share(plan->by_node[id]);
@@ -104,48 +104,48 @@ static void add_quality(json_t *answer, const struct route_job *job)
     json_object_set_new(answer, "sound", json_boolean(!quality.unreachable_pairs));
 }
 
-static json_t *describe(const struct rehearsal *rehearsal)
+static json_t *describe(const struct routing *routing)
 {
-    const struct fabric *fabric = rehearsal->fabric;
-    const struct route_tables *plan = &rehearsal->plan;
+    const struct fabric *fabric = routing->fabric;
+    const struct route_tables *plan = &routing->plan;
     struct fabric_census census = fabric_census(fabric);
     json_t *answer = json_pack(
         "{si si si ss si ss? sb sb ss?}", "switches", census.switches, "hosts", census.hosts,
-        "links", census.links, "routing", plan->description, "lanes", rehearsal->job.lanes, "root",
+        "links", census.links, "routing", plan->description, "lanes", routing->job.lanes, "root",
         plan->root == FABRIC_NONE ? NULL : fabric_node_name(fabric, plan->root).text, "sound",
-        false, "credit_loop", rehearsal->verdict.has_loop, "finding",
-        rehearsal->passed ? NULL : rehearsal->verdict.finding.message);
+        false, "credit_loop", routing->verdict.has_loop, "finding",
+        routing->passed ? NULL : routing->verdict.finding.message);
 
-    if (rehearsal->passed)
-        add_quality(answer, &rehearsal->job);
+    if (routing->passed)
+        add_quality(answer, &routing->job);
     return answer;
 }
 
 /* What is taken out fails on a fabric that is already routed, so the result is the repair. */
-static json_t *rehearse(struct rehearsal *rehearsal, const struct cli_options *options,
-                        struct cs_error *error)
+static json_t *route_and_repair(struct routing *routing, const struct cli_options *options,
+                                struct cs_error *error)
 {
     /* LIDs in a name mean the dump's. */
-    fabric_index_lids(rehearsal->fabric);
-    if (!assign_lids(rehearsal, error))
+    fabric_index_lids(routing->fabric);
+    if (!assign_lids(routing, error))
         return NULL;
-    route(rehearsal);
+    route(routing);
     for (size_t i = 0; i < options->without_count; i++) {
-        if (!take_out(rehearsal->fabric, options->without[i], error))
+        if (!take_out(routing->fabric, options->without[i], error))
             return NULL;
     }
     if (!options->without_count)
-        return describe(rehearsal);
-    route(rehearsal);
+        return describe(routing);
+    route(routing);
 
-    json_t *answer = describe(rehearsal);
+    json_t *answer = describe(routing);
     json_object_set_new(answer, "routes_moved",
-                        json_integer((json_int_t)rehearsal->plan.routes_moved));
+                        json_integer((json_int_t)routing->plan.routes_moved));
     return answer;
 }
 
 /* A name that fits nothing would make the figures those of another config, so it is refused. */
-static bool configure(struct rehearsal *rehearsal, const struct cli_options *options,
+static bool configure(struct routing *routing, const struct cli_options *options,
                       struct cs_error *error)
 {
     struct config config = config_defaults();
@@ -154,8 +154,8 @@ static bool configure(struct rehearsal *rehearsal, const struct cli_options *opt
 
     if (options->config && !config_read(options->config, &config, &errors))
         return cs_fail(error, "%s", errors.items[0].message);
-    rehearsal->job.lanes = options->lanes ? options->lanes : (unsigned)config.lanes;
-    rehearsal->job.hints = sm_hints_resolve(&config, rehearsal->fabric, &problems);
+    routing->job.lanes = options->lanes ? options->lanes : (unsigned)config.lanes;
+    routing->job.hints = sm_hints_resolve(&config, routing->fabric, &problems);
     config_release(&config);
     return !problems.listed || cs_fail(error, "%s: %s", options->config, problems.items[0].text);
 }
@@ -163,18 +163,18 @@ static bool configure(struct rehearsal *rehearsal, const struct cli_options *opt
 json_t *cli_route(const struct cli_options *options, const char *path)
 {
     struct cs_error error;
-    struct rehearsal rehearsal = {.fabric = fabric_dump_load(path, &error)};
+    struct routing routing = {.fabric = fabric_dump_load(path, &error)};
     json_t *answer = NULL;
 
-    if (rehearsal.fabric) {
-        rehearsal.lids = cs_alloc(rehearsal.fabric->port_count, sizeof(*rehearsal.lids));
-        rehearsal.job = (struct route_job){.fabric = rehearsal.fabric, .lids = rehearsal.lids};
-        if (configure(&rehearsal, options, &error))
-            answer = rehearse(&rehearsal, options, &error);
+    if (routing.fabric) {
+        routing.lids = cs_alloc(routing.fabric->port_count, sizeof(*routing.lids));
+        routing.job = (struct route_job){.fabric = routing.fabric, .lids = routing.lids};
+        if (configure(&routing, options, &error))
+            answer = route_and_repair(&routing, options, &error);
     }
-    sm_hints_free(&rehearsal.job.hints);
-    route_tables_free(&rehearsal.plan);
-    free(rehearsal.lids);
-    fabric_release(rehearsal.fabric);
+    sm_hints_free(&routing.job.hints);
+    route_tables_free(&routing.plan);
+    free(routing.lids);
+    fabric_release(routing.fabric);
     return answer ? answer : json_pack("{ss}", "error", error.message);
 }

@@ -119,7 +119,7 @@ bool cli_sa_await(struct cli_sa *sa, struct cs_error *error)
     return outcome == DONE;
 }
 
-static bool send_question(struct cli_sa *sa, const struct cli_sa_question *question, int wait_ms)
+static bool send_request(struct cli_sa *sa, const struct cli_sa_request *request, int wait_ms)
 {
     void *umad = cs_alloc(1, umad_size() + IB_MAD_SIZE);
     uint8_t *mad = umad_get_mad(umad);
@@ -127,11 +127,11 @@ static bool send_question(struct cli_sa *sa, const struct cli_sa_question *quest
     ib_put(mad, IB_MAD_BASE_VERSION, UMAD_BASE_VERSION);
     ib_put(mad, IB_MAD_CLASS, UMAD_CLASS_SUBN_ADM);
     ib_put(mad, IB_MAD_CLASS_VERSION, UMAD_SA_CLASS_VERSION);
-    ib_put(mad, IB_MAD_METHOD, question->method);
+    ib_put(mad, IB_MAD_METHOD, request->method);
     ib_put(mad, IB_MAD_TID_LOW, ++sa->tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, question->attribute);
-    ib_put(mad, IB_SA_COMPONENT_MASK, question->components);
-    memcpy(mad + IB_SA_DATA, question->record, sizeof(question->record));
+    ib_put(mad, IB_MAD_ATTRIBUTE, request->attribute);
+    ib_put(mad, IB_SA_COMPONENT_MASK, request->components);
+    memcpy(mad + IB_SA_DATA, request->record, sizeof(request->record));
     umad_set_addr(umad, sa->sm_lid, SA_QP, sa->sm_sl, (int)UMAD_QKEY);
     umad_set_pkey(umad, sa->pkey_index);
 
@@ -171,12 +171,12 @@ static void take_records(const uint8_t *mad, size_t length, size_t size, struct 
         memcpy(reply->records + i * size, mad + IB_SA_DATA + i * stride, size);
 }
 
-static enum attempt try_once(struct cli_sa *sa, const struct cli_sa_question *question, size_t size,
+static enum attempt try_once(struct cli_sa *sa, const struct cli_sa_request *request, size_t size,
                              int wait_ms, struct cli_sa_reply *reply)
 {
     size_t length;
     void *umad =
-        send_question(sa, question, wait_ms) ? receive(sa, wait_ms + MARGIN_MS, &length) : NULL;
+        send_request(sa, request, wait_ms) ? receive(sa, wait_ms + MARGIN_MS, &length) : NULL;
 
     if (!umad) {
         reply->was_resent = true;
@@ -191,7 +191,7 @@ static enum attempt try_once(struct cli_sa *sa, const struct cli_sa_question *qu
                : DONE;
 }
 
-bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_question *question, size_t size,
+bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_request *request, size_t size,
                 struct cli_sa_reply *reply, struct cs_error *error)
 {
     cs_time deadline = cs_now() + sa->options->timeout;
@@ -205,7 +205,7 @@ bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_question *question, size_
             continue;
 
         cs_time left_ms = (deadline - CS_MIN(deadline, cs_now())) / CS_MS;
-        outcome = try_once(sa, question, size,
+        outcome = try_once(sa, request, size,
                            (int)CS_MIN((cs_time)wait_ms, CS_MAX(left_ms, FIRST_WAIT_MS)), reply);
         wait_ms = CS_MIN(2 * wait_ms, LONGEST_WAIT_MS);
         if (outcome != DONE)

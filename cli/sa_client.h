@@ -25,7 +25,7 @@ struct cli_sa {
     uint32_t tid;
 };
 
-struct cli_sa_question {
+struct cli_sa_request {
     uint8_t method;
     uint16_t attribute;
     uint64_t components;
@@ -45,7 +45,7 @@ void cli_sa_close(struct cli_sa *sa);
 /* Both fail once the options' timeout is over. The first waits only for the port. */
 bool cli_sa_await(struct cli_sa *sa, struct cs_error *error);
 /* The reply's records are 'size' bytes each. */
-bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_question *question, size_t size,
+bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_request *request, size_t size,
                 struct cli_sa_reply *reply, struct cs_error *error);
 
 #endif

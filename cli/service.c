@@ -77,10 +77,10 @@ static void describe(struct job *job)
 
 static bool ask(struct job *job, uint8_t method, uint64_t components, struct cli_sa_reply *reply)
 {
-    struct cli_sa_question question = {method, UMAD_SA_ATTR_SERVICE_REC, components, {0}};
+    struct cli_sa_request request = {method, UMAD_SA_ATTR_SERVICE_REC, components, {0}};
 
-    memcpy(question.record, job->record, SA_SERVICE_SIZE);
-    return cli_sa_ask(&job->sa, &question, SA_SERVICE_SIZE, reply, job->error);
+    memcpy(request.record, job->record, SA_SERVICE_SIZE);
+    return cli_sa_ask(&job->sa, &request, SA_SERVICE_SIZE, reply, job->error);
 }
 
 static json_t *change(struct job *job, uint8_t method, uint64_t components)
@@ -95,7 +95,7 @@ static json_t *change(struct job *job, uint8_t method, uint64_t components)
     return json_pack("{s[o]}", "services", daemon_describe_service(job->record));
 }
 
-enum standing {
+enum ownership {
     UNANSWERED,
     OURS,
     TAKEN_OVER, /* another port has it with the same id */
@@ -104,11 +104,11 @@ enum standing {
 
 /* Looks for the instance that the options mean. If this port has it, it becomes the job's record.
  */
-static enum standing look_up(struct job *job)
+static enum ownership look_up(struct job *job)
 {
     const struct cli_options *options = job->options;
     uint64_t id = ib_get(job->record, SA_SERVICE_ID);
-    enum standing standing = ABSENT;
+    enum ownership ownership = ABSENT;
     struct cli_sa_reply reply;
 
     if (!ask(job, UMAD_SA_METHOD_GET_TABLE,
@@ -116,19 +116,19 @@ static enum standing look_up(struct job *job)
                  (options->pkey ? SA_SERVICE_BY_PKEY : 0),
              &reply))
         return UNANSWERED;
-    for (size_t i = 0; i < reply.count && standing != OURS; i++) {
+    for (size_t i = 0; i < reply.count && ownership != OURS; i++) {
         const uint8_t *found = reply.records + i * SA_SERVICE_SIZE;
 
         if (ib_get(found, SA_SERVICE_GUID) == job->sa.guid) {
-            standing = OURS;
+            ownership = OURS;
             memcpy(job->record, found, SA_SERVICE_SIZE);
             put_key(job);
         } else if (sa_service_has_key(job->record) && ib_get(found, SA_SERVICE_ID) == id) {
-            standing = TAKEN_OVER;
+            ownership = TAKEN_OVER;
         }
     }
     free(reply.records);
-    return standing;
+    return ownership;
 }
 
 static json_t *register_service(struct job *job)
@@ -138,13 +138,13 @@ static json_t *register_service(struct job *job)
 
 static json_t *renew(struct job *job)
 {
-    enum standing standing = look_up(job);
+    enum ownership ownership = look_up(job);
 
-    if (standing == UNANSWERED)
+    if (ownership == UNANSWERED)
         return NULL;
-    if (standing == TAKEN_OVER)
+    if (ownership == TAKEN_OVER)
         return refusal(job, "an instance on another port has taken it over");
-    if (standing == ABSENT && !job->options->every)
+    if (ownership == ABSENT && !job->options->every)
         return refusal(job, reason_for(SA_STATUS(NO_RECORDS)));
     if (job->options->lease)
         ib_put(job->record, SA_SERVICE_LEASE, job->options->lease);
@@ -170,12 +170,12 @@ static json_t *keep_alive(struct job *job)
 
 static json_t *delete_service(struct job *job)
 {
-    enum standing standing = look_up(job);
+    enum ownership ownership = look_up(job);
 
-    if (standing == UNANSWERED)
+    if (ownership == UNANSWERED)
         return NULL;
     /* An instance that was replaced must not take its successor with it. */
-    if (standing != OURS)
+    if (ownership != OURS)
         return refusal(job, reason_for(SA_STATUS(NO_RECORDS)));
     return change(job, UMAD_SA_METHOD_DELETE, IDENTITY | SA_SERVICE_BY_NAME | SA_SERVICE_BY_KEY);
 }

@@ -12,7 +12,7 @@
 #define DAEMON_NOT_MASTER "this SM is not master; ask the one that `fmctl sms` lists first"
 
 /* What answers are made from. */
-struct daemon_view {
+struct daemon_state {
     const struct daemon_options *options;
     struct daemon_reloader *reloader;
     struct daemon_planner *planner;
@@ -23,7 +23,7 @@ struct daemon_view {
     struct store_disk *disk; /* NULL for an observer */
     struct sm *sm;
     struct sa *sa;
-    struct daemon_keeper *keeper;
+    struct daemon_port *port;
     struct cs_counters *counters;
     const struct config *config; /* in force */
     const struct cs_log *log;
@@ -33,10 +33,10 @@ enum {
     DAEMON_MOST_ARGUMENTS = 4
 };
 
-struct daemon_question {
-    const struct daemon_view *view;
+struct daemon_request {
+    const struct daemon_state *state;
     const struct sm_report *report;
-    const json_t *request;                        /* the command and all its arguments */
+    const json_t *words;                          /* the command and all its arguments */
     const char *arguments[DAEMON_MOST_ARGUMENTS]; /* NULL where none was given */
     struct cs_error *error;
     cs_time waited;   /* since the request came */
@@ -48,8 +48,8 @@ struct daemon_question {
 
 /* A command may have to start something, and wait for it. 'start' returns a ticket, or 0 and an
  * error. 'is_ready' is asked at once, after each sweep and each second. */
-typedef uint64_t daemon_start(const struct daemon_question *question);
-typedef bool daemon_is_ready(const struct daemon_question *question);
+typedef uint64_t daemon_start(const struct daemon_request *request);
+typedef bool daemon_is_ready(const struct daemon_request *request);
 
 /* Ready once a full sweep that began after the call has ended. */
 daemon_start daemon_start_sweep;
@@ -58,25 +58,24 @@ daemon_start daemon_start_rebalance, daemon_start_dry_run;
 daemon_is_ready daemon_has_rebalanced, daemon_has_dry_run;
 
 /* Each returns NULL on failure. */
-json_t *daemon_answer_status(const struct daemon_question *question);
-json_t *daemon_answer_sweep(const struct daemon_question *question);
-json_t *daemon_answer_counters(const struct daemon_question *question);
-json_t *daemon_answer_rebalance(const struct daemon_question *question);
-json_t *daemon_answer_dry_run(const struct daemon_question *question);
-json_t *daemon_answer_services(const struct daemon_question *question);
+json_t *daemon_answer_status(const struct daemon_request *request);
+json_t *daemon_answer_sweep(const struct daemon_request *request);
+json_t *daemon_answer_counters(const struct daemon_request *request);
+json_t *daemon_answer_rebalance(const struct daemon_request *request);
+json_t *daemon_answer_dry_run(const struct daemon_request *request);
+json_t *daemon_answer_services(const struct daemon_request *request);
 /* These need the report to have a fabric. */
-json_t *daemon_answer_nodes(const struct daemon_question *question);
-json_t *daemon_answer_links(const struct daemon_question *question);
-json_t *daemon_answer_lft(const struct daemon_question *question);
-json_t *daemon_answer_path(const struct daemon_question *question);
-json_t *daemon_answer_resolve(const struct daemon_question *question);
-json_t *daemon_answer_groups(const struct daemon_question *question);
-json_t *daemon_answer_partitions(const struct daemon_question *question);
-json_t *daemon_answer_qos(const struct daemon_question *question);
+json_t *daemon_answer_nodes(const struct daemon_request *request);
+json_t *daemon_answer_links(const struct daemon_request *request);
+json_t *daemon_answer_lft(const struct daemon_request *request);
+json_t *daemon_answer_path(const struct daemon_request *request);
+json_t *daemon_answer_resolve(const struct daemon_request *request);
+json_t *daemon_answer_groups(const struct daemon_request *request);
+json_t *daemon_answer_partitions(const struct daemon_request *request);
+json_t *daemon_answer_qos(const struct daemon_request *request);
 
 /* All that `status` lists. */
-void daemon_gather_problems(const struct daemon_question *question,
-                            struct fabric_findings *problems);
+void daemon_gather_problems(const struct daemon_request *request, struct fabric_findings *problems);
 json_t *daemon_describe_sweep(const struct sm_sweep_record *record);
 json_t *daemon_describe_problems(const struct fabric_findings *problems);
 /* A row in the list of a group's or partition's members.  */

@@ -8,7 +8,7 @@ struct daemon_command {
     const char *name;
     unsigned least_arguments;
     unsigned most_arguments;
-    json_t *(*answer)(const struct daemon_question *question);
+    json_t *(*answer)(const struct daemon_request *request);
     bool needs_port;
     bool needs_fabric;
     bool needs_tables; /* as well, which a standby does not read */

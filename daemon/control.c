@@ -35,7 +35,7 @@ struct client {
 };
 
 struct daemon_control {
-    const struct daemon_view *view;
+    const struct daemon_state *state;
     struct evconnlistener *listener;
     struct event *next_turn;
     size_t files;
@@ -89,28 +89,28 @@ static void reply(struct client *client, json_t *answer, const struct cs_error *
 }
 
 static bool can_be_served(const struct daemon_command *command,
-                          const struct daemon_question *question)
+                          const struct daemon_request *request)
 {
-    const struct daemon_keeper *keeper = question->view->keeper;
+    const struct daemon_port *local = request->state->port;
 
-    if ((command->needs_fabric || command->needs_port) && !daemon_keeper_port(keeper))
-        return cs_fail(question->error, "%s", daemon_keeper_trouble(keeper));
-    if (command->needs_fabric && !question->report->fabric)
-        return cs_fail(question->error, "the fabric is not known %s",
-                       question->report->port_is_down ? "while the local port is down"
-                                                      : "until the first sweep is over");
-    if (command->needs_tables && question->report->standing.state == IB_SM_STANDBY)
+    if ((command->needs_fabric || command->needs_port) && !daemon_port_choice(local))
+        return cs_fail(request->error, "%s", daemon_port_error(local));
+    if (command->needs_fabric && !request->report->fabric)
+        return cs_fail(request->error, "the fabric is not known %s",
+                       request->report->port_is_down ? "while the local port is down"
+                                                     : "until the first sweep is over");
+    if (command->needs_tables && request->report->standing.state == IB_SM_STANDBY)
         return cs_fail(
-            question->error,
+            request->error,
             "a standby does not read the tables; ask the master, or run another fm with --observe");
     return true;
 }
 
-static bool start(struct client *client, struct daemon_question *question)
+static bool start(struct client *client, struct daemon_request *request)
 {
     if (!client->command->start || client->ticket)
         return true;
-    question->ticket = client->ticket = client->command->start(question);
+    request->ticket = client->ticket = client->command->start(request);
     return client->ticket != 0;
 }
 
@@ -128,23 +128,23 @@ static void answer_when_ready(struct client *client)
     const struct daemon_command *command = client->command;
     struct cs_error error = {"the answer could not be put into JSON"};
     struct sm_report report;
-    struct daemon_question question = {.view = client->control->view,
-                                       .report = &report,
-                                       .request = client->request,
-                                       .error = &error,
-                                       .waited = cs_now() - client->asked_at,
-                                       .ticket = client->ticket,
-                                       .notes = client->notes,
-                                       .file = file_of(client),
-                                       .file_size = client->file_size};
+    struct daemon_request request = {.state = client->control->state,
+                                     .report = &report,
+                                     .words = client->request,
+                                     .error = &error,
+                                     .waited = cs_now() - client->asked_at,
+                                     .ticket = client->ticket,
+                                     .notes = client->notes,
+                                     .file = file_of(client),
+                                     .file_size = client->file_size};
 
     for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
-        question.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
-    sm_read_report(question.view->sm, &report);
-    if (!can_be_served(command, &question) || !start(client, &question))
+        request.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
+    sm_read_report(request.state->sm, &report);
+    if (!can_be_served(command, &request) || !start(client, &request))
         reply(client, NULL, &error);
-    else if (!command->is_ready || command->is_ready(&question))
-        reply(client, command->answer(&question), &error);
+    else if (!command->is_ready || command->is_ready(&request))
+        reply(client, command->answer(&request), &error);
     fabric_release(report.fabric);
 }
 
@@ -266,11 +266,11 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t conne
 }
 
 struct daemon_control *daemon_control_create(struct event_base *loop, int listener,
-                                             const struct daemon_view *view)
+                                             const struct daemon_state *state)
 {
     struct daemon_control *control = cs_alloc(1, sizeof(*control));
 
-    control->view = view;
+    control->state = state;
     control->listener =
         evconnlistener_new(loop, on_connection, control, LEV_OPT_CLOSE_ON_EXEC, 0, listener);
     control->next_turn = evtimer_new(loop, take_turn, control);

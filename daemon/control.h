@@ -10,9 +10,9 @@ enum {
 
 struct daemon_control;
 
-/* 'listener' stays the caller's; 'view' must outlive the result. */
+/* 'listener' stays the caller's; 'state' must outlive the result. */
 struct daemon_control *daemon_control_create(struct event_base *loop, int listener,
-                                             const struct daemon_view *view);
+                                             const struct daemon_state *state);
 void daemon_control_destroy(struct daemon_control *control);
 
 /* Answers the waiting clients whose command is ready, or can no longer be served. */

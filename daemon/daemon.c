@@ -35,7 +35,7 @@ enum source {
 struct daemon {
     struct cs_log log;
     struct daemon_events *events;
-    struct daemon_parts parts;
+    struct daemon_threads threads;
 
     struct event_base *loop;
     struct event *sources[SOURCES];
@@ -52,7 +52,7 @@ static void on_signal(evutil_socket_t number, short what, void *self)
 
     (void)what;
     if (number == SIGHUP) {
-        daemon_reload(daemon->parts.view.reloader);
+        daemon_reload(daemon->threads.state.reloader);
         return;
     }
     cs_log(&daemon->log, CS_LOG_INFO, "stopping on %s; the fabric keeps its tables",
@@ -60,17 +60,17 @@ static void on_signal(evutil_socket_t number, short what, void *self)
     event_base_loopbreak(daemon->loop);
 }
 
-static void pass_on_news(struct daemon *daemon)
+static void handle_changes(struct daemon *daemon)
 {
-    daemon_reload_tend(daemon->parts.view.reloader);
-    daemon_monitor_tend(daemon->parts.view.monitor);
+    daemon_reload_tend(daemon->threads.state.reloader);
+    daemon_monitor_tend(daemon->threads.state.monitor);
     daemon_control_resume(daemon->control);
-    daemon_notify_status(&daemon->notifier, &daemon->parts.view);
+    daemon_notify_status(&daemon->notifier, &daemon->threads.state);
 }
 
 /* The allocator keeps what large answers have used. This waits a tick, since libevent frees a
  * closed stream's buffers only in its next turn. */
-static void give_memory_back(struct daemon *daemon, bool had_readers)
+static void trim_heap(struct daemon *daemon, bool had_readers)
 {
     if (daemon->had_clients)
         malloc_trim(0);
@@ -82,15 +82,15 @@ static void on_timer(evutil_socket_t unused, short what, void *self)
     struct daemon *daemon = self;
 
     (void)unused, (void)what;
-    if (!daemon_keeper_tend(daemon->parts.view.keeper)) {
+    if (!daemon_port_tend(daemon->threads.state.port)) {
         daemon->exit_status = EXIT_FAILURE;
         event_base_loopbreak(daemon->loop);
     }
-    give_memory_back(daemon, daemon_http_tend(daemon->parts.view.http));
+    trim_heap(daemon, daemon_http_tend(daemon->threads.state.http));
     daemon_events_tend(daemon->events);
-    daemon_notify_alive(&daemon->notifier, daemon->parts.drivers, DAEMON_MACHINES,
-                        daemon->parts.view.sm, &daemon->log);
-    pass_on_news(daemon);
+    daemon_notify_alive(&daemon->notifier, daemon->threads.drivers, DAEMON_MACHINES,
+                        daemon->threads.state.sm, &daemon->log);
+    handle_changes(daemon);
 }
 
 static void on_swept(evutil_socket_t descriptor, short what, void *self)
@@ -99,7 +99,7 @@ static void on_swept(evutil_socket_t descriptor, short what, void *self)
 
     (void)what;
     eventfd_read(descriptor, &count);
-    pass_on_news(self);
+    handle_changes(self);
 }
 
 static void wake_loop(void *self)
@@ -151,12 +151,12 @@ static void announce(struct daemon *daemon, const struct daemon_options *options
 
 static void serve(struct daemon *daemon, int listener)
 {
-    struct daemon_view *view = &daemon->parts.view;
+    struct daemon_state *state = &daemon->threads.state;
 
-    view->http = daemon_http_create(daemon->loop, view);
-    daemon->control = daemon_control_create(daemon->loop, listener, view);
-    if (daemon_keeper_tend(view->keeper)) {
-        pass_on_news(daemon);
+    state->http = daemon_http_create(daemon->loop, state);
+    daemon->control = daemon_control_create(daemon->loop, listener, state);
+    if (daemon_port_tend(state->port)) {
+        handle_changes(daemon);
         daemon_notify_ready();
         event_base_dispatch(daemon->loop);
         daemon_notify_stopping();
@@ -164,7 +164,7 @@ static void serve(struct daemon *daemon, int listener)
         daemon->exit_status = EXIT_FAILURE;
     }
     daemon_control_destroy(daemon->control);
-    daemon_http_destroy(view->http);
+    daemon_http_destroy(state->http);
 }
 
 /* False if it could not start. */
@@ -175,17 +175,17 @@ static bool listen_and_serve(struct daemon *daemon, struct daemon_options *optio
 
     if (!daemon_socket_listen(options->run_dir, &socket, error))
         return false;
-    daemon->parts = (struct daemon_parts){.loop = daemon->loop,
-                                          .options = options,
-                                          .log = &daemon->log,
-                                          .events = daemon->events,
-                                          .wake = wake_loop,
-                                          .listener = daemon};
+    daemon->threads = (struct daemon_threads){.loop = daemon->loop,
+                                              .options = options,
+                                              .log = &daemon->log,
+                                              .events = daemon->events,
+                                              .wake = wake_loop,
+                                              .listener = daemon};
 
-    bool started = daemon_parts_start(&daemon->parts, error);
+    bool started = daemon_threads_start(&daemon->threads, error);
     if (started) {
         serve(daemon, socket.listener);
-        daemon_parts_stop(&daemon->parts);
+        daemon_threads_stop(&daemon->threads);
     }
     daemon_socket_close(&socket);
     return started;

@@ -5,8 +5,8 @@
 #include "daemon/answers.h"
 
 /* As ibnetdiscover's text; fmctl makes the other exports from it. */
-json_t *daemon_answer_dump(const struct daemon_question *question);
+json_t *daemon_answer_dump(const struct daemon_request *request);
 /* For the page; web/page/api.js describes it. */
-json_t *daemon_answer_map(const struct daemon_question *question);
+json_t *daemon_answer_map(const struct daemon_request *request);
 
 #endif

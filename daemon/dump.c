@@ -7,10 +7,10 @@
 #include <string.h>
 
 /* With the argument "described", nodes go by their own descriptions and not by the name map. */
-static void write_dump(const struct daemon_question *question, FILE *out)
+static void write_dump(const struct daemon_request *request, FILE *out)
 {
-    const struct fabric *fabric = question->report->fabric;
-    const char *naming = question->arguments[0];
+    const struct fabric *fabric = request->report->fabric;
+    const char *naming = request->arguments[0];
 
     if (!fabric->name_map || !naming || strcmp(naming, "described") != 0) {
         fabric_dump_write(fabric, out);
@@ -23,7 +23,7 @@ static void write_dump(const struct daemon_question *question, FILE *out)
     fabric_release(unmapped);
 }
 
-json_t *daemon_answer_dump(const struct daemon_question *question)
+json_t *daemon_answer_dump(const struct daemon_request *request)
 {
     char *text;
     size_t size;
@@ -31,7 +31,7 @@ json_t *daemon_answer_dump(const struct daemon_question *question)
 
     if (!out)
         abort();
-    write_dump(question, out);
+    write_dump(request, out);
     if (fclose(out) != 0)
         abort();
 

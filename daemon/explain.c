@@ -24,11 +24,11 @@ static json_t *list_partitions(const struct sa_view *view, fabric_port_id end)
     return list;
 }
 
-static json_t *describe_counts(const struct health_scene *scene, fabric_port_id port)
+static json_t *describe_counts(const struct health_context *context, fabric_port_id port)
 {
     struct health_counts counts;
 
-    if (!health_get_counts(scene->known, scene->view->fabric, port, &counts))
+    if (!health_get_counts(context->db, context->view->fabric, port, &counts))
         return json_null();
 
     json_t *totals = json_object();
@@ -45,14 +45,14 @@ static json_t *describe_counts(const struct health_scene *scene, fabric_port_id 
         counts.has_rates ? json_real(counts.received_bytes_per_second) : NULL, "totals", totals);
 }
 
-static json_t *describe_subject(const struct health_scene *scene,
+static json_t *describe_subject(const struct health_context *context,
                                 const struct health_subject *subject)
 {
     const struct fabric *fabric = subject->fabric;
     fabric_port_id end = subject->match.port;
     fabric_port_id port =
         subject->match.named_port == FABRIC_NONE ? end : subject->match.named_port;
-    bool is_present = health_is_present(scene, subject);
+    bool is_present = health_is_present(context, subject);
     bool has_link = is_present && fabric->ports[port].peer != FABRIC_NONE;
     bool has_keys = is_present && fabric->ports[end].pkeys_known;
 
@@ -63,20 +63,20 @@ static json_t *describe_subject(const struct health_scene *scene,
                      fabric->ports[port].number, "present", is_present, "lid",
                      is_present && subject->match.lid ? json_integer(subject->match.lid) : NULL,
                      "link", has_link ? daemon_describe_link(fabric, port) : NULL, "partitions",
-                     has_keys ? list_partitions(scene->view, end) : NULL, "counters",
-                     has_link ? describe_counts(scene, port) : NULL);
+                     has_keys ? list_partitions(context->view, end) : NULL, "counters",
+                     has_link ? describe_counts(context, port) : NULL);
 }
 
 static json_t *list_hops(const struct sa_view *view, const struct fabric_trace *trace,
-                         const struct health_way *way)
+                         const struct health_route *route)
 {
-    unsigned sl = (unsigned)ib_get(way->record, IB_PATH_SL);
+    unsigned sl = (unsigned)ib_get(route->record, IB_PATH_SL);
     json_t *vls = daemon_list_vls(view, trace, sl);
     json_t *hops = json_array();
 
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         json_t *row = daemon_describe_link(view->fabric, trace->exits[hop]);
-        json_t *vl = way->has_path ? json_incref(json_array_get(vls, hop)) : json_null();
+        json_t *vl = route->has_path ? json_incref(json_array_get(vls, hop)) : json_null();
 
         json_object_set_new(row, "vl", vl);
         json_array_append_new(hops, row);
@@ -85,44 +85,45 @@ static json_t *list_hops(const struct sa_view *view, const struct fabric_trace *
     return hops;
 }
 
-static json_t *describe_choice(const struct sa_view *view, const struct health_way *way)
+static json_t *describe_choice(const struct sa_view *view, const struct health_route *route)
 {
-    uint16_t pkey = (uint16_t)ib_get(way->record, IB_PATH_PKEY);
+    uint16_t pkey = (uint16_t)ib_get(route->record, IB_PATH_PKEY);
     unsigned sl;
-    json_t *path = daemon_describe_class(view, pkey, way->terms, &sl);
+    json_t *path = daemon_describe_class(view, pkey, route->terms, &sl);
 
-    json_object_update_new(path, daemon_describe_path(way->record));
-    json_object_set_new(path, "path_rule", json_pack("s?", way->terms ? way->terms->rule : NULL));
+    json_object_update_new(path, daemon_describe_path(route->record));
+    json_object_set_new(path, "path_rule",
+                        json_pack("s?", route->terms ? route->terms->rule : NULL));
     return path;
 }
 
-static bool parse_pkey(const struct daemon_question *question, uint16_t *pkey)
+static bool parse_pkey(const struct daemon_request *request, uint16_t *pkey)
 {
-    const char *text = question->arguments[2];
+    const char *text = request->arguments[2];
     uint64_t number = 0;
 
     if (text &&
         (!cs_parse_number(text, &number) || number > UINT16_MAX || !(number & FABRIC_PKEY_BASE)))
-        return cs_fail(question->error, "\"%s\" is not a P_Key", text);
+        return cs_fail(request->error, "\"%s\" is not a P_Key", text);
     *pkey = (uint16_t)number;
     return true;
 }
 
-static json_t *explain_pair(const struct daemon_question *question,
-                            const struct health_scene *scene, const struct health_subject *from)
+static json_t *explain_pair(const struct daemon_request *request,
+                            const struct health_context *context, const struct health_subject *from)
 {
     struct health_subject to;
-    struct health_way way;
+    struct health_route route;
     uint16_t pkey = 0;
 
-    if (!parse_pkey(question, &pkey) ||
-        !health_find_subject(scene, question->arguments[1], &to, question->error))
+    if (!parse_pkey(request, &pkey) ||
+        !health_find_subject(context, request->arguments[1], &to, request->error))
         return NULL;
-    health_explain_pair(scene, from, &to, pkey, &way);
-    return json_pack("{so so? so so}", "to", describe_subject(scene, &to), "path",
-                     way.has_path ? describe_choice(scene->view, &way) : NULL, "hops",
-                     list_hops(scene->view, &way.out, &way), "return_hops",
-                     list_hops(scene->view, &way.back, &way));
+    health_explain_pair(context, from, &to, pkey, &route);
+    return json_pack("{so so? so so}", "to", describe_subject(context, &to), "path",
+                     route.has_path ? describe_choice(context->view, &route) : NULL, "hops",
+                     list_hops(context->view, &route.out, &route), "return_hops",
+                     list_hops(context->view, &route.back, &route));
 }
 
 static bool names_port(const char *text, const struct fabric *fabric, fabric_port_id port)
@@ -162,12 +163,12 @@ static bool names_subject(const char *text, const struct health_subject *subject
 }
 
 /* What the last sweep says of a node is the cause of what the model shows, so it comes first. */
-static void find_sweeps_faults(const struct daemon_question *question,
+static void find_sweeps_faults(const struct daemon_request *request,
                                const struct health_subject *subject,
                                struct fabric_findings *findings)
 {
     const struct fabric *fabric = subject->fabric;
-    const struct fabric_findings *problems = &question->report->problems;
+    const struct fabric_findings *problems = &request->report->problems;
 
     for (const struct fabric_finding *problem = problems->items;
          problem < problems->items + problems->listed; problem++) {
@@ -196,30 +197,30 @@ static json_t *first_wrong(const struct fabric_findings *findings, json_t *descr
     return json_incref(json_array_get(described, first));
 }
 
-json_t *daemon_answer_explain(const struct daemon_question *question)
+json_t *daemon_answer_explain(const struct daemon_request *request)
 {
     struct fabric_findings findings = {0};
-    struct health_scene scene = daemon_scene(question, &findings);
+    struct health_context context = daemon_health_context(request, &findings);
     struct health_subject from;
     json_t *details;
 
-    if (!health_find_subject(&scene, question->arguments[0], &from, question->error))
+    if (!health_find_subject(&context, request->arguments[0], &from, request->error))
         return NULL;
-    if (question->arguments[1]) {
-        details = explain_pair(question, &scene, &from);
+    if (request->arguments[1]) {
+        details = explain_pair(request, &context, &from);
     } else {
-        find_sweeps_faults(question, &from, &findings);
-        health_explain_subject(&scene, &from);
+        find_sweeps_faults(request, &from, &findings);
+        health_explain_subject(&context, &from);
         details = json_object();
     }
     if (!details)
         return NULL;
 
-    json_t *described = daemon_describe_findings(question->report, &findings);
+    json_t *described = daemon_describe_findings(request->report, &findings);
     json_t *answer =
         json_pack("{sb so? so so}", "works", !fabric_findings_count(&findings, FABRIC_FAULT),
                   "first_wrong", first_wrong(&findings, described), "findings", described, "from",
-                  describe_subject(&scene, &from));
+                  describe_subject(&context, &from));
     json_object_update_new(answer, details);
     fabric_findings_free(&findings);
     return answer;

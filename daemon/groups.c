@@ -74,10 +74,10 @@ static int by_mlid(const void *left, const void *right)
 }
 
 /* Null unless this SM is master. */
-static json_t *list_multicast(const struct daemon_question *question, json_t *members)
+static json_t *list_multicast(const struct daemon_request *request, json_t *members)
 {
-    struct sa_listing listing = sa_list(question->view->sa, SA_LIST_GROUPS);
-    const char *name = question->arguments[0];
+    struct sa_listing listing = sa_list(request->state->sa, SA_LIST_GROUPS);
+    const char *name = request->arguments[0];
     json_t *rows = json_array();
 
     qsort(listing.groups, listing.group_count, sizeof(*listing.groups), by_mlid);
@@ -85,9 +85,9 @@ static json_t *list_multicast(const struct daemon_question *question, json_t *me
         if (name && !is_named(&listing.groups[i], name))
             continue;
         json_array_append_new(rows,
-                              describe_multicast(daemon_sa_view(question), &listing.groups[i]));
+                              describe_multicast(daemon_sa_view(request), &listing.groups[i]));
         if (name)
-            list_members(question->report->fabric, &listing.groups[i], members);
+            list_members(request->report->fabric, &listing.groups[i], members);
     }
     sa_listing_free(&listing);
     if (listing.serving)
@@ -96,11 +96,11 @@ static json_t *list_multicast(const struct daemon_question *question, json_t *me
     return json_null();
 }
 
-static json_t *list_port_groups(const struct daemon_question *question, json_t *members)
+static json_t *list_port_groups(const struct daemon_request *request, json_t *members)
 {
-    const struct config *config = question->view->config;
-    const struct fabric *fabric = question->report->fabric;
-    const char *name = question->arguments[0];
+    const struct config *config = request->state->config;
+    const struct fabric *fabric = request->report->fabric;
+    const char *name = request->arguments[0];
     size_t count = config_group_count(config);
     bool *inside = cs_alloc(count, sizeof(*inside));
     json_int_t *sizes = cs_alloc(count, sizeof(*sizes));
@@ -130,20 +130,20 @@ static json_t *list_port_groups(const struct daemon_question *question, json_t *
     return rows;
 }
 
-json_t *daemon_answer_groups(const struct daemon_question *question)
+json_t *daemon_answer_groups(const struct daemon_request *request)
 {
     json_t *members = json_array();
-    json_t *multicast = list_multicast(question, members);
-    json_t *named = list_port_groups(question, members);
+    json_t *multicast = list_multicast(request, members);
+    json_t *named = list_port_groups(request, members);
     bool found = json_array_size(multicast) || json_array_size(named);
     json_t *answer = json_pack("{so so}", "multicast_groups", multicast, "port_groups", named);
 
-    if (question->arguments[0])
+    if (request->arguments[0])
         json_object_set(answer, "members", members);
     json_decref(members);
     if (found)
         return answer;
     json_decref(answer);
-    cs_fail(question->error, "no group has the name, MGID or MLID \"%s\"", question->arguments[0]);
+    cs_fail(request->error, "no group has the name, MGID or MLID \"%s\"", request->arguments[0]);
     return NULL;
 }

@@ -59,12 +59,12 @@ static const char *advise(bool is_fault, bool fabric_is_known)
     return DAEMON_USUAL_ADVICE;
 }
 
-static void add_problems(const struct daemon_question *question, bool fabric_is_known,
+static void add_problems(const struct daemon_request *request, bool fabric_is_known,
                          struct fabric_findings *findings)
 {
     struct fabric_findings problems = {0};
 
-    daemon_gather_problems(question, &problems);
+    daemon_gather_problems(request, &problems);
     for (unsigned i = 0; i < problems.listed; i++) {
         const struct fabric_finding *problem = &problems.items[i];
         bool is_fault = problem->severity == FABRIC_FAULT;
@@ -77,19 +77,19 @@ static void add_problems(const struct daemon_question *question, bool fabric_is_
             .weight = -(double)i,
         };
 
-        if (!health_shows_too(problem) || !question->report->fabric)
+        if (!health_shows_too(problem) || !request->report->fabric)
             fabric_findings_append(findings, &finding, "%s", problem->text);
     }
 }
 
-static void add_managers(const struct daemon_question *question, struct fabric_findings *findings)
+static void add_managers(const struct daemon_request *request, struct fabric_findings *findings)
 {
-    if (question->view->options->observe)
+    if (request->state->options->observe)
         return;
 
-    struct sm_roster roster = sm_election_roster(sm_election_in(question->view->sm));
-    health_judge_managers(&question->report->standing, &roster, question->report->fabric,
-                          sm_fact(question->view->store, SM_FACT_HAD_STANDBY), findings);
+    struct sm_roster roster = sm_election_roster(sm_election_in(request->state->sm));
+    health_judge_managers(&request->report->standing, &roster, request->report->fabric,
+                          sm_fact(request->state->store, SM_FACT_HAD_STANDBY), findings);
     free(roster.items);
 }
 
@@ -121,28 +121,28 @@ static json_t *describe_polling(struct health_poller *poller)
                      "round_seconds", (double)polling.duration / (double)CS_SECOND);
 }
 
-json_t *daemon_answer_health(const struct daemon_question *question)
+json_t *daemon_answer_health(const struct daemon_request *request)
 {
-    const struct fabric *fabric = question->report->fabric;
-    bool is_known = fabric && daemon_keeper_port(question->view->keeper);
+    const struct fabric *fabric = request->report->fabric;
+    bool is_known = fabric && daemon_port_choice(request->state->port);
     struct fabric_findings findings = {0};
 
     if (is_known) {
-        struct health_scene scene = daemon_scene(question, &findings);
+        struct health_context context = daemon_health_context(request, &findings);
 
-        health_judge_fabric(&scene);
+        health_judge_fabric(&context);
     }
-    add_managers(question, &findings);
-    add_problems(question, is_known, &findings);
+    add_managers(request, &findings);
+    add_problems(request, is_known, &findings);
     fabric_findings_rank(&findings);
 
     bool is_healthy = is_known && !fabric_findings_count(&findings, FABRIC_FAULT) &&
                       !fabric_findings_count(&findings, FABRIC_WARNING);
     json_t *answer = json_pack(
         "{sb sb so sI so so}", "healthy", is_healthy, "fabric_known", is_known, "findings",
-        daemon_describe_findings(question->report, &findings), "findings_not_listed",
+        daemon_describe_findings(request->report, &findings), "findings_not_listed",
         (json_int_t)findings.unlisted, "counts", describe_totals(&findings), "polling",
-        describe_polling(daemon_monitor_poller(question->view->monitor)));
+        describe_polling(daemon_monitor_poller(request->state->monitor)));
     fabric_findings_free(&findings);
     return answer;
 }

@@ -22,28 +22,28 @@ enum {
 
 struct daemon_http {
     struct event_base *loop;
-    const struct daemon_view *view;
+    const struct daemon_state *state;
     char wanted[CONFIG_TEXT_SIZE];
-    struct cs_error trouble; /* empty if there is none */
+    struct cs_error failure; /* empty if there is none */
 
     /* NULL while it does not listen. */
     struct evhttp *server;
-    struct daemon_crowd *crowd;
+    struct daemon_conn_limit *limit;
     struct daemon_site *site;
 };
 
 static void on_request(struct evhttp_request *request, void *self)
 {
     struct daemon_http *http = self;
-    const struct daemon_view *view = http->view;
+    const struct daemon_state *state = http->state;
     const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
 
-    cs_count(cs_counters_get(view->counters, "http.requests"));
-    if (daemon_is_own_name(host, &view->config->http_names)) {
+    cs_count(cs_counters_get(state->counters, "http.requests"));
+    if (daemon_is_own_name(host, &state->config->http_names)) {
         daemon_site_serve(http->site, request);
         return;
     }
-    cs_count(cs_counters_get(view->counters, "http.wrong_name"));
+    cs_count(cs_counters_get(state->counters, "http.wrong_name"));
     daemon_site_refuse(request, HTTP_MISDIRECTED,
                        "fm does not answer to this name. Use its IP address, or add the name to "
                        "Http/Names in its config.");
@@ -74,7 +74,7 @@ static void announce(const struct daemon_http *http, struct evconnlistener *list
 
     if (getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&address, &size) == 0)
         getnameinfo((struct sockaddr *)&address, size, NULL, 0, port, sizeof(port), NI_NUMERICSERV);
-    cs_log(http->view->log, CS_LOG_INFO, "the page and the metrics are at http://%.*s:%s/",
+    cs_log(http->state->log, CS_LOG_INFO, "the page and the metrics are at http://%.*s:%s/",
            (int)(strrchr(http->wanted, ':') - http->wanted), http->wanted, port);
 }
 
@@ -83,20 +83,20 @@ static void open_server(struct daemon_http *http)
     struct evconnlistener *listener = bind_to(http->loop, http->wanted);
 
     if (!listener) {
-        bool is_news = !daemon_http_trouble(http);
+        bool is_news = !daemon_http_error(http);
 
-        cs_fail(&http->trouble, "Http/Listen: cannot listen on %s: %s; fm keeps trying",
+        cs_fail(&http->failure, "Http/Listen: cannot listen on %s: %s; fm keeps trying",
                 http->wanted, strerror(errno));
         if (is_news)
-            cs_log(http->view->log, CS_LOG_WARNING, "%s", http->trouble.message);
+            cs_log(http->state->log, CS_LOG_WARNING, "%s", http->failure.message);
         return;
     }
-    http->trouble.message[0] = '\0';
+    http->failure.message[0] = '\0';
     http->server = evhttp_new(http->loop);
     if (!http->server || !evhttp_bind_listener(http->server, listener))
         abort();
-    http->crowd = daemon_crowd_create(http->server, http->view->counters);
-    http->site = daemon_site_create(http->view);
+    http->limit = daemon_conn_limit_create(http->server, http->state->counters);
+    http->site = daemon_site_create(http->state);
     evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(http->server, LONGEST_HEAD);
     evhttp_set_max_body_size(http->server, 0);
@@ -107,21 +107,21 @@ static void open_server(struct daemon_http *http)
 
 static void close_server(struct daemon_http *http)
 {
-    http->trouble.message[0] = '\0';
+    http->failure.message[0] = '\0';
     if (!http->server)
         return;
     evhttp_free(http->server);
-    daemon_crowd_destroy(http->crowd);
+    daemon_conn_limit_destroy(http->limit);
     daemon_site_destroy(http->site);
     http->server = NULL;
 }
 
-struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_view *view)
+struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_state *state)
 {
     struct daemon_http *http = cs_alloc(1, sizeof(*http));
 
     http->loop = loop;
-    http->view = view;
+    http->state = state;
     daemon_http_tend(http);
     return http;
 }
@@ -134,7 +134,7 @@ void daemon_http_destroy(struct daemon_http *http)
 
 bool daemon_http_tend(struct daemon_http *http)
 {
-    const char *wanted = http->view->config->http_listen;
+    const char *wanted = http->state->config->http_listen;
 
     if (strcmp(wanted, http->wanted) != 0) {
         close_server(http);
@@ -145,13 +145,13 @@ bool daemon_http_tend(struct daemon_http *http)
             open_server(http);
         return false;
     }
-    daemon_crowd_tidy(http->crowd);
+    daemon_conn_limit_tidy(http->limit);
 
-    bool any_left = daemon_crowd_take_activity(http->crowd);
+    bool any_left = daemon_conn_limit_take_activity(http->limit);
     return daemon_site_tidy(http->site) || any_left;
 }
 
-const char *daemon_http_trouble(const struct daemon_http *http)
+const char *daemon_http_error(const struct daemon_http *http)
 {
-    return http->trouble.message[0] ? http->trouble.message : NULL;
+    return http->failure.message[0] ? http->failure.message : NULL;
 }

@@ -6,14 +6,14 @@
 
 struct daemon_http;
 
-/* 'view' must outlive the result. */
-struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_view *view);
+/* 'state' must outlive the result. */
+struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_state *state);
 void daemon_http_destroy(struct daemon_http *http);
 
 /* Opens, moves or closes the listener as the config in force says, and tries again what has failed.
  * Call it each second. Returns whether a connection has ended or a reply was freed meanwhile. */
 bool daemon_http_tend(struct daemon_http *http);
 /* Why it does not listen although it should, or NULL. */
-const char *daemon_http_trouble(const struct daemon_http *http);
+const char *daemon_http_error(const struct daemon_http *http);
 
 #endif

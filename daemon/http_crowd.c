@@ -16,7 +16,7 @@ enum {
     MOST_UNSENT = 256 << 20, /* to all together, since slow readers keep old replies alive */
 };
 
-struct daemon_crowd {
+struct daemon_conn_limit {
     struct bufferevent *streams[MOST_CONNECTIONS]; /* oldest first */
     size_t count;
     bool any_left;
@@ -33,7 +33,7 @@ static bool is_in_use(struct bufferevent *stream)
 
 /* Left to the stream, closing would wait for the loop's next turn, and a burst of connections
  * could use up the descriptors. */
-static void let_go(struct bufferevent *stream)
+static void close_stream(struct bufferevent *stream)
 {
     evutil_socket_t descriptor = bufferevent_getfd(stream);
 
@@ -42,80 +42,81 @@ static void let_go(struct bufferevent *stream)
     bufferevent_decref(stream);
 }
 
-static void drop_the_unused(struct daemon_crowd *crowd)
+static void drop_the_unused(struct daemon_conn_limit *limit)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < crowd->count; i++) {
-        if (is_in_use(crowd->streams[i]))
-            crowd->streams[kept++] = crowd->streams[i];
+    for (size_t i = 0; i < limit->count; i++) {
+        if (is_in_use(limit->streams[i]))
+            limit->streams[kept++] = limit->streams[i];
         else
-            let_go(crowd->streams[i]);
+            close_stream(limit->streams[i]);
     }
-    crowd->any_left |= kept < crowd->count;
-    crowd->count = kept;
+    limit->any_left |= kept < limit->count;
+    limit->count = kept;
 }
 
-static void evict(struct daemon_crowd *crowd, size_t index)
+static void evict(struct daemon_conn_limit *limit, size_t index)
 {
-    cs_count(crowd->evicted);
-    bufferevent_trigger_event(crowd->streams[index], BEV_EVENT_READING | BEV_EVENT_EOF, 0);
+    cs_count(limit->evicted);
+    bufferevent_trigger_event(limit->streams[index], BEV_EVENT_READING | BEV_EVENT_EOF, 0);
 }
 
-void daemon_crowd_tidy(struct daemon_crowd *crowd)
+void daemon_conn_limit_tidy(struct daemon_conn_limit *limit)
 {
     size_t unsent = 0; /* to those that are newer */
 
-    drop_the_unused(crowd);
-    for (size_t i = crowd->count; i-- > 0;) {
-        size_t own = evbuffer_get_length(bufferevent_get_output(crowd->streams[i]));
+    drop_the_unused(limit);
+    for (size_t i = limit->count; i-- > 0;) {
+        size_t own = evbuffer_get_length(bufferevent_get_output(limit->streams[i]));
 
         if (own && unsent >= MOST_UNSENT)
-            evict(crowd, i);
+            evict(limit, i);
         unsent += own;
     }
-    drop_the_unused(crowd);
+    drop_the_unused(limit);
 }
 
 static struct bufferevent *admit(struct event_base *loop, void *self)
 {
-    struct daemon_crowd *crowd = self;
+    struct daemon_conn_limit *limit = self;
     struct bufferevent *stream = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
 
-    daemon_crowd_tidy(crowd);
-    if (crowd->count == MOST_CONNECTIONS) {
-        evict(crowd, 0);
-        drop_the_unused(crowd);
+    daemon_conn_limit_tidy(limit);
+    if (limit->count == MOST_CONNECTIONS) {
+        evict(limit, 0);
+        drop_the_unused(limit);
     }
     if (!stream)
         abort();
     bufferevent_setwatermark(stream, EV_READ, 0, MOST_UNREAD);
-    if (crowd->count < MOST_CONNECTIONS) {
+    if (limit->count < MOST_CONNECTIONS) {
         bufferevent_incref(stream);
-        crowd->streams[crowd->count++] = stream;
+        limit->streams[limit->count++] = stream;
     }
     return stream;
 }
 
-struct daemon_crowd *daemon_crowd_create(struct evhttp *server, struct cs_counters *counters)
+struct daemon_conn_limit *daemon_conn_limit_create(struct evhttp *server,
+                                                   struct cs_counters *counters)
 {
-    struct daemon_crowd *crowd = cs_alloc(1, sizeof(*crowd));
+    struct daemon_conn_limit *limit = cs_alloc(1, sizeof(*limit));
 
-    crowd->evicted = cs_counters_get(counters, "http.evicted");
-    evhttp_set_bevcb(server, admit, crowd);
-    return crowd;
+    limit->evicted = cs_counters_get(counters, "http.evicted");
+    evhttp_set_bevcb(server, admit, limit);
+    return limit;
 }
 
-void daemon_crowd_destroy(struct daemon_crowd *crowd)
+void daemon_conn_limit_destroy(struct daemon_conn_limit *limit)
 {
-    drop_the_unused(crowd);
-    free(crowd);
+    drop_the_unused(limit);
+    free(limit);
 }
 
-bool daemon_crowd_take_activity(struct daemon_crowd *crowd)
+bool daemon_conn_limit_take_activity(struct daemon_conn_limit *limit)
 {
-    bool any_left = crowd->any_left;
+    bool any_left = limit->any_left;
 
-    crowd->any_left = false;
+    limit->any_left = false;
     return any_left;
 }

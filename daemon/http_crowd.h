@@ -8,15 +8,16 @@
 #include <event2/http.h>
 #include <stdbool.h>
 
-struct daemon_crowd;
+struct daemon_conn_limit;
 
-struct daemon_crowd *daemon_crowd_create(struct evhttp *server, struct cs_counters *counters);
+struct daemon_conn_limit *daemon_conn_limit_create(struct evhttp *server,
+                                                   struct cs_counters *counters);
 /* Free the server first. */
-void daemon_crowd_destroy(struct daemon_crowd *crowd);
+void daemon_conn_limit_destroy(struct daemon_conn_limit *limit);
 /* Closes the sockets that the server is done with, and the oldest if too much waits to be sent. */
-void daemon_crowd_tidy(struct daemon_crowd *crowd);
+void daemon_conn_limit_tidy(struct daemon_conn_limit *limit);
 
 /* Whether a connection has ended since the last call. */
-bool daemon_crowd_take_activity(struct daemon_crowd *crowd);
+bool daemon_conn_limit_take_activity(struct daemon_conn_limit *limit);
 
 #endif

@@ -8,26 +8,26 @@
 
 #include <event2/event.h>
 
-struct daemon_keeper;
+struct daemon_port;
 
 /* 'config' is the main thread's, which a reload replaces in place. 'state_dir' is NULL for an
  * observer. */
-struct daemon_keeper *daemon_keeper_create(struct event_base *loop, const struct sm_env *env,
-                                           const struct config *config, struct sm *sm,
-                                           const char *state_dir);
+struct daemon_port *daemon_port_create(struct event_base *loop, const struct sm_env *env,
+                                       const struct config *config, struct sm *sm,
+                                       const char *state_dir);
 /* See mai_link_drain(). */
-void daemon_keeper_drain(struct daemon_keeper *keeper);
+void daemon_port_drain(struct daemon_port *local);
 /* Closes the port. Nothing may be sending any more. */
-void daemon_keeper_destroy(struct daemon_keeper *keeper);
+void daemon_port_destroy(struct daemon_port *local);
 
 /* Call it about once a second. False if the port has never opened and never will. */
-bool daemon_keeper_tend(struct daemon_keeper *keeper);
+bool daemon_port_tend(struct daemon_port *local);
 
 /* NULL while no port is open. */
-const struct ib_choice *daemon_keeper_port(const struct daemon_keeper *keeper);
+const struct ib_choice *daemon_port_choice(const struct daemon_port *local);
 /* Why none is. */
-const char *daemon_keeper_trouble(const struct daemon_keeper *keeper);
+const char *daemon_port_error(const struct daemon_port *local);
 /* Of the port that is or was open. */
-const struct ib_family *daemon_keeper_family(const struct daemon_keeper *keeper);
+const struct ib_family *daemon_port_family(const struct daemon_port *local);
 
 #endif

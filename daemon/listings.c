@@ -31,7 +31,7 @@ static int in_listing_order(const void *left, const void *right, void *fabric)
     return compare_nodes(fabric, *(const fabric_node_id *)left, *(const fabric_node_id *)right);
 }
 
-typedef json_t *port_describer(const struct daemon_question *question, fabric_port_id port);
+typedef json_t *port_describer(const struct daemon_request *request, fabric_port_id port);
 
 static void add_row(json_t *rows, json_t *row)
 {
@@ -39,48 +39,48 @@ static void add_row(json_t *rows, json_t *row)
         json_array_append_new(rows, row);
 }
 
-static void add_ports_of(const struct daemon_question *question, fabric_node_id node,
+static void add_ports_of(const struct daemon_request *request, fabric_node_id node,
                          port_describer *describe, json_t *rows)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
 
     for (unsigned number = 0; number <= fabric->nodes[node].info.port_count; number++)
-        add_row(rows, describe(question, fabric_port_at(fabric, node, number)));
+        add_row(rows, describe(request, fabric_port_at(fabric, node, number)));
 }
 
-static void add_all_ports(const struct daemon_question *question, port_describer *describe,
+static void add_all_ports(const struct daemon_request *request, port_describer *describe,
                           json_t *rows)
 {
-    struct fabric *fabric = question->report->fabric;
+    struct fabric *fabric = request->report->fabric;
     fabric_node_id *nodes = cs_alloc(fabric->node_count, sizeof(*nodes));
 
     FABRIC_EACH_NODE(id, fabric)
         nodes[id] = id;
     qsort_r(nodes, fabric->node_count, sizeof(*nodes), in_listing_order, fabric);
     FABRIC_EACH_NODE(i, fabric)
-        add_ports_of(question, nodes[i], describe, rows);
+        add_ports_of(request, nodes[i], describe, rows);
     free(nodes);
 }
 
 /* Lists what 'describe' returns, unless that is NULL: for the port or the node that the first
  * argument names, or else for all. */
-static json_t *list_ports(const struct daemon_question *question, const char *key,
+static json_t *list_ports(const struct daemon_request *request, const char *key,
                           port_describer *describe, bool of_cables)
 {
-    const struct fabric *fabric = question->report->fabric;
-    const char *name = question->arguments[0];
+    const struct fabric *fabric = request->report->fabric;
+    const char *name = request->arguments[0];
     struct fabric_match match;
 
-    if (name && !daemon_find_node(question, name, &match))
+    if (name && !daemon_find_node(request, name, &match))
         return NULL;
 
     json_t *rows = json_array();
     if (!name)
-        add_all_ports(question, describe, rows);
+        add_all_ports(request, describe, rows);
     else if (match.named_port == FABRIC_NONE)
-        add_ports_of(question, fabric->ports[match.port].node, describe, rows);
+        add_ports_of(request, fabric->ports[match.port].node, describe, rows);
     else
-        add_row(rows, describe(question, of_cables ? match.named_port : match.port));
+        add_row(rows, describe(request, of_cables ? match.named_port : match.port));
     return json_pack("{so}", key, rows);
 }
 
@@ -96,9 +96,9 @@ static enum fabric_port_state state_of(const struct fabric *fabric, fabric_port_
     return state;
 }
 
-static json_t *describe_end_port(const struct daemon_question *question, fabric_port_id id)
+static json_t *describe_end_port(const struct daemon_request *request, fabric_port_id id)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     const struct fabric_port *port = &fabric->ports[id];
     const struct fabric_node *node = fabric_node_of(fabric, id);
 
@@ -119,9 +119,9 @@ static json_t *describe_end_port(const struct daemon_question *question, fabric_
     return row;
 }
 
-json_t *daemon_answer_nodes(const struct daemon_question *question)
+json_t *daemon_answer_nodes(const struct daemon_request *request)
 {
-    return list_ports(question, "nodes", describe_end_port, false);
+    return list_ports(request, "nodes", describe_end_port, false);
 }
 
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
@@ -148,22 +148,22 @@ json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
 }
 
 /* Each link once: from the named node, or else from the end that is listed first. */
-static json_t *describe_link_once(const struct daemon_question *question, fabric_port_id id)
+static json_t *describe_link_once(const struct daemon_request *request, fabric_port_id id)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     const struct fabric_port *port = &fabric->ports[id];
 
     if (port->peer == FABRIC_NONE)
         return NULL;
 
     int order = compare_nodes(fabric, port->node, fabric_neighbour(fabric, id));
-    bool is_first_end = order == 0 ? id < port->peer : order < 0 || question->arguments[0];
+    bool is_first_end = order == 0 ? id < port->peer : order < 0 || request->arguments[0];
     return is_first_end ? daemon_describe_link(fabric, id) : NULL;
 }
 
-json_t *daemon_answer_links(const struct daemon_question *question)
+json_t *daemon_answer_links(const struct daemon_request *request)
 {
-    return list_ports(question, "links", describe_link_once, true);
+    return list_ports(request, "links", describe_link_once, true);
 }
 
 static json_t *describe_entry(const struct fabric *fabric, fabric_node_id node, fabric_lid lid)
@@ -179,18 +179,18 @@ static json_t *describe_entry(const struct fabric *fabric, fabric_node_id node, 
                      lft->confirmed[lid / FABRIC_LFT_BLOCK]);
 }
 
-json_t *daemon_answer_lft(const struct daemon_question *question)
+json_t *daemon_answer_lft(const struct daemon_request *request)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     struct fabric_match match;
 
-    if (!daemon_find_node(question, question->arguments[0], &match))
+    if (!daemon_find_node(request, request->arguments[0], &match))
         return NULL;
 
     fabric_node_id id = fabric->ports[match.port].node;
     const struct fabric_node *node = &fabric->nodes[id];
     if (!node->lft) {
-        cs_fail(question->error, "\"%s\" %s", fabric_node_name(fabric, id).text,
+        cs_fail(request->error, "\"%s\" %s", fabric_node_name(fabric, id).text,
                 fabric_is_switch(node) ? "has no known table" : "is not a switch");
         return NULL;
     }
@@ -230,15 +230,15 @@ static json_t *describe_obstacle(const struct fabric *fabric, const struct fabri
                         fabric_trace_end_name(trace->end));
 }
 
-json_t *daemon_answer_path(const struct daemon_question *question)
+json_t *daemon_answer_path(const struct daemon_request *request)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     struct fabric_match from;
     struct fabric_match to;
     struct fabric_trace trace;
 
-    if (!daemon_find_node(question, question->arguments[0], &from) ||
-        !daemon_find_node(question, question->arguments[1], &to))
+    if (!daemon_find_node(request, request->arguments[0], &from) ||
+        !daemon_find_node(request, request->arguments[1], &to))
         return NULL;
     fabric_trace(fabric, from.port, to.lid, &trace);
 

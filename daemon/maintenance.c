@@ -25,41 +25,41 @@ static const struct {
     [SM_END_ADAPTIVE_ROUTING] = {"adaptive-routing", "off"},
 };
 
-static enum sm_order_kind kind_of(const struct daemon_question *question)
+static enum sm_order_kind kind_of(const struct daemon_request *request)
 {
-    const char *command = json_string_value(json_array_get(question->request, 0));
+    const char *command = json_string_value(json_array_get(request->words, 0));
     enum sm_order_kind kind = 0;
 
     while (kind < SM_ORDER_KINDS &&
            (strcmp(forms[kind].command, command) != 0 ||
-            (forms[kind].verb && strcmp(forms[kind].verb, question->arguments[0]) != 0)))
+            (forms[kind].verb && strcmp(forms[kind].verb, request->arguments[0]) != 0)))
         kind++;
     return kind;
 }
 
-uint64_t daemon_start_order(const struct daemon_question *question)
+uint64_t daemon_start_order(const struct daemon_request *request)
 {
-    enum sm_order_kind kind = kind_of(question);
+    enum sm_order_kind kind = kind_of(request);
 
     if (kind == SM_ORDER_KINDS)
         return cs_fail(
-            question->error,
+            request->error,
             "a port can be told to disable, enable or bounce, and adaptive routing only to be off");
-    if (question->report->standing.state != IB_SM_MASTER)
-        return cs_fail(question->error, DAEMON_NOT_MASTER);
+    if (request->report->standing.state != IB_SM_MASTER)
+        return cs_fail(request->error, DAEMON_NOT_MASTER);
 
-    const char *name = question->arguments[forms[kind].verb ? 1 : 0];
-    uint64_t ticket = sm_orders_place(sm_orders_of(question->view->sm), kind, name ? name : "");
+    const char *name = request->arguments[forms[kind].verb ? 1 : 0];
+    uint64_t ticket = sm_orders_place(sm_orders_of(request->state->sm), kind, name ? name : "");
     if (!ticket)
-        cs_fail(question->error, "%d orders are waiting already", SM_MOST_ORDERS / 2);
+        cs_fail(request->error, "%d orders are waiting already", SM_MOST_ORDERS / 2);
     return ticket;
 }
 
-bool daemon_has_obeyed(const struct daemon_question *question)
+bool daemon_has_obeyed(const struct daemon_request *request)
 {
     struct sm_order outcome;
 
-    return sm_orders_outcome(sm_orders_of(question->view->sm), question->ticket, &outcome);
+    return sm_orders_outcome(sm_orders_of(request->state->sm), request->ticket, &outcome);
 }
 
 /* Adds KEY, KEY_guid and KEY_port, as `links` has them. 'fabric' may be NULL. */
@@ -82,22 +82,22 @@ static void add_place(json_t *row, const char *key, const struct fabric *fabric,
     json_object_set_new(row, longer, place->number ? json_integer(place->number) : json_null());
 }
 
-json_t *daemon_answer_order(const struct daemon_question *question)
+json_t *daemon_answer_order(const struct daemon_request *request)
 {
     struct sm_order outcome;
 
-    if (!sm_orders_outcome(sm_orders_of(question->view->sm), question->ticket, &outcome)) {
-        cs_fail(question->error, "the order is still waiting");
+    if (!sm_orders_outcome(sm_orders_of(request->state->sm), request->ticket, &outcome)) {
+        cs_fail(request->error, "the order is still waiting");
         return NULL;
     }
     if (outcome.state == SM_ORDER_FAILED) {
-        *question->error = outcome.said;
+        *request->error = outcome.said;
         return NULL;
     }
 
     json_t *answer = json_pack("{sb ss}", "changed", outcome.changed, "text", outcome.said.message);
-    add_place(answer, "from", question->report->fabric, &outcome.near);
-    add_place(answer, "to", question->report->fabric, &outcome.far);
+    add_place(answer, "from", request->report->fabric, &outcome.near);
+    add_place(answer, "to", request->report->fabric, &outcome.far);
     return answer;
 }
 
@@ -163,14 +163,14 @@ static void add_mirrored(void *context, const struct fabric_concern *concern)
     json_array_append_new(listing->rows, row);
 }
 
-json_t *daemon_answer_holds(const struct daemon_question *question)
+json_t *daemon_answer_holds(const struct daemon_request *request)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     json_t *rows = json_array();
-    bool stands_by = question->report->standing.state == IB_SM_STANDBY;
+    bool stands_by = request->report->standing.state == IB_SM_STANDBY;
 
     if (stands_by)
-        sm_each_stored_hold(question->view->store, add_mirrored,
+        sm_each_stored_hold(request->state->store, add_mirrored,
                             &(struct listing){.fabric = fabric, .rows = rows});
     for (size_t i = 0; !stands_by && i < fabric->concern_count; i++) {
         if (is_held(fabric, &fabric->concerns[i]))
@@ -203,22 +203,22 @@ static json_t *compare(const struct fabric *fabric, const struct fabric *plan, c
                      "swapped", found.counts[FABRIC_CABLE_SWAPPED], "differences", found.rows);
 }
 
-json_t *daemon_answer_cabling(const struct daemon_question *question)
+json_t *daemon_answer_cabling(const struct daemon_request *request)
 {
-    const struct config *config = question->view->config;
-    const struct fabric *fabric = question->report->fabric;
+    const struct config *config = request->state->config;
+    const struct fabric *fabric = request->report->fabric;
 
-    if (!question->file && config->cabling_plan)
+    if (!request->file && config->cabling_plan)
         return compare(fabric, config->cabling_plan, config->cabling_file, config->enforce_cabling);
-    if (!question->file) {
-        cs_fail(question->error, "there is no plan: give a file, or set Cabling/Plan. "
-                                 "fmctl export ibnetdiscover saves the present cabling as one");
+    if (!request->file) {
+        cs_fail(request->error, "there is no plan: give a file, or set Cabling/Plan. "
+                                "fmctl export ibnetdiscover saves the present cabling as one");
         return NULL;
     }
 
-    const char *name = question->arguments[0];
+    const char *name = request->arguments[0];
     struct fabric *plan =
-        fabric_dump_parse(question->file, question->file_size, name, question->error);
+        fabric_dump_parse(request->file, request->file_size, name, request->error);
     json_t *answer = plan ? compare(fabric, plan, name, false) : NULL;
 
     fabric_release(plan);

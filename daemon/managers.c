@@ -40,9 +40,9 @@ static const char *copy_name(enum sm_copy copy)
     return names[copy];
 }
 
-static struct sm_election *election_of(const struct daemon_question *question)
+static struct sm_election *election_of(const struct daemon_request *request)
 {
-    return sm_election_in(question->view->sm);
+    return sm_election_in(request->state->sm);
 }
 
 static json_t *describe_differences(const struct sm_listed *listed)
@@ -89,42 +89,42 @@ static int by_succession(const void *left, const void *right)
 }
 
 /* Traps keep a master's list current, but a standby gets none. */
-uint64_t daemon_start_sms(const struct daemon_question *question)
+uint64_t daemon_start_sms(const struct daemon_request *request)
 {
-    bool is_stale = question->report->standing.state == IB_SM_STANDBY &&
-                    daemon_keeper_port(question->view->keeper);
+    bool is_stale = request->report->standing.state == IB_SM_STANDBY &&
+                    daemon_port_choice(request->state->port);
 
-    return is_stale ? daemon_start_sweep(question) : NO_SWEEP_NEEDED;
+    return is_stale ? daemon_start_sweep(request) : NO_SWEEP_NEEDED;
 }
 
-bool daemon_has_sms(const struct daemon_question *question)
+bool daemon_has_sms(const struct daemon_request *request)
 {
-    return question->ticket == NO_SWEEP_NEEDED || daemon_has_swept(question);
+    return request->ticket == NO_SWEEP_NEEDED || daemon_has_swept(request);
 }
 
-json_t *daemon_answer_sms(const struct daemon_question *question)
+json_t *daemon_answer_sms(const struct daemon_request *request)
 {
-    struct sm_roster roster = sm_election_roster(election_of(question));
+    struct sm_roster roster = sm_election_roster(election_of(request));
     json_t *rows = json_array();
 
     qsort(roster.items, roster.count, sizeof(*roster.items), by_succession);
     for (size_t i = 0; i < roster.count; i++)
-        json_array_append_new(rows, describe(question->report->fabric, &roster.items[i]));
+        json_array_append_new(rows, describe(request->report->fabric, &roster.items[i]));
     free(roster.items);
     return json_pack("{so}", "sms", rows);
 }
 
 /* A host's name means whichever of its ports runs another SM. */
-static uint64_t find_successor(const struct daemon_question *question, const char *name)
+static uint64_t find_successor(const struct daemon_request *request, const char *name)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     struct fabric_match match;
     uint64_t guid = 0;
 
-    if (!daemon_find_node(question, name, &match))
+    if (!daemon_find_node(request, name, &match))
         return 0;
 
-    struct sm_roster roster = sm_election_roster(election_of(question));
+    struct sm_roster roster = sm_election_roster(election_of(request));
     for (size_t i = 0; i < roster.count; i++) {
         fabric_port_id port = fabric_find_port(fabric, roster.items[i].peer.guid);
 
@@ -135,44 +135,44 @@ static uint64_t find_successor(const struct daemon_question *question, const cha
     }
     free(roster.items);
     if (!guid)
-        cs_fail(question->error, "no other SM runs on %s; see fmctl sms",
+        cs_fail(request->error, "no other SM runs on %s; see fmctl sms",
                 fabric_node_title(fabric, fabric->ports[match.port].node).text);
     return guid;
 }
 
-uint64_t daemon_start_handover(const struct daemon_question *question)
+uint64_t daemon_start_handover(const struct daemon_request *request)
 {
-    const char *name = question->arguments[0];
+    const char *name = request->arguments[0];
 
-    if (question->report->standing.state != IB_SM_MASTER || !question->report->fabric) {
-        cs_fail(question->error, DAEMON_NOT_MASTER);
+    if (request->report->standing.state != IB_SM_MASTER || !request->report->fabric) {
+        cs_fail(request->error, DAEMON_NOT_MASTER);
         return 0;
     }
 
-    uint64_t successor = name ? find_successor(question, name) : 0;
-    return name && !successor ? 0 : sm_election_hand_over(election_of(question), successor);
+    uint64_t successor = name ? find_successor(request, name) : 0;
+    return name && !successor ? 0 : sm_election_hand_over(election_of(request), successor);
 }
 
-bool daemon_has_handed_over(const struct daemon_question *question)
+bool daemon_has_handed_over(const struct daemon_request *request)
 {
-    return question->report->standing.handovers_served >= question->ticket;
+    return request->report->standing.handovers_served >= request->ticket;
 }
 
-json_t *daemon_answer_handover(const struct daemon_question *question)
+json_t *daemon_answer_handover(const struct daemon_request *request)
 {
-    const struct sm_standing *standing = &question->report->standing;
+    const struct sm_standing *standing = &request->report->standing;
 
-    if (standing->handovers_served != question->ticket) {
-        cs_fail(question->error, "a later handover replaced this one");
+    if (standing->handovers_served != request->ticket) {
+        cs_fail(request->error, "a later handover replaced this one");
         return NULL;
     }
     if (standing->handover_refusal) {
-        cs_fail(question->error, "%s", standing->handover_refusal);
+        cs_fail(request->error, "%s", standing->handover_refusal);
         return NULL;
     }
 
     struct sm_listed master = {.peer = standing->other, .is_allowed = true};
-    json_t *row = describe(question->report->fabric, &master);
+    json_t *row = describe(request->report->fabric, &master);
     json_t *answer =
         json_pack("{s{sO sO sO}}", "master", "name", json_object_get(row, "name"), "port_guid",
                   json_object_get(row, "port_guid"), "lid", json_object_get(row, "lid"));
@@ -213,11 +213,11 @@ static void add_problems_of(const struct sm_listed *listed, bool is_master,
                             sm_section_names(listed->differing).text);
 }
 
-void daemon_add_problems_of_managers(const struct daemon_question *question,
+void daemon_add_problems_of_managers(const struct daemon_request *request,
                                      struct fabric_findings *problems)
 {
-    const struct sm_standing *standing = &question->report->standing;
-    struct sm_roster roster = sm_election_roster(election_of(question));
+    const struct sm_standing *standing = &request->report->standing;
+    struct sm_roster roster = sm_election_roster(election_of(request));
 
     if (standing->reclaims)
         fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_USURPED, "Stop that SM.",

@@ -7,11 +7,11 @@
 
 daemon_start daemon_start_sms, daemon_start_handover;
 daemon_is_ready daemon_has_sms, daemon_has_handed_over;
-json_t *daemon_answer_sms(const struct daemon_question *question);
-json_t *daemon_answer_handover(const struct daemon_question *question);
+json_t *daemon_answer_sms(const struct daemon_request *request);
+json_t *daemon_answer_handover(const struct daemon_request *request);
 
 const char *daemon_state_name(enum ib_sm_state state);
-void daemon_add_problems_of_managers(const struct daemon_question *question,
+void daemon_add_problems_of_managers(const struct daemon_request *request,
                                      struct fabric_findings *problems);
 
 /* Ahead of stopping the machines: returns once a standby has the subnet, or within a second. */

@@ -40,9 +40,9 @@ static const char *condition_of(const struct fabric *fabric, fabric_port_id port
 }
 
 /* The busier direction, in percent of the link's rate; null if it is not known. */
-static json_t *describe_load(const struct daemon_question *question, fabric_port_id port)
+static json_t *describe_load(const struct daemon_request *request, fabric_port_id port)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     const fabric_port_id ends[] = {port, fabric->ports[port].peer};
     double capacity =
         (double)fabric_link_rate(&fabric->ports[port].info) * DAEMON_BYTES_PER_MEGABIT;
@@ -51,7 +51,7 @@ static json_t *describe_load(const struct daemon_question *question, fabric_port
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
         struct health_counts counts;
 
-        if (daemon_port_counts(question->view, fabric, ends[i], &counts) && counts.has_rates)
+        if (daemon_port_counts(request->state, fabric, ends[i], &counts) && counts.has_rates)
             busiest = fmax(busiest,
                            fmaxf(counts.sent_bytes_per_second, counts.received_bytes_per_second));
     }
@@ -60,20 +60,20 @@ static json_t *describe_load(const struct daemon_question *question, fabric_port
     return json_integer(lround(fmin(busiest / capacity, 1) * PERCENT));
 }
 
-static json_t *describe_link(const struct daemon_question *question, fabric_port_id id)
+static json_t *describe_link(const struct daemon_request *request, fabric_port_id id)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     const struct fabric_port *near = &fabric->ports[id];
     const struct fabric_port *far = &fabric->ports[near->peer];
 
     return json_pack("[i i i i s o o]", (int)near->node, near->number, (int)far->node, far->number,
                      condition_of(fabric, id), daemon_json_gbps(fabric_link_rate(&near->info)),
-                     describe_load(question, id));
+                     describe_load(request, id));
 }
 
-json_t *daemon_answer_map(const struct daemon_question *question)
+json_t *daemon_answer_map(const struct daemon_request *request)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     struct fabric_levels levels = fabric_levels_find(fabric);
     json_t *nodes = json_array();
     json_t *links = json_array();
@@ -82,9 +82,9 @@ json_t *daemon_answer_map(const struct daemon_question *question)
         json_array_append_new(nodes, describe_node(fabric, id, levels.of[id]));
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer)
-            json_array_append_new(links, describe_link(question, port));
+            json_array_append_new(links, describe_link(request, port));
     }
     fabric_levels_free(&levels);
-    return json_pack("{sI so so}", "sweep", (json_int_t)question->report->last_sweep.number,
-                     "nodes", nodes, "links", links);
+    return json_pack("{sI so so}", "sweep", (json_int_t)request->report->last_sweep.number, "nodes",
+                     nodes, "links", links);
 }

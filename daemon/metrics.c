@@ -44,11 +44,11 @@ static void write_choice(struct evbuffer *out, const json_t *status, const char 
                             strcmp(*values, current) == 0);
 }
 
-static void write_status(const struct daemon_question *question, struct evbuffer *out)
+static void write_status(const struct daemon_request *request, struct evbuffer *out)
 {
     static const char *const states[] = {"discovering", "standby", "master", "not-active", NULL};
     static const char *const healths[] = {"healthy", "degraded", "starting", "down", NULL};
-    json_t *status = daemon_answer_status(question);
+    json_t *status = daemon_answer_status(request);
 
     write_choice(out, status, "state", "1 for the role that this SM has.", states);
     write_choice(out, status, "health", "1 for the health that fmctl status gives.", healths);
@@ -85,9 +85,9 @@ static void write_sweep(const struct sm_sweep_record *sweep, struct evbuffer *ou
     write_gauge(out, "fm_last_sweep_packets", "The SMPs that it sent.", (double)sweep->total.smps);
 }
 
-static void write_findings(const struct daemon_question *question, struct evbuffer *out)
+static void write_findings(const struct daemon_request *request, struct evbuffer *out)
 {
-    json_t *health = daemon_answer_health(question);
+    json_t *health = daemon_answer_health(request);
     const json_t *counts = json_object_get(health, "counts");
 
     daemon_declare_metric(out, "fm_findings", "gauge", "What fmctl health finds.");
@@ -110,13 +110,13 @@ static void write_counter(void *out, const char *name, uint64_t value)
     evbuffer_add_printf(out, "fm_daemon_events_total{event=\"%s\"} %" PRIu64 "\n", name, value);
 }
 
-void daemon_write_metrics(const struct daemon_question *question, struct evbuffer *out)
+void daemon_write_metrics(const struct daemon_request *request, struct evbuffer *out)
 {
     write_identity(out);
-    write_status(question, out);
-    write_sweep(&question->report->last_sweep, out);
-    write_findings(question, out);
+    write_status(request, out);
+    write_sweep(&request->report->last_sweep, out);
+    write_findings(request, out);
     daemon_declare_metric(out, "fm_daemon_events_total", "counter", "What fmctl counters lists.");
-    cs_counters_each(question->view->counters, write_counter, out);
-    daemon_write_port_errors(question, out);
+    cs_counters_each(request->state->counters, write_counter, out);
+    daemon_write_port_errors(request, out);
 }

@@ -50,21 +50,21 @@ static void begin_series(struct evbuffer *out, const char *name, const struct fa
                         fabric->ports[port].number);
 }
 
-static bool read_counts(const struct daemon_question *question, fabric_port_id port,
+static bool read_counts(const struct daemon_request *request, fabric_port_id port,
                         struct health_counts *counts)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
 
     return fabric->ports[port].peer != FABRIC_NONE &&
-           daemon_port_counts(question->view, fabric, port, counts);
+           daemon_port_counts(request->state, fabric, port, counts);
 }
 
 /* Zeros are left out, since they would be eight series for every port. A counter that appears with
  * its first errors hides them from rate(), so these are gauges. */
-void daemon_write_port_errors(const struct daemon_question *question, struct evbuffer *out)
+void daemon_write_port_errors(const struct daemon_request *request, struct evbuffer *out)
 {
     static const char name[] = "fm_port_recent_errors";
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     struct health_counts counts;
     cs_time now = cs_now();
 
@@ -73,7 +73,7 @@ void daemon_write_port_errors(const struct daemon_question *question, struct evb
     if (!fabric)
         return;
     FABRIC_EACH_PORT(port, fabric) {
-        if (!read_counts(question, port, &counts) ||
+        if (!read_counts(request, port, &counts) ||
             !health_is_current(&counts, &fabric->ports[port], now))
             continue;
         for (enum fabric_counter counter = FABRIC_DISCARDS; counter < FABRIC_COUNTERS; counter++) {
@@ -115,9 +115,9 @@ static uint64_t add_up(const struct health_counts *counts, unsigned counters)
     return sum;
 }
 
-void daemon_write_port_metrics(const struct daemon_question *question, struct evbuffer *out)
+void daemon_write_port_metrics(const struct daemon_request *request, struct evbuffer *out)
 {
-    const struct fabric *fabric = question->report->fabric;
+    const struct fabric *fabric = request->report->fabric;
     struct health_counts counts;
 
     if (!fabric)
@@ -126,7 +126,7 @@ void daemon_write_port_metrics(const struct daemon_question *question, struct ev
     for (size_t i = 0; i < CS_COUNT(sums); i++) {
         daemon_declare_metric(out, sums[i].name, "counter", sums[i].help);
         FABRIC_EACH_PORT(port, fabric) {
-            if (!read_counts(question, port, &counts) || !(counts.offered & sums[i].counters))
+            if (!read_counts(request, port, &counts) || !(counts.offered & sums[i].counters))
                 continue;
             begin_series(out, sums[i].name, fabric, port);
             evbuffer_add_printf(out, "} %" PRIu64 "\n", add_up(&counts, sums[i].counters));

@@ -20,7 +20,7 @@ struct daemon_monitor {
     struct sm *sm;
     uint64_t term; /* as master, in which the stored history was taken up */
     struct health_poller *poller;
-    struct health_losses losses;
+    struct health_lost_links lost_links;
     struct sa_view *view; /* NULL until it is needed */
 
     pthread_mutex_t lock; /* guards the sweeps */
@@ -49,7 +49,7 @@ static void drop_view(struct daemon_monitor *monitor)
 void daemon_monitor_destroy(struct daemon_monitor *monitor)
 {
     drop_view(monitor);
-    health_losses_free(&monitor->losses);
+    health_lost_links_free(&monitor->lost_links);
     health_poller_destroy(monitor->poller);
     pthread_mutex_destroy(&monitor->lock);
     free(monitor);
@@ -110,14 +110,15 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
         return;
     if (has_swept_as_master(report) && monitor->term != report->swept_term) {
         monitor->term = report->swept_term;
-        health_losses_recall(&monitor->losses, env->store, env->calendar, cs_now());
-        health_register_recall(health_poller_register(monitor->poller), fabric, cs_now());
+        health_lost_links_recall(&monitor->lost_links, env->store, env->calendar, cs_now());
+        health_db_recall(health_poller_db(monitor->poller), fabric, cs_now());
     }
     /* What goes missing in a takeover is compared once the stored losses are here. */
     if (report->standing.state == IB_SM_MASTER && !has_swept_as_master(report))
         return;
-    if (health_losses_update(&monitor->losses, fabric, cs_now()) && has_swept_as_master(report))
-        health_losses_save(&monitor->losses, env->store, env->calendar);
+    if (health_lost_links_update(&monitor->lost_links, fabric, cs_now()) &&
+        has_swept_as_master(report))
+        health_lost_links_save(&monitor->lost_links, env->store, env->calendar);
 }
 
 void daemon_monitor_tend(struct daemon_monitor *monitor)
@@ -129,83 +130,83 @@ void daemon_monitor_tend(struct daemon_monitor *monitor)
     fabric_release(report.fabric);
 }
 
-const struct sa_view *daemon_sa_view(const struct daemon_question *question)
+const struct sa_view *daemon_sa_view(const struct daemon_request *request)
 {
-    const struct daemon_view *view = question->view;
+    const struct daemon_state *view = request->state;
     struct daemon_monitor *monitor = view->monitor;
 
-    catch_up(monitor, question->report);
+    catch_up(monitor, request->report);
     if (!monitor->view)
-        monitor->view = sa_view_of(view->config, sa_family(view->sa), question->report->fabric);
+        monitor->view = sa_view_of(view->config, sa_family(view->sa), request->report->fabric);
     return monitor->view;
 }
 
-struct health_scene daemon_scene(const struct daemon_question *question,
-                                 struct fabric_findings *findings)
+struct health_context daemon_health_context(const struct daemon_request *request,
+                                            struct fabric_findings *findings)
 {
-    struct daemon_monitor *monitor = question->view->monitor;
-    const struct sa_view *view = daemon_sa_view(question);
+    struct daemon_monitor *monitor = request->state->monitor;
+    const struct sa_view *view = daemon_sa_view(request);
     /* A standby does not sweep, so it would never see a lost link come back. */
-    static const struct health_losses none = {0};
-    bool stands_by = question->report->standing.state == IB_SM_STANDBY;
+    static const struct health_lost_links none = {0};
+    bool stands_by = request->report->standing.state == IB_SM_STANDBY;
 
-    return (struct health_scene){view, health_poller_register(monitor->poller),
-                                 stands_by ? &none : &monitor->losses, cs_now(), findings};
+    return (struct health_context){view, health_poller_db(monitor->poller),
+                                   stands_by ? &none : &monitor->lost_links, cs_now(), findings};
 }
 
-bool daemon_find_node(const struct daemon_question *question, const char *name,
+bool daemon_find_node(const struct daemon_request *request, const char *name,
                       struct fabric_match *match)
 {
-    if (fabric_lookup(question->report->fabric, name, match, question->error))
+    if (fabric_lookup(request->report->fabric, name, match, request->error))
         return true;
 
-    struct health_scene scene = daemon_scene(question, NULL);
+    struct health_context context = daemon_health_context(request, NULL);
     struct health_subject absent;
 
-    if (!health_find_subject(&scene, name, &absent, question->error))
+    if (!health_find_subject(&context, name, &absent, request->error))
         return false;
 
     fabric_node_id node = absent.fabric->ports[absent.match.port].node;
-    bool has_other_port = fabric_find_node(question->report->fabric,
+    bool has_other_port = fabric_find_node(request->report->fabric,
                                            absent.fabric->nodes[node].info.guid) != FABRIC_NONE;
     struct fabric_name what = has_other_port ? fabric_port_name(absent.fabric, absent.match.port)
                                              : fabric_node_title(absent.fabric, node);
 
-    return cs_fail(question->error, "%s is not in the fabric now; `fmctl explain` says why",
+    return cs_fail(request->error, "%s is not in the fabric now; `fmctl explain` says why",
                    what.text);
 }
 
-bool daemon_port_counts(const struct daemon_view *view, const struct fabric *fabric,
+bool daemon_port_counts(const struct daemon_state *state, const struct fabric *fabric,
                         fabric_port_id port, struct health_counts *counts)
 {
-    return health_get_counts(health_poller_register(view->monitor->poller), fabric, port, counts);
+    return health_get_counts(health_poller_db(state->monitor->poller), fabric, port, counts);
 }
 
-json_t *daemon_answer_health_clear(const struct daemon_question *question)
+json_t *daemon_answer_health_clear(const struct daemon_request *request)
 {
-    struct daemon_monitor *monitor = question->view->monitor;
+    struct daemon_monitor *monitor = request->state->monitor;
 
     struct sm_roster roster = sm_election_roster(sm_election_in(monitor->sm));
 
-    bool is_master = question->report->standing.state == IB_SM_MASTER;
+    bool is_master = request->report->standing.state == IB_SM_MASTER;
 
     if (is_master && !sm_roster_has_ready(&roster))
-        sm_fact_set(question->view->store, SM_FACT_HAD_STANDBY, false);
+        sm_fact_set(request->state->store, SM_FACT_HAD_STANDBY, false);
     free(roster.items);
-    catch_up(monitor, question->report);
-    health_losses_forget(&monitor->losses);
-    health_register_forget_recent(health_poller_register(monitor->poller));
+    catch_up(monitor, request->report);
+    health_lost_links_forget(&monitor->lost_links);
+    health_db_forget_recent(health_poller_db(monitor->poller));
     if (is_master)
         store_remove_unput(monitor->env->store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
                            store_mark(monitor->env->store));
-    cs_log(question->view->log, CS_LOG_INFO,
+    cs_log(request->state->log, CS_LOG_INFO,
            "lost links and recent errors are forgotten, on request");
-    return daemon_answer_health(question);
+    return daemon_answer_health(request);
 }
 
-json_t *daemon_answer_sweeps(const struct daemon_question *question)
+json_t *daemon_answer_sweeps(const struct daemon_request *request)
 {
-    struct daemon_monitor *monitor = question->view->monitor;
+    struct daemon_monitor *monitor = request->state->monitor;
     json_t *list = json_array();
 
     pthread_mutex_lock(&monitor->lock);
@@ -219,22 +220,22 @@ json_t *daemon_answer_sweeps(const struct daemon_question *question)
     return json_pack("{so}", "sweeps", list);
 }
 
-json_t *daemon_list_events(const struct daemon_view *view, uint64_t after, size_t most)
+json_t *daemon_list_events(const struct daemon_state *state, uint64_t after, size_t most)
 {
-    return daemon_events_list(view->events, (struct daemon_event_filter){after, 0, most});
+    return daemon_events_list(state->events, (struct daemon_event_filter){after, 0, most});
 }
 
 /* Its arguments are the members of a filter. */
-json_t *daemon_answer_events(const struct daemon_question *question)
+json_t *daemon_answer_events(const struct daemon_request *request)
 {
     uint64_t numbers[] = {0, 0, USUAL_EVENTS};
 
-    for (size_t i = 0; i < CS_COUNT(numbers) && question->arguments[i]; i++) {
-        if (!cs_parse_number(question->arguments[i], &numbers[i])) {
-            cs_fail(question->error, "\"%s\" is not a number", question->arguments[i]);
+    for (size_t i = 0; i < CS_COUNT(numbers) && request->arguments[i]; i++) {
+        if (!cs_parse_number(request->arguments[i], &numbers[i])) {
+            cs_fail(request->error, "\"%s\" is not a number", request->arguments[i]);
             return NULL;
         }
     }
-    return daemon_events_list(question->view->events,
+    return daemon_events_list(request->state->events,
                               (struct daemon_event_filter){numbers[0], numbers[1], numbers[2]});
 }

@@ -29,26 +29,26 @@ void daemon_monitor_tend(struct daemon_monitor *monitor);
 
 /* These two need the report to have a fabric, and last until the question is answered. The view is
  * made once for each snapshot. */
-const struct sa_view *daemon_sa_view(const struct daemon_question *question);
-struct health_scene daemon_scene(const struct daemon_question *question,
-                                 struct fabric_findings *findings);
+const struct sa_view *daemon_sa_view(const struct daemon_request *request);
+struct health_context daemon_health_context(const struct daemon_request *request,
+                                            struct fabric_findings *findings);
 
 /* Looks a name up in the report's fabric. The error tells a node that has left from a mistake. */
-bool daemon_find_node(const struct daemon_question *question, const char *name,
+bool daemon_find_node(const struct daemon_request *request, const char *name,
                       struct fabric_match *match);
 
 /* False if the port has not been read. It costs one hash lookup. */
-bool daemon_port_counts(const struct daemon_view *view, const struct fabric *fabric,
+bool daemon_port_counts(const struct daemon_state *view, const struct fabric *fabric,
                         fabric_port_id port, struct health_counts *counts);
 
 /* docs/health.md lists the keys. Only 'explain' needs the report to have a fabric. */
-json_t *daemon_answer_health(const struct daemon_question *question);
-json_t *daemon_answer_health_clear(const struct daemon_question *question);
-json_t *daemon_answer_explain(const struct daemon_question *question);
-json_t *daemon_answer_sweeps(const struct daemon_question *question);
-json_t *daemon_answer_events(const struct daemon_question *question);
+json_t *daemon_answer_health(const struct daemon_request *request);
+json_t *daemon_answer_health_clear(const struct daemon_request *request);
+json_t *daemon_answer_explain(const struct daemon_request *request);
+json_t *daemon_answer_sweeps(const struct daemon_request *request);
+json_t *daemon_answer_events(const struct daemon_request *request);
 /* The same answer, with the newest 'most' events whose id is above 'after'. */
-json_t *daemon_list_events(const struct daemon_view *view, uint64_t after, size_t most);
+json_t *daemon_list_events(const struct daemon_state *view, uint64_t after, size_t most);
 
 /* 'fabric' gives the names, and may be NULL. */
 json_t *daemon_describe_findings(const struct sm_report *report,

@@ -36,15 +36,15 @@ static void summarise(json_t *status, char *line, size_t size)
              problem ? "; " : "", problem ? problem : "");
 }
 
-void daemon_notify_status(struct daemon_notifier *notifier, const struct daemon_view *view)
+void daemon_notify_status(struct daemon_notifier *notifier, const struct daemon_state *state)
 {
     struct sm_report report;
     char line[sizeof(notifier->line)];
 
-    sm_read_report(view->sm, &report);
+    sm_read_report(state->sm, &report);
 
     json_t *status =
-        daemon_answer_status(&(struct daemon_question){.view = view, .report = &report});
+        daemon_answer_status(&(struct daemon_request){.state = state, .report = &report});
     summarise(status, line, sizeof(line));
     json_decref(status);
     fabric_release(report.fabric);

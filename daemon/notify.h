@@ -17,7 +17,7 @@ struct daemon_notifier daemon_notifier_create(void);
 void daemon_notify_ready(void);
 void daemon_notify_stopping(void);
 /* Sends the status line if it has changed. */
-void daemon_notify_status(struct daemon_notifier *notifier, const struct daemon_view *view);
+void daemon_notify_status(struct daemon_notifier *notifier, const struct daemon_state *state);
 /* Pings, unless a thread or the sweep has made no progress for half of the watchdog's period. */
 void daemon_notify_alive(struct daemon_notifier *notifier, struct cs_driver *const *drivers,
                          size_t count, const struct sm *sm, const struct cs_log *log);

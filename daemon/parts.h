@@ -14,7 +14,7 @@ enum daemon_machine {
     DAEMON_MACHINES
 };
 
-struct daemon_parts {
+struct daemon_threads {
     /* The caller fills in these. */
     struct event_base *loop;
     struct daemon_options *options;
@@ -24,12 +24,12 @@ struct daemon_parts {
     void *listener;
 
     struct sm_env env;
-    struct daemon_view view;
+    struct daemon_state state;
     struct cs_driver *drivers[DAEMON_MACHINES];
 };
 
 /* On failure nothing is left to stop. */
-bool daemon_parts_start(struct daemon_parts *parts, struct cs_error *error);
-void daemon_parts_stop(struct daemon_parts *parts);
+bool daemon_threads_start(struct daemon_threads *threads, struct cs_error *error);
+void daemon_threads_stop(struct daemon_threads *threads);
 
 #endif

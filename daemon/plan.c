@@ -49,17 +49,17 @@ static void *work(void *self)
     return NULL;
 }
 
-static void begin(struct daemon_planner *planner, const struct daemon_question *question,
+static void begin(struct daemon_planner *planner, const struct daemon_request *request,
                   const struct config *next)
 {
     planner->is_busy = true;
     planner->is_done = false;
     planner->env = (struct sm_env){.config = config_share(next),
                                    .family = mai_family(planner->mai),
-                                   .store = question->view->store};
-    planner->present = config_share(question->view->config);
-    planner->snapshot = fabric_share(question->report->fabric);
-    planner->found = question->report->problems;
+                                   .store = request->state->store};
+    planner->present = config_share(request->state->config);
+    planner->snapshot = fabric_share(request->report->fabric);
+    planner->found = request->report->problems;
     planner->thread = cs_thread_start("plan", work, planner);
 }
 
@@ -73,13 +73,13 @@ static json_t *collect(struct daemon_planner *planner)
     return planner->outcome;
 }
 
-static const char *obstacle(const struct daemon_question *question)
+static const char *obstacle(const struct daemon_request *request)
 {
-    const struct sm_report *report = question->report;
+    const struct sm_report *report = request->report;
 
-    if (!daemon_keeper_port(question->view->keeper) || !report->fabric)
+    if (!daemon_port_choice(request->state->port) || !report->fabric)
         return "the fabric is not known";
-    if (question->view->options->observe)
+    if (request->state->options->observe)
         return NULL;
     if (report->standing.state != IB_SM_MASTER || report->swept_term != report->standing.term)
         return "this SM is not master, so it does not know the tables; ask the master, or an fm "
@@ -87,73 +87,72 @@ static const char *obstacle(const struct daemon_question *question)
     return NULL;
 }
 
-static bool read_next(const struct daemon_question *question, struct config *next,
+static bool read_next(const struct daemon_request *request, struct config *next,
                       struct config_errors *errors)
 {
-    const struct daemon_options *options = question->view->options;
+    const struct daemon_options *options = request->state->options;
 
-    if (!question->file)
+    if (!request->file)
         return daemon_read_config(options, daemon_choose_config_file(options), next, errors);
-    return config_parse(question->file, question->file_size, question->arguments[0], next,
-                        errors) &&
+    return config_parse(request->file, request->file_size, request->arguments[0], next, errors) &&
            daemon_override_config(options, next, errors);
 }
 
-static void describe_settings(const struct daemon_question *question, const struct config *next)
+static void describe_settings(const struct daemon_request *request, const struct config *next)
 {
     struct config_errors refusals = {0};
     struct config_diff diff;
     char hash[CONFIG_HASH_SIZE];
 
     config_hash(next, hash);
-    json_object_set_new(question->notes, "config_sha256", json_string(hash));
-    daemon_find_refusals(question->view->config, next, &refusals, &diff);
-    daemon_describe_diff(&diff, next, question->notes);
-    json_object_set_new(question->notes, "reloadable", json_boolean(!refusals.count));
-    if (refusals.count && !json_array_size(json_object_get(question->notes, "needs_restart")))
+    json_object_set_new(request->notes, "config_sha256", json_string(hash));
+    daemon_find_refusals(request->state->config, next, &refusals, &diff);
+    daemon_describe_diff(&diff, next, request->notes);
+    json_object_set_new(request->notes, "reloadable", json_boolean(!refusals.count));
+    if (refusals.count && !json_array_size(json_object_get(request->notes, "needs_restart")))
         json_array_append_new(
-            json_object_get(question->notes, "warnings"),
+            json_object_get(request->notes, "warnings"),
             json_sprintf("%s; a reload would be refused", refusals.items[0].message));
     config_diff_free(&diff);
 }
 
-uint64_t daemon_start_plan(const struct daemon_question *question)
+uint64_t daemon_start_plan(const struct daemon_request *request)
 {
-    struct daemon_planner *planner = question->view->planner;
+    struct daemon_planner *planner = request->state->planner;
     struct config next = config_defaults();
     struct config_errors errors = {0};
 
     if (planner->is_busy)
-        return cs_fail(question->error, "another plan is being worked out; try again");
+        return cs_fail(request->error, "another plan is being worked out; try again");
 
-    bool is_valid = read_next(question, &next, &errors);
-    const char *why_not = is_valid ? obstacle(question) : "the file is not valid";
+    bool is_valid = read_next(request, &next, &errors);
+    const char *why_not = is_valid ? obstacle(request) : "the file is not valid";
 
-    json_object_update_new(question->notes, json_pack("{sb so sn ss?}", "valid", is_valid, "errors",
-                                                      daemon_describe_errors(&errors), "fabric",
-                                                      "no_forecast", why_not));
-    json_object_set_new(question->notes, "reloadable", json_false());
+    json_object_update_new(request->notes, json_pack("{sb so sn ss?}", "valid", is_valid, "errors",
+                                                     daemon_describe_errors(&errors), "fabric",
+                                                     "no_forecast", why_not));
+    json_object_set_new(request->notes, "reloadable", json_false());
 
-    struct config in_force = sm_policy_preview(sm_policy_of(question->view->sm), &next);
+    struct config in_force = sm_policy_preview(sm_policy_of(request->state->sm), &next);
     if (is_valid)
-        describe_settings(question, &in_force);
+        describe_settings(request, &in_force);
     if (!why_not)
-        begin(planner, question, &in_force);
+        begin(planner, request, &in_force);
     config_release(&in_force);
     config_release(&next);
     return why_not ? WITHOUT_FORECAST : WITH_FORECAST;
 }
 
-bool daemon_has_planned(const struct daemon_question *question)
+bool daemon_has_planned(const struct daemon_request *request)
 {
-    return question->ticket == WITHOUT_FORECAST || question->view->planner->is_done;
+    return request->ticket == WITHOUT_FORECAST || request->state->planner->is_done;
 }
 
-json_t *daemon_answer_plan(const struct daemon_question *question)
+json_t *daemon_answer_plan(const struct daemon_request *request)
 {
-    if (question->ticket == WITH_FORECAST)
-        json_object_set_new(question->notes, "fabric", collect(question->view->planner));
-    return json_incref(question->notes);
+    if (request->ticket == WITH_FORECAST)
+        json_object_set_new(request->notes, "fabric", collect(request->state->planner));
+    return json_incref(request->notes);
 }
 
 struct daemon_planner *daemon_planner_create(struct mai *mai, void (*wake)(void *listener),

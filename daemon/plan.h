@@ -15,7 +15,7 @@ void daemon_planner_destroy(struct daemon_planner *planner);
 
 daemon_start daemon_start_plan;
 daemon_is_ready daemon_has_planned;
-json_t *daemon_answer_plan(const struct daemon_question *question);
+json_t *daemon_answer_plan(const struct daemon_request *request);
 
 /* 'present' and 'next' give the partitions their names. */
 json_t *daemon_describe_forecast(const struct fabric *snapshot, const struct sm_forecast *forecast,

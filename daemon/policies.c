@@ -92,15 +92,15 @@ static json_t *list_holders(const struct sa_view *view, uint16_t pkey)
     return rows;
 }
 
-json_t *daemon_answer_partitions(const struct daemon_question *question)
+json_t *daemon_answer_partitions(const struct daemon_request *request)
 {
-    const struct sa_view *view = daemon_sa_view(question);
-    const char *name = question->arguments[0];
+    const struct sa_view *view = daemon_sa_view(request);
+    const char *name = request->arguments[0];
     uint16_t named = name ? pkey_named(view, name) : 0;
     struct holders *by_pkey = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(*by_pkey));
     json_t *rows = json_array();
 
-    count_holders(question->report->fabric, by_pkey);
+    count_holders(request->report->fabric, by_pkey);
     for (unsigned pkey = 1; pkey <= FABRIC_PKEY_BASE; pkey++) {
         bool exists = by_pkey[pkey].full || by_pkey[pkey].limited || sa_partition_of(view, pkey);
 
@@ -112,7 +112,7 @@ json_t *daemon_answer_partitions(const struct daemon_question *question)
         return json_pack("{so so*}", "partitions", rows, "members",
                          name ? list_holders(view, named) : NULL);
     json_decref(rows);
-    cs_fail(question->error, "no partition has the name or P_Key \"%s\"", name);
+    cs_fail(request->error, "no partition has the name or P_Key \"%s\"", name);
     return NULL;
 }
 
@@ -214,21 +214,21 @@ static json_t *list_pair(const struct sa_view *view, struct fabric_match from,
     return rows;
 }
 
-json_t *daemon_answer_qos(const struct daemon_question *question)
+json_t *daemon_answer_qos(const struct daemon_request *request)
 {
-    const struct config *config = question->view->config;
+    const struct config *config = request->state->config;
     struct fabric_match from, to;
     json_t *pair = NULL;
 
-    if (question->arguments[1]) {
-        if (!daemon_find_node(question, question->arguments[0], &from) ||
-            !daemon_find_node(question, question->arguments[1], &to))
+    if (request->arguments[1]) {
+        if (!daemon_find_node(request, request->arguments[0], &from) ||
+            !daemon_find_node(request, request->arguments[1], &to))
             return NULL;
-        pair = list_pair(daemon_sa_view(question), from, to);
+        pair = list_pair(daemon_sa_view(request), from, to);
     }
 
     json_t *classes = json_array();
     for (size_t i = 0; i < config_class_count(config); i++)
-        json_array_append_new(classes, describe_class(daemon_sa_view(question), i));
+        json_array_append_new(classes, describe_class(daemon_sa_view(request), i));
     return json_pack("{so so*}", "classes", classes, "pair", pair);
 }

@@ -17,9 +17,9 @@ static int by_service_name(const void *left, const void *right)
     return order ? order : memcmp(a, b, SA_SERVICE_IDENTITY_SIZE);
 }
 
-json_t *daemon_answer_services(const struct daemon_question *question)
+json_t *daemon_answer_services(const struct daemon_request *request)
 {
-    struct sa_listing listing = sa_list(question->view->sa, SA_LIST_SERVICES);
+    struct sa_listing listing = sa_list(request->state->sa, SA_LIST_SERVICES);
     json_t *rows = json_array();
     cs_time now = cs_now();
 
@@ -30,7 +30,7 @@ json_t *daemon_answer_services(const struct daemon_question *question)
         cs_time left = service->expires - CS_MIN(service->expires, now);
 
         json_object_set_new(row, "node",
-                            daemon_json_owner(question->report->fabric, service->port_guid));
+                            daemon_json_owner(request->report->fabric, service->port_guid));
         json_object_set_new(row, "seconds_left",
                             service->expires == CS_NEVER
                                 ? json_null()
@@ -42,7 +42,7 @@ json_t *daemon_answer_services(const struct daemon_question *question)
     if (listing.serving)
         return json_pack("{so}", "services", rows);
     json_decref(rows);
-    cs_fail(question->error, "this SM is not master, so it has no services; --sa asks the master");
+    cs_fail(request->error, "this SM is not master, so it has no services; --sa asks the master");
     return NULL;
 }
 
@@ -105,20 +105,20 @@ static bool path_of(void *self, const struct sa_path_wish *wish, uint8_t *record
     return sa_make_path(view, wish, &from, &to, record);
 }
 
-json_t *daemon_answer_resolve(const struct daemon_question *question)
+json_t *daemon_answer_resolve(const struct daemon_request *request)
 {
     struct snapshot_source source = {
-        .view = sa_view_of(question->view->config, sa_family(question->view->sa),
-                           question->report->fabric),
-        .listing = sa_list(question->view->sa, SA_LIST_SERVICES | SA_LIST_ALIASES),
+        .view = sa_view_of(request->state->config, sa_family(request->state->sa),
+                           request->report->fabric),
+        .listing = sa_list(request->state->sa, SA_LIST_SERVICES | SA_LIST_ALIASES),
     };
     struct daemon_resolver resolver = {&source, source.view->config->prefix, nodes_of, services_of,
                                        .path = path_of};
     json_t *rows = json_array();
 
     daemon_resolver_prepare(&resolver);
-    for (size_t i = 1; i < json_array_size(question->request); i++)
-        daemon_resolve(&resolver, json_string_value(json_array_get(question->request, i)), rows);
+    for (size_t i = 1; i < json_array_size(request->words); i++)
+        daemon_resolve(&resolver, json_string_value(json_array_get(request->words, i)), rows);
     daemon_resolver_finish(&resolver);
     sa_listing_free(&source.listing);
     sa_view_release(source.view);

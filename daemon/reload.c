@@ -267,54 +267,54 @@ void daemon_reload(struct daemon_reloader *reloader)
     json_decref(outcome);
 }
 
-uint64_t daemon_start_reload(const struct daemon_question *question)
+uint64_t daemon_start_reload(const struct daemon_request *request)
 {
     uint64_t milliseconds = 0;
 
-    if (question->arguments[0] && (!cs_parse_number(question->arguments[0], &milliseconds) ||
-                                   !milliseconds || milliseconds > LONGEST_TRIAL / CS_MS))
-        return cs_fail(question->error, "the time to confirm within must be from 1ms to 24h");
+    if (request->arguments[0] && (!cs_parse_number(request->arguments[0], &milliseconds) ||
+                                  !milliseconds || milliseconds > LONGEST_TRIAL / CS_MS))
+        return cs_fail(request->error, "the time to confirm within must be from 1ms to 24h");
 
-    uint64_t ticket = reload(question->view->reloader, milliseconds * CS_MS, question->notes);
+    uint64_t ticket = reload(request->state->reloader, milliseconds * CS_MS, request->notes);
     return ticket ? ticket : NO_SWEEP_TO_WAIT_FOR;
 }
 
-static bool has_reached_fabric(const struct daemon_question *question)
+static bool has_reached_fabric(const struct daemon_request *request)
 {
-    return json_is_true(json_object_get(question->notes, "applied")) &&
-           question->report->reloads_served >= question->ticket;
+    return json_is_true(json_object_get(request->notes, "applied")) &&
+           request->report->reloads_served >= request->ticket;
 }
 
-bool daemon_has_reloaded(const struct daemon_question *question)
+bool daemon_has_reloaded(const struct daemon_request *request)
 {
-    return json_is_false(json_object_get(question->notes, "applied")) ||
-           has_reached_fabric(question) || !daemon_keeper_port(question->view->keeper) ||
-           question->waited > LONGEST_WAIT_FOR_SWEEP;
+    return json_is_false(json_object_get(request->notes, "applied")) ||
+           has_reached_fabric(request) || !daemon_port_choice(request->state->port) ||
+           request->waited > LONGEST_WAIT_FOR_SWEEP;
 }
 
-json_t *daemon_answer_reload(const struct daemon_question *question)
+json_t *daemon_answer_reload(const struct daemon_request *request)
 {
-    const struct daemon_reloader *reloader = question->view->reloader;
-    json_t *outcome = json_incref(question->notes);
+    const struct daemon_reloader *reloader = request->state->reloader;
+    json_t *outcome = json_incref(request->notes);
 
     json_object_set_new(outcome, "master",
-                        json_boolean(question->report->standing.state == IB_SM_MASTER));
+                        json_boolean(request->report->standing.state == IB_SM_MASTER));
     json_object_set_new(outcome, "sweep",
-                        has_reached_fabric(question) ? daemon_answer_sweep(question) : json_null());
+                        has_reached_fabric(request) ? daemon_answer_sweep(request) : json_null());
     json_object_set_new(outcome, "confirm_within_seconds",
                         trial_end(reloader) == CS_NEVER ? json_null()
                                                         : json_integer(seconds_left(reloader)));
     return outcome;
 }
 
-json_t *daemon_answer_confirm(const struct daemon_question *question)
+json_t *daemon_answer_confirm(const struct daemon_request *request)
 {
-    struct daemon_reloader *reloader = question->view->reloader;
+    struct daemon_reloader *reloader = request->state->reloader;
     struct sm_policy *policy = sm_policy_of(reloader->sm);
-    bool is_master = question->report->standing.state == IB_SM_MASTER;
+    bool is_master = request->report->standing.state == IB_SM_MASTER;
 
     if (trial_end(reloader) == CS_NEVER) {
-        cs_fail(question->error, "no reload waits to be confirmed%s%s",
+        cs_fail(request->error, "no reload waits to be confirmed%s%s",
                 reloader->file_differs ? ", and the file is not in force: " : "",
                 reloader->file_differs ? reloader->file_differs : "");
         return NULL;
@@ -324,9 +324,8 @@ json_t *daemon_answer_confirm(const struct daemon_question *question)
     end_trial(reloader);
     sm_policy_confirm(policy, is_master);
     if (trial_end(reloader) != CS_NEVER) {
-        cs_fail(question->error,
-                "the subnet's policy is still on trial, and this SM is not master; "
-                "run `fmctl confirm` on the master too");
+        cs_fail(request->error, "the subnet's policy is still on trial, and this SM is not master; "
+                                "run `fmctl confirm` on the master too");
         return NULL;
     }
     cs_log(reloader->log, CS_LOG_INFO, "the reload is confirmed");

@@ -42,7 +42,7 @@ json_t *daemon_describe_errors(const struct config_errors *errors);
 
 daemon_start daemon_start_reload;
 daemon_is_ready daemon_has_reloaded;
-json_t *daemon_answer_reload(const struct daemon_question *question);
-json_t *daemon_answer_confirm(const struct daemon_question *question);
+json_t *daemon_answer_reload(const struct daemon_request *request);
+json_t *daemon_answer_confirm(const struct daemon_request *request);
 
 #endif

@@ -8,7 +8,7 @@
 
 struct daemon_site;
 
-struct daemon_site *daemon_site_create(const struct daemon_view *view);
+struct daemon_site *daemon_site_create(const struct daemon_state *state);
 void daemon_site_destroy(struct daemon_site *site);
 
 void daemon_site_serve(struct daemon_site *site, struct evhttp_request *request);

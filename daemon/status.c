@@ -17,9 +17,9 @@
 
 /* Scripts wait for a state in order to use the fabric, so each shows only once the sweep that led
  * to it is over. */
-static enum ib_sm_state shown_state(const struct daemon_question *question)
+static enum ib_sm_state shown_state(const struct daemon_request *request)
 {
-    const struct sm_report *report = question->report;
+    const struct sm_report *report = request->report;
     enum ib_sm_state state = report->standing.state;
 
     if (state == IB_SM_MASTER && report->swept_term != report->standing.term)
@@ -34,11 +34,11 @@ static void add_warning(void *problems, const char *warning)
     fabric_findings_add(problems, FABRIC_NOTICE, FINDING_CONFIG_WARNING, "%s", warning);
 }
 
-static void add_troubles_of_sa(const struct daemon_question *question,
+static void add_problems_of_sa(const struct daemon_request *request,
                                struct fabric_findings *problems)
 {
-    struct sa_listing listing = sa_list(question->view->sa, SA_LIST_TROUBLES);
-    const struct fabric *fabric = question->report->fabric;
+    struct sa_listing listing = sa_list(request->state->sa, SA_LIST_TROUBLES);
+    const struct fabric *fabric = request->report->fabric;
     fabric_port_id slow = fabric && listing.slow_ports
                               ? fabric_find_port(fabric, listing.slow_port_guid)
                               : FABRIC_NONE;
@@ -69,52 +69,52 @@ static void add_troubles_of_sa(const struct daemon_question *question,
     sa_listing_free(&listing);
 }
 
-static void add_misfits(const struct daemon_question *question, struct fabric_findings *problems)
+static void add_config_problems(const struct daemon_request *request,
+                                struct fabric_findings *problems)
 {
-    const struct config *config = question->view->config;
+    const struct config *config = request->state->config;
 
-    sm_report_absent_guids(config, question->report->fabric, problems);
+    sm_report_absent_guids(config, request->report->fabric, problems);
     /* This runs after each sweep, and a view costs a walk over the fabric. */
     if (config_partition_count(config) > 1)
-        sm_report_index_zero(daemon_sa_view(question), problems);
+        sm_report_index_zero(daemon_sa_view(request), problems);
 }
 
-void daemon_gather_problems(const struct daemon_question *question,
-                            struct fabric_findings *problems)
+void daemon_gather_problems(const struct daemon_request *request, struct fabric_findings *problems)
 {
-    const struct daemon_view *view = question->view;
-    const struct sm_standing *standing = &question->report->standing;
-    struct cs_error trouble;
+    const struct daemon_state *state = request->state;
+    const struct sm_standing *standing = &request->report->standing;
+    struct cs_error failure;
 
-    if (daemon_keeper_port(view->keeper))
-        *problems = question->report->problems;
+    if (daemon_port_choice(state->port))
+        *problems = request->report->problems;
     else
         fabric_findings_add(problems, FABRIC_FAULT, FINDING_NO_LOCAL_PORT, "%s",
-                            daemon_keeper_trouble(view->keeper));
+                            daemon_port_error(state->port));
 
-    if (view->options->observe && question->report->fabric && !standing->has_other)
+    if (state->options->observe && request->report->fabric && !standing->has_other)
         fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_NO_MASTER,
                                     "Start one: `systemctl start fm`.",
                                     "no SM is master of this subnet");
-    else if (standing->state == IB_SM_NOT_ACTIVE && !view->options->observe)
+    else if (standing->state == IB_SM_NOT_ACTIVE && !state->options->observe)
         fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_SM_DISABLED,
                                     "Restart this fm if it should stand by.",
                                     "another SM disabled this one: it will not take over");
     else if (standing->has_other && standing->state != IB_SM_MASTER)
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_NOT_MASTER,
                             "another SM is master, so this one's settings are not in force");
-    daemon_add_problems_of_managers(question, problems);
-    add_troubles_of_sa(question, problems);
-    if (standing->state == IB_SM_MASTER && question->report->fabric)
-        add_misfits(question, problems);
-    if (view->disk && !store_disk_is_sound(view->disk, &trouble))
+    daemon_add_problems_of_managers(request, problems);
+    add_problems_of_sa(request, problems);
+    if (standing->state == IB_SM_MASTER && request->report->fabric)
+        add_config_problems(request, problems);
+    if (state->disk && !store_disk_is_sound(state->disk, &failure))
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_STATE_NOT_SAVED, "%s",
-                            trouble.message);
-    if (daemon_http_trouble(view->http))
+                            failure.message);
+    if (daemon_http_error(state->http))
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_HTTP_UNAVAILABLE, "%s",
-                            daemon_http_trouble(view->http));
-    daemon_reload_add_problems(view->reloader, problems);
-    config_each_warning(view->config, add_warning, problems);
+                            daemon_http_error(state->http));
+    daemon_reload_add_problems(state->reloader, problems);
+    config_each_warning(state->config, add_warning, problems);
 }
 
 json_t *daemon_describe_problems(const struct fabric_findings *problems)
@@ -134,24 +134,24 @@ json_t *daemon_describe_problems(const struct fabric_findings *problems)
     return list;
 }
 
-static const char *health_of(const struct daemon_question *question,
+static const char *health_of(const struct daemon_request *request,
                              const struct fabric_findings *problems)
 {
-    if (!daemon_keeper_port(question->view->keeper) || question->report->port_is_down)
+    if (!daemon_port_choice(request->state->port) || request->report->port_is_down)
         return "down";
-    if (shown_state(question) == IB_SM_DISCOVERING || !question->report->fabric)
+    if (shown_state(request) == IB_SM_DISCOVERING || !request->report->fabric)
         return "starting";
     return problems->faults ? "degraded" : "healthy";
 }
 
-static json_t *describe_port(const struct daemon_question *question)
+static json_t *describe_port(const struct daemon_request *request)
 {
-    const struct ib_choice *port = daemon_keeper_port(question->view->keeper);
-    const struct fabric *fabric = question->report->fabric;
+    const struct ib_choice *port = daemon_port_choice(request->state->port);
+    const struct fabric *fabric = request->report->fabric;
 
     if (!port)
         return json_null();
-    return json_pack("{ss so so si}", "family", daemon_keeper_family(question->view->keeper)->name,
+    return json_pack("{ss so so si}", "family", daemon_port_family(request->state->port)->name,
                      "name", json_sprintf("%s:%d", port->smi.device, port->smi.number), "port_guid",
                      daemon_json_guid(port->guid), "lid",
                      fabric ? (int)fabric->ports[fabric->local_port].info.settings.lid : 0);
@@ -213,22 +213,22 @@ static json_t *optional_text(const char *text)
     return json_string(clean);
 }
 
-json_t *daemon_answer_status(const struct daemon_question *question)
+json_t *daemon_answer_status(const struct daemon_request *request)
 {
-    const struct daemon_options *options = question->view->options;
-    const struct config *config = question->view->config;
-    const struct sm_report *report = question->report;
-    bool has_port = daemon_keeper_port(question->view->keeper) != NULL;
+    const struct daemon_options *options = request->state->options;
+    const struct config *config = request->state->config;
+    const struct sm_report *report = request->report;
+    bool has_port = daemon_port_choice(request->state->port) != NULL;
     const struct fabric_census *census = has_port ? &report->census : &(struct fabric_census){0};
     struct fabric_findings problems = {0};
     json_t *status = json_object();
 
-    daemon_gather_problems(question, &problems);
-    json_object_set_new(status, "state", json_string(daemon_state_name(shown_state(question))));
-    json_object_set_new(status, "health", json_string(health_of(question, &problems)));
+    daemon_gather_problems(request, &problems);
+    json_object_set_new(status, "state", json_string(daemon_state_name(shown_state(request))));
+    json_object_set_new(status, "health", json_string(health_of(request, &problems)));
     json_object_set_new(status, "observing", json_boolean(options->observe));
     json_object_set_new(status, "priority", json_integer((json_int_t)config->priority));
-    json_object_set_new(status, "port", describe_port(question));
+    json_object_set_new(status, "port", describe_port(request));
     json_object_set_new(status, "other_master", describe_other_master(report));
     json_object_set_new(status, "switches", json_integer(census->switches));
     json_object_set_new(status, "hosts", json_integer(census->hosts));
@@ -243,20 +243,20 @@ json_t *daemon_answer_status(const struct daemon_question *question)
     json_object_set_new(status, "problems_not_listed", json_integer(problems.unlisted));
     json_object_set_new(status, "config_file", optional_text(options->config_file));
     json_object_set_new(status, "config_sha256",
-                        json_string(daemon_config_hash(question->view->reloader)));
+                        json_string(daemon_config_hash(request->state->reloader)));
     json_object_set_new(status, "policy_version",
-                        json_integer((json_int_t)daemon_policy_version(question->view->reloader)));
+                        json_integer((json_int_t)daemon_policy_version(request->state->reloader)));
     json_object_set_new(status, "version", json_string(FM_VERSION));
     return status;
 }
 
-json_t *daemon_answer_sweep(const struct daemon_question *question)
+json_t *daemon_answer_sweep(const struct daemon_request *request)
 {
-    json_t *sweep = daemon_describe_sweep(&question->report->last_sweep);
+    json_t *sweep = daemon_describe_sweep(&request->report->last_sweep);
 
-    json_object_set_new(sweep, "problems", daemon_describe_problems(&question->report->problems));
+    json_object_set_new(sweep, "problems", daemon_describe_problems(&request->report->problems));
     json_object_set_new(sweep, "problems_not_listed",
-                        json_integer(question->report->problems.unlisted));
+                        json_integer(request->report->problems.unlisted));
     return sweep;
 }
 
@@ -273,13 +273,12 @@ static json_t *describe_quality(const struct route_quality *quality)
                      round(quality->mean_hops * THOUSANDTHS) / THOUSANDTHS);
 }
 
-static json_t *describe_rebalance(const struct daemon_question *question,
-                                  enum sm_rebalance_kind kind)
+static json_t *describe_rebalance(const struct daemon_request *request, enum sm_rebalance_kind kind)
 {
-    const struct sm_rebalance *outcome = &question->report->rebalances[kind];
+    const struct sm_rebalance *outcome = &request->report->rebalances[kind];
 
     if (outcome->refusal) {
-        cs_fail(question->error, "%s", outcome->refusal);
+        cs_fail(request->error, "%s", outcome->refusal);
         return NULL;
     }
     return json_pack("{sb so so sI sI sI}", "dry_run", kind == SM_DRY_RUN, "before",
@@ -289,14 +288,14 @@ static json_t *describe_rebalance(const struct daemon_question *question,
                      (json_int_t)outcome->blocks_written);
 }
 
-json_t *daemon_answer_rebalance(const struct daemon_question *question)
+json_t *daemon_answer_rebalance(const struct daemon_request *request)
 {
-    return describe_rebalance(question, SM_REBALANCE);
+    return describe_rebalance(request, SM_REBALANCE);
 }
 
-json_t *daemon_answer_dry_run(const struct daemon_question *question)
+json_t *daemon_answer_dry_run(const struct daemon_request *request)
 {
-    return describe_rebalance(question, SM_DRY_RUN);
+    return describe_rebalance(request, SM_DRY_RUN);
 }
 
 static void add_counter(void *counters, const char *name, uint64_t value)
@@ -304,10 +303,10 @@ static void add_counter(void *counters, const char *name, uint64_t value)
     json_object_set_new(counters, name, json_integer((json_int_t)value));
 }
 
-json_t *daemon_answer_counters(const struct daemon_question *question)
+json_t *daemon_answer_counters(const struct daemon_request *request)
 {
     json_t *counters = json_object();
 
-    cs_counters_each(question->view->counters, add_counter, counters);
+    cs_counters_each(request->state->counters, add_counter, counters);
     return json_pack("{so}", "counters", counters);
 }

@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-bool health_find_subject(const struct health_scene *scene, const char *name,
+bool health_find_subject(const struct health_context *context, const char *name,
                          struct health_subject *subject, struct cs_error *error)
 {
-    const struct fabric *fabric = scene->view->fabric;
-    const struct fabric *places[] = {fabric, scene->losses->links,
-                                     scene->view->config->cabling_plan};
+    const struct fabric *fabric = context->view->fabric;
+    const struct fabric *places[] = {fabric, context->lost_links->links,
+                                     context->view->config->cabling_plan};
 
     for (size_t i = 0; i < CS_COUNT(places); i++) {
         subject->fabric = places[i];
@@ -28,41 +28,42 @@ bool health_find_subject(const struct health_scene *scene, const char *name,
 }
 
 /* Returns whether there are any. */
-static bool judge_concerns(const struct health_scene *scene, fabric_port_id port)
+static bool judge_concerns(const struct health_context *context, fabric_port_id port)
 {
     bool found = false;
 
     for (enum fabric_concern_kind kind = 0; kind < FABRIC_CONCERN_KINDS; kind++) {
-        const struct fabric_concern *concern = fabric_concern_at(scene->view->fabric, port, kind);
+        const struct fabric_concern *concern = fabric_concern_at(context->view->fabric, port, kind);
 
         if (concern)
-            fabric_findings_append_concern(scene->findings, scene->view->fabric, concern);
+            fabric_findings_append_concern(context->findings, context->view->fabric, concern);
         found |= concern != NULL;
     }
     return found;
 }
 
-static bool judge_loss_at(const struct health_scene *scene, const struct fabric *fabric,
+static bool judge_loss_at(const struct health_context *context, const struct fabric *fabric,
                           fabric_port_id port)
 {
-    const struct fabric *links = scene->losses->links;
+    const struct fabric *links = context->lost_links->links;
     fabric_port_id lost = fabric_counterpart(fabric, port, links);
 
     if (lost == FABRIC_NONE || links->ports[lost].peer == FABRIC_NONE)
         return false;
 
     /* The port may be down because the one at the other end was turned off. */
-    fabric_port_id far = fabric_counterpart(links, links->ports[lost].peer, scene->view->fabric);
-    if (far != FABRIC_NONE && fabric_has_concern(&scene->view->fabric->ports[far], FABRIC_DISABLED))
-        judge_concerns(scene, far);
+    fabric_port_id far = fabric_counterpart(links, links->ports[lost].peer, context->view->fabric);
+    if (far != FABRIC_NONE &&
+        fabric_has_concern(&context->view->fabric->ports[far], FABRIC_DISABLED))
+        judge_concerns(context, far);
     else
-        health_judge_loss(scene, lost);
+        health_judge_loss(context, lost);
     return true;
 }
 
-static void report_inactive(const struct health_scene *scene, fabric_port_id port)
+static void report_inactive(const struct health_context *context, fabric_port_id port)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
     struct fabric_finding finding = {
         .severity = FABRIC_FAULT,
@@ -75,7 +76,7 @@ static void report_inactive(const struct health_scene *scene, fabric_port_id por
     };
 
     if (peer == FABRIC_NONE) {
-        fabric_findings_append(scene->findings, &finding, "%s %s",
+        fabric_findings_append(context->findings, &finding, "%s %s",
                                fabric_port_name(fabric, port).text,
                                fabric->ports[port].info.state > FABRIC_DOWN
                                    ? "has a link, but the node behind it is not known"
@@ -83,32 +84,32 @@ static void report_inactive(const struct health_scene *scene, fabric_port_id por
         return;
     }
     finding.ends[1] = fabric_place_of(fabric, peer);
-    fabric_findings_append(scene->findings, &finding, "the link from %s to %s is in the state %s",
+    fabric_findings_append(context->findings, &finding, "the link from %s to %s is in the state %s",
                            fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text,
                            fabric_state_name(fabric_link_state(fabric, port)));
 }
 
 /* A port that takes a cable. Only one that 'is_needed' must be Active. */
-static void explain_link(const struct health_scene *scene, fabric_port_id port, bool is_needed)
+static void explain_link(const struct health_context *context, fabric_port_id port, bool is_needed)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     bool has_cable = fabric->ports[port].peer != FABRIC_NONE;
-    unsigned first = scene->findings->listed;
-    bool has_cause = judge_concerns(scene, port);
+    unsigned first = context->findings->listed;
+    bool has_cause = judge_concerns(context, port);
 
     if (has_cable && fabric_link_state(fabric, port) == FABRIC_ACTIVE) {
-        health_judge_link(scene, port);
+        health_judge_link(context, port);
         return;
     }
-    has_cause = has_cause || (!has_cable && judge_loss_at(scene, fabric, port));
+    has_cause = has_cause || (!has_cable && judge_loss_at(context, fabric, port));
     if (has_cause && is_needed)
-        fabric_findings_regrade(scene->findings, first, FABRIC_FAULT);
+        fabric_findings_regrade(context->findings, first, FABRIC_FAULT);
     if (!has_cause && (is_needed || fabric->ports[port].info.state > FABRIC_DOWN))
-        report_inactive(scene, port);
+        report_inactive(context, port);
 }
 
 /* Looks at the far end of the cable that the port had, or should have. */
-static void explain_absent_port(const struct health_scene *scene, const struct fabric *old,
+static void explain_absent_port(const struct health_context *context, const struct fabric *old,
                                 fabric_port_id port)
 {
     fabric_port_id peer = old->ports[port].peer;
@@ -116,8 +117,8 @@ static void explain_absent_port(const struct health_scene *scene, const struct f
     if (peer == FABRIC_NONE)
         return;
 
-    fabric_port_id far = fabric_counterpart(old, peer, scene->view->fabric);
-    if (far != FABRIC_NONE && judge_concerns(scene, far))
+    fabric_port_id far = fabric_counterpart(old, peer, context->view->fabric);
+    if (far != FABRIC_NONE && judge_concerns(context, far))
         return;
     if (far == FABRIC_NONE && fabric_on_switch(old, peer) && !fabric_on_switch(old, port)) {
         struct fabric_finding finding =
@@ -125,27 +126,28 @@ static void explain_absent_port(const struct health_scene *scene, const struct f
                               "Check that switch's power, and its cables to other switches.");
 
         fabric_findings_append(
-            scene->findings, &finding, "%s is cabled to the switch %s, which is not there",
+            context->findings, &finding, "%s is cabled to the switch %s, which is not there",
             fabric_port_name(old, port).text, fabric_node_title(old, old->ports[peer].node).text);
-    } else if (far != FABRIC_NONE && !judge_loss_at(scene, old, port)) {
-        explain_link(scene, far, false);
+    } else if (far != FABRIC_NONE && !judge_loss_at(context, old, port)) {
+        explain_link(context, far, false);
     }
 }
 
-static void explain_absence(const struct health_scene *scene, const struct health_subject *subject)
+static void explain_absence(const struct health_context *context,
+                            const struct health_subject *subject)
 {
     const struct fabric *old = subject->fabric;
     fabric_port_id end = subject->match.port;
-    unsigned first = scene->findings->listed;
+    unsigned first = context->findings->listed;
 
     if (fabric_on_switch(old, end)) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(old, end))
-            explain_absent_port(scene, old, port);
+            explain_absent_port(context, old, port);
     } else {
-        explain_absent_port(scene, old, end);
+        explain_absent_port(context, old, end);
     }
-    fabric_findings_regrade(scene->findings, first, FABRIC_FAULT);
-    if (scene->findings->listed > first)
+    fabric_findings_regrade(context->findings, first, FABRIC_FAULT);
+    if (context->findings->listed > first)
         return;
 
     struct fabric_finding finding = {
@@ -154,13 +156,13 @@ static void explain_absence(const struct health_scene *scene, const struct healt
         .advice = "`fmctl health` shows what else is missing.",
         .ends = {fabric_place_of(old, end)},
     };
-    fabric_findings_append(scene->findings, &finding, "%s is cut off from the fabric",
+    fabric_findings_append(context->findings, &finding, "%s is cut off from the fabric",
                            fabric_node_title(old, old->ports[end].node).text);
 }
 
-static void judge_address(const struct health_scene *scene, fabric_port_id end)
+static void judge_address(const struct health_context *context, fabric_port_id end)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     struct fabric_finding finding = {
         .severity = FABRIC_FAULT,
         .code = FINDING_NO_LID,
@@ -168,30 +170,30 @@ static void judge_address(const struct health_scene *scene, fabric_port_id end)
         .ends = {fabric_place_of(fabric, end)},
     };
 
-    if (!sa_is_addressed(scene->view, end))
-        fabric_findings_append(scene->findings, &finding, "%s has no LID of its own",
+    if (!sa_is_addressed(context->view, end))
+        fabric_findings_append(context->findings, &finding, "%s has no LID of its own",
                                fabric_port_name(fabric, end).text);
 }
 
 /* The node and its address; for a host, its link too. */
-static void explain_end(const struct health_scene *scene, const struct health_subject *subject)
+static void explain_end(const struct health_context *context, const struct health_subject *subject)
 {
     fabric_port_id end = subject->match.port;
 
-    if (!health_is_present(scene, subject)) {
-        explain_absence(scene, subject);
+    if (!health_is_present(context, subject)) {
+        explain_absence(context, subject);
         return;
     }
-    health_judge_node(scene, end);
+    health_judge_node(context, end);
     if (!fabric_on_switch(subject->fabric, end))
-        explain_link(scene, end, true);
-    judge_address(scene, end);
+        explain_link(context, end, true);
+    judge_address(context, end);
 }
 
-static void report_no_route(const struct health_scene *scene, const struct fabric_trace *trace,
+static void report_no_route(const struct health_context *context, const struct fabric_trace *trace,
                             fabric_port_id to)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     struct fabric_finding finding = {
         .severity = FABRIC_FAULT,
         .code = FINDING_NO_ROUTE,
@@ -199,43 +201,44 @@ static void report_no_route(const struct health_scene *scene, const struct fabri
         .ends = {fabric_place_of(fabric, trace->reached)},
     };
 
-    fabric_findings_append(scene->findings, &finding, "packets for %s end at %s: %s",
+    fabric_findings_append(context->findings, &finding, "packets for %s end at %s: %s",
                            fabric_port_name(fabric, to).text,
                            fabric_node_title(fabric, fabric->ports[trace->reached].node).text,
                            fabric_trace_end_name(trace->end));
 }
 
 /* A host's own link may be Active on a part of the fabric that no route leads out of. */
-static void judge_way_to_sm(const struct health_scene *scene, fabric_port_id end)
+static void judge_route_to_sm(const struct health_context *context, fabric_port_id end)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     fabric_lid lid = fabric->ports[end].info.settings.sm_lid;
     fabric_port_id sm = fabric_find_lid(fabric, lid);
     struct fabric_trace trace;
 
     if (fabric_on_switch(fabric, end) || sm == FABRIC_NONE ||
-        fabric_findings_count(scene->findings, FABRIC_FAULT))
+        fabric_findings_count(context->findings, FABRIC_FAULT))
         return;
     if (!fabric_trace_on_trust(fabric, end, lid, &trace) && trace.end != FABRIC_NO_TABLE)
-        report_no_route(scene, &trace, sm);
+        report_no_route(context, &trace, sm);
 }
 
-void health_explain_subject(const struct health_scene *scene, const struct health_subject *subject)
+void health_explain_subject(const struct health_context *context,
+                            const struct health_subject *subject)
 {
     const struct fabric *fabric = subject->fabric;
     fabric_port_id end = subject->match.port;
     fabric_port_id named = subject->match.named_port;
 
-    explain_end(scene, subject);
-    if (!health_is_present(scene, subject))
+    explain_end(context, subject);
+    if (!health_is_present(context, subject))
         return;
-    judge_way_to_sm(scene, end);
+    judge_route_to_sm(context, end);
     if (named != FABRIC_NONE && named != end) {
-        explain_link(scene, named, true);
+        explain_link(context, named, true);
     } else if (named == FABRIC_NONE || fabric_on_switch(fabric, end)) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, end)) {
             if (port != end)
-                explain_link(scene, port, false);
+                explain_link(context, port, false);
         }
     }
 }
@@ -265,10 +268,10 @@ static uint16_t nearest_pkey(const struct sa_view *view, fabric_port_id a, fabri
     return nearest ? nearest : view->family->application_pkey;
 }
 
-static void judge_pkeys(const struct health_scene *scene, fabric_port_id a, fabric_port_id b,
+static void judge_pkeys(const struct health_context *context, fabric_port_id a, fabric_port_id b,
                         uint16_t wanted)
 {
-    const struct sa_view *view = scene->view;
+    const struct sa_view *view = context->view;
     const struct fabric *fabric = view->fabric;
     uint16_t pkey = wanted ? wanted : sa_common_pkey(view, a, b);
     bool are_hosts = !fabric_on_switch(fabric, a) && !fabric_on_switch(fabric, b);
@@ -290,7 +293,7 @@ static void judge_pkeys(const struct health_scene *scene, fabric_port_id a, fabr
         .ends = {fabric_place_of(fabric, a), fabric_place_of(fabric, b)},
     };
     fabric_findings_append(
-        scene->findings, &finding, "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
+        context->findings, &finding, "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
         wanted ? "they cannot talk" : "no P_Key lets them talk", name ? name : "?", pkey,
         fabric_port_name(fabric, a).text, membership(sa_key_held(view, a, pkey)),
         fabric_port_name(fabric, b).text, membership(sa_key_held(view, b, pkey)));
@@ -316,18 +319,18 @@ static bool leaves_node(const struct fabric *fabric, const struct fabric_trace *
 }
 
 /* A switch that does not answer most likely still forwards. */
-static void judge_transit(const struct health_scene *scene, fabric_port_id exit)
+static void judge_transit(const struct health_context *context, fabric_port_id exit)
 {
-    unsigned first = scene->findings->listed;
+    unsigned first = context->findings->listed;
 
-    health_judge_node(scene, fabric_end_port_of(scene->view->fabric, exit));
-    fabric_findings_regrade(scene->findings, first, FABRIC_WARNING);
+    health_judge_node(context, fabric_end_port_of(context->view->fabric, exit));
+    fabric_findings_regrade(context->findings, first, FABRIC_WARNING);
 }
 
-static void report_adaptive(const struct health_scene *scene, fabric_node_id node,
+static void report_adaptive(const struct health_context *context, fabric_node_id node,
                             fabric_port_id to)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     struct fabric_finding finding = {
         .severity = FABRIC_FAULT,
         .code = FINDING_ROUTE_ADAPTIVE,
@@ -335,42 +338,43 @@ static void report_adaptive(const struct health_scene *scene, fabric_node_id nod
         .ends = {fabric_place_of(fabric, fabric->nodes[node].first_port)},
     };
 
-    fabric_findings_append(scene->findings, &finding,
+    fabric_findings_append(context->findings, &finding,
                            "the route to %s cannot be followed: %s may route adaptively",
                            fabric_port_name(fabric, to).text, fabric_node_title(fabric, node).text);
 }
 
 /* The hosts' own links, and what 'other' passes, are judged already. */
-static void explain_route(const struct health_scene *scene, const struct fabric_trace *trace,
+static void explain_route(const struct health_context *context, const struct fabric_trace *trace,
                           const struct fabric_trace *other, fabric_port_id to)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
 
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         fabric_port_id exit = trace->exits[hop];
 
         if (hop && !leaves_node(fabric, other, fabric->ports[exit].node))
-            judge_transit(scene, exit);
+            judge_transit(context, exit);
         if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric->ports[exit].peer))
-            explain_link(scene, exit, true);
+            explain_link(context, exit, true);
     }
 
     fabric_node_id adaptive = fabric_trace_find_adaptive(fabric, trace);
     if (adaptive != FABRIC_NONE)
-        report_adaptive(scene, adaptive, to);
+        report_adaptive(context, adaptive, to);
     else if (trace->end != FABRIC_DELIVERED && trace->end != FABRIC_UNSEEN)
-        report_no_route(scene, trace, to);
+        report_no_route(context, trace, to);
 }
 
-static bool has_address(const struct health_scene *scene, const struct health_subject *subject)
+static bool has_address(const struct health_context *context, const struct health_subject *subject)
 {
-    return health_is_present(scene, subject) && sa_is_addressed(scene->view, subject->match.port);
+    return health_is_present(context, subject) &&
+           sa_is_addressed(context->view, subject->match.port);
 }
 
-static void ask_for_path(const struct health_scene *scene, struct fabric_match from,
-                         struct fabric_match to, uint64_t pkey, struct health_way *way)
+static void ask_for_path(const struct health_context *context, struct fabric_match from,
+                         struct fabric_match to, uint64_t pkey, struct health_route *route)
 {
-    const struct sa_view *view = scene->view;
+    const struct sa_view *view = context->view;
     struct sa_path_wish wish = {.components = pkey ? IB_PATH_BY_PKEY : 0};
     struct sa_path_end ends[] = {sa_path_end_at(view, from.port), sa_path_end_at(view, to.port)};
     struct config_path_query query = {
@@ -385,28 +389,28 @@ static void ask_for_path(const struct health_scene *scene, struct fabric_match f
     ends[0].lid = from.lid;
     ends[1].lid = to.lid;
     ib_put(wish.record, IB_PATH_PKEY, pkey);
-    way->has_path = sa_make_path(view, &wish, &ends[0], &ends[1], way->record);
-    way->terms = config_path_terms(view->config, view->fabric, &query);
-    if (!way->has_path && way->terms && !fabric_findings_count(scene->findings, FABRIC_FAULT))
-        fabric_findings_append(scene->findings, &finding,
-                               "the path rule \"%s\" leaves them no path", way->terms->rule);
+    route->has_path = sa_make_path(view, &wish, &ends[0], &ends[1], route->record);
+    route->terms = config_path_terms(view->config, view->fabric, &query);
+    if (!route->has_path && route->terms && !fabric_findings_count(context->findings, FABRIC_FAULT))
+        fabric_findings_append(context->findings, &finding,
+                               "the path rule \"%s\" leaves them no path", route->terms->rule);
 }
 
-void health_explain_pair(const struct health_scene *scene, const struct health_subject *from,
-                         const struct health_subject *to, uint16_t pkey, struct health_way *way)
+void health_explain_pair(const struct health_context *context, const struct health_subject *from,
+                         const struct health_subject *to, uint16_t pkey, struct health_route *route)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
 
-    memset(way, 0, sizeof(*way));
-    explain_end(scene, from);
+    memset(route, 0, sizeof(*route));
+    explain_end(context, from);
     if (from->fabric != to->fabric || from->match.port != to->match.port)
-        explain_end(scene, to);
-    if (!has_address(scene, from) || !has_address(scene, to))
+        explain_end(context, to);
+    if (!has_address(context, from) || !has_address(context, to))
         return;
-    judge_pkeys(scene, from->match.port, to->match.port, pkey);
-    fabric_trace(fabric, from->match.port, to->match.lid, &way->out);
-    fabric_trace(fabric, to->match.port, from->match.lid, &way->back);
-    explain_route(scene, &way->out, NULL, to->match.port);
-    explain_route(scene, &way->back, &way->out, from->match.port);
-    ask_for_path(scene, from->match, to->match, pkey, way);
+    judge_pkeys(context, from->match.port, to->match.port, pkey);
+    fabric_trace(fabric, from->match.port, to->match.lid, &route->out);
+    fabric_trace(fabric, to->match.port, from->match.lid, &route->back);
+    explain_route(context, &route->out, NULL, to->match.port);
+    explain_route(context, &route->back, &route->out, from->match.port);
+    ask_for_path(context, from->match, to->match, pkey, route);
 }

@@ -13,19 +13,20 @@ struct health_subject {
     struct fabric_match match;
 };
 
-bool health_find_subject(const struct health_scene *scene, const char *name,
+bool health_find_subject(const struct health_context *context, const char *name,
                          struct health_subject *subject, struct cs_error *error);
 
-static inline bool health_is_present(const struct health_scene *scene,
+static inline bool health_is_present(const struct health_context *context,
                                      const struct health_subject *subject)
 {
-    return subject->fabric == scene->view->fabric;
+    return subject->fabric == context->view->fabric;
 }
 
 /* A port and its link; or a switch and all its links. */
-void health_explain_subject(const struct health_scene *scene, const struct health_subject *subject);
+void health_explain_subject(const struct health_context *context,
+                            const struct health_subject *subject);
 
-struct health_way {
+struct health_route {
     struct fabric_trace out, back;         /* with no hops, unless both ends have LIDs */
     const struct config_path_terms *terms; /* of the path rule that takes the pair, or NULL */
     bool has_path;
@@ -33,7 +34,8 @@ struct health_way {
 };
 
 /* 'pkey' is the partition that they are to use, or 0 for any. */
-void health_explain_pair(const struct health_scene *scene, const struct health_subject *from,
-                         const struct health_subject *to, uint16_t pkey, struct health_way *way);
+void health_explain_pair(const struct health_context *context, const struct health_subject *from,
+                         const struct health_subject *to, uint16_t pkey,
+                         struct health_route *route);
 
 #endif

@@ -9,12 +9,12 @@
 #define MINUTE (60 * CS_SECOND)
 #define HOUR (60 * MINUTE)
 
-void health_judge_node(const struct health_scene *scene, fabric_port_id end_port)
+void health_judge_node(const struct health_context *context, fabric_port_id end_port)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     const struct fabric_node *node = fabric_node_of(fabric, end_port);
 
-    if (!node->silent && !health_has_fallen_silent(scene->known, fabric, end_port))
+    if (!node->silent && !health_has_fallen_silent(context->db, fabric, end_port))
         return;
 
     struct fabric_finding finding = {
@@ -28,7 +28,7 @@ void health_judge_node(const struct health_scene *scene, fabric_port_id end_port
         .weight = fabric_is_switch(node),
         .ends = {fabric_place_of(fabric, end_port)},
     };
-    fabric_findings_append(scene->findings, &finding, "%s has a link, but %s",
+    fabric_findings_append(context->findings, &finding, "%s has a link, but %s",
                            fabric_node_title(fabric, fabric->ports[end_port].node).text,
                            node->silent ? "does not answer the subnet manager"
                                         : "no longer answers when asked for its port counters");
@@ -49,27 +49,27 @@ static struct age age_of(cs_time age)
     return words;
 }
 
-static void report_moved_cable(const struct health_scene *scene, fabric_port_id lost,
+static void report_moved_cable(const struct health_context *context, fabric_port_id lost,
                                fabric_port_id port)
 {
-    const struct fabric *fabric = scene->view->fabric;
-    const struct fabric *links = scene->losses->links;
+    const struct fabric *fabric = context->view->fabric;
+    const struct fabric *links = context->lost_links->links;
     struct fabric_finding finding = health_about_link(
         fabric, port, FABRIC_NOTICE, FINDING_CABLE_MOVED,
         "If that was not meant, move the cable back. `fmctl health --clear` accepts it.");
 
-    fabric_findings_append(scene->findings, &finding, "%s now leads to %s; until %s it led to %s",
+    fabric_findings_append(context->findings, &finding, "%s now leads to %s; until %s it led to %s",
                            fabric_port_name(fabric, port).text,
                            fabric_port_name(fabric, fabric->ports[port].peer).text,
-                           age_of(scene->now - scene->losses->lost_at[lost]).text,
+                           age_of(context->now - context->lost_links->lost_at[lost]).text,
                            fabric_port_name(links, links->ports[lost].peer).text);
 }
 
-static void report_lost_link(const struct health_scene *scene, fabric_port_id lost)
+static void report_lost_link(const struct health_context *context, fabric_port_id lost)
 {
-    const struct fabric *links = scene->losses->links;
+    const struct fabric *links = context->lost_links->links;
     bool is_trunk = fabric_is_trunk(links, lost);
-    cs_time age = scene->now - scene->losses->lost_at[lost];
+    cs_time age = context->now - context->lost_links->lost_at[lost];
     /* Hosts are switched off every day. */
     struct fabric_finding finding = health_about_link(
         links, lost, is_trunk || age < HOUR ? FABRIC_WARNING : FABRIC_NOTICE, FINDING_LINK_LOST,
@@ -77,73 +77,73 @@ static void report_lost_link(const struct health_scene *scene, fabric_port_id lo
                  : "Check that the host is on, and then its cable. If it is meant, run `fmctl "
                    "health --clear`.");
 
-    fabric_findings_append(scene->findings, &finding, "the link from %s to %s went down %s",
+    fabric_findings_append(context->findings, &finding, "the link from %s to %s went down %s",
                            fabric_port_name(links, lost).text,
                            fabric_port_name(links, links->ports[lost].peer).text, age_of(age).text);
 }
 
 /* By another tool, or by a hold that ended while its switch was out of reach. */
-static void report_disabled_port(const struct health_scene *scene, fabric_port_id lost)
+static void report_disabled_port(const struct health_context *context, fabric_port_id lost)
 {
-    const struct fabric *links = scene->losses->links;
+    const struct fabric *links = context->lost_links->links;
     struct fabric_finding finding = health_about_link(
         links, lost, FABRIC_WARNING, FINDING_PORT_TURNED_OFF,
         "`fmctl port enable SWITCH:PORT` turns it on. If it is meant, run `fmctl health --clear`.");
 
-    fabric_findings_append(scene->findings, &finding, "%s is turned off; it led to %s",
+    fabric_findings_append(context->findings, &finding, "%s is turned off; it led to %s",
                            fabric_port_name(links, lost).text,
                            fabric_port_name(links, links->ports[lost].peer).text);
 }
 
-void health_judge_loss(const struct health_scene *scene, fabric_port_id lost)
+void health_judge_loss(const struct health_context *context, fabric_port_id lost)
 {
-    const struct fabric *fabric = scene->view->fabric;
-    const struct fabric *links = scene->losses->links;
+    const struct fabric *fabric = context->view->fabric;
+    const struct fabric *links = context->lost_links->links;
     fabric_port_id ends[] = {lost, links->ports[lost].peer};
 
     for (unsigned end = 0; end < 2; end++) {
         fabric_port_id port = fabric_counterpart(links, ends[end], fabric);
 
         if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE) {
-            report_moved_cable(scene, ends[end], port);
+            report_moved_cable(context, ends[end], port);
             return;
         }
         if (port != FABRIC_NONE && fabric->ports[port].info.disabled) {
-            report_disabled_port(scene, ends[end]);
+            report_disabled_port(context, ends[end]);
             return;
         }
     }
-    report_lost_link(scene, lost);
+    report_lost_link(context, lost);
 }
 
-static bool is_gone(const struct health_scene *scene, const struct fabric_node *node)
+static bool is_gone(const struct health_context *context, const struct fabric_node *node)
 {
-    return fabric_find_node(scene->view->fabric, node->info.guid) == FABRIC_NONE;
+    return fabric_find_node(context->view->fabric, node->info.guid) == FABRIC_NONE;
 }
 
 /* Whether the port has a concern that explains the loss, or a successor to a node that is gone. */
-static bool is_accounted_for(const struct health_scene *scene, fabric_port_id lost)
+static bool is_accounted_for(const struct health_context *context, fabric_port_id lost)
 {
-    const struct fabric *fabric = scene->view->fabric;
-    const struct fabric *links = scene->losses->links;
+    const struct fabric *fabric = context->view->fabric;
+    const struct fabric *links = context->lost_links->links;
     fabric_port_id port = fabric_counterpart(links, lost, fabric);
 
     return port != FABRIC_NONE &&
            (fabric->ports[port].concerns ||
             (fabric->ports[port].peer != FABRIC_NONE &&
-             is_gone(scene, fabric_node_of(links, links->ports[lost].peer))));
+             is_gone(context, fabric_node_of(links, links->ports[lost].peer))));
 }
 
-static bool is_told_otherwise(const struct health_scene *scene, fabric_port_id lost)
+static bool is_told_otherwise(const struct health_context *context, fabric_port_id lost)
 {
-    const struct fabric_node *node = fabric_node_of(scene->losses->links, lost);
+    const struct fabric_node *node = fabric_node_of(context->lost_links->links, lost);
 
-    return (fabric_is_switch(node) && is_gone(scene, node)) || is_accounted_for(scene, lost);
+    return (fabric_is_switch(node) && is_gone(context, node)) || is_accounted_for(context, lost);
 }
 
-static void report_lost_switch(const struct health_scene *scene, fabric_node_id id)
+static void report_lost_switch(const struct health_context *context, fabric_node_id id)
 {
-    const struct fabric *links = scene->losses->links;
+    const struct fabric *links = context->lost_links->links;
     unsigned hosts = 0;
     bool is_meant = true;
     cs_time lost_at = 0;
@@ -154,8 +154,8 @@ static void report_lost_switch(const struct health_scene *scene, fabric_node_id 
         if (peer == FABRIC_NONE)
             continue;
         hosts += !fabric_on_switch(links, peer);
-        is_meant &= is_accounted_for(scene, peer);
-        lost_at = CS_MAX(lost_at, scene->losses->lost_at[port]);
+        is_meant &= is_accounted_for(context, peer);
+        lost_at = CS_MAX(lost_at, context->lost_links->lost_at[port]);
     }
     if (is_meant)
         return;
@@ -168,28 +168,28 @@ static void report_lost_switch(const struct health_scene *scene, fabric_node_id 
         .weight = 2 + hosts,
         .ends = {fabric_place_of(links, links->nodes[id].first_port)},
     };
-    fabric_findings_append(scene->findings, &finding, "the switch %s vanished %s, with %u host%s",
-                           fabric_node_title(links, id).text, age_of(scene->now - lost_at).text,
+    fabric_findings_append(context->findings, &finding, "the switch %s vanished %s, with %u host%s",
+                           fabric_node_title(links, id).text, age_of(context->now - lost_at).text,
                            hosts, cs_plural(hosts));
 }
 
-static void judge_losses(const struct health_scene *scene, const struct fabric *links)
+static void judge_losses(const struct health_context *context, const struct fabric *links)
 {
     FABRIC_EACH_NODE(id, links) {
-        if (fabric_is_switch(&links->nodes[id]) && is_gone(scene, &links->nodes[id]))
-            report_lost_switch(scene, id);
+        if (fabric_is_switch(&links->nodes[id]) && is_gone(context, &links->nodes[id]))
+            report_lost_switch(context, id);
     }
     FABRIC_EACH_PORT(port, links) {
         fabric_port_id peer = links->ports[port].peer;
 
-        if (peer != FABRIC_NONE && port < peer && !is_told_otherwise(scene, port) &&
-            !is_told_otherwise(scene, peer))
-            health_judge_loss(scene, port);
+        if (peer != FABRIC_NONE && port < peer && !is_told_otherwise(context, port) &&
+            !is_told_otherwise(context, peer))
+            health_judge_loss(context, port);
     }
 }
 
 /* A node is judged at its first end port; a host's other ports each have an agent of their own. */
-static void judge_nodes(const struct health_scene *scene, const struct fabric *fabric)
+static void judge_nodes(const struct health_context *context, const struct fabric *fabric)
 {
     fabric_node_id judged = FABRIC_NONE;
 
@@ -198,24 +198,24 @@ static void judge_nodes(const struct health_scene *scene, const struct fabric *f
 
         if (!fabric_is_end_port(fabric, port) || (node == judged && fabric->nodes[node].silent))
             continue;
-        health_judge_node(scene, port);
+        health_judge_node(context, port);
         judged = node;
     }
 }
 
-void health_judge_fabric(const struct health_scene *scene)
+void health_judge_fabric(const struct health_context *context)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
 
     for (size_t i = 0; i < fabric->concern_count; i++)
-        fabric_findings_append_concern(scene->findings, fabric, &fabric->concerns[i]);
-    judge_nodes(scene, fabric);
+        fabric_findings_append_concern(context->findings, fabric, &fabric->concerns[i]);
+    judge_nodes(context, fabric);
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer)
-            health_judge_link(scene, port);
+            health_judge_link(context, port);
     }
-    if (scene->losses->links)
-        judge_losses(scene, scene->losses->links);
+    if (context->lost_links->links)
+        judge_losses(context, context->lost_links->links);
 }
 
 bool health_shows_too(const struct fabric_finding *problem)

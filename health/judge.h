@@ -7,10 +7,10 @@
 #include "health/register.h"
 #include "sa/view.h"
 
-struct health_scene {
+struct health_context {
     const struct sa_view *view; /* the snapshot and the settings */
-    struct health_register *known;
-    const struct health_losses *losses;
+    struct health_db *db;
+    const struct health_lost_links *lost_links;
     cs_time now;
     struct fabric_findings *findings; /* where they go */
 };
@@ -21,13 +21,13 @@ struct fabric_finding health_about_link(const struct fabric *fabric, fabric_port
                                         enum fabric_finding_code code, const char *advice);
 
 /* The width, speed, MTU and counters of a port's link, if it has one. */
-void health_judge_link(const struct health_scene *scene, fabric_port_id port);
+void health_judge_link(const struct health_context *context, fabric_port_id port);
 /* Whether the node of that end port answers. */
-void health_judge_node(const struct health_scene *scene, fabric_port_id end_port);
+void health_judge_node(const struct health_context *context, fabric_port_id end_port);
 /* 'lost' is a port with a link in the losses' fabric. */
-void health_judge_loss(const struct health_scene *scene, fabric_port_id lost);
+void health_judge_loss(const struct health_context *context, fabric_port_id lost);
 /* All of these, for everything. */
-void health_judge_fabric(const struct health_scene *scene);
+void health_judge_fabric(const struct health_context *context);
 /* Whether the findings of `fmctl health` already say what this one of `fmctl status` says. */
 bool health_shows_too(const struct fabric_finding *problem);
 

@@ -21,9 +21,9 @@ struct fabric_finding health_about_link(const struct fabric *fabric, fabric_port
     };
 }
 
-static void judge_signal(const struct health_scene *scene, fabric_port_id port)
+static void judge_signal(const struct health_context *context, fabric_port_id port)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
     const struct fabric_port_info *near = &fabric->ports[port].info;
     const struct fabric_port_info *far = &fabric->ports[peer].info;
@@ -38,7 +38,7 @@ static void judge_signal(const struct health_scene *scene, fabric_port_id port)
             fabric, port, FABRIC_WARNING, FINDING_LINK_NARROW,
             "Reseat the cable at both ends; if the link stays narrow, replace the cable.");
         finding.remedies = FINDING_TRY_BOUNCE | FINDING_TRY_DRAIN;
-        fabric_findings_append(scene->findings, &finding,
+        fabric_findings_append(context->findings, &finding,
                                "the link from %s to %s is %ux wide, not %ux",
                                fabric_port_name(fabric, port).text,
                                fabric_port_name(fabric, peer).text, width, best_width);
@@ -48,7 +48,7 @@ static void judge_signal(const struct health_scene *scene, fabric_port_id port)
                                     "Check that the cable is made for the higher speed. If it is, "
                                     "reseat it, and then replace it.");
         finding.remedies = FINDING_TRY_BOUNCE;
-        fabric_findings_append(scene->findings, &finding,
+        fabric_findings_append(context->findings, &finding,
                                "the link from %s to %s runs at %s, though both ends can do %s",
                                fabric_port_name(fabric, port).text,
                                fabric_port_name(fabric, peer).text, fabric_speed_name(near->speed),
@@ -74,19 +74,19 @@ static const struct config_partition *partition_beyond(const struct sa_view *vie
     return found;
 }
 
-static void judge_mtu(const struct health_scene *scene, fabric_port_id port)
+static void judge_mtu(const struct health_context *context, fabric_port_id port)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
     const struct fabric_port_info *near = &fabric->ports[port].info;
     const struct fabric_port_info *far = &fabric->ports[peer].info;
     unsigned mtu = CS_MIN(near->settings.mtu, far->settings.mtu);
 
     /* `fmctl check` warns of settings that contradict each other. */
-    if (!mtu || mtu >= scene->view->config->max_mtu)
+    if (!mtu || mtu >= context->view->config->max_mtu)
         return;
 
-    const struct config_partition *partition = partition_beyond(scene->view, port, mtu);
+    const struct config_partition *partition = partition_beyond(context->view, port, mtu);
     if (!partition)
         return;
 
@@ -98,17 +98,17 @@ static void judge_mtu(const struct health_scene *scene, fabric_port_id port)
                    "partition's <Mtu>.");
     finding.remedies = can_grow ? FINDING_TRY_BOUNCE : 0;
     fabric_findings_append(
-        scene->findings, &finding,
+        context->findings, &finding,
         "the link from %s to %s has an MTU of %u (its ends can do %u and %u), but IPoIB in "
         "the partition \"%s\" needs %" PRIu64,
         fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text, mtu,
         near->mtu_capacity, far->mtu_capacity, partition->name, partition->mtu);
 }
 
-static void report_errors(const struct health_scene *scene, fabric_port_id port,
+static void report_errors(const struct health_context *context, fabric_port_id port,
                           const struct health_counts *counts)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     struct fabric_finding finding =
         health_about_link(fabric, port, FABRIC_WARNING, FINDING_LINK_ERRORS,
                           "Clean and reseat the cable, or replace it. If the errors stay with the "
@@ -117,16 +117,16 @@ static void report_errors(const struct health_scene *scene, fabric_port_id port,
     finding.remedies = FINDING_TRY_DRAIN;
     for (enum fabric_counter counter = FABRIC_SYMBOL_ERRORS; counter < FABRIC_COUNTERS; counter++)
         finding.weight += counts->recent[counter];
-    fabric_findings_append(scene->findings, &finding,
+    fabric_findings_append(context->findings, &finding,
                            "%s reports %s in the last hour, on its link from %s",
                            fabric_port_name(fabric, port).text, health_describe_errors(counts).text,
                            fabric_port_name(fabric, fabric->ports[port].peer).text);
 }
 
-static void report_congestion(const struct health_scene *scene, fabric_port_id port,
+static void report_congestion(const struct health_context *context, fabric_port_id port,
                               const struct health_counts *counts)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
     bool drops = health_is_excessive(counts, FABRIC_DISCARDS);
     struct fabric_finding finding = health_about_link(
@@ -139,53 +139,53 @@ static void report_congestion(const struct health_scene *scene, fabric_port_id p
 
     finding.weight = drops ? (double)counts->recent[FABRIC_DISCARDS] : counts->waiting;
     if (drops)
-        fabric_findings_append(scene->findings, &finding,
+        fabric_findings_append(context->findings, &finding,
                                "%s has dropped %" PRIu32 " packets for %s in the last hour",
                                fabric_port_name(fabric, port).text, counts->recent[FABRIC_DISCARDS],
                                fabric_port_name(fabric, peer).text);
     else
         fabric_findings_append(
-            scene->findings, &finding, "%s waits about %.0f%% of the time to send to %s",
+            context->findings, &finding, "%s waits about %.0f%% of the time to send to %s",
             fabric_port_name(fabric, port).text, (double)(counts->waiting * PERCENT),
             fabric_port_name(fabric, peer).text);
 }
 
-static void report_pkey_errors(const struct health_scene *scene, fabric_port_id port,
+static void report_pkey_errors(const struct health_context *context, fabric_port_id port,
                                const struct health_counts *counts)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     struct fabric_finding finding = health_about_link(
         fabric, port, FABRIC_WARNING, FINDING_PKEY_VIOLATIONS,
         "A program uses a partition that its host is not in. `fmctl explain` shows the host's.");
 
     finding.weight = counts->recent[FABRIC_PKEY_ERRORS];
-    fabric_findings_append(scene->findings, &finding,
+    fabric_findings_append(context->findings, &finding,
                            "%s has refused %" PRIu32
                            " packets from %s in the last hour, for their P_Key",
                            fabric_port_name(fabric, port).text, counts->recent[FABRIC_PKEY_ERRORS],
                            fabric_port_name(fabric, fabric->ports[port].peer).text);
 }
 
-static void judge_counters(const struct health_scene *scene, fabric_port_id port)
+static void judge_counters(const struct health_context *context, fabric_port_id port)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     struct health_counts counts;
 
-    if (!health_get_counts(scene->known, fabric, port, &counts) ||
-        !health_is_current(&counts, &fabric->ports[port], scene->now))
+    if (!health_get_counts(context->db, fabric, port, &counts) ||
+        !health_is_current(&counts, &fabric->ports[port], context->now))
         return;
     if (health_has_errors(&counts))
-        report_errors(scene, port, &counts);
+        report_errors(context, port, &counts);
     if (health_is_congested(&counts) || health_is_excessive(&counts, FABRIC_DISCARDS))
-        report_congestion(scene, port, &counts);
+        report_congestion(context, port, &counts);
     if (health_is_excessive(&counts, FABRIC_PKEY_ERRORS))
-        report_pkey_errors(scene, port, &counts);
+        report_pkey_errors(context, port, &counts);
 }
 
 /* Drops too far apart for the sweep to hold the link out. Both ends count the same ones. */
-static void judge_drops(const struct health_scene *scene, fabric_port_id port)
+static void judge_drops(const struct health_context *context, fabric_port_id port)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     const fabric_port_id ends[] = {port, fabric->ports[port].peer};
     uint32_t drops = 0;
 
@@ -195,8 +195,8 @@ static void judge_drops(const struct health_scene *scene, fabric_port_id port)
         if (fabric_has_concern(&fabric->ports[ends[i]], FABRIC_FLAPPING) ||
             fabric_has_concern(&fabric->ports[ends[i]], FABRIC_DRAINED))
             return;
-        if (health_get_counts(scene->known, fabric, ends[i], &counts) &&
-            health_keeps_dropping(&counts, scene->now))
+        if (health_get_counts(context->db, fabric, ends[i], &counts) &&
+            health_keeps_dropping(&counts, context->now))
             drops = CS_MAX(drops, counts.recent[FABRIC_LINK_DOWNS]);
     }
     if (!drops)
@@ -208,21 +208,21 @@ static void judge_drops(const struct health_scene *scene, fabric_port_id port)
                           "run `fmctl health --clear`.");
     finding.remedies = FINDING_TRY_DRAIN;
     fabric_findings_append(
-        scene->findings, &finding,
+        context->findings, &finding,
         "the link from %s to %s has gone down at least %" PRIu32 " times in the last hour",
         fabric_port_name(fabric, port).text, fabric_port_name(fabric, ends[1]).text, drops);
 }
 
-void health_judge_link(const struct health_scene *scene, fabric_port_id port)
+void health_judge_link(const struct health_context *context, fabric_port_id port)
 {
-    const struct fabric *fabric = scene->view->fabric;
+    const struct fabric *fabric = context->view->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
 
     if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
         return;
-    judge_signal(scene, port);
-    judge_mtu(scene, port);
-    judge_drops(scene, port);
-    judge_counters(scene, port);
-    judge_counters(scene, peer);
+    judge_signal(context, port);
+    judge_mtu(context, port);
+    judge_drops(context, port);
+    judge_counters(context, port);
+    judge_counters(context, peer);
 }

@@ -33,18 +33,18 @@ static bool is_cabled(const struct fabric *fabric, fabric_port_id port)
     return port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE;
 }
 
-static fabric_port_id copy_port(struct health_losses *losses, const struct fabric *old,
+static fabric_port_id copy_port(struct health_lost_links *lost_links, const struct fabric *old,
                                 fabric_port_id port)
 {
     const struct fabric_node *node = fabric_node_of(old, port);
-    struct fabric *links = losses->links;
+    struct fabric *links = lost_links->links;
 
     if (fabric_find_node(links, node->info.guid) == FABRIC_NONE) {
         fabric_node_id id = fabric_add_node(links, &node->info);
 
         memcpy(links->nodes[id].description, node->description, sizeof(node->description));
-        losses->lost_at = cs_grow(losses->lost_at, &losses->capacity, links->port_count,
-                                  sizeof(*losses->lost_at));
+        lost_links->lost_at = cs_grow(lost_links->lost_at, &lost_links->capacity, links->port_count,
+                                      sizeof(*lost_links->lost_at));
     }
 
     fabric_port_id copy = fabric_counterpart(old, port, links);
@@ -54,52 +54,54 @@ static fabric_port_id copy_port(struct health_losses *losses, const struct fabri
     return copy;
 }
 
-static void add_link(struct health_losses *losses, const struct fabric *old, fabric_port_id port,
-                     cs_time lost_at)
+static void add_link(struct health_lost_links *lost_links, const struct fabric *old,
+                     fabric_port_id port, cs_time lost_at)
 {
-    if (!losses->links)
-        losses->links = fabric_create();
+    if (!lost_links->links)
+        lost_links->links = fabric_create();
 
-    fabric_port_id near = copy_port(losses, old, port);
-    fabric_port_id far = copy_port(losses, old, old->ports[port].peer);
+    fabric_port_id near = copy_port(lost_links, old, port);
+    fabric_port_id far = copy_port(lost_links, old, old->ports[port].peer);
     if (near == FABRIC_NONE || far == FABRIC_NONE || near == far ||
-        is_cabled(losses->links, near) || is_cabled(losses->links, far))
+        is_cabled(lost_links->links, near) || is_cabled(lost_links->links, far))
         return;
-    fabric_link(losses->links, near, far);
-    losses->lost_at[near] = losses->lost_at[far] = lost_at;
-    losses->next_expiry = cs_earlier(losses->next_expiry, lost_at + KEPT_FOR);
+    fabric_link(lost_links->links, near, far);
+    lost_links->lost_at[near] = lost_links->lost_at[far] = lost_at;
+    lost_links->next_expiry = cs_earlier(lost_links->next_expiry, lost_at + KEPT_FOR);
 }
 
 /* 'times' says when each was lost; NULL for now. */
-static void add_missing(struct health_losses *losses, const struct fabric *old,
+static void add_missing(struct health_lost_links *lost_links, const struct fabric *old,
                         const cs_time *times, cs_time now)
 {
     for (fabric_port_id port = 0; old && port < old->port_count; port++) {
         cs_time lost_at = times ? times[port] : now;
 
         if (is_cabled(old, port) && port < old->ports[port].peer && now - lost_at < KEPT_FOR &&
-            !sm_has_same_link(old, port, losses->compared))
-            add_link(losses, old, port, lost_at);
+            !sm_has_same_link(old, port, lost_links->compared))
+            add_link(lost_links, old, port, lost_at);
     }
 }
 
-bool health_losses_update(struct health_losses *losses, struct fabric *fabric, cs_time now)
+bool health_lost_links_update(struct health_lost_links *lost_links, struct fabric *fabric,
+                              cs_time now)
 {
-    struct health_losses before = *losses;
+    struct health_lost_links before = *lost_links;
 
-    if (fabric == losses->compared && !losses->was_recalled &&
-        (!losses->links || now < losses->next_expiry))
+    if (fabric == lost_links->compared && !lost_links->was_recalled &&
+        (!lost_links->links || now < lost_links->next_expiry))
         return false;
-    *losses = (struct health_losses){.compared = fabric_share(fabric), .next_expiry = CS_NEVER};
+    *lost_links =
+        (struct health_lost_links){.compared = fabric_share(fabric), .next_expiry = CS_NEVER};
     /* A port keeps only its latest loss. A standby's last look may be older than what is stored. */
     if (before.was_recalled)
-        add_missing(losses, before.links, before.lost_at, now);
-    add_missing(losses, before.compared, NULL, now);
-    add_missing(losses, before.links, before.lost_at, now);
-    health_losses_free(&before);
-    if (losses->links) {
-        fabric_use_name_map(losses->links, fabric->name_map);
-        fabric_index_names(losses->links);
+        add_missing(lost_links, before.links, before.lost_at, now);
+    add_missing(lost_links, before.compared, NULL, now);
+    add_missing(lost_links, before.links, before.lost_at, now);
+    health_lost_links_free(&before);
+    if (lost_links->links) {
+        fabric_use_name_map(lost_links->links, fabric->name_map);
+        fabric_index_names(lost_links->links);
     }
     return true;
 }
@@ -116,9 +118,10 @@ static void write_end(uint8_t *end, const struct fabric *links, fabric_port_id p
     memcpy(end + END_DESCRIPTION, node->description, FABRIC_DESCRIPTION_SIZE);
 }
 
-void health_losses_save(const struct health_losses *losses, struct store *store, cs_time calendar)
+void health_lost_links_save(const struct health_lost_links *lost_links, struct store *store,
+                            cs_time calendar)
 {
-    const struct fabric *links = losses->links;
+    const struct fabric *links = lost_links->links;
     uint64_t mark = store_mark(store);
     size_t count = 0;
 
@@ -130,7 +133,7 @@ void health_losses_save(const struct health_losses *losses, struct store *store,
             continue;
         write_end(record, links, port);
         write_end(record + END_SIZE, links, links->ports[port].peer);
-        ib_put(record, LOST_AT, calendar + losses->lost_at[port]);
+        ib_put(record, LOST_AT, calendar + lost_links->lost_at[port]);
         count += store_put(store, STORE_LOSS, (struct store_bytes){record, KEY_SIZE},
                            STORE_BYTES(record));
     }
@@ -158,7 +161,7 @@ static fabric_port_id read_end(const uint8_t *end, struct fabric *fabric)
 }
 
 struct recall {
-    struct health_losses *losses;
+    struct health_lost_links *lost_links;
     cs_time calendar, now;
 };
 
@@ -177,29 +180,29 @@ static void recall_link(void *context, struct store_bytes key, struct store_byte
     uint64_t lost_at = CS_MIN(ib_get(record, LOST_AT), recall->calendar + recall->now);
     if (near != FABRIC_NONE && far != FABRIC_NONE) {
         fabric_link(pair, near, far);
-        add_link(recall->losses, pair, near, lost_at - recall->calendar);
+        add_link(recall->lost_links, pair, near, lost_at - recall->calendar);
     }
     fabric_release(pair);
 }
 
-void health_losses_recall(struct health_losses *losses, struct store *store, cs_time calendar,
-                          cs_time now)
+void health_lost_links_recall(struct health_lost_links *lost_links, struct store *store,
+                              cs_time calendar, cs_time now)
 {
-    health_losses_forget(losses);
-    losses->was_recalled = true;
-    store_each(store, STORE_LOSS, recall_link, &(struct recall){losses, calendar, now});
+    health_lost_links_forget(lost_links);
+    lost_links->was_recalled = true;
+    store_each(store, STORE_LOSS, recall_link, &(struct recall){lost_links, calendar, now});
 }
 
-void health_losses_forget(struct health_losses *losses)
+void health_lost_links_forget(struct health_lost_links *lost_links)
 {
-    fabric_release(losses->links);
-    free(losses->lost_at);
-    *losses = (struct health_losses){.compared = losses->compared};
+    fabric_release(lost_links->links);
+    free(lost_links->lost_at);
+    *lost_links = (struct health_lost_links){.compared = lost_links->compared};
 }
 
-void health_losses_free(struct health_losses *losses)
+void health_lost_links_free(struct health_lost_links *lost_links)
 {
-    health_losses_forget(losses);
-    fabric_release(losses->compared);
-    losses->compared = NULL;
+    health_lost_links_forget(lost_links);
+    fabric_release(lost_links->compared);
+    lost_links->compared = NULL;
 }

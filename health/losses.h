@@ -9,7 +9,7 @@
 #include "store/store.h"
 
 /* Starts zeroed. */
-struct health_losses {
+struct health_lost_links {
     struct fabric *links; /* NULL if there are none */
     cs_time *lost_at;     /* for each of its ports */
 
@@ -22,15 +22,17 @@ struct health_losses {
 
 /* Compares 'fabric' with the one that it was last given, and shares it. False if there was
  * nothing to do. */
-bool health_losses_update(struct health_losses *losses, struct fabric *fabric, cs_time now);
+bool health_lost_links_update(struct health_lost_links *lost_links, struct fabric *fabric,
+                              cs_time now);
 /* For a master. 'calendar' is as in struct sm_env. Recalling replaces the losses by the stored
  * ones. */
-void health_losses_save(const struct health_losses *losses, struct store *store, cs_time calendar);
-void health_losses_recall(struct health_losses *losses, struct store *store, cs_time calendar,
-                          cs_time now);
+void health_lost_links_save(const struct health_lost_links *lost_links, struct store *store,
+                            cs_time calendar);
+void health_lost_links_recall(struct health_lost_links *lost_links, struct store *store,
+                              cs_time calendar, cs_time now);
 
 /* Takes the fabric as it is for right. */
-void health_losses_forget(struct health_losses *losses);
-void health_losses_free(struct health_losses *losses);
+void health_lost_links_forget(struct health_lost_links *lost_links);
+void health_lost_links_free(struct health_lost_links *lost_links);
 
 #endif

@@ -20,7 +20,7 @@ enum {
 };
 
 struct slot {
-    struct health_visit visit;
+    struct health_pma_session session;
     uint32_t tid; /* its remainder by SLOTS is the slot's number */
     uint16_t attribute;
     unsigned tries;
@@ -80,7 +80,7 @@ struct health_poller *health_poller_create(const struct sm_env *env, struct sm *
     poller->sent = cs_counters_get(env->counters, "pma.sent");
     poller->unanswered = cs_counters_get(env->counters, "pma.unanswered");
     poller->round = (struct health_round){
-        .known = health_register_create(env->store, env->calendar),
+        .db = health_db_create(env->store, env->calendar),
         .may_clear = !env->observe,
         .log = env->log,
         .cleared = cs_counters_get(env->counters, "pma.cleared"),
@@ -112,7 +112,7 @@ void health_poller_destroy(struct health_poller *poller)
     drop_round(poller);
     cs_queue_destroy(poller->replies, ib_mad_release);
     cs_wakeup_destroy(poller->wakeup);
-    health_register_destroy(poller->round.known);
+    health_db_destroy(poller->round.db);
     pthread_mutex_destroy(&poller->lock);
     free(poller);
 }
@@ -123,9 +123,9 @@ void health_poller_reconfigure(struct health_poller *poller, const struct config
     poller->rate = config->health_rate;
 }
 
-struct health_register *health_poller_register(struct health_poller *poller)
+struct health_db *health_poller_db(struct health_poller *poller)
 {
-    return poller->round.known;
+    return poller->round.db;
 }
 
 struct health_polling health_poller_progress(struct health_poller *poller)
@@ -183,7 +183,7 @@ static void begin_round(struct health_poller *poller, struct fabric *fabric, cs_
         if (fabric_is_end_port(fabric, port))
             poller->guids[poller->guid_count++] = fabric->ports[port].guid;
     }
-    health_register_prune(poller->round.known, fabric);
+    health_db_prune(poller->round.db, fabric);
 }
 
 static void end_round(struct health_poller *poller, cs_time now)
@@ -238,7 +238,7 @@ static void give_up_try(struct health_poller *poller, struct slot *slot)
     if (slot->tries < TRIES)
         return;
     slot->tries = 0;
-    health_visit_go_on(&slot->visit, &poller->round, NULL);
+    health_pma_session_go_on(&slot->session, &poller->round, NULL);
 }
 
 static void take_reply(struct health_poller *poller, const struct ib_mad *mad)
@@ -254,7 +254,7 @@ static void take_reply(struct health_poller *poller, const struct ib_mad *mad)
     } else if (!(ib_get(mad->data, IB_MAD_STATUS) & UMAD_STATUS_BUSY)) {
         slot->deadline = 0;
         slot->tries = 0;
-        health_visit_go_on(&slot->visit, &poller->round, mad);
+        health_pma_session_go_on(&slot->session, &poller->round, mad);
     }
 }
 
@@ -263,7 +263,7 @@ static void send_query(struct health_poller *poller, struct slot *slot)
     const struct fabric *fabric = poller->round.fabric;
     uint8_t mad[IB_MAD_MAX];
     struct ib_address to = {
-        .lid = (uint16_t)health_visit_lid(&slot->visit, &poller->round),
+        .lid = (uint16_t)health_pma_session_lid(&slot->session, &poller->round),
         .qp = GSI_QP,
         .sl = fabric->ports[fabric->local_port].info.settings.sm_sl,
         .pkey_index = poller->pkey_index,
@@ -274,7 +274,7 @@ static void send_query(struct health_poller *poller, struct slot *slot)
 
     cs_time wait = FIRST_WAIT << slot->tries++;
     slot->tid += SLOTS;
-    size_t length = poller->round.pma->frame(mad, &slot->visit.query, slot->tid);
+    size_t length = poller->round.pma->frame(mad, &slot->session.query, slot->tid);
     slot->attribute = (uint16_t)ib_get(mad, IB_MAD_ATTRIBUTE);
     slot->deadline = poller->round.now + wait + SAFETY_NET;
     poller->allowance--;
@@ -286,11 +286,12 @@ static void tend(struct health_poller *poller, struct slot *slot)
 {
     if (slot->deadline && slot->deadline <= poller->round.now)
         give_up_try(poller, slot);
-    while (!slot->visit.guid && poller->guids_begun < poller->guid_count) {
+    while (!slot->session.guid && poller->guids_begun < poller->guid_count) {
         slot->tries = 0;
-        health_visit_begin(&slot->visit, &poller->round, poller->guids[poller->guids_begun++]);
+        health_pma_session_begin(&slot->session, &poller->round,
+                                 poller->guids[poller->guids_begun++]);
     }
-    if (slot->visit.guid && !slot->deadline && poller->allowance) {
+    if (slot->session.guid && !slot->deadline && poller->allowance) {
         send_query(poller, slot);
         poller->first_slot = (slot->tid + 1) % SLOTS;
     }
@@ -305,7 +306,7 @@ static void carry_round_on(struct health_poller *poller, cs_time now)
         struct slot *slot = &poller->slots[(first + i) % SLOTS];
 
         tend(poller, slot);
-        is_over &= !slot->visit.guid;
+        is_over &= !slot->session.guid;
     }
     if (is_over && poller->guids_begun == poller->guid_count)
         end_round(poller, now);

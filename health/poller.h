@@ -17,7 +17,7 @@ void health_poller_destroy(struct health_poller *poller);
 struct cs_machine health_poller_machine(struct health_poller *poller);
 
 void health_poller_reconfigure(struct health_poller *poller, const struct config *config);
-struct health_register *health_poller_register(struct health_poller *poller);
+struct health_db *health_poller_db(struct health_poller *poller);
 
 struct health_polling {
     bool enabled; /* by the settings, and by the SM's role */

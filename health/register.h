@@ -14,35 +14,34 @@ struct health_agent {
     uint32_t epoch;         /* of its port at the last visit */
 };
 
-struct health_register;
+struct health_db;
 
 /* The counts of ports with errors go to the store too. 'calendar' is as in struct sm_env. */
-struct health_register *health_register_create(struct store *store, cs_time calendar);
-void health_register_destroy(struct health_register *known);
+struct health_db *health_db_create(struct store *store, cs_time calendar);
+void health_db_destroy(struct health_db *db);
 
 /* Each gives a zeroed struct for a port that it does not know. An agent is named by any of its
  * ports. */
-struct health_agent health_get_agent(struct health_register *known, const struct fabric *fabric,
+struct health_agent health_get_agent(struct health_db *db, const struct fabric *fabric,
                                      fabric_port_id port);
-struct health_tally health_get_tally(struct health_register *known, const struct fabric *fabric,
+struct health_tally health_get_tally(struct health_db *db, const struct fabric *fabric,
                                      fabric_port_id port);
 /* False if the port has not been read. */
-bool health_get_counts(struct health_register *known, const struct fabric *fabric,
-                       fabric_port_id port, struct health_counts *counts);
+bool health_get_counts(struct health_db *db, const struct fabric *fabric, fabric_port_id port,
+                       struct health_counts *counts);
 /* Whether the agent used to answer, and has stopped. */
-bool health_has_fallen_silent(struct health_register *known, const struct fabric *fabric,
+bool health_has_fallen_silent(struct health_db *db, const struct fabric *fabric,
                               fabric_port_id port);
 
-void health_put_agent(struct health_register *known, const struct fabric *fabric,
-                      fabric_port_id port, const struct health_agent *agent);
-void health_put_tally(struct health_register *known, const struct fabric *fabric,
-                      fabric_port_id port, const struct health_tally *tally);
+void health_put_agent(struct health_db *db, const struct fabric *fabric, fabric_port_id port,
+                      const struct health_agent *agent);
+void health_put_tally(struct health_db *db, const struct fabric *fabric, fabric_port_id port,
+                      const struct health_tally *tally);
 /* Forgets the agents that 'fabric' does not have. */
-void health_register_prune(struct health_register *known, const struct fabric *fabric);
-void health_register_forget_recent(struct health_register *known);
+void health_db_prune(struct health_db *db, const struct fabric *fabric);
+void health_db_forget_recent(struct health_db *db);
 
 /* For a new master: takes the counts that the last one has stored. */
-void health_register_recall(struct health_register *known, const struct fabric *fabric,
-                            cs_time now);
+void health_db_recall(struct health_db *db, const struct fabric *fabric, cs_time now);
 
 #endif

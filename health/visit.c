@@ -46,80 +46,82 @@ static void log_silence(struct health_round *round, fabric_port_id end, bool sil
                    silent ? "no longer answers when asked" : "answers again when asked");
 }
 
-static void finish(struct health_visit *visit, struct health_round *round, fabric_port_id end)
+static void finish(struct health_pma_session *session, struct health_round *round,
+                   fabric_port_id end)
 {
-    struct health_agent *agent = &visit->agent;
-    bool was_silent = health_has_fallen_silent(round->known, round->fabric, end);
+    struct health_agent *agent = &session->agent;
+    bool was_silent = health_has_fallen_silent(round->db, round->fabric, end);
 
-    agent->has_answered |= visit->answered_any;
-    agent->misses = visit->answered_any ? 0 : CS_MIN(agent->misses + 1, LONGEST_BACKOFF);
+    agent->has_answered |= session->answered_any;
+    agent->misses = session->answered_any ? 0 : CS_MIN(agent->misses + 1, LONGEST_BACKOFF);
     if (!agent->has_answered)
         agent->rounds_to_skip = (uint8_t)((1U << agent->misses) - 1);
-    health_put_agent(round->known, round->fabric, end, agent);
-    if (was_silent != health_has_fallen_silent(round->known, round->fabric, end))
+    health_put_agent(round->db, round->fabric, end, agent);
+    if (was_silent != health_has_fallen_silent(round->db, round->fabric, end))
         log_silence(round, end, !was_silent);
-    visit->guid = 0;
+    session->guid = 0;
 }
 
-static void turn_to_next_port(struct health_visit *visit, struct health_round *round,
+static void turn_to_next_port(struct health_pma_session *session, struct health_round *round,
                               fabric_port_id end)
 {
-    fabric_port_id port = next_port(round->fabric, end, visit->query.port);
-    unsigned abilities = visit->agent.abilities;
+    fabric_port_id port = next_port(round->fabric, end, session->query.port);
+    unsigned abilities = session->agent.abilities;
 
     if (port == FABRIC_NONE || !abilities) {
-        finish(visit, round, end);
+        finish(session, round, end);
         return;
     }
-    visit->reading = (struct fabric_reading){0};
-    visit->query = (struct ib_pma_query){
+    session->reading = (struct fabric_reading){0};
+    session->query = (struct ib_pma_query){
         .question = abilities & IB_PMA_NARROW ? IB_PMA_READ_NARROW : IB_PMA_READ_WIDE,
         .port = round->fabric->ports[port].number,
         .abilities = abilities,
     };
 }
 
-void health_visit_begin(struct health_visit *visit, struct health_round *round, uint64_t guid)
+void health_pma_session_begin(struct health_pma_session *session, struct health_round *round,
+                              uint64_t guid)
 {
     fabric_port_id end = locate(round->fabric, guid);
 
-    *visit = (struct health_visit){.query.question = IB_PMA_ABILITIES};
+    *session = (struct health_pma_session){.query.question = IB_PMA_ABILITIES};
     if (end == FABRIC_NONE)
         return;
-    visit->agent = health_get_agent(round->known, round->fabric, end);
+    session->agent = health_get_agent(round->db, round->fabric, end);
     /* It may have restarted with other firmware. */
-    if (!health_same_epoch(&round->fabric->ports[end], visit->agent.epoch))
-        visit->agent = (struct health_agent){.epoch = round->fabric->ports[end].epoch};
-    if (visit->agent.rounds_to_skip) {
-        visit->agent.rounds_to_skip--;
-        health_put_agent(round->known, round->fabric, end, &visit->agent);
+    if (!health_same_epoch(&round->fabric->ports[end], session->agent.epoch))
+        session->agent = (struct health_agent){.epoch = round->fabric->ports[end].epoch};
+    if (session->agent.rounds_to_skip) {
+        session->agent.rounds_to_skip--;
+        health_put_agent(round->db, round->fabric, end, &session->agent);
         return;
     }
-    visit->guid = guid;
-    if (visit->agent.abilities)
-        turn_to_next_port(visit, round, end);
+    session->guid = guid;
+    if (session->agent.abilities)
+        turn_to_next_port(session, round, end);
 }
 
-fabric_lid health_visit_lid(struct health_visit *visit, struct health_round *round)
+fabric_lid health_pma_session_lid(struct health_pma_session *session, struct health_round *round)
 {
-    fabric_port_id end = locate(round->fabric, visit->guid);
+    fabric_port_id end = locate(round->fabric, session->guid);
 
     if (end != FABRIC_NONE)
         return round->fabric->ports[end].info.settings.lid;
-    visit->guid = 0;
+    session->guid = 0;
     return 0;
 }
 
-static void record(const struct health_visit *visit, struct health_round *round,
+static void record(const struct health_pma_session *session, struct health_round *round,
                    fabric_port_id port)
 {
     const struct fabric *fabric = round->fabric;
-    struct health_tally tally = health_get_tally(round->known, fabric, port);
+    struct health_tally tally = health_get_tally(round->db, fabric, port);
     bool had_errors = health_has_errors(&tally.counts);
 
-    if (health_tally_take(&tally, &visit->reading, &fabric->ports[port], round->now))
+    if (health_tally_take(&tally, &session->reading, &fabric->ports[port], round->now))
         cs_count(round->outside_resets);
-    health_put_tally(round->known, fabric, port, &tally);
+    health_put_tally(round->db, fabric, port, &tally);
     round->ports_read++;
     if (!had_errors && health_has_errors(&tally.counts))
         cs_log_limited(round->log, &round->log_limit, round->now, CS_LOG_WARNING,
@@ -129,73 +131,73 @@ static void record(const struct health_visit *visit, struct health_round *round,
                        fabric_port_name(fabric, fabric->ports[port].peer).text);
 }
 
-static void note_clearing(const struct health_visit *visit, struct health_round *round,
+static void note_clearing(const struct health_pma_session *session, struct health_round *round,
                           fabric_port_id port)
 {
-    struct health_tally tally = health_get_tally(round->known, round->fabric, port);
+    struct health_tally tally = health_get_tally(round->db, round->fabric, port);
 
-    health_tally_cleared(&tally, visit->query.counters);
-    health_put_tally(round->known, round->fabric, port, &tally);
+    health_tally_cleared(&tally, session->query.counters);
+    health_put_tally(round->db, round->fabric, port, &tally);
     cs_count(round->cleared);
 }
 
 /* Returns whether there is more to ask about the same port. */
-static bool take_answer(struct health_visit *visit, struct health_round *round, fabric_port_id port,
-                        const struct ib_mad *reply)
+static bool take_answer(struct health_pma_session *session, struct health_round *round,
+                        fabric_port_id port, const struct ib_mad *reply)
 {
-    struct ib_pma_query *query = &visit->query;
+    struct ib_pma_query *query = &session->query;
 
     if (query->question == IB_PMA_CLEAR_NARROW) {
-        note_clearing(visit, round, port);
+        note_clearing(session, round, port);
         return false;
     }
-    if (!round->pma->read_counters(reply, query, &visit->reading))
+    if (!round->pma->read_counters(reply, query, &session->reading))
         return false;
     if (query->question == IB_PMA_READ_NARROW && (query->abilities & IB_PMA_WIDE)) {
         query->question = IB_PMA_READ_WIDE;
         return true;
     }
-    record(visit, round, port);
+    record(session, round, port);
     query->question = IB_PMA_CLEAR_NARROW;
-    query->counters = round->may_clear ? visit->reading.nearly_full : 0;
+    query->counters = round->may_clear ? session->reading.nearly_full : 0;
     return query->counters != 0;
 }
 
 /* An agent may refuse what it has advertised. */
-static void take_refusal(struct health_visit *visit, uint64_t status)
+static void take_refusal(struct health_pma_session *session, uint64_t status)
 {
-    unsigned *abilities = &visit->agent.abilities;
+    unsigned *abilities = &session->agent.abilities;
 
-    if (visit->query.question == IB_PMA_READ_WIDE &&
+    if (session->query.question == IB_PMA_READ_WIDE &&
         (status & UMAD_STATUS_INVALID_FIELD_MASK) == UMAD_STATUS_ATTR_NOT_SUPPORTED)
         *abilities = *abilities & IB_PMA_NARROW ? *abilities & ~(unsigned)IB_PMA_WIDE : 0;
 }
 
-void health_visit_go_on(struct health_visit *visit, struct health_round *round,
-                        const struct ib_mad *reply)
+void health_pma_session_go_on(struct health_pma_session *session, struct health_round *round,
+                              const struct ib_mad *reply)
 {
     const struct fabric *fabric = round->fabric;
-    fabric_port_id end = locate(fabric, visit->guid);
+    fabric_port_id end = locate(fabric, session->guid);
 
     if (end == FABRIC_NONE) {
-        visit->guid = 0;
+        session->guid = 0;
         return;
     }
-    if (!reply && !visit->answered_last) {
-        finish(visit, round, end);
+    if (!reply && !session->answered_last) {
+        finish(session, round, end);
         return;
     }
-    visit->answered_last = reply != NULL;
+    session->answered_last = reply != NULL;
 
-    fabric_port_id port = fabric_port_at(fabric, fabric->ports[end].node, visit->query.port);
+    fabric_port_id port = fabric_port_at(fabric, fabric->ports[end].node, session->query.port);
     uint64_t status = reply ? ib_get(reply->data, IB_MAD_STATUS) : 0;
-    visit->answered_any |= reply && (!status || visit->query.question != IB_PMA_ABILITIES);
+    session->answered_any |= reply && (!status || session->query.question != IB_PMA_ABILITIES);
     if (status)
-        take_refusal(visit, status);
-    else if (reply && visit->query.question == IB_PMA_ABILITIES)
-        visit->agent.abilities = round->pma->read_abilities(reply);
+        take_refusal(session, status);
+    else if (reply && session->query.question == IB_PMA_ABILITIES)
+        session->agent.abilities = round->pma->read_abilities(reply);
     else if (reply && port != FABRIC_NONE && is_live(fabric, port) &&
-             take_answer(visit, round, port, reply))
+             take_answer(session, round, port, reply))
         return;
-    turn_to_next_port(visit, round, end);
+    turn_to_next_port(session, round, end);
 }

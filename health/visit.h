@@ -12,7 +12,7 @@
 struct health_round {
     struct fabric *fabric; /* the latest snapshot, which may change between any two questions */
     const struct ib_pma *pma;
-    struct health_register *known;
+    struct health_db *db;
     bool may_clear;
     cs_time now;
     unsigned ports_read;
@@ -22,7 +22,7 @@ struct health_round {
     cs_counter *cleared, *outside_resets;
 };
 
-struct health_visit {
+struct health_pma_session {
     uint64_t guid; /* of the end port; 0 once the visit is over */
     struct ib_pma_query query;
 
@@ -34,11 +34,12 @@ struct health_visit {
 };
 
 /* Leaves the visit over if there is nothing to ask. */
-void health_visit_begin(struct health_visit *visit, struct health_round *round, uint64_t guid);
+void health_pma_session_begin(struct health_pma_session *session, struct health_round *round,
+                              uint64_t guid);
 /* Where the query must go. 0, which ends the visit, if the agent is no longer within reach. */
-fabric_lid health_visit_lid(struct health_visit *visit, struct health_round *round);
+fabric_lid health_pma_session_lid(struct health_pma_session *session, struct health_round *round);
 /* Goes on to the next query, or ends. 'reply' is NULL if none will come. */
-void health_visit_go_on(struct health_visit *visit, struct health_round *round,
-                        const struct ib_mad *reply);
+void health_pma_session_go_on(struct health_pma_session *session, struct health_round *round,
+                              const struct ib_mad *reply);
 
 #endif

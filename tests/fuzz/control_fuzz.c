@@ -28,8 +28,8 @@ struct world {
     struct fuzz_file file;
     struct daemon_options options;
     struct cs_log log;
-    struct daemon_parts parts;
-    struct daemon_view view;
+    struct daemon_threads threads;
+    struct daemon_state state;
     struct daemon_control *control;
     int listener;
     struct sockaddr_un address;
@@ -38,12 +38,12 @@ struct world {
 
 /* The linker puts this in place of the keeper's own. */
 const struct ib_choice *
-fuzz_port(const struct daemon_keeper *keeper) __asm__("__wrap_daemon_keeper_port");
-const struct ib_choice *fuzz_port(const struct daemon_keeper *keeper)
+fuzz_port(const struct daemon_port *local) __asm__("__wrap_daemon_keeper_port");
+const struct ib_choice *fuzz_port(const struct daemon_port *local)
 {
     static const struct ib_choice port = {.smi = {"sim0", 1}, .gsi = {"sim0", 1}};
 
-    (void)keeper;
+    (void)local;
     return &port;
 }
 
@@ -58,7 +58,7 @@ static void ignore(void *listener)
     (void)listener;
 }
 
-static void start_parts(struct world *world)
+static void start_threads(struct world *world)
 {
     const char text[] = "<Config>" CONFIG "</Config>";
     struct cs_error error;
@@ -68,12 +68,12 @@ static void start_parts(struct world *world)
     world->options = (struct daemon_options){
         .config = config_of(CONFIG), .config_file = world->file.path, .observe = true};
     world->log = (struct cs_log){.level = CS_LOG_DEBUG, .write = check_line};
-    world->parts = (struct daemon_parts){.loop = event_base_new(),
-                                         .options = &world->options,
-                                         .log = &world->log,
-                                         .events = daemon_events_create(&world->log),
-                                         .wake = ignore};
-    FUZZ_REQUIRE(daemon_parts_start(&world->parts, &error));
+    world->threads = (struct daemon_threads){.loop = event_base_new(),
+                                             .options = &world->options,
+                                             .log = &world->log,
+                                             .events = daemon_events_create(&world->log),
+                                             .wake = ignore};
+    FUZZ_REQUIRE(daemon_threads_start(&world->threads, &error));
     world->options.observe = false;
 }
 
@@ -88,7 +88,7 @@ static void listen_privately(struct world *world)
     FUZZ_REQUIRE(bind(world->listener, address, sizeof(sa_family_t)) == 0);
     FUZZ_REQUIRE(listen(world->listener, 1) == 0);
     FUZZ_REQUIRE(getsockname(world->listener, address, &world->address_size) == 0);
-    world->control = daemon_control_create(world->parts.loop, world->listener, &world->view);
+    world->control = daemon_control_create(world->threads.loop, world->listener, &world->state);
 }
 
 static struct world *create_world(void)
@@ -100,13 +100,13 @@ static struct world *create_world(void)
     struct caller caller = caller_on(world->rig, "b");
     FUZZ_REQUIRE(offer(&caller, "db\x1b\xff", 1, 0, SA_LEASE_FOREVER) == 0);
     FUZZ_REQUIRE(join(&caller, RED, BROADCAST, FULL) == 0);
-    start_parts(world);
-    world->view = world->parts.view;
-    world->view.sm = world->rig->managers[0]->sm;
-    world->view.sa = world->rig->managers[0]->sa;
-    world->view.counters = world->rig->managers[0]->env.counters;
-    world->view.store = world->rig->managers[0]->env.store;
-    world->view.http = daemon_http_create(world->parts.loop, &world->view);
+    start_threads(world);
+    world->state = world->threads.state;
+    world->state.sm = world->rig->managers[0]->sm;
+    world->state.sa = world->rig->managers[0]->sa;
+    world->state.counters = world->rig->managers[0]->env.counters;
+    world->state.store = world->rig->managers[0]->env.store;
+    world->state.http = daemon_http_create(world->threads.loop, &world->state);
     listen_privately(world);
     return world;
 }
@@ -114,11 +114,11 @@ static struct world *create_world(void)
 static void destroy_world(struct world *world)
 {
     daemon_control_destroy(world->control);
-    daemon_http_destroy(world->view.http);
+    daemon_http_destroy(world->state.http);
     close(world->listener);
-    daemon_parts_stop(&world->parts);
-    daemon_events_destroy(world->parts.events);
-    event_base_free(world->parts.loop);
+    daemon_threads_stop(&world->threads);
+    daemon_events_destroy(world->threads.events);
+    event_base_free(world->threads.loop);
     config_release(&world->options.config);
     fuzz_file_close(&world->file);
     rig_destroy(world->rig);
@@ -135,7 +135,7 @@ struct reply {
 static bool collect(struct world *world, int client, struct reply *reply)
 {
     for (unsigned idle = 0; idle < TURNS; idle++) {
-        event_base_loop(world->parts.loop, EVLOOP_NONBLOCK);
+        event_base_loop(world->threads.loop, EVLOOP_NONBLOCK);
         reply->bytes = cs_grow(reply->bytes, &reply->capacity, reply->size + READ_SIZE, 1);
 
         ssize_t count = read(client, reply->bytes + reply->size, READ_SIZE);

@@ -28,7 +28,7 @@ $(BUILD)/fuzzers/%_replay: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/obj/tests/f
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
 
-$(BUILD)/fuzzers/control_%: ALL_LDLIBS += -Wl,--wrap=daemon_keeper_port,--wrap=fopen
+$(BUILD)/fuzzers/control_%: ALL_LDLIBS += -Wl,--wrap=daemon_port_choice,--wrap=fopen
 $(BUILD)/fuzzers/config_%: ALL_LDLIBS += -Wl,--wrap=fopen
 
 $(FUZZ_REPLAYS): replay-%: $(BUILD)/fuzzers/%_replay

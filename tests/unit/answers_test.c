@@ -132,25 +132,25 @@ static void a_lost_link_is_kept_for_a_day_or_until_it_returns(void **state)
 {
     struct fabric *whole = two_switches();
     struct fabric *cut = fabric_copy(whole);
-    struct health_losses losses = {0};
+    struct health_lost_links lost_links = {0};
     struct fabric_match match;
 
     (void)state;
     fabric_unlink(cut, port_named(cut, "c", 1));
-    health_losses_update(&losses, whole, 0);
-    assert_null(losses.links);
-    health_losses_update(&losses, cut, HOUR);
-    health_losses_update(&losses, whole, 2 * HOUR);
-    assert_null(losses.links);
+    health_lost_links_update(&lost_links, whole, 0);
+    assert_null(lost_links.links);
+    health_lost_links_update(&lost_links, cut, HOUR);
+    health_lost_links_update(&lost_links, whole, 2 * HOUR);
+    assert_null(lost_links.links);
 
-    health_losses_update(&losses, cut, 3 * HOUR);
-    health_losses_update(&losses, cut, 26 * HOUR);
-    assert_true(fabric_knows(losses.links, "c", &match));
-    assert_int_equal(losses.lost_at[match.port], 3 * HOUR);
-    assert_false(fabric_knows(losses.links, "d", &match));
-    health_losses_update(&losses, cut, 27 * HOUR);
-    assert_null(losses.links);
-    health_losses_free(&losses);
+    health_lost_links_update(&lost_links, cut, 3 * HOUR);
+    health_lost_links_update(&lost_links, cut, 26 * HOUR);
+    assert_true(fabric_knows(lost_links.links, "c", &match));
+    assert_int_equal(lost_links.lost_at[match.port], 3 * HOUR);
+    assert_false(fabric_knows(lost_links.links, "d", &match));
+    health_lost_links_update(&lost_links, cut, 27 * HOUR);
+    assert_null(lost_links.links);
+    health_lost_links_free(&lost_links);
     fabric_release(cut);
     fabric_release(whole);
 }

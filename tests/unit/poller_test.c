@@ -84,7 +84,7 @@ static struct health_counts counts_of(struct bench *bench, const char *node, uns
     const struct fabric *fabric = rig_report(bench->manager)->fabric;
     struct health_counts counts;
 
-    assert_true(health_get_counts(health_poller_register(bench->poller), fabric,
+    assert_true(health_get_counts(health_poller_db(bench->poller), fabric,
                                   port_named(fabric, node, number), &counts));
     return counts;
 }
@@ -325,7 +325,7 @@ static bool is_silent(struct bench *bench, const char *node, unsigned number)
 {
     const struct fabric *fabric = rig_report(bench->manager)->fabric;
 
-    return health_has_fallen_silent(health_poller_register(bench->poller), fabric,
+    return health_has_fallen_silent(health_poller_db(bench->poller), fabric,
                                     port_named(fabric, node, number));
 }
 
