@@ -2,7 +2,7 @@
 #ifndef FM_CLI_ANSWER_H
 #define FM_CLI_ANSWER_H
 
-#include "cli/table.h"
+#include "cli/common/output.h"
 
 #include <jansson.h>
 

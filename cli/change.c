@@ -1,6 +1,6 @@
 #include "cli/change.h"
 
-#include "cli/client.h"
+#include "cli/common/client.h"
 #include "config/config.h"
 #include "cs/alloc.h"
 #include "cs/file.h"

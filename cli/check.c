@@ -2,7 +2,7 @@
 
 #include "config/exposure.h"
 #include "cs/text.h"
-#include "daemon/options.h"
+#include "daemon/state/options.h"
 
 static void add_setting(void *answer, const char *path, const char *value, bool is_default)
 {

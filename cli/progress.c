@@ -1,8 +1,8 @@
 #include "cli/progress.h"
 
-#include "cli/client.h"
 #include "cli/colour.h"
-#include "cli/table.h"
+#include "cli/common/client.h"
+#include "cli/common/output.h"
 #include "cs/alloc.h"
 #include "cs/thread.h"
 

@@ -1,7 +1,7 @@
 #include "cli/show_managers.h"
 
 #include "cli/answer.h"
-#include "cli/table.h"
+#include "cli/common/output.h"
 #include "cs/alloc.h"
 
 #include <stdio.h>

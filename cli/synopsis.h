@@ -2,7 +2,7 @@
 #ifndef FM_CLI_SYNOPSIS_H
 #define FM_CLI_SYNOPSIS_H
 
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 #include <stdint.h>
 

@@ -1,15 +1,15 @@
 #include "daemon/daemon.h"
 
 #include "cs/alloc.h"
-#include "daemon/control.h"
-#include "daemon/events.h"
-#include "daemon/http.h"
+#include "daemon/control/server.h"
+#include "daemon/http/server.h"
 #include "daemon/logging.h"
-#include "daemon/monitor.h"
-#include "daemon/notify.h"
-#include "daemon/parts.h"
-#include "daemon/reload.h"
-#include "daemon/socket.h"
+#include "daemon/protocol/socket.h"
+#include "daemon/state/events.h"
+#include "daemon/state/monitor.h"
+#include "daemon/state/reload.h"
+#include "daemon/systemd.h"
+#include "daemon/threads.h"
 
 #include <malloc.h>
 #include <signal.h>

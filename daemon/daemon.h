@@ -2,7 +2,7 @@
 #ifndef FM_DAEMON_DAEMON_H
 #define FM_DAEMON_DAEMON_H
 
-#include "daemon/options.h"
+#include "daemon/state/options.h"
 
 /* Returns the exit status. */
 int daemon_run(struct daemon_options *options);

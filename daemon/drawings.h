@@ -2,7 +2,7 @@
 #ifndef FM_DAEMON_DRAWINGS_H
 #define FM_DAEMON_DRAWINGS_H
 
-#include "daemon/answers.h"
+#include "daemon/control/answers.h"
 
 /* As ibnetdiscover's text; fmctl makes the other exports from it. */
 json_t *daemon_answer_dump(const struct daemon_request *request);

@@ -1,5 +1,5 @@
 /* The answer about how a fabric would differ under other settings. */
-#include "daemon/plan.h"
+#include "daemon/control/plan.h"
 
 #include "cs/alloc.h"
 #include "fabric/access.h"

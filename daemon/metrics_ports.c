@@ -1,8 +1,8 @@
 /* Metrics with a series for each port. */
-#include "daemon/metrics.h"
+#include "daemon/http/metrics.h"
 
 #include "cs/alloc.h"
-#include "daemon/monitor.h"
+#include "daemon/state/monitor.h"
 
 static const struct {
     unsigned counters; /* a FABRIC_COUNTER_BIT for each that is added up */

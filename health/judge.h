@@ -3,8 +3,8 @@
 #define FM_HEALTH_JUDGE_H
 
 #include "fabric/finding.h"
-#include "health/losses.h"
-#include "health/register.h"
+#include "health/db.h"
+#include "health/lost_links.h"
 #include "sa/view.h"
 
 struct health_context {

@@ -1,7 +1,7 @@
 #include "health/poller.h"
 
 #include "cs/alloc.h"
-#include "health/visit.h"
+#include "health/pma_session.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #ifndef FM_HEALTH_POLLER_H
 #define FM_HEALTH_POLLER_H
 
-#include "health/register.h"
+#include "health/db.h"
 #include "sm/sm.h"
 
 struct health_poller;

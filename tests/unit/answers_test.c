@@ -1,8 +1,8 @@
 /* Names, lost links, events, and the times that `fmctl events` takes. */
-#include "cli/events.h"
-#include "daemon/events.h"
-#include "health/losses.h"
-#include "health/managers.h"
+#include "cli/handlers/events.h"
+#include "daemon/state/events.h"
+#include "health/judge_managers.h"
+#include "health/lost_links.h"
 #include "tests/support/rig.h"
 
 #include <stdio.h>

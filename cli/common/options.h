@@ -1,0 +1,82 @@
+/* cli/common/options.h - fmctl's options. Most belong to certain commands only. */
+#ifndef FM_CLI_COMMON_OPTIONS_H
+#define FM_CLI_COMMON_OPTIONS_H
+
+#include "cs/clock.h"
+#include "cs/error.h"
+
+#include <stddef.h>
+
+enum cli_option {
+    CLI_WITHOUT,
+    CLI_LANES,
+    CLI_CONFIG,
+    CLI_DRY_RUN,
+    CLI_CONFIRM_WITHIN,
+    CLI_CLEAR,
+    CLI_FOLLOW,
+    CLI_SINCE,
+    CLI_SA,
+    CLI_PORT,
+    CLI_TIMEOUT,
+    CLI_ID,
+    CLI_PKEY,
+    CLI_KEY,
+    CLI_KEY_FILE,
+    CLI_LEASE,
+    CLI_EVERY,
+    CLI_NODE_NAME_MAP,
+    CLI_INSTANCE,
+    /* Any command takes the rest. */
+    CLI_RUN_DIR,
+    CLI_JSON,
+    CLI_HELP,
+    CLI_VERSION,
+    CLI_OPTIONS,
+};
+
+enum {
+    CLI_KEY_SIZE = 16
+};
+
+struct cli_options {
+    unsigned given; /* a bit for each enum cli_option */
+    const char *run_dir;
+    bool json;
+    uint64_t since_ms; /* since 1970 */
+
+    cs_time confirm_within; /* 0 if not given */
+
+    /* For `route`. */
+    const char **without;
+    size_t without_count;
+    unsigned lanes; /* 0 if not given */
+    const char *config;
+
+    /* For `export`. */
+    const char *node_name_map;
+
+    const char *instance; /* for `import` */
+
+    /* For clients of the SA. */
+    const char *port;
+    cs_time timeout;
+    uint64_t id;
+    uint16_t pkey; /* 0 if not given, like the next two */
+    uint32_t lease;
+    cs_time every;
+    uint8_t key[CLI_KEY_SIZE];
+};
+
+static inline bool cli_has(const struct cli_options *options, enum cli_option option)
+{
+    return options->given >> option & 1;
+}
+
+/* Reads on after a mistake, so that 'json' is known. Leaves 'optind' at the first word. 'without'
+ * must have room for 'argc' names. */
+bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options,
+                      struct cs_error *error);
+const char *cli_option_name(enum cli_option option);
+
+#endif

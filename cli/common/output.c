@@ -1,0 +1,111 @@
+#include "cli/common/output.h"
+
+#include "cli/colour.h"
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+static struct cli_cell list_cell(const json_t *list)
+{
+    static const char more[] = "...";
+    struct cli_cell cell = {""};
+    size_t used = 0;
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach(list, i, item) {
+        struct cli_cell part = cli_cell(item);
+        bool fits = used + strlen(part.text) + 2 + sizeof(more) <= sizeof(cell.text);
+
+        used += (size_t)snprintf(cell.text + used, sizeof(cell.text) - used, "%s%s", i ? " " : "",
+                                 fits ? part.text : more);
+        if (!fits)
+            break;
+    }
+    return cell;
+}
+
+struct cli_cell cli_cell(const json_t *value)
+{
+    struct cli_cell cell = {"-"};
+    size_t size = sizeof(cell.text);
+
+    if (json_is_string(value))
+        cs_text_clean(cell.text, size, json_string_value(value), json_string_length(value));
+    else if (json_is_integer(value))
+        snprintf(cell.text, size, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_real(value))
+        snprintf(cell.text, size, "%.9g", json_real_value(value));
+    else if (json_is_boolean(value))
+        snprintf(cell.text, size, "%s", json_is_true(value) ? "yes" : "no");
+    else if (json_array_size(value))
+        cell = list_cell(value);
+    return cell;
+}
+
+/* In terminal columns; in bytes where the locale does not know the characters. */
+static int width_of(const char *text)
+{
+    wchar_t wide[sizeof(struct cli_cell)];
+    size_t count = mbstowcs(wide, text, CS_COUNT(wide));
+    int width = count == (size_t)-1 ? -1 : wcswidth(wide, count);
+
+    return width < 0 ? (int)strlen(text) : width;
+}
+
+static struct cli_cell cell_at(const struct cli_column *column, const json_t *rows, size_t line)
+{
+    struct cli_cell heading;
+
+    if (line > 0)
+        return cli_cell(json_object_get(json_array_get(rows, line - 1), column->key));
+    snprintf(heading.text, sizeof(heading.text), "%s", column->heading);
+    return heading;
+}
+
+/* A node that is named "down" must not look like one that is. */
+static bool holds_verdicts(const struct cli_column *column)
+{
+    return strcmp(column->key, "state") == 0 || strcmp(column->key, "severity") == 0 ||
+           strcmp(column->key, "level") == 0;
+}
+
+static void print_cell(const struct cli_column *column, const char *text, int width)
+{
+    int padding = width - width_of(text);
+    bool is_last = !column[1].key;
+    struct cli_colour colour = cli_colour_of(holds_verdicts(column) ? text : "");
+
+    if (column->is_number)
+        printf("%*s%s", padding, "", text);
+    else
+        printf("%s%s%s%*s", colour.on, text, colour.off, is_last ? 0 : padding, "");
+    fputs(is_last ? "\n" : "  ", stdout);
+}
+
+void cli_print_table(const struct cli_column *columns, const json_t *rows)
+{
+    size_t lines = json_array_size(rows) + 1;
+    size_t count = 0;
+
+    while (columns[count].key)
+        count++;
+
+    int *widths = cs_alloc(count, sizeof(*widths));
+    for (size_t line = 0; line < lines; line++) {
+        for (size_t i = 0; i < count; i++) {
+            int width = width_of(cell_at(&columns[i], rows, line).text);
+
+            widths[i] = CS_MAX(widths[i], width);
+        }
+    }
+    for (size_t line = 0; line < lines; line++) {
+        for (size_t i = 0; i < count; i++)
+            print_cell(&columns[i], cell_at(&columns[i], rows, line).text, widths[i]);
+    }
+    free(widths);
+}

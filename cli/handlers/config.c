@@ -1,0 +1,207 @@
+/* What a change of the config would do, or did, as a person reads it. */
+#include "cli/change.h"
+
+#include "cli/answer.h"
+#include "cli/handlers/status.h"
+#include "cs/alloc.h"
+#include "cs/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MOST_NAMES = 5,
+    MOST_LOSERS = 10,
+    LONGEST_VALUE = 60,
+};
+
+static uint64_t count_at(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+static void show_lines(FILE *out, const json_t *answer, const char *key, const char *label)
+{
+    const json_t *line;
+    size_t i;
+
+    json_array_foreach(json_object_get(answer, key), i, line)
+        fprintf(out, LABEL "%s\n", label, json_string_value(line));
+}
+
+static void show_value(const char *value)
+{
+    char start[LONGEST_VALUE + 1];
+
+    cs_text_clean(start, sizeof(start), value, strlen(value));
+    printf("%s%s", *value ? start : "(none)", strlen(value) > strlen(start) ? "..." : "");
+}
+
+static void show_changes(const json_t *answer)
+{
+    const json_t *changes = json_object_get(answer, "changes");
+    const json_t *change;
+    size_t i;
+
+    if (!json_array_size(changes))
+        printf(LABEL "unchanged; the files that they name are read again\n", "settings");
+    json_array_foreach(changes, i, change) {
+        printf(LABEL "%s: ", i ? "" : "settings", cli_string(change, "setting"));
+        show_value(cli_string_or(change, "from", "(not set)"));
+        fputs(" -> ", stdout);
+        show_value(cli_string_or(change, "to", "(not set)"));
+        putchar('\n');
+    }
+    show_lines(stdout, answer, "warnings", "warning");
+}
+
+static void show_count(const json_t *ports, const char *key, const char *what)
+{
+    if (count_at(ports, key))
+        printf(LABEL "%s: %" PRIu64 "\n", "ports", what, count_at(ports, key));
+}
+
+static void show_ports(const json_t *ports)
+{
+    const json_t *moves = json_object_get(ports, "lids_moved");
+
+    printf(LABEL "%zu move\n", "LIDs", json_array_size(moves));
+    for (size_t i = 0; i < CS_MIN(json_array_size(moves), MOST_NAMES); i++) {
+        const json_t *move = json_array_get(moves, i);
+
+        printf(LABEL "%s: %" PRIu64 " -> %" PRIu64 "\n", "", cli_string(move, "name"),
+               count_at(move, "from"), count_at(move, "to"));
+    }
+    show_count(ports, "prefix", "get another subnet prefix, and so other GIDs");
+    show_count(ports, "m_key", "get another M_Key, protection or lease");
+    show_count(ports, "timers", "get other timers");
+    show_count(ports, "switch_lifetime", "switches that get another lifetime");
+    show_count(ports, "mtu_or_vls", "get another MTU or other VLs when their link next comes up");
+}
+
+static void show_members(const json_t *partition, const char *from, const char *to,
+                         const char *verb)
+{
+    const json_t *port;
+    size_t count = 0;
+    size_t i;
+
+    json_array_foreach(json_object_get(partition, "ports"), i, port) {
+        if ((from && strcmp(cli_string(port, "from"), from) != 0) ||
+            strcmp(cli_string(port, "to"), to) != 0)
+            continue;
+        if (count == 0)
+            printf(LABEL "  %s: ", "", verb);
+        if (count++ < MOST_NAMES)
+            printf("%s%s", count > 1 ? ", " : "", cli_string(port, "name"));
+    }
+    if (count > MOST_NAMES)
+        printf(" and %zu more", count - MOST_NAMES);
+    if (count)
+        putchar('\n');
+}
+
+static void show_partitions(const json_t *partitions)
+{
+    const json_t *partition;
+    size_t i;
+
+    if (!json_array_size(partitions))
+        printf(LABEL "every port keeps its P_Keys\n", "partitions");
+    json_array_foreach(partitions, i, partition) {
+        printf(LABEL "%s (%s)\n", i ? "" : "partitions",
+               cli_string_or(partition, "name", "unnamed"), cli_string(partition, "pkey"));
+        show_members(partition, NULL, "none", "leave");
+        show_members(partition, "full", "limited", "become limited");
+        show_members(partition, "limited", "full", "become full");
+        show_members(partition, "none", "full", "join");
+        show_members(partition, "none", "limited", "join as limited");
+    }
+}
+
+static void show_access(const json_t *access)
+{
+    const json_t *losers = json_object_get(access, "losers");
+    uint64_t lost = count_at(access, "pairs_lost");
+
+    printf(LABEL "%" PRIu64 " pair%s of hosts would lose it, and %" PRIu64 " gain it\n", "access",
+           lost, cs_plural(lost), count_at(access, "pairs_gained"));
+    for (size_t i = 0; i < CS_MIN(json_array_size(losers), MOST_LOSERS); i++) {
+        const json_t *loser = json_array_get(losers, i);
+
+        printf(LABEL "%s loses %" PRIu64 ", such as %s\n", "", cli_string(loser, "name"),
+               count_at(loser, "peers"), cli_string(json_object_get(loser, "example"), "name"));
+    }
+    if (json_array_size(losers) > MOST_LOSERS)
+        printf(LABEL "and %zu more; --json lists all\n", "", json_array_size(losers) - MOST_LOSERS);
+}
+
+static void show_forecast(const json_t *fabric)
+{
+    const json_t *routes = json_object_get(fabric, "routes");
+
+    show_ports(json_object_get(fabric, "ports"));
+    show_partitions(json_object_get(fabric, "partitions"));
+    show_access(json_object_get(fabric, "access"));
+    if (json_is_object(routes))
+        printf(LABEL "%" PRIu64 " that work would move; %" PRIu64 " table blocks to write\n" LABEL
+                     "%s\n",
+               "routes", count_at(routes, "routes_moved"), count_at(routes, "lft_blocks"), "",
+               cli_string(routes, "routing"));
+    if (count_at(routes, "adaptive_switches"))
+        printf(LABEL "also all routes of the %" PRIu64
+                     " switches that route adaptively would be replaced\n",
+               "", count_at(routes, "adaptive_switches"));
+    cli_show_other_problems(fabric);
+}
+
+void cli_show_plan(json_t *answer)
+{
+    const json_t *fabric = json_object_get(answer, "fabric");
+
+    show_lines(stderr, answer, "errors", "error");
+    if (!json_is_true(json_object_get(answer, "valid")))
+        return;
+    cli_show_inherited_problems(fabric);
+    show_changes(answer);
+    show_lines(stdout, answer, "needs_restart", "restart for");
+    if (json_is_object(fabric))
+        show_forecast(fabric);
+    else
+        printf(LABEL "no forecast: %s\n", "fabric", cli_string(answer, "no_forecast"));
+    puts("Nothing was written.");
+}
+
+static void show_effect(const json_t *answer)
+{
+    const json_t *sweep = json_object_get(answer, "sweep");
+
+    if (!json_is_true(json_object_get(answer, "master")))
+        printf(LABEL "not written: this SM is not master\n", "fabric");
+    else if (!json_is_object(sweep))
+        printf(LABEL "still being written; see fmctl status\n", "fabric");
+    else
+        printf(LABEL "up to date after %.1f ms and %" PRIu64 " SMPs\n", "fabric",
+               json_number_value(json_object_get(sweep, "ms")), count_at(sweep, "smps"));
+    cli_show_problems(sweep);
+}
+
+void cli_show_reload(json_t *answer)
+{
+    show_lines(stderr, answer, "errors", "error");
+    if (!json_is_true(json_object_get(answer, "applied"))) {
+        fputs("The file is refused; the running settings stay in force.\n", stderr);
+        return;
+    }
+    show_changes(answer);
+    show_effect(answer);
+    if (json_is_integer(json_object_get(answer, "confirm_within_seconds")))
+        printf("Run `fmctl confirm` within %" PRIu64 " s, or the change is rolled back.\n",
+               count_at(answer, "confirm_within_seconds"));
+}
+
+void cli_show_confirm(json_t *answer)
+{
+    printf("The settings with SHA-256 %.12s stay in force.\n", cli_string(answer, "config_sha256"));
+}

@@ -1,0 +1,238 @@
+#include "cli/handlers/resolve.h"
+
+#include "cli/common/client.h"
+#include "cli/common/sa_client.h"
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "daemon/control/server.h"
+#include "daemon/protocol/resolver.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    MOST_NAMES = 1 << 20,
+    LONGEST_NAME = 255,
+};
+
+struct names {
+    char **items;
+    size_t count;
+    size_t capacity;
+};
+
+static void add_name(struct names *names, const char *name)
+{
+    names->items =
+        (char **)cs_grow((void *)names->items, &names->capacity, names->count + 1, sizeof(char *));
+    names->items[names->count++] = cs_format("%.*s", LONGEST_NAME, name);
+}
+
+/* Returns why it cannot, or NULL. */
+static const char *read_names(struct names *names)
+{
+    char line[LONGEST_NAME + sizeof("\r\n")];
+
+    while (fgets(line, sizeof(line), stdin)) {
+        bool has_mark = strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;
+
+        if (!strchr(line, '\n') && !feof(stdin))
+            return "the input has a line that is too long for a name, or is not UTF-8 text";
+        if (names->count == MOST_NAMES)
+            return "the input has more than a million names";
+
+        const char *name = cs_text_trim(line + has_mark * strlen(BYTE_ORDER_MARK));
+        if (*name)
+            add_name(names, name);
+    }
+    return ferror(stdin) ? "the input cannot be read" : NULL;
+}
+
+struct sa_source {
+    struct cli_sa sa;
+    struct fabric *fabric;
+    struct cs_error *error;
+    bool failed;
+};
+
+static struct cli_sa_reply ask(struct sa_source *source, const struct cli_sa_request *request,
+                               size_t size)
+{
+    struct cli_sa_reply reply = {0};
+
+    if (!source->failed)
+        source->failed = !cli_sa_ask(&source->sa, request, size, &reply, source->error);
+    return reply;
+}
+
+static void add_node(struct fabric *fabric, const uint8_t *record)
+{
+    const uint8_t *wire = record + SA_ATTRIBUTE_AT;
+    const struct fabric_node_info info = {
+        .guid = ib_get(wire, IB_NODE_GUID),
+        .type = ib_get(wire, IB_NODE_TYPE) == FABRIC_SWITCH ? FABRIC_SWITCH : FABRIC_HOST,
+        .port_count = CS_MIN(ib_get(wire, IB_NODE_PORT_COUNT), FABRIC_MAX_PORTS),
+    };
+    fabric_node_id node = fabric_find_node(fabric, info.guid);
+
+    if (node == FABRIC_NONE)
+        node = fabric_add_node(fabric, &info);
+    fabric_describe(&fabric->nodes[node], (const char *)record + SA_DESCRIPTION_AT,
+                    FABRIC_DESCRIPTION_SIZE);
+
+    fabric_port_id port = fabric_port_at(
+        fabric, node, info.type == FABRIC_SWITCH ? 0 : ib_get(wire, IB_NODE_LOCAL_PORT));
+    if (port == FABRIC_NONE)
+        return;
+    fabric_set_port_guid(fabric, port, ib_get(wire, IB_NODE_PORT_GUID));
+    fabric->ports[port].info.settings.lid = ib_get(record, SA_RECORD_LID);
+    /* A host's port counts as part of the subnet only if it has a cable, wherever that leads. */
+    if (info.type != FABRIC_SWITCH)
+        fabric->ports[port].peer = port;
+}
+
+static const struct fabric *nodes_of(void *self)
+{
+    const struct cli_sa_request request = {UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_NODE_REC, 0, {0}};
+    struct sa_source *source = self;
+    struct cli_sa_reply reply = ask(source, &request, SA_NODE_SIZE);
+
+    source->fabric = fabric_create();
+    for (size_t i = 0; i < reply.count; i++)
+        add_node(source->fabric, reply.records + i * SA_NODE_SIZE);
+    fabric_index_lids(source->fabric);
+    free(reply.records);
+    return source->fabric;
+}
+
+static uint8_t *services_of(void *self, const char *name, size_t *count)
+{
+    struct cli_sa_request request = {
+        UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_SERVICE_REC, SA_SERVICE_BY_NAME, {0}};
+
+    memcpy(request.record + SA_SERVICE_NAME_AT, name, strnlen(name, SA_SERVICE_NAME_SIZE));
+
+    struct cli_sa_reply reply = ask(self, &request, SA_SERVICE_SIZE);
+    *count = reply.count;
+    return reply.records;
+}
+
+static bool path_of(void *self, const struct sa_path_wish *wish, uint8_t *record)
+{
+    struct sa_source *source = self;
+    struct cli_sa_request request = {
+        UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, wish->components | IB_PATH_BY_SLID, {0}};
+
+    memcpy(request.record, wish->record, IB_PATH_RECORD_SIZE);
+    ib_put(request.record, IB_PATH_SLID, source->sa.lid);
+
+    struct cli_sa_reply reply = ask(source, &request, IB_PATH_RECORD_SIZE);
+    if (reply.count)
+        memcpy(record, reply.records, IB_PATH_RECORD_SIZE);
+    free(reply.records);
+    return reply.count > 0;
+}
+
+static json_t *resolve_by_sa(const struct cli_options *options, const struct names *names,
+                             struct cs_error *error)
+{
+    struct sa_source source = {.sa = cli_sa_create(options), .error = error};
+
+    if (!cli_sa_await(&source.sa, error))
+        return NULL;
+
+    struct daemon_resolver resolver = {&source, source.sa.prefix, nodes_of, services_of,
+                                       .path = path_of};
+    json_t *rows = json_array();
+    for (size_t i = 0; i < names->count && !source.failed; i++)
+        daemon_resolve(&resolver, names->items[i], rows);
+    daemon_resolver_finish(&resolver);
+    fabric_release(source.fabric);
+    cli_sa_close(&source.sa);
+    if (!source.failed)
+        return json_pack("{so}", "names", rows);
+    json_decref(rows);
+    return NULL;
+}
+
+/* Asks for as many names as fit in a request, from 'next' on. */
+static json_t *ask_daemon(const char *run_dir, const struct names *names, size_t *next,
+                          struct cs_error *error)
+{
+    enum {
+        OVERHEAD = sizeof("\"\","),
+        MOST_WORDS = DAEMON_LONGEST_REQUEST / OVERHEAD,
+    };
+    char *words[MOST_WORDS] = {"resolve"};
+    size_t count = 1;
+    size_t size = sizeof("[\"resolve\"]\n");
+
+    for (; *next < names->count; (*next)++) {
+        /* Escapes can double a name's length. */
+        size += 2 * strlen(names->items[*next]) + OVERHEAD;
+        if (size >= DAEMON_LONGEST_REQUEST)
+            break;
+        words[count++] = names->items[*next];
+    }
+    return cli_ask(run_dir, words, count, CLI_PATIENCE_SECONDS, error);
+}
+
+static json_t *resolve_by_daemon(const struct cli_options *options, const struct names *names,
+                                 struct cs_error *error)
+{
+    json_t *rows = json_array();
+
+    for (size_t next = 0; next < names->count;) {
+        json_t *part = ask_daemon(options->run_dir, names, &next, error);
+
+        if (!part || json_object_get(part, "error")) {
+            json_decref(rows);
+            return part;
+        }
+        json_array_extend(rows, json_object_get(part, "names"));
+        json_decref(part);
+    }
+    return json_pack("{so}", "names", rows);
+}
+
+static bool all_resolved(const json_t *rows)
+{
+    const json_t *row;
+    size_t i;
+
+    json_array_foreach(rows, i, row) {
+        if (!json_is_null(json_object_get(row, "error")))
+            return false;
+    }
+    return true;
+}
+
+json_t *cli_resolve(const struct cli_options *options, char *const *arguments,
+                    struct cs_error *error)
+{
+    struct names names = {0};
+    const char *trouble = NULL;
+    json_t *answer;
+
+    for (; *arguments && !trouble; arguments++) {
+        if (strcmp(*arguments, "-") == 0)
+            trouble = read_names(&names);
+        else
+            add_name(&names, *arguments);
+    }
+    if (trouble)
+        answer = json_pack("{ss}", "error", trouble);
+    else
+        answer =
+            (cli_has(options, CLI_SA) ? resolve_by_sa : resolve_by_daemon)(options, &names, error);
+    if (json_object_get(answer, "names"))
+        json_object_set_new(answer, "resolved",
+                            json_boolean(all_resolved(json_object_get(answer, "names"))));
+    for (size_t i = 0; i < names.count; i++)
+        free(names.items[i]);
+    free((void *)names.items);
+    return answer;
+}

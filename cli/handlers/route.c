@@ -1,0 +1,180 @@
+#include "cli/handlers/route.h"
+
+#include "config/config.h"
+#include "cs/alloc.h"
+#include "fabric/census.h"
+#include "fabric/format/dump.h"
+#include "fabric/names.h"
+#include "route/quality/quality.h"
+#include "route/unicast.h"
+#include "route/verify/check.h"
+#include "sm/plan/hints.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct routing {
+    struct fabric *fabric;
+    struct route_lids *lids;
+    struct route_job job;
+    struct route_tables plan;
+    bool passed;
+    struct route_verdict verdict;
+};
+
+/* The dump's own LIDs may be missing or clash, so each port gets a new one, switch by switch. */
+static bool assign_lids(struct routing *routing, struct cs_error *error)
+{
+    struct fabric *fabric = routing->fabric;
+    fabric_lid top = 0;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric_port_id end = fabric->ports[port].number ? fabric_host_on(fabric, port) : port;
+
+        if (!fabric_on_switch(fabric, port) || end == FABRIC_NONE)
+            continue;
+        fabric->ports[end].info.settings.lid = ++top;
+        routing->lids[end] = (struct route_lids){top, 1};
+    }
+    routing->job.top = top;
+    return top <= FABRIC_MAX_UNICAST_LID ||
+           cs_fail(error, "the fabric needs %u LIDs, and there are only %d", top,
+                   FABRIC_MAX_UNICAST_LID);
+}
+
+static void route(struct routing *routing)
+{
+    struct fabric *fabric = routing->fabric;
+    struct route_tables *plan = &routing->plan;
+
+    route_tables_free(plan);
+    *plan = route_unicast(&routing->job, ROUTE_KEEPING);
+    routing->job.trees = plan->trees;
+    routing->passed = route_check(&routing->job, plan->by_node, &routing->verdict);
+    FABRIC_EACH_NODE(id, fabric) {
+        fabric_lft_release(fabric->nodes[id].lft);
+        fabric->nodes[id].lft = fabric_lft_share(plan->by_node[id]);
+    }
+}
+
+/* A switch's hosts stay cabled to it, so that they show as cut off. */
+static bool take_out(struct fabric *fabric, const char *name, struct cs_error *error)
+{
+    struct fabric_match match;
+
+    if (!fabric_lookup(fabric, name, &match, error))
+        return false;
+    if (match.named_port != FABRIC_NONE && fabric_is_trunk(fabric, match.named_port)) {
+        fabric_unlink(fabric, match.named_port);
+        return true;
+    }
+    if (match.named_port != FABRIC_NONE || !fabric_on_switch(fabric, match.port))
+        return cs_fail(error, "\"%s\" is neither a switch nor a port that leads to another switch",
+                       name);
+    FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, match.port)) {
+        if (fabric_is_trunk(fabric, port))
+            fabric_unlink(fabric, port);
+    }
+    return true;
+}
+
+static json_t *rounded(double value)
+{
+    return json_real(round(value * 1000) / 1000);
+}
+
+static void add_quality(json_t *answer, const struct route_job *job)
+{
+    const struct fabric *fabric = job->fabric;
+    struct route_quality quality = route_measure(fabric, job->hints);
+    fabric_port_id busiest = quality.busiest_link;
+
+    json_object_set_new(answer, "pairs", json_integer((json_int_t)quality.pairs));
+    json_object_set_new(answer, "unreachable_pairs",
+                        json_integer((json_int_t)quality.unreachable_pairs));
+    json_object_set_new(answer, "mean_hops", rounded(quality.mean_hops));
+    json_object_set_new(answer, "max_hops", json_integer(quality.most_hops));
+    json_object_set_new(answer, "max_link_load", json_integer((json_int_t)quality.max_link_load));
+    json_object_set_new(
+        answer, "busiest_link",
+        busiest == FABRIC_NONE ? json_null() : json_string(fabric_port_name(fabric, busiest).text));
+    json_object_set_new(answer, "load_bound", json_integer((json_int_t)quality.load_bound));
+    json_object_set_new(answer, "shift_bw", rounded(quality.shift_bandwidth));
+    json_object_set_new(answer, "random_bw", rounded(quality.random_bandwidth));
+    json_object_set_new(answer, "sound", json_boolean(!quality.unreachable_pairs));
+}
+
+static json_t *describe(const struct routing *routing)
+{
+    const struct fabric *fabric = routing->fabric;
+    const struct route_tables *plan = &routing->plan;
+    struct fabric_census census = fabric_census(fabric);
+    json_t *answer = json_pack(
+        "{si si si ss si ss? sb sb ss?}", "switches", census.switches, "hosts", census.hosts,
+        "links", census.links, "routing", plan->description, "lanes", routing->job.lanes, "root",
+        plan->root == FABRIC_NONE ? NULL : fabric_node_name(fabric, plan->root).text, "sound",
+        false, "credit_loop", routing->verdict.has_loop, "finding",
+        routing->passed ? NULL : routing->verdict.finding.message);
+
+    if (routing->passed)
+        add_quality(answer, &routing->job);
+    return answer;
+}
+
+/* What is taken out fails on a fabric that is already routed, so the result is the repair. */
+static json_t *route_and_repair(struct routing *routing, const struct cli_options *options,
+                                struct cs_error *error)
+{
+    /* LIDs in a name mean the dump's. */
+    fabric_index_lids(routing->fabric);
+    if (!assign_lids(routing, error))
+        return NULL;
+    route(routing);
+    for (size_t i = 0; i < options->without_count; i++) {
+        if (!take_out(routing->fabric, options->without[i], error))
+            return NULL;
+    }
+    if (!options->without_count)
+        return describe(routing);
+    route(routing);
+
+    json_t *answer = describe(routing);
+    json_object_set_new(answer, "routes_moved",
+                        json_integer((json_int_t)routing->plan.routes_moved));
+    return answer;
+}
+
+/* A name that fits nothing would make the figures those of another config, so it is refused. */
+static bool configure(struct routing *routing, const struct cli_options *options,
+                      struct cs_error *error)
+{
+    struct config config = config_defaults();
+    struct config_errors errors;
+    struct fabric_findings problems = {0};
+
+    if (options->config && !config_read(options->config, &config, &errors))
+        return cs_fail(error, "%s", errors.items[0].message);
+    routing->job.lanes = options->lanes ? options->lanes : (unsigned)config.lanes;
+    routing->job.hints = sm_hints_resolve(&config, routing->fabric, &problems);
+    config_release(&config);
+    return !problems.listed || cs_fail(error, "%s: %s", options->config, problems.items[0].text);
+}
+
+json_t *cli_route(const struct cli_options *options, const char *path)
+{
+    struct cs_error error;
+    struct routing routing = {.fabric = fabric_dump_load(path, &error)};
+    json_t *answer = NULL;
+
+    if (routing.fabric) {
+        routing.lids = cs_alloc(routing.fabric->port_count, sizeof(*routing.lids));
+        routing.job = (struct route_job){.fabric = routing.fabric, .lids = routing.lids};
+        if (configure(&routing, options, &error))
+            answer = route_and_repair(&routing, options, &error);
+    }
+    sm_hints_free(&routing.job.hints);
+    route_tables_free(&routing.plan);
+    free(routing.lids);
+    fabric_release(routing.fabric);
+    return answer ? answer : json_pack("{ss}", "error", error.message);
+}

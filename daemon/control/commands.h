@@ -1,0 +1,26 @@
+/* daemon/control/commands.h - the requests that the control socket takes. */
+#ifndef FM_DAEMON_CONTROL_COMMANDS_H
+#define FM_DAEMON_CONTROL_COMMANDS_H
+
+#include "daemon/control/answers.h"
+
+struct daemon_command {
+    const char *name;
+    unsigned least_arguments;
+    unsigned most_arguments;
+    json_t *(*answer)(const struct daemon_request *request);
+    bool needs_port;
+    bool needs_fabric;
+    bool needs_tables; /* as well, which a standby does not read */
+    bool is_slow;      /* though it needs no fabric */
+    bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
+    daemon_start *start;       /* may be NULL */
+    daemon_is_ready *is_ready; /* NULL if it always is */
+};
+
+/* NULL past the last. */
+const struct daemon_command *daemon_command_at(size_t index);
+/* 'request' may be anything, or NULL. */
+const struct daemon_command *daemon_find_command(const json_t *request, struct cs_error *error);
+
+#endif

@@ -1,0 +1,265 @@
+/* Answers about the fabric, from the latest snapshot. */
+#include "daemon/control/answers.h"
+
+#include "cs/alloc.h"
+#include "daemon/state/monitor.h"
+#include "fabric/walk.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static json_t *json_name(const struct fabric *fabric, fabric_port_id port)
+{
+    return json_string(fabric_node_name(fabric, fabric->ports[port].node).text);
+}
+
+/* Switches first, then by name. */
+static int compare_nodes(const struct fabric *fabric, fabric_node_id left, fabric_node_id right)
+{
+    const struct fabric_node *a = &fabric->nodes[left];
+    const struct fabric_node *b = &fabric->nodes[right];
+
+    if (fabric_is_switch(a) != fabric_is_switch(b))
+        return fabric_is_switch(a) ? -1 : 1;
+
+    int order = strverscmp(fabric_node_label(fabric, left), fabric_node_label(fabric, right));
+    return order ? order : fabric_compare_nodes(a, b);
+}
+
+static int in_listing_order(const void *left, const void *right, void *fabric)
+{
+    return compare_nodes(fabric, *(const fabric_node_id *)left, *(const fabric_node_id *)right);
+}
+
+typedef json_t *port_describer(const struct daemon_request *request, fabric_port_id port);
+
+static void add_row(json_t *rows, json_t *row)
+{
+    if (row)
+        json_array_append_new(rows, row);
+}
+
+static void add_ports_of(const struct daemon_request *request, fabric_node_id node,
+                         port_describer *describe, json_t *rows)
+{
+    const struct fabric *fabric = request->report->fabric;
+
+    for (unsigned number = 0; number <= fabric->nodes[node].info.port_count; number++)
+        add_row(rows, describe(request, fabric_port_at(fabric, node, number)));
+}
+
+static void add_all_ports(const struct daemon_request *request, port_describer *describe,
+                          json_t *rows)
+{
+    struct fabric *fabric = request->report->fabric;
+    fabric_node_id *nodes = cs_alloc(fabric->node_count, sizeof(*nodes));
+
+    FABRIC_EACH_NODE(id, fabric)
+        nodes[id] = id;
+    qsort_r(nodes, fabric->node_count, sizeof(*nodes), in_listing_order, fabric);
+    FABRIC_EACH_NODE(i, fabric)
+        add_ports_of(request, nodes[i], describe, rows);
+    free(nodes);
+}
+
+/* Lists what 'describe' returns, unless that is NULL: for the port or the node that the first
+ * argument names, or else for all. */
+static json_t *list_ports(const struct daemon_request *request, const char *key,
+                          port_describer *describe, bool of_cables)
+{
+    const struct fabric *fabric = request->report->fabric;
+    const char *name = request->arguments[0];
+    struct fabric_match match;
+
+    if (name && !daemon_find_node(request, name, &match))
+        return NULL;
+
+    json_t *rows = json_array();
+    if (!name)
+        add_all_ports(request, describe, rows);
+    else if (match.named_port == FABRIC_NONE)
+        add_ports_of(request, fabric->ports[match.port].node, describe, rows);
+    else
+        add_row(rows, describe(request, of_cables ? match.named_port : match.port));
+    return json_pack("{so}", key, rows);
+}
+
+/* A switch's port 0 may have no state of its own, so its best port speaks for it. */
+static enum fabric_port_state state_of(const struct fabric *fabric, fabric_port_id end_port)
+{
+    enum fabric_port_state state = FABRIC_STATE_UNKNOWN;
+
+    if (!fabric_on_switch(fabric, end_port))
+        return fabric->ports[end_port].info.state;
+    FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, end_port))
+        state = CS_MAX(state, fabric->ports[port].info.state);
+    return state;
+}
+
+static json_t *describe_end_port(const struct daemon_request *request, fabric_port_id id)
+{
+    const struct fabric *fabric = request->report->fabric;
+    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_node *node = fabric_node_of(fabric, id);
+
+    if (!fabric_is_end_port(fabric, id))
+        return NULL;
+
+    json_t *row = json_object();
+    json_object_set_new(row, "name", json_name(fabric, id));
+    json_object_set_new(row, "type", json_string(fabric_type_name(node->info.type)));
+    json_object_set_new(row, "guid", daemon_json_guid(node->info.guid));
+    json_object_set_new(row, "port", json_integer(port->number));
+    json_object_set_new(row, "port_guid", daemon_json_guid(port->guid));
+    json_object_set_new(row, "lid", json_integer(port->info.settings.lid));
+    json_object_set_new(row, "lmc", json_integer(port->info.settings.lmc));
+    json_object_set_new(row, "state", json_string(fabric_state_name(state_of(fabric, id))));
+    json_object_set_new(row, "silent", json_boolean(node->silent));
+    json_object_set_new(row, "runs_sm", json_boolean(port->info.runs_sm));
+    return row;
+}
+
+json_t *daemon_answer_nodes(const struct daemon_request *request)
+{
+    return list_ports(request, "nodes", describe_end_port, false);
+}
+
+json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
+{
+    const struct fabric_port *port = &fabric->ports[id];
+    json_t *row = json_object();
+
+    json_object_set_new(row, "from", json_name(fabric, id));
+    json_object_set_new(row, "from_guid", daemon_json_guid(fabric_node_of(fabric, id)->info.guid));
+    json_object_set_new(row, "from_port", json_integer(port->number));
+    json_object_set_new(row, "to", json_name(fabric, port->peer));
+    json_object_set_new(row, "to_guid",
+                        daemon_json_guid(fabric_node_of(fabric, port->peer)->info.guid));
+    json_object_set_new(row, "to_port", json_integer(fabric->ports[port->peer].number));
+    json_object_set_new(row, "state",
+                        json_string(fabric_state_name(fabric_link_state(fabric, id))));
+    json_object_set_new(row, "width",
+                        port->info.width ? json_integer(port->info.width) : json_null());
+    json_object_set_new(row, "speed", json_string(fabric_speed_name(port->info.speed)));
+    json_object_set_new(row, "gbps", daemon_json_gbps(fabric_link_rate(&port->info)));
+    json_object_set_new(row, "mtu", json_integer(port->info.settings.mtu));
+    json_object_set_new(row, "vls", json_integer(fabric_port_vls(fabric, id)));
+    return row;
+}
+
+/* Each link once: from the named node, or else from the end that is listed first. */
+static json_t *describe_link_once(const struct daemon_request *request, fabric_port_id id)
+{
+    const struct fabric *fabric = request->report->fabric;
+    const struct fabric_port *port = &fabric->ports[id];
+
+    if (port->peer == FABRIC_NONE)
+        return NULL;
+
+    int order = compare_nodes(fabric, port->node, fabric_neighbour(fabric, id));
+    bool is_first_end = order == 0 ? id < port->peer : order < 0 || request->arguments[0];
+    return is_first_end ? daemon_describe_link(fabric, id) : NULL;
+}
+
+json_t *daemon_answer_links(const struct daemon_request *request)
+{
+    return list_ports(request, "links", describe_link_once, true);
+}
+
+static json_t *describe_entry(const struct fabric *fabric, fabric_node_id node, fabric_lid lid)
+{
+    const struct fabric_lft *lft = fabric->nodes[node].lft;
+    fabric_port_id owner = fabric_find_lid(fabric, lid);
+    fabric_port_id exit = fabric_port_at(fabric, node, lft->exits[lid]);
+    fabric_port_id next = exit == FABRIC_NONE ? FABRIC_NONE : fabric->ports[exit].peer;
+
+    return json_pack("{si si so so sb}", "lid", (int)lid, "port", lft->exits[lid], "next",
+                     next == FABRIC_NONE ? json_null() : json_name(fabric, next), "destination",
+                     owner == FABRIC_NONE ? json_null() : json_name(fabric, owner), "confirmed",
+                     lft->confirmed[lid / FABRIC_LFT_BLOCK]);
+}
+
+json_t *daemon_answer_lft(const struct daemon_request *request)
+{
+    const struct fabric *fabric = request->report->fabric;
+    struct fabric_match match;
+
+    if (!daemon_find_node(request, request->arguments[0], &match))
+        return NULL;
+
+    fabric_node_id id = fabric->ports[match.port].node;
+    const struct fabric_node *node = &fabric->nodes[id];
+    if (!node->lft) {
+        cs_fail(request->error, "\"%s\" %s", fabric_node_name(fabric, id).text,
+                fabric_is_switch(node) ? "has no known table" : "is not a switch");
+        return NULL;
+    }
+
+    json_t *entries = json_array();
+    for (fabric_lid lid = 1; lid <= node->lft->top; lid++) {
+        if (node->lft->exits[lid] != FABRIC_NO_EXIT)
+            json_array_append_new(entries, describe_entry(fabric, id, lid));
+    }
+    return json_pack("{so so si so}", "switch", json_name(fabric, match.port), "guid",
+                     daemon_json_guid(node->info.guid), "top", (int)node->lft->top, "entries",
+                     entries);
+}
+
+static json_t *describe_end(const struct fabric *fabric, struct fabric_match match)
+{
+    return json_pack("{so so si}", "name", json_name(fabric, match.port), "port_guid",
+                     daemon_json_guid(fabric->ports[match.port].guid), "lid", (int)match.lid);
+}
+
+/* Null if packets arrive. */
+static json_t *describe_obstacle(const struct fabric *fabric, const struct fabric_trace *trace)
+{
+    for (unsigned hop = 0; hop < trace->hops; hop++) {
+        if (fabric_link_state(fabric, trace->exits[hop]) != FABRIC_ACTIVE)
+            return json_sprintf("the link at %s is not Active",
+                                fabric_port_name(fabric, trace->exits[hop]).text);
+    }
+
+    fabric_node_id adaptive = fabric_trace_find_adaptive(fabric, trace);
+    if (adaptive != FABRIC_NONE)
+        return json_sprintf("\"%s\" may route adaptively", fabric_node_name(fabric, adaptive).text);
+    if (trace->end == FABRIC_DELIVERED)
+        return json_null();
+    return json_sprintf("at \"%s\", %s",
+                        fabric_node_name(fabric, fabric->ports[trace->reached].node).text,
+                        fabric_trace_end_name(trace->end));
+}
+
+json_t *daemon_answer_path(const struct daemon_request *request)
+{
+    const struct fabric *fabric = request->report->fabric;
+    struct fabric_match from;
+    struct fabric_match to;
+    struct fabric_trace trace;
+
+    if (!daemon_find_node(request, request->arguments[0], &from) ||
+        !daemon_find_node(request, request->arguments[1], &to))
+        return NULL;
+    fabric_trace(fabric, from.port, to.lid, &trace);
+
+    json_t *obstacle = describe_obstacle(fabric, &trace);
+    json_t *hops = json_array();
+    for (unsigned hop = 0; hop < trace.hops; hop++)
+        json_array_append_new(hops, daemon_describe_link(fabric, trace.exits[hop]));
+    return json_pack("{so so sb sb so si so so}", "from", describe_end(fabric, from), "to",
+                     describe_end(fabric, to), "delivered", json_is_null(obstacle), "adaptive",
+                     fabric_trace_find_adaptive(fabric, &trace) != FABRIC_NONE, "obstacle",
+                     obstacle, "mtu", trace.mtu, "gbps", daemon_json_gbps(trace.rate), "hops",
+                     hops);
+}
+
+json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid)
+{
+    fabric_port_id port = fabric_find_port(fabric, port_guid);
+    bool known = port != FABRIC_NONE;
+
+    return json_pack("{so so? so? so}", "name", daemon_json_owner(fabric, port_guid), "port",
+                     known ? json_integer(fabric->ports[port].number) : NULL, "lid",
+                     known ? json_integer(fabric->ports[port].info.settings.lid) : NULL,
+                     "port_guid", daemon_json_guid(port_guid));
+}

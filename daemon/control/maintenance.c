@@ -1,0 +1,226 @@
+#include "daemon/control/maintenance.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "fabric/cabling_plan.h"
+#include "fabric/format/dump.h"
+#include "fabric/traffic.h"
+#include "sm/admission/holds.h"
+#include "sm/admission/orders.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *command;
+    const char *verb; /* its first argument, or NULL */
+} forms[SM_ORDER_KINDS] = {
+    [SM_DRAIN] = {"drain", NULL},
+    [SM_UNDRAIN] = {"undrain", NULL},
+    [SM_DISABLE] = {"port", "disable"},
+    [SM_ENABLE] = {"port", "enable"},
+    [SM_BOUNCE] = {"port", "bounce"},
+    [SM_RELEASE] = {"release", NULL},
+    [SM_END_ADAPTIVE_ROUTING] = {"adaptive-routing", "off"},
+};
+
+static enum sm_order_kind kind_of(const struct daemon_request *request)
+{
+    const char *command = json_string_value(json_array_get(request->words, 0));
+    enum sm_order_kind kind = 0;
+
+    while (kind < SM_ORDER_KINDS &&
+           (strcmp(forms[kind].command, command) != 0 ||
+            (forms[kind].verb && strcmp(forms[kind].verb, request->arguments[0]) != 0)))
+        kind++;
+    return kind;
+}
+
+uint64_t daemon_start_order(const struct daemon_request *request)
+{
+    enum sm_order_kind kind = kind_of(request);
+
+    if (kind == SM_ORDER_KINDS)
+        return cs_fail(
+            request->error,
+            "a port can be told to disable, enable or bounce, and adaptive routing only to be off");
+    if (request->report->standing.state != IB_SM_MASTER)
+        return cs_fail(request->error, DAEMON_NOT_MASTER);
+
+    const char *name = request->arguments[forms[kind].verb ? 1 : 0];
+    uint64_t ticket = sm_orders_place(sm_orders_of(request->state->sm), kind, name ? name : "");
+    if (!ticket)
+        cs_fail(request->error, "%d orders are waiting already", SM_MOST_ORDERS / 2);
+    return ticket;
+}
+
+bool daemon_has_obeyed(const struct daemon_request *request)
+{
+    struct sm_order outcome;
+
+    return sm_orders_outcome(sm_orders_of(request->state->sm), request->ticket, &outcome);
+}
+
+/* Adds KEY, KEY_guid and KEY_port, as `links` has them. 'fabric' may be NULL. */
+static void add_place(json_t *row, const char *key, const struct fabric *fabric,
+                      const struct fabric_place *place)
+{
+    fabric_node_id node = fabric ? fabric_find_node(fabric, place->guid) : FABRIC_NONE;
+    json_t *name = json_null();
+    char longer[32];
+
+    if (node != FABRIC_NONE)
+        name = json_string(fabric_node_name(fabric, node).text);
+    else if (place->guid)
+        name =
+            *place->description ? json_string(place->description) : daemon_json_guid(place->guid);
+    json_object_set_new(row, key, name);
+    snprintf(longer, sizeof(longer), "%s_guid", key);
+    json_object_set_new(row, longer, place->guid ? daemon_json_guid(place->guid) : json_null());
+    snprintf(longer, sizeof(longer), "%s_port", key);
+    json_object_set_new(row, longer, place->number ? json_integer(place->number) : json_null());
+}
+
+json_t *daemon_answer_order(const struct daemon_request *request)
+{
+    struct sm_order outcome;
+
+    if (!sm_orders_outcome(sm_orders_of(request->state->sm), request->ticket, &outcome)) {
+        cs_fail(request->error, "the order is still waiting");
+        return NULL;
+    }
+    if (outcome.state == SM_ORDER_FAILED) {
+        *request->error = outcome.said;
+        return NULL;
+    }
+
+    json_t *answer = json_pack("{sb ss}", "changed", outcome.changed, "text", outcome.said.message);
+    add_place(answer, "from", request->report->fabric, &outcome.near);
+    add_place(answer, "to", request->report->fabric, &outcome.far);
+    return answer;
+}
+
+static const char *use_of(const struct fabric *fabric, fabric_port_id target)
+{
+    return fabric_carries_hosts(fabric, target) ? "in-use" : "unrouted";
+}
+
+static const char *effect_of(const struct fabric *fabric, const struct fabric_concern *concern)
+{
+    fabric_port_id id = fabric_find_place(fabric, &concern->near);
+
+    if (id == FABRIC_NONE)
+        return "absent";
+
+    const struct fabric_port *port = &fabric->ports[id];
+    if (!port->number && concern->kind == FABRIC_TRAP_STORM)
+        return "damped";
+    if (!port->number)
+        return use_of(fabric, id);
+    if (port->info.disabled)
+        return "disabled";
+    if (port->info.state <= FABRIC_DOWN)
+        return "down";
+    if (port->peer == FABRIC_NONE || fabric_link_state(fabric, id) < FABRIC_ACTIVE)
+        return "inactive";
+    return use_of(fabric, id);
+}
+
+static json_t *describe(const struct fabric *fabric, const struct fabric_concern *concern)
+{
+    json_t *row = json_pack("{ss}", "reason", fabric_concern_name(concern->kind));
+
+    add_place(row, "from", fabric, &concern->near);
+    add_place(row, "to", fabric, &concern->far);
+    json_object_set_new(row, "effect", json_string(effect_of(fabric, concern)));
+    json_object_set_new(row, "text", json_string(fabric_concern_text(fabric, concern).text));
+    return row;
+}
+
+static bool is_held(const struct fabric *fabric, const struct fabric_concern *concern)
+{
+    if (concern->kind == FABRIC_CABLE_MISSING)
+        return false;
+    if (concern->kind != FABRIC_CABLE_EXTRA && concern->kind != FABRIC_CABLE_SWAPPED)
+        return true;
+    return fabric->ports[fabric_find_place(fabric, &concern->near)].avoided;
+}
+
+struct listing {
+    const struct fabric *fabric;
+    json_t *rows;
+    json_int_t counts[FABRIC_CONCERN_KINDS];
+};
+
+/* A standby has the master's holds, but only an old view of the fabric. */
+static void add_mirrored(void *context, const struct fabric_concern *concern)
+{
+    const struct listing *listing = context;
+    json_t *row = describe(listing->fabric, concern);
+
+    json_object_set_new(row, "effect", json_null());
+    json_array_append_new(listing->rows, row);
+}
+
+json_t *daemon_answer_holds(const struct daemon_request *request)
+{
+    const struct fabric *fabric = request->report->fabric;
+    json_t *rows = json_array();
+    bool stands_by = request->report->standing.state == IB_SM_STANDBY;
+
+    if (stands_by)
+        sm_each_stored_hold(request->state->store, add_mirrored,
+                            &(struct listing){.fabric = fabric, .rows = rows});
+    for (size_t i = 0; !stands_by && i < fabric->concern_count; i++) {
+        if (is_held(fabric, &fabric->concerns[i]))
+            json_array_append_new(rows, describe(fabric, &fabric->concerns[i]));
+    }
+    return json_pack("{so}", "holds", rows);
+}
+
+static void add_difference(void *context, const struct fabric_concern *concern)
+{
+    struct listing *differences = context;
+    json_t *row = describe(differences->fabric, concern);
+
+    add_place(row, "planned", differences->fabric, &concern->other);
+    json_array_append_new(differences->rows, row);
+    differences->counts[concern->kind]++;
+}
+
+static json_t *compare(const struct fabric *fabric, const struct fabric *plan, const char *name,
+                       bool is_enforced)
+{
+    struct listing found = {.fabric = fabric, .rows = json_array()};
+    json_int_t right = fabric_compare_with_plan(fabric, plan, add_difference, &found);
+    char clean[PATH_MAX];
+
+    cs_text_clean(clean, sizeof(clean), name, strlen(name));
+    return json_pack("{ss sb sb sI sI sI sI so}", "plan", clean, "enforced", is_enforced, "matches",
+                     json_array_size(found.rows) == 0, "as_planned", right, "missing",
+                     found.counts[FABRIC_CABLE_MISSING], "extra", found.counts[FABRIC_CABLE_EXTRA],
+                     "swapped", found.counts[FABRIC_CABLE_SWAPPED], "differences", found.rows);
+}
+
+json_t *daemon_answer_cabling(const struct daemon_request *request)
+{
+    const struct config *config = request->state->config;
+    const struct fabric *fabric = request->report->fabric;
+
+    if (!request->file && config->cabling_plan)
+        return compare(fabric, config->cabling_plan, config->cabling_file, config->enforce_cabling);
+    if (!request->file) {
+        cs_fail(request->error, "there is no plan: give a file, or set Cabling/Plan. "
+                                "fmctl export ibnetdiscover saves the present cabling as one");
+        return NULL;
+    }
+
+    const char *name = request->arguments[0];
+    struct fabric *plan =
+        fabric_dump_parse(request->file, request->file_size, name, request->error);
+    json_t *answer = plan ? compare(fabric, plan, name, false) : NULL;
+
+    fabric_release(plan);
+    return answer;
+}

@@ -1,0 +1,307 @@
+#include "daemon/control/server.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "daemon/control/commands.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/listener.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_CLIENTS = 512, /* the next ones wait in the socket's backlog */
+    MOST_FILES = 4,     /* being sent or judged */
+    LARGE = 1 << 18,    /* bytes of a file or an answer */
+    BREATHER_US = 1000, /* after a slow answer, in which quick ones are read, made and sent */
+    PATIENCE_SECONDS = 10,
+};
+
+struct client {
+    struct daemon_control *control;
+    struct bufferevent *stream; /* NULL while the slot is free */
+    json_t *request;
+    const struct daemon_command *command;
+    cs_time asked_at;
+    uint64_t ticket;
+    json_t *notes;
+    bool has_file;
+    size_t file_size;
+    bool is_waiting;
+    bool is_queued; /* for its turn among the slow ones */
+    bool is_large;
+};
+
+struct daemon_control {
+    const struct daemon_state *state;
+    struct evconnlistener *listener;
+    struct event *next_turn;
+    size_t files;
+    bool had_large;
+    struct client clients[MOST_CLIENTS];
+};
+
+static void drop(struct client *client)
+{
+    struct daemon_control *control = client->control;
+
+    control->files -= client->has_file;
+    control->had_large |= client->is_large;
+    bufferevent_free(client->stream);
+    json_decref(client->request);
+    json_decref(client->notes);
+    *client = (struct client){0};
+    evconnlistener_enable(control->listener);
+}
+
+static void on_trouble(struct bufferevent *stream, short what, void *client)
+{
+    (void)stream, (void)what;
+    drop(client);
+}
+
+static void on_sent(struct bufferevent *stream, void *client)
+{
+    (void)stream;
+    drop(client);
+}
+
+static int append(const char *bytes, size_t count, void *buffer)
+{
+    return evbuffer_add(buffer, bytes, count);
+}
+
+/* Takes over 'answer'. If that is NULL, 'error' goes instead. */
+static void reply(struct client *client, json_t *answer, const struct cs_error *error)
+{
+    struct evbuffer *output = bufferevent_get_output(client->stream);
+
+    if (!answer)
+        answer = json_pack("{ss}", "error", error->message);
+    json_dump_callback(answer, append, output, JSON_COMPACT | DAEMON_JSON_PRECISION);
+    json_decref(answer);
+    evbuffer_add(output, "\n", 1);
+    client->is_waiting = false;
+    client->is_large |= evbuffer_get_length(output) >= LARGE;
+    bufferevent_setcb(client->stream, NULL, on_sent, on_trouble, client);
+}
+
+static bool can_be_served(const struct daemon_command *command,
+                          const struct daemon_request *request)
+{
+    const struct daemon_port *local = request->state->port;
+
+    if ((command->needs_fabric || command->needs_port) && !daemon_port_choice(local))
+        return cs_fail(request->error, "%s", daemon_port_error(local));
+    if (command->needs_fabric && !request->report->fabric)
+        return cs_fail(request->error, "the fabric is not known %s",
+                       request->report->port_is_down ? "while the local port is down"
+                                                     : "until the first sweep is over");
+    if (command->needs_tables && request->report->standing.state == IB_SM_STANDBY)
+        return cs_fail(
+            request->error,
+            "a standby does not read the tables; ask the master, or run another fm with --observe");
+    return true;
+}
+
+static bool start(struct client *client, struct daemon_request *request)
+{
+    if (!client->command->start || client->ticket)
+        return true;
+    request->ticket = client->ticket = client->command->start(request);
+    return client->ticket != 0;
+}
+
+static const char *file_of(const struct client *client)
+{
+    struct evbuffer *input = bufferevent_get_input(client->stream);
+
+    if (!client->has_file)
+        return NULL;
+    return client->file_size ? (const char *)evbuffer_pullup(input, -1) : "";
+}
+
+static void answer_when_ready(struct client *client)
+{
+    const struct daemon_command *command = client->command;
+    struct cs_error error = {"the answer could not be put into JSON"};
+    struct sm_report report;
+    struct daemon_request request = {.state = client->control->state,
+                                     .report = &report,
+                                     .words = client->request,
+                                     .error = &error,
+                                     .waited = cs_now() - client->asked_at,
+                                     .ticket = client->ticket,
+                                     .notes = client->notes,
+                                     .file = file_of(client),
+                                     .file_size = client->file_size};
+
+    for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
+        request.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
+    sm_read_report(request.state->sm, &report);
+    if (!can_be_served(command, &request) || !start(client, &request))
+        reply(client, NULL, &error);
+    else if (!command->is_ready || command->is_ready(&request))
+        reply(client, command->answer(&request), &error);
+    fabric_release(report.fabric);
+}
+
+static bool expect_file(struct client *client, struct cs_error *error)
+{
+    const char *count = json_string_value(json_array_get(client->request, 2));
+    uint64_t size;
+
+    if (!client->command->takes_file || json_array_size(client->request) == 1)
+        return true;
+    if (!count || !cs_parse_number(count, &size) || size > CONFIG_LARGEST_FILE)
+        return cs_fail(error, "a file comes with its name and its size, of at most %d MiB",
+                       CONFIG_LARGEST_FILE >> 20);
+    if (client->control->files == MOST_FILES)
+        return cs_fail(error, "%d other files are being looked at; try again", MOST_FILES);
+    client->control->files++;
+    client->has_file = true;
+    client->is_large = size >= LARGE;
+    client->file_size = size;
+    bufferevent_setwatermark(client->stream, EV_READ, 0, size + 1);
+    return true;
+}
+
+/* False if there is no request yet, or none to come. */
+static bool read_request(struct client *client, struct evbuffer *input)
+{
+    struct cs_error error;
+    size_t length;
+    char *line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF);
+
+    if (!line && evbuffer_get_length(input) < DAEMON_LONGEST_REQUEST)
+        return false;
+    client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
+    free(line);
+    client->command = daemon_find_command(client->request, &error);
+    if (client->command && expect_file(client, &error))
+        return true;
+    bufferevent_disable(client->stream, EV_READ);
+    reply(client, NULL, &error);
+    return false;
+}
+
+static void on_input(struct bufferevent *stream, void *self)
+{
+    struct client *client = self;
+    struct evbuffer *input = bufferevent_get_input(stream);
+
+    if (!client->command && !read_request(client, input))
+        return;
+    if (evbuffer_get_length(input) < client->file_size)
+        return;
+    bufferevent_disable(stream, EV_READ);
+    client->asked_at = cs_now();
+    client->notes = json_object();
+    client->is_queued = client->command->needs_fabric || client->command->is_slow;
+    client->is_waiting = !client->is_queued;
+    if (client->is_waiting)
+        answer_when_ready(client);
+    else if (!evtimer_pending(client->control->next_turn, NULL))
+        evtimer_add(client->control->next_turn, &(struct timeval){0});
+}
+
+/* Answers whose cost grows with the fabric are made one at a time, so that `status` gets through.
+ */
+static void take_turn(evutil_socket_t unused, short what, void *self)
+{
+    struct daemon_control *control = self;
+    struct client *first = NULL;
+    size_t queued = 0;
+
+    (void)unused, (void)what;
+    for (struct client *client = control->clients; client < control->clients + MOST_CLIENTS;
+         client++) {
+        queued += client->is_queued;
+        if (client->is_queued && (!first || client->asked_at < first->asked_at))
+            first = client;
+    }
+    if (!first)
+        return;
+    first->is_queued = false;
+    first->is_waiting = true;
+    answer_when_ready(first);
+    event_base_update_cache_time(event_get_base(control->next_turn));
+    if (queued > 1)
+        evtimer_add(control->next_turn, &(struct timeval){.tv_usec = BREATHER_US});
+}
+
+static struct client *free_slot(struct daemon_control *control)
+{
+    for (size_t i = 0; i < MOST_CLIENTS; i++) {
+        if (!control->clients[i].stream)
+            return &control->clients[i];
+    }
+    return NULL;
+}
+
+static void on_connection(struct evconnlistener *listener, evutil_socket_t connection,
+                          struct sockaddr *address, int length, void *self)
+{
+    static const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    struct daemon_control *control = self;
+    struct client *client = free_slot(control);
+
+    (void)address, (void)length;
+    if (client)
+        client->stream = bufferevent_socket_new(evconnlistener_get_base(listener), connection,
+                                                BEV_OPT_CLOSE_ON_FREE);
+    if (!client || !client->stream) {
+        evutil_closesocket(connection);
+        return;
+    }
+    client->control = control;
+    bufferevent_setcb(client->stream, on_input, NULL, on_trouble, client);
+    bufferevent_setwatermark(client->stream, EV_READ, 0, DAEMON_LONGEST_REQUEST);
+    bufferevent_set_timeouts(client->stream, &patience, &patience);
+    bufferevent_enable(client->stream, EV_READ);
+    if (!free_slot(control))
+        evconnlistener_disable(listener);
+}
+
+struct daemon_control *daemon_control_create(struct event_base *loop, int listener,
+                                             const struct daemon_state *state)
+{
+    struct daemon_control *control = cs_alloc(1, sizeof(*control));
+
+    control->state = state;
+    control->listener =
+        evconnlistener_new(loop, on_connection, control, LEV_OPT_CLOSE_ON_EXEC, 0, listener);
+    control->next_turn = evtimer_new(loop, take_turn, control);
+    if (!control->listener || !control->next_turn)
+        abort();
+    return control;
+}
+
+void daemon_control_destroy(struct daemon_control *control)
+{
+    for (size_t i = 0; i < MOST_CLIENTS; i++) {
+        if (control->clients[i].stream)
+            drop(&control->clients[i]);
+    }
+    event_free(control->next_turn);
+    evconnlistener_free(control->listener);
+    free(control);
+}
+
+void daemon_control_resume(struct daemon_control *control)
+{
+    for (size_t i = 0; i < MOST_CLIENTS; i++) {
+        if (control->clients[i].is_waiting)
+            answer_when_ready(&control->clients[i]);
+    }
+}
+
+bool daemon_control_take_activity(struct daemon_control *control)
+{
+    bool had_large = control->had_large;
+
+    control->had_large = false;
+    return had_large;
+}

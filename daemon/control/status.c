@@ -1,0 +1,312 @@
+/* Answers about the daemon itself. */
+#include "daemon/control/answers.h"
+
+#include "cs/text.h"
+#include "daemon/control/managers.h"
+#include "daemon/http/server.h"
+#include "daemon/state/monitor.h"
+#include "daemon/state/reload.h"
+#include "sm/plan/misfits.h"
+#include "store/disk.h"
+
+#include <limits.h>
+#include <math.h>
+
+/* IPoIB asks again within 16 s. */
+#define LACK_OF_MLIDS_LASTS (300 * CS_SECOND)
+
+/* Scripts wait for a state in order to use the fabric, so each shows only once the sweep that led
+ * to it is over. */
+static enum ib_sm_state shown_state(const struct daemon_request *request)
+{
+    const struct sm_report *report = request->report;
+    enum ib_sm_state state = report->standing.state;
+
+    if (state == IB_SM_MASTER && report->swept_term != report->standing.term)
+        return IB_SM_DISCOVERING;
+    if (state == IB_SM_STANDBY && !report->fabric)
+        return IB_SM_DISCOVERING;
+    return state;
+}
+
+static void add_warning(void *problems, const char *warning)
+{
+    fabric_findings_add(problems, FABRIC_NOTICE, FINDING_CONFIG_WARNING, "%s", warning);
+}
+
+static void add_problems_of_sa(const struct daemon_request *request,
+                               struct fabric_findings *problems)
+{
+    struct sa_listing listing = sa_list(request->state->sa, SA_LIST_TROUBLES);
+    const struct fabric *fabric = request->report->fabric;
+    fabric_port_id slow = fabric && listing.slow_ports
+                              ? fabric_find_port(fabric, listing.slow_port_guid)
+                              : FABRIC_NONE;
+    fabric_port_id refused = fabric && listing.ports_without_mlid
+                                 ? fabric_find_port(fabric, listing.port_without_mlid_guid)
+                                 : FABRIC_NONE;
+
+    if (listing.partition_without_mlid)
+        fabric_findings_add_advised(
+            problems, FABRIC_FAULT, FINDING_NO_BROADCAST_MLID,
+            "Turn IPoIB off for partitions that do not need it, and run `fmctl reload`.",
+            "the switches have no MLID left for the broadcast group of the partition \"%s\"",
+            listing.partition_without_mlid);
+    if (refused != FABRIC_NONE && cs_now() < listing.lacked_mlid_at + LACK_OF_MLIDS_LASTS)
+        fabric_findings_add_advised(
+            problems, FABRIC_FAULT, FINDING_JOIN_WITHOUT_MLID,
+            "`fmctl groups` shows who uses them. Turn IPoIB off for partitions that do not need "
+            "it, or lower SA/MaxGroups.",
+            "joins of %zu port%s were refused for lack of an MLID, the last from %s",
+            listing.ports_without_mlid, cs_plural(listing.ports_without_mlid),
+            fabric_port_name(fabric, refused).text);
+    if (slow != FABRIC_NONE)
+        fabric_findings_add_advised(
+            problems, FABRIC_FAULT, FINDING_IPOIB_REFUSED,
+            "Mend the slow link, or lower the partition's Mtu or Rate and run `fmctl reload`.",
+            "IPoIB was refused to %zu port%s below the partition's Mtu or Rate, such as %s",
+            listing.slow_ports, cs_plural(listing.slow_ports), fabric_port_name(fabric, slow).text);
+    sa_listing_free(&listing);
+}
+
+static void add_config_problems(const struct daemon_request *request,
+                                struct fabric_findings *problems)
+{
+    const struct config *config = request->state->config;
+
+    sm_report_absent_guids(config, request->report->fabric, problems);
+    /* This runs after each sweep, and a view costs a walk over the fabric. */
+    if (config_partition_count(config) > 1)
+        sm_report_index_zero(daemon_sa_view(request), problems);
+}
+
+void daemon_gather_problems(const struct daemon_request *request, struct fabric_findings *problems)
+{
+    const struct daemon_state *state = request->state;
+    const struct sm_standing *standing = &request->report->standing;
+    struct cs_error failure;
+
+    if (daemon_port_choice(state->port))
+        *problems = request->report->problems;
+    else
+        fabric_findings_add(problems, FABRIC_FAULT, FINDING_NO_LOCAL_PORT, "%s",
+                            daemon_port_error(state->port));
+
+    if (state->options->observe && request->report->fabric && !standing->has_other)
+        fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_NO_MASTER,
+                                    "Start one: `systemctl start fm`.",
+                                    "no SM is master of this subnet");
+    else if (standing->state == IB_SM_NOT_ACTIVE && !state->options->observe)
+        fabric_findings_add_advised(problems, FABRIC_FAULT, FINDING_SM_DISABLED,
+                                    "Restart this fm if it should stand by.",
+                                    "another SM disabled this one: it will not take over");
+    else if (standing->has_other && standing->state != IB_SM_MASTER)
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_NOT_MASTER,
+                            "another SM is master, so this one's settings are not in force");
+    daemon_add_problems_of_managers(request, problems);
+    add_problems_of_sa(request, problems);
+    if (standing->state == IB_SM_MASTER && request->report->fabric)
+        add_config_problems(request, problems);
+    if (state->disk && !store_disk_is_sound(state->disk, &failure))
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_STATE_NOT_SAVED, "%s",
+                            failure.message);
+    if (daemon_http_error(state->http))
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_HTTP_UNAVAILABLE, "%s",
+                            daemon_http_error(state->http));
+    daemon_reload_add_problems(state->reloader, problems);
+    config_each_warning(state->config, add_warning, problems);
+}
+
+json_t *daemon_describe_problems(const struct fabric_findings *problems)
+{
+    json_t *list = json_array();
+
+    for (unsigned i = 0; i < problems->listed; i++) {
+        const struct fabric_finding *problem = &problems->items[i];
+
+        json_array_append_new(list, json_pack("{ss ss ss sb ss?}", "severity",
+                                              fabric_severity_name(problem->severity), "code",
+                                              fabric_finding_code_name(problem->code), "text",
+                                              problem->text, "inherited",
+                                              fabric_finding_is_inherited(problem), "advice",
+                                              problem->advice));
+    }
+    return list;
+}
+
+static const char *health_of(const struct daemon_request *request,
+                             const struct fabric_findings *problems)
+{
+    if (!daemon_port_choice(request->state->port) || request->report->port_is_down)
+        return "down";
+    if (shown_state(request) == IB_SM_DISCOVERING || !request->report->fabric)
+        return "starting";
+    return problems->faults ? "degraded" : "healthy";
+}
+
+static json_t *describe_port(const struct daemon_request *request)
+{
+    const struct ib_choice *port = daemon_port_choice(request->state->port);
+    const struct fabric *fabric = request->report->fabric;
+
+    if (!port)
+        return json_null();
+    return json_pack("{ss so so si}", "family", daemon_port_family(request->state->port)->name,
+                     "name", json_sprintf("%s:%d", port->smi.device, port->smi.number), "port_guid",
+                     daemon_json_guid(port->guid), "lid",
+                     fabric ? (int)fabric->ports[fabric->local_port].info.settings.lid : 0);
+}
+
+static json_t *describe_other_master(const struct sm_report *report)
+{
+    const struct sm_peer *other = &report->standing.other;
+
+    if (!report->standing.has_other)
+        return json_null();
+
+    fabric_port_id port =
+        report->fabric ? fabric_find_port(report->fabric, other->guid) : FABRIC_NONE;
+    struct fabric_name name = other->name;
+    if (port != FABRIC_NONE)
+        name = fabric_node_name(report->fabric, report->fabric->ports[port].node);
+    return json_pack("{ss so si ss}", "name", name.text, "port_guid", daemon_json_guid(other->guid),
+                     "priority", other->info.priority, "state",
+                     daemon_state_name(other->info.state));
+}
+
+static json_t *describe_cost(const struct sm_cost *cost)
+{
+    return json_pack("{sf sI sI}", "ms", (double)cost->time / (double)CS_MS, "smps",
+                     (json_int_t)cost->smps, "retries", (json_int_t)cost->retries);
+}
+
+json_t *daemon_describe_sweep(const struct sm_sweep_record *record)
+{
+    if (!record->number)
+        return json_null();
+
+    json_t *stages = json_array();
+    for (size_t i = 0; i < record->stage_count; i++) {
+        json_t *stage = json_pack("{ss}", "name", record->stages[i].name);
+
+        json_object_update_new(stage, describe_cost(&record->stages[i].cost));
+        json_array_append_new(stages, stage);
+    }
+
+    json_t *sweep =
+        json_pack("{sI ss sI sI}", "number", (json_int_t)record->number, "reason", record->reason,
+                  "seconds_ago", (json_int_t)((cs_now() - record->ended) / CS_SECOND),
+                  "lft_blocks_written", (json_int_t)record->blocks_written);
+    json_object_update_new(sweep, describe_cost(&record->total));
+    json_object_set_new(sweep, "stages", stages);
+    return sweep;
+}
+
+/* NULL and "" become null. A path need not be UTF-8, but JSON must. */
+static json_t *optional_text(const char *text)
+{
+    char clean[PATH_MAX];
+
+    if (!text || !*text)
+        return json_null();
+    cs_text_clean(clean, sizeof(clean), text, sizeof(clean));
+    return json_string(clean);
+}
+
+json_t *daemon_answer_status(const struct daemon_request *request)
+{
+    const struct daemon_options *options = request->state->options;
+    const struct config *config = request->state->config;
+    const struct sm_report *report = request->report;
+    bool has_port = daemon_port_choice(request->state->port) != NULL;
+    const struct fabric_census *census = has_port ? &report->census : &(struct fabric_census){0};
+    struct fabric_findings problems = {0};
+    json_t *status = json_object();
+
+    daemon_gather_problems(request, &problems);
+    json_object_set_new(status, "state", json_string(daemon_state_name(shown_state(request))));
+    json_object_set_new(status, "health", json_string(health_of(request, &problems)));
+    json_object_set_new(status, "observing", json_boolean(options->observe));
+    json_object_set_new(status, "priority", json_integer((json_int_t)config->priority));
+    json_object_set_new(status, "port", describe_port(request));
+    json_object_set_new(status, "other_master", describe_other_master(report));
+    json_object_set_new(status, "switches", json_integer(census->switches));
+    json_object_set_new(status, "hosts", json_integer(census->hosts));
+    json_object_set_new(status, "routers", json_integer(census->routers));
+    json_object_set_new(status, "links", json_integer(census->links));
+    json_object_set_new(status, "active_links", json_integer(census->active_links));
+    json_object_set_new(status, "routing", optional_text(has_port ? report->routing : NULL));
+    json_object_set_new(status, "drifting", json_boolean(report->drifting));
+    json_object_set_new(status, "sweeping", optional_text(report->stage));
+    json_object_set_new(status, "last_sweep", daemon_describe_sweep(&report->last_sweep));
+    json_object_set_new(status, "problems", daemon_describe_problems(&problems));
+    json_object_set_new(status, "problems_not_listed", json_integer(problems.unlisted));
+    json_object_set_new(status, "config_file", optional_text(options->config_file));
+    json_object_set_new(status, "config_sha256",
+                        json_string(daemon_config_hash(request->state->reloader)));
+    json_object_set_new(status, "policy_version",
+                        json_integer((json_int_t)daemon_policy_version(request->state->reloader)));
+    json_object_set_new(status, "version", json_string(FM_VERSION));
+    return status;
+}
+
+json_t *daemon_answer_sweep(const struct daemon_request *request)
+{
+    json_t *sweep = daemon_describe_sweep(&request->report->last_sweep);
+
+    json_object_set_new(sweep, "problems", daemon_describe_problems(&request->report->problems));
+    json_object_set_new(sweep, "problems_not_listed",
+                        json_integer(request->report->problems.unlisted));
+    return sweep;
+}
+
+static json_t *describe_quality(const struct route_quality *quality)
+{
+    enum {
+        THOUSANDTHS = 1000
+    };
+
+    return json_pack("{sI sI sf sf sf}", "max_link_load", (json_int_t)quality->max_link_load,
+                     "load_bound", (json_int_t)quality->load_bound, "shift_bw",
+                     round(quality->shift_bandwidth * THOUSANDTHS) / THOUSANDTHS, "random_bw",
+                     round(quality->random_bandwidth * THOUSANDTHS) / THOUSANDTHS, "mean_hops",
+                     round(quality->mean_hops * THOUSANDTHS) / THOUSANDTHS);
+}
+
+static json_t *describe_rebalance(const struct daemon_request *request, enum sm_rebalance_kind kind)
+{
+    const struct sm_rebalance *outcome = &request->report->rebalances[kind];
+
+    if (outcome->refusal) {
+        cs_fail(request->error, "%s", outcome->refusal);
+        return NULL;
+    }
+    return json_pack("{sb so so sI sI sI}", "dry_run", kind == SM_DRY_RUN, "before",
+                     describe_quality(&outcome->before), "after", describe_quality(&outcome->after),
+                     "destinations_moved", (json_int_t)outcome->lids_moved, "routes_moved",
+                     (json_int_t)outcome->routes_moved, "lft_blocks_written",
+                     (json_int_t)outcome->blocks_written);
+}
+
+json_t *daemon_answer_rebalance(const struct daemon_request *request)
+{
+    return describe_rebalance(request, SM_REBALANCE);
+}
+
+json_t *daemon_answer_dry_run(const struct daemon_request *request)
+{
+    return describe_rebalance(request, SM_DRY_RUN);
+}
+
+static void add_counter(void *counters, const char *name, uint64_t value)
+{
+    json_object_set_new(counters, name, json_integer((json_int_t)value));
+}
+
+json_t *daemon_answer_counters(const struct daemon_request *request)
+{
+    json_t *counters = json_object();
+
+    cs_counters_each(request->state->counters, add_counter, counters);
+    return json_pack("{so}", "counters", counters);
+}

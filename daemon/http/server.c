@@ -1,0 +1,157 @@
+#include "daemon/http/server.h"
+
+#include "cs/alloc.h"
+#include "daemon/http/conn_limit.h"
+#include "daemon/http/site.h"
+#include "daemon/http_names.h"
+#include "daemon/state/http_address.h"
+
+#include <errno.h>
+#include <event2/listener.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_HEAD = 16 << 10, /* browsers send the cookies of every other port of the host */
+    PATIENCE_SECONDS = 30,
+    BACKLOG = 64,
+    HTTP_MISDIRECTED = 421,
+};
+
+struct daemon_http {
+    struct event_base *loop;
+    const struct daemon_state *state;
+    char wanted[CONFIG_TEXT_SIZE];
+    struct cs_error failure; /* empty if there is none */
+
+    /* NULL while it does not listen. */
+    struct evhttp *server;
+    struct daemon_conn_limit *limit;
+    struct daemon_site *site;
+};
+
+static void on_request(struct evhttp_request *request, void *self)
+{
+    struct daemon_http *http = self;
+    const struct daemon_state *state = http->state;
+    const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
+
+    cs_count(cs_counters_get(state->counters, "http.requests"));
+    if (daemon_is_own_name(host, &state->config->http_names)) {
+        daemon_site_serve(http->site, request);
+        return;
+    }
+    cs_count(cs_counters_get(state->counters, "http.wrong_name"));
+    daemon_site_refuse(request, HTTP_MISDIRECTED,
+                       "fm does not answer to this name. Use its IP address, or add the name to "
+                       "Http/Names in its config.");
+}
+
+/* NULL, with errno set, on failure. */
+static struct evconnlistener *bind_to(struct event_base *loop, const char *address)
+{
+    int bound = daemon_http_bind(address);
+
+    if (bound < 0)
+        return NULL;
+
+    struct evconnlistener *listener = evconnlistener_new(
+        loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, BACKLOG, bound);
+    int cause = errno;
+    if (!listener)
+        close(bound);
+    errno = cause;
+    return listener;
+}
+
+static void announce(const struct daemon_http *http, struct evconnlistener *listener)
+{
+    struct sockaddr_storage address;
+    socklen_t size = sizeof(address);
+    char port[NI_MAXSERV] = "?";
+
+    if (getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&address, &size) == 0)
+        getnameinfo((struct sockaddr *)&address, size, NULL, 0, port, sizeof(port), NI_NUMERICSERV);
+    cs_log(http->state->log, CS_LOG_INFO, "the page and the metrics are at http://%.*s:%s/",
+           (int)(strrchr(http->wanted, ':') - http->wanted), http->wanted, port);
+}
+
+static void open_server(struct daemon_http *http)
+{
+    struct evconnlistener *listener = bind_to(http->loop, http->wanted);
+
+    if (!listener) {
+        bool is_news = !daemon_http_error(http);
+
+        cs_fail(&http->failure, "Http/Listen: cannot listen on %s: %s; fm keeps trying",
+                http->wanted, strerror(errno));
+        if (is_news)
+            cs_log(http->state->log, CS_LOG_WARNING, "%s", http->failure.message);
+        return;
+    }
+    http->failure.message[0] = '\0';
+    http->server = evhttp_new(http->loop);
+    if (!http->server || !evhttp_bind_listener(http->server, listener))
+        abort();
+    http->limit = daemon_conn_limit_create(http->server, http->state->counters);
+    http->site = daemon_site_create(http->state);
+    evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_max_headers_size(http->server, LONGEST_HEAD);
+    evhttp_set_max_body_size(http->server, 0);
+    evhttp_set_timeout(http->server, PATIENCE_SECONDS);
+    evhttp_set_gencb(http->server, on_request, http);
+    announce(http, listener);
+}
+
+static void close_server(struct daemon_http *http)
+{
+    http->failure.message[0] = '\0';
+    if (!http->server)
+        return;
+    evhttp_free(http->server);
+    daemon_conn_limit_destroy(http->limit);
+    daemon_site_destroy(http->site);
+    http->server = NULL;
+}
+
+struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_state *state)
+{
+    struct daemon_http *http = cs_alloc(1, sizeof(*http));
+
+    http->loop = loop;
+    http->state = state;
+    daemon_http_tend(http);
+    return http;
+}
+
+void daemon_http_destroy(struct daemon_http *http)
+{
+    close_server(http);
+    free(http);
+}
+
+bool daemon_http_tend(struct daemon_http *http)
+{
+    const char *wanted = http->state->config->http_listen;
+
+    if (strcmp(wanted, http->wanted) != 0) {
+        close_server(http);
+        snprintf(http->wanted, sizeof(http->wanted), "%s", wanted);
+    }
+    if (!http->server) {
+        if (*wanted)
+            open_server(http);
+        return false;
+    }
+    daemon_conn_limit_tidy(http->limit);
+
+    bool any_left = daemon_conn_limit_take_activity(http->limit);
+    return daemon_site_tidy(http->site) || any_left;
+}
+
+const char *daemon_http_error(const struct daemon_http *http)
+{
+    return http->failure.message[0] ? http->failure.message : NULL;
+}

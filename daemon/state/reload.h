@@ -1,0 +1,48 @@
+/* daemon/state/reload.h - owns the config in force, and replaces it whole or not at all. A change
+ * may be on trial: it is then undone unless it is confirmed in time. Its policy is the subnet's;
+ * see sm/policy.h. For the main thread. */
+#ifndef FM_DAEMON_STATE_RELOAD_H
+#define FM_DAEMON_STATE_RELOAD_H
+
+#include "config/diff.h"
+#include "daemon/control/answers.h"
+
+#include <event2/event.h>
+
+struct daemon_reloader;
+
+/* Told when options->config has been replaced. */
+typedef void daemon_applier(void *owner);
+
+struct daemon_reloader *daemon_reloader_create(struct event_base *loop,
+                                               struct daemon_options *options,
+                                               const struct sm_env *env, struct sm *sm,
+                                               daemon_applier *apply, void *owner);
+void daemon_reloader_destroy(struct daemon_reloader *reloader);
+
+const char *daemon_config_hash(const struct daemon_reloader *reloader);
+uint64_t daemon_policy_version(const struct daemon_reloader *reloader);
+/* Follows the subnet's policy, which another master or a rollback may have changed. */
+void daemon_reload_tend(struct daemon_reloader *reloader);
+
+/* Reads the file again, as SIGHUP asks; the outcome goes to the log. */
+void daemon_reload(struct daemon_reloader *reloader);
+/* Says so while a change is on trial, and while the file is not what is in force. */
+void daemon_reload_add_problems(const struct daemon_reloader *reloader,
+                                struct fabric_findings *problems);
+
+/* Why a valid config cannot replace the present one without a restart. The caller frees 'diff'. */
+void daemon_find_refusals(const struct config *present, const struct config *next,
+                          struct config_errors *errors, struct config_diff *diff);
+
+/* Adds "changes", "needs_restart" and "warnings" to an answer. */
+void daemon_describe_diff(const struct config_diff *diff, const struct config *next,
+                          json_t *answer);
+json_t *daemon_describe_errors(const struct config_errors *errors);
+
+daemon_start daemon_start_reload;
+daemon_is_ready daemon_has_reloaded;
+json_t *daemon_answer_reload(const struct daemon_request *request);
+json_t *daemon_answer_confirm(const struct daemon_request *request);
+
+#endif

@@ -1,0 +1,137 @@
+#include "daemon/threads.h"
+
+#include "daemon/control/managers.h"
+#include "daemon/control/plan.h"
+#include "daemon/state/events.h"
+#include "daemon/state/monitor.h"
+#include "daemon/state/reload.h"
+#include "store/disk.h"
+
+#include <unistd.h>
+
+static void reconfigure(void *self)
+{
+    struct daemon_threads *threads = self;
+    const struct config *config = &threads->options->config;
+
+    threads->log->level = (enum cs_log_level)config->log_level;
+    daemon_monitor_reconfigure(threads->state.monitor, config);
+}
+
+static void configure_sa(void *self, const struct config *config)
+{
+    sa_reconfigure(((struct daemon_threads *)self)->state.sa, config);
+}
+
+/* An observer may run beside the service, so it leaves the state directory alone. */
+static bool open_store(struct daemon_threads *threads, struct cs_error *error)
+{
+    struct daemon_state *state = &threads->state;
+
+    state->store = store_create();
+    if (threads->options->observe)
+        return true;
+    state->disk = store_disk_open(state->store, threads->options->state_dir, threads->log, error);
+    if (!state->disk)
+        store_destroy(state->store);
+    return state->disk != NULL;
+}
+
+static void on_swept(void *self)
+{
+    struct daemon_threads *threads = self;
+
+    daemon_monitor_note_sweep(threads->state.monitor);
+    threads->wake(threads->listener);
+}
+
+static void create_manager(struct daemon_threads *threads)
+{
+    struct daemon_state *state = &threads->state;
+
+    state->counters = cs_counters_create();
+    threads->env = (struct sm_env){
+        .config = config_share(state->config),
+        .observe = threads->options->observe,
+        .seed = cs_now() ^ (uint64_t)getpid(),
+        .calendar = cs_calendar() - cs_now(),
+        .family = &ib_infiniband,
+        .mai = mai_create(state->counters),
+        .log = threads->log,
+        .counters = state->counters,
+        .store = state->store,
+        .served = fabric_snapshot_slot_create(),
+        .swept = on_swept,
+        .configured = configure_sa,
+        .listener = threads,
+    };
+    state->sa =
+        sa_create(&threads->env.config, threads->env.mai, threads->env.served, state->counters);
+    sa_use_store(state->sa, state->store);
+    threads->env.exchange = sa_exchange_of(state->sa);
+    state->sm = sm_create(&threads->env);
+}
+
+bool daemon_threads_start(struct daemon_threads *threads, struct cs_error *error)
+{
+    struct daemon_state *state = &threads->state;
+
+    *state = (struct daemon_state){
+        .options = threads->options, .config = &threads->options->config, .log = threads->log};
+    if (!open_store(threads, error))
+        return false;
+    state->events = threads->events;
+    daemon_events_keep_in(state->events, state->store);
+    create_manager(threads);
+    state->monitor = daemon_monitor_create(&threads->env, state->sm);
+    state->port = daemon_port_create(threads->loop, &threads->env, state->config, state->sm,
+                                     state->disk ? threads->options->state_dir : NULL);
+    state->planner = daemon_planner_create(threads->env.mai, threads->wake, threads->listener);
+    state->reloader = daemon_reloader_create(threads->loop, threads->options, &threads->env,
+                                             state->sm, reconfigure, threads);
+    threads->drivers[DAEMON_SWEEP] = cs_driver_start(sm_sweep_machine(state->sm));
+    threads->drivers[DAEMON_ELECTION] = cs_driver_start(sm_election_of(state->sm));
+    threads->drivers[DAEMON_SA] = cs_driver_start(sa_machine(state->sa));
+    threads->drivers[DAEMON_POLLER] =
+        cs_driver_start(health_poller_machine(daemon_monitor_poller(state->monitor)));
+    return true;
+}
+
+/* The election outlasts IsSM: an SM that finds IsSM, and then gets no SMInfo, holds up its
+ * sweep for all of its retries. Our successor is sweeping just now. */
+static void stop_machines(struct daemon_threads *threads)
+{
+    struct cs_machine election = sm_election_of(threads->state.sm);
+
+    for (enum daemon_machine machine = 0; machine < DAEMON_MACHINES; machine++) {
+        if (machine != DAEMON_ELECTION)
+            cs_driver_stop(threads->drivers[machine]);
+    }
+    daemon_port_drain(threads->state.port);
+    cs_driver_stop(threads->drivers[DAEMON_ELECTION]);
+    /* For the calls that its thread had not come to. */
+    election.run(election.self, cs_now());
+}
+
+void daemon_threads_stop(struct daemon_threads *threads)
+{
+    struct daemon_state *state = &threads->state;
+
+    daemon_retire(state->sm);
+    sm_cancel(state->sm);
+    daemon_planner_destroy(state->planner);
+    daemon_reloader_destroy(state->reloader);
+    stop_machines(threads);
+    daemon_port_destroy(state->port);
+    daemon_monitor_destroy(state->monitor);
+    sm_destroy(state->sm);
+    sa_destroy(state->sa);
+    fabric_snapshot_slot_destroy(threads->env.served);
+    mai_destroy(threads->env.mai);
+    config_release(&threads->env.config);
+    cs_counters_destroy(state->counters);
+    daemon_events_keep_in(state->events, NULL);
+    if (state->disk)
+        store_disk_close(state->disk);
+    store_destroy(state->store);
+}
