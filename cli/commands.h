@@ -1,19 +1,59 @@
-/* cli/commands.h - fmctl's commands: one table gives the parser, the help and the exit codes. */
+/* cli/commands.h - fmctl's table of commands, and what reads it: running one, and the help. The
+ * man page and the completion are made from what the help prints. */
 #ifndef FM_CLI_COMMANDS_H
 #define FM_CLI_COMMANDS_H
 
-#include "cli/common/options.h"
+#include "cli/handlers/handlers.h"
 
-#include <jansson.h>
+enum cli_topic {
+    CLI_TOPIC_ANSWERS,
+    CLI_TOPIC_LISTINGS,
+    CLI_TOPIC_CHANGES,
+    CLI_TOPIC_MAINTENANCE,
+    CLI_TOPIC_SERVICES,
+    CLI_TOPIC_FILES,
+    CLI_TOPICS,
+};
 
-/* 'arguments' end with NULL. Returns NULL if whoever was asked cannot be reached; an answer may
- * still hold an "error". */
-typedef json_t *cli_action(const struct cli_options *options, char *const *arguments,
-                           struct cs_error *error);
+enum {
+    CLI_MOST_EXAMPLES = 3
+};
+
+/* fmctl's half of a row of daemon/protocol/commands.def. */
+struct cli_command {
+    const char *name;
+    const char *arguments;
+    const char *help;
+    enum cli_topic topic;
+    struct {
+        const char *arguments; /* NULL past the last */
+        const char *purpose;
+    } examples[CLI_MOST_EXAMPLES];
+    cli_show *show;
+    cli_action *act;     /* without one, the command's words go to the daemon */
+    const char *good_if; /* a key that must be true for the exit status 0, or NULL */
+    cli_judge *judge;    /* gives the exit status otherwise; NULL for 0 */
+    unsigned patience;   /* in seconds; 0 for the usual, and then no progress is shown */
+    unsigned options;    /* a bit for each enum cli_option that belongs to it */
+    bool offline;        /* progress is shown without asking the daemon */
+};
+
+/* The last has no name. */
+extern const struct cli_command cli_commands[];
 
 /* Prints the message, also as JSON if that is asked for, and returns 'status'. */
 int cli_fail(const struct cli_options *options, const char *message, int status);
 /* 'words' are the command and its arguments, and end with NULL. Returns the exit status. */
 int cli_run(const struct cli_options *options, char *const *words, size_t count);
+
+/* Describes the commands that begin with 'words', which end with NULL; all of fmctl if there are
+ * none. Returns the exit status. */
+int cli_help(char *const *words);
+
+/* Says what 'words', which are no command, may have meant. */
+void cli_explain_unknown(char *const *words, struct cs_error *error);
+
+/* Follows getopt's complaint about an option among 'words' with the likely remedy. */
+void cli_help_with_options(char *const *words);
 
 #endif

@@ -1,7 +1,5 @@
-#include "cli/help.h"
+#include "cli/commands.h"
 
-#include "cli/examples.h"
-#include "cli/synopsis.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
@@ -13,6 +11,15 @@
 enum {
     HELP_COLUMN = 34,
     GAP = 2, /* scripts split a row there */
+};
+
+static const char *const topics[CLI_TOPICS] = {
+    [CLI_TOPIC_ANSWERS] = "Commands that answer questions",
+    [CLI_TOPIC_LISTINGS] = "Commands that list things",
+    [CLI_TOPIC_CHANGES] = "Commands for making changes",
+    [CLI_TOPIC_MAINTENANCE] = "Commands for work on cables and switches",
+    [CLI_TOPIC_SERVICES] = "Commands for services",
+    [CLI_TOPIC_FILES] = "Commands for files",
 };
 
 static const char closing[] =
@@ -35,11 +42,11 @@ static const char closing[] =
     "  64  A mistake in the command line.\n"
     "  74  The output could not be written.\n";
 
-static void print_row(const char *prefix, struct cli_synopsis row)
+static void print_row(const char *prefix, const char *name, const char *arguments, const char *help)
 {
-    int width = printf("  %s%s%s%s", prefix, row.name, *row.arguments ? " " : "", row.arguments);
+    int width = printf("  %s%s%s%s", prefix, name, *arguments ? " " : "", arguments);
 
-    printf("%*s%s\n", CS_MAX(HELP_COLUMN - width, GAP), "", row.help);
+    printf("%*s%s\n", CS_MAX(HELP_COLUMN - width, GAP), "", help);
 }
 
 /* Those of the set, and those that any command takes. */
@@ -47,47 +54,37 @@ static void print_options(uint64_t own)
 {
     puts("\nOptions:");
     for (enum cli_option option = 0; option < CLI_OPTIONS; option++) {
+        const struct cli_option_text *text = &cli_option_texts[option];
+
         if (option >= CLI_RUN_DIR || (own >> option & 1))
-            print_row("--", cli_option_synopsis(option));
-    }
-}
-
-static void print_topic(enum cli_topic topic)
-{
-    bool has_heading = false;
-    struct cli_synopsis command;
-
-    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
-        if (cli_examples_of(command.name)->topic != topic)
-            continue;
-        if (!has_heading)
-            printf("\n%s:\n", cli_topic_name(topic));
-        has_heading = true;
-        print_row("", command);
+            print_row("--", text->name, text->value, text->help);
     }
 }
 
 static void print_overview(void)
 {
     puts("Usage: fmctl [--run-dir DIR] [--json] COMMAND [ARGUMENT]...");
-    for (enum cli_topic topic = 0; topic < CLI_TOPICS; topic++)
-        print_topic(topic);
+    for (enum cli_topic topic = 0; topic < CLI_TOPICS; topic++) {
+        printf("\n%s:\n", topics[topic]);
+        for (const struct cli_command *command = cli_commands; command->name; command++) {
+            if (command->topic == topic)
+                print_row("", command->name, command->arguments, command->help);
+        }
+    }
     print_options(0);
     fputs(closing, stdout);
 }
 
-static void print_command(struct cli_synopsis command)
+static void print_command(const struct cli_command *command)
 {
-    const struct cli_examples *examples = cli_examples_of(command.name);
+    printf("Usage: fmctl %s%s%s\n  %s\n", command->name, *command->arguments ? " " : "",
+           command->arguments, command->help);
+    print_options(command->options);
+    for (size_t i = 0; i < CLI_MOST_EXAMPLES && command->examples[i].arguments; i++) {
+        const char *arguments = command->examples[i].arguments;
 
-    printf("Usage: fmctl %s%s%s\n  %s\n", command.name, *command.arguments ? " " : "",
-           command.arguments, command.help);
-    print_options(command.options);
-    for (size_t i = 0; i < CLI_MOST_EXAMPLES && examples->uses[i].arguments; i++) {
-        const char *arguments = examples->uses[i].arguments;
-
-        printf("%s  fmctl %s%s%s\n      %s\n", i ? "" : "\nExamples:\n", command.name,
-               *arguments ? " " : "", arguments, examples->uses[i].purpose);
+        printf("%s  fmctl %s%s%s\n      %s\n", i ? "" : "\nExamples:\n", command->name,
+               *arguments ? " " : "", arguments, command->examples[i].purpose);
     }
 }
 
@@ -105,10 +102,9 @@ static const char *after(const char *name, const char *word)
 static bool explain_family(const char *word, struct cs_error *error)
 {
     char choices[sizeof(error->message)] = "";
-    struct cli_synopsis command;
 
-    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
-        const char *second = after(command.name, word);
+    for (const struct cli_command *command = cli_commands; command->name; command++) {
+        const char *second = after(command->name, word);
         size_t used = strlen(choices);
 
         if (second)
@@ -121,17 +117,16 @@ static bool explain_family(const char *word, struct cs_error *error)
 void cli_explain_unknown(char *const *words, struct cs_error *error)
 {
     struct cs_nearest nearest = {.typed = words[0]};
-    struct cli_synopsis command;
     const char *meant = NULL;
 
     if (explain_family(words[0], error))
         return;
-    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
-        char *first = cs_format("%.*s", (int)strcspn(command.name, " "), command.name);
+    for (const struct cli_command *command = cli_commands; command->name; command++) {
+        char *first = cs_format("%.*s", (int)strcspn(command->name, " "), command->name);
 
         cs_nearest_offer(&nearest, first);
         if (nearest.best == first) {
-            meant = command.name;
+            meant = command->name;
             nearest.best = meant; /* it must outlive 'first' */
         }
         free(first);
@@ -145,7 +140,6 @@ void cli_explain_unknown(char *const *words, struct cs_error *error)
 
 int cli_help(char *const *words)
 {
-    struct cli_synopsis command;
     struct cs_error error;
     bool found = false;
 
@@ -153,8 +147,8 @@ int cli_help(char *const *words)
         print_overview();
         return EXIT_SUCCESS;
     }
-    for (size_t i = 0; (command = cli_command_synopsis(i)).name; i++) {
-        const char *second = after(command.name, words[0]);
+    for (const struct cli_command *command = cli_commands; command->name; command++) {
+        const char *second = after(command->name, words[0]);
 
         if (!second || (*second && words[1] && strcmp(words[1], second) != 0))
             continue;
@@ -177,7 +171,7 @@ static void suggest_option(const char *word)
     bool is_known = false;
 
     for (enum cli_option option = 0; option < CLI_OPTIONS; option++) {
-        const char *name = cli_option_synopsis(option).name;
+        const char *name = cli_option_texts[option].name;
 
         is_known |= strncmp(name, typed, strlen(typed)) == 0;
         cs_nearest_offer(&nearest, name);

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/help.h"
 #include "cs/alloc.h"
 
 #include <getopt.h>

@@ -1,6 +1,5 @@
 #include "cli/progress.h"
 
-#include "cli/colour.h"
 #include "cli/common/client.h"
 #include "cli/common/output.h"
 #include "cs/alloc.h"

@@ -1,10 +1,12 @@
-/* daemon/systemd.h - what systemd is told: readiness, a status line and the watchdog's pings.
- * Outside systemd all of this does nothing. */
+/* daemon/systemd.h - what systemd is told: the log, readiness, a status line and the watchdog's
+ * pings. Outside systemd the log goes to stderr, and the rest does nothing. */
 #ifndef FM_DAEMON_SYSTEMD_H
 #define FM_DAEMON_SYSTEMD_H
 
 #include "cs/thread.h"
-#include "daemon/control/answers.h"
+#include "daemon/state/state.h"
+
+struct cs_log daemon_open_log(enum cs_log_level level);
 
 struct daemon_notifier {
     cs_time watchdog; /* systemd's period; 0 if it has no watchdog */

@@ -1,21 +1,21 @@
 #include "daemon/threads.h"
 
-#include "daemon/control/managers.h"
-#include "daemon/control/plan.h"
-#include "daemon/state/events.h"
-#include "daemon/state/monitor.h"
-#include "daemon/state/reload.h"
+#include "daemon/control/answers.h"
 #include "store/disk.h"
 
+#include <time.h>
 #include <unistd.h>
+
+enum {
+    RETIREMENT_POLL_NS = 2 * 1000 * 1000
+};
 
 static void reconfigure(void *self)
 {
     struct daemon_threads *threads = self;
-    const struct config *config = &threads->options->config;
 
-    threads->log->level = (enum cs_log_level)config->log_level;
-    daemon_monitor_reconfigure(threads->state.monitor, config);
+    threads->log->level = (enum cs_log_level)threads->options->config.log_level;
+    daemon_monitor_reconfigure(threads->state.monitor);
 }
 
 static void configure_sa(void *self, const struct config *config)
@@ -83,7 +83,7 @@ bool daemon_threads_start(struct daemon_threads *threads, struct cs_error *error
     state->events = threads->events;
     daemon_events_keep_in(state->events, state->store);
     create_manager(threads);
-    state->monitor = daemon_monitor_create(&threads->env, state->sm);
+    state->monitor = daemon_monitor_create(&threads->env, state->sm, state->sa, state->config);
     state->port = daemon_port_create(threads->loop, &threads->env, state->config, state->sm,
                                      state->disk ? threads->options->state_dir : NULL);
     state->planner = daemon_planner_create(threads->env.mai, threads->wake, threads->listener);
@@ -95,6 +95,16 @@ bool daemon_threads_start(struct daemon_threads *threads, struct cs_error *error
     threads->drivers[DAEMON_POLLER] =
         cs_driver_start(health_poller_machine(daemon_monitor_poller(state->monitor)));
     return true;
+}
+
+/* Returns once a standby has the subnet, or within a second. */
+static void retire(struct sm *sm)
+{
+    cs_time deadline = cs_now() + SM_LONGEST_RETIREMENT;
+
+    sm_election_retire(sm_election_in(sm));
+    while (!sm_election_standing(sm_election_in(sm)).retired && cs_now() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = RETIREMENT_POLL_NS}, NULL);
 }
 
 /* The election outlasts IsSM: an SM that finds IsSM, and then gets no SMInfo, holds up its
@@ -117,7 +127,7 @@ void daemon_threads_stop(struct daemon_threads *threads)
 {
     struct daemon_state *state = &threads->state;
 
-    daemon_retire(state->sm);
+    retire(state->sm);
     sm_cancel(state->sm);
     daemon_planner_destroy(state->planner);
     daemon_reloader_destroy(state->reloader);

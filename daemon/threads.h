@@ -1,10 +1,10 @@
-/* daemon/threads.h - puts the parts together, gives each machine a thread, and hands them new
- * settings. For the main thread. */
+/* daemon/threads.h - creates the daemon's state, and runs the sweep, the election, the SA and the
+ * poller on a thread each. For the main thread. */
 #ifndef FM_DAEMON_THREADS_H
 #define FM_DAEMON_THREADS_H
 
 #include "cs/thread.h"
-#include "daemon/control/answers.h"
+#include "daemon/state/state.h"
 
 enum daemon_machine {
     DAEMON_SWEEP,

@@ -1,6 +1,6 @@
-#include "health/advice.h"
-
+/* Completes a finding's advice with the commands that the master would obey. */
 #include "cs/alloc.h"
+#include "health/judge.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,6 +6,7 @@
 #include "health/db.h"
 #include "health/lost_links.h"
 #include "sa/view.h"
+#include "sm/election/election.h"
 
 struct health_context {
     const struct sa_view *view; /* the snapshot and the settings */
@@ -30,5 +31,15 @@ void health_judge_loss(const struct health_context *context, fabric_port_id lost
 void health_judge_fabric(const struct health_context *context);
 /* Whether the findings of `fmctl health` already say what this one of `fmctl status` says. */
 bool health_shows_too(const struct fabric_finding *problem);
+
+/* A finding's advice, with the commands that would be obeyed. For the caller to free. 'fabric' may
+ * be NULL. */
+char *health_advise(const struct fabric *fabric, const struct fabric_finding *finding,
+                    bool is_master);
+
+/* For an SM that stands for election. 'fabric' may be NULL. */
+void health_judge_managers(const struct sm_standing *standing, const struct sm_roster *roster,
+                           const struct fabric *fabric, bool had_standby,
+                           struct fabric_findings *findings);
 
 #endif

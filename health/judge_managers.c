@@ -1,4 +1,5 @@
-#include "health/judge_managers.h"
+/* Findings about other subnet managers. */
+#include "health/judge.h"
 
 static struct fabric_finding about(const struct fabric *fabric, const struct sm_peer *peer,
                                    enum fabric_severity severity, enum fabric_finding_code code,

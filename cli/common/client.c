@@ -2,7 +2,6 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/control/server.h"
 #include "daemon/protocol/socket.h"
 
 #include <errno.h>

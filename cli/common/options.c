@@ -1,8 +1,7 @@
 #include "cli/common/options.h"
 
-#include "cli/handlers/events.h"
-#include "cli/synopsis.h"
 #include "config/value.h"
+#include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/protocol/socket.h"
 #include "fabric/attributes.h"
@@ -13,21 +12,21 @@
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_TIMEOUT (30 * CS_SECOND)
 #define LONGEST_TIME ((UINT32_MAX - 1) * CS_SECOND)
+#define LONGEST_AGO (UINT64_C(36500) * SECONDS_PER_DAY * CS_SECOND)
 
 enum {
+    MS_PER_SECOND = 1000,
+    SECONDS_PER_DAY = 24 * 3600,
     LONGEST_KEY = 1024,
     MISSING_VALUE = ':', /* from getopt */
 };
 
-static const struct {
-    const char *name;
-    const char *value; /* "" if it takes none */
-    const char *help;
-} known[CLI_OPTIONS] = {
+const struct cli_option_text cli_option_texts[CLI_OPTIONS] = {
     [CLI_RUN_DIR] = {"run-dir", "DIR",
                      "where the daemon's socket is (default " DAEMON_DEFAULT_RUN_DIR ")"},
     [CLI_JSON] = {"json", "", "print JSON, for scripts"},
@@ -57,16 +56,6 @@ static const struct {
     [CLI_VERSION] = {"version", "", "show the version"},
 };
 
-const char *cli_option_name(enum cli_option option)
-{
-    return known[option].name;
-}
-
-struct cli_synopsis cli_option_synopsis(enum cli_option option)
-{
-    return (struct cli_synopsis){known[option].name, known[option].value, known[option].help, 0};
-}
-
 /* A bare number counts seconds. */
 static bool parse_time(const char *text, cs_time least, cs_time *time, struct cs_error *error)
 {
@@ -79,6 +68,75 @@ static bool parse_time(const char *text, cs_time least, cs_time *time, struct cs
     }
     return config_parse_value(CONFIG_DURATION, (struct config_range){least, LONGEST_TIME}, text,
                               time, error);
+}
+
+static bool parse_ago(const char *text, uint64_t *seconds)
+{
+    struct cs_error ignored;
+    char *unit;
+    uint64_t number = strtoull(text, &unit, 10);
+
+    if (unit > text && *text != '-' && number < UINT32_MAX && (!*unit || !strcmp(unit, "d"))) {
+        *seconds = number * (*unit ? SECONDS_PER_DAY : 1);
+        return true;
+    }
+    if (!config_parse_value(CONFIG_DURATION, (struct config_range){0, LONGEST_AGO}, text, &number,
+                            &ignored))
+        return false;
+    *seconds = (number + CS_SECOND - 1) / CS_SECOND;
+    return true;
+}
+
+/* What may follow the seconds: a fraction, which is dropped, and a zone. */
+static bool parse_tail(const char *tail, struct tm *parts, time_t *moment)
+{
+    struct tm zone = {0};
+
+    if (*tail == '.')
+        tail += 1 + strspn(tail + 1, "0123456789");
+    if (!*tail) {
+        parts->tm_isdst = -1;
+        *moment = mktime(parts);
+        return true;
+    }
+    tail = strptime(tail, "%z", &zone);
+    *moment = timegm(parts) - zone.tm_gmtoff;
+    return tail && !*tail;
+}
+
+static bool parse_moment(const char *text, time_t now, time_t *moment)
+{
+    static const char *const forms[] = {"%FT%T", "%F %T", "%FT%R", "%F %R", "%F", "%T", "%R"};
+
+    for (size_t i = 0; i < CS_COUNT(forms); i++) {
+        struct tm parts;
+
+        localtime_r(&now, &parts);
+        parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
+
+        const char *tail = strptime(text, forms[i], &parts);
+        if (!tail || !parse_tail(tail, &parts, moment))
+            continue;
+        /* A time of day that is still to come means yesterday's. */
+        if (*moment > now && !strchr(forms[i], 'F'))
+            *moment -= SECONDS_PER_DAY;
+        return true;
+    }
+    return false;
+}
+
+bool cli_parse_since(const char *text, time_t now, uint64_t *since_ms, struct cs_error *error)
+{
+    uint64_t ago;
+    time_t moment;
+
+    if (parse_ago(text, &ago))
+        moment = now - (time_t)ago;
+    else if (!parse_moment(text, now, &moment))
+        return cs_fail(error, "\"%s\" is not a time such as 10m, 2d, 14:30 or \"2025-03-01 14:30\"",
+                       text);
+    *since_ms = moment > 0 ? (uint64_t)moment * MS_PER_SECOND : 0;
+    return true;
 }
 
 /* Other programs give a key as its 16 bytes; any other text stands for the start of its hash. */
@@ -190,7 +248,7 @@ static bool take_or_explain(int option, const char *word, struct cli_options *op
         return cs_fail(error, "cannot understand the option %s", word);
     options->given |= 1U << option;
     return take(option, optarg, options, &cause) ||
-           cs_fail(error, "--%s: %s", known[option].name, cause.message);
+           cs_fail(error, "--%s: %s", cli_option_texts[option].name, cause.message);
 }
 
 bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options,
@@ -204,9 +262,9 @@ bool cli_read_options(int argc, char **argv, const char **without, struct cli_op
     *options = (struct cli_options){
         .run_dir = DAEMON_DEFAULT_RUN_DIR, .without = without, .timeout = DEFAULT_TIMEOUT};
     for (option = 0; option < CLI_OPTIONS; option++)
-        table[option] =
-            (struct option){known[option].name,
-                            *known[option].value ? required_argument : no_argument, NULL, option};
+        table[option] = (struct option){
+            cli_option_texts[option].name,
+            *cli_option_texts[option].value ? required_argument : no_argument, NULL, option};
     while ((option = getopt_long(argc, argv, ":h", table, NULL)) != -1)
         good &= take_or_explain(option == 'h' ? CLI_HELP : option, argv[optind - 1], options,
                                 good ? error : &later);

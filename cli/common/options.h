@@ -6,6 +6,7 @@
 #include "cs/error.h"
 
 #include <stddef.h>
+#include <time.h>
 
 enum cli_option {
     CLI_WITHOUT,
@@ -34,6 +35,14 @@ enum cli_option {
     CLI_VERSION,
     CLI_OPTIONS,
 };
+
+struct cli_option_text {
+    const char *name;
+    const char *value; /* "" if it takes none */
+    const char *help;
+};
+
+extern const struct cli_option_text cli_option_texts[CLI_OPTIONS];
 
 enum {
     CLI_KEY_SIZE = 16
@@ -77,6 +86,9 @@ static inline bool cli_has(const struct cli_options *options, enum cli_option op
  * must have room for 'argc' names. */
 bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options,
                       struct cs_error *error);
-const char *cli_option_name(enum cli_option option);
+
+/* A time ago ("90s", "2h", "3d"), a time of day, or a date with or without one. It is local unless
+ * it ends in Z or an offset. The result is in milliseconds since 1970. */
+bool cli_parse_since(const char *text, time_t now, uint64_t *since_ms, struct cs_error *error);
 
 #endif

@@ -1,13 +1,50 @@
 #include "cli/common/output.h"
 
-#include "cli/colour.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <wchar.h>
+
+#define RED "\033[1;31m"
+#define GREEN "\033[32m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[0m"
+
+static const struct {
+    const char *word;
+    const char *colour;
+} colours[] = {
+    {"healthy", GREEN},  {"active", GREEN}, {"starting", YELLOW}, {"notice", YELLOW},
+    {"warning", YELLOW}, {"init", YELLOW},  {"armed", YELLOW},    {"degraded", RED},
+    {"down", RED},       {"fault", RED},    {"error", RED},
+};
+
+bool cli_is_terminal(int descriptor)
+{
+    const char *kind = getenv("TERM");
+
+    return kind && strcmp(kind, "dumb") != 0 && isatty(descriptor);
+}
+
+static bool wants_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+
+    return !(refusal && *refusal) && cli_is_terminal(STDOUT_FILENO);
+}
+
+struct cli_colour cli_colour_of(const char *word)
+{
+    for (size_t i = 0; i < CS_COUNT(colours); i++) {
+        if (strcasecmp(word, colours[i].word) == 0 && wants_colour())
+            return (struct cli_colour){colours[i].colour, PLAIN};
+    }
+    return (struct cli_colour){"", ""};
+}
 
 static struct cli_cell list_cell(const json_t *list)
 {
@@ -108,4 +145,23 @@ void cli_print_table(const struct cli_column *columns, const json_t *rows)
             print_cell(&columns[i], cell_at(&columns[i], rows, line).text, widths[i]);
     }
     free(widths);
+}
+
+bool cli_is_set(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    return value && !json_is_null(value) && !json_is_false(value);
+}
+
+void cli_print_members(const struct cli_column *columns, json_t *object)
+{
+    json_t *rows = json_array();
+    const char *name;
+    json_t *value;
+
+    json_object_foreach(object, name, value)
+        json_array_append_new(rows, json_pack("{ss sO}", "name", name, "value", value));
+    cli_print_table(columns, rows);
+    json_decref(rows);
 }

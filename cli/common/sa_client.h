@@ -3,7 +3,7 @@
 #ifndef FM_CLI_COMMON_SA_CLIENT_H
 #define FM_CLI_COMMON_SA_CLIENT_H
 
-#include "cli/commands.h"
+#include "cli/common/options.h"
 #include "cs/error.h"
 #include "sa/wire/wire.h"
 

@@ -1,25 +1,23 @@
-/* What a change of the config would do, or did, as a person reads it. */
-#include "cli/change.h"
-
-#include "cli/answer.h"
-#include "cli/handlers/status.h"
+/* `fmctl check`, `plan`, `reload` and `confirm`. */
+#include "config/config.h"
+#include "cli/handlers/handlers.h"
+#include "config/exposure.h"
 #include "cs/alloc.h"
+#include "cs/file.h"
 #include "cs/text.h"
+#include "daemon/state/options.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MOST_NAMES = 5,
     MOST_LOSERS = 10,
     LONGEST_VALUE = 60,
 };
-
-static uint64_t count_at(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
 
 static void show_lines(FILE *out, const json_t *answer, const char *key, const char *label)
 {
@@ -58,8 +56,8 @@ static void show_changes(const json_t *answer)
 
 static void show_count(const json_t *ports, const char *key, const char *what)
 {
-    if (count_at(ports, key))
-        printf(LABEL "%s: %" PRIu64 "\n", "ports", what, count_at(ports, key));
+    if (cli_number(ports, key))
+        printf(LABEL "%s: %" PRIu64 "\n", "ports", what, cli_number(ports, key));
 }
 
 static void show_ports(const json_t *ports)
@@ -71,7 +69,7 @@ static void show_ports(const json_t *ports)
         const json_t *move = json_array_get(moves, i);
 
         printf(LABEL "%s: %" PRIu64 " -> %" PRIu64 "\n", "", cli_string(move, "name"),
-               count_at(move, "from"), count_at(move, "to"));
+               cli_number(move, "from"), cli_number(move, "to"));
     }
     show_count(ports, "prefix", "get another subnet prefix, and so other GIDs");
     show_count(ports, "m_key", "get another M_Key, protection or lease");
@@ -123,15 +121,15 @@ static void show_partitions(const json_t *partitions)
 static void show_access(const json_t *access)
 {
     const json_t *losers = json_object_get(access, "losers");
-    uint64_t lost = count_at(access, "pairs_lost");
+    uint64_t lost = cli_number(access, "pairs_lost");
 
     printf(LABEL "%" PRIu64 " pair%s of hosts would lose it, and %" PRIu64 " gain it\n", "access",
-           lost, cs_plural(lost), count_at(access, "pairs_gained"));
+           lost, cs_plural(lost), cli_number(access, "pairs_gained"));
     for (size_t i = 0; i < CS_MIN(json_array_size(losers), MOST_LOSERS); i++) {
         const json_t *loser = json_array_get(losers, i);
 
         printf(LABEL "%s loses %" PRIu64 ", such as %s\n", "", cli_string(loser, "name"),
-               count_at(loser, "peers"), cli_string(json_object_get(loser, "example"), "name"));
+               cli_number(loser, "peers"), cli_string(json_object_get(loser, "example"), "name"));
     }
     if (json_array_size(losers) > MOST_LOSERS)
         printf(LABEL "and %zu more; --json lists all\n", "", json_array_size(losers) - MOST_LOSERS);
@@ -147,12 +145,12 @@ static void show_forecast(const json_t *fabric)
     if (json_is_object(routes))
         printf(LABEL "%" PRIu64 " that work would move; %" PRIu64 " table blocks to write\n" LABEL
                      "%s\n",
-               "routes", count_at(routes, "routes_moved"), count_at(routes, "lft_blocks"), "",
+               "routes", cli_number(routes, "routes_moved"), cli_number(routes, "lft_blocks"), "",
                cli_string(routes, "routing"));
-    if (count_at(routes, "adaptive_switches"))
+    if (cli_number(routes, "adaptive_switches"))
         printf(LABEL "also all routes of the %" PRIu64
                      " switches that route adaptively would be replaced\n",
-               "", count_at(routes, "adaptive_switches"));
+               "", cli_number(routes, "adaptive_switches"));
     cli_show_other_problems(fabric);
 }
 
@@ -161,7 +159,7 @@ void cli_show_plan(json_t *answer)
     const json_t *fabric = json_object_get(answer, "fabric");
 
     show_lines(stderr, answer, "errors", "error");
-    if (!json_is_true(json_object_get(answer, "valid")))
+    if (!cli_is_true(answer, "valid"))
         return;
     cli_show_inherited_problems(fabric);
     show_changes(answer);
@@ -177,20 +175,20 @@ static void show_effect(const json_t *answer)
 {
     const json_t *sweep = json_object_get(answer, "sweep");
 
-    if (!json_is_true(json_object_get(answer, "master")))
+    if (!cli_is_true(answer, "master"))
         printf(LABEL "not written: this SM is not master\n", "fabric");
     else if (!json_is_object(sweep))
         printf(LABEL "still being written; see fmctl status\n", "fabric");
     else
         printf(LABEL "up to date after %.1f ms and %" PRIu64 " SMPs\n", "fabric",
-               json_number_value(json_object_get(sweep, "ms")), count_at(sweep, "smps"));
+               json_number_value(json_object_get(sweep, "ms")), cli_number(sweep, "smps"));
     cli_show_problems(sweep);
 }
 
 void cli_show_reload(json_t *answer)
 {
     show_lines(stderr, answer, "errors", "error");
-    if (!json_is_true(json_object_get(answer, "applied"))) {
+    if (!cli_is_true(answer, "applied")) {
         fputs("The file is refused; the running settings stay in force.\n", stderr);
         return;
     }
@@ -198,10 +196,129 @@ void cli_show_reload(json_t *answer)
     show_effect(answer);
     if (json_is_integer(json_object_get(answer, "confirm_within_seconds")))
         printf("Run `fmctl confirm` within %" PRIu64 " s, or the change is rolled back.\n",
-               count_at(answer, "confirm_within_seconds"));
+               cli_number(answer, "confirm_within_seconds"));
 }
 
 void cli_show_confirm(json_t *answer)
 {
     printf("The settings with SHA-256 %.12s stay in force.\n", cli_string(answer, "config_sha256"));
+}
+
+static void add_setting(void *answer, const char *path, const char *value, bool is_default)
+{
+    json_object_set_new(json_object_get(answer, "settings"), path, json_string(value));
+    if (!is_default)
+        json_object_set_new(json_object_get(answer, "changed"), path, json_string(value));
+}
+
+static void add_warning(void *answer, const char *warning)
+{
+    json_array_append_new(json_object_get(answer, "warnings"), json_string(warning));
+}
+
+static void add_exposure(void *answer, const char *exposure)
+{
+    json_array_append_new(json_object_get(answer, "open"), json_string(exposure));
+}
+
+/* Reads the file as the daemon would, without one. */
+json_t *cli_check(const struct cli_options *options, char *const *arguments, struct cs_error *error)
+{
+    struct config config;
+    struct config_errors errors;
+    char hash[CONFIG_HASH_SIZE];
+    char room[PATH_MAX];
+    char shown[PATH_MAX];
+    const char *file =
+        arguments[0] ? arguments[0] : daemon_default_config_file(options->run_dir, room);
+    bool valid = config_read(file, &config, &errors);
+
+    (void)error;
+    /* A path need not be UTF-8, but JSON must. */
+    cs_text_clean(shown, sizeof(shown), file, sizeof(shown));
+
+    json_t *answer =
+        json_pack("{sb ss s[] s[]}", "valid", valid, "config_file", shown, "errors", "warnings");
+    for (size_t i = 0; i < errors.count; i++)
+        json_array_append_new(json_object_get(answer, "errors"),
+                              json_string(errors.items[i].message));
+    if (!valid)
+        return answer;
+    config_hash(&config, hash);
+    json_object_update_new(answer,
+                           json_pack("{ss s{} s{}}", "config_sha256", hash, "changed", "settings"));
+    config_each(&config, add_setting, answer);
+    config_each_warning(&config, add_warning, answer);
+    json_object_set_new(answer, "open", json_array());
+    config_each_exposure(&config, add_exposure, answer);
+    config_release(&config);
+    return answer;
+}
+
+void cli_show_check(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"SETTING", "name", false}, {"VALUE", "value", false}, {0}};
+    const json_t *line;
+    size_t i;
+
+    json_array_foreach(json_object_get(answer, "errors"), i, line)
+        fprintf(stderr, "%s\n", json_string_value(line));
+    if (!cli_is_set(answer, "valid"))
+        return;
+    printf("valid; SHA-256 %s\n", TEXT(answer, "config_sha256"));
+    json_array_foreach(json_object_get(answer, "warnings"), i, line)
+        printf("warning: %s\n", json_string_value(line));
+    if (json_array_size(json_object_get(answer, "open")))
+        puts("left open (see docs/security.md):");
+    json_array_foreach(json_object_get(answer, "open"), i, line)
+        printf("  %s\n", json_string_value(line));
+    if (json_object_size(json_object_get(answer, "changed")))
+        cli_print_members(columns, json_object_get(answer, "changed"));
+    else
+        puts("every setting has its default");
+}
+
+/* The daemon needs the place too, for the files that this one names. */
+static json_t *plan_file(const struct cli_options *options, const char *path,
+                         struct cs_error *error)
+{
+    size_t size;
+    char *content = cs_file_read(path, CONFIG_LARGEST_FILE, &size, error);
+
+    if (!content)
+        return json_pack("{sb s[s]}", "valid", false, "errors", error->message);
+
+    /* Not realpath(): a link's own folder counts, as it does when fm reads the file. */
+    char *here = *path == '/' ? NULL : get_current_dir_name();
+    char *place = here ? cs_format("%s/%s", here, path) : NULL;
+    struct cli_file file = {place ? place : path, content, size};
+    json_t *answer =
+        cli_ask_about(options->run_dir, "plan", file, CLI_LONG_PATIENCE_SECONDS, error);
+
+    free(place);
+    free(here);
+    free(content);
+    return answer;
+}
+
+json_t *cli_plan(const struct cli_options *options, char *const *arguments, struct cs_error *error)
+{
+    char *command = "plan";
+
+    if (arguments[0])
+        return plan_file(options, arguments[0], error);
+    return cli_ask(options->run_dir, &command, 1, CLI_LONG_PATIENCE_SECONDS, error);
+}
+
+json_t *cli_reload(const struct cli_options *options, char *const *arguments,
+                   struct cs_error *error)
+{
+    char *words[] = {"reload", cs_format("%" PRIu64, options->confirm_within / CS_MS)};
+    json_t *answer = cli_ask(options->run_dir, words, options->confirm_within ? 2 : 1,
+                             CLI_LONG_PATIENCE_SECONDS, error);
+
+    (void)arguments;
+    free(words[1]);
+    return answer;
 }

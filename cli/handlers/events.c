@@ -1,10 +1,7 @@
-#include "cli/handlers/events.h"
-
-#include "cli/colour.h"
-#include "cli/common/client.h"
-#include "config/value.h"
-#include "cs/alloc.h"
+/* `fmctl events`. */
 #include "daemon/state/events.h"
+#include "cli/handlers/handlers.h"
+#include "cs/alloc.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -12,86 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sysexits.h>
+#include <time.h>
 #include <unistd.h>
 
-#define LONGEST_AGO (UINT64_C(36500) * SECONDS_PER_DAY * CS_SECOND)
-
 enum {
-    USUAL_EVENTS = 100,
     FOLLOW_PERIOD_MS = 200,
-    MS_PER_SECOND = 1000,
-    SECONDS_PER_DAY = 24 * 3600,
     NUMBER_SIZE = 24,
 };
-
-static bool parse_ago(const char *text, uint64_t *seconds)
-{
-    struct cs_error ignored;
-    char *unit;
-    uint64_t number = strtoull(text, &unit, 10);
-
-    if (unit > text && *text != '-' && number < UINT32_MAX && (!*unit || !strcmp(unit, "d"))) {
-        *seconds = number * (*unit ? SECONDS_PER_DAY : 1);
-        return true;
-    }
-    if (!config_parse_value(CONFIG_DURATION, (struct config_range){0, LONGEST_AGO}, text, &number,
-                            &ignored))
-        return false;
-    *seconds = (number + CS_SECOND - 1) / CS_SECOND;
-    return true;
-}
-
-/* What may follow the seconds: a fraction, which is dropped, and a zone. */
-static bool parse_tail(const char *tail, struct tm *parts, time_t *moment)
-{
-    struct tm zone = {0};
-
-    if (*tail == '.')
-        tail += 1 + strspn(tail + 1, "0123456789");
-    if (!*tail) {
-        parts->tm_isdst = -1;
-        *moment = mktime(parts);
-        return true;
-    }
-    tail = strptime(tail, "%z", &zone);
-    *moment = timegm(parts) - zone.tm_gmtoff;
-    return tail && !*tail;
-}
-
-static bool parse_moment(const char *text, time_t now, time_t *moment)
-{
-    static const char *const forms[] = {"%FT%T", "%F %T", "%FT%R", "%F %R", "%F", "%T", "%R"};
-
-    for (size_t i = 0; i < CS_COUNT(forms); i++) {
-        struct tm parts;
-
-        localtime_r(&now, &parts);
-        parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
-
-        const char *tail = strptime(text, forms[i], &parts);
-        if (!tail || !parse_tail(tail, &parts, moment))
-            continue;
-        /* A time of day that is still to come means yesterday's. */
-        if (*moment > now && !strchr(forms[i], 'F'))
-            *moment -= SECONDS_PER_DAY;
-        return true;
-    }
-    return false;
-}
-
-bool cli_parse_since(const char *text, time_t now, uint64_t *since_ms, struct cs_error *error)
-{
-    uint64_t ago;
-    time_t moment;
-
-    if (parse_ago(text, &ago))
-        moment = now - (time_t)ago;
-    else if (!parse_moment(text, now, &moment))
-        return cs_fail(error, "\"%s\" is not a time such as 10m, 2d, 14:30 or \"2025-03-01 14:30\"",
-                       text);
-    *since_ms = moment > 0 ? (uint64_t)moment * MS_PER_SECOND : 0;
-    return true;
-}
 
 static void show_event(const json_t *event)
 {
@@ -178,11 +102,12 @@ _Noreturn static void follow(const struct cli_options *options, json_t *answer)
     }
 }
 
+/* With --follow it prints the events itself, and returns only if the first request fails. */
 json_t *cli_events(const struct cli_options *options, char *const *arguments,
                    struct cs_error *error)
 {
-    json_t *answer =
-        ask(options, 0, cli_has(options, CLI_SINCE) ? DAEMON_MOST_EVENTS : USUAL_EVENTS, error);
+    json_t *answer = ask(
+        options, 0, cli_has(options, CLI_SINCE) ? DAEMON_MOST_EVENTS : DAEMON_USUAL_EVENTS, error);
 
     (void)arguments;
     if (cli_has(options, CLI_FOLLOW) && json_object_get(answer, "events"))

@@ -1,10 +1,9 @@
-#include "cli/handlers/export.h"
-
-#include "cli/common/client.h"
+/* `fmctl export`: the fabric for other programs, from the daemon or from a dump. */
+#include "fabric/format/export.h"
+#include "cli/handlers/handlers.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "fabric/format/dump.h"
-#include "fabric/format/export.h"
 #include "fabric/names.h"
 
 #include <stdlib.h>
@@ -68,8 +67,7 @@ static json_t *load_and_write(const struct cli_options *options, const char *pat
 
     bool good =
         fabric && (!options->node_name_map || rename_nodes(fabric, options->node_name_map, error));
-    json_t *answer =
-        good ? write_answer(fabric, write) : json_pack("{ss}", "error", error->message);
+    json_t *answer = good ? write_answer(fabric, write) : cli_refusal(error->message);
     fabric_release(fabric);
     return answer;
 }

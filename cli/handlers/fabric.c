@@ -1,10 +1,76 @@
-/* The answers about groups, partitions, classes, services and names, as a person reads them. */
-#include "cli/handlers/status.h"
-
-#include "cli/answer.h"
-#include "cli/common/output.h"
+/* `fmctl nodes`, `links`, `lft`, `path`, `groups`, `partitions` and `qos`. */
+#include "cli/handlers/handlers.h"
+#include "cs/text.h"
 
 #include <stdio.h>
+
+static const struct cli_column link_columns[] = {
+    {"FROM", "from", false},
+    {"PORT", "from_port", true},
+    {"TO", "to", false},
+    {"PORT", "to_port", true},
+    {"STATE", "state", false},
+    {"WIDTH", "width", true},
+    {"SPEED", "speed", false},
+    {"Gb/s", "gbps", true},
+    {"MTU", "mtu", true},
+    {"VLS", "vls", true},
+    {0},
+};
+
+void cli_show_nodes(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"NAME", "name", false},   {"TYPE", "type", false},
+        {"PORT", "port", true},    {"LID", "lid", true},
+        {"LMC", "lmc", true},      {"PORT GUID", "port_guid", false},
+        {"STATE", "state", false}, {0},
+    };
+    json_t *nodes = json_object_get(answer, "nodes");
+    json_t *node;
+    size_t i;
+
+    json_array_foreach(nodes, i, node) {
+        json_object_set_new(node, "state",
+                            json_sprintf("%s%s%s", TEXT(node, "state"),
+                                         cli_is_set(node, "runs_sm") ? ", SM" : "",
+                                         cli_is_set(node, "silent") ? ", silent" : ""));
+    }
+    cli_print_table(columns, nodes);
+}
+
+void cli_show_links(json_t *answer)
+{
+    cli_print_table(link_columns, json_object_get(answer, "links"));
+}
+
+void cli_show_lft(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"LID", "lid", true},    {"DESTINATION", "destination", false}, {"PORT", "port", true},
+        {"NEXT", "next", false}, {"CONFIRMED", "confirmed", false},     {0},
+    };
+
+    cli_print_table(columns, json_object_get(answer, "entries"));
+}
+
+void cli_show_path(json_t *answer)
+{
+    const json_t *from = json_object_get(answer, "from");
+    const json_t *to = json_object_get(answer, "to");
+    const json_t *hops = json_object_get(answer, "hops");
+
+    printf("%s (LID %s) to %s (LID %s): ", TEXT(from, "name"), TEXT(from, "lid"), TEXT(to, "name"),
+           TEXT(to, "lid"));
+    if (cli_is_set(answer, "delivered"))
+        printf("%zu link%s, MTU %s, %s Gb/s\n", json_array_size(hops),
+               cs_plural(json_array_size(hops)), TEXT(answer, "mtu"), TEXT(answer, "gbps"));
+    else
+        printf("not %s: %s\n", cli_is_set(answer, "adaptive") ? "known" : "delivered",
+               cli_string(answer, "obstacle"));
+    if (json_array_size(hops))
+        cli_print_table(link_columns, hops);
+}
 
 static void show_members(json_t *answer)
 {
@@ -116,52 +182,4 @@ void cli_show_qos(json_t *answer)
         cli_print_table(pair_columns, pair);
     else
         puts("the two share no partition in which they can talk");
-}
-
-void cli_show_services(json_t *answer)
-{
-    struct cli_column columns[] = {
-        {"SERVICE", "name", false},
-        {"ID", "id", false},
-        {"GID", "gid", false},
-        {"P_KEY", "pkey", false},
-        {"LEASE", "lease_seconds", true},
-        {"LEFT", "seconds_left", true},
-        {"KEY", "has_key", false},
-        {"NODE", "node", false},
-        {0},
-    };
-    const json_t *rows = json_object_get(answer, "services");
-
-    /* Only the daemon knows the last three. */
-    for (size_t i = 0; json_array_size(rows) && columns[i].key; i++) {
-        if (!json_object_get(json_array_get(rows, 0), columns[i].key))
-            columns[i].key = NULL;
-    }
-    cli_print_table(columns, rows);
-}
-
-void cli_show_resolve(json_t *answer)
-{
-    static const struct cli_column columns[] = {
-        {"NAME", "name", false}, {"LID", "lid", true},     {"GID", "gid", false},
-        {"SL", "sl", true},      {"P_KEY", "pkey", false}, {"MTU", "mtu", true},
-        {"Gb/s", "gbps", true},  {"NODE", "node", false},  {0},
-    };
-    json_t *found = json_array();
-    json_t *row;
-    size_t i;
-
-    json_array_foreach(json_object_get(answer, "names"), i, row) {
-        const char *error = json_string_value(json_object_get(row, "error"));
-
-        if (error)
-            fprintf(stderr, "fmctl: %s: %s\n", TEXT(row, "name"), error);
-        json_object_update(row, json_object_get(row, "path"));
-        if (json_is_integer(json_object_get(row, "lid")))
-            json_array_append(found, row);
-    }
-    if (json_array_size(found))
-        cli_print_table(columns, found);
-    json_decref(found);
 }

@@ -1,9 +1,5 @@
-#include "cli/handlers/health.h"
-
-#include "cli/answer.h"
-#include "cli/colour.h"
-#include "cli/common/client.h"
-#include "cli/common/output.h"
+/* `fmctl health` and `explain`. */
+#include "cli/handlers/handlers.h"
 #include "cs/text.h"
 
 #include <stdio.h>
@@ -31,7 +27,7 @@ json_t *cli_explain(const struct cli_options *options, char *const *arguments,
     char *request[] = {"explain", arguments[0], arguments[1], pkey};
 
     if (options->pkey && !arguments[1])
-        return json_pack("{ss}", "error", "--pkey needs two nodes");
+        return cli_refusal("--pkey needs two nodes");
     snprintf(pkey, sizeof(pkey), "%u", options->pkey);
     return cli_ask(options->run_dir, request, 2U + (arguments[1] != NULL) + (options->pkey != 0),
                    CLI_PATIENCE_SECONDS, error);
@@ -72,18 +68,18 @@ void cli_show_health(json_t *answer)
     const json_t *polling = json_object_get(answer, "polling");
 
     show_findings(findings);
-    if (json_integer_value(json_object_get(answer, "findings_not_listed")))
+    if (cli_number(answer, "findings_not_listed"))
         printf("%s more findings are only counted.\n", TEXT(answer, "findings_not_listed"));
-    if (!json_is_true(json_object_get(answer, "fabric_known"))) {
+    if (!cli_is_true(answer, "fabric_known")) {
         puts("The fabric is not known yet.");
         return;
     }
     if (!json_array_size(findings))
         puts("Nothing needs attention.");
-    if (!json_is_true(json_object_get(polling, "enabled")))
+    if (!cli_is_true(polling, "enabled"))
         puts("Port counters are not being read. A master or an observer starts on them soon after "
              "its first sweep, unless Health/Interval is 0.");
-    else if (!json_integer_value(json_object_get(polling, "rounds")))
+    else if (!cli_number(polling, "rounds"))
         puts("Port counters have not all been read yet.");
     else
         printf("The last round read the counters of %s ports, in %.1f s.\n", TEXT(polling, "ports"),
@@ -113,7 +109,7 @@ static void show_subject(const char *label, const json_t *subject)
 
     printf(LABEL "%s, GUID %s, port %s, ", label, TEXT(subject, "name"), TEXT(subject, "guid"),
            TEXT(subject, "port"));
-    if (json_is_true(json_object_get(subject, "present")))
+    if (cli_is_true(subject, "present"))
         printf("LID %s\n", TEXT(subject, "lid"));
     else
         puts("not in the fabric");
@@ -166,10 +162,10 @@ static void show_verdict(const json_t *answer)
     const json_t *from = json_object_get(answer, "from");
     const json_t *to = json_object_get(answer, "to");
     json_t *first = json_object_get(answer, "first_wrong");
-    bool works = json_is_true(json_object_get(answer, "works"));
+    bool works = cli_is_true(answer, "works");
     bool has_path = json_is_object(json_object_get(answer, "path"));
-    bool is_of_switch_port = strcmp(cli_string(from, "type"), "switch") == 0 &&
-                             json_integer_value(json_object_get(from, "port"));
+    bool is_of_switch_port =
+        strcmp(cli_string(from, "type"), "switch") == 0 && cli_number(from, "port");
     bool is_unknown = json_is_object(first) && strcmp(cli_string(first, "kind"), "inherited") == 0;
     const char *failure = is_unknown ? "may or may not reach"
                           : has_path ? "cannot be relied on to reach"
@@ -208,46 +204,4 @@ void cli_show_explanation(json_t *answer)
         show_path(json_object_get(answer, "path"));
     show_hops("THERE, FROM", json_object_get(answer, "hops"));
     show_hops("BACK, FROM", json_object_get(answer, "return_hops"));
-}
-
-static double ms_of(const json_t *cost)
-{
-    return json_number_value(json_object_get(cost, "ms"));
-}
-
-static json_t *name_longest_stage(const json_t *stages)
-{
-    const json_t *longest = json_array_get(stages, 0);
-    const json_t *stage;
-    size_t i;
-
-    json_array_foreach(stages, i, stage) {
-        if (ms_of(stage) > ms_of(longest))
-            longest = stage;
-    }
-    return json_sprintf("%s %.1f", cli_string(longest, "name"), ms_of(longest));
-}
-
-void cli_show_sweeps(json_t *answer)
-{
-    static const struct cli_column columns[] = {
-        {"SWEEP", "number", true},
-        {"SECONDS AGO", "seconds_ago", true},
-        {"MS", "ms", true},
-        {"LONGEST STAGE", "longest", false},
-        {"SMPS", "smps", true},
-        {"RESENT", "retries", true},
-        {"BLOCKS", "lft_blocks_written", true},
-        {"REASON", "reason", false},
-        {0},
-    };
-    json_t *sweeps = json_object_get(answer, "sweeps");
-    json_t *sweep;
-    size_t i;
-
-    json_array_foreach(sweeps, i, sweep) {
-        json_object_set_new(sweep, "longest", name_longest_stage(json_object_get(sweep, "stages")));
-        json_object_set_new(sweep, "ms", json_sprintf("%.1f", ms_of(sweep)));
-    }
-    cli_print_table(columns, sweeps);
 }

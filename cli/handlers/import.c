@@ -1,10 +1,9 @@
-#include "cli/handlers/import.h"
-
-#include "cli/answer.h"
+/* `fmctl import`, which needs no daemon. The XML goes to stdout, and the notes to stderr. */
+#include "import/import.h"
+#include "cli/handlers/handlers.h"
 #include "cs/alloc.h"
 #include "cs/file.h"
 #include "cs/text.h"
-#include "import/import.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -68,8 +67,7 @@ json_t *cli_import(const struct cli_options *options, char *const *arguments,
     }
     good = good && import_files(files, count, options->instance, &result, error);
 
-    json_t *answer =
-        good ? describe(files, count, &result) : json_pack("{ss}", "error", error->message);
+    json_t *answer = good ? describe(files, count, &result) : cli_refusal(error->message);
     if (good)
         import_result_release(&result);
     for (size_t i = 0; i < count; i++)

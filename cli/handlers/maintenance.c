@@ -1,8 +1,5 @@
-#include "cli/handlers/maintenance.h"
-
-#include "cli/answer.h"
-#include "cli/common/client.h"
-#include "cli/common/output.h"
+/* `fmctl drain`, `undrain`, `port`, `release`, `adaptive-routing`, `holds` and `cabling`. */
+#include "cli/handlers/handlers.h"
 #include "config/config.h"
 #include "cs/alloc.h"
 #include "cs/file.h"
@@ -21,7 +18,7 @@ json_t *cli_cabling(const struct cli_options *options, char *const *arguments,
 
     char *content = cs_file_read(arguments[0], CONFIG_LARGEST_FILE, &size, error);
     if (!content)
-        return json_pack("{ss}", "error", error->message);
+        return cli_refusal(error->message);
 
     struct cli_file file = {arguments[0], content, size};
     json_t *answer = cli_ask_about(options->run_dir, command, file, CLI_PATIENCE_SECONDS, error);
@@ -74,5 +71,5 @@ void cli_show_cabling(json_t *answer)
     printf("%lld cable%s as planned, %s missing, %s extra, %s swapped%s\n", right,
            cs_plural((uint64_t)right), TEXT(answer, "missing"), TEXT(answer, "extra"),
            TEXT(answer, "swapped"),
-           json_is_true(json_object_get(answer, "enforced")) ? "; the plan is enforced" : "");
+           cli_is_true(answer, "enforced") ? "; the plan is enforced" : "");
 }

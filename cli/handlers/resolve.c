@@ -1,11 +1,11 @@
-#include "cli/handlers/resolve.h"
-
-#include "cli/common/client.h"
+/* `fmctl resolve`: names to LIDs and paths, by the daemon or by the SA. The name "-" stands for the
+ * lines of the standard input. */
 #include "cli/common/sa_client.h"
+#include "cli/handlers/handlers.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/control/server.h"
 #include "daemon/protocol/resolver.h"
+#include "daemon/protocol/socket.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -224,7 +224,7 @@ json_t *cli_resolve(const struct cli_options *options, char *const *arguments,
             add_name(&names, *arguments);
     }
     if (trouble)
-        answer = json_pack("{ss}", "error", trouble);
+        answer = cli_refusal(trouble);
     else
         answer =
             (cli_has(options, CLI_SA) ? resolve_by_sa : resolve_by_daemon)(options, &names, error);
@@ -235,4 +235,29 @@ json_t *cli_resolve(const struct cli_options *options, char *const *arguments,
         free(names.items[i]);
     free((void *)names.items);
     return answer;
+}
+
+void cli_show_resolve(json_t *answer)
+{
+    static const struct cli_column columns[] = {
+        {"NAME", "name", false}, {"LID", "lid", true},     {"GID", "gid", false},
+        {"SL", "sl", true},      {"P_KEY", "pkey", false}, {"MTU", "mtu", true},
+        {"Gb/s", "gbps", true},  {"NODE", "node", false},  {0},
+    };
+    json_t *found = json_array();
+    json_t *row;
+    size_t i;
+
+    json_array_foreach(json_object_get(answer, "names"), i, row) {
+        const char *error = json_string_value(json_object_get(row, "error"));
+
+        if (error)
+            fprintf(stderr, "fmctl: %s: %s\n", TEXT(row, "name"), error);
+        json_object_update(row, json_object_get(row, "path"));
+        if (json_is_integer(json_object_get(row, "lid")))
+            json_array_append(found, row);
+    }
+    if (json_array_size(found))
+        cli_print_table(columns, found);
+    json_decref(found);
 }

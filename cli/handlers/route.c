@@ -1,7 +1,9 @@
-#include "cli/handlers/route.h"
-
+/* `fmctl route`: routes a saved fabric as the daemon would, without one. */
+#include "cli/handlers/handlers.h"
 #include "config/config.h"
 #include "cs/alloc.h"
+#include "cs/text.h"
+#include "daemon/protocol/records.h"
 #include "fabric/census.h"
 #include "fabric/format/dump.h"
 #include "fabric/names.h"
@@ -10,7 +12,7 @@
 #include "route/verify/check.h"
 #include "sm/plan/hints.h"
 
-#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct routing {
@@ -78,11 +80,6 @@ static bool take_out(struct fabric *fabric, const char *name, struct cs_error *e
     return true;
 }
 
-static json_t *rounded(double value)
-{
-    return json_real(round(value * 1000) / 1000);
-}
-
 static void add_quality(json_t *answer, const struct route_job *job)
 {
     const struct fabric *fabric = job->fabric;
@@ -92,15 +89,15 @@ static void add_quality(json_t *answer, const struct route_job *job)
     json_object_set_new(answer, "pairs", json_integer((json_int_t)quality.pairs));
     json_object_set_new(answer, "unreachable_pairs",
                         json_integer((json_int_t)quality.unreachable_pairs));
-    json_object_set_new(answer, "mean_hops", rounded(quality.mean_hops));
+    json_object_set_new(answer, "mean_hops", daemon_json_rounded(quality.mean_hops));
     json_object_set_new(answer, "max_hops", json_integer(quality.most_hops));
     json_object_set_new(answer, "max_link_load", json_integer((json_int_t)quality.max_link_load));
     json_object_set_new(
         answer, "busiest_link",
         busiest == FABRIC_NONE ? json_null() : json_string(fabric_port_name(fabric, busiest).text));
     json_object_set_new(answer, "load_bound", json_integer((json_int_t)quality.load_bound));
-    json_object_set_new(answer, "shift_bw", rounded(quality.shift_bandwidth));
-    json_object_set_new(answer, "random_bw", rounded(quality.random_bandwidth));
+    json_object_set_new(answer, "shift_bw", daemon_json_rounded(quality.shift_bandwidth));
+    json_object_set_new(answer, "random_bw", daemon_json_rounded(quality.random_bandwidth));
     json_object_set_new(answer, "sound", json_boolean(!quality.unreachable_pairs));
 }
 
@@ -160,21 +157,44 @@ static bool configure(struct routing *routing, const struct cli_options *options
     return !problems.listed || cs_fail(error, "%s: %s", options->config, problems.items[0].text);
 }
 
-json_t *cli_route(const struct cli_options *options, const char *path)
+json_t *cli_route(const struct cli_options *options, char *const *arguments, struct cs_error *error)
 {
-    struct cs_error error;
-    struct routing routing = {.fabric = fabric_dump_load(path, &error)};
+    struct routing routing = {.fabric = fabric_dump_load(arguments[0], error)};
     json_t *answer = NULL;
 
     if (routing.fabric) {
         routing.lids = cs_alloc(routing.fabric->port_count, sizeof(*routing.lids));
         routing.job = (struct route_job){.fabric = routing.fabric, .lids = routing.lids};
-        if (configure(&routing, options, &error))
-            answer = route_and_repair(&routing, options, &error);
+        if (configure(&routing, options, error))
+            answer = route_and_repair(&routing, options, error);
     }
     sm_hints_free(&routing.job.hints);
     route_tables_free(&routing.plan);
     free(routing.lids);
     fabric_release(routing.fabric);
-    return answer ? answer : json_pack("{ss}", "error", error.message);
+    return answer ? answer : cli_refusal(error->message);
+}
+
+void cli_show_route(json_t *answer)
+{
+    cli_show_census(answer);
+    printf("%s link%s\n", TEXT(answer, "links"), cs_plural(cli_number(answer, "links")));
+    if (cli_is_set(answer, "finding")) {
+        printf(LABEL "failed: %s\n", "check", cli_string(answer, "finding"));
+        return;
+    }
+    printf(LABEL "%s\n", "routing",
+           cli_is_set(answer, "routing") ? cli_string(answer, "routing") : TEXT(answer, "root"));
+    if (json_object_get(answer, "routes_moved"))
+        printf(LABEL "%s working routes moved\n", "repair", TEXT(answer, "routes_moved"));
+    printf(LABEL "no credit loop; %s of %s host pairs unreachable\n", "check",
+           TEXT(answer, "unreachable_pairs"), TEXT(answer, "pairs"));
+    printf(LABEL "%s switches on average, %s at most\n", "hops", TEXT(answer, "mean_hops"),
+           TEXT(answer, "max_hops"));
+    if (cli_is_set(answer, "busiest_link"))
+        printf(LABEL "%s host pairs at %s; no routing can have fewer than %s\n", "busiest",
+               TEXT(answer, "max_link_load"), TEXT(answer, "busiest_link"),
+               TEXT(answer, "load_bound"));
+    printf(LABEL "%s of a link for shift traffic, %s for random traffic\n", "bandwidth",
+           TEXT(answer, "shift_bw"), TEXT(answer, "random_bw"));
 }

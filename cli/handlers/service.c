@@ -1,7 +1,6 @@
-#include "cli/handlers/service.h"
-
-#include "cli/common/client.h"
+/* `fmctl service`: a client of the SA's service registry. */
 #include "cli/common/sa_client.h"
+#include "cli/handlers/handlers.h"
 #include "daemon/protocol/records.h"
 #include "sa/registry/services.h"
 
@@ -31,7 +30,7 @@ static json_t *refusal(const struct job *job, const char *reason)
     struct cs_error error;
 
     cs_fail(&error, "service \"%s\": %s", job->name, reason);
-    return json_pack("{ss}", "error", error.message);
+    return cli_refusal(error.message);
 }
 
 static const char *reason_for(uint16_t status)
@@ -227,11 +226,34 @@ json_t *cli_service_list(const struct cli_options *options, char *const *argumen
         return NULL;
     cli_sa_close(&job.sa);
     if (reply.status)
-        return json_pack("{ss}", "error", "the SA refused to list the services");
+        return cli_refusal("the SA refused to list the services");
 
     json_t *rows = json_array();
     for (size_t i = 0; i < reply.count; i++)
         json_array_append_new(rows, daemon_describe_service(reply.records + i * SA_SERVICE_SIZE));
     free(reply.records);
     return json_pack("{so}", "services", rows);
+}
+
+void cli_show_services(json_t *answer)
+{
+    struct cli_column columns[] = {
+        {"SERVICE", "name", false},
+        {"ID", "id", false},
+        {"GID", "gid", false},
+        {"P_KEY", "pkey", false},
+        {"LEASE", "lease_seconds", true},
+        {"LEFT", "seconds_left", true},
+        {"KEY", "has_key", false},
+        {"NODE", "node", false},
+        {0},
+    };
+    const json_t *rows = json_object_get(answer, "services");
+
+    /* Only the daemon knows the last three. */
+    for (size_t i = 0; json_array_size(rows) && columns[i].key; i++) {
+        if (!json_object_get(json_array_get(rows, 0), columns[i].key))
+            columns[i].key = NULL;
+    }
+    cli_print_table(columns, rows);
 }

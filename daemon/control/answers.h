@@ -1,34 +1,14 @@
-/* daemon/control/answers.h - the JSON that fmctl's commands return. docs/fmctl.md lists the keys.
- */
+/* daemon/control/answers.h - the daemon's handlers of the commands in daemon/protocol/commands.def.
+ * They run on the main thread. The manual lists the keys of their JSON. */
 #ifndef FM_DAEMON_CONTROL_ANSWERS_H
 #define FM_DAEMON_CONTROL_ANSWERS_H
 
 #include "daemon/protocol/records.h"
-#include "daemon/state/local_port.h"
-#include "daemon/state/options.h"
-#include "sa/sa.h"
-
-#include <jansson.h>
+#include "daemon/state/state.h"
+#include "fabric/walk.h"
+#include "sm/admission/orders.h"
 
 #define DAEMON_NOT_MASTER "this SM is not master; ask the one that `fmctl sms` lists first"
-
-/* What answers are made from. */
-struct daemon_state {
-    const struct daemon_options *options;
-    struct daemon_reloader *reloader;
-    struct daemon_planner *planner;
-    struct daemon_http *http;
-    struct daemon_monitor *monitor;
-    struct daemon_events *events;
-    struct store *store;
-    struct store_disk *disk; /* NULL for an observer */
-    struct sm *sm;
-    struct sa *sa;
-    struct daemon_port *port;
-    struct cs_counters *counters;
-    const struct config *config; /* in force */
-    const struct cs_log *log;
-};
 
 enum {
     DAEMON_MOST_ARGUMENTS = 4
@@ -39,6 +19,7 @@ struct daemon_request {
     const struct sm_report *report;
     const json_t *words;                          /* the command and all its arguments */
     const char *arguments[DAEMON_MOST_ARGUMENTS]; /* NULL where none was given */
+    enum sm_order_kind order;                     /* of a maintenance command */
     struct cs_error *error;
     cs_time waited;   /* since the request came */
     uint64_t ticket;  /* what the command's 'start' returned, if it has one */
@@ -48,44 +29,79 @@ struct daemon_request {
 };
 
 /* A command may have to start something, and wait for it. 'start' returns a ticket, or 0 and an
- * error. 'is_ready' is asked at once, after each sweep and each second. */
+ * error. 'is_ready' is asked at once, after each sweep and each second. 'answer' returns NULL on
+ * failure. */
 typedef uint64_t daemon_start(const struct daemon_request *request);
 typedef bool daemon_is_ready(const struct daemon_request *request);
+typedef json_t *daemon_answer(const struct daemon_request *request);
 
-/* Ready once a full sweep that began after the call has ended. */
-daemon_start daemon_start_sweep;
-daemon_is_ready daemon_has_swept;
-daemon_start daemon_start_rebalance, daemon_start_dry_run;
-daemon_is_ready daemon_has_rebalanced, daemon_has_dry_run;
+/* config.c */
+daemon_start daemon_start_plan, daemon_start_reload;
+daemon_is_ready daemon_has_planned, daemon_has_reloaded;
+daemon_answer daemon_answer_plan, daemon_answer_reload, daemon_answer_confirm;
+/* Calls 'wake', from the plan's thread, when a plan is done. */
+struct daemon_planner *daemon_planner_create(struct mai *mai, void (*wake)(void *listener),
+                                             void *listener);
+void daemon_planner_destroy(struct daemon_planner *planner);
 
-/* Each returns NULL on failure. */
-json_t *daemon_answer_status(const struct daemon_request *request);
-json_t *daemon_answer_sweep(const struct daemon_request *request);
-json_t *daemon_answer_counters(const struct daemon_request *request);
-json_t *daemon_answer_rebalance(const struct daemon_request *request);
-json_t *daemon_answer_dry_run(const struct daemon_request *request);
-json_t *daemon_answer_services(const struct daemon_request *request);
-/* These need the report to have a fabric. */
-json_t *daemon_answer_nodes(const struct daemon_request *request);
-json_t *daemon_answer_links(const struct daemon_request *request);
-json_t *daemon_answer_lft(const struct daemon_request *request);
-json_t *daemon_answer_path(const struct daemon_request *request);
-json_t *daemon_answer_resolve(const struct daemon_request *request);
-json_t *daemon_answer_groups(const struct daemon_request *request);
-json_t *daemon_answer_partitions(const struct daemon_request *request);
-json_t *daemon_answer_qos(const struct daemon_request *request);
-
-/* All that `status` lists. */
-void daemon_gather_problems(const struct daemon_request *request, struct fabric_findings *problems);
-json_t *daemon_describe_sweep(const struct sm_sweep_record *record);
-json_t *daemon_describe_problems(const struct fabric_findings *problems);
-/* A row in the list of a group's or partition's members.  */
+/* fabric.c */
+daemon_answer daemon_answer_nodes, daemon_answer_links, daemon_answer_lft, daemon_answer_path,
+    daemon_answer_dump;
+/* Looks a name up in the report's fabric. The error tells a node that has left from a mistake. */
+bool daemon_find_node(const struct daemon_request *request, const char *name,
+                      struct fabric_match *match);
+/* The link at a port that has a cable. */
+json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);
+/* A row in the list of a group's or partition's members. */
 json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid);
 
-/* A string, since JSON's numbers do not hold 64 bits everywhere. */
-static inline json_t *daemon_json_guid(uint64_t guid)
+/* groups.c */
+daemon_answer daemon_answer_groups;
+
+/* health.c */
+daemon_answer daemon_answer_health, daemon_answer_health_clear, daemon_answer_explain;
+
+/* maintenance.c */
+daemon_start daemon_start_order;
+daemon_is_ready daemon_has_obeyed;
+daemon_answer daemon_answer_order, daemon_answer_holds, daemon_answer_cabling;
+
+/* managers.c */
+daemon_start daemon_start_sms, daemon_start_handover;
+daemon_is_ready daemon_has_sms, daemon_has_handed_over;
+daemon_answer daemon_answer_sms, daemon_answer_handover;
+const char *daemon_state_name(enum ib_sm_state state);
+void daemon_add_problems_of_managers(const struct daemon_request *request,
+                                     struct fabric_findings *problems);
+
+/* partitions.c */
+daemon_answer daemon_answer_partitions, daemon_answer_qos;
+/* The partition and the class of a path, and what chose the class. 'terms' may be NULL. */
+json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
+                              const struct config_path_terms *terms, unsigned *sl);
+/* The VL on each link of a route; null where it is not known. */
+json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl);
+
+/* services.c */
+daemon_answer daemon_answer_services, daemon_answer_resolve;
+
+/* status.c */
+daemon_answer daemon_answer_status, daemon_answer_counters, daemon_answer_events;
+/* All that `status` lists. */
+void daemon_gather_problems(const struct daemon_request *request, struct fabric_findings *problems);
+json_t *daemon_describe_problems(const struct fabric_findings *problems);
+
+/* sweeps.c. A sweep is ready once a full one that began after the request has ended. */
+daemon_start daemon_start_sweep, daemon_start_rebalance, daemon_start_dry_run;
+daemon_is_ready daemon_has_swept, daemon_has_rebalanced, daemon_has_dry_run;
+daemon_answer daemon_answer_sweep, daemon_answer_sweeps, daemon_answer_rebalance,
+    daemon_answer_dry_run;
+json_t *daemon_describe_sweep(const struct sm_sweep_record *record);
+
+/* Needs the report to have a fabric, and lasts until the request is answered. */
+static inline const struct sa_view *daemon_sa_view(const struct daemon_request *request)
 {
-    return json_sprintf(FABRIC_GUID, guid);
+    return daemon_monitor_view(request->state->monitor, request->report);
 }
 
 #endif

@@ -4,18 +4,21 @@
 
 #include "daemon/control/answers.h"
 
+/* The daemon's half of a row of daemon/protocol/commands.def. */
 struct daemon_command {
     const char *name;
-    unsigned least_arguments;
-    unsigned most_arguments;
-    json_t *(*answer)(const struct daemon_request *request);
+    const char *arguments;
+    daemon_answer *answer;     /* NULL if only fmctl knows the command */
+    daemon_start *start;       /* may be NULL */
+    daemon_is_ready *is_ready; /* NULL if it always is */
+    unsigned
+        more_arguments; /* that fmctl may send after the user's, for options or a file's size */
+    enum sm_order_kind order; /* for daemon_start_order() */
     bool needs_port;
     bool needs_fabric;
     bool needs_tables; /* as well, which a standby does not read */
     bool is_slow;      /* though it needs no fabric */
     bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
-    daemon_start *start;       /* may be NULL */
-    daemon_is_ready *is_ready; /* NULL if it always is */
 };
 
 /* NULL past the last. */

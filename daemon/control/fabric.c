@@ -1,12 +1,36 @@
-/* Answers about the fabric, from the latest snapshot. */
-#include "daemon/control/answers.h"
-
+/* `fmctl nodes`, `links`, `lft`, `path` and `export`: the fabric, from the latest snapshot. */
 #include "cs/alloc.h"
-#include "daemon/state/monitor.h"
+#include "daemon/control/answers.h"
+#include "fabric/format/dump.h"
+#include "fabric/names.h"
 #include "fabric/walk.h"
+#include "health/explain.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+bool daemon_find_node(const struct daemon_request *request, const char *name,
+                      struct fabric_match *match)
+{
+    if (fabric_lookup(request->report->fabric, name, match, request->error))
+        return true;
+
+    struct health_context context =
+        daemon_monitor_context(request->state->monitor, request->report, NULL);
+    struct health_subject absent;
+
+    if (!health_find_subject(&context, name, &absent, request->error))
+        return false;
+
+    fabric_node_id node = absent.fabric->ports[absent.match.port].node;
+    bool has_other_port = fabric_find_node(request->report->fabric,
+                                           absent.fabric->nodes[node].info.guid) != FABRIC_NONE;
+    struct fabric_name what = has_other_port ? fabric_port_name(absent.fabric, absent.match.port)
+                                             : fabric_node_title(absent.fabric, node);
+
+    return cs_fail(request->error, "%s is not in the fabric now; `fmctl explain` says why",
+                   what.text);
+}
 
 static json_t *json_name(const struct fabric *fabric, fabric_port_id port)
 {
@@ -262,4 +286,38 @@ json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid)
                      known ? json_integer(fabric->ports[port].number) : NULL, "lid",
                      known ? json_integer(fabric->ports[port].info.settings.lid) : NULL,
                      "port_guid", daemon_json_guid(port_guid));
+}
+
+/* With the argument "described", nodes go by their own descriptions and not by the name map. */
+static void write_dump(const struct daemon_request *request, FILE *out)
+{
+    const struct fabric *fabric = request->report->fabric;
+    const char *naming = request->arguments[0];
+
+    if (!fabric->name_map || !naming || strcmp(naming, "described") != 0) {
+        fabric_dump_write(fabric, out);
+        return;
+    }
+
+    struct fabric *unmapped = fabric_copy(fabric);
+    fabric_use_name_map(unmapped, NULL);
+    fabric_dump_write(unmapped, out);
+    fabric_release(unmapped);
+}
+
+json_t *daemon_answer_dump(const struct daemon_request *request)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        abort();
+    write_dump(request, out);
+    if (fclose(out) != 0)
+        abort();
+
+    json_t *answer = json_pack("{ss%}", "text", text, size);
+    free(text);
+    return answer;
 }

@@ -1,11 +1,8 @@
-/* The answer about multicast groups, and about the named groups of ports. */
-#include "daemon/control/answers.h"
-
+/* `fmctl groups`: multicast groups, and the named groups of ports. */
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/state/monitor.h"
+#include "daemon/control/answers.h"
 #include "ib/codes.h"
-#include "opa/codes.h"
 #include "policy/policy.h"
 
 #include <stdlib.h>
@@ -19,12 +16,12 @@ static json_t *describe_multicast(const struct sa_view *view, const struct sa_li
 
     for (size_t i = 0; i < group->member_count; i++)
         receivers += (group->members[i].join_state & SA_JOIN_RECEIVES) != 0;
-    return json_pack("{so so ss? so so si si so sI sI}", "mgid", daemon_json_gid(record), "mlid",
+    return json_pack("{so so ss? so so si so so sI sI}", "mgid", daemon_json_gid(record), "mlid",
                      json_sprintf("0x%04" PRIx64, ib_get(record, SA_MEMBER_MLID)), "partition",
                      sa_partition_name(view, pkey), "pkey", daemon_json_pkey(pkey), "qkey",
                      json_sprintf("0x%" PRIx64, ib_get(record, SA_MEMBER_QKEY)), "sl",
                      (int)ib_get(record, SA_MEMBER_SL), "mtu",
-                     opa_mtu_bytes(ib_get(record, SA_MEMBER_MTU)), "gbps",
+                     daemon_json_mtu(ib_get(record, SA_MEMBER_MTU)), "gbps",
                      daemon_json_gbps(ib_rate_mbps(ib_get(record, SA_MEMBER_RATE))), "members",
                      (json_int_t)group->member_count, "receivers", receivers);
 }

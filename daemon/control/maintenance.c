@@ -1,55 +1,23 @@
-#include "daemon/control/maintenance.h"
-
-#include "cs/alloc.h"
+/* `fmctl drain`, `undrain`, `port`, `release`, `adaptive-routing`, `holds` and `cabling`. */
 #include "cs/text.h"
+#include "daemon/control/answers.h"
 #include "fabric/cabling_plan.h"
 #include "fabric/format/dump.h"
 #include "fabric/traffic.h"
 #include "sm/admission/holds.h"
-#include "sm/admission/orders.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    const char *command;
-    const char *verb; /* its first argument, or NULL */
-} forms[SM_ORDER_KINDS] = {
-    [SM_DRAIN] = {"drain", NULL},
-    [SM_UNDRAIN] = {"undrain", NULL},
-    [SM_DISABLE] = {"port", "disable"},
-    [SM_ENABLE] = {"port", "enable"},
-    [SM_BOUNCE] = {"port", "bounce"},
-    [SM_RELEASE] = {"release", NULL},
-    [SM_END_ADAPTIVE_ROUTING] = {"adaptive-routing", "off"},
-};
-
-static enum sm_order_kind kind_of(const struct daemon_request *request)
-{
-    const char *command = json_string_value(json_array_get(request->words, 0));
-    enum sm_order_kind kind = 0;
-
-    while (kind < SM_ORDER_KINDS &&
-           (strcmp(forms[kind].command, command) != 0 ||
-            (forms[kind].verb && strcmp(forms[kind].verb, request->arguments[0]) != 0)))
-        kind++;
-    return kind;
-}
-
 uint64_t daemon_start_order(const struct daemon_request *request)
 {
-    enum sm_order_kind kind = kind_of(request);
-
-    if (kind == SM_ORDER_KINDS)
-        return cs_fail(
-            request->error,
-            "a port can be told to disable, enable or bounce, and adaptive routing only to be off");
     if (request->report->standing.state != IB_SM_MASTER)
         return cs_fail(request->error, DAEMON_NOT_MASTER);
 
-    const char *name = request->arguments[forms[kind].verb ? 1 : 0];
-    uint64_t ticket = sm_orders_place(sm_orders_of(request->state->sm), kind, name ? name : "");
+    const char *name = request->arguments[0];
+    uint64_t ticket =
+        sm_orders_place(sm_orders_of(request->state->sm), request->order, name ? name : "");
     if (!ticket)
         cs_fail(request->error, "%d orders are waiting already", SM_MOST_ORDERS / 2);
     return ticket;

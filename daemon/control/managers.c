@@ -1,15 +1,9 @@
-#include "daemon/control/managers.h"
-
-#include "daemon/state/monitor.h"
+/* `fmctl sms` and `handover`, and what `status` says of the subnet's SMs. */
+#include "daemon/control/answers.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #define NO_SWEEP_NEEDED UINT64_MAX
-
-enum {
-    RETIREMENT_POLL_NS = 2 * 1000 * 1000
-};
 
 const char *daemon_state_name(enum ib_sm_state state)
 {
@@ -233,13 +227,4 @@ void daemon_add_problems_of_managers(const struct daemon_request *request,
     for (size_t i = 0; i < roster.count; i++)
         add_problems_of(&roster.items[i], standing->state == IB_SM_MASTER, problems);
     free(roster.items);
-}
-
-void daemon_retire(struct sm *sm)
-{
-    cs_time deadline = cs_now() + SM_LONGEST_RETIREMENT;
-
-    sm_election_retire(sm_election_in(sm));
-    while (!sm_election_standing(sm_election_in(sm)).retired && cs_now() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = RETIREMENT_POLL_NS}, NULL);
 }

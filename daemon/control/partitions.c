@@ -1,9 +1,7 @@
-/* Answers about partitions and service classes. */
-#include "daemon/control/answers.h"
-
+/* `fmctl partitions` and `qos`. */
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/state/monitor.h"
+#include "daemon/control/answers.h"
 #include "fabric/blocks.h"
 #include "fabric/walk.h"
 #include "policy/policy.h"

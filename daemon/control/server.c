@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/control/commands.h"
+#include "daemon/protocol/socket.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -131,15 +132,17 @@ static void answer_when_ready(struct client *client)
     struct daemon_request request = {.state = client->control->state,
                                      .report = &report,
                                      .words = client->request,
+                                     .order = command->order,
                                      .error = &error,
                                      .waited = cs_now() - client->asked_at,
                                      .ticket = client->ticket,
                                      .notes = client->notes,
                                      .file = file_of(client),
                                      .file_size = client->file_size};
+    size_t named = strchr(command->name, ' ') ? 2 : 1;
 
     for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
-        request.arguments[i] = json_string_value(json_array_get(client->request, i + 1));
+        request.arguments[i] = json_string_value(json_array_get(client->request, named + i));
     sm_read_report(request.state->sm, &report);
     if (!can_be_served(command, &request) || !start(client, &request))
         reply(client, NULL, &error);

@@ -4,10 +4,6 @@
 
 #include "daemon/control/answers.h"
 
-enum {
-    DAEMON_LONGEST_REQUEST = 4096
-};
-
 struct daemon_control;
 
 /* 'listener' stays the caller's; 'state' must outlive the result. */

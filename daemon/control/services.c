@@ -1,7 +1,6 @@
-/* Answers about services and names, from the SA's registries and the latest snapshot. */
-#include "daemon/control/answers.h"
-
+/* `fmctl service list` and `resolve`, from the SA's registries and the latest snapshot. */
 #include "cs/alloc.h"
+#include "daemon/control/answers.h"
 #include "daemon/protocol/resolver.h"
 
 #include <stdlib.h>

@@ -1,16 +1,12 @@
-/* Answers about the daemon itself. */
+/* `fmctl status`, `counters` and `events`: the daemon itself. */
 #include "daemon/control/answers.h"
 
+#include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/control/managers.h"
-#include "daemon/http/server.h"
-#include "daemon/state/monitor.h"
-#include "daemon/state/reload.h"
 #include "sm/plan/misfits.h"
 #include "store/disk.h"
 
 #include <limits.h>
-#include <math.h>
 
 /* IPoIB asks again within 16 s. */
 #define LACK_OF_MLIDS_LASTS (300 * CS_SECOND)
@@ -110,9 +106,9 @@ void daemon_gather_problems(const struct daemon_request *request, struct fabric_
     if (state->disk && !store_disk_is_sound(state->disk, &failure))
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_STATE_NOT_SAVED, "%s",
                             failure.message);
-    if (daemon_http_error(state->http))
+    if (state->http_error.message[0])
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_HTTP_UNAVAILABLE, "%s",
-                            daemon_http_error(state->http));
+                            state->http_error.message);
     daemon_reload_add_problems(state->reloader, problems);
     config_each_warning(state->config, add_warning, problems);
 }
@@ -174,34 +170,6 @@ static json_t *describe_other_master(const struct sm_report *report)
                      daemon_state_name(other->info.state));
 }
 
-static json_t *describe_cost(const struct sm_cost *cost)
-{
-    return json_pack("{sf sI sI}", "ms", (double)cost->time / (double)CS_MS, "smps",
-                     (json_int_t)cost->smps, "retries", (json_int_t)cost->retries);
-}
-
-json_t *daemon_describe_sweep(const struct sm_sweep_record *record)
-{
-    if (!record->number)
-        return json_null();
-
-    json_t *stages = json_array();
-    for (size_t i = 0; i < record->stage_count; i++) {
-        json_t *stage = json_pack("{ss}", "name", record->stages[i].name);
-
-        json_object_update_new(stage, describe_cost(&record->stages[i].cost));
-        json_array_append_new(stages, stage);
-    }
-
-    json_t *sweep =
-        json_pack("{sI ss sI sI}", "number", (json_int_t)record->number, "reason", record->reason,
-                  "seconds_ago", (json_int_t)((cs_now() - record->ended) / CS_SECOND),
-                  "lft_blocks_written", (json_int_t)record->blocks_written);
-    json_object_update_new(sweep, describe_cost(&record->total));
-    json_object_set_new(sweep, "stages", stages);
-    return sweep;
-}
-
 /* NULL and "" become null. A path need not be UTF-8, but JSON must. */
 static json_t *optional_text(const char *text)
 {
@@ -250,54 +218,6 @@ json_t *daemon_answer_status(const struct daemon_request *request)
     return status;
 }
 
-json_t *daemon_answer_sweep(const struct daemon_request *request)
-{
-    json_t *sweep = daemon_describe_sweep(&request->report->last_sweep);
-
-    json_object_set_new(sweep, "problems", daemon_describe_problems(&request->report->problems));
-    json_object_set_new(sweep, "problems_not_listed",
-                        json_integer(request->report->problems.unlisted));
-    return sweep;
-}
-
-static json_t *describe_quality(const struct route_quality *quality)
-{
-    enum {
-        THOUSANDTHS = 1000
-    };
-
-    return json_pack("{sI sI sf sf sf}", "max_link_load", (json_int_t)quality->max_link_load,
-                     "load_bound", (json_int_t)quality->load_bound, "shift_bw",
-                     round(quality->shift_bandwidth * THOUSANDTHS) / THOUSANDTHS, "random_bw",
-                     round(quality->random_bandwidth * THOUSANDTHS) / THOUSANDTHS, "mean_hops",
-                     round(quality->mean_hops * THOUSANDTHS) / THOUSANDTHS);
-}
-
-static json_t *describe_rebalance(const struct daemon_request *request, enum sm_rebalance_kind kind)
-{
-    const struct sm_rebalance *outcome = &request->report->rebalances[kind];
-
-    if (outcome->refusal) {
-        cs_fail(request->error, "%s", outcome->refusal);
-        return NULL;
-    }
-    return json_pack("{sb so so sI sI sI}", "dry_run", kind == SM_DRY_RUN, "before",
-                     describe_quality(&outcome->before), "after", describe_quality(&outcome->after),
-                     "destinations_moved", (json_int_t)outcome->lids_moved, "routes_moved",
-                     (json_int_t)outcome->routes_moved, "lft_blocks_written",
-                     (json_int_t)outcome->blocks_written);
-}
-
-json_t *daemon_answer_rebalance(const struct daemon_request *request)
-{
-    return describe_rebalance(request, SM_REBALANCE);
-}
-
-json_t *daemon_answer_dry_run(const struct daemon_request *request)
-{
-    return describe_rebalance(request, SM_DRY_RUN);
-}
-
 static void add_counter(void *counters, const char *name, uint64_t value)
 {
     json_object_set_new(counters, name, json_integer((json_int_t)value));
@@ -309,4 +229,19 @@ json_t *daemon_answer_counters(const struct daemon_request *request)
 
     cs_counters_each(request->state->counters, add_counter, counters);
     return json_pack("{so}", "counters", counters);
+}
+
+/* Its arguments are the members of a filter. */
+json_t *daemon_answer_events(const struct daemon_request *request)
+{
+    uint64_t numbers[] = {0, 0, DAEMON_USUAL_EVENTS};
+
+    for (size_t i = 0; i < CS_COUNT(numbers) && request->arguments[i]; i++) {
+        if (!cs_parse_number(request->arguments[i], &numbers[i])) {
+            cs_fail(request->error, "\"%s\" is not a number", request->arguments[i]);
+            return NULL;
+        }
+    }
+    return daemon_events_list(request->state->events,
+                              (struct daemon_event_filter){numbers[0], numbers[1], numbers[2]});
 }

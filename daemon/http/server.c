@@ -3,11 +3,12 @@
 #include "cs/alloc.h"
 #include "daemon/http/conn_limit.h"
 #include "daemon/http/site.h"
-#include "daemon/http_names.h"
 #include "daemon/state/http_address.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <event2/listener.h>
+#include <limits.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,15 +23,69 @@ enum {
 
 struct daemon_http {
     struct event_base *loop;
-    const struct daemon_state *state;
+    struct daemon_state *state;
     char wanted[CONFIG_TEXT_SIZE];
-    struct cs_error failure; /* empty if there is none */
 
     /* NULL while it does not listen. */
     struct evhttp *server;
     struct daemon_conn_limit *limit;
     struct daemon_site *site;
 };
+
+static void cut_port(char *host)
+{
+    char *colon = strrchr(host, ':');
+
+    if (colon && !colon[1 + strspn(colon + 1, "0123456789")])
+        *colon = '\0';
+}
+
+static bool is_address(const char *name)
+{
+    struct in6_addr address;
+    size_t length = strlen(name);
+
+    if (name[0] != '[' || name[length - 1] != ']')
+        return inet_pton(AF_INET, name, &address) == 1;
+
+    char *inside = cs_format("%.*s", (int)length - 2, name + 1);
+    bool is_valid = inet_pton(AF_INET6, inside, &address) == 1;
+    free(inside);
+    return is_valid;
+}
+
+static bool is_this_host(const char *name)
+{
+    char own[HOST_NAME_MAX + 1] = "";
+
+    if (strcasecmp(name, "localhost") == 0)
+        return true;
+    if (gethostname(own, sizeof(own) - 1) != 0)
+        return false;
+    if (strcasecmp(name, own) == 0)
+        return true;
+    own[strcspn(own, ".")] = '\0';
+    return strcasecmp(name, own) == 0;
+}
+
+/* A web site can point its own name at this host, and so have a visitor's browser read the listener
+ * for it (DNS rebinding). The Host header then has that site's name. So only an IP address,
+ * localhost, this host's name and the 'further' ones pass, with any port. */
+static bool is_own_name(const char *host, const struct config_names *further)
+{
+    /* Every browser sends the header. */
+    if (!host)
+        return true;
+
+    char *name = cs_strdup(host);
+    cut_port(name);
+
+    bool is_own = is_address(name) || is_this_host(name);
+    for (size_t i = 0; i < further->count; i++)
+        is_own |= strcasecmp(name, further->items[i]) == 0;
+    free(name);
+    return is_own;
+}
 
 static void on_request(struct evhttp_request *request, void *self)
 {
@@ -39,7 +94,7 @@ static void on_request(struct evhttp_request *request, void *self)
     const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
 
     cs_count(cs_counters_get(state->counters, "http.requests"));
-    if (daemon_is_own_name(host, &state->config->http_names)) {
+    if (is_own_name(host, &state->config->http_names)) {
         daemon_site_serve(http->site, request);
         return;
     }
@@ -83,15 +138,15 @@ static void open_server(struct daemon_http *http)
     struct evconnlistener *listener = bind_to(http->loop, http->wanted);
 
     if (!listener) {
-        bool is_news = !daemon_http_error(http);
+        bool is_news = !http->state->http_error.message[0];
 
-        cs_fail(&http->failure, "Http/Listen: cannot listen on %s: %s; fm keeps trying",
+        cs_fail(&http->state->http_error, "Http/Listen: cannot listen on %s: %s; fm keeps trying",
                 http->wanted, strerror(errno));
         if (is_news)
-            cs_log(http->state->log, CS_LOG_WARNING, "%s", http->failure.message);
+            cs_log(http->state->log, CS_LOG_WARNING, "%s", http->state->http_error.message);
         return;
     }
-    http->failure.message[0] = '\0';
+    http->state->http_error.message[0] = '\0';
     http->server = evhttp_new(http->loop);
     if (!http->server || !evhttp_bind_listener(http->server, listener))
         abort();
@@ -107,7 +162,7 @@ static void open_server(struct daemon_http *http)
 
 static void close_server(struct daemon_http *http)
 {
-    http->failure.message[0] = '\0';
+    http->state->http_error.message[0] = '\0';
     if (!http->server)
         return;
     evhttp_free(http->server);
@@ -116,7 +171,7 @@ static void close_server(struct daemon_http *http)
     http->server = NULL;
 }
 
-struct daemon_http *daemon_http_create(struct event_base *loop, const struct daemon_state *state)
+struct daemon_http *daemon_http_create(struct event_base *loop, struct daemon_state *state)
 {
     struct daemon_http *http = cs_alloc(1, sizeof(*http));
 
@@ -149,9 +204,4 @@ bool daemon_http_tend(struct daemon_http *http)
 
     bool any_left = daemon_conn_limit_take_activity(http->limit);
     return daemon_site_tidy(http->site) || any_left;
-}
-
-const char *daemon_http_error(const struct daemon_http *http)
-{
-    return http->failure.message[0] ? http->failure.message : NULL;
 }

@@ -2,9 +2,6 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/drawings.h"
-#include "daemon/http/metrics.h"
-#include "daemon/state/monitor.h"
 
 #include <event2/buffer.h>
 #include <event2/keyvalq_struct.h>
@@ -17,7 +14,6 @@
 #define LONGEST_REST (10 * CS_SECOND)
 
 enum {
-    MOST_EVENTS = 100,
     ENDS = 2,
     LONGEST_PARAMETER = 32,
     /* A reply is sent again for this many times as long as it took to make, so that no number of
@@ -36,7 +32,8 @@ static json_t *answer_status(const struct daemon_request *request)
 
 static json_t *answer_events(const struct daemon_request *request)
 {
-    return daemon_list_events(request->state, 0, MOST_EVENTS);
+    return daemon_events_list(request->state->events,
+                              (struct daemon_event_filter){.most = DAEMON_USUAL_EVENTS});
 }
 
 /* Only by GUID: looking for what a name may have meant is work that anyone could ask for. */
@@ -56,7 +53,7 @@ static json_t *answer_path(const struct daemon_request *request)
 
 static const struct route {
     const char *path;
-    json_t *(*answer)(const struct daemon_request *request);
+    daemon_answer *answer;
     void (*measure)(const struct daemon_request *request, struct evbuffer *out);
     bool needs_fabric;
     const char *parameters[ENDS]; /* a reply that depends on them is never sent again */

@@ -5,6 +5,12 @@
 #include "opa/codes.h"
 
 #include <arpa/inet.h>
+#include <math.h>
+
+json_t *daemon_json_guid(uint64_t guid)
+{
+    return json_sprintf(FABRIC_GUID, guid);
+}
 
 json_t *daemon_json_gid(const uint8_t *gid)
 {
@@ -23,6 +29,16 @@ json_t *daemon_json_pkey(uint64_t pkey)
     return json_sprintf("0x%04x", (unsigned)pkey);
 }
 
+json_t *daemon_json_mtu(uint64_t code)
+{
+    return json_integer(opa_mtu_bytes((unsigned)code));
+}
+
+json_t *daemon_json_rounded(double value)
+{
+    return json_real(round(value * 1000) / 1000);
+}
+
 json_t *daemon_json_gbps(uint32_t mbps)
 {
     return mbps ? json_real(mbps / 1000.0) : json_null();
@@ -39,10 +55,10 @@ json_t *daemon_json_owner(const struct fabric *fabric, uint64_t port_guid)
 
 json_t *daemon_describe_path(const uint8_t *record)
 {
-    return json_pack("{si si si so si so si}", "slid", (int)ib_get(record, IB_PATH_SLID), "dlid",
+    return json_pack("{si si si so so so si}", "slid", (int)ib_get(record, IB_PATH_SLID), "dlid",
                      (int)ib_get(record, IB_PATH_DLID), "sl", (int)ib_get(record, IB_PATH_SL),
                      "pkey", daemon_json_pkey(ib_get(record, IB_PATH_PKEY)), "mtu",
-                     opa_mtu_bytes(ib_get(record, IB_PATH_MTU)), "gbps",
+                     daemon_json_mtu(ib_get(record, IB_PATH_MTU)), "gbps",
                      daemon_json_gbps(ib_rate_mbps(ib_get(record, IB_PATH_RATE))), "lifetime_code",
                      (int)ib_get(record, IB_PATH_LIFETIME));
 }

@@ -11,8 +11,14 @@
 /* The flag with which every answer is dumped. */
 #define DAEMON_JSON_PRECISION JSON_REAL_PRECISION(9)
 
+/* A string, since JSON's numbers do not hold 64 bits everywhere. */
+json_t *daemon_json_guid(uint64_t guid);
 json_t *daemon_json_gid(const uint8_t *gid);
 json_t *daemon_json_pkey(uint64_t pkey);
+/* In bytes, from the code in a record of either family. */
+json_t *daemon_json_mtu(uint64_t code);
+/* To three decimals. */
+json_t *daemon_json_rounded(double value);
 /* Null for 0. */
 json_t *daemon_json_gbps(uint32_t mbps);
 /* The name of the node that has the port, or null. 'fabric' may be NULL. */

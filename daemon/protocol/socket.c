@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -130,4 +131,36 @@ int daemon_socket_connect(const char *run_dir, struct cs_error *error)
     if (connection >= 0)
         close(connection);
     return fail_to_connect(run_dir, cause, error);
+}
+
+struct daemon_usage daemon_usage_of(const char *synopsis)
+{
+    struct daemon_usage usage = {0};
+    size_t required = strcspn(synopsis, "[");
+
+    for (size_t i = 0; synopsis[i]; i++) {
+        bool starts_word = i == 0 || synopsis[i - 1] == ' ';
+
+        usage.all += starts_word;
+        usage.least += starts_word && i < required;
+    }
+    usage.most = strstr(synopsis, "...") ? SIZE_MAX : usage.all;
+    return usage;
+}
+
+bool daemon_usage_allows(struct daemon_usage usage, size_t count, size_t more)
+{
+    return count == usage.least ||
+           (count >= usage.all && count - CS_MIN(count, more) <= usage.most);
+}
+
+size_t daemon_match_name(const char *name, const char *first, const char *second)
+{
+    size_t length = strcspn(name, " ");
+
+    if (strlen(first) != length || strncmp(name, first, length) != 0)
+        return 0;
+    if (!name[length])
+        return 1;
+    return second && strcmp(name + length + 1, second) == 0 ? 2 : 0;
 }

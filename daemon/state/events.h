@@ -9,7 +9,8 @@
 #include <jansson.h>
 
 enum {
-    DAEMON_MOST_EVENTS = 10000
+    DAEMON_MOST_EVENTS = 10000,
+    DAEMON_USUAL_EVENTS = 100, /* listed, unless more are asked for */
 };
 
 struct daemon_events;

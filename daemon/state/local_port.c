@@ -1,7 +1,9 @@
 #include "daemon/state/local_port.h"
 
 #include "cs/alloc.h"
-#include "daemon/last_port.h"
+#include "cs/file.h"
+#include "cs/text.h"
+#include "fabric/names.h"
 #include "ib/events.h"
 #include "opa/family.h"
 #include "sm/mkey/m_keys.h"
@@ -10,6 +12,79 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* This file tells which port's subnet a state directory belongs to. It is apart from the store, so
+ * that it is never replicated and can be deleted by hand. It has one line: the GUID, the name, and
+ * the number of the host's ports. */
+#define LAST_PORT_FILE "port"
+
+enum {
+    LARGEST_FILE = 1 << 20
+};
+
+static bool parse_last_port(char *text, struct ib_last_port *last)
+{
+    const char *guid = strsep(&text, " ");
+    const char *name = strsep(&text, " ");
+    uint64_t count;
+
+    if (!text || !cs_parse_number(cs_text_trim(text), &count) || !*name ||
+        strlen(name) >= sizeof(last->name))
+        return false;
+    snprintf(last->name, sizeof(last->name), "%s", name);
+    last->host_ports = (unsigned)count;
+    return cs_parse_guid(guid, &last->guid);
+}
+
+/* With no such file, 'guid' is 0. False if the file is there but names no port. */
+static bool read_last_port(const char *path, struct ib_last_port *last, struct cs_error *error)
+{
+    *last = (struct ib_last_port){0};
+    if (access(path, F_OK) != 0)
+        return true;
+
+    char *text = cs_file_read_text(path, LARGEST_FILE, error);
+    bool good = text && (parse_last_port(text, last) ||
+                         cs_fail(error, "%s does not name the port that fm used last", path));
+
+    free(text);
+    if (!good)
+        *last = (struct ib_last_port){0};
+    return good;
+}
+
+/* By renaming, so that a loss of power leaves the old line or the new. */
+static bool replace_last_port(const char *path, const struct ib_last_port *last)
+{
+    char *draft = cs_format("%s.new", path);
+    FILE *file = fopen(draft, "we");
+    bool good =
+        file &&
+        fprintf(file, FABRIC_GUID " %s %u\n", last->guid, last->name, last->host_ports) > 0 &&
+        fflush(file) == 0 && fsync(fileno(file)) == 0 && rename(draft, path) == 0;
+
+    if (file)
+        fclose(file);
+    free(draft);
+    return good;
+}
+
+/* Writes only if the file says something else. False, with errno, if that fails. */
+static bool write_last_port(const char *path, const struct ib_choice *choice)
+{
+    struct ib_last_port old;
+    struct cs_error unused;
+    struct ib_last_port last = {.guid = choice->guid, .host_ports = choice->host_ports};
+
+    snprintf(last.name, sizeof(last.name), "%s:%d", choice->gsi.device, choice->gsi.number);
+    if (!read_last_port(path, &old, &unused) || old.guid != last.guid)
+        return replace_last_port(path, &last);
+    /* Early in a boot, not all adapters are there yet. */
+    last.host_ports = CS_MAX(last.host_ports, old.host_ports);
+    return (last.host_ports == old.host_ports && strcmp(last.name, old.name) == 0) ||
+           replace_last_port(path, &last);
+}
 
 struct daemon_port {
     struct event_base *loop;
@@ -43,7 +118,7 @@ struct daemon_port *daemon_port_create(struct event_base *loop, const struct sm_
     local->port_events = cs_counters_get(env->counters, "port.events");
     memcpy(local->wanted, env->config.port, sizeof(local->wanted));
     if (state_dir)
-        local->last_port_file = cs_format("%s/" DAEMON_LAST_PORT_FILE, state_dir);
+        local->last_port_file = cs_format("%s/" LAST_PORT_FILE, state_dir);
     return local;
 }
 
@@ -149,7 +224,7 @@ static bool open_port(struct daemon_port *local)
 
     /* At each try, so that deleting the file takes no restart. */
     bool is_damaged = !*local->wanted && local->last_port_file &&
-                      !daemon_last_port_read(local->last_port_file, &options.wish.last, &error);
+                      !read_last_port(local->last_port_file, &options.wish.last, &error);
     enum ib_outcome outcome = is_damaged ? IB_ABSENT : ib_port_open(&options, &local->port, &error);
 
     if (outcome == IB_OK) {
@@ -192,7 +267,7 @@ static bool has_seen_subnet(const struct daemon_port *local)
 /* From now on the stored state is of this port's subnet, so no restart may choose another. */
 static void record_port(struct daemon_port *local)
 {
-    if (!daemon_last_port_write(local->last_port_file, ib_port_choice(local->port)))
+    if (!write_last_port(local->last_port_file, ib_port_choice(local->port)))
         cs_log(local->env->log, CS_LOG_WARNING,
                "cannot write %s: %s; unless Port is set, a restart may choose another port",
                local->last_port_file, strerror(errno));

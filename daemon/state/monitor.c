@@ -1,9 +1,7 @@
 #include "daemon/state/monitor.h"
 
 #include "cs/alloc.h"
-#include "cs/text.h"
-#include "daemon/state/events.h"
-#include "health/explain.h"
+#include "sa/sa.h"
 #include "sm/facts.h"
 
 #include <pthread.h>
@@ -12,12 +10,13 @@
 
 enum {
     SWEEPS_KEPT = 100,
-    USUAL_EVENTS = 100,
 };
 
 struct daemon_monitor {
     const struct sm_env *env;
     struct sm *sm;
+    struct sa *sa;
+    const struct config *config;
     uint64_t term; /* as master, in which the stored history was taken up */
     struct health_poller *poller;
     struct health_lost_links lost_links;
@@ -29,12 +28,15 @@ struct daemon_monitor {
     bool last_was_blind; /* it left no fabric */
 };
 
-struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm)
+struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm, struct sa *sa,
+                                             const struct config *config)
 {
     struct daemon_monitor *monitor = cs_alloc(1, sizeof(*monitor));
 
     monitor->env = env;
     monitor->sm = sm;
+    monitor->sa = sa;
+    monitor->config = config;
     monitor->poller = health_poller_create(env, sm, &env->config);
     pthread_mutex_init(&monitor->lock, NULL);
     return monitor;
@@ -55,10 +57,10 @@ void daemon_monitor_destroy(struct daemon_monitor *monitor)
     free(monitor);
 }
 
-void daemon_monitor_reconfigure(struct daemon_monitor *monitor, const struct config *config)
+void daemon_monitor_reconfigure(struct daemon_monitor *monitor)
 {
     drop_view(monitor);
-    health_poller_reconfigure(monitor->poller, config);
+    health_poller_reconfigure(monitor->poller, monitor->config);
 }
 
 struct health_poller *daemon_monitor_poller(struct daemon_monitor *monitor)
@@ -130,112 +132,59 @@ void daemon_monitor_tend(struct daemon_monitor *monitor)
     fabric_release(report.fabric);
 }
 
-const struct sa_view *daemon_sa_view(const struct daemon_request *request)
+const struct sa_view *daemon_monitor_view(struct daemon_monitor *monitor,
+                                          const struct sm_report *report)
 {
-    const struct daemon_state *view = request->state;
-    struct daemon_monitor *monitor = view->monitor;
-
-    catch_up(monitor, request->report);
+    catch_up(monitor, report);
     if (!monitor->view)
-        monitor->view = sa_view_of(view->config, sa_family(view->sa), request->report->fabric);
+        monitor->view = sa_view_of(monitor->config, sa_family(monitor->sa), report->fabric);
     return monitor->view;
 }
 
-struct health_context daemon_health_context(const struct daemon_request *request,
-                                            struct fabric_findings *findings)
+struct health_context daemon_monitor_context(struct daemon_monitor *monitor,
+                                             const struct sm_report *report,
+                                             struct fabric_findings *findings)
 {
-    struct daemon_monitor *monitor = request->state->monitor;
-    const struct sa_view *view = daemon_sa_view(request);
+    const struct sa_view *view = daemon_monitor_view(monitor, report);
     /* A standby does not sweep, so it would never see a lost link come back. */
     static const struct health_lost_links none = {0};
-    bool stands_by = request->report->standing.state == IB_SM_STANDBY;
+    bool stands_by = report->standing.state == IB_SM_STANDBY;
 
     return (struct health_context){view, health_poller_db(monitor->poller),
                                    stands_by ? &none : &monitor->lost_links, cs_now(), findings};
 }
 
-bool daemon_find_node(const struct daemon_request *request, const char *name,
-                      struct fabric_match *match)
+bool daemon_monitor_counts(struct daemon_monitor *monitor, const struct fabric *fabric,
+                           fabric_port_id port, struct health_counts *counts)
 {
-    if (fabric_lookup(request->report->fabric, name, match, request->error))
-        return true;
-
-    struct health_context context = daemon_health_context(request, NULL);
-    struct health_subject absent;
-
-    if (!health_find_subject(&context, name, &absent, request->error))
-        return false;
-
-    fabric_node_id node = absent.fabric->ports[absent.match.port].node;
-    bool has_other_port = fabric_find_node(request->report->fabric,
-                                           absent.fabric->nodes[node].info.guid) != FABRIC_NONE;
-    struct fabric_name what = has_other_port ? fabric_port_name(absent.fabric, absent.match.port)
-                                             : fabric_node_title(absent.fabric, node);
-
-    return cs_fail(request->error, "%s is not in the fabric now; `fmctl explain` says why",
-                   what.text);
+    return health_get_counts(health_poller_db(monitor->poller), fabric, port, counts);
 }
 
-bool daemon_port_counts(const struct daemon_state *state, const struct fabric *fabric,
-                        fabric_port_id port, struct health_counts *counts)
+void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report *report)
 {
-    return health_get_counts(health_poller_db(state->monitor->poller), fabric, port, counts);
-}
-
-json_t *daemon_answer_health_clear(const struct daemon_request *request)
-{
-    struct daemon_monitor *monitor = request->state->monitor;
-
+    struct store *store = monitor->env->store;
     struct sm_roster roster = sm_election_roster(sm_election_in(monitor->sm));
-
-    bool is_master = request->report->standing.state == IB_SM_MASTER;
+    bool is_master = report->standing.state == IB_SM_MASTER;
 
     if (is_master && !sm_roster_has_ready(&roster))
-        sm_fact_set(request->state->store, SM_FACT_HAD_STANDBY, false);
+        sm_fact_set(store, SM_FACT_HAD_STANDBY, false);
     free(roster.items);
-    catch_up(monitor, request->report);
+    catch_up(monitor, report);
     health_lost_links_forget(&monitor->lost_links);
     health_db_forget_recent(health_poller_db(monitor->poller));
     if (is_master)
-        store_remove_unput(monitor->env->store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
-                           store_mark(monitor->env->store));
-    cs_log(request->state->log, CS_LOG_INFO,
-           "lost links and recent errors are forgotten, on request");
-    return daemon_answer_health(request);
+        store_remove_unput(store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
+                           store_mark(store));
 }
 
-json_t *daemon_answer_sweeps(const struct daemon_request *request)
+struct sm_sweep_record *daemon_monitor_sweeps(struct daemon_monitor *monitor, size_t *count)
 {
-    struct daemon_monitor *monitor = request->state->monitor;
-    json_t *list = json_array();
+    struct sm_sweep_record *sweeps = cs_alloc(SWEEPS_KEPT, sizeof(*sweeps));
 
     pthread_mutex_lock(&monitor->lock);
-    struct sm_sweep_record *sweeps = cs_copy(monitor->sweeps, SWEEPS_KEPT, sizeof(*sweeps));
-    uint64_t noted = monitor->sweeps_noted;
+    *count = CS_MIN(monitor->sweeps_noted, SWEEPS_KEPT);
+    for (size_t i = 0; i < *count; i++)
+        sweeps[i] = monitor->sweeps[(monitor->sweeps_noted - *count + i) % SWEEPS_KEPT];
     pthread_mutex_unlock(&monitor->lock);
-
-    for (uint64_t i = noted - CS_MIN(noted, SWEEPS_KEPT); i < noted; i++)
-        json_array_append_new(list, daemon_describe_sweep(&sweeps[i % SWEEPS_KEPT]));
-    free(sweeps);
-    return json_pack("{so}", "sweeps", list);
-}
-
-json_t *daemon_list_events(const struct daemon_state *state, uint64_t after, size_t most)
-{
-    return daemon_events_list(state->events, (struct daemon_event_filter){after, 0, most});
-}
-
-/* Its arguments are the members of a filter. */
-json_t *daemon_answer_events(const struct daemon_request *request)
-{
-    uint64_t numbers[] = {0, 0, USUAL_EVENTS};
-
-    for (size_t i = 0; i < CS_COUNT(numbers) && request->arguments[i]; i++) {
-        if (!cs_parse_number(request->arguments[i], &numbers[i])) {
-            cs_fail(request->error, "\"%s\" is not a number", request->arguments[i]);
-            return NULL;
-        }
-    }
-    return daemon_events_list(request->state->events,
-                              (struct daemon_event_filter){numbers[0], numbers[1], numbers[2]});
+    return sweeps;
 }

@@ -3,62 +3,39 @@
 #ifndef FM_DAEMON_STATE_MONITOR_H
 #define FM_DAEMON_STATE_MONITOR_H
 
-#include "daemon/control/answers.h"
-#include "fabric/walk.h"
 #include "health/judge.h"
 #include "health/poller.h"
 
-/* Counters are in bytes, and links' rates in Mb/s. */
-enum {
-    DAEMON_BYTES_PER_MEGABIT = 1000 * 1000 / 8
-};
+struct daemon_monitor;
+struct sa;
 
-/* For a fault that has none of its own. */
-#define DAEMON_USUAL_ADVICE "fm goes on trying. `fmctl events` shows how it began."
-
-struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm);
+/* 'config' is the main thread's, which a reload replaces in place. */
+struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm, struct sa *sa,
+                                             const struct config *config);
 /* Neither the sweep nor the poller may be running. */
 void daemon_monitor_destroy(struct daemon_monitor *monitor);
-void daemon_monitor_reconfigure(struct daemon_monitor *monitor, const struct config *config);
+void daemon_monitor_reconfigure(struct daemon_monitor *monitor);
+
 struct health_poller *daemon_monitor_poller(struct daemon_monitor *monitor);
 
 /* For the sweep's thread, after each sweep. */
 void daemon_monitor_note_sweep(struct daemon_monitor *monitor);
+/* The latest sweeps, oldest first, for the caller to free. */
+struct sm_sweep_record *daemon_monitor_sweeps(struct daemon_monitor *monitor, size_t *count);
+
 /* Catches up with the latest snapshot. */
 void daemon_monitor_tend(struct daemon_monitor *monitor);
-
-/* These two need the report to have a fabric, and last until the question is answered. The view is
- * made once for each snapshot. */
-const struct sa_view *daemon_sa_view(const struct daemon_request *request);
-struct health_context daemon_health_context(const struct daemon_request *request,
-                                            struct fabric_findings *findings);
-
-/* Looks a name up in the report's fabric. The error tells a node that has left from a mistake. */
-bool daemon_find_node(const struct daemon_request *request, const char *name,
-                      struct fabric_match *match);
-
+/* These two need the report to have a fabric. The view is made once for each snapshot, and lasts
+ * until the monitor sees another. */
+const struct sa_view *daemon_monitor_view(struct daemon_monitor *monitor,
+                                          const struct sm_report *report);
+struct health_context daemon_monitor_context(struct daemon_monitor *monitor,
+                                             const struct sm_report *report,
+                                             struct fabric_findings *findings);
 /* False if the port has not been read. It costs one hash lookup. */
-bool daemon_port_counts(const struct daemon_state *view, const struct fabric *fabric,
-                        fabric_port_id port, struct health_counts *counts);
-
-/* docs/health.md lists the keys. Only 'explain' needs the report to have a fabric. */
-json_t *daemon_answer_health(const struct daemon_request *request);
-json_t *daemon_answer_health_clear(const struct daemon_request *request);
-json_t *daemon_answer_explain(const struct daemon_request *request);
-json_t *daemon_answer_sweeps(const struct daemon_request *request);
-json_t *daemon_answer_events(const struct daemon_request *request);
-/* The same answer, with the newest 'most' events whose id is above 'after'. */
-json_t *daemon_list_events(const struct daemon_state *view, uint64_t after, size_t most);
-
-/* 'fabric' gives the names, and may be NULL. */
-json_t *daemon_describe_findings(const struct sm_report *report,
-                                 const struct fabric_findings *findings);
-/* The link at a port that has a cable. */
-json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id);
-/* The partition and the class of a path, and what chose the class. 'terms' may be NULL. */
-json_t *daemon_describe_class(const struct sa_view *view, uint16_t pkey,
-                              const struct config_path_terms *terms, unsigned *sl);
-/* The VL on each link of a route; null where it is not known. */
-json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl);
+bool daemon_monitor_counts(struct daemon_monitor *monitor, const struct fabric *fabric,
+                           fabric_port_id port, struct health_counts *counts);
+/* Forgets lost links, recent errors and that there was a standby. */
+void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report *report);
 
 #endif

@@ -1,20 +1,19 @@
 #include "daemon/state/reload.h"
 
+#include "config/write.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/state/http_address.h"
-#include "daemon/trial.h"
+#include "store/numbers.h"
+#include "store/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-/* Less than systemd waits for a reload. */
-#define LONGEST_WAIT_FOR_SWEEP (60 * CS_SECOND)
-#define LONGEST_TRIAL (86400 * CS_SECOND)
+#include <string.h>
 
 enum {
     MOST_CHANGES_LOGGED = 10,
-    NO_SWEEP_TO_WAIT_FOR = 1, /* a ticket that is never looked at */
+    TRIAL_KEY = 0,
 };
 
 struct daemon_reloader {
@@ -34,6 +33,72 @@ struct daemon_reloader {
     struct config confirmed;
     bool is_subnets_trial; /* the file's policy has been seen on trial in the subnet */
 };
+
+/* A reload that waits for `fmctl confirm`. It is stored as it is, with the text of the settings to
+ * go back to, so that a restart goes on with it. */
+struct trial {
+    uint64_t tried_digest;
+    uint64_t confirmed_digest, confirmed_size;
+    uint64_t ends, length; /* by the calendar */
+};
+
+static uint64_t digest_of(const struct config *config)
+{
+    char *text = config_write(config);
+    uint64_t digest = store_name_text(text).digest;
+
+    free(text);
+    return digest;
+}
+
+/* 'tried' is what the file holds. */
+static void save_trial(const struct sm_env *env, const struct config *tried,
+                       const struct config *confirmed, cs_time ends)
+{
+    char *text = config_write(confirmed);
+    struct store_text name = store_name_text(text);
+    struct trial trial = {digest_of(tried), name.digest, name.size, env->calendar + ends,
+                          ends - CS_MIN(ends, cs_now())};
+
+    store_put_text(env->store, STORE_TRIAL, text);
+    store_put_numbers(env->store, STORE_TRIAL, STORE_KEY(TRIAL_KEY), &trial, sizeof(trial));
+    store_keep_texts(env->store, STORE_TRIAL, &name, 1);
+    free(text);
+}
+
+static void forget_trial(const struct sm_env *env)
+{
+    store_remove_unput(env->store, STORE_BIT(STORE_TRIAL), store_mark(env->store));
+}
+
+/* Returns when the trial ends, which may be now. CS_NEVER if there is none, or if the file has
+ * changed since; 'confirmed' is then left alone. */
+static cs_time load_trial(const struct sm_env *env, const struct config *file,
+                          struct config *confirmed)
+{
+    struct config_errors errors = {0};
+    struct trial trial;
+    cs_time now = cs_now();
+    char *text = NULL;
+
+    if (store_get_numbers(env->store, STORE_TRIAL, STORE_KEY(TRIAL_KEY), &trial, sizeof(trial)) &&
+        trial.tried_digest == digest_of(file))
+        text = store_get_text(
+            env->store, STORE_TRIAL,
+            (struct store_text){trial.confirmed_digest, (uint32_t)trial.confirmed_size});
+
+    bool goes_on =
+        text && config_parse(text, strlen(text), "the stored settings", confirmed, &errors);
+    free(text);
+    if (errors.count)
+        cs_log(env->log, CS_LOG_WARNING, "the last reload can no longer be rolled back: %s",
+               errors.items[0].message);
+    if (!goes_on) {
+        forget_trial(env);
+        return CS_NEVER;
+    }
+    return now + CS_MIN(trial.length, trial.ends - CS_MIN(trial.ends, env->calendar + now));
+}
 
 static void end_trial(struct daemon_reloader *reloader)
 {
@@ -56,7 +121,7 @@ static void follow_confirmation(struct daemon_reloader *reloader)
     } else if (policy.trial_ends) {
         reloader->is_subnets_trial = true;
     } else if (reloader->is_subnets_trial) {
-        daemon_trial_forget(reloader->env);
+        forget_trial(reloader->env);
         end_trial(reloader);
         cs_log(reloader->log, CS_LOG_INFO, "the reload was confirmed on the master");
     }
@@ -119,11 +184,14 @@ static cs_time trial_end(const struct daemon_reloader *reloader)
     return cs_earlier(reloader->trial_ends, of_policy ? of_policy : CS_NEVER);
 }
 
-static json_int_t seconds_left(const struct daemon_reloader *reloader)
+json_int_t daemon_reload_seconds_left(const struct daemon_reloader *reloader)
 {
     cs_time now = cs_now();
+    cs_time end = trial_end(reloader);
 
-    return (json_int_t)((CS_MAX(trial_end(reloader), now) - now + CS_SECOND - 1) / CS_SECOND);
+    if (end == CS_NEVER)
+        return -1;
+    return (json_int_t)((CS_MAX(end, now) - now + CS_SECOND - 1) / CS_SECOND);
 }
 
 static void append_text(void *list, const char *text)
@@ -199,7 +267,7 @@ static void log_changes(const struct daemon_reloader *reloader, const struct con
     if (reloader->trial_ends != CS_NEVER)
         cs_log(reloader->log, CS_LOG_INFO,
                "the change is rolled back in %" JSON_INTEGER_FORMAT " s, unless it is confirmed",
-               seconds_left(reloader));
+               daemon_reload_seconds_left(reloader));
 }
 
 /* A second change joins the trial of the first, so that no reload confirms by accident. */
@@ -213,16 +281,15 @@ static uint64_t accept_file(struct daemon_reloader *reloader, const struct confi
     if (trial)
         time_trial(reloader, trial);
     if (reloader->trial_ends == CS_NEVER) {
-        daemon_trial_forget(reloader->env);
+        forget_trial(reloader->env);
     } else {
-        daemon_trial_save(reloader->env, next, &reloader->confirmed, reloader->trial_ends);
+        save_trial(reloader->env, next, &reloader->confirmed, reloader->trial_ends);
         reload.trial_ends = reloader->trial_ends;
     }
     return put_in_force(reloader, next, reload);
 }
 
-/* 'trial' is 0 for none. Returns the sweep's ticket, or 0 if the file is refused. */
-static uint64_t reload(struct daemon_reloader *reloader, cs_time trial, json_t *outcome)
+uint64_t daemon_reload(struct daemon_reloader *reloader, cs_time trial, json_t *outcome)
 {
     const char *file = daemon_choose_config_file(reloader->options);
     struct config next = config_defaults();
@@ -259,77 +326,23 @@ static uint64_t reload(struct daemon_reloader *reloader, cs_time trial, json_t *
     return ticket;
 }
 
-void daemon_reload(struct daemon_reloader *reloader)
+bool daemon_reload_confirm(struct daemon_reloader *reloader, bool is_master, struct cs_error *error)
 {
-    json_t *outcome = json_object();
-
-    reload(reloader, 0, outcome);
-    json_decref(outcome);
-}
-
-uint64_t daemon_start_reload(const struct daemon_request *request)
-{
-    uint64_t milliseconds = 0;
-
-    if (request->arguments[0] && (!cs_parse_number(request->arguments[0], &milliseconds) ||
-                                  !milliseconds || milliseconds > LONGEST_TRIAL / CS_MS))
-        return cs_fail(request->error, "the time to confirm within must be from 1ms to 24h");
-
-    uint64_t ticket = reload(request->state->reloader, milliseconds * CS_MS, request->notes);
-    return ticket ? ticket : NO_SWEEP_TO_WAIT_FOR;
-}
-
-static bool has_reached_fabric(const struct daemon_request *request)
-{
-    return json_is_true(json_object_get(request->notes, "applied")) &&
-           request->report->reloads_served >= request->ticket;
-}
-
-bool daemon_has_reloaded(const struct daemon_request *request)
-{
-    return json_is_false(json_object_get(request->notes, "applied")) ||
-           has_reached_fabric(request) || !daemon_port_choice(request->state->port) ||
-           request->waited > LONGEST_WAIT_FOR_SWEEP;
-}
-
-json_t *daemon_answer_reload(const struct daemon_request *request)
-{
-    const struct daemon_reloader *reloader = request->state->reloader;
-    json_t *outcome = json_incref(request->notes);
-
-    json_object_set_new(outcome, "master",
-                        json_boolean(request->report->standing.state == IB_SM_MASTER));
-    json_object_set_new(outcome, "sweep",
-                        has_reached_fabric(request) ? daemon_answer_sweep(request) : json_null());
-    json_object_set_new(outcome, "confirm_within_seconds",
-                        trial_end(reloader) == CS_NEVER ? json_null()
-                                                        : json_integer(seconds_left(reloader)));
-    return outcome;
-}
-
-json_t *daemon_answer_confirm(const struct daemon_request *request)
-{
-    struct daemon_reloader *reloader = request->state->reloader;
     struct sm_policy *policy = sm_policy_of(reloader->sm);
-    bool is_master = request->report->standing.state == IB_SM_MASTER;
 
-    if (trial_end(reloader) == CS_NEVER) {
-        cs_fail(request->error, "no reload waits to be confirmed%s%s",
-                reloader->file_differs ? ", and the file is not in force: " : "",
-                reloader->file_differs ? reloader->file_differs : "");
-        return NULL;
-    }
+    if (trial_end(reloader) == CS_NEVER)
+        return cs_fail(error, "no reload waits to be confirmed%s%s",
+                       reloader->file_differs ? ", and the file is not in force: " : "",
+                       reloader->file_differs ? reloader->file_differs : "");
     if (reloader->trial_ends != CS_NEVER)
-        daemon_trial_forget(reloader->env);
+        forget_trial(reloader->env);
     end_trial(reloader);
     sm_policy_confirm(policy, is_master);
-    if (trial_end(reloader) != CS_NEVER) {
-        cs_fail(request->error, "the subnet's policy is still on trial, and this SM is not master; "
-                                "run `fmctl confirm` on the master too");
-        return NULL;
-    }
+    if (trial_end(reloader) != CS_NEVER)
+        return cs_fail(error, "the subnet's policy is still on trial, and this SM is not master; "
+                              "run `fmctl confirm` on the master too");
     cs_log(reloader->log, CS_LOG_INFO, "the reload is confirmed");
-    return json_pack("{sb ss}", "confirmed", true, "config_sha256", reloader->hash);
+    return true;
 }
 
 void daemon_reload_add_problems(const struct daemon_reloader *reloader,
@@ -341,7 +354,7 @@ void daemon_reload_add_problems(const struct daemon_reloader *reloader,
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_RELOAD_UNCONFIRMED,
                             "the last reload is rolled back in %" JSON_INTEGER_FORMAT
                             " s, unless `fmctl confirm` keeps it",
-                            seconds_left(reloader));
+                            daemon_reload_seconds_left(reloader));
     if (reloader->file_differs)
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_CONFIG_NOT_IN_FORCE,
                             "the config file is not in force: %s", reloader->file_differs);
@@ -390,7 +403,7 @@ struct daemon_reloader *daemon_reloader_create(struct event_base *loop,
     if (!reloader->timer)
         abort();
 
-    cs_time ends = daemon_trial_load(env, &options->config, &reloader->confirmed);
+    cs_time ends = load_trial(env, &options->config, &reloader->confirmed);
     cs_time now = cs_now();
     if (ends <= now)
         roll_back(-1, 0, reloader);

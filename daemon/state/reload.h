@@ -5,7 +5,11 @@
 #define FM_DAEMON_STATE_RELOAD_H
 
 #include "config/diff.h"
-#include "daemon/control/answers.h"
+#include "daemon/state/options.h"
+#include "sm/sm.h"
+
+#include <event2/event.h>
+#include <jansson.h>
 
 #include <event2/event.h>
 
@@ -25,8 +29,13 @@ uint64_t daemon_policy_version(const struct daemon_reloader *reloader);
 /* Follows the subnet's policy, which another master or a rollback may have changed. */
 void daemon_reload_tend(struct daemon_reloader *reloader);
 
-/* Reads the file again, as SIGHUP asks; the outcome goes to the log. */
-void daemon_reload(struct daemon_reloader *reloader);
+/* Reads the file again. 'trial' is the time to confirm within, or 0. The outcome goes to the log
+ * and into 'outcome'. Returns the sweep's ticket, or 0 if the file is refused. */
+uint64_t daemon_reload(struct daemon_reloader *reloader, cs_time trial, json_t *outcome);
+/* Until the rollback; negative if nothing is on trial. */
+json_int_t daemon_reload_seconds_left(const struct daemon_reloader *reloader);
+bool daemon_reload_confirm(struct daemon_reloader *reloader, bool is_master,
+                           struct cs_error *error);
 /* Says so while a change is on trial, and while the file is not what is in force. */
 void daemon_reload_add_problems(const struct daemon_reloader *reloader,
                                 struct fabric_findings *problems);
@@ -39,10 +48,5 @@ void daemon_find_refusals(const struct config *present, const struct config *nex
 void daemon_describe_diff(const struct config_diff *diff, const struct config *next,
                           json_t *answer);
 json_t *daemon_describe_errors(const struct config_errors *errors);
-
-daemon_start daemon_start_reload;
-daemon_is_ready daemon_has_reloaded;
-json_t *daemon_answer_reload(const struct daemon_request *request);
-json_t *daemon_answer_confirm(const struct daemon_request *request);
 
 #endif

@@ -40,7 +40,7 @@ def fm(tmp_path_factory):
 def test_each_command_has_examples_that_fmctl_understands(helps, fm):
     for name, text in helps.items():
         examples = re.findall(rf"^  fmctl ({name}\b.*?)(?: [|<>].*)?$", text, re.M)
-        assert examples, f"cli/examples.c lacks {name}"
+        assert examples, f"commands.def has no example of {name}"
         for example in examples:
             # With no daemon, no files and no such port, each fails right after parsing.
             nowhere = ["--port", "absent", "--timeout", "0"] if "  --port " in text else []

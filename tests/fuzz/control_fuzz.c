@@ -1,4 +1,4 @@
-/* The control socket: an input is what a client sends. The daemon's parts are the real ones but
+/* The control socket: an input is what a client sends. The daemon's threads are the real ones but
  * have no port, so the sweep and the SA that answer are those of a manager on a simulated fabric.
  */
 #include "daemon/control/commands.h"
@@ -19,7 +19,7 @@
 enum {
     TURNS = 4, /* of the event loop: to accept, read, write and close */
     ROUNDS = 4,
-    PAUSE_US = 1000, /* for the parts' own threads */
+    PAUSE_US = 1000, /* for the daemon's own threads */
     READ_SIZE = 1 << 16,
 };
 
@@ -31,12 +31,13 @@ struct world {
     struct daemon_threads threads;
     struct daemon_state state;
     struct daemon_control *control;
+    struct daemon_http *http;
     int listener;
     struct sockaddr_un address;
     socklen_t address_size;
 };
 
-/* The linker puts this in place of the keeper's own. */
+/* The linker puts this in place of the local port's own. */
 const struct ib_choice *
 fuzz_port(const struct daemon_port *local) __asm__("__wrap_daemon_keeper_port");
 const struct ib_choice *fuzz_port(const struct daemon_port *local)
@@ -106,7 +107,7 @@ static struct world *create_world(void)
     world->state.sa = world->rig->managers[0]->sa;
     world->state.counters = world->rig->managers[0]->env.counters;
     world->state.store = world->rig->managers[0]->env.store;
-    world->state.http = daemon_http_create(world->threads.loop, &world->state);
+    world->http = daemon_http_create(world->threads.loop, &world->state);
     listen_privately(world);
     return world;
 }
@@ -114,7 +115,7 @@ static struct world *create_world(void)
 static void destroy_world(struct world *world)
 {
     daemon_control_destroy(world->control);
-    daemon_http_destroy(world->state.http);
+    daemon_http_destroy(world->http);
     close(world->listener);
     daemon_threads_stop(&world->threads);
     daemon_events_destroy(world->threads.events);
@@ -192,7 +193,7 @@ static enum outcome converse(struct world *world, const void *data, size_t size)
     return round ? SET_TO_WORK : is_answer ? ANSWERED : REFUSED;
 }
 
-/* OpenSSL frees its tables at exit, so the parts' threads must have ended by then. */
+/* OpenSSL frees its tables at exit, so the daemon's threads must have ended by then. */
 static void destroy_last_world(int status, void *place)
 {
     struct world **world = place;
@@ -243,7 +244,10 @@ void fuzz_make_seeds(fuzz_seed_taker *add, void *context)
     add(context, cabling, strlen(cabling));
     for (size_t index = 0; (command = daemon_command_at(index)); index++) {
         for (size_t i = 0; i < CS_COUNT(arguments); i++) {
-            char *line = cs_format("[\"%s\"%s]\n", command->name, arguments[i]);
+            const char *space = strchrnul(command->name, ' ');
+            char *line =
+                cs_format("[\"%.*s%s%s\"%s]\n", (int)(space - command->name), command->name,
+                          *space ? "\",\"" : "", *space ? space + 1 : "", arguments[i]);
 
             add(context, line, strlen(line));
             free(line);

@@ -1,7 +1,7 @@
 /* Names, lost links, events, and the times that `fmctl events` takes. */
-#include "cli/handlers/events.h"
+#include "cli/common/options.h"
 #include "daemon/state/events.h"
-#include "health/judge_managers.h"
+#include "health/judge.h"
 #include "health/lost_links.h"
 #include "tests/support/rig.h"
 

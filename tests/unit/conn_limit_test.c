@@ -61,7 +61,7 @@ static void slow_readers_keep_little_alive(void **state)
     struct evhttp *server = evhttp_new(loop);
     struct evhttp_bound_socket *listener = evhttp_bind_socket_with_handle(server, "127.0.0.1", 0);
     struct cs_counters *counters = cs_counters_create();
-    struct daemon_conn_limit *crowd = daemon_conn_limit_create(server, counters);
+    struct daemon_conn_limit *limit = daemon_conn_limit_create(server, counters);
     struct replies replies = {.piece = cs_alloc(PIECE, 1)};
     int clients[CLIENTS];
 
@@ -72,13 +72,13 @@ static void slow_readers_keep_little_alive(void **state)
         while (replies.sent <= i)
             event_base_loop(loop, EVLOOP_ONCE);
     }
-    daemon_conn_limit_tidy(crowd);
+    daemon_conn_limit_tidy(limit);
     event_base_loop(loop, EVLOOP_NONBLOCK);
     assert_int_equal(*cs_counters_get(counters, "http.evicted"), CLIENTS - 2);
     assert_in_range(replies.pieces_alive, PIECES + 1, 2 * PIECES);
 
     evhttp_free(server);
-    daemon_conn_limit_destroy(crowd);
+    daemon_conn_limit_destroy(limit);
     event_base_free(loop);
     assert_int_equal(replies.pieces_alive, 0);
     for (size_t i = 0; i < CLIENTS; i++)
