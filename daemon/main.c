@@ -67,8 +67,8 @@ static void handle_changes(struct daemon *daemon)
     daemon_notify_status(&daemon->notifier, &daemon->threads.state);
 }
 
-/* The allocator keeps what large answers have used. This waits a tick, since libevent frees a
- * closed stream's buffers only in its next turn. */
+/* The allocator keeps the memory that large answers have used. This waits a tick, since libevent
+ * frees a closed stream's buffers only in its next turn. */
 static void trim_heap(struct daemon *daemon, bool had_readers)
 {
     if (daemon->had_clients)

@@ -155,7 +155,7 @@ enum fabric_finding_code {
     FABRIC_EACH_FINDING_CODE(FABRIC_FINDING_ENUMERATOR) FINDING_CODES
 };
 
-/* Orders on a finding's link that may help. They are advised only where they would be obeyed. */
+/* Commands on a finding's link that may help. They are advised only where they would be obeyed. */
 enum fabric_remedy {
     FINDING_TRY_BOUNCE = 1 << 0,
     FINDING_TRY_DRAIN = 1 << 1,

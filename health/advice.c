@@ -59,13 +59,13 @@ static unsigned possible_remedies(const struct fabric *fabric, const struct fabr
            (can_drop && !is_own && (can_drain || !is_trunk) ? FINDING_TRY_DISABLE : 0);
 }
 
-static bool names_an_order(const char *advice)
+static bool names_a_command(const char *advice)
 {
-    static const char *const orders[] = {"`fmctl drain", "`fmctl undrain", "`fmctl port",
-                                         "`fmctl release", "`fmctl rebalance"};
+    static const char *const commands[] = {"`fmctl drain", "`fmctl undrain", "`fmctl port",
+                                           "`fmctl release", "`fmctl rebalance"};
 
-    for (size_t i = 0; i < CS_COUNT(orders); i++) {
-        if (strstr(advice, orders[i]))
+    for (size_t i = 0; i < CS_COUNT(commands); i++) {
+        if (strstr(advice, commands[i]))
             return true;
     }
     return false;
@@ -81,7 +81,7 @@ char *health_advise(const struct fabric *fabric, const struct fabric_finding *fi
         remedies & FINDING_TRY_BOUNCE ? " `fmctl port bounce` trains the link again." : "",
         remedies & FINDING_TRY_DRAIN ? " `fmctl drain` keeps routes off it meanwhile." : "",
         remedies & FINDING_TRY_DISABLE ? " `fmctl port disable` cuts the node off." : "",
-        !is_master && (remedies || names_an_order(finding->advice))
-            ? " Only the master takes such orders."
+        !is_master && (remedies || names_a_command(finding->advice))
+            ? " Only the master takes such commands."
             : "");
 }

@@ -1,5 +1,5 @@
-/* health/db.h - what is known of each end port's performance agent, and of the ports that it
- * speaks for. The poller writes; any thread may read. */
+/* health/db.h - what is known of each end port's PMA (performance management agent), and of the
+ * ports that it speaks for. The poller writes; any thread may read. */
 #ifndef FM_HEALTH_DB_H
 #define FM_HEALTH_DB_H
 
@@ -7,11 +7,11 @@
 #include "store/store.h"
 
 struct health_agent {
-    unsigned abilities; /* see ib/pma.h; 0 until it has told them */
+    unsigned abilities; /* see ib/pma.h; 0 until its ClassPortInfo is read */
     bool has_answered;
-    uint8_t misses;         /* visits in a row in which it answered nothing */
+    uint8_t misses;         /* sessions in a row in which it answered nothing */
     uint8_t rounds_to_skip; /* one that has never answered is asked ever less often */
-    uint32_t epoch;         /* of its port at the last visit */
+    uint32_t epoch;         /* of its port at the last session */
 };
 
 struct health_db;

@@ -1,4 +1,5 @@
-/* Here a severity says whether a finding stands in the way, so some are regraded. */
+/* Here a fault is whatever stops the traffic that was asked about, so some findings are regraded.
+ */
 #include "health/explain.h"
 
 #include "cs/alloc.h"
@@ -197,7 +198,7 @@ static void report_no_route(const struct health_context *context, const struct f
     struct fabric_finding finding = {
         .severity = FABRIC_FAULT,
         .code = FINDING_NO_ROUTE,
-        .advice = "`fmctl status` says why the tables are not right; `fmctl sweep` tries again.",
+        .advice = "`fmctl status` says why the LFTs are not right; `fmctl sweep` tries again.",
         .ends = {fabric_place_of(fabric, trace->reached)},
     };
 

@@ -1,6 +1,6 @@
-/* health/explain.h - what stands in the way of one port, or of two that want to talk.
- * Findings come in the order: the two ends, the P_Key, the way there, the way back. The work does
- * not grow with the fabric. */
+/* health/explain.h - why a port is not Active, or why two cannot talk.
+ * Findings come in the order: the two ends, the P_Key, the route there, the route back. The work
+ * does not grow with the fabric. */
 #ifndef FM_HEALTH_EXPLAIN_H
 #define FM_HEALTH_EXPLAIN_H
 
@@ -9,7 +9,8 @@
 
 /* What a name stands for. */
 struct health_subject {
-    const struct fabric *fabric; /* the snapshot; else the losses' fabric, or the cabling plan */
+    const struct fabric
+        *fabric; /* the snapshot; else that of the lost links, or the cabling plan */
     struct fabric_match match;
 };
 

@@ -25,7 +25,7 @@ struct fabric_finding health_about_link(const struct fabric *fabric, fabric_port
 void health_judge_link(const struct health_context *context, fabric_port_id port);
 /* Whether the node of that end port answers. */
 void health_judge_node(const struct health_context *context, fabric_port_id end_port);
-/* 'lost' is a port with a link in the losses' fabric. */
+/* 'lost' is a port in the fabric of the lost links. */
 void health_judge_loss(const struct health_context *context, fabric_port_id lost);
 /* All of these, for everything. */
 void health_judge_fabric(const struct health_context *context);

@@ -25,7 +25,7 @@ struct health_lost_links {
  * nothing to do. */
 bool health_lost_links_update(struct health_lost_links *lost_links, struct fabric *fabric,
                               cs_time now);
-/* For a master. 'calendar' is as in struct sm_env. Recalling replaces the losses by the stored
+/* For a master. 'calendar' is as in struct sm_env. Recalling replaces the links by the stored
  * ones. */
 void health_lost_links_save(const struct health_lost_links *lost_links, struct store *store,
                             cs_time calendar);

@@ -1,4 +1,4 @@
-/* health/pma_session.h - the questions that read all the ports of one performance agent, one at a
+/* health/pma_session.h - the queries that read the counters of all the ports of one PMA, one at a
  * time. It sends nothing itself. Not locked. */
 #ifndef FM_HEALTH_PMA_SESSION_H
 #define FM_HEALTH_PMA_SESSION_H
@@ -8,9 +8,9 @@
 #include "health/db.h"
 #include "ib/pma.h"
 
-/* What all visits share. */
+/* What all sessions share. */
 struct health_round {
-    struct fabric *fabric; /* the latest snapshot, which may change between any two questions */
+    struct fabric *fabric; /* the latest snapshot, which may change between any two queries */
     const struct ib_pma *pma;
     struct health_db *db;
     bool may_clear;
@@ -23,7 +23,7 @@ struct health_round {
 };
 
 struct health_pma_session {
-    uint64_t guid; /* of the end port; 0 once the visit is over */
+    uint64_t guid; /* of the end port; 0 once the session is over */
     struct ib_pma_query query;
 
     /* Private. */
@@ -33,10 +33,10 @@ struct health_pma_session {
     bool answered_last;
 };
 
-/* Leaves the visit over if there is nothing to ask. */
+/* Leaves the session over if there is nothing to ask. */
 void health_pma_session_begin(struct health_pma_session *session, struct health_round *round,
                               uint64_t guid);
-/* Where the query must go. 0, which ends the visit, if the agent is no longer within reach. */
+/* Where the query must go. 0, which ends the session, if the agent is no longer within reach. */
 fabric_lid health_pma_session_lid(struct health_pma_session *session, struct health_round *round);
 /* Goes on to the next query, or ends. 'reply' is NULL if none will come. */
 void health_pma_session_go_on(struct health_pma_session *session, struct health_round *round,

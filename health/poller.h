@@ -1,5 +1,5 @@
 /* health/poller.h - reads every live port's counters, round after round, at a bounded rate.
- * It is a machine of its own. Its packets use a data lane, never the sweep's VL15, and it sends
+ * It is a machine of its own. Its packets use a data VL, never the sweep's VL15, and it sends
  * none while a sweep is under way. Apart from the machine, all is safe from any thread. */
 #ifndef FM_HEALTH_POLLER_H
 #define FM_HEALTH_POLLER_H

@@ -1,4 +1,4 @@
-/* cli/common/client.h - puts one question to the daemon. */
+/* cli/common/client.h - sends one request to the daemon. */
 #ifndef FM_CLI_COMMON_CLIENT_H
 #define FM_CLI_COMMON_CLIENT_H
 

@@ -17,7 +17,7 @@ struct cli_cell {
     char text[160];
 };
 
-/* A value as a person reads it; "-" for null. */
+/* A value as text; "-" for null. */
 struct cli_cell cli_cell(const json_t *value);
 
 /* 'columns' ends with an empty one. */
@@ -36,7 +36,7 @@ struct cli_colour {
 /* For a state or a severity, such as "Active" or "fault", on its way to stdout. */
 struct cli_colour cli_colour_of(const char *word);
 
-/* Whether a person is watching there, on a terminal that knows escape sequences. */
+/* Whether that is a terminal that knows escape sequences. */
 bool cli_is_terminal(int descriptor);
 
 /* The format of the word that starts a line. */

@@ -1,4 +1,4 @@
-/* cli/common/sa_client.h - puts questions to the subnet's SA, as any host may. While the port or
+/* cli/common/sa_client.h - queries the subnet's SA, as any host may. While the port or
  * the SA is not ready, it keeps trying. */
 #ifndef FM_CLI_COMMON_SA_CLIENT_H
 #define FM_CLI_COMMON_SA_CLIENT_H

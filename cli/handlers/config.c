@@ -143,7 +143,7 @@ static void show_forecast(const json_t *fabric)
     show_partitions(json_object_get(fabric, "partitions"));
     show_access(json_object_get(fabric, "access"));
     if (json_is_object(routes))
-        printf(LABEL "%" PRIu64 " that work would move; %" PRIu64 " table blocks to write\n" LABEL
+        printf(LABEL "%" PRIu64 " that work would move; %" PRIu64 " LFT blocks to write\n" LABEL
                      "%s\n",
                "routes", cli_number(routes, "routes_moved"), cli_number(routes, "lft_blocks"), "",
                cli_string(routes, "routing"));

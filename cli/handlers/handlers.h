@@ -17,7 +17,7 @@ enum cli_exit_status {
  * reached; an answer may still hold an "error". */
 typedef json_t *cli_action(const struct cli_options *options, char *const *arguments,
                            struct cs_error *error);
-/* Prints an answer for a person to read. */
+/* Prints an answer as text. */
 typedef void cli_show(json_t *answer);
 typedef enum cli_exit_status cli_judge(const json_t *answer);
 

@@ -46,7 +46,7 @@ void cli_show_problems(const json_t *answer)
 
 static void show_sweep_line(const char *label, const json_t *sweep)
 {
-    printf(LABEL "number %s, %s s ago (%s): %.1f ms, %s SMPs, %s resent, %s table blocks written\n",
+    printf(LABEL "number %s, %s s ago (%s): %.1f ms, %s SMPs, %s resent, %s LFT blocks written\n",
            label, TEXT(sweep, "number"), TEXT(sweep, "seconds_ago"), TEXT(sweep, "reason"),
            json_number_value(json_object_get(sweep, "ms")), TEXT(sweep, "smps"),
            TEXT(sweep, "retries"), TEXT(sweep, "lft_blocks_written"));
@@ -148,7 +148,7 @@ void cli_show_rebalance(json_t *answer)
     cli_print_table(columns, rows);
     json_decref(rows);
     if (cli_number(answer, "destinations_moved"))
-        printf("%s %s destination%s and %s route%s, with %s table block%s\n",
+        printf("%s %s destination%s and %s route%s, with %s LFT block%s\n",
                cli_is_set(answer, "dry_run") ? "would move" : "moved",
                TEXT(answer, "destinations_moved"),
                cs_plural(cli_number(answer, "destinations_moved")), TEXT(answer, "routes_moved"),

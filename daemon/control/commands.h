@@ -16,7 +16,7 @@ struct daemon_command {
     enum sm_order_kind order; /* for daemon_start_order() */
     bool needs_port;
     bool needs_fabric;
-    bool needs_tables; /* as well, which a standby does not read */
+    bool needs_tables; /* the LFTs and P_Key tables too, which a standby does not read */
     bool is_slow;      /* though it needs no fabric */
     bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
 };

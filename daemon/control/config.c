@@ -243,7 +243,7 @@ static const char *obstacle(const struct daemon_request *request)
     if (request->state->options->observe)
         return NULL;
     if (report->standing.state != IB_SM_MASTER || report->swept_term != report->standing.term)
-        return "this SM is not master, so it does not know the tables; ask the master, or an fm "
+        return "this SM is not master, so it does not know the LFTs; ask the master, or an fm "
                "that runs with --observe";
     return NULL;
 }

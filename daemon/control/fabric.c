@@ -215,7 +215,7 @@ json_t *daemon_answer_lft(const struct daemon_request *request)
     const struct fabric_node *node = &fabric->nodes[id];
     if (!node->lft) {
         cs_fail(request->error, "\"%s\" %s", fabric_node_name(fabric, id).text,
-                fabric_is_switch(node) ? "has no known table" : "is not a switch");
+                fabric_is_switch(node) ? "has no known LFT" : "is not a switch");
         return NULL;
     }
 

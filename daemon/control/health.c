@@ -338,7 +338,7 @@ static void find_sweeps_faults(const struct daemon_request *request,
     }
 }
 
-/* The first of the gravest. */
+/* The first of those with the highest severity. */
 static json_t *first_wrong(const struct fabric_findings *findings, json_t *described)
 {
     unsigned first = 0;

@@ -11,46 +11,47 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* By the tables that the ports hold, so partitions that the settings lack show too. */
-struct holders {
+/* Counted from the ports' P_Key tables, so partitions that the settings lack show too. */
+struct members {
     json_int_t full;
     json_int_t limited;
     json_int_t filtered, unfiltered; /* hosts, by the switch ports that face them */
 };
 
-static void count_holders(const struct fabric *fabric, struct holders *by_pkey)
+static void count_members(const struct fabric *fabric, struct members *by_pkey)
 {
     FABRIC_EACH_PORT(port, fabric) {
         if (!fabric_is_end_port(fabric, port) || !fabric->ports[port].pkeys_known)
             continue;
 
-        fabric_port_id gate =
+        fabric_port_id switch_port =
             fabric_on_switch(fabric, port) ? FABRIC_NONE : fabric->ports[port].peer;
-        bool has_gate = gate != FABRIC_NONE && fabric_on_switch(fabric, gate);
-        bool is_filtered = has_gate && (fabric->ports[gate].info.settings.enforce_inbound ||
-                                        fabric->ports[gate].info.settings.enforce_outbound);
+        bool faces_switch = switch_port != FABRIC_NONE && fabric_on_switch(fabric, switch_port);
+        bool is_filtered =
+            faces_switch && (fabric->ports[switch_port].info.settings.enforce_inbound ||
+                             fabric->ports[switch_port].info.settings.enforce_outbound);
 
         for (unsigned i = 0; i < fabric->ports[port].pkey_count; i++) {
             uint16_t key = fabric_pkeys(fabric, port)[i];
-            struct holders *holders = &by_pkey[key & FABRIC_PKEY_BASE];
+            struct members *members = &by_pkey[key & FABRIC_PKEY_BASE];
 
-            holders->full += (key & FABRIC_PKEY_FULL) != 0;
-            holders->limited += !(key & FABRIC_PKEY_FULL);
-            holders->filtered += is_filtered;
-            holders->unfiltered += has_gate && !is_filtered;
+            members->full += (key & FABRIC_PKEY_FULL) != 0;
+            members->limited += !(key & FABRIC_PKEY_FULL);
+            members->filtered += is_filtered;
+            members->unfiltered += faces_switch && !is_filtered;
         }
     }
 }
 
-static json_t *describe_partition(const struct sa_view *view, uint16_t pkey, struct holders holders)
+static json_t *describe_partition(const struct sa_view *view, uint16_t pkey, struct members members)
 {
     const struct config *config = view->config;
     const struct config_partition *partition = sa_partition_of(view, pkey);
     struct config_choice choice = sa_class_of_path(view, pkey, NULL);
 
     return json_pack("{ss? so sI sI sb sb ss si}", "name", sa_partition_name(view, pkey), "pkey",
-                     daemon_json_pkey(pkey), "full", holders.full, "limited", holders.limited,
-                     "enforce", holders.filtered && !holders.unfiltered, "ipoib",
+                     daemon_json_pkey(pkey), "full", members.full, "limited", members.limited,
+                     "enforce", members.filtered && !members.unfiltered, "ipoib",
                      partition && partition->ipoib, "class",
                      config_class_at(config, choice.class_index)->name, "sl", choice.sl);
 }
@@ -71,7 +72,7 @@ static uint16_t pkey_named(const struct sa_view *view, const char *name)
     return cs_parse_number(name, &number) && number <= UINT16_MAX ? number & FABRIC_PKEY_BASE : 0;
 }
 
-static json_t *list_holders(const struct sa_view *view, uint16_t pkey)
+static json_t *list_members(const struct sa_view *view, uint16_t pkey)
 {
     const struct fabric *fabric = view->fabric;
     json_t *rows = json_array();
@@ -95,10 +96,10 @@ json_t *daemon_answer_partitions(const struct daemon_request *request)
     const struct sa_view *view = daemon_sa_view(request);
     const char *name = request->arguments[0];
     uint16_t named = name ? pkey_named(view, name) : 0;
-    struct holders *by_pkey = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(*by_pkey));
+    struct members *by_pkey = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(*by_pkey));
     json_t *rows = json_array();
 
-    count_holders(request->report->fabric, by_pkey);
+    count_members(request->report->fabric, by_pkey);
     for (unsigned pkey = 1; pkey <= FABRIC_PKEY_BASE; pkey++) {
         bool exists = by_pkey[pkey].full || by_pkey[pkey].limited || sa_partition_of(view, pkey);
 
@@ -108,7 +109,7 @@ json_t *daemon_answer_partitions(const struct daemon_request *request)
     free(by_pkey);
     if (json_array_size(rows))
         return json_pack("{so so*}", "partitions", rows, "members",
-                         name ? list_holders(view, named) : NULL);
+                         name ? list_members(view, named) : NULL);
     json_decref(rows);
     cs_fail(request->error, "no partition has the name or P_Key \"%s\"", name);
     return NULL;
@@ -152,7 +153,7 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
 {
     const struct fabric *fabric = view->fabric;
     bool relabels = view->family->relabels;
-    /* Then fm leaves the lane maps alone, having seen that they keep SL 0 on VL 0. */
+    /* Then fm leaves the SL2VL tables alone, having seen that they keep SL 0 on VL 0. */
     bool stays_on_vl0 = sl == 0 && !sm_qos_is_used(view->config);
     json_t *vls = json_array();
     int label = relabels && trace->hops ? label_of_sl(view, trace->exits[0], sl) : (int)sl;

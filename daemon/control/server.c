@@ -101,9 +101,8 @@ static bool can_be_served(const struct daemon_command *command,
                        request->report->port_is_down ? "while the local port is down"
                                                      : "until the first sweep is over");
     if (command->needs_tables && request->report->standing.state == IB_SM_STANDBY)
-        return cs_fail(
-            request->error,
-            "a standby does not read the tables; ask the master, or run another fm with --observe");
+        return cs_fail(request->error, "a standby does not read the LFTs and P_Key tables; ask the "
+                                       "master, or run another fm with --observe");
     return true;
 }
 

@@ -59,7 +59,7 @@ static void add_problems_of_sa(const struct daemon_request *request,
     if (slow != FABRIC_NONE)
         fabric_findings_add_advised(
             problems, FABRIC_FAULT, FINDING_IPOIB_REFUSED,
-            "Mend the slow link, or lower the partition's Mtu or Rate and run `fmctl reload`.",
+            "Repair the slow link, or lower the partition's Mtu or Rate and run `fmctl reload`.",
             "IPoIB was refused to %zu port%s below the partition's Mtu or Rate, such as %s",
             listing.slow_ports, cs_plural(listing.slow_ports), fabric_port_name(fabric, slow).text);
     sa_listing_free(&listing);

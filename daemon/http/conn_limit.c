@@ -1,5 +1,5 @@
-/* The server does not say when it lets go of a connection. So the crowd holds a reference to each
- * stream, and sees it by the callbacks, which freeing clears. */
+/* The server does not say when it lets go of a connection. So this holds a reference to each
+ * stream, and takes it for closed once libevent has cleared its callbacks. */
 #include "daemon/http/conn_limit.h"
 
 #include "cs/alloc.h"

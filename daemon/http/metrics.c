@@ -208,7 +208,7 @@ static void write_sweep(const struct sm_sweep_record *sweep, struct evbuffer *ou
     struct timespec now;
 
     declare_metric(out, "fm_sweeps_total", "counter",
-                   "Sweeps that looked for changes beyond the switches' flags.");
+                   "Sweeps that read more than the switches' PortStateChange.");
     evbuffer_add_printf(out, "fm_sweeps_total %" PRIu64 "\n", sweep->number);
     if (!sweep->number)
         return;

@@ -14,7 +14,7 @@ struct daemon_resolver {
     const struct fabric *(*nodes)(void *source);
     /* The ServiceRecords with this name, for the caller to free. */
     uint8_t *(*services)(void *source, const char *name, size_t *count);
-    /* Fills a zeroed record with the path from here to the wish's DGID or DLID. */
+    /* Fills a zeroed record with the path from here to the DGID or DLID in 'wish'. */
     bool (*path)(void *source, const struct sa_path_wish *wish, uint8_t *record);
 
     /* Private; they start zeroed. */

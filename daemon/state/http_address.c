@@ -60,7 +60,7 @@ bool daemon_http_can_move(const char *from, const char *to, struct cs_error *err
         return true;
     }
 
-    /* The listener is in its own way, as from loopback to every address. */
+    /* Our own listener holds the port, as in a move from loopback to every address. */
     if (errno == EADDRINUSE && *from && strcmp(port_of(from), port_of(to)) == 0)
         return true;
     return cs_fail(error, "Http/Listen: cannot listen on %s: %s", to, strerror(errno));

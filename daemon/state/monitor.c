@@ -25,7 +25,7 @@ struct daemon_monitor {
     pthread_mutex_t lock; /* guards the sweeps */
     struct sm_sweep_record sweeps[SWEEPS_KEPT];
     uint64_t sweeps_noted;
-    bool last_was_blind; /* it left no fabric */
+    bool last_had_no_fabric;
 };
 
 struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm, struct sa *sa,
@@ -77,7 +77,7 @@ static bool repeats_last(const struct daemon_monitor *monitor, const struct sm_r
     const struct sm_sweep_record *last =
         &monitor->sweeps[(monitor->sweeps_noted - 1) % SWEEPS_KEPT];
     return last->number == report->last_sweep.number ||
-           (monitor->last_was_blind && !report->fabric &&
+           (monitor->last_had_no_fabric && !report->fabric &&
             strcmp(last->reason, report->last_sweep.reason) == 0);
 }
 
@@ -90,7 +90,7 @@ void daemon_monitor_note_sweep(struct daemon_monitor *monitor)
     if (report.last_sweep.number) {
         monitor->sweeps_noted += !repeats_last(monitor, &report);
         monitor->sweeps[(monitor->sweeps_noted - 1) % SWEEPS_KEPT] = report.last_sweep;
-        monitor->last_was_blind = !report.fabric;
+        monitor->last_had_no_fabric = !report.fabric;
     }
     pthread_mutex_unlock(&monitor->lock);
     fabric_release(report.fabric);
@@ -115,7 +115,7 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
         health_lost_links_recall(&monitor->lost_links, env->store, env->calendar, cs_now());
         health_db_recall(health_poller_db(monitor->poller), fabric, cs_now());
     }
-    /* What goes missing in a takeover is compared once the stored losses are here. */
+    /* Links that vanish during a takeover are compared once the stored lost links are loaded. */
     if (report->standing.state == IB_SM_MASTER && !has_swept_as_master(report))
         return;
     if (health_lost_links_update(&monitor->lost_links, fabric, cs_now()) &&

@@ -39,7 +39,7 @@ struct world {
 
 /* The linker puts this in place of the local port's own. */
 const struct ib_choice *
-fuzz_port(const struct daemon_port *local) __asm__("__wrap_daemon_keeper_port");
+fuzz_port(const struct daemon_port *local) __asm__("__wrap_daemon_port_choice");
 const struct ib_choice *fuzz_port(const struct daemon_port *local)
 {
     static const struct ib_choice port = {.smi = {"sim0", 1}, .gsi = {"sim0", 1}};

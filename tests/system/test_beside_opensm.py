@@ -55,7 +55,7 @@ def test_fm_stands_by_without_a_set(ibsim, tap):
     polls = fm.ask("counters")["counters"]["election.sent"]
     wait_until(lambda: fm.ask("counters")["counters"]["election.sent"] > polls, "a poll")
     assert fm.ask("status")["state"] == "standby"
-    assert "a standby does not read the tables" in fm.fmctl("lft", "leaf000").stderr
+    assert "a standby does not read the LFTs" in fm.fmctl("lft", "leaf000").stderr
     fm.stop()
     assert tap.read()["gets"] > 0 and tap.read()["sets"] == 0
 
