@@ -24,7 +24,6 @@ struct cli_command {
     const char *name;
     const char *arguments;
     const char *help;
-    enum cli_topic topic;
     struct {
         const char *arguments; /* NULL past the last */
         const char *purpose;
@@ -35,7 +34,8 @@ struct cli_command {
     cli_judge *judge;    /* gives the exit status otherwise; NULL for 0 */
     unsigned patience;   /* in seconds; 0 for the usual, and then no progress is shown */
     unsigned options;    /* a bit for each enum cli_option that belongs to it */
-    bool offline;        /* progress is shown without asking the daemon */
+    enum cli_topic topic;
+    bool offline; /* progress is shown without asking the daemon */
 };
 
 /* The last has no name. */

@@ -6,14 +6,14 @@ from harness.processes import stop, wait_until
 
 ON = "adaptive routing is on in"
 
-ON = ("adaptive-routing-on", "is still on")
+STILL_ON = ("adaptive-routing-on", "is still on")
 # What `fmsim ctl` is told after `adaptive-routing on`, and the fault that a takeover ends with:
 # its code, and a detail of its text.
 FIRMWARES = {
     "usual": ([], None),
     "static routes in the LFT": ([("ar-hides-lft", "off")], None),
-    "stays on": ([("lft-set-ends-ar", "off")], ON),
-    "drops writes": ([("lft-set-ends-ar", "off"), ("ar-drops-lft-sets", "on")], ON),
+    "stays on": ([("lft-set-ends-ar", "off")], STILL_ON),
+    "drops writes": ([("lft-set-ends-ar", "off"), ("ar-drops-lft-sets", "on")], STILL_ON),
     "private LFTs": ([("adaptive-routing", "private-lfts")],
                      ("adaptive-routing-on", "(private LFTs) is still on")),
     "no ARInfo": ([("ar-info-readable", "off")], ("adaptive-routing-unread", "ARInfo")),
