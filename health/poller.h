@@ -1,10 +1,10 @@
 /* health/poller.h - reads every live port's counters, round after round, at a bounded rate.
- * It is a machine of its own. Its packets use a data lane, never the sweep's VL15, and it sends
+ * It is a machine of its own. Its packets use a data VL, never the sweep's VL15, and it sends
  * none while a sweep is under way. Apart from the machine, all is safe from any thread. */
 #ifndef FM_HEALTH_POLLER_H
 #define FM_HEALTH_POLLER_H
 
-#include "health/register.h"
+#include "health/db.h"
 #include "sm/sm.h"
 
 struct health_poller;
@@ -17,7 +17,7 @@ void health_poller_destroy(struct health_poller *poller);
 struct cs_machine health_poller_machine(struct health_poller *poller);
 
 void health_poller_reconfigure(struct health_poller *poller, const struct config *config);
-struct health_register *health_poller_register(struct health_poller *poller);
+struct health_db *health_poller_db(struct health_poller *poller);
 
 struct health_polling {
     bool enabled; /* by the settings, and by the SM's role */

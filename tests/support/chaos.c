@@ -587,7 +587,7 @@ static void print_logs(const struct chaos *chaos)
 static void follow_advice(struct chaos *chaos)
 {
     for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++) {
-        if (seat->manager && rig_has_problem(seat->manager, "until a reload")) {
+        if (seat->manager && rig_has_finding(seat->manager, FINDING_PKEYS_WITHHELD, NULL)) {
             narrate(chaos, "reload, as advised, at", seat->port);
             reload(chaos, seat);
         }

@@ -1,0 +1,116 @@
+/* `fmctl events`. */
+#include "daemon/state/events.h"
+#include "cli/handlers/handlers.h"
+#include "cs/alloc.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sysexits.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    FOLLOW_PERIOD_MS = 200,
+    NUMBER_SIZE = 24,
+};
+
+static void show_event(const json_t *event)
+{
+    const char *time = "";
+    const char *level = "";
+    const char *text = "";
+    struct tm parts = {0};
+    char stamp[NUMBER_SIZE];
+
+    json_unpack((json_t *)event, "{ss ss ss}", "time", &time, "level", &level, "text", &text);
+    strptime(time, "%FT%T", &parts);
+
+    time_t moment = timegm(&parts);
+    struct cli_colour colour = cli_colour_of(level);
+    strftime(stamp, sizeof(stamp), "%F %T", localtime_r(&moment, &parts));
+    printf("%s  %s%-7s%s  %s\n", stamp, colour.on, level, colour.off, text);
+}
+
+static void show_all(const json_t *answer, bool as_json)
+{
+    const json_t *event;
+    size_t i;
+
+    json_array_foreach(json_object_get(answer, "events"), i, event) {
+        if (!as_json) {
+            show_event(event);
+            continue;
+        }
+        json_dumpf(event, stdout, JSON_COMPACT);
+        putchar('\n');
+    }
+}
+
+void cli_show_events(json_t *answer)
+{
+    json_int_t earlier = json_integer_value(json_object_get(answer, "earlier_not_listed"));
+
+    if (earlier)
+        printf("(%" JSON_INTEGER_FORMAT " earlier events are left out; --since shows them)\n",
+               earlier);
+    show_all(answer, false);
+}
+
+static json_t *ask(const struct cli_options *options, uint64_t after, unsigned most,
+                   struct cs_error *error)
+{
+    uint64_t numbers[] = {after, options->since_ms, most};
+    char words[CS_COUNT(numbers)][NUMBER_SIZE];
+    char *request[] = {"events", words[0], words[1], words[2]};
+
+    for (size_t i = 0; i < CS_COUNT(numbers); i++)
+        snprintf(words[i], sizeof(words[i]), "%" PRIu64, numbers[i]);
+    return cli_ask(options->run_dir, request, CS_COUNT(request), CLI_PATIENCE_SECONDS, error);
+}
+
+/* False once nobody reads the output. */
+static bool pause_between_requests(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+
+    return fflush(stdout) == 0 && poll(&output, 1, FOLLOW_PERIOD_MS) <= 0;
+}
+
+/* It outlasts a restart of the daemon. */
+_Noreturn static void follow(const struct cli_options *options, json_t *answer)
+{
+    uint64_t after = 0;
+    struct cs_error error;
+
+    for (;;) {
+        bool was_there = answer != NULL;
+        const json_t *last = json_object_get(answer, "last_id");
+
+        show_all(answer, options->json);
+        /* A daemon that has lost its state counts from 1 again. */
+        if (last)
+            after = (uint64_t)json_integer_value(last) < after ? 0 : json_integer_value(last);
+        json_decref(answer);
+        if (!pause_between_requests())
+            exit(EX_IOERR);
+        answer = ask(options, after, DAEMON_MOST_EVENTS, &error);
+        if (was_there && !answer)
+            fprintf(stderr, "fmctl: waiting for fm: %s\n", error.message);
+    }
+}
+
+/* With --follow it prints the events itself, and returns only if the first request fails. */
+json_t *cli_events(const struct cli_options *options, char *const *arguments,
+                   struct cs_error *error)
+{
+    json_t *answer = ask(
+        options, 0, cli_has(options, CLI_SINCE) ? DAEMON_MOST_EVENTS : DAEMON_USUAL_EVENTS, error);
+
+    (void)arguments;
+    if (cli_has(options, CLI_FOLLOW) && json_object_get(answer, "events"))
+        follow(options, answer);
+    return answer;
+}

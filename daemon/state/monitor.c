@@ -1,0 +1,190 @@
+#include "daemon/state/monitor.h"
+
+#include "cs/alloc.h"
+#include "sa/sa.h"
+#include "sm/facts.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SWEEPS_KEPT = 100,
+};
+
+struct daemon_monitor {
+    const struct sm_env *env;
+    struct sm *sm;
+    struct sa *sa;
+    const struct config *config;
+    uint64_t term; /* as master, in which the stored history was taken up */
+    struct health_poller *poller;
+    struct health_lost_links lost_links;
+    struct sa_view *view; /* NULL until it is needed */
+
+    pthread_mutex_t lock; /* guards the sweeps */
+    struct sm_sweep_record sweeps[SWEEPS_KEPT];
+    uint64_t sweeps_noted;
+    bool last_had_no_fabric;
+};
+
+struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm, struct sa *sa,
+                                             const struct config *config)
+{
+    struct daemon_monitor *monitor = cs_alloc(1, sizeof(*monitor));
+
+    monitor->env = env;
+    monitor->sm = sm;
+    monitor->sa = sa;
+    monitor->config = config;
+    monitor->poller = health_poller_create(env, sm, &env->config);
+    pthread_mutex_init(&monitor->lock, NULL);
+    return monitor;
+}
+
+static void drop_view(struct daemon_monitor *monitor)
+{
+    sa_view_release(monitor->view);
+    monitor->view = NULL;
+}
+
+void daemon_monitor_destroy(struct daemon_monitor *monitor)
+{
+    drop_view(monitor);
+    health_lost_links_free(&monitor->lost_links);
+    health_poller_destroy(monitor->poller);
+    pthread_mutex_destroy(&monitor->lock);
+    free(monitor);
+}
+
+void daemon_monitor_reconfigure(struct daemon_monitor *monitor)
+{
+    drop_view(monitor);
+    health_poller_reconfigure(monitor->poller, monitor->config);
+}
+
+struct health_poller *daemon_monitor_poller(struct daemon_monitor *monitor)
+{
+    return monitor->poller;
+}
+
+/* While the local port is down there is a sweep each second, which would push out all others. */
+static bool repeats_last(const struct daemon_monitor *monitor, const struct sm_report *report)
+{
+    if (!monitor->sweeps_noted)
+        return false;
+
+    const struct sm_sweep_record *last =
+        &monitor->sweeps[(monitor->sweeps_noted - 1) % SWEEPS_KEPT];
+    return last->number == report->last_sweep.number ||
+           (monitor->last_had_no_fabric && !report->fabric &&
+            strcmp(last->reason, report->last_sweep.reason) == 0);
+}
+
+void daemon_monitor_note_sweep(struct daemon_monitor *monitor)
+{
+    struct sm_report report;
+
+    sm_read_report(monitor->sm, &report);
+    pthread_mutex_lock(&monitor->lock);
+    if (report.last_sweep.number) {
+        monitor->sweeps_noted += !repeats_last(monitor, &report);
+        monitor->sweeps[(monitor->sweeps_noted - 1) % SWEEPS_KEPT] = report.last_sweep;
+        monitor->last_had_no_fabric = !report.fabric;
+    }
+    pthread_mutex_unlock(&monitor->lock);
+    fabric_release(report.fabric);
+}
+
+static bool has_swept_as_master(const struct sm_report *report)
+{
+    return report->role.state == IB_SM_MASTER && report->swept_term == report->role.term;
+}
+
+static void catch_up(struct daemon_monitor *monitor, const struct sm_report *report)
+{
+    const struct sm_env *env = monitor->env;
+    struct fabric *fabric = report->fabric;
+
+    if (monitor->view && monitor->view->fabric != fabric)
+        drop_view(monitor);
+    if (!fabric)
+        return;
+    if (has_swept_as_master(report) && monitor->term != report->swept_term) {
+        monitor->term = report->swept_term;
+        health_lost_links_recall(&monitor->lost_links, env->store, env->calendar, cs_now());
+        health_db_recall(health_poller_db(monitor->poller), fabric, cs_now());
+    }
+    /* Links that vanish during a takeover are compared once the stored lost links are loaded. */
+    if (report->role.state == IB_SM_MASTER && !has_swept_as_master(report))
+        return;
+    if (health_lost_links_update(&monitor->lost_links, fabric, cs_now()) &&
+        has_swept_as_master(report))
+        health_lost_links_save(&monitor->lost_links, env->store, env->calendar);
+}
+
+void daemon_monitor_tend(struct daemon_monitor *monitor)
+{
+    struct sm_report report;
+
+    sm_read_report(monitor->sm, &report);
+    catch_up(monitor, &report);
+    fabric_release(report.fabric);
+}
+
+const struct sa_view *daemon_monitor_view(struct daemon_monitor *monitor,
+                                          const struct sm_report *report)
+{
+    catch_up(monitor, report);
+    if (!monitor->view)
+        monitor->view = sa_view_of(monitor->config, sa_family(monitor->sa), report->fabric);
+    return monitor->view;
+}
+
+struct health_context daemon_monitor_context(struct daemon_monitor *monitor,
+                                             const struct sm_report *report,
+                                             struct fabric_findings *findings)
+{
+    const struct sa_view *view = daemon_monitor_view(monitor, report);
+    /* A standby does not sweep, so it would never see a lost link come back. */
+    static const struct health_lost_links none = {0};
+    bool stands_by = report->role.state == IB_SM_STANDBY;
+
+    return (struct health_context){view, health_poller_db(monitor->poller),
+                                   stands_by ? &none : &monitor->lost_links, cs_now(), findings};
+}
+
+bool daemon_monitor_counts(struct daemon_monitor *monitor, const struct fabric *fabric,
+                           fabric_port_id port, struct health_counts *counts)
+{
+    return health_get_counts(health_poller_db(monitor->poller), fabric, port, counts);
+}
+
+void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report *report)
+{
+    struct store *store = monitor->env->store;
+    struct sm_list sms = sm_election_list(sm_election_in(monitor->sm));
+    bool is_master = report->role.state == IB_SM_MASTER;
+
+    if (is_master && !sm_list_has_ready(&sms))
+        sm_fact_set(store, SM_FACT_HAD_STANDBY, false);
+    free(sms.items);
+    catch_up(monitor, report);
+    health_lost_links_forget(&monitor->lost_links);
+    health_db_forget_recent(health_poller_db(monitor->poller));
+    if (is_master)
+        store_remove_older(store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
+                           store_mark(store));
+}
+
+struct sm_sweep_record *daemon_monitor_sweeps(struct daemon_monitor *monitor, size_t *count)
+{
+    struct sm_sweep_record *sweeps = cs_alloc(SWEEPS_KEPT, sizeof(*sweeps));
+
+    pthread_mutex_lock(&monitor->lock);
+    *count = CS_MIN(monitor->sweeps_noted, SWEEPS_KEPT);
+    for (size_t i = 0; i < *count; i++)
+        sweeps[i] = monitor->sweeps[(monitor->sweeps_noted - *count + i) % SWEEPS_KEPT];
+    pthread_mutex_unlock(&monitor->lock);
+    return sweeps;
+}
