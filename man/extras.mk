@@ -8,7 +8,7 @@ MAN_PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.md))
 all: man
 man: $(MAN_PAGES)
 
-$(BUILD)/man/%: man/%.md man/make-page man/to-roff.awk $(PROGRAMS) $(wildcard docs/*.md)
+$(BUILD)/man/%: man/%.md man/make-page man/to-roff.awk $(PROGRAMS) $(wildcard docs/reference/*.md)
 	@mkdir -p $(@D)
 	man/make-page $* $(BUILD)/bin $(VERSION) > $@
 

@@ -11,8 +11,8 @@ install: $(PROGRAMS) install-sim
 	install -D -m 755 $(BUILD)/bin/fm $(DESTDIR)$(PREFIX)/sbin/fm
 	install -D -m 755 $(BUILD)/bin/fmctl $(DESTDIR)$(PREFIX)/bin/fmctl
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/fm etc/fm.xsd etc/fm.xml
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fm README.md CHANGELOG.md
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fm/docs docs/*.md docs/*.png
+	for page in README.md CHANGELOG.md docs/*.md docs/*/*.md docs/*/*.png; do \
+	    install -D -m 644 $$page $(DESTDIR)$(PREFIX)/share/doc/fm/$$page || exit; done
 	test -e $(CONFIG_FILE) || install -D -m 644 etc/fm.xml $(CONFIG_FILE)
 	install -D -m 644 systemd/fm.sysusers $(DESTDIR)$(SYSUSERS_DIR)/fm.conf
 	install -D -m 644 -t $(DESTDIR)$(UNIT_DIR) systemd/fm.service systemd/fm@.service
