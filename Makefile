@@ -1,4 +1,4 @@
-# `make` builds into build/bin and installs nothing. See docs/development.md for the other targets.
+# `make` builds into build/bin and installs nothing. Other targets: docs/internals/development.md.
 
 VERSION := 0.1.0
 BUILD ?= build

@@ -1,4 +1,4 @@
-/* cli/maintenance.h - fmctl's side of the commands of docs/maintenance.md. */
+/* cli/maintenance.h - fmctl's side of the commands of docs/operate/maintenance.md. */
 #ifndef FM_CLI_MAINTENANCE_H
 #define FM_CLI_MAINTENANCE_H
 

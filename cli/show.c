@@ -232,7 +232,7 @@ void cli_show_check(json_t *answer)
     json_array_foreach(json_object_get(answer, "warnings"), i, line)
         printf("warning: %s\n", json_string_value(line));
     if (json_array_size(json_object_get(answer, "open")))
-        puts("left open (see docs/security.md):");
+        puts("left open (see docs/operate/security.md):");
     json_array_foreach(json_object_get(answer, "open"), i, line)
         printf("  %s\n", json_string_value(line));
     if (json_object_size(json_object_get(answer, "changed")))

@@ -1,4 +1,4 @@
-/* config/secrets.h - the keys, which live in a file of their own; see docs/security.md.
+/* config/secrets.h - the keys, in a file of their own; see docs/operate/security.md.
  * They are never printed, logged or hashed, and no error quotes the file. */
 #ifndef FM_CONFIG_SECRETS_H
 #define FM_CONFIG_SECRETS_H

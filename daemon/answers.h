@@ -1,4 +1,4 @@
-/* daemon/answers.h - the JSON that fmctl's commands return. docs/fmctl.md lists the keys. */
+/* daemon/answers.h - the JSON that fmctl's commands return; see docs/reference/json.md. */
 #ifndef FM_DAEMON_ANSWERS_H
 #define FM_DAEMON_ANSWERS_H
 

@@ -1,4 +1,4 @@
-/* daemon/maintenance.h - the commands of docs/maintenance.md. */
+/* daemon/maintenance.h - the commands of docs/operate/maintenance.md. */
 #ifndef FM_DAEMON_MAINTENANCE_H
 #define FM_DAEMON_MAINTENANCE_H
 

@@ -1,4 +1,4 @@
-/* daemon/metrics.h - metrics in Prometheus's text format. docs/monitoring.md lists them. */
+/* daemon/metrics.h - metrics in Prometheus's text format; see docs/operate/monitoring.md. */
 #ifndef FM_DAEMON_METRICS_H
 #define FM_DAEMON_METRICS_H
 

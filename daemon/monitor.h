@@ -41,7 +41,7 @@ bool daemon_find_node(const struct daemon_question *question, const char *name,
 bool daemon_port_counts(const struct daemon_view *view, const struct fabric *fabric,
                         fabric_port_id port, struct health_counts *counts);
 
-/* docs/health.md lists the keys. Only 'explain' needs the report to have a fabric. */
+/* docs/reference/json.md lists the keys. Only 'explain' needs the report to have a fabric. */
 json_t *daemon_answer_health(const struct daemon_question *question);
 json_t *daemon_answer_health_clear(const struct daemon_question *question);
 json_t *daemon_answer_explain(const struct daemon_question *question);

@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Settings for fm, the subnet manager. Most fabrics need none.
      To change one, take it out of its comment, and run "fmctl plan" and "fmctl reload".
-     The values shown are the defaults; configuration.md describes every setting. -->
+     The values shown are the defaults; fm.xml(5) describes every setting. -->
 <Config>
   <!-- The local port: mlx5_0, mlx5_0:1 or a port GUID. With auto, it is the one that fm
        used last, or else the first that has a link. -->
@@ -27,6 +27,6 @@
     <!-- <MaxVLs>15</MaxVLs> -->
   </Links>
 
-  <!-- With no partitions, every port can reach every other. configuration.md shows how to write
+  <!-- With no partitions, every port can reach every other. fm.xml(5) shows how to write
        Groups, Partitions and QoS. -->
 </Config>

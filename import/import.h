@@ -1,4 +1,4 @@
-/* import/import.h - turns the files of OpenSM or opa-fm into an fm.xml; see docs/migration.md. */
+/* import/import.h - OpenSM's or opa-fm's files to an fm.xml; see docs/operate/migration.md. */
 #ifndef FM_IMPORT_IMPORT_H
 #define FM_IMPORT_IMPORT_H
 

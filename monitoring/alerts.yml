@@ -1,5 +1,5 @@
 # Prometheus rules for fm. They take each subnet to be one job whose name begins with "fm", with
-# all its SMs as targets. See docs/monitoring.md.
+# all its SMs as targets. See docs/operate/monitoring.md.
 groups:
   - name: fm
     rules:

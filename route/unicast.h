@@ -1,7 +1,7 @@
 /* route/unicast.h - forwarding tables that are free of credit loops on any topology.
  *
  * All that the router needs to know of earlier routes is in the switches' tables. So a restart, a
- * takeover and a repair are the same job. docs/routing.md has the method. */
+ * takeover and a repair are the same job. docs/reference/routing.md has the method. */
 #ifndef FM_ROUTE_UNICAST_H
 #define FM_ROUTE_UNICAST_H
 

@@ -1,4 +1,4 @@
-/* store/file.h - the SQLite file that holds a store's records. docs/failover.md has its format. */
+/* store/file.h - the SQLite file that holds a store's records; see docs/internals/state.md. */
 #ifndef FM_STORE_FILE_H
 #define FM_STORE_FILE_H
 

@@ -1,5 +1,5 @@
 /* sa/registry/journal.h - the registries as records of the store, from which a restarted SM or a
- * standby carries on. docs/failover.md has the layouts. Each call accepts a NULL store. */
+ * standby carries on. docs/internals/state.md has the layouts. Each call accepts a NULL store. */
 #ifndef FM_SA_REGISTRY_JOURNAL_H
 #define FM_SA_REGISTRY_JOURNAL_H
 

@@ -1,4 +1,4 @@
-/* sm/sync/mirror_wire.h - the messages between two fm, as docs/failover.md lays them out. Each is
+/* sm/sync/mirror_wire.h - the messages between two fm; see docs/internals/sync.md. Each is
  * one MAD, encrypted and authenticated; their payloads form a stream of items. No I/O. */
 #ifndef FM_SM_SYNC_MIRROR_WIRE_H
 #define FM_SM_SYNC_MIRROR_WIRE_H

@@ -227,7 +227,7 @@ def test_rules_dashboard_and_manual_name_the_metrics_that_exist(port):
     def named_in(path):
         return set(re.findall(r"\bfm_[a-z_]+", path.read_text()))
     assert named_in(MONITORING / "alerts.yml") | named_in(MONITORING / "dashboard.json") <= served
-    assert named_in(ROOT / "docs/monitoring.md") == served
+    assert named_in(ROOT / "docs/operate/monitoring.md") == served
 
 
 @pytest.fixture

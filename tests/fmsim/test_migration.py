@@ -1,4 +1,4 @@
-"""The steps of docs/migration.md, beside a live OpenSM or opa-fm."""
+"""The steps of docs/operate/migration.md, beside a live OpenSM or opa-fm."""
 import re
 import signal
 

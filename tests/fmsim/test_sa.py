@@ -1,4 +1,4 @@
-"""fm's SA beside OpenSM's, as osmtest and saquery see them. docs/sa.md lists the differences."""
+"""fm's SA beside OpenSM's, by osmtest and saquery. docs/reference/sa.md lists the differences."""
 import re
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,5 +1,5 @@
 /* tests/fuzz/fuzz.h - what the fuzz targets share. A target is one file, NAME_fuzz.c, which defines
- * LLVMFuzzerTestOneInput() and aborts if a promise is broken. See docs/fuzzing.md. */
+ * LLVMFuzzerTestOneInput() and aborts if a promise is broken. See docs/internals/fuzzing.md. */
 #ifndef FM_TESTS_FUZZ_FUZZ_H
 #define FM_TESTS_FUZZ_FUZZ_H
 

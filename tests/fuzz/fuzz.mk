@@ -1,4 +1,4 @@
-# Each tests/fuzz/NAME_fuzz.c is one libFuzzer target. See docs/fuzzing.md.
+# Each tests/fuzz/NAME_fuzz.c is one libFuzzer target. See docs/internals/fuzzing.md.
 
 FUZZ_TARGETS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ ?= $(FUZZ_TARGETS)

@@ -1,4 +1,5 @@
-# `make test-kernel` tries the package under Debian's kernel and systemd. See docs/install.md.
+# `make test-kernel` tries the package under Debian's kernel and systemd.
+# See docs/internals/kernel-test.md.
 
 # One copy serves every BUILD.
 GUEST := build/guest

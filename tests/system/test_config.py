@@ -185,7 +185,7 @@ def test_the_schema_knows_every_setting_and_no_other(check, tmp_path):
 
 
 def test_the_manual_gives_every_default(check):
-    manual = (ROOT / "docs/configuration.md").read_text().partition("## Groups")[0]
+    manual = (ROOT / "docs/reference/configuration.md").read_text().partition("## Groups")[0]
     assert dict(re.findall(r"^\| `([\w/]+)` \| `(\S+)` \|", manual, re.M)) == check(
         "<Config/>")["settings"]
 
@@ -278,8 +278,8 @@ def test_a_list_may_name_every_host_of_a_large_cluster(check):
 
 
 def test_the_manuals_examples_are_valid(check):
-    examples = re.findall(r"```xml\n(<Config>.*?)```", (ROOT / "docs/configuration.md").read_text(),
-                          re.S)
+    examples = re.findall(r"```xml\n(<Config>.*?)```",
+                          (ROOT / "docs/reference/configuration.md").read_text(), re.S)
     assert [(answer["valid"], answer["warnings"]) for answer in map(check, examples)] == [
         (True, [])] * 2
 

@@ -96,7 +96,7 @@ def test_the_sample_has_every_element_and_each_is_in_the_hash(check, tmp_path):
 
 
 def test_the_manual_names_every_element(check):
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     headings = {"Groups": "Group", "Partitions": "Partition", "QoS": "Class",
                 "PathRules": "Path rules", "MulticastGroups": "Multicast groups"}
     for path in check(WHOLE)["settings"]:

@@ -131,7 +131,7 @@ static void outside_a_unit_the_credential_is_sought_in_the_store(void **state)
     free(path);
 }
 
-/* The value is from Python's hmac module, by the rule in docs/security.md. */
+/* The value is from Python's hmac module, by the rule in docs/operate/security.md. */
 static void the_derivation_never_changes(void **state)
 {
     struct config config = config_defaults();
