@@ -1,7 +1,7 @@
 /* route/unicast.h - the router: plans LFTs that are free of credit loops on any topology.
  *
  * All that it needs to know of earlier routes is in the switches' LFTs. So a restart, a takeover
- * and a repair are the same job. docs/routing.md has the method. */
+ * and a repair are the same job. docs/reference/routing.md has the method. */
 #ifndef FM_ROUTE_UNICAST_H
 #define FM_ROUTE_UNICAST_H
 
