@@ -49,6 +49,14 @@ def test_the_index_lists_every_page():
     assert set(MANUAL) - {target for target, _ in links_in(INDEX)} == {INDEX}
 
 
+def test_the_manual_lists_every_finding_code_with_its_kind():
+    codes = re.findall(r'X\(FINDING_\w+, "(.+)", (\w+)\)', (ROOT / "fabric/finding.h").read_text())
+    section = (ROOT / "docs/reference/json.md").read_text().partition("## Finding codes")[2]
+    assert codes
+    assert set(re.findall(r"^\| `(.+?)` \| `(.+?)`", section, re.M)) == {
+        (code, kind.lower().replace("_", "-")) for code, kind in codes}
+
+
 def test_the_pages_that_the_code_names_exist():
     named = [(path, page) for path in code_files(ROOT)
              for page in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text(errors="replace"))]
