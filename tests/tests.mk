@@ -1,11 +1,17 @@
-# Each tests/unit/NAME_test.c is one cmocka program; tests/support holds what they share.
+# Each NAME_test.c under tests/unit is one cmocka program, which is known by its name alone.
+# tests/support holds what they share.
 
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/*/*_test.c)
+unit_program = $(patsubst %.c,$(BUILD)/tests/%,$(notdir $(1)))
+UNIT_TESTS := $(call unit_program,$(UNIT_SOURCES))
 SUPPORT_LIB := $(BUILD)/lib/libsupport.a
 
 $(SUPPORT_LIB): $(call objects,tests/support)
 
-$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB) $(BASE_LIB)
+$(foreach source,$(UNIT_SOURCES),$(eval $(call unit_program,$(source)): \
+    $(BUILD)/obj/$(source:.c=.o) $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB) $(BASE_LIB)))
+
+$(UNIT_TESTS):
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
 

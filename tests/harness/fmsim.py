@@ -8,6 +8,7 @@ from typing import Any
 from harness.processes import BUILD, PATIENCE, ROOT, stop
 
 FMSIM = BUILD / "bin" / "fmsim"
+PROBES = ROOT / "tests/fmsim/probes"
 # Dumps of real clusters. They are not part of the project, so tests skip where they are absent.
 REAL_FABRICS = ROOT.parent / "shared" / "data" / "fabrics"
 REAL_CLUSTERS = ["real:ibtopotool-3", "real:psmn-x5", "real:stage-qdr-2014", "real:topograph-ndr"]

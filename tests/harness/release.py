@@ -19,7 +19,7 @@ from harness.rivals import wait_until_warm
 from harness.web import fetch, port_of
 
 STANDBY, WITNESS = "node00006", "node00003"
-SUBSCRIBER = ROOT / "tests/fmsim/subscriber.py"
+SUBSCRIBER = ROOT / "tests/fmsim/probes/subscriber.py"
 GID_IN_SERVICE_TRAP = 64
 # Their keys are data, or diagnostics that may change.
 FREE_FORM = {"counters.counters", "check.settings", "check.changed", "health.counts"}

@@ -113,7 +113,7 @@ def test_port_events_reach_the_hardened_service(guest):
 
 
 def test_the_kernels_umad_files_behave_as_recorded(guest):
-    """tests/fmsim/test_like_linux.py holds fmsim to the same record."""
+    """tests/fmsim/simulator/test_like_linux.py holds fmsim to the same record."""
     guest.run("systemctl stop fm")
     printed = guest.run("/mnt/probe")
     guest.run("systemctl start fm")

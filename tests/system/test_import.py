@@ -1,4 +1,7 @@
-"""`fmctl import` on files alone. tests/fmsim/test_import.py compares it with the managers."""
+"""`fmctl import` on files alone.
+
+tests/fmsim/takeover/test_import.py compares it with the managers.
+"""
 import fnmatch
 import json
 import random

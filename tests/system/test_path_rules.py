@@ -1,4 +1,7 @@
-"""Mistakes in path rules, multicast groups and fixed LIDs. tests/fmsim/test_import.py uses them."""
+"""Mistakes in path rules, multicast groups and fixed LIDs.
+
+tests/fmsim/takeover/test_import.py uses them.
+"""
 import json
 
 import pytest

@@ -7,12 +7,12 @@ import ipaddress
 import json
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from harness.daemon import FMCTL, Daemon, run
 from harness.differences import Block, compare, complaints
+from harness.fmsim import PROBES
 from harness.layouts import decode
 from harness.marks import needs_tools
 from harness.omni_path import Judges, OpaFm
@@ -180,7 +180,7 @@ def kind_of(node, ports, managing):
 
 
 def read(sim, omni_path):
-    printed = sim.output(sys.executable, Path(__file__).with_name("attribute_reader.py"),
+    printed = sim.output(sys.executable, PROBES / "attribute_reader.py",
                          "omni-path" if omni_path else "infiniband", *ROUTES)
     found = [(attribute, node, ports, decode(omni_path, attribute, bytes.fromhex(data)))
              for node, attribute, ports, data in json.loads(printed)]

@@ -1,4 +1,5 @@
-/* The SA on Omni-Path. tests/fmsim/test_omni_path_sa.py has the vendor's tools read the records. */
+/* The SA on Omni-Path. tests/fmsim/subnet/test_omni_path_sa.py has the vendor's tools read the
+ * records. */
 #include "sa/opa/wire.h"
 #include "tests/support/registrant.h"
 

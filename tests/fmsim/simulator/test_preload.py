@@ -2,13 +2,13 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from harness.fmsim import PROBES
 from harness.processes import PATIENCE, stop, wait_until
 
-PROBE = [sys.executable, Path(__file__).with_name("umad_probe.py")]
+PROBE = [sys.executable, PROBES / "umad_probe.py"]
 DEVICE_FATAL, PORT_ACTIVE, PORT_ERR, LID_CHANGE, SM_CHANGE, REREGISTER = 8, 9, 10, 11, 13, 17
 
 

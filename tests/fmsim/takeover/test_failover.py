@@ -8,7 +8,7 @@ from typing import Callable, Iterator
 import pytest
 
 from harness.daemon import FM, FMCTL, Daemon
-from harness.fmsim import Simulator
+from harness.fmsim import PROBES, Simulator
 from harness.ibsim import Ibsim, generate
 from harness.processes import PATIENCE, stop, wait_until
 from harness.rivals import (Fabric, is_managed_from, lids, memberships, others, routes,
@@ -93,7 +93,7 @@ def test_fm_answers_other_sms_for_as_long_as_its_port_says_that_it_is_one(serve:
     sim = serve(SHAPE)
     for attempt in range(3):  # the gaps, if there are any, are short
         log = sim.scratch / f"caller-{attempt}"
-        caller = sim.start(sys.executable, Path(__file__).with_name("sm_caller.py"), 1, 1,
+        caller = sim.start(sys.executable, PROBES / "sm_caller.py", 1, 1,
                            host=NEIGHBOUR, log=log)
         wait_until(lambda: "calling" in log.read_text(), "the caller")
         fm = Daemon(sim, host=FIRST).wait_until_master()

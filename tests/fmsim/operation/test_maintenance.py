@@ -277,7 +277,7 @@ def test_the_diagnostics_need_the_key(serve, tmp_path):
 
 
 def test_check_finds_nothing_open_in_the_documented_config(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/operate/security.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/operate/security.md").read_text()
     hardened = page.split("```xml\n")[1].split("```")[0]
     keys = write_keys(tmp_path, "sm_key = 0x77\nsa_key = 0x78\n" + "".join(
         f"{name} = {name * 3}\n" for name in ("m_key_secret", "peer_secret")))

@@ -1,11 +1,11 @@
 """fm on Omni-Path, judged by the vendor's unmodified tools and beside the vendor's manager."""
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from harness.daemon import FMCTL, Daemon
+from harness.fmsim import PROBES
 from harness.marks import needs_tools
 from harness.omni_path import PACKAGES, Judges, OpaFm
 from harness.processes import wait_until
@@ -141,7 +141,7 @@ def test_the_tools_list_a_service_and_a_subscription(serve):
     daemon = Daemon(sim).wait_until_master()
     judges = Judges(sim)
     sim.output(FMCTL, "--run-dir", sim.scratch, "service", "register", "ledger", host="node00003")
-    sim.output(sys.executable, Path(__file__).with_name("subscriber.py"), daemon.lid("node00000"),
+    sim.output(sys.executable, PROBES / "subscriber.py", daemon.lid("node00000"),
                65, LIMITED_MANAGEMENT_INDEX, host="node00005")
     assert "Name: ledger" in judges.run("opasaquery", "-o", "service")
     assert re.search(f"SubLID: {daemon.lid('node00005'):#010x} .* Trap: +65 ",
