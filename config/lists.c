@@ -366,10 +366,8 @@ char *config_print_names(const struct cs_names *names)
 {
     char *text = NULL;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = cs_stream_open(&text, &size);
 
-    if (!out)
-        abort();
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->items[i];
         const char *quote = strchr(name, '"') ? "'" : "\"";
@@ -378,7 +376,6 @@ char *config_print_names(const struct cs_names *names)
             quote = "";
         fprintf(out, "%s%s%s%s", i ? " " : "", quote, name, quote);
     }
-    if (fclose(out))
-        abort();
+    cs_stream_close(out);
     return text;
 }

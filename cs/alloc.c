@@ -1,7 +1,6 @@
 #include "cs/alloc.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,6 +45,17 @@ char *cs_format(const char *format, ...)
     int length = vasprintf(&text, format, args);
     va_end(args);
     return or_abort(length < 0 ? NULL : text);
+}
+
+FILE *cs_stream_open(char **text, size_t *size)
+{
+    return or_abort(open_memstream(text, size));
+}
+
+void cs_stream_close(FILE *stream)
+{
+    if (fclose(stream) != 0)
+        or_abort(NULL);
 }
 
 void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)

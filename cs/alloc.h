@@ -4,7 +4,7 @@
 #ifndef FM_CS_ALLOC_H
 #define FM_CS_ALLOC_H
 
-#include <stddef.h>
+#include <stdio.h>
 
 #define CS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CS_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -15,6 +15,10 @@ void *cs_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *cs_copy(const void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *cs_strdup(const char *text) __attribute__((returns_nonnull));
 char *cs_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* A stream into memory. Once it is closed, '*text' holds what was written, and a NUL. */
+FILE *cs_stream_open(char **text, size_t *size) __attribute__((returns_nonnull));
+void cs_stream_close(FILE *stream);
 
 /* Returns the array with room for at least 'needed' items; the added ones are zeroed. */
 void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)

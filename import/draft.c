@@ -327,9 +327,7 @@ static void print_list(const struct printer *printer, int depth, const char *nam
         return;
     }
 
-    FILE *out = open_memstream(&lines, &size);
-    if (!out)
-        abort();
+    FILE *out = cs_stream_open(&lines, &size);
     while (*words) {
         size_t length = strcspn(words, " ");
 
@@ -339,8 +337,7 @@ static void print_list(const struct printer *printer, int depth, const char *nam
         words += length + (words[length] != '\0');
     }
     fprintf(out, "\n%*s", INDENT * depth, "");
-    if (fclose(out))
-        abort();
+    cs_stream_close(out);
     config_writer_put(&printer->writer, name, lines);
     free(lines);
 }

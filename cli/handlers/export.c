@@ -25,13 +25,10 @@ static json_t *write_answer(const struct fabric *fabric, writer *write)
     json_t *warnings = json_array();
     char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = cs_stream_open(&text, &size);
 
-    if (!out)
-        abort();
     write(fabric, out, warnings);
-    if (fclose(out) != 0)
-        abort();
+    cs_stream_close(out);
 
     json_t *answer = json_pack("{ss% so}", "text", text, size, "warnings", warnings);
     free(text);

@@ -309,13 +309,10 @@ json_t *daemon_answer_dump(const struct daemon_request *request)
 {
     char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = cs_stream_open(&text, &size);
 
-    if (!out)
-        abort();
     write_dump(request, out);
-    if (fclose(out) != 0)
-        abort();
+    cs_stream_close(out);
 
     json_t *answer = json_pack("{ss%}", "text", text, size);
     free(text);

@@ -85,8 +85,8 @@ static int by_succession(const void *left, const void *right)
 /* Traps keep a master's list current, but a standby gets none. */
 uint64_t daemon_start_sms(const struct daemon_request *request)
 {
-    bool is_stale = request->report->role.state == IB_SM_STANDBY &&
-                    daemon_port_choice(request->state->port);
+    bool is_stale =
+        request->report->role.state == IB_SM_STANDBY && daemon_port_choice(request->state->port);
 
     return is_stale ? daemon_start_sweep(request) : NO_SWEEP_NEEDED;
 }
