@@ -9,6 +9,8 @@
 #define CS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CS_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, as qsort() wants. */
+#define CS_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Zeroed room for 'count' items. */
 void *cs_alloc(size_t count, size_t size) __attribute__((returns_nonnull));

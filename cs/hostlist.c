@@ -47,7 +47,7 @@ static int in_order(const void *left, const void *right)
 
     if (!order)
         order = a.digits - b.digits;
-    return order ? order : (a.number > b.number) - (a.number < b.number);
+    return order ? order : CS_COMPARE(a.number, b.number);
 }
 
 /* A range pads all its numbers to the width of the first. */

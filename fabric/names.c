@@ -86,7 +86,7 @@ int fabric_compare_nodes(const struct fabric_node *a, const struct fabric_node *
 {
     int order = strverscmp(a->description, b->description);
 
-    return order ? order : (a->info.guid > b->info.guid) - (a->info.guid < b->info.guid);
+    return order ? order : CS_COMPARE(a->info.guid, b->info.guid);
 }
 
 static bool starts_with_word(const char *text, const char *word, const char *separators)

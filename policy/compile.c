@@ -45,11 +45,6 @@ static void *allocate(const struct compiler *compiler, size_t count, size_t size
     return policy_own(compiler->policy, cs_alloc(count, size));
 }
 
-static int order(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_name(const void *a, const void *b)
 {
     return strcmp(((const struct policy_item *)a)->name, ((const struct policy_item *)b)->name);
@@ -57,24 +52,25 @@ static int by_name(const void *a, const void *b)
 
 static int by_pkey(const void *a, const void *b)
 {
-    return order(((const struct policy_item *)a)->partition.pkey,
-                 ((const struct policy_item *)b)->partition.pkey);
+    return CS_COMPARE(((const struct policy_item *)a)->partition.pkey,
+                      ((const struct policy_item *)b)->partition.pkey);
 }
 
 static int by_sl(const void *a, const void *b)
 {
-    return order(((const struct policy_item *)a)->class.sl,
-                 ((const struct policy_item *)b)->class.sl);
+    return CS_COMPARE(((const struct policy_item *)a)->class.sl,
+                      ((const struct policy_item *)b)->class.sl);
 }
 
 static int by_place(const void *a, const void *b)
 {
-    return order(((const struct policy_entry *)a)->place, ((const struct policy_entry *)b)->place);
+    return CS_COMPARE(((const struct policy_entry *)a)->place,
+                      ((const struct policy_entry *)b)->place);
 }
 
 static int by_least(const void *a, const void *b)
 {
-    return order(((const struct cs_range *)a)->least, ((const struct cs_range *)b)->least);
+    return CS_COMPARE(((const struct cs_range *)a)->least, ((const struct cs_range *)b)->least);
 }
 
 /* In the order of the words. */
@@ -332,7 +328,7 @@ static int longest_first(const void *left, const void *right)
     const struct policy_mgid_prefix *a = left;
     const struct policy_mgid_prefix *b = right;
 
-    return a->length != b->length ? order(b->length, a->length)
+    return a->length != b->length ? CS_COMPARE(b->length, a->length)
                                   : memcmp(a->bytes, b->bytes, sizeof(a->bytes));
 }
 

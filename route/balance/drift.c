@@ -177,7 +177,7 @@ static int best_first(const void *left, const void *right)
 
     if (a->gain != b->gain)
         return a->gain > b->gain ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
+    return CS_COMPARE(a->index, b->index);
 }
 
 /* What each destination could gain if it alone moved, the most first. */

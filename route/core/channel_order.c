@@ -166,7 +166,7 @@ static int by_key(const void *left, const void *right, void *context)
 
     if (keys[a] != keys[b])
         return keys[a] < keys[b] ? -1 : 1;
-    return (a > b) - (a < b);
+    return CS_COMPARE(a, b);
 }
 
 struct weighted_dep {

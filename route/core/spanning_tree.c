@@ -189,7 +189,7 @@ static int by_component_and_merit(const void *left, const void *right)
         return a->component < b->component ? -1 : 1;
     if (a->merit != b->merit)
         return a->merit > b->merit ? -1 : 1;
-    return (a->at > b->at) - (a->at < b->at);
+    return CS_COMPARE(a->at, b->at);
 }
 
 /* A fat tree's spines reach each other only down and up through a leaf. One such leaf closes no

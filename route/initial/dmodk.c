@@ -236,7 +236,7 @@ static int in_uplink_order(const void *left, const void *right)
         return a->plane < b->plane ? -1 : 1;
     if (a->parallel != b->parallel)
         return a->parallel < b->parallel ? -1 : 1;
-    return (a->to > b->to) - (a->to < b->to);
+    return CS_COMPARE(a->to, b->to);
 }
 
 static void list_exits(const struct dmodk *dmodk, uint32_t at, bool up, struct exits *exits)

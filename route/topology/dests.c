@@ -19,11 +19,6 @@ struct owner {
     uint8_t exit;
 };
 
-static int compare(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_rank(const void *left, const void *right, void *context)
 {
     const struct fabric *fabric = context;
@@ -31,13 +26,13 @@ static int by_rank(const void *left, const void *right, void *context)
     const struct owner *b = right;
 
     if (a->kind != b->kind)
-        return compare(a->kind, b->kind);
+        return CS_COMPARE(a->kind, b->kind);
     if (a->hinted_rank != b->hinted_rank)
-        return compare(a->hinted_rank, b->hinted_rank);
+        return CS_COMPARE(a->hinted_rank, b->hinted_rank);
 
     int order =
         fabric_compare_nodes(fabric_node_of(fabric, a->port), fabric_node_of(fabric, b->port));
-    return order ? order : compare(a->port, b->port);
+    return order ? order : CS_COMPARE(a->port, b->port);
 }
 
 /* For each port, its rank in Routing/HostOrder; the end of that order if it is not listed. */

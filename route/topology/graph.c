@@ -19,7 +19,7 @@ static int by_name(const void *left, const void *right, void *context)
     fabric_node_id b = ((const struct route_switch *)right)->node;
     int order = fabric_compare_nodes(&fabric->nodes[a], &fabric->nodes[b]);
 
-    return order ? order : (a > b) - (a < b);
+    return order ? order : CS_COMPARE(a, b);
 }
 
 static void list_switches(struct route_graph *graph, const struct fabric *fabric)

@@ -22,7 +22,7 @@ static int most_computers_first(const void *left, const void *right, void *conte
 
     if (switches[a].computers != switches[b].computers)
         return switches[b].computers - switches[a].computers;
-    return (a > b) - (a < b);
+    return CS_COMPARE(a, b);
 }
 
 static bool has_marked_neighbour(const struct route_graph *graph, uint32_t at, const bool *marks)
