@@ -204,6 +204,8 @@ extern const struct ib_family ib_infiniband;
 bool ib_node_is_plausible(const struct ib_node_reply *reply);
 /* Turns a copy of an SMP request into its reply, keeping the route as it was received. */
 void ib_smp_make_reply(uint8_t *mad, uint16_t status);
+/* Writes the fields of a host's trap 144 that both families have in the same place. */
+void ib_trap144_start(uint8_t *notice);
 const char *ib_attribute_name(uint16_t attribute);
 
 #endif

@@ -42,16 +42,21 @@ static uint32_t modifier_of(const struct ib_smp *smp)
     }
 }
 
+void ib_trap144_start(uint8_t *notice)
+{
+    ib_put(notice, IB_NOTICE_GENERIC, true);
+    ib_put(notice, IB_NOTICE_TYPE, NOTICE_INFORMATIONAL);
+    ib_put(notice, IB_NOTICE_PRODUCER, FABRIC_HOST);
+    ib_put(notice, IB_NOTICE_TRAP, UMAD_SM_LOCAL_CHANGES_TRAP);
+}
+
 static size_t frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
 {
     uint8_t *notice = mad + IB_SMP_DATA;
 
     ib_mad_start(mad, IB_MAD_SIZE, UMAD_BASE_VERSION, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP,
                  UMAD_ATTR_NOTICE, tid);
-    ib_put(notice, IB_NOTICE_GENERIC, true);
-    ib_put(notice, IB_NOTICE_TYPE, NOTICE_INFORMATIONAL);
-    ib_put(notice, IB_NOTICE_PRODUCER, FABRIC_HOST);
-    ib_put(notice, IB_NOTICE_TRAP, UMAD_SM_LOCAL_CHANGES_TRAP);
+    ib_trap144_start(notice);
     ib_put(notice, IB_NOTICE_ISSUER_LID, own);
     ib_put(notice, IB_TRAP144_LID, own);
     ib_put(notice, IB_TRAP144_HAS_FLAGS, true);

@@ -9,7 +9,6 @@ enum {
     DIRECTED_ROOM = OPA_MAD_SIZE - OPA_DIRECTED_DATA,
     MOST_SEGMENT_DATA = 127 * OPA_ALIGNMENT,
     MOST_COUNT = UINT8_MAX,
-    NOTICE_INFORMATIONAL = 4,
 };
 
 static const struct format {
@@ -246,10 +245,7 @@ size_t opa_frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
 
     ib_mad_start(mad, OPA_MAD_SIZE, OPA_BASE_VERSION, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP,
                  UMAD_ATTR_NOTICE, tid);
-    ib_put(notice, IB_NOTICE_GENERIC, true);
-    ib_put(notice, IB_NOTICE_TYPE, NOTICE_INFORMATIONAL);
-    ib_put(notice, IB_NOTICE_PRODUCER, FABRIC_HOST);
-    ib_put(notice, IB_NOTICE_TRAP, UMAD_SM_LOCAL_CHANGES_TRAP);
+    ib_trap144_start(notice);
     ib_put(notice, OPA_NOTICE_ISSUER_LID, own);
     ib_put(notice, OPA_TRAP_LID, own);
     ib_put(notice, OPA_TRAP144_CAPABILITIES, IB_CAP_IS_SM);
