@@ -95,18 +95,6 @@ static void add(struct fabric_findings *findings, const struct fabric_finding *f
     findings->items[place] = *finding;
 }
 
-void fabric_findings_add(struct fabric_findings *findings, enum fabric_severity severity,
-                         enum fabric_finding_code code, const char *format, ...)
-{
-    struct fabric_finding finding = {.severity = severity, .code = code};
-    va_list args;
-
-    va_start(args, format);
-    set_text(&finding, format, args);
-    va_end(args);
-    add(findings, &finding);
-}
-
 void fabric_findings_add_advised(struct fabric_findings *findings, enum fabric_severity severity,
                                  enum fabric_finding_code code, const char *advice,
                                  const char *format, ...)

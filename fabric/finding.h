@@ -198,12 +198,11 @@ static inline const struct fabric_finding *fabric_finding_at(const struct fabric
 
 /* For a summary, as a sweep's: each text is listed once, inherited findings first, and at most
  * FABRIC_FEW_FINDINGS. Such a list owns no memory, and may be copied by assignment. */
-void fabric_findings_add(struct fabric_findings *findings, enum fabric_severity severity,
-                         enum fabric_finding_code code, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
 void fabric_findings_add_advised(struct fabric_findings *findings, enum fabric_severity severity,
                                  enum fabric_finding_code code, const char *advice,
                                  const char *format, ...) __attribute__((format(printf, 5, 6)));
+#define fabric_findings_add(findings, severity, code, ...) \
+    fabric_findings_add_advised(findings, severity, code, NULL, __VA_ARGS__)
 /* Logs what a summary has and the 'earlier' one had not, so that a lasting fault is logged once. */
 void fabric_findings_log_new(const struct fabric_findings *findings,
                              const struct fabric_findings *earlier, const struct cs_log *log,
