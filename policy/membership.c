@@ -3,7 +3,6 @@
 #include "policy/private.h"
 
 #include "cs/alloc.h"
-#include "fabric/names.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

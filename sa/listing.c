@@ -1,7 +1,6 @@
 #include "sa/listing.h"
 
 #include "cs/alloc.h"
-#include "policy/policy.h"
 #include "sa/registry/registry.h"
 #include "sa/wire/filter.h"
 

@@ -1,6 +1,5 @@
 /* `fmctl health` and `explain`. */
 #include "cli/handlers/handlers.h"
-#include "cs/text.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "cs/text.h"
 #include "cs/thread.h"
 #include "daemon/control/answers.h"
-#include "daemon/state/http_address.h"
 #include "fabric/access.h"
 #include "fabric/names.h"
 #include "policy/policy.h"

@@ -7,7 +7,6 @@
 #include "sm/admission/holds.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 uint64_t daemon_start_order(const struct daemon_request *request)

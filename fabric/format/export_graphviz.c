@@ -3,8 +3,6 @@
 #include "fabric/levels.h"
 #include "fabric/names.h"
 
-#include <stdlib.h>
-
 /* Graphviz reads escapes and entities even inside quotes. */
 static void write_label(const char *text, FILE *out)
 {

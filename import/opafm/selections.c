@@ -7,7 +7,6 @@
 #include "import/patterns.h"
 
 #include <endian.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The selections that a built-in group stands for. */

@@ -3,7 +3,6 @@
 
 #include "fabric/names.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The settings of opafm.xml, with the values that its makers ship, and why fm has no use for those

@@ -1,7 +1,6 @@
 /* The files that have a GUID on each line: guid2lid, lists of roots or hosts, and name maps. */
 #include "import/opensm/opensm.h"
 
-#include "cs/alloc.h"
 #include "fabric/name_map.h"
 #include "fabric/names.h"
 
