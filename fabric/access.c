@@ -39,7 +39,7 @@ enum fabric_membership fabric_membership_in(const uint16_t *keys, size_t count, 
 enum fabric_membership fabric_membership(const struct fabric *fabric, fabric_port_id port,
                                          uint16_t pkey)
 {
-    return fabric_membership_in(fabric_pkeys(fabric, port), fabric->ports[port].pkey_count, pkey);
+    return fabric_membership_in(fabric_pkeys(fabric, port), fabric_pkey_count(fabric, port), pkey);
 }
 
 /* A full membership comes before a limited one in the same partition. */
@@ -55,9 +55,9 @@ static int by_partition(const void *left, const void *right)
 static struct keys keys_of(const struct fabric *fabric, fabric_port_id port, uint16_t ignored)
 {
     const uint16_t *table = fabric_pkeys(fabric, port);
-    struct keys keys = {.items = cs_alloc(fabric->ports[port].pkey_count, sizeof(uint16_t))};
+    struct keys keys = {.items = cs_alloc(fabric_pkey_count(fabric, port), sizeof(uint16_t))};
 
-    for (size_t i = 0; i < fabric->ports[port].pkey_count; i++) {
+    for (size_t i = 0; i < fabric_pkey_count(fabric, port); i++) {
         uint16_t base = table[i] & FABRIC_PKEY_BASE;
 
         if (base && base != ignored)
@@ -151,7 +151,7 @@ struct fabric_access fabric_compare_access(const struct fabric *before, const st
     size_t count = 0;
 
     FABRIC_EACH_PORT(port, before) {
-        if (before->ports[port].pkeys_known && !fabric_on_switch(before, port))
+        if (fabric_pkeys(before, port) && !fabric_on_switch(before, port))
             hosts[count++] = (struct host){.port = port,
                                            .before = keys_of(before, port, ignored),
                                            .after = keys_of(after, port, ignored)};

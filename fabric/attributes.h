@@ -64,6 +64,15 @@ struct fabric_node_info {
     uint8_t port_count; /* not counting port 0 */
 };
 
+static inline bool fabric_same_node_info(const struct fabric_node_info *a,
+                                         const struct fabric_node_info *b)
+{
+    return a->guid == b->guid && a->system_guid == b->system_guid && a->vendor_id == b->vendor_id &&
+           a->revision == b->revision && a->device_id == b->device_id &&
+           a->pkey_capacity == b->pkey_capacity && a->type == b->type &&
+           a->port_count == b->port_count;
+}
+
 struct fabric_switch_info {
     uint32_t lft_capacity;
     fabric_lid lft_top;

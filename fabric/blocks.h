@@ -13,6 +13,7 @@ enum {
     FABRIC_MLIDS = 0x3fff,
     FABRIC_MFT_BLOCK = 32,
     FABRIC_MFT_POSITION = 16, /* ports in one mask */
+    FABRIC_MFT_POSITIONS = 16,
     FABRIC_ALIAS_BLOCK = 8,
     FABRIC_ALIAS_BLOCKS = 32,
     FABRIC_CHANNEL_MAPS = 5, /* of each port */
@@ -58,6 +59,21 @@ union fabric_block {
     struct fabric_channel_map channel_map;
     struct fabric_buffers buffers;
 };
+
+/* One block of one of a node's tables. */
+struct fabric_block_id {
+    enum fabric_table_kind kind;
+    fabric_port_id port; /* the output for SL2VL, and port 0 for an MFT */
+    uint32_t number; /* the input for SL2VL; for an MFT, block x FABRIC_MFT_POSITIONS + position */
+};
+
+size_t fabric_block_size(enum fabric_table_kind kind);
+/* Where it is in its node's table. */
+uint32_t fabric_block_index(const struct fabric *fabric, struct fabric_block_id id);
+const void *fabric_block(const struct fabric *fabric, struct fabric_block_id id);
+bool fabric_block_holds(const struct fabric *fabric, struct fabric_block_id id, const void *wanted);
+/* All that are the port's own, or map SLs to or from it. */
+void fabric_forget_blocks(struct fabric *fabric, fabric_port_id port);
 
 static inline unsigned fabric_mft_positions(const struct fabric_node *node)
 {

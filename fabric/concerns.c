@@ -146,7 +146,7 @@ static bool is_barred(const struct fabric *fabric, const struct fabric_place *pl
 {
     fabric_port_id port = fabric_find_place(fabric, place);
 
-    return port != FABRIC_NONE && fabric->ports[port].barred;
+    return port != FABRIC_NONE && fabric->ports[port].wanted.barred;
 }
 
 struct fabric_concern_text fabric_concern_text(const struct fabric *fabric,

@@ -16,33 +16,108 @@ struct fabric *fabric_create(void)
     return fabric;
 }
 
-struct fabric *fabric_copy(const struct fabric *fabric)
+static void share_node(const struct fabric_node *node)
+{
+    fabric_lft_share(node->lft);
+    for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
+        fabric_table_share(node->tables[kind]);
+}
+
+static void release_node(const struct fabric_node *node)
+{
+    fabric_lft_release(node->lft);
+    for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
+        fabric_table_release(node->tables[kind]);
+}
+
+/* All but the nodes, ports, endpoints and their indexes. */
+static struct fabric *copy_summary(const struct fabric *fabric)
 {
     struct fabric *copy = fabric_create();
 
+    copy->epoch = fabric->epoch;
     copy->local_port = fabric->local_port;
     copy->has_unseen_switches = fabric->has_unseen_switches;
-    copy->node_capacity = copy->node_count = fabric->node_count;
-    copy->port_capacity = copy->port_count = fabric->port_count;
-    copy->pkey_capacity = copy->pkey_count = fabric->pkey_count;
-    copy->nodes = cs_copy(fabric->nodes, fabric->node_count, sizeof(*fabric->nodes));
-    copy->ports = cs_copy(fabric->ports, fabric->port_count, sizeof(*fabric->ports));
-    copy->pkeys = cs_copy(fabric->pkeys, fabric->pkey_count, sizeof(*fabric->pkeys));
     copy->manager_count = fabric->manager_count;
     copy->managers = cs_copy(fabric->managers, fabric->manager_count, sizeof(*fabric->managers));
     copy->concern_capacity = copy->concern_count = fabric->concern_count;
     copy->concerns = cs_copy(fabric->concerns, fabric->concern_count, sizeof(*fabric->concerns));
-    copy->nodes_by_guid = cs_map_copy(&fabric->nodes_by_guid);
-    copy->ports_by_guid = cs_map_copy(&fabric->ports_by_guid);
-    copy->nodes_by_name = cs_map_copy(&fabric->nodes_by_name);
     copy->name_map = fabric_name_map_share(fabric->name_map);
-    FABRIC_EACH_NODE(id, copy) {
-        fabric_lft_share(copy->nodes[id].lft);
-        for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
-            fabric_table_share(copy->nodes[id].tables[kind]);
-    }
+    return copy;
+}
+
+struct fabric *fabric_copy(const struct fabric *fabric)
+{
+    struct fabric *copy = copy_summary(fabric);
+
+    copy->node_capacity = copy->node_count = fabric->node_count;
+    copy->port_capacity = copy->port_count = fabric->port_count;
+    copy->endpoint_capacity = copy->endpoint_count = fabric->endpoint_count;
+    copy->nodes = cs_copy(fabric->nodes, fabric->node_count, sizeof(*fabric->nodes));
+    copy->ports = cs_copy(fabric->ports, fabric->port_count, sizeof(*fabric->ports));
+    copy->endpoints =
+        cs_copy(fabric->endpoints, fabric->endpoint_count, sizeof(*fabric->endpoints));
+    copy->nodes_by_guid = cs_map_copy(&fabric->nodes_by_guid);
+    copy->endpoints_by_guid = cs_map_copy(&fabric->endpoints_by_guid);
+    copy->nodes_by_name = cs_map_copy(&fabric->nodes_by_name);
+    FABRIC_EACH_NODE(id, copy)
+        share_node(&copy->nodes[id]);
+    FABRIC_EACH_PORT(id, copy)
+        fabric_table_share(copy->ports[id].filter);
+    for (size_t i = 0; i < copy->endpoint_count; i++)
+        fabric_table_share(copy->endpoints[i].pkeys);
     fabric_index_lids(copy);
     return copy;
+}
+
+static fabric_port_id renumber(const struct fabric *old, fabric_port_id port,
+                               const struct fabric *fabric)
+{
+    return port == FABRIC_NONE ? FABRIC_NONE : fabric_counterpart(old, port, fabric);
+}
+
+static void move_port(const struct fabric *old, fabric_port_id from, struct fabric *fabric)
+{
+    fabric_port_id id = renumber(old, from, fabric);
+    struct fabric_port *port = fabric_edit_port(fabric, id);
+    fabric_node_id node = port->node;
+
+    *port = old->ports[from];
+    port->node = node;
+    port->peer = renumber(old, port->peer, fabric);
+    port->endpoint = FABRIC_NONE;
+    fabric_table_share(port->filter);
+    if (!fabric_is_end_port(old, from))
+        return;
+    fabric_set_port_guid(fabric, id, port->guid);
+
+    struct fabric_endpoint *endpoint = fabric_edit_endpoint_on(fabric, id);
+    *endpoint = *fabric_endpoint_on(old, from);
+    endpoint->port = id;
+    fabric_table_share(endpoint->pkeys);
+}
+
+struct fabric *fabric_compact(const struct fabric *old)
+{
+    struct fabric *fabric = copy_summary(old);
+
+    FABRIC_EACH_NODE(id, old)
+        fabric_add_node(fabric, &old->nodes[id].info);
+    FABRIC_EACH_NODE(id, fabric) {
+        struct fabric_node *node = fabric_edit_node(fabric, id);
+        const struct fabric_node *was = &old->nodes[fabric_find_node(old, node->info.guid)];
+        fabric_port_id first_port = node->first_port;
+
+        *node = *was;
+        node->first_port = first_port;
+        node->via = renumber(old, was->via, fabric);
+        share_node(node);
+        FABRIC_EACH_SLOT_OF(port, was)
+            move_port(old, port, fabric);
+    }
+    fabric->local_port = renumber(old, old->local_port, fabric);
+    fabric_index_lids(fabric);
+    return fabric;
 }
 
 struct fabric *fabric_own(struct fabric *fabric)
@@ -66,54 +141,110 @@ void fabric_release(struct fabric *fabric)
 {
     if (!fabric || atomic_fetch_sub(&fabric->references, 1) != 1)
         return;
-    FABRIC_EACH_NODE(id, fabric) {
-        fabric_lft_release(fabric->nodes[id].lft);
-        for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
-            fabric_table_release(fabric->nodes[id].tables[kind]);
-    }
+    FABRIC_EACH_NODE(id, fabric)
+        release_node(&fabric->nodes[id]);
+    FABRIC_EACH_PORT(id, fabric)
+        fabric_table_release(fabric->ports[id].filter);
+    for (size_t i = 0; i < fabric->endpoint_count; i++)
+        fabric_table_release(fabric->endpoints[i].pkeys);
     cs_map_clear(&fabric->nodes_by_guid);
-    cs_map_clear(&fabric->ports_by_guid);
+    cs_map_clear(&fabric->endpoints_by_guid);
     cs_map_clear(&fabric->nodes_by_name);
     fabric_name_map_release(fabric->name_map);
     free(fabric->ports_by_lid);
     free(fabric->concerns);
     free(fabric->managers);
-    free(fabric->pkeys);
+    free(fabric->endpoints);
     free(fabric->ports);
     free(fabric->nodes);
     free(fabric);
 }
 
-void fabric_reserve(struct fabric *fabric, const struct fabric *like)
+static struct fabric_port blank_port(fabric_node_id node, unsigned number,
+                                     fabric_endpoint_id endpoint)
 {
-    fabric->nodes =
-        cs_grow(fabric->nodes, &fabric->node_capacity, like->node_count, sizeof(*fabric->nodes));
-    fabric->ports =
-        cs_grow(fabric->ports, &fabric->port_capacity, like->port_count, sizeof(*fabric->ports));
-    fabric->pkeys =
-        cs_grow(fabric->pkeys, &fabric->pkey_capacity, like->pkey_count, sizeof(*fabric->pkeys));
+    return (struct fabric_port){
+        .node = node, .peer = FABRIC_NONE, .endpoint = endpoint, .number = (uint8_t)number};
 }
 
-fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_info *info)
+static fabric_node_id append_node(struct fabric *fabric, unsigned port_count)
 {
     fabric_node_id id = fabric->node_count++;
     fabric_port_id first = fabric->port_count;
 
-    cs_map_clear(&fabric->nodes_by_name);
-    fabric->port_count += info->port_count + 1U;
+    fabric->port_count += port_count + 1;
     fabric->nodes =
         cs_grow(fabric->nodes, &fabric->node_capacity, fabric->node_count, sizeof(*fabric->nodes));
     fabric->ports =
         cs_grow(fabric->ports, &fabric->port_capacity, fabric->port_count, sizeof(*fabric->ports));
-    fabric->nodes[id] =
-        (struct fabric_node){.info = *info, .first_port = first, .via = FABRIC_NONE};
-    for (unsigned number = 0; number <= info->port_count; number++) {
-        fabric->ports[first + number] =
-            (struct fabric_port){.node = id, .peer = FABRIC_NONE, .number = (uint8_t)number};
-    }
-    if (fabric_find_node(fabric, info->guid) == FABRIC_NONE)
-        cs_map_put(&fabric->nodes_by_guid, info->guid, id);
+    *fabric_edit_node(fabric, id) = (struct fabric_node){.first_port = first, .via = FABRIC_NONE};
+    for (unsigned number = 0; number <= port_count; number++)
+        *fabric_edit_port(fabric, first + number) = blank_port(id, number, FABRIC_NONE);
     return id;
+}
+
+fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_info *info)
+{
+    fabric_node_id id = cs_map_get(&fabric->nodes_by_guid, info->guid);
+    bool is_twin = id != FABRIC_NONE && !fabric_is_away(&fabric->nodes[id]);
+
+    if (id == FABRIC_NONE || is_twin || fabric->nodes[id].info.port_count != info->port_count) {
+        id = append_node(fabric, info->port_count);
+        if (!is_twin)
+            cs_map_put(&fabric->nodes_by_guid, info->guid, id);
+    }
+    fabric_edit_node(fabric, id)->info = *info;
+    cs_map_clear(&fabric->nodes_by_name);
+    return id;
+}
+
+void fabric_clear_port(struct fabric *fabric, fabric_port_id id)
+{
+    fabric_unlink(fabric, id);
+    fabric_set_pkeys(fabric, id, NULL);
+
+    struct fabric_port *port = fabric_edit_port(fabric, id);
+    if (port->endpoint != FABRIC_NONE)
+        fabric_remove_endpoint(fabric, id);
+    *port = blank_port(port->node, port->number, port->endpoint);
+}
+
+void fabric_remove_node(struct fabric *fabric, fabric_node_id id)
+{
+    struct fabric_node *node = fabric_edit_node(fabric, id);
+
+    FABRIC_EACH_SLOT_OF(port, node)
+        fabric_clear_port(fabric, port);
+    release_node(node);
+    *node = (struct fabric_node){.info.guid = node->info.guid,
+                                 .info.port_count = node->info.port_count,
+                                 .first_port = node->first_port,
+                                 .via = FABRIC_NONE};
+    cs_map_clear(&fabric->nodes_by_name);
+}
+
+void fabric_forget_tables(struct fabric_node *node)
+{
+    for (size_t kind = FABRIC_LANE_MAPS; kind < FABRIC_TABLE_KINDS; kind++) {
+        fabric_table_release(node->tables[kind]);
+        node->tables[kind] = NULL;
+    }
+    node->confirmed.lanes = 0;
+    node->refuses_mft_top = false;
+}
+
+void fabric_note_live_ports(struct fabric *fabric, fabric_node_id id)
+{
+    const struct fabric_node *node = &fabric->nodes[id];
+    bool any = false;
+
+    FABRIC_EACH_PORT_OF(port, node) {
+        bool is_active = fabric->ports[port].info.state == FABRIC_ACTIVE;
+
+        fabric_edit_port(fabric, port)->found_active = is_active;
+        any |= is_active;
+    }
+    fabric_edit_port(fabric, node->first_port)->found_active = any && fabric_is_switch(node);
 }
 
 void fabric_describe(struct fabric_node *node, const char *raw, size_t length)
@@ -126,11 +257,39 @@ void fabric_describe(struct fabric_node *node, const char *raw, size_t length)
     memcpy(node->description, trimmed, strlen(trimmed) + 1);
 }
 
-void fabric_set_port_guid(struct fabric *fabric, fabric_port_id port, uint64_t guid)
+void fabric_rename(struct fabric *fabric, fabric_node_id id, const char *raw)
 {
-    fabric->ports[port].guid = guid;
+    struct fabric_node now;
+
+    fabric_describe(&now, raw, FABRIC_DESCRIPTION_SIZE);
+    if (strcmp(now.description, fabric->nodes[id].description) == 0)
+        return;
+    fabric_describe(fabric_edit_node(fabric, id), raw, FABRIC_DESCRIPTION_SIZE);
+    cs_map_clear(&fabric->nodes_by_name);
+}
+
+void fabric_remove_endpoint(struct fabric *fabric, fabric_port_id port)
+{
+    fabric_set_pkeys(fabric, port, NULL);
+    *fabric_edit_endpoint_on(fabric, port) = (struct fabric_endpoint){.port = FABRIC_NONE};
+    fabric_edit_port(fabric, port)->guid = 0;
+}
+
+void fabric_set_port_guid(struct fabric *fabric, fabric_port_id id, uint64_t guid)
+{
+    struct fabric_port *port = fabric_edit_port(fabric, id);
+
+    if (port->endpoint == FABRIC_NONE) {
+        port->endpoint = fabric->endpoint_count++;
+        fabric->endpoints = cs_grow(fabric->endpoints, &fabric->endpoint_capacity,
+                                    fabric->endpoint_count, sizeof(*fabric->endpoints));
+    }
+
+    struct fabric_endpoint *endpoint = fabric_edit_endpoint_on(fabric, id);
+    port->guid = endpoint->guid = guid;
+    endpoint->port = id;
     if (fabric_find_port(fabric, guid) == FABRIC_NONE)
-        cs_map_put(&fabric->ports_by_guid, guid, port);
+        cs_map_put(&fabric->endpoints_by_guid, guid, port->endpoint);
 }
 
 void fabric_link(struct fabric *fabric, fabric_port_id a, fabric_port_id b)
@@ -143,18 +302,17 @@ void fabric_unlink(struct fabric *fabric, fabric_port_id port)
 {
     fabric_port_id peer = fabric->ports[port].peer;
 
-    if (peer != FABRIC_NONE)
-        fabric->ports[peer].peer = FABRIC_NONE;
-    fabric->ports[port].peer = FABRIC_NONE;
+    if (peer == FABRIC_NONE)
+        return;
+    fabric_set_unrouted(fabric, port, false);
+    fabric_edit_port(fabric, peer)->peer = FABRIC_NONE;
+    fabric_edit_port(fabric, port)->peer = FABRIC_NONE;
 }
 
-void fabric_size_pkeys(struct fabric *fabric, fabric_port_id port, uint16_t count)
+void fabric_set_unrouted(struct fabric *fabric, fabric_port_id port, bool unrouted)
 {
-    fabric->ports[port].first_pkey = (uint32_t)fabric->pkey_count;
-    fabric->ports[port].pkey_count = count;
-    fabric->pkey_count += count;
-    fabric->pkeys =
-        cs_grow(fabric->pkeys, &fabric->pkey_capacity, fabric->pkey_count, sizeof(*fabric->pkeys));
+    fabric_edit_port(fabric, port)->wanted.unrouted = unrouted;
+    fabric_edit_port(fabric, fabric->ports[port].peer)->wanted.unrouted = unrouted;
 }
 
 /* The last LID of the port's range, or 0 if it has no valid one. */
@@ -171,14 +329,14 @@ static fabric_lid last_lid(const struct fabric *fabric, fabric_port_id id)
 void fabric_index_lids(struct fabric *fabric)
 {
     fabric->top_lid = 0;
-    FABRIC_EACH_PORT(id, fabric)
+    FABRIC_EACH_END_PORT(id, fabric)
         fabric->top_lid = CS_MAX(fabric->top_lid, last_lid(fabric, id));
 
     free(fabric->ports_by_lid);
     fabric->ports_by_lid = cs_alloc(fabric->top_lid + 1, sizeof(*fabric->ports_by_lid));
     for (fabric_lid lid = 0; lid <= fabric->top_lid; lid++)
         fabric->ports_by_lid[lid] = FABRIC_NONE;
-    FABRIC_EACH_PORT(id, fabric) {
+    FABRIC_EACH_END_PORT(id, fabric) {
         fabric_lid last = last_lid(fabric, id);
 
         for (fabric_lid lid = fabric->ports[id].info.settings.lid; last && lid <= last; lid++)
@@ -188,12 +346,18 @@ void fabric_index_lids(struct fabric *fabric)
 
 fabric_node_id fabric_find_node(const struct fabric *fabric, uint64_t node_guid)
 {
-    return cs_map_get(&fabric->nodes_by_guid, node_guid);
+    fabric_node_id id = cs_map_get(&fabric->nodes_by_guid, node_guid);
+
+    return id == FABRIC_NONE || fabric_is_away(&fabric->nodes[id]) ? FABRIC_NONE : id;
 }
 
 fabric_port_id fabric_find_port(const struct fabric *fabric, uint64_t port_guid)
 {
-    return cs_map_get(&fabric->ports_by_guid, port_guid);
+    fabric_endpoint_id id = cs_map_get(&fabric->endpoints_by_guid, port_guid);
+
+    if (id == FABRIC_NONE || fabric->endpoints[id].guid != port_guid)
+        return FABRIC_NONE;
+    return fabric->endpoints[id].port;
 }
 
 fabric_port_id fabric_find_lid(const struct fabric *fabric, fabric_lid lid)
@@ -223,9 +387,33 @@ fabric_lid fabric_top_lid(const struct fabric *fabric)
     return fabric->top_lid;
 }
 
-uint16_t *fabric_pkeys(const struct fabric *fabric, fabric_port_id port)
+static const struct fabric_table *pkey_table(const struct fabric *fabric, fabric_port_id id)
 {
-    return fabric->pkeys ? fabric->pkeys + fabric->ports[port].first_pkey : NULL;
+    const struct fabric_port *port = &fabric->ports[id];
+
+    return port->endpoint == FABRIC_NONE ? port->filter : fabric_endpoint_on(fabric, id)->pkeys;
+}
+
+const uint16_t *fabric_pkeys(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_table_get(pkey_table(fabric, port), 0);
+}
+
+unsigned fabric_pkey_count(const struct fabric *fabric, fabric_port_id port)
+{
+    return (unsigned)(fabric_table_block_size(pkey_table(fabric, port)) / sizeof(uint16_t));
+}
+
+void fabric_set_pkeys(struct fabric *fabric, fabric_port_id port, struct fabric_table *table)
+{
+    if (!table && !pkey_table(fabric, port))
+        return;
+
+    struct fabric_table **home = fabric->ports[port].endpoint == FABRIC_NONE
+                                     ? &fabric_edit_port(fabric, port)->filter
+                                     : &fabric_edit_endpoint_on(fabric, port)->pkeys;
+    fabric_table_release(*home);
+    *home = table;
 }
 
 bool fabric_is_end_port(const struct fabric *fabric, fabric_port_id port)
@@ -253,6 +441,44 @@ fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port)
     fabric_port_id peer = fabric->ports[port].peer;
 
     return peer != FABRIC_NONE && !fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
+}
+
+fabric_port_id fabric_switch_port_of(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id peer = fabric->ports[port].peer;
+
+    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
+}
+
+bool fabric_has_hosts(const struct fabric *fabric, const struct fabric_node *node)
+{
+    FABRIC_EACH_PORT_OF(port, node) {
+        if (fabric_host_on(fabric, port) != FABRIC_NONE)
+            return true;
+    }
+    return false;
+}
+
+enum fabric_role fabric_role_of(const struct fabric_node *node)
+{
+    if (fabric_is_switch(node))
+        return FABRIC_SWITCH_AGENT;
+    return strstr(node->description, "Aggregation Node") ? FABRIC_AGGREGATION_NODE
+                                                         : FABRIC_COMPUTER;
+}
+
+bool fabric_has_adaptive_routing(const struct fabric *fabric)
+{
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_may_route_itself(&fabric->nodes[id]))
+            return true;
+    }
+    return false;
+}
+
+bool fabric_is_own_link(const struct fabric *fabric, fabric_port_id port)
+{
+    return port == fabric->local_port || fabric->ports[port].peer == fabric->local_port;
 }
 
 fabric_node_id fabric_neighbour(const struct fabric *fabric, fabric_port_id port)

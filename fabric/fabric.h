@@ -1,6 +1,10 @@
-/* fabric/fabric.h - the model of a fabric: nodes, their ports, and the links between them.
- * Nodes and ports live in two flat arrays and name each other by index, so a copy is cheap and
- * side tables are plain arrays. Adding a node moves both arrays: hold indexes across that. */
+/* fabric/fabric.h - the model of a fabric: nodes, their ports and links, and the endpoints on them.
+ *
+ * Ids are stable. A node that leaves keeps its ids, which are skipped until it returns, so a model
+ * and its snapshots can be compared id by id, and side tables are plain arrays.
+ *
+ * Three kinds of state are kept apart. Plain fields hold what was seen on the fabric, 'wanted' what
+ * the SM has planned, and 'confirmed' what a reply has shown to be in force. */
 #ifndef FM_FABRIC_FABRIC_H
 #define FM_FABRIC_FABRIC_H
 
@@ -14,6 +18,7 @@
 
 typedef uint32_t fabric_node_id;
 typedef uint32_t fabric_port_id;
+typedef uint32_t fabric_endpoint_id;
 
 #define FABRIC_NONE CS_MAP_NONE
 
@@ -31,6 +36,11 @@ enum fabric_table_kind {
     FABRIC_TABLE_KINDS,
 };
 
+/* In a node's 'failed_tables', beside a bit for each kind. */
+enum {
+    FABRIC_FAILED_LFT = 1 << FABRIC_TABLE_KINDS
+};
+
 /* For a switch whose LFT may not be what it forwards by. */
 enum fabric_rewrite {
     FABRIC_NO_REWRITE,
@@ -46,49 +56,110 @@ enum fabric_unseen {
     FABRIC_UNSEEN_SWITCH, /* packets may come back from there by any other such port */
 };
 
+/* PortInfo's PartitionEnforcementInbound and Outbound. */
+enum fabric_enforcement {
+    FABRIC_ENFORCEMENT_AS_IS,
+    FABRIC_ENFORCEMENT_OFF,
+    FABRIC_ENFORCEMENT_ON,
+};
+
 struct fabric_node {
     struct fabric_node_info info;
     fabric_port_id first_port;                     /* port 0; on a host that slot is unused */
     char description[FABRIC_DESCRIPTION_SIZE + 1]; /* already safe to print */
-    bool silent;   /* did not answer; what is here comes from an earlier sweep */
-    bool doubtful; /* it may have changed with no sign, so the next sweep reads it again */
-    uint8_t lanes; /* for which its lane maps and arbitration are all right; 0 if they are not */
+    bool silent;      /* did not answer; what is here comes from an earlier sweep */
+    bool doubtful;    /* it may have changed with no sign, so the next sweep reads it again */
+    uint32_t read_in; /* the epoch in which its NodeDescription was last asked for */
     struct fabric_table *tables[FABRIC_TABLE_KINDS];
+    uint16_t failed_tables; /* those for which a request has failed in the sweep under way */
     struct fabric_vendor_info vendor;
-    uint32_t read_after; /* the epoch after which its description was last asked for */
 
     /* Switches only. */
     struct fabric_switch_info switch_info;
-    bool table_stuck; /* the last attempt to write its table failed */
-    uint8_t rewrite;  /* enum fabric_rewrite */
+    bool table_stuck; /* the last attempt to write its LFT failed */
     bool refuses_mft_top;
     struct fabric_lft *lft; /* NULL if unknown */
     fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
+
+    struct {
+        uint8_t rewrite; /* enum fabric_rewrite */
+        bool held; /* its tables cannot be relied on, so this sweep leaves its new links in Init */
+        bool answers_all; /* its M_Key is not to guard Gets for now */
+        bool revisit;     /* the next sweep is to plan for it again, even if nothing changes */
+    } wanted;
+    struct {
+        uint8_t lanes; /* for which its SL2VL and VLArb tables are all right; 0 if they are not */
+        bool cleared_state_change; /* this sweep has cleared its PortStateChange */
+    } confirmed;
 };
 
 struct fabric_port {
     uint64_t guid; /* end ports only */
     fabric_node_id node;
-    fabric_port_id peer; /* the other end of the cable, or FABRIC_NONE */
+    fabric_port_id peer;         /* the other end of the cable, or FABRIC_NONE */
+    fabric_endpoint_id endpoint; /* end ports only; otherwise FABRIC_NONE */
+    uint32_t epoch;              /* differs after each time that its link was found not Active */
     uint8_t number;
-    uint8_t unseen;    /* enum fabric_unseen */
-    bool lost_unseen;  /* it is not live, and may have led to an unseen switch */
-    bool unrouted;     /* the link is there, but routes keep off it */
-    bool avoided;      /* routes use its link only where there is no other way */
-    bool barred;       /* its link is not made Active */
-    uint16_t concerns; /* a bit for each kind; see fabric/concerns.h */
-    bool configured;   /* its settings were written or found right since its link came up */
-    bool registered;   /* its clients have had cause to register with this master's SA */
-    bool inherited;    /* its link was up before this master had sight of it, and has stayed up */
-    bool outdated;     /* and it was served by a master whose state this one lacks */
-    bool pkeys_known;
-    bool pkeys_settled; /* it and its switch port hold all that the config gives it */
-    bool virtual_ports_known;
-    uint16_t virtual_ports; /* at least so many are Active, beside the port's own */
-    uint16_t pkey_count;
-    uint32_t first_pkey;
-    uint32_t epoch; /* differs after each time that its link was found not Active */
+    uint8_t unseen;        /* enum fabric_unseen */
+    uint16_t concerns;     /* a bit for each kind; see fabric/concerns.h */
+    bool read : 1;         /* 'info' is from a reply that still holds, so the port can be written */
+    bool found_active : 1; /* as the sweep found it; for a switch's port 0, any of its ports */
+    bool stale : 1;        /* PortStateChange was cleared after it was last read */
+    bool dropped : 1;      /* its link went down during the sweep under way */
+    bool peer_unknown : 1; /* a request across its cable, from either end, got no answer */
+    bool lost_unseen : 1;  /* it is not live, and may have led to an unseen switch */
+    bool inherited : 1; /* its link was up before this master had sight of it, and has stayed up */
+    bool outdated : 1;  /* and it was served by a master whose state this one lacks */
+    bool virtual_ports_known : 1;
+    uint16_t virtual_ports;      /* at least so many are Active, beside the port's own */
+    struct fabric_table *filter; /* the P_Keys that a switch's external port enforces */
     struct fabric_port_info info;
+
+    struct fabric_port_plan {
+        bool unrouted : 1;    /* routes keep off its link */
+        bool avoided : 1;     /* routes use its link only where there is no other way */
+        bool barred : 1;      /* its link is not made Active */
+        bool turned_away : 1; /* the node behind it has a false GUID, and is not in the model */
+        bool to_bounce : 1;   /* on a person's order */
+        bool to_retrain : 1;  /* the ends of its live link disagree on the MTU or the VLs */
+
+        /* These hold for the sweep under way. */
+        bool held : 1;        /* something is wrong with it, so its link stays in Init */
+        bool timers_wait : 1; /* they are all that differs, so they go with the Set that arms it */
+        bool admits_sl : 1;   /* it is live, and its channel map lacks an SL that is in use */
+        uint8_t enforcement;  /* enum fabric_enforcement */
+    } wanted;
+    struct {
+        bool settings : 1;   /* PortInfo was written or found right since its link came up */
+        bool registered : 1; /* its clients have had cause to register with this master's SA */
+    } confirmed;
+};
+
+/* A block of LIDs; 'count' is 0 for none. */
+struct fabric_lids {
+    fabric_lid first;
+    uint32_t count;
+};
+
+/* What packets are addressed to. A port has a link; an endpoint sits on a port, and has a GUID,
+ * LIDs and P_Keys. See fabric_role_of() for what it does. */
+struct fabric_endpoint {
+    uint64_t guid;
+    fabric_port_id port;        /* FABRIC_NONE while it is away */
+    struct fabric_table *pkeys; /* see fabric_pkeys() */
+
+    struct {
+        struct fabric_lids lids;
+    } wanted;
+    struct {
+        bool pkeys; /* it and its switch port hold all that the policy gives it */
+    } confirmed;
+};
+
+enum fabric_role {
+    FABRIC_COMPUTER,
+    FABRIC_SWITCH_AGENT,     /* a switch's port 0 */
+    FABRIC_AGGREGATION_NODE, /* SHARP's: part of a switch, although it looks like an adapter */
 };
 
 /* A subnet manager that answered, with its state as SMInfo codes it. */
@@ -103,8 +174,11 @@ struct fabric {
     atomic_uint references;
     struct fabric_node *nodes;
     struct fabric_port *ports;
-    uint32_t node_count;
+    struct fabric_endpoint *endpoints;
+    uint32_t node_count; /* these three count the ids, with those of what is away */
     uint32_t port_count;
+    uint32_t endpoint_count;
+    uint32_t epoch;                  /* counts the sweeps that have read the fabric */
     fabric_port_id local_port;       /* the end port from which the fabric is seen */
     struct fabric_manager *managers; /* freed with the fabric */
     size_t manager_count;
@@ -116,25 +190,33 @@ struct fabric {
     size_t concern_capacity;
     size_t node_capacity;
     size_t port_capacity;
+    size_t endpoint_capacity;
     struct cs_map nodes_by_guid;
-    struct cs_map ports_by_guid;
+    struct cs_map endpoints_by_guid;
     struct cs_map nodes_by_name;      /* see fabric_index_names() */
     struct fabric_name_map *name_map; /* see fabric_use_name_map() */
     fabric_port_id *ports_by_lid;
     fabric_lid top_lid;
-    uint16_t *pkeys;
-    size_t pkey_count;
-    size_t pkey_capacity;
 };
 
-#define FABRIC_EACH_NODE(id, fabric) \
-    for (fabric_node_id id = 0; (id) < (fabric)->node_count; (id)++)
+#define FABRIC_EACH_NODE(id, fabric)                                                   \
+    for (fabric_node_id id = fabric_next_node(fabric, 0); (id) < (fabric)->node_count; \
+         (id) = fabric_next_node(fabric, (id) + 1))
+/* The ports of a node that is away are among these. They have no link, GUID or state. */
 #define FABRIC_EACH_PORT(id, fabric) \
     for (fabric_port_id id = 0; (id) < (fabric)->port_count; (id)++)
 /* The ports of one node that can take a cable, so not port 0. */
 #define FABRIC_EACH_PORT_OF(id, node)                \
     for (fabric_port_id id = (node)->first_port + 1; \
          (id) <= (node)->first_port + (node)->info.port_count; (id)++)
+/* The same with port 0. */
+#define FABRIC_EACH_SLOT_OF(id, node)            \
+    for (fabric_port_id id = (node)->first_port; \
+         (id) <= (node)->first_port + (node)->info.port_count; (id)++)
+/* The port of each endpoint. */
+#define FABRIC_EACH_END_PORT(id, fabric)   \
+    for (fabric_port_id id, next_##id = 0; \
+         ((id) = fabric_next_end_port(fabric, &next_##id)) != FABRIC_NONE;)
 
 struct fabric *fabric_create(void);
 struct fabric *fabric_copy(const struct fabric *fabric);
@@ -144,17 +226,30 @@ struct fabric *fabric_own(struct fabric *fabric);
 struct fabric *fabric_share(struct fabric *fabric);
 void fabric_release(struct fabric *fabric);
 
-/* Makes room for as much as 'like' holds. */
-void fabric_reserve(struct fabric *fabric, const struct fabric *like);
-/* If the GUID is already there, lookups keep finding the first node that had it. */
+/* A copy without the ids of what is away. The rest gets new ids. */
+struct fabric *fabric_compact(const struct fabric *fabric);
+
+/* A node that was removed gets its ids back. If the GUID is already there, lookups keep finding the
+ * first node that had it. */
 fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_info *info);
+void fabric_remove_node(struct fabric *fabric, fabric_node_id id);
+/* Forgets its link, its endpoint and all that was known of it. */
+void fabric_clear_port(struct fabric *fabric, fabric_port_id id);
+/* Forgets those that an SM writes, but for the LFT and the P_Keys. */
+void fabric_forget_tables(struct fabric_node *node);
+/* Sets 'found_active' for the node's ports, by their states. */
+void fabric_note_live_ports(struct fabric *fabric, fabric_node_id id);
 /* Takes untrusted bytes, with or without a NUL. */
 void fabric_describe(struct fabric_node *node, const char *raw, size_t length);
+/* The same for a whole NodeDescription, in a model whose names may be indexed. */
+void fabric_rename(struct fabric *fabric, fabric_node_id id, const char *raw);
+void fabric_remove_endpoint(struct fabric *fabric, fabric_port_id port);
+/* Puts an endpoint on the port. */
 void fabric_set_port_guid(struct fabric *fabric, fabric_port_id port, uint64_t guid);
 void fabric_link(struct fabric *fabric, fabric_port_id a, fabric_port_id b);
 void fabric_unlink(struct fabric *fabric, fabric_port_id port);
-/* Gives the port a zeroed P_Key table of 'count' entries. */
-void fabric_size_pkeys(struct fabric *fabric, fabric_port_id port, uint16_t count);
+/* At both ends of the port's cable. */
+void fabric_set_unrouted(struct fabric *fabric, fabric_port_id port, bool unrouted);
 /* Builds the index behind fabric_find_lid(). Call it after the ports' LIDs have changed. */
 void fabric_index_lids(struct fabric *fabric);
 
@@ -169,7 +264,63 @@ fabric_port_id fabric_counterpart(const struct fabric *fabric, fabric_port_id po
 
 /* The highest LID that fabric_find_lid() knows. */
 fabric_lid fabric_top_lid(const struct fabric *fabric);
-uint16_t *fabric_pkeys(const struct fabric *fabric, fabric_port_id port);
+
+/* The P_Key table of an end port's endpoint, or of a switch's external port. NULL, and of size 0,
+ * while it is not known. */
+const uint16_t *fabric_pkeys(const struct fabric *fabric, fabric_port_id port);
+unsigned fabric_pkey_count(const struct fabric *fabric, fabric_port_id port);
+/* Takes over 'table', whose only block is the keys. NULL forgets them. */
+void fabric_set_pkeys(struct fabric *fabric, fabric_port_id port, struct fabric_table *table);
+
+static inline struct fabric_node *fabric_edit_node(struct fabric *fabric, fabric_node_id id)
+{
+    return &fabric->nodes[id];
+}
+
+static inline struct fabric_port *fabric_edit_port(struct fabric *fabric, fabric_port_id id)
+{
+    return &fabric->ports[id];
+}
+
+static inline struct fabric_node *fabric_edit_node_of(struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_edit_node(fabric, fabric->ports[port].node);
+}
+
+/* These two are for an end port. */
+static inline const struct fabric_endpoint *fabric_endpoint_on(const struct fabric *fabric,
+                                                               fabric_port_id port)
+{
+    return &fabric->endpoints[fabric->ports[port].endpoint];
+}
+
+static inline struct fabric_endpoint *fabric_edit_endpoint_on(struct fabric *fabric,
+                                                              fabric_port_id port)
+{
+    return &fabric->endpoints[fabric->ports[port].endpoint];
+}
+
+static inline bool fabric_is_away(const struct fabric_node *node)
+{
+    return !node->info.type;
+}
+
+static inline fabric_node_id fabric_next_node(const struct fabric *fabric, fabric_node_id id)
+{
+    while (id < fabric->node_count && fabric_is_away(&fabric->nodes[id]))
+        id++;
+    return id;
+}
+
+static inline fabric_port_id fabric_next_end_port(const struct fabric *fabric,
+                                                  fabric_endpoint_id *next)
+{
+    fabric_port_id port = FABRIC_NONE;
+
+    while (port == FABRIC_NONE && *next < fabric->endpoint_count)
+        port = fabric->endpoints[(*next)++].port;
+    return port;
+}
 
 static inline struct fabric_node *fabric_node_of(const struct fabric *fabric, fabric_port_id port)
 {
@@ -179,6 +330,17 @@ static inline struct fabric_node *fabric_node_of(const struct fabric *fabric, fa
 static inline bool fabric_is_switch(const struct fabric_node *node)
 {
     return node->info.type == FABRIC_SWITCH;
+}
+
+static inline bool fabric_is_answering_switch(const struct fabric_node *node)
+{
+    return fabric_is_switch(node) && !node->silent;
+}
+
+/* Whether the last sweep took the node as it was, without asking it. */
+static inline bool fabric_was_trusted(const struct fabric *fabric, const struct fabric_node *node)
+{
+    return !node->silent && node->read_in != fabric->epoch;
 }
 
 /* Whether the switch holds a table that cannot be written just now. */
@@ -229,6 +391,15 @@ fabric_port_id fabric_end_port_of(const struct fabric *fabric, fabric_port_id po
 bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port);
 /* The host's or router's port at the other end of the cable, or FABRIC_NONE. */
 fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port);
+/* The switch's port at the other end of the cable, or FABRIC_NONE. */
+fabric_port_id fabric_switch_port_of(const struct fabric *fabric, fabric_port_id port);
+bool fabric_has_hosts(const struct fabric *fabric, const struct fabric_node *node);
+/* Of the endpoints on the node's ports. */
+enum fabric_role fabric_role_of(const struct fabric_node *node);
+/* Whether any switch may be routing by itself. */
+bool fabric_has_adaptive_routing(const struct fabric *fabric);
+/* Whether the SM reaches the fabric by the port's link. */
+bool fabric_is_own_link(const struct fabric *fabric, fabric_port_id port);
 /* The operational VLs. For a port that does not tell, the other end's, or else its capacity. */
 unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id id);
 

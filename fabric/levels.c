@@ -25,8 +25,8 @@ fabric_node_id fabric_computer_on(const struct fabric *fabric, fabric_port_id po
     fabric_node_id id = fabric_neighbour(fabric, port);
     const struct fabric_node *node = &fabric->nodes[id];
     uint64_t chassis = fabric_node_of(fabric, port)->info.system_guid;
-    bool is_built_in = (chassis && node->info.system_guid == chassis) ||
-                       strstr(node->description, "Aggregation Node");
+    bool is_built_in =
+        (chassis && node->info.system_guid == chassis) || fabric_role_of(node) != FABRIC_COMPUTER;
     return node->info.type == FABRIC_HOST && !is_built_in ? id : FABRIC_NONE;
 }
 

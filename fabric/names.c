@@ -223,7 +223,10 @@ static bool fail_with_nearest(const struct fabric_directory *directory, const ch
 
     if (cs_parse_number(name, &number) || cs_parse_guid(name, &number))
         return cs_fail(error, "no node has the LID or GUID %s", name);
-    for (fabric_node_id id = 0; directory->suggests && id < fabric->node_count; id++) {
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!directory->suggests)
+            break;
+
         const char *description = fabric_node_label(fabric, id);
         size_t distance = nearest.best ? nearest.distance : SIZE_MAX;
 
@@ -336,8 +339,8 @@ static struct cs_map make_index(const struct fabric *fabric)
 
 void fabric_index_names(struct fabric *fabric)
 {
-    cs_map_clear(&fabric->nodes_by_name);
-    fabric->nodes_by_name = make_index(fabric);
+    if (!fabric->nodes_by_name.count)
+        fabric->nodes_by_name = make_index(fabric);
 }
 
 struct fabric_directory *fabric_directory_create(const struct fabric *fabric)

@@ -38,6 +38,11 @@ uint32_t fabric_table_length(const struct fabric_table *table)
     return table ? table->length : 0;
 }
 
+size_t fabric_table_block_size(const struct fabric_table *table)
+{
+    return table ? table->block_size : 0;
+}
+
 const void *fabric_table_get(const struct fabric_table *table, uint32_t index)
 {
     if (!table || index >= table->length || !flags_of(table)[index])

@@ -13,6 +13,7 @@ void fabric_table_release(struct fabric_table *table);
 
 /* No block from this index on is known. */
 uint32_t fabric_table_length(const struct fabric_table *table);
+size_t fabric_table_block_size(const struct fabric_table *table);
 /* NULL if the block is not known. */
 const void *fabric_table_get(const struct fabric_table *table, uint32_t index);
 /* The block, to be changed until the table's next change. One that was not known is now, and is

@@ -31,7 +31,7 @@ static bool link_carries_hosts(const struct fabric *fabric, fabric_port_id port)
 
     if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
         return false;
-    if (fabric->ports[port].unrouted)
+    if (fabric->ports[port].wanted.unrouted)
         return sends_to_hosts(fabric, port) || sends_to_hosts(fabric, peer);
     return sends_to_hosts(fabric, port) && sends_to_hosts(fabric, peer);
 }

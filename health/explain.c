@@ -258,7 +258,7 @@ static uint16_t nearest_pkey(const struct sa_view *view, fabric_port_id a, fabri
     const uint16_t *keys = fabric_pkeys(view->fabric, a);
     uint16_t nearest = 0;
 
-    for (unsigned i = 0; i < view->fabric->ports[a].pkey_count; i++) {
+    for (unsigned i = 0; i < fabric_pkey_count(view->fabric, a); i++) {
         uint16_t base = sa_is_for_management(view, keys[i]) ? 0 : keys[i] & FABRIC_PKEY_BASE;
 
         if (base && (keys[i] & FABRIC_PKEY_FULL))
@@ -280,8 +280,8 @@ static void judge_pkeys(const struct health_context *context, fabric_port_id a, 
     /* Applications cannot use it. */
     if (!wanted && are_hosts && sa_is_for_management(view, pkey))
         pkey = 0;
-    if ((pkey && sa_can_talk_in(view, a, b, pkey)) || !fabric->ports[a].pkeys_known ||
-        !fabric->ports[b].pkeys_known)
+    if ((pkey && sa_can_talk_in(view, a, b, pkey)) || !fabric_pkeys(fabric, a) ||
+        !fabric_pkeys(fabric, b))
         return;
     pkey = wanted ? wanted & FABRIC_PKEY_BASE : nearest_pkey(view, a, b);
 

@@ -1,9 +1,9 @@
 #include "health/lost_links.h"
 
 #include "cs/alloc.h"
+#include "fabric/changes.h"
 #include "fabric/names.h"
 #include "ib/wire.h"
-#include "sm/discover/changes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,7 +78,7 @@ static void add_missing(struct health_lost_links *lost_links, const struct fabri
         cs_time lost_at = times ? times[port] : now;
 
         if (is_cabled(old, port) && port < old->ports[port].peer && now - lost_at < KEPT_FOR &&
-            !sm_has_same_link(old, port, lost_links->compared))
+            !fabric_has_same_link(old, port, lost_links->compared))
             add_link(lost_links, old, port, lost_at);
     }
 }

@@ -139,13 +139,13 @@ struct health_polling health_poller_progress(struct health_poller *poller)
 /* Agents hear only a full member of the default partition; other packets would raise traps. */
 static bool find_pkey_index(const struct fabric *fabric, uint16_t *index)
 {
-    const struct fabric_port *local = &fabric->ports[fabric->local_port];
+    const uint16_t *keys = fabric_pkeys(fabric, fabric->local_port);
 
     *index = 0;
-    if (!local->pkeys_known)
+    if (!keys)
         return true;
-    for (; *index < local->pkey_count; ++*index) {
-        if (fabric_pkeys(fabric, fabric->local_port)[*index] == FABRIC_PKEY_FULL_DEFAULT)
+    for (; *index < fabric_pkey_count(fabric, fabric->local_port); ++*index) {
+        if (keys[*index] == FABRIC_PKEY_FULL_DEFAULT)
             return true;
     }
     return false;

@@ -10,7 +10,7 @@
  * is its number times IB_MFT_POSITIONS, plus the position. */
 enum {
     IB_ALL_INPUTS = 0x100,
-    IB_MFT_POSITIONS = 16,
+    IB_MFT_POSITIONS = FABRIC_MFT_POSITIONS,
 };
 
 /* In place of an attribute's id, for what InfiniBand lacks. The family picks the real one. */

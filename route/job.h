@@ -5,13 +5,6 @@
 #include "cs/thread.h"
 #include "fabric/fabric.h"
 
-/* A port's LIDs; 'count' is 0 if it has none. On a switch's external port with no link in the
- * model, they are LIDs that are to leave by that port. */
-struct route_lids {
-    fabric_lid first;
-    uint32_t count;
-};
-
 enum {
     ROUTE_TREES = 16
 };
@@ -34,8 +27,10 @@ struct route_hints {
 struct route_cache;
 
 struct route_job {
-    const struct fabric *fabric;   /* links marked 'unrouted' are left out */
-    const struct route_lids *lids; /* for each port */
+    const struct fabric *fabric; /* links marked 'unrouted' are left out */
+    /* For each port. On a switch's port with no link in the model: the LIDs that are to leave by
+     * it. */
+    const struct fabric_lids *lids;
     fabric_lid top;
     unsigned lanes; /* VLs that each link between switches has for routing; 0 counts as 1 */
     struct route_trees trees; /* the router keeps those that it can; the checker proves them */

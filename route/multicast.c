@@ -101,8 +101,8 @@ static const fabric_port_id *uplinks_for(struct route_multicast *multicast, uint
     FABRIC_EACH_NODE(id, fabric) {
         const struct fabric_lft *lft = lid ? multicast->lfts[id] : NULL;
         fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(lft, lid));
-        bool leads_on =
-            exit != FABRIC_NONE && fabric_is_trunk(fabric, exit) && !fabric->ports[exit].unrouted;
+        bool leads_on = exit != FABRIC_NONE && fabric_is_trunk(fabric, exit) &&
+                        !fabric->ports[exit].wanted.unrouted;
 
         uplinks[id] = leads_on ? exit : FABRIC_NONE;
     }

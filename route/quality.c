@@ -47,9 +47,9 @@ enum {
 };
 
 /* The first LID of each host on a switch. */
-static struct route_lids *list_lids(const struct fabric *fabric, fabric_lid *top)
+static struct fabric_lids *list_lids(const struct fabric *fabric, fabric_lid *top)
 {
-    struct route_lids *lids = cs_alloc(fabric->port_count, sizeof(*lids));
+    struct fabric_lids *lids = cs_alloc(fabric->port_count, sizeof(*lids));
 
     *top = 0;
     FABRIC_EACH_NODE(id, fabric) {
@@ -60,7 +60,7 @@ static struct route_lids *list_lids(const struct fabric *fabric, fabric_lid *top
         fabric_lid lid = fabric->ports[port].info.settings.lid;
 
         if (!fabric_on_switch(fabric, port) && lid && lid <= *top)
-            lids[port] = (struct route_lids){lid, 1};
+            lids[port] = (struct fabric_lids){lid, 1};
     }
     return lids;
 }
@@ -95,7 +95,7 @@ static void sum_up(const struct fabric *fabric, const struct route_graph *graph,
 struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints)
 {
     struct route_job job = {.fabric = fabric, .hints = hints};
-    struct route_lids *lids = list_lids(fabric, &job.top);
+    struct fabric_lids *lids = list_lids(fabric, &job.top);
 
     job.lids = lids;
 

@@ -67,7 +67,7 @@ static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id no
     fabric_port_id exit = fabric_port_at(fabric, node, fabric_lft_exit(table, lid));
 
     if (exit == FABRIC_NONE || !fabric_is_trunk(fabric, exit) ||
-        (fabric->ports[exit].unrouted && fabric_link_state(fabric, exit) != FABRIC_ACTIVE))
+        (fabric->ports[exit].wanted.unrouted && fabric_link_state(fabric, exit) != FABRIC_ACTIVE))
         return FABRIC_NONE;
     return fabric_neighbour(fabric, exit);
 }

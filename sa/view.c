@@ -14,12 +14,12 @@ static void gather_keys(struct sa_view *view)
 
     view->first_key = cs_alloc(fabric->port_count + 1, sizeof(*view->first_key));
     FABRIC_EACH_PORT(port, fabric) {
-        if (fabric->ports[port].pkeys_known && fabric_is_end_port(fabric, port)) {
+        if (fabric_pkeys(fabric, port) && fabric_is_end_port(fabric, port)) {
             const uint16_t *table = fabric_pkeys(fabric, port);
 
-            view->keys = cs_grow(view->keys, &capacity, count + fabric->ports[port].pkey_count,
+            view->keys = cs_grow(view->keys, &capacity, count + fabric_pkey_count(fabric, port),
                                  sizeof(*view->keys));
-            for (unsigned i = 0; i < fabric->ports[port].pkey_count; i++) {
+            for (unsigned i = 0; i < fabric_pkey_count(fabric, port); i++) {
                 if (table[i] & FABRIC_PKEY_BASE)
                     view->keys[count++] = table[i];
             }

@@ -40,7 +40,7 @@ void sm_lid_cache_destroy(struct sm_lid_cache *leases)
 }
 
 /* A count of 0 removes it. */
-static void keep(const struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids)
+static void keep(const struct sm_lid_cache *leases, uint64_t guid, struct fabric_lids lids)
 {
     uint8_t key[GUID_SIZE] = {0};
     uint8_t value[LEASE_SIZE] = {0};
@@ -57,7 +57,7 @@ static void keep(const struct sm_lid_cache *leases, uint64_t guid, struct route_
         store_remove(leases->store, STORE_LEASE, STORE_BYTES(key));
 }
 
-static bool has_lease(const struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids)
+static bool has_lease(const struct sm_lid_cache *leases, uint64_t guid, struct fabric_lids lids)
 {
     fabric_lid end = lids.first + lids.count;
 
@@ -70,13 +70,13 @@ static void end_lease(struct sm_lid_cache *leases, uint64_t guid)
     fabric_lid lid = sm_lid_cache_find(leases, guid);
 
     if (lid)
-        keep(leases, guid, (struct route_lids){0});
+        keep(leases, guid, (struct fabric_lids){0});
     for (; lid && sm_lid_cache_holder(leases, lid) == guid; lid++)
         leases->holders[lid] = 0;
     cs_map_remove(&leases->first_by_guid, guid);
 }
 
-static void grant(struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids,
+static void grant(struct sm_lid_cache *leases, uint64_t guid, struct fabric_lids lids,
                   bool table_written)
 {
     end_lease(leases, guid);
@@ -90,7 +90,7 @@ static void grant(struct sm_lid_cache *leases, uint64_t guid, struct route_lids 
     keep(leases, guid, lids);
 }
 
-void sm_lid_cache_grant(struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids)
+void sm_lid_cache_grant(struct sm_lid_cache *leases, uint64_t guid, struct fabric_lids lids)
 {
     if (!has_lease(leases, guid, lids))
         grant(leases, guid, lids, sm_lid_cache_table_written(leases, guid));
@@ -98,7 +98,7 @@ void sm_lid_cache_grant(struct sm_lid_cache *leases, uint64_t guid, struct route
 
 void sm_lid_cache_note_table(struct sm_lid_cache *leases, uint64_t guid, bool written)
 {
-    struct route_lids lids = {.first = sm_lid_cache_find(leases, guid)};
+    struct fabric_lids lids = {.first = sm_lid_cache_find(leases, guid)};
 
     if (!lids.first || leases->table_written[lids.first] == written)
         return;
@@ -140,7 +140,7 @@ static void take_stored(void *leases, struct store_bytes key, struct store_bytes
     uint64_t first = ib_get(value.data, LEASE_FIRST);
     uint64_t count = ib_get(value.data, LEASE_COUNT);
     if (guid && first && count && first + count - 1 <= FABRIC_MAX_UNICAST_LID)
-        grant(leases, guid, (struct route_lids){(fabric_lid)first, (uint32_t)count},
+        grant(leases, guid, (struct fabric_lids){(fabric_lid)first, (uint32_t)count},
               value.size >= LEASE_SIZE && ib_get(value.data, LEASE_TABLE_WRITTEN));
 }
 

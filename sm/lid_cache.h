@@ -15,7 +15,7 @@ void sm_lid_cache_destroy(struct sm_lid_cache *leases);
  * them; from then on, each change is put there. 'store' may be NULL. */
 void sm_lid_cache_follow(struct sm_lid_cache *leases, struct store *store, uint64_t term);
 /* Ends the port's earlier lease, and any that overlaps the new one. */
-void sm_lid_cache_grant(struct sm_lid_cache *leases, uint64_t guid, struct route_lids lids);
+void sm_lid_cache_grant(struct sm_lid_cache *leases, uint64_t guid, struct fabric_lids lids);
 /* The first LID of the port's lease, or 0. */
 fabric_lid sm_lid_cache_find(const struct sm_lid_cache *leases, uint64_t guid);
 /* The GUID that the LID is leased to, or 0. */

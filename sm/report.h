@@ -3,33 +3,23 @@
 #define FM_SM_REPORT_H
 
 #include "fabric/census.h"
-#include "fabric/finding.h"
-#include "sm/discover/traps.h"
-#include "sm/election/election.h"
-#include "sm/plan/balance.h"
+#include "route/quality.h"
+#include "sm/sweep/runner.h"
 
-enum {
-    SM_MOST_STAGES = 56
+enum sm_rebalance_kind {
+    SM_REBALANCE,
+    SM_DRY_RUN,
+    SM_REBALANCE_KINDS,
 };
 
-struct sm_cost {
-    cs_time time;
-    uint64_t smps;
-    uint64_t retries;
-};
-
-struct sm_sweep_record {
-    uint64_t number; /* 0 if there has been none */
-    char reason[SM_REASON_SIZE];
-    cs_time ended;
-    bool completed; /* it ran to its last stage */
+struct sm_rebalance {
+    uint64_t served;                    /* see sm_request_rebalance() */
+    const char *refusal;                /* why it was not done, or not finished; NULL if it was */
+    struct route_quality before, after; /* 'busiest_link' is of no use here */
+    unsigned steps;
+    uint64_t lids_moved; /* these three are summed over the steps */
+    uint64_t routes_moved;
     uint64_t blocks_written;
-    struct sm_cost total;
-    size_t stage_count;
-    struct {
-        const char *name;
-        struct sm_cost cost;
-    } stages[SM_MOST_STAGES];
 };
 
 struct sm_report {

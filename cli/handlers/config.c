@@ -146,6 +146,9 @@ static void show_forecast(const json_t *fabric)
                      "%s\n",
                "routes", cli_number(routes, "routes_moved"), cli_number(routes, "lft_blocks"), "",
                cli_string(routes, "routing"));
+    if (cli_number(routes, "vl_blocks"))
+        printf(LABEL "%" PRIu64 " SL2VL and VLArb blocks to write, at most\n", "VLs",
+               cli_number(routes, "vl_blocks"));
     if (cli_number(routes, "adaptive_switches"))
         printf(LABEL "also all routes of the %" PRIu64
                      " switches that route adaptively would be replaced\n",

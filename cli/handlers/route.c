@@ -17,7 +17,7 @@
 
 struct routing {
     struct fabric *fabric;
-    struct route_lids *lids;
+    struct fabric_lids *lids;
     struct route_job job;
     struct route_tables plan;
     bool passed;
@@ -36,7 +36,7 @@ static bool assign_lids(struct routing *routing, struct cs_error *error)
         if (!fabric_on_switch(fabric, port) || end == FABRIC_NONE)
             continue;
         fabric->ports[end].info.settings.lid = ++top;
-        routing->lids[end] = (struct route_lids){top, 1};
+        routing->lids[end] = (struct fabric_lids){top, 1};
     }
     routing->job.top = top;
     return top <= FABRIC_MAX_UNICAST_LID ||

@@ -85,7 +85,7 @@ static void note_memberships(const struct comparison *both, const struct fabric 
                                         [FABRIC_LIMITED_MEMBER] = "limited",
                                         [FABRIC_FULL_MEMBER] = "full"};
 
-    for (size_t i = 0; i < side->ports[port].pkey_count; i++) {
+    for (size_t i = 0; i < fabric_pkey_count(side, port); i++) {
         uint16_t key = fabric_pkeys(side, port)[i];
         uint16_t pkey = key & FABRIC_PKEY_BASE;
 
@@ -113,7 +113,7 @@ static json_t *describe_partitions(const struct comparison *both)
     json_t *partitions = json_array();
 
     FABRIC_EACH_PORT(port, both->before) {
-        if (!fabric_is_end_port(both->before, port) || !both->before->ports[port].pkeys_known)
+        if (!fabric_is_end_port(both->before, port) || !fabric_pkeys(both->before, port))
             continue;
         note_memberships(both, both->before, port, by_pkey);
         note_memberships(both, both->after, port, by_pkey);
@@ -151,10 +151,11 @@ static json_t *describe_routes(const struct sm_forecast *forecast)
 {
     if (!forecast->is_routed)
         return json_null();
-    return json_pack("{ss si sI sI}", "routing", forecast->routing, "adaptive_switches",
+    return json_pack("{ss si sI sI sI}", "routing", forecast->routing, "adaptive_switches",
                      (int)forecast->adaptive_switches, "routes_moved",
                      (json_int_t)forecast->routes_moved, "lft_blocks",
-                     (json_int_t)forecast->blocks_written);
+                     (json_int_t)forecast->blocks_written, "vl_blocks",
+                     (json_int_t)forecast->vl_blocks_written);
 }
 
 /* 'present' and 'next' give the partitions their names. */

@@ -77,11 +77,12 @@ static void add_all_ports(const struct daemon_request *request, port_describer *
 {
     struct fabric *fabric = request->report->fabric;
     fabric_node_id *nodes = cs_alloc(fabric->node_count, sizeof(*nodes));
+    size_t count = 0;
 
     FABRIC_EACH_NODE(id, fabric)
-        nodes[id] = id;
-    qsort_r(nodes, fabric->node_count, sizeof(*nodes), in_listing_order, fabric);
-    FABRIC_EACH_NODE(i, fabric)
+        nodes[count++] = id;
+    qsort_r(nodes, count, sizeof(*nodes), in_listing_order, fabric);
+    for (size_t i = 0; i < count; i++)
         add_ports_of(request, nodes[i], describe, rows);
     free(nodes);
 }

@@ -165,7 +165,7 @@ static json_t *list_partitions(const struct sa_view *view, fabric_port_id end)
     const uint16_t *keys = fabric_pkeys(view->fabric, end);
     json_t *list = json_array();
 
-    for (unsigned i = 0; i < view->fabric->ports[end].pkey_count; i++) {
+    for (unsigned i = 0; i < fabric_pkey_count(view->fabric, end); i++) {
         if (!(keys[i] & FABRIC_PKEY_BASE))
             continue;
 
@@ -207,7 +207,7 @@ static json_t *describe_subject(const struct health_context *context,
         subject->match.named_port == FABRIC_NONE ? end : subject->match.named_port;
     bool is_present = health_is_present(context, subject);
     bool has_link = is_present && fabric->ports[port].peer != FABRIC_NONE;
-    bool has_keys = is_present && fabric->ports[end].pkeys_known;
+    bool has_keys = is_present && fabric_pkeys(fabric, end);
 
     return json_pack("{ss ss so si sb so? so? so? so?}", "name",
                      fabric_node_name(fabric, fabric->ports[end].node).text, "type",

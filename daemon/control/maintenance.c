@@ -111,7 +111,7 @@ static bool is_held(const struct fabric *fabric, const struct fabric_concern *co
         return false;
     if (concern->kind != FABRIC_CABLE_EXTRA && concern->kind != FABRIC_CABLE_SWAPPED)
         return true;
-    return fabric->ports[fabric_find_place(fabric, &concern->near)].avoided;
+    return fabric->ports[fabric_find_place(fabric, &concern->near)].wanted.avoided;
 }
 
 struct listing {

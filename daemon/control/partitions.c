@@ -21,7 +21,7 @@ struct members {
 static void count_members(const struct fabric *fabric, struct members *by_pkey)
 {
     FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_end_port(fabric, port) || !fabric->ports[port].pkeys_known)
+        if (!fabric_is_end_port(fabric, port) || !fabric_pkeys(fabric, port))
             continue;
 
         fabric_port_id switch_port =
@@ -31,7 +31,7 @@ static void count_members(const struct fabric *fabric, struct members *by_pkey)
             faces_switch && (fabric->ports[switch_port].info.settings.enforce_inbound ||
                              fabric->ports[switch_port].info.settings.enforce_outbound);
 
-        for (unsigned i = 0; i < fabric->ports[port].pkey_count; i++) {
+        for (unsigned i = 0; i < fabric_pkey_count(fabric, port); i++) {
             uint16_t key = fabric_pkeys(fabric, port)[i];
             struct members *members = &by_pkey[key & FABRIC_PKEY_BASE];
 

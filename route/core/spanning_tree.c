@@ -153,7 +153,7 @@ static bool try_tree(struct builder *builder, uint32_t root, enum admission wide
 static fabric_lid lid_of_switch(const struct route_router *router, uint32_t at)
 {
     const struct fabric_node *node = &router->job->fabric->nodes[router->graph.switches[at].node];
-    struct route_lids lids = router->job->lids[node->first_port];
+    struct fabric_lids lids = router->job->lids[node->first_port];
 
     return lids.count ? lids.first : 0;
 }

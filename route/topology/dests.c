@@ -51,7 +51,7 @@ static enum kind kind_of(const struct fabric *fabric, fabric_port_id port)
 {
     if (fabric_on_switch(fabric, port))
         return fabric->ports[port].number ? OTHER_HOST : SWITCH;
-    return route_is_computer(fabric_node_of(fabric, port)) ? COMPUTER : OTHER_HOST;
+    return fabric_role_of(fabric_node_of(fabric, port)) == FABRIC_COMPUTER ? COMPUTER : OTHER_HOST;
 }
 
 static size_t list_owners(const struct route_job *job, const struct route_graph *graph,
@@ -91,7 +91,7 @@ static bool add_offset(struct route_dests *dests, const struct route_job *job,
     bool any = false;
 
     for (const struct owner *owner = owners; owner < owners + count; owner++) {
-        struct route_lids lids = job->lids[owner->port];
+        struct fabric_lids lids = job->lids[owner->port];
         fabric_lid lid = lids.first + offset;
         uint32_t first = lids.first <= job->top ? dests->by_lid[lids.first] : ROUTE_NONE;
         struct route_dest dest = {lid,         owner->egress,   ROUTE_NONE,

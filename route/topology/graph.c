@@ -7,11 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool route_is_computer(const struct fabric_node *host)
-{
-    return !strstr(host->description, "Aggregation Node");
-}
-
 static int by_name(const void *left, const void *right, void *context)
 {
     const struct fabric *fabric = context;
@@ -39,8 +34,8 @@ static void list_switches(struct route_graph *graph, const struct fabric *fabric
 
 static bool is_routed(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric_is_trunk(fabric, port) && !fabric->ports[port].unrouted &&
-           !fabric->ports[fabric->ports[port].peer].unrouted;
+    return fabric_is_trunk(fabric, port) && !fabric->ports[port].wanted.unrouted &&
+           !fabric->ports[fabric->ports[port].peer].wanted.unrouted;
 }
 
 static void add_links(struct route_graph *graph, const struct fabric *fabric,
@@ -65,7 +60,7 @@ static void add_links(struct route_graph *graph, const struct fabric *fabric,
             };
         } else if (host != FABRIC_NONE) {
             from->hosts++;
-            from->computers += route_is_computer(fabric_node_of(fabric, host));
+            from->computers += fabric_role_of(fabric_node_of(fabric, host)) == FABRIC_COMPUTER;
         }
     }
     from->end_link = graph->link_count;

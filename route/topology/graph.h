@@ -51,9 +51,6 @@ struct route_graph {
 struct route_graph route_graph_build(const struct fabric *fabric, unsigned lanes);
 void route_graph_free(struct route_graph *graph);
 
-/* An aggregation node sits inside a switch. It must be reachable, but runs no part of a job. */
-bool route_is_computer(const struct fabric_node *host);
-
 /* Breadth-first search: hops from the nearest start to each switch, or ROUTE_NONE. 'queue' has room
  * for every switch and begins with the starts. It ends up with all that were reached, nearest
  * first, whose number is returned. */

@@ -43,7 +43,7 @@ static void find_egresses(struct planner *planner)
     for (fabric_lid lid = 0; lid <= planner->job->top; lid++)
         planner->egresses[lid] = FABRIC_NONE;
     FABRIC_EACH_PORT(port, fabric) {
-        struct route_lids lids = planner->job->lids[port];
+        struct fabric_lids lids = planner->job->lids[port];
         fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric->ports[port].peer;
 
         for (uint32_t i = 0; i < lids.count && exit != FABRIC_NONE; i++) {
@@ -126,7 +126,7 @@ static fabric_node_id routed_beyond(const struct planner *planner, fabric_port_i
 {
     fabric_node_id next = route_switch_beyond(planner->fabric, port);
 
-    return next == FABRIC_NONE || planner->fabric->ports[port].unrouted ? FABRIC_NONE : next;
+    return next == FABRIC_NONE || planner->fabric->ports[port].wanted.unrouted ? FABRIC_NONE : next;
 }
 
 static enum state end_at(const struct planner *planner, fabric_port_id exit, fabric_lid lid)
@@ -139,7 +139,7 @@ static enum state end_at(const struct planner *planner, fabric_port_id exit, fab
     if (exit == planner->egresses[lid])
         return ARRIVES;
     if (port->unseen)
-        return has_egress && port->avoided ? BROKEN : GOES_UNSEEN;
+        return has_egress && port->wanted.avoided ? BROKEN : GOES_UNSEEN;
     return !has_egress && port->number && port->peer == FABRIC_NONE && !planner->was_trunk[exit]
                ? ENDS_NOWHERE
                : BROKEN;

@@ -56,7 +56,7 @@ static void put_link(struct route_unseen_groups *groups, fabric_port_id port, bo
 
 static bool is_usable(const struct fabric *fabric, fabric_port_id port)
 {
-    return route_switch_beyond(fabric, port) != FABRIC_NONE && !fabric->ports[port].unrouted;
+    return route_switch_beyond(fabric, port) != FABRIC_NONE && !fabric->ports[port].wanted.unrouted;
 }
 
 /* Marks the piece of the tree in force that the switch is on as reached, and maybe as stale. */

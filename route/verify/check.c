@@ -55,7 +55,7 @@ static void find_components(struct checker *checker)
             FABRIC_EACH_PORT_OF(port, node) {
                 fabric_node_id next = route_switch_beyond(fabric, port);
 
-                if (next == FABRIC_NONE || fabric->ports[port].unrouted ||
+                if (next == FABRIC_NONE || fabric->ports[port].wanted.unrouted ||
                     checker->components[next])
                     continue;
                 checker->components[next] = start + 1;
@@ -79,7 +79,7 @@ static void find_egresses(struct checker *checker)
     const struct fabric *fabric = checker->fabric;
 
     FABRIC_EACH_PORT(port, fabric) {
-        struct route_lids lids = checker->job->lids[port];
+        struct fabric_lids lids = checker->job->lids[port];
         fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric->ports[port].peer;
 
         if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
@@ -131,7 +131,7 @@ static void describe_hops(const struct checker *checker, fabric_node_id id, stru
         hops->next_lfts[exit] =
             (next == FABRIC_NONE ? checker->empty_lft : checker->full_lfts[next])->exits;
         hops->may_be_used[exit] =
-            next != FABRIC_NONE ? next != id && !checker->fabric->ports[port].unrouted
+            next != FABRIC_NONE ? next != id && !checker->fabric->ports[port].wanted.unrouted
                                 : port != FABRIC_NONE &&
                                       checker->fabric->ports[port].unseen == FABRIC_UNSEEN_SWITCH;
     }

@@ -61,7 +61,7 @@ fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port
 {
     fabric_node_id next = route_switch_beyond(fabric, port);
 
-    return next == FABRIC_NONE || !fabric->ports[port].unrouted ||
+    return next == FABRIC_NONE || !fabric->ports[port].wanted.unrouted ||
                    fabric_link_state(fabric, port) == FABRIC_ACTIVE
                ? next
                : FABRIC_NONE;

@@ -161,7 +161,7 @@ static void count_link(const struct fabric *fabric, fabric_port_id port, uint8_t
     bool is_trunk = fabric_on_switch(fabric, port) && fabric_on_switch(fabric, peer);
     uint64_t chassis = fabric_node_of(fabric, port)->info.system_guid;
 
-    if (fabric_link_state(fabric, port) != FABRIC_ACTIVE || fabric->ports[port].unrouted) {
+    if (fabric_link_state(fabric, port) != FABRIC_ACTIVE || fabric->ports[port].wanted.unrouted) {
         count(record, is_trunk ? SA_COUNT_OMITTED_TRUNKS : SA_COUNT_OMITTED_HOST_LINKS);
         return;
     }

@@ -145,7 +145,7 @@ void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
     const struct fabric *fabric = query->view->fabric;
 
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
-        unsigned count = fabric->ports[port].pkeys_known ? fabric->ports[port].pkey_count : 0;
+        unsigned count = fabric_pkeys(fabric, port) ? fabric_pkey_count(fabric, port) : 0;
 
         for (unsigned first = 0; first < count; first += IB_PKEY_BLOCK) {
             uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};

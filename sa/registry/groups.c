@@ -227,7 +227,7 @@ static bool may_stay(const struct sa_group *group, const struct sa_member *membe
 
     /* A table that could not be read this time is no reason to cut a host off. */
     fabric_port_id port = fabric_find_port(view->fabric, member->endport->guid);
-    return !view->fabric->ports[port].pkeys_known ||
+    return !fabric_pkeys(view->fabric, port) ||
            sa_key_held(view, port, ib_get(group->record, SA_MEMBER_PKEY));
 }
 

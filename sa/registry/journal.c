@@ -204,7 +204,7 @@ uint16_t sa_own_pkey_index(const struct fabric *fabric, uint16_t pkey)
 {
     uint16_t found = 0;
 
-    for (uint16_t i = 0; i < fabric->ports[fabric->local_port].pkey_count; i++) {
+    for (uint16_t i = 0; i < fabric_pkey_count(fabric, fabric->local_port); i++) {
         uint16_t held = fabric_pkeys(fabric, fabric->local_port)[i];
 
         if (held == (pkey | FABRIC_PKEY_FULL))
@@ -219,7 +219,7 @@ uint16_t sa_own_pkey_at(const struct fabric *fabric, uint16_t index)
 {
     fabric_port_id own = fabric->local_port;
 
-    return index < fabric->ports[own].pkey_count ? fabric_pkeys(fabric, own)[index] : 0;
+    return index < fabric_pkey_count(fabric, own) ? fabric_pkeys(fabric, own)[index] : 0;
 }
 
 /* ---- Restoring ---- */

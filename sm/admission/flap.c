@@ -1,7 +1,6 @@
 #include "sm/admission/flap.h"
 
 #include "cs/alloc.h"
-#include "sm/plan/links.h"
 #include "store/values.h"
 
 #include <endian.h>
@@ -210,7 +209,9 @@ static bool can_spare_a_link(const struct sm_holds *holds, const struct fabric *
                 !holds->items[i].is_of_host &&
                 (concern->near.guid == node->info.guid || concern->far.guid == node->info.guid);
     }
-    return held < CS_MAX(trunks / (sm_has_hosts(fabric, on_switch) ? 2 : 4), 1);
+    return held <
+           CS_MAX(trunks / (fabric_has_hosts(fabric, fabric_node_of(fabric, on_switch)) ? 2 : 4),
+                  1);
 }
 
 /* When many links flap, to route around them all would cost more than their flapping does. */

@@ -1,19 +1,16 @@
 /* Turns the name in an order into a place, refuses what would cut hosts off, and sets the holds. */
-#include "sm/admission/maintenance.h"
+#include "sm/admission/admission.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "sm/discover/inherited.h"
-#include "sm/plan/links.h"
-#include "sm/program/pkeys.h"
 
 #include <stdlib.h>
 
 #define KIND(name) (1U << FABRIC_##name)
 
-static struct sm_holds *holds_of(const struct sm_pass *pass)
+static struct sm_holds *holds_of(const struct sm_sweep *sweep)
 {
-    return &pass->memory->guard->holds;
+    return &sweep->parts.admission->holds;
 }
 
 /* Ways that work now, but that nobody should be left to rely on. */
@@ -23,10 +20,10 @@ enum doubts {
     ALL_DOUBTS = DOUBT_DRAINED | DOUBT_SILENT,
 };
 
-static bool is_given_up(const struct sm_pass *pass, fabric_port_id port, unsigned doubts)
+static bool is_given_up(const struct sm_sweep *sweep, fabric_port_id port, unsigned doubts)
 {
-    const struct fabric *fabric = pass->fabric;
-    const struct sm_holds *holds = holds_of(pass);
+    const struct fabric *fabric = sweep->fabric;
+    const struct sm_holds *holds = holds_of(sweep);
 
     if (sm_holds_find_link(holds, FABRIC_DISABLED, fabric, port))
         return true;
@@ -44,23 +41,23 @@ static bool is_part_of(const struct fabric *fabric, fabric_port_id port, fabric_
     return port == target || fabric_end_port_of(fabric, port) == target;
 }
 
-static bool stays(const struct sm_pass *pass, fabric_port_id port, fabric_port_id target,
+static bool stays(const struct sm_sweep *sweep, fabric_port_id port, fabric_port_id target,
                   unsigned doubts)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = sweep->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
     /* A host that is just coming up counts, but a way between switches has to work now. */
     enum fabric_port_state least = fabric_is_trunk(fabric, port) ? FABRIC_ACTIVE : FABRIC_INIT;
 
     return peer != FABRIC_NONE && fabric_link_state(fabric, port) >= least &&
            !is_part_of(fabric, port, target) && !is_part_of(fabric, peer, target) &&
-           !is_given_up(pass, port, doubts) && !is_given_up(pass, peer, doubts);
+           !is_given_up(sweep, port, doubts) && !is_given_up(sweep, peer, doubts);
 }
 
 /* A flag for each end port: whether this SM would still reach it if the target were pulled out. */
-static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, unsigned doubts)
+static bool *reach_without(const struct sm_sweep *sweep, fabric_port_id target, unsigned doubts)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = sweep->fabric;
     bool *reached = cs_alloc(fabric->port_count, sizeof(*reached));
     fabric_port_id *queue = cs_alloc(fabric->port_count, sizeof(*queue));
     size_t queued = 0;
@@ -69,7 +66,7 @@ static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, un
     for (size_t next = 0; next < queued; next++) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, queue[next])) {
             if (fabric_end_port_of(fabric, port) != queue[next] ||
-                !stays(pass, port, target, doubts))
+                !stays(sweep, port, target, doubts))
                 continue;
 
             fabric_port_id far = fabric_end_port_of(fabric, fabric->ports[port].peer);
@@ -82,12 +79,12 @@ static bool *reach_without(const struct sm_pass *pass, fabric_port_id target, un
 }
 
 /* 'spared' is a host that is meant to go, or FABRIC_NONE. */
-static bool keeps_hosts_if(const struct sm_pass *pass, unsigned doubts, struct sm_order *order,
+static bool keeps_hosts_if(const struct sm_sweep *sweep, unsigned doubts, struct sm_order *order,
                            fabric_port_id target, fabric_port_id spared)
 {
-    const struct fabric *fabric = pass->fabric;
-    bool *before = reach_without(pass, FABRIC_NONE, doubts);
-    bool *after = reach_without(pass, target, doubts);
+    const struct fabric *fabric = sweep->fabric;
+    bool *before = reach_without(sweep, FABRIC_NONE, doubts);
+    bool *after = reach_without(sweep, target, doubts);
     fabric_port_id example = FABRIC_NONE;
     unsigned lost = 0;
 
@@ -107,11 +104,11 @@ static bool keeps_hosts_if(const struct sm_pass *pass, unsigned doubts, struct s
 }
 
 /* A host that already hangs on a doubtful way counts only where that way is not doubted. */
-static bool keeps_hosts(const struct sm_pass *pass, struct sm_order *order, fabric_port_id target,
+static bool keeps_hosts(const struct sm_sweep *sweep, struct sm_order *order, fabric_port_id target,
                         fabric_port_id spared)
 {
     for (unsigned doubts = 0; doubts <= ALL_DOUBTS; doubts++) {
-        if (!keeps_hosts_if(pass, doubts, order, target, spared))
+        if (!keeps_hosts_if(sweep, doubts, order, target, spared))
             return false;
     }
     return true;
@@ -133,7 +130,7 @@ static bool find_target(const struct fabric *fabric, struct sm_order *order, fab
         return false;
     *target = match.named_port == FABRIC_NONE ? match.port : match.named_port;
 
-    fabric_port_id gate = sm_pkeys_gate(fabric, *target);
+    fabric_port_id gate = fabric_switch_port_of(fabric, *target);
     if (!fabric_on_switch(fabric, *target) && gate != FABRIC_NONE)
         *target = gate;
     aim_at(fabric, order, *target);
@@ -168,27 +165,28 @@ static bool find_only_port(const struct fabric *fabric, struct sm_order *order,
                                  links, order->name, fabric->ports[match.port].number);
 }
 
-static bool add_hold(struct sm_pass *pass, struct sm_order *order, enum fabric_concern_kind kind)
+static bool add_hold(struct sm_sweep *sweep, struct sm_order *order, enum fabric_concern_kind kind)
 {
     struct fabric_concern concern = {.kind = kind, .near = order->near, .far = order->far};
 
-    order->changed = sm_holds_add(holds_of(pass), pass->fabric, &concern, pass->now);
+    order->changed = sm_holds_add(holds_of(sweep), sweep->fabric, &concern, sweep->now);
     return order->changed || cs_fail(&order->said, "refused: %d things are held", SM_MOST_HOLDS);
 }
 
-static bool drain(struct sm_pass *pass, struct sm_order *order)
+static bool drain(struct sm_sweep *sweep, struct sm_order *order)
 {
     fabric_port_id target;
 
-    if (!find_target(pass->fabric, order, &target))
+    if (!find_target(sweep->fabric, order, &target))
         return false;
 
-    struct sm_hold *hold = sm_holds_find_link(holds_of(pass), FABRIC_DRAINED, pass->fabric, target);
+    struct sm_hold *hold =
+        sm_holds_find_link(holds_of(sweep), FABRIC_DRAINED, sweep->fabric, target);
     if (hold) {
-        sm_holds_doubt(holds_of(pass), hold, false, pass->now);
+        sm_holds_doubt(holds_of(sweep), hold, false, sweep->now);
         return true;
     }
-    return keeps_hosts(pass, order, target, FABRIC_NONE) && add_hold(pass, order, FABRIC_DRAINED);
+    return keeps_hosts(sweep, order, target, FABRIC_NONE) && add_hold(sweep, order, FABRIC_DRAINED);
 }
 
 static bool leaves_no_adaptive_route(const struct fabric *fabric, struct sm_order *order,
@@ -212,7 +210,7 @@ static bool spares_silent_leaf(const struct fabric *fabric, struct sm_order *ord
                                fabric_port_id end)
 {
     if (!fabric_node_of(fabric, end)->silent || fabric_link_state(fabric, end) != FABRIC_ACTIVE ||
-        !sm_has_hosts(fabric, end))
+        !fabric_has_hosts(fabric, fabric_node_of(fabric, end)))
         return true;
     return cs_fail(&order->said,
                    "refused: %s does not answer, so its hosts' routes cannot leave that link",
@@ -220,11 +218,11 @@ static bool spares_silent_leaf(const struct fabric *fabric, struct sm_order *ord
 }
 
 /* Whether the fabric can do without the link, but for a host on it. */
-static bool can_lose(const struct sm_pass *pass, struct sm_order *order, fabric_port_id port)
+static bool can_lose(const struct sm_sweep *sweep, struct sm_order *order, fabric_port_id port)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = sweep->fabric;
 
-    if (!keeps_hosts(pass, order, port, fabric_host_on(fabric, port)) ||
+    if (!keeps_hosts(sweep, order, port, fabric_host_on(fabric, port)) ||
         !leaves_no_adaptive_route(fabric, order, port))
         return false;
     return !fabric_is_trunk(fabric, port) ||
@@ -232,18 +230,18 @@ static bool can_lose(const struct sm_pass *pass, struct sm_order *order, fabric_
             spares_silent_leaf(fabric, order, fabric->ports[port].peer));
 }
 
-static bool disable(struct sm_pass *pass, struct sm_order *order)
+static bool disable(struct sm_sweep *sweep, struct sm_order *order)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = sweep->fabric;
     fabric_port_id port;
 
     if (!find_only_port(fabric, order, &port))
         return false;
 
-    struct sm_hold *hold = sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port);
+    struct sm_hold *hold = sm_holds_find_link(holds_of(sweep), FABRIC_DISABLED, fabric, port);
     fabric_port_id peer = fabric->ports[port].peer;
     if (hold) {
-        sm_holds_doubt(holds_of(pass), hold, false, pass->now);
+        sm_holds_doubt(holds_of(sweep), hold, false, sweep->now);
         order->near = hold->concern.near;
         order->far = hold->concern.far;
         return true;
@@ -251,27 +249,27 @@ static bool disable(struct sm_pass *pass, struct sm_order *order)
     if (!fabric_on_switch(fabric, port) || peer == fabric->local_port)
         return cs_fail(&order->said, "refused: %s is this SM's own link to the fabric",
                        fabric_port_name(fabric, port).text);
-    if (!can_lose(pass, order, port))
+    if (!can_lose(sweep, order, port))
         return false;
     /* The end that is disabled has to be within reach, to be enabled again. */
     if (fabric_is_trunk(fabric, port)) {
-        bool *reached = reach_without(pass, port, DOUBT_DRAINED);
+        bool *reached = reach_without(sweep, port, DOUBT_DRAINED);
 
         if (!reached[fabric_end_port_of(fabric, port)] && fabric_node_of(fabric, peer)->via != port)
             aim_at(fabric, order, peer);
         free(reached);
     }
-    return add_hold(pass, order, FABRIC_DISABLED);
+    return add_hold(sweep, order, FABRIC_DISABLED);
 }
 
 /* What would keep the link from coming back after a bounce, or NULL. */
-static const char *obstacle_to(const struct sm_pass *pass, fabric_port_id port)
+static const char *obstacle_to(const struct sm_sweep *sweep, fabric_port_id port)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = sweep->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
 
     /* This sweep has not compared the cables yet. */
-    if (sm_breaks_enforced_plan(pass, port, sm_pass_port_before(pass, port)))
+    if (sm_breaks_cabling_plan(sweep->plan, port, sm_port_before(sweep, port)))
         return "the enforced cabling plan";
     if (peer != FABRIC_NONE &&
         (fabric_node_of(fabric, port)->silent || fabric_node_of(fabric, peer)->silent))
@@ -279,19 +277,19 @@ static const char *obstacle_to(const struct sm_pass *pass, fabric_port_id port)
     return NULL;
 }
 
-static bool bounce(struct sm_pass *pass, struct sm_order *order)
+static bool bounce(struct sm_sweep *sweep, struct sm_order *order)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = sweep->fabric;
     fabric_port_id port;
 
     if (!find_only_port(fabric, order, &port))
         return false;
     if (fabric->ports[port].info.disabled ||
-        sm_holds_find_link(holds_of(pass), FABRIC_DISABLED, fabric, port))
+        sm_holds_find_link(holds_of(sweep), FABRIC_DISABLED, fabric, port))
         return cs_fail(&order->said, "%s is disabled; fmctl port enable brings it back",
                        fabric_port_name(fabric, port).text);
-    order->obstacle = obstacle_to(pass, port);
-    if (order->obstacle && !can_lose(pass, order, port))
+    order->obstacle = obstacle_to(sweep, port);
+    if (order->obstacle && !can_lose(sweep, order, port))
         return cs_fail(&order->said, "%s; %s would keep it in Init", order->said.message,
                        order->obstacle);
     if (!leaves_no_adaptive_route(fabric, order, port))
@@ -333,29 +331,30 @@ static bool is_at(const struct sm_order *order, const struct fabric_concern *con
            (has_link && fabric_same_place(&concern->far, &order->near));
 }
 
-static void lift(struct sm_pass *pass, struct sm_order *order, struct sm_hold *hold)
+static void lift(struct sm_sweep *sweep, struct sm_order *order, struct sm_hold *hold)
 {
     order->changed = true;
     /* Discovery has turned the node away already. */
-    pass->sweep_again |= hold->concern.kind == FABRIC_QUARANTINED;
-    sm_flap_pardon(pass->memory->guard->flap, pass->fabric, &hold->concern);
-    sm_holds_lift(holds_of(pass), pass->fabric, hold, "on request", pass->now);
+    if (hold->concern.kind == FABRIC_QUARANTINED)
+        sm_sweep_again(sweep, SM_SWEEP_AGAIN);
+    sm_flap_pardon(sweep->parts.admission->flap, sweep->fabric, &hold->concern);
+    sm_holds_lift(holds_of(sweep), sweep->fabric, hold, "on request", sweep->now);
 }
 
 /* For a hold on a node that has left the fabric, as the host behind a disabled port has. */
-static bool lift_absent(struct sm_pass *pass, struct sm_order *order, unsigned kinds)
+static bool lift_absent(struct sm_sweep *sweep, struct sm_order *order, unsigned kinds)
 {
-    struct sm_holds *holds = holds_of(pass);
+    struct sm_holds *holds = holds_of(sweep);
     struct sm_hold *found = NULL;
 
     for (struct sm_hold *hold = holds->items; hold && hold < holds->items + holds->count; hold++) {
         const struct fabric_place *ends[] = {&hold->concern.near, &hold->concern.far};
 
         for (size_t i = 0; i < CS_COUNT(ends) && kinds >> hold->concern.kind & 1; i++) {
-            fabric_port_id port = fabric_find_place(pass->fabric, ends[i]);
+            fabric_port_id port = fabric_find_place(sweep->fabric, ends[i]);
             bool is_absent =
                 port == FABRIC_NONE ||
-                !fabric_is_end_port(pass->fabric, fabric_end_port_of(pass->fabric, port));
+                !fabric_is_end_port(sweep->fabric, fabric_end_port_of(sweep->fabric, port));
 
             if (!is_absent || !names_place(order->name, ends[i]))
                 continue;
@@ -369,16 +368,16 @@ static bool lift_absent(struct sm_pass *pass, struct sm_order *order, unsigned k
         return false;
     order->near = found->concern.near;
     order->far = found->concern.far;
-    lift(pass, order, found);
+    lift(sweep, order, found);
     return true;
 }
 
-static bool lift_holds(struct sm_pass *pass, struct sm_order *order, unsigned kinds)
+static bool lift_holds(struct sm_sweep *sweep, struct sm_order *order, unsigned kinds)
 {
-    struct sm_holds *holds = holds_of(pass);
+    struct sm_holds *holds = holds_of(sweep);
     fabric_port_id target;
     bool is_found =
-        (order->kind == SM_ENABLE ? find_port : find_target)(pass->fabric, order, &target);
+        (order->kind == SM_ENABLE ? find_port : find_target)(sweep->fabric, order, &target);
 
     for (size_t i = holds->count; is_found && i-- > 0;) {
         struct sm_hold *hold = &holds->items[i];
@@ -389,38 +388,36 @@ static bool lift_holds(struct sm_pass *pass, struct sm_order *order, unsigned ki
             order->near = hold->concern.near;
             order->far = hold->concern.far;
         }
-        lift(pass, order, hold);
+        lift(sweep, order, hold);
     }
-    return order->changed || lift_absent(pass, order, kinds) || is_found;
+    return order->changed || lift_absent(sweep, order, kinds) || is_found;
 }
 
-static bool accept_order(struct sm_pass *pass, struct sm_order *order)
+static bool accept_order(struct sm_sweep *sweep, struct sm_order *order)
 {
     switch (order->kind) {
     case SM_DRAIN:
-        return drain(pass, order);
+        return drain(sweep, order);
     case SM_UNDRAIN:
-        return lift_holds(pass, order, KIND(DRAINED));
+        return lift_holds(sweep, order, KIND(DRAINED));
     case SM_DISABLE:
-        return disable(pass, order);
+        return disable(sweep, order);
     case SM_ENABLE:
-        return lift_holds(pass, order, KIND(DISABLED));
+        return lift_holds(sweep, order, KIND(DISABLED));
     case SM_BOUNCE:
-        return bounce(pass, order);
+        return bounce(sweep, order);
     case SM_END_ADAPTIVE_ROUTING:
-        order->changed = sm_has_adaptive_routing(pass->fabric);
+        order->changed = fabric_has_adaptive_routing(sweep->fabric);
         return true;
     default:
-        return lift_holds(pass, order, KIND(FLAPPING) | KIND(TRAP_STORM) | KIND(QUARANTINED));
+        return lift_holds(sweep, order, KIND(FLAPPING) | KIND(TRAP_STORM) | KIND(QUARANTINED));
     }
 }
 
-void sm_judge_orders(struct sm_pass *pass)
+void sm_judge_orders(struct sm_sweep *sweep)
 {
-    SM_EACH_ORDER(order, pass->memory->guard->orders)
-    {
+    SM_EACH_ORDER(order, sweep->parts.admission->orders) {
         if (order->state == SM_ORDER_PLACED)
-            order->state = accept_order(pass, order) ? SM_ORDER_ACCEPTED : SM_ORDER_FAILED;
-        pass->ends_adaptive_routing |= order->kind == SM_END_ADAPTIVE_ROUTING;
+            order->state = accept_order(sweep, order) ? SM_ORDER_ACCEPTED : SM_ORDER_FAILED;
     }
 }

@@ -1,53 +1,45 @@
 /* The last look: did any link change unnoticed, and is every link Active? */
-#include "sm/sweep/stages.h"
+#include "sm/discover/discover.h"
 
-#include "cs/text.h"
 #include "sm/tally.h"
-
-static void audit(struct sm_pass *pass)
-{
-    const struct fabric *fabric = pass->fabric;
-    struct sm_tally inactive = {0};
-
-    FABRIC_EACH_PORT(id, fabric) {
-        const struct fabric_port *port = &fabric->ports[id];
-
-        if (port->peer != FABRIC_NONE && port->info.state != FABRIC_ACTIVE && !port->barred)
-            sm_tally_add(&inactive, fabric, id);
-    }
-    if (inactive.count && !pass->fabric_moved)
-        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_PORTS_NOT_ACTIVE,
-                            "not Active: %u cabled port%s, such as %s", inactive.count,
-                            cs_plural(inactive.count),
-                            fabric_port_name(fabric, inactive.example).text);
-}
 
 /* Both ends of a link report it, and the sweep starts at the first trap. The second then needs no
  * sweep of its own. */
-static void settle_late_traps(struct sm_pass *pass)
+static enum sm_step reread_stale_ports(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        const struct fabric_node *node = &pass->fabric->nodes[id];
+    FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
+        const struct fabric_node *node = &sweep->fabric->nodes[id];
+        fabric_lid lid = sweep->fabric->ports[node->first_port].info.settings.lid;
+        bool has_trapped = node->confirmed.cleared_state_change &&
+                           sm_suspects_call_late(sweep->parts.suspects, lid);
 
-        if (!pass->nodes[id].flag_cleared ||
-            !sm_suspects_call_late(&pass->memory->suspects,
-                                   pass->fabric->ports[node->first_port].info.settings.lid))
-            continue;
-        FABRIC_EACH_PORT_OF(port, node)
-            pass->ports[port].stale = true;
+        FABRIC_EACH_PORT_OF(port, node) {
+            if (has_trapped)
+                fabric_edit_port(sweep->fabric, port)->stale = true;
+            if (sweep->fabric->ports[port].stale && sweep->fabric->ports[port].read)
+                sm_ask(sweep, &sm_reread_port, port, 0);
+        }
     }
+    return SM_DONE;
 }
 
-enum sm_step sm_confirm(struct sm_pass *pass)
+static enum sm_step report_inactive_ports(struct sm_sweep *sweep)
 {
-    if (pass->round > 0) {
-        audit(pass);
-        return SM_DONE;
+    const struct fabric *fabric = sweep->fabric;
+    struct sm_tally inactive = {0};
+
+    FABRIC_EACH_CHANGED_PORT(id, fabric, sweep->changes) {
+        const struct fabric_port *port = &fabric->ports[id];
+
+        if (port->peer != FABRIC_NONE && port->info.state != FABRIC_ACTIVE && !port->wanted.barred)
+            sm_tally_add(&inactive, fabric, id);
     }
-    settle_late_traps(pass);
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (pass->ports[port].stale && pass->ports[port].read)
-            sm_pass_ask(pass, &sm_reread_port, port, 0);
-    }
-    return SM_AGAIN;
+    if (inactive.count && !sm_has_moved(sweep))
+        fabric_findings_add(&sweep->findings, FABRIC_FAULT, FINDING_PORTS_NOT_ACTIVE,
+                            "not Active: %u cabled port%s, such as %s",
+                            SM_TALLIED(fabric, inactive));
+    return SM_DONE;
 }
+
+const struct sm_stage sm_confirm = {"confirm",
+                                    .steps = {reread_stale_ports, report_inactive_ports}};

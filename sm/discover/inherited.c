@@ -1,9 +1,9 @@
-#include "sm/discover/inherited.h"
+/* Says what another SM has left in the hardware, and what fm cannot manage there. */
+#include "sm/discover/discover.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "ib/vendor.h"
-#include "sm/discover/vendor.h"
 #include "sm/tally.h"
 
 #include <stdio.h>
@@ -20,9 +20,9 @@ static const char *switches(unsigned count)
     return count == 1 ? "switch" : "switches";
 }
 
-static struct fabric_name title_of(const struct sm_pass *pass, const struct sm_tally *tally)
+static struct fabric_name title_of(const struct sm_sweep *sweep, const struct sm_tally *tally)
 {
-    return fabric_node_title(pass->fabric, pass->fabric->ports[tally->example].node);
+    return fabric_node_title(sweep->fabric, sweep->fabric->ports[tally->example].node);
 }
 
 /* Such as " (SHIELD, private LFTs)"; empty for plain adaptive routing. */
@@ -48,55 +48,56 @@ static struct fabric_name name_modes(unsigned forwarding)
 }
 
 /* Then the takeover is past, whatever this SM's own part. */
-static bool is_run_by_fm(const struct sm_pass *pass)
+static bool is_run_by_fm(const struct sm_sweep *sweep)
 {
-    return pass->term || pass->memory->follows_fm;
+    return sweep->term || sweep->parts.tenure->follows_fm;
 }
 
-static void report_adaptive(struct sm_pass *pass, const struct sm_tally *on, unsigned forwarding)
+static void report_adaptive(struct sm_sweep *sweep, const struct sm_tally *on, unsigned forwarding)
 {
     char start[FABRIC_FINDING_SIZE];
 
     snprintf(start, sizeof(start), "adaptive routing%s is %son in %u %s, such as %s",
-             name_modes(forwarding).text, is_run_by_fm(pass) ? "still " : "", on->count,
-             switches(on->count), title_of(pass, on).text);
-    if (is_run_by_fm(pass))
-        fabric_findings_add_advised(&pass->problems, pass->term ? FABRIC_FAULT : FABRIC_NOTICE,
+             name_modes(forwarding).text, is_run_by_fm(sweep) ? "still " : "", on->count,
+             switches(on->count), title_of(sweep, on).text);
+    if (is_run_by_fm(sweep))
+        fabric_findings_add_advised(&sweep->findings, sweep->term ? FABRIC_FAULT : FABRIC_NOTICE,
                                     FINDING_ADAPTIVE_ROUTING_ON,
                                     forwarding ? UNDER_FM : "Restart those switches one by one.",
                                     "%s: " MAY_NOT_FOLLOW, start);
     else if (forwarding)
-        fabric_findings_add_advised(&pass->problems, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_ON,
+        fabric_findings_add_advised(&sweep->findings, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_ON,
                                     IB_ADVICE_ON_ADAPTIVE_ROUTING,
                                     "%s: a takeover replaces all their routes by static ones and "
                                     "drops packets meanwhile, and the firmware may leave it on",
                                     start);
     else
-        fabric_findings_add_advised(&pass->problems, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_ON,
+        fabric_findings_add_advised(&sweep->findings, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_ON,
                                     "Nothing, unless your jobs depend on it: fm has none.",
                                     "%s: a takeover turns it off, and keeps the routes as they are",
                                     start);
 }
 
-static void report_unread(struct sm_pass *pass, const struct sm_tally *unread)
+static void report_unread(struct sm_sweep *sweep, const struct sm_tally *unread)
 {
     fabric_findings_add_advised(
-        &pass->problems, pass->term ? FABRIC_FAULT : FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_UNREAD,
-        is_run_by_fm(pass)
+        &sweep->findings, sweep->term ? FABRIC_FAULT : FABRIC_NOTICE,
+        FINDING_ADAPTIVE_ROUTING_UNREAD,
+        is_run_by_fm(sweep)
             ? "Look with NVIDIA's `smparquery`, and turn it off under the old SM; or "
               "update the firmware."
             : IB_ADVICE_ON_ADAPTIVE_ROUTING,
         "adaptive routing may be on in %u %s, such as %s, where ARInfo is announced but cannot be "
         "read: %s",
-        unread->count, switches(unread->count), title_of(pass, unread).text,
-        is_run_by_fm(pass) ? MAY_NOT_FOLLOW
-                           : "a takeover writes all their tables, and reports a fault");
+        unread->count, switches(unread->count), title_of(sweep, unread).text,
+        is_run_by_fm(sweep) ? MAY_NOT_FOLLOW
+                            : "a takeover writes all their LFTs, and reports a fault");
 }
 
-static void report_switches(struct sm_pass *pass)
+static void report_switches(struct sm_sweep *sweep)
 {
-    const struct fabric *fabric = pass->fabric;
-    const struct sm_role *role = &pass->role;
+    const struct fabric *fabric = sweep->fabric;
+    const struct sm_role *role = &sweep->role;
     struct sm_tally on = {0}, unread = {0}, unsure = {0};
     unsigned forwarding = 0;
 
@@ -112,33 +113,24 @@ static void report_switches(struct sm_pass *pass)
             sm_tally_add(&unsure, fabric, node->first_port);
     }
     if (on.count)
-        report_adaptive(pass, &on, forwarding);
+        report_adaptive(sweep, &on, forwarding);
     if (unread.count)
-        report_unread(pass, &unread);
-    if (unsure.count && !pass->term && role->has_other && !sm_is_fm(&role->other.info))
+        report_unread(sweep, &unread);
+    if (unsure.count && !sweep->term && role->has_other && !sm_is_fm(&role->other.info))
         fabric_findings_add_advised(
-            &pass->problems, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_UNKNOWN,
+            &sweep->findings, FABRIC_NOTICE, FINDING_ADAPTIVE_ROUTING_UNKNOWN,
             "Nothing, unless the old SM is NVIDIA's. " IB_ADVICE_ON_ADAPTIVE_ROUTING,
             "the firmware of %u %s, such as %s, does not say whether adaptive routing is on: a "
-            "takeover writes all their tables once, but cannot check that this ends it",
-            unsure.count, switches(unsure.count), title_of(pass, &unsure).text);
+            "takeover writes all their LFTs once, but cannot check that this ends it",
+            unsure.count, switches(unsure.count), title_of(sweep, &unsure).text);
 }
 
-bool sm_has_adaptive_routing(const struct fabric *fabric)
+static void report_virtual_ports(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_may_route_itself(&fabric->nodes[id]))
-            return true;
-    }
-    return false;
-}
-
-static void report_virtual_ports(struct sm_pass *pass)
-{
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = sweep->fabric;
     struct sm_tally live = {0}, idle = {0};
 
-    FABRIC_EACH_PORT(id, fabric) {
+    FABRIC_EACH_END_PORT(id, fabric) {
         if (fabric->ports[id].virtual_ports)
             sm_tally_add(&live, fabric, id);
         else if (fabric->ports[id].info.has_virtual_ports && !fabric_on_switch(fabric, id))
@@ -146,21 +138,20 @@ static void report_virtual_ports(struct sm_pass *pass)
     }
     if (live.count)
         fabric_findings_add_advised(
-            &pass->problems, pass->term ? FABRIC_FAULT : FABRIC_NOTICE, FINDING_VIRTUAL_PORTS_LIVE,
-            pass->term ? "Go back to the old SM, or stop the guests and pods that use SR-IOV."
-                       : "Stay with the old SM for as long as guests or pods need SR-IOV, or stop "
-                         "them before you take over.",
+            &sweep->findings, sweep->term ? FABRIC_FAULT : FABRIC_NOTICE,
+            FINDING_VIRTUAL_PORTS_LIVE,
+            sweep->term ? "Go back to the old SM, or stop the guests and pods that use SR-IOV."
+                        : "Stay with the old SM for as long as guests or pods need SR-IOV, or stop "
+                          "them before you take over.",
             "virtual ports are live on %u port%s, such as %s, and fm does not serve them: %stheir "
             "guests can open no new connection, may lose their LIDs and P_Keys, and stay down once "
             "they restart",
-            live.count, cs_plural(live.count), fabric_port_name(fabric, live.example).text,
-            pass->term ? "" : "after a takeover ");
+            SM_TALLIED(fabric, live), sweep->term ? "" : "after a takeover ");
     if (idle.count)
-        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_VIRTUAL_PORTS_DOWN,
+        fabric_findings_add(&sweep->findings, FABRIC_NOTICE, FINDING_VIRTUAL_PORTS_DOWN,
                             "fm cannot program virtual ports, so SR-IOV functions stay down on %u "
                             "port%s, such as %s",
-                            idle.count, cs_plural(idle.count),
-                            fabric_port_name(fabric, idle.example).text);
+                            SM_TALLIED(fabric, idle));
 }
 
 fabric_port_id sm_find_planes(const struct fabric *fabric)
@@ -181,27 +172,27 @@ fabric_port_id sm_find_planes(const struct fabric *fabric)
     return found.example;
 }
 
-static void report_planes(struct sm_pass *pass)
+static void report_planes(struct sm_sweep *sweep)
 {
-    fabric_port_id port = sm_find_planes(pass->fabric);
+    fabric_port_id port = sm_find_planes(sweep->fabric);
 
     if (port == FABRIC_NONE)
         return;
     fabric_findings_add_advised(
-        &pass->problems, FABRIC_FAULT, FINDING_MULTI_PLANE,
-        is_run_by_fm(pass)
+        &sweep->findings, FABRIC_FAULT, FINDING_MULTI_PLANE,
+        is_run_by_fm(sweep)
             ? "Unplug the devices that have planes, or move to NVIDIA's SM."
             : "Run NVIDIA's SM on this fabric, or unplug the devices that have planes.",
         "this is a multi-plane (XDR) fabric, as %s shows, and fm cannot route planes: %s",
-        fabric_node_title(pass->fabric, pass->fabric->ports[port].node).text,
-        is_run_by_fm(pass)
+        fabric_node_title(sweep->fabric, sweep->fabric->ports[port].node).text,
+        is_run_by_fm(sweep)
             ? "it keeps the subnet that it ran before, but those devices may not work"
             : "it will not become master here");
 }
 
-void sm_report_inherited(struct sm_pass *pass)
+void sm_report_inherited(struct sm_sweep *sweep)
 {
-    report_planes(pass);
-    report_switches(pass);
-    report_virtual_ports(pass);
+    report_planes(sweep);
+    report_switches(sweep);
+    report_virtual_ports(sweep);
 }

@@ -13,7 +13,8 @@ enum {
 /* Starts zeroed. */
 struct sm_suspects {
     uint8_t marks[FABRIC_MAX_UNICAST_LID + 1];
-    fabric_lid highest; /* that was ever marked */
+    fabric_lid highest;        /* that was ever marked */
+    uint32_t hosts_checked_in; /* the epoch up to which a light sweep has asked new hosts again */
 };
 
 void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid, bool only_links);

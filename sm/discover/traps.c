@@ -2,7 +2,8 @@
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
-#include "sm/admission/guard.h"
+#include "sm/admission/admission.h"
+#include "sm/discover/suspects.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,22 +40,19 @@ static const struct trap_kind {
 struct sm_traps {
     const struct sm_env *env;
     struct cs_queue *inbox;
-    struct sm_suspects *suspects;
-    struct sm_guard *guard;
+    const struct sm_parts *parts;
     struct cs_log_limit log_limit;
     cs_counter *by_kind[CS_COUNT(kinds)];
     cs_counter *other, *ignored, *damped;
 };
 
 struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_wakeup *wakeup,
-                                 atomic_bool *arrived, struct sm_suspects *suspects,
-                                 struct sm_guard *guard)
+                                 atomic_bool *arrived, const struct sm_parts *parts)
 {
     struct sm_traps *traps = cs_alloc(1, sizeof(*traps));
 
     traps->env = env;
-    traps->suspects = suspects;
-    traps->guard = guard;
+    traps->parts = parts;
     traps->damped = cs_counters_get(env->counters, "trap.damped");
     traps->inbox = cs_queue_create(MOST_WAITING, wakeup);
     for (size_t i = 0; i < CS_COUNT(kinds); i++)
@@ -90,7 +88,7 @@ static void repress(const struct sm_traps *traps, const struct fabric *fabric, s
 
     fabric_port_id port = fabric ? fabric_find_lid(fabric, mad->from.lid) : FABRIC_NONE;
     ib_put(mad->data, IB_SMP_M_KEY,
-           port == FABRIC_NONE ? 0 : sm_m_key_in_force(&traps->guard->keys, &fabric->ports[port]));
+           port == FABRIC_NONE ? 0 : sm_m_key_in_force(traps->parts->m_keys, &fabric->ports[port]));
     ib_put(mad->data, IB_MAD_METHOD, UMAD_METHOD_TRAP_REPRESS);
     mai_send(traps->env->mai, &mad->from, mad->data, mad->length, 0);
 }
@@ -138,7 +136,7 @@ static void accuse(struct sm_traps *traps, const struct ib_notice *notice)
 {
     bool is_about_identity = notice->trap == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP;
 
-    sm_suspects_add(traps->suspects, is_about_identity ? SM_ANY_SUSPECT : notice->issuer,
+    sm_suspects_add(traps->parts->suspects, is_about_identity ? SM_ANY_SUSPECT : notice->issuer,
                     notice->trap == UMAD_SM_LINK_STATE_CHANGED_TRAP);
 }
 
@@ -155,17 +153,17 @@ static void note_errors(struct sm_traps *traps, const struct fabric *fabric, fab
 
     fabric_port_id port = fabric_port_at(fabric, fabric->ports[issuer].node, notice->port);
     if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE)
-        sm_flap_note_errors(traps->guard->flap, fabric, port, now);
+        sm_flap_note_errors(traps->parts->admission->flap, fabric, port, now);
 }
 
 /* Returns whether the trap calls for a sweep now, and if so writes what it says. */
 static bool handle(struct sm_traps *traps, const struct fabric *fabric, struct ib_mad *mad,
                    cs_time now, char text[SM_REASON_SIZE])
 {
-    struct sm_guard *guard = traps->guard;
+    struct sm_admission *admission = traps->parts->admission;
     struct ib_notice notice = {0};
     const struct trap_kind *kind = take_trap(traps, fabric, mad, &notice);
-    bool is_storm = sm_flap_note_trap(guard->flap, fabric, mad->from.lid, now);
+    bool is_storm = sm_flap_note_trap(admission->flap, fabric, mad->from.lid, now);
 
     if (!kind)
         return false;
@@ -175,7 +173,7 @@ static bool handle(struct sm_traps *traps, const struct fabric *fabric, struct i
     if (is_storm) {
         cs_count(traps->damped);
         if (kind->needs_sweep)
-            guard->storm_sweep = cs_earlier(guard->storm_sweep, now + STORM_SWEEP_DELAY);
+            admission->storm_sweep = cs_earlier(admission->storm_sweep, now + STORM_SWEEP_DELAY);
         return false;
     }
     describe(kind, fabric, notice.issuer, text);
@@ -184,9 +182,10 @@ static bool handle(struct sm_traps *traps, const struct fabric *fabric, struct i
     return kind->needs_sweep;
 }
 
-bool sm_traps_handle(struct sm_traps *traps, bool is_master, const struct fabric *fabric,
-                     cs_time now, char reason[SM_REASON_SIZE])
+bool sm_traps_handle(struct sm_traps *traps, bool is_master, cs_time now,
+                     char reason[SM_REASON_SIZE])
 {
+    const struct fabric *fabric = traps->parts->model->fabric;
     bool needs_sweep = false;
     char later[SM_REASON_SIZE];
     struct ib_mad *mad;

@@ -1,8 +1,9 @@
 /* Remembers the keys that were given out, so that a change of key can be cut short at any point. */
-#include "sm/sweep/pass.h"
+#include "sm/mkey/m_keys.h"
 
 #include "cs/alloc.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* The stored form of the neighbours: under a switch's GUID, a GUID for each port. */
@@ -57,24 +58,76 @@ size_t sm_m_keys_list(const struct config *config, struct store *store,
     return count;
 }
 
-void sm_m_keys_begin(struct sm_pass *pass)
+static void forget_answered(struct sm_m_keys *keys)
 {
-    struct sm_m_keys *keys = &pass->memory->guard->keys;
-    struct config_m_keys wanted = config_m_keys_wanted(&pass->env->config);
-
-    keys->settled &= pass->in_charge && config_m_keys_equal(&wanted, &keys->wanted);
-    keys->wanted = wanted;
-    keys->count = sm_m_keys_list(&pass->env->config, pass->env->store, keys->ring);
-    keys->favourite = 0;
+    free(keys->answered);
+    keys->answered = NULL;
+    keys->answered_room = 0;
 }
 
-void sm_m_keys_conclude(struct sm_pass *pass, bool completed)
+void sm_m_keys_begin(struct sm_m_keys *keys, const struct sm_env *env, bool in_charge)
 {
-    struct sm_m_keys *keys = &pass->memory->guard->keys;
+    struct config_m_keys wanted = config_m_keys_wanted(&env->config);
 
+    keys->settled &= in_charge && config_m_keys_equal(&wanted, &keys->wanted);
+    keys->wanted = wanted;
+    keys->count = sm_m_keys_list(&env->config, env->store, keys->ring);
+    keys->favourite = 0;
+    forget_answered(keys);
+}
+
+void sm_m_keys_conclude(struct sm_m_keys *keys, bool completed, bool has_failed)
+{
     keys->settled |= completed;
     keys->was_needed &= !completed;
-    keys->turn = pass->problems.faults || pass->port_is_down ? keys->turn + 1 : 0;
+    keys->turn = has_failed ? keys->turn + 1 : 0;
+    forget_answered(keys);
+}
+
+void sm_m_key_note_answered(struct sm_m_keys *keys, const struct fabric_port *port, uint64_t key)
+{
+    if (!key && port->endpoint >= keys->answered_room)
+        return;
+    keys->answered = cs_grow(keys->answered, &keys->answered_room, port->endpoint + 1, sizeof(key));
+    keys->answered[port->endpoint] = key;
+}
+
+uint64_t sm_m_key_answered(const struct sm_m_keys *keys, const struct fabric_port *port)
+{
+    return port->endpoint < keys->answered_room ? keys->answered[port->endpoint] : 0;
+}
+
+uint64_t sm_m_key_in_force(const struct sm_m_keys *keys, const struct fabric_port *port)
+{
+    return port->info.m_key.value ? port->info.m_key.value
+                                  : config_m_key_for(&keys->wanted, port->guid);
+}
+
+struct fabric_m_key sm_m_key_wanted(const struct config *config, const struct fabric_node *node,
+                                    uint64_t value)
+{
+    if (!value)
+        return (struct fabric_m_key){0};
+    return (struct fabric_m_key){
+        .value = value,
+        .lease = (uint16_t)((config->m_key_lease + CS_SECOND - 1) / CS_SECOND),
+        .protection =
+            node->wanted.answers_all ? SM_M_KEY_HIDDEN : (uint8_t)config->m_key_protection,
+    };
+}
+
+bool sm_same_m_key(struct fabric_m_key a, struct fabric_m_key b)
+{
+    return a.value == b.value && (!a.value || (a.lease == b.lease && a.protection == b.protection));
+}
+
+bool sm_lacks_m_key(const struct config *config, const struct config_m_keys *wanted,
+                    const struct fabric *fabric, fabric_port_id id)
+{
+    const struct fabric_port *port = &fabric->ports[id];
+
+    return !sm_same_m_key(port->info.m_key, sm_m_key_wanted(config, fabric_node_of(fabric, id),
+                                                            config_m_key_for(wanted, port->guid)));
 }
 
 /* As happens when an SM whose key file is behind takes over. */
@@ -135,45 +188,45 @@ static uint64_t guid_behind(const struct fabric *fabric, fabric_port_id port)
 }
 
 /* A port without a link keeps its last neighbour, which may come back with its key. */
-static void store_neighbours(const struct sm_pass *pass, const struct fabric_node *node)
+static void store_neighbours(const struct sm_env *env, const struct fabric *fabric,
+                             const struct fabric_node *node)
 {
     struct neighbours neighbours;
 
-    load_neighbours(pass->env->store, node, &neighbours);
+    load_neighbours(env->store, node, &neighbours);
     FABRIC_EACH_PORT_OF(port, node) {
-        uint64_t guid = guid_behind(pass->fabric, port);
+        uint64_t guid = guid_behind(fabric, port);
 
         if (guid)
-            ib_put(neighbours.guids[pass->fabric->ports[port].number], NUMBER, guid);
+            ib_put(neighbours.guids[fabric->ports[port].number], NUMBER, guid);
     }
-    store_put(pass->env->store, STORE_NEIGHBOURS, STORE_BYTES(neighbours.key),
+    store_put(env->store, STORE_NEIGHBOURS, STORE_BYTES(neighbours.key),
               (struct store_bytes){neighbours.guids, neighbours.size});
 }
 
-void sm_m_keys_store(struct sm_pass *pass)
+void sm_m_keys_store(const struct sm_env *env, const struct fabric *fabric)
 {
-    const struct fabric *fabric = pass->fabric;
-
-    warn_of_earlier_key(pass->env);
-    store_ring(pass->env);
-    if (!sm_m_keys_need_neighbours(&pass->env->config))
+    warn_of_earlier_key(env);
+    store_ring(env);
+    if (!sm_m_keys_need_neighbours(&env->config))
         return;
     FABRIC_EACH_NODE(id, fabric) {
         if (fabric_is_switch(&fabric->nodes[id]) || id == fabric->ports[fabric->local_port].node)
-            store_neighbours(pass, &fabric->nodes[id]);
+            store_neighbours(env, fabric, &fabric->nodes[id]);
     }
 }
 
-uint64_t sm_m_keys_guess_neighbour(const struct sm_pass *pass, fabric_port_id port)
+uint64_t sm_m_keys_guess_neighbour(const struct sm_m_keys *keys, const struct sm_env *env,
+                                   const struct fabric *fabric, fabric_port_id port)
 {
-    const struct fabric *plan = pass->env->config.cabling_plan;
-    uint64_t planned = guid_behind(plan, fabric_counterpart(pass->fabric, port, plan));
+    const struct fabric *plan = env->config.cabling_plan;
+    uint64_t planned = guid_behind(plan, fabric_counterpart(fabric, port, plan));
     struct neighbours neighbours;
 
-    load_neighbours(pass->env->store, fabric_node_of(pass->fabric, port), &neighbours);
+    load_neighbours(env->store, fabric_node_of(fabric, port), &neighbours);
 
-    uint64_t stored = ib_get(neighbours.guids[pass->fabric->ports[port].number], NUMBER);
-    uint64_t learnt = pass->fabric->ports[port].info.neighbour_guid;
+    uint64_t stored = ib_get(neighbours.guids[fabric->ports[port].number], NUMBER);
+    uint64_t learnt = fabric->ports[port].info.neighbour_guid;
     const uint64_t guesses[] = {stored, planned, learnt};
     uint64_t distinct[CS_COUNT(guesses)];
     size_t count = 0;
@@ -182,5 +235,5 @@ uint64_t sm_m_keys_guess_neighbour(const struct sm_pass *pass, fabric_port_id po
         if (guesses[i] && (!count || guesses[i] != distinct[count - 1]))
             distinct[count++] = guesses[i];
     }
-    return count ? distinct[pass->memory->guard->keys.turn % count] : 0;
+    return count ? distinct[keys->turn % count] : 0;
 }

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "fabric/fabric.h"
+#include "sm/env.h"
 #include "sm/stored_m_keys.h"
 
 enum {
@@ -16,10 +17,6 @@ enum {
     SM_M_KEY_HIDDEN = 1,
     SM_M_KEY_GUARDS_GETS = 2,
 };
-
-struct sm_pass;
-struct sm_call;
-struct store;
 
 /* Starts zeroed. */
 struct sm_m_keys {
@@ -33,6 +30,11 @@ struct sm_m_keys {
     bool was_needed;    /* some port has not answered without its key */
     unsigned turn;      /* sweeps in a row with faults; each tries other generations first */
     cs_time renewed_at; /* the leases */
+
+    /* Keys that were answered in this sweep, before the port's PortInfo was read. */
+    uint64_t *answered; /* for each endpoint */
+    size_t answered_room;
+    uint64_t of_arrival; /* of the NodeInfo whose reply is being handled */
 };
 
 /* Whether a node answers only if it is known beforehand which one it is. */
@@ -42,35 +44,35 @@ static inline bool sm_m_keys_need_neighbours(const struct config *config)
            config->m_key_protection >= SM_M_KEY_GUARDS_GETS;
 }
 
-/* ---- keyring.c ---- */
-
 /* Collects the generations from the config and the store, and returns how many. For any thread. */
 size_t sm_m_keys_list(const struct config *config, struct store *store,
                       struct config_m_keys ring[SM_MOST_M_KEYS]);
-void sm_m_keys_begin(struct sm_pass *pass);
-void sm_m_keys_conclude(struct sm_pass *pass, bool completed);
+/* Around each sweep that reads the fabric. */
+void sm_m_keys_begin(struct sm_m_keys *keys, const struct sm_env *env, bool in_charge);
+void sm_m_keys_conclude(struct sm_m_keys *keys, bool completed, bool has_failed);
 /* Stores what it takes to find the keys again after a crash, or on a standby. */
-void sm_m_keys_store(struct sm_pass *pass);
+void sm_m_keys_store(const struct sm_env *env, const struct fabric *fabric);
 /* The port GUID that is likely to be behind a port whose far end has not answered yet, or 0. */
-uint64_t sm_m_keys_guess_neighbour(const struct sm_pass *pass, fabric_port_id port);
+uint64_t sm_m_keys_guess_neighbour(const struct sm_m_keys *keys, const struct sm_env *env,
+                                   const struct fabric *fabric, fabric_port_id port);
 
-/* ---- m_key_choice.c ---- */
-
-/* The key for a request's first send (0), second and so on. */
-uint64_t sm_m_key_for_send(const struct sm_pass *pass, const struct sm_call *call, unsigned send);
-/* That send was answered. */
-void sm_m_key_worked(struct sm_pass *pass, const struct sm_call *call, unsigned send);
-/* What a request to an end port of 'fabric' should carry. */
+/* These two are for an end port. 0 is none. */
+void sm_m_key_note_answered(struct sm_m_keys *keys, const struct fabric_port *port, uint64_t key);
+uint64_t sm_m_key_answered(const struct sm_m_keys *keys, const struct fabric_port *port);
+/* What a request to an end port should carry, once it has been read. */
 uint64_t sm_m_key_in_force(const struct sm_m_keys *keys, const struct fabric_port *port);
+/* The key with the protection and the lease that the node is to give it. */
+struct fabric_m_key sm_m_key_wanted(const struct config *config, const struct fabric_node *node,
+                                    uint64_t value);
+bool sm_same_m_key(struct fabric_m_key a, struct fabric_m_key b);
+/* Whether the end port's key, protection or lease differs. */
+bool sm_lacks_m_key(const struct config *config, const struct config_m_keys *wanted,
+                    const struct fabric *fabric, fabric_port_id id);
 
-/* ---- m_keys.c ---- */
-
-/* For each PortInfo Set, so that a key costs no request of its own when a port comes up. */
-void sm_m_key_fill(struct sm_pass *pass, fabric_port_id port, uint8_t *data);
-/* Whether the port's node refuses Sets for all that fm knows. */
-bool sm_m_key_is_foreign(const struct sm_pass *pass, fabric_port_id port);
-
-/* The ports whose key, protection or lease is not what the pass's settings ask for. */
-unsigned sm_count_m_key_changes(const struct sm_pass *pass);
+/* A port without a key looks the same. */
+static inline bool sm_may_hide_m_key(const struct fabric_port *port)
+{
+    return !port->info.m_key.value && port->info.m_key.protection == SM_M_KEY_HIDDEN;
+}
 
 #endif

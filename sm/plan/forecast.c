@@ -1,185 +1,209 @@
 #include "sm/plan/forecast.h"
 
-#include "cs/alloc.h"
-#include "sm/admission/maintenance.h"
-#include "sm/plan/hints.h"
-#include "sm/plan/links.h"
+#include "fabric/walk.h"
+#include "sm/mkey/m_keys.h"
 #include "sm/plan/misfits.h"
+#include "sm/plan/pkeys.h"
 #include "sm/plan/unused.h"
-#include "sm/program/ports.h"
-#include "sm/sweep/stages.h"
+#include "sm/plan/vl_tables.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LONGEST_ROUTE = 256 /* a longer one is taken for a loop */
-};
-
-/* Fills the side tables as discovery would have. */
-static void rediscover(struct sm_pass *pass)
+/* Keeps the concerns that a sweep would raise again under this config. */
+static void review_concerns(struct sm_plan *plan, const struct fabric *snapshot)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct config *config = &plan->env->config;
+    unsigned ended =
+        1U << FABRIC_CABLE_MISSING | 1U << FABRIC_CABLE_EXTRA | 1U << FABRIC_CABLE_SWAPPED;
 
-    pass->ports = cs_alloc(fabric->port_count, sizeof(*pass->ports));
-    pass->nodes = cs_alloc(fabric->node_count, sizeof(*pass->nodes));
-    FABRIC_EACH_NODE(id, fabric) {
-        pass->nodes[id].before = id;
-        pass->nodes[id].read = fabric_is_switch(&fabric->nodes[id]) && !fabric->nodes[id].silent;
-    }
-    FABRIC_EACH_PORT(port, fabric) {
-        bool is_active = fabric->ports[port].info.state == FABRIC_ACTIVE;
-
-        pass->ports[port].read = !fabric_node_of(fabric, port)->silent;
-        pass->ports[port].found_active |= is_active;
-        pass->ports[fabric_end_port_of(fabric, port)].found_active |= is_active;
+    if (!config->flap_limit)
+        ended |= 1U << FABRIC_FLAPPING | 1U << FABRIC_TRAP_STORM;
+    if (config->spoofed_guids != CONFIG_QUARANTINE)
+        ended |= 1U << FABRIC_QUARANTINED;
+    sm_forget_concerns(plan->fabric);
+    for (size_t i = 0; i < snapshot->concern_count; i++) {
+        if (!(ended >> snapshot->concerns[i].kind & 1))
+            fabric_add_concern(plan->fabric, &snapshot->concerns[i]);
     }
 }
 
-static uint64_t count_blocks(const struct sm_pass *pass)
+/* Whether the route from the switch arrives now, and the new LFTs change it on the way. */
+static bool would_move(const struct sm_plan *plan, fabric_port_id from, fabric_port_id host)
 {
-    uint64_t count = 0;
-
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        const struct fabric_lft *wanted = pass->plan.by_node[id];
-
-        for (uint32_t block = 0; wanted && block < wanted->block_count; block++)
-            count += !fabric_lft_same_block(pass->fabric->nodes[id].lft, wanted, block);
-    }
-    return count;
-}
-
-/* Whether the route from the switch arrives now, and the plan changes it on the way. */
-static bool would_move(const struct sm_pass *pass, fabric_node_id from, fabric_port_id host)
-{
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = plan->fabric;
     fabric_lid lid = fabric->ports[host].info.settings.lid;
+    struct fabric_trace trace;
     bool differs = false;
 
-    for (unsigned hops = 0; hops < LONGEST_ROUTE; hops++) {
-        const struct fabric_node *node = &fabric->nodes[from];
-        uint8_t exit = fabric_lft_exit(node->lft, lid);
-        fabric_port_id port = node->first_port + exit;
+    if (!fabric_trace(fabric, from, lid, &trace))
+        return false;
+    for (unsigned hop = 0; hop < trace.hops; hop++) {
+        const struct fabric_port *exit = &fabric->ports[trace.exits[hop]];
+        const struct fabric_lft *wanted = plan->routes.tables.by_node[exit->node];
 
-        if (!exit || exit > node->info.port_count || fabric->ports[port].peer == FABRIC_NONE ||
-            fabric_link_state(fabric, port) != FABRIC_ACTIVE)
+        if (fabric_link_state(fabric, trace.exits[hop]) != FABRIC_ACTIVE)
             return false;
-        differs |=
-            pass->plan.by_node[from] && fabric_lft_exit(pass->plan.by_node[from], lid) != exit;
-        if (fabric->ports[port].peer == host)
-            return differs;
-        from = fabric_neighbour(fabric, port);
+        differs |= wanted && fabric_lft_exit(wanted, lid) != exit->number;
     }
-    return false;
+    return differs;
 }
 
 /* The router's own count leaves out the routes over links that it was told to give up. */
-static uint64_t count_moves(const struct sm_pass *pass)
+static uint64_t count_moves(const struct sm_plan *plan)
 {
-    const struct fabric *fabric = pass->fabric;
+    const struct fabric *fabric = plan->fabric;
+    bool *differs = cs_alloc(UINT16_MAX + 1, sizeof(bool));
     uint64_t count = 0;
 
     FABRIC_EACH_NODE(id, fabric) {
-        if (!fabric_is_switch(&fabric->nodes[id]) ||
-            !sm_has_hosts(fabric, fabric->nodes[id].first_port))
-            continue;
-        FABRIC_EACH_PORT(host, fabric) {
-            if (!fabric_on_switch(fabric, host) && fabric_is_end_port(fabric, host))
-                count += would_move(pass, id, host);
-        }
+        const struct fabric_lft *wanted = plan->routes.tables.by_node[id];
+
+        for (fabric_lid lid = 0; wanted && lid <= wanted->top; lid++)
+            differs[lid] |= wanted->exits[lid] != fabric_lft_exit(fabric->nodes[id].lft, lid);
     }
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = &fabric->nodes[id];
+
+        if (!fabric_is_switch(node) || !fabric_has_hosts(fabric, node))
+            continue;
+        FABRIC_EACH_END_PORT(host, fabric)
+            count += differs[(uint16_t)fabric->ports[host].info.settings.lid] &&
+                     !fabric_on_switch(fabric, host) && would_move(plan, node->first_port, host);
+    }
+    free(differs);
     return count;
 }
 
-static void foresee_routes(struct sm_pass *pass, struct sm_forecast *forecast)
+static void foresee_routes(struct sm_plan *plan, struct sm_forecast *forecast)
 {
-    sm_route(pass);
-    if (*pass->memory->cancelled || sm_verify(pass) == SM_STOP)
+    sm_plan_routes(plan);
+    if (*plan->cancelled || !sm_verify_routes(plan))
         return;
     forecast->is_routed = true;
-    forecast->blocks_written = count_blocks(pass);
-    forecast->routes_moved = forecast->blocks_written ? count_moves(pass) : 0;
-    FABRIC_EACH_NODE(id, pass->fabric)
-        forecast->adaptive_switches += fabric_hides_lft(&pass->fabric->nodes[id]);
-    memcpy(forecast->routing, pass->routing, sizeof(forecast->routing));
+    forecast->blocks_written = sm_count_lft_blocks(plan);
+    forecast->routes_moved = forecast->blocks_written ? count_moves(plan) : 0;
+    FABRIC_EACH_NODE(id, plan->fabric)
+        forecast->adaptive_switches += fabric_hides_lft(&plan->fabric->nodes[id]);
+    memcpy(forecast->routing, plan->routing.description, sizeof(plan->routing.description));
 }
 
-/* These stages put the wanted keys into the model before they ask for them to be sent. */
-static void foresee_keys(struct sm_pass *pass)
+/* A table that cannot be read here counts as empty. */
+static void foresee_pkeys(struct sm_plan *plan)
 {
-    enum sm_step (*stage)(struct sm_pass *) =
-        sm_has_partitions(pass) ? sm_set_partitions : sm_keep_tenants;
+    FABRIC_EACH_END_PORT(port, plan->fabric)
+        fabric_edit_endpoint_on(plan->fabric, port)->confirmed.pkeys = false;
 
-    FABRIC_EACH_PORT(port, pass->fabric)
-        pass->fabric->ports[port].pkeys_settled = false;
-    while (stage(pass) == SM_AGAIN)
-        pass->round++;
+    struct sm_ports unknown = sm_unknown_pkey_tables(plan);
+    for (size_t i = 0; i < unknown.count; i++)
+        fabric_set_pkeys(plan->fabric, unknown.items[i],
+                         sm_pkeys_empty(plan->fabric, unknown.items[i]));
+    free(unknown.items);
+
+    struct sm_pkey_plan pkeys = sm_plan_pkeys(plan);
+    for (size_t i = 0; i < pkeys.count; i++)
+        fabric_set_pkeys(plan->fabric, pkeys.changes[i].port,
+                         fabric_table_share(pkeys.changes[i].table));
+    sm_pkey_plan_free(&pkeys);
 }
 
 /* By the MTUs that links have now, which a reload does not change. */
-static void foresee_misfits(struct sm_pass *pass)
+static void foresee_misfits(const struct sm_plan *plan)
 {
-    struct sa_view *view = sa_view_of(&pass->env->config, pass->env->family, pass->fabric);
+    struct sa_view *view = sa_view_of(&plan->env->config, plan->env->family, plan->fabric);
 
-    sm_report_absent_guids(view->config, pass->fabric, &pass->problems);
-    sm_report_index_zero(view, &pass->problems);
-    sm_report_shut_out(view, &pass->problems);
+    sm_report_absent_guids(view->config, plan->fabric, plan->findings);
+    sm_report_index_zero(view, plan->findings);
+    sm_report_shut_out(view, plan->findings);
     sa_view_release(view);
 }
 
-static void foresee_settings(struct sm_pass *pass)
+/* Tables that are not managed otherwise are put right where they are known to differ. */
+static uint64_t count_vl_blocks(struct sm_plan *plan)
 {
-    FABRIC_EACH_PORT(id, pass->fabric) {
-        struct fabric_port *port = &pass->fabric->ports[id];
-        enum fabric_port_state state = port->info.state;
+    struct sm_block_changes changes = {0};
+    uint64_t count = 0;
+
+    if (plan->env->family->plan_channel)
+        sm_plan_labels(plan);
+
+    bool is_managed = sm_manages_sl2vl(plan);
+    plan->lanes.left_over = true;
+    FABRIC_EACH_NODE(id, plan->fabric) {
+        const struct fabric_node *node = &plan->fabric->nodes[id];
+
+        if (!is_managed && !node->confirmed.lanes)
+            continue;
+        sm_plan_vl_tables(plan, node, &changes);
+        for (size_t i = 0; i < changes.count; i++)
+            count += is_managed || fabric_block(plan->fabric, changes.items[i].id);
+    }
+    free(changes.items);
+    return count;
+}
+
+static void foresee_settings(struct sm_plan *plan)
+{
+    struct fabric *fabric = plan->fabric;
+
+    FABRIC_EACH_PORT(id, fabric) {
         struct fabric_port_settings wanted;
 
-        if (!pass->ports[id].read)
+        if (!fabric->ports[id].read)
             continue;
-        if (port->peer != FABRIC_NONE)
-            port->info.state = FABRIC_INIT;
-        sm_port_change(pass, id, &wanted);
-        /* The other end speaks for a port that does not tell. */
-        wanted.vls = port->info.settings.vls ? wanted.vls : 0;
-        port->info.settings = wanted;
-        port->info.state = state;
+        if (sm_port_change(plan, id, &wanted).link && fabric->ports[id].number) {
+            struct sm_link_size size = sm_best_link_size(plan, id);
+
+            wanted.mtu = size.mtu;
+            /* The other end speaks for a port that does not tell. */
+            wanted.vls = fabric->ports[id].info.settings.vls ? size.vls : 0;
+        }
+        fabric_edit_port(fabric, id)->info.settings = wanted;
     }
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        if (pass->nodes[id].read)
-            pass->fabric->nodes[id].switch_info.lifetime =
-                (uint8_t)pass->env->config.switch_lifetime;
+
+    struct sm_ports switches = sm_plan_switches(plan);
+    for (size_t i = 0; i < switches.count; i++) {
+        struct fabric_node *node = fabric_edit_node_of(fabric, switches.items[i]);
+
+        node->switch_info = sm_wanted_switch_info(plan, node);
     }
+    free(switches.items);
 }
 
 void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
                  const atomic_bool *cancelled, struct sm_forecast *forecast)
 {
-    struct sm_memory memory = {.env = env, .leases = sm_lid_cache_create(), .cancelled = cancelled};
-    struct sm_pass pass = {
-        .memory = &memory, .env = env, .previous = snapshot, .fabric = fabric_copy(snapshot)};
+    struct config_m_keys m_keys = config_m_keys_wanted(&env->config);
+    struct fabric_changes everything = {0};
+    struct sm_plan plan = {
+        .env = env,
+        .lid_cache = sm_lid_cache_create(),
+        .cancelled = cancelled,
+        .fabric = fabric_copy(snapshot),
+        .previous = snapshot,
+        .changes = &everything,
+        .findings = &forecast->problems,
+        .undoes_partitions = env->config.undoes_partitions,
+        .lanes.count = 1,
+    };
 
-    *forecast = (struct sm_forecast){.fabric = pass.fabric,
+    *forecast = (struct sm_forecast){.fabric = plan.fabric,
                                      .application_pkey = env->family->application_pkey};
     if (env->family->has_management_keys)
         forecast->management_pkey = FABRIC_PKEY_DEFAULT;
-    pass.undoes_partitions = env->config.undoes_partitions;
-    rediscover(&pass);
-    sm_admit_again(&pass);
-    if (sm_assign_lids(&pass) == SM_DONE)
-        foresee_routes(&pass, forecast);
-    sm_report_unused(&env->config, env->family, &pass.problems);
-    forecast->m_keys_changed = sm_count_m_key_changes(&pass);
-    foresee_keys(&pass);
-    foresee_misfits(&pass);
-    foresee_settings(&pass);
-    forecast->problems = pass.problems;
-
-    route_tables_free(&pass.plan);
-    route_port_cdg_free(&pass.transition.waits);
-    route_keep_cache(&memory.route_cache, NULL);
-    sm_hints_free(&pass.hints);
-    sm_lid_cache_destroy(memory.leases);
-    free(pass.lids);
-    free(pass.nodes);
-    free(pass.ports);
+    fabric_changes_add_all(&everything, snapshot);
+    review_concerns(&plan, snapshot);
+    sm_plan_links(&plan);
+    if (sm_plan_lids(&plan))
+        foresee_routes(&plan, forecast);
+    sm_report_unused(&env->config, env->family, plan.findings);
+    FABRIC_EACH_END_PORT(port, snapshot)
+        forecast->m_keys_changed +=
+            snapshot->ports[port].read && sm_lacks_m_key(&env->config, &m_keys, snapshot, port);
+    foresee_pkeys(&plan);
+    foresee_misfits(&plan);
+    forecast->vl_blocks_written = count_vl_blocks(&plan);
+    foresee_settings(&plan);
+    fabric_changes_free(&everything);
+    sm_plan_free(&plan);
 }

@@ -1,5 +1,5 @@
-/* sm/plan/forecast.h - what a master with given settings would make of a fabric: the sweep's own
- * planning, run on a copy of a snapshot. It sends nothing, and may run on any thread. */
+/* sm/plan/forecast.h - what a master with given settings would make of a fabric: the plan of a
+ * sweep, applied to a copy of a snapshot in place of the fabric. It may run on any thread. */
 #ifndef FM_SM_PLAN_FORECAST_H
 #define FM_SM_PLAN_FORECAST_H
 
@@ -20,8 +20,9 @@ struct sm_forecast {
     unsigned adaptive_switches; /* whose present routes cannot be counted */
     bool is_routed;             /* the routes passed their check */
     char routing[FABRIC_FINDING_SIZE];
-    uint64_t routes_moved; /* that work now */
-    uint64_t blocks_written;
+    uint64_t routes_moved;      /* that work now */
+    uint64_t blocks_written;    /* of LFTs */
+    uint64_t vl_blocks_written; /* of SL2VL and VLArb tables, with those that are yet to be read */
 };
 
 /* Of 'env' it uses the config, the family and the store, which it only reads. */

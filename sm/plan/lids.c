@@ -1,12 +1,12 @@
 /* Decides each end port's LIDs. A change breaks a host's connections, so claims to a LID are heard
  * in order of how much a change would hurt. */
-#include "sm/sweep/stages.h"
+#include "sm/plan/plan.h"
 
 #include "config/lids.h"
 #include "cs/alloc.h"
-#include "sm/discover/unseen.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     LID_COUNT = FABRIC_MAX_UNICAST_LID + 1
@@ -19,20 +19,20 @@ struct applicant {
 };
 
 struct assignment {
-    struct sm_pass *pass;
-    struct sm_lid_cache *leases;
+    struct sm_plan *plan;
     struct applicant *applicants;
     size_t count;
     bool *taken;
+    fabric_lid top;   /* the highest that is in use */
     fabric_lid limit; /* the highest that the switches can route */
 };
 
-static uint32_t lids_needed(const struct sm_pass *pass, fabric_port_id port)
+static uint32_t lids_needed(const struct sm_plan *plan, fabric_port_id port)
 {
     /* A port that cannot be written keeps what it has. */
-    if (!pass->ports[port].read)
-        return 1U << pass->fabric->ports[port].info.settings.lmc;
-    return fabric_on_switch(pass->fabric, port) ? 1 : 1U << pass->env->config.lmc;
+    if (!plan->fabric->ports[port].read)
+        return 1U << plan->fabric->ports[port].info.settings.lmc;
+    return fabric_on_switch(plan->fabric, port) ? 1 : 1U << plan->env->config.lmc;
 }
 
 enum reach {
@@ -43,28 +43,28 @@ enum reach {
 static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabric_lid first,
                         enum reach reach)
 {
-    struct sm_pass *pass = assignment->pass;
-    uint64_t guid = pass->fabric->ports[port].guid;
-    struct route_lids lids = {first, lids_needed(pass, port)};
-    bool in_use =
-        pass->ports[port].found_active && first == pass->fabric->ports[port].info.settings.lid;
+    struct sm_plan *plan = assignment->plan;
+    uint64_t guid = plan->fabric->ports[port].guid;
+    struct fabric_lids lids = {first, lids_needed(plan, port)};
+    bool in_use = plan->fabric->ports[port].found_active &&
+                  first == plan->fabric->ports[port].info.settings.lid;
 
     if (!first || first % lids.count ||
         first + lids.count - 1 > (in_use ? FABRIC_MAX_UNICAST_LID : assignment->limit))
         return false;
     for (fabric_lid lid = first; lid < first + lids.count; lid++) {
-        uint64_t holder = config_fixed_lid_holder(&pass->env->config, lid);
+        uint64_t holder = config_fixed_lid_holder(&plan->env->config, lid);
 
         if (!holder)
-            holder = sm_lid_cache_holder(assignment->leases, lid);
+            holder = sm_lid_cache_holder(plan->lid_cache, lid);
         if (assignment->taken[lid] || (reach == OWN_OR_UNLEASED && holder && holder != guid))
             return false;
     }
     for (fabric_lid lid = first; lid < first + lids.count; lid++)
         assignment->taken[lid] = true;
-    pass->lids[port] = lids;
-    pass->top = CS_MAX(pass->top, first + lids.count - 1);
-    sm_lid_cache_grant(assignment->leases, guid, lids);
+    plan->lids[port] = lids;
+    assignment->top = CS_MAX(assignment->top, first + lids.count - 1);
+    sm_lid_cache_grant(plan->lid_cache, guid, lids);
     return true;
 }
 
@@ -79,47 +79,138 @@ enum claim {
 
 static void hear(struct assignment *assignment, fabric_port_id port, enum claim claim)
 {
-    const struct sm_pass *pass = assignment->pass;
-    fabric_lid present = pass->fabric->ports[port].info.settings.lid;
-    fabric_lid leased = sm_lid_cache_find(assignment->leases, pass->fabric->ports[port].guid);
-    fabric_lid fixed = config_fixed_lid(&pass->env->config, pass->fabric->ports[port].guid);
-    bool live = pass->ports[port].found_active;
+    const struct sm_plan *plan = assignment->plan;
+    fabric_lid present = plan->fabric->ports[port].info.settings.lid;
+    fabric_lid leased = sm_lid_cache_find(plan->lid_cache, plan->fabric->ports[port].guid);
+    fabric_lid fixed = config_fixed_lid(&plan->env->config, plan->fabric->ports[port].guid);
+    bool live = plan->fabric->ports[port].found_active;
 
     if ((claim == IN_USE_AND_LEASED && live && present == leased) || (claim == IN_USE && live))
         try_to_give(assignment, port, present, ANY_FREE);
-    else if (claim == FIXED && pass->ports[port].read)
+    else if (claim == FIXED && plan->fabric->ports[port].read)
         try_to_give(assignment, port, fixed, ANY_FREE);
-    else if (claim == LEASED && pass->ports[port].read)
+    else if (claim == LEASED && plan->fabric->ports[port].read)
         try_to_give(assignment, port, leased, OWN_OR_UNLEASED);
     else if (claim == LEFT_BY_ANOTHER_SM)
         try_to_give(assignment, port, present, OWN_OR_UNLEASED);
 }
 
+/* ---- LIDs beyond nodes that do not answer: the LFTs are all there is to show for them ---- */
+
+/* Stands for the unknown owner in the cache. No vendor has GUIDs that start like this. */
+static uint64_t placeholder_for(fabric_lid lid)
+{
+    return ~(uint64_t)lid;
+}
+
+/* The known port that the LID is leased to, or FABRIC_NONE. */
+static fabric_port_id find_holder(const struct sm_plan *plan, fabric_lid lid)
+{
+    uint64_t guid = sm_lid_cache_holder(plan->lid_cache, lid);
+
+    return guid ? fabric_find_port(plan->fabric, guid) : FABRIC_NONE;
+}
+
+/* A lease may be older than the tables, so it counts only if its holder's switch does not gainsay
+ * it. Other switches may well reach that one through a silent switch. */
+static bool has_known_owner(const struct sm_plan *plan, fabric_lid lid)
+{
+    const struct fabric *fabric = plan->fabric;
+    fabric_port_id holder = find_holder(plan, lid);
+
+    if (holder == FABRIC_NONE)
+        return false;
+
+    fabric_port_id exit = fabric_on_switch(fabric, holder) ? holder : fabric->ports[holder].peer;
+    if (plan->lids[holder].count || exit == FABRIC_NONE)
+        return true;
+
+    const struct fabric_lft *lft = fabric_node_of(fabric, exit)->lft;
+    return !lft || (lid <= lft->top && lft->exits[lid] == fabric->ports[exit].number);
+}
+
+/* Marks the LIDs without a known owner that leave by the port. Returns them if they are all that
+ * do, and could be one host's. */
+static struct fabric_lids look_behind(const struct sm_plan *plan, fabric_port_id port,
+                                      bool *is_beyond)
+{
+    const struct fabric_lft *lft = fabric_node_of(plan->fabric, port)->lft;
+    bool is_host = plan->fabric->ports[port].peer == FABRIC_NONE;
+    struct fabric_lids lids = {0};
+
+    for (fabric_lid lid = 1; lid <= CS_MIN(lft->top, FABRIC_MAX_UNICAST_LID); lid++) {
+        if (lft->exits[lid] != plan->fabric->ports[port].number)
+            continue;
+        lids.first = lids.count ? lids.first : lid;
+        is_host &= !is_beyond[lid] && lid == lids.first + lids.count;
+        lids.count++;
+        is_beyond[lid] = !has_known_owner(plan, lid);
+        is_host &= is_beyond[lid];
+    }
+    return is_host && lids.count <= 1U << plan->env->config.lmc ? lids : (struct fabric_lids){0};
+}
+
+/* The lease of a port that is not to be seen stays: that is most likely the silent one. */
+static void reserve(struct sm_plan *plan, fabric_lid lid)
+{
+    struct sm_lid_cache *cache = plan->lid_cache;
+
+    if (!sm_lid_cache_holder(cache, lid) || find_holder(plan, lid) != FABRIC_NONE)
+        sm_lid_cache_grant(cache, placeholder_for(lid), (struct fabric_lids){lid, 1});
+}
+
+/* Sees that each LID beyond those ports is leased, and to no known port. If only hosts are there,
+ * each port gets its host's LIDs. */
 static void reserve_unseen(struct assignment *assignment)
 {
-    struct sm_pass *pass = assignment->pass;
+    struct sm_plan *plan = assignment->plan;
+    struct fabric *fabric = plan->fabric;
+    bool *is_beyond = cs_alloc(FABRIC_MAX_UNICAST_LID + 1, sizeof(bool));
+    bool any = false;
 
-    sm_unseen_reserve_lids(pass);
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        for (uint32_t i = 0; i < pass->lids[port].count; i++)
-            assignment->taken[pass->lids[port].first + i] = true;
+    fabric->has_unseen_switches = false;
+    FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
+        if (!fabric->ports[port].unseen)
+            continue;
+        plan->lids[port] = look_behind(plan, port, is_beyond);
+        fabric->has_unseen_switches |= !plan->lids[port].count;
+        any = true;
     }
+    for (fabric_lid lid = 1; any && lid <= FABRIC_MAX_UNICAST_LID; lid++) {
+        if (!is_beyond[lid])
+            continue;
+        reserve(plan, lid);
+        assignment->top = CS_MAX(assignment->top, lid);
+    }
+    /* Beside a switch, what looks like a host may be a link to it that few routes take. */
+    for (fabric_port_id port = 0; any && port < fabric->port_count; port++) {
+        if (!fabric->ports[port].unseen)
+            continue;
+        fabric_edit_port(fabric, port)->unseen =
+            fabric->has_unseen_switches ? FABRIC_UNSEEN_SWITCH : FABRIC_UNSEEN_HOST;
+        if (fabric->has_unseen_switches)
+            plan->lids[port] = (struct fabric_lids){0};
+        memset(assignment->taken + plan->lids[port].first, true, plan->lids[port].count);
+    }
+    free(is_beyond);
 }
+
+/* ---- New LIDs ---- */
 
 static void give_free_lids(struct assignment *assignment, enum reach reach)
 {
-    struct sm_pass *pass = assignment->pass;
+    struct sm_plan *plan = assignment->plan;
     /* Switches and hosts need blocks of different sizes, so each kind has its own search. */
     fabric_lid next[2] = {0, 0};
 
     for (size_t i = 0; i < assignment->count; i++) {
         fabric_port_id port = assignment->applicants[i].port;
-        fabric_lid *lid = &next[fabric_on_switch(pass->fabric, port)];
+        fabric_lid *lid = &next[fabric_on_switch(plan->fabric, port)];
 
-        if (pass->lids[port].count || !pass->ports[port].read)
+        if (plan->lids[port].count || !plan->fabric->ports[port].read)
             continue;
         while (*lid <= assignment->limit && !try_to_give(assignment, port, *lid, reach))
-            *lid += lids_needed(pass, port);
+            *lid += lids_needed(plan, port);
     }
 }
 
@@ -137,12 +228,9 @@ static int by_place(const void *left, const void *right)
  * and neighbours that share a table block are cheaper to reroute. */
 static void list_applicants(struct assignment *assignment)
 {
-    const struct fabric *fabric = assignment->pass->fabric;
+    const struct fabric *fabric = assignment->plan->fabric;
 
-    FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_end_port(fabric, port))
-            continue;
-
+    FABRIC_EACH_END_PORT(port, fabric) {
         struct applicant *applicant = &assignment->applicants[assignment->count++];
         fabric_port_id place = fabric_on_switch(fabric, port) ? port : fabric->ports[port].peer;
 
@@ -156,19 +244,19 @@ static void list_applicants(struct assignment *assignment)
 }
 
 /* A small switch that joins a working fabric must not shrink everyone's LID space. */
-static fabric_lid find_limit(const struct sm_pass *pass)
+static fabric_lid find_limit(const struct sm_plan *plan)
 {
     fabric_lid of_all = FABRIC_MAX_UNICAST_LID;
     fabric_lid of_live = FABRIC_MAX_UNICAST_LID;
     bool any_live = false;
 
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        const struct fabric_node *node = &pass->fabric->nodes[id];
+    FABRIC_EACH_NODE(id, plan->fabric) {
+        const struct fabric_node *node = &plan->fabric->nodes[id];
 
         if (!node->switch_info.lft_capacity)
             continue;
         of_all = CS_MIN(of_all, node->switch_info.lft_capacity - 1);
-        if (pass->ports[node->first_port].found_active) {
+        if (plan->fabric->ports[node->first_port].found_active) {
             of_live = CS_MIN(of_live, node->switch_info.lft_capacity - 1);
             any_live = true;
         }
@@ -178,12 +266,12 @@ static fabric_lid find_limit(const struct sm_pass *pass)
 
 /* The top that the live switches have all reached. It covers hosts that are away, whose entries a
  * new master would otherwise have to wipe. */
-static fabric_lid top_in_force(const struct sm_pass *pass)
+static fabric_lid top_in_force(const struct sm_plan *plan)
 {
     fabric_lid top = 0;
 
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        const struct fabric_lft *lft = pass->fabric->nodes[id].lft;
+    FABRIC_EACH_NODE(id, plan->fabric) {
+        const struct fabric_lft *lft = plan->fabric->nodes[id].lft;
 
         if (lft && (!top || lft->top < top))
             top = lft->top;
@@ -193,69 +281,90 @@ static fabric_lid top_in_force(const struct sm_pass *pass)
 
 static void report_outcome(const struct assignment *assignment)
 {
-    struct sm_pass *pass = assignment->pass;
+    struct sm_plan *plan = assignment->plan;
 
     for (size_t i = 0; i < assignment->count; i++) {
         fabric_port_id port = assignment->applicants[i].port;
-        fabric_lid had = pass->fabric->ports[port].info.settings.lid;
-        struct sm_port_work *work = &pass->ports[port];
+        fabric_lid had = plan->fabric->ports[port].info.settings.lid;
+        const struct fabric_port *at = &plan->fabric->ports[port];
 
-        work->held |= !pass->lids[port].count;
-        if (!pass->lids[port].count && work->read)
-            fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_NO_LID_LEFT,
+        if (!plan->lids[port].count && at->read)
+            fabric_findings_add(plan->findings, FABRIC_FAULT, FINDING_NO_LID_LEFT,
                                 "no LID is left for %s: the switches can route only up to LID %u",
-                                fabric_port_name(pass->fabric, port).text, assignment->limit);
-        else if (work->found_active && work->read && had && had != pass->lids[port].first)
+                                fabric_port_name(plan->fabric, port).text, assignment->limit);
+        else if (at->found_active && at->read && had && had != plan->lids[port].first)
             fabric_findings_add(
-                &pass->problems, FABRIC_NOTICE, FINDING_LID_MOVED,
+                plan->findings, FABRIC_NOTICE, FINDING_LID_MOVED,
                 "%s moves from LID %u, which is taken or does not fit the LMC, to %u",
-                fabric_port_name(pass->fabric, port).text, had, pass->lids[port].first);
+                fabric_port_name(plan->fabric, port).text, had, plan->lids[port].first);
     }
 }
 
-static void hold_small_switches(struct sm_pass *pass)
+/* Every end port names the SM's LID, and a switch's port may name its host's. */
+static void give_to_endpoints(struct sm_plan *plan)
 {
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        const struct fabric_node *node = &pass->fabric->nodes[id];
+    struct fabric *fabric = plan->fabric;
 
-        if (!pass->nodes[id].read || node->switch_info.lft_capacity > pass->top)
-            continue;
-        pass->nodes[id].held = true;
-        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_LFT_TOO_SMALL,
-                            "the table of %s holds %u LIDs, but LID %u is in use",
-                            fabric_port_name(pass->fabric, node->first_port).text,
-                            node->switch_info.lft_capacity, pass->top);
+    FABRIC_EACH_END_PORT(port, fabric) {
+        struct fabric_lids had = sm_lids_of(fabric, port);
+
+        if (had.first != plan->lids[port].first || had.count != plan->lids[port].count) {
+            fabric_edit_endpoint_on(fabric, port)->wanted.lids = plan->lids[port];
+            fabric_changes_add(plan->changes, fabric->ports[port].node);
+            if (fabric->ports[port].peer != FABRIC_NONE)
+                fabric_changes_add(plan->changes, fabric_neighbour(fabric, port));
+            if (port == fabric->local_port)
+                fabric_changes_add_all(plan->changes, fabric);
+        }
+        if (!plan->lids[port].count)
+            sm_hold_port(plan, port);
     }
 }
 
-enum sm_step sm_assign_lids(struct sm_pass *pass)
+static void hold_small_switches(struct sm_plan *plan, fabric_lid top)
+{
+    FABRIC_EACH_NODE(id, plan->fabric) {
+        const struct fabric_node *node = &plan->fabric->nodes[id];
+
+        if (!fabric_is_answering_switch(node) || node->switch_info.lft_capacity > top)
+            continue;
+        fabric_findings_add(plan->findings, FABRIC_FAULT, FINDING_LFT_TOO_SMALL,
+                            "the LFT of %s holds %u LIDs, but LID %u is in use",
+                            fabric_port_name(plan->fabric, node->first_port).text,
+                            node->switch_info.lft_capacity, top);
+        sm_hold_node(plan, id);
+    }
+}
+
+bool sm_plan_lids(struct sm_plan *plan)
 {
     struct assignment assignment = {
-        .pass = pass,
-        .leases = pass->memory->leases,
-        .applicants = cs_alloc(pass->fabric->port_count, sizeof(struct applicant)),
+        .plan = plan,
+        .applicants = cs_alloc(plan->fabric->endpoint_count, sizeof(struct applicant)),
         .taken = cs_alloc(LID_COUNT, sizeof(bool)),
-        .limit = find_limit(pass),
+        .limit = find_limit(plan),
     };
 
-    pass->lids = cs_alloc(pass->fabric->port_count, sizeof(*pass->lids));
+    free(plan->lids);
+    plan->lids = cs_alloc(plan->fabric->port_count, sizeof(*plan->lids));
     list_applicants(&assignment);
     for (enum claim claim = 0; claim < CLAIMS; claim++) {
         if (claim == FIXED)
             reserve_unseen(&assignment);
         for (size_t i = 0; i < assignment.count; i++) {
-            if (!pass->lids[assignment.applicants[i].port].count)
+            if (!plan->lids[assignment.applicants[i].port].count)
                 hear(&assignment, assignment.applicants[i].port, claim);
         }
     }
     give_free_lids(&assignment, OWN_OR_UNLEASED);
     give_free_lids(&assignment, ANY_FREE);
     report_outcome(&assignment);
-    hold_small_switches(pass);
+    give_to_endpoints(plan);
+    hold_small_switches(plan, assignment.top);
 
-    fabric_lid earlier_top = pass->memory->top ? pass->memory->top : top_in_force(pass);
-    pass->top = pass->memory->top = CS_MAX(pass->top, CS_MIN(earlier_top, assignment.limit));
+    fabric_lid earlier_top = plan->top ? plan->top : top_in_force(plan);
+    plan->top = CS_MAX(assignment.top, CS_MIN(earlier_top, assignment.limit));
     free(assignment.taken);
     free(assignment.applicants);
-    return pass->lids[pass->fabric->local_port].count ? SM_DONE : SM_STOP;
+    return plan->lids[plan->fabric->local_port].count;
 }

@@ -1,58 +1,202 @@
-/* A link that is not Active drops traffic, so it is used only to join switches that live links do
+/* Decides which links are made Active, and which of those between switches routes may use.
+ *
+ * A link that is not Active drops traffic, so it is used only to join switches that live links do
  * not. Of avoided links the fewest are used, which leaves a drained switch at a dead end. */
-#include "sm/plan/links.h"
+#include "sm/plan/plan.h"
 
 #include "cs/alloc.h"
+#include "cs/text.h"
+#include "fabric/cabling_plan.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
+/* ---- Holds and the cabling plan ---- */
+
+enum {
+    MOST_LISTED_CABLES = 1024,
+    MOST_NAMED_CABLES = 4, /* among the findings */
+};
+
+void sm_forget_concerns(struct fabric *fabric)
+{
+    fabric->concern_count = 0;
+    FABRIC_EACH_PORT(id, fabric) {
+        if (!fabric->ports[id].concerns && !fabric->ports[id].wanted.avoided)
+            continue;
+
+        struct fabric_port *port = fabric_edit_port(fabric, id);
+        port->concerns = 0;
+        port->wanted.avoided = port->wanted.barred = port->wanted.to_bounce = false;
+    }
+}
+
+struct cabling {
+    struct sm_plan *plan;
+    unsigned counts[FABRIC_CONCERN_KINDS];
+    unsigned total;
+};
+
+static void note_cable(void *context, const struct fabric_concern *concern)
+{
+    struct cabling *cabling = context;
+    struct fabric *fabric = cabling->plan->fabric;
+    fabric_port_id near = fabric_find_place(fabric, &concern->near);
+    fabric_port_id far = fabric_find_place(fabric, &concern->far);
+
+    if (concern->kind == FABRIC_CABLE_MISSING &&
+        ((near != FABRIC_NONE && fabric_has_concern(&fabric->ports[near], FABRIC_DISABLED)) ||
+         (far != FABRIC_NONE && fabric_has_concern(&fabric->ports[far], FABRIC_DISABLED))))
+        return;
+    cabling->counts[concern->kind]++;
+    if (cabling->total++ >= MOST_LISTED_CABLES) {
+        fabric_mark_concern(fabric, concern);
+        return;
+    }
+    fabric_add_concern(fabric, concern);
+    if (cabling->total <= MOST_NAMED_CABLES)
+        fabric_findings_add(cabling->plan->findings, FABRIC_NOTICE,
+                            fabric_concern_code(concern->kind), "%s",
+                            fabric_concern_text(fabric, concern).text);
+}
+
+static void compare_with_plan(struct sm_plan *plan)
+{
+    struct cabling cabling = {.plan = plan};
+    char text[FABRIC_FINDING_SIZE];
+
+    fabric_compare_with_plan(plan->fabric, plan->env->config.cabling_plan, note_cable, &cabling);
+    if (cabling.total <= MOST_NAMED_CABLES)
+        return;
+    snprintf(
+        text, sizeof(text),
+        "cables that differ from the plan: %u missing, %u extra, %u swapped; see fmctl cabling",
+        cabling.counts[FABRIC_CABLE_MISSING], cabling.counts[FABRIC_CABLE_EXTRA],
+        cabling.counts[FABRIC_CABLE_SWAPPED]);
+    fabric_findings_add(plan->findings, FABRIC_NOTICE, FINDING_CABLING_DIFFERS, "%s", text);
+}
+
+bool sm_breaks_cabling_plan(const struct sm_plan *plan, fabric_port_id id,
+                            const struct fabric_port *compared)
+{
+    return plan->env->config.enforce_cabling && compared && !fabric_is_own_link(plan->fabric, id) &&
+           (fabric_has_concern(compared, FABRIC_CABLE_EXTRA) ||
+            fabric_has_concern(compared, FABRIC_CABLE_SWAPPED));
+}
+
+/* Nothing else shows that a host which works now will not come back from its next reboot. */
+static void warn_of_doomed_links(struct sm_plan *plan)
+{
+    const struct fabric *fabric = plan->fabric;
+    fabric_port_id example = FABRIC_NONE;
+    unsigned count = 0;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        fabric_port_id peer = fabric->ports[port].peer;
+
+        if (peer != FABRIC_NONE && peer < port &&
+            sm_breaks_cabling_plan(plan, port, &fabric->ports[port]) &&
+            fabric_link_state(fabric, port) == FABRIC_ACTIVE && count++ == 0)
+            example = port;
+    }
+    if (count)
+        fabric_findings_add(
+            plan->findings, FABRIC_NOTICE, FINDING_PLAN_BARS_LINKS,
+            "the enforced plan will not let %u Active link%s come up again, such as "
+            "that of %s",
+            count, cs_plural(count), fabric_port_name(fabric, example).text);
+}
+
+/* A wrong plan must not take a working fabric down, so a live link is only avoided. */
+static void apply_concerns(struct sm_plan *plan, fabric_port_id id)
+{
+    struct fabric_port *port = fabric_edit_port(plan->fabric, id);
+    bool is_disabled =
+        fabric_has_concern(port, FABRIC_DISABLED) && !fabric_is_own_link(plan->fabric, id);
+    bool is_shut_out = is_disabled || sm_breaks_cabling_plan(plan, id, port);
+
+    port->wanted.avoided |= is_shut_out || fabric_has_concern(port, FABRIC_DRAINED) ||
+                            fabric_has_concern(port, FABRIC_FLAPPING) ||
+                            fabric_has_concern(port, FABRIC_TRAP_STORM);
+    port->wanted.barred =
+        port->wanted.turned_away || (is_shut_out && port->peer != FABRIC_NONE &&
+                                     fabric_link_state(plan->fabric, id) < FABRIC_ACTIVE);
+}
+
+static void summarise_holds(struct sm_plan *plan)
+{
+    const struct fabric *fabric = plan->fabric;
+    unsigned counts[FABRIC_CONCERN_KINDS] = {0};
+    char text[FABRIC_FINDING_SIZE] = "held:";
+    int length = sizeof("held:") - 1;
+    bool any = false;
+
+    for (size_t i = 0; i < fabric->concern_count; i++)
+        counts[fabric->concerns[i].kind]++;
+    for (enum fabric_concern_kind kind = 0; kind <= FABRIC_QUARANTINED; kind++) {
+        any |= counts[kind] > 0;
+        if (counts[kind])
+            length += snprintf(text + length, sizeof(text) - (size_t)length, " %u %s,",
+                               counts[kind], fabric_concern_name(kind));
+    }
+    snprintf(text + length - 1, sizeof(text) - (size_t)length, "; see fmctl holds");
+    if (any)
+        fabric_findings_add(plan->findings, FABRIC_NOTICE, FINDING_HOLDS, "%s", text);
+}
+
+void sm_plan_links(struct sm_plan *plan)
+{
+    summarise_holds(plan);
+    if (plan->env->config.cabling_plan)
+        compare_with_plan(plan);
+    if (plan->env->config.enforce_cabling)
+        warn_of_doomed_links(plan);
+    for (fabric_port_id port = 0; plan->fabric->concern_count && port < plan->fabric->port_count;
+         port++) {
+        if (plan->fabric->ports[port].concerns && plan->fabric->ports[port].number)
+            apply_concerns(plan, port);
+    }
+}
+
+/* ---- The links that routes may use ---- */
+
 /* In the order in which they are called on. */
-enum standing {
+enum merit {
     SOUND,
-    SICK,
+    FLAPPING,
     DRAINED,
     NEW,
     NEW_AND_AVOIDED,
     HOPELESS,
-    STANDINGS,
+    MERITS,
 };
 
-/* Among avoided links of one standing. */
+/* Among avoided links of one merit. */
 enum {
     NOT_AT_LEAF = 1, /* hung from above, a drained switch would give a tree another level */
     NOT_IN_USE = 2,  /* routes should not move for nothing */
     PREFERENCES = 4,
 };
 
-static enum standing standing_of(const struct sm_pass *pass, fabric_port_id id)
+static enum merit merit_of(const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric *fabric = pass->fabric;
     const struct fabric_port *port = &fabric->ports[id];
 
     if (fabric_is_opaque(&fabric->nodes[port->node]) ||
         fabric_is_opaque(fabric_node_of(fabric, port->peer)))
         return HOPELESS;
     if (fabric_link_state(fabric, id) != FABRIC_ACTIVE) {
-        if (port->barred || pass->nodes[port->node].held ||
-            pass->nodes[fabric_neighbour(fabric, id)].held)
+        if (port->wanted.barred || fabric->nodes[port->node].wanted.held ||
+            fabric->nodes[fabric_neighbour(fabric, id)].wanted.held)
             return HOPELESS;
-        return port->avoided ? NEW_AND_AVOIDED : NEW;
+        return port->wanted.avoided ? NEW_AND_AVOIDED : NEW;
     }
-    if (!port->avoided)
+    if (!port->wanted.avoided)
         return SOUND;
     if (fabric_has_concern(port, FABRIC_DRAINED) || fabric_has_concern(port, FABRIC_DISABLED) ||
-        pass->ports[id].to_bounce || pass->ports[port->peer].to_bounce)
+        port->wanted.to_bounce || fabric->ports[port->peer].wanted.to_bounce)
         return DRAINED;
-    return SICK;
-}
-
-bool sm_has_hosts(const struct fabric *fabric, fabric_port_id on_switch)
-{
-    FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, on_switch)) {
-        if (fabric_host_on(fabric, port) != FABRIC_NONE)
-            return true;
-    }
-    return false;
+    return FLAPPING;
 }
 
 /* The tables say so even to a master that has just taken over. */
@@ -64,15 +208,15 @@ static bool leads_to_neighbour(const struct fabric *fabric, fabric_port_id port)
     return fabric_lft_exit(lft, fabric->ports[far].info.settings.lid) == fabric->ports[port].number;
 }
 
-static unsigned rank_of(const struct sm_pass *pass, fabric_port_id port)
+static unsigned rank_of(const struct fabric *fabric, fabric_port_id port)
 {
-    const struct fabric *fabric = pass->fabric;
     fabric_port_id peer = fabric->ports[port].peer;
-    unsigned rank = standing_of(pass, port) * PREFERENCES;
+    unsigned rank = merit_of(fabric, port) * PREFERENCES;
 
-    if (!fabric->ports[port].avoided)
+    if (!fabric->ports[port].wanted.avoided)
         return rank;
-    if (!sm_has_hosts(fabric, port) && !sm_has_hosts(fabric, peer))
+    if (!fabric_has_hosts(fabric, fabric_node_of(fabric, port)) &&
+        !fabric_has_hosts(fabric, fabric_node_of(fabric, peer)))
         rank += NOT_AT_LEAF;
     if (!leads_to_neighbour(fabric, port) && !leads_to_neighbour(fabric, peer))
         rank += NOT_IN_USE;
@@ -103,18 +247,20 @@ static void join(struct chooser *chooser, fabric_port_id port)
 
 static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new_links)
 {
-    enum standing standing = rank / PREFERENCES;
-    bool fewest = standing != NEW || new_links == SM_FEWEST;
+    enum merit merit = rank / PREFERENCES;
+    bool fewest = merit != NEW || new_links == SM_FEWEST;
     struct fabric *fabric = chooser->fabric;
     fabric_port_id port;
 
     for (port = chooser->first[rank]; port != FABRIC_NONE; port = chooser->next[port]) {
         bool needless = group_of(chooser->leaders, fabric->ports[port].node) ==
                         group_of(chooser->leaders, fabric_neighbour(fabric, port));
-        bool unrouted = standing == HOPELESS || (standing != SOUND && needless);
+        bool unrouted = merit == HOPELESS || (merit != SOUND && needless);
 
-        chooser->changed |= unrouted != fabric->ports[port].unrouted;
-        fabric->ports[port].unrouted = fabric->ports[fabric->ports[port].peer].unrouted = unrouted;
+        if (unrouted != fabric->ports[port].wanted.unrouted) {
+            chooser->changed = true;
+            fabric_set_unrouted(fabric, port, unrouted);
+        }
         if (fewest && !unrouted)
             join(chooser, port);
     }
@@ -122,10 +268,9 @@ static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new
         join(chooser, port);
 }
 
-bool sm_choose_links(struct sm_pass *pass, enum sm_new_links new_links)
+bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links)
 {
-    struct fabric *fabric = pass->fabric;
-    fabric_port_id first[STANDINGS * PREFERENCES];
+    fabric_port_id first[MERITS * PREFERENCES];
     struct chooser chooser = {
         .fabric = fabric,
         .leaders = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
@@ -141,7 +286,7 @@ bool sm_choose_links(struct sm_pass *pass, enum sm_new_links new_links)
         if (!fabric_is_trunk(fabric, port) || fabric->ports[port].peer < port)
             continue;
 
-        unsigned rank = rank_of(pass, port);
+        unsigned rank = rank_of(fabric, port);
         chooser.next[port] = first[rank];
         first[rank] = port;
     }
@@ -152,15 +297,15 @@ bool sm_choose_links(struct sm_pass *pass, enum sm_new_links new_links)
     return chooser.changed;
 }
 
-bool sm_links_were_given_back(const struct sm_pass *pass)
+bool sm_links_were_given_back(const struct sm_plan *plan)
 {
-    if (!pass->previous || !pass->previous->concern_count)
+    if (!plan->previous || !plan->previous->concern_count)
         return false;
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        const struct fabric_port *before = sm_pass_port_before(pass, port);
+    FABRIC_EACH_PORT(port, plan->fabric) {
+        const struct fabric_port *before = fabric_port_before(plan->previous, plan->fabric, port);
 
-        if (before && before->avoided && before->unrouted && fabric_is_trunk(pass->fabric, port) &&
-            standing_of(pass, port) == SOUND)
+        if (before && before->wanted.avoided && before->wanted.unrouted &&
+            fabric_is_trunk(plan->fabric, port) && merit_of(plan->fabric, port) == SOUND)
             return true;
     }
     return false;

@@ -107,7 +107,7 @@ void sm_report_absent_guids(const struct config *config, const struct fabric *fa
 
 static bool is_known_host(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].pkeys_known && fabric->ports[port].pkey_count &&
+    return fabric_pkeys(fabric, port) && fabric_pkey_count(fabric, port) &&
            !fabric_on_switch(fabric, port) && fabric->ports[port].peer != FABRIC_NONE;
 }
 
@@ -119,7 +119,7 @@ static const struct policy_partition *hidden_tenant(const struct sa_view *view, 
 
     if (keys[0] & FABRIC_PKEY_FULL || (first && first->pkey != FABRIC_PKEY_DEFAULT))
         return NULL;
-    for (size_t i = 1; i < view->fabric->ports[port].pkey_count; i++) {
+    for (size_t i = 1; i < fabric_pkey_count(view->fabric, port); i++) {
         const struct policy_partition *partition =
             keys[i] & FABRIC_PKEY_FULL ? sa_partition_of(view, keys[i]) : NULL;
 
@@ -170,7 +170,8 @@ void sm_report_shut_out(const struct sa_view *view, struct fabric_findings *prob
     struct examples hosts = {0};
 
     FABRIC_EACH_PORT(port, fabric) {
-        for (size_t i = 0; is_known_host(fabric, port) && i < fabric->ports[port].pkey_count; i++) {
+        for (size_t i = 0; is_known_host(fabric, port) && i < fabric_pkey_count(fabric, port);
+             i++) {
             uint16_t key = fabric_pkeys(fabric, port)[i];
             const struct policy_partition *partition =
                 key & FABRIC_PKEY_BASE ? sa_partition_of(view, key) : NULL;

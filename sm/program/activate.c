@@ -1,10 +1,9 @@
 /* Changes of port state. A Set that is refused for its state may lose its other fields too, so only
  * timers go with one, and are written again if it fails. The state asked for travels as the call's
  * 'block'. */
-#include "sm/sweep/stages.h"
+#include "sm/program/program.h"
 
-#include "fabric/walk.h"
-#include "sm/program/ports.h"
+#include "sm/plan/ports.h"
 
 #include <string.h>
 
@@ -15,107 +14,107 @@ enum {
     MOST_ACTIVATIONS = 7
 };
 
-static bool has_state_attribute(const struct sm_pass *pass)
+static bool has_state_attribute(const struct sm_sweep *sweep)
 {
-    return pass->env->family->write_state != NULL;
+    return sweep->env->family->write_state != NULL;
 }
 
-static bool will_try_again(const struct sm_pass *pass)
+/* The state of both stages is the number of tries to activate. */
+static bool will_try_again(const struct sm_sweep *sweep)
 {
-    return has_state_attribute(pass) && pass->activations < MOST_ACTIVATIONS;
+    return has_state_attribute(sweep) && *(unsigned *)sweep->state < MOST_ACTIVATIONS;
 }
 
-static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+static void fill(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
 {
     struct fabric_port_settings wanted;
     struct ib_port_change change = {0};
 
-    if (call.block == FABRIC_ARMED && pass->ports[call.port].timers_wait)
-        change = sm_port_change(pass, call.port, &wanted);
+    if (call.block == FABRIC_ARMED && sweep->fabric->ports[call.port].wanted.timers_wait)
+        change = sm_port_change(sweep->plan, call.port, &wanted);
     change.state = (enum fabric_port_state)call.block;
-    sm_pass_fill_port(pass, call.port, &change, data);
+    sm_fill_port(sweep, call.port, &change, data);
 }
 
-static bool on_second_look(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+static bool on_second_look(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
     enum fabric_port_state wanted = (enum fabric_port_state)call.block;
 
-    if (!sm_pass_take_port(pass, call, data))
+    if (!sm_take_port(sweep, call, data))
         return false;
-    if (wanted == FABRIC_ARMED && pass->ports[call.port].timers_wait)
-        sm_port_write(pass, call.port);
+    if (wanted == FABRIC_ARMED && sweep->fabric->ports[call.port].wanted.timers_wait)
+        sm_ask(sweep, &sm_set_port_info, call.port, 0);
 
-    enum fabric_port_state state = pass->fabric->ports[call.port].info.state;
-    if (state < wanted && !pass->fabric_moved && !(state == FABRIC_ARMED && will_try_again(pass)))
-        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_PORT_STATE_REFUSED,
+    enum fabric_port_state state = sweep->fabric->ports[call.port].info.state;
+    if (state < wanted && !sm_has_moved(sweep) && !(state == FABRIC_ARMED && will_try_again(sweep)))
+        fabric_findings_add(&sweep->findings, FABRIC_FAULT, FINDING_PORT_STATE_REFUSED,
                             "%s did not take Set(%s) to %s, and stays in %s",
-                            fabric_port_name(pass->fabric, call.port).text,
-                            ib_attribute_name(has_state_attribute(pass) ? IB_ATTR_PORT_STATE
-                                                                        : UMAD_SM_ATTR_PORT_INFO),
+                            fabric_port_name(sweep->fabric, call.port).text,
+                            ib_attribute_name(has_state_attribute(sweep) ? IB_ATTR_PORT_STATE
+                                                                         : UMAD_SM_ATTR_PORT_INFO),
                             fabric_state_name(wanted), fabric_state_name(state));
     return true;
 }
 
-static void give_up(struct sm_pass *pass, struct sm_call call, uint16_t status)
+static void give_up(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
-    pass->ports[call.port].held |= has_state_attribute(pass);
-    sm_pass_report(pass, call, status);
+    if (has_state_attribute(sweep))
+        sm_hold_port(sweep->plan, call.port);
+    sm_report(sweep, call, status);
 }
 
 static const struct sm_op look_again = {
-    .method = UMAD_METHOD_GET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    SM_GET(PORT_INFO),
     .answered = on_second_look,
     .failed = give_up,
 };
 
 /* A refusal is normal: traffic activates an Armed port, and a resend repeats a Set that worked. */
-static void on_refusal(struct sm_pass *pass, struct sm_call call, uint16_t status)
+static void on_refusal(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
     (void)status;
-    sm_pass_ask(pass, &look_again, call.port, call.block);
+    sm_ask(sweep, &look_again, call.port, call.block);
 }
 
 /* Some drivers answer with status 0 whatever became of the order. */
-static bool on_raised(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+static bool on_raised(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    if (!sm_pass_take_port(pass, call, data))
+    if (!sm_take_port(sweep, call, data))
         return false;
-    if (pass->fabric->ports[call.port].info.state < (enum fabric_port_state)call.block)
-        call.op->failed(pass, call, UMAD_STATUS_SUCCESS);
+    if (sweep->fabric->ports[call.port].info.state < (enum fabric_port_state)call.block)
+        call.op->failed(sweep, call, UMAD_STATUS_SUCCESS);
     return true;
 }
 
 static const struct sm_op raise_state = {
-    .method = UMAD_METHOD_SET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
+    SM_SET(PORT_INFO),
     .fill = fill,
     .answered = on_raised,
     .failed = on_refusal,
 };
 
-static void fill_state(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+static void fill_state(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
 {
-    pass->env->family->write_state(data, (enum fabric_port_state)call.block);
+    sweep->env->family->write_state(data, (enum fabric_port_state)call.block);
 }
 
-static bool take_state(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+static bool take_state(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
     uint8_t image[IB_MAD_MAX];
 
-    memcpy(image, fabric_port_image(pass->fabric, call.port), pass->env->family->image_size);
-    pass->env->family->read_state(data, image);
-    return on_raised(pass, call, image);
+    memcpy(image, fabric_port_image(sweep->fabric, call.port), sweep->env->family->image_size);
+    sweep->env->family->read_state(data, image);
+    return on_raised(sweep, call, image);
 }
 
 /* opa-fm arms by PortInfo alone, so only that is sure to work on a switch. */
-static void on_state_refusal(struct sm_pass *pass, struct sm_call call, uint16_t status)
+static void on_state_refusal(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
-    if (call.block == FABRIC_ARMED && fabric_on_switch(pass->fabric, call.port) &&
-        status != SM_NO_REPLY && !pass->ports[call.port].dropped)
-        sm_pass_ask(pass, &raise_state, call.port, call.block);
+    if (call.block == FABRIC_ARMED && fabric_on_switch(sweep->fabric, call.port) &&
+        status != SM_NO_REPLY && !sweep->fabric->ports[call.port].dropped)
+        sm_ask(sweep, &raise_state, call.port, call.block);
     else
-        on_refusal(pass, call, status);
+        on_refusal(sweep, call, status);
 }
 
 static const struct sm_op raise_state_alone = {
@@ -127,9 +126,8 @@ static const struct sm_op raise_state_alone = {
 };
 
 static const struct sm_op begin_configuring = {
-    .method = UMAD_METHOD_GET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
-    .answered = sm_pass_take_port,
+    SM_GET(PORT_INFO),
+    .answered = sm_take_port,
     .failed = give_up,
 };
 
@@ -139,127 +137,187 @@ static bool can_rise(const struct fabric *fabric, fabric_port_id id)
                                     : fabric_node_of(fabric, id)->switch_info.enhanced_port0;
 }
 
-void sm_ports_begin(struct sm_pass *pass)
+void sm_begin_configuring(struct sm_sweep *sweep)
 {
-    for (fabric_port_id id = 0; has_state_attribute(pass) && id < pass->fabric->port_count; id++) {
-        if (pass->fabric->ports[id].info.state == FABRIC_INIT && pass->ports[id].read &&
-            (can_rise(pass->fabric, id) || !pass->fabric->ports[id].number))
-            sm_pass_ask(pass, &begin_configuring, id, IB_BEGIN_CONFIGURING);
+    if (!has_state_attribute(sweep))
+        return;
+    FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
+        const struct fabric_port *port = &sweep->fabric->ports[id];
+
+        if (port->info.state == FABRIC_INIT && port->read &&
+            (can_rise(sweep->fabric, id) || !port->number))
+            sm_ask(sweep, &begin_configuring, id, IB_BEGIN_CONFIGURING);
     }
 }
 
-static bool is_ready(const struct sm_pass *pass, fabric_port_id id)
+static bool is_ready(const struct sm_sweep *sweep, fabric_port_id id)
 {
-    const struct fabric_port *port = &pass->fabric->ports[id];
-    const struct sm_port_work *work = &pass->ports[id];
-    bool tables_are_sound = !fabric_on_switch(pass->fabric, id) ||
-                            (pass->nodes[port->node].read && !pass->nodes[port->node].held);
+    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_node *node = &sweep->fabric->nodes[port->node];
 
-    return work->read && port->configured && !work->held && !work->needs_bounce && tables_are_sound;
+    return port->read && port->confirmed.settings && !port->wanted.held && !port->wanted.barred &&
+           !port->wanted.to_retrain &&
+           !(fabric_is_switch(node) && (node->silent || node->wanted.held));
 }
 
-static bool may_rise(const struct sm_pass *pass, fabric_port_id id, enum fabric_port_state from)
+static bool may_rise(const struct sm_sweep *sweep, fabric_port_id id, enum fabric_port_state from)
 {
-    const struct fabric_port *port = &pass->fabric->ports[id];
+    const struct fabric_port *port = &sweep->fabric->ports[id];
 
-    if (port->info.state != from || !is_ready(pass, id) || !can_rise(pass->fabric, id))
+    if (port->info.state != from || !is_ready(sweep, id) || !can_rise(sweep->fabric, id))
         return false;
     return !port->number ||
-           (is_ready(pass, port->peer) && pass->fabric->ports[port->peer].info.state >= from);
+           (is_ready(sweep, port->peer) && sweep->fabric->ports[port->peer].info.state >= from);
 }
 
-static enum sm_step raise_all(struct sm_pass *pass, enum fabric_port_state from,
+static enum sm_step raise_all(struct sm_sweep *sweep, enum fabric_port_state from,
                               enum fabric_port_state to)
 {
-    const struct sm_op *op = has_state_attribute(pass) ? &raise_state_alone : &raise_state;
+    const struct sm_op *op = has_state_attribute(sweep) ? &raise_state_alone : &raise_state;
 
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (may_rise(pass, port, from))
-            sm_pass_ask(pass, op, port, to);
+    FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
+        if (may_rise(sweep, port, from))
+            sm_ask(sweep, op, port, to);
     }
     return SM_DONE;
 }
 
-bool sm_is_to_be_armed(const struct sm_pass *pass, fabric_port_id port)
+static enum sm_step arm(struct sm_sweep *sweep)
 {
-    return may_rise(pass, port, FABRIC_INIT);
+    return raise_all(sweep, FABRIC_INIT, FABRIC_ARMED);
 }
 
-enum sm_step sm_arm(struct sm_pass *pass)
+static bool any_stays_armed(const struct sm_sweep *sweep)
 {
-    return raise_all(pass, FABRIC_INIT, FABRIC_ARMED);
-}
-
-static bool any_stays_armed(const struct sm_pass *pass)
-{
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (may_rise(pass, port, FABRIC_ARMED))
+    FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
+        if (may_rise(sweep, port, FABRIC_ARMED))
             return true;
     }
     return false;
 }
 
-enum sm_step sm_activate(struct sm_pass *pass)
+static enum sm_step activate(struct sm_sweep *sweep)
 {
-    if (has_state_attribute(pass) && !pass->wake_at) {
-        if ((pass->activations && pass->fabric_moved) || !any_stays_armed(pass))
+    unsigned *tries = sweep->state;
+
+    if (has_state_attribute(sweep) && !sweep->wake_at) {
+        if ((*tries && sm_has_moved(sweep)) || !any_stays_armed(sweep))
             return SM_DONE;
-        pass->wake_at = pass->now + (FIRST_PAUSE << pass->activations);
+        sweep->wake_at = sweep->now + (FIRST_PAUSE << *tries);
     }
-    if (pass->now < pass->wake_at)
+    if (sweep->now < sweep->wake_at)
         return SM_WAITING;
-    pass->wake_at = 0;
-    pass->activations++;
-    raise_all(pass, FABRIC_ARMED, FABRIC_ACTIVE);
-    return will_try_again(pass) ? SM_AGAIN : SM_DONE;
+    sweep->wake_at = 0;
+    ++*tries;
+    raise_all(sweep, FABRIC_ARMED, FABRIC_ACTIVE);
+    return will_try_again(sweep) ? SM_AGAIN : SM_DONE;
 }
 
-static bool on_bounced(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+const struct sm_stage sm_arm = {"arm", .steps = {arm}, sizeof(unsigned)};
+const struct sm_stage sm_activate = {"activate", .steps = {activate}, sizeof(unsigned)};
+
+/* ---- A node that restarts while its links wait to be armed shows that by no port's state, but has
+ * lost what the sweep has written, and is a full member of the default partition. So after a slow
+ * sweep, a sample of each thing is read again. ---- */
+
+#define SHORTEST_RESET (3 * CS_SECOND) /* of an adapter, by its driver */
+
+enum {
+    MOST_ROUNDS = 3,
+    KEY_BYTES = 2,
+};
+
+struct recheck {
+    unsigned rounds;
+    uint64_t resends; /* when the last one began */
+};
+
+static void hold(struct sm_sweep *sweep, fabric_port_id port)
 {
-    (void)call, (void)data;
-    pass->fabric_moved = true;
+    sm_hold_port(sweep->plan, port);
+    sm_hold_node(sweep->plan, sweep->fabric->ports[port].node);
+}
+
+static void judge(struct sm_sweep *sweep, struct sm_call call, bool was_reset)
+{
+    if (!was_reset)
+        return;
+    hold(sweep, call.port);
+    sm_doubt_node(sweep, call.port);
+    sm_sweep_again(sweep, SM_FABRIC_MOVED);
+}
+
+static bool on_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
+{
+    fabric_lid written = sweep->fabric->ports[call.port].info.settings.lid;
+    bool is_sound = sm_take_port(sweep, call, data);
+
+    judge(sweep, call, sweep->fabric->ports[call.port].info.settings.lid != written);
+    return is_sound;
+}
+
+static bool on_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
+{
+    struct fabric_switch_info info;
+
+    sweep->env->family->read_switch(data, &info);
+    judge(sweep, call,
+          info.lft_top != fabric_node_of(sweep->fabric, call.port)->switch_info.lft_top);
     return true;
 }
 
-/* The reply may well be lost with the link. */
-static void on_bounce_failure(struct sm_pass *pass, struct sm_call call, uint16_t status)
+static bool on_keys(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    if (status == SM_NO_REPLY)
-        pass->fabric_moved = true;
-    else
-        sm_pass_report(pass, call, status);
-}
+    const uint16_t *written = fabric_pkeys(sweep->fabric, call.port);
 
-static const struct sm_op take_down = {
-    .method = UMAD_METHOD_SET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
-    .send_once = true,
-    .fill = fill,
-    .answered = on_bounced,
-    .failed = on_bounce_failure,
-};
+    for (unsigned i = 0; i < fabric_pkey_count(sweep->fabric, call.port) && i < IB_PKEY_BLOCK;
+         i++) {
+        uint16_t key = ib_get(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES));
 
-static bool is_nearer_end(const struct fabric *fabric, fabric_port_id port)
-{
-    fabric_port_id peer = fabric->ports[port].peer;
-    struct fabric_route near = {0};
-    struct fabric_route far = {0};
-
-    fabric_route_to(fabric, port, &near);
-    fabric_route_to(fabric, peer, &far);
-    return near.hops != far.hops ? near.hops < far.hops : port < peer;
-}
-
-/* Last in the sweep, because it breaks the directed routes that run over these links. */
-enum sm_step sm_bounce(struct sm_pass *pass)
-{
-    FABRIC_EACH_PORT(port, pass->fabric) {
-        if (!pass->ports[port].needs_bounce || !is_nearer_end(pass->fabric, port))
-            continue;
-        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_LINK_RESTARTED,
-                            "restarting the link at %s: its ends disagree on the MTU or the lanes",
-                            fabric_port_name(pass->fabric, port).text);
-        sm_pass_ask(pass, &take_down, port, FABRIC_DOWN);
+        judge(sweep, call, key != written[i] && (key | written[i]) & FABRIC_PKEY_BASE);
     }
-    return SM_DONE;
+    return true;
 }
+
+static void no_sample(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
+{
+    hold(sweep, call.port);
+    sm_report(sweep, call, status);
+}
+
+static const struct sm_op get_port = {SM_GET(PORT_INFO), .answered = on_port, .failed = no_sample};
+static const struct sm_op get_switch = {SM_GET(SWITCH_INFO), .answered = on_switch,
+                                        .failed = no_sample};
+static const struct sm_op get_keys = {SM_GET(PKEY_TABLE), .answered = on_keys, .failed = no_sample};
+
+static bool may_have_missed_a_reset(const struct sm_sweep *sweep)
+{
+    return sweep->resends || sweep->now >= sweep->began_at + SHORTEST_RESET;
+}
+
+static enum sm_step read_samples(struct sm_sweep *sweep)
+{
+    struct recheck *recheck = sweep->state;
+    fabric_port_id asked = FABRIC_NONE;
+
+    if (recheck->rounds && (sweep->resends == recheck->resends || recheck->rounds == MOST_ROUNDS))
+        return SM_DONE;
+    recheck->rounds++;
+    recheck->resends = sweep->resends;
+    FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
+        fabric_port_id end = fabric_end_port_of(sweep->fabric, port);
+
+        if (end == asked || !may_rise(sweep, port, FABRIC_INIT))
+            continue;
+        asked = end;
+        sm_ask(sweep, &get_port, end, 0);
+        if (fabric_on_switch(sweep->fabric, end))
+            sm_ask(sweep, &get_switch, end, 0);
+        else if (fabric_pkeys(sweep->fabric, end))
+            sm_ask(sweep, &get_keys, end, 0);
+    }
+    return SM_AGAIN;
+}
+
+const struct sm_stage sm_recheck = {"recheck", may_have_missed_a_reset, .steps = {read_samples},
+                                    sizeof(struct recheck)};

@@ -1,8 +1,7 @@
 /* Writes the alias GUIDs that the SA has granted into their ports, and clears those given up. */
-#include "sm/sweep/stages.h"
+#include "sm/program/program.h"
 
 #include "cs/alloc.h"
-#include "sm/smp/blocks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +54,8 @@ static void plan_grants(struct fabric_table **tables, const struct fabric *fabri
     }
 }
 
-static void write_node(struct sm_pass *pass, fabric_node_id id, const struct fabric_table *planned)
+static void write_node(struct sm_sweep *sweep, fabric_node_id id,
+                       const struct fabric_table *planned)
 {
     static const struct fabric_aliases none;
 
@@ -65,35 +65,35 @@ static void write_node(struct sm_pass *pass, fabric_node_id id, const struct fab
         if (!granted)
             continue;
 
-        fabric_port_id port = fabric_port_at(pass->fabric, id, index / FABRIC_ALIAS_BLOCKS);
-        uint64_t guid = pass->fabric->ports[port].guid;
-        struct sm_block block = {FABRIC_ALIASES, port, index % FABRIC_ALIAS_BLOCKS};
+        fabric_port_id port = fabric_port_at(sweep->fabric, id, index / FABRIC_ALIAS_BLOCKS);
+        uint64_t guid = sweep->fabric->ports[port].guid;
+        struct fabric_block_id block = {FABRIC_ALIASES, port, index % FABRIC_ALIAS_BLOCKS};
         struct fabric_aliases wanted = *granted;
 
         if (block.number == 0)
             wanted.guids[0] = guid;
-        if (memcmp(granted, &none, sizeof(none)) != 0 || !sm_block_holds(pass, block, &wanted))
-            remember(&pass->memory->groups.aliased, (struct sm_alias_block){guid, block.number});
-        sm_block_write(pass, block, &wanted);
+        if (memcmp(granted, &none, sizeof(none)) != 0 ||
+            !fabric_block_holds(sweep->fabric, block, &wanted))
+            remember(&sweep->parts.groups->aliased, (struct sm_alias_block){guid, block.number});
+        sm_block_write(sweep, block, &wanted);
     }
 }
 
-enum sm_step sm_write_aliases(struct sm_pass *pass)
+static enum sm_step write_aliases(struct sm_sweep *sweep)
 {
-    if (pass->round > 0) {
-        sm_groups_served(&pass->memory->groups, pass->updates, pass->fabric, pass->updates_at);
-        pass->updates = NULL;
-        return SM_DONE;
-    }
-
+    struct sa_updates *updates = sa_exchange_updates(sweep->env->exchange);
     struct fabric_table **tables =
-        cs_alloc(pass->fabric->node_count, sizeof(struct fabric_table *));
-    plan_clearing(tables, pass->fabric, &pass->memory->groups.aliased);
-    plan_grants(tables, pass->fabric, pass->updates);
-    FABRIC_EACH_NODE(id, pass->fabric) {
-        write_node(pass, id, tables[id]);
+        cs_alloc(sweep->fabric->node_count, sizeof(struct fabric_table *));
+
+    plan_clearing(tables, sweep->fabric, &sweep->parts.groups->aliased);
+    plan_grants(tables, sweep->fabric, updates);
+    FABRIC_EACH_NODE(id, sweep->fabric) {
+        write_node(sweep, id, tables[id]);
         fabric_table_release(tables[id]);
     }
     free(tables);
-    return SM_AGAIN;
+    sa_updates_release(updates);
+    return SM_DONE;
 }
+
+const struct sm_stage sm_write_aliases = {"aliases", .steps = {write_aliases}};

@@ -35,7 +35,7 @@ static void add_heir(struct sm_groups *groups, struct sm_heir heir)
 static bool cannot_rejoin(const struct fabric *fabric, fabric_port_id port)
 {
     return port != FABRIC_NONE && !fabric->ports[port].info.can_reregister &&
-           !fabric->ports[port].registered;
+           !fabric->ports[port].confirmed.registered;
 }
 
 static int compare_heirs(const void *left, const void *right)
@@ -130,7 +130,7 @@ static bool faces_silence(const struct fabric *fabric, fabric_port_id port)
 
     if (host == FABRIC_NONE)
         return fabric->ports[port].unseen == FABRIC_UNSEEN_HOST;
-    return fabric_node_of(fabric, host)->silent && !fabric->ports[host].registered;
+    return fabric_node_of(fabric, host)->silent && !fabric->ports[host].confirmed.registered;
 }
 
 /* Returns the end of the groups that they may have. */

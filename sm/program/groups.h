@@ -9,7 +9,6 @@
 /* Linux backs off for up to 16 s between attempts to join. */
 #define SM_GROUPS_GRACE (30 * CS_SECOND)
 
-/* Starts zeroed. */
 /* A block of a port's GUIDs that may hold an alias. The model forgets a port whose link is down,
  * but the port does not forget its aliases. */
 struct sm_alias_block {
@@ -22,6 +21,7 @@ struct sm_alias_blocks {
     size_t count, room;
 };
 
+/* Starts zeroed. */
 struct sm_groups {
     struct sm_alias_blocks aliased;
     uint64_t term;             /* in which the switches' tables were last taken over */

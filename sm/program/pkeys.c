@@ -1,236 +1,212 @@
-#include "sm/program/pkeys.h"
+/* Reads the P_Key tables that planning needs, and writes the blocks that differ from the plan.
+ * Enforcement is switched on later, with the port's other settings. */
+#include "sm/program/program.h"
 
-#include "cs/alloc.h"
 #include "fabric/access.h"
-#include "fabric/names.h"
-#include "ib/vendor_wire.h"
-#include "policy/policy.h"
+#include "sm/plan/pkeys.h"
+#include "sm/policy/in_force.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
-    KEY_BYTES = 2,
-    LIMITED_INDEX = 1,
-    FULL_INDEX = 2,
-    MANAGEMENT_KEYS = 2,
+    KEY_BYTES = 2
 };
 
-static unsigned keys_in_block(const struct sm_pass *pass, struct sm_call call)
+/* A table on its way from or to a port. The model takes it for unknown until all replies are in. */
+struct transfer {
+    fabric_port_id port;
+    struct fabric_table *table;
+    bool has_failed, was_resent;
+    bool is_lost; /* the port does not store what it is sent */
+};
+
+struct transfers {
+    struct transfer *items;
+    size_t count, room;
+    struct cs_map by_port;
+    struct sm_pkey_plan plan;
+};
+
+/* NULL if the port has none. */
+static struct transfer *transfer_of(const struct sm_sweep *sweep, fabric_port_id port)
 {
-    return CS_MIN(pass->fabric->ports[call.port].pkey_count - call.block * IB_PKEY_BLOCK,
-                  IB_PKEY_BLOCK);
+    const struct transfers *transfers = sweep->state;
+    uint32_t index = cs_map_get(&transfers->by_port, port);
+
+    return index == CS_MAP_NONE ? NULL : &transfers->items[index];
 }
 
-static uint16_t *block_of(const struct sm_pass *pass, struct sm_call call)
+/* Takes over 'table'. */
+static void begin_transfer(struct sm_sweep *sweep, fabric_port_id port, struct fabric_table *table)
 {
-    return fabric_pkeys(pass->fabric, call.port) + call.block * IB_PKEY_BLOCK;
+    struct transfers *transfers = sweep->state;
+
+    transfers->items =
+        cs_grow(transfers->items, &transfers->room, transfers->count + 1, sizeof(struct transfer));
+    transfers->items[transfers->count] = (struct transfer){.port = port, .table = table};
+    cs_map_put(&transfers->by_port, port, (uint32_t)transfers->count++);
+    fabric_set_pkeys(sweep->fabric, port, NULL);
 }
 
-static bool take_block(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+static void drop_transfers(struct transfers *transfers)
 {
-    for (unsigned i = 0; i < keys_in_block(pass, call); i++)
-        block_of(pass, call)[i] = ib_get(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES));
+    for (size_t i = 0; i < transfers->count; i++)
+        fabric_table_release(transfers->items[i].table);
+    transfers->count = 0;
+    cs_map_clear(&transfers->by_port);
+}
+
+static void free_transfers(void *state)
+{
+    struct transfers *transfers = state;
+
+    drop_transfers(transfers);
+    free(transfers->items);
+    sm_pkey_plan_free(&transfers->plan);
+}
+
+static enum sm_step put_into_model(struct sm_sweep *sweep)
+{
+    const struct transfers *transfers = sweep->state;
+
+    for (size_t i = 0; i < transfers->count; i++) {
+        if (!transfers->items[i].has_failed)
+            fabric_set_pkeys(sweep->fabric, transfers->items[i].port,
+                             fabric_table_share(transfers->items[i].table));
+    }
+    return SM_DONE;
+}
+
+/* ---- Blocks ---- */
+
+struct block {
+    uint16_t *keys;
+    unsigned count;
+};
+
+static struct block block_of(const struct sm_sweep *sweep, struct sm_call call)
+{
+    struct fabric_table **table = &transfer_of(sweep, call.port)->table;
+    size_t size = fabric_table_block_size(*table);
+    uint16_t *keys = fabric_table_edit(table, 0, size);
+    unsigned first = call.block * IB_PKEY_BLOCK;
+
+    return (struct block){keys + first,
+                          CS_MIN((unsigned)(size / KEY_BYTES) - first, IB_PKEY_BLOCK)};
+}
+
+static bool take_block(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
+{
+    struct block block = block_of(sweep, call);
+
+    for (unsigned i = 0; i < block.count; i++)
+        block.keys[i] = ib_get(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES));
     return true;
 }
 
-static void fill_block(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+static void fill_block(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
 {
-    for (unsigned i = 0; i < keys_in_block(pass, call); i++)
-        ib_put(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES), block_of(pass, call)[i]);
+    struct block block = block_of(sweep, call);
+
+    for (unsigned i = 0; i < block.count; i++)
+        ib_put(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES), block.keys[i]);
 }
 
-static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
+static void failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
-    pass->ports[call.port].pkeys_sound = false;
-    pass->ports[call.port].held = true;
-    sm_pass_report(pass, call, status);
+    transfer_of(sweep, call.port)->has_failed = true;
+    sm_hold_port(sweep->plan, call.port);
+    sm_report(sweep, call, status);
 }
 
 /* qib stores 0, with status 0, while any entry has the key's other membership. A second Set mends
  * that where the key only moves. */
-static bool on_written(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+static bool on_written(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    struct sm_port_work *work = &pass->ports[call.port];
-    bool lost = false;
-    bool has_stray = false;
+    struct transfer *transfer = transfer_of(sweep, call.port);
+    struct block block = block_of(sweep, call);
+    bool lost = false, has_stray = false;
 
-    for (unsigned i = 0; i < keys_in_block(pass, call); i++) {
-        uint16_t sent = block_of(pass, call)[i];
+    for (unsigned i = 0; i < block.count; i++) {
         uint16_t stored = ib_get(data, IB_BYTES(i * KEY_BYTES, KEY_BYTES));
 
-        lost |= sent != stored && sent & FABRIC_PKEY_BASE;
-        has_stray |= sent != stored && stored & FABRIC_PKEY_BASE;
+        lost |= block.keys[i] != stored && block.keys[i] & FABRIC_PKEY_BASE;
+        has_stray |= block.keys[i] != stored && stored & FABRIC_PKEY_BASE;
     }
     if (!lost && !has_stray)
         return true;
-    if (!work->pkeys_resent) {
-        work->pkeys_resent = true;
-        sm_pass_ask(pass, call.op, call.port, call.block);
+    if (!transfer->was_resent) {
+        transfer->was_resent = true;
+        sm_ask(sweep, call.op, call.port, call.block);
         return true;
     }
-    work->pkeys_lost = true;
-    work->held |= has_stray;
+    transfer->is_lost = true;
+    (has_stray ? sm_hold_port : sm_revisit)(sweep->plan, call.port);
     fabric_findings_add(
-        &pass->problems, FABRIC_FAULT, FINDING_PKEYS_NOT_KEPT, "%s accepts its P_Keys, but %s",
-        fabric_port_name(pass->fabric, call.port).text,
+        &sweep->findings, FABRIC_FAULT, FINDING_PKEYS_NOT_KEPT, "%s accepts its P_Keys, but %s",
+        fabric_port_name(sweep->fabric, call.port).text,
         has_stray
             ? "keeps others"
             : "does not store all; some adapters cannot hold both memberships of a partition");
-    return take_block(pass, call, data);
+    return take_block(sweep, call, data);
 }
 
-static const struct sm_op get_block = {
-    .method = UMAD_METHOD_GET,
-    .attribute = UMAD_SM_ATTR_PKEY_TABLE,
-    .answered = take_block,
-    .failed = failed,
-};
-static const struct sm_op set_block = {
-    .method = UMAD_METHOD_SET,
-    .attribute = UMAD_SM_ATTR_PKEY_TABLE,
-    .fill = fill_block,
-    .answered = on_written,
-    .failed = failed,
-};
+static const struct sm_op get_block = {SM_GET(PKEY_TABLE), .answered = take_block,
+                                       .failed = failed};
+static const struct sm_op set_block = {SM_SET(PKEY_TABLE), .fill = fill_block,
+                                       .answered = on_written, .failed = failed};
 
-uint16_t sm_pkeys_capacity(const struct fabric *fabric, fabric_port_id port)
+static void read_table(struct sm_sweep *sweep, fabric_port_id port)
 {
-    const struct fabric_node *node = fabric_node_of(fabric, port);
-
-    if (fabric_is_end_port(fabric, port))
-        return CS_MAX(CS_MIN(node->info.pkey_capacity, SM_MOST_PKEYS), 1);
-    /* The switch inside IBM's adapters announces a table that it does not have. */
-    if (node->info.vendor_id == IB_VENDOR_IBM ||
-        (!node->switch_info.can_enforce_inbound && !node->switch_info.can_enforce_outbound))
-        return 0;
-    return CS_MIN(node->switch_info.enforcement_capacity, SM_MOST_PKEYS);
+    begin_transfer(sweep, port, sm_pkeys_empty(sweep->fabric, port));
+    for (uint32_t block = 0; block * IB_PKEY_BLOCK < sm_pkeys_capacity(sweep->fabric, port);
+         block++)
+        sm_ask(sweep, &get_block, port, block);
 }
 
-fabric_port_id sm_pkeys_gate(const struct fabric *fabric, fabric_port_id port)
+/* Takes the table out of the change. */
+static void write_table(struct sm_sweep *sweep, struct sm_pkey_change *change)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    const uint16_t *held = fabric_pkeys(sweep->fabric, change->port);
+    const uint16_t *wanted = fabric_table_get(change->table, 0);
+    unsigned size = fabric_pkey_count(sweep->fabric, change->port);
 
-    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
-}
-
-void sm_pkeys_open(struct sm_pass *pass, fabric_port_id id)
-{
-    struct fabric_port *port = &pass->fabric->ports[id];
-
-    if (!port->pkeys_known) {
-        fabric_size_pkeys(pass->fabric, id, sm_pkeys_capacity(pass->fabric, id));
-        for (uint32_t block = 0; block * IB_PKEY_BLOCK < port->pkey_count; block++)
-            sm_pass_ask(pass, &get_block, id, block);
+    for (unsigned first = 0; first < size; first += IB_PKEY_BLOCK) {
+        if (memcmp(held + first, wanted + first,
+                   CS_MIN(size - first, IB_PKEY_BLOCK) * sizeof(*held)) != 0)
+            sm_ask(sweep, &set_block, change->port, first / IB_PKEY_BLOCK);
     }
-    port->pkeys_known = false;
-    pass->ports[id].pkeys_sound = true;
+    begin_transfer(sweep, change->port, change->table);
+    change->table = NULL;
 }
 
-bool sm_pkeys_have_default(const struct sm_pass *pass)
-{
-    uint16_t key = pass->env->family->application_pkey;
+/* ---- The log of memberships, for hosts that are in use ---- */
 
-    return key == FABRIC_PKEY_DEFAULT || !policy_find_partition(pass->env->config.policy, key);
-}
-
-static bool hides_keys(const struct sm_pass *pass, fabric_port_id port)
-{
-    return pass->env->family->has_management_keys &&
-           pass->fabric->ports[port].pkey_count > FULL_INDEX;
-}
-
-static uint16_t renamed(uint16_t key, uint16_t from, uint16_t to)
-{
-    return (key & FABRIC_PKEY_BASE) == from ? (key & FABRIC_PKEY_FULL) | to : key;
-}
-
-static size_t real_index(size_t seen)
-{
-    return seen < LIMITED_INDEX ? seen : seen + MANAGEMENT_KEYS;
-}
-
-size_t sm_pkeys_held(const struct sm_pass *pass, fabric_port_id port, uint16_t *keys)
-{
-    const uint16_t *real = fabric_pkeys(pass->fabric, port);
-    size_t count = pass->fabric->ports[port].pkey_count;
-
-    if (!hides_keys(pass, port)) {
-        memcpy(keys, real, count * sizeof(*keys));
-        return count;
-    }
-
-    bool has_default = sm_pkeys_have_default(pass);
-    for (size_t i = 0; i < count - MANAGEMENT_KEYS; i++) {
-        keys[i] = renamed(real[real_index(i)], FABRIC_PKEY_DEFAULT, 0);
-        if (has_default)
-            keys[i] = renamed(keys[i], pass->env->family->application_pkey, FABRIC_PKEY_DEFAULT);
-    }
-    return count - MANAGEMENT_KEYS;
-}
-
-/* The switch decides, so a host's own word does not count. */
-static bool may_manage(const struct fabric *fabric, fabric_port_id port)
-{
-    fabric_port_id gate = fabric_on_switch(fabric, port) ? port : sm_pkeys_gate(fabric, port);
-
-    return gate == FABRIC_NONE || !fabric->ports[gate].number ||
-           fabric->ports[gate].info.management_allowed;
-}
-
-static void write_real(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
-{
-    uint16_t *keys = fabric_pkeys(pass->fabric, port);
-    uint32_t last_sent = UINT32_MAX;
-
-    for (uint32_t i = 0; i < pass->fabric->ports[port].pkey_count; i++) {
-        bool both_empty = !((wanted[i] | keys[i]) & FABRIC_PKEY_BASE);
-
-        if (keys[i] == wanted[i] || both_empty)
-            continue;
-        keys[i] = wanted[i];
-        if (last_sent != i / IB_PKEY_BLOCK) {
-            last_sent = i / IB_PKEY_BLOCK;
-            sm_pass_ask(pass, &set_block, port, last_sent);
-        }
-    }
-}
-
-static void write_with_management_keys(struct sm_pass *pass, fabric_port_id port,
-                                       const uint16_t *wanted)
-{
-    uint16_t real[SM_MOST_PKEYS] = {0};
-
-    for (size_t i = 0; real_index(i) < pass->fabric->ports[port].pkey_count; i++)
-        real[real_index(i)] =
-            renamed(wanted[i], FABRIC_PKEY_DEFAULT, pass->env->family->application_pkey);
-    real[LIMITED_INDEX] = FABRIC_PKEY_DEFAULT;
-    real[FULL_INDEX] = may_manage(pass->fabric, port) ? FABRIC_PKEY_FULL_DEFAULT : 0;
-    write_real(pass, port, real);
-}
-
-static void tell(struct sm_pass *pass, fabric_port_id port, uint16_t base,
+static void tell(struct sm_sweep *sweep, fabric_port_id port, uint16_t base,
                  enum fabric_membership was, enum fabric_membership is)
 {
     const struct policy_partition *partition =
-        policy_find_partition(pass->env->config.policy, base);
+        policy_find_partition(sweep->env->config.policy, base);
     const char *as = is == FABRIC_FULL_MEMBER ? " as a full member" : " as a limited member";
 
     if (was != is)
-        cs_log_limited(pass->env->log, &pass->memory->membership_limit, pass->now, CS_LOG_INFO,
+        cs_log_limited(sweep->env->log, sweep->parts.membership_limit, sweep->now, CS_LOG_INFO,
                        "%s %s the partition %s%s0x%04x%s",
-                       fabric_port_name(pass->fabric, port).text,
+                       fabric_port_name(sweep->fabric, port).text,
                        !was ? "joined"
                        : is ? "stays in"
                             : "left",
                        partition ? partition->name : "", partition ? ", " : "", base, is ? as : "");
 }
 
-/* For a host that is in use. */
-static void tell_of_changes(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
+static void tell_of_change(struct sm_sweep *sweep, const struct sm_pkey_change *change)
 {
-    uint16_t held[SM_MOST_PKEYS];
-    size_t count = sm_pkeys_held(pass, port, held);
+    uint16_t held[SM_MOST_PKEYS], wanted[SM_MOST_PKEYS];
+    size_t count = sm_pkeys_held(sweep->plan, change->port, held);
 
+    sm_pkeys_view(sweep->plan, fabric_table_get(change->table, 0),
+                  fabric_pkey_count(sweep->fabric, change->port), wanted);
     for (size_t i = 0; i < count; i++) {
         uint16_t before = held[i] & FABRIC_PKEY_BASE;
         uint16_t after = wanted[i] & FABRIC_PKEY_BASE;
@@ -238,48 +214,113 @@ static void tell_of_changes(struct sm_pass *pass, fabric_port_id port, const uin
         if (held[i] == wanted[i])
             continue;
         if (before)
-            tell(pass, port, before, fabric_membership_in(held, count, before),
+            tell(sweep, change->port, before, fabric_membership_in(held, count, before),
                  fabric_membership_in(wanted, count, before));
         if (after && after != before && !fabric_membership_in(held, count, after) &&
             !fabric_membership_in(wanted, i, after))
-            tell(pass, port, after, FABRIC_NO_MEMBER, fabric_membership_in(wanted, count, after));
+            tell(sweep, change->port, after, FABRIC_NO_MEMBER,
+                 fabric_membership_in(wanted, count, after));
     }
 }
 
-void sm_pkeys_write(struct sm_pass *pass, fabric_port_id port, const uint16_t *wanted)
+/* ---- The stages ---- */
+
+static bool is_live_host(const struct fabric *fabric, fabric_port_id port)
 {
-    if (pass->term && pass->ports[port].found_active && !fabric_on_switch(pass->fabric, port))
-        tell_of_changes(pass, port, wanted);
-    if (hides_keys(pass, port))
-        write_with_management_keys(pass, port, wanted);
-    else
-        write_real(pass, port, wanted);
+    return fabric->ports[port].found_active && !fabric_on_switch(fabric, port);
 }
 
-bool sm_pkeys_are_writable(const struct sm_pass *pass, fabric_port_id port)
+static enum sm_step read_unknown(struct sm_sweep *sweep)
 {
-    return fabric_is_end_port(pass->fabric, port) && pass->lids[port].count &&
-           pass->ports[port].read;
+    struct sm_ports unknown = sm_unknown_pkey_tables(sweep->plan);
+
+    sm_begin_configuring(sweep);
+    for (size_t i = 0; i < unknown.count; i++)
+        read_table(sweep, unknown.items[i]);
+    free(unknown.items);
+    return SM_DONE;
 }
 
-void sm_pkeys_close(struct sm_pass *pass)
+static enum sm_step settle_doubt(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_PORT(port, pass->fabric)
-        pass->fabric->ports[port].pkeys_known |= pass->ports[port].pkeys_sound;
-}
+    struct sm_plan *plan = sweep->plan;
+    struct store *store = sweep->env->store;
 
-void sm_pkeys_wanted(const struct sm_pass *pass, const struct fabric *fabric, fabric_port_id port,
-                     struct policy_port_keys *keys)
-{
-    size_t count = 0;
-
-    policy_port_keys(pass->env->config.policy, fabric, port, keys);
-    if (sm_pkeys_have_default(pass))
-        return;
-    keys->index_zero_chosen &= (keys->keys[0] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT;
-    for (size_t i = 0; i < keys->count; i++) {
-        if ((keys->keys[i] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT)
-            keys->keys[count++] = keys->keys[i];
+    if (!policy_has_partitions(sweep->env->config.policy) || plan->doubt >= SM_DOUBT_OF_ABSENT)
+        return SM_DONE;
+    store_remove_older(store, STORE_BIT(STORE_VOUCHED), store_mark(store));
+    if (!plan->doubt)
+        return SM_DONE;
+    plan->doubt = sm_doubt_after_check(plan);
+    sm_policy_settle(sweep->parts.policy, plan->doubt);
+    FABRIC_EACH_END_PORT(port, sweep->fabric) {
+        if (plan->doubt && is_live_host(sweep->fabric, port) &&
+            fabric_endpoint_on(sweep->fabric, port)->confirmed.pkeys)
+            sm_vouch_for(store, sweep->fabric->ports[port].guid);
     }
-    keys->count = count;
+    return SM_DONE;
 }
+
+static enum sm_step write_differences(struct sm_sweep *sweep)
+{
+    struct transfers *transfers = sweep->state;
+    struct sm_pkey_plan *pkeys = &transfers->plan;
+
+    drop_transfers(transfers);
+    *pkeys = sm_plan_pkeys(sweep->plan);
+    sm_fact_set(sweep->env->store, SM_FACT_TENANTS, pkeys->tenants);
+    for (size_t i = 0; i < pkeys->vouched.count; i++)
+        sm_vouch_for(sweep->env->store, sweep->fabric->ports[pkeys->vouched.items[i]].guid);
+    for (size_t i = 0; i < pkeys->count; i++) {
+        if (is_live_host(sweep->fabric, pkeys->changes[i].port))
+            tell_of_change(sweep, &pkeys->changes[i]);
+        write_table(sweep, &pkeys->changes[i]);
+    }
+    return SM_DONE;
+}
+
+static enum sm_step confirm(struct sm_sweep *sweep)
+{
+    const struct transfers *transfers = sweep->state;
+    struct fabric *fabric = sweep->fabric;
+
+    put_into_model(sweep);
+    /* A filter that is not known to be right would shut its host out. */
+    for (size_t i = 0; i < transfers->count; i++) {
+        if (transfers->items[i].has_failed)
+            fabric_edit_port(fabric, transfers->items[i].port)->wanted.enforcement =
+                FABRIC_ENFORCEMENT_AS_IS;
+    }
+    for (size_t i = 0; i < transfers->plan.complete.count; i++) {
+        fabric_port_id port = transfers->plan.complete.items[i];
+        fabric_port_id gate = fabric_switch_port_of(fabric, port);
+        const struct transfer *transfer = transfer_of(sweep, port);
+
+        fabric_edit_endpoint_on(fabric, port)->confirmed.pkeys =
+            fabric_pkeys(fabric, port) && !(transfer && transfer->is_lost) &&
+            (gate == FABRIC_NONE || (fabric->ports[gate].read && !fabric->ports[gate].wanted.held));
+    }
+    return SM_DONE;
+}
+
+const struct sm_stage sm_write_pkeys = {
+    "pkeys", .steps = {read_unknown, put_into_model, settle_doubt, write_differences, confirm},
+    sizeof(struct transfers), free_transfers};
+
+static bool is_observer(const struct sm_sweep *sweep)
+{
+    return sweep->env->observe;
+}
+
+static enum sm_step read_end_ports(struct sm_sweep *sweep)
+{
+    FABRIC_EACH_END_PORT(port, sweep->fabric) {
+        if (sweep->fabric->ports[port].read)
+            read_table(sweep, port);
+    }
+    return SM_DONE;
+}
+
+const struct sm_stage sm_read_pkeys = {"read-pkeys", is_observer,
+                                       .steps = {read_end_ports, put_into_model},
+                                       sizeof(struct transfers), free_transfers};

@@ -1,332 +1,222 @@
-/* Writes each port's address and its link's MTU, lanes and timers, with no change of state. */
-#include "sm/program/ports.h"
+/* Writes SwitchInfo and PortInfo, with no change of a port's state. */
+#include "sm/program/program.h"
 
-#include "cs/alloc.h"
-#include "cs/text.h"
-#include "sm/sweep/stages.h"
+#include "sm/plan/ports.h"
+#include "sm/plan/unused.h"
 
-enum {
-    ERROR_THRESHOLD = 8,
-    LEAST_MTU = 256,
-};
+#include <stdlib.h>
 
-struct link_size {
-    uint16_t mtu;
-    uint8_t vls;
-};
+/* ---- SwitchInfo. A Set also clears PortStateChange, and ends Omni-Path's adaptive routing. ----
+ */
 
-static bool same_size(struct link_size a, struct link_size b)
+static void fill_switch(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
 {
-    return a.mtu == b.mtu && a.vls == b.vls;
+    const struct fabric_node *node = fabric_node_of(sweep->fabric, call.port);
+    struct fabric_switch_info wanted = sm_wanted_switch_info(sweep->plan, node);
+
+    sm_fill_switch(sweep, node, &wanted, data);
 }
 
-static struct link_size best_size(const struct sm_env *env, const struct fabric_port *a,
-                                  const struct fabric_port *b)
+static void fill_pause(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
 {
-    int most_mtu = CS_MAX(env->config.max_mtu, env->family->least_mtu);
-    uint16_t mtu = CS_MIN(a->info.mtu_capacity, b->info.mtu_capacity);
-    uint8_t vls = CS_MIN(a->info.vl_capacity, b->info.vl_capacity);
+    const struct fabric_node *node = fabric_node_of(sweep->fabric, call.port);
+    struct fabric_switch_info wanted = node->switch_info;
 
-    return (struct link_size){CS_MIN(mtu, most_mtu), CS_MIN(vls, env->config.max_vls)};
+    wanted.rerouting_paused = true;
+    wanted.port_state_changed = false;
+    sm_fill_switch(sweep, node, &wanted, data);
 }
 
-static bool has_link(const struct sm_pass *pass, fabric_port_id id)
+static void switch_failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
-    return pass->fabric->ports[id].peer != FABRIC_NONE &&
-           fabric_link_state(pass->fabric, id) >= FABRIC_INIT;
+    sm_hold_node(sweep->plan, sweep->fabric->ports[call.port].node);
+    sm_report(sweep, call, status);
 }
 
-/* The MTU and lanes of a link that is past Init change only when it trains again. */
-static bool is_past_init(const struct sm_pass *pass, fabric_port_id id)
-{
-    const struct fabric_port *port = &pass->fabric->ports[id];
+static const struct sm_op set_switch = {SM_SET(SWITCH_INFO), .fill = fill_switch,
+                                        .answered = sm_take_switch, .failed = switch_failed};
+static const struct sm_op pause_switch = {SM_SET(SWITCH_INFO), .fill = fill_pause,
+                                          .answered = sm_take_switch, .failed = switch_failed};
 
-    return port->info.state > FABRIC_INIT ||
-           pass->fabric->ports[port->peer].info.state > FABRIC_INIT;
+static bool is_rerouting(const struct fabric_node *node)
+{
+    return !node->silent && node->switch_info.reroutes_itself &&
+           !node->switch_info.rerouting_paused;
 }
 
-unsigned sm_link_vls(const struct sm_pass *pass, fabric_port_id id)
+static bool has_routing_to_pause(const struct sm_sweep *sweep)
 {
-    const struct fabric_port *port = &pass->fabric->ports[id];
-    const struct fabric_port *peer =
-        &pass->fabric->ports[port->peer == FABRIC_NONE ? id : port->peer];
-    bool is_untold = !port->info.settings.vls && !peer->info.settings.vls;
-
-    if (port->peer == FABRIC_NONE || (port->info.state > FABRIC_INIT && !is_untold))
-        return fabric_port_vls(pass->fabric, id);
-
-    unsigned mapped = port->info.state > FABRIC_INIT && pass->env->family->mapped_vls
-                          ? pass->env->family->mapped_vls(pass->fabric, id)
-                          : 0;
-    return mapped ? mapped : best_size(pass->env, port, peer).vls;
-}
-
-static struct link_size present_size(const struct sm_pass *pass, fabric_port_id id)
-{
-    const struct fabric_port_settings *settings = &pass->fabric->ports[id].info.settings;
-
-    return (struct link_size){settings->mtu,
-                              settings->vls ? settings->vls : (uint8_t)sm_link_vls(pass, id)};
-}
-
-struct sm_qos sm_link_qos(const struct sm_pass *pass, fabric_port_id id)
-{
-    return (struct sm_qos){
-        .config = &pass->env->config,
-        .lanes = pass->lanes,
-        .vls = CS_MAX(sm_link_vls(pass, id), 1),
-        .open_vls = pass->fabric->ports[id].info.open_vls,
-        .relabels = pass->env->family->relabels,
-        .is_trunk = fabric_is_trunk(pass->fabric, id) ||
-                    (pass->env->family->relabels && !pass->fabric->ports[id].number),
-        .labels = &pass->labels,
-    };
-}
-
-static uint16_t wanted_vls(const struct sm_pass *pass, fabric_port_id id)
-{
-    fabric_port_id peer = pass->fabric->ports[id].peer;
-
-    if (!pass->env->family->relabels)
-        return 0;
-
-    /* An end that got a VL under other settings cannot give it up. */
-    bool follows_peer = peer != FABRIC_NONE && pass->fabric->ports[peer].info.state > FABRIC_INIT;
-
-    return sm_qos_open_vls(sm_link_qos(pass, id)) |
-           (follows_peer ? pass->fabric->ports[peer].info.open_vls : 0);
-}
-
-uint16_t sm_link_vls_to_open(const struct sm_pass *pass, fabric_port_id id)
-{
-    return wanted_vls(pass, id) & ~pass->fabric->ports[id].info.open_vls;
-}
-
-static bool is_enhanced_port0(const struct fabric *fabric, fabric_port_id id)
-{
-    return !fabric->ports[id].number && fabric_node_of(fabric, id)->switch_info.enhanced_port0;
-}
-
-static void want_address(const struct sm_pass *pass, fabric_port_id id,
-                         struct fabric_port_settings *wanted)
-{
-    wanted->prefix = pass->env->config.prefix;
-    wanted->lid = pass->lids[id].first;
-    wanted->lmc = (uint8_t)__builtin_ctz(pass->lids[id].count);
-    wanted->sm_lid = pass->lids[pass->fabric->local_port].first;
-    wanted->sm_sl = 0;
-    wanted->subnet_timeout = (uint8_t)pass->env->config.subnet_timeout;
-}
-
-static void want_source(const struct sm_pass *pass, fabric_port_id id,
-                        struct fabric_port_settings *wanted)
-{
-    fabric_port_id host = fabric_host_on(pass->fabric, id);
-    bool has_lid = host != FABRIC_NONE && pass->lids[host].count;
-
-    wanted->source_lid = has_lid ? pass->lids[host].first : 0;
-    wanted->source_lmc = has_lid ? (uint8_t)__builtin_ctz(pass->lids[host].count) : 0;
-}
-
-static void want_link(const struct sm_pass *pass, fabric_port_id id,
-                      struct fabric_port_settings *wanted)
-{
-    const struct config *config = &pass->env->config;
-    const struct fabric_port *port = &pass->fabric->ports[id];
-
-    if (port->info.state == FABRIC_INIT) {
-        struct link_size size = best_size(pass->env, port, &pass->fabric->ports[port->peer]);
-
-        wanted->mtu = size.mtu;
-        wanted->vls = size.vls;
+    FABRIC_EACH_NODE(id, sweep->fabric) {
+        if (is_rerouting(&sweep->fabric->nodes[id]))
+            return sweep->term != 0;
     }
-    if (port->info.has_error_thresholds)
-        wanted->phy_error_threshold = wanted->overrun_threshold = ERROR_THRESHOLD;
-    if (!fabric_on_switch(pass->fabric, id))
-        return;
-    if (wanted->checks_source)
-        want_source(pass, id, wanted);
-    wanted->hoq_life =
-        fabric_on_switch(pass->fabric, port->peer) ? config->hoq_life : config->host_hoq_life;
-    wanted->vl_stall_count = (uint8_t)config->vl_stall_count;
-    if (pass->ports[id].enforcement != SM_ENFORCEMENT_AS_IS) {
-        const struct fabric_switch_info *info = &fabric_node_of(pass->fabric, id)->switch_info;
-        bool enforce = pass->ports[id].enforcement == SM_ENFORCEMENT_ON;
-
-        wanted->enforce_inbound = enforce && info->can_enforce_inbound;
-        wanted->enforce_outbound = enforce && info->can_enforce_outbound;
-    }
+    return false;
 }
 
-struct ib_port_change sm_port_change(const struct sm_pass *pass, fabric_port_id id,
-                                     struct fabric_port_settings *wanted)
+/* An LFT that goes on changing after it was read would not be the one that is checked. */
+static enum sm_step pause_routing(struct sm_sweep *sweep)
 {
-    const struct fabric_port *port = &pass->fabric->ports[id];
-    struct ib_port_change change = {0};
-
-    *wanted = port->info.settings;
-    if (pass->lids[id].count) {
-        want_address(pass, id, wanted);
-        change.address = wanted;
+    FABRIC_EACH_NODE(id, sweep->fabric) {
+        if (is_rerouting(&sweep->fabric->nodes[id]))
+            sm_ask(sweep, &pause_switch, sweep->fabric->nodes[id].first_port, 0);
     }
-    if (has_link(pass, id)) {
-        want_link(pass, id, wanted);
-        change.link = wanted;
-    } else if (is_enhanced_port0(pass->fabric, id) && port->info.state == FABRIC_INIT) {
-        wanted->mtu = port->info.mtu_capacity;
-        change.link = wanted;
-    }
-    if (change.link)
-        change.open_vls = wanted_vls(pass, id);
-    return change;
+    return SM_DONE;
 }
 
-static bool same_address(const struct fabric_port_settings *a, const struct fabric_port_settings *b)
+const struct sm_stage sm_pause_adaptive_routing = {"pause-adaptive", has_routing_to_pause,
+                                                   .steps = {pause_routing}};
+
+static enum sm_step write_switches(struct sm_sweep *sweep)
 {
-    return a->lid == b->lid && a->lmc == b->lmc && a->sm_lid == b->sm_lid &&
-           a->source_lid == b->source_lid && a->source_lmc == b->source_lmc;
+    struct sm_ports differing = sm_plan_switches(sweep->plan);
+
+    sm_report_unused(&sweep->env->config, sweep->env->family, &sweep->findings);
+    for (size_t i = 0; i < differing.count; i++) {
+        struct fabric_node *node = fabric_edit_node_of(sweep->fabric, differing.items[i]);
+
+        sm_ask(sweep, &set_switch, node->first_port, 0);
+        if (!node->switch_info.port_state_changed)
+            continue;
+        /* Clearing also erases any change since the ports were read, so they are read again. */
+        node->confirmed.cleared_state_change = true;
+        FABRIC_EACH_PORT_OF(port, node)
+            fabric_edit_port(sweep->fabric, port)->stale = true;
+    }
+    free(differing.items);
+    return SM_DONE;
 }
 
-static void fill(struct sm_pass *pass, struct sm_call call, uint8_t *data)
+const struct sm_stage sm_write_switches = {"switches", .steps = {write_switches}};
+
+/* ---- PortInfo ---- */
+
+static void fill_port(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
 {
     struct fabric_port_settings wanted;
-    struct ib_port_change change = sm_port_change(pass, call.port, &wanted);
+    struct ib_port_change change = sm_port_change(sweep->plan, call.port, &wanted);
 
-    sm_pass_fill_port(pass, call.port, &change, data);
+    sm_fill_port(sweep, call.port, &change, data);
 }
 
 /* Some devices accept fields that they do not keep, so only the address has to read back. */
-static bool answered(struct sm_pass *pass, struct sm_call call, const uint8_t *data)
+static bool on_port_written(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    struct fabric_port *port = &pass->fabric->ports[call.port];
+    struct fabric_port *port = fabric_edit_port(sweep->fabric, call.port);
     struct fabric_port_settings wanted;
     uint16_t open_before = port->info.open_vls;
 
-    sm_port_change(pass, call.port, &wanted);
-    if (!sm_pass_take_port(pass, call, data))
+    sm_port_change(sweep->plan, call.port, &wanted);
+    if (!sm_take_port(sweep, call, data))
         return false;
     /* A VL that has got an MTU needs buffers and a turn. */
     if (port->info.open_vls != open_before)
-        fabric_node_of(pass->fabric, call.port)->lanes = 0;
-    port->configured = !pass->lids[call.port].count || same_address(&port->info.settings, &wanted);
-    if (!port->configured)
-        fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_LID_NOT_KEPT,
+        fabric_edit_node_of(sweep->fabric, call.port)->confirmed.lanes = 0;
+    port->confirmed.settings = !sm_lids_of(sweep->fabric, call.port).count ||
+                               sm_same_address(&port->info.settings, &wanted);
+    if (!port->confirmed.settings)
+        fabric_findings_add(&sweep->findings, FABRIC_FAULT, FINDING_LID_NOT_KEPT,
                             "%s accepted LID %u but does not keep it",
-                            fabric_port_name(pass->fabric, call.port).text, wanted.lid);
+                            fabric_port_name(sweep->fabric, call.port).text, wanted.lid);
+    if (sm_link_vls_to_open(sweep->plan, call.port))
+        sm_revisit(sweep->plan, call.port);
     return true;
 }
 
 /* The Set may have been applied in part or in whole; only a Get can tell. */
-static void failed(struct sm_pass *pass, struct sm_call call, uint16_t status)
+static void port_failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
-    pass->fabric->ports[call.port].configured = false;
-    sm_pass_report(pass, call, status);
-    sm_pass_ask(pass, &sm_reread_port, call.port, 0);
+    fabric_edit_port(sweep->fabric, call.port)->confirmed.settings = false;
+    sm_report(sweep, call, status);
+    sm_ask(sweep, &sm_reread_port, call.port, 0);
 }
 
-static const struct sm_op set_port = {
-    .method = UMAD_METHOD_SET,
-    .attribute = UMAD_SM_ATTR_PORT_INFO,
-    .fill = fill,
-    .answered = answered,
-    .failed = failed,
-};
+const struct sm_op sm_set_port_info = {SM_SET(PORT_INFO), .fill = fill_port,
+                                       .answered = on_port_written, .failed = port_failed};
 
-void sm_port_write(struct sm_pass *pass, fabric_port_id port)
+static enum sm_step write_ports(struct sm_sweep *sweep)
 {
-    sm_pass_ask(pass, &set_port, port, 0);
-}
+    struct fabric *fabric = sweep->fabric;
 
-/* A switch's timers may change in any state; its MTU and lanes must be right before it is armed.
- * The least of each may be the stand-in for an invalid value. */
-static bool lacks_only_timers(const struct sm_pass *pass, fabric_port_id id)
-{
-    const struct fabric_port *port = &pass->fabric->ports[id];
-    struct link_size size = present_size(pass, id);
+    sm_review_links(sweep->plan);
 
-    return !pass->env->family->write_state && !fabric_is_end_port(pass->fabric, id) &&
-           port->info.state == FABRIC_INIT && size.mtu > LEAST_MTU && size.vls > 1 &&
-           same_size(size, best_size(pass->env, port, &pass->fabric->ports[port->peer]));
-}
+    struct sm_ports differing = sm_plan_ports(sweep->plan);
+    for (size_t i = 0; i < differing.count; i++) {
+        fabric_port_id id = differing.items[i];
 
-static bool needs_writing(const struct sm_pass *pass, fabric_port_id id)
-{
-    const struct fabric_port *port = &pass->fabric->ports[id];
-    struct fabric_port_settings wanted;
-    struct ib_port_change change = sm_port_change(pass, id, &wanted);
-
-    if (change.open_vls & ~port->info.open_vls)
-        return true;
-    if (port->configured)
-        return !same_address(&port->info.settings, &wanted);
-    /* In Init, a value that reads as right may only be the stand-in for an invalid one. */
-    return (change.link && port->info.state == FABRIC_INIT) ||
-           !fabric_same_settings(&port->info.settings, &wanted);
-}
-
-/* Returns whether the link works, but with other than the configured MTU or lanes. */
-static bool review_live_link(struct sm_pass *pass, fabric_port_id id)
-{
-    const struct fabric_port *port = &pass->fabric->ports[id];
-    const struct fabric_port *peer = &pass->fabric->ports[port->peer];
-    struct link_size best = best_size(pass->env, port, peer);
-    struct link_size near = port->info.state == FABRIC_INIT ? best : present_size(pass, id);
-    struct link_size far = peer->info.state == FABRIC_INIT ? best : present_size(pass, port->peer);
-
-    if (same_size(near, far))
-        return !same_size(near, best);
-    /* Once, so that a device that misreports is not bounced for ever. */
-    if (!port->configured && pass->ports[id].read && pass->ports[port->peer].read)
-        pass->ports[id].needs_bounce = pass->ports[port->peer].needs_bounce = true;
-    return false;
-}
-
-/* Keeps a link in Init if the family cannot use it. */
-static void review_new_link(struct sm_pass *pass, fabric_port_id id)
-{
-    const struct fabric *fabric = pass->fabric;
-    fabric_port_id peer = fabric->ports[id].peer;
-
-    if (!pass->env->family->refuse_link || !pass->ports[id].read || !pass->ports[peer].read)
-        return;
-
-    const char *reason = pass->env->family->refuse_link(fabric_port_image(fabric, id),
-                                                        fabric_port_image(fabric, peer));
-    if (!reason)
-        return;
-    pass->ports[id].held = true;
-    fabric_findings_add(&pass->problems, FABRIC_FAULT, FINDING_LINK_KEPT_IN_INIT,
-                        "the link at %s stays in Init: %s", fabric_port_name(fabric, id).text,
-                        reason);
-}
-
-enum sm_step sm_set_ports(struct sm_pass *pass)
-{
-    unsigned deferred = 0;
-
-    FABRIC_EACH_PORT(id, pass->fabric) {
-        struct fabric_port *port = &pass->fabric->ports[id];
-        bool is_end_port = fabric_is_end_port(pass->fabric, id);
-
-        if (port->info.state == FABRIC_INIT && has_link(pass, id))
-            review_new_link(pass, id);
-        if (has_link(pass, id) && id < port->peer && is_past_init(pass, id))
-            deferred += review_live_link(pass, id);
-        if (!pass->ports[id].read || (is_end_port ? !pass->lids[id].count : !has_link(pass, id)))
-            continue;
-        if (is_end_port && pass->ports[id].found_active &&
-            port->info.settings.sm_lid != pass->lids[pass->fabric->local_port].first)
-            port->registered = false;
-        pass->ports[id].timers_wait = lacks_only_timers(pass, id);
-        if (!pass->ports[id].timers_wait && needs_writing(pass, id))
-            sm_port_write(pass, id);
-        else
-            port->configured = true;
+        if (fabric_is_end_port(fabric, id) && fabric->ports[id].found_active &&
+            fabric->ports[id].info.settings.sm_lid != sm_lids_of(fabric, fabric->local_port).first)
+            fabric_edit_port(fabric, id)->confirmed.registered = false;
+        sm_ask(sweep, &sm_set_port_info, id, 0);
     }
-    if (deferred)
-        fabric_findings_add(&pass->problems, FABRIC_NOTICE, FINDING_LINK_SETTINGS_DEFERRED,
-                            "the configured MTU and lanes are not in force on %u live link%s; they "
-                            "apply when a link next comes up",
-                            deferred, cs_plural(deferred));
+    free(differing.items);
     return SM_DONE;
 }
+
+const struct sm_stage sm_write_ports = {"ports", .steps = {write_ports}};
+
+/* ---- ClientReregister, for live ports whose clients this master's SA may not know of ---- */
+
+/* Ports are told in batches, so that the SA is never so busy that hosts back off. */
+#define BATCH_INTERVAL (100 * CS_MS)
+
+enum {
+    BATCH = 256
+};
+
+static void fill_reregister(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
+{
+    sm_fill_port(sweep, call.port, &(struct ib_port_change){.reregister = true}, data);
+}
+
+/* Only a sweep that has read the fabric can act on news in the reply. */
+static bool on_told(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
+{
+    fabric_edit_port(sweep->fabric, call.port)->confirmed.registered = true;
+    if (sweep->progress == SM_BEGUN)
+        return true;
+    fabric_changes_add(sweep->changes, sweep->fabric->ports[call.port].node);
+    return sm_take_port(sweep, call, data);
+}
+
+static const struct sm_op reregister = {SM_SET(PORT_INFO), .fill = fill_reregister,
+                                        .answered = on_told, .failed = sm_report};
+
+/* A port whose link comes up needs no telling, and one that is told drops out of its groups for a
+ * moment. */
+static bool is_to_be_told(const struct sm_sweep *sweep, fabric_port_id id)
+{
+    const struct fabric_port *port = &sweep->fabric->ports[id];
+
+    return !port->confirmed.registered && port->info.can_reregister && port->confirmed.settings &&
+           port->read &&
+           (sweep->progress != SM_BEGUN || !fabric_node_of(sweep->fabric, id)->doubtful);
+}
+
+static bool is_batch_due(const struct sm_sweep *sweep)
+{
+    const struct sm_groups *groups = sweep->parts.groups;
+
+    return sweep->progress != SM_BEGUN || (groups->has_untold && sweep->now >= groups->next_batch);
+}
+
+static enum sm_step tell_batch(struct sm_sweep *sweep)
+{
+    struct sm_groups *groups = sweep->parts.groups;
+    unsigned told = 0;
+
+    groups->has_untold = false;
+    FABRIC_EACH_END_PORT(id, sweep->fabric) {
+        if (!is_to_be_told(sweep, id))
+            continue;
+        groups->has_untold = told == BATCH;
+        if (groups->has_untold)
+            break;
+        sm_ask(sweep, &reregister, id, 0);
+        told++;
+    }
+    if (told)
+        groups->next_batch = sweep->now + BATCH_INTERVAL;
+    return SM_DONE;
+}
+
+const struct sm_stage sm_reregister = {"reregister", is_batch_due, .steps = {tell_batch}};

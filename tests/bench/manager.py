@@ -133,7 +133,7 @@ def idle_percent(fabric: Ibsim, settings: str) -> float:
 
 def measure_manners(fabric_file: Path, scratch: Path) -> bool:
     with Ibsim(fabric_file, scratch) as fabric:
-        slowest = max(seconds_to_stop(fabric, stage) for stage in ("discover", "tables", "arm"))
+        slowest = max(seconds_to_stop(fabric, stage) for stage in ("discover", "lft", "arm"))
         idle = idle_percent(fabric, "<Health><Interval>0</Interval></Health>")
         polling = idle_percent(fabric, "")
     print(f"SIGTERM in mid-sweep: exit after at most {slowest:.2f} s (target: 1 s)")

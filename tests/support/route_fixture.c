@@ -7,7 +7,7 @@
 struct route_fixture route_fixture_create(struct fabric *fabric, uint8_t lmc)
 {
     struct route_fixture fixture = {
-        .fabric = fabric, .lids = cs_alloc(fabric->port_count, sizeof(struct route_lids))};
+        .fabric = fabric, .lids = cs_alloc(fabric->port_count, sizeof(struct fabric_lids))};
     fabric_lid next = 1U << lmc;
 
     FABRIC_EACH_PORT(port, fabric) {
@@ -15,7 +15,7 @@ struct route_fixture route_fixture_create(struct fabric *fabric, uint8_t lmc)
             continue;
         fabric->ports[port].info.settings.lid = next;
         fabric->ports[port].info.settings.lmc = lmc;
-        fixture.lids[port] = (struct route_lids){next, 1U << lmc};
+        fixture.lids[port] = (struct fabric_lids){next, 1U << lmc};
         next += 1U << lmc;
     }
     fabric_index_lids(fabric);

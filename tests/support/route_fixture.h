@@ -8,7 +8,7 @@
 
 struct route_fixture {
     struct fabric *fabric;
-    struct route_lids *lids;
+    struct fabric_lids *lids;
     struct route_job job;
     struct route_tables plan;
     bool keeps_cache; /* then the test must not write into the tables */

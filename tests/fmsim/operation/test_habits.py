@@ -164,13 +164,13 @@ def test_long_work_shows_progress_and_wipes_it(tmp_path):
         process, terminal = start_on_terminal("--run-dir", tmp_path, "sweep")
         waiting = None
         seen = b""
-        while b'at the stage "tables"' not in seen:
+        while b'at the stage "lft"' not in seen:
             client = daemon.accept()[0]
             if b"status" not in client.recv(100):
                 waiting = client
                 continue
             with client, suppress(BrokenPipeError):
-                client.sendall(b'{"sweeping": "tables"}\n')
+                client.sendall(b'{"sweeping": "lft"}\n')
             seen += terminal.read(4096)
         with waiting:
             waiting.sendall(b'{"error": "enough"}\n')

@@ -242,7 +242,7 @@ static void replies_that_come_after_the_role_is_lost_change_nothing(void **state
 
     (void)state;
     sim_options(rig->sim)->delay = 5 * CS_MS;
-    rig_await_stage(manager, "tables");
+    rig_await_stage(manager, "lft");
     rig_run(rig, 25 * CS_MS);
 
     uint64_t sets = manager->sets;

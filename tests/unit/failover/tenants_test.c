@@ -181,7 +181,7 @@ static void a_file_that_was_changed_waits_for_the_takeover_unless_a_later_change
 
 static void a_failover_in_the_middle_of_a_reload_finishes_it(void **state)
 {
-    static const char *const stages[] = {"switches", "partitions", "ports", "confirm"};
+    static const char *const stages[] = {"switches", "pkeys", "ports", "confirm"};
 
     for (size_t i = 0; i < CS_COUNT(stages); i++) {
         struct rig *rig = create(state, 1);
@@ -433,7 +433,7 @@ static void a_host_that_is_named_during_a_failover_gets_its_key(void **state)
 
 static void a_host_that_restarts_in_a_slow_sweep_is_not_let_in_with_its_factory_key(void **state)
 {
-    static const char *const stages[] = {"ports", "tables", "reregister"};
+    static const char *const stages[] = {"ports", "lft", "reregister"};
 
     for (size_t i = 0; i < CS_COUNT(stages); i++) {
         struct rig *rig = create(state, 0);

@@ -156,7 +156,7 @@ static void the_light_sweep_catches_lost_traps(void **state)
 static void a_link_that_changes_at_any_stage_is_noticed(void **state)
 {
     static const char *const stages[] = {"discover", "elect", "route",    "switches", "ports",
-                                         "tables",   "arm",   "activate", "confirm"};
+                                         "lft",      "arm",   "activate", "confirm"};
 
     (void)state;
     for (size_t i = 0; i < 2 * CS_COUNT(stages); i++) {
@@ -181,7 +181,7 @@ static void a_link_that_changes_at_any_stage_is_noticed(void **state)
 /* Nearly all directed routes leave the SM's leaf by its first uplink. */
 static void a_cut_in_mid_sweep_is_not_waited_out(void **state)
 {
-    static const char *const stages[] = {"discover", "partitions", "ports", "tables", "activate"};
+    static const char *const stages[] = {"discover", "pkeys", "ports", "lft", "activate"};
 
     (void)state;
     for (size_t i = 0; i < 2 * CS_COUNT(stages); i++) {

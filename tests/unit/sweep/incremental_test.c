@@ -98,7 +98,7 @@ static void a_late_trap_makes_another_sweep_only_if_it_brings_news(void **state)
         uint64_t sweeps = rig_report(manager)->last_sweep.number;
 
         cut_trunk(rig);
-        rig_await_stage(manager, "tables");
+        rig_await_stage(manager, "lft");
         if (is_news)
             rig_unplug(rig, rig_node(rig, "node00041"), true);
         sim_trap_storm(rig->sim, rig_port(rig, "spine003", 1), UMAD_SM_LINK_STATE_CHANGED_TRAP, 1,
@@ -304,7 +304,7 @@ static void a_rebalance_that_cannot_be_done_is_refused(void **state)
 
 static void a_cut_at_any_stage_of_a_rebalance_is_healed_first(void **state)
 {
-    static const char *const stages[] = {"route", "balance", "verify-balance", "write-balance"};
+    static const char *const stages[] = {"route", "balance", "verify", "lft"};
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(stages); i++) {

@@ -112,7 +112,7 @@ static void a_change_of_lanes_closes_no_credit_loop(void **state)
             rig_set(rig, "Routing/Lanes", counts[i]);
             rig_reload(manager, NULL);
             if (i % 2 == seed / 2 % 2) {
-                rig_await_stage(manager, "late-lanes");
+                rig_await_stage(manager, "late-sl2vl");
                 rig_run(rig, 20);
                 manager = rig_restart(manager, "node00000");
             }
@@ -157,7 +157,7 @@ static void a_new_master_gives_no_path_until_its_maps_are_in_force(void **state)
         rig_kill(rig_bring_up(rig, "node00000"));
         plant_everywhere(rig, left_behind[run / 2]);
         sim_options(rig->sim)->delay = 5 * CS_MS;
-        rig_await_stage(rig_start(rig, "node00000"), "lanes");
+        rig_await_stage(rig_start(rig, "node00000"), "sl2vl");
 
         struct sa_client host = sa_client_on(rig, "node00003");
         ib_put(host.wanted, IB_PATH_SLID, lid_of(rig, "node00003"));

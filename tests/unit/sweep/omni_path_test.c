@@ -249,7 +249,7 @@ static void activation_waits_for_a_slow_neighbour(void **state)
 
 static void a_link_that_restarts_in_any_stage_is_not_armed_half_configured(void **state)
 {
-    static const char *const stages[] = {"ports", "channels", "lanes", "tables", "arm", "activate"};
+    static const char *const stages[] = {"ports", "channels", "sl2vl", "lft", "arm", "activate"};
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(stages); i++) {

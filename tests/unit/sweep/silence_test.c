@@ -167,7 +167,7 @@ static void prepare_state(struct rig *rig, const char *node, enum stored_state s
     struct sm_lid_cache *leases = sm_lid_cache_create();
     sm_lid_cache_follow(leases, rig->stores[port], 1);
     sm_lid_cache_grant(leases, rig->fabric->ports[rig_port(rig, "new", 1)].guid,
-                       (struct route_lids){(fabric_lid)lid, 1});
+                       (struct fabric_lids){(fabric_lid)lid, 1});
     sm_lid_cache_destroy(leases);
 }
 

@@ -1,0 +1,85 @@
+#include "fabric/changes.h"
+
+#include "cs/alloc.h"
+
+#include <stdlib.h>
+
+enum {
+    WORD = 64
+};
+
+static uint64_t bit_of(fabric_node_id node)
+{
+    return UINT64_C(1) << node % WORD;
+}
+
+void fabric_changes_add(struct fabric_changes *changes, fabric_node_id node)
+{
+    changes->bits = cs_grow(changes->bits, &changes->words, node / WORD + 1, sizeof(uint64_t));
+    changes->bits[node / WORD] |= bit_of(node);
+}
+
+void fabric_changes_add_all(struct fabric_changes *changes, const struct fabric *fabric)
+{
+    FABRIC_EACH_NODE(id, fabric)
+        fabric_changes_add(changes, id);
+}
+
+void fabric_changes_add_neighbours(struct fabric_changes *changes, const struct fabric *fabric)
+{
+    struct fabric_changes first = {cs_copy(changes->bits, changes->words, sizeof(uint64_t)),
+                                   changes->words};
+
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &first) {
+        if (fabric->ports[port].peer != FABRIC_NONE)
+            fabric_changes_add(changes, fabric_neighbour(fabric, port));
+    }
+    fabric_changes_free(&first);
+}
+
+void fabric_changes_remove(struct fabric_changes *changes, fabric_node_id node)
+{
+    changes->bits[node / WORD] &= ~bit_of(node);
+}
+
+void fabric_changes_free(struct fabric_changes *changes)
+{
+    free(changes->bits);
+    *changes = (struct fabric_changes){0};
+}
+
+fabric_node_id fabric_changes_next(const struct fabric_changes *changes, fabric_node_id node)
+{
+    for (; node / WORD < changes->words; node += WORD - node % WORD) {
+        uint64_t later = changes->bits[node / WORD] >> node % WORD;
+
+        if (later)
+            return node + (unsigned)__builtin_ctzll(later);
+    }
+    return FABRIC_NONE;
+}
+
+const struct fabric_node *fabric_node_before(const struct fabric *before,
+                                             const struct fabric *fabric, fabric_node_id node)
+{
+    if (!before || node >= before->node_count ||
+        before->nodes[node].info.type != fabric->nodes[node].info.type)
+        return NULL;
+    return &before->nodes[node];
+}
+
+const struct fabric_port *fabric_port_before(const struct fabric *before,
+                                             const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_node_before(before, fabric, fabric->ports[port].node) ? &before->ports[port]
+                                                                        : NULL;
+}
+
+bool fabric_has_same_link(const struct fabric *fabric, fabric_port_id port,
+                          const struct fabric *other)
+{
+    fabric_port_id near = fabric_counterpart(fabric, port, other);
+    fabric_port_id far = fabric_counterpart(fabric, fabric->ports[port].peer, other);
+
+    return near != FABRIC_NONE && far != FABRIC_NONE && other->ports[near].peer == far;
+}

@@ -1,0 +1,271 @@
+/* Turns what the probes saw into links, removes what they did not see, and names the nodes that
+ * claim a GUID that is not theirs. */
+#include "sm/discover/walk.h"
+
+#include "cs/alloc.h"
+#include "sm/admission/admission.h"
+
+static struct sm_probe *probes_of(const struct sm_sweep *sweep)
+{
+    return ((struct sm_walk *)sweep->state)->probes;
+}
+
+static void drop_link(struct sm_sweep *sweep, fabric_port_id port)
+{
+    if (sweep->fabric->ports[port].peer == FABRIC_NONE)
+        return;
+    fabric_changes_add(sweep->changes, sweep->fabric->ports[port].node);
+    fabric_changes_add(sweep->changes, fabric_neighbour(sweep->fabric, port));
+    fabric_unlink(sweep->fabric, port);
+}
+
+void sm_link(struct sm_sweep *sweep, fabric_port_id a, fabric_port_id b)
+{
+    probes_of(sweep)[a].linked = probes_of(sweep)[b].linked = true;
+    if (sweep->fabric->ports[a].peer == b)
+        return;
+    drop_link(sweep, a);
+    drop_link(sweep, b);
+    fabric_link(sweep->fabric, a, b);
+    fabric_changes_add(sweep->changes, sweep->fabric->ports[a].node);
+    fabric_changes_add(sweep->changes, sweep->fabric->ports[b].node);
+}
+
+void sm_remove_node(struct sm_sweep *sweep, fabric_node_id id)
+{
+    struct fabric_node node = sweep->fabric->nodes[id];
+
+    FABRIC_EACH_PORT_OF(port, &node)
+        drop_link(sweep, port);
+    fabric_changes_add(sweep->changes, id);
+    fabric_remove_node(sweep->fabric, id);
+}
+
+/* ---- GUIDs that cannot be true ---- */
+
+static bool quarantines(const struct sm_sweep *sweep)
+{
+    return sweep->env->config.spoofed_guids == CONFIG_QUARANTINE;
+}
+
+static struct sm_hold *quarantine_at(const struct sm_sweep *sweep, fabric_port_id port)
+{
+    const struct sm_holds *holds = &sweep->parts.admission->holds;
+
+    if (!holds->count)
+        return NULL;
+
+    struct fabric_place place = fabric_place_of(sweep->fabric, port);
+    return sm_holds_find(holds, FABRIC_QUARANTINED, &place);
+}
+
+bool sm_turns_away(struct sm_sweep *sweep, fabric_port_id from, const struct ib_node_reply *reply)
+{
+    const struct ib_family *family = sweep->env->family;
+    const struct sm_hold *hold = quarantine_at(sweep, from);
+    struct sm_probe *probe = &probes_of(sweep)[from];
+
+    probe->claimed_guid = reply->info.guid;
+    /* Where a link learns who is at its other end, a node cannot pass itself off as another. */
+    if (family->doubt_neighbour && sweep->fabric->ports[from].read)
+        probe->doubt = family->doubt_neighbour(fabric_port_image(sweep->fabric, from), reply);
+
+    bool turns_away = quarantines(sweep) &&
+                      (probe->doubt || (hold && hold->concern.far.guid == reply->info.guid));
+    if (turns_away)
+        fabric_edit_port(sweep->fabric, from)->wanted.turned_away = true;
+    if (turns_away || probe->doubt)
+        fabric_changes_add(sweep->changes, sweep->fabric->ports[from].node);
+    return turns_away;
+}
+
+static void report(struct sm_sweep *sweep, const struct fabric_concern *concern)
+{
+    fabric_add_concern(sweep->fabric, concern);
+    fabric_findings_add(&sweep->findings, FABRIC_FAULT, fabric_concern_code(concern->kind), "%s",
+                        fabric_concern_text(sweep->fabric, concern).text);
+}
+
+static void report_duplicate(struct sm_sweep *sweep, fabric_port_id behind, fabric_port_id original)
+{
+    const struct fabric *fabric = sweep->fabric;
+    const struct fabric_node *node = fabric_node_of(fabric, original);
+    fabric_port_id first_seen = node->via == FABRIC_NONE ? fabric->local_port : node->via;
+
+    if (!fabric_is_switch(node) && fabric->ports[original].peer != FABRIC_NONE)
+        first_seen = fabric->ports[original].peer;
+    report(sweep, &(struct fabric_concern){.kind = FABRIC_DUPLICATE,
+                                           .near = fabric_place_of(fabric, behind),
+                                           .far = fabric_place_of(fabric, original),
+                                           .other = fabric_place_of(fabric, first_seen)});
+}
+
+static void report_spoofing(struct sm_sweep *sweep, fabric_port_id port)
+{
+    const struct sm_probe *probe = &probes_of(sweep)[port];
+
+    sm_doubt_node(sweep, port);
+    report(sweep,
+           &(struct fabric_concern){.kind = FABRIC_SPOOFED,
+                                    .near = fabric_place_of(sweep->fabric, port),
+                                    .far.guid = probe->claimed_guid,
+                                    .other.guid = sweep->fabric->ports[port].info.neighbour_guid,
+                                    .why = probe->doubt});
+}
+
+/* A cable that was moved in mid-sweep looks like a duplicate too, but not twice in a row. */
+static bool is_proven(const struct sm_sweep *sweep, const struct fabric_concern *duplicate)
+{
+    const struct fabric *fabric = sweep->fabric;
+    fabric_port_id behind = fabric_find_place(fabric, &duplicate->near);
+    fabric_port_id original = fabric_find_place(fabric, &duplicate->far);
+    const struct fabric_port *before = sm_port_before(sweep, behind);
+
+    return before && fabric_has_concern(before, FABRIC_DUPLICATE) &&
+           fabric->ports[behind].info.state == FABRIC_INIT &&
+           sweep->fabric->ports[fabric_end_port_of(fabric, original)].found_active &&
+           !fabric_node_of(fabric, original)->silent;
+}
+
+/* Quarantines the proven duplicates, and lifts the quarantines whose cause is gone. */
+static void review_quarantines(struct sm_sweep *sweep)
+{
+    struct sm_holds *holds = &sweep->parts.admission->holds;
+    const struct fabric *fabric = sweep->fabric;
+
+    for (size_t i = holds->count; i-- > 0;) {
+        struct sm_hold *hold = &holds->items[i];
+        fabric_port_id port = fabric_find_place(fabric, &hold->concern.near);
+
+        if (hold->concern.kind != FABRIC_QUARANTINED)
+            continue;
+        if (!quarantines(sweep))
+            sm_holds_lift(holds, fabric, hold, "spoofed GUIDs are only reported", sweep->now);
+        else if (port != FABRIC_NONE && fabric_is_trunk(fabric, port))
+            sm_holds_lift(holds, fabric, hold, "both ends of its link name each other", sweep->now);
+        else if (port != FABRIC_NONE && probes_of(sweep)[port].claimed_guid &&
+                 probes_of(sweep)[port].claimed_guid != hold->concern.far.guid)
+            sm_holds_lift(holds, fabric, hold, "another node is there now", sweep->now);
+    }
+    for (size_t i = 0; quarantines(sweep) && i < fabric->concern_count; i++) {
+        struct fabric_concern concern = fabric->concerns[i];
+
+        if (concern.kind != FABRIC_DUPLICATE || !is_proven(sweep, &concern) ||
+            sm_holds_find(holds, FABRIC_QUARANTINED, &concern.near))
+            continue;
+        concern.kind = FABRIC_QUARANTINED;
+        concern.far.guid = probes_of(sweep)[fabric_find_place(fabric, &concern.near)].claimed_guid;
+        sm_holds_add(holds, fabric, &concern, sweep->now);
+    }
+}
+
+/* ---- Links that close a cycle ---- */
+
+static bool is_open_claim(const struct sm_probe *probe)
+{
+    return probe->claims && !probe->linked;
+}
+
+/* A link that comes or goes between the looks at its two ends leads to a port that reads Down, and
+ * so does the link of a switch's twin. A second look at both ends tells them apart. */
+enum sm_step sm_look_again_at_claims(struct sm_sweep *sweep)
+{
+    FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
+        const struct sm_probe *probe = &probes_of(sweep)[port];
+        const struct fabric_port *far = &sweep->fabric->ports[probe->claim];
+
+        if (!is_open_claim(probe) || probe->assumed || probe->trusted ||
+            !fabric_on_switch(sweep->fabric, probe->claim) || !far->read ||
+            far->info.state > FABRIC_DOWN)
+            continue;
+        sm_ask(sweep, &sm_reread_port, port, 0);
+        sm_ask(sweep, &sm_reread_port, probe->claim, 0);
+    }
+    return SM_DONE;
+}
+
+/* For a claim that the far end has not returned. Two nodes with one GUID look like a port with two
+ * neighbours. So does a cable that was moved in mid-sweep, but the next sweep no longer sees that.
+ */
+static void judge_claim(struct sm_sweep *sweep, fabric_port_id port)
+{
+    const struct sm_probe *near = &probes_of(sweep)[port];
+    const struct sm_probe *back = &probes_of(sweep)[near->claim];
+    const struct fabric_port *far = &sweep->fabric->ports[near->claim];
+    bool on_switch = fabric_on_switch(sweep->fabric, near->claim);
+    bool has_come =
+        on_switch && far->read && !back->sent && far->number && far->info.state > FABRIC_DOWN;
+    bool has_gone = sweep->fabric->ports[port].info.state <= FABRIC_DOWN ||
+                    (near->trusted && far->read && far->info.state < FABRIC_ACTIVE);
+
+    if (has_come || has_gone)
+        sm_sweep_again(sweep, SM_SWEEP_AGAIN);
+    else if (!near->assumed && !(on_switch && (!far->read || back->failed)))
+        report_duplicate(sweep, port, near->claim);
+}
+
+/* ---- The set of changes ---- */
+
+static void keep_what_was_seen(struct sm_sweep *sweep, fabric_port_id port)
+{
+    const struct sm_probe *probes = probes_of(sweep);
+    const struct sm_probe *probe = &probes[port];
+
+    if (is_open_claim(probe) && fabric_on_switch(sweep->fabric, probe->claim) &&
+        probe->claim != port && probes[probe->claim].claims && probes[probe->claim].claim == port)
+        sm_link(sweep, port, probe->claim);
+    if (is_open_claim(probe))
+        fabric_changes_add(sweep->changes, sweep->fabric->ports[port].node);
+    if (!probe->linked)
+        drop_link(sweep, port);
+}
+
+static void conclude_port(struct sm_sweep *sweep, fabric_port_id id)
+{
+    struct fabric *fabric = sweep->fabric;
+    const struct sm_probe *probe = &probes_of(sweep)[id];
+
+    if (!fabric_on_switch(fabric, id) && !probe->entered) {
+        fabric_clear_port(fabric, id);
+        return;
+    }
+
+    struct fabric_port *port = fabric_edit_port(fabric, id);
+    /* Traffic may activate an Armed port at any moment. */
+    if (!port->epoch || !(port->found_active || port->info.state == FABRIC_ARMED))
+        port->epoch = fabric->epoch;
+    port->peer_unknown = probe->failed || (probe->claims && probes_of(sweep)[probe->claim].failed);
+    port->wanted.turned_away &= port->peer == FABRIC_NONE;
+}
+
+enum sm_step sm_settle_links(struct sm_sweep *sweep)
+{
+    const struct sm_walk *walk = sweep->state;
+    struct sm_model *model = sweep->parts.model;
+    struct fabric *fabric = sweep->fabric;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!walk->reached[id])
+            sm_remove_node(sweep, id);
+    }
+    FABRIC_EACH_PORT(port, fabric)
+        keep_what_was_seen(sweep, port);
+    if (model->is_all_changed)
+        fabric_changes_add_all(sweep->changes, fabric);
+    fabric_changes_add_neighbours(sweep->changes, fabric);
+    FABRIC_EACH_CHANGED_NODE(id, sweep->changes)
+        fabric_note_live_ports(fabric, id);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, sweep->changes)
+        conclude_port(sweep, port);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, sweep->changes) {
+        if (is_open_claim(&walk->probes[port]))
+            judge_claim(sweep, port);
+        if (walk->probes[port].doubt)
+            report_spoofing(sweep, port);
+    }
+    if (sweep->in_charge)
+        review_quarantines(sweep);
+    model->most_ports = CS_MAX(model->most_ports, walk->ports);
+    sweep->progress = SM_DISCOVERED;
+    return SM_DONE;
+}

@@ -1,0 +1,67 @@
+/* sm/jobs/jobs.h - what the sweep's thread does, one job at a time. */
+#ifndef FM_SM_JOBS_JOBS_H
+#define FM_SM_JOBS_JOBS_H
+
+#include "sm/jobs/status.h"
+
+/* ---- sweeps.c ---- */
+
+/* Reads the fabric, or what has changed in it, and, as master, puts it right. */
+extern const struct sm_job sm_full_sweep;
+/* Only look for a reason for a full sweep: at every switch, or just at the local port. */
+extern const struct sm_job sm_light_sweep, sm_pulse;
+/* Writes what hosts have asked the SA for, with no discovery and no routing. */
+extern const struct sm_job sm_group_sweep;
+/* The one way by which planned routes reach the switches. */
+extern const struct sm_phase sm_commit;
+
+/* ---- takeover.c ---- */
+
+extern const struct sm_stage sm_take_over;
+/* After a full sweep that ran to its end. A port that names a predecessor from now on has been
+ * served by it since. */
+void sm_takeover_conclude(const struct sm_sweep *sweep);
+/* Takes in the state of a master that has given way to this one, if that has come. */
+bool sm_merge_offer(const struct sm_env *env, const struct sm_parts *parts, cs_time now);
+
+/* ---- maintenance.c ---- */
+
+extern const struct sm_job sm_maintenance;
+/* After a full sweep that ran to its end. */
+bool sm_has_maintenance(const struct sm_sweep *sweep);
+/* Tells whoever gave an order how it went, after a full sweep and its maintenance. */
+void sm_settle_orders(struct sm_sweep *sweep);
+
+/* ---- leases.c ---- */
+
+extern const struct sm_job sm_lease_renewal;
+cs_time sm_leases_due(const struct sm_env *env, const struct sm_m_keys *keys);
+
+/* ---- balance.c ---- */
+
+struct sm_balance {
+    const atomic_bool *disturbed;       /* the SM is cancelled, or a trap is waiting */
+    uint64_t asked[SM_REBALANCE_KINDS]; /* the last requests that a full sweep has begun after */
+    uint64_t served[SM_REBALANCE_KINDS];
+    struct sm_rebalance under_way[SM_REBALANCE_KINDS];
+    bool is_over[SM_REBALANCE_KINDS];
+    cs_time next_step;     /* of the drift, or CS_NEVER */
+    unsigned drifted;      /* steps so far */
+    unsigned yields;       /* steps in a row that gave way to a trap */
+    unsigned false_starts; /* of the dry run that is wanted */
+};
+
+/* One step of the drift or of a rebalance, or a whole dry run. */
+extern const struct sm_job sm_balancing;
+/* 0 for a request. */
+cs_time sm_balance_due(const struct sm_balance *balance);
+/* Whether the next step is to stop for the sake of a trap. */
+bool sm_balance_gives_way(const struct sm_balance *balance);
+/* Stores whether routes are yet to be balanced, for the next master. */
+void sm_balance_remember(const struct sm_sweep *sweep);
+/* After this job, however it has ended. */
+void sm_balance_note_step(const struct sm_sweep *sweep);
+/* After a full sweep or a step that was not interrupted: answers requests, and times the drift. */
+void sm_balance_conclude(const struct sm_sweep *sweep, struct sm_status *status);
+
+#endif

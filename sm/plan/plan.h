@@ -1,0 +1,147 @@
+/* sm/plan/plan.h - what the fabric is to hold, worked out from the model and the config.
+ *
+ * Nothing in this folder sends anything. A sweep writes the differences that it returns, and
+ * `fmctl plan` prints them. Of the model it changes only the 'wanted' fields, and what it finds to
+ * be right already. The parts run in the order of this header. */
+#ifndef FM_SM_PLAN_PLAN_H
+#define FM_SM_PLAN_PLAN_H
+
+#include "fabric/changes.h"
+#include "fabric/finding.h"
+#include "route/unicast.h"
+#include "route/verify/port_cdg.h"
+#include "sm/env.h"
+#include "sm/lid_cache.h"
+#include "sm/plan/qos.h"
+#include "sm/policy/edition.h"
+
+enum sm_routes_state {
+    SM_NO_ROUTES,
+    SM_ROUTES_PLANNED,
+    SM_ROUTES_VERIFIED,
+};
+
+/* LFTs that are planned and not yet written. */
+struct sm_routes {
+    enum sm_routes_state state;
+    struct route_tables tables;
+    struct route_port_cdg
+        waits; /* the channel dependencies of the LFTs that all switches end with */
+    unsigned lanes;
+    bool by_choice; /* they move working routes, to balance */
+};
+
+/* What lasts from one routing to the next. */
+struct sm_routing {
+    struct route_hints hints;
+    struct route_cache *cache;
+    struct route_trees trees; /* these three are of the last routes that passed their check */
+    unsigned lanes;
+    char description[ROUTE_DESCRIPTION_SIZE];
+    bool is_midway;   /* the switches hold a mixture of those and the ones before */
+    bool had_lfts;    /* some switch held one when the sweep began */
+    bool bringing_up; /* no link between switches was live, and no sweep has finished since */
+    bool drifting;    /* the routes are to move back to balance */
+};
+
+/* A lane is one of the router's layers. Each service class has a VL for each lane. */
+struct sm_lanes {
+    unsigned count;
+    struct sm_labels labels;
+    bool left_over; /* other SL2VL tables were found, so they are managed even on one lane */
+    bool pending;   /* live ports get their SL2VL tables after the routes */
+    bool failed;    /* some could not be written, so routes must do with one lane */
+};
+
+struct sm_plan {
+    const struct sm_env *env;
+    struct sm_lid_cache *lid_cache;
+    const atomic_bool *cancelled;
+    atomic_bool *has_progressed; /* may be NULL */
+
+    /* Given for each sweep. */
+    struct fabric *fabric;
+    const struct fabric *previous;  /* as the last sweep left it; may be NULL */
+    struct fabric_changes *changes; /* ports elsewhere hold what they should; planning may add */
+    struct fabric_findings *findings;
+    enum sm_doubt doubt;
+    bool undoes_partitions;
+
+    struct fabric_lids *lids; /* for each port, as the router takes them */
+    fabric_lid top;           /* never lowered, so that a host's leaving writes no SwitchInfo */
+    struct sm_lanes lanes;
+    struct sm_routing routing;
+    struct sm_routes routes;
+};
+
+void sm_plan_free(struct sm_plan *plan);
+
+/* Both keep links in Init for this sweep: the port's, or all of the node's new ones. */
+void sm_hold_port(struct sm_plan *plan, fabric_port_id port);
+void sm_hold_node(struct sm_plan *plan, fabric_node_id node);
+/* Keeps the port's node among the changes for the next sweep, since work or a finding is left. */
+void sm_revisit(struct sm_plan *plan, fabric_port_id port);
+
+/* Forgets what a new config may make wrong, so that it is planned again. */
+void sm_plan_reconfigure(struct sm_plan *plan, struct fabric *fabric, const struct config *next);
+
+/* ---- links.c ---- */
+
+/* Clears what the last sweep has decided about links. */
+void sm_forget_concerns(struct fabric *fabric);
+/* From the model's concerns and the cabling plan, marks the links that are avoided or barred. */
+void sm_plan_links(struct sm_plan *plan);
+/* 'compared' is the port in a model whose cables were compared with the cabling plan, or NULL. */
+bool sm_breaks_cabling_plan(const struct sm_plan *plan, fabric_port_id id,
+                            const struct fabric_port *compared);
+
+enum sm_new_links {
+    SM_ALL_THAT_JOIN,
+    SM_FEWEST, /* they form no cycle, so no route between working switches can cross one */
+};
+
+/* Sets each port's 'unrouted'. Returns whether any link's use changed. */
+bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links);
+/* Whether a live link that was held out of the last sweep's routes no longer is. */
+bool sm_links_were_given_back(const struct sm_plan *plan);
+
+/* ---- lids.c ---- */
+
+/* Gives each endpoint its LIDs. False if the local port has got none. */
+bool sm_plan_lids(struct sm_plan *plan);
+
+static inline struct fabric_lids sm_lids_of(const struct fabric *fabric, fabric_port_id port)
+{
+    if (fabric->ports[port].endpoint == FABRIC_NONE)
+        return (struct fabric_lids){0};
+    return fabric_endpoint_on(fabric, port)->wanted.lids;
+}
+
+/* ---- routes.c ---- */
+
+void sm_plan_routes(struct sm_plan *plan);
+/* Whether the routes at hand are for other lanes than can be relied on now. */
+bool sm_lanes_have_changed(const struct sm_plan *plan);
+/* For the same links. */
+void sm_plan_routes_again(struct sm_plan *plan);
+/* Once new links are Active. Plans only if routes are to use them now, or other lanes. */
+void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart);
+/* One step towards balance, of at most 'limit' LIDs unless that is 0. False if it was cancelled. */
+bool sm_plan_balancing_step(struct sm_plan *plan, uint32_t limit, const atomic_bool *cancelled);
+
+/* Proves the routes, beside the LFTs that cannot be written; it may have to plan again for those.
+ * A failure becomes a finding. */
+bool sm_verify_routes(struct sm_plan *plan);
+/* Proves them alone. */
+bool sm_check_routes(struct sm_plan *plan);
+/* How many blocks of the switches' LFTs differ from them. */
+uint64_t sm_count_lft_blocks(const struct sm_plan *plan);
+void sm_drop_routes(struct sm_plan *plan);
+
+struct route_job sm_routing_job(const struct sm_plan *plan);
+/* Whether every switch holds the last routes, and can be written. */
+bool sm_routes_are_in_force(const struct fabric *fabric);
+
+/* The rest is in pkeys.h, ports.h and vl_tables.h. */
+
+#endif

@@ -1,0 +1,271 @@
+/* Runs the router over the chosen links, and lets no LFT out unchecked. */
+#include "sm/plan/plan.h"
+
+#include "cs/alloc.h"
+#include "cs/text.h"
+#include "route/lanes.h"
+#include "route/verify/check.h"
+#include "sm/plan/hints.h"
+#include "sm/plan/vl_tables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert((int)CONFIG_MOST_LANES <= (int)ROUTE_MOST_LANES, "the router must have every lane");
+
+static bool is_live(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_link_state(fabric, port) == FABRIC_ACTIVE;
+}
+
+static unsigned usable_lanes(const struct sm_plan *plan)
+{
+    return plan->lanes.failed || plan->lanes.pending ? 1 : plan->lanes.count;
+}
+
+struct route_job sm_routing_job(const struct sm_plan *plan)
+{
+    return (struct route_job){
+        .fabric = plan->fabric,
+        .lids = plan->lids,
+        .top = plan->top,
+        .lanes = usable_lanes(plan),
+        .trees = plan->routing.trees,
+        .hints = plan->routing.hints,
+        .cache = plan->routing.cache,
+        .can_wait = plan->routes.by_choice,
+        .cancelled = plan->cancelled,
+        .has_progressed = plan->has_progressed,
+    };
+}
+
+void sm_drop_routes(struct sm_plan *plan)
+{
+    route_tables_free(&plan->routes.tables);
+    route_port_cdg_free(&plan->routes.waits);
+    plan->routes = (struct sm_routes){0};
+}
+
+static void run_router(struct sm_plan *plan, struct route_job job, enum route_mode mode)
+{
+    sm_drop_routes(plan);
+    plan->routes = (struct sm_routes){.state = SM_ROUTES_PLANNED,
+                                      .tables = route_unicast(&job, mode),
+                                      .lanes = job.lanes,
+                                      .by_choice = job.can_wait};
+}
+
+void sm_plan_routes_again(struct sm_plan *plan)
+{
+    run_router(plan, sm_routing_job(plan), ROUTE_REPAIR);
+}
+
+bool sm_lanes_have_changed(const struct sm_plan *plan)
+{
+    return plan->routes.lanes != usable_lanes(plan);
+}
+
+/* A bring-up lasts from a sweep that finds no live link between switches until one completes. */
+static bool is_bringing_up(const struct sm_plan *plan)
+{
+    FABRIC_EACH_PORT(port, plan->fabric) {
+        if (fabric_is_trunk(plan->fabric, port) && is_live(plan->fabric, port) &&
+            !(plan->routing.bringing_up && fabric_port_before(plan->previous, plan->fabric, port)))
+            return false;
+    }
+    return true;
+}
+
+void sm_plan_routes(struct sm_plan *plan)
+{
+    const struct config *config = &plan->env->config;
+    struct sm_routing *routing = &plan->routing;
+
+    routing->had_lfts = false;
+    FABRIC_EACH_NODE(id, plan->fabric)
+        routing->had_lfts |= plan->fabric->nodes[id].lft != NULL;
+    routing->bringing_up = is_bringing_up(plan);
+    sm_plan_lanes(plan);
+    sm_hints_free(&routing->hints);
+    routing->hints = sm_hints_resolve(config, plan->fabric, plan->findings);
+    sm_choose_links(plan->fabric, SM_ALL_THAT_JOIN);
+    routing->drifting |= config->rebalance_rate && sm_links_were_given_back(plan);
+    sm_plan_routes_again(plan);
+    /* A working route must not move onto a link that is not up yet. */
+    if (plan->routes.tables.routes_moved && !routing->bringing_up &&
+        sm_choose_links(plan->fabric, SM_FEWEST))
+        sm_plan_routes_again(plan);
+    routing->drifting |= config->rebalance_rate && plan->fabric->has_unseen_switches &&
+                         plan->routes.tables.routes_moved;
+}
+
+/* Whether this sweep brought up a link, to a host or a switch, beside routes that were there. */
+static bool has_grown(const struct sm_plan *plan, bool is_restart)
+{
+    const struct fabric *fabric = plan->fabric;
+
+    FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
+        if (fabric->ports[port].peer == FABRIC_NONE || fabric->ports[port].found_active ||
+            !is_live(fabric, port))
+            continue;
+        /* The SM's own host may have rebooted with it. */
+        if (!is_restart || !fabric_is_own_link(fabric, port))
+            return plan->routing.had_lfts;
+    }
+    return false;
+}
+
+static bool has_failed_write(const struct sm_plan *plan)
+{
+    FABRIC_EACH_CHANGED_NODE(id, plan->changes) {
+        const struct fabric_node *node = &plan->fabric->nodes[id];
+
+        if (node->failed_tables & FABRIC_FAILED_LFT)
+            return true;
+    }
+    return false;
+}
+
+void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart)
+{
+    struct sm_routing *routing = &plan->routing;
+    bool grown = has_grown(plan, is_restart);
+
+    routing->drifting |= grown && !routing->bringing_up && plan->env->config.rebalance_rate;
+    /* What a switch holds after a failed write is not known until the next sweep has read it. */
+    if (has_failed_write(plan))
+        return;
+    /* A bring-up that had to start over has routed over only some links. Nobody relies on that. */
+    if (sm_choose_links(plan->fabric, SM_ALL_THAT_JOIN) || (grown && routing->bringing_up) ||
+        routing->lanes != usable_lanes(plan))
+        run_router(plan, sm_routing_job(plan), routing->bringing_up ? ROUTE_INITIAL : ROUTE_REPAIR);
+}
+
+bool sm_plan_balancing_step(struct sm_plan *plan, uint32_t limit, const atomic_bool *cancelled)
+{
+    struct route_job job = sm_routing_job(plan);
+
+    job.can_wait = true;
+    job.drift_limit = limit;
+    job.cancelled = cancelled;
+    run_router(plan, job, ROUTE_DRIFT);
+    return !route_is_cancelled(&job);
+}
+
+bool sm_routes_are_in_force(const struct fabric *fabric)
+{
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = &fabric->nodes[id];
+
+        if (fabric_is_switch(node) && (node->silent || node->table_stuck))
+            return false;
+    }
+    return !fabric->has_unseen_switches;
+}
+
+uint64_t sm_count_lft_blocks(const struct sm_plan *plan)
+{
+    uint64_t count = 0;
+
+    FABRIC_EACH_NODE(id, plan->fabric) {
+        const struct fabric_lft *wanted = plan->routes.tables.by_node[id];
+
+        for (uint32_t block = 0; wanted && block < wanted->block_count; block++)
+            count += !fabric_lft_same_block(plan->fabric->nodes[id].lft, wanted, block);
+    }
+    return count;
+}
+
+static bool check(struct sm_plan *plan, struct fabric_lft *const *lfts,
+                  struct route_verdict *verdict)
+{
+    struct route_job job = sm_routing_job(plan);
+
+    job.trees = plan->routes.tables.trees;
+    return route_check_into(&job, lfts, verdict, &plan->routes.waits);
+}
+
+/* Where a switch cannot be written, the fabric will hold a mixture of old and new LFTs. The routes
+ * then get that one's channel dependencies. */
+static bool mixture_would_loop(struct sm_plan *plan)
+{
+    const struct fabric *fabric = plan->fabric;
+    struct fabric_lft **mixture =
+        cs_copy(plan->routes.tables.by_node, fabric->node_count, sizeof(struct fabric_lft *));
+    struct route_verdict verdict = {0};
+    bool any_frozen = false;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_table_is_frozen(&fabric->nodes[id])) {
+            mixture[id] = fabric->nodes[id].lft;
+            any_frozen = true;
+        }
+    }
+    if (any_frozen)
+        check(plan, mixture, &verdict);
+    free(mixture);
+    return verdict.has_loop;
+}
+
+static void route_around_frozen_switches(struct sm_plan *plan)
+{
+    struct fabric *fabric = plan->fabric;
+
+    FABRIC_EACH_PORT(port, fabric) {
+        if (!fabric_is_trunk(fabric, port) || !fabric_table_is_frozen(fabric_node_of(fabric, port)))
+            continue;
+        fabric_set_unrouted(fabric, port, true);
+        fabric_findings_add(
+            plan->findings, FABRIC_FAULT, FINDING_SWITCH_CUT_OFF,
+            "%s is cut off: it cannot be written, and its old LFT would close a credit loop",
+            fabric_port_name(fabric, fabric_end_port_of(fabric, port)).text);
+    }
+    sm_plan_routes_again(plan);
+}
+
+bool sm_check_routes(struct sm_plan *plan)
+{
+    struct route_verdict verdict;
+
+    if (check(plan, plan->routes.tables.by_node, &verdict))
+        return true;
+    fabric_findings_add(plan->findings, FABRIC_FAULT, FINDING_ROUTES_REJECTED,
+                        "the new routes failed their check, so the old LFTs stay: %s",
+                        verdict.finding.message);
+    return false;
+}
+
+bool sm_verify_routes(struct sm_plan *plan)
+{
+    struct route_tables *tables = &plan->routes.tables;
+    struct sm_routing *routing = &plan->routing;
+
+    if (!sm_check_routes(plan))
+        return false;
+
+    bool would_loop = mixture_would_loop(plan);
+    /* What such a switch sends goes on by other lanes than the routes count on. */
+    if (would_loop && usable_lanes(plan) > 1) {
+        plan->lanes.failed = true;
+        sm_plan_routes_again(plan);
+        return sm_verify_routes(plan);
+    }
+    if (would_loop) {
+        route_around_frozen_switches(plan);
+        if (!sm_check_routes(plan))
+            return false;
+        mixture_would_loop(plan);
+    }
+    if (tables->lids_stranded)
+        fabric_findings_add(
+            plan->findings, FABRIC_FAULT, FINDING_LIDS_STRANDED,
+            "some hosts have no route to %u LID%s behind switches that do not answer, "
+            "since no way there is known to be free of credit loops",
+            tables->lids_stranded, cs_plural(tables->lids_stranded));
+    routing->trees = tables->trees;
+    routing->lanes = plan->routes.lanes;
+    route_keep_cache(&routing->cache, tables);
+    memcpy(routing->description, tables->description, sizeof(routing->description));
+    plan->routes.state = SM_ROUTES_VERIFIED;
+    return true;
+}

@@ -1,0 +1,39 @@
+/* sm/program/program.h - the stages that write the plan's differences, in the order in which they
+ * run. */
+#ifndef FM_SM_PROGRAM_PROGRAM_H
+#define FM_SM_PROGRAM_PROGRAM_H
+
+#include "sm/program/groups.h"
+#include "sm/sweep/sweep.h"
+
+/* These two come before the LFTs are read. The first is for an observer. */
+extern const struct sm_stage sm_read_pkeys, sm_pause_adaptive_routing;
+
+extern const struct sm_stage sm_write_m_keys, sm_write_switches, sm_write_pkeys;
+extern const struct sm_stage sm_read_channels, sm_write_ports, sm_finish_m_keys, sm_write_channels;
+extern const struct sm_stage sm_sample_sl2vl, sm_write_vl_tables, sm_admit_sls;
+extern const struct sm_stage sm_read_mfts, sm_write_lfts, sm_write_late_sl2vl, sm_write_mfts;
+extern const struct sm_stage sm_write_aliases, sm_reregister;
+extern const struct sm_stage sm_recheck, sm_arm, sm_activate;
+
+/* ---- Between these stages ---- */
+
+/* Writes a port's planned PortInfo, with no change of state. */
+extern const struct sm_op sm_set_port_info;
+/* Where a family wants to be told so, says that ports in Init are about to be configured. */
+void sm_begin_configuring(struct sm_sweep *sweep);
+
+/* The multicast trees that are being written. Starts zeroed. */
+struct sm_mft_plan {
+    struct route_multicast *trees;
+    struct sa_updates *updates; /* that they serve */
+    cs_time made_at;
+};
+
+/* A round of leaving the old trees, before 'lfts' are written. Returns whether it sent anything. */
+bool sm_prune_mfts(struct sm_sweep *sweep, struct sm_mft_plan *plan,
+                   struct fabric_lft *const *lfts);
+/* Leaves it zeroed. */
+void sm_mft_plan_free(void *plan);
+
+#endif
