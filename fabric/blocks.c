@@ -26,7 +26,7 @@ uint32_t fabric_block_index(const struct fabric *fabric, struct fabric_block_id 
     if (id.kind == FABRIC_MFT)
         return fabric_mft_index(fabric_node_of(fabric, id.port), id.number / FABRIC_MFT_POSITIONS,
                                 id.number % FABRIC_MFT_POSITIONS);
-    return fabric->ports[id.port].number * kinds[id.kind].for_each_port + id.number;
+    return fabric_port(fabric, id.port)->number * kinds[id.kind].for_each_port + id.number;
 }
 
 const void *fabric_block(const struct fabric *fabric, struct fabric_block_id id)
@@ -46,7 +46,7 @@ void fabric_forget_blocks(struct fabric *fabric, fabric_port_id port)
 {
     struct fabric_node *node = fabric_edit_node_of(fabric, port);
     struct fabric_table **sl2vl = &node->tables[FABRIC_LANE_MAPS];
-    unsigned number = fabric->ports[port].number;
+    unsigned number = fabric_port(fabric, port)->number;
 
     for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++) {
         for (uint32_t i = 0; node->tables[kind] && i < kinds[kind].for_each_port; i++)

@@ -93,14 +93,14 @@ static inline uint32_t fabric_lane_map_index(const struct fabric *fabric, unsign
     const struct fabric_node *node = fabric_node_of(fabric, out);
     unsigned inputs = fabric_is_switch(node) ? node->info.port_count + 1U : 1;
 
-    return fabric->ports[out].number * inputs + in;
+    return fabric_port(fabric, out)->number * inputs + in;
 }
 
 /* The data of the port's last PortInfo reply, as it was on the wire. */
 static inline const uint8_t *fabric_port_image(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_PORT_IMAGES],
-                            fabric->ports[port].number);
+                            fabric_port(fabric, port)->number);
 }
 
 /* The same for SwitchInfo. */
@@ -120,7 +120,7 @@ static inline const struct fabric_arbitration *
 fabric_arbitration(const struct fabric *fabric, fabric_port_id port, unsigned block)
 {
     return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_ARBITRATION],
-                            fabric->ports[port].number * FABRIC_ARBITRATION_BLOCKS + block);
+                            fabric_port(fabric, port)->number * FABRIC_ARBITRATION_BLOCKS + block);
 }
 
 static inline const struct fabric_mft_block *fabric_mft_block(const struct fabric_node *node,
@@ -133,7 +133,7 @@ static inline const struct fabric_mft_block *fabric_mft_block(const struct fabri
 static inline bool fabric_mft_has(const struct fabric *fabric, const struct fabric_table *mft,
                                   uint32_t group, fabric_port_id port)
 {
-    unsigned number = fabric->ports[port].number;
+    unsigned number = fabric_port(fabric, port)->number;
     const struct fabric_mft_block *block = fabric_table_get(
         mft, fabric_mft_index(fabric_node_of(fabric, port), group / FABRIC_MFT_BLOCK,
                               number / FABRIC_MFT_POSITION));
@@ -147,7 +147,7 @@ static inline bool fabric_mft_forwards(const struct fabric *fabric, uint32_t gro
 {
     const struct fabric_node *node = fabric_node_of(fabric, port);
     fabric_lid top =
-        fabric->ports[node->first_port].info.has_mft_top ? node->switch_info.mft_top : 0;
+        fabric_port(fabric, node->first_port)->info.has_mft_top ? node->switch_info.mft_top : 0;
 
     return (!top || FABRIC_FIRST_MLID + group <= top) &&
            fabric_mft_has(fabric, node->tables[FABRIC_MFT], group, port);
@@ -166,21 +166,21 @@ static inline const struct fabric_aliases *fabric_aliases(const struct fabric *f
                                                           fabric_port_id port, unsigned block)
 {
     return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_ALIASES],
-                            fabric->ports[port].number * FABRIC_ALIAS_BLOCKS + block);
+                            fabric_port(fabric, port)->number * FABRIC_ALIAS_BLOCKS + block);
 }
 
 static inline const struct fabric_channel_map *
 fabric_channel_map(const struct fabric *fabric, fabric_port_id port, unsigned number)
 {
     return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_CHANNELS],
-                            fabric->ports[port].number * FABRIC_CHANNEL_MAPS + number);
+                            fabric_port(fabric, port)->number * FABRIC_CHANNEL_MAPS + number);
 }
 
 static inline const struct fabric_buffers *fabric_buffers(const struct fabric *fabric,
                                                           fabric_port_id port)
 {
     return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_BUFFERS],
-                            fabric->ports[port].number);
+                            fabric_port(fabric, port)->number);
 }
 
 #endif

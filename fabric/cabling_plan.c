@@ -22,7 +22,7 @@ static fabric_node_id *twins_by_guid(const struct fabric *fabric, const struct f
     fabric_node_id *twins = cs_alloc(fabric->node_count, sizeof(*twins));
 
     FABRIC_EACH_NODE(id, fabric)
-        twins[id] = fabric_find_node(other, fabric->nodes[id].info.guid);
+        twins[id] = fabric_find_node(other, fabric_node(fabric, id)->info.guid);
     return twins;
 }
 
@@ -40,7 +40,7 @@ static struct cs_map index_descriptions(const struct fabric *fabric)
     struct cs_map nodes = {0};
 
     FABRIC_EACH_NODE(id, fabric) {
-        uint64_t hash = hash_of(&fabric->nodes[id]);
+        uint64_t hash = hash_of(fabric_node(fabric, id));
 
         cs_map_put(&nodes, hash, cs_map_get(&nodes, hash) == CS_MAP_NONE ? id : SEVERAL);
     }
@@ -52,7 +52,7 @@ static void pair_replacements(struct side *live, struct side *plan)
     struct cs_map planned = {0};
 
     FABRIC_EACH_NODE(id, live->fabric) {
-        const struct fabric_node *node = &live->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(live->fabric, id);
 
         if (live->twins[id] != FABRIC_NONE || !node->description[0])
             continue;
@@ -61,7 +61,7 @@ static void pair_replacements(struct side *live, struct side *plan)
 
         fabric_node_id twin = cs_map_get(&planned, hash_of(node));
         if (twin != CS_MAP_NONE && twin != SEVERAL && plan->twins[twin] == FABRIC_NONE &&
-            strcmp(plan->fabric->nodes[twin].description, node->description) == 0) {
+            strcmp(fabric_node(plan->fabric, twin)->description, node->description) == 0) {
             live->twins[id] = twin;
             plan->twins[twin] = id;
         }
@@ -71,7 +71,7 @@ static void pair_replacements(struct side *live, struct side *plan)
 
 static fabric_port_id twin_of(const struct side *side, fabric_port_id id)
 {
-    const struct fabric_port *port = &side->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(side->fabric, id);
 
     return fabric_port_at(side->other->fabric, side->twins[port->node], port->number);
 }
@@ -81,7 +81,7 @@ static fabric_port_id twin_peer(const struct side *side, fabric_port_id port)
 {
     fabric_port_id twin = twin_of(side, port);
 
-    return twin == FABRIC_NONE ? FABRIC_NONE : side->other->fabric->ports[twin].peer;
+    return twin == FABRIC_NONE ? FABRIC_NONE : fabric_peer(side->other->fabric, twin);
 }
 
 /* A planned port, as the live fabric knows it if it does. */
@@ -97,20 +97,20 @@ static bool is_as_planned(const struct side *live, fabric_port_id port)
 {
     fabric_port_id planned = twin_peer(live, port);
 
-    return planned != FABRIC_NONE && planned == twin_of(live, live->fabric->ports[port].peer);
+    return planned != FABRIC_NONE && planned == twin_of(live, fabric_peer(live->fabric, port));
 }
 
 static struct fabric_concern describe_stray(const struct side *live, fabric_port_id port)
 {
     if (twin_peer(live, port) == FABRIC_NONE &&
-        twin_peer(live, live->fabric->ports[port].peer) != FABRIC_NONE)
-        port = live->fabric->ports[port].peer;
+        twin_peer(live, fabric_peer(live->fabric, port)) != FABRIC_NONE)
+        port = fabric_peer(live->fabric, port);
 
     fabric_port_id planned = twin_peer(live, port);
     struct fabric_concern concern = {
         .kind = planned == FABRIC_NONE ? FABRIC_CABLE_EXTRA : FABRIC_CABLE_SWAPPED,
         .near = fabric_place_of(live->fabric, port),
-        .far = fabric_place_of(live->fabric, live->fabric->ports[port].peer),
+        .far = fabric_place_of(live->fabric, fabric_peer(live->fabric, port)),
     };
 
     if (planned != FABRIC_NONE)
@@ -121,17 +121,17 @@ static struct fabric_concern describe_stray(const struct side *live, fabric_port
 static struct fabric_concern describe_missing(const struct side *plan, fabric_port_id port)
 {
     if (twin_of(plan, port) == FABRIC_NONE)
-        port = plan->fabric->ports[port].peer;
+        port = fabric_peer(plan->fabric, port);
     return (struct fabric_concern){
         .kind = FABRIC_CABLE_MISSING,
         .near = planned_place(plan, port),
-        .far = planned_place(plan, plan->fabric->ports[port].peer),
+        .far = planned_place(plan, fabric_peer(plan->fabric, port)),
     };
 }
 
 static bool starts_cable(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer;
+    return fabric_peer(fabric, port) != FABRIC_NONE && port < fabric_peer(fabric, port);
 }
 
 unsigned fabric_compare_with_plan(const struct fabric *fabric, const struct fabric *plan,
@@ -156,7 +156,7 @@ unsigned fabric_compare_with_plan(const struct fabric *fabric, const struct fabr
     }
     FABRIC_EACH_PORT(port, plan) {
         if (!starts_cable(plan, port) || twin_peer(&planned, port) != FABRIC_NONE ||
-            twin_peer(&planned, plan->ports[port].peer) != FABRIC_NONE)
+            twin_peer(&planned, fabric_peer(plan, port)) != FABRIC_NONE)
             continue;
         concern = describe_missing(&planned, port);
         visit(context, &concern);

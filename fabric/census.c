@@ -7,8 +7,8 @@ struct fabric_census fabric_census(const struct fabric *fabric)
     if (!fabric)
         return census;
     FABRIC_EACH_PORT(id, fabric) {
-        const struct fabric_port *port = &fabric->ports[id];
-        enum fabric_node_type type = fabric->nodes[port->node].info.type;
+        const struct fabric_port *port = fabric_port(fabric, id);
+        enum fabric_node_type type = fabric_node(fabric, port->node)->info.type;
 
         if (fabric_is_end_port(fabric, id)) {
             census.switches += type == FABRIC_SWITCH;

@@ -31,7 +31,7 @@ void fabric_changes_add_neighbours(struct fabric_changes *changes, const struct 
                                    changes->words};
 
     FABRIC_EACH_CHANGED_PORT(port, fabric, &first) {
-        if (fabric->ports[port].peer != FABRIC_NONE)
+        if (fabric_peer(fabric, port) != FABRIC_NONE)
             fabric_changes_add(changes, fabric_neighbour(fabric, port));
     }
     fabric_changes_free(&first);
@@ -63,23 +63,24 @@ const struct fabric_node *fabric_node_before(const struct fabric *before,
                                              const struct fabric *fabric, fabric_node_id node)
 {
     if (!before || node >= before->node_count ||
-        before->nodes[node].info.type != fabric->nodes[node].info.type)
+        fabric_node(before, node)->info.type != fabric_node(fabric, node)->info.type)
         return NULL;
-    return &before->nodes[node];
+    return fabric_node(before, node);
 }
 
 const struct fabric_port *fabric_port_before(const struct fabric *before,
                                              const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric_node_before(before, fabric, fabric->ports[port].node) ? &before->ports[port]
-                                                                        : NULL;
+    return fabric_node_before(before, fabric, fabric_port(fabric, port)->node)
+               ? fabric_port(before, port)
+               : NULL;
 }
 
 bool fabric_has_same_link(const struct fabric *fabric, fabric_port_id port,
                           const struct fabric *other)
 {
     fabric_port_id near = fabric_counterpart(fabric, port, other);
-    fabric_port_id far = fabric_counterpart(fabric, fabric->ports[port].peer, other);
+    fabric_port_id far = fabric_counterpart(fabric, fabric_peer(fabric, port), other);
 
-    return near != FABRIC_NONE && far != FABRIC_NONE && other->ports[near].peer == far;
+    return near != FABRIC_NONE && far != FABRIC_NONE && fabric_peer(other, near) == far;
 }

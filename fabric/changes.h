@@ -26,11 +26,11 @@ static inline fabric_port_id fabric_changes_next_port(const struct fabric_change
 {
     if (port >= fabric->port_count)
         return FABRIC_NONE;
-    if (fabric->ports[port].number)
+    if (fabric_port(fabric, port)->number)
         return port;
 
-    fabric_node_id node = fabric_changes_next(changes, fabric->ports[port].node);
-    return node < fabric->node_count ? fabric->nodes[node].first_port : FABRIC_NONE;
+    fabric_node_id node = fabric_changes_next(changes, fabric_port(fabric, port)->node);
+    return node < fabric->node_count ? fabric_node(fabric, node)->first_port : FABRIC_NONE;
 }
 
 /* Nodes that have left are among these. */

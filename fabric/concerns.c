@@ -16,9 +16,9 @@ struct fabric_place fabric_place_of(const struct fabric *fabric, fabric_port_id 
 
     const struct fabric_node *node = fabric_node_of(fabric, port);
     place.guid = node->info.guid;
-    place.number = fabric->ports[port].number;
+    place.number = fabric_port(fabric, port)->number;
     snprintf(place.description, sizeof(place.description), "%s",
-             fabric_node_label(fabric, fabric->ports[port].node));
+             fabric_node_label(fabric, fabric_port(fabric, port)->node));
     return place;
 }
 
@@ -45,7 +45,7 @@ struct fabric_name fabric_place_name(const struct fabric *fabric, const struct f
     struct fabric_name name;
     const char *description = port == FABRIC_NONE
                                   ? place->description
-                                  : fabric_node_label(fabric, fabric->ports[port].node);
+                                  : fabric_node_label(fabric, fabric_port(fabric, port)->node);
     int length = snprintf(name.text, sizeof(name.text), "\"%s\" (" FABRIC_GUID ")", description,
                           place->guid);
 
@@ -56,11 +56,11 @@ struct fabric_name fabric_place_name(const struct fabric *fabric, const struct f
 
 static void mark_link(struct fabric *fabric, fabric_port_id port, enum fabric_concern_kind kind)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
-    fabric->ports[port].concerns |= 1U << kind;
+    fabric_edit_port(fabric, port)->concerns |= 1U << kind;
     if (peer != FABRIC_NONE)
-        fabric->ports[peer].concerns |= 1U << kind;
+        fabric_edit_port(fabric, peer)->concerns |= 1U << kind;
 }
 
 void fabric_mark_concern(struct fabric *fabric, const struct fabric_concern *concern)
@@ -90,19 +90,19 @@ static bool covers(const struct fabric *fabric, const struct fabric_concern *con
     bool is_whole = !concern->near.number && concern->kind == FABRIC_DRAINED;
 
     return port != FABRIC_NONE && fabric_node_of(fabric, port)->info.guid == concern->near.guid &&
-           (is_whole || fabric->ports[port].number == concern->near.number);
+           (is_whole || fabric_port(fabric, port)->number == concern->near.number);
 }
 
 const struct fabric_concern *fabric_concern_at(const struct fabric *fabric, fabric_port_id port,
                                                enum fabric_concern_kind kind)
 {
-    if (!fabric_has_concern(&fabric->ports[port], kind))
+    if (!fabric_has_concern(fabric_port(fabric, port), kind))
         return NULL;
     for (size_t i = 0; i < fabric->concern_count; i++) {
         const struct fabric_concern *concern = &fabric->concerns[i];
 
         if (concern->kind == kind &&
-            (covers(fabric, concern, port) || covers(fabric, concern, fabric->ports[port].peer)))
+            (covers(fabric, concern, port) || covers(fabric, concern, fabric_peer(fabric, port))))
             return concern;
     }
     return NULL;
@@ -146,7 +146,7 @@ static bool is_barred(const struct fabric *fabric, const struct fabric_place *pl
 {
     fabric_port_id port = fabric_find_place(fabric, place);
 
-    return port != FABRIC_NONE && fabric->ports[port].wanted.barred;
+    return port != FABRIC_NONE && fabric_port(fabric, port)->wanted.barred;
 }
 
 struct fabric_concern_text fabric_concern_text(const struct fabric *fabric,

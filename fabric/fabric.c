@@ -16,19 +16,40 @@ struct fabric *fabric_create(void)
     return fabric;
 }
 
-static void share_node(const struct fabric_node *node)
+static void count_table(struct fabric_table *table, bool more)
 {
-    fabric_lft_share(node->lft);
-    for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
-        fabric_table_share(node->tables[kind]);
+    if (more)
+        fabric_table_share(table);
+    else
+        fabric_table_release(table);
 }
 
-static void release_node(const struct fabric_node *node)
+static void count_node(const void *item, bool more)
 {
-    fabric_lft_release(node->lft);
+    const struct fabric_node *node = item;
+
+    if (more)
+        fabric_lft_share(node->lft);
+    else
+        fabric_lft_release(node->lft);
     for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++)
-        fabric_table_release(node->tables[kind]);
+        count_table(node->tables[kind], more);
 }
+
+static void count_port(const void *port, bool more)
+{
+    count_table(((const struct fabric_port *)port)->filter, more);
+}
+
+static void count_endpoint(const void *endpoint, bool more)
+{
+    count_table(((const struct fabric_endpoint *)endpoint)->pkeys, more);
+}
+
+static const struct fabric_item_type node_type = {sizeof(struct fabric_node), count_node};
+static const struct fabric_item_type port_type = {sizeof(struct fabric_port), count_port};
+static const struct fabric_item_type endpoint_type = {sizeof(struct fabric_endpoint),
+                                                      count_endpoint};
 
 /* All but the nodes, ports, endpoints and their indexes. */
 static struct fabric *copy_summary(const struct fabric *fabric)
@@ -46,28 +67,41 @@ static struct fabric *copy_summary(const struct fabric *fabric)
     return copy;
 }
 
-struct fabric *fabric_copy(const struct fabric *fabric)
+/* All but the pages. */
+static struct fabric *share_indexes(const struct fabric *fabric)
 {
     struct fabric *copy = copy_summary(fabric);
 
-    copy->node_capacity = copy->node_count = fabric->node_count;
-    copy->port_capacity = copy->port_count = fabric->port_count;
-    copy->endpoint_capacity = copy->endpoint_count = fabric->endpoint_count;
-    copy->nodes = cs_copy(fabric->nodes, fabric->node_count, sizeof(*fabric->nodes));
-    copy->ports = cs_copy(fabric->ports, fabric->port_count, sizeof(*fabric->ports));
-    copy->endpoints =
-        cs_copy(fabric->endpoints, fabric->endpoint_count, sizeof(*fabric->endpoints));
-    copy->nodes_by_guid = cs_map_copy(&fabric->nodes_by_guid);
-    copy->endpoints_by_guid = cs_map_copy(&fabric->endpoints_by_guid);
-    copy->nodes_by_name = cs_map_copy(&fabric->nodes_by_name);
-    FABRIC_EACH_NODE(id, copy)
-        share_node(&copy->nodes[id]);
-    FABRIC_EACH_PORT(id, copy)
-        fabric_table_share(copy->ports[id].filter);
-    for (size_t i = 0; i < copy->endpoint_count; i++)
-        fabric_table_share(copy->endpoints[i].pkeys);
+    copy->node_count = fabric->node_count;
+    copy->port_count = fabric->port_count;
+    copy->endpoint_count = fabric->endpoint_count;
+    copy->nodes_by_guid = fabric_index_share(fabric->nodes_by_guid);
+    copy->endpoints_by_guid = fabric_index_share(fabric->endpoints_by_guid);
+    copy->nodes_by_name = fabric_index_share(fabric->nodes_by_name);
+    copy->ports_by_lid = fabric_table_share(fabric->ports_by_lid);
+    copy->top_lid = fabric->top_lid;
+    return copy;
+}
+
+struct fabric *fabric_copy(const struct fabric *fabric)
+{
+    struct fabric *copy = share_indexes(fabric);
+
+    copy->nodes = fabric_pages_copy(&fabric->nodes);
+    copy->ports = fabric_pages_copy(&fabric->ports);
+    copy->endpoints = fabric_pages_copy(&fabric->endpoints);
     fabric_index_lids(copy);
     return copy;
+}
+
+struct fabric *fabric_snapshot(struct fabric *fabric)
+{
+    struct fabric *snapshot = share_indexes(fabric);
+
+    snapshot->nodes = fabric_pages_freeze(&fabric->nodes);
+    snapshot->ports = fabric_pages_freeze(&fabric->ports);
+    snapshot->endpoints = fabric_pages_freeze(&fabric->endpoints);
+    return snapshot;
 }
 
 static fabric_port_id renumber(const struct fabric *old, fabric_port_id port,
@@ -82,7 +116,7 @@ static void move_port(const struct fabric *old, fabric_port_id from, struct fabr
     struct fabric_port *port = fabric_edit_port(fabric, id);
     fabric_node_id node = port->node;
 
-    *port = old->ports[from];
+    *port = *fabric_port(old, from);
     port->node = node;
     port->peer = renumber(old, port->peer, fabric);
     port->endpoint = FABRIC_NONE;
@@ -102,32 +136,22 @@ struct fabric *fabric_compact(const struct fabric *old)
     struct fabric *fabric = copy_summary(old);
 
     FABRIC_EACH_NODE(id, old)
-        fabric_add_node(fabric, &old->nodes[id].info);
+        fabric_add_node(fabric, &fabric_node(old, id)->info);
     FABRIC_EACH_NODE(id, fabric) {
         struct fabric_node *node = fabric_edit_node(fabric, id);
-        const struct fabric_node *was = &old->nodes[fabric_find_node(old, node->info.guid)];
+        const struct fabric_node *was = fabric_node(old, fabric_find_node(old, node->info.guid));
         fabric_port_id first_port = node->first_port;
 
         *node = *was;
         node->first_port = first_port;
         node->via = renumber(old, was->via, fabric);
-        share_node(node);
+        count_node(node, true);
         FABRIC_EACH_SLOT_OF(port, was)
             move_port(old, port, fabric);
     }
     fabric->local_port = renumber(old, old->local_port, fabric);
     fabric_index_lids(fabric);
     return fabric;
-}
-
-struct fabric *fabric_own(struct fabric *fabric)
-{
-    if (atomic_load(&fabric->references) == 1)
-        return fabric;
-
-    struct fabric *copy = fabric_copy(fabric);
-    fabric_release(fabric);
-    return copy;
 }
 
 struct fabric *fabric_share(struct fabric *fabric)
@@ -141,22 +165,16 @@ void fabric_release(struct fabric *fabric)
 {
     if (!fabric || atomic_fetch_sub(&fabric->references, 1) != 1)
         return;
-    FABRIC_EACH_NODE(id, fabric)
-        release_node(&fabric->nodes[id]);
-    FABRIC_EACH_PORT(id, fabric)
-        fabric_table_release(fabric->ports[id].filter);
-    for (size_t i = 0; i < fabric->endpoint_count; i++)
-        fabric_table_release(fabric->endpoints[i].pkeys);
-    cs_map_clear(&fabric->nodes_by_guid);
-    cs_map_clear(&fabric->endpoints_by_guid);
-    cs_map_clear(&fabric->nodes_by_name);
+    fabric_pages_free(&fabric->nodes);
+    fabric_pages_free(&fabric->ports);
+    fabric_pages_free(&fabric->endpoints);
+    fabric_index_drop(&fabric->nodes_by_guid);
+    fabric_index_drop(&fabric->endpoints_by_guid);
+    fabric_index_drop(&fabric->nodes_by_name);
     fabric_name_map_release(fabric->name_map);
-    free(fabric->ports_by_lid);
+    fabric_table_release(fabric->ports_by_lid);
     free(fabric->concerns);
     free(fabric->managers);
-    free(fabric->endpoints);
-    free(fabric->ports);
-    free(fabric->nodes);
     free(fabric);
 }
 
@@ -173,10 +191,8 @@ static fabric_node_id append_node(struct fabric *fabric, unsigned port_count)
     fabric_port_id first = fabric->port_count;
 
     fabric->port_count += port_count + 1;
-    fabric->nodes =
-        cs_grow(fabric->nodes, &fabric->node_capacity, fabric->node_count, sizeof(*fabric->nodes));
-    fabric->ports =
-        cs_grow(fabric->ports, &fabric->port_capacity, fabric->port_count, sizeof(*fabric->ports));
+    fabric_pages_grow(&fabric->nodes, &node_type, fabric->node_count);
+    fabric_pages_grow(&fabric->ports, &port_type, fabric->port_count);
     *fabric_edit_node(fabric, id) = (struct fabric_node){.first_port = first, .via = FABRIC_NONE};
     for (unsigned number = 0; number <= port_count; number++)
         *fabric_edit_port(fabric, first + number) = blank_port(id, number, FABRIC_NONE);
@@ -185,16 +201,17 @@ static fabric_node_id append_node(struct fabric *fabric, unsigned port_count)
 
 fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_info *info)
 {
-    fabric_node_id id = cs_map_get(&fabric->nodes_by_guid, info->guid);
-    bool is_twin = id != FABRIC_NONE && !fabric_is_away(&fabric->nodes[id]);
+    fabric_node_id id = fabric_index_get(fabric->nodes_by_guid, info->guid);
+    bool is_twin = id != FABRIC_NONE && !fabric_is_away(fabric_node(fabric, id));
 
-    if (id == FABRIC_NONE || is_twin || fabric->nodes[id].info.port_count != info->port_count) {
+    if (id == FABRIC_NONE || is_twin ||
+        fabric_node(fabric, id)->info.port_count != info->port_count) {
         id = append_node(fabric, info->port_count);
         if (!is_twin)
-            cs_map_put(&fabric->nodes_by_guid, info->guid, id);
+            cs_map_put(fabric_index_edit(&fabric->nodes_by_guid), info->guid, id);
     }
     fabric_edit_node(fabric, id)->info = *info;
-    cs_map_clear(&fabric->nodes_by_name);
+    fabric_index_drop(&fabric->nodes_by_name);
     return id;
 }
 
@@ -215,12 +232,12 @@ void fabric_remove_node(struct fabric *fabric, fabric_node_id id)
 
     FABRIC_EACH_SLOT_OF(port, node)
         fabric_clear_port(fabric, port);
-    release_node(node);
+    count_node(node, false);
     *node = (struct fabric_node){.info.guid = node->info.guid,
                                  .info.port_count = node->info.port_count,
                                  .first_port = node->first_port,
                                  .via = FABRIC_NONE};
-    cs_map_clear(&fabric->nodes_by_name);
+    fabric_index_drop(&fabric->nodes_by_name);
 }
 
 void fabric_forget_tables(struct fabric_node *node)
@@ -235,11 +252,11 @@ void fabric_forget_tables(struct fabric_node *node)
 
 void fabric_note_live_ports(struct fabric *fabric, fabric_node_id id)
 {
-    const struct fabric_node *node = &fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(fabric, id);
     bool any = false;
 
     FABRIC_EACH_PORT_OF(port, node) {
-        bool is_active = fabric->ports[port].info.state == FABRIC_ACTIVE;
+        bool is_active = fabric_port(fabric, port)->info.state == FABRIC_ACTIVE;
 
         fabric_edit_port(fabric, port)->found_active = is_active;
         any |= is_active;
@@ -262,10 +279,10 @@ void fabric_rename(struct fabric *fabric, fabric_node_id id, const char *raw)
     struct fabric_node now;
 
     fabric_describe(&now, raw, FABRIC_DESCRIPTION_SIZE);
-    if (strcmp(now.description, fabric->nodes[id].description) == 0)
+    if (strcmp(now.description, fabric_node(fabric, id)->description) == 0)
         return;
     fabric_describe(fabric_edit_node(fabric, id), raw, FABRIC_DESCRIPTION_SIZE);
-    cs_map_clear(&fabric->nodes_by_name);
+    fabric_index_drop(&fabric->nodes_by_name);
 }
 
 void fabric_remove_endpoint(struct fabric *fabric, fabric_port_id port)
@@ -281,26 +298,25 @@ void fabric_set_port_guid(struct fabric *fabric, fabric_port_id id, uint64_t gui
 
     if (port->endpoint == FABRIC_NONE) {
         port->endpoint = fabric->endpoint_count++;
-        fabric->endpoints = cs_grow(fabric->endpoints, &fabric->endpoint_capacity,
-                                    fabric->endpoint_count, sizeof(*fabric->endpoints));
+        fabric_pages_grow(&fabric->endpoints, &endpoint_type, fabric->endpoint_count);
     }
 
     struct fabric_endpoint *endpoint = fabric_edit_endpoint_on(fabric, id);
     port->guid = endpoint->guid = guid;
     endpoint->port = id;
     if (fabric_find_port(fabric, guid) == FABRIC_NONE)
-        cs_map_put(&fabric->endpoints_by_guid, guid, port->endpoint);
+        cs_map_put(fabric_index_edit(&fabric->endpoints_by_guid), guid, port->endpoint);
 }
 
 void fabric_link(struct fabric *fabric, fabric_port_id a, fabric_port_id b)
 {
-    fabric->ports[a].peer = b;
-    fabric->ports[b].peer = a;
+    fabric_edit_port(fabric, a)->peer = b;
+    fabric_edit_port(fabric, b)->peer = a;
 }
 
 void fabric_unlink(struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     if (peer == FABRIC_NONE)
         return;
@@ -312,13 +328,13 @@ void fabric_unlink(struct fabric *fabric, fabric_port_id port)
 void fabric_set_unrouted(struct fabric *fabric, fabric_port_id port, bool unrouted)
 {
     fabric_edit_port(fabric, port)->wanted.unrouted = unrouted;
-    fabric_edit_port(fabric, fabric->ports[port].peer)->wanted.unrouted = unrouted;
+    fabric_edit_port(fabric, fabric_peer(fabric, port))->wanted.unrouted = unrouted;
 }
 
 /* The last LID of the port's range, or 0 if it has no valid one. */
 static fabric_lid last_lid(const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port_settings *settings = &fabric->ports[id].info.settings;
+    const struct fabric_port_settings *settings = &fabric_port(fabric, id)->info.settings;
     fabric_lid last = settings->lid + (1U << settings->lmc) - 1;
 
     if (!settings->lid || last > FABRIC_MAX_UNICAST_LID || !fabric_is_end_port(fabric, id))
@@ -332,44 +348,49 @@ void fabric_index_lids(struct fabric *fabric)
     FABRIC_EACH_END_PORT(id, fabric)
         fabric->top_lid = CS_MAX(fabric->top_lid, last_lid(fabric, id));
 
-    free(fabric->ports_by_lid);
-    fabric->ports_by_lid = cs_alloc(fabric->top_lid + 1, sizeof(*fabric->ports_by_lid));
+    fabric_table_release(fabric->ports_by_lid);
+    fabric->ports_by_lid = NULL;
+
+    fabric_port_id *ports =
+        fabric_table_edit(&fabric->ports_by_lid, 0, (fabric->top_lid + 1) * sizeof(*ports));
     for (fabric_lid lid = 0; lid <= fabric->top_lid; lid++)
-        fabric->ports_by_lid[lid] = FABRIC_NONE;
+        ports[lid] = FABRIC_NONE;
     FABRIC_EACH_END_PORT(id, fabric) {
         fabric_lid last = last_lid(fabric, id);
 
-        for (fabric_lid lid = fabric->ports[id].info.settings.lid; last && lid <= last; lid++)
-            fabric->ports_by_lid[lid] = id;
+        for (fabric_lid lid = fabric_lid_of(fabric, id); last && lid <= last; lid++)
+            ports[lid] = id;
     }
 }
 
 fabric_node_id fabric_find_node(const struct fabric *fabric, uint64_t node_guid)
 {
-    fabric_node_id id = cs_map_get(&fabric->nodes_by_guid, node_guid);
+    fabric_node_id id = fabric_index_get(fabric->nodes_by_guid, node_guid);
 
-    return id == FABRIC_NONE || fabric_is_away(&fabric->nodes[id]) ? FABRIC_NONE : id;
+    return id == FABRIC_NONE || fabric_is_away(fabric_node(fabric, id)) ? FABRIC_NONE : id;
 }
 
 fabric_port_id fabric_find_port(const struct fabric *fabric, uint64_t port_guid)
 {
-    fabric_endpoint_id id = cs_map_get(&fabric->endpoints_by_guid, port_guid);
+    fabric_endpoint_id id = fabric_index_get(fabric->endpoints_by_guid, port_guid);
 
-    if (id == FABRIC_NONE || fabric->endpoints[id].guid != port_guid)
+    if (id == FABRIC_NONE || fabric_endpoint(fabric, id)->guid != port_guid)
         return FABRIC_NONE;
-    return fabric->endpoints[id].port;
+    return fabric_endpoint(fabric, id)->port;
 }
 
 fabric_port_id fabric_find_lid(const struct fabric *fabric, fabric_lid lid)
 {
-    return lid && lid <= fabric->top_lid ? fabric->ports_by_lid[lid] : FABRIC_NONE;
+    const fabric_port_id *ports = fabric_table_get(fabric->ports_by_lid, 0);
+
+    return lid && lid <= fabric->top_lid ? ports[lid] : FABRIC_NONE;
 }
 
 fabric_port_id fabric_port_at(const struct fabric *fabric, fabric_node_id node, unsigned number)
 {
-    if (node == FABRIC_NONE || number > fabric->nodes[node].info.port_count)
+    if (node == FABRIC_NONE || number > fabric_node(fabric, node)->info.port_count)
         return FABRIC_NONE;
-    return fabric->nodes[node].first_port + number;
+    return fabric_node(fabric, node)->first_port + number;
 }
 
 fabric_port_id fabric_counterpart(const struct fabric *fabric, fabric_port_id port,
@@ -379,7 +400,7 @@ fabric_port_id fabric_counterpart(const struct fabric *fabric, fabric_port_id po
         return FABRIC_NONE;
 
     fabric_node_id node = fabric_find_node(other, fabric_node_of(fabric, port)->info.guid);
-    return fabric_port_at(other, node, fabric->ports[port].number);
+    return fabric_port_at(other, node, fabric_port(fabric, port)->number);
 }
 
 fabric_lid fabric_top_lid(const struct fabric *fabric)
@@ -389,7 +410,7 @@ fabric_lid fabric_top_lid(const struct fabric *fabric)
 
 static const struct fabric_table *pkey_table(const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
 
     return port->endpoint == FABRIC_NONE ? port->filter : fabric_endpoint_on(fabric, id)->pkeys;
 }
@@ -409,7 +430,7 @@ void fabric_set_pkeys(struct fabric *fabric, fabric_port_id port, struct fabric_
     if (!table && !pkey_table(fabric, port))
         return;
 
-    struct fabric_table **home = fabric->ports[port].endpoint == FABRIC_NONE
+    struct fabric_table **home = fabric_port(fabric, port)->endpoint == FABRIC_NONE
                                      ? &fabric_edit_port(fabric, port)->filter
                                      : &fabric_edit_endpoint_on(fabric, port)->pkeys;
     fabric_table_release(*home);
@@ -419,8 +440,8 @@ void fabric_set_pkeys(struct fabric *fabric, fabric_port_id port, struct fabric_
 bool fabric_is_end_port(const struct fabric *fabric, fabric_port_id port)
 {
     if (fabric_on_switch(fabric, port))
-        return fabric->ports[port].number == 0;
-    return fabric->ports[port].peer != FABRIC_NONE || port == fabric->local_port;
+        return fabric_port(fabric, port)->number == 0;
+    return fabric_peer(fabric, port) != FABRIC_NONE || port == fabric->local_port;
 }
 
 fabric_port_id fabric_end_port_of(const struct fabric *fabric, fabric_port_id port)
@@ -430,22 +451,23 @@ fabric_port_id fabric_end_port_of(const struct fabric *fabric, fabric_port_id po
 
 bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     return peer != FABRIC_NONE && fabric_on_switch(fabric, port) &&
-           fabric_on_switch(fabric, peer) && fabric->ports[peer].node != fabric->ports[port].node;
+           fabric_on_switch(fabric, peer) &&
+           fabric_port(fabric, peer)->node != fabric_port(fabric, port)->node;
 }
 
 fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     return peer != FABRIC_NONE && !fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
 }
 
 fabric_port_id fabric_switch_port_of(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
 }
@@ -470,7 +492,7 @@ enum fabric_role fabric_role_of(const struct fabric_node *node)
 bool fabric_has_adaptive_routing(const struct fabric *fabric)
 {
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_may_route_itself(&fabric->nodes[id]))
+        if (fabric_may_route_itself(fabric_node(fabric, id)))
             return true;
     }
     return false;
@@ -478,26 +500,26 @@ bool fabric_has_adaptive_routing(const struct fabric *fabric)
 
 bool fabric_is_own_link(const struct fabric *fabric, fabric_port_id port)
 {
-    return port == fabric->local_port || fabric->ports[port].peer == fabric->local_port;
+    return port == fabric->local_port || fabric_peer(fabric, port) == fabric->local_port;
 }
 
 fabric_node_id fabric_neighbour(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[fabric->ports[port].peer].node;
+    return fabric_port(fabric, fabric_peer(fabric, port))->node;
 }
 
 enum fabric_port_state fabric_link_state(const struct fabric *fabric, fabric_port_id port)
 {
-    const struct fabric_port *near = &fabric->ports[port];
+    const struct fabric_port *near = fabric_port(fabric, port);
 
-    return CS_MIN(near->info.state, fabric->ports[near->peer].info.state);
+    return CS_MIN(near->info.state, fabric_port(fabric, near->peer)->info.state);
 }
 
 unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
     const struct fabric_port_info *far =
-        &fabric->ports[port->peer == FABRIC_NONE ? id : port->peer].info;
+        &fabric_port(fabric, port->peer == FABRIC_NONE ? id : port->peer)->info;
 
     if (port->info.settings.vls)
         return port->info.settings.vls;

@@ -8,10 +8,10 @@
 #ifndef FM_FABRIC_FABRIC_H
 #define FM_FABRIC_FABRIC_H
 
-#include "cs/map.h"
 #include "fabric/attributes.h"
 #include "fabric/lft.h"
 #include "fabric/name_map.h"
+#include "fabric/pages.h"
 #include "fabric/table.h"
 
 #include <stddef.h>
@@ -172,9 +172,6 @@ struct fabric_manager {
 
 struct fabric {
     atomic_uint references;
-    struct fabric_node *nodes;
-    struct fabric_port *ports;
-    struct fabric_endpoint *endpoints;
     uint32_t node_count; /* these three count the ids, with those of what is away */
     uint32_t port_count;
     uint32_t endpoint_count;
@@ -188,14 +185,11 @@ struct fabric {
 
     /* The rest is private to fabric/. */
     size_t concern_capacity;
-    size_t node_capacity;
-    size_t port_capacity;
-    size_t endpoint_capacity;
-    struct cs_map nodes_by_guid;
-    struct cs_map endpoints_by_guid;
-    struct cs_map nodes_by_name;      /* see fabric_index_names() */
-    struct fabric_name_map *name_map; /* see fabric_use_name_map() */
-    fabric_port_id *ports_by_lid;
+    struct fabric_pages nodes, ports, endpoints;
+    struct fabric_index *nodes_by_guid, *endpoints_by_guid;
+    struct fabric_index *nodes_by_name; /* see fabric_index_names() */
+    struct fabric_name_map *name_map;   /* see fabric_use_name_map() */
+    struct fabric_table *ports_by_lid;  /* its only block has an id for each LID */
     fabric_lid top_lid;
 };
 
@@ -220,8 +214,8 @@ struct fabric {
 
 struct fabric *fabric_create(void);
 struct fabric *fabric_copy(const struct fabric *fabric);
-/* Takes over 'fabric', and returns it or a copy that nobody else holds. */
-struct fabric *fabric_own(struct fabric *fabric);
+/* A copy that must not change. It shares with the last one all that was not edited since. */
+struct fabric *fabric_snapshot(struct fabric *fabric);
 /* A fabric must not change once it is shared. Both accept NULL. */
 struct fabric *fabric_share(struct fabric *fabric);
 void fabric_release(struct fabric *fabric);
@@ -272,32 +266,61 @@ unsigned fabric_pkey_count(const struct fabric *fabric, fabric_port_id port);
 /* Takes over 'table', whose only block is the keys. NULL forgets them. */
 void fabric_set_pkeys(struct fabric *fabric, fabric_port_id port, struct fabric_table *table);
 
+static inline const struct fabric_node *fabric_node(const struct fabric *fabric, fabric_node_id id)
+{
+    return fabric_item(&fabric->nodes, id, sizeof(struct fabric_node));
+}
+
+static inline const struct fabric_port *fabric_port(const struct fabric *fabric, fabric_port_id id)
+{
+    return fabric_item(&fabric->ports, id, sizeof(struct fabric_port));
+}
+
+static inline const struct fabric_endpoint *fabric_endpoint(const struct fabric *fabric,
+                                                            fabric_endpoint_id id)
+{
+    return fabric_item(&fabric->endpoints, id, sizeof(struct fabric_endpoint));
+}
+
+/* The result of each edit may be written to until the next snapshot. */
 static inline struct fabric_node *fabric_edit_node(struct fabric *fabric, fabric_node_id id)
 {
-    return &fabric->nodes[id];
+    return fabric_edit_item(&fabric->nodes, id, sizeof(struct fabric_node));
 }
 
 static inline struct fabric_port *fabric_edit_port(struct fabric *fabric, fabric_port_id id)
 {
-    return &fabric->ports[id];
+    return fabric_edit_item(&fabric->ports, id, sizeof(struct fabric_port));
+}
+
+static inline fabric_port_id fabric_peer(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_port(fabric, port)->peer;
+}
+
+/* The base LID that an end port holds. */
+static inline fabric_lid fabric_lid_of(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_port(fabric, port)->info.settings.lid;
 }
 
 static inline struct fabric_node *fabric_edit_node_of(struct fabric *fabric, fabric_port_id port)
 {
-    return fabric_edit_node(fabric, fabric->ports[port].node);
+    return fabric_edit_node(fabric, fabric_port(fabric, port)->node);
 }
 
 /* These two are for an end port. */
 static inline const struct fabric_endpoint *fabric_endpoint_on(const struct fabric *fabric,
                                                                fabric_port_id port)
 {
-    return &fabric->endpoints[fabric->ports[port].endpoint];
+    return fabric_endpoint(fabric, fabric_port(fabric, port)->endpoint);
 }
 
 static inline struct fabric_endpoint *fabric_edit_endpoint_on(struct fabric *fabric,
                                                               fabric_port_id port)
 {
-    return &fabric->endpoints[fabric->ports[port].endpoint];
+    return fabric_edit_item(&fabric->endpoints, fabric_port(fabric, port)->endpoint,
+                            sizeof(struct fabric_endpoint));
 }
 
 static inline bool fabric_is_away(const struct fabric_node *node)
@@ -307,7 +330,7 @@ static inline bool fabric_is_away(const struct fabric_node *node)
 
 static inline fabric_node_id fabric_next_node(const struct fabric *fabric, fabric_node_id id)
 {
-    while (id < fabric->node_count && fabric_is_away(&fabric->nodes[id]))
+    while (id < fabric->node_count && fabric_is_away(fabric_node(fabric, id)))
         id++;
     return id;
 }
@@ -318,13 +341,14 @@ static inline fabric_port_id fabric_next_end_port(const struct fabric *fabric,
     fabric_port_id port = FABRIC_NONE;
 
     while (port == FABRIC_NONE && *next < fabric->endpoint_count)
-        port = fabric->endpoints[(*next)++].port;
+        port = fabric_endpoint(fabric, (*next)++)->port;
     return port;
 }
 
-static inline struct fabric_node *fabric_node_of(const struct fabric *fabric, fabric_port_id port)
+static inline const struct fabric_node *fabric_node_of(const struct fabric *fabric,
+                                                       fabric_port_id port)
 {
-    return &fabric->nodes[fabric->ports[port].node];
+    return fabric_node(fabric, fabric_port(fabric, port)->node);
 }
 
 static inline bool fabric_is_switch(const struct fabric_node *node)

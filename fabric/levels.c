@@ -19,11 +19,11 @@ struct arrangement {
 
 fabric_node_id fabric_computer_on(const struct fabric *fabric, fabric_port_id port)
 {
-    if (fabric->ports[port].peer == FABRIC_NONE)
+    if (fabric_peer(fabric, port) == FABRIC_NONE)
         return FABRIC_NONE;
 
     fabric_node_id id = fabric_neighbour(fabric, port);
-    const struct fabric_node *node = &fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(fabric, id);
     uint64_t chassis = fabric_node_of(fabric, port)->info.system_guid;
     bool is_built_in =
         (chassis && node->info.system_guid == chassis) || fabric_role_of(node) != FABRIC_COMPUTER;
@@ -39,7 +39,7 @@ static bool is_spine_with_hosts(const struct arrangement *work, fabric_node_id i
     unsigned trunks = 0;
     unsigned to_fuller = 0;
 
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
         if (!fabric_is_trunk(fabric, port))
             continue;
         trunks++;
@@ -66,7 +66,7 @@ static bool has_leaves_side_by_side(const struct arrangement *work)
         if (!fabric_is_trunk(fabric, port))
             continue;
         trunks++;
-        level_ones += work->levels.of[fabric->ports[port].node] &&
+        level_ones += work->levels.of[fabric_port(fabric, port)->node] &&
                       work->levels.of[fabric_neighbour(fabric, port)];
     }
     return 2 * level_ones > trunks;
@@ -100,7 +100,7 @@ static void climb(struct arrangement *work)
             queue[count++] = id;
     }
     for (size_t next = 0; next < count; next++) {
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[queue[next]]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, queue[next])) {
             if (!fabric_is_trunk(fabric, port) || levels->of[fabric_neighbour(fabric, port)])
                 continue;
             queue[count] = fabric_neighbour(fabric, port);
@@ -112,7 +112,7 @@ static void climb(struct arrangement *work)
 
 static bool are_joined(const struct fabric *fabric, fabric_node_id a, fabric_node_id b)
 {
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[a]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, a)) {
         if (fabric_is_trunk(fabric, port) && fabric_neighbour(fabric, port) == b)
             return true;
     }
@@ -121,7 +121,7 @@ static bool are_joined(const struct fabric *fabric, fabric_node_id a, fabric_nod
 
 static bool is_cabled_like(const struct fabric *fabric, fabric_node_id id, fabric_node_id leaf)
 {
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
         if (fabric_is_trunk(fabric, port) &&
             !are_joined(fabric, leaf, fabric_neighbour(fabric, port)))
             return false;
@@ -137,11 +137,11 @@ static bool is_empty_leaf(const struct arrangement *work, fabric_node_id id)
 
     if (work->levels.of[id] != SPINE_LEVEL + 1)
         return false;
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
         if (fabric_is_trunk(fabric, port))
             spine = fabric_neighbour(fabric, port);
     }
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[spine]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, spine)) {
         if (fabric_is_trunk(fabric, port) &&
             work->levels.of[fabric_neighbour(fabric, port)] == FABRIC_LEAF_LEVEL &&
             is_cabled_like(fabric, id, fabric_neighbour(fabric, port)))
@@ -158,7 +158,7 @@ static int by_level_and_name(const void *left, const void *right, void *context)
 
     if (work->levels.of[a] != work->levels.of[b])
         return work->levels.of[a] < work->levels.of[b] ? -1 : 1;
-    return fabric_compare_nodes(&work->fabric->nodes[a], &work->fabric->nodes[b]);
+    return fabric_compare_nodes(fabric_node(work->fabric, a), fabric_node(work->fabric, b));
 }
 
 struct fabric_levels fabric_levels_find(const struct fabric *fabric)
@@ -172,10 +172,10 @@ struct fabric_levels fabric_levels_find(const struct fabric *fabric)
     struct fabric_levels *levels = &work.levels;
 
     FABRIC_EACH_NODE(id, fabric) {
-        if (!fabric_is_switch(&fabric->nodes[id]))
+        if (!fabric_is_switch(fabric_node(fabric, id)))
             continue;
         levels->upward[levels->switch_count++] = id;
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[id])
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id))
             work.hosts[id] += fabric_computer_on(fabric, port) != FABRIC_NONE;
     }
     find_leaves(&work);

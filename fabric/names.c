@@ -17,7 +17,7 @@ enum {
 struct fabric_directory {
     const struct fabric *fabric;
     bool suggests;
-    struct cs_map nodes; /* by the hash of each name that fits; empty if there is no index */
+    struct fabric_index *nodes; /* by the hash of each name that fits; empty if there is no index */
 };
 
 /* How well a name fits a description; higher is better. */
@@ -37,19 +37,19 @@ void fabric_use_name_map(struct fabric *fabric, struct fabric_name_map *map)
         return;
     fabric->name_map = fabric_name_map_share(map);
     fabric_name_map_release(replaced);
-    cs_map_clear(&fabric->nodes_by_name);
+    fabric_index_drop(&fabric->nodes_by_name);
 }
 
 static const char *mapped_name(const struct fabric *fabric, fabric_node_id node)
 {
-    return fabric_name_map_get(fabric->name_map, fabric->nodes[node].info.guid);
+    return fabric_name_map_get(fabric->name_map, fabric_node(fabric, node)->info.guid);
 }
 
 const char *fabric_node_label(const struct fabric *fabric, fabric_node_id node)
 {
     const char *mapped = mapped_name(fabric, node);
 
-    return mapped ? mapped : fabric->nodes[node].description;
+    return mapped ? mapped : fabric_node(fabric, node)->description;
 }
 
 struct fabric_name fabric_node_name(const struct fabric *fabric, fabric_node_id node)
@@ -60,7 +60,7 @@ struct fabric_name fabric_node_name(const struct fabric *fabric, fabric_node_id 
     if (*label)
         snprintf(name.text, sizeof(name.text), "%.*s", FABRIC_DESCRIPTION_SIZE, label);
     else
-        snprintf(name.text, sizeof(name.text), FABRIC_GUID, fabric->nodes[node].info.guid);
+        snprintf(name.text, sizeof(name.text), FABRIC_GUID, fabric_node(fabric, node)->info.guid);
     return name;
 }
 
@@ -69,16 +69,17 @@ struct fabric_name fabric_node_title(const struct fabric *fabric, fabric_node_id
     struct fabric_name name;
 
     snprintf(name.text, sizeof(name.text), "\"%.*s\" (" FABRIC_GUID ")", FABRIC_DESCRIPTION_SIZE,
-             fabric_node_label(fabric, node), fabric->nodes[node].info.guid);
+             fabric_node_label(fabric, node), fabric_node(fabric, node)->info.guid);
     return name;
 }
 
 struct fabric_name fabric_port_name(const struct fabric *fabric, fabric_port_id port)
 {
-    struct fabric_name name = fabric_node_title(fabric, fabric->ports[port].node);
+    struct fabric_name name = fabric_node_title(fabric, fabric_port(fabric, port)->node);
     size_t used = strlen(name.text);
 
-    snprintf(name.text + used, sizeof(name.text) - used, " port %u", fabric->ports[port].number);
+    snprintf(name.text + used, sizeof(name.text) - used, " port %u",
+             fabric_port(fabric, port)->number);
     return name;
 }
 
@@ -119,13 +120,13 @@ static enum fit fit_of_node(const struct fabric *fabric, fabric_node_id node, co
         return FIT_MAPPED;
 
     enum fit by_map = mapped ? fit_of(mapped, name) : FIT_NONE;
-    enum fit by_description = fit_of(fabric->nodes[node].description, name);
+    enum fit by_description = fit_of(fabric_node(fabric, node)->description, name);
     return CS_MAX(by_map, by_description);
 }
 
 static fabric_port_id first_end_port(const struct fabric *fabric, fabric_node_id id)
 {
-    const struct fabric_node *node = &fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(fabric, id);
 
     FABRIC_EACH_PORT_OF(port, node) {
         if (fabric_is_end_port(fabric, port))
@@ -151,7 +152,7 @@ static unsigned find_by_description(const struct fabric_directory *directory, co
     enum fit best = FIT_SHORT_NAME;
     unsigned count = 0;
 
-    found[0] = directory->nodes.count ? cs_map_get(&directory->nodes, hash_of(name, "")) : SEVERAL;
+    found[0] = directory->nodes ? cs_map_get(&directory->nodes->map, hash_of(name, "")) : SEVERAL;
     if (found[0] != SEVERAL)
         return found[0] != CS_MAP_NONE && fit_of_node(fabric, found[0], name);
     FABRIC_EACH_NODE(id, fabric) {
@@ -260,7 +261,7 @@ static bool find_with_port(const struct fabric_directory *directory, char *name,
     if (count != 1)
         return false;
 
-    fabric_node_id node = fabric->ports[match->port].node;
+    fabric_node_id node = fabric_port(fabric, match->port)->node;
     fabric_port_id port = fabric_port_at(fabric, node, (unsigned)number);
     if (port == FABRIC_NONE)
         return cs_fail(error, "%s has no port %u", fabric_node_title(fabric, node).text,
@@ -285,7 +286,7 @@ bool fabric_directory_find(const struct fabric_directory *directory, const char 
     if (!count && !find_with_port(directory, typed, match, error))
         return error->message[0] ? false : fail_with_nearest(directory, typed, error);
     if (!match->lid)
-        match->lid = directory->fabric->ports[match->port].info.settings.lid;
+        match->lid = fabric_lid_of(directory->fabric, match->port);
     return true;
 }
 
@@ -330,7 +331,7 @@ static struct cs_map make_index(const struct fabric *fabric)
     FABRIC_EACH_NODE(id, fabric) {
         const char *mapped = mapped_name(fabric, id);
 
-        enter_forms(&index, fabric->nodes[id].description, id);
+        enter_forms(&index, fabric_node(fabric, id)->description, id);
         if (mapped)
             enter_forms(&index, mapped, id);
     }
@@ -339,20 +340,21 @@ static struct cs_map make_index(const struct fabric *fabric)
 
 void fabric_index_names(struct fabric *fabric)
 {
-    if (!fabric->nodes_by_name.count)
-        fabric->nodes_by_name = make_index(fabric);
+    if (!fabric->nodes_by_name)
+        *fabric_index_edit(&fabric->nodes_by_name) = make_index(fabric);
 }
 
 struct fabric_directory *fabric_directory_create(const struct fabric *fabric)
 {
     struct fabric_directory *directory = cs_alloc(1, sizeof(*directory));
 
-    *directory = (struct fabric_directory){.fabric = fabric, .nodes = make_index(fabric)};
+    directory->fabric = fabric;
+    *fabric_index_edit(&directory->nodes) = make_index(fabric);
     return directory;
 }
 
 void fabric_directory_destroy(struct fabric_directory *directory)
 {
-    cs_map_clear(&directory->nodes);
+    fabric_index_drop(&directory->nodes);
     free(directory);
 }

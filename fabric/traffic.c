@@ -5,14 +5,14 @@
 static bool sends_to_hosts(const struct fabric *fabric, fabric_port_id exit)
 {
     const struct fabric_node *node = fabric_node_of(fabric, exit);
-    uint8_t number = fabric->ports[exit].number;
+    uint8_t number = fabric_port(fabric, exit)->number;
 
     if (!fabric_is_switch(node) || node->table_stuck || fabric_may_route_itself(node))
         return true;
     if (!node->lft || !memchr(node->lft->exits, number, node->lft->top + (size_t)1))
         return false;
     FABRIC_EACH_PORT(host, fabric) {
-        const struct fabric_port_settings *settings = &fabric->ports[host].info.settings;
+        const struct fabric_port_settings *settings = &fabric_port(fabric, host)->info.settings;
 
         if (fabric_on_switch(fabric, host) || !fabric_is_end_port(fabric, host))
             continue;
@@ -27,18 +27,18 @@ static bool sends_to_hosts(const struct fabric *fabric, fabric_port_id exit)
 /* A switch with no hosts keeps one link for its own LID, and sends its traps over that. */
 static bool link_carries_hosts(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
         return false;
-    if (fabric->ports[port].wanted.unrouted)
+    if (fabric_port(fabric, port)->wanted.unrouted)
         return sends_to_hosts(fabric, port) || sends_to_hosts(fabric, peer);
     return sends_to_hosts(fabric, port) && sends_to_hosts(fabric, peer);
 }
 
 bool fabric_carries_hosts(const struct fabric *fabric, fabric_port_id target)
 {
-    if (fabric->ports[target].number)
+    if (fabric_port(fabric, target)->number)
         return link_carries_hosts(fabric, target);
     FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, target)) {
         if (link_carries_hosts(fabric, port))

@@ -12,7 +12,7 @@ static fabric_port_id upstream_of(const struct fabric *fabric, fabric_port_id po
 {
     if (fabric_on_switch(fabric, port))
         return fabric_node_of(fabric, port)->via;
-    return port == fabric->local_port ? FABRIC_NONE : fabric->ports[port].peer;
+    return port == fabric->local_port ? FABRIC_NONE : fabric_peer(fabric, port);
 }
 
 static bool route_out_of(const struct fabric *fabric, fabric_port_id last_exit,
@@ -24,7 +24,7 @@ static bool route_out_of(const struct fabric *fabric, fabric_port_id last_exit,
     for (fabric_port_id port = last_exit; port != FABRIC_NONE; port = upstream_of(fabric, port)) {
         if (hops == FABRIC_MAX_HOPS)
             return false;
-        backwards[hops++] = fabric->ports[port].number;
+        backwards[hops++] = fabric_port(fabric, port)->number;
     }
     *route = (struct fabric_route){.hops = (uint8_t)hops};
     for (unsigned hop = 1; hop <= hops; hop++)
@@ -46,8 +46,8 @@ bool fabric_route_beyond(const struct fabric *fabric, fabric_port_id port,
 static void pass_through(const struct fabric *fabric, fabric_port_id port,
                          struct fabric_trace *trace)
 {
-    const struct fabric_port_info *info = &fabric->ports[port].info;
-    bool has_cable = fabric->ports[port].peer != FABRIC_NONE || fabric->ports[port].unseen;
+    const struct fabric_port_info *info = &fabric_port(fabric, port)->info;
+    bool has_cable = fabric_peer(fabric, port) != FABRIC_NONE || fabric_port(fabric, port)->unseen;
     uint16_t mtu = has_cable ? info->settings.mtu : info->mtu_capacity;
     uint32_t rate = has_cable ? fabric_link_rate(info) : 0;
 
@@ -71,7 +71,8 @@ static enum fabric_trace_end follow(const struct fabric *fabric, fabric_port_id 
             if (!node->lft ||
                 (to <= node->lft->top && !node->lft->confirmed[to / FABRIC_LFT_BLOCK]))
                 return FABRIC_NO_TABLE;
-            out = fabric_port_at(fabric, fabric->ports[out].node, fabric_lft_exit(node->lft, to));
+            out = fabric_port_at(fabric, fabric_port(fabric, out)->node,
+                                 fabric_lft_exit(node->lft, to));
             if (out == FABRIC_NONE)
                 return FABRIC_NO_ENTRY;
             if (out == node->first_port) {
@@ -81,16 +82,16 @@ static enum fabric_trace_end follow(const struct fabric *fabric, fabric_port_id 
         } else if (trace->hops) {
             return FABRIC_WRONG_PORT;
         }
-        if (fabric->ports[out].peer == FABRIC_NONE && fabric->ports[out].unseen) {
+        if (fabric_peer(fabric, out) == FABRIC_NONE && fabric_port(fabric, out)->unseen) {
             pass_through(fabric, out, trace);
             return FABRIC_UNSEEN;
         }
-        if (fabric->ports[out].peer == FABRIC_NONE)
+        if (fabric_peer(fabric, out) == FABRIC_NONE)
             return FABRIC_DEAD_END;
         if (trace->hops == FABRIC_MAX_TRACE)
             return FABRIC_LOOP;
         trace->exits[trace->hops++] = out;
-        trace->reached = fabric->ports[out].peer;
+        trace->reached = fabric_peer(fabric, out);
         pass_through(fabric, out, trace);
     }
     return FABRIC_DELIVERED;
@@ -121,7 +122,7 @@ fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
         fabric_port_id port = hop < trace->hops ? trace->exits[hop] : trace->reached;
 
         if (fabric_may_route_itself(fabric_node_of(fabric, port)))
-            return fabric->ports[port].node;
+            return fabric_port(fabric, port)->node;
     }
     return FABRIC_NONE;
 }

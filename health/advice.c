@@ -8,9 +8,9 @@
 static bool is_reliable(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric_is_trunk(fabric, port) && fabric_link_state(fabric, port) == FABRIC_ACTIVE &&
-           !fabric_has_concern(&fabric->ports[port], FABRIC_DRAINED) &&
-           !fabric_has_concern(&fabric->ports[port], FABRIC_DISABLED) &&
-           !fabric->nodes[fabric_neighbour(fabric, port)].silent;
+           !fabric_has_concern(fabric_port(fabric, port), FABRIC_DRAINED) &&
+           !fabric_has_concern(fabric_port(fabric, port), FABRIC_DISABLED) &&
+           !fabric_node(fabric, fabric_neighbour(fabric, port))->silent;
 }
 
 static bool has_way_around(const struct fabric *fabric, fabric_port_id link)
@@ -23,9 +23,9 @@ static bool has_way_around(const struct fabric *fabric, fabric_port_id link)
     fabric_node_id *queue = cs_alloc(fabric->node_count, sizeof(*queue));
     size_t queued = 0;
 
-    reached[queue[queued++] = fabric->ports[link].node] = true;
+    reached[queue[queued++] = fabric_port(fabric, link)->node] = true;
     for (size_t next = 0; next < queued && !reached[goal]; next++) {
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[queue[next]]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, queue[next])) {
             if (port != link && is_reliable(fabric, port) &&
                 !reached[fabric_neighbour(fabric, port)])
                 reached[queue[queued++] = fabric_neighbour(fabric, port)] = true;
@@ -42,7 +42,7 @@ static unsigned possible_remedies(const struct fabric *fabric, const struct fabr
 {
     fabric_port_id port =
         fabric && finding->remedies ? fabric_find_place(fabric, &finding->ends[0]) : FABRIC_NONE;
-    fabric_port_id peer = port == FABRIC_NONE ? FABRIC_NONE : fabric->ports[port].peer;
+    fabric_port_id peer = port == FABRIC_NONE ? FABRIC_NONE : fabric_peer(fabric, port);
 
     if (peer == FABRIC_NONE)
         return port == FABRIC_NONE ? 0 : FINDING_TRY_DISABLE;

@@ -56,7 +56,7 @@ void health_db_destroy(struct health_db *db)
 
 static uint64_t key_of(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[fabric_end_port_of(fabric, port)].guid;
+    return fabric_port(fabric, fabric_end_port_of(fabric, port))->guid;
 }
 
 static size_t place_of(const struct fabric *fabric, fabric_port_id port)
@@ -119,7 +119,7 @@ bool health_has_fallen_silent(struct health_db *db, const struct fabric *fabric,
     struct health_agent agent = health_get_agent(db, fabric, port);
 
     return agent.has_answered && agent.misses >= MISSES_OF_SILENCE &&
-           health_same_epoch(&fabric->ports[fabric_end_port_of(fabric, port)], agent.epoch);
+           health_same_epoch(fabric_port(fabric, fabric_end_port_of(fabric, port)), agent.epoch);
 }
 
 void health_put_agent(struct health_db *db, const struct fabric *fabric, fabric_port_id port,
@@ -212,8 +212,8 @@ static void recall_port(void *context, struct store_bytes key, struct store_byte
             (fabric_on_switch(fabric, end) ? fabric_node_of(fabric, end)->info.port_count : 0);
 
     if (exists && store_read_numbers(value, &history, sizeof(history)) &&
-        health_tally_from_history(&history, &fabric->ports[end + at.place], recall->db->calendar,
-                                  recall->now, &tally))
+        health_tally_from_history(&history, fabric_port(fabric, end + at.place),
+                                  recall->db->calendar, recall->now, &tally))
         health_put_tally(recall->db, fabric, end + (fabric_port_id)at.place, &tally);
     else
         store_remove(recall->db->store, STORE_ERRORS, key);

@@ -49,13 +49,13 @@ static bool judge_loss_at(const struct health_context *context, const struct fab
     const struct fabric *links = context->lost_links->links;
     fabric_port_id lost = fabric_counterpart(fabric, port, links);
 
-    if (lost == FABRIC_NONE || links->ports[lost].peer == FABRIC_NONE)
+    if (lost == FABRIC_NONE || fabric_peer(links, lost) == FABRIC_NONE)
         return false;
 
     /* The port may be down because the one at the other end was turned off. */
-    fabric_port_id far = fabric_counterpart(links, links->ports[lost].peer, context->view->fabric);
+    fabric_port_id far = fabric_counterpart(links, fabric_peer(links, lost), context->view->fabric);
     if (far != FABRIC_NONE &&
-        fabric_has_concern(&context->view->fabric->ports[far], FABRIC_DISABLED))
+        fabric_has_concern(fabric_port(context->view->fabric, far), FABRIC_DISABLED))
         judge_concerns(context, far);
     else
         health_judge_loss(context, lost);
@@ -65,11 +65,11 @@ static bool judge_loss_at(const struct health_context *context, const struct fab
 static void report_inactive(const struct health_context *context, fabric_port_id port)
 {
     const struct fabric *fabric = context->view->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
     struct fabric_finding finding = {
         .severity = FABRIC_FAULT,
         .code = FINDING_LINK_NOT_ACTIVE,
-        .advice = fabric->ports[port].info.state > FABRIC_DOWN
+        .advice = fabric_port(fabric, port)->info.state > FABRIC_DOWN
                       ? "The cable works, but no master has made the link Active. `fmctl status` "
                         "says what holds it back."
                       : "Check the cable, and that the node at its other end is on.",
@@ -79,7 +79,7 @@ static void report_inactive(const struct health_context *context, fabric_port_id
     if (peer == FABRIC_NONE) {
         fabric_findings_append(context->findings, &finding, "%s %s",
                                fabric_port_name(fabric, port).text,
-                               fabric->ports[port].info.state > FABRIC_DOWN
+                               fabric_port(fabric, port)->info.state > FABRIC_DOWN
                                    ? "has a link, but the node behind it is not known"
                                    : "has no link");
         return;
@@ -94,7 +94,7 @@ static void report_inactive(const struct health_context *context, fabric_port_id
 static void explain_link(const struct health_context *context, fabric_port_id port, bool is_needed)
 {
     const struct fabric *fabric = context->view->fabric;
-    bool has_cable = fabric->ports[port].peer != FABRIC_NONE;
+    bool has_cable = fabric_peer(fabric, port) != FABRIC_NONE;
     unsigned first = context->findings->listed;
     bool has_cause = judge_concerns(context, port);
 
@@ -105,7 +105,7 @@ static void explain_link(const struct health_context *context, fabric_port_id po
     has_cause = has_cause || (!has_cable && judge_loss_at(context, fabric, port));
     if (has_cause && is_needed)
         fabric_findings_regrade(context->findings, first, FABRIC_FAULT);
-    if (!has_cause && (is_needed || fabric->ports[port].info.state > FABRIC_DOWN))
+    if (!has_cause && (is_needed || fabric_port(fabric, port)->info.state > FABRIC_DOWN))
         report_inactive(context, port);
 }
 
@@ -113,7 +113,7 @@ static void explain_link(const struct health_context *context, fabric_port_id po
 static void explain_absent_port(const struct health_context *context, const struct fabric *old,
                                 fabric_port_id port)
 {
-    fabric_port_id peer = old->ports[port].peer;
+    fabric_port_id peer = fabric_peer(old, port);
 
     if (peer == FABRIC_NONE)
         return;
@@ -126,9 +126,10 @@ static void explain_absent_port(const struct health_context *context, const stru
             health_about_link(old, port, FABRIC_FAULT, FINDING_SWITCH_ABSENT,
                               "Check that switch's power, and its cables to other switches.");
 
-        fabric_findings_append(
-            context->findings, &finding, "%s is cabled to the switch %s, which is not there",
-            fabric_port_name(old, port).text, fabric_node_title(old, old->ports[peer].node).text);
+        fabric_findings_append(context->findings, &finding,
+                               "%s is cabled to the switch %s, which is not there",
+                               fabric_port_name(old, port).text,
+                               fabric_node_title(old, fabric_port(old, peer)->node).text);
     } else if (far != FABRIC_NONE && !judge_loss_at(context, old, port)) {
         explain_link(context, far, false);
     }
@@ -158,7 +159,7 @@ static void explain_absence(const struct health_context *context,
         .ends = {fabric_place_of(old, end)},
     };
     fabric_findings_append(context->findings, &finding, "%s is cut off from the fabric",
-                           fabric_node_title(old, old->ports[end].node).text);
+                           fabric_node_title(old, fabric_port(old, end)->node).text);
 }
 
 static void judge_address(const struct health_context *context, fabric_port_id end)
@@ -202,17 +203,18 @@ static void report_no_route(const struct health_context *context, const struct f
         .ends = {fabric_place_of(fabric, trace->reached)},
     };
 
-    fabric_findings_append(context->findings, &finding, "packets for %s end at %s: %s",
-                           fabric_port_name(fabric, to).text,
-                           fabric_node_title(fabric, fabric->ports[trace->reached].node).text,
-                           fabric_trace_end_name(trace->end));
+    fabric_findings_append(
+        context->findings, &finding, "packets for %s end at %s: %s",
+        fabric_port_name(fabric, to).text,
+        fabric_node_title(fabric, fabric_port(fabric, trace->reached)->node).text,
+        fabric_trace_end_name(trace->end));
 }
 
 /* A host's own link may be Active on a part of the fabric that no route leads out of. */
 static void judge_route_to_sm(const struct health_context *context, fabric_port_id end)
 {
     const struct fabric *fabric = context->view->fabric;
-    fabric_lid lid = fabric->ports[end].info.settings.sm_lid;
+    fabric_lid lid = fabric_port(fabric, end)->info.settings.sm_lid;
     fabric_port_id sm = fabric_find_lid(fabric, lid);
     struct fabric_trace trace;
 
@@ -313,7 +315,7 @@ static bool leaves_node(const struct fabric *fabric, const struct fabric_trace *
                         fabric_node_id node)
 {
     for (unsigned hop = 0; trace && hop < trace->hops; hop++) {
-        if (fabric->ports[trace->exits[hop]].node == node)
+        if (fabric_port(fabric, trace->exits[hop])->node == node)
             return true;
     }
     return false;
@@ -336,7 +338,7 @@ static void report_adaptive(const struct health_context *context, fabric_node_id
         .severity = FABRIC_FAULT,
         .code = FINDING_ROUTE_ADAPTIVE,
         .advice = "`fmctl status` says what to do about adaptive routing.",
-        .ends = {fabric_place_of(fabric, fabric->nodes[node].first_port)},
+        .ends = {fabric_place_of(fabric, fabric_node(fabric, node)->first_port)},
     };
 
     fabric_findings_append(context->findings, &finding,
@@ -353,9 +355,9 @@ static void explain_route(const struct health_context *context, const struct fab
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         fabric_port_id exit = trace->exits[hop];
 
-        if (hop && !leaves_node(fabric, other, fabric->ports[exit].node))
+        if (hop && !leaves_node(fabric, other, fabric_port(fabric, exit)->node))
             judge_transit(context, exit);
-        if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric->ports[exit].peer))
+        if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric_peer(fabric, exit)))
             explain_link(context, exit, true);
     }
 

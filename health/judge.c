@@ -29,7 +29,7 @@ void health_judge_node(const struct health_context *context, fabric_port_id end_
         .ends = {fabric_place_of(fabric, end_port)},
     };
     fabric_findings_append(context->findings, &finding, "%s has a link, but %s",
-                           fabric_node_title(fabric, fabric->ports[end_port].node).text,
+                           fabric_node_title(fabric, fabric_port(fabric, end_port)->node).text,
                            node->silent ? "does not answer the subnet manager"
                                         : "no longer answers when asked for its port counters");
 }
@@ -60,9 +60,9 @@ static void report_moved_cable(const struct health_context *context, fabric_port
 
     fabric_findings_append(context->findings, &finding, "%s now leads to %s; until %s it led to %s",
                            fabric_port_name(fabric, port).text,
-                           fabric_port_name(fabric, fabric->ports[port].peer).text,
+                           fabric_port_name(fabric, fabric_peer(fabric, port)).text,
                            age_of(context->now - context->lost_links->lost_at[lost]).text,
-                           fabric_port_name(links, links->ports[lost].peer).text);
+                           fabric_port_name(links, fabric_peer(links, lost)).text);
 }
 
 static void report_lost_link(const struct health_context *context, fabric_port_id lost)
@@ -79,7 +79,8 @@ static void report_lost_link(const struct health_context *context, fabric_port_i
 
     fabric_findings_append(context->findings, &finding, "the link from %s to %s went down %s",
                            fabric_port_name(links, lost).text,
-                           fabric_port_name(links, links->ports[lost].peer).text, age_of(age).text);
+                           fabric_port_name(links, fabric_peer(links, lost)).text,
+                           age_of(age).text);
 }
 
 /* By another tool, or by a hold that ended while its switch was out of reach. */
@@ -92,23 +93,23 @@ static void report_disabled_port(const struct health_context *context, fabric_po
 
     fabric_findings_append(context->findings, &finding, "%s is turned off; it led to %s",
                            fabric_port_name(links, lost).text,
-                           fabric_port_name(links, links->ports[lost].peer).text);
+                           fabric_port_name(links, fabric_peer(links, lost)).text);
 }
 
 void health_judge_loss(const struct health_context *context, fabric_port_id lost)
 {
     const struct fabric *fabric = context->view->fabric;
     const struct fabric *links = context->lost_links->links;
-    fabric_port_id ends[] = {lost, links->ports[lost].peer};
+    fabric_port_id ends[] = {lost, fabric_peer(links, lost)};
 
     for (unsigned end = 0; end < 2; end++) {
         fabric_port_id port = fabric_counterpart(links, ends[end], fabric);
 
-        if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE) {
+        if (port != FABRIC_NONE && fabric_peer(fabric, port) != FABRIC_NONE) {
             report_moved_cable(context, ends[end], port);
             return;
         }
-        if (port != FABRIC_NONE && fabric->ports[port].info.disabled) {
+        if (port != FABRIC_NONE && fabric_port(fabric, port)->info.disabled) {
             report_disabled_port(context, ends[end]);
             return;
         }
@@ -129,9 +130,9 @@ static bool is_accounted_for(const struct health_context *context, fabric_port_i
     fabric_port_id port = fabric_counterpart(links, lost, fabric);
 
     return port != FABRIC_NONE &&
-           (fabric->ports[port].concerns ||
-            (fabric->ports[port].peer != FABRIC_NONE &&
-             is_gone(context, fabric_node_of(links, links->ports[lost].peer))));
+           (fabric_port(fabric, port)->concerns ||
+            (fabric_peer(fabric, port) != FABRIC_NONE &&
+             is_gone(context, fabric_node_of(links, fabric_peer(links, lost)))));
 }
 
 static bool is_told_otherwise(const struct health_context *context, fabric_port_id lost)
@@ -148,8 +149,8 @@ static void report_lost_switch(const struct health_context *context, fabric_node
     bool is_meant = true;
     cs_time lost_at = 0;
 
-    FABRIC_EACH_PORT_OF(port, &links->nodes[id]) {
-        fabric_port_id peer = links->ports[port].peer;
+    FABRIC_EACH_PORT_OF(port, fabric_node(links, id)) {
+        fabric_port_id peer = fabric_peer(links, port);
 
         if (peer == FABRIC_NONE)
             continue;
@@ -166,7 +167,7 @@ static void report_lost_switch(const struct health_context *context, fabric_node
         .advice = "Check its power, and its cables to other switches. If it is meant, run `fmctl "
                   "health --clear`.",
         .weight = 2 + hosts,
-        .ends = {fabric_place_of(links, links->nodes[id].first_port)},
+        .ends = {fabric_place_of(links, fabric_node(links, id)->first_port)},
     };
     fabric_findings_append(context->findings, &finding, "the switch %s vanished %s, with %u host%s",
                            fabric_node_title(links, id).text, age_of(context->now - lost_at).text,
@@ -176,11 +177,11 @@ static void report_lost_switch(const struct health_context *context, fabric_node
 static void judge_losses(const struct health_context *context, const struct fabric *links)
 {
     FABRIC_EACH_NODE(id, links) {
-        if (fabric_is_switch(&links->nodes[id]) && is_gone(context, &links->nodes[id]))
+        if (fabric_is_switch(fabric_node(links, id)) && is_gone(context, fabric_node(links, id)))
             report_lost_switch(context, id);
     }
     FABRIC_EACH_PORT(port, links) {
-        fabric_port_id peer = links->ports[port].peer;
+        fabric_port_id peer = fabric_peer(links, port);
 
         if (peer != FABRIC_NONE && port < peer && !is_told_otherwise(context, port) &&
             !is_told_otherwise(context, peer))
@@ -194,9 +195,10 @@ static void judge_nodes(const struct health_context *context, const struct fabri
     fabric_node_id judged = FABRIC_NONE;
 
     FABRIC_EACH_PORT(port, fabric) {
-        fabric_node_id node = fabric->ports[port].node;
+        fabric_node_id node = fabric_port(fabric, port)->node;
 
-        if (!fabric_is_end_port(fabric, port) || (node == judged && fabric->nodes[node].silent))
+        if (!fabric_is_end_port(fabric, port) ||
+            (node == judged && fabric_node(fabric, node)->silent))
             continue;
         health_judge_node(context, port);
         judged = node;
@@ -211,7 +213,7 @@ void health_judge_fabric(const struct health_context *context)
         fabric_findings_append_concern(context->findings, fabric, &fabric->concerns[i]);
     judge_nodes(context, fabric);
     FABRIC_EACH_PORT(port, fabric) {
-        if (fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer)
+        if (fabric_peer(fabric, port) != FABRIC_NONE && port < fabric_peer(fabric, port))
             health_judge_link(context, port);
     }
     if (context->lost_links->links)

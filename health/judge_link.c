@@ -17,16 +17,16 @@ struct fabric_finding health_about_link(const struct fabric *fabric, fabric_port
         .code = code,
         .advice = advice,
         .weight = fabric_is_trunk(fabric, port),
-        .ends = {fabric_place_of(fabric, port), fabric_place_of(fabric, fabric->ports[port].peer)},
+        .ends = {fabric_place_of(fabric, port), fabric_place_of(fabric, fabric_peer(fabric, port))},
     };
 }
 
 static void judge_signal(const struct health_context *context, fabric_port_id port)
 {
     const struct fabric *fabric = context->view->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
-    const struct fabric_port_info *near = &fabric->ports[port].info;
-    const struct fabric_port_info *far = &fabric->ports[peer].info;
+    fabric_port_id peer = fabric_peer(fabric, port);
+    const struct fabric_port_info *near = &fabric_port(fabric, port)->info;
+    const struct fabric_port_info *far = &fabric_port(fabric, peer)->info;
     unsigned width = CS_MIN(near->width, far->width);
     unsigned best_width = CS_MIN(near->best_width, far->best_width);
     enum fabric_speed best_speed = CS_MIN(near->best_speed, far->best_speed);
@@ -77,9 +77,9 @@ static const struct policy_partition *partition_beyond(const struct sa_view *vie
 static void judge_mtu(const struct health_context *context, fabric_port_id port)
 {
     const struct fabric *fabric = context->view->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
-    const struct fabric_port_info *near = &fabric->ports[port].info;
-    const struct fabric_port_info *far = &fabric->ports[peer].info;
+    fabric_port_id peer = fabric_peer(fabric, port);
+    const struct fabric_port_info *near = &fabric_port(fabric, port)->info;
+    const struct fabric_port_info *far = &fabric_port(fabric, peer)->info;
     unsigned mtu = CS_MIN(near->settings.mtu, far->settings.mtu);
 
     /* `fmctl check` warns of settings that contradict each other. */
@@ -120,14 +120,14 @@ static void report_errors(const struct health_context *context, fabric_port_id p
     fabric_findings_append(context->findings, &finding,
                            "%s reports %s in the last hour, on its link from %s",
                            fabric_port_name(fabric, port).text, health_describe_errors(counts).text,
-                           fabric_port_name(fabric, fabric->ports[port].peer).text);
+                           fabric_port_name(fabric, fabric_peer(fabric, port)).text);
 }
 
 static void report_congestion(const struct health_context *context, fabric_port_id port,
                               const struct health_counts *counts)
 {
     const struct fabric *fabric = context->view->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
     bool drops = health_is_excessive(counts, FABRIC_DISCARDS);
     struct fabric_finding finding = health_about_link(
         fabric, port, drops ? FABRIC_WARNING : FABRIC_NOTICE,
@@ -163,7 +163,7 @@ static void report_pkey_errors(const struct health_context *context, fabric_port
                            "%s has refused %" PRIu32
                            " packets from %s in the last hour, for their P_Key",
                            fabric_port_name(fabric, port).text, counts->recent[FABRIC_PKEY_ERRORS],
-                           fabric_port_name(fabric, fabric->ports[port].peer).text);
+                           fabric_port_name(fabric, fabric_peer(fabric, port)).text);
 }
 
 static void judge_counters(const struct health_context *context, fabric_port_id port)
@@ -172,7 +172,7 @@ static void judge_counters(const struct health_context *context, fabric_port_id 
     struct health_counts counts;
 
     if (!health_get_counts(context->db, fabric, port, &counts) ||
-        !health_is_current(&counts, &fabric->ports[port], context->now))
+        !health_is_current(&counts, fabric_port(fabric, port), context->now))
         return;
     if (health_has_errors(&counts))
         report_errors(context, port, &counts);
@@ -186,14 +186,14 @@ static void judge_counters(const struct health_context *context, fabric_port_id 
 static void judge_drops(const struct health_context *context, fabric_port_id port)
 {
     const struct fabric *fabric = context->view->fabric;
-    const fabric_port_id ends[] = {port, fabric->ports[port].peer};
+    const fabric_port_id ends[] = {port, fabric_peer(fabric, port)};
     uint32_t drops = 0;
 
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
         struct health_counts counts;
 
-        if (fabric_has_concern(&fabric->ports[ends[i]], FABRIC_FLAPPING) ||
-            fabric_has_concern(&fabric->ports[ends[i]], FABRIC_DRAINED))
+        if (fabric_has_concern(fabric_port(fabric, ends[i]), FABRIC_FLAPPING) ||
+            fabric_has_concern(fabric_port(fabric, ends[i]), FABRIC_DRAINED))
             return;
         if (health_get_counts(context->db, fabric, ends[i], &counts) &&
             health_keeps_dropping(&counts, context->now))
@@ -216,7 +216,7 @@ static void judge_drops(const struct health_context *context, fabric_port_id por
 void health_judge_link(const struct health_context *context, fabric_port_id port)
 {
     const struct fabric *fabric = context->view->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
         return;

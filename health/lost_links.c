@@ -30,7 +30,7 @@ enum record_field {
 
 static bool is_cabled(const struct fabric *fabric, fabric_port_id port)
 {
-    return port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE;
+    return port != FABRIC_NONE && fabric_peer(fabric, port) != FABRIC_NONE;
 }
 
 static fabric_port_id copy_port(struct health_lost_links *lost_links, const struct fabric *old,
@@ -42,7 +42,8 @@ static fabric_port_id copy_port(struct health_lost_links *lost_links, const stru
     if (fabric_find_node(links, node->info.guid) == FABRIC_NONE) {
         fabric_node_id id = fabric_add_node(links, &node->info);
 
-        memcpy(links->nodes[id].description, node->description, sizeof(node->description));
+        memcpy(fabric_edit_node(links, id)->description, node->description,
+               sizeof(node->description));
         lost_links->lost_at = cs_grow(lost_links->lost_at, &lost_links->capacity, links->port_count,
                                       sizeof(*lost_links->lost_at));
     }
@@ -50,7 +51,7 @@ static fabric_port_id copy_port(struct health_lost_links *lost_links, const stru
     fabric_port_id copy = fabric_counterpart(old, port, links);
     if (copy != FABRIC_NONE)
         fabric_set_port_guid(links, fabric_end_port_of(links, copy),
-                             old->ports[fabric_end_port_of(old, port)].guid);
+                             fabric_port(old, fabric_end_port_of(old, port))->guid);
     return copy;
 }
 
@@ -61,7 +62,7 @@ static void add_link(struct health_lost_links *lost_links, const struct fabric *
         lost_links->links = fabric_create();
 
     fabric_port_id near = copy_port(lost_links, old, port);
-    fabric_port_id far = copy_port(lost_links, old, old->ports[port].peer);
+    fabric_port_id far = copy_port(lost_links, old, fabric_peer(old, port));
     if (near == FABRIC_NONE || far == FABRIC_NONE || near == far ||
         is_cabled(lost_links->links, near) || is_cabled(lost_links->links, far))
         return;
@@ -77,7 +78,7 @@ static void add_missing(struct health_lost_links *lost_links, const struct fabri
     for (fabric_port_id port = 0; old && port < old->port_count; port++) {
         cs_time lost_at = times ? times[port] : now;
 
-        if (is_cabled(old, port) && port < old->ports[port].peer && now - lost_at < KEPT_FOR &&
+        if (is_cabled(old, port) && port < fabric_peer(old, port) && now - lost_at < KEPT_FOR &&
             !fabric_has_same_link(old, port, lost_links->compared))
             add_link(lost_links, old, port, lost_at);
     }
@@ -111,10 +112,10 @@ static void write_end(uint8_t *end, const struct fabric *links, fabric_port_id p
     const struct fabric_node *node = fabric_node_of(links, port);
 
     ib_put(end, END_GUID, node->info.guid);
-    ib_put(end, END_NUMBER, links->ports[port].number);
+    ib_put(end, END_NUMBER, fabric_port(links, port)->number);
     ib_put(end, END_TYPE, node->info.type);
     ib_put(end, END_PORT_COUNT, node->info.port_count);
-    ib_put(end, END_PORT_GUID, links->ports[fabric_end_port_of(links, port)].guid);
+    ib_put(end, END_PORT_GUID, fabric_port(links, fabric_end_port_of(links, port))->guid);
     memcpy(end + END_DESCRIPTION, node->description, FABRIC_DESCRIPTION_SIZE);
 }
 
@@ -129,10 +130,10 @@ void health_lost_links_save(const struct health_lost_links *lost_links, struct s
          port++) {
         uint8_t record[RECORD_SIZE] = {0};
 
-        if (!is_cabled(links, port) || links->ports[port].peer < port)
+        if (!is_cabled(links, port) || fabric_peer(links, port) < port)
             continue;
         write_end(record, links, port);
-        write_end(record + END_SIZE, links, links->ports[port].peer);
+        write_end(record + END_SIZE, links, fabric_peer(links, port));
         ib_put(record, LOST_AT, calendar + lost_links->lost_at[port]);
         count += store_put(store, STORE_LOSS, (struct store_bytes){record, KEY_SIZE},
                            STORE_BYTES(record));
@@ -154,7 +155,7 @@ static fabric_port_id read_end(const uint8_t *end, struct fabric *fabric)
 
     fabric_node_id id = fabric_add_node(fabric, &info);
     fabric_port_id port = fabric_port_at(fabric, id, number);
-    fabric_describe(&fabric->nodes[id], (const char *)end + END_DESCRIPTION,
+    fabric_describe(fabric_edit_node(fabric, id), (const char *)end + END_DESCRIPTION,
                     FABRIC_DESCRIPTION_SIZE);
     fabric_set_port_guid(fabric, fabric_end_port_of(fabric, port), ib_get(end, END_PORT_GUID));
     return port;

@@ -9,7 +9,7 @@ enum {
 
 static bool is_live(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].peer != FABRIC_NONE &&
+    return fabric_peer(fabric, port) != FABRIC_NONE &&
            fabric_link_state(fabric, port) == FABRIC_ACTIVE;
 }
 
@@ -33,7 +33,7 @@ static fabric_port_id locate(const struct fabric *fabric, uint64_t guid)
     fabric_port_id end = fabric_find_port(fabric, guid);
 
     if (end == FABRIC_NONE || fabric_node_of(fabric, end)->silent ||
-        fabric_find_lid(fabric, fabric->ports[end].info.settings.lid) != end)
+        fabric_find_lid(fabric, fabric_lid_of(fabric, end)) != end)
         return FABRIC_NONE;
     return next_port(fabric, end, 0) == FABRIC_NONE ? FABRIC_NONE : end;
 }
@@ -42,7 +42,7 @@ static void log_silence(struct health_round *round, fabric_port_id end, bool sil
 {
     cs_log_limited(round->log, &round->log_limit, round->now, silent ? CS_LOG_WARNING : CS_LOG_INFO,
                    "%s %s for its port counters",
-                   fabric_node_title(round->fabric, round->fabric->ports[end].node).text,
+                   fabric_node_title(round->fabric, fabric_port(round->fabric, end)->node).text,
                    silent ? "no longer answers when asked" : "answers again when asked");
 }
 
@@ -75,7 +75,7 @@ static void turn_to_next_port(struct health_pma_session *session, struct health_
     session->reading = (struct fabric_reading){0};
     session->query = (struct ib_pma_query){
         .question = abilities & IB_PMA_NARROW ? IB_PMA_READ_NARROW : IB_PMA_READ_WIDE,
-        .port = round->fabric->ports[port].number,
+        .port = fabric_port(round->fabric, port)->number,
         .abilities = abilities,
     };
 }
@@ -90,8 +90,8 @@ void health_pma_session_begin(struct health_pma_session *session, struct health_
         return;
     session->agent = health_get_agent(round->db, round->fabric, end);
     /* It may have restarted with other firmware. */
-    if (!health_same_epoch(&round->fabric->ports[end], session->agent.epoch))
-        session->agent = (struct health_agent){.epoch = round->fabric->ports[end].epoch};
+    if (!health_same_epoch(fabric_port(round->fabric, end), session->agent.epoch))
+        session->agent = (struct health_agent){.epoch = fabric_port(round->fabric, end)->epoch};
     if (session->agent.rounds_to_skip) {
         session->agent.rounds_to_skip--;
         health_put_agent(round->db, round->fabric, end, &session->agent);
@@ -107,7 +107,7 @@ fabric_lid health_pma_session_lid(struct health_pma_session *session, struct hea
     fabric_port_id end = locate(round->fabric, session->guid);
 
     if (end != FABRIC_NONE)
-        return round->fabric->ports[end].info.settings.lid;
+        return fabric_lid_of(round->fabric, end);
     session->guid = 0;
     return 0;
 }
@@ -119,7 +119,7 @@ static void record(const struct health_pma_session *session, struct health_round
     struct health_tally tally = health_get_tally(round->db, fabric, port);
     bool had_errors = health_has_errors(&tally.counts);
 
-    if (health_tally_take(&tally, &session->reading, &fabric->ports[port], round->now))
+    if (health_tally_take(&tally, &session->reading, fabric_port(fabric, port), round->now))
         cs_count(round->outside_resets);
     health_put_tally(round->db, fabric, port, &tally);
     round->ports_read++;
@@ -128,7 +128,7 @@ static void record(const struct health_pma_session *session, struct health_round
                        "link has errors: %s reports %s, from %s",
                        fabric_port_name(fabric, port).text,
                        health_describe_errors(&tally.counts).text,
-                       fabric_port_name(fabric, fabric->ports[port].peer).text);
+                       fabric_port_name(fabric, fabric_peer(fabric, port)).text);
 }
 
 static void note_clearing(const struct health_pma_session *session, struct health_round *round,
@@ -189,7 +189,8 @@ void health_pma_session_go_on(struct health_pma_session *session, struct health_
     }
     session->answered_last = reply != NULL;
 
-    fabric_port_id port = fabric_port_at(fabric, fabric->ports[end].node, session->query.port);
+    fabric_port_id port =
+        fabric_port_at(fabric, fabric_port(fabric, end)->node, session->query.port);
     uint64_t status = reply ? ib_get(reply->data, IB_MAD_STATUS) : 0;
     session->answered_any |=
         reply && (!status || session->query.question != IB_PMA_CLASS_PORT_INFO);

@@ -180,7 +180,7 @@ static void begin_round(struct health_poller *poller, struct fabric *fabric, cs_
     poller->guid_count = poller->guids_begun = 0;
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric_is_end_port(fabric, port))
-            poller->guids[poller->guid_count++] = fabric->ports[port].guid;
+            poller->guids[poller->guid_count++] = fabric_port(fabric, port)->guid;
     }
     health_db_prune(poller->round.db, fabric);
 }
@@ -264,7 +264,7 @@ static void send_query(struct health_poller *poller, struct slot *slot)
     struct ib_address to = {
         .lid = (uint16_t)health_pma_session_lid(&slot->session, &poller->round),
         .qp = GSI_QP,
-        .sl = fabric->ports[fabric->local_port].info.settings.sm_sl,
+        .sl = fabric_port(fabric, fabric->local_port)->info.settings.sm_sl,
         .pkey_index = poller->pkey_index,
     };
 

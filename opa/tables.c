@@ -134,7 +134,7 @@ static bool serves_sized_vls(const uint8_t *image, const uint8_t *table)
 static enum ib_block_plan plan_buffers(const struct fabric *fabric, struct ib_channel_block which,
                                        uint8_t *table)
 {
-    const struct fabric_port *port = &fabric->ports[which.port];
+    const struct fabric_port *port = fabric_port(fabric, which.port);
 
     if (port->peer == FABRIC_NONE)
         return IB_NO_SUCH_BLOCK;
@@ -218,7 +218,7 @@ static bool has_only_new_trunks(const struct fabric *fabric, const struct fabric
     FABRIC_EACH_PORT_OF(port, node) {
         if (!fabric_is_trunk(fabric, port))
             continue;
-        if (fabric->ports[port].info.state == FABRIC_ACTIVE)
+        if (fabric_port(fabric, port)->info.state == FABRIC_ACTIVE)
             return false;
         any = true;
     }
@@ -230,7 +230,7 @@ static enum ib_block_plan plan_sc_to_sc(const struct fabric *fabric, struct ib_c
 {
     const struct fabric_node *node = fabric_node_of(fabric, which.port);
 
-    if (fabric->ports[which.port].number || !node->info.port_count ||
+    if (fabric_port(fabric, which.port)->number || !node->info.port_count ||
         (which.is_live && !has_only_new_trunks(fabric, node)))
         return IB_NO_SUCH_BLOCK;
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++)
@@ -246,7 +246,7 @@ enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_chann
     /* Given block->buffers.bytes, gcc -O2 takes it for the shorter map, and warns. */
     if (which.kind == FABRIC_BUFFERS)
         return plan_buffers(fabric, which, (uint8_t *)block);
-    if (which.number == OPA_SC_TO_VLNT && !fabric->ports[which.port].number)
+    if (which.number == OPA_SC_TO_VLNT && !fabric_port(fabric, which.port)->number)
         return IB_NO_SUCH_BLOCK;
     if (which.number == OPA_SC_TO_VLT || which.number == OPA_SC_TO_VLNT)
         return plan_sc_to_vl(which, map);
@@ -318,7 +318,8 @@ static bool sc_to_sc(const struct fabric *fabric, fabric_port_id out, uint32_t i
 {
     const struct fabric_node *node = fabric_node_of(fabric, out);
 
-    if (!fabric_is_switch(node) || !fabric->ports[out].number || !in || in > node->info.port_count)
+    if (!fabric_is_switch(node) || !fabric_port(fabric, out)->number || !in ||
+        in > node->info.port_count)
         return false;
 
     const struct fabric_lane_map *map = fabric_lane_map(fabric, in, out);

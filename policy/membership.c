@@ -192,7 +192,7 @@ void policy_find_groups(const struct policy *policy, size_t ranks, const struct 
 {
     const struct policy_index *index = &policy->index;
     const struct fabric_node *node = fabric_node_of(fabric, port);
-    uint64_t guid = fabric->ports[port].guid;
+    uint64_t guid = fabric_port(fabric, port)->guid;
     struct policy_set matched = {{0}}; /* by rank */
 
     add_linked(index, POLICY_GUID, guid, &matched);
@@ -208,7 +208,7 @@ void policy_find_groups(const struct policy *policy, size_t ranks, const struct 
      * still to come. */
     *inside = (struct policy_set){{0}};
     for (uint32_t rank = 0; (rank = set_next(&matched, rank, ranks)) != NO_MEMBER; rank++) {
-        if (keeps_out(group_of_rank(policy, rank), &fabric->ports[port], inside))
+        if (keeps_out(group_of_rank(policy, rank), fabric_port(fabric, port), inside))
             continue;
         set_add(inside, policy->group_order.items[rank]);
         add_linked(index, POLICY_INCLUDED_BY, policy->group_order.items[rank], &matched);

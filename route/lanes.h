@@ -19,7 +19,8 @@ static inline unsigned route_transit_lane(unsigned lanes, unsigned in)
 
 static inline bool route_joins_switches(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].unseen == FABRIC_UNSEEN_SWITCH || fabric_is_trunk(fabric, port);
+    return fabric_port(fabric, port)->unseen == FABRIC_UNSEEN_SWITCH ||
+           fabric_is_trunk(fabric, port);
 }
 
 /* 'in' and 'out' are ports of one switch. The first and the last link of a route use lane 0. */
@@ -28,7 +29,7 @@ static inline unsigned route_lane(const struct fabric *fabric, unsigned lanes, f
 {
     bool in_transit = route_joins_switches(fabric, in) && route_joins_switches(fabric, out);
 
-    return in_transit ? route_transit_lane(lanes, fabric->ports[in].number) : 0;
+    return in_transit ? route_transit_lane(lanes, fabric_port(fabric, in)->number) : 0;
 }
 
 #endif

@@ -42,8 +42,9 @@ struct route_multicast *route_multicast_create(const struct route_job *job,
     multicast->junctions = cs_alloc(fabric->node_count, sizeof(*multicast->junctions));
     multicast->visited = cs_alloc(fabric->node_count, sizeof(*multicast->visited));
     FABRIC_EACH_NODE(id, fabric) {
-        multicast->lfts[id] = fabric_lft_share(lfts && lfts[id] ? lfts[id] : fabric->nodes[id].lft);
-        if (fabric_is_switch(&fabric->nodes[id]))
+        multicast->lfts[id] =
+            fabric_lft_share(lfts && lfts[id] ? lfts[id] : fabric_node(fabric, id)->lft);
+        if (fabric_is_switch(fabric_node(fabric, id)))
             route_mft_take_block(fabric, multicast->tables, id, 0);
     }
     if (is_frozen)
@@ -102,7 +103,7 @@ static const fabric_port_id *uplinks_for(struct route_multicast *multicast, uint
         const struct fabric_lft *lft = lid ? multicast->lfts[id] : NULL;
         fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(lft, lid));
         bool leads_on = exit != FABRIC_NONE && fabric_is_trunk(fabric, exit) &&
-                        !fabric->ports[exit].wanted.unrouted;
+                        !fabric_port(fabric, exit)->wanted.unrouted;
 
         uplinks[id] = leads_on ? exit : FABRIC_NONE;
     }
@@ -163,16 +164,16 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
     for (const struct route_member *member = members; member < members + count; member++) {
         fabric_port_id exit = fabric_on_switch(fabric, member->port)
                                   ? member->port
-                                  : fabric->ports[member->port].peer;
+                                  : fabric_peer(fabric, member->port);
 
         if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
             continue;
         if (member->receives)
             forward(multicast, group, exit);
         else
-            route_mft_take_block(fabric, multicast->tables, fabric->ports[exit].node,
+            route_mft_take_block(fabric, multicast->tables, fabric_port(fabric, exit)->node,
                                  group / FABRIC_MFT_BLOCK);
-        climb(multicast, uplinks, fabric->ports[exit].node);
+        climb(multicast, uplinks, fabric_port(fabric, exit)->node);
     }
     if (multicast->unseen) {
         route_unseen_groups_join(multicast->unseen, group, multicast->visited,
@@ -188,7 +189,7 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
 
         if (!multicast->junctions[node].is_stem) {
             forward(multicast, group, uplinks[node]);
-            forward(multicast, group, fabric->ports[uplinks[node]].peer);
+            forward(multicast, group, fabric_peer(fabric, uplinks[node]));
         }
     }
 }
@@ -202,10 +203,11 @@ bool route_multicast_on_tree(struct route_multicast *multicast, uint32_t group, 
 {
     const struct fabric *fabric = multicast->fabric;
     const fabric_port_id *uplinks = uplinks_for(multicast, group);
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     if (multicast->unseen)
-        return fabric_mft_has(fabric, multicast->tables[fabric->ports[port].node], group, port);
-    return peer != FABRIC_NONE &&
-           (uplinks[fabric->ports[port].node] == port || uplinks[fabric->ports[peer].node] == peer);
+        return fabric_mft_has(fabric, multicast->tables[fabric_port(fabric, port)->node], group,
+                              port);
+    return peer != FABRIC_NONE && (uplinks[fabric_port(fabric, port)->node] == port ||
+                                   uplinks[fabric_port(fabric, peer)->node] == peer);
 }

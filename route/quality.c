@@ -53,11 +53,11 @@ static struct fabric_lids *list_lids(const struct fabric *fabric, fabric_lid *to
 
     *top = 0;
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric->nodes[id].lft)
-            *top = CS_MAX(*top, fabric->nodes[id].lft->top);
+        if (fabric_node(fabric, id)->lft)
+            *top = CS_MAX(*top, fabric_node(fabric, id)->lft->top);
     }
     FABRIC_EACH_PORT(port, fabric) {
-        fabric_lid lid = fabric->ports[port].info.settings.lid;
+        fabric_lid lid = fabric_lid_of(fabric, port);
 
         if (!fabric_on_switch(fabric, port) && lid && lid <= *top)
             lids[port] = (struct fabric_lids){lid, 1};

@@ -67,7 +67,8 @@ static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id no
     fabric_port_id exit = fabric_port_at(fabric, node, fabric_lft_exit(table, lid));
 
     if (exit == FABRIC_NONE || !fabric_is_trunk(fabric, exit) ||
-        (fabric->ports[exit].wanted.unrouted && fabric_link_state(fabric, exit) != FABRIC_ACTIVE))
+        (fabric_port(fabric, exit)->wanted.unrouted &&
+         fabric_link_state(fabric, exit) != FABRIC_ACTIVE))
         return FABRIC_NONE;
     return fabric_neighbour(fabric, exit);
 }
@@ -75,11 +76,11 @@ static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id no
 /* An entry that drops its LID has no route to break, so it waits only for old entries to go. */
 static bool route_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
-    bool drops = stepper->fabric->nodes[node].lft->exits[lid] == FABRIC_NO_EXIT;
+    bool drops = fabric_node(stepper->fabric, node)->lft->exits[lid] == FABRIC_NO_EXIT;
 
     /* The wanted tables have been checked, so this ends. */
     while ((node = next_switch(stepper->fabric, node, stepper->wanted[node], lid)) != FABRIC_NONE) {
-        const struct fabric_node *next = &stepper->fabric->nodes[node];
+        const struct fabric_node *next = fabric_node(stepper->fabric, node);
 
         if (!stepper->wanted[node] || lid > next->lft->top)
             return true;
@@ -99,7 +100,7 @@ static bool route_works(const struct stepper *stepper, fabric_node_id node, fabr
     const struct fabric *fabric = stepper->fabric;
 
     for (uint32_t hops = 0; hops < fabric->node_count; hops++) {
-        const struct fabric_lft *held = fabric->nodes[node].lft;
+        const struct fabric_lft *held = fabric_node(fabric, node)->lft;
         fabric_node_id next = next_switch(fabric, node, held, lid);
         uint8_t exit = fabric_lft_exit(held, lid);
 
@@ -114,7 +115,7 @@ static bool route_works(const struct stepper *stepper, fabric_node_id node, fabr
 
 static bool differs(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
 {
-    return stepper->fabric->nodes[node].lft->exits[lid] != stepper->wanted[node]->exits[lid];
+    return fabric_node(stepper->fabric, node)->lft->exits[lid] != stepper->wanted[node]->exits[lid];
 }
 
 static void mark_if_broken(struct stepper *stepper, fabric_node_id node, fabric_lid lid)
@@ -124,7 +125,7 @@ static void mark_if_broken(struct stepper *stepper, fabric_node_id node, fabric_
     if (route_works(stepper, node, lid))
         return;
     stepper->is_broken[node] = lid;
-    while ((node = next_switch(fabric, node, fabric->nodes[node].lft, lid)) != FABRIC_NONE &&
+    while ((node = next_switch(fabric, node, fabric_node(fabric, node)->lft, lid)) != FABRIC_NONE &&
            stepper->is_fed[node] != lid)
         stepper->is_fed[node] = lid;
 }
@@ -154,7 +155,7 @@ static void advance_block(struct stepper *stepper, uint32_t block)
 
         for (const fabric_node_id *node = stepper->behind; node < end; node++) {
             if (!differs(stepper, *node, lid) ||
-                stepper->fabric->nodes[*node].lft->exits[lid] == FABRIC_NO_EXIT)
+                fabric_node(stepper->fabric, *node)->lft->exits[lid] == FABRIC_NO_EXIT)
                 continue;
             any_old = true;
             mark_if_broken(stepper, *node, lid);
@@ -165,7 +166,7 @@ static void advance_block(struct stepper *stepper, uint32_t block)
         }
     }
     for (size_t i = 0; i < stepper->change_count; i++) {
-        struct fabric_lft *held = stepper->fabric->nodes[stepper->changes[i].node].lft;
+        struct fabric_lft *held = fabric_node(stepper->fabric, stepper->changes[i].node)->lft;
 
         held->exits[stepper->changes[i].lid] = stepper->changes[i].exit;
         held->confirmed[block] = false;
@@ -192,8 +193,8 @@ void route_transition_step(struct fabric *fabric, struct fabric_lft *const *want
 
     FABRIC_EACH_NODE(node, fabric) {
         stepper.is_broken[node] = stepper.is_fed[node] = FABRIC_NONE;
-        stepper.any_stuck |= fabric->nodes[node].table_stuck;
-        if (wanted[node] && !is_finished(fabric->nodes[node].lft, wanted[node])) {
+        stepper.any_stuck |= fabric_node(fabric, node)->table_stuck;
+        if (wanted[node] && !is_finished(fabric_node(fabric, node)->lft, wanted[node])) {
             changing[count++] = node;
             blocks = CS_MAX(blocks, wanted[node]->block_count);
         }
@@ -201,7 +202,7 @@ void route_transition_step(struct fabric *fabric, struct fabric_lft *const *want
     for (uint32_t block = 0; block < blocks; block++) {
         stepper.behind_count = 0;
         for (const fabric_node_id *node = changing; node < changing + count; node++) {
-            const struct fabric_lft *held = fabric->nodes[*node].lft;
+            const struct fabric_lft *held = fabric_node(fabric, *node)->lft;
 
             if (block <= held->top / FABRIC_LFT_BLOCK &&
                 !fabric_lft_same_block(held, wanted[*node], block))

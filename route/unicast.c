@@ -94,7 +94,7 @@ static void keep_and_repair(struct route_router *router, const struct route_lfts
 static bool has_tables(const struct fabric *fabric)
 {
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric->nodes[id].lft)
+        if (fabric_node(fabric, id)->lft)
             return true;
     }
     return false;

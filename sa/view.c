@@ -35,14 +35,14 @@ static void find_limits(struct sa_view *view)
     view->trunk_mtu = (uint16_t)view->config->max_mtu;
     view->mlid_count = SA_MLIDS;
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = &fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(fabric, id);
 
         if (!fabric_is_switch(node))
             continue;
         if (node->switch_info.mft_capacity)
             view->mlid_count = CS_MIN(view->mlid_count, node->switch_info.mft_capacity);
         FABRIC_EACH_PORT_OF(port, node) {
-            const struct fabric_port_info *info = &fabric->ports[port].info;
+            const struct fabric_port_info *info = &fabric_port(fabric, port)->info;
             uint16_t mtu = info->state == FABRIC_ACTIVE ? info->settings.mtu : info->mtu_capacity;
 
             if (mtu && mtu < view->trunk_mtu && fabric_is_trunk(fabric, port))

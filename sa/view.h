@@ -66,13 +66,13 @@ struct policy_choice sa_class_of_group(const struct sa_view *view, const uint8_t
 
 static inline fabric_lid sa_lid_of(const struct sa_view *view, fabric_port_id port)
 {
-    return view->fabric->ports[fabric_end_port_of(view->fabric, port)].info.settings.lid;
+    return fabric_lid_of(view->fabric, fabric_end_port_of(view->fabric, port));
 }
 
 /* Whether it is an end port that owns the LID which it reports. */
 static inline bool sa_is_addressed(const struct sa_view *view, fabric_port_id port)
 {
-    return fabric_find_lid(view->fabric, view->fabric->ports[port].info.settings.lid) == port;
+    return fabric_find_lid(view->fabric, fabric_lid_of(view->fabric, port)) == port;
 }
 
 /* Hosts may go on using the default prefix, whatever the subnet's is. */

@@ -305,7 +305,7 @@ static fabric_node_id add_node(struct plan *plan, struct fabric *fabric, enum fa
 
     fabric_node_id node = fabric_add_node(fabric, &info);
     unsigned end_port = type == FABRIC_SWITCH ? 0 : 1;
-    fabric_describe(&fabric->nodes[node], name, strlen(name));
+    fabric_describe(fabric_edit_node(fabric, node), name, strlen(name));
     fabric_set_port_guid(fabric, fabric_port_at(fabric, node, end_port), info.guid + end_port);
     return node;
 }

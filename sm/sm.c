@@ -20,7 +20,7 @@ enum {
     MOST_RESTARTS = 8
 };
 
-/* Each snapshot costs a copy of the model, which a storm of joins should not pay for each batch. */
+/* Each snapshot costs the SA a new view, which a storm of joins should not pay for each batch. */
 #define SNAPSHOT_DELAY (100 * CS_MS)
 
 /* What other threads ask for. */
@@ -359,7 +359,6 @@ static void put_in_force(struct sm *sm)
 
     struct config next = sm_policy_config(sm->parts.policy);
     if (sm->model.fabric) {
-        sm->model.fabric = fabric_own(sm->model.fabric);
         sm->model.is_all_changed = true;
         sm_plan_reconfigure(&sm->plan, sm->model.fabric, &next);
     }

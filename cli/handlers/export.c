@@ -78,7 +78,7 @@ static void write_graphviz(const struct fabric *fabric, FILE *out, json_t *warni
 static bool has_switch(const struct fabric *fabric)
 {
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_is_switch(&fabric->nodes[id]))
+        if (fabric_is_switch(fabric_node(fabric, id)))
             return true;
     }
     return false;

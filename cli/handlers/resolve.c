@@ -80,7 +80,7 @@ static void add_node(struct fabric *fabric, const uint8_t *record)
 
     if (node == FABRIC_NONE)
         node = fabric_add_node(fabric, &info);
-    fabric_describe(&fabric->nodes[node], (const char *)record + SA_DESCRIPTION_AT,
+    fabric_describe(fabric_edit_node(fabric, node), (const char *)record + SA_DESCRIPTION_AT,
                     FABRIC_DESCRIPTION_SIZE);
 
     fabric_port_id port = fabric_port_at(
@@ -88,10 +88,10 @@ static void add_node(struct fabric *fabric, const uint8_t *record)
     if (port == FABRIC_NONE)
         return;
     fabric_set_port_guid(fabric, port, ib_get(wire, IB_NODE_PORT_GUID));
-    fabric->ports[port].info.settings.lid = ib_get(record, SA_RECORD_LID);
+    fabric_edit_port(fabric, port)->info.settings.lid = ib_get(record, SA_RECORD_LID);
     /* A host's port counts as part of the subnet only if it has a cable, wherever that leads. */
     if (info.type != FABRIC_SWITCH)
-        fabric->ports[port].peer = port;
+        fabric_edit_port(fabric, port)->peer = port;
 }
 
 static const struct fabric *nodes_of(void *self)

@@ -31,11 +31,12 @@ static bool assign_lids(struct routing *routing, struct cs_error *error)
     fabric_lid top = 0;
 
     FABRIC_EACH_PORT(port, fabric) {
-        fabric_port_id end = fabric->ports[port].number ? fabric_host_on(fabric, port) : port;
+        fabric_port_id end =
+            fabric_port(fabric, port)->number ? fabric_host_on(fabric, port) : port;
 
         if (!fabric_on_switch(fabric, port) || end == FABRIC_NONE)
             continue;
-        fabric->ports[end].info.settings.lid = ++top;
+        fabric_edit_port(fabric, end)->info.settings.lid = ++top;
         routing->lids[end] = (struct fabric_lids){top, 1};
     }
     routing->job.top = top;
@@ -54,8 +55,8 @@ static void route(struct routing *routing)
     routing->job.trees = plan->trees;
     routing->passed = route_check(&routing->job, plan->by_node, &routing->verdict);
     FABRIC_EACH_NODE(id, fabric) {
-        fabric_lft_release(fabric->nodes[id].lft);
-        fabric->nodes[id].lft = fabric_lft_share(plan->by_node[id]);
+        fabric_lft_release(fabric_node(fabric, id)->lft);
+        fabric_edit_node(fabric, id)->lft = fabric_lft_share(plan->by_node[id]);
     }
 }
 

@@ -29,8 +29,9 @@ struct comparison {
 
 static json_t *describe_port(const struct fabric *fabric, fabric_port_id port)
 {
-    return json_pack("{ss so}", "name", fabric_node_name(fabric, fabric->ports[port].node).text,
-                     "port_guid", daemon_json_guid(fabric->ports[port].guid));
+    return json_pack("{ss so}", "name",
+                     fabric_node_name(fabric, fabric_port(fabric, port)->node).text, "port_guid",
+                     daemon_json_guid(fabric_port(fabric, port)->guid));
 }
 
 static json_t *describe_ports(const struct comparison *both, json_int_t m_keys)
@@ -41,8 +42,8 @@ static json_t *describe_ports(const struct comparison *both, json_int_t m_keys)
     json_int_t sizes = 0;
 
     FABRIC_EACH_PORT(port, both->before) {
-        const struct fabric_port_settings *old = &both->before->ports[port].info.settings;
-        const struct fabric_port_settings *new = &both->after->ports[port].info.settings;
+        const struct fabric_port_settings *old = &fabric_port(both->before, port)->info.settings;
+        const struct fabric_port_settings *new = &fabric_port(both->after, port)->info.settings;
 
         prefixes += old->prefix != new->prefix;
         timers += old->subnet_timeout != new->subnet_timeout || old->hoq_life != new->hoq_life ||
@@ -58,8 +59,8 @@ static json_t *describe_ports(const struct comparison *both, json_int_t m_keys)
 
     json_int_t lifetimes = 0;
     FABRIC_EACH_NODE(id, both->before) {
-        lifetimes += both->before->nodes[id].switch_info.lifetime !=
-                     both->after->nodes[id].switch_info.lifetime;
+        lifetimes += fabric_node(both->before, id)->switch_info.lifetime !=
+                     fabric_node(both->after, id)->switch_info.lifetime;
     }
     return json_pack("{so sI sI sI sI sI}", "lids_moved", moves, "prefix", prefixes, "timers",
                      timers, "mtu_or_vls", sizes, "switch_lifetime", lifetimes, "m_key", m_keys);

@@ -22,9 +22,10 @@ bool daemon_find_node(const struct daemon_request *request, const char *name,
     if (!health_find_subject(&context, name, &absent, request->error))
         return false;
 
-    fabric_node_id node = absent.fabric->ports[absent.match.port].node;
-    bool has_other_port = fabric_find_node(request->report->fabric,
-                                           absent.fabric->nodes[node].info.guid) != FABRIC_NONE;
+    fabric_node_id node = fabric_port(absent.fabric, absent.match.port)->node;
+    bool has_other_port =
+        fabric_find_node(request->report->fabric, fabric_node(absent.fabric, node)->info.guid) !=
+        FABRIC_NONE;
     struct fabric_name what = has_other_port ? fabric_port_name(absent.fabric, absent.match.port)
                                              : fabric_node_title(absent.fabric, node);
 
@@ -34,14 +35,14 @@ bool daemon_find_node(const struct daemon_request *request, const char *name,
 
 static json_t *json_name(const struct fabric *fabric, fabric_port_id port)
 {
-    return json_string(fabric_node_name(fabric, fabric->ports[port].node).text);
+    return json_string(fabric_node_name(fabric, fabric_port(fabric, port)->node).text);
 }
 
 /* Switches first, then by name. */
 static int compare_nodes(const struct fabric *fabric, fabric_node_id left, fabric_node_id right)
 {
-    const struct fabric_node *a = &fabric->nodes[left];
-    const struct fabric_node *b = &fabric->nodes[right];
+    const struct fabric_node *a = fabric_node(fabric, left);
+    const struct fabric_node *b = fabric_node(fabric, right);
 
     if (fabric_is_switch(a) != fabric_is_switch(b))
         return fabric_is_switch(a) ? -1 : 1;
@@ -68,7 +69,7 @@ static void add_ports_of(const struct daemon_request *request, fabric_node_id no
 {
     const struct fabric *fabric = request->report->fabric;
 
-    for (unsigned number = 0; number <= fabric->nodes[node].info.port_count; number++)
+    for (unsigned number = 0; number <= fabric_node(fabric, node)->info.port_count; number++)
         add_row(rows, describe(request, fabric_port_at(fabric, node, number)));
 }
 
@@ -103,7 +104,7 @@ static json_t *list_ports(const struct daemon_request *request, const char *key,
     if (!name)
         add_all_ports(request, describe, rows);
     else if (match.named_port == FABRIC_NONE)
-        add_ports_of(request, fabric->ports[match.port].node, describe, rows);
+        add_ports_of(request, fabric_port(fabric, match.port)->node, describe, rows);
     else
         add_row(rows, describe(request, of_cables ? match.named_port : match.port));
     return json_pack("{so}", key, rows);
@@ -115,16 +116,16 @@ static enum fabric_port_state state_of(const struct fabric *fabric, fabric_port_
     enum fabric_port_state state = FABRIC_STATE_UNKNOWN;
 
     if (!fabric_on_switch(fabric, end_port))
-        return fabric->ports[end_port].info.state;
+        return fabric_port(fabric, end_port)->info.state;
     FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, end_port))
-        state = CS_MAX(state, fabric->ports[port].info.state);
+        state = CS_MAX(state, fabric_port(fabric, port)->info.state);
     return state;
 }
 
 static json_t *describe_end_port(const struct daemon_request *request, fabric_port_id id)
 {
     const struct fabric *fabric = request->report->fabric;
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
     const struct fabric_node *node = fabric_node_of(fabric, id);
 
     if (!fabric_is_end_port(fabric, id))
@@ -151,7 +152,7 @@ json_t *daemon_answer_nodes(const struct daemon_request *request)
 
 json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
     json_t *row = json_object();
 
     json_object_set_new(row, "from", json_name(fabric, id));
@@ -160,7 +161,7 @@ json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
     json_object_set_new(row, "to", json_name(fabric, port->peer));
     json_object_set_new(row, "to_guid",
                         daemon_json_guid(fabric_node_of(fabric, port->peer)->info.guid));
-    json_object_set_new(row, "to_port", json_integer(fabric->ports[port->peer].number));
+    json_object_set_new(row, "to_port", json_integer(fabric_port(fabric, port->peer)->number));
     json_object_set_new(row, "state",
                         json_string(fabric_state_name(fabric_link_state(fabric, id))));
     json_object_set_new(row, "width",
@@ -176,7 +177,7 @@ json_t *daemon_describe_link(const struct fabric *fabric, fabric_port_id id)
 static json_t *describe_link_once(const struct daemon_request *request, fabric_port_id id)
 {
     const struct fabric *fabric = request->report->fabric;
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
 
     if (port->peer == FABRIC_NONE)
         return NULL;
@@ -193,10 +194,10 @@ json_t *daemon_answer_links(const struct daemon_request *request)
 
 static json_t *describe_entry(const struct fabric *fabric, fabric_node_id node, fabric_lid lid)
 {
-    const struct fabric_lft *lft = fabric->nodes[node].lft;
+    const struct fabric_lft *lft = fabric_node(fabric, node)->lft;
     fabric_port_id owner = fabric_find_lid(fabric, lid);
     fabric_port_id exit = fabric_port_at(fabric, node, lft->exits[lid]);
-    fabric_port_id next = exit == FABRIC_NONE ? FABRIC_NONE : fabric->ports[exit].peer;
+    fabric_port_id next = exit == FABRIC_NONE ? FABRIC_NONE : fabric_peer(fabric, exit);
 
     return json_pack("{si si so so sb}", "lid", (int)lid, "port", lft->exits[lid], "next",
                      next == FABRIC_NONE ? json_null() : json_name(fabric, next), "destination",
@@ -212,8 +213,8 @@ json_t *daemon_answer_lft(const struct daemon_request *request)
     if (!daemon_find_node(request, request->arguments[0], &match))
         return NULL;
 
-    fabric_node_id id = fabric->ports[match.port].node;
-    const struct fabric_node *node = &fabric->nodes[id];
+    fabric_node_id id = fabric_port(fabric, match.port)->node;
+    const struct fabric_node *node = fabric_node(fabric, id);
     if (!node->lft) {
         cs_fail(request->error, "\"%s\" %s", fabric_node_name(fabric, id).text,
                 fabric_is_switch(node) ? "has no known LFT" : "is not a switch");
@@ -233,7 +234,8 @@ json_t *daemon_answer_lft(const struct daemon_request *request)
 static json_t *describe_end(const struct fabric *fabric, struct fabric_match match)
 {
     return json_pack("{so so si}", "name", json_name(fabric, match.port), "port_guid",
-                     daemon_json_guid(fabric->ports[match.port].guid), "lid", (int)match.lid);
+                     daemon_json_guid(fabric_port(fabric, match.port)->guid), "lid",
+                     (int)match.lid);
 }
 
 /* Null if packets arrive. */
@@ -251,7 +253,7 @@ static json_t *describe_obstacle(const struct fabric *fabric, const struct fabri
     if (trace->end == FABRIC_DELIVERED)
         return json_null();
     return json_sprintf("at \"%s\", %s",
-                        fabric_node_name(fabric, fabric->ports[trace->reached].node).text,
+                        fabric_node_name(fabric, fabric_port(fabric, trace->reached)->node).text,
                         fabric_trace_end_name(trace->end));
 }
 
@@ -284,9 +286,9 @@ json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid)
     bool known = port != FABRIC_NONE;
 
     return json_pack("{so so? so? so}", "name", daemon_json_owner(fabric, port_guid), "port",
-                     known ? json_integer(fabric->ports[port].number) : NULL, "lid",
-                     known ? json_integer(fabric->ports[port].info.settings.lid) : NULL,
-                     "port_guid", daemon_json_guid(port_guid));
+                     known ? json_integer(fabric_port(fabric, port)->number) : NULL, "lid",
+                     known ? json_integer(fabric_lid_of(fabric, port)) : NULL, "port_guid",
+                     daemon_json_guid(port_guid));
 }
 
 /* With the argument "described", nodes go by their own descriptions and not by the name map. */

@@ -115,7 +115,7 @@ static json_t *list_port_groups(const struct daemon_request *request, json_t *me
             sizes[i] += inside[i];
         if (named < count && inside[named])
             json_array_append_new(members,
-                                  daemon_describe_member(fabric, fabric->ports[port].guid));
+                                  daemon_describe_member(fabric, fabric_port(fabric, port)->guid));
     }
     for (size_t i = 0; i < count; i++) {
         if (!name || i == named)

@@ -206,14 +206,14 @@ static json_t *describe_subject(const struct health_context *context,
     fabric_port_id port =
         subject->match.named_port == FABRIC_NONE ? end : subject->match.named_port;
     bool is_present = health_is_present(context, subject);
-    bool has_link = is_present && fabric->ports[port].peer != FABRIC_NONE;
+    bool has_link = is_present && fabric_peer(fabric, port) != FABRIC_NONE;
     bool has_keys = is_present && fabric_pkeys(fabric, end);
 
     return json_pack("{ss ss so si sb so? so? so? so?}", "name",
-                     fabric_node_name(fabric, fabric->ports[end].node).text, "type",
+                     fabric_node_name(fabric, fabric_port(fabric, end)->node).text, "type",
                      fabric_type_name(fabric_node_of(fabric, end)->info.type), "guid",
                      daemon_json_guid(fabric_node_of(fabric, end)->info.guid), "port",
-                     fabric->ports[port].number, "present", is_present, "lid",
+                     fabric_port(fabric, port)->number, "present", is_present, "lid",
                      is_present && subject->match.lid ? json_integer(subject->match.lid) : NULL,
                      "link", has_link ? daemon_describe_link(fabric, port) : NULL, "partitions",
                      has_keys ? list_partitions(context->view, end) : NULL, "counters",
@@ -290,7 +290,7 @@ static bool names_port(const char *text, const struct fabric *fabric, fabric_por
 /* Either end can keep a link from coming up. */
 static bool names_link(const char *text, const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     return names_port(text, fabric, port) ||
            (peer != FABRIC_NONE && fabric_link_state(fabric, port) != FABRIC_ACTIVE &&

@@ -80,7 +80,7 @@ static const char *effect_of(const struct fabric *fabric, const struct fabric_co
     if (id == FABRIC_NONE)
         return "absent";
 
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
     if (!port->number && concern->kind == FABRIC_TRAP_STORM)
         return "damped";
     if (!port->number)
@@ -111,7 +111,7 @@ static bool is_held(const struct fabric *fabric, const struct fabric_concern *co
         return false;
     if (concern->kind != FABRIC_CABLE_EXTRA && concern->kind != FABRIC_CABLE_SWAPPED)
         return true;
-    return fabric->ports[fabric_find_place(fabric, &concern->near)].wanted.avoided;
+    return fabric_port(fabric, fabric_find_place(fabric, &concern->near))->wanted.avoided;
 }
 
 struct listing {

@@ -60,8 +60,8 @@ static json_t *describe(const struct fabric *fabric, const struct sm_listed *lis
     fabric_lid lid = peer->lid;
 
     if (port != FABRIC_NONE) {
-        name = fabric_node_name(fabric, fabric->ports[port].node);
-        lid = fabric->ports[port].info.settings.lid;
+        name = fabric_node_name(fabric, fabric_port(fabric, port)->node);
+        lid = fabric_lid_of(fabric, port);
     }
     return json_pack("{ss so si sb ss so sb sb ss? so}", "name", name.text, "port_guid",
                      daemon_json_guid(peer->guid), "lid", (int)lid, "self", listed->is_self,
@@ -124,13 +124,13 @@ static uint64_t find_successor(const struct daemon_request *request, const char 
 
         if (port != FABRIC_NONE && !sms.items[i].is_self &&
             (port == match.port ||
-             (!guid && fabric->ports[port].node == fabric->ports[match.port].node)))
+             (!guid && fabric_port(fabric, port)->node == fabric_port(fabric, match.port)->node)))
             guid = sms.items[i].peer.guid;
     }
     free(sms.items);
     if (!guid)
         cs_fail(request->error, "no other SM runs on %s; see fmctl sms",
-                fabric_node_title(fabric, fabric->ports[match.port].node).text);
+                fabric_node_title(fabric, fabric_port(fabric, match.port)->node).text);
     return guid;
 }
 

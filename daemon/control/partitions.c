@@ -25,11 +25,11 @@ static void count_members(const struct fabric *fabric, struct members *by_pkey)
             continue;
 
         fabric_port_id switch_port =
-            fabric_on_switch(fabric, port) ? FABRIC_NONE : fabric->ports[port].peer;
+            fabric_on_switch(fabric, port) ? FABRIC_NONE : fabric_peer(fabric, port);
         bool faces_switch = switch_port != FABRIC_NONE && fabric_on_switch(fabric, switch_port);
         bool is_filtered =
-            faces_switch && (fabric->ports[switch_port].info.settings.enforce_inbound ||
-                             fabric->ports[switch_port].info.settings.enforce_outbound);
+            faces_switch && (fabric_port(fabric, switch_port)->info.settings.enforce_inbound ||
+                             fabric_port(fabric, switch_port)->info.settings.enforce_outbound);
 
         for (unsigned i = 0; i < fabric_pkey_count(fabric, port); i++) {
             uint16_t key = fabric_pkeys(fabric, port)[i];
@@ -83,7 +83,7 @@ static json_t *list_members(const struct sa_view *view, uint16_t pkey)
         if (!held)
             continue;
 
-        json_t *row = daemon_describe_member(fabric, fabric->ports[port].guid);
+        json_t *row = daemon_describe_member(fabric, fabric_port(fabric, port)->guid);
         json_object_set_new(row, "membership",
                             json_string(held & FABRIC_PKEY_FULL ? "full" : "limited"));
         json_array_append_new(rows, row);
@@ -159,7 +159,8 @@ json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *t
     int label = relabels && trace->hops ? label_of_sl(view, trace->exits[0], sl) : (int)sl;
 
     for (unsigned hop = 0; hop < trace->hops; hop++) {
-        unsigned in = hop ? fabric->ports[fabric->ports[trace->exits[hop - 1]].peer].number : 0;
+        unsigned in =
+            hop ? fabric_port(fabric, fabric_peer(fabric, trace->exits[hop - 1]))->number : 0;
         const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
         unsigned link_vls = CS_MAX(fabric_port_vls(fabric, trace->exits[hop]), 1U);
 

@@ -150,7 +150,7 @@ static json_t *describe_port(const struct daemon_request *request)
     return json_pack("{ss so so si}", "family", daemon_port_family(request->state->port)->name,
                      "name", json_sprintf("%s:%d", port->smi.device, port->smi.number), "port_guid",
                      daemon_json_guid(port->guid), "lid",
-                     fabric ? (int)fabric->ports[fabric->local_port].info.settings.lid : 0);
+                     fabric ? (int)fabric_lid_of(fabric, fabric->local_port) : 0);
 }
 
 static json_t *describe_other_master(const struct sm_report *report)
@@ -164,7 +164,7 @@ static json_t *describe_other_master(const struct sm_report *report)
         report->fabric ? fabric_find_port(report->fabric, other->guid) : FABRIC_NONE;
     struct fabric_name name = other->name;
     if (port != FABRIC_NONE)
-        name = fabric_node_name(report->fabric, report->fabric->ports[port].node);
+        name = fabric_node_name(report->fabric, fabric_port(report->fabric, port)->node);
     return json_pack("{ss so si ss}", "name", name.text, "port_guid", daemon_json_guid(other->guid),
                      "priority", other->info.priority, "state",
                      daemon_state_name(other->info.state));

@@ -39,7 +39,7 @@ struct label {
 /* Names are already valid UTF-8 on one line. */
 static struct label node_label(const struct fabric *fabric, fabric_port_id port)
 {
-    struct fabric_name name = fabric_node_name(fabric, fabric->ports[port].node);
+    struct fabric_name name = fabric_node_name(fabric, fabric_port(fabric, port)->node);
     struct label label;
     size_t length = 0;
 
@@ -58,7 +58,7 @@ static void begin_series(struct evbuffer *out, const char *name, const struct fa
 {
     evbuffer_add_printf(out, "%s{guid=\"" FABRIC_GUID "\",node=\"%s\",port=\"%u\"", name,
                         fabric_node_of(fabric, port)->info.guid, node_label(fabric, port).text,
-                        fabric->ports[port].number);
+                        fabric_port(fabric, port)->number);
 }
 
 static bool read_counts(const struct daemon_request *request, fabric_port_id port,
@@ -66,7 +66,7 @@ static bool read_counts(const struct daemon_request *request, fabric_port_id por
 {
     const struct fabric *fabric = request->report->fabric;
 
-    return fabric->ports[port].peer != FABRIC_NONE &&
+    return fabric_peer(fabric, port) != FABRIC_NONE &&
            daemon_monitor_counts(request->state->monitor, fabric, port, counts);
 }
 
@@ -85,7 +85,7 @@ static void write_port_errors(const struct daemon_request *request, struct evbuf
         return;
     FABRIC_EACH_PORT(port, fabric) {
         if (!read_counts(request, port, &counts) ||
-            !health_is_current(&counts, &fabric->ports[port], now))
+            !health_is_current(&counts, fabric_port(fabric, port), now))
             continue;
         for (enum fabric_counter counter = FABRIC_DISCARDS; counter < FABRIC_COUNTERS; counter++) {
             if (!counts.recent[counter])
@@ -104,13 +104,14 @@ static void write_capacities(const struct fabric *fabric, struct evbuffer *out)
     declare_metric(out, name, "gauge",
                    "The nominal rate of the port's link; the labels name its other end.");
     FABRIC_EACH_PORT(id, fabric) {
-        const struct fabric_port *port = &fabric->ports[id];
+        const struct fabric_port *port = fabric_port(fabric, id);
 
         if (port->peer == FABRIC_NONE || !fabric_link_rate(&port->info))
             continue;
         begin_series(out, name, fabric, id);
         evbuffer_add_printf(out, ",peer=\"%s\",peer_port=\"%u\"} %" PRIu64 "\n",
-                            node_label(fabric, port->peer).text, fabric->ports[port->peer].number,
+                            node_label(fabric, port->peer).text,
+                            fabric_port(fabric, port->peer)->number,
                             (uint64_t)fabric_link_rate(&port->info) * DAEMON_BYTES_PER_MEGABIT);
     }
 }

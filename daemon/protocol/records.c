@@ -50,7 +50,7 @@ json_t *daemon_json_owner(const struct fabric *fabric, uint64_t port_guid)
 
     if (port == FABRIC_NONE)
         return json_null();
-    return json_string(fabric_node_name(fabric, fabric->ports[port].node).text);
+    return json_string(fabric_node_name(fabric, fabric_port(fabric, port)->node).text);
 }
 
 json_t *daemon_describe_path(const uint8_t *record)

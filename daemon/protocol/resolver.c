@@ -38,7 +38,8 @@ static bool add_path(const struct daemon_resolver *resolver, const struct sa_pat
     fabric_port_id port = resolver->fabric ? fabric_find_lid(resolver->fabric, lid) : FABRIC_NONE;
     if (port != FABRIC_NONE)
         json_object_set_new(
-            row, "node", daemon_json_owner(resolver->fabric, resolver->fabric->ports[port].guid));
+            row, "node",
+            daemon_json_owner(resolver->fabric, fabric_port(resolver->fabric, port)->guid));
     json_object_set_new(row, "lid", json_integer(lid));
     json_object_set_new(row, "gid", daemon_json_gid(record + SA_PATH_DGID_AT));
     json_object_set_new(row, "path", daemon_describe_path(record));
@@ -77,7 +78,8 @@ static json_t *resolve_node(const struct daemon_resolver *resolver, const char *
 
     json_t *row = blank_row(name, "node");
     json_object_set_new(
-        row, "node", daemon_json_owner(resolver->fabric, resolver->fabric->ports[match.port].guid));
+        row, "node",
+        daemon_json_owner(resolver->fabric, fabric_port(resolver->fabric, match.port)->guid));
     json_object_set_new(row, "lid", match.lid ? json_integer(match.lid) : json_null());
     ib_put(wish.record, IB_PATH_DLID, match.lid);
     if (!add_path(resolver, &wish, row))

@@ -83,7 +83,7 @@ static bool add_node(struct reader *reader, const struct dump_line *line)
     reader->node = fabric_add_node(fabric, &info);
     cs_map_put(&reader->nodes_by_id, key_of(line->id), reader->node);
 
-    struct fabric_node *node = &fabric->nodes[reader->node];
+    struct fabric_node *node = fabric_edit_node(fabric, reader->node);
     fabric_describe(node, description, strlen(description));
     if (fabric_is_switch(node)) {
         bool has_own = reader->next_port_guid && reader->next.guid == info.guid;
@@ -91,8 +91,8 @@ static bool add_node(struct reader *reader, const struct dump_line *line)
         fabric_set_port_guid(fabric, node->first_port,
                              has_own ? reader->next_port_guid : info.guid);
         node->switch_info.enhanced_port0 = line->enhanced_port0;
-        fabric->ports[node->first_port].info.settings.lid = (fabric_lid)line->lid;
-        fabric->ports[node->first_port].info.settings.lmc = (uint8_t)line->lmc;
+        fabric_edit_port(fabric, node->first_port)->info.settings.lid = (fabric_lid)line->lid;
+        fabric_edit_port(fabric, node->first_port)->info.settings.lmc = (uint8_t)line->lmc;
     }
     reader->next = (struct fabric_node_info){0};
     reader->next_port_guid = 0;
@@ -102,7 +102,7 @@ static bool add_node(struct reader *reader, const struct dump_line *line)
 /* FABRIC_NONE, and an error, if the node has no such port for a cable. */
 static fabric_port_id cable_port(struct reader *reader, fabric_node_id id, uint64_t number)
 {
-    const struct fabric_node *node = &reader->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(reader->fabric, id);
 
     if (number >= 1 && number <= node->info.port_count)
         return node->first_port + (fabric_port_id)number;
@@ -124,7 +124,7 @@ static bool add_cable(struct reader *reader, const struct dump_line *line)
     if (reader->cable_count >= FABRIC_DUMP_MAX_PORTS)
         return fail(reader, "the limit is %d cable ends", FABRIC_DUMP_MAX_PORTS);
 
-    struct fabric_port *port = &fabric->ports[id];
+    struct fabric_port *port = fabric_edit_port(fabric, id);
     port->info.width = line->width;
     port->info.speed = line->speed;
     if (!fabric_on_switch(fabric, id)) {
@@ -216,12 +216,12 @@ static bool read_line(struct reader *reader, char *text)
 static bool is_free_for(struct reader *reader, fabric_port_id port, fabric_port_id wanted)
 {
     const struct fabric *fabric = reader->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     return peer == FABRIC_NONE || peer == wanted ||
            fail(reader, "port %u of \"%s\" already has a cable, to port %u of \"%s\"",
-                fabric->ports[port].number, fabric_node_of(fabric, port)->description,
-                fabric->ports[peer].number, fabric_node_of(fabric, peer)->description);
+                fabric_port(fabric, port)->number, fabric_node_of(fabric, port)->description,
+                fabric_port(fabric, peer)->number, fabric_node_of(fabric, peer)->description);
 }
 
 static bool join(struct reader *reader, const struct cable *cable)
@@ -242,8 +242,8 @@ static bool join(struct reader *reader, const struct cable *cable)
         !is_free_for(reader, far, cable->port))
         return false;
     fabric_link(fabric, cable->port, far);
-    if (!fabric->ports[far].guid && !fabric_on_switch(fabric, far))
-        fabric->ports[far].guid = cable->far_port_guid;
+    if (!fabric_port(fabric, far)->guid && !fabric_on_switch(fabric, far))
+        fabric_edit_port(fabric, far)->guid = cable->far_port_guid;
     return true;
 }
 
@@ -253,13 +253,13 @@ static void finish(struct reader *reader)
     fabric_port_id first_host = FABRIC_NONE;
 
     FABRIC_EACH_PORT(id, fabric) {
-        const struct fabric_port *port = &fabric->ports[id];
+        const struct fabric_port *port = fabric_port(fabric, id);
 
         if (fabric_on_switch(fabric, id) || port->peer == FABRIC_NONE)
             continue;
-        fabric_set_port_guid(fabric, id,
-                             port->guid ? port->guid
-                                        : fabric->nodes[port->node].info.guid + port->number);
+        fabric_set_port_guid(
+            fabric, id,
+            port->guid ? port->guid : fabric_node(fabric, port->node)->info.guid + port->number);
         first_host = CS_MIN(first_host, id);
     }
     fabric->local_port = fabric_find_port(fabric, reader->origin);

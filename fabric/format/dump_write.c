@@ -19,14 +19,14 @@ static void write_id(const struct fabric_node *node, FILE *out)
 
 static void write_port(const struct fabric *fabric, fabric_port_id port, FILE *out)
 {
-    fprintf(out, "[%u]", fabric->ports[port].number);
+    fprintf(out, "[%u]", fabric_port(fabric, port)->number);
     if (!fabric_on_switch(fabric, port))
-        fprintf(out, "(%" PRIx64 ") ", fabric->ports[port].guid);
+        fprintf(out, "(%" PRIx64 ") ", fabric_port(fabric, port)->guid);
 }
 
 static void write_cable(const struct fabric *fabric, fabric_port_id id, FILE *out)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
     const struct fabric_node *far = fabric_node_of(fabric, port->peer);
 
     write_port(fabric, id, out);
@@ -36,8 +36,8 @@ static void write_cable(const struct fabric *fabric, fabric_port_id id, FILE *ou
     fputs("\t\t#", out);
     if (!fabric_on_switch(fabric, id))
         fprintf(out, " lid %u lmc %u", port->info.settings.lid, port->info.settings.lmc);
-    fprintf(out, " \"%s\" lid %u", fabric_node_label(fabric, fabric->ports[port->peer].node),
-            fabric->ports[fabric_end_port_of(fabric, port->peer)].info.settings.lid);
+    fprintf(out, " \"%s\" lid %u", fabric_node_label(fabric, fabric_port(fabric, port->peer)->node),
+            fabric_lid_of(fabric, fabric_end_port_of(fabric, port->peer)));
     if (port->info.width && port->info.speed)
         fprintf(out, " %ux%s", port->info.width, fabric_speed_name(port->info.speed));
     fputc('\n', out);
@@ -46,7 +46,7 @@ static void write_cable(const struct fabric *fabric, fabric_port_id id, FILE *ou
 static void write_node(const struct fabric *fabric, const struct fabric_node *node, FILE *out)
 {
     const struct fabric_node_info *info = &node->info;
-    const struct fabric_port *port0 = &fabric->ports[node->first_port];
+    const struct fabric_port *port0 = fabric_port(fabric, node->first_port);
 
     fprintf(out, "\nvendid=0x%x\ndevid=0x%x\n", info->vendor_id, info->device_id);
     if (info->system_guid)
@@ -63,7 +63,7 @@ static void write_node(const struct fabric *fabric, const struct fabric_node *no
                 port0->info.settings.lmc);
     fputc('\n', out);
     FABRIC_EACH_PORT_OF(port, node) {
-        if (fabric->ports[port].peer != FABRIC_NONE)
+        if (fabric_peer(fabric, port) != FABRIC_NONE)
             write_cable(fabric, port, out);
     }
 }
@@ -74,7 +74,7 @@ void fabric_dump_write(const struct fabric *fabric, FILE *out)
     if (fabric->local_port != FABRIC_NONE)
         fprintf(out, "# Initiated from node %016" PRIx64 " port %016" PRIx64 "\n",
                 fabric_node_of(fabric, fabric->local_port)->info.guid,
-                fabric->ports[fabric->local_port].guid);
+                fabric_port(fabric, fabric->local_port)->guid);
     FABRIC_EACH_NODE(node, fabric)
-        write_node(fabric, &fabric->nodes[node], out);
+        write_node(fabric, fabric_node(fabric, node), out);
 }

@@ -18,7 +18,7 @@ static void write_label(const char *text, FILE *out)
 
 static void write_node(const struct fabric *fabric, fabric_node_id id, FILE *out)
 {
-    fprintf(out, "        \"" FABRIC_GUID "\" [label=\"", fabric->nodes[id].info.guid);
+    fprintf(out, "        \"" FABRIC_GUID "\" [label=\"", fabric_node(fabric, id)->info.guid);
     write_label(fabric_node_name(fabric, id).text, out);
     fputs("\"];\n", out);
 }
@@ -41,7 +41,7 @@ static void write_hosts(const struct fabric *fabric, FILE *out)
 {
     fputs("    subgraph hosts {\n        node [shape=plaintext, height=0.2];\n", out);
     FABRIC_EACH_NODE(id, fabric) {
-        if (!fabric_is_switch(&fabric->nodes[id]))
+        if (!fabric_is_switch(fabric_node(fabric, id)))
             write_node(fabric, id, out);
     }
     fputs("    }\n", out);
@@ -51,19 +51,19 @@ static void write_hosts(const struct fabric *fabric, FILE *out)
 static bool is_upper_end(const struct fabric *fabric, const struct fabric_levels *levels,
                          fabric_port_id port)
 {
-    uint32_t here = levels->of[fabric->ports[port].node];
+    uint32_t here = levels->of[fabric_port(fabric, port)->node];
     uint32_t there = levels->of[fabric_neighbour(fabric, port)];
 
-    return here == there ? port < fabric->ports[port].peer : here > there;
+    return here == there ? port < fabric_peer(fabric, port) : here > there;
 }
 
 static void write_cable(const struct fabric *fabric, fabric_port_id id, FILE *out)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
 
     fprintf(out, "    \"" FABRIC_GUID "\" -- \"" FABRIC_GUID "\" [tooltip=\"ports %u and %u",
             fabric_node_of(fabric, id)->info.guid, fabric_node_of(fabric, port->peer)->info.guid,
-            port->number, fabric->ports[port->peer].number);
+            port->number, fabric_port(fabric, port->peer)->number);
     if (port->info.width && port->info.speed)
         fprintf(out, ", %ux%s", port->info.width, fabric_speed_name(port->info.speed));
     fputs("\"];\n", out);
@@ -81,7 +81,7 @@ void fabric_export_graphviz(const struct fabric *fabric, FILE *out)
     write_switches(fabric, &levels, out);
     write_hosts(fabric, out);
     FABRIC_EACH_PORT(port, fabric) {
-        if (fabric->ports[port].peer != FABRIC_NONE && is_upper_end(fabric, &levels, port))
+        if (fabric_peer(fabric, port) != FABRIC_NONE && is_upper_end(fabric, &levels, port))
             write_cable(fabric, port, out);
     }
     fputs("}\n", out);

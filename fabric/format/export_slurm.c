@@ -81,7 +81,7 @@ static void tell_switches_apart(const struct fabric *fabric, struct host_name *n
     size_t count = 0;
 
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_is_switch(&fabric->nodes[id]))
+        if (fabric_is_switch(fabric_node(fabric, id)))
             switches[count++] = id;
     }
     qsort_r(switches, count, sizeof(*switches), by_name, names);
@@ -90,7 +90,7 @@ static void tell_switches_apart(const struct fabric *fabric, struct host_name *n
         while (end < count && by_name(&switches[first], &switches[end], names) == 0)
             end++;
         for (size_t i = first; i < end && end - first > 1; i++)
-            make_up(&fabric->nodes[switches[i]], &names[switches[i]]);
+            make_up(fabric_node(fabric, switches[i]), &names[switches[i]]);
     }
     free(switches);
 }
@@ -102,7 +102,7 @@ static struct host_name *name_nodes(const struct fabric *fabric)
     struct host_name *names = cs_alloc(fabric->node_count, sizeof(*names));
 
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = &fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(fabric, id);
         char *text = names[id].name.text;
 
         snprintf(text, sizeof(names[id].name.text), "%s", fabric_node_label(fabric, id));
@@ -152,7 +152,7 @@ static fabric_node_id child_on(const struct tree *tree, fabric_port_id port)
         return FABRIC_NONE;
 
     fabric_node_id child = fabric_neighbour(fabric, port);
-    bool is_below = tree->levels.of[child] < tree->levels.of[fabric->ports[port].node];
+    bool is_below = tree->levels.of[child] < tree->levels.of[fabric_port(fabric, port)->node];
     return is_below && tree->places[child].is_written ? child : FABRIC_NONE;
 }
 
@@ -164,7 +164,7 @@ static void write_switch(struct tree *tree, fabric_node_id id)
     size_t host_count = 0;
     size_t child_count = 0;
 
-    FABRIC_EACH_PORT_OF(port, &tree->fabric->nodes[id]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(tree->fabric, id)) {
         fabric_node_id host = fabric_computer_on(tree->fabric, port);
         fabric_node_id child = child_on(tree, port);
 
@@ -202,7 +202,7 @@ static bool reaches_all_hosts(struct tree *tree, fabric_node_id root)
         fabric_node_id id = stack[--depth];
 
         reached += tree->places[id].has_hosts;
-        FABRIC_EACH_PORT_OF(port, &tree->fabric->nodes[id]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(tree->fabric, id)) {
             fabric_node_id child = child_on(tree, port);
 
             if (child == FABRIC_NONE || tree->places[child].seen_from == root + 1)

@@ -60,7 +60,7 @@ struct route_lfts route_lfts_present(const struct route_graph *graph, const stru
     struct route_lfts lfts = create(graph->switch_count);
 
     ROUTE_EACH_SWITCH(at, graph) {
-        struct fabric_lft *present = fabric->nodes[graph->switches[at].node].lft;
+        struct fabric_lft *present = fabric_node(fabric, graph->switches[at].node)->lft;
 
         if (can_share(present, top))
             put_shared(&lfts, at, present);

@@ -8,7 +8,7 @@
 static inline void route_mft_take_block(const struct fabric *fabric, struct fabric_table **mfts,
                                         fabric_node_id id, uint32_t block)
 {
-    const struct fabric_node *node = &fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(fabric, id);
 
     for (unsigned position = fabric_mft_positions(node); position-- > 0;)
         fabric_table_edit(&mfts[id], fabric_mft_index(node, block, position),
@@ -18,8 +18,8 @@ static inline void route_mft_take_block(const struct fabric *fabric, struct fabr
 static inline void route_mft_put(const struct fabric *fabric, struct fabric_table **mfts,
                                  uint32_t group, fabric_port_id port, bool is_in)
 {
-    const struct fabric_port *out = &fabric->ports[port];
-    uint32_t index = fabric_mft_index(&fabric->nodes[out->node], group / FABRIC_MFT_BLOCK,
+    const struct fabric_port *out = fabric_port(fabric, port);
+    uint32_t index = fabric_mft_index(fabric_node(fabric, out->node), group / FABRIC_MFT_BLOCK,
                                       out->number / FABRIC_MFT_POSITION);
     unsigned bit = 1U << out->number % FABRIC_MFT_POSITION;
 

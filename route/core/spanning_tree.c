@@ -152,7 +152,8 @@ static bool try_tree(struct builder *builder, uint32_t root, enum admission wide
 
 static fabric_lid lid_of_switch(const struct route_router *router, uint32_t at)
 {
-    const struct fabric_node *node = &router->job->fabric->nodes[router->graph.switches[at].node];
+    const struct fabric_node *node =
+        fabric_node(router->job->fabric, router->graph.switches[at].node);
     struct fabric_lids lids = router->job->lids[node->first_port];
 
     return lids.count ? lids.first : 0;

@@ -50,7 +50,7 @@ static size_t *hinted_ranks(const struct route_job *job)
 static enum kind kind_of(const struct fabric *fabric, fabric_port_id port)
 {
     if (fabric_on_switch(fabric, port))
-        return fabric->ports[port].number ? OTHER_HOST : SWITCH;
+        return fabric_port(fabric, port)->number ? OTHER_HOST : SWITCH;
     return fabric_role_of(fabric_node_of(fabric, port)) == FABRIC_COMPUTER ? COMPUTER : OTHER_HOST;
 }
 
@@ -63,7 +63,7 @@ static size_t list_owners(const struct route_job *job, const struct route_graph 
 
     ROUTE_EACH_SWITCH(at, graph) {
         for (unsigned exit = 0; exit <= graph->switches[at].port_count; exit++) {
-            fabric_port_id near = fabric->nodes[graph->switches[at].node].first_port + exit;
+            fabric_port_id near = fabric_node(fabric, graph->switches[at].node)->first_port + exit;
             fabric_port_id host = fabric_host_on(fabric, near);
             fabric_port_id port = host == FABRIC_NONE ? near : host;
 
@@ -136,7 +136,7 @@ static void add_if_departed(struct route_dests *dests, const struct fabric *fabr
 
     for (unsigned hops = 0; hops < FABRIC_MAX_HOPS; hops++) {
         fabric_node_id node = graph->switches[at].node;
-        uint8_t exit = fabric_lft_exit(fabric->nodes[node].lft, lid);
+        uint8_t exit = fabric_lft_exit(fabric_node(fabric, node)->lft, lid);
         uint32_t link = route_link_at(graph, at, exit);
         fabric_port_id port = fabric_port_at(fabric, node, exit);
 
@@ -144,7 +144,7 @@ static void add_if_departed(struct route_dests *dests, const struct fabric *fabr
             at = graph->links[link].to;
             continue;
         }
-        if (exit && port != FABRIC_NONE && fabric->ports[port].peer == FABRIC_NONE)
+        if (exit && port != FABRIC_NONE && fabric_peer(fabric, port) == FABRIC_NONE)
             add(dests, (struct route_dest){lid, at, ROUTE_NONE, exit, .departed = true});
         return;
     }

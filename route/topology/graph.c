@@ -12,7 +12,7 @@ static int by_name(const void *left, const void *right, void *context)
     const struct fabric *fabric = context;
     fabric_node_id a = ((const struct route_switch *)left)->node;
     fabric_node_id b = ((const struct route_switch *)right)->node;
-    int order = fabric_compare_nodes(&fabric->nodes[a], &fabric->nodes[b]);
+    int order = fabric_compare_nodes(fabric_node(fabric, a), fabric_node(fabric, b));
 
     return order ? order : CS_COMPARE(a, b);
 }
@@ -23,7 +23,7 @@ static void list_switches(struct route_graph *graph, const struct fabric *fabric
     graph->switch_of_node = cs_alloc(fabric->node_count, sizeof(*graph->switch_of_node));
     FABRIC_EACH_NODE(id, fabric) {
         graph->switch_of_node[id] = ROUTE_NONE;
-        if (fabric_is_switch(&fabric->nodes[id]))
+        if (fabric_is_switch(fabric_node(fabric, id)))
             graph->switches[graph->switch_count++].node = id;
     }
     qsort_r(graph->switches, graph->switch_count, sizeof(*graph->switches), by_name,
@@ -34,14 +34,14 @@ static void list_switches(struct route_graph *graph, const struct fabric *fabric
 
 static bool is_routed(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric_is_trunk(fabric, port) && !fabric->ports[port].wanted.unrouted &&
-           !fabric->ports[fabric->ports[port].peer].wanted.unrouted;
+    return fabric_is_trunk(fabric, port) && !fabric_port(fabric, port)->wanted.unrouted &&
+           !fabric_port(fabric, fabric_peer(fabric, port))->wanted.unrouted;
 }
 
 static void add_links(struct route_graph *graph, const struct fabric *fabric,
                       struct route_switch *from)
 {
-    const struct fabric_node *node = &fabric->nodes[from->node];
+    const struct fabric_node *node = fabric_node(fabric, from->node);
 
     from->port_count = node->info.port_count;
     from->is_frozen = fabric_table_is_frozen(node);
@@ -49,13 +49,13 @@ static void add_links(struct route_graph *graph, const struct fabric *fabric,
     graph->link_at_port[from->first_port] = ROUTE_NONE;
     FABRIC_EACH_PORT_OF(port, node) {
         fabric_port_id host = fabric_host_on(fabric, port);
-        uint32_t *link = &graph->link_at_port[from->first_port + fabric->ports[port].number];
+        uint32_t *link = &graph->link_at_port[from->first_port + fabric_port(fabric, port)->number];
 
         *link = is_routed(fabric, port) ? graph->link_count++ : ROUTE_NONE;
         if (*link != ROUTE_NONE) {
             graph->links[*link] = (struct route_link){
                 .to = graph->switch_of_node[fabric_neighbour(fabric, port)],
-                .port = fabric->ports[port].number,
+                .port = fabric_port(fabric, port)->number,
                 .slot = (uint8_t)(*link - from->first_link),
             };
         } else if (host != FABRIC_NONE) {
@@ -76,9 +76,9 @@ static void pair_links(struct route_graph *graph, const struct fabric *fabric)
     ROUTE_EACH_SWITCH(at, graph) {
         ROUTE_EACH_LINK_OF(id, graph, at) {
             struct route_link *link = &graph->links[id];
-            const struct fabric_port *near =
-                &fabric->ports[fabric->nodes[graph->switches[at].node].first_port + link->port];
-            const struct fabric_port *far = &fabric->ports[near->peer];
+            const struct fabric_port *near = fabric_port(
+                fabric, fabric_node(fabric, graph->switches[at].node)->first_port + link->port);
+            const struct fabric_port *far = fabric_port(fabric, near->peer);
 
             link->back = route_link_at(graph, link->to, far->number);
             link->onward_lane = (uint8_t)route_transit_lane(graph->lanes, far->number);

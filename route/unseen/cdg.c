@@ -56,7 +56,8 @@ static void visit_dep(struct route_unseen_cdg *cdg, fabric_port_id port, unsigne
                       fabric_port_id next, route_dep_visitor *visit)
 {
     if (next != FABRIC_NONE)
-        visit(cdg, (struct route_port_dep){port, (uint8_t)lane, cdg->fabric->ports[next].number});
+        visit(cdg,
+              (struct route_port_dep){port, (uint8_t)lane, fabric_port(cdg->fabric, next)->number});
 }
 
 static void visit_entry(struct route_unseen_cdg *cdg, fabric_node_id node, fabric_lid lid,
@@ -73,16 +74,16 @@ static void visit_entry(struct route_unseen_cdg *cdg, fabric_node_id node, fabri
     if (first == FABRIC_NONE || !cdg->has_unseen[node])
         return;
 
-    uint8_t old = fabric_lft_exit(fabric->nodes[node].lft, lid);
-    cdg->is_rerouted = old != fabric->ports[first].number;
-    FABRIC_EACH_PORT_OF(in, &fabric->nodes[node]) {
-        if (in == first || !fabric->ports[in].unseen)
+    uint8_t old = fabric_lft_exit(fabric_node(fabric, node)->lft, lid);
+    cdg->is_rerouted = old != fabric_port(fabric, first)->number;
+    FABRIC_EACH_PORT_OF(in, fabric_node(fabric, node)) {
+        if (in == first || !fabric_port(fabric, in)->unseen)
             continue;
         cdg->is_guess = true;
         visit_dep(cdg, first, route_lane(fabric, cdg->admitted.lanes, in, first), second, visit);
         cdg->is_guess = false;
         /* An unseen switch does not know a new LID, nor send one back to where it came from. */
-        if (cdg->has_transit[in] && old != FABRIC_NO_EXIT && old != fabric->ports[in].number)
+        if (cdg->has_transit[in] && old != FABRIC_NO_EXIT && old != fabric_port(fabric, in)->number)
             visit_dep(cdg, in, 0, first, visit);
     }
 }
@@ -94,7 +95,7 @@ static void add(void *context, struct route_port_dep dep)
     route_port_cdg_add(&cdg->admitted, dep);
     if (!cdg->is_guess)
         route_port_cdg_add(&cdg->checked, dep);
-    if (!cdg->fabric->ports[dep.port].unseen || !cdg->is_rerouted)
+    if (!fabric_port(cdg->fabric, dep.port)->unseen || !cdg->is_rerouted)
         return;
     route_port_cdg_add(&cdg->rerouted, dep);
     cdg->any_rerouted = true;
@@ -106,12 +107,12 @@ static void find_unicast_transit(struct route_unseen_cdg *cdg, fabric_lid lid)
     bool goes_unseen = false;
 
     for (size_t i = 0; i < cdg->port_count; i++)
-        goes_unseen |= exit_of(cdg, fabric->ports[cdg->ports[i]].node, lid) == cdg->ports[i];
+        goes_unseen |= exit_of(cdg, fabric_port(fabric, cdg->ports[i])->node, lid) == cdg->ports[i];
     for (size_t i = 0; goes_unseen && i < cdg->port_count; i++) {
-        const struct fabric_port *port = &fabric->ports[cdg->ports[i]];
+        const struct fabric_port *port = fabric_port(fabric, cdg->ports[i]);
 
         cdg->has_transit[cdg->ports[i]] |=
-            fabric_lft_exit(fabric->nodes[port->node].lft, lid) != port->number;
+            fabric_lft_exit(fabric_node(fabric, port->node)->lft, lid) != port->number;
     }
 }
 
@@ -132,10 +133,10 @@ static void add_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *t
     uint32_t groups = 0;
 
     for (size_t i = 0; i < cdg->port_count; i++) {
-        fabric_node_id node = fabric->ports[cdg->ports[i]].node;
+        fabric_node_id node = fabric_port(fabric, cdg->ports[i])->node;
 
         last = CS_MAX(last, tables[node] ? tables[node]->top : 0);
-        groups = CS_MAX(groups, fabric_mft_end(&fabric->nodes[node]));
+        groups = CS_MAX(groups, fabric_mft_end(fabric_node(fabric, node)));
     }
     cdg->tables = tables;
     memset(cdg->has_transit, false, fabric->port_count);
@@ -165,13 +166,13 @@ struct route_unseen_cdg *route_unseen_cdg_create(const struct fabric *fabric, un
     cdg->has_transit = cs_alloc(fabric->port_count, sizeof(bool));
     cdg->has_unseen = cs_alloc(fabric->node_count, sizeof(bool));
     FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric->ports[port].unseen)
+        if (!fabric_port(fabric, port)->unseen)
             continue;
         cdg->ports[cdg->port_count++] = port;
-        cdg->has_unseen[fabric->ports[port].node] = true;
+        cdg->has_unseen[fabric_port(fabric, port)->node] = true;
     }
     FABRIC_EACH_NODE(node, fabric)
-        tables[node] = fabric->nodes[node].lft;
+        tables[node] = fabric_node(fabric, node)->lft;
     add_tables(cdg, tables);
     route_port_cdg_add_mfts(&cdg->checked);
     cdg->in_force = route_port_cdg_copy(&cdg->checked);
@@ -255,7 +256,7 @@ static bool leads_unseen(const struct route_unseen_cdg *cdg, const bool *excused
 static bool has_new_path_back(struct route_unseen_cdg *cdg, fabric_port_id in)
 {
     FABRIC_EACH_PORT_OF(out, fabric_node_of(cdg->fabric, in)) {
-        struct route_port_dep dep = {in, 0, cdg->fabric->ports[out].number};
+        struct route_port_dep dep = {in, 0, fabric_port(cdg->fabric, out)->number};
 
         if (!cdg->has_transit[in] || !route_port_cdg_has(&cdg->admitted, dep))
             continue;
@@ -287,9 +288,9 @@ static bool fits(struct route_unseen_cdg *cdg, struct route_port_dep dep)
     size_t lanes = cdg->admitted.lanes;
 
     cdg->is_within_force &= route_port_cdg_has(&cdg->in_force, dep);
-    if (cdg->is_within_force && (!cdg->had_cycle || fabric->ports[dep.port].unseen))
+    if (cdg->is_within_force && (!cdg->had_cycle || fabric_port(fabric, dep.port)->unseen))
         return true;
-    if (fabric->ports[dep.port].unseen)
+    if (fabric_port(fabric, dep.port)->unseen)
         return !has_new_path_back(cdg, dep.port);
 
     fabric_port_id next = fabric_port_at(fabric, fabric_neighbour(fabric, dep.port), dep.exit);
@@ -316,7 +317,7 @@ static bool is_rerouted(const struct route_unseen_cdg *cdg, struct route_port_de
 {
     const struct fabric_node *node = fabric_node_of(cdg->fabric, dep.port);
 
-    if (!cdg->fabric->ports[dep.port].unseen)
+    if (!fabric_port(cdg->fabric, dep.port)->unseen)
         return false;
     return cdg->group == FABRIC_NONE
                ? cdg->is_rerouted
@@ -331,14 +332,14 @@ static void try_feed(struct route_unseen_cdg *cdg, struct route_port_dep dep)
     fabric_port_id exit =
         next == FABRIC_NONE ? FABRIC_NONE : fabric_port_at(fabric, next, dep.exit);
 
-    if (exit == FABRIC_NONE || !fabric->ports[exit].unseen)
+    if (exit == FABRIC_NONE || !fabric_port(fabric, exit)->unseen)
         return;
 
     struct route_port_dep fed = {exit, (uint8_t)route_port_cdg_lane(&cdg->admitted, dep.port, exit),
                                  0};
     bool came_before = cdg->group == FABRIC_NONE
                            ? fabric_lft_exit(fabric_node_of(fabric, dep.port)->lft, cdg->lid) ==
-                                 fabric->ports[dep.port].number
+                                 fabric_port(fabric, dep.port)->number
                            : fabric_mft_forwards(fabric, cdg->group, dep.port);
     if (!fed.lane || came_before || !add_on_trial(cdg, &cdg->newly_fed, fed))
         return;
@@ -380,14 +381,14 @@ void route_unseen_cdg_try_link(struct route_unseen_cdg *cdg, struct fabric_table
                                uint32_t group, fabric_port_id port)
 {
     const struct fabric *fabric = cdg->fabric;
-    const fabric_port_id ends[] = {port, fabric->ports[port].peer};
+    const fabric_port_id ends[] = {port, fabric_peer(fabric, port)};
 
     cdg->group = group;
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
         FABRIC_EACH_PORT_OF(branch, fabric_node_of(fabric, ends[i])) {
             route_visit_mft_deps(&cdg->admitted, mfts, group, branch, try, cdg);
             if (route_switch_beyond(fabric, branch) != FABRIC_NONE)
-                route_visit_mft_deps(&cdg->admitted, mfts, group, fabric->ports[branch].peer, try,
+                route_visit_mft_deps(&cdg->admitted, mfts, group, fabric_peer(fabric, branch), try,
                                      cdg);
         }
     }

@@ -44,7 +44,7 @@ static void find_egresses(struct planner *planner)
         planner->egresses[lid] = FABRIC_NONE;
     FABRIC_EACH_PORT(port, fabric) {
         struct fabric_lids lids = planner->job->lids[port];
-        fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric->ports[port].peer;
+        fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric_peer(fabric, port);
 
         for (uint32_t i = 0; i < lids.count && exit != FABRIC_NONE; i++) {
             if (!fabric_is_opaque(fabric_node_of(fabric, exit)))
@@ -88,10 +88,10 @@ static struct planner planner_create(const struct route_job *job, const struct r
     };
 
     FABRIC_EACH_NODE(node, fabric) {
-        if (!fabric_is_switch_in_sight(&fabric->nodes[node]))
+        if (!fabric_is_switch_in_sight(fabric_node(fabric, node)))
             continue;
         planner.switches[planner.switch_count++] = node;
-        planner.in_force[node] = fabric->nodes[node].lft;
+        planner.in_force[node] = fabric_node(fabric, node)->lft;
         planner.kept[node] = fabric_lft_create(job->top);
     }
     find_egresses(&planner);
@@ -126,7 +126,8 @@ static fabric_node_id routed_beyond(const struct planner *planner, fabric_port_i
 {
     fabric_node_id next = route_switch_beyond(planner->fabric, port);
 
-    return next == FABRIC_NONE || planner->fabric->ports[port].wanted.unrouted ? FABRIC_NONE : next;
+    return next == FABRIC_NONE || fabric_port(planner->fabric, port)->wanted.unrouted ? FABRIC_NONE
+                                                                                      : next;
 }
 
 static enum state end_at(const struct planner *planner, fabric_port_id exit, fabric_lid lid)
@@ -134,7 +135,7 @@ static enum state end_at(const struct planner *planner, fabric_port_id exit, fab
     if (exit == FABRIC_NONE)
         return BROKEN;
 
-    const struct fabric_port *port = &planner->fabric->ports[exit];
+    const struct fabric_port *port = fabric_port(planner->fabric, exit);
     bool has_egress = planner->egresses[lid] != FABRIC_NONE;
     if (exit == planner->egresses[lid])
         return ARRIVES;
@@ -178,10 +179,10 @@ static bool try_exit(struct planner *planner, fabric_port_id exit, fabric_lid li
     if (next == FABRIC_NONE || planner->states[next] < ARRIVES)
         return false;
 
-    const struct fabric_port *port = &planner->fabric->ports[exit];
+    const struct fabric_port *port = fabric_port(planner->fabric, exit);
     uint8_t *entry = &planner->kept[port->node]->exits[lid];
     /* A switch that cannot be written goes on using its old entry. */
-    if (fabric_table_is_frozen(&planner->fabric->nodes[next]) &&
+    if (fabric_table_is_frozen(fabric_node(planner->fabric, next)) &&
         planner->kept[next]->exits[lid] != fabric_lft_exit(planner->in_force[next], lid))
         return false;
     *entry = port->number;
@@ -196,7 +197,7 @@ static bool try_exit(struct planner *planner, fabric_port_id exit, fabric_lid li
 
 static bool try_any_exit(struct planner *planner, fabric_node_id node, fabric_lid lid)
 {
-    const struct fabric_node *at = &planner->fabric->nodes[node];
+    const struct fabric_node *at = fabric_node(planner->fabric, node);
 
     /* Each LID starts elsewhere, which spreads them. */
     for (unsigned i = 0; i < at->info.port_count; i++) {
@@ -229,7 +230,7 @@ static bool is_switch_lid(const struct planner *planner, fabric_lid lid)
 {
     fabric_port_id egress = planner->egresses[lid];
 
-    return egress != FABRIC_NONE && !planner->fabric->ports[egress].number &&
+    return egress != FABRIC_NONE && !fabric_port(planner->fabric, egress)->number &&
            egress != planner->fabric->local_port;
 }
 
@@ -283,7 +284,7 @@ static bool is_stranded(const struct planner *planner, fabric_lid lid)
     EACH_SWITCH(node, planner) {
         fabric_port_id exit = exit_in(planner, planner->kept, *node, lid);
 
-        is_beyond |= exit != FABRIC_NONE && planner->fabric->ports[exit].unseen;
+        is_beyond |= exit != FABRIC_NONE && fabric_port(planner->fabric, exit)->unseen;
         lacks_a_route |= exit == FABRIC_NONE && planner->has_hosts[*node];
     }
     return is_beyond && lacks_a_route;
@@ -304,7 +305,7 @@ static void replace_plan(struct planner *planner, struct route_tables *plan)
                 planner->kept[*node]->exits[lid] != fabric_lft_exit(planner->in_force[*node], lid);
         plan->lids_changed += differs;
         plan->lids_stranded += egress == FABRIC_NONE && is_stranded(planner, lid);
-        if (!differs || (egress != FABRIC_NONE && !fabric->ports[egress].number))
+        if (!differs || (egress != FABRIC_NONE && !fabric_port(fabric, egress)->number))
             continue;
         trace_all(planner, planner->in_force, lid);
         plan->routes_moved += count_moved(planner, lid);
@@ -330,7 +331,7 @@ static bool may_have_lost_a_link(const struct planner *planner, fabric_lid lid)
         fabric_port_id exit = exit_in(planner, planner->in_force, *node, lid);
 
         if (exit != FABRIC_NONE && planner->egresses[lid] != FABRIC_NONE &&
-            planner->fabric->ports[exit].lost_unseen)
+            fabric_port(planner->fabric, exit)->lost_unseen)
             return true;
     }
     return false;
@@ -340,12 +341,13 @@ static bool may_have_lost_a_link(const struct planner *planner, fabric_lid lid)
 static bool keep_what_works(struct planner *planner, fabric_lid lid)
 {
     fabric_port_id egress = planner->egresses[lid];
-    const struct fabric_port *ports = planner->fabric->ports;
+    const struct fabric *fabric = planner->fabric;
 
     /* The LID has moved, and unseen switches still send it to its old place. */
     if (egress != FABRIC_NONE &&
-        exit_in(planner, planner->in_force, ports[egress].node, lid) != egress) {
-        planner->kept[ports[egress].node]->exits[lid] = ports[egress].number;
+        exit_in(planner, planner->in_force, fabric_port(fabric, egress)->node, lid) != egress) {
+        planner->kept[fabric_port(fabric, egress)->node]->exits[lid] =
+            fabric_port(fabric, egress)->number;
         return true;
     }
     trace_all(planner, planner->in_force, lid);
@@ -409,9 +411,9 @@ static bool keep_last_hops(struct planner *planner, fabric_lid lid)
     EACH_SWITCH(node, planner) {
         fabric_port_id exit = exit_in(planner, planner->in_force, *node, lid);
 
-        if (exit == FABRIC_NONE || !planner->fabric->ports[exit].unseen)
+        if (exit == FABRIC_NONE || !fabric_port(planner->fabric, exit)->unseen)
             continue;
-        planner->kept[*node]->exits[lid] = planner->fabric->ports[exit].number;
+        planner->kept[*node]->exits[lid] = fabric_port(planner->fabric, exit)->number;
         any = true;
     }
     return any;

@@ -25,7 +25,7 @@ struct route_unseen_groups {
 
 static bool has(const struct route_unseen_groups *groups, fabric_port_id port)
 {
-    return fabric_mft_has(groups->fabric, groups->mfts[groups->fabric->ports[port].node],
+    return fabric_mft_has(groups->fabric, groups->mfts[fabric_port(groups->fabric, port)->node],
                           groups->group, port);
 }
 
@@ -38,16 +38,16 @@ static bool had(const struct route_unseen_groups *groups, fabric_port_id port)
 static bool has_link(const struct route_unseen_groups *groups, fabric_port_id port)
 {
     return route_switch_beyond(groups->fabric, port) != FABRIC_NONE &&
-           (has(groups, port) || has(groups, groups->fabric->ports[port].peer));
+           (has(groups, port) || has(groups, fabric_peer(groups->fabric, port)));
 }
 
 static void put_link(struct route_unseen_groups *groups, fabric_port_id port, bool is_in)
 {
     const struct fabric *fabric = groups->fabric;
-    const fabric_port_id ends[] = {port, fabric->ports[port].peer};
+    const fabric_port_id ends[] = {port, fabric_peer(fabric, port)};
 
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
-        if (!groups->is_frozen[fabric->ports[ends[i]].node])
+        if (!groups->is_frozen[fabric_port(fabric, ends[i])->node])
             route_mft_put(fabric, groups->mfts, groups->group, ends[i], is_in);
     }
     if (is_in)
@@ -56,7 +56,8 @@ static void put_link(struct route_unseen_groups *groups, fabric_port_id port, bo
 
 static bool is_usable(const struct fabric *fabric, fabric_port_id port)
 {
-    return route_switch_beyond(fabric, port) != FABRIC_NONE && !fabric->ports[port].wanted.unrouted;
+    return route_switch_beyond(fabric, port) != FABRIC_NONE &&
+           !fabric_port(fabric, port)->wanted.unrouted;
 }
 
 /* Marks the piece of the tree in force that the switch is on as reached, and maybe as stale. */
@@ -68,7 +69,7 @@ static void classify_piece(struct route_unseen_groups *groups, fabric_node_id st
 
     groups->is_reached[groups->queue[count++] = start] = true;
     for (size_t i = 0; i < count; i++) {
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[groups->queue[i]]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, groups->queue[i])) {
             fabric_node_id next = route_live_switch_beyond(fabric, port);
 
             if (!had(groups, port))
@@ -76,8 +77,8 @@ static void classify_piece(struct route_unseen_groups *groups, fabric_node_id st
             has_host |= fabric_host_on(fabric, port) != FABRIC_NONE;
             if (next == FABRIC_NONE)
                 continue;
-            if (!had(groups, fabric->ports[port].peer))
-                is_one_sided |= fabric->nodes[next].tables[FABRIC_MFT] &&
+            if (!had(groups, fabric_peer(fabric, port)))
+                is_one_sided |= fabric_node(fabric, next)->tables[FABRIC_MFT] &&
                                 !groups->is_frozen[next] &&
                                 fabric_link_state(fabric, port) == FABRIC_ACTIVE;
             else if (!groups->is_reached[next])
@@ -93,7 +94,8 @@ static void find_stale_pieces(struct route_unseen_groups *groups)
 {
     memset(groups->is_reached, false, groups->fabric->node_count);
     FABRIC_EACH_NODE(node, groups->fabric) {
-        if (fabric_is_switch_in_sight(&groups->fabric->nodes[node]) && !groups->is_reached[node])
+        if (fabric_is_switch_in_sight(fabric_node(groups->fabric, node)) &&
+            !groups->is_reached[node])
             classify_piece(groups, node);
     }
 }
@@ -104,8 +106,9 @@ static void keep_tree(struct route_unseen_groups *groups)
 
     find_stale_pieces(groups);
     FABRIC_EACH_PORT(port, fabric) {
-        bool stays = (fabric->ports[port].unseen && !groups->is_stale[fabric->ports[port].node]) ||
-                     (groups->is_frozen[fabric->ports[port].node] &&
+        bool stays = (fabric_port(fabric, port)->unseen &&
+                      !groups->is_stale[fabric_port(fabric, port)->node]) ||
+                     (groups->is_frozen[fabric_port(fabric, port)->node] &&
                       route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
                       fabric_is_switch_in_sight(fabric_node_of(fabric, port)));
 
@@ -113,11 +116,11 @@ static void keep_tree(struct route_unseen_groups *groups)
             route_mft_put(fabric, groups->mfts, groups->group, port, true);
     }
     FABRIC_EACH_PORT(port, fabric) {
-        fabric_port_id peer = fabric->ports[port].peer;
+        fabric_port_id peer = fabric_peer(fabric, port);
 
         if (peer > port || !fabric_is_switch_in_sight(fabric_node_of(fabric, port)) ||
             !is_usable(fabric, port) || !had(groups, port) || !had(groups, peer) ||
-            groups->is_stale[fabric->ports[port].node])
+            groups->is_stale[fabric_port(fabric, port)->node])
             continue;
         put_link(groups, port, true);
         if (!route_unseen_cdg_settle(groups->cdg))
@@ -146,7 +149,7 @@ struct route_unseen_groups *route_unseen_groups_create(const struct fabric *fabr
     };
     route_unseen_cdg_begin(groups->cdg, lfts, false);
     FABRIC_EACH_NODE(id, fabric)
-        end = CS_MAX(end, fabric_mft_end(&fabric->nodes[id]));
+        end = CS_MAX(end, fabric_mft_end(fabric_node(fabric, id)));
     for (; groups->group < end; groups->group++)
         keep_tree(groups);
     return groups;
@@ -176,7 +179,7 @@ static size_t mark_piece(struct route_unseen_groups *groups, fabric_node_id star
     groups->queue[count++] = start;
     for (size_t i = 0; i < count; i++) {
         groups->parents[groups->queue[i]] = FABRIC_NONE;
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[groups->queue[i]]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, groups->queue[i])) {
             fabric_node_id next = route_switch_beyond(fabric, port);
 
             if (!has_link(groups, port) || marks[next])
@@ -190,7 +193,7 @@ static size_t mark_piece(struct route_unseen_groups *groups, fabric_node_id star
 
 static bool is_on_a_piece(const struct route_unseen_groups *groups, fabric_node_id node)
 {
-    FABRIC_EACH_PORT_OF(port, &groups->fabric->nodes[node]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(groups->fabric, node)) {
         if (has_link(groups, port))
             return true;
     }
@@ -200,7 +203,7 @@ static bool is_on_a_piece(const struct route_unseen_groups *groups, fabric_node_
 static void put_path(struct route_unseen_groups *groups, fabric_port_id last, bool is_in)
 {
     for (fabric_port_id port = last; port != FABRIC_NONE;
-         port = groups->parents[groups->fabric->ports[port].node])
+         port = groups->parents[fabric_port(groups->fabric, port)->node])
         put_link(groups, port, is_in);
 }
 
@@ -211,7 +214,7 @@ static bool graft(struct route_unseen_groups *groups, fabric_node_id start)
 
     memset(groups->is_reached, false, fabric->node_count);
     for (size_t i = 0, count = mark_piece(groups, start, groups->is_reached); i < count; i++) {
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[groups->queue[i]]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, groups->queue[i])) {
             fabric_node_id next = route_switch_beyond(fabric, port);
 
             if (!is_usable(fabric, port) || groups->is_reached[next] ||
@@ -242,13 +245,13 @@ void route_unseen_groups_join(struct route_unseen_groups *groups, uint32_t group
     memset(groups->is_joined, false, fabric->node_count);
     /* The pieces that lead to unseen switches are taken to be joined there. */
     FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric->ports[port].unseen || !has(groups, port))
+        if (!fabric_port(fabric, port)->unseen || !has(groups, port))
             continue;
-        mark_piece(groups, fabric->ports[port].node, groups->is_joined);
+        mark_piece(groups, fabric_port(fabric, port)->node, groups->is_joined);
         has_begun = true;
     }
     for (const fabric_node_id *node = switches; node < switches + count; node++) {
-        if (groups->is_joined[*node] || !fabric_is_switch_in_sight(&fabric->nodes[*node]) ||
+        if (groups->is_joined[*node] || !fabric_is_switch_in_sight(fabric_node(fabric, *node)) ||
             (has_begun && !graft(groups, *node)))
             continue;
         mark_piece(groups, *node, groups->is_joined);

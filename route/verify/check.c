@@ -45,17 +45,17 @@ static void find_components(struct checker *checker)
     FABRIC_EACH_NODE(start, fabric) {
         size_t depth = 0;
 
-        if (!fabric_is_switch_in_sight(&fabric->nodes[start]) || checker->components[start])
+        if (!fabric_is_switch_in_sight(fabric_node(fabric, start)) || checker->components[start])
             continue;
         checker->components[start] = start + 1;
         stack[depth++] = start;
         while (depth) {
-            const struct fabric_node *node = &fabric->nodes[stack[--depth]];
+            const struct fabric_node *node = fabric_node(fabric, stack[--depth]);
 
             FABRIC_EACH_PORT_OF(port, node) {
                 fabric_node_id next = route_switch_beyond(fabric, port);
 
-                if (next == FABRIC_NONE || fabric->ports[port].wanted.unrouted ||
+                if (next == FABRIC_NONE || fabric_port(fabric, port)->wanted.unrouted ||
                     checker->components[next])
                     continue;
                 checker->components[next] = start + 1;
@@ -80,12 +80,12 @@ static void find_egresses(struct checker *checker)
 
     FABRIC_EACH_PORT(port, fabric) {
         struct fabric_lids lids = checker->job->lids[port];
-        fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric->ports[port].peer;
+        fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric_peer(fabric, port);
 
         if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
             continue;
 
-        const struct fabric_port *leaves_by = &fabric->ports[exit];
+        const struct fabric_port *leaves_by = fabric_port(fabric, exit);
         for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
             if (!lid || lid > checker->job->top || checker->egresses[lid].component)
                 report_broken(checker, port, lid, "is out of range or given twice");
@@ -131,9 +131,10 @@ static void describe_hops(const struct checker *checker, fabric_node_id id, stru
         hops->next_lfts[exit] =
             (next == FABRIC_NONE ? checker->empty_lft : checker->full_lfts[next])->exits;
         hops->may_be_used[exit] =
-            next != FABRIC_NONE ? next != id && !checker->fabric->ports[port].wanted.unrouted
-                                : port != FABRIC_NONE &&
-                                      checker->fabric->ports[port].unseen == FABRIC_UNSEEN_SWITCH;
+            next != FABRIC_NONE
+                ? next != id && !fabric_port(checker->fabric, port)->wanted.unrouted
+                : port != FABRIC_NONE &&
+                      fabric_port(checker->fabric, port)->unseen == FABRIC_UNSEEN_SWITCH;
     }
 }
 
@@ -142,13 +143,13 @@ static void add_first_deps(struct checker *checker, fabric_node_id id, struct ho
 {
     const struct fabric *fabric = checker->fabric;
 
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
         fabric_node_id next = route_switch_beyond(fabric, port);
-        bool *is_taken = hops->is_taken[fabric->ports[port].number];
+        bool *is_taken = hops->is_taken[fabric_port(fabric, port)->number];
 
         if (next != FABRIC_NONE)
             route_port_cdg_set_all(&checker->cdg, port, 0, is_taken,
-                                   fabric->nodes[next].info.port_count);
+                                   fabric_node(fabric, next)->info.port_count);
         memset(is_taken, false, EXITS);
     }
 }
@@ -190,7 +191,8 @@ static bool is_broken_beside_unseen(const struct checker *checker, const struct 
     uint8_t exit = checker->full_lfts[id]->exits[lid];
 
     if (exit == FABRIC_NO_EXIT)
-        return egress->exit || fabric->nodes[egress->node].first_port == fabric->local_port ||
+        return egress->exit ||
+               fabric_node(fabric, egress->node)->first_port == fabric->local_port ||
                route_is_a_source(fabric, id);
     return !hops->may_be_used[exit] || (hops->next_lfts[exit] != checker->empty_lft->exits &&
                                         hops->next_lfts[exit][lid] == FABRIC_NO_EXIT);
@@ -240,7 +242,7 @@ static void check_entries(struct checker *checker)
     FABRIC_EACH_NODE(id, fabric) {
         if (!checker->broken[id].count)
             continue;
-        report_broken(checker, fabric->nodes[id].first_port, checker->broken[id].first,
+        report_broken(checker, fabric_node(fabric, id)->first_port, checker->broken[id].first,
                       "does not lead to its owner");
         checker->verdict->broken_entries += checker->broken[id].count - 1;
     }
@@ -250,11 +252,11 @@ static void check_entries(struct checker *checker)
 static void flood(struct checker *checker, fabric_port_id port, unsigned lane, const bool *in_tree)
 {
     const struct fabric *fabric = checker->fabric;
-    fabric_port_id arrival = fabric->ports[port].peer;
+    fabric_port_id arrival = fabric_peer(fabric, port);
 
     FABRIC_EACH_PORT_OF(out, fabric_node_of(fabric, arrival)) {
         if (in_tree[out] && out != arrival)
-            route_port_cdg_set(&checker->cdg, port, lane, fabric->ports[out].number);
+            route_port_cdg_set(&checker->cdg, port, lane, fabric_port(fabric, out)->number);
     }
 }
 
@@ -283,7 +285,7 @@ static void add_tree_deps(void *context, unsigned worker, uint32_t index)
         fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(checker->tables[id], lid));
 
         if (route_switch_beyond(fabric, exit) != FABRIC_NONE)
-            in_tree[exit] = in_tree[fabric->ports[exit].peer] = true;
+            in_tree[exit] = in_tree[fabric_peer(fabric, exit)] = true;
     }
     FABRIC_EACH_PORT(port, fabric) {
         if (!in_tree[port])
@@ -294,7 +296,7 @@ static void add_tree_deps(void *context, unsigned worker, uint32_t index)
         FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, port)) {
             if (in_tree[in] && in != port)
                 flood(checker, port,
-                      route_port_cdg_lane(&checker->cdg, fabric->ports[in].peer, port), in_tree);
+                      route_port_cdg_lane(&checker->cdg, fabric_peer(fabric, in), port), in_tree);
         }
     }
     free(in_tree);

@@ -33,14 +33,14 @@ static struct flows flows_create(const struct route_job *job)
     FABRIC_EACH_NODE(node, fabric) {
         bool has_hosts = false;
 
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, node)) {
             fabric_port_id host = fabric_host_on(fabric, port);
 
             for (uint32_t i = 0; host != FABRIC_NONE && i < job->lids[host].count; i++)
                 flows.hosts[job->lids[host].first + i] = host;
-            has_hosts |= host != FABRIC_NONE || fabric->ports[port].unseen;
+            has_hosts |= host != FABRIC_NONE || fabric_port(fabric, port)->unseen;
         }
-        if (has_hosts && fabric_is_switch(&fabric->nodes[node]))
+        if (has_hosts && fabric_is_switch(fabric_node(fabric, node)))
             flows.leaves[flows.leaf_count++] = node;
     }
     return flows;
@@ -62,7 +62,8 @@ static size_t follow(const struct flows *flows, struct fabric_lft *const *tables
     size_t length = 0;
 
     for (; at != FABRIC_NONE; at = route_live_switch_beyond(fabric, exit)) {
-        const struct fabric_lft *table = tables && tables[at] ? tables[at] : fabric->nodes[at].lft;
+        const struct fabric_lft *table =
+            tables && tables[at] ? tables[at] : fabric_node(fabric, at)->lft;
 
         if (length == FABRIC_MAX_TRACE)
             return 0;
@@ -72,7 +73,7 @@ static size_t follow(const struct flows *flows, struct fabric_lft *const *tables
     if (exit == FABRIC_NONE || lid > flows->job->top)
         return 0;
 
-    const struct fabric_port *last = &fabric->ports[exit];
+    const struct fabric_port *last = fabric_port(fabric, exit);
     bool arrives = last->peer != FABRIC_NONE && last->peer == flows->hosts[lid];
     return arrives || last->unseen ? length : 0;
 }
@@ -130,7 +131,7 @@ struct prover {
 static fabric_port_id old_exit(const struct prover *prover, fabric_node_id node, fabric_lid lid)
 {
     return fabric_port_at(prover->fabric, node,
-                          fabric_lft_exit(prover->fabric->nodes[node].lft, lid));
+                          fabric_lft_exit(fabric_node(prover->fabric, node)->lft, lid));
 }
 
 static fabric_port_id new_exit(const struct prover *prover, fabric_node_id node, fabric_lid lid)
@@ -155,7 +156,7 @@ static int by_lid(const void *left, const void *right)
 
 static void list_changes_at(struct prover *prover, fabric_node_id node)
 {
-    const struct fabric_lft *held = prover->fabric->nodes[node].lft;
+    const struct fabric_lft *held = fabric_node(prover->fabric, node)->lft;
 
     for (fabric_lid lid = 0; lid <= held->top; lid++) {
         if (lid % FABRIC_LFT_BLOCK == 0 &&
@@ -168,8 +169,9 @@ static void list_changes_at(struct prover *prover, fabric_node_id node)
             continue;
 
         fabric_port_id exit = old_exit(prover, node, lid);
-        if (exit == FABRIC_NONE || (beyond(prover, exit) == FABRIC_NONE &&
-                                    prover->fabric->ports[exit].unseen != FABRIC_UNSEEN_SWITCH))
+        if (exit == FABRIC_NONE ||
+            (beyond(prover, exit) == FABRIC_NONE &&
+             fabric_port(prover->fabric, exit)->unseen != FABRIC_UNSEEN_SWITCH))
             continue;
         prover->changes = cs_grow(prover->changes, &prover->change_room, prover->change_count + 1,
                                   sizeof(*prover->changes));
@@ -183,7 +185,7 @@ static bool list_changes(struct prover *prover)
     bool any = false;
 
     FABRIC_EACH_NODE(node, prover->fabric) {
-        const struct fabric_lft *held = prover->fabric->nodes[node].lft;
+        const struct fabric_lft *held = fabric_node(prover->fabric, node)->lft;
 
         if (!prover->wanted[node] || prover->wanted[node] == held)
             continue;
@@ -198,7 +200,7 @@ static bool list_changes(struct prover *prover)
  * switch that is not written lets a new entry lead to an old one. */
 static fabric_port_id feeder_of(const struct prover *prover, fabric_port_id in, fabric_lid lid)
 {
-    const struct fabric_port *port = &prover->fabric->ports[in];
+    const struct fabric_port *port = fabric_port(prover->fabric, in);
     fabric_node_id neighbour = beyond(prover, in);
 
     if (neighbour == FABRIC_NONE)
@@ -228,7 +230,7 @@ static void visit_dep(struct prover *prover, fabric_port_id port, unsigned lanes
 {
     for (; lanes && beyond(prover, next) != FABRIC_NONE; lanes &= lanes - 1)
         visit(prover, (struct route_port_dep){port, (uint8_t)__builtin_ctz(lanes),
-                                              prover->fabric->ports[next].number});
+                                              fabric_port(prover->fabric, next)->number});
 }
 
 /* The switch's new exit, unless it gets that only after 'entry' has changed. */
@@ -266,13 +268,13 @@ static void visit_entry(struct prover *prover, struct route_entry entry, route_d
     fabric_port_id onward[] = {early_exit(prover, next, entry), old_exit(prover, next, entry.lid)};
     unsigned lanes = lanes_at(prover, out, entry.lid);
 
-    FABRIC_EACH_PORT_OF(in, &prover->fabric->nodes[entry.node]) {
+    FABRIC_EACH_PORT_OF(in, fabric_node(prover->fabric, entry.node)) {
         fabric_port_id feeder = feeder_of(prover, in, entry.lid);
 
         if (feeder == FABRIC_NONE)
             continue;
 
-        fabric_node_id before = prover->fabric->ports[feeder].node;
+        fabric_node_id before = fabric_port(prover->fabric, feeder)->node;
         bool is_idle = prover->flows.through && !prover->flows.through[before] &&
                        prover->wanted[before] && old_exit(prover, before, entry.lid) == feeder;
         prover->to_withdraw = is_idle ? before : entry.node;
@@ -441,7 +443,7 @@ static struct fabric_lft **plan_midway(const struct route_job *job,
         bool is_followed = false;
 
         FABRIC_EACH_NODE(node, fabric) {
-            uint8_t held = fabric_lft_exit(fabric->nodes[node].lft, lid);
+            uint8_t held = fabric_lft_exit(fabric_node(fabric, node)->lft, lid);
 
             if (!wanted[node] || lid > wanted[node]->top || held == wanted[node]->exits[lid])
                 continue;
@@ -471,7 +473,7 @@ static bool find_by_midway(const struct route_job *job, struct fabric_lft **midw
 
     without_trees.trees = (struct route_trees){0};
     FABRIC_EACH_NODE(node, fabric)
-        all[node] = midway[node] ? midway[node] : fabric->nodes[node].lft;
+        all[node] = midway[node] ? midway[node] : fabric_node(fabric, node)->lft;
     route_check_into(&without_trees, all, &verdict, &cdg);
 
     bool is_sound = !verdict.has_loop && !route_is_cancelled(job);

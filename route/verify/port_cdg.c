@@ -15,7 +15,7 @@ struct route_port_cdg route_port_cdg_create(const struct fabric *fabric, unsigne
     struct route_port_cdg cdg = {.fabric = fabric, .words = 1, .lanes = CS_MAX(lanes, 1)};
 
     FABRIC_EACH_NODE(id, fabric)
-        cdg.words = CS_MAX(cdg.words, fabric->nodes[id].info.port_count / WORD_BITS + 1U);
+        cdg.words = CS_MAX(cdg.words, fabric_node(fabric, id)->info.port_count / WORD_BITS + 1U);
     cdg.exits = cs_alloc((size_t)fabric->port_count * cdg.lanes * cdg.words, sizeof(*cdg.exits));
     return cdg;
 }
@@ -49,11 +49,11 @@ bool route_port_cdg_is_subset(const struct route_port_cdg *cdg, const struct rou
 
 fabric_node_id route_switch_beyond(const struct fabric *fabric, fabric_port_id port)
 {
-    if (port == FABRIC_NONE || fabric->ports[port].unseen)
+    if (port == FABRIC_NONE || fabric_port(fabric, port)->unseen)
         return FABRIC_NONE;
 
-    fabric_port_id peer = fabric->ports[port].peer;
-    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? fabric->ports[peer].node
+    fabric_port_id peer = fabric_peer(fabric, port);
+    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? fabric_port(fabric, peer)->node
                                                                  : FABRIC_NONE;
 }
 
@@ -61,7 +61,7 @@ fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port
 {
     fabric_node_id next = route_switch_beyond(fabric, port);
 
-    return next == FABRIC_NONE || !fabric->ports[port].wanted.unrouted ||
+    return next == FABRIC_NONE || !fabric_port(fabric, port)->wanted.unrouted ||
                    fabric_link_state(fabric, port) == FABRIC_ACTIVE
                ? next
                : FABRIC_NONE;
@@ -69,9 +69,9 @@ fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port
 
 bool route_is_a_source(const struct fabric *fabric, fabric_node_id node)
 {
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, node)) {
         if (port == fabric->local_port || fabric_host_on(fabric, port) != FABRIC_NONE ||
-            fabric->ports[port].unseen == FABRIC_UNSEEN_HOST)
+            fabric_port(fabric, port)->unseen == FABRIC_UNSEEN_HOST)
             return true;
     }
     return false;
@@ -80,7 +80,7 @@ bool route_is_a_source(const struct fabric *fabric, fabric_node_id node)
 unsigned route_port_cdg_lane(const struct route_port_cdg *cdg, fabric_port_id before,
                              fabric_port_id out)
 {
-    return route_lane(cdg->fabric, cdg->lanes, cdg->fabric->ports[before].peer, out);
+    return route_lane(cdg->fabric, cdg->lanes, fabric_peer(cdg->fabric, before), out);
 }
 
 static _Atomic uint64_t *word_at(const struct route_port_cdg *cdg, fabric_port_id port,
@@ -139,7 +139,7 @@ void route_port_cdg_set_all(struct route_port_cdg *cdg, fabric_port_id port, uns
 static bool copies_to(const struct fabric *fabric, struct fabric_table *const *mfts, uint32_t group,
                       fabric_port_id port)
 {
-    return mfts ? fabric_mft_has(fabric, mfts[fabric->ports[port].node], group, port)
+    return mfts ? fabric_mft_has(fabric, mfts[fabric_port(fabric, port)->node], group, port)
                 : fabric_mft_forwards(fabric, group, port);
 }
 
@@ -153,7 +153,7 @@ static unsigned lanes_of_branch(const struct route_port_cdg *cdg, struct fabric_
     if (cdg->lanes == 1)
         return lanes;
     FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, port)) {
-        fabric_port_id sender = fabric->ports[in].unseen ? in : fabric->ports[in].peer;
+        fabric_port_id sender = fabric_port(fabric, in)->unseen ? in : fabric_peer(fabric, in);
 
         if (in != port && route_joins_switches(fabric, in) &&
             copies_to(fabric, mfts, group, sender))
@@ -167,8 +167,8 @@ void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table 
                           void *context)
 {
     const struct fabric *fabric = cdg->fabric;
-    bool is_unseen = fabric->ports[port].unseen == FABRIC_UNSEEN_SWITCH;
-    fabric_port_id arrival = is_unseen ? port : fabric->ports[port].peer;
+    bool is_unseen = fabric_port(fabric, port)->unseen == FABRIC_UNSEEN_SWITCH;
+    fabric_port_id arrival = is_unseen ? port : fabric_peer(fabric, port);
 
     if ((!is_unseen && route_live_switch_beyond(fabric, port) == FABRIC_NONE) ||
         !copies_to(fabric, mfts, group, port))
@@ -181,7 +181,7 @@ void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table 
             continue;
         for (unsigned left = lanes; left; left &= left - 1)
             visit(context, (struct route_port_dep){port, (uint8_t)__builtin_ctz(left),
-                                                   fabric->ports[out].number});
+                                                   fabric_port(fabric, out)->number});
     }
 }
 
@@ -223,8 +223,8 @@ bool route_port_cdg_add_mfts(struct route_port_cdg *cdg)
     struct adding adding = {.cdg = cdg};
 
     FABRIC_EACH_NODE(id, cdg->fabric) {
-        if (!fabric_is_opaque(&cdg->fabric->nodes[id]))
-            add_mft(&adding, &cdg->fabric->nodes[id]);
+        if (!fabric_is_opaque(fabric_node(cdg->fabric, id)))
+            add_mft(&adding, fabric_node(cdg->fabric, id));
     }
     return adding.any_new;
 }
@@ -257,7 +257,8 @@ static struct frame frame_of(const struct route_port_cdg *cdg, struct channel ch
 {
     fabric_node_id next = route_switch_beyond(cdg->fabric, channel.port);
 
-    return (struct frame){channel, .next = next == FABRIC_NONE ? NULL : &cdg->fabric->nodes[next]};
+    return (struct frame){channel,
+                          .next = next == FABRIC_NONE ? NULL : fabric_node(cdg->fabric, next)};
 }
 
 /* Finds the next successor of the frame's channel. */
@@ -300,7 +301,7 @@ static void enter(struct search *search, struct channel channel)
 /* The cycle runs along the path from 'first' on. The search goes on from where it is broken. */
 static void break_cycle(struct search *search, struct channel first)
 {
-    const struct fabric_port *ports = search->cdg->fabric->ports;
+    const struct fabric *fabric = search->cdg->fabric;
     fabric_port_id successor = first.port;
     struct route_port_dep cheapest = {0};
     uint32_t least = CS_MAP_NONE;
@@ -308,7 +309,8 @@ static void break_cycle(struct search *search, struct channel first)
 
     for (size_t i = search->depth; i-- > 0;) {
         struct channel channel = search->path[i].channel;
-        struct route_port_dep dep = {channel.port, (uint8_t)channel.lane, ports[successor].number};
+        struct route_port_dep dep = {channel.port, (uint8_t)channel.lane,
+                                     fabric_port(fabric, successor)->number};
         uint32_t cost = cs_map_get(search->costs, route_port_dep_key(dep));
 
         if (cost < least) {

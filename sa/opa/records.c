@@ -16,7 +16,7 @@
 /* What an end port of Omni-Path has in common with one of InfiniBand. */
 static void list_ib_port(struct sa_query *query, fabric_port_id id)
 {
-    const struct fabric_port *port = &query->view->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(query->view->fabric, id);
     const struct fabric_port_settings *settings = &port->info.settings;
     uint8_t record[SA_PORT_SIZE] = {0};
     uint8_t *data = record + SA_ATTRIBUTE_AT;
@@ -67,7 +67,7 @@ static void list_of_ports(struct sa_query *query, fabric_port_id end_port)
         for (unsigned section = 0; section < sections; section++) {
             uint8_t record[SA_OPA_ARBITRATION_SIZE] = {0};
 
-            ib_put(record, SA_OPA_PORT, fabric->ports[port].number);
+            ib_put(record, SA_OPA_PORT, fabric_port(fabric, port)->number);
             ib_put(record, SA_OPA_SECTION, section);
             list_block(query, port, section, record);
         }
@@ -85,11 +85,11 @@ static void list_sc_to_sc(struct sa_query *query, fabric_port_id end_port)
         FABRIC_EACH_PORT_OF(out, node) {
             uint8_t record[SA_OPA_MAP_SIZE] = {0};
 
-            if (fabric->ports[in].peer == FABRIC_NONE || fabric->ports[out].peer == FABRIC_NONE)
+            if (fabric_peer(fabric, in) == FABRIC_NONE || fabric_peer(fabric, out) == FABRIC_NONE)
                 continue;
-            ib_put(record, SA_OPA_PORT, fabric->ports[in].number);
-            ib_put(record, SA_OPA_MAP_EXIT, fabric->ports[out].number);
-            list_block(query, out, fabric->ports[in].number, record);
+            ib_put(record, SA_OPA_PORT, fabric_port(fabric, in)->number);
+            ib_put(record, SA_OPA_MAP_EXIT, fabric_port(fabric, out)->number);
+            list_block(query, out, fabric_port(fabric, in)->number, record);
         }
     }
 }
@@ -157,11 +157,12 @@ static bool is_degraded(const uint8_t *near, const uint8_t *far)
 
 static void count_link(const struct fabric *fabric, fabric_port_id port, uint8_t *record)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
     bool is_trunk = fabric_on_switch(fabric, port) && fabric_on_switch(fabric, peer);
     uint64_t chassis = fabric_node_of(fabric, port)->info.system_guid;
 
-    if (fabric_link_state(fabric, port) != FABRIC_ACTIVE || fabric->ports[port].wanted.unrouted) {
+    if (fabric_link_state(fabric, port) != FABRIC_ACTIVE ||
+        fabric_port(fabric, port)->wanted.unrouted) {
         count(record, is_trunk ? SA_COUNT_OMITTED_TRUNKS : SA_COUNT_OMITTED_HOST_LINKS);
         return;
     }
@@ -179,9 +180,10 @@ static uint16_t describe_fabric(struct sa_query *query)
     uint8_t record[SA_OPA_FABRIC_SIZE] = {0};
 
     FABRIC_EACH_NODE(id, fabric)
-        count(record, fabric_is_switch(&fabric->nodes[id]) ? SA_COUNT_SWITCHES : SA_COUNT_HOSTS);
+        count(record,
+              fabric_is_switch(fabric_node(fabric, id)) ? SA_COUNT_SWITCHES : SA_COUNT_HOSTS);
     FABRIC_EACH_PORT(port, fabric) {
-        if (fabric->ports[port].peer != FABRIC_NONE && port < fabric->ports[port].peer)
+        if (fabric_peer(fabric, port) != FABRIC_NONE && port < fabric_peer(fabric, port))
             count_link(fabric, port, record);
     }
     query->cost += fabric->port_count;
@@ -258,12 +260,12 @@ static void emit_node(struct sa_query *query, fabric_port_id entry, fabric_port_
 
     ib_put(record, SA_TRACE_GENERATION, GENERATION);
     ib_put(record, SA_TRACE_NODE_TYPE, node->info.type);
-    ib_put(record, SA_TRACE_ENTRY, is_switch ? fabric->ports[entry].number : 0);
-    ib_put(record, SA_TRACE_EXIT, is_switch ? fabric->ports[exit].number : 0);
+    ib_put(record, SA_TRACE_ENTRY, is_switch ? fabric_port(fabric, entry)->number : 0);
+    ib_put(record, SA_TRACE_EXIT, is_switch ? fabric_port(fabric, exit)->number : 0);
     ib_put(record, SA_TRACE_NODE, bswap_64(node->info.guid ^ SA_TRACE_XOR_MASK));
     ib_put(record, SA_TRACE_CHASSIS, node->info.system_guid ^ SA_TRACE_XOR_MASK);
     ib_put(record, SA_TRACE_ENTRY_ID,
-           (is_switch ? 0 : fabric->ports[entry].guid) ^ SA_TRACE_XOR_MASK);
+           (is_switch ? 0 : fabric_port(fabric, entry)->guid) ^ SA_TRACE_XOR_MASK);
     ib_put(record, SA_TRACE_EXIT_ID, SA_TRACE_XOR_MASK);
     sa_add_record(query, record);
 }
@@ -285,7 +287,7 @@ static uint16_t trace_path(struct sa_query *query)
     fabric_port_id entry = from.port;
     for (unsigned hop = 0; hop < trace.hops; hop++) {
         emit_node(query, entry, trace.exits[hop]);
-        entry = fabric->ports[trace.exits[hop]].peer;
+        entry = fabric_peer(fabric, trace.exits[hop]);
     }
     emit_node(query, entry, to.port);
     return UMAD_STATUS_SUCCESS;

@@ -15,7 +15,7 @@ static ib_field slot_field(unsigned slot)
 
 static unsigned capacity_of(const struct sa_query *query, fabric_port_id port)
 {
-    return CS_MAX(query->view->fabric->ports[port].info.guid_capacity, 1U);
+    return CS_MAX(fabric_port(query->view->fabric, port)->info.guid_capacity, 1U);
 }
 
 static void describe_block(const struct sa_endport *endport, uint64_t lid, unsigned block,
@@ -105,7 +105,8 @@ static uint16_t change_block(struct sa_query *query)
     if (port == FABRIC_NONE || !sa_can_see(query->view, query->requester, port) ||
         !sa_endport_at(query, port) || first >= capacity_of(query, port))
         return SA_STATUS(NO_RECORDS);
-    if (fabric->ports[port].node != fabric->ports[query->requester].node && !query->trusted)
+    if (fabric_port(fabric, port)->node != fabric_port(fabric, query->requester)->node &&
+        !query->trusted)
         return SA_STATUS(REQ_DENIED);
     if ((block == 0 && (chosen & 1)) ||
         chosen >> CS_MIN(capacity_of(query, port) - first, FABRIC_ALIAS_BLOCK))

@@ -96,7 +96,7 @@ struct limits {
 
 static struct limits limits_of(const struct sa_view *view, fabric_port_id id)
 {
-    const struct fabric_port *port = &view->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(view->fabric, id);
     uint16_t mtu = port->peer == FABRIC_NONE ? port->info.mtu_capacity : port->info.settings.mtu;
     uint32_t mbps = port->peer == FABRIC_NONE ? 0 : fabric_link_rate(&port->info);
 
@@ -117,7 +117,7 @@ static bool choose_mtu_and_rate(const struct sa_query *query, fabric_port_id por
     struct limits limits = limits_of(query->view, port);
     uint32_t mtu = opa_mtu_code(CS_MIN(limits.mtu, query->view->trunk_mtu));
     uint32_t mbps = limits.mbps;
-    uint16_t known_rates = query->view->fabric->ports[port].info.capabilities2;
+    uint16_t known_rates = fabric_port(query->view->fabric, port)->info.capabilities2;
 
     if (sa_asks_by(query, SA_MEMBER_BY(MTU_SEL) | SA_MEMBER_BY(MTU)) &&
         !sa_select(ib_get(asked, SA_MEMBER_MTU_SELECTOR), ib_get(asked, SA_MEMBER_MTU), IB_MTU_256,

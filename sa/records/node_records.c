@@ -20,11 +20,11 @@ void sa_list_node(struct sa_query *query, fabric_port_id port)
     ib_put(info, IB_NODE_PORT_COUNT, node->info.port_count);
     ib_put(info, fields->system_guid, node->info.system_guid);
     ib_put(info, fields->node_guid, node->info.guid);
-    ib_put(info, fields->port_guid, fabric->ports[port].guid);
+    ib_put(info, fields->port_guid, fabric_port(fabric, port)->guid);
     ib_put(info, fields->partition_cap, node->info.pkey_capacity);
     ib_put(info, fields->device_id, node->info.device_id);
     ib_put(info, fields->revision, node->info.revision);
-    ib_put(info, fields->local_port, fabric->ports[port].number);
+    ib_put(info, fields->local_port, fabric_port(fabric, port)->number);
     ib_put(info, fields->vendor_id, node->info.vendor_id);
     memcpy(record + fields->description_at, node->description, strlen(node->description));
     sa_add_if_match(query, record);
@@ -60,7 +60,7 @@ void sa_list_ports(struct sa_query *query, fabric_port_id end_port)
         if (!image)
             continue;
         ib_put(record, fields->lid, lid);
-        ib_put(record, fields->port, fabric->ports[port].number);
+        ib_put(record, fields->port, fabric_port(fabric, port)->number);
         memcpy(record + fields->attribute_at, image, fields->port_info_size);
         ib_put(record + fields->attribute_at, fields->reregister, false);
         /* Hidden even from a trusted requester, since the SA_Key may be the public one. */
@@ -108,15 +108,15 @@ void sa_list_links(struct sa_query *query, fabric_port_id end_port)
     const struct fabric *fabric = query->view->fabric;
 
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
-        fabric_port_id peer = fabric->ports[port].peer;
+        fabric_port_id peer = fabric_peer(fabric, port);
         uint8_t record[SA_OPA_LINK_SIZE] = {0};
 
         if (peer == FABRIC_NONE || sa_port_of_step(query, sa_lid_of(query->view, peer)) !=
                                        fabric_end_port_of(fabric, peer))
             continue;
         ib_put(record, fields->lid, lid);
-        ib_put(record, fields->port, fabric->ports[port].number);
-        ib_put(record, fields->link_to_port, fabric->ports[peer].number);
+        ib_put(record, fields->port, fabric_port(fabric, port)->number);
+        ib_put(record, fields->link_to_port, fabric_port(fabric, peer)->number);
         ib_put(record, fields->link_to_lid, sa_lid_of(query->view, peer));
         sa_add_if_match(query, record);
     }
@@ -147,7 +147,7 @@ void sa_list_sm_info(struct sa_query *query, fabric_port_id port)
         uint8_t record[SA_OPA_SM_INFO_SIZE] = {0};
         uint8_t *info = record + fields->attribute_at;
 
-        if (fabric->managers[i].guid != fabric->ports[port].guid)
+        if (fabric->managers[i].guid != fabric_port(fabric, port)->guid)
             continue;
         ib_put(record, fields->lid, lid);
         ib_put(info, IB_SM_GUID, fabric->managers[i].guid);

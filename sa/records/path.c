@@ -20,7 +20,7 @@ static bool asks_by(const struct sa_path_request *wanted, uint64_t components)
 struct sa_path_end sa_path_end_at(const struct sa_view *view, fabric_port_id port)
 {
     return (struct sa_path_end){port, sa_lid_of(view, port), view->config->prefix,
-                                view->fabric->ports[port].guid};
+                                fabric_port(view->fabric, port)->guid};
 }
 
 static struct policy_path_terms find_terms(const struct sa_view *view,
@@ -147,15 +147,15 @@ static bool put_path_limits(const struct sa_view *view, const struct sa_path_req
     const struct fabric *fabric = view->fabric;
     struct fabric_trace out;
     struct fabric_trace back;
-    uint16_t both_know =
-        fabric->ports[from->port].info.capabilities2 & fabric->ports[to->port].info.capabilities2;
+    uint16_t both_know = fabric_port(fabric, from->port)->info.capabilities2 &
+                         fabric_port(fabric, to->port)->info.capabilities2;
 
     if (!fabric_trace_on_trust(fabric, from->port, to->lid, &out) ||
         !fabric_trace_on_trust(fabric, to->port, from->lid, &back))
         return false;
 
-    uint32_t mbps =
-        out.hops ? CS_MIN(out.rate, back.rate) : fabric_link_rate(&fabric->ports[from->port].info);
+    uint32_t mbps = out.hops ? CS_MIN(out.rate, back.rate)
+                             : fabric_link_rate(&fabric_port(fabric, from->port)->info);
     uint16_t mtu = CS_MIN(out.mtu, back.mtu);
     uint64_t lifetime =
         terms->lifetime == POLICY_UNSET ? view->config->subnet_timeout : terms->lifetime;

@@ -52,12 +52,13 @@ static fabric_port_id find_router(const struct sa_query *query)
     fabric_port_id best = FABRIC_NONE;
 
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric->nodes[id].info.type != FABRIC_ROUTER)
+        if (fabric_node(fabric, id)->info.type != FABRIC_ROUTER)
             continue;
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
-            if (fabric->ports[port].info.state == FABRIC_ACTIVE &&
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
+            if (fabric_port(fabric, port)->info.state == FABRIC_ACTIVE &&
                 sa_can_see(query->view, query->requester, port) &&
-                (best == FABRIC_NONE || fabric->ports[port].guid < fabric->ports[best].guid))
+                (best == FABRIC_NONE ||
+                 fabric_port(fabric, port)->guid < fabric_port(fabric, best)->guid))
                 best = port;
         }
     }
@@ -67,7 +68,7 @@ static fabric_port_id find_router(const struct sa_query *query)
 static struct end end_at(const struct sa_view *view, fabric_port_id port)
 {
     return (struct end){sa_path_end_at(view, port),
-                        1U << view->fabric->ports[port].info.settings.lmc};
+                        1U << fabric_port(view->fabric, port)->info.settings.lmc};
 }
 
 /* A port that the requester may not see gets the answer of one that does not exist. */

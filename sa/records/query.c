@@ -311,5 +311,6 @@ bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)
     if (query->trusted || !config->check_sources ||
         (config->secrets.sa_key == CONFIG_PUBLIC_KEY && is_insider(query)))
         return true;
-    return port != FABRIC_NONE && fabric->ports[port].node == fabric->ports[query->requester].node;
+    return port != FABRIC_NONE &&
+           fabric_port(fabric, port)->node == fabric_port(fabric, query->requester)->node;
 }

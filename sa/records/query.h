@@ -198,7 +198,8 @@ static inline bool sa_asks_by(const struct sa_query *query, uint64_t components)
 
 static inline struct sa_endport *sa_endport_at(const struct sa_query *query, fabric_port_id port)
 {
-    return sa_find_endport(&query->registry->endports, query->view->fabric->ports[port].guid);
+    return sa_find_endport(&query->registry->endports,
+                           fabric_port(query->view->fabric, port)->guid);
 }
 
 /* NULL unless the port is a switch's. */

@@ -86,7 +86,8 @@ static void list_sl2vl(struct sa_query *query, uint64_t lid, unsigned in, fabric
 
     ib_put(record, SA_RECORD_LID, lid);
     ib_put(record, SA_SL2VL_IN, in);
-    ib_put(record, SA_SL2VL_OUT, fabric_on_switch(fabric, out) ? fabric->ports[out].number : 0);
+    ib_put(record, SA_SL2VL_OUT,
+           fabric_on_switch(fabric, out) ? fabric_port(fabric, out)->number : 0);
     for (unsigned sl = 0; map && sl < FABRIC_SLS; sl++)
         ib_put(record, IB_BITS(SA_BLOCK_AT, sl * VL_BITS, VL_BITS), map->vls[sl]);
     sa_add_if_match(query, record);
@@ -115,7 +116,7 @@ static void list_arbitration(struct sa_query *query, uint64_t lid, fabric_port_i
     uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
     ib_put(record, SA_RECORD_LID, lid);
-    ib_put(record, SA_PORT_NUMBER, fabric->ports[port].number);
+    ib_put(record, SA_PORT_NUMBER, fabric_port(fabric, port)->number);
     ib_put(record, SA_ARBITRATION_BLOCK, block + 1);
     for (unsigned i = 0; table && i < FABRIC_ARBITRATION_BLOCK; i++) {
         record[SA_BLOCK_AT + i * WORD] = table->entries[i].vl;
@@ -152,7 +153,7 @@ void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
 
             ib_put(record, fields->lid, lid);
             ib_put(record, fields->pkey_block, first / IB_PKEY_BLOCK);
-            ib_put(record, fields->pkey_port, fabric->ports[port].number);
+            ib_put(record, fields->pkey_port, fabric_port(fabric, port)->number);
             put_words(record, fabric_pkeys(fabric, port) + first,
                       CS_MIN(count - first, IB_PKEY_BLOCK));
             sa_add_if_match(query, record);

@@ -55,18 +55,18 @@ static bool is_seen_to_be_down(const struct fabric *fabric, const struct sa_endp
                                                          .number = endport->switch_port});
 
     return switch_port != FABRIC_NONE && !fabric_node_of(fabric, switch_port)->silent &&
-           fabric->ports[switch_port].info.state != FABRIC_ACTIVE;
+           fabric_port(fabric, switch_port)->info.state != FABRIC_ACTIVE;
 }
 
 static void note_present(struct sa_endport *endport, const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
 
     endport->epoch = port->epoch;
     endport->is_away = false;
     if (port->peer != FABRIC_NONE) {
         endport->switch_guid = fabric_node_of(fabric, port->peer)->info.guid;
-        endport->switch_port = fabric->ports[port->peer].number;
+        endport->switch_port = fabric_port(fabric, port->peer)->number;
     }
 }
 
@@ -75,7 +75,7 @@ static void review(struct sa_endport *endport, const struct sa_view *view, cs_ti
     fabric_port_id id = sa_find_guid(NULL, view, endport->guid);
 
     if (id != FABRIC_NONE) {
-        const struct fabric_port *port = &view->fabric->ports[id];
+        const struct fabric_port *port = fabric_port(view->fabric, id);
 
         endport->gone = (endport->is_away || port->epoch != endport->epoch) &&
                         (!port->inherited || port->outdated);
@@ -139,7 +139,7 @@ void sa_endports_renew(struct sa_endports *endports, const struct sa_view *view)
             remove_endport(endports, slot);
     }
     FABRIC_EACH_PORT(port, fabric) {
-        uint64_t guid = fabric->ports[port].guid;
+        uint64_t guid = fabric_port(fabric, port)->guid;
 
         if (!fabric_is_end_port(fabric, port) || sa_find_guid(NULL, view, guid) != port)
             continue;

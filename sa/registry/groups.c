@@ -172,7 +172,8 @@ bool sa_can_see_group(const struct sa_view *view, fabric_port_id port, const str
 
     if (port == view->fabric->local_port || (held & FABRIC_PKEY_FULL))
         return true;
-    return held && (group->permanent || sa_find_member(group, view->fabric->ports[port].guid));
+    return held &&
+           (group->permanent || sa_find_member(group, fabric_port(view->fabric, port)->guid));
 }
 
 /* The last member takes its place. */

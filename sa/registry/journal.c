@@ -247,7 +247,7 @@ static struct sa_endport *survivor(const struct restoration *restoration, uint64
     if (restoration->offer &&
         !store_get(restoration->offer, STORE_LEASE, STORE_BYTES(key), NULL, 0))
         return NULL;
-    return fabric->ports[fabric_find_port(fabric, endport->guid)].inherited ? endport : NULL;
+    return fabric_port(fabric, fabric_find_port(fabric, endport->guid))->inherited ? endport : NULL;
 }
 
 /* The same for a port's own GUID, which may be out of sight. */
@@ -275,7 +275,7 @@ static void restore_alias(void *self, struct store_bytes key, struct store_bytes
     if (endport && slot && alias && !sa_find_endport(&registry->endports, alias) &&
         slot < SA_GUID_SLOTS && !sa_endport_guid(endport, (unsigned)slot) &&
         (endport->is_away ||
-         slot < fabric->ports[fabric_find_port(fabric, endport->guid)].info.guid_capacity))
+         slot < fabric_port(fabric, fabric_find_port(fabric, endport->guid))->info.guid_capacity))
         sa_endports_set_alias(&registry->endports, endport, (unsigned)slot, alias);
 }
 

@@ -15,7 +15,7 @@ static struct sa_event own_event(const struct sa_view *view, uint16_t trap, cons
     struct sa_event event = {.notice = sa_notice_about(trap, gid, (uint16_t)sa_lid_of(view, own)),
                              .port = FABRIC_NONE};
 
-    sa_notice_sign(&event.notice, view->config->prefix, view->fabric->ports[own].guid);
+    sa_notice_sign(&event.notice, view->config->prefix, fabric_port(view->fabric, own)->guid);
     return event;
 }
 
@@ -45,7 +45,7 @@ static bool is_ahead_of_view(const struct sa_view *view, fabric_port_id port,
                              const struct sa_notice *notice)
 {
     return ib_get(notice->ib, IB_TRAP144_CAPABILITIES) !=
-           view->fabric->ports[port].info.capabilities;
+           fabric_port(view->fabric, port)->info.capabilities;
 }
 
 static void release_trap(struct sa_registry *registry, struct sa_endport *endport,
@@ -85,7 +85,7 @@ static bool hold_trap(struct sa_registry *registry, const struct sa_event *event
 {
     const struct sa_view *view = registry->view;
     struct sa_endport *endport =
-        sa_find_endport(&registry->endports, view->fabric->ports[event->port].guid);
+        sa_find_endport(&registry->endports, fabric_port(view->fabric, event->port)->guid);
 
     if (!endport || !ib_get(event->notice.ib, IB_NOTICE_GENERIC) ||
         ib_get(event->notice.ib, IB_NOTICE_TRAP) != UMAD_SM_LOCAL_CHANGES_TRAP)
@@ -115,7 +115,8 @@ void sa_registry_forward_trap(struct sa_registry *registry, const uint8_t notice
     event.port = issuer ? fabric_find_lid(view->fabric, issuer) : view->fabric->local_port;
     if (event.port == FABRIC_NONE)
         return;
-    sa_notice_sign(&event.notice, view->config->prefix, view->fabric->ports[event.port].guid);
+    sa_notice_sign(&event.notice, view->config->prefix,
+                   fabric_port(view->fabric, event.port)->guid);
     if (!hold_trap(registry, &event, now))
         sa_subscriptions_publish(&registry->subscriptions, view, &event);
 }
@@ -179,8 +180,8 @@ static void announce_arrivals(struct sa_registry *registry)
             continue;
 
         fabric_port_id port = fabric_find_port(fabric, endport->guid);
-        endport->in_service =
-            fabric_on_switch(fabric, port) || fabric->ports[port].info.state == FABRIC_ACTIVE;
+        endport->in_service = fabric_on_switch(fabric, port) ||
+                              fabric_port(fabric, port)->info.state == FABRIC_ACTIVE;
         if (endport->in_service)
             announce_endport(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, endport);
     }

@@ -46,11 +46,11 @@ static unsigned doubling_code(unsigned value, unsigned least)
 /* A port that the fabric says nothing about is as fast as its peer, or its node's fastest. */
 static void complete_port(struct fabric *fabric, fabric_port_id id, enum fabric_speed fastest)
 {
-    struct fabric_port *port = &fabric->ports[id];
+    struct fabric_port *port = fabric_edit_port(fabric, id);
     const struct fabric_node *node = fabric_node_of(fabric, id);
     struct fabric_port_info *info = &port->info;
     const struct fabric_port_info *far =
-        port->peer == FABRIC_NONE ? info : &fabric->ports[port->peer].info;
+        port->peer == FABRIC_NONE ? info : &fabric_port(fabric, port->peer)->info;
 
     if (!info->speed)
         info->speed = far->speed ? far->speed : fastest;
@@ -69,7 +69,7 @@ static void complete_node(struct fabric *fabric, struct fabric_node *node)
     enum fabric_speed fastest = FABRIC_SPEED_UNKNOWN;
 
     FABRIC_EACH_PORT_OF(port, node)
-        fastest = CS_MAX(fastest, fabric->ports[port].info.speed);
+        fastest = CS_MAX(fastest, fabric_port(fabric, port)->info.speed);
     for (unsigned number = 0; number <= node->info.port_count; number++)
         complete_port(fabric, node->first_port + number,
                       fastest ? fastest : (enum fabric_speed)USUAL_SPEED);
@@ -84,7 +84,7 @@ static void complete_node(struct fabric *fabric, struct fabric_node *node)
 /* Switches differ in their options, by GUID, as they would in a fabric bought over years. */
 static void build_switch(struct sim *sim, fabric_node_id node)
 {
-    const struct fabric_node *model = &sim->fabric->nodes[node];
+    const struct fabric_node *model = fabric_node(sim->fabric, node);
     uint8_t *info = sim->nodes[node].switch_info;
     uint32_t lft_capacity = model->switch_info.lft_capacity;
     struct cs_random make = {model->info.guid};
@@ -102,7 +102,7 @@ static void build_switch(struct sim *sim, fabric_node_id node)
 
 static void build_port(struct sim *sim, fabric_port_id port)
 {
-    const struct fabric_port_info *model = &sim->fabric->ports[port].info;
+    const struct fabric_port_info *model = &fabric_port(sim->fabric, port)->info;
 
     if (!sim_on_switch(sim, port))
         sim_put(sim, port, IB_PORT_CAPABILITIES, HOST_CAPABILITIES);
@@ -136,7 +136,7 @@ static void reset_port(struct sim *sim, fabric_port_id port)
         IB_PORT_PHY_ERROR_THRESHOLD,
         IB_PORT_OVERRUN_THRESHOLD,
     };
-    bool port0 = sim->fabric->ports[port].number == 0;
+    bool port0 = fabric_port(sim->fabric, port)->number == 0;
     enum fabric_port_state port0_state = sim_is_base_port0(sim, port) ? FABRIC_ACTIVE : FABRIC_INIT;
 
     for (size_t i = 0; i < CS_COUNT(cleared); i++)
@@ -158,7 +158,7 @@ static void reset_port(struct sim *sim, fabric_port_id port)
 
 void sim_ib_reset(struct sim *sim, fabric_node_id node)
 {
-    const struct fabric_node *model = &sim->fabric->nodes[node];
+    const struct fabric_node *model = fabric_node(sim->fabric, node);
     uint8_t *info = sim->nodes[node].switch_info;
 
     sim_tables_wipe(sim, node);
@@ -175,7 +175,7 @@ void sim_ib_reset(struct sim *sim, fabric_node_id node)
 
 static void build_node(struct sim *sim, fabric_node_id node)
 {
-    struct fabric_node *model = &sim->fabric->nodes[node];
+    struct fabric_node *model = fabric_edit_node(sim->fabric, node);
     fabric_port_id last = model->first_port + model->info.port_count;
 
     complete_node(sim->fabric, model);
@@ -185,7 +185,8 @@ static void build_node(struct sim *sim, fabric_node_id node)
         build_port(sim, port);
     sim_ib_reset(sim, node);
     for (fabric_port_id port = model->first_port; port <= last; port++) {
-        const struct fabric_port_settings *settings = &sim->fabric->ports[port].info.settings;
+        const struct fabric_port_settings *settings =
+            &fabric_port(sim->fabric, port)->info.settings;
 
         if (!sim_is_external(sim, port)) {
             sim_put(sim, port, IB_PORT_LID, settings->lid);

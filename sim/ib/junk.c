@@ -77,7 +77,7 @@ static void spoil_switch(struct sim *sim, fabric_node_id node)
 void sim_ib_leave_junk(struct sim *sim)
 {
     FABRIC_EACH_NODE(node, sim->fabric) {
-        const struct fabric_node *model = &sim->fabric->nodes[node];
+        const struct fabric_node *model = fabric_node(sim->fabric, node);
 
         if (fabric_is_switch(model)) {
             spoil_switch(sim, node);

@@ -65,7 +65,7 @@ enum sim_drop sim_ib_take_lane(const struct sim *sim, const struct sim_flow *flo
 {
     fabric_port_id out = hop->out;
     unsigned input =
-        sim->ports[out].sl2vl && sim_on_switch(sim, out) ? sim->fabric->ports[in].number : 0;
+        sim->ports[out].sl2vl && sim_on_switch(sim, out) ? fabric_port(sim->fabric, in)->number : 0;
 
     hop->vl = (uint8_t)lane_for(sim, out, input, flow->sl);
     if (hop->vl &&

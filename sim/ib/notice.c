@@ -53,7 +53,7 @@ bool sim_ib_write_trap(const struct sim *sim, const struct sim_notice *notice,
     else if (notice->number >= UMAD_SM_BAD_MKEY_TRAP)
         describe_bad_key(notice, data);
     else if (!link_changed && notice->number <= UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP)
-        ib_put(data, SUBJECT_PORT, sim->fabric->ports[notice->subject].number);
+        ib_put(data, SUBJECT_PORT, fabric_port(sim->fabric, notice->subject)->number);
     if (notice->new_description) {
         ib_put(data, IB_TRAP144_HAS_FLAGS, 1);
         ib_put(data, NEW_DESCRIPTION, 1);

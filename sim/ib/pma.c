@@ -107,7 +107,8 @@ uint16_t sim_ib_serve_pma(struct sim *sim, struct sim_packet *packet)
         return UMAD_STATUS_ATTR_NOT_SUPPORTED;
 
     unsigned number = (unsigned)ib_get(data, PORT_SELECT);
-    fabric_port_id port = fabric_port_at(sim->fabric, sim->fabric->ports[packet->at].node, number);
+    fabric_port_id port =
+        fabric_port_at(sim->fabric, fabric_port(sim->fabric, packet->at)->node, number);
     if (port == FABRIC_NONE || (number == 0 && !sim_on_switch(sim, port)))
         return UMAD_STATUS_INVALID_ATTR_VALUE;
     if (attribute == ATTR_PORT_COUNTERS)

@@ -19,7 +19,7 @@ bool sim_make_qib(struct sim *sim, fabric_node_id node)
     static const ib_field speeds[] = {IB_PORT_SPEED_EXT_SUPPORTED,  IB_PORT_SPEED_EXT_ENABLED,
                                       IB_PORT_SPEED_EXT2_SUPPORTED, IB_PORT_SPEED_EXT2_ENABLED,
                                       IB_PORT_CAPABILITIES2,        0};
-    struct fabric_node *model = &sim->fabric->nodes[node];
+    struct fabric_node *model = fabric_edit_node(sim->fabric, node);
 
     if (sim->options.omni_path || model->info.type != FABRIC_HOST)
         return false;
@@ -29,7 +29,7 @@ bool sim_make_qib(struct sim *sim, fabric_node_id node)
     model->info.device_id = DEVICE_ID;
     model->info.pkey_capacity = PKEYS;
     FABRIC_EACH_PORT_OF(port, model) {
-        sim->fabric->ports[port].info.speed = FABRIC_QDR;
+        fabric_edit_port(sim->fabric, port)->info.speed = FABRIC_QDR;
         for (const ib_field *field = speeds; *field; field++)
             sim_put(sim, port, *field, 0);
         sim_put(sim, port, IB_PORT_CAPABILITIES,

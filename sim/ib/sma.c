@@ -12,7 +12,7 @@ enum {
 
 static uint16_t node_description(struct sim_smp *smp)
 {
-    const char *description = smp->sim->fabric->nodes[smp->node].description;
+    const char *description = fabric_node(smp->sim->fabric, smp->node)->description;
 
     memcpy(smp->data, description, strnlen(description, IB_SMP_DATA_SIZE));
     return UMAD_STATUS_SUCCESS;
@@ -21,7 +21,7 @@ static uint16_t node_description(struct sim_smp *smp)
 static uint16_t node_info(struct sim_smp *smp)
 {
     const struct fabric *fabric = smp->sim->fabric;
-    const struct fabric_node_info *info = &fabric->nodes[smp->node].info;
+    const struct fabric_node_info *info = &fabric_node(fabric, smp->node)->info;
     uint8_t *data = smp->data;
 
     ib_put(data, IB_NODE_BASE_VERSION, UMAD_BASE_VERSION);
@@ -30,11 +30,11 @@ static uint16_t node_info(struct sim_smp *smp)
     ib_put(data, IB_NODE_PORT_COUNT, info->port_count);
     ib_put(data, IB_NODE_SYSTEM_GUID, info->system_guid);
     ib_put(data, IB_NODE_GUID, info->guid);
-    ib_put(data, IB_NODE_PORT_GUID, fabric->ports[smp->end_port].guid);
+    ib_put(data, IB_NODE_PORT_GUID, fabric_port(fabric, smp->end_port)->guid);
     ib_put(data, IB_NODE_PARTITION_CAP, info->pkey_capacity);
     ib_put(data, IB_NODE_DEVICE_ID, info->device_id);
     ib_put(data, IB_NODE_REVISION, NODE_REVISION);
-    ib_put(data, IB_NODE_LOCAL_PORT, fabric->ports[smp->packet->at].number);
+    ib_put(data, IB_NODE_LOCAL_PORT, fabric_port(fabric, smp->packet->at)->number);
     ib_put(data, IB_NODE_VENDOR_ID, info->vendor_id);
     return UMAD_STATUS_SUCCESS;
 }

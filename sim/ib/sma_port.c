@@ -121,7 +121,7 @@ static void change_state(struct sim_smp *smp, fabric_port_id port)
     struct sim *sim = smp->sim;
     uint64_t physical = asked(smp, IB_PORT_PHYS_STATE);
     uint64_t state = asked(smp, IB_PORT_STATE);
-    bool port0 = sim->fabric->ports[port].number == 0;
+    bool port0 = fabric_port(sim->fabric, port)->number == 0;
 
     if (physical && !port0) {
         sim_put(sim, port, IB_PORT_PHYS_STATE, physical);
@@ -224,7 +224,7 @@ uint16_t sim_ib_port_info(struct sim_smp *smp)
     bool refused = smp->set && !take_set(smp, port);
 
     memcpy(smp->data, sim->ports[port].info, IB_SMP_DATA_SIZE);
-    ib_put(smp->data, IB_PORT_LOCAL_PORT, sim->fabric->ports[smp->packet->at].number);
+    ib_put(smp->data, IB_PORT_LOCAL_PORT, fabric_port(sim->fabric, smp->packet->at)->number);
     ib_put(smp->data, IB_PORT_CLIENT_REREGISTER, reregister);
     hide_fields(smp, port);
     if (smp->hide_m_key)

@@ -119,7 +119,7 @@ bool sim_ib_port_set_is_valid(const struct sim_smp *smp, fabric_port_id port)
 
     if (!sim_on_switch(sim, port) && port != smp->end_port)
         return REFUSE(smp, SIM_RULE_OTHER_PORT, port, "it is set through its adapter's port %u",
-                      sim->fabric->ports[smp->end_port].number);
+                      fabric_port(sim->fabric, smp->end_port)->number);
     if (asked(smp, IB_PORT_PHYS_STATE) > SIM_PHYS_DISABLED)
         return REFUSE(smp, SIM_RULE_PHYSICAL_STATE, port, "physical state %u cannot be asked for",
                       asked(smp, IB_PORT_PHYS_STATE));

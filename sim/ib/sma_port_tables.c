@@ -39,7 +39,7 @@ static bool overflows(const struct sim_smp *smp, size_t used)
 /* The switch inside IBM's adapters announces one that it does not have. */
 static bool lacks_table(const struct sim_smp *smp, fabric_port_id port)
 {
-    return smp->sim->fabric->nodes[smp->node].info.vendor_id == IB_VENDOR_IBM &&
+    return fabric_node(smp->sim->fabric, smp->node)->info.vendor_id == IB_VENDOR_IBM &&
            sim_is_external(smp->sim, port);
 }
 
@@ -62,7 +62,7 @@ uint16_t sim_ib_pkeys(struct sim_smp *smp)
 
 static void store_switch_sl2vl(const struct sim_smp *smp, unsigned in, fabric_port_id out)
 {
-    const struct fabric_node *node = &smp->sim->fabric->nodes[smp->node];
+    const struct fabric_node *node = fabric_node(smp->sim->fabric, smp->node);
 
     for (unsigned output = 0; output <= node->info.port_count; output++) {
         if (node->first_port + output != out && !(smp->modifier & ALL_OUTPUTS))
@@ -156,7 +156,7 @@ uint16_t sim_ib_guids(struct sim_smp *smp)
         sim_clients_notify(sim, smp->end_port, SIM_GID_CHANGE);
     }
     if (first == 0)
-        ib_put(guids, IB_BYTES(0, SIM_GUID_SIZE), sim->fabric->ports[smp->end_port].guid);
+        ib_put(guids, IB_BYTES(0, SIM_GUID_SIZE), fabric_port(sim->fabric, smp->end_port)->guid);
     memcpy(smp->data, guids, size);
     return UMAD_STATUS_SUCCESS;
 }

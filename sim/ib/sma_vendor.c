@@ -24,7 +24,7 @@ static const struct ar_mode {
 
 static bool is_mellanox(const struct sim *sim, fabric_node_id node)
 {
-    const struct fabric_node_info *info = &sim->fabric->nodes[node].info;
+    const struct fabric_node_info *info = &fabric_node(sim->fabric, node)->info;
 
     return ib_is_mellanox(info->vendor_id, info->device_id);
 }
@@ -32,7 +32,7 @@ static bool is_mellanox(const struct sim *sim, fabric_node_id node)
 /* Adapters have had virtual ports since ConnectX-4, the first for EDR. */
 static bool has_virtual_ports(const struct sim *sim, fabric_port_id port)
 {
-    return !sim_on_switch(sim, port) && sim->fabric->ports[port].info.speed >= FABRIC_EDR;
+    return !sim_on_switch(sim, port) && fabric_port(sim->fabric, port)->info.speed >= FABRIC_EDR;
 }
 
 static uint16_t general_info(struct sim_smp *smp)
@@ -96,7 +96,7 @@ static uint16_t extended_port_info(struct sim_smp *smp)
     if (port == FABRIC_NONE)
         return sim_sma_beyond_capacity(smp);
 
-    bool supported = smp->sim->fabric->ports[port].info.speed == FABRIC_FDR10;
+    bool supported = fabric_port(smp->sim->fabric, port)->info.speed == FABRIC_FDR10;
     ib_put(smp->data, IB_EXT_PORT_FDR10_SUPPORTED, supported);
     ib_put(smp->data, IB_EXT_PORT_FDR10_ENABLED, supported);
     ib_put(smp->data, IB_EXT_PORT_FDR10_ACTIVE, sim_active_speed(smp->sim, port) == FABRIC_FDR10);
@@ -171,7 +171,7 @@ bool sim_ib_leave_adaptive(struct sim *sim, fabric_node_id node, unsigned modes)
 
 bool sim_leave_virtual_ports(struct sim *sim, fabric_port_id port, unsigned count)
 {
-    if (sim->options.omni_path || !is_mellanox(sim, sim->fabric->ports[port].node) ||
+    if (sim->options.omni_path || !is_mellanox(sim, fabric_port(sim->fabric, port)->node) ||
         !has_virtual_ports(sim, port) || sim_state(sim, port) != FABRIC_ACTIVE ||
         count > SIM_MOST_VIRTUAL_PORTS)
         return false;

@@ -54,7 +54,7 @@ static void add_capability2(struct sim *sim, fabric_port_id port, uint16_t capab
 
 void sim_speeds_equip(struct sim *sim, fabric_port_id port)
 {
-    const struct fabric_port_info *best = &sim->fabric->ports[port].info;
+    const struct fabric_port_info *best = &fabric_port(sim->fabric, port)->info;
 
     for (const struct speed *speed = speeds; speed < speeds + CS_COUNT(speeds); speed++) {
         if (speed->speed > best->speed)
@@ -120,7 +120,7 @@ enum fabric_speed sim_active_speed(const struct sim *sim, fabric_port_id port)
         if (sim_get(sim, port, fields[speed->generation].active) == speed->bit)
             found = speed->speed;
     }
-    if (found == FABRIC_QDR && sim->fabric->ports[port].info.speed == FABRIC_FDR10)
+    if (found == FABRIC_QDR && fabric_port(sim->fabric, port)->info.speed == FABRIC_FDR10)
         return FABRIC_FDR10;
     return found;
 }

@@ -79,9 +79,9 @@ struct sim_question sim_path_question(const struct sim *sim, fabric_port_id from
     if (components & IB_PATH_BY_SERVICE_ID)
         ib_put(record, IB_PATH_SERVICE_ID, SERVICE_ID);
     ib_put(record, IB_PATH_DGID_PREFIX, sim_get(sim, to, IB_PORT_PREFIX));
-    ib_put(record, IB_PATH_DGID_GUID, sim->fabric->ports[to].guid);
+    ib_put(record, IB_PATH_DGID_GUID, fabric_port(sim->fabric, to)->guid);
     ib_put(record, IB_PATH_SGID_PREFIX, sim_get(sim, from, IB_PORT_PREFIX));
-    ib_put(record, IB_PATH_SGID_GUID, sim->fabric->ports[from].guid);
+    ib_put(record, IB_PATH_SGID_GUID, fabric_port(sim->fabric, from)->guid);
     ib_put(record, IB_PATH_REVERSIBLE, (components & IB_PATH_BY_REVERSIBLE) != 0);
     ib_put(record, IB_PATH_COUNT, 1);
     ib_put(record, IB_PATH_PKEY, pkey | FABRIC_PKEY_FULL);

@@ -62,7 +62,7 @@ bool sim_credit_depend(struct sim_credit *credit, struct sim_hop held, struct si
     if (!*waits)
         *waits = cs_alloc(next_switch(credit, held)->info.port_count + 1U, sizeof(**waits));
 
-    uint16_t *lanes = &(*waits)[credit->sim->fabric->ports[wanted.out].number];
+    uint16_t *lanes = &(*waits)[fabric_port(credit->sim->fabric, wanted.out)->number];
     bool is_new = !(*lanes >> wanted.vl & 1);
     *lanes |= 1U << wanted.vl;
     return is_new;

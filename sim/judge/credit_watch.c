@@ -57,7 +57,7 @@ static void cross(struct sim_credit_watch *watch, fabric_port_id in, fabric_port
 static void forward(struct sim_credit_watch *watch, fabric_port_id in, const struct sim_hop *held)
 {
     struct sim *sim = watch->sim;
-    fabric_node_id node = sim->fabric->ports[in].node;
+    fabric_node_id node = fabric_port(sim->fabric, in)->node;
     uint16_t lid = watch->flow.dlid;
     fabric_port_id exit;
 
@@ -67,8 +67,9 @@ static void forward(struct sim_credit_watch *watch, fabric_port_id in, const str
         if (!sim_forward_exit(sim, lid, in, &exit))
             cross(watch, in, exit, held);
     } else if (!sim->nodes[node].stale_groups) {
-        FABRIC_EACH_PORT_OF(out, &sim->fabric->nodes[node]) {
-            if (out != in && sim_mft_forwards(sim, node, lid, sim->fabric->ports[out].number))
+        FABRIC_EACH_PORT_OF(out, fabric_node(sim->fabric, node)) {
+            if (out != in &&
+                sim_mft_forwards(sim, node, lid, fabric_port(sim->fabric, out)->number))
                 cross(watch, in, out, held);
         }
     }
@@ -94,7 +95,7 @@ static bool concerns(struct sim *sim, const struct change *change, unsigned lid)
     if (change->exit == FABRIC_NONE)
         return true;
 
-    const struct fabric_port *exit = &sim->fabric->ports[change->exit];
+    const struct fabric_port *exit = fabric_port(sim->fabric, change->exit);
     return lid < SIM_FIRST_MLID ? sim_exit_in_force(sim, exit->node, lid) == exit->number
                                 : sim_mft_forwards(sim, exit->node, (uint16_t)lid, exit->number);
 }
@@ -212,7 +213,7 @@ static void judge(struct sim_credit_watch *watch, fabric_port_id written)
 
 void sim_credit_watch_lids(struct sim *sim, fabric_node_id node, unsigned first, unsigned last)
 {
-    fabric_port_id port0 = sim->fabric->nodes[node].first_port;
+    fabric_port_id port0 = fabric_node(sim->fabric, node)->first_port;
 
     if (!sim->credit_watch || !is_live(sim, port0))
         return;

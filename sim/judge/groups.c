@@ -27,15 +27,15 @@ struct flood {
 static void copy_out(struct flood *flood, fabric_port_id in, const struct sim_hop *held)
 {
     struct sim *sim = flood->trial->sim;
-    fabric_node_id node = sim->fabric->ports[in].node;
+    fabric_node_id node = fabric_port(sim->fabric, in)->node;
 
-    FABRIC_EACH_PORT_OF(out, &sim->fabric->nodes[node]) {
+    FABRIC_EACH_PORT_OF(out, fabric_node(sim->fabric, node)) {
         struct sim_hop hop = {.out = out, .channel = held ? held->channel : 0};
         bool wanted = out == in;
 
         if (sim_on_switch(sim, in))
-            wanted = out != in &&
-                     sim_mft_forwards(sim, node, flood->flow.dlid, sim->fabric->ports[out].number);
+            wanted = out != in && sim_mft_forwards(sim, node, flood->flow.dlid,
+                                                   fabric_port(sim->fabric, out)->number);
         if (!wanted || sim_forward_cross(sim, &flood->flow, in, &hop) ||
             flood->mtu > sim->family->mtu(sim, hop))
             continue;
@@ -73,7 +73,7 @@ static bool gets_copy(const struct flood *flood, fabric_port_id port)
 
     return flood->reached[port] == flood->serial &&
            (!sim_on_switch(sim, port) ||
-            sim_mft_forwards(sim, sim->fabric->ports[port].node, flood->flow.dlid, 0));
+            sim_mft_forwards(sim, fabric_port(sim->fabric, port)->node, flood->flow.dlid, 0));
 }
 
 static void judge_sender(struct flood *flood, const struct sim_member *sender,

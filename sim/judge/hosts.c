@@ -68,7 +68,7 @@ static struct sim_question join_question(struct sim *sim, const struct host *hos
     ib_put(record, SIM_MEMBER_MGID_HIGH, MGID_HIGH(signature, pkey));
     ib_put(record, SIM_MEMBER_MGID_LOW, group);
     ib_put(record, SIM_MEMBER_PREFIX, sim_get(sim, host->asker.port, IB_PORT_PREFIX));
-    ib_put(record, SIM_MEMBER_GUID, sim->fabric->ports[host->asker.port].guid);
+    ib_put(record, SIM_MEMBER_GUID, fabric_port(sim->fabric, host->asker.port)->guid);
     ib_put(record, SIM_MEMBER_PKEY, pkey);
     ib_put(record, SIM_MEMBER_JOIN_STATE, join_state);
     return question;
@@ -91,7 +91,7 @@ static struct sim_question next_question(struct sim *sim, const struct host *hos
                                  : UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
     case JOIN_SOLICITED_NODE:
         return join_question(sim, host,
-                             SOLICITED_NODE_GROUP(sim->fabric->ports[host->asker.port].guid),
+                             SOLICITED_NODE_GROUP(fabric_port(sim->fabric, host->asker.port)->guid),
                              UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
     case ASK_PATH:
         return sim_path_question(sim, host->asker.port, other->asker.port,
@@ -197,7 +197,7 @@ static bool runs_linux(const struct sim *sim, fabric_port_id port)
     const struct fabric_node *node = fabric_node_of(sim->fabric, port);
 
     /* An aggregation node is part of a switch, although it looks like an adapter. */
-    return node->info.type == FABRIC_HOST && sim->fabric->ports[port].number != 0 &&
+    return node->info.type == FABRIC_HOST && fabric_port(sim->fabric, port)->number != 0 &&
            !strstr(node->description, "Aggregation Node");
 }
 

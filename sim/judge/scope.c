@@ -16,13 +16,13 @@ static bool *find_excused(const struct sim *sim)
     struct cs_map twins = {0};
 
     FABRIC_EACH_PORT(port, fabric) {
-        const struct fabric_port *model = &fabric->ports[port];
-        uint64_t node_guid = fabric->nodes[model->node].info.guid;
+        const struct fabric_port *model = fabric_port(fabric, port);
+        uint64_t node_guid = fabric_node(fabric, model->node)->info.guid;
 
         if (model->peer == FABRIC_NONE)
             continue;
 
-        uint64_t port_guid = fabric->ports[sim_end_port(sim, port)].guid;
+        uint64_t port_guid = fabric_port(fabric, sim_end_port(sim, port))->guid;
         uint32_t same_node = cs_map_get(&nodes, node_guid);
         uint32_t same_port = cs_map_get(&ports, port_guid);
         if (same_node != CS_MAP_NONE && same_node != model->node)
@@ -79,7 +79,7 @@ struct sim_scope sim_scope_find(const struct sim *sim)
 
     FABRIC_EACH_PORT(port, fabric) {
         scope.subnet_of[port] = FABRIC_NONE;
-        if (skip[port] || sim_on_switch(sim, port) != (fabric->ports[port].number == 0))
+        if (skip[port] || sim_on_switch(sim, port) != (fabric_port(fabric, port)->number == 0))
             continue;
 
         struct sim_subnet subnet = explore(sim, port, skip, scope.ports + listed);

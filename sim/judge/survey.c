@@ -92,7 +92,6 @@ static void fill_window(struct sim *sim)
 static void judge_answer(struct sim *sim, const struct slot *slot, const struct sim_message *answer)
 {
     struct sim_finding *failures = &sim->survey->failures;
-    const struct fabric_port *ports = sim->fabric->ports;
     fabric_port_id from = slot->asker.port;
 
     if (answer->status)
@@ -102,8 +101,10 @@ static void judge_answer(struct sim *sim, const struct slot *slot, const struct 
         sim_note(sim, failures, from, "the SA refuses it a path to %s, with status 0x%04x",
                  fabric_port_name(sim->fabric, slot->to).text,
                  (unsigned)ib_get(answer->mad, IB_MAD_STATUS));
-    else if (ib_get(answer->mad + IB_SA_DATA, IB_PATH_SGID_GUID) != ports[from].guid ||
-             ib_get(answer->mad + IB_SA_DATA, IB_PATH_DGID_GUID) != ports[slot->to].guid)
+    else if (ib_get(answer->mad + IB_SA_DATA, IB_PATH_SGID_GUID) !=
+                 fabric_port(sim->fabric, from)->guid ||
+             ib_get(answer->mad + IB_SA_DATA, IB_PATH_DGID_GUID) !=
+                 fabric_port(sim->fabric, slot->to)->guid)
         sim_note(sim, failures, from, "it asks for a path to %s, and gets one with other GIDs",
                  fabric_port_name(sim->fabric, slot->to).text);
 }

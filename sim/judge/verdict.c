@@ -24,7 +24,7 @@ uint64_t sim_judge_likeness(struct sim *sim, const struct sim_flow *flow, fabric
     if (sim_forward_cross(sim, flow, from, &hop) || !sim_on_switch(sim, peer))
         return cs_mix(~(uint64_t)from);
 
-    const struct fabric_port *in = &sim->fabric->ports[peer];
+    const struct fabric_port *in = fabric_port(sim->fabric, peer);
     uint64_t hash = cs_mix((uint64_t)in->node << 32 | (uint32_t)flow->dlid << 16 | flow->pkey);
     hash = cs_mix(hash + flow->sl);
     hash = cs_mix(hash + sim->family->mtu(sim, hop));

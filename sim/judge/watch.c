@@ -11,7 +11,8 @@ static enum sim_drop follow(struct sim *sim, fabric_node_id node, uint16_t lid)
 {
     struct sim_flow flow = {.dlid = lid, .management = true};
     struct sim_trail trail;
-    enum sim_drop drop = sim_forward(sim, &flow, sim->fabric->nodes[node].first_port, &trail);
+    enum sim_drop drop =
+        sim_forward(sim, &flow, fabric_node(sim->fabric, node)->first_port, &trail);
 
     for (unsigned i = 0; i < trail.length && !drop; i++) {
         if (sim_state(sim, trail.hops[i].out) != FABRIC_ACTIVE)
@@ -25,7 +26,7 @@ static enum sim_drop follow(struct sim *sim, fabric_node_id node, uint16_t lid)
 static bool carries_traffic(const struct sim *sim, fabric_node_id node, uint16_t lid,
                             fabric_node_id written)
 {
-    FABRIC_EACH_PORT_OF(port, &sim->fabric->nodes[node]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(sim->fabric, node)) {
         fabric_port_id peer = sim_peer(sim, port);
         fabric_port_id out;
 
@@ -34,9 +35,9 @@ static bool carries_traffic(const struct sim *sim, fabric_node_id node, uint16_t
         if (!sim_on_switch(sim, peer)) {
             if (!sim_owns_lid(sim, peer, lid))
                 return true;
-        } else if (sim->fabric->ports[peer].node != written &&
+        } else if (fabric_port(sim->fabric, peer)->node != written &&
                    !sim_forward_exit(sim, lid, sim_end_port(sim, peer), &out) && out == peer &&
-                   carries_traffic(sim, sim->fabric->ports[peer].node, lid, written)) {
+                   carries_traffic(sim, fabric_port(sim->fabric, peer)->node, lid, written)) {
             return true;
         }
     }
@@ -65,7 +66,7 @@ void sim_watch_end(struct sim *sim, struct sim_watch *watch)
 
         if (drop && carries_traffic(sim, watch->node, lid, watch->node))
             SIM_BROKE(sim, drop == SIM_DROP_LOOP ? SIM_RULE_ROUTE_LOOPED : SIM_RULE_ROUTE_BROKEN,
-                      sim->fabric->nodes[watch->node].first_port,
+                      fabric_node(sim->fabric, watch->node)->first_port,
                       "after a write here, packets for LID %u that used to arrive are dropped (%s)",
                       lid, sim_drop_name(drop));
     }
@@ -75,7 +76,7 @@ void sim_watch_end(struct sim *sim, struct sim_watch *watch)
 /* A subnet manager is not held to account here for junk that it has yet to overwrite. */
 static bool copies_to_switch(struct sim *sim, uint16_t mlid, fabric_port_id out)
 {
-    const struct fabric_port *port = &sim->fabric->ports[out];
+    const struct fabric_port *port = fabric_port(sim->fabric, out);
 
     return port->peer != FABRIC_NONE && sim_on_switch(sim, port->peer) &&
            sim_state(sim, out) == FABRIC_ACTIVE && !sim->nodes[port->node].stale_groups &&

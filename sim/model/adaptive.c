@@ -83,9 +83,9 @@ void sim_adaptive_move_route(struct sim *sim, fabric_node_id node, unsigned bloc
         fabric_port_id present = fabric_port_at(sim->fabric, node, sim_lft_entry(sim, node, lid));
         unsigned hops = hops_beyond(sim, present, lid);
 
-        FABRIC_EACH_PORT_OF(port, &sim->fabric->nodes[node]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(sim->fabric, node)) {
             if (hops && port != present && hops_beyond(sim, port, lid) == hops) {
-                sim_lft_block(sim, node, block)[i] = sim->fabric->ports[port].number;
+                sim_lft_block(sim, node, block)[i] = fabric_port(sim->fabric, port)->number;
                 return;
             }
         }
@@ -108,7 +108,7 @@ bool sim_leave_adaptive(struct sim *sim, fabric_node_id node, unsigned modes)
 {
     struct sim_adaptive *adaptive = &sim->nodes[node].adaptive;
 
-    if (!fabric_is_switch(&sim->fabric->nodes[node]) ||
+    if (!fabric_is_switch(fabric_node(sim->fabric, node)) ||
         !sim->family->leave_adaptive(sim, node, modes))
         return false;
     if (!modes)

@@ -173,7 +173,7 @@ static void address_packet(const struct sim_client *client, const struct sim_age
                                    .flow_label = to->flow_label};
     memcpy(packet->grh.destination, to->gid, SIM_GID_SIZE);
     ib_put(packet->grh.source, IB_BYTES(0, 8), sim_get(sim, client->port, IB_PORT_PREFIX));
-    ib_put(packet->grh.source, IB_BYTES(8, 8), sim->fabric->ports[client->port].guid);
+    ib_put(packet->grh.source, IB_BYTES(8, 8), fabric_port(sim->fabric, client->port)->guid);
 }
 
 static struct sim_packet *make_packet(const struct sim_client *client,

@@ -54,7 +54,7 @@ const char *sim_directed_fault(const struct sim *sim, fabric_port_id port, const
     if (pointer != (returning ? hops + 1 : 0) && !(returning && hops == 0 && pointer == 0))
         return "wrong hop pointer";
     if (hops && origin_lid(format, mad) == IB_PERMISSIVE_LID && !sim_on_switch(sim, port) &&
-        exit_after(format, mad, 0) != sim->fabric->ports[port].number)
+        exit_after(format, mad, 0) != fabric_port(sim->fabric, port)->number)
         return "the first hop is not the port that it is sent from";
     return NULL;
 }
@@ -75,7 +75,7 @@ static enum sim_drop take_hop(struct sim *sim, struct sim_packet *packet, unsign
     const struct fabric *fabric = sim->fabric;
     const struct sim_mad_format *format = sim_format(sim, packet->mad);
     uint8_t exit = exit_after(format, packet->mad, done);
-    fabric_port_id out = fabric_port_at(fabric, fabric->ports[packet->at].node, exit);
+    fabric_port_id out = fabric_port_at(fabric, fabric_port(fabric, packet->at)->node, exit);
     bool at_sender = done == 0 && packet->at == packet->from;
 
     if (!sim_on_switch(sim, packet->at) && !(at_sender && out == packet->from)) {
@@ -91,7 +91,7 @@ static enum sim_drop take_hop(struct sim *sim, struct sim_packet *packet, unsign
         return SIM_DROP_LINK_DOWN;
     packet->at = sim_peer(sim, out);
     if (!ib_get(packet->mad, IB_SMP_RETURNING))
-        packet->mad[format->return_path + 1 + done] = fabric->ports[packet->at].number;
+        packet->mad[format->return_path + 1 + done] = fabric_port(fabric, packet->at)->number;
     return SIM_DELIVERED;
 }
 

@@ -45,7 +45,7 @@ static void start_series(struct sim *sim, struct series series)
 
 static bool can_take_cable(const struct sim *sim, fabric_port_id port)
 {
-    return port != FABRIC_NONE && sim->fabric->ports[port].number != 0 &&
+    return port != FABRIC_NONE && fabric_port(sim->fabric, port)->number != 0 &&
            sim_peer(sim, port) == FABRIC_NONE;
 }
 
@@ -157,13 +157,13 @@ static void finish_booting(struct sim *sim, struct sim_timer *timer)
 {
     ptrdiff_t node = SIM_OWNER(timer, struct sim_node, booting) - sim->nodes;
 
-    FABRIC_EACH_PORT_OF(port, &sim->fabric->nodes[node])
+    FABRIC_EACH_PORT_OF(port, fabric_node(sim->fabric, node))
         sim_link_train(sim, port);
 }
 
 void sim_reboot(struct sim *sim, fabric_node_id node)
 {
-    const struct fabric_node *model = &sim->fabric->nodes[node];
+    const struct fabric_node *model = fabric_node(sim->fabric, node);
     fabric_port_id last = model->first_port + model->info.port_count;
 
     FABRIC_EACH_PORT_OF(port, model)
@@ -182,12 +182,13 @@ void sim_clone(struct sim *sim, fabric_node_id node, fabric_node_id original)
 {
     struct fabric *fabric = sim->fabric;
 
-    fabric->nodes[node].info.guid = fabric->nodes[original].info.guid;
-    for (unsigned number = 0; number <= fabric->nodes[node].info.port_count; number++) {
+    fabric_edit_node(fabric, node)->info.guid = fabric_node(fabric, original)->info.guid;
+    for (unsigned number = 0; number <= fabric_node(fabric, node)->info.port_count; number++) {
         fabric_port_id like = fabric_port_at(fabric, original, number);
 
-        if (like != FABRIC_NONE && fabric->ports[like].guid)
-            fabric->ports[fabric_port_at(fabric, node, number)].guid = fabric->ports[like].guid;
+        if (like != FABRIC_NONE && fabric_port(fabric, like)->guid)
+            fabric_edit_port(fabric, fabric_port_at(fabric, node, number))->guid =
+                fabric_port(fabric, like)->guid;
     }
     sim->recabled = true;
     sim_reboot(sim, node);
@@ -200,7 +201,7 @@ void sim_forbid_sm(struct sim *sim, fabric_port_id port)
 
 void sim_describe(struct sim *sim, fabric_node_id node, const char *text)
 {
-    struct fabric_node *model = &sim->fabric->nodes[node];
+    struct fabric_node *model = fabric_edit_node(sim->fabric, node);
 
     fabric_describe(model, text, strlen(text));
     for (fabric_port_id port = model->first_port;

@@ -15,8 +15,8 @@ bool sim_carries_data(const struct sim *sim, fabric_port_id end_port)
 enum sim_drop sim_forward_exit(const struct sim *sim, uint16_t dlid, fabric_port_id in,
                                fabric_port_id *out)
 {
-    fabric_node_id node = sim->fabric->ports[in].node;
-    const struct fabric_node *model = &sim->fabric->nodes[node];
+    fabric_node_id node = fabric_port(sim->fabric, in)->node;
+    const struct fabric_node *model = fabric_node(sim->fabric, node);
     const uint8_t *info = sim->nodes[node].switch_info;
 
     if (!sim_is_unicast(dlid))
@@ -111,7 +111,7 @@ enum sim_drop sim_forward(struct sim *sim, const struct sim_flow *flow, fabric_p
             return arrive(sim, flow, trail);
         if (drop)
             return drop;
-        if (sim->fabric->ports[hop->out].number == 0)
+        if (fabric_port(sim->fabric, hop->out)->number == 0)
             return arrive(sim, flow, trail);
 
         drop = sim_forward_cross(sim, flow, trail->end, hop);

@@ -148,7 +148,7 @@ static fabric_node_id find_by_guid(const struct fabric *fabric, uint64_t guid)
     fabric_node_id node = fabric_find_node(fabric, guid);
     fabric_port_id port = fabric_find_port(fabric, guid);
 
-    return node == FABRIC_NONE && port != FABRIC_NONE ? fabric->ports[port].node : node;
+    return node == FABRIC_NONE && port != FABRIC_NONE ? fabric_port(fabric, port)->node : node;
 }
 
 static bool is_called(const struct fabric_node *node, const char *name)
@@ -169,7 +169,7 @@ fabric_node_id sim_find_node(const struct sim *sim, const char *name, bool first
     if (cs_parse_guid(name, &guid) && find_by_guid(fabric, guid) != FABRIC_NONE)
         return find_by_guid(fabric, guid);
     FABRIC_EACH_NODE(node, fabric) {
-        if (!is_called(&fabric->nodes[node], name))
+        if (!is_called(fabric_node(fabric, node), name))
             continue;
         if (first_will_do)
             return node;
@@ -177,7 +177,8 @@ fabric_node_id sim_find_node(const struct sim *sim, const char *name, bool first
             cs_fail(error,
                     "several nodes are called '%s'; give a GUID, such as 0x%016" PRIx64
                     " or 0x%016" PRIx64,
-                    name, fabric->nodes[found].info.guid, fabric->nodes[node].info.guid);
+                    name, fabric_node(fabric, found)->info.guid,
+                    fabric_node(fabric, node)->info.guid);
             return FABRIC_NONE;
         }
         found = node;

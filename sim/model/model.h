@@ -187,12 +187,12 @@ static inline bool sim_is_unicast(uint64_t lid)
 
 static inline fabric_port_id sim_peer(const struct sim *sim, fabric_port_id port)
 {
-    return sim->fabric->ports[port].peer;
+    return fabric_peer(sim->fabric, port);
 }
 
 static inline struct sim_node *sim_node_of(const struct sim *sim, fabric_port_id port)
 {
-    return &sim->nodes[sim->fabric->ports[port].node];
+    return &sim->nodes[fabric_port(sim->fabric, port)->node];
 }
 
 static inline bool sim_on_switch(const struct sim *sim, fabric_port_id port)
@@ -208,13 +208,13 @@ static inline fabric_port_id sim_end_port(const struct sim *sim, fabric_port_id 
 /* A switch's port that takes a cable. */
 static inline bool sim_is_external(const struct sim *sim, fabric_port_id port)
 {
-    return sim_on_switch(sim, port) && sim->fabric->ports[port].number != 0;
+    return sim_on_switch(sim, port) && fabric_port(sim->fabric, port)->number != 0;
 }
 
 /* A port 0 that has no state, MTU or VLs of its own. */
 static inline bool sim_is_base_port0(const struct sim *sim, fabric_port_id port)
 {
-    return sim->fabric->ports[port].number == 0 &&
+    return fabric_port(sim->fabric, port)->number == 0 &&
            !ib_get(sim_node_of(sim, port)->switch_info, IB_SWITCH_ENHANCED_PORT0);
 }
 

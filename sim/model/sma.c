@@ -107,7 +107,7 @@ static void serve(struct sim *sim, struct sim_timer *timer)
     struct sim_smp smp = {
         .sim = sim,
         .packet = packet,
-        .node = sim->fabric->ports[packet->at].node,
+        .node = fabric_port(sim->fabric, packet->at)->node,
         .end_port = sim_end_port(sim, packet->at),
         .set = sim_method(packet->mad) == UMAD_METHOD_SET,
         .attribute = (uint16_t)ib_get(packet->mad, IB_MAD_ATTRIBUTE),

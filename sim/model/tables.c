@@ -24,7 +24,7 @@ void sim_table_wipe(struct sim_table *table)
 
 void sim_tables_wipe(struct sim *sim, fabric_node_id node)
 {
-    const struct fabric_node *model = &sim->fabric->nodes[node];
+    const struct fabric_node *model = fabric_node(sim->fabric, node);
 
     sim_table_wipe(&sim->nodes[node].lft);
     sim_table_wipe(&sim->nodes[node].mft);
@@ -64,7 +64,7 @@ uint8_t sim_junk_exit(const struct sim *sim, fabric_node_id node, unsigned lid)
 {
     uint64_t hash = cs_mix(sim->options.seed ^ ((uint64_t)node << 16 | lid));
 
-    return (uint8_t)(hash % (sim->fabric->nodes[node].info.port_count + 1U));
+    return (uint8_t)(hash % (fabric_node(sim->fabric, node)->info.port_count + 1U));
 }
 
 uint8_t sim_lft_entry(const struct sim *sim, fabric_node_id node, unsigned lid)
@@ -108,7 +108,7 @@ uint8_t *sim_lft(struct sim *sim, fabric_node_id node)
 
 unsigned sim_mft_positions(const struct sim *sim, fabric_node_id node)
 {
-    return sim->fabric->nodes[node].info.port_count / SIM_MFT_POSITION_PORTS + 1U;
+    return fabric_node(sim->fabric, node)->info.port_count / SIM_MFT_POSITION_PORTS + 1U;
 }
 
 uint8_t *sim_mft_block(struct sim *sim, fabric_node_id node, unsigned block, unsigned position)
@@ -212,5 +212,5 @@ bool sim_has_guid(const struct sim *sim, fabric_port_id port, uint64_t guid)
         if (ib_get(aliases->bytes + at, IB_BYTES(0, SIM_GUID_SIZE)) == guid)
             return true;
     }
-    return sim->fabric->ports[port].guid == guid;
+    return fabric_port(sim->fabric, port)->guid == guid;
 }

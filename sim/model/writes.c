@@ -74,7 +74,7 @@ void sim_exchange_pkeys(struct sim *sim, fabric_port_id port, size_t first, size
 
 void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, const uint8_t *exits)
 {
-    const struct fabric_node *model = &sim->fabric->nodes[node];
+    const struct fabric_node *model = fabric_node(sim->fabric, node);
     unsigned first = block * FABRIC_LFT_BLOCK;
     struct sim_watch watch;
 
@@ -126,7 +126,7 @@ void sim_write_lft_top(struct sim *sim, fabric_node_id node, unsigned top)
 void sim_write_switch_lifetime(struct sim *sim, fabric_node_id node, unsigned lifetime)
 {
     if (!lifetime)
-        SIM_BROKE(sim, SIM_RULE_ZERO_LIFETIME, sim->fabric->nodes[node].first_port,
+        SIM_BROKE(sim, SIM_RULE_ZERO_LIFETIME, fabric_node(sim->fabric, node)->first_port,
                   "LifeTimeValue 0 discards what waits for 4 us");
     ib_put(sim->nodes[node].switch_info, IB_SWITCH_LIFETIME, lifetime);
 }

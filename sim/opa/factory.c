@@ -121,8 +121,8 @@ static void reset_port(struct sim *sim, fabric_port_id port)
                                  .has_dropped = own->has_dropped,
                                  .forbidden = own->forbidden};
     uint64_t capabilities = sim_get(sim, port, IB_PORT_CAPABILITIES);
-    bool port0 = sim->fabric->ports[port].number == 0;
-    unsigned vls = sim->fabric->ports[port].info.vl_capacity;
+    bool port0 = fabric_port(sim->fabric, port)->number == 0;
+    unsigned vls = fabric_port(sim->fabric, port)->info.vl_capacity;
 
     free(own->sc_to_sc);
     *own = fresh;
@@ -155,12 +155,12 @@ static void reset_switch(struct sim *sim, fabric_node_id node)
     ib_put(own, OPA_SWITCH_MFT_TOP, 0);
     ib_put(own, OPA_SWITCH_ADAPTIVE_ROUTING, false);
     ib_put(own, OPA_SWITCH_ADDRESS_MASKS, OPA_USUAL_ADDRESS_MASKS);
-    reset_port(sim, sim->fabric->nodes[node].first_port);
+    reset_port(sim, fabric_node(sim->fabric, node)->first_port);
 }
 
 void sim_opa_reset(struct sim *sim, fabric_node_id node)
 {
-    const struct fabric_node *model = &sim->fabric->nodes[node];
+    const struct fabric_node *model = fabric_node(sim->fabric, node);
 
     sim_tables_wipe(sim, node);
     sim_table_wipe(&sim_opa_node(sim, node)->congestion);
@@ -173,7 +173,7 @@ void sim_opa_reset(struct sim *sim, fabric_node_id node)
 /* Switches differ in their options, by GUID, as they would with firmware of different ages. */
 static void build_switch(struct sim *sim, fabric_node_id node)
 {
-    struct fabric_node *model = &sim->fabric->nodes[node];
+    struct fabric_node *model = fabric_edit_node(sim->fabric, node);
     uint8_t *shared = sim->nodes[node].switch_info;
     uint8_t *own = sim_opa_node(sim, node)->switch_info;
     uint32_t lft_capacity = model->switch_info.lft_capacity;
@@ -193,14 +193,15 @@ static void build_switch(struct sim *sim, fabric_node_id node)
 
 static void build_hfi(struct sim *sim, fabric_node_id node)
 {
-    struct fabric_node *model = &sim->fabric->nodes[node];
+    struct fabric_node *model = fabric_edit_node(sim->fabric, node);
 
     model->info.type = FABRIC_HOST;
     model->info.device_id = HFI_DEVICE_ID;
     model->info.pkey_capacity = HFI_PKEYS;
     FABRIC_EACH_PORT_OF(port, model) {
-        fabric_set_port_guid(sim->fabric, port,
-                             opa_port_guid(model->info.guid, sim->fabric->ports[port].number));
+        fabric_set_port_guid(
+            sim->fabric, port,
+            opa_port_guid(model->info.guid, fabric_port(sim->fabric, port)->number));
         sim_put(sim, port, IB_PORT_CAPABILITIES, CAP_MASK_NOTICE);
     }
 }
@@ -213,7 +214,7 @@ void sim_opa_build(struct sim *sim)
 
     sim->family_state = cs_copy(&state, 1, sizeof(state));
     FABRIC_EACH_NODE(node, fabric) {
-        struct fabric_node_info *info = &fabric->nodes[node].info;
+        struct fabric_node_info *info = &fabric_edit_node(fabric, node)->info;
 
         info->vendor_id = VENDOR_ID;
         if (!info->system_guid)
@@ -227,8 +228,8 @@ void sim_opa_build(struct sim *sim)
     FABRIC_EACH_PORT(port, fabric) {
         state.ports[port].bounced = false;
         if (!sim_is_external(sim, port)) {
-            sim_put(sim, port, IB_PORT_LID, fabric->ports[port].info.settings.lid);
-            sim_put(sim, port, IB_PORT_LMC, fabric->ports[port].info.settings.lmc);
+            sim_put(sim, port, IB_PORT_LID, fabric_lid_of(fabric, port));
+            sim_put(sim, port, IB_PORT_LMC, fabric_port(fabric, port)->info.settings.lmc);
         }
     }
 }

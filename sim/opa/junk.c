@@ -37,7 +37,7 @@ static void spoil_address_masks(uint8_t *switch_info)
 void sim_opa_leave_junk(struct sim *sim)
 {
     FABRIC_EACH_NODE(node, sim->fabric) {
-        const struct fabric_node *model = &sim->fabric->nodes[node];
+        const struct fabric_node *model = fabric_node(sim->fabric, node);
 
         if (fabric_is_switch(model)) {
             ib_put(sim->nodes[node].switch_info, IB_SWITCH_LFT_TOP, sim_stale_lid(sim));

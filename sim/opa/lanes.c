@@ -110,7 +110,7 @@ enum sim_drop sim_opa_take_lane(const struct sim *sim, const struct sim_flow *fl
 
     if (sim_is_external(sim, in))
         hop->channel =
-            (uint8_t)sim_opa_next_sc(sim, sim->fabric->ports[in].number, out, hop->channel);
+            (uint8_t)sim_opa_next_sc(sim, fabric_port(sim->fabric, in)->number, out, hop->channel);
     else
         hop->channel = sim_opa_port(sim, in)->maps[SIM_OPA_SL_TO_SC][flow->sl];
     hop->vl = sim_opa_port(sim, out)->maps[SIM_OPA_SC_TO_VLT][hop->channel];

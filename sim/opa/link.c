@@ -14,7 +14,7 @@ enum {
 /* Whether the other end lets this port manage the fabric. An HFI always does. */
 static bool is_allowed(const struct sim *sim, fabric_port_id port)
 {
-    double place = (double)(cs_mix(sim->fabric->ports[port].guid) % SHARE_STEPS);
+    double place = (double)(cs_mix(fabric_port(sim->fabric, port)->guid) % SHARE_STEPS);
 
     if (sim_on_switch(sim, port) || !sim_on_switch(sim, sim_peer(sim, port)))
         return !sim_on_switch(sim, port);
@@ -81,7 +81,7 @@ void sim_opa_link_up(struct sim *sim, fabric_port_id port)
 
     negotiate(sim, port);
     sim_opa_put(sim, port, OPA_PORT_NEIGHBOR_GUID, fabric_node_of(sim->fabric, peer)->info.guid);
-    sim_opa_put(sim, port, OPA_PORT_NEIGHBOR_PORT, sim->fabric->ports[peer].number);
+    sim_opa_put(sim, port, OPA_PORT_NEIGHBOR_PORT, fabric_port(sim->fabric, peer)->number);
     sim_opa_put(sim, port, OPA_PORT_NEIGHBOR_IS_SWITCH, sim_on_switch(sim, peer));
     if (sim_on_switch(sim, port)) {
         start_switch_port(sim, port);

@@ -30,7 +30,7 @@ static void describe(const struct sim *sim, const struct sim_notice *notice, uin
     } else if (notice->number >= UMAD_SM_BAD_MKEY_TRAP) {
         describe_bad_key(notice, data);
     } else if (notice->number != UMAD_SM_LINK_STATE_CHANGED_TRAP) {
-        ib_put(data, OPA_TRAP_PORT, sim->fabric->ports[notice->subject].number);
+        ib_put(data, OPA_TRAP_PORT, fabric_port(sim->fabric, notice->subject)->number);
     }
 }
 
@@ -50,7 +50,7 @@ bool sim_opa_write_trap(const struct sim *sim, const struct sim_notice *notice,
     sim_notice_begin(sim, notice, data);
     ib_put(data, OPA_NOTICE_ISSUER_LID, packet->slid);
     ib_put(data, OPA_NOTICE_ISSUER_PREFIX, sim_get(sim, port, IB_PORT_PREFIX));
-    ib_put(data, OPA_NOTICE_ISSUER_GUID, sim->fabric->ports[port].guid);
+    ib_put(data, OPA_NOTICE_ISSUER_GUID, fabric_port(sim->fabric, port)->guid);
     describe(sim, notice, data);
     return true;
 }

@@ -51,7 +51,7 @@ static const struct {
 static fabric_port_id port_meant(const struct sim *sim, const struct sim_packet *packet,
                                  unsigned number)
 {
-    const struct fabric_port *asked = &sim->fabric->ports[packet->at];
+    const struct fabric_port *asked = fabric_port(sim->fabric, packet->at);
 
     if (sim_on_switch(sim, packet->at))
         return fabric_port_at(sim->fabric, asked->node, number);
@@ -70,7 +70,7 @@ static uint16_t serve_status(struct sim *sim, struct sim_packet *packet)
 
     const struct sim_counters *counters = sim_counters_of(sim, port);
     memset(data + STATUS_COUNTERS_AT, 0, size - STATUS_COUNTERS_AT);
-    ib_put(data, STATUS_PORT, sim->fabric->ports[port].number);
+    ib_put(data, STATUS_PORT, fabric_port(sim->fabric, port)->number);
     for (size_t i = 0; i < CS_COUNT(shown); i++)
         sim_put_counter(data, shown[i].field, counters->wide[shown[i].counter]);
     if (sim_state(sim, port) != FABRIC_DOWN)

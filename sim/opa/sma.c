@@ -89,7 +89,7 @@ static const struct attribute *find_attribute(const struct sim_smp *smp)
 /* A port that refuses does not keep the later ones from being set. */
 static uint16_t serve_ports(struct sim_smp *smp, const struct attribute *attribute)
 {
-    const struct fabric_node *node = &smp->sim->fabric->nodes[smp->node];
+    const struct fabric_node *node = fabric_node(smp->sim->fabric, smp->node);
     unsigned count = sim_opa_asks(smp, OPA_MOD_COUNT);
     bool all = sim_opa_asks(smp, OPA_MOD_ALL_PORTS);
     fabric_port_id first = sim_opa_named_port(smp, sim_opa_asks(smp, OPA_MOD_PORT));

@@ -46,7 +46,7 @@ uint16_t sim_opa_sc_to_vl(struct sim_smp *smp, fabric_port_id port, uint8_t *blo
 
     if (sim_opa_asks(smp, OPA_MOD_ASYNC))
         return sim_opa_bad_modifier(smp);
-    if (smp->set && sim_state(sim, port) >= FABRIC_ARMED && sim->fabric->ports[port].number)
+    if (smp->set && sim_state(sim, port) >= FABRIC_ARMED && fabric_port(sim->fabric, port)->number)
         return SIM_OPA_REFUSE(smp, SIM_RULE_LIVE_VL_CHANGE, port,
                               "its SCs are mapped to lanes while it is %s",
                               fabric_state_name(sim_state(sim, port)));
@@ -73,7 +73,7 @@ static void write_spans(const struct sim_smp *smp, struct span ingress, struct s
 /* The blocks step over the egress ports, or over the ingress ports if each covers all of those. */
 uint16_t sim_opa_sc_to_sc(struct sim_smp *smp)
 {
-    unsigned ports = smp->sim->fabric->nodes[smp->node].info.port_count;
+    unsigned ports = fabric_node(smp->sim->fabric, smp->node)->info.port_count;
     unsigned count = sim_opa_asks(smp, OPA_MOD_COUNT);
     bool all_in = sim_opa_asks(smp, OPA_MOD_ALL_INGRESS);
     bool all_out = sim_opa_asks(smp, OPA_MOD_ALL_EGRESS);
@@ -104,7 +104,7 @@ static bool mask_has(const uint8_t *mask, unsigned number)
 
 uint16_t sim_opa_sc_to_sc_multi(struct sim_smp *smp)
 {
-    unsigned ports = smp->sim->fabric->nodes[smp->node].info.port_count;
+    unsigned ports = fabric_node(smp->sim->fabric, smp->node)->info.port_count;
 
     if (!smp->set ||
         !ib_get(sim_opa_node(smp->sim, smp->node)->switch_info, OPA_SWITCH_HAS_MULTI_SET))

@@ -26,7 +26,7 @@ enum {
 
 uint16_t sim_opa_node_description(struct sim_smp *smp)
 {
-    const char *description = smp->sim->fabric->nodes[smp->node].description;
+    const char *description = fabric_node(smp->sim->fabric, smp->node)->description;
 
     memcpy(smp->data, description, strnlen(description, FABRIC_DESCRIPTION_SIZE - 1));
     return UMAD_STATUS_SUCCESS;
@@ -35,7 +35,7 @@ uint16_t sim_opa_node_description(struct sim_smp *smp)
 static void write_node_info(const struct sim_smp *smp, bool ib_layout)
 {
     const struct fabric *fabric = smp->sim->fabric;
-    const struct fabric_node_info *info = &fabric->nodes[smp->node].info;
+    const struct fabric_node_info *info = &fabric_node(fabric, smp->node)->info;
     const struct {
         ib_field opa, ib;
         uint64_t value;
@@ -46,11 +46,11 @@ static void write_node_info(const struct sim_smp *smp, bool ib_layout)
         {OPA_NODE_PORT_COUNT, IB_NODE_PORT_COUNT, info->port_count},
         {OPA_NODE_SYSTEM_GUID, IB_NODE_SYSTEM_GUID, info->system_guid},
         {OPA_NODE_GUID, IB_NODE_GUID, info->guid},
-        {OPA_NODE_PORT_GUID, IB_NODE_PORT_GUID, fabric->ports[smp->end_port].guid},
+        {OPA_NODE_PORT_GUID, IB_NODE_PORT_GUID, fabric_port(fabric, smp->end_port)->guid},
         {OPA_NODE_PARTITION_CAP, IB_NODE_PARTITION_CAP, info->pkey_capacity},
         {OPA_NODE_DEVICE_ID, IB_NODE_DEVICE_ID, info->device_id},
         {OPA_NODE_REVISION, IB_NODE_REVISION, NODE_REVISION},
-        {OPA_NODE_LOCAL_PORT, IB_NODE_LOCAL_PORT, fabric->ports[smp->packet->at].number},
+        {OPA_NODE_LOCAL_PORT, IB_NODE_LOCAL_PORT, fabric_port(fabric, smp->packet->at)->number},
         {OPA_NODE_VENDOR_ID, IB_NODE_VENDOR_ID, info->vendor_id},
     };
 

@@ -195,7 +195,7 @@ static void show(const struct sim_smp *smp, fabric_port_id port, uint8_t *block)
     const struct sim *sim = smp->sim;
 
     memcpy(block, sim_opa_port(sim, port)->info, OPA_PORT_INFO_SIZE);
-    ib_put(block, OPA_PORT_LOCAL_PORT, sim->fabric->ports[smp->packet->at].number);
+    ib_put(block, OPA_PORT_LOCAL_PORT, fabric_port(sim->fabric, smp->packet->at)->number);
     ib_put(block, OPA_PORT_ENFORCE_IN, sim_get(sim, port, IB_PORT_ENFORCE_IN));
     ib_put(block, OPA_PORT_ENFORCE_OUT, sim_get(sim, port, IB_PORT_ENFORCE_OUT));
     if (sim_is_external(sim, port))

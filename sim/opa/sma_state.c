@@ -116,7 +116,7 @@ static uint16_t retrain(struct sim_smp *smp, fabric_port_id port, unsigned physi
     struct sim *sim = smp->sim;
 
     if ((physical != OPA_PHYS_POLLING && physical != OPA_PHYS_DISABLED) ||
-        sim->fabric->ports[port].number == 0)
+        fabric_port(sim->fabric, port)->number == 0)
         return SIM_OPA_REFUSE(smp, SIM_RULE_PHYSICAL_STATE, port,
                               "physical state %u cannot be asked for", physical);
     sim_put(sim, port, IB_PORT_PHYS_STATE, physical);

@@ -145,7 +145,7 @@ static void serve_mft_block(const struct sim_smp *smp, unsigned block, uint8_t *
 
 uint16_t sim_opa_mft(struct sim_smp *smp)
 {
-    unsigned ports = smp->sim->fabric->nodes[smp->node].info.port_count;
+    unsigned ports = fabric_node(smp->sim->fabric, smp->node)->info.port_count;
 
     if (sim_opa_asks(smp, OPA_MOD_MFT_POSITION) * OPA_MFT_POSITION_PORTS > ports)
         return sim_sma_beyond_capacity(smp);

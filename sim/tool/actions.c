@@ -215,7 +215,8 @@ static bool make_qib(const struct action_call *call)
 static bool forbid_sm(const struct action_call *call)
 {
     sim_forbid_sm(call->sim, call->ports[0]);
-    return host_prepare(call->server, call->sim->fabric->ports[call->ports[0]].node, call->error);
+    return host_prepare(call->server, fabric_port(call->sim->fabric, call->ports[0])->node,
+                        call->error);
 }
 
 static bool remove_device(const struct action_call *call)

@@ -37,7 +37,7 @@ static bool find_port(const struct action_call *call, const char *text, fabric_p
     if (id == FABRIC_NONE)
         return false;
 
-    const struct fabric_node *node = &fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(fabric, id);
     if (number > node->info.port_count || (number == 0 && !fabric_is_switch(node)))
         return cs_fail(call->error, "\"%s\" has ports 1 to %u, so no port %s", node->description,
                        node->info.port_count, colon + 1);
@@ -110,7 +110,7 @@ static bool prepare_host(struct action_call call, const char *name)
 {
     const struct fabric *fabric = sim_fabric(call.sim);
     fabric_node_id node = name ? sim_find_node(call.sim, name, true, call.error)
-                               : fabric->ports[fabric->local_port].node;
+                               : fabric_port(fabric, fabric->local_port)->node;
 
     if (node == FABRIC_NONE || !host_prepare(call.server, node, call.error))
         return false;

@@ -75,7 +75,7 @@ static bool pair(struct connection *connection, uint32_t ticket)
         connection->role = CONNECTION_MADS;
         connection->partner = file;
         file->partner = connection;
-        connection_reply(connection, fabric->ports[file->port].number | family, NULL);
+        connection_reply(connection, fabric_port(fabric, file->port)->number | family, NULL);
         return true;
     }
     return false;

@@ -74,7 +74,7 @@ static bool write_ports(struct host *host)
 static bool write_all(struct host *host, struct cs_error *error)
 {
     struct sim *sim = host->server->sim;
-    const struct fabric_node *node = &sim_fabric(sim)->nodes[host->node];
+    const struct fabric_node *node = fabric_node(sim_fabric(sim), host->node);
     struct sysfs_device device = {host->root, SIM_DEVICE_NAME, false};
     struct sysfs_device roce = {host->root, ROCE_DEVICE_NAME, true};
     struct sysfs_port shown = {0};
@@ -105,7 +105,7 @@ static void send_events(const struct host *host, const struct host_port *port)
         {SIM_PORT_ACTIVE, IBV_EVENT_PORT_ACTIVE},
     };
     unsigned events = sim_take_events(port->watcher);
-    int number = sim_fabric(host->server->sim)->ports[port->id].number;
+    int number = fabric_port(sim_fabric(host->server->sim), port->id)->number;
 
     for (size_t i = 0; i < CS_COUNT(kinds) && !host->removed; i++) {
         if (events & kinds[i].event)
@@ -140,7 +140,7 @@ static void note_change(void *context)
 
 bool host_prepare(struct server *server, fabric_node_id node, struct cs_error *error)
 {
-    const struct fabric_node *model = &sim_fabric(server->sim)->nodes[node];
+    const struct fabric_node *model = fabric_node(sim_fabric(server->sim), node);
     unsigned count = fabric_is_switch(model) ? 1 : model->info.port_count;
 
     if (server->hosts[node]) {

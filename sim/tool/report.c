@@ -122,7 +122,7 @@ void report_fabric(const struct sim *sim, FILE *out)
     struct fabric *fabric = fabric_copy(sim->fabric);
 
     FABRIC_EACH_PORT(port, fabric) {
-        struct fabric_port_info *info = &fabric->ports[port].info;
+        struct fabric_port_info *info = &fabric_edit_port(fabric, port)->info;
         struct fabric_port_info signal = sim->family->signal(sim, port);
 
         info->settings.lid = sim_lid(sim, port);

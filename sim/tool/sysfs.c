@@ -117,7 +117,7 @@ static bool write_info(const struct sysfs_device *device, const char *path, cons
     const uint8_t *info = device->ethernet ? no_addresses : sim->ports[port].info;
     struct folder gids = enter(cs_format("%s/gids", path));
     struct folder folder = {cs_strdup(path), true};
-    uint64_t guid = sim->fabric->ports[port].guid;
+    uint64_t guid = fabric_port(sim->fabric, port)->guid;
 
     put(&gids, "0", "%s:%s", in_groups(sim_get(sim, port, IB_PORT_PREFIX)).text,
         in_groups(device->ethernet ? ~guid : guid).text);
@@ -181,7 +181,7 @@ static bool write_umad(const struct sysfs_device *device, unsigned index, unsign
 bool sysfs_write_port(const struct sysfs_device *device, struct sim *sim, fabric_port_id port,
                       unsigned umad_index, struct sysfs_port *shown)
 {
-    unsigned number = sim->fabric->ports[port].number;
+    unsigned number = fabric_port(sim->fabric, port)->number;
     char *path = cs_format("%s/infiniband/%s/ports/%u", device->root, device->name, number);
     bool good = shown->pkeys || write_umad(device, umad_index, number);
 

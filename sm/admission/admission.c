@@ -52,7 +52,7 @@ void sm_admission_begin(struct sm_sweep *sweep)
 /* A link under a person's hands does not count, and a switch counts for its hosts. */
 static void note_drop(struct sm_sweep *sweep, const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
     bool is_flapping =
         fabric_has_concern(port, FABRIC_FLAPPING) || fabric_has_concern(port, FABRIC_TRAP_STORM);
 
@@ -64,7 +64,7 @@ static void note_drop(struct sm_sweep *sweep, const struct fabric *fabric, fabri
 static void note_drops(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
-        const struct fabric_port *port = &sweep->fabric->ports[id];
+        const struct fabric_port *port = fabric_port(sweep->fabric, id);
         const struct fabric_port *before = sm_port_before(sweep, id);
 
         if (before && port->read && port->info.state < before->info.state)
@@ -75,7 +75,7 @@ static void note_drops(struct sm_sweep *sweep)
 void sm_note_late_drops(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
-        if (sweep->fabric->ports[port].dropped)
+        if (fabric_port(sweep->fabric, port)->dropped)
             note_drop(sweep, sweep->fabric, port);
     }
 }

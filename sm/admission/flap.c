@@ -181,7 +181,7 @@ static bool flaps_as_a_whole(const struct sm_flap *flap, const struct fabric *fa
                              fabric_port_id on_switch)
 {
     FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, on_switch)) {
-        fabric_port_id peer = fabric->ports[port].peer;
+        fabric_port_id peer = fabric_peer(fabric, port);
 
         if (peer != FABRIC_NONE &&
             (!fabric_on_switch(fabric, peer) ||
@@ -217,7 +217,7 @@ static bool can_spare_a_link(const struct sm_holds *holds, const struct fabric *
 /* When many links flap, to route around them all would cost more than their flapping does. */
 static bool may_hold(const struct sm_flap *flap, const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     if (!fabric_is_trunk(fabric, port))
         return true;
@@ -235,7 +235,7 @@ static void hold_out(struct sm_flap *flap, enum fabric_concern_kind kind,
     struct fabric_concern concern = {
         .kind = kind,
         .near = fabric_place_of(fabric, port),
-        .far = fabric_place_of(fabric, fabric->ports[port].peer),
+        .far = fabric_place_of(fabric, fabric_peer(fabric, port)),
         .count = (uint32_t)count,
     };
     struct sm_hold *hold = sm_holds_find_link(flap->holds, kind, fabric, port);
@@ -264,9 +264,9 @@ void sm_flap_note_drop(struct sm_flap *flap, const struct fabric *fabric, fabric
     drop_idle_meters(flap, now);
 
     struct meter *meter = meter_of(flap, FABRIC_FLAPPING, &place);
-    if (meter->count && meter->epoch == fabric->ports[port].epoch)
+    if (meter->count && meter->epoch == fabric_port(fabric, port)->epoch)
         return;
-    meter->epoch = fabric->ports[port].epoch;
+    meter->epoch = fabric_port(fabric, port)->epoch;
 
     size_t drops = strike(meter, config->flap_limit, config->flap_window, now);
     save(flap, meter);
@@ -314,5 +314,5 @@ void sm_flap_pardon(struct sm_flap *flap, const struct fabric *fabric,
         save(flap, meter);
     }
     if (port != FABRIC_NONE && !concern->near.number)
-        flap->paid_until[fabric->ports[port].info.settings.lid] = 0;
+        flap->paid_until[fabric_lid_of(fabric, port)] = 0;
 }

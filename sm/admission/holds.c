@@ -165,7 +165,7 @@ static struct sm_hold *find_at(const struct sm_holds *holds, enum fabric_concern
         return NULL;
     return sm_holds_find(holds, kind,
                          &(struct fabric_place){.guid = fabric_node_of(fabric, port)->info.guid,
-                                                .number = fabric->ports[port].number});
+                                                .number = fabric_port(fabric, port)->number});
 }
 
 struct sm_hold *sm_holds_find_link(const struct sm_holds *holds, enum fabric_concern_kind kind,
@@ -173,7 +173,7 @@ struct sm_hold *sm_holds_find_link(const struct sm_holds *holds, enum fabric_con
 {
     struct sm_hold *hold = find_at(holds, kind, fabric, port);
 
-    return hold ? hold : find_at(holds, kind, fabric, fabric->ports[port].peer);
+    return hold ? hold : find_at(holds, kind, fabric, fabric_peer(fabric, port));
 }
 
 static void note_change(struct sm_holds *holds, cs_time now)
@@ -186,7 +186,7 @@ static void note_host(struct sm_hold *hold, const struct fabric *fabric)
 {
     fabric_port_id port = fabric_find_place(fabric, &hold->concern.near);
 
-    hold->is_of_host |= port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE &&
+    hold->is_of_host |= port != FABRIC_NONE && fabric_peer(fabric, port) != FABRIC_NONE &&
                         !fabric_is_trunk(fabric, port);
 }
 

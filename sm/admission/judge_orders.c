@@ -45,7 +45,7 @@ static bool stays(const struct sm_sweep *sweep, fabric_port_id port, fabric_port
                   unsigned doubts)
 {
     const struct fabric *fabric = sweep->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
     /* A host that is just coming up counts, but a way between switches has to work now. */
     enum fabric_port_state least = fabric_is_trunk(fabric, port) ? FABRIC_ACTIVE : FABRIC_INIT;
 
@@ -69,7 +69,7 @@ static bool *reach_without(const struct sm_sweep *sweep, fabric_port_id target, 
                 !stays(sweep, port, target, doubts))
                 continue;
 
-            fabric_port_id far = fabric_end_port_of(fabric, fabric->ports[port].peer);
+            fabric_port_id far = fabric_end_port_of(fabric, fabric_peer(fabric, port));
             if (!reached[far])
                 reached[queue[queued++] = far] = true;
         }
@@ -117,7 +117,7 @@ static bool keeps_hosts(const struct sm_sweep *sweep, struct sm_order *order, fa
 static void aim_at(const struct fabric *fabric, struct sm_order *order, fabric_port_id port)
 {
     order->near = fabric_place_of(fabric, port);
-    order->far = fabric_place_of(fabric, fabric->ports[port].peer);
+    order->far = fabric_place_of(fabric, fabric_peer(fabric, port));
 }
 
 /* A switch's port 0 stands for the switch. A host stands for the switch port that it hangs on,
@@ -159,10 +159,11 @@ static bool find_only_port(const struct fabric *fabric, struct sm_order *order,
     if (match.named_port != FABRIC_NONE || cs_parse_number(order->name, &guid_or_lid))
         return true;
     FABRIC_EACH_PORT_OF(own, fabric_node_of(fabric, match.port))
-        links += fabric->ports[own].peer != FABRIC_NONE;
-    return links <= 1 || cs_fail(&order->said, "%s has %u links; name one of them, as in %s:%u",
-                                 fabric_node_title(fabric, fabric->ports[match.port].node).text,
-                                 links, order->name, fabric->ports[match.port].number);
+        links += fabric_peer(fabric, own) != FABRIC_NONE;
+    return links <= 1 ||
+           cs_fail(&order->said, "%s has %u links; name one of them, as in %s:%u",
+                   fabric_node_title(fabric, fabric_port(fabric, match.port)->node).text, links,
+                   order->name, fabric_port(fabric, match.port)->number);
 }
 
 static bool add_hold(struct sm_sweep *sweep, struct sm_order *order, enum fabric_concern_kind kind)
@@ -195,14 +196,14 @@ static bool leaves_no_adaptive_route(const struct fabric *fabric, struct sm_orde
     if (!fabric_is_trunk(fabric, port) || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
         return true;
     if (!fabric_may_route_itself(fabric_node_of(fabric, port)))
-        port = fabric->ports[port].peer;
+        port = fabric_peer(fabric, port);
 
     const struct fabric_node *node = fabric_node_of(fabric, port);
     return !fabric_may_route_itself(node) ||
            cs_fail(&order->said,
                    "refused: adaptive routing %s on in %s, so its routes cannot leave that link",
                    node->vendor.forwarding == FABRIC_FORWARDING_UNREAD ? "may be" : "is",
-                   fabric_node_title(fabric, fabric->ports[port].node).text);
+                   fabric_node_title(fabric, fabric_port(fabric, port)->node).text);
 }
 
 /* Its hosts' routes cannot be moved off its links. */
@@ -214,7 +215,7 @@ static bool spares_silent_leaf(const struct fabric *fabric, struct sm_order *ord
         return true;
     return cs_fail(&order->said,
                    "refused: %s does not answer, so its hosts' routes cannot leave that link",
-                   fabric_node_title(fabric, fabric->ports[end].node).text);
+                   fabric_node_title(fabric, fabric_port(fabric, end)->node).text);
 }
 
 /* Whether the fabric can do without the link, but for a host on it. */
@@ -227,7 +228,7 @@ static bool can_lose(const struct sm_sweep *sweep, struct sm_order *order, fabri
         return false;
     return !fabric_is_trunk(fabric, port) ||
            (spares_silent_leaf(fabric, order, port) &&
-            spares_silent_leaf(fabric, order, fabric->ports[port].peer));
+            spares_silent_leaf(fabric, order, fabric_peer(fabric, port)));
 }
 
 static bool disable(struct sm_sweep *sweep, struct sm_order *order)
@@ -239,7 +240,7 @@ static bool disable(struct sm_sweep *sweep, struct sm_order *order)
         return false;
 
     struct sm_hold *hold = sm_holds_find_link(holds_of(sweep), FABRIC_DISABLED, fabric, port);
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
     if (hold) {
         sm_holds_doubt(holds_of(sweep), hold, false, sweep->now);
         order->near = hold->concern.near;
@@ -266,7 +267,7 @@ static bool disable(struct sm_sweep *sweep, struct sm_order *order)
 static const char *obstacle_to(const struct sm_sweep *sweep, fabric_port_id port)
 {
     const struct fabric *fabric = sweep->fabric;
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
 
     /* This sweep has not compared the cables yet. */
     if (sm_breaks_cabling_plan(sweep->plan, port, sm_port_before(sweep, port)))
@@ -284,7 +285,7 @@ static bool bounce(struct sm_sweep *sweep, struct sm_order *order)
 
     if (!find_only_port(fabric, order, &port))
         return false;
-    if (fabric->ports[port].info.disabled ||
+    if (fabric_port(fabric, port)->info.disabled ||
         sm_holds_find_link(holds_of(sweep), FABRIC_DISABLED, fabric, port))
         return cs_fail(&order->said, "%s is disabled; fmctl port enable brings it back",
                        fabric_port_name(fabric, port).text);
@@ -308,7 +309,7 @@ static bool names_place(const char *name, const struct fabric_place *place)
     struct fabric_match match;
     struct cs_error error;
 
-    fabric_describe(&lone->nodes[node], place->description, FABRIC_DESCRIPTION_SIZE);
+    fabric_describe(fabric_edit_node(lone, node), place->description, FABRIC_DESCRIPTION_SIZE);
 
     bool fits = place->guid && fabric_lookup(lone, name, &match, &error) &&
                 (match.named_port == FABRIC_NONE || match.named_port == place->number);

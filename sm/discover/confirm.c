@@ -8,15 +8,15 @@
 static enum sm_step reread_stale_ports(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
-        const struct fabric_node *node = &sweep->fabric->nodes[id];
-        fabric_lid lid = sweep->fabric->ports[node->first_port].info.settings.lid;
+        const struct fabric_node *node = fabric_node(sweep->fabric, id);
+        fabric_lid lid = fabric_lid_of(sweep->fabric, node->first_port);
         bool has_trapped = node->confirmed.cleared_state_change &&
                            sm_suspects_call_late(sweep->parts.suspects, lid);
 
         FABRIC_EACH_PORT_OF(port, node) {
             if (has_trapped)
                 fabric_edit_port(sweep->fabric, port)->stale = true;
-            if (sweep->fabric->ports[port].stale && sweep->fabric->ports[port].read)
+            if (fabric_port(sweep->fabric, port)->stale && fabric_port(sweep->fabric, port)->read)
                 sm_ask(sweep, &sm_reread_port, port, 0);
         }
     }
@@ -29,7 +29,7 @@ static enum sm_step report_inactive_ports(struct sm_sweep *sweep)
     struct sm_tally inactive = {0};
 
     FABRIC_EACH_CHANGED_PORT(id, fabric, sweep->changes) {
-        const struct fabric_port *port = &fabric->ports[id];
+        const struct fabric_port *port = fabric_port(fabric, id);
 
         if (port->peer != FABRIC_NONE && port->info.state != FABRIC_ACTIVE && !port->wanted.barred)
             sm_tally_add(&inactive, fabric, id);

@@ -18,18 +18,20 @@ static bool is_other_sm(const struct sm_sweep *sweep, fabric_port_id port)
 {
     const struct fabric *fabric = sweep->fabric;
 
-    return (port != fabric->local_port || sweep->env->observe) && fabric->ports[port].info.runs_sm;
+    return (port != fabric->local_port || sweep->env->observe) &&
+           fabric_port(fabric, port)->info.runs_sm;
 }
 
 static bool serves_most(const struct fabric *fabric)
 {
-    const struct fabric_port_settings *own = &fabric->ports[fabric->local_port].info.settings;
+    const struct fabric_port_settings *own =
+        &fabric_port(fabric, fabric->local_port)->info.settings;
     size_t all = 0;
     size_t served = 0;
 
     FABRIC_EACH_END_PORT(port, fabric) {
         all++;
-        served += fabric->ports[port].info.settings.sm_lid == own->lid;
+        served += fabric_port(fabric, port)->info.settings.sm_lid == own->lid;
     }
     return own->lid && own->sm_lid == own->lid && 2 * served > all;
 }
@@ -45,22 +47,23 @@ static bool is_unfit(const struct sm_sweep *sweep, bool serves_most)
         return false;
     return !serves_most ||
            !(tenure->led_term ||
-             sm_lid_cache_is_stored(sweep->env->store, sweep->fabric->ports[planes].guid));
+             sm_lid_cache_is_stored(sweep->env->store, fabric_port(sweep->fabric, planes)->guid));
 }
 
 /* If its own port names another SM, what a sweep has taken on trust about the others is wrong. */
 static void list_served(const struct sm_sweep *sweep, struct sm_peers *peers, uint64_t *guids)
 {
     const struct fabric *fabric = sweep->fabric;
-    const struct fabric_port_settings *own = &fabric->ports[fabric->local_port].info.settings;
+    const struct fabric_port_settings *own =
+        &fabric_port(fabric, fabric->local_port)->info.settings;
 
     peers->served = guids;
     if (!own->lid || own->sm_lid != own->lid || sweep->env->observe)
         return;
     FABRIC_EACH_END_PORT(port, fabric) {
-        if (sweep->fabric->ports[port].found_active &&
-            fabric->ports[port].info.settings.sm_lid == own->lid)
-            guids[peers->served_count++] = fabric->ports[port].guid;
+        if (fabric_port(sweep->fabric, port)->found_active &&
+            fabric_port(fabric, port)->info.settings.sm_lid == own->lid)
+            guids[peers->served_count++] = fabric_port(fabric, port)->guid;
     }
 }
 
@@ -80,8 +83,8 @@ static struct sm_peers *list_peers(const struct sm_sweep *sweep)
     peers->has_tenants = policy_has_tenants(sweep->env->config.policy) ||
                          sm_fact(sweep->env->store, SM_FACT_TENANTS) >= SM_TENANTS_KEPT;
     peers->policy = sweep->parts.tenure->policy_digest;
-    peers->own_lid = fabric->ports[fabric->local_port].info.settings.lid;
-    peers->own_sm_lid = fabric->ports[fabric->local_port].info.settings.sm_lid;
+    peers->own_lid = fabric_lid_of(fabric, fabric->local_port);
+    peers->own_sm_lid = fabric_port(fabric, fabric->local_port)->info.settings.sm_lid;
     peers->serves_most = serves_most(fabric);
     peers->hurried = sweep->cause.hurried && sweep->role.state == IB_SM_MASTER;
     peers->is_unfit = is_unfit(sweep, peers->serves_most);
@@ -90,11 +93,11 @@ static struct sm_peers *list_peers(const struct sm_sweep *sweep)
             continue;
 
         struct sm_peer *peer = &peers->peers[peers->count];
-        peer->guid = fabric->ports[port].guid;
-        peer->lid = fabric->ports[port].info.settings.lid;
-        peer->m_key = sm_m_key_answered(sweep->parts.m_keys, &fabric->ports[port]);
+        peer->guid = fabric_port(fabric, port)->guid;
+        peer->lid = fabric_lid_of(fabric, port);
+        peer->m_key = sm_m_key_answered(sweep->parts.m_keys, fabric_port(fabric, port));
         if (!peer->m_key)
-            peer->m_key = sm_m_key_in_force(sweep->parts.m_keys, &fabric->ports[port]);
+            peer->m_key = sm_m_key_in_force(sweep->parts.m_keys, fabric_port(fabric, port));
         peer->name = fabric_port_name(fabric, port);
         peers->count += fabric_route_to(fabric, port, &peer->route);
     }
@@ -109,14 +112,15 @@ static bool ports_name_an_unseen_sm(const struct sm_sweep *sweep)
     bool any_live = false, any_unseen = false;
 
     FABRIC_EACH_END_PORT(port, fabric) {
-        if (sweep->fabric->ports[port].read)
-            is_seen[(uint16_t)fabric->ports[port].info.settings.lid] = true;
+        if (fabric_port(sweep->fabric, port)->read)
+            is_seen[(uint16_t)fabric_lid_of(fabric, port)] = true;
     }
     FABRIC_EACH_END_PORT(port, fabric) {
-        if (!sweep->fabric->ports[port].read || !sweep->fabric->ports[port].found_active)
+        if (!fabric_port(sweep->fabric, port)->read ||
+            !fabric_port(sweep->fabric, port)->found_active)
             continue;
         any_live |= port != fabric->local_port;
-        any_unseen |= !is_seen[(uint16_t)fabric->ports[port].info.settings.sm_lid];
+        any_unseen |= !is_seen[(uint16_t)fabric_port(fabric, port)->info.settings.sm_lid];
     }
     free(is_seen);
     return any_unseen || !any_live;
@@ -222,7 +226,7 @@ static enum sm_step ask_election(struct sm_sweep *sweep)
         discard_model(sweep);
     if (sm_has_moved(sweep) || might_miss_a_master(sweep))
         return SM_STOP;
-    sm_election_identify(election, sweep->fabric->ports[sweep->fabric->local_port].guid);
+    sm_election_identify(election, fabric_port(sweep->fabric, sweep->fabric->local_port)->guid);
     *ticket = sm_election_query(election, list_peers(sweep));
     sweep->has_asked_election = true;
     return SM_WAITING;

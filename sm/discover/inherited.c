@@ -22,7 +22,7 @@ static const char *switches(unsigned count)
 
 static struct fabric_name title_of(const struct sm_sweep *sweep, const struct sm_tally *tally)
 {
-    return fabric_node_title(sweep->fabric, sweep->fabric->ports[tally->example].node);
+    return fabric_node_title(sweep->fabric, fabric_port(sweep->fabric, tally->example)->node);
 }
 
 /* Such as " (SHIELD, private LFTs)"; empty for plain adaptive routing. */
@@ -102,7 +102,7 @@ static void report_switches(struct sm_sweep *sweep)
     unsigned forwarding = 0;
 
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = &fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(fabric, id);
 
         forwarding |= node->vendor.forwarding & ~FABRIC_FORWARDING_UNREAD;
         if (fabric_hides_lft(node) || node->switch_info.reroutes_itself)
@@ -131,9 +131,9 @@ static void report_virtual_ports(struct sm_sweep *sweep)
     struct sm_tally live = {0}, idle = {0};
 
     FABRIC_EACH_END_PORT(id, fabric) {
-        if (fabric->ports[id].virtual_ports)
+        if (fabric_port(fabric, id)->virtual_ports)
             sm_tally_add(&live, fabric, id);
-        else if (fabric->ports[id].info.has_virtual_ports && !fabric_on_switch(fabric, id))
+        else if (fabric_port(fabric, id)->info.has_virtual_ports && !fabric_on_switch(fabric, id))
             sm_tally_add(&idle, fabric, id);
     }
     if (live.count)
@@ -159,7 +159,7 @@ fabric_port_id sm_find_planes(const struct fabric *fabric)
     struct sm_tally found = {.example = FABRIC_NONE};
 
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = &fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(fabric, id);
 
         for (unsigned number = 0; node->vendor.has_planes && number <= node->info.port_count;
              number++) {
@@ -184,7 +184,7 @@ static void report_planes(struct sm_sweep *sweep)
             ? "Unplug the devices that have planes, or move to NVIDIA's SM."
             : "Run NVIDIA's SM on this fabric, or unplug the devices that have planes.",
         "this is a multi-plane (XDR) fabric, as %s shows, and fm cannot route planes: %s",
-        fabric_node_title(sweep->fabric, sweep->fabric->ports[port].node).text,
+        fabric_node_title(sweep->fabric, fabric_port(sweep->fabric, port)->node).text,
         is_run_by_fm(sweep)
             ? "it keeps the subnet that it ran before, but those devices may not work"
             : "it will not become master here");

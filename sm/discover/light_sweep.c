@@ -13,7 +13,8 @@ static void failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 
 static bool on_local_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    const struct fabric_port_info *known = &sweep->fabric->ports[sweep->fabric->local_port].info;
+    const struct fabric_port_info *known =
+        &fabric_port(sweep->fabric, sweep->fabric->local_port)->info;
     struct fabric_port_info info;
 
     (void)call;
@@ -60,15 +61,15 @@ static enum sm_step check_local_port(struct sm_sweep *sweep)
 static enum sm_step check_switches(struct sm_sweep *sweep)
 {
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (fabric_is_switch(&sweep->fabric->nodes[id]))
-            sm_ask(sweep, &get_switch, sweep->fabric->nodes[id].first_port, 0);
+        if (fabric_is_switch(fabric_node(sweep->fabric, id)))
+            sm_ask(sweep, &get_switch, fabric_node(sweep->fabric, id)->first_port, 0);
     }
     return SM_DONE;
 }
 
 static void suspect(struct sm_sweep *sweep, fabric_port_id port)
 {
-    sm_suspects_add(sweep->parts.suspects, sweep->fabric->ports[port].info.settings.lid, false);
+    sm_suspects_add(sweep->parts.suspects, fabric_lid_of(sweep->fabric, port), false);
     sm_sweep_again(sweep, SM_FABRIC_MOVED);
 }
 
@@ -88,7 +89,7 @@ static bool on_host_port(struct sm_sweep *sweep, struct sm_call call, const uint
 
     if (!sweep->env->family->read_port(data, NULL, &info))
         return false;
-    if (info.capabilities != sweep->fabric->ports[call.port].info.capabilities)
+    if (info.capabilities != fabric_port(sweep->fabric, call.port)->info.capabilities)
         suspect(sweep, call.port);
     return true;
 }
@@ -110,7 +111,7 @@ static enum sm_step check_hosts(struct sm_sweep *sweep)
     FABRIC_EACH_END_PORT(port, fabric) {
         const struct fabric_node *node = fabric_node_of(fabric, port);
 
-        if (fabric_is_switch(node) || fabric->ports[port].info.state != FABRIC_ACTIVE ||
+        if (fabric_is_switch(node) || fabric_port(fabric, port)->info.state != FABRIC_ACTIVE ||
             node->silent || node->read_in <= sweep->parts.suspects->hosts_checked_in)
             continue;
         for (size_t i = 0; i < CS_COUNT(host_checks); i++)

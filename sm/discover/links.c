@@ -12,9 +12,9 @@ static struct sm_probe *probes_of(const struct sm_sweep *sweep)
 
 static void drop_link(struct sm_sweep *sweep, fabric_port_id port)
 {
-    if (sweep->fabric->ports[port].peer == FABRIC_NONE)
+    if (fabric_peer(sweep->fabric, port) == FABRIC_NONE)
         return;
-    fabric_changes_add(sweep->changes, sweep->fabric->ports[port].node);
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, port)->node);
     fabric_changes_add(sweep->changes, fabric_neighbour(sweep->fabric, port));
     fabric_unlink(sweep->fabric, port);
 }
@@ -22,18 +22,18 @@ static void drop_link(struct sm_sweep *sweep, fabric_port_id port)
 void sm_link(struct sm_sweep *sweep, fabric_port_id a, fabric_port_id b)
 {
     probes_of(sweep)[a].linked = probes_of(sweep)[b].linked = true;
-    if (sweep->fabric->ports[a].peer == b)
+    if (fabric_peer(sweep->fabric, a) == b)
         return;
     drop_link(sweep, a);
     drop_link(sweep, b);
     fabric_link(sweep->fabric, a, b);
-    fabric_changes_add(sweep->changes, sweep->fabric->ports[a].node);
-    fabric_changes_add(sweep->changes, sweep->fabric->ports[b].node);
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, a)->node);
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, b)->node);
 }
 
 void sm_remove_node(struct sm_sweep *sweep, fabric_node_id id)
 {
-    struct fabric_node node = sweep->fabric->nodes[id];
+    struct fabric_node node = *fabric_node(sweep->fabric, id);
 
     FABRIC_EACH_PORT_OF(port, &node)
         drop_link(sweep, port);
@@ -67,7 +67,7 @@ bool sm_turns_away(struct sm_sweep *sweep, fabric_port_id from, const struct ib_
 
     probe->claimed_guid = reply->info.guid;
     /* Where a link learns who is at its other end, a node cannot pass itself off as another. */
-    if (family->doubt_neighbour && sweep->fabric->ports[from].read)
+    if (family->doubt_neighbour && fabric_port(sweep->fabric, from)->read)
         probe->doubt = family->doubt_neighbour(fabric_port_image(sweep->fabric, from), reply);
 
     bool turns_away = quarantines(sweep) &&
@@ -75,7 +75,7 @@ bool sm_turns_away(struct sm_sweep *sweep, fabric_port_id from, const struct ib_
     if (turns_away)
         fabric_edit_port(sweep->fabric, from)->wanted.turned_away = true;
     if (turns_away || probe->doubt)
-        fabric_changes_add(sweep->changes, sweep->fabric->ports[from].node);
+        fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, from)->node);
     return turns_away;
 }
 
@@ -92,8 +92,8 @@ static void report_duplicate(struct sm_sweep *sweep, fabric_port_id behind, fabr
     const struct fabric_node *node = fabric_node_of(fabric, original);
     fabric_port_id first_seen = node->via == FABRIC_NONE ? fabric->local_port : node->via;
 
-    if (!fabric_is_switch(node) && fabric->ports[original].peer != FABRIC_NONE)
-        first_seen = fabric->ports[original].peer;
+    if (!fabric_is_switch(node) && fabric_peer(fabric, original) != FABRIC_NONE)
+        first_seen = fabric_peer(fabric, original);
     report(sweep, &(struct fabric_concern){.kind = FABRIC_DUPLICATE,
                                            .near = fabric_place_of(fabric, behind),
                                            .far = fabric_place_of(fabric, original),
@@ -105,12 +105,12 @@ static void report_spoofing(struct sm_sweep *sweep, fabric_port_id port)
     const struct sm_probe *probe = &probes_of(sweep)[port];
 
     sm_doubt_node(sweep, port);
-    report(sweep,
-           &(struct fabric_concern){.kind = FABRIC_SPOOFED,
-                                    .near = fabric_place_of(sweep->fabric, port),
-                                    .far.guid = probe->claimed_guid,
-                                    .other.guid = sweep->fabric->ports[port].info.neighbour_guid,
-                                    .why = probe->doubt});
+    report(sweep, &(struct fabric_concern){
+                      .kind = FABRIC_SPOOFED,
+                      .near = fabric_place_of(sweep->fabric, port),
+                      .far.guid = probe->claimed_guid,
+                      .other.guid = fabric_port(sweep->fabric, port)->info.neighbour_guid,
+                      .why = probe->doubt});
 }
 
 /* A cable that was moved in mid-sweep looks like a duplicate too, but not twice in a row. */
@@ -122,8 +122,8 @@ static bool is_proven(const struct sm_sweep *sweep, const struct fabric_concern 
     const struct fabric_port *before = sm_port_before(sweep, behind);
 
     return before && fabric_has_concern(before, FABRIC_DUPLICATE) &&
-           fabric->ports[behind].info.state == FABRIC_INIT &&
-           sweep->fabric->ports[fabric_end_port_of(fabric, original)].found_active &&
+           fabric_port(fabric, behind)->info.state == FABRIC_INIT &&
+           fabric_port(sweep->fabric, fabric_end_port_of(fabric, original))->found_active &&
            !fabric_node_of(fabric, original)->silent;
 }
 
@@ -172,7 +172,7 @@ enum sm_step sm_look_again_at_claims(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
         const struct sm_probe *probe = &probes_of(sweep)[port];
-        const struct fabric_port *far = &sweep->fabric->ports[probe->claim];
+        const struct fabric_port *far = fabric_port(sweep->fabric, probe->claim);
 
         if (!is_open_claim(probe) || probe->assumed || probe->trusted ||
             !fabric_on_switch(sweep->fabric, probe->claim) || !far->read ||
@@ -191,11 +191,11 @@ static void judge_claim(struct sm_sweep *sweep, fabric_port_id port)
 {
     const struct sm_probe *near = &probes_of(sweep)[port];
     const struct sm_probe *back = &probes_of(sweep)[near->claim];
-    const struct fabric_port *far = &sweep->fabric->ports[near->claim];
+    const struct fabric_port *far = fabric_port(sweep->fabric, near->claim);
     bool on_switch = fabric_on_switch(sweep->fabric, near->claim);
     bool has_come =
         on_switch && far->read && !back->sent && far->number && far->info.state > FABRIC_DOWN;
-    bool has_gone = sweep->fabric->ports[port].info.state <= FABRIC_DOWN ||
+    bool has_gone = fabric_port(sweep->fabric, port)->info.state <= FABRIC_DOWN ||
                     (near->trusted && far->read && far->info.state < FABRIC_ACTIVE);
 
     if (has_come || has_gone)
@@ -215,7 +215,7 @@ static void keep_what_was_seen(struct sm_sweep *sweep, fabric_port_id port)
         probe->claim != port && probes[probe->claim].claims && probes[probe->claim].claim == port)
         sm_link(sweep, port, probe->claim);
     if (is_open_claim(probe))
-        fabric_changes_add(sweep->changes, sweep->fabric->ports[port].node);
+        fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, port)->node);
     if (!probe->linked)
         drop_link(sweep, port);
 }

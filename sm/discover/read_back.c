@@ -17,9 +17,9 @@ static bool trusts_tables(const struct sm_sweep *sweep)
     FABRIC_EACH_CHANGED_PORT(id, fabric, sweep->changes) {
         const struct fabric_port *before = sm_port_before(sweep, id);
 
-        if (fabric_is_end_port(fabric, id) && fabric->ports[id].found_active && before &&
+        if (fabric_is_end_port(fabric, id) && fabric_port(fabric, id)->found_active && before &&
             before->confirmed.settings &&
-            before->info.settings.sm_lid != fabric->ports[id].info.settings.sm_lid)
+            before->info.settings.sm_lid != fabric_port(fabric, id)->info.settings.sm_lid)
             return false;
     }
     return true;
@@ -56,7 +56,7 @@ static void invalidate_blocks(struct sm_sweep *sweep, fabric_node_id id, bool tr
 {
     struct fabric *fabric = sweep->fabric;
     struct fabric_node *node = fabric_edit_node(fabric, id);
-    bool was_reset = fabric_is_switch(node) && !fabric->ports[node->first_port].found_active;
+    bool was_reset = fabric_is_switch(node) && !fabric_port(fabric, node->first_port)->found_active;
     bool is_frozen = node->silent && node->lft && sm_is_same_term(sweep);
 
     if (was_reset || !(trusted || is_frozen) || !fabric_node_before(sweep->previous, fabric, id)) {
@@ -64,8 +64,9 @@ static void invalidate_blocks(struct sm_sweep *sweep, fabric_node_id id, bool tr
         return;
     }
     FABRIC_EACH_PORT_OF(port, node) {
-        if (fabric->ports[port].peer != FABRIC_NONE &&
-            (!fabric->ports[port].found_active || sweep->previous->ports[port].peer == FABRIC_NONE))
+        if (fabric_peer(fabric, port) != FABRIC_NONE &&
+            (!fabric_port(fabric, port)->found_active ||
+             fabric_peer(sweep->previous, port) == FABRIC_NONE))
             fabric_forget_blocks(fabric, port);
     }
 }
@@ -115,8 +116,8 @@ static void no_block(struct sm_sweep *sweep, struct sm_call call, uint16_t statu
     node->silent = true;
     FABRIC_EACH_SLOT_OF(port, node) {
         fabric_edit_port(sweep->fabric, port)->read = false;
-        if (sweep->fabric->ports[port].peer != FABRIC_NONE)
-            sm_revisit(sweep->plan, sweep->fabric->ports[port].peer);
+        if (fabric_peer(sweep->fabric, port) != FABRIC_NONE)
+            sm_revisit(sweep->plan, fabric_peer(sweep->fabric, port));
     }
 }
 
@@ -150,10 +151,11 @@ static void read_table(struct sm_sweep *sweep, struct fabric_node *node,
 /* For a switch that does not say whether it routes by itself. */
 static bool may_be_as_another_sm_left_it(struct sm_sweep *sweep, const struct fabric_node *node)
 {
-    const struct fabric_port *port0 = &sweep->fabric->ports[node->first_port];
-    fabric_lid own = sweep->fabric->ports[sweep->fabric->local_port].info.settings.lid;
+    const struct fabric_port *port0 = fabric_port(sweep->fabric, node->first_port);
+    fabric_lid own = fabric_lid_of(sweep->fabric, sweep->fabric->local_port);
 
-    if (!fabric_hides_forwarding(node) || !sweep->fabric->ports[node->first_port].found_active)
+    if (!fabric_hides_forwarding(node) ||
+        !fabric_port(sweep->fabric, node->first_port)->found_active)
         return false;
     if (sm_ends_adaptive_routing(sweep) ||
         (port0->info.settings.sm_lid != own && !sweep->parts.tenure->follows_fm))
@@ -173,9 +175,9 @@ static enum fabric_rewrite plan_rewrite(struct sm_sweep *sweep, const struct fab
 
 static void review_lft(struct sm_sweep *sweep, fabric_node_id id, bool trusted)
 {
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
     bool same_term = sm_is_same_term(sweep);
-    bool is_live = sweep->fabric->ports[node->first_port].found_active;
+    bool is_live = fabric_port(sweep->fabric, node->first_port)->found_active;
     bool is_readable = !fabric_hides_lft(node) && !node->silent;
     enum fabric_rewrite earlier = same_term && is_live ? node->wanted.rewrite : FABRIC_NO_REWRITE;
     enum fabric_rewrite rewrite =
@@ -204,7 +206,7 @@ static enum sm_step read_lfts(struct sm_sweep *sweep)
     bool trusted = trusts_tables(sweep);
 
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (fabric_is_switch(&sweep->fabric->nodes[id]))
+        if (fabric_is_switch(fabric_node(sweep->fabric, id)))
             review_lft(sweep, id, trusted);
     }
     return SM_DONE;
@@ -217,10 +219,10 @@ static int credit_of_table(const struct fabric *fabric, const struct fabric_node
 
     FABRIC_EACH_PORT_OF(port, node) {
         fabric_port_id end = port == node->first_port ? port : fabric_host_on(fabric, port);
-        fabric_lid lid = end == FABRIC_NONE ? 0 : fabric->ports[end].info.settings.lid;
+        fabric_lid lid = end == FABRIC_NONE ? 0 : fabric_lid_of(fabric, end);
 
         if (lid && lid <= node->lft->top && node->lft->confirmed[lid / FABRIC_LFT_BLOCK])
-            credit += node->lft->exits[lid] == fabric->ports[port].number ? 1 : -1;
+            credit += node->lft->exits[lid] == fabric_port(fabric, port)->number ? 1 : -1;
     }
     return credit;
 }
@@ -239,9 +241,9 @@ static void forget_junk(struct fabric *fabric)
     bool any = false;
 
     FABRIC_EACH_NODE(id, fabric)
-        any |= is_in_doubt(fabric, &fabric->nodes[id], 0);
+        any |= is_in_doubt(fabric, fabric_node(fabric, id), 0);
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = &fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(fabric, id);
 
         if ((any && is_in_doubt(fabric, node, 2)) ||
             (node->silent && node->lft && !is_known_whole(node->lft))) {

@@ -30,7 +30,7 @@ bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric
 
         fabric_port_id port = by_node ? fabric_find_lid(fabric, lid) : FABRIC_NONE;
         if (port != FABRIC_NONE) {
-            by_node[fabric->ports[port].node] = true;
+            by_node[fabric_port(fabric, port)->node] = true;
         } else {
             free(by_node);
             by_node = NULL;

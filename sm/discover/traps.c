@@ -84,11 +84,13 @@ static void repress(const struct sm_traps *traps, const struct fabric *fabric, s
 {
     /* The local port's own traps may show no source. */
     if (!mad->from.lid && fabric)
-        mad->from.lid = (uint16_t)fabric->ports[fabric->local_port].info.settings.lid;
+        mad->from.lid = (uint16_t)fabric_lid_of(fabric, fabric->local_port);
 
     fabric_port_id port = fabric ? fabric_find_lid(fabric, mad->from.lid) : FABRIC_NONE;
     ib_put(mad->data, IB_SMP_M_KEY,
-           port == FABRIC_NONE ? 0 : sm_m_key_in_force(traps->parts->m_keys, &fabric->ports[port]));
+           port == FABRIC_NONE
+               ? 0
+               : sm_m_key_in_force(traps->parts->m_keys, fabric_port(fabric, port)));
     ib_put(mad->data, IB_MAD_METHOD, UMAD_METHOD_TRAP_REPRESS);
     mai_send(traps->env->mai, &mad->from, mad->data, mad->length, 0);
 }
@@ -103,7 +105,7 @@ static void describe(const struct trap_kind *kind, const struct fabric *fabric, 
                  issuer);
     else
         snprintf(text, SM_REASON_SIZE, "trap %u, %s at \"%.64s\"", kind->number, kind->meaning,
-                 fabric_node_name(fabric, fabric->ports[port].node).text);
+                 fabric_node_name(fabric, fabric_port(fabric, port)->node).text);
 }
 
 /* Returns the kind of a trap that was repressed and is known, or NULL. */
@@ -151,8 +153,8 @@ static void note_errors(struct sm_traps *traps, const struct fabric *fabric, fab
         notice->trap > UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP)
         return;
 
-    fabric_port_id port = fabric_port_at(fabric, fabric->ports[issuer].node, notice->port);
-    if (port != FABRIC_NONE && fabric->ports[port].peer != FABRIC_NONE)
+    fabric_port_id port = fabric_port_at(fabric, fabric_port(fabric, issuer)->node, notice->port);
+    if (port != FABRIC_NONE && fabric_peer(fabric, port) != FABRIC_NONE)
         sm_flap_note_errors(traps->parts->admission->flap, fabric, port, now);
 }
 
@@ -185,7 +187,7 @@ static bool handle(struct sm_traps *traps, const struct fabric *fabric, struct i
 bool sm_traps_handle(struct sm_traps *traps, bool is_master, cs_time now,
                      char reason[SM_REASON_SIZE])
 {
-    const struct fabric *fabric = traps->parts->model->fabric;
+    const struct fabric *fabric = sm_last_model(traps->parts->model);
     bool needs_sweep = false;
     char later[SM_REASON_SIZE];
     struct ib_mad *mad;

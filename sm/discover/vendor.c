@@ -29,7 +29,7 @@ static uint32_t image_index(struct sm_call call)
 
 static bool on_forwarding(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    struct fabric_node *node = fabric_node_of(sweep->fabric, call.port);
+    struct fabric_node *node = fabric_edit_node_of(sweep->fabric, call.port);
     uint8_t found = ib_read_forwarding(call.op->attribute, data);
 
     node->vendor.forwarding &= ~ib_forwarding_in(call.op->attribute);
@@ -92,7 +92,7 @@ static void read_forwarding(struct sm_sweep *sweep, fabric_port_id port0)
 
 void sm_end_adaptive_routing(struct sm_sweep *sweep, fabric_node_id id)
 {
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
     for (size_t i = 0; i < CS_COUNT(forwarding); i++) {
         if (node->vendor.forwarding & ib_forwarding_in(forwarding[i].clear.attribute))
@@ -106,7 +106,7 @@ void sm_end_adaptive_routing(struct sm_sweep *sweep, fabric_node_id id)
  * the port's count meanwhile, shows whether one of those is in use. */
 static bool on_vport_states(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    uint16_t *count = &sweep->fabric->ports[call.port].virtual_ports;
+    uint16_t *count = &fabric_edit_port(sweep->fabric, call.port)->virtual_ports;
 
     *count = (uint16_t)(ib_count_active_virtual_ports(data) + (*count >= IB_VPORT_STATE_BLOCK));
     return true;
@@ -119,7 +119,7 @@ static bool on_virtualization(struct sm_sweep *sweep, struct sm_call call, const
 {
     unsigned top = ib_read_virtual_port_top(data);
 
-    sweep->fabric->ports[call.port].virtual_ports = (uint16_t)top;
+    fabric_edit_port(sweep->fabric, call.port)->virtual_ports = (uint16_t)top;
     if (top)
         sm_ask(sweep, &get_vport_states, call.port, 0);
     return true;
@@ -132,7 +132,7 @@ static const struct sm_op get_virtualization = {GET(IB_ATTR_VIRTUALIZATION_INFO)
 
 static bool on_extended_node(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    struct fabric_node *node = fabric_node_of(sweep->fabric, call.port);
+    struct fabric_node *node = fabric_edit_node_of(sweep->fabric, call.port);
 
     node->vendor.has_planes = ib_read_planes(data, node->info.type);
     return true;
@@ -143,20 +143,20 @@ static const struct sm_op get_extended_node = {GET(IB_ATTR_EXT_NODE_INFO),
 
 bool sm_may_have_planes(const struct fabric *fabric, fabric_port_id end_port)
 {
-    fabric_port_id peer = fabric->ports[end_port].peer;
+    fabric_port_id peer = fabric_peer(fabric, end_port);
 
     return fabric_on_switch(fabric, end_port) || end_port == fabric->local_port ||
-           (peer != FABRIC_NONE && fabric->ports[peer].info.best_speed >= FABRIC_XDR);
+           (peer != FABRIC_NONE && fabric_port(fabric, peer)->info.best_speed >= FABRIC_XDR);
 }
 
 /* ---- FDR10, which PortInfo shows as QDR ---- */
 
 static bool on_extended_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    struct fabric_port *port = &sweep->fabric->ports[call.port];
+    struct fabric_port *port = fabric_edit_port(sweep->fabric, call.port);
 
     if (ib_get(data, IB_EXT_PORT_FDR10_ACTIVE))
-        port->info.speed = sweep->fabric->ports[port->peer].info.speed = FABRIC_FDR10;
+        port->info.speed = fabric_edit_port(sweep->fabric, port->peer)->info.speed = FABRIC_FDR10;
     return true;
 }
 
@@ -167,7 +167,7 @@ static bool tells_of_fdr10(const struct sm_sweep *sweep, fabric_port_id port)
 {
     const struct fabric_node *node = fabric_node_of(sweep->fabric, port);
 
-    return sweep->fabric->ports[port].read &&
+    return fabric_port(sweep->fabric, port)->read &&
            (node->vendor.attributes & FABRIC_HAS_EXT_PORT_INFO || ib_may_run_fdr10(&node->info));
 }
 
@@ -177,7 +177,7 @@ static void read_speed(struct sm_sweep *sweep, fabric_port_id id)
     struct fabric_port *port = fabric_edit_port(sweep->fabric, id);
     const struct fabric_port *before = sm_port_before(sweep, id);
 
-    if (sweep->incremental && sweep->fabric->ports[id].found_active && before &&
+    if (sweep->incremental && fabric_port(sweep->fabric, id)->found_active && before &&
         before->peer != FABRIC_NONE) {
         if (before->info.speed == FABRIC_FDR10)
             port->info.speed = FABRIC_FDR10;
@@ -191,9 +191,10 @@ static void read_speed(struct sm_sweep *sweep, fabric_port_id id)
 
 static bool may_have_virtual_ports(const struct sm_sweep *sweep, fabric_port_id port)
 {
-    const struct fabric_port_info *info = &sweep->fabric->ports[port].info;
+    const struct fabric_port_info *info = &fabric_port(sweep->fabric, port)->info;
 
-    return !fabric_on_switch(sweep->fabric, port) && sweep->fabric->ports[port].found_active &&
+    return !fabric_on_switch(sweep->fabric, port) &&
+           fabric_port(sweep->fabric, port)->found_active &&
            (info->best_speed >= FABRIC_FDR || info->has_virtual_ports);
 }
 
@@ -262,7 +263,7 @@ static void read_switch(struct sm_sweep *sweep, fabric_port_id port0)
     uint8_t answer = vendor_of(sweep, port0)->answer;
 
     /* One with no live link may have come back with other firmware. */
-    if (answer == FABRIC_UNASKED || !sweep->fabric->ports[port0].found_active ||
+    if (answer == FABRIC_UNASKED || !fabric_port(sweep->fabric, port0)->found_active ||
         sweep->cause.thorough || is_taking_over(sweep) ||
         (answer == FABRIC_IGNORED && !sweep->incremental))
         read_general_info(sweep, port0);
@@ -305,8 +306,8 @@ static enum sm_step read_nodes(struct sm_sweep *sweep)
 static enum sm_step read_speeds(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
-        if (sweep->fabric->ports[id].info.speed == FABRIC_QDR &&
-            sweep->fabric->ports[id].peer != FABRIC_NONE)
+        if (fabric_port(sweep->fabric, id)->info.speed == FABRIC_QDR &&
+            fabric_peer(sweep->fabric, id) != FABRIC_NONE)
             read_speed(sweep, id);
     }
     return SM_DONE;
@@ -326,7 +327,7 @@ static bool has_leftovers(const struct fabric *fabric, fabric_port_id end_port)
     const struct fabric_node *node = fabric_node_of(fabric, end_port);
 
     if (!fabric_is_switch(node))
-        return fabric->ports[end_port].virtual_ports;
+        return fabric_port(fabric, end_port)->virtual_ports;
     return node->vendor.forwarding || node->wanted.rewrite == FABRIC_REWRITTEN;
 }
 
@@ -344,7 +345,7 @@ static enum sm_step reread_leftovers(struct sm_sweep *sweep)
     FABRIC_EACH_END_PORT(id, sweep->fabric) {
         bool ignores = fabric_node_of(sweep->fabric, id)->vendor.answer == FABRIC_IGNORED;
 
-        if (has_leftovers(sweep->fabric, id) && sweep->fabric->ports[id].read)
+        if (has_leftovers(sweep->fabric, id) && fabric_port(sweep->fabric, id)->read)
             (ignores ? read_general_info : read_announced)(sweep, id);
     }
     return SM_DONE;
@@ -354,7 +355,7 @@ static enum sm_step reread_leftovers(struct sm_sweep *sweep)
 static enum sm_step review_rewrites(struct sm_sweep *sweep)
 {
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        const struct fabric_node *node = &sweep->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
         if (!node->silent && node->wanted.rewrite == FABRIC_REWRITTEN && !node->vendor.forwarding)
             sm_sweep_again(sweep, SM_SWEEP_AGAIN);

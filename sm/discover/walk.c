@@ -68,14 +68,14 @@ static bool was_live(const struct sm_sweep *sweep, fabric_port_id port)
 /* Whether the node behind the port is the same as before, without asking it. */
 static bool trusts_link(const struct sm_sweep *sweep, fabric_port_id id)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
     if (!sweep->incremental || !port->read || port->info.state != FABRIC_ACTIVE ||
         !was_live(sweep, id))
         return false;
 
     const struct fabric_node *far =
-        fabric_node_of(sweep->previous, sweep->previous->ports[id].peer);
+        fabric_node_of(sweep->previous, fabric_peer(sweep->previous, id));
     /* Between two hosts there is no PortStateChange to tell of a change. */
     return !far->silent && (fabric_is_switch(far) || fabric_on_switch(sweep->fabric, id));
 }
@@ -83,14 +83,14 @@ static bool trusts_link(const struct sm_sweep *sweep, fabric_port_id id)
 /* For a node behind such a link: whether it gave no cause to read it again. */
 static bool trusts_node(const struct sm_sweep *sweep, fabric_node_id node)
 {
-    return !sweep->previous->nodes[node].doubtful &&
+    return !fabric_node(sweep->previous, node)->doubtful &&
            !((struct sm_walk *)sweep->state)->suspects[node];
 }
 
 /* PortStateChange says nothing of the steps from Init to Active. */
 static bool trusts_port(const struct sm_sweep *sweep, fabric_port_id id)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
     return port->info.state == FABRIC_DOWN || was_live(sweep, id);
 }
@@ -121,11 +121,11 @@ static void arrive(struct sm_sweep *sweep, fabric_port_id from, const struct ib_
 static void arrive_from_memory(struct sm_sweep *sweep, fabric_port_id from)
 {
     const struct fabric *previous = sweep->previous;
-    fabric_port_id peer = previous->ports[from].peer;
+    fabric_port_id peer = fabric_peer(previous, from);
     struct ib_node_reply remembered = {
         .info = fabric_node_of(previous, peer)->info,
-        .port_guid = previous->ports[fabric_end_port_of(previous, peer)].guid,
-        .arrival_port = previous->ports[peer].number,
+        .port_guid = fabric_port(previous, fabric_end_port_of(previous, peer))->guid,
+        .arrival_port = fabric_port(previous, peer)->number,
     };
 
     arrive(sweep, from, &remembered);
@@ -135,7 +135,7 @@ static enum sm_turn turn_of(const struct sm_sweep *sweep, fabric_port_id port)
 {
     const struct fabric_port *before = sm_port_before(sweep, port);
 
-    if (sweep->fabric->ports[port].info.state == FABRIC_INIT)
+    if (fabric_port(sweep->fabric, port)->info.state == FABRIC_INIT)
         return SM_NEW_LINKS;
     return before && before->wanted.avoided ? SM_AVOIDED_LINKS : SM_SOUND_LINKS;
 }
@@ -161,14 +161,15 @@ static const struct sm_op *choose_probe(const struct sm_sweep *sweep, fabric_por
 
     if (sweep->cause.hurried && led_to_silence(sweep, port))
         return &probe_once;
-    return is_taking_over && sweep->fabric->ports[port].info.state == FABRIC_ACTIVE ? &probe_briefly
-                                                                                    : &probe;
+    return is_taking_over && fabric_port(sweep->fabric, port)->info.state == FABRIC_ACTIVE
+               ? &probe_briefly
+               : &probe;
 }
 
 static void explore(struct sm_sweep *sweep, fabric_port_id id)
 {
     const struct sm_walk *walk = sweep->state;
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
     bool forwards = fabric_on_switch(sweep->fabric, id) || id == sweep->fabric->local_port;
     struct fabric_route route;
 
@@ -192,7 +193,7 @@ static void explore(struct sm_sweep *sweep, fabric_port_id id)
 /* For a port that could not be read. Only a live link is worth keeping on trust. */
 static void explore_if_live(struct sm_sweep *sweep, fabric_port_id port)
 {
-    if (sweep->fabric->ports[port].info.state == FABRIC_ACTIVE)
+    if (fabric_port(sweep->fabric, port)->info.state == FABRIC_ACTIVE)
         explore(sweep, port);
 }
 
@@ -240,9 +241,9 @@ static void read_end_port(struct sm_sweep *sweep, fabric_port_id end_port)
 {
     const struct fabric *fabric = sweep->fabric;
     fabric_port_id from = fabric_on_switch(fabric, end_port) ? fabric_node_of(fabric, end_port)->via
-                                                             : fabric->ports[end_port].peer;
-    bool is_fast = from != FABRIC_NONE && fabric->ports[from].info.has_extended_speeds &&
-                   fabric->ports[from].info.speed >= FABRIC_FDR;
+                                                             : fabric_peer(fabric, end_port);
+    bool is_fast = from != FABRIC_NONE && fabric_port(fabric, from)->info.has_extended_speeds &&
+                   fabric_port(fabric, from)->info.speed >= FABRIC_FDR;
 
     sm_ask(sweep, is_fast ? &get_fast_port : &get_port, end_port, 0);
 }
@@ -256,30 +257,30 @@ static bool was_cabled(const struct sm_sweep *sweep, fabric_port_id port)
 
 static void no_neighbour(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
-    bool is_live = sweep->fabric->ports[call.port].info.state == FABRIC_ACTIVE;
+    bool is_live = fabric_port(sweep->fabric, call.port)->info.state == FABRIC_ACTIVE;
 
     probe_at(sweep, call.port)->failed = true;
-    fabric_changes_add(sweep->changes, sweep->fabric->ports[call.port].node);
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, call.port)->node);
     sweep->parts.model->has_blind_spot |= is_live;
     (is_live && was_cabled(sweep, call.port) ? sm_report_silence : sm_report)(sweep, call, status);
 }
 
 static bool on_description(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    fabric_rename(sweep->fabric, sweep->fabric->ports[call.port].node, (const char *)data);
+    fabric_rename(sweep->fabric, fabric_port(sweep->fabric, call.port)->node, (const char *)data);
     return true;
 }
 
 static bool on_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    fabric_node_id id = sweep->fabric->ports[call.port].node;
+    fabric_node_id id = fabric_port(sweep->fabric, call.port)->node;
 
     sm_take_switch(sweep, call, data);
 
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
     fabric_port_id last = call.port + node->info.port_count;
     if (!fabric_was_trusted(sweep->fabric, node) || node->switch_info.port_state_changed ||
-        node->switch_info.lft_top != sweep->previous->nodes[id].switch_info.lft_top) {
+        node->switch_info.lft_top != fabric_node(sweep->previous, id)->switch_info.lft_top) {
         distrust_end_port(sweep, call.port);
         read_end_port(sweep, call.port);
         return true;
@@ -298,18 +299,18 @@ static bool on_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t
 static bool on_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
     fabric_port_id end_port = fabric_end_port_of(sweep->fabric, call.port);
-    const struct fabric_port *end = &sweep->fabric->ports[end_port];
+    const struct fabric_port *end = fabric_port(sweep->fabric, end_port);
     bool was_asked_for_all =
         (end->read && end->info.has_extended_speeds) || call.op->presumes_extended_speeds;
 
     if (!sm_take_port(sweep, call, data))
         return false;
-    if (sweep->fabric->ports[end_port].info.has_extended_speeds && !was_asked_for_all) {
+    if (fabric_port(sweep->fabric, end_port)->info.has_extended_speeds && !was_asked_for_all) {
         sm_ask(sweep, &get_port, call.port, 0);
         return true;
     }
     /* Port 0 comes first, because it holds the capabilities of the others. */
-    if (sweep->fabric->ports[call.port].number == 0) {
+    if (fabric_port(sweep->fabric, call.port)->number == 0) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(sweep->fabric, call.port))
             sm_ask(sweep, &get_port, port, 0);
     }
@@ -326,7 +327,7 @@ static void give_guid(struct sm_sweep *sweep, fabric_port_id end_port, uint64_t 
     if (holder == end_port)
         return;
     if (holder != FABRIC_NONE) {
-        fabric_changes_add(sweep->changes, sweep->fabric->ports[holder].node);
+        fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, holder)->node);
         fabric_remove_endpoint(sweep->fabric, holder);
     }
     fabric_set_port_guid(sweep->fabric, end_port, guid);
@@ -338,14 +339,14 @@ static void enter(struct sm_sweep *sweep, fabric_port_id from, fabric_port_id ar
 {
     struct fabric *fabric = sweep->fabric;
     fabric_port_id end_port = fabric_end_port_of(fabric, arrival);
-    fabric_node_id node = fabric->ports[end_port].node;
+    fabric_node_id node = fabric_port(fabric, end_port)->node;
     struct sm_probe way = from == FABRIC_NONE ? (struct sm_probe){0} : *probe_at(sweep, from);
 
     give_guid(sweep, end_port, port_guid);
     probe_at(sweep, end_port)->entered = true;
-    if (fabric->nodes[node].via != from)
+    if (fabric_node(fabric, node)->via != from)
         fabric_edit_node(fabric, node)->via = from;
-    sm_m_key_note_answered(sweep->parts.m_keys, &fabric->ports[end_port],
+    sm_m_key_note_answered(sweep->parts.m_keys, fabric_port(fabric, end_port),
                            sweep->parts.m_keys->of_arrival);
     sweep->parts.m_keys->of_arrival = 0;
     if (from == FABRIC_NONE) {
@@ -396,7 +397,7 @@ static fabric_node_id reach(struct sm_sweep *sweep, fabric_node_id id,
     struct sm_walk *walk = sweep->state;
     struct fabric *fabric = sweep->fabric;
 
-    if (id != FABRIC_NONE && !is_same_kind(&fabric->nodes[id].info, info)) {
+    if (id != FABRIC_NONE && !is_same_kind(&fabric_node(fabric, id)->info, info)) {
         sm_remove_node(sweep, id);
         id = FABRIC_NONE;
     }
@@ -408,7 +409,7 @@ static fabric_node_id reach(struct sm_sweep *sweep, fabric_node_id id,
             cs_grow(walk->reached, &walk->reached_room, fabric->node_count, sizeof(bool));
     }
 
-    const struct fabric_node *node = &fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(fabric, id);
     if (node->silent || node->doubtful || !fabric_same_node_info(&node->info, info)) {
         struct fabric_node *edited = fabric_edit_node(fabric, id);
 
@@ -449,7 +450,8 @@ static void arrive(struct sm_sweep *sweep, fabric_port_id from, const struct ib_
     const struct sm_walk *walk = sweep->state;
     fabric_node_id node = fabric_find_node(sweep->fabric, reply->info.guid);
     bool is_reached = node != FABRIC_NONE && walk->reached[node];
-    fabric_port_id met = find_met(sweep, is_reached ? &sweep->fabric->nodes[node] : NULL, reply);
+    fabric_port_id met =
+        find_met(sweep, is_reached ? fabric_node(sweep->fabric, node) : NULL, reply);
     bool is_unwelcome = from != FABRIC_NONE && sm_turns_away(sweep, from, reply);
 
     if (is_unwelcome && walk->probes[from].doubt)
@@ -490,8 +492,8 @@ static bool assume_silent_neighbours(struct sm_sweep *sweep)
     FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
         struct sm_probe *at = probe_at(sweep, id);
 
-        if (!at->failed || at->assumed || sweep->fabric->ports[id].info.state != FABRIC_ACTIVE ||
-            !was_cabled(sweep, id))
+        if (!at->failed || at->assumed ||
+            fabric_port(sweep->fabric, id)->info.state != FABRIC_ACTIVE || !was_cabled(sweep, id))
             continue;
         at->assumed = assumed_any = true;
         arrive_from_memory(sweep, id);
@@ -503,10 +505,10 @@ static bool local_port_works(struct sm_sweep *sweep)
 {
     fabric_port_id local = sweep->fabric->local_port;
 
-    if (local == FABRIC_NONE || !sweep->fabric->ports[local].read)
+    if (local == FABRIC_NONE || !fabric_port(sweep->fabric, local)->read)
         return false;
 
-    const struct fabric_port_info *info = &sweep->fabric->ports[local].info;
+    const struct fabric_port_info *info = &fabric_port(sweep->fabric, local)->info;
     bool may_manage = info->management_allowed || !sweep->env->family->has_management_keys;
     if (fabric_on_switch(sweep->fabric, local) || (info->state > FABRIC_DOWN && may_manage))
         return true;

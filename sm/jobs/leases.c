@@ -11,7 +11,7 @@ enum {
 
 static bool on_renewed(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    const struct fabric_port_info *known = &sweep->fabric->ports[call.port].info;
+    const struct fabric_port_info *known = &fabric_port(sweep->fabric, call.port)->info;
     struct fabric_port_info info;
 
     if (!sweep->env->family->read_port(data, NULL, &info))
@@ -30,7 +30,7 @@ static enum sm_step renew_all(struct sm_sweep *sweep)
 {
     sweep->parts.m_keys->renewed_at = sweep->now;
     FABRIC_EACH_END_PORT(port, sweep->fabric) {
-        if (sweep->fabric->ports[port].info.m_key.value)
+        if (fabric_port(sweep->fabric, port)->info.m_key.value)
             sm_ask(sweep, &renew, port, 0);
     }
     return SM_DONE;

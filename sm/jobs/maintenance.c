@@ -42,7 +42,7 @@ static void note_sent(struct sm_sweep *sweep, fabric_port_id port)
         if (order->state == SM_ORDER_ACCEPTED &&
             fabric_find_place(sweep->fabric, &order->near) == port) {
             order->sent = true;
-            order->epoch = sweep->fabric->ports[port].epoch;
+            order->epoch = fabric_port(sweep->fabric, port)->epoch;
         }
     }
 }
@@ -70,7 +70,7 @@ static const struct sm_op set_physical_state = {
 
 static void act(struct sm_sweep *sweep, fabric_port_id port, enum action action)
 {
-    if (sweep->fabric->ports[port].read)
+    if (fabric_port(sweep->fabric, port)->read)
         sm_ask(sweep, &set_physical_state, port, action);
 }
 
@@ -82,7 +82,7 @@ static bool lift_if_outdated(struct sm_sweep *sweep, const struct fabric_concern
     struct sm_holds *holds = &sweep->parts.admission->holds;
     struct sm_hold *hold = sm_holds_find(holds, FABRIC_DISABLED, &concern->near);
 
-    if (!hold || !hold->was_stored || !sweep->fabric->ports[port].inherited)
+    if (!hold || !hold->was_stored || !fabric_port(sweep->fabric, port)->inherited)
         return false;
     sm_holds_lift(holds, sweep->fabric, hold, "it was enabled under another master", sweep->now);
     sm_sweep_again(sweep, SM_SWEEP_AGAIN);
@@ -96,13 +96,13 @@ static void enforce(struct sm_sweep *sweep, const struct fabric_concern *concern
     if (id == FABRIC_NONE || !concern->near.number || fabric_is_own_link(sweep->fabric, id))
         return;
 
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
     if (concern->kind == FABRIC_DISABLED && lift_if_outdated(sweep, concern, id))
         return;
     if (concern->kind == FABRIC_DISABLED && !port->info.disabled)
         act(sweep, id, DISABLE);
     /* Another master let it in, or it changed its GUID with its link up. */
-    else if (sweep->fabric->ports[id].wanted.turned_away && port->info.state > FABRIC_INIT)
+    else if (fabric_port(sweep->fabric, id)->wanted.turned_away && port->info.state > FABRIC_INIT)
         act(sweep, id, BOUNCE);
 }
 
@@ -120,7 +120,7 @@ static bool may_be_off(const struct sm_sweep *sweep, const struct fabric_place *
 
     if (id == FABRIC_NONE)
         return false;
-    return sweep->fabric->ports[id].info.disabled ||
+    return fabric_port(sweep->fabric, id)->info.disabled ||
            fabric_was_trusted(sweep->fabric, fabric_node_of(sweep->fabric, id));
 }
 
@@ -136,7 +136,7 @@ static void enable(struct sm_sweep *sweep, struct sm_order *order, const struct 
     if (id == FABRIC_NONE)
         return;
 
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
     /* So that the next sweep reads both ends. */
     sm_doubt_node(sweep, id);
     if (port->info.disabled && !fabric_has_concern(port, FABRIC_DISABLED)) {
@@ -158,7 +158,7 @@ static enum sm_step carry_out_orders(struct sm_sweep *sweep)
 
         if (order->state != SM_ORDER_ACCEPTED || port == FABRIC_NONE)
             continue;
-        if (order->kind == SM_BOUNCE && sweep->fabric->ports[port].wanted.to_bounce)
+        if (order->kind == SM_BOUNCE && fabric_port(sweep->fabric, port)->wanted.to_bounce)
             act(sweep, port, BOUNCE);
         if (order->kind == SM_ENABLE && link_may_be_off(sweep, order)) {
             enable(sweep, order, &order->near);
@@ -170,7 +170,7 @@ static enum sm_step carry_out_orders(struct sm_sweep *sweep)
 
 static bool is_nearer_end(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
     struct fabric_route near = {0};
     struct fabric_route far = {0};
 
@@ -182,7 +182,8 @@ static bool is_nearer_end(const struct fabric *fabric, fabric_port_id port)
 static enum sm_step retrain_links(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
-        if (!sweep->fabric->ports[port].wanted.to_retrain || !is_nearer_end(sweep->fabric, port))
+        if (!fabric_port(sweep->fabric, port)->wanted.to_retrain ||
+            !is_nearer_end(sweep->fabric, port))
             continue;
         fabric_findings_add(&sweep->findings, FABRIC_NOTICE, FINDING_LINK_RESTARTED,
                             "restarting the link at %s: its ends disagree on the MTU or the VLs",
@@ -199,7 +200,7 @@ const struct sm_job sm_maintenance = {SM_AMENDS_MODEL, {SM_PHASE(&maintain)}};
 bool sm_has_maintenance(const struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
-        if (sweep->fabric->ports[port].wanted.to_retrain)
+        if (fabric_port(sweep->fabric, port)->wanted.to_retrain)
             return true;
     }
     return sweep->fabric->concern_count || sm_orders_next(sweep->parts.admission->orders, NULL);
@@ -220,11 +221,11 @@ static bool is_carried_out(const struct sm_sweep *sweep, const struct sm_order *
     case SM_DRAIN:
         return !fabric_carries_hosts(sweep->fabric, port);
     case SM_DISABLE:
-        return sweep->fabric->ports[port].info.disabled;
+        return fabric_port(sweep->fabric, port)->info.disabled;
     case SM_ENABLE:
-        return sweep->fabric->ports[port].read && !link_may_be_off(sweep, order);
+        return fabric_port(sweep->fabric, port)->read && !link_may_be_off(sweep, order);
     case SM_BOUNCE:
-        return order->sent && !sweep->fabric->ports[port].wanted.to_bounce;
+        return order->sent && !fabric_port(sweep->fabric, port)->wanted.to_bounce;
     default:
         return true;
     }

@@ -69,10 +69,10 @@ static void log_switches(const struct comparison *comparison)
     FABRIC_EACH_CHANGED_NODE(id, comparison->sweep->changes) {
         unsigned hosts = 0;
 
-        if (id >= fabric->node_count || !fabric_is_switch(&fabric->nodes[id]) ||
-            fabric_find_node(comparison->lacks, fabric->nodes[id].info.guid) != FABRIC_NONE)
+        if (id >= fabric->node_count || !fabric_is_switch(fabric_node(fabric, id)) ||
+            fabric_find_node(comparison->lacks, fabric_node(fabric, id)->info.guid) != FABRIC_NONE)
             continue;
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[id])
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id))
             hosts += fabric_host_on(fabric, port) != FABRIC_NONE;
         LOG(comparison, &comparison->status->switch_limit, comparison->level,
             "switch %s: %s, with %u host%s", comparison->verb, fabric_node_title(fabric, id).text,
@@ -85,8 +85,8 @@ static void log_links(const struct comparison *comparison, struct cs_log_limit *
     const struct fabric *fabric = comparison->has;
 
     FABRIC_EACH_CHANGED_PORT(port, fabric, comparison->sweep->changes) {
-        fabric_port_id peer = fabric->ports[port].peer;
-        const struct fabric_port_info *info = &fabric->ports[port].info;
+        fabric_port_id peer = fabric_peer(fabric, port);
+        const struct fabric_port_info *info = &fabric_port(fabric, port)->info;
 
         if (peer == FABRIC_NONE || peer < port ||
             fabric_has_same_link(fabric, port, comparison->lacks))
@@ -101,12 +101,12 @@ static void log_links(const struct comparison *comparison, struct cs_log_limit *
 static void log_new_rate(const struct comparison *found, fabric_port_id id)
 {
     const struct fabric *fabric = found->has;
-    const struct fabric_port *port = &fabric->ports[id];
-    const struct fabric_port_info *old = &found->lacks->ports[id].info;
+    const struct fabric_port *port = fabric_port(fabric, id);
+    const struct fabric_port_info *old = &fabric_port(found->lacks, id)->info;
     uint32_t rate = fabric_link_rate(&port->info);
 
     if (port->peer == FABRIC_NONE || port->peer < id ||
-        port->peer != found->lacks->ports[id].peer || !rate || !fabric_link_rate(old) ||
+        port->peer != fabric_peer(found->lacks, id) || !rate || !fabric_link_rate(old) ||
         rate == fabric_link_rate(old))
         return;
     found->status->has_news = true;
@@ -120,7 +120,7 @@ static void log_new_rate(const struct comparison *found, fabric_port_id id)
 static void log_nodes_that_stayed(const struct comparison *found)
 {
     FABRIC_EACH_CHANGED_NODE(id, found->sweep->changes) {
-        const struct fabric_node *node = &found->has->nodes[id];
+        const struct fabric_node *node = fabric_node(found->has, id);
         const struct fabric_node *was = fabric_node_before(found->lacks, found->has, id);
 
         if (!was)
@@ -204,7 +204,8 @@ bool sm_status_conclude(struct sm_status *status, const struct sm_runner *runner
     const struct sm_sweep *sweep = &runner->sweep;
     struct sm_report *report = &status->report;
     struct fabric *replaced = report->fabric;
-    struct fabric *fabric = sweep->port_is_down ? NULL : sweep->parts.model->fabric;
+    struct fabric *fabric =
+        sweep->fabric && !sweep->port_is_down ? fabric_snapshot(sweep->fabric) : NULL;
     struct fabric_census census = fabric_census(fabric);
     uint64_t number = report->last_sweep.number + 1;
     bool is_master = sweep->role.state == IB_SM_MASTER;
@@ -221,7 +222,7 @@ bool sm_status_conclude(struct sm_status *status, const struct sm_runner *runner
         sm_env_serve(status->env, fabric);
 
     pthread_mutex_lock(&status->lock);
-    report->fabric = fabric_share(fabric);
+    report->fabric = fabric;
     report->census = census;
     if (sweep->has_asked_election && is_whole)
         report->swept_term = is_master ? sweep->role.term : 0;
@@ -258,13 +259,14 @@ void sm_status_show_rebalance(struct sm_status *status, enum sm_rebalance_kind k
     pthread_mutex_unlock(&status->lock);
 }
 
-void sm_status_show_fabric(struct sm_status *status, struct fabric *fabric)
+void sm_status_show_fabric(struct sm_status *status, struct fabric *model)
 {
     struct fabric *replaced = status->report.fabric;
+    struct fabric *fabric = fabric_snapshot(model);
 
     sm_env_serve(status->env, fabric);
     pthread_mutex_lock(&status->lock);
-    status->report.fabric = fabric_share(fabric);
+    status->report.fabric = fabric;
     pthread_mutex_unlock(&status->lock);
     fabric_release(replaced);
 }

@@ -26,7 +26,7 @@ struct sm_served {
 bool sm_status_conclude(struct sm_status *status, const struct sm_runner *runner,
                         struct sm_served served);
 /* Shows a model whose tables have changed since its sweep. */
-void sm_status_show_fabric(struct sm_status *status, struct fabric *fabric);
+void sm_status_show_fabric(struct sm_status *status, struct fabric *model);
 /* For the sweep's thread. */
 const struct sm_report *sm_status_last(const struct sm_status *status);
 

@@ -71,8 +71,8 @@ static const struct sm_stage one_lane = {"one-lane", has_lost_lanes, .steps = {p
 static const struct sm_stage reroute = {"reroute", .steps = {plan_over_new_links}};
 
 static const struct sm_phase observe = {
-    .stages = {&sm_discover, &sm_read_vendor, &sm_admit, &sm_elect, &sm_read_pkeys,
-               &sm_pause_adaptive_routing, &sm_invalidate, &sm_take_over, &sm_read_lfts, &policy}};
+    .stages = {&sm_discover, &sm_read_vendor, &sm_admit, &sm_elect, &sm_pause_adaptive_routing,
+               &sm_invalidate, &sm_read_pkeys, &sm_take_over, &sm_read_lfts, &policy}};
 
 static const struct sm_phase plan = {.stages = {&lids, &route, &verify}};
 

@@ -29,7 +29,7 @@ static void trust_each(uint8_t *trust, uint64_t lids, enum trust level)
 /* A predecessor that still runs was only out of sight, as when both hang on a leaf that reboots. */
 static uint8_t *gather_trust(const struct sm_sweep *sweep, bool is_new_term)
 {
-    const struct fabric_port *own = &sweep->fabric->ports[sweep->fabric->local_port];
+    const struct fabric_port *own = fabric_port(sweep->fabric, sweep->fabric->local_port);
     struct sm_list roster = sm_election_list(sweep->parts.election);
     uint8_t *trust = cs_alloc(UINT16_MAX + 1, 1);
 
@@ -55,16 +55,16 @@ static bool names_another_sm_than_before(const struct sm_sweep *sweep, fabric_po
 {
     const struct fabric_port *before = sm_is_same_term(sweep) ? sm_port_before(sweep, id) : NULL;
 
-    return sweep->fabric->ports[id].found_active && sweep->fabric->ports[id].read &&
+    return fabric_port(sweep->fabric, id)->found_active && fabric_port(sweep->fabric, id)->read &&
            fabric_is_end_port(sweep->fabric, id) &&
            (!before ||
-            before->info.settings.sm_lid != sweep->fabric->ports[id].info.settings.sm_lid);
+            before->info.settings.sm_lid != fabric_port(sweep->fabric, id)->info.settings.sm_lid);
 }
 
 /* Returns the least trust that a port has called on. */
 static enum trust mark_outdated(struct sm_sweep *sweep, bool is_new_term)
 {
-    fabric_lid own = sweep->fabric->ports[sweep->fabric->local_port].info.settings.lid;
+    fabric_lid own = fabric_lid_of(sweep->fabric, sweep->fabric->local_port);
     enum trust least = IS_OURS;
     uint8_t *trust = NULL;
 
@@ -92,9 +92,9 @@ static bool is_outdated(const void *fabric, uint64_t guid)
     const struct fabric *model = fabric;
     fabric_port_id port = fabric_find_port(model, guid);
 
-    return port != FABRIC_NONE && model->ports[port].outdated &&
-           model->ports[port].info.settings.sm_lid !=
-               model->ports[model->local_port].info.settings.lid;
+    return port != FABRIC_NONE && fabric_port(model, port)->outdated &&
+           fabric_port(model, port)->info.settings.sm_lid !=
+               fabric_lid_of(model, model->local_port);
 }
 
 /* Of the end port that answers for the hold's place; 0 if that is out of sight. */
@@ -102,7 +102,7 @@ static uint64_t guid_at(const struct fabric *fabric, const struct fabric_concern
 {
     fabric_port_id port = fabric_find_place(fabric, &concern->near);
 
-    return port == FABRIC_NONE ? 0 : fabric->ports[fabric_end_port_of(fabric, port)].guid;
+    return port == FABRIC_NONE ? 0 : fabric_port(fabric, fabric_end_port_of(fabric, port))->guid;
 }
 
 static void doubt_holds(struct sm_sweep *sweep, bool is_new_term)

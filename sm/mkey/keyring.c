@@ -124,7 +124,7 @@ bool sm_same_m_key(struct fabric_m_key a, struct fabric_m_key b)
 bool sm_lacks_m_key(const struct config *config, const struct config_m_keys *wanted,
                     const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
 
     return !sm_same_m_key(port->info.m_key, sm_m_key_wanted(config, fabric_node_of(fabric, id),
                                                             config_m_key_for(wanted, port->guid)));
@@ -182,9 +182,9 @@ static void load_neighbours(struct store *store, const struct fabric_node *node,
 
 static uint64_t guid_behind(const struct fabric *fabric, fabric_port_id port)
 {
-    if (port == FABRIC_NONE || fabric->ports[port].peer == FABRIC_NONE)
+    if (port == FABRIC_NONE || fabric_peer(fabric, port) == FABRIC_NONE)
         return 0;
-    return fabric->ports[fabric_end_port_of(fabric, fabric->ports[port].peer)].guid;
+    return fabric_port(fabric, fabric_end_port_of(fabric, fabric_peer(fabric, port)))->guid;
 }
 
 /* A port without a link keeps its last neighbour, which may come back with its key. */
@@ -198,7 +198,7 @@ static void store_neighbours(const struct sm_env *env, const struct fabric *fabr
         uint64_t guid = guid_behind(fabric, port);
 
         if (guid)
-            ib_put(neighbours.guids[fabric->ports[port].number], NUMBER, guid);
+            ib_put(neighbours.guids[fabric_port(fabric, port)->number], NUMBER, guid);
     }
     store_put(env->store, STORE_NEIGHBOURS, STORE_BYTES(neighbours.key),
               (struct store_bytes){neighbours.guids, neighbours.size});
@@ -211,8 +211,9 @@ void sm_m_keys_store(const struct sm_env *env, const struct fabric *fabric)
     if (!sm_m_keys_need_neighbours(&env->config))
         return;
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_is_switch(&fabric->nodes[id]) || id == fabric->ports[fabric->local_port].node)
-            store_neighbours(env, fabric, &fabric->nodes[id]);
+        if (fabric_is_switch(fabric_node(fabric, id)) ||
+            id == fabric_port(fabric, fabric->local_port)->node)
+            store_neighbours(env, fabric, fabric_node(fabric, id));
     }
 }
 
@@ -225,8 +226,8 @@ uint64_t sm_m_keys_guess_neighbour(const struct sm_m_keys *keys, const struct sm
 
     load_neighbours(env->store, fabric_node_of(fabric, port), &neighbours);
 
-    uint64_t stored = ib_get(neighbours.guids[fabric->ports[port].number], NUMBER);
-    uint64_t learnt = fabric->ports[port].info.neighbour_guid;
+    uint64_t stored = ib_get(neighbours.guids[fabric_port(fabric, port)->number], NUMBER);
+    uint64_t learnt = fabric_port(fabric, port)->info.neighbour_guid;
     const uint64_t guesses[] = {stored, planned, learnt};
     uint64_t distinct[CS_COUNT(guesses)];
     size_t count = 0;

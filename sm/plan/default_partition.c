@@ -42,13 +42,13 @@ struct tenants {
 /* The switch port that faces the SM's own, if it filters. Otherwise FABRIC_NONE. */
 static fabric_port_id own_filter(const struct sm_plan *plan)
 {
-    fabric_port_id gate = plan->fabric->ports[plan->fabric->local_port].peer;
+    fabric_port_id gate = fabric_peer(plan->fabric, plan->fabric->local_port);
 
     if (gate == FABRIC_NONE || !fabric_on_switch(plan->fabric, gate) ||
-        !plan->fabric->ports[gate].read)
+        !fabric_port(plan->fabric, gate)->read)
         return FABRIC_NONE;
 
-    const struct fabric_port_settings *settings = &plan->fabric->ports[gate].info.settings;
+    const struct fabric_port_settings *settings = &fabric_port(plan->fabric, gate)->info.settings;
     bool filters = settings->enforce_inbound || settings->enforce_outbound;
 
     return filters && sm_pkeys_capacity(plan->fabric, gate) ? gate : FABRIC_NONE;
@@ -65,7 +65,7 @@ bool sm_default_partition_needs_table(const struct sm_plan *plan, fabric_port_id
 
 static bool can_plan(const struct sm_plan *plan, fabric_port_id port)
 {
-    return plan->fabric->ports[port].read && fabric_pkeys(plan->fabric, port) &&
+    return fabric_port(plan->fabric, port)->read && fabric_pkeys(plan->fabric, port) &&
            sm_default_partition_needs_table(plan, port);
 }
 
@@ -74,8 +74,8 @@ static struct tenants find_tenants(const struct sm_plan *plan)
     struct tenants tenants = {0};
 
     FABRIC_EACH_CHANGED_PORT(port, plan->fabric, plan->changes) {
-        if (!plan->fabric->ports[port].found_active || !fabric_is_end_port(plan->fabric, port) ||
-            !can_plan(plan, port))
+        if (!fabric_port(plan->fabric, port)->found_active ||
+            !fabric_is_end_port(plan->fabric, port) || !can_plan(plan, port))
             continue;
 
         struct contents contents = look_into(plan, port);
@@ -101,7 +101,7 @@ static void keep_keys(const struct sm_plan *plan, fabric_port_id port, struct te
     struct contents contents = look_into(plan, port);
     bool is_local = port == plan->fabric->local_port || port == own_filter(plan);
     /* A reboot leaves a full membership that nobody has granted. */
-    bool is_fresh = !plan->fabric->ports[port].found_active && !contents.has_others;
+    bool is_fresh = !fabric_port(plan->fabric, port)->found_active && !contents.has_others;
     bool is_full = is_local || !(contents.has_others || tenants.are_kept_apart);
     int index = contents.default_index >= 0 ? contents.default_index : contents.free_index;
 
@@ -116,7 +116,7 @@ static void keep_keys(const struct sm_plan *plan, fabric_port_id port, struct te
 
 static bool is_in_use(const struct sm_plan *plan, fabric_port_id port)
 {
-    return plan->fabric->ports[port].found_active && !plan->undoes_partitions;
+    return fabric_port(plan->fabric, port)->found_active && !plan->undoes_partitions;
 }
 
 /* Where management has keys of its own, a live port lacks nothing, and the filter at each host's
@@ -146,7 +146,7 @@ static void plan_unfiltered(struct sm_plan *plan, struct sm_pkey_plan *pkeys, fa
     bool is_kept = is_in_use(plan, port) || tenants.are_kept;
     uint16_t keys[SM_MOST_PKEYS];
 
-    if (!is_kept && plan->fabric->ports[port].peer != FABRIC_NONE &&
+    if (!is_kept && fabric_peer(plan->fabric, port) != FABRIC_NONE &&
         fabric_on_switch(plan->fabric, port))
         sm_pkeys_enforce(plan, port, FABRIC_ENFORCEMENT_OFF);
     if (!can_plan(plan, port))
@@ -162,7 +162,7 @@ void sm_plan_default_partition(struct sm_plan *plan, struct sm_pkey_plan *pkeys)
     struct tenants tenants = plan->undoes_partitions ? (struct tenants){0} : find_tenants(plan);
 
     FABRIC_EACH_CHANGED_PORT(port, plan->fabric, plan->changes) {
-        if (!plan->fabric->ports[port].found_active && fabric_is_trunk(plan->fabric, port))
+        if (!fabric_port(plan->fabric, port)->found_active && fabric_is_trunk(plan->fabric, port))
             sm_pkeys_enforce(plan, port, FABRIC_ENFORCEMENT_OFF);
         if (plan->env->family->has_management_keys)
             plan_filtered(plan, pkeys, port, tenants);

@@ -32,14 +32,14 @@ static void review_concerns(struct sm_plan *plan, const struct fabric *snapshot)
 static bool would_move(const struct sm_plan *plan, fabric_port_id from, fabric_port_id host)
 {
     const struct fabric *fabric = plan->fabric;
-    fabric_lid lid = fabric->ports[host].info.settings.lid;
+    fabric_lid lid = fabric_lid_of(fabric, host);
     struct fabric_trace trace;
     bool differs = false;
 
     if (!fabric_trace(fabric, from, lid, &trace))
         return false;
     for (unsigned hop = 0; hop < trace.hops; hop++) {
-        const struct fabric_port *exit = &fabric->ports[trace.exits[hop]];
+        const struct fabric_port *exit = fabric_port(fabric, trace.exits[hop]);
         const struct fabric_lft *wanted = plan->routes.tables.by_node[exit->node];
 
         if (fabric_link_state(fabric, trace.exits[hop]) != FABRIC_ACTIVE)
@@ -60,15 +60,16 @@ static uint64_t count_moves(const struct sm_plan *plan)
         const struct fabric_lft *wanted = plan->routes.tables.by_node[id];
 
         for (fabric_lid lid = 0; wanted && lid <= wanted->top; lid++)
-            differs[lid] |= wanted->exits[lid] != fabric_lft_exit(fabric->nodes[id].lft, lid);
+            differs[lid] |=
+                wanted->exits[lid] != fabric_lft_exit(fabric_node(fabric, id)->lft, lid);
     }
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = &fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(fabric, id);
 
         if (!fabric_is_switch(node) || !fabric_has_hosts(fabric, node))
             continue;
         FABRIC_EACH_END_PORT(host, fabric)
-            count += differs[(uint16_t)fabric->ports[host].info.settings.lid] &&
+            count += differs[(uint16_t)fabric_lid_of(fabric, host)] &&
                      !fabric_on_switch(fabric, host) && would_move(plan, node->first_port, host);
     }
     free(differs);
@@ -84,7 +85,7 @@ static void foresee_routes(struct sm_plan *plan, struct sm_forecast *forecast)
     forecast->blocks_written = sm_count_lft_blocks(plan);
     forecast->routes_moved = forecast->blocks_written ? count_moves(plan) : 0;
     FABRIC_EACH_NODE(id, plan->fabric)
-        forecast->adaptive_switches += fabric_hides_lft(&plan->fabric->nodes[id]);
+        forecast->adaptive_switches += fabric_hides_lft(fabric_node(plan->fabric, id));
     memcpy(forecast->routing, plan->routing.description, sizeof(plan->routing.description));
 }
 
@@ -130,7 +131,7 @@ static uint64_t count_vl_blocks(struct sm_plan *plan)
     bool is_managed = sm_manages_sl2vl(plan);
     plan->lanes.left_over = true;
     FABRIC_EACH_NODE(id, plan->fabric) {
-        const struct fabric_node *node = &plan->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(plan->fabric, id);
 
         if (!is_managed && !node->confirmed.lanes)
             continue;
@@ -149,14 +150,14 @@ static void foresee_settings(struct sm_plan *plan)
     FABRIC_EACH_PORT(id, fabric) {
         struct fabric_port_settings wanted;
 
-        if (!fabric->ports[id].read)
+        if (!fabric_port(fabric, id)->read)
             continue;
-        if (sm_port_change(plan, id, &wanted).link && fabric->ports[id].number) {
+        if (sm_port_change(plan, id, &wanted).link && fabric_port(fabric, id)->number) {
             struct sm_link_size size = sm_best_link_size(plan, id);
 
             wanted.mtu = size.mtu;
             /* The other end speaks for a port that does not tell. */
-            wanted.vls = fabric->ports[id].info.settings.vls ? size.vls : 0;
+            wanted.vls = fabric_port(fabric, id)->info.settings.vls ? size.vls : 0;
         }
         fabric_edit_port(fabric, id)->info.settings = wanted;
     }
@@ -198,8 +199,8 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
         foresee_routes(&plan, forecast);
     sm_report_unused(&env->config, env->family, plan.findings);
     FABRIC_EACH_END_PORT(port, snapshot)
-        forecast->m_keys_changed +=
-            snapshot->ports[port].read && sm_lacks_m_key(&env->config, &m_keys, snapshot, port);
+        forecast->m_keys_changed += fabric_port(snapshot, port)->read &&
+                                    sm_lacks_m_key(&env->config, &m_keys, snapshot, port);
     foresee_pkeys(&plan);
     foresee_misfits(&plan);
     forecast->vl_blocks_written = count_vl_blocks(&plan);

@@ -55,7 +55,7 @@ struct route_hints sm_hints_resolve(const struct config *config, const struct fa
     uint32_t *roots = resolve(&resolver, "Routing/Roots", config->roots, true, &hints.root_count);
 
     for (size_t i = 0; i < hints.root_count; i++)
-        roots[i] = fabric->ports[roots[i]].node;
+        roots[i] = fabric_port(fabric, roots[i])->node;
     hints.roots = roots;
     hints.host_order =
         resolve(&resolver, "Routing/HostOrder", config->host_order, false, &hints.host_count);

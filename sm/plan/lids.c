@@ -30,8 +30,8 @@ struct assignment {
 static uint32_t lids_needed(const struct sm_plan *plan, fabric_port_id port)
 {
     /* A port that cannot be written keeps what it has. */
-    if (!plan->fabric->ports[port].read)
-        return 1U << plan->fabric->ports[port].info.settings.lmc;
+    if (!fabric_port(plan->fabric, port)->read)
+        return 1U << fabric_port(plan->fabric, port)->info.settings.lmc;
     return fabric_on_switch(plan->fabric, port) ? 1 : 1U << plan->env->config.lmc;
 }
 
@@ -44,10 +44,10 @@ static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabr
                         enum reach reach)
 {
     struct sm_plan *plan = assignment->plan;
-    uint64_t guid = plan->fabric->ports[port].guid;
+    uint64_t guid = fabric_port(plan->fabric, port)->guid;
     struct fabric_lids lids = {first, lids_needed(plan, port)};
-    bool in_use = plan->fabric->ports[port].found_active &&
-                  first == plan->fabric->ports[port].info.settings.lid;
+    bool in_use =
+        fabric_port(plan->fabric, port)->found_active && first == fabric_lid_of(plan->fabric, port);
 
     if (!first || first % lids.count ||
         first + lids.count - 1 > (in_use ? FABRIC_MAX_UNICAST_LID : assignment->limit))
@@ -80,16 +80,16 @@ enum claim {
 static void hear(struct assignment *assignment, fabric_port_id port, enum claim claim)
 {
     const struct sm_plan *plan = assignment->plan;
-    fabric_lid present = plan->fabric->ports[port].info.settings.lid;
-    fabric_lid leased = sm_lid_cache_find(plan->lid_cache, plan->fabric->ports[port].guid);
-    fabric_lid fixed = config_fixed_lid(&plan->env->config, plan->fabric->ports[port].guid);
-    bool live = plan->fabric->ports[port].found_active;
+    fabric_lid present = fabric_lid_of(plan->fabric, port);
+    fabric_lid leased = sm_lid_cache_find(plan->lid_cache, fabric_port(plan->fabric, port)->guid);
+    fabric_lid fixed = config_fixed_lid(&plan->env->config, fabric_port(plan->fabric, port)->guid);
+    bool live = fabric_port(plan->fabric, port)->found_active;
 
     if ((claim == IN_USE_AND_LEASED && live && present == leased) || (claim == IN_USE && live))
         try_to_give(assignment, port, present, ANY_FREE);
-    else if (claim == FIXED && plan->fabric->ports[port].read)
+    else if (claim == FIXED && fabric_port(plan->fabric, port)->read)
         try_to_give(assignment, port, fixed, ANY_FREE);
-    else if (claim == LEASED && plan->fabric->ports[port].read)
+    else if (claim == LEASED && fabric_port(plan->fabric, port)->read)
         try_to_give(assignment, port, leased, OWN_OR_UNLEASED);
     else if (claim == LEFT_BY_ANOTHER_SM)
         try_to_give(assignment, port, present, OWN_OR_UNLEASED);
@@ -121,12 +121,12 @@ static bool has_known_owner(const struct sm_plan *plan, fabric_lid lid)
     if (holder == FABRIC_NONE)
         return false;
 
-    fabric_port_id exit = fabric_on_switch(fabric, holder) ? holder : fabric->ports[holder].peer;
+    fabric_port_id exit = fabric_on_switch(fabric, holder) ? holder : fabric_peer(fabric, holder);
     if (plan->lids[holder].count || exit == FABRIC_NONE)
         return true;
 
     const struct fabric_lft *lft = fabric_node_of(fabric, exit)->lft;
-    return !lft || (lid <= lft->top && lft->exits[lid] == fabric->ports[exit].number);
+    return !lft || (lid <= lft->top && lft->exits[lid] == fabric_port(fabric, exit)->number);
 }
 
 /* Marks the LIDs without a known owner that leave by the port. Returns them if they are all that
@@ -135,11 +135,11 @@ static struct fabric_lids look_behind(const struct sm_plan *plan, fabric_port_id
                                       bool *is_beyond)
 {
     const struct fabric_lft *lft = fabric_node_of(plan->fabric, port)->lft;
-    bool is_host = plan->fabric->ports[port].peer == FABRIC_NONE;
+    bool is_host = fabric_peer(plan->fabric, port) == FABRIC_NONE;
     struct fabric_lids lids = {0};
 
     for (fabric_lid lid = 1; lid <= CS_MIN(lft->top, FABRIC_MAX_UNICAST_LID); lid++) {
-        if (lft->exits[lid] != plan->fabric->ports[port].number)
+        if (lft->exits[lid] != fabric_port(plan->fabric, port)->number)
             continue;
         lids.first = lids.count ? lids.first : lid;
         is_host &= !is_beyond[lid] && lid == lids.first + lids.count;
@@ -170,7 +170,7 @@ static void reserve_unseen(struct assignment *assignment)
 
     fabric->has_unseen_switches = false;
     FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
-        if (!fabric->ports[port].unseen)
+        if (!fabric_port(fabric, port)->unseen)
             continue;
         plan->lids[port] = look_behind(plan, port, is_beyond);
         fabric->has_unseen_switches |= !plan->lids[port].count;
@@ -184,7 +184,7 @@ static void reserve_unseen(struct assignment *assignment)
     }
     /* Beside a switch, what looks like a host may be a link to it that few routes take. */
     for (fabric_port_id port = 0; any && port < fabric->port_count; port++) {
-        if (!fabric->ports[port].unseen)
+        if (!fabric_port(fabric, port)->unseen)
             continue;
         fabric_edit_port(fabric, port)->unseen =
             fabric->has_unseen_switches ? FABRIC_UNSEEN_SWITCH : FABRIC_UNSEEN_HOST;
@@ -207,7 +207,7 @@ static void give_free_lids(struct assignment *assignment, enum reach reach)
         fabric_port_id port = assignment->applicants[i].port;
         fabric_lid *lid = &next[fabric_on_switch(plan->fabric, port)];
 
-        if (plan->lids[port].count || !plan->fabric->ports[port].read)
+        if (plan->lids[port].count || !fabric_port(plan->fabric, port)->read)
             continue;
         while (*lid <= assignment->limit && !try_to_give(assignment, port, *lid, reach))
             *lid += lids_needed(plan, port);
@@ -232,12 +232,12 @@ static void list_applicants(struct assignment *assignment)
 
     FABRIC_EACH_END_PORT(port, fabric) {
         struct applicant *applicant = &assignment->applicants[assignment->count++];
-        fabric_port_id place = fabric_on_switch(fabric, port) ? port : fabric->ports[port].peer;
+        fabric_port_id place = fabric_on_switch(fabric, port) ? port : fabric_peer(fabric, port);
 
         applicant->port = port;
         if (port != fabric->local_port) {
             applicant->switch_guid = fabric_node_of(fabric, place)->info.guid;
-            applicant->switch_port = fabric->ports[place].number;
+            applicant->switch_port = fabric_port(fabric, place)->number;
         }
     }
     qsort(assignment->applicants, assignment->count, sizeof(struct applicant), by_place);
@@ -251,12 +251,12 @@ static fabric_lid find_limit(const struct sm_plan *plan)
     bool any_live = false;
 
     FABRIC_EACH_NODE(id, plan->fabric) {
-        const struct fabric_node *node = &plan->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(plan->fabric, id);
 
         if (!node->switch_info.lft_capacity)
             continue;
         of_all = CS_MIN(of_all, node->switch_info.lft_capacity - 1);
-        if (plan->fabric->ports[node->first_port].found_active) {
+        if (fabric_port(plan->fabric, node->first_port)->found_active) {
             of_live = CS_MIN(of_live, node->switch_info.lft_capacity - 1);
             any_live = true;
         }
@@ -271,7 +271,7 @@ static fabric_lid top_in_force(const struct sm_plan *plan)
     fabric_lid top = 0;
 
     FABRIC_EACH_NODE(id, plan->fabric) {
-        const struct fabric_lft *lft = plan->fabric->nodes[id].lft;
+        const struct fabric_lft *lft = fabric_node(plan->fabric, id)->lft;
 
         if (lft && (!top || lft->top < top))
             top = lft->top;
@@ -285,8 +285,8 @@ static void report_outcome(const struct assignment *assignment)
 
     for (size_t i = 0; i < assignment->count; i++) {
         fabric_port_id port = assignment->applicants[i].port;
-        fabric_lid had = plan->fabric->ports[port].info.settings.lid;
-        const struct fabric_port *at = &plan->fabric->ports[port];
+        fabric_lid had = fabric_lid_of(plan->fabric, port);
+        const struct fabric_port *at = fabric_port(plan->fabric, port);
 
         if (!plan->lids[port].count && at->read)
             fabric_findings_add(plan->findings, FABRIC_FAULT, FINDING_NO_LID_LEFT,
@@ -310,8 +310,8 @@ static void give_to_endpoints(struct sm_plan *plan)
 
         if (had.first != plan->lids[port].first || had.count != plan->lids[port].count) {
             fabric_edit_endpoint_on(fabric, port)->wanted.lids = plan->lids[port];
-            fabric_changes_add(plan->changes, fabric->ports[port].node);
-            if (fabric->ports[port].peer != FABRIC_NONE)
+            fabric_changes_add(plan->changes, fabric_port(fabric, port)->node);
+            if (fabric_peer(fabric, port) != FABRIC_NONE)
                 fabric_changes_add(plan->changes, fabric_neighbour(fabric, port));
             if (port == fabric->local_port)
                 fabric_changes_add_all(plan->changes, fabric);
@@ -324,7 +324,7 @@ static void give_to_endpoints(struct sm_plan *plan)
 static void hold_small_switches(struct sm_plan *plan, fabric_lid top)
 {
     FABRIC_EACH_NODE(id, plan->fabric) {
-        const struct fabric_node *node = &plan->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(plan->fabric, id);
 
         if (!fabric_is_answering_switch(node) || node->switch_info.lft_capacity > top)
             continue;

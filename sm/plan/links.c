@@ -22,7 +22,7 @@ void sm_forget_concerns(struct fabric *fabric)
 {
     fabric->concern_count = 0;
     FABRIC_EACH_PORT(id, fabric) {
-        if (!fabric->ports[id].concerns && !fabric->ports[id].wanted.avoided)
+        if (!fabric_port(fabric, id)->concerns && !fabric_port(fabric, id)->wanted.avoided)
             continue;
 
         struct fabric_port *port = fabric_edit_port(fabric, id);
@@ -45,8 +45,8 @@ static void note_cable(void *context, const struct fabric_concern *concern)
     fabric_port_id far = fabric_find_place(fabric, &concern->far);
 
     if (concern->kind == FABRIC_CABLE_MISSING &&
-        ((near != FABRIC_NONE && fabric_has_concern(&fabric->ports[near], FABRIC_DISABLED)) ||
-         (far != FABRIC_NONE && fabric_has_concern(&fabric->ports[far], FABRIC_DISABLED))))
+        ((near != FABRIC_NONE && fabric_has_concern(fabric_port(fabric, near), FABRIC_DISABLED)) ||
+         (far != FABRIC_NONE && fabric_has_concern(fabric_port(fabric, far), FABRIC_DISABLED))))
         return;
     cabling->counts[concern->kind]++;
     if (cabling->total++ >= MOST_LISTED_CABLES) {
@@ -92,10 +92,10 @@ static void warn_of_doomed_links(struct sm_plan *plan)
     unsigned count = 0;
 
     FABRIC_EACH_PORT(port, fabric) {
-        fabric_port_id peer = fabric->ports[port].peer;
+        fabric_port_id peer = fabric_peer(fabric, port);
 
         if (peer != FABRIC_NONE && peer < port &&
-            sm_breaks_cabling_plan(plan, port, &fabric->ports[port]) &&
+            sm_breaks_cabling_plan(plan, port, fabric_port(fabric, port)) &&
             fabric_link_state(fabric, port) == FABRIC_ACTIVE && count++ == 0)
             example = port;
     }
@@ -153,7 +153,7 @@ void sm_plan_links(struct sm_plan *plan)
         warn_of_doomed_links(plan);
     for (fabric_port_id port = 0; plan->fabric->concern_count && port < plan->fabric->port_count;
          port++) {
-        if (plan->fabric->ports[port].concerns && plan->fabric->ports[port].number)
+        if (fabric_port(plan->fabric, port)->concerns && fabric_port(plan->fabric, port)->number)
             apply_concerns(plan, port);
     }
 }
@@ -180,21 +180,21 @@ enum {
 
 static enum merit merit_of(const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
 
-    if (fabric_is_opaque(&fabric->nodes[port->node]) ||
+    if (fabric_is_opaque(fabric_node(fabric, port->node)) ||
         fabric_is_opaque(fabric_node_of(fabric, port->peer)))
         return HOPELESS;
     if (fabric_link_state(fabric, id) != FABRIC_ACTIVE) {
-        if (port->wanted.barred || fabric->nodes[port->node].wanted.held ||
-            fabric->nodes[fabric_neighbour(fabric, id)].wanted.held)
+        if (port->wanted.barred || fabric_node(fabric, port->node)->wanted.held ||
+            fabric_node(fabric, fabric_neighbour(fabric, id))->wanted.held)
             return HOPELESS;
         return port->wanted.avoided ? NEW_AND_AVOIDED : NEW;
     }
     if (!port->wanted.avoided)
         return SOUND;
     if (fabric_has_concern(port, FABRIC_DRAINED) || fabric_has_concern(port, FABRIC_DISABLED) ||
-        port->wanted.to_bounce || fabric->ports[port->peer].wanted.to_bounce)
+        port->wanted.to_bounce || fabric_port(fabric, port->peer)->wanted.to_bounce)
         return DRAINED;
     return FLAPPING;
 }
@@ -202,18 +202,18 @@ static enum merit merit_of(const struct fabric *fabric, fabric_port_id id)
 /* The tables say so even to a master that has just taken over. */
 static bool leads_to_neighbour(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id far = fabric_end_port_of(fabric, fabric->ports[port].peer);
+    fabric_port_id far = fabric_end_port_of(fabric, fabric_peer(fabric, port));
     const struct fabric_lft *lft = fabric_node_of(fabric, port)->lft;
 
-    return fabric_lft_exit(lft, fabric->ports[far].info.settings.lid) == fabric->ports[port].number;
+    return fabric_lft_exit(lft, fabric_lid_of(fabric, far)) == fabric_port(fabric, port)->number;
 }
 
 static unsigned rank_of(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric->ports[port].peer;
+    fabric_port_id peer = fabric_peer(fabric, port);
     unsigned rank = merit_of(fabric, port) * PREFERENCES;
 
-    if (!fabric->ports[port].wanted.avoided)
+    if (!fabric_port(fabric, port)->wanted.avoided)
         return rank;
     if (!fabric_has_hosts(fabric, fabric_node_of(fabric, port)) &&
         !fabric_has_hosts(fabric, fabric_node_of(fabric, peer)))
@@ -242,7 +242,7 @@ static void join(struct chooser *chooser, fabric_port_id port)
 {
     fabric_node_id far = group_of(chooser->leaders, fabric_neighbour(chooser->fabric, port));
 
-    chooser->leaders[group_of(chooser->leaders, chooser->fabric->ports[port].node)] = far;
+    chooser->leaders[group_of(chooser->leaders, fabric_port(chooser->fabric, port)->node)] = far;
 }
 
 static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new_links)
@@ -253,11 +253,11 @@ static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new
     fabric_port_id port;
 
     for (port = chooser->first[rank]; port != FABRIC_NONE; port = chooser->next[port]) {
-        bool needless = group_of(chooser->leaders, fabric->ports[port].node) ==
+        bool needless = group_of(chooser->leaders, fabric_port(fabric, port)->node) ==
                         group_of(chooser->leaders, fabric_neighbour(fabric, port));
         bool unrouted = merit == HOPELESS || (merit != SOUND && needless);
 
-        if (unrouted != fabric->ports[port].wanted.unrouted) {
+        if (unrouted != fabric_port(fabric, port)->wanted.unrouted) {
             chooser->changed = true;
             fabric_set_unrouted(fabric, port, unrouted);
         }
@@ -283,7 +283,7 @@ bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links)
     for (unsigned rank = 0; rank < CS_COUNT(first); rank++)
         first[rank] = FABRIC_NONE;
     for (fabric_port_id port = fabric->port_count; port-- > 0;) {
-        if (!fabric_is_trunk(fabric, port) || fabric->ports[port].peer < port)
+        if (!fabric_is_trunk(fabric, port) || fabric_peer(fabric, port) < port)
             continue;
 
         unsigned rank = rank_of(fabric, port);

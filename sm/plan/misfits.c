@@ -37,7 +37,10 @@ static bool has_system(const struct fabric *fabric, struct cs_map *systems, uint
 
     for (fabric_node_id id = 0; !is_indexed && id < fabric->node_count; id++)
         cs_map_put(systems,
-                   fabric->nodes[id].info.system_guid ? fabric->nodes[id].info.system_guid : 1, id);
+                   fabric_node(fabric, id)->info.system_guid
+                       ? fabric_node(fabric, id)->info.system_guid
+                       : 1,
+                   id);
     return cs_map_get(systems, guid) != CS_MAP_NONE;
 }
 
@@ -108,7 +111,7 @@ void sm_report_absent_guids(const struct config *config, const struct fabric *fa
 static bool is_known_host(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric_pkeys(fabric, port) && fabric_pkey_count(fabric, port) &&
-           !fabric_on_switch(fabric, port) && fabric->ports[port].peer != FABRIC_NONE;
+           !fabric_on_switch(fabric, port) && fabric_peer(fabric, port) != FABRIC_NONE;
 }
 
 /* The tenant of a host that can reach nobody by index 0, or NULL. */
@@ -156,7 +159,7 @@ void sm_report_index_zero(const struct sa_view *view, struct fabric_findings *pr
 static bool is_shut_out(const struct sa_view *view, fabric_port_id port,
                         const struct policy_partition *partition)
 {
-    const struct fabric_port_info *info = &view->fabric->ports[port].info;
+    const struct fabric_port_info *info = &fabric_port(view->fabric, port)->info;
     uint32_t mbps = fabric_link_rate(info);
 
     return partition->ipoib && (info->settings.mtu < CS_MIN(partition->mtu, view->trunk_mtu) ||
@@ -179,7 +182,7 @@ void sm_report_shut_out(const struct sa_view *view, struct fabric_findings *prob
             if (!partition || !is_shut_out(view, port, partition))
                 continue;
             first = first ? first : partition;
-            add_example(&hosts, fabric_node_name(fabric, fabric->ports[port].node).text);
+            add_example(&hosts, fabric_node_name(fabric, fabric_port(fabric, port)->node).text);
             break;
         }
     }

@@ -33,7 +33,7 @@ static bool is_due(const struct fabric *fabric, fabric_port_id port)
 
     return sm_pkeys_are_writable(fabric, port) &&
            (!fabric_endpoint_on(fabric, port)->confirmed.pkeys ||
-            (gate != FABRIC_NONE && !fabric->ports[gate].confirmed.settings));
+            (gate != FABRIC_NONE && !fabric_port(fabric, gate)->confirmed.settings));
 }
 
 static bool is_to_enforce(const struct sm_plan *plan, fabric_port_id gate,
@@ -102,7 +102,7 @@ static bool agrees(struct difference difference)
  * not yet. */
 static struct difference compare(const struct sm_plan *plan, fabric_port_id port)
 {
-    const struct fabric_port_settings *settings = &plan->fabric->ports[port].info.settings;
+    const struct fabric_port_settings *settings = &fabric_port(plan->fabric, port)->info.settings;
     struct difference as_any = compare_from(plan, port, FABRIC_NONE);
 
     if (agrees(as_any) || (port != plan->fabric->local_port && settings->lid != settings->sm_lid))
@@ -119,14 +119,14 @@ void sm_vouch_for(struct store *store, uint64_t guid)
 
 static bool is_vouched_for(const struct sm_plan *plan, fabric_port_id port)
 {
-    uint64_t key = htobe64(plan->fabric->ports[port].guid);
+    uint64_t key = htobe64(fabric_port(plan->fabric, port)->guid);
 
     return store_get(plan->env->store, STORE_VOUCHED, STORE_BYTES(key), NULL, 0);
 }
 
 static bool is_live_host(const struct sm_plan *plan, fabric_port_id port)
 {
-    return plan->fabric->ports[port].found_active && !fabric_on_switch(plan->fabric, port);
+    return fabric_port(plan->fabric, port)->found_active && !fabric_on_switch(plan->fabric, port);
 }
 
 enum sm_doubt sm_doubt_after_check(const struct sm_plan *plan)
@@ -157,7 +157,7 @@ static void keep_keys(const struct sm_plan *plan, fabric_port_id port,
     size_t size = sm_pkeys_held(plan, port, held);
     bool is_full =
         sm_keys_have(keys->keys, keys->count, FABRIC_PKEY_FULL_DEFAULT) &&
-        (port == plan->fabric->local_port || (plan->fabric->ports[port].found_active &&
+        (port == plan->fabric->local_port || (fabric_port(plan->fabric, port)->found_active &&
                                               sm_keys_have(held, size, FABRIC_PKEY_FULL_DEFAULT)));
 
     keys->count = 0;
@@ -242,7 +242,7 @@ static void plan_endpoint(struct planner *planner, fabric_port_id port)
     struct sm_plan *plan = planner->plan;
     struct fabric *fabric = plan->fabric;
     fabric_port_id gate = fabric_switch_port_of(fabric, port);
-    bool has_gate = gate != FABRIC_NONE && fabric->ports[gate].read;
+    bool has_gate = gate != FABRIC_NONE && fabric_port(fabric, gate)->read;
     struct policy_port_keys keys;
 
     fabric_edit_endpoint_on(fabric, port)->confirmed.pkeys = false;
@@ -257,7 +257,7 @@ static void plan_endpoint(struct planner *planner, fabric_port_id port)
     if (is_nameless(plan, port)) {
         sm_tally_add(&planner->nameless, fabric, port);
         /* Taking a key away breaks the connections that use it. */
-        if (fabric->ports[port].found_active && port != fabric->local_port)
+        if (fabric_port(fabric, port)->found_active && port != fabric->local_port)
             return;
     }
 

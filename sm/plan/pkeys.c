@@ -34,7 +34,7 @@ struct fabric_table *sm_pkeys_empty(const struct fabric *fabric, fabric_port_id 
 
 bool sm_pkeys_are_writable(const struct fabric *fabric, fabric_port_id port)
 {
-    return sm_lids_of(fabric, port).count && fabric->ports[port].read;
+    return sm_lids_of(fabric, port).count && fabric_port(fabric, port)->read;
 }
 
 bool sm_pkeys_have_default(const struct sm_plan *plan)
@@ -87,8 +87,8 @@ static bool may_manage(const struct fabric *fabric, fabric_port_id port)
     fabric_port_id gate =
         fabric_on_switch(fabric, port) ? port : fabric_switch_port_of(fabric, port);
 
-    return gate == FABRIC_NONE || !fabric->ports[gate].number ||
-           fabric->ports[gate].info.management_allowed;
+    return gate == FABRIC_NONE || !fabric_port(fabric, gate)->number ||
+           fabric_port(fabric, gate)->info.management_allowed;
 }
 
 static void add_change(const struct sm_plan *plan, struct sm_pkey_plan *pkeys, fabric_port_id port,
@@ -148,7 +148,7 @@ struct sm_ports sm_unknown_pkey_tables(const struct sm_plan *plan)
     struct sm_ports unknown = {0};
 
     FABRIC_EACH_CHANGED_PORT(port, plan->fabric, plan->changes) {
-        if (plan->fabric->ports[port].read && !fabric_pkeys(plan->fabric, port) &&
+        if (fabric_port(plan->fabric, port)->read && !fabric_pkeys(plan->fabric, port) &&
             (has_partitions ? sm_partitions_need_table(plan, port)
                             : sm_default_partition_needs_table(plan, port)))
             sm_ports_add(&unknown, port);

@@ -26,13 +26,13 @@ void sm_hold_port(struct sm_plan *plan, fabric_port_id port)
 void sm_hold_node(struct sm_plan *plan, fabric_node_id node)
 {
     fabric_edit_node(plan->fabric, node)->wanted.held = true;
-    sm_revisit(plan, plan->fabric->nodes[node].first_port);
+    sm_revisit(plan, fabric_node(plan->fabric, node)->first_port);
 }
 
 void sm_revisit(struct sm_plan *plan, fabric_port_id port)
 {
     fabric_edit_node_of(plan->fabric, port)->wanted.revisit = true;
-    fabric_changes_add(plan->changes, plan->fabric->ports[port].node);
+    fabric_changes_add(plan->changes, fabric_port(plan->fabric, port)->node);
 }
 
 static bool has_other_timers(const struct fabric *fabric, fabric_port_id port,

@@ -112,7 +112,7 @@ bool sm_plan_lids(struct sm_plan *plan);
 
 static inline struct fabric_lids sm_lids_of(const struct fabric *fabric, fabric_port_id port)
 {
-    if (fabric->ports[port].endpoint == FABRIC_NONE)
+    if (fabric_port(fabric, port)->endpoint == FABRIC_NONE)
         return (struct fabric_lids){0};
     return fabric_endpoint_on(fabric, port)->wanted.lids;
 }

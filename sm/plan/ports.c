@@ -16,8 +16,9 @@ static bool same_size(struct sm_link_size a, struct sm_link_size b)
 struct sm_link_size sm_best_link_size(const struct sm_plan *plan, fabric_port_id id)
 {
     const struct config *config = &plan->env->config;
-    const struct fabric_port_info *a = &plan->fabric->ports[id].info;
-    const struct fabric_port_info *b = &plan->fabric->ports[plan->fabric->ports[id].peer].info;
+    const struct fabric_port_info *a = &fabric_port(plan->fabric, id)->info;
+    const struct fabric_port_info *b =
+        &fabric_port(plan->fabric, fabric_peer(plan->fabric, id))->info;
     int most_mtu = CS_MAX(config->max_mtu, plan->env->family->least_mtu);
     uint16_t mtu = CS_MIN(a->mtu_capacity, b->mtu_capacity);
     uint8_t vls = CS_MIN(a->vl_capacity, b->vl_capacity);
@@ -27,24 +28,24 @@ struct sm_link_size sm_best_link_size(const struct sm_plan *plan, fabric_port_id
 
 static bool has_link(const struct sm_plan *plan, fabric_port_id id)
 {
-    return plan->fabric->ports[id].peer != FABRIC_NONE &&
+    return fabric_peer(plan->fabric, id) != FABRIC_NONE &&
            fabric_link_state(plan->fabric, id) >= FABRIC_INIT;
 }
 
 /* The MTU and VLs of a link that is past Init change only when it trains again. */
 static bool is_past_init(const struct sm_plan *plan, fabric_port_id id)
 {
-    const struct fabric_port *port = &plan->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(plan->fabric, id);
 
     return port->info.state > FABRIC_INIT ||
-           plan->fabric->ports[port->peer].info.state > FABRIC_INIT;
+           fabric_port(plan->fabric, port->peer)->info.state > FABRIC_INIT;
 }
 
 unsigned sm_link_vls(const struct sm_plan *plan, fabric_port_id id)
 {
-    const struct fabric_port *port = &plan->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(plan->fabric, id);
     const struct fabric_port *peer =
-        &plan->fabric->ports[port->peer == FABRIC_NONE ? id : port->peer];
+        fabric_port(plan->fabric, port->peer == FABRIC_NONE ? id : port->peer);
     bool is_untold = !port->info.settings.vls && !peer->info.settings.vls;
 
     if (port->peer == FABRIC_NONE || (port->info.state > FABRIC_INIT && !is_untold))
@@ -58,7 +59,7 @@ unsigned sm_link_vls(const struct sm_plan *plan, fabric_port_id id)
 
 static struct sm_link_size present_size(const struct sm_plan *plan, fabric_port_id id)
 {
-    const struct fabric_port_settings *settings = &plan->fabric->ports[id].info.settings;
+    const struct fabric_port_settings *settings = &fabric_port(plan->fabric, id)->info.settings;
 
     return (struct sm_link_size){settings->mtu,
                                  settings->vls ? settings->vls : (uint8_t)sm_link_vls(plan, id)};
@@ -70,36 +71,38 @@ struct sm_qos sm_link_qos(const struct sm_plan *plan, fabric_port_id id)
         .config = &plan->env->config,
         .lanes = plan->lanes.count,
         .vls = CS_MAX(sm_link_vls(plan, id), 1),
-        .open_vls = plan->fabric->ports[id].info.open_vls,
+        .open_vls = fabric_port(plan->fabric, id)->info.open_vls,
         .relabels = plan->env->family->relabels,
         .is_trunk = fabric_is_trunk(plan->fabric, id) ||
-                    (plan->env->family->relabels && !plan->fabric->ports[id].number),
+                    (plan->env->family->relabels && !fabric_port(plan->fabric, id)->number),
         .labels = &plan->lanes.labels,
     };
 }
 
 static uint16_t wanted_vls(const struct sm_plan *plan, fabric_port_id id)
 {
-    fabric_port_id peer = plan->fabric->ports[id].peer;
+    fabric_port_id peer = fabric_peer(plan->fabric, id);
 
     if (!plan->env->family->relabels)
         return 0;
 
     /* An end that got a VL under other settings cannot give it up. */
-    bool follows_peer = peer != FABRIC_NONE && plan->fabric->ports[peer].info.state > FABRIC_INIT;
+    bool follows_peer =
+        peer != FABRIC_NONE && fabric_port(plan->fabric, peer)->info.state > FABRIC_INIT;
 
     return sm_qos_open_vls(sm_link_qos(plan, id)) |
-           (follows_peer ? plan->fabric->ports[peer].info.open_vls : 0);
+           (follows_peer ? fabric_port(plan->fabric, peer)->info.open_vls : 0);
 }
 
 uint16_t sm_link_vls_to_open(const struct sm_plan *plan, fabric_port_id id)
 {
-    return wanted_vls(plan, id) & ~plan->fabric->ports[id].info.open_vls;
+    return wanted_vls(plan, id) & ~fabric_port(plan->fabric, id)->info.open_vls;
 }
 
 static bool is_enhanced_port0(const struct fabric *fabric, fabric_port_id id)
 {
-    return !fabric->ports[id].number && fabric_node_of(fabric, id)->switch_info.enhanced_port0;
+    return !fabric_port(fabric, id)->number &&
+           fabric_node_of(fabric, id)->switch_info.enhanced_port0;
 }
 
 static void want_address(const struct sm_plan *plan, fabric_port_id id,
@@ -127,7 +130,7 @@ static void want_link(const struct sm_plan *plan, fabric_port_id id,
                       struct fabric_port_settings *wanted)
 {
     const struct config *config = &plan->env->config;
-    const struct fabric_port *port = &plan->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(plan->fabric, id);
 
     if (port->info.state == FABRIC_INIT) {
         struct sm_link_size size = sm_best_link_size(plan, id);
@@ -156,7 +159,7 @@ static void want_link(const struct sm_plan *plan, fabric_port_id id,
 struct ib_port_change sm_port_change(const struct sm_plan *plan, fabric_port_id id,
                                      struct fabric_port_settings *wanted)
 {
-    const struct fabric_port *port = &plan->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(plan->fabric, id);
     struct ib_port_change change = {0};
 
     *wanted = port->info.settings;
@@ -186,7 +189,7 @@ bool sm_same_address(const struct fabric_port_settings *a, const struct fabric_p
  * The least of each may be the stand-in for an invalid value. */
 static bool lacks_only_timers(const struct sm_plan *plan, fabric_port_id id)
 {
-    const struct fabric_port *port = &plan->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(plan->fabric, id);
     struct sm_link_size size = present_size(plan, id);
 
     return !plan->env->family->write_state && !fabric_is_end_port(plan->fabric, id) &&
@@ -196,7 +199,7 @@ static bool lacks_only_timers(const struct sm_plan *plan, fabric_port_id id)
 
 static bool needs_writing(const struct sm_plan *plan, fabric_port_id id)
 {
-    const struct fabric_port *port = &plan->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(plan->fabric, id);
     struct fabric_port_settings wanted;
     struct ib_port_change change = sm_port_change(plan, id, &wanted);
 
@@ -212,8 +215,8 @@ static bool needs_writing(const struct sm_plan *plan, fabric_port_id id)
 /* Returns whether the link works, but with other than the configured MTU or VLs. */
 static bool review_live_link(struct sm_plan *plan, fabric_port_id id)
 {
-    const struct fabric_port *port = &plan->fabric->ports[id];
-    const struct fabric_port *peer = &plan->fabric->ports[port->peer];
+    const struct fabric_port *port = fabric_port(plan->fabric, id);
+    const struct fabric_port *peer = fabric_port(plan->fabric, port->peer);
     struct sm_link_size best = sm_best_link_size(plan, id);
     struct sm_link_size near = port->info.state == FABRIC_INIT ? best : present_size(plan, id);
     struct sm_link_size far =
@@ -234,10 +237,10 @@ static bool review_live_link(struct sm_plan *plan, fabric_port_id id)
 static void review_new_link(struct sm_plan *plan, fabric_port_id id)
 {
     const struct fabric *fabric = plan->fabric;
-    fabric_port_id peer = fabric->ports[id].peer;
+    fabric_port_id peer = fabric_peer(fabric, id);
 
-    if (!plan->env->family->refuse_link || !plan->fabric->ports[id].read ||
-        !plan->fabric->ports[peer].read)
+    if (!plan->env->family->refuse_link || !fabric_port(plan->fabric, id)->read ||
+        !fabric_port(plan->fabric, peer)->read)
         return;
 
     const char *reason = plan->env->family->refuse_link(fabric_port_image(fabric, id),
@@ -258,9 +261,9 @@ void sm_review_links(struct sm_plan *plan)
     FABRIC_EACH_CHANGED_PORT(id, fabric, plan->changes) {
         if (!has_link(plan, id))
             continue;
-        if (fabric->ports[id].info.state == FABRIC_INIT)
+        if (fabric_port(fabric, id)->info.state == FABRIC_INIT)
             review_new_link(plan, id);
-        if (id < fabric->ports[id].peer && is_past_init(plan, id) && review_live_link(plan, id)) {
+        if (id < fabric_peer(fabric, id) && is_past_init(plan, id) && review_live_link(plan, id)) {
             sm_revisit(plan, id);
             deferred++;
         }
@@ -278,7 +281,7 @@ struct sm_ports sm_plan_ports(struct sm_plan *plan)
     struct sm_ports differing = {0};
 
     FABRIC_EACH_CHANGED_PORT(id, fabric, plan->changes) {
-        const struct fabric_port *port = &fabric->ports[id];
+        const struct fabric_port *port = fabric_port(fabric, id);
 
         if (!port->read ||
             (fabric_is_end_port(fabric, id) ? !sm_lids_of(fabric, id).count : !has_link(plan, id)))
@@ -311,7 +314,7 @@ struct sm_ports sm_plan_switches(const struct sm_plan *plan)
     struct sm_ports differing = {0};
 
     FABRIC_EACH_NODE(id, plan->fabric) {
-        const struct fabric_node *node = &plan->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(plan->fabric, id);
         const struct fabric_switch_info *found = &node->switch_info;
 
         if (!fabric_is_answering_switch(node))

@@ -83,7 +83,7 @@ void sm_plan_routes(struct sm_plan *plan)
 
     routing->had_lfts = false;
     FABRIC_EACH_NODE(id, plan->fabric)
-        routing->had_lfts |= plan->fabric->nodes[id].lft != NULL;
+        routing->had_lfts |= fabric_node(plan->fabric, id)->lft != NULL;
     routing->bringing_up = is_bringing_up(plan);
     sm_plan_lanes(plan);
     sm_hints_free(&routing->hints);
@@ -105,7 +105,7 @@ static bool has_grown(const struct sm_plan *plan, bool is_restart)
     const struct fabric *fabric = plan->fabric;
 
     FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
-        if (fabric->ports[port].peer == FABRIC_NONE || fabric->ports[port].found_active ||
+        if (fabric_peer(fabric, port) == FABRIC_NONE || fabric_port(fabric, port)->found_active ||
             !is_live(fabric, port))
             continue;
         /* The SM's own host may have rebooted with it. */
@@ -118,7 +118,7 @@ static bool has_grown(const struct sm_plan *plan, bool is_restart)
 static bool has_failed_write(const struct sm_plan *plan)
 {
     FABRIC_EACH_CHANGED_NODE(id, plan->changes) {
-        const struct fabric_node *node = &plan->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(plan->fabric, id);
 
         if (node->failed_tables & FABRIC_FAILED_LFT)
             return true;
@@ -155,7 +155,7 @@ bool sm_plan_balancing_step(struct sm_plan *plan, uint32_t limit, const atomic_b
 bool sm_routes_are_in_force(const struct fabric *fabric)
 {
     FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = &fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(fabric, id);
 
         if (fabric_is_switch(node) && (node->silent || node->table_stuck))
             return false;
@@ -171,7 +171,7 @@ uint64_t sm_count_lft_blocks(const struct sm_plan *plan)
         const struct fabric_lft *wanted = plan->routes.tables.by_node[id];
 
         for (uint32_t block = 0; wanted && block < wanted->block_count; block++)
-            count += !fabric_lft_same_block(plan->fabric->nodes[id].lft, wanted, block);
+            count += !fabric_lft_same_block(fabric_node(plan->fabric, id)->lft, wanted, block);
     }
     return count;
 }
@@ -196,8 +196,8 @@ static bool mixture_would_loop(struct sm_plan *plan)
     bool any_frozen = false;
 
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_table_is_frozen(&fabric->nodes[id])) {
-            mixture[id] = fabric->nodes[id].lft;
+        if (fabric_table_is_frozen(fabric_node(fabric, id))) {
+            mixture[id] = fabric_node(fabric, id)->lft;
             any_frozen = true;
         }
     }

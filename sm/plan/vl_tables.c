@@ -15,7 +15,7 @@ static size_t class_count(const struct sm_plan *plan)
 
 static unsigned vls_at(const struct sm_plan *plan, fabric_port_id port)
 {
-    return sm_qos_usable_vls(&plan->fabric->ports[port].info, sm_link_vls(plan, port));
+    return sm_qos_usable_vls(&fabric_port(plan->fabric, port)->info, sm_link_vls(plan, port));
 }
 
 void sm_plan_lanes(struct sm_plan *plan)
@@ -29,7 +29,7 @@ void sm_plan_lanes(struct sm_plan *plan)
         if (!fabric_is_trunk(fabric, port))
             continue;
 
-        unsigned vls = fabric->ports[port].info.maps_sls ? vls_at(plan, port) : 1;
+        unsigned vls = fabric_port(fabric, port)->info.maps_sls ? vls_at(plan, port) : 1;
         unsigned each = CS_MAX(vls / (unsigned)class_count(plan), 1);
         if (each < lanes) {
             lanes = each;
@@ -65,8 +65,9 @@ bool sm_manages_vl_tables(const struct sm_plan *plan)
 
 static bool gives_output(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].number ? fabric->ports[port].peer != FABRIC_NONE
-                                      : fabric_node_of(fabric, port)->switch_info.enhanced_port0;
+    return fabric_port(fabric, port)->number
+               ? fabric_peer(fabric, port) != FABRIC_NONE
+               : fabric_node_of(fabric, port)->switch_info.enhanced_port0;
 }
 
 static struct sm_qos qos_at(const struct sm_plan *plan, fabric_port_id port)
@@ -121,7 +122,7 @@ static void weigh_known(const struct sm_plan *plan, fabric_port_id port, uint32_
 static bool is_live_hfi(const struct sm_plan *plan, fabric_port_id port)
 {
     return plan->env->family->relabels && !fabric_on_switch(plan->fabric, port) &&
-           plan->fabric->ports[port].found_active;
+           fabric_port(plan->fabric, port)->found_active;
 }
 
 /* An HFI stops all its data to take a new table, and restarts its link if that takes long. So it
@@ -146,7 +147,7 @@ static bool is_better_left(const struct sm_plan *plan, fabric_port_id port,
 static void plan_arbitration(const struct sm_plan *plan, fabric_port_id port, uint32_t number,
                              struct sm_block_changes *changes)
 {
-    const struct fabric_port_info *info = &plan->fabric->ports[port].info;
+    const struct fabric_port_info *info = &fabric_port(plan->fabric, port)->info;
     bool is_low = number < FABRIC_ARBITRATION_BLOCKS / 2;
     unsigned capacity = is_low ? info->low_arbitration_capacity : info->high_arbitration_capacity;
     struct fabric_arbitration wanted[FABRIC_ARBITRATION_BLOCKS] = {0};
@@ -160,7 +161,7 @@ static void plan_arbitration(const struct sm_plan *plan, fabric_port_id port, ui
     if (!is_live_hfi(plan, port) || !is_better_left(plan, port, wanted))
         add(plan, changes, (struct fabric_block_id){FABRIC_ARBITRATION, port, number},
             &wanted[number],
-            (struct sm_block_change){.is_live = plan->fabric->ports[port].found_active});
+            (struct sm_block_change){.is_live = fabric_port(plan->fabric, port)->found_active});
 }
 
 /* ---- SL2VL ---- */
@@ -171,7 +172,7 @@ static void plan_sl2vl(const struct sm_plan *plan, fabric_port_id out,
     const struct fabric *fabric = plan->fabric;
     const struct fabric_node *node = fabric_node_of(fabric, out);
     unsigned lanes = plan->lanes.count;
-    bool is_live = fabric->ports[out].found_active;
+    bool is_live = fabric_port(fabric, out)->found_active;
     bool relabels = plan->env->family->relabels;
 
     /* Labels are rewritten only on the way from one cable to another. */
@@ -190,7 +191,7 @@ static void plan_sl2vl(const struct sm_plan *plan, fabric_port_id out,
     for (unsigned lane = 0; lane < lanes; lane++)
         from_trunk[lane] = sm_qos_lane_map(qos_at(plan, out), lane, true);
     FABRIC_EACH_SLOT_OF(in, node) {
-        const struct fabric_port *input = &fabric->ports[in];
+        const struct fabric_port *input = fabric_port(fabric, in);
 
         if (input->number ? input->peer == FABRIC_NONE : relabels)
             continue;
@@ -214,7 +215,7 @@ void sm_plan_vl_tables(const struct sm_plan *plan, const struct fabric_node *nod
     if (!sm_manages_sl2vl(plan))
         return;
     FABRIC_EACH_SLOT_OF(port, node) {
-        if (gives_output(plan->fabric, port) && plan->fabric->ports[port].info.maps_sls)
+        if (gives_output(plan->fabric, port) && fabric_port(plan->fabric, port)->info.maps_sls)
             plan_sl2vl(plan, port, changes);
     }
 }
@@ -246,7 +247,7 @@ static size_t first_left_out(const struct sm_plan *plan, fabric_port_id port)
     unsigned taken = 0;
     size_t class = 0;
 
-    if (!plan->fabric->ports[port].info.maps_sls)
+    if (!fabric_port(plan->fabric, port)->info.maps_sls)
         return 1;
     for (; class < class_count(plan) && !(taken >> sm_qos_vl(qos, class, 0) & 1); class ++)
         taken |= 1U << sm_qos_vl(qos, class, 0);
@@ -261,7 +262,7 @@ void sm_report_narrow_links(const struct sm_plan *plan)
     unsigned count = 0;
 
     for (fabric_port_id port = 0; class_count(plan) > 1 && port < fabric->port_count; port++) {
-        if (fabric->ports[port].peer == FABRIC_NONE)
+        if (fabric_peer(fabric, port) == FABRIC_NONE)
             continue;
 
         size_t class = first_left_out(plan, port);
@@ -278,7 +279,7 @@ void sm_report_narrow_links(const struct sm_plan *plan)
             "has %u; classes are left out on %u port%s",
             policy_class_at(plan->env->config.policy, least)->name,
             fabric_port_name(fabric, narrowest).text,
-            fabric->ports[narrowest].info.maps_sls ? vls_at(plan, narrowest) : 1, count,
+            fabric_port(fabric, narrowest)->info.maps_sls ? vls_at(plan, narrowest) : 1, count,
             cs_plural(count));
 }
 
@@ -288,7 +289,7 @@ void sm_report_narrow_links(const struct sm_plan *plan)
 static void plan_channel(const struct sm_plan *plan, struct fabric_block_id id,
                          struct sm_block_changes *changes)
 {
-    const struct fabric_port *port = &plan->fabric->ports[id.port];
+    const struct fabric_port *port = fabric_port(plan->fabric, id.port);
     const void *known = fabric_block(plan->fabric, id);
     union fabric_block wanted;
 
@@ -353,7 +354,7 @@ void sm_plan_labels(struct sm_plan *plan)
     struct sm_label_counts counts = {0};
 
     FABRIC_EACH_END_PORT(port, fabric) {
-        if (fabric->ports[port].found_active && !fabric_on_switch(fabric, port))
+        if (fabric_port(fabric, port)->found_active && !fabric_on_switch(fabric, port))
             count_labels(plan, port, &labels, &counts);
     }
     if (sm_labels_choose(&labels, &counts))
@@ -371,8 +372,8 @@ void sm_plan_labels(struct sm_plan *plan)
     /* Maps that lead to a second VL would drop packets at the next link that comes up without it.
      */
     FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
-        plan->lanes.left_over |= fabric->ports[port].found_active &&
+        plan->lanes.left_over |= fabric_port(fabric, port)->found_active &&
                                  fabric_is_trunk(fabric, port) &&
-                                 fabric->ports[port].info.open_vls > 1;
+                                 fabric_port(fabric, port)->info.open_vls > 1;
     }
 }

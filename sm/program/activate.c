@@ -30,7 +30,7 @@ static void fill(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
     struct fabric_port_settings wanted;
     struct ib_port_change change = {0};
 
-    if (call.block == FABRIC_ARMED && sweep->fabric->ports[call.port].wanted.timers_wait)
+    if (call.block == FABRIC_ARMED && fabric_port(sweep->fabric, call.port)->wanted.timers_wait)
         change = sm_port_change(sweep->plan, call.port, &wanted);
     change.state = (enum fabric_port_state)call.block;
     sm_fill_port(sweep, call.port, &change, data);
@@ -42,10 +42,10 @@ static bool on_second_look(struct sm_sweep *sweep, struct sm_call call, const ui
 
     if (!sm_take_port(sweep, call, data))
         return false;
-    if (wanted == FABRIC_ARMED && sweep->fabric->ports[call.port].wanted.timers_wait)
+    if (wanted == FABRIC_ARMED && fabric_port(sweep->fabric, call.port)->wanted.timers_wait)
         sm_ask(sweep, &sm_set_port_info, call.port, 0);
 
-    enum fabric_port_state state = sweep->fabric->ports[call.port].info.state;
+    enum fabric_port_state state = fabric_port(sweep->fabric, call.port)->info.state;
     if (state < wanted && !sm_has_moved(sweep) && !(state == FABRIC_ARMED && will_try_again(sweep)))
         fabric_findings_add(&sweep->findings, FABRIC_FAULT, FINDING_PORT_STATE_REFUSED,
                             "%s did not take Set(%s) to %s, and stays in %s",
@@ -81,7 +81,7 @@ static bool on_raised(struct sm_sweep *sweep, struct sm_call call, const uint8_t
 {
     if (!sm_take_port(sweep, call, data))
         return false;
-    if (sweep->fabric->ports[call.port].info.state < (enum fabric_port_state)call.block)
+    if (fabric_port(sweep->fabric, call.port)->info.state < (enum fabric_port_state)call.block)
         call.op->failed(sweep, call, UMAD_STATUS_SUCCESS);
     return true;
 }
@@ -111,7 +111,7 @@ static bool take_state(struct sm_sweep *sweep, struct sm_call call, const uint8_
 static void on_state_refusal(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
     if (call.block == FABRIC_ARMED && fabric_on_switch(sweep->fabric, call.port) &&
-        status != SM_NO_REPLY && !sweep->fabric->ports[call.port].dropped)
+        status != SM_NO_REPLY && !fabric_port(sweep->fabric, call.port)->dropped)
         sm_ask(sweep, &raise_state, call.port, call.block);
     else
         on_refusal(sweep, call, status);
@@ -133,8 +133,8 @@ static const struct sm_op begin_configuring = {
 
 static bool can_rise(const struct fabric *fabric, fabric_port_id id)
 {
-    return fabric->ports[id].number ? fabric->ports[id].peer != FABRIC_NONE
-                                    : fabric_node_of(fabric, id)->switch_info.enhanced_port0;
+    return fabric_port(fabric, id)->number ? fabric_peer(fabric, id) != FABRIC_NONE
+                                           : fabric_node_of(fabric, id)->switch_info.enhanced_port0;
 }
 
 void sm_begin_configuring(struct sm_sweep *sweep)
@@ -142,7 +142,7 @@ void sm_begin_configuring(struct sm_sweep *sweep)
     if (!has_state_attribute(sweep))
         return;
     FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
-        const struct fabric_port *port = &sweep->fabric->ports[id];
+        const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
         if (port->info.state == FABRIC_INIT && port->read &&
             (can_rise(sweep->fabric, id) || !port->number))
@@ -152,8 +152,8 @@ void sm_begin_configuring(struct sm_sweep *sweep)
 
 static bool is_ready(const struct sm_sweep *sweep, fabric_port_id id)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
-    const struct fabric_node *node = &sweep->fabric->nodes[port->node];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
+    const struct fabric_node *node = fabric_node(sweep->fabric, port->node);
 
     return port->read && port->confirmed.settings && !port->wanted.held && !port->wanted.barred &&
            !port->wanted.to_retrain &&
@@ -162,12 +162,12 @@ static bool is_ready(const struct sm_sweep *sweep, fabric_port_id id)
 
 static bool may_rise(const struct sm_sweep *sweep, fabric_port_id id, enum fabric_port_state from)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
     if (port->info.state != from || !is_ready(sweep, id) || !can_rise(sweep->fabric, id))
         return false;
-    return !port->number ||
-           (is_ready(sweep, port->peer) && sweep->fabric->ports[port->peer].info.state >= from);
+    return !port->number || (is_ready(sweep, port->peer) &&
+                             fabric_port(sweep->fabric, port->peer)->info.state >= from);
 }
 
 static enum sm_step raise_all(struct sm_sweep *sweep, enum fabric_port_state from,
@@ -235,7 +235,7 @@ struct recheck {
 static void hold(struct sm_sweep *sweep, fabric_port_id port)
 {
     sm_hold_port(sweep->plan, port);
-    sm_hold_node(sweep->plan, sweep->fabric->ports[port].node);
+    sm_hold_node(sweep->plan, fabric_port(sweep->fabric, port)->node);
 }
 
 static void judge(struct sm_sweep *sweep, struct sm_call call, bool was_reset)
@@ -249,10 +249,10 @@ static void judge(struct sm_sweep *sweep, struct sm_call call, bool was_reset)
 
 static bool on_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    fabric_lid written = sweep->fabric->ports[call.port].info.settings.lid;
+    fabric_lid written = fabric_lid_of(sweep->fabric, call.port);
     bool is_sound = sm_take_port(sweep, call, data);
 
-    judge(sweep, call, sweep->fabric->ports[call.port].info.settings.lid != written);
+    judge(sweep, call, fabric_lid_of(sweep->fabric, call.port) != written);
     return is_sound;
 }
 

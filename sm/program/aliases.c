@@ -33,7 +33,7 @@ static void plan_clearing(struct fabric_table **tables, const struct fabric *fab
         if (id == FABRIC_NONE)
             aliased->items[absent++] = block;
         else
-            plan_block(tables, &fabric->ports[id], block.number);
+            plan_block(tables, fabric_port(fabric, id), block.number);
     }
     aliased->count = absent;
 }
@@ -45,11 +45,11 @@ static void plan_grants(struct fabric_table **tables, const struct fabric *fabri
         const struct sa_alias *alias = &updates->aliases[i];
         fabric_port_id id = fabric_find_port(fabric, alias->port_guid);
 
-        if (id == FABRIC_NONE || alias->index >= fabric->ports[id].info.guid_capacity)
+        if (id == FABRIC_NONE || alias->index >= fabric_port(fabric, id)->info.guid_capacity)
             continue;
 
         struct fabric_aliases *block =
-            plan_block(tables, &fabric->ports[id], alias->index / FABRIC_ALIAS_BLOCK);
+            plan_block(tables, fabric_port(fabric, id), alias->index / FABRIC_ALIAS_BLOCK);
         block->guids[alias->index % FABRIC_ALIAS_BLOCK] = alias->guid;
     }
 }
@@ -66,7 +66,7 @@ static void write_node(struct sm_sweep *sweep, fabric_node_id id,
             continue;
 
         fabric_port_id port = fabric_port_at(sweep->fabric, id, index / FABRIC_ALIAS_BLOCKS);
-        uint64_t guid = sweep->fabric->ports[port].guid;
+        uint64_t guid = fabric_port(sweep->fabric, port)->guid;
         struct fabric_block_id block = {FABRIC_ALIASES, port, index % FABRIC_ALIAS_BLOCKS};
         struct fabric_aliases wanted = *granted;
 

@@ -34,8 +34,8 @@ static void add_heir(struct sm_groups *groups, struct sm_heir heir)
 
 static bool cannot_rejoin(const struct fabric *fabric, fabric_port_id port)
 {
-    return port != FABRIC_NONE && !fabric->ports[port].info.can_reregister &&
-           !fabric->ports[port].confirmed.registered;
+    return port != FABRIC_NONE && !fabric_port(fabric, port)->info.can_reregister &&
+           !fabric_port(fabric, port)->confirmed.registered;
 }
 
 static int compare_heirs(const void *left, const void *right)
@@ -61,21 +61,21 @@ static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
     for (unsigned number = 0; number <= node->info.port_count; number++) {
         fabric_port_id port = node->first_port + number;
         fabric_port_id member = number ? fabric_host_on(fabric, port) : port;
-        bool is_live =
-            member != FABRIC_NONE && (!number || fabric->ports[member].info.state == FABRIC_ACTIVE);
+        bool is_live = member != FABRIC_NONE &&
+                       (!number || fabric_port(fabric, member)->info.state == FABRIC_ACTIVE);
 
         has_hosts |= number && is_live;
         if (!fabric_mft_has(fabric, node->tables[FABRIC_MFT], group, port))
             continue;
         is_used = true;
         if (is_live)
-            add_heir(groups, (struct sm_heir){fabric->ports[member].guid, group, true,
+            add_heir(groups, (struct sm_heir){fabric_port(fabric, member)->guid, group, true,
                                               cannot_rejoin(fabric, member)});
     }
     /* A host that only sends leaves no other trace than its switch's being on the tree. */
     if (is_used && has_hosts)
-        add_heir(groups,
-                 (struct sm_heir){fabric->ports[node->first_port].guid, group, false, false});
+        add_heir(groups, (struct sm_heir){fabric_port(fabric, node->first_port)->guid, group, false,
+                                          false});
 }
 
 void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now)
@@ -87,10 +87,10 @@ void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs
     for (uint32_t group = 0; any_known && group < FABRIC_MLIDS; group++) {
         any_known = false;
         FABRIC_EACH_NODE(id, fabric) {
-            if (!fabric_mft_block(&fabric->nodes[id], group / FABRIC_MFT_BLOCK, 0))
+            if (!fabric_mft_block(fabric_node(fabric, id), group / FABRIC_MFT_BLOCK, 0))
                 continue;
             any_known = true;
-            inherit_entry(groups, fabric, &fabric->nodes[id], group);
+            inherit_entry(groups, fabric, fabric_node(fabric, id), group);
         }
     }
 }
@@ -129,8 +129,8 @@ static bool faces_silence(const struct fabric *fabric, fabric_port_id port)
     fabric_port_id host = fabric_host_on(fabric, port);
 
     if (host == FABRIC_NONE)
-        return fabric->ports[port].unseen == FABRIC_UNSEEN_HOST;
-    return fabric_node_of(fabric, host)->silent && !fabric->ports[host].confirmed.registered;
+        return fabric_port(fabric, port)->unseen == FABRIC_UNSEEN_HOST;
+    return fabric_node_of(fabric, host)->silent && !fabric_port(fabric, host)->confirmed.registered;
 }
 
 /* Returns the end of the groups that they may have. */
@@ -140,13 +140,13 @@ static uint32_t list_silent_members(struct roll *silent)
     uint32_t end = 0;
 
     FABRIC_EACH_NODE(id, fabric) {
-        if (!fabric->nodes[id].tables[FABRIC_MFT])
+        if (!fabric_node(fabric, id)->tables[FABRIC_MFT])
             continue;
-        FABRIC_EACH_PORT_OF(port, &fabric->nodes[id]) {
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
             if (!faces_silence(fabric, port))
                 continue;
             enrol_port(silent, port, true);
-            end = CS_MAX(end, fabric_mft_end(&fabric->nodes[id]));
+            end = CS_MAX(end, fabric_mft_end(fabric_node(fabric, id)));
         }
     }
     return end;

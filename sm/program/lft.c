@@ -47,7 +47,7 @@ enum progress {
 
 static enum progress progress_of(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    if (sweep->fabric->nodes[id].failed_tables & FABRIC_FAILED_LFT)
+    if (fabric_node(sweep->fabric, id)->failed_tables & FABRIC_FAILED_LFT)
         return FAILED;
     return transition_of(sweep)->is_writing[id] ? WRITING : UNTOUCHED;
 }
@@ -75,7 +75,7 @@ static void failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
     struct fabric_node *node = fabric_edit_node_of(sweep->fabric, call.port);
 
     sm_report(sweep, call, status);
-    sm_hold_node(sweep->plan, sweep->fabric->ports[call.port].node);
+    sm_hold_node(sweep->plan, fabric_port(sweep->fabric, call.port)->node);
     node->failed_tables |= FABRIC_FAILED_LFT;
     node->table_stuck = true;
     transition_of(sweep)->has_failed |= !transition_of(sweep)->includes_stuck;
@@ -136,7 +136,7 @@ static void advance_transition(struct sm_sweep *sweep)
 /* Returns whether there were any. */
 static bool write_unconfirmed_blocks(struct sm_sweep *sweep, fabric_node_id id)
 {
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
     bool any = false;
 
     for (uint32_t block = 0; block <= node->lft->top / FABRIC_LFT_BLOCK; block++) {
@@ -170,7 +170,7 @@ static bool write_wave(struct sm_sweep *sweep)
 
 static bool waits_for_rewrite(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
     return node->wanted.rewrite == FABRIC_REWRITE_DUE && can_start(sweep, id);
 }
@@ -181,7 +181,7 @@ static bool review_rewrites(struct sm_sweep *sweep)
     bool any = false;
 
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (sweep->fabric->nodes[id].wanted.rewrite == FABRIC_REWRITE_DUE &&
+        if (fabric_node(sweep->fabric, id)->wanted.rewrite == FABRIC_REWRITE_DUE &&
             progress_of(sweep, id) == WRITING)
             fabric_edit_node(sweep->fabric, id)->wanted.rewrite = FABRIC_REWRITTEN;
         any |= waits_for_rewrite(sweep, id);
@@ -219,19 +219,20 @@ static void rewrite_next_switches(struct sm_sweep *sweep)
 
 static bool is_writable(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    return !sweep->fabric->nodes[id].silent && sweep->fabric->nodes[id].switch_info.lft_capacity &&
+    return !fabric_node(sweep->fabric, id)->silent &&
+           fabric_node(sweep->fabric, id)->switch_info.lft_capacity &&
            sweep->plan->routes.tables.by_node[id];
 }
 
 static bool waits_for_its_turn(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    return sweep->fabric->nodes[id].table_stuck && !transition_of(sweep)->includes_stuck;
+    return fabric_node(sweep->fabric, id)->table_stuck && !transition_of(sweep)->includes_stuck;
 }
 
 static struct fabric_lft *fit_to_capacity(struct sm_sweep *sweep, fabric_node_id id)
 {
     struct fabric_lft *whole = sweep->plan->routes.tables.by_node[id];
-    uint32_t capacity = sweep->fabric->nodes[id].switch_info.lft_capacity;
+    uint32_t capacity = fabric_node(sweep->fabric, id)->switch_info.lft_capacity;
 
     if (whole->top >= capacity) {
         sweep->plan->routes.tables.by_node[id] = fabric_lft_copy(whole);
@@ -392,12 +393,12 @@ static enum sm_step write_lfts(struct sm_sweep *sweep)
 static enum sm_step conclude(struct sm_sweep *sweep)
 {
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        const struct fabric_node *node = &sweep->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
         if (progress_of(sweep, id) == WRITING && fabric_hides_forwarding(node) &&
             node->wanted.rewrite != FABRIC_REWRITE_DUE)
             sm_lid_cache_note_table(sweep->plan->lid_cache,
-                                    sweep->fabric->ports[node->first_port].guid, true);
+                                    fabric_port(sweep->fabric, node->first_port)->guid, true);
     }
     sweep->plan->routing.is_midway = transition_of(sweep)->has_failed;
     sm_drop_routes(sweep->plan);

@@ -18,12 +18,12 @@ static const struct sm_op set_key = {SM_SET(PORT_INFO), .fill = fill, .answered 
 
 static bool is_readable(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].read && fabric_is_end_port(fabric, port);
+    return fabric_port(fabric, port)->read && fabric_is_end_port(fabric, port);
 }
 
 static bool lacks_key(const struct sm_sweep *sweep, fabric_port_id id)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
     return is_readable(sweep->fabric, id) && port->info.settings.lid &&
            sm_lacks_m_key(&sweep->env->config, &sweep->parts.m_keys->wanted, sweep->fabric, id);
@@ -32,7 +32,7 @@ static bool lacks_key(const struct sm_sweep *sweep, fabric_port_id id)
 static bool uses_m_keys(const struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
-        if (sweep->fabric->ports[port].info.m_key.value)
+        if (fabric_port(sweep->fabric, port)->info.m_key.value)
             return true;
     }
     return sweep->parts.m_keys->count > 0;
@@ -40,8 +40,8 @@ static bool uses_m_keys(const struct sm_sweep *sweep)
 
 static bool leads_to_stranger(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].info.state == FABRIC_INIT && fabric_on_switch(fabric, port) &&
-           fabric->ports[port].peer_unknown;
+    return fabric_port(fabric, port)->info.state == FABRIC_INIT && fabric_on_switch(fabric, port) &&
+           fabric_port(fabric, port)->peer_unknown;
 }
 
 /* Behind a new cable between two switches lies a key that cannot be guessed. Trying those of other
@@ -74,7 +74,7 @@ static enum sm_step try_generations(struct sm_sweep *sweep)
     if (*generation == sweep->parts.m_keys->count)
         return SM_DONE;
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
-        if (sm_may_hide_m_key(&sweep->fabric->ports[port]) && is_readable(sweep->fabric, port))
+        if (sm_may_hide_m_key(fabric_port(sweep->fabric, port)) && is_readable(sweep->fabric, port))
             sm_ask(sweep, &try_key, port, *generation);
     }
     ++*generation;
@@ -89,7 +89,7 @@ static enum sm_step write_live_ports(struct sm_sweep *sweep)
     if (!sm_has_saved(sweep, STORE_BIT(STORE_KEYS) | STORE_BIT(STORE_NEIGHBOURS)))
         return SM_WAITING;
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
-        if (sweep->fabric->ports[port].found_active && lacks_key(sweep, port)) {
+        if (fabric_port(sweep->fabric, port)->found_active && lacks_key(sweep, port)) {
             sm_ask(sweep, &set_key, port, 0);
             count++;
         }
@@ -111,7 +111,7 @@ const struct sm_stage sm_write_m_keys = {"m-keys", uses_m_keys,
 static enum sm_step write_new_ports(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
-        const struct fabric_port *port = &sweep->fabric->ports[id];
+        const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
         if (!port->found_active && port->confirmed.settings && lacks_key(sweep, id))
             sm_ask(sweep, &set_key, id, 0);
@@ -124,7 +124,7 @@ static enum sm_step check_keys(struct sm_sweep *sweep)
     struct sm_tally lacking = {0};
 
     FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
-        const struct fabric_port *port = &sweep->fabric->ports[id];
+        const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
         if (!lacks_key(sweep, id))
             continue;

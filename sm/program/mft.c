@@ -18,7 +18,7 @@ static const struct fabric_mft_block empty;
 
 static struct fabric_block_id block_at(const struct sm_sweep *sweep, struct place place)
 {
-    return (struct fabric_block_id){FABRIC_MFT, sweep->fabric->nodes[place.node].first_port,
+    return (struct fabric_block_id){FABRIC_MFT, fabric_node(sweep->fabric, place.node)->first_port,
                                     place.block * IB_MFT_POSITIONS + place.position};
 }
 
@@ -31,7 +31,7 @@ static uint32_t blocks_held(const struct fabric_node *node)
 static bool carries_traffic(const struct fabric *fabric, const struct fabric_node *node)
 {
     FABRIC_EACH_PORT_OF(port, node) {
-        if (fabric->ports[port].info.state >= FABRIC_ARMED)
+        if (fabric_port(fabric, port)->info.state >= FABRIC_ARMED)
             return true;
     }
     return false;
@@ -53,7 +53,7 @@ static bool scan_block(struct sm_sweep *sweep, const struct scan *scan, bool *as
     bool is_used = false;
 
     FABRIC_EACH_CHANGED_NODE(id, &scan->unknown) {
-        const struct fabric_node *node = &sweep->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
         if (scan->block >= blocks_held(node))
             continue;
@@ -69,7 +69,7 @@ static bool scan_block(struct sm_sweep *sweep, const struct scan *scan, bool *as
 static enum sm_step find_unknown(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
-        const struct fabric_node *node = &sweep->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
         if ((sweep->parts.groups->term != sweep->term || !node->tables[FABRIC_MFT]) &&
             carries_traffic(sweep->fabric, node))
@@ -126,8 +126,8 @@ static fabric_port_id port_at(const struct sm_sweep *sweep, struct place place, 
 /* Whether what leaves by the port may come to a switch. */
 static bool may_pass_on(const struct fabric *fabric, fabric_port_id port)
 {
-    return port != FABRIC_NONE && fabric->ports[port].number &&
-           fabric->ports[port].info.state != FABRIC_DOWN &&
+    return port != FABRIC_NONE && fabric_port(fabric, port)->number &&
+           fabric_port(fabric, port)->info.state != FABRIC_DOWN &&
            fabric_host_on(fabric, port) == FABRIC_NONE;
 }
 
@@ -156,7 +156,7 @@ static bool leaves_tree(const struct walk *walk, struct place place, unsigned en
 static bool is_barred(const struct walk *walk, fabric_node_id id, uint32_t block, unsigned entry)
 {
     const struct sm_sweep *sweep = walk->sweep;
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
     struct place place = {id, block, 0};
 
     if (sm_block_is_reachable(sweep, block_at(sweep, place)))
@@ -182,7 +182,7 @@ static uint16_t barred_ports(const struct walk *walk, struct place place, unsign
         fabric_port_id port = port_at(sweep, place, bit);
 
         if (port != FABRIC_NONE && fabric_is_trunk(sweep->fabric, port) &&
-            !sweep->fabric->ports[port].unseen &&
+            !fabric_port(sweep->fabric, port)->unseen &&
             is_barred(walk, fabric_neighbour(sweep->fabric, port), place.block, entry))
             barred |= 1U << bit;
     }
@@ -230,7 +230,7 @@ static bool visit_place(const struct walk *walk, struct place place,
 
 static bool visit_switch(struct walk *walk, fabric_node_id id)
 {
-    const struct fabric_node *node = &walk->sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(walk->sweep->fabric, id);
     const struct fabric_table *planned = *route_multicast_table(walk->trees, id);
     unsigned positions = fabric_mft_positions(node);
     uint32_t length =
@@ -246,7 +246,7 @@ static bool visit_switch(struct walk *walk, fabric_node_id id)
 
 static bool is_frozen(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    return fabric_is_switch(&sweep->fabric->nodes[id]) &&
+    return fabric_is_switch(fabric_node(sweep->fabric, id)) &&
            !sm_block_is_reachable(sweep, block_at(sweep, (struct place){.node = id}));
 }
 
@@ -260,7 +260,7 @@ static bool advance(struct sm_sweep *sweep, struct route_multicast *trees, enum 
         walk.any_unreachable |= is_frozen(sweep, id);
     for (; walk.phase <= last && !sent; walk.phase++) {
         FABRIC_EACH_NODE(id, sweep->fabric)
-            sent |= fabric_is_switch(&sweep->fabric->nodes[id]) && visit_switch(&walk, id);
+            sent |= fabric_is_switch(fabric_node(sweep->fabric, id)) && visit_switch(&walk, id);
     }
     return sent;
 }
@@ -304,7 +304,7 @@ static const struct sm_op set_top = {
 /* At the end of a block, so that most new groups do not change it. */
 static void write_top(struct sm_sweep *sweep, struct route_multicast *trees, fabric_node_id id)
 {
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
     const struct fabric_table *planned = *route_multicast_table(trees, id);
     uint32_t index = fabric_table_length(planned) - 1;
 
@@ -350,7 +350,7 @@ static void make_plan(struct sm_sweep *sweep, struct sm_mft_plan *plan,
 static bool strays(const struct walk *walk, fabric_node_id id)
 {
     const struct sm_sweep *sweep = walk->sweep;
-    const struct fabric_node *node = &sweep->fabric->nodes[id];
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
     unsigned positions = fabric_mft_positions(node);
 
     for (uint32_t index = 0; index < fabric_table_length(node->tables[FABRIC_MFT]); index++) {
@@ -372,7 +372,7 @@ static bool plan_and_advance(struct sm_sweep *sweep, struct sm_mft_plan *plan,
     if (!plan->trees)
         make_plan(sweep, plan, lfts, sweep->fabric->has_unseen_switches);
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (is_frozen(sweep, id) && !fabric_is_opaque(&sweep->fabric->nodes[id]) &&
+        if (is_frozen(sweep, id) && !fabric_is_opaque(fabric_node(sweep->fabric, id)) &&
             strays(&(struct walk){.sweep = sweep, .trees = plan->trees}, id)) {
             make_plan(sweep, plan, lfts, true);
             break;
@@ -399,10 +399,10 @@ static enum sm_step write_mfts(struct sm_sweep *sweep)
     if (plan_and_advance(sweep, plan, NULL, COMPLETE))
         return SM_AGAIN;
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        const struct fabric_node *node = &sweep->fabric->nodes[id];
+        const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
-        if (fabric_is_switch(node) && sweep->fabric->ports[node->first_port].info.has_mft_top &&
-            !is_frozen(sweep, id))
+        if (fabric_is_switch(node) &&
+            fabric_port(sweep->fabric, node->first_port)->info.has_mft_top && !is_frozen(sweep, id))
             write_top(sweep, plan->trees, id);
     }
     return SM_DONE;

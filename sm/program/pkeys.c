@@ -227,7 +227,7 @@ static void tell_of_change(struct sm_sweep *sweep, const struct sm_pkey_change *
 
 static bool is_live_host(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric->ports[port].found_active && !fabric_on_switch(fabric, port);
+    return fabric_port(fabric, port)->found_active && !fabric_on_switch(fabric, port);
 }
 
 static enum sm_step read_unknown(struct sm_sweep *sweep)
@@ -256,7 +256,7 @@ static enum sm_step settle_doubt(struct sm_sweep *sweep)
     FABRIC_EACH_END_PORT(port, sweep->fabric) {
         if (plan->doubt && is_live_host(sweep->fabric, port) &&
             fabric_endpoint_on(sweep->fabric, port)->confirmed.pkeys)
-            sm_vouch_for(store, sweep->fabric->ports[port].guid);
+            sm_vouch_for(store, fabric_port(sweep->fabric, port)->guid);
     }
     return SM_DONE;
 }
@@ -270,7 +270,7 @@ static enum sm_step write_differences(struct sm_sweep *sweep)
     *pkeys = sm_plan_pkeys(sweep->plan);
     sm_fact_set(sweep->env->store, SM_FACT_TENANTS, pkeys->tenants);
     for (size_t i = 0; i < pkeys->vouched.count; i++)
-        sm_vouch_for(sweep->env->store, sweep->fabric->ports[pkeys->vouched.items[i]].guid);
+        sm_vouch_for(sweep->env->store, fabric_port(sweep->fabric, pkeys->vouched.items[i])->guid);
     for (size_t i = 0; i < pkeys->count; i++) {
         if (is_live_host(sweep->fabric, pkeys->changes[i].port))
             tell_of_change(sweep, &pkeys->changes[i]);
@@ -298,7 +298,8 @@ static enum sm_step confirm(struct sm_sweep *sweep)
 
         fabric_edit_endpoint_on(fabric, port)->confirmed.pkeys =
             fabric_pkeys(fabric, port) && !(transfer && transfer->is_lost) &&
-            (gate == FABRIC_NONE || (fabric->ports[gate].read && !fabric->ports[gate].wanted.held));
+            (gate == FABRIC_NONE ||
+             (fabric_port(fabric, gate)->read && !fabric_port(fabric, gate)->wanted.held));
     }
     return SM_DONE;
 }
@@ -315,7 +316,7 @@ static bool is_observer(const struct sm_sweep *sweep)
 static enum sm_step read_end_ports(struct sm_sweep *sweep)
 {
     FABRIC_EACH_END_PORT(port, sweep->fabric) {
-        if (sweep->fabric->ports[port].read)
+        if (fabric_port(sweep->fabric, port)->read)
             read_table(sweep, port);
     }
     return SM_DONE;

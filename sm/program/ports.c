@@ -29,7 +29,7 @@ static void fill_pause(struct sm_sweep *sweep, struct sm_call call, uint8_t *dat
 
 static void switch_failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 {
-    sm_hold_node(sweep->plan, sweep->fabric->ports[call.port].node);
+    sm_hold_node(sweep->plan, fabric_port(sweep->fabric, call.port)->node);
     sm_report(sweep, call, status);
 }
 
@@ -47,7 +47,7 @@ static bool is_rerouting(const struct fabric_node *node)
 static bool has_routing_to_pause(const struct sm_sweep *sweep)
 {
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (is_rerouting(&sweep->fabric->nodes[id]))
+        if (is_rerouting(fabric_node(sweep->fabric, id)))
             return sweep->term != 0;
     }
     return false;
@@ -57,8 +57,8 @@ static bool has_routing_to_pause(const struct sm_sweep *sweep)
 static enum sm_step pause_routing(struct sm_sweep *sweep)
 {
     FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (is_rerouting(&sweep->fabric->nodes[id]))
-            sm_ask(sweep, &pause_switch, sweep->fabric->nodes[id].first_port, 0);
+        if (is_rerouting(fabric_node(sweep->fabric, id)))
+            sm_ask(sweep, &pause_switch, fabric_node(sweep->fabric, id)->first_port, 0);
     }
     return SM_DONE;
 }
@@ -143,8 +143,9 @@ static enum sm_step write_ports(struct sm_sweep *sweep)
     for (size_t i = 0; i < differing.count; i++) {
         fabric_port_id id = differing.items[i];
 
-        if (fabric_is_end_port(fabric, id) && fabric->ports[id].found_active &&
-            fabric->ports[id].info.settings.sm_lid != sm_lids_of(fabric, fabric->local_port).first)
+        if (fabric_is_end_port(fabric, id) && fabric_port(fabric, id)->found_active &&
+            fabric_port(fabric, id)->info.settings.sm_lid !=
+                sm_lids_of(fabric, fabric->local_port).first)
             fabric_edit_port(fabric, id)->confirmed.registered = false;
         sm_ask(sweep, &sm_set_port_info, id, 0);
     }
@@ -174,7 +175,7 @@ static bool on_told(struct sm_sweep *sweep, struct sm_call call, const uint8_t *
     fabric_edit_port(sweep->fabric, call.port)->confirmed.registered = true;
     if (sweep->progress == SM_BEGUN)
         return true;
-    fabric_changes_add(sweep->changes, sweep->fabric->ports[call.port].node);
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, call.port)->node);
     return sm_take_port(sweep, call, data);
 }
 
@@ -185,7 +186,7 @@ static const struct sm_op reregister = {SM_SET(PORT_INFO), .fill = fill_reregist
  * moment. */
 static bool is_to_be_told(const struct sm_sweep *sweep, fabric_port_id id)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
     return !port->confirmed.registered && port->info.can_reregister && port->confirmed.settings &&
            port->read &&

@@ -33,7 +33,7 @@ static size_t visit_node(struct sm_sweep *sweep, fabric_node_id id, planner *pla
 {
     struct sm_block_changes *changes = &((struct writer *)sweep->state)->changes;
 
-    plan(sweep->plan, &sweep->fabric->nodes[id], changes);
+    plan(sweep->plan, fabric_node(sweep->fabric, id), changes);
     for (size_t i = 0; i < changes->count; i++)
         visit(sweep, &changes->items[i]);
     return changes->count;
@@ -42,7 +42,7 @@ static size_t visit_node(struct sm_sweep *sweep, fabric_node_id id, planner *pla
 static enum sm_step visit_all(struct sm_sweep *sweep, planner *plan, visitor *visit)
 {
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
-        if (!is_unfinished(sweep, &sweep->fabric->nodes[id]))
+        if (!is_unfinished(sweep, fabric_node(sweep->fabric, id)))
             continue;
         fabric_edit_node(sweep->fabric, id)->confirmed.lanes = 0;
         visit_node(sweep, id, plan, visit);
@@ -66,7 +66,8 @@ static void write_block(struct sm_sweep *sweep, const struct sm_block_change *ch
 
     if (only_new && change->is_live)
         return;
-    if (change->for_all_inputs && !(only_new && sweep->fabric->ports[id.port].found_active)) {
+    if (change->for_all_inputs &&
+        !(only_new && fabric_port(sweep->fabric, id.port)->found_active)) {
         if (writer->all_inputs_sent == id.port + 1)
             return;
         writer->all_inputs_sent = id.port + 1;
@@ -104,7 +105,7 @@ static void keep_routes_off(struct sm_sweep *sweep, const struct sm_block_change
     if (change->is_live)
         sweep->plan->lanes.failed = true;
     else
-        sm_hold_port(sweep->plan, fabric->ports[out].found_active ? in : out);
+        sm_hold_port(sweep->plan, fabric_port(fabric, out)->found_active ? in : out);
 }
 
 static enum sm_step read_tables(struct sm_sweep *sweep)
@@ -130,10 +131,10 @@ static enum sm_step check_tables(struct sm_sweep *sweep)
     struct sm_plan *plan = sweep->plan;
 
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
-        if (plan->lanes.pending || !is_unfinished(sweep, &sweep->fabric->nodes[id]))
+        if (plan->lanes.pending || !is_unfinished(sweep, fabric_node(sweep->fabric, id)))
             continue;
         if (visit_node(sweep, id, sm_plan_vl_tables, keep_routes_off))
-            sm_revisit(plan, sweep->fabric->nodes[id].first_port);
+            sm_revisit(plan, fabric_node(sweep->fabric, id)->first_port);
         else
             fabric_edit_node(sweep->fabric, id)->confirmed.lanes = (uint8_t)plan->lanes.count;
     }
@@ -188,7 +189,7 @@ static bool choose_sample(const struct fabric *fabric, const struct fabric_node 
 {
     *sample = (struct fabric_block_id){.kind = FABRIC_LANE_MAPS};
     FABRIC_EACH_PORT_OF(port, node) {
-        const struct fabric_port *at = &fabric->ports[port];
+        const struct fabric_port *at = fabric_port(fabric, port);
 
         if (!at->info.maps_sls || !at->found_active || !fabric_is_trunk(fabric, port))
             continue;
@@ -207,7 +208,7 @@ static enum sm_step sample_tables(struct sm_sweep *sweep)
     FABRIC_EACH_NODE(id, sweep->fabric) {
         struct fabric_block_id sample;
 
-        if (!choose_sample(sweep->fabric, &sweep->fabric->nodes[id], &sample) ||
+        if (!choose_sample(sweep->fabric, fabric_node(sweep->fabric, id), &sample) ||
             sm_block_read(sweep, sample))
             continue;
 
@@ -285,7 +286,7 @@ static enum sm_step check_channels(struct sm_sweep *sweep)
 
     visit_all(sweep, sm_plan_channels, check_channel);
     FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, sweep->changes) {
-        const struct fabric_port *port = &sweep->fabric->ports[id];
+        const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
         if (port->read && port->info.state > FABRIC_INIT &&
             is_unfinished(sweep, fabric_node_of(sweep->fabric, id)) &&
@@ -317,12 +318,12 @@ static enum sm_step admit_sls(struct sm_sweep *sweep)
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
         bool admits = false;
 
-        FABRIC_EACH_SLOT_OF(port, &sweep->fabric->nodes[id])
-            admits |= sweep->fabric->ports[port].wanted.admits_sl;
+        FABRIC_EACH_SLOT_OF(port, fabric_node(sweep->fabric, id))
+            admits |= fabric_port(sweep->fabric, port)->wanted.admits_sl;
         if (!admits)
             continue;
         fabric_edit_node(sweep->fabric, id)->confirmed.lanes = 0;
-        sm_revisit(sweep->plan, sweep->fabric->nodes[id].first_port);
+        sm_revisit(sweep->plan, fabric_node(sweep->fabric, id)->first_port);
         visit_node(sweep, id, sm_plan_channels, admit);
     }
     return SM_DONE;

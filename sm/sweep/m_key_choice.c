@@ -24,7 +24,7 @@ static uint64_t favourite_for(const struct sm_m_keys *keys, uint64_t guid)
  */
 static bool is_as_it_was_left(const struct sm_sweep *sweep, const struct fabric_port *before)
 {
-    const struct fabric_node *node = &sweep->previous->nodes[before->node];
+    const struct fabric_node *node = fabric_node(sweep->previous, before->node);
 
     return sweep->role.state == IB_SM_MASTER && sweep->role.term == sweep->parts.model->term &&
            before->confirmed.settings && !node->doubtful && !node->silent &&
@@ -34,7 +34,7 @@ static bool is_as_it_was_left(const struct sm_sweep *sweep, const struct fabric_
 static struct guess guess_local(const struct sm_sweep *sweep)
 {
     const struct fabric_port *before =
-        sweep->previous ? &sweep->previous->ports[sweep->previous->local_port] : NULL;
+        sweep->previous ? fabric_port(sweep->previous, sweep->previous->local_port) : NULL;
     uint64_t guid = sweep->parts.m_keys->own_guid;
 
     if (before && before->info.m_key.value)
@@ -50,7 +50,7 @@ static struct guess guess_beyond(const struct sm_sweep *sweep, fabric_port_id po
 
     if (before && before->peer != FABRIC_NONE) {
         const struct fabric_port *far =
-            &sweep->previous->ports[fabric_end_port_of(sweep->previous, before->peer)];
+            fabric_port(sweep->previous, fabric_end_port_of(sweep->previous, before->peer));
         bool is_needed = far->info.m_key.protection >= SM_M_KEY_GUARDS_GETS;
 
         return (struct guess){far->guid, is_needed ? far->info.m_key.value : 0,
@@ -66,7 +66,7 @@ static struct guess guess_beyond(const struct sm_sweep *sweep, fabric_port_id po
 
 static struct guess guess_at(const struct sm_sweep *sweep, fabric_port_id id)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
     const struct sm_m_keys *keys = sweep->parts.m_keys;
 
     if (port->read || sweep->fabric == sweep->previous)
@@ -140,7 +140,7 @@ void sm_m_key_worked(struct sm_sweep *sweep, const struct sm_call *call, unsigne
         keys->of_arrival = key;
     else if (!guess.is_sure && call->port != FABRIC_NONE)
         sm_m_key_note_answered(
-            keys, &sweep->fabric->ports[fabric_end_port_of(sweep->fabric, call->port)], key);
+            keys, fabric_port(sweep->fabric, fabric_end_port_of(sweep->fabric, call->port)), key);
     if (key != guess.likely && !guess.is_sure) {
         keys->favourite = other_generation(keys, &guess, send);
         keys->was_needed = true;

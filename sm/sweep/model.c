@@ -23,12 +23,11 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
         fabric_changes_free(&model->changes);
         fabric_release(last);
     }
-    if (access == SM_AMENDS_MODEL)
-        model->fabric = fabric_own(last);
     sweep->previous = sweep->fabric = model->fabric;
     sweep->changes = &model->changes;
     if (access == SM_DISCOVERS) {
-        sweep->fabric = last ? fabric_copy(model->fabric) : fabric_create();
+        sweep->previous = model->before = last ? fabric_snapshot(model->fabric) : NULL;
+        sweep->fabric = last ? model->fabric : fabric_create();
         sweep->fabric->epoch++;
         fabric_use_name_map(sweep->fabric, sweep->env->config.name_map);
     }
@@ -63,7 +62,7 @@ static void forget_tables(struct fabric *fabric)
 
 static bool is_settled(const struct fabric *fabric, fabric_port_id id)
 {
-    const struct fabric_port *port = &fabric->ports[id];
+    const struct fabric_port *port = fabric_port(fabric, id);
 
     if (port->peer != FABRIC_NONE && (port->info.state != FABRIC_ACTIVE || port->wanted.to_retrain))
         return false;
@@ -94,41 +93,49 @@ static bool close_node(struct fabric *fabric, fabric_node_id id)
     return is_right;
 }
 
-void sm_model_close(struct sm_sweep *sweep, enum sm_access access)
+/* Goes back to the snapshot, which may be none. */
+static void undo(struct sm_sweep *sweep, struct sm_model *model)
 {
-    struct sm_model *model = sweep->parts.model;
-    struct fabric *fabric = sweep->fabric;
-    bool has_discovered = access == SM_DISCOVERS;
+    fabric_changes_free(&model->changes);
+    model->is_all_changed = true;
+    fabric_release(sweep->fabric);
+    sweep->fabric = model->before ? fabric_copy(model->before) : NULL;
+}
 
-    if (access == SM_READS_MODEL)
-        return;
-    if (has_discovered && !sm_keeps_model(sweep)) {
-        fabric_changes_free(&model->changes);
-        model->is_all_changed = true;
-        fabric_release(fabric);
-        sweep->previous = sweep->fabric = model->fabric;
-        return;
-    }
+static void keep(struct sm_sweep *sweep, struct sm_model *model)
+{
     FABRIC_EACH_CHANGED_NODE(id, &model->changes) {
-        if (close_node(fabric, id) && has_discovered && sweep->end == SM_COMPLETED)
+        if (close_node(sweep->fabric, id) && sweep->end == SM_COMPLETED)
             fabric_changes_remove(&model->changes, id);
     }
-    if (!has_discovered)
-        return;
     if (sweep->progress != SM_READ_BACK)
-        forget_tables(fabric);
-    fabric_index_lids(fabric);
-    fabric_index_names(fabric);
-    fabric_release(model->fabric);
-    sweep->previous = model->fabric = fabric;
+        forget_tables(sweep->fabric);
+    fabric_index_lids(sweep->fabric);
+    fabric_index_names(sweep->fabric);
     model->term = sweep->progress == SM_READ_BACK ? sweep->term : 0;
     model->is_all_changed = false;
 }
 
+void sm_model_close(struct sm_sweep *sweep, enum sm_access access)
+{
+    struct sm_model *model = sweep->parts.model;
+
+    if (access == SM_AMENDS_MODEL) {
+        FABRIC_EACH_CHANGED_NODE(id, &model->changes)
+            close_node(sweep->fabric, id);
+    } else if (access == SM_DISCOVERS) {
+        (sm_keeps_model(sweep) ? keep : undo)(sweep, model);
+        fabric_release(model->before);
+        model->before = NULL;
+        sweep->previous = model->fabric = sweep->fabric;
+    }
+}
+
 void sm_serve(struct sm_sweep *sweep)
 {
-    struct fabric *snapshot = fabric_copy(sweep->fabric);
+    fabric_index_lids(sweep->fabric);
 
+    struct fabric *snapshot = fabric_snapshot(sweep->fabric);
     sm_env_serve(sweep->env, snapshot);
     fabric_release(snapshot);
 }

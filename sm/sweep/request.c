@@ -17,7 +17,7 @@ static struct sm_call call_of(const struct cs_request *request)
  */
 static bool is_set_of_base_port0(const struct fabric *fabric, struct sm_call call)
 {
-    return call.op->method == UMAD_METHOD_SET && !fabric->ports[call.port].number &&
+    return call.op->method == UMAD_METHOD_SET && !fabric_port(fabric, call.port)->number &&
            !fabric_node_of(fabric, call.port)->switch_info.enhanced_port0;
 }
 
@@ -26,11 +26,11 @@ static bool asks_for_extended_speeds(const struct fabric *fabric, struct sm_call
     if (call.op->attribute != UMAD_SM_ATTR_PORT_INFO)
         return false;
     if (call.port == FABRIC_NONE)
-        return fabric->ports[fabric->local_port].info.has_extended_speeds;
+        return fabric_port(fabric, fabric->local_port)->info.has_extended_speeds;
     if (call.op->presumes_extended_speeds)
         return true;
 
-    const struct fabric_port *end = &fabric->ports[fabric_end_port_of(fabric, call.port)];
+    const struct fabric_port *end = fabric_port(fabric, fabric_end_port_of(fabric, call.port));
     return end->read && end->info.has_extended_speeds && !is_set_of_base_port0(fabric, call);
 }
 
@@ -49,7 +49,7 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
         return fabric_route_beyond(sweep->fabric, call.port, &smp->route);
 
     /* A host answers for the port by which the request arrives. */
-    const struct fabric_port *port = &sweep->fabric->ports[call.port];
+    const struct fabric_port *port = fabric_port(sweep->fabric, call.port);
     smp->port = fabric_on_switch(sweep->fabric, call.port) ? port->number : 0;
     return fabric_route_to(sweep->fabric, call.port, &smp->route);
 }
@@ -57,7 +57,7 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
 /* With each PortInfo Set, so that a key costs no request of its own when a port comes up. */
 static void fill_m_key(const struct sm_sweep *sweep, fabric_port_id id, uint8_t *data)
 {
-    const struct fabric_port *port = &sweep->fabric->ports[id];
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
     struct fabric_m_key wanted =
         sm_m_key_wanted(&sweep->env->config, fabric_node_of(sweep->fabric, id),
                         config_m_key_for(&sweep->parts.m_keys->wanted, port->guid));
@@ -140,8 +140,8 @@ void sm_ask(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port,
 {
     struct cs_request request = {
         .kind = op,
-        .target =
-            port != FABRIC_NONE && !op->beyond ? sweep->fabric->ports[port].node : CS_NO_TARGET,
+        .target = port != FABRIC_NONE && !op->beyond ? fabric_port(sweep->fabric, port)->node
+                                                     : CS_NO_TARGET,
         .subject = port,
         .index = block,
         .least_wait_ms = op->least_wait_ms,
@@ -160,7 +160,7 @@ static const char *hint_at_keys(const struct sm_sweep *sweep, struct sm_call cal
     const struct config *config = &sweep->env->config;
 
     if (call.op->method == UMAD_METHOD_SET &&
-        sm_may_hide_m_key(&sweep->fabric->ports[fabric_end_port_of(sweep->fabric, call.port)]))
+        sm_may_hide_m_key(fabric_port(sweep->fabric, fabric_end_port_of(sweep->fabric, call.port))))
         return ": it is locked with an M_Key that fm does not have";
     if (call.op->attribute == UMAD_SM_ATTR_NODE_INFO && config->m_key != CONFIG_M_KEY_OFF &&
         config->m_key_protection >= SM_M_KEY_GUARDS_GETS)
@@ -235,7 +235,7 @@ bool sm_take_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *da
     struct fabric_port_info info;
 
     if (!sweep->env->family->read_port(
-            data, end_port == call.port ? NULL : &fabric->ports[end_port].info, &info))
+            data, end_port == call.port ? NULL : &fabric_port(fabric, end_port)->info, &info))
         return false;
     if (port->read && port->number && link_moved(port->info.state, info.state)) {
         sm_sweep_again(sweep, SM_FABRIC_MOVED);

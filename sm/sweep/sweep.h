@@ -14,6 +14,7 @@
 /* The lasting model. */
 struct sm_model {
     struct fabric *fabric;         /* NULL until a sweep has discovered one */
+    struct fabric *before;         /* a snapshot of it while a job discovers; otherwise NULL */
     uint64_t term;                 /* in which this SM, as master, came to know its tables; or 0 */
     struct fabric_changes changes; /* where work is left for the next sweep */
     bool is_all_changed;           /* or everywhere */
@@ -175,6 +176,12 @@ static inline bool sm_keeps_model(const struct sm_sweep *sweep)
 
 /* Keeps or drops what the job has made of the model. */
 void sm_model_close(struct sm_sweep *sweep, enum sm_access access);
+/* As the last job left it, or NULL. */
+static inline const struct fabric *sm_last_model(const struct sm_model *model)
+{
+    return model->before ? model->before : model->fabric;
+}
+
 /* Gives the SA a snapshot of the model as it is now. */
 void sm_serve(struct sm_sweep *sweep);
 

@@ -177,10 +177,10 @@ static bool find_address(const struct fabric *fabric, uint64_t guid, struct ib_a
     fabric_port_id id = fabric ? fabric_find_port(fabric, guid) : FABRIC_NONE;
 
     if (id == FABRIC_NONE ||
-        (!fabric_on_switch(fabric, id) && fabric->ports[id].info.state != FABRIC_ACTIVE))
+        (!fabric_on_switch(fabric, id) && fabric_port(fabric, id)->info.state != FABRIC_ACTIVE))
         return false;
     *to = (struct ib_address){
-        .lid = (uint16_t)fabric->ports[id].info.settings.lid,
+        .lid = (uint16_t)fabric_lid_of(fabric, id),
         .qp = SA_QP,
         .pkey_index = sa_own_pkey_index(fabric, FABRIC_PKEY_DEFAULT),
     };

@@ -49,7 +49,7 @@ static void apply_policy(const struct config *config)
 
     fabric_add_node(fabric,
                     &(struct fabric_node_info){.guid = 0x10, .type = FABRIC_HOST, .port_count = 1});
-    fabric_describe(&fabric->nodes[0], "gpu-r1 mlx5_0", strlen("gpu-r1 mlx5_0"));
+    fabric_describe(fabric_edit_node(fabric, 0), "gpu-r1 mlx5_0", strlen("gpu-r1 mlx5_0"));
     fabric->local_port = fabric_port_at(fabric, 0, 1);
     fabric_set_port_guid(fabric, fabric->local_port, 0x11);
     policy_port_keys(config->policy, fabric, fabric->local_port, keys);

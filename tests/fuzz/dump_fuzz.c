@@ -10,15 +10,15 @@ static void require_sound(const struct fabric *fabric)
 {
     FUZZ_REQUIRE(fabric->local_port < fabric->port_count);
     FABRIC_EACH_NODE(node, fabric)
-        fuzz_require_clean(fabric->nodes[node].description);
+        fuzz_require_clean(fabric_node(fabric, node)->description);
     FABRIC_EACH_PORT(id, fabric) {
-        const struct fabric_port *port = &fabric->ports[id];
+        const struct fabric_port *port = fabric_port(fabric, id);
 
         FUZZ_REQUIRE(fabric_port_at(fabric, port->node, port->number) == id || !port->number);
         if (port->peer == FABRIC_NONE)
             continue;
         FUZZ_REQUIRE(port->number && port->peer != id);
-        FUZZ_REQUIRE(fabric->ports[port->peer].peer == id);
+        FUZZ_REQUIRE(fabric_peer(fabric, port->peer) == id);
     }
 }
 
@@ -38,7 +38,7 @@ static void write_and_read(const struct fabric *fabric)
         fuzz_fail(__FILE__, __LINE__, "%s\n%s", error.message, text);
     FUZZ_REQUIRE(!again || again->port_count == fabric->port_count);
     for (fabric_port_id id = 0; again && id < fabric->port_count; id++)
-        FUZZ_REQUIRE(again->ports[id].peer == fabric->ports[id].peer);
+        FUZZ_REQUIRE(fabric_peer(again, id) == fabric_peer(fabric, id));
     fabric_release(again);
     free(text);
 }

@@ -176,9 +176,9 @@ static void check_what_it_says(struct manager *manager)
     while (rest)
         fuzz_require_clean(strsep(&rest, "\n"));
     for (fabric_port_id id = 0; fabric && id < fabric->port_count; id++) {
-        fabric_port_id peer = fabric->ports[id].peer;
+        fabric_port_id peer = fabric_peer(fabric, id);
 
-        FUZZ_REQUIRE(peer == FABRIC_NONE || fabric->ports[peer].peer == id);
+        FUZZ_REQUIRE(peer == FABRIC_NONE || fabric_peer(fabric, peer) == id);
     }
 }
 

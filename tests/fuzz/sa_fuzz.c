@@ -336,11 +336,11 @@ void fuzz_make_seeds(fuzz_seed_taker *add, void *context)
 {
     for (unsigned family = 0; family < FUZZ_FAMILIES; family++) {
         const struct fabric *fabric = worlds()->of[family].snapshots[0];
-        struct seed start = {{(uint8_t)family}, 1, &fabric->ports[fabric->local_port]};
+        struct seed start = {{(uint8_t)family}, 1, fabric_port(fabric, fabric->local_port)};
 
         sow_listings(start, add, context);
         FABRIC_EACH_PORT(port, fabric) {
-            start.sender = &fabric->ports[port];
+            start.sender = fabric_port(fabric, port);
             if (fabric_is_end_port(fabric, port))
                 sow_for(start, add, context);
         }

@@ -8,7 +8,7 @@
 static fabric_node_id add(struct fabric *fabric, const char *name, struct fabric_node_info info)
 {
     fabric_node_id id = fabric_add_node(fabric, &info);
-    struct fabric_node *node = &fabric->nodes[id];
+    struct fabric_node *node = fabric_edit_node(fabric, id);
 
     fabric_describe(node, name, strlen(name));
     if (fabric_is_switch(node)) {
@@ -16,7 +16,7 @@ static fabric_node_id add(struct fabric *fabric, const char *name, struct fabric
         return id;
     }
     FABRIC_EACH_PORT_OF(port, node)
-        fabric_set_port_guid(fabric, port, info.guid + fabric->ports[port].number);
+        fabric_set_port_guid(fabric, port, info.guid + fabric_port(fabric, port)->number);
     return id;
 }
 
@@ -41,7 +41,7 @@ fabric_node_id add_host(struct fabric *fabric, const char *name, unsigned ports)
 
 fabric_node_id add_twin(struct fabric *fabric, const char *name, fabric_node_id original)
 {
-    return add(fabric, name, fabric->nodes[original].info);
+    return add(fabric, name, fabric_node(fabric, original)->info);
 }
 
 fabric_node_id node_named(const struct fabric *fabric, const char *name)
@@ -49,7 +49,7 @@ fabric_node_id node_named(const struct fabric *fabric, const char *name)
     size_t length = strlen(name);
 
     FABRIC_EACH_NODE(id, fabric) {
-        const char *description = fabric->nodes[id].description;
+        const char *description = fabric_node(fabric, id)->description;
 
         if (strncmp(description, name, length) == 0 && strchr(" ", description[length]))
             return id;

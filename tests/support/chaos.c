@@ -87,7 +87,7 @@ static void configure(struct chaos *chaos, const struct seat *seat)
 
 static bool carries(struct chaos *chaos, fabric_port_id port)
 {
-    return chaos->rig->fabric->ports[port].peer != FABRIC_NONE && !chaos->has_flapped[port] &&
+    return fabric_peer(chaos->rig->fabric, port) != FABRIC_NONE && !chaos->has_flapped[port] &&
            ib_get(sim_port_info(chaos->rig->sim, port), IB_PORT_STATE) > FABRIC_DOWN;
 }
 
@@ -99,7 +99,7 @@ static void flood(struct chaos *chaos, fabric_node_id node, bool by_smp, bool *r
     reached[node] = true;
     if (by_smp && chaos->is_mute[node])
         return;
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, node)) {
         if (carries(chaos, port) && !reached[fabric_neighbour(fabric, port)])
             flood(chaos, fabric_neighbour(fabric, port), by_smp, reached);
     }
@@ -110,10 +110,10 @@ static bool reaches(struct chaos *chaos, fabric_port_id from, fabric_port_id to,
     const struct fabric *fabric = chaos->rig->fabric;
     bool *reached = cs_alloc(fabric->node_count, sizeof(bool));
 
-    flood(chaos, fabric->ports[from].node, by_smp, reached);
+    flood(chaos, fabric_port(fabric, from)->node, by_smp, reached);
 
-    bool result =
-        reached[fabric->ports[to].node] && !(by_smp && chaos->is_mute[fabric->ports[to].node]);
+    bool result = reached[fabric_port(fabric, to)->node] &&
+                  !(by_smp && chaos->is_mute[fabric_port(fabric, to)->node]);
     free(reached);
     return result;
 }
@@ -245,7 +245,7 @@ static fabric_port_id any_cabled_port(struct chaos *chaos)
     for (fabric_port_id i = 0; i < fabric->port_count; i++) {
         fabric_port_id port = (first + i) % fabric->port_count;
 
-        if (fabric->ports[port].peer != FABRIC_NONE)
+        if (fabric_peer(fabric, port) != FABRIC_NONE)
             return port;
     }
     return fabric->local_port;
@@ -270,7 +270,7 @@ static void mend_links(struct chaos *chaos)
 static void distrust_link(struct chaos *chaos, fabric_port_id port)
 {
     chaos->has_flapped[port] = true;
-    chaos->has_flapped[chaos->rig->fabric->ports[port].peer] = true;
+    chaos->has_flapped[fabric_peer(chaos->rig->fabric, port)] = true;
 }
 
 static void flap_link(struct chaos *chaos)
@@ -288,7 +288,7 @@ static void unplug_node(struct chaos *chaos)
     fabric_port_id port = any_cabled_port(chaos);
 
     narrate(chaos, "unplug all of", port);
-    rig_unplug(chaos->rig, chaos->rig->fabric->ports[port].node, true);
+    rig_unplug(chaos->rig, fabric_port(chaos->rig->fabric, port)->node, true);
 }
 
 static void reboot_node(struct chaos *chaos)
@@ -305,7 +305,7 @@ static void reboot_node(struct chaos *chaos)
             end_manager(chaos, seat, false);
     }
     narrate(chaos, "reboot", port);
-    sim_reboot(chaos->rig->sim, fabric->ports[port].node);
+    sim_reboot(chaos->rig->sim, fabric_port(fabric, port)->node);
 }
 
 static void mute_node(struct chaos *chaos)
@@ -313,8 +313,8 @@ static void mute_node(struct chaos *chaos)
     fabric_port_id port = any_cabled_port(chaos);
 
     narrate(chaos, "mute", port);
-    sim_mute(chaos->rig->sim, chaos->rig->fabric->ports[port].node, true);
-    chaos->is_mute[chaos->rig->fabric->ports[port].node] = true;
+    sim_mute(chaos->rig->sim, fabric_port(chaos->rig->fabric, port)->node, true);
+    chaos->is_mute[fabric_port(chaos->rig->fabric, port)->node] = true;
 }
 
 static void unmute_all(struct chaos *chaos)
@@ -370,7 +370,7 @@ static void split_subnet(struct chaos *chaos)
 
     narrate(chaos, "split", FABRIC_NONE);
     FABRIC_EACH_PORT(port, fabric) {
-        if (fabric_is_trunk(fabric, port) && (sides >> fabric->ports[port].node % 64 ^
+        if (fabric_is_trunk(fabric, port) && (sides >> fabric_port(fabric, port)->node % 64 ^
                                               sides >> fabric_neighbour(fabric, port) % 64) &
                                                  1)
             sim_unlink(chaos->rig->sim, port);
@@ -387,7 +387,7 @@ static void cut_power(struct chaos *chaos)
             end_manager(chaos, &chaos->seats[i], false);
     }
     FABRIC_EACH_NODE(node, chaos->rig->fabric) {
-        if (!spares_hosts || fabric_is_switch(&chaos->rig->fabric->nodes[node]))
+        if (!spares_hosts || fabric_is_switch(fabric_node(chaos->rig->fabric, node)))
             sim_reboot(chaos->rig->sim, node);
     }
 }
@@ -438,7 +438,7 @@ static void give_order(struct chaos *chaos)
     if (!fabric_is_trunk(fabric, port) || !count_in_state(chaos, IB_SM_MASTER, &master))
         return;
 
-    char *name = cs_format("%s:%u", name_at(chaos, port), fabric->ports[port].number);
+    char *name = cs_format("%s:%u", name_at(chaos, port), fabric_port(fabric, port)->number);
     narrate(chaos, kind == SM_BOUNCE ? "bounce" : "drain or undrain", port);
     if (kind == SM_BOUNCE)
         distrust_link(chaos, port);
@@ -466,8 +466,8 @@ static bool is_tenant(const struct chaos *chaos, fabric_port_id port, bool is_re
 {
     const struct fabric *fabric = chaos->rig->fabric;
 
-    return !fabric_on_switch(fabric, port) && fabric->ports[port].number && port != chaos->rover &&
-           !is_taken(chaos, port) &&
+    return !fabric_on_switch(fabric, port) && fabric_port(fabric, port)->number &&
+           port != chaos->rover && !is_taken(chaos, port) &&
            is_red == (strtoul(name_at(chaos, port) + strlen("node"), NULL, 10) % 2 == 0);
 }
 

@@ -26,13 +26,13 @@ void rig_obey(struct manager *manager, enum sm_order_kind kind, const char *name
 unsigned rig_hosts_routed_by(struct rig *rig, fabric_port_id exit)
 {
     const struct fabric *fabric = rig->fabric;
-    const uint8_t *exits = sim_lft(rig->sim, fabric->ports[exit].node);
+    const uint8_t *exits = sim_lft(rig->sim, fabric_port(fabric, exit)->node);
     unsigned count = 0;
 
     FABRIC_EACH_PORT(host, fabric) {
-        if (!fabric_on_switch(fabric, host) && fabric->ports[host].peer != FABRIC_NONE)
+        if (!fabric_on_switch(fabric, host) && fabric_peer(fabric, host) != FABRIC_NONE)
             count += exits[ib_get(sim_port_info(rig->sim, host), IB_PORT_LID)] ==
-                     fabric->ports[exit].number;
+                     fabric_port(fabric, exit)->number;
     }
     return count;
 }
@@ -41,7 +41,8 @@ unsigned rig_link_use(struct rig *rig, const char *node, unsigned number)
 {
     fabric_port_id port = rig_port(rig, node, number);
 
-    return rig_hosts_routed_by(rig, port) + rig_hosts_routed_by(rig, rig->fabric->ports[port].peer);
+    return rig_hosts_routed_by(rig, port) +
+           rig_hosts_routed_by(rig, fabric_peer(rig->fabric, port));
 }
 
 bool rig_is_concerned(struct manager *manager, const char *node, unsigned number,
@@ -51,5 +52,5 @@ bool rig_is_concerned(struct manager *manager, const char *node, unsigned number
     const struct fabric *seen = rig_report(manager)->fabric;
     fabric_port_id port = fabric_counterpart(rig->fabric, rig_port(rig, node, number), seen);
 
-    return port != FABRIC_NONE && fabric_has_concern(&seen->ports[port], kind);
+    return port != FABRIC_NONE && fabric_has_concern(fabric_port(seen, port), kind);
 }

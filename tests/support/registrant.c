@@ -39,7 +39,7 @@ void name_group(struct sa_client *client, uint64_t high, uint64_t low, unsigned 
     ib_put(client->wanted, SA_GID_PREFIX, high);
     ib_put(client->wanted, SA_GID_GUID, low);
     ib_put(client->wanted, SA_MEMBER_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(client->wanted, SA_MEMBER_GUID, client->rig->fabric->ports[client->port].guid);
+    ib_put(client->wanted, SA_MEMBER_GUID, fabric_port(client->rig->fabric, client->port)->guid);
     ib_put(client->wanted, SA_MEMBER_PKEY, high ? ib_get(client->wanted, SA_MGID_PKEY) : ANY);
     ib_put(client->wanted, SA_MEMBER_JOIN_STATE, join_state);
     client->wanted[38] = 0x84; /* 2048 bytes, 10 Gb/s and 1 s, each exactly */
@@ -64,7 +64,7 @@ uint16_t offer(struct sa_client *client, const char *name, uint64_t id, uint8_t 
     memset(client->wanted, 0, sizeof(client->wanted));
     ib_put(client->wanted, SA_SERVICE_ID, id);
     ib_put(client->wanted, SA_SERVICE_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(client->wanted, SA_SERVICE_GUID, client->rig->fabric->ports[client->port].guid);
+    ib_put(client->wanted, SA_SERVICE_GUID, fabric_port(client->rig->fabric, client->port)->guid);
     ib_put(client->wanted, SA_SERVICE_LEASE, lease);
     client->wanted[SA_SERVICE_KEY_AT] = key;
     memcpy(client->wanted + SA_SERVICE_NAME_AT, name, strlen(name) + 1);

@@ -26,7 +26,7 @@ static uint16_t send_claim(struct sa_client *client, struct claim *claim)
         snprintf(name, sizeof(name), "%" PRIx64, claim->mark);
         return offer(client, name, claim->mark, 0, UINT32_MAX);
     }
-    claim->mark = client->rig->fabric->ports[client->port].guid;
+    claim->mark = fabric_port(client->rig->fabric, client->port)->guid;
     return subscribe(client, QUIET_TRAP, true);
 }
 

@@ -201,7 +201,7 @@ static void open_port(struct manager *manager, fabric_port_id port)
         assert_int_equal(sim_hold_issm(manager->client, true), 0);
     mai_set_family(manager->env.mai, manager->rig->family);
     mai_set_transport(manager->env.mai, (struct mai_transport){send_to_sim, manager});
-    sm_set_port(manager->sm, manager->rig->fabric->ports[port].guid);
+    sm_set_port(manager->sm, fabric_port(manager->rig->fabric, port)->guid);
 }
 
 static void configure_sa(void *manager, const struct config *config)
@@ -549,7 +549,7 @@ uint64_t rig_smps(const struct rig *rig)
 
 void rig_unplug(struct rig *rig, fabric_node_id node, bool out)
 {
-    FABRIC_EACH_PORT_OF(port, &rig->fabric->nodes[node]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(rig->fabric, node)) {
         if (out)
             sim_unlink(rig->sim, port);
         else

@@ -13,8 +13,8 @@ struct route_fixture route_fixture_create(struct fabric *fabric, uint8_t lmc)
     FABRIC_EACH_PORT(port, fabric) {
         if (!fabric_is_end_port(fabric, port))
             continue;
-        fabric->ports[port].info.settings.lid = next;
-        fabric->ports[port].info.settings.lmc = lmc;
+        fabric_edit_port(fabric, port)->info.settings.lid = next;
+        fabric_edit_port(fabric, port)->info.settings.lmc = lmc;
         fixture.lids[port] = (struct fabric_lids){next, 1U << lmc};
         next += 1U << lmc;
     }
@@ -53,8 +53,8 @@ void route_fixture_route_and_assert(struct route_fixture *fixture, enum route_mo
     FABRIC_EACH_NODE(id, fixture->fabric) {
         struct fabric_lft *lft = fixture->plan.by_node[id];
 
-        fabric_lft_release(fixture->fabric->nodes[id].lft);
-        fixture->fabric->nodes[id].lft = fabric_lft_share(lft);
+        fabric_lft_release(fabric_node(fixture->fabric, id)->lft);
+        fabric_edit_node(fixture->fabric, id)->lft = fabric_lft_share(lft);
         if (lft)
             memset(lft->confirmed, true, lft->block_count);
     }
@@ -110,12 +110,12 @@ static bool join(struct fabric *fabric, fabric_node_id a, fabric_node_id b)
 {
     fabric_port_id ends[2] = {FABRIC_NONE, FABRIC_NONE};
 
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[a]) {
-        if (fabric->ports[port].peer == FABRIC_NONE)
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, a)) {
+        if (fabric_peer(fabric, port) == FABRIC_NONE)
             ends[0] = port;
     }
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[b]) {
-        if (fabric->ports[port].peer == FABRIC_NONE && port != ends[0])
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, b)) {
+        if (fabric_peer(fabric, port) == FABRIC_NONE && port != ends[0])
             ends[1] = port;
     }
     if (ends[0] == FABRIC_NONE || ends[1] == FABRIC_NONE)

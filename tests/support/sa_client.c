@@ -115,7 +115,7 @@ bool take_report(struct sa_client *client, cs_time patience, uint8_t notice[SA_T
 
 uint64_t guid_of(const struct rig *rig, const char *node)
 {
-    return rig->fabric->ports[fabric_end_port_of(rig->fabric, rig_port(rig, node, 1))].guid;
+    return fabric_port(rig->fabric, fabric_end_port_of(rig->fabric, rig_port(rig, node, 1)))->guid;
 }
 
 uint16_t lid_of(struct rig *rig, const char *node)

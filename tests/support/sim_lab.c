@@ -90,7 +90,7 @@ static fabric_port_id *ways_towards(const struct fabric *fabric, fabric_port_id 
     ways[target] = queue[count++] = target;
     for (size_t i = 0; i < count; i++) {
         FABRIC_EACH_PORT_OF(port, fabric_node_of(fabric, queue[i])) {
-            fabric_port_id peer = fabric->ports[port].peer;
+            fabric_port_id peer = fabric_peer(fabric, port);
 
             if (fabric_end_port_of(fabric, port) != queue[i] || peer == FABRIC_NONE ||
                 ways[fabric_end_port_of(fabric, peer)] != FABRIC_NONE)
@@ -110,10 +110,10 @@ static void plant_routes(const struct lab *lab, fabric_port_id target)
     uint16_t lid = lab_lid(lab, target);
 
     FABRIC_EACH_NODE(node, fabric) {
-        fabric_port_id way = ways[fabric->nodes[node].first_port];
+        fabric_port_id way = ways[fabric_node(fabric, node)->first_port];
 
         if (way != FABRIC_NONE) {
-            sim_lft(lab->sim, node)[lid] = fabric->ports[way].number;
+            sim_lft(lab->sim, node)[lid] = fabric_port(fabric, way)->number;
             ib_put(sim_switch_info(lab->sim, node), IB_SWITCH_LFT_TOP, lid);
         }
     }
@@ -142,7 +142,7 @@ void lab_plant_running_fabric(struct lab *lab)
 
     lab_plant_lids_and_routes(lab);
     FABRIC_EACH_PORT(port, fabric) {
-        fabric_port_id peer = fabric->ports[port].peer;
+        fabric_port_id peer = fabric_peer(fabric, port);
 
         if (peer != FABRIC_NONE || fabric_is_end_port(fabric, port))
             lab_plant(lab, port, IB_PORT_STATE, FABRIC_ACTIVE);
@@ -163,7 +163,7 @@ fabric_port_id lab_port(const struct lab *lab, const char *node, unsigned number
 
 fabric_node_id lab_node(const struct lab *lab, fabric_port_id port)
 {
-    return sim_fabric(lab->sim)->ports[port].node;
+    return fabric_port(sim_fabric(lab->sim), port)->node;
 }
 
 uint64_t lab_field(const struct lab *lab, fabric_port_id port, ib_field field)
@@ -208,8 +208,8 @@ void lab_build(struct lab *lab, uint8_t *mad, uint8_t method, fabric_port_id to,
 
     lab_header(lab, mad, UMAD_CLASS_SUBN_DIRECTED_ROUTE, method, attribute);
     for (fabric_port_id at = lab->h1; at != target;
-         at = fabric_end_port_of(fabric, fabric->ports[ways[at]].peer))
-        mad[IB_SMP_INITIAL_PATH + ++hops] = fabric->ports[ways[at]].number;
+         at = fabric_end_port_of(fabric, fabric_peer(fabric, ways[at])))
+        mad[IB_SMP_INITIAL_PATH + ++hops] = fabric_port(fabric, ways[at])->number;
     free(ways);
     ib_put(mad, IB_SMP_HOP_COUNT, hops);
     ib_put(mad, IB_MAD_MODIFIER, modifier);
@@ -296,7 +296,7 @@ int lab_get_by_lid(struct lab *lab, uint16_t lid, uint16_t attribute)
 
 void lab_edit_port(struct lab *lab, fabric_port_id port)
 {
-    unsigned number = sim_fabric(lab->sim)->ports[port].number;
+    unsigned number = fabric_port(sim_fabric(lab->sim), port)->number;
 
     assert_int_equal(lab_get(lab, port, UMAD_SM_ATTR_PORT_INFO, number), 0);
     ib_put(lab->data, IB_PORT_STATE, 0);
@@ -309,7 +309,8 @@ void lab_edit_port(struct lab *lab, fabric_port_id port)
 
 int lab_write_port(struct lab *lab, fabric_port_id port)
 {
-    return lab_set(lab, port, UMAD_SM_ATTR_PORT_INFO, sim_fabric(lab->sim)->ports[port].number);
+    return lab_set(lab, port, UMAD_SM_ATTR_PORT_INFO,
+                   fabric_port(sim_fabric(lab->sim), port)->number);
 }
 
 int lab_set_port(struct lab *lab, fabric_port_id port, ib_field field, uint64_t value)

@@ -77,7 +77,7 @@ static bool has_state(const struct opa_lab *opa, fabric_port_id port)
 {
     const struct fabric *fabric = sim_fabric(opa->sim);
 
-    return fabric->ports[port].peer != FABRIC_NONE || fabric_is_end_port(fabric, port);
+    return fabric_peer(fabric, port) != FABRIC_NONE || fabric_is_end_port(fabric, port);
 }
 
 void opa_lab_bring_up(struct opa_lab *opa)
@@ -165,13 +165,13 @@ int opa_set(struct opa_lab *opa, fabric_port_id to, uint16_t attribute, uint32_t
 int opa_get_of(struct opa_lab *opa, fabric_port_id port, uint16_t attribute, uint32_t flags)
 {
     return opa_get(opa, port, attribute,
-                   OPA_ONE | flags | sim_fabric(opa->sim)->ports[port].number);
+                   OPA_ONE | flags | fabric_port(sim_fabric(opa->sim), port)->number);
 }
 
 int opa_set_of(struct opa_lab *opa, fabric_port_id port, uint16_t attribute, uint32_t flags)
 {
     return opa_set(opa, port, attribute,
-                   OPA_ONE | flags | sim_fabric(opa->sim)->ports[port].number);
+                   OPA_ONE | flags | fabric_port(sim_fabric(opa->sim), port)->number);
 }
 
 int opa_set_port(struct opa_lab *opa, fabric_port_id port, ib_field field, uint64_t value)

@@ -16,7 +16,7 @@ struct stray *stray_start(struct rig *rig, const char *node, uint8_t priority)
 
     stray->rig = rig;
     stray->client = sim_open(rig->sim, port);
-    stray->info = (struct ib_sm_info){.guid = rig->fabric->ports[port].guid,
+    stray->info = (struct ib_sm_info){.guid = fabric_port(rig->fabric, port)->guid,
                                       .key = CONFIG_PUBLIC_KEY,
                                       .priority = priority,
                                       .state = IB_SM_STANDBY};

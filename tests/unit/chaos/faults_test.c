@@ -34,8 +34,8 @@ static unsigned below(struct cs_random *random, uint64_t bound)
 
 static fabric_port_id free_port_of(const struct fabric *fabric, fabric_node_id node)
 {
-    FABRIC_EACH_PORT_OF(port, &fabric->nodes[node]) {
-        if (fabric->ports[port].peer == FABRIC_NONE)
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, node)) {
+        if (fabric_peer(fabric, port) == FABRIC_NONE)
             return port;
     }
     return FABRIC_NONE;
@@ -92,14 +92,15 @@ static bool is_managers_own(const struct rig *rig, fabric_node_id node)
 {
     fabric_port_id own = rig_port(rig, SM_HOST, 1);
 
-    return node == rig->fabric->ports[own].node || node == fabric_neighbour(rig->fabric, own);
+    return node == fabric_port(rig->fabric, own)->node ||
+           node == fabric_neighbour(rig->fabric, own);
 }
 
 static fabric_node_id any_other_node(struct trial *trial)
 {
     for (;;) {
         fabric_port_id port = below(&trial->random, trial->rig->fabric->port_count);
-        fabric_node_id node = trial->rig->fabric->ports[port].node;
+        fabric_node_id node = fabric_port(trial->rig->fabric, port)->node;
 
         if (!is_managers_own(trial->rig, node))
             return node;

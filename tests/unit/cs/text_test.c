@@ -112,7 +112,7 @@ static struct fabric *named_fabric(void)
     cable(fabric, "gpu70", 1, "MF0;core-1:MQM8700/U1", 4);
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric_is_end_port(fabric, port))
-            fabric->ports[port].info.settings.lid = lid++;
+            fabric_edit_port(fabric, port)->info.settings.lid = lid++;
     }
     fabric_index_lids(fabric);
     return fabric;

@@ -103,9 +103,9 @@ static void the_index_finds_what_a_walk_finds(void **state)
     struct fabric_match match;
     struct cs_error error;
     char *text = cs_format(FABRIC_GUID " \"gpu1 x\"\n" FABRIC_GUID " b\n" FABRIC_GUID " x\033[2J",
-                           fabric->nodes[node_named(fabric, "a")].info.guid,
-                           fabric->nodes[node_named(fabric, "c")].info.guid,
-                           fabric->nodes[node_named(fabric, "d")].info.guid);
+                           fabric_node(fabric, node_named(fabric, "a"))->info.guid,
+                           fabric_node(fabric, node_named(fabric, "c"))->info.guid,
+                           fabric_node(fabric, node_named(fabric, "d"))->info.guid);
     struct fabric_name_map *map = parse_map(text, &error);
     fabric_port_id c = port_named(fabric, "c", 1);
 

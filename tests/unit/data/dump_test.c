@@ -55,13 +55,13 @@ static void expect_sample(const char *bytes, size_t size)
 static void the_sample_is_understood(void **state)
 {
     struct fabric *fabric = parse(sample, strlen(sample));
-    const struct fabric_port *host = &fabric->ports[fabric->local_port];
+    const struct fabric_port *host = fabric_port(fabric, fabric->local_port);
 
     (void)state;
     assert_int_equal(fabric->node_count, 3);
-    assert_string_equal(fabric->nodes[0].description, "#1 \"2\" lid 3");
-    assert_true(fabric->nodes[0].switch_info.enhanced_port0);
-    assert_int_equal(fabric->nodes[2].info.type, FABRIC_ROUTER);
+    assert_string_equal(fabric_node(fabric, 0)->description, "#1 \"2\" lid 3");
+    assert_true(fabric_node(fabric, 0)->switch_info.enhanced_port0);
+    assert_int_equal(fabric_node(fabric, 2)->info.type, FABRIC_ROUTER);
     assert_int_equal(host->guid, 0xb2);
     assert_int_equal(host->peer, fabric_port_at(fabric, 0, 1));
     assert_int_equal(fabric_link_rate(&host->info), 400000);
@@ -141,8 +141,9 @@ static void ibsim_files_get_guids(void **state)
 
     (void)state;
     assert_string_equal(fabric_node_of(fabric, fabric->local_port)->description, "H1");
-    assert_int_not_equal(fabric->ports[fabric->local_port].guid, fabric->ports[0].guid);
-    assert_int_not_equal(fabric->ports[0].guid, 0);
+    assert_int_not_equal(fabric_port(fabric, fabric->local_port)->guid,
+                         fabric_port(fabric, 0)->guid);
+    assert_int_not_equal(fabric_port(fabric, 0)->guid, 0);
     fabric_release(fabric);
 }
 
@@ -209,8 +210,8 @@ static void a_complaint_anywhere_in_the_file_is_refused_or_loses_nothing(void **
 
             assert_int_equal(fabric->port_count, whole->port_count);
             FABRIC_EACH_PORT(port, whole) {
-                const struct fabric_port *got = &fabric->ports[port];
-                const struct fabric_port *wanted = &whole->ports[port];
+                const struct fabric_port *got = fabric_port(fabric, port);
+                const struct fabric_port *wanted = fabric_port(whole, port);
 
                 if (got->info.settings.lid != wanted->info.settings.lid ||
                     got->peer != wanted->peer || got->guid != wanted->guid ||
@@ -256,9 +257,9 @@ static void a_damaged_file_is_refused_or_consistent(void **state)
         struct fabric *fabric = fabric_dump_parse(text, size, "net", &error);
         refused += !fabric;
         for (fabric_port_id port = 0; fabric && port < fabric->port_count; port++) {
-            fabric_port_id peer = fabric->ports[port].peer;
+            fabric_port_id peer = fabric_peer(fabric, port);
 
-            assert_true(peer == FABRIC_NONE || fabric->ports[peer].peer == port);
+            assert_true(peer == FABRIC_NONE || fabric_peer(fabric, peer) == port);
         }
         fabric_release(fabric);
     }

@@ -109,7 +109,7 @@ static bool is_member(const struct policy_group *groups, size_t index, const str
 {
     const struct policy_group *group = &groups[index];
     const struct fabric_node *node = fabric_node_of(fabric, port);
-    uint64_t guid = fabric->ports[port].guid;
+    uint64_t guid = fabric_port(fabric, port)->guid;
     char first_word[FABRIC_DESCRIPTION_SIZE + 1] = "";
     struct cs_range range;
     bool inside = false;

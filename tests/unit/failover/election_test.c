@@ -44,7 +44,7 @@ static void a_call_waits_until_the_sm_knows_its_own_guid(void **state)
 {
     struct rig *rig = rig_create(two_switches(), 1);
     struct sm *sm = rig_start(rig, "a")->sm;
-    uint64_t guid = rig->fabric->ports[rig_port(rig, "a", 1)].guid;
+    uint64_t guid = fabric_port(rig->fabric, rig_port(rig, "a", 1))->guid;
     struct ib_sm_info info;
 
     (void)state;
@@ -330,7 +330,7 @@ static void an_observer_sees_the_tables_and_sends_no_set(void **state)
     assert_true(observer->report.role.has_other);
 
     const struct fabric *seen = observer->report.fabric;
-    const struct fabric_lft *lft = seen->nodes[node_named(seen, "right")].lft;
+    const struct fabric_lft *lft = fabric_node(seen, node_named(seen, "right"))->lft;
     assert_memory_equal(lft->exits, sim_lft(rig->sim, rig_node(rig, "right")), lft->top + 1);
     rig_destroy(rig);
 }

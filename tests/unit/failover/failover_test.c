@@ -448,7 +448,8 @@ static void what_a_standby_read_before_the_master_died_is_read_again(void **stat
     rig_run(rig, 5 * CS_SECOND);
     assert_int_equal(rig_report(standby)->role.state, IB_SM_MASTER);
     assert_int_not_equal(
-        fabric_find_port(rig_report(standby)->fabric, rig->fabric->ports[late].guid), FABRIC_NONE);
+        fabric_find_port(rig_report(standby)->fabric, fabric_port(rig->fabric, late)->guid),
+        FABRIC_NONE);
     rig_destroy(rig);
 }
 

@@ -42,14 +42,14 @@ static void assert_registered(struct manager *master, struct sa_client *asker, s
 
 static bool is_small(const struct fabric *fabric, fabric_node_id node)
 {
-    return strstr("leaf006 leaf007 spine002 spine003", fabric->nodes[node].description);
+    return strstr("leaf006 leaf007 spine002 spine003", fabric_node(fabric, node)->description);
 }
 
 static void split(struct rig *rig)
 {
     FABRIC_EACH_PORT(port, rig->fabric) {
         if (fabric_is_trunk(rig->fabric, port) &&
-            is_small(rig->fabric, rig->fabric->ports[port].node) !=
+            is_small(rig->fabric, fabric_port(rig->fabric, port)->node) !=
                 is_small(rig->fabric, fabric_neighbour(rig->fabric, port)))
             sim_unlink(rig->sim, port);
     }

@@ -62,7 +62,7 @@ static void reload(struct manager *manager, const char *xml)
 static void reboot_switches(struct rig *rig)
 {
     FABRIC_EACH_NODE(node, rig->fabric) {
-        if (fabric_is_switch(&rig->fabric->nodes[node]))
+        if (fabric_is_switch(fabric_node(rig->fabric, node)))
             sim_reboot(rig->sim, node);
     }
 }

@@ -25,7 +25,7 @@ static void assert_perfect(struct route_fixture *fixture)
 static void disguise(struct fabric *fabric, struct cs_random *random)
 {
     FABRIC_EACH_NODE(id, fabric) {
-        struct fabric_node *node = &fabric->nodes[id];
+        struct fabric_node *node = fabric_edit_node(fabric, id);
 
         if (!fabric_is_switch(node))
             continue;
@@ -33,8 +33,8 @@ static void disguise(struct fabric *fabric, struct cs_random *random)
         FABRIC_EACH_PORT_OF(a, node) {
             fabric_port_id b = node->first_port + 1 +
                                (fabric_port_id)cs_random_below(random, node->info.port_count);
-            fabric_port_id far_a = fabric->ports[a].peer;
-            fabric_port_id far_b = fabric->ports[b].peer;
+            fabric_port_id far_a = fabric_peer(fabric, a);
+            fabric_port_id far_b = fabric_peer(fabric, b);
 
             if (a == b)
                 continue;
@@ -113,8 +113,9 @@ static void assert_slow_spine_carries_less(bool by_drift)
 
     route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
     FABRIC_EACH_PORT(port, fixture.fabric) {
-        fixture.fabric->ports[port].info.speed = FABRIC_EDR;
-        fixture.fabric->ports[port].info.width = fixture.fabric->ports[port].node == 0 ? 1 : 4;
+        fabric_edit_port(fixture.fabric, port)->info.speed = FABRIC_EDR;
+        fabric_edit_port(fixture.fabric, port)->info.width =
+            fabric_port(fixture.fabric, port)->node == 0 ? 1 : 4;
     }
     if (by_drift)
         route_fixture_drift_and_assert(&fixture);

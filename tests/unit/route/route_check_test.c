@@ -30,9 +30,10 @@ static void the_checker_finds_each_kind_of_wrong_entry(void **state)
         assert_int_equal(fixture.verdict.has_loop, cases[i].loops);
     }
     route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
-    fixture.fabric->ports[port_named(fixture.fabric, "left", 7)].wanted.unrouted = true;
+    fabric_edit_port(fixture.fabric, port_named(fixture.fabric, "left", 7))->wanted.unrouted = true;
     assert_false(route_fixture_check(&fixture));
-    fixture.fabric->ports[port_named(fixture.fabric, "left", 7)].wanted.unrouted = false;
+    fabric_edit_port(fixture.fabric, port_named(fixture.fabric, "left", 7))->wanted.unrouted =
+        false;
     fixture.lids[port_named(fixture.fabric, "a", 1)] =
         fixture.lids[port_named(fixture.fabric, "b", 1)];
     assert_false(route_fixture_check(&fixture));

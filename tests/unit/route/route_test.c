@@ -17,9 +17,11 @@ static void assert_restart_changes_nothing(struct route_fixture *fixture)
 static void scramble(struct route_fixture *fixture, struct cs_random *random, unsigned percent)
 {
     FABRIC_EACH_NODE(id, fixture->fabric) {
-        for (fabric_lid lid = 0; fixture->fabric->nodes[id].lft && lid <= fixture->job.top; lid++) {
+        for (fabric_lid lid = 0; fabric_node(fixture->fabric, id)->lft && lid <= fixture->job.top;
+             lid++) {
             if (cs_random_below(random, 100) < percent)
-                fixture->fabric->nodes[id].lft->exits[lid] = (uint8_t)cs_random_below(random, 12);
+                fabric_node(fixture->fabric, id)->lft->exits[lid] =
+                    (uint8_t)cs_random_below(random, 12);
         }
     }
 }
@@ -65,13 +67,13 @@ static void the_cache_never_hides_a_change(void **state)
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         for (unsigned change = 0; change < 8; change++) {
             fabric_port_id port = cs_random_below(&random, fixture.fabric->port_count);
-            struct fabric_node *node = fabric_node_of(fixture.fabric, port);
+            struct fabric_node *node = fabric_edit_node_of(fixture.fabric, port);
             struct fabric_lft *held = node->lft;
 
             if (held && change % 3 == 2) {
                 node->lft = fabric_lft_copy(held);
                 node->lft->exits[1 + cs_random_below(&random, fixture.job.top)] =
-                    fixture.fabric->ports[port].number;
+                    fabric_port(fixture.fabric, port)->number;
                 fabric_lft_release(held);
             } else {
                 fabric_unlink(fixture.fabric, port);
@@ -145,9 +147,9 @@ static void faults_in_a_fat_tree_move_no_working_route(void **state)
 
             /* The root of the escape tree is the hardest to lose. */
             if (fault == seed % 4)
-                remove_switch(&fixture, seed % 5
-                                            ? port
-                                            : fixture.fabric->nodes[fixture.plan.root].first_port);
+                remove_switch(
+                    &fixture,
+                    seed % 5 ? port : fabric_node(fixture.fabric, fixture.plan.root)->first_port);
             else
                 fabric_unlink(fixture.fabric, port);
             route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
@@ -166,12 +168,12 @@ static void no_repair_relies_on_a_switch_that_cannot_be_written(void **state)
         fabric_node_id frozen = first_leaf + 1 + trial % 7;
 
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
-        fixture.fabric->nodes[frozen].silent = true;
+        fabric_edit_node(fixture.fabric, frozen)->silent = true;
         fabric_unlink(fixture.fabric,
                       fabric_port_at(fixture.fabric, first_leaf + trial / 7 % 8, 5 + trial / 56));
         route_fixture_plan_and_assert(&fixture, ROUTE_REPAIR);
         fabric_lft_release(fixture.plan.by_node[frozen]);
-        fixture.plan.by_node[frozen] = fabric_lft_share(fixture.fabric->nodes[frozen].lft);
+        fixture.plan.by_node[frozen] = fabric_lft_share(fabric_node(fixture.fabric, frozen)->lft);
         fixture.job.trees = (struct route_trees){0};
         route_fixture_check(&fixture);
         assert_false(fixture.verdict.has_loop);
@@ -186,28 +188,28 @@ static void route_by_fewest_hops(struct route_fixture *fixture, struct cs_random
     fabric_node_id *queue = cs_alloc(fabric->node_count, sizeof(*queue));
 
     FABRIC_EACH_NODE(id, fabric)
-        fabric->nodes[id].lft =
-            fabric_is_switch(&fabric->nodes[id]) ? fabric_lft_create(fixture->job.top) : NULL;
+        fabric_edit_node(fabric, id)->lft =
+            fabric_is_switch(fabric_node(fabric, id)) ? fabric_lft_create(fixture->job.top) : NULL;
     for (fabric_lid lid = 1; lid <= fixture->job.top; lid++) {
         fabric_port_id owner = fabric_find_lid(fabric, lid);
-        const struct fabric_port *exit =
-            &fabric->ports[fabric_on_switch(fabric, owner) ? owner : fabric->ports[owner].peer];
+        const struct fabric_port *exit = fabric_port(
+            fabric, fabric_on_switch(fabric, owner) ? owner : fabric_peer(fabric, owner));
         uint32_t queued = 0;
 
         queue[queued++] = exit->node;
-        fabric->nodes[exit->node].lft->exits[lid] = exit->number;
+        fabric_node(fabric, exit->node)->lft->exits[lid] = exit->number;
         for (uint32_t next = 0; next < queued; next++) {
-            const struct fabric_node *node = &fabric->nodes[queue[next]];
+            const struct fabric_node *node = fabric_node(fabric, queue[next]);
             uint64_t start = cs_random_below(random, node->info.port_count);
 
             for (unsigned i = 0; i < node->info.port_count; i++) {
                 fabric_port_id port = node->first_port + 1 + (start + i) % node->info.port_count;
-                const struct fabric_port *far =
-                    &fabric->ports[fabric_is_trunk(fabric, port) ? fabric->ports[port].peer : port];
+                const struct fabric_port *far = fabric_port(
+                    fabric, fabric_is_trunk(fabric, port) ? fabric_peer(fabric, port) : port);
 
-                if (fabric->nodes[far->node].lft->exits[lid] != FABRIC_NO_EXIT)
+                if (fabric_node(fabric, far->node)->lft->exits[lid] != FABRIC_NO_EXIT)
                     continue;
-                fabric->nodes[far->node].lft->exits[lid] = far->number;
+                fabric_node(fabric, far->node)->lft->exits[lid] = far->number;
                 queue[queued++] = far->node;
             }
         }
@@ -239,7 +241,7 @@ static void a_host_that_reboots_changes_no_table(void **state)
 {
     struct route_fixture fixture = route_fixture_create(generate("ft2:8", 1, 0), 0);
     fabric_port_id host = port_named(fixture.fabric, "node00009", 1);
-    fabric_port_id socket = fixture.fabric->ports[host].peer;
+    fabric_port_id socket = fabric_peer(fixture.fabric, host);
 
     (void)state;
     route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
@@ -271,7 +273,7 @@ static void routes_drift_back_to_balance_at_the_given_rate(void **state)
         struct route_fixture fixture = route_fixture_create(generate(shapes[seed % 2], seed, 0), 0);
         struct cs_random random = {seed};
         fabric_port_id port = route_fixture_any_trunk(&fixture, &random);
-        fabric_port_id peer = fixture.fabric->ports[port].peer;
+        fabric_port_id peer = fabric_peer(fixture.fabric, port);
 
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         assert_int_equal(route_fixture_drift_and_assert(&fixture), 0);
@@ -304,12 +306,13 @@ static void a_tree_is_even_again_after_any_switch_has_been_away(void **state)
         struct cs_random random = {seed};
 
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
-        remove_switch(&fixture, seed % 5 ? route_fixture_any_trunk(&fixture, &random)
-                                         : fixture.fabric->nodes[fixture.plan.root].first_port);
+        remove_switch(&fixture, seed % 5
+                                    ? route_fixture_any_trunk(&fixture, &random)
+                                    : fabric_node(fixture.fabric, fixture.plan.root)->first_port);
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         FABRIC_EACH_PORT(port, whole) {
-            if (fixture.fabric->ports[port].peer != whole->ports[port].peer)
-                fabric_link(fixture.fabric, port, whole->ports[port].peer);
+            if (fabric_peer(fixture.fabric, port) != fabric_peer(whole, port))
+                fabric_link(fixture.fabric, port, fabric_peer(whole, port));
         }
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         assert_int_equal(fixture.plan.routes_moved, 0);
@@ -334,7 +337,7 @@ static void hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step(voi
 
     (void)state;
     for (fabric_node_id host = 0; host < HOSTS; host++) {
-        sockets[host] = fixture.fabric->ports[fabric_port_at(fixture.fabric, host, 1)].peer;
+        sockets[host] = fabric_peer(fixture.fabric, fabric_port_at(fixture.fabric, host, 1));
         fabric_unlink(fixture.fabric, sockets[host]);
     }
     for (unsigned i = 0; i < HOSTS; i++) {

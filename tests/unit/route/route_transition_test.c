@@ -16,7 +16,7 @@ static bool works(const struct passage *passage, fabric_node_id from, fabric_lid
 {
     struct fabric_trace trace;
 
-    return fabric_trace(passage->seen, passage->seen->nodes[from].first_port, lid, &trace);
+    return fabric_trace(passage->seen, fabric_node(passage->seen, from)->first_port, lid, &trace);
 }
 
 static void assert_sound(struct passage *passage)
@@ -26,7 +26,7 @@ static void assert_sound(struct passage *passage)
     struct route_verdict verdict;
 
     FABRIC_EACH_NODE(id, passage->seen) {
-        tables[id] = passage->seen->nodes[id].lft;
+        tables[id] = fabric_node(passage->seen, id)->lft;
         for (fabric_lid lid = 1; tables[id] && lid <= job.top; lid++) {
             bool *worked = &passage->worked[id * (job.top + 1) + lid];
 
@@ -46,8 +46,8 @@ static unsigned deliver(struct passage *passage, unsigned percent)
     unsigned delivered = 0;
 
     FABRIC_EACH_NODE(id, passage->seen) {
-        struct fabric_lft *held = passage->fixture->fabric->nodes[id].lft;
-        struct fabric_lft *seen = passage->seen->nodes[id].lft;
+        struct fabric_lft *held = fabric_node(passage->fixture->fabric, id)->lft;
+        struct fabric_lft *seen = fabric_node(passage->seen, id)->lft;
 
         for (size_t block = 0; held && seen && block < held->block_count; block++) {
             if (held->confirmed[block] || cs_random_below(passage->random, 100) >= percent)
@@ -71,13 +71,14 @@ static void change_in_waves(struct route_fixture *fixture, enum route_mode mode,
 
     route_fixture_plan_and_assert(fixture, mode);
     FABRIC_EACH_NODE(id, fabric) {
-        struct fabric_lft *present = fabric->nodes[id].lft;
+        struct fabric_lft *present = fabric_node(fabric, id)->lft;
 
         if (!present)
             continue;
-        fabric_lft_release(passage.seen->nodes[id].lft);
-        passage.seen->nodes[id].lft = fabric_lft_copy(present);
-        fabric->nodes[id].lft = route_transition_start(present, fixture->plan.by_node[id]);
+        fabric_lft_release(fabric_node(passage.seen, id)->lft);
+        fabric_edit_node(passage.seen, id)->lft = fabric_lft_copy(present);
+        fabric_edit_node(fabric, id)->lft =
+            route_transition_start(present, fixture->plan.by_node[id]);
         fabric_lft_release(present);
     }
     assert_sound(&passage);
@@ -85,8 +86,8 @@ static void change_in_waves(struct route_fixture *fixture, enum route_mode mode,
         route_transition_step(fabric, fixture->plan.by_node);
     while (deliver(&passage, 50) + deliver(&passage, 100));
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric->nodes[id].lft)
-            assert_memory_equal(passage.seen->nodes[id].lft->exits,
+        if (fabric_node(fabric, id)->lft)
+            assert_memory_equal(fabric_node(passage.seen, id)->lft->exits,
                                 fixture->plan.by_node[id]->exits, fixture->job.top + 1);
     }
     fabric_release(passage.seen);
@@ -115,7 +116,7 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         for (unsigned cut = 0; cut < CUTS; cut++) {
             ends[cut][0] = route_fixture_any_trunk(&fixture, &random);
-            ends[cut][1] = fixture.fabric->ports[ends[cut][0]].peer;
+            ends[cut][1] = fabric_peer(fixture.fabric, ends[cut][0]);
             fabric_unlink(fixture.fabric, ends[cut][0]);
             change_in_waves(&fixture, ROUTE_REPAIR, &random);
             unavoidable += fixture.plan.overlap_may_loop;

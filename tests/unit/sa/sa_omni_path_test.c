@@ -142,7 +142,8 @@ static void each_subscriber_gets_reports_in_its_own_format(void **state)
     assert_int_equal(ib_get(notice, IB_TRAP144_LID),
                      ib_get(sim_port_info(rig->sim, c.port), IB_PORT_LID));
     assert_true(take_report(&wide, CS_SECOND, notice));
-    assert_int_equal(ib_get(notice, OPA_NOTICE_ISSUER_GUID), rig->fabric->ports[c.port].guid);
+    assert_int_equal(ib_get(notice, OPA_NOTICE_ISSUER_GUID),
+                     fabric_port(rig->fabric, c.port)->guid);
     assert_true(ib_get(notice, OPA_TRAP144_NEW_DESCRIPTION));
 
     ib_put(wide.wanted, SA_OPA_INFORM_SUBSCRIBE, false);

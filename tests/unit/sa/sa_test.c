@@ -29,9 +29,11 @@ static struct fabric *mixed_fabric(void)
     struct fabric *fabric = two_switches();
 
     FABRIC_EACH_PORT(port, fabric) {
-        fabric->ports[port].info.width = 4;
-        fabric->ports[port].info.speed = fabric_is_trunk(fabric, port) ? FABRIC_FDR : FABRIC_EDR;
-        fabric->ports[port].info.mtu_capacity = fabric_is_trunk(fabric, port) ? 2048 : 4096;
+        fabric_edit_port(fabric, port)->info.width = 4;
+        fabric_edit_port(fabric, port)->info.speed =
+            fabric_is_trunk(fabric, port) ? FABRIC_FDR : FABRIC_EDR;
+        fabric_edit_port(fabric, port)->info.mtu_capacity =
+            fabric_is_trunk(fabric, port) ? 2048 : 4096;
     }
     return fabric;
 }
@@ -51,8 +53,10 @@ static void prepare(struct requester *requester, const char *from, const char *t
     ib_put(requester->wanted, IB_PATH_DLID, rig_field(rig, to, 1, IB_PORT_LID));
     ib_put(requester->wanted, IB_PATH_SGID_PREFIX, FABRIC_DEFAULT_PREFIX);
     ib_put(requester->wanted, IB_PATH_DGID_PREFIX, FABRIC_DEFAULT_PREFIX);
-    ib_put(requester->wanted, IB_PATH_SGID_GUID, rig->fabric->ports[rig_port(rig, from, 1)].guid);
-    ib_put(requester->wanted, IB_PATH_DGID_GUID, rig->fabric->ports[rig_port(rig, to, 1)].guid);
+    ib_put(requester->wanted, IB_PATH_SGID_GUID,
+           fabric_port(rig->fabric, rig_port(rig, from, 1))->guid);
+    ib_put(requester->wanted, IB_PATH_DGID_GUID,
+           fabric_port(rig->fabric, rig_port(rig, to, 1))->guid);
 }
 
 /* Asks from host "b", and returns the status. */
@@ -223,7 +227,7 @@ static void another_subnet_is_reached_through_a_router(void **state)
     struct fabric *fabric = mixed_fabric();
 
     (void)state;
-    fabric->nodes[node_named(fabric, "d")].info.type = FABRIC_ROUTER;
+    fabric_edit_node(fabric, node_named(fabric, "d"))->info.type = FABRIC_ROUTER;
 
     struct requester requester = bring_up(fabric);
     prepare(&requester, "b", "c");

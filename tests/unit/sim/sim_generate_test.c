@@ -32,8 +32,8 @@ static void shapes_have_their_sizes(void **state)
         unsigned trunk_ends = 0;
 
         FABRIC_EACH_NODE(node, fabric) {
-            switches += fabric_is_switch(&fabric->nodes[node]);
-            assert_int_equal(fabric_find_node(fabric, fabric->nodes[node].info.guid), node);
+            switches += fabric_is_switch(fabric_node(fabric, node));
+            assert_int_equal(fabric_find_node(fabric, fabric_node(fabric, node)->info.guid), node);
         }
         FABRIC_EACH_PORT(port, fabric)
             trunk_ends += fabric_is_trunk(fabric, port);
@@ -79,11 +79,11 @@ static void a_fabric_starts_with_junk(void **state)
     (void)state;
     FABRIC_EACH_PORT(port, fabric) {
         const uint8_t *info = sim_port_info(sim, port);
-        fabric_node_id node = fabric->ports[port].node;
+        fabric_node_id node = fabric_port(fabric, port)->node;
 
         wild_lids += ib_get(info, IB_PORT_LID) == 0xffff;
-        no_lanes += fabric->ports[port].number && !ib_get(info, IB_PORT_OPERATIONAL_VLS);
-        if (fabric_on_switch(fabric, port) && !fabric->ports[port].number) {
+        no_lanes += fabric_port(fabric, port)->number && !ib_get(info, IB_PORT_OPERATIONAL_VLS);
+        if (fabric_on_switch(fabric, port) && !fabric_port(fabric, port)->number) {
             wild_tops += ib_get(sim_switch_info(sim, node), IB_SWITCH_LFT_TOP) == 0xffff;
             down_port0s += ib_get(info, IB_PORT_STATE) == FABRIC_DOWN;
             stale_routes += sim_lft(sim, node)[9] != FABRIC_NO_EXIT;

@@ -119,7 +119,7 @@ static void active_needs_neighbor_normal(void **state)
 static int activate_link(struct opa_lab *opa, fabric_port_id port)
 {
     assert_int_equal(opa_arm(opa, port), 0);
-    assert_int_equal(opa_arm(opa, sim_fabric(opa->sim)->ports[port].peer), 0);
+    assert_int_equal(opa_arm(opa, fabric_peer(sim_fabric(opa->sim), port)), 0);
     lab_wait(opa->lab, CS_MS);
     return opa_set_states(opa, port, FABRIC_ACTIVE, 0);
 }

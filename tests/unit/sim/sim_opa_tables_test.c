@@ -181,7 +181,7 @@ static void only_some_switches_take_a_multi_set(void **state)
 
     (void)state;
     FABRIC_EACH_NODE(node, sim_fabric(opa->sim)) {
-        fabric_port_id to = sim_fabric(opa->sim)->nodes[node].first_port;
+        fabric_port_id to = fabric_node(sim_fabric(opa->sim), node)->first_port;
 
         if (!fabric_on_switch(sim_fabric(opa->sim), to))
             continue;

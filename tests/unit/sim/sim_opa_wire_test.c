@@ -57,7 +57,7 @@ static void infiniband_format_gets_only_node_info(void **state)
     assert_int_equal(answer->length, IB_MAD_SIZE);
     assert_int_equal(ib_get(answer->mad + IB_SMP_DATA, IB_NODE_BASE_VERSION), OPA_BASE_VERSION);
     assert_int_equal(ib_get(answer->mad + IB_SMP_DATA, IB_NODE_PORT_GUID),
-                     sim_fabric(opa->sim)->ports[lab->h1].guid);
+                     fabric_port(sim_fabric(opa->sim), lab->h1)->guid);
     free(answer);
     lab_build(lab, mad, UMAD_METHOD_GET, lab->h1, UMAD_SM_ATTR_PORT_INFO, 0);
     assert_int_equal(opa_exchange(opa, mad, sizeof(mad), to.lid), UMAD_STATUS_ATTR_NOT_SUPPORTED);

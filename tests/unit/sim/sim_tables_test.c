@@ -125,7 +125,8 @@ static void a_ports_own_guid_cannot_be_overwritten(void **state)
     ib_put(lab->data, IB_BYTES(0, 8), 5);
     ib_put(lab->data, IB_BYTES(8, 8), 6);
     assert_int_equal(lab_set(lab, lab->h3, UMAD_SM_ATTR_GUID_INFO, 0), 0);
-    assert_int_equal(ib_get(lab->data, IB_BYTES(0, 8)), sim_fabric(lab->sim)->ports[lab->h3].guid);
+    assert_int_equal(ib_get(lab->data, IB_BYTES(0, 8)),
+                     fabric_port(sim_fabric(lab->sim), lab->h3)->guid);
     assert_int_equal(ib_get(lab->data, IB_BYTES(8, 8)), 6);
 }
 

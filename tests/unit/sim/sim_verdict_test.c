@@ -341,7 +341,7 @@ static void any_member_with_a_wrong_key_mtu_or_lane_is_found(void **state)
     (void)state;
     for (unsigned number = 1; number <= 7; number++) {
         struct lab *lab = create_star_with_groups();
-        fabric_port_id host = sim_fabric(lab->sim)->ports[lab->s1 + number].peer;
+        fabric_port_id host = fabric_peer(sim_fabric(lab->sim), lab->s1 + number);
         size_t count;
         uint16_t *pkeys = sim_pkeys(lab->sim, host, &count);
 

@@ -9,7 +9,7 @@
 
 static uint64_t guid_of(const struct lab *lab, fabric_port_id port)
 {
-    return sim_fabric(lab->sim)->ports[port].guid;
+    return fabric_port(sim_fabric(lab->sim), port)->guid;
 }
 
 static void the_kernel_checks_a_directed_header(void **state)

@@ -99,7 +99,7 @@ static void when_lids_run_out_the_rest_still_works(void **state)
     struct fabric *fabric = two_switches();
 
     (void)state;
-    fabric->nodes[node_named(fabric, "right")].switch_info.lft_capacity = 256;
+    fabric_edit_node(fabric, node_named(fabric, "right"))->switch_info.lft_capacity = 256;
 
     struct rig *rig = rig_create(fabric, 1);
     rig_set(rig, "Subnet/Lmc", "6");
@@ -118,7 +118,7 @@ static void a_switch_that_is_too_small_is_kept_out(void **state)
     fabric_node_id small = add_switch(fabric, "small", 4);
 
     (void)state;
-    fabric->nodes[small].switch_info.lft_capacity = 64;
+    fabric_edit_node(fabric, small)->switch_info.lft_capacity = 64;
 
     struct rig *rig = rig_create(fabric, 1);
     rig_plant(rig, "d", 1, IB_PORT_LID, 500);

@@ -212,7 +212,7 @@ static void an_sm_on_a_switch(void **state)
     for (int enhanced = 0; enhanced < 2; enhanced++) {
         struct fabric *fabric = two_switches();
 
-        fabric->nodes[node_named(fabric, "left")].switch_info.enhanced_port0 = enhanced;
+        fabric_edit_node(fabric, node_named(fabric, "left"))->switch_info.enhanced_port0 = enhanced;
 
         struct rig *rig = rig_create(fabric, 1);
         rig_bring_up(rig, "left");

@@ -20,7 +20,7 @@ static const struct fabric_port *seen(struct manager *manager, const char *node,
 {
     const struct fabric *model = rig_report(manager)->fabric;
 
-    return &model->ports[port_named(model, node, number)];
+    return fabric_port(model, port_named(model, node, number));
 }
 
 struct gets {
@@ -57,7 +57,7 @@ static void speeds_are_right_where_a_switch_shows_them_only_on_request(void **st
         sm_request_sweep(manager->sm);
         rig_await_sweep(manager);
         FABRIC_EACH_PORT(port, rig_report(manager)->fabric) {
-            const struct fabric_port *known = &manager->report.fabric->ports[port];
+            const struct fabric_port *known = fabric_port(manager->report.fabric, port);
 
             if (known->peer != FABRIC_NONE || known->guid)
                 assert_int_equal(known->info.speed, FABRIC_EDR);
@@ -189,7 +189,7 @@ static void a_switch_known_to_lack_the_key_table_that_it_announces_gets_none(voi
     struct fabric *fabric = two_switches();
 
     (void)state;
-    fabric->nodes[node_named(fabric, "right")].info.vendor_id = IB_VENDOR_IBM;
+    fabric_edit_node(fabric, node_named(fabric, "right"))->info.vendor_id = IB_VENDOR_IBM;
 
     struct rig *rig = rig_create(fabric, 1);
     rig_configure(rig, PARTITION("<Full>hosts</Full>"));

@@ -104,13 +104,13 @@ static void holds_leave_each_switch_half_of_its_links(void **state)
         size_t trunks = 0;
 
         FABRIC_EACH_PORT(port, rig->fabric) {
-            if (fabric_is_trunk(rig->fabric, port) && port < rig->fabric->ports[port].peer)
+            if (fabric_is_trunk(rig->fabric, port) && port < fabric_peer(rig->fabric, port))
                 trunks += sim_flap(rig->sim, port, 8, FLAP_PERIOD + port * CS_MS);
         }
         rig_run(rig, 10 * FLAP_PERIOD + 8 * rig->fabric->port_count * CS_MS);
         assert_in_range(rig_report(manager)->fabric->concern_count, 1, trunks / 2);
         FABRIC_EACH_NODE(id, rig->fabric) {
-            const struct fabric_node *node = &rig->fabric->nodes[id];
+            const struct fabric_node *node = fabric_node(rig->fabric, id);
 
             if (fabric_is_switch(node) && strncmp(node->description, "leaf", 4) == 0)
                 assert_in_range(count_held(manager, node), 0, 2);
@@ -131,7 +131,7 @@ static void a_spine_that_keeps_restarting_is_held_as_a_whole(void **state)
         sim_reboot(rig->sim, spine);
         rig_run(rig, 10 * CS_SECOND);
     }
-    assert_int_equal(count_held(manager, &rig->fabric->nodes[spine]), 8);
+    assert_int_equal(count_held(manager, fabric_node(rig->fabric, spine)), 8);
     finish(manager);
 }
 

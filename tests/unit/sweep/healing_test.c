@@ -15,7 +15,7 @@ static struct saved_tables save_tables(struct rig *rig)
     struct saved_tables saved = {cs_alloc(rig->fabric->node_count, SAVED_LIDS)};
 
     FABRIC_EACH_NODE(id, rig->fabric) {
-        if (fabric_is_switch(&rig->fabric->nodes[id]))
+        if (fabric_is_switch(fabric_node(rig->fabric, id)))
             memcpy(saved.exits[id], sim_lft(rig->sim, id), SAVED_LIDS);
     }
     return saved;
@@ -26,7 +26,7 @@ static unsigned blocks_changed_since(struct rig *rig, struct saved_tables saved)
     unsigned changed = 0;
 
     FABRIC_EACH_NODE(id, rig->fabric) {
-        for (size_t at = 0; fabric_is_switch(&rig->fabric->nodes[id]) && at < SAVED_LIDS;
+        for (size_t at = 0; fabric_is_switch(fabric_node(rig->fabric, id)) && at < SAVED_LIDS;
              at += FABRIC_LFT_BLOCK)
             changed +=
                 memcmp(saved.exits[id] + at, sim_lft(rig->sim, id) + at, FABRIC_LFT_BLOCK) != 0;
@@ -39,7 +39,7 @@ static bool refuse_needless_writes(void *context, fabric_port_id from, const uin
                                    size_t length)
 {
     struct rig *rig = context;
-    fabric_node_id node = rig->fabric->ports[from].node;
+    fabric_node_id node = fabric_port(rig->fabric, from)->node;
 
     (void)length;
     if (ib_get(mad, IB_MAD_METHOD) != UMAD_METHOD_SET ||
@@ -81,7 +81,7 @@ static void a_cut_link_is_healed_at_once_with_only_the_blocks_that_differ(void *
         if (fabric_on_switch(rig->fabric, port) || !fabric_is_end_port(rig->fabric, port))
             continue;
         FABRIC_EACH_NODE(id, rig->fabric)
-            assert_true(!strstr(rig->fabric->nodes[id].description, "leaf") ||
+            assert_true(!strstr(fabric_node(rig->fabric, id)->description, "leaf") ||
                         sim_lft(rig->sim, id)[lid] == saved.exits[id][lid]);
     }
     free(saved.exits);
@@ -232,7 +232,7 @@ static void hosts_that_leave_and_return_move_no_route(void **state)
     fabric_lid top = fabric_top_lid(rig_report(manager)->fabric);
 
     (void)state;
-    for (fabric_node_id host = 2; !fabric_is_switch(&rig->fabric->nodes[host]); host += 2) {
+    for (fabric_node_id host = 2; !fabric_is_switch(fabric_node(rig->fabric, host)); host += 2) {
         struct saved_tables saved = save_tables(rig);
         fabric_port_id ports[] = {fabric_port_at(rig->fabric, host, 1),
                                   fabric_port_at(rig->fabric, host + 1, 1)};
@@ -241,7 +241,8 @@ static void hosts_that_leave_and_return_move_no_route(void **state)
         sim_unlink(rig->sim, ports[1]);
         rig_await_calm(manager);
         FABRIC_EACH_NODE(id, rig->fabric) {
-            for (fabric_lid lid = 1; fabric_is_switch(&rig->fabric->nodes[id]) && lid <= top; lid++)
+            for (fabric_lid lid = 1; fabric_is_switch(fabric_node(rig->fabric, id)) && lid <= top;
+                 lid++)
                 assert_true(sim_lft(rig->sim, id)[lid] == saved.exits[id][lid] ||
                             sim_lft(rig->sim, id)[lid] == FABRIC_NO_EXIT);
         }
@@ -457,7 +458,7 @@ static void a_trap_storm_makes_few_sweeps_and_few_lines(void **state)
 static void disturb(struct rig *rig, struct cs_random *random)
 {
     fabric_port_id port = (fabric_port_id)cs_random_below(random, rig->fabric->port_count);
-    fabric_node_id node = rig->fabric->ports[port].node;
+    fabric_node_id node = fabric_port(rig->fabric, port)->node;
 
     if (cs_random_below(random, 8) == 0 && node != rig_node(rig, "node00000"))
         sim_reboot(rig->sim, node);

@@ -138,7 +138,7 @@ static void a_cut_with_neither_trap_nor_flag_is_found_by_the_silence_behind_it(v
     rig_lose_traps(rig);
     sim_unlink(rig->sim, rig_port(rig, "leaf000", 5));
     FABRIC_EACH_NODE(id, rig->fabric) {
-        if (fabric_is_switch(&rig->fabric->nodes[id]))
+        if (fabric_is_switch(fabric_node(rig->fabric, id)))
             ib_put(sim_switch_info(rig->sim, id), IB_SWITCH_PORT_STATE_CHANGE, 0);
     }
     rig_run(rig, 60 * CS_SECOND);
@@ -176,10 +176,10 @@ static unsigned lids_routed_differently(const struct fabric *before, const struc
         bool differs = false;
 
         FABRIC_EACH_NODE(id, after) {
-            fabric_node_id same = fabric_find_node(before, after->nodes[id].info.guid);
+            fabric_node_id same = fabric_find_node(before, fabric_node(after, id)->info.guid);
 
-            differs |= fabric_lft_exit(after->nodes[id].lft, lid) !=
-                       fabric_lft_exit(before->nodes[same].lft, lid);
+            differs |= fabric_lft_exit(fabric_node(after, id)->lft, lid) !=
+                       fabric_lft_exit(fabric_node(before, same)->lft, lid);
         }
         count += differs;
     }
@@ -389,7 +389,7 @@ static void a_bring_up_that_starts_over_still_ends_balanced(void **state)
     for (uint64_t sets = manager->sets; manager->sets < sets + 200;)
         rig_run(rig, 5);
     /* As when the port is opened again. */
-    sm_set_port(manager->sm, rig->fabric->ports[rig_port(rig, "node00000", 1)].guid);
+    sm_set_port(manager->sm, fabric_port(rig->fabric, rig_port(rig, "node00000", 1))->guid);
     rig_await_calm(manager);
     assert_int_equal(busiest_load(manager), balanced);
     rig_destroy(rig);
@@ -465,7 +465,7 @@ static bool lose_traps_of_one(void *context, fabric_port_id from, const uint8_t 
 
     (void)length;
     return ib_get(mad, IB_MAD_METHOD) != UMAD_METHOD_TRAP ||
-           quiet->fabric->ports[from].node != quiet->node;
+           fabric_port(quiet->fabric, from)->node != quiet->node;
 }
 
 static void a_link_comes_up_of_which_only_one_end_tells(void **state)

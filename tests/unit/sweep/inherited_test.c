@@ -10,7 +10,7 @@
 
 static bool is_switch(const struct rig *rig, fabric_node_id node)
 {
-    return fabric_is_switch(&rig->fabric->nodes[node]);
+    return fabric_is_switch(fabric_node(rig->fabric, node));
 }
 
 static void leave_everywhere(struct rig *rig, unsigned modes)
@@ -65,7 +65,7 @@ static void assert_tables_as_believed(struct manager *manager)
     const struct fabric *model = rig_report(manager)->fabric;
 
     FABRIC_EACH_NODE(id, model) {
-        const struct fabric_node *node = &model->nodes[id];
+        const struct fabric_node *node = fabric_node(model, id);
         fabric_node_id real = fabric_find_node(manager->rig->fabric, node->info.guid);
 
         for (fabric_lid lid = 1; fabric_is_switch(node) && lid <= fabric_top_lid(model); lid++)
@@ -171,7 +171,7 @@ static bool note_write(void *context, fabric_port_id from, const uint8_t *mad, s
 {
     struct order_of_writes *order = context;
     const struct fabric *fabric = order->rig->fabric;
-    fabric_node_id node = fabric->ports[from].node;
+    fabric_node_id node = fabric_port(fabric, from)->node;
     unsigned exposed = 0;
 
     (void)length;
@@ -182,8 +182,8 @@ static bool note_write(void *context, fabric_port_id from, const uint8_t *mad, s
     FABRIC_EACH_NODE(id, fabric)
         exposed += order->seen[id] && order->seen[id] < order->blocks;
     order->most_exposed = CS_MAX(order->most_exposed, exposed);
-    if (order->last_kind != fabric->nodes[node].description[0]) {
-        order->last_kind = fabric->nodes[node].description[0];
+    if (order->last_kind != fabric_node(fabric, node)->description[0]) {
+        order->last_kind = fabric_node(fabric, node)->description[0];
         assert_in_range(strlen(order->kinds), 0, sizeof(order->kinds) - 2);
         order->kinds[strlen(order->kinds)] = order->last_kind;
     }
@@ -314,7 +314,7 @@ static void such_switches_are_written_again_after_a_crash_another_sm_or_an_order
     leave_everywhere(rig, SIM_ADAPTIVE_ROUTING);
     FABRIC_EACH_NODE(node, rig->fabric) {
         if (is_switch(rig, node))
-            sim_put(rig->sim, rig->fabric->nodes[node].first_port, IB_PORT_SM_LID,
+            sim_put(rig->sim, fabric_node(rig->fabric, node)->first_port, IB_PORT_SM_LID,
                     rig_field(rig, OLD, 1, IB_PORT_LID));
     }
     rig_restart(manager, NEW);
@@ -337,7 +337,7 @@ static void other_makes_are_never_asked_and_a_repair_asks_nobody(void **state)
 
     (void)state;
     FABRIC_EACH_NODE(node, foreign)
-        foreign->nodes[node].info.vendor_id = 0x1175;
+        fabric_edit_node(foreign, node)->info.vendor_id = 0x1175;
 
     struct rig *rig = rig_create(foreign, 1);
     sim_tap(rig->sim, note_vendor_smp, &smps);
@@ -434,7 +434,7 @@ static struct fabric *at_speed(enum fabric_speed speed)
     struct fabric *fabric = generate("ft2:4", 1, 0);
 
     FABRIC_EACH_PORT(port, fabric)
-        fabric->ports[port].info.speed = speed;
+        fabric_edit_port(fabric, port)->info.speed = speed;
     return fabric;
 }
 
@@ -523,8 +523,8 @@ static void assert_all_links_at(struct manager *manager, enum fabric_speed speed
     const struct fabric *model = rig_report(manager)->fabric;
 
     FABRIC_EACH_PORT(port, model) {
-        if (model->ports[port].peer != FABRIC_NONE)
-            assert_int_equal(model->ports[port].info.speed, speed);
+        if (fabric_peer(model, port) != FABRIC_NONE)
+            assert_int_equal(fabric_port(model, port)->info.speed, speed);
     }
 }
 

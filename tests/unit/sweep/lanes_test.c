@@ -29,11 +29,12 @@ static void assert_maps(struct rig *rig, unsigned lanes, bool has_storage)
         FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, out)) {
             bool on_switch = fabric_on_switch(fabric, out);
 
-            if (fabric->ports[in].peer == FABRIC_NONE || fabric->ports[out].peer == FABRIC_NONE)
+            if (fabric_peer(fabric, in) == FABRIC_NONE || fabric_peer(fabric, out) == FABRIC_NONE)
                 continue;
             for (unsigned sl = 0; sl < FABRIC_SLS; sl++)
                 assert_int_equal(
-                    sim_sl2vl_lane(rig->sim, out, on_switch ? fabric->ports[in].number : 0, sl),
+                    sim_sl2vl_lane(rig->sim, out, on_switch ? fabric_port(fabric, in)->number : 0,
+                                   sl),
                     (has_storage && sl == STORAGE_SL) * lanes + route_lane(fabric, lanes, in, out));
         }
     }
@@ -45,7 +46,7 @@ static void assert_weights(struct rig *rig, unsigned lanes)
     FABRIC_EACH_PORT(port, rig->fabric) {
         unsigned weights[2] = {0, 0};
 
-        if (rig->fabric->ports[port].peer == FABRIC_NONE)
+        if (fabric_peer(rig->fabric, port) == FABRIC_NONE)
             continue;
 
         const uint8_t *table = sim_vl_arbitration(rig->sim, port);
@@ -212,7 +213,7 @@ static void links_with_too_few_vls_are_named(void **state)
     struct fabric *fabric = two_switches();
 
     (void)state;
-    fabric->ports[port_named(fabric, "d", 1)].info.vl_capacity = 2;
+    fabric_edit_port(fabric, port_named(fabric, "d", 1))->info.vl_capacity = 2;
 
     struct rig *rig = rig_create(fabric, 1);
     rig_configure(rig, THREE_CLASSES "<Routing><Lanes>4</Lanes></Routing>");

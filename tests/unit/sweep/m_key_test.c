@@ -32,7 +32,7 @@ static unsigned ports_with_wanted_key(struct rig *rig)
 
     FABRIC_EACH_PORT(port, rig->fabric) {
         struct config_m_keys keys = config_m_keys_wanted(&rig->config);
-        uint64_t wanted = config_m_key_for(&keys, rig->fabric->ports[port].guid);
+        uint64_t wanted = config_m_key_for(&keys, fabric_port(rig->fabric, port)->guid);
         const uint8_t *info = sim_port_info(rig->sim, port);
 
         count +=

@@ -46,9 +46,9 @@ static unsigned hosts_routed_into(struct rig *rig, fabric_node_id node)
 {
     unsigned count = 0;
 
-    FABRIC_EACH_PORT_OF(port, &rig->fabric->nodes[node]) {
+    FABRIC_EACH_PORT_OF(port, fabric_node(rig->fabric, node)) {
         if (fabric_is_trunk(rig->fabric, port))
-            count += rig_hosts_routed_by(rig, rig->fabric->ports[port].peer);
+            count += rig_hosts_routed_by(rig, fabric_peer(rig->fabric, port));
     }
     return count;
 }
@@ -265,14 +265,14 @@ static void drains_break_no_route_on_any_shape(void **state)
                 continue;
 
             char *name = cs_format(FABRIC_GUID ":%u", fabric_node_of(rig->fabric, port)->info.guid,
-                                   rig->fabric->ports[port].number);
+                                   fabric_port(rig->fabric, port)->number);
             struct sm_order outcome = rig_order(manager, SM_DRAIN, name);
 
             if (outcome.state != SM_ORDER_DONE)
                 assert_contains(outcome.said.message, "would be cut off");
             else
                 assert_false(rig_hosts_routed_by(rig, port) &&
-                             rig_hosts_routed_by(rig, rig->fabric->ports[port].peer));
+                             rig_hosts_routed_by(rig, fabric_peer(rig->fabric, port)));
             free(name);
             drained++;
         }
@@ -404,7 +404,8 @@ static void a_standby_takes_no_orders_but_inherits_them(void **state)
 static void swap_hosts(struct rig *rig, const char *a, const char *b)
 {
     fabric_port_id ports[] = {rig_port(rig, a, 1), rig_port(rig, b, 1)};
-    fabric_port_id peers[] = {rig->fabric->ports[ports[0]].peer, rig->fabric->ports[ports[1]].peer};
+    fabric_port_id peers[] = {fabric_peer(rig->fabric, ports[0]),
+                              fabric_peer(rig->fabric, ports[1])};
 
     sim_unlink(rig->sim, ports[0]);
     sim_unlink(rig->sim, ports[1]);
@@ -465,10 +466,10 @@ static void a_replaced_node_is_known_by_a_unique_description(void **state)
         unsigned counts[FABRIC_CONCERN_KINDS] = {0};
         fabric_node_id old = node_named(plan, "d");
 
-        cs_map_remove(&plan->nodes_by_guid, plan->nodes[old].info.guid);
-        plan->nodes[old].info.guid = 1;
+        cs_map_remove(fabric_index_edit(&plan->nodes_by_guid), fabric_node(plan, old)->info.guid);
+        fabric_edit_node(plan, old)->info.guid = 1;
         if (!is_unique)
-            fabric_describe(&plan->nodes[node_named(plan, "c")], "d", 1);
+            fabric_describe(fabric_edit_node(plan, node_named(plan, "c")), "d", 1);
         assert_int_equal(fabric_compare_with_plan(live, plan, count_concern, counts),
                          5 + is_unique);
         assert_int_equal(counts[FABRIC_CABLE_SWAPPED], !is_unique);

@@ -9,7 +9,7 @@ enum {
 
 static bool forwards(struct rig *rig, fabric_port_id port, unsigned group)
 {
-    const struct fabric_port *exit = &rig->fabric->ports[port];
+    const struct fabric_port *exit = fabric_port(rig->fabric, port);
 
     return sim_mft_forwards(rig->sim, exit->node, (uint16_t)(FABRIC_FIRST_MLID + group),
                             exit->number);
@@ -107,7 +107,7 @@ static void a_table_that_cannot_be_written_closes_no_loop(void **state)
         struct rig *rig = rig_create(generate("torus:3,4", seed, 0), seed);
         struct manager *manager = bring_up_with_hosts(rig);
         struct cs_random random = {seed};
-        fabric_node_id stuck = rig->fabric->ports[link_of_broadcast_tree(rig, &random)].node;
+        fabric_node_id stuck = fabric_port(rig->fabric, link_of_broadcast_tree(rig, &random))->node;
 
         sim_options(rig->sim)->watch = true;
         sim_refuse_set(rig->sim, stuck, UMAD_SM_ATTR_MCAST_FT, SIM_ANY_MODIFIER, 1000000);
@@ -132,7 +132,7 @@ static bool lose_joins(void *context, fabric_port_id from, const uint8_t *mad, s
 static void a_new_master_serves_the_old_members_for_a_while(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
-    fabric_port_id gate = rig->fabric->ports[rig_port(rig, "node00021", 1)].peer;
+    fabric_port_id gate = fabric_peer(rig->fabric, rig_port(rig, "node00021", 1));
 
     (void)state;
     rig_kill(bring_up_with_hosts(rig));
@@ -167,7 +167,7 @@ static struct rig *inherit_a_port_without_reregister(void)
 static void a_port_that_cannot_be_asked_to_rejoin_can_still_leave(void **state)
 {
     struct rig *rig = inherit_a_port_without_reregister();
-    fabric_port_id gate = rig->fabric->ports[rig_port(rig, "node00021", 1)].peer;
+    fabric_port_id gate = fabric_peer(rig->fabric, rig_port(rig, "node00021", 1));
     struct sa_client client = sa_client_on(rig, "node00021");
 
     (void)state;
@@ -183,7 +183,7 @@ static void a_port_that_cannot_be_asked_to_rejoin_can_still_leave(void **state)
 static void a_port_that_cannot_be_asked_to_rejoin_is_served_while_its_link_lasts(void **state)
 {
     struct rig *rig = inherit_a_port_without_reregister();
-    fabric_port_id gate = rig->fabric->ports[rig_port(rig, "node00021", 1)].peer;
+    fabric_port_id gate = fabric_peer(rig->fabric, rig_port(rig, "node00021", 1));
     struct cs_counters *counters = rig->managers[0]->env.counters;
     uint64_t sweeps = counted(counters, "sweep.groups");
 
@@ -322,9 +322,9 @@ static void an_alias_is_written_to_its_port_and_cleared(void **state)
     fabric_port_id port = rig_port(rig, "c", 1);
 
     (void)state;
-    post_alias(manager, rig->fabric->ports[port].guid, alias);
+    post_alias(manager, fabric_port(rig->fabric, port)->guid, alias);
     assert_true(sim_has_guid(rig->sim, port, alias));
-    post_alias(manager, rig->fabric->ports[port].guid, alias);
+    post_alias(manager, fabric_port(rig->fabric, port)->guid, alias);
     assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_GUID_INFO), 1);
     post_alias(manager, 0, 0);
     assert_false(sim_has_guid(rig->sim, port, alias));
@@ -342,7 +342,7 @@ static void an_alias_that_ends_during_a_sweep_is_cleared(void **state)
         struct manager *manager = rig_bring_up(rig, "a");
         fabric_port_id port = rig_port(rig, "c", 1);
 
-        post_alias(manager, rig->fabric->ports[port].guid, alias);
+        post_alias(manager, fabric_port(rig->fabric, port)->guid, alias);
         if (flaps)
             sim_flap(rig->sim, port, 1, CS_SECOND);
         else

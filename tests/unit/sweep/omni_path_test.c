@@ -40,7 +40,7 @@ static void assert_keys(struct rig *rig, const char *host, uint16_t first, uint1
     fabric_port_id port = rig_port(rig, host, 1);
 
     assert_memory_equal(keys_at(rig, port), wanted, sizeof(wanted));
-    assert_memory_equal(keys_at(rig, rig->fabric->ports[port].peer), wanted, sizeof(wanted));
+    assert_memory_equal(keys_at(rig, fabric_peer(rig->fabric, port)), wanted, sizeof(wanted));
 }
 
 static void reload(struct manager *manager, const char *xml)
@@ -227,7 +227,7 @@ static void every_link_carries_a_whole_mad_whatever_the_config_says(void **state
         rig_configure(rig, xml);
         rig_bring_up(rig, "a");
         FABRIC_EACH_PORT(port, rig->fabric) {
-            if (rig->fabric->ports[port].peer != FABRIC_NONE)
+            if (fabric_peer(rig->fabric, port) != FABRIC_NONE)
                 assert_int_equal(opa_mtu_bytes(sim_opa_get(rig->sim, port, OPA_PORT_MTU(0))),
                                  CS_MAX(most, OPA_MAD_SIZE));
         }
@@ -445,7 +445,7 @@ static void only_vls_in_use_are_opened_and_they_close_when_the_link_restarts(voi
         assert_int_equal(vls_at(rig, host), 1);
         reload(manager, cases[i].config);
         FABRIC_EACH_PORT(port, rig->fabric) {
-            if (rig->fabric->ports[port].peer != FABRIC_NONE)
+            if (fabric_peer(rig->fabric, port) != FABRIC_NONE)
                 assert_int_equal(vls_at(rig, port), fabric_is_trunk(rig->fabric, port)
                                                         ? cases[i].on_trunk
                                                         : cases[i].on_host);
@@ -472,7 +472,7 @@ static void links_with_fewer_vls_come_up_and_stay_up(void **state)
     for (unsigned vls = 1; vls <= 4; vls++) {
         struct fabric *fabric = two_switches();
 
-        fabric->ports[port_named(fabric, "b", 1)].info.vl_capacity = (uint8_t)vls;
+        fabric_edit_port(fabric, port_named(fabric, "b", 1))->info.vl_capacity = (uint8_t)vls;
 
         struct rig *rig = create(fabric, vls);
         rig_configure(rig, CLASS_WITH_SL("3") "<Links><MaxVLs>4</MaxVLs></Links>");
@@ -605,16 +605,18 @@ static void switches_that_return_with_maps_for_more_lanes_are_put_right(void **s
         rig_configure(rig, LANES("2"));
         rig_kill(rig_bring_up(rig, "node00000"));
 
-        fabric_node_id a = fabric->ports[fabric->ports[rig_port(rig, "node00010", 1)].peer].node;
-        fabric_node_id b = fabric->ports[fabric->ports[rig_port(rig, "node00012", 1)].peer].node;
+        fabric_node_id a =
+            fabric_port(fabric, fabric_peer(fabric, rig_port(rig, "node00010", 1)))->node;
+        fabric_node_id b =
+            fabric_port(fabric, fabric_peer(fabric, rig_port(rig, "node00012", 1)))->node;
         assert_int_not_equal(a, b);
         FABRIC_EACH_PORT(port, fabric) {
-            fabric_node_id near = fabric->ports[port].node;
+            fabric_node_id near = fabric_port(fabric, port)->node;
 
             if ((near != a && near != b) || !fabric_is_trunk(fabric, port))
                 continue;
 
-            fabric_node_id far = fabric->ports[fabric->ports[port].peer].node;
+            fabric_node_id far = fabric_port(fabric, fabric_peer(fabric, port))->node;
             if (alone || (far != a && far != b))
                 assert_true(sim_unlink(rig->sim, cut[count++] = port));
         }

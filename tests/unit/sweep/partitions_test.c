@@ -177,7 +177,7 @@ static void what_does_not_fit_is_refused_by_name(void **state)
     struct fabric *fabric = two_switches();
 
     (void)state;
-    fabric->nodes[node_named(fabric, "b")].info.pkey_capacity = 2;
+    fabric_edit_node(fabric, node_named(fabric, "b"))->info.pkey_capacity = 2;
 
     struct rig *rig = rig_create(fabric, 1);
     rig_configure(rig, POLICY(RED_PARTITION BLUE_PARTITION));

@@ -73,7 +73,7 @@ static void a_link_that_changes_during_discovery_costs_nothing_that_was_known(vo
         rig_run(rig, 30 * CS_SECOND);
 
         const struct fabric *model = rig_report(manager)->fabric;
-        assert_non_null(model->nodes[node_named(model, "spine000")].lft);
+        assert_non_null(fabric_node(model, node_named(model, "spine000"))->lft);
         assert_int_equal(sim_counts(rig->sim)->reregistrations, 0);
         rig_assert_sound(rig);
         rig_destroy(rig);
@@ -102,7 +102,7 @@ static void a_very_slow_node_comes_up(void **state)
 static bool hang_spine001(void *context, fabric_port_id from, const uint8_t *mad, size_t length)
 {
     struct rig *rig = context;
-    fabric_node_id node = rig->fabric->ports[from].node;
+    fabric_node_id node = fabric_port(rig->fabric, from)->node;
 
     (void)length;
     if (ib_get(mad, IB_MAD_CLASS) != UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
@@ -111,7 +111,7 @@ static bool hang_spine001(void *context, fabric_port_id from, const uint8_t *mad
     for (uint64_t hop = 1; hop <= ib_get(mad, IB_SMP_HOP_COUNT); hop++) {
         fabric_port_id exit = fabric_port_at(rig->fabric, node, mad[IB_SMP_INITIAL_PATH + hop]);
 
-        if (rig->fabric->ports[exit].peer == FABRIC_NONE)
+        if (fabric_peer(rig->fabric, exit) == FABRIC_NONE)
             return true;
         node = fabric_neighbour(rig->fabric, exit);
         if (node == rig_node(rig, "spine001"))
@@ -166,7 +166,7 @@ static void prepare_state(struct rig *rig, const char *node, enum stored_state s
 
     struct sm_lid_cache *leases = sm_lid_cache_create();
     sm_lid_cache_follow(leases, rig->stores[port], 1);
-    sm_lid_cache_grant(leases, rig->fabric->ports[rig_port(rig, "new", 1)].guid,
+    sm_lid_cache_grant(leases, fabric_port(rig->fabric, rig_port(rig, "new", 1))->guid,
                        (struct fabric_lids){(fabric_lid)lid, 1});
     sm_lid_cache_destroy(leases);
 }

@@ -69,7 +69,7 @@ static void route_as_another_make(struct rig *rig, struct cs_random *random)
 
     for (fabric_node_id leaf = 0; leaf < LEAVES; leaf++) {
         for (unsigned host = 0; host < LEAVES * HOSTS_OF_LEAF; host++) {
-            const char *name = fabric->nodes[LEAVES + SPINES + host].description;
+            const char *name = fabric_node(fabric, LEAVES + SPINES + host)->description;
 
             if (host / HOSTS_OF_LEAF != leaf)
                 sim_lft(rig->sim, leaf)[rig_field(rig, name, 1, IB_PORT_LID)] =
@@ -83,7 +83,7 @@ static fabric_node_id any_far_switch(struct rig *rig, struct cs_random *random)
     for (;;) {
         fabric_node_id node = (fabric_node_id)cs_random_below(random, rig->fabric->node_count);
 
-        if (fabric_is_switch(&rig->fabric->nodes[node]) &&
+        if (fabric_is_switch(fabric_node(rig->fabric, node)) &&
             node != fabric_neighbour(rig->fabric, rig_port(rig, FIRST, 1)) &&
             node != fabric_neighbour(rig->fabric, rig_port(rig, SECOND, 1)))
             return node;
@@ -113,7 +113,7 @@ static uint64_t digest_of_tables(struct rig *rig)
     uint64_t digest = 0;
 
     FABRIC_EACH_PORT(port, rig->fabric) {
-        const struct fabric_port *at = &rig->fabric->ports[port];
+        const struct fabric_port *at = fabric_port(rig->fabric, port);
 
         if (!fabric_is_trunk(rig->fabric, port))
             continue;
@@ -161,12 +161,12 @@ static void it_changes_no_route_and_no_tree(void **state)
 static bool delivers(struct rig *rig, fabric_node_id at, unsigned host)
 {
     fabric_node_id goal = LEAVES + SPINES + host;
-    uint64_t lid = rig_field(rig, rig->fabric->nodes[goal].description, 1, IB_PORT_LID);
+    uint64_t lid = rig_field(rig, fabric_node(rig->fabric, goal)->description, 1, IB_PORT_LID);
 
     for (unsigned hops = 0; hops < LEAVES + SPINES && at < LEAVES + SPINES; hops++) {
         fabric_port_id exit = fabric_port_at(rig->fabric, at, sim_lft(rig->sim, at)[lid]);
 
-        if (exit == FABRIC_NONE || rig->fabric->ports[exit].peer == FABRIC_NONE)
+        if (exit == FABRIC_NONE || fabric_peer(rig->fabric, exit) == FABRIC_NONE)
             return false;
         at = fabric_neighbour(rig->fabric, exit);
     }
@@ -196,7 +196,8 @@ static void cut_beside_it(void **state, uint64_t seed)
 
     struct fabric *before = fabric_copy(rig->fabric);
     fabric_port_id cut = rig_cut_any_trunk(rig, &random);
-    bool is_its_own = before->ports[cut].node == mute || fabric_neighbour(before, cut) == mute;
+    bool is_its_own =
+        fabric_port(before, cut)->node == mute || fabric_neighbour(before, cut) == mute;
     fabric_release(before);
     rig_run(rig, 30 * CS_SECOND);
     if (!shape && !(is_its_own && mute < LEAVES))
