@@ -1,4 +1,5 @@
-#include "fabric/cabling_plan.h"
+/* Compares a fabric's cables with those of a saved dump. */
+#include "fabric/concerns.h"
 
 #include "cs/alloc.h"
 #include "cs/random.h"

@@ -74,4 +74,12 @@ struct fabric_concern_text fabric_concern_text(const struct fabric *fabric,
 struct fabric_concern_text fabric_concern_subject(const struct fabric *fabric,
                                                   const struct fabric_concern *concern);
 
+/* ---- cabling_plan.c: compares a fabric's cables with those of a saved dump ---- */
+
+/* Visits each cable that is swapped or extra, and then those that are missing. A node that the plan
+ * does not know by GUID takes the place of an absent one with the same, unique description.
+ * Returns how many cables are as planned. */
+unsigned fabric_compare_with_plan(const struct fabric *fabric, const struct fabric *plan,
+                                  fabric_concern_visitor *visit, void *context);
+
 #endif

@@ -431,4 +431,26 @@ unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id id);
 fabric_node_id fabric_neighbour(const struct fabric *fabric, fabric_port_id port);
 enum fabric_port_state fabric_link_state(const struct fabric *fabric, fabric_port_id port);
 
+struct fabric_census {
+    unsigned switches;
+    unsigned hosts; /* ports in this subnet, so an adapter with two counts twice */
+    unsigned routers;
+    unsigned links;
+    unsigned active_links;
+};
+
+/* All zero for NULL. */
+struct fabric_census fabric_census(const struct fabric *fabric);
+
+/* ---- snapshot_slot.c: where one thread puts the latest snapshot, for others to take ---- */
+
+struct fabric_snapshot_slot;
+
+struct fabric_snapshot_slot *fabric_snapshot_slot_create(void);
+void fabric_snapshot_slot_destroy(struct fabric_snapshot_slot *slot);
+/* Shares 'snapshot' in place of the last one. NULL empties the slot. */
+void fabric_snapshot_slot_put(struct fabric_snapshot_slot *slot, struct fabric *snapshot);
+/* The latest snapshot, for the caller to release, or NULL. */
+struct fabric *fabric_snapshot_slot_get(struct fabric_snapshot_slot *slot);
+
 #endif

@@ -1,4 +1,5 @@
-#include "fabric/snapshot_slot.h"
+/* Hands the latest snapshot of a fabric from one thread to others. */
+#include "fabric/fabric.h"
 
 #include "cs/alloc.h"
 

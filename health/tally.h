@@ -4,7 +4,7 @@
 #define FM_HEALTH_TALLY_H
 
 #include "cs/clock.h"
-#include "fabric/counters.h"
+#include "fabric/attributes.h"
 #include "fabric/fabric.h"
 
 /* What is known of a port's counters. */

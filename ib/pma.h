@@ -2,7 +2,7 @@
 #ifndef FM_IB_PMA_H
 #define FM_IB_PMA_H
 
-#include "fabric/counters.h"
+#include "fabric/attributes.h"
 #include "ib/mad.h"
 
 enum ib_pma_ability {

@@ -3,7 +3,7 @@
 #define FM_SA_SA_H
 
 #include "config/config.h"
-#include "fabric/snapshot_slot.h"
+#include "fabric/fabric.h"
 #include "mai/mai.h"
 #include "sa/listing.h"
 

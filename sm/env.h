@@ -4,7 +4,7 @@
 
 #include "config/config.h"
 #include "cs/log.h"
-#include "fabric/snapshot_slot.h"
+#include "fabric/fabric.h"
 #include "ib/family.h"
 #include "mai/mai.h"
 #include "sa/exchange.h"

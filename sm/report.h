@@ -2,7 +2,7 @@
 #ifndef FM_SM_REPORT_H
 #define FM_SM_REPORT_H
 
-#include "fabric/census.h"
+#include "fabric/fabric.h"
 #include "route/quality.h"
 #include "sm/sweep/runner.h"
 

@@ -10,7 +10,7 @@
 #include "sm/discover/traps.h"
 #include "sm/jobs/jobs.h"
 #include "sm/jobs/schedule.h"
-#include "sm/program/groups.h"
+#include "sm/program/program.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/protocol/records.h"
-#include "fabric/census.h"
+#include "fabric/fabric.h"
 #include "fabric/format/dump.h"
 #include "fabric/names.h"
 #include "route/quality.h"

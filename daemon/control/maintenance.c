@@ -1,9 +1,9 @@
 /* `fmctl drain`, `undrain`, `port`, `release`, `adaptive-routing`, `holds` and `cabling`. */
 #include "cs/text.h"
 #include "daemon/control/answers.h"
-#include "fabric/cabling_plan.h"
+#include "fabric/concerns.h"
 #include "fabric/format/dump.h"
-#include "fabric/traffic.h"
+#include "fabric/walk.h"
 #include "sm/admission/holds.h"
 
 #include <limits.h>

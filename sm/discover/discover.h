@@ -2,7 +2,7 @@
 #ifndef FM_SM_DISCOVER_DISCOVER_H
 #define FM_SM_DISCOVER_DISCOVER_H
 
-#include "sm/discover/suspects.h"
+#include "sm/discover/traps.h"
 #include "sm/sweep/sweep.h"
 
 /* What this SM has learnt of who has led the subnet. Starts zeroed. */

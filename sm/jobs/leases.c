@@ -3,7 +3,7 @@
  * can be lost. */
 #include "sm/jobs/jobs.h"
 
-#include "sm/discover/suspects.h"
+#include "sm/discover/traps.h"
 
 enum {
     RENEWALS_PER_LEASE = 3

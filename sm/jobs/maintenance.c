@@ -2,7 +2,6 @@
  * off their links, and comes last since it breaks the directed routes over them. */
 #include "sm/jobs/jobs.h"
 
-#include "fabric/traffic.h"
 #include "fabric/walk.h"
 #include "sm/admission/admission.h"
 

@@ -1,4 +1,5 @@
-#include "sm/jobs/status.h"
+/* Keeps, logs and publishes the outcome of each full sweep. */
+#include "sm/jobs/jobs.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

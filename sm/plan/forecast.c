@@ -4,7 +4,6 @@
 #include "sm/mkey/m_keys.h"
 #include "sm/plan/misfits.h"
 #include "sm/plan/pkeys.h"
-#include "sm/plan/unused.h"
 #include "sm/plan/vl_tables.h"
 
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "fabric/cabling_plan.h"
+#include "fabric/concerns.h"
 
 #include <stdio.h>
 #include <stdlib.h>

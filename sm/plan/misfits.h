@@ -3,7 +3,9 @@
 #ifndef FM_SM_PLAN_MISFITS_H
 #define FM_SM_PLAN_MISFITS_H
 
+#include "config/config.h"
 #include "fabric/finding.h"
+#include "ib/family.h"
 #include "sa/view.h"
 
 /* GUIDs that no port has. */
@@ -14,5 +16,9 @@ void sm_report_index_zero(const struct sa_view *view, struct fabric_findings *pr
 
 /* Hosts whose links could not carry their partition's broadcast group. */
 void sm_report_shut_out(const struct sa_view *view, struct fabric_findings *problems);
+
+/* Settings that do not work in the family. */
+void sm_report_unused(const struct config *config, const struct ib_family *family,
+                      struct fabric_findings *problems);
 
 #endif

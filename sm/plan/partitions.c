@@ -3,7 +3,6 @@
 #include "sm/plan/pkeys.h"
 
 #include "cs/text.h"
-#include "sm/plan/pkey_layout.h"
 #include "sm/tally.h"
 
 #include <endian.h>

@@ -1,4 +1,6 @@
-#include "sm/plan/pkey_layout.h"
+/* Where keys go in a P_Key table. Queue pairs hold indexes into it, so a key that stays never
+ * moves, but to or from index 0; and the index of a key that goes is the last to be used again. */
+#include "sm/plan/pkeys.h"
 
 #include <string.h>
 

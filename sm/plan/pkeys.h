@@ -69,4 +69,14 @@ void sm_plan_partitions(struct sm_plan *plan, struct sm_pkey_plan *pkeys);
 bool sm_default_partition_needs_table(const struct sm_plan *plan, fabric_port_id port);
 void sm_plan_default_partition(struct sm_plan *plan, struct sm_pkey_plan *pkeys);
 
+/* ---- pkey_layout.c ---- */
+
+/* The membership bit counts. */
+bool sm_keys_have(const uint16_t *table, size_t size, uint16_t key);
+
+/* Fills 'table', which like 'present' has 'size' entries. Returns the first wanted key that found
+ * no room, or 0. The default partition's always does, in a table of two or more. */
+uint16_t sm_keys_arrange(const struct policy_port_keys *wanted, const uint16_t *present,
+                         uint16_t *table, size_t size);
+
 #endif

@@ -1,4 +1,5 @@
-#include "sm/program/groups.h"
+/* Who is to be in each multicast group. */
+#include "sm/program/program.h"
 
 #include "cs/alloc.h"
 

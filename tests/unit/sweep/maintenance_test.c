@@ -1,5 +1,5 @@
 /* Drains, port orders and the cabling plan, in virtual time. */
-#include "fabric/cabling_plan.h"
+#include "fabric/concerns.h"
 #include "tests/support/orders.h"
 
 /* In "ft2:8", each leaf has hosts on ports 1 to 4, and its port 5 + n leads to spine n. */

@@ -1,6 +1,6 @@
 /* Multicast tables: what they deliver, and that no write ever lets a packet circle. */
 #include "route/multicast.h"
-#include "sm/program/groups.h"
+#include "sm/program/program.h"
 #include "tests/support/registrant.h"
 
 enum {

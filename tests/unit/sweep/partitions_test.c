@@ -1,5 +1,5 @@
 /* P_Key tables and their enforcement, as the config gives them. */
-#include "sm/plan/pkey_layout.h"
+#include "sm/plan/pkeys.h"
 #include "tests/support/rig.h"
 
 enum {
