@@ -208,9 +208,6 @@ static void warn_of_keys(const struct config *config,
          "the key file has an M_Key, but Security/MKey is off, so ports get none"},
         {has_m_key && config->m_key_protection && !config->m_key_lease,
          "with no Security/MKeyLease, a port whose key is lost stays locked until it is reset"},
-        {has_m_key && config->m_key_lease && config->m_key_lease < 3 * config->sweep_interval,
-         "Security/MKeyLease is less than three sweep intervals, so a lease may run out and show "
-         "the key"},
     };
 
     visit_remarks(remarks, CS_COUNT(remarks), visit, context);

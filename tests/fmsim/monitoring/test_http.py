@@ -271,3 +271,20 @@ def test_prometheus_scrapes_it_and_runs_the_dashboards_queries(prometheus):
         for target in panel["targets"]:
             rows = prometheus(target["expr"].replace("$job", "fm"))
             assert panel["type"] != "stat" or len(rows) == 1, panel["title"]
+
+
+def test_listings_and_the_map_leave_out_nodes_that_have_gone(tmp_path):
+    with Simulator("ft2:4", tmp_path) as fabric:
+        fm = Daemon(fabric, settings=LISTEN)
+        port = port_of(fm.wait_until_master())
+        fabric.ctl("unlink", "node00001:1")
+        fm.wait_for(hosts=7)
+
+        rows = fetch_json(port, "/api/map")
+        names = [name.split()[0] for name, *_ in rows["nodes"]]
+        cables = {frozenset((names[a], names[b])) for a, _, b, *_ in rows["links"]}
+        assert len(names) == 13 and "node00001" not in names
+        assert frozenset(("node00007", "leaf003")) in cables
+        listed = fm.fmctl("nodes").stdout
+        assert all(name in listed for name in names) and "node00001" not in listed
+        fm.stop()

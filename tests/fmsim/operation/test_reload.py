@@ -210,6 +210,18 @@ def test_the_plan_foresees_what_cabling_keys_and_holds_do(start, tmp_path):
     daemon.stop()
 
 
+def test_the_plan_counts_the_vl_tables_that_a_new_class_needs(start):
+    _, daemon = start()
+    assert daemon.ask("plan")["fabric"]["routes"]["vl_blocks"] == 0
+    settings = "<QoS><Class><Name>b</Name><SL>3</SL></Class></QoS>"
+    write(daemon, settings)
+    assert daemon.ask("plan")["fabric"]["routes"]["vl_blocks"] > 0
+    assert "SL2VL and VLArb blocks to write" in daemon.fmctl("plan").stdout
+    reload(daemon, settings)
+    assert daemon.ask("plan")["fabric"]["routes"]["vl_blocks"] == 0
+    daemon.stop()
+
+
 def test_the_plan_names_what_needs_a_restart_and_what_is_wrong(start):
     _, daemon = start()
     write(daemon, "<Subnet><Lmc>2</Lmc></Subnet><Links><MaxMtu>1024</MaxMtu></Links>")
