@@ -382,6 +382,9 @@ static void a_lease_that_a_stranger_starts_never_runs_out(void **state)
     struct manager *manager = bring_up(state, "shared", 2);
     struct rig *rig = manager->rig;
 
+    rig->config.sweep_interval = 10 * LEASE;
+    rig_reload(manager, NULL);
+    rig_await_sweep(manager);
     rig_lose_traps(rig);
     for (uint64_t knocks = 1; knocks <= 3; knocks++) {
         knock_at_neighbour(rig, "c");
