@@ -178,11 +178,14 @@ void fabric_release(struct fabric *fabric)
     free(fabric);
 }
 
-static struct fabric_port blank_port(fabric_node_id node, unsigned number,
-                                     fabric_endpoint_id endpoint)
+/* All that is left of a port when nothing is known of it. */
+static struct fabric_port blank_port(struct fabric_port port)
 {
-    return (struct fabric_port){
-        .node = node, .peer = FABRIC_NONE, .endpoint = endpoint, .number = (uint8_t)number};
+    return (struct fabric_port){.node = port.node,
+                                .peer = FABRIC_NONE,
+                                .endpoint = port.endpoint,
+                                .number = port.number,
+                                .on_switch = port.on_switch};
 }
 
 static fabric_node_id append_node(struct fabric *fabric, unsigned port_count)
@@ -195,7 +198,8 @@ static fabric_node_id append_node(struct fabric *fabric, unsigned port_count)
     fabric_pages_grow(&fabric->ports, &port_type, fabric->port_count);
     *fabric_edit_node(fabric, id) = (struct fabric_node){.first_port = first, .via = FABRIC_NONE};
     for (unsigned number = 0; number <= port_count; number++)
-        *fabric_edit_port(fabric, first + number) = blank_port(id, number, FABRIC_NONE);
+        *fabric_edit_port(fabric, first + number) = blank_port(
+            (struct fabric_port){.node = id, .endpoint = FABRIC_NONE, .number = (uint8_t)number});
     return id;
 }
 
@@ -211,6 +215,8 @@ fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_i
             cs_map_put(fabric_index_edit(&fabric->nodes_by_guid), info->guid, id);
     }
     fabric_edit_node(fabric, id)->info = *info;
+    FABRIC_EACH_SLOT_OF(port, fabric_node(fabric, id))
+        fabric_edit_port(fabric, port)->on_switch = info->type == FABRIC_SWITCH;
     fabric_index_drop(&fabric->nodes_by_name);
     return id;
 }
@@ -223,15 +229,17 @@ void fabric_clear_port(struct fabric *fabric, fabric_port_id id)
     struct fabric_port *port = fabric_edit_port(fabric, id);
     if (port->endpoint != FABRIC_NONE)
         fabric_remove_endpoint(fabric, id);
-    *port = blank_port(port->node, port->number, port->endpoint);
+    *port = blank_port(*port);
 }
 
 void fabric_remove_node(struct fabric *fabric, fabric_node_id id)
 {
     struct fabric_node *node = fabric_edit_node(fabric, id);
 
-    FABRIC_EACH_SLOT_OF(port, node)
+    FABRIC_EACH_SLOT_OF(port, node) {
         fabric_clear_port(fabric, port);
+        fabric_edit_port(fabric, port)->on_switch = false;
+    }
     count_node(node, false);
     *node = (struct fabric_node){.info.guid = node->info.guid,
                                  .info.port_count = node->info.port_count,
@@ -308,10 +316,18 @@ void fabric_set_port_guid(struct fabric *fabric, fabric_port_id id, uint64_t gui
         cs_map_put(fabric_index_edit(&fabric->endpoints_by_guid), guid, port->endpoint);
 }
 
+static void set_peer(struct fabric *fabric, fabric_port_id id, fabric_port_id peer)
+{
+    struct fabric_port *port = fabric_edit_port(fabric, id);
+
+    port->peer = peer;
+    port->faces_switch = peer != FABRIC_NONE && fabric_on_switch(fabric, peer);
+}
+
 void fabric_link(struct fabric *fabric, fabric_port_id a, fabric_port_id b)
 {
-    fabric_edit_port(fabric, a)->peer = b;
-    fabric_edit_port(fabric, b)->peer = a;
+    set_peer(fabric, a, b);
+    set_peer(fabric, b, a);
 }
 
 void fabric_unlink(struct fabric *fabric, fabric_port_id port)
@@ -321,8 +337,8 @@ void fabric_unlink(struct fabric *fabric, fabric_port_id port)
     if (peer == FABRIC_NONE)
         return;
     fabric_set_unrouted(fabric, port, false);
-    fabric_edit_port(fabric, peer)->peer = FABRIC_NONE;
-    fabric_edit_port(fabric, port)->peer = FABRIC_NONE;
+    set_peer(fabric, peer, FABRIC_NONE);
+    set_peer(fabric, port, FABRIC_NONE);
 }
 
 void fabric_set_unrouted(struct fabric *fabric, fabric_port_id port, bool unrouted)
@@ -449,27 +465,22 @@ fabric_port_id fabric_end_port_of(const struct fabric *fabric, fabric_port_id po
     return fabric_on_switch(fabric, port) ? fabric_node_of(fabric, port)->first_port : port;
 }
 
-bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port)
+bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id id)
 {
-    fabric_port_id peer = fabric_peer(fabric, port);
+    const struct fabric_port *port = fabric_port(fabric, id);
 
-    return peer != FABRIC_NONE && fabric_on_switch(fabric, port) &&
-           fabric_on_switch(fabric, peer) &&
-           fabric_port(fabric, peer)->node != fabric_port(fabric, port)->node;
+    return port->on_switch && port->faces_switch &&
+           fabric_port(fabric, port->peer)->node != port->node;
 }
 
 fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric_peer(fabric, port);
-
-    return peer != FABRIC_NONE && !fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
+    return fabric_port(fabric, port)->faces_switch ? FABRIC_NONE : fabric_peer(fabric, port);
 }
 
 fabric_port_id fabric_switch_port_of(const struct fabric *fabric, fabric_port_id port)
 {
-    fabric_port_id peer = fabric_peer(fabric, port);
-
-    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? peer : FABRIC_NONE;
+    return fabric_port(fabric, port)->faces_switch ? fabric_peer(fabric, port) : FABRIC_NONE;
 }
 
 bool fabric_has_hosts(const struct fabric *fabric, const struct fabric_node *node)

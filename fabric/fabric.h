@@ -100,8 +100,9 @@ struct fabric_port {
     fabric_endpoint_id endpoint; /* end ports only; otherwise FABRIC_NONE */
     uint32_t epoch;              /* differs after each time that its link was found not Active */
     uint8_t number;
-    uint8_t unseen;        /* enum fabric_unseen */
-    uint16_t concerns;     /* a bit for each kind; see fabric/concerns.h */
+    uint8_t unseen;                       /* enum fabric_unseen */
+    uint16_t concerns;                    /* a bit for each kind; see fabric/concerns.h */
+    bool on_switch : 1, faces_switch : 1; /* these two save a look at the nodes */
     bool read : 1;         /* 'info' is from a reply that still holds, so the port can be written */
     bool found_active : 1; /* as the sweep found it; for a switch's port 0, any of its ports */
     bool stale : 1;        /* PortStateChange was cleared after it was last read */
@@ -111,11 +112,9 @@ struct fabric_port {
     bool inherited : 1; /* its link was up before this master had sight of it, and has stayed up */
     bool outdated : 1;  /* and it was served by a master whose state this one lacks */
     bool virtual_ports_known : 1;
-    uint16_t virtual_ports;      /* at least so many are Active, beside the port's own */
-    struct fabric_table *filter; /* the P_Keys that a switch's external port enforces */
-    struct fabric_port_info info;
+    uint16_t virtual_ports; /* at least so many are Active, beside the port's own */
 
-    struct fabric_port_plan {
+    struct {
         bool unrouted : 1;    /* routes keep off its link */
         bool avoided : 1;     /* routes use its link only where there is no other way */
         bool barred : 1;      /* its link is not made Active */
@@ -133,6 +132,9 @@ struct fabric_port {
         bool settings : 1;   /* PortInfo was written or found right since its link came up */
         bool registered : 1; /* its clients have had cause to register with this master's SA */
     } confirmed;
+
+    struct fabric_table *filter; /* the P_Keys that a switch's external port enforces */
+    struct fabric_port_info info;
 };
 
 /* A block of LIDs; 'count' is 0 for none. */
@@ -200,13 +202,13 @@ struct fabric {
 #define FABRIC_EACH_PORT(id, fabric) \
     for (fabric_port_id id = 0; (id) < (fabric)->port_count; (id)++)
 /* The ports of one node that can take a cable, so not port 0. */
-#define FABRIC_EACH_PORT_OF(id, node)                \
-    for (fabric_port_id id = (node)->first_port + 1; \
-         (id) <= (node)->first_port + (node)->info.port_count; (id)++)
+#define FABRIC_EACH_PORT_OF(id, node) FABRIC_EACH_PORT_FROM(id, node, 1)
 /* The same with port 0. */
-#define FABRIC_EACH_SLOT_OF(id, node)            \
-    for (fabric_port_id id = (node)->first_port; \
-         (id) <= (node)->first_port + (node)->info.port_count; (id)++)
+#define FABRIC_EACH_SLOT_OF(id, node) FABRIC_EACH_PORT_FROM(id, node, 0)
+#define FABRIC_EACH_PORT_FROM(id, node, number)                                   \
+    for (fabric_port_id id = (node)->first_port + (number),                       \
+                        last_##id = (node)->first_port + (node)->info.port_count; \
+         (id) <= last_##id; (id)++)
 /* The port of each endpoint. */
 #define FABRIC_EACH_END_PORT(id, fabric)   \
     for (fabric_port_id id, next_##id = 0; \
@@ -404,7 +406,7 @@ static inline bool fabric_hides_forwarding(const struct fabric_node *node)
 
 static inline bool fabric_on_switch(const struct fabric *fabric, fabric_port_id port)
 {
-    return fabric_is_switch(fabric_node_of(fabric, port));
+    return fabric_port(fabric, port)->on_switch;
 }
 
 /* Whether the port takes a LID: port 0 of a switch, or a host's or router's port in the subnet. */

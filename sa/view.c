@@ -14,15 +14,13 @@ static void gather_keys(struct sa_view *view)
 
     view->first_key = cs_alloc(fabric->port_count + 1, sizeof(*view->first_key));
     FABRIC_EACH_PORT(port, fabric) {
-        if (fabric_pkeys(fabric, port) && fabric_is_end_port(fabric, port)) {
-            const uint16_t *table = fabric_pkeys(fabric, port);
+        unsigned size = fabric_is_end_port(fabric, port) ? fabric_pkey_count(fabric, port) : 0;
+        const uint16_t *table = size ? fabric_pkeys(fabric, port) : NULL;
 
-            view->keys = cs_grow(view->keys, &capacity, count + fabric_pkey_count(fabric, port),
-                                 sizeof(*view->keys));
-            for (unsigned i = 0; i < fabric_pkey_count(fabric, port); i++) {
-                if (table[i] & FABRIC_PKEY_BASE)
-                    view->keys[count++] = table[i];
-            }
+        view->keys = cs_grow(view->keys, &capacity, count + size, sizeof(*view->keys));
+        for (unsigned i = 0; i < size; i++) {
+            if (table[i] & FABRIC_PKEY_BASE)
+                view->keys[count++] = table[i];
         }
         view->first_key[port + 1] = count;
     }

@@ -91,7 +91,7 @@ static void add_node(struct fabric *fabric, const uint8_t *record)
     fabric_edit_port(fabric, port)->info.settings.lid = ib_get(record, SA_RECORD_LID);
     /* A host's port counts as part of the subnet only if it has a cable, wherever that leads. */
     if (info.type != FABRIC_SWITCH)
-        fabric_edit_port(fabric, port)->peer = port;
+        fabric_link(fabric, port, port);
 }
 
 static const struct fabric *nodes_of(void *self)

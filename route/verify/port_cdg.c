@@ -49,12 +49,10 @@ bool route_port_cdg_is_subset(const struct route_port_cdg *cdg, const struct rou
 
 fabric_node_id route_switch_beyond(const struct fabric *fabric, fabric_port_id port)
 {
-    if (port == FABRIC_NONE || fabric_port(fabric, port)->unseen)
-        return FABRIC_NONE;
+    const struct fabric_port *exit = port == FABRIC_NONE ? NULL : fabric_port(fabric, port);
 
-    fabric_port_id peer = fabric_peer(fabric, port);
-    return peer != FABRIC_NONE && fabric_on_switch(fabric, peer) ? fabric_port(fabric, peer)->node
-                                                                 : FABRIC_NONE;
+    return exit && exit->faces_switch && !exit->unseen ? fabric_port(fabric, exit->peer)->node
+                                                       : FABRIC_NONE;
 }
 
 fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port_id port)
@@ -261,13 +259,14 @@ static struct frame frame_of(const struct route_port_cdg *cdg, struct channel ch
                           .next = next == FABRIC_NONE ? NULL : fabric_node(cdg->fabric, next)};
 }
 
-/* Finds the next successor of the frame's channel. */
-static bool next_successor(const struct route_port_cdg *cdg, struct frame *frame,
-                           struct channel *channel)
+/* The next successor of the frame's channel. Its port is FABRIC_NONE if there is none left. */
+static struct channel next_successor(const struct route_port_cdg *cdg, struct frame *frame)
 {
+    const struct channel none = {FABRIC_NONE, 0};
+
     while (!frame->exits_left) {
         if (!frame->next || frame->words_read == cdg->words)
-            return false;
+            return none;
         frame->exits_left = atomic_load(
             &cdg->exits[index_of(cdg, frame->channel) * cdg->words + frame->words_read++]);
     }
@@ -276,11 +275,11 @@ static bool next_successor(const struct route_port_cdg *cdg, struct frame *frame
         (frame->words_read - 1) * WORD_BITS + (unsigned)__builtin_ctzll(frame->exits_left);
     frame->exits_left &= frame->exits_left - 1;
     if (exit > frame->next->info.port_count)
-        return false;
-    channel->port = frame->next->first_port + exit;
-    channel->lane =
-        cdg->lanes > 1 ? route_port_cdg_lane(cdg, frame->channel.port, channel->port) : 0;
-    return true;
+        return none;
+
+    fabric_port_id port = frame->next->first_port + exit;
+    return (struct channel){
+        port, cdg->lanes > 1 ? route_port_cdg_lane(cdg, frame->channel.port, port) : 0};
 }
 
 struct search {
@@ -335,9 +334,9 @@ static fabric_port_id search_from(struct search *search, struct channel start)
 
     enter(search, start);
     while (search->depth) {
-        struct channel next;
+        struct channel next = next_successor(cdg, &search->path[search->depth - 1]);
 
-        if (!next_successor(cdg, &search->path[search->depth - 1], &next))
+        if (next.port == FABRIC_NONE)
             search->visits[index_of(cdg, search->path[--search->depth].channel)] = CLEARED;
         else if (search->visits[index_of(cdg, next)] == UNSEEN)
             enter(search, next);
@@ -393,7 +392,7 @@ void route_port_cdg_reach(const struct route_port_cdg *cdg, fabric_port_id port,
             path = cs_grow(path, &room, depth + 1, sizeof(*path));
             path[depth++] = frame_of(cdg, next);
         }
-        while (depth && !next_successor(cdg, &path[depth - 1], &next))
+        while (depth && (next = next_successor(cdg, &path[depth - 1])).port == FABRIC_NONE)
             depth--;
     } while (depth);
     free(path);
