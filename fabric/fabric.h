@@ -223,7 +223,7 @@ struct fabric *fabric_share(struct fabric *fabric);
 void fabric_release(struct fabric *fabric);
 
 /* A copy without the ids of what is away. The rest gets new ids. */
-struct fabric *fabric_compact(const struct fabric *fabric);
+struct fabric *fabric_compact(const struct fabric *old);
 
 /* A node that was removed gets its ids back. If the GUID is already there, lookups keep finding the
  * first node that had it. */
@@ -241,7 +241,7 @@ void fabric_describe(struct fabric_node *node, const char *raw, size_t length);
 void fabric_rename(struct fabric *fabric, fabric_node_id id, const char *raw);
 void fabric_remove_endpoint(struct fabric *fabric, fabric_port_id port);
 /* Puts an endpoint on the port. */
-void fabric_set_port_guid(struct fabric *fabric, fabric_port_id port, uint64_t guid);
+void fabric_set_port_guid(struct fabric *fabric, fabric_port_id id, uint64_t guid);
 void fabric_link(struct fabric *fabric, fabric_port_id a, fabric_port_id b);
 void fabric_unlink(struct fabric *fabric, fabric_port_id port);
 /* At both ends of the port's cable. */

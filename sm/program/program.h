@@ -35,7 +35,7 @@ struct sm_mft_plan {
 bool sm_prune_mfts(struct sm_sweep *sweep, struct sm_mft_plan *plan,
                    struct fabric_lft *const *lfts);
 /* Leaves it zeroed. */
-void sm_mft_plan_free(void *plan);
+void sm_mft_plan_free(void *state);
 
 /* ---- groups.c: who is to be in each multicast group. These are the SA's members and, for a while
  * after a takeover, those that the earlier SM's MFTs served. ---- */
