@@ -1,15 +1,15 @@
 /* fm's main thread: signals, timers, the control socket and HTTP, until it is told to stop. */
 #include "cs/alloc.h"
 #include "daemon/control/server.h"
-#include "daemon/http/server.h"
+#include "daemon/daemon.h"
+#include "daemon/http/http.h"
 #include "daemon/protocol/socket.h"
-#include "daemon/systemd.h"
-#include "daemon/threads.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #define TICK CS_SECOND
@@ -67,15 +67,6 @@ static void handle_changes(struct daemon *daemon)
     daemon_notify_status(&daemon->notifier, &daemon->threads.state);
 }
 
-/* The allocator keeps the memory that large answers have used. This waits a tick, since libevent
- * frees a closed stream's buffers only in its next turn. */
-static void trim_heap(struct daemon *daemon, bool had_readers)
-{
-    if (daemon->had_clients)
-        malloc_trim(0);
-    daemon->had_clients = daemon_control_take_activity(daemon->control) || had_readers;
-}
-
 static void on_timer(evutil_socket_t unused, short what, void *self)
 {
     struct daemon *daemon = self;
@@ -85,7 +76,14 @@ static void on_timer(evutil_socket_t unused, short what, void *self)
         daemon->exit_status = EXIT_FAILURE;
         event_base_loopbreak(daemon->loop);
     }
-    trim_heap(daemon, daemon_http_tend(daemon->http));
+
+    /* The allocator keeps the memory that large answers have used. This waits a tick, since
+     * libevent frees a closed stream's buffers only in its next turn. */
+    if (daemon->had_clients)
+        malloc_trim(0);
+    daemon->had_clients = daemon_http_tend(daemon->http);
+    daemon->had_clients |= daemon_control_take_activity(daemon->control);
+
     daemon_events_tend(daemon->events);
     daemon_notify_alive(&daemon->notifier, daemon->threads.drivers, DAEMON_MACHINES,
                         daemon->threads.state.sm, &daemon->log);
@@ -108,7 +106,12 @@ static void wake_loop(void *self)
 
 static void open_loop(struct daemon *daemon)
 {
-    cs_time period = daemon->notifier.watchdog;
+    cs_time period;
+
+    if (sd_watchdog_enabled(0, &period) <= 0)
+        period = 0;
+    daemon->notifier.watchdog = period;
+
     cs_time tick = period ? CS_MIN(TICK, period / PINGS_PER_PERIOD) : TICK;
     struct timeval every = {(time_t)(tick / CS_SECOND), (suseconds_t)(tick % CS_SECOND)};
     struct event_base *loop = daemon->loop = event_base_new();
@@ -140,14 +143,6 @@ static void log_warning(void *log, const char *warning)
     cs_log(log, CS_LOG_WARNING, "%s", warning);
 }
 
-static void announce(struct daemon *daemon, const struct daemon_options *options)
-{
-    cs_log(&daemon->log, CS_LOG_INFO, "fm " FM_VERSION " starts%s with %s",
-           options->observe ? ", only to observe," : "",
-           options->config_file ? options->config_file : "its default settings");
-    config_each_warning(&options->config, log_warning, &daemon->log);
-}
-
 static void serve(struct daemon *daemon, int listener)
 {
     struct daemon_state *state = &daemon->threads.state;
@@ -156,9 +151,9 @@ static void serve(struct daemon *daemon, int listener)
     daemon->control = daemon_control_create(daemon->loop, listener, state);
     if (daemon_port_tend(state->port)) {
         handle_changes(daemon);
-        daemon_notify_ready();
+        sd_notify(0, "READY=1");
         event_base_dispatch(daemon->loop);
-        daemon_notify_stopping();
+        sd_notify(0, "STOPPING=1\nSTATUS=stopping");
     } else {
         daemon->exit_status = EXIT_FAILURE;
     }
@@ -192,15 +187,15 @@ static bool listen_and_serve(struct daemon *daemon, struct daemon_options *optio
 
 static int run(struct daemon_options *options)
 {
-    struct daemon daemon = {
-        .log = daemon_open_log((enum cs_log_level)options->config.log_level),
-        .notifier = daemon_notifier_create(),
-    };
+    struct daemon daemon = {.log = daemon_open_log((enum cs_log_level)options->config.log_level)};
     struct cs_error error;
 
     daemon.events = daemon_events_create(&daemon.log);
     open_loop(&daemon);
-    announce(&daemon, options);
+    cs_log(&daemon.log, CS_LOG_INFO, "fm " FM_VERSION " starts%s with %s",
+           options->observe ? ", only to observe," : "",
+           options->config_file ? options->config_file : "its default settings");
+    config_each_warning(&options->config, log_warning, &daemon.log);
     if (!listen_and_serve(&daemon, options, &error)) {
         cs_log(&daemon.log, CS_LOG_ERROR, "%s", error.message);
         daemon.exit_status = EXIT_FAILURE;

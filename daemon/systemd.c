@@ -1,8 +1,7 @@
-#include "daemon/systemd.h"
+#include "daemon/daemon.h"
 
 #include "daemon/control/answers.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,23 +61,6 @@ struct cs_log daemon_open_log(enum cs_log_level level)
         .level = level,
         .write = stderr_is_journal() ? write_to_journal : write_to_stderr,
     };
-}
-
-struct daemon_notifier daemon_notifier_create(void)
-{
-    uint64_t period;
-
-    return (struct daemon_notifier){.watchdog = sd_watchdog_enabled(0, &period) > 0 ? period : 0};
-}
-
-void daemon_notify_ready(void)
-{
-    sd_notify(0, "READY=1");
-}
-
-void daemon_notify_stopping(void)
-{
-    sd_notify(0, "STOPPING=1\nSTATUS=stopping");
 }
 
 static void summarise(json_t *status, char *line, size_t size)

@@ -1,4 +1,4 @@
-#include "daemon/threads.h"
+#include "daemon/daemon.h"
 
 #include "daemon/control/answers.h"
 #include "store/disk.h"
@@ -15,7 +15,8 @@ static void reconfigure(void *self)
     struct daemon_threads *threads = self;
 
     threads->log->level = (enum cs_log_level)threads->options->config.log_level;
-    daemon_monitor_reconfigure(threads->state.monitor);
+    daemon_monitor_drop_view(threads->state.monitor);
+    health_poller_reconfigure(threads->state.poller, threads->state.config);
 }
 
 static void configure_sa(void *self, const struct config *config)
@@ -50,13 +51,14 @@ static void create_manager(struct daemon_threads *threads)
     struct daemon_state *state = &threads->state;
 
     state->counters = cs_counters_create();
+    state->mai = mai_create(state->counters);
     threads->env = (struct sm_env){
         .config = config_share(state->config),
         .observe = threads->options->observe,
         .seed = cs_now() ^ (uint64_t)getpid(),
         .calendar = cs_calendar() - cs_now(),
         .family = &ib_infiniband,
-        .mai = mai_create(state->counters),
+        .mai = state->mai,
         .log = threads->log,
         .counters = state->counters,
         .store = state->store,
@@ -65,8 +67,7 @@ static void create_manager(struct daemon_threads *threads)
         .configured = configure_sa,
         .listener = threads,
     };
-    state->sa =
-        sa_create(&threads->env.config, threads->env.mai, threads->env.served, state->counters);
+    state->sa = sa_create(state->config, state->mai, threads->env.served, state->counters);
     sa_use_store(state->sa, state->store);
     threads->env.exchange = sa_exchange_of(state->sa);
     state->sm = sm_create(&threads->env);
@@ -83,17 +84,18 @@ bool daemon_threads_start(struct daemon_threads *threads, struct cs_error *error
     state->events = threads->events;
     daemon_events_keep_in(state->events, state->store);
     create_manager(threads);
-    state->monitor = daemon_monitor_create(&threads->env, state->sm, state->sa, state->config);
+    state->poller = health_poller_create(&threads->env, state->sm, state->config);
+    state->monitor = daemon_monitor_create(&threads->env, state->sm,
+                                           health_poller_db(state->poller), state->config);
     state->port = daemon_port_create(threads->loop, &threads->env, state->config, state->sm,
                                      state->disk ? threads->options->state_dir : NULL);
-    state->planner = daemon_planner_create(threads->env.mai, threads->wake, threads->listener);
+    state->planner = daemon_planner_create(threads->wake, threads->listener);
     state->reloader = daemon_reloader_create(threads->loop, threads->options, &threads->env,
                                              state->sm, reconfigure, threads);
     threads->drivers[DAEMON_SWEEP] = cs_driver_start(sm_sweep_machine(state->sm));
     threads->drivers[DAEMON_ELECTION] = cs_driver_start(sm_election_of(state->sm));
     threads->drivers[DAEMON_SA] = cs_driver_start(sa_machine(state->sa));
-    threads->drivers[DAEMON_POLLER] =
-        cs_driver_start(health_poller_machine(daemon_monitor_poller(state->monitor)));
+    threads->drivers[DAEMON_POLLER] = cs_driver_start(health_poller_machine(state->poller));
     return true;
 }
 
@@ -134,10 +136,11 @@ void daemon_threads_stop(struct daemon_threads *threads)
     stop_machines(threads);
     daemon_port_destroy(state->port);
     daemon_monitor_destroy(state->monitor);
+    health_poller_destroy(state->poller);
     sm_destroy(state->sm);
     sa_destroy(state->sa);
     fabric_snapshot_slot_destroy(threads->env.served);
-    mai_destroy(threads->env.mai);
+    mai_destroy(state->mai);
     config_release(&threads->env.config);
     cs_counters_destroy(state->counters);
     daemon_events_keep_in(state->events, NULL);

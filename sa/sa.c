@@ -364,11 +364,6 @@ void sa_use_store(struct sa *sa, struct store *store)
     sa->registry.store = store;
 }
 
-const struct ib_family *sa_family(struct sa *sa)
-{
-    return mai_family(sa->mai);
-}
-
 struct sa_exchange *sa_exchange_of(struct sa *sa)
 {
     return sa->exchange;

@@ -21,7 +21,6 @@ void sa_reconfigure(struct sa *sa, const struct config *config);
 struct cs_machine sa_machine(struct sa *sa);
 /* Call it before the machine runs. Without it, registrations are kept in memory only. */
 void sa_use_store(struct sa *sa, struct store *store);
-const struct ib_family *sa_family(struct sa *sa);
 /* It lives as long as the SA. */
 struct sa_exchange *sa_exchange_of(struct sa *sa);
 /* Safe from any thread. 'parts' are bits of enum sa_listing_part. */

@@ -6,7 +6,7 @@ $(BUILD)/page.c: tools/embed web/page $(PAGE_FILES)
 	@mkdir -p $(@D)
 	tools/embed $(PAGE_FILES) > $@
 
-$(BUILD)/obj/page.o: $(BUILD)/page.c daemon/http/site.h
+$(BUILD)/obj/page.o: $(BUILD)/page.c daemon/http/http.h
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
 

@@ -17,9 +17,9 @@ enum {
 struct daemon_request {
     const struct daemon_state *state;
     const struct sm_report *report;
+    const struct daemon_command *command;         /* NULL unless it came by the control socket */
     const json_t *words;                          /* the command and all its arguments */
     const char *arguments[DAEMON_MOST_ARGUMENTS]; /* NULL where none was given */
-    enum sm_order_kind order;                     /* of a maintenance command */
     struct cs_error *error;
     cs_time waited;   /* since the request came */
     uint64_t ticket;  /* what the command's 'start' returned, if it has one */
@@ -35,13 +35,30 @@ typedef uint64_t daemon_start(const struct daemon_request *request);
 typedef bool daemon_is_ready(const struct daemon_request *request);
 typedef json_t *daemon_answer(const struct daemon_request *request);
 
+/* The daemon's half of a row of daemon/protocol/commands.def. */
+struct daemon_command {
+    const char *name;
+    const char *arguments;
+    daemon_answer *answer;     /* NULL if only fmctl knows the command */
+    daemon_start *start;       /* may be NULL */
+    daemon_is_ready *is_ready; /* NULL if it always is */
+    unsigned
+        more_arguments; /* that fmctl may send after the user's, for options or a file's size */
+    enum sm_order_kind order; /* for daemon_start_order() */
+    enum sm_rebalance_kind rebalance;
+    bool needs_port;
+    bool needs_fabric;
+    bool needs_tables; /* the LFTs and P_Key tables too, which a standby does not read */
+    bool is_slow;      /* though it needs no fabric */
+    bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
+};
+
 /* config.c */
 daemon_start daemon_start_plan, daemon_start_reload;
 daemon_is_ready daemon_has_planned, daemon_has_reloaded;
 daemon_answer daemon_answer_plan, daemon_answer_reload, daemon_answer_confirm;
 /* Calls 'wake', from the plan's thread, when a plan is done. */
-struct daemon_planner *daemon_planner_create(struct mai *mai, void (*wake)(void *listener),
-                                             void *listener);
+struct daemon_planner *daemon_planner_create(void (*wake)(void *listener), void *listener);
 void daemon_planner_destroy(struct daemon_planner *planner);
 
 /* fabric.c */
@@ -92,11 +109,13 @@ void daemon_gather_problems(const struct daemon_request *request, struct fabric_
 json_t *daemon_describe_problems(const struct fabric_findings *problems);
 
 /* sweeps.c. A sweep is ready once a full one that began after the request has ended. */
-daemon_start daemon_start_sweep, daemon_start_rebalance, daemon_start_dry_run;
-daemon_is_ready daemon_has_swept, daemon_has_rebalanced, daemon_has_dry_run;
-daemon_answer daemon_answer_sweep, daemon_answer_sweeps, daemon_answer_rebalance,
-    daemon_answer_dry_run;
+daemon_start daemon_start_sweep, daemon_start_rebalance;
+daemon_is_ready daemon_has_swept, daemon_has_rebalanced;
+daemon_answer daemon_answer_sweep, daemon_answer_sweeps, daemon_answer_rebalance;
 json_t *daemon_describe_sweep(const struct sm_sweep_record *record);
+
+/* For `return daemon_refuse(...)` in an answer: sets the request's error, and gives NULL. */
+#define daemon_refuse(request, ...) (cs_fail((request)->error, __VA_ARGS__), (json_t *)NULL)
 
 /* Needs the report to have a fabric, and lasts until the request is answered. */
 static inline const struct sa_view *daemon_sa_view(const struct daemon_request *request)

@@ -175,7 +175,6 @@ static json_t *describe_forecast(const struct fabric *snapshot, const struct sm_
 }
 
 struct daemon_planner {
-    struct mai *mai;
     void (*wake)(void *listener);
     void *listener;
     atomic_bool cancelled;
@@ -217,7 +216,7 @@ static void begin(struct daemon_planner *planner, const struct daemon_request *r
     planner->is_busy = true;
     planner->is_done = false;
     planner->env = (struct sm_env){.config = config_share(next),
-                                   .family = mai_family(planner->mai),
+                                   .family = mai_family(request->state->mai),
                                    .store = request->state->store};
     planner->present = config_share(request->state->config);
     planner->snapshot = fabric_share(request->report->fabric);
@@ -290,10 +289,10 @@ uint64_t daemon_start_plan(const struct daemon_request *request)
     bool is_valid = read_next(request, &next, &errors);
     const char *why_not = is_valid ? obstacle(request) : "the file is not valid";
 
-    json_object_update_new(request->notes, json_pack("{sb so sn ss?}", "valid", is_valid, "errors",
-                                                     daemon_describe_errors(&errors), "fabric",
-                                                     "no_forecast", why_not));
-    json_object_set_new(request->notes, "reloadable", json_false());
+    json_object_update_new(request->notes,
+                           json_pack("{sb so sn ss? sb}", "valid", is_valid, "errors",
+                                     daemon_describe_errors(&errors), "fabric", "no_forecast",
+                                     why_not, "reloadable", false));
 
     struct config in_force = sm_policy_preview(sm_policy_of(request->state->sm), &next);
     if (is_valid)
@@ -317,12 +316,10 @@ json_t *daemon_answer_plan(const struct daemon_request *request)
     return json_incref(request->notes);
 }
 
-struct daemon_planner *daemon_planner_create(struct mai *mai, void (*wake)(void *listener),
-                                             void *listener)
+struct daemon_planner *daemon_planner_create(void (*wake)(void *listener), void *listener)
 {
     struct daemon_planner *planner = cs_alloc(1, sizeof(*planner));
 
-    planner->mai = mai;
     planner->wake = wake;
     planner->listener = listener;
     return planner;

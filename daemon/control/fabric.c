@@ -67,10 +67,8 @@ static void add_row(json_t *rows, json_t *row)
 static void add_ports_of(const struct daemon_request *request, fabric_node_id node,
                          port_describer *describe, json_t *rows)
 {
-    const struct fabric *fabric = request->report->fabric;
-
-    for (unsigned number = 0; number <= fabric_node(fabric, node)->info.port_count; number++)
-        add_row(rows, describe(request, fabric_port_at(fabric, node, number)));
+    FABRIC_EACH_SLOT_OF(port, fabric_node(request->report->fabric, node))
+        add_row(rows, describe(request, port));
 }
 
 static void add_all_ports(const struct daemon_request *request, port_describer *describe,
@@ -215,11 +213,9 @@ json_t *daemon_answer_lft(const struct daemon_request *request)
 
     fabric_node_id id = fabric_port(fabric, match.port)->node;
     const struct fabric_node *node = fabric_node(fabric, id);
-    if (!node->lft) {
-        cs_fail(request->error, "\"%s\" %s", fabric_node_name(fabric, id).text,
-                fabric_is_switch(node) ? "has no known LFT" : "is not a switch");
-        return NULL;
-    }
+    if (!node->lft)
+        return daemon_refuse(request, "\"%s\" %s", fabric_node_name(fabric, id).text,
+                             fabric_is_switch(node) ? "has no known LFT" : "is not a switch");
 
     json_t *entries = json_array();
     for (fabric_lid lid = 1; lid <= node->lft->top; lid++) {
@@ -292,29 +288,21 @@ json_t *daemon_describe_member(const struct fabric *fabric, uint64_t port_guid)
 }
 
 /* With the argument "described", nodes go by their own descriptions and not by the name map. */
-static void write_dump(const struct daemon_request *request, FILE *out)
+json_t *daemon_answer_dump(const struct daemon_request *request)
 {
     const struct fabric *fabric = request->report->fabric;
     const char *naming = request->arguments[0];
-
-    if (!fabric->name_map || !naming || strcmp(naming, "described") != 0) {
-        fabric_dump_write(fabric, out);
-        return;
-    }
-
-    struct fabric *unmapped = fabric_copy(fabric);
-    fabric_use_name_map(unmapped, NULL);
-    fabric_dump_write(unmapped, out);
-    fabric_release(unmapped);
-}
-
-json_t *daemon_answer_dump(const struct daemon_request *request)
-{
+    struct fabric *unmapped = NULL;
     char *text;
     size_t size;
     FILE *out = cs_stream_open(&text, &size);
 
-    write_dump(request, out);
+    if (fabric->name_map && naming && strcmp(naming, "described") == 0) {
+        fabric = unmapped = fabric_copy(fabric);
+        fabric_use_name_map(unmapped, NULL);
+    }
+    fabric_dump_write(fabric, out);
+    fabric_release(unmapped);
     cs_stream_close(out);
 
     json_t *answer = json_pack("{ss%}", "text", text, size);

@@ -142,6 +142,6 @@ json_t *daemon_answer_groups(const struct daemon_request *request)
     if (found)
         return answer;
     json_decref(answer);
-    cs_fail(request->error, "no group has the name, MGID or MLID \"%s\"", request->arguments[0]);
-    return NULL;
+    return daemon_refuse(request, "no group has the name, MGID or MLID \"%s\"",
+                         request->arguments[0]);
 }

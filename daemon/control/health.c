@@ -147,7 +147,7 @@ json_t *daemon_answer_health(const struct daemon_request *request)
         json_pack("{sb sb so sI so so}", "healthy", is_healthy, "fabric_known", is_known,
                   "findings", describe_findings(request->report, &findings), "findings_not_listed",
                   (json_int_t)findings.unlisted, "counts", describe_totals(&findings), "polling",
-                  describe_polling(daemon_monitor_poller(request->state->monitor)));
+                  describe_polling(request->state->poller));
     fabric_findings_free(&findings);
     return answer;
 }

@@ -15,8 +15,8 @@ uint64_t daemon_start_order(const struct daemon_request *request)
         return cs_fail(request->error, DAEMON_NOT_MASTER);
 
     const char *name = request->arguments[0];
-    uint64_t ticket =
-        sm_orders_place(sm_orders_of(request->state->sm), request->order, name ? name : "");
+    uint64_t ticket = sm_orders_place(sm_orders_of(request->state->sm), request->command->order,
+                                      name ? name : "");
     if (!ticket)
         cs_fail(request->error, "%d orders are waiting already", SM_MOST_ORDERS / 2);
     return ticket;
@@ -53,24 +53,15 @@ json_t *daemon_answer_order(const struct daemon_request *request)
 {
     struct sm_order outcome;
 
-    if (!sm_orders_outcome(sm_orders_of(request->state->sm), request->ticket, &outcome)) {
-        cs_fail(request->error, "the order is still waiting");
-        return NULL;
-    }
-    if (outcome.state == SM_ORDER_FAILED) {
-        *request->error = outcome.said;
-        return NULL;
-    }
+    if (!sm_orders_outcome(sm_orders_of(request->state->sm), request->ticket, &outcome))
+        return daemon_refuse(request, "the order is still waiting");
+    if (outcome.state == SM_ORDER_FAILED)
+        return daemon_refuse(request, "%s", outcome.said.message);
 
     json_t *answer = json_pack("{sb ss}", "changed", outcome.changed, "text", outcome.said.message);
     add_place(answer, "from", request->report->fabric, &outcome.near);
     add_place(answer, "to", request->report->fabric, &outcome.far);
     return answer;
-}
-
-static const char *use_of(const struct fabric *fabric, fabric_port_id target)
-{
-    return fabric_carries_hosts(fabric, target) ? "in-use" : "unrouted";
 }
 
 static const char *effect_of(const struct fabric *fabric, const struct fabric_concern *concern)
@@ -83,15 +74,14 @@ static const char *effect_of(const struct fabric *fabric, const struct fabric_co
     const struct fabric_port *port = fabric_port(fabric, id);
     if (!port->number && concern->kind == FABRIC_TRAP_STORM)
         return "damped";
-    if (!port->number)
-        return use_of(fabric, id);
-    if (port->info.disabled)
+    if (port->number && port->info.disabled)
         return "disabled";
-    if (port->info.state <= FABRIC_DOWN)
+    if (port->number && port->info.state <= FABRIC_DOWN)
         return "down";
-    if (port->peer == FABRIC_NONE || fabric_link_state(fabric, id) < FABRIC_ACTIVE)
+    if (port->number &&
+        (port->peer == FABRIC_NONE || fabric_link_state(fabric, id) < FABRIC_ACTIVE))
         return "inactive";
-    return use_of(fabric, id);
+    return fabric_carries_hosts(fabric, id) ? "in-use" : "unrouted";
 }
 
 static json_t *describe(const struct fabric *fabric, const struct fabric_concern *concern)
@@ -177,11 +167,10 @@ json_t *daemon_answer_cabling(const struct daemon_request *request)
 
     if (!request->file && config->cabling_plan)
         return compare(fabric, config->cabling_plan, config->cabling_file, config->enforce_cabling);
-    if (!request->file) {
-        cs_fail(request->error, "there is no plan: give a file, or set Cabling/Plan. "
-                                "fmctl export ibnetdiscover saves the present cabling as one");
-        return NULL;
-    }
+    if (!request->file)
+        return daemon_refuse(request,
+                             "there is no plan: give a file, or set Cabling/Plan. "
+                             "fmctl export ibnetdiscover saves the present cabling as one");
 
     const char *name = request->arguments[0];
     struct fabric *plan =

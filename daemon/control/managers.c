@@ -17,22 +17,17 @@ const char *daemon_state_name(enum ib_sm_state state)
     return names[state];
 }
 
-static const char *copy_name(enum sm_copy copy)
-{
-    static const char *const names[] = {
-        [SM_COPY_UNKNOWN] = NULL,
-        [SM_COPY_NONE] = "none",
-        [SM_COPY_PARTIAL] = "partial",
-        [SM_COPY_CURRENT] = "current",
-        [SM_COPY_SHADOW] = "shadow",
-        [SM_COPY_FOREIGN] = "not-fm",
-        [SM_COPY_SILENT] = "no-answer",
-        [SM_COPY_OTHER_KEY] = "other-key",
-        [SM_COPY_OTHER_VERSION] = "other-version",
-    };
-
-    return names[copy];
-}
+static const char *const copy_names[] = {
+    [SM_COPY_UNKNOWN] = NULL,
+    [SM_COPY_NONE] = "none",
+    [SM_COPY_PARTIAL] = "partial",
+    [SM_COPY_CURRENT] = "current",
+    [SM_COPY_SHADOW] = "shadow",
+    [SM_COPY_FOREIGN] = "not-fm",
+    [SM_COPY_SILENT] = "no-answer",
+    [SM_COPY_OTHER_KEY] = "other-key",
+    [SM_COPY_OTHER_VERSION] = "other-version",
+};
 
 static struct sm_election *election_of(const struct daemon_request *request)
 {
@@ -68,7 +63,7 @@ static json_t *describe(const struct fabric *fabric, const struct sm_listed *lis
                      "state", peer->answered ? daemon_state_name(peer->info.state) : "silent",
                      "priority", peer->answered ? json_integer(peer->info.priority) : json_null(),
                      "allowed", listed->is_allowed, "key_differs", listed->key_differs, "copy",
-                     copy_name(listed->copy), "differs_in", describe_differences(listed));
+                     copy_names[listed->copy], "differs_in", describe_differences(listed));
 }
 
 /* The master first, and then in the order in which they would take over. */
@@ -138,10 +133,8 @@ uint64_t daemon_start_handover(const struct daemon_request *request)
 {
     const char *name = request->arguments[0];
 
-    if (request->report->role.state != IB_SM_MASTER || !request->report->fabric) {
-        cs_fail(request->error, DAEMON_NOT_MASTER);
-        return 0;
-    }
+    if (request->report->role.state != IB_SM_MASTER || !request->report->fabric)
+        return cs_fail(request->error, DAEMON_NOT_MASTER);
 
     uint64_t successor = name ? find_successor(request, name) : 0;
     return name && !successor ? 0 : sm_election_hand_over(election_of(request), successor);
@@ -156,14 +149,10 @@ json_t *daemon_answer_handover(const struct daemon_request *request)
 {
     const struct sm_role *role = &request->report->role;
 
-    if (role->handovers_served != request->ticket) {
-        cs_fail(request->error, "a later handover replaced this one");
-        return NULL;
-    }
-    if (role->handover_refusal) {
-        cs_fail(request->error, "%s", role->handover_refusal);
-        return NULL;
-    }
+    if (role->handovers_served != request->ticket)
+        return daemon_refuse(request, "a later handover replaced this one");
+    if (role->handover_refusal)
+        return daemon_refuse(request, "%s", role->handover_refusal);
 
     struct sm_listed master = {.peer = role->other, .is_allowed = true};
     json_t *row = describe(request->report->fabric, &master);

@@ -20,16 +20,11 @@ struct members {
 
 static void count_members(const struct fabric *fabric, struct members *by_pkey)
 {
-    FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_end_port(fabric, port) || !fabric_pkeys(fabric, port))
-            continue;
-
-        fabric_port_id switch_port =
-            fabric_on_switch(fabric, port) ? FABRIC_NONE : fabric_peer(fabric, port);
-        bool faces_switch = switch_port != FABRIC_NONE && fabric_on_switch(fabric, switch_port);
-        bool is_filtered =
-            faces_switch && (fabric_port(fabric, switch_port)->info.settings.enforce_inbound ||
-                             fabric_port(fabric, switch_port)->info.settings.enforce_outbound);
+    FABRIC_EACH_END_PORT(port, fabric) {
+        fabric_port_id switch_port = fabric_switch_port_of(fabric, port);
+        const struct fabric_port_settings *facing =
+            switch_port == FABRIC_NONE ? NULL : &fabric_port(fabric, switch_port)->info.settings;
+        bool is_filtered = facing && (facing->enforce_inbound || facing->enforce_outbound);
 
         for (unsigned i = 0; i < fabric_pkey_count(fabric, port); i++) {
             uint16_t key = fabric_pkeys(fabric, port)[i];
@@ -38,7 +33,7 @@ static void count_members(const struct fabric *fabric, struct members *by_pkey)
             members->full += (key & FABRIC_PKEY_FULL) != 0;
             members->limited += !(key & FABRIC_PKEY_FULL);
             members->filtered += is_filtered;
-            members->unfiltered += faces_switch && !is_filtered;
+            members->unfiltered += facing && !is_filtered;
         }
     }
 }
@@ -111,8 +106,7 @@ json_t *daemon_answer_partitions(const struct daemon_request *request)
         return json_pack("{so so*}", "partitions", rows, "members",
                          name ? list_members(view, named) : NULL);
     json_decref(rows);
-    cs_fail(request->error, "no partition has the name or P_Key \"%s\"", name);
-    return NULL;
+    return daemon_refuse(request, "no partition has the name or P_Key \"%s\"", name);
 }
 
 static json_t *list_words(const struct cs_names *names)

@@ -2,7 +2,6 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/control/commands.h"
 #include "daemon/protocol/socket.h"
 
 #include <event2/buffer.h>
@@ -43,6 +42,50 @@ struct daemon_control {
     bool had_large;
     struct client clients[MOST_CLIENTS];
 };
+
+#define EXAMPLES(...)
+#define FMCTL(...)
+#define FM(...) .answer = __VA_ARGS__
+#define REQUEST(words, synopsis, ...) {.name = (words), .arguments = (synopsis), __VA_ARGS__},
+#define COMMAND(words, synopsis, topic, help, ...) REQUEST(words, synopsis, __VA_ARGS__)
+
+static const struct daemon_command commands[] = {
+#include "daemon/protocol/commands.def"
+};
+
+/* 'request' may be anything, or NULL. */
+static const struct daemon_command *find_command(const json_t *request, struct cs_error *error)
+{
+    size_t words = json_array_size(request);
+    bool all_strings = words > 0;
+
+    for (size_t i = 0; i < words; i++)
+        all_strings &= json_is_string(json_array_get(request, i));
+    if (!all_strings) {
+        cs_fail(error, "a request is one line of at most %d bytes, holding a JSON array of strings",
+                DAEMON_LONGEST_REQUEST);
+        return NULL;
+    }
+
+    const char *name = json_string_value(json_array_get(request, 0));
+    const char *second = json_string_value(json_array_get(request, 1));
+    for (size_t i = 0; i < CS_COUNT(commands); i++) {
+        const struct daemon_command *command = &commands[i];
+        size_t named = daemon_match_name(command->name, name, second);
+
+        if (named && command->answer &&
+            daemon_usage_allows(daemon_usage_of(command->arguments), words - named,
+                                command->more_arguments))
+            return command;
+    }
+    cs_fail(error, "fm " FM_VERSION " has no command \"%s\" with %zu arguments", name, words - 1);
+    return NULL;
+}
+
+const struct daemon_command *daemon_command_at(size_t index)
+{
+    return index < CS_COUNT(commands) ? &commands[index] : NULL;
+}
 
 static void drop(struct client *client)
 {
@@ -131,7 +174,7 @@ static void answer_when_ready(struct client *client)
     struct daemon_request request = {.state = client->control->state,
                                      .report = &report,
                                      .words = client->request,
-                                     .order = command->order,
+                                     .command = command,
                                      .error = &error,
                                      .waited = cs_now() - client->asked_at,
                                      .ticket = client->ticket,
@@ -181,7 +224,7 @@ static bool read_request(struct client *client, struct evbuffer *input)
         return false;
     client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
     free(line);
-    client->command = daemon_find_command(client->request, &error);
+    client->command = find_command(client->request, &error);
     if (client->command && expect_file(client, &error))
         return true;
     bufferevent_disable(client->stream, EV_READ);

@@ -4,6 +4,9 @@
 
 #include "daemon/control/answers.h"
 
+/* The rows of daemon/protocol/commands.def; NULL past the last. */
+const struct daemon_command *daemon_command_at(size_t index);
+
 struct daemon_control;
 
 /* 'listener' stays the caller's; 'state' must outlive the result. */

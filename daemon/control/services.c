@@ -41,8 +41,8 @@ json_t *daemon_answer_services(const struct daemon_request *request)
     if (listing.serving)
         return json_pack("{so}", "services", rows);
     json_decref(rows);
-    cs_fail(request->error, "this SM is not master, so it has no services; --sa asks the master");
-    return NULL;
+    return daemon_refuse(request,
+                         "this SM is not master, so it has no services; --sa asks the master");
 }
 
 struct snapshot_source {
@@ -107,7 +107,7 @@ static bool path_of(void *self, const struct sa_path_request *wish, uint8_t *rec
 json_t *daemon_answer_resolve(const struct daemon_request *request)
 {
     struct snapshot_source source = {
-        .view = sa_view_of(request->state->config, sa_family(request->state->sa),
+        .view = sa_view_of(request->state->config, mai_family(request->state->mai),
                            request->report->fabric),
         .listing = sa_list(request->state->sa, SA_LIST_SERVICES | SA_LIST_ALIASES),
     };

@@ -65,17 +65,6 @@ static void add_problems_of_sa(const struct daemon_request *request,
     sa_listing_free(&listing);
 }
 
-static void add_config_problems(const struct daemon_request *request,
-                                struct fabric_findings *problems)
-{
-    const struct config *config = request->state->config;
-
-    sm_report_absent_guids(config, request->report->fabric, problems);
-    /* This runs after each sweep, and a view costs a walk over the fabric. */
-    if (policy_partition_count(config->policy) > 1)
-        sm_report_index_zero(daemon_sa_view(request), problems);
-}
-
 void daemon_gather_problems(const struct daemon_request *request, struct fabric_findings *problems)
 {
     const struct daemon_state *state = request->state;
@@ -101,8 +90,12 @@ void daemon_gather_problems(const struct daemon_request *request, struct fabric_
                             "another SM is master, so this one's settings are not in force");
     daemon_add_problems_of_managers(request, problems);
     add_problems_of_sa(request, problems);
-    if (role->state == IB_SM_MASTER && request->report->fabric)
-        add_config_problems(request, problems);
+    if (role->state == IB_SM_MASTER && request->report->fabric) {
+        sm_report_absent_guids(state->config, request->report->fabric, problems);
+        /* This runs after each sweep, and a view costs a walk over the fabric. */
+        if (policy_partition_count(state->config->policy) > 1)
+            sm_report_index_zero(daemon_sa_view(request), problems);
+    }
     if (state->disk && !store_disk_is_sound(state->disk, &failure))
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_STATE_NOT_SAVED, "%s",
                             failure.message);
@@ -147,8 +140,8 @@ static json_t *describe_port(const struct daemon_request *request)
 
     if (!port)
         return json_null();
-    return json_pack("{ss so so si}", "family", daemon_port_family(request->state->port)->name,
-                     "name", json_sprintf("%s:%d", port->smi.device, port->smi.number), "port_guid",
+    return json_pack("{ss so so si}", "family", mai_family(request->state->mai)->name, "name",
+                     json_sprintf("%s:%d", port->smi.device, port->smi.number), "port_guid",
                      daemon_json_guid(port->guid), "lid",
                      fabric ? (int)fabric_lid_of(fabric, fabric->local_port) : 0);
 }
@@ -212,8 +205,9 @@ json_t *daemon_answer_status(const struct daemon_request *request)
     json_object_set_new(status, "config_file", optional_text(options->config_file));
     json_object_set_new(status, "config_sha256",
                         json_string(daemon_config_hash(request->state->reloader)));
-    json_object_set_new(status, "policy_version",
-                        json_integer((json_int_t)daemon_policy_version(request->state->reloader)));
+    json_object_set_new(
+        status, "policy_version",
+        json_integer((json_int_t)sm_policy_status(sm_policy_of(request->state->sm)).number));
     json_object_set_new(status, "version", json_string(FM_VERSION));
     return status;
 }
@@ -237,10 +231,8 @@ json_t *daemon_answer_events(const struct daemon_request *request)
     uint64_t numbers[] = {0, 0, DAEMON_USUAL_EVENTS};
 
     for (size_t i = 0; i < CS_COUNT(numbers) && request->arguments[i]; i++) {
-        if (!cs_parse_number(request->arguments[i], &numbers[i])) {
-            cs_fail(request->error, "\"%s\" is not a number", request->arguments[i]);
-            return NULL;
-        }
+        if (!cs_parse_number(request->arguments[i], &numbers[i]))
+            return daemon_refuse(request, "\"%s\" is not a number", request->arguments[i]);
     }
     return daemon_events_list(request->state->events,
                               (struct daemon_event_filter){numbers[0], numbers[1], numbers[2]});

@@ -15,22 +15,12 @@ bool daemon_has_swept(const struct daemon_request *request)
 
 uint64_t daemon_start_rebalance(const struct daemon_request *request)
 {
-    return sm_request_rebalance(request->state->sm, SM_REBALANCE);
+    return sm_request_rebalance(request->state->sm, request->command->rebalance);
 }
 
 bool daemon_has_rebalanced(const struct daemon_request *request)
 {
-    return request->report->rebalances[SM_REBALANCE].served >= request->ticket;
-}
-
-uint64_t daemon_start_dry_run(const struct daemon_request *request)
-{
-    return sm_request_rebalance(request->state->sm, SM_DRY_RUN);
-}
-
-bool daemon_has_dry_run(const struct daemon_request *request)
-{
-    return request->report->rebalances[SM_DRY_RUN].served >= request->ticket;
+    return request->report->rebalances[request->command->rebalance].served >= request->ticket;
 }
 
 static json_t *describe_cost(const struct sm_cost *cost)
@@ -80,29 +70,18 @@ static json_t *describe_quality(const struct route_quality *quality)
                      daemon_json_rounded(quality->mean_hops));
 }
 
-static json_t *describe_rebalance(const struct daemon_request *request, enum sm_rebalance_kind kind)
+json_t *daemon_answer_rebalance(const struct daemon_request *request)
 {
+    enum sm_rebalance_kind kind = request->command->rebalance;
     const struct sm_rebalance *outcome = &request->report->rebalances[kind];
 
-    if (outcome->refusal) {
-        cs_fail(request->error, "%s", outcome->refusal);
-        return NULL;
-    }
+    if (outcome->refusal)
+        return daemon_refuse(request, "%s", outcome->refusal);
     return json_pack("{sb so so sI sI sI}", "dry_run", kind == SM_DRY_RUN, "before",
                      describe_quality(&outcome->before), "after", describe_quality(&outcome->after),
                      "destinations_moved", (json_int_t)outcome->lids_moved, "routes_moved",
                      (json_int_t)outcome->routes_moved, "lft_blocks_written",
                      (json_int_t)outcome->blocks_written);
-}
-
-json_t *daemon_answer_rebalance(const struct daemon_request *request)
-{
-    return describe_rebalance(request, SM_REBALANCE);
-}
-
-json_t *daemon_answer_dry_run(const struct daemon_request *request)
-{
-    return describe_rebalance(request, SM_DRY_RUN);
 }
 
 json_t *daemon_answer_sweeps(const struct daemon_request *request)

@@ -1,6 +1,6 @@
 /* The server does not say when it lets go of a connection. So this holds a reference to each
  * stream, and takes it for closed once libevent has cleared its callbacks. */
-#include "daemon/http/conn_limit.h"
+#include "daemon/http/http.h"
 
 #include "cs/alloc.h"
 
@@ -62,7 +62,7 @@ static void evict(struct daemon_conn_limit *limit, size_t index)
     bufferevent_trigger_event(limit->streams[index], BEV_EVENT_READING | BEV_EVENT_EOF, 0);
 }
 
-void daemon_conn_limit_tidy(struct daemon_conn_limit *limit)
+static void tidy(struct daemon_conn_limit *limit)
 {
     size_t unsent = 0; /* to those that are newer */
 
@@ -82,7 +82,7 @@ static struct bufferevent *admit(struct event_base *loop, void *self)
     struct daemon_conn_limit *limit = self;
     struct bufferevent *stream = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
 
-    daemon_conn_limit_tidy(limit);
+    tidy(limit);
     if (limit->count == MOST_CONNECTIONS) {
         evict(limit, 0);
         drop_the_unused(limit);
@@ -113,10 +113,11 @@ void daemon_conn_limit_destroy(struct daemon_conn_limit *limit)
     free(limit);
 }
 
-bool daemon_conn_limit_take_activity(struct daemon_conn_limit *limit)
+bool daemon_conn_limit_tidy(struct daemon_conn_limit *limit)
 {
-    bool any_left = limit->any_left;
+    tidy(limit);
 
+    bool any_left = limit->any_left;
     limit->any_left = false;
     return any_left;
 }

@@ -1,7 +1,7 @@
 /* The whole fabric for the page; web/page/api.js describes it. Rows are arrays, since keys would
  * be most of a large fabric's megabytes. */
 #include "cs/alloc.h"
-#include "daemon/http/site.h"
+#include "daemon/http/http.h"
 #include "fabric/concerns.h"
 #include "fabric/levels.h"
 
@@ -51,7 +51,7 @@ static json_t *describe_load(const struct daemon_request *request, fabric_port_i
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
         struct health_counts counts;
 
-        if (daemon_monitor_counts(request->state->monitor, fabric, ends[i], &counts) &&
+        if (health_get_counts(health_poller_db(request->state->poller), fabric, ends[i], &counts) &&
             counts.has_rates)
             busiest = fmax(busiest,
                            fmaxf(counts.sent_bytes_per_second, counts.received_bytes_per_second));

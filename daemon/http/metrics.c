@@ -1,13 +1,10 @@
 /* Metrics in Prometheus's text format. Those of the daemon and the whole fabric come from the
  * answers that fmctl gets, so that the two cannot disagree. */
 #include "cs/alloc.h"
-#include "daemon/http/site.h"
+#include "daemon/http/http.h"
 
 #include <event2/buffer.h>
 #include <string.h>
-#include <time.h>
-
-#define NANOSECONDS 1e9
 
 static void declare_metric(struct evbuffer *out, const char *name, const char *type,
                            const char *help)
@@ -67,7 +64,7 @@ static bool read_counts(const struct daemon_request *request, fabric_port_id por
     const struct fabric *fabric = request->report->fabric;
 
     return fabric_peer(fabric, port) != FABRIC_NONE &&
-           daemon_monitor_counts(request->state->monitor, fabric, port, counts);
+           health_get_counts(health_poller_db(request->state->poller), fabric, port, counts);
 }
 
 /* Zeros are left out, since they would be eight series for every port. A counter that appears with
@@ -198,25 +195,16 @@ static void write_status(const struct daemon_request *request, struct evbuffer *
     json_decref(status);
 }
 
-static void write_identity(struct evbuffer *out)
-{
-    declare_metric(out, "fm_build_info", "gauge", "Always 1; the label is fm's version.");
-    evbuffer_add_printf(out, "fm_build_info{version=\"" FM_VERSION "\"} 1\n");
-}
-
 static void write_sweep(const struct sm_sweep_record *sweep, struct evbuffer *out)
 {
-    struct timespec now;
 
     declare_metric(out, "fm_sweeps_total", "counter",
                    "Sweeps that read more than the switches' PortStateChange.");
     evbuffer_add_printf(out, "fm_sweeps_total %" PRIu64 "\n", sweep->number);
     if (!sweep->number)
         return;
-    clock_gettime(CLOCK_REALTIME, &now);
     write_gauge(out, "fm_last_sweep_timestamp_seconds", "When the last such sweep ended.",
-                (double)now.tv_sec + (double)now.tv_nsec / NANOSECONDS -
-                    (double)(cs_now() - sweep->ended) / (double)CS_SECOND);
+                (double)(cs_calendar() - (cs_now() - sweep->ended)) / (double)CS_SECOND);
     write_gauge(out, "fm_last_sweep_duration_seconds", "How long it took.",
                 (double)sweep->total.time / (double)CS_SECOND);
     write_gauge(out, "fm_last_sweep_packets", "The SMPs that it sent.", (double)sweep->total.smps);
@@ -249,7 +237,8 @@ static void write_counter(void *out, const char *name, uint64_t value)
 
 void daemon_write_metrics(const struct daemon_request *request, struct evbuffer *out)
 {
-    write_identity(out);
+    declare_metric(out, "fm_build_info", "gauge", "Always 1; the label is fm's version.");
+    evbuffer_add_printf(out, "fm_build_info{version=\"" FM_VERSION "\"} 1\n");
     write_status(request, out);
     write_sweep(&request->report->last_sweep, out);
     write_findings(request, out);

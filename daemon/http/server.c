@@ -1,9 +1,7 @@
-#include "daemon/http/server.h"
+#include "daemon/http/http.h"
 
 #include "cs/alloc.h"
-#include "daemon/http/conn_limit.h"
-#include "daemon/http/site.h"
-#include "daemon/state/http_address.h"
+#include "daemon/state/state.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -31,14 +29,6 @@ struct daemon_http {
     struct daemon_conn_limit *limit;
     struct daemon_site *site;
 };
-
-static void cut_port(char *host)
-{
-    char *colon = strrchr(host, ':');
-
-    if (colon && !colon[1 + strspn(colon + 1, "0123456789")])
-        *colon = '\0';
-}
 
 static bool is_address(const char *name)
 {
@@ -78,7 +68,10 @@ static bool is_own_name(const char *host, const struct cs_names *further)
         return true;
 
     char *name = cs_strdup(host);
-    cut_port(name);
+    char *colon = strrchr(name, ':');
+
+    if (colon && !colon[1 + strspn(colon + 1, "0123456789")])
+        *colon = '\0';
 
     bool is_own = is_address(name) || is_this_host(name);
     for (size_t i = 0; i < further->count; i++)
@@ -200,8 +193,6 @@ bool daemon_http_tend(struct daemon_http *http)
             open_server(http);
         return false;
     }
-    daemon_conn_limit_tidy(http->limit);
-
-    bool any_left = daemon_conn_limit_take_activity(http->limit);
+    bool any_left = daemon_conn_limit_tidy(http->limit);
     return daemon_site_tidy(http->site) || any_left;
 }

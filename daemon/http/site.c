@@ -1,4 +1,4 @@
-#include "daemon/http/site.h"
+#include "daemon/http/http.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
@@ -30,12 +30,6 @@ static json_t *answer_status(const struct daemon_request *request)
     return status;
 }
 
-static json_t *answer_events(const struct daemon_request *request)
-{
-    return daemon_events_list(request->state->events,
-                              (struct daemon_event_filter){.most = DAEMON_USUAL_EVENTS});
-}
-
 /* Only by GUID: looking for what a name may have meant is work that anyone could ask for. */
 static json_t *answer_path(const struct daemon_request *request)
 {
@@ -43,10 +37,8 @@ static json_t *answer_path(const struct daemon_request *request)
         uint64_t guid;
 
         if (!cs_parse_guid(request->arguments[i], &guid) ||
-            fabric_find_node(request->report->fabric, guid) == FABRIC_NONE) {
-            cs_fail(request->error, "no node has the GUID \"%s\"", request->arguments[i]);
-            return NULL;
-        }
+            fabric_find_node(request->report->fabric, guid) == FABRIC_NONE)
+            return daemon_refuse(request, "no node has the GUID \"%s\"", request->arguments[i]);
     }
     return daemon_answer_path(request);
 }
@@ -62,7 +54,7 @@ static const struct route {
     {"/metrics/ports", .measure = daemon_write_port_metrics},
     {"/api/status", .answer = answer_status},
     {"/api/health", .answer = daemon_answer_health},
-    {"/api/events", .answer = answer_events},
+    {"/api/events", .answer = daemon_answer_events},
     {"/api/map", daemon_answer_map, .needs_fabric = true},
     {"/api/path", answer_path, .needs_fabric = true, .parameters = {"from", "to"}},
 };

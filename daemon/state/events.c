@@ -20,10 +20,7 @@ enum {
     TEXT_SIZE = 1024,
 };
 
-enum {
-    MS_PER_SECOND = 1000,
-};
-
+#define MS_PER_SECOND (CS_SECOND / CS_MS)
 #define FLOOD_INTERVAL (5 * CS_SECOND)
 
 /* Beyond these, a stored record is damaged. */

@@ -1,4 +1,4 @@
-#include "daemon/state/http_address.h"
+#include "daemon/state/state.h"
 
 #include "cs/alloc.h"
 
@@ -14,27 +14,20 @@ static const char *port_of(const char *address)
 }
 
 /* libevent's own parser refuses port 0. */
-static struct addrinfo *parse(const char *text)
+int daemon_http_bind(const char *address)
 {
     static const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
                                           .ai_socktype = SOCK_STREAM};
-    const char *colon = port_of(text) - 1;
-    int brackets = text[0] == '[';
-    char *host = cs_format("%.*s", (int)(colon - text) - 2 * brackets, text + brackets);
-    struct addrinfo *address;
-    int failure = getaddrinfo(host, port_of(text), &hints, &address);
+    static const int on = 1;
+    const char *colon = port_of(address) - 1;
+    int brackets = address[0] == '[';
+    char *host = cs_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    struct addrinfo *parsed;
+    int failure = getaddrinfo(host, port_of(address), &hints, &parsed);
 
     free(host);
     errno = EINVAL;
-    return failure ? NULL : address;
-}
-
-int daemon_http_bind(const char *address)
-{
-    static const int on = 1;
-    struct addrinfo *parsed = parse(address);
-
-    if (!parsed)
+    if (failure)
         return -1;
 
     int bound = socket(parsed->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -1,4 +1,4 @@
-#include "daemon/state/local_port.h"
+#include "daemon/state/state.h"
 
 #include "cs/alloc.h"
 #include "cs/file.h"
@@ -294,9 +294,4 @@ const struct ib_choice *daemon_port_choice(const struct daemon_port *local)
 const char *daemon_port_error(const struct daemon_port *local)
 {
     return local->failure.message;
-}
-
-const struct ib_family *daemon_port_family(const struct daemon_port *local)
-{
-    return mai_family(local->env->mai);
 }

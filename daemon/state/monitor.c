@@ -1,7 +1,6 @@
-#include "daemon/state/monitor.h"
+#include "daemon/state/state.h"
 
 #include "cs/alloc.h"
-#include "sa/sa.h"
 #include "sm/facts.h"
 
 #include <pthread.h>
@@ -15,10 +14,9 @@ enum {
 struct daemon_monitor {
     const struct sm_env *env;
     struct sm *sm;
-    struct sa *sa;
     const struct config *config;
     uint64_t term; /* as master, in which the stored history was taken up */
-    struct health_poller *poller;
+    struct health_db *db;
     struct health_lost_links lost_links;
     struct sa_view *view; /* NULL until it is needed */
 
@@ -28,21 +26,20 @@ struct daemon_monitor {
     bool last_had_no_fabric;
 };
 
-struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm, struct sa *sa,
-                                             const struct config *config)
+struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm,
+                                             struct health_db *db, const struct config *config)
 {
     struct daemon_monitor *monitor = cs_alloc(1, sizeof(*monitor));
 
     monitor->env = env;
     monitor->sm = sm;
-    monitor->sa = sa;
     monitor->config = config;
-    monitor->poller = health_poller_create(env, sm, &env->config);
+    monitor->db = db;
     pthread_mutex_init(&monitor->lock, NULL);
     return monitor;
 }
 
-static void drop_view(struct daemon_monitor *monitor)
+void daemon_monitor_drop_view(struct daemon_monitor *monitor)
 {
     sa_view_release(monitor->view);
     monitor->view = NULL;
@@ -50,22 +47,10 @@ static void drop_view(struct daemon_monitor *monitor)
 
 void daemon_monitor_destroy(struct daemon_monitor *monitor)
 {
-    drop_view(monitor);
+    daemon_monitor_drop_view(monitor);
     health_lost_links_free(&monitor->lost_links);
-    health_poller_destroy(monitor->poller);
     pthread_mutex_destroy(&monitor->lock);
     free(monitor);
-}
-
-void daemon_monitor_reconfigure(struct daemon_monitor *monitor)
-{
-    drop_view(monitor);
-    health_poller_reconfigure(monitor->poller, monitor->config);
-}
-
-struct health_poller *daemon_monitor_poller(struct daemon_monitor *monitor)
-{
-    return monitor->poller;
 }
 
 /* While the local port is down there is a sweep each second, which would push out all others. */
@@ -107,13 +92,13 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
     struct fabric *fabric = report->fabric;
 
     if (monitor->view && monitor->view->fabric != fabric)
-        drop_view(monitor);
+        daemon_monitor_drop_view(monitor);
     if (!fabric)
         return;
     if (has_swept_as_master(report) && monitor->term != report->swept_term) {
         monitor->term = report->swept_term;
         health_lost_links_recall(&monitor->lost_links, env->store, env->calendar, cs_now());
-        health_db_recall(health_poller_db(monitor->poller), fabric, cs_now());
+        health_db_recall(monitor->db, fabric, cs_now());
     }
     /* Links that vanish during a takeover are compared once the stored lost links are loaded. */
     if (report->role.state == IB_SM_MASTER && !has_swept_as_master(report))
@@ -137,7 +122,7 @@ const struct sa_view *daemon_monitor_view(struct daemon_monitor *monitor,
 {
     catch_up(monitor, report);
     if (!monitor->view)
-        monitor->view = sa_view_of(monitor->config, sa_family(monitor->sa), report->fabric);
+        monitor->view = sa_view_of(monitor->config, mai_family(monitor->env->mai), report->fabric);
     return monitor->view;
 }
 
@@ -150,14 +135,8 @@ struct health_context daemon_monitor_context(struct daemon_monitor *monitor,
     static const struct health_lost_links none = {0};
     bool stands_by = report->role.state == IB_SM_STANDBY;
 
-    return (struct health_context){view, health_poller_db(monitor->poller),
-                                   stands_by ? &none : &monitor->lost_links, cs_now(), findings};
-}
-
-bool daemon_monitor_counts(struct daemon_monitor *monitor, const struct fabric *fabric,
-                           fabric_port_id port, struct health_counts *counts)
-{
-    return health_get_counts(health_poller_db(monitor->poller), fabric, port, counts);
+    return (struct health_context){view, monitor->db, stands_by ? &none : &monitor->lost_links,
+                                   cs_now(), findings};
 }
 
 void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report *report)
@@ -171,7 +150,7 @@ void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report
     free(sms.items);
     catch_up(monitor, report);
     health_lost_links_forget(&monitor->lost_links);
-    health_db_forget_recent(health_poller_db(monitor->poller));
+    health_db_forget_recent(monitor->db);
     if (is_master)
         store_remove_older(store, STORE_BIT(STORE_LOSS) | STORE_BIT(STORE_ERRORS),
                            store_mark(store));

@@ -1,9 +1,8 @@
-#include "daemon/state/reload.h"
+#include "daemon/state/state.h"
 
 #include "config/write.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "daemon/state/http_address.h"
 #include "store/values.h"
 
 #include <inttypes.h>
@@ -19,7 +18,6 @@ struct daemon_reloader {
     struct daemon_options *options;
     const struct sm_env *env;
     struct sm *sm;
-    const struct cs_log *log;
     daemon_applier *apply;
     void *owner;
     struct config own; /* the file's, unless that was rolled back */
@@ -122,7 +120,7 @@ static void follow_confirmation(struct daemon_reloader *reloader)
     } else if (reloader->is_subnets_trial) {
         forget_trial(reloader->env);
         end_trial(reloader);
-        cs_log(reloader->log, CS_LOG_INFO, "the reload was confirmed on the master");
+        cs_log(reloader->env->log, CS_LOG_INFO, "the reload was confirmed on the master");
     }
 }
 
@@ -162,7 +160,7 @@ static void roll_back(evutil_socket_t unused, short what, void *self)
     put_in_force(reloader, &reloader->confirmed, (struct sm_reload){.rolls_back = true});
     end_trial(reloader);
     reloader->file_differs = "its change was not confirmed, and was rolled back";
-    cs_log(reloader->log, CS_LOG_WARNING,
+    cs_log(reloader->env->log, CS_LOG_WARNING,
            "the reload was not confirmed, so the earlier settings are in force again; the file "
            "still holds the new ones");
 }
@@ -255,16 +253,16 @@ static void log_changes(const struct daemon_reloader *reloader, const struct con
 {
     const char *file = reloader->options->config_file;
 
-    cs_log(reloader->log, CS_LOG_INFO, "reloaded %s: %zu setting%s changed",
+    cs_log(reloader->env->log, CS_LOG_INFO, "reloaded %s: %zu setting%s changed",
            file ? file : "the defaults", diff->count, cs_plural(diff->count));
     for (size_t i = 0; i < CS_MIN(diff->count, MOST_CHANGES_LOGGED); i++) {
         const struct config_change *change = &diff->changes[i];
 
-        cs_log(reloader->log, CS_LOG_INFO, "%s was %.80s, and is %.80s", change->path,
+        cs_log(reloader->env->log, CS_LOG_INFO, "%s was %.80s, and is %.80s", change->path,
                in_words(change->before), in_words(change->after));
     }
     if (reloader->trial_ends != CS_NEVER)
-        cs_log(reloader->log, CS_LOG_INFO,
+        cs_log(reloader->env->log, CS_LOG_INFO,
                "the change is rolled back in %" JSON_INTEGER_FORMAT " s, unless it is confirmed",
                daemon_reload_seconds_left(reloader));
 }
@@ -302,8 +300,8 @@ uint64_t daemon_reload(struct daemon_reloader *reloader, cs_time trial, json_t *
     if (daemon_read_config(reloader->options, file, &next, &errors))
         daemon_find_refusals(&before, &next, &errors, &diff);
     for (size_t i = 0; i < errors.count; i++)
-        cs_log(reloader->log, CS_LOG_ERROR, "the reload is refused, and nothing has changed: %s",
-               errors.items[i].message);
+        cs_log(reloader->env->log, CS_LOG_ERROR,
+               "the reload is refused, and nothing has changed: %s", errors.items[i].message);
 
     if (!errors.count) {
         reloader->options->config_file = file;
@@ -340,7 +338,7 @@ bool daemon_reload_confirm(struct daemon_reloader *reloader, bool is_master, str
     if (trial_end(reloader) != CS_NEVER)
         return cs_fail(error, "the subnet's policy is still on trial, and this SM is not master; "
                               "run `fmctl confirm` on the master too");
-    cs_log(reloader->log, CS_LOG_INFO, "the reload is confirmed");
+    cs_log(reloader->env->log, CS_LOG_INFO, "the reload is confirmed");
     return true;
 }
 
@@ -373,11 +371,6 @@ void daemon_reload_add_problems(const struct daemon_reloader *reloader,
             "the last partition was taken out of the file, and its tenants are not merged");
 }
 
-uint64_t daemon_policy_version(const struct daemon_reloader *reloader)
-{
-    return sm_policy_status(sm_policy_of(reloader->sm)).number;
-}
-
 const char *daemon_config_hash(const struct daemon_reloader *reloader)
 {
     return reloader->hash;
@@ -393,7 +386,6 @@ struct daemon_reloader *daemon_reloader_create(struct event_base *loop,
     *reloader = (struct daemon_reloader){.options = options,
                                          .env = env,
                                          .sm = sm,
-                                         .log = env->log,
                                          .own = config_share(&options->config),
                                          .apply = apply,
                                          .owner = owner,

@@ -1,11 +1,10 @@
 /* The control socket: an input is what a client sends. The daemon's threads are the real ones but
  * have no port, so the sweep and the SA that answer are those of a manager on a simulated fabric.
  */
-#include "daemon/control/commands.h"
 #include "daemon/control/server.h"
-#include "daemon/http/server.h"
+#include "daemon/daemon.h"
+#include "daemon/http/http.h"
 #include "daemon/state/events.h"
-#include "daemon/threads.h"
 #include "tests/fuzz/stage.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Replies large enough for the limit on unsent bytes need a fabric too large for a system test. */
-#include "daemon/http/conn_limit.h"
+#include "daemon/http/http.h"
 
 #include "cs/alloc.h"
 #include "tests/support/testing.h"
