@@ -5,8 +5,8 @@
 #include "cs/thread.h"
 #include "daemon/state/state.h"
 
-/* threads.c: creates the daemon's state, and runs the sweep, the election, the SA and the
- * poller on a thread each. For the main thread. */
+/* threads.c: creates the daemon's state, and runs the sweep, the election, the SA and the poller on
+ * a thread each. For the main thread. */
 
 enum daemon_machine {
     DAEMON_SWEEP,
@@ -34,8 +34,8 @@ struct daemon_threads {
 bool daemon_threads_start(struct daemon_threads *threads, struct cs_error *error);
 void daemon_threads_stop(struct daemon_threads *threads);
 
-/* systemd.c: what systemd is told: the log, a status line and the watchdog's
- * pings. Outside systemd the log goes to stderr, and the rest does nothing. */
+/* systemd.c: what systemd is told: the log, a status line and the watchdog's pings. Outside systemd
+ * the log goes to stderr, and the rest does nothing. */
 
 struct cs_log daemon_open_log(enum cs_log_level level);
 

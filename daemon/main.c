@@ -1,6 +1,6 @@
 /* fm's main thread: signals, timers, the control socket and HTTP, until it is told to stop. */
 #include "cs/alloc.h"
-#include "daemon/control/server.h"
+#include "daemon/control/answers.h"
 #include "daemon/daemon.h"
 #include "daemon/http/http.h"
 #include "daemon/protocol/socket.h"

@@ -67,8 +67,8 @@ static void create_manager(struct daemon_threads *threads)
         .configured = configure_sa,
         .listener = threads,
     };
-    state->sa = sa_create(state->config, state->mai, threads->env.served, state->counters);
-    sa_use_store(state->sa, state->store);
+    state->sa =
+        sa_create(state->config, state->mai, threads->env.served, state->store, state->counters);
     threads->env.exchange = sa_exchange_of(state->sa);
     state->sm = sm_create(&threads->env);
 }

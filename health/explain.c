@@ -1,6 +1,6 @@
 /* Here a fault is whatever stops the traffic that was asked about, so some findings are regraded.
  */
-#include "health/explain.h"
+#include "health/judge.h"
 
 #include "cs/alloc.h"
 #include "sa/records/path.h"
@@ -62,26 +62,30 @@ static bool judge_loss_at(const struct health_context *context, const struct fab
     return true;
 }
 
+static struct fabric_finding fault_at(const struct fabric *fabric, fabric_port_id port,
+                                      enum fabric_finding_code code, const char *advice)
+{
+    return (struct fabric_finding){.severity = FABRIC_FAULT,
+                                   .code = code,
+                                   .advice = advice,
+                                   .ends = {fabric_place_of(fabric, port)}};
+}
+
 static void report_inactive(const struct health_context *context, fabric_port_id port)
 {
     const struct fabric *fabric = context->view->fabric;
     fabric_port_id peer = fabric_peer(fabric, port);
-    struct fabric_finding finding = {
-        .severity = FABRIC_FAULT,
-        .code = FINDING_LINK_NOT_ACTIVE,
-        .advice = fabric_port(fabric, port)->info.state > FABRIC_DOWN
-                      ? "The cable works, but no master has made the link Active. `fmctl status` "
-                        "says what holds it back."
-                      : "Check the cable, and that the node at its other end is on.",
-        .ends = {fabric_place_of(fabric, port)},
-    };
+    bool has_link = fabric_port(fabric, port)->info.state > FABRIC_DOWN;
+    struct fabric_finding finding = fault_at(
+        fabric, port, FINDING_LINK_NOT_ACTIVE,
+        has_link ? "The cable works, but no master has made the link Active. `fmctl status` "
+                   "says what holds it back."
+                 : "Check the cable, and that the node at its other end is on.");
 
     if (peer == FABRIC_NONE) {
-        fabric_findings_append(context->findings, &finding, "%s %s",
-                               fabric_port_name(fabric, port).text,
-                               fabric_port(fabric, port)->info.state > FABRIC_DOWN
-                                   ? "has a link, but the node behind it is not known"
-                                   : "has no link");
+        fabric_findings_append(
+            context->findings, &finding, "%s %s", fabric_port_name(fabric, port).text,
+            has_link ? "has a link, but the node behind it is not known" : "has no link");
         return;
     }
     finding.ends[1] = fabric_place_of(fabric, peer);
@@ -152,12 +156,8 @@ static void explain_absence(const struct health_context *context,
     if (context->findings->listed > first)
         return;
 
-    struct fabric_finding finding = {
-        .severity = FABRIC_FAULT,
-        .code = FINDING_NODE_CUT_OFF,
-        .advice = "`fmctl health` shows what else is missing.",
-        .ends = {fabric_place_of(old, end)},
-    };
+    struct fabric_finding finding =
+        fault_at(old, end, FINDING_NODE_CUT_OFF, "`fmctl health` shows what else is missing.");
     fabric_findings_append(context->findings, &finding, "%s is cut off from the fabric",
                            fabric_node_title(old, fabric_port(old, end)->node).text);
 }
@@ -165,12 +165,8 @@ static void explain_absence(const struct health_context *context,
 static void judge_address(const struct health_context *context, fabric_port_id end)
 {
     const struct fabric *fabric = context->view->fabric;
-    struct fabric_finding finding = {
-        .severity = FABRIC_FAULT,
-        .code = FINDING_NO_LID,
-        .advice = "`fmctl status` says what holds the master back.",
-        .ends = {fabric_place_of(fabric, end)},
-    };
+    struct fabric_finding finding =
+        fault_at(fabric, end, FINDING_NO_LID, "`fmctl status` says what holds the master back.");
 
     if (!sa_is_addressed(context->view, end))
         fabric_findings_append(context->findings, &finding, "%s has no LID of its own",
@@ -196,12 +192,9 @@ static void report_no_route(const struct health_context *context, const struct f
                             fabric_port_id to)
 {
     const struct fabric *fabric = context->view->fabric;
-    struct fabric_finding finding = {
-        .severity = FABRIC_FAULT,
-        .code = FINDING_NO_ROUTE,
-        .advice = "`fmctl status` says why the LFTs are not right; `fmctl sweep` tries again.",
-        .ends = {fabric_place_of(fabric, trace->reached)},
-    };
+    struct fabric_finding finding =
+        fault_at(fabric, trace->reached, FINDING_NO_ROUTE,
+                 "`fmctl status` says why the LFTs are not right; `fmctl sweep` tries again.");
 
     fabric_findings_append(
         context->findings, &finding, "packets for %s end at %s: %s",
@@ -288,13 +281,11 @@ static void judge_pkeys(const struct health_context *context, fabric_port_id a, 
     pkey = wanted ? wanted & FABRIC_PKEY_BASE : nearest_pkey(view, a, b);
 
     const char *name = sa_partition_name(view, pkey);
-    struct fabric_finding finding = {
-        .severity = FABRIC_FAULT,
-        .code = FINDING_NO_COMMON_PKEY,
-        .advice = "Put both into one partition, at least one of them as <Full>, and run `fmctl "
-                  "reload`.",
-        .ends = {fabric_place_of(fabric, a), fabric_place_of(fabric, b)},
-    };
+    struct fabric_finding finding =
+        fault_at(fabric, a, FINDING_NO_COMMON_PKEY,
+                 "Put both into one partition, at least one of them as <Full>, and run `fmctl "
+                 "reload`.");
+    finding.ends[1] = fabric_place_of(fabric, b);
     fabric_findings_append(
         context->findings, &finding, "%s: in the partition \"%s\" (P_Key 0x%04x), %s %s and %s %s",
         wanted ? "they cannot talk" : "no P_Key lets them talk", name ? name : "?", pkey,
@@ -321,25 +312,13 @@ static bool leaves_node(const struct fabric *fabric, const struct fabric_trace *
     return false;
 }
 
-/* A switch that does not answer most likely still forwards. */
-static void judge_transit(const struct health_context *context, fabric_port_id exit)
-{
-    unsigned first = context->findings->listed;
-
-    health_judge_node(context, fabric_end_port_of(context->view->fabric, exit));
-    fabric_findings_regrade(context->findings, first, FABRIC_WARNING);
-}
-
 static void report_adaptive(const struct health_context *context, fabric_node_id node,
                             fabric_port_id to)
 {
     const struct fabric *fabric = context->view->fabric;
-    struct fabric_finding finding = {
-        .severity = FABRIC_FAULT,
-        .code = FINDING_ROUTE_ADAPTIVE,
-        .advice = "`fmctl status` says what to do about adaptive routing.",
-        .ends = {fabric_place_of(fabric, fabric_node(fabric, node)->first_port)},
-    };
+    struct fabric_finding finding =
+        fault_at(fabric, fabric_node(fabric, node)->first_port, FINDING_ROUTE_ADAPTIVE,
+                 "`fmctl status` says what to do about adaptive routing.");
 
     fabric_findings_append(context->findings, &finding,
                            "the route to %s cannot be followed: %s may route adaptively",
@@ -355,8 +334,13 @@ static void explain_route(const struct health_context *context, const struct fab
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         fabric_port_id exit = trace->exits[hop];
 
-        if (hop && !leaves_node(fabric, other, fabric_port(fabric, exit)->node))
-            judge_transit(context, exit);
+        if (hop && !leaves_node(fabric, other, fabric_port(fabric, exit)->node)) {
+            unsigned first = context->findings->listed;
+
+            /* A switch that does not answer most likely still forwards. */
+            health_judge_node(context, fabric_end_port_of(fabric, exit));
+            fabric_findings_regrade(context->findings, first, FABRIC_WARNING);
+        }
         if (fabric_is_trunk(fabric, exit) && !crosses(other, fabric_peer(fabric, exit)))
             explain_link(context, exit, true);
     }
@@ -382,12 +366,10 @@ static void ask_for_path(const struct health_context *context, struct fabric_mat
     struct sa_path_end ends[] = {sa_path_end_at(view, from.port), sa_path_end_at(view, to.port)};
     struct policy_path_query query = {
         .from = from.port, .to = to.port, .pkey = pkey ? &pkey : NULL};
-    struct fabric_finding finding = {
-        .severity = FABRIC_FAULT,
-        .code = FINDING_PATH_RULE_DENIES,
-        .advice = "Put both into a partition that the rule allows, or change the rule.",
-        .ends = {fabric_place_of(view->fabric, from.port), fabric_place_of(view->fabric, to.port)},
-    };
+    struct fabric_finding finding =
+        fault_at(view->fabric, from.port, FINDING_PATH_RULE_DENIES,
+                 "Put both into a partition that the rule allows, or change the rule.");
+    finding.ends[1] = fabric_place_of(view->fabric, to.port);
 
     ends[0].lid = from.lid;
     ends[1].lid = to.lid;

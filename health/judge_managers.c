@@ -69,31 +69,32 @@ static void judge_followed(const struct sm_role *role, const struct sm_list *sms
     }
 }
 
-static void warn_of_barred(const struct sm_peer *peer, const struct fabric *fabric,
-                           struct fabric_findings *findings)
+static void judge_foreign(const struct sm_listed *listed, const struct fabric *fabric,
+                          struct fabric_findings *findings)
 {
-    struct fabric_finding finding =
-        about(fabric, peer, FABRIC_WARNING, FINDING_FOREIGN_SM_BARRED,
-              "It is not handed the subnet, but takes it if no fm is running. Stop it, or name it "
-              "in <AllowedManagers> if it has the same partitions.");
+    const struct sm_peer *peer = &listed->peer;
 
-    fabric_findings_append(findings, &finding,
-                           "the SM at %s is not fm, and would undo the partitions",
-                           peer->name.text);
-}
+    if (peer->ignored)
+        return;
+    if (peer->barred && peer->info.state != IB_SM_NOT_ACTIVE) {
+        struct fabric_finding finding = about(
+            fabric, peer, FABRIC_WARNING, FINDING_FOREIGN_SM_BARRED,
+            "It is not handed the subnet, but takes it if no fm is running. Stop it, or name it "
+            "in <AllowedManagers> if it has the same partitions.");
 
-static void judge_readiness(const struct sm_list *sms, struct fabric_findings *findings)
-{
-    struct fabric_finding finding = {
-        .severity = FABRIC_WARNING,
-        .code = FINDING_NO_STANDBY_READY,
-        .advice =
-            "Look at `fmctl sms`, and start fm on the standby's host. If one SM is meant to be "
-            "enough, run `fmctl health --clear`."};
-
-    if (!sm_list_has_ready(sms))
         fabric_findings_append(findings, &finding,
-                               "no standby is ready to take over, though one was");
+                               "the SM at %s is not fm, and would undo the partitions",
+                               peer->name.text);
+    } else if (listed->copy == SM_COPY_FOREIGN && peer->info.state == IB_SM_STANDBY) {
+        struct fabric_finding finding =
+            about(fabric, peer, FABRIC_NOTICE, FINDING_FOREIGN_STANDBY,
+                  "It would take over with its own settings and routes. Stop it, unless that is "
+                  "meant.");
+
+        fabric_findings_append(findings, &finding,
+                               "the SM at %s stands by with priority %u, and is not fm",
+                               peer->name.text, peer->info.priority);
+    }
 }
 
 void health_judge_managers(const struct sm_role *role, const struct sm_list *sms,
@@ -106,26 +107,17 @@ void health_judge_managers(const struct sm_role *role, const struct sm_list *sms
         judge_master(role, fabric, findings);
     else if (role->has_other)
         judge_followed(role, sms, fabric, findings);
-    if (is_master && had_standby)
-        judge_readiness(sms, findings);
-    for (size_t i = 0; is_master && i < sms->count; i++) {
-        const struct sm_listed *listed = &sms->items[i];
-        bool is_stranger = listed->copy == SM_COPY_FOREIGN;
+    if (is_master && had_standby && !sm_list_has_ready(sms)) {
+        struct fabric_finding finding = {
+            .severity = FABRIC_WARNING,
+            .code = FINDING_NO_STANDBY_READY,
+            .advice =
+                "Look at `fmctl sms`, and start fm on the standby's host. If one SM is meant to be "
+                "enough, run `fmctl health --clear`."};
 
-        if (listed->peer.barred && !listed->peer.ignored &&
-            listed->peer.info.state != IB_SM_NOT_ACTIVE) {
-            warn_of_barred(&listed->peer, fabric, findings);
-            continue;
-        }
-        if (!is_stranger || listed->peer.ignored || listed->peer.info.state != IB_SM_STANDBY)
-            continue;
-
-        struct fabric_finding finding =
-            about(fabric, &listed->peer, FABRIC_NOTICE, FINDING_FOREIGN_STANDBY,
-                  "It would take over with its own settings and routes. Stop it, unless that is "
-                  "meant.");
         fabric_findings_append(findings, &finding,
-                               "the SM at %s stands by with priority %u, and is not fm",
-                               listed->peer.name.text, listed->peer.info.priority);
+                               "no standby is ready to take over, though one was");
     }
+    for (size_t i = 0; is_master && i < sms->count; i++)
+        judge_foreign(&sms->items[i], fabric, findings);
 }

@@ -1,4 +1,4 @@
-#include "health/lost_links.h"
+#include "health/judge.h"
 
 #include "cs/alloc.h"
 #include "fabric/changes.h"

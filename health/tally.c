@@ -1,4 +1,4 @@
-#include "health/tally.h"
+#include "health/db.h"
 
 #include "cs/alloc.h"
 
@@ -87,9 +87,8 @@ static void measure(struct health_counts *counts, const uint64_t *grown, unsigne
     counts->has_rates = true;
     counts->sent_bytes_per_second = (float)grown[FABRIC_SENT_BYTES] / seconds;
     counts->received_bytes_per_second = (float)grown[FABRIC_RECEIVED_BYTES] / seconds;
-    counts->waits_per_second = (float)grown[FABRIC_SEND_WAITS] / seconds;
 
-    float waited_mbps = counts->waits_per_second * TICK_BITS / BITS_PER_MBIT;
+    float waited_mbps = (float)grown[FABRIC_SEND_WAITS] / seconds * TICK_BITS / BITS_PER_MBIT;
     counts->waiting = link_mbps ? CS_MIN(waited_mbps / (float)link_mbps, 1) : 0;
     if (counts->waiting < (waits_are_full ? CONGESTED_SHARE_WHEN_FULL : CONGESTED_SHARE))
         counts->congested_readings = 0;

@@ -3,7 +3,6 @@
 
 #include "config/secrets.h"
 #include "cs/alloc.h"
-#include "opa/codes.h"
 #include "opa/private.h"
 
 #include <string.h>
@@ -310,12 +309,6 @@ static void open_vls(uint8_t *data, const struct ib_port_change *change)
     }
 }
 
-static void write_timers(uint8_t *data, unsigned vl, const struct fabric_port_settings *settings)
-{
-    ib_put(data, OPA_PORT_HOQ_LIFE(vl), settings->hoq_life);
-    ib_put(data, OPA_PORT_VL_STALL_COUNT(vl), settings->vl_stall_count);
-}
-
 static void write_switch_port(uint8_t *data, const struct fabric_port_settings *settings)
 {
     bool is_trusted =
@@ -330,8 +323,10 @@ static void write_switch_port(uint8_t *data, const struct fabric_port_settings *
     ib_put(data, OPA_PORT_VL15_CREDIT_RATE, is_trusted ? 0 : LIMITED_CREDIT_RATE);
     /* VL 0's are the ones that are read back. */
     for (unsigned vl = 0; vl <= OPA_MANAGEMENT_VL; vl++) {
-        if (!vl || ib_get(data, OPA_PORT_MTU(vl)))
-            write_timers(data, vl, settings);
+        if (vl && !ib_get(data, OPA_PORT_MTU(vl)))
+            continue;
+        ib_put(data, OPA_PORT_HOQ_LIFE(vl), settings->hoq_life);
+        ib_put(data, OPA_PORT_VL_STALL_COUNT(vl), settings->vl_stall_count);
     }
 }
 

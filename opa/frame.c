@@ -69,23 +69,14 @@ static uint32_t modifier_of(struct run run)
     return run.first | (run.format->is_counted ? opa_modifier(OPA_MOD_COUNT, run.count) : 0);
 }
 
-static struct run between_ports(unsigned ingress, unsigned egress)
+static struct run between_ports(unsigned ingress, unsigned egress, uint32_t flags)
 {
-    return run_at(OPA_ATTR_SC_TO_SC,
-                  opa_modifier(OPA_MOD_INGRESS, ingress) | opa_modifier(OPA_MOD_EGRESS, egress));
-}
-
-static struct run sc_to_sc_run(const struct ib_smp *smp)
-{
-    struct run run = between_ports(smp->block == IB_ALL_INPUTS ? 1 : smp->block, smp->port);
-
-    run.first |= opa_modifier(OPA_MOD_ALL_INGRESS, smp->block == IB_ALL_INPUTS);
-    return run;
+    return run_at(OPA_ATTR_SC_TO_SC, opa_modifier(OPA_MOD_INGRESS, ingress) |
+                                         opa_modifier(OPA_MOD_EGRESS, egress) | flags);
 }
 
 static struct run channel_map_run(const struct ib_smp *smp)
 {
-    struct run run = between_ports(1, 1);
     bool is_set = smp->method == UMAD_METHOD_SET;
 
     switch (smp->block) {
@@ -98,9 +89,9 @@ static struct run channel_map_run(const struct ib_smp *smp)
     case OPA_SC_TO_VLNT:
         return run_at(OPA_ATTR_SC_TO_VLNT, smp->port);
     default:
-        run.first |=
-            opa_modifier(OPA_MOD_ALL_INGRESS, is_set) | opa_modifier(OPA_MOD_ALL_EGRESS, is_set);
-        return run;
+        return between_ports(1, 1,
+                             opa_modifier(OPA_MOD_ALL_INGRESS, is_set) |
+                                 opa_modifier(OPA_MOD_ALL_EGRESS, is_set));
     }
 }
 
@@ -131,7 +122,9 @@ static struct run run_of(const struct ib_smp *smp)
     case IB_ATTR_CHANNEL_MAP:
         return channel_map_run(smp);
     case UMAD_SM_ATTR_SLVL_TABLE:
-        return sc_to_sc_run(smp);
+        return smp->block == IB_ALL_INPUTS
+                   ? between_ports(1, smp->port, opa_modifier(OPA_MOD_ALL_INGRESS, true))
+                   : between_ports(smp->block, smp->port, 0);
     case UMAD_SM_ATTR_MCAST_FT:
         return mft_run(smp);
     case UMAD_SM_ATTR_PKEY_TABLE:

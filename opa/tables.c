@@ -1,4 +1,4 @@
-#include "opa/tables.h"
+#include "opa/family.h"
 
 #include "cs/alloc.h"
 #include "opa/private.h"
@@ -294,12 +294,6 @@ static bool copy(uint8_t *data, const void *block, size_t size)
     return block != NULL;
 }
 
-static bool channel_map(const struct fabric *fabric, fabric_port_id port, enum opa_channel_map map,
-                        uint8_t *data)
-{
-    return copy(data, fabric_channel_map(fabric, port, map), OPA_MAP_SIZE);
-}
-
 /* Preemption is never enabled, so its two sections are empty. */
 static bool arbitration(const struct fabric *fabric, fabric_port_id port, uint32_t section,
                         uint8_t *data)
@@ -356,13 +350,13 @@ bool opa_table_block(const struct fabric *fabric, fabric_port_id port, uint16_t 
 {
     switch (attribute) {
     case OPA_ATTR_SL_TO_SC:
-        return channel_map(fabric, port, OPA_SL_TO_SC, data);
+        return copy(data, fabric_channel_map(fabric, port, OPA_SL_TO_SC), OPA_MAP_SIZE);
     case OPA_ATTR_SC_TO_SL:
-        return channel_map(fabric, port, OPA_SC_TO_SL, data);
+        return copy(data, fabric_channel_map(fabric, port, OPA_SC_TO_SL), OPA_MAP_SIZE);
     case OPA_ATTR_SC_TO_VLT:
-        return channel_map(fabric, port, OPA_SC_TO_VLT, data);
+        return copy(data, fabric_channel_map(fabric, port, OPA_SC_TO_VLT), OPA_MAP_SIZE);
     case OPA_ATTR_SC_TO_VLNT:
-        return channel_map(fabric, port, OPA_SC_TO_VLNT, data);
+        return copy(data, fabric_channel_map(fabric, port, OPA_SC_TO_VLNT), OPA_MAP_SIZE);
     case OPA_ATTR_BUFFER_CONTROL:
         return copy(data, fabric_buffers(fabric, port), OPA_BUFFER_CONTROL_SIZE);
     case UMAD_SM_ATTR_VL_ARB_TABLE:

@@ -111,11 +111,6 @@ static const fabric_port_id *uplinks_for(struct route_multicast *multicast, uint
     return multicast->uplinks[tree] = uplinks;
 }
 
-static void forward(struct route_multicast *multicast, uint32_t group, fabric_port_id out)
-{
-    route_mft_put(multicast->fabric, multicast->tables, group, out, true);
-}
-
 /* False if the group had come to this switch before. */
 static bool reach(struct route_multicast *multicast, fabric_node_id node)
 {
@@ -164,12 +159,12 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
     for (const struct route_member *member = members; member < members + count; member++) {
         fabric_port_id exit = fabric_on_switch(fabric, member->port)
                                   ? member->port
-                                  : fabric_peer(fabric, member->port);
+                                  : fabric_switch_port_of(fabric, member->port);
 
-        if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
+        if (exit == FABRIC_NONE)
             continue;
         if (member->receives)
-            forward(multicast, group, exit);
+            route_mft_put(fabric, multicast->tables, group, exit, true);
         else
             route_mft_take_block(fabric, multicast->tables, fabric_port(fabric, exit)->node,
                                  group / FABRIC_MFT_BLOCK);
@@ -188,8 +183,9 @@ void route_multicast_add(struct route_multicast *multicast, uint32_t group,
         fabric_node_id node = multicast->visited[i];
 
         if (!multicast->junctions[node].is_stem) {
-            forward(multicast, group, uplinks[node]);
-            forward(multicast, group, fabric_peer(fabric, uplinks[node]));
+            route_mft_put(fabric, multicast->tables, group, uplinks[node], true);
+            route_mft_put(fabric, multicast->tables, group, fabric_peer(fabric, uplinks[node]),
+                          true);
         }
     }
 }

@@ -1,8 +1,7 @@
-#include "route/quality.h"
+#include "route/unicast.h"
 
 #include "cs/alloc.h"
-#include "route/core/link_load.h"
-#include "route/core/traffic.h"
+#include "route/core/load.h"
 
 #include <stdlib.h>
 

@@ -1,22 +1,9 @@
-#include "route/transition.h"
+#include "route/unicast.h"
 
 #include "cs/alloc.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static bool block_is_known(const struct fabric_lft *lft, uint32_t block)
-{
-    return lft && block < lft->block_count && lft->confirmed[block];
-}
-
-static void keep_entries(const struct fabric_lft *present, struct fabric_lft *table, uint32_t block)
-{
-    for (fabric_lid lid = block * FABRIC_LFT_BLOCK; lid < (block + 1) * FABRIC_LFT_BLOCK; lid++) {
-        if (fabric_lft_exit(table, lid) != FABRIC_NO_EXIT)
-            table->exits[lid] = fabric_lft_exit(present, lid);
-    }
-}
 
 struct fabric_lft *route_transition_start(const struct fabric_lft *present,
                                           struct fabric_lft *wanted)
@@ -27,12 +14,16 @@ struct fabric_lft *route_transition_start(const struct fabric_lft *present,
     struct fabric_lft *table = fabric_lft_create(wanted->top);
     memcpy(table->exits, wanted->exits, (size_t)table->block_count * FABRIC_LFT_BLOCK);
     for (uint32_t block = 0; block < table->block_count; block++) {
-        if (!block_is_known(present, block))
+        if (block >= present->block_count || !present->confirmed[block])
             continue;
         table->confirmed[block] = fabric_lft_same_block(present, table, block);
         if (table->confirmed[block])
             continue;
-        keep_entries(present, table, block);
+        for (fabric_lid lid = block * FABRIC_LFT_BLOCK; lid < (block + 1) * FABRIC_LFT_BLOCK;
+             lid++) {
+            if (fabric_lft_exit(table, lid) != FABRIC_NO_EXIT)
+                table->exits[lid] = fabric_lft_exit(present, lid);
+        }
         table->confirmed[block] = fabric_lft_same_block(present, table, block);
     }
     return table;

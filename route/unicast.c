@@ -37,14 +37,6 @@ static void router_free(struct route_router *router)
     route_graph_free(&router->graph);
 }
 
-static void recall_root(struct route_router *router)
-{
-    const struct route_dest *dest = route_dest_of(&router->dests, router->job->trees.lids[0]);
-
-    if (dest && dest->exit == 0)
-        router->escape.root = dest->egress;
-}
-
 static void route_from_scratch(struct route_router *router)
 {
     route_lfts_free(&router->lfts);
@@ -115,7 +107,10 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     if (mode == ROUTE_INITIAL) {
         route_from_scratch(router);
     } else {
-        recall_root(router);
+        const struct route_dest *root = route_dest_of(&router->dests, job->trees.lids[0]);
+
+        if (root && root->exit == 0)
+            router->escape.root = root->egress;
         keep_and_repair(router, &present);
     }
     if (mode == ROUTE_DRIFT && !route_is_cancelled(job))

@@ -38,4 +38,44 @@ void route_tables_free(struct route_tables *tables);
 /* Frees what 'kept' points at, and moves the plan's cache there. With no plan, it leaves NULL. */
 void route_keep_cache(struct route_cache **kept, struct route_tables *plan);
 
+/* quality.c: path lengths, link loads and effective bandwidth of the routes between hosts. Link
+ * speeds are ignored, and only each port's base LID is followed. */
+
+struct route_quality {
+    uint64_t pairs; /* of hosts on switches, in each direction */
+    uint64_t unreachable_pairs;
+    double mean_hops; /* switches passed */
+    unsigned most_hops;
+
+    /* In host pairs, over one direction of a link between switches. */
+    uint64_t max_link_load;
+    fabric_port_id busiest_link; /* FABRIC_NONE if none carries anything */
+    uint64_t load_bound;         /* no routing can make the busiest link's load less */
+
+    /* Effective bandwidth: the mean share of a link that a flow gets in a permutation. */
+    double shift_bandwidth;  /* each host sends to the one a fixed distance on in name order */
+    double random_bandwidth; /* over random permutations */
+};
+
+/* Follows the switches' own tables, which must have passed route_check(). The shifts go by
+ * the hints' order of hosts. */
+struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints);
+
+/* transition.c: changes the LFTs in force to the wanted ones in waves, so that no route
+ * loops or breaks meanwhile, in whatever order a wave's blocks arrive.
+ *
+ * An entry changes only once the whole new route beyond it is in place. A packet then follows old
+ * entries as far as they go, and new ones from there. A broken route that the first wave cannot
+ * repair is dropped in it, or its packets could enter a new route by an unchecked dependency. */
+
+/* A switch's LFT at the start of the transition: the entries of 'present', less those that 'wanted'
+ * drops. Blocks that are not known come from 'wanted'. Only blocks that need no write are
+ * confirmed. */
+struct fabric_lft *route_transition_start(const struct fabric_lft *present,
+                                          struct fabric_lft *wanted);
+
+/* Makes the next wave's changes to the switches' own tables, and marks those blocks unconfirmed.
+ * 'wanted' is NULL for nodes that cannot be written; nothing waits for those. */
+void route_transition_step(struct fabric *fabric, struct fabric_lft *const *wanted);
+
 #endif

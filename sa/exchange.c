@@ -1,11 +1,11 @@
 #include "sa/exchange.h"
 
 #include "cs/alloc.h"
+#include "cs/queue.h"
 #include "store/store.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_TRAPS = 1024
@@ -17,9 +17,7 @@ struct sa_exchange {
     struct cs_wakeup *sa_wakeup;
     struct sa_updates *updates;
     struct store *_Atomic offer;
-    size_t first_trap;
-    size_t trap_count;
-    uint8_t traps[MOST_TRAPS][SA_TRAP_SIZE];
+    struct cs_queue *traps;
 };
 
 void sa_mcast_members_release(struct sa_mcast_members *members)
@@ -39,11 +37,13 @@ void sa_updates_release(struct sa_updates *updates)
     free(updates);
 }
 
-struct sa_exchange *sa_exchange_create(void)
+struct sa_exchange *sa_exchange_create(struct cs_wakeup *wakeup)
 {
     struct sa_exchange *exchange = cs_alloc(1, sizeof(*exchange));
 
     pthread_mutex_init(&exchange->lock, NULL);
+    exchange->sa_wakeup = wakeup;
+    exchange->traps = cs_queue_create(MOST_TRAPS, wakeup);
     return exchange;
 }
 
@@ -51,27 +51,15 @@ void sa_exchange_destroy(struct sa_exchange *exchange)
 {
     sa_updates_release(exchange->updates);
     store_destroy(exchange->offer);
+    cs_queue_destroy(exchange->traps, free);
     pthread_mutex_destroy(&exchange->lock);
     free(exchange);
-}
-
-static void wake(struct cs_wakeup *wakeup)
-{
-    if (wakeup)
-        cs_wakeup_signal(wakeup);
 }
 
 void sa_exchange_watch_updates(struct sa_exchange *exchange, struct cs_wakeup *wakeup)
 {
     pthread_mutex_lock(&exchange->lock);
     exchange->sweep_wakeup = wakeup;
-    pthread_mutex_unlock(&exchange->lock);
-}
-
-void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_wakeup *wakeup)
-{
-    pthread_mutex_lock(&exchange->lock);
-    exchange->sa_wakeup = wakeup;
     pthread_mutex_unlock(&exchange->lock);
 }
 
@@ -90,41 +78,28 @@ void sa_exchange_post_updates(struct sa_exchange *exchange, struct sa_updates *u
     pthread_mutex_lock(&exchange->lock);
     struct sa_updates *old = exchange->updates;
     exchange->updates = updates;
-    wake(exchange->sweep_wakeup);
+    if (exchange->sweep_wakeup)
+        cs_wakeup_signal(exchange->sweep_wakeup);
     pthread_mutex_unlock(&exchange->lock);
     sa_updates_release(old);
 }
 
 void sa_exchange_announce_snapshot(struct sa_exchange *exchange)
 {
-    pthread_mutex_lock(&exchange->lock);
-    wake(exchange->sa_wakeup);
-    pthread_mutex_unlock(&exchange->lock);
+    cs_wakeup_signal(exchange->sa_wakeup);
 }
 
 void sa_exchange_post_trap(struct sa_exchange *exchange, const uint8_t notice[SA_TRAP_SIZE])
 {
-    pthread_mutex_lock(&exchange->lock);
-    if (exchange->trap_count < MOST_TRAPS) {
-        size_t slot = (exchange->first_trap + exchange->trap_count++) % MOST_TRAPS;
+    uint8_t *copy = cs_copy(notice, SA_TRAP_SIZE, 1);
 
-        memcpy(exchange->traps[slot], notice, SA_TRAP_SIZE);
-        wake(exchange->sa_wakeup);
-    }
-    pthread_mutex_unlock(&exchange->lock);
+    if (!cs_queue_push(exchange->traps, copy))
+        free(copy);
 }
 
-bool sa_exchange_take_trap(struct sa_exchange *exchange, uint8_t notice[SA_TRAP_SIZE])
+uint8_t *sa_exchange_take_trap(struct sa_exchange *exchange)
 {
-    pthread_mutex_lock(&exchange->lock);
-    bool has_one = exchange->trap_count > 0;
-    if (has_one) {
-        memcpy(notice, exchange->traps[exchange->first_trap], SA_TRAP_SIZE);
-        exchange->first_trap = (exchange->first_trap + 1) % MOST_TRAPS;
-        exchange->trap_count--;
-    }
-    pthread_mutex_unlock(&exchange->lock);
-    return has_one;
+    return cs_queue_pop(exchange->traps);
 }
 
 void sa_exchange_post_offer(struct sa_exchange *exchange, struct store *offer)

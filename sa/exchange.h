@@ -50,7 +50,8 @@ void sa_updates_release(struct sa_updates *updates);
 struct sa_exchange;
 struct store;
 
-struct sa_exchange *sa_exchange_create(void);
+/* 'wakeup' is the SA's. It is signalled for each snapshot, trap and offer. */
+struct sa_exchange *sa_exchange_create(struct cs_wakeup *wakeup);
 void sa_exchange_destroy(struct sa_exchange *exchange);
 
 /* ---- For the sweep ---- */
@@ -69,11 +70,10 @@ void sa_exchange_post_offer(struct sa_exchange *exchange, struct store *offer);
 
 /* ---- For the SA ---- */
 
-/* 'wakeup' is signalled for each snapshot and trap. NULL ends that. */
-void sa_exchange_watch_fabric(struct sa_exchange *exchange, struct cs_wakeup *wakeup);
 /* Takes over the caller's reference. */
 void sa_exchange_post_updates(struct sa_exchange *exchange, struct sa_updates *updates);
-bool sa_exchange_take_trap(struct sa_exchange *exchange, uint8_t notice[SA_TRAP_SIZE]);
+/* For the caller to free; NULL if none waits. */
+uint8_t *sa_exchange_take_trap(struct sa_exchange *exchange);
 
 /* For the caller to destroy; NULL if there is none. */
 struct store *sa_exchange_take_offer(struct sa_exchange *exchange);

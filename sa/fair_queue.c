@@ -49,11 +49,6 @@ struct sa_fair_queue *sa_fair_queue_create(size_t most, size_t most_of_one)
     return queue;
 }
 
-void sa_fair_queue_destroy(struct sa_fair_queue *queue)
-{
-    free(queue);
-}
-
 static bool is_resend(const struct source *source, const struct sa_request *request)
 {
     const struct sa_request *earlier = source->count ? TAILQ_FIRST(&source->requests) : NULL;

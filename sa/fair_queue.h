@@ -21,9 +21,8 @@ struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source
 
 struct sa_fair_queue;
 
+/* Release it with free(), once it is empty. */
 struct sa_fair_queue *sa_fair_queue_create(size_t most, size_t most_of_one);
-/* It must be empty. */
-void sa_fair_queue_destroy(struct sa_fair_queue *queue);
 
 enum sa_admission {
     SA_ADMITTED,

@@ -1,4 +1,4 @@
-#include "sa/listing.h"
+#include "sa/sa.h"
 
 #include "cs/alloc.h"
 #include "sa/registry/registry.h"

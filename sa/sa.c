@@ -4,7 +4,6 @@
 #include "cs/alloc.h"
 #include "sa/records/query.h"
 #include "sa/registry/journal.h"
-#include "sa/registry/static_groups.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -69,7 +68,8 @@ struct sa {
 };
 
 struct sa *sa_create(const struct config *config, struct mai *mai,
-                     struct fabric_snapshot_slot *snapshots, struct cs_counters *counters)
+                     struct fabric_snapshot_slot *snapshots, struct store *store,
+                     struct cs_counters *counters)
 {
     struct sa *sa = cs_alloc(1, sizeof(*sa));
 
@@ -78,8 +78,7 @@ struct sa *sa_create(const struct config *config, struct mai *mai,
     sa->snapshots = snapshots;
     sa->wakeup = cs_wakeup_create();
     sa->mailbox = cs_mailbox_create(REQUEST_KINDS, sa->wakeup);
-    sa->exchange = sa_exchange_create();
-    sa_exchange_watch_fabric(sa->exchange, sa->wakeup);
+    sa->exchange = sa_exchange_create(sa->wakeup);
     for (enum sa_outcome outcome = SA_ANSWERED; outcome < SA_OUTCOMES; outcome++)
         sa->outcomes[outcome] = cs_counters_get(counters, "sa.%s", outcome_names[outcome]);
     sa->arrivals = cs_queue_create(MOST_WAITING, sa->wakeup);
@@ -87,6 +86,7 @@ struct sa *sa_create(const struct config *config, struct mai *mai,
     sa->long_ones = sa_fair_queue_create(MOST_LONG_WAITING, MOST_LONG_OF_ONE);
     pthread_mutex_init(&sa->lock, NULL);
     sa_registry_init(&sa->registry, &sa->config, mai, sa->wakeup, counters);
+    sa->registry.store = store;
 
     struct mai_filter requests = {
         .name = "SA.request",
@@ -143,8 +143,8 @@ void sa_destroy(struct sa *sa)
     mai_delete_filters_of(sa->mai, sa->arrivals);
     cs_queue_destroy(sa->arrivals, ib_mad_release);
     abandon_queries(sa);
-    sa_fair_queue_destroy(sa->quick);
-    sa_fair_queue_destroy(sa->long_ones);
+    free(sa->quick);
+    free(sa->long_ones);
     sa_registry_finish(&sa->registry);
     pthread_mutex_destroy(&sa->lock);
     sa_exchange_destroy(sa->exchange);
@@ -284,11 +284,11 @@ static void serve_quickly(struct sa *sa, struct sa_request *request, uint64_t *c
 
 static void serve_quick_ones(struct sa *sa, cs_time now)
 {
-    struct sa_request *request;
     uint64_t cost = 0;
 
     for (unsigned served = 0; served < QUICK_PER_TURN && cost < QUICK_COST; served++) {
-        request = sa_fair_queue_begin(sa->quick);
+        struct sa_request *request = sa_fair_queue_begin(sa->quick);
+
         if (request)
             serve_quickly(sa, request, &cost, now);
     }
@@ -317,7 +317,7 @@ static cs_time tend_registry(struct sa *sa, cs_time now)
     struct sa_registry *registry = &sa->registry;
     bool leases_end = sa_services_due(&registry->services) <= now;
     bool batch_is_due = sa_registry_has_news(registry) && sa->next_batch <= now;
-    uint8_t notice[SA_TRAP_SIZE];
+    uint8_t *notice;
 
     if (leases_end || batch_is_due) {
         pthread_mutex_lock(&sa->lock);
@@ -329,8 +329,10 @@ static cs_time tend_registry(struct sa *sa, cs_time now)
         }
         pthread_mutex_unlock(&sa->lock);
     }
-    while (sa_exchange_take_trap(sa->exchange, notice))
+    while ((notice = sa_exchange_take_trap(sa->exchange))) {
         sa_registry_forward_trap(registry, notice, now);
+        free(notice);
+    }
 
     cs_time due =
         cs_earlier(sa_services_due(&registry->services), sa_registry_release_traps(registry, now));
@@ -357,11 +359,6 @@ static cs_time run(void *self, cs_time now)
 struct cs_machine sa_machine(struct sa *sa)
 {
     return (struct cs_machine){.name = "sa", .wakeup = sa->wakeup, .run = run, .self = sa};
-}
-
-void sa_use_store(struct sa *sa, struct store *store)
-{
-    sa->registry.store = store;
 }
 
 struct sa_exchange *sa_exchange_of(struct sa *sa)

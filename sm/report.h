@@ -3,7 +3,7 @@
 #define FM_SM_REPORT_H
 
 #include "fabric/census.h"
-#include "route/quality.h"
+#include "route/unicast.h"
 #include "sm/sweep/runner.h"
 
 enum sm_rebalance_kind {

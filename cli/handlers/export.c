@@ -1,5 +1,4 @@
 /* `fmctl export`: the fabric for other programs, from the daemon or from a dump. */
-#include "fabric/format/export.h"
 #include "cli/handlers/handlers.h"
 #include "cs/alloc.h"
 #include "cs/text.h"

@@ -7,7 +7,6 @@
 #include "fabric/census.h"
 #include "fabric/format/dump.h"
 #include "fabric/names.h"
-#include "route/quality.h"
 #include "route/unicast.h"
 #include "route/verify/check.h"
 #include "sm/plan/hints.h"
@@ -53,7 +52,7 @@ static void route(struct routing *routing)
     route_tables_free(plan);
     *plan = route_unicast(&routing->job, ROUTE_REPAIR);
     routing->job.trees = plan->trees;
-    routing->passed = route_check(&routing->job, plan->by_node, &routing->verdict);
+    routing->passed = route_check(&routing->job, plan->by_node, &routing->verdict, NULL);
     FABRIC_EACH_NODE(id, fabric) {
         fabric_lft_release(fabric_node(fabric, id)->lft);
         fabric_edit_node(fabric, id)->lft = fabric_lft_share(plan->by_node[id]);

@@ -2,7 +2,7 @@
 #include "cli/common/sa_client.h"
 #include "cli/handlers/handlers.h"
 #include "daemon/protocol/records.h"
-#include "sa/registry/services.h"
+#include "sa/registry/registry.h"
 
 #include <openssl/sha.h>
 #include <stdlib.h>

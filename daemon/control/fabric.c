@@ -4,7 +4,7 @@
 #include "fabric/format/dump.h"
 #include "fabric/names.h"
 #include "fabric/walk.h"
-#include "health/explain.h"
+#include "health/judge.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* `fmctl health` and `explain`: the findings of health/, as JSON. */
 #include "cs/text.h"
 #include "daemon/control/answers.h"
-#include "health/explain.h"
+#include "health/judge.h"
 #include "sm/facts.h"
 
 #include <ctype.h>
@@ -86,17 +86,6 @@ static void add_problems(const struct daemon_request *request, bool fabric_is_kn
     }
 }
 
-static void add_managers(const struct daemon_request *request, struct fabric_findings *findings)
-{
-    if (request->state->options->observe)
-        return;
-
-    struct sm_list sms = sm_election_list(sm_election_in(request->state->sm));
-    health_judge_managers(&request->report->role, &sms, request->report->fabric,
-                          sm_fact(request->state->store, SM_FACT_HAD_STANDBY), findings);
-    free(sms.items);
-}
-
 static json_t *describe_totals(const struct fabric_findings *findings)
 {
     json_t *kinds = json_object();
@@ -137,7 +126,13 @@ json_t *daemon_answer_health(const struct daemon_request *request)
 
         health_judge_fabric(&context);
     }
-    add_managers(request, &findings);
+    if (!request->state->options->observe) {
+        struct sm_list sms = sm_election_list(sm_election_in(request->state->sm));
+
+        health_judge_managers(&request->report->role, &sms, fabric,
+                              sm_fact(request->state->store, SM_FACT_HAD_STANDBY), &findings);
+        free(sms.items);
+    }
     add_problems(request, is_known, &findings);
     fabric_findings_rank(&findings);
 

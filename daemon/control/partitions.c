@@ -3,7 +3,6 @@
 #include "cs/text.h"
 #include "daemon/control/answers.h"
 #include "fabric/blocks.h"
-#include "fabric/walk.h"
 #include "policy/policy.h"
 #include "sa/view.h"
 #include "sm/plan/qos.h"

@@ -1,4 +1,4 @@
-#include "daemon/control/server.h"
+#include "daemon/control/answers.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
@@ -157,15 +157,6 @@ static bool start(struct client *client, struct daemon_request *request)
     return client->ticket != 0;
 }
 
-static const char *file_of(const struct client *client)
-{
-    struct evbuffer *input = bufferevent_get_input(client->stream);
-
-    if (!client->has_file)
-        return NULL;
-    return client->file_size ? (const char *)evbuffer_pullup(input, -1) : "";
-}
-
 static void answer_when_ready(struct client *client)
 {
     const struct daemon_command *command = client->command;
@@ -179,10 +170,14 @@ static void answer_when_ready(struct client *client)
                                      .waited = cs_now() - client->asked_at,
                                      .ticket = client->ticket,
                                      .notes = client->notes,
-                                     .file = file_of(client),
                                      .file_size = client->file_size};
     size_t named = strchr(command->name, ' ') ? 2 : 1;
 
+    if (client->has_file)
+        request.file =
+            client->file_size
+                ? (const char *)evbuffer_pullup(bufferevent_get_input(client->stream), -1)
+                : "";
     for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
         request.arguments[i] = json_string_value(json_array_get(client->request, named + i));
     sm_read_report(request.state->sm, &report);

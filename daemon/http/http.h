@@ -4,7 +4,6 @@
 
 #include "cs/counters.h"
 #include "daemon/control/answers.h"
-#include "daemon/state/state.h"
 
 #include <event2/http.h>
 #include <stdbool.h>
@@ -21,8 +20,8 @@ void daemon_http_destroy(struct daemon_http *http);
  * Call it each second. Returns whether a connection has ended or a reply was freed meanwhile. */
 bool daemon_http_tend(struct daemon_http *http);
 
-/* conn_limit.c: bounds an HTTP server's connections, which libevent 2.1 does not.
- * The oldest makes room for a new one, so that clients that linger cannot lock others out. */
+/* conn_limit.c: bounds an HTTP server's connections, which libevent 2.1 does not. The oldest makes
+ * room for a new one, so that clients that linger cannot lock others out. */
 
 struct daemon_conn_limit;
 
@@ -34,8 +33,7 @@ void daemon_conn_limit_destroy(struct daemon_conn_limit *limit);
  * Returns whether a connection has ended since the last call. */
 bool daemon_conn_limit_tidy(struct daemon_conn_limit *limit);
 
-/* site.c: what the HTTP listener serves. Nothing here changes the fabric or the
- * daemon. */
+/* site.c: what the HTTP listener serves. Nothing here changes the fabric or the daemon. */
 
 /* Counters are in bytes, and links' rates in Mb/s. */
 enum {

@@ -2,7 +2,7 @@
 
 #include "cs/text.h"
 #include "fabric/names.h"
-#include "opa/codes.h"
+#include "opa/family.h"
 
 #include <arpa/inet.h>
 #include <math.h>

@@ -264,25 +264,22 @@ static bool has_seen_subnet(const struct daemon_port *local)
     return has_fabric;
 }
 
-/* From now on the stored state is of this port's subnet, so no restart may choose another. */
-static void record_port(struct daemon_port *local)
-{
-    if (!write_last_port(local->last_port_file, ib_port_choice(local->port)))
-        cs_log(local->env->log, CS_LOG_WARNING,
-               "cannot write %s: %s; unless Port is set, a restart may choose another port",
-               local->last_port_file, strerror(errno));
-    free(local->last_port_file);
-    local->last_port_file = NULL;
-}
-
 bool daemon_port_tend(struct daemon_port *local)
 {
     if (local->port && ib_port_is_broken(local->port))
         lose_port(local);
     if (!local->port && !open_port(local))
         return false;
-    if (local->port && local->last_port_file && has_seen_subnet(local))
-        record_port(local);
+    if (!local->port || !local->last_port_file || !has_seen_subnet(local))
+        return true;
+
+    /* From now on the stored state is of this port's subnet, so no restart may choose another. */
+    if (!write_last_port(local->last_port_file, ib_port_choice(local->port)))
+        cs_log(local->env->log, CS_LOG_WARNING,
+               "cannot write %s: %s; unless Port is set, a restart may choose another port",
+               local->last_port_file, strerror(errno));
+    free(local->last_port_file);
+    local->last_port_file = NULL;
     return true;
 }
 

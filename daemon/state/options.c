@@ -1,6 +1,5 @@
 #include "daemon/state/options.h"
 
-#include "config/config.h"
 #include "cs/alloc.h"
 #include "daemon/protocol/socket.h"
 

@@ -14,7 +14,6 @@
 #include "sm/sm.h"
 
 #include <event2/event.h>
-#include <jansson.h>
 
 /* http_address.c: sockets for Http/Listen, which the config gives as ADDRESS:PORT. */
 
@@ -23,8 +22,8 @@ int daemon_http_bind(const char *address);
 /* Whether the listener could go from one address to the other now. Either is empty for none. */
 bool daemon_http_can_move(const char *from, const char *to, struct cs_error *error);
 
-/* local_port.c: opens the local port, passes on its events, and opens it again if it
- * vanishes. Runs on the main thread's event loop. */
+/* local_port.c: opens the local port, passes on its events, and opens it again if it vanishes. Runs
+ * on the main thread's event loop. */
 
 struct daemon_port;
 
@@ -46,8 +45,8 @@ const struct ib_choice *daemon_port_choice(const struct daemon_port *local);
 /* Why none is. */
 const char *daemon_port_error(const struct daemon_port *local);
 
-/* monitor.c: what the daemon gathers over time: lost links and sweeps.
- * For the main thread, except where it says otherwise. */
+/* monitor.c: what the daemon gathers over time: lost links and sweeps. For the main thread, except
+ * where it says otherwise. */
 
 struct daemon_monitor;
 
@@ -76,9 +75,9 @@ struct health_context daemon_monitor_context(struct daemon_monitor *monitor,
 /* Forgets lost links, recent errors and that there was a standby. */
 void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report *report);
 
-/* reload.c: owns the config in force, and replaces it whole or not at all. A change
- * may be on trial: it is then undone unless it is confirmed in time. Its policy is the subnet's;
- * see sm/policy/in_force.h. For the main thread. */
+/* reload.c: owns the config in force, and replaces it whole or not at all. A change may be on
+ * trial: it is then undone unless it is confirmed in time. Its policy is the subnet's; see
+ * sm/policy/in_force.h. For the main thread. */
 
 struct daemon_reloader;
 
@@ -114,6 +113,8 @@ void daemon_find_refusals(const struct config *present, const struct config *nex
 void daemon_describe_diff(const struct config_diff *diff, const struct config *next,
                           json_t *answer);
 json_t *daemon_describe_errors(const struct config_errors *errors);
+
+/* All of it together. */
 
 struct daemon_state {
     const struct daemon_options *options;

@@ -1,5 +1,5 @@
-/* fabric/format/dump.h - fabrics in the text format of ibnetdiscover, which ibsim's files share.
- * The reader takes a file as people save it: with a banner, a prompt, CRLF or UTF-16. */
+/* fabric/format/dump.h - fabrics in other programs' formats. That of ibnetdiscover, which ibsim's
+ * files share, is read too, as people save it: with a banner, a prompt, CRLF or UTF-16. */
 #ifndef FM_FABRIC_FORMAT_DUMP_H
 #define FM_FABRIC_FORMAT_DUMP_H
 
@@ -21,7 +21,11 @@ struct fabric *fabric_dump_load(const char *path, struct cs_error *error);
 struct fabric *fabric_dump_parse(const char *bytes, size_t size, const char *name,
                                  struct cs_error *error);
 
-/* The caller checks 'out' for errors. */
+/* The callers of these three check 'out' for errors. */
 void fabric_dump_write(const struct fabric *fabric, FILE *out);
+void fabric_export_graphviz(const struct fabric *fabric, FILE *out);
+
+/* topology.conf, for Slurm's topology/tree. Returns how many hosts have no name but their GUID. */
+size_t fabric_export_slurm(const struct fabric *fabric, FILE *out);
 
 #endif

@@ -1,4 +1,4 @@
-#include "fabric/format/export.h"
+#include "fabric/format/dump.h"
 
 #include "fabric/levels.h"
 #include "fabric/names.h"
@@ -37,16 +37,6 @@ static void write_switches(const struct fabric *fabric, const struct fabric_leve
     }
 }
 
-static void write_hosts(const struct fabric *fabric, FILE *out)
-{
-    fputs("    subgraph hosts {\n        node [shape=plaintext, height=0.2];\n", out);
-    FABRIC_EACH_NODE(id, fabric) {
-        if (!fabric_is_switch(fabric_node(fabric, id)))
-            write_node(fabric, id, out);
-    }
-    fputs("    }\n", out);
-}
-
 /* dot ranks the first end of an edge before the second. */
 static bool is_upper_end(const struct fabric *fabric, const struct fabric_levels *levels,
                          fabric_port_id port)
@@ -79,7 +69,12 @@ void fabric_export_graphviz(const struct fabric *fabric, FILE *out)
           "    edge [color=\"#8794a5\"];\n",
           out);
     write_switches(fabric, &levels, out);
-    write_hosts(fabric, out);
+    fputs("    subgraph hosts {\n        node [shape=plaintext, height=0.2];\n", out);
+    FABRIC_EACH_NODE(id, fabric) {
+        if (!fabric_is_switch(fabric_node(fabric, id)))
+            write_node(fabric, id, out);
+    }
+    fputs("    }\n", out);
     FABRIC_EACH_PORT(port, fabric) {
         if (fabric_peer(fabric, port) != FABRIC_NONE && is_upper_end(fabric, &levels, port))
             write_cable(fabric, port, out);

@@ -1,6 +1,6 @@
 /* Slurm wants each switch to have either nodes or switches below it, and runs a job only on nodes
  * that have a switch above them in common. */
-#include "fabric/format/export.h"
+#include "fabric/format/dump.h"
 
 #include "cs/alloc.h"
 #include "cs/hostlist.h"
@@ -8,7 +8,6 @@
 #include "fabric/names.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -7,7 +7,7 @@
 #ifndef FM_ROUTE_CORE_CDG_H
 #define FM_ROUTE_CORE_CDG_H
 
-#include "route/topology/graph.h"
+#include "route/topology/topology.h"
 
 enum {
     ROUTE_WORD_BITS = 64

@@ -1,4 +1,4 @@
-#include "route/core/channel_order.h"
+#include "route/core/cost.h"
 
 #include "cs/alloc.h"
 #include "cs/random.h"

@@ -2,7 +2,6 @@
 
 #include "cs/alloc.h"
 
-#include <math.h>
 #include <string.h>
 
 #define SHIFT_COST 3.43F   /* of losing all bandwidth in a shift */

@@ -6,6 +6,8 @@
 #ifndef FM_ROUTE_CORE_COST_H
 #define FM_ROUTE_CORE_COST_H
 
+#include "route/core/cdg.h"
+#include "route/core/lfts.h"
 #include "route/core/router.h"
 
 #include <math.h>
@@ -108,5 +110,29 @@ float route_improve(struct route_improver *improver, struct route_sink_tree *tre
  * keeps no move, and lets no link exceed the peak load. Adds the work done to 'steps'. */
 float *route_improve_all(struct route_router *router, float least_gain, bool is_dry_run,
                          uint64_t *steps);
+
+/* channel_order.c: orders the channels so that little traffic takes backward dependencies. That is
+ * the weighted feedback arc set problem, here solved roughly by sifting. */
+
+/* The traffic on each dependency. */
+struct route_dep_weights {
+    const struct route_graph *graph;
+    float *of_dep;             /* for each channel, one for each link of the next switch */
+    struct route_dep_set busy; /* those that routes between hosts take */
+};
+
+struct route_dep_weights route_weights_create(const struct route_graph *graph);
+void route_weights_free(struct route_dep_weights *weights);
+/* A dependency that only routes to switches take still gets a small weight. */
+void route_weights_add(struct route_dep_weights *weights, const struct route_sink_tree *tree);
+void route_weights_decay(struct route_dep_weights *weights, float factor);
+
+/* Moves one channel at a time to its best position. Admitted dependencies stay forward. Returns the
+ * share of the weight that is left on backward dependencies. */
+double route_order_channels(struct route_cdg *cdg, const struct route_dep_weights *weights,
+                            unsigned rounds);
+
+/* Admits the dependencies that close no cycle, the heaviest first. */
+void route_admit_heaviest(struct route_cdg *cdg, const struct route_dep_weights *weights);
 
 #endif

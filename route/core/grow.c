@@ -4,7 +4,6 @@
 
 #include "cs/alloc.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* In a repair, a hop outweighs any load, and a needless cycle search any path length. */
@@ -102,11 +101,6 @@ void route_grower_free(struct route_grower *grower)
     free(grower);
 }
 
-static uint32_t link_or_old(const struct route_grower *grower, uint32_t at)
-{
-    return route_sink_delivers(grower->tree, at) ? grower->tree->links[at] : grower->old_links[at];
-}
-
 /* A gap is a switch without a route. Its traffic is taken to follow its old link meanwhile. */
 static void send_on(struct route_grower *grower, uint32_t link, int32_t hosts)
 {
@@ -114,7 +108,8 @@ static void send_on(struct route_grower *grower, uint32_t link, int32_t hosts)
         uint32_t at = grower->router->graph.links[link].to;
 
         grower->tree->flows[at] += (uint32_t)hosts;
-        link = link_or_old(grower, at);
+        link =
+            route_sink_delivers(grower->tree, at) ? grower->tree->links[at] : grower->old_links[at];
     }
 }
 

@@ -3,7 +3,6 @@
 
 #include "cs/alloc.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 struct route_improver route_improver_create(struct route_router *router, float least_gain)

@@ -3,7 +3,7 @@
 #ifndef FM_ROUTE_CORE_LFTS_H
 #define FM_ROUTE_CORE_LFTS_H
 
-#include "route/topology/dests.h"
+#include "route/topology/topology.h"
 
 /* One for each switch of the graph. Each is copied on its first change, so a repair copies few. */
 struct route_lfts {

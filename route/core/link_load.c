@@ -1,4 +1,4 @@
-#include "route/core/link_load.h"
+#include "route/core/load.h"
 
 #include "cs/alloc.h"
 #include "cs/thread.h"
@@ -260,15 +260,6 @@ static struct part part_create(const struct route_graph *graph)
     return part;
 }
 
-/* Does not free 'found'. */
-static void part_free(struct part *part)
-{
-    route_sink_free(&part->tree);
-    free(part->tile);
-    free(part->senders);
-    free(part->counts);
-}
-
 static void merge(struct route_usage *into, const struct route_usage *from, uint32_t link_count)
 {
     for (uint32_t link = 0; link < link_count; link++)
@@ -303,8 +294,12 @@ struct route_usage route_usage_of(const struct route_job *job, const struct rout
         merge(&usage, &tracer.parts[worker].found, graph->link_count);
         route_usage_free(&tracer.parts[worker].found);
     }
-    for (unsigned worker = 0; worker < workers; worker++)
-        part_free(&tracer.parts[worker]);
+    for (struct part *part = tracer.parts; part < tracer.parts + workers; part++) {
+        route_sink_free(&part->tree);
+        free(part->tile);
+        free(part->senders);
+        free(part->counts);
+    }
 
     free(tracer.entries);
     usage.needs_repair = tracer.needs_repair;

@@ -33,16 +33,6 @@ unsigned route_task_workers(const struct route_router *router)
     return route_workers(router->job, (uint64_t)router->dests.count * router->graph.link_count);
 }
 
-static void rework_alone(struct route_router *router, const struct route_task *task,
-                         const struct route_dest *dest)
-{
-    route_open(router, dest);
-    task->rework(task->context, 0, &router->tree, router->usage.loads);
-    if (!task->accept(task->context, &router->tree))
-        route_sink_read(&router->tree, &router->lfts, dest);
-    route_close(router);
-}
-
 static void rework_one(void *context, unsigned worker, uint32_t index)
 {
     struct batch *batch = context;
@@ -116,8 +106,13 @@ void route_task_run(struct route_router *router, const struct route_task *task, 
     if (route_works_in_batches(router)) {
         rework_in_batches(router, task, indexes, count);
     } else {
-        for (uint32_t i = 0; i < count && !route_is_cancelled(router->job); i++)
-            rework_alone(router, task, &router->dests.all[indexes[i]]);
+        for (uint32_t i = 0; i < count && !route_is_cancelled(router->job); i++) {
+            route_open(router, &router->dests.all[indexes[i]]);
+            task->rework(task->context, 0, &router->tree, router->usage.loads);
+            if (!task->accept(task->context, &router->tree))
+                route_sink_read(&router->tree, &router->lfts, router->tree.dest);
+            route_close(router);
+        }
     }
     free(indexes);
 }

@@ -2,9 +2,8 @@
 #ifndef FM_ROUTE_CORE_ROUTER_H
 #define FM_ROUTE_CORE_ROUTER_H
 
-#include "route/core/link_load.h"
-#include "route/core/traffic.h"
-#include "route/topology/shape.h"
+#include "route/core/load.h"
+#include "route/topology/topology.h"
 
 #define ROUTE_SHIFT_SAMPLES 32
 

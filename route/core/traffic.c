@@ -1,4 +1,4 @@
-#include "route/core/traffic.h"
+#include "route/core/load.h"
 
 #include "cs/alloc.h"
 #include "cs/random.h"

@@ -1,7 +1,6 @@
 #include "route/initial/initial.h"
 
 #include "cs/alloc.h"
-#include "route/core/channel_order.h"
 #include "route/core/cost.h"
 #include "route/repair/repair.h"
 
@@ -102,18 +101,6 @@ static void negotiate(struct route_router *router)
 #define MOST_STEPS 400000000U
 #define GAIN_STEPS 1024.0F
 
-/* Returns the gain for each pair of hosts. */
-static float improve_once(struct route_router *router, uint64_t *steps)
-{
-    float *gains = route_improve_all(router, LEAST_GAIN, false, steps);
-    uint64_t gain = 0;
-
-    for (uint32_t i = 0; i < router->dests.count; i++)
-        gain += (uint64_t)CS_MAX(gains[i] * GAIN_STEPS, 0);
-    free(gains);
-    return (float)gain / GAIN_STEPS / (float)(router->usage.pairs + 1);
-}
-
 static void search_locally(struct route_router *router)
 {
     uint64_t steps = 0;
@@ -125,7 +112,14 @@ static void search_locally(struct route_router *router)
         /* This frees the dependencies that no route takes any longer. */
         route_update_usage(router);
         route_repair(router, false);
-        gain = improve_once(router, &steps);
+
+        float *gains = route_improve_all(router, LEAST_GAIN, false, &steps);
+        uint64_t sum = 0;
+
+        for (uint32_t i = 0; i < router->dests.count; i++)
+            sum += (uint64_t)CS_MAX(gains[i] * GAIN_STEPS, 0);
+        free(gains);
+        gain = (float)sum / GAIN_STEPS / (float)(router->usage.pairs + 1);
     }
     route_shifts_free(&router->shifts);
 }

@@ -1,6 +1,5 @@
 #include "route/repair/repair.h"
 
-#include "route/core/channel_order.h"
 #include "route/core/cost.h"
 
 enum {
@@ -9,17 +8,6 @@ enum {
     SEARCH_BUDGET = 20000000,
 };
 
-static struct route_dep_weights weigh_all_deps(struct route_router *router)
-{
-    struct route_dep_weights weights = route_weights_create(&router->graph);
-
-    for (uint32_t i = 0; i < router->dests.count && !route_is_cancelled(router->job); i++) {
-        route_sink_read(&router->tree, &router->lfts, &router->dests.all[i]);
-        route_weights_add(&weights, &router->tree);
-    }
-    return weights;
-}
-
 /* If no escape tree fits beside all routes, those that carry no traffic between hosts give way, and
  * failing that the least used. Returns whether all dependencies were admitted. */
 static bool admit_present_deps(struct route_router *router)
@@ -27,7 +15,12 @@ static bool admit_present_deps(struct route_router *router)
     if (route_cdg_adopt(&router->cdg, &router->usage.deps) && route_find_escape_tree(router))
         return true;
 
-    struct route_dep_weights weights = weigh_all_deps(router);
+    struct route_dep_weights weights = route_weights_create(&router->graph);
+
+    for (uint32_t i = 0; i < router->dests.count && !route_is_cancelled(router->job); i++) {
+        route_sink_read(&router->tree, &router->lfts, &router->dests.all[i]);
+        route_weights_add(&weights, &router->tree);
+    }
     if (!route_cdg_adopt(&router->cdg, &weights.busy) || !route_find_escape_tree(router)) {
         route_cdg_clear(&router->cdg);
         route_find_escape_tree(router);

@@ -22,7 +22,7 @@ struct route_lfts route_checkpoint(struct route_router *router);
 void route_roll_back(struct route_router *router, struct route_lfts *lfts);
 
 /* Admits the dependencies that packets can take while a destination's working routes change from
- * 'before' to 'after' in the order of route/transition.h. False if one would close a cycle. */
+ * 'before' to 'after' in the order of route/transition.c. False if one would close a cycle. */
 bool route_admit_change(struct route_cdg *cdg, const struct route_sink_tree *before,
                         const struct route_sink_tree *after);
 

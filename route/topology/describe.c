@@ -1,13 +1,11 @@
 /* Names the topology for `fmctl status`. Tori, HyperX and dragonflies are told apart by the
  * neighbourhoods of a few switches. They are all routed in the same way. */
-#include "route/topology/shape.h"
+#include "route/topology/topology.h"
 
 #include "cs/alloc.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* ---- Tori, HyperX and dragonflies ---- */
 
@@ -219,17 +217,6 @@ static struct lattice find_lattice(const struct route_graph *graph)
 
 /* ---- The text ---- */
 
-/* Cuts the text short if need be. */
-__attribute__((format(printf, 2, 3))) static void append(char *text, const char *format, ...)
-{
-    size_t length = strlen(text);
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text + length, ROUTE_DESCRIPTION_SIZE - length, format, arguments);
-    va_end(arguments);
-}
-
 struct level {
     uint32_t switches;
     uint32_t fewest_up, most_up; /* links, of one switch */
@@ -259,54 +246,54 @@ static struct level *count_levels(const struct route_graph *graph, const struct 
 }
 
 static void describe_tree(const struct route_graph *graph, const struct route_shape *shape,
-                          char *text)
+                          FILE *out)
 {
     struct level *levels = count_levels(graph, shape);
     uint64_t computers = 0, above_leaves = 0, narrowest = UINT64_MAX;
     bool is_uneven = false, has_cross_links = false;
 
-    append(text, "fat tree of ");
+    fprintf(out, "fat tree of ");
     for (const struct level *level = levels; level < levels + shape->level_count; level++) {
-        append(text, "%s%u", level == levels ? "" : " + ", level->switches);
+        fprintf(out, "%s%u", level == levels ? "" : " + ", level->switches);
         has_cross_links |= level->has_cross_links;
         is_uneven |= level->fewest_up != level->most_up;
         narrowest = level->links_up ? CS_MIN(narrowest, level->links_up) : narrowest;
     }
-    append(text, " switches%s", shape->has_given_roots ? " under the given roots" : "");
+    fprintf(out, " switches%s", shape->has_given_roots ? " under the given roots" : "");
     ROUTE_EACH_SWITCH(at, graph) {
         computers += route_degree(graph, at) ? graph->switches[at].computers : 0;
         above_leaves += shape->levels[at] ? graph->switches[at].computers : 0;
     }
     if (10 * computers / 11 >= narrowest)
-        append(text, ", oversubscribed %.1f:1", (double)computers / (double)narrowest);
-    append(text, "%s%s", is_uneven ? ", some links missing" : "",
-           above_leaves ? ", hosts on spines" : "");
-    append(text, "%s", has_cross_links ? ", links within a level" : "");
+        fprintf(out, ", oversubscribed %.1f:1", (double)computers / (double)narrowest);
+    fprintf(out, "%s%s%s", is_uneven ? ", some links missing" : "",
+            above_leaves ? ", hosts on spines" : "",
+            has_cross_links ? ", links within a level" : "");
     free(levels);
 }
 
-static void describe_lattice(const struct route_graph *graph, char *text)
+static void describe_lattice(const struct route_graph *graph, FILE *out)
 {
     struct lattice lattice = find_lattice(graph);
 
     if (lattice.kind == IRREGULAR) {
-        append(text, "irregular graph of %u switches", graph->switch_count);
+        fprintf(out, "irregular graph of %u switches", graph->switch_count);
     } else if (lattice.kind == DRAGONFLY) {
-        append(text, "dragonfly of %u groups of %u switches", lattice.sizes[0], lattice.sizes[1]);
+        fprintf(out, "dragonfly of %u groups of %u switches", lattice.sizes[0], lattice.sizes[1]);
     } else {
         bool is_line = lattice.dimensions == 1;
 
         if (lattice.kind == TORUS)
-            append(text, "%s of ", is_line ? "ring" : "torus");
+            fprintf(out, "%s of ", is_line ? "ring" : "torus");
         else
-            append(text, "%s of ", is_line ? "full mesh" : "HyperX");
+            fprintf(out, "%s of ", is_line ? "full mesh" : "HyperX");
         for (unsigned i = 0; i < lattice.dimensions; i++)
-            append(text, "%s%u", i ? " x " : "", lattice.sizes[i]);
-        append(text, " switches");
+            fprintf(out, "%s%u", i ? " x " : "", lattice.sizes[i]);
+        fprintf(out, " switches");
     }
 }
 
-static void describe_features(const struct route_graph *graph, char *text)
+static void describe_features(const struct route_graph *graph, FILE *out)
 {
     uint32_t *seen_by = cs_alloc(graph->switch_count, sizeof(*seen_by));
     bool has_parallel_links = false, has_mixed_speeds = false, has_aggregation_nodes = false;
@@ -319,25 +306,31 @@ static void describe_features(const struct route_graph *graph, char *text)
             has_mixed_speeds |= graph->links[link].slowness > 1;
         }
     }
-    append(text, "%s%s%s", has_aggregation_nodes ? ", aggregation nodes" : "",
-           has_parallel_links ? ", parallel links" : "", has_mixed_speeds ? ", mixed speeds" : "");
+    fprintf(out, "%s%s%s", has_aggregation_nodes ? ", aggregation nodes" : "",
+            has_parallel_links ? ", parallel links" : "", has_mixed_speeds ? ", mixed speeds" : "");
     free(seen_by);
 }
 
 void route_describe(const struct route_graph *graph, const struct route_shape *shape,
                     char text[ROUTE_DESCRIPTION_SIZE])
 {
-    text[0] = '\0';
+    /* The stream cuts the text short if need be, and ends it with a NUL. */
+    FILE *out = fmemopen(text, ROUTE_DESCRIPTION_SIZE, "w");
+
+    if (!out)
+        abort();
     if (graph->switch_count < 2) {
-        append(text, graph->switch_count ? "one switch" : "none needed: there is no switch");
-        return;
+        fputs(graph->switch_count ? "one switch" : "none needed: there is no switch", out);
+    } else {
+        if (shape->levels)
+            describe_tree(graph, shape, out);
+        else
+            describe_lattice(graph, out);
+        describe_features(graph, out);
+        fprintf(out, "; balanced %s, on %u lane%s",
+                shape->levels ? "up/down routes"
+                              : "routes with an acyclic channel dependency graph",
+                graph->lanes, graph->lanes > 1 ? "s" : "");
     }
-    if (shape->levels)
-        describe_tree(graph, shape, text);
-    else
-        describe_lattice(graph, text);
-    describe_features(graph, text);
-    append(text, "; balanced %s, on %u lane%s",
-           shape->levels ? "up/down routes" : "routes with an acyclic channel dependency graph",
-           graph->lanes, graph->lanes > 1 ? "s" : "");
+    fclose(out);
 }

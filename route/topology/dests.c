@@ -1,4 +1,4 @@
-#include "route/topology/dests.h"
+#include "route/topology/topology.h"
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
@@ -35,18 +35,6 @@ static int by_rank(const void *left, const void *right, void *context)
     return order ? order : CS_COMPARE(a->port, b->port);
 }
 
-/* For each port, its rank in Routing/HostOrder; the end of that order if it is not listed. */
-static size_t *hinted_ranks(const struct route_job *job)
-{
-    size_t *ranks = cs_alloc(job->fabric->port_count, sizeof(*ranks));
-
-    FABRIC_EACH_PORT(port, job->fabric)
-        ranks[port] = job->hints.host_count;
-    for (size_t i = job->hints.host_count; i-- > 0;)
-        ranks[job->hints.host_order[i]] = i;
-    return ranks;
-}
-
 static enum kind kind_of(const struct fabric *fabric, fabric_port_id port)
 {
     if (fabric_on_switch(fabric, port))
@@ -58,8 +46,14 @@ static size_t list_owners(const struct route_job *job, const struct route_graph 
                           struct owner *owners)
 {
     const struct fabric *fabric = job->fabric;
-    size_t *ranks = hinted_ranks(job);
+    size_t *ranks = cs_alloc(fabric->port_count, sizeof(*ranks));
     size_t count = 0;
+
+    /* A port that Routing/HostOrder does not list ranks at the end of that order. */
+    FABRIC_EACH_PORT(port, fabric)
+        ranks[port] = job->hints.host_count;
+    for (size_t i = job->hints.host_count; i-- > 0;)
+        ranks[job->hints.host_order[i]] = i;
 
     ROUTE_EACH_SWITCH(at, graph) {
         for (unsigned exit = 0; exit <= graph->switches[at].port_count; exit++) {

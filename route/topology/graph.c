@@ -1,4 +1,4 @@
-#include "route/topology/graph.h"
+#include "route/topology/topology.h"
 
 #include "cs/alloc.h"
 #include "fabric/names.h"

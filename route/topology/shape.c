@@ -1,4 +1,4 @@
-#include "route/topology/shape.h"
+#include "route/topology/topology.h"
 
 #include "cs/alloc.h"
 

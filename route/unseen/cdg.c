@@ -1,11 +1,12 @@
-#include "route/unseen/cdg.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "route/unseen/unseen.h"
 
 #include "cs/alloc.h"
 #include "fabric/blocks.h"
 #include "route/lanes.h"
+#include "route/verify/port_cdg.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 struct route_unseen_cdg {
     const struct fabric *fabric;

@@ -2,12 +2,12 @@
  * repaired beside those. Only if that is unsafe do routes to ports in sight leave the switch. */
 #include "route/unseen/unseen.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "cs/alloc.h"
 #include "route/repair/repair.h"
-#include "route/unseen/cdg.h"
+#include "route/verify/port_cdg.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 /* The state of one switch's route to the current LID. */
 enum state {
@@ -215,17 +215,6 @@ enum choice {
     CHOICES,
 };
 
-static bool try_choice(struct planner *planner, enum choice choice, fabric_node_id node,
-                       fabric_lid lid)
-{
-    if (choice == ANY_EXIT)
-        return try_any_exit(planner, node, lid);
-    return try_exit(
-        planner,
-        exit_in(planner, choice == AS_PLANNED ? planner->planned : planner->in_force, node, lid),
-        lid);
-}
-
 static bool is_switch_lid(const struct planner *planner, fabric_lid lid)
 {
     fabric_port_id egress = planner->egresses[lid];
@@ -243,11 +232,15 @@ static bool grow(struct planner *planner, fabric_lid lid)
     if (!(trace_all(planner, planner->kept, lid) & 1U << BROKEN))
         return true;
     for (enum choice choice = AS_IN_FORCE; choice < CHOICES;) {
+        struct fabric_lft *const *tables =
+            choice == AS_PLANNED ? planner->planned : planner->in_force;
         bool has_grown = false;
 
         EACH_SWITCH(node, planner) {
             if (planner->states[*node] == BROKEN && !(has_grown && choice == ANY_EXIT))
-                has_grown |= try_choice(planner, choice, *node, lid);
+                has_grown |= choice == ANY_EXIT
+                                 ? try_any_exit(planner, *node, lid)
+                                 : try_exit(planner, exit_in(planner, tables, *node, lid), lid);
         }
         choice = has_grown ? AS_IN_FORCE : choice + 1;
     }

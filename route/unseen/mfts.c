@@ -2,12 +2,12 @@
  * theirs, so each group keeps the tree in force, and new members are grafted onto it. */
 #include "route/unseen/unseen.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "cs/alloc.h"
 #include "route/core/mft.h"
-#include "route/unseen/cdg.h"
+#include "route/verify/port_cdg.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 struct route_unseen_groups {
     const struct fabric *fabric;
@@ -89,28 +89,22 @@ static void classify_piece(struct route_unseen_groups *groups, fabric_node_id st
         groups->is_stale[groups->queue[i]] = is_one_sided && !has_host;
 }
 
-/* Another SM may have left entries on switches that are on none of its trees. */
-static void find_stale_pieces(struct route_unseen_groups *groups)
-{
-    memset(groups->is_reached, false, groups->fabric->node_count);
-    FABRIC_EACH_NODE(node, groups->fabric) {
-        if (fabric_is_switch_in_sight(fabric_node(groups->fabric, node)) &&
-            !groups->is_reached[node])
-            classify_piece(groups, node);
-    }
-}
-
 static void keep_tree(struct route_unseen_groups *groups)
 {
     const struct fabric *fabric = groups->fabric;
 
-    find_stale_pieces(groups);
+    /* Another SM may have left entries on switches that are on none of its trees. */
+    memset(groups->is_reached, false, fabric->node_count);
+    FABRIC_EACH_NODE(node, fabric) {
+        if (fabric_is_switch_in_sight(fabric_node(fabric, node)) && !groups->is_reached[node])
+            classify_piece(groups, node);
+    }
     FABRIC_EACH_PORT(port, fabric) {
-        bool stays = (fabric_port(fabric, port)->unseen &&
-                      !groups->is_stale[fabric_port(fabric, port)->node]) ||
-                     (groups->is_frozen[fabric_port(fabric, port)->node] &&
-                      route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
-                      fabric_is_switch_in_sight(fabric_node_of(fabric, port)));
+        fabric_node_id node = fabric_port(fabric, port)->node;
+        bool stays =
+            (fabric_port(fabric, port)->unseen && !groups->is_stale[node]) ||
+            (groups->is_frozen[node] && route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
+             fabric_is_switch_in_sight(fabric_node(fabric, node)));
 
         if (stays && had(groups, port))
             route_mft_put(fabric, groups->mfts, groups->group, port, true);

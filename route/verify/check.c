@@ -2,7 +2,6 @@
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
-#include "route/verify/port_cdg.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -302,29 +301,8 @@ static void add_tree_deps(void *context, unsigned worker, uint32_t index)
     free(in_tree);
 }
 
-static void checker_free(struct checker *checker)
-{
-    FABRIC_EACH_NODE(id, checker->fabric)
-        fabric_lft_release(checker->full_lfts[id]);
-    fabric_lft_release(checker->empty_lft);
-    free(checker->full_lfts);
-    free(checker->broken);
-    free(checker->egresses);
-    free(checker->components);
-}
-
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
-                 struct route_verdict *verdict)
-{
-    struct route_port_cdg cdg = {0};
-    bool is_sound = route_check_into(job, tables, verdict, &cdg);
-
-    route_port_cdg_free(&cdg);
-    return is_sound;
-}
-
-bool route_check_into(const struct route_job *job, struct fabric_lft *const *tables,
-                      struct route_verdict *verdict, struct route_port_cdg *cdg)
+                 struct route_verdict *verdict, struct route_port_cdg *cdg)
 {
     const struct fabric *fabric = job->fabric;
     struct checker checker = {
@@ -353,9 +331,17 @@ bool route_check_into(const struct route_job *job, struct fabric_lft *const *tab
     if (verdict->has_loop)
         cs_fail(&verdict->finding, "a credit loop runs through %s",
                 fabric_port_name(fabric, on_cycle).text);
-    route_port_cdg_free(cdg);
-    *cdg = checker.cdg;
-    checker_free(&checker);
+    route_port_cdg_free(cdg ? cdg : &checker.cdg);
+    if (cdg)
+        *cdg = checker.cdg;
+
+    FABRIC_EACH_NODE(id, fabric)
+        fabric_lft_release(checker.full_lfts[id]);
+    fabric_lft_release(checker.empty_lft);
+    free(checker.full_lfts);
+    free(checker.broken);
+    free(checker.egresses);
+    free(checker.components);
     if (route_is_cancelled(job))
         return cs_fail(&verdict->finding, "the check was cancelled");
     return !verdict->broken_entries && !verdict->has_loop;

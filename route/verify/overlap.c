@@ -1,9 +1,8 @@
-#include "route/verify/overlap.h"
+#include "route/verify/check.h"
 
 #include "cs/alloc.h"
 #include "fabric/walk.h"
 #include "route/lanes.h"
-#include "route/verify/check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -474,7 +473,7 @@ static bool find_by_midway(const struct route_job *job, struct fabric_lft **midw
     without_trees.trees = (struct route_trees){0};
     FABRIC_EACH_NODE(node, fabric)
         all[node] = midway[node] ? midway[node] : fabric_node(fabric, node)->lft;
-    route_check_into(&without_trees, all, &verdict, &cdg);
+    route_check(&without_trees, all, &verdict, &cdg);
 
     bool is_sound = !verdict.has_loop && !route_is_cancelled(job);
     *overlap = is_sound ? find_directly(job, midway, &cdg) : (struct route_overlap){0};

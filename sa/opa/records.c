@@ -5,7 +5,7 @@
 #include "fabric/blocks.h"
 #include "fabric/walk.h"
 #include "ib/codes.h"
-#include "opa/tables.h"
+#include "opa/family.h"
 #include "sa/records/query.h"
 
 #include <byteswap.h>
@@ -333,8 +333,8 @@ static const struct sa_fields opa_fields = {
     .reregister = OPA_PORT_CLIENT_REREGISTER,
     .capabilities = OPA_PORT_CAPABILITIES,
     .capabilities2 = OPA_PORT_CAPABILITIES3,
-    .sm_priority = SA_OPA_SM_PRIORITY,
-    .sm_state = SA_OPA_SM_STATE,
+    .sm_priority = OPA_SM_PRIORITY,
+    .sm_state = OPA_SM_STATE,
     .port_info_size = OPA_PORT_INFO_SIZE,
     .switch_info_size = OPA_SWITCH_INFO_SIZE,
     .subscription_number = SA_OPA_SUBSCRIPTION_NUMBER,

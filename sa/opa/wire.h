@@ -41,10 +41,6 @@ enum sa_opa_fabric_field {
     SA_OPA_MFT_BLOCK = IB_BITS(5, 3, 21),
     SA_OPA_PKEY_BLOCK = IB_BYTES(4, 2),
     SA_OPA_PKEY_PORT = IB_BYTES(6, 1),
-
-    /* Within SMInfo. */
-    SA_OPA_SM_PRIORITY = IB_BITS(24, 0, 4),
-    SA_OPA_SM_STATE = IB_BITS(25, 4, 4),
 };
 
 enum {

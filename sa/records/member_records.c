@@ -1,6 +1,6 @@
 /* MCMemberRecord: listing, creating, joining and leaving multicast groups. */
 #include "cs/alloc.h"
-#include "opa/codes.h"
+#include "opa/family.h"
 #include "policy/policy.h"
 #include "sa/records/query.h"
 
@@ -191,7 +191,7 @@ static bool may_create_mgid(const struct sa_query *query)
 
 static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct sa_group **group)
 {
-    uint8_t record[SA_MEMBER_SIZE];
+    uint8_t record[SA_MEMBER_SIZE] = {0};
 
     if (!(ib_get(query->record, SA_MEMBER_JOIN_STATE) & SA_JOIN_FULL))
         return sa_refuse(query, SA_JOIN_NO_GROUP, SA_STATUS(REQ_INVALID));
@@ -201,7 +201,6 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
         (!wants_new_mgid(query) && !may_create_mgid(query)))
         return SA_STATUS(REQ_INVALID);
 
-    memset(record, 0, sizeof(record));
     memcpy(record, query->record, sa_layout_extent(&sa_member_layout, SA_MEMBER_BY(SCOPE)));
     sa_layout_redact(&sa_member_layout, record);
     if (!choose_mtu_and_rate(query, port, record) || !choose_lifetime(query, record))

@@ -82,9 +82,6 @@ uint16_t sa_open_ports(struct sa_query *query)
     return status;
 }
 
-const struct sa_handler sa_port_handler = {UMAD_SA_ATTR_PORT_INFO_REC, &sa_port_layout,
-                                           .open = sa_open_ports, .list_port = sa_list_ports};
-
 void sa_list_switch(struct sa_query *query, fabric_port_id port)
 {
     const struct sa_fields *fields = query->format->fields;
@@ -97,9 +94,6 @@ void sa_list_switch(struct sa_query *query, fabric_port_id port)
     memcpy(record + fields->attribute_at, image, fields->switch_info_size);
     sa_add_if_match(query, record);
 }
-
-const struct sa_handler sa_switch_handler = {UMAD_SA_ATTR_SWITCH_INFO_REC, &sa_switch_layout,
-                                             .list_port = sa_list_switch};
 
 void sa_list_links(struct sa_query *query, fabric_port_id end_port)
 {
@@ -134,9 +128,6 @@ uint16_t sa_open_links(struct sa_query *query)
     return status;
 }
 
-const struct sa_handler sa_link_handler = {UMAD_SA_ATTR_LINK_REC, &sa_link_layout,
-                                           .open = sa_open_links, .list_port = sa_list_links};
-
 void sa_list_sm_info(struct sa_query *query, fabric_port_id port)
 {
     fabric_lid lid = sa_lid_of(query->view, port);
@@ -157,6 +148,3 @@ void sa_list_sm_info(struct sa_query *query, fabric_port_id port)
         sa_add_if_match(query, record);
     }
 }
-
-const struct sa_handler sa_sm_info_handler = {UMAD_SA_ATTR_SM_INFO_REC, &sa_sm_info_layout,
-                                              .list_port = sa_list_sm_info};

@@ -2,7 +2,7 @@
 
 #include "cs/alloc.h"
 #include "fabric/walk.h"
-#include "opa/codes.h"
+#include "opa/family.h"
 #include "policy/policy.h"
 #include "sa/wire/filter.h"
 

@@ -1,6 +1,5 @@
 /* PathRecord and MultiPathRecord: which pairs of ports a query means, and which of their LIDs. */
 #include "cs/alloc.h"
-#include "sa/records/path.h"
 #include "sa/records/query.h"
 
 #include <string.h>

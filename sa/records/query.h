@@ -139,16 +139,14 @@ struct sa_handler {
     bool managers_only;
 };
 
-extern const struct sa_handler sa_class_handler, sa_node_handler, sa_port_handler,
-    sa_switch_handler, sa_link_handler, sa_sm_info_handler, sa_sl2vl_handler,
-    sa_arbitration_handler, sa_lft_handler, sa_mft_handler, sa_pkey_handler, sa_alias_handler,
-    sa_path_handler, sa_multipath_handler, sa_member_handler, sa_service_handler, sa_inform_handler,
+extern const struct sa_handler sa_class_handler, sa_node_handler, sa_alias_handler, sa_path_handler,
+    sa_multipath_handler, sa_member_handler, sa_service_handler, sa_inform_handler,
     sa_subscription_handler;
 
-/* What Omni-Path's format shares with InfiniBand's. */
+/* For the formats' tables of handlers. */
 sa_action sa_describe_class, sa_open_nodes, sa_open_ports, sa_open_links, sa_open_subscriptions;
 sa_port_lister sa_list_node, sa_list_ports, sa_list_switch, sa_list_links, sa_list_sm_info,
-    sa_list_lft, sa_list_pkeys;
+    sa_list_lft, sa_list_mft, sa_list_sl2vl, sa_list_arbitration, sa_list_pkeys;
 void sa_list_subscription(struct sa_query *query, uint64_t slot);
 
 /* Whether the request changes the registry. */

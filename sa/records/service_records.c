@@ -44,12 +44,6 @@ static uint16_t open_services(struct sa_query *query)
     return UMAD_STATUS_SUCCESS;
 }
 
-static bool same_name(const uint8_t *a, const uint8_t *b)
-{
-    return strncmp((const char *)a + SA_SERVICE_NAME_AT, (const char *)b + SA_SERVICE_NAME_AT,
-                   SA_SERVICE_NAME_SIZE) == 0;
-}
-
 static bool same_key(const uint8_t *a, const uint8_t *b)
 {
     return memcmp(a + SA_SERVICE_KEY_AT, b + SA_SERVICE_KEY_AT, SA_SERVICE_KEY_SIZE) == 0;
@@ -80,7 +74,8 @@ static uint16_t partition_of(const uint8_t *record)
 /* Two tenants may use one name, each in its own partition. */
 static bool has_same_name(const struct sa_query *query, const struct sa_service *service)
 {
-    return same_name(service->record, query->record) &&
+    return strncmp((const char *)service->record + SA_SERVICE_NAME_AT,
+                   (const char *)query->record + SA_SERVICE_NAME_AT, SA_SERVICE_NAME_SIZE) == 0 &&
            (partition_of(service->record) == partition_of(query->record) ||
             is_visible(query, service));
 }

@@ -34,9 +34,6 @@ void sa_list_lft(struct sa_query *query, fabric_port_id end_port)
     }
 }
 
-const struct sa_handler sa_lft_handler = {UMAD_SA_ATTR_LINEAR_FT_REC, &sa_lft_layout,
-                                          .list_port = sa_list_lft};
-
 static bool forwards_any(const struct fabric_node *node, uint32_t block)
 {
     static const struct fabric_mft_block empty;
@@ -50,7 +47,7 @@ static bool forwards_any(const struct fabric_node *node, uint32_t block)
     return false;
 }
 
-static void list_mft(struct sa_query *query, fabric_port_id end_port)
+void sa_list_mft(struct sa_query *query, fabric_port_id end_port)
 {
     fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct fabric_node *node = sa_switch_of(query, end_port);
@@ -75,69 +72,45 @@ static void list_mft(struct sa_query *query, fabric_port_id end_port)
     }
 }
 
-const struct sa_handler sa_mft_handler = {UMAD_SA_ATTR_MCAST_FT_REC, &sa_mft_layout,
-                                          .list_port = list_mft};
-
-static void list_sl2vl(struct sa_query *query, uint64_t lid, unsigned in, fabric_port_id out)
-{
-    const struct fabric *fabric = query->view->fabric;
-    const struct fabric_lane_map *map = fabric_lane_map(fabric, in, out);
-    uint8_t record[SA_SL2VL_SIZE] = {0};
-
-    ib_put(record, SA_RECORD_LID, lid);
-    ib_put(record, SA_SL2VL_IN, in);
-    ib_put(record, SA_SL2VL_OUT,
-           fabric_on_switch(fabric, out) ? fabric_port(fabric, out)->number : 0);
-    for (unsigned sl = 0; map && sl < FABRIC_SLS; sl++)
-        ib_put(record, IB_BITS(SA_BLOCK_AT, sl * VL_BITS, VL_BITS), map->vls[sl]);
-    sa_add_if_match(query, record);
-}
-
-static void list_sl2vl_tables(struct sa_query *query, fabric_port_id end_port)
+void sa_list_sl2vl(struct sa_query *query, fabric_port_id end_port)
 {
     fabric_lid lid = sa_lid_of(query->view, end_port);
     const struct fabric *fabric = query->view->fabric;
 
     SA_EACH_PORT_BEHIND(out, fabric, end_port) {
-        SA_EACH_PORT_BEHIND(in, fabric, end_port)
-            list_sl2vl(query, lid, in - end_port, out);
+        SA_EACH_PORT_BEHIND(in, fabric, end_port) {
+            const struct fabric_lane_map *map = fabric_lane_map(fabric, in - end_port, out);
+            uint8_t record[SA_SL2VL_SIZE] = {0};
+
+            ib_put(record, SA_RECORD_LID, lid);
+            ib_put(record, SA_SL2VL_IN, in - end_port);
+            ib_put(record, SA_SL2VL_OUT, out - end_port);
+            for (unsigned sl = 0; map && sl < FABRIC_SLS; sl++)
+                ib_put(record, IB_BITS(SA_BLOCK_AT, sl * VL_BITS, VL_BITS), map->vls[sl]);
+            sa_add_if_match(query, record);
+        }
     }
 }
 
-const struct sa_handler sa_sl2vl_handler = {UMAD_SA_ATTR_SLVL_REC, &sa_sl2vl_layout,
-                                            .list_port = list_sl2vl_tables,
-                                            .by_switch_port = SA_SL2VL_BY_PORTS};
-
-static void list_arbitration(struct sa_query *query, uint64_t lid, fabric_port_id port,
-                             unsigned block)
+void sa_list_arbitration(struct sa_query *query, fabric_port_id end_port)
 {
     const struct fabric *fabric = query->view->fabric;
-    const struct fabric_arbitration *table = fabric_arbitration(fabric, port, block);
-    uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
-
-    ib_put(record, SA_RECORD_LID, lid);
-    ib_put(record, SA_PORT_NUMBER, fabric_port(fabric, port)->number);
-    ib_put(record, SA_ARBITRATION_BLOCK, block + 1);
-    for (unsigned i = 0; table && i < FABRIC_ARBITRATION_BLOCK; i++) {
-        record[SA_BLOCK_AT + i * WORD] = table->entries[i].vl;
-        record[SA_BLOCK_AT + i * WORD + 1] = table->entries[i].weight;
-    }
-    sa_add_if_match(query, record);
-}
-
-static void list_arbitrations(struct sa_query *query, fabric_port_id end_port)
-{
     fabric_lid lid = sa_lid_of(query->view, end_port);
 
-    SA_EACH_PORT_BEHIND(port, query->view->fabric, end_port) {
-        for (unsigned block = 0; block < FABRIC_ARBITRATION_BLOCKS; block++)
-            list_arbitration(query, lid, port, block);
+    SA_EACH_PORT_BEHIND(port, fabric, end_port) {
+        for (unsigned block = 0; block < FABRIC_ARBITRATION_BLOCKS; block++) {
+            const struct fabric_arbitration *table = fabric_arbitration(fabric, port, block);
+            uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
+
+            ib_put(record, SA_RECORD_LID, lid);
+            ib_put(record, SA_PORT_NUMBER, fabric_port(fabric, port)->number);
+            ib_put(record, SA_ARBITRATION_BLOCK, block + 1);
+            if (table)
+                memcpy(record + SA_BLOCK_AT, table->entries, sizeof(table->entries));
+            sa_add_if_match(query, record);
+        }
     }
 }
-
-const struct sa_handler sa_arbitration_handler = {UMAD_SA_ATTR_VL_ARB_REC, &sa_arbitration_layout,
-                                                  .list_port = list_arbitrations,
-                                                  .by_switch_port = SA_ARBITRATION_BY_PORT};
 
 void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
 {
@@ -146,7 +119,7 @@ void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
     const struct fabric *fabric = query->view->fabric;
 
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
-        unsigned count = fabric_pkeys(fabric, port) ? fabric_pkey_count(fabric, port) : 0;
+        unsigned count = fabric_pkey_count(fabric, port);
 
         for (unsigned first = 0; first < count; first += IB_PKEY_BLOCK) {
             uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
@@ -160,7 +133,3 @@ void sa_list_pkeys(struct sa_query *query, fabric_port_id end_port)
         }
     }
 }
-
-const struct sa_handler sa_pkey_handler = {
-    UMAD_SA_ATTR_PKEY_TABLE_REC, &sa_pkey_layout, .list_port = sa_list_pkeys,
-    .by_switch_port = SA_PKEY_BY_PORT, .managers_only = true};

@@ -1,4 +1,4 @@
-#include "sa/registry/groups.h"
+#include "sa/registry/registry.h"
 
 #include "cs/alloc.h"
 #include "cs/map.h"
@@ -53,17 +53,6 @@ static uint32_t choose_mlid(struct sa_groups *groups, uint64_t key, size_t mlid_
     return groups->first_free < mlid_count ? (uint32_t)groups->first_free : SA_NO_SLOT;
 }
 
-static void occupy_mlid(struct sa_groups *groups, uint32_t index, uint64_t key)
-{
-    groups->mlids =
-        cs_grow(groups->mlids, &groups->mlid_capacity, index + 1, sizeof(*groups->mlids));
-    if (groups->mlids[index].group_count++ == 0 && key &&
-        cs_map_get(&groups->shared_mlids, key) == SA_NO_SLOT) {
-        groups->mlids[index].sharing_key = key;
-        cs_map_put(&groups->shared_mlids, key, index);
-    }
-}
-
 static void outdate(struct sa_groups *groups, const struct sa_group *group)
 {
     groups->mlids[mlid_index(group)].outdated = true;
@@ -89,12 +78,19 @@ struct sa_group *sa_find_group_at(const struct sa_groups *groups, uint16_t mlid)
 static struct sa_group *add_at(struct sa_groups *groups, const uint8_t *record, uint32_t index)
 {
     struct sa_group *group = cs_alloc(1, sizeof(*group));
+    uint64_t key = sharing_key(record);
 
     memcpy(group->record, record, sizeof(group->record));
     ib_put(group->record, SA_MEMBER_MLID, SA_FIRST_MLID + index);
     group->slot = sa_slots_add(&groups->slots, group);
-    occupy_mlid(groups, index, sharing_key(record));
-    sa_journal_group(groups->journal, group->record);
+    groups->mlids =
+        cs_grow(groups->mlids, &groups->mlid_capacity, index + 1, sizeof(*groups->mlids));
+    if (groups->mlids[index].group_count++ == 0 && key &&
+        cs_map_get(&groups->shared_mlids, key) == SA_NO_SLOT) {
+        groups->mlids[index].sharing_key = key;
+        cs_map_put(&groups->shared_mlids, key, index);
+    }
+    sa_journal_group(groups->journal, group->record, true);
     sa_index_add(&groups->by_mgid, cs_hash(record, SA_GID_SIZE), group->slot);
     sa_index_add(&groups->by_mlid, index, group->slot);
     if (groups->announce)
@@ -135,7 +131,7 @@ static void remove_group(struct sa_groups *groups, struct sa_group *group)
         group->members[i].registrar->memberships--;
         journal_member(groups, group, &group->members[i], 0);
     }
-    sa_journal_drop_group(groups->journal, group->record);
+    sa_journal_group(groups->journal, group->record, false);
     outdate(groups, group);
     if (--groups->mlids[index].group_count == 0) {
         groups->first_free = CS_MIN(groups->first_free, index);

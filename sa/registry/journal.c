@@ -1,7 +1,6 @@
 #include "sa/registry/journal.h"
 
 #include "cs/alloc.h"
-#include "sa/registry/static_groups.h"
 
 #include <string.h>
 
@@ -46,22 +45,19 @@ _Static_assert(SA_INFORM_SIZE == 40 && SA_MEMBER_SIZE == 56 && SA_SERVICE_SIZE =
 
 /* ---- Writing ---- */
 
-static struct store_bytes mgid_of(const uint8_t *record)
+static void put_or_remove(struct store *store, enum store_kind kind, struct store_bytes key,
+                          struct store_bytes value, bool exists)
 {
-    return (struct store_bytes){record, SA_GID_SIZE};
+    if (store && exists)
+        store_put(store, kind, key, value);
+    else if (store)
+        store_remove(store, kind, key);
 }
 
-void sa_journal_group(struct store *store, const uint8_t *record)
+void sa_journal_group(struct store *store, const uint8_t *record, bool exists)
 {
-    if (store)
-        store_put(store, STORE_GROUP, mgid_of(record),
-                  (struct store_bytes){record, SA_MEMBER_SIZE});
-}
-
-void sa_journal_drop_group(struct store *store, const uint8_t *record)
-{
-    if (store)
-        store_remove(store, STORE_GROUP, mgid_of(record));
+    put_or_remove(store, STORE_GROUP, (struct store_bytes){record, SA_GID_SIZE},
+                  (struct store_bytes){record, SA_MEMBER_SIZE}, exists);
 }
 
 void sa_journal_member(struct store *store, const struct sa_stored_member *member)
@@ -69,49 +65,24 @@ void sa_journal_member(struct store *store, const struct sa_stored_member *membe
     uint8_t key[MEMBER_KEY_SIZE] = {0};
     uint8_t value[MEMBER_SIZE] = {0};
 
-    if (!store)
-        return;
     memcpy(key, member->mgid, SA_GID_SIZE);
     ib_put(key, MEMBER_KEY_GUID, member->guid);
     ib_put(value, MEMBER_REGISTRAR, member->registrar);
     ib_put(value, MEMBER_JOIN_STATE, member->join_state);
     ib_put(value, MEMBER_PROXY, member->proxy);
-    if (member->join_state)
-        store_put(store, STORE_MEMBER, STORE_BYTES(key), STORE_BYTES(value));
-    else
-        store_remove(store, STORE_MEMBER, STORE_BYTES(key));
+    put_or_remove(store, STORE_MEMBER, STORE_BYTES(key), STORE_BYTES(value), member->join_state);
 }
 
-struct service_key {
-    uint8_t bytes[SERVICE_KEY_SIZE];
-};
-
-static struct service_key service_key(const uint8_t *record)
+void sa_journal_service(struct store *store, const uint8_t *record, uint64_t registrar, bool exists)
 {
-    struct service_key key = {0};
-
-    memcpy(key.bytes, record, SA_SERVICE_IDENTITY_SIZE);
-    ib_put(key.bytes, SERVICE_KEY_PKEY, ib_get(record, SA_SERVICE_PKEY) & FABRIC_PKEY_BASE);
-    return key;
-}
-
-void sa_journal_service(struct store *store, const uint8_t *record, uint64_t registrar)
-{
-    struct service_key key = service_key(record);
+    uint8_t key[SERVICE_KEY_SIZE] = {0};
     uint8_t value[SERVICE_SIZE] = {0};
 
+    memcpy(key, record, SA_SERVICE_IDENTITY_SIZE);
+    ib_put(key, SERVICE_KEY_PKEY, ib_get(record, SA_SERVICE_PKEY) & FABRIC_PKEY_BASE);
     memcpy(value, record, SA_SERVICE_SIZE);
     ib_put(value, SERVICE_REGISTRAR, registrar);
-    if (store)
-        store_put(store, STORE_SERVICE, STORE_BYTES(key), STORE_BYTES(value));
-}
-
-void sa_journal_drop_service(struct store *store, const uint8_t *record)
-{
-    struct service_key key = service_key(record);
-
-    if (store)
-        store_remove(store, STORE_SERVICE, STORE_BYTES(key));
+    put_or_remove(store, STORE_SERVICE, STORE_BYTES(key), STORE_BYTES(value), exists);
 }
 
 struct port_key {
@@ -127,7 +98,8 @@ static struct port_key port_key(uint64_t guid, uint16_t number)
     return key;
 }
 
-void sa_journal_subscription(struct store *store, const struct sa_stored_subscription *subscription)
+void sa_journal_subscription(struct store *store, const struct sa_stored_subscription *subscription,
+                             bool exists)
 {
     const struct ib_address *address = &subscription->address;
     struct port_key key = port_key(subscription->guid, subscription->number);
@@ -143,16 +115,7 @@ void sa_journal_subscription(struct store *store, const struct sa_stored_subscri
     ib_put(value, SUBSCRIPTION_TRAFFIC_CLASS, address->traffic_class);
     ib_put(value, SUBSCRIPTION_FLOW_LABEL, address->flow_label);
     memcpy(value + SUBSCRIPTION_GID_AT, address->gid, SA_GID_SIZE);
-    if (store)
-        store_put(store, STORE_SUBSCRIPTION, STORE_BYTES(key), STORE_BYTES(value));
-}
-
-void sa_journal_drop_subscription(struct store *store, uint64_t guid, uint16_t number)
-{
-    struct port_key key = port_key(guid, number);
-
-    if (store)
-        store_remove(store, STORE_SUBSCRIPTION, STORE_BYTES(key));
+    put_or_remove(store, STORE_SUBSCRIPTION, STORE_BYTES(key), STORE_BYTES(value), exists);
 }
 
 void sa_journal_aliases(struct store *store, const struct sa_updates *updates)

@@ -4,7 +4,6 @@
 #define FM_SA_REGISTRY_JOURNAL_H
 
 #include "sa/registry/registry.h"
-#include "store/store.h"
 
 #define SA_JOURNAL_KINDS                                                           \
     (STORE_BIT(STORE_GROUP) | STORE_BIT(STORE_MEMBER) | STORE_BIT(STORE_SERVICE) | \
@@ -27,15 +26,14 @@ struct sa_stored_subscription {
     bool trusted;
 };
 
-void sa_journal_group(struct store *store, const uint8_t *record);
-void sa_journal_drop_group(struct store *store, const uint8_t *record);
+/* Each writes the record, or removes it unless it 'exists'. */
+void sa_journal_group(struct store *store, const uint8_t *record, bool exists);
 /* A join state of 0 drops it. */
 void sa_journal_member(struct store *store, const struct sa_stored_member *member);
-void sa_journal_service(struct store *store, const uint8_t *record, uint64_t registrar);
-void sa_journal_drop_service(struct store *store, const uint8_t *record);
-void sa_journal_subscription(struct store *store,
-                             const struct sa_stored_subscription *subscription);
-void sa_journal_drop_subscription(struct store *store, uint64_t guid, uint16_t number);
+void sa_journal_service(struct store *store, const uint8_t *record, uint64_t registrar,
+                        bool exists);
+void sa_journal_subscription(struct store *store, const struct sa_stored_subscription *subscription,
+                             bool exists);
 /* Replaces them all. */
 void sa_journal_aliases(struct store *store, const struct sa_updates *updates);
 

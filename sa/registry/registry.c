@@ -2,7 +2,6 @@
 
 #include "cs/alloc.h"
 #include "sa/registry/journal.h"
-#include "sa/registry/static_groups.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "sa/registry/services.h"
+#include "sa/registry/registry.h"
 
 #include "cs/alloc.h"
 #include "cs/map.h"
@@ -50,7 +50,7 @@ void sa_services_add(struct sa_services *services, const struct sa_service *serv
     sa_index_add(&services->by_identity, identity_hash(service->record), slot);
     sa_index_add(&services->by_name, sa_service_name_hash(service->record), slot);
     service->registrar->services++;
-    sa_journal_service(services->journal, service->record, service->registrar->guid);
+    sa_journal_service(services->journal, service->record, service->registrar->guid, true);
 }
 
 void sa_services_remove(struct sa_services *services, uint32_t slot)
@@ -58,7 +58,7 @@ void sa_services_remove(struct sa_services *services, uint32_t slot)
     const struct sa_service *service = services->slots.items[slot];
 
     service->registrar->services--;
-    sa_journal_drop_service(services->journal, service->record);
+    sa_journal_service(services->journal, service->record, service->registrar->guid, false);
     sa_index_remove(&services->by_identity, identity_hash(service->record), slot);
     sa_index_remove(&services->by_name, sa_service_name_hash(service->record), slot);
     sa_slots_remove(&services->slots, slot);

@@ -4,11 +4,6 @@
 
 #include <stdlib.h>
 
-struct sa_index_link {
-    uint32_t previous;
-    uint32_t next;
-};
-
 uint32_t sa_slots_add(struct sa_slots *slots, void *item)
 {
     uint32_t slot = slots->spare_count ? slots->spare[--slots->spare_count] : slots->end++;
@@ -60,11 +55,6 @@ void sa_index_remove(struct sa_index *index, uint64_t hash, uint32_t slot)
         cs_map_put(&index->heads, hash, link.next);
     else
         cs_map_remove(&index->heads, hash);
-}
-
-uint32_t sa_index_next(const struct sa_index *index, uint32_t slot)
-{
-    return index->links[slot].next;
 }
 
 void sa_index_clear(struct sa_index *index)

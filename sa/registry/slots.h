@@ -41,19 +41,20 @@ static inline size_t sa_slots_count(const struct sa_slots *slots)
 /* Finds the slots that were added under a hash. The caller must rule out collisions. */
 struct sa_index {
     struct cs_map heads;
-    struct sa_index_link *links;
+    struct sa_index_link {
+        uint32_t previous, next;
+    } * links;
     size_t capacity;
 };
 
 void sa_index_add(struct sa_index *index, uint64_t hash, uint32_t slot);
 void sa_index_remove(struct sa_index *index, uint64_t hash, uint32_t slot);
-/* It may be asked for the slot after one that has just been removed. */
-uint32_t sa_index_next(const struct sa_index *index, uint32_t slot);
 void sa_index_clear(struct sa_index *index);
 
+/* The body may remove the slot. */
 #define SA_EACH_INDEXED(slot, index, hash)                                        \
     for (uint32_t slot = cs_map_get(&(index)->heads, hash); (slot) != SA_NO_SLOT; \
-         (slot) = sa_index_next(index, slot))
+         (slot) = (index)->links[slot].next)
 
 /* For a map of counts. */
 static inline uint32_t sa_count_of(const struct cs_map *counts, uint64_t key)

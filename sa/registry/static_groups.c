@@ -1,7 +1,7 @@
-#include "sa/registry/static_groups.h"
+#include "sa/registry/registry.h"
 
 #include "cs/alloc.h"
-#include "opa/codes.h"
+#include "opa/family.h"
 #include "policy/policy.h"
 
 #include <arpa/inet.h>

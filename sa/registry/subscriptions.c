@@ -1,4 +1,4 @@
-#include "sa/registry/subscriptions.h"
+#include "sa/registry/registry.h"
 
 #include "cs/alloc.h"
 #include "cs/request/dispatch.h"
@@ -114,7 +114,7 @@ void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
     struct sa_stored_subscription stored = {copy->endport->guid, copy->number, copy->inform,
                                             copy->address,       copy->pkey,   copy->trusted};
 
-    sa_journal_subscription(subscriptions->journal, &stored);
+    sa_journal_subscription(subscriptions->journal, &stored, true);
     copy->serial = ++subscriptions->serials;
     copy->endport->subscriptions++;
     sa_index_add(&subscriptions->by_guid, copy->endport->guid,
@@ -124,10 +124,11 @@ void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
 void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t slot)
 {
     const struct sa_subscription *subscription = subscriptions->slots.items[slot];
+    struct sa_stored_subscription stored = {subscription->endport->guid, subscription->number,
+                                            .inform = subscription->inform};
 
     subscription->endport->subscriptions--;
-    sa_journal_drop_subscription(subscriptions->journal, subscription->endport->guid,
-                                 subscription->number);
+    sa_journal_subscription(subscriptions->journal, &stored, false);
     sa_index_remove(&subscriptions->by_guid, subscription->endport->guid, slot);
     sa_slots_remove(&subscriptions->slots, slot);
 }

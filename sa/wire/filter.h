@@ -4,7 +4,6 @@
 
 #include "sa/wire/wire.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum sa_comparison {

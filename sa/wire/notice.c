@@ -61,16 +61,6 @@ static bool shows_m_key(const uint8_t *data)
     return ib_get(data, IB_NOTICE_GENERIC) && ib_get(data, IB_NOTICE_TRAP) == UMAD_SM_BAD_MKEY_TRAP;
 }
 
-static struct sa_notice of_ib_trap(const uint8_t *data)
-{
-    struct sa_notice notice = {0};
-
-    memcpy(notice.ib, data, IB_TRAP_SIZE);
-    if (shows_m_key(data))
-        ib_put(notice.ib, IB_TRAP_M_KEY, 0);
-    return notice;
-}
-
 static struct sa_notice of_opa_trap(const uint8_t *data)
 {
     struct sa_notice notice = {0};
@@ -91,7 +81,14 @@ static struct sa_notice of_opa_trap(const uint8_t *data)
 
 struct sa_notice sa_notice_of_trap(const struct ib_family *family, const uint8_t *data)
 {
-    return family->base_version == OPA_BASE_VERSION ? of_opa_trap(data) : of_ib_trap(data);
+    struct sa_notice notice = {0};
+
+    if (family->base_version == OPA_BASE_VERSION)
+        return of_opa_trap(data);
+    memcpy(notice.ib, data, IB_TRAP_SIZE);
+    if (shows_m_key(data))
+        ib_put(notice.ib, IB_TRAP_M_KEY, 0);
+    return notice;
 }
 
 void sa_notice_sign(struct sa_notice *notice, uint64_t prefix, uint64_t guid)

@@ -3,7 +3,7 @@
 #include "config/diff.h"
 #include "cs/alloc.h"
 #include "policy/policy.h"
-#include "sa/registry/static_groups.h"
+#include "sa/registry/registry.h"
 #include "sm/plan/hints.h"
 
 #include <stdlib.h>

@@ -182,7 +182,7 @@ static bool check(struct sm_plan *plan, struct fabric_lft *const *lfts,
     struct route_job job = sm_routing_job(plan);
 
     job.trees = plan->routes.tables.trees;
-    return route_check_into(&job, lfts, verdict, &plan->routes.waits);
+    return route_check(&job, lfts, verdict, &plan->routes.waits);
 }
 
 /* Where a switch cannot be written, the fabric will hold a mixture of old and new LFTs. The routes

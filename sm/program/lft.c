@@ -3,8 +3,8 @@
 
 #include "cs/alloc.h"
 #include "fabric/levels.h"
-#include "route/transition.h"
-#include "route/verify/overlap.h"
+#include "route/unicast.h"
+#include "route/verify/check.h"
 #include "sm/admission/admission.h"
 #include "sm/discover/discover.h"
 

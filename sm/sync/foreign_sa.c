@@ -36,13 +36,13 @@ static void copy_member(struct store *store, const uint8_t *record)
     ib_put(group, SA_MEMBER_GUID, 0);
     ib_put(group, SA_MEMBER_JOIN_STATE, 0);
     ib_put(group, SA_MEMBER_PROXY, 0);
-    sa_journal_group(store, group);
+    sa_journal_group(store, group, true);
     sa_journal_member(store, &member);
 }
 
 static void copy_service(struct store *store, const uint8_t *record)
 {
-    sa_journal_service(store, record, ib_get(record, SA_SERVICE_GUID));
+    sa_journal_service(store, record, ib_get(record, SA_SERVICE_GUID), true);
 }
 
 static void copy_subscription(struct store *store, const uint8_t *record)
@@ -59,7 +59,7 @@ static void copy_subscription(struct store *store, const uint8_t *record)
         .address.qp = ib_get(inform, SA_INFORM_QP),
         .pkey = FABRIC_PKEY_DEFAULT,
     };
-    sa_journal_subscription(store, &subscription);
+    sa_journal_subscription(store, &subscription, true);
 }
 
 static const struct table {

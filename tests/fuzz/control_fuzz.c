@@ -1,7 +1,7 @@
 /* The control socket: an input is what a client sends. The daemon's threads are the real ones but
  * have no port, so the sweep and the SA that answer are those of a manager on a simulated fabric.
  */
-#include "daemon/control/server.h"
+#include "daemon/control/answers.h"
 #include "daemon/daemon.h"
 #include "daemon/http/http.h"
 #include "daemon/state/events.h"

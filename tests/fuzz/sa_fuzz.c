@@ -177,8 +177,7 @@ static struct play *play_of(unsigned family)
     play->store = store_create();
     mai_set_family(play->mai, play->world->family);
     mai_set_transport(play->mai, (struct mai_transport){check_sent, NULL});
-    play->sa = sa_create(&worlds()->configs[0], play->mai, play->slot, play->counters);
-    sa_use_store(play->sa, play->store);
+    play->sa = sa_create(&worlds()->configs[0], play->mai, play->slot, play->store, play->counters);
     return play;
 }
 

@@ -230,8 +230,8 @@ struct manager *rig_start(struct rig *rig, const char *node)
         .configured = configure_sa,
         .listener = manager,
     };
-    manager->sa = sa_create(&rig->config, manager->env.mai, manager->env.served, counters);
-    sa_use_store(manager->sa, manager->env.store);
+    manager->sa = sa_create(&rig->config, manager->env.mai, manager->env.served, manager->env.store,
+                            counters);
     manager->env.exchange = sa_exchange_of(manager->sa);
     manager->sm = sm_create(&manager->env);
     manager->machines[0] = sm_election_of(manager->sm);

@@ -33,7 +33,7 @@ void route_fixture_destroy(struct route_fixture *fixture)
 
 bool route_fixture_check(struct route_fixture *fixture)
 {
-    return route_check(&fixture->job, fixture->plan.by_node, &fixture->verdict);
+    return route_check(&fixture->job, fixture->plan.by_node, &fixture->verdict, NULL);
 }
 
 void route_fixture_plan_and_assert(struct route_fixture *fixture, enum route_mode mode)

@@ -2,7 +2,6 @@
 #include "cli/common/options.h"
 #include "daemon/state/events.h"
 #include "health/judge.h"
-#include "health/lost_links.h"
 #include "tests/support/rig.h"
 
 #include <stdio.h>

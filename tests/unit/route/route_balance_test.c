@@ -1,6 +1,6 @@
 /* What the router recognises, and how well it spreads traffic. */
 #include "fabric/walk.h"
-#include "route/quality.h"
+#include "route/unicast.h"
 #include "tests/support/build.h"
 #include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"

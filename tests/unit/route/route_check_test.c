@@ -161,7 +161,7 @@ static void a_cancelled_job_never_passes(void **state)
         fixture.job.cancelled = &cancelled;
 
         struct route_tables plan = route_unicast(&fixture.job, i / 2);
-        assert_false(route_check(&fixture.job, plan.by_node, &fixture.verdict));
+        assert_false(route_check(&fixture.job, plan.by_node, &fixture.verdict, NULL));
         route_tables_free(&plan);
         route_fixture_destroy(&fixture);
     }

@@ -1,5 +1,5 @@
 /* The router keeps what is sound and repairs the rest, on any fabric. */
-#include "route/quality.h"
+#include "route/unicast.h"
 #include "tests/support/build.h"
 #include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"

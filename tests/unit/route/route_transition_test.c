@@ -1,6 +1,6 @@
 /* Between the old tables and the new, no working route breaks and no credit loop forms. */
 #include "fabric/walk.h"
-#include "route/transition.h"
+#include "route/unicast.h"
 #include "tests/support/build.h"
 #include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"
@@ -35,7 +35,7 @@ static void assert_sound(struct passage *passage)
         }
     }
     job.trees = (struct route_trees){0};
-    route_check(&job, tables, &verdict);
+    route_check(&job, tables, &verdict, NULL);
     assert_true(!verdict.has_loop || passage->fixture->plan.overlap_may_loop);
     free(tables);
 }

@@ -78,7 +78,7 @@ static void when_too_many_wait_the_noisy_lose_theirs(void **state)
     for (fabric_lid quiet = 1; quiet <= 20; quiet++)
         assert_int_equal(served[quiet], 3);
     assert_int_equal(served[21] + served[22], 40);
-    sa_fair_queue_destroy(queue);
+    free(queue);
 }
 
 struct order {

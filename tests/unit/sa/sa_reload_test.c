@@ -1,5 +1,5 @@
 /* What a reload changes in the SA, and what it leaves alone. */
-#include "sa/registry/static_groups.h"
+#include "sa/registry/registry.h"
 #include "tests/support/registrant.h"
 
 #define REDS "<Groups><Group><Name>reds</Name><Description>[bc]</Description></Group></Groups>"

@@ -1,5 +1,5 @@
 /* Sweeps that ask only where something changed, and routes that go back to balance. */
-#include "route/quality.h"
+#include "route/unicast.h"
 #include "tests/support/rig.h"
 
 static void cut_trunk(struct rig *rig)

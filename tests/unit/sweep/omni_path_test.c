@@ -1,6 +1,5 @@
 /* What the subnet manager does differently on Omni-Path. faults_test has what it does the same. */
-#include "opa/codes.h"
-#include "opa/tables.h"
+#include "opa/family.h"
 #include "sim/model/forward.h"
 #include "sim/opa/opa.h"
 #include "tests/support/rig.h"

@@ -1,0 +1,144 @@
+/* route/topology/topology.h - the fabric as the router sees it: graph, destinations and shape. */
+#ifndef FM_ROUTE_TOPOLOGY_TOPOLOGY_H
+#define FM_ROUTE_TOPOLOGY_TOPOLOGY_H
+
+#include "route/unicast.h"
+
+/* graph.c: the switches and the links between them, numbered densely. The numbers depend on names,
+ * GUIDs and cabling, never on the order of discovery. */
+
+#define ROUTE_NONE UINT32_MAX
+
+/* One direction of a cable. */
+struct route_link {
+    uint32_t to;
+    uint32_t back;       /* the other direction */
+    float slowness;      /* the fastest link's rate over this one's */
+    uint8_t port;        /* by which it leaves its switch */
+    uint8_t slot;        /* its index among that switch's links */
+    uint8_t onward_lane; /* that its packets take on their next link */
+};
+
+struct route_switch {
+    uint32_t first_link;
+    uint32_t end_link;
+    uint32_t first_port; /* into 'link_at_port' */
+    uint32_t component;  /* the same for all connected switches */
+    fabric_node_id node;
+    uint8_t port_count;
+    uint8_t hosts;
+    uint8_t computers; /* hosts, without aggregation nodes */
+    bool is_frozen;    /* its LFT may not be writable */
+};
+
+struct route_graph {
+    struct route_switch *switches; /* in name order */
+    struct route_link *links;      /* each switch's, in port order */
+    uint32_t *link_at_port;
+    uint32_t *switch_of_node; /* ROUTE_NONE for a host */
+    uint32_t *component_sizes;
+    uint32_t switch_count;
+    uint32_t link_count;
+    uint32_t port_count;
+    uint32_t component_count;
+    unsigned most_links; /* of one switch */
+    unsigned lanes;
+};
+
+#define ROUTE_EACH_SWITCH(at, graph) for (uint32_t at = 0; (at) < (graph)->switch_count; (at)++)
+#define ROUTE_EACH_LINK_OF(link, graph, at)                \
+    for (uint32_t link = (graph)->switches[at].first_link; \
+         (link) < (graph)->switches[at].end_link; (link)++)
+
+struct route_graph route_graph_build(const struct fabric *fabric, unsigned lanes);
+void route_graph_free(struct route_graph *graph);
+
+/* Breadth-first search: hops from the nearest start to each switch, or ROUTE_NONE. 'queue' has room
+ * for every switch and begins with the starts. It ends up with all that were reached, nearest
+ * first, whose number is returned. */
+uint32_t route_graph_distances(const struct route_graph *graph, uint32_t *queue,
+                               uint32_t start_count, uint32_t *distances);
+
+static inline uint32_t route_link_at(const struct route_graph *graph, uint32_t at, unsigned port)
+{
+    const struct route_switch *from = &graph->switches[at];
+
+    return port <= from->port_count ? graph->link_at_port[from->first_port + port] : ROUTE_NONE;
+}
+
+static inline uint32_t route_link_from(const struct route_graph *graph, uint32_t link)
+{
+    return graph->links[graph->links[link].back].to;
+}
+
+static inline unsigned route_degree(const struct route_graph *graph, uint32_t at)
+{
+    return graph->switches[at].end_link - graph->switches[at].first_link;
+}
+
+/* dests.c: the destinations: the LIDs to route to. A computer's rank is its place in the host
+ * order, by which jobs are assumed to be placed. */
+
+/* The traffic that a LID is assumed to get from each host. Most programs use only the base LID. */
+enum {
+    ROUTE_FIRST_LID_WEIGHT = 4,
+    ROUTE_FURTHER_LID_WEIGHT = 1,
+};
+
+struct route_dest {
+    fabric_lid lid;
+    uint32_t egress; /* the last switch on its routes */
+    uint32_t rank;   /* among the computers, or ROUTE_NONE */
+    uint8_t exit;
+    uint8_t offset; /* from its port's base LID */
+    uint8_t lids;   /* that its port has */
+    uint8_t weight; /* 0 for a switch's own LID */
+    bool departed;  /* its host is gone, and the routes wait for its return */
+};
+
+struct route_dests {
+    /* The computers' base LIDs, by rank; then other hosts' and switches'; then further LIDs. */
+    struct route_dest *all;
+    uint32_t count;
+    uint32_t computer_count;
+    uint32_t *by_lid; /* an index into 'all', or ROUTE_NONE; up to the top */
+    fabric_lid top;
+};
+
+struct route_dests route_dests_list(const struct route_job *job, const struct route_graph *graph);
+/* Adds the unowned LIDs that the present LFTs lead to a port without a cable. */
+void route_dests_add_departed(struct route_dests *dests, const struct route_job *job,
+                              const struct route_graph *graph);
+/* Leaves the first 'count'. */
+void route_dests_truncate(struct route_dests *dests, uint32_t count);
+/* NULL if there is none. */
+const struct route_dest *route_dest_of(const struct route_dests *dests, fabric_lid lid);
+void route_dests_free(struct route_dests *dests);
+
+/* shape.c: whether the fabric is a fat tree, and if so, its levels. */
+
+struct route_shape {
+    uint32_t *levels; /* for each switch, from 0 at the leaves; NULL unless it is a tree */
+    uint32_t *upward; /* the switches, by level and then by number */
+    uint32_t level_count;
+    bool has_given_roots;
+};
+
+struct route_shape route_shape_find(const struct route_job *job, const struct route_graph *graph);
+void route_shape_free(struct route_shape *shape);
+
+/* Names the topology and the routing method. */
+void route_describe(const struct route_graph *graph, const struct route_shape *shape,
+                    char text[ROUTE_DESCRIPTION_SIZE]);
+
+/* For a tree: whether all links that lead from one level to another are equally busy. */
+bool route_shape_is_even(const struct route_shape *shape, const struct route_graph *graph,
+                         const int64_t *loads);
+
+/* The up/down orientation. Within a level the higher number is above, so no cycle leads only up. */
+static inline bool route_shape_is_above(const struct route_shape *shape, uint32_t a, uint32_t b)
+{
+    return shape->levels[a] != shape->levels[b] ? shape->levels[a] > shape->levels[b] : a > b;
+}
+
+#endif
