@@ -201,13 +201,14 @@ static void check_switch(void *context, unsigned worker, fabric_node_id id)
 {
     struct checker *checker = context;
     struct hops *hops = &checker->hops[worker];
-    const uint8_t *exits = checker->full_lfts[id]->exits;
     uint32_t component = checker->components[id];
     bool has_unseen = checker->fabric->has_unseen_switches;
     fabric_lid top = checker->job->top;
 
     if (!component || route_is_cancelled(checker->job))
         return;
+
+    const uint8_t *exits = checker->full_lfts[id]->exits;
     describe_hops(checker, id, hops);
     for (fabric_lid lid = 1; lid <= top; lid++) {
         uint8_t exit = exits[lid];

@@ -1,4 +1,5 @@
 /* The checker, against tables that are known to be wrong. */
+#include "cs/alloc.h"
 #include "tests/support/build.h"
 #include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"
@@ -167,6 +168,21 @@ static void a_cancelled_job_never_passes(void **state)
     }
 }
 
+static void a_node_that_is_away_is_not_checked(void **state)
+{
+    struct route_fixture fixture = route_fixture_create(generate("ft3:4", 1, 0), 0);
+    struct fabric_node_info gone = {.guid = 0xdead, .type = FABRIC_SWITCH, .port_count = 4};
+    size_t capacity = fixture.fabric->port_count;
+
+    (void)state;
+    fabric_remove_node(fixture.fabric, fabric_add_node(fixture.fabric, &gone));
+    fixture.job.lids = fixture.lids =
+        cs_grow(fixture.lids, &capacity, fixture.fabric->port_count, sizeof(*fixture.lids));
+    route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
+    route_fixture_assert_all_delivered(&fixture);
+    route_fixture_destroy(&fixture);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +193,7 @@ int main(void)
         cmocka_unit_test(a_table_that_is_short_or_missing_drops_the_rest),
         cmocka_unit_test(a_long_job_gives_signs_of_life),
         cmocka_unit_test(a_cancelled_job_never_passes),
+        cmocka_unit_test(a_node_that_is_away_is_not_checked),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
