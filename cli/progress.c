@@ -1,4 +1,5 @@
-#include "cli/progress.h"
+/* The line that shows that long work is going on. */
+#include "cli/commands.h"
 
 #include "cli/common/client.h"
 #include "cli/common/output.h"

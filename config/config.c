@@ -1,7 +1,7 @@
 /* A config as a whole: its memory, setting and listing its values, and its hash. */
 #include "config/config.h"
 
-#include "config/lists.h"
+#include "config/settings.h"
 #include "cs/alloc.h"
 
 #include <inttypes.h>

@@ -6,6 +6,7 @@
 #include "cs/clock.h"
 #include "cs/error.h"
 #include "cs/text.h"
+#include "fabric/attributes.h"
 
 #include <stddef.h>
 
@@ -53,7 +54,7 @@ struct config {
     uint64_t prefix;
     uint64_t lmc;
     uint64_t subnet_timeout;
-    struct cs_names fixed_lids; /* see config/lids.h */
+    struct cs_names fixed_lids; /* GUID=LID; see config_fixed_lid() */
 
     uint64_t max_mtu;
     uint64_t max_vls;
@@ -131,6 +132,11 @@ bool config_set(struct config *config, const char *path, const char *value, stru
 /* Whether the settings fit together. config_read() checks that; call it after config_set(). */
 bool config_check(const struct config *config, struct cs_error *error);
 
+/* The first LID that Subnet/FixedLids sets aside for a port, or 0. */
+fabric_lid config_fixed_lid(const struct config *config, uint64_t port_guid);
+/* The GUID of the port whose first LID this is, or 0. */
+uint64_t config_fixed_lid_holder(const struct config *config, fabric_lid lid);
+
 /* What is wrong with a file: each line begins with "FILE:LINE: ". */
 enum {
     CONFIG_MOST_ERRORS = 20,
@@ -166,5 +172,33 @@ void config_each_exposure(const struct config *config,
 
 /* SHA-256, in hexadecimal, of the settings that differ from their defaults. */
 void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE]);
+
+/* Back to XML that config_parse() reads, for the caller to free. The same settings give the same
+ * text, however their file was written. */
+char *config_write(const struct config *config);
+
+/* Managers store and compare digests of this text, so it must not change by a byte. */
+char *config_write_policy(const struct policy *policy);
+
+/* ---- How two configs differ, setting by setting ---- */
+
+struct config_change {
+    char *path;   /* as config_each() gives it */
+    char *before; /* NULL if the group, partition or class is new */
+    char *after;  /* NULL if it is gone */
+};
+
+/* In order of path. A change in the key file comes last, as "keys", without its values. */
+struct config_diff {
+    size_t count;
+    struct config_change *changes;
+};
+
+struct config_diff config_compare(const struct config *before, const struct config *after);
+void config_diff_free(struct config_diff *diff);
+/* Whether a setting whose path starts so has changed. */
+bool config_diff_touches(const struct config_diff *diff, const char *start);
+
+bool config_needs_restart(const char *path);
 
 #endif

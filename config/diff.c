@@ -1,4 +1,5 @@
-#include "config/diff.h"
+/* How two configs differ. */
+#include "config/config.h"
 
 #include "cs/alloc.h"
 

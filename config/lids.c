@@ -1,6 +1,6 @@
-#include "config/lids.h"
+/* Subnet/FixedLids: the LIDs that are set aside for certain ports. */
 
-#include "config/lists.h"
+#include "config/settings.h"
 #include "cs/alloc.h"
 #include "cs/map.h"
 #include "cs/text.h"

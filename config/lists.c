@@ -1,6 +1,6 @@
-#include "config/lists.h"
+/* The values that are lists: their words, and the one spelling of each. */
+#include "config/settings.h"
 
-#include "config/lids.h"
 #include "cs/alloc.h"
 #include "fabric/names.h"
 

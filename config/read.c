@@ -1,7 +1,6 @@
 /* From the XML tree to the settings, the policy and the files that they name. */
 #include "config/document.h"
-#include "config/lids.h"
-#include "config/lists.h"
+#include "config/settings.h"
 #include "cs/alloc.h"
 #include "cs/file.h"
 #include "fabric/format/dump.h"

@@ -49,4 +49,39 @@ bool config_field_is_default(const struct policy_item *item, enum policy_item_ki
 /* Has 'object' destroyed once the config and all its shares are released. Returns it. */
 void *config_keep(struct config *config, void *object, void (*destroy)(void *object));
 
+/* ---- Lists. Each is kept in one spelling, so that managers with the same settings agree, however
+ * their files are written. ---- */
+
+enum {
+    CONFIG_MOST_NAMES = 1 << 16,
+    CONFIG_LONGEST_NAME = 127,
+};
+
+/* A list that is being read, maybe from several elements. A zeroed struct is empty. */
+struct config_words {
+    char **items;
+    size_t count, capacity;
+};
+
+/* Adds the words of 'text', which it may change. They are separated by white space or commas; one
+ * that holds either stands in quotes. */
+bool config_words_read(struct config_words *words, const struct config_setting *setting, char *text,
+                       struct cs_error *error);
+/* Sorts them and drops repeats, unless their order counts. The result borrows them. */
+struct cs_names config_words_sort(struct config_words *words, const struct config_setting *setting);
+void config_words_free(struct config_words *words);
+
+/* Checks one word, and rewrites it in its one spelling. */
+bool config_normalise_word(const struct config_setting *setting, char text[CONFIG_LONGEST_NAME + 1],
+                           struct cs_error *error);
+
+/* The list as it could be written in the file, for the caller to free. */
+char *config_print_names(const struct cs_names *names);
+
+/* One word of Subnet/FixedLids: GUID=LID. */
+bool config_parse_fixed_lid(const char *word, uint64_t *guid, uint64_t *lid,
+                            struct cs_error *error);
+/* Checks the words of the setting, and indexes them for config_fixed_lid() and its like. */
+bool config_load_fixed_lids(struct config *config, struct cs_error *error);
+
 #endif

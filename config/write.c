@@ -1,5 +1,4 @@
-#include "config/write.h"
-
+/* From settings back to XML. */
 #include "config/document.h"
 #include "config/settings.h"
 #include "cs/alloc.h"

@@ -1,4 +1,5 @@
-#include "cs/hostlist.h"
+/* Lists of names as cluster tools write them: login,node[01-04,07]. */
+#include "cs/text.h"
 
 #include "cs/alloc.h"
 

@@ -6,6 +6,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Copies up to 'length' bytes, or up to a NUL, as valid UTF-8 that is safe in a terminal or a log:
  * control characters, direction overrides and broken sequences each become '?'. */
@@ -76,5 +77,9 @@ bool cs_nearest_is_close(const struct cs_nearest *nearest);
 
 /* "" for one, else "s". */
 const char *cs_plural(uint64_t count);
+
+/* Sorts 'names', and writes each once, as in login,node[01-04,07]. They must hold no comma or
+ * bracket. */
+void cs_hostlist_write(const char **names, size_t count, FILE *out);
 
 #endif

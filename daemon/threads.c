@@ -1,7 +1,7 @@
 #include "daemon/threads.h"
 
 #include "daemon/control/answers.h"
-#include "store/disk.h"
+#include "store/store.h"
 
 #include <time.h>
 #include <unistd.h>

@@ -7,7 +7,7 @@
 #include "store/store.h"
 
 struct health_agent {
-    unsigned abilities; /* see ib/pma.h; 0 until its ClassPortInfo is read */
+    unsigned abilities; /* see ib/family.h; 0 until its ClassPortInfo is read */
     bool has_answered;
     uint8_t misses;         /* sessions in a row in which it answered nothing */
     uint8_t rounds_to_skip; /* one that has never answered is asked ever less often */

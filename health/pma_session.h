@@ -6,7 +6,7 @@
 #include "cs/counters.h"
 #include "cs/log.h"
 #include "health/db.h"
-#include "ib/pma.h"
+#include "ib/family.h"
 
 /* What all sessions share. */
 struct health_round {

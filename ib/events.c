@@ -1,4 +1,5 @@
-#include "ib/events.h"
+/* A port's events, which the kernel gives only to libibverbs. */
+#include "ib/port.h"
 
 #include "cs/alloc.h"
 

@@ -1,4 +1,5 @@
-#include "ib/pma.h"
+/* How InfiniBand's performance agents are asked for port counters. */
+#include "ib/family.h"
 
 enum {
     DATA = 64,

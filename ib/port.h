@@ -51,4 +51,24 @@ bool ib_port_send(struct ib_port *port, const struct ib_address *to, const uint8
 struct ib_mad *ib_port_receive(struct ib_port *port, enum ib_channel channel,
                                struct ib_mad_pool *pool, int timeout_ms);
 
+/* ---- The port's events ---- */
+
+enum ib_event {
+    IB_EVENT_NONE,
+    IB_EVENT_PORT_CHANGED,
+    IB_EVENT_DEVICE_LOST,
+};
+
+struct ib_events;
+
+/* NULL if libibverbs does not have the device, which is no error. */
+struct ib_events *ib_events_open(const struct ib_port_name *port);
+/* Accepts NULL. */
+void ib_events_close(struct ib_events *events);
+
+/* Becomes readable when there are events. */
+int ib_events_descriptor(const struct ib_events *events);
+/* Reads all that are waiting, without blocking, and returns the gravest. */
+enum ib_event ib_events_read(struct ib_events *events);
+
 #endif

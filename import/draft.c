@@ -1,4 +1,5 @@
-#include "import/draft.h"
+/* The config that an import puts together, and its notes. */
+#include "import/private.h"
 
 #include "config/document.h"
 #include "cs/alloc.h"

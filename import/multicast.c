@@ -1,4 +1,5 @@
-#include "import/multicast.h"
+/* The multicast groups that another manager creates by itself. */
+#include "import/private.h"
 
 #include "cs/alloc.h"
 

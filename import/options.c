@@ -1,4 +1,5 @@
-#include "import/options.h"
+/* Another manager's named settings. */
+#include "import/private.h"
 
 #include "cs/alloc.h"
 

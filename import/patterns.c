@@ -1,6 +1,7 @@
-#include "import/patterns.h"
+/* Other managers' ways to name nodes, as patterns for a <Description>. */
+#include "import/private.h"
 
-#include "config/lists.h"
+#include "config/settings.h"
 #include "cs/alloc.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-#include "import/text.h"
+/* The lines, words and numbers of other managers' files. */
+#include "import/private.h"
 
 #include "cs/text.h"
 

@@ -7,6 +7,9 @@
 #include "cs/text.h"
 #include "fabric/fabric.h"
 
+#include <stdbool.h>
+#include <stdint.h>
+
 enum {
     POLICY_MOST_GROUPS = 4096,
     POLICY_MOST_PARTITIONS = 4096,
@@ -192,5 +195,31 @@ uint16_t policy_first_pkey(const struct policy *policy, const struct policy_path
 
 /* The P_Key, without its membership bit, that an MGID of IPoIB holds. 0 for any other MGID. */
 uint16_t policy_ipoib_pkey(const char *mgid);
+
+/* ---- Versions ----
+ * A version is named by its history, so that two managers can tell whose is later, or that they
+ * have diverged. A digest stands for a policy's content. */
+
+enum {
+    POLICY_LINEAGE = 32
+};
+
+/* All zero before the first. Stored as it is. */
+struct policy_version {
+    uint64_t lineage[POLICY_LINEAGE]; /* its own id, its parent's, and so on */
+};
+
+static inline uint64_t policy_version_id(const struct policy_version *version)
+{
+    return version->lineage[0];
+}
+
+/* Makes it its own successor, with that content. */
+void policy_version_advance(struct policy_version *version, uint64_t digest);
+/* Whether it is 'other', or descends from it. Each descends from the zero version. */
+bool policy_version_includes(const struct policy_version *version,
+                             const struct policy_version *other);
+/* Whether an earlier version had that content. */
+bool policy_version_once_had(const struct policy_version *version, uint64_t digest);
 
 #endif

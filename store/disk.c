@@ -1,4 +1,5 @@
-#include "store/disk.h"
+/* Keeps a store in a state directory. */
+#include "store/store.h"
 
 #include "cs/alloc.h"
 #include "cs/thread.h"

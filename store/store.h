@@ -1,6 +1,6 @@
 /* store/store.h - what must outlive this process or this master: records by kind and key.
  * All of it is in memory, so no call waits for a disk. Followers carry the changes to the state
- * directory (store/disk.h) and to standbys (sm/sync/sender.h). Safe from any thread.
+ * directory and to standbys (sm/sync/sender.h). Safe from any thread.
  *
  * A record may come from a damaged file or another SM: check its sizes and values before use.
  * Keys and values are a stored format and cross the fabric: lay them out byte by byte, big-endian,
@@ -8,6 +8,8 @@
 #ifndef FM_STORE_STORE_H
 #define FM_STORE_STORE_H
 
+#include "cs/error.h"
+#include "cs/log.h"
 #include "cs/machine.h"
 
 #include <stdbool.h>
@@ -126,5 +128,21 @@ size_t store_waiting(struct store_follower *follower);
 
 /* For the disk: all before 'mark' is saved, and 'later' is the durability of the rest. */
 void store_set_saved(struct store *store, uint64_t mark, enum store_durability later);
+
+/* ---- The state directory ----
+ * It is written from a thread of its own. A disk that fails or a file that is damaged is logged and
+ * worked around, never fatal. */
+
+struct store_disk;
+
+/* Fills 'store' from the directory, which it makes if need be. NULL only if another process has
+ * the directory, or a later fm has written the file. It logs from its own thread too. */
+struct store_disk *store_disk_open(struct store *store, const char *directory,
+                                   const struct cs_log *log, struct cs_error *error);
+/* Writes what is left. Accepts NULL. */
+void store_disk_close(struct store_disk *disk);
+
+/* False while changes are not being saved; 'trouble' then says why. Safe from any thread. */
+bool store_disk_is_sound(struct store_disk *disk, struct cs_error *trouble);
 
 #endif

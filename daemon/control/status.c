@@ -4,7 +4,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "sm/plan/misfits.h"
-#include "store/disk.h"
+#include "store/store.h"
 
 #include <limits.h>
 

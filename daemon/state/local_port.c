@@ -4,7 +4,7 @@
 #include "cs/file.h"
 #include "cs/text.h"
 #include "fabric/names.h"
-#include "ib/events.h"
+#include "ib/port.h"
 #include "opa/family.h"
 #include "sm/mkey/m_keys.h"
 

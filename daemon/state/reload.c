@@ -1,6 +1,6 @@
 #include "daemon/state/reload.h"
 
-#include "config/write.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/state/http_address.h"

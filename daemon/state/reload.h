@@ -4,7 +4,7 @@
 #ifndef FM_DAEMON_STATE_RELOAD_H
 #define FM_DAEMON_STATE_RELOAD_H
 
-#include "config/diff.h"
+#include "config/config.h"
 #include "daemon/state/options.h"
 #include "sm/sm.h"
 

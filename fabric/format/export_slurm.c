@@ -3,7 +3,7 @@
 #include "fabric/format/export.h"
 
 #include "cs/alloc.h"
-#include "cs/hostlist.h"
+#include "cs/text.h"
 #include "fabric/levels.h"
 #include "fabric/names.h"
 

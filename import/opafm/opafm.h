@@ -2,8 +2,7 @@
 #ifndef FM_IMPORT_OPAFM_OPAFM_H
 #define FM_IMPORT_OPAFM_OPAFM_H
 
-#include "import/multicast.h"
-#include "import/options.h"
+#include "import/private.h"
 
 #include <libxml/tree.h>
 

@@ -4,7 +4,6 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "fabric/names.h"
-#include "import/patterns.h"
 
 #include <endian.h>
 #include <string.h>

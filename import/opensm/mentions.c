@@ -1,4 +1,6 @@
-#include "import/opensm/mentions.h"
+/* From lists of ports in which the last mention of a port counts, to groups in which the lowest
+ * value does. */
+#include "import/opensm/opensm.h"
 
 #include "cs/alloc.h"
 #include "fabric/names.h"

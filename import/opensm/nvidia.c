@@ -5,7 +5,6 @@
 
 #include "cs/alloc.h"
 #include "ib/vendor.h"
-#include "import/text.h"
 
 #include <string.h>
 

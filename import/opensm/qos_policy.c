@@ -4,7 +4,6 @@
 #include "cs/text.h"
 #include "ib/codes.h"
 #include "import/opensm/opensm.h"
-#include "import/patterns.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

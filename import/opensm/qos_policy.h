@@ -2,7 +2,7 @@
 #ifndef FM_IMPORT_OPENSM_QOS_POLICY_H
 #define FM_IMPORT_OPENSM_QOS_POLICY_H
 
-#include "import/draft.h"
+#include "import/private.h"
 
 enum opensm_block_kind {
     OPENSM_PORT_GROUP,

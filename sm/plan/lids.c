@@ -2,7 +2,7 @@
  * in order of how much a change would hurt. */
 #include "sm/plan/plan.h"
 
-#include "config/lids.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 
 #include <stdlib.h>

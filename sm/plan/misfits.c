@@ -1,6 +1,6 @@
 #include "sm/plan/misfits.h"
 
-#include "config/lids.h"
+#include "config/settings.h"
 #include "cs/alloc.h"
 #include "cs/map.h"
 #include "cs/text.h"

@@ -1,6 +1,6 @@
 #include "sm/plan/plan.h"
 
-#include "config/diff.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "policy/policy.h"
 #include "sa/registry/static_groups.h"

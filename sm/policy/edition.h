@@ -3,7 +3,7 @@
 #ifndef FM_SM_POLICY_EDITION_H
 #define FM_SM_POLICY_EDITION_H
 
-#include "policy/version.h"
+#include "policy/policy.h"
 #include "store/values.h"
 
 /* Whether another master may have had a later policy. */

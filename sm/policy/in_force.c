@@ -1,6 +1,6 @@
 #include "sm/policy/in_force.h"
 
-#include "config/write.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "policy/draft.h"
 #include "sm/facts.h"

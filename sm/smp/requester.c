@@ -2,23 +2,186 @@
 
 #include "cs/alloc.h"
 #include "opa/family.h"
-#include "sm/smp/batches.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Far more than can be in flight, so that a burst of strays does not crowd out true replies. */
 enum {
     MOST_WAITING = 1024
 };
 
+struct member {
+    struct cs_request request;
+    uint32_t order;  /* of arrival */
+    uint16_t offset; /* of its data, in the SMP that was last sent */
+};
+
+struct members {
+    struct member *items;
+    size_t count, room;
+};
+
 struct sm_requester {
     const struct sm_env *env;
     struct sm_requester_setup setup;
     struct cs_dispatch *dispatch;
-    struct sm_batches *batches;
     struct cs_queue *inbox;
-    cs_counter *malformed, *busy, *refused;
+    struct members held; /* until the next flush */
+    struct members submitted;
+    struct ib_batch scratch;
+    cs_counter *malformed, *busy, *refused, *split;
 };
+
+static unsigned send_number(const struct cs_context *context)
+{
+    return context->retry.sends - 1;
+}
+
+/* ---- Batches: the requests to one node in few SMPs, where the family can ----
+ * The owner notices nothing: each request is still aimed, filled and answered by itself. */
+
+/* A batch's request has this kind, its first member as its subject, and their count as its index.
+ */
+static const char batch_kind;
+
+static void append(struct members *members, const struct cs_request *request)
+{
+    members->items =
+        cs_grow(members->items, &members->room, members->count + 1, sizeof(*members->items));
+    members->items[members->count] = (struct member){*request, (uint32_t)members->count, 0};
+    members->count++;
+}
+
+static bool may_share(const struct ib_smp *a, const struct ib_smp *b)
+{
+    return a->method == b->method && a->m_key == b->m_key && a->route.hops == b->route.hops &&
+           memcmp(a->route.exits + 1, b->route.exits + 1, a->route.hops) == 0;
+}
+
+/* Aims as many members as may share an SMP. */
+static void aim(struct sm_requester *requester, const struct member *members, size_t count)
+{
+    const struct sm_requester_setup *setup = &requester->setup;
+    struct ib_batch *batch = &requester->scratch;
+
+    for (batch->count = 0; batch->count < CS_MIN(count, IB_MOST_IN_BATCH); batch->count++) {
+        const struct cs_request *request = &members[batch->count].request;
+        struct ib_smp *smp = &batch->smps[batch->count];
+
+        *smp = (struct ib_smp){0};
+        if (request->target != members->request.target || !setup->aim(setup->owner, request, smp) ||
+            !may_share(smp, batch->smps))
+            return;
+    }
+}
+
+/* Returns how many of the members went. */
+static size_t submit_some(struct sm_requester *requester, const struct member *members,
+                          size_t count)
+{
+    struct cs_request batch = {.kind = &batch_kind,
+                               .target = members->request.target,
+                               .subject = (uint32_t)requester->submitted.count};
+    uint8_t mad[IB_MAD_MAX];
+
+    aim(requester, members, count);
+    if (requester->scratch.count > 1)
+        requester->env->family->frame_batch(mad, &requester->scratch, 0);
+    if (requester->scratch.count <= 1) {
+        cs_dispatch_submit(requester->dispatch, &members->request);
+        return 1;
+    }
+    for (; batch.index < requester->scratch.count; batch.index++) {
+        const struct cs_request *request = &members[batch.index].request;
+
+        append(&requester->submitted, request);
+        batch.least_wait_ms = CS_MAX(batch.least_wait_ms, request->least_wait_ms);
+    }
+    /* The node does all of it before it answers. */
+    batch.least_wait_ms += (uint16_t)batch.index;
+    cs_dispatch_submit(requester->dispatch, &batch);
+    return batch.index;
+}
+
+static int by_target(const void *left, const void *right)
+{
+    const struct member *a = left;
+    const struct member *b = right;
+
+    if (a->request.target != b->request.target)
+        return a->request.target < b->request.target ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+/* Submits what is held. False if nothing was. */
+static bool flush(struct sm_requester *requester)
+{
+    struct members *held = &requester->held;
+
+    if (!held->count)
+        return false;
+    if (cs_dispatch_idle(requester->dispatch))
+        requester->submitted.count = 0;
+    qsort(held->items, held->count, sizeof(*held->items), by_target);
+    for (size_t next = 0; next < held->count;)
+        next += submit_some(requester, held->items + next, held->count - next);
+    held->count = 0;
+    return true;
+}
+
+static bool is_batch(const struct cs_request *request)
+{
+    return request->kind == &batch_kind;
+}
+
+/* Returns the length, or 0 if there is no route. */
+static size_t frame_batch(struct sm_requester *requester, const struct cs_context *context,
+                          uint8_t *mad)
+{
+    const struct cs_request *batch = &context->request;
+    const struct sm_requester_setup *setup = &requester->setup;
+    struct member *members = requester->submitted.items + batch->subject;
+    struct ib_batch *aimed = &requester->scratch;
+
+    aim(requester, members, batch->index);
+    if (aimed->count != batch->index)
+        return 0;
+    if (setup->choose_key)
+        aimed->smps[0].m_key =
+            setup->choose_key(setup->owner, &members->request, send_number(context));
+
+    size_t length = requester->env->family->frame_batch(mad, aimed, context->tid);
+    for (size_t i = 0; i < aimed->count; i++) {
+        members[i].offset = aimed->offsets[i];
+        if (aimed->smps[i].method == UMAD_METHOD_SET)
+            setup->fill(setup->owner, &members[i].request, mad + members[i].offset);
+    }
+    return length;
+}
+
+/* What a reply does not settle is asked again singly, since a refusal does not say whose it is. */
+static void batch_answered(struct sm_requester *requester, const struct cs_context *context,
+                           const struct ib_mad *reply)
+{
+    const struct cs_request *batch = &context->request;
+    const struct sm_requester_setup *setup = &requester->setup;
+    const struct member *members = requester->submitted.items + batch->subject;
+    bool is_good = ib_get(reply->data, IB_SMP_STATUS) == UMAD_STATUS_SUCCESS &&
+                   requester->env->family->data_offset(reply->data, reply->length);
+
+    if (setup->key_worked)
+        setup->key_worked(setup->owner, &members->request, send_number(context));
+    if (!is_good)
+        cs_count(requester->split);
+    for (const struct member *member = members; member < members + batch->index; member++) {
+        if (!is_good || member->offset >= reply->length ||
+            !setup->answered(setup->owner, &member->request, reply->data + member->offset))
+            cs_dispatch_submit(requester->dispatch, &member->request);
+    }
+}
+
+/* ---- Sending and receiving ---- */
 
 /* Returns the length, or 0 if there is no route. */
 static size_t frame(struct sm_requester *requester, const struct cs_context *context, uint8_t *mad)
@@ -26,13 +189,13 @@ static size_t frame(struct sm_requester *requester, const struct cs_context *con
     const struct ib_family *family = requester->env->family;
     struct ib_smp smp = {0};
 
-    if (sm_is_batch(&context->request))
-        return sm_batch_frame(requester->batches, context, mad);
+    if (is_batch(&context->request))
+        return frame_batch(requester, context, mad);
     if (!requester->setup.aim(requester->setup.owner, &context->request, &smp))
         return 0;
     if (requester->setup.choose_key)
         smp.m_key = requester->setup.choose_key(requester->setup.owner, &context->request,
-                                                sm_send_number(context));
+                                                send_number(context));
 
     size_t length = family->frame(mad, &smp, context->tid);
     if (smp.method == UMAD_METHOD_SET)
@@ -57,11 +220,15 @@ static bool send_request(void *self, struct cs_context *context)
 static void give_up(void *self, const struct cs_request *request)
 {
     struct sm_requester *requester = self;
+    const struct sm_requester_setup *setup = &requester->setup;
 
-    if (sm_is_batch(request))
-        sm_batch_unanswered(requester->batches, request);
-    else
-        requester->setup.failed(requester->setup.owner, request, SM_NO_REPLY);
+    if (!is_batch(request)) {
+        setup->failed(setup->owner, request, SM_NO_REPLY);
+        return;
+    }
+    for (uint32_t i = 0; i < request->index; i++)
+        setup->failed(setup->owner, &requester->submitted.items[request->subject + i].request,
+                      SM_NO_REPLY);
 }
 
 static void create_filter(struct sm_requester *requester, uint16_t attribute, enum mai_event event)
@@ -108,8 +275,8 @@ struct sm_requester *sm_requester_create(const struct sm_env *env,
     requester->env = env;
     requester->setup = *setup;
     requester->dispatch = cs_dispatch_create(&dispatch);
-    requester->batches = sm_batches_create(env, &requester->setup, requester->dispatch);
     requester->inbox = cs_queue_create(MOST_WAITING, setup->wakeup);
+    requester->split = cs_counters_get(env->counters, "%s.batches_split", setup->name);
     requester->malformed = cs_counters_get(env->counters, "%s.malformed", setup->name);
     requester->busy = cs_counters_get(env->counters, "%s.busy", setup->name);
     requester->refused = cs_counters_get(env->counters, "%s.refused", setup->name);
@@ -124,7 +291,8 @@ void sm_requester_destroy(struct sm_requester *requester)
 {
     mai_delete_filters_of(requester->env->mai, requester->inbox);
     cs_queue_destroy(requester->inbox, ib_mad_release);
-    sm_batches_destroy(requester->batches);
+    free(requester->held.items);
+    free(requester->submitted.items);
     cs_dispatch_destroy(requester->dispatch);
     free(requester);
 }
@@ -136,13 +304,19 @@ struct cs_dispatch *sm_requester_dispatch(struct sm_requester *requester)
 
 void sm_requester_submit(struct sm_requester *requester, const struct cs_request *request)
 {
-    sm_batches_add(requester->batches, request);
+    if (!requester->env->family->frame_batch || request->target == CS_NO_TARGET ||
+        request->most_sends)
+        cs_dispatch_submit(requester->dispatch, request);
+    else
+        append(&requester->held, request);
 }
 
 void sm_requester_reset(struct sm_requester *requester)
 {
     cs_dispatch_reset(requester->dispatch);
-    sm_batches_reset(requester->batches);
+    free(requester->held.items);
+    free(requester->submitted.items);
+    requester->held = requester->submitted = (struct members){0};
 }
 
 /* Passes a reply to the owner. If it is of no use, returns the counter that says why. */
@@ -158,8 +332,8 @@ static cs_counter *pass_on(struct sm_requester *requester, const struct cs_conte
         return requester->malformed;
     if (status == UMAD_STATUS_BUSY)
         return requester->busy;
-    if (sm_is_batch(&context->request)) {
-        sm_batch_answered(requester->batches, context, mad);
+    if (is_batch(&context->request)) {
+        batch_answered(requester, context, mad);
         return NULL;
     }
     if (status != UMAD_STATUS_SUCCESS) {
@@ -168,7 +342,7 @@ static cs_counter *pass_on(struct sm_requester *requester, const struct cs_conte
         return NULL;
     }
     if (setup->key_worked)
-        setup->key_worked(setup->owner, &context->request, sm_send_number(context));
+        setup->key_worked(setup->owner, &context->request, send_number(context));
     if (!data || !setup->answered(setup->owner, &context->request, mad->data + data))
         return requester->malformed;
     return NULL;
@@ -204,11 +378,11 @@ cs_time sm_requester_run(struct sm_requester *requester, cs_time now)
         handle(requester, mad, now);
         ib_mad_release(mad);
     }
-    sm_batches_flush(requester->batches);
+    flush(requester);
 
     cs_time due = cs_dispatch_run(requester->dispatch, now);
     /* Those that it gave up may have led to others. */
-    while (sm_batches_flush(requester->batches))
+    while (flush(requester))
         due = cs_dispatch_run(requester->dispatch, now);
     return due;
 }

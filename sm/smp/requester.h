@@ -38,11 +38,6 @@ struct sm_requester_setup {
     void (*failed)(void *owner, const struct cs_request *request, uint16_t status);
 };
 
-static inline unsigned sm_send_number(const struct cs_context *context)
-{
-    return context->retry.sends - 1;
-}
-
 struct sm_requester;
 
 struct sm_requester *sm_requester_create(const struct sm_env *env,

@@ -1,8 +1,8 @@
 /* The config file's reader, each setting's parser, and the readers of the files that it names. An
  * input that begins with '=' is the value of the setting that its second byte picks; with '@', the
  * file that this picks; and any other is a config file. */
+#include "config/config.h"
 #include "config/settings.h"
-#include "config/write.h"
 #include "cs/alloc.h"
 #include "policy/policy.h"
 #include "tests/fuzz/fuzz.h"

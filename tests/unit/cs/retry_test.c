@@ -1,4 +1,4 @@
-#include "cs/request/retry.h"
+#include "cs/request/dispatch.h"
 #include "tests/support/testing.h"
 
 static const struct cs_retry_policy stepped = {35 * CS_MS, 250 * CS_MS, 3};

@@ -1,10 +1,10 @@
 /* Policies that are built without XML, their index, and the text in which they are stored. */
-#include "config/write.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "cs/random.h"
 #include "fabric/format/dump.h"
 #include "policy/draft.h"
-#include "policy/version.h"
+#include "policy/policy.h"
 #include "tests/support/registrant.h"
 
 #include <fnmatch.h>

@@ -1,6 +1,5 @@
 /* The store, its file, and what happens to them on a bad day. */
 #include "cs/random.h"
-#include "store/disk.h"
 #include "store/store.h"
 #include "tests/support/testing.h"
 
