@@ -33,7 +33,7 @@ int cli_fail(const struct cli_options *options, const char *message, int status)
 {
     json_t *answer = cli_refusal(message);
 
-    if (options->json)
+    if (cli_has(options, CLI_JSON))
         print_json(answer);
     fprintf(stderr, "fmctl: %s\n", message);
     json_decref(answer);
@@ -71,7 +71,7 @@ static int present(const struct cli_options *options, const struct cli_command *
 
     if (refusal)
         return cli_fail(options, refusal, CLI_EXIT_PROBLEM);
-    if (options->json)
+    if (cli_has(options, CLI_JSON))
         print_json(answer);
     else
         command->show(answer);
@@ -85,7 +85,6 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
     struct cs_error error;
     const struct cli_command *command = cli_commands;
     size_t named = 0;
-    json_t *answer;
 
     while (command->name && !(named = daemon_match_name(command->name, words[0], words[1])))
         command++;
@@ -94,14 +93,12 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
     if (!named || !check_usage(options, command, count - named, &error))
         return cli_fail(options, error.message, EX_USAGE);
 
+    struct cli_call call = {options, words + named,
+                            command->patience ? command->patience : CLI_PATIENCE_SECONDS, &error};
     struct cli_progress *progress = NULL;
     if (command->patience || command->offline)
-        progress = cli_progress_start(command->name, command->offline ? NULL : options->run_dir);
-    if (command->act)
-        answer = command->act(options, words + named, &error);
-    else
-        answer = cli_ask(options->run_dir, words, count,
-                         command->patience ? command->patience : CLI_PATIENCE_SECONDS, &error);
+        progress = cli_progress_start(command->name, command->offline ? NULL : options);
+    json_t *answer = command->act ? command->act(&call) : cli_ask(&call, words);
     cli_progress_stop(progress);
     if (!answer)
         return cli_fail(options, error.message, CLI_EXIT_NOT_MANAGING);

@@ -59,9 +59,9 @@ void cli_help_with_options(char *const *words);
 /* A line on the terminal that shows that long work is going on. */
 struct cli_progress;
 
-/* It appears after a second, and only if stderr is a terminal. With a 'run_dir' it also names the
- * stage that the daemon there is at. Nothing else may print until it is stopped. */
-struct cli_progress *cli_progress_start(const char *command, const char *run_dir);
+/* It appears after a second, and only if stderr is a terminal. With 'options' it also names the
+ * stage that their daemon is at. Nothing else may print until it is stopped. */
+struct cli_progress *cli_progress_start(const char *command, const struct cli_options *options);
 /* Wipes the line. Accepts NULL. */
 void cli_progress_stop(struct cli_progress *progress);
 

@@ -1,8 +1,6 @@
 /* The line that shows that long work is going on. */
 #include "cli/commands.h"
 
-#include "cli/common/client.h"
-#include "cli/common/output.h"
 #include "cs/alloc.h"
 #include "cs/thread.h"
 
@@ -21,20 +19,16 @@ enum {
 
 struct cli_progress {
     const char *command;
-    const char *run_dir;
+    const struct cli_options *options;
     int stopped; /* an eventfd */
     pthread_t thread;
 };
 
 static void show(const struct cli_progress *progress, cs_time spent)
 {
-    char *request = "status";
     struct cs_error ignored;
-    json_t *status = NULL;
-
-    if (progress->run_dir)
-        status = cli_ask(progress->run_dir, &request, 1, PATIENCE_SECONDS, &ignored);
-
+    struct cli_call call = {progress->options, .patience = PATIENCE_SECONDS, .error = &ignored};
+    json_t *status = call.options ? cli_ask(&call, (char *[]){"status", NULL}) : NULL;
     const json_t *stage = json_object_get(status, "sweeping");
     unsigned seconds = (unsigned)(spent / CS_SECOND);
     if (json_is_string(stage))
@@ -61,7 +55,7 @@ static void *keep_showing(void *self)
     return NULL;
 }
 
-struct cli_progress *cli_progress_start(const char *command, const char *run_dir)
+struct cli_progress *cli_progress_start(const char *command, const struct cli_options *options)
 {
     int stopped = cli_is_terminal(STDERR_FILENO) ? eventfd(0, EFD_CLOEXEC) : -1;
 
@@ -69,7 +63,7 @@ struct cli_progress *cli_progress_start(const char *command, const char *run_dir
         return NULL;
 
     struct cli_progress *progress = cs_alloc(1, sizeof(*progress));
-    *progress = (struct cli_progress){.command = command, .run_dir = run_dir, .stopped = stopped};
+    *progress = (struct cli_progress){.command = command, .options = options, .stopped = stopped};
     json_object_seed(0); /* before two threads race to do so */
     progress->thread = cs_thread_start("progress", keep_showing, progress);
     return progress;

@@ -24,14 +24,14 @@ static bool send_all(int connection, const char *bytes, size_t count)
     return true;
 }
 
-static bool send_words(int connection, char *const *words, size_t count)
+static bool send_words(int connection, char *const *words)
 {
     json_t *request = json_array();
 
-    for (size_t i = 0; i < count; i++) {
+    for (; *words; words++) {
         char word[DAEMON_LONGEST_REQUEST];
 
-        cs_text_clean(word, sizeof(word), words[i], sizeof(word));
+        cs_text_clean(word, sizeof(word), *words, sizeof(word));
         json_array_append_new(request, json_string(word));
     }
 
@@ -49,39 +49,36 @@ static size_t receive(void *buffer, size_t size, void *connection)
     return (size_t)recv(*(int *)connection, buffer, size, 0);
 }
 
-static json_t *exchange(const char *run_dir, char *const *words, size_t count, struct cli_file file,
-                        unsigned seconds, struct cs_error *error)
+static json_t *exchange(const struct cli_call *call, char *const *words, struct cli_file file)
 {
-    struct timeval patience = {.tv_sec = seconds};
-    int connection = daemon_socket_connect(run_dir, error);
+    struct timeval patience = {.tv_sec = call->patience};
+    int connection = daemon_socket_connect(call->options->given[CLI_RUN_DIR], call->error);
     json_t *answer = NULL;
 
     if (connection < 0)
         return NULL;
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     errno = 0;
-    if (send_words(connection, words, count) && send_all(connection, file.content, file.size))
+    if (send_words(connection, words) && send_all(connection, file.content, file.size))
         answer = json_load_callback(receive, &connection, JSON_DISABLE_EOF_CHECK, NULL);
     if (!answer && errno == EAGAIN)
-        cs_fail(error, "fm has not answered in %u seconds", seconds);
+        cs_fail(call->error, "fm has not answered in %u seconds", call->patience);
     else if (!answer)
-        cs_fail(error, "fm closed the connection without an answer; has it stopped?");
+        cs_fail(call->error, "fm closed the connection without an answer; has it stopped?");
     close(connection);
     return answer;
 }
 
-json_t *cli_ask(const char *run_dir, char *const *words, size_t count, unsigned seconds,
-                struct cs_error *error)
+json_t *cli_ask(const struct cli_call *call, char *const *words)
 {
-    return exchange(run_dir, words, count, (struct cli_file){0}, seconds, error);
+    return exchange(call, words, (struct cli_file){0});
 }
 
-json_t *cli_ask_about(const char *run_dir, const char *command, struct cli_file file,
-                      unsigned seconds, struct cs_error *error)
+json_t *cli_ask_about(const struct cli_call *call, const char *command, struct cli_file file)
 {
     char *size = cs_format("%zu", file.size);
-    char *words[] = {(char *)command, (char *)file.name, size};
-    json_t *answer = exchange(run_dir, words, CS_COUNT(words), file, seconds, error);
+    json_t *answer =
+        exchange(call, (char *[]){(char *)command, (char *)file.name, size, NULL}, file);
 
     free(size);
     return answer;

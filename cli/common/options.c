@@ -169,52 +169,29 @@ static bool read_key(const char *path, uint8_t key[CLI_KEY_SIZE], struct cs_erro
     return parse_key(cs_text_trim(text), key, error);
 }
 
-static bool take_number(enum cli_option option, const char *text, struct cli_options *options,
-                        struct cs_error *error)
+static bool take(enum cli_option option, const char *text, struct cli_options *options,
+                 struct cs_error *error)
 {
     uint64_t number = 0;
     bool good;
 
-    if (option == CLI_LANES) {
-        good = config_parse_value(CONFIG_NUMBER, (struct cs_range){1, CONFIG_MOST_LANES}, text,
-                                  &number, error);
-        options->lanes = (unsigned)number;
-    } else if (option == CLI_PKEY) {
-        good = config_parse_value(CONFIG_PKEY, (struct cs_range){0}, text, &number, error);
-        options->pkey = (uint16_t)(number | FABRIC_PKEY_FULL);
-    } else {
-        good = parse_time(text, CS_SECOND, &number, error);
-        options->lease = (uint32_t)((number + CS_SECOND - 1) / CS_SECOND);
-    }
-    return good;
-}
-
-static bool take(enum cli_option option, const char *text, struct cli_options *options,
-                 struct cs_error *error)
-{
     switch (option) {
-    case CLI_RUN_DIR:
-        options->run_dir = text;
-        return true;
     case CLI_WITHOUT:
         options->without[options->without_count++] = text;
         return true;
-    case CLI_INSTANCE:
-        options->instance = text;
-        return true;
-    case CLI_CONFIG:
-        options->config = text;
-        return true;
-    case CLI_NODE_NAME_MAP:
-        options->node_name_map = text;
-        return true;
-    case CLI_PORT:
-        options->port = text;
-        return true;
     case CLI_LANES:
+        good = config_parse_value(CONFIG_NUMBER, (struct cs_range){1, CONFIG_MOST_LANES}, text,
+                                  &number, error);
+        options->lanes = (unsigned)number;
+        return good;
     case CLI_PKEY:
+        good = config_parse_value(CONFIG_PKEY, (struct cs_range){0}, text, &number, error);
+        options->pkey = (uint16_t)(number | FABRIC_PKEY_FULL);
+        return good;
     case CLI_LEASE:
-        return take_number(option, text, options, error);
+        good = parse_time(text, CS_SECOND, &number, error);
+        options->lease = (uint32_t)((number + CS_SECOND - 1) / CS_SECOND);
+        return good;
     case CLI_ID:
         return config_parse_value(CONFIG_HEX, (struct cs_range){0, UINT64_MAX}, text, &options->id,
                                   error);
@@ -246,7 +223,7 @@ static bool take_or_explain(int option, const char *word, struct cli_options *op
         return cs_fail(error, "there is no option -%c", optopt);
     if (option >= CLI_OPTIONS)
         return cs_fail(error, "cannot understand the option %s", word);
-    options->given |= 1U << option;
+    options->given[option] = optarg ? optarg : "";
     return take(option, optarg, options, &cause) ||
            cs_fail(error, "--%s: %s", cli_option_texts[option].name, cause.message);
 }
@@ -259,8 +236,9 @@ bool cli_read_options(int argc, char **argv, const char **without, struct cli_op
     bool good = true;
     int option;
 
-    *options = (struct cli_options){
-        .run_dir = DAEMON_DEFAULT_RUN_DIR, .without = without, .timeout = DEFAULT_TIMEOUT};
+    *options = (struct cli_options){.given[CLI_RUN_DIR] = DAEMON_DEFAULT_RUN_DIR,
+                                    .without = without,
+                                    .timeout = DEFAULT_TIMEOUT};
     for (option = 0; option < CLI_OPTIONS; option++)
         table[option] = (struct option){
             cli_option_texts[option].name,
@@ -268,6 +246,5 @@ bool cli_read_options(int argc, char **argv, const char **without, struct cli_op
     while ((option = getopt_long(argc, argv, ":h", table, NULL)) != -1)
         good &= take_or_explain(option == 'h' ? CLI_HELP : option, argv[optind - 1], options,
                                 good ? error : &later);
-    options->json = cli_has(options, CLI_JSON);
     return good;
 }

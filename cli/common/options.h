@@ -49,9 +49,9 @@ enum {
 };
 
 struct cli_options {
-    unsigned given; /* a bit for each enum cli_option */
-    const char *run_dir;
-    bool json;
+    /* The text of each, the last time that it was given; "" if it takes none, and NULL if it was
+     * not. CLI_RUN_DIR always has one. */
+    const char *given[CLI_OPTIONS];
     uint64_t since_ms; /* since 1970 */
 
     cs_time confirm_within; /* 0 if not given */
@@ -60,15 +60,8 @@ struct cli_options {
     const char **without;
     size_t without_count;
     unsigned lanes; /* 0 if not given */
-    const char *config;
-
-    /* For `export`. */
-    const char *node_name_map;
-
-    const char *instance; /* for `import` */
 
     /* For clients of the SA. */
-    const char *port;
     cs_time timeout;
     uint64_t id;
     uint16_t pkey; /* 0 if not given, like the next two */
@@ -79,10 +72,10 @@ struct cli_options {
 
 static inline bool cli_has(const struct cli_options *options, enum cli_option option)
 {
-    return options->given >> option & 1;
+    return options->given[option] != NULL;
 }
 
-/* Reads on after a mistake, so that 'json' is known. Leaves 'optind' at the first word. 'without'
+/* Reads on after a mistake, so that CLI_JSON is known. Leaves 'optind' at the first word. 'without'
  * must have room for 'argc' names. */
 bool cli_read_options(int argc, char **argv, const char **without, struct cli_options *options,
                       struct cs_error *error);

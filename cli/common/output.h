@@ -74,6 +74,11 @@ static inline uint64_t cli_number(const json_t *object, const char *key)
     return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
+static inline double cli_real(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
 /* An answer that fmctl makes itself, to fail with the status 1. */
 static inline json_t *cli_refusal(const char *message)
 {

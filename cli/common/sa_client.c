@@ -26,9 +26,9 @@ enum attempt {
     HOPELESS,
 };
 
-struct cli_sa cli_sa_create(const struct cli_options *options)
+struct cli_sa cli_sa_create(const struct cli_call *call)
 {
-    return (struct cli_sa){.options = options, .descriptor = -1};
+    return (struct cli_sa){.call = call, .descriptor = -1};
 }
 
 void cli_sa_close(struct cli_sa *sa)
@@ -38,17 +38,7 @@ void cli_sa_close(struct cli_sa *sa)
     sa->descriptor = -1;
 }
 
-static bool read_port(const char *wanted, umad_port_t *port, struct cs_error *error)
-{
-    struct ib_port_name name;
-
-    if (!ib_choose_client_port(wanted ? wanted : "", &name, error))
-        return false;
-    return umad_get_port(name.device, name.number, port) == 0 ||
-           cs_fail(error, "cannot read the state of %s:%d", name.device, name.number);
-}
-
-static bool take_addresses(struct cli_sa *sa, const umad_port_t *port, struct cs_error *error)
+static bool take_addresses(struct cli_sa *sa, const umad_port_t *port)
 {
     unsigned index = 0;
 
@@ -56,8 +46,8 @@ static bool take_addresses(struct cli_sa *sa, const umad_port_t *port, struct cs
            (port->pkeys[index] & FABRIC_PKEY_BASE) != FABRIC_PKEY_DEFAULT)
         index++;
     if (port->state != FABRIC_ACTIVE || !port->sm_lid || index == port->pkeys_size)
-        return cs_fail(error, "no subnet manager has brought up the port %s:%d", port->ca_name,
-                       port->portnum);
+        return cs_fail(sa->call->error, "no subnet manager has brought up the port %s:%d",
+                       port->ca_name, port->portnum);
     sa->prefix = be64toh(port->gid_prefix);
     sa->guid = be64toh(port->port_guid);
     sa->lid = (uint16_t)port->base_lid;
@@ -67,7 +57,7 @@ static bool take_addresses(struct cli_sa *sa, const umad_port_t *port, struct cs
     return true;
 }
 
-static enum attempt open_agent(struct cli_sa *sa, const umad_port_t *port, struct cs_error *error)
+static enum attempt open_agent(struct cli_sa *sa, const umad_port_t *port)
 {
     errno = 0;
     sa->descriptor = umad_open_port(port->ca_name, port->portnum);
@@ -79,21 +69,27 @@ static enum attempt open_agent(struct cli_sa *sa, const umad_port_t *port, struc
 
     int cause = errno ? errno : ENODEV;
     cli_sa_close(sa);
-    cs_fail(error, "cannot open %s:%d: %s", port->ca_name, port->portnum, strerror(cause));
+    cs_fail(sa->call->error, "cannot open %s:%d: %s", port->ca_name, port->portnum,
+            strerror(cause));
     return cause == EACCES || cause == EPERM ? HOPELESS : NOT_YET;
 }
 
-static enum attempt connect_port(struct cli_sa *sa, struct cs_error *error)
+static enum attempt connect_port(struct cli_sa *sa)
 {
+    const char *wanted = sa->call->options->given[CLI_PORT];
+    struct ib_port_name name;
     umad_port_t port = {0};
 
     if (sa->descriptor >= 0)
         return DONE;
-    if (!read_port(sa->options->port, &port, error))
+    if (!ib_choose_client_port(wanted ? wanted : "", &name, sa->call->error))
         return NOT_YET;
+    if (umad_get_port(name.device, name.number, &port) != 0) {
+        cs_fail(sa->call->error, "cannot read the state of %s:%d", name.device, name.number);
+        return NOT_YET;
+    }
 
-    enum attempt outcome =
-        take_addresses(sa, &port, error) ? open_agent(sa, &port, error) : NOT_YET;
+    enum attempt outcome = take_addresses(sa, &port) ? open_agent(sa, &port) : NOT_YET;
     umad_release_port(&port);
     return outcome;
 }
@@ -108,13 +104,13 @@ static bool pause_after(struct cli_sa *sa, enum attempt outcome, cs_time deadlin
     return true;
 }
 
-bool cli_sa_await(struct cli_sa *sa, struct cs_error *error)
+bool cli_sa_await(struct cli_sa *sa)
 {
-    cs_time deadline = cs_now() + sa->options->timeout;
+    cs_time deadline = cs_now() + sa->call->options->timeout;
     enum attempt outcome;
 
     do
-        outcome = connect_port(sa, error);
+        outcome = connect_port(sa);
     while (pause_after(sa, outcome, deadline));
     return outcome == DONE;
 }
@@ -192,15 +188,15 @@ static enum attempt try_once(struct cli_sa *sa, const struct cli_sa_request *req
 }
 
 bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_request *request, size_t size,
-                struct cli_sa_reply *reply, struct cs_error *error)
+                struct cli_sa_reply *reply)
 {
-    cs_time deadline = cs_now() + sa->options->timeout;
+    cs_time deadline = cs_now() + sa->call->options->timeout;
     int wait_ms = FIRST_WAIT_MS;
     enum attempt outcome;
 
     *reply = (struct cli_sa_reply){0};
     do {
-        outcome = connect_port(sa, error);
+        outcome = connect_port(sa);
         if (outcome != DONE)
             continue;
 
@@ -209,7 +205,7 @@ bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_request *request, size_t 
                            (int)CS_MIN((cs_time)wait_ms, CS_MAX(left_ms, FIRST_WAIT_MS)), reply);
         wait_ms = CS_MIN(2 * wait_ms, LONGEST_WAIT_MS);
         if (outcome != DONE)
-            cs_fail(error, "the SA at LID %u does not answer", sa->sm_lid);
+            cs_fail(sa->call->error, "the SA at LID %u does not answer", sa->sm_lid);
     } while (pause_after(sa, outcome, deadline));
     if (outcome != DONE)
         cli_sa_close(sa);

@@ -3,8 +3,7 @@
 #ifndef FM_CLI_COMMON_SA_CLIENT_H
 #define FM_CLI_COMMON_SA_CLIENT_H
 
-#include "cli/common/options.h"
-#include "cs/error.h"
+#include "cli/common/client.h"
 #include "sa/wire/wire.h"
 
 #include <infiniband/umad.h>
@@ -16,8 +15,8 @@ struct cli_sa {
     uint16_t lid;
 
     /* Private. */
-    const struct cli_options *options;
-    int descriptor; /* negative while the port is closed */
+    const struct cli_call *call; /* gives the port and the timeout, and takes the error */
+    int descriptor;              /* negative while the port is closed */
     int agent;
     uint16_t sm_lid;
     uint8_t sm_sl;
@@ -39,13 +38,13 @@ struct cli_sa_reply {
     uint8_t *records; /* for the caller to free; NULL if there are none */
 };
 
-struct cli_sa cli_sa_create(const struct cli_options *options);
+struct cli_sa cli_sa_create(const struct cli_call *call);
 void cli_sa_close(struct cli_sa *sa);
 
 /* Both fail once the options' timeout is over. The first waits only for the port. */
-bool cli_sa_await(struct cli_sa *sa, struct cs_error *error);
+bool cli_sa_await(struct cli_sa *sa);
 /* The reply's records are 'size' bytes each. */
 bool cli_sa_ask(struct cli_sa *sa, const struct cli_sa_request *request, size_t size,
-                struct cli_sa_reply *reply, struct cs_error *error);
+                struct cli_sa_reply *reply);
 
 #endif

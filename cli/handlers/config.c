@@ -183,7 +183,7 @@ static void show_effect(const json_t *answer)
         printf(LABEL "still being written; see fmctl status\n", "fabric");
     else
         printf(LABEL "up to date after %.1f ms and %" PRIu64 " SMPs\n", "fabric",
-               json_number_value(json_object_get(sweep, "ms")), cli_number(sweep, "smps"));
+               cli_real(sweep, "ms"), cli_number(sweep, "smps"));
     cli_show_problems(sweep);
 }
 
@@ -213,46 +213,39 @@ static void add_setting(void *answer, const char *path, const char *value, bool 
         json_object_set_new(json_object_get(answer, "changed"), path, json_string(value));
 }
 
-static void add_warning(void *answer, const char *warning)
+static void append_text(void *list, const char *text)
 {
-    json_array_append_new(json_object_get(answer, "warnings"), json_string(warning));
-}
-
-static void add_exposure(void *answer, const char *exposure)
-{
-    json_array_append_new(json_object_get(answer, "open"), json_string(exposure));
+    json_array_append_new(list, json_string(text));
 }
 
 /* Reads the file as the daemon would, without one. */
-json_t *cli_check(const struct cli_options *options, char *const *arguments, struct cs_error *error)
+json_t *cli_check(const struct cli_call *call)
 {
     struct config config;
     struct config_errors errors;
     char hash[CONFIG_HASH_SIZE];
     char room[PATH_MAX];
     char shown[PATH_MAX];
-    const char *file =
-        arguments[0] ? arguments[0] : daemon_default_config_file(options->run_dir, room);
+    const char *file = call->arguments[0]
+                           ? call->arguments[0]
+                           : daemon_default_config_file(call->options->given[CLI_RUN_DIR], room);
     bool valid = config_read(file, &config, &errors);
 
-    (void)error;
     /* A path need not be UTF-8, but JSON must. */
     cs_text_clean(shown, sizeof(shown), file, sizeof(shown));
 
     json_t *answer =
         json_pack("{sb ss s[] s[]}", "valid", valid, "config_file", shown, "errors", "warnings");
     for (size_t i = 0; i < errors.count; i++)
-        json_array_append_new(json_object_get(answer, "errors"),
-                              json_string(errors.items[i].message));
+        append_text(json_object_get(answer, "errors"), errors.items[i].message);
     if (!valid)
         return answer;
     config_hash(&config, hash);
-    json_object_update_new(answer,
-                           json_pack("{ss s{} s{}}", "config_sha256", hash, "changed", "settings"));
+    json_object_update_new(answer, json_pack("{ss s{} s{} s[]}", "config_sha256", hash, "changed",
+                                             "settings", "open"));
     config_each(&config, add_setting, answer);
-    config_each_warning(&config, add_warning, answer);
-    json_object_set_new(answer, "open", json_array());
-    config_each_exposure(&config, add_exposure, answer);
+    config_each_warning(&config, append_text, json_object_get(answer, "warnings"));
+    config_each_exposure(&config, append_text, json_object_get(answer, "open"));
     config_release(&config);
     return answer;
 }
@@ -281,46 +274,35 @@ void cli_show_check(json_t *answer)
         puts("every setting has its default");
 }
 
-/* The daemon needs the place too, for the files that this one names. */
-static json_t *plan_file(const struct cli_options *options, const char *path,
-                         struct cs_error *error)
+json_t *cli_plan(const struct cli_call *call)
 {
+    const char *path = call->arguments[0];
     size_t size;
-    char *content = cs_file_read(path, CONFIG_LARGEST_FILE, &size, error);
 
+    if (!path)
+        return cli_ask(call, (char *[]){"plan", NULL});
+
+    char *content = cs_file_read(path, CONFIG_LARGEST_FILE, &size, call->error);
     if (!content)
-        return json_pack("{sb s[s]}", "valid", false, "errors", error->message);
+        return json_pack("{sb s[s]}", "valid", false, "errors", call->error->message);
 
-    /* Not realpath(): a link's own folder counts, as it does when fm reads the file. */
+    /* The daemon needs the place too, for the files that this one names. Not realpath(): a link's
+     * own folder counts, as it does when fm reads the file. */
     char *here = *path == '/' ? NULL : get_current_dir_name();
     char *place = here ? cs_format("%s/%s", here, path) : NULL;
-    struct cli_file file = {place ? place : path, content, size};
     json_t *answer =
-        cli_ask_about(options->run_dir, "plan", file, CLI_LONG_PATIENCE_SECONDS, error);
-
+        cli_ask_about(call, "plan", (struct cli_file){place ? place : path, content, size});
     free(place);
     free(here);
     free(content);
     return answer;
 }
 
-json_t *cli_plan(const struct cli_options *options, char *const *arguments, struct cs_error *error)
+json_t *cli_reload(const struct cli_call *call)
 {
-    char *command = "plan";
+    cs_time trial = call->options->confirm_within;
+    char ms[CONFIG_TEXT_SIZE];
 
-    if (arguments[0])
-        return plan_file(options, arguments[0], error);
-    return cli_ask(options->run_dir, &command, 1, CLI_LONG_PATIENCE_SECONDS, error);
-}
-
-json_t *cli_reload(const struct cli_options *options, char *const *arguments,
-                   struct cs_error *error)
-{
-    char *words[] = {"reload", cs_format("%" PRIu64, options->confirm_within / CS_MS)};
-    json_t *answer = cli_ask(options->run_dir, words, options->confirm_within ? 2 : 1,
-                             CLI_LONG_PATIENCE_SECONDS, error);
-
-    (void)arguments;
-    free(words[1]);
-    return answer;
+    snprintf(ms, sizeof(ms), "%" PRIu64, trial / CS_MS);
+    return cli_ask(call, (char *[]){"reload", trial ? ms : NULL, NULL});
 }

@@ -51,24 +51,21 @@ static void show_all(const json_t *answer, bool as_json)
 
 void cli_show_events(json_t *answer)
 {
-    json_int_t earlier = json_integer_value(json_object_get(answer, "earlier_not_listed"));
+    uint64_t earlier = cli_number(answer, "earlier_not_listed");
 
     if (earlier)
-        printf("(%" JSON_INTEGER_FORMAT " earlier events are left out; --since shows them)\n",
-               earlier);
+        printf("(%" PRIu64 " earlier events are left out; --since shows them)\n", earlier);
     show_all(answer, false);
 }
 
-static json_t *ask(const struct cli_options *options, uint64_t after, unsigned most,
-                   struct cs_error *error)
+static json_t *ask(const struct cli_call *call, uint64_t after, unsigned most)
 {
-    uint64_t numbers[] = {after, options->since_ms, most};
+    uint64_t numbers[] = {after, call->options->since_ms, most};
     char words[CS_COUNT(numbers)][NUMBER_SIZE];
-    char *request[] = {"events", words[0], words[1], words[2]};
 
     for (size_t i = 0; i < CS_COUNT(numbers); i++)
         snprintf(words[i], sizeof(words[i]), "%" PRIu64, numbers[i]);
-    return cli_ask(options->run_dir, request, CS_COUNT(request), CLI_PATIENCE_SECONDS, error);
+    return cli_ask(call, (char *[]){"events", words[0], words[1], words[2], NULL});
 }
 
 /* False once nobody reads the output. */
@@ -80,37 +77,34 @@ static bool pause_between_requests(void)
 }
 
 /* It outlasts a restart of the daemon. */
-_Noreturn static void follow(const struct cli_options *options, json_t *answer)
+_Noreturn static void follow(const struct cli_call *call, json_t *answer)
 {
     uint64_t after = 0;
-    struct cs_error error;
 
     for (;;) {
         bool was_there = answer != NULL;
         const json_t *last = json_object_get(answer, "last_id");
 
-        show_all(answer, options->json);
+        show_all(answer, cli_has(call->options, CLI_JSON));
         /* A daemon that has lost its state counts from 1 again. */
         if (last)
             after = (uint64_t)json_integer_value(last) < after ? 0 : json_integer_value(last);
         json_decref(answer);
         if (!pause_between_requests())
             exit(EX_IOERR);
-        answer = ask(options, after, DAEMON_MOST_EVENTS, &error);
+        answer = ask(call, after, DAEMON_MOST_EVENTS);
         if (was_there && !answer)
-            fprintf(stderr, "fmctl: waiting for fm: %s\n", error.message);
+            fprintf(stderr, "fmctl: waiting for fm: %s\n", call->error->message);
     }
 }
 
 /* With --follow it prints the events itself, and returns only if the first request fails. */
-json_t *cli_events(const struct cli_options *options, char *const *arguments,
-                   struct cs_error *error)
+json_t *cli_events(const struct cli_call *call)
 {
-    json_t *answer = ask(
-        options, 0, cli_has(options, CLI_SINCE) ? DAEMON_MOST_EVENTS : DAEMON_USUAL_EVENTS, error);
+    json_t *answer =
+        ask(call, 0, cli_has(call->options, CLI_SINCE) ? DAEMON_MOST_EVENTS : DAEMON_USUAL_EVENTS);
 
-    (void)arguments;
-    if (cli_has(options, CLI_FOLLOW) && json_object_get(answer, "events"))
-        follow(options, answer);
+    if (cli_has(call->options, CLI_FOLLOW) && json_object_get(answer, "events"))
+        follow(call, answer);
     return answer;
 }

@@ -8,8 +8,11 @@
 
 #include <stdlib.h>
 
-/* It may add to 'warnings'. */
-typedef void writer(const struct fabric *fabric, FILE *out, json_t *warnings);
+enum format {
+    IBNETDISCOVER,
+    GRAPHVIZ,
+    SLURM,
+};
 
 static bool rename_nodes(struct fabric *fabric, const char *path, struct cs_error *error)
 {
@@ -18,61 +21,6 @@ static bool rename_nodes(struct fabric *fabric, const char *path, struct cs_erro
     fabric_use_name_map(fabric, map);
     fabric_name_map_release(map);
     return map != NULL;
-}
-
-static json_t *write_answer(const struct fabric *fabric, writer *write)
-{
-    json_t *warnings = json_array();
-    char *text;
-    size_t size;
-    FILE *out = cs_stream_open(&text, &size);
-
-    write(fabric, out, warnings);
-    cs_stream_close(out);
-
-    json_t *answer = json_pack("{ss% so}", "text", text, size, "warnings", warnings);
-    free(text);
-    return answer;
-}
-
-static void write_ibnetdiscover(const struct fabric *fabric, FILE *out, json_t *warnings)
-{
-    (void)warnings;
-    fabric_dump_write(fabric, out);
-}
-
-static json_t *load_and_write(const struct cli_options *options, const char *path, writer *write,
-                              struct cs_error *error)
-{
-    /* A dump is read again as a plan or by fmsim, where groups of ports go by descriptions. */
-    char *request[] = {"dump", write == write_ibnetdiscover ? "described" : "named"};
-    struct fabric *fabric;
-
-    if (path) {
-        fabric = fabric_dump_load(path, error);
-    } else {
-        json_t *answer =
-            cli_ask(options->run_dir, request, CS_COUNT(request), CLI_PATIENCE_SECONDS, error);
-        const json_t *dump = json_object_get(answer, "text");
-
-        if (!json_is_string(dump))
-            return answer;
-        fabric = fabric_dump_parse(json_string_value(dump), json_string_length(dump),
-                                   "the daemon's fabric", error);
-        json_decref(answer);
-    }
-
-    bool good =
-        fabric && (!options->node_name_map || rename_nodes(fabric, options->node_name_map, error));
-    json_t *answer = good ? write_answer(fabric, write) : cli_refusal(error->message);
-    fabric_release(fabric);
-    return answer;
-}
-
-static void write_graphviz(const struct fabric *fabric, FILE *out, json_t *warnings)
-{
-    (void)warnings;
-    fabric_export_graphviz(fabric, out);
 }
 
 static bool has_switch(const struct fabric *fabric)
@@ -98,22 +46,65 @@ static void write_slurm(const struct fabric *fabric, FILE *out, json_t *warnings
                                    unnamed, cs_plural(unnamed)));
 }
 
-json_t *cli_export_ibnetdiscover(const struct cli_options *options, char *const *arguments,
-                                 struct cs_error *error)
+static json_t *write_answer(const struct fabric *fabric, enum format format)
 {
-    return load_and_write(options, arguments[0], write_ibnetdiscover, error);
+    json_t *warnings = json_array();
+    char *text;
+    size_t size;
+    FILE *out = cs_stream_open(&text, &size);
+
+    if (format == SLURM)
+        write_slurm(fabric, out, warnings);
+    else if (format == GRAPHVIZ)
+        fabric_export_graphviz(fabric, out);
+    else
+        fabric_dump_write(fabric, out);
+    cs_stream_close(out);
+
+    json_t *answer = json_pack("{ss% so}", "text", text, size, "warnings", warnings);
+    free(text);
+    return answer;
 }
 
-json_t *cli_export_graphviz(const struct cli_options *options, char *const *arguments,
-                            struct cs_error *error)
+static json_t *load_and_write(const struct cli_call *call, enum format format)
 {
-    return load_and_write(options, arguments[0], write_graphviz, error);
+    const char *map = call->options->given[CLI_NODE_NAME_MAP];
+    /* A dump is read again as a plan or by fmsim, where groups of ports go by descriptions. */
+    char *request[] = {"dump", format == IBNETDISCOVER ? "described" : "named", NULL};
+    struct fabric *fabric;
+
+    if (call->arguments[0]) {
+        fabric = fabric_dump_load(call->arguments[0], call->error);
+    } else {
+        json_t *answer = cli_ask(call, request);
+        const json_t *dump = json_object_get(answer, "text");
+
+        if (!json_is_string(dump))
+            return answer;
+        fabric = fabric_dump_parse(json_string_value(dump), json_string_length(dump),
+                                   "the daemon's fabric", call->error);
+        json_decref(answer);
+    }
+
+    bool good = fabric && (!map || rename_nodes(fabric, map, call->error));
+    json_t *answer = good ? write_answer(fabric, format) : cli_refusal(call->error->message);
+    fabric_release(fabric);
+    return answer;
 }
 
-json_t *cli_export_slurm(const struct cli_options *options, char *const *arguments,
-                         struct cs_error *error)
+json_t *cli_export_ibnetdiscover(const struct cli_call *call)
 {
-    return load_and_write(options, arguments[0], write_slurm, error);
+    return load_and_write(call, IBNETDISCOVER);
+}
+
+json_t *cli_export_graphviz(const struct cli_call *call)
+{
+    return load_and_write(call, GRAPHVIZ);
+}
+
+json_t *cli_export_slurm(const struct cli_call *call)
+{
+    return load_and_write(call, SLURM);
 }
 
 void cli_show_export(json_t *answer)

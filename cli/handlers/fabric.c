@@ -144,8 +144,7 @@ static void round_shares(json_t *rows)
     size_t i;
 
     json_array_foreach(rows, i, row)
-        json_object_set_new(
-            row, "share", json_sprintf("%.3g%%", json_number_value(json_object_get(row, "share"))));
+        json_object_set_new(row, "share", json_sprintf("%.3g%%", cli_real(row, "share")));
 }
 
 void cli_show_qos(json_t *answer)

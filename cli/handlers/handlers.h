@@ -3,7 +3,6 @@
 #define FM_CLI_HANDLERS_HANDLERS_H
 
 #include "cli/common/client.h"
-#include "cli/common/options.h"
 #include "cli/common/output.h"
 
 /* As monitoring plugins have them. */
@@ -13,10 +12,9 @@ enum cli_exit_status {
     CLI_EXIT_NOT_MANAGING = 2,
 };
 
-/* Gets a command's answer. 'arguments' end with NULL. Returns NULL if whoever was asked cannot be
- * reached; an answer may still hold an "error". */
-typedef json_t *cli_action(const struct cli_options *options, char *const *arguments,
-                           struct cs_error *error);
+/* Gets a command's answer. Returns NULL if whoever was asked cannot be reached; an answer may still
+ * hold an "error". */
+typedef json_t *cli_action(const struct cli_call *call);
 /* Prints an answer as text. */
 typedef void cli_show(json_t *answer);
 typedef enum cli_exit_status cli_judge(const json_t *answer);

@@ -10,26 +10,22 @@ enum {
     MOST_SHOWN_OF_A_KIND = 10
 };
 
-json_t *cli_health(const struct cli_options *options, char *const *arguments,
-                   struct cs_error *error)
+json_t *cli_health(const struct cli_call *call)
 {
-    char *request = cli_has(options, CLI_CLEAR) ? "health-clear" : "health";
-
-    (void)arguments;
-    return cli_ask(options->run_dir, &request, 1, CLI_PATIENCE_SECONDS, error);
+    return cli_ask(call,
+                   (char *[]){cli_has(call->options, CLI_CLEAR) ? "health-clear" : "health", NULL});
 }
 
-json_t *cli_explain(const struct cli_options *options, char *const *arguments,
-                    struct cs_error *error)
+json_t *cli_explain(const struct cli_call *call)
 {
-    char pkey[sizeof("65535")];
-    char *request[] = {"explain", arguments[0], arguments[1], pkey};
+    char *const *nodes = call->arguments;
+    uint16_t pkey = call->options->pkey;
+    char digits[sizeof("65535")];
 
-    if (options->pkey && !arguments[1])
+    if (pkey && !nodes[1])
         return cli_refusal("--pkey needs two nodes");
-    snprintf(pkey, sizeof(pkey), "%u", options->pkey);
-    return cli_ask(options->run_dir, request, 2U + (arguments[1] != NULL) + (options->pkey != 0),
-                   CLI_PATIENCE_SECONDS, error);
+    snprintf(digits, sizeof(digits), "%u", pkey);
+    return cli_ask(call, (char *[]){"explain", nodes[0], nodes[1], pkey ? digits : NULL, NULL});
 }
 
 static bool say_the_same(const json_t *a, const json_t *b, const char *key)
@@ -82,7 +78,7 @@ void cli_show_health(json_t *answer)
         puts("Port counters have not all been read yet.");
     else
         printf("The last round read the counters of %s ports, in %.1f s.\n", TEXT(polling, "ports"),
-               json_number_value(json_object_get(polling, "round_seconds")));
+               cli_real(polling, "round_seconds"));
 }
 
 static void show_partitions(const json_t *partitions)
@@ -120,8 +116,7 @@ static void show_subject(const char *label, const json_t *subject)
     if (json_is_number(sent))
         printf(LABEL "sends %.1f Gb/s and receives %.1f Gb/s, as of %s s ago\n", "",
                json_number_value(sent) / GIGABIT_BYTES,
-               json_number_value(json_object_get(counters, "received_bytes_per_second")) /
-                   GIGABIT_BYTES,
+               cli_real(counters, "received_bytes_per_second") / GIGABIT_BYTES,
                TEXT(counters, "seconds_ago"));
 }
 

@@ -49,25 +49,26 @@ static json_t *describe(const struct import_file *files, size_t count,
     return json_pack("{ss so so}", "xml", result->xml, "files", formats, "notes", notes);
 }
 
-json_t *cli_import(const struct cli_options *options, char *const *arguments,
-                   struct cs_error *error)
+json_t *cli_import(const struct cli_call *call)
 {
     size_t count = 0;
     struct import_result result;
     bool good = true;
 
-    while (arguments[count])
+    while (call->arguments[count])
         count++;
 
     struct import_file *files = cs_alloc(count, sizeof(*files));
     for (size_t i = 0; good && i < count; i++) {
-        files[i].name = strcmp(arguments[i], "-") == 0 ? "/dev/stdin" : arguments[i];
-        files[i].bytes = cs_file_read(files[i].name, IMPORT_LARGEST_FILE, &files[i].size, error);
+        files[i].name = strcmp(call->arguments[i], "-") == 0 ? "/dev/stdin" : call->arguments[i];
+        files[i].bytes =
+            cs_file_read(files[i].name, IMPORT_LARGEST_FILE, &files[i].size, call->error);
         good = files[i].bytes != NULL;
     }
-    good = good && import_files(files, count, options->instance, &result, error);
+    good = good &&
+           import_files(files, count, call->options->given[CLI_INSTANCE], &result, call->error);
 
-    json_t *answer = good ? describe(files, count, &result) : cli_refusal(error->message);
+    json_t *answer = good ? describe(files, count, &result) : cli_refusal(call->error->message);
     if (good)
         import_result_release(&result);
     for (size_t i = 0; i < count; i++)

@@ -4,24 +4,22 @@
 #include "cs/file.h"
 #include "cs/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-json_t *cli_cabling(const struct cli_options *options, char *const *arguments,
-                    struct cs_error *error)
+json_t *cli_cabling(const struct cli_call *call)
 {
-    char *command = "cabling";
+    const char *path = call->arguments[0];
     size_t size;
 
-    if (!arguments[0])
-        return cli_ask(options->run_dir, &command, 1, CLI_PATIENCE_SECONDS, error);
+    if (!path)
+        return cli_ask(call, (char *[]){"cabling", NULL});
 
-    char *content = cs_file_read(arguments[0], CONFIG_LARGEST_FILE, &size, error);
+    char *content = cs_file_read(path, CONFIG_LARGEST_FILE, &size, call->error);
     if (!content)
-        return cli_refusal(error->message);
+        return cli_refusal(call->error->message);
 
-    struct cli_file file = {arguments[0], content, size};
-    json_t *answer = cli_ask_about(options->run_dir, command, file, CLI_PATIENCE_SECONDS, error);
-
+    json_t *answer = cli_ask_about(call, "cabling", (struct cli_file){path, content, size});
     free(content);
     return answer;
 }
@@ -31,18 +29,14 @@ void cli_show_order(json_t *answer)
     puts(cli_string_or(answer, "text", "done"));
 }
 
-#define PLACE(heading, key)       \
-    {heading, key, false},        \
-    {                             \
-        "PORT", key "_port", true \
-    }
-
 void cli_show_holds(json_t *answer)
 {
     static const struct cli_column columns[] = {
         {"REASON", "reason", false},
-        PLACE("AT", "from"),
-        PLACE("TO", "to"),
+        {"AT", "from", false},
+        {"PORT", "from_port", true},
+        {"TO", "to", false},
+        {"PORT", "to_port", true},
         {"EFFECT", "effect", false},
         {0},
     };
@@ -57,18 +51,25 @@ void cli_show_holds(json_t *answer)
 void cli_show_cabling(json_t *answer)
 {
     static const struct cli_column columns[] = {
-        {"CABLE", "reason", false},  PLACE("FROM", "from"),       PLACE("TO", "to"),
-        PLACE("PLANNED", "planned"), {"EFFECT", "effect", false}, {0},
+        {"CABLE", "reason", false},
+        {"FROM", "from", false},
+        {"PORT", "from_port", true},
+        {"TO", "to", false},
+        {"PORT", "to_port", true},
+        {"PLANNED", "planned", false},
+        {"PORT", "planned_port", true},
+        {"EFFECT", "effect", false},
+        {0},
     };
     const json_t *rows = json_object_get(answer, "differences");
-    json_int_t right = json_integer_value(json_object_get(answer, "as_planned"));
+    uint64_t right = cli_number(answer, "as_planned");
 
     if (json_array_size(rows)) {
         cli_print_table(columns, rows);
         putchar('\n');
     }
-    printf("%lld cable%s as planned, %s missing, %s extra, %s swapped%s\n", right,
-           cs_plural((uint64_t)right), TEXT(answer, "missing"), TEXT(answer, "extra"),
+    printf("%" PRIu64 " cable%s as planned, %s missing, %s extra, %s swapped%s\n", right,
+           cs_plural(right), TEXT(answer, "missing"), TEXT(answer, "extra"),
            TEXT(answer, "swapped"),
            cli_is_true(answer, "enforced") ? "; the plan is enforced" : "");
 }

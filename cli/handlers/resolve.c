@@ -18,21 +18,14 @@ enum {
     LONGEST_NAME = 255,
 };
 
-struct names {
-    char **items;
-    size_t count;
-    size_t capacity;
-};
-
-static void add_name(struct names *names, const char *name)
+/* The list only holds the names, which need not be UTF-8. */
+static void add_name(json_t *names, const char *name)
 {
-    names->items =
-        (char **)cs_grow((void *)names->items, &names->capacity, names->count + 1, sizeof(char *));
-    names->items[names->count++] = cs_format("%.*s", LONGEST_NAME, name);
+    json_array_append_new(names, json_stringn_nocheck(name, strnlen(name, LONGEST_NAME)));
 }
 
 /* Returns why it cannot, or NULL. */
-static const char *read_names(struct names *names)
+static const char *read_names(json_t *names)
 {
     char line[LONGEST_NAME + sizeof("\r\n")];
 
@@ -41,7 +34,7 @@ static const char *read_names(struct names *names)
 
         if (!strchr(line, '\n') && !feof(stdin))
             return "the input has a line that is too long for a name, or is not UTF-8 text";
-        if (names->count == MOST_NAMES)
+        if (json_array_size(names) == MOST_NAMES)
             return "the input has more than a million names";
 
         const char *name = cs_text_trim(line + has_mark * strlen(BYTE_ORDER_MARK));
@@ -54,7 +47,6 @@ static const char *read_names(struct names *names)
 struct sa_source {
     struct cli_sa sa;
     struct fabric *fabric;
-    struct cs_error *error;
     bool failed;
 };
 
@@ -64,7 +56,7 @@ static struct cli_sa_reply ask(struct sa_source *source, const struct cli_sa_req
     struct cli_sa_reply reply = {0};
 
     if (!source->failed)
-        source->failed = !cli_sa_ask(&source->sa, request, size, &reply, source->error);
+        source->failed = !cli_sa_ask(&source->sa, request, size, &reply);
     return reply;
 }
 
@@ -136,19 +128,18 @@ static bool path_of(void *self, const struct sa_path_request *wish, uint8_t *rec
     return reply.count > 0;
 }
 
-static json_t *resolve_by_sa(const struct cli_options *options, const struct names *names,
-                             struct cs_error *error)
+static json_t *resolve_by_sa(const struct cli_call *call, const json_t *names)
 {
-    struct sa_source source = {.sa = cli_sa_create(options), .error = error};
+    struct sa_source source = {.sa = cli_sa_create(call)};
 
-    if (!cli_sa_await(&source.sa, error))
+    if (!cli_sa_await(&source.sa))
         return NULL;
 
     struct daemon_resolver resolver = {&source, source.sa.prefix, nodes_of, services_of,
                                        .path = path_of};
     json_t *rows = json_array();
-    for (size_t i = 0; i < names->count && !source.failed; i++)
-        daemon_resolve(&resolver, names->items[i], rows);
+    for (size_t i = 0; i < json_array_size(names) && !source.failed; i++)
+        daemon_resolve(&resolver, json_string_value(json_array_get(names, i)), rows);
     daemon_resolver_finish(&resolver);
     fabric_release(source.fabric);
     cli_sa_close(&source.sa);
@@ -159,34 +150,32 @@ static json_t *resolve_by_sa(const struct cli_options *options, const struct nam
 }
 
 /* Asks for as many names as fit in a request, from 'next' on. */
-static json_t *ask_daemon(const char *run_dir, const struct names *names, size_t *next,
-                          struct cs_error *error)
+static json_t *ask_daemon(const struct cli_call *call, const json_t *names, size_t *next)
 {
     enum {
         OVERHEAD = sizeof("\"\","),
         MOST_WORDS = DAEMON_LONGEST_REQUEST / OVERHEAD,
     };
-    char *words[MOST_WORDS] = {"resolve"};
+    char *words[MOST_WORDS + 1] = {"resolve"};
     size_t count = 1;
     size_t size = sizeof("[\"resolve\"]\n");
 
-    for (; *next < names->count; (*next)++) {
+    for (const char *name; (name = json_string_value(json_array_get(names, *next))); (*next)++) {
         /* Escapes can double a name's length. */
-        size += 2 * strlen(names->items[*next]) + OVERHEAD;
+        size += 2 * strlen(name) + OVERHEAD;
         if (size >= DAEMON_LONGEST_REQUEST)
             break;
-        words[count++] = names->items[*next];
+        words[count++] = (char *)name;
     }
-    return cli_ask(run_dir, words, count, CLI_PATIENCE_SECONDS, error);
+    return cli_ask(call, words);
 }
 
-static json_t *resolve_by_daemon(const struct cli_options *options, const struct names *names,
-                                 struct cs_error *error)
+static json_t *resolve_by_daemon(const struct cli_call *call, const json_t *names)
 {
     json_t *rows = json_array();
 
-    for (size_t next = 0; next < names->count;) {
-        json_t *part = ask_daemon(options->run_dir, names, &next, error);
+    for (size_t next = 0; next < json_array_size(names);) {
+        json_t *part = ask_daemon(call, names, &next);
 
         if (!part || json_object_get(part, "error")) {
             json_decref(rows);
@@ -210,30 +199,26 @@ static bool all_resolved(const json_t *rows)
     return true;
 }
 
-json_t *cli_resolve(const struct cli_options *options, char *const *arguments,
-                    struct cs_error *error)
+json_t *cli_resolve(const struct cli_call *call)
 {
-    struct names names = {0};
+    json_t *names = json_array();
     const char *trouble = NULL;
     json_t *answer;
 
-    for (; *arguments && !trouble; arguments++) {
-        if (strcmp(*arguments, "-") == 0)
-            trouble = read_names(&names);
+    for (char *const *word = call->arguments; *word && !trouble; word++) {
+        if (strcmp(*word, "-") == 0)
+            trouble = read_names(names);
         else
-            add_name(&names, *arguments);
+            add_name(names, *word);
     }
     if (trouble)
         answer = cli_refusal(trouble);
     else
-        answer =
-            (cli_has(options, CLI_SA) ? resolve_by_sa : resolve_by_daemon)(options, &names, error);
+        answer = (cli_has(call->options, CLI_SA) ? resolve_by_sa : resolve_by_daemon)(call, names);
     if (json_object_get(answer, "names"))
         json_object_set_new(answer, "resolved",
                             json_boolean(all_resolved(json_object_get(answer, "names"))));
-    for (size_t i = 0; i < names.count; i++)
-        free(names.items[i]);
-    free((void *)names.items);
+    json_decref(names);
     return answer;
 }
 

@@ -145,34 +145,35 @@ static json_t *route_and_repair(struct routing *routing, const struct cli_option
 static bool configure(struct routing *routing, const struct cli_options *options,
                       struct cs_error *error)
 {
+    const char *path = options->given[CLI_CONFIG];
     struct config config = config_defaults();
     struct config_errors errors;
     struct fabric_findings problems = {0};
 
-    if (options->config && !config_read(options->config, &config, &errors))
+    if (path && !config_read(path, &config, &errors))
         return cs_fail(error, "%s", errors.items[0].message);
     routing->job.lanes = options->lanes ? options->lanes : (unsigned)config.lanes;
     routing->job.hints = sm_hints_resolve(&config, routing->fabric, &problems);
     config_release(&config);
-    return !problems.listed || cs_fail(error, "%s: %s", options->config, problems.items[0].text);
+    return !problems.listed || cs_fail(error, "%s: %s", path, problems.items[0].text);
 }
 
-json_t *cli_route(const struct cli_options *options, char *const *arguments, struct cs_error *error)
+json_t *cli_route(const struct cli_call *call)
 {
-    struct routing routing = {.fabric = fabric_dump_load(arguments[0], error)};
+    struct routing routing = {.fabric = fabric_dump_load(call->arguments[0], call->error)};
     json_t *answer = NULL;
 
     if (routing.fabric) {
         routing.lids = cs_alloc(routing.fabric->port_count, sizeof(*routing.lids));
         routing.job = (struct route_job){.fabric = routing.fabric, .lids = routing.lids};
-        if (configure(&routing, options, error))
-            answer = route_and_repair(&routing, options, error);
+        if (configure(&routing, call->options, call->error))
+            answer = route_and_repair(&routing, call->options, call->error);
     }
     sm_hints_free(&routing.job.hints);
     route_tables_free(&routing.plan);
     free(routing.lids);
     fabric_release(routing.fabric);
-    return answer ? answer : cli_refusal(error->message);
+    return answer ? answer : cli_refusal(call->error->message);
 }
 
 void cli_show_route(json_t *answer)

@@ -21,7 +21,6 @@ struct job {
     const struct cli_options *options;
     const char *name;
     struct cli_sa sa;
-    struct cs_error *error;
     uint8_t record[SA_SERVICE_SIZE];
 };
 
@@ -79,7 +78,7 @@ static bool ask(struct job *job, uint8_t method, uint64_t components, struct cli
     struct cli_sa_request request = {method, UMAD_SA_ATTR_SERVICE_REC, components, {0}};
 
     memcpy(request.record, job->record, SA_SERVICE_SIZE);
-    return cli_sa_ask(&job->sa, &request, SA_SERVICE_SIZE, reply, job->error);
+    return cli_sa_ask(&job->sa, &request, SA_SERVICE_SIZE, reply);
 }
 
 static json_t *change(struct job *job, uint8_t method, uint64_t components)
@@ -161,7 +160,7 @@ static json_t *keep_alive(struct job *job)
         if (!every || json_object_get(answer, "error"))
             return answer;
         if (!answer)
-            fprintf(stderr, "fmctl: %s; still trying\n", job->error->message);
+            fprintf(stderr, "fmctl: %s; still trying\n", job->sa.call->error->message);
         json_decref(answer);
         nanosleep(&pause, NULL);
     }
@@ -179,15 +178,14 @@ static json_t *delete_service(struct job *job)
     return change(job, UMAD_SA_METHOD_DELETE, IDENTITY | SA_SERVICE_BY_NAME | SA_SERVICE_BY_KEY);
 }
 
-static json_t *run(const struct cli_options *options, const char *name, struct cs_error *error,
-                   json_t *(*body)(struct job *job))
+static json_t *run(const struct cli_call *call, json_t *(*body)(struct job *job))
 {
-    struct job job = {options, name, cli_sa_create(options), error, {0}};
+    struct job job = {call->options, call->arguments[0], cli_sa_create(call), {0}};
     json_t *answer = NULL;
 
-    if (!*name || strlen(name) > SA_SERVICE_NAME_SIZE)
+    if (!*job.name || strlen(job.name) > SA_SERVICE_NAME_SIZE)
         return refusal(&job, "a name has 1 to 64 bytes");
-    if (cli_sa_await(&job.sa, error)) {
+    if (cli_sa_await(&job.sa)) {
         describe(&job);
         answer = body(&job);
     }
@@ -195,33 +193,28 @@ static json_t *run(const struct cli_options *options, const char *name, struct c
     return answer;
 }
 
-json_t *cli_service_register(const struct cli_options *options, char *const *arguments,
-                             struct cs_error *error)
+json_t *cli_service_register(const struct cli_call *call)
 {
-    return run(options, arguments[0], error, register_service);
+    return run(call, register_service);
 }
 
-json_t *cli_service_keepalive(const struct cli_options *options, char *const *arguments,
-                              struct cs_error *error)
+json_t *cli_service_keepalive(const struct cli_call *call)
 {
-    return run(options, arguments[0], error, keep_alive);
+    return run(call, keep_alive);
 }
 
-json_t *cli_service_delete(const struct cli_options *options, char *const *arguments,
-                           struct cs_error *error)
+json_t *cli_service_delete(const struct cli_call *call)
 {
-    return run(options, arguments[0], error, delete_service);
+    return run(call, delete_service);
 }
 
-json_t *cli_service_list(const struct cli_options *options, char *const *arguments,
-                         struct cs_error *error)
+json_t *cli_service_list(const struct cli_call *call)
 {
-    struct job job = {options, "", cli_sa_create(options), error, {0}};
+    struct job job = {call->options, "", cli_sa_create(call), {0}};
     struct cli_sa_reply reply;
 
-    (void)arguments;
-    if (!cli_has(options, CLI_SA))
-        return cli_ask(options->run_dir, (char *[]){"services"}, 1, CLI_PATIENCE_SECONDS, error);
+    if (!cli_has(call->options, CLI_SA))
+        return cli_ask(call, (char *[]){"services", NULL});
     if (!ask(&job, UMAD_SA_METHOD_GET_TABLE, 0, &reply))
         return NULL;
     cli_sa_close(&job.sa);

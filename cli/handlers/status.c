@@ -31,11 +31,10 @@ void cli_show_inherited_problems(const json_t *answer)
 
 void cli_show_other_problems(const json_t *answer)
 {
-    json_int_t more = json_integer_value(json_object_get(answer, "problems_not_listed"));
 
     show_problems(answer, false);
-    if (more)
-        printf(LABEL "and %" JSON_INTEGER_FORMAT " more\n", "", more);
+    if (cli_number(answer, "problems_not_listed"))
+        printf(LABEL "and %s more\n", "", TEXT(answer, "problems_not_listed"));
 }
 
 void cli_show_problems(const json_t *answer)
@@ -48,16 +47,15 @@ static void show_sweep_line(const char *label, const json_t *sweep)
 {
     printf(LABEL "number %s, %s s ago (%s): %.1f ms, %s SMPs, %s resent, %s LFT blocks written\n",
            label, TEXT(sweep, "number"), TEXT(sweep, "seconds_ago"), TEXT(sweep, "reason"),
-           json_number_value(json_object_get(sweep, "ms")), TEXT(sweep, "smps"),
-           TEXT(sweep, "retries"), TEXT(sweep, "lft_blocks_written"));
+           cli_real(sweep, "ms"), TEXT(sweep, "smps"), TEXT(sweep, "retries"),
+           TEXT(sweep, "lft_blocks_written"));
 }
 
 void cli_show_census(const json_t *answer)
 {
-    json_int_t switches = json_integer_value(json_object_get(answer, "switches"));
 
     printf(LABEL "%s switch%s, %s host%s, ", "fabric", TEXT(answer, "switches"),
-           switches == 1 ? "" : "es", TEXT(answer, "hosts"),
+           cli_number(answer, "switches") == 1 ? "" : "es", TEXT(answer, "hosts"),
            cs_plural(cli_number(answer, "hosts")));
 }
 
@@ -107,8 +105,7 @@ void cli_show_sweep(json_t *answer)
     size_t i;
 
     json_array_foreach(stages, i, stage)
-        json_object_set_new(stage, "ms",
-                            json_sprintf("%.1f", json_number_value(json_object_get(stage, "ms"))));
+        json_object_set_new(stage, "ms", json_sprintf("%.1f", cli_real(stage, "ms")));
     cli_print_table(columns, stages);
     putchar('\n');
     show_sweep_line("sweep", answer);
@@ -158,11 +155,6 @@ void cli_show_rebalance(json_t *answer)
         puts("already balanced");
 }
 
-static double ms_of(const json_t *cost)
-{
-    return json_number_value(json_object_get(cost, "ms"));
-}
-
 static json_t *name_longest_stage(const json_t *stages)
 {
     const json_t *longest = json_array_get(stages, 0);
@@ -170,10 +162,10 @@ static json_t *name_longest_stage(const json_t *stages)
     size_t i;
 
     json_array_foreach(stages, i, stage) {
-        if (ms_of(stage) > ms_of(longest))
+        if (cli_real(stage, "ms") > cli_real(longest, "ms"))
             longest = stage;
     }
-    return json_sprintf("%s %.1f", cli_string(longest, "name"), ms_of(longest));
+    return json_sprintf("%s %.1f", cli_string(longest, "name"), cli_real(longest, "ms"));
 }
 
 void cli_show_sweeps(json_t *answer)
@@ -195,18 +187,16 @@ void cli_show_sweeps(json_t *answer)
 
     json_array_foreach(sweeps, i, sweep) {
         json_object_set_new(sweep, "longest", name_longest_stage(json_object_get(sweep, "stages")));
-        json_object_set_new(sweep, "ms", json_sprintf("%.1f", ms_of(sweep)));
+        json_object_set_new(sweep, "ms", json_sprintf("%.1f", cli_real(sweep, "ms")));
     }
     cli_print_table(columns, sweeps);
 }
 
-json_t *cli_rebalance(const struct cli_options *options, char *const *arguments,
-                      struct cs_error *error)
+json_t *cli_rebalance(const struct cli_call *call)
 {
-    char *request = cli_has(options, CLI_DRY_RUN) ? "rebalance-dry-run" : "rebalance";
+    char *request = cli_has(call->options, CLI_DRY_RUN) ? "rebalance-dry-run" : "rebalance";
 
-    (void)arguments;
-    return cli_ask(options->run_dir, &request, 1, CLI_LONG_PATIENCE_SECONDS, error);
+    return cli_ask(call, (char *[]){request, NULL});
 }
 
 static void add_remark(struct cli_cell *remarks, const char *lead, const char *text)
