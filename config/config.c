@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,17 +77,11 @@ static struct path path_of(const struct config_setting *setting)
 static bool parse_file(struct config *config, const char *text, const char **path,
                        struct cs_error *error)
 {
-    size_t length = strlen(text);
-
-    if (!length || length >= PATH_MAX)
+    if (!*text || strlen(text) >= PATH_MAX)
         return cs_fail(error, "write the path of a file, or leave the setting out");
-    *path = NULL;
-    if (strcasecmp(text, CONFIG_NO_FILE) == 0)
-        return true;
-
-    char *kept = config_keep(config, cs_alloc(length + 1, 1), free);
-    cs_text_clean(kept, length + 1, text, length);
-    *path = kept;
+    *path = strcasecmp(text, CONFIG_NO_FILE) == 0
+                ? NULL
+                : config_keep(config, cs_text_clean_copy(text, SIZE_MAX), free);
     return true;
 }
 
@@ -256,28 +250,23 @@ void config_each(const struct config *config, config_visitor *visit, void *conte
 }
 
 /* Defaults are left out, so that a release with more settings keeps each file's hash. */
-static void hash_setting(void *context, const char *path, const char *value, bool is_default)
+static void hash_setting(void *lines, const char *path, const char *value, bool is_default)
 {
-    if (is_default)
-        return;
-
-    char *line = cs_format("%s=%s\n", path, value);
-    if (!EVP_DigestUpdate(context, line, strlen(line)))
-        abort();
-    free(line);
+    if (!is_default)
+        fprintf(lines, "%s=%s\n", path, value);
 }
 
 void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE])
 {
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    char *text;
+    size_t size;
+    FILE *lines = cs_stream_open(&text, &size);
 
-    if (!context || !EVP_DigestInit_ex(context, EVP_sha256(), NULL))
-        abort();
-    config_each(config, hash_setting, context);
-    if (!EVP_DigestFinal_ex(context, digest, NULL))
-        abort();
-    EVP_MD_CTX_free(context);
+    config_each(config, hash_setting, lines);
+    cs_stream_close(lines);
+    SHA256((const unsigned char *)text, size, digest);
+    free(text);
     for (size_t i = 0; i < CONFIG_HASH_SIZE / 2; i++)
         snprintf(hash + 2 * i, 3, "%02x", digest[i]);
 }

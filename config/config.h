@@ -163,12 +163,11 @@ typedef void config_visitor(void *context, const char *path, const char *value, 
 void config_each(const struct config *config, config_visitor *visit, void *context);
 
 /* Visits a sentence for each setting that is valid but has no effect, or is unwise. */
-void config_each_warning(const struct config *config,
-                         void (*visit)(void *context, const char *warning), void *context);
+typedef void config_remarker(void *context, const char *sentence);
+void config_each_warning(const struct config *config, config_remarker *visit, void *context);
 
 /* The same for each way in which a host or a stranger could harm the fabric. */
-void config_each_exposure(const struct config *config,
-                          void (*visit)(void *context, const char *exposure), void *context);
+void config_each_exposure(const struct config *config, config_remarker *visit, void *context);
 
 /* SHA-256, in hexadecimal, of the settings that differ from their defaults. */
 void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE]);

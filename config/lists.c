@@ -117,10 +117,7 @@ static bool to_manager(const struct word *word)
     if (!cs_parse_guid(word->text, &guid) && !cs_parse_number(word->text, &guid))
         return cs_fail(word->error, "\"%.64s\" is not a port GUID; a name could be forged",
                        word->text);
-    if (!cs_read_guid(word->text, CS_GUID_FM, &guid, word->error))
-        return false;
-    snprintf(word->text, WORD_SIZE, FABRIC_GUID, guid);
-    return true;
+    return to_guid(word);
 }
 
 static bool to_node_type(const struct word *word)

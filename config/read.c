@@ -60,11 +60,6 @@ static bool is_called(const xmlNode *node, const char *name)
     return strcasecmp(name_of(node), name) == 0;
 }
 
-static const char *container_name(const char *section)
-{
-    return *section ? section : ROOT;
-}
-
 static void refuse_attributes(struct reader *reader, const xmlNode *node)
 {
     for (const xmlAttr *attribute = node->properties; attribute; attribute = attribute->next) {
@@ -134,11 +129,11 @@ static void complain_unknown(struct reader *reader, const xmlNode *node, const c
         offer(&nearest, config_item_forms[i].section, config_item_forms[i].element, &home);
     if (is_called(node, nearest.best))
         complain(reader, xmlGetLineNo(node), "<%s> belongs directly in <%s>, not in <%s>",
-                 nearest.best, container_name(home), container_name(section));
+                 nearest.best, *home ? home : ROOT, *section ? section : ROOT);
     else
         complain(reader, xmlGetLineNo(node),
                  "unknown element <%s>; the nearest valid name is <%s>, in <%s>", name_of(node),
-                 nearest.best, container_name(home));
+                 nearest.best, *home ? home : ROOT);
 }
 
 static void complain_of_text(struct reader *reader, const xmlNode *node)
@@ -364,16 +359,23 @@ static bool load_name_map(struct config *config, struct cs_error *error)
     return config->name_map != NULL;
 }
 
-/* Each is called whether or not its setting is there. */
-static const struct loader {
-    size_t setting; /* where the path lies in the config */
-    bool (*load)(struct config *config, struct cs_error *error);
-} loaders[] = {
-    {offsetof(struct config, fixed_lids), config_load_fixed_lids},
-    {offsetof(struct config, key_file), config_load_keys},
-    {offsetof(struct config, cabling_file), load_cabling_plan},
-    {offsetof(struct config, node_name_map), load_name_map},
-};
+/* Is called for every setting, whether or not the file has it. */
+static bool load(struct config *config, const struct config_setting *setting,
+                 struct cs_error *error)
+{
+    switch (setting->offset) {
+    case offsetof(struct config, fixed_lids):
+        return config_load_fixed_lids(config, error);
+    case offsetof(struct config, key_file):
+        return config_load_keys(config, error);
+    case offsetof(struct config, cabling_file):
+        return load_cabling_plan(config, error);
+    case offsetof(struct config, node_name_map):
+        return load_name_map(config, error);
+    default:
+        return true;
+    }
+}
 
 /* The daemon's working directory means nothing to the file's author. */
 static void anchor(struct config *config, const char *config_file, const char **path)
@@ -384,11 +386,8 @@ static void anchor(struct config *config, const char *config_file, const char **
     char *copy = cs_strdup(config_file);
     char *folder = realpath(dirname(copy), NULL);
     char *whole = cs_format("%s/%s", folder ? folder : ".", *path);
-    size_t size = strlen(whole) + 1;
-    char *kept = config_keep(config, cs_alloc(size, 1), free);
 
-    cs_text_clean(kept, size, whole, size);
-    *path = kept;
+    *path = config_keep(config, cs_text_clean_copy(whole, SIZE_MAX), free);
     free(whole);
     free(folder);
     free(copy);
@@ -407,27 +406,19 @@ static long line_of(const struct reader *reader, size_t index)
     return line ? line : 1;
 }
 
-static void load(struct reader *reader, size_t index)
-{
-    struct cs_error error;
-
-    for (size_t i = 0; i < CS_COUNT(loaders); i++) {
-        if (loaders[i].setting == config_settings[index].offset &&
-            !loaders[i].load(&reader->config, &error))
-            complain(reader, line_of(reader, index), "%s", error.message);
-    }
-}
-
 /* The files that the settings name are read with them, so that a bad one refuses the config. */
 static void load_files(struct reader *reader)
 {
+    struct cs_error error;
+
     if (reader->errors->count)
         return;
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
         if (config_settings[i].kind == CONFIG_FILE)
             anchor(&reader->config, reader->path,
                    (const char **)((char *)&reader->config + config_settings[i].offset));
-        load(reader, i);
+        if (!load(&reader->config, &config_settings[i], &error))
+            report(reader, line_of(reader, i), error.message);
     }
 }
 

@@ -398,17 +398,6 @@ static bool parse_share(const char *text, uint64_t *value, struct cs_error *erro
     return true;
 }
 
-static bool parse_ranged(enum config_kind kind, const char *text, uint64_t *value,
-                         struct cs_error *error)
-{
-    if (kind == CONFIG_NUMBER || kind == CONFIG_HEX)
-        return cs_parse_number(text, value) ||
-               cs_fail(error, "\"%.64s\" is not a whole number of 0 or more", text);
-    if (kind == CONFIG_DURATION)
-        return parse_duration(text, value, error);
-    return parse_timer(kind, text, value, error);
-}
-
 bool config_parse_value(enum config_kind kind, struct cs_range range, const char *text, void *value,
                         struct cs_error *error)
 {
@@ -439,12 +428,18 @@ bool config_parse_value(enum config_kind kind, struct cs_range range, const char
         return parse_rate(text, number, error);
     case CONFIG_SHARE:
         return parse_share(text, number, error);
+    case CONFIG_NUMBER:
+    case CONFIG_HEX:
+        if (!cs_parse_number(text, number))
+            return cs_fail(error, "\"%.64s\" is not a whole number of 0 or more", text);
+        break;
     default:
-        if (!parse_ranged(kind, text, number, error))
+        if (!(kind == CONFIG_DURATION ? parse_duration(text, number, error)
+                                      : parse_timer(kind, text, number, error)))
             return false;
-        return (*number >= range.least && *number <= range.most) ||
-               fail_range(kind, range, text, error);
     }
+    return (*number >= range.least && *number <= range.most) ||
+           fail_range(kind, range, text, error);
 }
 
 void config_print_value(enum config_kind kind, const void *value, char text[CONFIG_TEXT_SIZE])

@@ -11,7 +11,7 @@
 
 struct warner {
     const struct config *config;
-    void (*visit)(void *context, const char *warning);
+    config_remarker *visit;
     void *context;
 };
 
@@ -157,8 +157,8 @@ struct remark {
     const char *text;
 };
 
-static void visit_remarks(const struct remark *remarks, size_t count,
-                          void (*visit)(void *context, const char *text), void *context)
+static void visit_remarks(const struct remark *remarks, size_t count, config_remarker *visit,
+                          void *context)
 {
     for (size_t i = 0; i < count; i++) {
         if (remarks[i].applies)
@@ -166,8 +166,7 @@ static void visit_remarks(const struct remark *remarks, size_t count,
     }
 }
 
-void config_each_exposure(const struct config *config,
-                          void (*visit)(void *context, const char *exposure), void *context)
+void config_each_exposure(const struct config *config, config_remarker *visit, void *context)
 {
     const struct config_secrets *secrets = &config->secrets;
     bool has_m_key = config->m_key != CONFIG_M_KEY_OFF;
@@ -198,12 +197,18 @@ void config_each_exposure(const struct config *config,
     visit_remarks(remarks, CS_COUNT(remarks), visit, context);
 }
 
-static void warn_of_keys(const struct config *config,
-                         void (*visit)(void *context, const char *warning), void *context)
+void config_each_warning(const struct config *config, config_remarker *visit, void *context)
 {
     const struct config_secrets *secrets = &config->secrets;
     bool has_m_key = config->m_key != CONFIG_M_KEY_OFF;
     const struct remark remarks[] = {
+        {config->min_resp_timeout >= config->resp_timeout * config->max_attempts,
+         "Requests/MinRespTimeout uses up the whole budget of RespTimeout x MaxAttempts, so "
+         "MaxAttempts has no effect"},
+        {config->max_per_node > config->max_parallel && config->max_parallel > 1,
+         "Requests/MaxPerNode above MaxParallel has no effect"},
+        {config->host_hoq_life == CONFIG_INFINITE_LIFETIME,
+         "with an infinite Links/HostHoqLife, one hung host can stall the fabric"},
         {!has_m_key && (secrets->m_key || config_secret_is_set(&secrets->m_key_secret)),
          "the key file has an M_Key, but Security/MKey is off, so ports get none"},
         {has_m_key && config->m_key_protection && !config->m_key_lease,
@@ -214,18 +219,5 @@ static void warn_of_keys(const struct config *config,
     };
 
     visit_remarks(remarks, CS_COUNT(remarks), visit, context);
-}
-
-void config_each_warning(const struct config *config,
-                         void (*visit)(void *context, const char *warning), void *context)
-{
-    if (config->min_resp_timeout >= config->resp_timeout * config->max_attempts)
-        visit(context, "Requests/MinRespTimeout uses up the whole budget of RespTimeout x "
-                       "MaxAttempts, so MaxAttempts has no effect");
-    if (config->max_per_node > config->max_parallel && config->max_parallel > 1)
-        visit(context, "Requests/MaxPerNode above MaxParallel has no effect");
-    if (config->host_hoq_life == CONFIG_INFINITE_LIFETIME)
-        visit(context, "with an infinite Links/HostHoqLife, one hung host can stall the fabric");
-    warn_of_keys(config, visit, context);
     warn_of_policy(&(struct warner){config, visit, context});
 }

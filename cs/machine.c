@@ -15,13 +15,9 @@ struct cs_wakeup {
 struct cs_wakeup *cs_wakeup_create(void)
 {
     struct cs_wakeup *wakeup = cs_alloc(1, sizeof(*wakeup));
-    pthread_condattr_t monotonic;
 
     pthread_mutex_init(&wakeup->lock, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&wakeup->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    pthread_cond_init(&wakeup->changed, NULL);
     return wakeup;
 }
 
@@ -64,7 +60,8 @@ void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
         if (deadline == CS_NEVER)
             pthread_cond_wait(&wakeup->changed, &wakeup->lock);
         else
-            timed_out = pthread_cond_timedwait(&wakeup->changed, &wakeup->lock, &until);
+            timed_out =
+                pthread_cond_clockwait(&wakeup->changed, &wakeup->lock, CLOCK_MONOTONIC, &until);
     }
     wakeup->signalled = false;
     pthread_mutex_unlock(&wakeup->lock);

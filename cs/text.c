@@ -67,6 +67,15 @@ void cs_text_clean(char *out, size_t size, const char *raw, size_t length)
     out[used] = '\0';
 }
 
+char *cs_text_clean_copy(const char *raw, size_t longest)
+{
+    size_t size = strnlen(raw, longest) + 1;
+    char *copy = cs_alloc(size, 1);
+
+    cs_text_clean(copy, size, raw, strlen(raw));
+    return copy;
+}
+
 const char *cs_text_find_lookalike(const char *text, size_t length, bool skips_quoted,
                                    const char **cause)
 {

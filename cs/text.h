@@ -12,6 +12,8 @@
  * control characters, direction overrides and broken sequences each become '?'. */
 void cs_text_clean(char *out, size_t size, const char *raw, size_t length);
 
+/* The same into new memory, of at most 'longest' bytes and a NUL. */
+char *cs_text_clean_copy(const char *raw, size_t longest);
 /* Text from a web page or word processor may hold what only looks like a space, a quote or nothing,
  * and would silently become part of a name. Returns the first such character, or NULL, and sets
  * 'cause' to a phrase that names it. With 'skips_quoted', what stands in double quotes is taken as

@@ -328,7 +328,7 @@ void ib_port_release(struct ib_port *port)
             umad_unregister(port->channels[channel_of(agent)].descriptor, port->agents[agent]);
     }
     for (unsigned channel = 0; channel < IB_CHANNELS; channel++) {
-        if (ib_port_has_channel(port, channel))
+        if (port->channels[channel].descriptor != IB_CLOSED)
             umad_close_port(port->channels[channel].descriptor);
         free(port->channels[channel].buffer);
     }
@@ -343,11 +343,6 @@ const struct ib_choice *ib_port_choice(const struct ib_port *port)
 uint8_t ib_port_base_version(const struct ib_port *port)
 {
     return port->base_version;
-}
-
-bool ib_port_has_channel(const struct ib_port *port, enum ib_channel channel)
-{
-    return port->channels[channel].descriptor != IB_CLOSED;
 }
 
 /* ---- Sending and receiving ---- */

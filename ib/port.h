@@ -38,7 +38,6 @@ void ib_port_release(struct ib_port *port);
 const struct ib_choice *ib_port_choice(const struct ib_port *port);
 /* Of the port's MADs, which tells its family. */
 uint8_t ib_port_base_version(const struct ib_port *port);
-bool ib_port_has_channel(const struct ib_port *port, enum ib_channel channel);
 /* Clears IsSM, ahead of closing. */
 void ib_port_clear_is_sm(struct ib_port *port);
 /* Whether reads or sends have failed in the way they do once the device is gone. */

@@ -66,15 +66,6 @@ void import_draft_release(struct import_draft *draft)
     cs_map_clear(&draft->groups_by_content);
 }
 
-static char *clean_copy(const char *text, size_t longest)
-{
-    size_t size = strnlen(text, longest) + 1;
-    char *copy = cs_alloc(size, 1);
-
-    cs_text_clean(copy, size, text, strlen(text));
-    return copy;
-}
-
 static bool may_be_secret(const char *name)
 {
     static const char *const signs[] = {"key",    "seed",  "passw",
@@ -91,7 +82,7 @@ static bool may_be_secret(const char *name)
 static char *copy_setting(const char *setting)
 {
     char *name = cs_format("%.*s", (int)strcspn(setting, IMPORT_SPACES "="), setting);
-    char *copy = clean_copy(may_be_secret(name) ? name : setting, LONGEST_SETTING);
+    char *copy = cs_text_clean_copy(may_be_secret(name) ? name : setting, LONGEST_SETTING);
 
     free(name);
     return copy;
@@ -111,8 +102,8 @@ void import_note(struct import_draft *draft, enum import_verdict verdict, struct
     draft->notes =
         cs_grow(draft->notes, &draft->note_capacity, draft->note_count + 1, sizeof(*draft->notes));
     draft->notes[draft->note_count++] =
-        (struct import_note){verdict, clean_copy(place.file, SIZE_MAX), place.line,
-                             copy_setting(setting), clean_copy(reason.message, SIZE_MAX)};
+        (struct import_note){verdict, cs_text_clean_copy(place.file, SIZE_MAX), place.line,
+                             copy_setting(setting), cs_text_clean_copy(reason.message, SIZE_MAX)};
 }
 
 void import_note_stray_line(struct import_draft *draft, struct import_place place)
@@ -209,7 +200,7 @@ struct import_item import_item_copy(const struct import_item *item)
 /* The map holds, for each name that is taken, the last number that was put after it. */
 static char *choose_name(struct import_draft *draft, enum policy_item_kind kind, const char *wish)
 {
-    char *stem = clean_copy(*wish ? wish : "unnamed", LONGEST_STEM);
+    char *stem = cs_text_clean_copy(*wish ? wish : "unnamed", LONGEST_STEM);
 
     for (char *at = stem; *at; at++)
         *at = isalnum((unsigned char)*at) || strchr("_.", *at) ? (char)tolower(*at) : '-';

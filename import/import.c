@@ -6,7 +6,6 @@
 #include "cs/text.h"
 #include "import/opafm/opafm.h"
 #include "import/opensm/opensm.h"
-#include "import/opensm/qos_policy.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -325,7 +324,7 @@ static bool read_formats(struct job *job, struct opensm *opensm, enum import_for
         if (source->format->useless)
             import_note(&job->draft, IMPORT_DROPPED, lines.place, "the whole file", "%s",
                         source->format->useless);
-        else if (!source->is_repeated && !source->format->read(opensm, &lines, job->error))
+        else if (!source->is_repeated && !source->format->read(opensm, &lines))
             return false;
     }
     return true;
@@ -398,6 +397,7 @@ static bool carry(struct job *job, const char *instance)
 {
     struct opensm opensm = {
         .draft = &job->draft,
+        .error = job->error,
         .options = {.draft = &job->draft,
                     .sets = opensm_option_sets,
                     .more_sets = opensm_nvidia_option_sets},

@@ -108,10 +108,8 @@ void mai_link_attach(struct mai_link *link, struct ib_port *port)
     for (unsigned channel = 0; channel < IB_CHANNELS; channel++) {
         struct receiver *receiver = &link->receivers[channel];
 
-        if (ib_port_has_channel(port, channel)) {
-            *receiver = (struct receiver){.link = link, .port = port, .channel = channel};
-            receiver->thread = cs_thread_start(names[channel], receive, receiver);
-        }
+        *receiver = (struct receiver){.link = link, .port = port, .channel = channel};
+        receiver->thread = cs_thread_start(names[channel], receive, receiver);
     }
 }
 

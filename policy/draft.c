@@ -6,22 +6,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define WORDS(...)                                                                         \
-    {                                                                                      \
-        sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *), (const char *const[]) \
-        {                                                                                  \
-            __VA_ARGS__                                                                    \
-        }                                                                                  \
-    }
-
 static const struct policy_group built_in_groups[POLICY_BUILT_IN_GROUPS] = {
-    {"all", .types = WORDS("host", "router", "switch")},
-    {"hosts", .types = WORDS("host")},
-    {"routers", .types = WORDS("router")},
-    {"switches", .types = WORDS("switch")},
+    {"all", .types = {3, (const char *const[]){"host", "router", "switch"}}},
+    {"hosts", .types = {1, (const char *const[]){"host"}}},
+    {"routers", .types = {1, (const char *const[]){"router"}}},
+    {"switches", .types = {1, (const char *const[]){"switch"}}},
     {.name = POLICY_SM_GROUP},
 };
-static const struct cs_names everybody = WORDS("all");
+static const struct cs_names everybody = {1, (const char *const[]){"all"}};
 
 /* IPoIB's values for a multicast group. */
 enum {

@@ -11,12 +11,6 @@
 
 #define NO_MEMBER UINT32_MAX
 
-/* Runs 'link' over what the index has for a key. */
-#define EACH_LINK(link, index, relation, key)                                 \
-    for (const struct policy_link *(link) =                                   \
-             link_at(index, cs_map_get(&(index)->first_link[relation], key)); \
-         (link); (link) = link_at(index, (link)->next))
-
 static void set_add(struct policy_set *set, size_t member)
 {
     set->words[member / 64] |= UINT64_C(1) << member % 64;
@@ -46,11 +40,6 @@ bool policy_in_any(const struct policy_indexes *groups, const struct policy_set 
     return false;
 }
 
-static const struct policy_link *link_at(const struct policy_index *index, uint32_t at)
-{
-    return at == CS_MAP_NONE ? NULL : &index->links[at];
-}
-
 void policy_link(struct policy_index *index, enum policy_relation relation, uint64_t key,
                  size_t target)
 {
@@ -66,8 +55,10 @@ void policy_link(struct policy_index *index, enum policy_relation relation, uint
 static void add_linked(const struct policy_index *index, enum policy_relation relation,
                        uint64_t key, struct policy_set *set)
 {
-    EACH_LINK(link, index, relation, key)
-        set_add(set, link->target);
+    uint32_t at = cs_map_get(&index->first_link[relation], key);
+
+    for (; at != CS_MAP_NONE; at = index->links[at].next)
+        set_add(set, index->links[at].target);
 }
 
 static void add_pattern(struct policy_patterns *list, uint32_t rank, const char *description)
@@ -143,8 +134,10 @@ void policy_index_free(struct policy_index *index)
 static void match_literal(const struct policy_index *index, const char *text,
                           struct policy_set *matched)
 {
-    EACH_LINK(link, index, POLICY_LITERAL, cs_hash(text, strlen(text))) {
-        const struct policy_pattern *literal = &index->literals.items[link->target];
+    uint32_t at = cs_map_get(&index->first_link[POLICY_LITERAL], cs_hash(text, strlen(text)));
+
+    for (; at != CS_MAP_NONE; at = index->links[at].next) {
+        const struct policy_pattern *literal = &index->literals.items[index->links[at].target];
 
         if (strcmp(literal->description, text) == 0)
             set_add(matched, literal->rank);

@@ -216,18 +216,16 @@ static enum outcome store_file_load(struct store_file *file, struct store *store
 /* In a URI, any byte may be escaped. */
 static char *uri_of(const char *path, const char *parameters)
 {
-    char *uri = cs_strdup("file:");
+    char *uri;
+    size_t size;
+    FILE *out = cs_stream_open(&uri, &size);
 
-    for (const char *at = path; *at; at++) {
-        char *longer = cs_format("%s%%%02x", uri, (unsigned char)*at);
-
-        free(uri);
-        uri = longer;
-    }
-
-    char *whole = cs_format("%s?%s", uri, parameters);
-    free(uri);
-    return whole;
+    fputs("file:", out);
+    for (; *path; path++)
+        fprintf(out, "%%%02x", (unsigned char)*path);
+    fprintf(out, "?%s", parameters);
+    cs_stream_close(out);
+    return uri;
 }
 
 /* The same from a file that cannot be opened for writing, and that nobody else has open. */

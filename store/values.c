@@ -3,7 +3,7 @@
 #include "cs/alloc.h"
 
 #include <endian.h>
-#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,13 +57,11 @@ static size_t size_of_piece(struct store_text name, size_t offset)
 
 struct store_text store_name_text(const char *text)
 {
-    unsigned char whole[EVP_MAX_MD_SIZE];
+    unsigned char whole[SHA256_DIGEST_LENGTH];
     size_t size = strlen(text);
     uint64_t digest;
 
-    if (!EVP_Digest(text, size, whole, NULL, EVP_sha256(), NULL))
-        abort();
-    memcpy(&digest, whole, sizeof(digest));
+    memcpy(&digest, SHA256((const unsigned char *)text, size, whole), sizeof(digest));
     return (struct store_text){be64toh(digest), (uint32_t)size};
 }
 

@@ -10,7 +10,7 @@ enum {
     JITTER_PERCENT = 20
 };
 
-cs_time cs_retry_budget(const struct cs_retry_policy *policy)
+static cs_time retry_budget(const struct cs_retry_policy *policy)
 {
     return policy->timeout * policy->attempts;
 }
@@ -21,7 +21,7 @@ static cs_time stepped_wait(const struct cs_retry *retry, const struct cs_retry_
     cs_time nominal = policy->step * retry->sends;
     cs_time jitter = nominal * JITTER_PERCENT / 100;
     cs_time wait = nominal - jitter + cs_random_below(random, 2 * jitter);
-    cs_time left = cs_retry_budget(policy) - retry->spent;
+    cs_time left = retry_budget(policy) - retry->spent;
 
     return wait <= left ? wait : CS_MAX(left, policy->step);
 }
@@ -30,7 +30,7 @@ cs_time cs_retry_next(struct cs_retry *retry, const struct cs_retry_policy *poli
                       struct cs_random *random)
 {
     bool spent =
-        policy->step ? retry->spent >= cs_retry_budget(policy) : retry->sends >= policy->attempts;
+        policy->step ? retry->spent >= retry_budget(policy) : retry->sends >= policy->attempts;
 
     if (spent)
         return 0;
@@ -114,13 +114,6 @@ static void pool_give(struct pool *pool, struct cs_context *context)
     context->next = pool->free;
     pool->free = context;
     pool->used--;
-}
-
-/* The old id is no longer found. */
-static void pool_renew(struct pool *pool, struct cs_context *context)
-{
-    unhash(pool, context);
-    hash_with_fresh_id(pool, context);
 }
 
 static struct cs_context *pool_find(const struct pool *pool, uint32_t tid)
@@ -279,12 +272,6 @@ static void backlog_finish(struct backlog *backlog, uint32_t target)
     offer_turn(backlog, fifo_of(target));
 }
 
-/* For a target that has had a request. Valid until the next add. */
-static struct target *backlog_target(struct backlog *backlog, uint32_t target)
-{
-    return &backlog->fifos[fifo_of(target)].target;
-}
-
 /* ---- The window ---- */
 
 struct window {
@@ -402,14 +389,15 @@ static void set_deadline(struct cs_dispatch *dispatch, struct cs_context *contex
     dispatch->next_deadline = cs_earlier(dispatch->next_deadline, deadline);
 }
 
+/* Valid until the next submission. */
 static struct target *target_of(struct cs_dispatch *dispatch, const struct cs_context *context)
 {
-    return backlog_target(&dispatch->backlog, context->request.target);
+    return &dispatch->backlog.fifos[fifo_of(context->request.target)].target;
 }
 
 static cs_time last_try_wait(const struct cs_dispatch *dispatch)
 {
-    return CS_MAX(CS_LAST_TRY, cs_retry_budget(&dispatch->setup.limits.retry));
+    return CS_MAX(CS_LAST_TRY, retry_budget(&dispatch->setup.limits.retry));
 }
 
 /* The wait for the context's next send, or 0 if there is to be none. */
@@ -455,7 +443,9 @@ static void send_or_give_up(struct cs_dispatch *dispatch, struct cs_context *con
     }
     if (is_resend) {
         leave_window(dispatch, context);
-        pool_renew(&dispatch->pool, context);
+        /* A reply to the old id is no longer found. */
+        unhash(&dispatch->pool, context);
+        hash_with_fresh_id(&dispatch->pool, context);
         dispatch->totals.resends++;
         cs_count(dispatch->count.resent);
     }

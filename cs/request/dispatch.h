@@ -27,8 +27,6 @@ struct cs_retry {
     cs_time spent;
 };
 
-cs_time cs_retry_budget(const struct cs_retry_policy *policy);
-
 /* The wait for the next send, never below 'least'; 0 once the budget is spent. */
 cs_time cs_retry_next(struct cs_retry *retry, const struct cs_retry_policy *policy, cs_time least,
                       struct cs_random *random);

@@ -20,8 +20,7 @@ static char *next_word(char **rest)
     return word ? import_unquote(word) : "";
 }
 
-static bool read_lid(struct opensm *opensm, char *line, struct import_place place,
-                     struct cs_error *error)
+static bool read_lid(struct opensm *opensm, char *line, struct import_place place)
 {
     const char *name = next_word(&line);
     uint64_t guid;
@@ -33,7 +32,7 @@ static bool read_lid(struct opensm *opensm, char *line, struct import_place plac
         return true;
     }
     if (!import_parse_number(next_word(&line), &lid))
-        return import_refuse(error, place, "a LID must follow the GUID");
+        return import_refuse(opensm->error, place, "a LID must follow the GUID");
     if (!lid || lid > FABRIC_MAX_UNICAST_LID) {
         import_note(opensm->draft, IMPORT_DROPPED, place, name, "it has no unicast LID");
     } else if (cs_map_get(&opensm->guids_with_lids, guid) != CS_MAP_NONE ||
@@ -50,10 +49,10 @@ static bool read_lid(struct opensm *opensm, char *line, struct import_place plac
     return true;
 }
 
-bool opensm_read_lids(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
+bool opensm_read_lids(struct opensm *opensm, struct import_lines *lines)
 {
     for (char *line; (line = import_next_line(lines));) {
-        if (!read_lid(opensm, line, lines->place, error))
+        if (!read_lid(opensm, line, lines->place))
             return false;
     }
     return true;
@@ -79,17 +78,14 @@ static void read_guids(struct opensm *opensm, struct import_lines *lines,
     }
 }
 
-bool opensm_read_roots(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
+bool opensm_read_roots(struct opensm *opensm, struct import_lines *lines)
 {
-    (void)error;
     read_guids(opensm, lines, &opensm->roots);
     return true;
 }
 
-bool opensm_read_host_order(struct opensm *opensm, struct import_lines *lines,
-                            struct cs_error *error)
+bool opensm_read_host_order(struct opensm *opensm, struct import_lines *lines)
 {
-    (void)error;
     read_guids(opensm, lines, &opensm->host_order);
     return true;
 }
@@ -114,9 +110,8 @@ void opensm_name_the_map(struct opensm *opensm, const char *path, struct import_
     free(whole);
 }
 
-bool opensm_read_name_map(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
+bool opensm_read_name_map(struct opensm *opensm, struct import_lines *lines)
 {
-    (void)error;
     opensm_name_the_map(opensm, lines->place.file, lines->place);
     return true;
 }

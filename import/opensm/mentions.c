@@ -127,6 +127,7 @@ void import_group_mentions(struct import_draft *draft, const struct import_menti
     qsort(survivors, count, sizeof(*survivors), by_era_and_value);
     for (size_t at = 0, alike; at < count; at += alike) {
         struct survivor first = survivors[at];
+        uint32_t value = first.mention.value;
         struct import_item group = {.kind = POLICY_GROUP};
 
         alike = count_alike(survivors + at, survivors + count);
@@ -138,11 +139,13 @@ void import_group_mentions(struct import_draft *draft, const struct import_menti
                 import_put(&group, "Except", "%s", survivors[later].group);
         }
 
-        char *name = grouper->name(grouper->context, first.mention.value);
+        char *name = cs_format("%s-%s", grouper->partition, grouper->value_names[value]);
         first.group = (grouper->reuses ? import_reuse_group : import_add)(draft, &group, name);
         free(name);
-        if (first.mention.value <= grouper->last_wanted)
-            grouper->take(grouper->context, first.mention.value, first.group);
+        bool is_implied = grouper->implies_full_sm && value == OPENSM_FULL &&
+                          strcmp(first.group, POLICY_SM_GROUP) == 0;
+        if (value <= grouper->last_wanted && !is_implied)
+            import_add_word(&grouper->groups[value], first.group);
         survivors[groups++] = first;
     }
     free(survivors);

@@ -30,12 +30,13 @@ struct import_mentions {
 void import_mention(struct import_mentions *mentions, struct import_mention mention);
 
 struct import_grouper {
-    /* The name to give a group of ports with this value, for the caller to free. */
-    char *(*name)(void *context, uint32_t value);
-    void (*take)(void *context, uint32_t value, const char *group);
-    void *context;
-    uint32_t last_wanted; /* the ports with a higher value are only left out of the others */
-    bool reuses;          /* groups that were made for another purpose */
+    /* A group is named after its partition and its value, as in "storage-Full". */
+    const char *partition;
+    const char *const *value_names;
+    struct import_words *groups; /* gets the names of the groups, for each value that is wanted */
+    uint32_t last_wanted;        /* the ports with a higher value are only left out of the others */
+    bool reuses;                 /* groups that were made for another purpose */
+    bool implies_full_sm;        /* so that needs no mention */
 };
 
 /* Hands over groups such that, of those which a port is in, the lowest value is that of its last
@@ -78,6 +79,7 @@ struct opensm_partition {
 
 struct opensm {
     struct import_draft *draft;
+    struct cs_error *error;
     struct import_options options;
 
     bool qos;
@@ -104,11 +106,11 @@ struct opensm {
 extern const struct import_option_set opensm_option_sets[];
 extern const struct import_option_set opensm_nvidia_option_sets[];
 
-typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines,
-                           struct cs_error *error);
+typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines);
 opensm_reader opensm_read_options, opensm_read_service, opensm_read_partitions, opensm_read_policy,
     opensm_read_lids, opensm_read_roots, opensm_read_host_order, opensm_read_name_map;
 
+bool opensm_is_policy_section(const char *line);
 bool opensm_is_service_setting(const char *name);
 
 /* Each once, in this order, between the readers. See import/import.c. */

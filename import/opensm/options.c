@@ -47,8 +47,7 @@ static bool could_be_option(const char *name)
            import_is_option(opensm_nvidia_option_sets, name);
 }
 
-static bool read_option(struct opensm *opensm, char *line, struct import_place place,
-                        struct cs_error *error)
+static bool read_option(struct opensm *opensm, char *line, struct import_place place)
 {
     size_t length = strspn(line, NAME_LETTERS);
     char *value = line + length + strspn(line + length, IMPORT_SPACES "=");
@@ -60,7 +59,7 @@ static bool read_option(struct opensm *opensm, char *line, struct import_place p
         import_note_stray_line(opensm->draft, place);
         return true;
     }
-    if (!import_add_option(&opensm->options, line, tidy_value(line, value), place, error))
+    if (!import_add_option(&opensm->options, line, tidy_value(line, value), place, opensm->error))
         return false;
 
     const struct import_option *option = import_find_option(&opensm->options, line);
@@ -69,13 +68,13 @@ static bool read_option(struct opensm *opensm, char *line, struct import_place p
     return true;
 }
 
-bool opensm_read_options(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
+bool opensm_read_options(struct opensm *opensm, struct import_lines *lines)
 {
     for (char *line; (line = import_next_line(lines));) {
         if (lines->place.line > MOST_LINES)
-            return import_refuse(error, lines->place, "an opensm.conf may have %d lines",
+            return import_refuse(opensm->error, lines->place, "an opensm.conf may have %d lines",
                                  MOST_LINES);
-        if (!read_option(opensm, line, lines->place, error))
+        if (!read_option(opensm, line, lines->place))
             return false;
     }
     return true;
@@ -277,7 +276,7 @@ bool opensm_is_service_setting(const char *name)
     return find_variable(name) != NULL;
 }
 
-bool opensm_read_service(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
+bool opensm_read_service(struct opensm *opensm, struct import_lines *lines)
 {
     for (char *rest; (rest = import_next_line(lines));) {
         const struct variable *variable = find_variable(import_cut(&rest, "="));
@@ -290,7 +289,8 @@ bool opensm_read_service(struct opensm *opensm, struct import_lines *lines, stru
         else if (!variable->option)
             import_note(opensm->draft, IMPORT_TO_DO, lines->place, variable->name,
                         "run opensm with these options and -c FILE, and import that file");
-        else if (!import_add_option(&opensm->options, variable->option, value, lines->place, error))
+        else if (!import_add_option(&opensm->options, variable->option, value, lines->place,
+                                    opensm->error))
             return false;
     }
     return true;

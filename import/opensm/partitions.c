@@ -62,28 +62,11 @@ static struct import_mentions select_mentions(const struct opensm *opensm,
     return selected;
 }
 
-static char *name_group(void *context, uint32_t value)
-{
-    const struct opensm_partition *partition = context;
-
-    return cs_format("%s-%s", partition->name, value == FIRST ? "first" : "not-first");
-}
-
-static void take_group(void *context, uint32_t value, const char *group)
-{
-    struct opensm_partition *partition = context;
-
-    (void)value;
-    import_add_word(&partition->index_zero, group);
-}
-
 static void group_index_zero(const struct opensm *opensm, struct opensm_partition *partition)
 {
-    const struct import_grouper grouper = {.name = name_group,
-                                           .take = take_group,
-                                           .context = partition,
-                                           .last_wanted = FIRST,
-                                           .reuses = true};
+    static const char *const names[] = {[FIRST] = "first", [NOT_FIRST] = "not-first"};
+    const struct import_grouper grouper = {partition->name, names, &partition->index_zero,
+                                           .last_wanted = FIRST, .reuses = true};
 
     if (!partition->claims_index_zero)
         return;
@@ -110,23 +93,6 @@ struct opensm_partition *opensm_find_named_partition(const struct opensm *opensm
             return &opensm->partitions[i];
     }
     return NULL;
-}
-
-static char *name_members(void *context, uint32_t membership)
-{
-    const struct opensm_partition *partition = context;
-
-    return cs_format("%s-%s", partition->name, fields[membership]);
-}
-
-static void take_members(void *context, uint32_t membership, const char *group)
-{
-    struct opensm_partition *partition = context;
-    bool is_implied = partition->pkey == FABRIC_PKEY_DEFAULT && membership == OPENSM_FULL &&
-                      strcmp(group, POLICY_SM_GROUP) == 0;
-
-    if (!is_implied)
-        import_add_word(&partition->groups[membership], group);
 }
 
 static bool limits_the_sm(const struct import_mentions *members)
@@ -181,11 +147,10 @@ void opensm_carry_partitions(struct opensm *opensm)
     for (size_t i = 0; i < opensm->partition_count; i++) {
         struct opensm_partition *partition = &opensm->partitions[i];
         /* Every port is a limited member of the default partition unasked. */
-        const struct import_grouper grouper = {.name = name_members,
-                                               .take = take_members,
-                                               .context = partition,
-                                               .last_wanted =
-                                                   i == 0 ? OPENSM_FULL : OPENSM_LIMITED};
+        const struct import_grouper grouper = {partition->name, fields, partition->groups,
+                                               .last_wanted = i == 0 ? OPENSM_FULL : OPENSM_LIMITED,
+                                               .implies_full_sm =
+                                                   partition->pkey == FABRIC_PKEY_DEFAULT};
 
         import_group_mentions(opensm->draft, &partition->members, &grouper);
         has_others |= i > 0 && partition->members.count > 0;

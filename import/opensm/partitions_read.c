@@ -55,7 +55,6 @@ struct group_flags {
 struct reader {
     struct opensm *opensm;
     struct import_place place;
-    struct cs_error *error;
     uint64_t last_made_up;
 
     /* The definition that is open. */
@@ -238,7 +237,7 @@ static bool read_member(struct reader *reader, const char *name, const char *fla
         mention.who = (enum import_who)keyword;
     else if (!import_parse_guid(name, &mention.guid))
         return import_refuse(
-            reader->error, reader->place,
+            reader->opensm->error, reader->place,
             "\"%.60s\" is not a port GUID, ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS "
             "or SELF; is a comma or a semicolon missing before it?",
             name);
@@ -294,7 +293,7 @@ static struct opensm_partition *find_partition(struct reader *reader, const char
         name = "";
     }
     if (digits && (!import_parse_number(digits, &pkey) || pkey > UINT16_MAX)) {
-        import_refuse(reader->error, reader->place,
+        import_refuse(reader->opensm->error, reader->place,
                       "\"%.60s\" is not a P_Key, such as 0x7fff; is a comma missing?", digits);
         return NULL;
     }
@@ -305,7 +304,7 @@ static struct opensm_partition *find_partition(struct reader *reader, const char
     if (known)
         return known;
     if (opensm->partition_count == POLICY_MOST_PARTITIONS) {
-        import_refuse(reader->error, reader->place, "there are more than %d partitions",
+        import_refuse(reader->opensm->error, reader->place, "there are more than %d partitions",
                       POLICY_MOST_PARTITIONS);
         return NULL;
     }
@@ -362,15 +361,14 @@ static bool read_part(struct reader *reader, char *part)
     char *heading = import_cut(&part, ":");
     if (!part)
         return import_refuse(
-            reader->error, reader->place,
+            reader->opensm->error, reader->place,
             "a colon must follow the partition's name and flags, on the same line");
     return read_heading(reader, heading) && read_members(reader, part);
 }
 
-bool opensm_read_partitions(struct opensm *opensm, struct import_lines *lines,
-                            struct cs_error *error)
+bool opensm_read_partitions(struct opensm *opensm, struct import_lines *lines)
 {
-    struct reader reader = {.opensm = opensm, .place = lines->place, .error = error};
+    struct reader reader = {.opensm = opensm, .place = lines->place};
 
     if (!opensm->partition_count)
         add_partition(&reader, "Default", FABRIC_PKEY_DEFAULT);

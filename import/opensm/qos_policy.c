@@ -1,5 +1,4 @@
 /* From qos-policy.conf to groups and path rules. */
-#include "import/opensm/qos_policy.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "ib/codes.h"
@@ -9,25 +8,225 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OPENSM_RANGE "%" PRIu64 "-%" PRIu64
+#define RANGE "%" PRIu64 "-%" PRIu64
 
-struct opensm_translator {
+enum block_kind {
+    PORT_GROUP,
+    LEVEL,
+    MATCH_RULE,
+    ULPS,
+};
+
+/* A line "key: value". Both lie in the file's text. */
+struct entry {
+    char *key;
+    char *value;
+    struct import_place place;
+};
+
+struct block {
+    enum block_kind kind;
+    struct import_place place;
+    struct entry *entries;
+    size_t count;
+    size_t capacity;
+    const char *name;         /* NULL if it has none */
+    const char *group;        /* what a port group has become */
+    struct import_item terms; /* and what a level has */
+};
+
+struct reader {
     struct opensm *opensm;
-    struct opensm_policy policy;
-    struct cs_error *error;
+    struct import_lines *lines;
+    struct block *blocks;
+    size_t count;
+    size_t capacity;
     struct import_item *fallback; /* the terms of the default level, or NULL */
     struct import_item simple_fallback;
 };
 
-static bool entry_is(const struct opensm_entry *entry, const char *key)
+/* ---- Taking the file apart into blocks ---- */
+
+#define END "end-"
+#define SETUP "qos-setup"
+
+enum {
+    MOST_BLOCKS = 4096,
+    MOST_ENTRIES = 1 << 16,
+};
+
+static const struct form {
+    const char *section;
+    const char *block; /* NULL if the section holds the entries itself */
+    const char *keys[9];
+} forms[] = {
+    [PORT_GROUP] = {"port-groups",
+                    "port-group",
+                    {"name", "use", "port-guid", "port-name", "partition", "pkey", "node-type"}},
+    [LEVEL] = {"qos-levels",
+               "qos-level",
+               {"name", "use", "sl", "mtu-limit", "rate-limit", "packet-life", "path-bits",
+                "pkey"}},
+    [MATCH_RULE] = {"qos-match-rules",
+                    "qos-match-rule",
+                    {"use", "qos-level-name", "source", "destination", "service-id", "pkey",
+                     "qos-class"}},
+    [ULPS] = {"qos-ulps", NULL, {NULL}},
+};
+
+static bool ends(const char *line, const char *name)
+{
+    return strncasecmp(line, END, strlen(END)) == 0 && strcasecmp(line + strlen(END), name) == 0;
+}
+
+static const struct form *find_section(const char *line)
+{
+    for (size_t i = 0; i < CS_COUNT(forms); i++) {
+        if (strcasecmp(line, forms[i].section) == 0)
+            return &forms[i];
+    }
+    return NULL;
+}
+
+bool opensm_is_policy_section(const char *line)
+{
+    return find_section(line) || strcasecmp(line, SETUP) == 0;
+}
+
+/* A list goes on in the next line after a comma. */
+static char *next_entry(struct import_lines *lines)
+{
+    char *line = import_next_line(lines);
+    char *end = line ? line + strlen(line) : NULL;
+
+    for (const char *more; end && end[-1] == ',' && strncasecmp(line, "use", strlen("use")) != 0 &&
+                           (more = import_next_line(lines));) {
+        size_t length = strlen(more);
+
+        end = (char *)memmove(end, more, length + 1) + length;
+    }
+    return line;
+}
+
+static bool check_key(const struct reader *reader, const struct form *form, const char *key)
+{
+    struct cs_nearest nearest = {.typed = key};
+
+    for (const char *const *known = form->keys; *known; known++) {
+        if (strcasecmp(key, *known) == 0)
+            return true;
+        cs_nearest_offer(&nearest, *known);
+    }
+    return !form->block || import_refuse(reader->opensm->error, reader->lines->place,
+                                         "\"%.60s\" is no keyword of a %s; the nearest is %s", key,
+                                         form->block, nearest.best);
+}
+
+static bool parse_block(struct reader *reader, const struct form *form)
+{
+    const char *name = form->block ? form->block : form->section;
+
+    if (reader->count == MOST_BLOCKS)
+        return import_refuse(reader->opensm->error, reader->lines->place,
+                             "there are more than %d groups, levels and rules", MOST_BLOCKS);
+    reader->blocks =
+        cs_grow(reader->blocks, &reader->capacity, reader->count + 1, sizeof(*reader->blocks));
+
+    struct block *block = &reader->blocks[reader->count++];
+    *block = (struct block){.kind = (enum block_kind)(form - forms),
+                            .place = reader->lines->place,
+                            .terms.kind = POLICY_PATH_RULE};
+    block->entries = cs_grow(NULL, &block->capacity, 1, sizeof(*block->entries));
+    for (char *value; (value = next_entry(reader->lines));) {
+        if (ends(value, name))
+            return true;
+        if (block->count == MOST_ENTRIES)
+            return import_refuse(reader->opensm->error, block->place,
+                                 "this %s has more than %d lines", name, MOST_ENTRIES);
+
+        char *key = import_cut(&value, ":");
+        if (!value)
+            return import_refuse(reader->opensm->error, reader->lines->place,
+                                 "expected \"keyword: value\" or " END "%s", name);
+        if (!check_key(reader, form, key))
+            return false;
+        value = cs_text_trim(value);
+        if (strcasecmp(key, "name") == 0 && form->block) {
+            block->name = import_unquote(value);
+            continue;
+        }
+        block->entries =
+            cs_grow(block->entries, &block->capacity, block->count + 1, sizeof(*block->entries));
+        block->entries[block->count++] = (struct entry){key, value, reader->lines->place};
+    }
+    return import_refuse(reader->opensm->error, block->place, "this %s has no " END "%s", name,
+                         name);
+}
+
+static bool parse_section(struct reader *reader, const struct form *form)
+{
+    struct import_place start = reader->lines->place;
+
+    if (!form->block)
+        return parse_block(reader, form);
+    for (const char *line; (line = import_next_line(reader->lines));) {
+        if (ends(line, form->section))
+            return true;
+        if (strcasecmp(line, form->block) != 0)
+            return import_refuse(reader->opensm->error, reader->lines->place,
+                                 "expected %s or " END "%s", form->block, form->section);
+        if (!parse_block(reader, form))
+            return false;
+    }
+    return import_refuse(reader->opensm->error, start, "this %s has no " END "%s", form->section,
+                         form->section);
+}
+
+static bool skip_setup(const struct reader *reader)
+{
+    struct import_place start = reader->lines->place;
+    bool is_empty = true;
+
+    for (const char *line; (line = import_next_line(reader->lines)); is_empty = false) {
+        if (!ends(line, SETUP))
+            continue;
+        if (!is_empty)
+            import_note(reader->opensm->draft, IMPORT_DROPPED, start, SETUP,
+                        "OpenSM ignores it too, and takes its tables from opensm.conf");
+        return true;
+    }
+    return import_refuse(reader->opensm->error, start, "this " SETUP " has no " END SETUP);
+}
+
+/* Each entry then has a key that belongs in its block. */
+static bool parse_policy(struct reader *reader)
+{
+    bool good = true;
+
+    for (const char *line; good && (line = import_next_line(reader->lines));) {
+        if (find_section(line))
+            good = parse_section(reader, find_section(line));
+        else if (strcasecmp(line, SETUP) == 0)
+            good = skip_setup(reader);
+        else if (import_is_prose(line))
+            import_note_stray_line(reader->opensm->draft, reader->lines->place);
+        else
+            good = import_refuse(reader->opensm->error, reader->lines->place,
+                                 "this line is outside every section, such as qos-ulps");
+    }
+    return good;
+}
+
+/* ---- Understanding them ---- */
+
+static bool entry_is(const struct entry *entry, const char *key)
 {
     return strcasecmp(entry->key, key) == 0;
 }
 
-static bool refuse_value(const struct opensm_translator *translator,
-                         const struct opensm_entry *entry, const char *word)
+static bool refuse_value(const struct reader *reader, const struct entry *entry, const char *word)
 {
-    return import_refuse(translator->error, entry->place, "\"%.60s\" is not a value for %.60s",
+    return import_refuse(reader->opensm->error, entry->place, "\"%.60s\" is not a value for %.60s",
                          word, entry->key);
 }
 
@@ -52,25 +251,24 @@ static bool parse_range(char *word, bool is_pkey, struct cs_range *range)
 }
 
 /* With 'base', the numbers are ports of that range of service ids. */
-static bool put_ranges(const struct opensm_translator *translator, const struct opensm_entry *entry,
-                       char *list, struct import_item *item, const char *field, uint64_t base)
+static bool put_ranges(const struct reader *reader, const struct entry *entry, char *list,
+                       struct import_item *item, const char *field, uint64_t base)
 {
     for (char *word; (word = import_cut(&list, ","));) {
         struct cs_range range;
 
         if (!parse_range(word, strstr(field, "PKey") != NULL, &range) ||
             (base && range.most > UINT16_MAX) ||
-            !import_put(item, field, OPENSM_RANGE, base + range.least, base + range.most))
-            return refuse_value(translator, entry, word);
+            !import_put(item, field, RANGE, base + range.least, base + range.most))
+            return refuse_value(reader, entry, word);
     }
     return true;
 }
 
-static void add_rule(const struct opensm_translator *translator, struct import_item *rule,
-                     const char *name)
+static void add_rule(const struct reader *reader, struct import_item *rule, const char *name)
 {
-    translator->opensm->used_sls |= 1U << strtoul(import_item_words(rule, "SL"), NULL, 0);
-    import_add(translator->opensm->draft, rule, name);
+    reader->opensm->used_sls |= 1U << strtoul(import_item_words(rule, "SL"), NULL, 0);
+    import_add(reader->opensm->draft, rule, name);
 }
 
 /* The port groups of qos-policy.conf. */
@@ -84,11 +282,10 @@ static void include_partition(const struct opensm_partition *partition, struct i
 }
 
 /* Without partitions.conf, there is still the default partition. */
-static void include_partitions(const struct opensm_translator *translator,
-                               const struct opensm_entry *entry, const char *name,
-                               struct cs_range keys, struct import_item *group)
+static void include_partitions(const struct reader *reader, const struct entry *entry,
+                               const char *name, struct cs_range keys, struct import_item *group)
 {
-    const struct opensm *opensm = translator->opensm;
+    const struct opensm *opensm = reader->opensm;
     const struct opensm_partition usual = {.name = "Default", .pkey = FABRIC_PKEY_DEFAULT};
     bool found = false;
 
@@ -152,13 +349,13 @@ static char *cut_word(char **list)
     return cs_text_trim(word);
 }
 
-static bool put_ports(const struct opensm_translator *translator, const struct opensm_entry *entry,
+static bool put_ports(const struct reader *reader, const struct entry *entry,
                       struct import_item *group, struct import_item *by_port)
 {
     char *list = entry->value;
 
     if (entry_is(entry, "port-guid"))
-        return put_ranges(translator, entry, list, group, "PortGuid", 0);
+        return put_ranges(reader, entry, list, group, "PortGuid", 0);
     for (char *word; !entry_is(entry, "use") && (word = cut_word(&list));) {
         struct cs_range keys = {0};
         bool is_split = *word != '"' && strpbrk(word, IMPORT_SPACES);
@@ -167,29 +364,29 @@ static bool put_ports(const struct opensm_translator *translator, const struct o
         word = import_unquote(word);
         if (entry_is(entry, "port-name") && is_split)
             import_note(
-                translator->opensm->draft, IMPORT_DROPPED, entry->place, word,
+                reader->opensm->draft, IMPORT_DROPPED, entry->place, word,
                 "OpenSM finds no port by a name with a space, unless it is in double quotes");
         else if (entry_is(entry, "node-type"))
             good = include_type(group, word);
         else if (entry_is(entry, "port-name"))
             good = put_port_name(by_port, word);
         else if ((good = entry_is(entry, "partition") || parse_range(word, true, &keys)))
-            include_partitions(translator, entry, word, keys, group);
+            include_partitions(reader, entry, word, keys, group);
         if (!good)
-            return refuse_value(translator, entry, word);
+            return refuse_value(reader, entry, word);
     }
     return true;
 }
 
-static bool carry_port_group(const struct opensm_translator *translator, struct opensm_block *block)
+static bool carry_port_group(const struct reader *reader, struct block *block)
 {
-    struct import_draft *draft = translator->opensm->draft;
+    struct import_draft *draft = reader->opensm->draft;
     struct import_item group = {.kind = POLICY_GROUP};
     struct import_item *by_port = cs_alloc(UINT8_MAX + 1, sizeof(*by_port));
     bool good = true;
 
     for (size_t i = 0; good && i < block->count; i++)
-        good = put_ports(translator, &block->entries[i], &group, by_port);
+        good = put_ports(reader, &block->entries[i], &group, by_port);
     for (unsigned number = 0; number <= UINT8_MAX; number++) {
         if (import_item_has_only(&by_port[number], NULL))
             continue;
@@ -238,35 +435,35 @@ static const struct ulp {
     {"any", .criterion = "source-target-port-guid"},
 };
 
-static bool put_ulp(const struct opensm_translator *translator, const struct opensm_entry *entry,
-                    const struct ulp *ulp, char *list, struct import_item *rule)
+static bool put_ulp(const struct reader *reader, const struct entry *entry, const struct ulp *ulp,
+                    char *list, struct import_item *rule)
 {
     struct import_item group = {.kind = POLICY_GROUP};
 
     if (!*ulp->criterion)
-        return import_put(rule, ulp->field, OPENSM_RANGE, ulp->usual.least, ulp->usual.most);
+        return import_put(rule, ulp->field, RANGE, ulp->usual.least, ulp->usual.most);
     if (ulp->field)
-        return put_ranges(translator, entry, list, rule, ulp->field, ulp->base);
+        return put_ranges(reader, entry, list, rule, ulp->field, ulp->base);
 
-    bool good = put_ranges(translator, entry, list, &group, "PortGuid", 0);
-    const char *name = import_add(translator->opensm->draft, &group, "ports");
+    bool good = put_ranges(reader, entry, list, &group, "PortGuid", 0);
+    const char *name = import_add(reader->opensm->draft, &group, "ports");
     if (strstr(ulp->criterion, "source"))
         import_put(rule, "From", "%s", name);
     if (strstr(ulp->criterion, "target"))
         import_put(rule, "To", "%s", name);
     if (strstr(ulp->criterion, "source-target"))
-        import_note(translator->opensm->draft, IMPORT_CHANGED, entry->place, ulp->criterion,
+        import_note(reader->opensm->draft, IMPORT_CHANGED, entry->place, ulp->criterion,
                     "both ends must be among these ports, as in OpenSM, whose manual says either");
     return good;
 }
 
-static bool put_ulp_sl(const struct opensm_translator *translator, const struct opensm_entry *entry,
+static bool put_ulp_sl(const struct reader *reader, const struct entry *entry,
                        struct import_item *rule)
 {
     uint64_t sl;
 
     return (import_parse_number(entry->value, &sl) && import_put(rule, "SL", "%" PRIu64, sl)) ||
-           import_refuse(translator->error, entry->place, "\"%.60s\" is not an SL from 0 to 15",
+           import_refuse(reader->opensm->error, entry->place, "\"%.60s\" is not an SL from 0 to 15",
                          entry->value);
 }
 
@@ -288,7 +485,7 @@ static struct ulp_key split_key(char *text)
     return key;
 }
 
-static bool carry_ulp(const struct opensm_translator *translator, const struct opensm_entry *entry)
+static bool carry_ulp(const struct reader *reader, const struct entry *entry)
 {
     struct ulp_key key = split_key(entry->key);
     char nothing[] = "";
@@ -299,12 +496,12 @@ static bool carry_ulp(const struct opensm_translator *translator, const struct o
         if (strcasecmp(key.name, ulp->name) != 0 || strcasecmp(key.criterion, ulp->criterion) != 0)
             continue;
 
-        bool good = put_ulp_sl(translator, entry, &rule) &&
-                    put_ulp(translator, entry, ulp, key.list ? key.list : nothing, &rule);
-        add_rule(translator, &rule, strcmp(ulp->name, "any") == 0 ? ulp->criterion : ulp->name);
+        bool good = put_ulp_sl(reader, entry, &rule) &&
+                    put_ulp(reader, entry, ulp, key.list ? key.list : nothing, &rule);
+        add_rule(reader, &rule, strcmp(ulp->name, "any") == 0 ? ulp->criterion : ulp->name);
         return good;
     }
-    return import_refuse(translator->error, entry->place,
+    return import_refuse(reader->opensm->error, entry->place,
                          "this is no rule of qos-ulps, such as \"ipoib, pkey 0x0001 : 2\"");
 }
 
@@ -324,7 +521,7 @@ static bool are_partitions(const struct opensm *opensm, char *list)
     return true;
 }
 
-static bool is_stale(const struct opensm *opensm, const struct opensm_entry *entry)
+static bool is_stale(const struct opensm *opensm, const struct entry *entry)
 {
     char *copy = cs_strdup(entry->key);
     struct ulp_key key = split_key(copy);
@@ -335,13 +532,13 @@ static bool is_stale(const struct opensm *opensm, const struct opensm_entry *ent
 }
 
 /* The first rule for ipoib with a P_Key that no partition has, or NULL. */
-static const struct opensm_entry *find_stale_ulp(const struct opensm_translator *translator)
+static const struct entry *find_stale_ulp(const struct reader *reader)
 {
-    for (size_t i = 0; i < translator->policy.count; i++) {
-        const struct opensm_block *block = &translator->policy.blocks[i];
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct block *block = &reader->blocks[i];
 
-        for (size_t at = 0; block->kind == OPENSM_ULPS && at < block->count; at++) {
-            if (is_stale(translator->opensm, &block->entries[at]))
+        for (size_t at = 0; block->kind == ULPS && at < block->count; at++) {
+            if (is_stale(reader->opensm, &block->entries[at]))
                 return &block->entries[at];
         }
     }
@@ -365,186 +562,182 @@ static const struct term {
     {"packet-life", "PacketLife", CONFIG_TIMER},
 };
 
-static bool put_term(const struct opensm_translator *translator, const struct opensm_entry *entry,
+static bool put_term(const struct reader *reader, const struct entry *entry,
                      const struct term *term, struct import_item *terms)
 {
     char text[CONFIG_TEXT_SIZE];
     uint64_t number;
 
     if (*import_item_words(terms, term->field))
-        return import_refuse(translator->error, entry->place, "this qos-level has %s twice",
+        return import_refuse(reader->opensm->error, entry->place, "this qos-level has %s twice",
                              term->key);
     if (!import_parse_number(entry->value, &number) || number > LARGEST_CODE)
-        return refuse_value(translator, entry, entry->value);
+        return refuse_value(reader, entry, entry->value);
     if (term->kind == CONFIG_RATE)
         number = ib_rate_mbps((unsigned)number);
     config_print_value(term->kind, &number, text);
     if (import_put(terms, term->field, "%s", text))
         return true;
     if (entry_is(entry, "sl"))
-        return refuse_value(translator, entry, entry->value);
-    import_note(translator->opensm->draft, IMPORT_DROPPED, entry->place, entry->key,
+        return refuse_value(reader, entry, entry->value);
+    import_note(reader->opensm->draft, IMPORT_DROPPED, entry->place, entry->key,
                 "%s is not a code that it can have", entry->value);
     return true;
 }
 
-static bool read_level(struct opensm_translator *translator, struct opensm_block *block)
+static bool read_level(struct reader *reader, struct block *block)
 {
     bool good = true;
 
-    for (const struct opensm_entry *entry = block->entries;
-         good && entry < block->entries + block->count; entry++) {
+    for (const struct entry *entry = block->entries; good && entry < block->entries + block->count;
+         entry++) {
         if (entry_is(entry, "pkey"))
-            good = put_ranges(translator, entry, entry->value, &block->terms, "UsePKey", 0);
+            good = put_ranges(reader, entry, entry->value, &block->terms, "UsePKey", 0);
         else if (entry_is(entry, "path-bits"))
-            import_note(translator->opensm->draft, IMPORT_DROPPED, entry->place, entry->key,
+            import_note(reader->opensm->draft, IMPORT_DROPPED, entry->place, entry->key,
                         "OpenSM ignores it too");
         for (size_t i = 0; i < CS_COUNT(known_terms); i++) {
             if (entry_is(entry, known_terms[i].key))
-                good = put_term(translator, entry, &known_terms[i], &block->terms);
+                good = put_term(reader, entry, &known_terms[i], &block->terms);
         }
     }
     if (good && !*import_item_words(&block->terms, "SL"))
-        return import_refuse(translator->error, block->place, "this qos-level needs an sl");
+        return import_refuse(reader->opensm->error, block->place, "this qos-level needs an sl");
     /* Sites also define levels for the SLs that their programs choose by themselves. */
-    translator->opensm->used_sls |= 1U << strtoul(import_item_words(&block->terms, "SL"), NULL, 0);
+    reader->opensm->used_sls |= 1U << strtoul(import_item_words(&block->terms, "SL"), NULL, 0);
     return good;
 }
 
-static struct opensm_block *find_block(const struct opensm_policy *policy,
-                                       enum opensm_block_kind kind, const char *name)
+static struct block *find_block(const struct reader *reader, enum block_kind kind, const char *name)
 {
-    for (size_t i = 0; i < policy->count; i++) {
-        if (policy->blocks[i].kind == kind && policy->blocks[i].name &&
-            strcasecmp(policy->blocks[i].name, name) == 0)
-            return &policy->blocks[i];
+    for (size_t i = 0; i < reader->count; i++) {
+        if (reader->blocks[i].kind == kind && reader->blocks[i].name &&
+            strcasecmp(reader->blocks[i].name, name) == 0)
+            return &reader->blocks[i];
     }
     return NULL;
 }
 
-static bool put_groups(const struct opensm_translator *translator, const struct opensm_entry *entry,
+static bool put_groups(const struct reader *reader, const struct entry *entry,
                        struct import_item *rule, const char *field)
 {
     char *list = entry->value;
 
     for (char *name; (name = import_cut(&list, ","));) {
-        const struct opensm_block *block =
-            find_block(&translator->policy, OPENSM_PORT_GROUP, name = import_unquote(name));
+        const struct block *block = find_block(reader, PORT_GROUP, name = import_unquote(name));
 
         if (!block)
-            return import_refuse(translator->error, entry->place,
+            return import_refuse(reader->opensm->error, entry->place,
                                  "there is no port-group \"%.60s\"", name);
         import_put(rule, field, "%s", block->group);
     }
     return true;
 }
 
-static const struct opensm_block *find_level(const struct opensm_translator *translator,
-                                             const struct opensm_block *rule)
+static const struct block *find_level(const struct reader *reader, const struct block *rule)
 {
-    for (const struct opensm_entry *entry = rule->entries; entry < rule->entries + rule->count;
-         entry++) {
+    for (const struct entry *entry = rule->entries; entry < rule->entries + rule->count; entry++) {
         if (!entry_is(entry, "qos-level-name"))
             continue;
 
         const char *name = import_unquote(entry->value);
-        const struct opensm_block *level = find_block(&translator->policy, OPENSM_LEVEL, name);
+        const struct block *level = find_block(reader, LEVEL, name);
         if (!level)
-            import_refuse(translator->error, entry->place, "there is no qos-level \"%.60s\"", name);
+            import_refuse(reader->opensm->error, entry->place, "there is no qos-level \"%.60s\"",
+                          name);
         return level;
     }
-    import_refuse(translator->error, rule->place, "this qos-match-rule needs a qos-level-name");
+    import_refuse(reader->opensm->error, rule->place, "this qos-match-rule needs a qos-level-name");
     return NULL;
 }
 
-static bool carry_match_rule(const struct opensm_translator *translator,
-                             const struct opensm_block *block)
+static bool carry_match_rule(const struct reader *reader, const struct block *block)
 {
-    const struct opensm_block *level = find_level(translator, block);
+    const struct block *level = find_level(reader, block);
     bool good = true;
 
     if (!level)
         return false;
 
     struct import_item rule = import_item_copy(&level->terms);
-    for (const struct opensm_entry *entry = block->entries;
-         good && entry < block->entries + block->count; entry++) {
+    for (const struct entry *entry = block->entries; good && entry < block->entries + block->count;
+         entry++) {
         if (entry_is(entry, "source") || entry_is(entry, "destination"))
-            good = put_groups(translator, entry, &rule, entry_is(entry, "source") ? "From" : "To");
+            good = put_groups(reader, entry, &rule, entry_is(entry, "source") ? "From" : "To");
         else if (entry_is(entry, "service-id"))
-            good = put_ranges(translator, entry, entry->value, &rule, "ServiceId", 0);
+            good = put_ranges(reader, entry, entry->value, &rule, "ServiceId", 0);
         else if (entry_is(entry, "pkey"))
-            good = put_ranges(translator, entry, entry->value, &rule, "PKey", 0);
+            good = put_ranges(reader, entry, entry->value, &rule, "PKey", 0);
         else if (entry_is(entry, "qos-class"))
-            good = put_ranges(translator, entry, entry->value, &rule, "QosClass", 0);
+            good = put_ranges(reader, entry, entry->value, &rule, "QosClass", 0);
     }
-    add_rule(translator, &rule, level->name);
+    add_rule(reader, &rule, level->name);
     return good;
 }
 
-static bool carry_block(struct opensm_translator *translator, struct opensm_block *block)
+static bool carry_block(struct reader *reader, struct block *block)
 {
-    if (block->kind < OPENSM_MATCH_RULE && !block->name)
-        return import_refuse(translator->error, block->place, "this needs a name");
-    if (block->kind == OPENSM_PORT_GROUP)
-        return carry_port_group(translator, block);
-    if (block->kind == OPENSM_LEVEL)
-        return read_level(translator, block);
-    if (block->kind == OPENSM_MATCH_RULE)
-        return carry_match_rule(translator, block);
+    if (block->kind < MATCH_RULE && !block->name)
+        return import_refuse(reader->opensm->error, block->place, "this needs a name");
+    if (block->kind == PORT_GROUP)
+        return carry_port_group(reader, block);
+    if (block->kind == LEVEL)
+        return read_level(reader, block);
+    if (block->kind == MATCH_RULE)
+        return carry_match_rule(reader, block);
     for (size_t i = 0; i < block->count; i++) {
-        if (!entry_is(&block->entries[i], "default") && !carry_ulp(translator, &block->entries[i]))
+        if (!entry_is(&block->entries[i], "default") && !carry_ulp(reader, &block->entries[i]))
             return false;
     }
     return true;
 }
 
-static bool find_fallback(struct opensm_translator *translator)
+static bool find_fallback(struct reader *reader)
 {
-    struct opensm_block *level = find_block(&translator->policy, OPENSM_LEVEL, "default");
+    struct block *level = find_block(reader, LEVEL, "default");
 
-    for (size_t i = 0; i < translator->policy.count; i++) {
-        const struct opensm_block *block = &translator->policy.blocks[i];
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct block *block = &reader->blocks[i];
 
-        for (size_t at = 0; block->kind == OPENSM_ULPS && at < block->count; at++) {
+        for (size_t at = 0; block->kind == ULPS && at < block->count; at++) {
             if (!entry_is(&block->entries[at], "default"))
                 continue;
-            import_item_release(&translator->simple_fallback);
-            if (!put_ulp_sl(translator, &block->entries[at], &translator->simple_fallback))
+            import_item_release(&reader->simple_fallback);
+            if (!put_ulp_sl(reader, &block->entries[at], &reader->simple_fallback))
                 return false;
-            translator->fallback = &translator->simple_fallback;
+            reader->fallback = &reader->simple_fallback;
             if (level)
-                import_note(translator->opensm->draft, IMPORT_DROPPED, block->entries[at].place,
+                import_note(reader->opensm->draft, IMPORT_DROPPED, block->entries[at].place,
                             "default", "the qos-level of that name overrides it");
         }
     }
     if (level)
-        translator->fallback = &level->terms;
+        reader->fallback = &level->terms;
     return true;
 }
 
-static void carry_fallback(const struct opensm_translator *translator)
+static void carry_fallback(const struct reader *reader)
 {
-    const struct opensm *opensm = translator->opensm;
-    bool needed = !import_item_has_only(translator->fallback, "SL") ||
-                  strcmp(import_item_words(translator->fallback, "SL"), "0\n") != 0;
+    const struct opensm *opensm = reader->opensm;
+    bool needed = !import_item_has_only(reader->fallback, "SL") ||
+                  strcmp(import_item_words(reader->fallback, "SL"), "0\n") != 0;
 
     for (size_t i = 0; i < opensm->partition_count; i++)
         needed |= opensm->partitions[i].sl != 0;
     if (needed)
-        add_rule(translator, translator->fallback, "default");
+        add_rule(reader, reader->fallback, "default");
 }
 
 /* Says why, if OpenSM does not use the policy. */
-static bool is_ignored(const struct opensm_translator *translator, struct import_place place)
+static bool is_ignored(const struct reader *reader, struct import_place place)
 {
-    const struct opensm *opensm = translator->opensm;
-    const struct opensm_entry *stale = find_stale_ulp(translator);
+    const struct opensm *opensm = reader->opensm;
+    const struct entry *stale = find_stale_ulp(reader);
     const char *reason = NULL;
 
     if (!opensm->qos) {
         reason = OPENSM_NEEDS_QOS;
-    } else if (!translator->fallback) {
+    } else if (!reader->fallback) {
         reason = "it has no default level, so OpenSM ignores it too; to use it, add \"default : "
                  "0\" to qos-ulps";
     } else if (stale && opensm->partition_count) {
@@ -559,33 +752,34 @@ static bool is_ignored(const struct opensm_translator *translator, struct import
     return reason != NULL;
 }
 
-static bool translate(struct opensm_translator *translator, struct import_place file)
+static bool translate(struct reader *reader, struct import_place file)
 {
-    if (!find_fallback(translator))
+    if (!find_fallback(reader))
         return false;
-    if (is_ignored(translator, file))
+    if (is_ignored(reader, file))
         return true;
-    for (enum opensm_block_kind kind = 0; kind <= OPENSM_ULPS; kind++) {
-        for (size_t i = 0; i < translator->policy.count; i++) {
-            if (translator->policy.blocks[i].kind == kind &&
-                !carry_block(translator, &translator->policy.blocks[i]))
+    for (enum block_kind kind = 0; kind <= ULPS; kind++) {
+        for (size_t i = 0; i < reader->count; i++) {
+            if (reader->blocks[i].kind == kind && !carry_block(reader, &reader->blocks[i]))
                 return false;
         }
     }
-    carry_fallback(translator);
-    translator->opensm->has_policy = true;
+    carry_fallback(reader);
+    reader->opensm->has_policy = true;
     return true;
 }
 
-bool opensm_read_policy(struct opensm *opensm, struct import_lines *lines, struct cs_error *error)
+bool opensm_read_policy(struct opensm *opensm, struct import_lines *lines)
 {
-    struct opensm_translator translator = {
-        .opensm = opensm, .error = error, .simple_fallback.kind = POLICY_PATH_RULE};
+    struct reader reader = {opensm, lines, .simple_fallback.kind = POLICY_PATH_RULE};
     struct import_place file = lines->place;
-    bool good = opensm_parse_policy(opensm->draft, lines, &translator.policy, error) &&
-                translate(&translator, file);
+    bool good = parse_policy(&reader) && translate(&reader, file);
 
-    import_item_release(&translator.simple_fallback);
-    opensm_policy_release(&translator.policy);
+    import_item_release(&reader.simple_fallback);
+    for (size_t i = 0; i < reader.count; i++) {
+        free(reader.blocks[i].entries);
+        import_item_release(&reader.blocks[i].terms);
+    }
+    free(reader.blocks);
     return good;
 }

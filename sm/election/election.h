@@ -23,11 +23,6 @@ struct sm_role {
     const char *handover_refusal; /* why the last one failed, or NULL */
 };
 
-static inline bool sm_is_ineligible(const struct sm_role *role)
-{
-    return role->abstains || role->is_unfit;
-}
-
 struct sm_listed {
     struct sm_peer peer;
     bool is_self;

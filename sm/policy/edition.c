@@ -53,11 +53,6 @@ void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text)
     edition->text = text;
 }
 
-bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other)
-{
-    return policy_version_includes(&edition->version, &other->version);
-}
-
 uint64_t sm_edition_stamp(struct store *store)
 {
     struct sm_edition edition = sm_edition_read(store);

@@ -48,9 +48,6 @@ char *sm_policy_text_get(struct store *store, struct sm_policy_text text);
 /* Makes it the next edition, with that text. */
 void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text);
 
-/* Whether it is 'other', or has come from it. Each has come from none. */
-bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other);
-
 /* The same in two stores that hold the same policy, whole. 0 if there is none. */
 uint64_t sm_edition_stamp(struct store *store);
 

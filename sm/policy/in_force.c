@@ -487,10 +487,10 @@ void sm_policy_merge(struct sm_policy *policy, struct store *other, bool has_led
 
     uint64_t doubt = ours->doubt;
     bool is_same = ours->text.digest == theirs.text.digest;
-    if (is_same || sm_edition_includes(ours, &theirs)) {
+    if (is_same || policy_version_includes(&ours->version, &theirs.version)) {
         if (doubt && !theirs.doubt && (has_led || (is_same && doubt == SM_DOUBT_OF_ABSENT)))
             set_doubt(policy, SM_NO_DOUBT);
-    } else if (sm_edition_includes(&theirs, ours)) {
+    } else if (policy_version_includes(&theirs.version, &ours->version)) {
         if (doubt && !has_led && !theirs.doubt)
             theirs.doubt = SM_DOUBT_SLIGHT;
         adopt(policy, other, &theirs);

@@ -226,7 +226,7 @@ static cs_time run_sender(struct sm_sync *sync, size_t index, const struct fabri
     report_copy(sync, index, before);
     sm_sync_compare_settings(sync, sender->knows_settings ? &sender->settings : NULL, peer,
                              &sender->mismatch);
-    return sm_sender_due(sender);
+    return sender->due;
 }
 
 cs_time sm_master_run(struct sm_sync *sync, uint64_t successor)

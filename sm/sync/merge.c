@@ -58,7 +58,7 @@ static bool is_of_no_use(const struct sm_sync *sync)
 
     struct sm_edition masters = sm_edition_read(sync->view->env->store);
     struct sm_edition own = sm_edition_read(sync->merge.own);
-    return !masters.doubt && sm_edition_includes(&masters, &own);
+    return !masters.doubt && policy_version_includes(&masters.version, &own.version);
 }
 
 static void pass_to_sweep(struct sm_sync *sync, struct store *store)
@@ -119,7 +119,7 @@ static cs_time send_offer(struct sm_sync *sync)
         return CS_NEVER;
     }
     sm_master_send(sync, merge->sender, &merge->master);
-    return sm_sender_due(merge->sender);
+    return merge->sender->due;
 }
 
 cs_time sm_merge_run(struct sm_sync *sync)

@@ -138,11 +138,6 @@ cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *o
     return wait_for(sender->sends);
 }
 
-cs_time sm_sender_due(const struct sm_sender *sender)
-{
-    return sender->due;
-}
-
 bool sm_sender_awaits(const struct sm_sender *sender, uint32_t tid)
 {
     return sender->sends && sender->tid == tid;

@@ -47,6 +47,7 @@ struct sm_sender {
 
     /* For whoever sends. */
     struct sm_sync_request request;
+    cs_time due; /* when it is to be run again */
     uint32_t tid;
     uint16_t lid; /* that it went to */
     uint64_t token;
@@ -59,7 +60,6 @@ struct sm_sender {
     size_t first_copy_left;
     bool completed; /* SM_ITEM_COMPLETE is in the stream */
     unsigned sends; /* of 'request'; 0 once it is settled */
-    cs_time due;
     struct sm_config_digest told;
     bool has_told;
     struct sm_stream stream;
@@ -73,7 +73,6 @@ void sm_sender_destroy(struct sm_sender *sender);
 void sm_sender_end_if_unchosen(struct sm_sender *sender);
 /* For an fm. If 'request' is to be sent now, returns the time to wait for its reply; or else 0. */
 cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *own, cs_time now);
-cs_time sm_sender_due(const struct sm_sender *sender);
 bool sm_sender_awaits(const struct sm_sender *sender, uint32_t tid);
 void sm_sender_answered(struct sm_sender *sender, const struct sm_sync_reply *reply, cs_time now);
 /* 'status' is from sm_sync_read_reply(). */
