@@ -3,6 +3,7 @@
 
 #include "config/settings.h"
 #include "cs/alloc.h"
+#include "cs/mailbox.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -46,6 +47,20 @@ void config_release(struct config *config)
         free(block);
     }
     *config = config_defaults();
+}
+
+void config_free_posted(void *config)
+{
+    config_release(config);
+    free(config);
+}
+
+uint64_t config_post(struct cs_mailbox *mailbox, unsigned kind, const struct config *config)
+{
+    struct config shared = config_share(config);
+
+    return cs_mailbox_post_object(mailbox, kind, cs_copy(&shared, 1, sizeof(shared)),
+                                  config_free_posted);
 }
 
 static void release_policy(void *policy)

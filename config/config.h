@@ -37,7 +37,9 @@ enum config_spoofing {
     CONFIG_REPORT,
 };
 
+struct cs_mailbox;
 struct fabric;
+
 struct fabric_name_map;
 struct policy;
 
@@ -125,6 +127,11 @@ void config_release(struct config *config);
 /* A copy of the settings with another policy, to which it takes a reference. The caller releases
  * it. */
 struct config config_with_policy(const struct config *settings, const struct policy *policy);
+
+/* Hands a config to a machine on another thread: the mail's 'object' is a shared copy, which the
+ * machine frees with the second function. Returns the ticket. */
+uint64_t config_post(struct cs_mailbox *mailbox, unsigned kind, const struct config *config);
+void config_free_posted(void *config);
 
 /* Sets one value, named by its place in the file, such as "Subnet/Lmc". */
 bool config_set(struct config *config, const char *path, const char *value, struct cs_error *error);

@@ -1,8 +1,8 @@
-#include "config/value.h"
+/* The values that are not lists, to and from text. */
+#include "config/settings.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "policy/policy.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,8 +1,7 @@
 /* Settings that are valid, but have no effect, hardly the one that their author meant, or leave the
  * fabric open to attack. */
-#include "config/value.h"
+#include "config/settings.h"
 #include "cs/alloc.h"
-#include "policy/draft.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

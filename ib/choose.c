@@ -1,9 +1,9 @@
-#include "ib/choose.h"
+/* Chooses among the local ports. */
+#include "ib/port.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "fabric/names.h"
-#include "ib/wire.h"
 
 #include <endian.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "sa/sa.h"
 
-#include "config/mail.h"
 #include "cs/alloc.h"
+#include "cs/mailbox.h"
 #include "sa/records/query.h"
 #include "sa/registry/journal.h"
 #include "sa/registry/static_groups.h"

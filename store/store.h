@@ -1,6 +1,6 @@
 /* store/store.h - what must outlive this process or this master: records by kind and key.
  * All of it is in memory, so no call waits for a disk. Followers carry the changes to the state
- * directory and to standbys (sm/sync/sender.h). Safe from any thread.
+ * directory and to standbys (sm/sync/sync.h). Safe from any thread.
  *
  * A record may come from a damaged file or another SM: check its sizes and values before use.
  * Keys and values are a stored format and cross the fabric: lay them out byte by byte, big-endian,

@@ -1,6 +1,6 @@
 #include "cli/common/options.h"
 
-#include "config/value.h"
+#include "config/settings.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/protocol/socket.h"

@@ -2,7 +2,7 @@
 
 #include "cs/alloc.h"
 #include "fabric/attributes.h"
-#include "ib/choose.h"
+#include "ib/port.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -125,13 +125,8 @@ void opensm_carry_nvidia_options(struct import_options *options);
 /* What that SM leaves in the hardware, and must be dealt with before a takeover. */
 void opensm_note_inherited_state(const struct import_options *options);
 
-/* Is told of each member, in the file's order. */
-void opensm_track_index_zero(struct opensm *opensm, struct opensm_partition *partition,
-                             struct import_mention mention, bool has_flag);
-
 /* NULL if there is none. */
 struct opensm_partition *opensm_find_partition(const struct opensm *opensm, uint64_t pkey);
-struct opensm_partition *opensm_find_named_partition(const struct opensm *opensm, const char *name);
 /* Sets NodeNameMap; in a comment unless fm can read the file now. */
 void opensm_name_the_map(struct opensm *opensm, const char *path, struct import_place place);
 

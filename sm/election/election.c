@@ -1,6 +1,5 @@
 #include "sm/election/election_private.h"
 
-#include "config/mail.h"
 #include "cs/alloc.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-#include "sm/sync/sender.h"
+/* The sending end of a stream to one other SM. */
+#include "sm/sync/sync.h"
 
 #include "cs/alloc.h"
 

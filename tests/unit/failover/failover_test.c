@@ -1,7 +1,7 @@
 /* What carries over from one master to the next, and when a standby takes over. */
 #include "ib/codes.h"
 #include "sm/program/groups.h"
-#include "sm/sync/sender.h"
+#include "sm/sync/sync.h"
 #include "sm/sync/wire.h"
 #include "tests/support/registrant.h"
 
