@@ -21,8 +21,8 @@ static void add_line(void *context, const char *path, const char *value, bool is
 {
     struct lines *lines = context;
 
-    lines->items = cs_grow(lines->items, &lines->capacity, lines->count + 1, sizeof(struct line));
-    lines->items[lines->count++] = (struct line){cs_strdup(path), cs_strdup(value), is_default};
+    *CS_APPEND(lines->items, lines->count, lines->capacity) =
+        (struct line){cs_strdup(path), cs_strdup(value), is_default};
 }
 
 static int by_path(const void *left, const void *right)

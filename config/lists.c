@@ -267,9 +267,7 @@ static bool add_word(struct config_words *words, const struct config_setting *se
     cs_text_clean(text, sizeof(text), start, length);
     if (!config_normalise_word(setting, text, error))
         return false;
-    words->items =
-        (char **)cs_grow((void *)words->items, &words->capacity, words->count + 1, sizeof(char *));
-    words->items[words->count++] = cs_strdup(text);
+    *CS_APPEND(words->items, words->count, words->capacity) = cs_strdup(text);
     return true;
 }
 

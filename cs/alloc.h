@@ -26,4 +26,9 @@ void cs_stream_close(FILE *stream);
 void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)
     __attribute__((returns_nonnull));
 
+/* Adds an item at the end of such an array, and gives its address. The arguments are variables, and
+ * are evaluated more than once. */
+#define CS_APPEND(items, count, capacity) \
+    ((items) = cs_grow(items, &(capacity), (count) + 1, sizeof(*(items))), &(items)[(count)++])
+
 #endif

@@ -65,8 +65,7 @@ static void add_port(struct host *host, const umad_port_t *found)
         .has_link = found->state > FABRIC_DOWN || found->portnum == 0,
         .limited_key_index = find_limited_key(found),
     };
-    host->ports = cs_grow(host->ports, &host->capacity, host->count + 1, sizeof(port));
-    host->ports[host->count++] = port;
+    *CS_APPEND(host->ports, host->count, host->capacity) = port;
 }
 
 static void add_device(struct host *host, const char *name)

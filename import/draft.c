@@ -99,9 +99,7 @@ void import_note(struct import_draft *draft, enum import_verdict verdict, struct
     va_start(args, format);
     vsnprintf(reason.message, sizeof(reason.message), format, args);
     va_end(args);
-    draft->notes =
-        cs_grow(draft->notes, &draft->note_capacity, draft->note_count + 1, sizeof(*draft->notes));
-    draft->notes[draft->note_count++] =
+    *CS_APPEND(draft->notes, draft->note_count, draft->note_capacity) =
         (struct import_note){verdict, cs_text_clean_copy(place.file, SIZE_MAX), place.line,
                              copy_setting(setting), cs_text_clean_copy(reason.message, SIZE_MAX)};
 }
@@ -221,9 +219,7 @@ static char *choose_name(struct import_draft *draft, enum policy_item_kind kind,
 static const char *append(struct import_draft *draft, struct import_item *item, char *name)
 {
     item->fields[NAME_FIELD] = (struct import_words){name, strlen(name), strlen(name) + 1};
-    draft->items =
-        cs_grow(draft->items, &draft->item_capacity, draft->item_count + 1, sizeof(*draft->items));
-    draft->items[draft->item_count++] = *item;
+    *CS_APPEND(draft->items, draft->item_count, draft->item_capacity) = *item;
     *item = (struct import_item){.kind = item->kind};
     return name;
 }

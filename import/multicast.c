@@ -68,10 +68,9 @@ bool import_add_multicast(struct import_multicast *multicast, const struct impor
 
     if (earlier)
         return are_alike(earlier, params);
-    multicast->groups = cs_grow(multicast->groups, &multicast->capacity, multicast->count + 1,
-                                sizeof(*multicast->groups));
     cs_map_put(&multicast->by_mgid, cs_hash(mgid, sizeof(*mgid)), (uint32_t)multicast->count);
-    multicast->groups[multicast->count++] = (struct import_multicast_group){*mgid, *params, false};
+    *CS_APPEND(multicast->groups, multicast->count, multicast->capacity) =
+        (struct import_multicast_group){*mgid, *params, false};
     return true;
 }
 

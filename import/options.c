@@ -93,9 +93,7 @@ bool import_add_option(struct import_options *options, const char *name, const c
     if (!option && options->count == MOST_OPTIONS)
         return import_refuse(error, place, "there are more than %d settings", MOST_OPTIONS);
     if (!option) {
-        options->items =
-            cs_grow(options->items, &options->capacity, options->count + 1, sizeof(*option));
-        option = &options->items[options->count++];
+        option = CS_APPEND(options->items, options->count, options->capacity);
     } else if (option->changed && !mean_the_same(option->value, value)) {
         import_note_option(options, IMPORT_DROPPED, option, "%s:%ld overrides it", place.file,
                            place.line);

@@ -92,9 +92,7 @@ bool mai_create_filter(struct mai *mai, const struct mai_filter *filter)
     pthread_mutex_lock(&mai->lock);
     bool is_new = !find_named(mai, filter->name);
     if (is_new) {
-        mai->filters = cs_grow(mai->filters, &mai->filter_capacity, mai->filter_count + 1,
-                               sizeof(*mai->filters));
-        mai->filters[mai->filter_count++] = (struct installed){
+        *CS_APPEND(mai->filters, mai->filter_count, mai->filter_capacity) = (struct installed){
             .name = cs_strdup(filter->name),
             .event = filter->event,
             .value = pack(filter->value) & pack(filter->mask),

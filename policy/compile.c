@@ -496,8 +496,8 @@ static void link_multicast_groups(struct compiler *compiler)
         settle_sl(compiler, item);
         for (size_t i = 0; i < mgids->count; i++) {
             refuse_broadcast(compiler, item, mgids->items[i]);
-            listings = cs_grow(listings, &capacity, count + 1, sizeof(*listings));
-            listings[count++] = (struct listing){mgids->items[i], &groups->items[at]};
+            *CS_APPEND(listings, count, capacity) =
+                (struct listing){mgids->items[i], &groups->items[at]};
         }
     }
     refuse_repeats(compiler, listings, count);

@@ -49,9 +49,7 @@ struct policy_item policy_blank_item(enum policy_item_kind kind)
 
 void *policy_own(struct policy *policy, void *block)
 {
-    policy->blocks = (void **)cs_grow((void *)policy->blocks, &policy->block_capacity,
-                                      policy->block_count + 1, sizeof(block));
-    policy->blocks[policy->block_count++] = block;
+    *CS_APPEND(policy->blocks, policy->block_count, policy->block_capacity) = block;
     return block;
 }
 
@@ -70,10 +68,9 @@ void policy_draft_add(struct policy_draft *draft, enum policy_item_kind kind,
     struct policy_entries *list = &draft->policy.lists[kind];
 
     item.name = policy_own(&draft->policy, cs_strdup(item.name));
-    list->items = cs_grow(list->items, &list->capacity, list->count + 1, sizeof(*list->items));
-    list->items[list->count].item = item;
-    list->items[list->count].place = list->count;
-    list->count++;
+    struct policy_entry *entry = CS_APPEND(list->items, list->count, list->capacity);
+    entry->item = item;
+    entry->place = list->count - 1;
 }
 
 struct policy_draft *policy_draft_start(const struct policy *base)

@@ -44,12 +44,10 @@ void policy_link(struct policy_index *index, enum policy_relation relation, uint
                  size_t target)
 {
     struct cs_map *first = &index->first_link[relation];
+    struct policy_link link = {(uint32_t)target, cs_map_get(first, key)};
 
-    index->links =
-        cs_grow(index->links, &index->link_capacity, index->link_count + 1, sizeof(*index->links));
-    index->links[index->link_count] =
-        (struct policy_link){(uint32_t)target, cs_map_get(first, key)};
-    cs_map_put(first, key, (uint32_t)index->link_count++);
+    cs_map_put(first, key, (uint32_t)index->link_count);
+    *CS_APPEND(index->links, index->link_count, index->link_capacity) = link;
 }
 
 static void add_linked(const struct policy_index *index, enum policy_relation relation,
@@ -63,8 +61,8 @@ static void add_linked(const struct policy_index *index, enum policy_relation re
 
 static void add_pattern(struct policy_patterns *list, uint32_t rank, const char *description)
 {
-    list->items = cs_grow(list->items, &list->capacity, list->count + 1, sizeof(*list->items));
-    list->items[list->count++] = (struct policy_pattern){rank, description};
+    *CS_APPEND(list->items, list->count, list->capacity) =
+        (struct policy_pattern){rank, description};
 }
 
 static void index_guids(struct policy_index *index, enum policy_relation relation,

@@ -112,9 +112,7 @@ static struct record *find(struct store *store, enum store_kind kind, struct sto
 
 static void append(struct records *records, struct record *record)
 {
-    records->items = (struct record **)cs_grow((void *)records->items, &records->room,
-                                               records->count + 1, sizeof(void *));
-    records->items[records->count++] = record;
+    *CS_APPEND(records->items, records->count, records->room) = record;
 }
 
 static void collect(const void *node, VISIT visit, void *records)

@@ -133,8 +133,7 @@ static bool add_item(struct opafm *opafm, enum opafm_kind kind, const xmlNode *n
         return import_refuse(opafm->error, opafm_place(opafm, node),
                              "there are more than %d of <%s>", OPAFM_MOST_ITEMS,
                              kinds[kind].element);
-    list->items = cs_grow(list->items, &list->capacity, list->count + 1, sizeof(*list->items));
-    list->items[list->count++] =
+    *CS_APPEND(list->items, list->count, list->capacity) =
         (struct opafm_item){.node = node, .name = opafm_text(opafm_child(node, "Name"))};
     return true;
 }

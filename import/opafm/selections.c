@@ -201,9 +201,7 @@ static bool put_traffic(struct opafm *opafm, const xmlNode *node, struct opafm_t
         opafm_is(node, "ServiceIDMasked"))
         return put_services(opafm, node, &traffic->rule);
     if (opafm_is(node, "MGID") || opafm_is(node, "MGIDRange") || opafm_is(node, "MGIDMasked")) {
-        traffic->mgids = (const xmlNode **)cs_grow((void *)traffic->mgids, &traffic->mgid_capacity,
-                                                   traffic->mgid_count + 1, sizeof(xmlNode *));
-        traffic->mgids[traffic->mgid_count++] = node;
+        *CS_APPEND(traffic->mgids, traffic->mgid_count, traffic->mgid_capacity) = node;
         return parse_mgids(node, two) ||
                opafm_refuse(opafm, node, "written as 0xff12401b80010000:0x1 is");
     }

@@ -24,9 +24,7 @@ struct survivor {
 
 void import_mention(struct import_mentions *mentions, struct import_mention mention)
 {
-    mentions->items =
-        cs_grow(mentions->items, &mentions->capacity, mentions->count + 1, sizeof(mention));
-    mentions->items[mentions->count++] = mention;
+    *CS_APPEND(mentions->items, mentions->count, mentions->capacity) = mention;
 }
 
 /* Latest first. */

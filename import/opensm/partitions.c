@@ -468,11 +468,10 @@ static struct opensm_partition *add_partition(struct reader *reader, const char 
 {
     struct opensm *opensm = reader->opensm;
 
-    opensm->partitions = cs_grow(opensm->partitions, &opensm->partition_capacity,
-                                 opensm->partition_count + 1, sizeof(*opensm->partitions));
     cs_map_put(&opensm->partitions_by_pkey, pkey, (uint32_t)opensm->partition_count);
 
-    struct opensm_partition *partition = &opensm->partitions[opensm->partition_count++];
+    struct opensm_partition *partition =
+        CS_APPEND(opensm->partitions, opensm->partition_count, opensm->partition_capacity);
     partition->name = *name ? cs_strdup(name) : cs_format("%04x", (unsigned)pkey);
     partition->pkey = pkey;
     partition->place = reader->place;

@@ -129,10 +129,7 @@ static bool parse_block(struct reader *reader, const struct form *form)
     if (reader->count == MOST_BLOCKS)
         return import_refuse(reader->opensm->error, reader->lines->place,
                              "there are more than %d groups, levels and rules", MOST_BLOCKS);
-    reader->blocks =
-        cs_grow(reader->blocks, &reader->capacity, reader->count + 1, sizeof(*reader->blocks));
-
-    struct block *block = &reader->blocks[reader->count++];
+    struct block *block = CS_APPEND(reader->blocks, reader->count, reader->capacity);
     *block = (struct block){.kind = (enum block_kind)(form - forms),
                             .place = reader->lines->place,
                             .terms.kind = POLICY_PATH_RULE};
@@ -155,9 +152,8 @@ static bool parse_block(struct reader *reader, const struct form *form)
             block->name = import_unquote(value);
             continue;
         }
-        block->entries =
-            cs_grow(block->entries, &block->capacity, block->count + 1, sizeof(*block->entries));
-        block->entries[block->count++] = (struct entry){key, value, reader->lines->place};
+        *CS_APPEND(block->entries, block->count, block->capacity) =
+            (struct entry){key, value, reader->lines->place};
     }
     return import_refuse(reader->opensm->error, block->place, "this %s has no " END "%s", name,
                          name);

@@ -47,10 +47,9 @@ static const char batch_kind;
 
 static void append(struct members *members, const struct cs_request *request)
 {
-    members->items =
-        cs_grow(members->items, &members->room, members->count + 1, sizeof(*members->items));
-    members->items[members->count] = (struct member){*request, (uint32_t)members->count, 0};
-    members->count++;
+    struct member member = {*request, (uint32_t)members->count, 0};
+
+    *CS_APPEND(members->items, members->count, members->room) = member;
 }
 
 static bool may_share(const struct ib_smp *a, const struct ib_smp *b)
