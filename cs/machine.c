@@ -38,22 +38,13 @@ void cs_wakeup_signal(struct cs_wakeup *wakeup)
         pthread_cond_signal(&wakeup->changed);
 }
 
-bool cs_wakeup_take(struct cs_wakeup *wakeup)
-{
-    pthread_mutex_lock(&wakeup->lock);
-    bool signalled = wakeup->signalled;
-    wakeup->signalled = false;
-    pthread_mutex_unlock(&wakeup->lock);
-    return signalled;
-}
-
-void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
+bool cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
 {
     struct timespec until = {
         .tv_sec = (time_t)(deadline / CS_SECOND),
         .tv_nsec = (long)(deadline % CS_SECOND) * 1000,
     };
-    int timed_out = 0;
+    bool timed_out = deadline == 0;
 
     pthread_mutex_lock(&wakeup->lock);
     while (!wakeup->signalled && !timed_out) {
@@ -63,6 +54,8 @@ void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
             timed_out =
                 pthread_cond_clockwait(&wakeup->changed, &wakeup->lock, CLOCK_MONOTONIC, &until);
     }
+    bool was_signalled = wakeup->signalled;
     wakeup->signalled = false;
     pthread_mutex_unlock(&wakeup->lock);
+    return was_signalled;
 }

@@ -13,10 +13,9 @@ struct cs_wakeup;
 struct cs_wakeup *cs_wakeup_create(void);
 void cs_wakeup_destroy(struct cs_wakeup *wakeup);
 void cs_wakeup_signal(struct cs_wakeup *wakeup);
-/* Whether the wakeup was signalled since the last take or wait. */
-bool cs_wakeup_take(struct cs_wakeup *wakeup);
-/* Returns when the wakeup was signalled or the real clock reaches 'deadline'. */
-void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline);
+/* Waits for a signal until the real clock reaches 'deadline'. Returns whether one has come since
+ * the last wait. */
+bool cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline);
 
 struct cs_machine {
     const char *name;

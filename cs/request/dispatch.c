@@ -1,6 +1,7 @@
 #include "cs/request/dispatch.h"
 
 #include "cs/alloc.h"
+#include "cs/map.h"
 
 #include <stdlib.h>
 
@@ -45,14 +46,13 @@ cs_time cs_retry_next(struct cs_retry *retry, const struct cs_retry_policy *poli
 /* ---- The pool: a fixed number of contexts, found by a hash of their transaction id ---- */
 
 enum {
-    SERIAL_BITS = 28,
-    BUCKETS_PER_CONTEXT = 2,
+    SERIAL_BITS = 28
 };
 
 struct pool {
     struct cs_context *contexts;
     struct cs_context *free;
-    struct cs_context **buckets;
+    struct cs_map by_tid;
     unsigned size;
     unsigned used;
     uint32_t space;
@@ -64,35 +64,17 @@ static void pool_init(struct pool *pool, unsigned size, unsigned space)
     pool->size = size;
     pool->space = space;
     pool->contexts = cs_alloc(size, sizeof(*pool->contexts));
-    pool->buckets = cs_alloc(size * BUCKETS_PER_CONTEXT, sizeof(struct cs_context *));
     for (unsigned i = size; i > 0; i--) {
         pool->contexts[i - 1].next = pool->free;
         pool->free = &pool->contexts[i - 1];
     }
 }
 
-static struct cs_context **bucket_of(const struct pool *pool, uint32_t tid)
-{
-    return &pool->buckets[tid % (pool->size * BUCKETS_PER_CONTEXT)];
-}
-
 static void hash_with_fresh_id(struct pool *pool, struct cs_context *context)
 {
     pool->serial = (pool->serial + 1) % (1U << SERIAL_BITS);
     context->tid = pool->space << SERIAL_BITS | pool->serial;
-
-    struct cs_context **bucket = bucket_of(pool, context->tid);
-    context->next = *bucket;
-    *bucket = context;
-}
-
-static void unhash(struct pool *pool, const struct cs_context *context)
-{
-    struct cs_context **link = bucket_of(pool, context->tid);
-
-    while (*link != context)
-        link = &(*link)->next;
-    *link = context->next;
+    cs_map_put(&pool->by_tid, context->tid, (uint32_t)(context - pool->contexts));
 }
 
 /* A zeroed context with a fresh id. One must be free. */
@@ -109,20 +91,11 @@ static struct cs_context *pool_take(struct pool *pool)
 
 static void pool_give(struct pool *pool, struct cs_context *context)
 {
-    unhash(pool, context);
+    cs_map_remove(&pool->by_tid, context->tid);
     context->in_use = false;
     context->next = pool->free;
     pool->free = context;
     pool->used--;
-}
-
-static struct cs_context *pool_find(const struct pool *pool, uint32_t tid)
-{
-    struct cs_context *context = *bucket_of(pool, tid);
-
-    while (context && context->tid != tid)
-        context = context->next;
-    return context;
 }
 
 /* Walks the contexts in use, starting from NULL. Giving the current one back is allowed. */
@@ -326,7 +299,7 @@ struct cs_dispatch *cs_dispatch_create(const struct cs_dispatch_setup *setup)
 void cs_dispatch_destroy(struct cs_dispatch *dispatch)
 {
     backlog_clear(&dispatch->backlog);
-    free((void *)dispatch->pool.buckets);
+    cs_map_clear(&dispatch->pool.by_tid);
     free(dispatch->pool.contexts);
     free(dispatch);
 }
@@ -444,7 +417,7 @@ static void send_or_give_up(struct cs_dispatch *dispatch, struct cs_context *con
     if (is_resend) {
         leave_window(dispatch, context);
         /* A reply to the old id is no longer found. */
-        unhash(&dispatch->pool, context);
+        cs_map_remove(&dispatch->pool.by_tid, context->tid);
         hash_with_fresh_id(&dispatch->pool, context);
         dispatch->totals.resends++;
         cs_count(dispatch->count.resent);
@@ -505,11 +478,12 @@ cs_time cs_dispatch_run(struct cs_dispatch *dispatch, cs_time now)
 
 struct cs_context *cs_dispatch_match(struct cs_dispatch *dispatch, uint32_t tid)
 {
-    struct cs_context *context = pool_find(&dispatch->pool, tid);
+    uint32_t index = cs_map_get(&dispatch->pool.by_tid, tid);
 
-    if (!context)
-        cs_count(dispatch->count.late);
-    return context;
+    if (index != CS_MAP_NONE)
+        return &dispatch->pool.contexts[index];
+    cs_count(dispatch->count.late);
+    return NULL;
 }
 
 void cs_dispatch_answered(struct cs_dispatch *dispatch, struct cs_context *context, cs_time now)

@@ -379,14 +379,6 @@ static bool read_groups(struct creator *creator, bool specific)
     return true;
 }
 
-static bool read_multicast(struct opafm *opafm, const struct opafm_fabrics *fabrics,
-                           struct import_multicast *multicast)
-{
-    struct creator creator = {.opafm = opafm, .fabrics = fabrics, .multicast = multicast};
-
-    return read_groups(&creator, true) && read_groups(&creator, false);
-}
-
 /* Of those with the fabric's P_Key, the one that takes paths which name no service. */
 static const struct opafm_fabric *main_fabric(const struct opafm_fabrics *fabrics, uint64_t pkey)
 {
@@ -517,8 +509,10 @@ bool opafm_carry_virtual_fabrics(struct opafm *opafm)
 {
     struct opafm_fabrics fabrics;
     struct import_multicast multicast = {0};
+    struct creator creator = {.opafm = opafm, .fabrics = &fabrics, .multicast = &multicast};
     uint64_t left = POLICY_WHOLE_SHARE;
-    bool good = read_fabrics(opafm, &fabrics) && read_multicast(opafm, &fabrics, &multicast);
+    bool good = read_fabrics(opafm, &fabrics) && read_groups(&creator, true) &&
+                read_groups(&creator, false);
 
     if (good) {
         OPAFM_EACH_FABRIC(fabric, &fabrics) {

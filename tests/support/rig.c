@@ -268,7 +268,7 @@ static bool run_machines(struct manager *manager, cs_time now, cs_time *next)
     for (size_t i = 0; i < RIG_MACHINES; i++) {
         const struct cs_machine *machine = &manager->machines[i];
 
-        if (cs_wakeup_take(machine->wakeup) || manager->due[i] <= now) {
+        if (cs_wakeup_wait(machine->wakeup, 0) || manager->due[i] <= now) {
             manager->due[i] = machine->run(machine->self, now);
             ran = true;
         }

@@ -21,7 +21,7 @@ static void requests_of_one_kind_coalesce(void **state)
     (void)state;
     assert_int_equal(cs_mailbox_post(mailbox, SECOND, 7), 1);
     assert_int_equal(cs_mailbox_post(mailbox, SECOND, 8), 2);
-    assert_true(cs_wakeup_take(wakeup));
+    assert_true(cs_wakeup_wait(wakeup, 0));
     cs_mailbox_take(mailbox, mail);
     assert_false(mail[FIRST].is_new);
     assert_true(mail[SECOND].is_new);

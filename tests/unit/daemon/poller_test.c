@@ -63,7 +63,7 @@ static void run_for(struct bench *bench, cs_time duration)
     cs_time end = sim_now(bench->rig->sim) + duration;
 
     for (cs_time now; (now = sim_now(bench->rig->sim)) < end; rig_run(bench->rig, STEP)) {
-        if (cs_wakeup_take(machine.wakeup) || bench->due <= now)
+        if (cs_wakeup_wait(machine.wakeup, 0) || bench->due <= now)
             bench->due = machine.run(machine.self, now);
     }
 }

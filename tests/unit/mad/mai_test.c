@@ -72,9 +72,9 @@ static void every_field_and_the_event_must_match(void **state)
         deliver(bench.mai, others[i], MAI_ARRIVED, IB_MAD_SIZE);
     deliver(bench.mai, lft_reply, MAI_RETURNED, IB_MAD_HEADER_SIZE);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_HEADER_SIZE - 1);
-    assert_false(cs_wakeup_take(bench.wakeup) || bench.flag);
+    assert_false(cs_wakeup_wait(bench.wakeup, 0) || bench.flag);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_SIZE);
-    assert_true(cs_wakeup_take(bench.wakeup) && bench.flag);
+    assert_true(cs_wakeup_wait(bench.wakeup, 0) && bench.flag);
     assert_int_equal(counted(bench.counters, "filter.exact.matched"), 1);
     assert_int_equal(counted(bench.counters, "mai.unmatched"), 7);
     assert_int_equal(counted(bench.counters, "mai.too_short"), 1);
