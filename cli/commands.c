@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-#include "cli/common/client.h"
+#include "cli/common/common.h"
 #include "daemon/protocol/records.h"
 #include "daemon/protocol/socket.h"
 

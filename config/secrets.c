@@ -1,6 +1,6 @@
-#include "config/secrets.h"
-
+/* The key file, and the keys that follow from it. */
 #include "config/config.h"
+
 #include "cs/alloc.h"
 #include "cs/file.h"
 #include "cs/text.h"

@@ -1,7 +1,7 @@
 /* Omni-Path's attributes of nodes, ports and SMs, and its table of operations. */
 #include "opa/family.h"
 
-#include "config/secrets.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "opa/codes.h"
 #include "opa/private.h"

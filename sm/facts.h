@@ -3,7 +3,7 @@
 #ifndef FM_SM_FACTS_H
 #define FM_SM_FACTS_H
 
-#include "store/values.h"
+#include "store/store.h"
 
 /* The numbers here and below are part of the stored format. */
 enum sm_fact {

@@ -1,4 +1,5 @@
-#include "store/values.h"
+/* Rows of numbers and long texts, as records. */
+#include "store/store.h"
 
 #include "cs/alloc.h"
 

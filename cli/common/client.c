@@ -1,4 +1,5 @@
-#include "cli/common/client.h"
+/* Sends one request to the daemon. */
+#include "cli/common/common.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

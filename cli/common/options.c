@@ -1,4 +1,5 @@
-#include "cli/common/options.h"
+/* fmctl's options. */
+#include "cli/common/common.h"
 
 #include "config/settings.h"
 #include "cs/alloc.h"

@@ -1,4 +1,5 @@
-#include "cli/common/output.h"
+/* Cells, tables and colour. */
+#include "cli/common/common.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"

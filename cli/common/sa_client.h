@@ -3,7 +3,7 @@
 #ifndef FM_CLI_COMMON_SA_CLIENT_H
 #define FM_CLI_COMMON_SA_CLIENT_H
 
-#include "cli/common/client.h"
+#include "cli/common/common.h"
 #include "sa/wire/wire.h"
 
 #include <infiniband/umad.h>

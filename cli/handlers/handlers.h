@@ -2,8 +2,7 @@
 #ifndef FM_CLI_HANDLERS_HANDLERS_H
 #define FM_CLI_HANDLERS_HANDLERS_H
 
-#include "cli/common/client.h"
-#include "cli/common/output.h"
+#include "cli/common/common.h"
 
 /* As monitoring plugins have them. */
 enum cli_exit_status {

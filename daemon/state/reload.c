@@ -4,7 +4,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/state/http_address.h"
-#include "store/values.h"
+#include "store/store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

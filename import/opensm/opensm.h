@@ -27,23 +27,6 @@ struct import_mentions {
     size_t capacity;
 };
 
-void import_mention(struct import_mentions *mentions, struct import_mention mention);
-
-struct import_grouper {
-    /* A group is named after its partition and its value, as in "storage-Full". */
-    const char *partition;
-    const char *const *value_names;
-    struct import_words *groups; /* gets the names of the groups, for each value that is wanted */
-    uint32_t last_wanted;        /* the ports with a higher value are only left out of the others */
-    bool reuses;                 /* groups that were made for another purpose */
-    bool implies_full_sm;        /* so that needs no mention */
-};
-
-/* Hands over groups such that, of those which a port is in, the lowest value is that of its last
- * mention. */
-void import_group_mentions(struct import_draft *draft, const struct import_mentions *mentions,
-                           const struct import_grouper *grouper);
-
 #define OPENSM_MISSPELT \
     "it is read as meant, but OpenSM knows only \"%s\": the fabric may differ now"
 

@@ -1,7 +1,7 @@
 #include "sm/admission/flap.h"
 
 #include "cs/alloc.h"
-#include "store/values.h"
+#include "store/store.h"
 
 #include <endian.h>
 #include <stdlib.h>

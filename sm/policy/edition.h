@@ -4,7 +4,7 @@
 #define FM_SM_POLICY_EDITION_H
 
 #include "policy/policy.h"
-#include "store/values.h"
+#include "store/store.h"
 
 /* Whether another master may have had a later policy. */
 enum sm_doubt {

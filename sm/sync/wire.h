@@ -3,7 +3,7 @@
 #ifndef FM_SM_SYNC_WIRE_H
 #define FM_SM_SYNC_WIRE_H
 
-#include "config/secrets.h"
+#include "config/config.h"
 #include "ib/mad.h"
 #include "sm/sync/config_digest.h"
 #include "store/store.h"

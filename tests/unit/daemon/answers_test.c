@@ -1,5 +1,5 @@
 /* Names, lost links, events, and the times that `fmctl events` takes. */
-#include "cli/common/options.h"
+#include "cli/common/common.h"
 #include "daemon/state/events.h"
 #include "health/judge.h"
 #include "health/lost_links.h"
