@@ -6,15 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A setting of one of the two configs. */
 struct line {
     char *path;
     char *value;
     bool is_default;
+    bool is_after;
 };
 
 struct lines {
     size_t count, capacity;
     struct line *items;
+    bool is_after; /* of those that are being added */
 };
 
 static void add_line(void *context, const char *path, const char *value, bool is_default)
@@ -22,30 +25,16 @@ static void add_line(void *context, const char *path, const char *value, bool is
     struct lines *lines = context;
 
     *CS_APPEND(lines->items, lines->count, lines->capacity) =
-        (struct line){cs_strdup(path), cs_strdup(value), is_default};
+        (struct line){cs_strdup(path), cs_strdup(value), is_default, lines->is_after};
 }
 
-static int by_path(const void *left, const void *right)
+static int by_path_and_age(const void *left, const void *right)
 {
-    return strcmp(((const struct line *)left)->path, ((const struct line *)right)->path);
-}
+    const struct line *a = left;
+    const struct line *b = right;
+    int order = strcmp(a->path, b->path);
 
-static struct lines list(const struct config *config)
-{
-    struct lines lines = {0};
-
-    config_each(config, add_line, &lines);
-    qsort(lines.items, lines.count, sizeof(struct line), by_path);
-    return lines;
-}
-
-static void free_lines(struct lines *lines)
-{
-    for (size_t i = 0; i < lines->count; i++) {
-        free(lines->items[i].path);
-        free(lines->items[i].value);
-    }
-    free(lines->items);
+    return order ? order : a->is_after - b->is_after;
 }
 
 /* Either may be NULL. Of an item that comes or goes, the defaults are not worth showing. */
@@ -64,29 +53,31 @@ static void note(struct config_diff *diff, const struct line *before, const stru
 
 struct config_diff config_compare(const struct config *before, const struct config *after)
 {
-    struct lines old = list(before);
-    struct lines new = list(after);
-    struct config_diff diff = {.changes =
-                                   cs_alloc(old.count + new.count + 1, sizeof(*diff.changes))};
-    size_t i = 0;
-    size_t j = 0;
+    struct lines lines = {0};
 
-    while (i < old.count && j < new.count) {
-        int order = by_path(&old.items[i], &new.items[j]);
+    config_each(before, add_line, &lines);
+    lines.is_after = true;
+    config_each(after, add_line, &lines);
+    qsort(lines.items, lines.count, sizeof(*lines.items), by_path_and_age);
 
-        note(&diff, order <= 0 ? &old.items[i] : NULL, order >= 0 ? &new.items[j] : NULL);
-        i += order <= 0;
-        j += order >= 0;
+    struct config_diff diff = {.changes = cs_alloc(lines.count + 1, sizeof(*diff.changes))};
+    const struct line *end = lines.items + lines.count;
+    for (const struct line *line = lines.items; line < end; line++) {
+        if (line + 1 < end && strcmp(line[0].path, line[1].path) == 0) {
+            note(&diff, line, line + 1);
+            line++;
+        } else {
+            note(&diff, line->is_after ? NULL : line, line->is_after ? line : NULL);
+        }
     }
-    for (; i < old.count; i++)
-        note(&diff, &old.items[i], NULL);
-    for (; j < new.count; j++)
-        note(&diff, NULL, &new.items[j]);
     if (memcmp(&before->secrets, &after->secrets, sizeof(before->secrets)) != 0)
         note(&diff, &(struct line){.path = "keys", .value = "(secret)"},
              &(struct line){.path = "keys", .value = "(another secret)"});
-    free_lines(&old);
-    free_lines(&new);
+    for (size_t i = 0; i < lines.count; i++) {
+        free(lines.items[i].path);
+        free(lines.items[i].value);
+    }
+    free(lines.items);
     return diff;
 }
 

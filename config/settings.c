@@ -109,12 +109,9 @@ const struct config_setting config_settings[] = {
     {"Http", "Names", CONFIG_NAMES, AT(http_names), NO_NAMES, {0}},
 };
 
-#define FIELD(name, kind, field, initial, most)                       \
-    {                                                                 \
-        "", name, kind, offsetof(struct policy_item, field), initial, \
-        {                                                             \
-            0, most                                                   \
-        }                                                             \
+#define FIELD(name, kind, field, initial, limit)                                            \
+    {                                                                                       \
+        "", name, kind, offsetof(struct policy_item, field), initial, .range.most = (limit) \
     }
 #define REQUIRED(name, kind, field, most) FIELD(name, kind, field, NULL, most)
 #define OPTIONAL(name, kind, field, most) FIELD(name, kind, field, "", most)

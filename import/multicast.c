@@ -10,12 +10,6 @@
 
 #define MBPS_IN_GBPS 1000.0
 
-enum {
-    SIGNATURE_AT = 2,
-    IPV4_SIGNATURE = 0x401b,
-    IPV6_SIGNATURE = 0x601b,
-};
-
 struct import_multicast_group {
     struct import_mgid mgid;
     struct import_group_params params;
@@ -30,14 +24,6 @@ struct import_mgid import_broadcast_mgid(uint64_t pkey)
     inet_pton(AF_INET6, "ff12:401b::ffff:ffff", mgid.bytes);
     memcpy(mgid.bytes + IMPORT_MGID_PKEY_AT, &full, sizeof(full));
     return mgid;
-}
-
-bool import_is_ip_mgid(const struct import_mgid *mgid)
-{
-    uint16_t signature;
-
-    memcpy(&signature, mgid->bytes + SIGNATURE_AT, sizeof(signature));
-    return ntohs(signature) == IPV4_SIGNATURE || ntohs(signature) == IPV6_SIGNATURE;
 }
 
 static struct import_multicast_group *find(const struct import_multicast *multicast,

@@ -233,7 +233,6 @@ struct import_multicast {
 };
 
 struct import_mgid import_broadcast_mgid(uint64_t pkey);
-bool import_is_ip_mgid(const struct import_mgid *mgid);
 
 /* Those of the group, or NULL. */
 const struct import_group_params *import_find_multicast(const struct import_multicast *multicast,

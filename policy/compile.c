@@ -24,6 +24,12 @@ struct compiler {
     policy_reporter *report;
     void *context;
     size_t errors;
+    /* How far rank_groups() has come with each. */
+    enum {
+        UNSEEN,
+        OPEN,
+        PLACED
+    } marks[POLICY_MOST_GROUPS + POLICY_BUILT_IN_GROUPS];
 };
 
 __attribute__((format(printf, 3, 4))) static void complain(struct compiler *compiler, long line,
@@ -176,17 +182,8 @@ static struct policy_indexes find_groups(struct compiler *compiler, const struct
     return found;
 }
 
-struct ordering {
-    enum {
-        UNSEEN,
-        OPEN,
-        PLACED
-    } marks[POLICY_MOST_GROUPS + POLICY_BUILT_IN_GROUPS];
-};
-
 /* Appends each group to the order, after those that it names. */
-static void rank_groups(struct compiler *compiler, struct ordering *ordering,
-                        const struct policy_indexes *groups)
+static void rank_groups(struct compiler *compiler, const struct policy_indexes *groups)
 {
     struct policy_indexes *ranked = &compiler->policy->group_order;
 
@@ -194,15 +191,15 @@ static void rank_groups(struct compiler *compiler, struct ordering *ordering,
         uint32_t index = groups->items[i];
         struct policy_entry *entry = &compiler->policy->lists[POLICY_GROUP].items[index];
 
-        if (ordering->marks[index] == OPEN)
+        if (compiler->marks[index] == OPEN)
             complain(compiler, entry->item.line, "the group \"%s\" includes itself",
                      entry->item.name);
-        if (ordering->marks[index] != UNSEEN)
+        if (compiler->marks[index] != UNSEEN)
             continue;
-        ordering->marks[index] = OPEN;
-        rank_groups(compiler, ordering, &entry->group.included);
-        rank_groups(compiler, ordering, &entry->group.excepted);
-        ordering->marks[index] = PLACED;
+        compiler->marks[index] = OPEN;
+        rank_groups(compiler, &entry->group.included);
+        rank_groups(compiler, &entry->group.excepted);
+        compiler->marks[index] = PLACED;
         ranked->items[ranked->count++] = index;
     }
 }
@@ -212,16 +209,15 @@ static void order_groups(struct compiler *compiler)
 {
     struct policy *policy = compiler->policy;
     const struct policy_entries *rules = &policy->lists[POLICY_PATH_RULE];
-    struct ordering ordering = {{UNSEEN}};
 
     policy->group_order.items = allocate(compiler, policy_group_count(policy), sizeof(uint32_t));
     for (size_t i = 0; i < rules->count; i++) {
-        rank_groups(compiler, &ordering, &rules->items[i].rule.from);
-        rank_groups(compiler, &ordering, &rules->items[i].rule.to);
+        rank_groups(compiler, &rules->items[i].rule.from);
+        rank_groups(compiler, &rules->items[i].rule.to);
     }
     policy->groups_of_rules = policy->group_order.count;
     for (uint32_t index = 0; index < policy_group_count(policy); index++)
-        rank_groups(compiler, &ordering, &(struct policy_indexes){1, &index});
+        rank_groups(compiler, &(struct policy_indexes){1, &index});
 }
 
 static void link_groups(struct compiler *compiler)
@@ -506,7 +502,7 @@ static void link_multicast_groups(struct compiler *compiler)
 
 bool policy_compile(struct policy *policy, policy_reporter *report, void *context)
 {
-    struct compiler compiler = {policy, report, context, 0};
+    struct compiler compiler = {policy, report, .context = context};
 
     /* Names are looked up by binary search, so each list stays in their order until all are found.
      */

@@ -15,10 +15,10 @@ enum {
     MULTICAST_BYTE = 0xff,
 };
 
-/* Of an MGID's eight parts, as RFC 4391 lays them out. */
+/* An MGID of IPoIB, as RFC 4391 lays it out. */
 enum {
-    SIGNATURE_PART = 1,
-    PKEY_PART = 2,
+    SIGNATURE_AT = 2,
+    PKEY_PART = 2, /* of its eight */
     IPV4_SIGNATURE = 0x401b,
     IPV6_SIGNATURE = 0x601b,
 };
@@ -232,15 +232,19 @@ struct policy_choice policy_class_of_group(const struct policy *policy, uint16_t
     return policy_class_of_path(policy, pkey, NULL);
 }
 
+bool policy_is_ipoib_mgid(const uint8_t mgid[16])
+{
+    int signature = mgid[SIGNATURE_AT] << CHAR_BIT | mgid[SIGNATURE_AT + 1];
+
+    return signature == IPV4_SIGNATURE || signature == IPV6_SIGNATURE;
+}
+
 uint16_t policy_ipoib_pkey(const char *mgid)
 {
     struct in6_addr address = IN6ADDR_ANY_INIT;
 
     inet_pton(AF_INET6, mgid, &address);
-
-    uint16_t signature = ntohs(address.s6_addr16[SIGNATURE_PART]);
-
-    if (signature != IPV4_SIGNATURE && signature != IPV6_SIGNATURE)
+    if (!policy_is_ipoib_mgid(address.s6_addr))
         return 0;
     return ntohs(address.s6_addr16[PKEY_PART]) & FABRIC_PKEY_BASE;
 }

@@ -193,6 +193,7 @@ struct policy_choice policy_class_of_terms(const struct policy *policy,
 uint16_t policy_first_pkey(const struct policy *policy, const struct policy_path_terms *terms,
                            bool (*suits)(void *context, uint16_t pkey), void *context);
 
+bool policy_is_ipoib_mgid(const uint8_t mgid[16]);
 /* The P_Key, without its membership bit, that an MGID of IPoIB holds. 0 for any other MGID. */
 uint16_t policy_ipoib_pkey(const char *mgid);
 

@@ -150,45 +150,33 @@ static enum outcome prepare(struct store_file *file, struct cs_error *error)
     return judge(file, result, error);
 }
 
-/* Accepts NULL. */
+/* Accepts one that is not open. */
 static void store_file_close(struct store_file *file)
 {
-    if (!file)
-        return;
     for (size_t i = 0; i < STATEMENTS; i++)
         sqlite3_finalize(file->statements[i]);
     /* A clean stop leaves one file, but a damaged one is kept as it was found. */
     if (file->database)
         sqlite3_db_config(file->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !file->is_sound, NULL);
     sqlite3_close(file->database);
-    free(file);
+    *file = (struct store_file){0};
 }
 
-/* Makes the file, or brings its schema up to date. '*opened' is NULL on failure. */
-static enum outcome store_file_open(const char *path, struct store_file **opened,
+/* Makes the file, or brings its schema up to date. Close it also on failure. */
+static enum outcome store_file_open(struct store_file *file, const char *path,
                                     struct cs_error *error)
 {
     /* It holds keys. SQLite gives its log the same permissions. */
     int made = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR);
 
-    *opened = NULL;
     if (made < 0) {
         cs_fail(error, "%s", strerror(errno));
         return FILE_FAILED;
     }
     close(made);
 
-    struct store_file *file = cs_alloc(1, sizeof(*file));
-    enum outcome outcome =
-        judge(file, sqlite3_open_v2(path, &file->database, SQLITE_OPEN_READWRITE, NULL), error);
-
-    if (outcome == FILE_OK)
-        outcome = prepare(file, error);
-    if (outcome == FILE_OK)
-        *opened = file;
-    else
-        store_file_close(file);
-    return outcome;
+    int result = sqlite3_open_v2(path, &file->database, SQLITE_OPEN_READWRITE, NULL);
+    return result == SQLITE_OK ? prepare(file, error) : judge(file, result, error);
 }
 
 static struct store_bytes column_bytes(sqlite3_stmt *row, int column)
@@ -235,19 +223,18 @@ static enum outcome store_file_salvage(const char *path, struct store *store,
     char *log = cs_format("%s-wal", path);
     /* SQLite would make a missing log, and reads one that is there only if it can lock the file. */
     char *uri = uri_of(path, access(log, F_OK) == 0 ? "vfs=unix-none" : "immutable=1");
-    struct store_file *file = cs_alloc(1, sizeof(*file));
+    struct store_file file = {0};
     int version = 0;
-    int result =
-        sqlite3_open_v2(uri, &file->database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
-    enum outcome outcome = result == SQLITE_OK ? identify(file, &version, error) : FILE_FAILED;
+    int result = sqlite3_open_v2(uri, &file.database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
+    enum outcome outcome = result == SQLITE_OK ? identify(&file, &version, error) : FILE_FAILED;
 
     if (outcome == FILE_OK &&
         (version != (int)CS_COUNT(migrations) ||
-         sqlite3_prepare_v2(file->database, statements[LIST], -1, &file->statements[LIST], NULL)))
+         sqlite3_prepare_v2(file.database, statements[LIST], -1, &file.statements[LIST], NULL)))
         outcome = FILE_FAILED;
     if (outcome == FILE_OK)
-        outcome = store_file_load(file, store, error);
-    store_file_close(file);
+        outcome = store_file_load(&file, store, error);
+    store_file_close(&file);
     free(uri);
     free(log);
     return outcome;
@@ -316,7 +303,7 @@ struct store_disk {
     struct cs_wakeup *wakeup;
     struct cs_driver *driver;
 
-    struct store_file *file; /* NULL while it cannot be written */
+    struct store_file file; /* has no database while it cannot be written */
     struct store_follower *changes;
     bool has_been_read;
     unsigned kinds_to_read;
@@ -384,9 +371,8 @@ static void set_trouble(struct store_disk *disk, const char *cause)
 static void close_file(struct store_disk *disk)
 {
     store_unfollow(disk->changes);
-    store_file_close(disk->file);
+    store_file_close(&disk->file);
     disk->changes = NULL;
-    disk->file = NULL;
 }
 
 static char *place_for_bad_file(const struct store_disk *disk)
@@ -431,8 +417,8 @@ static void add_if_missing(struct store *store, const struct store_change *chang
 static enum outcome read_file(struct store_disk *disk, struct cs_error *error)
 {
     struct store *found = store_create();
-    enum outcome outcome = disk->file ? store_file_load(disk->file, found, error)
-                                      : store_file_salvage(disk->path, found, error);
+    enum outcome outcome = disk->file.database ? store_file_load(&disk->file, found, error)
+                                               : store_file_salvage(disk->path, found, error);
     struct store_follower *records = store_follow(found, disk->kinds_to_read, disk->wakeup);
     struct store_change change;
 
@@ -453,7 +439,7 @@ static enum outcome open_file(struct store_disk *disk, struct cs_error *error)
         return FILE_FAILED;
     }
 
-    enum outcome outcome = store_file_open(disk->path, &disk->file, error);
+    enum outcome outcome = store_file_open(&disk->file, disk->path, error);
     if (outcome == FILE_OK && !disk->has_been_read)
         outcome = read_file(disk, error);
     if (outcome == FILE_OK)
@@ -465,7 +451,7 @@ static enum outcome open_file(struct store_disk *disk, struct cs_error *error)
 static enum outcome write_changes(struct store_disk *disk, struct cs_error *error)
 {
     uint64_t mark = store_mark(disk->store);
-    enum outcome outcome = store_file_write(disk->file, disk->changes, disk->afresh, error);
+    enum outcome outcome = store_file_write(&disk->file, disk->changes, disk->afresh, error);
 
     if (outcome == FILE_OK) {
         disk->afresh = false;
@@ -500,13 +486,13 @@ static enum outcome attempt(struct store_disk *disk, disk_step *step)
 /* A write may take changes that came after its mark. It takes another to say that they are safe. */
 static bool has_work(struct store_disk *disk)
 {
-    return !disk->file || disk->afresh || store_waiting(disk->changes) ||
+    return !disk->file.database || disk->afresh || store_waiting(disk->changes) ||
            store_durability(disk->store, store_mark(disk->store)) != STORE_SAVED;
 }
 
 static bool save(struct store_disk *disk)
 {
-    return (disk->file || attempt(disk, open_file) == FILE_OK) &&
+    return (disk->file.database || attempt(disk, open_file) == FILE_OK) &&
            attempt(disk, write_changes) == FILE_OK;
 }
 

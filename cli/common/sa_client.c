@@ -120,12 +120,9 @@ static bool send_request(struct cli_sa *sa, const struct cli_sa_request *request
     void *umad = cs_alloc(1, umad_size() + IB_MAD_SIZE);
     uint8_t *mad = umad_get_mad(umad);
 
-    ib_put(mad, IB_MAD_BASE_VERSION, UMAD_BASE_VERSION);
-    ib_put(mad, IB_MAD_CLASS, UMAD_CLASS_SUBN_ADM);
+    ib_mad_start(mad, IB_MAD_SIZE, UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, request->method,
+                 request->attribute, ++sa->tid);
     ib_put(mad, IB_MAD_CLASS_VERSION, UMAD_SA_CLASS_VERSION);
-    ib_put(mad, IB_MAD_METHOD, request->method);
-    ib_put(mad, IB_MAD_TID_LOW, ++sa->tid);
-    ib_put(mad, IB_MAD_ATTRIBUTE, request->attribute);
     ib_put(mad, IB_SA_COMPONENT_MASK, request->components);
     memcpy(mad + IB_SA_DATA, request->record, sizeof(request->record));
     umad_set_addr(umad, sa->sm_lid, SA_QP, sa->sm_sl, (int)UMAD_QKEY);

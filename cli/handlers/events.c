@@ -19,19 +19,16 @@ enum {
 
 static void show_event(const json_t *event)
 {
-    const char *time = "";
-    const char *level = "";
-    const char *text = "";
+    const char *level = cli_string(event, "level");
     struct tm parts = {0};
     char stamp[NUMBER_SIZE];
 
-    json_unpack((json_t *)event, "{ss ss ss}", "time", &time, "level", &level, "text", &text);
-    strptime(time, "%FT%T", &parts);
+    strptime(cli_string(event, "time"), "%FT%T", &parts);
 
     time_t moment = timegm(&parts);
     struct cli_colour colour = cli_colour_of(level);
     strftime(stamp, sizeof(stamp), "%F %T", localtime_r(&moment, &parts));
-    printf("%s  %s%-7s%s  %s\n", stamp, colour.on, level, colour.off, text);
+    printf("%s  %s%-7s%s  %s\n", stamp, colour.on, level, colour.off, cli_string(event, "text"));
 }
 
 static void show_all(const json_t *answer, bool as_json)

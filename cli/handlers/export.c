@@ -3,6 +3,7 @@
 #include "cli/handlers/handlers.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "fabric/census.h"
 #include "fabric/format/dump.h"
 #include "fabric/names.h"
 
@@ -23,20 +24,11 @@ static bool rename_nodes(struct fabric *fabric, const char *path, struct cs_erro
     return map != NULL;
 }
 
-static bool has_switch(const struct fabric *fabric)
-{
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_is_switch(&fabric->nodes[id]))
-            return true;
-    }
-    return false;
-}
-
 static void write_slurm(const struct fabric *fabric, FILE *out, json_t *warnings)
 {
     size_t unnamed = fabric_export_slurm(fabric, out);
 
-    if (!has_switch(fabric))
+    if (!fabric_census(fabric).switches)
         json_array_append_new(warnings, json_string("the fabric has no switch, so the file lists "
                                                     "no host; Slurm needs no topology.conf here"));
     if (unnamed)

@@ -291,9 +291,9 @@ static bool create(const struct creator *creator, const struct import_mgid *list
         struct import_mgid broadcast = import_broadcast_mgid(fabric->pkey);
         const struct import_mgid *mgid = listed ? listed : &broadcast;
         struct import_group_params params = creator->params;
-        bool is_anothers =
-            import_is_ip_mgid(mgid) && memcmp(mgid->bytes + IMPORT_MGID_PKEY_AT,
-                                              broadcast.bytes + IMPORT_MGID_PKEY_AT, 2) != 0;
+        bool is_anothers = policy_is_ipoib_mgid(mgid->bytes) &&
+                           memcmp(mgid->bytes + IMPORT_MGID_PKEY_AT,
+                                  broadcast.bytes + IMPORT_MGID_PKEY_AT, 2) != 0;
 
         if (is_anothers || !takes(creator, fabric, mgid))
             continue;

@@ -505,7 +505,8 @@ static void add_group(struct reader *reader, const char *name, struct import_mgi
                    ? ib_mtu_bytes((unsigned)values[MTU])
                    : 0,
         .rate = ib_rate_mbps((unsigned)values[RATE]),
-        .qkey = values[Q_KEY] || !import_is_ip_mgid(&mgid) ? values[Q_KEY] : IMPORT_IPOIB_QKEY,
+        .qkey =
+            values[Q_KEY] || !policy_is_ipoib_mgid(mgid.bytes) ? values[Q_KEY] : IMPORT_IPOIB_QKEY,
         .sl = values[SL],
         .traffic_class = values[TCLASS],
         .flow_label = values[FLOW_LABEL],
@@ -571,7 +572,7 @@ static void read_group(struct reader *reader, const char *address, char *list)
         *scope_byte = (uint8_t)((*scope_byte & ~SCOPE_MASK) | scope);
 
         const char *flaw =
-            import_is_ip_mgid(&mgid) ? complete_ip_group(reader, &mgid, &flags) : NULL;
+            policy_is_ipoib_mgid(mgid.bytes) ? complete_ip_group(reader, &mgid, &flags) : NULL;
         if (flaw)
             NOTE(reader, IMPORT_DROPPED, address, "%s, so OpenSM makes no such group either", flaw);
         else

@@ -3,7 +3,7 @@
 #include "cs/alloc.h"
 #include "ib/wire.h"
 
-#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,63 +21,54 @@ enum {
 /* A file may lie elsewhere on each host. */
 static const char *const local_settings[] = {"Security/KeyFile", "Cabling/Plan"};
 
-static void add_bytes(EVP_MD_CTX *digest, const void *bytes, size_t size)
-{
-    if (!EVP_DigestUpdate(digest, bytes, size))
-        abort();
-}
-
 /* Defaults are left out, so that a version with a new setting still agrees with the one before. */
-static void add_setting(void *digests, const char *path, const char *value, bool is_default)
+static void add_setting(void *streams, const char *path, const char *value, bool is_default)
 {
     for (size_t i = 0; i < CS_COUNT(local_settings); i++)
         is_default |= strcmp(path, local_settings[i]) == 0;
     for (size_t i = 0; !is_default && i < KEYS; i++) {
         size_t length = strlen(sections[i]);
 
-        if (strncmp(path, sections[i], length) == 0 && path[length] == '/') {
-            add_bytes(((EVP_MD_CTX **)digests)[i], path, strlen(path) + 1);
-            add_bytes(((EVP_MD_CTX **)digests)[i], value, strlen(value) + 1);
-        }
+        if (strncmp(path, sections[i], length) == 0 && path[length] == '/')
+            fprintf(((FILE **)streams)[i], "%s%c%s%c", path, 0, value, 0);
     }
 }
 
 /* Only under a secret that never crosses the fabric: a bare digest would let keys be guessed. */
-static void add_keys(EVP_MD_CTX *digest, const struct config_secrets *secrets)
+static void add_keys(FILE *stream, const struct config_secrets *secrets)
 {
     const uint64_t keys[] = {secrets->sm_key, secrets->sa_key, secrets->m_key};
 
     if (!config_secret_is_set(&secrets->peer_secret))
         return;
-    add_bytes(digest, &secrets->peer_secret, sizeof(secrets->peer_secret));
-    add_bytes(digest, &secrets->m_key_secret, sizeof(secrets->m_key_secret));
+    fwrite(&secrets->peer_secret, sizeof(secrets->peer_secret), 1, stream);
+    fwrite(&secrets->m_key_secret, sizeof(secrets->m_key_secret), 1, stream);
     for (size_t i = 0; i < CS_COUNT(keys); i++) {
         uint8_t bytes[sizeof(keys[i])] = {0};
 
         ib_put(bytes, IB_BYTES(0, sizeof(bytes)), keys[i]);
-        add_bytes(digest, bytes, sizeof(bytes));
+        fwrite(bytes, sizeof(bytes), 1, stream);
     }
 }
 
 struct sm_config_digest sm_config_digest_of(const struct config *config)
 {
-    EVP_MD_CTX *digests[SM_SECTIONS];
+    FILE *streams[SM_SECTIONS];
+    char *texts[SM_SECTIONS];
+    size_t sizes[SM_SECTIONS];
     struct sm_config_digest digest;
 
+    for (size_t i = 0; i < SM_SECTIONS; i++)
+        streams[i] = cs_stream_open(&texts[i], &sizes[i]);
+    config_each(config, add_setting, (void *)streams);
+    add_keys(streams[KEYS], &config->secrets);
     for (size_t i = 0; i < SM_SECTIONS; i++) {
-        digests[i] = EVP_MD_CTX_new();
-        if (!digests[i] || !EVP_DigestInit_ex(digests[i], EVP_sha256(), NULL))
-            abort();
-    }
-    config_each(config, add_setting, (void *)digests);
-    add_keys(digests[KEYS], &config->secrets);
-    for (size_t i = 0; i < SM_SECTIONS; i++) {
-        unsigned char whole[EVP_MAX_MD_SIZE];
+        unsigned char whole[SHA256_DIGEST_LENGTH];
 
-        if (!EVP_DigestFinal_ex(digests[i], whole, NULL))
-            abort();
+        cs_stream_close(streams[i]);
+        SHA256((const unsigned char *)texts[i], sizes[i], whole);
         memcpy(digest.digests[i], whole, SM_DIGEST_SIZE);
-        EVP_MD_CTX_free(digests[i]);
+        free(texts[i]);
     }
     return digest;
 }

@@ -31,16 +31,11 @@ void sm_sender_destroy(struct sm_sender *sender)
     free(sender);
 }
 
-static void stop_following(struct sm_sender *sender)
+static void start_again(struct sm_sender *sender, uint64_t session)
 {
     store_unfollow(sender->changes);
     sender->changes = NULL;
     sender->completed = false;
-}
-
-static void start_again(struct sm_sender *sender, uint64_t session)
-{
-    stop_following(sender);
     sender->request = (struct sm_sync_request){.session = session};
     sender->stream.length = 0;
     sender->has_told = false;
@@ -112,11 +107,6 @@ void sm_sender_end_if_unchosen(struct sm_sender *sender)
     sender->due = 0;
 }
 
-static cs_time wait_for(unsigned send)
-{
-    return CS_MIN(FIRST_WAIT << (send - 1), LONGEST_WAIT);
-}
-
 cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *own, cs_time now)
 {
     /* An fm has replaced that SM since the last sweep. */
@@ -135,8 +125,11 @@ cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *o
     }
     if (now < sender->due)
         return 0;
-    sender->due = now + wait_for(++sender->sends);
-    return wait_for(sender->sends);
+
+    cs_time wait = CS_MIN(FIRST_WAIT << sender->sends, LONGEST_WAIT);
+    sender->sends++;
+    sender->due = now + wait;
+    return wait;
 }
 
 bool sm_sender_awaits(const struct sm_sender *sender, uint32_t tid)
