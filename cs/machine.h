@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Tells a machine's driver that there is new input. Safe from any thread. */
 struct cs_wakeup;
@@ -27,5 +28,18 @@ struct cs_machine {
     /* May be NULL. A long step keeps setting it, to show that it is alive. */
     atomic_bool *has_progressed;
 };
+
+/* ---- A bounded queue that carries pointers from any thread to one machine ---- */
+
+struct cs_queue;
+
+/* Each push signals 'wakeup', which must outlive the queue. */
+struct cs_queue *cs_queue_create(size_t capacity, struct cs_wakeup *wakeup);
+/* Hands what is still queued to 'release'. */
+void cs_queue_destroy(struct cs_queue *queue, void (*release)(void *item));
+/* False if the queue is full; the caller then still owns the item. */
+bool cs_queue_push(struct cs_queue *queue, void *item);
+/* NULL if the queue is empty. */
+void *cs_queue_pop(struct cs_queue *queue);
 
 #endif

@@ -1,4 +1,5 @@
-#include "cs/queue.h"
+/* The queue of cs/machine.h. */
+#include "cs/machine.h"
 
 #include "cs/alloc.h"
 

@@ -4,7 +4,7 @@
 #define FM_MAI_MAI_H
 
 #include "cs/counters.h"
-#include "cs/queue.h"
+#include "cs/machine.h"
 #include "ib/family.h"
 
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 #ifndef FM_SM_ADMISSION_ORDERS_H
 #define FM_SM_ADMISSION_ORDERS_H
 
-#include "cs/queue.h"
+#include "cs/machine.h"
 #include "fabric/concerns.h"
 
 enum sm_order_kind {

@@ -31,7 +31,7 @@ struct sm_listed {
     bool is_ready; /* a standby that could take over from this master now */
     enum sm_copy copy;
     bool knows_settings;
-    unsigned differing; /* sections, from this SM's; see sm/sync/config_digest.h */
+    unsigned differing; /* sections, from this SM's; see sm_config_digest_compare() */
 };
 
 /* This SM, unless it only observes, and the others as of the last query. */

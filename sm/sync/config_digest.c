@@ -1,4 +1,5 @@
-#include "sm/sync/config_digest.h"
+/* Digests of the settings that all SMs of a subnet ought to agree on. Pure. */
+#include "sm/sync/wire.h"
 
 #include "cs/alloc.h"
 #include "ib/wire.h"
