@@ -140,16 +140,6 @@ static bool parse_time(const char *text, double *microseconds, struct cs_error *
     return !number || cs_fail(error, "%.64s needs a unit: us, ms, s, min or h", text);
 }
 
-static bool parse_duration(const char *text, uint64_t *value, struct cs_error *error)
-{
-    double microseconds;
-
-    if (!parse_time(text, &microseconds, error))
-        return false;
-    *value = (uint64_t)round(fmin(microseconds, (double)INT64_MAX));
-    return true;
-}
-
 static bool parse_timer(enum config_kind kind, const char *text, uint64_t *value,
                         struct cs_error *error)
 {
@@ -402,6 +392,7 @@ bool config_parse_value(enum config_kind kind, struct cs_range range, const char
                         struct cs_error *error)
 {
     uint64_t *number = value;
+    double microseconds;
 
     if (!*text)
         return cs_fail(error, "the value is empty; leave the setting out to get its default");
@@ -433,9 +424,13 @@ bool config_parse_value(enum config_kind kind, struct cs_range range, const char
         if (!cs_parse_number(text, number))
             return cs_fail(error, "\"%.64s\" is not a whole number of 0 or more", text);
         break;
+    case CONFIG_DURATION:
+        if (!parse_time(text, &microseconds, error))
+            return false;
+        *number = (uint64_t)round(fmin(microseconds, (double)INT64_MAX));
+        break;
     default:
-        if (!(kind == CONFIG_DURATION ? parse_duration(text, number, error)
-                                      : parse_timer(kind, text, number, error)))
+        if (!parse_timer(kind, text, number, error))
             return false;
     }
     return (*number >= range.least && *number <= range.most) ||

@@ -108,9 +108,8 @@ static void drop_round(struct health_poller *poller)
 
 void health_poller_destroy(struct health_poller *poller)
 {
-    mai_delete_filters_of(poller->mai, poller->replies);
+    mai_destroy_queue(poller->mai, poller->replies);
     drop_round(poller);
-    cs_queue_destroy(poller->replies, ib_mad_release);
     cs_wakeup_destroy(poller->wakeup);
     health_db_destroy(poller->round.db);
     pthread_mutex_destroy(&poller->lock);

@@ -200,16 +200,16 @@ enum {
     EXTENDED_SPEEDS_OFF = 30,
 };
 
-/* Each of these fields reports one choice as one bit. */
-static const uint8_t widths[] = {1, 4, 8, 12, 2};
-static const uint8_t speeds[] = {FABRIC_SDR, FABRIC_DDR, FABRIC_QDR};
-static const uint8_t extended_speeds[] = {FABRIC_FDR, FABRIC_EDR, FABRIC_HDR, FABRIC_NDR};
-static const uint8_t extended_speeds2[] = {FABRIC_XDR};
+/* Each of these fields reports one choice as one bit. Each list ends with 0. */
+static const uint8_t widths[] = {1, 4, 8, 12, 2, 0};
+static const uint8_t speeds[] = {FABRIC_SDR, FABRIC_DDR, FABRIC_QDR, 0};
+static const uint8_t extended_speeds[] = {FABRIC_FDR, FABRIC_EDR, FABRIC_HDR, FABRIC_NDR, 0};
+static const uint8_t extended_speeds2[] = {FABRIC_XDR, 0};
 
 /* 0, which stands for an unknown width or speed, unless exactly one known bit is set. */
-static uint8_t choice(uint64_t bits, const uint8_t *choices, size_t count)
+static uint8_t choice(uint64_t bits, const uint8_t *choices)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; choices[i]; i++) {
         if (bits == 1U << i)
             return choices[i];
     }
@@ -222,20 +222,20 @@ static enum fabric_speed read_speed(const uint8_t *data, const struct fabric_por
     uint64_t extended = ib_get(data, IB_PORT_SPEED_EXT_ACTIVE);
 
     if (extended2 && (info->capabilities2 & IB_CAP2_EXTENDED_SPEEDS2))
-        return choice(extended2, extended_speeds2, CS_COUNT(extended_speeds2));
+        return choice(extended2, extended_speeds2);
     if (extended && (info->capabilities & IB_CAP_EXTENDED_SPEEDS))
-        return choice(extended, extended_speeds, CS_COUNT(extended_speeds));
-    return choice(ib_get(data, IB_PORT_SPEED_ACTIVE), speeds, CS_COUNT(speeds));
+        return choice(extended, extended_speeds);
+    return choice(ib_get(data, IB_PORT_SPEED_ACTIVE), speeds);
 }
 
 /* The greatest choice that is both supported and enabled, or 0. */
 static uint8_t best(const uint8_t *data, ib_field supported, ib_field enabled,
-                    const uint8_t *choices, size_t count)
+                    const uint8_t *choices)
 {
     uint64_t bits = ib_get(data, supported) & ib_get(data, enabled);
     uint8_t greatest = 0;
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; choices[i]; i++) {
         if (bits >> i & 1)
             greatest = CS_MAX(greatest, choices[i]);
     }
@@ -247,15 +247,13 @@ static enum fabric_speed read_best_speed(const uint8_t *data, const struct fabri
     uint8_t speed = 0;
 
     if (info->capabilities2 & IB_CAP2_EXTENDED_SPEEDS2)
-        speed = best(data, IB_PORT_SPEED_EXT2_SUPPORTED, IB_PORT_SPEED_EXT2_ENABLED,
-                     extended_speeds2, CS_COUNT(extended_speeds2));
+        speed =
+            best(data, IB_PORT_SPEED_EXT2_SUPPORTED, IB_PORT_SPEED_EXT2_ENABLED, extended_speeds2);
     if (!speed && (info->capabilities & IB_CAP_EXTENDED_SPEEDS) &&
         ib_get(data, IB_PORT_SPEED_EXT_ENABLED) != EXTENDED_SPEEDS_OFF)
-        speed = best(data, IB_PORT_SPEED_EXT_SUPPORTED, IB_PORT_SPEED_EXT_ENABLED, extended_speeds,
-                     CS_COUNT(extended_speeds));
+        speed = best(data, IB_PORT_SPEED_EXT_SUPPORTED, IB_PORT_SPEED_EXT_ENABLED, extended_speeds);
     if (!speed)
-        speed =
-            best(data, IB_PORT_SPEED_SUPPORTED, IB_PORT_SPEED_ENABLED, speeds, CS_COUNT(speeds));
+        speed = best(data, IB_PORT_SPEED_SUPPORTED, IB_PORT_SPEED_ENABLED, speeds);
     return speed;
 }
 
@@ -318,7 +316,7 @@ static bool read_port(const uint8_t *data, const struct fabric_port_info *port0,
         .vl_capacity = ib_vl_count(ib_get(data, IB_PORT_VL_CAP)),
         .low_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_LOW_CAP),
         .high_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_HIGH_CAP),
-        .width = choice(ib_get(data, IB_PORT_WIDTH_ACTIVE), widths, CS_COUNT(widths)),
+        .width = choice(ib_get(data, IB_PORT_WIDTH_ACTIVE), widths),
         .disabled = ib_get(data, IB_PORT_PHYS_STATE) == IB_PHYSICAL_DISABLED,
     };
     if (port0) {
@@ -332,8 +330,7 @@ static bool read_port(const uint8_t *data, const struct fabric_port_info *port0,
     info->has_extended_speeds = info->capabilities & IB_CAP_EXTENDED_SPEEDS;
     info->speed = read_speed(data, info);
     info->best_speed = read_best_speed(data, info);
-    info->best_width =
-        best(data, IB_PORT_WIDTH_SUPPORTED, IB_PORT_WIDTH_ENABLED, widths, CS_COUNT(widths));
+    info->best_width = best(data, IB_PORT_WIDTH_SUPPORTED, IB_PORT_WIDTH_ENABLED, widths);
     return true;
 }
 

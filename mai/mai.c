@@ -107,7 +107,7 @@ bool mai_create_filter(struct mai *mai, const struct mai_filter *filter)
     return is_new;
 }
 
-void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue)
+void mai_destroy_queue(struct mai *mai, struct cs_queue *queue)
 {
     size_t kept = 0;
 
@@ -120,6 +120,7 @@ void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue)
     }
     mai->filter_count = kept;
     pthread_mutex_unlock(&mai->lock);
+    cs_queue_destroy(queue, ib_mad_release);
 }
 
 bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,

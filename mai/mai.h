@@ -56,8 +56,8 @@ const struct ib_family *mai_family(struct mai *mai);
 
 /* A MAD goes to the oldest filter that matches. False if the name is taken. */
 bool mai_create_filter(struct mai *mai, const struct mai_filter *filter);
-/* Once this returns, nothing more is put on the queue. */
-void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue);
+/* Deletes the filters that feed the queue, and then the queue with the MADs on it. */
+void mai_destroy_queue(struct mai *mai, struct cs_queue *queue);
 
 /* A family that has a P_Key for management sends with that, whatever 'to' says. */
 bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,

@@ -140,8 +140,7 @@ static void abandon_queries(struct sa *sa)
 
 void sa_destroy(struct sa *sa)
 {
-    mai_delete_filters_of(sa->mai, sa->arrivals);
-    cs_queue_destroy(sa->arrivals, ib_mad_release);
+    mai_destroy_queue(sa->mai, sa->arrivals);
     abandon_queries(sa);
     sa_fair_queue_destroy(sa->quick);
     sa_fair_queue_destroy(sa->long_ones);

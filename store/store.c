@@ -110,17 +110,13 @@ static struct record *find(struct store *store, enum store_kind kind, struct sto
     return found ? *(struct record **)found : NULL;
 }
 
-static void append(struct records *records, struct record *record)
+static void collect(const void *node, VISIT visit, void *context)
 {
-    *CS_APPEND(records->items, records->count, records->room) = record;
-}
-
-static void collect(const void *node, VISIT visit, void *records)
-{
+    struct records *records = context;
     struct record *record = *(struct record *const *)node;
 
     if ((visit == postorder || visit == leaf) && record->value)
-        append(records, record);
+        *CS_APPEND(records->items, records->count, records->room) = record;
 }
 
 /* The caller frees 'items'. */
@@ -163,7 +159,7 @@ static void tell_followers(struct store *store, struct record *record)
         if (!follower->queue.count)
             cs_wakeup_signal(follower->wakeup);
         record->awaited_by |= bit_of(follower);
-        append(&follower->queue, record);
+        *CS_APPEND(follower->queue.items, follower->queue.count, follower->queue.room) = record;
     }
 }
 
@@ -247,11 +243,6 @@ bool store_get(struct store *store, enum store_kind kind, struct store_bytes key
     return found;
 }
 
-static struct store_bytes key_of(const struct record *record)
-{
-    return (struct store_bytes){record->key, record->key_size};
-}
-
 void store_each(struct store *store, enum store_kind kind, store_visitor *visit, void *context)
 {
     pthread_mutex_lock(&store->lock);
@@ -267,7 +258,8 @@ void store_each(struct store *store, enum store_kind kind, store_visitor *visit,
     for (size_t i = 0; i < records.count; i++) {
         struct record *record = records.items[i];
 
-        visit(context, key_of(record), (struct store_bytes){record->value, record->value_size});
+        visit(context, (struct store_bytes){record->key, record->key_size},
+              (struct store_bytes){record->value, record->value_size});
         free_record(record);
     }
     free((void *)records.items);

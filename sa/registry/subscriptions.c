@@ -102,8 +102,7 @@ void sa_subscriptions_init(struct sa_subscriptions *subscriptions, struct mai *m
 void sa_subscriptions_finish(struct sa_subscriptions *subscriptions)
 {
     sa_subscriptions_clear(subscriptions);
-    mai_delete_filters_of(subscriptions->mai, subscriptions->replies);
-    cs_queue_destroy(subscriptions->replies, ib_mad_release);
+    mai_destroy_queue(subscriptions->mai, subscriptions->replies);
     cs_dispatch_destroy(subscriptions->dispatch);
 }
 

@@ -75,8 +75,7 @@ struct sm_traps *sm_traps_create(const struct sm_env *env, struct cs_wakeup *wak
 
 void sm_traps_destroy(struct sm_traps *traps)
 {
-    mai_delete_filters_of(traps->env->mai, traps->inbox);
-    cs_queue_destroy(traps->inbox, ib_mad_release);
+    mai_destroy_queue(traps->env->mai, traps->inbox);
     free(traps);
 }
 

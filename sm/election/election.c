@@ -308,8 +308,7 @@ struct sm_election *sm_election_create(const struct sm_env *env, struct cs_wakeu
 void sm_election_destroy(struct sm_election *election)
 {
     sm_sync_destroy(election->sync);
-    mai_delete_filters_of(election->view.env->mai, election->requests);
-    cs_queue_destroy(election->requests, ib_mad_release);
+    mai_destroy_queue(election->view.env->mai, election->requests);
     sm_requester_destroy(election->requester);
     cs_mailbox_destroy(election->mailbox);
     cs_wakeup_destroy(election->wakeup);

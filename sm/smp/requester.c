@@ -288,8 +288,7 @@ struct sm_requester *sm_requester_create(const struct sm_env *env,
 
 void sm_requester_destroy(struct sm_requester *requester)
 {
-    mai_delete_filters_of(requester->env->mai, requester->inbox);
-    cs_queue_destroy(requester->inbox, ib_mad_release);
+    mai_destroy_queue(requester->env->mai, requester->inbox);
     free(requester->held.items);
     free(requester->submitted.items);
     cs_dispatch_destroy(requester->dispatch);

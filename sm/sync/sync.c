@@ -43,10 +43,8 @@ void sm_sync_destroy(struct sm_sync *sync)
 {
     sm_merge_finish(&sync->merge);
     sm_master_drop_senders(sync);
-    mai_delete_filters_of(sync->view->env->mai, sync->foreign_sa.inbox);
-    cs_queue_destroy(sync->foreign_sa.inbox, ib_mad_release);
-    mai_delete_filters_of(sync->view->env->mai, sync->inbox);
-    cs_queue_destroy(sync->inbox, ib_mad_release);
+    mai_destroy_queue(sync->view->env->mai, sync->foreign_sa.inbox);
+    mai_destroy_queue(sync->view->env->mai, sync->inbox);
     free(sync);
 }
 

@@ -30,8 +30,7 @@ static struct bench bench_create(size_t room)
 
 static void bench_destroy(struct bench *bench)
 {
-    mai_delete_filters_of(bench->mai, bench->queue);
-    cs_queue_destroy(bench->queue, ib_mad_release);
+    mai_destroy_queue(bench->mai, bench->queue);
     cs_wakeup_destroy(bench->wakeup);
     mai_destroy(bench->mai);
     cs_counters_destroy(bench->counters);
@@ -91,8 +90,7 @@ static void filters_come_by_name_and_go_with_their_queue(void **state)
     assert_true(install(&bench, "any", (struct mai_header){0}));
     assert_false(install(&bench, "first", WHOLE_HEADER));
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_SIZE);
-    mai_delete_filters_of(bench.mai, other.queue);
-    cs_queue_destroy(other.queue, ib_mad_release);
+    mai_destroy_queue(bench.mai, other.queue);
     deliver(bench.mai, lft_reply, MAI_ARRIVED, IB_MAD_SIZE);
     deliver(bench.mai, (struct mai_header){0}, MAI_ARRIVED, IB_MAD_SIZE);
     assert_int_equal(counted(bench.counters, "filter.first.matched"), 1);
@@ -119,7 +117,8 @@ static void filters_can_change_while_another_thread_delivers(void **state)
         install(&bench, "brief", WHOLE_HEADER);
         while ((mad = cs_queue_pop(bench.queue)))
             ib_mad_release(mad);
-        mai_delete_filters_of(bench.mai, bench.queue);
+        mai_destroy_queue(bench.mai, bench.queue);
+        bench.queue = cs_queue_create(8, bench.wakeup);
     }
     pthread_join(thread, NULL);
     assert_int_equal(counted(bench.counters, "filter.brief.matched") +
