@@ -95,9 +95,7 @@ int cli_run(const struct cli_options *options, char *const *words, size_t count)
 
     struct cli_call call = {options, words + named,
                             command->patience ? command->patience : CLI_PATIENCE_SECONDS, &error};
-    struct cli_progress *progress = NULL;
-    if (command->patience || command->offline)
-        progress = cli_progress_start(command->name, command->offline ? NULL : options);
+    struct cli_progress *progress = cli_progress_start(command, options);
     json_t *answer = command->act ? command->act(&call) : cli_ask(&call, words);
     cli_progress_stop(progress);
     if (!answer)

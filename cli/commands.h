@@ -59,9 +59,10 @@ void cli_help_with_options(char *const *words);
 /* A line on the terminal that shows that long work is going on. */
 struct cli_progress;
 
-/* It appears after a second, and only if stderr is a terminal. With 'options' it also names the
- * stage that their daemon is at. Nothing else may print until it is stopped. */
-struct cli_progress *cli_progress_start(const char *command, const struct cli_options *options);
+/* It appears after a second, if the command may take long and stderr is a terminal. It names the
+ * stage that the daemon is at, if that is asked. Nothing else may print until it is stopped. */
+struct cli_progress *cli_progress_start(const struct cli_command *command,
+                                        const struct cli_options *options);
 /* Wipes the line. Accepts NULL. */
 void cli_progress_stop(struct cli_progress *progress);
 

@@ -18,7 +18,7 @@ enum {
 };
 
 struct cli_progress {
-    const char *command;
+    const struct cli_command *command;
     const struct cli_options *options;
     int stopped; /* an eventfd */
     pthread_t thread;
@@ -28,14 +28,13 @@ static void show(const struct cli_progress *progress, cs_time spent)
 {
     struct cs_error ignored;
     struct cli_call call = {progress->options, .patience = PATIENCE_SECONDS, .error = &ignored};
-    json_t *status = call.options ? cli_ask(&call, (char *[]){"status", NULL}) : NULL;
+    json_t *status = progress->command->offline ? NULL : cli_ask(&call, (char *[]){"status", NULL});
     const json_t *stage = json_object_get(status, "sweeping");
-    unsigned seconds = (unsigned)(spent / CS_SECOND);
+
+    fprintf(stderr, WIPE_LINE "%s: %u s so far", progress->command->name,
+            (unsigned)(spent / CS_SECOND));
     if (json_is_string(stage))
-        fprintf(stderr, WIPE_LINE "%s: %u s so far, at the stage \"%s\"", progress->command,
-                seconds, cli_cell(stage).text);
-    else
-        fprintf(stderr, WIPE_LINE "%s: %u s so far", progress->command, seconds);
+        fprintf(stderr, ", at the stage \"%s\"", cli_cell(stage).text);
     json_decref(status);
 }
 
@@ -55,9 +54,11 @@ static void *keep_showing(void *self)
     return NULL;
 }
 
-struct cli_progress *cli_progress_start(const char *command, const struct cli_options *options)
+struct cli_progress *cli_progress_start(const struct cli_command *command,
+                                        const struct cli_options *options)
 {
-    int stopped = cli_is_terminal(STDERR_FILENO) ? eventfd(0, EFD_CLOEXEC) : -1;
+    bool may_take_long = command->patience || command->offline;
+    int stopped = may_take_long && cli_is_terminal(STDERR_FILENO) ? eventfd(0, EFD_CLOEXEC) : -1;
 
     if (stopped < 0)
         return NULL;

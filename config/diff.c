@@ -92,15 +92,10 @@ void config_diff_free(struct config_diff *diff)
     *diff = (struct config_diff){0};
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 bool config_diff_touches(const struct config_diff *diff, const char *start)
 {
     for (size_t i = 0; i < diff->count; i++) {
-        if (starts_with(diff->changes[i].path, start))
+        if (strncmp(diff->changes[i].path, start, strlen(start)) == 0)
             return true;
     }
     return false;
@@ -110,5 +105,5 @@ bool config_diff_touches(const struct config_diff *diff, const char *start)
 bool config_needs_restart(const char *path)
 {
     return strcmp(path, "Port") == 0 || strcmp(path, "Subnet/Prefix") == 0 ||
-           strcmp(path, "Subnet/Lmc") == 0 || starts_with(path, "Requests/");
+           strcmp(path, "Subnet/Lmc") == 0 || strncmp(path, "Requests/", strlen("Requests/")) == 0;
 }

@@ -2,7 +2,6 @@
 
 #include "config/config.h"
 #include "cs/alloc.h"
-#include "cs/text.h"
 
 #include <ctype.h>
 #include <libxml/SAX2.h>

@@ -2,7 +2,7 @@
 #include "config/document.h"
 #include "config/settings.h"
 #include "cs/alloc.h"
-#include "cs/file.h"
+#include "cs/text.h"
 #include "fabric/format/dump.h"
 
 #include <libgen.h>

@@ -2,8 +2,6 @@
 #include "config/config.h"
 
 #include "cs/alloc.h"
-#include "cs/file.h"
-#include "cs/text.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -14,11 +14,6 @@ enum {
     LONGEST_PACKET_LIFE = 31,
 };
 
-enum {
-    MOST_QOS_CLASS = 0xfff,
-    MOST_FLOW_LABEL = 0xfffff,
-};
-
 /* The hash follows this order: add a setting among those of its section, but move none. */
 const struct config_setting config_settings[] = {
     {"", "Port", CONFIG_PORT, AT(port), "auto", {0}},
@@ -160,7 +155,7 @@ static const struct config_setting rule_fields[] = {
     OPTIONAL("To", CONFIG_NAMES, rule.to, 0),
     OPTIONAL("ServiceId", CONFIG_ID_RANGES, rule.service_ids, 0),
     OPTIONAL("PKey", CONFIG_PKEY_RANGES, rule.pkeys, 0),
-    OPTIONAL("QosClass", CONFIG_NUMBER_RANGES, rule.qos_classes, MOST_QOS_CLASS),
+    OPTIONAL("QosClass", CONFIG_NUMBER_RANGES, rule.qos_classes, POLICY_MOST_QOS_CLASS),
     OPTIONAL("SL", CONFIG_NUMBER, rule.terms.sl, POLICY_SLS - 1),
     OPTIONAL("UsePKey", CONFIG_PKEY_RANGES_IN_ORDER, rule.used_pkeys, 0),
     OPTIONAL("MaxMtu", CONFIG_MTU, rule.terms.max_mtu, 0),
@@ -177,7 +172,7 @@ static const struct config_setting multicast_fields[] = {
     OPTIONAL("QKey", CONFIG_HEX, multicast.qkey, UINT32_MAX),
     OPTIONAL("SL", CONFIG_NUMBER, multicast.given_sl, POLICY_SLS - 1),
     OPTIONAL("TClass", CONFIG_NUMBER, multicast.traffic_class, UINT8_MAX),
-    OPTIONAL("FlowLabel", CONFIG_NUMBER, multicast.flow_label, MOST_FLOW_LABEL),
+    OPTIONAL("FlowLabel", CONFIG_NUMBER, multicast.flow_label, POLICY_MOST_FLOW_LABEL),
 };
 
 const struct config_item_form config_item_forms[] = {

@@ -1,4 +1,5 @@
-#include "cs/file.h"
+/* Reads a user's file. */
+#include "cs/text.h"
 
 #include "cs/alloc.h"
 

@@ -1,7 +1,6 @@
 #include "fabric/name_map.h"
 
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/map.h"
 #include "cs/text.h"
 #include "fabric/attributes.h"

@@ -2,7 +2,6 @@
 #include "import/import.h"
 
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 #include "import/opafm/opafm.h"
 #include "import/opensm/opensm.h"

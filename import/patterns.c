@@ -1,7 +1,6 @@
 /* Other managers' ways to name nodes, as patterns for a <Description>. */
 #include "import/private.h"
 
-#include "config/settings.h"
 #include "cs/alloc.h"
 
 #include <stdio.h>

@@ -3,7 +3,6 @@
 #define FM_IMPORT_PRIVATE_H
 
 #include "config/settings.h"
-#include "cs/error.h"
 #include "cs/map.h"
 #include "import/import.h"
 

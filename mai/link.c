@@ -16,7 +16,6 @@ enum {
 
 struct receiver {
     struct mai_link *link;
-    struct ib_port *port; /* NULL unless the thread runs */
     enum ib_channel channel;
     pthread_t thread;
 };
@@ -26,7 +25,7 @@ struct mai_link {
     struct receiver receivers[IB_CHANNELS];
     _Atomic cs_time drain_until; /* 0 while attached */
 
-    pthread_mutex_t lock; /* guards 'port' */
+    pthread_mutex_t lock; /* guards 'port', which stays as it is while the receivers run */
     struct ib_port *port;
 };
 
@@ -54,13 +53,12 @@ static void *receive(void *argument)
     struct mai_link *link = receiver->link;
     unsigned late_mads = 0;
 
-    while (!ib_port_is_broken(receiver->port) && late_mads < MOST_LATE_MADS) {
+    while (!ib_port_is_broken(link->port) && late_mads < MOST_LATE_MADS) {
         /* Read first: only a wait that began after the last request shows a quiet port. */
         cs_time drain_until = link->drain_until;
         bool is_late = drain_until && cs_now() > drain_until;
-        struct ib_mad *mad =
-            ib_port_receive(receiver->port, receiver->channel, mai_buffers(link->mai),
-                            is_late ? LATE_TIMEOUT_MS : RECEIVE_TIMEOUT_MS);
+        struct ib_mad *mad = ib_port_receive(link->port, receiver->channel, mai_buffers(link->mai),
+                                             is_late ? LATE_TIMEOUT_MS : RECEIVE_TIMEOUT_MS);
 
         if (mad)
             mai_deliver(link->mai, mad);
@@ -108,22 +106,19 @@ void mai_link_attach(struct mai_link *link, struct ib_port *port)
     for (unsigned channel = 0; channel < IB_CHANNELS; channel++) {
         struct receiver *receiver = &link->receivers[channel];
 
-        *receiver = (struct receiver){.link = link, .port = port, .channel = channel};
+        *receiver = (struct receiver){.link = link, .channel = channel};
         receiver->thread = cs_thread_start(names[channel], receive, receiver);
     }
 }
 
 void mai_link_drain(struct mai_link *link)
 {
-    if (!link->port)
+    if (!link->port || link->drain_until)
         return;
     ib_port_clear_is_sm(link->port);
     link->drain_until = cs_now() + LONGEST_DRAIN;
-    for (unsigned channel = 0; channel < IB_CHANNELS; channel++) {
-        if (link->receivers[channel].port)
-            pthread_join(link->receivers[channel].thread, NULL);
-        link->receivers[channel].port = NULL;
-    }
+    for (unsigned channel = 0; channel < IB_CHANNELS; channel++)
+        pthread_join(link->receivers[channel].thread, NULL);
 }
 
 void mai_link_detach(struct mai_link *link)

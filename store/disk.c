@@ -461,10 +461,9 @@ static enum outcome write_changes(struct store_disk *disk, struct cs_error *erro
     return outcome;
 }
 
-typedef enum outcome disk_step(struct store_disk *disk, struct cs_error *error);
-
 /* A damaged file is set aside, and a new one opened. */
-static enum outcome attempt(struct store_disk *disk, disk_step *step)
+static enum outcome attempt(struct store_disk *disk,
+                            enum outcome (*step)(struct store_disk *, struct cs_error *))
 {
     struct cs_error error;
     enum outcome outcome = step(disk, &error);

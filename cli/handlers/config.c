@@ -2,7 +2,6 @@
 #include "config/config.h"
 #include "cli/handlers/handlers.h"
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 #include "daemon/state/options.h"
 

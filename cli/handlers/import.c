@@ -2,7 +2,6 @@
 #include "import/import.h"
 #include "cli/handlers/handlers.h"
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 
 #include <limits.h>

@@ -1,7 +1,6 @@
 /* `fmctl drain`, `undrain`, `port`, `release`, `adaptive-routing`, `holds` and `cabling`. */
 #include "cli/handlers/handlers.h"
 #include "config/config.h"
-#include "cs/file.h"
 #include "cs/text.h"
 
 #include <inttypes.h>

@@ -238,13 +238,6 @@ static bool backlog_take(struct backlog *backlog, struct cs_request *request)
     return true;
 }
 
-/* Frees the room that a taken request held. */
-static void backlog_finish(struct backlog *backlog, uint32_t target)
-{
-    backlog->fifos[fifo_of(target)].taken--;
-    offer_turn(backlog, fifo_of(target));
-}
-
 /* ---- The window ---- */
 
 struct window {
@@ -351,8 +344,11 @@ static void leave_window(struct cs_dispatch *dispatch, struct cs_context *contex
 
 static void release(struct cs_dispatch *dispatch, struct cs_context *context)
 {
+    uint32_t fifo = fifo_of(context->request.target);
+
     leave_window(dispatch, context);
-    backlog_finish(&dispatch->backlog, context->request.target);
+    dispatch->backlog.fifos[fifo].taken--;
+    offer_turn(&dispatch->backlog, fifo);
     pool_give(&dispatch->pool, context);
 }
 

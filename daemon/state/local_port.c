@@ -1,7 +1,6 @@
 #include "daemon/state/local_port.h"
 
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 #include "fabric/names.h"
 #include "ib/port.h"

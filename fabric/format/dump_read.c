@@ -1,5 +1,4 @@
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 #include "fabric/format/dump.h"
 #include "fabric/format/dump_line.h"

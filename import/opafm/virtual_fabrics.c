@@ -250,7 +250,6 @@ enum {
     USUAL_MTU = 2048,
     USUAL_GBPS = 25,
     MBPS_IN_GBPS = 1000,
-    MOST_FLOW_LABEL = 0xfffff,
     MULTICAST_BYTE = 0xff,
 };
 
@@ -319,7 +318,7 @@ static bool read_params(struct creator *creator)
         !read_number(opafm, node, "Rate", UINT16_MAX, &gbps) ||
         !read_number(opafm, node, "QKey", UINT32_MAX, &params->qkey) ||
         !read_number(opafm, node, "TClass", UINT8_MAX, &params->traffic_class) ||
-        !read_number(opafm, node, "FlowLabel", MOST_FLOW_LABEL, &params->flow_label))
+        !read_number(opafm, node, "FlowLabel", POLICY_MOST_FLOW_LABEL, &params->flow_label))
         return false;
     if (!import_put(&trial, "Rate", "%u", (unsigned)gbps)) {
         opafm_note(opafm, IMPORT_CHANGED, opafm_child(node, "Rate"),

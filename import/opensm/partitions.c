@@ -392,8 +392,13 @@ enum flag {
 };
 static const char *const flag_names[] = {"mtu",       "rate",  "scope",     "Q_Key", "TClass", "sl",
                                          "FlowLabel", "ipoib", "defmember", "indx0", NULL};
-static const uint64_t flag_limits[GROUP_FLAGS] = {
-    UINT32_MAX, UINT32_MAX, SCOPES - 1, UINT32_MAX, UINT8_MAX, POLICY_SLS - 1, 0xfffff};
+static const uint64_t flag_limits[GROUP_FLAGS] = {UINT32_MAX,
+                                                  UINT32_MAX,
+                                                  SCOPES - 1,
+                                                  UINT32_MAX,
+                                                  UINT8_MAX,
+                                                  POLICY_SLS - 1,
+                                                  POLICY_MOST_FLOW_LABEL};
 
 enum {
     NO_PORT = IMPORT_SM + 1,

@@ -53,6 +53,7 @@ struct reader {
 enum {
     MOST_BLOCKS = 4096,
     MOST_ENTRIES = 1 << 16,
+    LARGEST_CODE = 63, /* of an MTU, a rate or a timer */
 };
 
 static const struct form {
@@ -540,10 +541,6 @@ static const struct entry *find_stale_ulp(const struct reader *reader)
     }
     return NULL;
 }
-
-enum {
-    LARGEST_CODE = 63,
-};
 
 /* Its levels, its match rules, and the whole. */
 

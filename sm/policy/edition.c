@@ -1,7 +1,6 @@
 #include "sm/policy/edition.h"
 
 #include "cs/alloc.h"
-#include "store/store.h"
 
 enum {
     EDITION_KEY = 0, /* before all pieces of text */

@@ -57,11 +57,6 @@ static void give_up(struct sm_sender *sender, enum sm_copy why, cs_time now)
     sender->due = now + interval_of(sender);
 }
 
-static void add_marker(struct sm_sender *sender, enum sm_item_type type)
-{
-    sm_stream_add_item(&sender->stream, &(struct sm_item){.type = type});
-}
-
 static bool add_change(struct sm_sender *sender)
 {
     struct store_change change;
@@ -88,10 +83,10 @@ static bool add_item(struct sm_sender *sender, const struct sm_config_digest *ow
     } else if (sender->chosen && !sender->changes) {
         sender->changes = store_follow(sender->store, STORE_REPLICATED, sender->wakeup);
         sender->first_copy_left = store_waiting(sender->changes);
-        add_marker(sender, SM_ITEM_BEGIN);
+        sm_stream_add_item(&sender->stream, &(struct sm_item){.type = SM_ITEM_BEGIN});
     } else if (sender->changes && !sender->completed && !sender->first_copy_left) {
         sender->completed = true;
-        add_marker(sender, SM_ITEM_COMPLETE);
+        sm_stream_add_item(&sender->stream, &(struct sm_item){.type = SM_ITEM_COMPLETE});
     } else {
         return add_change(sender);
     }
