@@ -28,7 +28,8 @@ void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)
 
 /* Adds an item at the end of such an array, and gives its address. The arguments are variables, and
  * are evaluated more than once. */
-#define CS_APPEND(items, count, capacity) \
-    ((items) = cs_grow(items, &(capacity), (count) + 1, sizeof(*(items))), &(items)[(count)++])
+#define CS_APPEND(items, count, capacity)                                              \
+    ((items) = cs_grow(items, &(capacity), (count) + 1, sizeof(__typeof__(*(items)))), \
+     &(items)[(count)++])
 
 #endif

@@ -225,7 +225,7 @@ static bool take_or_explain(int option, const char *word, struct cli_options *op
     if (option >= CLI_OPTIONS)
         return cs_fail(error, "cannot understand the option %s", word);
     options->given[option] = optarg ? optarg : "";
-    return take(option, optarg, options, &cause) ||
+    return take(option, options->given[option], options, &cause) ||
            cs_fail(error, "--%s: %s", cli_option_texts[option].name, cause.message);
 }
 
