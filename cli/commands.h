@@ -56,4 +56,14 @@ void cli_explain_unknown(char *const *words, struct cs_error *error);
 /* Follows getopt's complaint about an option among 'words' with the likely remedy. */
 void cli_help_with_options(char *const *words);
 
+/* A line on the terminal that shows that long work is going on. */
+struct cli_progress;
+
+/* It appears after a second, if the command may take long and stderr is a terminal. It names the
+ * stage that the daemon is at, if that is asked. Nothing else may print until it is stopped. */
+struct cli_progress *cli_progress_start(const struct cli_command *command,
+                                        const struct cli_options *options);
+/* Wipes the line. Accepts NULL. */
+void cli_progress_stop(struct cli_progress *progress);
+
 #endif

@@ -2,12 +2,85 @@
 #ifndef FM_CONFIG_CONFIG_H
 #define FM_CONFIG_CONFIG_H
 
-#include "config/secrets.h"
 #include "cs/clock.h"
 #include "cs/error.h"
 #include "cs/text.h"
+#include "fabric/attributes.h"
 
 #include <stddef.h>
+#include <stdint.h>
+
+/* ---- The keys, in a file of their own; see docs/operate/security.md ----
+ * They are never printed, logged or hashed, and no error quotes the file. */
+
+/* The name of the systemd credential that is read if no key file is set. */
+#define CONFIG_KEY_CREDENTIAL "fm.keys"
+#define CONFIG_CREDENTIAL_STORE "/etc/credstore"
+
+enum {
+    CONFIG_PUBLIC_KEY = 1, /* OpenSM's default SM_Key and SA_Key */
+    CONFIG_SECRET_SIZE = 32,
+};
+
+/* The SHA-256 of a passphrase, or all zero if there is none. */
+struct config_secret {
+    uint8_t bytes[CONFIG_SECRET_SIZE];
+};
+
+/* A plain value. Each member has the name of its line in the file. */
+struct config_secrets {
+    uint64_t sm_key;
+    uint64_t sa_key;
+    uint64_t m_key;                    /* for all ports; 0 if there is none */
+    uint64_t old_m_key;                /* tried on ports, never given to them */
+    struct config_secret m_key_secret; /* from which each port's own key is derived */
+    struct config_secret old_m_key_secret;
+    struct config_secret peer_secret; /* see config_peer_key() */
+};
+
+struct config_secrets config_secrets_defaults(void);
+
+/* Where systemd has put the credential or, outside a unit, where systemd would take it from. For
+ * the caller to free. */
+char *config_credential_path(void);
+
+/* Reads 'key_file' or, if that is empty, the systemd credential; with neither, gives the defaults.
+ * On failure 'secrets' is left as it was. */
+bool config_secrets_read(const char *key_file, struct config_secrets *secrets,
+                         struct cs_error *error);
+
+bool config_secret_is_set(const struct config_secret *secret);
+
+/* What fm's instances authenticate each other with: 'peer_secret', or else a digest of the SM_Key.
+ * Anyone can compute the default one. */
+struct config_secret config_peer_key(const struct config_secrets *secrets);
+bool config_peer_key_is_public(const struct config_secrets *secrets);
+
+struct config;
+
+/* Reads config->secrets, and fails if they lack what the settings ask for. */
+bool config_load_keys(struct config *config, struct cs_error *error);
+
+/* One generation of M_Keys. At most one member is set; with neither, ports have no key. */
+struct config_m_keys {
+    uint64_t shared;
+    struct config_secret secret;
+};
+
+enum {
+    CONFIG_MOST_M_KEYS = 4
+};
+
+struct config_m_keys config_m_keys_wanted(const struct config *config);
+/* All that the key file has, whether or not they are wanted. Returns how many. */
+size_t config_m_keys_given(const struct config *config,
+                           struct config_m_keys given[CONFIG_MOST_M_KEYS]);
+bool config_m_keys_equal(const struct config_m_keys *a, const struct config_m_keys *b);
+bool config_m_keys_are_set(const struct config_m_keys *keys);
+
+uint64_t config_m_key_for(const struct config_m_keys *keys, uint64_t port_guid);
+
+/* ---- The settings ---- */
 
 enum {
     CONFIG_MOST_LANES = 8 /* as many as the router can use */
@@ -36,7 +109,9 @@ enum config_spoofing {
     CONFIG_REPORT,
 };
 
+struct cs_mailbox;
 struct fabric;
+
 struct fabric_name_map;
 struct policy;
 
@@ -53,7 +128,7 @@ struct config {
     uint64_t prefix;
     uint64_t lmc;
     uint64_t subnet_timeout;
-    struct cs_names fixed_lids; /* see config/lids.h */
+    struct cs_names fixed_lids; /* GUID=LID; see config_fixed_lid() */
 
     uint64_t max_mtu;
     uint64_t max_vls;
@@ -125,11 +200,21 @@ void config_release(struct config *config);
  * it. */
 struct config config_with_policy(const struct config *settings, const struct policy *policy);
 
+/* Hands a config to a machine on another thread: the mail's 'object' is a shared copy, which the
+ * machine frees with the second function. Returns the ticket. */
+uint64_t config_post(struct cs_mailbox *mailbox, unsigned kind, const struct config *config);
+void config_free_posted(void *config);
+
 /* Sets one value, named by its place in the file, such as "Subnet/Lmc". */
 bool config_set(struct config *config, const char *path, const char *value, struct cs_error *error);
 
 /* Whether the settings fit together. config_read() checks that; call it after config_set(). */
 bool config_check(const struct config *config, struct cs_error *error);
+
+/* The first LID that Subnet/FixedLids sets aside for a port, or 0. */
+fabric_lid config_fixed_lid(const struct config *config, uint64_t port_guid);
+/* The GUID of the port whose first LID this is, or 0. */
+uint64_t config_fixed_lid_holder(const struct config *config, fabric_lid lid);
 
 /* What is wrong with a file: each line begins with "FILE:LINE: ". */
 enum {
@@ -157,14 +242,41 @@ typedef void config_visitor(void *context, const char *path, const char *value, 
 void config_each(const struct config *config, config_visitor *visit, void *context);
 
 /* Visits a sentence for each setting that is valid but has no effect, or is unwise. */
-void config_each_warning(const struct config *config,
-                         void (*visit)(void *context, const char *warning), void *context);
+typedef void config_remarker(void *context, const char *sentence);
+void config_each_warning(const struct config *config, config_remarker *visit, void *context);
 
 /* The same for each way in which a host or a stranger could harm the fabric. */
-void config_each_exposure(const struct config *config,
-                          void (*visit)(void *context, const char *exposure), void *context);
+void config_each_exposure(const struct config *config, config_remarker *visit, void *context);
 
 /* SHA-256, in hexadecimal, of the settings that differ from their defaults. */
 void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE]);
+
+/* Back to XML that config_parse() reads, for the caller to free. The same settings give the same
+ * text, however their file was written. */
+char *config_write(const struct config *config);
+
+/* Managers store and compare digests of this text, so it must not change by a byte. */
+char *config_write_policy(const struct policy *policy);
+
+/* ---- How two configs differ, setting by setting ---- */
+
+struct config_change {
+    char *path;   /* as config_each() gives it */
+    char *before; /* NULL if the group, partition or class is new */
+    char *after;  /* NULL if it is gone */
+};
+
+/* In order of path. A change in the key file comes last, as "keys", without its values. */
+struct config_diff {
+    size_t count;
+    struct config_change *changes;
+};
+
+struct config_diff config_compare(const struct config *before, const struct config *after);
+void config_diff_free(struct config_diff *diff);
+/* Whether a setting whose path starts so has changed. */
+bool config_diff_touches(const struct config_diff *diff, const char *start);
+
+bool config_needs_restart(const char *path);
 
 #endif

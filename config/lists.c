@@ -1,6 +1,6 @@
-#include "config/lists.h"
+/* The values that are lists: their words, and the one spelling of each. */
+#include "config/settings.h"
 
-#include "config/lids.h"
 #include "cs/alloc.h"
 #include "fabric/names.h"
 
@@ -117,10 +117,7 @@ static bool to_manager(const struct word *word)
     if (!cs_parse_guid(word->text, &guid) && !cs_parse_number(word->text, &guid))
         return cs_fail(word->error, "\"%.64s\" is not a port GUID; a name could be forged",
                        word->text);
-    if (!cs_read_guid(word->text, CS_GUID_FM, &guid, word->error))
-        return false;
-    snprintf(word->text, WORD_SIZE, FABRIC_GUID, guid);
-    return true;
+    return to_guid(word);
 }
 
 static bool to_node_type(const struct word *word)
@@ -270,9 +267,7 @@ static bool add_word(struct config_words *words, const struct config_setting *se
     cs_text_clean(text, sizeof(text), start, length);
     if (!config_normalise_word(setting, text, error))
         return false;
-    words->items =
-        (char **)cs_grow((void *)words->items, &words->capacity, words->count + 1, sizeof(char *));
-    words->items[words->count++] = cs_strdup(text);
+    *CS_APPEND(words->items, words->count, words->capacity) = cs_strdup(text);
     return true;
 }
 

@@ -3,8 +3,73 @@
 #ifndef FM_CONFIG_SETTINGS_H
 #define FM_CONFIG_SETTINGS_H
 
-#include "config/value.h"
+#include "config/config.h"
 #include "policy/draft.h"
+
+/* ---- The kinds of value that a setting can have, to and from text ---- */
+
+enum config_kind {
+    CONFIG_NUMBER,
+    CONFIG_DURATION,
+    CONFIG_TIMER,    /* a duration, rounded to the nearest that hardware has */
+    CONFIG_LIFETIME, /* a timer that may be "infinite" */
+    CONFIG_MTU,
+    CONFIG_VLS,
+    CONFIG_PREFIX,
+    CONFIG_LOG_LEVEL, /* this and the next three are one of a few words */
+    CONFIG_MISMATCH,
+    CONFIG_M_KEY,
+    CONFIG_SPOOFING,
+    CONFIG_HEX, /* a number that is printed in hexadecimal */
+    CONFIG_PKEY,
+    CONFIG_FLAG,
+    CONFIG_RATE,  /* in Mb/s */
+    CONFIG_SHARE, /* in percent; 0 for "rest" */
+    CONFIG_PORT,  /* this and the next two are held as text */
+    CONFIG_ADDRESS,
+    CONFIG_LABEL,
+    CONFIG_FILE, /* this and the rest are not for the functions below */
+
+    /* Lists, which config/lists.c reads. Their order does not count, unless they say so. */
+    CONFIG_NAMES, /* in any letter case */
+    CONFIG_NODES, /* by name or GUID */
+    CONFIG_NODES_IN_ORDER,
+    CONFIG_NODE_TYPES,
+    CONFIG_PATTERNS, /* each element holds one, spaces and all */
+    CONFIG_GUIDS,
+    CONFIG_MANAGERS,
+    CONFIG_FIXED_LIDS,
+    CONFIG_MGIDS,
+    CONFIG_MGID_PREFIXES,
+    CONFIG_GUID_RANGES,
+    CONFIG_ID_RANGES,
+    CONFIG_NUMBER_RANGES,
+    CONFIG_PKEY_RANGES,
+    CONFIG_PKEY_RANGES_IN_ORDER,
+};
+
+/* Hardware takes any larger exponent as "never". */
+enum {
+    CONFIG_INFINITE_LIFETIME = 20
+};
+
+static inline bool config_is_list(enum config_kind kind)
+{
+    return kind >= CONFIG_NAMES;
+}
+
+/* The words that a value of this kind may be, up to a NULL. NULL if it is no such choice. */
+const char *const *config_choices(enum config_kind kind);
+
+/* 'value' points at the setting's field. 'text' has no white space at its ends. The message says
+ * what is wrong and what would be right, but not where. */
+bool config_parse_value(enum config_kind kind, struct cs_range range, const char *text, void *value,
+                        struct cs_error *error);
+/* False if a list holds a word such as 8001 or 0010, as tools show P_Keys in hexadecimal. */
+bool config_pkeys_have_clear_base(const char *text, struct cs_error *error);
+void config_print_value(enum config_kind kind, const void *value, char text[CONFIG_TEXT_SIZE]);
+
+/* ---- The tables ---- */
 
 #define CONFIG_NO_FILE "none"
 
@@ -48,5 +113,40 @@ bool config_field_is_default(const struct policy_item *item, enum policy_item_ki
 
 /* Has 'object' destroyed once the config and all its shares are released. Returns it. */
 void *config_keep(struct config *config, void *object, void (*destroy)(void *object));
+
+/* ---- Lists. Each is kept in one spelling, so that managers with the same settings agree, however
+ * their files are written. ---- */
+
+enum {
+    CONFIG_MOST_NAMES = 1 << 16,
+    CONFIG_LONGEST_NAME = 127,
+};
+
+/* A list that is being read, maybe from several elements. A zeroed struct is empty. */
+struct config_words {
+    char **items;
+    size_t count, capacity;
+};
+
+/* Adds the words of 'text', which it may change. They are separated by white space or commas; one
+ * that holds either stands in quotes. */
+bool config_words_read(struct config_words *words, const struct config_setting *setting, char *text,
+                       struct cs_error *error);
+/* Sorts them and drops repeats, unless their order counts. The result borrows them. */
+struct cs_names config_words_sort(struct config_words *words, const struct config_setting *setting);
+void config_words_free(struct config_words *words);
+
+/* Checks one word, and rewrites it in its one spelling. */
+bool config_normalise_word(const struct config_setting *setting, char text[CONFIG_LONGEST_NAME + 1],
+                           struct cs_error *error);
+
+/* The list as it could be written in the file, for the caller to free. */
+char *config_print_names(const struct cs_names *names);
+
+/* One word of Subnet/FixedLids: GUID=LID. */
+bool config_parse_fixed_lid(const char *word, uint64_t *guid, uint64_t *lid,
+                            struct cs_error *error);
+/* Checks the words of the setting, and indexes them for config_fixed_lid() and its like. */
+bool config_load_fixed_lids(struct config *config, struct cs_error *error);
 
 #endif

@@ -1,8 +1,8 @@
-#include "config/value.h"
+/* The values that are not lists, to and from text. */
+#include "config/settings.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "policy/policy.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -138,16 +138,6 @@ static bool parse_time(const char *text, double *microseconds, struct cs_error *
     if (!cs_parse_number(text, &number))
         return cs_fail(error, "\"%.64s\" is not a duration, such as 250ms, 1.5s or 2min", text);
     return !number || cs_fail(error, "%.64s needs a unit: us, ms, s, min or h", text);
-}
-
-static bool parse_duration(const char *text, uint64_t *value, struct cs_error *error)
-{
-    double microseconds;
-
-    if (!parse_time(text, &microseconds, error))
-        return false;
-    *value = (uint64_t)round(fmin(microseconds, (double)INT64_MAX));
-    return true;
 }
 
 static bool parse_timer(enum config_kind kind, const char *text, uint64_t *value,
@@ -398,21 +388,11 @@ static bool parse_share(const char *text, uint64_t *value, struct cs_error *erro
     return true;
 }
 
-static bool parse_ranged(enum config_kind kind, const char *text, uint64_t *value,
-                         struct cs_error *error)
-{
-    if (kind == CONFIG_NUMBER || kind == CONFIG_HEX)
-        return cs_parse_number(text, value) ||
-               cs_fail(error, "\"%.64s\" is not a whole number of 0 or more", text);
-    if (kind == CONFIG_DURATION)
-        return parse_duration(text, value, error);
-    return parse_timer(kind, text, value, error);
-}
-
 bool config_parse_value(enum config_kind kind, struct cs_range range, const char *text, void *value,
                         struct cs_error *error)
 {
     uint64_t *number = value;
+    double microseconds;
 
     if (!*text)
         return cs_fail(error, "the value is empty; leave the setting out to get its default");
@@ -439,12 +419,22 @@ bool config_parse_value(enum config_kind kind, struct cs_range range, const char
         return parse_rate(text, number, error);
     case CONFIG_SHARE:
         return parse_share(text, number, error);
-    default:
-        if (!parse_ranged(kind, text, number, error))
+    case CONFIG_NUMBER:
+    case CONFIG_HEX:
+        if (!cs_parse_number(text, number))
+            return cs_fail(error, "\"%.64s\" is not a whole number of 0 or more", text);
+        break;
+    case CONFIG_DURATION:
+        if (!parse_time(text, &microseconds, error))
             return false;
-        return (*number >= range.least && *number <= range.most) ||
-               fail_range(kind, range, text, error);
+        *number = (uint64_t)round(fmin(microseconds, (double)INT64_MAX));
+        break;
+    default:
+        if (!parse_timer(kind, text, number, error))
+            return false;
     }
+    return (*number >= range.least && *number <= range.most) ||
+           fail_range(kind, range, text, error);
 }
 
 void config_print_value(enum config_kind kind, const void *value, char text[CONFIG_TEXT_SIZE])

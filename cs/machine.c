@@ -15,13 +15,9 @@ struct cs_wakeup {
 struct cs_wakeup *cs_wakeup_create(void)
 {
     struct cs_wakeup *wakeup = cs_alloc(1, sizeof(*wakeup));
-    pthread_condattr_t monotonic;
 
     pthread_mutex_init(&wakeup->lock, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&wakeup->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    pthread_cond_init(&wakeup->changed, NULL);
     return wakeup;
 }
 
@@ -42,30 +38,24 @@ void cs_wakeup_signal(struct cs_wakeup *wakeup)
         pthread_cond_signal(&wakeup->changed);
 }
 
-bool cs_wakeup_take(struct cs_wakeup *wakeup)
-{
-    pthread_mutex_lock(&wakeup->lock);
-    bool signalled = wakeup->signalled;
-    wakeup->signalled = false;
-    pthread_mutex_unlock(&wakeup->lock);
-    return signalled;
-}
-
-void cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
+bool cs_wakeup_wait(struct cs_wakeup *wakeup, cs_time deadline)
 {
     struct timespec until = {
         .tv_sec = (time_t)(deadline / CS_SECOND),
         .tv_nsec = (long)(deadline % CS_SECOND) * 1000,
     };
-    int timed_out = 0;
+    bool timed_out = deadline == 0;
 
     pthread_mutex_lock(&wakeup->lock);
     while (!wakeup->signalled && !timed_out) {
         if (deadline == CS_NEVER)
             pthread_cond_wait(&wakeup->changed, &wakeup->lock);
         else
-            timed_out = pthread_cond_timedwait(&wakeup->changed, &wakeup->lock, &until);
+            timed_out =
+                pthread_cond_clockwait(&wakeup->changed, &wakeup->lock, CLOCK_MONOTONIC, &until);
     }
+    bool was_signalled = wakeup->signalled;
     wakeup->signalled = false;
     pthread_mutex_unlock(&wakeup->lock);
+    return was_signalled;
 }

@@ -6,11 +6,14 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Copies up to 'length' bytes, or up to a NUL, as valid UTF-8 that is safe in a terminal or a log:
  * control characters, direction overrides and broken sequences each become '?'. */
 void cs_text_clean(char *out, size_t size, const char *raw, size_t length);
 
+/* The same into new memory, of at most 'longest' bytes and a NUL. */
+char *cs_text_clean_copy(const char *raw, size_t longest);
 /* Text from a web page or word processor may hold what only looks like a space, a quote or nothing,
  * and would silently become part of a name. Returns the first such character, or NULL, and sets
  * 'cause' to a phrase that names it. With 'skips_quoted', what stands in double quotes is taken as
@@ -76,5 +79,19 @@ bool cs_nearest_is_close(const struct cs_nearest *nearest);
 
 /* "" for one, else "s". */
 const char *cs_plural(uint64_t count);
+
+/* Sorts 'names', and writes each once, as in login,node[01-04,07]. They must hold no comma or
+ * bracket. */
+void cs_hostlist_write(const char **names, size_t count, FILE *out);
+
+/* ---- A user's file, whole, and as people save text. Errors begin with its name. ---- */
+
+/* The bytes, with a NUL after them, for the caller to free. 'limit' is a whole number of MiB. */
+char *cs_file_read(const char *path, size_t limit, size_t *size, struct cs_error *error);
+/* UTF-16 with a byte-order mark becomes UTF-8, a mark is dropped, and every line ends in LF alone.
+ */
+char *cs_file_decode(const char *bytes, size_t size, const char *name, struct cs_error *error);
+/* Both in one. */
+char *cs_file_read_text(const char *path, size_t limit, struct cs_error *error);
 
 #endif

@@ -92,7 +92,7 @@ struct health_words health_describe_errors(const struct health_counts *counts);
  * it speaks for. The poller writes; any thread may read. */
 
 struct health_agent {
-    unsigned abilities; /* see ib/pma.h; 0 until its ClassPortInfo is read */
+    unsigned abilities; /* see ib/family.h; 0 until its ClassPortInfo is read */
     bool has_answered;
     uint8_t misses;         /* sessions in a row in which it answered nothing */
     uint8_t rounds_to_skip; /* one that has never answered is asked ever less often */

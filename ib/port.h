@@ -5,8 +5,63 @@
 #define FM_IB_PORT_H
 
 #include "cs/clock.h"
-#include "ib/choose.h"
+#include "cs/error.h"
 #include "ib/mad.h"
+
+#include <infiniband/umad.h>
+
+/* ---- Finding the port that a name or GUID stands for, or the one to take if none is named. This
+ * only reads sysfs. ---- */
+
+enum ib_outcome {
+    IB_OK,
+    IB_ABSENT,  /* not there now; worth trying again */
+    IB_REFUSED, /* will not work until a person changes something */
+};
+
+struct ib_port_name {
+    char device[UMAD_CA_NAME_LEN];
+    int number;
+};
+
+struct ib_choice {
+    /* Some adapters keep subnet management and general services on different devices. */
+    struct ib_port_name smi;
+    struct ib_port_name gsi;
+    uint64_t guid;
+    bool has_link;
+    /* Where the limited management key is, which every Omni-Path port holds; or -1. */
+    int limited_key_index;
+    unsigned host_ports; /* how many of the host's ports may run an SM */
+    /* Another local port that has a link but no SM; 'device' is empty if there is none. */
+    struct ib_port_name unmanaged;
+    /* The same for an earlier port that was passed over, since another SM holds it. */
+    struct ib_port_name held;
+};
+
+/* What it takes to find an earlier choice again. */
+struct ib_last_port {
+    uint64_t guid; /* 0 if there is none */
+    char name[UMAD_CA_NAME_LEN + sizeof(":255")];
+    unsigned host_ports;
+};
+
+struct ib_port_wanted {
+    /* DEVICE, DEVICE:PORT or a port GUID. If it is empty, only a port with a link is chosen:
+     * 'last' if there is one, else the first. */
+    const char *name;
+    struct ib_last_port last;
+    bool observe; /* only asks: claims no method, and leaves IsSM alone */
+};
+
+enum ib_outcome ib_choose_port(const struct ib_port_wanted *wish, struct ib_choice *choice,
+                               struct cs_error *error);
+
+/* For a client of the SA, which any InfiniBand port may be. Of the ports that 'wanted' fits, which
+ * is all if it is empty, the first Active one is preferred. */
+bool ib_choose_client_port(const char *wanted, struct ib_port_name *gsi, struct cs_error *error);
+
+/* ---- The open port ---- */
 
 #define IB_ABI_FILE IB_UMAD_ABI_DIR "/" IB_UMAD_ABI_FILE
 
@@ -38,7 +93,6 @@ void ib_port_release(struct ib_port *port);
 const struct ib_choice *ib_port_choice(const struct ib_port *port);
 /* Of the port's MADs, which tells its family. */
 uint8_t ib_port_base_version(const struct ib_port *port);
-bool ib_port_has_channel(const struct ib_port *port, enum ib_channel channel);
 /* Clears IsSM, ahead of closing. */
 void ib_port_clear_is_sm(struct ib_port *port);
 /* Whether reads or sends have failed in the way they do once the device is gone. */
@@ -50,5 +104,25 @@ bool ib_port_send(struct ib_port *port, const struct ib_address *to, const uint8
 /* The next MAD, or NULL if none came within 'timeout_ms' or the port is broken. */
 struct ib_mad *ib_port_receive(struct ib_port *port, enum ib_channel channel,
                                struct ib_mad_pool *pool, int timeout_ms);
+
+/* ---- The port's events ---- */
+
+enum ib_event {
+    IB_EVENT_NONE,
+    IB_EVENT_PORT_CHANGED,
+    IB_EVENT_DEVICE_LOST,
+};
+
+struct ib_events;
+
+/* NULL if libibverbs does not have the device, which is no error. */
+struct ib_events *ib_events_open(const struct ib_port_name *port);
+/* Accepts NULL. */
+void ib_events_close(struct ib_events *events);
+
+/* Becomes readable when there are events. */
+int ib_events_descriptor(const struct ib_events *events);
+/* Reads all that are waiting, without blocking, and returns the gravest. */
+enum ib_event ib_events_read(struct ib_events *events);
 
 #endif

@@ -1,4 +1,5 @@
-#include "import/draft.h"
+/* The config that an import puts together, and its notes. */
+#include "import/private.h"
 
 #include "config/document.h"
 #include "cs/alloc.h"
@@ -65,15 +66,6 @@ void import_draft_release(struct import_draft *draft)
     cs_map_clear(&draft->groups_by_content);
 }
 
-static char *clean_copy(const char *text, size_t longest)
-{
-    size_t size = strnlen(text, longest) + 1;
-    char *copy = cs_alloc(size, 1);
-
-    cs_text_clean(copy, size, text, strlen(text));
-    return copy;
-}
-
 static bool may_be_secret(const char *name)
 {
     static const char *const signs[] = {"key",    "seed",  "passw",
@@ -90,7 +82,7 @@ static bool may_be_secret(const char *name)
 static char *copy_setting(const char *setting)
 {
     char *name = cs_format("%.*s", (int)strcspn(setting, IMPORT_SPACES "="), setting);
-    char *copy = clean_copy(may_be_secret(name) ? name : setting, LONGEST_SETTING);
+    char *copy = cs_text_clean_copy(may_be_secret(name) ? name : setting, LONGEST_SETTING);
 
     free(name);
     return copy;
@@ -107,11 +99,9 @@ void import_note(struct import_draft *draft, enum import_verdict verdict, struct
     va_start(args, format);
     vsnprintf(reason.message, sizeof(reason.message), format, args);
     va_end(args);
-    draft->notes =
-        cs_grow(draft->notes, &draft->note_capacity, draft->note_count + 1, sizeof(*draft->notes));
-    draft->notes[draft->note_count++] =
-        (struct import_note){verdict, clean_copy(place.file, SIZE_MAX), place.line,
-                             copy_setting(setting), clean_copy(reason.message, SIZE_MAX)};
+    *CS_APPEND(draft->notes, draft->note_count, draft->note_capacity) =
+        (struct import_note){verdict, cs_text_clean_copy(place.file, SIZE_MAX), place.line,
+                             copy_setting(setting), cs_text_clean_copy(reason.message, SIZE_MAX)};
 }
 
 void import_note_stray_line(struct import_draft *draft, struct import_place place)
@@ -208,7 +198,7 @@ struct import_item import_item_copy(const struct import_item *item)
 /* The map holds, for each name that is taken, the last number that was put after it. */
 static char *choose_name(struct import_draft *draft, enum policy_item_kind kind, const char *wish)
 {
-    char *stem = clean_copy(*wish ? wish : "unnamed", LONGEST_STEM);
+    char *stem = cs_text_clean_copy(*wish ? wish : "unnamed", LONGEST_STEM);
 
     for (char *at = stem; *at; at++)
         *at = isalnum((unsigned char)*at) || strchr("_.", *at) ? (char)tolower(*at) : '-';
@@ -229,9 +219,7 @@ static char *choose_name(struct import_draft *draft, enum policy_item_kind kind,
 static const char *append(struct import_draft *draft, struct import_item *item, char *name)
 {
     item->fields[NAME_FIELD] = (struct import_words){name, strlen(name), strlen(name) + 1};
-    draft->items =
-        cs_grow(draft->items, &draft->item_capacity, draft->item_count + 1, sizeof(*draft->items));
-    draft->items[draft->item_count++] = *item;
+    *CS_APPEND(draft->items, draft->item_count, draft->item_capacity) = *item;
     *item = (struct import_item){.kind = item->kind};
     return name;
 }

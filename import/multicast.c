@@ -1,4 +1,5 @@
-#include "import/multicast.h"
+/* The multicast groups that another manager creates by itself. */
+#include "import/private.h"
 
 #include "cs/alloc.h"
 
@@ -8,12 +9,6 @@
 #include <string.h>
 
 #define MBPS_IN_GBPS 1000.0
-
-enum {
-    SIGNATURE_AT = 2,
-    IPV4_SIGNATURE = 0x401b,
-    IPV6_SIGNATURE = 0x601b,
-};
 
 struct import_multicast_group {
     struct import_mgid mgid;
@@ -29,14 +24,6 @@ struct import_mgid import_broadcast_mgid(uint64_t pkey)
     inet_pton(AF_INET6, "ff12:401b::ffff:ffff", mgid.bytes);
     memcpy(mgid.bytes + IMPORT_MGID_PKEY_AT, &full, sizeof(full));
     return mgid;
-}
-
-bool import_is_ip_mgid(const struct import_mgid *mgid)
-{
-    uint16_t signature;
-
-    memcpy(&signature, mgid->bytes + SIGNATURE_AT, sizeof(signature));
-    return ntohs(signature) == IPV4_SIGNATURE || ntohs(signature) == IPV6_SIGNATURE;
 }
 
 static struct import_multicast_group *find(const struct import_multicast *multicast,
@@ -67,10 +54,9 @@ bool import_add_multicast(struct import_multicast *multicast, const struct impor
 
     if (earlier)
         return are_alike(earlier, params);
-    multicast->groups = cs_grow(multicast->groups, &multicast->capacity, multicast->count + 1,
-                                sizeof(*multicast->groups));
     cs_map_put(&multicast->by_mgid, cs_hash(mgid, sizeof(*mgid)), (uint32_t)multicast->count);
-    multicast->groups[multicast->count++] = (struct import_multicast_group){*mgid, *params, false};
+    *CS_APPEND(multicast->groups, multicast->count, multicast->capacity) =
+        (struct import_multicast_group){*mgid, *params, false};
     return true;
 }
 

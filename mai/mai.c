@@ -92,9 +92,7 @@ bool mai_create_filter(struct mai *mai, const struct mai_filter *filter)
     pthread_mutex_lock(&mai->lock);
     bool is_new = !find_named(mai, filter->name);
     if (is_new) {
-        mai->filters = cs_grow(mai->filters, &mai->filter_capacity, mai->filter_count + 1,
-                               sizeof(*mai->filters));
-        mai->filters[mai->filter_count++] = (struct installed){
+        *CS_APPEND(mai->filters, mai->filter_count, mai->filter_capacity) = (struct installed){
             .name = cs_strdup(filter->name),
             .event = filter->event,
             .value = pack(filter->value) & pack(filter->mask),
@@ -109,7 +107,7 @@ bool mai_create_filter(struct mai *mai, const struct mai_filter *filter)
     return is_new;
 }
 
-void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue)
+void mai_destroy_queue(struct mai *mai, struct cs_queue *queue)
 {
     size_t kept = 0;
 
@@ -122,6 +120,7 @@ void mai_delete_filters_of(struct mai *mai, const struct cs_queue *queue)
     }
     mai->filter_count = kept;
     pthread_mutex_unlock(&mai->lock);
+    cs_queue_destroy(queue, ib_mad_release);
 }
 
 bool mai_send(struct mai *mai, const struct ib_address *to, const uint8_t *mad, size_t length,

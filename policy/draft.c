@@ -6,22 +6,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define WORDS(...)                                                                         \
-    {                                                                                      \
-        sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *), (const char *const[]) \
-        {                                                                                  \
-            __VA_ARGS__                                                                    \
-        }                                                                                  \
-    }
-
 static const struct policy_group built_in_groups[POLICY_BUILT_IN_GROUPS] = {
-    {"all", .types = WORDS("host", "router", "switch")},
-    {"hosts", .types = WORDS("host")},
-    {"routers", .types = WORDS("router")},
-    {"switches", .types = WORDS("switch")},
+    {"all", .types = {3, (const char *const[]){"host", "router", "switch"}}},
+    {"hosts", .types = {1, (const char *const[]){"host"}}},
+    {"routers", .types = {1, (const char *const[]){"router"}}},
+    {"switches", .types = {1, (const char *const[]){"switch"}}},
     {.name = POLICY_SM_GROUP},
 };
-static const struct cs_names everybody = WORDS("all");
+static const struct cs_names everybody = {1, (const char *const[]){"all"}};
 
 /* IPoIB's values for a multicast group. */
 enum {
@@ -57,9 +49,7 @@ struct policy_item policy_blank_item(enum policy_item_kind kind)
 
 void *policy_own(struct policy *policy, void *block)
 {
-    policy->blocks = (void **)cs_grow((void *)policy->blocks, &policy->block_capacity,
-                                      policy->block_count + 1, sizeof(block));
-    policy->blocks[policy->block_count++] = block;
+    *CS_APPEND(policy->blocks, policy->block_count, policy->block_capacity) = block;
     return block;
 }
 
@@ -78,10 +68,9 @@ void policy_draft_add(struct policy_draft *draft, enum policy_item_kind kind,
     struct policy_entries *list = &draft->policy.lists[kind];
 
     item.name = policy_own(&draft->policy, cs_strdup(item.name));
-    list->items = cs_grow(list->items, &list->capacity, list->count + 1, sizeof(*list->items));
-    list->items[list->count].item = item;
-    list->items[list->count].place = list->count;
-    list->count++;
+    struct policy_entry *entry = CS_APPEND(list->items, list->count, list->capacity);
+    entry->item = item;
+    entry->place = list->count - 1;
 }
 
 struct policy_draft *policy_draft_start(const struct policy *base)

@@ -1,7 +1,8 @@
-/* What a policy says of a partition, a path or a multicast group. */
+/* What a policy says of a partition, a path or a multicast group; and its versions. */
 #include "policy/private.h"
 
 #include "cs/alloc.h"
+#include "cs/random.h"
 
 #include <arpa/inet.h>
 #include <limits.h>
@@ -14,10 +15,10 @@ enum {
     MULTICAST_BYTE = 0xff,
 };
 
-/* Of an MGID's eight parts, as RFC 4391 lays them out. */
+/* An MGID of IPoIB, as RFC 4391 lays it out. */
 enum {
-    SIGNATURE_PART = 1,
-    PKEY_PART = 2,
+    SIGNATURE_AT = 2,
+    PKEY_PART = 2, /* of its eight */
     IPV4_SIGNATURE = 0x401b,
     IPV6_SIGNATURE = 0x601b,
 };
@@ -231,15 +232,19 @@ struct policy_choice policy_class_of_group(const struct policy *policy, uint16_t
     return policy_class_of_path(policy, pkey, NULL);
 }
 
+bool policy_is_ipoib_mgid(const uint8_t mgid[16])
+{
+    int signature = mgid[SIGNATURE_AT] << CHAR_BIT | mgid[SIGNATURE_AT + 1];
+
+    return signature == IPV4_SIGNATURE || signature == IPV6_SIGNATURE;
+}
+
 uint16_t policy_ipoib_pkey(const char *mgid)
 {
     struct in6_addr address = IN6ADDR_ANY_INIT;
 
     inet_pton(AF_INET6, mgid, &address);
-
-    uint16_t signature = ntohs(address.s6_addr16[SIGNATURE_PART]);
-
-    if (signature != IPV4_SIGNATURE && signature != IPV6_SIGNATURE)
+    if (!policy_is_ipoib_mgid(address.s6_addr))
         return 0;
     return ntohs(address.s6_addr16[PKEY_PART]) & FABRIC_PKEY_BASE;
 }
@@ -334,4 +339,37 @@ uint16_t policy_first_pkey(const struct policy *policy, const struct policy_path
         }
     }
     return 0;
+}
+
+/* ---- Versions ---- */
+
+/* Two parts of a split subnet that are given the same change arrive at the same id. */
+static uint64_t id_of(uint64_t parent, uint64_t digest)
+{
+    return cs_mix(parent + digest) | 1;
+}
+
+void policy_version_advance(struct policy_version *version, uint64_t digest)
+{
+    memmove(version->lineage + 1, version->lineage, (POLICY_LINEAGE - 1) * sizeof(uint64_t));
+    version->lineage[0] = id_of(version->lineage[1], digest);
+}
+
+bool policy_version_includes(const struct policy_version *version,
+                             const struct policy_version *other)
+{
+    for (size_t i = 0; i < POLICY_LINEAGE; i++) {
+        if (version->lineage[i] == policy_version_id(other))
+            return true;
+    }
+    return !policy_version_id(other);
+}
+
+bool policy_version_once_had(const struct policy_version *version, uint64_t digest)
+{
+    for (size_t i = 1; i + 1 < POLICY_LINEAGE; i++) {
+        if (version->lineage[i] == id_of(version->lineage[i + 1], digest))
+            return true;
+    }
+    return false;
 }

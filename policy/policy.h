@@ -7,11 +7,16 @@
 #include "cs/text.h"
 #include "fabric/fabric.h"
 
+#include <stdbool.h>
+#include <stdint.h>
+
 enum {
     POLICY_MOST_GROUPS = 4096,
     POLICY_MOST_PARTITIONS = 4096,
     POLICY_MOST_PATH_RULES = 4096,
     POLICY_MOST_MULTICAST_GROUPS = 4096,
+    POLICY_MOST_FLOW_LABEL = 0xfffff,
+    POLICY_MOST_QOS_CLASS = 0xfff,
     POLICY_SLS = 16,
     POLICY_WHOLE_SHARE = 100,
 };
@@ -190,7 +195,34 @@ struct policy_choice policy_class_of_terms(const struct policy *policy,
 uint16_t policy_first_pkey(const struct policy *policy, const struct policy_path_terms *terms,
                            bool (*suits)(void *context, uint16_t pkey), void *context);
 
+bool policy_is_ipoib_mgid(const uint8_t mgid[16]);
 /* The P_Key, without its membership bit, that an MGID of IPoIB holds. 0 for any other MGID. */
 uint16_t policy_ipoib_pkey(const char *mgid);
+
+/* ---- Versions ----
+ * A version is named by its history, so that two managers can tell whose is later, or that they
+ * have diverged. A digest stands for a policy's content. */
+
+enum {
+    POLICY_LINEAGE = 32
+};
+
+/* All zero before the first. Stored as it is. */
+struct policy_version {
+    uint64_t lineage[POLICY_LINEAGE]; /* its own id, its parent's, and so on */
+};
+
+static inline uint64_t policy_version_id(const struct policy_version *version)
+{
+    return version->lineage[0];
+}
+
+/* Makes it its own successor, with that content. */
+void policy_version_advance(struct policy_version *version, uint64_t digest);
+/* Whether it is 'other', or descends from it. Each descends from the zero version. */
+bool policy_version_includes(const struct policy_version *version,
+                             const struct policy_version *other);
+/* Whether an earlier version had that content. */
+bool policy_version_once_had(const struct policy_version *version, uint64_t digest);
 
 #endif

@@ -1,7 +1,7 @@
 #include "sa/exchange.h"
 
 #include "cs/alloc.h"
-#include "cs/queue.h"
+#include "cs/machine.h"
 #include "store/store.h"
 
 #include <pthread.h>

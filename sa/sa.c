@@ -1,7 +1,7 @@
 #include "sa/sa.h"
 
-#include "config/mail.h"
 #include "cs/alloc.h"
+#include "cs/mailbox.h"
 #include "sa/records/query.h"
 #include "sa/registry/journal.h"
 
@@ -140,8 +140,7 @@ static void abandon_queries(struct sa *sa)
 
 void sa_destroy(struct sa *sa)
 {
-    mai_delete_filters_of(sa->mai, sa->arrivals);
-    cs_queue_destroy(sa->arrivals, ib_mad_release);
+    mai_destroy_queue(sa->mai, sa->arrivals);
     abandon_queries(sa);
     free(sa->quick);
     free(sa->long_ones);

@@ -1,20 +1,58 @@
 #include "cs/request/dispatch.h"
 
 #include "cs/alloc.h"
+#include "cs/map.h"
 
 #include <stdlib.h>
+
+/* ---- How long each send waits for its reply ---- */
+
+enum {
+    JITTER_PERCENT = 20
+};
+
+static cs_time retry_budget(const struct cs_retry_policy *policy)
+{
+    return policy->timeout * policy->attempts;
+}
+
+static cs_time stepped_wait(const struct cs_retry *retry, const struct cs_retry_policy *policy,
+                            struct cs_random *random)
+{
+    cs_time nominal = policy->step * retry->sends;
+    cs_time jitter = nominal * JITTER_PERCENT / 100;
+    cs_time wait = nominal - jitter + cs_random_below(random, 2 * jitter);
+    cs_time left = retry_budget(policy) - retry->spent;
+
+    return wait <= left ? wait : CS_MAX(left, policy->step);
+}
+
+cs_time cs_retry_next(struct cs_retry *retry, const struct cs_retry_policy *policy, cs_time least,
+                      struct cs_random *random)
+{
+    bool spent =
+        policy->step ? retry->spent >= retry_budget(policy) : retry->sends >= policy->attempts;
+
+    if (spent)
+        return 0;
+    retry->sends++;
+
+    cs_time wait = policy->step ? stepped_wait(retry, policy, random) : policy->timeout;
+    wait = CS_MAX(wait, least);
+    retry->spent += wait;
+    return wait;
+}
 
 /* ---- The pool: a fixed number of contexts, found by a hash of their transaction id ---- */
 
 enum {
-    SERIAL_BITS = 28,
-    BUCKETS_PER_CONTEXT = 2,
+    SERIAL_BITS = 28
 };
 
 struct pool {
     struct cs_context *contexts;
     struct cs_context *free;
-    struct cs_context **buckets;
+    struct cs_map by_tid;
     unsigned size;
     unsigned used;
     uint32_t space;
@@ -26,35 +64,17 @@ static void pool_init(struct pool *pool, unsigned size, unsigned space)
     pool->size = size;
     pool->space = space;
     pool->contexts = cs_alloc(size, sizeof(*pool->contexts));
-    pool->buckets = cs_alloc(size * BUCKETS_PER_CONTEXT, sizeof(struct cs_context *));
     for (unsigned i = size; i > 0; i--) {
         pool->contexts[i - 1].next = pool->free;
         pool->free = &pool->contexts[i - 1];
     }
 }
 
-static struct cs_context **bucket_of(const struct pool *pool, uint32_t tid)
-{
-    return &pool->buckets[tid % (pool->size * BUCKETS_PER_CONTEXT)];
-}
-
 static void hash_with_fresh_id(struct pool *pool, struct cs_context *context)
 {
     pool->serial = (pool->serial + 1) % (1U << SERIAL_BITS);
     context->tid = pool->space << SERIAL_BITS | pool->serial;
-
-    struct cs_context **bucket = bucket_of(pool, context->tid);
-    context->next = *bucket;
-    *bucket = context;
-}
-
-static void unhash(struct pool *pool, const struct cs_context *context)
-{
-    struct cs_context **link = bucket_of(pool, context->tid);
-
-    while (*link != context)
-        link = &(*link)->next;
-    *link = context->next;
+    cs_map_put(&pool->by_tid, context->tid, (uint32_t)(context - pool->contexts));
 }
 
 /* A zeroed context with a fresh id. One must be free. */
@@ -71,27 +91,11 @@ static struct cs_context *pool_take(struct pool *pool)
 
 static void pool_give(struct pool *pool, struct cs_context *context)
 {
-    unhash(pool, context);
+    cs_map_remove(&pool->by_tid, context->tid);
     context->in_use = false;
     context->next = pool->free;
     pool->free = context;
     pool->used--;
-}
-
-/* The old id is no longer found. */
-static void pool_renew(struct pool *pool, struct cs_context *context)
-{
-    unhash(pool, context);
-    hash_with_fresh_id(pool, context);
-}
-
-static struct cs_context *pool_find(const struct pool *pool, uint32_t tid)
-{
-    struct cs_context *context = *bucket_of(pool, tid);
-
-    while (context && context->tid != tid)
-        context = context->next;
-    return context;
 }
 
 /* Walks the contexts in use, starting from NULL. Giving the current one back is allowed. */
@@ -234,19 +238,6 @@ static bool backlog_take(struct backlog *backlog, struct cs_request *request)
     return true;
 }
 
-/* Frees the room that a taken request held. */
-static void backlog_finish(struct backlog *backlog, uint32_t target)
-{
-    backlog->fifos[fifo_of(target)].taken--;
-    offer_turn(backlog, fifo_of(target));
-}
-
-/* For a target that has had a request. Valid until the next add. */
-static struct target *backlog_target(struct backlog *backlog, uint32_t target)
-{
-    return &backlog->fifos[fifo_of(target)].target;
-}
-
 /* ---- The window ---- */
 
 struct window {
@@ -301,7 +292,7 @@ struct cs_dispatch *cs_dispatch_create(const struct cs_dispatch_setup *setup)
 void cs_dispatch_destroy(struct cs_dispatch *dispatch)
 {
     backlog_clear(&dispatch->backlog);
-    free((void *)dispatch->pool.buckets);
+    cs_map_clear(&dispatch->pool.by_tid);
     free(dispatch->pool.contexts);
     free(dispatch);
 }
@@ -353,8 +344,11 @@ static void leave_window(struct cs_dispatch *dispatch, struct cs_context *contex
 
 static void release(struct cs_dispatch *dispatch, struct cs_context *context)
 {
+    uint32_t fifo = fifo_of(context->request.target);
+
     leave_window(dispatch, context);
-    backlog_finish(&dispatch->backlog, context->request.target);
+    dispatch->backlog.fifos[fifo].taken--;
+    offer_turn(&dispatch->backlog, fifo);
     pool_give(&dispatch->pool, context);
 }
 
@@ -364,14 +358,15 @@ static void set_deadline(struct cs_dispatch *dispatch, struct cs_context *contex
     dispatch->next_deadline = cs_earlier(dispatch->next_deadline, deadline);
 }
 
+/* Valid until the next submission. */
 static struct target *target_of(struct cs_dispatch *dispatch, const struct cs_context *context)
 {
-    return backlog_target(&dispatch->backlog, context->request.target);
+    return &dispatch->backlog.fifos[fifo_of(context->request.target)].target;
 }
 
 static cs_time last_try_wait(const struct cs_dispatch *dispatch)
 {
-    return CS_MAX(CS_LAST_TRY, cs_retry_budget(&dispatch->setup.limits.retry));
+    return CS_MAX(CS_LAST_TRY, retry_budget(&dispatch->setup.limits.retry));
 }
 
 /* The wait for the context's next send, or 0 if there is to be none. */
@@ -417,7 +412,9 @@ static void send_or_give_up(struct cs_dispatch *dispatch, struct cs_context *con
     }
     if (is_resend) {
         leave_window(dispatch, context);
-        pool_renew(&dispatch->pool, context);
+        /* A reply to the old id is no longer found. */
+        cs_map_remove(&dispatch->pool.by_tid, context->tid);
+        hash_with_fresh_id(&dispatch->pool, context);
         dispatch->totals.resends++;
         cs_count(dispatch->count.resent);
     }
@@ -477,11 +474,12 @@ cs_time cs_dispatch_run(struct cs_dispatch *dispatch, cs_time now)
 
 struct cs_context *cs_dispatch_match(struct cs_dispatch *dispatch, uint32_t tid)
 {
-    struct cs_context *context = pool_find(&dispatch->pool, tid);
+    uint32_t index = cs_map_get(&dispatch->pool.by_tid, tid);
 
-    if (!context)
-        cs_count(dispatch->count.late);
-    return context;
+    if (index != CS_MAP_NONE)
+        return &dispatch->pool.contexts[index];
+    cs_count(dispatch->count.late);
+    return NULL;
 }
 
 void cs_dispatch_answered(struct cs_dispatch *dispatch, struct cs_context *context, cs_time now)

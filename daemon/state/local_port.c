@@ -1,10 +1,9 @@
 #include "daemon/state/state.h"
 
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 #include "fabric/names.h"
-#include "ib/events.h"
+#include "ib/port.h"
 #include "opa/family.h"
 #include "sm/mkey/m_keys.h"
 

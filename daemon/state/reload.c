@@ -1,9 +1,9 @@
 #include "daemon/state/state.h"
 
-#include "config/write.h"
+#include "config/config.h"
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "store/values.h"
+#include "store/store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

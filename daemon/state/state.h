@@ -3,7 +3,7 @@
 #ifndef FM_DAEMON_STATE_STATE_H
 #define FM_DAEMON_STATE_STATE_H
 
-#include "config/diff.h"
+#include "config/config.h"
 #include "cs/error.h"
 #include "daemon/state/events.h"
 #include "daemon/state/options.h"

@@ -1,7 +1,6 @@
 #include "fabric/format/dump.h"
 
 #include "cs/alloc.h"
-#include "cs/file.h"
 #include "cs/text.h"
 #include "fabric/attributes.h"
 

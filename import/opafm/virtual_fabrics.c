@@ -250,7 +250,6 @@ enum {
     USUAL_MTU = 2048,
     USUAL_GBPS = 25,
     MBPS_IN_GBPS = 1000,
-    MOST_FLOW_LABEL = 0xfffff,
     MULTICAST_BYTE = 0xff,
 };
 
@@ -291,9 +290,9 @@ static bool create(const struct creator *creator, const struct import_mgid *list
         struct import_mgid broadcast = import_broadcast_mgid(fabric->pkey);
         const struct import_mgid *mgid = listed ? listed : &broadcast;
         struct import_group_params params = creator->params;
-        bool is_anothers =
-            import_is_ip_mgid(mgid) && memcmp(mgid->bytes + IMPORT_MGID_PKEY_AT,
-                                              broadcast.bytes + IMPORT_MGID_PKEY_AT, 2) != 0;
+        bool is_anothers = policy_is_ipoib_mgid(mgid->bytes) &&
+                           memcmp(mgid->bytes + IMPORT_MGID_PKEY_AT,
+                                  broadcast.bytes + IMPORT_MGID_PKEY_AT, 2) != 0;
 
         if (is_anothers || !takes(creator, fabric, mgid))
             continue;
@@ -319,7 +318,7 @@ static bool read_params(struct creator *creator)
         !read_number(opafm, node, "Rate", UINT16_MAX, &gbps) ||
         !read_number(opafm, node, "QKey", UINT32_MAX, &params->qkey) ||
         !read_number(opafm, node, "TClass", UINT8_MAX, &params->traffic_class) ||
-        !read_number(opafm, node, "FlowLabel", MOST_FLOW_LABEL, &params->flow_label))
+        !read_number(opafm, node, "FlowLabel", POLICY_MOST_FLOW_LABEL, &params->flow_label))
         return false;
     if (!import_put(&trial, "Rate", "%u", (unsigned)gbps)) {
         opafm_note(opafm, IMPORT_CHANGED, opafm_child(node, "Rate"),
@@ -377,14 +376,6 @@ static bool read_groups(struct creator *creator, bool specific)
             return false;
     }
     return true;
-}
-
-static bool read_multicast(struct opafm *opafm, const struct opafm_fabrics *fabrics,
-                           struct import_multicast *multicast)
-{
-    struct creator creator = {.opafm = opafm, .fabrics = fabrics, .multicast = multicast};
-
-    return read_groups(&creator, true) && read_groups(&creator, false);
 }
 
 /* Of those with the fabric's P_Key, the one that takes paths which name no service. */
@@ -517,8 +508,10 @@ bool opafm_carry_virtual_fabrics(struct opafm *opafm)
 {
     struct opafm_fabrics fabrics;
     struct import_multicast multicast = {0};
+    struct creator creator = {.opafm = opafm, .fabrics = &fabrics, .multicast = &multicast};
     uint64_t left = POLICY_WHOLE_SHARE;
-    bool good = read_fabrics(opafm, &fabrics) && read_multicast(opafm, &fabrics, &multicast);
+    bool good = read_fabrics(opafm, &fabrics) && read_groups(&creator, true) &&
+                read_groups(&creator, false);
 
     if (good) {
         OPAFM_EACH_FABRIC(fabric, &fabrics) {

@@ -3,9 +3,29 @@
 #ifndef FM_IMPORT_OPENSM_OPENSM_H
 #define FM_IMPORT_OPENSM_OPENSM_H
 
-#include "import/multicast.h"
-#include "import/opensm/mentions.h"
-#include "import/options.h"
+#include "import/private.h"
+
+enum import_who {
+    IMPORT_ALL,
+    IMPORT_HOSTS,
+    IMPORT_SWITCHES,
+    IMPORT_ROUTERS,
+    IMPORT_SM,
+    IMPORT_ONE_PORT,
+};
+
+struct import_mention {
+    enum import_who who;
+    uint64_t guid;
+    uint32_t value;
+};
+
+/* A zeroed struct has none; free 'items' in the end. */
+struct import_mentions {
+    struct import_mention *items;
+    size_t count;
+    size_t capacity;
+};
 
 #define OPENSM_MISSPELT \
     "it is read as meant, but OpenSM knows only \"%s\": the fabric may differ now"
@@ -42,6 +62,7 @@ struct opensm_partition {
 
 struct opensm {
     struct import_draft *draft;
+    struct cs_error *error;
     struct import_options options;
 
     bool qos;
@@ -68,11 +89,11 @@ struct opensm {
 extern const struct import_option_set opensm_option_sets[];
 extern const struct import_option_set opensm_nvidia_option_sets[];
 
-typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines,
-                           struct cs_error *error);
+typedef bool opensm_reader(struct opensm *opensm, struct import_lines *lines);
 opensm_reader opensm_read_options, opensm_read_service, opensm_read_partitions, opensm_read_policy,
     opensm_read_lids, opensm_read_roots, opensm_read_host_order, opensm_read_name_map;
 
+bool opensm_is_policy_section(const char *line);
 bool opensm_is_service_setting(const char *name);
 
 /* Each once, in this order, between the readers. See import/import.c. */
@@ -87,13 +108,8 @@ void opensm_carry_nvidia_options(struct import_options *options);
 /* What that SM leaves in the hardware, and must be dealt with before a takeover. */
 void opensm_note_inherited_state(const struct import_options *options);
 
-/* Is told of each member, in the file's order. */
-void opensm_track_index_zero(struct opensm *opensm, struct opensm_partition *partition,
-                             struct import_mention mention, bool has_flag);
-
 /* NULL if there is none. */
 struct opensm_partition *opensm_find_partition(const struct opensm *opensm, uint64_t pkey);
-struct opensm_partition *opensm_find_named_partition(const struct opensm *opensm, const char *name);
 /* Sets NodeNameMap; in a comment unless fm can read the file now. */
 void opensm_name_the_map(struct opensm *opensm, const char *path, struct import_place place);
 

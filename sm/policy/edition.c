@@ -1,7 +1,6 @@
 #include "sm/policy/edition.h"
 
 #include "cs/alloc.h"
-#include "store/values.h"
 
 enum {
     EDITION_KEY = 0, /* before all pieces of text */
@@ -51,11 +50,6 @@ void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text)
     edition->number++;
     edition->is_applied = false;
     edition->text = text;
-}
-
-bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other)
-{
-    return policy_version_includes(&edition->version, &other->version);
 }
 
 uint64_t sm_edition_stamp(struct store *store)

@@ -3,8 +3,8 @@
 #ifndef FM_SM_POLICY_EDITION_H
 #define FM_SM_POLICY_EDITION_H
 
-#include "policy/version.h"
-#include "store/values.h"
+#include "policy/policy.h"
+#include "store/store.h"
 
 /* Whether another master may have had a later policy. */
 enum sm_doubt {
@@ -47,9 +47,6 @@ char *sm_policy_text_get(struct store *store, struct sm_policy_text text);
 
 /* Makes it the next edition, with that text. */
 void sm_edition_advance(struct sm_edition *edition, struct sm_policy_text text);
-
-/* Whether it is 'other', or has come from it. Each has come from none. */
-bool sm_edition_includes(const struct sm_edition *edition, const struct sm_edition *other);
 
 /* The same in two stores that hold the same policy, whole. 0 if there is none. */
 uint64_t sm_edition_stamp(struct store *store);

@@ -1,4 +1,5 @@
-#include "sm/sync/sender.h"
+/* The sending end of a stream to one other SM. */
+#include "sm/sync/sync.h"
 
 #include "cs/alloc.h"
 
@@ -30,16 +31,11 @@ void sm_sender_destroy(struct sm_sender *sender)
     free(sender);
 }
 
-static void stop_following(struct sm_sender *sender)
+static void start_again(struct sm_sender *sender, uint64_t session)
 {
     store_unfollow(sender->changes);
     sender->changes = NULL;
     sender->completed = false;
-}
-
-static void start_again(struct sm_sender *sender, uint64_t session)
-{
-    stop_following(sender);
     sender->request = (struct sm_sync_request){.session = session};
     sender->stream.length = 0;
     sender->has_told = false;
@@ -59,11 +55,6 @@ static void give_up(struct sm_sender *sender, enum sm_copy why, cs_time now)
     sender->knows_settings &= why == SM_COPY_SILENT;
     sender->abstains &= why == SM_COPY_SILENT;
     sender->due = now + interval_of(sender);
-}
-
-static void add_marker(struct sm_sender *sender, enum sm_item_type type)
-{
-    sm_stream_add_item(&sender->stream, &(struct sm_item){.type = type});
 }
 
 static bool add_change(struct sm_sender *sender)
@@ -92,10 +83,10 @@ static bool add_item(struct sm_sender *sender, const struct sm_config_digest *ow
     } else if (sender->chosen && !sender->changes) {
         sender->changes = store_follow(sender->store, STORE_REPLICATED, sender->wakeup);
         sender->first_copy_left = store_waiting(sender->changes);
-        add_marker(sender, SM_ITEM_BEGIN);
+        sm_stream_add_item(&sender->stream, &(struct sm_item){.type = SM_ITEM_BEGIN});
     } else if (sender->changes && !sender->completed && !sender->first_copy_left) {
         sender->completed = true;
-        add_marker(sender, SM_ITEM_COMPLETE);
+        sm_stream_add_item(&sender->stream, &(struct sm_item){.type = SM_ITEM_COMPLETE});
     } else {
         return add_change(sender);
     }
@@ -109,11 +100,6 @@ void sm_sender_end_if_unchosen(struct sm_sender *sender)
     start_again(sender, 0);
     sender->copy = SM_COPY_NONE;
     sender->due = 0;
-}
-
-static cs_time wait_for(unsigned send)
-{
-    return CS_MIN(FIRST_WAIT << (send - 1), LONGEST_WAIT);
 }
 
 cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *own, cs_time now)
@@ -134,13 +120,11 @@ cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *o
     }
     if (now < sender->due)
         return 0;
-    sender->due = now + wait_for(++sender->sends);
-    return wait_for(sender->sends);
-}
 
-cs_time sm_sender_due(const struct sm_sender *sender)
-{
-    return sender->due;
+    cs_time wait = CS_MIN(FIRST_WAIT << sender->sends, LONGEST_WAIT);
+    sender->sends++;
+    sender->due = now + wait;
+    return wait;
 }
 
 bool sm_sender_awaits(const struct sm_sender *sender, uint32_t tid)
