@@ -178,6 +178,9 @@ static bool find_by_number(const struct fabric *fabric, const char *name,
     if (cs_parse_number(name, &number) && number <= FABRIC_MAX_UNICAST_LID) {
         match->lid = (fabric_lid)number;
         match->port = fabric_find_lid(fabric, match->lid);
+        /* In mid-sweep, the index still has the ports that have just left. */
+        if (match->port != FABRIC_NONE && !fabric_is_end_port(fabric, match->port))
+            match->port = FABRIC_NONE;
     } else if (cs_parse_guid(name, &number) || cs_parse_number(name, &number)) {
         fabric_node_id node = fabric_find_node(fabric, number);
 

@@ -1,4 +1,5 @@
 /* Drains, port orders and the cabling plan, in virtual time. */
+#include "cs/text.h"
 #include "fabric/concerns.h"
 #include "tests/support/orders.h"
 
@@ -479,6 +480,31 @@ static void a_replaced_node_is_known_by_a_unique_description(void **state)
     }
 }
 
+static void a_lid_names_a_node_only_while_it_is_there(void **state)
+{
+    static const enum sm_order_kind kinds[] = {SM_DRAIN, SM_DISABLE, SM_BOUNCE, SM_ENABLE};
+    static const char *const nodes[] = {"node00009", "spine001"};
+
+    for (size_t i = 0; i < CS_COUNT(kinds) * CS_COUNT(nodes); i++) {
+        struct manager *manager = bring_up_tree(state);
+        struct rig *rig = manager->rig;
+        const char *node = nodes[i % CS_COUNT(nodes)];
+        const struct fabric *model = rig_report(manager)->fabric;
+        char *lid = cs_format(
+            "%u", fabric_lid_of(model, fabric_end_port_of(model, port_named(model, node, 1))));
+
+        rig_obey(manager, SM_UNDRAIN, lid);
+        rig_lose_traps(rig);
+        rig_unplug(rig, rig_node(rig, node), true);
+
+        struct sm_order outcome = rig_order(manager, kinds[i / CS_COUNT(nodes)], lid);
+        assert_int_equal(outcome.state, SM_ORDER_FAILED);
+        assert_contains(outcome.said.message, "no node has the LID");
+        free(lid);
+        finish(manager);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -494,6 +520,7 @@ int main(void)
         IN_BOTH_FAMILIES(a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused_also_behind_a_drain),
         cmocka_unit_test(drains_break_no_route_on_any_shape),
+        IN_BOTH_FAMILIES(a_lid_names_a_node_only_while_it_is_there),
         IN_BOTH_FAMILIES(holds_outlast_a_restart),
         IN_BOTH_FAMILIES(an_outdated_hold_takes_no_working_link_down),
         IN_BOTH_FAMILIES(a_disabled_port_stays_down_through_a_reboot),
