@@ -258,8 +258,8 @@ static void conclude_balancing(struct sm *sm, struct sm_sweep *sweep)
     if (sweep->end != SM_INTERRUPTED)
         sm_balance_conclude(sweep, sm->status);
     sm_status_conclude(sm->status, &sm->runner, sm->served);
-    sm->model.is_in_force = sweep->end == SM_COMPLETED;
-    if (has_failed || !sm->model.is_in_force)
+    sm->model.is_in_force = sweep->end == SM_COMPLETED && !sweep->again;
+    if (has_failed || sweep->end != SM_COMPLETED)
         sm_schedule_alarm(&sm->schedule, sweep->now, "balancing was cut short");
 }
 

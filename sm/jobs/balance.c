@@ -279,6 +279,7 @@ void sm_balance_note_step(const struct sm_sweep *sweep)
         balance->under_way[SM_REBALANCE].blocks_written += sweep->written.lft_blocks;
     if (sweep->gave_way || !sweep->again)
         balance->yields = sweep->gave_way ? balance->yields + 1 : 0;
-    if (balance->next_step <= sweep->began_at)
+    /* A step that found the fabric changed stays due, and follows the sweep that comes of it. */
+    if (balance->next_step <= sweep->began_at && (sweep->cause.follows_sweep || !sweep->again))
         balance->next_step = sweep->now + DRIFT_INTERVAL;
 }

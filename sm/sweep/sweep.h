@@ -18,7 +18,7 @@ struct sm_model {
     uint64_t term;                 /* in which this SM, as master, came to know its tables; or 0 */
     struct fabric_changes changes; /* where work is left for the next sweep */
     bool is_all_changed;           /* or everywhere */
-    bool is_in_force;              /* the last job that wrote LFTs ran to its end */
+    bool is_in_force;              /* the last job that could write LFTs did all its work */
     bool has_blind_spot;           /* some live node did not answer discovery */
     uint32_t most_ports;           /* that it has had at once */
 };

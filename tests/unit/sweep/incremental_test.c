@@ -212,6 +212,54 @@ static void routes_drift_back_at_the_configured_rate(void **state)
     rig_destroy(rig);
 }
 
+static void keep_port_state_change_set(struct rig *rig)
+{
+    sim_refuse_set(rig->sim, rig_node(rig, "leaf003"), UMAD_SM_ATTR_SWITCH_INFO, SIM_ANY_MODIFIER,
+                   UINT32_MAX);
+    sim_flap(rig->sim, rig_port(rig, "leaf003", 1), 1, CS_MS);
+}
+
+static void flap_without_traps(struct rig *rig)
+{
+    rig_lose_traps(rig);
+    sim_flap(rig->sim, rig_port(rig, "leaf003", 1), 1000, 300 * CS_MS);
+}
+
+/* False alarms make the sweep after an alarm wait. */
+static void flap_after_false_alarms(struct rig *rig)
+{
+    sim_trap_storm(rig->sim, rig_port(rig, "leaf001", 1), UMAD_SM_LINK_STATE_CHANGED_TRAP, 400,
+                   5 * CS_MS);
+    rig_run(rig, 2 * CS_SECOND);
+    flap_without_traps(rig);
+}
+
+static void balancing_neither_starves_nor_spins_if_it_always_finds_a_change(void **state)
+{
+    static void (*const troubles[])(struct rig *) = {keep_port_state_change_set, flap_without_traps,
+                                                     flap_after_false_alarms};
+
+    (void)state;
+    for (size_t i = 0; i < 2 * CS_COUNT(troubles); i++) {
+        struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
+
+        rig_set(rig, "Routing/RebalanceRate", "8");
+        rig_set(rig, "Links/FlapLimit", "0");
+
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        unbalance(manager);
+        troubles[i / 2](rig);
+        if (i % 2)
+            sm_request_rebalance(manager->sm, SM_REBALANCE);
+
+        uint64_t sweeps = rig_report(manager)->last_sweep.number;
+        rig_run(rig, 40 * CS_SECOND);
+        assert_true(rig_times_logged(manager, i % 2 ? "rebalanced" : "drifted back to balance"));
+        assert_in_range(rig_report(manager)->last_sweep.number - sweeps, 1, 200);
+        rig_destroy(rig);
+    }
+}
+
 static void a_rate_of_zero_lets_no_route_drift(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
@@ -505,6 +553,7 @@ int main(void)
         cmocka_unit_test(a_cut_whose_traps_are_lost_is_healed_with_the_next_one),
         cmocka_unit_test(a_cut_with_neither_trap_nor_flag_is_found_by_the_silence_behind_it),
         cmocka_unit_test(routes_drift_back_at_the_configured_rate),
+        cmocka_unit_test(balancing_neither_starves_nor_spins_if_it_always_finds_a_change),
         cmocka_unit_test(a_rate_of_zero_lets_no_route_drift),
         cmocka_unit_test(a_drift_goes_on_under_the_next_master_and_only_then),
         cmocka_unit_test(a_dry_run_tells_what_a_rebalance_then_does),
