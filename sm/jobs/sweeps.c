@@ -82,7 +82,7 @@ static const struct sm_phase configure = {
                &sm_write_vl_tables, &sm_admit_sls, &one_lane, &sm_read_mfts}};
 
 const struct sm_phase sm_commit = {
-    has_routes, {&verify, &sm_write_lfts, &sm_write_late_sl2vl, &sm_write_mfts, &sm_write_aliases}};
+    has_routes, {&verify, &sm_write_lfts, &sm_write_mfts, &sm_write_late_sl2vl, &sm_write_aliases}};
 
 static const struct sm_phase activate = {
     .stages = {&sm_reregister, &sm_recheck, &sm_arm, &sm_activate, &reroute}};

@@ -114,13 +114,13 @@ static enum sm_step read_tables(struct sm_sweep *sweep)
     return visit_all(sweep, sm_plan_vl_tables, read_block);
 }
 
-/* Routes that are safe on one lane are safe under any mixture of SL2VL tables. So live links change
- * their lanes only once such routes are in force. */
+/* Routes and trees that are safe on one lane are safe under any mixture of SL2VL tables. So live
+ * links change their lanes only once such LFTs and MFTs are in force. */
 static enum sm_step write_tables(struct sm_sweep *sweep)
 {
     struct sm_plan *plan = sweep->plan;
 
-    if (sm_manages_sl2vl(plan) && (plan->lanes.count > 1 || plan->routes.tables.lids_changed))
+    if (sm_manages_sl2vl(plan))
         visit_all(sweep, sm_plan_vl_tables, look_for_new_lanes);
     plan->lanes.pending = ((struct writer *)sweep->state)->changes_lanes;
     return visit_all(sweep, sm_plan_vl_tables, plan->lanes.pending ? write_new : write_any);

@@ -5,6 +5,8 @@
 #include "sm/plan/qos.h"
 #include "tests/support/sa_client.h"
 
+#include <stdio.h>
+
 #define CLASS(name, sl, share) \
     "<Class><Name>" name "</Name><SL>" sl "</SL><Share>" share "</Share></Class>"
 #define STORAGE "<QoS>" CLASS("storage", "5", "20") "</QoS>"
@@ -123,6 +125,56 @@ static void a_change_of_lanes_closes_no_credit_loop(void **state)
                 assert_maps(rig, (unsigned)rig->config.lanes, false);
         }
         assert_true(rig_routes_paused(rig) > 0);
+        rig_destroy(rig);
+    }
+}
+
+/* Neighbours are joined twice. */
+static struct fabric *double_ring(unsigned size, unsigned hosts_each)
+{
+    struct fabric *fabric = fabric_create();
+    char name[16], other[16];
+
+    for (unsigned i = 0; i < size; i++) {
+        snprintf(name, sizeof(name), "s%u", i);
+        add_switch(fabric, name, 12);
+    }
+    for (unsigned i = 0; i < size; i++) {
+        snprintf(name, sizeof(name), "s%u", i);
+        snprintf(other, sizeof(other), "s%u", (i + 1) % size);
+        cable(fabric, name, 9, other, 10);
+        cable(fabric, name, 11, other, 12);
+        for (unsigned host = 0; host < hosts_each; host++) {
+            snprintf(other, sizeof(other), "node%05u", i * hosts_each + host);
+            add_host(fabric, other, 1);
+            cable(fabric, other, 1, name, host + 1);
+        }
+    }
+    return fabric;
+}
+
+/* On a small fabric the LFTs may stay as they are, while the groups need other trees. */
+static void a_change_of_lanes_closes_no_credit_loop_with_the_groups(void **state)
+{
+    static const char *const counts[] = {"2", "1", "3", "2", "4", "1"};
+    struct seeds seeds = seeds_to_run(24);
+
+    (void)state;
+    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
+        struct rig *rig = rig_create_in(seed % 3 ? &ib_infiniband : &opa_omni_path,
+                                        double_ring(4 + seed % 2, 1 + seed / 2 % 4), seed);
+
+        rig_set(rig, "Routing/Lanes", counts[0]);
+        sim_start_hosts(rig->sim);
+
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        sim_options(rig->sim)->watch = true;
+        for (size_t i = 1; i < CS_COUNT(counts); i++) {
+            rig_set(rig, "Routing/Lanes", counts[i]);
+            rig_reload(manager, NULL);
+            rig_await_calm(manager);
+            rig_assert_sound(rig);
+        }
         rig_destroy(rig);
     }
 }
@@ -286,6 +338,7 @@ int main(void)
         cmocka_unit_test(one_lane_and_no_classes_write_nothing),
         cmocka_unit_test(every_sl_is_mapped_once_and_again_after_a_reboot),
         cmocka_unit_test(a_change_of_lanes_closes_no_credit_loop),
+        cmocka_unit_test(a_change_of_lanes_closes_no_credit_loop_with_the_groups),
         cmocka_unit_test(a_new_master_gives_no_path_until_its_maps_are_in_force),
         cmocka_unit_test(routes_do_with_one_lane_while_a_map_cannot_be_written),
         cmocka_unit_test(maps_are_written_singly_where_all_at_once_is_refused),
