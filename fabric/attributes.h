@@ -171,8 +171,8 @@ struct fabric_port_info {
     uint8_t vl_capacity;
     uint8_t width;      /* lanes; 0 if unknown */
     uint8_t best_width; /* that is supported and enabled; 0 if unknown */
-    uint8_t low_arbitration_capacity;
-    uint8_t high_arbitration_capacity;
+    uint8_t low_vl_arb_capacity;
+    uint8_t high_vl_arb_capacity;
     uint8_t guid_capacity;
     bool disabled; /* it does not train until it is told to */
     bool maps_sls;

@@ -6,8 +6,8 @@ static const struct {
     size_t size;
     uint32_t for_each_port;
 } kinds[FABRIC_TABLE_KINDS] = {
-    [FABRIC_LANE_MAPS] = {sizeof(struct fabric_lane_map), 0},
-    [FABRIC_ARBITRATION] = {sizeof(struct fabric_arbitration), FABRIC_ARBITRATION_BLOCKS},
+    [FABRIC_SL2VL] = {sizeof(struct fabric_sl2vl), 0},
+    [FABRIC_VL_ARB] = {sizeof(struct fabric_vl_arb), FABRIC_VL_ARB_BLOCKS},
     [FABRIC_MFT] = {sizeof(struct fabric_mft_block), 0},
     [FABRIC_ALIASES] = {sizeof(struct fabric_aliases), FABRIC_ALIAS_BLOCKS},
     [FABRIC_CHANNELS] = {sizeof(struct fabric_channel_map), FABRIC_CHANNEL_MAPS},
@@ -21,8 +21,8 @@ size_t fabric_block_size(enum fabric_table_kind kind)
 
 uint32_t fabric_block_index(const struct fabric *fabric, struct fabric_block_id id)
 {
-    if (id.kind == FABRIC_LANE_MAPS)
-        return fabric_lane_map_index(fabric, id.number, id.port);
+    if (id.kind == FABRIC_SL2VL)
+        return fabric_sl2vl_index(fabric, id.number, id.port);
     if (id.kind == FABRIC_MFT)
         return fabric_mft_index(fabric_node_of(fabric, id.port), id.number / FABRIC_MFT_POSITIONS,
                                 id.number % FABRIC_MFT_POSITIONS);
@@ -45,17 +45,17 @@ bool fabric_block_holds(const struct fabric *fabric, struct fabric_block_id id, 
 void fabric_forget_blocks(struct fabric *fabric, fabric_port_id port)
 {
     struct fabric_node *node = fabric_edit_node_of(fabric, port);
-    struct fabric_table **sl2vl = &node->tables[FABRIC_LANE_MAPS];
+    struct fabric_table **sl2vl = &node->tables[FABRIC_SL2VL];
     unsigned number = fabric_port(fabric, port)->number;
 
     for (size_t kind = 0; kind < FABRIC_TABLE_KINDS; kind++) {
         for (uint32_t i = 0; node->tables[kind] && i < kinds[kind].for_each_port; i++)
             fabric_table_forget(&node->tables[kind], number * kinds[kind].for_each_port + i);
     }
-    fabric_table_forget(sl2vl, fabric_lane_map_index(fabric, 0, port));
+    fabric_table_forget(sl2vl, fabric_sl2vl_index(fabric, 0, port));
     for (unsigned other = 0; fabric_is_switch(node) && other <= node->info.port_count; other++) {
-        fabric_table_forget(sl2vl, fabric_lane_map_index(fabric, other, port));
-        fabric_table_forget(sl2vl, fabric_lane_map_index(fabric, number, node->first_port + other));
+        fabric_table_forget(sl2vl, fabric_sl2vl_index(fabric, other, port));
+        fabric_table_forget(sl2vl, fabric_sl2vl_index(fabric, number, node->first_port + other));
     }
     node->confirmed.lanes = 0;
 }

@@ -7,8 +7,8 @@
 
 enum {
     FABRIC_SLS = 16,
-    FABRIC_ARBITRATION_BLOCK = 32,
-    FABRIC_ARBITRATION_BLOCKS = 4, /* two of the low table, then two of the high */
+    FABRIC_VL_ARB_BLOCK = 32,
+    FABRIC_VL_ARB_BLOCKS = 4, /* two of the low table, then two of the high */
     FABRIC_FIRST_MLID = 0xc000,
     FABRIC_MLIDS = 0x3fff,
     FABRIC_MFT_BLOCK = 32,
@@ -21,15 +21,15 @@ enum {
     FABRIC_BUFFERS_SIZE = 132,
 };
 
-struct fabric_lane_map {
+struct fabric_sl2vl {
     uint8_t vls[FABRIC_SLS];
 };
 
-struct fabric_arbitration {
+struct fabric_vl_arb {
     struct {
         uint8_t vl;
         uint8_t weight;
-    } entries[FABRIC_ARBITRATION_BLOCK];
+    } entries[FABRIC_VL_ARB_BLOCK];
 };
 
 /* For each of 32 MLIDs, the ports of one position. */
@@ -52,8 +52,8 @@ struct fabric_buffers {
 };
 
 union fabric_block {
-    struct fabric_lane_map lane_map;
-    struct fabric_arbitration arbitration;
+    struct fabric_sl2vl sl2vl;
+    struct fabric_vl_arb arbitration;
     struct fabric_mft_block mft;
     struct fabric_aliases aliases;
     struct fabric_channel_map channel_map;
@@ -87,8 +87,8 @@ static inline uint32_t fabric_mft_index(const struct fabric_node *node, uint32_t
 }
 
 /* 'in' is a port number, and 0 on a host. */
-static inline uint32_t fabric_lane_map_index(const struct fabric *fabric, unsigned in,
-                                             fabric_port_id out)
+static inline uint32_t fabric_sl2vl_index(const struct fabric *fabric, unsigned in,
+                                          fabric_port_id out)
 {
     const struct fabric_node *node = fabric_node_of(fabric, out);
     unsigned inputs = fabric_is_switch(node) ? node->info.port_count + 1U : 1;
@@ -109,18 +109,18 @@ static inline const uint8_t *fabric_switch_image(const struct fabric_node *node)
     return fabric_table_get(node->tables[FABRIC_SWITCH_IMAGE], 0);
 }
 
-static inline const struct fabric_lane_map *fabric_lane_map(const struct fabric *fabric,
-                                                            unsigned in, fabric_port_id out)
+static inline const struct fabric_sl2vl *fabric_sl2vl(const struct fabric *fabric, unsigned in,
+                                                      fabric_port_id out)
 {
-    return fabric_table_get(fabric_node_of(fabric, out)->tables[FABRIC_LANE_MAPS],
-                            fabric_lane_map_index(fabric, in, out));
+    return fabric_table_get(fabric_node_of(fabric, out)->tables[FABRIC_SL2VL],
+                            fabric_sl2vl_index(fabric, in, out));
 }
 
-static inline const struct fabric_arbitration *
-fabric_arbitration(const struct fabric *fabric, fabric_port_id port, unsigned block)
+static inline const struct fabric_vl_arb *fabric_vl_arb(const struct fabric *fabric,
+                                                        fabric_port_id port, unsigned block)
 {
-    return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_ARBITRATION],
-                            fabric_port(fabric, port)->number * FABRIC_ARBITRATION_BLOCKS + block);
+    return fabric_table_get(fabric_node_of(fabric, port)->tables[FABRIC_VL_ARB],
+                            fabric_port(fabric, port)->number * FABRIC_VL_ARB_BLOCKS + block);
 }
 
 static inline const struct fabric_mft_block *fabric_mft_block(const struct fabric_node *node,

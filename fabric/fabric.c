@@ -250,7 +250,7 @@ void fabric_remove_node(struct fabric *fabric, fabric_node_id id)
 
 void fabric_forget_tables(struct fabric_node *node)
 {
-    for (size_t kind = FABRIC_LANE_MAPS; kind < FABRIC_TABLE_KINDS; kind++) {
+    for (size_t kind = FABRIC_SL2VL; kind < FABRIC_TABLE_KINDS; kind++) {
         fabric_table_release(node->tables[kind]);
         node->tables[kind] = NULL;
     }

@@ -27,8 +27,8 @@ enum fabric_table_kind {
     FABRIC_PORT_IMAGES,
     FABRIC_FORWARDING_IMAGES, /* ARInfo and PrivateLFTInfo, where they show something on */
     FABRIC_SWITCH_IMAGE,
-    FABRIC_LANE_MAPS,
-    FABRIC_ARBITRATION,
+    FABRIC_SL2VL,
+    FABRIC_VL_ARB,
     FABRIC_MFT,
     FABRIC_ALIASES,
     FABRIC_CHANNELS,
@@ -76,7 +76,7 @@ struct fabric_node {
 
     /* Switches only. */
     struct fabric_switch_info switch_info;
-    bool table_stuck; /* the last attempt to write its LFT failed */
+    bool lft_stuck; /* the last attempt to write its LFT failed */
     bool refuses_mft_top;
     struct fabric_lft *lft; /* NULL if unknown */
     fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
@@ -370,9 +370,9 @@ static inline bool fabric_was_trusted(const struct fabric *fabric, const struct 
 }
 
 /* Whether the switch holds a table that cannot be written just now. */
-static inline bool fabric_table_is_frozen(const struct fabric_node *node)
+static inline bool fabric_lft_is_frozen(const struct fabric_node *node)
 {
-    return (node->silent || node->table_stuck) && node->lft;
+    return (node->silent || node->lft_stuck) && node->lft;
 }
 
 /* Whether it is a switch whose table can neither be read nor recalled. */

@@ -149,7 +149,7 @@ static bool sends_to_hosts(const struct fabric *fabric, fabric_port_id exit)
     const struct fabric_node *node = fabric_node_of(fabric, exit);
     uint8_t number = fabric_port(fabric, exit)->number;
 
-    if (!fabric_is_switch(node) || node->table_stuck || fabric_may_route_itself(node))
+    if (!fabric_is_switch(node) || node->lft_stuck || fabric_may_route_itself(node))
         return true;
     if (!node->lft || !memchr(node->lft->exits, number, node->lft->top + (size_t)1))
         return false;

@@ -149,10 +149,10 @@ struct ib_channel_block {
     fabric_port_id port;
     uint32_t number;
     bool is_live;
-    unsigned vls;    /* of its link */
-    uint32_t labels; /* that it is to carry; see sm/plan/qos.h */
-    uint16_t sls;    /* that are in use */
-    const uint8_t *label_of_sl;
+    unsigned vls; /* of its link */
+    uint32_t scs; /* that it is to carry; see sm/plan/qos.h */
+    uint16_t sls; /* that are in use */
+    const uint8_t *sc_of_sl;
 };
 
 enum ib_block_plan {
@@ -178,7 +178,7 @@ struct ib_family {
     /* See sm/program/pkeys.h. Switches must then always filter what hosts send. */
     bool has_management_keys;
     /* See sm/plan/qos.h. */
-    bool relabels;
+    bool has_scs;
     uint8_t greatest_weight; /* in an arbitration table */
     /* Of the model's positions, how many one request for a multicast block covers. */
     unsigned mft_positions_at_once;
@@ -234,8 +234,8 @@ struct ib_family {
     /* 'block' comes as the port holds it, or zeroed, and is changed to what it should hold. */
     enum ib_block_plan (*plan_channel)(const struct fabric *fabric, struct ib_channel_block which,
                                        union fabric_block *block);
-    /* The label that a host's known map gives an SL, or -1 if it refuses that SL. */
-    int (*label_of_sl)(const struct fabric *fabric, fabric_port_id port, unsigned sl);
+    /* The SC that a host's known map gives an SL, or -1 if it refuses that SL. */
+    int (*sc_of_sl)(const struct fabric *fabric, fabric_port_id port, unsigned sl);
     /* How many data VLs a port's known map uses; 0 if it is not known. */
     unsigned (*mapped_vls)(const struct fabric *fabric, fabric_port_id port);
 };

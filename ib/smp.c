@@ -314,8 +314,8 @@ static bool read_port(const uint8_t *data, const struct fabric_port_info *port0,
         .state = state_is_valid ? (enum fabric_port_state)state : FABRIC_DOWN,
         .mtu_capacity = ib_mtu_bytes(ib_get(data, IB_PORT_MTU_CAP)),
         .vl_capacity = ib_vl_count(ib_get(data, IB_PORT_VL_CAP)),
-        .low_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_LOW_CAP),
-        .high_arbitration_capacity = ib_get(data, IB_PORT_VL_ARB_HIGH_CAP),
+        .low_vl_arb_capacity = ib_get(data, IB_PORT_VL_ARB_LOW_CAP),
+        .high_vl_arb_capacity = ib_get(data, IB_PORT_VL_ARB_HIGH_CAP),
         .width = choice(ib_get(data, IB_PORT_WIDTH_ACTIVE), widths),
         .disabled = ib_get(data, IB_PORT_PHYS_STATE) == IB_PHYSICAL_DISABLED,
     };
@@ -392,38 +392,38 @@ static void write_m_key(uint8_t *data, const struct fabric_m_key *key)
 #define MASK(i) IB_BYTES((i)*2, 2)
 #define GUID(i) IB_BYTES((i)*8, 8)
 
-_Static_assert(sizeof(struct fabric_arbitration) == IB_SMP_DATA_SIZE, "laid out as on the wire");
+_Static_assert(sizeof(struct fabric_vl_arb) == IB_SMP_DATA_SIZE, "laid out as on the wire");
 
 static void read_block(enum fabric_table_kind kind, uint32_t number, const uint8_t *data,
                        union fabric_block *to)
 {
     (void)number;
-    for (unsigned sl = 0; kind == FABRIC_LANE_MAPS && sl < FABRIC_SLS; sl++)
-        to->lane_map.vls[sl] = ib_get(data, VL_OF(sl));
+    for (unsigned sl = 0; kind == FABRIC_SL2VL && sl < FABRIC_SLS; sl++)
+        to->sl2vl.vls[sl] = ib_get(data, VL_OF(sl));
     for (unsigned i = 0; kind == FABRIC_MFT && i < FABRIC_MFT_BLOCK; i++)
         to->mft.masks[i] = ib_get(data, MASK(i));
     for (unsigned i = 0; kind == FABRIC_ALIASES && i < FABRIC_ALIAS_BLOCK; i++)
         to->aliases.guids[i] = ib_get(data, GUID(i));
-    if (kind == FABRIC_ARBITRATION)
+    if (kind == FABRIC_VL_ARB)
         memcpy(&to->arbitration, data, sizeof(to->arbitration));
 }
 
 static void write_block(enum fabric_table_kind kind, uint32_t number, uint8_t *data,
                         const void *block)
 {
-    const struct fabric_lane_map *lane_map = block;
+    const struct fabric_sl2vl *sl2vl = block;
     const struct fabric_mft_block *mft = block;
     const struct fabric_aliases *aliases = block;
 
     (void)number;
-    for (unsigned sl = 0; kind == FABRIC_LANE_MAPS && sl < FABRIC_SLS; sl++)
-        ib_put(data, VL_OF(sl), lane_map->vls[sl]);
+    for (unsigned sl = 0; kind == FABRIC_SL2VL && sl < FABRIC_SLS; sl++)
+        ib_put(data, VL_OF(sl), sl2vl->vls[sl]);
     for (unsigned i = 0; kind == FABRIC_MFT && i < FABRIC_MFT_BLOCK; i++)
         ib_put(data, MASK(i), mft->masks[i]);
     for (unsigned i = 0; kind == FABRIC_ALIASES && i < FABRIC_ALIAS_BLOCK; i++)
         ib_put(data, GUID(i), aliases->guids[i]);
-    if (kind == FABRIC_ARBITRATION)
-        memcpy(data, block, sizeof(struct fabric_arbitration));
+    if (kind == FABRIC_VL_ARB)
+        memcpy(data, block, sizeof(struct fabric_vl_arb));
 }
 
 /* ---- The family ---- */

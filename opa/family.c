@@ -223,7 +223,7 @@ static void read_end_port(const uint8_t *data, struct fabric_port_info *info)
 /* The model has room for two blocks of each table, but a section cannot be written in parts. */
 static uint8_t arbitration_capacity(const uint8_t *data, ib_field field)
 {
-    return (uint8_t)CS_MIN(ib_get(data, field), FABRIC_ARBITRATION_BLOCK);
+    return (uint8_t)CS_MIN(ib_get(data, field), FABRIC_VL_ARB_BLOCK);
 }
 
 static bool read_port(const uint8_t *data, const struct fabric_port_info *port0,
@@ -245,8 +245,8 @@ static bool read_port(const uint8_t *data, const struct fabric_port_info *port0,
             widest(ib_get(data, OPA_PORT_WIDTH_SUPPORTED) & ib_get(data, OPA_PORT_WIDTH_ENABLED)),
         .mtu_capacity = opa_mtu_bytes(ib_get(data, OPA_PORT_MTU_CAP)),
         .vl_capacity = vl_count(ib_get(data, OPA_PORT_VL_CAP)),
-        .low_arbitration_capacity = arbitration_capacity(data, OPA_PORT_VL_ARB_LOW_CAP),
-        .high_arbitration_capacity = arbitration_capacity(data, OPA_PORT_VL_ARB_HIGH_CAP),
+        .low_vl_arb_capacity = arbitration_capacity(data, OPA_PORT_VL_ARB_LOW_CAP),
+        .high_vl_arb_capacity = arbitration_capacity(data, OPA_PORT_VL_ARB_HIGH_CAP),
         .disabled = ib_get(data + OPA_PORT_STATES, OPA_STATE_PHYSICAL) == OPA_PHYS_DISABLED,
         .maps_sls = true,
         .open_vls = read_open_vls(data),
@@ -411,7 +411,7 @@ const struct ib_family opa_omni_path = {
     .least_mtu = OPA_MAD_SIZE,
     .application_pkey = OPA_PKEY_APPLICATION & FABRIC_PKEY_BASE,
     .has_management_keys = true,
-    .relabels = true,
+    .has_scs = true,
     .greatest_weight = OPA_UNLIMITED_WEIGHT - 1,
     .mft_positions_at_once = OPA_MFT_PARTS,
     .image_size = OPA_PORT_INFO_SIZE,
@@ -439,7 +439,7 @@ const struct ib_family opa_omni_path = {
     .doubt_neighbour = doubt_neighbour,
     .refuse_link = refuse_link,
     .plan_channel = opa_plan_channel,
-    .label_of_sl = opa_label_of_sl,
+    .sc_of_sl = opa_sc_index_of_sl,
     .mapped_vls = opa_mapped_vls,
 };
 

@@ -109,7 +109,7 @@ static struct run mft_run(const struct ib_smp *smp)
 static struct run run_of(const struct ib_smp *smp)
 {
     bool begins = smp->method == UMAD_METHOD_GET && smp->block == IB_BEGIN_CONFIGURING;
-    bool is_high = smp->block >= FABRIC_ARBITRATION_BLOCKS / 2;
+    bool is_high = smp->block >= FABRIC_VL_ARB_BLOCKS / 2;
 
     switch (smp->attribute) {
     case UMAD_SM_ATTR_PORT_INFO:

@@ -3,8 +3,8 @@
  *
  * A packet bears a service channel (SC) instead of its SL, and each link maps SCs to VLs. That map
  * cannot change on a live link, and a new SC for an SL fails the queue pairs that use it. So each
- * SL has an SC of its own, the label of sm/plan/labels.h, which travels on the VL of that number,
- * modulo the link's VLs. The SC-to-SC table rewrites labels. */
+ * SL has an SC of its own, which travels on the VL of that
+ * number, modulo the link's VLs. The SM counts SCs by an index from 0 to 15. */
 #ifndef FM_OPA_PRIVATE_H
 #define FM_OPA_PRIVATE_H
 
@@ -22,18 +22,18 @@ enum opa_channel_map {
 
 enum {
     OPA_MFT_PARTS = OPA_MFT_POSITION_PORTS / FABRIC_MFT_POSITION,
-    /* SC 15 is for management, so the last label takes another that falls on the same VL. */
-    OPA_SC_OF_LAST_LABEL = 23,
+    /* SC 15 is for management, so the last index stands for another that falls on the same VL. */
+    OPA_SC_OF_LAST_INDEX = 23,
 };
 
-static inline uint8_t opa_sc_of(unsigned label)
+static inline uint8_t opa_sc_of(unsigned index)
 {
-    return label == OPA_MANAGEMENT_SC ? OPA_SC_OF_LAST_LABEL : (uint8_t)label;
+    return index == OPA_MANAGEMENT_SC ? OPA_SC_OF_LAST_INDEX : (uint8_t)index;
 }
 
-static inline uint8_t opa_label_of(unsigned sc)
+static inline uint8_t opa_sc_index(unsigned sc)
 {
-    return sc == OPA_SC_OF_LAST_LABEL ? OPA_MANAGEMENT_SC : (uint8_t)sc;
+    return sc == OPA_SC_OF_LAST_INDEX ? OPA_MANAGEMENT_SC : (uint8_t)sc;
 }
 
 /* pma.c */
@@ -55,7 +55,7 @@ void opa_write_block(enum fabric_table_kind kind, uint32_t number, uint8_t *data
                      const void *block);
 enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_channel_block which,
                                     union fabric_block *block);
-int opa_label_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned sl);
+int opa_sc_index_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned sl);
 unsigned opa_mapped_vls(const struct fabric *fabric, fabric_port_id port);
 
 #endif

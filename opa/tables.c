@@ -21,37 +21,37 @@ static ib_field mask_part(unsigned entry, uint32_t number)
 /* Of the kinds that are kept as they are on the wire, or 0. */
 static size_t plain_size(enum fabric_table_kind kind)
 {
-    if (kind == FABRIC_ARBITRATION)
-        return sizeof(struct fabric_arbitration);
+    if (kind == FABRIC_VL_ARB)
+        return sizeof(struct fabric_vl_arb);
     if (kind == FABRIC_BUFFERS)
         return sizeof(struct fabric_buffers);
     return kind == FABRIC_CHANNELS ? sizeof(struct fabric_channel_map) : 0;
 }
 
-/* The management SC drops a packet, so it must not pass for the label of the same number. */
-static uint8_t read_label(const uint8_t *map, unsigned label)
+/* The management SC drops a packet, so it must not pass for the index of the same number. */
+static uint8_t read_sc_index(const uint8_t *map, unsigned index)
 {
-    unsigned sc = map[opa_sc_of(label)] & OPA_MAP_MASK;
+    unsigned sc = map[opa_sc_of(index)] & OPA_MAP_MASK;
 
-    return sc == OPA_MANAGEMENT_SC ? OPA_SC_OF_LAST_LABEL : opa_label_of(sc);
+    return sc == OPA_MANAGEMENT_SC ? OPA_SC_OF_LAST_INDEX : opa_sc_index(sc);
 }
 
 void opa_read_block(enum fabric_table_kind kind, uint32_t number, const uint8_t *data,
                     union fabric_block *to)
 {
-    for (unsigned label = 0; kind == FABRIC_LANE_MAPS && label < FABRIC_SLS; label++)
-        to->lane_map.vls[label] = read_label(data, label);
+    for (unsigned index = 0; kind == FABRIC_SL2VL && index < FABRIC_SLS; index++)
+        to->sl2vl.vls[index] = read_sc_index(data, index);
     for (unsigned i = 0; kind == FABRIC_MFT && i < FABRIC_MFT_BLOCK; i++)
         to->mft.masks[i] = ib_get(data, mask_part(i, number));
     memcpy(to, data, plain_size(kind));
 }
 
-/* An SC that is no label is mapped like label 0, so that it cannot close a credit loop. */
-static void write_sc_to_sc(uint8_t *data, const struct fabric_lane_map *map)
+/* An SC that has no index is mapped like SC 0, so that it cannot close a credit loop. */
+static void write_sc_to_sc(uint8_t *data, const struct fabric_sl2vl *map)
 {
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++) {
-        unsigned next = map->vls[opa_label_of(sc) < FABRIC_SLS ? opa_label_of(sc) : 0];
-        bool drops = sc == OPA_MANAGEMENT_SC || next == OPA_SC_OF_LAST_LABEL;
+        unsigned next = map->vls[opa_sc_index(sc) < FABRIC_SLS ? opa_sc_index(sc) : 0];
+        bool drops = sc == OPA_MANAGEMENT_SC || next == OPA_SC_OF_LAST_INDEX;
 
         data[sc] = drops ? OPA_MANAGEMENT_SC : opa_sc_of(next);
     }
@@ -61,7 +61,7 @@ void opa_write_block(enum fabric_table_kind kind, uint32_t number, uint8_t *data
 {
     const struct fabric_mft_block *mft = block;
 
-    if (kind == FABRIC_LANE_MAPS)
+    if (kind == FABRIC_SL2VL)
         write_sc_to_sc(data, block);
     for (unsigned i = 0; kind == FABRIC_MFT && i < FABRIC_MFT_BLOCK; i++)
         ib_put(data, mask_part(i, number), mft->masks[i]);
@@ -178,8 +178,8 @@ static void plan_sl_to_sc(struct ib_channel_block which, uint8_t *map)
 {
     for (unsigned sl = 0; sl < OPA_MAP_SIZE; sl++) {
         if (!which.is_live || map[sl] == OPA_MANAGEMENT_SC)
-            map[sl] = (uint32_t)which.sls >> sl & 1 ? opa_sc_of(which.label_of_sl[sl])
-                                                    : OPA_MANAGEMENT_SC;
+            map[sl] =
+                (uint32_t)which.sls >> sl & 1 ? opa_sc_of(which.sc_of_sl[sl]) : OPA_MANAGEMENT_SC;
     }
 }
 
@@ -187,14 +187,14 @@ static void plan_sl_to_sc(struct ib_channel_block which, uint8_t *map)
 static void plan_sc_to_sl(struct ib_channel_block which, bool on_switch, uint8_t *map)
 {
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++) {
-        unsigned label = opa_label_of(sc);
-        bool is_carried = sc != OPA_MANAGEMENT_SC && which.labels >> label & 1;
+        unsigned index = opa_sc_index(sc);
+        bool is_carried = sc != OPA_MANAGEMENT_SC && which.scs >> index & 1;
 
         if (which.is_live && map[sc] != OPA_MANAGEMENT_SC)
             continue;
         map[sc] = is_carried ? 0 : OPA_MANAGEMENT_SC;
         for (uint8_t sl = 0; is_carried && !on_switch && sl < FABRIC_SLS; sl++) {
-            if (which.sls >> sl & 1 && which.label_of_sl[sl] == label)
+            if (which.sls >> sl & 1 && which.sc_of_sl[sl] == index)
                 map[sc] = sl;
         }
     }
@@ -205,7 +205,7 @@ static enum ib_block_plan plan_sc_to_vl(struct ib_channel_block which, uint8_t *
     if (which.is_live)
         return IB_BLOCK_IS_FIXED;
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++)
-        map[sc] = opa_label_of(sc) % which.vls;
+        map[sc] = opa_sc_index(sc) % which.vls;
     map[OPA_MANAGEMENT_SC] = OPA_MANAGEMENT_VL;
     return IB_BLOCK_PLANNED;
 }
@@ -262,13 +262,13 @@ enum ib_block_plan opa_plan_channel(const struct fabric *fabric, struct ib_chann
     return IB_BLOCK_PLANNED;
 }
 
-int opa_label_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned sl)
+int opa_sc_index_of_sl(const struct fabric *fabric, fabric_port_id port, unsigned sl)
 {
     const struct fabric_channel_map *map = fabric_channel_map(fabric, port, OPA_SL_TO_SC);
 
     if (!map || map->entries[sl] == OPA_MANAGEMENT_SC)
         return -1;
-    return opa_label_of(map->entries[sl] & OPA_MAP_MASK);
+    return opa_sc_index(map->entries[sl] & OPA_MAP_MASK);
 }
 
 unsigned opa_mapped_vls(const struct fabric *fabric, fabric_port_id port)
@@ -298,12 +298,12 @@ static bool copy(uint8_t *data, const void *block, size_t size)
 static bool arbitration(const struct fabric *fabric, fabric_port_id port, uint32_t section,
                         uint8_t *data)
 {
-    if (section >= OPA_ARBITRATION_SECTIONS || !fabric_arbitration(fabric, port, 0))
+    if (section >= OPA_ARBITRATION_SECTIONS || !fabric_vl_arb(fabric, port, 0))
         return false;
     memset(data, 0, OPA_VL_ARBITRATION_SIZE);
     if (section <= OPA_ARBITRATION_HIGH)
-        copy(data, fabric_arbitration(fabric, port, section * FABRIC_ARBITRATION_BLOCKS / 2),
-             sizeof(struct fabric_arbitration));
+        copy(data, fabric_vl_arb(fabric, port, section * FABRIC_VL_ARB_BLOCKS / 2),
+             sizeof(struct fabric_vl_arb));
     return true;
 }
 
@@ -316,11 +316,11 @@ static bool sc_to_sc(const struct fabric *fabric, fabric_port_id out, uint32_t i
         in > node->info.port_count)
         return false;
 
-    const struct fabric_lane_map *map = fabric_lane_map(fabric, in, out);
+    const struct fabric_sl2vl *map = fabric_sl2vl(fabric, in, out);
     for (unsigned sc = 0; sc < OPA_MAP_SIZE; sc++)
         data[sc] = (uint8_t)sc;
     if (map)
-        opa_write_block(FABRIC_LANE_MAPS, in, data, map);
+        opa_write_block(FABRIC_SL2VL, in, data, map);
     return true;
 }
 

@@ -79,7 +79,7 @@ static bool route_is_ready(const struct stepper *stepper, fabric_node_id node, f
         uint8_t exit = next->lft->exits[lid];
         if (exit != stepper->wanted[node]->exits[lid] && !(drops && exit == FABRIC_NO_EXIT))
             return false;
-        if (!next->lft->confirmed[lid / FABRIC_LFT_BLOCK] && (!drops || next->table_stuck))
+        if (!next->lft->confirmed[lid / FABRIC_LFT_BLOCK] && (!drops || next->lft_stuck))
             return false;
     }
     return true;
@@ -184,7 +184,7 @@ void route_transition_step(struct fabric *fabric, struct fabric_lft *const *want
 
     FABRIC_EACH_NODE(node, fabric) {
         stepper.is_broken[node] = stepper.is_fed[node] = FABRIC_NONE;
-        stepper.any_stuck |= fabric_node(fabric, node)->table_stuck;
+        stepper.any_stuck |= fabric_node(fabric, node)->lft_stuck;
         if (wanted[node] && !is_finished(fabric_node(fabric, node)->lft, wanted[node])) {
             changing[count++] = node;
             blocks = CS_MAX(blocks, wanted[node]->block_count);

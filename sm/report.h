@@ -4,7 +4,7 @@
 
 #include "fabric/fabric.h"
 #include "route/unicast.h"
-#include "sm/sweep/runner.h"
+#include "sm/stage/runner.h"
 
 enum sm_rebalance_kind {
     SM_REBALANCE,

@@ -45,7 +45,7 @@ struct sm {
     struct sm_plan plan;
     struct sm_m_keys m_keys;
     struct sm_suspects suspects;
-    struct sm_tenure tenure;
+    struct sm_mastership mastership;
     struct sm_groups groups;
     struct sm_balance balance;
     struct cs_log_limit membership_limit;
@@ -126,7 +126,7 @@ static cs_time groups_due(const struct sm *sm, cs_time now)
 }
 
 /* The jobs of a master between sweeps. Starts one that is due, or returns when one will be. */
-static cs_time start_chore(struct sm *sm, const struct sm_role *role, cs_time now)
+static cs_time start_idle_job(struct sm *sm, const struct sm_role *role, cs_time now)
 {
     cs_time leases = sm_leases_due(&sm->env, &sm->m_keys);
     cs_time balance = sm_balance_due(&sm->balance);
@@ -164,7 +164,7 @@ static cs_time start_next(struct sm *sm, const struct sm_role *role, cs_time now
     if (sm->schedule.due[next] <= now)
         start_sweep(sm, sm->model.fabric ? next : SM_FULL, role, now);
     else if (is_in_charge(sm, role))
-        due = cs_earlier(due, start_chore(sm, role, now));
+        due = cs_earlier(due, start_idle_job(sm, role, now));
     return cs_earlier(cs_earlier(due, sm->schedule.due[next]), sm->next_snapshot);
 }
 
@@ -355,7 +355,7 @@ static void configure_election(struct sm *sm)
 
 static void put_in_force(struct sm *sm)
 {
-    sm->tenure.policy_serial = sm_policy_serial(sm->parts.policy);
+    sm->mastership.policy_serial = sm_policy_serial(sm->parts.policy);
 
     struct config next = sm_policy_config(sm->parts.policy);
     if (sm->model.fabric) {
@@ -366,7 +366,7 @@ static void put_in_force(struct sm *sm)
     sm->env.config = next;
 
     struct sm_config_digest digest = sm_config_digest_of(&next);
-    sm->tenure.policy_digest = sm_config_digest_policy(&digest);
+    sm->mastership.policy_digest = sm_config_digest_policy(&digest);
     sm->schedule.interval = next.sweep_interval;
     configure_election(sm);
     if (sm->env.configured)
@@ -376,7 +376,7 @@ static void put_in_force(struct sm *sm)
 /* Only between jobs, so that each runs by one config. Returns when it is next due. */
 static cs_time follow_policy(struct sm *sm, const struct sm_role *role, cs_time now)
 {
-    bool leads = role->state == IB_SM_MASTER && role->term == sm->tenure.succeeded_term;
+    bool leads = role->state == IB_SM_MASTER && role->term == sm->mastership.succeeded_term;
 
     if (leads && is_in_charge(sm, role) && sm->model.is_in_force &&
         sm_merge_offer(&sm->env, &sm->parts, now))
@@ -384,7 +384,7 @@ static cs_time follow_policy(struct sm *sm, const struct sm_role *role, cs_time 
 
     cs_time due = leads ? sm_policy_lead(sm->parts.policy, now) : CS_NEVER;
     bool was_reloaded = sm->taken[RELOAD].ticket != sm->serving.reloads;
-    if (sm_policy_serial(sm->parts.policy) != sm->tenure.policy_serial) {
+    if (sm_policy_serial(sm->parts.policy) != sm->mastership.policy_serial) {
         put_in_force(sm);
         was_reloaded |= leads;
     }
@@ -527,7 +527,7 @@ struct sm *sm_create(const struct sm_env *env)
         .m_keys = &sm->m_keys,
         .admission = sm_admission_create(&sm->env, sm->wakeup),
         .suspects = &sm->suspects,
-        .tenure = &sm->tenure,
+        .mastership = &sm->mastership,
         .groups = &sm->groups,
         .balance = &sm->balance,
         .membership_limit = &sm->membership_limit,

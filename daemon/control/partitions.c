@@ -118,9 +118,9 @@ static json_t *list_words(const struct cs_names *names)
 }
 
 /* As an end port's map has it, or -1 if that is not known. */
-static int label_of_sl(const struct sa_view *view, fabric_port_id port, unsigned sl)
+static int sc_of_sl(const struct sa_view *view, fabric_port_id port, unsigned sl)
 {
-    return view->family->label_of_sl(view->fabric, fabric_end_port_of(view->fabric, port), sl);
+    return view->family->sc_of_sl(view->fabric, fabric_end_port_of(view->fabric, port), sl);
 }
 
 static json_t *describe_class(const struct sa_view *view, size_t index)
@@ -128,8 +128,8 @@ static json_t *describe_class(const struct sa_view *view, size_t index)
     const struct config *config = view->config;
     const struct policy_class *class = policy_class_at(config->policy, index);
     unsigned local_vls = fabric_port_vls(view->fabric, view->fabric->local_port);
-    bool goes_by_sl = view->family->relabels && config->lanes == 1;
-    int label = goes_by_sl ? label_of_sl(view, view->fabric->local_port, (unsigned)class->sl) : 0;
+    bool goes_by_sl = view->family->has_scs && config->lanes == 1;
+    int label = goes_by_sl ? sc_of_sl(view, view->fabric->local_port, (unsigned)class->sl) : 0;
     uint64_t first = goes_by_sl ? (unsigned)label % CS_MAX(local_vls, 1) : index * config->lanes;
     json_t *vls = json_array();
 
@@ -145,21 +145,21 @@ static json_t *describe_class(const struct sa_view *view, size_t index)
 json_t *daemon_list_vls(const struct sa_view *view, const struct fabric_trace *trace, unsigned sl)
 {
     const struct fabric *fabric = view->fabric;
-    bool relabels = view->family->relabels;
+    bool has_scs = view->family->has_scs;
     /* Then fm leaves the SL2VL tables alone, having seen that they keep SL 0 on VL 0. */
     bool stays_on_vl0 = sl == 0 && !sm_qos_is_used(view->config);
     json_t *vls = json_array();
-    int label = relabels && trace->hops ? label_of_sl(view, trace->exits[0], sl) : (int)sl;
+    int label = has_scs && trace->hops ? sc_of_sl(view, trace->exits[0], sl) : (int)sl;
 
     for (unsigned hop = 0; hop < trace->hops; hop++) {
         unsigned in =
             hop ? fabric_port(fabric, fabric_peer(fabric, trace->exits[hop - 1]))->number : 0;
-        const struct fabric_lane_map *map = fabric_lane_map(fabric, in, trace->exits[hop]);
+        const struct fabric_sl2vl *map = fabric_sl2vl(fabric, in, trace->exits[hop]);
         unsigned link_vls = CS_MAX(fabric_port_vls(fabric, trace->exits[hop]), 1U);
 
         if (map && label >= 0)
-            label = map->vls[relabels ? (unsigned)label % FABRIC_SLS : sl];
-        if (relabels)
+            label = map->vls[has_scs ? (unsigned)label % FABRIC_SLS : sl];
+        if (has_scs)
             json_array_append_new(vls, label < 0 ? json_null()
                                                  : json_integer((unsigned)label % link_vls));
         else

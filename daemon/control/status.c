@@ -3,7 +3,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "sm/plan/misfits.h"
+#include "sm/plan/warnings.h"
 #include "store/store.h"
 
 #include <limits.h>

@@ -67,7 +67,7 @@ struct pull {
     float weight;
 };
 
-struct sifter {
+struct orderer {
     struct route_cdg *cdg;
     const struct route_dep_weights *weights;
     double *keys; /* for each channel: its position, as a real number */
@@ -79,37 +79,38 @@ struct sifter {
     double earliest, latest;
 };
 
-static void add_pull(struct sifter *sifter, struct route_dep dep, bool leads_here)
+static void add_pull(struct orderer *orderer, struct route_dep dep, bool leads_here)
 {
-    const struct route_graph *graph = sifter->weights->graph;
-    double key = sifter->keys[leads_here ? route_dep_from(graph, dep) : route_dep_to(graph, dep)];
-    float weight = *weight_of(sifter->weights, dep);
+    const struct route_graph *graph = orderer->weights->graph;
+    double key = orderer->keys[leads_here ? route_dep_from(graph, dep) : route_dep_to(graph, dep)];
+    float weight = *weight_of(orderer->weights, dep);
 
-    if (!route_dep_set_has(&sifter->cdg->admitted, dep)) {
+    if (!route_dep_set_has(&orderer->cdg->admitted, dep)) {
         if (weight > 0)
-            sifter->pulls[sifter->pull_count++] = (struct pull){key, leads_here ? weight : -weight};
+            orderer->pulls[orderer->pull_count++] =
+                (struct pull){key, leads_here ? weight : -weight};
     } else if (leads_here) {
-        sifter->earliest = CS_MAX(sifter->earliest, key);
+        orderer->earliest = CS_MAX(orderer->earliest, key);
     } else {
-        sifter->latest = CS_MIN(sifter->latest, key);
+        orderer->latest = CS_MIN(orderer->latest, key);
     }
 }
 
-static void gather_pulls(struct sifter *sifter, uint32_t link, unsigned lane)
+static void gather_pulls(struct orderer *orderer, uint32_t link, unsigned lane)
 {
-    const struct route_graph *graph = sifter->weights->graph;
+    const struct route_graph *graph = orderer->weights->graph;
 
-    sifter->pull_count = 0;
-    sifter->earliest = -1;
-    sifter->latest = sifter->cdg->channel_count;
+    orderer->pull_count = 0;
+    orderer->earliest = -1;
+    orderer->latest = orderer->cdg->channel_count;
     ROUTE_EACH_LINK_OF(out, graph, graph->links[link].to)
-        add_pull(sifter, (struct route_dep){link, out, lane}, false);
+        add_pull(orderer, (struct route_dep){link, out, lane}, false);
     ROUTE_EACH_LINK_OF(other, graph, route_link_from(graph, link)) {
         uint32_t in = graph->links[other].back;
 
         for (unsigned before = 0; graph->links[in].onward_lane == lane && before < graph->lanes;
              before++)
-            add_pull(sifter, (struct route_dep){in, link, before}, true);
+            add_pull(orderer, (struct route_dep){in, link, before}, true);
     }
 }
 
@@ -126,24 +127,24 @@ static void sort_pulls(struct pull *pulls, size_t count)
 }
 
 /* Picks a random point in the best interval, so that the order does not settle too early. */
-static void place_channel(struct sifter *sifter, uint32_t channel)
+static void place_channel(struct orderer *orderer, uint32_t channel)
 {
     enum {
         PLACES = 1024,
         MARGIN = PLACES / 2,
     };
-    unsigned lanes = sifter->weights->graph->lanes;
-    double start = sifter->keys[channel], end = start;
+    unsigned lanes = orderer->weights->graph->lanes;
+    double start = orderer->keys[channel], end = start;
     double gain = 0, best = -1e300;
 
-    gather_pulls(sifter, channel / lanes, channel % lanes);
-    sort_pulls(sifter->pulls, sifter->pull_count);
-    for (size_t i = 0; i <= sifter->pull_count; i++) {
-        double from = i ? CS_MAX(sifter->pulls[i - 1].key, sifter->earliest) : sifter->earliest;
-        double to =
-            i < sifter->pull_count ? CS_MIN(sifter->pulls[i].key, sifter->latest) : sifter->latest;
+    gather_pulls(orderer, channel / lanes, channel % lanes);
+    sort_pulls(orderer->pulls, orderer->pull_count);
+    for (size_t i = 0; i <= orderer->pull_count; i++) {
+        double from = i ? CS_MAX(orderer->pulls[i - 1].key, orderer->earliest) : orderer->earliest;
+        double to = i < orderer->pull_count ? CS_MIN(orderer->pulls[i].key, orderer->latest)
+                                            : orderer->latest;
 
-        gain += i ? sifter->pulls[i - 1].weight : 0;
+        gain += i ? orderer->pulls[i - 1].weight : 0;
         if (from < to && gain > best) {
             best = gain;
             start = from;
@@ -152,10 +153,10 @@ static void place_channel(struct sifter *sifter, uint32_t channel)
     }
 
     double share =
-        (double)(MARGIN + cs_random_below(&sifter->random, PLACES)) / (PLACES + 2 * MARGIN);
+        (double)(MARGIN + cs_random_below(&orderer->random, PLACES)) / (PLACES + 2 * MARGIN);
     double key = start + (end - start) * share;
     if (start < key && key < end)
-        sifter->keys[channel] = key;
+        orderer->keys[channel] = key;
 }
 
 static int by_key(const void *left, const void *right, void *context)
@@ -215,7 +216,7 @@ double route_order_channels(struct route_cdg *cdg, const struct route_dep_weight
 {
     const struct route_graph *graph = weights->graph;
     uint32_t count = cdg->channel_count;
-    struct sifter sifter = {
+    struct orderer orderer = {
         .cdg = cdg,
         .weights = weights,
         .keys = cs_alloc(count, sizeof(double)),
@@ -224,15 +225,15 @@ double route_order_channels(struct route_cdg *cdg, const struct route_dep_weight
 
     for (unsigned round = 0; round < rounds; round++) {
         for (uint32_t channel = 0; channel < count; channel++)
-            sifter.keys[channel] = cdg->positions[channel];
+            orderer.keys[channel] = cdg->positions[channel];
         for (uint32_t channel = 0; channel < count; channel++)
-            place_channel(&sifter, channel);
-        qsort_r(cdg->channels, count, sizeof(*cdg->channels), by_key, sifter.keys);
+            place_channel(&orderer, channel);
+        qsort_r(cdg->channels, count, sizeof(*cdg->channels), by_key, orderer.keys);
         for (uint32_t position = 0; position < count; position++)
             cdg->positions[cdg->channels[position]] = position;
     }
-    free(sifter.keys);
-    free(sifter.pulls);
+    free(orderer.keys);
+    free(orderer.pulls);
     return backward_share(cdg, weights);
 }
 

@@ -44,7 +44,7 @@ static void add_links(struct route_graph *graph, const struct fabric *fabric,
     const struct fabric_node *node = fabric_node(fabric, from->node);
 
     from->port_count = node->info.port_count;
-    from->is_frozen = fabric_table_is_frozen(node);
+    from->is_frozen = fabric_lft_is_frozen(node);
     from->first_link = graph->link_count;
     graph->link_at_port[from->first_port] = ROUTE_NONE;
     FABRIC_EACH_PORT_OF(port, node) {

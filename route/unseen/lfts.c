@@ -182,7 +182,7 @@ static bool try_exit(struct planner *planner, fabric_port_id exit, fabric_lid li
     const struct fabric_port *port = fabric_port(planner->fabric, exit);
     uint8_t *entry = &planner->kept[port->node]->exits[lid];
     /* A switch that cannot be written goes on using its old entry. */
-    if (fabric_table_is_frozen(fabric_node(planner->fabric, next)) &&
+    if (fabric_lft_is_frozen(fabric_node(planner->fabric, next)) &&
         planner->kept[next]->exits[lid] != fabric_lft_exit(planner->in_force[next], lid))
         return false;
     *entry = port->number;

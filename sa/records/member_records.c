@@ -212,7 +212,7 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
     if (sa_class_of_group(query->view, record).rule != POLICY_BY_DEFAULT)
         ib_put(record, SA_MEMBER_SL, sa_class_of_group(query->view, record).sl);
     /* On Omni-Path, hosts can send only on the SLs that the config uses. */
-    if (query->view->family->relabels &&
+    if (query->view->family->has_scs &&
         !(policy_sls_in_use(query->view->config->policy) >> ib_get(record, SA_MEMBER_SL) & 1))
         return SA_STATUS(REQ_INVALID);
     ib_put(record, SA_MEMBER_SCOPE, ib_get(record, SA_MGID_SCOPE));

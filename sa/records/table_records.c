@@ -79,7 +79,7 @@ void sa_list_sl2vl(struct sa_query *query, fabric_port_id end_port)
 
     SA_EACH_PORT_BEHIND(out, fabric, end_port) {
         SA_EACH_PORT_BEHIND(in, fabric, end_port) {
-            const struct fabric_lane_map *map = fabric_lane_map(fabric, in - end_port, out);
+            const struct fabric_sl2vl *map = fabric_sl2vl(fabric, in - end_port, out);
             uint8_t record[SA_SL2VL_SIZE] = {0};
 
             ib_put(record, SA_RECORD_LID, lid);
@@ -98,8 +98,8 @@ void sa_list_arbitration(struct sa_query *query, fabric_port_id end_port)
     fabric_lid lid = sa_lid_of(query->view, end_port);
 
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
-        for (unsigned block = 0; block < FABRIC_ARBITRATION_BLOCKS; block++) {
-            const struct fabric_arbitration *table = fabric_arbitration(fabric, port, block);
+        for (unsigned block = 0; block < FABRIC_VL_ARB_BLOCKS; block++) {
+            const struct fabric_vl_arb *table = fabric_vl_arb(fabric, port, block);
             uint8_t record[SA_BLOCK_RECORD_SIZE] = {0};
 
             ib_put(record, SA_RECORD_LID, lid);

@@ -5,7 +5,7 @@
 
 #include "sm/admission/flap.h"
 #include "sm/admission/orders.h"
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 struct sm_admission {
     struct sm_holds holds;

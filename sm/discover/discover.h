@@ -3,10 +3,10 @@
 #define FM_SM_DISCOVER_DISCOVER_H
 
 #include "sm/discover/traps.h"
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 /* What this SM has learnt of who has led the subnet. Starts zeroed. */
-struct sm_tenure {
+struct sm_mastership {
     uint64_t led_term;       /* the last in which the election let a sweep write */
     uint64_t succeeded_term; /* the last in which the store was held against the fabric */
     uint64_t policy_serial, policy_digest; /* of the policy that it would lead by */

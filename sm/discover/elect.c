@@ -39,14 +39,14 @@ static bool serves_most(const struct fabric *fabric)
 /* A subnet that fm runs is not left without an SM because a device with planes was plugged in. */
 static bool is_unfit(const struct sm_sweep *sweep, bool serves_most)
 {
-    const struct sm_tenure *tenure = sweep->parts.tenure;
+    const struct sm_mastership *mastership = sweep->parts.mastership;
     fabric_port_id planes = sm_find_planes(sweep->fabric);
 
-    if (planes == FABRIC_NONE || tenure->follows_fm ||
-        (tenure->led_term && tenure->led_term == sweep->role.term))
+    if (planes == FABRIC_NONE || mastership->follows_fm ||
+        (mastership->led_term && mastership->led_term == sweep->role.term))
         return false;
     return !serves_most ||
-           !(tenure->led_term ||
+           !(mastership->led_term ||
              sm_lid_cache_is_stored(sweep->env->store, fabric_port(sweep->fabric, planes)->guid));
 }
 
@@ -82,7 +82,7 @@ static struct sm_peers *list_peers(const struct sm_sweep *sweep)
         list_served(sweep, peers, (uint64_t *)(peers->peers + count));
     peers->has_tenants = policy_has_tenants(sweep->env->config.policy) ||
                          sm_fact(sweep->env->store, SM_FACT_TENANTS) >= SM_TENANTS_KEPT;
-    peers->policy = sweep->parts.tenure->policy_digest;
+    peers->policy = sweep->parts.mastership->policy_digest;
     peers->own_lid = fabric_lid_of(fabric, fabric->local_port);
     peers->own_sm_lid = fabric_port(fabric, fabric->local_port)->info.settings.sm_lid;
     peers->serves_most = serves_most(fabric);
@@ -130,10 +130,10 @@ static bool might_miss_a_master(struct sm_sweep *sweep)
 {
     bool blind = sweep->progress == SM_DISCOVERED && sweep->parts.model->has_blind_spot &&
                  sweep->role.state == IB_SM_DISCOVERING &&
-                 sweep->parts.tenure->blind_sweeps < MOST_BLIND_SWEEPS &&
+                 sweep->parts.mastership->blind_sweeps < MOST_BLIND_SWEEPS &&
                  ports_name_an_unseen_sm(sweep);
 
-    sweep->parts.tenure->blind_sweeps = blind ? sweep->parts.tenure->blind_sweeps + 1 : 0;
+    sweep->parts.mastership->blind_sweeps = blind ? sweep->parts.mastership->blind_sweeps + 1 : 0;
     return blind;
 }
 
@@ -147,13 +147,13 @@ static enum sm_step follow_the_election(struct sm_sweep *sweep)
         fabric_findings_add(&sweep->findings, FABRIC_NOTICE, FINDING_SM_SILENT,
                             "the SM at %s does not answer", role->silent_peer.text);
     if (role->has_other)
-        sweep->parts.tenure->follows_fm = sm_is_fm(&role->other.info);
+        sweep->parts.mastership->follows_fm = sm_is_fm(&role->other.info);
     if (role->state != IB_SM_MASTER)
         return sweep->env->observe ? SM_DONE : SM_STOP;
     if (role->has_other) {
         if (!sm_is_fm(&role->other.info) ||
             role->other.info.key != sweep->env->config.secrets.sm_key)
-            sweep->parts.tenure->stranger_lid = role->other.lid;
+            sweep->parts.mastership->stranger_lid = role->other.lid;
         fabric_findings_add(
             &sweep->findings, FABRIC_FAULT, FINDING_RIVAL_MASTER,
             "the SM at %s, with priority %u, is master too; nothing is written until "
@@ -163,7 +163,7 @@ static enum sm_step follow_the_election(struct sm_sweep *sweep)
                                                                       : ", but its SM_Key differs");
         return SM_STOP;
     }
-    sweep->term = sweep->parts.tenure->led_term = role->term;
+    sweep->term = sweep->parts.mastership->led_term = role->term;
     return SM_DONE;
 }
 

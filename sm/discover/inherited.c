@@ -50,7 +50,7 @@ static struct fabric_name name_modes(unsigned forwarding)
 /* Then the takeover is past, whatever this SM's own part. */
 static bool is_run_by_fm(const struct sm_sweep *sweep)
 {
-    return sweep->term || sweep->parts.tenure->follows_fm;
+    return sweep->term || sweep->parts.mastership->follows_fm;
 }
 
 static void report_adaptive(struct sm_sweep *sweep, const struct sm_tally *on, unsigned forwarding)

@@ -158,7 +158,7 @@ static bool may_be_as_another_sm_left_it(struct sm_sweep *sweep, const struct fa
         !fabric_port(sweep->fabric, node->first_port)->found_active)
         return false;
     if (sm_ends_adaptive_routing(sweep) ||
-        (port0->info.settings.sm_lid != own && !sweep->parts.tenure->follows_fm))
+        (port0->info.settings.sm_lid != own && !sweep->parts.mastership->follows_fm))
         sm_lid_cache_note_table(sweep->plan->lid_cache, port0->guid, false);
     return !sm_lid_cache_table_written(sweep->plan->lid_cache, port0->guid);
 }
@@ -194,7 +194,7 @@ static void review_lft(struct sm_sweep *sweep, fabric_node_id id, bool trusted)
     /* A switch with no live port is new or has rebooted; what it holds is junk. */
     struct fabric_node *edited = fabric_edit_node(sweep->fabric, id);
     edited->lft = NULL;
-    edited->table_stuck &= is_live;
+    edited->lft_stuck &= is_live;
     if (is_live && is_readable)
         read_table(sweep, edited, is_current ? known : NULL);
     fabric_lft_release(known);

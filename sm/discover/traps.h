@@ -4,7 +4,7 @@
 #define FM_SM_DISCOVER_TRAPS_H
 
 #include "fabric/fabric.h"
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 struct sm_traps;
 

@@ -255,7 +255,8 @@ static void read_general_info(struct sm_sweep *sweep, fabric_port_id end_port)
 /* What a standby has learnt may be out of date by now. */
 static bool is_taking_over(const struct sm_sweep *sweep)
 {
-    return sweep->role.state != IB_SM_STANDBY && sweep->role.term != sweep->parts.tenure->led_term;
+    return sweep->role.state != IB_SM_STANDBY &&
+           sweep->role.term != sweep->parts.mastership->led_term;
 }
 
 static void read_switch(struct sm_sweep *sweep, fabric_port_id port0)
@@ -277,7 +278,7 @@ static void read_host(struct sm_sweep *sweep, fabric_port_id id)
 {
     struct fabric_port *port = fabric_edit_port(sweep->fabric, id);
     bool is_known = port->virtual_ports_known && !sweep->cause.thorough && !sweep->env->observe &&
-                    (sweep->parts.tenure->follows_fm || !is_taking_over(sweep));
+                    (sweep->parts.mastership->follows_fm || !is_taking_over(sweep));
 
     port->virtual_ports_known = true;
     if (!is_known && (may_have_virtual_ports(sweep, id) || sm_may_have_planes(sweep->fabric, id)))

@@ -157,7 +157,8 @@ static bool led_to_silence(const struct sm_sweep *sweep, fabric_port_id port)
 static const struct sm_op *choose_probe(const struct sm_sweep *sweep, fabric_port_id port)
 {
     bool is_taking_over = !sweep->in_charge && !sweep->env->observe && !sweep->cause.thorough &&
-                          !sweep->parts.tenure->blind_sweeps && sweep->role.state != IB_SM_STANDBY;
+                          !sweep->parts.mastership->blind_sweeps &&
+                          sweep->role.state != IB_SM_STANDBY;
 
     if (sweep->cause.hurried && led_to_silence(sweep, port))
         return &probe_once;

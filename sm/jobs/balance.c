@@ -215,7 +215,7 @@ void sm_balance_remember(const struct sm_sweep *sweep)
     const struct sm_routing *routing = &sweep->plan->routing;
 
     if (sweep->role.state == IB_SM_MASTER &&
-        sweep->role.term == sweep->parts.tenure->succeeded_term)
+        sweep->role.term == sweep->parts.mastership->succeeded_term)
         sm_fact_set(sweep->env->store, SM_FACT_DRIFTING, routing->drifting || routing->bringing_up);
 }
 

@@ -2,7 +2,7 @@
 #ifndef FM_SM_JOBS_SCHEDULE_H
 #define FM_SM_JOBS_SCHEDULE_H
 
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 enum sm_sweep_kind {
     SM_FULL,

@@ -8,7 +8,7 @@
 
 static bool has_new_policy(const struct sm_sweep *sweep)
 {
-    return sm_policy_serial(sweep->parts.policy) != sweep->parts.tenure->policy_serial;
+    return sm_policy_serial(sweep->parts.policy) != sweep->parts.mastership->policy_serial;
 }
 
 static enum sm_step start_over(struct sm_sweep *sweep)

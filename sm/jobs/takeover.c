@@ -45,7 +45,7 @@ static uint8_t *gather_trust(const struct sm_sweep *sweep, bool is_new_term)
     }
     free(roster.items);
     trust_each(trust, sm_fact(sweep->env->store, SM_FACT_PREDECESSORS), IS_SUCCEEDED);
-    trust[(uint16_t)sweep->parts.tenure->stranger_lid] = IS_OURS;
+    trust[(uint16_t)sweep->parts.mastership->stranger_lid] = IS_OURS;
     trust[0] = trust[(uint16_t)own->info.settings.lid] = IS_OURS;
     trust[sm_lid_cache_find(sweep->plan->lid_cache, own->guid)] = IS_OURS;
     return trust;
@@ -151,8 +151,8 @@ static void begin_term(struct sm_sweep *sweep)
     sweep->plan->routing.drifting =
         sweep->env->config.rebalance_rate && sm_fact(store, SM_FACT_DRIFTING);
     sm_flap_recall(sweep->parts.admission->flap, sweep->now);
-    sweep->parts.tenure->succeeded_term = sweep->term;
-    sweep->parts.tenure->stranger_lid = 0;
+    sweep->parts.mastership->succeeded_term = sweep->term;
+    sweep->parts.mastership->stranger_lid = 0;
 }
 
 /* Finds the ports that are 'outdated', forgets what they had registered, and doubts the policy and
@@ -161,7 +161,7 @@ static enum sm_step take_over(struct sm_sweep *sweep)
 {
     const struct sm_freshness *succession = &sweep->role.freshness;
     struct store *store = sweep->env->store;
-    bool is_new_term = sweep->term != sweep->parts.tenure->succeeded_term;
+    bool is_new_term = sweep->term != sweep->parts.mastership->succeeded_term;
 
     if (is_new_term)
         begin_term(sweep);
@@ -198,7 +198,7 @@ const struct sm_stage sm_take_over = {"take-over", may_write, .steps = {take_ove
 
 void sm_takeover_conclude(const struct sm_sweep *sweep)
 {
-    sm_policy_note_sweep(sweep->parts.policy, sweep->parts.tenure->policy_serial,
+    sm_policy_note_sweep(sweep->parts.policy, sweep->parts.mastership->policy_serial,
                          !sweep->findings.faults);
     if (!sweep->parts.model->has_blind_spot)
         sm_fact_set(sweep->env->store, SM_FACT_PREDECESSORS, 0);

@@ -2,9 +2,9 @@
 
 #include "fabric/walk.h"
 #include "sm/mkey/m_keys.h"
-#include "sm/plan/misfits.h"
 #include "sm/plan/pkeys.h"
 #include "sm/plan/vl_tables.h"
+#include "sm/plan/warnings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -108,7 +108,7 @@ static void foresee_pkeys(struct sm_plan *plan)
 }
 
 /* By the MTUs that links have now, which a reload does not change. */
-static void foresee_misfits(const struct sm_plan *plan)
+static void foresee_warnings(const struct sm_plan *plan)
 {
     struct sa_view *view = sa_view_of(&plan->env->config, plan->env->family, plan->fabric);
 
@@ -125,7 +125,7 @@ static uint64_t count_vl_blocks(struct sm_plan *plan)
     uint64_t count = 0;
 
     if (plan->env->family->plan_channel)
-        sm_plan_labels(plan);
+        sm_plan_scs(plan);
 
     bool is_managed = sm_manages_sl2vl(plan);
     plan->lanes.left_over = true;
@@ -201,7 +201,7 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
         forecast->m_keys_changed += fabric_port(snapshot, port)->read &&
                                     sm_lacks_m_key(&env->config, &m_keys, snapshot, port);
     foresee_pkeys(&plan);
-    foresee_misfits(&plan);
+    foresee_warnings(&plan);
     forecast->vl_blocks_written = count_vl_blocks(&plan);
     foresee_settings(&plan);
     fabric_changes_free(&everything);

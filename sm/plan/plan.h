@@ -47,7 +47,7 @@ struct sm_routing {
 /* A lane is one of the router's layers. Each service class has a VL for each lane. */
 struct sm_lanes {
     unsigned count;
-    struct sm_labels labels;
+    struct sm_scs scs;
     bool left_over; /* other SL2VL tables were found, so they are managed even on one lane */
     bool pending;   /* live ports get their SL2VL tables after the routes */
     bool failed;    /* some could not be written, so routes must do with one lane */

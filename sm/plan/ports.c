@@ -72,10 +72,10 @@ struct sm_qos sm_link_qos(const struct sm_plan *plan, fabric_port_id id)
         .lanes = plan->lanes.count,
         .vls = CS_MAX(sm_link_vls(plan, id), 1),
         .open_vls = fabric_port(plan->fabric, id)->info.open_vls,
-        .relabels = plan->env->family->relabels,
+        .has_scs = plan->env->family->has_scs,
         .is_trunk = fabric_is_trunk(plan->fabric, id) ||
-                    (plan->env->family->relabels && !fabric_port(plan->fabric, id)->number),
-        .labels = &plan->lanes.labels,
+                    (plan->env->family->has_scs && !fabric_port(plan->fabric, id)->number),
+        .scs = &plan->lanes.scs,
     };
 }
 
@@ -83,7 +83,7 @@ static uint16_t wanted_vls(const struct sm_plan *plan, fabric_port_id id)
 {
     fabric_port_id peer = fabric_peer(plan->fabric, id);
 
-    if (!plan->env->family->relabels)
+    if (!plan->env->family->has_scs)
         return 0;
 
     /* An end that got a VL under other settings cannot give it up. */

@@ -157,7 +157,7 @@ bool sm_routes_are_in_force(const struct fabric *fabric)
     FABRIC_EACH_NODE(id, fabric) {
         const struct fabric_node *node = fabric_node(fabric, id);
 
-        if (fabric_is_switch(node) && (node->silent || node->table_stuck))
+        if (fabric_is_switch(node) && (node->silent || node->lft_stuck))
             return false;
     }
     return !fabric->has_unseen_switches;
@@ -196,7 +196,7 @@ static bool mixture_would_loop(struct sm_plan *plan)
     bool any_frozen = false;
 
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_table_is_frozen(fabric_node(fabric, id))) {
+        if (fabric_lft_is_frozen(fabric_node(fabric, id))) {
             mixture[id] = fabric_node(fabric, id)->lft;
             any_frozen = true;
         }
@@ -212,7 +212,7 @@ static void route_around_frozen_switches(struct sm_plan *plan)
     struct fabric *fabric = plan->fabric;
 
     FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_trunk(fabric, port) || !fabric_table_is_frozen(fabric_node_of(fabric, port)))
+        if (!fabric_is_trunk(fabric, port) || !fabric_lft_is_frozen(fabric_node_of(fabric, port)))
             continue;
         fabric_set_unrouted(fabric, port, true);
         fabric_findings_add(

@@ -44,14 +44,14 @@ void sm_plan_lanes(struct sm_plan *plan)
     if (lanes != plan->lanes.count)
         fabric_changes_add_all(plan->changes, fabric);
     plan->lanes.count = lanes;
-    plan->lanes.labels.sls = policy_sls_in_use(plan->env->config.policy);
+    plan->lanes.scs.sls = policy_sls_in_use(plan->env->config.policy);
     plan->lanes.pending = plan->lanes.failed = false;
 }
 
 bool sm_manages_sl2vl(const struct sm_plan *plan)
 {
     /* An SL2VL table that nobody wrote may send any SL but 0 to a VL that the link lacks. */
-    bool needs_maps = !plan->env->family->relabels && plan->lanes.labels.sls != 1;
+    bool needs_maps = !plan->env->family->has_scs && plan->lanes.scs.sls != 1;
 
     return plan->env->config.lanes > 1 || class_count(plan) > 1 || needs_maps ||
            plan->lanes.left_over;
@@ -60,7 +60,7 @@ bool sm_manages_sl2vl(const struct sm_plan *plan)
 /* Where an SL's VL is fixed, no VL may be left without a turn. */
 bool sm_manages_vl_tables(const struct sm_plan *plan)
 {
-    return sm_manages_sl2vl(plan) || plan->env->family->relabels;
+    return sm_manages_sl2vl(plan) || plan->env->family->has_scs;
 }
 
 static bool gives_output(const struct fabric *fabric, fabric_port_id port)
@@ -92,16 +92,16 @@ static void add(const struct sm_plan *plan, struct sm_block_changes *changes,
 /* ---- VLArb ---- */
 
 /* Each VL's part of the weights in the two blocks of a table. */
-static void weigh(const struct fabric_arbitration *const blocks[2], double parts[FABRIC_SLS])
+static void weigh(const struct fabric_vl_arb *const blocks[2], double parts[FABRIC_SLS])
 {
     double sum = 0;
 
-    for (unsigned i = 0; i < 2 * FABRIC_ARBITRATION_BLOCK; i++) {
-        const struct fabric_arbitration *block = blocks[i / FABRIC_ARBITRATION_BLOCK];
-        unsigned weight = block ? block->entries[i % FABRIC_ARBITRATION_BLOCK].weight : 0;
+    for (unsigned i = 0; i < 2 * FABRIC_VL_ARB_BLOCK; i++) {
+        const struct fabric_vl_arb *block = blocks[i / FABRIC_VL_ARB_BLOCK];
+        unsigned weight = block ? block->entries[i % FABRIC_VL_ARB_BLOCK].weight : 0;
 
         if (weight)
-            parts[block->entries[i % FABRIC_ARBITRATION_BLOCK].vl % FABRIC_SLS] += weight;
+            parts[block->entries[i % FABRIC_VL_ARB_BLOCK].vl % FABRIC_SLS] += weight;
         sum += weight;
     }
     for (unsigned vl = 0; sum > 0 && vl < FABRIC_SLS; vl++)
@@ -111,9 +111,9 @@ static void weigh(const struct fabric_arbitration *const blocks[2], double parts
 static void weigh_known(const struct sm_plan *plan, fabric_port_id port, uint32_t first,
                         double parts[FABRIC_SLS])
 {
-    const struct fabric_arbitration *blocks[] = {
-        fabric_block(plan->fabric, (struct fabric_block_id){FABRIC_ARBITRATION, port, first}),
-        fabric_block(plan->fabric, (struct fabric_block_id){FABRIC_ARBITRATION, port, first + 1}),
+    const struct fabric_vl_arb *blocks[] = {
+        fabric_block(plan->fabric, (struct fabric_block_id){FABRIC_VL_ARB, port, first}),
+        fabric_block(plan->fabric, (struct fabric_block_id){FABRIC_VL_ARB, port, first + 1}),
     };
 
     weigh(blocks, parts);
@@ -121,20 +121,20 @@ static void weigh_known(const struct sm_plan *plan, fabric_port_id port, uint32_
 
 static bool is_live_hfi(const struct sm_plan *plan, fabric_port_id port)
 {
-    return plan->env->family->relabels && !fabric_on_switch(plan->fabric, port) &&
+    return plan->env->family->has_scs && !fabric_on_switch(plan->fabric, port) &&
            fabric_port(plan->fabric, port)->found_active;
 }
 
 /* An HFI stops all its data to take a new table, and restarts its link if that takes long. So it
  * keeps one that gives every VL a turn, and each class its share to within a percent. */
 static bool is_better_left(const struct sm_plan *plan, fabric_port_id port,
-                           const struct fabric_arbitration *wanted)
+                           const struct fabric_vl_arb *wanted)
 {
     double low[FABRIC_SLS] = {0}, high[FABRIC_SLS] = {0}, due[FABRIC_SLS] = {0};
 
     weigh_known(plan, port, 0, low);
-    weigh_known(plan, port, FABRIC_ARBITRATION_BLOCKS / 2, high);
-    weigh((const struct fabric_arbitration *[]){&wanted[0], &wanted[1]}, due);
+    weigh_known(plan, port, FABRIC_VL_ARB_BLOCKS / 2, high);
+    weigh((const struct fabric_vl_arb *[]){&wanted[0], &wanted[1]}, due);
     for (unsigned vl = 0; vl < FABRIC_SLS; vl++) {
         if (due[vl] > 0 && low[vl] + high[vl] <= 0)
             return false;
@@ -144,23 +144,22 @@ static bool is_better_left(const struct sm_plan *plan, fabric_port_id port,
     return true;
 }
 
-static void plan_arbitration(const struct sm_plan *plan, fabric_port_id port, uint32_t number,
-                             struct sm_block_changes *changes)
+static void plan_vl_arb(const struct sm_plan *plan, fabric_port_id port, uint32_t number,
+                        struct sm_block_changes *changes)
 {
     const struct fabric_port_info *info = &fabric_port(plan->fabric, port)->info;
-    bool is_low = number < FABRIC_ARBITRATION_BLOCKS / 2;
-    unsigned capacity = is_low ? info->low_arbitration_capacity : info->high_arbitration_capacity;
-    struct fabric_arbitration wanted[FABRIC_ARBITRATION_BLOCKS] = {0};
+    bool is_low = number < FABRIC_VL_ARB_BLOCKS / 2;
+    unsigned capacity = is_low ? info->low_vl_arb_capacity : info->high_vl_arb_capacity;
+    struct fabric_vl_arb wanted[FABRIC_VL_ARB_BLOCKS] = {0};
 
-    if (!gives_output(plan->fabric, port) || info->vl_capacity == 1 ||
-        !info->low_arbitration_capacity || number % 2 * FABRIC_ARBITRATION_BLOCK >= capacity)
+    if (!gives_output(plan->fabric, port) || info->vl_capacity == 1 || !info->low_vl_arb_capacity ||
+        number % 2 * FABRIC_VL_ARB_BLOCK >= capacity)
         return;
     if (is_low || is_live_hfi(plan, port))
-        sm_qos_arbitration(qos_at(plan, port), info->low_arbitration_capacity,
-                           plan->env->family->greatest_weight, wanted);
+        sm_qos_vl_arb(qos_at(plan, port), info->low_vl_arb_capacity,
+                      plan->env->family->greatest_weight, wanted);
     if (!is_live_hfi(plan, port) || !is_better_left(plan, port, wanted))
-        add(plan, changes, (struct fabric_block_id){FABRIC_ARBITRATION, port, number},
-            &wanted[number],
+        add(plan, changes, (struct fabric_block_id){FABRIC_VL_ARB, port, number}, &wanted[number],
             (struct sm_block_change){.is_live = fabric_port(plan->fabric, port)->found_active});
 }
 
@@ -173,29 +172,29 @@ static void plan_sl2vl(const struct sm_plan *plan, fabric_port_id out,
     const struct fabric_node *node = fabric_node_of(fabric, out);
     unsigned lanes = plan->lanes.count;
     bool is_live = fabric_port(fabric, out)->found_active;
-    bool relabels = plan->env->family->relabels;
+    bool has_scs = plan->env->family->has_scs;
 
-    /* Labels are rewritten only on the way from one cable to another. */
-    if (relabels && fabric_is_end_port(fabric, out))
+    /* SCs are rewritten only on the way from one cable to another. */
+    if (has_scs && fabric_is_end_port(fabric, out))
         return;
 
-    struct fabric_lane_map from_host = sm_qos_lane_map(qos_at(plan, out), 0, false);
-    struct fabric_lane_map from_trunk[ROUTE_MOST_LANES];
-    bool is_uniform = lanes == 1 || (!relabels && !fabric_is_trunk(fabric, out));
+    struct fabric_sl2vl from_host = sm_qos_sl2vl(qos_at(plan, out), 0, false);
+    struct fabric_sl2vl from_trunk[ROUTE_MOST_LANES];
+    bool is_uniform = lanes == 1 || (!has_scs && !fabric_is_trunk(fabric, out));
 
     if (!fabric_is_switch(node)) {
-        add(plan, changes, (struct fabric_block_id){FABRIC_LANE_MAPS, out, 0}, &from_host,
+        add(plan, changes, (struct fabric_block_id){FABRIC_SL2VL, out, 0}, &from_host,
             (struct sm_block_change){.is_live = is_live});
         return;
     }
     for (unsigned lane = 0; lane < lanes; lane++)
-        from_trunk[lane] = sm_qos_lane_map(qos_at(plan, out), lane, true);
+        from_trunk[lane] = sm_qos_sl2vl(qos_at(plan, out), lane, true);
     FABRIC_EACH_SLOT_OF(in, node) {
         const struct fabric_port *input = fabric_port(fabric, in);
 
-        if (input->number ? input->peer == FABRIC_NONE : relabels)
+        if (input->number ? input->peer == FABRIC_NONE : has_scs)
             continue;
-        add(plan, changes, (struct fabric_block_id){FABRIC_LANE_MAPS, out, input->number},
+        add(plan, changes, (struct fabric_block_id){FABRIC_SL2VL, out, input->number},
             fabric_is_trunk(fabric, in) ? &from_trunk[route_lane(fabric, lanes, in, out)]
                                         : &from_host,
             (struct sm_block_change){.is_live = is_live && input->found_active,
@@ -208,9 +207,9 @@ void sm_plan_vl_tables(const struct sm_plan *plan, const struct fabric_node *nod
                        struct sm_block_changes *changes)
 {
     changes->count = 0;
-    for (uint32_t number = 0; number < FABRIC_ARBITRATION_BLOCKS; number++) {
+    for (uint32_t number = 0; number < FABRIC_VL_ARB_BLOCKS; number++) {
         FABRIC_EACH_SLOT_OF(port, node)
-            plan_arbitration(plan, port, number, changes);
+            plan_vl_arb(plan, port, number, changes);
     }
     if (!sm_manages_sl2vl(plan))
         return;
@@ -225,16 +224,16 @@ void sm_plan_vl_tables(const struct sm_plan *plan, const struct fabric_node *nod
 bool sm_changes_lanes(const struct sm_plan *plan, const struct sm_block_change *change)
 {
     const struct fabric *fabric = plan->fabric;
-    const struct fabric_lane_map *held = fabric_block(fabric, change->id);
+    const struct fabric_sl2vl *held = fabric_block(fabric, change->id);
     unsigned lanes = plan->lanes.count > 1 ? plan->lanes.count : FABRIC_SLS;
     fabric_port_id out = change->id.port;
     fabric_port_id in = fabric_node_of(fabric, out)->first_port + change->id.number;
 
-    if (change->id.kind != FABRIC_LANE_MAPS || !change->is_live || !held || in == out ||
+    if (change->id.kind != FABRIC_SL2VL || !change->is_live || !held || in == out ||
         !fabric_is_trunk(fabric, out) || !fabric_is_trunk(fabric, in))
         return false;
     for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
-        if (held->vls[sl] % lanes != change->wanted.lane_map.vls[sl] % lanes)
+        if (held->vls[sl] % lanes != change->wanted.sl2vl.vls[sl] % lanes)
             return true;
     }
     return false;
@@ -307,9 +306,9 @@ static void plan_channel(const struct sm_plan *plan, struct fabric_block_id id,
         .number = id.number,
         .is_live = port->found_active || (port->number && port->info.state > FABRIC_INIT),
         .vls = qos.vls,
-        .labels = sm_qos_labels(qos),
-        .sls = plan->lanes.labels.sls,
-        .label_of_sl = plan->lanes.labels.of_sl,
+        .scs = sm_qos_scs(qos),
+        .sls = plan->lanes.scs.sls,
+        .sc_of_sl = plan->lanes.scs.of_sl,
     };
     enum ib_block_plan use = plan->env->family->plan_channel(plan->fabric, which, &wanted);
 
@@ -333,40 +332,40 @@ void sm_plan_channels(const struct sm_plan *plan, const struct fabric_node *node
         plan_channel(plan, (struct fabric_block_id){FABRIC_BUFFERS, port, 0}, changes);
 }
 
-static void count_labels(const struct sm_plan *plan, fabric_port_id host, struct sm_labels *labels,
-                         struct sm_label_counts *counts)
+static void count_scs(const struct sm_plan *plan, fabric_port_id host, struct sm_scs *scs,
+                      struct sm_sc_counts *counts)
 {
     for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
-        int label = plan->env->family->label_of_sl(plan->fabric, host, sl);
+        int sc = plan->env->family->sc_of_sl(plan->fabric, host, sl);
 
-        if (label < 0)
+        if (sc < 0)
             continue;
-        labels->on_hosts |= UINT32_C(1) << label;
-        if (label < FABRIC_SLS)
-            counts->hosts[sl][label]++;
+        scs->on_hosts |= UINT32_C(1) << sc;
+        if (sc < FABRIC_SLS)
+            counts->hosts[sl][sc]++;
     }
 }
 
-void sm_plan_labels(struct sm_plan *plan)
+void sm_plan_scs(struct sm_plan *plan)
 {
     struct fabric *fabric = plan->fabric;
-    struct sm_labels labels = {.sls = plan->lanes.labels.sls};
-    struct sm_label_counts counts = {0};
+    struct sm_scs scs = {.sls = plan->lanes.scs.sls};
+    struct sm_sc_counts counts = {0};
 
     FABRIC_EACH_END_PORT(port, fabric) {
         if (fabric_port(fabric, port)->found_active && !fabric_on_switch(fabric, port))
-            count_labels(plan, port, &labels, &counts);
+            count_scs(plan, port, &scs, &counts);
     }
-    if (sm_labels_choose(&labels, &counts))
+    if (sm_scs_choose(&scs, &counts))
         fabric_findings_add(
             plan->findings, FABRIC_NOTICE, FINDING_SL2SC_DIFFERS,
             "some hosts map an SL to another SC than most do, so their traffic gets "
             "the wrong share until their links restart");
 
-    bool is_new = memcmp(labels.of_sl, plan->lanes.labels.of_sl, FABRIC_SLS) != 0;
-    if (is_new || labels.on_hosts != plan->lanes.labels.on_hosts)
+    bool is_new = memcmp(scs.of_sl, plan->lanes.scs.of_sl, FABRIC_SLS) != 0;
+    if (is_new || scs.on_hosts != plan->lanes.scs.on_hosts)
         fabric_changes_add_all(plan->changes, fabric);
-    plan->lanes.labels = labels;
+    plan->lanes.scs = scs;
     for (fabric_node_id id = 0; is_new && id < fabric->node_count; id++)
         fabric_edit_node(fabric, id)->confirmed.lanes = 0;
     /* Maps that lead to a second VL would drop packets at the next link that comes up without it.

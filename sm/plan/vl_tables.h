@@ -27,8 +27,8 @@ struct sm_block_changes {
 
 /* Takes as many of the configured lanes as every link between switches has for each class. */
 void sm_plan_lanes(struct sm_plan *plan);
-/* In a family that relabels, once the live hosts' channel maps are read. */
-void sm_plan_labels(struct sm_plan *plan);
+/* In a family that has SCs, once the live hosts' channel maps are read. */
+void sm_plan_scs(struct sm_plan *plan);
 bool sm_manages_sl2vl(const struct sm_plan *plan);
 bool sm_manages_vl_tables(const struct sm_plan *plan);
 

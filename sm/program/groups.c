@@ -7,10 +7,10 @@
 
 /* Far more memberships than any fabric has; junk could stand for more than memory holds. */
 enum {
-    MOST_HEIRS = 1 << 22
+    MOST_OLD_MEMBERS = 1 << 22
 };
 
-struct sm_heir {
+struct sm_old_member {
     uint64_t guid;
     uint32_t group;
     bool receives;
@@ -20,17 +20,17 @@ struct sm_heir {
 void sm_groups_free(struct sm_groups *groups)
 {
     sa_updates_release(groups->served);
-    free(groups->heirs);
+    free(groups->old_members);
     free(groups->aliased.items);
 }
 
-static void add_heir(struct sm_groups *groups, struct sm_heir heir)
+static void add_old_member(struct sm_groups *groups, struct sm_old_member old)
 {
-    if (groups->heir_count == MOST_HEIRS)
+    if (groups->old_count == MOST_OLD_MEMBERS)
         return;
-    groups->heirs =
-        cs_grow(groups->heirs, &groups->heir_room, groups->heir_count + 1, sizeof(heir));
-    groups->heirs[groups->heir_count++] = heir;
+    groups->old_members =
+        cs_grow(groups->old_members, &groups->old_room, groups->old_count + 1, sizeof(old));
+    groups->old_members[groups->old_count++] = old;
 }
 
 static bool cannot_rejoin(const struct fabric *fabric, fabric_port_id port)
@@ -39,18 +39,18 @@ static bool cannot_rejoin(const struct fabric *fabric, fabric_port_id port)
            !fabric_port(fabric, port)->confirmed.registered;
 }
 
-static int compare_heirs(const void *left, const void *right)
+static int compare_old_members(const void *left, const void *right)
 {
-    const struct sm_heir *a = left, *b = right;
+    const struct sm_old_member *a = left, *b = right;
 
     if (a->group != b->group)
         return a->group < b->group ? -1 : 1;
     return (a->guid > b->guid) - (a->guid < b->guid);
 }
 
-static bool outlasts_grace(const struct sm_heir *heir, const struct fabric *fabric)
+static bool outlasts_grace(const struct sm_old_member *old, const struct fabric *fabric)
 {
-    return heir->outlasts_grace && cannot_rejoin(fabric, fabric_find_port(fabric, heir->guid));
+    return old->outlasts_grace && cannot_rejoin(fabric, fabric_find_port(fabric, old->guid));
 }
 
 static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
@@ -70,20 +70,20 @@ static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
             continue;
         is_used = true;
         if (is_live)
-            add_heir(groups, (struct sm_heir){fabric_port(fabric, member)->guid, group, true,
-                                              cannot_rejoin(fabric, member)});
+            add_old_member(groups, (struct sm_old_member){fabric_port(fabric, member)->guid, group,
+                                                          true, cannot_rejoin(fabric, member)});
     }
     /* A host that only sends leaves no other trace than its switch's being on the tree. */
     if (is_used && has_hosts)
-        add_heir(groups, (struct sm_heir){fabric_port(fabric, node->first_port)->guid, group, false,
-                                          false});
+        add_old_member(groups, (struct sm_old_member){fabric_port(fabric, node->first_port)->guid,
+                                                      group, false, false});
 }
 
 void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs_time now)
 {
     bool any_known = true;
 
-    groups->heir_count = 0;
+    groups->old_count = 0;
     groups->grace_ends = now + SM_GROUPS_GRACE;
     for (uint32_t group = 0; any_known && group < FABRIC_MLIDS; group++) {
         any_known = false;
@@ -100,28 +100,28 @@ cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_updates *u
 {
     if (updates != groups->served)
         return now;
-    return cs_earlier(groups->heir_count && groups->grace_ends ? groups->grace_ends : CS_NEVER,
+    return cs_earlier(groups->old_count && groups->grace_ends ? groups->grace_ends : CS_NEVER,
                       groups->has_untold ? groups->next_batch : CS_NEVER);
 }
 
-struct roll {
+struct members {
     const struct fabric *fabric;
     struct route_member *members;
     size_t count, room;
 };
 
-static void enrol_port(struct roll *roll, fabric_port_id port, bool receives)
+static void add_port(struct members *list, fabric_port_id port, bool receives)
 {
-    roll->members = cs_grow(roll->members, &roll->room, roll->count + 1, sizeof(*roll->members));
-    roll->members[roll->count++] = (struct route_member){port, receives};
+    list->members = cs_grow(list->members, &list->room, list->count + 1, sizeof(*list->members));
+    list->members[list->count++] = (struct route_member){port, receives};
 }
 
-static void enrol(struct roll *roll, uint64_t guid, bool receives)
+static void add_guid(struct members *list, uint64_t guid, bool receives)
 {
-    fabric_port_id port = fabric_find_port(roll->fabric, guid);
+    fabric_port_id port = fabric_find_port(list->fabric, guid);
 
     if (port != FABRIC_NONE)
-        enrol_port(roll, port, receives);
+        add_port(list, port, receives);
 }
 
 /* A switch's port whose host cannot be asked to join again: it keeps the groups that it has. */
@@ -135,7 +135,7 @@ static bool faces_silence(const struct fabric *fabric, fabric_port_id port)
 }
 
 /* Returns the end of the groups that they may have. */
-static uint32_t list_silent_members(struct roll *silent)
+static uint32_t list_silent_members(struct members *silent)
 {
     const struct fabric *fabric = silent->fabric;
     uint32_t end = 0;
@@ -146,7 +146,7 @@ static uint32_t list_silent_members(struct roll *silent)
         FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
             if (!faces_silence(fabric, port))
                 continue;
-            enrol_port(silent, port, true);
+            add_port(silent, port, true);
             end = CS_MAX(end, fabric_mft_end(fabric_node(fabric, id)));
         }
     }
@@ -157,50 +157,51 @@ void sm_groups_plan(const struct sm_groups *groups, const struct sa_updates *upd
                     const struct fabric *fabric, cs_time now, struct route_multicast *plan)
 {
     size_t wished = updates ? updates->mlid_count : 0;
-    size_t heirs = groups->heir_count;
-    struct roll roll = {.fabric = fabric};
-    struct roll silent = {.fabric = fabric};
-    size_t heir = 0;
+    size_t old_members = groups->old_count;
+    struct members list = {.fabric = fabric};
+    struct members silent = {.fabric = fabric};
+    size_t old = 0;
 
     uint32_t held = list_silent_members(&silent);
 
-    for (uint32_t group = 0; group < wished || group < held || heir < heirs; group++) {
+    for (uint32_t group = 0; group < wished || group < held || old < old_members; group++) {
         const struct sa_mcast_members *audience = group < wished ? updates->members[group] : NULL;
 
-        roll.count = 0;
+        list.count = 0;
         for (size_t i = 0; audience && i < audience->count; i++)
-            enrol(&roll, audience->ports[i].guid, audience->ports[i].receives);
-        for (; heir < heirs && groups->heirs[heir].group == group; heir++) {
-            if (now < groups->grace_ends || outlasts_grace(&groups->heirs[heir], fabric))
-                enrol(&roll, groups->heirs[heir].guid, groups->heirs[heir].receives);
+            add_guid(&list, audience->ports[i].guid, audience->ports[i].receives);
+        for (; old < old_members && groups->old_members[old].group == group; old++) {
+            if (now < groups->grace_ends || outlasts_grace(&groups->old_members[old], fabric))
+                add_guid(&list, groups->old_members[old].guid, groups->old_members[old].receives);
         }
         for (size_t i = 0; i < silent.count; i++) {
             fabric_port_id port = silent.members[i].port;
 
             if (fabric_mft_forwards(fabric, group, port))
-                enrol_port(&roll, port, true);
+                add_port(&list, port, true);
         }
-        if (roll.count)
-            route_multicast_add(plan, group, roll.members, roll.count);
+        if (list.count)
+            route_multicast_add(plan, group, list.members, list.count);
     }
-    free(roll.members);
+    free(list.members);
     free(silent.members);
 }
 
 /* The SA speaks for a port that has joined, so that it can also leave. */
 static void forget_the_joined(struct sm_groups *groups, const struct sa_updates *updates)
 {
-    qsort(groups->heirs, groups->heir_count, sizeof(*groups->heirs), compare_heirs);
+    qsort(groups->old_members, groups->old_count, sizeof(*groups->old_members),
+          compare_old_members);
     for (uint32_t group = 0; updates && group < updates->mlid_count; group++) {
         const struct sa_mcast_members *audience = updates->members[group];
 
         for (size_t i = 0; audience && i < audience->count; i++) {
-            struct sm_heir key = {.guid = audience->ports[i].guid, .group = group};
-            struct sm_heir *heir =
-                bsearch(&key, groups->heirs, groups->heir_count, sizeof(key), compare_heirs);
+            struct sm_old_member key = {.guid = audience->ports[i].guid, .group = group};
+            struct sm_old_member *old = bsearch(&key, groups->old_members, groups->old_count,
+                                                sizeof(key), compare_old_members);
 
-            if (heir)
-                heir->outlasts_grace = false;
+            if (old)
+                old->outlasts_grace = false;
         }
     }
 }
@@ -212,11 +213,11 @@ void sm_groups_served(struct sm_groups *groups, struct sa_updates *updates,
 
     sa_updates_release(groups->served);
     groups->served = updates;
-    for (size_t i = 0; i < groups->heir_count; i++) {
-        struct sm_heir *heir = &groups->heirs[i];
+    for (size_t i = 0; i < groups->old_count; i++) {
+        struct sm_old_member *old = &groups->old_members[i];
 
-        heir->outlasts_grace = outlasts_grace(heir, fabric);
-        any_outlasts |= heir->outlasts_grace;
+        old->outlasts_grace = outlasts_grace(old, fabric);
+        any_outlasts |= old->outlasts_grace;
     }
     if (any_outlasts)
         forget_the_joined(groups, updates);
@@ -225,7 +226,7 @@ void sm_groups_served(struct sm_groups *groups, struct sa_updates *updates,
     groups->grace_ends = 0;
     if (any_outlasts)
         return;
-    free(groups->heirs);
-    groups->heirs = NULL;
-    groups->heir_count = groups->heir_room = 0;
+    free(groups->old_members);
+    groups->old_members = NULL;
+    groups->old_count = groups->old_room = 0;
 }

@@ -77,7 +77,7 @@ static void failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
     sm_report(sweep, call, status);
     sm_hold_node(sweep->plan, fabric_port(sweep->fabric, call.port)->node);
     node->failed_tables |= FABRIC_FAILED_LFT;
-    node->table_stuck = true;
+    node->lft_stuck = true;
     transition_of(sweep)->has_failed |= !transition_of(sweep)->includes_stuck;
 }
 
@@ -115,7 +115,7 @@ static void start_transition(struct sm_sweep *sweep, fabric_node_id id)
     struct fabric_lft *present = node->lft;
 
     node->lft = route_transition_start(present, transition_of(sweep)->wanted[id]);
-    node->table_stuck = false;
+    node->lft_stuck = false;
     transition_of(sweep)->is_writing[id] = true;
     fabric_lft_release(present);
     if (node->wanted.rewrite == FABRIC_REWRITE_DUE)
@@ -226,7 +226,7 @@ static bool is_writable(const struct sm_sweep *sweep, fabric_node_id id)
 
 static bool waits_for_its_turn(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    return fabric_node(sweep->fabric, id)->table_stuck && !transition_of(sweep)->includes_stuck;
+    return fabric_node(sweep->fabric, id)->lft_stuck && !transition_of(sweep)->includes_stuck;
 }
 
 static struct fabric_lft *fit_to_capacity(struct sm_sweep *sweep, fabric_node_id id)

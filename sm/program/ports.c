@@ -1,8 +1,8 @@
 /* Writes SwitchInfo and PortInfo, with no change of a port's state. */
 #include "sm/program/program.h"
 
-#include "sm/plan/misfits.h"
 #include "sm/plan/ports.h"
+#include "sm/plan/warnings.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 
 #include "route/multicast.h"
 #include "sa/exchange.h"
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 /* These two come before the LFTs are read. The first is for an observer. */
 extern const struct sm_stage sm_read_pkeys, sm_pause_adaptive_routing;
@@ -58,11 +58,11 @@ struct sm_alias_blocks {
 /* Starts zeroed. */
 struct sm_groups {
     struct sm_alias_blocks aliased;
-    uint64_t term;             /* in which the switches' tables were last taken over */
-    struct sa_updates *served; /* the last batch that was written */
-    struct sm_heir *heirs;     /* by group */
-    size_t heir_count, heir_room;
-    cs_time grace_ends; /* 0 once the tables have been written without the heirs that it ends */
+    uint64_t term;                     /* in which the switches' MFTs were last taken over */
+    struct sa_updates *served;         /* the last batch that was written */
+    struct sm_old_member *old_members; /* by group */
+    size_t old_count, old_room;
+    cs_time grace_ends; /* 0 once the MFTs have been written after it */
     bool has_untold;    /* hosts that are to reregister, from the next batch on */
     cs_time next_batch;
 };

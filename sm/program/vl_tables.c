@@ -99,7 +99,7 @@ static void keep_routes_off(struct sm_sweep *sweep, const struct sm_block_change
     fabric_port_id out = change->id.port;
     fabric_port_id in = fabric_node_of(fabric, out)->first_port + change->id.number;
 
-    if (change->id.kind != FABRIC_LANE_MAPS || sweep->plan->lanes.count == 1 ||
+    if (change->id.kind != FABRIC_SL2VL || sweep->plan->lanes.count == 1 ||
         !fabric_is_trunk(fabric, out))
         return;
     if (change->is_live)
@@ -187,7 +187,7 @@ const struct sm_stage sm_write_late_sl2vl = {"late-sl2vl", has_pending_tables,
 static bool choose_sample(const struct fabric *fabric, const struct fabric_node *node,
                           struct fabric_block_id *sample)
 {
-    *sample = (struct fabric_block_id){.kind = FABRIC_LANE_MAPS};
+    *sample = (struct fabric_block_id){.kind = FABRIC_SL2VL};
     FABRIC_EACH_PORT_OF(port, node) {
         const struct fabric_port *at = fabric_port(fabric, port);
 
@@ -212,7 +212,7 @@ static enum sm_step sample_tables(struct sm_sweep *sweep)
             sm_block_read(sweep, sample))
             continue;
 
-        const struct fabric_lane_map *map = fabric_block(sweep->fabric, sample);
+        const struct fabric_sl2vl *map = fabric_block(sweep->fabric, sample);
         sweep->plan->lanes.left_over |= map && map->vls[0];
     }
     return SM_DONE;
@@ -239,15 +239,15 @@ static enum sm_step read_channels(struct sm_sweep *sweep)
     return visit_all(sweep, sm_plan_channels, read_block);
 }
 
-static enum sm_step plan_labels(struct sm_sweep *sweep)
+static enum sm_step plan_scs(struct sm_sweep *sweep)
 {
-    sm_plan_labels(sweep->plan);
+    sm_plan_scs(sweep->plan);
     return SM_DONE;
 }
 
 const struct sm_stage sm_read_channels = {"read-channels", has_channels,
-                                          .steps = {read_channels, plan_labels},
-                                          sizeof(struct writer), free_writer};
+                                          .steps = {read_channels, plan_scs}, sizeof(struct writer),
+                                          free_writer};
 
 /* A live block is only added to, so it must be known. */
 static bool may_write(const struct sm_sweep *sweep, const struct sm_block_change *change)

@@ -132,7 +132,7 @@ class Judges:
         return figure(r"(\d+) Incomplete Route", text)
 
     def has_credit_loop(self, *options: Word, by_lane: bool = False) -> bool:
-        """Unless it is told to follow the lane maps, the tool takes every link for one lane."""
+        """Unless it is told to follow the SC2SC tables, the tool takes every link for one lane."""
         text = self.report("validatevlcreditloops" if by_lane else "validatecreditloops", *options)
         assert figure(r"(\d+) analyzed routes", text) > 0
         assert figure(r"(\d+) incomplete routes", text) == 0

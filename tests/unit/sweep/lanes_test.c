@@ -52,7 +52,7 @@ static void assert_weights(struct rig *rig, unsigned lanes)
             continue;
 
         const uint8_t *table = sim_vl_arbitration(rig->sim, port);
-        for (size_t at = 0; at < (size_t)FABRIC_ARBITRATION_BLOCKS * IB_SMP_DATA_SIZE; at += 2) {
+        for (size_t at = 0; at < (size_t)FABRIC_VL_ARB_BLOCKS * IB_SMP_DATA_SIZE; at += 2) {
             assert_true(at < (size_t)2 * IB_SMP_DATA_SIZE || !table[at + 1]);
             weights[table[at] >= lanes] += table[at + 1];
         }
@@ -287,17 +287,17 @@ static void weights_follow_the_shares_in_a_table_of_any_size(void **state)
     rig_configure(rig, THREE_CLASSES);
     for (unsigned capacity = 6; capacity <= 64; capacity++) {
         struct sm_qos qos = {.config = &rig->config, .lanes = 1 + capacity % 2, .vls = 6};
-        struct fabric_arbitration blocks[FABRIC_ARBITRATION_BLOCKS];
+        struct fabric_vl_arb blocks[FABRIC_VL_ARB_BLOCKS];
         double weights[CS_COUNT(shares)] = {0};
         double total = 0;
 
-        sm_qos_arbitration(qos, capacity, UINT8_MAX, blocks);
-        for (unsigned i = 0; i < FABRIC_ARBITRATION_BLOCKS * FABRIC_ARBITRATION_BLOCK; i++) {
-            const struct fabric_arbitration *block = &blocks[i / FABRIC_ARBITRATION_BLOCK];
-            unsigned weight = block->entries[i % FABRIC_ARBITRATION_BLOCK].weight;
+        sm_qos_vl_arb(qos, capacity, UINT8_MAX, blocks);
+        for (unsigned i = 0; i < FABRIC_VL_ARB_BLOCKS * FABRIC_VL_ARB_BLOCK; i++) {
+            const struct fabric_vl_arb *block = &blocks[i / FABRIC_VL_ARB_BLOCK];
+            unsigned weight = block->entries[i % FABRIC_VL_ARB_BLOCK].weight;
 
             assert_true(i < capacity || !weight);
-            weights[block->entries[i % FABRIC_ARBITRATION_BLOCK].vl / qos.lanes] += weight;
+            weights[block->entries[i % FABRIC_VL_ARB_BLOCK].vl / qos.lanes] += weight;
             total += weight;
         }
         for (size_t class = 0; class < CS_COUNT(shares); class ++)

@@ -1,8 +1,8 @@
-/* sm/sweep/runner.h - takes one job through its phases and stages, and records what each cost. */
-#ifndef FM_SM_SWEEP_RUNNER_H
-#define FM_SM_SWEEP_RUNNER_H
+/* sm/stage/runner.h - takes one job through its phases and stages, and records what each cost. */
+#ifndef FM_SM_STAGE_RUNNER_H
+#define FM_SM_STAGE_RUNNER_H
 
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 enum {
     SM_MOST_PHASES = 8,

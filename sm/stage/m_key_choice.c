@@ -1,6 +1,6 @@
 /* A port answers a wrong key with silence. So the likeliest key goes with every other send of a
  * request, and the sends between try the rest. */
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 /* Of the resends that the default retry settings make. */
 enum {

@@ -1,10 +1,10 @@
-/* sm/sweep/sweep.h - one run of a job: what its stages are given, and how they send SMPs.
+/* sm/stage/sweep.h - one run of a job: what its stages are given, and how they send SMPs.
  *
  * A job is a list of phases, and a phase a list of stages. A stage has a few steps and a state of
  * its own. It hands nothing on but what it puts into the model or the plan. Only the sweep's thread
  * touches any of this. */
-#ifndef FM_SM_SWEEP_SWEEP_H
-#define FM_SM_SWEEP_SWEEP_H
+#ifndef FM_SM_STAGE_SWEEP_H
+#define FM_SM_STAGE_SWEEP_H
 
 #include "sm/election/election.h"
 #include "sm/mkey/m_keys.h"
@@ -32,7 +32,7 @@ struct sm_parts {
     struct sm_m_keys *m_keys;
     struct sm_admission *admission;
     struct sm_suspects *suspects;
-    struct sm_tenure *tenure;
+    struct sm_mastership *mastership;
     struct sm_groups *groups;
     struct sm_balance *balance;
     struct cs_log_limit *membership_limit;

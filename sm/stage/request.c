@@ -1,5 +1,5 @@
 /* Turns a stage's requests into directed-route SMPs, and their replies into the model. */
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 #include "cs/alloc.h"
 #include "fabric/walk.h"

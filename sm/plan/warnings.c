@@ -1,4 +1,4 @@
-#include "sm/plan/misfits.h"
+#include "sm/plan/warnings.h"
 
 #include "config/settings.h"
 #include "cs/alloc.h"

@@ -1,5 +1,5 @@
 /* The lasting model between jobs: what a job starts from, and what is kept of its work. */
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
@@ -47,7 +47,7 @@ static void forget_tables(struct fabric *fabric)
         fabric_forget_tables(node);
         fabric_lft_release(node->lft);
         node->lft = NULL;
-        node->table_stuck = false;
+        node->lft_stuck = false;
         node->wanted.rewrite = FABRIC_NO_REWRITE;
     }
     FABRIC_EACH_PORT(id, fabric) {

@@ -1,4 +1,4 @@
-#include "sm/sweep/runner.h"
+#include "sm/stage/runner.h"
 
 #include "cs/alloc.h"
 

@@ -1,5 +1,5 @@
 /* Reads and writes single blocks of the tables in fabric/blocks.h. */
-#include "sm/sweep/sweep.h"
+#include "sm/stage/sweep.h"
 
 #include "cs/alloc.h"
 
@@ -29,10 +29,9 @@ static void failed(struct sm_sweep *sweep, struct sm_call call, uint16_t status)
 static const struct {
     struct sm_op get, set;
 } kinds[FABRIC_TABLE_KINDS] = {
-    [FABRIC_LANE_MAPS] = {GET(UMAD_SM_ATTR_SLVL_TABLE),
-                          SET(UMAD_SM_ATTR_SLVL_TABLE, LEAST_WAIT_MS)},
-    [FABRIC_ARBITRATION] = {GET(UMAD_SM_ATTR_VL_ARB_TABLE),
-                            SET(UMAD_SM_ATTR_VL_ARB_TABLE, LEAST_WAIT_MS)},
+    [FABRIC_SL2VL] = {GET(UMAD_SM_ATTR_SLVL_TABLE), SET(UMAD_SM_ATTR_SLVL_TABLE, LEAST_WAIT_MS)},
+    [FABRIC_VL_ARB] = {GET(UMAD_SM_ATTR_VL_ARB_TABLE),
+                       SET(UMAD_SM_ATTR_VL_ARB_TABLE, LEAST_WAIT_MS)},
     [FABRIC_MFT] = {GET(UMAD_SM_ATTR_MCAST_FT), SET(UMAD_SM_ATTR_MCAST_FT, LEAST_WAIT_MS)},
     [FABRIC_ALIASES] = {GET(UMAD_SM_ATTR_GUID_INFO), SET(UMAD_SM_ATTR_GUID_INFO, LEAST_WAIT_MS)},
     [FABRIC_CHANNELS] = {GET(IB_ATTR_CHANNEL_MAP), SET(IB_ATTR_CHANNEL_MAP, LEAST_WAIT_MS)},
@@ -43,7 +42,7 @@ static const struct sm_op set_all_inputs = SET(UMAD_SM_ATTR_SLVL_TABLE, ALL_INPU
 
 static struct fabric_block_id block_of(struct sm_call call)
 {
-    enum fabric_table_kind kind = FABRIC_LANE_MAPS;
+    enum fabric_table_kind kind = FABRIC_SL2VL;
 
     while (kinds[kind].get.attribute != call.op->attribute)
         kind++;
@@ -52,7 +51,7 @@ static struct fabric_block_id block_of(struct sm_call call)
 
 static bool is_for_all_inputs(struct fabric_block_id block)
 {
-    return block.kind == FABRIC_LANE_MAPS && block.number == IB_ALL_INPUTS;
+    return block.kind == FABRIC_SL2VL && block.number == IB_ALL_INPUTS;
 }
 
 /* The blocks of the model that one request stands for. */

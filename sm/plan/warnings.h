@@ -1,7 +1,7 @@
-/* sm/plan/misfits.h - where a valid config hardly does, on this fabric, what its author meant.
+/* sm/plan/warnings.h - where a valid config hardly does, on this fabric, what its author meant.
  * Pure. */
-#ifndef FM_SM_PLAN_MISFITS_H
-#define FM_SM_PLAN_MISFITS_H
+#ifndef FM_SM_PLAN_WARNINGS_H
+#define FM_SM_PLAN_WARNINGS_H
 
 #include "config/config.h"
 #include "fabric/finding.h"
