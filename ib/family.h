@@ -175,7 +175,7 @@ struct ib_family {
      * otherwise. Where it is not FABRIC_PKEY_DEFAULT, that one is for management alone, and the
      * config's default partition gets this key, unless the config gives it to another. */
     uint16_t application_pkey;
-    /* See sm/program/pkeys.h. Switches must then always filter what hosts send. */
+    /* See sm/plan/pkeys.h. Switches must then always filter what hosts send. */
     bool has_management_keys;
     /* See sm/plan/qos.h. */
     bool has_scs;

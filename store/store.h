@@ -36,7 +36,7 @@ enum store_kind {
     STORE_LOSS = 15,
     STORE_ERRORS = 16,
     STORE_DROPS = 17,
-    STORE_VOUCHED = 18, /* see sm/program/doubt.h */
+    STORE_VOUCHED = 18, /* see sm/plan/pkeys.h */
     STORE_KINDS,
 };
 
