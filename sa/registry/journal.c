@@ -166,8 +166,9 @@ void sa_journal_forget(struct store *store, sa_port_test *is_one, const void *co
 uint16_t sa_own_pkey_index(const struct fabric *fabric, uint16_t pkey)
 {
     uint16_t found = 0;
+    uint16_t count = (uint16_t)fabric_pkey_count(fabric, fabric->local_port);
 
-    for (uint16_t i = 0; i < fabric_pkey_count(fabric, fabric->local_port); i++) {
+    for (uint16_t i = 0; i < count; i++) {
         uint16_t held = fabric_pkeys(fabric, fabric->local_port)[i];
 
         if (held == (pkey | FABRIC_PKEY_FULL))

@@ -305,7 +305,7 @@ static void a_node_that_its_link_does_not_bear_out_is_left_in_init(void **state)
     static const struct {
         const char *node; /* whose port 1 reports it */
         ib_field field;
-        uint64_t value;
+        uint32_t value;
         enum fabric_finding_code code;
         const char *reason;
     } lies[] = {
