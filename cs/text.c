@@ -91,8 +91,11 @@ const char *cs_text_find_lookalike(const char *text, size_t length, bool skips_q
          "a curly quote; type a straight one in its place"},
     };
     bool is_quoted = false;
+    unsigned char all = 0;
 
-    for (const char *at = text; at < text + length; at++) {
+    for (size_t i = 0; i < length; i++)
+        all |= (unsigned char)text[i];
+    for (const char *at = text; !isascii(all) && at < text + length; at++) {
         is_quoted ^= skips_quoted && *at == '"';
         for (size_t i = 0; !isascii(*at) && !is_quoted && i < CS_COUNT(kinds); i++) {
             for (const char *const *letter = kinds[i].letters; *letter; letter++) {

@@ -75,7 +75,8 @@ static void skip_terminal_codes(char **at)
 static bool take(char **at, const char *word)
 {
     skip_space(at);
-    if (strncasecmp(*at, word, strlen(word)) != 0)
+    if (tolower((unsigned char)**at) != tolower((unsigned char)*word) ||
+        strncasecmp(*at, word, strlen(word)) != 0)
         return false;
     *at += strlen(word);
     return true;
@@ -316,8 +317,11 @@ static bool ends_in_lmc(const char *text)
 static bool has_complaint(const char *text)
 {
     const char *end = strrchr(text, '"') ? strrchr(text, '"') : text;
-    const char *source = strstr(end, ".c:");
 
+    if (!strchr(end, ':'))
+        return false;
+
+    const char *source = strstr(end, ".c:");
     if (source && isdigit((unsigned char)source[3]) &&
         source[3 + strspn(source + 3, "0123456789")] == ';')
         return true;
@@ -510,12 +514,13 @@ static bool is_cut_short(const struct reader *reader, const struct dump_line *li
 static const char *find_lookalike(const char *text)
 {
     const char *cause = NULL;
+
+    if (!cs_text_find_lookalike(text, strlen(text), true, &cause))
+        return NULL;
+
     bool is_of_dump = *text == '#' ? strcasestr(text, "Initiated") != NULL
                                    : strchr(text, '"') || strcasestr(text, "id=");
-
-    if (is_of_dump)
-        cs_text_find_lookalike(text, strlen(text), true, &cause);
-    return cause;
+    return is_of_dump ? cause : NULL;
 }
 
 static bool read_line(struct reader *reader, char *text)

@@ -10,7 +10,6 @@
 #include "sm/discover/walk.h"
 
 #include "cs/alloc.h"
-#include "fabric/walk.h"
 #include "sm/admission/admission.h"
 
 #include <stdlib.h>
@@ -172,7 +171,6 @@ static void explore(struct sm_sweep *sweep, fabric_port_id id)
     const struct sm_walk *walk = sweep->state;
     const struct fabric_port *port = fabric_port(sweep->fabric, id);
     bool forwards = fabric_on_switch(sweep->fabric, id) || id == sweep->fabric->local_port;
-    struct fabric_route route;
 
     if (walk->probes[id].sent || !forwards || !port->number || port->info.state < FABRIC_INIT)
         return;
@@ -181,7 +179,7 @@ static void explore(struct sm_sweep *sweep, fabric_port_id id)
         return;
     walk->probes[id].sent = true;
     walk->probes[id].trusted = trusts_link(sweep, id);
-    if (!fabric_route_beyond(sweep->fabric, id, &route))
+    if (walk->reached[port->node] > FABRIC_MAX_HOPS)
         fabric_findings_add(&sweep->findings, FABRIC_FAULT, FINDING_TOO_MANY_HOPS,
                             "what lies behind %s is more than %d hops away, and cannot be managed",
                             fabric_port_name(sweep->fabric, id).text, FABRIC_MAX_HOPS);
@@ -407,7 +405,7 @@ static fabric_node_id reach(struct sm_sweep *sweep, fabric_node_id id,
         walk->probes =
             cs_grow(walk->probes, &walk->probe_room, fabric->port_count, sizeof(*walk->probes));
         walk->reached =
-            cs_grow(walk->reached, &walk->reached_room, fabric->node_count, sizeof(bool));
+            cs_grow(walk->reached, &walk->reached_room, fabric->node_count, sizeof(*walk->reached));
     }
 
     const struct fabric_node *node = fabric_node(fabric, id);
@@ -417,7 +415,6 @@ static fabric_node_id reach(struct sm_sweep *sweep, fabric_node_id id,
         edited->info = *info;
         edited->silent = edited->doubtful = false;
     }
-    walk->reached[id] = true;
     walk->nodes++;
     walk->ports += info->port_count + 1U;
     return id;
@@ -465,8 +462,11 @@ static void arrive(struct sm_sweep *sweep, fabric_port_id from, const struct ib_
     }
     if (is_unwelcome || (!is_reached && !has_room_for(sweep, &reply->info)))
         return;
-    if (!is_reached)
+    if (!is_reached) {
         node = reach(sweep, node, &reply->info);
+        walk->reached[node] =
+            from == FABRIC_NONE ? 1 : walk->reached[fabric_port(sweep->fabric, from)->node] + 1;
+    }
     enter(sweep, from, fabric_port_at(sweep->fabric, node, reply->arrival_port), reply->port_guid);
 }
 
@@ -530,7 +530,7 @@ static enum sm_step begin(struct sm_sweep *sweep)
     walk->probe_room = sweep->fabric->port_count;
     walk->probes = cs_alloc(walk->probe_room, sizeof(*walk->probes));
     walk->reached_room = sweep->fabric->node_count;
-    walk->reached = cs_alloc(walk->reached_room, sizeof(bool));
+    walk->reached = cs_alloc(walk->reached_room, sizeof(*walk->reached));
     walk->suspects = sm_suspects_call(sweep->parts.suspects, sweep->previous);
     sweep->incremental = sweep->in_charge && walk->suspects && !sweep->cause.thorough;
     sweep->parts.model->has_blind_spot = false;

@@ -27,7 +27,7 @@ struct sm_walk {
         SM_NEW_LINKS,
     } turn;
     struct sm_probe *probes; /* for each port */
-    bool *reached;           /* for each node */
+    uint8_t *reached;        /* for each node: 0, or 1 more than the hops to it */
     bool *suspects;          /* for each node of the last model */
     size_t probe_room, reached_room;
     uint32_t nodes, ports; /* that were reached */
