@@ -40,9 +40,7 @@ void fabric_page_release(struct fabric_page *page)
 
 static void append(struct fabric_pages *pages, struct fabric_page *page)
 {
-    pages->pages =
-        cs_grow(pages->pages, &pages->room, pages->count + 1, sizeof(struct fabric_page *));
-    pages->pages[pages->count++] = page;
+    *CS_APPEND(pages->pages, pages->count, pages->room) = page;
 }
 
 void fabric_pages_grow(struct fabric_pages *pages, const struct fabric_item_type *type,

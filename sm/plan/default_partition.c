@@ -42,10 +42,9 @@ struct tenants {
 /* The switch port that faces the SM's own, if it filters. Otherwise FABRIC_NONE. */
 static fabric_port_id own_filter(const struct sm_plan *plan)
 {
-    fabric_port_id gate = fabric_peer(plan->fabric, plan->fabric->local_port);
+    fabric_port_id gate = fabric_switch_port_of(plan->fabric, plan->fabric->local_port);
 
-    if (gate == FABRIC_NONE || !fabric_on_switch(plan->fabric, gate) ||
-        !fabric_port(plan->fabric, gate)->read)
+    if (gate == FABRIC_NONE || !fabric_port(plan->fabric, gate)->read)
         return FABRIC_NONE;
 
     const struct fabric_port_settings *settings = &fabric_port(plan->fabric, gate)->info.settings;

@@ -123,11 +123,6 @@ static bool is_vouched_for(const struct sm_plan *plan, fabric_port_id port)
     return store_get(plan->env->store, STORE_VOUCHED, STORE_BYTES(key), NULL, 0);
 }
 
-static bool is_live_host(const struct sm_plan *plan, fabric_port_id port)
-{
-    return fabric_port(plan->fabric, port)->found_active && !fabric_on_switch(plan->fabric, port);
-}
-
 enum sm_doubt sm_doubt_after_check(const struct sm_plan *plan)
 {
     bool is_slight = plan->doubt == SM_DOUBT_SLIGHT;
@@ -135,7 +130,7 @@ enum sm_doubt sm_doubt_after_check(const struct sm_plan *plan)
     bool may_lack = is_slight && policy_goes_by_description(plan->env->config.policy);
 
     FABRIC_EACH_CHANGED_PORT(port, plan->fabric, plan->changes) {
-        if (!is_live_host(plan, port) || !is_due(plan->fabric, port) ||
+        if (!sm_is_live_host(plan->fabric, port) || !is_due(plan->fabric, port) ||
             !fabric_pkeys(plan->fabric, port))
             continue;
 
@@ -180,7 +175,7 @@ enum grant {
 static enum grant review(const struct sm_plan *plan, struct sm_pkey_plan *pkeys,
                          fabric_port_id port, struct policy_port_keys *keys)
 {
-    bool is_live = is_live_host(plan, port);
+    bool is_live = sm_is_live_host(plan->fabric, port);
 
     if (!plan->doubt || fabric_on_switch(plan->fabric, port) || is_vouched_for(plan, port))
         return GRANTED;

@@ -109,8 +109,7 @@ static void add_change(const struct sm_plan *plan, struct sm_pkey_plan *pkeys, f
     }
     if (!change.table)
         return;
-    pkeys->changes = cs_grow(pkeys->changes, &pkeys->room, pkeys->count + 1, sizeof(change));
-    pkeys->changes[pkeys->count++] = change;
+    *CS_APPEND(pkeys->changes, pkeys->count, pkeys->room) = change;
 }
 
 void sm_pkeys_want(const struct sm_plan *plan, struct sm_pkey_plan *pkeys, fabric_port_id port,

@@ -76,6 +76,11 @@ struct sm_plan {
 
 void sm_plan_free(struct sm_plan *plan);
 
+static inline bool sm_is_live_host(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_port(fabric, port)->found_active && !fabric_on_switch(fabric, port);
+}
+
 /* Both keep links in Init for this sweep: the port's, or all of the node's new ones. */
 void sm_hold_port(struct sm_plan *plan, fabric_port_id port);
 void sm_hold_node(struct sm_plan *plan, fabric_node_id node);

@@ -14,8 +14,7 @@ struct sm_ports {
 
 static inline void sm_ports_add(struct sm_ports *ports, fabric_port_id port)
 {
-    ports->items = cs_grow(ports->items, &ports->room, ports->count + 1, sizeof(port));
-    ports->items[ports->count++] = port;
+    *CS_APPEND(ports->items, ports->count, ports->room) = port;
 }
 
 /* Port 0 of each switch whose SwitchInfo differs. */

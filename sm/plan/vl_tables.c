@@ -85,8 +85,7 @@ static void add(const struct sm_plan *plan, struct sm_block_changes *changes,
         return;
     change.id = id;
     memcpy(&change.wanted, wanted, fabric_block_size(id.kind));
-    changes->items = cs_grow(changes->items, &changes->room, changes->count + 1, sizeof(change));
-    changes->items[changes->count++] = change;
+    *CS_APPEND(changes->items, changes->count, changes->room) = change;
 }
 
 /* ---- VLArb ---- */

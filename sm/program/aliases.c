@@ -8,8 +8,7 @@
 
 static void remember(struct sm_alias_blocks *blocks, struct sm_alias_block block)
 {
-    blocks->items = cs_grow(blocks->items, &blocks->room, blocks->count + 1, sizeof(block));
-    blocks->items[blocks->count++] = block;
+    *CS_APPEND(blocks->items, blocks->count, blocks->room) = block;
 }
 
 /* 'tables' has one for each node, laid out as the model's. */

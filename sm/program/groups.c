@@ -28,9 +28,7 @@ static void add_old_member(struct sm_groups *groups, struct sm_old_member old)
 {
     if (groups->old_count == MOST_OLD_MEMBERS)
         return;
-    groups->old_members =
-        cs_grow(groups->old_members, &groups->old_room, groups->old_count + 1, sizeof(old));
-    groups->old_members[groups->old_count++] = old;
+    *CS_APPEND(groups->old_members, groups->old_count, groups->old_room) = old;
 }
 
 static bool cannot_rejoin(const struct fabric *fabric, fabric_port_id port)
@@ -112,8 +110,7 @@ struct members {
 
 static void add_port(struct members *list, fabric_port_id port, bool receives)
 {
-    list->members = cs_grow(list->members, &list->room, list->count + 1, sizeof(*list->members));
-    list->members[list->count++] = (struct route_member){port, receives};
+    *CS_APPEND(list->members, list->count, list->room) = (struct route_member){port, receives};
 }
 
 static void add_guid(struct members *list, uint64_t guid, bool receives)

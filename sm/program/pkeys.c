@@ -225,11 +225,6 @@ static void tell_of_change(struct sm_sweep *sweep, const struct sm_pkey_change *
 
 /* ---- The stages ---- */
 
-static bool is_live_host(const struct fabric *fabric, fabric_port_id port)
-{
-    return fabric_port(fabric, port)->found_active && !fabric_on_switch(fabric, port);
-}
-
 static enum sm_step read_unknown(struct sm_sweep *sweep)
 {
     struct sm_ports unknown = sm_unknown_pkey_tables(sweep->plan);
@@ -254,7 +249,7 @@ static enum sm_step settle_doubt(struct sm_sweep *sweep)
     plan->doubt = sm_doubt_after_check(plan);
     sm_policy_settle(sweep->parts.policy, plan->doubt);
     FABRIC_EACH_END_PORT(port, sweep->fabric) {
-        if (plan->doubt && is_live_host(sweep->fabric, port) &&
+        if (plan->doubt && sm_is_live_host(sweep->fabric, port) &&
             fabric_endpoint_on(sweep->fabric, port)->confirmed.pkeys)
             sm_vouch_for(store, fabric_port(sweep->fabric, port)->guid);
     }
@@ -272,7 +267,7 @@ static enum sm_step write_differences(struct sm_sweep *sweep)
     for (size_t i = 0; i < pkeys->vouched.count; i++)
         sm_vouch_for(sweep->env->store, fabric_port(sweep->fabric, pkeys->vouched.items[i])->guid);
     for (size_t i = 0; i < pkeys->count; i++) {
-        if (is_live_host(sweep->fabric, pkeys->changes[i].port))
+        if (sm_is_live_host(sweep->fabric, pkeys->changes[i].port))
             tell_of_change(sweep, &pkeys->changes[i]);
         write_table(sweep, &pkeys->changes[i]);
     }
