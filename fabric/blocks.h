@@ -129,19 +129,37 @@ static inline const struct fabric_mft_block *fabric_mft_block(const struct fabri
     return fabric_table_get(node->tables[FABRIC_MFT], fabric_mft_index(node, block, position));
 }
 
+/* The most that the switch may hold at this index of its MFT. */
+static inline const struct fabric_mft_block *fabric_mft_bound(const struct fabric_node *node,
+                                                              uint32_t index)
+{
+    const struct fabric_mft_block *known = fabric_table_get(node->tables[FABRIC_MFT], index);
+
+    return known ? known : fabric_table_get(node->tables[FABRIC_MFT_BOUNDS], index);
+}
+
+static inline uint32_t fabric_mft_index_of(const struct fabric *fabric, uint32_t group,
+                                           fabric_port_id port)
+{
+    return fabric_mft_index(fabric_node_of(fabric, port), group / FABRIC_MFT_BLOCK,
+                            fabric_port(fabric, port)->number / FABRIC_MFT_POSITION);
+}
+
+static inline bool fabric_mft_block_has(const struct fabric_mft_block *block, uint32_t group,
+                                        unsigned number)
+{
+    return block && block->masks[group % FABRIC_MFT_BLOCK] >> number % FABRIC_MFT_POSITION & 1;
+}
+
 /* Whether 'mft', a table of the port's switch, copies the group's packets to the port. */
 static inline bool fabric_mft_has(const struct fabric *fabric, const struct fabric_table *mft,
                                   uint32_t group, fabric_port_id port)
 {
-    unsigned number = fabric_port(fabric, port)->number;
-    const struct fabric_mft_block *block = fabric_table_get(
-        mft, fabric_mft_index(fabric_node_of(fabric, port), group / FABRIC_MFT_BLOCK,
-                              number / FABRIC_MFT_POSITION));
-
-    return block && block->masks[group % FABRIC_MFT_BLOCK] >> number % FABRIC_MFT_POSITION & 1;
+    return fabric_mft_block_has(fabric_table_get(mft, fabric_mft_index_of(fabric, group, port)),
+                                group, fabric_port(fabric, port)->number);
 }
 
-/* By the table that the switch holds. OpenSM lowers the top, and leaves the entries above it. */
+/* By what the switch may hold. OpenSM lowers the top, and leaves the entries above it. */
 static inline bool fabric_mft_forwards(const struct fabric *fabric, uint32_t group,
                                        fabric_port_id port)
 {
@@ -150,7 +168,8 @@ static inline bool fabric_mft_forwards(const struct fabric *fabric, uint32_t gro
         fabric_port(fabric, node->first_port)->info.has_mft_top ? node->switch_info.mft_top : 0;
 
     return (!top || FABRIC_FIRST_MLID + group <= top) &&
-           fabric_mft_has(fabric, node->tables[FABRIC_MFT], group, port);
+           fabric_mft_block_has(fabric_mft_bound(node, fabric_mft_index_of(fabric, group, port)),
+                                group, fabric_port(fabric, port)->number);
 }
 
 /* No group from this one on has a known entry at the switch. */

@@ -30,6 +30,7 @@ enum fabric_table_kind {
     FABRIC_SL2VL,
     FABRIC_VL_ARB,
     FABRIC_MFT,
+    FABRIC_MFT_BOUNDS, /* for a block whose Set is not confirmed: its old and new ports together */
     FABRIC_ALIASES,
     FABRIC_CHANNELS,
     FABRIC_BUFFERS,

@@ -42,13 +42,21 @@ struct route_unseen_cdg {
     bool trial_fails;
 };
 
+/* A silent switch keeps its LFT, whatever is planned for it. */
+static const struct fabric_lft *table_of(const struct route_unseen_cdg *cdg, fabric_node_id id)
+{
+    const struct fabric_node *node = fabric_node(cdg->fabric, id);
+
+    return node->silent ? node->lft : cdg->tables[id];
+}
+
 static fabric_port_id exit_of(const struct route_unseen_cdg *cdg, fabric_node_id node,
                               fabric_lid lid)
 {
     fabric_port_id exit =
         node == FABRIC_NONE
             ? FABRIC_NONE
-            : fabric_port_at(cdg->fabric, node, fabric_lft_exit(cdg->tables[node], lid));
+            : fabric_port_at(cdg->fabric, node, fabric_lft_exit(table_of(cdg, node), lid));
 
     return exit != FABRIC_NONE && route_joins_switches(cdg->fabric, exit) ? exit : FABRIC_NONE;
 }
@@ -83,8 +91,9 @@ static void visit_entry(struct route_unseen_cdg *cdg, fabric_node_id node, fabri
         cdg->is_guess = true;
         visit_dep(cdg, first, route_lane(fabric, cdg->admitted.lanes, in, first), second, visit);
         cdg->is_guess = false;
-        /* An unseen switch does not know a new LID, nor send one back to where it came from. */
-        if (cdg->has_transit[in] && old != FABRIC_NO_EXIT && old != fabric_port(fabric, in)->number)
+        /* An unseen switch sends no LID back to where it came from, but keeps those of lost hosts.
+         */
+        if (cdg->has_transit[in] && old != fabric_port(fabric, in)->number)
             visit_dep(cdg, in, 0, first, visit);
     }
 }
@@ -376,6 +385,14 @@ void route_unseen_cdg_try_entry(struct route_unseen_cdg *cdg, fabric_node_id nod
     cdg->group = FABRIC_NONE;
     cdg->lid = lid;
     visit_entry(cdg, node, lid, try);
+    /* A silent neighbour may send the LID here already. */
+    FABRIC_EACH_PORT_OF(port, fabric_node(cdg->fabric, node)) {
+        fabric_node_id neighbour = route_live_switch_beyond(cdg->fabric, port);
+
+        if (neighbour != FABRIC_NONE && fabric_node(cdg->fabric, neighbour)->silent &&
+            exit_of(cdg, neighbour, lid) == fabric_peer(cdg->fabric, port))
+            visit_entry(cdg, neighbour, lid, try);
+    }
 }
 
 void route_unseen_cdg_try_link(struct route_unseen_cdg *cdg, struct fabric_table *const *mfts,

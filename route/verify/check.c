@@ -284,7 +284,9 @@ static void add_tree_deps(void *context, unsigned worker, uint32_t index)
     FABRIC_EACH_NODE(id, fabric) {
         fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(checker->tables[id], lid));
 
-        if (route_switch_beyond(fabric, exit) != FABRIC_NONE)
+        /* A switch that cannot be written may still route over a link that trees leave out. */
+        if (route_switch_beyond(fabric, exit) != FABRIC_NONE &&
+            !fabric_port(fabric, exit)->wanted.unrouted)
             in_tree[exit] = in_tree[fabric_peer(fabric, exit)] = true;
     }
     FABRIC_EACH_PORT(port, fabric) {

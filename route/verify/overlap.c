@@ -347,12 +347,12 @@ static void break_cycles(struct prover *prover)
     cs_map_clear(&prover->costs);
 }
 
-/* What an unseen switch does with the packets of old and new routes cannot be told. */
-static void withdraw(struct prover *prover)
+/* Lists all changed entries, or the fewest that break every cycle. */
+static void withdraw(struct prover *prover, bool withdraws_all)
 {
     struct route_overlap *overlap = prover->overlap;
-    bool withdraws_all = prover->fabric->has_unseen_switches;
 
+    overlap->count = overlap->routes_paused = 0;
     qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
     prover->flows = flows_create(prover->job);
     prover->is_withdrawn = cs_alloc(prover->fabric->node_count, sizeof(bool));
@@ -393,6 +393,15 @@ static bool has_cycle(const struct prover *prover)
     return route_port_cdg_find_cycle(&prover->both) != FABRIC_NONE;
 }
 
+static bool has_silent_switch(const struct fabric *fabric)
+{
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_is_switch(fabric_node(fabric, id)) && fabric_node(fabric, id)->silent)
+            return true;
+    }
+    return false;
+}
+
 static void prove(struct prover *prover)
 {
     add_old_deps(prover);
@@ -400,8 +409,12 @@ static void prove(struct prover *prover)
         return;
     add_old_deps(prover);
     if (has_cycle(prover))
-        withdraw(prover);
+        withdraw(prover, false);
     prover->overlap->groups_go_first = route_port_cdg_add_mfts(&prover->both) && has_cycle(prover);
+    /* The trees that stay to fit a silent switch's are checked only beside the new routes. */
+    if (prover->overlap->groups_go_first && prover->change_count &&
+        has_silent_switch(prover->fabric))
+        withdraw(prover, true);
 }
 
 static struct route_overlap find_directly(const struct route_job *job,
@@ -415,9 +428,10 @@ static struct route_overlap find_directly(const struct route_job *job,
     if (!list_changes(&prover))
         return overlap;
     if (job->fabric->has_unseen_switches) {
+        /* What an unseen switch does with the packets of old and new routes cannot be told. */
         overlap.groups_go_first = true;
         if (prover.change_count)
-            withdraw(&prover);
+            withdraw(&prover, true);
     } else {
         prove(&prover);
     }

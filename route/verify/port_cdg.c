@@ -185,14 +185,18 @@ void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table 
 
 struct adding {
     struct route_port_cdg *cdg;
+    bool among_silent;
     bool any_new;
 };
 
 static void add_one(void *context, struct route_port_dep dep)
 {
     struct adding *adding = context;
+    const struct fabric *fabric = adding->cdg->fabric;
+    fabric_node_id next = route_switch_beyond(fabric, dep.port);
 
-    adding->any_new |= route_port_cdg_add(adding->cdg, dep);
+    if (!adding->among_silent || (next != FABRIC_NONE && fabric_node(fabric, next)->silent))
+        adding->any_new |= route_port_cdg_add(adding->cdg, dep);
 }
 
 static void add_mft(struct adding *adding, const struct fabric_node *node)
@@ -200,7 +204,7 @@ static void add_mft(struct adding *adding, const struct fabric_node *node)
     unsigned positions = fabric_mft_positions(node);
 
     for (uint32_t index = 0; index < fabric_table_length(node->tables[FABRIC_MFT]); index++) {
-        const struct fabric_mft_block *block = fabric_table_get(node->tables[FABRIC_MFT], index);
+        const struct fabric_mft_block *block = fabric_mft_bound(node, index);
 
         for (unsigned entry = 0; block && entry < FABRIC_MFT_BLOCK; entry++) {
             for (unsigned mask = block->masks[entry]; mask; mask &= mask - 1) {
@@ -216,15 +220,25 @@ static void add_mft(struct adding *adding, const struct fabric_node *node)
     }
 }
 
-bool route_port_cdg_add_mfts(struct route_port_cdg *cdg)
+static bool add_mfts(struct adding adding)
 {
-    struct adding adding = {.cdg = cdg};
+    FABRIC_EACH_NODE(id, adding.cdg->fabric) {
+        const struct fabric_node *node = fabric_node(adding.cdg->fabric, id);
 
-    FABRIC_EACH_NODE(id, cdg->fabric) {
-        if (!fabric_is_opaque(fabric_node(cdg->fabric, id)))
-            add_mft(&adding, fabric_node(cdg->fabric, id));
+        if (!fabric_is_opaque(node) && (!adding.among_silent || node->silent))
+            add_mft(&adding, node);
     }
     return adding.any_new;
+}
+
+bool route_port_cdg_add_mfts(struct route_port_cdg *cdg)
+{
+    return add_mfts((struct adding){.cdg = cdg});
+}
+
+bool route_port_cdg_add_silent_mfts(struct route_port_cdg *cdg)
+{
+    return add_mfts((struct adding){.cdg = cdg, .among_silent = true});
 }
 
 enum visit {

@@ -69,6 +69,8 @@ void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table 
                           void *context);
 /* Adds those of all groups in the switches' MFTs. Returns whether any was new. */
 bool route_port_cdg_add_mfts(struct route_port_cdg *cdg);
+/* The same, but only from one silent switch through another, which no write can take away. */
+bool route_port_cdg_add_silent_mfts(struct route_port_cdg *cdg);
 
 /* Adds a dependency. Any thread may call these two. */
 void route_port_cdg_set(struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,

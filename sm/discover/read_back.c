@@ -262,9 +262,11 @@ static void mark_unseen(struct sm_sweep *sweep, fabric_port_id id)
     struct fabric *fabric = sweep->fabric;
     struct fabric_port *port = fabric_edit_port(fabric, id);
     bool has_lft = port->number && fabric_node_of(fabric, id)->lft;
+    /* A switch may have fallen silent just as its port was made Active. */
+    bool may_be_active = port->found_active ||
+                         (fabric_node_of(fabric, id)->silent && port->info.state == FABRIC_ARMED);
     bool leads_into_the_unknown =
-        port->found_active && !port->wanted.turned_away &&
-        !fabric_has_concern(port, FABRIC_DUPLICATE) &&
+        may_be_active && !port->wanted.turned_away && !fabric_has_concern(port, FABRIC_DUPLICATE) &&
         (port->peer == FABRIC_NONE || fabric_is_opaque(fabric_node_of(fabric, port->peer)));
 
     port->lost_unseen =

@@ -70,16 +70,17 @@ static const struct sm_stage verify = {"verify", has_unverified_routes, .steps =
 static const struct sm_stage one_lane = {"one-lane", has_lost_lanes, .steps = {plan_again}};
 static const struct sm_stage reroute = {"reroute", .steps = {plan_over_new_links}};
 
-static const struct sm_phase observe = {
-    .stages = {&sm_discover, &sm_read_vendor, &sm_admit, &sm_elect, &sm_pause_adaptive_routing,
-               &sm_invalidate, &sm_read_pkeys, &sm_take_over, &sm_read_lfts, &policy}};
+static const struct sm_phase observe = {.stages = {&sm_discover, &sm_read_vendor, &sm_admit,
+                                                   &sm_elect, &sm_pause_adaptive_routing,
+                                                   &sm_invalidate, &sm_read_pkeys, &sm_take_over,
+                                                   &sm_read_mfts, &sm_read_lfts, &policy}};
 
 static const struct sm_phase plan = {.stages = {&lids, &route, &verify}};
 
 static const struct sm_phase configure = {
     .stages = {&sm_write_m_keys, &sm_write_switches, &sm_write_pkeys, &sm_read_channels,
                &sm_write_ports, &sm_finish_m_keys, &sm_write_channels, &sm_sample_sl2vl,
-               &sm_write_vl_tables, &sm_admit_sls, &one_lane, &sm_read_mfts}};
+               &sm_write_vl_tables, &sm_admit_sls, &one_lane}};
 
 const struct sm_phase sm_commit = {
     has_routes, {&verify, &sm_write_lfts, &sm_write_mfts, &sm_write_late_sl2vl, &sm_write_aliases}};

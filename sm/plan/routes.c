@@ -204,7 +204,9 @@ static bool mixture_would_loop(struct sm_plan *plan)
     if (any_frozen)
         check(plan, mixture, &verdict);
     free(mixture);
-    return verdict.has_loop;
+    return (any_frozen && route_port_cdg_add_silent_mfts(&plan->routes.waits))
+               ? route_port_cdg_find_cycle(&plan->routes.waits) != FABRIC_NONE
+               : verdict.has_loop;
 }
 
 static void route_around_frozen_switches(struct sm_plan *plan)

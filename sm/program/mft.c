@@ -22,6 +22,12 @@ static struct fabric_block_id block_at(const struct sm_sweep *sweep, struct plac
                                     place.block * IB_MFT_POSITIONS + place.position};
 }
 
+static const struct fabric_mft_block *bound_at(const struct sm_sweep *sweep, struct place place)
+{
+    return fabric_mft_bound(fabric_node(sweep->fabric, place.node),
+                            fabric_block_index(sweep->fabric, block_at(sweep, place)));
+}
+
 static uint32_t blocks_held(const struct fabric_node *node)
 {
     return (CS_MIN(node->switch_info.mft_capacity, FABRIC_MLIDS) + FABRIC_MFT_BLOCK - 1) /
@@ -101,7 +107,12 @@ static void free_scan(void *state)
     fabric_changes_free(&((struct scan *)state)->unknown);
 }
 
-const struct sm_stage sm_read_mfts = {"read-mft", .steps = {find_unknown, read_mfts},
+static bool is_master(const struct sm_sweep *sweep)
+{
+    return sweep->term;
+}
+
+const struct sm_stage sm_read_mfts = {"read-mft", is_master, .steps = {find_unknown, read_mfts},
                                       sizeof(struct scan), free_scan};
 
 enum phase {
@@ -162,7 +173,7 @@ static bool is_barred(const struct walk *walk, fabric_node_id id, uint32_t block
     if (sm_block_is_reachable(sweep, block_at(sweep, place)))
         return false;
     for (; place.position < fabric_mft_positions(node); place.position++) {
-        const struct fabric_mft_block *held = fabric_block(sweep->fabric, block_at(sweep, place));
+        const struct fabric_mft_block *held = bound_at(sweep, place);
 
         if (!held || leaves_tree(walk, place, entry, held->masks[entry]))
             return true;
@@ -189,6 +200,24 @@ static uint16_t barred_ports(const struct walk *walk, struct place place, unsign
     return barred;
 }
 
+/* A switch that does not answer the Set goes on forwarding, by the old block or by the new. */
+static bool write_block(struct sm_sweep *sweep, struct place place,
+                        const struct fabric_mft_block *wanted)
+{
+    struct fabric_block_id block = block_at(sweep, place);
+    const struct fabric_mft_block *held = bound_at(sweep, place);
+    struct fabric_mft_block bound = *wanted;
+
+    for (unsigned entry = 0; held && entry < FABRIC_MFT_BLOCK; entry++)
+        bound.masks[entry] |= held->masks[entry];
+    if (!sm_block_write(sweep, block, wanted))
+        return false;
+    if (held)
+        fabric_table_put(&fabric_edit_node(sweep->fabric, place.node)->tables[FABRIC_MFT_BOUNDS],
+                         fabric_block_index(sweep->fabric, block), &bound, sizeof(bound));
+    return true;
+}
+
 static bool prune(const struct walk *walk, struct place place, const struct fabric_mft_block *held,
                   const struct fabric_mft_block *wanted)
 {
@@ -204,7 +233,7 @@ static bool prune(const struct walk *walk, struct place place, const struct fabr
         is_needed |= leaves_tree(walk, place, entry, unwanted) ||
                      (walk->any_unreachable && barred_ports(walk, place, entry, unwanted));
     }
-    return is_needed && sm_block_write(sweep, block_at(sweep, place), &pruned);
+    return is_needed && write_block(sweep, place, &pruned);
 }
 
 /* Returns whether it sent anything. 'planned' is NULL where no group's packets come. */
@@ -215,7 +244,7 @@ static bool visit_place(const struct walk *walk, struct place place,
     const struct fabric_mft_block *held = fabric_block(walk->sweep->fabric, block);
     struct fabric_mft_block wanted = planned ? *planned : empty;
 
-    if (!planned && is_empty(held))
+    if (!planned && is_empty(bound_at(walk->sweep, place)))
         return false;
     if (walk->phase == READ)
         return walk->is_live && sm_block_read(walk->sweep, block);
@@ -225,7 +254,7 @@ static bool visit_place(const struct walk *walk, struct place place,
         return false;
     if (walk->phase == PRUNE)
         return walk->is_live && held && prune(walk, place, held, &wanted);
-    return sm_block_write(walk->sweep, block, &wanted);
+    return write_block(walk->sweep, place, &wanted);
 }
 
 static bool visit_switch(struct walk *walk, fabric_node_id id)
@@ -355,7 +384,7 @@ static bool strays(const struct walk *walk, fabric_node_id id)
 
     for (uint32_t index = 0; index < fabric_table_length(node->tables[FABRIC_MFT]); index++) {
         struct place place = {id, index / positions, index % positions};
-        const struct fabric_mft_block *held = fabric_block(sweep->fabric, block_at(sweep, place));
+        const struct fabric_mft_block *held = bound_at(sweep, place);
 
         for (unsigned entry = 0; held && entry < FABRIC_MFT_BLOCK; entry++) {
             if (leaves_tree(walk, place, entry, held->masks[entry]))
@@ -392,6 +421,12 @@ static bool lfts_are_proved(const struct sm_sweep *sweep)
     return !sweep->plan->routing.is_midway;
 }
 
+static void drop_bounds(struct fabric_node *node)
+{
+    fabric_table_release(node->tables[FABRIC_MFT_BOUNDS]);
+    node->tables[FABRIC_MFT_BOUNDS] = NULL;
+}
+
 static enum sm_step write_mfts(struct sm_sweep *sweep)
 {
     struct sm_mft_plan *plan = sweep->state;
@@ -401,9 +436,12 @@ static enum sm_step write_mfts(struct sm_sweep *sweep)
     FABRIC_EACH_NODE(id, sweep->fabric) {
         const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
-        if (fabric_is_switch(node) &&
-            fabric_port(sweep->fabric, node->first_port)->info.has_mft_top && !is_frozen(sweep, id))
+        if (!fabric_is_switch(node) || is_frozen(sweep, id))
+            continue;
+        if (fabric_port(sweep->fabric, node->first_port)->info.has_mft_top)
             write_top(sweep, plan->trees, id);
+        if (node->tables[FABRIC_MFT_BOUNDS])
+            drop_bounds(fabric_edit_node(sweep->fabric, id));
     }
     return SM_DONE;
 }
