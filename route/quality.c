@@ -91,9 +91,10 @@ static void sum_up(const struct fabric *fabric, const struct route_graph *graph,
     }
 }
 
-struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints)
+struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints,
+                                   bool can_wait)
 {
-    struct route_job job = {.fabric = fabric, .hints = hints};
+    struct route_job job = {.fabric = fabric, .hints = hints, .can_wait = can_wait};
     struct fabric_lids *lids = list_lids(fabric, &job.top);
 
     job.lids = lids;
@@ -105,8 +106,9 @@ struct route_quality route_measure(const struct fabric *fabric, struct route_hin
     struct route_quality quality = {
         .busiest_link = FABRIC_NONE,
         .load_bound = load_bound(&graph),
-        .shift_bandwidth = route_bandwidth(&graph, &dests, &lfts, ROUTE_SHIFTS, SAMPLES),
-        .random_bandwidth = route_bandwidth(&graph, &dests, &lfts, ROUTE_PERMUTATIONS, SAMPLES),
+        .shift_bandwidth = route_bandwidth(&job, &graph, &dests, &lfts, ROUTE_SHIFTS, SAMPLES),
+        .random_bandwidth =
+            route_bandwidth(&job, &graph, &dests, &lfts, ROUTE_PERMUTATIONS, SAMPLES),
     };
 
     sum_up(fabric, &graph, &usage, &quality);

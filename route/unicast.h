@@ -58,8 +58,9 @@ struct route_quality {
 };
 
 /* Follows the switches' own tables, which must have passed route_check(). The shifts go by
- * the hints' order of hosts. */
-struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints);
+ * the hints' order of hosts. 'can_wait' is as in a job. */
+struct route_quality route_measure(const struct fabric *fabric, struct route_hints hints,
+                                   bool can_wait);
 
 /* transition.c: changes the LFTs in force to the wanted ones in waves, so that no route
  * loops or breaks meanwhile, in whatever order a wave's blocks arrive.

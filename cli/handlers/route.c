@@ -83,7 +83,7 @@ static bool take_out(struct fabric *fabric, const char *name, struct cs_error *e
 static void add_quality(json_t *answer, const struct route_job *job)
 {
     const struct fabric *fabric = job->fabric;
-    struct route_quality quality = route_measure(fabric, job->hints);
+    struct route_quality quality = route_measure(fabric, job->hints, false);
     fabric_port_id busiest = quality.busiest_link;
 
     json_object_set_new(answer, "pairs", json_integer((json_int_t)quality.pairs));

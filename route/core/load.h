@@ -43,8 +43,9 @@ enum route_pattern {
 
 /* The mean share of a link that a flow gets, over samples that are the same at each call. Link
  * speeds are ignored. */
-double route_bandwidth(const struct route_graph *graph, const struct route_dests *dests,
-                       const struct route_lfts *lfts, enum route_pattern pattern, unsigned samples);
+double route_bandwidth(const struct route_job *job, const struct route_graph *graph,
+                       const struct route_dests *dests, const struct route_lfts *lfts,
+                       enum route_pattern pattern, unsigned samples);
 
 /* For every k, the flows on each link while rank i sends to rank i + k. That takes a count for
  * every pair of a link and a computer, so large fabrics go without. */

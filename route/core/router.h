@@ -44,7 +44,8 @@ static inline void route_update_usage(struct route_router *router)
 static inline double route_shift_bandwidth(const struct route_router *router,
                                            const struct route_lfts *lfts)
 {
-    return route_bandwidth(&router->graph, &router->dests, lfts, ROUTE_SHIFTS, ROUTE_SHIFT_SAMPLES);
+    return route_bandwidth(router->job, &router->graph, &router->dests, lfts, ROUTE_SHIFTS,
+                           ROUTE_SHIFT_SAMPLES);
 }
 
 /* Keeps exact shift counts until route_shifts_free(), if memory allows. */

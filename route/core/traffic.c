@@ -130,8 +130,9 @@ static void run_sample(void *context, unsigned worker, uint32_t sample)
     free(receivers);
 }
 
-double route_bandwidth(const struct route_graph *graph, const struct route_dests *dests,
-                       const struct route_lfts *lfts, enum route_pattern pattern, unsigned samples)
+double route_bandwidth(const struct route_job *job, const struct route_graph *graph,
+                       const struct route_dests *dests, const struct route_lfts *lfts,
+                       enum route_pattern pattern, unsigned samples)
 {
     if (dests->computer_count < 2)
         return 0;
@@ -140,7 +141,7 @@ double route_bandwidth(const struct route_graph *graph, const struct route_dests
                                     pattern, samples, cs_alloc(samples, sizeof(double))};
     double sum = 0;
 
-    cs_parallel(cs_workers_for((uint64_t)samples * dests->computer_count), samples, run_sample,
+    cs_parallel(route_workers(job, (uint64_t)samples * dests->computer_count), samples, run_sample,
                 &experiment);
     for (unsigned sample = 0; sample < samples; sample++)
         sum += experiment.results[sample];

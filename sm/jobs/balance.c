@@ -41,7 +41,7 @@ static bool plan_step(struct sm_sweep *sweep, struct sm_plan *plan, uint32_t lim
 
 static struct route_quality measure(const struct sm_plan *plan)
 {
-    return route_measure(plan->fabric, plan->routing.hints);
+    return route_measure(plan->fabric, plan->routing.hints, true);
 }
 
 static void count_step(struct sm_rebalance *outcome, const struct route_tables *tables)

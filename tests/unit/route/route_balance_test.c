@@ -10,7 +10,7 @@
 static struct route_quality route_and_measure(struct route_fixture *fixture)
 {
     route_fixture_route_and_assert(fixture, ROUTE_INITIAL);
-    return route_measure(fixture->fabric, fixture->job.hints);
+    return route_measure(fixture->fabric, fixture->job.hints, false);
 }
 
 static void assert_perfect(struct route_fixture *fixture)
@@ -168,7 +168,7 @@ static void the_given_order_of_hosts_counts_instead_of_their_names(void **state)
     }
     route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
     fixture.job.hints = (struct route_hints){.host_order = order, .host_count = HOSTS};
-    assert_true(route_measure(fixture.fabric, fixture.job.hints).shift_bandwidth < 0.95);
+    assert_true(route_measure(fixture.fabric, fixture.job.hints, false).shift_bandwidth < 0.95);
     assert_perfect(&fixture);
     route_fixture_destroy(&fixture);
 }

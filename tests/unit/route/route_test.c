@@ -98,7 +98,7 @@ static void a_repair_is_as_even_with_the_cache_as_without(void **state)
             for (unsigned cuts = 0; cuts < 4; cuts++) {
                 route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
                 loads[with_cache] =
-                    route_measure(fixture.fabric, (struct route_hints){0}).max_link_load;
+                    route_measure(fixture.fabric, (struct route_hints){0}, false).max_link_load;
                 fabric_unlink(fixture.fabric, route_fixture_any_trunk(&fixture, &random));
             }
             route_fixture_destroy(&fixture);
@@ -278,19 +278,21 @@ static void routes_drift_back_to_balance_at_the_given_rate(void **state)
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         assert_int_equal(route_fixture_drift_and_assert(&fixture), 0);
 
-        uint64_t whole = route_measure(fixture.fabric, (struct route_hints){0}).max_link_load;
+        uint64_t whole =
+            route_measure(fixture.fabric, (struct route_hints){0}, false).max_link_load;
         fabric_unlink(fixture.fabric, port);
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         fabric_link(fixture.fabric, port, peer);
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         assert_int_equal(fixture.plan.lids_changed, 0);
-        assert_true(route_measure(fixture.fabric, (struct route_hints){0}).max_link_load > whole);
+        assert_true(route_measure(fixture.fabric, (struct route_hints){0}, false).max_link_load >
+                    whole);
         fixture.job.drift_limit = 4;
         assert_true(route_fixture_drift_and_assert(&fixture) > 1);
         assert_int_equal(fixture.most_lids_changed, 4);
         assert_int_equal(fixture.overlaps, 0);
-        assert_int_equal(route_measure(fixture.fabric, (struct route_hints){0}).max_link_load,
-                         whole);
+        assert_int_equal(
+            route_measure(fixture.fabric, (struct route_hints){0}, false).max_link_load, whole);
         route_fixture_destroy(&fixture);
     }
 }
@@ -318,7 +320,8 @@ static void a_tree_is_even_again_after_any_switch_has_been_away(void **state)
         assert_int_equal(fixture.plan.routes_moved, 0);
         route_fixture_drift_and_assert(&fixture);
 
-        struct route_quality quality = route_measure(fixture.fabric, (struct route_hints){0});
+        struct route_quality quality =
+            route_measure(fixture.fabric, (struct route_hints){0}, false);
         assert_int_equal(quality.max_link_load, quality.load_bound);
         assert_in_range(fixture.overlaps, 0, 1);
         fabric_release(whole);
@@ -349,7 +352,8 @@ static void hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step(voi
     }
     fixture.job.drift_limit = 16;
     route_fixture_drift_and_assert(&fixture);
-    assert_true(route_measure(fixture.fabric, (struct route_hints){0}).shift_bandwidth > 0.96);
+    assert_true(route_measure(fixture.fabric, (struct route_hints){0}, false).shift_bandwidth >
+                0.96);
     route_fixture_destroy(&fixture);
 }
 

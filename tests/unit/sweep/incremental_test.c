@@ -165,7 +165,7 @@ static void unbalance(struct manager *manager)
 
 static uint64_t busiest_load(struct manager *manager)
 {
-    return route_measure(rig_report(manager)->fabric, (struct route_hints){0}).max_link_load;
+    return route_measure(rig_report(manager)->fabric, (struct route_hints){0}, false).max_link_load;
 }
 
 static unsigned lids_routed_differently(const struct fabric *before, const struct fabric *after)
