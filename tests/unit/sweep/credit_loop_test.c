@@ -103,7 +103,7 @@ static void cause_a_fault(struct rig *rig, struct cs_random *random)
     }
 }
 
-static void run_scenario(uint64_t seed)
+static bool ends_in_a_loop(uint64_t seed)
 {
     static const char *const shapes[] = {"ft2:8", "ft3:4", "torus:3,3", "ft2:4", "random:7,3,2"};
     const char *shape = shapes[seed % CS_COUNT(shapes)];
@@ -116,26 +116,31 @@ static void run_scenario(uint64_t seed)
     rig_bring_up(rig, SM);
     sim_start_hosts(rig->sim);
     rig_run(rig, 3 * CS_SECOND);
-    for (unsigned i = 0; i < FAULTS; i++) {
+
+    const struct sim_finding *loops = sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED);
+    for (unsigned i = 0; i < FAULTS && !loops->count; i++) {
         cause_a_fault(rig, &random);
         rig_run(rig, cs_random_below(&random, 2) ? cs_random_below(&random, 30) * CS_SECOND
                                                  : cs_random_below(&random, CS_MS));
-
-        const struct sim_finding *loops = sim_rule_finding(rig->sim, SIM_RULE_CREDIT_LOOPED);
-        if (loops->count)
-            fail_msg("seed %" PRIu64 " on %s, fault %u: %s", seed, shape, i, loops->first);
     }
+
+    bool has_looped = loops->count;
+    if (has_looped)
+        print_error("seed %" PRIu64 " on %s: %s\n", seed, shape, loops->first);
     sim_forgive(rig->sim);
     rig_destroy(rig);
+    return has_looped;
 }
 
 static void no_write_closes_a_credit_loop(void **state)
 {
     struct seeds seeds = seeds_to_run(40);
+    unsigned loops = 0;
 
     (void)state;
     for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
-        run_scenario(seed);
+        loops += ends_in_a_loop(seed);
+    assert_int_equal(loops, 0);
 }
 
 static void nor_does_one_in_these_rare_cases(void **state)
@@ -152,7 +157,7 @@ static void nor_does_one_in_these_rare_cases(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(seeds); i++)
-        run_scenario(seeds[i]);
+        assert_false(ends_in_a_loop(seeds[i]));
 }
 
 int main(void)
