@@ -153,6 +153,7 @@ struct fabric_endpoint {
 
     struct {
         struct fabric_lids lids;
+        bool lids_are_new; /* nobody used or leased them before the last sweep */
     } wanted;
     struct {
         bool pkeys; /* it and its switch port hold all that the policy gives it */

@@ -27,6 +27,7 @@ struct route_unseen_cdg {
     fabric_port_id *ports; /* that lead to unseen switches */
     size_t port_count;
     bool *has_unseen; /* for each node */
+    bool *is_new;     /* for each LID */
 
     struct fabric_lft *const *tables;
     bool *has_transit; /* for each port: what goes into unseen switches may come out by it */
@@ -91,9 +92,10 @@ static void visit_entry(struct route_unseen_cdg *cdg, fabric_node_id node, fabri
         cdg->is_guess = true;
         visit_dep(cdg, first, route_lane(fabric, cdg->admitted.lanes, in, first), second, visit);
         cdg->is_guess = false;
-        /* An unseen switch sends no LID back to where it came from, but keeps those of lost hosts.
-         */
-        if (cdg->has_transit[in] && old != fabric_port(fabric, in)->number)
+        /* An unseen switch does not know a new LID, nor send one back to where it came from. It
+         * does still send those of hosts that were lost. */
+        if (cdg->has_transit[in] && (old != FABRIC_NO_EXIT || !cdg->is_new[lid]) &&
+            old != fabric_port(fabric, in)->number)
             visit_dep(cdg, in, 0, first, visit);
     }
 }
@@ -181,6 +183,13 @@ struct route_unseen_cdg *route_unseen_cdg_create(const struct fabric *fabric, un
         cdg->ports[cdg->port_count++] = port;
         cdg->has_unseen[fabric_port(fabric, port)->node] = true;
     }
+    cdg->is_new = cs_alloc(FABRIC_MAX_UNICAST_LID + 1, sizeof(bool));
+    FABRIC_EACH_END_PORT(port, fabric) {
+        const struct fabric_endpoint *endpoint = fabric_endpoint_on(fabric, port);
+
+        memset(cdg->is_new + endpoint->wanted.lids.first, endpoint->wanted.lids_are_new,
+               endpoint->wanted.lids.count);
+    }
     FABRIC_EACH_NODE(node, fabric)
         tables[node] = fabric_node(fabric, node)->lft;
     add_tables(cdg, tables);
@@ -212,6 +221,7 @@ void route_unseen_cdg_destroy(struct route_unseen_cdg *cdg)
     free(cdg->ports);
     free(cdg->has_transit);
     free(cdg->has_unseen);
+    free(cdg->is_new);
     free(cdg->trial);
     free(cdg);
 }

@@ -80,7 +80,7 @@ static const struct sm_phase plan = {.stages = {&lids, &route, &verify}};
 static const struct sm_phase configure = {
     .stages = {&sm_write_m_keys, &sm_write_switches, &sm_write_pkeys, &sm_read_channels,
                &sm_write_ports, &sm_finish_m_keys, &sm_write_channels, &sm_sample_sl2vl,
-               &sm_write_vl_tables, &sm_admit_sls, &one_lane}};
+               &sm_write_vl_tables, &sm_admit_sls, &one_lane, &sm_inherit_groups}};
 
 const struct sm_phase sm_commit = {
     has_routes, {&verify, &sm_write_lfts, &sm_write_mfts, &sm_write_late_sl2vl, &sm_write_aliases}};

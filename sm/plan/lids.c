@@ -60,8 +60,14 @@ static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabr
         if (assignment->taken[lid] || (reach == OWN_OR_UNLEASED && holder && holder != guid))
             return false;
     }
-    for (fabric_lid lid = first; lid < first + lids.count; lid++)
+
+    bool are_new = !in_use;
+    for (fabric_lid lid = first; lid < first + lids.count; lid++) {
         assignment->taken[lid] = true;
+        are_new &= !sm_lid_cache_holder(plan->lid_cache, lid);
+    }
+    if (are_new != fabric_endpoint_on(plan->fabric, port)->wanted.lids_are_new)
+        fabric_edit_endpoint_on(plan->fabric, port)->wanted.lids_are_new = are_new;
     plan->lids[port] = lids;
     assignment->top = CS_MAX(assignment->top, first + lids.count - 1);
     sm_lid_cache_grant(plan->lid_cache, guid, lids);

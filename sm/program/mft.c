@@ -88,18 +88,12 @@ static enum sm_step find_unknown(struct sm_sweep *sweep)
  * with the first block that is empty everywhere. Any other block is read before it is used. */
 static enum sm_step read_mfts(struct sm_sweep *sweep)
 {
-    struct sm_groups *groups = sweep->parts.groups;
     struct scan *scan = sweep->state;
     bool asked = false;
 
     while (scan_block(sweep, scan, &asked) && !asked)
         scan->block++;
-    if (asked)
-        return SM_AGAIN;
-    if (groups->term != sweep->term)
-        sm_groups_inherit(groups, sweep->fabric, sweep->now);
-    groups->term = sweep->term;
-    return SM_DONE;
+    return asked ? SM_AGAIN : SM_DONE;
 }
 
 static void free_scan(void *state)
@@ -114,6 +108,22 @@ static bool is_master(const struct sm_sweep *sweep)
 
 const struct sm_stage sm_read_mfts = {"read-mft", is_master, .steps = {find_unknown, read_mfts},
                                       sizeof(struct scan), free_scan};
+
+static bool has_groups_to_inherit(const struct sm_sweep *sweep)
+{
+    return sweep->parts.groups->term != sweep->term;
+}
+
+/* From here on MFTs may be written, so it waits until the term has routes that passed. */
+static enum sm_step inherit_groups(struct sm_sweep *sweep)
+{
+    sm_groups_inherit(sweep->parts.groups, sweep->fabric, sweep->now);
+    sweep->parts.groups->term = sweep->term;
+    return SM_DONE;
+}
+
+const struct sm_stage sm_inherit_groups = {"inherit-groups", has_groups_to_inherit,
+                                           .steps = {inherit_groups}};
 
 enum phase {
     READ,

@@ -12,7 +12,7 @@ extern const struct sm_stage sm_read_pkeys, sm_pause_adaptive_routing;
 
 extern const struct sm_stage sm_write_m_keys, sm_write_switches, sm_write_pkeys;
 extern const struct sm_stage sm_read_channels, sm_write_ports, sm_finish_m_keys, sm_write_channels;
-extern const struct sm_stage sm_sample_sl2vl, sm_write_vl_tables, sm_admit_sls;
+extern const struct sm_stage sm_sample_sl2vl, sm_write_vl_tables, sm_admit_sls, sm_inherit_groups;
 extern const struct sm_stage sm_read_mfts, sm_write_lfts, sm_write_late_sl2vl, sm_write_mfts;
 extern const struct sm_stage sm_write_aliases, sm_reregister;
 extern const struct sm_stage sm_recheck, sm_arm, sm_activate;

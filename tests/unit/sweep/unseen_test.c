@@ -224,10 +224,32 @@ static void a_cut_beside_it_is_mended_with_no_credit_loop(void **state)
     cut_beside_it(state, 1782);
 }
 
+static void a_new_host_beside_it_moves_no_route(void **state)
+{
+    for (uint64_t seed = 0; seed < 2 * SPINES; seed++) {
+        struct rig *rig = create(state, NULL, seed);
+        struct cs_random random = {seed};
+        fabric_port_id host = rig_port(rig, "node00007", 1);
+
+        sim_unlink(rig->sim, host);
+
+        struct manager *manager =
+            succeed(rig, seed % 2 ? RESTART : TAKEOVER, &random, LEAVES + seed / 2);
+        rig_run(rig, 30 * CS_SECOND);
+        sim_relink(rig->sim, host);
+        rig_run(rig, 30 * CS_SECOND);
+        assert_computers_reach_each_other(rig);
+        assert_int_equal(counted(manager->env.counters, "route.healthy_moved"), 0);
+        assert_int_equal(rig_routes_paused(rig), 0);
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_BOTH_FAMILIES(it_changes_no_route_and_no_tree),
+        IN_BOTH_FAMILIES(a_new_host_beside_it_moves_no_route),
         IN_BOTH_FAMILIES(a_cut_beside_it_is_mended_with_no_credit_loop),
     };
 
