@@ -226,6 +226,19 @@ void route_unseen_cdg_destroy(struct route_unseen_cdg *cdg)
     free(cdg);
 }
 
+/* Another SM's trees may form a cycle with the routes. They must then give way, or a route that
+ * shares their dependencies would pass for checked. */
+static bool groups_fit(const struct route_unseen_cdg *cdg)
+{
+    struct route_port_cdg both = route_port_cdg_copy(&cdg->checked);
+
+    route_port_cdg_add_mfts(&both);
+
+    bool has_no_cycle = route_port_cdg_find_cycle(&both) == FABRIC_NONE;
+    route_port_cdg_free(&both);
+    return has_no_cycle;
+}
+
 bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables,
                             bool with_groups)
 {
@@ -239,7 +252,7 @@ bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *con
     add_tables(cdg, tables);
 
     bool has_no_cycle = route_port_cdg_find_cycle(&cdg->checked) == FABRIC_NONE;
-    if (with_groups) {
+    if (with_groups && groups_fit(cdg)) {
         route_port_cdg_add_mfts(&cdg->admitted);
         route_port_cdg_add_mfts(&cdg->checked);
     }

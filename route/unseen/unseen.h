@@ -43,7 +43,8 @@ struct route_unseen_cdg *route_unseen_cdg_create(const struct fabric *fabric, un
 /* Accepts NULL. */
 void route_unseen_cdg_destroy(struct route_unseen_cdg *cdg);
 /* Starts again with the dependencies of 'tables', which it goes on reading, and if asked those of
- * the MFTs in force. Returns whether those of 'tables' form no cycle in sight. */
+ * the MFTs in force, unless they close a cycle. Returns whether those of 'tables' form no cycle in
+ * sight. */
 bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables,
                             bool with_groups);
 
