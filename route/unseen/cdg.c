@@ -228,15 +228,18 @@ void route_unseen_cdg_destroy(struct route_unseen_cdg *cdg)
 
 /* Another SM's trees may form a cycle with the routes. They must then give way, or a route that
  * shares their dependencies would pass for checked. */
-static bool groups_fit(const struct route_unseen_cdg *cdg)
+static void admit_groups(struct route_unseen_cdg *cdg)
 {
     struct route_port_cdg both = route_port_cdg_copy(&cdg->checked);
 
     route_port_cdg_add_mfts(&both);
-
-    bool has_no_cycle = route_port_cdg_find_cycle(&both) == FABRIC_NONE;
-    route_port_cdg_free(&both);
-    return has_no_cycle;
+    if (route_port_cdg_find_cycle(&both) != FABRIC_NONE) {
+        route_port_cdg_free(&both);
+        return;
+    }
+    route_port_cdg_free(&cdg->checked);
+    cdg->checked = both;
+    route_port_cdg_add_mfts(&cdg->admitted);
 }
 
 bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables,
@@ -252,10 +255,8 @@ bool route_unseen_cdg_begin(struct route_unseen_cdg *cdg, struct fabric_lft *con
     add_tables(cdg, tables);
 
     bool has_no_cycle = route_port_cdg_find_cycle(&cdg->checked) == FABRIC_NONE;
-    if (with_groups && groups_fit(cdg)) {
-        route_port_cdg_add_mfts(&cdg->admitted);
-        route_port_cdg_add_mfts(&cdg->checked);
-    }
+    if (with_groups)
+        admit_groups(cdg);
     cdg->is_within_force =
         route_port_cdg_is_subset(&cdg->checked, &cdg->in_force) && !cdg->any_rerouted;
     return has_no_cycle;

@@ -189,12 +189,7 @@ static enum sm_step take_over(struct sm_sweep *sweep)
     return SM_DONE;
 }
 
-static bool may_write(const struct sm_sweep *sweep)
-{
-    return sweep->term != 0;
-}
-
-const struct sm_stage sm_take_over = {"take-over", may_write, .steps = {take_over}};
+const struct sm_stage sm_take_over = {"take-over", sm_may_write, .steps = {take_over}};
 
 void sm_takeover_conclude(const struct sm_sweep *sweep)
 {

@@ -201,12 +201,13 @@ static bool mixture_would_loop(struct sm_plan *plan)
             any_frozen = true;
         }
     }
-    if (any_frozen)
+    if (any_frozen) {
         check(plan, mixture, &verdict);
+        if (route_port_cdg_add_silent_mfts(&plan->routes.waits))
+            verdict.has_loop = route_port_cdg_find_cycle(&plan->routes.waits) != FABRIC_NONE;
+    }
     free(mixture);
-    return (any_frozen && route_port_cdg_add_silent_mfts(&plan->routes.waits))
-               ? route_port_cdg_find_cycle(&plan->routes.waits) != FABRIC_NONE
-               : verdict.has_loop;
+    return verdict.has_loop;
 }
 
 static void route_around_frozen_switches(struct sm_plan *plan)

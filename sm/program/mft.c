@@ -72,12 +72,17 @@ static bool scan_block(struct sm_sweep *sweep, const struct scan *scan, bool *as
     return is_used;
 }
 
+static bool has_groups_to_inherit(const struct sm_sweep *sweep)
+{
+    return sweep->parts.groups->term != sweep->term;
+}
+
 static enum sm_step find_unknown(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
         const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
-        if ((sweep->parts.groups->term != sweep->term || !node->tables[FABRIC_MFT]) &&
+        if ((has_groups_to_inherit(sweep) || !node->tables[FABRIC_MFT]) &&
             carries_traffic(sweep->fabric, node))
             fabric_changes_add(&((struct scan *)sweep->state)->unknown, id);
     }
@@ -101,18 +106,8 @@ static void free_scan(void *state)
     fabric_changes_free(&((struct scan *)state)->unknown);
 }
 
-static bool is_master(const struct sm_sweep *sweep)
-{
-    return sweep->term;
-}
-
-const struct sm_stage sm_read_mfts = {"read-mft", is_master, .steps = {find_unknown, read_mfts},
+const struct sm_stage sm_read_mfts = {"read-mft", sm_may_write, .steps = {find_unknown, read_mfts},
                                       sizeof(struct scan), free_scan};
-
-static bool has_groups_to_inherit(const struct sm_sweep *sweep)
-{
-    return sweep->parts.groups->term != sweep->term;
-}
 
 /* From here on MFTs may be written, so it waits until the term has routes that passed. */
 static enum sm_step inherit_groups(struct sm_sweep *sweep)

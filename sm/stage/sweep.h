@@ -118,6 +118,12 @@ static inline bool sm_is_to_give_way(const struct sm_sweep *sweep)
     return sweep->cause.gives_way && sweep->is_alarmed;
 }
 
+/* Only a master has a term. */
+static inline bool sm_may_write(const struct sm_sweep *sweep)
+{
+    return sweep->term != 0;
+}
+
 /* Whether nobody but this master has written since the model was made. */
 static inline bool sm_is_same_term(const struct sm_sweep *sweep)
 {

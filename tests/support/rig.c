@@ -522,6 +522,17 @@ fabric_port_id rig_cut_any_trunk(struct rig *rig, struct cs_random *random)
     }
 }
 
+void rig_swap_cables(struct rig *rig, fabric_port_id a, fabric_port_id b)
+{
+    fabric_port_id place_of_a = fabric_peer(rig->fabric, a);
+    fabric_port_id place_of_b = fabric_peer(rig->fabric, b);
+
+    sim_unlink(rig->sim, a);
+    sim_unlink(rig->sim, b);
+    assert_true(sim_connect(rig->sim, a, place_of_b));
+    assert_true(sim_connect(rig->sim, b, place_of_a));
+}
+
 fabric_port_id rig_port(const struct rig *rig, const char *node, unsigned number)
 {
     return port_named(rig->fabric, node, number);

@@ -110,6 +110,8 @@ void rig_lose_traps(struct rig *rig);
 cs_time rig_time_to_heal(struct rig *rig, const char *node, unsigned port);
 /* A link between switches that was there, chosen at random. */
 fabric_port_id rig_cut_any_trunk(struct rig *rig, struct cs_random *random);
+/* Each of the two ports takes the other's place. */
+void rig_swap_cables(struct rig *rig, fabric_port_id a, fabric_port_id b);
 
 fabric_port_id rig_port(const struct rig *rig, const char *node, unsigned number);
 fabric_node_id rig_node(const struct rig *rig, const char *node);

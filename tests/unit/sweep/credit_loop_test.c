@@ -39,15 +39,8 @@ static void swap_hosts(struct rig *rig, struct cs_random *random)
     fabric_port_id a = any_cabled_host(rig, random);
     fabric_port_id b = any_cabled_host(rig, random);
 
-    if (a == b || a == FABRIC_NONE || b == FABRIC_NONE)
-        return;
-
-    fabric_port_id place_of_a = fabric_peer(rig->fabric, a);
-    fabric_port_id place_of_b = fabric_peer(rig->fabric, b);
-    sim_unlink(rig->sim, a);
-    sim_unlink(rig->sim, b);
-    sim_connect(rig->sim, a, place_of_b);
-    sim_connect(rig->sim, b, place_of_a);
+    if (a != b && a != FABRIC_NONE && b != FABRIC_NONE)
+        rig_swap_cables(rig, a, b);
 }
 
 /* A third of the faults hit the SM's own switch, which hides all the others. */

@@ -402,18 +402,6 @@ static void a_standby_takes_no_orders_but_inherits_them(void **state)
     finish(standby);
 }
 
-static void swap_hosts(struct rig *rig, const char *a, const char *b)
-{
-    fabric_port_id ports[] = {rig_port(rig, a, 1), rig_port(rig, b, 1)};
-    fabric_port_id peers[] = {fabric_peer(rig->fabric, ports[0]),
-                              fabric_peer(rig->fabric, ports[1])};
-
-    sim_unlink(rig->sim, ports[0]);
-    sim_unlink(rig->sim, ports[1]);
-    assert_true(sim_connect(rig->sim, ports[0], peers[1]));
-    assert_true(sim_connect(rig->sim, ports[1], peers[0]));
-}
-
 static void an_enforced_plan_admits_only_its_own_cables(void **state)
 {
     struct fabric *plan = two_switches();
@@ -425,7 +413,7 @@ static void an_enforced_plan_admits_only_its_own_cables(void **state)
     manager = rig_restart(manager, "a");
     assert_int_equal(rig_report(manager)->problems.listed, 0);
 
-    swap_hosts(rig, "b", "c");
+    rig_swap_cables(rig, rig_port(rig, "b", 1), rig_port(rig, "c", 1));
     sim_connect(rig->sim, rig_port(rig, "left", 5), rig_port(rig, "right", 5));
     sim_unlink(rig->sim, rig_port(rig, "left", 8));
     rig_run(rig, 30 * CS_SECOND);
