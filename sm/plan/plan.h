@@ -134,11 +134,6 @@ void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart);
 /* One step towards balance, of at most 'limit' LIDs unless that is 0. False if it was cancelled. */
 bool sm_plan_balancing_step(struct sm_plan *plan, uint32_t limit, const atomic_bool *cancelled);
 
-/* Proves the routes, beside the LFTs that cannot be written; it may have to plan again for those.
- * A failure becomes a finding. */
-bool sm_verify_routes(struct sm_plan *plan);
-/* Proves them alone. */
-bool sm_check_routes(struct sm_plan *plan);
 /* How many blocks of the switches' LFTs differ from them. */
 uint64_t sm_count_lft_blocks(const struct sm_plan *plan);
 void sm_drop_routes(struct sm_plan *plan);
@@ -146,6 +141,14 @@ void sm_drop_routes(struct sm_plan *plan);
 struct route_job sm_routing_job(const struct sm_plan *plan);
 /* Whether every switch holds the last routes, and can be written. */
 bool sm_routes_are_in_force(const struct fabric *fabric);
+
+/* ---- verify.c ---- */
+
+/* Proves the routes, beside the LFTs that cannot be written; it may have to plan again for those.
+ * A failure becomes a finding. */
+bool sm_verify_routes(struct sm_plan *plan);
+/* Proves them alone. */
+bool sm_check_routes(struct sm_plan *plan);
 
 /* The rest is in pkeys.h, ports.h and vl_tables.h. */
 

@@ -1,15 +1,9 @@
-/* Runs the router over the chosen links, and lets no LFT out unchecked. */
+/* Runs the router over the chosen links. */
 #include "sm/plan/plan.h"
 
-#include "cs/alloc.h"
-#include "cs/text.h"
 #include "route/lanes.h"
-#include "route/verify/check.h"
 #include "sm/plan/hints.h"
 #include "sm/plan/vl_tables.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 _Static_assert((int)CONFIG_MOST_LANES <= (int)ROUTE_MOST_LANES, "the router must have every lane");
 
@@ -174,101 +168,4 @@ uint64_t sm_count_lft_blocks(const struct sm_plan *plan)
             count += !fabric_lft_same_block(fabric_node(plan->fabric, id)->lft, wanted, block);
     }
     return count;
-}
-
-static bool check(struct sm_plan *plan, struct fabric_lft *const *lfts,
-                  struct route_verdict *verdict)
-{
-    struct route_job job = sm_routing_job(plan);
-
-    job.trees = plan->routes.tables.trees;
-    return route_check(&job, lfts, verdict, &plan->routes.waits);
-}
-
-/* Where a switch cannot be written, the fabric will hold a mixture of old and new LFTs. The routes
- * then get that one's channel dependencies. */
-static bool mixture_would_loop(struct sm_plan *plan)
-{
-    const struct fabric *fabric = plan->fabric;
-    struct fabric_lft **mixture =
-        cs_copy(plan->routes.tables.by_node, fabric->node_count, sizeof(struct fabric_lft *));
-    struct route_verdict verdict = {0};
-    bool any_frozen = false;
-
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_lft_is_frozen(fabric_node(fabric, id))) {
-            mixture[id] = fabric_node(fabric, id)->lft;
-            any_frozen = true;
-        }
-    }
-    if (any_frozen) {
-        check(plan, mixture, &verdict);
-        if (route_port_cdg_add_silent_mfts(&plan->routes.waits))
-            verdict.has_loop = route_port_cdg_find_cycle(&plan->routes.waits) != FABRIC_NONE;
-    }
-    free(mixture);
-    return verdict.has_loop;
-}
-
-static void route_around_frozen_switches(struct sm_plan *plan)
-{
-    struct fabric *fabric = plan->fabric;
-
-    FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_trunk(fabric, port) || !fabric_lft_is_frozen(fabric_node_of(fabric, port)))
-            continue;
-        fabric_set_unrouted(fabric, port, true);
-        fabric_findings_add(
-            plan->findings, FABRIC_FAULT, FINDING_SWITCH_CUT_OFF,
-            "%s is cut off: it cannot be written, and its old LFT would close a credit loop",
-            fabric_port_name(fabric, fabric_end_port_of(fabric, port)).text);
-    }
-    sm_plan_routes_again(plan);
-}
-
-bool sm_check_routes(struct sm_plan *plan)
-{
-    struct route_verdict verdict;
-
-    if (check(plan, plan->routes.tables.by_node, &verdict))
-        return true;
-    fabric_findings_add(plan->findings, FABRIC_FAULT, FINDING_ROUTES_REJECTED,
-                        "the new routes failed their check, so the old LFTs stay: %s",
-                        verdict.finding.message);
-    return false;
-}
-
-bool sm_verify_routes(struct sm_plan *plan)
-{
-    struct route_tables *tables = &plan->routes.tables;
-    struct sm_routing *routing = &plan->routing;
-
-    if (!sm_check_routes(plan))
-        return false;
-
-    bool would_loop = mixture_would_loop(plan);
-    /* What such a switch sends goes on by other lanes than the routes count on. */
-    if (would_loop && usable_lanes(plan) > 1) {
-        plan->lanes.failed = true;
-        sm_plan_routes_again(plan);
-        return sm_verify_routes(plan);
-    }
-    if (would_loop) {
-        route_around_frozen_switches(plan);
-        if (!sm_check_routes(plan))
-            return false;
-        mixture_would_loop(plan);
-    }
-    if (tables->lids_stranded)
-        fabric_findings_add(
-            plan->findings, FABRIC_FAULT, FINDING_LIDS_STRANDED,
-            "some hosts have no route to %u LID%s behind switches that do not answer, "
-            "since no way there is known to be free of credit loops",
-            tables->lids_stranded, cs_plural(tables->lids_stranded));
-    routing->trees = tables->trees;
-    routing->lanes = plan->routes.lanes;
-    route_keep_cache(&routing->cache, tables);
-    memcpy(routing->description, tables->description, sizeof(routing->description));
-    plan->routes.state = SM_ROUTES_VERIFIED;
-    return true;
 }
