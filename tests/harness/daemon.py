@@ -1,7 +1,9 @@
 """A running fm on either simulator, and fmctl."""
+import ctypes
 import json
 import subprocess
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,11 +25,12 @@ class Daemon:
     """Always given a config file, so that the host's own does not matter."""
 
     def __init__(self, fabric: Ibsim | Simulator, *options: Word, host: str | None = None,
-                 settings: str = "", env: dict[str, str] | None = None) -> None:
+                 settings: str = "", env: dict[str, str] | None = None,
+                 program: Path = FM) -> None:
         self.dir = Path(tempfile.mkdtemp(prefix="fm-", dir=fabric.scratch))
         self.config = self.dir / "fm.xml"
         self.config.write_text(f"<Config>{settings}</Config>")
-        self._start = partial(fabric.start, FM, "--config", self.config, "--run-dir", self.dir,
+        self._start = partial(fabric.start, program, "--config", self.config, "--run-dir", self.dir,
                               "--state-dir", self.dir, *options, host=host, log=self.dir / "log",
                               env=env)
         self.process = self._start()
@@ -61,8 +64,10 @@ class Daemon:
         return int(self.ask("nodes", node)["nodes"][0]["lid"])
 
     def cpu_seconds(self) -> float:
-        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
-        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+        """Of all its threads, including the workers that have ended."""
+        clock = ctypes.c_int()
+        assert ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)) == 0
+        return time.clock_gettime(clock.value)
 
     def stop(self) -> None:
         """End it by SIGTERM. Under a sanitizer, a leak or a race makes the exit status non-zero."""
