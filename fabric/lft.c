@@ -5,25 +5,52 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct fabric_lft *fabric_lft_create(fabric_lid top)
+/* A repair copies hundreds of tables, so the entries are not cleared first. */
+static struct fabric_lft *allocate(fabric_lid top)
 {
     uint32_t block_count = top / FABRIC_LFT_BLOCK + 1;
-    size_t size = (size_t)block_count * FABRIC_LFT_BLOCK;
-    struct fabric_lft *lft = cs_alloc(1, sizeof(*lft) + size);
+    struct fabric_lft *lft = malloc(sizeof(*lft) + (size_t)block_count * FABRIC_LFT_BLOCK);
 
+    if (!lft)
+        abort();
     atomic_init(&lft->references, 1);
     lft->top = top;
     lft->block_count = block_count;
+    lft->was_written = false;
     lft->confirmed = cs_alloc(block_count, sizeof(*lft->confirmed));
-    memset(lft->exits, FABRIC_NO_EXIT, size);
     return lft;
+}
+
+struct fabric_lft *fabric_lft_create(fabric_lid top)
+{
+    struct fabric_lft *lft = allocate(top);
+
+    memset(lft->exits, FABRIC_NO_EXIT, (size_t)lft->block_count * FABRIC_LFT_BLOCK);
+    return lft;
+}
+
+struct fabric_lft *fabric_lft_draft(const struct fabric_lft *lft)
+{
+    struct fabric_lft *draft = allocate(lft->top);
+
+    memcpy(draft->exits, lft->exits, (size_t)draft->block_count * FABRIC_LFT_BLOCK);
+    return draft;
+}
+
+bool fabric_lft_is_draft(const struct fabric_lft *lft)
+{
+    return !lft->was_written && !memchr(lft->confirmed, true, lft->block_count);
+}
+
+bool fabric_lft_is_confirmed(const struct fabric_lft *lft)
+{
+    return !memchr(lft->confirmed, false, lft->top / FABRIC_LFT_BLOCK + 1);
 }
 
 struct fabric_lft *fabric_lft_copy(const struct fabric_lft *lft)
 {
-    struct fabric_lft *copy = fabric_lft_create(lft->top);
+    struct fabric_lft *copy = fabric_lft_draft(lft);
 
-    memcpy(copy->exits, lft->exits, (size_t)copy->block_count * FABRIC_LFT_BLOCK);
     memcpy(copy->confirmed, lft->confirmed, copy->block_count * sizeof(*copy->confirmed));
     return copy;
 }

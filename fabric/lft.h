@@ -16,13 +16,20 @@ struct fabric_lft {
     atomic_uint references;
     fabric_lid top;
     uint32_t block_count;
-    bool *confirmed; /* for each block: a response showed that the switch holds it */
+    bool was_written; /* to a switch, in whole or in part, so snapshots may have it */
+    bool *confirmed;  /* for each block: a response showed that the switch holds it */
     uint8_t exits[];
 };
 
 /* A table for LIDs up to 'top' that drops everything, with no block confirmed. */
 struct fabric_lft *fabric_lft_create(fabric_lid top);
 struct fabric_lft *fabric_lft_copy(const struct fabric_lft *lft);
+/* A copy with no block confirmed, for a plan. A switch can take a draft as its own table, which
+ * saves another copy. */
+struct fabric_lft *fabric_lft_draft(const struct fabric_lft *lft);
+bool fabric_lft_is_draft(const struct fabric_lft *lft);
+/* Whether every block up to the top is. */
+bool fabric_lft_is_confirmed(const struct fabric_lft *lft);
 /* Both accept NULL. */
 struct fabric_lft *fabric_lft_share(struct fabric_lft *lft);
 void fabric_lft_release(struct fabric_lft *lft);

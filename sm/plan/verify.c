@@ -1,9 +1,10 @@
 /* Lets no LFT out unchecked. */
-#include "sm/plan/plan.h"
+#include "sm/plan/verify.h"
 
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "route/verify/check.h"
+#include "sm/plan/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -103,4 +104,9 @@ bool sm_verify_routes(struct sm_plan *plan)
     memcpy(routing->description, tables->description, sizeof(routing->description));
     plan->routes.state = SM_ROUTES_VERIFIED;
     return true;
+}
+
+void sm_proof_free(struct sm_proof *proof)
+{
+    free(proof);
 }
