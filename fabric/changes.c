@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    WORD = 64
+    WORD = FABRIC_CHANGES_WORD
 };
 
 static uint64_t bit_of(fabric_node_id node)
@@ -17,6 +17,14 @@ void fabric_changes_add(struct fabric_changes *changes, fabric_node_id node)
 {
     changes->bits = cs_grow(changes->bits, &changes->words, node / WORD + 1, sizeof(uint64_t));
     changes->bits[node / WORD] |= bit_of(node);
+}
+
+void fabric_changes_add_link(struct fabric_changes *changes, const struct fabric *fabric,
+                             fabric_port_id port)
+{
+    fabric_changes_add(changes, fabric_port(fabric, port)->node);
+    if (fabric_peer(fabric, port) != FABRIC_NONE)
+        fabric_changes_add(changes, fabric_neighbour(fabric, port));
 }
 
 void fabric_changes_add_all(struct fabric_changes *changes, const struct fabric *fabric)
@@ -39,7 +47,8 @@ void fabric_changes_add_neighbours(struct fabric_changes *changes, const struct 
 
 void fabric_changes_remove(struct fabric_changes *changes, fabric_node_id node)
 {
-    changes->bits[node / WORD] &= ~bit_of(node);
+    if (node / WORD < changes->words)
+        changes->bits[node / WORD] &= ~bit_of(node);
 }
 
 void fabric_changes_free(struct fabric_changes *changes)

@@ -1,7 +1,7 @@
 /* fabric/pages.h - the arrays and indexes of a model, in parts that its snapshots share.
  *
- * A model owns its pages, so a pointer into one stays good. Each remembers a frozen copy of itself
- * until it is next edited, and a snapshot consists of those copies. All start zeroed. */
+ * A model owns its pages, so a pointer into one stays good. It remembers a frozen copy of each
+ * until that is next edited, and a snapshot consists of those copies. All start zeroed. */
 #ifndef FM_FABRIC_PAGES_H
 #define FM_FABRIC_PAGES_H
 
@@ -24,12 +24,13 @@ struct fabric_item_type {
 struct fabric_page {
     atomic_uint references;
     const struct fabric_item_type *type;
-    struct fabric_page *frozen;
     alignas(uint64_t) unsigned char items[];
 };
 
 struct fabric_pages {
     struct fabric_page **pages;
+    struct fabric_page **frozen; /* NULL for one that was edited; in a snapshot, 'pages' itself */
+    struct fabric_volume **volumes; /* which own the frozen pages */
     size_t count, room;
 };
 
@@ -41,7 +42,14 @@ void fabric_pages_grow(struct fabric_pages *pages, const struct fabric_item_type
 struct fabric_pages fabric_pages_copy(const struct fabric_pages *pages);
 struct fabric_pages fabric_pages_freeze(struct fabric_pages *pages);
 void fabric_pages_free(struct fabric_pages *pages);
-void fabric_page_release(struct fabric_page *page);
+/* The first item from 'id' on whose bytes differ, or CS_MAP_NONE. What one of the two lacks counts
+ * as all zero. Pages that they share cost next to nothing. */
+uint32_t fabric_pages_next_difference(const struct fabric_pages *a, const struct fabric_pages *b,
+                                      uint32_t id);
+
+#define FABRIC_EACH_DIFFERENCE(id, a, b)                                           \
+    for (uint32_t id = fabric_pages_next_difference(a, b, 0); (id) != CS_MAP_NONE; \
+         (id) = fabric_pages_next_difference(a, b, (id) + 1))
 
 static inline const void *fabric_item(const struct fabric_pages *pages, uint32_t id, size_t size)
 {
@@ -51,13 +59,8 @@ static inline const void *fabric_item(const struct fabric_pages *pages, uint32_t
 /* The result may be written to until the next freeze. */
 static inline void *fabric_edit_item(struct fabric_pages *pages, uint32_t id, size_t size)
 {
-    struct fabric_page *page = pages->pages[id / FABRIC_PAGE_ITEMS];
-
-    if (page->frozen) {
-        fabric_page_release(page->frozen);
-        page->frozen = NULL;
-    }
-    return page->items + id % FABRIC_PAGE_ITEMS * size;
+    pages->frozen[id / FABRIC_PAGE_ITEMS] = NULL;
+    return pages->pages[id / FABRIC_PAGE_ITEMS]->items + id % FABRIC_PAGE_ITEMS * size;
 }
 
 /* A map that is copied when it is changed while shared. NULL is an empty one. */

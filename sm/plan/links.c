@@ -232,6 +232,7 @@ static fabric_node_id group_of(fabric_node_id *leaders, fabric_node_id node)
 
 struct chooser {
     struct fabric *fabric;
+    struct fabric_changes *changes;
     fabric_node_id *leaders;
     fabric_port_id *first; /* for each rank, a list of links by one of their ends */
     fabric_port_id *next;
@@ -260,6 +261,7 @@ static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new
         if (unrouted != fabric_port(fabric, port)->wanted.unrouted) {
             chooser->changed = true;
             fabric_set_unrouted(fabric, port, unrouted);
+            fabric_changes_add_link(chooser->changes, fabric, port);
         }
         if (fewest && !unrouted)
             join(chooser, port);
@@ -268,11 +270,13 @@ static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new
         join(chooser, port);
 }
 
-bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links)
+bool sm_plan_link_use(struct sm_plan *plan, enum sm_new_links new_links)
 {
+    struct fabric *fabric = plan->fabric;
     fabric_port_id first[MERITS * PREFERENCES];
     struct chooser chooser = {
         .fabric = fabric,
+        .changes = plan->changes,
         .leaders = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
         .first = first,
         .next = cs_alloc(fabric->port_count, sizeof(fabric_port_id)),
@@ -295,6 +299,16 @@ bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links)
     free(chooser.leaders);
     free(chooser.next);
     return chooser.changed;
+}
+
+bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links)
+{
+    struct fabric_changes changes = {0};
+    bool changed =
+        sm_plan_link_use(&(struct sm_plan){.fabric = fabric, .changes = &changes}, new_links);
+
+    fabric_changes_free(&changes);
+    return changed;
 }
 
 bool sm_links_were_given_back(const struct sm_plan *plan)

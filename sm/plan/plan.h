@@ -38,10 +38,12 @@ struct sm_routing {
     struct route_trees trees; /* these three are of the last routes that passed their check */
     unsigned lanes;
     char description[ROUTE_DESCRIPTION_SIZE];
-    bool is_midway;   /* the switches hold a mixture of those and the ones before */
-    bool had_lfts;    /* some switch held one when the sweep began */
-    bool bringing_up; /* no link between switches was live, and no sweep has finished since */
-    bool drifting;    /* the routes are to move back to balance */
+    bool is_midway;     /* the switches hold a mixture of those and the ones before */
+    bool had_lfts;      /* some switch held one when the sweep began */
+    bool bringing_up;   /* no link between switches was live, and no sweep has finished since */
+    bool drifting;      /* the routes are to move back to balance */
+    bool has_new_hosts; /* the link loads of this sweep's routes count hosts that they did not
+                           before */
 };
 
 /* A lane is one of the router's layers. Each service class has a VL for each lane. */
@@ -107,6 +109,8 @@ enum sm_new_links {
 
 /* Sets each port's 'unrouted'. Returns whether any link's use changed. */
 bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links);
+/* The same, and adds the ends of those links to the changes. */
+bool sm_plan_link_use(struct sm_plan *plan, enum sm_new_links new_links);
 /* Whether a live link that was held out of the last sweep's routes no longer is. */
 bool sm_links_were_given_back(const struct sm_plan *plan);
 
