@@ -74,6 +74,7 @@ struct sm_plan {
     struct sm_lanes lanes;
     struct sm_routing routing;
     struct sm_routes routes;
+    struct sm_proof *proof; /* see verify.h; NULL until routes are first checked */
 };
 
 void sm_plan_free(struct sm_plan *plan);
