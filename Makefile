@@ -7,7 +7,7 @@ PKG_CONFIG ?= pkg-config
 JOBS ?= $(shell nproc)
 
 LIBRARIES := libibumad libibverbs libxml-2.0 libcrypto libsystemd libevent_core \
-             libevent_extra jansson sqlite3
+             libevent_extra jansson sqlite3 libzstd
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
                                     -fno-omit-frame-pointer)

@@ -23,9 +23,10 @@ struct sm_peer {
 struct sm_peers {
     uint64_t ticket;
     fabric_lid own_lid, own_sm_lid;
-    bool serves_most; /* its own port and most end ports have this SM as their MasterSMLID */
-    bool hurried;     /* peers that were silent last time get one try only */
-    bool is_unfit;    /* this SM cannot manage the fabric */
+    bool serves_most;  /* its own port and most end ports have this SM as their MasterSMLID */
+    bool hurried;      /* peers that were silent last time get one try only */
+    bool is_tentative; /* they were not discovered: this SM may lead, but not follow one */
+    bool is_unfit;     /* this SM cannot manage the fabric */
     bool has_tenants;
     uint64_t policy; /* see sm_config_digest_policy() */
     size_t served_count;

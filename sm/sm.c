@@ -11,6 +11,7 @@
 #include "sm/jobs/jobs.h"
 #include "sm/jobs/schedule.h"
 #include "sm/program/program.h"
+#include "sm/stored_model/stored_model.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -50,6 +51,10 @@ struct sm {
     struct sm_balance balance;
     struct cs_log_limit membership_limit;
     struct sm_parts parts;
+
+    struct sm_model_writer *writer; /* NULL while this SM is not in charge */
+    uint64_t settings;              /* as in struct sm_model_origin */
+    uint64_t recalled_term;         /* the last in which the stored model was tried */
 
     struct sm_traps *traps;
     struct sm_status *status;
@@ -96,6 +101,24 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, const struct sm_
         sm->balance.asked[i] = sm->taken[REBALANCE + i].ticket;
 }
 
+/* Once for each change of role, ahead of the sweep that reads the whole fabric. */
+static bool start_recall(struct sm *sm, const struct sm_role *role, cs_time now)
+{
+    struct sm_sweep *sweep = &sm->runner.sweep;
+
+    if ((role->state != IB_SM_DISCOVERING && role->state != IB_SM_MASTER) ||
+        role->term == sm->recalled_term || role->term == sm->mastership.led_term)
+        return false;
+    sm->recalled_term = role->term;
+
+    struct fabric *fabric = sm_recall_model(&sm->env, role, sm->m_keys.own_guid, sm->settings);
+    if (!fabric)
+        return false;
+    start(sm, &sm_recall, role, now);
+    sweep->previous = sweep->fabric = fabric;
+    return true;
+}
+
 static bool can_balance(const struct sm *sm, const struct sm_role *role)
 {
     return is_in_charge(sm, role) && sm->model.is_in_force && !sm->model.is_all_changed &&
@@ -125,12 +148,25 @@ static cs_time groups_due(const struct sm *sm, cs_time now)
     return due;
 }
 
+/* Returns when it is next due. */
+static cs_time store_model(struct sm *sm, cs_time now)
+{
+    if (!sm->model.is_in_force)
+        return CS_NEVER;
+    if (!sm->writer)
+        sm->writer = sm_model_writer_create(&sm->env);
+    return sm_model_writer_step(sm->writer, sm_status_last(sm->status)->fabric, sm->settings)
+               ? now
+               : CS_NEVER;
+}
+
 /* The jobs of a master between sweeps. Starts one that is due, or returns when one will be. */
 static cs_time start_idle_job(struct sm *sm, const struct sm_role *role, cs_time now)
 {
     cs_time leases = sm_leases_due(&sm->env, &sm->m_keys);
     cs_time balance = sm_balance_due(&sm->balance);
     cs_time groups = groups_due(sm, now);
+    cs_time stored = store_model(sm, now);
 
     if (balance <= now && !can_balance(sm, role))
         balance = CS_NEVER;
@@ -142,7 +178,7 @@ static cs_time start_idle_job(struct sm *sm, const struct sm_role *role, cs_time
         start(sm, &sm_group_sweep, role, now);
         cs_count(sm->group_sweeps);
     }
-    return cs_earlier(leases, cs_earlier(balance, groups));
+    return cs_earlier(cs_earlier(leases, stored), cs_earlier(balance, groups));
 }
 
 /* Starts the job that is due, or returns when one will be. */
@@ -160,6 +196,8 @@ static cs_time start_next(struct sm *sm, const struct sm_role *role, cs_time now
     }
 
     enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
+    if (sm->schedule.due[SM_FULL] <= now && start_recall(sm, role, now))
+        return now;
     /* The lighter sweeps compare the fabric with a model, so they need one. */
     if (sm->schedule.due[next] <= now)
         start_sweep(sm, sm->model.fabric ? next : SM_FULL, role, now);
@@ -298,6 +336,9 @@ static void finish_job(struct sm *sm)
         if (sweep->findings.faults)
             sm_schedule_alarm(&sm->schedule, sweep->now, "a group could not be written");
         sm->next_snapshot = cs_earlier(sm->next_snapshot, sweep->now + SNAPSHOT_DELAY);
+    } else if (job == &sm_recall) {
+        fabric_release(sweep->fabric);
+        sweep->again = SM_NOT_AGAIN;
     } else if (job != &sm_lease_renewal) {
         if (job == &sm_light_sweep && sweep->findings.faults)
             sm_sweep_again(sweep, SM_SWEEP_AGAIN);
@@ -367,6 +408,7 @@ static void put_in_force(struct sm *sm)
 
     struct sm_config_digest digest = sm_config_digest_of(&next);
     sm->mastership.policy_digest = sm_config_digest_policy(&digest);
+    sm->settings = cs_hash(&digest, sizeof(digest));
     sm->schedule.interval = next.sweep_interval;
     configure_election(sm);
     if (sm->env.configured)
@@ -402,10 +444,12 @@ static void follow_election(struct sm *sm, const struct sm_role *role, cs_time n
 
     if (role->term == sm->term_seen)
         return;
+    sm_model_writer_destroy(sm->writer);
+    sm->writer = NULL;
     if (!is_master)
         sm_env_serve(&sm->env, NULL);
     /* A sweep that is yet to ask the election gets its word then. */
-    if (sm->runner.job == &sm_full_sweep && !term)
+    if ((sm->runner.job == &sm_full_sweep || sm->runner.job == &sm_recall) && !term)
         return;
     sm->term_seen = role->term;
     if (is_master && role->term == (term ? term : sm->model.term))
@@ -433,7 +477,7 @@ static bool should_start_over(const struct sm *sm, cs_time now)
     bool is_wanted = sm->schedule.due[SM_FULL] <= now;
 
     if (!is_major(sm->runner.job))
-        return is_wanted;
+        return is_wanted && sm->runner.job != &sm_recall;
     if (sm->restarts == MOST_RESTARTS)
         return false;
     return cs_dispatch_clogged(dispatch) ||
@@ -556,6 +600,9 @@ void sm_destroy(struct sm *sm)
         sm_runner_interrupt(&sm->runner, sm->runner.sweep.now);
         sm_model_close(&sm->runner.sweep, sm->runner.job->access);
     }
+    if (sm->runner.job == &sm_recall)
+        fabric_release(sm->runner.sweep.fabric);
+    sm_model_writer_destroy(sm->writer);
     sm_groups_free(&sm->groups);
     sm_status_destroy(sm->status);
     sm_traps_destroy(sm->traps);

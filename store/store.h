@@ -37,12 +37,15 @@ enum store_kind {
     STORE_ERRORS = 16,
     STORE_DROPS = 17,
     STORE_VOUCHED = 18, /* see sm/plan/pkeys.h */
+    STORE_NODE = 19,    /* these two: see sm/stored_model/ */
+    STORE_LFTS = 20,
     STORE_KINDS,
 };
 
 /* Sets of kinds. */
 #define STORE_BIT(kind) (1U << (kind))
 #define STORE_ALL (STORE_BIT(STORE_KINDS) - 1)
+#define STORE_MODEL (STORE_BIT(STORE_NODE) | STORE_BIT(STORE_LFTS))
 /* On a standby, the master's records of these kinds replace its own. */
 #define STORE_REPLICATED                                                                    \
     (STORE_ALL & ~(STORE_BIT(STORE_KEYS) | STORE_BIT(STORE_EVENT) | STORE_BIT(STORE_FILE) | \

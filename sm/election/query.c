@@ -208,8 +208,10 @@ void sm_query_conclude(struct sm_election *election)
     weigh_merge(election, master);
     sm_handover_review_priority(election);
 
+    struct sm_choice choice = sm_choose(&election->view.self, found, passed_over);
+    looks_again |= found->is_tentative && choice.move != SM_LEAD;
     if ((state == IB_SM_DISCOVERING && !looks_again) || state == IB_SM_MASTER)
-        make_move(election, sm_choose(&election->view.self, found, passed_over));
+        make_move(election, choice);
     else if (master && state == IB_SM_STANDBY && master->guid != election->view.other.guid)
         make_move(election, (struct sm_choice){SM_FOLLOW, master});
     else if (master || state == IB_SM_NOT_ACTIVE)
@@ -221,6 +223,10 @@ void sm_query_conclude(struct sm_election *election)
 
 void sm_query_begin(struct sm_election *election, struct sm_peers *found)
 {
+    /* One that was silent for a tentative query has only just had all its tries. */
+    bool hurried = found->hurried || (election->view.known->is_tentative &&
+                                      election->view.self.state == IB_SM_MASTER);
+
     cs_dispatch_reset(sm_requester_dispatch(election->requester));
     free(election->query.found);
     election->query.found = found;
@@ -233,7 +239,7 @@ void sm_query_begin(struct sm_election *election, struct sm_peers *found)
         found->peers[i].awaited = true;
         if (found->peers[i].guid == election->handover.owes_acknowledge)
             sm_sminfo_ask(election, i, IB_SM_ACKNOWLEDGE, false);
-        sm_sminfo_ask(election, i, GET, found->hurried && before && !before->answered);
+        sm_sminfo_ask(election, i, GET, hurried && before && !before->answered);
     }
     election->handover.owes_acknowledge = 0;
 }

@@ -55,6 +55,15 @@ void sm_takeover_conclude(const struct sm_sweep *sweep);
 /* Takes in the state of a master that has given way to this one, if that has come. */
 bool sm_merge_offer(const struct sm_env *env, const struct sm_parts *parts, cs_time now);
 
+/* ---- recall.c ---- */
+
+/* The stored model, if an SM in that role may serve from it; or NULL. 'settings' is as in
+ * struct sm_model_origin. */
+struct fabric *sm_recall_model(const struct sm_env *env, const struct sm_role *role,
+                               uint64_t own_guid, uint64_t settings);
+/* Runs on that in place of the lasting model. */
+extern const struct sm_job sm_recall;
+
 /* ---- maintenance.c ---- */
 
 extern const struct sm_job sm_maintenance;
