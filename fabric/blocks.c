@@ -42,6 +42,13 @@ bool fabric_block_holds(const struct fabric *fabric, struct fabric_block_id id, 
     return known && memcmp(known, wanted, kinds[id.kind].size) == 0;
 }
 
+bool fabric_mft_block_is_empty(const struct fabric_mft_block *block)
+{
+    static const struct fabric_mft_block empty;
+
+    return !block || memcmp(block, &empty, sizeof(empty)) == 0;
+}
+
 void fabric_forget_blocks(struct fabric *fabric, fabric_port_id port)
 {
     struct fabric_node *node = fabric_edit_node_of(fabric, port);

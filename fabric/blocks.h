@@ -37,6 +37,24 @@ struct fabric_mft_block {
     uint16_t masks[FABRIC_MFT_BLOCK];
 };
 
+/* A port's part in a multicast group. */
+struct fabric_join {
+    uint16_t group;    /* the MLID less FABRIC_FIRST_MLID */
+    uint16_t receives; /* otherwise it only sends */
+};
+
+struct fabric_joins {
+    const struct fabric_join *items; /* in no order; a group may be there twice */
+    size_t count;
+};
+
+/* Those that are the only block of a table, which may be NULL. */
+static inline struct fabric_joins fabric_joins(const struct fabric_table *table)
+{
+    return (struct fabric_joins){fabric_table_get(table, 0),
+                                 fabric_table_block_size(table) / sizeof(struct fabric_join)};
+}
+
 /* Slot 0 of block 0 is the port's own GUID. */
 struct fabric_aliases {
     uint64_t guids[FABRIC_ALIAS_BLOCK];
@@ -144,6 +162,9 @@ static inline uint32_t fabric_mft_index_of(const struct fabric *fabric, uint32_t
     return fabric_mft_index(fabric_node_of(fabric, port), group / FABRIC_MFT_BLOCK,
                             fabric_port(fabric, port)->number / FABRIC_MFT_POSITION);
 }
+
+/* Accepts NULL. */
+bool fabric_mft_block_is_empty(const struct fabric_mft_block *block);
 
 static inline bool fabric_mft_block_has(const struct fabric_mft_block *block, uint32_t group,
                                         unsigned number)

@@ -71,6 +71,11 @@ static void add_link(struct health_lost_links *lost_links, const struct fabric *
     lost_links->next_expiry = cs_earlier(lost_links->next_expiry, lost_at + KEPT_FOR);
 }
 
+static bool is_missing(const struct fabric *old, fabric_port_id port, const struct fabric *fabric)
+{
+    return is_cabled(old, port) && !fabric_has_same_link(old, port, fabric);
+}
+
 /* 'times' says when each was lost; NULL for now. */
 static void add_missing(struct health_lost_links *lost_links, const struct fabric *old,
                         const cs_time *times, cs_time now)
@@ -78,10 +83,39 @@ static void add_missing(struct health_lost_links *lost_links, const struct fabri
     for (fabric_port_id port = 0; old && port < old->port_count; port++) {
         cs_time lost_at = times ? times[port] : now;
 
-        if (is_cabled(old, port) && port < fabric_peer(old, port) && now - lost_at < KEPT_FOR &&
-            !fabric_has_same_link(old, port, lost_links->compared))
+        if (port < fabric_peer(old, port) && now - lost_at < KEPT_FOR &&
+            is_missing(old, port, lost_links->compared))
             add_link(lost_links, old, port, lost_at);
     }
+}
+
+static void add_newly_lost(struct health_lost_links *lost_links, const struct fabric *old,
+                           cs_time now)
+{
+    const struct fabric *fabric = lost_links->compared;
+
+    if (!fabric_follows(old, fabric)) {
+        add_missing(lost_links, old, NULL, now);
+        return;
+    }
+    FABRIC_EACH_DIFFERING_PORT(port, old, fabric) {
+        if (port < old->port_count && is_missing(old, port, fabric))
+            add_link(lost_links, old, CS_MIN(port, fabric_peer(old, port)), now);
+    }
+}
+
+static bool has_same_cables(const struct fabric *old, const struct fabric *fabric)
+{
+    if (old == fabric)
+        return true;
+    if (!fabric_follows(old, fabric) || old->name_map != fabric->name_map)
+        return false;
+    FABRIC_EACH_DIFFERING_PORT(port, old, fabric) {
+        if (is_missing(fabric, port, old) ||
+            (port < old->port_count && is_missing(old, port, fabric)))
+            return false;
+    }
+    return true;
 }
 
 bool health_lost_links_update(struct health_lost_links *lost_links, struct fabric *fabric,
@@ -89,15 +123,18 @@ bool health_lost_links_update(struct health_lost_links *lost_links, struct fabri
 {
     struct health_lost_links before = *lost_links;
 
-    if (fabric == lost_links->compared && !lost_links->was_recalled &&
-        (!lost_links->links || now < lost_links->next_expiry))
+    if (!before.was_recalled && (!before.links || now < before.next_expiry) &&
+        has_same_cables(before.compared, fabric)) {
+        lost_links->compared = fabric_share(fabric);
+        fabric_release(before.compared);
         return false;
+    }
     *lost_links =
         (struct health_lost_links){.compared = fabric_share(fabric), .next_expiry = CS_NEVER};
     /* A port keeps only its latest loss. A standby's last look may be older than what is stored. */
     if (before.was_recalled)
         add_missing(lost_links, before.links, before.lost_at, now);
-    add_missing(lost_links, before.compared, NULL, now);
+    add_newly_lost(lost_links, before.compared, now);
     add_missing(lost_links, before.links, before.lost_at, now);
     health_lost_links_free(&before);
     if (lost_links->links) {

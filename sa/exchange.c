@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_TRAPS = 1024
@@ -20,21 +21,72 @@ struct sa_exchange {
     struct cs_queue *traps;
 };
 
-void sa_mcast_members_release(struct sa_mcast_members *members)
+static void count_registered(const void *item, bool more)
 {
-    if (members && atomic_fetch_sub(&members->references, 1) == 1)
-        free(members);
+    const struct sa_registered *port = item;
+
+    if (more) {
+        fabric_table_share(port->memberships);
+        fabric_table_share(port->aliases);
+    } else {
+        fabric_table_release(port->memberships);
+        fabric_table_release(port->aliases);
+    }
+}
+
+static const struct fabric_item_type registered_type = {sizeof(struct sa_registered),
+                                                        count_registered};
+
+/* Takes over 'table'. One that is as before keeps its address, by which the sweep tells. */
+static void replace(struct fabric_table **home, struct fabric_table *table)
+{
+    size_t size = fabric_table_block_size(table);
+    bool is_same = size && size == fabric_table_block_size(*home) &&
+                   memcmp(fabric_table_get(table, 0), fabric_table_get(*home, 0), size) == 0;
+
+    fabric_table_release(is_same ? table : *home);
+    if (!is_same)
+        *home = table;
+}
+
+void sa_draft_put(struct sa_updates *draft, uint32_t slot, struct sa_registered port)
+{
+    if (!port.memberships && !port.aliases && !sa_updates_at(draft, slot).guid)
+        return;
+    fabric_pages_grow(&draft->ports, &registered_type, slot + 1);
+
+    struct sa_registered *home = fabric_edit_item(&draft->ports, slot, sizeof(*home));
+    draft->ports_with_aliases += port.aliases != NULL;
+    draft->ports_with_aliases -= home->aliases != NULL;
+    home->guid = port.memberships || port.aliases ? port.guid : 0;
+    replace(&home->memberships, port.memberships);
+    replace(&home->aliases, port.aliases);
+}
+
+struct sa_updates *sa_updates_of(struct sa_updates *draft)
+{
+    struct sa_updates *updates = cs_alloc(1, sizeof(*updates));
+
+    atomic_init(&updates->references, 1);
+    updates->ports = fabric_pages_freeze(&draft->ports);
+    updates->ports_with_aliases = draft->ports_with_aliases;
+    return updates;
 }
 
 void sa_updates_release(struct sa_updates *updates)
 {
     if (!updates || atomic_fetch_sub(&updates->references, 1) != 1)
         return;
-    for (size_t i = 0; i < updates->mlid_count; i++)
-        sa_mcast_members_release(updates->members[i]);
-    free((void *)updates->members);
-    free(updates->aliases);
+    fabric_pages_free(&updates->ports);
     free(updates);
+}
+
+struct sa_registered sa_updates_at(const struct sa_updates *updates, uint32_t slot)
+{
+    if (!updates || slot / FABRIC_PAGE_ITEMS >= updates->ports.count)
+        return (struct sa_registered){0};
+    return *(const struct sa_registered *)fabric_item(&updates->ports, slot,
+                                                      sizeof(struct sa_registered));
 }
 
 struct sa_exchange *sa_exchange_create(struct cs_wakeup *wakeup)

@@ -4,6 +4,7 @@
 #define FM_SA_EXCHANGE_H
 
 #include "cs/machine.h"
+#include "fabric/blocks.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -14,38 +15,29 @@ enum {
     SA_TRAP_SIZE = 96, /* as much as either family's Notice takes */
 };
 
-struct sa_mcast_port {
-    uint64_t guid; /* of an end port; never an alias */
-    bool receives; /* otherwise it only sends */
+/* What one end port has registered that the sweep is to program. Each table is NULL or one block.
+ */
+struct sa_registered {
+    uint64_t guid;                    /* never an alias; 0 if there is nothing */
+    struct fabric_table *memberships; /* see fabric_joins() */
+    struct fabric_table *aliases;     /* by index in the port's GUID table, with 0 for none */
 };
 
-/* The ports that use one MLID, each once, in no order. */
-struct sa_mcast_members {
-    atomic_uint references;
-    size_t count;
-    struct sa_mcast_port ports[];
-};
-
-struct sa_alias {
-    uint64_t port_guid;
-    uint64_t guid;
-    uint8_t index; /* in the port's GUID table; never 0 */
-};
-
-/* The multicast members and alias GUIDs that the sweep is to program. A batch never changes once it
- * is posted. A member list that has not changed since the previous batch has the same address. */
+/* A batch never changes once it is posted. It shares with the last one what has not changed. */
 struct sa_updates {
     atomic_uint references;
-    size_t mlid_count;
-    struct sa_mcast_members **members; /* by MLID - SA_FIRST_MLID; NULL where nobody has joined */
-    uint64_t alias_version;            /* changes when the aliases do */
-    size_t alias_count;
-    struct sa_alias *aliases; /* a slot that is not listed is to be empty */
+    struct fabric_pages ports; /* of struct sa_registered, in no order */
+    size_t ports_with_aliases;
 };
 
-/* Both accept NULL. */
-void sa_mcast_members_release(struct sa_mcast_members *members);
+/* Puts a port at 'slot' of a draft, which starts zeroed and ends by fabric_pages_free() of its
+ * ports. It takes over the tables. */
+void sa_draft_put(struct sa_updates *draft, uint32_t slot, struct sa_registered port);
+struct sa_updates *sa_updates_of(struct sa_updates *draft);
+/* Accepts NULL. */
 void sa_updates_release(struct sa_updates *updates);
+/* Any slot may be asked for, and 'updates' may be NULL. */
+struct sa_registered sa_updates_at(const struct sa_updates *updates, uint32_t slot);
 
 struct sa_exchange;
 struct store;

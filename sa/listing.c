@@ -40,6 +40,22 @@ static void list_services(const struct sa_slots *slots, struct sa_listing *listi
     }
 }
 
+static void list_aliases(const struct sa_endports *endports, struct sa_listing *listing)
+{
+    size_t count = endports->by_guid.count - sa_slots_count(&endports->slots);
+
+    listing->aliases = cs_alloc(count, sizeof(*listing->aliases));
+    for (uint32_t at = 0; listing->alias_count < count; at++) {
+        const struct sa_endport *endport = endports->slots.items[at];
+
+        for (unsigned slot = 1; endport && endport->aliases && slot < SA_GUID_SLOTS; slot++) {
+            if (endport->aliases[slot])
+                listing->aliases[listing->alias_count++] =
+                    (struct sa_alias){endport->guid, endport->aliases[slot], (uint8_t)slot};
+        }
+    }
+}
+
 static void list_troubles(const struct sa_registry *registry, struct sa_listing *listing)
 {
     SA_EACH_ITEM(const struct sa_endport, endport, slot, &registry->endports.slots) {
@@ -60,7 +76,6 @@ static void list_troubles(const struct sa_registry *registry, struct sa_listing 
 struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned parts)
 {
     struct sa_listing listing = {.serving = registry->view != NULL};
-    struct sa_updates aliases = {0};
 
     if (parts & SA_LIST_GROUPS)
         list_groups(&registry->groups.slots, &listing);
@@ -69,9 +84,7 @@ struct sa_listing sa_listing_of(const struct sa_registry *registry, unsigned par
     if (parts & SA_LIST_TROUBLES)
         list_troubles(registry, &listing);
     if (parts & SA_LIST_ALIASES)
-        sa_endports_list_aliases(&registry->endports, &aliases);
-    listing.alias_count = aliases.alias_count;
-    listing.aliases = aliases.aliases;
+        list_aliases(&registry->endports, &listing);
     return listing;
 }
 

@@ -158,7 +158,9 @@ static void follow_snapshots(struct sa *sa, cs_time now)
     struct fabric *fabric = fabric_snapshot_slot_get(sa->snapshots);
 
     if (fabric != (sa->registry.view ? sa->registry.view->fabric : NULL)) {
-        struct sa_view *view = fabric ? sa_view_of(&sa->config, mai_family(sa->mai), fabric) : NULL;
+        struct sa_view *view =
+            fabric ? sa_view_after(sa->registry.view, &sa->config, mai_family(sa->mai), fabric)
+                   : NULL;
 
         if (!view)
             abandon_queries(sa);
@@ -177,7 +179,7 @@ void sa_reconfigure(struct sa *sa, const struct config *config)
 /* Members who lose a P_Key leave later, with the snapshot that shows it. */
 static void follow_config(struct sa *sa, cs_time now)
 {
-    const struct sa_view *before = sa->registry.view;
+    struct sa_view *before = sa->registry.view;
     struct cs_mail mail[REQUEST_KINDS];
 
     cs_mailbox_take(sa->mailbox, mail);
@@ -186,7 +188,8 @@ static void follow_config(struct sa *sa, cs_time now)
     if (!config)
         return;
 
-    struct sa_view *after = before ? sa_view_of(config, before->family, before->fabric) : NULL;
+    struct sa_view *after =
+        before ? sa_view_after(before, config, before->family, before->fabric) : NULL;
     pthread_mutex_lock(&sa->lock);
     config_release(&sa->config);
     sa->config = config_share(config);

@@ -30,6 +30,12 @@ struct sa_listed_service {
     cs_time expires;
 };
 
+struct sa_alias {
+    uint64_t port_guid;
+    uint64_t guid;
+    uint8_t index; /* in the port's GUID table; never 0 */
+};
+
 enum sa_listing_part {
     SA_LIST_GROUPS = 1 << 0,
     SA_LIST_SERVICES = 1 << 1,

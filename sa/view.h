@@ -7,6 +7,11 @@
 #include "ib/family.h"
 #include "policy/policy.h"
 
+/* The lowest of some values, and how many have it. */
+struct sa_least {
+    uint32_t value, count;
+};
+
 struct sa_view {
     const struct config *config;
     const struct ib_family *family;
@@ -17,13 +22,18 @@ struct sa_view {
     /* Private. */
     struct config own_config;
     unsigned references;
-    uint32_t *first_key; /* for each port, and one more */
-    uint16_t *keys;      /* the tables without their empty entries */
+    struct fabric_pages keys;  /* for each endpoint */
+    struct fabric_pages draft; /* of those; it passes to the next view */
+    struct sa_least mtus, mft_capacities;
 };
 
 /* Shares 'config' and 'fabric'. */
 struct sa_view *sa_view_of(const struct config *config, const struct ib_family *family,
                            struct fabric *fabric);
+/* The same for a later snapshot, at the cost of what differs from that of 'last', which may be NULL
+ * and stays good. */
+struct sa_view *sa_view_after(struct sa_view *last, const struct config *config,
+                              const struct ib_family *family, struct fabric *fabric);
 struct sa_view *sa_view_share(struct sa_view *view);
 /* Accepts NULL. */
 void sa_view_release(struct sa_view *view);

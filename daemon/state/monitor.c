@@ -91,8 +91,14 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
     const struct sm_env *env = monitor->env;
     struct fabric *fabric = report->fabric;
 
-    if (monitor->view && monitor->view->fabric != fabric)
+    if (monitor->view && monitor->view->fabric != fabric) {
+        struct sa_view *view =
+            fabric ? sa_view_after(monitor->view, monitor->config, mai_family(env->mai), fabric)
+                   : NULL;
+
         daemon_monitor_drop_view(monitor);
+        monitor->view = view;
+    }
     if (!fabric)
         return;
     if (has_swept_as_master(report) && monitor->term != report->swept_term) {

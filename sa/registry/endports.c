@@ -1,7 +1,9 @@
 #include "sa/registry/endports.h"
 
 #include "cs/alloc.h"
+#include "fabric/changes.h"
 #include "fabric/concerns.h"
+#include "sa/registry/journal.h"
 
 #include <stdlib.h>
 
@@ -34,6 +36,25 @@ uint64_t sa_endport_guid(const struct sa_endport *endport, unsigned slot)
     return endport->aliases ? endport->aliases[slot] : 0;
 }
 
+void sa_endports_note_news(struct sa_endports *endports, struct sa_endport *endport)
+{
+    if (!endport->has_news)
+        sa_numbers_add(&endports->with_news, endport->slot);
+    endport->has_news = true;
+}
+
+struct fabric_table *sa_endport_aliases(const struct sa_endport *endport)
+{
+    struct fabric_table *table = NULL;
+    size_t count = endport->aliases ? SA_GUID_SLOTS : 0;
+
+    while (count && !endport->aliases[count - 1])
+        count--;
+    if (count)
+        fabric_table_put(&table, 0, endport->aliases, count * sizeof(*endport->aliases));
+    return table;
+}
+
 void sa_endports_set_alias(struct sa_endports *endports, struct sa_endport *endport, unsigned slot,
                            uint64_t guid)
 {
@@ -42,9 +63,10 @@ void sa_endports_set_alias(struct sa_endports *endports, struct sa_endport *endp
     if (endport->aliases[slot])
         cs_map_remove(&endports->by_guid, endport->aliases[slot]);
     if (guid)
-        cs_map_put(&endports->by_guid, guid, cs_map_get(&endports->by_guid, endport->guid));
+        cs_map_put(&endports->by_guid, guid, endport->slot);
     endport->aliases[slot] = guid;
-    endports->alias_version++;
+    sa_journal_alias(endports->journal, endport->guid, slot, guid);
+    sa_endports_note_news(endports, endport);
 }
 
 /* A link that is up with nothing known behind it leads to a host that does not answer. */
@@ -58,19 +80,35 @@ static bool is_seen_to_be_down(const struct fabric *fabric, const struct sa_endp
            fabric_port(fabric, switch_port)->info.state != FABRIC_ACTIVE;
 }
 
+static void begin_absence(struct sa_endports *endports, struct sa_endport *endport, cs_time now)
+{
+    if (!endports->away.heads.count)
+        endports->next_expiry = now + LONGEST_ABSENCE;
+    endport->is_away = true;
+    endport->seen_at = now;
+    sa_index_add(&endports->away, endport->switch_guid, endport->slot);
+}
+
+static void end_absence(struct sa_endports *endports, struct sa_endport *endport)
+{
+    if (endport->is_away)
+        sa_index_remove(&endports->away, endport->switch_guid, endport->slot);
+    endport->is_away = false;
+}
+
 static void note_present(struct sa_endport *endport, const struct fabric *fabric, fabric_port_id id)
 {
     const struct fabric_port *port = fabric_port(fabric, id);
 
     endport->epoch = port->epoch;
-    endport->is_away = false;
     if (port->peer != FABRIC_NONE) {
         endport->switch_guid = fabric_node_of(fabric, port->peer)->info.guid;
         endport->switch_port = fabric_port(fabric, port->peer)->number;
     }
 }
 
-static void review(struct sa_endport *endport, const struct sa_view *view, cs_time now)
+static void review(struct sa_endports *endports, struct sa_endport *endport,
+                   const struct sa_view *view, cs_time now)
 {
     fabric_port_id id = sa_find_guid(NULL, view, endport->guid);
 
@@ -79,35 +117,111 @@ static void review(struct sa_endport *endport, const struct sa_view *view, cs_ti
 
         endport->gone = (endport->is_away || port->epoch != endport->epoch) &&
                         (!port->inherited || port->outdated);
-        if (!endport->gone)
+        if (!endport->gone) {
+            end_absence(endports, endport);
             note_present(endport, view->fabric, id);
+        }
         return;
     }
     if (!endport->is_away)
-        endport->seen_at = now;
-    endport->is_away = true;
+        begin_absence(endports, endport, now);
+    endports->next_expiry = cs_earlier(endports->next_expiry, endport->seen_at + LONGEST_ABSENCE);
     endport->gone =
         is_seen_to_be_down(view->fabric, endport) || now >= endport->seen_at + LONGEST_ABSENCE;
 }
 
-bool sa_endports_review(struct sa_endports *endports, const struct sa_view *view, cs_time now)
-{
-    bool any = false;
+struct search {
+    const struct sa_endports *endports;
+    const struct fabric *before, *after;
+    struct sa_concerned found;
+};
 
-    SA_EACH_ITEM(struct sa_endport, endport, slot, &endports->slots) {
-        review(endport, view, now);
-        any |= endport->gone || endport->is_away;
-    }
-    return any;
+static void concern_guid(struct search *search, uint64_t guid)
+{
+    uint32_t slot = cs_map_get(&search->endports->by_guid, guid);
+    fabric_port_id port = fabric_find_port(search->after, guid);
+
+    if (slot != SA_NO_SLOT)
+        sa_numbers_add(&search->found.slots, slot);
+    if (port != FABRIC_NONE)
+        sa_numbers_add(&search->found.ports, port);
 }
 
-struct sa_endport *sa_endports_add_away(struct sa_endports *endports, uint64_t guid, cs_time now)
+/* With the port itself, those that it may take a LID from, or leave one to. */
+static void concern_port(struct search *search, const struct fabric *fabric, fabric_port_id id)
+{
+    if (id >= fabric->port_count || !fabric_port(fabric, id)->guid)
+        return;
+
+    const struct fabric *other = fabric == search->after ? search->before : search->after;
+    const struct fabric_port_settings *settings = &fabric_port(fabric, id)->info.settings;
+    concern_guid(search, fabric_port(fabric, id)->guid);
+    for (uint32_t i = 0; i < 1U << settings->lmc; i++) {
+        fabric_port_id rival = fabric_find_lid(other, settings->lid + i);
+
+        if (rival != FABRIC_NONE && rival != id)
+            concern_guid(search, fabric_port(other, rival)->guid);
+    }
+}
+
+static void concern_absent(struct search *search, const struct fabric_node *node)
+{
+    SA_EACH_INDEXED(slot, &search->endports->away, node->info.guid)
+        sa_numbers_add(&search->found.slots, slot);
+}
+
+static void concern_differences(struct search *search)
+{
+    const struct fabric *before = search->before, *after = search->after;
+
+    FABRIC_EACH_DIFFERING_PORT(port, before, after) {
+        concern_port(search, before, port);
+        concern_port(search, after, port);
+        concern_absent(search, fabric_node_of(after, port));
+    }
+    FABRIC_EACH_DIFFERING_ENDPOINT(id, before, after)
+        concern_guid(search, fabric_endpoint(after, id)->guid);
+    if (!search->endports->away.heads.count)
+        return;
+    FABRIC_EACH_DIFFERING_NODE(id, before, after)
+        concern_absent(search, fabric_node(after, id));
+}
+
+struct sa_concerned sa_endports_review(struct sa_endports *endports, const struct sa_view *before,
+                                       const struct sa_view *view, cs_time now)
+{
+    struct search search = {endports, before ? before->fabric : NULL, .after = view->fabric};
+
+    if (fabric_follows(search.before, search.after) &&
+        (!endports->away.heads.count || now < endports->next_expiry)) {
+        concern_differences(&search);
+    } else {
+        endports->next_expiry = CS_NEVER;
+        SA_EACH_ITEM(const struct sa_endport, endport, slot, &endports->slots)
+            sa_numbers_add(&search.found.slots, slot);
+        FABRIC_EACH_END_PORT(port, view->fabric)
+            sa_numbers_add(&search.found.ports, port);
+    }
+    sa_numbers_sort(&search.found.slots);
+    sa_numbers_sort(&search.found.ports);
+    SA_EACH_LISTED(struct sa_endport, endport, &endports->slots, &search.found.slots)
+        review(endports, endport, view, now);
+    return search.found;
+}
+
+static struct sa_endport *add_endport(struct sa_endports *endports, uint64_t guid)
 {
     struct sa_endport *endport = cs_alloc(1, sizeof(*endport));
 
-    *endport = (struct sa_endport){.guid = guid, .is_away = true, .seen_at = now};
-    cs_map_put(&endports->by_guid, guid, sa_slots_add(&endports->slots, endport));
+    endport->guid = guid;
+    endport->slot = sa_slots_add(&endports->slots, endport);
+    cs_map_put(&endports->by_guid, guid, endport->slot);
     return endport;
+}
+
+void sa_endports_add_away(struct sa_endports *endports, uint64_t guid, cs_time now)
+{
+    begin_absence(endports, add_endport(endports, guid), now);
 }
 
 void sa_endports_drop_aliases(struct sa_endports *endports, struct sa_endport *endport,
@@ -119,26 +233,29 @@ void sa_endports_drop_aliases(struct sa_endports *endports, struct sa_endport *e
     }
 }
 
-static void remove_endport(struct sa_endports *endports, uint32_t slot)
+static void remove_endport(struct sa_endports *endports, struct sa_endport *endport)
 {
-    struct sa_endport *endport = endports->slots.items[slot];
-
     sa_endports_drop_aliases(endports, endport, 0);
+    end_absence(endports, endport);
+    endports->held_traps -= endport->held_trap != NULL;
     free(endport->aliases);
     free(endport->held_trap);
+    free(endport->joined);
     cs_map_remove(&endports->by_guid, endport->guid);
-    sa_slots_remove(&endports->slots, slot);
+    sa_slots_remove(&endports->slots, endport->slot);
 }
 
-void sa_endports_renew(struct sa_endports *endports, const struct sa_view *view)
+void sa_endports_renew(struct sa_endports *endports, const struct sa_view *view,
+                       struct sa_concerned *concerned)
 {
     const struct fabric *fabric = view->fabric;
 
-    SA_EACH_ITEM(const struct sa_endport, endport, slot, &endports->slots) {
+    SA_EACH_LISTED(struct sa_endport, endport, &endports->slots, &concerned->slots) {
         if (endport->gone)
-            remove_endport(endports, slot);
+            remove_endport(endports, endport);
     }
-    FABRIC_EACH_PORT(port, fabric) {
+    for (size_t i = 0; i < concerned->ports.count; i++) {
+        fabric_port_id port = concerned->ports.items[i];
         uint64_t guid = fabric_port(fabric, port)->guid;
 
         if (!fabric_is_end_port(fabric, port) || sa_find_guid(NULL, view, guid) != port)
@@ -149,31 +266,18 @@ void sa_endports_renew(struct sa_endports *endports, const struct sa_view *view)
             continue;
         if (endport)
             sa_endports_drop_aliases(endports, endport, guid);
-        note_present(sa_endports_add_away(endports, guid, 0), fabric, port);
+        endport = add_endport(endports, guid);
+        note_present(endport, fabric, port);
+        sa_numbers_add(&concerned->slots, endport->slot);
     }
 }
 
 void sa_endports_clear(struct sa_endports *endports)
 {
+    endports->journal = NULL;
     SA_EACH_ITEM(struct sa_endport, endport, slot, &endports->slots)
-        remove_endport(endports, slot);
+        remove_endport(endports, endport);
     sa_slots_clear(&endports->slots);
     cs_map_clear(&endports->by_guid);
-}
-
-void sa_endports_list_aliases(const struct sa_endports *endports, struct sa_updates *updates)
-{
-    size_t count = endports->by_guid.count - sa_slots_count(&endports->slots);
-
-    updates->alias_version = endports->alias_version;
-    updates->aliases = cs_alloc(count, sizeof(*updates->aliases));
-    for (uint32_t at = 0; updates->alias_count < count; at++) {
-        const struct sa_endport *endport = endports->slots.items[at];
-
-        for (unsigned slot = 1; endport && endport->aliases && slot < SA_GUID_SLOTS; slot++) {
-            if (endport->aliases[slot])
-                updates->aliases[updates->alias_count++] =
-                    (struct sa_alias){endport->guid, endport->aliases[slot], (uint8_t)slot};
-        }
-    }
+    sa_index_clear(&endports->away);
 }

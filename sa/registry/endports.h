@@ -7,13 +7,21 @@
 #include "sa/registry/slots.h"
 #include "sa/view.h"
 #include "sa/wire/notice.h"
+#include "store/store.h"
 
 enum {
     SA_GUID_SLOTS = 256
 };
 
+/* A member of a multicast group. */
+struct sa_joined {
+    struct sa_group *group;
+    uint64_t guid; /* the port's own, or an alias */
+};
+
 struct sa_endport {
     uint64_t guid;
+    uint32_t slot;
     uint32_t epoch;
     bool in_service;     /* subscribers have been told of it */
     bool gone;           /* its entries are about to be removed */
@@ -29,16 +37,21 @@ struct sa_endport {
     uint64_t *aliases;           /* SA_GUID_SLOTS of them, or NULL */
     struct sa_notice *held_trap; /* a trap 144 that is ahead of the snapshot, or NULL */
     cs_time held_until;
-
-    /* Its position in the member list that is being made. */
-    uint64_t list_number;
-    size_t list_index;
+    struct sa_joined *joined; /* whoever has registered them */
+    size_t joined_count;
+    bool has_news; /* for the sweep */
 };
 
 struct sa_endports {
     struct sa_slots slots;
-    struct cs_map by_guid; /* aliases too */
-    uint64_t alias_version;
+    struct cs_map by_guid;       /* aliases too */
+    struct sa_numbers with_news; /* the slots whose groups or aliases differ from the last batch */
+    size_t held_traps;
+    struct store *journal; /* gets each change of an alias; may be NULL */
+
+    /* Private. */
+    struct sa_index away; /* by the switch where they were last seen */
+    cs_time next_expiry;  /* of an absence, at the earliest; meaningless while none is away */
 };
 
 /* By its own GUID or an alias. NULL if there is none, or if it is gone. */
@@ -48,19 +61,29 @@ struct sa_endport *sa_find_endport(const struct sa_endports *endports, uint64_t 
 fabric_port_id sa_find_guid(const struct sa_endports *endports, const struct sa_view *view,
                             uint64_t guid);
 
-/* Marks the end ports that are gone or away. Returns whether there are any. */
-bool sa_endports_review(struct sa_endports *endports, const struct sa_view *view, cs_time now);
+/* Whom a new view may concern. */
+struct sa_concerned {
+    struct sa_numbers slots; /* of end ports */
+    struct sa_numbers ports; /* of the view, which may have no entry yet */
+};
+
+/* Marks the end ports that are gone or away. 'before' is the last view, or NULL. The caller clears
+ * the lists. */
+struct sa_concerned sa_endports_review(struct sa_endports *endports, const struct sa_view *before,
+                                       const struct sa_view *view, cs_time now);
 
 /* For a port that has registered something, and that no view has shown yet. */
-struct sa_endport *sa_endports_add_away(struct sa_endports *endports, uint64_t guid, cs_time now);
+void sa_endports_add_away(struct sa_endports *endports, uint64_t guid, cs_time now);
 
 /* Empties the slots that hold 'guid', or all if that is 0. */
 void sa_endports_drop_aliases(struct sa_endports *endports, struct sa_endport *endport,
                               uint64_t guid);
 
-/* Frees the ports that are gone, and adds the view's new ones. An alias gives way to a port with
- * its GUID. */
-void sa_endports_renew(struct sa_endports *endports, const struct sa_view *view);
+/* Frees the ports that are gone, and adds the view's new ones, also to 'concerned'. An alias gives
+ * way to a port with its GUID. */
+void sa_endports_renew(struct sa_endports *endports, const struct sa_view *view,
+                       struct sa_concerned *concerned);
+/* Leaves the journal's records as they are. */
 void sa_endports_clear(struct sa_endports *endports);
 
 /* Slot 0 is the port's own GUID. */
@@ -68,6 +91,8 @@ uint64_t sa_endport_guid(const struct sa_endport *endport, unsigned slot);
 /* 'guid' is in use nowhere, or is 0 to empty the slot. */
 void sa_endports_set_alias(struct sa_endports *endports, struct sa_endport *endport, unsigned slot,
                            uint64_t guid);
-void sa_endports_list_aliases(const struct sa_endports *endports, struct sa_updates *updates);
+/* As the sweep is given them. */
+struct fabric_table *sa_endport_aliases(const struct sa_endport *endport);
+void sa_endports_note_news(struct sa_endports *endports, struct sa_endport *endport);
 
 #endif

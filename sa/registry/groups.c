@@ -19,8 +19,6 @@ enum {
 struct sa_mlid {
     uint32_t group_count;
     uint64_t sharing_key;
-    bool outdated;
-    struct sa_mcast_members *members;
 };
 
 static size_t mlid_index(const struct sa_group *group)
@@ -53,10 +51,36 @@ static uint32_t choose_mlid(struct sa_groups *groups, uint64_t key, size_t mlid_
     return groups->first_free < mlid_count ? (uint32_t)groups->first_free : SA_NO_SLOT;
 }
 
-static void outdate(struct sa_groups *groups, const struct sa_group *group)
+static void list_at_port(struct sa_groups *groups, struct sa_group *group,
+                         const struct sa_member *member)
 {
-    groups->mlids[mlid_index(group)].outdated = true;
-    groups->changed = true;
+    struct sa_endport *endport = member->endport;
+    size_t count = endport->joined_count++;
+
+    /* It doubles from 1, since most ports have only a few. */
+    if (!(count & (count - 1))) {
+        struct sa_joined *more = cs_alloc(CS_MAX(2 * count, 1), sizeof(*more));
+
+        if (count)
+            memcpy(more, endport->joined, count * sizeof(*more));
+        free(endport->joined);
+        endport->joined = more;
+    }
+    endport->joined[count] = (struct sa_joined){group, member->guid};
+    sa_endports_note_news(groups->endports, endport);
+}
+
+/* The last one takes its place. */
+static void unlist_at_port(struct sa_groups *groups, const struct sa_group *group,
+                           const struct sa_member *member)
+{
+    struct sa_endport *endport = member->endport;
+    size_t at = --endport->joined_count;
+
+    while (endport->joined[at].group != group || endport->joined[at].guid != member->guid)
+        at--;
+    endport->joined[at] = endport->joined[endport->joined_count];
+    sa_endports_note_news(groups->endports, endport);
 }
 
 struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid)
@@ -130,9 +154,9 @@ static void remove_group(struct sa_groups *groups, struct sa_group *group)
     for (size_t i = 0; i < group->member_count; i++) {
         group->members[i].registrar->memberships--;
         journal_member(groups, group, &group->members[i], 0);
+        unlist_at_port(groups, group, &group->members[i]);
     }
     sa_journal_group(groups->journal, group->record, false);
-    outdate(groups, group);
     if (--groups->mlids[index].group_count == 0) {
         groups->first_free = CS_MIN(groups->first_free, index);
         cs_map_remove(&groups->shared_mlids, groups->mlids[index].sharing_key);
@@ -183,8 +207,8 @@ static void remove_member(struct sa_groups *groups, struct sa_group *group,
     group->full_members -= (member->join_state & SA_JOIN_FULL) != 0;
     cs_map_put(&group->by_guid, last->guid, (uint32_t)(member - group->members));
     cs_map_remove(&group->by_guid, member->guid);
+    unlist_at_port(groups, group, member);
     *member = *last;
-    outdate(groups, group);
 }
 
 void sa_groups_restore_member(struct sa_groups *groups, struct sa_group *group,
@@ -197,7 +221,7 @@ void sa_groups_restore_member(struct sa_groups *groups, struct sa_group *group,
     group->full_members += (member.join_state & SA_JOIN_FULL) != 0;
     member.registrar->memberships++;
     journal_member(groups, group, &member, member.join_state);
-    outdate(groups, group);
+    list_at_port(groups, group, &member);
 }
 
 void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group, struct sa_member member)
@@ -228,73 +252,71 @@ static bool may_stay(const struct sa_group *group, const struct sa_member *membe
            sa_key_held(view, port, ib_get(group->record, SA_MEMBER_PKEY));
 }
 
-void sa_groups_purge(struct sa_groups *groups, const struct sa_endports *endports,
-                     const struct sa_view *view)
+void sa_groups_purge(struct sa_groups *groups, const struct sa_view *view)
 {
     SA_EACH_ITEM(struct sa_group, group, slot, &groups->slots) {
         for (size_t i = group->member_count; i > 0; i--) {
             struct sa_member *member = &group->members[i - 1];
 
-            if (!may_stay(group, member, endports, view))
+            if (!may_stay(group, member, groups->endports, view))
                 remove_member(groups, group, member);
         }
         end_if_empty(groups, group);
     }
 }
 
-static void add_to_list(struct sa_mcast_members *members, uint64_t number,
-                        const struct sa_member *member)
+static void purge_port(struct sa_groups *groups, const struct sa_view *view,
+                       const struct sa_endport *endport)
 {
-    struct sa_endport *endport = member->endport;
+    /* A group that ends takes the port's other members in it along. */
+    for (size_t i = endport->joined_count; i > 0; i = CS_MIN(i - 1, endport->joined_count)) {
+        struct sa_group *group = endport->joined[i - 1].group;
+        struct sa_member *member = sa_find_member(group, endport->joined[i - 1].guid);
 
-    if (endport->list_number != number) {
-        endport->list_number = number;
-        endport->list_index = members->count++;
-        members->ports[endport->list_index].guid = endport->guid;
+        if (may_stay(group, member, groups->endports, view))
+            continue;
+        remove_member(groups, group, member);
+        end_if_empty(groups, group);
     }
-    members->ports[endport->list_index].receives |= (member->join_state & SA_JOIN_RECEIVES) != 0;
 }
 
-static struct sa_mcast_members *list_members(struct sa_groups *groups, size_t index)
+void sa_groups_purge_ports(struct sa_groups *groups, const struct sa_view *view,
+                           const struct sa_numbers *slots)
 {
-    size_t most = 0;
+    bool has_proxies = false;
 
-    SA_EACH_INDEXED(slot, &groups->by_mlid, index)
-        most += ((const struct sa_group *)groups->slots.items[slot])->member_count;
-    if (!most)
+    SA_EACH_LISTED(const struct sa_endport, endport, &groups->endports->slots, slots)
+        purge_port(groups, view, endport);
+    /* Joins for other ports are rare, and not listed. */
+    SA_EACH_LISTED(const struct sa_endport, endport, &groups->endports->slots, slots)
+        has_proxies |= endport->gone && endport->memberships;
+    if (has_proxies)
+        sa_groups_purge(groups, view);
+}
+
+void sa_groups_end_empty(struct sa_groups *groups)
+{
+    SA_EACH_ITEM(struct sa_group, group, slot, &groups->slots)
+        end_if_empty(groups, group);
+}
+
+struct fabric_table *sa_memberships_of(const struct sa_endport *endport)
+{
+    struct fabric_table *table = NULL;
+
+    if (!endport->joined_count)
         return NULL;
 
-    struct sa_mcast_members *members =
-        cs_alloc(1, sizeof(*members) + most * sizeof(struct sa_mcast_port));
-    atomic_init(&members->references, 1);
-    groups->lists_made++;
-    SA_EACH_INDEXED(slot, &groups->by_mlid, index) {
-        const struct sa_group *group = groups->slots.items[slot];
+    struct fabric_join *memberships =
+        fabric_table_edit(&table, 0, endport->joined_count * sizeof(*memberships));
+    for (size_t i = 0; i < endport->joined_count; i++) {
+        const struct sa_joined *joined = &endport->joined[i];
 
-        for (size_t i = 0; i < group->member_count; i++)
-            add_to_list(members, groups->lists_made, &group->members[i]);
+        memberships[i] = (struct fabric_join){
+            (uint16_t)mlid_index(joined->group),
+            (sa_find_member(joined->group, joined->guid)->join_state & SA_JOIN_RECEIVES) != 0};
     }
-    return members;
-}
-
-void sa_groups_list_members(struct sa_groups *groups, struct sa_updates *updates)
-{
-    updates->members = (struct sa_mcast_members **)cs_alloc(groups->mlid_capacity, sizeof(void *));
-    for (size_t index = 0; index < groups->mlid_capacity; index++) {
-        struct sa_mlid *mlid = &groups->mlids[index];
-
-        if (mlid->outdated) {
-            sa_mcast_members_release(mlid->members);
-            mlid->members = list_members(groups, index);
-            mlid->outdated = false;
-        }
-        if (mlid->members) {
-            atomic_fetch_add(&mlid->members->references, 1);
-            updates->members[index] = mlid->members;
-            updates->mlid_count = index + 1;
-        }
-    }
-    groups->changed = false;
+    return table;
 }
 
 void sa_groups_clear(struct sa_groups *groups)
@@ -302,15 +324,13 @@ void sa_groups_clear(struct sa_groups *groups)
     groups->journal = NULL;
     SA_EACH_ITEM(struct sa_group, group, slot, &groups->slots)
         remove_group(groups, group);
-    for (size_t index = 0; index < groups->mlid_capacity; index++)
-        sa_mcast_members_release(groups->mlids[index].members);
     free(groups->mlids);
     sa_slots_clear(&groups->slots);
     sa_index_clear(&groups->by_mgid);
     sa_index_clear(&groups->by_mlid);
     cs_map_clear(&groups->shared_mlids);
     *groups = (struct sa_groups){
-        .changed = groups->changed, .announce = groups->announce, .listener = groups->listener};
+        .endports = groups->endports, .announce = groups->announce, .listener = groups->listener};
 }
 
 bool sa_may_take_mlid(const struct sa_groups *groups, const struct sa_view *view, uint16_t pkey,

@@ -118,20 +118,13 @@ void sa_journal_subscription(struct store *store, const struct sa_stored_subscri
     put_or_remove(store, STORE_SUBSCRIPTION, STORE_BYTES(key), STORE_BYTES(value), exists);
 }
 
-void sa_journal_aliases(struct store *store, const struct sa_updates *updates)
+void sa_journal_alias(struct store *store, uint64_t port_guid, unsigned slot, uint64_t alias)
 {
-    if (!store)
-        return;
+    struct port_key key = port_key(port_guid, (uint16_t)slot);
+    uint8_t value[ALIAS_SIZE] = {0};
 
-    uint64_t mark = store_mark(store);
-    for (size_t i = 0; i < updates->alias_count; i++) {
-        struct port_key key = port_key(updates->aliases[i].port_guid, updates->aliases[i].index);
-        uint8_t value[ALIAS_SIZE] = {0};
-
-        ib_put(value, ALIAS_GUID, updates->aliases[i].guid);
-        store_put(store, STORE_ALIAS, STORE_BYTES(key), STORE_BYTES(value));
-    }
-    store_remove_older(store, STORE_BIT(STORE_ALIAS), mark);
+    ib_put(value, ALIAS_GUID, alias);
+    put_or_remove(store, STORE_ALIAS, STORE_BYTES(key), STORE_BYTES(value), alias);
 }
 
 struct forgetting {
@@ -427,12 +420,10 @@ void sa_journal_restore(struct sa_registry *registry, cs_time now)
     store_each(store, STORE_MEMBER, restore_member, &restoration);
     sa_revise_listed_groups(registry, registry->view, registry->view);
     sa_add_static_groups(registry);
-    sa_groups_purge(&registry->groups, &registry->endports, registry->view);
+    sa_groups_purge(&registry->groups, registry->view);
     store_each(store, STORE_SERVICE, restore_service, &restoration);
     store_each(store, STORE_SUBSCRIPTION, restore_subscription, &restoration);
-    store_remove_older(store, SA_JOURNAL_KINDS & ~STORE_BIT(STORE_ALIAS), mark);
-    /* The next batch writes the aliases. */
-    registry->endports.alias_version++;
+    store_remove_older(store, SA_JOURNAL_KINDS, mark);
     sa_slots_clear(&restoration.old_broadcasts);
     cs_map_clear(&restoration.by_partition);
 }
@@ -443,7 +434,7 @@ void sa_journal_merge(struct sa_registry *registry, struct store *offer, cs_time
 
     store_each(offer, STORE_ALIAS, restore_alias, &restoration);
     store_each(offer, STORE_MEMBER, restore_member, &restoration);
-    sa_groups_purge(&registry->groups, &registry->endports, registry->view);
+    sa_groups_purge(&registry->groups, registry->view);
     store_each(offer, STORE_SERVICE, restore_service, &restoration);
     store_each(offer, STORE_SUBSCRIPTION, restore_subscription, &restoration);
 }

@@ -34,8 +34,8 @@ void sa_journal_service(struct store *store, const uint8_t *record, uint64_t reg
                         bool exists);
 void sa_journal_subscription(struct store *store, const struct sa_stored_subscription *subscription,
                              bool exists);
-/* Replaces them all. */
-void sa_journal_aliases(struct store *store, const struct sa_updates *updates);
+/* An alias of 0 drops it. */
+void sa_journal_alias(struct store *store, uint64_t port_guid, unsigned slot, uint64_t alias);
 
 /* Fills an empty registry, which has its view and end ports, with what is in its store and still
  * fits the fabric and the config. The rest is removed from the store. */

@@ -54,28 +54,31 @@ static void release_trap(struct sa_registry *registry, struct sa_endport *endpor
 
     free(endport->held_trap);
     endport->held_trap = NULL;
+    registry->endports.held_traps--;
     sa_subscriptions_publish(&registry->subscriptions, registry->view, &event);
 }
 
-static void review_held_traps(struct sa_registry *registry, cs_time now)
+static void review_held_trap(struct sa_registry *registry, struct sa_endport *endport, cs_time now)
 {
-    registry->traps_due = CS_NEVER;
-    SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots) {
-        if (!endport->held_trap || endport->is_away)
-            continue;
+    if (!endport->held_trap || endport->is_away)
+        return;
 
-        fabric_port_id port = fabric_find_port(registry->view->fabric, endport->guid);
-        if (now < endport->held_until && is_ahead_of_view(registry->view, port, endport->held_trap))
-            registry->traps_due = cs_earlier(registry->traps_due, endport->held_until);
-        else
-            release_trap(registry, endport, port);
-    }
+    fabric_port_id port = fabric_find_port(registry->view->fabric, endport->guid);
+    if (now < endport->held_until && is_ahead_of_view(registry->view, port, endport->held_trap))
+        registry->traps_due = cs_earlier(registry->traps_due, endport->held_until);
+    else
+        release_trap(registry, endport, port);
 }
 
 cs_time sa_registry_release_traps(struct sa_registry *registry, cs_time now)
 {
-    if (registry->traps_due <= now)
-        review_held_traps(registry, now);
+    if (!registry->endports.held_traps)
+        registry->traps_due = CS_NEVER;
+    if (registry->traps_due <= now) {
+        registry->traps_due = CS_NEVER;
+        SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots)
+            review_held_trap(registry, endport, now);
+    }
     return registry->traps_due;
 }
 
@@ -95,6 +98,7 @@ static bool hold_trap(struct sa_registry *registry, const struct sa_event *event
     if (!is_ahead_of_view(view, event->port, &event->notice))
         return false;
     endport->held_trap = cs_copy(&event->notice, 1, sizeof(event->notice));
+    registry->endports.held_traps++;
     endport->held_until = now + LONGEST_HOLD;
     registry->traps_due = cs_earlier(registry->traps_due, endport->held_until);
     return true;
@@ -125,7 +129,9 @@ void sa_registry_init(struct sa_registry *registry, const struct config *config,
 {
     *registry = (struct sa_registry){
         .config = config,
-        .groups = {.announce = announce_group, .listener = registry},
+        .groups = {.endports = &registry->endports,
+                   .announce = announce_group,
+                   .listener = registry},
         .traps_due = CS_NEVER,
     };
     sa_subscriptions_init(&registry->subscriptions, mai, wakeup, counters);
@@ -146,6 +152,8 @@ void sa_registry_finish(struct sa_registry *registry)
 {
     forget_all(registry);
     sa_subscriptions_finish(&registry->subscriptions);
+    sa_numbers_clear(&registry->endports.with_news);
+    fabric_pages_free(&registry->draft.ports);
 }
 
 static void announce_endport(struct sa_registry *registry, uint16_t trap, fabric_port_id port,
@@ -158,81 +166,97 @@ static void announce_endport(struct sa_registry *registry, uint16_t trap, fabric
 }
 
 /* Subscribers that could see the port are told, so this uses the view that still has it. */
-static void announce_departures(struct sa_registry *registry)
+static void see_off(struct sa_registry *registry, struct sa_endport *endport)
 {
-    SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots) {
-        if (!(endport->gone || endport->is_away) || !endport->in_service)
-            continue;
-        endport->in_service = false;
-
-        announce_endport(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
-                         sa_find_guid(NULL, registry->view, endport->guid), endport);
+    if (endport->gone) {
+        sa_services_drop(&registry->services, endport);
+        sa_subscriptions_drop(&registry->subscriptions, endport);
     }
+    if (!(endport->gone || endport->is_away) || !endport->in_service)
+        return;
+    endport->in_service = false;
+    announce_endport(registry, UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
+                     sa_find_guid(NULL, registry->view, endport->guid), endport);
 }
 
-static void announce_arrivals(struct sa_registry *registry)
+static void announce_arrival(struct sa_registry *registry, struct sa_endport *endport)
 {
     const struct fabric *fabric = registry->view->fabric;
 
-    SA_EACH_ITEM(struct sa_endport, endport, at, &registry->endports.slots) {
-        if (endport->in_service || endport->is_away)
-            continue;
+    if (endport->in_service || endport->is_away)
+        return;
 
-        fabric_port_id port = fabric_find_port(fabric, endport->guid);
-        endport->in_service = fabric_on_switch(fabric, port) ||
-                              fabric_port(fabric, port)->info.state == FABRIC_ACTIVE;
-        if (endport->in_service)
-            announce_endport(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, endport);
-    }
+    fabric_port_id port = fabric_find_port(fabric, endport->guid);
+    endport->in_service =
+        fabric_on_switch(fabric, port) || fabric_port(fabric, port)->info.state == FABRIC_ACTIVE;
+    if (endport->in_service)
+        announce_endport(registry, UMAD_SM_GID_IN_SERVICE_TRAP, port, endport);
+}
+
+static void open_journal(struct sa_registry *registry, cs_time now)
+{
+    registry->endports.journal = registry->store;
+    registry->groups.journal = registry->store;
+    registry->services.journal = registry->store;
+    registry->subscriptions.journal = registry->store;
+    sa_journal_restore(registry, now);
 }
 
 void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_time now)
 {
+    struct sa_endports *endports = &registry->endports;
     bool is_first = !registry->view;
 
     if (!view) {
         forget_all(registry);
         return;
     }
-    if (sa_endports_review(&registry->endports, view, now)) {
-        announce_departures(registry);
-        sa_services_purge(&registry->services, now);
-        sa_subscriptions_purge(&registry->subscriptions);
-    }
+
+    bool has_new_policy = is_first || view->config->policy != registry->view->config->policy;
+    struct sa_concerned concerned = sa_endports_review(endports, registry->view, view, now);
+    SA_EACH_LISTED(struct sa_endport, endport, &endports->slots, &concerned.slots)
+        see_off(registry, endport);
     sa_view_release(registry->view);
     registry->view = view;
-    sa_groups_purge(&registry->groups, &registry->endports, view);
-    sa_endports_renew(&registry->endports, view);
-    announce_arrivals(registry);
-    review_held_traps(registry, now);
-    if (is_first) {
-        registry->groups.journal = registry->store;
-        registry->services.journal = registry->store;
-        registry->subscriptions.journal = registry->store;
-        sa_journal_restore(registry, now);
-    }
-    sa_add_static_groups(registry);
+    sa_groups_purge_ports(&registry->groups, view, &concerned.slots);
+    if (has_new_policy)
+        sa_groups_end_empty(&registry->groups);
+    sa_endports_renew(endports, view, &concerned);
+    SA_EACH_LISTED(struct sa_endport, endport, &endports->slots, &concerned.slots)
+        announce_arrival(registry, endport);
+    SA_EACH_LISTED(struct sa_endport, endport, &endports->slots, &concerned.slots)
+        review_held_trap(registry, endport, now);
+    if (is_first)
+        open_journal(registry, now);
+    if (has_new_policy || registry->lacks_static_groups)
+        sa_add_static_groups(registry);
+    sa_numbers_clear(&concerned.slots);
+    sa_numbers_clear(&concerned.ports);
 }
 
 bool sa_registry_has_news(const struct sa_registry *registry)
 {
-    return registry->groups.changed ||
-           registry->posted_alias_version != registry->endports.alias_version;
+    return registry->endports.with_news.count;
 }
 
 struct sa_updates *sa_registry_make_updates(struct sa_registry *registry)
 {
-    struct sa_updates *updates = cs_alloc(1, sizeof(*updates));
-    bool aliases_changed = registry->posted_alias_version != registry->endports.alias_version;
+    struct sa_endports *endports = &registry->endports;
 
     /* An alias that was withdrawn takes its memberships with it. */
-    if (aliases_changed)
-        sa_groups_purge(&registry->groups, &registry->endports, registry->view);
-    registry->posted_alias_version = registry->endports.alias_version;
-    atomic_init(&updates->references, 1);
-    sa_groups_list_members(&registry->groups, updates);
-    sa_endports_list_aliases(&registry->endports, updates);
-    if (aliases_changed && registry->view)
-        sa_journal_aliases(registry->store, updates);
-    return updates;
+    sa_groups_purge_ports(&registry->groups, registry->view, &endports->with_news);
+    for (size_t i = 0; i < endports->with_news.count; i++) {
+        uint32_t slot = endports->with_news.items[i];
+        struct sa_endport *endport = sa_slots_at(&endports->slots, slot);
+        struct sa_registered port = {0};
+
+        if (endport) {
+            port = (struct sa_registered){endport->guid, sa_memberships_of(endport),
+                                          sa_endport_aliases(endport)};
+            endport->has_news = false;
+        }
+        sa_draft_put(&registry->draft, slot, port);
+    }
+    sa_numbers_clear(&endports->with_news);
+    return sa_updates_of(&registry->draft);
 }

@@ -33,7 +33,7 @@ struct sa_group {
 
 struct sa_groups {
     struct sa_slots slots;
-    bool changed; /* since sa_groups_list_members() */
+    struct sa_endports *endports; /* each has its own members listed */
 
     /* Told of each group that is created or ends; may be NULL. */
     void (*announce)(void *listener, uint16_t trap, const struct sa_group *group);
@@ -47,7 +47,6 @@ struct sa_groups {
     struct sa_mlid *mlids;
     size_t mlid_capacity;
     size_t first_free;
-    uint64_t lists_made;
 };
 
 struct sa_group *sa_find_group(const struct sa_groups *groups, const uint8_t *mgid);
@@ -76,9 +75,14 @@ void sa_groups_put_member(struct sa_groups *groups, struct sa_group *group,
 
 /* Removes the members whose GUID no longer belongs to their end port, whose registrar is gone, or
  * whose port lacks the group's P_Key. */
-void sa_groups_purge(struct sa_groups *groups, const struct sa_endports *endports,
-                     const struct sa_view *view);
-void sa_groups_list_members(struct sa_groups *groups, struct sa_updates *updates);
+void sa_groups_purge(struct sa_groups *groups, const struct sa_view *view);
+/* The same for the end ports at these slots. */
+void sa_groups_purge_ports(struct sa_groups *groups, const struct sa_view *view,
+                           const struct sa_numbers *slots);
+/* Ends those that have no full member, and are not permanent. */
+void sa_groups_end_empty(struct sa_groups *groups);
+/* As the sweep is given them. */
+struct fabric_table *sa_memberships_of(const struct sa_endport *endport);
 /* Sends no trap, and leaves the journal's records as they are. */
 void sa_groups_clear(struct sa_groups *groups);
 
@@ -96,6 +100,7 @@ struct sa_services {
     struct sa_slots slots;
     struct sa_index by_identity;
     struct sa_index by_name;
+    struct sa_index by_registrar, by_provider;
     cs_time next_check; /* when a lease may next end; meaningless while there are none */
 };
 
@@ -107,8 +112,10 @@ bool sa_service_has_key(const uint8_t *record);
 
 void sa_services_add(struct sa_services *services, const struct sa_service *service);
 void sa_services_remove(struct sa_services *services, uint32_t slot);
-/* Removes those whose lease is over, or one of whose ports is gone. */
+/* Removes those whose lease is over. */
 void sa_services_purge(struct sa_services *services, cs_time now);
+/* Removes those that the port has registered or provides. */
+void sa_services_drop(struct sa_services *services, const struct sa_endport *endport);
 /* Leaves the journal's records as they are. */
 void sa_services_clear(struct sa_services *services);
 
@@ -154,8 +161,8 @@ void sa_subscriptions_finish(struct sa_subscriptions *subscriptions);
 void sa_subscriptions_add(struct sa_subscriptions *subscriptions,
                           const struct sa_subscription *subscription);
 void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t slot);
-/* Removes those of end ports that are gone. */
-void sa_subscriptions_purge(struct sa_subscriptions *subscriptions);
+void sa_subscriptions_drop(struct sa_subscriptions *subscriptions,
+                           const struct sa_endport *endport);
 /* Leaves the journal's records as they are. */
 void sa_subscriptions_clear(struct sa_subscriptions *subscriptions);
 
@@ -192,15 +199,17 @@ struct sa_registry {
     const struct policy_partition *without_mlid; /* one whose broadcast group got none, or NULL */
 
     /* Private. */
-    uint64_t posted_alias_version;
-    cs_time traps_due; /* no later than the first held trap is */
+    bool lacks_static_groups; /* for want of an MLID */
+    struct sa_updates draft;  /* of the next batch */
+    cs_time traps_due;        /* no later than the first held trap is */
 };
 
 void sa_registry_init(struct sa_registry *registry, const struct config *config, struct mai *mai,
                       struct cs_wakeup *wakeup, struct cs_counters *counters);
 void sa_registry_finish(struct sa_registry *registry);
 
-/* Takes over 'view', and drops the entries of ports that have left. NULL drops everything. */
+/* Takes over 'view', and drops the entries of ports that have left, at the cost of what differs
+ * from the last one. NULL drops everything. */
 void sa_registry_adopt(struct sa_registry *registry, struct sa_view *view, cs_time now);
 
 /* Tells subscribers that a GUID of the port has come into service, or gone out of it. */

@@ -49,6 +49,8 @@ void sa_services_add(struct sa_services *services, const struct sa_service *serv
     uint32_t slot = sa_slots_add(&services->slots, cs_copy(service, 1, sizeof(*service)));
     sa_index_add(&services->by_identity, identity_hash(service->record), slot);
     sa_index_add(&services->by_name, sa_service_name_hash(service->record), slot);
+    sa_index_add(&services->by_registrar, service->registrar->guid, slot);
+    sa_index_add(&services->by_provider, service->provider->guid, slot);
     service->registrar->services++;
     sa_journal_service(services->journal, service->record, service->registrar->guid, true);
 }
@@ -61,7 +63,17 @@ void sa_services_remove(struct sa_services *services, uint32_t slot)
     sa_journal_service(services->journal, service->record, service->registrar->guid, false);
     sa_index_remove(&services->by_identity, identity_hash(service->record), slot);
     sa_index_remove(&services->by_name, sa_service_name_hash(service->record), slot);
+    sa_index_remove(&services->by_registrar, service->registrar->guid, slot);
+    sa_index_remove(&services->by_provider, service->provider->guid, slot);
     sa_slots_remove(&services->slots, slot);
+}
+
+void sa_services_drop(struct sa_services *services, const struct sa_endport *endport)
+{
+    SA_EACH_INDEXED(slot, &services->by_registrar, endport->guid)
+        sa_services_remove(services, slot);
+    SA_EACH_INDEXED(slot, &services->by_provider, endport->guid)
+        sa_services_remove(services, slot);
 }
 
 void sa_services_purge(struct sa_services *services, cs_time now)
@@ -69,7 +81,7 @@ void sa_services_purge(struct sa_services *services, cs_time now)
     cs_time first_end = CS_NEVER;
 
     SA_EACH_ITEM(const struct sa_service, service, slot, &services->slots) {
-        if (service->expires <= now || service->registrar->gone || service->provider->gone)
+        if (service->expires <= now)
             sa_services_remove(services, slot);
         else
             first_end = cs_earlier(first_end, service->expires);
@@ -83,4 +95,6 @@ void sa_services_clear(struct sa_services *services)
     sa_slots_clear(&services->slots);
     sa_index_clear(&services->by_identity);
     sa_index_clear(&services->by_name);
+    sa_index_clear(&services->by_registrar);
+    sa_index_clear(&services->by_provider);
 }

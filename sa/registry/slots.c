@@ -32,6 +32,35 @@ void sa_slots_clear(struct sa_slots *slots)
     *slots = (struct sa_slots){0};
 }
 
+void sa_numbers_add(struct sa_numbers *list, uint32_t item)
+{
+    *CS_APPEND(list->items, list->count, list->room) = item;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return CS_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+void sa_numbers_sort(struct sa_numbers *list)
+{
+    size_t count = 0;
+
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), compare_numbers);
+    for (size_t i = 0; i < list->count; i++) {
+        if (!count || list->items[i] != list->items[count - 1])
+            list->items[count++] = list->items[i];
+    }
+    list->count = count;
+}
+
+void sa_numbers_clear(struct sa_numbers *list)
+{
+    free(list->items);
+    *list = (struct sa_numbers){0};
+}
+
 void sa_index_add(struct sa_index *index, uint64_t hash, uint32_t slot)
 {
     uint32_t head = cs_map_get(&index->heads, hash);

@@ -38,6 +38,23 @@ static inline size_t sa_slots_count(const struct sa_slots *slots)
     for (uint32_t slot = 0; (slot) < (slots)->end; (slot)++) \
         for (__typeof__(type) *(item) = (slots)->items[slot]; (item); (item) = NULL)
 
+/* Some slots, or other numbers. Starts zeroed. */
+struct sa_numbers {
+    uint32_t *items;
+    size_t count, room;
+};
+
+void sa_numbers_add(struct sa_numbers *list, uint32_t item);
+/* Leaves each once, in order. */
+void sa_numbers_sort(struct sa_numbers *list);
+void sa_numbers_clear(struct sa_numbers *list);
+
+/* As SA_EACH_ITEM(), for the slots in a list, which may grow meanwhile. */
+#define SA_EACH_LISTED(type, item, slots, list)                                               \
+    for (size_t at_##item = 0; at_##item < (list)->count; at_##item++)                        \
+        for (__typeof__(type) *(item) = sa_slots_at(slots, (list)->items[at_##item]); (item); \
+             (item) = NULL)
+
 /* Finds the slots that were added under a hash. The caller must rule out collisions. */
 struct sa_index {
     struct cs_map heads;

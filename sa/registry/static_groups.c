@@ -52,6 +52,7 @@ static void take_step(struct sa_registry *registry, const struct sa_view *view, 
     if (!group && step == ADD) {
         describe_listed(view, listed, record);
         group = sa_groups_add(&registry->groups, record, view->mlid_count);
+        registry->lacks_static_groups |= !group;
     }
     if (!group)
         return;
@@ -146,10 +147,12 @@ void sa_add_static_groups(struct sa_registry *registry)
     size_t count = policy_partition_count(registry->config->policy);
 
     registry->without_mlid = NULL;
+    registry->lacks_static_groups = false;
     /* The default partition is the last, and its group is to have the first MLID. */
     for (size_t i = 0; i < count; i++)
         add_group(registry, policy_partition_at(registry->config->policy, (i + count - 1) % count));
     take_steps(registry, registry->view, ADD);
+    registry->lacks_static_groups |= registry->without_mlid != NULL;
 }
 
 static void inherit_changes(const uint8_t *old, const uint8_t *new, uint8_t *record)

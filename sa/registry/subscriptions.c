@@ -132,12 +132,10 @@ void sa_subscriptions_remove(struct sa_subscriptions *subscriptions, uint32_t sl
     sa_slots_remove(&subscriptions->slots, slot);
 }
 
-void sa_subscriptions_purge(struct sa_subscriptions *subscriptions)
+void sa_subscriptions_drop(struct sa_subscriptions *subscriptions, const struct sa_endport *endport)
 {
-    SA_EACH_ITEM(const struct sa_subscription, subscription, slot, &subscriptions->slots) {
-        if (subscription->endport->gone)
-            sa_subscriptions_remove(subscriptions, slot);
-    }
+    SA_EACH_INDEXED(slot, &subscriptions->by_guid, endport->guid)
+        sa_subscriptions_remove(subscriptions, slot);
 }
 
 void sa_subscriptions_clear(struct sa_subscriptions *subscriptions)

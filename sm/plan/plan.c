@@ -5,6 +5,7 @@
 #include "policy/policy.h"
 #include "sa/registry/registry.h"
 #include "sm/plan/hints.h"
+#include "sm/plan/verify.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ void sm_plan_free(struct sm_plan *plan)
     route_keep_cache(&plan->routing.cache, NULL);
     sm_hints_free(&plan->routing.hints);
     sm_lid_cache_destroy(plan->lid_cache);
+    sm_proof_free(plan->proof);
     free(plan->lids);
 }
 

@@ -3,95 +3,104 @@
 
 #include "cs/alloc.h"
 
-#include <stdlib.h>
-#include <string.h>
+_Static_assert(FABRIC_ALIAS_BLOCKS <= 32, "a port's blocks are the bits of a map's value");
 
-static void remember(struct sm_alias_blocks *blocks, struct sm_alias_block block)
+/* They are kept inverted, so that a port that the map lacks has none. */
+static uint32_t aliased_blocks(const struct sm_groups *groups, uint64_t guid)
 {
-    *CS_APPEND(blocks->items, blocks->count, blocks->room) = block;
+    return ~cs_map_get(&groups->aliased, guid);
 }
 
-/* 'tables' has one for each node, laid out as the model's. */
-static struct fabric_aliases *plan_block(struct fabric_table **tables,
-                                         const struct fabric_port *port, uint32_t number)
+static void set_aliased_blocks(struct sm_groups *groups, uint64_t guid, uint32_t blocks)
 {
-    return fabric_table_edit(&tables[port->node], port->number * FABRIC_ALIAS_BLOCKS + number,
-                             sizeof(struct fabric_aliases));
+    if (blocks)
+        cs_map_put(&groups->aliased, guid, ~blocks);
+    else
+        cs_map_remove(&groups->aliased, guid);
 }
 
-/* Plans every block in 'aliased' as empty, and leaves there only those of absent ports. */
-static void plan_clearing(struct fabric_table **tables, const struct fabric *fabric,
-                          struct sm_alias_blocks *aliased)
+/* Returns whether the block has any. */
+static bool find_grants(const struct fabric_table *granted, unsigned capacity, uint32_t number,
+                        struct fabric_aliases *block)
 {
-    size_t absent = 0;
+    const uint64_t *guids = fabric_table_get(granted, 0);
+    size_t count = CS_MIN(fabric_table_block_size(granted) / sizeof(*guids), capacity);
+    bool any = false;
 
-    for (size_t i = 0; i < aliased->count; i++) {
-        struct sm_alias_block block = aliased->items[i];
-        fabric_port_id id = fabric_find_port(fabric, block.port_guid);
-
-        if (id == FABRIC_NONE)
-            aliased->items[absent++] = block;
-        else
-            plan_block(tables, fabric_port(fabric, id), block.number);
+    for (size_t i = 0, index = number * FABRIC_ALIAS_BLOCK; i < FABRIC_ALIAS_BLOCK; i++, index++) {
+        block->guids[i] = index < count ? guids[index] : 0;
+        any |= block->guids[i] != 0;
     }
-    aliased->count = absent;
+    return any;
 }
 
-static void plan_grants(struct fabric_table **tables, const struct fabric *fabric,
-                        const struct sa_updates *updates)
+/* Returns whether it held what it should. */
+static bool write_port(struct sm_sweep *sweep, fabric_port_id id)
 {
-    for (size_t i = 0; updates && i < updates->alias_count; i++) {
-        const struct sa_alias *alias = &updates->aliases[i];
-        fabric_port_id id = fabric_find_port(fabric, alias->port_guid);
+    struct sm_groups *groups = sweep->parts.groups;
+    const struct fabric_port *port = fabric_port(sweep->fabric, id);
+    const struct fabric_table *granted = sm_registered_by(groups, sweep->fabric, id).aliases;
+    uint32_t before = aliased_blocks(groups, port->guid), after = 0;
+    bool is_right = true;
 
-        if (id == FABRIC_NONE || alias->index >= fabric_port(fabric, id)->info.guid_capacity)
+    if ((!granted && !before) || fabric_find_port(sweep->fabric, port->guid) != id)
+        return true;
+    for (uint32_t number = 0; number < FABRIC_ALIAS_BLOCKS; number++) {
+        struct fabric_block_id block = {FABRIC_ALIASES, id, number};
+        struct fabric_aliases wanted;
+        bool has_any = find_grants(granted, port->info.guid_capacity, number, &wanted);
+
+        if (!has_any && !(before >> number & 1))
             continue;
+        if (number == 0)
+            wanted.guids[0] = port->guid;
 
-        struct fabric_aliases *block =
-            plan_block(tables, fabric_port(fabric, id), alias->index / FABRIC_ALIAS_BLOCK);
-        block->guids[alias->index % FABRIC_ALIAS_BLOCK] = alias->guid;
-    }
-}
-
-static void write_node(struct sm_sweep *sweep, fabric_node_id id,
-                       const struct fabric_table *planned)
-{
-    static const struct fabric_aliases none;
-
-    for (uint32_t index = 0; index < fabric_table_length(planned); index++) {
-        const struct fabric_aliases *granted = fabric_table_get(planned, index);
-
-        if (!granted)
-            continue;
-
-        fabric_port_id port = fabric_port_at(sweep->fabric, id, index / FABRIC_ALIAS_BLOCKS);
-        uint64_t guid = fabric_port(sweep->fabric, port)->guid;
-        struct fabric_block_id block = {FABRIC_ALIASES, port, index % FABRIC_ALIAS_BLOCKS};
-        struct fabric_aliases wanted = *granted;
-
-        if (block.number == 0)
-            wanted.guids[0] = guid;
-        if (memcmp(granted, &none, sizeof(none)) != 0 ||
-            !fabric_block_holds(sweep->fabric, block, &wanted))
-            remember(&sweep->parts.groups->aliased, (struct sm_alias_block){guid, block.number});
+        bool holds = fabric_block_holds(sweep->fabric, block, &wanted);
+        after |= (uint32_t)(has_any || !holds) << number;
+        is_right &= holds;
         sm_block_write(sweep, block, &wanted);
+    }
+    set_aliased_blocks(groups, port->guid, after);
+    return is_right;
+}
+
+static void find_due(struct sm_groups *groups, const struct fabric *fabric)
+{
+    const struct sm_seen *seen = &groups->seen_by_aliases;
+
+    if (!fabric_follows(seen->fabric, fabric)) {
+        fabric_changes_free(&groups->aliases_due);
+        fabric_changes_add_all(&groups->aliases_due, fabric);
+        return;
+    }
+    sm_groups_compare(groups, seen, fabric, &groups->aliases_due);
+    FABRIC_EACH_DIFFERING_NODE(id, seen->fabric, fabric) {
+        if (id >= seen->fabric->node_count ||
+            fabric_node(seen->fabric, id)->tables[FABRIC_ALIASES] !=
+                fabric_node(fabric, id)->tables[FABRIC_ALIASES])
+            fabric_changes_add(&groups->aliases_due, id);
     }
 }
 
 static enum sm_step write_aliases(struct sm_sweep *sweep)
 {
-    struct sa_updates *updates = sa_exchange_updates(sweep->env->exchange);
-    struct fabric_table **tables =
-        cs_alloc(sweep->fabric->node_count, sizeof(struct fabric_table *));
+    struct sm_groups *groups = sweep->parts.groups;
 
-    plan_clearing(tables, sweep->fabric, &sweep->parts.groups->aliased);
-    plan_grants(tables, sweep->fabric, updates);
-    FABRIC_EACH_NODE(id, sweep->fabric) {
-        write_node(sweep, id, tables[id]);
-        fabric_table_release(tables[id]);
+    sm_groups_update(groups, sweep->env->exchange, sweep->now);
+    if (!groups->aliased.count && !(groups->latest && groups->latest->ports_with_aliases)) {
+        sm_seen_free(&groups->seen_by_aliases);
+        return SM_DONE;
     }
-    free(tables);
-    sa_updates_release(updates);
+    find_due(groups, sweep->fabric);
+    sm_groups_see(groups, &groups->seen_by_aliases, sweep->fabric);
+    FABRIC_EACH_CHANGED_NODE(id, &groups->aliases_due) {
+        bool is_right = true;
+
+        FABRIC_EACH_SLOT_OF(port, fabric_node(sweep->fabric, id))
+            is_right &= write_port(sweep, port);
+        if (is_right)
+            fabric_changes_remove(&groups->aliases_due, id);
+    }
     return SM_DONE;
 }
 

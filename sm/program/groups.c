@@ -1,5 +1,4 @@
-/* Who is to be in each multicast group. */
-#include "sm/program/program.h"
+#include "sm/program/groups.h"
 
 #include "cs/alloc.h"
 
@@ -17,12 +16,40 @@ struct sm_old_member {
     bool outlasts_grace;
 };
 
+void sm_seen_free(struct sm_seen *seen)
+{
+    fabric_release(seen->fabric);
+    sa_updates_release(seen->updates);
+    *seen = (struct sm_seen){0};
+}
+
+void sm_mft_plan_free(struct sm_mft_plan *plan)
+{
+    route_multicast_destroy(plan->trees);
+    fabric_changes_free(&plan->due);
+    fabric_changes_free(&plan->frozen);
+    *plan = (struct sm_mft_plan){0};
+}
+
+void sm_groups_forget(struct sm_groups *groups)
+{
+    sm_mft_plan_free(&groups->mfts);
+    sm_seen_free(&groups->seen_by_mfts);
+    sm_seen_free(&groups->seen_by_aliases);
+}
+
 void sm_groups_free(struct sm_groups *groups)
 {
-    sa_updates_release(groups->served);
+    sm_groups_forget(groups);
+    sa_updates_release(groups->latest);
+    cs_map_clear(&groups->slots);
     free(groups->old_members);
-    free(groups->aliased.items);
+    cs_map_clear(&groups->aliased);
+    fabric_changes_free(&groups->aliases_due);
+    fabric_changes_free(&groups->untold);
 }
+
+/* ---- The members that an earlier SM served ---- */
 
 static void add_old_member(struct sm_groups *groups, struct sm_old_member old)
 {
@@ -41,14 +68,7 @@ static int compare_old_members(const void *left, const void *right)
 {
     const struct sm_old_member *a = left, *b = right;
 
-    if (a->group != b->group)
-        return a->group < b->group ? -1 : 1;
-    return (a->guid > b->guid) - (a->guid < b->guid);
-}
-
-static bool outlasts_grace(const struct sm_old_member *old, const struct fabric *fabric)
-{
-    return old->outlasts_grace && cannot_rejoin(fabric, fabric_find_port(fabric, old->guid));
+    return CS_COMPARE(a->guid, b->guid);
 }
 
 static void inherit_entry(struct sm_groups *groups, const struct fabric *fabric,
@@ -81,6 +101,7 @@ void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs
 {
     bool any_known = true;
 
+    sm_groups_forget(groups);
     groups->old_count = 0;
     groups->grace_ends = now + SM_GROUPS_GRACE;
     for (uint32_t group = 0; any_known && group < FABRIC_MLIDS; group++) {
@@ -92,33 +113,159 @@ void sm_groups_inherit(struct sm_groups *groups, const struct fabric *fabric, cs
             inherit_entry(groups, fabric, fabric_node(fabric, id), group);
         }
     }
+    if (groups->old_count)
+        qsort(groups->old_members, groups->old_count, sizeof(*groups->old_members),
+              compare_old_members);
 }
+
+static void end_grace(struct sm_groups *groups)
+{
+    struct sm_old_member *old = groups->old_members;
+    size_t count = groups->old_count;
+
+    groups->grace_ends = 0;
+    groups->old_members = NULL;
+    groups->old_count = groups->old_room = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (old[i].outlasts_grace)
+            add_old_member(groups, old[i]);
+    }
+    free(old);
+    if (groups->old_count == count)
+        return;
+    sm_mft_plan_free(&groups->mfts);
+    groups->is_unfinished = true;
+}
+
+static size_t first_old_member(const struct sm_groups *groups, uint64_t guid)
+{
+    size_t low = 0, high = groups->old_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (groups->old_members[middle].guid < guid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* ---- What has changed ---- */
 
 cs_time sm_groups_due(const struct sm_groups *groups, const struct sa_updates *updates, cs_time now)
 {
-    if (updates != groups->served)
+    if (updates != groups->seen_by_mfts.updates || groups->is_unfinished)
         return now;
     return cs_earlier(groups->old_count && groups->grace_ends ? groups->grace_ends : CS_NEVER,
                       groups->has_untold ? groups->next_batch : CS_NEVER);
 }
 
-struct members {
-    const struct fabric *fabric;
-    struct route_member *members;
+static const struct fabric_pages *ports_of(const struct sa_updates *updates)
+{
+    static const struct fabric_pages none;
+
+    return updates ? &updates->ports : &none;
+}
+
+void sm_groups_update(struct sm_groups *groups, struct sa_exchange *exchange, cs_time now)
+{
+    struct sa_updates *old = groups->latest, *new = sa_exchange_updates(exchange);
+
+    FABRIC_EACH_DIFFERENCE(slot, ports_of(old), ports_of(new)) {
+        uint64_t left = sa_updates_at(old, slot).guid, came = sa_updates_at(new, slot).guid;
+
+        /* It may have moved to an earlier slot. */
+        if (cs_map_get(&groups->slots, left) == slot)
+            cs_map_remove(&groups->slots, left);
+        if (came)
+            cs_map_put(&groups->slots, came, slot);
+    }
+    sa_updates_release(old);
+    groups->latest = new;
+    if (groups->grace_ends && now >= groups->grace_ends)
+        end_grace(groups);
+}
+
+struct sa_registered sm_registered_by(const struct sm_groups *groups, const struct fabric *fabric,
+                                      fabric_port_id port)
+{
+    uint64_t guid = fabric_port(fabric, port)->guid;
+    uint32_t slot = cs_map_get(&groups->slots, guid);
+
+    if (slot == CS_MAP_NONE || fabric_find_port(fabric, guid) != port)
+        return (struct sa_registered){0};
+    return sa_updates_at(groups->latest, slot);
+}
+
+static void add_holder(struct fabric_changes *nodes, const struct fabric *fabric, uint64_t guid)
+{
+    fabric_port_id port = guid ? fabric_find_port(fabric, guid) : FABRIC_NONE;
+
+    if (port != FABRIC_NONE)
+        fabric_changes_add(nodes, fabric_port(fabric, port)->node);
+}
+
+void sm_groups_compare(const struct sm_groups *groups, const struct sm_seen *seen,
+                       const struct fabric *fabric, struct fabric_changes *nodes)
+{
+    FABRIC_EACH_DIFFERENCE(slot, ports_of(seen->updates), ports_of(groups->latest)) {
+        add_holder(nodes, fabric, sa_updates_at(seen->updates, slot).guid);
+        add_holder(nodes, fabric, sa_updates_at(groups->latest, slot).guid);
+    }
+    FABRIC_EACH_DIFFERING_PORT(port, seen->fabric, fabric) {
+        fabric_changes_add(nodes, fabric_port(fabric, port)->node);
+        if (port < seen->fabric->port_count)
+            add_holder(nodes, fabric, fabric_port(seen->fabric, port)->guid);
+    }
+}
+
+void sm_groups_see(const struct sm_groups *groups, struct sm_seen *seen, struct fabric *fabric)
+{
+    sm_seen_free(seen);
+    *seen = (struct sm_seen){fabric_snapshot(fabric), groups->latest};
+    if (groups->latest)
+        atomic_fetch_add(&groups->latest->references, 1);
+}
+
+/* ---- The members at one port of a switch ---- */
+
+struct list {
+    struct fabric_join *items;
     size_t count, room;
 };
 
-static void add_port(struct members *list, fabric_port_id port, bool receives)
+static void add_to(struct list *list, uint32_t group, bool receives)
 {
-    *CS_APPEND(list->members, list->count, list->room) = (struct route_member){port, receives};
+    *CS_APPEND(list->items, list->count, list->room) =
+        (struct fabric_join){(uint16_t)group, receives};
 }
 
-static void add_guid(struct members *list, uint64_t guid, bool receives)
+static bool has_joined(struct fabric_joins joined, uint32_t group)
 {
-    fabric_port_id port = fabric_find_port(list->fabric, guid);
+    for (size_t i = 0; i < joined.count; i++) {
+        if (joined.items[i].group == group)
+            return true;
+    }
+    return false;
+}
 
-    if (port != FABRIC_NONE)
-        add_port(list, port, receives);
+/* The SA speaks for a port that has joined, so that it can also leave. */
+static void add_inherited(struct list *list, struct sm_groups *groups, const struct fabric *fabric,
+                          fabric_port_id member, struct fabric_joins joined)
+{
+    uint64_t guid = fabric_port(fabric, member)->guid;
+
+    for (size_t i = first_old_member(groups, guid);
+         i < groups->old_count && groups->old_members[i].guid == guid; i++) {
+        struct sm_old_member *old = &groups->old_members[i];
+
+        old->outlasts_grace =
+            old->outlasts_grace && cannot_rejoin(fabric, member) && !has_joined(joined, old->group);
+        if (groups->grace_ends || old->outlasts_grace)
+            add_to(list, old->group, old->receives);
+    }
 }
 
 /* A switch's port whose host cannot be asked to join again: it keeps the groups that it has. */
@@ -128,102 +275,43 @@ static bool faces_silence(const struct fabric *fabric, fabric_port_id port)
 
     if (host == FABRIC_NONE)
         return fabric_port(fabric, port)->unseen == FABRIC_UNSEEN_HOST;
-    return fabric_node_of(fabric, host)->silent && !fabric_port(fabric, host)->confirmed.registered;
+    return !fabric_port(fabric, host)->confirmed.registered && fabric_node_of(fabric, host)->silent;
 }
 
-/* Returns the end of the groups that they may have. */
-static uint32_t list_silent_members(struct members *silent)
+static void add_held(struct list *list, const struct fabric *fabric, fabric_port_id port)
 {
-    const struct fabric *fabric = silent->fabric;
-    uint32_t end = 0;
-
-    FABRIC_EACH_NODE(id, fabric) {
-        if (!fabric_node(fabric, id)->tables[FABRIC_MFT])
-            continue;
-        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
-            if (!faces_silence(fabric, port))
-                continue;
-            add_port(silent, port, true);
-            end = CS_MAX(end, fabric_mft_end(fabric_node(fabric, id)));
-        }
-    }
-    return end;
-}
-
-void sm_groups_plan(const struct sm_groups *groups, const struct sa_updates *updates,
-                    const struct fabric *fabric, cs_time now, struct route_multicast *plan)
-{
-    size_t wished = updates ? updates->mlid_count : 0;
-    size_t old_members = groups->old_count;
-    struct members list = {.fabric = fabric};
-    struct members silent = {.fabric = fabric};
-    size_t old = 0;
-
-    uint32_t held = list_silent_members(&silent);
-
-    for (uint32_t group = 0; group < wished || group < held || old < old_members; group++) {
-        const struct sa_mcast_members *audience = group < wished ? updates->members[group] : NULL;
-
-        list.count = 0;
-        for (size_t i = 0; audience && i < audience->count; i++)
-            add_guid(&list, audience->ports[i].guid, audience->ports[i].receives);
-        for (; old < old_members && groups->old_members[old].group == group; old++) {
-            if (now < groups->grace_ends || outlasts_grace(&groups->old_members[old], fabric))
-                add_guid(&list, groups->old_members[old].guid, groups->old_members[old].receives);
-        }
-        for (size_t i = 0; i < silent.count; i++) {
-            fabric_port_id port = silent.members[i].port;
-
-            if (fabric_mft_forwards(fabric, group, port))
-                add_port(&list, port, true);
-        }
-        if (list.count)
-            route_multicast_add(plan, group, list.members, list.count);
-    }
-    free(list.members);
-    free(silent.members);
-}
-
-/* The SA speaks for a port that has joined, so that it can also leave. */
-static void forget_the_joined(struct sm_groups *groups, const struct sa_updates *updates)
-{
-    qsort(groups->old_members, groups->old_count, sizeof(*groups->old_members),
-          compare_old_members);
-    for (uint32_t group = 0; updates && group < updates->mlid_count; group++) {
-        const struct sa_mcast_members *audience = updates->members[group];
-
-        for (size_t i = 0; audience && i < audience->count; i++) {
-            struct sm_old_member key = {.guid = audience->ports[i].guid, .group = group};
-            struct sm_old_member *old = bsearch(&key, groups->old_members, groups->old_count,
-                                                sizeof(key), compare_old_members);
-
-            if (old)
-                old->outlasts_grace = false;
-        }
+    for (uint32_t group = 0; group < fabric_mft_end(fabric_node_of(fabric, port)); group++) {
+        if (fabric_mft_forwards(fabric, group, port))
+            add_to(list, group, true);
     }
 }
 
-void sm_groups_served(struct sm_groups *groups, struct sa_updates *updates,
-                      const struct fabric *fabric, cs_time planned_at)
+static void plan_port(struct sm_groups *groups, const struct fabric *fabric, fabric_port_id port,
+                      struct route_multicast *plan)
 {
-    bool any_outlasts = false;
+    fabric_port_id member = fabric_port(fabric, port)->number ? fabric_host_on(fabric, port) : port;
+    struct fabric_table *registered =
+        member == FABRIC_NONE ? NULL : sm_registered_by(groups, fabric, member).memberships;
+    struct fabric_joins joined = fabric_joins(registered);
+    struct fabric_table *all = NULL;
+    struct list list = {0};
 
-    sa_updates_release(groups->served);
-    groups->served = updates;
-    for (size_t i = 0; i < groups->old_count; i++) {
-        struct sm_old_member *old = &groups->old_members[i];
+    if (member != FABRIC_NONE)
+        add_inherited(&list, groups, fabric, member, joined);
+    if (faces_silence(fabric, port))
+        add_held(&list, fabric, port);
+    for (size_t i = 0; list.count && i < joined.count; i++)
+        add_to(&list, joined.items[i].group, joined.items[i].receives);
+    if (list.count)
+        fabric_table_put(&all, 0, list.items, list.count * sizeof(*list.items));
+    route_multicast_put(plan, port, all ? all : registered);
+    fabric_table_release(all);
+    free(list.items);
+}
 
-        old->outlasts_grace = outlasts_grace(old, fabric);
-        any_outlasts |= old->outlasts_grace;
-    }
-    if (any_outlasts)
-        forget_the_joined(groups, updates);
-    if (planned_at < groups->grace_ends)
-        return;
-    groups->grace_ends = 0;
-    if (any_outlasts)
-        return;
-    free(groups->old_members);
-    groups->old_members = NULL;
-    groups->old_count = groups->old_room = 0;
+void sm_groups_plan(struct sm_groups *groups, const struct fabric *fabric, fabric_node_id id,
+                    struct route_multicast *plan)
+{
+    FABRIC_EACH_SLOT_OF(port, fabric_node(fabric, id))
+        plan_port(groups, fabric, port, plan);
 }

@@ -5,7 +5,6 @@
 #include "cs/alloc.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* One position of one block of one switch. */
 struct place {
@@ -43,11 +42,6 @@ static bool carries_traffic(const struct fabric *fabric, const struct fabric_nod
     return false;
 }
 
-static bool is_empty(const struct fabric_mft_block *block)
-{
-    return !block || memcmp(block, &empty, sizeof(empty)) == 0;
-}
-
 struct scan {
     struct fabric_changes unknown; /* the switches whose MFTs are read */
     uint32_t block;
@@ -66,7 +60,8 @@ static bool scan_block(struct sm_sweep *sweep, const struct scan *scan, bool *as
         for (struct place place = {id, scan->block, 0}; place.position < fabric_mft_positions(node);
              place.position++) {
             *asked |= sm_block_read(sweep, block_at(sweep, place));
-            is_used |= !is_empty(fabric_block(sweep->fabric, block_at(sweep, place)));
+            is_used |=
+                !fabric_mft_block_is_empty(fabric_block(sweep->fabric, block_at(sweep, place)));
         }
     }
     return is_used;
@@ -249,7 +244,7 @@ static bool visit_place(const struct walk *walk, struct place place,
     const struct fabric_mft_block *held = fabric_block(walk->sweep->fabric, block);
     struct fabric_mft_block wanted = planned ? *planned : empty;
 
-    if (!planned && is_empty(bound_at(walk->sweep, place)))
+    if (!planned && fabric_mft_block_is_empty(bound_at(walk->sweep, place)))
         return false;
     if (walk->phase == READ)
         return walk->is_live && sm_block_read(walk->sweep, block);
@@ -265,7 +260,7 @@ static bool visit_place(const struct walk *walk, struct place place,
 static bool visit_switch(struct walk *walk, fabric_node_id id)
 {
     const struct fabric_node *node = fabric_node(walk->sweep->fabric, id);
-    const struct fabric_table *planned = *route_multicast_table(walk->trees, id);
+    const struct fabric_table *planned = route_multicast_table(walk->trees, id);
     unsigned positions = fabric_mft_positions(node);
     uint32_t length =
         CS_MAX(fabric_table_length(planned), fabric_table_length(node->tables[FABRIC_MFT]));
@@ -285,16 +280,16 @@ static bool is_frozen(const struct sm_sweep *sweep, fabric_node_id id)
 }
 
 /* Does the first phase, up to 'last', that has work left. False if none has. */
-static bool advance(struct sm_sweep *sweep, struct route_multicast *trees, enum phase last)
+static bool advance(struct sm_sweep *sweep, const struct sm_mft_plan *plan, enum phase last)
 {
-    struct walk walk = {.sweep = sweep, .trees = trees};
+    struct walk walk = {.sweep = sweep,
+                        .trees = plan->trees,
+                        .any_unreachable = fabric_changes_next(&plan->frozen, 0) != FABRIC_NONE};
     bool sent = false;
 
-    FABRIC_EACH_NODE(id, sweep->fabric)
-        walk.any_unreachable |= is_frozen(sweep, id);
     for (; walk.phase <= last && !sent; walk.phase++) {
-        FABRIC_EACH_NODE(id, sweep->fabric)
-            sent |= fabric_is_switch(fabric_node(sweep->fabric, id)) && visit_switch(&walk, id);
+        FABRIC_EACH_CHANGED_NODE(id, &plan->due)
+            sent |= visit_switch(&walk, id);
     }
     return sent;
 }
@@ -335,11 +330,11 @@ static const struct sm_op set_top = {
     .failed = on_top_failure,
 };
 
-/* At the end of a block, so that most new groups do not change it. */
-static void write_top(struct sm_sweep *sweep, struct route_multicast *trees, fabric_node_id id)
+/* At the end of a block, so that most new groups do not change it. Returns whether it sent it. */
+static bool write_top(struct sm_sweep *sweep, struct route_multicast *trees, fabric_node_id id)
 {
     const struct fabric_node *node = fabric_node(sweep->fabric, id);
-    const struct fabric_table *planned = *route_multicast_table(trees, id);
+    const struct fabric_table *planned = route_multicast_table(trees, id);
     uint32_t index = fabric_table_length(planned) - 1;
 
     while (!fabric_table_get(planned, index))
@@ -348,36 +343,55 @@ static void write_top(struct sm_sweep *sweep, struct route_multicast *trees, fab
     uint32_t groups = (index / fabric_mft_positions(node) + 1) * FABRIC_MFT_BLOCK;
     fabric_lid top = FABRIC_FIRST_MLID +
                      CS_MIN(groups, CS_MIN(node->switch_info.mft_capacity, FABRIC_MLIDS)) - 1;
-    if (top != node->switch_info.mft_top &&
-        !(node->refuses_mft_top && has_mft_top_beyond(sweep, node, top)))
-        sm_ask(sweep, &set_top, node->first_port, top);
+    if (top == node->switch_info.mft_top ||
+        (node->refuses_mft_top && has_mft_top_beyond(sweep, node, top)))
+        return false;
+    sm_ask(sweep, &set_top, node->first_port, top);
+    return true;
 }
 
-void sm_mft_plan_free(void *state)
+static struct route_job job_of(const struct sm_sweep *sweep)
 {
-    struct sm_mft_plan *plan = state;
+    const struct sm_routing *routing = &sweep->plan->routing;
 
-    sa_updates_release(plan->updates);
-    route_multicast_destroy(plan->trees);
-    *plan = (struct sm_mft_plan){0};
+    return (struct route_job){
+        .fabric = sweep->fabric, .lanes = routing->lanes, .trees = routing->trees};
 }
 
 static void make_plan(struct sm_sweep *sweep, struct sm_mft_plan *plan,
                       struct fabric_lft *const *lfts, bool keeps_trees)
 {
-    const struct sm_routing *routing = &sweep->plan->routing;
-    struct route_job job = {
-        .fabric = sweep->fabric, .lanes = routing->lanes, .trees = routing->trees};
+    struct route_job job = job_of(sweep);
     bool *frozen = keeps_trees ? cs_alloc(sweep->fabric->node_count, sizeof(bool)) : NULL;
 
     for (fabric_node_id id = 0; frozen && id < sweep->fabric->node_count; id++)
         frozen[id] = is_frozen(sweep, id);
     sm_mft_plan_free(plan);
-    plan->updates = sa_exchange_updates(sweep->env->exchange);
-    plan->made_at = sweep->now;
-    plan->trees = route_multicast_create(&job, lfts, frozen);
-    sm_groups_plan(sweep->parts.groups, plan->updates, sweep->fabric, sweep->now, plan->trees);
+    plan->keeps_trees = keeps_trees;
+    plan->trees = route_multicast_create(&job, lfts, frozen, &plan->due);
+    FABRIC_EACH_CHANGED_NODE(id, &plan->due)
+        sm_groups_plan(sweep->parts.groups, sweep->fabric, id, plan->trees);
+    route_multicast_complete(plan->trees);
+    cs_count(cs_counters_get(sweep->env->counters, "multicast.full_plans"));
     free(frozen);
+}
+
+/* What a switch may send depends on its frozen neighbours, and on those that were. */
+static void find_frozen(const struct sm_sweep *sweep, struct sm_mft_plan *plan)
+{
+    FABRIC_EACH_CHANGED_NODE(id, &plan->due) {
+        if (is_frozen(sweep, id))
+            fabric_changes_add(&plan->frozen, id);
+    }
+    FABRIC_EACH_CHANGED_NODE(id, &plan->frozen) {
+        fabric_changes_add(&plan->due, id);
+        FABRIC_EACH_PORT_OF(port, fabric_node(sweep->fabric, id)) {
+            if (fabric_is_trunk(sweep->fabric, port))
+                fabric_changes_add(&plan->due, fabric_neighbour(sweep->fabric, port));
+        }
+        if (!is_frozen(sweep, id))
+            fabric_changes_remove(&plan->frozen, id);
+    }
 }
 
 /* Whether the switch is known to send some group's packets off the planned tree. */
@@ -405,19 +419,111 @@ static bool plan_and_advance(struct sm_sweep *sweep, struct sm_mft_plan *plan,
 {
     if (!plan->trees)
         make_plan(sweep, plan, lfts, sweep->fabric->has_unseen_switches);
-    FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (is_frozen(sweep, id) && !fabric_is_opaque(fabric_node(sweep->fabric, id)) &&
+    find_frozen(sweep, plan);
+    FABRIC_EACH_CHANGED_NODE(id, &plan->frozen) {
+        if (!fabric_is_opaque(fabric_node(sweep->fabric, id)) &&
             strays(&(struct walk){.sweep = sweep, .trees = plan->trees}, id)) {
             make_plan(sweep, plan, lfts, true);
+            find_frozen(sweep, plan);
             break;
         }
     }
-    return advance(sweep, plan->trees, last);
+    return advance(sweep, plan, last);
 }
 
 bool sm_prune_mfts(struct sm_sweep *sweep, struct sm_mft_plan *plan, struct fabric_lft *const *lfts)
 {
+    if (!plan->trees)
+        sm_groups_update(sweep->parts.groups, sweep->env->exchange, sweep->now);
     return plan_and_advance(sweep, plan, lfts, PRUNE);
+}
+
+/* ---- Following the model and the SA ---- */
+
+static bool is_same_switch(const struct fabric_node *was, const struct fabric_node *is)
+{
+    return was && fabric_is_switch(was) && fabric_is_switch(is) &&
+           was->first_port == is->first_port && was->info.port_count == is->info.port_count;
+}
+
+/* A repair changes the LFTs of many switches, and nothing else there. */
+static bool has_same_mft(const struct fabric_node *was, const struct fabric_node *is)
+{
+    return was->tables[FABRIC_MFT] == is->tables[FABRIC_MFT] &&
+           was->tables[FABRIC_MFT_BOUNDS] == is->tables[FABRIC_MFT_BOUNDS] &&
+           was->silent == is->silent && was->failed_tables == is->failed_tables &&
+           was->switch_info.mft_top == is->switch_info.mft_top &&
+           was->switch_info.mft_capacity == is->switch_info.mft_capacity &&
+           was->refuses_mft_top == is->refuses_mft_top;
+}
+
+struct news {
+    struct fabric_changes nodes;    /* whose members or MFT may differ */
+    struct fabric_changes switches; /* whose place in the trees may */
+};
+
+/* False if a switch has come or gone. */
+static bool compare_nodes(const struct fabric *before, const struct fabric *fabric,
+                          struct news *news)
+{
+    FABRIC_EACH_DIFFERING_NODE(id, before, fabric) {
+        const struct fabric_node *was = id < before->node_count ? fabric_node(before, id) : NULL;
+        const struct fabric_node *is = fabric_node(fabric, id);
+
+        if (is_same_switch(was, is))
+            fabric_changes_add(&news->switches, id);
+        else if (fabric_is_switch(is) || (was && fabric_is_switch(was)))
+            return false;
+        if (!is_same_switch(was, is) || !has_same_mft(was, is))
+            fabric_changes_add(&news->nodes, id);
+    }
+    return true;
+}
+
+/* Those of the nodes that are switches, and the switches of the others. */
+static struct fabric_changes switches_at(const struct fabric *fabric,
+                                         const struct fabric_changes *nodes)
+{
+    struct fabric_changes switches = {0};
+
+    FABRIC_EACH_CHANGED_NODE(id, nodes) {
+        if (fabric_is_switch(fabric_node(fabric, id))) {
+            fabric_changes_add(&switches, id);
+            continue;
+        }
+        FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
+            if (fabric_switch_port_of(fabric, port) != FABRIC_NONE)
+                fabric_changes_add(&switches, fabric_neighbour(fabric, port));
+        }
+    }
+    return switches;
+}
+
+/* False if the plan has to be made anew. */
+static bool follow(struct sm_sweep *sweep, struct sm_groups *groups)
+{
+    const struct fabric *before = groups->seen_by_mfts.fabric;
+    struct route_job job = job_of(sweep);
+    struct news news = {0};
+    bool follows =
+        fabric_follows(before, sweep->fabric) && compare_nodes(before, sweep->fabric, &news);
+
+    if (follows)
+        sm_groups_compare(groups, &groups->seen_by_mfts, sweep->fabric, &news.nodes);
+
+    struct fabric_changes stirred = switches_at(sweep->fabric, &news.nodes);
+    FABRIC_EACH_CHANGED_NODE(id, &stirred)
+        fabric_changes_add(&news.switches, id);
+    follows = follows && route_multicast_follow(groups->mfts.trees, &job, &news.switches);
+    FABRIC_EACH_CHANGED_NODE(id, &stirred) {
+        if (follows)
+            sm_groups_plan(groups, sweep->fabric, id, groups->mfts.trees);
+        fabric_changes_add(&groups->mfts.due, id);
+    }
+    fabric_changes_free(&stirred);
+    fabric_changes_free(&news.nodes);
+    fabric_changes_free(&news.switches);
+    return follows;
 }
 
 /* The trees were not checked beside the LFTs that a failed write has left. */
@@ -432,33 +538,52 @@ static void drop_bounds(struct fabric_node *node)
     node->tables[FABRIC_MFT_BOUNDS] = NULL;
 }
 
+/* A plan that keeps trees is made from what the switches hold, so it serves one run of the stage.
+ */
+static enum sm_step take_members(struct sm_sweep *sweep)
+{
+    struct sm_groups *groups = sweep->parts.groups;
+
+    sm_groups_update(groups, sweep->env->exchange, sweep->now);
+    if (groups->mfts.keeps_trees || sweep->fabric->has_unseen_switches || sweep->cause.thorough)
+        sm_mft_plan_free(&groups->mfts);
+    groups->is_unfinished = true;
+    return SM_DONE;
+}
+
 static enum sm_step write_mfts(struct sm_sweep *sweep)
 {
-    struct sm_mft_plan *plan = sweep->state;
+    struct sm_groups *groups = sweep->parts.groups;
+    struct sm_mft_plan *plan = &groups->mfts;
 
+    if (plan->trees && !plan->keeps_trees && !follow(sweep, groups))
+        sm_mft_plan_free(plan);
+    sm_groups_see(groups, &groups->seen_by_mfts, sweep->fabric);
     if (plan_and_advance(sweep, plan, NULL, COMPLETE))
         return SM_AGAIN;
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, &plan->due) {
         const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
-        if (!fabric_is_switch(node) || is_frozen(sweep, id))
+        if (is_frozen(sweep, id))
             continue;
-        if (fabric_port(sweep->fabric, node->first_port)->info.has_mft_top)
-            write_top(sweep, plan->trees, id);
+        if (!fabric_port(sweep->fabric, node->first_port)->info.has_mft_top ||
+            !write_top(sweep, plan->trees, id))
+            fabric_changes_remove(&plan->due, id);
         if (node->tables[FABRIC_MFT_BOUNDS])
             drop_bounds(fabric_edit_node(sweep->fabric, id));
     }
     return SM_DONE;
 }
 
-static enum sm_step note_served(struct sm_sweep *sweep)
+static enum sm_step finish(struct sm_sweep *sweep)
 {
-    struct sm_mft_plan *plan = sweep->state;
+    struct sm_groups *groups = sweep->parts.groups;
 
-    sm_groups_served(sweep->parts.groups, plan->updates, sweep->fabric, plan->made_at);
-    plan->updates = NULL;
+    if (groups->mfts.keeps_trees)
+        sm_mft_plan_free(&groups->mfts);
+    groups->is_unfinished = false;
     return SM_DONE;
 }
 
-const struct sm_stage sm_write_mfts = {"mft", lfts_are_proved, .steps = {write_mfts, note_served},
-                                       sizeof(struct sm_mft_plan), sm_mft_plan_free};
+const struct sm_stage sm_write_mfts = {"mft", lfts_are_proved,
+                                       .steps = {take_members, write_mfts, finish}};

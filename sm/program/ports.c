@@ -184,12 +184,18 @@ static const struct sm_op reregister = {SM_SET(PORT_INFO), .fill = fill_reregist
 
 /* A port whose link comes up needs no telling, and one that is told drops out of its groups for a
  * moment. */
-static bool is_to_be_told(const struct sm_sweep *sweep, fabric_port_id id)
+static bool is_untold(const struct fabric *fabric, fabric_port_id id)
+{
+    const struct fabric_port *port = fabric_port(fabric, id);
+
+    return port->guid && !port->confirmed.registered && port->info.can_reregister;
+}
+
+static bool can_be_told(const struct sm_sweep *sweep, fabric_port_id id)
 {
     const struct fabric_port *port = fabric_port(sweep->fabric, id);
 
-    return !port->confirmed.registered && port->info.can_reregister && port->confirmed.settings &&
-           port->read &&
+    return port->confirmed.settings && port->read &&
            (sweep->progress != SM_BEGUN || !fabric_node_of(sweep->fabric, id)->doubtful);
 }
 
@@ -200,20 +206,39 @@ static bool is_batch_due(const struct sm_sweep *sweep)
     return sweep->progress != SM_BEGUN || (groups->has_untold && sweep->now >= groups->next_batch);
 }
 
+/* Returns whether any of its ports is untold. */
+static bool tell_node(struct sm_sweep *sweep, fabric_node_id id, unsigned *told)
+{
+    bool any = false;
+
+    FABRIC_EACH_SLOT_OF(port, fabric_node(sweep->fabric, id)) {
+        if (!is_untold(sweep->fabric, port))
+            continue;
+        any = true;
+        if (!can_be_told(sweep, port))
+            continue;
+        sweep->parts.groups->has_untold = *told == BATCH;
+        if (*told == BATCH)
+            break;
+        sm_ask(sweep, &reregister, port, 0);
+        ++*told;
+    }
+    return any;
+}
+
 static enum sm_step tell_batch(struct sm_sweep *sweep)
 {
     struct sm_groups *groups = sweep->parts.groups;
     unsigned told = 0;
 
+    FABRIC_EACH_CHANGED_NODE(id, sweep->changes)
+        fabric_changes_add(&groups->untold, id);
     groups->has_untold = false;
-    FABRIC_EACH_END_PORT(id, sweep->fabric) {
-        if (!is_to_be_told(sweep, id))
-            continue;
-        groups->has_untold = told == BATCH;
+    FABRIC_EACH_CHANGED_NODE(id, &groups->untold) {
+        if (id >= sweep->fabric->node_count || !tell_node(sweep, id, &told))
+            fabric_changes_remove(&groups->untold, id);
         if (groups->has_untold)
             break;
-        sm_ask(sweep, &reregister, id, 0);
-        told++;
     }
     if (told)
         groups->next_batch = sweep->now + BATCH_INTERVAL;

@@ -152,11 +152,10 @@ static void check_wishes(struct play *play)
     settle(play);
 
     struct sa_updates *wishes = sa_exchange_updates(sa_exchange_of(play->sa));
-    for (size_t mlid = 0; fabric && wishes && mlid < wishes->mlid_count; mlid++) {
-        const struct sa_mcast_members *audience = wishes->members[mlid];
-
-        for (size_t i = 0; audience && i < audience->count; i++)
-            FUZZ_REQUIRE(fabric_find_port(fabric, audience->ports[i].guid) != FABRIC_NONE);
+    if (fabric && wishes) {
+        FABRIC_EACH_DIFFERENCE(slot, &wishes->ports, &(struct fabric_pages){0})
+            FUZZ_REQUIRE(!sa_updates_at(wishes, slot).memberships ||
+                         fabric_find_port(fabric, sa_updates_at(wishes, slot).guid) != FABRIC_NONE);
     }
     sa_updates_release(wishes);
     fabric_release(fabric);

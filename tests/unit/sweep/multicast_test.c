@@ -265,11 +265,21 @@ static unsigned exits_for(struct route_multicast *multicast, const struct fabric
 
     FABRIC_EACH_NODE(id, fabric) {
         const struct fabric_mft_block *block =
-            fabric_table_get(*route_multicast_table(multicast, id), 0);
+            fabric_table_get(route_multicast_table(multicast, id), 0);
 
         count += block ? (unsigned)__builtin_popcount(block->masks[0]) : 0;
     }
     return count;
+}
+
+static void put_member(struct route_multicast *multicast, const struct fabric *fabric,
+                       const char *host, bool receives)
+{
+    struct fabric_table *table = NULL;
+
+    fabric_table_put(&table, 0, &(struct fabric_join){0, receives}, sizeof(struct fabric_join));
+    route_multicast_put(multicast, fabric_peer(fabric, port_named(fabric, host, 1)), table);
+    fabric_table_release(table);
 }
 
 static void a_tree_is_pruned_to_its_members(void **state)
@@ -290,27 +300,30 @@ static void a_tree_is_pruned_to_its_members(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct fabric_changes changed = {0};
         struct route_multicast *multicast = route_multicast_create(
-            &(struct route_job){.fabric = fabric, .trees = trees}, NULL, NULL);
-        struct route_member members[] = {
-            {port_named(fabric, "node00000", 1), true},
-            {port_named(fabric, cases[i].other, 1), cases[i].receives}};
+            &(struct route_job){.fabric = fabric, .trees = trees}, NULL, NULL, &changed);
 
-        route_multicast_add(multicast, 0, members, CS_COUNT(members));
+        put_member(multicast, fabric, cases[i].other, cases[i].receives);
+        put_member(multicast, fabric, "node00000", true);
         assert_int_equal(exits_for(multicast, fabric), cases[i].exits);
         route_multicast_destroy(multicast);
+        fabric_changes_free(&changed);
     }
     rig_destroy(rig);
 }
 
 static void post_alias(struct manager *manager, uint64_t port_guid, uint64_t guid)
 {
-    struct sa_updates *wishes = cs_alloc(1, sizeof(*wishes));
+    uint64_t aliases[] = {[9] = guid};
+    struct sa_registered port = {.guid = port_guid};
+    struct sa_updates draft = {0};
 
-    atomic_init(&wishes->references, 1);
-    wishes->alias_count = guid != 0;
-    wishes->aliases = cs_copy(&(struct sa_alias){port_guid, guid, 9}, 1, sizeof(struct sa_alias));
-    sa_exchange_post_updates(manager->env.exchange, wishes);
+    if (guid)
+        fabric_table_put(&port.aliases, 0, aliases, sizeof(aliases));
+    sa_draft_put(&draft, 0, port);
+    sa_exchange_post_updates(manager->env.exchange, sa_updates_of(&draft));
+    fabric_pages_free(&draft.ports);
     rig_run(manager->rig, CS_MS);
 }
 
