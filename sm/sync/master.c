@@ -99,17 +99,21 @@ static void report_copy(struct sm_sync *sync, size_t index, enum sm_copy before)
 
 static void pass_reply(struct sm_sync *sync, struct sm_sender *sender, const struct ib_mad *mad)
 {
+    struct sm_sync_flight *flight = sm_sender_awaits(sender, ib_get(mad->data, IB_MAD_TID_LOW));
     struct sm_sync_reply reply;
-    uint16_t status = sm_sync_read_reply(mad, &sync->peer_key, &reply);
 
+    if (!flight)
+        return;
+
+    uint16_t status = sm_sync_read_reply(mad, &sync->peer_key, &reply);
     /* A refusal is not authenticated, so it counts only if it comes from the SM's own port. */
-    if (status != UMAD_STATUS_SUCCESS && mad->from.lid == sender->lid) {
+    if (status != UMAD_STATUS_SUCCESS && mad->from.lid == flight->lid) {
         sm_sender_refused(sender, status, sync->view->now);
-    } else if (status == UMAD_STATUS_SUCCESS && reply.token == sender->token &&
+    } else if (status == UMAD_STATUS_SUCCESS && reply.token == flight->token &&
                reply.sender == sender->guid) {
         sync->has_news |= reply.abstains != sender->abstains || !sender->knows_settings ||
                           reply.policy != sender->policy;
-        sm_sender_answered(sender, &reply, sync->view->now);
+        sm_sender_answered(sender, flight, &reply, sync->view->now);
     } else {
         cs_count(sync->refused);
     }
@@ -117,15 +121,11 @@ static void pass_reply(struct sm_sync *sync, struct sm_sender *sender, const str
 
 void sm_master_take_reply(struct sm_sync *sync, const struct ib_mad *mad)
 {
-    uint32_t tid = ib_get(mad->data, IB_MAD_TID_LOW);
-
-    if (sync->merge.sender && sm_sender_awaits(sync->merge.sender, tid))
+    if (sync->merge.sender)
         pass_reply(sync, sync->merge.sender, mad);
     for (size_t i = 0; i < sync->sender_count; i++) {
         enum sm_copy before = sync->senders[i]->copy;
 
-        if (!sm_sender_awaits(sync->senders[i], tid))
-            continue;
         pass_reply(sync, sync->senders[i], mad);
         report_copy(sync, i, before);
     }
@@ -189,19 +189,21 @@ static bool find_address(const struct fabric *fabric, uint64_t guid, struct ib_a
 
 void sm_master_send(struct sm_sync *sync, struct sm_sender *sender, const struct ib_address *to)
 {
-    cs_time wait = sm_sender_run(sender, &sync->status.digest, sync->view->now);
-    uint8_t mad[IB_MAD_SIZE];
+    cs_time now = sync->view->now;
+    struct sm_sync_flight *flight;
 
-    if (!wait)
-        return;
-    sender->request.sender = sync->view->self.guid;
-    sender->request.is_offer = sender->is_offer;
-    sender->lid = to->lid;
-    sender->tid = ++sync->tids;
-    sm_sync_write_request(mad, &sync->peer_key, sender->tid, &sender->request);
-    sender->token = sm_sync_token(mad);
-    cs_count(sync->sent);
-    mai_send(sync->view->env->mai, to, mad, sizeof(mad), wait);
+    while ((flight = sm_sender_run(sender, &sync->status.digest, now))) {
+        uint8_t mad[IB_MAD_SIZE];
+
+        flight->request.sender = sync->view->self.guid;
+        flight->request.is_offer = sender->is_offer;
+        flight->lid = to->lid;
+        flight->tid = ++sync->tids;
+        sm_sync_write_request(mad, &sync->peer_key, flight->tid, &flight->request);
+        flight->token = sm_sync_token(mad);
+        cs_count(sync->sent);
+        mai_send(sync->view->env->mai, to, mad, sizeof(mad), flight->due - now);
+    }
 }
 
 static cs_time run_sender(struct sm_sync *sync, size_t index, const struct fabric *fabric)
@@ -211,7 +213,6 @@ static cs_time run_sender(struct sm_sync *sync, size_t index, const struct fabri
     enum sm_copy before = sender->copy;
     struct ib_address to;
 
-    sm_sender_end_if_unchosen(sender);
     if (!peer->answered || !sm_view_allows(sync->view, peer->guid))
         return CS_NEVER;
     if (!sm_is_fm(&peer->info)) {
@@ -238,6 +239,8 @@ cs_time sm_master_run(struct sm_sync *sync, uint64_t successor)
 
     struct fabric *fabric = fabric_snapshot_slot_get(sync->view->env->served);
     choose_standbys(sync, successor);
+    for (size_t i = 0; i < sync->sender_count; i++)
+        sm_sender_end_if_unchosen(sync->senders[i]);
     for (size_t i = 0; i < sync->sender_count; i++)
         due = cs_earlier(due, run_sender(sync, i, fabric));
     fabric_release(fabric);

@@ -47,6 +47,19 @@ static bool apply_payload(struct sm_replica *replica, const struct sm_sync_reque
     return outcome != SM_STREAM_BROKEN;
 }
 
+static bool apply_in_order(struct sm_replica *replica)
+{
+    for (;; replica->next_sequence++) {
+        const struct sm_sync_request *next =
+            &replica->early[replica->next_sequence % SM_SYNC_WINDOW];
+
+        if (next->session != replica->session || next->sequence != replica->next_sequence)
+            return true;
+        if (!apply_payload(replica, next))
+            return false;
+    }
+}
+
 /* Each session id is good once, so that no earlier session can be replayed. */
 static void begin_session(struct sm_replica *replica, uint64_t master)
 {
@@ -70,12 +83,12 @@ enum sm_sync_verdict sm_replica_take(struct sm_replica *replica,
         request->sender != replica->master)
         return SM_SYNC_START_AGAIN;
     /* Its reply was lost. */
-    if (request->sequence + 1 == replica->next_sequence)
+    if (replica->next_sequence - request->sequence - 1 < SM_SYNC_WINDOW)
         return SM_SYNC_TAKEN;
-    if (request->sequence != replica->next_sequence)
+    if (request->sequence - replica->next_sequence >= SM_SYNC_WINDOW)
         return SM_SYNC_START_AGAIN;
-    replica->next_sequence++;
-    if (apply_payload(replica, request))
+    replica->early[request->sequence % SM_SYNC_WINDOW] = *request;
+    if (apply_in_order(replica))
         return SM_SYNC_TAKEN;
     replica->session = 0;
     replica->copy = SM_COPY_NONE;

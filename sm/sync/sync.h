@@ -13,7 +13,7 @@
 #include "sm/sync/wire.h"
 
 /* ---- The sending end of a stream to one other SM ----
- * It says what to send, and when. One request is in flight at a time. No I/O and no clock. */
+ * It says what to send, and when. No I/O and no clock. */
 
 /* How much an SM has of its master's state. */
 enum sm_copy {
@@ -42,6 +42,20 @@ struct sm_mismatch {
     cs_time agreed_at; /* when those two were last equal */
 };
 
+struct sm_sync_flight {
+    struct sm_sync_request request;
+    uint32_t tid; /* these three are for whoever sends it */
+    uint16_t lid;
+    uint64_t token;
+    cs_time due;    /* of the next send */
+    unsigned sends; /* 0 once it is taken */
+};
+
+struct sm_sync_source {
+    struct store_follower *changes; /* NULL until the copy begins */
+    size_t first_copy_left;
+};
+
 struct sm_sender {
     uint64_t guid;
     bool chosen;   /* to get the records, and not only to compare settings */
@@ -56,20 +70,18 @@ struct sm_sender {
     uint64_t policy; /* see sm_edition_stamp() */
 
     /* For whoever sends. */
-    struct sm_sync_request request;
     cs_time due; /* when it is to be run again */
-    uint32_t tid;
-    uint16_t lid; /* that it went to */
-    uint64_t token;
     struct sm_mismatch mismatch;
 
     /* Private. */
     struct store *store;
     struct cs_wakeup *wakeup;
-    struct store_follower *changes;
-    size_t first_copy_left;
-    bool completed; /* SM_ITEM_COMPLETE is in the stream */
-    unsigned sends; /* of 'request'; 0 once it is settled */
+    struct sm_sync_source urgent, model; /* the model is large, so it waits for all else */
+    uint64_t session;
+    uint32_t oldest, next; /* the sequence numbers from the first up to the second are in flight */
+    struct sm_sync_flight window[SM_SYNC_WINDOW];
+    cs_time idle_until;
+    uint32_t complete_at; /* the sequence number after SM_ITEM_COMPLETE; 0 until it is known */
     struct sm_config_digest told;
     bool has_told;
     struct sm_stream stream;
@@ -81,10 +93,13 @@ void sm_sender_destroy(struct sm_sender *sender);
 
 /* Only a few may follow the store, so one that is no longer chosen must let go at once. */
 void sm_sender_end_if_unchosen(struct sm_sender *sender);
-/* For an fm. If 'request' is to be sent now, returns the time to wait for its reply; or else 0. */
-cs_time sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *own, cs_time now);
-bool sm_sender_awaits(const struct sm_sender *sender, uint32_t tid);
-void sm_sender_answered(struct sm_sender *sender, const struct sm_sync_reply *reply, cs_time now);
+/* For an fm. Returns a request that is to be sent now, until there is none. */
+struct sm_sync_flight *sm_sender_run(struct sm_sender *sender, const struct sm_config_digest *own,
+                                     cs_time now);
+/* NULL if it awaits no such reply. */
+struct sm_sync_flight *sm_sender_awaits(struct sm_sender *sender, uint32_t tid);
+void sm_sender_answered(struct sm_sender *sender, struct sm_sync_flight *flight,
+                        const struct sm_sync_reply *reply, cs_time now);
 /* 'status' is from sm_sync_read_reply(). */
 void sm_sender_refused(struct sm_sender *sender, uint16_t status, cs_time now);
 /* That SM is of another make. */

@@ -15,7 +15,8 @@ struct sm_replica {
     struct sm_config_digest settings; /* the sender's */
     uint64_t session, offered_session;
     uint32_t next_sequence;
-    uint64_t mark; /* the store's, when the first copy began */
+    struct sm_sync_request early[SM_SYNC_WINDOW]; /* each waits for those before it */
+    uint64_t mark;                                /* the store's, when the first copy began */
     struct sm_stream stream;
 };
 
@@ -72,7 +73,7 @@ void sm_sync_compare_settings(struct sm_sync *sync, const struct sm_config_diges
                               const struct sm_peer *peer, struct sm_mismatch *mismatch);
 
 cs_time sm_master_run(struct sm_sync *sync, uint64_t successor);
-/* Sends the sender's request, if one is due. */
+/* Sends those of the sender's requests that are due. */
 void sm_master_send(struct sm_sync *sync, struct sm_sender *sender, const struct ib_address *to);
 void sm_master_take_reply(struct sm_sync *sync, const struct ib_mad *mad);
 void sm_master_drop_senders(struct sm_sync *sync);

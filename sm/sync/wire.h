@@ -39,6 +39,7 @@ uint64_t sm_config_digest_policy(const struct sm_config_digest *digest);
 
 enum {
     SM_SYNC_PAYLOAD = 147,
+    SM_SYNC_WINDOW = 32, /* requests in flight */
     SM_ITEM_HEADER = 5,
     SM_LONGEST_ITEM = SM_ITEM_HEADER + STORE_LONGEST_KEY + STORE_LONGEST_VALUE,
 };

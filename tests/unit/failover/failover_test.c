@@ -302,7 +302,7 @@ static void an_fm_in_the_place_of_another_make_is_asked_at_once_and_waited_for(v
     (void)state;
     sm_sender_note_foreign(feed, CS_SECOND);
     assert_true(sm_sender_is_settled(feed, 0));
-    assert_true(sm_sender_run(feed, &(struct sm_config_digest){0}, CS_SECOND) > 0);
+    assert_non_null(sm_sender_run(feed, &(struct sm_config_digest){0}, CS_SECOND));
     assert_false(sm_sender_is_settled(feed, 0));
     sm_sender_destroy(feed);
     cs_wakeup_destroy(wakeup);
