@@ -1,5 +1,7 @@
 """How long hosts go without an SA when the master dies or stops, for two fm and for two OpenSM on
-fmsim, all with default settings; and whether a busy master keeps its role. Exits 1 on a miss."""
+fmsim, all with default settings; the same on large fabrics with slow and mute nodes; and whether a
+busy master keeps its role. Exits 1 on a miss."""
+import random
 import signal
 import statistics
 import subprocess
@@ -22,6 +24,9 @@ MASTER, STANDBY = "node00000", "node00400"
 WITNESSES = ["node00005", "node00647"]
 ROUNDS = 3
 KILL_SECONDS, KILL_FACTOR, STOP_SECONDS = 3, 15, 1
+# The shape, its hosts, and the seconds that they may be without an SA.
+SLOW_FABRICS = [("ft3:24", 3456, 1), ("ft3:36", 11664, 2)]
+MUTE_HOSTS = 40
 
 
 def gets_a_path(sim: Simulator, host: str) -> bool:
@@ -82,6 +87,48 @@ def measure_fm(scratch: Path, number: signal.Signals, most: float) -> tuple[floa
     return statistics.median(times), max(times) <= most and not any(changed)
 
 
+def fail_on_slow_fabric(scratch: Path, shape: str, hosts: int, seed: int) -> list[float]:
+    """The seconds until all hosts have an SA, and until the fabric is read; the seconds that the
+    first copy took, and its messages."""
+    names = [f"node{number:05}" for number in range(hosts)]
+    chosen = random.Random(seed).sample([n for n in names[:-1] if n not in (MASTER, STANDBY)],
+                                        MUTE_HOSTS + 1)
+    with Simulator(shape, Path(tempfile.mkdtemp(dir=scratch))) as sim:
+        master = Daemon(sim, "--priority", 1, host=MASTER)
+        wait_until(lambda: master.ask("status").get("state") == "master", "fm", timeout=900)
+        standby = Daemon(sim, host=STANDBY)
+        wait_until(lambda: "standing by" in standby.log, "the standby")
+        sim.ctl("delay", "75us")
+        start = time.monotonic()
+        wait_until(lambda: "current copy" in master.log, "the copy")
+        copy = [time.monotonic() - start, master.ask("counters")["counters"]["copy.sent"]]
+        sim.ctl("service-time", "1ms")
+        # The standby's directed routes lead through the first spine of its pod.
+        pod = names.index(STANDBY) * 4 // int(shape.split(":")[1]) ** 2
+        for node in [f"spine{pod:02}-00", *chosen[1:]]:
+            sim.ctl("mute", node)
+        start = time.monotonic()
+        master.process.kill()
+        master.process.wait()
+        for host in chosen[0], names[-1]:
+            wait_until(lambda: gets_a_path(sim, host), "the SA", timeout=180)
+        wait_until(lambda: f"{hosts - MUTE_HOSTS} hosts got this SM's LID" in standby.log
+                   or standby.ask("status")["state"] == "master", "all hosts", timeout=180)
+        served = time.monotonic() - start
+        wait_until(lambda: standby.ask("status")["state"] == "master", "the sweep", timeout=180)
+        return [served, time.monotonic() - start, *copy]
+
+
+def measure_slow_fabric(scratch: Path, shape: str, hosts: int, most: float) -> bool:
+    runs = [fail_on_slow_fabric(scratch, shape, hosts, seed) for seed in range(ROUNDS)]
+    served, swept, copy, messages = map(statistics.median, zip(*runs))
+    print(f"{shape}, service-time 1 ms, delay 75 us, a spine and {MUTE_HOSTS} hosts mute: after "
+          f"SIGKILL all hosts have an SA in {served:.2f} s, at worst {max(runs)[0]:.2f} s (target: "
+          f"{most} s); the fabric is read after {swept:.1f} s; the first copy took {copy:.2f} s "
+          f"for {messages:,.0f} messages", flush=True)
+    return bool(served <= most)
+
+
 def keeps_role_while_busy(scratch: Path) -> bool:
     """The standby watches the master bring the fabric up, and then balance it after a cut."""
     with Simulator(BUSY_SHAPE, Path(tempfile.mkdtemp(dir=scratch))) as sim:
@@ -106,6 +153,7 @@ def main() -> int:
         print(f"OpenSM after SIGKILL, once: {theirs:.1f} s, {theirs / ours:.0f}x as long "
               f"(target: {KILL_FACTOR}x)", flush=True)
         met = [kill_met, stop_met, theirs >= KILL_FACTOR * ours, keeps_role_while_busy(scratch)]
+        met += [measure_slow_fabric(scratch, *fabric) for fabric in SLOW_FABRICS]
     return 0 if all(met) else 1
 
 
