@@ -293,6 +293,7 @@ struct sim_counts {
     cs_time first_smp;
     cs_time first_remote_smp; /* that left its port */
     cs_time last_unlink;
+    cs_time first_repair; /* since then: a Set rid an LFT block of that link; 0 until one has */
     cs_time last_set;
     cs_time last_mft_set;
     cs_time last_join; /* when a modelled host last got an answer to one */

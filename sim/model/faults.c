@@ -56,6 +56,9 @@ bool sim_unlink(struct sim *sim, fabric_port_id port)
     if (peer == FABRIC_NONE)
         return false;
     sim->counts.last_unlink = sim->now;
+    sim->counts.first_repair = 0;
+    sim->last_cut[0] = port;
+    sim->last_cut[1] = peer;
     sim_link_drop(sim, port, SIM_LINK_FAULT);
     sim->ports[port].last_peer = peer;
     sim->ports[peer].last_peer = port;

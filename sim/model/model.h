@@ -132,6 +132,7 @@ struct sim {
     void *tap_context;
 
     struct sim_counts counts;
+    fabric_port_id last_cut[2]; /* the ends of the link that was last taken out */
     struct sim_finding rules[SIM_RULE_COUNT];
     struct sim_dropped drops[SIM_DROPS_KEPT];
     uint64_t drop_count;

@@ -72,6 +72,17 @@ void sim_exchange_pkeys(struct sim *sim, fabric_port_id port, size_t first, size
     free(old);
 }
 
+static void note_repair(struct sim *sim, fabric_node_id node, unsigned block, const uint8_t *exits)
+{
+    for (size_t end = 0; sim->counts.last_unlink && !sim->counts.first_repair && end < 2; end++) {
+        const struct fabric_port *cut = fabric_port(sim->fabric, sim->last_cut[end]);
+
+        if (cut->node == node && !memchr(exits, cut->number, FABRIC_LFT_BLOCK) &&
+            memchr(sim_lft_block(sim, node, block), cut->number, FABRIC_LFT_BLOCK))
+            sim->counts.first_repair = sim->now;
+    }
+}
+
 void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, const uint8_t *exits)
 {
     const struct fabric_node *model = fabric_node(sim->fabric, node);
@@ -84,6 +95,7 @@ void sim_write_lft_block(struct sim *sim, fabric_node_id node, unsigned block, c
                       "LID %u is sent to port %u, but the switch has %u", first + i, exits[i],
                       model->info.port_count);
     }
+    note_repair(sim, node, block, exits);
     sim_watch_begin(sim, &watch, node, first, first + FABRIC_LFT_BLOCK - 1, exits);
     if (sim_adaptive_admits_write(sim, node))
         memcpy(sim_lft_block(sim, node, block), exits, FABRIC_LFT_BLOCK);
