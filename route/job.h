@@ -3,7 +3,7 @@
 #define FM_ROUTE_JOB_H
 
 #include "cs/thread.h"
-#include "fabric/fabric.h"
+#include "fabric/changes.h"
 
 enum {
     ROUTE_TREES = 16
@@ -35,7 +35,10 @@ struct route_job {
     unsigned lanes; /* VLs that each link between switches has for routing; 0 counts as 1 */
     struct route_trees trees; /* the router keeps those that it can; the checker proves them */
     struct route_hints hints;
-    const struct route_cache *cache; /* from an earlier plan; may be NULL */
+    struct route_cache *cache; /* the router of an earlier plan, which a repair updates; or NULL */
+    /* Holds each switch whose links, hosts or their LIDs have changed since; NULL stands for all.
+     */
+    const struct fabric_changes *changed;
     uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFT step moves; 0 for no limit */
 
     bool saves_memory; /* do without exact shift counts, as a large fabric must */

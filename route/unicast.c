@@ -8,35 +8,6 @@
 
 #include <stdlib.h>
 
-/* In place, as its parts point at its graph. */
-static void router_init(struct route_router *router, const struct route_job *job)
-{
-    *router =
-        (struct route_router){.job = job, .graph = route_graph_build(job->fabric, job->lanes)};
-    router->dests = route_dests_list(job, &router->graph);
-    router->shape = route_shape_find(job, &router->graph);
-    router->cdg = route_cdg_create(&router->graph);
-    router->tree = route_sink_create(&router->graph);
-    router->escape = (struct route_escape_tree){
-        .links = cs_alloc(router->graph.switch_count, sizeof(uint32_t)),
-        .order = cs_alloc(router->graph.switch_count, sizeof(uint32_t)),
-        .root = ROUTE_NONE,
-    };
-}
-
-static void router_free(struct route_router *router)
-{
-    free(router->escape.links);
-    free(router->escape.order);
-    route_sink_free(&router->tree);
-    route_cdg_free(&router->cdg);
-    route_usage_free(&router->usage);
-    route_lfts_free(&router->lfts);
-    route_shape_free(&router->shape);
-    route_dests_free(&router->dests);
-    route_graph_free(&router->graph);
-}
-
 static void route_from_scratch(struct route_router *router)
 {
     route_lfts_free(&router->lfts);
@@ -64,11 +35,6 @@ static void keep_and_repair(struct route_router *router, const struct route_lfts
 
     router->lfts = route_lfts_share(present);
     route_dests_add_departed(&router->dests, router->job, &router->graph);
-    if (route_cache_update_usage(router->job->cache, router)) {
-        router->relies_on_cache = true;
-        route_repair(router, true);
-        return;
-    }
     route_update_usage(router);
 
     bool had_routes = router->usage.entries > 0;
@@ -119,73 +85,94 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     route_lfts_free(&present);
 }
 
-static struct route_tables make_plan(const struct route_job *job, enum route_mode mode,
-                                     bool *relies_on_cache)
+static struct route_tables tables_create(const struct route_job *job)
 {
-    struct route_router router;
-    struct route_tables plan = {
+    return (struct route_tables){
         .by_node = cs_alloc(job->fabric->node_count, sizeof(struct fabric_lft *)),
         .node_count = job->fabric->node_count,
         .root = FABRIC_NONE,
     };
+}
 
-    router_init(&router, job);
-    if (router.graph.switch_count) {
-        plan_routes(&router, mode, &plan);
-        plan.trees = route_choose_multicast_trees(&router, mode != ROUTE_REPAIR);
-        plan.root = router.graph.switches[router.escape.root].node;
+static void hand_out(struct route_router *router, struct route_tables *plan)
+{
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        fabric_node_id node = router->graph.switches[at].node;
+
+        router->lfts.is_shared[at] = true;
+        if (node != FABRIC_NONE)
+            plan->by_node[node] = fabric_lft_share(router->lfts.tables[at]);
+        if (at == router->escape.root)
+            plan->root = node;
     }
-    ROUTE_EACH_SWITCH(at, &router.graph)
-        plan.by_node[router.graph.switches[at].node] = fabric_lft_share(router.lfts.tables[at]);
-    route_describe(&router.graph, &router.shape, plan.description);
-    *relies_on_cache = router.relies_on_cache;
-    if (router.graph.switch_count && !route_is_cancelled(job))
-        plan.cache = route_cache_take(&router);
-    router_free(&router);
+}
+
+static struct route_tables make_plan(const struct route_job *job, enum route_mode mode)
+{
+    struct route_router *router = route_router_create(job);
+    struct route_tables plan = tables_create(job);
+
+    if (router->graph.switch_count) {
+        plan_routes(router, mode, &plan);
+        plan.trees = route_choose_multicast_trees(router, mode != ROUTE_REPAIR);
+    }
+    plan.has_new_hosts = true;
+    hand_out(router, &plan);
+    route_describe(&router->graph, &router->shape, plan.description);
+    if (router->graph.switch_count && !route_is_cancelled(job))
+        plan.cache = route_cache_create(router, &plan);
+    else
+        route_router_destroy(router);
     return plan;
 }
 
 /* An unseen switch's SL2VL tables are not known, so the routes must be safe on one lane. */
 static struct route_tables plan_beside_unseen(const struct route_job *job)
 {
-    struct route_job in_sight = *job;
-    bool relies_on_cache;
+    struct route_job one_lane = *job;
+    struct route_tables plan = make_plan(job, ROUTE_REPAIR);
 
-    in_sight.cache = NULL;
-    struct route_tables plan = make_plan(&in_sight, ROUTE_REPAIR, &relies_on_cache);
     if (route_is_cancelled(job) || route_unseen_keep_all(job, &plan))
         return plan;
     if (job->lanes > 1) {
-        in_sight.lanes = 1;
+        one_lane.lanes = 1;
         route_tables_free(&plan);
-        plan = make_plan(&in_sight, ROUTE_REPAIR, &relies_on_cache);
+        plan = make_plan(&one_lane, ROUTE_REPAIR);
     }
     if (!route_is_cancelled(job))
         route_unseen_keep_beyond(job, &plan);
     return plan;
 }
 
+static bool update_plan(const struct route_job *job, struct route_tables *plan)
+{
+    *plan = tables_create(job);
+    plan->is_incremental =
+        route_cache_repair(job->cache, job, plan) && route_cache_finish(job->cache, plan);
+    if (plan->is_incremental)
+        hand_out(route_cache_router(job->cache), plan);
+    else
+        route_tables_free(plan);
+    return plan->is_incremental;
+}
+
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode)
 {
-    struct route_job without_cache = *job;
-    bool relies_on_cache;
+    struct route_tables plan;
 
-    if (job->fabric->has_unseen_switches)
-        return plan_beside_unseen(job);
-    without_cache.cache = NULL;
-
-    struct route_tables plan =
-        make_plan(mode == ROUTE_REPAIR ? job : &without_cache, mode, &relies_on_cache);
-    /* Stale dependencies in the cache may have forced these moves. */
-    if (relies_on_cache && (plan.routes_moved || plan.overlap_may_loop)) {
-        route_tables_free(&plan);
-        plan = make_plan(&without_cache, mode, &relies_on_cache);
-    }
-    return plan;
+    if (job->cache && mode == ROUTE_REPAIR && !job->fabric->has_unseen_switches &&
+        update_plan(job, &plan))
+        return plan;
+    /* It has missed this job's changes. Balancing has none, and may yet be dropped. */
+    if (job->cache && mode != ROUTE_DRIFT)
+        route_cache_empty(job->cache);
+    return job->fabric->has_unseen_switches ? plan_beside_unseen(job) : make_plan(job, mode);
 }
 
 void route_keep_cache(struct route_cache **kept, struct route_tables *plan)
 {
+    if (plan && plan->is_incremental)
+        return;
     route_cache_free(*kept);
     *kept = plan ? plan->cache : NULL;
     if (plan)

@@ -1,7 +1,8 @@
 /* route/unicast.h - the router: plans LFTs that are free of credit loops on any topology.
  *
  * All that it needs to know of earlier routes is in the switches' LFTs. So a restart, a takeover
- * and a repair are the same job. docs/reference/routing.md has the method. */
+ * and a repair are the same job, and a router that is kept only saves time.
+ * docs/reference/routing.md has the method. */
 #ifndef FM_ROUTE_UNICAST_H
 #define FM_ROUTE_UNICAST_H
 
@@ -17,7 +18,9 @@ struct route_tables {
     fabric_node_id root; /* of the escape tree; FABRIC_NONE if there is no switch */
 
     struct route_trees trees;  /* for the check, and for the next job */
-    struct route_cache *cache; /* makes the next repair quicker; may be NULL */
+    struct route_cache *cache; /* the router, if one was built for this plan */
+    bool is_incremental;       /* the job's cache has made it, and is up to date */
+    bool has_new_hosts;        /* or may have: the link loads did not count them before */
 
     char description[ROUTE_DESCRIPTION_SIZE]; /* what was recognised, and the method */
     uint32_t lids_changed;  /* for which some switch's entry differs from its present one */
@@ -35,7 +38,8 @@ enum route_mode {
 /* If the job is cancelled the tables are incomplete, but must still be freed. */
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode);
 void route_tables_free(struct route_tables *tables);
-/* Frees what 'kept' points at, and moves the plan's cache there. With no plan, it leaves NULL. */
+/* Frees what 'kept' points at, and moves the plan's cache there. With no plan, it leaves NULL. An
+ * incremental plan leaves it as it is. */
 void route_keep_cache(struct route_cache **kept, struct route_tables *plan);
 
 /* quality.c: path lengths, link loads and effective bandwidth of the routes between hosts. Link

@@ -76,10 +76,17 @@ void route_cdg_free(struct route_cdg *cdg)
     free(cdg->queue);
 }
 
+static void unblock_all(struct route_cdg *cdg)
+{
+    if (cdg->has_blocked)
+        empty(&cdg->blocked);
+    cdg->has_blocked = false;
+}
+
 void route_cdg_clear(struct route_cdg *cdg)
 {
     empty(&cdg->admitted);
-    empty(&cdg->blocked);
+    unblock_all(cdg);
 }
 
 /* An iterator over a channel's successors in the CDG. */
@@ -225,6 +232,7 @@ static bool make_forward(struct route_cdg *cdg, struct route_dep dep)
     uint32_t queued = 0;
     bool closes_cycle = search(cdg, to, from, &queued);
 
+    cdg->has_blocked |= closes_cycle;
     if (closes_cycle)
         route_dep_set_add(&cdg->blocked, dep);
     else
@@ -281,6 +289,51 @@ bool route_cdg_admit_set(struct route_cdg *cdg, const struct route_dep_set *set)
     return all_fit;
 }
 
+void route_cdg_lose_link(struct route_cdg *cdg, uint32_t link)
+{
+    const struct route_graph *graph = cdg->graph;
+    struct route_dep_set *set = &cdg->admitted;
+    size_t words = (size_t)graph->lanes * set->words;
+
+    memset(&set->bits[link * words], 0, words * sizeof(*set->bits));
+    ROUTE_EACH_LINK_OF(out, graph, route_link_from(graph, link)) {
+        for (unsigned lane = 0; lane < graph->lanes; lane++) {
+            struct route_dep dep = {graph->links[out].back, link, lane};
+
+            *route_dep_word(set, dep) &= ~route_dep_bit(set, dep);
+        }
+    }
+    unblock_all(cdg);
+}
+
+void *route_insert_zeros(void *items, size_t count, size_t size, size_t index, size_t added)
+{
+    char *longer = cs_alloc(count + added, size);
+
+    memcpy(longer, items, index * size);
+    memcpy(longer + (index + added) * size, (char *)items + index * size, (count - index) * size);
+    free(items);
+    return longer;
+}
+
+void route_cdg_insert_link(struct route_cdg *cdg, uint32_t link)
+{
+    unsigned lanes = cdg->graph->lanes;
+    uint32_t first = link * lanes, count = cdg->channel_count;
+    size_t row = cdg->admitted.words * sizeof(uint64_t);
+
+    cdg->admitted.bits = route_insert_zeros(cdg->admitted.bits, count, row, first, lanes);
+    cdg->blocked.bits = route_insert_zeros(cdg->blocked.bits, count, row, first, lanes);
+    cdg->positions = route_insert_zeros(cdg->positions, count, sizeof(uint32_t), first, lanes);
+    cdg->channels = route_insert_zeros(cdg->channels, count, sizeof(uint32_t), count, lanes);
+    cdg->reached = route_insert_zeros(cdg->reached, count, sizeof(bool), count, lanes);
+    cdg->queue = route_insert_zeros(cdg->queue, count, sizeof(uint32_t), count, lanes);
+    for (uint32_t position = 0; position < count; position++)
+        cdg->channels[position] += cdg->channels[position] >= first ? lanes : 0;
+    for (unsigned lane = 0; lane < lanes; lane++)
+        place(cdg, first + lane, cdg->channel_count++);
+}
+
 size_t route_cdg_try(struct route_cdg *cdg)
 {
     if (cdg->open_trials++ == 0)
@@ -299,6 +352,6 @@ bool route_cdg_settle(struct route_cdg *cdg, size_t trial, bool keep)
         *route_dep_word(&cdg->admitted, dep) &= ~route_dep_bit(&cdg->admitted, dep);
     }
     /* What these dependencies blocked may be possible again. */
-    empty(&cdg->blocked);
+    unblock_all(cdg);
     return false;
 }

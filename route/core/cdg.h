@@ -40,6 +40,7 @@ struct route_cdg {
     uint32_t channel_count;
     struct route_dep_set admitted;
     struct route_dep_set blocked;
+    bool has_blocked;
     uint32_t *positions; /* for each channel */
     uint32_t *channels;  /* for each position */
     int64_t budget;      /* search steps left; at 0, backward dependencies are refused */
@@ -69,6 +70,13 @@ bool route_cdg_admit(struct route_cdg *cdg, struct route_dep dep);
 
 /* Adds those that close no cycle. Returns whether that was all. */
 bool route_cdg_admit_set(struct route_cdg *cdg, const struct route_dep_set *set);
+
+/* Call this before the graph loses the link. It removes the dependencies from and to it. */
+void route_cdg_lose_link(struct route_cdg *cdg, uint32_t link);
+/* Call this after route_graph_insert_link(). */
+void route_cdg_insert_link(struct route_cdg *cdg, uint32_t link);
+/* Returns an array of 'count' items with 'added' more at 'index', which are zero. */
+void *route_insert_zeros(void *items, size_t count, size_t size, size_t index, size_t added);
 
 /* A trial: admissions between these two are undone unless 'keep', which is returned. May nest. */
 size_t route_cdg_try(struct route_cdg *cdg);

@@ -123,6 +123,23 @@ static bool old_links_end(const struct route_grower *grower, uint32_t at)
     return false;
 }
 
+static void open_gap(struct route_grower *grower, uint32_t at)
+{
+    grower->old_links[at] = grower->tree->links[at];
+    grower->keys[at] = INFINITY;
+    grower->tree->links[at] = ROUTE_NONE;
+}
+
+static void send_into_gaps(struct route_grower *grower)
+{
+    for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++) {
+        if (!old_links_end(grower, *gap))
+            grower->old_links[*gap] = ROUTE_NONE;
+    }
+    for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++)
+        send_on(grower, grower->old_links[*gap], grower->router->graph.switches[*gap].hosts);
+}
+
 static void find_gaps(struct route_grower *grower)
 {
     const struct route_graph *graph = &grower->router->graph;
@@ -135,18 +152,11 @@ static void find_gaps(struct route_grower *grower)
             grower->distances[at] = grower->hop * (float)tree->depths[at];
             continue;
         }
-        grower->old_links[at] = tree->links[at];
-        grower->keys[at] = INFINITY;
-        tree->links[at] = ROUTE_NONE;
+        open_gap(grower, at);
         if (graph->switches[at].component == component)
             grower->gaps[grower->gap_count++] = at;
     }
-    for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++) {
-        if (!old_links_end(grower, *gap))
-            grower->old_links[*gap] = ROUTE_NONE;
-    }
-    for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++)
-        send_on(grower, grower->old_links[*gap], graph->switches[*gap].hosts);
+    send_into_gaps(grower);
 }
 
 static float penalty_of(const struct route_grower *grower, uint32_t at, uint32_t link)
@@ -243,7 +253,7 @@ static void attach(struct route_grower *grower, uint32_t at, uint32_t link, floa
     }
     tree->links[at] = link;
     tree->depths[at] = tree->depths[route_sink_next(tree, at)] + 1;
-    tree->routed++;
+    tree->order[tree->routed++] = at;
     grower->distances[at] = distance;
 }
 
@@ -300,26 +310,37 @@ static void fill_gaps(struct route_grower *grower)
     }
 }
 
+static bool may_take_escape_link(const struct route_grower *grower, uint32_t at)
+{
+    return !route_sink_delivers(grower->tree, at) && grower->old_links[at] == ROUTE_NONE &&
+           grower->router->escape.links[at] != ROUTE_NONE;
+}
+
 /* Routes to a switch carry almost nothing, yet their dependencies might later block hosts' routes.
  * So they follow the escape tree where they can, which is also quick. */
-static void follow_escape_tree(struct route_grower *grower)
+static void follow_escape_tree(struct route_grower *grower, uint32_t at)
 {
     const struct route_router *router = grower->router;
     struct route_sink_tree *tree = grower->tree;
+    uint32_t *below = tree->scratch;
 
-    ROUTE_EACH_SWITCH(i, &router->graph) {
-        uint32_t at = router->escape.order[i];
-        uint32_t link = router->escape.links[at];
+    for (; may_take_escape_link(grower, at); at = router->graph.links[router->escape.links[at]].to)
+        *below++ = at;
+    for (; below > tree->scratch; at = *below) {
+        uint32_t link = router->escape.links[*--below];
 
-        if (route_sink_delivers(tree, at) || grower->old_links[at] != ROUTE_NONE ||
-            link == ROUTE_NONE)
-            continue;
-
-        uint32_t to = router->graph.links[link].to;
-        if (route_sink_delivers(tree, to) && grower->distances[to] < LAST_RESORT &&
-            route_cdg_classify_after(&router->cdg, tree->links, link) == ROUTE_DEP_ADMITTED)
-            attach(grower, at, link, grower->distances[to] + grower->hop);
+        if (!route_sink_delivers(tree, at) || grower->distances[at] >= LAST_RESORT ||
+            route_cdg_classify_after(&router->cdg, tree->links, link) != ROUTE_DEP_ADMITTED)
+            return;
+        attach(grower, *below, link, grower->distances[at] + grower->hop);
     }
+}
+
+static void repair_gaps(struct route_grower *grower)
+{
+    for (uint32_t i = 0; !grower->tree->dest->weight && i < grower->gap_count; i++)
+        follow_escape_tree(grower, grower->gaps[i]);
+    fill_gaps(grower);
 }
 
 static bool may_keep(struct route_grower *grower, uint32_t link)
@@ -382,17 +403,40 @@ static void pin_first_gap(struct route_grower *grower)
     route_sink_trace(tree);
 }
 
-void route_grow(struct route_grower *grower, const struct route_costs *costs)
+static void start_repair(struct route_grower *grower, const struct route_costs *costs)
 {
     grower->costs = costs;
     grower->is_unconstrained = false;
     grower->hop = LONG_HOP;
     grower->penalty = LONG_HOP / 4;
+}
+
+bool route_grow_gaps(struct route_grower *grower, const struct route_costs *costs,
+                     struct route_sink_tree *part, const uint32_t *gaps, uint32_t gap_count)
+{
+    uint32_t known = part->routed;
+
+    start_repair(grower, costs);
+    grower->tree = part;
+    grower->gap_count = gap_count;
+    for (uint32_t i = 0; i < known; i++)
+        grower->distances[part->order[i]] = grower->hop * (float)part->depths[part->order[i]];
+    for (uint32_t i = 0; i < gap_count; i++) {
+        grower->gaps[i] = gaps[i];
+        open_gap(grower, grower->gaps[i]);
+    }
+    send_into_gaps(grower);
+    repair_gaps(grower);
+    grower->tree = &grower->router->tree;
+    return part->routed == known + gap_count;
+}
+
+void route_grow(struct route_grower *grower, const struct route_costs *costs)
+{
+    start_repair(grower, costs);
     while (!route_sink_spans(grower->tree)) {
         find_gaps(grower);
-        if (!grower->tree->dest->weight)
-            follow_escape_tree(grower);
-        fill_gaps(grower);
+        repair_gaps(grower);
         if (route_sink_spans(grower->tree)) {
             route_sink_trace(grower->tree);
         } else {

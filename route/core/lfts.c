@@ -15,13 +15,18 @@ static struct route_lfts create(uint32_t count)
     };
 }
 
+static void put_own(struct route_lfts *lfts, uint32_t at, struct fabric_lft *table)
+{
+    lfts->tables[at] = table;
+    lfts->exits[at] = table->exits;
+    lfts->is_shared[at] = false;
+}
+
 /* 'model' may be NULL. */
 static void put_copy(struct route_lfts *lfts, uint32_t at, const struct fabric_lft *model,
                      fabric_lid top)
 {
-    lfts->tables[at] = fabric_lft_create(top);
-    lfts->exits[at] = lfts->tables[at]->exits;
-    lfts->is_shared[at] = false;
+    put_own(lfts, at, fabric_lft_create(top));
     if (model)
         memcpy(lfts->exits[at] + 1, model->exits + 1, CS_MIN(model->top, top));
 }
@@ -54,19 +59,24 @@ static bool can_share(const struct fabric_lft *lft, fabric_lid top)
     return true;
 }
 
+void route_lfts_put(struct route_lfts *lfts, uint32_t at, struct fabric_lft *table, fabric_lid top)
+{
+    struct fabric_lft *old = lfts->tables[at];
+
+    if (can_share(table, top))
+        put_shared(lfts, at, table);
+    else
+        put_copy(lfts, at, table, top);
+    fabric_lft_release(old);
+}
+
 struct route_lfts route_lfts_present(const struct route_graph *graph, const struct fabric *fabric,
                                      fabric_lid top)
 {
     struct route_lfts lfts = create(graph->switch_count);
 
-    ROUTE_EACH_SWITCH(at, graph) {
-        struct fabric_lft *present = fabric_node(fabric, graph->switches[at].node)->lft;
-
-        if (can_share(present, top))
-            put_shared(&lfts, at, present);
-        else
-            put_copy(&lfts, at, present, top);
-    }
+    ROUTE_EACH_SWITCH(at, graph)
+        route_lfts_put(&lfts, at, fabric_node(fabric, graph->switches[at].node)->lft, top);
     return lfts;
 }
 
@@ -83,7 +93,7 @@ void route_lfts_unshare(struct route_lfts *lfts, uint32_t at)
 {
     struct fabric_lft *shared = lfts->tables[at];
 
-    put_copy(lfts, at, shared, shared->top);
+    put_own(lfts, at, fabric_lft_draft(shared));
     fabric_lft_release(shared);
 }
 

@@ -20,6 +20,8 @@ struct route_lfts route_lfts_present(const struct route_graph *graph, const stru
 struct route_lfts route_lfts_share(const struct route_lfts *model);
 void route_lfts_free(struct route_lfts *lfts);
 
+/* Gives a switch the entries of 'table', which may be NULL, up to the top. */
+void route_lfts_put(struct route_lfts *lfts, uint32_t at, struct fabric_lft *table, fabric_lid top);
 void route_lfts_unshare(struct route_lfts *lfts, uint32_t at);
 
 static inline void route_lfts_set(struct route_lfts *lfts, uint32_t at, fabric_lid lid,

@@ -29,9 +29,14 @@ struct route_router {
     struct route_escape_tree escape;
     struct route_sink_tree tree; /* scratch space */
 
+    bool *touched; /* for each LID: route_close() has written it; may be NULL */
     bool overlap_may_loop;
-    bool relies_on_cache;
 };
+
+/* With the job's graph, destinations and shape, and no LFTs yet. */
+struct route_router *route_router_create(const struct route_job *job);
+/* Accepts NULL. */
+void route_router_destroy(struct route_router *router);
 
 /* Follows all routes again. */
 static inline void route_update_usage(struct route_router *router)
@@ -66,10 +71,22 @@ static inline void route_open(struct route_router *router, const struct route_de
 /* Puts the tree, which must be traced, back into the LFTs and the loads. */
 static inline void route_close(struct route_router *router)
 {
+    if (router->touched)
+        router->touched[router->tree.dest->lid] = true;
     route_sink_write(&router->tree, &router->lfts);
     route_sink_add_load(&router->tree, router->usage.loads, 1);
     route_shifts_count(&router->shifts, &router->tree, 1);
 }
+
+/* ---- grow.c; see also cost.h ---- */
+
+struct route_costs;
+struct route_grower;
+
+/* As route_grow(), for a part of a sink tree: its gaps, and in 'order' their neighbours and the
+ * routes from those. The gaps join 'order'. False if one is left, since no working route moves. */
+bool route_grow_gaps(struct route_grower *grower, const struct route_costs *costs,
+                     struct route_sink_tree *part, const uint32_t *gaps, uint32_t gap_count);
 
 /* ---- parallel.c ---- */
 
@@ -97,6 +114,9 @@ void route_task_run(struct route_router *router, const struct route_task *task, 
 
 /* ---- spanning_tree.c ---- */
 
+/* 0 if it has none. */
+fabric_lid route_lid_of_switch(const struct route_router *router, uint32_t at);
+
 /* Finds an escape tree, by preference the one in force, and admits its dependencies. Each root's
  * own LID is routed along it, so that it can be found again in the LFTs after a restart. If some
  * component has none that fits, it admits nothing and returns false. An empty CDG always has
@@ -106,6 +126,10 @@ bool route_find_escape_tree(struct route_router *router);
 /* Admits the dependencies of further multicast trees, so that new routes respect them: what is left
  * of the job's if they are 'in_force', or else those that a fat tree has room for. */
 void route_reserve_multicast_trees(struct route_router *router, bool in_force);
+
+/* For the routes in the router's sink tree, which were a multicast tree until those of the switches
+ * in 'moved' changed: admits the new dependencies, if all of them fit. */
+bool route_mend_multicast_tree(struct route_router *router, const uint32_t *moved, uint32_t count);
 
 /* The job's trees where they still fit. Others follow the routes to the root's hosts, which spreads
  * them over a fat tree's spines, or else the escape tree. With 'spread', one that had to fall back

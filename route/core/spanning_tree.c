@@ -150,19 +150,22 @@ static bool try_tree(struct builder *builder, uint32_t root, enum admission wide
     return route_cdg_settle(cdg, trial, grow_tree(builder, root, widest));
 }
 
-static fabric_lid lid_of_switch(const struct route_router *router, uint32_t at)
+fabric_lid route_lid_of_switch(const struct route_router *router, uint32_t at)
 {
-    const struct fabric_node *node =
-        fabric_node(router->job->fabric, router->graph.switches[at].node);
-    struct fabric_lids lids = router->job->lids[node->first_port];
+    fabric_node_id node = router->graph.switches[at].node;
 
+    if (node == FABRIC_NONE)
+        return 0;
+
+    struct fabric_lids lids = router->job->lids[fabric_node(router->job->fabric, node)->first_port];
     return lids.count ? lids.first : 0;
 }
 
 static bool try_root(struct builder *builder, uint32_t root, enum admission widest)
 {
     struct route_router *router = builder->router;
-    const struct route_dest *dest = route_dest_of(&router->dests, lid_of_switch(router, root));
+    const struct route_dest *dest =
+        route_dest_of(&router->dests, route_lid_of_switch(router, root));
 
     if (dest) {
         route_sink_read(&router->tree, &router->lfts, dest);
@@ -211,7 +214,7 @@ static struct candidate *rank_roots(const struct route_router *router)
 
         merit |= router->shape.levels && router->shape.levels[at] ? 0 : IS_LEAF;
         merit |= graph->switches[at].is_frozen ? 0 : IS_WRITABLE;
-        merit |= lid_of_switch(router, at) ? HAS_LID : 0;
+        merit |= route_lid_of_switch(router, at) ? HAS_LID : 0;
         merit |= at == router->escape.root ? IS_ROOT : 0;
         list[at] = (struct candidate){at, graph->switches[at].component, merit};
     }
@@ -252,7 +255,7 @@ static void install_escape_tree(struct route_router *router)
             largest = size;
             router->escape.root = root;
         }
-        tree->dest = route_dest_of(&router->dests, lid_of_switch(router, root));
+        tree->dest = route_dest_of(&router->dests, route_lid_of_switch(router, root));
         if (!tree->dest)
             continue;
         memcpy(tree->links, router->escape.links, graph->switch_count * sizeof(uint32_t));
@@ -339,11 +342,47 @@ static bool fits_as_tree(struct builder *builder, fabric_lid lid)
     return route_sink_spans(&router->tree) && try_tree(builder, dest->egress, BY_THEIR_OWN_LINK);
 }
 
+/* With several lanes a dependency spans three links, of which the new one may be the second. */
+static bool admit_beyond(struct builder *builder, uint32_t link)
+{
+    const struct route_link *links = builder->graph->links;
+
+    ROUTE_EACH_LINK_OF(on, builder->graph, links[link].to) {
+        if (builder->is_in_tree[on] && on != links[link].back &&
+            !(admit_both_ways(builder, link, on) &&
+              admit_both_ways(builder, links[on].back, links[link].back)))
+            return false;
+    }
+    return true;
+}
+
+bool route_mend_multicast_tree(struct route_router *router, const uint32_t *moved, uint32_t count)
+{
+    const struct route_link *links = router->graph.links;
+    const struct route_sink_tree *tree = &router->tree;
+    struct builder builder = builder_create(router);
+    size_t trial = route_cdg_try(&router->cdg);
+    bool fits = true;
+
+    ROUTE_EACH_ROUTED(at, tree) {
+        builder.is_in_tree[tree->links[*at]] = true;
+        builder.is_in_tree[links[tree->links[*at]].back] = true;
+    }
+    for (uint32_t i = 0; fits && i < count; i++) {
+        uint32_t up = tree->links[moved[i]];
+
+        fits = up == ROUTE_NONE ||
+               (admit_beyond(&builder, up) && admit_beyond(&builder, links[up].back));
+    }
+    builder_free(&builder);
+    return route_cdg_settle(&router->cdg, trial, fits);
+}
+
 struct route_trees route_choose_multicast_trees(struct route_router *router, bool spread)
 {
     const fabric_lid *before = router->job->trees.lids;
     struct builder builder = builder_create(router);
-    fabric_lid escape = lid_of_switch(router, router->escape.root);
+    fabric_lid escape = route_lid_of_switch(router, router->escape.root);
     fabric_lid hosts[ROUTE_TREES];
     unsigned host_count = list_root_hosts(router, hosts);
     struct route_trees trees = {.lids = {escape}};

@@ -1,159 +1,568 @@
-/* Following every route takes most of a repair's time. If links are gone and nothing else has
- * changed, only the routes that crossed them need following: the rest is cached from the last plan.
- * A cache is compared with the fabric and its LFTs before use, so a stale one does no harm. */
-#include "route/repair/repair.h"
+/* Keeps a router between jobs, and repairs its routes at the cost of what has changed.
+ *
+ * First the traffic of the routes concerned leaves the loads, by the old graph and LFTs. Then the
+ * router takes on the new graph, destinations and LFTs, and fills the gaps. It gives up wherever a
+ * working route would have to move, since a dependency that no route takes may be the cause. */
+#include "route/repair/cache.h"
 
 #include "cs/alloc.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct route_cache {
-    struct route_graph graph;
-    struct route_dests dests;
-    struct route_lfts lfts;
-    struct route_dep_set deps;
-    int64_t *loads;
+enum {
+    MOST_INSERTED_LINKS = 16 /* each takes a pass over all links */
 };
 
-struct route_cache *route_cache_take(struct route_router *router)
+static void chain_lids(struct route_cache *cache)
+{
+    struct route_router *router = cache->router;
+    const struct route_dests *dests = &router->dests;
+
+    free(cache->first_lids);
+    free(cache->next_lids);
+    cache->first_lids = cs_alloc(router->graph.switch_count, sizeof(fabric_lid));
+    cache->next_lids = cs_alloc(dests->top + 1, sizeof(fabric_lid));
+    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++) {
+        cache->next_lids[dest->lid] = cache->first_lids[dest->egress];
+        cache->first_lids[dest->egress] = dest->lid;
+    }
+}
+
+static void note_roots(struct route_cache *cache, const struct route_hints *hints)
+{
+    free(cache->roots);
+    cache->roots = cs_copy(hints->roots, hints->root_count, sizeof(*hints->roots));
+    cache->root_count = hints->root_count;
+}
+
+static bool has_other_roots(const struct route_cache *cache, const struct route_hints *hints)
+{
+    return hints->root_count != cache->root_count ||
+           (hints->root_count &&
+            memcmp(hints->roots, cache->roots, hints->root_count * sizeof(*hints->roots)) != 0);
+}
+
+/* A repair drops the routes to a departed host if they are broken. */
+static void forget_dropped_dests(struct route_router *router)
+{
+    struct route_dests *dests = &router->dests;
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < dests->count; i++) {
+        struct route_dest dest = dests->all[i];
+        bool is_dropped = dest.departed && router->lfts.exits[dest.egress][dest.lid] != dest.exit;
+
+        dests->by_lid[dest.lid] = is_dropped ? ROUTE_NONE : kept;
+        if (!is_dropped)
+            dests->all[kept++] = dest;
+    }
+    dests->count = kept;
+}
+
+/* The searches of a routing leave the channels in an order in which many harmless dependencies lead
+ * backward, and repairs shun those. */
+static void sort_channels(struct route_router *router)
+{
+    struct route_cdg sorted = route_cdg_create(&router->graph);
+
+    route_cdg_adopt(&sorted, &router->cdg.admitted);
+    route_cdg_free(&router->cdg);
+    router->cdg = sorted;
+}
+
+struct route_cache *route_cache_create(struct route_router *router, const struct route_tables *plan)
 {
     struct route_cache *cache = cs_alloc(1, sizeof(*cache));
 
-    *cache = (struct route_cache){router->graph, router->dests, router->lfts, router->cdg.admitted,
-                                  router->usage.loads};
-    cache->deps.graph = &cache->graph;
-    router->graph = (struct route_graph){0};
-    router->dests = (struct route_dests){0};
-    router->lfts = (struct route_lfts){0};
-    router->cdg.admitted.bits = NULL;
-    router->usage.loads = NULL;
+    cache->router = router;
+    cache->trees = plan->trees;
+    cache->before = route_sink_create(&router->graph);
+    memcpy(cache->description, plan->description, sizeof(cache->description));
+    note_roots(cache, &router->job->hints);
+    forget_dropped_dests(router);
+    sort_channels(router);
+    chain_lids(cache);
+    route_dep_set_free(&router->usage.deps);
+    route_dep_set_free(&router->usage.dead_ends);
+    router->job = NULL;
     return cache;
+}
+
+static void end_job(struct route_cache *cache)
+{
+    free(cache->is_patched);
+    free(cache->router->touched);
+    cache->is_patched = cache->router->touched = NULL;
+    cache->trees_are_in_doubt = false;
+    cache->router->job = NULL;
+}
+
+void route_cache_empty(struct route_cache *cache)
+{
+    if (!cache->router)
+        return;
+    end_job(cache);
+    route_sink_free(&cache->before);
+    route_router_destroy(cache->router);
+    free(cache->roots);
+    free(cache->first_lids);
+    free(cache->next_lids);
+    *cache = (struct route_cache){0};
 }
 
 void route_cache_free(struct route_cache *cache)
 {
-    if (!cache)
-        return;
-    route_graph_free(&cache->graph);
-    route_dests_free(&cache->dests);
-    route_lfts_free(&cache->lfts);
-    route_dep_set_free(&cache->deps);
-    free(cache->loads);
+    if (cache)
+        route_cache_empty(cache);
     free(cache);
 }
 
-static bool same_dests(const struct route_dests *a, const struct route_dests *b)
+struct route_router *route_cache_router(const struct route_cache *cache)
 {
-    if (a->top != b->top || a->count != b->count)
-        return false;
-    for (uint32_t i = 0; i < a->count; i++) {
-        const struct route_dest *x = &a->all[i], *y = &b->all[i];
+    return cache->router;
+}
 
-        if (x->lid != y->lid || x->egress != y->egress || x->exit != y->exit ||
-            x->weight != y->weight)
+/* ---- What is to go leaves the loads ---- */
+
+static void recount_senders(struct route_router *router, struct route_senders senders)
+{
+    const struct route_dests *dests = &router->dests;
+    int64_t more = senders.hosts - router->graph.switches[senders.at].hosts;
+
+    for (uint32_t i = 0; more && i < dests->count; i++) {
+        if (dests->all[i].weight)
+            route_add_to_path(router, senders.at, &dests->all[i], more * dests->all[i].weight);
+    }
+    router->graph.switches[senders.at].hosts = senders.hosts;
+}
+
+static struct route_breaks *unload(struct route_router *router, const struct route_survey *survey)
+{
+    const struct route_job *job = router->job;
+
+    for (size_t i = 0; i < survey->senders.count && !route_is_cancelled(job); i++)
+        recount_senders(router, survey->senders.items[i]);
+    for (fabric_lid lid = 1; survey->is_doubted && lid <= job->top; lid++) {
+        const struct route_dest *dest =
+            survey->is_doubted[lid] ? route_dest_of(&router->dests, lid) : NULL;
+
+        if (dest && dest->weight && !route_is_cancelled(job))
+            route_open(router, dest);
+    }
+    for (size_t i = 0; i < survey->lost_switches.count; i++) {
+        struct route_switch *lost = &router->graph.switches[survey->lost_switches.items[i]];
+
+        router->graph.switch_of_node[lost->node] = ROUTE_NONE;
+        router->graph.lost_switches++;
+        lost->node = FABRIC_NONE;
+    }
+    return route_breaks_find(router, survey);
+}
+
+/* ---- The router takes on what is new ---- */
+
+static bool is_connected(const struct route_graph *graph)
+{
+    return graph->component_count == graph->lost_switches + 1;
+}
+
+static uint32_t find_lost_link(const struct route_graph *graph, struct route_exit exit)
+{
+    ROUTE_EACH_LINK_OF(link, graph, exit.at) {
+        if (graph->links[link].port == exit.port)
+            return link;
+    }
+    return ROUTE_NONE;
+}
+
+/* False if the sets of dependencies have no bit for it. */
+static bool insert_link(struct route_router *router, struct route_exit exit)
+{
+    struct route_graph *graph = &router->graph;
+    uint32_t link = route_graph_insert_link(graph, exit);
+
+    route_cdg_insert_link(&router->cdg, link);
+    router->usage.loads =
+        route_insert_zeros(router->usage.loads, graph->link_count - 1, sizeof(int64_t), link, 1);
+    ROUTE_EACH_SWITCH(at, graph)
+        router->escape.links[at] +=
+            router->escape.links[at] >= link && router->escape.links[at] != ROUTE_NONE;
+    return graph->most_links <= router->cdg.admitted.words * ROUTE_WORD_BITS;
+}
+
+static bool add_cable(struct route_router *router, const struct route_cable *cable,
+                      unsigned *inserted)
+{
+    struct route_graph *graph = &router->graph;
+    uint32_t near = route_link_at(graph, cable->ends[0].at, cable->ends[0].port);
+    uint32_t far = route_link_at(graph, cable->ends[1].at, cable->ends[1].port);
+
+    if (near != ROUTE_NONE || far != ROUTE_NONE)
+        return near != ROUTE_NONE && graph->links[near].back == far;
+    for (const struct route_exit *end = cable->ends; end < cable->ends + 2; end++) {
+        if (find_lost_link(graph, *end) == ROUTE_NONE &&
+            (++*inserted > MOST_INSERTED_LINKS || !insert_link(router, *end)))
+            return false;
+    }
+    route_graph_restore_cable(graph, find_lost_link(graph, cable->ends[0]),
+                              find_lost_link(graph, cable->ends[1]), cable->slowness);
+    return true;
+}
+
+/* The graph must be connected before and after, so that the same switches need routes. 'is_end'
+ * gets the switches whose cables have changed. */
+static bool rewire(struct route_router *router, const struct route_survey *survey, bool *is_end)
+{
+    struct route_graph *graph = &router->graph;
+    unsigned inserted = 0;
+
+    for (size_t i = 0; i < survey->lost_links.count; i++) {
+        is_end[graph->links[survey->lost_links.items[i]].to] = true;
+        route_cdg_lose_link(&router->cdg, survey->lost_links.items[i]);
+    }
+    for (size_t i = 0; i < survey->lost_links.count; i += 2)
+        route_graph_lose_cable(graph, survey->lost_links.items[i]);
+    for (size_t i = 0; i < survey->new_cables.count; i++) {
+        const struct route_cable *cable = &survey->new_cables.items[i];
+
+        is_end[cable->ends[0].at] = is_end[cable->ends[1].at] = true;
+        if (!add_cable(router, cable, &inserted))
+            return false;
+    }
+    if (survey->lost_links.count)
+        route_graph_find_components(graph);
+    return is_connected(graph);
+}
+
+/* 'is_end' gets the switches that have new LIDs. */
+static void take_on_dests(struct route_cache *cache, const struct route_survey *survey,
+                          bool *is_end)
+{
+    struct route_router *router = cache->router;
+    struct route_switch *switches = router->graph.switches;
+
+    route_dests_update(&router->dests, router->job, &router->graph, survey->is_disowned,
+                       survey->new_exits.items, survey->new_exits.count);
+    chain_lids(cache);
+    ROUTE_EACH_SWITCH(at, &router->graph)
+        switches[at].computers = 0;
+    for (uint32_t rank = 0; rank < router->dests.computer_count; rank++)
+        switches[router->dests.all[rank].egress].computers++;
+    for (size_t i = 0; i < survey->new_exits.count; i++)
+        is_end[survey->new_exits.items[i].at] = true;
+}
+
+static void take_on_lfts(struct route_router *router, const struct route_survey *survey)
+{
+    const struct route_job *job = router->job;
+
+    for (size_t i = 0; i < survey->other_lfts.count && !route_is_cancelled(job); i++) {
+        uint32_t at = survey->other_lfts.items[i];
+        fabric_node_id node = router->graph.switches[at].node;
+
+        route_lfts_put(&router->lfts, at,
+                       node == FABRIC_NONE ? NULL : fabric_node(job->fabric, node)->lft, job->top);
+    }
+}
+
+/* Finding the shape takes longer than most repairs, so a tree keeps its levels while they fit. */
+static void take_on_shape(struct route_cache *cache, const struct route_survey *survey,
+                          const bool *is_end)
+{
+    struct route_router *router = cache->router;
+    const struct route_shape *shape = &router->shape;
+    const struct route_graph *graph = &router->graph;
+    bool fits = shape->levels && !survey->lost_switches.count &&
+                !has_other_roots(cache, &router->job->hints);
+
+    for (uint32_t at = 0; fits && at < graph->switch_count; at++)
+        fits = !is_end[at] || (route_shape_fits(shape, graph, at) &&
+                               !(shape->levels[at] && graph->switches[at].computers));
+    if (!fits) {
+        route_shape_free(&router->shape);
+        router->shape = route_shape_find(router->job, graph);
+        note_roots(cache, &router->job->hints);
+    }
+    route_describe(graph, shape, cache->description);
+}
+
+static bool take_on(struct route_cache *cache, const struct route_survey *survey)
+{
+    struct route_router *router = cache->router;
+    bool *is_end = cs_alloc(router->graph.switch_count, sizeof(bool));
+    bool is_rewired = survey->lost_links.count || survey->new_cables.count;
+    bool has_other_dests = survey->has_other_dests || router->dests.top != router->job->top;
+    bool fits = !is_rewired || rewire(router, survey, is_end);
+
+    if (fits && has_other_dests)
+        take_on_dests(cache, survey, is_end);
+    if (fits)
+        take_on_lfts(router, survey);
+    if (fits && (is_rewired || has_other_dests || survey->has_other_speeds ||
+                 has_other_roots(cache, &router->job->hints)))
+        take_on_shape(cache, survey, is_end);
+    free(is_end);
+    return fits && !route_is_cancelled(router->job);
+}
+
+/* ---- The gaps are filled ---- */
+
+static bool names_a_tree(const struct route_cache *cache, fabric_lid lid)
+{
+    for (unsigned slot = 0; slot < ROUTE_TREES; slot++) {
+        if (cache->trees.lids[slot] == lid)
+            return true;
+    }
+    return false;
+}
+
+/* Until it is repaired, a broken route still takes packets as far as the break. */
+static bool admit_routes_in_force(struct route_router *router, const struct route_dest *dest)
+{
+    struct route_sink_tree *tree = &router->tree;
+
+    route_sink_read(tree, &router->lfts, dest);
+    route_sink_add_load(tree, router->usage.loads, 1);
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        if (tree->links[at] != ROUTE_NONE &&
+            !route_cdg_admit_after(&router->cdg, tree->links, tree->links[at], 1))
             return false;
     }
     return true;
 }
 
-/* The link by the same port of the same switch in another graph, or ROUTE_NONE. */
-static uint32_t counterpart(const struct route_graph *graph, uint32_t link,
-                            const struct route_graph *other)
+static bool read_doubted_lids(struct route_cache *cache, const bool *is_doubted)
 {
-    return route_link_at(other, route_link_from(graph, link), graph->links[link].port);
-}
+    struct route_router *router = cache->router;
 
-static bool has_only_lost_links(const struct route_graph *then, const struct route_graph *now)
-{
-    if (then->switch_count != now->switch_count || then->lanes != now->lanes ||
-        now->component_count != 1)
-        return false;
-    ROUTE_EACH_SWITCH(at, now) {
-        if (then->switches[at].hosts != now->switches[at].hosts)
-            return false;
-    }
-    for (uint32_t link = 0; link < now->link_count; link++) {
-        uint32_t old = counterpart(now, link, then);
-
-        if (old == ROUTE_NONE ||
-            then->links[old].back != counterpart(now, now->links[link].back, then))
-            return false;
-    }
-    return true;
-}
-
-static bool same_lfts(const struct route_lfts *a, const struct route_lfts *b, fabric_lid top)
-{
-    for (uint32_t at = 0; at < a->count; at++) {
-        if (a->exits[at] != b->exits[at] && memcmp(a->exits[at], b->exits[at], top + 1) != 0)
-            return false;
-    }
-    return true;
-}
-
-/* For each LID, whether some switch sent it over a link that is gone. */
-static bool *find_affected(const struct route_cache *cache, const struct route_graph *now)
-{
-    bool *affected = cs_alloc(cache->dests.top + 1, sizeof(*affected));
-
-    for (uint32_t link = 0; link < cache->graph.link_count; link++) {
-        if (counterpart(&cache->graph, link, now) != ROUTE_NONE)
+    for (fabric_lid lid = 1; is_doubted && lid <= router->job->top; lid++) {
+        if (!is_doubted[lid])
             continue;
 
-        const uint8_t *exits = cache->lfts.exits[route_link_from(&cache->graph, link)];
-        for (fabric_lid lid = 1; lid <= cache->dests.top; lid++)
-            affected[lid] |= exits[lid] == cache->graph.links[link].port;
+        const struct route_dest *dest = route_dest_of(&router->dests, lid);
+        cache->trees_are_in_doubt |= names_a_tree(cache, lid);
+        if (route_is_cancelled(router->job) || (dest && !admit_routes_in_force(router, dest)))
+            return false;
     }
-    return affected;
+    return true;
 }
 
-/* The dependencies off link 'in' of the new graph, which was 'old'. */
-static void carry_deps(const struct route_cache *cache, uint32_t old, uint32_t in,
-                       struct route_dep_set *deps)
+/* Switch by switch, since such LIDs are mostly neighbours in the tables. */
+static void drop_unowned_lids(struct route_cache *cache, const bool *is_doubted)
 {
-    const struct route_graph *now = deps->graph;
-    uint32_t at = now->links[in].to;
-    size_t words = (size_t)now->lanes * deps->words;
+    struct route_router *router = cache->router;
+    ROUTE_LIST_OF(fabric_lid) unowned = {0};
 
-    if (route_degree(now, at) == route_degree(&cache->graph, at) &&
-        deps->words == cache->deps.words) {
-        memcpy(&deps->bits[in * words], &cache->deps.bits[old * words],
-               words * sizeof(*deps->bits));
-        return;
+    for (fabric_lid lid = 1; is_doubted && lid <= router->job->top; lid++) {
+        if (is_doubted[lid] && !route_dest_of(&router->dests, lid))
+            ROUTE_PUT(unowned, lid);
     }
-    ROUTE_EACH_LINK_OF(out, now, at) {
-        for (unsigned lane = 0; lane < now->lanes; lane++) {
-            struct route_dep dep = {old, counterpart(now, out, &cache->graph), lane};
-
-            if (route_dep_set_has(&cache->deps, dep))
-                route_dep_set_add(deps, (struct route_dep){in, out, lane});
+    for (uint32_t at = 0; unowned.count && at < router->graph.switch_count; at++) {
+        for (size_t i = 0; i < unowned.count; i++) {
+            cache->is_patched[unowned.items[i]] |=
+                router->lfts.exits[at][unowned.items[i]] != FABRIC_NO_EXIT;
+            route_lfts_set(&router->lfts, at, unowned.items[i], FABRIC_NO_EXIT);
         }
+        if (route_is_cancelled(router->job))
+            break;
+    }
+    free(unowned.items);
+}
+
+static fabric_lid escape_lid(const struct route_router *router)
+{
+    return route_lid_of_switch(router, router->escape.root);
+}
+
+static bool has_lost_escape_link(const struct route_router *router,
+                                 const struct route_survey *survey)
+{
+    for (size_t i = 0; i < survey->lost_links.count; i++) {
+        uint32_t link = survey->lost_links.items[i];
+
+        if (router->escape.links[route_link_from(&router->graph, link)] == link)
+            return true;
+    }
+    return false;
+}
+
+/* This writes the routes to the root's LID. */
+static bool find_escape_tree(struct route_cache *cache)
+{
+    struct route_router *router = cache->router;
+
+    if (!route_find_escape_tree(router))
+        return false;
+    cache->trees_are_in_doubt |= escape_lid(router) != cache->trees.lids[0];
+    router->touched[escape_lid(router)] = escape_lid(router) != 0;
+    return true;
+}
+
+static void fill_gaps(struct route_cache *cache, struct route_breaks *breaks,
+                      const bool *is_doubted)
+{
+    struct route_router *router = cache->router;
+    const struct route_dests *dests = &router->dests;
+    struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
+    struct route_grower *grower = route_grower_create(router);
+
+    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++) {
+        bool is_broken = route_is_broken(breaks, dest->lid) && !router->touched[dest->lid];
+
+        if (!is_broken && !(is_doubted && is_doubted[dest->lid]))
+            continue;
+        if (route_is_cancelled(router->job))
+            break;
+        if (is_broken && route_breaks_mend(breaks, grower, &costs, dest)) {
+            cache->is_patched[dest->lid] = true;
+            continue;
+        }
+        route_open(router, dest);
+        route_grow(grower, &costs);
+        route_close(router);
+    }
+    route_grower_free(grower);
+}
+
+/* Counts the LIDs that were written whole, and starts the list again. */
+static void count_changes(struct route_cache *cache, struct route_tables *plan)
+{
+    struct route_router *router = cache->router;
+    bool *end = router->touched + router->job->top + 1;
+
+    for (bool *mark = router->touched;
+         (mark = memchr(mark, true, (size_t)(end - mark))) && !route_is_cancelled(router->job);) {
+        fabric_lid lid = (fabric_lid)(mark - router->touched);
+
+        *mark = false;
+        cache->is_patched[lid] = route_diff_lid(router, lid, &cache->before, plan);
     }
 }
 
-bool route_cache_update_usage(const struct route_cache *cache, struct route_router *router)
+static bool repair(struct route_cache *cache, const struct route_survey *survey)
 {
-    const struct route_graph *now = &router->graph;
+    struct route_router *router = cache->router;
+    bool has_gaps = survey->lost_links.count || survey->is_doubted;
+    bool is_whole = is_connected(&router->graph);
+    bool needs_escape_tree = has_lost_escape_link(router, survey) || survey->lost_switches.count ||
+                             (survey->is_doubted && (survey->is_doubted[cache->trees.lids[0]] ||
+                                                     escape_lid(router) != cache->trees.lids[0]));
 
-    if (!cache || !same_dests(&cache->dests, &router->dests) ||
-        !has_only_lost_links(&cache->graph, now) ||
-        !same_lfts(&cache->lfts, &router->lfts, router->job->top))
+    /* Each component has an escape tree of its own, which only a fresh router follows. */
+    if (!is_whole && (has_gaps || survey->new_cables.count || survey->lost_switches.count))
         return false;
 
-    bool *affected = find_affected(cache, now);
-    struct route_usage before =
-        route_usage_of(router->job, &cache->graph, &cache->dests, &cache->lfts, affected);
+    struct route_breaks *breaks = unload(router, survey);
+    bool fits = take_on(cache, survey) && read_doubted_lids(cache, survey->is_doubted) &&
+                (!needs_escape_tree || find_escape_tree(cache));
 
-    route_usage_free(&router->usage);
-    router->usage = route_usage_of(router->job, now, &router->dests, &router->lfts, affected);
-    for (uint32_t link = 0; link < now->link_count; link++) {
-        uint32_t old = counterpart(now, link, &cache->graph);
-
-        router->usage.loads[link] += cache->loads[old] - before.loads[old];
-        carry_deps(cache, old, link, &router->usage.deps);
+    if (fits && has_gaps) {
+        fill_gaps(cache, breaks, survey->is_doubted);
+        drop_unowned_lids(cache, survey->is_doubted);
     }
-    route_usage_free(&before);
-    free(affected);
-    return true;
+    route_breaks_free(breaks);
+    return fits;
+}
+
+static bool needs_repair(const struct route_cache *cache, const struct route_survey *survey)
+{
+    const struct route_router *router = cache->router;
+
+    return survey->lost_links.count || survey->lost_switches.count || survey->new_cables.count ||
+           survey->senders.count || survey->is_doubted || survey->has_other_speeds ||
+           router->dests.top != router->job->top || has_other_roots(cache, &router->job->hints);
+}
+
+bool route_cache_repair(struct route_cache *cache, const struct route_job *job,
+                        struct route_tables *plan)
+{
+    struct route_router *router = cache->router;
+    struct route_survey survey;
+
+    if (!router || route_lanes_for(job->lanes) != router->graph.lanes ||
+        job->top < router->dests.top || memcmp(&job->trees, &cache->trees, sizeof(job->trees)) != 0)
+        return false;
+    router->job = job;
+    router->touched = cs_alloc(job->top + 1, sizeof(bool));
+    router->cdg.budget = ROUTE_SEARCH_BUDGET;
+    cache->is_patched = cs_alloc(job->top + 1, sizeof(bool));
+
+    bool fits = route_survey(cache, &survey);
+    if (fits && needs_repair(cache, &survey))
+        fits = repair(cache, &survey);
+    else if (fits)
+        take_on_lfts(router, &survey);
+    plan->has_new_hosts = survey.new_exits.count > 0;
+    route_survey_free(&survey);
+    if (!fits)
+        return false;
+    router->cdg.budget = ROUTE_SEARCH_BUDGET;
+    count_changes(cache, plan);
+    return !plan->routes_moved && !plan->overlap_may_loop && !route_is_cancelled(job);
+}
+
+/* ---- The trees follow ---- */
+
+static bool mend_multicast_tree(struct route_cache *cache, fabric_lid lid)
+{
+    struct route_router *router = cache->router;
+    const struct route_dest *dest = route_dest_of(&router->dests, lid);
+    uint32_t *moved = cache->before.order;
+    uint32_t count = 0;
+
+    if (!dest)
+        return false;
+    route_sink_read(&router->tree, &router->lfts, dest);
+    ROUTE_EACH_ROUTED(at, &router->tree) {
+        if (!router->lfts.is_shared[*at] &&
+            router->lfts.exits[*at][lid] != route_exit_in_force(router, *at, lid))
+            moved[count++] = *at;
+    }
+    return route_mend_multicast_tree(router, moved, count);
+}
+
+static void mend_multicast_trees(struct route_cache *cache)
+{
+    const fabric_lid *lids = cache->trees.lids;
+
+    for (unsigned slot = 1; slot < ROUTE_TREES && !cache->trees_are_in_doubt; slot++) {
+        if (lids[slot] != lids[0] && cache->is_patched[lids[slot]])
+            cache->trees_are_in_doubt = !mend_multicast_tree(cache, lids[slot]);
+    }
+    if (cache->trees_are_in_doubt)
+        cache->trees = route_choose_multicast_trees(cache->router, false);
+}
+
+/* Whether the routes to the root's LID are still the escape tree. */
+static bool follows_escape_tree(struct route_router *router)
+{
+    const struct route_dest *dest = route_dest_of(&router->dests, escape_lid(router));
+
+    if (!dest)
+        return true;
+    route_sink_read(&router->tree, &router->lfts, dest);
+    return memcmp(router->tree.links, router->escape.links,
+                  router->graph.switch_count * sizeof(uint32_t)) == 0;
+}
+
+bool route_cache_finish(struct route_cache *cache, struct route_tables *plan)
+{
+    struct route_router *router = cache->router;
+    const bool *end = cache->is_patched + router->job->top + 1;
+
+    if (router->touched[escape_lid(router)] && !follows_escape_tree(router) &&
+        !find_escape_tree(cache))
+        return false;
+    count_changes(cache, plan);
+    mend_multicast_trees(cache);
+    for (const bool *mark = cache->is_patched; (mark = memchr(mark, true, (size_t)(end - mark)));
+         mark++)
+        plan->lids_changed++;
+    plan->trees = cache->trees;
+    memcpy(plan->description, cache->description, sizeof(plan->description));
+
+    bool is_complete = !route_is_cancelled(router->job);
+    end_job(cache);
+    return is_complete;
 }

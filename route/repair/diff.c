@@ -60,10 +60,10 @@ static uint8_t *find_changes(const struct route_router *router, const struct rou
     return changes;
 }
 
-/* 'has_moved' is scratch space for each switch. */
 static uint32_t count_moved(const struct route_sink_tree *before,
-                            const struct route_sink_tree *after, bool *has_moved)
+                            const struct route_sink_tree *after)
 {
+    uint32_t *has_moved = before->scratch;
     uint32_t moved = 0;
 
     has_moved[before->dest->egress] = false;
@@ -75,11 +75,53 @@ static uint32_t count_moved(const struct route_sink_tree *before,
     return moved;
 }
 
+static void count_move(struct route_router *router, const struct route_sink_tree *before,
+                       struct route_tables *plan)
+{
+    route_sink_read(&router->tree, &router->lfts, before->dest);
+    if (before->dest->weight)
+        plan->routes_moved += count_moved(before, &router->tree);
+    if (!plan->overlap_may_loop && !route_admit_change(&router->cdg, before, &router->tree))
+        plan->overlap_may_loop = true;
+}
+
+uint8_t route_exit_in_force(const struct route_router *router, uint32_t at, fabric_lid lid)
+{
+    fabric_node_id node = router->graph.switches[at].node;
+
+    if (node == FABRIC_NONE)
+        return router->lfts.exits[at][lid];
+    return fabric_lft_exit(fabric_node(router->job->fabric, node)->lft, lid);
+}
+
+bool route_diff_lid(struct route_router *router, fabric_lid lid, struct route_sink_tree *before,
+                    struct route_tables *plan)
+{
+    const struct route_graph *graph = &router->graph;
+    bool has_changed = false, has_moved = false;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        uint8_t exit = route_exit_in_force(router, at, lid);
+
+        has_changed |= exit != router->lfts.exits[at][lid];
+        before->links[at] = route_link_at(graph, at, exit);
+    }
+    before->dest = route_dest_of(&router->dests, lid);
+    if (!has_changed || !before->dest)
+        return has_changed;
+    before->links[before->dest->egress] = ROUTE_NONE;
+    route_sink_trace(before);
+    ROUTE_EACH_ROUTED(at, before)
+        has_moved |= graph->links[before->links[*at]].port != router->lfts.exits[*at][lid];
+    if (has_moved)
+        count_move(router, before, plan);
+    return true;
+}
+
 void route_diff(struct route_router *router, const struct route_lfts *present,
                 struct route_tables *plan)
 {
     uint8_t *changes = find_changes(router, present);
-    bool *has_moved = cs_alloc(router->graph.switch_count, sizeof(*has_moved));
     struct route_sink_tree before = route_sink_create(&router->graph);
 
     plan->overlap_may_loop = router->overlap_may_loop;
@@ -88,14 +130,9 @@ void route_diff(struct route_router *router, const struct route_lfts *present,
         if (changes[lid] != MOVED)
             continue;
         route_sink_read(&before, present, route_dest_of(&router->dests, lid));
-        route_sink_read(&router->tree, &router->lfts, before.dest);
-        if (before.dest->weight)
-            plan->routes_moved += count_moved(&before, &router->tree, has_moved);
-        if (!plan->overlap_may_loop && !route_admit_change(&router->cdg, &before, &router->tree))
-            plan->overlap_may_loop = true;
+        count_move(router, &before, plan);
     }
     plan->overlap_may_loop &= plan->lids_changed > 0;
     route_sink_free(&before);
-    free(has_moved);
     free(changes);
 }

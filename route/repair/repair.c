@@ -3,9 +3,7 @@
 #include "route/core/cost.h"
 
 enum {
-    SIFTING_ROUNDS = 8,
-    /* Steps of cycle search. It is limited, since a repair is urgent. */
-    SEARCH_BUDGET = 20000000,
+    SIFTING_ROUNDS = 8
 };
 
 /* If no escape tree fits beside all routes, those that carry no traffic between hosts give way, and
@@ -89,12 +87,12 @@ static void repair_dest(struct route_router *router, struct route_grower *grower
 
 void route_repair(struct route_router *router, bool in_force)
 {
-    router->cdg.budget = SEARCH_BUDGET;
+    router->cdg.budget = ROUTE_SEARCH_BUDGET;
 
     bool kept_all_deps = admit_present_deps(router);
     struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
 
-    router->cdg.budget = SEARCH_BUDGET;
+    router->cdg.budget = ROUTE_SEARCH_BUDGET;
 
     route_reserve_multicast_trees(router, in_force);
     /* Until it is repaired, a broken route still takes packets as far as the break. */
@@ -111,7 +109,7 @@ void route_repair(struct route_router *router, bool in_force)
         if (router->dests.by_lid[lid] == ROUTE_NONE)
             drop_everywhere(router, lid);
     }
-    router->cdg.budget = SEARCH_BUDGET;
+    router->cdg.budget = ROUTE_SEARCH_BUDGET;
 }
 
 void route_update_host_usage(struct route_router *router)

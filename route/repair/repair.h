@@ -5,6 +5,11 @@
 
 #include "route/core/router.h"
 
+enum {
+    /* Steps of cycle search. It is limited, since a repair is urgent. */
+    ROUTE_SEARCH_BUDGET = 20000000
+};
+
 /* The usage must be up to date. Afterwards every destination has a route from every switch of its
  * component, there is an escape tree, and all their dependencies are admitted. With 'in_force', the
  * LFTs are what the switches hold, and the dependencies that arise during the change count too. */
@@ -32,15 +37,28 @@ bool route_admit_change(struct route_cdg *cdg, const struct route_sink_tree *bef
 void route_diff(struct route_router *router, const struct route_lfts *present,
                 struct route_tables *plan);
 
-/* ---- cache.c ---- */
+/* The same for one LID, compared with the job's fabric. 'before' is scratch space. It does not
+ * count the LID, but returns whether it has changed. */
+bool route_diff_lid(struct route_router *router, fabric_lid lid, struct route_sink_tree *before,
+                    struct route_tables *plan);
+uint8_t route_exit_in_force(const struct route_router *router, uint32_t at, fabric_lid lid);
 
-/* Moves what it needs out of a router that has finished. */
-struct route_cache *route_cache_take(struct route_router *router);
+/* ---- cache.c: the router that lasts, so that a repair costs what has changed ---- */
+
+/* Takes over the router that has made the plan. */
+struct route_cache *route_cache_create(struct route_router *router,
+                                       const struct route_tables *plan);
+/* Frees its router, so that it makes no more repairs. */
+void route_cache_empty(struct route_cache *cache);
 /* Accepts NULL. */
 void route_cache_free(struct route_cache *cache);
+struct route_router *route_cache_router(const struct route_cache *cache);
 
-/* Replaces route_update_usage(), if the cache still applies. It fills in the loads, dependencies,
- * dead ends and 'needs_repair' only. The dependencies may include some that no route takes now. */
-bool route_cache_update_usage(const struct route_cache *cache, struct route_router *router);
+/* Brings the router up to date with the job, and repairs the routes. Until route_cache_finish(),
+ * routes may be moved by route_open() and route_close(). That fills in the plan but for its LFTs.
+ * Either may give up and return false; the cache must then be emptied. */
+bool route_cache_repair(struct route_cache *cache, const struct route_job *job,
+                        struct route_tables *plan);
+bool route_cache_finish(struct route_cache *cache, struct route_tables *plan);
 
 #endif

@@ -34,7 +34,7 @@ struct neighbours {
 
 static bool are_linked(const struct route_graph *graph, uint32_t a, uint32_t b)
 {
-    ROUTE_EACH_LINK_OF(link, graph, a) {
+    ROUTE_EACH_CABLE_OF(link, graph, a) {
         if (graph->links[link].to == b)
             return true;
     }
@@ -45,7 +45,7 @@ static struct neighbours neighbours_of(const struct route_graph *graph, uint32_t
 {
     struct neighbours neighbours = {0};
 
-    ROUTE_EACH_LINK_OF(link, graph, at) {
+    ROUTE_EACH_CABLE_OF(link, graph, at) {
         bool is_new = true;
 
         for (unsigned i = 0; i < neighbours.count; i++)
@@ -82,13 +82,13 @@ static bool fills_graph(const struct route_graph *graph, const struct lattice *l
 
     for (unsigned i = 0; i < lattice->dimensions && product <= graph->switch_count; i++)
         product *= lattice->sizes[i];
-    return product == graph->switch_count;
+    return product == route_switches_present(graph);
 }
 
 /* Whether two neighbours of 'at' have another neighbour in common. */
 static bool form_a_square(const struct route_graph *graph, uint32_t at, uint32_t a, uint32_t b)
 {
-    ROUTE_EACH_LINK_OF(link, graph, a) {
+    ROUTE_EACH_CABLE_OF(link, graph, a) {
         if (graph->links[link].to != at && are_linked(graph, graph->links[link].to, b))
             return true;
     }
@@ -187,6 +187,7 @@ static struct lattice as_dragonfly(const struct route_graph *graph, uint32_t ste
     enum {
         SMALLEST_GROUP = 4
     };
+    uint32_t count = route_switches_present(graph);
     uint32_t largest = 0, samples = 0, agreeing = 0;
 
     for (uint32_t at = 0; at < graph->switch_count; at += step, samples++) {
@@ -195,9 +196,9 @@ static struct lattice as_dragonfly(const struct route_graph *graph, uint32_t ste
         agreeing = size > largest ? 1 : agreeing + (size == largest);
         largest = CS_MAX(largest, size);
     }
-    if (largest < SMALLEST_GROUP || graph->switch_count % largest || 4 * agreeing < samples)
+    if (largest < SMALLEST_GROUP || count % largest || 4 * agreeing < samples)
         return (struct lattice){0};
-    return (struct lattice){DRAGONFLY, 2, {graph->switch_count / largest, largest}};
+    return (struct lattice){DRAGONFLY, 2, {count / largest, largest}};
 }
 
 static struct lattice find_lattice(const struct route_graph *graph)
@@ -234,7 +235,7 @@ static struct level *count_levels(const struct route_graph *graph, const struct 
 
         if (!route_degree(graph, at))
             continue;
-        ROUTE_EACH_LINK_OF(link, graph, at) {
+        ROUTE_EACH_CABLE_OF(link, graph, at) {
             up += shape->levels[graph->links[link].to] > shape->levels[at];
             level->has_cross_links |= shape->levels[graph->links[link].to] == shape->levels[at];
         }
@@ -277,7 +278,7 @@ static void describe_lattice(const struct route_graph *graph, FILE *out)
     struct lattice lattice = find_lattice(graph);
 
     if (lattice.kind == IRREGULAR) {
-        fprintf(out, "irregular graph of %u switches", graph->switch_count);
+        fprintf(out, "irregular graph of %u switches", route_switches_present(graph));
     } else if (lattice.kind == DRAGONFLY) {
         fprintf(out, "dragonfly of %u groups of %u switches", lattice.sizes[0], lattice.sizes[1]);
     } else {
@@ -300,7 +301,7 @@ static void describe_features(const struct route_graph *graph, FILE *out)
 
     ROUTE_EACH_SWITCH(at, graph) {
         has_aggregation_nodes |= graph->switches[at].hosts != graph->switches[at].computers;
-        ROUTE_EACH_LINK_OF(link, graph, at) {
+        ROUTE_EACH_CABLE_OF(link, graph, at) {
             has_parallel_links |= seen_by[graph->links[link].to] == at + 1;
             seen_by[graph->links[link].to] = at + 1;
             has_mixed_speeds |= graph->links[link].slowness > 1;
@@ -319,7 +320,7 @@ void route_describe(const struct route_graph *graph, const struct route_shape *s
 
     if (!out)
         abort();
-    if (graph->switch_count < 2) {
+    if (route_switches_present(graph) < 2) {
         fputs(graph->switch_count ? "one switch" : "none needed: there is no switch", out);
     } else {
         if (shape->levels)

@@ -14,7 +14,7 @@ enum kind {
 struct owner {
     fabric_port_id port;
     enum kind kind;
-    size_t hinted_rank;
+    uint32_t lead;
     uint32_t egress;
     uint8_t exit;
 };
@@ -27,8 +27,8 @@ static int by_rank(const void *left, const void *right, void *context)
 
     if (a->kind != b->kind)
         return CS_COMPARE(a->kind, b->kind);
-    if (a->hinted_rank != b->hinted_rank)
-        return CS_COMPARE(a->hinted_rank, b->hinted_rank);
+    if (a->lead != b->lead)
+        return CS_COMPARE(b->lead, a->lead);
 
     int order =
         fabric_compare_nodes(fabric_node_of(fabric, a->port), fabric_node_of(fabric, b->port));
@@ -42,33 +42,61 @@ static enum kind kind_of(const struct fabric *fabric, fabric_port_id port)
     return fabric_role_of(fabric_node_of(fabric, port)) == FABRIC_COMPUTER ? COMPUTER : OTHER_HOST;
 }
 
-static size_t list_owners(const struct route_job *job, const struct route_graph *graph,
-                          struct owner *owners)
+fabric_port_id route_owner_of(const struct fabric *fabric, const struct route_graph *graph,
+                              struct route_exit exit)
 {
-    const struct fabric *fabric = job->fabric;
-    size_t *ranks = cs_alloc(fabric->port_count, sizeof(*ranks));
-    size_t count = 0;
+    fabric_port_id near =
+        fabric_node(fabric, graph->switches[exit.at].node)->first_port + exit.port;
+    fabric_port_id host = fabric_host_on(fabric, near);
 
-    /* A port that Routing/HostOrder does not list ranks at the end of that order. */
-    FABRIC_EACH_PORT(port, fabric)
-        ranks[port] = job->hints.host_count;
+    return host == FABRIC_NONE ? near : host;
+}
+
+struct fabric_lids route_lids_of(const struct route_job *job, fabric_port_id owner)
+{
+    struct fabric_lids lids = job->lids[owner];
+
+    return lids.first && lids.first + lids.count - 1 <= job->top ? lids : (struct fabric_lids){0};
+}
+
+struct owners {
+    const struct route_job *job;
+    const struct route_graph *graph;
+    uint32_t *leads; /* for each port: how far Routing/HostOrder puts it before those it omits */
+    struct owner *all;
+    size_t count, room;
+};
+
+static struct owners owners_create(const struct route_job *job, const struct route_graph *graph)
+{
+    struct owners owners = {.job = job, .graph = graph};
+
+    if (job->hints.host_count)
+        owners.leads = cs_alloc(job->fabric->port_count, sizeof(*owners.leads));
     for (size_t i = job->hints.host_count; i-- > 0;)
-        ranks[job->hints.host_order[i]] = i;
+        owners.leads[job->hints.host_order[i]] = (uint32_t)(job->hints.host_count - i);
+    return owners;
+}
 
-    ROUTE_EACH_SWITCH(at, graph) {
-        for (unsigned exit = 0; exit <= graph->switches[at].port_count; exit++) {
-            fabric_port_id near = fabric_node(fabric, graph->switches[at].node)->first_port + exit;
-            fabric_port_id host = fabric_host_on(fabric, near);
-            fabric_port_id port = host == FABRIC_NONE ? near : host;
+static void owners_free(struct owners *owners)
+{
+    free(owners->leads);
+    free(owners->all);
+}
 
-            if (job->lids[port].count)
-                owners[count++] =
-                    (struct owner){port, kind_of(fabric, port), ranks[port], at, (uint8_t)exit};
-        }
-    }
-    free(ranks);
-    qsort_r(owners, count, sizeof(*owners), by_rank, (void *)fabric);
-    return count;
+static struct owner owner_at(const struct owners *owners, struct route_exit exit)
+{
+    const struct fabric *fabric = owners->job->fabric;
+    fabric_port_id port = route_owner_of(fabric, owners->graph, exit);
+
+    return (struct owner){port, kind_of(fabric, port), owners->leads ? owners->leads[port] : 0,
+                          exit.at, exit.port};
+}
+
+static void add_owner(struct owners *owners, struct route_exit exit)
+{
+    if (owners->job->lids[route_owner_of(owners->job->fabric, owners->graph, exit)].count)
+        *CS_APPEND(owners->all, owners->count, owners->room) = owner_at(owners, exit);
 }
 
 static void add(struct route_dests *dests, struct route_dest dest)
@@ -78,21 +106,21 @@ static void add(struct route_dests *dests, struct route_dest dest)
 }
 
 /* Returns whether any owner has a LID at that offset. The checker refuses a LID that is left out
- * here, as out of range or given twice. */
+ * here, as given twice. */
 static bool add_offset(struct route_dests *dests, const struct route_job *job,
                        const struct owner *owners, size_t count, unsigned offset)
 {
     bool any = false;
 
-    for (const struct owner *owner = owners; owner < owners + count; owner++) {
-        struct fabric_lids lids = job->lids[owner->port];
+    for (size_t i = 0; i < count; i++) {
+        const struct owner *owner = &owners[i];
+        struct fabric_lids lids = route_lids_of(job, owner->port);
         fabric_lid lid = lids.first + offset;
-        uint32_t first = lids.first <= job->top ? dests->by_lid[lids.first] : ROUTE_NONE;
+        uint32_t first = dests->by_lid[lids.first];
         struct route_dest dest = {lid,         owner->egress,   ROUTE_NONE,
                                   owner->exit, (uint8_t)offset, .lids = (uint8_t)lids.count};
 
-        if (offset >= lids.count || lids.first + lids.count - 1 > job->top || !lids.first ||
-            dests->by_lid[lid] != ROUTE_NONE)
+        if (offset >= lids.count || dests->by_lid[lid] != ROUTE_NONE)
             continue;
         if (owner->kind != SWITCH)
             dest.weight = offset ? ROUTE_FURTHER_LID_WEIGHT : ROUTE_FIRST_LID_WEIGHT;
@@ -104,23 +132,119 @@ static bool add_offset(struct route_dests *dests, const struct route_job *job,
     return any;
 }
 
-struct route_dests route_dests_list(const struct route_job *job, const struct route_graph *graph)
+static struct route_dests dests_create(fabric_lid top)
 {
     struct route_dests dests = {
-        .all = cs_alloc(job->top, sizeof(struct route_dest)),
-        .by_lid = cs_alloc(job->top + 1, sizeof(uint32_t)),
-        .top = job->top,
+        .all = cs_alloc(top, sizeof(struct route_dest)),
+        .by_lid = cs_alloc(top + 1, sizeof(uint32_t)),
+        .top = top,
     };
-    struct owner *owners = cs_alloc(job->fabric->port_count, sizeof(*owners));
-    size_t count = list_owners(job, graph, owners);
+
+    for (fabric_lid lid = 0; lid <= top; lid++)
+        dests.by_lid[lid] = ROUTE_NONE;
+    return dests;
+}
+
+static struct route_dests dests_of(struct owners *owners)
+{
+    const struct route_job *job = owners->job;
+    struct route_dests dests = dests_create(job->top);
     unsigned offset = 0;
 
-    for (fabric_lid lid = 0; lid <= job->top; lid++)
-        dests.by_lid[lid] = ROUTE_NONE;
-    while (add_offset(&dests, job, owners, count, offset))
+    if (owners->count)
+        qsort_r(owners->all, owners->count, sizeof(*owners->all), by_rank, (void *)job->fabric);
+    while (add_offset(&dests, job, owners->all, owners->count, offset))
         offset++;
-    free(owners);
     return dests;
+}
+
+struct route_dests route_dests_list(const struct route_job *job, const struct route_graph *graph)
+{
+    struct owners owners = owners_create(job, graph);
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        for (unsigned port = 0; port <= graph->switches[at].port_count; port++)
+            add_owner(&owners, (struct route_exit){at, (uint8_t)port});
+    }
+
+    struct route_dests dests = dests_of(&owners);
+    owners_free(&owners);
+    return dests;
+}
+
+static struct owner owner_of(const struct owners *owners, const struct route_dest *dest)
+{
+    return owner_at(owners, (struct route_exit){dest->egress, dest->exit});
+}
+
+/* The rank before which a new computer belongs. One that has departed has no name to go by. */
+static uint32_t find_place(const struct route_dests *dests, const bool *is_stale,
+                           const struct owners *owners, const struct route_dest *newcomer)
+{
+    struct owner owner = owner_of(owners, newcomer);
+    uint32_t low = 0, high = dests->computer_count;
+
+    while (low < high) {
+        uint32_t middle = (low + high) / 2, probe = middle;
+
+        while (probe < high && (is_stale[dests->all[probe].lid] || dests->all[probe].departed))
+            probe++;
+
+        struct owner other = probe < high ? owner_of(owners, &dests->all[probe]) : owner;
+        if (by_rank(&other, &owner, (void *)owners->job->fabric) < 0)
+            low = probe + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Adds those from index 'first' to 'end', unless they are stale or there already. */
+static void carry_over(struct route_dests *to, const struct route_dests *from, uint32_t first,
+                       uint32_t end, const bool *is_stale)
+{
+    for (uint32_t i = first; i < end; i++) {
+        struct route_dest dest = from->all[i];
+
+        if ((is_stale && is_stale[dest.lid]) || to->by_lid[dest.lid] != ROUTE_NONE)
+            continue;
+        if (dest.offset) {
+            const struct route_dest *base = route_dest_of(to, dest.lid - dest.offset);
+
+            dest.rank = base ? base->rank : ROUTE_NONE;
+        } else if (dest.rank != ROUTE_NONE) {
+            dest.rank = to->computer_count++;
+        }
+        add(to, dest);
+    }
+}
+
+void route_dests_update(struct route_dests *dests, const struct route_job *job,
+                        const struct route_graph *graph, const bool *is_stale,
+                        const struct route_exit *exits, size_t exit_count)
+{
+    struct owners owners = owners_create(job, graph);
+
+    for (size_t i = 0; i < exit_count; i++)
+        add_owner(&owners, exits[i]);
+
+    struct route_dests added = dests_of(&owners);
+    struct route_dests merged = dests_create(job->top);
+    uint32_t done = 0;
+
+    for (uint32_t rank = 0; rank < added.computer_count; rank++) {
+        uint32_t place = find_place(dests, is_stale, &owners, &added.all[rank]);
+
+        carry_over(&merged, dests, done, place, is_stale);
+        carry_over(&merged, &added, rank, rank + 1, NULL);
+        done = CS_MAX(done, place);
+    }
+    carry_over(&merged, dests, done, dests->count, is_stale);
+    carry_over(&merged, &added, added.computer_count, added.count, NULL);
+    owners_free(&owners);
+    route_dests_free(&added);
+    route_dests_free(dests);
+    *dests = merged;
 }
 
 static void add_if_departed(struct route_dests *dests, const struct fabric *fabric,

@@ -38,9 +38,11 @@ static bool has_marked_neighbour(const struct route_graph *graph, uint32_t at, c
 static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, const bool *is_leaf,
                                  uint32_t *seen_by)
 {
-    uint32_t first = graph->links[graph->switches[at].first_link].to;
+    uint32_t first = at;
 
-    ROUTE_EACH_LINK_OF(down, graph, first) {
+    ROUTE_EACH_CABLE_OF(link, graph, at)
+        first = first == at ? graph->links[link].to : first;
+    ROUTE_EACH_CABLE_OF(down, graph, first) {
         uint32_t leaf = graph->links[down].to;
         bool shares_all = is_leaf[leaf];
 
@@ -49,7 +51,7 @@ static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, c
             seen_by[graph->links[link].to] = leaf + 1;
         for (uint32_t link = graph->switches[at].first_link;
              shares_all && link < graph->switches[at].end_link; link++)
-            shares_all = seen_by[graph->links[link].to] == leaf + 1;
+            shares_all = graph->links[link].to == at || seen_by[graph->links[link].to] == leaf + 1;
         if (shares_all)
             return true;
     }
@@ -93,7 +95,7 @@ static uint32_t list_given_roots(const struct route_job *job, const struct route
     uint32_t count = 0;
 
     for (size_t i = 0; i < job->hints.root_count; i++) {
-        uint32_t at = graph->switch_of_node[job->hints.roots[i]];
+        uint32_t at = route_switch_of(graph, job->hints.roots[i]);
 
         if (at != ROUTE_NONE && !is_listed[at]) {
             is_listed[at] = true;
@@ -191,6 +193,22 @@ struct route_shape route_shape_find(const struct route_job *job, const struct ro
                     (shape.level_count > MOST_LEVELS || !is_a_tree(&shape, graph, starts))))
         route_shape_free(&shape);
     return shape;
+}
+
+bool route_shape_fits(const struct route_shape *shape, const struct route_graph *graph, uint32_t at)
+{
+    int64_t level = shape->levels[at];
+    int64_t towards_start = shape->has_given_roots ? 1 : -1;
+    bool is_founded = level == (shape->has_given_roots ? shape->level_count - 1 : 0);
+
+    ROUTE_EACH_CABLE_OF(link, graph, at) {
+        int64_t step = shape->levels[graph->links[link].to] - level;
+
+        if (step < -1 || step > 1 || (!step && !level))
+            return false;
+        is_founded |= step == towards_start;
+    }
+    return is_founded;
 }
 
 struct spread {

@@ -9,7 +9,8 @@
 
 #define ROUTE_NONE UINT32_MAX
 
-/* One direction of a cable. */
+/* One direction of a cable. A graph that outlasts its job keeps a lost link, so that no number
+ * changes. That one leads back to its own switch, and no port leads to it. */
 struct route_link {
     uint32_t to;
     uint32_t back;       /* the other direction */
@@ -17,6 +18,7 @@ struct route_link {
     uint8_t port;        /* by which it leaves its switch */
     uint8_t slot;        /* its index among that switch's links */
     uint8_t onward_lane; /* that its packets take on their next link */
+    uint8_t far_port;    /* by which it arrives */
 };
 
 struct route_switch {
@@ -24,11 +26,18 @@ struct route_switch {
     uint32_t end_link;
     uint32_t first_port; /* into 'link_at_port' */
     uint32_t component;  /* the same for all connected switches */
-    fabric_node_id node;
+    fabric_node_id node; /* FABRIC_NONE once it has left; all its links are then lost */
     uint8_t port_count;
+    uint8_t lost_links;
     uint8_t hosts;
     uint8_t computers; /* hosts, without aggregation nodes */
     bool is_frozen;    /* its LFT may not be writable */
+};
+
+/* A port of a switch. */
+struct route_exit {
+    uint32_t at;
+    uint8_t port;
 };
 
 struct route_graph {
@@ -37,10 +46,13 @@ struct route_graph {
     uint32_t *link_at_port;
     uint32_t *switch_of_node; /* ROUTE_NONE for a host */
     uint32_t *component_sizes;
+    uint32_t node_count;
     uint32_t switch_count;
+    uint32_t lost_switches;
     uint32_t link_count;
     uint32_t port_count;
     uint32_t component_count;
+    uint32_t fastest;    /* the rate of the fastest link */
     unsigned most_links; /* of one switch */
     unsigned lanes;
 };
@@ -49,9 +61,28 @@ struct route_graph {
 #define ROUTE_EACH_LINK_OF(link, graph, at)                \
     for (uint32_t link = (graph)->switches[at].first_link; \
          (link) < (graph)->switches[at].end_link; (link)++)
+/* The same without lost links. */
+#define ROUTE_EACH_CABLE_OF(link, graph, at) \
+    ROUTE_EACH_LINK_OF(link, graph, at)      \
+        if ((graph)->links[link].to != (at))
 
 struct route_graph route_graph_build(const struct fabric *fabric, unsigned lanes);
 void route_graph_free(struct route_graph *graph);
+unsigned route_lanes_for(unsigned wanted);
+void route_graph_find_components(struct route_graph *graph);
+
+/* Whether routes may use the port's cable. */
+bool route_is_routed(const struct fabric *fabric, fabric_port_id port);
+/* Of such a cable. Less than 1 if it is faster than any that the graph was built with. */
+float route_slowness(const struct route_graph *graph, const struct fabric *fabric,
+                     fabric_port_id port);
+
+/* These two change both directions, and leave the components as they were. */
+void route_graph_lose_cable(struct route_graph *graph, uint32_t link);
+void route_graph_restore_cable(struct route_graph *graph, uint32_t link, uint32_t back,
+                               float slowness);
+/* Gives a port that never had a link a lost one, and returns it. All later links move up by one. */
+uint32_t route_graph_insert_link(struct route_graph *graph, struct route_exit exit);
 
 /* Breadth-first search: hops from the nearest start to each switch, or ROUTE_NONE. 'queue' has room
  * for every switch and begins with the starts. It ends up with all that were reached, nearest
@@ -73,7 +104,19 @@ static inline uint32_t route_link_from(const struct route_graph *graph, uint32_t
 
 static inline unsigned route_degree(const struct route_graph *graph, uint32_t at)
 {
-    return graph->switches[at].end_link - graph->switches[at].first_link;
+    const struct route_switch *from = &graph->switches[at];
+
+    return from->end_link - from->first_link - from->lost_links;
+}
+
+static inline uint32_t route_switch_of(const struct route_graph *graph, fabric_node_id node)
+{
+    return node < graph->node_count ? graph->switch_of_node[node] : ROUTE_NONE;
+}
+
+static inline uint32_t route_switches_present(const struct route_graph *graph)
+{
+    return graph->switch_count - graph->lost_switches;
 }
 
 /* dests.c: the destinations: the LIDs to route to. A computer's rank is its place in the host
@@ -105,10 +148,21 @@ struct route_dests {
     fabric_lid top;
 };
 
+/* The port whose LIDs leave by that one: the host's on its cable, or else itself. */
+fabric_port_id route_owner_of(const struct fabric *fabric, const struct route_graph *graph,
+                              struct route_exit exit);
+/* The checker refuses LIDs that are out of range, so they get no route. */
+struct fabric_lids route_lids_of(const struct route_job *job, fabric_port_id owner);
+
 struct route_dests route_dests_list(const struct route_job *job, const struct route_graph *graph);
 /* Adds the unowned LIDs that the present LFTs lead to a port without a cable. */
 void route_dests_add_departed(struct route_dests *dests, const struct route_job *job,
                               const struct route_graph *graph);
+/* Takes out the LIDs that are marked in 'is_stale', and adds those that leave by 'exits'. New
+ * computers take their places in the host order; other new LIDs come last. */
+void route_dests_update(struct route_dests *dests, const struct route_job *job,
+                        const struct route_graph *graph, const bool *is_stale,
+                        const struct route_exit *exits, size_t exit_count);
 /* Leaves the first 'count'. */
 void route_dests_truncate(struct route_dests *dests, uint32_t count);
 /* NULL if there is none. */
@@ -126,6 +180,10 @@ struct route_shape {
 
 struct route_shape route_shape_find(const struct route_job *job, const struct route_graph *graph);
 void route_shape_free(struct route_shape *shape);
+
+/* For a tree: whether the switch's level still follows from those of its neighbours. */
+bool route_shape_fits(const struct route_shape *shape, const struct route_graph *graph,
+                      uint32_t at);
 
 /* Names the topology and the routing method. */
 void route_describe(const struct route_graph *graph, const struct route_shape *shape,

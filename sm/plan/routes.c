@@ -27,6 +27,7 @@ struct route_job sm_routing_job(const struct sm_plan *plan)
         .trees = plan->routing.trees,
         .hints = plan->routing.hints,
         .cache = plan->routing.cache,
+        .changed = plan->changes,
         .can_wait = plan->routes.by_choice,
         .cancelled = plan->cancelled,
         .has_progressed = plan->has_progressed,
@@ -47,6 +48,7 @@ static void run_router(struct sm_plan *plan, struct route_job job, enum route_mo
                                       .tables = route_unicast(&job, mode),
                                       .lanes = job.lanes,
                                       .by_choice = job.can_wait};
+    plan->routing.has_new_hosts |= mode != ROUTE_DRIFT && plan->routes.tables.has_new_hosts;
 }
 
 void sm_plan_routes_again(struct sm_plan *plan)
@@ -76,35 +78,46 @@ void sm_plan_routes(struct sm_plan *plan)
     struct sm_routing *routing = &plan->routing;
 
     routing->had_lfts = false;
-    FABRIC_EACH_NODE(id, plan->fabric)
-        routing->had_lfts |= fabric_node(plan->fabric, id)->lft != NULL;
+    for (fabric_node_id id = 0; !routing->had_lfts && id < plan->fabric->node_count; id++)
+        routing->had_lfts = fabric_node(plan->fabric, id)->lft != NULL;
     routing->bringing_up = is_bringing_up(plan);
     sm_plan_lanes(plan);
     sm_hints_free(&routing->hints);
     routing->hints = sm_hints_resolve(config, plan->fabric, plan->findings);
-    sm_choose_links(plan->fabric, SM_ALL_THAT_JOIN);
+    sm_plan_link_use(plan, SM_ALL_THAT_JOIN);
     routing->drifting |= config->rebalance_rate && sm_links_were_given_back(plan);
     sm_plan_routes_again(plan);
     /* A working route must not move onto a link that is not up yet. */
     if (plan->routes.tables.routes_moved && !routing->bringing_up &&
-        sm_choose_links(plan->fabric, SM_FEWEST))
+        sm_plan_link_use(plan, SM_FEWEST))
         sm_plan_routes_again(plan);
     routing->drifting |= config->rebalance_rate && plan->fabric->has_unseen_switches &&
                          plan->routes.tables.routes_moved;
 }
 
-/* Whether this sweep brought up a link, to a host or a switch, beside routes that were there. */
+/* Whether this sweep brought up a link beside routes that were there. That of a host which the
+ * routes have waited for upsets no balance. */
 static bool has_grown(const struct sm_plan *plan, bool is_restart)
 {
     const struct fabric *fabric = plan->fabric;
 
     FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
         if (fabric_peer(fabric, port) == FABRIC_NONE || fabric_port(fabric, port)->found_active ||
-            !is_live(fabric, port))
+            !is_live(fabric, port) ||
+            !(fabric_is_trunk(fabric, port) || plan->routing.has_new_hosts))
             continue;
         /* The SM's own host may have rebooted with it. */
         if (!is_restart || !fabric_is_own_link(fabric, port))
             return plan->routing.had_lfts;
+    }
+    return false;
+}
+
+static bool has_link_to_bring_up(const struct sm_plan *plan)
+{
+    FABRIC_EACH_CHANGED_PORT(port, plan->fabric, plan->changes) {
+        if (fabric_peer(plan->fabric, port) != FABRIC_NONE && !is_live(plan->fabric, port))
+            return true;
     }
     return false;
 }
@@ -126,11 +139,12 @@ void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart)
     bool grown = has_grown(plan, is_restart);
 
     routing->drifting |= grown && !routing->bringing_up && plan->env->config.rebalance_rate;
+    routing->has_new_hosts = routing->has_new_hosts && has_link_to_bring_up(plan);
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(plan))
         return;
     /* A bring-up that had to start over has routed over only some links. Nobody relies on that. */
-    if (sm_choose_links(plan->fabric, SM_ALL_THAT_JOIN) || (grown && routing->bringing_up) ||
+    if (sm_plan_link_use(plan, SM_ALL_THAT_JOIN) || (grown && routing->bringing_up) ||
         routing->lanes != usable_lanes(plan))
         run_router(plan, sm_routing_job(plan), routing->bringing_up ? ROUTE_INITIAL : ROUTE_REPAIR);
 }

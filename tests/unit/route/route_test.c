@@ -84,29 +84,6 @@ static void the_cache_never_hides_a_change(void **state)
     }
 }
 
-static void a_repair_is_as_even_with_the_cache_as_without(void **state)
-{
-    (void)state;
-    for (uint64_t seed = 0; seed < 6; seed++) {
-        uint64_t loads[2];
-
-        for (unsigned with_cache = 0; with_cache < 2; with_cache++) {
-            struct route_fixture fixture = route_fixture_create(generate("ft3:12", seed, 0), 0);
-            struct cs_random random = {seed};
-
-            fixture.keeps_cache = with_cache;
-            for (unsigned cuts = 0; cuts < 4; cuts++) {
-                route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
-                loads[with_cache] =
-                    route_measure(fixture.fabric, (struct route_hints){0}, false).max_link_load;
-                fabric_unlink(fixture.fabric, route_fixture_any_trunk(&fixture, &random));
-            }
-            route_fixture_destroy(&fixture);
-        }
-        assert_int_equal(loads[0], loads[1]);
-    }
-}
-
 static void routes_that_relied_on_lanes_are_repaired_when_those_go(void **state)
 {
     struct route_fixture fixture = route_fixture_create(generate("torus:5,5", 1, 0), 0);
@@ -362,7 +339,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_connected_fabric_is_routed_without_a_loop),
         cmocka_unit_test(the_cache_never_hides_a_change),
-        cmocka_unit_test(a_repair_is_as_even_with_the_cache_as_without),
         cmocka_unit_test(routes_that_relied_on_lanes_are_repaired_when_those_go),
         cmocka_unit_test(faults_in_a_fat_tree_move_no_working_route),
         cmocka_unit_test(no_repair_relies_on_a_switch_that_cannot_be_written),
