@@ -210,20 +210,64 @@ bool config_check(const struct config *config, struct cs_error *error)
 }
 
 static void visit_item(enum policy_item_kind kind, const struct policy_item *item,
-                       config_visitor *visit, void *context)
+                       bool with_defaults, config_visitor *visit, void *context)
 {
     const struct config_item_form *form = &config_item_forms[kind];
 
     /* The name is part of each path. */
     for (size_t i = 1; i < form->field_count; i++) {
         const struct config_setting *setting = &form->fields[i];
+        bool is_default = config_field_is_default(item, kind, setting);
+
+        if (is_default && !with_defaults)
+            continue;
+
         char *path = cs_format("%s/%s/%s", form->section, item->name, setting->name);
         char *value = config_print_setting(item, setting);
-
-        visit(context, path, value, config_field_is_default(item, kind, setting));
+        visit(context, path, value, is_default);
         free(path);
         free(value);
     }
+}
+
+static bool is_same_item(enum policy_item_kind kind, const struct policy_item *a,
+                         const struct policy_item *b)
+{
+    const struct config_item_form *form = &config_item_forms[kind];
+
+    for (size_t i = 1; i < form->field_count; i++) {
+        const void *at_a = (const char *)a + form->fields[i].offset;
+        const void *at_b = (const char *)b + form->fields[i].offset;
+
+        if (config_is_list(form->fields[i].kind) ? !policy_same_names(at_a, at_b)
+                                                 : memcmp(at_a, at_b, sizeof(uint64_t)) != 0)
+            return false;
+    }
+    return !b->is_built_in && strcmp(a->name, b->name) == 0;
+}
+
+static uint64_t hash_name(const struct policy_item *item)
+{
+    return cs_hash(item->name, strlen(item->name));
+}
+
+static void visit_items(const struct policy *policy, enum policy_item_kind kind,
+                        struct config_choice choice, config_visitor *visit, void *context)
+{
+    struct cs_map others = {0};
+
+    for (uint32_t i = 0; choice.unlike && i < policy_item_count(choice.unlike, kind); i++)
+        cs_map_put(&others, hash_name(policy_item_at(choice.unlike, kind, i)), i);
+    for (size_t i = 0; i < policy_item_count(policy, kind); i++) {
+        const struct policy_item *item = policy_item_at(policy, kind, i);
+        uint32_t other = cs_map_get(&others, hash_name(item));
+
+        if (!item->is_built_in &&
+            (other == CS_MAP_NONE ||
+             !is_same_item(kind, item, policy_item_at(choice.unlike, kind, other))))
+            visit_item(kind, item, !choice.skips_defaults, visit, context);
+    }
+    cs_map_clear(&others);
 }
 
 /* No element of its own holds this, and it is all that shows of a rule with only a name. */
@@ -244,31 +288,33 @@ static void visit_order_of_rules(const struct config *config, config_visitor *vi
     free((void *)names);
 }
 
-void config_each(const struct config *config, config_visitor *visit, void *context)
+void config_each_of(const struct config *config, struct config_choice choice, config_visitor *visit,
+                    void *context)
 {
     for (size_t i = 0; i < CONFIG_SETTING_COUNT; i++) {
         const struct config_setting *setting = &config_settings[i];
         char *value = config_print_setting(config, setting);
+        bool is_default = strcmp(value, setting->default_value) == 0;
 
-        visit(context, path_of(setting).text, value, strcmp(value, setting->default_value) == 0);
+        if (!is_default || !choice.skips_defaults)
+            visit(context, path_of(setting).text, value, is_default);
         free(value);
     }
-    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++) {
-        for (size_t i = 0; i < policy_item_count(config->policy, kind); i++) {
-            const struct policy_item *item = policy_item_at(config->policy, kind, i);
-
-            if (!item->is_built_in)
-                visit_item(kind, item, visit, context);
-        }
-    }
+    for (enum policy_item_kind kind = 0; kind < POLICY_ITEM_KINDS; kind++)
+        visit_items(config->policy, kind, choice, visit, context);
     visit_order_of_rules(config, visit, context);
+}
+
+void config_each(const struct config *config, config_visitor *visit, void *context)
+{
+    config_each_of(config, (struct config_choice){0}, visit, context);
 }
 
 /* Defaults are left out, so that a release with more settings keeps each file's hash. */
 static void hash_setting(void *lines, const char *path, const char *value, bool is_default)
 {
-    if (!is_default)
-        fprintf(lines, "%s=%s\n", path, value);
+    (void)is_default;
+    fprintf(lines, "%s=%s\n", path, value);
 }
 
 void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE])
@@ -278,7 +324,7 @@ void config_hash(const struct config *config, char hash[CONFIG_HASH_SIZE])
     size_t size;
     FILE *lines = cs_stream_open(&text, &size);
 
-    config_each(config, hash_setting, lines);
+    config_each_of(config, (struct config_choice){.skips_defaults = true}, hash_setting, lines);
     cs_stream_close(lines);
     SHA256((const unsigned char *)text, size, digest);
     free(text);

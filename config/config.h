@@ -241,6 +241,15 @@ bool config_parse(const char *content, size_t size, const char *path, struct con
 typedef void config_visitor(void *context, const char *path, const char *value, bool is_default);
 void config_each(const struct config *config, config_visitor *visit, void *context);
 
+/* The same for fewer, which is far quicker with thousands of partitions. */
+struct config_choice {
+    bool skips_defaults;
+    const struct policy
+        *unlike; /* the items that this has just the same are skipped; may be NULL */
+};
+void config_each_of(const struct config *config, struct config_choice choice, config_visitor *visit,
+                    void *context);
+
 /* Visits a sentence for each setting that is valid but has no effect, or is unwise. */
 typedef void config_remarker(void *context, const char *sentence);
 void config_each_warning(const struct config *config, config_remarker *visit, void *context);

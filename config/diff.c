@@ -55,9 +55,9 @@ struct config_diff config_compare(const struct config *before, const struct conf
 {
     struct lines lines = {0};
 
-    config_each(before, add_line, &lines);
+    config_each_of(before, (struct config_choice){.unlike = after->policy}, add_line, &lines);
     lines.is_after = true;
-    config_each(after, add_line, &lines);
+    config_each_of(after, (struct config_choice){.unlike = before->policy}, add_line, &lines);
     qsort(lines.items, lines.count, sizeof(*lines.items), by_path_and_age);
 
     struct config_diff diff = {.changes = cs_alloc(lines.count + 1, sizeof(*diff.changes))};

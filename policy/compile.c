@@ -500,6 +500,27 @@ static void link_multicast_groups(struct compiler *compiler)
     free(listings);
 }
 
+static unsigned bit_of_sl(uint64_t sl)
+{
+    return sl < POLICY_SLS ? 1U << sl : 0;
+}
+
+static uint16_t find_named_sls(const struct policy *policy)
+{
+    const struct policy_entries *rules = &policy->lists[POLICY_PATH_RULE];
+    unsigned sls = 0;
+
+    for (unsigned sl = 0; sl < POLICY_SLS; sl++)
+        sls |= (unsigned)(policy_class_of_sl(policy, sl) != 0) << sl;
+    for (size_t i = 0; i < rules->count; i++)
+        sls |= bit_of_sl(rules->items[i].item.rule.terms.sl);
+    for (size_t i = 0; i < policy_partition_count(policy); i++)
+        sls |= bit_of_sl(policy_partition_at(policy, i)->sl);
+    for (size_t i = 0; i < policy_multicast_group_count(policy); i++)
+        sls |= bit_of_sl(policy_multicast_group_at(policy, i)->sl);
+    return (uint16_t)sls;
+}
+
 bool policy_compile(struct policy *policy, policy_reporter *report, void *context)
 {
     struct compiler compiler = {policy, report, .context = context};
@@ -518,5 +539,6 @@ bool policy_compile(struct policy *policy, policy_reporter *report, void *contex
     link_partitions(&compiler);
     link_multicast_groups(&compiler);
     policy_index_groups(policy);
+    policy->named_sls = find_named_sls(policy);
     return !compiler.errors;
 }

@@ -63,6 +63,9 @@ size_t policy_item_count(const struct policy *policy, enum policy_item_kind kind
 const struct policy_item *policy_item_at(const struct policy *policy, enum policy_item_kind kind,
                                          size_t index);
 
+/* The same words in the same order. */
+bool policy_same_names(const struct cs_names *a, const struct cs_names *b);
+
 struct policy_draft;
 
 /* Starts with the items of 'base', which may be policy_built_in(). */

@@ -59,10 +59,9 @@ static void add_linked(const struct policy_index *index, enum policy_relation re
         set_add(set, index->links[at].target);
 }
 
-static void add_pattern(struct policy_patterns *list, uint32_t rank, const char *description)
+static void add_pattern(struct policy_patterns *list, struct policy_pattern pattern)
 {
-    *CS_APPEND(list->items, list->count, list->capacity) =
-        (struct policy_pattern){rank, description};
+    *CS_APPEND(list->items, list->count, list->capacity) = pattern;
 }
 
 static void index_guids(struct policy_index *index, enum policy_relation relation,
@@ -79,12 +78,12 @@ static void index_guids(struct policy_index *index, enum policy_relation relatio
 static void index_description(struct policy_index *index, const char *description, uint32_t rank)
 {
     if (strpbrk(description, "*?[\\")) {
-        add_pattern(&index->patterns, rank, description);
+        add_pattern(&index->patterns, (struct policy_pattern){rank, description, NULL});
         return;
     }
     policy_link(index, POLICY_LITERAL, cs_hash(description, strlen(description)),
                 index->literals.count);
-    add_pattern(&index->literals, rank, description);
+    add_pattern(&index->literals, (struct policy_pattern){rank, description, NULL});
 }
 
 static const struct policy_entry *group_of_rank(const struct policy *policy, uint32_t rank)
@@ -92,31 +91,36 @@ static const struct policy_entry *group_of_rank(const struct policy *policy, uin
     return &policy->lists[POLICY_GROUP].items[policy->group_order.items[rank]];
 }
 
+void policy_index_group(struct policy_index *index, const struct policy_entry *entry, uint32_t rank)
+{
+    const struct policy_group *group = &entry->item.group;
+
+    index_guids(index, POLICY_GUID, &group->guids, rank);
+    index_guids(index, POLICY_PORT_GUID, &group->port_guids, rank);
+    index_guids(index, POLICY_SYSTEM_GUID, &group->system_guids, rank);
+    if (entry->group.port_guids.count)
+        add_pattern(&index->patterns,
+                    (struct policy_pattern){rank, NULL, &entry->group.port_guids});
+    for (size_t i = 0; i < group->descriptions.count; i++)
+        index_description(index, group->descriptions.items[i], rank);
+    for (size_t i = 0; i < group->types.count; i++) {
+        for (enum fabric_node_type type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
+            if (strcmp(group->types.items[i], fabric_type_name(type)) == 0)
+                policy_link(index, POLICY_NODE_TYPE, type, rank);
+        }
+    }
+    if (strcmp(group->name, POLICY_SM_GROUP) == 0)
+        policy_link(index, POLICY_IS_LOCAL, true, rank);
+}
+
 void policy_index_groups(struct policy *policy)
 {
-    struct policy_index *index = &policy->index;
-
     for (uint32_t rank = 0; rank < policy->group_order.count; rank++) {
         const struct policy_entry *entry = group_of_rank(policy, rank);
-        const struct policy_group *group = &entry->item.group;
 
-        index_guids(index, POLICY_GUID, &group->guids, rank);
-        index_guids(index, POLICY_PORT_GUID, &group->port_guids, rank);
-        index_guids(index, POLICY_SYSTEM_GUID, &group->system_guids, rank);
-        if (entry->group.port_guids.count)
-            add_pattern(&index->patterns, rank, NULL);
-        for (size_t i = 0; i < group->descriptions.count; i++)
-            index_description(index, group->descriptions.items[i], rank);
-        for (size_t i = 0; i < group->types.count; i++) {
-            for (enum fabric_node_type type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
-                if (strcmp(group->types.items[i], fabric_type_name(type)) == 0)
-                    policy_link(index, POLICY_NODE_TYPE, type, rank);
-            }
-        }
-        if (strcmp(group->name, POLICY_SM_GROUP) == 0)
-            policy_link(index, POLICY_IS_LOCAL, true, rank);
+        policy_index_group(&policy->index, entry, rank);
         for (size_t i = 0; i < entry->group.included.count; i++)
-            policy_link(index, POLICY_INCLUDED_BY, entry->group.included.items[i], rank);
+            policy_link(&policy->index, POLICY_INCLUDED_BY, entry->group.included.items[i], rank);
     }
 }
 
@@ -143,10 +147,9 @@ static void match_literal(const struct policy_index *index, const char *text,
 }
 
 /* A description matches as a whole, or by its first word, which is the host's name. */
-static void match_patterns(const struct policy *policy, size_t ranks, const char *description,
+static void match_patterns(const struct policy_index *index, size_t ranks, const char *description,
                            uint64_t port_guid, struct policy_set *matched)
 {
-    const struct policy_index *index = &policy->index;
     char whole[FABRIC_DESCRIPTION_SIZE + 1] = "";
     char first_word[sizeof(whole)] = "";
 
@@ -165,7 +168,7 @@ static void match_patterns(const struct policy *policy, size_t ranks, const char
             continue;
         if (pattern ? fnmatch(pattern, first_word, FNM_CASEFOLD) == 0 ||
                           fnmatch(pattern, description, FNM_CASEFOLD) == 0
-                    : policy_ranges_hold(&group_of_rank(policy, rank)->group.port_guids, port_guid))
+                    : policy_ranges_hold(index->patterns.items[i].port_guids, port_guid))
             set_add(matched, rank);
     }
 }
@@ -178,22 +181,29 @@ static bool keeps_out(const struct policy_entry *entry, const struct fabric_port
             !policy_ranges_hold(&entry->group.port_numbers, port->number));
 }
 
+void policy_match(const struct policy_index *index, size_t ranks, const struct fabric *fabric,
+                  fabric_port_id port, struct policy_set *matched)
+{
+    const struct fabric_node *node = fabric_node_of(fabric, port);
+    uint64_t guid = fabric_port(fabric, port)->guid;
+
+    add_linked(index, POLICY_GUID, guid, matched);
+    add_linked(index, POLICY_GUID, node->info.guid, matched);
+    add_linked(index, POLICY_PORT_GUID, guid, matched);
+    add_linked(index, POLICY_SYSTEM_GUID, node->info.system_guid, matched);
+    add_linked(index, POLICY_NODE_TYPE, node->info.type, matched);
+    add_linked(index, POLICY_IS_LOCAL, port == fabric->local_port, matched);
+    if (index->literals.count || index->patterns.count)
+        match_patterns(index, ranks, node->description, guid, matched);
+}
+
 void policy_find_groups(const struct policy *policy, size_t ranks, const struct fabric *fabric,
                         fabric_port_id port, struct policy_set *inside)
 {
     const struct policy_index *index = &policy->index;
-    const struct fabric_node *node = fabric_node_of(fabric, port);
-    uint64_t guid = fabric_port(fabric, port)->guid;
     struct policy_set matched = {{0}}; /* by rank */
 
-    add_linked(index, POLICY_GUID, guid, &matched);
-    add_linked(index, POLICY_GUID, node->info.guid, &matched);
-    add_linked(index, POLICY_PORT_GUID, guid, &matched);
-    add_linked(index, POLICY_SYSTEM_GUID, node->info.system_guid, &matched);
-    add_linked(index, POLICY_NODE_TYPE, node->info.type, &matched);
-    add_linked(index, POLICY_IS_LOCAL, port == fabric->local_port, &matched);
-    if (index->literals.count || index->patterns.count)
-        match_patterns(policy, ranks, node->description, guid, &matched);
+    policy_match(index, ranks, fabric, port, &matched);
 
     /* In order of rank, a group's exceptions are known by its turn, and those that include it are
      * still to come. */

@@ -297,25 +297,9 @@ const struct policy_path_terms *policy_path_terms(const struct policy *policy,
     return NULL;
 }
 
-static unsigned bit_of_sl(uint64_t sl)
-{
-    return sl < POLICY_SLS ? 1U << sl : 0;
-}
-
 uint16_t policy_sls_in_use(const struct policy *policy)
 {
-    const struct policy_entries *rules = &policy->lists[POLICY_PATH_RULE];
-    unsigned sls = 1;
-
-    for (unsigned sl = 0; sl < POLICY_SLS; sl++)
-        sls |= (unsigned)(policy_class_of_sl(policy, sl) != 0) << sl;
-    for (size_t i = 0; i < rules->count; i++)
-        sls |= bit_of_sl(rules->items[i].item.rule.terms.sl);
-    for (size_t i = 0; i < policy_partition_count(policy); i++)
-        sls |= bit_of_sl(policy_partition_at(policy, i)->sl);
-    for (size_t i = 0; i < policy_multicast_group_count(policy); i++)
-        sls |= bit_of_sl(policy_multicast_group_at(policy, i)->sl);
-    return (uint16_t)sls;
+    return policy->named_sls | 1;
 }
 
 struct policy_choice policy_class_of_terms(const struct policy *policy,

@@ -127,6 +127,17 @@ void policy_port_keys(const struct policy *policy, const struct fabric *fabric, 
 void policy_port_groups(const struct policy *policy, const struct fabric *fabric,
                         fabric_port_id port, bool *inside);
 
+/* change.c: which ports get other keys by one policy than by another. Only the groups that the
+ * difference rests on are tried against each port. Both policies must outlast it. */
+struct policy_change;
+
+struct policy_change *policy_compare(const struct policy *before, const struct policy *after);
+void policy_change_free(struct policy_change *change);
+/* False if there is surely no such port. */
+bool policy_change_may_matter(const struct policy_change *change);
+bool policy_change_concerns(const struct policy_change *change, const struct fabric *fabric,
+                            fabric_port_id port);
+
 /* Class i has the VLs from i x Lanes on. An SL that no class names belongs to class 0. */
 size_t policy_class_of_sl(const struct policy *policy, unsigned sl);
 /* In percent, once the rest is divided. A class with 0 must still get the least weight. */

@@ -75,6 +75,7 @@ struct policy_patterns {
     struct policy_pattern {
         uint32_t rank;
         const char *description; /* NULL for the group's ranges of port GUIDs */
+        const struct policy_ranges *port_guids;
     } * items;
 };
 
@@ -109,6 +110,7 @@ struct policy {
     size_t groups_of_rules;            /* the path rules depend only on this many of the first */
     struct policy_index index;
     uint8_t class_of_sl[POLICY_SLS];
+    uint16_t named_sls; /* a bit for each */
     size_t range_count;
     struct policy_id_range *ranges; /* in order */
     size_t prefix_count;
@@ -129,7 +131,14 @@ void policy_link(struct policy_index *index, enum policy_relation relation, uint
                  size_t target);
 /* Enters the groups' lists into the index, once the groups are ranked. */
 void policy_index_groups(struct policy *policy);
+/* The same for what one group says of ports, and not of other groups. */
+void policy_index_group(struct policy_index *index, const struct policy_entry *entry,
+                        uint32_t rank);
 void policy_index_free(struct policy_index *index);
+/* Adds the ranks of the groups whose own lists have the port. It may leave out those from 'ranks'
+ * on. */
+void policy_match(const struct policy_index *index, size_t ranks, const struct fabric *fabric,
+                  fabric_port_id port, struct policy_set *matched);
 
 /* The groups that a port is in, of those with a rank below 'ranks'. */
 void policy_find_groups(const struct policy *policy, size_t ranks, const struct fabric *fabric,

@@ -1,0 +1,155 @@
+#include "sm/plan/reload.h"
+
+#include "cs/alloc.h"
+#include "policy/policy.h"
+#include "sa/registry/registry.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_other_timers(const struct fabric *fabric, fabric_port_id port,
+                             const struct config *present, const struct config *next)
+{
+    if (fabric_is_end_port(fabric, port))
+        return next->subnet_timeout != present->subnet_timeout;
+    if (next->vl_stall_count != present->vl_stall_count)
+        return true;
+    if (fabric_is_trunk(fabric, port))
+        return next->hoq_life != present->hoq_life;
+    return next->host_hoq_life != present->host_hoq_life;
+}
+
+static void unconfirm(struct fabric *fabric, const struct config *present,
+                      const struct config *next)
+{
+    FABRIC_EACH_NODE(id, fabric)
+        fabric_edit_node(fabric, id)->confirmed.lanes = 0;
+    FABRIC_EACH_END_PORT(id, fabric)
+        fabric_edit_endpoint_on(fabric, id)->confirmed.pkeys = false;
+    FABRIC_EACH_PORT(id, fabric) {
+        if (has_other_timers(fabric, id, present, next))
+            fabric_edit_port(fabric, id)->confirmed.settings = false;
+    }
+}
+
+static void unconfirm_keys(struct fabric *fabric, struct fabric_changes *changes,
+                           const struct policy *present, const struct policy *next)
+{
+    struct policy_change *change = policy_compare(present, next);
+
+    if (policy_change_may_matter(change)) {
+        FABRIC_EACH_END_PORT(port, fabric) {
+            if (!policy_change_concerns(change, fabric, port))
+                continue;
+            fabric_edit_endpoint_on(fabric, port)->confirmed.pkeys = false;
+            fabric_changes_add_link(changes, fabric, port);
+        }
+    }
+    policy_change_free(change);
+}
+
+static bool holds_any(const struct fabric *fabric, fabric_port_id port, const bool *partitions)
+{
+    const uint16_t *keys = fabric_pkeys(fabric, port);
+
+    for (size_t i = fabric_pkey_count(fabric, port); i-- > 0;) {
+        if (partitions[keys[i] & FABRIC_PKEY_BASE])
+            return true;
+    }
+    return false;
+}
+
+/* Hosts learn a broadcast group's new MTU, Q_Key or SL only by joining it again. */
+static void call_members_back(struct fabric *fabric, struct fabric_changes *changes,
+                              const struct config *present, const struct config *next)
+{
+    bool *changed = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(bool));
+    bool any = false;
+
+    for (size_t i = 0; i < policy_partition_count(next->policy); i++) {
+        const struct policy_partition *partition = policy_partition_at(next->policy, i);
+        uint16_t pkey = (uint16_t)partition->pkey;
+
+        changed[pkey] = partition->ipoib && sa_members_must_rejoin(present, next, pkey);
+        any |= changed[pkey];
+    }
+    if (any) {
+        FABRIC_EACH_END_PORT(port, fabric) {
+            if (!holds_any(fabric, port, changed))
+                continue;
+            fabric_edit_port(fabric, port)->confirmed.registered = false;
+            fabric_changes_add_link(changes, fabric, port);
+        }
+    }
+    free(changed);
+}
+
+/* Whether all that ports can get from the setting is keys, SLs in use and a call to rejoin. */
+static bool leaves_ports_alone(const char *path)
+{
+    static const char *const starts[] = {
+        "Groups/", "Partitions/", "PathRules/", "MulticastGroups/", "SA/",
+        "Health/", "Http/",       "Failover/",  "LogLevel",         "SweepInterval"};
+
+    for (size_t i = 0; i < CS_COUNT(starts); i++) {
+        if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_same_plan(const struct fabric *a, const struct fabric *b)
+{
+    return a == b ||
+           (a && b && fabric_pages_next_difference(&a->nodes, &b->nodes, 0) == FABRIC_NONE &&
+            fabric_pages_next_difference(&a->ports, &b->ports, 0) == FABRIC_NONE);
+}
+
+/* What the named files hold is in no difference of settings. */
+static bool has_same_files(const struct config *present, const struct config *next)
+{
+    bool goes_by_names = next->cabling_plan || next->roots.count || next->host_order.count;
+
+    return is_same_plan(present->cabling_plan, next->cabling_plan) &&
+           (present->name_map == next->name_map || !goes_by_names);
+}
+
+static bool has_same_ground_rules(const struct sm_plan *plan, const struct config *next)
+{
+    const struct config *present = &plan->env->config;
+    uint16_t usual = plan->env->family->application_pkey;
+
+    return !present->undoes_partitions && !next->undoes_partitions &&
+           policy_has_partitions(present->policy) == policy_has_partitions(next->policy) &&
+           !policy_find_partition(present->policy, usual) ==
+               !policy_find_partition(next->policy, usual) &&
+           policy_sls_in_use(present->policy) == policy_sls_in_use(next->policy);
+}
+
+bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_changes *changes,
+                    const struct config *next, enum sm_doubt doubt)
+{
+    const struct config *present = &plan->env->config;
+    struct config_diff diff = config_compare(present, next);
+    /* A doubt is held against every port, and holds keys back until it is lifted. */
+    bool is_narrow = !doubt && !plan->doubt && has_same_ground_rules(plan, next) &&
+                     has_same_files(present, next);
+
+    for (size_t i = 0; i < diff.count; i++)
+        is_narrow &= leaves_ports_alone(diff.changes[i].path);
+    if (!is_narrow)
+        unconfirm(fabric, present, next);
+    else if (policy_has_partitions(next->policy))
+        unconfirm_keys(fabric, changes, present->policy, next->policy);
+    call_members_back(fabric, changes, present, next);
+    plan->lanes.left_over |= present->lanes > 1 || policy_class_count(present->policy) > 1;
+    if (next->lanes != present->lanes)
+        route_keep_cache(&plan->routing.cache, NULL);
+    /* No working route moves at once for a new hint. */
+    plan->routing.drifting |= config_diff_touches(&diff, "Routing/Lanes") ||
+                              config_diff_touches(&diff, "Routing/Roots") ||
+                              config_diff_touches(&diff, "Routing/HostOrder");
+    plan->routing.drifting &= next->rebalance_rate != 0;
+    config_diff_free(&diff);
+    return is_narrow;
+}

@@ -1,0 +1,12 @@
+/* sm/plan/reload.h - what a new config makes it necessary to plan again. */
+#ifndef FM_SM_PLAN_RELOAD_H
+#define FM_SM_PLAN_RELOAD_H
+
+#include "sm/plan/plan.h"
+
+/* Forgets what 'next' may make wrong, and adds those nodes to 'changes'. Returns false if any node
+ * may be concerned, and then need not add them. 'doubt' is that about the new policy. */
+bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_changes *changes,
+                    const struct config *next, enum sm_doubt doubt);
+
+#endif
