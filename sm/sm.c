@@ -10,6 +10,7 @@
 #include "sm/discover/traps.h"
 #include "sm/jobs/jobs.h"
 #include "sm/jobs/schedule.h"
+#include "sm/plan/reload.h"
 #include "sm/program/program.h"
 #include "sm/stored_model/stored_model.h"
 
@@ -399,10 +400,10 @@ static void put_in_force(struct sm *sm)
     sm->mastership.policy_serial = sm_policy_serial(sm->parts.policy);
 
     struct config next = sm_policy_config(sm->parts.policy);
-    if (sm->model.fabric) {
-        sm->model.is_all_changed = true;
-        sm_plan_reconfigure(&sm->plan, sm->model.fabric, &next);
-    }
+    if (sm->model.fabric)
+        sm->model.is_all_changed |=
+            !sm_plan_reload(&sm->plan, sm->model.fabric, &sm->model.changes, &next,
+                            sm_policy_status(sm->parts.policy).doubt);
     config_release(&sm->env.config);
     sm->env.config = next;
 
@@ -446,8 +447,10 @@ static void follow_election(struct sm *sm, const struct sm_role *role, cs_time n
         return;
     sm_model_writer_destroy(sm->writer);
     sm->writer = NULL;
-    if (!is_master)
+    if (!is_master) {
         sm_env_serve(&sm->env, NULL);
+        sm_groups_forget(&sm->groups);
+    }
     /* A sweep that is yet to ask the election gets its word then. */
     if ((sm->runner.job == &sm_full_sweep || sm->runner.job == &sm_recall) && !term)
         return;
