@@ -56,6 +56,13 @@ static struct candidate heap_pop(struct heap *heap)
     return cheapest;
 }
 
+/* What a switch's route cost, for so many hosts' traffic. */
+struct onward {
+    uint32_t round;
+    uint32_t traffic;
+    float cost;
+};
+
 struct route_grower {
     struct route_router *router;
     struct route_sink_tree *tree;
@@ -64,8 +71,10 @@ struct route_grower {
     float hop;
     float penalty;
     int64_t budget_floor; /* below this, only switches with no other path may search */
+    uint32_t round;       /* counts the fillings of gaps */
 
     /* For each switch. */
+    struct onward *onward;
     uint32_t *old_links; /* its old link, while it has no route */
     float *distances;    /* hops and penalties on its route */
     float *keys;         /* the lowest in the heap */
@@ -87,6 +96,7 @@ struct route_grower *route_grower_create(struct route_router *router)
     grower->old_links = cs_alloc(count, sizeof(*grower->old_links));
     grower->distances = cs_alloc(count, sizeof(*grower->distances));
     grower->keys = cs_alloc(count, sizeof(*grower->keys));
+    grower->onward = cs_alloc(count, sizeof(*grower->onward));
     grower->gaps = cs_alloc(count, sizeof(*grower->gaps));
     return grower;
 }
@@ -96,6 +106,7 @@ void route_grower_free(struct route_grower *grower)
     free(grower->old_links);
     free(grower->distances);
     free(grower->keys);
+    free(grower->onward);
     free(grower->gaps);
     free(grower->heap.items);
     free(grower);
@@ -199,8 +210,11 @@ static void relax_all(struct route_grower *grower, uint32_t at)
     ROUTE_EACH_LINK_OF(link, graph, at) {
         uint32_t to = graph->links[link].to;
 
-        if (route_sink_delivers(grower->tree, to) && grower->distances[to] + grower->hop < lowest)
-            lowest = fminf(lowest, distance_by(grower, at, link));
+        if (route_sink_delivers(grower->tree, to) && grower->distances[to] + grower->hop < lowest) {
+            float distance = distance_by(grower, at, link);
+
+            lowest = CS_MIN(lowest, distance);
+        }
     }
     grower->keys[at] = INFINITY;
     relax(grower, at, lowest);
@@ -209,33 +223,93 @@ static void relax_all(struct route_grower *grower, uint32_t at)
 struct choice {
     uint32_t link;
     float distance;
-    float cost; /* without the distance */
+    float cost;  /* without the distance */
+    float total; /* with that, and with what sharing the port and writing the entry cost */
 };
 
-static struct choice choose(struct route_grower *grower, uint32_t at)
+struct option {
+    uint32_t link;
+    float first_cost; /* of the link alone */
+    float extra;      /* for sharing the port and writing the entry */
+    float bound;      /* its total is no less */
+};
+
+/* As gaps are filled, routes mostly get dearer. So what one cost an earlier gap with no more
+ * traffic is taken as a bound, which spares most options a closer look. */
+static float least_onward(const struct route_grower *grower, uint32_t at, uint32_t traffic)
+{
+    const struct onward *known = &grower->onward[at];
+
+    if (known->round == grower->round && known->traffic <= traffic)
+        return known->cost;
+    return ROUTE_HOP_COST * (float)grower->tree->depths[at];
+}
+
+/* Returns how many there are. The most promising is the first. */
+static unsigned list_options(const struct route_grower *grower, uint32_t at, struct option *options)
 {
     const struct route_graph *graph = &grower->router->graph;
     const struct route_sink_tree *tree = grower->tree;
-    struct choice best = {.link = ROUTE_NONE};
+    const struct route_costs costs = *grower->costs;
+    uint32_t traffic = CS_MAX(tree->flows[at], 1);
+    float added = (float)CS_MAX(tree->dest->weight, 1) * (float)traffic;
     float lowest = INFINITY;
+    unsigned count = 0, best = 0;
 
-    route_cost_of_sharing(grower->costs, tree, at, grower->sharing);
     ROUTE_EACH_LINK_OF(link, graph, at) {
-        if (!route_sink_delivers(tree, graph->links[link].to))
+        uint32_t to = graph->links[link].to;
+
+        if (!route_sink_delivers(tree, to))
             continue;
 
-        float distance = distance_by(grower, at, link);
-        float fixed = distance + grower->sharing[graph->links[link].port];
-        if (link == grower->old_links[at])
-            fixed -= LFT_WRITE_COST;
-        if (fixed >= lowest)
-            continue;
+        struct option option = {link, route_cost_of_link(&costs, link, 0, added),
+                                .extra = grower->sharing[graph->links[link].port]};
+        option.extra -= link == grower->old_links[at] ? LFT_WRITE_COST : 0;
+        option.bound = grower->distances[to] + grower->hop + option.extra +
+                       (option.first_cost + least_onward(grower, to, traffic));
+        best = option.bound < lowest ? count : best;
+        lowest = CS_MIN(lowest, option.bound);
+        options[count++] = option;
+    }
+    if (best) {
+        struct option first = options[0];
 
-        float cost = route_cost_of_path(grower->costs, tree, at, link, lowest - fixed);
-        if (fixed + cost < lowest) {
-            lowest = fixed + cost;
-            best = (struct choice){link, distance, cost};
-        }
+        options[0] = options[best];
+        options[best] = first;
+    }
+    return count;
+}
+
+static void weigh(struct route_grower *grower, uint32_t at, const struct option *option,
+                  struct choice *best)
+{
+    const struct route_sink_tree *tree = grower->tree;
+    float distance = distance_by(grower, at, option->link);
+    float fixed = distance + option->extra;
+
+    if (fixed >= best->total)
+        return;
+
+    float cost = route_cost_of_path(grower->costs, tree, at, option->link, INFINITY);
+    /* Collisions in shifts depend on who sends. */
+    if (cost < INFINITY && !route_shifts_cover(&grower->router->shifts, tree->dest))
+        grower->onward[tree->graph->links[option->link].to] =
+            (struct onward){grower->round, CS_MAX(tree->flows[at], 1), cost - option->first_cost};
+    if (fixed + cost < best->total)
+        *best = (struct choice){option->link, distance, cost, fixed + cost};
+}
+
+static struct choice choose(struct route_grower *grower, uint32_t at)
+{
+    struct option options[FABRIC_MAX_PORTS];
+    struct choice best = {.link = ROUTE_NONE, .total = INFINITY};
+
+    route_cost_of_sharing(grower->costs, grower->tree, at, grower->sharing);
+
+    unsigned count = list_options(grower, at, options);
+    for (const struct option *option = options; option < options + count; option++) {
+        if (option->bound < best.total)
+            weigh(grower, at, option, &best);
     }
     return best;
 }
@@ -298,6 +372,7 @@ static void settle(struct route_grower *grower, uint32_t at)
 
 static void fill_gaps(struct route_grower *grower)
 {
+    grower->round++;
     for (uint32_t *gap = grower->gaps; gap < grower->gaps + grower->gap_count; gap++) {
         if (!route_sink_delivers(grower->tree, *gap))
             relax_all(grower, *gap);

@@ -128,12 +128,14 @@ struct route_router *route_cache_router(const struct route_cache *cache)
 static void recount_senders(struct route_router *router, struct route_senders senders)
 {
     const struct route_dests *dests = &router->dests;
-    int64_t more = senders.hosts - router->graph.switches[senders.at].hosts;
+    int32_t more = senders.hosts - router->graph.switches[senders.at].hosts;
+    struct route_flows flows = {.router = router};
 
     for (uint32_t i = 0; more && i < dests->count; i++) {
         if (dests->all[i].weight)
-            route_add_to_path(router, senders.at, &dests->all[i], more * dests->all[i].weight);
+            route_flows_add(&flows, senders.at, &dests->all[i], more);
     }
+    route_flows_finish(&flows);
     router->graph.switches[senders.at].hosts = senders.hosts;
 }
 
@@ -266,25 +268,36 @@ static void take_on_lfts(struct route_router *router, const struct route_survey 
     }
 }
 
-/* Finding the shape takes longer than most repairs, so a tree keeps its levels while they fit. */
-static void take_on_shape(struct route_cache *cache, const struct route_survey *survey,
-                          const bool *is_end)
+static bool keeps_its_levels(const struct route_router *router, const bool *is_end)
 {
-    struct route_router *router = cache->router;
     const struct route_shape *shape = &router->shape;
     const struct route_graph *graph = &router->graph;
-    bool fits = shape->levels && !survey->lost_switches.count &&
-                !has_other_roots(cache, &router->job->hints);
+    bool has_lowest = false, has_highest = false;
 
-    for (uint32_t at = 0; fits && at < graph->switch_count; at++)
-        fits = !is_end[at] || (route_shape_fits(shape, graph, at) &&
-                               !(shape->levels[at] && graph->switches[at].computers));
-    if (!fits) {
+    ROUTE_EACH_SWITCH(at, graph) {
+        if (graph->switches[at].node == FABRIC_NONE)
+            continue;
+        has_lowest |= shape->levels[at] == 0;
+        has_highest |= shape->levels[at] == shape->level_count - 1;
+        if (is_end[at] && (!route_shape_fits(shape, graph, at) ||
+                           (shape->levels[at] && graph->switches[at].computers)))
+            return false;
+    }
+    return has_lowest && has_highest;
+}
+
+/* Finding the shape takes as long as most repairs, so a tree keeps its levels while they fit. */
+static void take_on_shape(struct route_cache *cache, const bool *is_end)
+{
+    struct route_router *router = cache->router;
+
+    if (!router->shape.levels || has_other_roots(cache, &router->job->hints) ||
+        !keeps_its_levels(router, is_end)) {
         route_shape_free(&router->shape);
-        router->shape = route_shape_find(router->job, graph);
+        router->shape = route_shape_find(router->job, &router->graph);
         note_roots(cache, &router->job->hints);
     }
-    route_describe(graph, shape, cache->description);
+    route_describe(&router->graph, &router->shape, cache->description);
 }
 
 static bool take_on(struct route_cache *cache, const struct route_survey *survey)
@@ -301,7 +314,7 @@ static bool take_on(struct route_cache *cache, const struct route_survey *survey
         take_on_lfts(router, survey);
     if (fits && (is_rewired || has_other_dests || survey->has_other_speeds ||
                  has_other_roots(cache, &router->job->hints)))
-        take_on_shape(cache, survey, is_end);
+        take_on_shape(cache, is_end);
     free(is_end);
     return fits && !route_is_cancelled(router->job);
 }

@@ -6,6 +6,7 @@
 #ifndef FM_ROUTE_REPAIR_CACHE_H
 #define FM_ROUTE_REPAIR_CACHE_H
 
+#include "cs/alloc.h"
 #include "route/core/cost.h"
 #include "route/repair/repair.h"
 
@@ -85,8 +86,29 @@ bool route_is_broken(const struct route_breaks *breaks, fabric_lid lid);
 bool route_breaks_mend(struct route_breaks *breaks, struct route_grower *grower,
                        const struct route_costs *costs, const struct route_dest *dest);
 
-/* Adds to the loads of a route that delivers. */
-void route_add_to_path(struct route_router *router, uint32_t at, const struct route_dest *dest,
-                       int64_t load);
+struct route_flow {
+    uint32_t at;
+    int32_t load;
+    fabric_lid lid;
+    uint8_t exit;
+};
+
+/* Traffic that is added to the loads, along routes that deliver, by route_flows_finish() at the
+ * latest. */
+struct route_flows {
+    struct route_router *router;
+    uint32_t count;
+    struct route_flow all[256];
+};
+
+void route_flows_finish(struct route_flows *flows);
+
+static inline void route_flows_add(struct route_flows *flows, uint32_t at,
+                                   const struct route_dest *dest, int32_t hosts)
+{
+    flows->all[flows->count++] = (struct route_flow){at, hosts * dest->weight, .lid = dest->lid};
+    if (flows->count == CS_COUNT(flows->all))
+        route_flows_finish(flows);
+}
 
 #endif
