@@ -22,9 +22,14 @@ void *cs_alloc(size_t count, size_t size)
     return or_abort(calloc(CS_MAX(count, 1), CS_MAX(size, 1)));
 }
 
+void *cs_alloc_raw(size_t count, size_t size)
+{
+    return or_abort(reallocarray(NULL, CS_MAX(count, 1), CS_MAX(size, 1)));
+}
+
 void *cs_copy(const void *items, size_t count, size_t size)
 {
-    void *copy = or_abort(reallocarray(NULL, CS_MAX(count, 1), CS_MAX(size, 1)));
+    void *copy = cs_alloc_raw(count, size);
 
     if (count)
         memcpy(copy, items, count * size);

@@ -14,6 +14,8 @@
 
 /* Zeroed room for 'count' items. */
 void *cs_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+/* The same, for items that are about to be written: they are not zeroed. */
+void *cs_alloc_raw(size_t count, size_t size) __attribute__((returns_nonnull));
 void *cs_copy(const void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *cs_strdup(const char *text) __attribute__((returns_nonnull));
 char *cs_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -102,6 +102,7 @@ enum fabric_finding_kind {
     X(FINDING_IPOIB_WOULD_BE_REFUSED, "ipoib-would-be-refused", PROBLEM)       \
     X(FINDING_SWITCH_CUT_OFF, "switch-cut-off", PROBLEM)                       \
     X(FINDING_ROUTES_REJECTED, "routes-rejected", PROBLEM)                     \
+    X(FINDING_CHECK_DIFFERS, "check-differs", PROBLEM)                         \
     X(FINDING_LIDS_STRANDED, "lids-stranded", PROBLEM)                         \
     X(FINDING_SETTING_UNUSED, "setting-unused", PROBLEM)                       \
     X(FINDING_STANDBY_NEEDS_PLAN, "standby-needs-plan", PROBLEM)               \

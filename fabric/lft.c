@@ -9,10 +9,8 @@
 static struct fabric_lft *allocate(fabric_lid top)
 {
     uint32_t block_count = top / FABRIC_LFT_BLOCK + 1;
-    struct fabric_lft *lft = malloc(sizeof(*lft) + (size_t)block_count * FABRIC_LFT_BLOCK);
+    struct fabric_lft *lft = cs_alloc_raw(1, sizeof(*lft) + (size_t)block_count * FABRIC_LFT_BLOCK);
 
-    if (!lft)
-        abort();
     atomic_init(&lft->references, 1);
     lft->top = top;
     lft->block_count = block_count;

@@ -1,83 +1,244 @@
-#include "route/unicast.h"
+#include "route/transition.h"
 
 #include "cs/alloc.h"
+#include "route/verify/state.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct fabric_lft *route_transition_start(const struct fabric_lft *present,
-                                          struct fabric_lft *wanted)
-{
-    if (!present || present == wanted)
-        return fabric_lft_share(wanted);
+/* A block in which a switch differs from the plan. The entries are bits. */
+struct pending {
+    fabric_node_id node;
+    uint32_t block;
+    uint64_t differs;
+    uint64_t moves, drops; /* in the next wave */
+};
 
-    struct fabric_lft *table = fabric_lft_create(wanted->top);
-    memcpy(table->exits, wanted->exits, (size_t)table->block_count * FABRIC_LFT_BLOCK);
-    for (uint32_t block = 0; block < table->block_count; block++) {
-        if (block >= present->block_count || !present->confirmed[block])
+struct progress {
+    uint16_t blocks_left;
+    uint16_t
+        is_broken;   /* 1 + the last LID for which its entry is to change, and does not deliver */
+    uint16_t is_fed; /* likewise, for which such an entry leads here */
+    bool owns_table;
+};
+
+struct route_waves {
+    struct fabric *model;
+    const struct route_checker *checker;
+    struct fabric_lft *const *wanted;
+    struct progress *progress; /* for each node */
+    struct pending *pending;
+    size_t count, room;
+    bool is_sorted; /* by block */
+    bool any_stuck;
+};
+
+struct route_waves *route_waves_create(struct fabric *model, const struct route_checker *checker,
+                                       struct fabric_lft *const *wanted)
+{
+    struct route_waves *waves = cs_alloc(1, sizeof(*waves));
+
+    *waves = (struct route_waves){.model = model, .checker = checker, .wanted = wanted};
+    return waves;
+}
+
+void route_waves_destroy(struct route_waves *waves)
+{
+    if (!waves)
+        return;
+    free(waves->progress);
+    free(waves->pending);
+    free(waves);
+}
+
+/* ---- A switch's table ---- */
+
+static struct progress *progress_of(struct route_waves *waves, fabric_node_id id)
+{
+    if (!waves->progress)
+        waves->progress = cs_alloc(waves->model->node_count, sizeof(*waves->progress));
+    return &waves->progress[id];
+}
+
+static struct fabric_lft *held_by(const struct route_waves *waves, fabric_node_id id)
+{
+    return fabric_node(waves->model, id)->lft;
+}
+
+/* Takes over the reference. */
+static void give_table(struct route_waves *waves, fabric_node_id id, struct fabric_lft *table)
+{
+    struct fabric_node *node = fabric_edit_node(waves->model, id);
+
+    fabric_lft_release(node->lft);
+    node->lft = table;
+    table->was_written = true;
+    progress_of(waves, id)->owns_table = true;
+}
+
+struct fabric_lft *route_waves_edit(struct route_waves *waves, fabric_node_id id)
+{
+    if (!progress_of(waves, id)->owns_table)
+        give_table(waves, id, fabric_lft_copy(held_by(waves, id)));
+    return held_by(waves, id);
+}
+
+/* For a switch that has no other change left than those being made. It saves a copy, and the router
+ * and the checker then know the table again by its address. */
+static void take_wanted_table(struct route_waves *waves, fabric_node_id id)
+{
+    struct fabric_lft *wanted = waves->wanted[id];
+    const struct fabric_lft *held = held_by(waves, id);
+
+    if (held == wanted || !fabric_lft_is_draft(wanted))
+        return;
+    memcpy(wanted->confirmed, held->confirmed, wanted->top / FABRIC_LFT_BLOCK + 1);
+    give_table(waves, id, fabric_lft_share(wanted));
+}
+
+static void change_block(struct route_waves *waves, const struct pending *pending)
+{
+    const struct fabric_lft *wanted = waves->wanted[pending->node];
+
+    if (!waves->progress[pending->node].blocks_left)
+        take_wanted_table(waves, pending->node);
+
+    struct fabric_lft *table = route_waves_edit(waves, pending->node);
+    table->confirmed[pending->block] = false;
+    if (table == wanted)
+        return;
+    ROUTE_EACH_LID_IN(lid, pending->block, pending->moves)
+        table->exits[lid] = wanted->exits[lid];
+    ROUTE_EACH_LID_IN(lid, pending->block, pending->drops)
+        table->exits[lid] = FABRIC_NO_EXIT;
+}
+
+/* Makes the changes that are noted from 'first' on, and keeps the blocks that still differ. */
+static void make_changes(struct route_waves *waves, size_t first)
+{
+    size_t count = first;
+
+    for (size_t i = first; i < waves->count; i++) {
+        struct pending *pending = &waves->pending[i];
+
+        pending->differs &= ~pending->moves;
+        waves->progress[pending->node].blocks_left -= !pending->differs;
+    }
+    for (size_t i = first; i < waves->count; i++) {
+        struct pending pending = waves->pending[i];
+
+        if (pending.moves || pending.drops)
+            change_block(waves, &pending);
+        if (pending.differs)
+            waves->pending[count++] =
+                (struct pending){pending.node, pending.block, pending.differs, 0, 0};
+    }
+    waves->count = count;
+}
+
+/* ---- The start ---- */
+
+bool route_waves_is_settled(const struct route_waves *waves, fabric_node_id id)
+{
+    const struct route_checked_switch *node = &waves->checker->nodes[id];
+
+    return node->held == waves->wanted[id] && node->is_confirmed;
+}
+
+/* Whether the two differ in nothing but entries up to the top, which are all known. */
+static bool is_comparable(const struct fabric_lft *held, const struct fabric_lft *wanted)
+{
+    size_t end = wanted->top + (size_t)1;
+
+    return held->top == wanted->top && fabric_lft_is_confirmed(held) &&
+           memcmp(held->exits + end, wanted->exits + end,
+                  FABRIC_LFT_BLOCK - 1 - wanted->top % FABRIC_LFT_BLOCK) == 0;
+}
+
+/* The wanted table, with the entries of the blocks that are known in place of those that it does
+ * not drop. Only blocks that need no write are confirmed. */
+static struct fabric_lft *merge(const struct fabric_lft *held, const struct fabric_lft *wanted)
+{
+    struct fabric_lft *table = fabric_lft_draft(wanted);
+
+    for (uint32_t block = 0; block < CS_MIN(table->block_count, held->block_count); block++) {
+        if (!held->confirmed[block])
             continue;
-        table->confirmed[block] = fabric_lft_same_block(present, table, block);
+        table->confirmed[block] = fabric_lft_same_block(held, table, block);
         if (table->confirmed[block])
             continue;
         for (fabric_lid lid = block * FABRIC_LFT_BLOCK; lid < (block + 1) * FABRIC_LFT_BLOCK;
              lid++) {
             if (fabric_lft_exit(table, lid) != FABRIC_NO_EXIT)
-                table->exits[lid] = fabric_lft_exit(present, lid);
+                table->exits[lid] = fabric_lft_exit(held, lid);
         }
-        table->confirmed[block] = fabric_lft_same_block(present, table, block);
+        table->confirmed[block] = fabric_lft_same_block(held, table, block);
     }
     return table;
 }
 
-struct change {
-    fabric_node_id node;
-    fabric_lid lid;
-    uint8_t exit;
-};
+void route_waves_start(struct route_waves *waves, fabric_node_id id)
+{
+    struct fabric_lft *wanted = waves->wanted[id];
+    size_t first = waves->count;
 
-struct stepper {
-    struct fabric *fabric;
-    struct fabric_lft *const *wanted;
+    if (!held_by(waves, id)) {
+        give_table(waves, id,
+                   fabric_lft_is_draft(wanted) ? fabric_lft_share(wanted)
+                                               : fabric_lft_draft(wanted));
+        return;
+    }
+    if (!is_comparable(held_by(waves, id), wanted))
+        give_table(waves, id, merge(held_by(waves, id), wanted));
 
-    bool any_stuck;
-    /* The switches that differ from the plan in the current block, and what they do about it. */
-    fabric_node_id *behind;
-    uint32_t behind_count;
-    struct change *changes;
-    size_t change_count, change_room;
+    struct route_lft_diff diff = route_check_diff(waves->checker, id, held_by(waves, id), wanted);
+    for (size_t i = 0; i < diff.count; i++) {
+        struct pending pending = {id, diff.blocks[i].block, diff.blocks[i].entries, 0, 0};
 
-    /* For each node, the last LID for which this held. */
-    fabric_lid *is_broken; /* its entry is to change, and does not deliver */
-    fabric_lid *is_fed;    /* such an entry leads here */
-};
+        ROUTE_EACH_LID_IN(lid, pending.block, pending.differs)
+            pending.moves |= (uint64_t)(wanted->exits[lid] == FABRIC_NO_EXIT)
+                             << lid % FABRIC_LFT_BLOCK;
+        *CS_APPEND(waves->pending, waves->count, waves->room) = pending;
+    }
+    free(diff.blocks);
+    progress_of(waves, id)->blocks_left = (uint16_t)diff.count;
+    waves->is_sorted = false;
+    if (!diff.count)
+        take_wanted_table(waves, id);
+    make_changes(waves, first);
+}
 
-/* The switch to which a table sends a LID, or FABRIC_NONE. */
-static fabric_node_id next_switch(const struct fabric *fabric, fabric_node_id node,
+/* ---- A wave ---- */
+
+static fabric_port_id exit_of(const struct route_waves *waves, fabric_node_id node,
+                              const struct fabric_lft *table, fabric_lid lid)
+{
+    return route_port_of(&waves->checker->nodes[node], fabric_lft_exit(table, lid));
+}
+
+/* The other switch to which a table sends a LID, or FABRIC_NONE. */
+static fabric_node_id next_switch(const struct route_waves *waves, fabric_node_id node,
                                   const struct fabric_lft *table, fabric_lid lid)
 {
-    fabric_port_id exit = fabric_port_at(fabric, node, fabric_lft_exit(table, lid));
+    fabric_node_id next = route_live_next_of(waves->checker, exit_of(waves, node, table, lid));
 
-    if (exit == FABRIC_NONE || !fabric_is_trunk(fabric, exit) ||
-        (fabric_port(fabric, exit)->wanted.unrouted &&
-         fabric_link_state(fabric, exit) != FABRIC_ACTIVE))
-        return FABRIC_NONE;
-    return fabric_neighbour(fabric, exit);
+    return next == node ? FABRIC_NONE : next;
 }
 
 /* An entry that drops its LID has no route to break, so it waits only for old entries to go. */
-static bool route_is_ready(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+static bool route_is_ready(const struct route_waves *waves, fabric_node_id node, fabric_lid lid)
 {
-    bool drops = fabric_node(stepper->fabric, node)->lft->exits[lid] == FABRIC_NO_EXIT;
+    bool drops = held_by(waves, node)->exits[lid] == FABRIC_NO_EXIT;
 
     /* The wanted tables have been checked, so this ends. */
-    while ((node = next_switch(stepper->fabric, node, stepper->wanted[node], lid)) != FABRIC_NONE) {
-        const struct fabric_node *next = fabric_node(stepper->fabric, node);
+    while ((node = next_switch(waves, node, waves->wanted[node], lid)) != FABRIC_NONE) {
+        const struct fabric_node *next = fabric_node(waves->model, node);
 
-        if (!stepper->wanted[node] || lid > next->lft->top)
+        if (!waves->wanted[node] || lid > next->lft->top)
             return true;
 
         uint8_t exit = next->lft->exits[lid];
-        if (exit != stepper->wanted[node]->exits[lid] && !(drops && exit == FABRIC_NO_EXIT))
+        if (exit != waves->wanted[node]->exits[lid] && !(drops && exit == FABRIC_NO_EXIT))
             return false;
         if (!next->lft->confirmed[lid / FABRIC_LFT_BLOCK] && (!drops || next->lft_stuck))
             return false;
@@ -85,125 +246,105 @@ static bool route_is_ready(const struct stepper *stepper, fabric_node_id node, f
     return true;
 }
 
-/* A route that meets an unknown LFT may work, so it counts as working. */
-static bool route_works(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+/* The checker does not look behind such a port. */
+static bool leads_to_opaque_switch(const struct fabric *fabric, fabric_port_id port)
 {
-    const struct fabric *fabric = stepper->fabric;
+    return fabric->has_unseen_switches && port != FABRIC_NONE &&
+           fabric_port(fabric, port)->unseen && fabric_is_trunk(fabric, port) &&
+           (!fabric_port(fabric, port)->wanted.unrouted ||
+            fabric_link_state(fabric, port) == FABRIC_ACTIVE);
+}
 
-    for (uint32_t hops = 0; hops < fabric->node_count; hops++) {
-        const struct fabric_lft *held = fabric_node(fabric, node)->lft;
-        fabric_node_id next = next_switch(fabric, node, held, lid);
+/* A route that meets an unknown LFT may work, so it counts as working. */
+static bool route_works(const struct route_waves *waves, fabric_node_id node, fabric_lid lid)
+{
+    for (size_t hops = 0; hops <= waves->checker->switch_count; hops++) {
+        const struct fabric_lft *held = held_by(waves, node);
+        fabric_node_id next = next_switch(waves, node, held, lid);
         uint8_t exit = fabric_lft_exit(held, lid);
 
-        if (!held || (!stepper->wanted[node] && next == FABRIC_NONE))
+        if (!held || (!waves->wanted[node] && next == FABRIC_NONE))
             return true;
         if (next == FABRIC_NONE)
-            return exit != FABRIC_NO_EXIT && exit == fabric_lft_exit(stepper->wanted[node], lid);
+            return (exit != FABRIC_NO_EXIT && exit == fabric_lft_exit(waves->wanted[node], lid)) ||
+                   leads_to_opaque_switch(waves->model, exit_of(waves, node, held, lid));
         node = next;
     }
     return false;
 }
 
-static bool differs(const struct stepper *stepper, fabric_node_id node, fabric_lid lid)
+static void mark_if_broken(struct route_waves *waves, fabric_node_id node, fabric_lid lid)
 {
-    return fabric_node(stepper->fabric, node)->lft->exits[lid] != stepper->wanted[node]->exits[lid];
-}
-
-static void mark_if_broken(struct stepper *stepper, fabric_node_id node, fabric_lid lid)
-{
-    const struct fabric *fabric = stepper->fabric;
-
-    if (route_works(stepper, node, lid))
+    if (route_works(waves, node, lid))
         return;
-    stepper->is_broken[node] = lid;
-    while ((node = next_switch(fabric, node, fabric_node(fabric, node)->lft, lid)) != FABRIC_NONE &&
-           stepper->is_fed[node] != lid)
-        stepper->is_fed[node] = lid;
+    waves->progress[node].is_broken = (uint16_t)(lid + 1);
+    while ((node = next_switch(waves, node, held_by(waves, node), lid)) != FABRIC_NONE &&
+           waves->progress[node].is_fed != lid + 1)
+        waves->progress[node].is_fed = (uint16_t)(lid + 1);
 }
 
-static void decide(struct stepper *stepper, fabric_node_id node, fabric_lid lid, bool any_old)
+/* For one LID at the switches that differ in its block. All go by the LFTs before the wave. */
+static void decide(struct route_waves *waves, struct pending *first, const struct pending *end,
+                   fabric_lid lid)
 {
-    struct change change = {node, lid, stepper->wanted[node]->exits[lid]};
+    uint64_t entry = UINT64_C(1) << lid % FABRIC_LFT_BLOCK;
+    bool any_old = waves->any_stuck;
 
-    if (any_old && (stepper->is_fed[node] == lid || !route_is_ready(stepper, node, lid))) {
-        if (stepper->is_broken[node] != lid)
-            return;
-        change.exit = FABRIC_NO_EXIT;
+    for (const struct pending *at = first; at < end; at++) {
+        if (!(at->differs & entry) || held_by(waves, at->node)->exits[lid] == FABRIC_NO_EXIT)
+            continue;
+        any_old = true;
+        mark_if_broken(waves, at->node, lid);
     }
-    stepper->changes =
-        cs_grow(stepper->changes, &stepper->change_room, stepper->change_count + 1, sizeof(change));
-    stepper->changes[stepper->change_count++] = change;
-}
-
-/* Every switch decides by the LFTs as they were before the wave. */
-static void advance_block(struct stepper *stepper, uint32_t block)
-{
-    const fabric_node_id *end = stepper->behind + stepper->behind_count;
-
-    stepper->change_count = 0;
-    for (fabric_lid lid = block * FABRIC_LFT_BLOCK; lid < (block + 1) * FABRIC_LFT_BLOCK; lid++) {
-        bool any_old = stepper->any_stuck;
-
-        for (const fabric_node_id *node = stepper->behind; node < end; node++) {
-            if (!differs(stepper, *node, lid) ||
-                fabric_node(stepper->fabric, *node)->lft->exits[lid] == FABRIC_NO_EXIT)
-                continue;
-            any_old = true;
-            mark_if_broken(stepper, *node, lid);
-        }
-        for (const fabric_node_id *node = stepper->behind; node < end; node++) {
-            if (differs(stepper, *node, lid))
-                decide(stepper, *node, lid, any_old);
-        }
-    }
-    for (size_t i = 0; i < stepper->change_count; i++) {
-        struct fabric_lft *held = fabric_node(stepper->fabric, stepper->changes[i].node)->lft;
-
-        held->exits[stepper->changes[i].lid] = stepper->changes[i].exit;
-        held->confirmed[block] = false;
+    for (struct pending *at = first; at < end; at++) {
+        if (!(at->differs & entry))
+            continue;
+        if (!any_old ||
+            (waves->progress[at->node].is_fed != lid + 1 && route_is_ready(waves, at->node, lid)))
+            at->moves |= entry;
+        else if (waves->progress[at->node].is_broken == lid + 1)
+            at->drops |= entry;
     }
 }
 
-static bool is_finished(const struct fabric_lft *held, const struct fabric_lft *wanted)
+/* By counting, since there are few block numbers. */
+static void sort_by_block(struct route_waves *waves)
 {
-    return held == wanted ||
-           memcmp(held->exits, wanted->exits, (size_t)held->block_count * FABRIC_LFT_BLOCK) == 0;
+    struct pending *sorted = cs_alloc_raw(waves->count, sizeof(*sorted));
+    size_t *starts = cs_alloc(UINT16_MAX / FABRIC_LFT_BLOCK + 2, sizeof(*starts));
+
+    for (size_t i = 0; i < waves->count; i++)
+        starts[waves->pending[i].block + 1]++;
+    for (size_t block = 0; block < UINT16_MAX / FABRIC_LFT_BLOCK; block++)
+        starts[block + 1] += starts[block];
+    for (size_t i = 0; i < waves->count; i++)
+        sorted[starts[waves->pending[i].block]++] = waves->pending[i];
+    free(starts);
+    free(waves->pending);
+    waves->pending = sorted;
+    waves->room = waves->count;
+    waves->is_sorted = true;
 }
 
-void route_transition_step(struct fabric *fabric, struct fabric_lft *const *wanted)
+void route_waves_step(struct route_waves *waves)
 {
-    struct stepper stepper = {
-        .fabric = fabric,
-        .wanted = wanted,
-        .behind = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
-        .is_broken = cs_alloc(fabric->node_count, sizeof(fabric_lid)),
-        .is_fed = cs_alloc(fabric->node_count, sizeof(fabric_lid)),
-    };
-    fabric_node_id *changing = cs_alloc(fabric->node_count, sizeof(*changing));
-    uint32_t count = 0, blocks = 0;
-
-    FABRIC_EACH_NODE(node, fabric) {
-        stepper.is_broken[node] = stepper.is_fed[node] = FABRIC_NONE;
-        stepper.any_stuck |= fabric_node(fabric, node)->lft_stuck;
-        if (wanted[node] && !is_finished(fabric_node(fabric, node)->lft, wanted[node])) {
-            changing[count++] = node;
-            blocks = CS_MAX(blocks, wanted[node]->block_count);
-        }
+    if (!waves->count)
+        return;
+    if (!waves->is_sorted)
+        sort_by_block(waves);
+    waves->any_stuck = false;
+    ROUTE_EACH_CHECKED_SWITCH(id, waves->checker) {
+        waves->progress[id].is_broken = waves->progress[id].is_fed = 0;
+        waves->any_stuck |= fabric_node(waves->model, id)->lft_stuck;
     }
-    for (uint32_t block = 0; block < blocks; block++) {
-        stepper.behind_count = 0;
-        for (const fabric_node_id *node = changing; node < changing + count; node++) {
-            const struct fabric_lft *held = fabric_node(fabric, *node)->lft;
+    for (struct pending *first = waves->pending, *end; first < waves->pending + waves->count;
+         first = end) {
+        uint64_t entries = 0;
 
-            if (block <= held->top / FABRIC_LFT_BLOCK &&
-                !fabric_lft_same_block(held, wanted[*node], block))
-                stepper.behind[stepper.behind_count++] = *node;
-        }
-        advance_block(&stepper, block);
+        for (end = first; end < waves->pending + waves->count && end->block == first->block; end++)
+            entries |= end->differs;
+        ROUTE_EACH_LID_IN(lid, first->block, entries)
+            decide(waves, first, end, lid);
     }
-    free(changing);
-    free(stepper.behind);
-    free(stepper.changes);
-    free(stepper.is_broken);
-    free(stepper.is_fed);
+    make_changes(waves, 0);
 }

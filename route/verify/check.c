@@ -1,4 +1,5 @@
-#include "route/verify/check.h"
+/* The full check, which defines the answer. */
+#include "route/verify/state.h"
 
 #include "cs/alloc.h"
 #include "fabric/names.h"
@@ -10,342 +11,480 @@ enum {
     EXITS = UINT8_MAX + 1
 };
 
-/* Where a LID leaves the switches. */
-struct egress {
-    uint32_t component; /* 0 if no switch can reach it */
-    fabric_node_id node;
-    uint8_t exit;
-};
+_Static_assert(ROUTE_TREES <= 16, "a hop has a bit for each tree");
 
-struct broken {
-    uint32_t count;
-    fabric_lid first;
-};
+/* ---- Switches and links ---- */
 
-struct checker {
-    const struct route_job *job;
-    const struct fabric *fabric;
-    struct fabric_lft *const *tables;
-    struct route_verdict *verdict;
-    uint32_t *components;          /* for each switch: a number that connected switches share */
-    struct egress *egresses;       /* for each LID */
-    struct broken *broken;         /* for each switch */
-    struct fabric_lft **full_lfts; /* for each node: its LFT, up to the top */
-    struct fabric_lft *empty_lft;
-    struct hops *hops; /* for each worker */
-    struct route_port_cdg cdg;
-};
-
-static void find_components(struct checker *checker)
+struct route_hop route_check_read_hop(const struct route_checker *checker, fabric_port_id id)
 {
-    const struct fabric *fabric = checker->fabric;
-    fabric_node_id *stack = cs_alloc(fabric->node_count, sizeof(*stack));
+    const struct fabric *fabric = checker->job.fabric;
+    const struct fabric_port *port = fabric_port(fabric, id);
+    fabric_node_id next = port->on_switch ? route_switch_beyond(fabric, id) : FABRIC_NONE;
+    struct route_hop hop = {.next = next, .trees = checker->hops[id].trees};
 
-    FABRIC_EACH_NODE(start, fabric) {
+    if (next == FABRIC_NONE) {
+        hop.may_be_used = port->unseen == FABRIC_UNSEEN_SWITCH;
+        hop.joins_switches = route_joins_switches(fabric, id);
+        return hop;
+    }
+    hop.arrival = fabric_port(fabric, port->peer)->number;
+    hop.is_routed = !port->wanted.unrouted;
+    hop.is_live = hop.is_routed || route_live_switch_beyond(fabric, id) != FABRIC_NONE;
+    hop.joins_switches = next != port->node;
+    hop.may_be_used = hop.is_routed && hop.joins_switches;
+    return hop;
+}
+
+void route_check_read_node(struct route_checker *checker, fabric_node_id id)
+{
+    const struct fabric_node *seen = fabric_node(checker->job.fabric, id);
+    struct route_checked_switch *node = &checker->nodes[id];
+
+    node->first_port = seen->first_port;
+    node->port_count = seen->info.port_count;
+    node->is_in_sight = fabric_is_switch_in_sight(seen);
+    if (node->held == seen->lft)
+        return;
+    node->held = seen->lft;
+    node->is_confirmed = seen->lft && fabric_lft_is_confirmed(seen->lft);
+    node->knows_diff = false;
+    free(node->diff.blocks);
+    node->diff = (struct route_lft_diff){0};
+}
+
+void route_check_list_switches(struct route_checker *checker)
+{
+    size_t room = 0;
+
+    free(checker->switches);
+    checker->switches = NULL;
+    checker->switch_count = 0;
+    for (fabric_node_id id = 0; id < checker->job.fabric->node_count; id++) {
+        if (checker->nodes[id].table)
+            *CS_APPEND(checker->switches, checker->switch_count, room) = id;
+    }
+}
+
+struct fabric_lft *route_check_extend(const struct route_checker *checker, struct fabric_lft *table)
+{
+    if (!table || table->top >= checker->job.top)
+        return fabric_lft_share(table ? table : checker->empty_lft);
+
+    struct fabric_lft *longer = fabric_lft_create(checker->job.top);
+    memcpy(longer->exits, table->exits, table->top + 1);
+    return longer;
+}
+
+static void read_switches(struct route_checker *checker, struct fabric_lft *const *tables)
+{
+    const struct fabric *fabric = checker->job.fabric;
+
+    FABRIC_EACH_NODE(id, fabric) {
+        struct route_checked_switch *node = &checker->nodes[id];
+
+        if (!fabric_is_switch(fabric_node(fabric, id)))
+            continue;
+        if (route_is_cancelled(&checker->job))
+            break;
+        route_check_read_node(checker, id);
+        node->table = route_check_extend(checker, tables[id]);
+        node->exits = node->table->exits;
+        route_check_read_tree_exits(checker, id);
+        FABRIC_EACH_SLOT_OF(port, fabric_node(fabric, id))
+            checker->hops[port] = route_check_read_hop(checker, port);
+    }
+    route_check_list_switches(checker);
+}
+
+void route_check_components(struct route_checker *checker)
+{
+    fabric_node_id *stack = cs_alloc(checker->switch_count, sizeof(*stack));
+
+    ROUTE_EACH_CHECKED_SWITCH(id, checker)
+        checker->nodes[id].component = 0;
+    ROUTE_EACH_CHECKED_SWITCH(start, checker) {
         size_t depth = 0;
 
-        if (!fabric_is_switch_in_sight(fabric_node(fabric, start)) || checker->components[start])
+        if (!checker->nodes[start].is_in_sight || checker->nodes[start].component)
             continue;
-        checker->components[start] = start + 1;
+        checker->nodes[start].component = start + 1;
         stack[depth++] = start;
         while (depth) {
-            const struct fabric_node *node = fabric_node(fabric, stack[--depth]);
+            const struct route_checked_switch *node = &checker->nodes[stack[--depth]];
 
-            FABRIC_EACH_PORT_OF(port, node) {
-                fabric_node_id next = route_switch_beyond(fabric, port);
+            ROUTE_EACH_HOP_OF(port, node) {
+                struct route_hop hop = checker->hops[port];
 
-                if (next == FABRIC_NONE || fabric_port(fabric, port)->wanted.unrouted ||
-                    checker->components[next])
+                if (!hop.is_routed || checker->nodes[hop.next].component)
                     continue;
-                checker->components[next] = start + 1;
-                stack[depth++] = next;
+                checker->nodes[hop.next].component = start + 1;
+                stack[depth++] = hop.next;
             }
         }
     }
     free(stack);
 }
 
-static void report_broken(struct checker *checker, fabric_port_id port, fabric_lid lid,
-                          const char *what)
+/* ---- LIDs ---- */
+
+static void report_broken(const struct route_checker *checker, struct route_verdict *verdict,
+                          fabric_port_id port, fabric_lid lid, const char *what)
 {
-    if (checker->verdict->broken_entries++ == 0)
-        cs_fail(&checker->verdict->finding, "LID %u at %s %s", lid,
-                fabric_port_name(checker->fabric, port).text, what);
+    if (verdict->broken_entries++ == 0)
+        cs_fail(&verdict->finding, "LID %u at %s %s", lid,
+                fabric_port_name(checker->job.fabric, port).text, what);
 }
 
-static void find_egresses(struct checker *checker)
+/* Its owner is FABRIC_NONE too if the port is on no switch, and no switch is behind it. */
+struct route_egress route_check_egress_of(const struct route_checker *checker, fabric_port_id port)
 {
-    const struct fabric *fabric = checker->fabric;
+    const struct fabric *fabric = checker->job.fabric;
+    fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric_peer(fabric, port);
 
-    FABRIC_EACH_PORT(port, fabric) {
-        struct fabric_lids lids = checker->job->lids[port];
-        fabric_port_id exit = fabric_on_switch(fabric, port) ? port : fabric_peer(fabric, port);
+    if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
+        return (struct route_egress){FABRIC_NONE, FABRIC_NONE, 0};
 
-        if (exit == FABRIC_NONE || !fabric_on_switch(fabric, exit))
+    const struct fabric_port *leaves_by = fabric_port(fabric, exit);
+    return (struct route_egress){checker->nodes[leaves_by->node].component ? leaves_by->node
+                                                                           : FABRIC_NONE,
+                                 port, leaves_by->number};
+}
+
+void route_check_add_egresses(struct route_checker *checker, fabric_port_id port)
+{
+    struct fabric_lids lids = checker->job.lids[port];
+
+    if (!lids.count)
+        return;
+
+    struct route_egress egress = route_check_egress_of(checker, port);
+    if (egress.owner == FABRIC_NONE)
+        return;
+    for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
+        bool is_in_range = lid && lid <= checker->job.top;
+
+        if (is_in_range && egress.node == FABRIC_NONE)
             continue;
-
-        const struct fabric_port *leaves_by = fabric_port(fabric, exit);
-        for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++) {
-            if (!lid || lid > checker->job->top || checker->egresses[lid].component)
-                report_broken(checker, port, lid, "is out of range or given twice");
-            else
-                checker->egresses[lid] = (struct egress){checker->components[leaves_by->node],
-                                                         leaves_by->node, leaves_by->number};
-        }
+        if (is_in_range && checker->egresses[lid].node == FABRIC_NONE)
+            checker->egresses[lid] = egress;
+        else
+            report_broken(checker, &checker->bad_lids, port, lid, "is out of range or given twice");
     }
 }
 
-/* Copies the LFTs that end below the top, so that all can be read up to it. */
-static void extend_lfts(struct checker *checker)
+static void find_egresses(struct route_checker *checker)
 {
-    fabric_lid top = checker->job->top;
-
-    FABRIC_EACH_NODE(id, checker->fabric) {
-        struct fabric_lft *table = checker->tables[id];
-
-        if (table && table->top >= top) {
-            checker->full_lfts[id] = fabric_lft_share(table);
-        } else if (table) {
-            checker->full_lfts[id] = fabric_lft_create(top);
-            memcpy(checker->full_lfts[id]->exits, table->exits, table->top + 1);
-        } else {
-            checker->full_lfts[id] = fabric_lft_share(checker->empty_lft);
-        }
+    for (fabric_lid lid = 0; lid <= checker->job.top; lid++)
+        checker->egresses[lid] = (struct route_egress){FABRIC_NONE, FABRIC_NONE, 0};
+    FABRIC_EACH_PORT(port, checker->job.fabric) {
+        if (port % EXITS == 0 && route_is_cancelled(&checker->job))
+            return;
+        route_check_add_egresses(checker, port);
     }
-}
-
-/* What lies behind each exit of the switch that is being checked. */
-struct hops {
-    const uint8_t *next_lfts[EXITS];
-    bool may_be_used[EXITS];
-    bool is_taken[EXITS][EXITS]; /* by its exit, and the next switch's */
-};
-
-static void describe_hops(const struct checker *checker, fabric_node_id id, struct hops *hops)
-{
-    for (unsigned exit = 0; exit < EXITS; exit++) {
-        fabric_port_id port = fabric_port_at(checker->fabric, id, exit);
-        fabric_node_id next = route_switch_beyond(checker->fabric, port);
-
-        hops->next_lfts[exit] =
-            (next == FABRIC_NONE ? checker->empty_lft : checker->full_lfts[next])->exits;
-        hops->may_be_used[exit] =
-            next != FABRIC_NONE
-                ? next != id && !fabric_port(checker->fabric, port)->wanted.unrouted
-                : port != FABRIC_NONE &&
-                      fabric_port(checker->fabric, port)->unseen == FABRIC_UNSEEN_SWITCH;
-    }
-}
-
-/* Leaves 'is_taken' empty for the next switch. */
-static void add_first_deps(struct checker *checker, fabric_node_id id, struct hops *hops)
-{
-    const struct fabric *fabric = checker->fabric;
-
-    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
-        fabric_node_id next = route_switch_beyond(fabric, port);
-        bool *is_taken = hops->is_taken[fabric_port(fabric, port)->number];
-
-        if (next != FABRIC_NONE)
-            route_port_cdg_set_all(&checker->cdg, port, 0, is_taken,
-                                   fabric_node(fabric, next)->info.port_count);
-        memset(is_taken, false, EXITS);
-    }
-}
-
-/* With several lanes, the first link decides the lane of the second link's dependency. */
-static void add_second_deps(struct checker *checker, fabric_node_id id)
-{
-    const struct fabric *fabric = checker->fabric;
-
-    for (fabric_lid lid = 1; lid <= checker->job->top; lid++) {
-        fabric_port_id first = fabric_port_at(fabric, id, checker->full_lfts[id]->exits[lid]);
-        fabric_node_id next = route_switch_beyond(fabric, first);
-
-        if (next == FABRIC_NONE)
-            continue;
-
-        fabric_port_id second = fabric_port_at(fabric, next, checker->full_lfts[next]->exits[lid]);
-        fabric_node_id third = route_switch_beyond(fabric, second);
-        if (third != FABRIC_NONE)
-            route_port_cdg_set(&checker->cdg, second,
-                               route_port_cdg_lane(&checker->cdg, first, second),
-                               checker->full_lfts[third]->exits[lid]);
-    }
-}
-
-static void count_broken(struct checker *checker, fabric_node_id id, fabric_lid lid)
-{
-    if (checker->broken[id].count++ == 0)
-        checker->broken[id].first = lid;
 }
 
 /* Beside unseen switches, a switch without hosts may lack a route to another switch. No other entry
  * for that LID may then lead to it. */
-static bool is_broken_beside_unseen(const struct checker *checker, const struct hops *hops,
-                                    fabric_node_id id, fabric_lid lid)
+static bool is_broken_beside_unseen(const struct route_checker *checker, fabric_node_id id,
+                                    fabric_lid lid)
 {
-    const struct fabric *fabric = checker->fabric;
-    const struct egress *egress = &checker->egresses[lid];
-    uint8_t exit = checker->full_lfts[id]->exits[lid];
+    const struct fabric *fabric = checker->job.fabric;
+    const struct route_egress *egress = &checker->egresses[lid];
+    uint8_t exit = checker->nodes[id].exits[lid];
+    fabric_port_id port = route_port_of(&checker->nodes[id], exit);
+    fabric_node_id next = route_next_of(checker, port);
 
     if (exit == FABRIC_NO_EXIT)
-        return egress->exit ||
-               fabric_node(fabric, egress->node)->first_port == fabric->local_port ||
+        return egress->exit || checker->nodes[egress->node].first_port == fabric->local_port ||
                route_is_a_source(fabric, id);
-    return !hops->may_be_used[exit] || (hops->next_lfts[exit] != checker->empty_lft->exits &&
-                                        hops->next_lfts[exit][lid] == FABRIC_NO_EXIT);
+    return port == FABRIC_NONE || !checker->hops[port].may_be_used ||
+           (next != FABRIC_NONE && checker->nodes[next].table != checker->empty_lft &&
+            checker->nodes[next].exits[lid] == FABRIC_NO_EXIT);
 }
 
-static void check_switch(void *context, unsigned worker, fabric_node_id id)
+bool route_check_is_broken(const struct route_checker *checker, fabric_node_id id, fabric_lid lid)
 {
-    struct checker *checker = context;
-    struct hops *hops = &checker->hops[worker];
-    uint32_t component = checker->components[id];
-    bool has_unseen = checker->fabric->has_unseen_switches;
-    fabric_lid top = checker->job->top;
+    const struct route_checked_switch *node = &checker->nodes[id];
+    const struct route_egress *egress = &checker->egresses[lid];
 
-    if (!component || route_is_cancelled(checker->job))
+    if (egress->node == FABRIC_NONE || checker->nodes[egress->node].component != node->component)
+        return false;
+    if (egress->node == id)
+        return node->exits[lid] != egress->exit;
+    if (checker->job.fabric->has_unseen_switches)
+        return is_broken_beside_unseen(checker, id, lid);
+
+    fabric_port_id port = route_port_of(node, node->exits[lid]);
+    return port == FABRIC_NONE || !checker->hops[port].may_be_used;
+}
+
+/* ---- Multicast trees ---- */
+
+bool route_check_read_tree_exits(struct route_checker *checker, fabric_node_id id)
+{
+    struct route_checked_switch *node = &checker->nodes[id];
+    bool has_changed = false;
+
+    for (unsigned tree = 0; tree < ROUTE_TREES; tree++) {
+        fabric_lid lid = checker->job.trees.lids[tree];
+        uint8_t exit = lid && lid <= checker->job.top ? node->exits[lid] : FABRIC_NO_EXIT;
+
+        has_changed |= node->tree_exits[tree] != exit;
+        node->tree_exits[tree] = exit;
+    }
+    return has_changed;
+}
+
+/* A switch that cannot be written may still route over a link that trees leave out. */
+static uint16_t trees_leaving_by(const struct route_checker *checker, fabric_node_id id,
+                                 fabric_port_id port)
+{
+    const struct route_checked_switch *node = &checker->nodes[id];
+    uint16_t trees = 0;
+
+    for (unsigned tree = 0; checker->hops[port].is_routed && tree < ROUTE_TREES; tree++)
+        trees |= (node->tree_exits[tree] == port - node->first_port) << tree;
+    return trees;
+}
+
+void route_check_mark_trees(struct route_checker *checker, fabric_node_id id)
+{
+    ROUTE_EACH_HOP_OF(port, &checker->nodes[id]) {
+        struct route_hop *hop = &checker->hops[port];
+
+        hop->trees =
+            hop->next == FABRIC_NONE
+                ? 0
+                : trees_leaving_by(checker, id, port) |
+                      trees_leaving_by(checker, hop->next, route_far_end_of(checker, port));
+    }
+}
+
+/* What comes in by a link of a tree goes on by every other. */
+unsigned route_check_tree_lanes(const struct route_checker *checker, fabric_node_id id,
+                                fabric_port_id port, fabric_port_id out)
+{
+    unsigned trees = checker->hops[port].trees & checker->hops[out].trees;
+    unsigned lanes = 1;
+
+    if (!trees || out == route_far_end_of(checker, port))
+        return 0;
+    if (checker->cdg.lanes == 1)
+        return lanes;
+    ROUTE_EACH_HOP_OF(in, &checker->nodes[id]) {
+        if (in != port && checker->hops[in].trees & trees)
+            lanes |= 1U << route_lane_after(checker, route_far_end_of(checker, in), port);
+    }
+    return lanes;
+}
+
+static void add_tree_deps(struct route_checker *checker, fabric_node_id id, fabric_port_id port)
+{
+    const struct route_checked_switch *next = &checker->nodes[checker->hops[port].next];
+
+    ROUTE_EACH_HOP_OF(out, next) {
+        for (unsigned lanes = route_check_tree_lanes(checker, id, port, out); lanes;
+             lanes &= lanes - 1)
+            route_port_cdg_set(&checker->cdg, port, (unsigned)__builtin_ctz(lanes),
+                               (uint8_t)(out - next->first_port));
+    }
+}
+
+/* ---- One switch's entries ---- */
+
+/* What lies behind each exit of the switch that is being checked. */
+struct exits {
+    const uint8_t *next_lfts[EXITS];
+    bool is_sound[EXITS];        /* for any LID that leaves elsewhere */
+    bool is_taken[EXITS][EXITS]; /* by its exit, and the next switch's */
+};
+
+static void describe_exits(const struct route_checker *checker, fabric_node_id id,
+                           struct exits *exits)
+{
+    for (unsigned exit = 0; exit < EXITS; exit++) {
+        fabric_port_id port = route_port_of(&checker->nodes[id], exit);
+        fabric_node_id next = route_next_of(checker, port);
+
+        exits->next_lfts[exit] =
+            next == FABRIC_NONE ? checker->empty_lft->exits : checker->nodes[next].exits;
+        exits->is_sound[exit] = port != FABRIC_NONE && checker->hops[port].may_be_used &&
+                                !checker->job.fabric->has_unseen_switches;
+        if (next != FABRIC_NONE)
+            memset(exits->is_taken[exit], false, EXITS);
+    }
+}
+
+/* With several lanes, the link by which a LID comes in decides the lane on which it leaves. */
+static void add_transit_deps(struct route_checker *checker, fabric_node_id id, fabric_port_id in)
+{
+    const struct route_checked_switch *node = &checker->nodes[id];
+    struct route_lft_exit feeder = {checker->nodes[checker->hops[in].next].exits,
+                                    checker->hops[in].arrival};
+    fabric_port_id before = route_far_end_of(checker, in);
+    fabric_lid top = checker->job.top;
+
+    for (fabric_lid lid = 0; (lid = route_lft_find(feeder, feeder, lid + 1, top)) <= top;) {
+        fabric_port_id out = route_port_of(node, node->exits[lid]);
+        fabric_node_id next = route_next_of(checker, out);
+
+        if (next != FABRIC_NONE &&
+            checker->nodes[next].exits[lid] <= checker->nodes[next].port_count)
+            route_port_cdg_set(&checker->cdg, out, route_lane_after(checker, before, out),
+                               checker->nodes[next].exits[lid]);
+    }
+}
+
+static void add_deps(struct route_checker *checker, fabric_node_id id, const struct exits *exits)
+{
+    const struct route_checked_switch *node = &checker->nodes[id];
+
+    ROUTE_EACH_HOP_OF(port, node)
+        route_port_cdg_clear(&checker->cdg, port);
+    ROUTE_EACH_HOP_OF(port, node) {
+        struct route_hop hop = checker->hops[port];
+
+        if (hop.next == FABRIC_NONE)
+            continue;
+        route_port_cdg_set_all(&checker->cdg, port, 0, exits->is_taken[port - node->first_port],
+                               checker->nodes[hop.next].port_count);
+        if (checker->cdg.lanes > 1)
+            add_transit_deps(checker, id, port);
+        if (hop.trees)
+            add_tree_deps(checker, id, port);
+    }
+}
+
+struct batch {
+    struct route_checker *checker;
+    const fabric_node_id *switches;
+    struct exits *exits; /* for each worker */
+};
+
+static void check_switch(void *context, unsigned worker, uint32_t index)
+{
+    const struct batch *batch = context;
+    struct route_checker *checker = batch->checker;
+    fabric_node_id id = batch->switches[index];
+    struct route_checked_switch *node = &checker->nodes[id];
+    struct exits *exits = &batch->exits[worker];
+    const struct route_egress *egresses = checker->egresses;
+    const uint8_t *entries = node->exits;
+    fabric_lid top = checker->job.top;
+
+    if (route_is_cancelled(&checker->job))
         return;
-
-    const uint8_t *exits = checker->full_lfts[id]->exits;
-    describe_hops(checker, id, hops);
+    describe_exits(checker, id, exits);
+    node->broken = node->first_broken = 0;
     for (fabric_lid lid = 1; lid <= top; lid++) {
-        uint8_t exit = exits[lid];
+        uint8_t exit = entries[lid];
 
-        hops->is_taken[exit][hops->next_lfts[exit][lid]] = true;
-        if ((!hops->may_be_used[exit] || has_unseen) &&
-            checker->egresses[lid].component == component && checker->egresses[lid].node != id &&
-            (!has_unseen || is_broken_beside_unseen(checker, hops, id, lid)))
-            count_broken(checker, id, lid);
+        exits->is_taken[exit][exits->next_lfts[exit][lid]] = true;
+        if ((!exits->is_sound[exit] || egresses[lid].node == id) &&
+            route_check_is_broken(checker, id, lid) && node->broken++ == 0)
+            node->first_broken = lid;
     }
-    add_first_deps(checker, id, hops);
-    if (checker->cdg.lanes > 1)
-        add_second_deps(checker, id);
+    add_deps(checker, id, exits);
 }
 
-static void check_entries(struct checker *checker)
+void route_check_switches(struct route_checker *checker, const fabric_node_id *switches,
+                          size_t count)
 {
-    const struct route_job *job = checker->job;
-    const struct fabric *fabric = checker->fabric;
-    unsigned workers = route_workers(job, (uint64_t)fabric->port_count * job->top / EXITS);
+    unsigned workers = route_workers(&checker->job, (uint64_t)count * checker->job.top / 4);
+    struct batch batch = {checker, switches,
+                          count ? cs_alloc(workers, sizeof(struct exits)) : NULL};
 
-    checker->hops = cs_alloc(workers, sizeof(*checker->hops));
-    cs_parallel(workers, fabric->node_count, check_switch, checker);
-    free(checker->hops);
-    for (fabric_lid lid = 1; lid <= job->top; lid++) {
-        const struct egress *egress = &checker->egresses[lid];
-
-        if (egress->component && checker->full_lfts[egress->node]->exits[lid] != egress->exit)
-            count_broken(checker, egress->node, lid);
-    }
-    FABRIC_EACH_NODE(id, fabric) {
-        if (!checker->broken[id].count)
-            continue;
-        report_broken(checker, fabric_node(fabric, id)->first_port, checker->broken[id].first,
-                      "does not lead to its owner");
-        checker->verdict->broken_entries += checker->broken[id].count - 1;
-    }
+    if (count)
+        cs_parallel(workers, (uint32_t)count, check_switch, &batch);
+    free(batch.exits);
 }
 
-/* What leaves by 'port' on 'lane' goes on by every other link of the tree at the next switch. */
-static void flood(struct checker *checker, fabric_port_id port, unsigned lane, const bool *in_tree)
+/* ---- The whole ---- */
+
+void route_check_all(struct route_checker *checker, const struct route_job *job,
+                     struct fabric_lft *const *tables)
 {
-    const struct fabric *fabric = checker->fabric;
-    fabric_port_id arrival = fabric_peer(fabric, port);
-
-    FABRIC_EACH_PORT_OF(out, fabric_node_of(fabric, arrival)) {
-        if (in_tree[out] && out != arrival)
-            route_port_cdg_set(&checker->cdg, port, lane, fabric_port(fabric, out)->number);
-    }
-}
-
-static bool is_new_tree(const struct route_trees *trees, uint32_t index)
-{
-    for (uint32_t earlier = 0; earlier < index; earlier++) {
-        if (trees->lids[earlier] == trees->lids[index])
-            return false;
-    }
-    return trees->lids[index];
-}
-
-static void add_tree_deps(void *context, unsigned worker, uint32_t index)
-{
-    struct checker *checker = context;
-    const struct fabric *fabric = checker->fabric;
-    fabric_lid lid = checker->job->trees.lids[index];
-
-    (void)worker;
-    if (!is_new_tree(&checker->job->trees, index))
+    checker->job = *job;
+    checker->empty_lft = fabric_lft_create(job->top);
+    checker->nodes = cs_alloc(job->fabric->node_count, sizeof(*checker->nodes));
+    checker->hops = cs_alloc(job->fabric->port_count, sizeof(*checker->hops));
+    checker->egresses = cs_alloc(job->top + 1, sizeof(*checker->egresses));
+    checker->cdg = route_port_cdg_create(job->fabric, job->lanes);
+    read_switches(checker, tables);
+    if (route_is_cancelled(job))
         return;
-
-    bool *in_tree = cs_alloc(fabric->port_count, sizeof(*in_tree));
-
-    FABRIC_EACH_NODE(id, fabric) {
-        fabric_port_id exit = fabric_port_at(fabric, id, fabric_lft_exit(checker->tables[id], lid));
-
-        /* A switch that cannot be written may still route over a link that trees leave out. */
-        if (route_switch_beyond(fabric, exit) != FABRIC_NONE &&
-            !fabric_port(fabric, exit)->wanted.unrouted)
-            in_tree[exit] = in_tree[fabric_peer(fabric, exit)] = true;
+    route_check_components(checker);
+    find_egresses(checker);
+    ROUTE_EACH_CHECKED_SWITCH(id, checker) {
+        if (route_is_cancelled(job))
+            return;
+        route_check_mark_trees(checker, id);
     }
-    FABRIC_EACH_PORT(port, fabric) {
-        if (!in_tree[port])
-            continue;
-        flood(checker, port, 0, in_tree);
-        if (checker->cdg.lanes == 1)
-            continue;
-        FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, port)) {
-            if (in_tree[in] && in != port)
-                flood(checker, port,
-                      route_port_cdg_lane(&checker->cdg, fabric_peer(fabric, in), port), in_tree);
-        }
+    route_check_switches(checker, checker->switches, checker->switch_count);
+    checker->ranks = route_ranks_find(checker, &checker->cdg);
+}
+
+void route_check_clear(struct route_checker *checker)
+{
+    ROUTE_EACH_CHECKED_SWITCH(id, checker) {
+        fabric_lft_release(checker->nodes[id].table);
+        free(checker->nodes[id].diff.blocks);
     }
-    free(in_tree);
+    route_port_cdg_free(&checker->groups);
+    route_port_cdg_free(&checker->cdg);
+    fabric_lft_release(checker->empty_lft);
+    fabric_release(checker->snapshot);
+    free(checker->ranks);
+    free(checker->switches);
+    free(checker->egresses);
+    free(checker->hops);
+    free(checker->nodes);
+    free(checker->lids);
+    *checker = (struct route_checker){.counts = checker->counts};
+}
+
+bool route_check_conclude(const struct route_checker *checker, struct route_verdict *verdict)
+{
+    *verdict = checker->bad_lids;
+    ROUTE_EACH_CHECKED_SWITCH(id, checker) {
+        const struct route_checked_switch *node = &checker->nodes[id];
+
+        if (!node->broken)
+            continue;
+        report_broken(checker, verdict, node->first_port, node->first_broken,
+                      "does not lead to its owner");
+        verdict->broken_entries += node->broken - 1;
+    }
+    verdict->has_loop = !checker->ranks;
+    if (verdict->has_loop)
+        cs_fail(
+            &verdict->finding, "a credit loop runs through %s",
+            fabric_port_name(checker->job.fabric, route_port_cdg_find_cycle(&checker->cdg)).text);
+    return !verdict->broken_entries && !verdict->has_loop;
 }
 
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
                  struct route_verdict *verdict, struct route_port_cdg *cdg)
 {
-    const struct fabric *fabric = job->fabric;
-    struct checker checker = {
-        .job = job,
-        .fabric = fabric,
-        .tables = tables,
-        .verdict = verdict,
-        .components = cs_alloc(fabric->node_count, sizeof(uint32_t)),
-        .egresses = cs_alloc(job->top + 1, sizeof(struct egress)),
-        .broken = cs_alloc(fabric->node_count, sizeof(struct broken)),
-        .full_lfts = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *)),
-        .empty_lft = fabric_lft_create(job->top),
-        .cdg = route_port_cdg_create(fabric, job->lanes),
-    };
+    struct route_checker checker = {0};
 
+    route_check_all(&checker, job, tables);
+
+    bool has_passed =
+        !route_check_was_cancelled(job, verdict) && route_check_conclude(&checker, verdict);
+    if (cdg) {
+        route_port_cdg_free(cdg);
+        *cdg = route_port_cdg_copy(&checker.cdg);
+    }
+    route_check_clear(&checker);
+    return has_passed;
+}
+
+bool route_check_was_cancelled(const struct route_job *job, struct route_verdict *verdict)
+{
+    if (!route_is_cancelled(job))
+        return false;
     *verdict = (struct route_verdict){0};
-    find_components(&checker);
-    find_egresses(&checker);
-    extend_lfts(&checker);
-    check_entries(&checker);
-    cs_parallel(route_workers(job, (uint64_t)fabric->port_count * ROUTE_TREES), ROUTE_TREES,
-                add_tree_deps, &checker);
-
-    fabric_port_id on_cycle = route_port_cdg_find_cycle(&checker.cdg);
-    verdict->has_loop = on_cycle != FABRIC_NONE;
-    if (verdict->has_loop)
-        cs_fail(&verdict->finding, "a credit loop runs through %s",
-                fabric_port_name(fabric, on_cycle).text);
-    route_port_cdg_free(cdg ? cdg : &checker.cdg);
-    if (cdg)
-        *cdg = checker.cdg;
-
-    FABRIC_EACH_NODE(id, fabric)
-        fabric_lft_release(checker.full_lfts[id]);
-    fabric_lft_release(checker.empty_lft);
-    free(checker.full_lfts);
-    free(checker.broken);
-    free(checker.egresses);
-    free(checker.components);
-    if (route_is_cancelled(job))
-        return cs_fail(&verdict->finding, "the check was cancelled");
-    return !verdict->broken_entries && !verdict->has_loop;
+    cs_fail(&verdict->finding, "the check was cancelled");
+    return true;
 }

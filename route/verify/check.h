@@ -23,9 +23,54 @@ struct route_verdict {
 bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
                  struct route_verdict *verdict, struct route_port_cdg *cdg);
 
-/* overlap.c: proves the transition from the LFTs in force to checked ones. The union
- * of the old, the new and the mixed routes' dependencies must be acyclic, for any order of writes
- * that route/transition.c allows. Like the checker, it shares no logic with the router.
+/* ---- recheck.c: the checker that is kept from one check to the next ---- */
+
+struct route_checker;
+
+struct route_check_counts {
+    uint64_t full, incremental; /* checks */
+    uint64_t changes;           /* times that it found something to do by the change */
+    uint64_t switches;          /* that it then had to check whole */
+};
+
+struct route_checker *route_checker_create(void);
+/* Accepts NULL. */
+void route_checker_destroy(struct route_checker *checker);
+/* Gives route_check()'s verdict, for the cost of what has changed since the last call. 'model' is
+ * the job's fabric. It keeps a snapshot of that, and shares the tables, whose entries must then not
+ * change. */
+bool route_recheck(struct route_checker *checker, struct fabric *model, const struct route_job *job,
+                   struct fabric_lft *const *tables, struct route_verdict *verdict);
+/* Takes in what has changed in the model alone. If it cannot, it forgets all and returns false. */
+bool route_checker_follow(struct route_checker *checker, struct fabric *model);
+/* Does now what the next proof of a transition would have to do first. */
+void route_checker_prepare(struct route_checker *checker);
+/* The next check is a full one. */
+void route_checker_forget(struct route_checker *checker);
+
+struct route_check_counts route_checker_counts(const struct route_checker *checker);
+/* These two are of the last check. */
+const fabric_node_id *route_checker_switches(const struct route_checker *checker, size_t *count);
+const struct route_port_cdg *route_checker_cdg(const struct route_checker *checker);
+
+/* ---- audit.c ---- */
+
+enum route_audit {
+    ROUTE_AUDIT_AGREES,
+    ROUTE_AUDIT_DIFFERS,
+    ROUTE_AUDIT_CANCELLED,
+};
+
+/* Runs the full check on what route_recheck() has just been given, and compares all that is kept
+ * with its result. */
+enum route_audit route_checker_audit(struct route_checker *checker, const struct route_job *job,
+                                     struct fabric_lft *const *tables, struct cs_error *difference);
+
+/* ---- overlap.c ----
+ *
+ * Proves the transition from the LFTs in force to checked ones. The union of the old, the new and
+ * the mixed routes' dependencies must be acyclic, for any order of writes that route/transition.c
+ * allows. Like the checker, it shares no logic with the router.
  *
  * Where that union has a cycle, it chooses old entries to withdraw first, as a cut would. */
 
@@ -46,10 +91,12 @@ struct route_overlap {
     bool groups_go_first;   /* multicast must leave its old trees before any LFT changes */
 };
 
-/* 'wanted' is NULL for nodes that are not written. 'cdg' is the checker's, of the final LFTs. */
-struct route_overlap route_overlap_find(const struct route_job *job,
-                                        struct fabric_lft *const *wanted,
-                                        const struct route_port_cdg *cdg, bool may_stop_midway);
+/* 'wanted' is NULL for nodes that are not written. The checker must have last checked the LFTs that
+ * all switches end with, and know the model as it is now. */
+struct route_overlap route_overlap_find(const struct route_job *job, struct route_checker *checker,
+                                        struct fabric_lft *const *wanted, bool may_stop_midway);
 void route_overlap_free(struct route_overlap *overlap);
+/* Whether the last check's LFTs close a credit loop beside the MFTs of silent switches. */
+bool route_loops_with_silent_mfts(const struct route_checker *checker);
 
 #endif

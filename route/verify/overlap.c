@@ -1,8 +1,7 @@
-#include "route/verify/check.h"
+#include "route/verify/state.h"
 
 #include "cs/alloc.h"
 #include "fabric/walk.h"
-#include "route/lanes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,17 +11,19 @@
 struct flows {
     uint32_t *through; /* for each node: the switches with hosts whose routes pass it */
     const struct route_job *job;
+    const struct route_checker *checker;
     fabric_port_id *hosts; /* for each LID */
     fabric_node_id *leaves;
     size_t leaf_count;
 };
 
-static struct flows flows_create(const struct route_job *job)
+static struct flows flows_create(const struct route_job *job, const struct route_checker *checker)
 {
     const struct fabric *fabric = job->fabric;
     struct flows flows = {
         .through = cs_alloc(fabric->node_count, sizeof(uint32_t)),
         .job = job,
+        .checker = checker,
         .hosts = cs_alloc(job->top + 1U, sizeof(fabric_port_id)),
         .leaves = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
     };
@@ -60,14 +61,14 @@ static size_t follow(const struct flows *flows, struct fabric_lft *const *tables
     fabric_port_id exit = FABRIC_NONE;
     size_t length = 0;
 
-    for (; at != FABRIC_NONE; at = route_live_switch_beyond(fabric, exit)) {
-        const struct fabric_lft *table =
-            tables && tables[at] ? tables[at] : fabric_node(fabric, at)->lft;
+    for (; at != FABRIC_NONE; at = route_live_next_of(flows->checker, exit)) {
+        const struct route_checked_switch *node = &flows->checker->nodes[at];
+        const struct fabric_lft *table = tables && tables[at] ? tables[at] : node->held;
 
         if (length == FABRIC_MAX_TRACE)
             return 0;
         path[length++] = at;
-        exit = fabric_port_at(fabric, at, fabric_lft_exit(table, lid));
+        exit = route_port_of(node, fabric_lft_exit(table, lid));
     }
     if (exit == FABRIC_NONE || lid > flows->job->top)
         return 0;
@@ -85,7 +86,8 @@ static uint64_t flows_follow(struct flows *flows, struct fabric_lft *const *tabl
     fabric_node_id path[FABRIC_MAX_TRACE];
     uint64_t marked = 0;
 
-    memset(flows->through, 0, flows->job->fabric->node_count * sizeof(*flows->through));
+    ROUTE_EACH_CHECKED_SWITCH(id, flows->checker)
+        flows->through[id] = 0;
     for (size_t leaf = 0; leaf < flows->leaf_count; leaf++) {
         size_t length = follow(flows, tables, flows->leaves[leaf], lid, path);
         bool is_marked = false;
@@ -110,6 +112,7 @@ struct prover {
     const struct route_job *job;
     const struct fabric *fabric;
     struct fabric_lft *const *wanted;
+    struct route_checker *checker;
     const struct route_port_cdg *final;
     struct route_port_cdg both;
     bool has_more; /* 'both' has dependencies that 'final' lacks */
@@ -127,22 +130,23 @@ struct prover {
     fabric_lid lid;
 };
 
-static fabric_port_id old_exit(const struct prover *prover, fabric_node_id node, fabric_lid lid)
+static fabric_port_id old_exit(const struct prover *prover, fabric_node_id id, fabric_lid lid)
 {
-    return fabric_port_at(prover->fabric, node,
-                          fabric_lft_exit(fabric_node(prover->fabric, node)->lft, lid));
+    const struct route_checked_switch *node = &prover->checker->nodes[id];
+
+    return route_port_of(node, fabric_lft_exit(node->held, lid));
 }
 
-static fabric_port_id new_exit(const struct prover *prover, fabric_node_id node, fabric_lid lid)
+static fabric_port_id new_exit(const struct prover *prover, fabric_node_id id, fabric_lid lid)
 {
-    return prover->wanted[node]
-               ? fabric_port_at(prover->fabric, node, fabric_lft_exit(prover->wanted[node], lid))
-               : old_exit(prover, node, lid);
+    return prover->wanted[id] ? route_port_of(&prover->checker->nodes[id],
+                                              fabric_lft_exit(prover->wanted[id], lid))
+                              : old_exit(prover, id, lid);
 }
 
 static fabric_node_id beyond(const struct prover *prover, fabric_port_id port)
 {
-    return route_live_switch_beyond(prover->fabric, port);
+    return route_live_next_of(prover->checker, port);
 }
 
 static int by_lid(const void *left, const void *right)
@@ -155,27 +159,24 @@ static int by_lid(const void *left, const void *right)
 
 static void list_changes_at(struct prover *prover, fabric_node_id node)
 {
-    const struct fabric_lft *held = fabric_node(prover->fabric, node)->lft;
+    const struct fabric_lft *held = prover->checker->nodes[node].held;
+    struct route_lft_diff diff =
+        route_check_diff(prover->checker, node, held, prover->wanted[node]);
 
-    for (fabric_lid lid = 0; lid <= held->top; lid++) {
-        if (lid % FABRIC_LFT_BLOCK == 0 &&
-            (!held->confirmed[lid / FABRIC_LFT_BLOCK] ||
-             fabric_lft_same_block(held, prover->wanted[node], lid / FABRIC_LFT_BLOCK))) {
-            lid += FABRIC_LFT_BLOCK - 1;
+    for (size_t i = 0; i < diff.count; i++) {
+        if (!prover->checker->nodes[node].is_confirmed && !held->confirmed[diff.blocks[i].block])
             continue;
+        ROUTE_EACH_LID_IN(lid, diff.blocks[i].block, diff.blocks[i].entries) {
+            fabric_port_id exit = old_exit(prover, node, lid);
+
+            /* A port with no switch behind it may be used only if an unseen one is there. */
+            if (lid && exit != FABRIC_NONE &&
+                (prover->checker->hops[exit].is_live || prover->checker->hops[exit].may_be_used))
+                *CS_APPEND(prover->changes, prover->change_count, prover->change_room) =
+                    (struct route_entry){node, lid};
         }
-        if (!lid || held->exits[lid] == fabric_lft_exit(prover->wanted[node], lid))
-            continue;
-
-        fabric_port_id exit = old_exit(prover, node, lid);
-        if (exit == FABRIC_NONE ||
-            (beyond(prover, exit) == FABRIC_NONE &&
-             fabric_port(prover->fabric, exit)->unseen != FABRIC_UNSEEN_SWITCH))
-            continue;
-        prover->changes = cs_grow(prover->changes, &prover->change_room, prover->change_count + 1,
-                                  sizeof(*prover->changes));
-        prover->changes[prover->change_count++] = (struct route_entry){node, lid};
     }
+    free(diff.blocks);
 }
 
 /* Returns whether any table is to change at all. */
@@ -183,8 +184,8 @@ static bool list_changes(struct prover *prover)
 {
     bool any = false;
 
-    FABRIC_EACH_NODE(node, prover->fabric) {
-        const struct fabric_lft *held = fabric_node(prover->fabric, node)->lft;
+    ROUTE_EACH_CHECKED_SWITCH(node, prover->checker) {
+        const struct fabric_lft *held = prover->checker->nodes[node].held;
 
         if (!prover->wanted[node] || prover->wanted[node] == held)
             continue;
@@ -197,29 +198,34 @@ static bool list_changes(struct prover *prover)
 
 /* The neighbour's port by which the LID may come to 'in' while its switch has the old entry. Only a
  * switch that is not written lets a new entry lead to an old one. */
-static fabric_port_id feeder_of(const struct prover *prover, fabric_port_id in, fabric_lid lid)
+static fabric_port_id feeder_of(const struct prover *prover, fabric_node_id node, fabric_port_id in,
+                                fabric_lid lid)
 {
-    const struct fabric_port *port = fabric_port(prover->fabric, in);
     fabric_node_id neighbour = beyond(prover, in);
 
     if (neighbour == FABRIC_NONE)
         return FABRIC_NONE;
-    return old_exit(prover, neighbour, lid) == port->peer ||
-                   (!prover->wanted[port->node] && new_exit(prover, neighbour, lid) == port->peer)
-               ? port->peer
+
+    fabric_port_id far_end = route_far_end_of(prover->checker, in);
+    return old_exit(prover, neighbour, lid) == far_end ||
+                   (!prover->wanted[node] && new_exit(prover, neighbour, lid) == far_end)
+               ? far_end
                : FABRIC_NONE;
 }
 
 /* The lanes, as bits, on which the LID may leave by the port. */
-static unsigned lanes_at(const struct prover *prover, fabric_port_id out, fabric_lid lid)
+static unsigned lanes_at(const struct prover *prover, fabric_node_id node, fabric_port_id out,
+                         fabric_lid lid)
 {
     unsigned lanes = 1;
 
     if (prover->both.lanes == 1)
         return lanes;
-    FABRIC_EACH_PORT_OF(in, fabric_node_of(prover->fabric, out)) {
-        if (feeder_of(prover, in, lid) != FABRIC_NONE)
-            lanes |= 1U << route_lane(prover->fabric, prover->both.lanes, in, out);
+    ROUTE_EACH_HOP_OF(in, &prover->checker->nodes[node]) {
+        fabric_port_id feeder = feeder_of(prover, node, in, lid);
+
+        if (feeder != FABRIC_NONE)
+            lanes |= 1U << route_lane_after(prover->checker, feeder, out);
     }
     return lanes;
 }
@@ -227,9 +233,11 @@ static unsigned lanes_at(const struct prover *prover, fabric_port_id out, fabric
 static void visit_dep(struct prover *prover, fabric_port_id port, unsigned lanes,
                       fabric_port_id next, route_dep_visitor *visit)
 {
+    fabric_port_id first = prover->checker->nodes[prover->checker->hops[port].next].first_port;
+
     for (; lanes && beyond(prover, next) != FABRIC_NONE; lanes &= lanes - 1)
         visit(prover, (struct route_port_dep){port, (uint8_t)__builtin_ctz(lanes),
-                                              fabric_port(prover->fabric, next)->number});
+                                              (uint8_t)(next - first)});
 }
 
 /* The switch's new exit, unless it gets that only after 'entry' has changed. */
@@ -253,7 +261,7 @@ static void visit_second_deps(struct prover *prover, struct route_entry entry, f
     if (prover->both.lanes == 1 || third == FABRIC_NONE)
         return;
 
-    unsigned lane = 1U << route_port_cdg_lane(&prover->both, first, second);
+    unsigned lane = 1U << route_lane_after(prover->checker, first, second);
     visit_dep(prover, second, lane, early_exit(prover, third, entry), visit);
     if (is_old)
         visit_dep(prover, second, lane, old_exit(prover, third, entry.lid), visit);
@@ -265,19 +273,19 @@ static void visit_entry(struct prover *prover, struct route_entry entry, route_d
     fabric_port_id out = old_exit(prover, entry.node, entry.lid);
     fabric_node_id next = beyond(prover, out);
     fabric_port_id onward[] = {early_exit(prover, next, entry), old_exit(prover, next, entry.lid)};
-    unsigned lanes = lanes_at(prover, out, entry.lid);
+    unsigned lanes = lanes_at(prover, entry.node, out, entry.lid);
 
-    FABRIC_EACH_PORT_OF(in, fabric_node(prover->fabric, entry.node)) {
-        fabric_port_id feeder = feeder_of(prover, in, entry.lid);
+    ROUTE_EACH_HOP_OF(in, &prover->checker->nodes[entry.node]) {
+        fabric_port_id feeder = feeder_of(prover, entry.node, in, entry.lid);
 
         if (feeder == FABRIC_NONE)
             continue;
 
-        fabric_node_id before = fabric_port(prover->fabric, feeder)->node;
+        fabric_node_id before = prover->checker->hops[in].next;
         bool is_idle = prover->flows.through && !prover->flows.through[before] &&
                        prover->wanted[before] && old_exit(prover, before, entry.lid) == feeder;
         prover->to_withdraw = is_idle ? before : entry.node;
-        visit_dep(prover, feeder, lanes_at(prover, feeder, entry.lid), out, visit);
+        visit_dep(prover, feeder, lanes_at(prover, before, feeder, entry.lid), out, visit);
     }
     prover->to_withdraw = entry.node;
     for (size_t i = 0; i < CS_COUNT(onward); i++) {
@@ -354,7 +362,7 @@ static void withdraw(struct prover *prover, bool withdraws_all)
 
     overlap->count = overlap->routes_paused = 0;
     qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
-    prover->flows = flows_create(prover->job);
+    prover->flows = flows_create(prover->job, prover->checker);
     prover->is_withdrawn = cs_alloc(prover->fabric->node_count, sizeof(bool));
     if (!withdraws_all)
         break_cycles(prover);
@@ -402,8 +410,17 @@ static bool has_silent_switch(const struct fabric *fabric)
     return false;
 }
 
-static void prove(struct prover *prover)
+/* Where there is no cycle, as after most repairs, the checker's ranks show it. */
+static bool is_plainly_safe(struct prover *prover)
 {
+    add_old_deps(prover);
+    route_port_cdg_add_all(&prover->both, route_groups_deps(prover->checker));
+    return !route_ranks_find_cycle(prover->checker, &prover->both);
+}
+
+static void break_loops(struct prover *prover)
+{
+    prover->has_more = false;
     add_old_deps(prover);
     if (!(route_port_cdg_add_mfts(&prover->both) || prover->has_more) || !has_cycle(prover))
         return;
@@ -417,13 +434,44 @@ static void prove(struct prover *prover)
         withdraw(prover, true);
 }
 
+static void prove(struct prover *prover)
+{
+    if (is_plainly_safe(prover))
+        return;
+    /* What MFTs have lost since may have closed the cycle. */
+    route_groups_forget(prover->checker);
+
+    struct route_port_cdg final = route_port_cdg_copy(prover->final);
+    route_port_cdg_add_silent_mfts(&final);
+    prover->final = &final;
+    break_loops(prover);
+    prover->final = NULL;
+    route_port_cdg_free(&final);
+}
+
+bool route_loops_with_silent_mfts(const struct route_checker *checker)
+{
+    if (!checker->snapshot)
+        return false;
+
+    struct route_port_cdg both = route_port_cdg_copy(&checker->cdg);
+    bool has_loop = route_port_cdg_add_silent_mfts(&both) && route_ranks_find_cycle(checker, &both);
+
+    route_port_cdg_free(&both);
+    return has_loop;
+}
+
 static struct route_overlap find_directly(const struct route_job *job,
-                                          struct fabric_lft *const *wanted,
-                                          const struct route_port_cdg *cdg)
+                                          struct route_checker *checker,
+                                          struct fabric_lft *const *wanted)
 {
     struct route_overlap overlap = {0};
-    struct prover prover = {
-        .job = job, .fabric = job->fabric, .wanted = wanted, .final = cdg, .overlap = &overlap};
+    struct prover prover = {.job = job,
+                            .fabric = job->fabric,
+                            .wanted = wanted,
+                            .checker = checker,
+                            .final = &checker->cdg,
+                            .overlap = &overlap};
 
     if (!list_changes(&prover))
         return overlap;
@@ -443,20 +491,20 @@ static struct route_overlap find_directly(const struct route_job *job,
 /* The wanted LFTs, except for changed entries that no host will use. Those are dropped, or stay
  * while hosts still use them. */
 static struct fabric_lft **plan_midway(const struct route_job *job,
+                                       const struct route_checker *checker,
                                        struct fabric_lft *const *wanted)
 {
-    const struct fabric *fabric = job->fabric;
-    struct fabric_lft **midway = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
-    struct flows now = flows_create(job);
-    struct flows then = flows_create(job);
+    struct fabric_lft **midway = cs_alloc(job->fabric->node_count, sizeof(struct fabric_lft *));
+    struct flows now = flows_create(job, checker);
+    struct flows then = flows_create(job, checker);
 
-    FABRIC_EACH_NODE(node, fabric)
-        midway[node] = wanted[node] ? fabric_lft_copy(wanted[node]) : NULL;
+    ROUTE_EACH_CHECKED_SWITCH(node, checker)
+        midway[node] = wanted[node] ? fabric_lft_draft(wanted[node]) : NULL;
     for (fabric_lid lid = 1; lid <= job->top; lid++) {
         bool is_followed = false;
 
-        FABRIC_EACH_NODE(node, fabric) {
-            uint8_t held = fabric_lft_exit(fabric_node(fabric, node)->lft, lid);
+        ROUTE_EACH_CHECKED_SWITCH(node, checker) {
+            uint8_t held = fabric_lft_exit(checker->nodes[node].held, lid);
 
             if (!wanted[node] || lid > wanted[node]->top || held == wanted[node]->exits[lid])
                 continue;
@@ -481,34 +529,32 @@ static bool find_by_midway(const struct route_job *job, struct fabric_lft **midw
     const struct fabric *fabric = job->fabric;
     struct fabric_lft **all = cs_alloc(fabric->node_count, sizeof(struct fabric_lft *));
     struct route_job without_trees = *job;
-    struct route_port_cdg cdg = {0};
-    struct route_verdict verdict;
+    struct route_checker checker = {0};
 
     without_trees.trees = (struct route_trees){0};
     FABRIC_EACH_NODE(node, fabric)
         all[node] = midway[node] ? midway[node] : fabric_node(fabric, node)->lft;
-    route_check(&without_trees, all, &verdict, &cdg);
+    route_check_all(&checker, &without_trees, all);
 
-    bool is_sound = !verdict.has_loop && !route_is_cancelled(job);
-    *overlap = is_sound ? find_directly(job, midway, &cdg) : (struct route_overlap){0};
+    bool is_sound = checker.ranks && !route_is_cancelled(job);
+    *overlap = is_sound ? find_directly(job, &checker, midway) : (struct route_overlap){0};
     overlap->midway = midway;
     overlap->node_count = fabric->node_count;
-    route_port_cdg_free(&cdg);
+    route_check_clear(&checker);
     free(all);
     return is_sound;
 }
 
-struct route_overlap route_overlap_find(const struct route_job *job,
-                                        struct fabric_lft *const *wanted,
-                                        const struct route_port_cdg *cdg, bool may_stop_midway)
+struct route_overlap route_overlap_find(const struct route_job *job, struct route_checker *checker,
+                                        struct fabric_lft *const *wanted, bool may_stop_midway)
 {
-    struct route_overlap direct = find_directly(job, wanted, cdg);
+    struct route_overlap direct = find_directly(job, checker, wanted);
     struct route_overlap by_midway;
 
     if (!direct.routes_paused || !may_stop_midway || job->fabric->has_unseen_switches)
         return direct;
 
-    bool is_better = find_by_midway(job, plan_midway(job, wanted), &by_midway) &&
+    bool is_better = find_by_midway(job, plan_midway(job, checker, wanted), &by_midway) &&
                      !by_midway.groups_go_first && by_midway.routes_paused < direct.routes_paused;
     route_overlap_free(is_better ? &direct : &by_midway);
     return is_better ? by_midway : direct;

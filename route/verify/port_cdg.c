@@ -5,6 +5,7 @@
 #include "route/lanes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     WORD_BITS = 64
@@ -22,7 +23,7 @@ struct route_port_cdg route_port_cdg_create(const struct fabric *fabric, unsigne
 
 void route_port_cdg_free(struct route_port_cdg *cdg)
 {
-    free((void *)cdg->exits);
+    free(cdg->exits);
 }
 
 static size_t word_count(const struct route_port_cdg *cdg)
@@ -34,8 +35,22 @@ struct route_port_cdg route_port_cdg_copy(const struct route_port_cdg *cdg)
 {
     struct route_port_cdg copy = *cdg;
 
-    copy.exits = cs_copy((const void *)cdg->exits, word_count(cdg), sizeof(*cdg->exits));
+    copy.exits = cs_copy(cdg->exits, word_count(cdg), sizeof(*cdg->exits));
     return copy;
+}
+
+struct route_port_cdg route_port_cdg_create_like(const struct route_port_cdg *cdg)
+{
+    struct route_port_cdg empty = *cdg;
+
+    empty.exits = cs_alloc(word_count(cdg), sizeof(*cdg->exits));
+    return empty;
+}
+
+void route_port_cdg_add_all(struct route_port_cdg *cdg, const struct route_port_cdg *others)
+{
+    for (size_t i = 0, count = word_count(cdg); i < count; i++)
+        cdg->exits[i] |= others->exits[i];
 }
 
 bool route_port_cdg_is_subset(const struct route_port_cdg *cdg, const struct route_port_cdg *others)
@@ -81,8 +96,8 @@ unsigned route_port_cdg_lane(const struct route_port_cdg *cdg, fabric_port_id be
     return route_lane(cdg->fabric, cdg->lanes, fabric_peer(cdg->fabric, before), out);
 }
 
-static _Atomic uint64_t *word_at(const struct route_port_cdg *cdg, fabric_port_id port,
-                                 unsigned lane, unsigned word)
+static uint64_t *word_at(const struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,
+                         unsigned word)
 {
     return &cdg->exits[((size_t)port * cdg->lanes + lane) * cdg->words + word];
 }
@@ -106,20 +121,16 @@ void route_port_cdg_remove(struct route_port_cdg *cdg, struct route_port_dep dep
         ~(UINT64_C(1) << dep.exit % WORD_BITS);
 }
 
-static void add_bits(struct route_port_cdg *cdg, fabric_port_id port, unsigned lane, unsigned word,
-                     uint64_t bits)
+void route_port_cdg_clear(struct route_port_cdg *cdg, fabric_port_id port)
 {
-    _Atomic uint64_t *exits = word_at(cdg, port, lane, word);
-
-    if (bits & ~atomic_load_explicit(exits, memory_order_relaxed))
-        atomic_fetch_or_explicit(exits, bits, memory_order_relaxed);
+    memset(word_at(cdg, port, 0, 0), 0, (size_t)cdg->lanes * cdg->words * sizeof(*cdg->exits));
 }
 
 void route_port_cdg_set(struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,
                         uint8_t exit)
 {
     if (exit / WORD_BITS < cdg->words)
-        add_bits(cdg, port, lane, exit / WORD_BITS, UINT64_C(1) << exit % WORD_BITS);
+        *word_at(cdg, port, lane, exit / WORD_BITS) |= UINT64_C(1) << exit % WORD_BITS;
 }
 
 void route_port_cdg_set_all(struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,
@@ -130,7 +141,7 @@ void route_port_cdg_set_all(struct route_port_cdg *cdg, fabric_port_id port, uns
 
         for (unsigned exit = first; exit <= last && exit < first + WORD_BITS; exit++)
             bits |= (uint64_t)is_taken[exit] << (exit - first);
-        add_bits(cdg, port, lane, first / WORD_BITS, bits);
+        *word_at(cdg, port, lane, first / WORD_BITS) |= bits;
     }
 }
 
@@ -203,6 +214,8 @@ static void add_mft(struct adding *adding, const struct fabric_node *node)
 {
     unsigned positions = fabric_mft_positions(node);
 
+    if (fabric_is_opaque(node))
+        return;
     for (uint32_t index = 0; index < fabric_table_length(node->tables[FABRIC_MFT]); index++) {
         const struct fabric_mft_block *block = fabric_mft_bound(node, index);
 
@@ -225,7 +238,7 @@ static bool add_mfts(struct adding adding)
     FABRIC_EACH_NODE(id, adding.cdg->fabric) {
         const struct fabric_node *node = fabric_node(adding.cdg->fabric, id);
 
-        if (!fabric_is_opaque(node) && (!adding.among_silent || node->silent))
+        if (!adding.among_silent || node->silent)
             add_mft(&adding, node);
     }
     return adding.any_new;
@@ -234,6 +247,11 @@ static bool add_mfts(struct adding adding)
 bool route_port_cdg_add_mfts(struct route_port_cdg *cdg)
 {
     return add_mfts((struct adding){.cdg = cdg});
+}
+
+void route_port_cdg_add_mft(struct route_port_cdg *cdg, fabric_node_id id)
+{
+    add_mft(&(struct adding){.cdg = cdg}, fabric_node(cdg->fabric, id));
 }
 
 bool route_port_cdg_add_silent_mfts(struct route_port_cdg *cdg)
@@ -281,8 +299,8 @@ static struct channel next_successor(const struct route_port_cdg *cdg, struct fr
     while (!frame->exits_left) {
         if (!frame->next || frame->words_read == cdg->words)
             return none;
-        frame->exits_left = atomic_load(
-            &cdg->exits[index_of(cdg, frame->channel) * cdg->words + frame->words_read++]);
+        frame->exits_left =
+            cdg->exits[index_of(cdg, frame->channel) * cdg->words + frame->words_read++];
     }
 
     unsigned exit =

@@ -11,7 +11,7 @@
 struct route_port_cdg {
     const struct fabric *fabric;
     /* For each lane of each port, the exits of the next switch, as bits. */
-    _Atomic uint64_t *exits;
+    uint64_t *exits;
     unsigned words;
     unsigned lanes;
 };
@@ -31,12 +31,17 @@ static inline uint64_t route_port_dep_key(struct route_port_dep dep)
 }
 
 struct route_port_cdg route_port_cdg_create(const struct fabric *fabric, unsigned lanes);
+/* An empty one of the same size. */
+struct route_port_cdg route_port_cdg_create_like(const struct route_port_cdg *cdg);
 void route_port_cdg_free(struct route_port_cdg *cdg);
 struct route_port_cdg route_port_cdg_copy(const struct route_port_cdg *cdg);
 bool route_port_cdg_has(const struct route_port_cdg *cdg, struct route_port_dep dep);
 /* Returns whether it is new. */
 bool route_port_cdg_add(struct route_port_cdg *cdg, struct route_port_dep dep);
 void route_port_cdg_remove(struct route_port_cdg *cdg, struct route_port_dep dep);
+/* Removes all of the port's. */
+void route_port_cdg_clear(struct route_port_cdg *cdg, fabric_port_id port);
+void route_port_cdg_add_all(struct route_port_cdg *cdg, const struct route_port_cdg *others);
 /* Whether 'others' has every one of them. */
 bool route_port_cdg_is_subset(const struct route_port_cdg *cdg,
                               const struct route_port_cdg *others);
@@ -69,10 +74,12 @@ void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table 
                           void *context);
 /* Adds those of all groups in the switches' MFTs. Returns whether any was new. */
 bool route_port_cdg_add_mfts(struct route_port_cdg *cdg);
+/* The same for the packets that leave one switch. */
+void route_port_cdg_add_mft(struct route_port_cdg *cdg, fabric_node_id id);
 /* The same, but only from one silent switch through another, which no write can take away. */
 bool route_port_cdg_add_silent_mfts(struct route_port_cdg *cdg);
 
-/* Adds a dependency. Any thread may call these two. */
+/* Adds a dependency. Threads may call these two for different ports at once. */
 void route_port_cdg_set(struct route_port_cdg *cdg, fabric_port_id port, unsigned lane,
                         uint8_t exit);
 /* The same for each exit up to 'last' that is taken. */

@@ -3,11 +3,25 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "route/verify/check.h"
-#include "sm/plan/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static struct route_checker *checker_of(struct sm_plan *plan)
+{
+    if (!plan->proof) {
+        plan->proof = cs_alloc(1, sizeof(*plan->proof));
+        plan->proof->checker = route_checker_create();
+    }
+    return plan->proof->checker;
+}
+
+void sm_proof_free(struct sm_proof *proof)
+{
+    if (proof)
+        route_checker_destroy(proof->checker);
+    free(proof);
+}
 
 static bool check(struct sm_plan *plan, struct fabric_lft *const *lfts,
                   struct route_verdict *verdict)
@@ -15,7 +29,7 @@ static bool check(struct sm_plan *plan, struct fabric_lft *const *lfts,
     struct route_job job = sm_routing_job(plan);
 
     job.trees = plan->routes.tables.trees;
-    return route_check(&job, lfts, verdict, &plan->routes.waits);
+    return route_recheck(checker_of(plan), plan->fabric, &job, lfts, verdict);
 }
 
 /* Where a switch cannot be written, the fabric will hold a mixture of old and new LFTs. The routes
@@ -23,24 +37,35 @@ static bool check(struct sm_plan *plan, struct fabric_lft *const *lfts,
 static bool mixture_would_loop(struct sm_plan *plan)
 {
     const struct fabric *fabric = plan->fabric;
-    struct fabric_lft **mixture =
-        cs_copy(plan->routes.tables.by_node, fabric->node_count, sizeof(struct fabric_lft *));
-    struct route_verdict verdict = {0};
-    bool any_frozen = false;
+    struct fabric_lft **mixture = NULL;
+    struct route_verdict verdict;
+    size_t count;
+    const fabric_node_id *switches = route_checker_switches(checker_of(plan), &count);
 
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_lft_is_frozen(fabric_node(fabric, id))) {
-            mixture[id] = fabric_node(fabric, id)->lft;
-            any_frozen = true;
-        }
+    for (size_t i = 0; i < count; i++) {
+        if (!fabric_lft_is_frozen(fabric_node(fabric, switches[i])))
+            continue;
+        if (!mixture)
+            mixture = cs_copy(plan->routes.tables.by_node, fabric->node_count,
+                              sizeof(struct fabric_lft *));
+        mixture[switches[i]] = fabric_node(fabric, switches[i])->lft;
     }
-    if (any_frozen) {
-        check(plan, mixture, &verdict);
-        if (route_port_cdg_add_silent_mfts(&plan->routes.waits))
-            verdict.has_loop = route_port_cdg_find_cycle(&plan->routes.waits) != FABRIC_NONE;
-    }
+    if (!mixture)
+        return false;
+    check(plan, mixture, &verdict);
     free(mixture);
-    return verdict.has_loop;
+    return verdict.has_loop || route_loops_with_silent_mfts(checker_of(plan));
+}
+
+struct route_checker *sm_current_checker(struct sm_plan *plan)
+{
+    struct route_verdict verdict;
+
+    if (route_checker_follow(checker_of(plan), plan->fabric))
+        return checker_of(plan);
+    check(plan, plan->routes.tables.by_node, &verdict);
+    mixture_would_loop(plan);
+    return route_checker_follow(checker_of(plan), plan->fabric) ? checker_of(plan) : NULL;
 }
 
 static void route_around_frozen_switches(struct sm_plan *plan)
@@ -76,6 +101,11 @@ bool sm_verify_routes(struct sm_plan *plan)
     struct route_tables *tables = &plan->routes.tables;
     struct sm_routing *routing = &plan->routing;
 
+    if (plan->proof && plan->proof->differs)
+        fabric_findings_add(plan->findings, FABRIC_FAULT, FINDING_CHECK_DIFFERS,
+                            "the full check of the LFTs disagreed with the incremental one about "
+                            "%s; all were checked again. Please report this bug",
+                            plan->proof->difference.message);
     if (!sm_check_routes(plan))
         return false;
 
@@ -104,9 +134,4 @@ bool sm_verify_routes(struct sm_plan *plan)
     memcpy(routing->description, tables->description, sizeof(routing->description));
     plan->routes.state = SM_ROUTES_VERIFIED;
     return true;
-}
-
-void sm_proof_free(struct sm_proof *proof)
-{
-    free(proof);
 }

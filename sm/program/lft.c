@@ -3,10 +3,10 @@
 
 #include "cs/alloc.h"
 #include "fabric/levels.h"
-#include "route/unicast.h"
-#include "route/verify/check.h"
+#include "route/transition.h"
 #include "sm/admission/admission.h"
 #include "sm/discover/discover.h"
+#include "sm/plan/verify.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,14 +24,22 @@ struct transition {
         WITHDRAWING,
         MOVING,
     } phase;
-    bool includes_stuck;        /* switches that refused their last write */
-    bool has_failed;            /* at another switch than those */
-    bool has_withdrawn;         /* entries, since old and new together could loop */
-    bool *is_writing;           /* for each node */
-    struct fabric_lft **wanted; /* borrowed; NULL for nodes that are not written */
-    struct route_overlap overlap;
+    bool includes_stuck; /* switches that refused their last write */
+    bool has_failed;     /* at another switch than those */
+    bool has_withdrawn;  /* entries, since old and new together could loop */
     struct sm_mft_plan groups;
     struct fabric_levels rewrites; /* the switches that are yet to be looked at for one */
+
+    /* For the leg under way. */
+    struct fabric_lft **wanted; /* borrowed; NULL for nodes that are not written */
+    struct route_overlap overlap;
+    struct route_waves *waves;
+    struct fabric_changes waiting, writing; /* the switches that have something to do */
+    bool any_put_off;                       /* to the last leg, as they are stuck */
+
+    struct fabric_changes written; /* in any leg */
+    struct fabric_lft **shortened; /* for switches that cannot hold all LIDs */
+    size_t shortened_count, shortened_room;
 };
 
 static struct transition *transition_of(const struct sm_sweep *sweep)
@@ -39,17 +47,10 @@ static struct transition *transition_of(const struct sm_sweep *sweep)
     return sweep->state;
 }
 
-enum progress {
-    UNTOUCHED,
-    WRITING,
-    FAILED, /* no more blocks are tried in this sweep */
-};
-
-static enum progress progress_of(const struct sm_sweep *sweep, fabric_node_id id)
+/* No more of its blocks are then tried in this sweep. */
+static bool has_failed(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    if (fabric_node(sweep->fabric, id)->failed_tables & FABRIC_FAILED_LFT)
-        return FAILED;
-    return transition_of(sweep)->is_writing[id] ? WRITING : UNTOUCHED;
+    return fabric_node(sweep->fabric, id)->failed_tables & FABRIC_FAILED_LFT;
 }
 
 static uint8_t *block_of(const struct sm_sweep *sweep, struct sm_call call)
@@ -88,21 +89,12 @@ static const struct sm_op set_block = {
 
 static bool can_start(const struct sm_sweep *sweep, fabric_node_id id)
 {
-    return transition_of(sweep)->wanted[id] && progress_of(sweep, id) == UNTOUCHED;
-}
-
-static struct fabric_lft *own_table(struct fabric_node *node)
-{
-    struct fabric_lft *shared = node->lft;
-
-    node->lft = fabric_lft_copy(shared);
-    fabric_lft_release(shared);
-    return node->lft;
+    return fabric_changes_have(&transition_of(sweep)->waiting, id) && !has_failed(sweep, id);
 }
 
 static void start_rewrite(struct sm_sweep *sweep, fabric_node_id id)
 {
-    struct fabric_lft *table = own_table(fabric_edit_node(sweep->fabric, id));
+    struct fabric_lft *table = route_waves_edit(transition_of(sweep)->waves, id);
 
     memset(table->confirmed, false, table->block_count);
     if (sm_ends_adaptive_routing(sweep))
@@ -111,58 +103,49 @@ static void start_rewrite(struct sm_sweep *sweep, fabric_node_id id)
 
 static void start_transition(struct sm_sweep *sweep, fabric_node_id id)
 {
-    struct fabric_node *node = fabric_edit_node(sweep->fabric, id);
-    struct fabric_lft *present = node->lft;
+    struct transition *transition = sweep->state;
 
-    node->lft = route_transition_start(present, transition_of(sweep)->wanted[id]);
-    node->lft_stuck = false;
-    transition_of(sweep)->is_writing[id] = true;
-    fabric_lft_release(present);
-    if (node->wanted.rewrite == FABRIC_REWRITE_DUE)
+    route_waves_start(transition->waves, id);
+    fabric_changes_remove(&transition->waiting, id);
+    fabric_changes_add(&transition->writing, id);
+    fabric_changes_add(&transition->written, id);
+    if (fabric_node(sweep->fabric, id)->lft_stuck)
+        fabric_edit_node(sweep->fabric, id)->lft_stuck = false;
+    if (fabric_node(sweep->fabric, id)->wanted.rewrite == FABRIC_REWRITE_DUE)
         start_rewrite(sweep, id);
-}
-
-/* Routes keep waiting for a switch whose write has just failed. The next sweep plans around it. */
-static void advance_transition(struct sm_sweep *sweep)
-{
-    struct fabric_lft **wanted = cs_alloc(sweep->fabric->node_count, sizeof(struct fabric_lft *));
-
-    FABRIC_EACH_NODE(id, sweep->fabric)
-        wanted[id] = progress_of(sweep, id) != UNTOUCHED ? transition_of(sweep)->wanted[id] : NULL;
-    route_transition_step(sweep->fabric, wanted);
-    free(wanted);
 }
 
 /* Returns whether there were any. */
 static bool write_unconfirmed_blocks(struct sm_sweep *sweep, fabric_node_id id)
 {
     const struct fabric_node *node = fabric_node(sweep->fabric, id);
+    const bool *first = node->lft->confirmed;
+    const bool *end = first + node->lft->top / FABRIC_LFT_BLOCK + 1;
     bool any = false;
 
-    for (uint32_t block = 0; block <= node->lft->top / FABRIC_LFT_BLOCK; block++) {
-        if (!node->lft->confirmed[block]) {
-            sm_ask(sweep, &set_block, node->first_port, block);
-            any = true;
-        }
+    for (const bool *at = first; (at = memchr(at, false, (size_t)(end - at))); at++) {
+        sm_ask(sweep, &set_block, node->first_port, (uint32_t)(at - first));
+        any = true;
     }
     return any;
 }
 
 static void start_transitions(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, &transition_of(sweep)->waiting) {
         if (can_start(sweep, id))
             start_transition(sweep, id);
     }
 }
 
-/* Returns whether there was anything to write. */
+/* Returns whether there was anything to write. Routes keep waiting for a switch whose write has
+ * failed. The next sweep plans around it. */
 static bool write_wave(struct sm_sweep *sweep)
 {
     bool writing = false;
 
-    FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (progress_of(sweep, id) == WRITING)
+    FABRIC_EACH_CHANGED_NODE(id, &transition_of(sweep)->writing) {
+        if (!has_failed(sweep, id))
             writing |= write_unconfirmed_blocks(sweep, id);
     }
     return writing;
@@ -178,15 +161,16 @@ static bool waits_for_rewrite(const struct sm_sweep *sweep, fabric_node_id id)
 /* Returns whether any is left. */
 static bool review_rewrites(struct sm_sweep *sweep)
 {
-    bool any = false;
-
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, &transition_of(sweep)->writing) {
         if (fabric_node(sweep->fabric, id)->wanted.rewrite == FABRIC_REWRITE_DUE &&
-            progress_of(sweep, id) == WRITING)
+            !has_failed(sweep, id))
             fabric_edit_node(sweep->fabric, id)->wanted.rewrite = FABRIC_REWRITTEN;
-        any |= waits_for_rewrite(sweep, id);
     }
-    return any;
+    FABRIC_EACH_CHANGED_NODE(id, &transition_of(sweep)->waiting) {
+        if (waits_for_rewrite(sweep, id))
+            return true;
+    }
+    return false;
 }
 
 /* A switch's first block may end its adaptive routing, and put the stale rest into force. So only
@@ -224,69 +208,106 @@ static bool is_writable(const struct sm_sweep *sweep, fabric_node_id id)
            sweep->plan->routes.tables.by_node[id];
 }
 
-static bool waits_for_its_turn(const struct sm_sweep *sweep, fabric_node_id id)
-{
-    return fabric_node(sweep->fabric, id)->lft_stuck && !transition_of(sweep)->includes_stuck;
-}
-
 static struct fabric_lft *fit_to_capacity(struct sm_sweep *sweep, fabric_node_id id)
 {
-    struct fabric_lft *whole = sweep->plan->routes.tables.by_node[id];
+    struct transition *transition = sweep->state;
+    struct fabric_lft *table = sweep->plan->routes.tables.by_node[id];
     uint32_t capacity = fabric_node(sweep->fabric, id)->switch_info.lft_capacity;
 
-    if (whole->top >= capacity) {
-        sweep->plan->routes.tables.by_node[id] = fabric_lft_copy(whole);
-        sweep->plan->routes.tables.by_node[id]->top = capacity - 1;
-        fabric_lft_release(whole);
-    }
-    return sweep->plan->routes.tables.by_node[id];
+    if (sweep->plan->top < capacity)
+        return table;
+    table = fabric_lft_draft(table);
+    table->top = CS_MIN(table->top, capacity - 1);
+    *CS_APPEND(transition->shortened, transition->shortened_count, transition->shortened_room) =
+        table;
+    return table;
 }
 
-static void prove(struct sm_sweep *sweep)
+static void end_leg(struct transition *transition)
+{
+    route_waves_destroy(transition->waves);
+    route_overlap_free(&transition->overlap);
+    sm_mft_plan_free(&transition->groups);
+    fabric_changes_free(&transition->waiting);
+    fabric_changes_free(&transition->writing);
+    free(transition->wanted);
+}
+
+static void choose_tables(struct sm_sweep *sweep, const fabric_node_id *switches, size_t count)
+{
+    struct transition *transition = sweep->state;
+
+    transition->wanted = cs_alloc(sweep->fabric->node_count, sizeof(struct fabric_lft *));
+    transition->any_put_off = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_writable(sweep, switches[i]))
+            continue;
+        if (fabric_node(sweep->fabric, switches[i])->lft_stuck && !transition->includes_stuck)
+            transition->any_put_off = true;
+        else
+            transition->wanted[switches[i]] = fit_to_capacity(sweep, switches[i]);
+    }
+}
+
+static void find_work(struct sm_sweep *sweep, const fabric_node_id *switches, size_t count)
+{
+    struct transition *transition = sweep->state;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct fabric_node *node = fabric_node(sweep->fabric, switches[i]);
+
+        if (transition->wanted[switches[i]] &&
+            (node->lft_stuck || node->wanted.rewrite == FABRIC_REWRITE_DUE ||
+             !route_waves_is_settled(transition->waves, switches[i])))
+            fabric_changes_add(&transition->waiting, switches[i]);
+    }
+}
+
+/* False if the SM is cancelled. */
+static bool prove(struct sm_sweep *sweep)
 {
     struct transition *transition = sweep->state;
     struct route_job job = sm_routing_job(sweep->plan);
+    struct route_checker *checker = sm_current_checker(sweep->plan);
     bool is_midway = transition->overlap.midway != NULL;
+    size_t count;
 
-    free(transition->wanted);
-    route_overlap_free(&transition->overlap);
-    transition->wanted = cs_alloc(sweep->fabric->node_count, sizeof(struct fabric_lft *));
-    FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (is_writable(sweep, id) && !waits_for_its_turn(sweep, id))
-            transition->wanted[id] = fit_to_capacity(sweep, id);
-        transition->is_writing[id] = false;
-    }
-    sm_mft_plan_free(&transition->groups);
-    transition->overlap = route_overlap_find(&job, transition->wanted, &sweep->plan->routes.waits,
+    if (!checker)
+        return false;
+
+    const fabric_node_id *switches = route_checker_switches(checker, &count);
+    end_leg(transition);
+    choose_tables(sweep, switches, count);
+    transition->overlap = route_overlap_find(&job, checker, transition->wanted,
                                              !is_midway && !transition->includes_stuck);
     if (transition->overlap.midway)
         memcpy(transition->wanted, transition->overlap.midway,
                sweep->fabric->node_count * sizeof(struct fabric_lft *));
+    transition->waves = route_waves_create(sweep->fabric, checker, transition->wanted);
+    find_work(sweep, switches, count);
+    transition->phase = PRUNING;
+    return true;
 }
 
 static void withdraw(struct sm_sweep *sweep)
 {
     const struct route_overlap *overlap = &transition_of(sweep)->overlap;
-    bool *is_owned = cs_alloc(sweep->fabric->node_count, sizeof(bool));
 
     for (size_t i = 0; i < overlap->count; i++) {
         struct route_entry entry = overlap->withdrawals[i];
-        struct fabric_node *node = fabric_edit_node(sweep->fabric, entry.node);
-        struct fabric_lft *table = is_owned[entry.node] ? node->lft : own_table(node);
+        struct fabric_lft *table = route_waves_edit(transition_of(sweep)->waves, entry.node);
         uint32_t block = entry.lid / FABRIC_LFT_BLOCK;
 
-        is_owned[entry.node] = true;
         table->exits[entry.lid] = FABRIC_NO_EXIT;
         /* The bytes are made when it is sent, so one request takes all of the block's. */
         if (table->confirmed[block])
-            sm_ask(sweep, &set_block, node->first_port, block);
+            sm_ask(sweep, &set_block, fabric_node(sweep->fabric, entry.node)->first_port, block);
         table->confirmed[block] = false;
     }
     transition_of(sweep)->has_withdrawn |= overlap->count > 0;
     *sweep->parts.overlaps += overlap->count > 0;
     *sweep->parts.routes_paused += overlap->routes_paused;
     sweep->written.routes_paused += overlap->routes_paused;
-    free(is_owned);
 }
 
 static bool has_withdrawn_all(const struct sm_sweep *sweep)
@@ -294,7 +315,7 @@ static bool has_withdrawn_all(const struct sm_sweep *sweep)
     const struct route_overlap *overlap = &transition_of(sweep)->overlap;
 
     for (size_t i = 0; i < overlap->count; i++) {
-        if (progress_of(sweep, overlap->withdrawals[i].node) == FAILED)
+        if (has_failed(sweep, overlap->withdrawals[i].node))
             return false;
     }
     return true;
@@ -305,10 +326,6 @@ static bool clear_the_way(struct sm_sweep *sweep)
 {
     struct transition *transition = sweep->state;
 
-    if (transition->phase == PROVING) {
-        prove(sweep);
-        transition->phase = PRUNING;
-    }
     if (transition->phase == PRUNING) {
         if (transition->overlap.groups_go_first &&
             sm_prune_mfts(sweep, &transition->groups, transition->wanted))
@@ -335,7 +352,7 @@ static bool move(struct sm_sweep *sweep)
     /* A withdrawn entry must not come back before those that the plan drops are gone. */
     if (follows_withdrawal && write_wave(sweep))
         return true;
-    advance_transition(sweep);
+    route_waves_step(transition_of(sweep)->waves);
     return write_wave(sweep);
 }
 
@@ -344,14 +361,11 @@ static bool move(struct sm_sweep *sweep)
 static bool begin_next_leg(struct sm_sweep *sweep)
 {
     struct transition *transition = sweep->state;
-    bool any_stuck = false;
 
     if (transition->has_failed)
         return false;
     if (!transition->overlap.midway) {
-        FABRIC_EACH_NODE(id, sweep->fabric)
-            any_stuck |= is_writable(sweep, id) && waits_for_its_turn(sweep, id);
-        if (!any_stuck || !sm_check_routes(sweep->plan))
+        if (!transition->any_put_off || !sm_check_routes(sweep->plan))
             return false;
         transition->includes_stuck = true;
     }
@@ -363,7 +377,6 @@ static enum sm_step begin(struct sm_sweep *sweep)
 {
     struct sm_plan *plan = sweep->plan;
 
-    transition_of(sweep)->is_writing = cs_alloc(sweep->fabric->node_count, sizeof(bool));
     plan->routing.is_midway = true;
     if (!plan->routes.by_choice && !plan->routing.bringing_up)
         sweep->written.routes_moved += plan->routes.tables.routes_moved;
@@ -377,7 +390,7 @@ static enum sm_step write_lfts(struct sm_sweep *sweep)
     /* Between two waves every route works, unless some are paused, so balancing can stop there. */
     sweep->gave_way =
         sm_is_to_give_way(sweep) && !transition->has_withdrawn && !transition->overlap.midway;
-    if (sweep->gave_way)
+    if (sweep->gave_way || (transition->phase == PROVING && !prove(sweep)))
         return SM_STOP;
     if (clear_the_way(sweep))
         return SM_AGAIN;
@@ -392,10 +405,10 @@ static enum sm_step write_lfts(struct sm_sweep *sweep)
 
 static enum sm_step conclude(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, &transition_of(sweep)->written) {
         const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
-        if (progress_of(sweep, id) == WRITING && fabric_hides_forwarding(node) &&
+        if (!has_failed(sweep, id) && fabric_hides_forwarding(node) &&
             node->wanted.rewrite != FABRIC_REWRITE_DUE)
             sm_lid_cache_note_table(sweep->plan->lid_cache,
                                     fabric_port(sweep->fabric, node->first_port)->guid, true);
@@ -413,10 +426,11 @@ static void free_transition(void *state)
 {
     struct transition *transition = state;
 
-    free(transition->is_writing);
-    free(transition->wanted);
-    route_overlap_free(&transition->overlap);
-    sm_mft_plan_free(&transition->groups);
+    end_leg(transition);
+    for (size_t i = 0; i < transition->shortened_count; i++)
+        fabric_lft_release(transition->shortened[i]);
+    free(transition->shortened);
+    fabric_changes_free(&transition->written);
     fabric_levels_free(&transition->rewrites);
 }
 

@@ -246,6 +246,7 @@ void rig_kill(struct manager *manager)
     *slot_of(manager->rig, manager) = NULL;
     sim_close(manager->client);
     manager->rig->routes_paused += counted(manager->env.counters, "route.paused");
+    assert_int_equal(counted(manager->env.counters, "check.differences"), 0);
     fabric_release(manager->report.fabric);
     sm_destroy(manager->sm);
     sa_destroy(manager->sa);

@@ -1,6 +1,6 @@
 /* Between the old tables and the new, no working route breaks and no credit loop forms. */
 #include "fabric/walk.h"
-#include "route/unicast.h"
+#include "route/transition.h"
 #include "tests/support/build.h"
 #include "tests/support/route_fixture.h"
 #include "tests/support/testing.h"
@@ -62,34 +62,40 @@ static unsigned deliver(struct passage *passage, unsigned percent)
     return delivered;
 }
 
-static void change_in_waves(struct route_fixture *fixture, enum route_mode mode,
-                            struct cs_random *random)
+static void change_in_waves(struct route_fixture *fixture, struct route_checker *checker,
+                            enum route_mode mode, struct cs_random *random)
 {
     struct fabric *fabric = fixture->fabric;
     struct passage passage = {fixture, random, fabric_copy(fabric),
                               cs_alloc(fabric->node_count, fixture->job.top + 1)};
 
     route_fixture_plan_and_assert(fixture, mode);
+    assert_true(
+        route_recheck(checker, fabric, &fixture->job, fixture->plan.by_node, &fixture->verdict));
+
+    struct route_waves *waves = route_waves_create(fabric, checker, fixture->plan.by_node);
     FABRIC_EACH_NODE(id, fabric) {
         struct fabric_lft *present = fabric_node(fabric, id)->lft;
 
         if (!present)
             continue;
-        fabric_lft_release(fabric_node(passage.seen, id)->lft);
         fabric_edit_node(passage.seen, id)->lft = fabric_lft_copy(present);
-        fabric_edit_node(fabric, id)->lft =
-            route_transition_start(present, fixture->plan.by_node[id]);
         fabric_lft_release(present);
+        if (!route_waves_is_settled(waves, id))
+            route_waves_start(waves, id);
     }
     assert_sound(&passage);
     do
-        route_transition_step(fabric, fixture->plan.by_node);
+        route_waves_step(waves);
     while (deliver(&passage, 50) + deliver(&passage, 100));
     FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_node(fabric, id)->lft)
-            assert_memory_equal(fabric_node(passage.seen, id)->lft->exits,
-                                fixture->plan.by_node[id]->exits, fixture->job.top + 1);
+        if (!fabric_node(fabric, id)->lft)
+            continue;
+        assert_memory_equal(fabric_node(passage.seen, id)->lft->exits,
+                            fixture->plan.by_node[id]->exits, fixture->job.top + 1);
+        assert_ptr_equal(fabric_node(fabric, id)->lft, fixture->plan.by_node[id]);
     }
+    route_waves_destroy(waves);
     fabric_release(passage.seen);
     free(passage.worked);
 }
@@ -109,6 +115,7 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
         struct route_fixture fixture =
             route_fixture_create(generate(shapes[seed % CS_COUNT(shapes)], seed, 0), 0);
         struct cs_random random = {seed};
+        struct route_checker *checker = route_checker_create();
         fabric_port_id ends[CUTS][2];
 
         fixture.keeps_cache = seed % 2;
@@ -118,14 +125,15 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
             ends[cut][0] = route_fixture_any_trunk(&fixture, &random);
             ends[cut][1] = fabric_peer(fixture.fabric, ends[cut][0]);
             fabric_unlink(fixture.fabric, ends[cut][0]);
-            change_in_waves(&fixture, ROUTE_REPAIR, &random);
+            change_in_waves(&fixture, checker, ROUTE_REPAIR, &random);
             unavoidable += fixture.plan.overlap_may_loop;
         }
         for (unsigned cut = 0; cut < CUTS; cut++)
             fabric_link(fixture.fabric, ends[cut][0], ends[cut][1]);
-        change_in_waves(&fixture, ROUTE_REPAIR, &random);
-        change_in_waves(&fixture, ROUTE_DRIFT, &random);
+        change_in_waves(&fixture, checker, ROUTE_REPAIR, &random);
+        change_in_waves(&fixture, checker, ROUTE_DRIFT, &random);
         assert_false(fixture.plan.overlap_may_loop);
+        route_checker_destroy(checker);
         route_fixture_destroy(&fixture);
     }
     assert_in_range(unavoidable, 0, SEEDS * CUTS / 10);
