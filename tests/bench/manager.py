@@ -42,7 +42,7 @@ def targets(bring_up: float, memory: float | None, link_down: float,
     ]
 
 
-SHAPES = {"ft3:24": targets(3, None, 50, 4200), "ft3:36": targets(5, 4, 100, None)}
+SHAPES = {"ft3:24": targets(3, None, 300, 4200), "ft3:36": targets(5, 4, 1000, None)}
 
 Runs = list[dict[str, Figures]]
 
