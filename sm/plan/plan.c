@@ -1,7 +1,6 @@
 #include "sm/plan/plan.h"
 
 #include "sm/plan/hints.h"
-#include "sm/plan/reload.h"
 #include "sm/plan/verify.h"
 
 #include <stdlib.h>
@@ -32,12 +31,4 @@ void sm_revisit(struct sm_plan *plan, fabric_port_id port)
 {
     fabric_edit_node_of(plan->fabric, port)->wanted.revisit = true;
     fabric_changes_add(plan->changes, fabric_port(plan->fabric, port)->node);
-}
-
-void sm_plan_reconfigure(struct sm_plan *plan, struct fabric *fabric, const struct config *next)
-{
-    struct fabric_changes changes = {0};
-
-    sm_plan_reload(plan, fabric, &changes, next, SM_DOUBT_FIRM);
-    fabric_changes_free(&changes);
 }

@@ -22,14 +22,23 @@ struct reading {
     uint64_t trial_ends; /* by the calendar, or 0 */
 };
 
+/* Writing out thousands of partitions takes long. So the thread that has read the file does it,
+ * without the lock, and the sweep need not. */
+struct file {
+    struct config config;
+    char *text; /* of its policy */
+    uint64_t digest;
+    struct sm_config_digest sections;
+};
+
 struct sm_policy {
     struct store *store;
     const struct cs_log *log;
     cs_time calendar;
 
     pthread_mutex_t lock;
-    struct config own; /* the file's, unless a trial was rolled back */
-    uint64_t own_digest, empty_digest;
+    struct file own; /* unless a trial was rolled back, what the file holds */
+    uint64_t empty_digest;
     struct reading reading;
 
     uint64_t version; /* of the store, that the rest goes by */
@@ -117,8 +126,8 @@ static void read_subnet(struct sm_policy *policy)
     char *text = is_whole(policy) ? NULL : sm_policy_text_get(policy->store, wanted);
     const struct policy *found = policy_built_in();
 
-    if (text && wanted.digest == policy->own_digest)
-        found = policy_share(policy->own.policy);
+    if (text && wanted.digest == policy->own.digest)
+        found = policy_share(policy->own.config.policy);
     else if (policy->edition.number)
         found = parse(text);
     if (found) {
@@ -132,9 +141,9 @@ static void read_subnet(struct sm_policy *policy)
 static void compose(struct sm_policy *policy, bool settings_are_new)
 {
     bool by_file = file_waits(policy) || !policy->subnet_digest;
-    struct config next =
-        by_file ? succeed(policy, &policy->own) : config_with_policy(&policy->own, policy->subnet);
-    uint64_t digest = by_file ? policy->own_digest : policy->subnet_digest;
+    struct config next = by_file ? succeed(policy, &policy->own.config)
+                                 : config_with_policy(&policy->own.config, policy->subnet);
+    uint64_t digest = by_file ? policy->own.digest : policy->subnet_digest;
 
     if (!by_file)
         next.undoes_partitions = policy->edition.text.undoes_partitions;
@@ -192,11 +201,24 @@ static uint64_t digest_of(const struct policy *policy)
     return digest;
 }
 
-static void take_own(struct sm_policy *policy, const struct config *config)
+static struct file file_of(const struct config *config)
 {
-    config_release(&policy->own);
-    policy->own = config_share(config);
-    policy->own_digest = digest_of(config->policy);
+    char *text = config_write_policy(config->policy);
+
+    return (struct file){config_share(config), text, store_name_text(text).digest,
+                         sm_config_digest_of(config)};
+}
+
+static void free_file(struct file *file)
+{
+    config_release(&file->config);
+    free(file->text);
+}
+
+static bool is_as_in_file(const struct sm_policy *policy, const struct policy *other)
+{
+    return other == policy->own.config.policy ||
+           (other == policy->subnet && policy->subnet_digest == policy->own.digest);
 }
 
 static void note_file(struct sm_policy *policy, bool is_order, cs_time trial_ends)
@@ -205,14 +227,14 @@ static void note_file(struct sm_policy *policy, bool is_order, cs_time trial_end
 
     /* A file that was behind, and has been brought to a version that is past, is still behind. */
     bool is_late_copy = reading->digest != policy->edition.text.digest &&
-                        policy_version_once_had(&policy->edition.version, policy->own_digest);
+                        policy_version_once_had(&policy->edition.version, policy->own.digest);
 
-    if (policy->own.is_from_file && (is_order || reading->digest != policy->own_digest))
-        *reading = (struct reading){policy->own_digest, is_order || !is_late_copy,
+    if (policy->own.config.is_from_file && (is_order || reading->digest != policy->own.digest))
+        *reading = (struct reading){policy->own.digest, is_order || !is_late_copy,
                                     policy_version_id(&policy->edition.version), 0};
     if (trial_ends)
         reading->trial_ends = policy->calendar + trial_ends;
-    reading->waits &= policy->own.is_from_file;
+    reading->waits &= policy->own.config.is_from_file;
 }
 
 struct sm_policy *sm_policy_create(const struct sm_env *env)
@@ -226,11 +248,11 @@ struct sm_policy *sm_policy_create(const struct sm_env *env)
                                  .subnet = policy_built_in()};
     pthread_mutex_init(&policy->lock, NULL);
     policy->empty_digest = digest_of(policy->subnet);
-    take_own(policy, &env->config);
+    policy->own = file_of(&env->config);
     catch_up(policy);
     /* A file that is seen for the first time may be of any age. */
     if (!store_get_numbers(env->store, STORE_FILE, STORE_KEY(FILE_KEY), reading, sizeof(*reading)))
-        reading->digest = policy->own_digest;
+        reading->digest = policy->own.digest;
     note_file(policy, false, 0);
     save_reading(policy);
     compose(policy, true);
@@ -239,7 +261,7 @@ struct sm_policy *sm_policy_create(const struct sm_env *env)
 
 void sm_policy_destroy(struct sm_policy *policy)
 {
-    config_release(&policy->own);
+    free_file(&policy->own);
     policy_release(policy->subnet);
     config_release(&policy->in_force);
     pthread_mutex_destroy(&policy->lock);
@@ -249,8 +271,12 @@ void sm_policy_destroy(struct sm_policy *policy)
 void sm_policy_reload(struct sm_policy *policy, const struct config *config,
                       struct sm_reload reload, bool is_master)
 {
+    struct file file = file_of(config);
+
     enter(policy);
-    take_own(policy, config);
+
+    struct file replaced = policy->own;
+    policy->own = file;
     if (reload.rolls_back)
         policy->reading.waits = false;
     else
@@ -258,6 +284,7 @@ void sm_policy_reload(struct sm_policy *policy, const struct config *config,
     save_reading(policy);
     compose(policy, true);
     leave(policy);
+    free_file(&replaced);
 }
 
 struct config sm_policy_config(struct sm_policy *policy)
@@ -265,6 +292,19 @@ struct config sm_policy_config(struct sm_policy *policy)
     enter(policy);
     struct config config = config_share(&policy->in_force);
     leave(policy);
+    return config;
+}
+
+struct config sm_policy_digested(struct sm_policy *policy, struct sm_config_digest *digest)
+{
+    enter(policy);
+    struct config config = config_share(&policy->in_force);
+    bool is_known = is_as_in_file(policy, config.policy);
+    *digest = policy->own.sections;
+    leave(policy);
+
+    if (!is_known)
+        *digest = sm_config_digest_of(&config);
     return config;
 }
 
@@ -297,14 +337,14 @@ struct sm_policy_status sm_policy_status(struct sm_policy *policy)
     struct sm_policy_status status = {
         .number = edition->number,
         .trial_ends = trial_ends ? trial_ends - policy->calendar : 0,
-        .file_waits = waits && policy->own_digest != edition->text.digest,
+        .file_waits = waits && policy->own.digest != edition->text.digest,
         .is_closed = policy_partition_count(in_force->policy) == 1 &&
                      !policy_is_open(in_force->policy) &&
-                     !policy_has_partitions(policy->own.policy),
+                     !policy_has_partitions(policy->own.config.policy),
         .is_applied = edition->is_applied,
         .doubt = waits ? SM_NO_DOUBT : (enum sm_doubt)CS_MIN(edition->doubt, SM_DOUBT_FIRM),
     };
-    status.file_differs = policy->in_force_digest != policy->own_digest && !status.is_closed;
+    status.file_differs = policy->in_force_digest != policy->own.digest && !status.is_closed;
     leave(policy);
     return status;
 }
@@ -327,12 +367,19 @@ void sm_policy_confirm(struct sm_policy *policy, bool is_master)
     leave(policy);
 }
 
+static char *text_of_subnet(const struct sm_policy *policy)
+{
+    char *text = is_whole(policy) ? sm_policy_text_get(policy->store, policy->edition.text) : NULL;
+
+    return text ? text : config_write_policy(policy->subnet);
+}
+
 /* Returns the text that is to come back, unless the store has it already. A second change joins the
  * trial of the first. */
 static char *begin_trial(struct sm_policy *policy, uint64_t today)
 {
     struct sm_edition *edition = &policy->edition;
-    char *confirmed = edition->trial_ends ? NULL : config_write_policy(policy->subnet);
+    char *confirmed = edition->trial_ends ? NULL : text_of_subnet(policy);
     bool was_plain = !policy_has_partitions(policy->subnet) &&
                      (edition->text.undoes_partitions ||
                       sm_fact(policy->store, SM_FACT_TENANTS) == SM_TENANTS_NONE);
@@ -348,15 +395,19 @@ static char *begin_trial(struct sm_policy *policy, uint64_t today)
 static void enact_file(struct sm_policy *policy, uint64_t today)
 {
     struct sm_edition *edition = &policy->edition;
-    char *text = config_write_policy(policy->in_force.policy);
-    char *before = config_write_policy(policy->subnet);
-    bool is_change = strcmp(text, before) != 0 || !is_whole(policy);
+    bool is_own = is_as_in_file(policy, policy->in_force.policy);
+    char *text =
+        is_own ? cs_strdup(policy->own.text) : config_write_policy(policy->in_force.policy);
+    struct sm_policy_text name = sm_policy_text_of(text, policy->in_force.undoes_partitions);
+    bool is_change =
+        !is_whole(policy) ||
+        name.digest != (policy->subnet_digest ? policy->subnet_digest : policy->empty_digest);
     char *confirmed = NULL;
 
     if (file_waits(policy) && policy->reading.trial_ends && (is_change || edition->trial_ends))
         confirmed = begin_trial(policy, today);
     if (is_change) {
-        sm_edition_advance(edition, sm_policy_text_of(text, policy->in_force.undoes_partitions));
+        sm_edition_advance(edition, name);
         cs_log(policy->log, CS_LOG_INFO,
                "the file's policy is now the subnet's, as version %" PRIu64, edition->number);
     }
@@ -367,7 +418,6 @@ static void enact_file(struct sm_policy *policy, uint64_t today)
     save_reading(policy);
     compose(policy, false);
     free(confirmed);
-    free(before);
     free(text);
 }
 
@@ -413,7 +463,7 @@ cs_time sm_policy_lead(struct sm_policy *policy, cs_time now)
     uint64_t today = policy->calendar + now;
 
     enter(policy);
-    if (file_waits(policy) || (!edition->number && policy->own_digest != policy->empty_digest))
+    if (file_waits(policy) || (!edition->number && policy->own.digest != policy->empty_digest))
         enact_file(policy, today);
     /* The clock of the host that began the trial may be ahead. */
     if (edition->trial_ends > today + edition->trial_length) {

@@ -6,6 +6,7 @@
 
 #include "sm/env.h"
 #include "sm/policy/edition.h"
+#include "sm/sync/wire.h"
 
 struct sm_policy;
 
@@ -24,6 +25,8 @@ void sm_policy_reload(struct sm_policy *policy, const struct config *config,
 
 /* The config by which this SM runs, or would as master. The caller releases it. */
 struct config sm_policy_config(struct sm_policy *policy);
+/* The same, with its digest, which is mostly at hand. */
+struct config sm_policy_digested(struct sm_policy *policy, struct sm_config_digest *digest);
 /* Changes whenever that does. */
 uint64_t sm_policy_serial(struct sm_policy *policy);
 

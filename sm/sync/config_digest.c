@@ -61,7 +61,8 @@ struct sm_config_digest sm_config_digest_of(const struct config *config)
 
     for (size_t i = 0; i < SM_SECTIONS; i++)
         streams[i] = cs_stream_open(&texts[i], &sizes[i]);
-    config_each(config, add_setting, (void *)streams);
+    config_each_of(config, (struct config_choice){.skips_defaults = true}, add_setting,
+                   (void *)streams);
     add_keys(streams[KEYS], &config->secrets);
     for (size_t i = 0; i < SM_SECTIONS; i++) {
         unsigned char whole[SHA256_DIGEST_LENGTH];
