@@ -58,7 +58,9 @@ static void list_aliases(const struct sa_endports *endports, struct sa_listing *
 
 static void list_troubles(const struct sa_registry *registry, struct sa_listing *listing)
 {
-    SA_EACH_ITEM(const struct sa_endport, endport, slot, &registry->endports.slots) {
+    SA_EACH_INDEXED(slot, &registry->endports.troubled, 0) {
+        const struct sa_endport *endport = registry->endports.slots.items[slot];
+
         if (endport->too_slow && listing->slow_ports++ == 0)
             listing->slow_port_guid = endport->guid;
         if (!endport->lacked_mlid_at || endport->is_away)

@@ -46,7 +46,7 @@ json_t *daemon_answer_services(const struct daemon_request *request)
 }
 
 struct snapshot_source {
-    struct sa_view *view;
+    const struct sa_view *view;
     struct sa_listing listing;
 };
 
@@ -107,8 +107,7 @@ static bool path_of(void *self, const struct sa_path_request *wish, uint8_t *rec
 json_t *daemon_answer_resolve(const struct daemon_request *request)
 {
     struct snapshot_source source = {
-        .view = sa_view_of(request->state->config, mai_family(request->state->mai),
-                           request->report->fabric),
+        .view = daemon_sa_view(request),
         .listing = sa_list(request->state->sa, SA_LIST_SERVICES | SA_LIST_ALIASES),
     };
     struct daemon_resolver resolver = {&source, source.view->config->prefix, nodes_of, services_of,
@@ -120,6 +119,5 @@ json_t *daemon_answer_resolve(const struct daemon_request *request)
         daemon_resolve(&resolver, json_string_value(json_array_get(request->words, i)), rows);
     daemon_resolver_finish(&resolver);
     sa_listing_free(&source.listing);
-    sa_view_release(source.view);
     return json_pack("{so}", "names", rows);
 }

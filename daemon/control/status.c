@@ -3,7 +3,6 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
-#include "sm/plan/warnings.h"
 #include "store/store.h"
 
 #include <limits.h>
@@ -23,11 +22,6 @@ static enum ib_sm_state shown_state(const struct daemon_request *request)
     if (state == IB_SM_STANDBY && !report->fabric)
         return IB_SM_DISCOVERING;
     return state;
-}
-
-static void add_warning(void *problems, const char *warning)
-{
-    fabric_findings_add(problems, FABRIC_NOTICE, FINDING_CONFIG_WARNING, "%s", warning);
 }
 
 static void add_problems_of_sa(const struct daemon_request *request,
@@ -90,12 +84,8 @@ void daemon_gather_problems(const struct daemon_request *request, struct fabric_
                             "another SM is master, so this one's settings are not in force");
     daemon_add_problems_of_managers(request, problems);
     add_problems_of_sa(request, problems);
-    if (role->state == IB_SM_MASTER && request->report->fabric) {
-        sm_report_absent_guids(state->config, request->report->fabric, problems);
-        /* This runs after each sweep, and a view costs a walk over the fabric. */
-        if (policy_partition_count(state->config->policy) > 1)
-            sm_report_index_zero(daemon_sa_view(request), problems);
-    }
+    if (role->state == IB_SM_MASTER && request->report->fabric)
+        daemon_monitor_warn_of_policy(state->monitor, request->report, problems);
     if (state->disk && !store_disk_is_sound(state->disk, &failure))
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_STATE_NOT_SAVED, "%s",
                             failure.message);
@@ -103,7 +93,7 @@ void daemon_gather_problems(const struct daemon_request *request, struct fabric_
         fabric_findings_add(problems, FABRIC_NOTICE, FINDING_HTTP_UNAVAILABLE, "%s",
                             state->http_error.message);
     daemon_reload_add_problems(state->reloader, problems);
-    config_each_warning(state->config, add_warning, problems);
+    daemon_monitor_warn_of_config(state->monitor, problems);
 }
 
 json_t *daemon_describe_problems(const struct fabric_findings *problems)

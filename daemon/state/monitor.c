@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "sm/facts.h"
+#include "sm/plan/watch.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -18,7 +19,11 @@ struct daemon_monitor {
     uint64_t term; /* as master, in which the stored history was taken up */
     struct health_db *db;
     struct health_lost_links lost_links;
-    struct sa_view *view; /* NULL until it is needed */
+
+    /* These go by the config, and are NULL until they are needed. */
+    struct sa_view *view;
+    struct sm_watch *watch;
+    json_t *warnings;
 
     pthread_mutex_t lock; /* guards the sweeps */
     struct sm_sweep_record sweeps[SWEEPS_KEPT];
@@ -42,7 +47,11 @@ struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm
 void daemon_monitor_drop_view(struct daemon_monitor *monitor)
 {
     sa_view_release(monitor->view);
+    sm_watch_destroy(monitor->watch);
+    json_decref(monitor->warnings);
     monitor->view = NULL;
+    monitor->watch = NULL;
+    monitor->warnings = NULL;
 }
 
 void daemon_monitor_destroy(struct daemon_monitor *monitor)
@@ -91,16 +100,20 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
     const struct sm_env *env = monitor->env;
     struct fabric *fabric = report->fabric;
 
-    if (monitor->view && monitor->view->fabric != fabric) {
-        struct sa_view *view =
-            fabric ? sa_view_after(monitor->view, monitor->config, mai_family(env->mai), fabric)
-                   : NULL;
-
-        daemon_monitor_drop_view(monitor);
-        monitor->view = view;
-    }
-    if (!fabric)
+    if (!fabric) {
+        if (monitor->view)
+            daemon_monitor_drop_view(monitor);
         return;
+    }
+    /* At once, or they would keep an old snapshot's tables in memory. */
+    if (monitor->view && monitor->view->fabric != fabric) {
+        struct sa_view *last = monitor->view;
+
+        monitor->view = sa_view_after(last, monitor->config, mai_family(env->mai), fabric);
+        sa_view_release(last);
+        if (monitor->watch)
+            sm_watch_follow(monitor->watch, monitor->view);
+    }
     if (has_swept_as_master(report) && monitor->term != report->swept_term) {
         monitor->term = report->swept_term;
         health_lost_links_recall(&monitor->lost_links, env->store, env->calendar, cs_now());
@@ -143,6 +156,36 @@ struct health_context daemon_monitor_context(struct daemon_monitor *monitor,
 
     return (struct health_context){view, monitor->db, stands_by ? &none : &monitor->lost_links,
                                    cs_now(), findings};
+}
+
+void daemon_monitor_warn_of_policy(struct daemon_monitor *monitor, const struct sm_report *report,
+                                   struct fabric_findings *problems)
+{
+    const struct sa_view *view = daemon_monitor_view(monitor, report);
+
+    if (!monitor->watch)
+        monitor->watch = sm_watch_create(monitor->config);
+    sm_watch_follow(monitor->watch, view);
+    sm_watch_report(monitor->watch, view, problems);
+}
+
+static void keep_warning(void *warnings, const char *sentence)
+{
+    json_array_append_new(warnings, json_string_nocheck(sentence));
+}
+
+void daemon_monitor_warn_of_config(struct daemon_monitor *monitor, struct fabric_findings *problems)
+{
+    const json_t *warning;
+    size_t i;
+
+    if (!monitor->warnings) {
+        monitor->warnings = json_array();
+        config_each_warning(monitor->config, keep_warning, monitor->warnings);
+    }
+    json_array_foreach(monitor->warnings, i, warning)
+        fabric_findings_add(problems, FABRIC_NOTICE, FINDING_CONFIG_WARNING, "%s",
+                            json_string_value(warning));
 }
 
 void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report *report)

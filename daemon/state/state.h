@@ -65,13 +65,17 @@ struct sm_sweep_record *daemon_monitor_sweeps(struct daemon_monitor *monitor, si
 
 /* Catches up with the latest snapshot. */
 void daemon_monitor_tend(struct daemon_monitor *monitor);
-/* These two need the report to have a fabric. The view is made once for each snapshot, and lasts
+void daemon_monitor_warn_of_config(struct daemon_monitor *monitor,
+                                   struct fabric_findings *problems);
+/* These three need the report to have a fabric. The view is made once for each snapshot, and lasts
  * until the monitor sees another. */
 const struct sa_view *daemon_monitor_view(struct daemon_monitor *monitor,
                                           const struct sm_report *report);
 struct health_context daemon_monitor_context(struct daemon_monitor *monitor,
                                              const struct sm_report *report,
                                              struct fabric_findings *findings);
+void daemon_monitor_warn_of_policy(struct daemon_monitor *monitor, const struct sm_report *report,
+                                   struct fabric_findings *problems);
 /* Forgets lost links, recent errors and that there was a standby. */
 void daemon_monitor_clear(struct daemon_monitor *monitor, const struct sm_report *report);
 

@@ -88,6 +88,11 @@ static uint16_t open_groups(struct sa_query *query)
     return UMAD_STATUS_SUCCESS;
 }
 
+static struct sa_endport *troubled(const struct sa_query *query, fabric_port_id port)
+{
+    return sa_endports_note_trouble(&query->registry->endports, sa_endport_at(query, port));
+}
+
 /* The largest MTU and rate that a port can receive. */
 struct limits {
     uint16_t mtu;
@@ -227,7 +232,7 @@ static uint16_t create_group(struct sa_query *query, fabric_port_id port, struct
     *group = sa_groups_add(groups, record, has_room ? query->view->mlid_count : 0);
     if (*group)
         return UMAD_STATUS_SUCCESS;
-    sa_endport_at(query, query->requester)->lacked_mlid_at = query->now;
+    troubled(query, query->requester)->lacked_mlid_at = query->now;
     return sa_refuse(query, SA_JOIN_NO_MLID, SA_STATUS(NO_RESOURCES));
 }
 
@@ -244,7 +249,8 @@ static uint16_t check_fit(struct sa_query *query, fabric_port_id port, const str
         return SA_STATUS(REQ_INVALID);
     if (can_carry(limits_of(query->view, port), group->record))
         return UMAD_STATUS_SUCCESS;
-    sa_endport_at(query, port)->too_slow |= group->permanent;
+    if (group->permanent)
+        troubled(query, port)->too_slow = true;
     return sa_refuse(query, SA_JOIN_TOO_SLOW, SA_STATUS(REQ_INVALID));
 }
 

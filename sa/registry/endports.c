@@ -43,6 +43,15 @@ void sa_endports_note_news(struct sa_endports *endports, struct sa_endport *endp
     endport->has_news = true;
 }
 
+struct sa_endport *sa_endports_note_trouble(struct sa_endports *endports,
+                                            struct sa_endport *endport)
+{
+    if (!endport->is_troubled)
+        sa_index_add(&endports->troubled, 0, endport->slot);
+    endport->is_troubled = true;
+    return endport;
+}
+
 struct fabric_table *sa_endport_aliases(const struct sa_endport *endport)
 {
     struct fabric_table *table = NULL;
@@ -237,6 +246,8 @@ static void remove_endport(struct sa_endports *endports, struct sa_endport *endp
 {
     sa_endports_drop_aliases(endports, endport, 0);
     end_absence(endports, endport);
+    if (endport->is_troubled)
+        sa_index_remove(&endports->troubled, 0, endport->slot);
     endports->held_traps -= endport->held_trap != NULL;
     free(endport->aliases);
     free(endport->held_trap);
@@ -280,4 +291,5 @@ void sa_endports_clear(struct sa_endports *endports)
     sa_slots_clear(&endports->slots);
     cs_map_clear(&endports->by_guid);
     sa_index_clear(&endports->away);
+    sa_index_clear(&endports->troubled);
 }

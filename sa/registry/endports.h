@@ -40,12 +40,14 @@ struct sa_endport {
     struct sa_joined *joined; /* whoever has registered them */
     size_t joined_count;
     bool has_news; /* for the sweep */
+    bool is_troubled;
 };
 
 struct sa_endports {
     struct sa_slots slots;
     struct cs_map by_guid;       /* aliases too */
     struct sa_numbers with_news; /* the slots whose groups or aliases differ from the last batch */
+    struct sa_index troubled;    /* under 0: all that were ever refused a group */
     size_t held_traps;
     struct store *journal; /* gets each change of an alias; may be NULL */
 
@@ -93,6 +95,9 @@ void sa_endports_set_alias(struct sa_endports *endports, struct sa_endport *endp
                            uint64_t guid);
 /* As the sweep is given them. */
 struct fabric_table *sa_endport_aliases(const struct sa_endport *endport);
+/* Returns it. */
+struct sa_endport *sa_endports_note_trouble(struct sa_endports *endports,
+                                            struct sa_endport *endport);
 void sa_endports_note_news(struct sa_endports *endports, struct sa_endport *endport);
 
 #endif

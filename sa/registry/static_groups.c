@@ -204,8 +204,8 @@ void sa_revise_groups(struct sa_registry *registry, const struct sa_view *before
     SA_EACH_ITEM(struct sa_group, group, slot, &registry->groups.slots)
         revise(group, before, after);
     /* A host keeps trying, so one that is still too slow is soon marked again. */
-    SA_EACH_ITEM(struct sa_endport, endport, slot, &registry->endports.slots)
-        endport->too_slow = false;
+    SA_EACH_INDEXED(slot, &registry->endports.troubled, 0)
+        ((struct sa_endport *)registry->endports.slots.items[slot])->too_slow = false;
     sa_revise_listed_groups(registry, before, after);
 }
 

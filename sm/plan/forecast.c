@@ -5,6 +5,7 @@
 #include "sm/plan/pkeys.h"
 #include "sm/plan/vl_tables.h"
 #include "sm/plan/warnings.h"
+#include "sm/plan/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -111,10 +112,12 @@ static void foresee_pkeys(struct sm_plan *plan)
 static void foresee_warnings(const struct sm_plan *plan)
 {
     struct sa_view *view = sa_view_of(&plan->env->config, plan->env->family, plan->fabric);
+    struct sm_watch *watch = sm_watch_create(view->config);
 
-    sm_report_absent_guids(view->config, plan->fabric, plan->findings);
-    sm_report_index_zero(view, plan->findings);
-    sm_report_shut_out(view, plan->findings);
+    sm_watch_follow(watch, view);
+    sm_watch_report(watch, view, plan->findings);
+    sm_warn_of_slow_links(view, plan->findings);
+    sm_watch_destroy(watch);
     sa_view_release(view);
 }
 

@@ -2,7 +2,7 @@
  * made anew. */
 #include "health/judge.h"
 #include "route/multicast.h"
-#include "sa/view.h"
+#include "sm/plan/watch.h"
 #include "tests/support/registrant.h"
 
 static const char *const shapes[] = {"ft2:6", "ft3:4", "torus:3,4", "random:10,4,1"};
@@ -272,6 +272,24 @@ static void set_any_keys(struct fabric *fabric, fabric_port_id port, struct cs_r
     fabric_set_pkeys(fabric, port, table);
 }
 
+static void plug_in(struct fabric *fabric, const struct fabric *cabling, fabric_port_id port)
+{
+    fabric_port_id host = fabric_host_on(cabling, port);
+
+    if (host != FABRIC_NONE) {
+        fabric_add_node(fabric, &fabric_node_of(cabling, host)->info);
+        fabric_set_port_guid(fabric, host, fabric_port(cabling, host)->guid);
+    }
+    fabric_link(fabric, port, fabric_peer(cabling, port));
+}
+
+static void pull_out(struct fabric *fabric, const struct fabric *cabling, fabric_port_id port)
+{
+    fabric_unlink(fabric, port);
+    if (fabric_host_on(cabling, port) != FABRIC_NONE)
+        fabric_remove_node(fabric, fabric_neighbour(cabling, port));
+}
+
 static void edit_something(struct fabric *fabric, const struct fabric *cabling,
                            struct cs_random *random)
 {
@@ -279,16 +297,13 @@ static void edit_something(struct fabric *fabric, const struct fabric *cabling,
     uint64_t kind = cs_random_below(random, 4);
 
     if (kind == 0 && peer != FABRIC_NONE) {
-        if (fabric_peer(fabric, port) == FABRIC_NONE)
-            fabric_link(fabric, port, peer);
-        else
-            fabric_unlink(fabric, port);
+        (fabric_peer(fabric, port) == FABRIC_NONE ? plug_in : pull_out)(fabric, cabling, port);
     } else if (kind == 1) {
         fabric_edit_port(fabric, port)->info.mtu_capacity =
             cs_random_below(random, 40) ? 4096 : 512;
         fabric_edit_node_of(fabric, port)->switch_info.mft_capacity =
             cs_random_below(random, 10) ? 1024 : 64;
-    } else if (peer != FABRIC_NONE) {
+    } else if (fabric_peer(fabric, port) != FABRIC_NONE) {
         set_any_keys(fabric, fabric_end_port_of(fabric, peer), random);
     }
 }
@@ -317,10 +332,57 @@ static void assert_view_is_right(const struct sa_view *view)
     sa_view_release(fresh);
 }
 
-static void views_and_lost_links_follow_the_snapshots(void **state)
+/* Each in a group of its own, by one of its GUIDs. */
+static struct config naming_all_hosts(const struct fabric *fabric)
+{
+    char *xml;
+    size_t size;
+    FILE *out = cs_stream_open(&xml, &size);
+
+    fprintf(out, "<Partitions><Partition><Name>red</Name><PKey>2</PKey><Full>all</Full></Partition>"
+                 "</Partitions><Groups>");
+    FABRIC_EACH_END_PORT(port, fabric) {
+        const struct fabric_node_info *info = &fabric_node_of(fabric, port)->info;
+        const char *element = port % 3 ? "Guid" : "SystemGuid";
+        uint64_t guids[] = {info->system_guid, info->guid, fabric_port(fabric, port)->guid};
+
+        fprintf(out, "<Group><Name>g%u</Name><%s>0x%" PRIx64 "</%s></Group>", port, element,
+                guids[port % 3], element);
+    }
+    fprintf(out, "</Groups>");
+    cs_stream_close(out);
+
+    struct config config = config_of(xml);
+    free(xml);
+    return config;
+}
+
+/* Returns how many warnings it has. */
+static unsigned check_watch(struct sm_watch *lasting, const struct sa_view *view)
+{
+    struct sm_watch *watches[] = {lasting, sm_watch_create(view->config)};
+    struct fabric_findings *found = cs_alloc(2, sizeof(*found));
+
+    for (size_t i = 0; i < CS_COUNT(watches); i++) {
+        sm_watch_follow(watches[i], view);
+        sm_watch_report(watches[i], view, &found[i]);
+    }
+
+    unsigned count = found[0].listed;
+    assert_int_equal(count, found[1].listed);
+    for (unsigned i = 0; i < count; i++)
+        assert_string_equal(found[0].items[i].text, found[1].items[i].text);
+    sm_watch_destroy(watches[1]);
+    free(found);
+    return count;
+}
+
+static void views_warnings_and_lost_links_follow_the_snapshots(void **state)
 {
     struct fabric *cabling = generate("ft2:4", 1, 0), *model = fabric_copy(cabling);
-    struct config config = config_defaults();
+    struct config config = naming_all_hosts(cabling);
+    struct sm_watch *watch = sm_watch_create(&config);
+    unsigned warnings = 0;
     struct health_lost_links lost = {0};
     struct cs_random random = {1};
     struct sa_view *view = NULL;
@@ -337,11 +399,15 @@ static void views_and_lost_links_follow_the_snapshots(void **state)
             assert_view_is_right(view);
         sa_view_release(view);
         view = next;
+        warnings += check_watch(watch, view);
         health_lost_links_update(&lost, snapshot, CS_SECOND);
         assert_int_equal(fabric_census(lost.links).links + fabric_census(snapshot).links,
                          fabric_census(cabling).links);
         fabric_release(snapshot);
     }
+    assert_true(warnings > 0);
+    sm_watch_destroy(watch);
+    config_release(&config);
     health_lost_links_free(&lost);
     sa_view_release(view);
     fabric_release(model);
@@ -354,7 +420,7 @@ int main(void)
         cmocka_unit_test(a_plan_that_lasts_is_the_one_made_anew),
         cmocka_unit_test(a_full_plan_writes_nothing_after_hosts_and_cables_came_and_went),
         cmocka_unit_test(a_host_that_reboots_makes_no_full_plan),
-        cmocka_unit_test(views_and_lost_links_follow_the_snapshots),
+        cmocka_unit_test(views_warnings_and_lost_links_follow_the_snapshots),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
