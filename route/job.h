@@ -36,7 +36,8 @@ struct route_job {
     struct route_trees trees; /* the router keeps those that it can; the checker proves them */
     struct route_hints hints;
     struct route_cache *cache; /* the router of an earlier plan, which a repair updates; or NULL */
-    /* Holds each switch whose links, hosts or their LIDs have changed since; NULL stands for all.
+    /* Holds each switch whose links, hosts, LIDs or LFT have changed since, other than by taking
+     * its planned LFT. NULL stands for all.
      */
     const struct fabric_changes *changed;
     uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFT step moves; 0 for no limit */

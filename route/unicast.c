@@ -85,39 +85,27 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     route_lfts_free(&present);
 }
 
-static struct route_tables tables_create(const struct route_job *job)
+static void open_set(struct route_tables *plan)
 {
-    return (struct route_tables){
-        .by_node = cs_alloc(job->fabric->node_count, sizeof(struct fabric_lft *)),
-        .node_count = job->fabric->node_count,
-        .root = FABRIC_NONE,
-    };
-}
-
-static void hand_out(struct route_router *router, struct route_tables *plan)
-{
-    ROUTE_EACH_SWITCH(at, &router->graph) {
-        fabric_node_id node = router->graph.switches[at].node;
-
-        router->lfts.is_shared[at] = true;
-        if (node != FABRIC_NONE)
-            plan->by_node[node] = fabric_lft_share(router->lfts.tables[at]);
-        if (at == router->escape.root)
-            plan->root = node;
-    }
+    plan->by_node = plan->set->by_node;
+    plan->node_count = plan->set->node_count;
 }
 
 static struct route_tables make_plan(const struct route_job *job, enum route_mode mode)
 {
     struct route_router *router = route_router_create(job);
-    struct route_tables plan = tables_create(job);
+    struct route_tables plan = {.set = route_lft_set_create(job->fabric->node_count, NULL),
+                                .root = FABRIC_NONE,
+                                .has_new_hosts = true};
 
     if (router->graph.switch_count) {
         plan_routes(router, mode, &plan);
         plan.trees = route_choose_multicast_trees(router, mode != ROUTE_REPAIR);
+        plan.root = router->graph.switches[router->escape.root].node;
     }
-    plan.has_new_hosts = true;
-    hand_out(router, &plan);
+    ROUTE_EACH_SWITCH(at, &router->graph)
+        route_lft_set_put(plan.set, router->graph.switches[at].node, router->lfts.tables[at]);
+    open_set(&plan);
     route_describe(&router->graph, &router->shape, plan.description);
     if (router->graph.switch_count && !route_is_cancelled(job))
         plan.cache = route_cache_create(router, &plan);
@@ -146,13 +134,11 @@ static struct route_tables plan_beside_unseen(const struct route_job *job)
 
 static bool update_plan(const struct route_job *job, struct route_tables *plan)
 {
-    *plan = tables_create(job);
+    *plan = (struct route_tables){0};
     plan->is_incremental =
         route_cache_repair(job->cache, job, plan) && route_cache_finish(job->cache, plan);
     if (plan->is_incremental)
-        hand_out(route_cache_router(job->cache), plan);
-    else
-        route_tables_free(plan);
+        open_set(plan);
     return plan->is_incremental;
 }
 
@@ -181,9 +167,7 @@ void route_keep_cache(struct route_cache **kept, struct route_tables *plan)
 
 void route_tables_free(struct route_tables *tables)
 {
-    for (uint32_t node = 0; node < tables->node_count; node++)
-        fabric_lft_release(tables->by_node[node]);
-    free(tables->by_node);
+    route_lft_set_release(tables->set);
     route_cache_free(tables->cache);
     *tables = (struct route_tables){.root = FABRIC_NONE};
 }

@@ -15,6 +15,8 @@ enum {
 struct route_tables {
     struct fabric_lft **by_node; /* NULL for all but switches */
     uint32_t node_count;
+    struct route_lft_set
+        *set;            /* holds those; an incremental plan shares it, and must not change it */
     fabric_node_id root; /* of the escape tree; FABRIC_NONE if there is no switch */
 
     struct route_trees trees;  /* for the check, and for the next job */

@@ -107,6 +107,35 @@ void route_lfts_free(struct route_lfts *lfts)
     *lfts = (struct route_lfts){0};
 }
 
+struct route_lft_set *route_lft_set_create(uint32_t node_count, const struct route_lft_set *model)
+{
+    struct route_lft_set *set =
+        cs_alloc(1, sizeof(*set) + node_count * sizeof(struct fabric_lft *));
+
+    atomic_init(&set->references, 1);
+    set->node_count = node_count;
+    for (uint32_t node = 0; model && node < CS_MIN(node_count, model->node_count); node++)
+        set->by_node[node] = fabric_lft_share(model->by_node[node]);
+    return set;
+}
+
+void route_lft_set_release(struct route_lft_set *set)
+{
+    if (!set || atomic_fetch_sub(&set->references, 1) != 1)
+        return;
+    for (uint32_t node = 0; node < set->node_count; node++)
+        fabric_lft_release(set->by_node[node]);
+    free(set);
+}
+
+void route_lft_set_put(struct route_lft_set *set, fabric_node_id node, struct fabric_lft *table)
+{
+    struct fabric_lft *old = set->by_node[node];
+
+    set->by_node[node] = fabric_lft_share(table);
+    fabric_lft_release(old);
+}
+
 #define UNSEEN (ROUTE_NONE - 1)
 
 struct route_sink_tree route_sink_create(const struct route_graph *graph)

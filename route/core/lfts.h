@@ -34,6 +34,20 @@ static inline void route_lfts_set(struct route_lfts *lfts, uint32_t at, fabric_l
     lfts->exits[at][lid] = exit;
 }
 
+/* LFTs by node, which a plan and the router that made it can share. */
+struct route_lft_set {
+    atomic_uint references;
+    uint32_t node_count;
+    struct fabric_lft *by_node[];
+};
+
+/* With the LFTs of 'model', which may be NULL. */
+struct route_lft_set *route_lft_set_create(uint32_t node_count, const struct route_lft_set *model);
+/* Accepts NULL. */
+void route_lft_set_release(struct route_lft_set *set);
+/* Shares 'table', which may be NULL, in place of the node's. */
+void route_lft_set_put(struct route_lft_set *set, fabric_node_id node, struct fabric_lft *table);
+
 struct route_sink_tree {
     const struct route_graph *graph;
     const struct route_dest *dest;

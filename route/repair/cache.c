@@ -71,6 +71,39 @@ static void sort_channels(struct route_router *router)
     router->cdg = sorted;
 }
 
+/* Makes the set of LFTs the cache's alone, and as long as the job's fabric needs. */
+static void take_back(struct route_cache *cache)
+{
+    uint32_t node_count = cache->router->job->fabric->node_count;
+    struct route_lft_set *old = cache->handed_out;
+
+    if (!old || old->node_count != node_count || atomic_load(&old->references) > 1) {
+        cache->handed_out = route_lft_set_create(node_count, old);
+        route_lft_set_release(old);
+    }
+}
+
+/* Brings that set up to date. */
+static void hand_out(struct route_cache *cache)
+{
+    struct route_router *router = cache->router;
+
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        struct fabric_lft *table = router->lfts.tables[at];
+
+        if (table == cache->handed_tables[at])
+            continue;
+
+        fabric_node_id node = router->graph.switches[at].node;
+        cache->handed_tables[at] = table;
+        router->lfts.is_shared[at] = true;
+        if (node != FABRIC_NONE) {
+            route_lft_set_put(cache->handed_out, node, table);
+            fabric_changes_add(&cache->watched, node);
+        }
+    }
+}
+
 struct route_cache *route_cache_create(struct route_router *router, const struct route_tables *plan)
 {
     struct route_cache *cache = cs_alloc(1, sizeof(*cache));
@@ -83,6 +116,9 @@ struct route_cache *route_cache_create(struct route_router *router, const struct
     forget_dropped_dests(router);
     sort_channels(router);
     chain_lids(cache);
+    cache->handed_tables = cs_alloc(router->graph.switch_count, sizeof(struct fabric_lft *));
+    take_back(cache);
+    hand_out(cache);
     route_dep_set_free(&router->usage.deps);
     route_dep_set_free(&router->usage.dead_ends);
     router->job = NULL;
@@ -105,6 +141,9 @@ void route_cache_empty(struct route_cache *cache)
     end_job(cache);
     route_sink_free(&cache->before);
     route_router_destroy(cache->router);
+    route_lft_set_release(cache->handed_out);
+    free(cache->handed_tables);
+    fabric_changes_free(&cache->watched);
     free(cache->roots);
     free(cache->first_lids);
     free(cache->next_lids);
@@ -139,8 +178,9 @@ static void recount_senders(struct route_router *router, struct route_senders se
     router->graph.switches[senders.at].hosts = senders.hosts;
 }
 
-static struct route_breaks *unload(struct route_router *router, const struct route_survey *survey)
+static struct route_breaks *unload(struct route_cache *cache, const struct route_survey *survey)
 {
+    struct route_router *router = cache->router;
     const struct route_job *job = router->job;
 
     for (size_t i = 0; i < survey->senders.count && !route_is_cancelled(job); i++)
@@ -155,6 +195,7 @@ static struct route_breaks *unload(struct route_router *router, const struct rou
     for (size_t i = 0; i < survey->lost_switches.count; i++) {
         struct route_switch *lost = &router->graph.switches[survey->lost_switches.items[i]];
 
+        route_lft_set_put(cache->handed_out, lost->node, NULL);
         router->graph.switch_of_node[lost->node] = ROUTE_NONE;
         router->graph.lost_switches++;
         lost->node = FABRIC_NONE;
@@ -466,7 +507,7 @@ static bool repair(struct route_cache *cache, const struct route_survey *survey)
     if (!is_whole && (has_gaps || survey->new_cables.count || survey->lost_switches.count))
         return false;
 
-    struct route_breaks *breaks = unload(router, survey);
+    struct route_breaks *breaks = unload(cache, survey);
     bool fits = take_on(cache, survey) && read_doubted_lids(cache, survey->is_doubted) &&
                 (!needs_escape_tree || find_escape_tree(cache));
 
@@ -494,12 +535,14 @@ bool route_cache_repair(struct route_cache *cache, const struct route_job *job,
     struct route_survey survey;
 
     if (!router || route_lanes_for(job->lanes) != router->graph.lanes ||
-        job->top < router->dests.top || memcmp(&job->trees, &cache->trees, sizeof(job->trees)) != 0)
+        job->fabric->node_count < cache->handed_out->node_count || job->top < router->dests.top ||
+        memcmp(&job->trees, &cache->trees, sizeof(job->trees)) != 0)
         return false;
     router->job = job;
     router->touched = cs_alloc(job->top + 1, sizeof(bool));
     router->cdg.budget = ROUTE_SEARCH_BUDGET;
     cache->is_patched = cs_alloc(job->top + 1, sizeof(bool));
+    take_back(cache);
 
     bool fits = route_survey(cache, &survey);
     if (fits && needs_repair(cache, &survey))
@@ -574,8 +617,12 @@ bool route_cache_finish(struct route_cache *cache, struct route_tables *plan)
         plan->lids_changed++;
     plan->trees = cache->trees;
     memcpy(plan->description, cache->description, sizeof(plan->description));
-
-    bool is_complete = !route_is_cancelled(router->job);
+    plan->root = router->graph.switches[router->escape.root].node;
+    if (route_is_cancelled(router->job))
+        return false;
+    hand_out(cache);
+    plan->set = cache->handed_out;
+    atomic_fetch_add(&plan->set->references, 1);
     end_job(cache);
-    return is_complete;
+    return true;
 }

@@ -25,6 +25,10 @@ struct route_cache {
     fabric_node_id *roots; /* the hints for which the shape was found */
     size_t root_count;
 
+    struct route_lft_set *handed_out;
+    struct fabric_lft **handed_tables; /* the same for each switch; borrowed */
+    struct fabric_changes watched;     /* switches that may not come to hold theirs */
+
     /* The LIDs that leave at each switch, as chains that end with 0. */
     fabric_lid *first_lids;
     fabric_lid *next_lids;
@@ -60,7 +64,7 @@ struct route_survey {
 
     ROUTE_LIST_OF(struct route_senders) senders; /* of switches where they differ */
     ROUTE_LIST_OF(struct route_exit) new_exits;  /* whose LIDs are not destinations there yet */
-    ROUTE_LIST_OF(uint32_t) other_lfts;          /* switches that hold another table */
+    ROUTE_LIST_OF(uint32_t) other_lfts; /* switches that are frozen or hold another table */
 
     /* For each LID; both are NULL if no LID is marked. */
     bool *is_disowned; /* its destination is wrong or missing */

@@ -55,7 +55,7 @@ void route_cache_free(struct route_cache *cache);
 struct route_router *route_cache_router(const struct route_cache *cache);
 
 /* Brings the router up to date with the job, and repairs the routes. Until route_cache_finish(),
- * routes may be moved by route_open() and route_close(). That fills in the plan but for its LFTs.
+ * routes may be moved by route_open() and route_close(). That fills in the plan, up to its set.
  * Either may give up and return false; the cache must then be emptied. */
 bool route_cache_repair(struct route_cache *cache, const struct route_job *job,
                         struct route_tables *plan);

@@ -108,34 +108,53 @@ static void compare_lft(struct surveyor *surveyor, uint32_t at, const struct fab
     }
 }
 
-/* Writes and reads of LFTs are no changes of the job's, so this looks at every switch. */
-static bool survey_nodes(struct surveyor *surveyor)
+static bool survey_node(struct surveyor *surveyor, uint32_t at)
 {
     const struct route_router *router = surveyor->router;
-    bool has_new_top = router->job->top != router->dests.top;
+    struct route_switch *known = &surveyor->graph->switches[at];
+    const struct fabric_node *node = node_at(surveyor, at);
 
-    ROUTE_EACH_SWITCH(at, surveyor->graph) {
-        struct route_switch *known = &surveyor->graph->switches[at];
-        const struct fabric_node *node = node_at(surveyor, at);
-
-        if (!node) {
-            if (known->node != FABRIC_NONE)
-                lose_switch(surveyor, at);
-            if (known->node != FABRIC_NONE || has_new_top)
-                ROUTE_PUT(surveyor->survey->other_lfts, at);
-            continue;
-        }
+    if (node) {
         known->is_frozen = fabric_lft_is_frozen(node);
-        if (node->lft == router->lfts.tables[at] && !has_new_top)
-            continue;
-        ROUTE_PUT(surveyor->survey->other_lfts, at);
         if (node->lft != router->lfts.tables[at])
             compare_lft(surveyor, at, node->lft);
-        if (surveyor->differing_lids > router->dests.count / DIFFERING_SHARE ||
-            route_is_cancelled(router->job))
-            return false;
+    } else if (known->node != FABRIC_NONE) {
+        lose_switch(surveyor, at);
     }
-    return true;
+    if (!node || known->is_frozen || node->lft != router->lfts.tables[at] ||
+        router->job->top != router->dests.top)
+        ROUTE_PUT(surveyor->survey->other_lfts, at);
+    return surveyor->differing_lids <= router->dests.count / DIFFERING_SHARE &&
+           !route_is_cancelled(router->job);
+}
+
+static bool survey_nodes(struct surveyor *surveyor)
+{
+    const struct route_job *job = surveyor->router->job;
+    struct fabric_changes *watched = &surveyor->cache->watched;
+    bool fits = true;
+
+    if (!job->changed || job->top != surveyor->router->dests.top) {
+        ROUTE_EACH_SWITCH(at, surveyor->graph)
+            fits = fits && survey_node(surveyor, at);
+    } else {
+        FABRIC_EACH_CHANGED_NODE(id, job->changed)
+            fabric_changes_add(watched, id);
+        FABRIC_EACH_CHANGED_NODE(id, watched) {
+            uint32_t at = route_switch_of(surveyor->graph, id);
+
+            fits = fits && (at == ROUTE_NONE || survey_node(surveyor, at));
+        }
+    }
+    fabric_changes_free(watched);
+    for (size_t i = 0; i < surveyor->survey->other_lfts.count; i++) {
+        const struct route_switch *other =
+            &surveyor->graph->switches[surveyor->survey->other_lfts.items[i]];
+
+        if (other->node != FABRIC_NONE && other->is_frozen)
+            fabric_changes_add(watched, other->node);
+    }
+    return fits;
 }
 
 static bool survey_link(struct surveyor *surveyor, uint32_t at, fabric_port_id port)

@@ -80,6 +80,12 @@ static void renumber_host(struct run *run, fabric_port_id socket)
     note(run, socket);
 }
 
+static void freeze_or_thaw(struct run *run, fabric_port_id port)
+{
+    fabric_edit_node_of(run->fabric, port)->lft_stuck ^= true;
+    note(run, port);
+}
+
 static void start(struct run *run, struct fabric *fabric, uint64_t seed, uint8_t lmc)
 {
     *run = (struct run){route_fixture_create(fabric, lmc), fabric, .random = {seed}};
@@ -181,7 +187,7 @@ static void cause_a_mishap(struct run *run)
     else if (kind == 14 && socket != FABRIC_NONE)
         renumber_host(run, socket);
     else if (kind == 15 && trunk != FABRIC_NONE)
-        fabric_edit_node_of(run->fabric, trunk)->lft_stuck ^= true;
+        freeze_or_thaw(run, trunk);
 }
 
 static void write_tables(struct run *run, unsigned percent)
