@@ -37,8 +37,18 @@ struct route_job sm_routing_job(const struct sm_plan *plan)
 void sm_drop_routes(struct sm_plan *plan)
 {
     route_tables_free(&plan->routes.tables);
-    route_port_cdg_free(&plan->routes.waits);
     plan->routes = (struct sm_routes){0};
+}
+
+/* A forecast has no counters. */
+static void count_routing(const struct sm_plan *plan)
+{
+    struct cs_counters *counters = plan->env->counters;
+
+    if (!counters)
+        return;
+    *cs_counters_get(counters, "route.incremental") += plan->routes.tables.is_incremental;
+    *cs_counters_get(counters, "route.full") += !plan->routes.tables.is_incremental;
 }
 
 static void run_router(struct sm_plan *plan, struct route_job job, enum route_mode mode)
@@ -49,6 +59,7 @@ static void run_router(struct sm_plan *plan, struct route_job job, enum route_mo
                                       .lanes = job.lanes,
                                       .by_choice = job.can_wait};
     plan->routing.has_new_hosts |= mode != ROUTE_DRIFT && plan->routes.tables.has_new_hosts;
+    count_routing(plan);
 }
 
 void sm_plan_routes_again(struct sm_plan *plan)
@@ -113,10 +124,11 @@ static bool has_grown(const struct sm_plan *plan, bool is_restart)
     return false;
 }
 
-static bool has_link_to_bring_up(const struct sm_plan *plan)
+static bool has_host_to_bring_up(const struct sm_plan *plan)
 {
     FABRIC_EACH_CHANGED_PORT(port, plan->fabric, plan->changes) {
-        if (fabric_peer(plan->fabric, port) != FABRIC_NONE && !is_live(plan->fabric, port))
+        if (fabric_host_on(plan->fabric, port) != FABRIC_NONE && !is_live(plan->fabric, port) &&
+            !fabric_port(plan->fabric, port)->wanted.barred)
             return true;
     }
     return false;
@@ -139,7 +151,7 @@ void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart)
     bool grown = has_grown(plan, is_restart);
 
     routing->drifting |= grown && !routing->bringing_up && plan->env->config.rebalance_rate;
-    routing->has_new_hosts = routing->has_new_hosts && has_link_to_bring_up(plan);
+    routing->has_new_hosts = routing->has_new_hosts && has_host_to_bring_up(plan);
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(plan))
         return;
