@@ -8,6 +8,7 @@
 #include "sm/admission/admission.h"
 #include "sm/discover/discover.h"
 #include "sm/discover/traps.h"
+#include "sm/jobs/audit.h"
 #include "sm/jobs/jobs.h"
 #include "sm/jobs/schedule.h"
 #include "sm/plan/reload.h"
@@ -168,6 +169,7 @@ static cs_time start_idle_job(struct sm *sm, const struct sm_role *role, cs_time
     cs_time balance = sm_balance_due(&sm->balance);
     cs_time groups = groups_due(sm, now);
     cs_time stored = store_model(sm, now);
+    cs_time audit = sm->schedule.urgent ? CS_NEVER : sm_audit_prepare(&sm->plan, &sm->model, now);
 
     if (balance <= now && !can_balance(sm, role))
         balance = CS_NEVER;
@@ -178,8 +180,10 @@ static cs_time start_idle_job(struct sm *sm, const struct sm_role *role, cs_time
     } else if (groups <= now) {
         start(sm, &sm_group_sweep, role, now);
         cs_count(sm->group_sweeps);
+    } else if (audit <= now) {
+        start(sm, &sm_audit, role, now);
     }
-    return cs_earlier(cs_earlier(leases, stored), cs_earlier(balance, groups));
+    return cs_earlier(cs_earlier(cs_earlier(leases, audit), stored), cs_earlier(balance, groups));
 }
 
 /* Starts the job that is due, or returns when one will be. */
@@ -340,7 +344,7 @@ static void finish_job(struct sm *sm)
     } else if (job == &sm_recall) {
         fabric_release(sweep->fabric);
         sweep->again = SM_NOT_AGAIN;
-    } else if (job != &sm_lease_renewal) {
+    } else if (job != &sm_lease_renewal && job != &sm_audit) {
         if (job == &sm_light_sweep && sweep->findings.faults)
             sm_sweep_again(sweep, SM_SWEEP_AGAIN);
         schedule_after(sm, job == &sm_light_sweep ? SM_LIGHT : SM_PULSE, false);
