@@ -56,6 +56,7 @@ struct sm {
 
     struct sm_model_writer *writer; /* NULL while this SM is not in charge */
     uint64_t settings;              /* as in struct sm_model_origin */
+    uint64_t led_before_recall;     /* the first sweep still has to take the subnet over */
     uint64_t recalled_term;         /* the last in which the stored model was tried */
 
     struct sm_traps *traps;
@@ -116,6 +117,7 @@ static bool start_recall(struct sm *sm, const struct sm_role *role, cs_time now)
     struct fabric *fabric = sm_recall_model(&sm->env, role, sm->m_keys.own_guid, sm->settings);
     if (!fabric)
         return false;
+    sm->led_before_recall = sm->mastership.led_term;
     start(sm, &sm_recall, role, now);
     sweep->previous = sweep->fabric = fabric;
     return true;
@@ -343,6 +345,8 @@ static void finish_job(struct sm *sm)
         sm->next_snapshot = cs_earlier(sm->next_snapshot, sweep->now + SNAPSHOT_DELAY);
     } else if (job == &sm_recall) {
         fabric_release(sweep->fabric);
+        sm->recalled_term = CS_MAX(sm->recalled_term, sweep->term);
+        sm->mastership.led_term = sm->led_before_recall;
         sweep->again = SM_NOT_AGAIN;
     } else if (job != &sm_lease_renewal && job != &sm_audit) {
         if (job == &sm_light_sweep && sweep->findings.faults)
@@ -403,15 +407,14 @@ static void put_in_force(struct sm *sm)
 {
     sm->mastership.policy_serial = sm_policy_serial(sm->parts.policy);
 
-    struct config next = sm_policy_config(sm->parts.policy);
+    struct sm_config_digest digest;
+    struct config next = sm_policy_digested(sm->parts.policy, &digest);
     if (sm->model.fabric)
         sm->model.is_all_changed |=
             !sm_plan_reload(&sm->plan, sm->model.fabric, &sm->model.changes, &next,
                             sm_policy_status(sm->parts.policy).doubt);
     config_release(&sm->env.config);
     sm->env.config = next;
-
-    struct sm_config_digest digest = sm_config_digest_of(&next);
     sm->mastership.policy_digest = sm_config_digest_policy(&digest);
     sm->settings = cs_hash(&digest, sizeof(digest));
     sm->schedule.interval = next.sweep_interval;

@@ -8,6 +8,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "policy/policy.h"
 #include "sm/discover/discover.h"
 #include "sm/plan/pkeys.h"
 #include "sm/stored_model/stored_model.h"
@@ -16,11 +17,18 @@
 
 enum {
     SENDS = 2,
+    SAMPLED_BLOCKS = 8,
 
     /* Beyond these, directed routes are probably broken, and the sweep should mend that. */
     FAILURES_IN_ANY_CASE = 128,
     ANSWERS_FOR_A_FAILURE = 8,
 };
+
+/* While fm was stopped, another SM may have run on this very port, and left its own tables. */
+static bool is_safe_on_any_sl2vl(const struct config *config)
+{
+    return config->lanes <= 1 && policy_class_count(config->policy) <= 1;
+}
 
 struct fabric *sm_recall_model(const struct sm_env *env, const struct sm_role *role,
                                uint64_t own_guid, uint64_t settings)
@@ -35,8 +43,9 @@ struct fabric *sm_recall_model(const struct sm_env *env, const struct sm_role *r
 
     struct fabric *fabric = sm_stored_model_read(env, own_guid);
     if (fabric && fabric_census(fabric).switches &&
-        (origin.master_lid == fabric_lid_of(fabric, fabric->local_port) ||
-         sm_lids_include(copy->lids, (fabric_lid)origin.master_lid)))
+        (origin.master_lid == fabric_lid_of(fabric, fabric->local_port)
+             ? is_safe_on_any_sl2vl(&env->config)
+             : sm_lids_include(copy->lids, (fabric_lid)origin.master_lid)))
         return fabric;
     fabric_release(fabric);
     return NULL;
@@ -100,10 +109,40 @@ static bool is_other_sm(const struct fabric *fabric, fabric_port_id port)
     return port != fabric->local_port && fabric_port(fabric, port)->info.runs_sm;
 }
 
+static bool on_lft_block(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
+{
+    const struct fabric_lft *lft = fabric_node_of(sweep->fabric, call.port)->lft;
+    fabric_lid first = call.block * FABRIC_LFT_BLOCK;
+
+    if (memcmp(data, lft->exits + first, CS_MIN(lft->top + 1 - first, FABRIC_LFT_BLOCK)) != 0)
+        sm_sweep_again(sweep, SM_SWEEP_AGAIN);
+    return true;
+}
+
+static const struct sm_op check_lft_block = {SM_GET(LINEAR_FT), .most_sends = SENDS,
+                                             .answered = on_lft_block, .failed = give_up};
+
+/* An SM that has run on this port shows only by what it has changed: LIDs and routes, if any. */
+static void sample_own_switch(struct sm_sweep *sweep)
+{
+    const struct fabric *fabric = sweep->fabric;
+    fabric_port_id gate = fabric_switch_port_of(fabric, fabric->local_port);
+    const struct fabric_node *node =
+        fabric_node_of(fabric, gate == FABRIC_NONE ? fabric->local_port : gate);
+    uint32_t blocks = node->lft ? node->lft->top / FABRIC_LFT_BLOCK + 1 : 0;
+
+    if (!blocks)
+        sm_sweep_again(sweep, SM_SWEEP_AGAIN);
+    for (uint32_t block = 0; block < blocks; block += (blocks - 1) / SAMPLED_BLOCKS + 1)
+        sm_ask(sweep, &check_lft_block, node->first_port, block);
+}
+
 static enum sm_step check_own_port(struct sm_sweep *sweep)
 {
     sm_m_keys_begin(sweep->parts.m_keys, sweep->env, false);
     sm_ask(sweep, &check_end_port, sweep->fabric->local_port, 0);
+    if (last_master(sweep) == fabric_lid_of(sweep->fabric, sweep->fabric->local_port))
+        sample_own_switch(sweep);
     return SM_DONE;
 }
 

@@ -309,6 +309,7 @@ static void a_host_that_another_sm_serves_is_left_to_the_sweep(void **state)
 enum obstacle {
     OTHER_SETTINGS,
     SERVED_BY_ANOTHER,
+    ROUTED_BY_ANOTHER,
     LINK_BOUNCED,
     LACKS_A_BLOCK,
     OBSTACLES,
@@ -328,6 +329,8 @@ static void a_model_that_may_mislead_is_not_used(void **state)
             rig_configure(rig, TWO_TENANTS);
         else if (obstacle == SERVED_BY_ANOTHER)
             rig_plant(rig, MASTER, 1, IB_PORT_SM_LID, lid_of(rig, OTHER));
+        else if (obstacle == ROUTED_BY_ANOTHER)
+            sim_lft(rig->sim, rig_node(rig, "leaf00-00"))[lid_of(rig, OTHER)] = FABRIC_NO_EXIT;
         else if (obstacle == LINK_BOUNCED)
             sim_flap(rig->sim, rig_port(rig, MASTER, 1), 1, 20 * CS_MS);
         else
