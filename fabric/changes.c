@@ -33,6 +33,13 @@ void fabric_changes_add_all(struct fabric_changes *changes, const struct fabric 
         fabric_changes_add(changes, id);
 }
 
+void fabric_changes_add_set(struct fabric_changes *changes, const struct fabric_changes *more)
+{
+    changes->bits = cs_grow(changes->bits, &changes->words, more->words, sizeof(uint64_t));
+    for (size_t i = 0; i < more->words; i++)
+        changes->bits[i] |= more->bits[i];
+}
+
 void fabric_changes_add_neighbours(struct fabric_changes *changes, const struct fabric *fabric)
 {
     struct fabric_changes first = {cs_copy(changes->bits, changes->words, sizeof(uint64_t)),

@@ -19,6 +19,7 @@ void fabric_changes_add(struct fabric_changes *changes, fabric_node_id node);
 void fabric_changes_add_link(struct fabric_changes *changes, const struct fabric *fabric,
                              fabric_port_id port);
 void fabric_changes_add_all(struct fabric_changes *changes, const struct fabric *fabric);
+void fabric_changes_add_set(struct fabric_changes *changes, const struct fabric_changes *more);
 /* Adds the nodes at the other ends of their cables, so that each of their links is in it whole. */
 void fabric_changes_add_neighbours(struct fabric_changes *changes, const struct fabric *fabric);
 void fabric_changes_remove(struct fabric_changes *changes, fabric_node_id node);

@@ -58,9 +58,9 @@ static void mark_link(struct fabric *fabric, fabric_port_id port, enum fabric_co
 {
     fabric_port_id peer = fabric_peer(fabric, port);
 
-    fabric_edit_port(fabric, port)->concerns |= 1U << kind;
+    fabric_mark_port(fabric, port)->concerns |= 1U << kind;
     if (peer != FABRIC_NONE)
-        fabric_edit_port(fabric, peer)->concerns |= 1U << kind;
+        fabric_mark_port(fabric, peer)->concerns |= 1U << kind;
 }
 
 void fabric_mark_concern(struct fabric *fabric, const struct fabric_concern *concern)

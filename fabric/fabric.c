@@ -2,7 +2,9 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "fabric/changes.h"
 #include "fabric/concerns.h"
+#include "fabric/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +82,9 @@ static struct fabric *share_indexes(const struct fabric *fabric)
     copy->nodes_by_name = fabric_index_share(fabric->nodes_by_name);
     copy->ports_by_lid = fabric_table_share(fabric->ports_by_lid);
     copy->top_lid = fabric->top_lid;
+    copy->has_shared_lids = fabric->has_shared_lids;
+    copy->marked_capacity = copy->marked_count = fabric->marked_count;
+    copy->marked = cs_copy(fabric->marked, fabric->marked_count, sizeof(*fabric->marked));
     return copy;
 }
 
@@ -104,6 +109,19 @@ struct fabric *fabric_snapshot(struct fabric *fabric)
     return snapshot;
 }
 
+void fabric_restore(struct fabric *fabric, const struct fabric *snapshot)
+{
+    struct fabric *restored = share_indexes(snapshot);
+    struct fabric replaced = *fabric;
+
+    restored->nodes = fabric_pages_restore(&replaced.nodes, &snapshot->nodes);
+    restored->ports = fabric_pages_restore(&replaced.ports, &snapshot->ports);
+    restored->endpoints = fabric_pages_restore(&replaced.endpoints, &snapshot->endpoints);
+    *fabric = *restored;
+    *restored = replaced;
+    fabric_release(restored);
+}
+
 static fabric_port_id renumber(const struct fabric *old, fabric_port_id port,
                                const struct fabric *fabric)
 {
@@ -113,7 +131,8 @@ static fabric_port_id renumber(const struct fabric *old, fabric_port_id port,
 static void move_port(const struct fabric *old, fabric_port_id from, struct fabric *fabric)
 {
     fabric_port_id id = renumber(old, from, fabric);
-    struct fabric_port *port = fabric_edit_port(fabric, id);
+    bool is_marked = fabric_port(old, from)->concerns || fabric_port(old, from)->wanted.avoided;
+    struct fabric_port *port = (is_marked ? fabric_mark_port : fabric_edit_port)(fabric, id);
     fabric_node_id node = port->node;
 
     *port = *fabric_port(old, from);
@@ -174,6 +193,7 @@ void fabric_release(struct fabric *fabric)
     fabric_name_map_release(fabric->name_map);
     fabric_table_release(fabric->ports_by_lid);
     free(fabric->concerns);
+    free(fabric->marked);
     free(fabric->managers);
     free(fabric);
 }
@@ -217,7 +237,7 @@ fabric_node_id fabric_add_node(struct fabric *fabric, const struct fabric_node_i
     fabric_edit_node(fabric, id)->info = *info;
     FABRIC_EACH_SLOT_OF(port, fabric_node(fabric, id))
         fabric_edit_port(fabric, port)->on_switch = info->type == FABRIC_SWITCH;
-    fabric_index_drop(&fabric->nodes_by_name);
+    fabric_index_name(fabric, id);
     return id;
 }
 
@@ -245,7 +265,6 @@ void fabric_remove_node(struct fabric *fabric, fabric_node_id id)
                                  .info.port_count = node->info.port_count,
                                  .first_port = node->first_port,
                                  .via = FABRIC_NONE};
-    fabric_index_drop(&fabric->nodes_by_name);
 }
 
 void fabric_forget_tables(struct fabric_node *node)
@@ -290,7 +309,7 @@ void fabric_rename(struct fabric *fabric, fabric_node_id id, const char *raw)
     if (strcmp(now.description, fabric_node(fabric, id)->description) == 0)
         return;
     fabric_describe(fabric_edit_node(fabric, id), raw, FABRIC_DESCRIPTION_SIZE);
-    fabric_index_drop(&fabric->nodes_by_name);
+    fabric_index_name(fabric, id);
 }
 
 void fabric_remove_endpoint(struct fabric *fabric, fabric_port_id port)
@@ -347,6 +366,15 @@ void fabric_set_unrouted(struct fabric *fabric, fabric_port_id port, bool unrout
     fabric_edit_port(fabric, fabric_peer(fabric, port))->wanted.unrouted = unrouted;
 }
 
+struct fabric_port *fabric_mark_port(struct fabric *fabric, fabric_port_id id)
+{
+    struct fabric_port *port = fabric_edit_port(fabric, id);
+
+    if (!port->concerns && !port->wanted.avoided)
+        *CS_APPEND(fabric->marked, fabric->marked_count, fabric->marked_capacity) = id;
+    return port;
+}
+
 /* The last LID of the port's range, or 0 if it has no valid one. */
 static fabric_lid last_lid(const struct fabric *fabric, fabric_port_id id)
 {
@@ -358,9 +386,20 @@ static fabric_lid last_lid(const struct fabric *fabric, fabric_port_id id)
     return last;
 }
 
+static void enter_lids(struct fabric *fabric, fabric_port_id *ports, fabric_port_id id)
+{
+    fabric_lid last = last_lid(fabric, id);
+
+    for (fabric_lid lid = fabric_lid_of(fabric, id); last && lid <= last; lid++) {
+        fabric->has_shared_lids |= ports[lid] != FABRIC_NONE;
+        ports[lid] = id;
+    }
+}
+
 void fabric_index_lids(struct fabric *fabric)
 {
     fabric->top_lid = 0;
+    fabric->has_shared_lids = false;
     FABRIC_EACH_END_PORT(id, fabric)
         fabric->top_lid = CS_MAX(fabric->top_lid, last_lid(fabric, id));
 
@@ -371,12 +410,70 @@ void fabric_index_lids(struct fabric *fabric)
         fabric_table_edit(&fabric->ports_by_lid, 0, (fabric->top_lid + 1) * sizeof(*ports));
     for (fabric_lid lid = 0; lid <= fabric->top_lid; lid++)
         ports[lid] = FABRIC_NONE;
-    FABRIC_EACH_END_PORT(id, fabric) {
-        fabric_lid last = last_lid(fabric, id);
+    FABRIC_EACH_END_PORT(id, fabric)
+        enter_lids(fabric, ports, id);
+}
 
-        for (fabric_lid lid = fabric_lid_of(fabric, id); last && lid <= last; lid++)
-            ports[lid] = id;
+static struct fabric_lids indexed_lids(const struct fabric *fabric, fabric_port_id id)
+{
+    fabric_lid last =
+        id < fabric->port_count && fabric_port(fabric, id)->guid ? last_lid(fabric, id) : 0;
+
+    if (!last)
+        return (struct fabric_lids){0};
+    return (struct fabric_lids){fabric_lid_of(fabric, id), last + 1 - fabric_lid_of(fabric, id)};
+}
+
+static bool has_other_lids(const struct fabric *fabric, const struct fabric *before,
+                           fabric_port_id id)
+{
+    struct fabric_lids had = indexed_lids(before, id), has = indexed_lids(fabric, id);
+
+    return had.first != has.first || had.count != has.count;
+}
+
+/* False if the index has no room for some LID, or two ports share one. */
+static bool patch_lids(struct fabric *fabric, const struct fabric *before)
+{
+    size_t size = fabric_table_block_size(before->ports_by_lid);
+    fabric_port_id *ports = NULL;
+
+    fabric_table_release(fabric->ports_by_lid);
+    fabric->ports_by_lid = fabric_table_share(before->ports_by_lid);
+    fabric->top_lid = before->top_lid;
+    fabric->has_shared_lids = false;
+    FABRIC_EACH_DIFFERING_PORT(id, before, fabric) {
+        struct fabric_lids had = indexed_lids(before, id);
+
+        if (!has_other_lids(fabric, before, id))
+            continue;
+        ports = fabric_table_edit(&fabric->ports_by_lid, 0, size);
+        for (fabric_lid lid = had.first; lid < had.first + had.count; lid++) {
+            if (fabric_find_lid(before, lid) != id)
+                return false;
+            ports[lid] = FABRIC_NONE;
+        }
     }
+    if (!ports)
+        return true;
+    FABRIC_EACH_DIFFERING_PORT(id, before, fabric) {
+        if (!has_other_lids(fabric, before, id) || !indexed_lids(fabric, id).count)
+            continue;
+        if (last_lid(fabric, id) >= size / sizeof(*ports))
+            return false;
+        fabric->top_lid = CS_MAX(fabric->top_lid, last_lid(fabric, id));
+        enter_lids(fabric, ports, id);
+    }
+    while (fabric->top_lid && ports[fabric->top_lid] == FABRIC_NONE)
+        fabric->top_lid--;
+    return !fabric->has_shared_lids;
+}
+
+void fabric_update_lids(struct fabric *fabric, const struct fabric *before)
+{
+    if (!fabric_follows(before, fabric) || !before->ports_by_lid || before->has_shared_lids ||
+        !patch_lids(fabric, before))
+        fabric_index_lids(fabric);
 }
 
 fabric_node_id fabric_find_node(const struct fabric *fabric, uint64_t node_guid)
@@ -537,6 +634,26 @@ unsigned fabric_port_vls(const struct fabric *fabric, fabric_port_id id)
     return far->settings.vls ? far->settings.vls : CS_MIN(port->info.vl_capacity, far->vl_capacity);
 }
 
+/* 'one' is 1, or -1 to take it off. */
+static void count_end_port(struct fabric_census *census, const struct fabric *fabric,
+                           fabric_port_id id, unsigned one)
+{
+    if (!fabric_is_end_port(fabric, id))
+        return;
+
+    enum fabric_node_type type = fabric_node_of(fabric, id)->info.type;
+    census->switches += type == FABRIC_SWITCH ? one : 0;
+    census->hosts += type == FABRIC_HOST ? one : 0;
+    census->routers += type == FABRIC_ROUTER ? one : 0;
+}
+
+static void count_link(struct fabric_census *census, const struct fabric *fabric, fabric_port_id id,
+                       unsigned one)
+{
+    census->links += one;
+    census->active_links += fabric_link_state(fabric, id) == FABRIC_ACTIVE ? one : 0;
+}
+
 struct fabric_census fabric_census(const struct fabric *fabric)
 {
     struct fabric_census census = {0};
@@ -544,18 +661,36 @@ struct fabric_census fabric_census(const struct fabric *fabric)
     if (!fabric)
         return census;
     FABRIC_EACH_PORT(id, fabric) {
-        const struct fabric_port *port = fabric_port(fabric, id);
-        enum fabric_node_type type = fabric_node(fabric, port->node)->info.type;
-
-        if (fabric_is_end_port(fabric, id)) {
-            census.switches += type == FABRIC_SWITCH;
-            census.hosts += type == FABRIC_HOST;
-            census.routers += type == FABRIC_ROUTER;
-        }
-        if (port->peer != FABRIC_NONE && id < port->peer) {
-            census.links++;
-            census.active_links += fabric_link_state(fabric, id) == FABRIC_ACTIVE;
-        }
+        count_end_port(&census, fabric, id, 1);
+        if (fabric_peer(fabric, id) != FABRIC_NONE && id < fabric_peer(fabric, id))
+            count_link(&census, fabric, id, 1);
     }
     return census;
+}
+
+/* Counts what 'fabric' has at a port that differs in 'other'. A link is counted by its lower end,
+ * if that differs too. */
+static void count_difference(struct fabric_census *census, const struct fabric *fabric,
+                             const struct fabric *other, fabric_port_id id, unsigned one)
+{
+    if (id >= fabric->port_count)
+        return;
+
+    fabric_port_id peer = fabric_peer(fabric, id);
+    count_end_port(census, fabric, id, one);
+    if (peer != FABRIC_NONE &&
+        (id < peer || !fabric_pages_differ(&fabric->ports, &other->ports, peer)))
+        count_link(census, fabric, id, one);
+}
+
+struct fabric_census fabric_update_census(const struct fabric *fabric, const struct fabric *before,
+                                          struct fabric_census earlier)
+{
+    if (!fabric || !fabric_follows(before, fabric))
+        return fabric_census(fabric);
+    FABRIC_EACH_DIFFERING_PORT(id, before, fabric) {
+        count_difference(&earlier, before, fabric, id, -1U);
+        count_difference(&earlier, fabric, before, id, 1);
+    }
+    return earlier;
 }

@@ -185,16 +185,20 @@ struct fabric {
     size_t manager_count;
     struct fabric_concern *concerns;
     size_t concern_count;
+    fabric_port_id
+        *marked; /* the ports that have a concern or are avoided; see fabric_mark_port() */
+    size_t marked_count;
     bool has_unseen_switches;
 
     /* The rest is private to fabric/. */
-    size_t concern_capacity;
+    size_t concern_capacity, marked_capacity;
     struct fabric_pages nodes, ports, endpoints;
     struct fabric_index *nodes_by_guid, *endpoints_by_guid;
     struct fabric_index *nodes_by_name; /* see fabric_index_names() */
     struct fabric_name_map *name_map;   /* see fabric_use_name_map() */
     struct fabric_table *ports_by_lid;  /* its only block has an id for each LID */
     fabric_lid top_lid;
+    bool has_shared_lids; /* two ports hold the same one */
 };
 
 #define FABRIC_EACH_NODE(id, fabric)                                                   \
@@ -220,6 +224,8 @@ struct fabric *fabric_create(void);
 struct fabric *fabric_copy(const struct fabric *fabric);
 /* A copy that must not change. It shares with the last one all that was not edited since. */
 struct fabric *fabric_snapshot(struct fabric *fabric);
+/* Takes a model that is not shared back to one of its snapshots, for the cost of what differs. */
+void fabric_restore(struct fabric *fabric, const struct fabric *snapshot);
 /* A fabric must not change once it is shared. Both accept NULL. */
 struct fabric *fabric_share(struct fabric *fabric);
 void fabric_release(struct fabric *fabric);
@@ -248,8 +254,12 @@ void fabric_link(struct fabric *fabric, fabric_port_id a, fabric_port_id b);
 void fabric_unlink(struct fabric *fabric, fabric_port_id port);
 /* At both ends of the port's cable. */
 void fabric_set_unrouted(struct fabric *fabric, fabric_port_id port, bool unrouted);
+/* For a port that is about to get a concern, or to be avoided. */
+struct fabric_port *fabric_mark_port(struct fabric *fabric, fabric_port_id id);
 /* Builds the index behind fabric_find_lid(). Call it after the ports' LIDs have changed. */
 void fabric_index_lids(struct fabric *fabric);
+/* The same, from that of an earlier snapshot, for the cost of what differs. It may be NULL. */
+void fabric_update_lids(struct fabric *fabric, const struct fabric *before);
 
 /* Each returns FABRIC_NONE if there is no such thing. */
 fabric_node_id fabric_find_node(const struct fabric *fabric, uint64_t node_guid);
@@ -445,6 +455,9 @@ struct fabric_census {
 
 /* All zero for NULL. */
 struct fabric_census fabric_census(const struct fabric *fabric);
+/* The same, from the census of an earlier snapshot, for the cost of what differs. */
+struct fabric_census fabric_update_census(const struct fabric *fabric, const struct fabric *before,
+                                          struct fabric_census earlier);
 
 /* ---- snapshot_slot.c: where one thread puts the latest snapshot, for others to take ---- */
 

@@ -11,6 +11,7 @@
 
 enum {
     LONGEST_NAME = 128,
+    MOST_NAMES_A_NODE = 8,
     SEVERAL = INT32_MAX, /* in place of a node */
 };
 
@@ -154,7 +155,8 @@ static unsigned find_by_description(const struct fabric_directory *directory, co
 
     found[0] = directory->nodes ? cs_map_get(&directory->nodes->map, hash_of(name, "")) : SEVERAL;
     if (found[0] != SEVERAL)
-        return found[0] != CS_MAP_NONE && fit_of_node(fabric, found[0], name);
+        return found[0] != CS_MAP_NONE && !fabric_is_away(fabric_node(fabric, found[0])) &&
+               fit_of_node(fabric, found[0], name);
     FABRIC_EACH_NODE(id, fabric) {
         enum fit fit = fit_of_node(fabric, id, name);
 
@@ -309,42 +311,57 @@ bool fabric_knows(const struct fabric *fabric, const char *name, struct fabric_m
     return fabric_directory_find(&directory, name, match, &ignored);
 }
 
-static void enter(struct cs_map *index, uint64_t hash, fabric_node_id node)
+static void enter(struct fabric_index **index, uint64_t hash, fabric_node_id node)
 {
-    uint32_t known = cs_map_get(index, hash);
+    uint32_t known = fabric_index_get(*index, hash);
 
-    if (known != node)
-        cs_map_put(index, hash, known == CS_MAP_NONE ? node : SEVERAL);
+    if (known != node && known != SEVERAL)
+        cs_map_put(fabric_index_edit(index), hash, known == CS_MAP_NONE ? node : SEVERAL);
 }
 
-static void enter_forms(struct cs_map *index, const char *name, fabric_node_id node)
+static void enter_forms(struct fabric_index **index, const char *name, fabric_node_id node)
 {
-    const char *host_name = strchr(name, ';');
+    if (!name || !*name)
+        return;
 
+    const char *host_name = strchr(name, ';');
     enter(index, hash_of(name, ""), node);
     enter(index, hash_of(name, " "), node);
     if (host_name)
         enter(index, hash_of(host_name + 1, ":"), node);
 }
 
-static struct cs_map make_index(const struct fabric *fabric)
+static void enter_node(struct fabric_index **index, const struct fabric *fabric, fabric_node_id id)
 {
-    struct cs_map index = {0};
+    enter_forms(index, fabric_node(fabric, id)->description, id);
+    enter_forms(index, mapped_name(fabric, id), id);
+}
 
-    FABRIC_EACH_NODE(id, fabric) {
-        const char *mapped = mapped_name(fabric, id);
+static struct fabric_index *make_index(const struct fabric *fabric)
+{
+    struct fabric_index *index = NULL;
 
-        enter_forms(&index, fabric_node(fabric, id)->description, id);
-        if (mapped)
-            enter_forms(&index, mapped, id);
-    }
+    fabric_index_edit(&index);
+    FABRIC_EACH_NODE(id, fabric)
+        enter_node(&index, fabric, id);
     return index;
 }
 
 void fabric_index_names(struct fabric *fabric)
 {
     if (!fabric->nodes_by_name)
-        *fabric_index_edit(&fabric->nodes_by_name) = make_index(fabric);
+        fabric->nodes_by_name = make_index(fabric);
+}
+
+/* Earlier names stay, since a lookup checks what it finds, until they have piled up. */
+void fabric_index_name(struct fabric *fabric, fabric_node_id id)
+{
+    if (!fabric->nodes_by_name)
+        return;
+    if (fabric->nodes_by_name->map.count > MOST_NAMES_A_NODE * (size_t)fabric->node_count)
+        fabric_index_drop(&fabric->nodes_by_name);
+    else
+        enter_node(&fabric->nodes_by_name, fabric, id);
 }
 
 struct fabric_directory *fabric_directory_create(const struct fabric *fabric)
@@ -352,7 +369,8 @@ struct fabric_directory *fabric_directory_create(const struct fabric *fabric)
     struct fabric_directory *directory = cs_alloc(1, sizeof(*directory));
 
     directory->fabric = fabric;
-    *fabric_index_edit(&directory->nodes) = make_index(fabric);
+    directory->nodes =
+        fabric->nodes_by_name ? fabric_index_share(fabric->nodes_by_name) : make_index(fabric);
     return directory;
 }
 

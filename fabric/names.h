@@ -18,6 +18,8 @@ struct fabric_name {
 void fabric_use_name_map(struct fabric *fabric, struct fabric_name_map *map);
 /* Spares fabric_lookup() a walk over all nodes. Call it once the descriptions no longer change. */
 void fabric_index_names(struct fabric *fabric);
+/* Keeps that index, if there is one, right for a node that is new or has a new name. */
+void fabric_index_name(struct fabric *fabric, fabric_node_id id);
 
 /* The name map's name, or else the description, which may be empty. */
 const char *fabric_node_label(const struct fabric *fabric, fabric_node_id node);

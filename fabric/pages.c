@@ -125,6 +125,28 @@ struct fabric_pages fabric_pages_freeze(struct fabric_pages *pages)
     return snapshot;
 }
 
+struct fabric_pages fabric_pages_restore(struct fabric_pages *pages,
+                                         const struct fabric_pages *snapshot)
+{
+    struct fabric_pages restored = {0};
+
+    for (size_t i = 0; i < snapshot->count; i++) {
+        bool is_same = pages->frozen[i] == snapshot->pages[i];
+
+        append(&restored, is_same ? pages->pages[i] : copy_page(snapshot->pages[i]));
+        restored.frozen[i] = snapshot->pages[i];
+        if (is_same)
+            pages->pages[i] = NULL;
+    }
+    for (size_t i = 0; restored.volumes && i < volumes_for(snapshot->count); i++) {
+        restored.volumes[i] = snapshot->volumes[i];
+        atomic_fetch_add(&restored.volumes[i]->references, 1);
+    }
+    fabric_pages_free(pages);
+    *pages = (struct fabric_pages){0};
+    return restored;
+}
+
 void fabric_pages_free(struct fabric_pages *pages)
 {
     for (size_t i = 0; i < volumes_for(pages->count); i++)
@@ -146,6 +168,13 @@ static bool item_differs(const struct fabric_page *a, const struct fabric_page *
     if (b)
         return memcmp(bytes, b->items + item * size, size) != 0;
     return bytes[0] || memcmp(bytes, bytes + 1, size - 1) != 0;
+}
+
+bool fabric_pages_differ(const struct fabric_pages *a, const struct fabric_pages *b, uint32_t id)
+{
+    size_t i = id / FABRIC_PAGE_ITEMS;
+
+    return item_differs(a->pages[i], i < b->count ? b->pages[i] : NULL, id % FABRIC_PAGE_ITEMS);
 }
 
 uint32_t fabric_pages_next_difference(const struct fabric_pages *a, const struct fabric_pages *b,

@@ -41,11 +41,17 @@ void fabric_pages_grow(struct fabric_pages *pages, const struct fabric_item_type
  */
 struct fabric_pages fabric_pages_copy(const struct fabric_pages *pages);
 struct fabric_pages fabric_pages_freeze(struct fabric_pages *pages);
+/* Takes over the pages of a model, and returns them as they were in that snapshot. */
+struct fabric_pages fabric_pages_restore(struct fabric_pages *pages,
+                                         const struct fabric_pages *snapshot);
 void fabric_pages_free(struct fabric_pages *pages);
 /* The first item from 'id' on whose bytes differ, or CS_MAP_NONE. What one of the two lacks counts
  * as all zero. Pages that they share cost next to nothing. */
 uint32_t fabric_pages_next_difference(const struct fabric_pages *a, const struct fabric_pages *b,
                                       uint32_t id);
+
+/* For one item, which 'a' has. */
+bool fabric_pages_differ(const struct fabric_pages *a, const struct fabric_pages *b, uint32_t id);
 
 #define FABRIC_EACH_DIFFERENCE(id, a, b)                                           \
     for (uint32_t id = fabric_pages_next_difference(a, b, 0); (id) != CS_MAP_NONE; \

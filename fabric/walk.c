@@ -9,8 +9,7 @@ enum {
     LEAST_MTU = 256
 };
 
-/* The port out of which directed routes go to reach 'port', or FABRIC_NONE at the local node. */
-static fabric_port_id upstream_of(const struct fabric *fabric, fabric_port_id port)
+fabric_port_id fabric_upstream_of(const struct fabric *fabric, fabric_port_id port)
 {
     if (fabric_on_switch(fabric, port))
         return fabric_node_of(fabric, port)->via;
@@ -23,7 +22,8 @@ static bool route_out_of(const struct fabric *fabric, fabric_port_id last_exit,
     uint8_t backwards[FABRIC_MAX_HOPS];
     unsigned hops = 0;
 
-    for (fabric_port_id port = last_exit; port != FABRIC_NONE; port = upstream_of(fabric, port)) {
+    for (fabric_port_id port = last_exit; port != FABRIC_NONE;
+         port = fabric_upstream_of(fabric, port)) {
         if (hops == FABRIC_MAX_HOPS)
             return false;
         backwards[hops++] = fabric_port(fabric, port)->number;
@@ -36,7 +36,7 @@ static bool route_out_of(const struct fabric *fabric, fabric_port_id last_exit,
 
 bool fabric_route_to(const struct fabric *fabric, fabric_port_id port, struct fabric_route *route)
 {
-    return route_out_of(fabric, upstream_of(fabric, port), route);
+    return route_out_of(fabric, fabric_upstream_of(fabric, port), route);
 }
 
 bool fabric_route_beyond(const struct fabric *fabric, fabric_port_id port,

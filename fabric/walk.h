@@ -4,6 +4,8 @@
 
 #include "fabric/fabric.h"
 
+/* The port out of which directed routes go to reach 'port', or FABRIC_NONE at the local node. */
+fabric_port_id fabric_upstream_of(const struct fabric *fabric, fabric_port_id port);
 /* The directed route from the local port to the node that answers for 'port'. On a host it arrives
  * by that very port, as a Set must. False if it would be too long. */
 bool fabric_route_to(const struct fabric *fabric, fabric_port_id port, struct fabric_route *route);

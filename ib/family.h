@@ -72,6 +72,7 @@ struct ib_smp {
     uint8_t method;
     uint16_t attribute;
     struct fabric_route route;
+    fabric_lid lid; /* InfiniBand only: unless it is 0, the SMP is routed by it */
     uint8_t port;
     uint32_t block;           /* of a table; for SMInfo, the control */
     bool has_extended_speeds; /* the port is known to have them */

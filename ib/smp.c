@@ -67,10 +67,13 @@ static size_t frame_priority_trap(uint8_t *mad, fabric_lid own, uint32_t tid)
 
 static size_t frame(uint8_t *mad, const struct ib_smp *smp, uint32_t tid)
 {
-    ib_mad_start(mad, IB_MAD_SIZE, UMAD_BASE_VERSION, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp->method,
-                 smp->attribute, tid);
+    ib_mad_start(mad, IB_MAD_SIZE, UMAD_BASE_VERSION,
+                 smp->lid ? UMAD_CLASS_SUBN_LID_ROUTED : UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+                 smp->method, smp->attribute, tid);
     ib_put(mad, IB_MAD_MODIFIER, modifier_of(smp));
     ib_put(mad, IB_SMP_M_KEY, smp->m_key);
+    if (smp->lid)
+        return IB_MAD_SIZE;
     ib_put(mad, IB_SMP_HOP_COUNT, smp->route.hops);
     ib_put(mad, IB_SMP_DR_SLID, IB_PERMISSIVE_LID);
     ib_put(mad, IB_SMP_DR_DLID, IB_PERMISSIVE_LID);

@@ -82,12 +82,14 @@ void report_counts(const struct sim *sim, FILE *out)
 
     json_object_set_new(report, "first_remote_smp", seconds(counts->first_remote_smp));
     json_object_set_new(report, "last_unlink", seconds(counts->last_unlink));
+    json_object_set_new(report, "first_repair", seconds(counts->first_repair));
     json_object_set_new(report, "last_mft_set", seconds(counts->last_mft_set));
     json_object_set_new(report, "last_join", seconds(counts->last_join));
     set_count(report, "hosts_joined", counts->hosts_joined);
     set_count(report, "gets", counts->gets);
     set_count(report, "sets", counts->sets);
     set_count(report, "lft_sets", counts->sets_of[UMAD_SM_ATTR_LINEAR_FT]);
+    set_count(report, "mft_sets", counts->sets_of[UMAD_SM_ATTR_MCAST_FT]);
     set_count(report, "refused", counts->refused);
     set_count(report, "traps", counts->traps);
     set_count(report, "traps_repressed", counts->traps_repressed);

@@ -89,12 +89,12 @@ static void mark_bounces(struct sm_sweep *sweep)
         if (order->kind != SM_BOUNCE || order->state != SM_ORDER_ACCEPTED || id == FABRIC_NONE)
             continue;
 
-        struct fabric_port *port = fabric_edit_port(sweep->fabric, id);
+        struct fabric_port *port = fabric_mark_port(sweep->fabric, id);
         if (order->sent && !(port->found_active && port->epoch == order->epoch))
             continue;
         port->wanted.to_bounce = port->wanted.avoided = true;
         if (port->peer != FABRIC_NONE)
-            fabric_edit_port(sweep->fabric, port->peer)->wanted.avoided = true;
+            fabric_mark_port(sweep->fabric, port->peer)->wanted.avoided = true;
     }
 }
 

@@ -214,6 +214,17 @@ static bool can_spare_a_link(const struct sm_holds *holds, const struct fabric *
                   1);
 }
 
+static bool has_half_held(const struct sm_holds *holds, const struct fabric *fabric)
+{
+    size_t ends = 0, held = 0;
+
+    FABRIC_EACH_PORT(port, fabric)
+        ends += fabric_is_trunk(fabric, port);
+    for (size_t i = 0; i < holds->count; i++)
+        held += sm_hold_ends_by_itself(holds->items[i].concern.kind) && !holds->items[i].is_of_host;
+    return held >= ends / 2 / 2;
+}
+
 /* When many links flap, to route around them all would cost more than their flapping does. */
 static bool may_hold(const struct sm_flap *flap, const struct fabric *fabric, fabric_port_id port)
 {
@@ -224,8 +235,10 @@ static bool may_hold(const struct sm_flap *flap, const struct fabric *fabric, fa
 
     bool near_can = can_spare_a_link(flap->holds, fabric, port);
     bool far_can = can_spare_a_link(flap->holds, fabric, peer);
-    return (near_can && (far_can || flaps_as_a_whole(flap, fabric, peer))) ||
-           (far_can && flaps_as_a_whole(flap, fabric, port));
+    if (near_can == far_can)
+        return near_can;
+    return flaps_as_a_whole(flap, fabric, near_can ? peer : port) &&
+           !has_half_held(flap->holds, fabric);
 }
 
 /* Prolongs the hold that there is; or makes one, if 'count' is not 0. */

@@ -3,20 +3,67 @@
 
 #include "sm/tally.h"
 
+/* If its PortStateChange is clear, the trap is about a change from before it was cleared. Unless
+ * the survey has counted on that trap, the change is yet to be found. */
+static bool on_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
+{
+    fabric_lid lid = fabric_lid_of(sweep->fabric, call.port);
+    bool is_owed = sm_suspects_owe_trap(sweep->parts.suspects, lid);
+    struct fabric_switch_info info;
+
+    sweep->env->family->read_switch(data, &info);
+    if (info.port_state_changed ||
+        sm_suspects_call_links(sweep->parts.suspects, lid, false) <= is_owed)
+        return true;
+    FABRIC_EACH_PORT_OF(port, fabric_node_of(sweep->fabric, call.port))
+        sm_ask(sweep, &sm_reread_port, port, 0);
+    return true;
+}
+
+static const struct sm_op get_switch = {SM_GET(SWITCH_INFO), .most_sends = 1, .answered = on_switch,
+                                        .failed = sm_ignore};
+
+static bool was_surveyed(const struct sm_sweep *sweep, const struct fabric_node *node)
+{
+    return sweep->is_narrow && sm_paths_found_change(&sweep->parts.model->paths, node->first_port);
+}
+
 /* Both ends of a link report it, and the sweep starts at the first trap. The second then needs no
  * sweep of its own. */
+static void settle_late_trap(struct sm_sweep *sweep, const struct fabric_node *node)
+{
+    struct sm_suspects *suspects = sweep->parts.suspects;
+    fabric_lid lid = fabric_lid_of(sweep->fabric, node->first_port);
+
+    if (!fabric_is_answering_switch(node) || !sm_suspects_tell_of_links(suspects, lid))
+        return;
+    if (was_surveyed(sweep, node)) {
+        sm_ask(sweep, &get_switch, node->first_port, 0);
+    } else if (node->confirmed.cleared_state_change) {
+        sm_suspects_call_links(suspects, lid, false);
+        FABRIC_EACH_PORT_OF(port, node)
+            fabric_edit_port(sweep->fabric, port)->stale = true;
+    }
+}
+
+static void leave_to_light_sweep(struct sm_sweep *sweep, fabric_port_id port)
+{
+    fabric_edit_port(sweep->fabric, port)->stale = false;
+    fabric_changes_add(&sweep->parts.model->paths.unwatched, port);
+}
+
 static enum sm_step reread_stale_ports(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
         const struct fabric_node *node = fabric_node(sweep->fabric, id);
-        fabric_lid lid = fabric_lid_of(sweep->fabric, node->first_port);
-        bool has_trapped = node->confirmed.cleared_state_change &&
-                           sm_suspects_call_late(sweep->parts.suspects, lid);
 
+        settle_late_trap(sweep, node);
         FABRIC_EACH_PORT_OF(port, node) {
-            if (has_trapped)
-                fabric_edit_port(sweep->fabric, port)->stale = true;
-            if (fabric_port(sweep->fabric, port)->stale && fabric_port(sweep->fabric, port)->read)
+            if (!fabric_port(sweep->fabric, port)->stale || !fabric_port(sweep->fabric, port)->read)
+                continue;
+            if (was_surveyed(sweep, node))
+                leave_to_light_sweep(sweep, port);
+            else
                 sm_ask(sweep, &sm_reread_port, port, 0);
         }
     }

@@ -47,7 +47,7 @@ void sm_end_adaptive_routing(struct sm_sweep *sweep, fabric_node_id id);
  */
 
 /* An end port of a node that shows the fabric to have several planes, or FABRIC_NONE. */
-fabric_port_id sm_find_planes(const struct fabric *fabric);
+fabric_port_id sm_find_planes(const struct sm_sweep *sweep);
 /* Adds to the findings of a sweep that has discovered the fabric, wherever it has stopped. */
 void sm_report_inherited(struct sm_sweep *sweep);
 

@@ -19,7 +19,7 @@ static bool is_other_sm(const struct sm_sweep *sweep, fabric_port_id port)
     const struct fabric *fabric = sweep->fabric;
 
     return (port != fabric->local_port || sweep->env->observe) &&
-           fabric_port(fabric, port)->info.runs_sm;
+           fabric_port(fabric, port)->info.runs_sm && fabric_is_end_port(fabric, port);
 }
 
 static bool serves_most(const struct fabric *fabric)
@@ -40,10 +40,13 @@ static bool serves_most(const struct fabric *fabric)
 static bool is_unfit(const struct sm_sweep *sweep, bool serves_most)
 {
     const struct sm_mastership *mastership = sweep->parts.mastership;
-    fabric_port_id planes = sm_find_planes(sweep->fabric);
 
-    if (planes == FABRIC_NONE || mastership->follows_fm ||
+    if (mastership->follows_fm ||
         (mastership->led_term && mastership->led_term == sweep->role.term))
+        return false;
+
+    fabric_port_id planes = sm_find_planes(sweep);
+    if (planes == FABRIC_NONE)
         return false;
     return !serves_most ||
            !(mastership->led_term ||
@@ -70,12 +73,15 @@ static void list_served(const struct sm_sweep *sweep, struct sm_peers *peers, ui
 static struct sm_peers *list_peers(const struct sm_sweep *sweep)
 {
     const struct fabric *fabric = sweep->fabric;
+    const struct fabric_changes *unusual = sm_unusual_nodes(sweep);
     size_t count = 0;
 
-    FABRIC_EACH_END_PORT(port, fabric)
+    FABRIC_EACH_CHANGED_PORT(port, fabric, unusual)
         count += is_other_sm(sweep, port);
 
-    size_t most_served = count && sweep->progress == SM_DISCOVERED ? fabric->endpoint_count : 0;
+    /* A narrow sweep has met no port that another SM serves. */
+    size_t most_served =
+        count && sweep->progress == SM_DISCOVERED && !sweep->is_narrow ? fabric->endpoint_count : 0;
     struct sm_peers *peers = cs_alloc(1, sizeof(*peers) + count * sizeof(struct sm_peer) +
                                              most_served * sizeof(uint64_t));
     if (most_served)
@@ -85,10 +91,10 @@ static struct sm_peers *list_peers(const struct sm_sweep *sweep)
     peers->policy = sweep->parts.mastership->policy_digest;
     peers->own_lid = fabric_lid_of(fabric, fabric->local_port);
     peers->own_sm_lid = fabric_port(fabric, fabric->local_port)->info.settings.sm_lid;
-    peers->serves_most = serves_most(fabric);
+    peers->serves_most = sweep->is_narrow || serves_most(fabric);
     peers->hurried = sweep->cause.hurried && sweep->role.state == IB_SM_MASTER;
-    peers->is_unfit = is_unfit(sweep, peers->serves_most);
-    FABRIC_EACH_END_PORT(port, fabric) {
+    peers->is_tentative = sweep->progress == SM_BEGUN && sweep->role.state == IB_SM_DISCOVERING;
+    FABRIC_EACH_CHANGED_PORT(port, fabric, unusual) {
         if (!is_other_sm(sweep, port))
             continue;
 
@@ -101,6 +107,7 @@ static struct sm_peers *list_peers(const struct sm_sweep *sweep)
         peer->name = fabric_port_name(fabric, port);
         peers->count += fabric_route_to(fabric, port, &peer->route);
     }
+    peers->is_unfit = is_unfit(sweep, peers->serves_most);
     return peers;
 }
 
@@ -163,7 +170,9 @@ static enum sm_step follow_the_election(struct sm_sweep *sweep)
                                                                       : ", but its SM_Key differs");
         return SM_STOP;
     }
-    sweep->term = sweep->parts.mastership->led_term = role->term;
+    sweep->term = role->term;
+    if (sweep->progress == SM_DISCOVERED)
+        sweep->parts.mastership->led_term = role->term;
     return SM_DONE;
 }
 

@@ -94,14 +94,14 @@ static void report_unread(struct sm_sweep *sweep, const struct sm_tally *unread)
                             : "a takeover writes all their LFTs, and reports a fault");
 }
 
-static void report_switches(struct sm_sweep *sweep)
+static void report_switches(struct sm_sweep *sweep, const struct fabric_changes *unusual)
 {
     const struct fabric *fabric = sweep->fabric;
     const struct sm_role *role = &sweep->role;
     struct sm_tally on = {0}, unread = {0}, unsure = {0};
     unsigned forwarding = 0;
 
-    FABRIC_EACH_NODE(id, fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, unusual) {
         const struct fabric_node *node = fabric_node(fabric, id);
 
         forwarding |= node->vendor.forwarding & ~FABRIC_FORWARDING_UNREAD;
@@ -125,12 +125,12 @@ static void report_switches(struct sm_sweep *sweep)
             unsure.count, switches(unsure.count), title_of(sweep, &unsure).text);
 }
 
-static void report_virtual_ports(struct sm_sweep *sweep)
+static void report_virtual_ports(struct sm_sweep *sweep, const struct fabric_changes *unusual)
 {
     const struct fabric *fabric = sweep->fabric;
     struct sm_tally live = {0}, idle = {0};
 
-    FABRIC_EACH_END_PORT(id, fabric) {
+    FABRIC_EACH_CHANGED_PORT(id, fabric, unusual) {
         if (fabric_port(fabric, id)->virtual_ports)
             sm_tally_add(&live, fabric, id);
         else if (fabric_port(fabric, id)->info.has_virtual_ports && !fabric_on_switch(fabric, id))
@@ -154,11 +154,13 @@ static void report_virtual_ports(struct sm_sweep *sweep)
                             SM_TALLIED(fabric, idle));
 }
 
-fabric_port_id sm_find_planes(const struct fabric *fabric)
+fabric_port_id sm_find_planes(const struct sm_sweep *sweep)
 {
+    const struct fabric *fabric = sweep->fabric;
+    const struct fabric_changes *unusual = sm_unusual_nodes(sweep);
     struct sm_tally found = {.example = FABRIC_NONE};
 
-    FABRIC_EACH_NODE(id, fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, unusual) {
         const struct fabric_node *node = fabric_node(fabric, id);
 
         for (unsigned number = 0; node->vendor.has_planes && number <= node->info.port_count;
@@ -174,7 +176,7 @@ fabric_port_id sm_find_planes(const struct fabric *fabric)
 
 static void report_planes(struct sm_sweep *sweep)
 {
-    fabric_port_id port = sm_find_planes(sweep->fabric);
+    fabric_port_id port = sm_find_planes(sweep);
 
     if (port == FABRIC_NONE)
         return;
@@ -193,6 +195,8 @@ static void report_planes(struct sm_sweep *sweep)
 void sm_report_inherited(struct sm_sweep *sweep)
 {
     report_planes(sweep);
-    report_switches(sweep);
-    report_virtual_ports(sweep);
+
+    const struct fabric_changes *unusual = sm_unusual_nodes(sweep);
+    report_switches(sweep, unusual);
+    report_virtual_ports(sweep, unusual);
 }

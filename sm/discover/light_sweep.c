@@ -29,6 +29,27 @@ static bool on_local_port(struct sm_sweep *sweep, struct sm_call call, const uin
     return true;
 }
 
+/* The rest of a light sweep's requests may be running into the cut, so it does not wait for them.
+ */
+static void note_change(struct sm_sweep *sweep)
+{
+    sm_sweep_again(sweep, SM_FABRIC_MOVED);
+    sweep->is_misled = !sm_may_write(sweep);
+}
+
+static bool on_unwatched_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
+{
+    enum fabric_port_state state;
+
+    if (!sm_read_port_state(sweep, call.port, data, &state))
+        return false;
+    if (state == fabric_port(sweep->fabric, call.port)->info.state)
+        fabric_changes_remove(&sweep->parts.model->paths.unwatched, call.port);
+    else
+        note_change(sweep);
+    return true;
+}
+
 static bool on_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
     struct fabric_switch_info info;
@@ -36,7 +57,7 @@ static bool on_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t
     sweep->env->family->read_switch(data, &info);
     if (info.port_state_changed ||
         info.lft_top != fabric_node_of(sweep->fabric, call.port)->switch_info.lft_top)
-        sm_sweep_again(sweep, SM_FABRIC_MOVED);
+        note_change(sweep);
     return true;
 }
 
@@ -51,6 +72,12 @@ static const struct sm_op get_switch = {
     .failed = failed,
 };
 
+static const struct sm_op get_unwatched_port = {
+    SM_GET(PORT_INFO),
+    .answered = on_unwatched_port,
+    .failed = failed,
+};
+
 /* No event tells of a link that comes up to Init, so the local port is polled. */
 static enum sm_step check_local_port(struct sm_sweep *sweep)
 {
@@ -60,10 +87,23 @@ static enum sm_step check_local_port(struct sm_sweep *sweep)
 
 static enum sm_step check_switches(struct sm_sweep *sweep)
 {
+    const struct fabric_changes *unwatched = &sweep->parts.model->paths.unwatched;
+
     FABRIC_EACH_NODE(id, sweep->fabric) {
         if (fabric_is_switch(fabric_node(sweep->fabric, id)))
             sm_ask(sweep, &get_switch, fabric_node(sweep->fabric, id)->first_port, 0);
     }
+    for (fabric_port_id port = fabric_changes_next(unwatched, 0); port < sweep->fabric->port_count;
+         port = fabric_changes_next(unwatched, port + 1)) {
+        if (fabric_is_answering_switch(fabric_node_of(sweep->fabric, port)))
+            sm_ask(sweep, &get_unwatched_port, port, 0);
+    }
+    return SM_DONE;
+}
+
+static enum sm_step note_switches_checked(struct sm_sweep *sweep)
+{
+    sweep->parts.model->paths.looked_at = sweep->now;
     return SM_DONE;
 }
 
@@ -127,5 +167,6 @@ static enum sm_step note_hosts_checked(struct sm_sweep *sweep)
 }
 
 const struct sm_stage sm_check_local_port = {"check-port", .steps = {check_local_port}};
-const struct sm_stage sm_check_switches = {"check-switches", .steps = {check_switches}};
+const struct sm_stage sm_check_switches = {"check-switches",
+                                           .steps = {check_switches, note_switches_checked}};
 const struct sm_stage sm_check_hosts = {"check-hosts", .steps = {check_hosts, note_hosts_checked}};

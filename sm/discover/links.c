@@ -3,14 +3,73 @@
 #include "sm/discover/walk.h"
 
 #include "cs/alloc.h"
+#include "fabric/walk.h"
 #include "sm/admission/admission.h"
 
-static struct sm_probe *probes_of(const struct sm_sweep *sweep)
+#include <stdlib.h>
+
+enum {
+    PAGE = 64
+};
+
+struct sm_probe *sm_probe_at(const struct sm_sweep *sweep, fabric_port_id port)
 {
-    return ((struct sm_walk *)sweep->state)->probes;
+    struct sm_walk *walk = sweep->state;
+
+    if (port / PAGE >= walk->probe_pages)
+        walk->probes = cs_grow(walk->probes, &walk->probe_pages,
+                               sweep->fabric->port_count / PAGE + 1, sizeof(struct sm_probe *));
+    if (!walk->probes[port / PAGE])
+        walk->probes[port / PAGE] = cs_alloc(PAGE, sizeof(struct sm_probe));
+    return &walk->probes[port / PAGE][port % PAGE];
 }
 
-static void drop_link(struct sm_sweep *sweep, fabric_port_id port)
+void sm_forget_probes(struct sm_walk *walk)
+{
+    for (size_t i = 0; i < walk->probe_pages; i++) {
+        if (walk->probes[i])
+            free(walk->probes[i]);
+    }
+    free(walk->probes);
+    walk->probes = NULL;
+    walk->probe_pages = 0;
+}
+
+bool sm_is_entered(const struct sm_sweep *sweep, fabric_port_id end_port)
+{
+    const struct fabric *fabric = sweep->fabric;
+
+    return sm_probe_at(sweep, end_port)->entered ||
+           (sweep->is_narrow && (end_port == fabric->local_port ||
+                                 fabric_upstream_of(fabric, end_port) != FABRIC_NONE));
+}
+
+bool sm_is_reached(const struct sm_sweep *sweep, fabric_node_id id)
+{
+    const struct fabric_node *node = fabric_node(sweep->fabric, id);
+
+    if (sm_probe_at(sweep, node->first_port)->reached)
+        return true;
+    if (!sweep->is_narrow)
+        return false;
+    if (fabric_is_switch(node))
+        return sm_is_entered(sweep, node->first_port);
+    FABRIC_EACH_PORT_OF(port, node) {
+        if (sm_is_entered(sweep, port))
+            return true;
+    }
+    return false;
+}
+
+bool sm_was_live(const struct sm_sweep *sweep, fabric_port_id port)
+{
+    const struct fabric_port *before = sm_port_before(sweep, port);
+
+    return before && before->peer != FABRIC_NONE &&
+           fabric_link_state(sweep->previous, port) == FABRIC_ACTIVE;
+}
+
+void sm_drop_link(struct sm_sweep *sweep, fabric_port_id port)
 {
     if (fabric_peer(sweep->fabric, port) == FABRIC_NONE)
         return;
@@ -21,11 +80,11 @@ static void drop_link(struct sm_sweep *sweep, fabric_port_id port)
 
 void sm_link(struct sm_sweep *sweep, fabric_port_id a, fabric_port_id b)
 {
-    probes_of(sweep)[a].linked = probes_of(sweep)[b].linked = true;
+    sm_probe_at(sweep, a)->linked = sm_probe_at(sweep, b)->linked = true;
     if (fabric_peer(sweep->fabric, a) == b)
         return;
-    drop_link(sweep, a);
-    drop_link(sweep, b);
+    sm_drop_link(sweep, a);
+    sm_drop_link(sweep, b);
     fabric_link(sweep->fabric, a, b);
     fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, a)->node);
     fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, b)->node);
@@ -36,7 +95,7 @@ void sm_remove_node(struct sm_sweep *sweep, fabric_node_id id)
     struct fabric_node node = *fabric_node(sweep->fabric, id);
 
     FABRIC_EACH_PORT_OF(port, &node)
-        drop_link(sweep, port);
+        sm_drop_link(sweep, port);
     fabric_changes_add(sweep->changes, id);
     fabric_remove_node(sweep->fabric, id);
 }
@@ -63,7 +122,7 @@ bool sm_turns_away(struct sm_sweep *sweep, fabric_port_id from, const struct ib_
 {
     const struct ib_family *family = sweep->env->family;
     const struct sm_hold *hold = quarantine_at(sweep, from);
-    struct sm_probe *probe = &probes_of(sweep)[from];
+    struct sm_probe *probe = sm_probe_at(sweep, from);
 
     probe->claimed_guid = reply->info.guid;
     /* Where a link learns who is at its other end, a node cannot pass itself off as another. */
@@ -102,7 +161,7 @@ static void report_duplicate(struct sm_sweep *sweep, fabric_port_id behind, fabr
 
 static void report_spoofing(struct sm_sweep *sweep, fabric_port_id port)
 {
-    const struct sm_probe *probe = &probes_of(sweep)[port];
+    const struct sm_probe *probe = sm_probe_at(sweep, port);
 
     sm_doubt_node(sweep, port);
     report(sweep, &(struct fabric_concern){
@@ -143,8 +202,8 @@ static void review_quarantines(struct sm_sweep *sweep)
             sm_holds_lift(holds, fabric, hold, "spoofed GUIDs are only reported", sweep->now);
         else if (port != FABRIC_NONE && fabric_is_trunk(fabric, port))
             sm_holds_lift(holds, fabric, hold, "both ends of its link name each other", sweep->now);
-        else if (port != FABRIC_NONE && probes_of(sweep)[port].claimed_guid &&
-                 probes_of(sweep)[port].claimed_guid != hold->concern.far.guid)
+        else if (port != FABRIC_NONE && sm_probe_at(sweep, port)->claimed_guid &&
+                 sm_probe_at(sweep, port)->claimed_guid != hold->concern.far.guid)
             sm_holds_lift(holds, fabric, hold, "another node is there now", sweep->now);
     }
     for (size_t i = 0; quarantines(sweep) && i < fabric->concern_count; i++) {
@@ -154,7 +213,8 @@ static void review_quarantines(struct sm_sweep *sweep)
             sm_holds_find(holds, FABRIC_QUARANTINED, &concern.near))
             continue;
         concern.kind = FABRIC_QUARANTINED;
-        concern.far.guid = probes_of(sweep)[fabric_find_place(fabric, &concern.near)].claimed_guid;
+        concern.far.guid =
+            sm_probe_at(sweep, fabric_find_place(fabric, &concern.near))->claimed_guid;
         sm_holds_add(holds, fabric, &concern, sweep->now);
     }
 }
@@ -166,12 +226,21 @@ static bool is_open_claim(const struct sm_probe *probe)
     return probe->claims && !probe->linked;
 }
 
+bool sm_is_claim_returned(const struct sm_sweep *sweep, fabric_port_id port)
+{
+    fabric_port_id claim = sm_probe_at(sweep, port)->claim;
+    const struct sm_probe *back = sm_probe_at(sweep, claim);
+
+    return fabric_on_switch(sweep->fabric, claim) && claim != port && back->claims &&
+           back->claim == port;
+}
+
 /* A link that comes or goes between the looks at its two ends leads to a port that reads Down, and
  * so does the link of a switch's twin. A second look at both ends tells them apart. */
 enum sm_step sm_look_again_at_claims(struct sm_sweep *sweep)
 {
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes) {
-        const struct sm_probe *probe = &probes_of(sweep)[port];
+        const struct sm_probe *probe = sm_probe_at(sweep, port);
         const struct fabric_port *far = fabric_port(sweep->fabric, probe->claim);
 
         if (!is_open_claim(probe) || probe->assumed || probe->trusted ||
@@ -189,8 +258,8 @@ enum sm_step sm_look_again_at_claims(struct sm_sweep *sweep)
  */
 static void judge_claim(struct sm_sweep *sweep, fabric_port_id port)
 {
-    const struct sm_probe *near = &probes_of(sweep)[port];
-    const struct sm_probe *back = &probes_of(sweep)[near->claim];
+    const struct sm_probe *near = sm_probe_at(sweep, port);
+    const struct sm_probe *back = sm_probe_at(sweep, near->claim);
     const struct fabric_port *far = fabric_port(sweep->fabric, near->claim);
     bool on_switch = fabric_on_switch(sweep->fabric, near->claim);
     bool has_come =
@@ -208,24 +277,22 @@ static void judge_claim(struct sm_sweep *sweep, fabric_port_id port)
 
 static void keep_what_was_seen(struct sm_sweep *sweep, fabric_port_id port)
 {
-    const struct sm_probe *probes = probes_of(sweep);
-    const struct sm_probe *probe = &probes[port];
+    const struct sm_probe *probe = sm_probe_at(sweep, port);
 
-    if (is_open_claim(probe) && fabric_on_switch(sweep->fabric, probe->claim) &&
-        probe->claim != port && probes[probe->claim].claims && probes[probe->claim].claim == port)
+    if (is_open_claim(probe) && sm_is_claim_returned(sweep, port))
         sm_link(sweep, port, probe->claim);
     if (is_open_claim(probe))
         fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, port)->node);
-    if (!probe->linked)
-        drop_link(sweep, port);
+    if (!probe->linked && !sweep->is_narrow)
+        sm_drop_link(sweep, port);
 }
 
 static void conclude_port(struct sm_sweep *sweep, fabric_port_id id)
 {
     struct fabric *fabric = sweep->fabric;
-    const struct sm_probe *probe = &probes_of(sweep)[id];
+    const struct sm_probe *probe = sm_probe_at(sweep, id);
 
-    if (!fabric_on_switch(fabric, id) && !probe->entered) {
+    if (!fabric_on_switch(fabric, id) && !sm_is_entered(sweep, id)) {
         fabric_clear_port(fabric, id);
         return;
     }
@@ -234,38 +301,60 @@ static void conclude_port(struct sm_sweep *sweep, fabric_port_id id)
     /* Traffic may activate an Armed port at any moment. */
     if (!port->epoch || !(port->found_active || port->info.state == FABRIC_ARMED))
         port->epoch = fabric->epoch;
-    port->peer_unknown = probe->failed || (probe->claims && probes_of(sweep)[probe->claim].failed);
+    if (probe->sent || !sweep->is_narrow)
+        port->peer_unknown =
+            probe->failed || (probe->claims && sm_probe_at(sweep, probe->claim)->failed);
     port->wanted.turned_away &= port->peer == FABRIC_NONE;
+}
+
+static void keep_what_was_reached(struct sm_sweep *sweep)
+{
+    struct sm_model *model = sweep->parts.model;
+
+    FABRIC_EACH_NODE(id, sweep->fabric) {
+        if (!sm_is_reached(sweep, id))
+            sm_remove_node(sweep, id);
+    }
+    FABRIC_EACH_PORT(port, sweep->fabric)
+        keep_what_was_seen(sweep, port);
+    if (model->is_all_changed)
+        fabric_changes_add_all(sweep->changes, sweep->fabric);
+    fabric_changes_add_neighbours(sweep->changes, sweep->fabric);
+    model->most_ports = CS_MAX(model->most_ports, ((struct sm_walk *)sweep->state)->ports);
+}
+
+static void keep_what_has_changed(struct sm_sweep *sweep)
+{
+    FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
+        if (!fabric_is_away(fabric_node(sweep->fabric, id)) && !sm_is_reached(sweep, id))
+            sm_remove_node(sweep, id);
+    }
+    FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes)
+        keep_what_was_seen(sweep, port);
+    sweep->plan->is_narrow = true;
+    cs_count(cs_counters_get(sweep->env->counters, "sweep.narrow"));
 }
 
 enum sm_step sm_settle_links(struct sm_sweep *sweep)
 {
-    const struct sm_walk *walk = sweep->state;
-    struct sm_model *model = sweep->parts.model;
     struct fabric *fabric = sweep->fabric;
 
-    FABRIC_EACH_NODE(id, fabric) {
-        if (!walk->reached[id])
-            sm_remove_node(sweep, id);
-    }
-    FABRIC_EACH_PORT(port, fabric)
-        keep_what_was_seen(sweep, port);
-    if (model->is_all_changed)
-        fabric_changes_add_all(sweep->changes, fabric);
-    fabric_changes_add_neighbours(sweep->changes, fabric);
+    if (sweep->is_narrow)
+        keep_what_has_changed(sweep);
+    else
+        keep_what_was_reached(sweep);
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes)
         fabric_note_live_ports(fabric, id);
     FABRIC_EACH_CHANGED_PORT(port, fabric, sweep->changes)
         conclude_port(sweep, port);
     FABRIC_EACH_CHANGED_PORT(port, fabric, sweep->changes) {
-        if (is_open_claim(&walk->probes[port]))
+        if (is_open_claim(sm_probe_at(sweep, port)))
             judge_claim(sweep, port);
-        if (walk->probes[port].doubt)
+        if (sm_probe_at(sweep, port)->doubt)
             report_spoofing(sweep, port);
     }
     if (sweep->in_charge)
         review_quarantines(sweep);
-    model->most_ports = CS_MAX(model->most_ports, walk->ports);
     sweep->progress = SM_DISCOVERED;
     return SM_DONE;
 }

@@ -186,8 +186,10 @@ static void review_lft(struct sm_sweep *sweep, fabric_node_id id, bool trusted)
     bool is_current = trusted && known && known->top == node->switch_info.lft_top &&
                       !node->switch_info.reroutes_itself && (!earlier || node->vendor.forwarding);
 
-    if (rewrite != node->wanted.rewrite)
+    if (rewrite != node->wanted.rewrite) {
         fabric_edit_node(sweep->fabric, id)->wanted.rewrite = rewrite;
+        fabric_changes_add(sweep->changes, id);
+    }
     if (is_live && (is_readable ? is_current && is_known_whole(known) : same_term))
         return;
 
@@ -204,11 +206,18 @@ static void review_lft(struct sm_sweep *sweep, fabric_node_id id, bool trusted)
 static enum sm_step read_lfts(struct sm_sweep *sweep)
 {
     bool trusted = trusts_tables(sweep);
+    struct fabric_changes nodes = {0};
 
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    /* A job that was cut short may have left blocks unconfirmed anywhere. */
+    if (sweep->is_narrow && sweep->parts.model->is_in_force)
+        fabric_changes_add_set(&nodes, sm_unusual_nodes(sweep));
+    else
+        fabric_changes_add_all(&nodes, sweep->fabric);
+    FABRIC_EACH_CHANGED_NODE(id, &nodes) {
         if (fabric_is_switch(fabric_node(sweep->fabric, id)))
             review_lft(sweep, id, trusted);
     }
+    fabric_changes_free(&nodes);
     return SM_DONE;
 }
 
@@ -236,13 +245,15 @@ static bool is_in_doubt(const struct fabric *fabric, const struct fabric_node *n
 /* Old firmware shows junk while it routes adaptively. Written back, that would come into force.
  * Where some tables are junk, one right entry may be chance. A silent switch's table is of use
  * only if all of it is known. */
-static void forget_junk(struct fabric *fabric)
+static void forget_junk(struct sm_sweep *sweep)
 {
+    const struct fabric_changes *nodes = sm_unusual_nodes(sweep);
+    struct fabric *fabric = sweep->fabric;
     bool any = false;
 
-    FABRIC_EACH_NODE(id, fabric)
+    FABRIC_EACH_CHANGED_NODE(id, nodes)
         any |= is_in_doubt(fabric, fabric_node(fabric, id), 0);
-    FABRIC_EACH_NODE(id, fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, nodes) {
         const struct fabric_node *node = fabric_node(fabric, id);
 
         if ((any && is_in_doubt(fabric, node, 2)) ||
@@ -251,6 +262,7 @@ static void forget_junk(struct fabric *fabric)
 
             fabric_lft_release(edited->lft);
             edited->lft = NULL;
+            fabric_changes_add(sweep->changes, id);
         }
     }
 }
@@ -278,7 +290,7 @@ static void mark_unseen(struct sm_sweep *sweep, fabric_port_id id)
 
 static enum sm_step conclude(struct sm_sweep *sweep)
 {
-    forget_junk(sweep->fabric);
+    forget_junk(sweep);
     sweep->fabric->has_unseen_switches = false;
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes)
         mark_unseen(sweep, port);

@@ -202,53 +202,100 @@ bool sm_traps_handle(struct sm_traps *traps, bool is_master, cs_time now,
 
 /* ---- Suspects ---- */
 
-enum mark {
-    CLEAR,
-    CALLED,
-    WAITING_FOR_LINKS,
-    WAITING,
+enum {
+    MOST_COUNTED_TRAPS = 15
 };
+
+static fabric_lid place_of(fabric_lid lid)
+{
+    return lid > FABRIC_MAX_UNICAST_LID ? SM_ANY_SUSPECT : lid;
+}
+
+static struct sm_suspect *list(struct sm_suspects *suspects, fabric_lid lid)
+{
+    struct sm_suspect *suspect = &suspects->by_lid[place_of(lid)];
+
+    if (!suspect->is_listed)
+        suspects->listed[suspects->count++] = (uint16_t)place_of(lid);
+    suspect->is_listed = true;
+    return suspect;
+}
 
 void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid, bool only_links)
 {
-    if (lid > FABRIC_MAX_UNICAST_LID)
-        lid = SM_ANY_SUSPECT;
-    suspects->marks[lid] = CS_MAX(suspects->marks[lid], only_links ? WAITING_FOR_LINKS : WAITING);
-    suspects->highest = CS_MAX(suspects->highest, lid);
+    struct sm_suspect *suspect = list(suspects, lid);
+
+    if (!only_links)
+        suspect->waits = true;
+    else if (suspect->link_traps < MOST_COUNTED_TRAPS)
+        suspect->link_traps++;
 }
 
-bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric)
+bool sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric, bool leaves_links,
+                      struct fabric_changes *nodes)
 {
-    bool *by_node = fabric ? cs_alloc(fabric->node_count, sizeof(bool)) : NULL;
+    bool are_known = fabric != NULL;
 
-    for (fabric_lid lid = 0; lid <= suspects->highest; lid++) {
-        if (suspects->marks[lid] == CLEAR)
+    for (size_t i = 0; i < suspects->count; i++) {
+        struct sm_suspect *suspect = &suspects->by_lid[suspects->listed[i]];
+        fabric_port_id port = fabric ? fabric_find_lid(fabric, suspects->listed[i]) : FABRIC_NONE;
+
+        if (leaves_links && !suspect->waits && !suspect->is_called && port != FABRIC_NONE &&
+            fabric_is_answering_switch(fabric_node_of(fabric, port)))
             continue;
-        suspects->marks[lid] = CALLED;
-
-        fabric_port_id port = by_node ? fabric_find_lid(fabric, lid) : FABRIC_NONE;
-        if (port != FABRIC_NONE) {
-            by_node[fabric_port(fabric, port)->node] = true;
-        } else {
-            free(by_node);
-            by_node = NULL;
-        }
+        *suspect = (struct sm_suspect){.is_called = true,
+                                       .owes_trap = suspect->owes_trap && !suspect->link_traps,
+                                       .is_listed = true};
+        if (port == FABRIC_NONE)
+            are_known = false;
+        else
+            fabric_changes_add(nodes, fabric_port(fabric, port)->node);
     }
-    return by_node;
+    return are_known;
 }
 
-bool sm_suspects_call_late(struct sm_suspects *suspects, fabric_lid lid)
+bool sm_suspects_tell_of_links(const struct sm_suspects *suspects, fabric_lid lid)
 {
-    if (lid == SM_ANY_SUSPECT || suspects->marks[lid] != WAITING_FOR_LINKS)
-        return false;
-    suspects->marks[lid] = CALLED;
-    return true;
+    return place_of(lid) != SM_ANY_SUSPECT && suspects->by_lid[lid].link_traps;
+}
+
+void sm_suspects_each_of_links(const struct sm_suspects *suspects,
+                               void (*visit)(void *context, fabric_lid lid), void *context)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        if (sm_suspects_tell_of_links(suspects, suspects->listed[i]))
+            visit(context, suspects->listed[i]);
+    }
+}
+
+unsigned sm_suspects_call_links(struct sm_suspects *suspects, fabric_lid lid, bool has_changed)
+{
+    if (place_of(lid) == SM_ANY_SUSPECT)
+        return 0;
+
+    struct sm_suspect *suspect = list(suspects, lid);
+    unsigned traps = suspect->link_traps;
+
+    suspect->link_traps = 0;
+    suspect->is_called = true;
+    suspect->owes_trap = !traps && (has_changed || suspect->owes_trap);
+    return traps;
+}
+
+bool sm_suspects_owe_trap(const struct sm_suspects *suspects, fabric_lid lid)
+{
+    return suspects->by_lid[place_of(lid)].owes_trap;
+}
+
+static bool is_waiting(struct sm_suspect suspect)
+{
+    return suspect.waits || suspect.link_traps;
 }
 
 bool sm_suspects_are_waiting(const struct sm_suspects *suspects)
 {
-    for (fabric_lid lid = 0; lid <= suspects->highest; lid++) {
-        if (suspects->marks[lid] > CALLED)
+    for (size_t i = 0; i < suspects->count; i++) {
+        if (is_waiting(suspects->by_lid[suspects->listed[i]]))
             return true;
     }
     return false;
@@ -256,8 +303,15 @@ bool sm_suspects_are_waiting(const struct sm_suspects *suspects)
 
 void sm_suspects_dismiss(struct sm_suspects *suspects)
 {
-    for (fabric_lid lid = 0; lid <= suspects->highest; lid++) {
-        if (suspects->marks[lid] == CALLED)
-            suspects->marks[lid] = CLEAR;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < suspects->count; i++) {
+        struct sm_suspect *suspect = &suspects->by_lid[suspects->listed[i]];
+
+        suspect->is_called = false;
+        suspect->is_listed = is_waiting(*suspect);
+        if (suspect->is_listed)
+            suspects->listed[kept++] = suspects->listed[i];
     }
+    suspects->count = kept;
 }

@@ -28,18 +28,33 @@ enum {
 
 /* Starts zeroed. */
 struct sm_suspects {
-    uint8_t marks[FABRIC_MAX_UNICAST_LID + 1];
-    fabric_lid highest;        /* that was ever marked */
+    struct sm_suspect {
+        uint8_t link_traps : 4; /* that wait */
+        bool waits : 1;         /* for another cause */
+        bool is_called : 1;     /* by a sweep whose model is not kept yet */
+        bool owes_trap : 1;     /* a sweep has seen to a change of which it is yet to tell */
+        bool is_listed : 1;
+    } by_lid[FABRIC_MAX_UNICAST_LID + 1];
+    uint16_t listed[FABRIC_MAX_UNICAST_LID + 1];
+    size_t count;
     uint32_t hosts_checked_in; /* the epoch up to which a light sweep has asked new hosts again */
 };
 
 void sm_suspects_add(struct sm_suspects *suspects, fabric_lid lid, bool only_links);
-/* At the start of a sweep. Returns a flag for each node of 'fabric', for the caller to free, or
- * NULL if a trap came from a LID that it does not have. 'fabric' may be NULL. */
-bool *sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric);
-/* For a sweep that is about to read all of a switch's ports again. True if the switch has reported
- * a link since the sweep began, and nothing else; that report is then this sweep's to settle. */
-bool sm_suspects_call_late(struct sm_suspects *suspects, fabric_lid lid);
+/* At the start of a sweep: adds those to 'nodes' that are to be read anew. With 'leaves_links', a
+ * switch that has told only of its links goes on waiting. False if a trap came from a LID that
+ * 'fabric' does not have, or if that is NULL. */
+bool sm_suspects_call(struct sm_suspects *suspects, const struct fabric *fabric, bool leaves_links,
+                      struct fabric_changes *nodes);
+/* Whether a switch has reported a link, and no sweep has taken that up. */
+bool sm_suspects_tell_of_links(const struct sm_suspects *suspects, fabric_lid lid);
+void sm_suspects_each_of_links(const struct sm_suspects *suspects,
+                               void (*visit)(void *context, fabric_lid lid), void *context);
+/* Takes those reports up, and returns their number. 'has_changed' is the switch's PortStateChange.
+ */
+unsigned sm_suspects_call_links(struct sm_suspects *suspects, fabric_lid lid, bool has_changed);
+/* Whether that bit was set with no report. The trap may have waited for a route. */
+bool sm_suspects_owe_trap(const struct sm_suspects *suspects, fabric_lid lid);
 /* Whether any trap is left for the next sweep. */
 bool sm_suspects_are_waiting(const struct sm_suspects *suspects);
 /* Once that sweep's model is kept. Those that trapped again meanwhile stay. */

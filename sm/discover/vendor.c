@@ -327,6 +327,8 @@ static bool has_leftovers(const struct fabric *fabric, fabric_port_id end_port)
 {
     const struct fabric_node *node = fabric_node_of(fabric, end_port);
 
+    if (!fabric_is_end_port(fabric, end_port))
+        return false;
     if (!fabric_is_switch(node))
         return fabric_port(fabric, end_port)->virtual_ports;
     return node->vendor.forwarding || node->wanted.rewrite == FABRIC_REWRITTEN;
@@ -334,7 +336,9 @@ static bool has_leftovers(const struct fabric *fabric, fabric_port_id end_port)
 
 static bool any_has_leftovers(const struct sm_sweep *sweep)
 {
-    FABRIC_EACH_END_PORT(id, sweep->fabric) {
+    const struct fabric_changes *unusual = sm_unusual_nodes(sweep);
+
+    FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, unusual) {
         if (has_leftovers(sweep->fabric, id))
             return true;
     }
@@ -343,7 +347,9 @@ static bool any_has_leftovers(const struct sm_sweep *sweep)
 
 static enum sm_step reread_leftovers(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_END_PORT(id, sweep->fabric) {
+    const struct fabric_changes *unusual = sm_unusual_nodes(sweep);
+
+    FABRIC_EACH_CHANGED_PORT(id, sweep->fabric, unusual) {
         bool ignores = fabric_node_of(sweep->fabric, id)->vendor.answer == FABRIC_IGNORED;
 
         if (has_leftovers(sweep->fabric, id) && fabric_port(sweep->fabric, id)->read)
@@ -355,7 +361,9 @@ static enum sm_step reread_leftovers(struct sm_sweep *sweep)
 /* Such an LFT can now be read back, to see what became of the writes. */
 static enum sm_step review_rewrites(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    const struct fabric_changes *unusual = sm_unusual_nodes(sweep);
+
+    FABRIC_EACH_CHANGED_NODE(id, unusual) {
         const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
         if (!node->silent && node->wanted.rewrite == FABRIC_REWRITTEN && !node->vendor.forwarding)

@@ -207,7 +207,7 @@ bool sm_status_conclude(struct sm_status *status, const struct sm_runner *runner
     struct fabric *replaced = report->fabric;
     struct fabric *fabric =
         sweep->fabric && !sweep->port_is_down ? fabric_snapshot(sweep->fabric) : NULL;
-    struct fabric_census census = fabric_census(fabric);
+    struct fabric_census census = fabric_update_census(fabric, replaced, report->census);
     uint64_t number = report->last_sweep.number + 1;
     bool is_master = sweep->role.state == IB_SM_MASTER;
     bool is_whole = sweep->end != SM_INTERRUPTED;
@@ -264,10 +264,12 @@ void sm_status_show_fabric(struct sm_status *status, struct fabric *model)
 {
     struct fabric *replaced = status->report.fabric;
     struct fabric *fabric = fabric_snapshot(model);
+    struct fabric_census census = fabric_update_census(fabric, replaced, status->report.census);
 
     sm_env_serve(status->env, fabric);
     pthread_mutex_lock(&status->lock);
     status->report.fabric = fabric;
+    status->report.census = census;
     pthread_mutex_unlock(&status->lock);
     fabric_release(replaced);
 }

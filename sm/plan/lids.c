@@ -8,10 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LID_COUNT = FABRIC_MAX_UNICAST_LID + 1
-};
-
 struct applicant {
     fabric_port_id port;
     uint64_t switch_guid;
@@ -20,12 +16,29 @@ struct applicant {
 
 struct assignment {
     struct sm_plan *plan;
+    struct fabric_changes nodes; /* whose ports apply; the others keep what they have */
     struct applicant *applicants;
-    size_t count;
-    bool *taken;
+    size_t count, room;
     fabric_lid top;   /* the highest that is in use */
     fabric_lid limit; /* the highest that the switches can route */
 };
+
+static bool is_taken(const struct sm_plan *plan, fabric_lid lid)
+{
+    return plan->lid_space.taken[lid / 64] >> lid % 64 & 1;
+}
+
+/* In place of those that the port had. */
+static void set_lids(struct sm_plan *plan, fabric_port_id port, struct fabric_lids lids)
+{
+    struct fabric_lids had = plan->lids[port];
+
+    for (fabric_lid lid = had.first; lid < had.first + had.count; lid++)
+        plan->lid_space.taken[lid / 64] &= ~(UINT64_C(1) << lid % 64);
+    for (fabric_lid lid = lids.first; lid < lids.first + lids.count; lid++)
+        plan->lid_space.taken[lid / 64] |= UINT64_C(1) << lid % 64;
+    plan->lids[port] = lids;
+}
 
 static uint32_t lids_needed(const struct sm_plan *plan, fabric_port_id port)
 {
@@ -57,18 +70,16 @@ static bool try_to_give(struct assignment *assignment, fabric_port_id port, fabr
 
         if (!holder)
             holder = sm_lid_cache_holder(plan->lid_cache, lid);
-        if (assignment->taken[lid] || (reach == OWN_OR_UNLEASED && holder && holder != guid))
+        if (is_taken(plan, lid) || (reach == OWN_OR_UNLEASED && holder && holder != guid))
             return false;
     }
 
     bool are_new = !in_use;
-    for (fabric_lid lid = first; lid < first + lids.count; lid++) {
-        assignment->taken[lid] = true;
+    for (fabric_lid lid = first; lid < first + lids.count; lid++)
         are_new &= !sm_lid_cache_holder(plan->lid_cache, lid);
-    }
     if (are_new != fabric_endpoint_on(plan->fabric, port)->wanted.lids_are_new)
         fabric_edit_endpoint_on(plan->fabric, port)->wanted.lids_are_new = are_new;
-    plan->lids[port] = lids;
+    set_lids(plan, port, lids);
     assignment->top = CS_MAX(assignment->top, first + lids.count - 1);
     sm_lid_cache_grant(plan->lid_cache, guid, lids);
     return true;
@@ -171,32 +182,36 @@ static void reserve_unseen(struct assignment *assignment)
 {
     struct sm_plan *plan = assignment->plan;
     struct fabric *fabric = plan->fabric;
-    bool *is_beyond = cs_alloc(FABRIC_MAX_UNICAST_LID + 1, sizeof(bool));
-    bool any = false;
+    bool *is_beyond = NULL;
 
     fabric->has_unseen_switches = false;
     FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
         if (!fabric_port(fabric, port)->unseen)
             continue;
+        if (!is_beyond)
+            is_beyond = cs_alloc(FABRIC_MAX_UNICAST_LID + 1, sizeof(bool));
         plan->lids[port] = look_behind(plan, port, is_beyond);
         fabric->has_unseen_switches |= !plan->lids[port].count;
-        any = true;
     }
-    for (fabric_lid lid = 1; any && lid <= FABRIC_MAX_UNICAST_LID; lid++) {
+    if (!is_beyond)
+        return;
+    for (fabric_lid lid = 1; lid <= FABRIC_MAX_UNICAST_LID; lid++) {
         if (!is_beyond[lid])
             continue;
         reserve(plan, lid);
         assignment->top = CS_MAX(assignment->top, lid);
     }
     /* Beside a switch, what looks like a host may be a link to it that few routes take. */
-    for (fabric_port_id port = 0; any && port < fabric->port_count; port++) {
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &assignment->nodes) {
+        struct fabric_lids behind = plan->lids[port];
+
         if (!fabric_port(fabric, port)->unseen)
             continue;
         fabric_edit_port(fabric, port)->unseen =
             fabric->has_unseen_switches ? FABRIC_UNSEEN_SWITCH : FABRIC_UNSEEN_HOST;
-        if (fabric->has_unseen_switches)
-            plan->lids[port] = (struct fabric_lids){0};
-        memset(assignment->taken + plan->lids[port].first, true, plan->lids[port].count);
+        plan->lids[port] = (struct fabric_lids){0};
+        if (!fabric->has_unseen_switches)
+            set_lids(plan, port, behind);
     }
     free(is_beyond);
 }
@@ -215,7 +230,8 @@ static void give_free_lids(struct assignment *assignment, enum reach reach)
 
         if (plan->lids[port].count || !fabric_port(plan->fabric, port)->read)
             continue;
-        while (*lid <= assignment->limit && !try_to_give(assignment, port, *lid, reach))
+        while (*lid <= assignment->limit &&
+               (is_taken(plan, *lid) || !try_to_give(assignment, port, *lid, reach)))
             *lid += lids_needed(plan, port);
     }
 }
@@ -236,8 +252,12 @@ static void list_applicants(struct assignment *assignment)
 {
     const struct fabric *fabric = assignment->plan->fabric;
 
-    FABRIC_EACH_END_PORT(port, fabric) {
-        struct applicant *applicant = &assignment->applicants[assignment->count++];
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &assignment->nodes) {
+        if (!fabric_port(fabric, port)->guid)
+            continue;
+
+        struct applicant *applicant =
+            CS_APPEND(assignment->applicants, assignment->count, assignment->room);
         fabric_port_id place = fabric_on_switch(fabric, port) ? port : fabric_peer(fabric, port);
 
         applicant->port = port;
@@ -246,7 +266,8 @@ static void list_applicants(struct assignment *assignment)
             applicant->switch_port = fabric_port(fabric, place)->number;
         }
     }
-    qsort(assignment->applicants, assignment->count, sizeof(struct applicant), by_place);
+    if (assignment->count)
+        qsort(assignment->applicants, assignment->count, sizeof(struct applicant), by_place);
 }
 
 /* A small switch that joins a working fabric must not shrink everyone's LID space. */
@@ -307,18 +328,18 @@ static void report_outcome(const struct assignment *assignment)
 }
 
 /* Every end port names the SM's LID, and a switch's port may name its host's. */
-static void give_to_endpoints(struct sm_plan *plan)
+static void give_to_endpoints(const struct assignment *assignment)
 {
+    struct sm_plan *plan = assignment->plan;
     struct fabric *fabric = plan->fabric;
 
-    FABRIC_EACH_END_PORT(port, fabric) {
+    for (size_t i = 0; i < assignment->count; i++) {
+        fabric_port_id port = assignment->applicants[i].port;
         struct fabric_lids had = sm_lids_of(fabric, port);
 
         if (had.first != plan->lids[port].first || had.count != plan->lids[port].count) {
             fabric_edit_endpoint_on(fabric, port)->wanted.lids = plan->lids[port];
-            fabric_changes_add(plan->changes, fabric_port(fabric, port)->node);
-            if (fabric_peer(fabric, port) != FABRIC_NONE)
-                fabric_changes_add(plan->changes, fabric_neighbour(fabric, port));
+            fabric_changes_add_link(plan->changes, fabric, port);
             if (port == fabric->local_port)
                 fabric_changes_add_all(plan->changes, fabric);
         }
@@ -327,9 +348,12 @@ static void give_to_endpoints(struct sm_plan *plan)
     }
 }
 
-static void hold_small_switches(struct sm_plan *plan, fabric_lid top)
+static void hold_small_switches(const struct assignment *assignment)
 {
-    FABRIC_EACH_NODE(id, plan->fabric) {
+    struct sm_plan *plan = assignment->plan;
+    fabric_lid top = assignment->top;
+
+    FABRIC_EACH_CHANGED_NODE(id, &assignment->nodes) {
         const struct fabric_node *node = fabric_node(plan->fabric, id);
 
         if (!fabric_is_answering_switch(node) || node->switch_info.lft_capacity > top)
@@ -342,35 +366,81 @@ static void hold_small_switches(struct sm_plan *plan, fabric_lid top)
     }
 }
 
-bool sm_plan_lids(struct sm_plan *plan)
+static void hear_all(struct assignment *assignment)
 {
-    struct assignment assignment = {
-        .plan = plan,
-        .applicants = cs_alloc(plan->fabric->endpoint_count, sizeof(struct applicant)),
-        .taken = cs_alloc(LID_COUNT, sizeof(bool)),
-        .limit = find_limit(plan),
-    };
+    list_applicants(assignment);
+    for (enum claim claim = 0; claim < CLAIMS; claim++) {
+        if (claim == FIXED)
+            reserve_unseen(assignment);
+        for (size_t i = 0; i < assignment->count; i++) {
+            if (!assignment->plan->lids[assignment->applicants[i].port].count)
+                hear(assignment, assignment->applicants[i].port, claim);
+        }
+    }
+    give_free_lids(assignment, OWN_OR_UNLEASED);
+}
+
+static void assign_all(struct assignment *assignment)
+{
+    struct sm_plan *plan = assignment->plan;
 
     free(plan->lids);
     plan->lids = cs_alloc(plan->fabric->port_count, sizeof(*plan->lids));
-    list_applicants(&assignment);
-    for (enum claim claim = 0; claim < CLAIMS; claim++) {
-        if (claim == FIXED)
-            reserve_unseen(&assignment);
-        for (size_t i = 0; i < assignment.count; i++) {
-            if (!plan->lids[assignment.applicants[i].port].count)
-                hear(&assignment, assignment.applicants[i].port, claim);
-        }
+    memset(&plan->lid_space, 0, sizeof(plan->lid_space));
+    plan->lid_space.ports = plan->fabric->port_count;
+    assignment->limit = plan->lid_space.limit = find_limit(plan);
+    assignment->count = assignment->top = 0;
+    fabric_changes_add_all(&assignment->nodes, plan->fabric);
+    hear_all(assignment);
+    give_free_lids(assignment, ANY_FREE);
+}
+
+/* The ports outside the changes are live on their leases, which no claim beats. False if LIDs are
+ * or may be scarce. */
+static bool assign_changes(struct assignment *assignment)
+{
+    struct sm_plan *plan = assignment->plan;
+    const struct fabric *fabric = plan->fabric;
+
+    assignment->limit = plan->lid_space.limit;
+    if (!plan->is_narrow || !plan->lids || plan->top > assignment->limit)
+        return false;
+    FABRIC_EACH_CHANGED_NODE(id, plan->changes) {
+        const struct fabric_node *node = fabric_node(fabric, id);
+
+        if (fabric_is_switch(node) && node->switch_info.lft_capacity <= assignment->limit)
+            return false;
     }
-    give_free_lids(&assignment, OWN_OR_UNLEASED);
-    give_free_lids(&assignment, ANY_FREE);
+    plan->lids =
+        cs_grow(plan->lids, &plan->lid_space.ports, fabric->port_count, sizeof(*plan->lids));
+    fabric_changes_add_set(&assignment->nodes, plan->changes);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &assignment->nodes)
+        set_lids(plan, port, (struct fabric_lids){0});
+    hear_all(assignment);
+    for (size_t i = 0; i < assignment->count; i++) {
+        fabric_port_id port = assignment->applicants[i].port;
+
+        if (!plan->lids[port].count && fabric_port(fabric, port)->read)
+            return false;
+    }
+    return assignment->top <= assignment->limit;
+}
+
+bool sm_plan_lids(struct sm_plan *plan)
+{
+    struct assignment assignment = {.plan = plan};
+
+    if (!assign_changes(&assignment))
+        assign_all(&assignment);
     report_outcome(&assignment);
-    give_to_endpoints(plan);
-    hold_small_switches(plan, assignment.top);
+    give_to_endpoints(&assignment);
+    hold_small_switches(&assignment);
 
     fabric_lid earlier_top = plan->top ? plan->top : top_in_force(plan);
-    plan->top = CS_MAX(assignment.top, CS_MIN(earlier_top, assignment.limit));
-    free(assignment.taken);
+    fabric_lid top = CS_MAX(assignment.top, CS_MIN(earlier_top, assignment.limit));
+    plan->has_new_top = top != plan->top;
+    plan->top = top;
+    fabric_changes_free(&assignment.nodes);
     free(assignment.applicants);
     return plan->lids[plan->fabric->local_port].count;
 }

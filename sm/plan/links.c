@@ -21,11 +21,10 @@ enum {
 void sm_forget_concerns(struct fabric *fabric)
 {
     fabric->concern_count = 0;
-    FABRIC_EACH_PORT(id, fabric) {
-        if (!fabric_port(fabric, id)->concerns && !fabric_port(fabric, id)->wanted.avoided)
-            continue;
+    for (; fabric->marked_count; fabric->marked_count--) {
+        struct fabric_port *port =
+            fabric_edit_port(fabric, fabric->marked[fabric->marked_count - 1]);
 
-        struct fabric_port *port = fabric_edit_port(fabric, id);
         port->concerns = 0;
         port->wanted.avoided = port->wanted.barred = port->wanted.to_bounce = false;
     }
@@ -91,8 +90,8 @@ static void warn_of_doomed_links(struct sm_plan *plan)
     fabric_port_id example = FABRIC_NONE;
     unsigned count = 0;
 
-    FABRIC_EACH_PORT(port, fabric) {
-        fabric_port_id peer = fabric_peer(fabric, port);
+    for (size_t i = 0; i < fabric->marked_count; i++) {
+        fabric_port_id port = fabric->marked[i], peer = fabric_peer(fabric, port);
 
         if (peer != FABRIC_NONE && peer < port &&
             sm_breaks_cabling_plan(plan, port, fabric_port(fabric, port)) &&
@@ -151,10 +150,18 @@ void sm_plan_links(struct sm_plan *plan)
         compare_with_plan(plan);
     if (plan->env->config.enforce_cabling)
         warn_of_doomed_links(plan);
-    for (fabric_port_id port = 0; plan->fabric->concern_count && port < plan->fabric->port_count;
-         port++) {
+    for (size_t i = 0; i < plan->fabric->marked_count; i++) {
+        fabric_port_id port = plan->fabric->marked[i];
+
         if (fabric_port(plan->fabric, port)->concerns && fabric_port(plan->fabric, port)->number)
             apply_concerns(plan, port);
+    }
+    for (size_t i = 0; plan->previous && i < plan->previous->marked_count; i++) {
+        fabric_port_id id = plan->previous->marked[i];
+        const struct fabric_port *port = fabric_port(plan->fabric, id);
+
+        if (port->wanted.unrouted && !port->wanted.avoided)
+            fabric_changes_add_link(plan->changes, plan->fabric, id);
     }
 }
 
@@ -246,6 +253,15 @@ static void join(struct chooser *chooser, fabric_port_id port)
     chooser->leaders[group_of(chooser->leaders, fabric_port(chooser->fabric, port)->node)] = far;
 }
 
+static void set_use(struct chooser *chooser, fabric_port_id port, bool unrouted)
+{
+    if (unrouted == fabric_port(chooser->fabric, port)->wanted.unrouted)
+        return;
+    chooser->changed = true;
+    fabric_set_unrouted(chooser->fabric, port, unrouted);
+    fabric_changes_add_link(chooser->changes, chooser->fabric, port);
+}
+
 static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new_links)
 {
     enum merit merit = rank / PREFERENCES;
@@ -258,11 +274,7 @@ static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new
                         group_of(chooser->leaders, fabric_neighbour(fabric, port));
         bool unrouted = merit == HOPELESS || (merit != SOUND && needless);
 
-        if (unrouted != fabric_port(fabric, port)->wanted.unrouted) {
-            chooser->changed = true;
-            fabric_set_unrouted(fabric, port, unrouted);
-            fabric_changes_add_link(chooser->changes, fabric, port);
-        }
+        set_use(chooser, port, unrouted);
         if (fewest && !unrouted)
             join(chooser, port);
     }
@@ -270,7 +282,7 @@ static void decide(struct chooser *chooser, unsigned rank, enum sm_new_links new
         join(chooser, port);
 }
 
-bool sm_plan_link_use(struct sm_plan *plan, enum sm_new_links new_links)
+static bool choose_among_all(struct sm_plan *plan, enum sm_new_links new_links)
 {
     struct fabric *fabric = plan->fabric;
     fabric_port_id first[MERITS * PREFERENCES];
@@ -301,21 +313,64 @@ bool sm_plan_link_use(struct sm_plan *plan, enum sm_new_links new_links)
     return chooser.changed;
 }
 
-bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links)
+/* How far the directed route to a switch can be followed back over sound links. */
+static fabric_node_id sound_root_of(const struct fabric *fabric, fabric_node_id node)
 {
-    struct fabric_changes changes = {0};
-    bool changed =
-        sm_plan_link_use(&(struct sm_plan){.fabric = fabric, .changes = &changes}, new_links);
+    for (unsigned hop = 0; hop < FABRIC_MAX_HOPS; hop++) {
+        fabric_port_id via = fabric_node(fabric, node)->via;
 
-    fabric_changes_free(&changes);
-    return changed;
+        if (via == FABRIC_NONE || !fabric_is_trunk(fabric, via) ||
+            fabric_neighbour(fabric, via) != node || merit_of(fabric, via) != SOUND)
+            break;
+        node = fabric_port(fabric, via)->node;
+    }
+    return node;
+}
+
+/* False if it takes the whole fabric to tell whether routes need the port's link. */
+static bool is_plain_case(const struct fabric *fabric, fabric_port_id port)
+{
+    enum merit merit = fabric_is_trunk(fabric, port) ? merit_of(fabric, port) : SOUND;
+
+    return merit == SOUND || merit == HOPELESS ||
+           sound_root_of(fabric, fabric_port(fabric, port)->node) ==
+               sound_root_of(fabric, fabric_neighbour(fabric, port));
+}
+
+static void decide_plain_case(struct chooser *chooser, fabric_port_id port)
+{
+    if (fabric_is_trunk(chooser->fabric, port))
+        set_use(chooser, port, merit_of(chooser->fabric, port) != SOUND);
+}
+
+/* A link that is neither marked nor among the changes is sound, and in use. */
+bool sm_plan_link_use(struct sm_plan *plan, enum sm_new_links new_links)
+{
+    struct fabric *fabric = plan->fabric;
+    struct chooser chooser = {.fabric = fabric, .changes = plan->changes};
+    bool is_plain = plan->is_narrow;
+
+    for (size_t i = 0; is_plain && i < fabric->marked_count; i++)
+        is_plain = is_plain_case(fabric, fabric->marked[i]);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {
+        if (!is_plain || !is_plain_case(fabric, port))
+            return choose_among_all(plan, new_links);
+    }
+    if (!is_plain)
+        return choose_among_all(plan, new_links);
+    for (size_t i = 0; i < fabric->marked_count; i++)
+        decide_plain_case(&chooser, fabric->marked[i]);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes)
+        decide_plain_case(&chooser, port);
+    return chooser.changed;
 }
 
 bool sm_links_were_given_back(const struct sm_plan *plan)
 {
     if (!plan->previous || !plan->previous->concern_count)
         return false;
-    FABRIC_EACH_PORT(port, plan->fabric) {
+    for (size_t i = 0; i < plan->previous->marked_count; i++) {
+        fabric_port_id port = plan->previous->marked[i];
         const struct fabric_port *before = fabric_port_before(plan->previous, plan->fabric, port);
 
         if (before && before->wanted.avoided && before->wanted.unrouted &&

@@ -6,10 +6,10 @@
 #ifndef FM_SM_PLAN_PLAN_H
 #define FM_SM_PLAN_PLAN_H
 
+#include "cs/error.h"
 #include "fabric/changes.h"
 #include "fabric/finding.h"
 #include "route/unicast.h"
-#include "route/verify/port_cdg.h"
 #include "sm/env.h"
 #include "sm/lid_cache.h"
 #include "sm/plan/qos.h"
@@ -25,8 +25,6 @@ enum sm_routes_state {
 struct sm_routes {
     enum sm_routes_state state;
     struct route_tables tables;
-    struct route_port_cdg
-        waits; /* the channel dependencies of the LFTs that all switches end with */
     unsigned lanes;
     bool by_choice; /* they move working routes, to balance */
 };
@@ -34,6 +32,7 @@ struct sm_routes {
 /* What lasts from one routing to the next. */
 struct sm_routing {
     struct route_hints hints;
+    struct cs_error unused_hints[2]; /* what is to be said of Roots and HostOrder, or "" */
     struct route_cache *cache;
     struct route_trees trees; /* these three are of the last routes that passed their check */
     unsigned lanes;
@@ -50,9 +49,10 @@ struct sm_routing {
 struct sm_lanes {
     unsigned count;
     struct sm_scs scs;
-    bool left_over; /* other SL2VL tables were found, so they are managed even on one lane */
-    bool pending;   /* live ports get their SL2VL tables after the routes */
-    bool failed;    /* some could not be written, so routes must do with one lane */
+    bool left_over;        /* other SL2VL tables were found, so they are managed even on one lane */
+    bool pending;          /* live ports get their SL2VL tables after the routes */
+    bool has_narrow_links; /* on which some service class has no VL of its own */
+    bool failed;           /* some could not be written, so routes must do with one lane */
 };
 
 struct sm_plan {
@@ -68,9 +68,16 @@ struct sm_plan {
     struct fabric_findings *findings;
     enum sm_doubt doubt;
     bool undoes_partitions;
+    bool is_narrow; /* nothing but the changes differs from when this plan was last worked on */
 
     struct fabric_lids *lids; /* for each port, as the router takes them */
     fabric_lid top;           /* never lowered, so that a host's leaving writes no SwitchInfo */
+    bool has_new_top;
+    struct {
+        size_t ports;     /* that 'lids' has room for */
+        fabric_lid limit; /* the highest that the switches can route */
+        uint64_t taken[(FABRIC_MAX_UNICAST_LID + 1) / 64];
+    } lid_space;
     struct sm_lanes lanes;
     struct sm_routing routing;
     struct sm_routes routes;
@@ -90,9 +97,6 @@ void sm_hold_node(struct sm_plan *plan, fabric_node_id node);
 /* Keeps the port's node among the changes for the next sweep, since work or a finding is left. */
 void sm_revisit(struct sm_plan *plan, fabric_port_id port);
 
-/* Forgets what a new config may make wrong, so that it is planned again. */
-void sm_plan_reconfigure(struct sm_plan *plan, struct fabric *fabric, const struct config *next);
-
 /* ---- links.c ---- */
 
 /* Clears what the last sweep has decided about links. */
@@ -108,9 +112,8 @@ enum sm_new_links {
     SM_FEWEST, /* they form no cycle, so no route between working switches can cross one */
 };
 
-/* Sets each port's 'unrouted'. Returns whether any link's use changed. */
-bool sm_choose_links(struct fabric *fabric, enum sm_new_links new_links);
-/* The same, and adds the ends of those links to the changes. */
+/* Sets each port's 'unrouted'. Returns whether any link's use changed, and adds its ends to the
+ * changes. */
 bool sm_plan_link_use(struct sm_plan *plan, enum sm_new_links new_links);
 /* Whether a live link that was held out of the last sweep's routes no longer is. */
 bool sm_links_were_given_back(const struct sm_plan *plan);

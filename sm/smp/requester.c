@@ -183,7 +183,8 @@ static void batch_answered(struct sm_requester *requester, const struct cs_conte
 /* ---- Sending and receiving ---- */
 
 /* Returns the length, or 0 if there is no route. */
-static size_t frame(struct sm_requester *requester, const struct cs_context *context, uint8_t *mad)
+static size_t frame(struct sm_requester *requester, const struct cs_context *context, uint8_t *mad,
+                    struct ib_address *to)
 {
     const struct ib_family *family = requester->env->family;
     struct ib_smp smp = {0};
@@ -197,6 +198,8 @@ static size_t frame(struct sm_requester *requester, const struct cs_context *con
                                                 send_number(context));
 
     size_t length = family->frame(mad, &smp, context->tid);
+    if (smp.lid)
+        to->lid = (uint16_t)smp.lid;
     if (smp.method == UMAD_METHOD_SET)
         requester->setup.fill(requester->setup.owner, &context->request,
                               mad + family->data_offset(mad, length));
@@ -205,15 +208,15 @@ static size_t frame(struct sm_requester *requester, const struct cs_context *con
 
 static bool send_request(void *self, struct cs_context *context)
 {
-    static const struct ib_address directed = {.lid = IB_PERMISSIVE_LID};
+    struct ib_address to = {.lid = IB_PERMISSIVE_LID};
     struct sm_requester *requester = self;
     uint8_t mad[IB_MAD_MAX];
-    size_t length = frame(requester, context, mad);
+    size_t length = frame(requester, context, mad, &to);
 
     if (!length)
         return false;
     context->echo = requester->env->family->echo(mad);
-    return mai_send(requester->env->mai, &directed, mad, length, context->wait);
+    return mai_send(requester->env->mai, &to, mad, length, context->wait);
 }
 
 static void give_up(void *self, const struct cs_request *request)
@@ -238,12 +241,14 @@ static void create_filter(struct sm_requester *requester, uint16_t attribute, en
     struct mai_filter filter = {
         .name = name,
         .event = event,
-        .value.mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+        .value.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
         .value.attribute = attribute,
         .mask = MAI_ANY_VERSION,
         .queue = requester->inbox,
     };
 
+    filter.mask.mgmt_class =
+        (uint8_t) ~(UMAD_CLASS_SUBN_LID_ROUTED ^ UMAD_CLASS_SUBN_DIRECTED_ROUTE);
     /* The kernel hands a failed send back with the request's method; ibsim, with the reply's. */
     filter.value.method = UMAD_METHOD_GET_RESP;
     filter.mask.method = is_response ? UINT8_MAX : 0;

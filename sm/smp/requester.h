@@ -1,4 +1,4 @@
-/* sm/smp/requester.h - sends directed-route requests through a context pool of its own, and takes
+/* sm/smp/requester.h - sends SMPs through a context pool of its own, and takes
  * the replies and failed sends back through a pair of filters for each attribute. One thread's. */
 #ifndef FM_SM_SMP_REQUESTER_H
 #define FM_SM_SMP_REQUESTER_H

@@ -17,6 +17,11 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
 
     if (access == SM_DISCOVERS && last &&
         last->port_count > 2 * model->most_ports + SPARE_PORT_IDS) {
+        for (fabric_port_id port = fabric_changes_next(&model->paths.unwatched, 0);
+             port != FABRIC_NONE; port = fabric_changes_next(&model->paths.unwatched, port + 1))
+            fabric_edit_node_of(last, port)->doubtful = true;
+        fabric_changes_free(&model->paths.unwatched);
+        fabric_changes_free(&model->unusual);
         model->fabric = fabric_compact(last);
         model->is_all_changed = true;
         model->is_in_force = false;
@@ -31,6 +36,9 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
         sweep->fabric->epoch++;
         fabric_use_name_map(sweep->fabric, sweep->env->config.name_map);
     }
+    if (sweep->cause.follows_sweep)
+        sweep->is_narrow = model->paths.was_narrow;
+    sweep->plan->is_narrow = false;
     sweep->plan->fabric = sweep->fabric;
     sweep->plan->previous = sweep->previous;
     sweep->plan->changes = sweep->changes;
@@ -66,6 +74,9 @@ static bool is_settled(const struct fabric *fabric, fabric_port_id id)
 
     if (port->peer != FABRIC_NONE && (port->info.state != FABRIC_ACTIVE || port->wanted.to_retrain))
         return false;
+    if ((port->wanted.unrouted && !port->wanted.avoided) ||
+        (port->number && port->peer == FABRIC_NONE && port->info.state > FABRIC_DOWN))
+        return false;
     if (fabric_is_end_port(fabric, id))
         return port->confirmed.settings && fabric_endpoint_on(fabric, id)->confirmed.pkeys;
     return port->confirmed.settings || port->peer == FABRIC_NONE;
@@ -90,27 +101,65 @@ static bool close_node(struct fabric *fabric, fabric_node_id id)
     node->failed_tables = 0;
     node->wanted.held = node->wanted.revisit = node->wanted.answers_all = false;
     node->confirmed.cleared_state_change = false;
-    return is_right;
+    return is_right && !node->doubtful;
+}
+
+static void forget_ids_from(struct fabric_changes *set, uint32_t first)
+{
+    for (uint32_t id = fabric_changes_next(set, first); id != FABRIC_NONE;
+         id = fabric_changes_next(set, id + 1))
+        fabric_changes_remove(set, id);
 }
 
 /* Goes back to the snapshot, which may be none. */
 static void undo(struct sm_sweep *sweep, struct sm_model *model)
 {
-    fabric_changes_free(&model->changes);
+    forget_ids_from(&model->changes, model->before ? model->before->node_count : 0);
+    forget_ids_from(&model->unusual, model->before ? model->before->node_count : 0);
+    if (model->before) {
+        fabric_restore(sweep->fabric, model->before);
+        return;
+    }
     model->is_all_changed = true;
     fabric_release(sweep->fabric);
-    sweep->fabric = model->before ? fabric_copy(model->before) : NULL;
+    sweep->fabric = NULL;
+}
+
+static bool is_unusual(const struct fabric *fabric, const struct fabric_node *node)
+{
+    if (fabric_may_route_itself(node) || fabric_hides_forwarding(node) || node->vendor.has_planes ||
+        node->wanted.rewrite || node->lft_stuck)
+        return true;
+    FABRIC_EACH_SLOT_OF(id, node) {
+        const struct fabric_port *port = fabric_port(fabric, id);
+
+        if (port->guid && (port->info.runs_sm || port->virtual_ports ||
+                           (port->info.has_virtual_ports && !port->on_switch)))
+            return true;
+    }
+    return false;
 }
 
 static void keep(struct sm_sweep *sweep, struct sm_model *model)
 {
     FABRIC_EACH_CHANGED_NODE(id, &model->changes) {
+        if (is_unusual(sweep->fabric, fabric_node(sweep->fabric, id)))
+            fabric_changes_add(&model->unusual, id);
+        else
+            fabric_changes_remove(&model->unusual, id);
         if (close_node(sweep->fabric, id) && sweep->end == SM_COMPLETED)
             fabric_changes_remove(&model->changes, id);
     }
     if (sweep->progress != SM_READ_BACK)
         forget_tables(sweep->fabric);
-    fabric_index_lids(sweep->fabric);
+    model->paths.was_narrow = sweep->is_narrow;
+    model->paths.had_faults = sweep->findings.faults;
+    if (!sweep->is_narrow) {
+        fabric_changes_free(&model->paths.unwatched);
+        model->paths.looked_at = sweep->now;
+        model->paths.is_surprised = false;
+    }
+    fabric_update_lids(sweep->fabric, model->before);
     fabric_index_names(sweep->fabric);
     model->term = sweep->progress == SM_READ_BACK ? sweep->term : 0;
     model->is_all_changed = false;
@@ -129,13 +178,41 @@ void sm_model_close(struct sm_sweep *sweep, enum sm_access access)
         model->before = NULL;
         sweep->previous = model->fabric = sweep->fabric;
     }
+    /* Requests that go unanswered may have run into a cut. */
+    model->paths.is_surprised |=
+        sweep->again || (sweep->is_narrow && sweep->end == SM_INTERRUPTED && sweep->resends);
 }
 
 void sm_serve(struct sm_sweep *sweep)
 {
-    fabric_index_lids(sweep->fabric);
+    /* A job that amends the model moves no LID. */
+    if (sweep->parts.model->before || sweep->fabric != sweep->parts.model->fabric)
+        fabric_update_lids(sweep->fabric, sweep->parts.model->before);
 
     struct fabric *snapshot = fabric_snapshot(sweep->fabric);
     sm_env_serve(sweep->env, snapshot);
     fabric_release(snapshot);
+}
+
+void sm_model_free(struct sm_model *model)
+{
+    fabric_changes_free(&model->changes);
+    fabric_changes_free(&model->unusual);
+    fabric_changes_free(&model->looked_into);
+    sm_paths_free(&model->paths);
+    fabric_release(model->fabric);
+}
+
+const struct fabric_changes *sm_unusual_nodes(const struct sm_sweep *sweep)
+{
+    struct sm_model *model = sweep->parts.model;
+
+    fabric_changes_free(&model->looked_into);
+    if (!model->fabric || sweep->fabric != model->fabric || model->is_all_changed) {
+        fabric_changes_add_all(&model->looked_into, sweep->fabric);
+    } else {
+        fabric_changes_add_set(&model->looked_into, &model->unusual);
+        fabric_changes_add_set(&model->looked_into, &model->changes);
+    }
+    return &model->looked_into;
 }

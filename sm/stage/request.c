@@ -1,4 +1,4 @@
-/* Turns a stage's requests into directed-route SMPs, and their replies into the model. */
+/* Turns a stage's requests into SMPs, and their replies into the model. */
 #include "sm/stage/sweep.h"
 
 #include "cs/alloc.h"
@@ -8,9 +8,23 @@
 
 #include <string.h>
 
+/* In a request's subject, beside the port. */
+#define BY_LID (UINT32_C(1) << 31)
+
+enum {
+    SENDS_BY_LID = 2
+};
+
+static bool goes_by_lid(const struct cs_request *request)
+{
+    return request->subject != FABRIC_NONE && request->subject & BY_LID;
+}
+
 static struct sm_call call_of(const struct cs_request *request)
 {
-    return (struct sm_call){.op = request->kind, .port = request->subject, .block = request->index};
+    return (struct sm_call){.op = request->kind,
+                            .port = request->subject & ~(goes_by_lid(request) ? BY_LID : 0),
+                            .block = request->index};
 }
 
 /* OpenSM does not claim extended speeds in a Set of a base port 0, so firmware may not expect it.
@@ -51,7 +65,9 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
     /* A host answers for the port by which the request arrives. */
     const struct fabric_port *port = fabric_port(sweep->fabric, call.port);
     smp->port = fabric_on_switch(sweep->fabric, call.port) ? port->number : 0;
-    return fabric_route_to(sweep->fabric, call.port, &smp->route);
+    if (goes_by_lid(request))
+        smp->lid = fabric_lid_of(sweep->fabric, fabric_end_port_of(sweep->fabric, call.port));
+    return smp->lid || fabric_route_to(sweep->fabric, call.port, &smp->route);
 }
 
 /* With each PortInfo Set, so that a key costs no request of its own when a port comes up. */
@@ -102,7 +118,10 @@ static void failed(void *owner, const struct cs_request *request, uint16_t statu
 {
     struct sm_call call = call_of(request);
 
-    call.op->failed(owner, call, status);
+    if (goes_by_lid(request) && status == SM_NO_REPLY)
+        sm_ask_again_directly(owner, &call);
+    else
+        call.op->failed(owner, call, status);
 }
 
 struct sm_requester *sm_create_requester(struct sm_sweep *sweep, struct cs_wakeup *wakeup)
@@ -138,17 +157,19 @@ struct sm_requester *sm_create_requester(struct sm_sweep *sweep, struct cs_wakeu
 
 void sm_ask(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port, uint32_t block)
 {
+    enum sm_way way = sm_choose_way(sweep, &(struct sm_call){op, port, block});
     struct cs_request request = {
         .kind = op,
         .target = port != FABRIC_NONE && !op->beyond ? fabric_port(sweep->fabric, port)->node
                                                      : CS_NO_TARGET,
-        .subject = port,
+        .subject = way == SM_BY_LID ? port | BY_LID : port,
         .index = block,
         .least_wait_ms = op->least_wait_ms,
-        .most_sends = op->most_sends,
+        .most_sends = way == SM_BY_LID ? SENDS_BY_LID : op->most_sends,
     };
 
-    sm_requester_submit(sweep->parts.requester, &request);
+    if (way != SM_LATER)
+        sm_requester_submit(sweep->parts.requester, &request);
 }
 
 #define KEY_ADVICE                                                                                \
@@ -257,6 +278,19 @@ bool sm_take_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *da
     port->stale = false;
     fabric_table_put(&fabric_edit_node_of(fabric, call.port)->tables[FABRIC_PORT_IMAGES],
                      port->number, data, sweep->env->family->image_size);
+    return true;
+}
+
+bool sm_read_port_state(const struct sm_sweep *sweep, fabric_port_id port, const uint8_t *data,
+                        enum fabric_port_state *state)
+{
+    fabric_port_id end_port = fabric_end_port_of(sweep->fabric, port);
+    struct fabric_port_info info;
+
+    if (!sweep->env->family->read_port(
+            data, end_port == port ? NULL : &fabric_port(sweep->fabric, end_port)->info, &info))
+        return false;
+    *state = info.state;
     return true;
 }
 

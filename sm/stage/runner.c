@@ -134,11 +134,17 @@ bool sm_runner_step(struct sm_runner *runner, cs_time now, cs_time *due)
     *due = sm_requester_run(sweep->parts.requester, now);
     if (running_totals(runner, now).smps != sent)
         runner->progressed_at = now;
+    sweep->resends = runner->record.total.retries + running_totals(runner, now).retries -
+                     runner->at_stage_start.retries;
+    if (sweep->is_misled) {
+        sweep->is_misled = false;
+        sm_sweep_again(sweep, SM_FABRIC_MOVED);
+        end_job(runner, SM_INTERRUPTED, now);
+        return true;
+    }
     if (!cs_dispatch_idle(dispatch_of(runner)))
         return false;
     *due = sweep->now = now;
-    sweep->resends = runner->record.total.retries + running_totals(runner, now).retries -
-                     runner->at_stage_start.retries;
     if (runner->last_step == SM_STOP) {
         end_job(runner, SM_STOPPED, now);
     } else if (runner->stage && runner->last_step != SM_DONE) {

@@ -10,6 +10,7 @@
 #include "sm/mkey/m_keys.h"
 #include "sm/plan/plan.h"
 #include "sm/smp/requester.h"
+#include "sm/stage/paths.h"
 
 /* The lasting model. */
 struct sm_model {
@@ -21,6 +22,8 @@ struct sm_model {
     bool is_in_force;              /* the last job that could write LFTs did all its work */
     bool has_blind_spot;           /* some live node did not answer discovery */
     uint32_t most_ports;           /* that it has had at once */
+    struct fabric_changes unusual, looked_into; /* see sm_unusual_nodes() */
+    struct sm_paths paths;
 };
 
 /* What lasts from sweep to sweep. Each part is known only to those who include its header. */
@@ -61,6 +64,7 @@ enum sm_end {
 struct sm_cause {
     bool hurried;       /* something broke: nodes that were silent last time get one try only */
     bool thorough;      /* a person asked: everything is read back */
+    bool is_reload;     /* new settings are all that it is for */
     bool follows_sweep; /* the fabric has only just been read */
     bool gives_way;     /* to a trap, as balancing does */
     struct sm_role role;
@@ -86,12 +90,14 @@ struct sm_sweep {
 
     bool in_charge;   /* the model is from this term as master */
     bool incremental; /* discovery takes on trust what gave no sign of a change */
+    bool is_narrow;   /* and has asked only the switches that are concerned */
     uint64_t term;    /* 0 until the election has let this sweep write */
 
     /* The outcome. */
     enum sm_progress progress;
     enum sm_again again; /* see sm_sweep_again() */
     enum sm_end end;
+    bool is_misled; /* the model is wrong about a path, so the job ends at once */
     bool port_is_down;
     bool has_asked_election;
     bool gave_way;
@@ -140,6 +146,7 @@ static inline const struct fabric_port *sm_port_before(const struct sm_sweep *sw
 static inline void sm_doubt_node(struct sm_sweep *sweep, fabric_port_id port)
 {
     fabric_edit_node_of(sweep->fabric, port)->doubtful = true;
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, port)->node);
 }
 
 /* ---- Stages ---- */
@@ -188,6 +195,11 @@ static inline const struct fabric *sm_last_model(const struct sm_model *model)
     return model->before ? model->before : model->fabric;
 }
 
+void sm_model_free(struct sm_model *model);
+/* A set that has every node with an SM, with virtual ports or planes, or that may route by itself
+ * or awaits a rewrite of its LFT. It has the changes too. Valid until the next call. */
+const struct fabric_changes *sm_unusual_nodes(const struct sm_sweep *sweep);
+
 /* Gives the SA a snapshot of the model as it is now. */
 void sm_serve(struct sm_sweep *sweep);
 
@@ -234,6 +246,9 @@ void sm_ignore(struct sm_sweep *sweep, struct sm_call call, uint16_t status);
 bool sm_take_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data);
 bool sm_take_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data);
 extern const struct sm_op sm_reread_port;
+/* Leaves the model as it is. False if the data make no sense. */
+bool sm_read_port_state(const struct sm_sweep *sweep, fabric_port_id port, const uint8_t *data,
+                        enum fabric_port_state *state);
 
 /* These write the data of a Set: the last reply's image, with that change. */
 void sm_fill_port(const struct sm_sweep *sweep, fabric_port_id port,
