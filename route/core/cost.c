@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#define SHIFT_COST 3.43F   /* of losing all bandwidth in a shift */
 #define COLLISION_COST 0.5 /* of colliding with as many flows in a shift as the mean link has */
 #define SHARING_COST 0.5F
 #define ROUNDING 1.00001F
@@ -38,10 +37,9 @@ void route_costs_cap(struct route_costs *costs)
         costs->knee;
 }
 
-float route_cost_of_path(const struct route_costs *costs, const struct route_sink_tree *tree,
-                         uint32_t at, uint32_t link, float limit)
+float route_cost_of_loads(const struct route_costs *costs, const struct route_sink_tree *tree,
+                          uint32_t at, uint32_t link, float limit)
 {
-    const struct route_shifts *shifts = &costs->router->shifts;
     const struct route_link *links = tree->graph->links;
     float weight = CS_MAX(tree->dest->weight, 1);
     float added = weight * (float)CS_MAX(tree->flows[at], 1);
@@ -53,9 +51,54 @@ float route_cost_of_path(const struct route_costs *costs, const struct route_sin
             return INFINITY;
         cost += route_cost_of_link(costs, tree->links[on], weight * (float)tree->flows[on], added);
     }
-    if (cost < limit && route_shifts_cover(shifts, tree->dest))
-        cost += SHIFT_COST * route_shifts_loss(shifts, tree, at, link);
     return cost;
+}
+
+float route_cost_of_shifts(const struct route_costs *costs, const struct route_sink_tree *tree,
+                           uint32_t at, uint32_t link, float limit)
+{
+    const struct route_shifts *shifts = &costs->router->shifts;
+
+    if (!route_shifts_cover(shifts, tree->dest))
+        return 0;
+    return ROUTE_SHIFT_COST * route_shifts_loss(shifts, tree, at, link, limit / ROUTE_SHIFT_COST);
+}
+
+float route_cost_of_path(const struct route_costs *costs, const struct route_sink_tree *tree,
+                         uint32_t at, uint32_t link, float limit)
+{
+    float cost = route_cost_of_loads(costs, tree, at, link, limit);
+
+    return cost < limit ? cost + route_cost_of_shifts(costs, tree, at, link, limit - cost) : cost;
+}
+
+/* The most promising one is priced first, so that its cost rules out most of the others. */
+struct route_offer *route_cheapest_offer(const struct route_costs *costs,
+                                         const struct route_sink_tree *tree, uint32_t at,
+                                         struct route_offer *offers, unsigned count, float limit)
+{
+    struct route_offer *cheapest = NULL;
+    unsigned first = 0;
+
+    for (unsigned i = 1; i < count; i++)
+        first = offers[i].cost < offers[first].cost ? i : first;
+    for (unsigned i = 0; i < count; i++) {
+        struct route_offer *offer = &offers[i == 0 ? first : i == first ? 0 : i];
+
+        if (offer->cost >= limit)
+            continue;
+
+        float cost = route_cost_of_shifts(costs, tree, at, offer->link, limit - offer->cost);
+        if (offer->cost + cost >= limit)
+            continue;
+        cost += offer->extra;
+        cost += route_cost_of_loads(costs, tree, at, offer->link, limit - cost);
+        if (cost < limit) {
+            limit = offer->cost = cost;
+            cheapest = offer;
+        }
+    }
+    return cheapest;
 }
 
 /* Two destinations d ranks apart both get this switch's traffic in (computers - d) shifts. */

@@ -16,6 +16,7 @@
 #define ROUTE_KNEE_TO_HOLD_PEAK 1.0F
 #define ROUTE_HOP_COST 1.5F
 #define ROUTE_STEEPNESS 3.0F
+#define ROUTE_SHIFT_COST 3.5F /* of losing all bandwidth in a shift */
 
 /* Costs are for one unit of traffic. A link with the mean load costs 1 more than an empty one. */
 struct route_costs {
@@ -36,6 +37,33 @@ void route_costs_cap(struct route_costs *costs);
  * not include it. Infinite if the path leads back through 'at'. It may give up at 'limit'. */
 float route_cost_of_path(const struct route_costs *costs, const struct route_sink_tree *tree,
                          uint32_t at, uint32_t link, float limit);
+
+/* The two parts of that. */
+float route_cost_of_loads(const struct route_costs *costs, const struct route_sink_tree *tree,
+                          uint32_t at, uint32_t link, float limit);
+float route_cost_of_shifts(const struct route_costs *costs, const struct route_sink_tree *tree,
+                           uint32_t at, uint32_t link, float limit);
+
+/* A link that a switch could take. */
+struct route_offer {
+    uint32_t link;
+    float extra; /* is added to the cost of its path */
+    float cost;  /* of both: a lower bound, until it is chosen */
+};
+
+/* NULL unless one costs less than 'limit'. */
+struct route_offer *route_cheapest_offer(const struct route_costs *costs,
+                                         const struct route_sink_tree *tree, uint32_t at,
+                                         struct route_offer *offers, unsigned count, float limit);
+
+/* Adds to the flows of the switches after 'at' on its route. */
+static inline void route_send_on(struct route_sink_tree *tree, uint32_t at, int32_t hosts)
+{
+    while (hosts && tree->links[at] != ROUTE_NONE) {
+        at = route_sink_next(tree, at);
+        tree->flows[at] += (uint32_t)hosts;
+    }
+}
 
 /* For each port of a switch, the cost of sharing it with the destination's other LIDs (LMC) and,
  * where shifts are not counted exactly, with the neighbouring ranks. */

@@ -20,14 +20,6 @@ void route_improver_free(struct route_improver *improver)
     free(improver->onward);
 }
 
-static void send_on(struct route_sink_tree *tree, uint32_t at, int32_t hosts)
-{
-    while (hosts && tree->links[at] != ROUTE_NONE) {
-        at = route_sink_next(tree, at);
-        tree->flows[at] += (uint32_t)hosts;
-    }
-}
-
 static bool is_blocked(const struct route_improver *improver, const struct route_sink_tree *tree,
                        uint32_t link)
 {
@@ -63,75 +55,86 @@ static bool fits(const struct route_improver *improver, const struct route_sink_
                                  route_sink_lanes(tree, at));
 }
 
-struct move {
-    uint32_t link;
-    float cost;
-};
-
-/* The links that are cheaper than 'limit', and at most one hop longer. Returns how many. */
-static unsigned list_moves(struct route_improver *improver, const struct route_sink_tree *tree,
-                           uint32_t at, float limit, struct move *moves)
+/* The links that are at most one hop longer, and may be cheaper than 'limit'. Returns how many. */
+__attribute__((flatten)) static unsigned list_offers(struct route_improver *improver,
+                                                     const struct route_sink_tree *tree,
+                                                     uint32_t at, float limit,
+                                                     struct route_offer *offers)
 {
-    const struct route_graph *graph = tree->graph;
-    uint32_t hosts = tree->flows[at];
+    const struct route_graph graph = *tree->graph;
+    const struct route_costs costs = improver->costs;
+    const float *onward = improver->onward;
     /* An entry without traffic only gets shorter, so that it can attract traffic again. */
-    uint32_t deepest = hosts ? tree->depths[at] : tree->depths[at] - 2;
-    unsigned count = 0;
+    uint32_t deepest = tree->flows[at] ? tree->depths[at] : tree->depths[at] - 2;
+    uint32_t old = tree->links[at];
+    unsigned listed = 0, count = 0;
 
-    ROUTE_EACH_LINK_OF(link, graph, at) {
-        uint32_t to = graph->links[link].to;
-        float cost = improver->sharing[graph->links[link].port];
+    /* Free of branches, as the outcome is hard to predict. */
+    ROUTE_EACH_LINK_OF(link, &graph, at) {
+        uint32_t to = graph.links[link].to;
+        float least = ROUTE_HOP_COST + onward[to] +
+                      (float)costs.loads[link] * (costs.scale * graph.links[link].slowness);
 
-        if (tree->depths[to] > deepest || link == tree->links[at] ||
-            cost + route_cost_of_link(&improver->costs, link, 0, 0) + improver->onward[to] >= limit)
-            continue;
-        improver->steps += tree->depths[at];
-        cost += route_cost_of_path(&improver->costs, tree, at, link, limit - cost);
-        if (cost < limit && !is_blocked(improver, tree, link))
-            moves[count++] = (struct move){link, cost};
+        offers[listed] = (struct route_offer){link, 0, least};
+        listed += (tree->depths[to] <= deepest) & (least < limit) & (link != old);
     }
+    for (unsigned i = 0; i < listed; i++) {
+        offers[count] = offers[i];
+        count += !is_blocked(improver, tree, offers[i].link);
+    }
+    improver->steps += (uint64_t)listed * tree->depths[at];
     return count;
 }
 
-static struct move take_cheapest(struct move *moves, unsigned *count)
+/* Takes the cheapest offer that fits and is worth it. Returns the gain for each unit of traffic. */
+static float take_offer(struct route_improver *improver, struct route_sink_tree *tree, uint32_t at,
+                        struct route_offer *offers, unsigned count)
 {
-    struct move *cheapest = moves;
+    const struct route_costs *costs = &improver->costs;
+    const struct route_link *links = tree->graph->links;
+    uint32_t old = tree->links[at];
+    float by_loads = route_cost_of_loads(costs, tree, at, old, INFINITY);
+    float cost = improver->sharing[links[old].port] + by_loads +
+                 route_cost_of_shifts(costs, tree, at, old, INFINITY);
+    float limit = tree->flows[at] ? cost - improver->least_gain : INFINITY;
+    /* The offers' bounds count this switch's traffic where they join its present route. */
+    float counted = CS_MAX(improver->onward[at] - by_loads, 0);
 
-    for (struct move *move = moves; move < moves + *count; move++)
-        cheapest = move->cost < cheapest->cost ? move : cheapest;
-
-    struct move taken = *cheapest;
-    *cheapest = moves[--*count];
-    return taken;
+    for (struct route_offer *offer = offers; offer < offers + count; offer++) {
+        offer->extra = improver->sharing[links[offer->link].port];
+        offer->cost += offer->extra - counted;
+    }
+    for (struct route_offer *best;
+         (best = route_cheapest_offer(costs, tree, at, offers, count, limit));
+         *best = offers[--count]) {
+        tree->links[at] = best->link;
+        if (fits(improver, tree, at))
+            return cost - best->cost;
+        tree->links[at] = old;
+    }
+    return 0;
 }
 
 static float improve_switch(struct route_improver *improver, struct route_sink_tree *tree,
                             uint32_t at)
 {
+    struct route_offer offers[FABRIC_MAX_PORTS + 1];
     uint32_t hosts = tree->flows[at];
-    uint32_t old = tree->links[at];
-    struct move moves[FABRIC_MAX_PORTS];
-    float gain = 0;
 
-    send_on(tree, at, -(int32_t)hosts);
     route_cost_of_sharing(&improver->costs, tree, at, improver->sharing);
 
-    float cost = improver->sharing[tree->graph->links[old].port] +
-                 route_cost_of_path(&improver->costs, tree, at, old, INFINITY);
-    unsigned count =
-        list_moves(improver, tree, at, hosts ? cost - improver->least_gain : INFINITY, moves);
-    while (count) {
-        struct move move = take_cheapest(moves, &count);
+    float most =
+        improver->onward[at] + improver->sharing[tree->graph->links[tree->links[at]].port] +
+        (route_shifts_cover(&improver->costs.router->shifts, tree->dest) ? ROUTE_SHIFT_COST : 0) -
+        improver->least_gain;
+    unsigned count = list_offers(improver, tree, at, hosts ? most : INFINITY, offers);
+    if (!count)
+        return 0;
+    route_send_on(tree, at, -(int32_t)hosts);
 
-        tree->links[at] = move.link;
-        if (fits(improver, tree, at)) {
-            gain = (cost - move.cost) * (float)CS_MAX(hosts, 1);
-            break;
-        }
-        tree->links[at] = old;
-    }
-    send_on(tree, at, (int32_t)hosts);
-    return gain;
+    float gain = take_offer(improver, tree, at, offers, count);
+    route_send_on(tree, at, (int32_t)hosts);
+    return gain * (float)CS_MAX(hosts, 1);
 }
 
 static bool has_shorter_path(const struct route_sink_tree *tree, uint32_t at)

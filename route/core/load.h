@@ -52,22 +52,24 @@ double route_bandwidth(const struct route_job *job, const struct route_graph *gr
 struct route_shifts {
     uint16_t *flows; /* for each link, one for each shift; NULL if that would be too many */
     uint32_t computer_count;
-    uint32_t *ranks;       /* of the computers, grouped by switch */
-    uint32_t *first_ranks; /* for each switch and one more, into 'ranks' */
+    struct route_rank_run *runs; /* the computers, grouped by switch */
+    uint32_t *first_runs;        /* for each switch and one more, into 'runs' */
 };
 
-struct route_shifts route_shifts_create(const struct route_graph *graph,
-                                        const struct route_dests *dests,
-                                        const struct route_lfts *lfts);
+struct route_router;
+
+bool route_shifts_fit(const struct route_router *router);
+struct route_shifts route_shifts_create(const struct route_router *router);
 void route_shifts_free(struct route_shifts *shifts);
 
 /* Adds the flows to the tree's destination, 'sign' times. */
 void route_shifts_count(struct route_shifts *shifts, const struct route_sink_tree *tree, int sign);
 
 /* The mean share of its bandwidth that a flow from switch 'at' would lose by taking 'link'. That
- * path must deliver, and the tree's own flows must not be in the counts. */
+ * path must deliver, and the tree's own flows must not be in the counts. It may give up at
+ * 'limit'. */
 float route_shifts_loss(const struct route_shifts *shifts, const struct route_sink_tree *tree,
-                        uint32_t at, uint32_t link);
+                        uint32_t at, uint32_t link, float limit);
 
 /* How often the tree's flows would collide with another, each scaled by the link's slowness. They
  * must not be in the counts. */

@@ -57,7 +57,7 @@ static void run_batch(struct batch *batch, unsigned workers, uint32_t size)
     memset(batch->has_fresh_loads, false, sizeof(batch->has_fresh_loads));
     cs_parallel(workers, size, rework_one, batch);
     for (const struct change *change = batch->changes; change < batch->changes + size; change++) {
-        if (!batch->task->accept(batch->task->context, &change->after))
+        if (batch->task->accept && !batch->task->accept(batch->task->context, &change->after))
             continue;
         route_sink_add_load(&change->before, router->usage.loads, -1);
         route_sink_add_load(&change->after, router->usage.loads, 1);
@@ -109,7 +109,7 @@ void route_task_run(struct route_router *router, const struct route_task *task, 
         for (uint32_t i = 0; i < count && !route_is_cancelled(router->job); i++) {
             route_open(router, &router->dests.all[indexes[i]]);
             task->rework(task->context, 0, &router->tree, router->usage.loads);
-            if (!task->accept(task->context, &router->tree))
+            if (task->accept && !task->accept(task->context, &router->tree))
                 route_sink_read(&router->tree, &router->lfts, router->tree.dest);
             route_close(router);
         }

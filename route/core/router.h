@@ -56,8 +56,7 @@ static inline double route_shift_bandwidth(const struct route_router *router,
 /* Keeps exact shift counts until route_shifts_free(), if memory allows. */
 static inline void route_count_shifts(struct route_router *router)
 {
-    if (!router->job->saves_memory)
-        router->shifts = route_shifts_create(&router->graph, &router->dests, &router->lfts);
+    router->shifts = route_shifts_create(router);
 }
 
 /* Reads a destination's routes into the router's tree, and takes their traffic out of the loads. */
@@ -95,7 +94,8 @@ struct route_task {
      * change nothing else that workers share. */
     void (*rework)(void *context, unsigned worker, struct route_sink_tree *tree,
                    const int64_t *loads);
-    /* Called for one tree at a time, in a fixed order. Returns whether to keep it. */
+    /* Called for one tree at a time, in a fixed order. Returns whether to keep it; NULL keeps all.
+     */
     bool (*accept)(void *context, const struct route_sink_tree *tree);
     void *context;
 };

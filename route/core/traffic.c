@@ -1,13 +1,16 @@
-#include "route/core/load.h"
+#include "route/core/router.h"
 
 #include "cs/alloc.h"
 #include "cs/random.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* ---- Effective bandwidth ---- */
 
 struct experiment {
+    const struct route_job *job;
     const struct route_graph *graph;
     const struct route_dests *dests;
     const struct route_lfts *lfts;
@@ -106,6 +109,10 @@ static double mean_share(const struct experiment *experiment, struct trial *tria
 static void run_sample(void *context, unsigned worker, uint32_t sample)
 {
     const struct experiment *experiment = context;
+
+    if (route_is_cancelled(experiment->job))
+        return;
+
     const struct route_dest *computers = experiment->dests->all;
     uint32_t count = experiment->dests->computer_count;
     uint32_t *receivers = choose_receivers(experiment, sample);
@@ -137,8 +144,8 @@ double route_bandwidth(const struct route_job *job, const struct route_graph *gr
     if (dests->computer_count < 2)
         return 0;
 
-    struct experiment experiment = {graph,   dests,   lfts,
-                                    pattern, samples, cs_alloc(samples, sizeof(double))};
+    struct experiment experiment = {
+        job, graph, dests, lfts, pattern, samples, cs_alloc(samples, sizeof(double))};
     double sum = 0;
 
     cs_parallel(route_workers(job, (uint64_t)samples * dests->computer_count), samples, run_sample,
@@ -152,40 +159,83 @@ double route_bandwidth(const struct route_job *job, const struct route_graph *gr
 /* ---- Flow counts for all shifts ---- */
 
 enum {
-    MOST_COUNTS = 16 << 20
+    MOST_COUNTS = 16 << 20,
+    HUGE_PAGE = 2 << 20,
+    RUN = 8, /* counts that fit a vector register */
 };
 
-static void list_ranks(struct route_shifts *shifts, const struct route_graph *graph,
-                       const struct route_dests *dests)
+/* Computers on one switch with consecutive ranks. Their flows to one destination take the same
+ * path, and their counts lie side by side, so they are handled at once. */
+struct route_rank_run {
+    uint32_t first;
+    uint32_t length;
+};
+
+static bool continues_run(const struct route_dests *dests, uint32_t rank, uint32_t first)
 {
-    for (uint32_t rank = 0; rank < dests->computer_count; rank++)
-        shifts->first_ranks[dests->all[rank].egress]++;
-    ROUTE_EACH_SWITCH(at, graph)
-        shifts->first_ranks[at + 1] += shifts->first_ranks[at];
-    for (uint32_t rank = dests->computer_count; rank-- > 0;)
-        shifts->ranks[--shifts->first_ranks[dests->all[rank].egress]] = rank;
+    return rank < dests->computer_count && rank < first + RUN &&
+           dests->all[rank].egress == dests->all[first].egress;
 }
 
-struct route_shifts route_shifts_create(const struct route_graph *graph,
-                                        const struct route_dests *dests,
-                                        const struct route_lfts *lfts)
+static void list_runs(struct route_shifts *shifts, const struct route_graph *graph,
+                      const struct route_dests *dests)
 {
-    uint32_t count = dests->computer_count;
+    struct route_rank_run *by_rank = cs_alloc(dests->computer_count, sizeof(*by_rank));
+    uint32_t count = 0;
 
-    if ((uint64_t)count * graph->link_count > MOST_COUNTS)
+    for (uint32_t rank = 0; rank < dests->computer_count; count++) {
+        uint32_t first = rank;
+
+        while (continues_run(dests, rank, first))
+            rank++;
+        by_rank[count] = (struct route_rank_run){first, rank - first};
+        shifts->first_runs[dests->all[first].egress]++;
+    }
+    ROUTE_EACH_SWITCH(at, graph)
+        shifts->first_runs[at + 1] += shifts->first_runs[at];
+    while (count--)
+        shifts->runs[--shifts->first_runs[dests->all[by_rank[count].first].egress]] =
+            by_rank[count];
+    free(by_rank);
+}
+
+bool route_shifts_fit(const struct route_router *router)
+{
+    return !router->job->saves_memory &&
+           (uint64_t)router->dests.computer_count * router->graph.link_count <= MOST_COUNTS;
+}
+
+/* They are read at random, so large pages save many misses of the TLB. */
+static uint16_t *create_counts(size_t count)
+{
+    uint8_t *room = cs_alloc(count, sizeof(uint16_t));
+    size_t skipped = -(uintptr_t)room % HUGE_PAGE;
+
+    if (count * sizeof(uint16_t) > skipped + HUGE_PAGE)
+        madvise(room + skipped, (count * sizeof(uint16_t) - skipped) / HUGE_PAGE * HUGE_PAGE,
+                MADV_HUGEPAGE);
+    return (uint16_t *)room;
+}
+
+struct route_shifts route_shifts_create(const struct route_router *router)
+{
+    const struct route_graph *graph = &router->graph;
+    uint32_t count = router->dests.computer_count;
+
+    if (!route_shifts_fit(router))
         return (struct route_shifts){0};
 
     struct route_shifts shifts = {
-        .flows = cs_alloc((size_t)count * graph->link_count, sizeof(uint16_t)),
+        .flows = create_counts((size_t)count * graph->link_count + RUN),
         .computer_count = count,
-        .ranks = cs_alloc(count, sizeof(uint32_t)),
-        .first_ranks = cs_alloc(graph->switch_count + 1, sizeof(uint32_t)),
+        .runs = cs_alloc(count, sizeof(struct route_rank_run)),
+        .first_runs = cs_alloc(graph->switch_count + 1, sizeof(uint32_t)),
     };
     struct route_sink_tree tree = route_sink_create(graph);
 
-    list_ranks(&shifts, graph, dests);
-    for (uint32_t rank = 0; rank < count; rank++) {
-        route_sink_read(&tree, lfts, &dests->all[rank]);
+    list_runs(&shifts, graph, &router->dests);
+    for (uint32_t rank = 0; rank < count && !route_is_cancelled(router->job); rank++) {
+        route_sink_read(&tree, &router->lfts, &router->dests.all[rank]);
         route_shifts_count(&shifts, &tree, 1);
     }
     route_sink_free(&tree);
@@ -195,62 +245,139 @@ struct route_shifts route_shifts_create(const struct route_graph *graph,
 void route_shifts_free(struct route_shifts *shifts)
 {
     free(shifts->flows);
-    free(shifts->ranks);
-    free(shifts->first_ranks);
+    free(shifts->runs);
+    free(shifts->first_runs);
     *shifts = (struct route_shifts){0};
 }
 
-static uint16_t *flows_of(const struct route_shifts *shifts, uint32_t link, uint32_t from,
-                          uint32_t to)
-{
-    uint32_t shift = to >= from ? to - from : to + shifts->computer_count - from;
+#define EACH_RUN_OF(run, shifts, at)                                                     \
+    for (const struct route_rank_run *(run) = (shifts)->runs + (shifts)->first_runs[at]; \
+         (run) < (shifts)->runs + (shifts)->first_runs[(at) + 1]; (run)++)
 
-    return &shifts->flows[(size_t)link * shifts->computer_count + shift];
+/* The counts of link 0 for the run's flows. They never wrap around, since the destination is on
+ * another switch. */
+static uint16_t *counts_of(const struct route_shifts *shifts, const struct route_rank_run *run,
+                           const struct route_sink_tree *tree)
+{
+    uint32_t to = tree->dest->rank;
+
+    return shifts->flows + run->first - to + (run->first < to ? shifts->computer_count : 0);
+}
+
+/* 1 for each computer of the run, and then 0. */
+static const uint16_t *members_of(const struct route_rank_run *run)
+{
+    static const uint16_t ones[2 * RUN] = {1, 1, 1, 1, 1, 1, 1, 1};
+
+    return ones + RUN - run->length;
 }
 
 void route_shifts_count(struct route_shifts *shifts, const struct route_sink_tree *tree, int sign)
 {
+    const struct route_link *links = tree->graph->links;
+    size_t row = shifts->computer_count;
+
     if (!route_shifts_cover(shifts, tree->dest))
         return;
     ROUTE_EACH_ROUTED(at, tree) {
-        for (uint32_t i = shifts->first_ranks[*at]; i < shifts->first_ranks[*at + 1]; i++) {
-            for (uint32_t on = *at; tree->links[on] != ROUTE_NONE; on = route_sink_next(tree, on))
-                *flows_of(shifts, tree->links[on], shifts->ranks[i], tree->dest->rank) += sign;
+        EACH_RUN_OF(run, shifts, *at)
+        {
+            uint16_t *counts = counts_of(shifts, run, tree);
+            uint16_t change[RUN];
+
+            for (size_t i = 0; i < RUN; i++)
+                change[i] = (uint16_t)(sign * members_of(run)[i]);
+            for (uint32_t on = tree->links[*at]; on != ROUTE_NONE; on = tree->links[links[on].to]) {
+                for (size_t i = 0; i < RUN; i++)
+                    counts[on * row + i] += change[i];
+            }
         }
     }
 }
 
-float route_shifts_loss(const struct route_shifts *shifts, const struct route_sink_tree *tree,
-                        uint32_t at, uint32_t link)
+/* Raises each flow's congestion to what it meets on one link. */
+static inline void meet(float congestion[RUN], const uint16_t *counts, float slowness)
 {
-    uint32_t first = shifts->first_ranks[at];
-    uint32_t end = shifts->first_ranks[at + 1];
-    float loss = 0;
+    for (size_t i = 0; i < RUN; i++) {
+        float here = slowness * (float)(counts[i] + 1);
 
-    for (uint32_t i = first; i < end; i++) {
-        float congestion = 1;
-
-        for (uint32_t on = link; on != ROUTE_NONE; on = tree->links[tree->graph->links[on].to])
-            congestion =
-                CS_MAX(congestion,
-                       tree->graph->links[on].slowness *
-                           (float)(*flows_of(shifts, on, shifts->ranks[i], tree->dest->rank) + 1));
-        loss += (congestion - 1) / congestion;
+        congestion[i] = here > congestion[i] ? here : congestion[i];
     }
-    return end > first ? loss / (float)(end - first) : 0;
+}
+
+/* The shares of a link that the run's flows get, added up. */
+static inline float shares_of(const struct route_rank_run *run, const float congestion[RUN])
+{
+    float shares[RUN];
+
+    for (size_t i = 0; i < RUN; i++)
+        shares[i] = (float)members_of(run)[i] / congestion[i];
+    for (size_t i = 0; i < RUN / 2; i++)
+        shares[i] += shares[i + RUN / 2];
+    return (shares[0] + shares[2]) + (shares[1] + shares[3]);
+}
+
+/* Where ranks go round the switches, as on rails, each run is one computer. */
+static float share_of_one(const struct route_sink_tree *tree, const uint16_t *counts, size_t row,
+                          uint32_t link)
+{
+    const struct route_link *links = tree->graph->links;
+    float congestion = 1;
+
+    for (uint32_t on = link; on != ROUTE_NONE; on = tree->links[links[on].to])
+        congestion = CS_MAX(congestion, links[on].slowness * (float)(counts[on * row] + 1));
+    return 1 / congestion;
+}
+
+float route_shifts_loss(const struct route_shifts *shifts, const struct route_sink_tree *tree,
+                        uint32_t at, uint32_t link, float limit)
+{
+    const struct route_link *links = tree->graph->links;
+    float senders = tree->graph->switches[at].computers;
+    size_t row = shifts->computer_count;
+    float lost = 0;
+
+    EACH_RUN_OF(run, shifts, at)
+    {
+        const uint16_t *counts = counts_of(shifts, run, tree);
+        float congestion[RUN] = {0};
+
+        lost += (float)run->length;
+        if (run->length == 1) {
+            lost -= share_of_one(tree, counts, row, link);
+            if (lost >= limit * senders)
+                return INFINITY;
+            continue;
+        }
+        meet(congestion, counts + link * row, links[link].slowness);
+        if (limit < 1 && lost - shares_of(run, congestion) >= limit * senders)
+            return INFINITY;
+        for (uint32_t on = link; (on = tree->links[links[on].to]) != ROUTE_NONE;)
+            meet(congestion, counts + on * row, links[on].slowness);
+        lost -= shares_of(run, congestion);
+    }
+    return senders > 0 ? lost / senders : 0;
 }
 
 double route_shifts_collisions(const struct route_shifts *shifts,
                                const struct route_sink_tree *tree)
 {
+    const struct route_link *links = tree->graph->links;
+    size_t row = shifts->computer_count;
     double collisions = 0;
 
     ROUTE_EACH_ROUTED(at, tree) {
-        for (uint32_t i = shifts->first_ranks[*at]; i < shifts->first_ranks[*at + 1]; i++) {
-            for (uint32_t on = *at; tree->links[on] != ROUTE_NONE; on = route_sink_next(tree, on))
-                collisions +=
-                    (double)tree->graph->links[tree->links[on]].slowness *
-                    *flows_of(shifts, tree->links[on], shifts->ranks[i], tree->dest->rank);
+        EACH_RUN_OF(run, shifts, *at)
+        {
+            const uint16_t *counts = counts_of(shifts, run, tree);
+
+            for (uint32_t on = tree->links[*at]; on != ROUTE_NONE; on = tree->links[links[on].to]) {
+                unsigned others = 0;
+
+                for (size_t i = 0; i < run->length; i++)
+                    others += counts[on * row + i];
+                collisions += (double)links[on].slowness * others;
+            }
         }
     }
     return collisions;

@@ -12,4 +12,9 @@ void route_initial(struct route_router *router);
  * up/down route stays empty. */
 void route_dmodk(const struct route_router *router, struct route_lfts *lfts);
 
+/* If the fabric is a torus, a mesh or the like, puts the empty CDG's channels in dimension order,
+ * and routes the LID of a root to suit. Returns each link's dimension, to be freed; otherwise NULL.
+ */
+uint8_t *route_order_by_dimension(struct route_router *router);
+
 #endif
