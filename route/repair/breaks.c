@@ -38,8 +38,8 @@ struct route_breaks {
     ROUTE_LIST_OF(struct subtree) subtrees;
     ROUTE_LIST_OF(uint32_t) gaps;
 
-    /* The last repair of a LID without traffic: for the hosts of each switch, and then for all
-     * switches' own LIDs. */
+    /* The last repair of a LID without traffic: for the hosts of each switch, and then for the
+     * switches' own LIDs with each number of gaps. */
     struct span *precedents;
     ROUTE_LIST_OF(struct step) steps;
 
@@ -150,7 +150,7 @@ struct route_breaks *route_breaks_find(struct route_router *router,
     breaks->flows.router = router;
     breaks->is_lost = survey->is_lost;
     breaks->first_subtrees = cs_alloc(router->job->top + 1, sizeof(uint32_t));
-    breaks->precedents = cs_alloc(router->graph.switch_count + 1, sizeof(struct span));
+    breaks->precedents = cs_alloc(2 * (size_t)router->graph.switch_count, sizeof(struct span));
     breaks->part = route_sink_create(&router->graph);
     breaks->gaps_of_lid = cs_alloc(router->graph.switch_count, sizeof(uint32_t));
     for (size_t i = 0; i < survey->lost_links.count; i++)
@@ -306,9 +306,12 @@ static void read_neighbours(struct route_breaks *breaks, const struct gaps *gaps
 
 /* Most gaps are entries that no host uses. They need a short route and no balance, and the LIDs of
  * one switch mostly break alike. So one search serves them all. */
-static struct span *precedent_of(const struct route_breaks *breaks, const struct route_dest *dest)
+static struct span *precedent_of(const struct route_breaks *breaks, const struct gaps *gaps)
 {
-    return &breaks->precedents[dest->weight ? dest->egress : breaks->router->graph.switch_count];
+    const struct route_dest *dest = breaks->part.dest;
+
+    return &breaks->precedents[dest->weight ? dest->egress
+                                            : breaks->router->graph.switch_count + gaps->count];
 }
 
 static void repeat_step(struct route_breaks *breaks, const struct step *step)
@@ -338,7 +341,7 @@ static void repeat_step(struct route_breaks *breaks, const struct step *step)
 
 static void follow_precedent(struct route_breaks *breaks, struct gaps *gaps)
 {
-    const struct span *precedent = precedent_of(breaks, breaks->part.dest);
+    const struct span *precedent = precedent_of(breaks, gaps);
 
     for (uint32_t i = precedent->first; i < precedent->end; i++)
         repeat_step(breaks, &breaks->steps.items[i]);
@@ -368,7 +371,7 @@ static void set_precedent(struct route_breaks *breaks, const struct gaps *gaps)
         if (is_gap[*at])
             ROUTE_PUT(breaks->steps, ((struct step){*at, part->links[*at], part->depths[*at]}));
     }
-    *precedent_of(breaks, part->dest) = (struct span){first, (uint32_t)breaks->steps.count};
+    *precedent_of(breaks, gaps) = (struct span){first, (uint32_t)breaks->steps.count};
 }
 
 /* ---- Mending ---- */

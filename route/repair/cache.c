@@ -453,15 +453,18 @@ static bool find_escape_tree(struct route_cache *cache)
     return true;
 }
 
-static void fill_gaps(struct route_cache *cache, struct route_breaks *breaks,
+/* False as soon as a working route has had to move. */
+static bool fill_gaps(struct route_cache *cache, struct route_breaks *breaks,
                       const bool *is_doubted)
 {
     struct route_router *router = cache->router;
     const struct route_dests *dests = &router->dests;
     struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
     struct route_grower *grower = route_grower_create(router);
+    bool is_calm = true;
 
-    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++) {
+    for (const struct route_dest *dest = dests->all; is_calm && dest < dests->all + dests->count;
+         dest++) {
         bool is_broken = route_is_broken(breaks, dest->lid) && !router->touched[dest->lid];
 
         if (!is_broken && !(is_doubted && is_doubted[dest->lid]))
@@ -473,10 +476,13 @@ static void fill_gaps(struct route_cache *cache, struct route_breaks *breaks,
             continue;
         }
         route_open(router, dest);
+        route_sink_copy(&cache->before, &router->tree);
         route_grow(grower, &costs);
         route_close(router);
+        is_calm = !dest->weight || !route_count_moved(&cache->before, &router->tree);
     }
     route_grower_free(grower);
+    return is_calm;
 }
 
 /* Counts the LIDs that were written whole, and starts the list again. */
@@ -511,10 +517,9 @@ static bool repair(struct route_cache *cache, const struct route_survey *survey)
     bool fits = take_on(cache, survey) && read_doubted_lids(cache, survey->is_doubted) &&
                 (!needs_escape_tree || find_escape_tree(cache));
 
-    if (fits && has_gaps) {
-        fill_gaps(cache, breaks, survey->is_doubted);
+    fits = fits && (!has_gaps || fill_gaps(cache, breaks, survey->is_doubted));
+    if (fits)
         drop_unowned_lids(cache, survey->is_doubted);
-    }
     route_breaks_free(breaks);
     return fits;
 }

@@ -60,8 +60,8 @@ static uint8_t *find_changes(const struct route_router *router, const struct rou
     return changes;
 }
 
-static uint32_t count_moved(const struct route_sink_tree *before,
-                            const struct route_sink_tree *after)
+uint32_t route_count_moved(const struct route_sink_tree *before,
+                           const struct route_sink_tree *after)
 {
     uint32_t *has_moved = before->scratch;
     uint32_t moved = 0;
@@ -80,7 +80,7 @@ static void count_move(struct route_router *router, const struct route_sink_tree
 {
     route_sink_read(&router->tree, &router->lfts, before->dest);
     if (before->dest->weight)
-        plan->routes_moved += count_moved(before, &router->tree);
+        plan->routes_moved += route_count_moved(before, &router->tree);
     if (!plan->overlap_may_loop && !route_admit_change(&router->cdg, before, &router->tree))
         plan->overlap_may_loop = true;
 }

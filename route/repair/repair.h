@@ -41,6 +41,9 @@ void route_diff(struct route_router *router, const struct route_lfts *present,
  * count the LID, but returns whether it has changed. */
 bool route_diff_lid(struct route_router *router, fabric_lid lid, struct route_sink_tree *before,
                     struct route_tables *plan);
+/* The switches with hosts whose routes worked, and differ now. */
+uint32_t route_count_moved(const struct route_sink_tree *before,
+                           const struct route_sink_tree *after);
 uint8_t route_exit_in_force(const struct route_router *router, uint32_t at, fabric_lid lid);
 
 /* ---- cache.c: the router that lasts, so that a repair costs what has changed ---- */
