@@ -5,6 +5,7 @@
 #include "fabric/names.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct resolver {
     const struct fabric *fabric;
@@ -68,4 +69,69 @@ void sm_hints_free(struct route_hints *hints)
     free((void *)hints->roots);
     free((void *)hints->host_order);
     *hints = (struct route_hints){0};
+}
+
+static bool is_named(const struct route_hints *hints, const struct fabric *fabric,
+                     fabric_node_id id)
+{
+    const struct fabric_node *node = fabric_node(fabric, id);
+
+    for (size_t i = 0; i < hints->root_count; i++) {
+        if (hints->roots[i] == id)
+            return true;
+    }
+    for (size_t i = 0; i < hints->host_count; i++) {
+        if (hints->host_order[i] - node->first_port <= node->info.port_count)
+            return true;
+    }
+    return false;
+}
+
+/* Ids are stable, so a node that reboots keeps its place. Only a new name, or a newcomer while some
+ * name fits nothing, calls for a look at all of them. */
+static bool may_have_changed(const struct sm_plan *plan)
+{
+    const struct sm_routing *routing = &plan->routing;
+    const struct fabric *fabric = plan->fabric;
+    bool any_unused = routing->unused_hints[0].message[0] || routing->unused_hints[1].message[0];
+
+    if (!plan->is_narrow || !plan->previous)
+        return true;
+    FABRIC_EACH_CHANGED_NODE(id, plan->changes) {
+        const struct fabric_node *node = fabric_node(fabric, id);
+        const struct fabric_node *before = fabric_node_before(plan->previous, fabric, id);
+
+        if (fabric_is_away(node))
+            continue;
+        if (before ? strcmp(before->description, node->description) != 0
+                   : any_unused && !is_named(&routing->hints, fabric, id))
+            return true;
+    }
+    return false;
+}
+
+static void resolve_again(struct sm_plan *plan)
+{
+    struct sm_routing *routing = &plan->routing;
+    struct fabric_findings problems = {0};
+
+    sm_hints_free(&routing->hints);
+    routing->hints = sm_hints_resolve(&plan->env->config, plan->fabric, &problems);
+    for (unsigned i = 0; i < CS_COUNT(routing->unused_hints); i++)
+        cs_fail(&routing->unused_hints[i], "%s",
+                i < problems.listed ? fabric_finding_at(&problems, i)->text : "");
+    fabric_findings_free(&problems);
+}
+
+void sm_plan_hints(struct sm_plan *plan)
+{
+    const struct cs_error *unused = plan->routing.unused_hints;
+
+    if (may_have_changed(plan))
+        resolve_again(plan);
+    for (size_t i = 0; i < CS_COUNT(plan->routing.unused_hints); i++) {
+        if (unused[i].message[0])
+            fabric_findings_add(plan->findings, FABRIC_NOTICE, FINDING_HINT_UNUSED, "%s",
+                                unused[i].message);
+    }
 }

@@ -93,8 +93,7 @@ void sm_plan_routes(struct sm_plan *plan)
         routing->had_lfts = fabric_node(plan->fabric, id)->lft != NULL;
     routing->bringing_up = is_bringing_up(plan);
     sm_plan_lanes(plan);
-    sm_hints_free(&routing->hints);
-    routing->hints = sm_hints_resolve(config, plan->fabric, plan->findings);
+    sm_plan_hints(plan);
     sm_plan_link_use(plan, SM_ALL_THAT_JOIN);
     routing->drifting |= config->rebalance_rate && sm_links_were_given_back(plan);
     sm_plan_routes_again(plan);

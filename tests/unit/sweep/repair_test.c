@@ -67,11 +67,34 @@ static void a_host_that_reboots_starts_no_drift_but_a_new_one_does(void **state)
     rig_destroy(rig);
 }
 
+static void a_named_host_is_reported_until_it_arrives(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+
+    (void)state;
+    rig_set(rig, "Routing/HostOrder", "node00017,node00009");
+    rig_unplug(rig, rig_node(rig, "node00017"), true);
+
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    assert_heals_incrementally(manager, "leaf005", 6);
+    assert_true(rig_has_finding(manager, FINDING_HINT_UNUSED, "node00017"));
+    rig_unplug(rig, rig_node(rig, "node00017"), false);
+    rig_await_sweep(manager);
+    assert_false(rig_has_finding(manager, FINDING_HINT_UNUSED, NULL));
+
+    rig_set(rig, "Routing/HostOrder", "nobody");
+    rig_reload(manager, NULL);
+    rig_await_sweep(manager);
+    assert_true(rig_has_finding(manager, FINDING_HINT_UNUSED, "nobody"));
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_fault_after_any_other_work_needs_no_full_routing),
         cmocka_unit_test(a_host_that_reboots_starts_no_drift_but_a_new_one_does),
+        cmocka_unit_test(a_named_host_is_reported_until_it_arrives),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
