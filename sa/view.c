@@ -1,7 +1,6 @@
 #include "sa/view.h"
 
 #include "cs/alloc.h"
-#include "fabric/changes.h"
 #include "sa/exchange.h"
 #include "sa/wire/wire.h"
 
@@ -99,6 +98,13 @@ static void find_limits(struct sa_view *view)
         add_value(&view->mtus, trunk_mtu_at(view->fabric, port));
 }
 
+static void note_router(struct sa_view *view, fabric_node_id id)
+{
+    bool is_one = fabric_node(view->fabric, id)->info.type == FABRIC_ROUTER;
+
+    (is_one ? fabric_changes_add : fabric_changes_remove)(&view->routers, id);
+}
+
 static bool has_lost_its_value(struct sa_least least)
 {
     return least.value && !least.count;
@@ -115,9 +121,11 @@ static void index_differences(struct sa_view *view, const struct fabric *before)
             index_keys(view, fabric_port(fabric, port)->endpoint);
         replace_value(&view->mtus, trunk_mtu_at(before, port), trunk_mtu_at(fabric, port));
     }
-    FABRIC_EACH_DIFFERING_NODE(id, before, fabric)
+    FABRIC_EACH_DIFFERING_NODE(id, before, fabric) {
         replace_value(&view->mft_capacities, mft_capacity_of(before, id),
                       mft_capacity_of(fabric, id));
+        note_router(view, id);
+    }
     if (has_lost_its_value(view->mtus) || has_lost_its_value(view->mft_capacities))
         find_limits(view);
 }
@@ -141,6 +149,8 @@ struct sa_view *sa_view_after(struct sa_view *last, const struct config *config,
     if (follows) {
         view->draft = last->draft;
         last->draft = (struct fabric_pages){0};
+        FABRIC_EACH_CHANGED_NODE(id, &last->routers)
+            fabric_changes_add(&view->routers, id);
         view->mtus = last->mtus;
         view->mft_capacities = last->mft_capacities;
     }
@@ -150,6 +160,8 @@ struct sa_view *sa_view_after(struct sa_view *last, const struct config *config,
     } else {
         for (fabric_endpoint_id id = 0; id < fabric->endpoint_count; id++)
             index_keys(view, id);
+        FABRIC_EACH_NODE(id, fabric)
+            note_router(view, id);
         find_limits(view);
     }
     view->keys = fabric_pages_freeze(&view->draft);
@@ -176,6 +188,7 @@ void sa_view_release(struct sa_view *view)
         return;
     fabric_release(view->fabric);
     config_release(&view->own_config);
+    fabric_changes_free(&view->routers);
     fabric_pages_free(&view->keys);
     fabric_pages_free(&view->draft);
     free(view);

@@ -1,9 +1,10 @@
 /* sa/view.h - a snapshot of the fabric, indexed for queries: above all, which ports can talk to
- * each other by their P_Key tables. Not locked. */
+ * each other by their P_Key tables. Any thread may read one, but only one may make the next. */
 #ifndef FM_SA_VIEW_H
 #define FM_SA_VIEW_H
 
 #include "config/config.h"
+#include "fabric/changes.h"
 #include "ib/family.h"
 #include "policy/policy.h"
 
@@ -18,10 +19,11 @@ struct sa_view {
     struct fabric *fabric;
     uint16_t trunk_mtu; /* what every link between switches carries */
     size_t mlid_count;  /* what every switch can forward */
+    struct fabric_changes routers;
 
     /* Private. */
     struct config own_config;
-    unsigned references;
+    atomic_uint references;
     struct fabric_pages keys;  /* for each endpoint */
     struct fabric_pages draft; /* of those; it passes to the next view */
     struct sa_least mtus, mft_capacities;

@@ -45,6 +45,7 @@ enum sa_opa_fabric_field {
 
 enum {
     SA_OPA_BY_PORT = 1 << 1,
+    SA_OPA_LINK_BY_TO_LID = 1 << 4,
     SA_OPA_NODE_BY_PORT_GUID = 1 << 9,
     SA_OPA_MFT_POSITIONS = 4,
 };

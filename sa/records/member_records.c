@@ -74,6 +74,16 @@ static void list_group(struct sa_query *query, uint64_t slot)
     }
 }
 
+static void list_groups_of(struct sa_query *query, uint64_t guid)
+{
+    const struct sa_endport *endport = sa_find_endport(&query->registry->endports, guid);
+
+    for (size_t i = 0; endport && i < endport->joined_count; i++) {
+        if (endport->joined[i].guid == guid)
+            list_group(query, endport->joined[i].group->slot);
+    }
+}
+
 static uint16_t open_groups(struct sa_query *query)
 {
     const struct sa_groups *groups = &query->registry->groups;
@@ -81,10 +91,12 @@ static uint16_t open_groups(struct sa_query *query)
     bool shows_members = sees_members(query) || sa_asks_by(query, SA_MEMBER_BY(PORT_GID));
 
     sa_filter_without(query, shows_members ? SA_MEMBER_BY(PORT_GID) : OF_THE_MEMBER);
-    if (!sa_asks_by(query, SA_MEMBER_BY(MGID)))
+    if (sa_asks_by(query, SA_MEMBER_BY(MGID)))
+        list_group(query, named ? named->slot : SA_NO_SLOT);
+    else if (sa_asks_by(query, SA_MEMBER_BY(PORT_GID)))
+        list_groups_of(query, ib_get(query->record, SA_MEMBER_GUID));
+    else
         query->end = groups->slots.end;
-    else if (named)
-        list_group(query, named->slot);
     return UMAD_STATUS_SUCCESS;
 }
 

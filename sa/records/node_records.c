@@ -30,17 +30,33 @@ void sa_list_node(struct sa_query *query, fabric_port_id port)
     sa_add_if_match(query, record);
 }
 
+/* Lists it as a search by LIDs would. */
+static void list_if_seen(struct sa_query *query, fabric_port_id port)
+{
+    if (port != FABRIC_NONE && sa_port_of_step(query, sa_lid_of(query->view, port)) == port)
+        query->handler->list_port(query, port);
+}
+
 uint16_t sa_open_nodes(struct sa_query *query)
 {
     const struct sa_fields *fields = query->format->fields;
-    uint64_t guid = ib_get(query->record + fields->attribute_at, fields->port_guid);
+    const struct fabric *fabric = query->view->fabric;
+    const uint8_t *info = query->record + fields->attribute_at;
 
-    if (sa_asks_by(query, SA_BY_LID) || !sa_asks_by(query, fields->node_by_port_guid))
+    /* In both formats, the NodeGUID comes just before the PortGUID. */
+    if (sa_asks_by(query, SA_BY_LID) || !(sa_asks_by(query, fields->node_by_port_guid) ||
+                                          sa_asks_by(query, fields->node_by_port_guid >> 1)))
         return sa_open_by_lid(query);
+    if (sa_asks_by(query, fields->node_by_port_guid)) {
+        list_if_seen(query, fabric_find_port(fabric, ib_get(info, fields->port_guid)));
+        return UMAD_STATUS_SUCCESS;
+    }
 
-    fabric_port_id port = sa_find_guid(NULL, query->view, guid);
-    if (port != FABRIC_NONE && sa_can_see(query->view, query->requester, port))
-        sa_list_node(query, port);
+    fabric_node_id node = fabric_find_node(fabric, ib_get(info, fields->node_guid));
+    if (node == FABRIC_NONE)
+        return SA_STATUS(NO_RECORDS);
+    FABRIC_EACH_SLOT_OF(port, fabric_node(fabric, node))
+        list_if_seen(query, port);
     return UMAD_STATUS_SUCCESS;
 }
 
@@ -116,16 +132,47 @@ void sa_list_links(struct sa_query *query, fabric_port_id end_port)
     }
 }
 
+/* Whether an earlier port behind 'to' leads to the same end port. */
+static bool was_reached(const struct fabric *fabric, fabric_port_id to, fabric_port_id port)
+{
+    fabric_port_id from = fabric_end_port_of(fabric, fabric_peer(fabric, port));
+
+    while (port-- > to) {
+        if (fabric_peer(fabric, port) != FABRIC_NONE &&
+            fabric_end_port_of(fabric, fabric_peer(fabric, port)) == from)
+            return true;
+    }
+    return false;
+}
+
 uint16_t sa_open_links(struct sa_query *query)
 {
     const struct sa_fields *fields = query->format->fields;
-    fabric_port_id to =
-        fabric_find_lid(query->view->fabric, ib_get(query->record, fields->link_to_lid));
-    uint16_t status = sa_open_by_lid(query);
+    const struct fabric *fabric = query->view->fabric;
+    fabric_port_id to = fabric_find_lid(fabric, ib_get(query->record, fields->link_to_lid));
+    bool is_by_far_end = !sa_asks_by(query, SA_BY_LID) && sa_asks_by(query, fields->link_by_to_lid);
+    uint16_t status = is_by_far_end ? UMAD_STATUS_SUCCESS : sa_open_by_lid(query);
 
-    if (to != FABRIC_NONE)
-        ib_put(query->filter.wanted, fields->link_to_lid, sa_lid_of(query->view, to));
+    if (to == FABRIC_NONE)
+        return status;
+    ib_put(query->filter.wanted, fields->link_to_lid, sa_lid_of(query->view, to));
+    SA_EACH_PORT_BEHIND(port, fabric, to) {
+        if (is_by_far_end && fabric_peer(fabric, port) != FABRIC_NONE &&
+            !was_reached(fabric, to, port))
+            list_if_seen(query, fabric_end_port_of(fabric, fabric_peer(fabric, port)));
+    }
     return status;
+}
+
+uint16_t sa_open_managers(struct sa_query *query)
+{
+    const struct fabric *fabric = query->view->fabric;
+
+    if (sa_asks_by(query, SA_BY_LID))
+        return sa_open_by_lid(query);
+    for (size_t i = 0; i < fabric->manager_count; i++)
+        list_if_seen(query, fabric_find_port(fabric, fabric->managers[i].guid));
+    return UMAD_STATUS_SUCCESS;
 }
 
 void sa_list_sm_info(struct sa_query *query, fabric_port_id port)

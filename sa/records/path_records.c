@@ -50,9 +50,7 @@ static fabric_port_id find_router(const struct sa_query *query)
     const struct fabric *fabric = query->view->fabric;
     fabric_port_id best = FABRIC_NONE;
 
-    FABRIC_EACH_NODE(id, fabric) {
-        if (fabric_node(fabric, id)->info.type != FABRIC_ROUTER)
-            continue;
+    FABRIC_EACH_CHANGED_NODE(id, &query->view->routers) {
         FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
             if (fabric_port(fabric, port)->info.state == FABRIC_ACTIVE &&
                 sa_can_see(query->view, query->requester, port) &&

@@ -24,7 +24,7 @@ struct sa_fields {
     ib_field pkey_block;
     ib_field pkey_port;
     size_t description_at;
-    uint64_t node_by_port_guid;
+    uint64_t node_by_port_guid, link_by_to_lid;
 
     /* Within the attribute. */
     ib_field system_guid;
@@ -145,6 +145,7 @@ extern const struct sa_handler sa_class_handler, sa_node_handler, sa_alias_handl
 
 /* For the formats' tables of handlers. */
 sa_action sa_describe_class, sa_open_nodes, sa_open_ports, sa_open_links, sa_open_subscriptions;
+sa_action sa_open_managers;
 sa_port_lister sa_list_node, sa_list_ports, sa_list_switch, sa_list_links, sa_list_sm_info,
     sa_list_lft, sa_list_mft, sa_list_sl2vl, sa_list_arbitration, sa_list_pkeys;
 void sa_list_subscription(struct sa_query *query, uint64_t slot);

@@ -72,6 +72,7 @@ enum {
     SA_SL2VL_BY_PORTS = 3 << 1,
     SA_ARBITRATION_BY_PORT = 1 << 1,
     SA_PKEY_BY_PORT = 1 << 2,
+    SA_LINK_BY_TO_LID = 1 << 3,
     SA_NODE_BY_PORT_GUID = 1 << 8,
     SA_ALIAS_BY_BLOCK = 1 << 1,
     SA_ALIAS_FIRST_SLOT_BIT = 4,

@@ -96,6 +96,51 @@ static void a_record_finds_itself_by_any_mask(void **state)
     rig_destroy(rig);
 }
 
+static void a_lookup_finds_what_a_search_would(void **state)
+{
+    static const struct {
+        uint16_t attribute;
+        const struct sa_layout *layout;
+        uint64_t components;
+    } cases[] = {
+        {UMAD_SA_ATTR_NODE_REC, &sa_node_layout, SA_NODE_BY_PORT_GUID},
+        {UMAD_SA_ATTR_NODE_REC, &sa_node_layout, SA_NODE_BY_PORT_GUID >> 1},
+        {UMAD_SA_ATTR_LINK_REC, &sa_link_layout, SA_LINK_BY_TO_LID},
+        {UMAD_SA_ATTR_MCMEMBER_REC, &sa_member_layout, SA_MEMBER_BY(PORT_GID)},
+    };
+    struct fabric *fabric = two_switches();
+
+    (void)state;
+    add_host(fabric, "both", 2);
+    cable(fabric, "both", 1, "left", 4);
+    cable(fabric, "both", 2, "right", 4);
+
+    struct rig *rig = bring_up(fabric, "", "a");
+    struct sa_client client = sa_client_on(rig, "b");
+    sim_start_hosts(rig->sim);
+    rig_run(rig, 2 * CS_SECOND);
+    client.key = SA_TRUSTED_KEY;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        size_t all = count_records_or_fail(&client, cases[i].attribute, 0), size = client.size;
+        uint8_t *records = cs_copy(client.records, all, size);
+
+        assert_true(all > 1);
+        for (size_t wanted = 0; wanted < all; wanted++) {
+            struct sa_filter filter;
+            size_t matches = 0;
+
+            memcpy(client.wanted, records + wanted * size, size);
+            sa_filter_init(&filter, cases[i].layout, cases[i].components, client.wanted);
+            for (size_t other = 0; other < all; other++)
+                matches += sa_filter_accepts(&filter, records + other * size);
+            assert_int_equal(
+                count_records_or_fail(&client, cases[i].attribute, cases[i].components), matches);
+        }
+        free(records);
+    }
+    rig_destroy(rig);
+}
+
 static void statuses_and_keys(void **state)
 {
     struct rig *rig = bring_up(two_switches(), "", "a");
@@ -340,6 +385,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_component_compares_its_own_field_and_no_other),
         cmocka_unit_test(a_record_finds_itself_by_any_mask),
+        cmocka_unit_test(a_lookup_finds_what_a_search_would),
         cmocka_unit_test(statuses_and_keys),
         cmocka_unit_test(with_an_lmc_a_pair_has_many_paths),
         cmocka_unit_test(a_multipath_query_spreads_its_number_over_the_pairs),
