@@ -17,6 +17,7 @@ struct entry {
     struct health_agent agent;
     struct health_tally *ports; /* a switch's by port number; a host's port has one */
     size_t port_count;
+    size_t remarkable; /* of those */
 };
 
 /* Of a stored record. */
@@ -122,6 +123,24 @@ bool health_has_fallen_silent(struct health_db *db, const struct fabric *fabric,
            health_same_epoch(fabric_port(fabric, fabric_end_port_of(fabric, port)), agent.epoch);
 }
 
+struct fabric_changes health_find_remarkable(struct health_db *db, const struct fabric *fabric)
+{
+    struct fabric_changes nodes = {0};
+
+    pthread_mutex_lock(&db->lock);
+    for (size_t i = 0; i < db->count; i++) {
+        const struct entry *entry = &db->entries[i];
+        fabric_port_id port = entry->remarkable || entry->agent.misses
+                                  ? fabric_find_port(fabric, entry->guid)
+                                  : FABRIC_NONE;
+
+        if (port != FABRIC_NONE)
+            fabric_changes_add(&nodes, fabric_port(fabric, port)->node);
+    }
+    pthread_mutex_unlock(&db->lock);
+    return nodes;
+}
+
 void health_put_agent(struct health_db *db, const struct fabric *fabric, fabric_port_id port,
                       const struct health_agent *agent)
 {
@@ -156,7 +175,10 @@ void health_put_tally(struct health_db *db, const struct fabric *fabric, fabric_
         free(entry->ports);
         entry->ports = cs_alloc(needed, sizeof(*entry->ports));
         entry->port_count = needed;
+        entry->remarkable = 0;
     }
+    entry->remarkable -= health_is_remarkable(&entry->ports[place_of(fabric, port)].counts);
+    entry->remarkable += health_is_remarkable(&tally->counts);
     entry->ports[place_of(fabric, port)] = *tally;
     save(db, entry->guid, place_of(fabric, port), tally);
     pthread_mutex_unlock(&db->lock);
@@ -185,8 +207,13 @@ void health_db_forget_recent(struct health_db *db)
 {
     pthread_mutex_lock(&db->lock);
     for (size_t i = 0; i < db->count; i++) {
-        for (size_t place = 0; place < db->entries[i].port_count; place++)
-            health_tally_forget_recent(&db->entries[i].ports[place]);
+        struct entry *entry = &db->entries[i];
+
+        entry->remarkable = 0;
+        for (size_t place = 0; place < entry->port_count; place++) {
+            health_tally_forget_recent(&entry->ports[place]);
+            entry->remarkable += health_is_remarkable(&entry->ports[place].counts);
+        }
     }
     pthread_mutex_unlock(&db->lock);
 }

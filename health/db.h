@@ -4,7 +4,7 @@
 
 #include "cs/clock.h"
 #include "fabric/attributes.h"
-#include "fabric/fabric.h"
+#include "fabric/changes.h"
 #include "store/store.h"
 
 /* tally.c: turns the readings of one port's counters into totals, rates and recent counts. Pure. */
@@ -82,6 +82,9 @@ bool health_has_errors(const struct health_counts *counts);
 bool health_keeps_dropping(const struct health_counts *counts, cs_time now);
 bool health_is_congested(const struct health_counts *counts);
 
+/* False if none of these is so, and it has lately counted no error at all. */
+bool health_is_remarkable(const struct health_counts *counts);
+
 /* Those errors in words: "300 symbol errors, 12 link recoveries". */
 struct health_words {
     char text[200];
@@ -117,6 +120,9 @@ bool health_get_counts(struct health_db *db, const struct fabric *fabric, fabric
 /* Whether the agent used to answer, and has stopped. */
 bool health_has_fallen_silent(struct health_db *db, const struct fabric *fabric,
                               fabric_port_id port);
+/* The nodes that have remarkable counts, or whose agent has missed a session. For the caller to
+ * free. */
+struct fabric_changes health_find_remarkable(struct health_db *db, const struct fabric *fabric);
 
 void health_put_agent(struct health_db *db, const struct fabric *fabric, fabric_port_id port,
                       const struct health_agent *agent);

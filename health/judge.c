@@ -190,32 +190,44 @@ static void judge_losses(const struct health_context *context, const struct fabr
 }
 
 /* A node is judged at its first end port; a host's other ports each have an agent of their own. */
-static void judge_nodes(const struct health_context *context, const struct fabric *fabric)
+static void judge_nodes(const struct health_context *context, const struct fabric *fabric,
+                        const struct fabric_changes *remarkable)
 {
-    fabric_node_id judged = FABRIC_NONE;
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = fabric_node(fabric, id);
 
-    FABRIC_EACH_PORT(port, fabric) {
-        fabric_node_id node = fabric_port(fabric, port)->node;
-
-        if (!fabric_is_end_port(fabric, port) ||
-            (node == judged && fabric_node(fabric, node)->silent))
+        if (!node->silent && !fabric_changes_have(remarkable, id))
             continue;
-        health_judge_node(context, port);
-        judged = node;
+        FABRIC_EACH_SLOT_OF(port, node) {
+            if (!fabric_is_end_port(fabric, port))
+                continue;
+            health_judge_node(context, port);
+            if (node->silent)
+                break;
+        }
     }
 }
 
 void health_judge_fabric(const struct health_context *context)
 {
     const struct fabric *fabric = context->view->fabric;
+    struct fabric_changes remarkable = health_find_remarkable(context->db, fabric);
 
     for (size_t i = 0; i < fabric->concern_count; i++)
         fabric_findings_append_concern(context->findings, fabric, &fabric->concerns[i]);
-    judge_nodes(context, fabric);
-    FABRIC_EACH_PORT(port, fabric) {
-        if (fabric_peer(fabric, port) != FABRIC_NONE && port < fabric_peer(fabric, port))
-            health_judge_link(context, port);
+    judge_nodes(context, fabric, &remarkable);
+    FABRIC_EACH_PORT(id, fabric) {
+        const struct fabric_port *port = fabric_port(fabric, id);
+
+        if (port->peer == FABRIC_NONE || port->peer < id)
+            continue;
+        if (fabric_changes_have(&remarkable, port->node) ||
+            fabric_changes_have(&remarkable, fabric_neighbour(fabric, id)))
+            health_judge_link(context, id);
+        else
+            health_judge_training(context, id);
     }
+    fabric_changes_free(&remarkable);
     if (context->lost_links->links)
         judge_losses(context, context->lost_links->links);
 }

@@ -37,6 +37,9 @@ void health_lost_links_save(const struct health_lost_links *lost_links, struct s
 void health_lost_links_recall(struct health_lost_links *lost_links, struct store *store,
                               cs_time calendar, cs_time now);
 
+/* One that is only to be read, and freed. */
+struct health_lost_links health_lost_links_copy(const struct health_lost_links *lost_links);
+
 /* Takes the fabric as it is for right. */
 void health_lost_links_forget(struct health_lost_links *lost_links);
 void health_lost_links_free(struct health_lost_links *lost_links);
@@ -58,6 +61,8 @@ struct fabric_finding health_about_link(const struct fabric *fabric, fabric_port
 
 /* The width, speed, MTU and counters of a port's link, if it has one. */
 void health_judge_link(const struct health_context *context, fabric_port_id port);
+/* The same but for the counters. */
+void health_judge_training(const struct health_context *context, fabric_port_id port);
 /* Whether the node of that end port answers. */
 void health_judge_node(const struct health_context *context, fabric_port_id end_port);
 /* 'lost' is a port in the fabric of the lost links. */

@@ -213,16 +213,26 @@ static void judge_drops(const struct health_context *context, fabric_port_id por
         fabric_port_name(fabric, port).text, fabric_port_name(fabric, ends[1]).text, drops);
 }
 
-void health_judge_link(const struct health_context *context, fabric_port_id port)
+static bool is_live(const struct fabric *fabric, fabric_port_id port)
 {
-    const struct fabric *fabric = context->view->fabric;
-    fabric_port_id peer = fabric_peer(fabric, port);
+    return fabric_peer(fabric, port) != FABRIC_NONE &&
+           fabric_link_state(fabric, port) == FABRIC_ACTIVE;
+}
 
-    if (peer == FABRIC_NONE || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
+void health_judge_training(const struct health_context *context, fabric_port_id port)
+{
+    if (!is_live(context->view->fabric, port))
         return;
     judge_signal(context, port);
     judge_mtu(context, port);
+}
+
+void health_judge_link(const struct health_context *context, fabric_port_id port)
+{
+    if (!is_live(context->view->fabric, port))
+        return;
+    health_judge_training(context, port);
     judge_drops(context, port);
     judge_counters(context, port);
-    judge_counters(context, peer);
+    judge_counters(context, fabric_peer(context->view->fabric, port));
 }

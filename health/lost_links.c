@@ -231,6 +231,13 @@ void health_lost_links_recall(struct health_lost_links *lost_links, struct store
     store_each(store, STORE_LOSS, recall_link, &(struct recall){lost_links, calendar, now});
 }
 
+struct health_lost_links health_lost_links_copy(const struct health_lost_links *lost_links)
+{
+    return (struct health_lost_links){
+        .links = fabric_share(lost_links->links),
+        .lost_at = cs_copy(lost_links->lost_at, lost_links->capacity, sizeof(cs_time))};
+}
+
 void health_lost_links_forget(struct health_lost_links *lost_links)
 {
     fabric_release(lost_links->links);

@@ -238,6 +238,15 @@ bool health_is_congested(const struct health_counts *counts)
     return counts->congested_readings >= CONGESTED_READINGS;
 }
 
+bool health_is_remarkable(const struct health_counts *counts)
+{
+    for (enum fabric_counter counter = FABRIC_DISCARDS; counter < FABRIC_COUNTERS; counter++) {
+        if (counts->recent[counter])
+            return true;
+    }
+    return has_poor_quality(counts) || health_is_congested(counts);
+}
+
 struct health_words health_describe_errors(const struct health_counts *counts)
 {
     struct health_words words = {""};

@@ -1,5 +1,5 @@
 /* daemon/control/answers.h - the daemon's handlers of the commands in daemon/protocol/commands.def.
- * They run on the main thread. The manual lists the keys of their JSON. */
+ * They run on the main thread, but for the bulky ones. The manual lists the keys of their JSON. */
 #ifndef FM_DAEMON_CONTROL_ANSWERS_H
 #define FM_DAEMON_CONTROL_ANSWERS_H
 
@@ -50,6 +50,7 @@ struct daemon_command {
     bool needs_fabric;
     bool needs_tables; /* the LFTs and P_Key tables too, which a standby does not read */
     bool is_slow;      /* though it needs no fabric */
+    bool is_bulky;     /* its answer is made aside; see aside.c */
     bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
 };
 
@@ -123,6 +124,29 @@ static inline const struct sa_view *daemon_sa_view(const struct daemon_request *
     return daemon_monitor_view(request->state->monitor, request->report);
 }
 
+/* aside.c: makes one answer at a time on a thread of its own. Of the daemon's state, it has only
+ * the config, the monitor, the SA and the poller. */
+
+struct daemon_aside;
+struct evbuffer;
+
+struct daemon_errand {
+    void (*write)(void *owner, const struct daemon_request *request, struct evbuffer *out);
+    /* Back on the main thread. It takes over 'body', and may start the next. */
+    void (*deliver)(void *owner, struct evbuffer *body);
+    void *owner;
+};
+
+struct daemon_aside *daemon_aside_create(struct event_base *loop);
+/* Waits for an answer that is being made, and drops it. */
+void daemon_aside_destroy(struct daemon_aside *aside);
+bool daemon_aside_is_busy(const struct daemon_aside *aside);
+/* The request's words and file must last until the answer is delivered. */
+void daemon_aside_start(struct daemon_aside *aside, const struct daemon_request *request,
+                        struct daemon_errand errand);
+/* Takes over 'answer'. If that is NULL, an object with 'error' goes instead. */
+void daemon_write_answer(json_t *answer, const struct cs_error *error, struct evbuffer *out);
+
 /* server.c: serves fmctl on the main thread's event loop. */
 
 /* The rows of daemon/protocol/commands.def; NULL past the last. */
@@ -138,6 +162,8 @@ void daemon_control_destroy(struct daemon_control *control);
 /* Answers the waiting clients whose command is ready, or can no longer be served. */
 void daemon_control_resume(struct daemon_control *control);
 
+/* Whether an answer is being made aside. */
+bool daemon_control_is_listing(const struct daemon_control *control);
 /* Whether a client with a large file or answer has left since the last call. */
 bool daemon_control_take_activity(struct daemon_control *control);
 

@@ -38,6 +38,7 @@ struct daemon_control {
     const struct daemon_state *state;
     struct evconnlistener *listener;
     struct event *next_turn;
+    struct daemon_aside *aside;
     size_t files;
     bool had_large;
     struct client clients[MOST_CLIENTS];
@@ -112,24 +113,44 @@ static void on_sent(struct bufferevent *stream, void *client)
     drop(client);
 }
 
-static int append(const char *bytes, size_t count, void *buffer)
-{
-    return evbuffer_add(buffer, bytes, count);
-}
-
-/* Takes over 'answer'. If that is NULL, 'error' goes instead. */
-static void reply(struct client *client, json_t *answer, const struct cs_error *error)
+/* For an answer that is in its output. */
+static void end_reply(struct client *client)
 {
     struct evbuffer *output = bufferevent_get_output(client->stream);
 
-    if (!answer)
-        answer = json_pack("{ss}", "error", error->message);
-    json_dump_callback(answer, append, output, JSON_COMPACT | DAEMON_JSON_PRECISION);
-    json_decref(answer);
     evbuffer_add(output, "\n", 1);
     client->is_waiting = false;
     client->is_large |= evbuffer_get_length(output) >= LARGE;
     bufferevent_setcb(client->stream, NULL, on_sent, on_trouble, client);
+}
+
+static void reply(struct client *client, json_t *answer, const struct cs_error *error)
+{
+    daemon_write_answer(answer, error, bufferevent_get_output(client->stream));
+    end_reply(client);
+}
+
+static void call_next(struct daemon_control *control)
+{
+    if (!evtimer_pending(control->next_turn, NULL))
+        evtimer_add(control->next_turn, &(struct timeval){0});
+}
+
+static void write_bulky(void *client, const struct daemon_request *request, struct evbuffer *out)
+{
+    (void)client;
+    daemon_write_answer(request->command->answer(request), request->error, out);
+}
+
+/* The client is still there, since nothing was read from it or written to it meanwhile. */
+static void deliver_bulky(void *self, struct evbuffer *body)
+{
+    struct client *client = self;
+
+    evbuffer_add_buffer(bufferevent_get_output(client->stream), body);
+    evbuffer_free(body);
+    end_reply(client);
+    call_next(client->control);
 }
 
 static bool can_be_served(const struct daemon_command *command,
@@ -181,10 +202,15 @@ static void answer_when_ready(struct client *client)
     for (size_t i = 0; i < DAEMON_MOST_ARGUMENTS; i++)
         request.arguments[i] = json_string_value(json_array_get(client->request, named + i));
     sm_read_report(request.state->sm, &report);
-    if (!can_be_served(command, &request) || !start(client, &request))
+    if (!can_be_served(command, &request) || !start(client, &request)) {
         reply(client, NULL, &error);
-    else if (!command->is_ready || command->is_ready(&request))
+    } else if (command->is_bulky) {
+        client->is_waiting = false;
+        daemon_aside_start(client->control->aside, &request,
+                           (struct daemon_errand){write_bulky, deliver_bulky, client});
+    } else if (!command->is_ready || command->is_ready(&request)) {
         reply(client, command->answer(&request), &error);
+    }
     fabric_release(report.fabric);
 }
 
@@ -243,8 +269,8 @@ static void on_input(struct bufferevent *stream, void *self)
     client->is_waiting = !client->is_queued;
     if (client->is_waiting)
         answer_when_ready(client);
-    else if (!evtimer_pending(client->control->next_turn, NULL))
-        evtimer_add(client->control->next_turn, &(struct timeval){0});
+    else
+        call_next(client->control);
 }
 
 /* Answers whose cost grows with the fabric are made one at a time, so that `status` gets through.
@@ -258,8 +284,11 @@ static void take_turn(evutil_socket_t unused, short what, void *self)
     (void)unused, (void)what;
     for (struct client *client = control->clients; client < control->clients + MOST_CLIENTS;
          client++) {
-        queued += client->is_queued;
-        if (client->is_queued && (!first || client->asked_at < first->asked_at))
+        if (!client->is_queued ||
+            (client->command->is_bulky && daemon_aside_is_busy(control->aside)))
+            continue;
+        queued++;
+        if (!first || client->asked_at < first->asked_at)
             first = client;
     }
     if (!first)
@@ -313,6 +342,7 @@ struct daemon_control *daemon_control_create(struct event_base *loop, int listen
     control->state = state;
     control->listener =
         evconnlistener_new(loop, on_connection, control, LEV_OPT_CLOSE_ON_EXEC, 0, listener);
+    control->aside = daemon_aside_create(loop);
     control->next_turn = evtimer_new(loop, take_turn, control);
     if (!control->listener || !control->next_turn)
         abort();
@@ -321,6 +351,7 @@ struct daemon_control *daemon_control_create(struct event_base *loop, int listen
 
 void daemon_control_destroy(struct daemon_control *control)
 {
+    daemon_aside_destroy(control->aside);
     for (size_t i = 0; i < MOST_CLIENTS; i++) {
         if (control->clients[i].stream)
             drop(&control->clients[i]);
@@ -336,6 +367,11 @@ void daemon_control_resume(struct daemon_control *control)
         if (control->clients[i].is_waiting)
             answer_when_ready(&control->clients[i]);
     }
+}
+
+bool daemon_control_is_listing(const struct daemon_control *control)
+{
+    return daemon_aside_is_busy(control->aside);
 }
 
 bool daemon_control_take_activity(struct daemon_control *control)

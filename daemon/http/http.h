@@ -42,7 +42,8 @@ enum {
 
 struct daemon_site;
 
-struct daemon_site *daemon_site_create(const struct daemon_state *state);
+struct daemon_site *daemon_site_create(struct event_base *loop, const struct daemon_state *state);
+/* Before its server is freed. */
 void daemon_site_destroy(struct daemon_site *site);
 
 void daemon_site_serve(struct daemon_site *site, struct evhttp_request *request);

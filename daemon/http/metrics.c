@@ -80,7 +80,10 @@ static void write_port_errors(const struct daemon_request *request, struct evbuf
                    "A port's errors of the last 30 to 60 minutes; absent for none.");
     if (!fabric)
         return;
-    FABRIC_EACH_PORT(port, fabric) {
+
+    struct fabric_changes nodes =
+        health_find_remarkable(health_poller_db(request->state->poller), fabric);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &nodes) {
         if (!read_counts(request, port, &counts) ||
             !health_is_current(&counts, fabric_port(fabric, port), now))
             continue;
@@ -92,6 +95,7 @@ static void write_port_errors(const struct daemon_request *request, struct evbuf
                                 counts.recent[counter]);
         }
     }
+    fabric_changes_free(&nodes);
 }
 
 static void write_capacities(const struct fabric *fabric, struct evbuffer *out)

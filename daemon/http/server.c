@@ -144,7 +144,7 @@ static void open_server(struct daemon_http *http)
     if (!http->server || !evhttp_bind_listener(http->server, listener))
         abort();
     http->limit = daemon_conn_limit_create(http->server, http->state->counters);
-    http->site = daemon_site_create(http->state);
+    http->site = daemon_site_create(http->loop, http->state);
     evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(http->server, LONGEST_HEAD);
     evhttp_set_max_body_size(http->server, 0);
@@ -158,9 +158,9 @@ static void close_server(struct daemon_http *http)
     http->state->http_error.message[0] = '\0';
     if (!http->server)
         return;
+    daemon_site_destroy(http->site);
     evhttp_free(http->server);
     daemon_conn_limit_destroy(http->limit);
-    daemon_site_destroy(http->site);
     http->server = NULL;
 }
 

@@ -48,20 +48,26 @@ static const struct route {
     daemon_answer *answer;
     void (*measure)(const struct daemon_request *request, struct evbuffer *out);
     bool needs_fabric;
+    bool is_bulky;                /* it is made aside */
     const char *parameters[ENDS]; /* a reply that depends on them is never sent again */
 } routes[] = {
     {"/metrics", .measure = daemon_write_metrics},
-    {"/metrics/ports", .measure = daemon_write_port_metrics},
+    {"/metrics/ports", .measure = daemon_write_port_metrics, .is_bulky = true},
     {"/api/status", .answer = answer_status},
     {"/api/health", .answer = daemon_answer_health},
     {"/api/events", .answer = daemon_answer_events},
-    {"/api/map", daemon_answer_map, .needs_fabric = true},
+    {"/api/map", daemon_answer_map, .needs_fabric = true, .is_bulky = true},
     {"/api/path", answer_path, .needs_fabric = true, .parameters = {"from", "to"}},
 };
 
 struct reply {
     struct evbuffer *body; /* or NULL; clients share its bytes */
     cs_time good_until;
+    const struct route *route;
+    struct daemon_aside *aside; /* for a bulky one */
+    cs_time began;
+    struct evhttp_request **waiting; /* for it to be made */
+    size_t waiting_count, waiting_room;
 };
 
 struct daemon_site {
@@ -126,55 +132,20 @@ static void serve_file(struct evhttp_request *http_request, const char *path)
     send_body(http_request, HTTP_OK, type_of(name));
 }
 
-/* As on the control socket, a failure is an object with an "error". */
-static void write_json(const struct route *route, const struct daemon_request *request,
-                       struct evbuffer *out)
+static void write_body(void *self, const struct daemon_request *request, struct evbuffer *out)
 {
-    json_t *answer = NULL;
+    const struct route *route = ((const struct reply *)self)->route;
 
-    if (route->needs_fabric && !request->report->fabric)
+    if (route->measure) {
+        route->measure(request, out);
+    } else if (route->needs_fabric && !request->report->fabric) {
         cs_fail(request->error, "the fabric is not known yet");
-    else
-        answer = route->answer(request);
-    if (!answer)
-        answer = json_pack("{ss}", "error", request->error->message);
-
-    char *text = json_dumps(answer, JSON_COMPACT | DAEMON_JSON_PRECISION);
-    if (text)
-        evbuffer_add(out, text, strlen(text));
-    free(text);
-    json_decref(answer);
-}
-
-static struct evbuffer *make_body(const struct daemon_state *state, const struct route *route,
-                                  const char *query_text)
-{
-    struct evbuffer *body = evbuffer_new();
-    struct cs_error error = {"the answer could not be put into JSON"};
-    struct sm_report report;
-    struct daemon_request request = {.state = state, .report = &report, .error = &error};
-    char values[CS_COUNT(route->parameters)][LONGEST_PARAMETER];
-    struct evkeyvalq query;
-
-    if (!body)
-        abort();
-    evhttp_parse_query_str(query_text ? query_text : "", &query);
-    for (size_t i = 0; i < CS_COUNT(route->parameters) && route->parameters[i]; i++) {
-        const char *value = evhttp_find_header(&query, route->parameters[i]);
-
-        cs_text_clean(values[i], LONGEST_PARAMETER, value ? value : "", LONGEST_PARAMETER);
-        request.arguments[i] = values[i];
+        daemon_write_answer(NULL, request->error, out);
+    } else {
+        daemon_write_answer(route->answer(request), request->error, out);
     }
-    evhttp_clear_headers(&query);
-    sm_read_report(state->sm, &report);
-    if (route->measure)
-        route->measure(&request, body);
-    else
-        write_json(route, &request, body);
-    fabric_release(report.fabric);
     /* Each reader's reference to a body of many small pieces would be as large as the body. */
-    evbuffer_pullup(body, -1);
-    return body;
+    evbuffer_pullup(out, -1);
 }
 
 static void forget(struct reply *reply)
@@ -184,20 +155,85 @@ static void forget(struct reply *reply)
     reply->body = NULL;
 }
 
+static void send_reply(const struct reply *reply, struct evhttp_request *http_request)
+{
+    evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(http_request), reply->body);
+    send_body(http_request, HTTP_OK, reply->route->measure ? METRICS_TYPE : JSON_TYPE);
+}
+
+static void deliver(void *self, struct evbuffer *body)
+{
+    struct reply *reply = self;
+    cs_time now = cs_now();
+
+    reply->body = body;
+    reply->good_until = reply->began + CS_MIN(REST_FACTOR * (now - reply->began), LONGEST_REST);
+    for (size_t i = 0; i < reply->waiting_count; i++)
+        send_reply(reply, reply->waiting[i]);
+    reply->waiting_count = 0;
+}
+
+static void make_body(const struct daemon_state *state, struct reply *reply, const char *query_text)
+{
+    const struct route *route = reply->route;
+    struct cs_error error = {"the answer could not be put into JSON"};
+    struct sm_report report;
+    struct daemon_request request = {.state = state, .report = &report, .error = &error};
+    char values[CS_COUNT(route->parameters)][LONGEST_PARAMETER];
+    struct evkeyvalq query;
+
+    evhttp_parse_query_str(query_text ? query_text : "", &query);
+    for (size_t i = 0; i < CS_COUNT(route->parameters) && route->parameters[i]; i++) {
+        const char *value = evhttp_find_header(&query, route->parameters[i]);
+
+        cs_text_clean(values[i], LONGEST_PARAMETER, value ? value : "", LONGEST_PARAMETER);
+        request.arguments[i] = values[i];
+    }
+    evhttp_clear_headers(&query);
+    forget(reply);
+    reply->began = cs_now();
+    sm_read_report(state->sm, &report);
+    if (reply->aside) {
+        daemon_aside_start(reply->aside, &request,
+                           (struct daemon_errand){write_body, deliver, reply});
+    } else {
+        struct evbuffer *body = evbuffer_new();
+
+        if (!body)
+            abort();
+        write_body(reply, &request, body);
+        deliver(reply, body);
+    }
+    fabric_release(report.fabric);
+}
+
+/* A request whose client has gone is freed only by an answer. */
+static void dismiss_waiting(struct reply *reply, bool all)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < reply->waiting_count; i++) {
+        if (all || !evhttp_request_get_connection(reply->waiting[i]))
+            evhttp_send_reply(reply->waiting[i], HTTP_SERVUNAVAIL, NULL, NULL);
+        else
+            reply->waiting[kept++] = reply->waiting[i];
+    }
+    reply->waiting_count = kept;
+}
+
 static void serve_route(struct daemon_site *site, size_t index, struct evhttp_request *http_request)
 {
-    const struct route *route = &routes[index];
     struct reply *reply = &site->replies[index];
-    cs_time began = cs_now();
 
-    if (!reply->body || began >= reply->good_until || route->parameters[0]) {
-        forget(reply);
-        reply->body = make_body(site->state, route,
-                                evhttp_uri_get_query(evhttp_request_get_evhttp_uri(http_request)));
-        reply->good_until = began + CS_MIN(REST_FACTOR * (cs_now() - began), LONGEST_REST);
+    if (reply->body && cs_now() < reply->good_until && !reply->route->parameters[0]) {
+        send_reply(reply, http_request);
+        return;
     }
-    evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(http_request), reply->body);
-    send_body(http_request, HTTP_OK, route->measure ? METRICS_TYPE : JSON_TYPE);
+    dismiss_waiting(reply, false);
+    *CS_APPEND(reply->waiting, reply->waiting_count, reply->waiting_room) = http_request;
+    if (!reply->aside || !daemon_aside_is_busy(reply->aside))
+        make_body(site->state, reply,
+                  evhttp_uri_get_query(evhttp_request_get_evhttp_uri(http_request)));
 }
 
 void daemon_site_serve(struct daemon_site *site, struct evhttp_request *http_request)
@@ -228,17 +264,26 @@ bool daemon_site_tidy(struct daemon_site *site)
     return any_freed;
 }
 
-struct daemon_site *daemon_site_create(const struct daemon_state *state)
+struct daemon_site *daemon_site_create(struct event_base *loop, const struct daemon_state *state)
 {
     struct daemon_site *site = cs_alloc(1, sizeof(*site));
 
     site->state = state;
+    for (size_t i = 0; i < CS_COUNT(routes); i++) {
+        site->replies[i].route = &routes[i];
+        site->replies[i].aside = routes[i].is_bulky ? daemon_aside_create(loop) : NULL;
+    }
     return site;
 }
 
 void daemon_site_destroy(struct daemon_site *site)
 {
-    for (size_t i = 0; i < CS_COUNT(routes); i++)
-        forget(&site->replies[i]);
+    for (struct reply *reply = site->replies; reply < site->replies + CS_COUNT(routes); reply++) {
+        if (reply->aside)
+            daemon_aside_destroy(reply->aside);
+        dismiss_waiting(reply, true);
+        free((void *)reply->waiting);
+        forget(reply);
+    }
     free(site);
 }

@@ -17,6 +17,7 @@ struct daemon_monitor {
     struct sm *sm;
     const struct config *config;
     uint64_t term; /* as master, in which the stored history was taken up */
+    bool is_copy;
     struct health_db *db;
     struct health_lost_links lost_links;
 
@@ -100,6 +101,8 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
     const struct sm_env *env = monitor->env;
     struct fabric *fabric = report->fabric;
 
+    if (monitor->is_copy)
+        return;
     if (!fabric) {
         if (monitor->view)
             daemon_monitor_drop_view(monitor);
@@ -125,6 +128,20 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
     if (health_lost_links_update(&monitor->lost_links, fabric, cs_now()) &&
         has_swept_as_master(report))
         health_lost_links_save(&monitor->lost_links, env->store, env->calendar);
+}
+
+struct daemon_monitor *daemon_monitor_copy(struct daemon_monitor *monitor,
+                                           const struct sm_report *report,
+                                           const struct config *config)
+{
+    struct daemon_monitor *copy =
+        daemon_monitor_create(monitor->env, monitor->sm, monitor->db, config);
+
+    catch_up(monitor, report);
+    copy->is_copy = true;
+    copy->lost_links = health_lost_links_copy(&monitor->lost_links);
+    copy->view = monitor->view ? sa_view_share(monitor->view) : NULL;
+    return copy;
 }
 
 void daemon_monitor_tend(struct daemon_monitor *monitor)

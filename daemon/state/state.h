@@ -53,7 +53,12 @@ struct daemon_monitor;
 /* 'config' is the main thread's, which a reload replaces in place. */
 struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm *sm,
                                              struct health_db *db, const struct config *config);
-/* The sweep may not be running. */
+/* For another thread: one that stays with the report's fabric, and has no sweeps. 'config' is a
+ * copy of the main thread's. */
+struct daemon_monitor *daemon_monitor_copy(struct daemon_monitor *monitor,
+                                           const struct sm_report *report,
+                                           const struct config *config);
+/* Unless it is a copy, the sweep may not be running. */
 void daemon_monitor_destroy(struct daemon_monitor *monitor);
 /* Call it when the config has been replaced. */
 void daemon_monitor_drop_view(struct daemon_monitor *monitor);

@@ -136,6 +136,8 @@ static bool collect(struct world *world, int client, struct reply *reply)
 {
     for (unsigned idle = 0; idle < TURNS; idle++) {
         event_base_loop(world->threads.loop, EVLOOP_NONBLOCK);
+        for (; daemon_control_is_listing(world->control); idle = 0)
+            event_base_loop(world->threads.loop, EVLOOP_ONCE);
         reply->bytes = cs_grow(reply->bytes, &reply->capacity, reply->size + READ_SIZE, 1);
 
         ssize_t count = read(client, reply->bytes + reply->size, READ_SIZE);

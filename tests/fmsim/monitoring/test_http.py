@@ -160,6 +160,37 @@ def test_readers_that_stall_share_a_reply_and_leave_no_memory_behind(tmp_path):
         fm.stop()
 
 
+def test_clients_and_the_listener_may_go_while_a_listing_is_made(tmp_path):
+    def ask(path):
+        reader = socket.create_connection(("127.0.0.1", port))
+        reader.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        return reader
+
+    def ask_for_links():
+        caller = socket.socket(socket.AF_UNIX)
+        caller.connect(str(next(path for path in fm.dir.iterdir() if path.is_socket())))
+        caller.sendall(b'["links"]\n')
+        return caller
+
+    with Simulator("ft3:12", tmp_path) as simulator, ExitStack() as stack:
+        fm = Daemon(simulator, settings=LISTEN).wait_until_master()
+        port = port_of(fm)
+        for _ in range(100):
+            ask("/api/map").close()
+        ask_for_links().close()
+        callers = [stack.enter_context(ask_for_links()) for _ in range(3)]
+        links = fm.ask("status")["links"]
+        assert len(fetch_json(port, "/api/map")["links"]) == links
+        assert [len(json.load(caller.makefile())["links"]) for caller in callers] == [links] * 3
+
+        fm.config.write_text("<Config/>")
+        stack.enter_context(ask("/metrics/ports"))
+        assert fm.fmctl("reload").returncode == 0
+        wait_until(lambda: not listening_addresses(fm), "the listener to close")
+        stack.enter_context(ask_for_links())
+        fm.stop()
+
+
 def test_a_client_that_asks_on_and_never_reads_is_held_back(port):
     with socket.create_connection(("127.0.0.1", port), timeout=1) as greedy:
         with pytest.raises(TimeoutError):
