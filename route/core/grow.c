@@ -8,6 +8,7 @@
 
 /* In a repair, a hop outweighs any load, and a needless cycle search any path length. */
 #define LONG_HOP 1000.0F
+#define SEARCH_PENALTY (LONG_HOP / 4)
 #define LAST_RESORT (16 * LONG_HOP)
 
 /* The discount on a switch's old link, since keeping it saves an LFT write. */
@@ -67,9 +68,6 @@ struct route_grower {
     struct route_router *router;
     struct route_sink_tree *tree;
     const struct route_costs *costs;
-    bool is_unconstrained;
-    float hop;
-    float penalty;
     int64_t budget_floor; /* below this, only switches with no other path may search */
     uint32_t round;       /* counts the fillings of gaps */
 
@@ -160,7 +158,7 @@ static void find_gaps(struct route_grower *grower)
     grower->gap_count = 0;
     ROUTE_EACH_SWITCH(at, graph) {
         if (route_sink_delivers(tree, at)) {
-            grower->distances[at] = grower->hop * (float)tree->depths[at];
+            grower->distances[at] = LONG_HOP * (float)tree->depths[at];
             continue;
         }
         open_gap(grower, at);
@@ -177,20 +175,18 @@ static float penalty_of(const struct route_grower *grower, uint32_t at, uint32_t
 
     if (state == ROUTE_DEP_ADMITTED || (state == ROUTE_DEP_FORWARD && grower->tree->dest->weight))
         return 0;
-    if (grower->is_unconstrained)
-        return grower->penalty;
     if (state == ROUTE_DEP_BLOCKED)
         return INFINITY;
 
     bool is_worth_a_search = router->graph.switches[at].hosts && grower->tree->dest->weight &&
                              router->cdg.budget > grower->budget_floor;
-    return is_worth_a_search ? grower->penalty : LAST_RESORT;
+    return is_worth_a_search ? SEARCH_PENALTY : LAST_RESORT;
 }
 
 /* 'link' leads to a switch with a route. */
 static float distance_by(const struct route_grower *grower, uint32_t at, uint32_t link)
 {
-    return grower->distances[grower->router->graph.links[link].to] + grower->hop +
+    return grower->distances[grower->router->graph.links[link].to] + LONG_HOP +
            penalty_of(grower, at, link);
 }
 
@@ -210,7 +206,7 @@ static void relax_all(struct route_grower *grower, uint32_t at)
     ROUTE_EACH_LINK_OF(link, graph, at) {
         uint32_t to = graph->links[link].to;
 
-        if (route_sink_delivers(grower->tree, to) && grower->distances[to] + grower->hop < lowest) {
+        if (route_sink_delivers(grower->tree, to) && grower->distances[to] + LONG_HOP < lowest) {
             float distance = distance_by(grower, at, link);
 
             lowest = CS_MIN(lowest, distance);
@@ -265,7 +261,7 @@ static unsigned list_options(const struct route_grower *grower, uint32_t at, str
         struct option option = {link, route_cost_of_link(&costs, link, 0, added),
                                 .extra = grower->sharing[graph->links[link].port]};
         option.extra -= link == grower->old_links[at] ? LFT_WRITE_COST : 0;
-        option.bound = grower->distances[to] + grower->hop + option.extra +
+        option.bound = grower->distances[to] + LONG_HOP + option.extra +
                        (option.first_cost + least_onward(grower, to, traffic));
         best = option.bound < lowest ? count : best;
         lowest = CS_MIN(lowest, option.bound);
@@ -344,7 +340,7 @@ static void relax_neighbours(struct route_grower *grower, uint32_t at, float cos
             continue;
 
         float rest = cost + route_cost_of_link(grower->costs, inward, 0, 0);
-        if (grower->distances[at] + grower->hop + rest < grower->keys[from])
+        if (grower->distances[at] + LONG_HOP + rest < grower->keys[from])
             relax(grower, from, distance_by(grower, from, inward) + rest);
     }
 }
@@ -359,8 +355,7 @@ static void settle(struct route_grower *grower, uint32_t at)
     send_on(grower, grower->old_links[at], hosts);
 
     if (best.link != ROUTE_NONE &&
-        (grower->is_unconstrained ||
-         route_cdg_admit_after(&grower->router->cdg, grower->tree->links, best.link, 1))) {
+        route_cdg_admit_after(&grower->router->cdg, grower->tree->links, best.link, 1)) {
         attach(grower, at, best.link, best.distance);
         relax_neighbours(grower, at, best.cost);
     } else if (best.link != ROUTE_NONE) {
@@ -407,7 +402,7 @@ static void follow_escape_tree(struct route_grower *grower, uint32_t at)
         if (!route_sink_delivers(tree, at) || grower->distances[at] >= LAST_RESORT ||
             route_cdg_classify_after(&router->cdg, tree->links, link) != ROUTE_DEP_ADMITTED)
             return;
-        attach(grower, *below, link, grower->distances[at] + grower->hop);
+        attach(grower, *below, link, grower->distances[at] + LONG_HOP);
     }
 }
 
@@ -478,24 +473,16 @@ static void pin_first_gap(struct route_grower *grower)
     route_sink_trace(tree);
 }
 
-static void start_repair(struct route_grower *grower, const struct route_costs *costs)
-{
-    grower->costs = costs;
-    grower->is_unconstrained = false;
-    grower->hop = LONG_HOP;
-    grower->penalty = LONG_HOP / 4;
-}
-
 bool route_grow_gaps(struct route_grower *grower, const struct route_costs *costs,
                      struct route_sink_tree *part, const uint32_t *gaps, uint32_t gap_count)
 {
     uint32_t known = part->routed;
 
-    start_repair(grower, costs);
+    grower->costs = costs;
     grower->tree = part;
     grower->gap_count = gap_count;
     for (uint32_t i = 0; i < known; i++)
-        grower->distances[part->order[i]] = grower->hop * (float)part->depths[part->order[i]];
+        grower->distances[part->order[i]] = LONG_HOP * (float)part->depths[part->order[i]];
     for (uint32_t i = 0; i < gap_count; i++) {
         grower->gaps[i] = gaps[i];
         open_gap(grower, grower->gaps[i]);
@@ -508,7 +495,7 @@ bool route_grow_gaps(struct route_grower *grower, const struct route_costs *cost
 
 void route_grow(struct route_grower *grower, const struct route_costs *costs)
 {
-    start_repair(grower, costs);
+    grower->costs = costs;
     while (!route_sink_spans(grower->tree)) {
         find_gaps(grower);
         repair_gaps(grower);
@@ -519,21 +506,4 @@ void route_grow(struct route_grower *grower, const struct route_costs *costs)
             route_prune(grower);
         }
     }
-}
-
-void route_grow_unconstrained(struct route_grower *grower, struct route_sink_tree *tree,
-                              const struct route_costs *costs, float penalty)
-{
-    grower->tree = tree;
-    grower->costs = costs;
-    grower->is_unconstrained = true;
-    grower->hop = 0;
-    grower->penalty = penalty;
-    ROUTE_EACH_SWITCH(at, &grower->router->graph)
-        grower->tree->links[at] = ROUTE_NONE;
-    route_sink_trace(grower->tree);
-    find_gaps(grower);
-    fill_gaps(grower);
-    route_sink_trace(grower->tree);
-    grower->tree = &grower->router->tree;
 }
