@@ -283,28 +283,47 @@ static void mark_if_broken(struct route_waves *waves, fabric_node_id node, fabri
         waves->progress[node].is_fed = (uint16_t)(lid + 1);
 }
 
-/* For one LID at the switches that differ in its block. All go by the LFTs before the wave. */
-static void decide(struct route_waves *waves, struct pending *first, const struct pending *end,
+/* For one LID at the switches that differ for it. All go by the LFTs before the wave. */
+static void decide(struct route_waves *waves, struct pending **first, struct pending **end,
                    fabric_lid lid)
 {
     uint64_t entry = UINT64_C(1) << lid % FABRIC_LFT_BLOCK;
     bool any_old = waves->any_stuck;
 
-    for (const struct pending *at = first; at < end; at++) {
-        if (!(at->differs & entry) || held_by(waves, at->node)->exits[lid] == FABRIC_NO_EXIT)
+    for (struct pending **at = first; at < end; at++) {
+        if (held_by(waves, (*at)->node)->exits[lid] == FABRIC_NO_EXIT)
             continue;
         any_old = true;
-        mark_if_broken(waves, at->node, lid);
+        mark_if_broken(waves, (*at)->node, lid);
     }
-    for (struct pending *at = first; at < end; at++) {
-        if (!(at->differs & entry))
-            continue;
-        if (!any_old ||
-            (waves->progress[at->node].is_fed != lid + 1 && route_is_ready(waves, at->node, lid)))
-            at->moves |= entry;
-        else if (waves->progress[at->node].is_broken == lid + 1)
-            at->drops |= entry;
+    for (struct pending **at = first; at < end; at++) {
+        const struct progress *progress = &waves->progress[(*at)->node];
+
+        if (!any_old || (progress->is_fed != lid + 1 && route_is_ready(waves, (*at)->node, lid)))
+            (*at)->moves |= entry;
+        else if (progress->is_broken == lid + 1)
+            (*at)->drops |= entry;
     }
+}
+
+/* 'lists' has room for all switches for each entry of a block. Returns the next block's first. */
+static struct pending *decide_block(struct route_waves *waves, struct pending *first,
+                                    struct pending **lists)
+{
+    size_t stride = waves->checker->switch_count;
+    size_t counts[FABRIC_LFT_BLOCK] = {0};
+    struct pending *end = first;
+    uint64_t entries = 0;
+
+    for (; end < waves->pending + waves->count && end->block == first->block; end++) {
+        entries |= end->differs;
+        ROUTE_EACH_LID_IN(entry, 0U, end->differs)
+            lists[entry * stride + counts[entry]++] = end;
+    }
+    ROUTE_EACH_LID_IN(entry, 0U, entries)
+        decide(waves, lists + entry * stride, lists + entry * stride + counts[entry],
+               first->block * FABRIC_LFT_BLOCK + entry);
+    return end;
 }
 
 /* By counting, since there are few block numbers. */
@@ -337,14 +356,11 @@ void route_waves_step(struct route_waves *waves)
         waves->progress[id].is_broken = waves->progress[id].is_fed = 0;
         waves->any_stuck |= fabric_node(waves->model, id)->lft_stuck;
     }
-    for (struct pending *first = waves->pending, *end; first < waves->pending + waves->count;
-         first = end) {
-        uint64_t entries = 0;
 
-        for (end = first; end < waves->pending + waves->count && end->block == first->block; end++)
-            entries |= end->differs;
-        ROUTE_EACH_LID_IN(lid, first->block, entries)
-            decide(waves, first, end, lid);
-    }
+    struct pending **lists =
+        cs_alloc_raw(waves->checker->switch_count * FABRIC_LFT_BLOCK, sizeof(struct pending *));
+    for (struct pending *next = waves->pending; next < waves->pending + waves->count;)
+        next = decide_block(waves, next, lists);
+    free(lists);
     make_changes(waves, 0);
 }

@@ -99,6 +99,7 @@ static void read_switches(struct route_checker *checker, struct fabric_lft *cons
 void route_check_components(struct route_checker *checker)
 {
     fabric_node_id *stack = cs_alloc(checker->switch_count, sizeof(*stack));
+    size_t left = checker->switch_count;
 
     ROUTE_EACH_CHECKED_SWITCH(id, checker)
         checker->nodes[id].component = 0;
@@ -109,7 +110,8 @@ void route_check_components(struct route_checker *checker)
             continue;
         checker->nodes[start].component = start + 1;
         stack[depth++] = start;
-        while (depth) {
+        left--;
+        while (depth && left) {
             const struct route_checked_switch *node = &checker->nodes[stack[--depth]];
 
             ROUTE_EACH_HOP_OF(port, node) {
@@ -119,6 +121,7 @@ void route_check_components(struct route_checker *checker)
                     continue;
                 checker->nodes[hop.next].component = start + 1;
                 stack[depth++] = hop.next;
+                left--;
             }
         }
     }
@@ -324,14 +327,16 @@ static void add_transit_deps(struct route_checker *checker, fabric_node_id id, f
     fabric_port_id before = route_far_end_of(checker, in);
     fabric_lid top = checker->job.top;
 
-    for (fabric_lid lid = 0; (lid = route_lft_find(feeder, feeder, lid + 1, top)) <= top;) {
-        fabric_port_id out = route_port_of(node, node->exits[lid]);
-        fabric_node_id next = route_next_of(checker, out);
+    for (uint32_t block = 0; block <= top / FABRIC_LFT_BLOCK; block++) {
+        ROUTE_EACH_LID_IN(lid, block, route_lft_select(feeder, block)) {
+            fabric_port_id out = route_port_of(node, node->exits[lid]);
+            fabric_node_id next = route_next_of(checker, out);
 
-        if (next != FABRIC_NONE &&
-            checker->nodes[next].exits[lid] <= checker->nodes[next].port_count)
-            route_port_cdg_set(&checker->cdg, out, route_lane_after(checker, before, out),
-                               checker->nodes[next].exits[lid]);
+            if (lid && lid <= top && next != FABRIC_NONE &&
+                checker->nodes[next].exits[lid] <= checker->nodes[next].port_count)
+                route_port_cdg_set(&checker->cdg, out, route_lane_after(checker, before, out),
+                                   checker->nodes[next].exits[lid]);
+        }
     }
 }
 
@@ -361,6 +366,29 @@ struct batch {
     struct exits *exits; /* for each worker */
 };
 
+static void count_if_broken(struct route_checker *checker, fabric_node_id id, fabric_lid lid)
+{
+    struct route_checked_switch *node = &checker->nodes[id];
+
+    if (route_check_is_broken(checker, id, lid) &&
+        (node->broken++ == 0 || lid < node->first_broken))
+        node->first_broken = lid;
+}
+
+/* An exit that is right for other LIDs is wrong for those that leave at this switch. */
+static void check_own_lids(struct route_checker *checker, fabric_node_id id, fabric_port_id owner,
+                           const struct exits *exits)
+{
+    struct fabric_lids lids =
+        owner == FABRIC_NONE ? (struct fabric_lids){0} : checker->job.lids[owner];
+
+    for (fabric_lid lid = lids.first; lid < lids.first + lids.count && lid <= checker->job.top;
+         lid++) {
+        if (checker->egresses[lid].owner == owner && exits->is_sound[checker->nodes[id].exits[lid]])
+            count_if_broken(checker, id, lid);
+    }
+}
+
 static void check_switch(void *context, unsigned worker, uint32_t index)
 {
     const struct batch *batch = context;
@@ -368,7 +396,6 @@ static void check_switch(void *context, unsigned worker, uint32_t index)
     fabric_node_id id = batch->switches[index];
     struct route_checked_switch *node = &checker->nodes[id];
     struct exits *exits = &batch->exits[worker];
-    const struct route_egress *egresses = checker->egresses;
     const uint8_t *entries = node->exits;
     fabric_lid top = checker->job.top;
 
@@ -380,9 +407,12 @@ static void check_switch(void *context, unsigned worker, uint32_t index)
         uint8_t exit = entries[lid];
 
         exits->is_taken[exit][exits->next_lfts[exit][lid]] = true;
-        if ((!exits->is_sound[exit] || egresses[lid].node == id) &&
-            route_check_is_broken(checker, id, lid) && node->broken++ == 0)
-            node->first_broken = lid;
+        if (!exits->is_sound[exit])
+            count_if_broken(checker, id, lid);
+    }
+    FABRIC_EACH_SLOT_OF(port, fabric_node(checker->job.fabric, id)) {
+        check_own_lids(checker, id, port, exits);
+        check_own_lids(checker, id, fabric_host_on(checker->job.fabric, port), exits);
     }
     add_deps(checker, id, exits);
 }

@@ -108,6 +108,23 @@ enum {
     COST_OF_A_ROUTE = 64
 };
 
+/* Ranks that are raised before a cycle is presumed. */
+enum {
+    FIRST_EFFORT = 4096
+};
+
+/* Old entries that are to change, and that lead to a switch. */
+struct old_block {
+    fabric_node_id node;
+    struct route_block_diff changed;
+};
+
+/* An old entry's dependency that goes against the checker's ranks. */
+struct misfit {
+    struct route_entry entry;
+    struct route_port_dep dep;
+};
+
 struct prover {
     const struct route_job *job;
     const struct fabric *fabric;
@@ -117,17 +134,21 @@ struct prover {
     struct route_port_cdg both;
     bool has_more; /* 'both' has dependencies that 'final' lacks */
 
-    struct route_entry *changes; /* of entries that lead to a switch, by LID */
-    size_t change_count, change_room;
+    struct old_block *blocks;
+    size_t block_count, block_room;
+    struct route_entry entry; /* the one whose dependencies are being visited */
+    struct misfit *misfits;
+    size_t misfit_count, misfit_room;
 
     /* Only if there is a cycle. */
+    struct route_entry *changes; /* those of the blocks, by LID */
+    size_t change_count, change_room;
     struct cs_map costs;
     struct flows flows;         /* of the old routes to the current LID */
     bool *is_withdrawn;         /* for each switch, likewise */
     fabric_node_id to_withdraw; /* whose entry goes if the current dependency must */
     struct route_overlap *overlap;
     size_t withdrawal_room;
-    fabric_lid lid;
 };
 
 static fabric_port_id old_exit(const struct prover *prover, fabric_node_id id, fabric_lid lid)
@@ -164,17 +185,21 @@ static void list_changes_at(struct prover *prover, fabric_node_id node)
         route_check_diff(prover->checker, node, held, prover->wanted[node]);
 
     for (size_t i = 0; i < diff.count; i++) {
-        if (!prover->checker->nodes[node].is_confirmed && !held->confirmed[diff.blocks[i].block])
+        struct route_block_diff changed = diff.blocks[i];
+
+        if (!prover->checker->nodes[node].is_confirmed && !held->confirmed[changed.block])
             continue;
-        ROUTE_EACH_LID_IN(lid, diff.blocks[i].block, diff.blocks[i].entries) {
+        ROUTE_EACH_LID_IN(lid, changed.block, changed.entries) {
             fabric_port_id exit = old_exit(prover, node, lid);
 
             /* A port with no switch behind it may be used only if an unseen one is there. */
-            if (lid && exit != FABRIC_NONE &&
-                (prover->checker->hops[exit].is_live || prover->checker->hops[exit].may_be_used))
-                *CS_APPEND(prover->changes, prover->change_count, prover->change_room) =
-                    (struct route_entry){node, lid};
+            if (!lid || exit == FABRIC_NONE ||
+                !(prover->checker->hops[exit].is_live || prover->checker->hops[exit].may_be_used))
+                changed.entries &= ~(UINT64_C(1) << lid % FABRIC_LFT_BLOCK);
         }
+        if (changed.entries)
+            *CS_APPEND(prover->blocks, prover->block_count, prover->block_room) =
+                (struct old_block){node, changed};
     }
     free(diff.blocks);
 }
@@ -267,30 +292,89 @@ static void visit_second_deps(struct prover *prover, struct route_entry entry, f
         visit_dep(prover, second, lane, old_exit(prover, third, entry.lid), visit);
 }
 
-/* Visits the dependencies that the old entry has a part in. */
-static void visit_entry(struct prover *prover, struct route_entry entry, route_dep_visitor *visit)
+/* The dependency of the link by which the LID may come to 'in' on the old entry's exit. */
+static void visit_feeder(struct prover *prover, struct route_entry entry, fabric_port_id in,
+                         route_dep_visitor *visit)
+{
+    fabric_port_id feeder = feeder_of(prover, entry.node, in, entry.lid);
+
+    if (feeder == FABRIC_NONE)
+        return;
+
+    fabric_node_id before = prover->checker->hops[in].next;
+    bool is_idle = prover->flows.through && !prover->flows.through[before] &&
+                   prover->wanted[before] && old_exit(prover, before, entry.lid) == feeder;
+    prover->entry = entry;
+    prover->to_withdraw = is_idle ? before : entry.node;
+    visit_dep(prover, feeder, lanes_at(prover, before, feeder, entry.lid),
+              old_exit(prover, entry.node, entry.lid), visit);
+}
+
+/* Those of the old entry's exit on the next switch's, new or old. */
+static void visit_onward(struct prover *prover, struct route_entry entry, route_dep_visitor *visit)
 {
     fabric_port_id out = old_exit(prover, entry.node, entry.lid);
     fabric_node_id next = beyond(prover, out);
     fabric_port_id onward[] = {early_exit(prover, next, entry), old_exit(prover, next, entry.lid)};
     unsigned lanes = lanes_at(prover, entry.node, out, entry.lid);
 
-    ROUTE_EACH_HOP_OF(in, &prover->checker->nodes[entry.node]) {
-        fabric_port_id feeder = feeder_of(prover, entry.node, in, entry.lid);
-
-        if (feeder == FABRIC_NONE)
-            continue;
-
-        fabric_node_id before = prover->checker->hops[in].next;
-        bool is_idle = prover->flows.through && !prover->flows.through[before] &&
-                       prover->wanted[before] && old_exit(prover, before, entry.lid) == feeder;
-        prover->to_withdraw = is_idle ? before : entry.node;
-        visit_dep(prover, feeder, lanes_at(prover, before, feeder, entry.lid), out, visit);
-    }
+    prover->entry = entry;
     prover->to_withdraw = entry.node;
     for (size_t i = 0; i < CS_COUNT(onward); i++) {
         visit_dep(prover, out, lanes, onward[i], visit);
         visit_second_deps(prover, entry, out, onward[i], i == 1, visit);
+    }
+}
+
+/* Visits the dependencies that the old entry has a part in. */
+static void visit_entry(struct prover *prover, struct route_entry entry, route_dep_visitor *visit)
+{
+    ROUTE_EACH_HOP_OF(in, &prover->checker->nodes[entry.node])
+        visit_feeder(prover, entry, in, visit);
+    visit_onward(prover, entry, visit);
+}
+
+/* Those whose tables have that block. Returns how many blocks they all have. */
+static uint32_t list_feeders(const struct prover *prover, fabric_node_id node, uint32_t block,
+                             struct route_feeders *feeders)
+{
+    const struct route_checker *checker = prover->checker;
+    uint32_t reach = UINT32_MAX;
+
+    feeders->count = 0;
+    ROUTE_EACH_HOP_OF(in, &checker->nodes[node]) {
+        fabric_node_id neighbour = beyond(prover, in);
+        const struct fabric_lft *held =
+            neighbour == FABRIC_NONE ? NULL : checker->nodes[neighbour].held;
+
+        if (!held || block >= held->block_count)
+            continue;
+        route_feeders_add(feeders, in, held->exits, checker->hops[in].arrival);
+        reach = CS_MIN(reach, held->block_count);
+    }
+    return reach;
+}
+
+/* The same for all blocks. Their switches are written, so only old entries can lead there. */
+static void visit_blocks(struct prover *prover, route_dep_visitor *visit)
+{
+    struct route_feeders feeders;
+    fabric_node_id node = FABRIC_NONE;
+    uint32_t reach = 0;
+
+    for (size_t i = 0; i < prover->block_count; i++) {
+        struct old_block block = prover->blocks[i];
+
+        if (block.node != node || block.changed.block >= reach)
+            reach = list_feeders(prover, block.node, block.changed.block, &feeders);
+        node = block.node;
+        route_lft_find_feeders(&feeders, block.changed);
+        for (size_t feeder = 0; feeder < feeders.count; feeder++) {
+            ROUTE_EACH_LID_IN(lid, block.changed.block, feeders.entries[feeder])
+                visit_feeder(prover, (struct route_entry){node, lid}, feeders.ports[feeder], visit);
+        }
+        ROUTE_EACH_LID_IN(lid, block.changed.block, block.changed.entries)
+            visit_onward(prover, (struct route_entry){node, lid}, visit);
     }
 }
 
@@ -320,9 +404,8 @@ static void withdraw_at(struct prover *prover, fabric_node_id node)
     if (prover->is_withdrawn[node])
         return;
     prover->is_withdrawn[node] = true;
-    overlap->withdrawals = cs_grow(overlap->withdrawals, &prover->withdrawal_room,
-                                   overlap->count + 1, sizeof(*overlap->withdrawals));
-    overlap->withdrawals[overlap->count++] = (struct route_entry){node, prover->lid};
+    *CS_APPEND(overlap->withdrawals, overlap->count, prover->withdrawal_room) =
+        (struct route_entry){node, prover->entry.lid};
 }
 
 static void withdraw_if_broken(void *context, struct route_port_dep dep)
@@ -355,13 +438,27 @@ static void break_cycles(struct prover *prover)
     cs_map_clear(&prover->costs);
 }
 
+static void sort_changes(struct prover *prover)
+{
+    if (prover->changes || !prover->block_count)
+        return;
+    for (size_t i = 0; i < prover->block_count; i++) {
+        struct old_block block = prover->blocks[i];
+
+        ROUTE_EACH_LID_IN(lid, block.changed.block, block.changed.entries)
+            *CS_APPEND(prover->changes, prover->change_count, prover->change_room) =
+                (struct route_entry){block.node, lid};
+    }
+    qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
+}
+
 /* Lists all changed entries, or the fewest that break every cycle. */
 static void withdraw(struct prover *prover, bool withdraws_all)
 {
     struct route_overlap *overlap = prover->overlap;
 
     overlap->count = overlap->routes_paused = 0;
-    qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
+    sort_changes(prover);
     prover->flows = flows_create(prover->job, prover->checker);
     prover->is_withdrawn = cs_alloc(prover->fabric->node_count, sizeof(bool));
     if (!withdraws_all)
@@ -370,8 +467,8 @@ static void withdraw(struct prover *prover, bool withdraws_all)
         size_t earlier = overlap->count;
 
         end = end_of_lid(prover, first);
-        prover->lid = prover->changes[first].lid;
-        flows_follow(&prover->flows, NULL, prover->lid, NULL);
+        prover->entry = prover->changes[first];
+        flows_follow(&prover->flows, NULL, prover->entry.lid, NULL);
         for (size_t i = first; i < end; i++) {
             if (withdraws_all)
                 withdraw_at(prover, prover->changes[i].node);
@@ -380,20 +477,20 @@ static void withdraw(struct prover *prover, bool withdraws_all)
         }
         if (overlap->count > earlier)
             overlap->routes_paused +=
-                flows_follow(&prover->flows, NULL, prover->lid, prover->is_withdrawn);
+                flows_follow(&prover->flows, NULL, prover->entry.lid, prover->is_withdrawn);
         for (size_t i = earlier; i < overlap->count; i++)
             prover->is_withdrawn[overlap->withdrawals[i].node] = false;
     }
     flows_free(&prover->flows);
+    prover->flows.through = NULL;
     free(prover->is_withdrawn);
 }
 
-static void add_old_deps(struct prover *prover)
+static void add_old_deps(struct prover *prover, route_dep_visitor *visit)
 {
     route_port_cdg_free(&prover->both);
     prover->both = route_port_cdg_copy(prover->final);
-    for (size_t i = 0; i < prover->change_count; i++)
-        visit_entry(prover, prover->changes[i], add);
+    visit_blocks(prover, visit);
 }
 
 static bool has_cycle(const struct prover *prover)
@@ -410,33 +507,97 @@ static bool has_silent_switch(const struct fabric *fabric)
     return false;
 }
 
-/* Where there is no cycle, as after most repairs, the checker's ranks show it. */
-static bool is_plainly_safe(struct prover *prover)
+static void add_and_note_misfit(void *context, struct route_port_dep dep)
 {
-    add_old_deps(prover);
-    route_port_cdg_add_all(&prover->both, route_groups_deps(prover->checker));
-    return !route_ranks_find_cycle(prover->checker, &prover->both);
+    struct prover *prover = context;
+
+    if (route_port_cdg_has(prover->final, dep))
+        return;
+    route_port_cdg_add(&prover->both, dep);
+    if (!route_ranks_fit(prover->checker, dep))
+        *CS_APPEND(prover->misfits, prover->misfit_count, prover->misfit_room) =
+            (struct misfit){prover->entry, dep};
+}
+
+/* Whether the old route from there is known to end anywhere but at its LID. */
+static bool leads_nowhere(const struct prover *prover, struct route_entry entry)
+{
+    const struct route_egress *egress =
+        &prover->checker->egresses[CS_MIN(entry.lid, prover->job->top)];
+    fabric_node_id at = entry.node;
+
+    for (unsigned hops = 0; entry.lid <= prover->job->top && hops < FABRIC_MAX_TRACE; hops++) {
+        const struct fabric_lft *held = prover->checker->nodes[at].held;
+        fabric_node_id next = beyond(prover, old_exit(prover, at, entry.lid));
+
+        if (!held || (entry.lid <= held->top && !held->confirmed[entry.lid / FABRIC_LFT_BLOCK]))
+            return false;
+        if (next == FABRIC_NONE)
+            return egress->node != at || egress->exit != fabric_lft_exit(held, entry.lid);
+        at = next;
+    }
+    return false;
+}
+
+/* Withdraws the entries with misfits whose routes are broken anyway, so that none pauses. */
+static void withdraw_broken_misfits(struct prover *prover)
+{
+    struct route_overlap *overlap = prover->overlap;
+    size_t count = 0;
+
+    for (size_t i = 0; i < prover->misfit_count; i++)
+        route_port_cdg_remove(&prover->both, prover->misfits[i].dep);
+    for (size_t i = 0; i < prover->misfit_count; i++) {
+        if (leads_nowhere(prover, prover->misfits[i].entry))
+            *CS_APPEND(overlap->withdrawals, overlap->count, prover->withdrawal_room) =
+                prover->misfits[i].entry;
+        else
+            route_port_cdg_add(&prover->both, prover->misfits[i].dep);
+    }
+    if (overlap->count)
+        qsort(overlap->withdrawals, overlap->count, sizeof(*overlap->withdrawals), by_lid);
+    for (size_t i = 0; i < overlap->count; i++) {
+        if (!count || by_lid(&overlap->withdrawals[count - 1], &overlap->withdrawals[i]) != 0)
+            overlap->withdrawals[count++] = overlap->withdrawals[i];
+    }
+    overlap->count = count;
+}
+
+/* For most repairs the checker's ranks show the way, with no search of the whole graph. */
+static bool prove_by_ranks(struct prover *prover)
+{
+    const struct route_port_cdg *groups = route_groups_deps(prover->checker);
+
+    add_old_deps(prover, add_and_note_misfit);
+    route_port_cdg_add_all(&prover->both, groups);
+    if (route_ranks_admit(prover->checker, &prover->both, FIRST_EFFORT))
+        return true;
+    withdraw_broken_misfits(prover);
+    route_port_cdg_add_all(&prover->both, groups);
+    if (route_ranks_admit(prover->checker, &prover->both, SIZE_MAX))
+        return true;
+    prover->overlap->count = 0;
+    return false;
 }
 
 static void break_loops(struct prover *prover)
 {
-    prover->has_more = false;
-    add_old_deps(prover);
+    add_old_deps(prover, add);
     if (!(route_port_cdg_add_mfts(&prover->both) || prover->has_more) || !has_cycle(prover))
         return;
-    add_old_deps(prover);
+    add_old_deps(prover, add);
     if (has_cycle(prover))
         withdraw(prover, false);
     prover->overlap->groups_go_first = route_port_cdg_add_mfts(&prover->both) && has_cycle(prover);
     /* The trees that stay to fit a silent switch's are checked only beside the new routes. */
-    if (prover->overlap->groups_go_first && prover->change_count &&
+    if (prover->overlap->groups_go_first && prover->block_count &&
         has_silent_switch(prover->fabric))
         withdraw(prover, true);
 }
 
 static void prove(struct prover *prover)
 {
-    if (is_plainly_safe(prover))
+    if (prover->checker->ranks && prove_by_ranks(prover))
         return;
     /* What MFTs have lost since may have closed the cycle. */
     route_groups_forget(prover->checker);
@@ -455,7 +616,8 @@ bool route_loops_with_silent_mfts(const struct route_checker *checker)
         return false;
 
     struct route_port_cdg both = route_port_cdg_copy(&checker->cdg);
-    bool has_loop = route_port_cdg_add_silent_mfts(&both) && route_ranks_find_cycle(checker, &both);
+    bool has_loop =
+        route_port_cdg_add_silent_mfts(&both) && !route_ranks_admit(checker, &both, SIZE_MAX);
 
     route_port_cdg_free(&both);
     return has_loop;
@@ -478,12 +640,14 @@ static struct route_overlap find_directly(const struct route_job *job,
     if (job->fabric->has_unseen_switches) {
         /* What an unseen switch does with the packets of old and new routes cannot be told. */
         overlap.groups_go_first = true;
-        if (prover.change_count)
+        if (prover.block_count)
             withdraw(&prover, true);
     } else {
         prove(&prover);
     }
     route_port_cdg_free(&prover.both);
+    free(prover.blocks);
+    free(prover.misfits);
     free(prover.changes);
     return overlap;
 }

@@ -49,8 +49,11 @@ struct route_port_cdg route_port_cdg_create_like(const struct route_port_cdg *cd
 
 void route_port_cdg_add_all(struct route_port_cdg *cdg, const struct route_port_cdg *others)
 {
+    uint64_t *restrict exits = cdg->exits;
+    const uint64_t *restrict more = others->exits;
+
     for (size_t i = 0, count = word_count(cdg); i < count; i++)
-        cdg->exits[i] |= others->exits[i];
+        exits[i] |= more[i];
 }
 
 bool route_port_cdg_is_subset(const struct route_port_cdg *cdg, const struct route_port_cdg *others)

@@ -106,44 +106,42 @@ uint32_t *route_ranks_find(const struct route_checker *checker, const struct rou
     return NULL;
 }
 
-/* Raises ranks until all fit. On a cycle that would never end, so it gives up once starting afresh
- * would have been as quick. */
+/* Raises ranks until all fit. On a cycle that would never end, so it gives up after 'effort' of
+ * them, or once starting afresh would have been as quick. It frees the list. */
 static bool raise_ranks(const struct route_checker *checker, const struct route_port_cdg *cdg,
-                        uint32_t *ranks, struct channels *queue)
+                        uint32_t *ranks, struct route_unranked unranked, size_t effort)
 {
-    size_t limit = queue->count + (size_t)cdg->fabric->port_count * cdg->lanes;
+    size_t limit =
+        unranked.count * cdg->lanes + CS_MIN(effort, (size_t)cdg->fabric->port_count * cdg->lanes);
     uint32_t successors[MOST_SUCCESSORS];
-
-    for (size_t done = 0; done < queue->count; done++) {
-        uint32_t rank = ranks[queue->all[done]];
-        size_t count = list_successors(checker, cdg, queue->all[done], successors);
-
-        if (queue->count > limit || rank >= HIGHEST)
-            return false;
-        for (size_t i = 0; i < count; i++) {
-            if (ranks[successors[i]] > rank)
-                continue;
-            ranks[successors[i]] = rank + 1;
-            *CS_APPEND(queue->all, queue->count, queue->room) = successors[i];
-        }
-    }
-    return true;
-}
-
-uint32_t *route_ranks_mend(const struct route_checker *checker, const struct route_port_cdg *cdg,
-                           uint32_t *ranks, struct route_unranked unranked)
-{
     struct channels queue = {0};
+    size_t done = 0;
 
     for (size_t i = 0; i < unranked.count; i++) {
         for (unsigned lane = 0; lane < cdg->lanes; lane++)
             *CS_APPEND(queue.all, queue.count, queue.room) = unranked.ports[i] * cdg->lanes + lane;
     }
+    for (; ranks && done < queue.count && queue.count <= limit && ranks[queue.all[done]] < HIGHEST;
+         done++) {
+        uint32_t rank = ranks[queue.all[done]];
+        size_t count = list_successors(checker, cdg, queue.all[done], successors);
 
-    bool is_mended = ranks && raise_ranks(checker, cdg, ranks, &queue);
-    free(queue.all);
+        for (size_t i = 0; i < count; i++) {
+            if (ranks[successors[i]] > rank)
+                continue;
+            ranks[successors[i]] = rank + 1;
+            *CS_APPEND(queue.all, queue.count, queue.room) = successors[i];
+        }
+    }
     free(unranked.ports);
-    if (is_mended)
+    free(queue.all);
+    return ranks && done == queue.count;
+}
+
+uint32_t *route_ranks_mend(const struct route_checker *checker, const struct route_port_cdg *cdg,
+                           uint32_t *ranks, struct route_unranked unranked)
+{
+    if (raise_ranks(checker, cdg, ranks, unranked, SIZE_MAX))
         return ranks;
     free(ranks);
     return route_ranks_find(checker, cdg);
@@ -159,13 +157,14 @@ bool route_ranks_fit(const struct route_checker *checker, struct route_port_dep 
                checker->ranks[out * lanes + route_lane_after(checker, dep.port, out)];
 }
 
-bool route_ranks_find_cycle(const struct route_checker *checker, const struct route_port_cdg *cdg)
+bool route_ranks_admit(const struct route_checker *checker, const struct route_port_cdg *cdg,
+                       size_t effort)
 {
     size_t words = (size_t)cdg->lanes * cdg->words;
     struct route_unranked unranked = {0};
 
     if (!checker->ranks)
-        return true;
+        return false;
     ROUTE_EACH_CHECKED_SWITCH(id, checker) {
         const struct route_checked_switch *node = &checker->nodes[id];
         size_t first = node->first_port * words;
@@ -180,13 +179,16 @@ bool route_ranks_find_cycle(const struct route_checker *checker, const struct ro
         }
     }
     if (!unranked.count)
-        return false;
+        return true;
 
-    uint32_t *ranks = route_ranks_mend(
-        checker, cdg,
-        cs_copy(checker->ranks, (size_t)cdg->fabric->port_count * cdg->lanes, sizeof(*ranks)),
-        unranked);
-    bool has_cycle = !ranks;
+    uint32_t *ranks =
+        cs_copy(checker->ranks, (size_t)cdg->fabric->port_count * cdg->lanes, sizeof(*ranks));
+    bool is_acyclic;
+
+    if (effort == SIZE_MAX)
+        is_acyclic = (ranks = route_ranks_mend(checker, cdg, ranks, unranked)) != NULL;
+    else
+        is_acyclic = raise_ranks(checker, cdg, ranks, unranked, effort);
     free(ranks);
-    return has_cycle;
+    return is_acyclic;
 }

@@ -12,13 +12,13 @@
 enum {
     COST_OF_AN_ENTRY = 64, /* that has changed, in entries of a full check */
     FEW_ENTRIES = 1024,
-    MOST_DOUBTS = 32, /* at one switch; checking it whole is quicker than searching for more */
+    MOST_SEARCHES = 32, /* through all of a switch's LIDs; then checking it whole is quicker */
     LIDS_AT_ONCE = 512,
 };
 
 /* What is left to do about a switch. */
 enum mark {
-    CHECK_WHOLE = 1 << 0, /* it has a broken entry, other links, or many doubts */
+    CHECK_WHOLE = 1 << 0, /* it has a broken entry, other links, or much in doubt */
     HAS_OTHER_LINKS = 1 << 1,
     HAS_GAINED_LINKS = 1 << 2,
     HAS_OTHER_TREES = 1 << 3,
@@ -427,35 +427,49 @@ static fabric_node_id visit_link(struct update *update, enum pass pass, fabric_n
     return next;
 }
 
-/* All in which the entry has a part. With several lanes, it decides those of the next link. */
-static void visit_entry(struct update *update, enum pass pass, fabric_node_id id, fabric_lid lid)
+/* All in which the entries have a part. With several lanes, one decides those of the next link. */
+static void visit_block(struct update *update, enum pass pass, fabric_node_id id,
+                        struct route_block_diff changed, struct route_feeders *feeders)
 {
     const struct route_checker *checker = update->checker;
-    fabric_node_id next = visit_link(update, pass, id, lid);
+    const struct route_checked_switch *node = &checker->nodes[id];
 
-    if (next != FABRIC_NONE && checker->cdg.lanes > 1)
-        visit_link(update, pass, next, lid);
-    if (checker->nodes[id].exits[lid] > checker->nodes[id].port_count)
-        return;
-    ROUTE_EACH_HOP_OF(in, &checker->nodes[id]) {
-        if (feeds(checker, in, lid))
-            visit_link(update, pass, checker->hops[in].next, lid);
+    if (!changed.block)
+        changed.entries &= ~UINT64_C(1);
+    ROUTE_EACH_LID_IN(lid, changed.block, changed.entries) {
+        fabric_node_id next = visit_link(update, pass, id, lid);
+
+        if (next != FABRIC_NONE && checker->cdg.lanes > 1)
+            visit_link(update, pass, next, lid);
+        if (pass == NEW && route_check_is_broken(checker, id, lid))
+            mark(update, id, CHECK_WHOLE);
+        if (node->exits[lid] > node->port_count)
+            changed.entries &= ~(UINT64_C(1) << lid % FABRIC_LFT_BLOCK);
+    }
+    route_lft_find_feeders(feeders, changed);
+    for (size_t i = 0; i < feeders->count; i++) {
+        ROUTE_EACH_LID_IN(lid, changed.block, feeders->entries[i])
+            visit_link(update, pass, checker->hops[feeders->ports[i]].next, lid);
     }
 }
 
 static void visit_entries(struct update *update, enum pass pass)
 {
-    for (const struct new_table *new = update->tables; new != update->tables + update->table_count;
-         new ++) {
-        for (size_t i = 0; i < new->diff.count; i++) {
-            ROUTE_EACH_LID_IN(lid, new->diff.blocks[i].block, new->diff.blocks[i].entries) {
-                if (!lid)
-                    continue;
-                visit_entry(update, pass, new->node, lid);
-                if (pass == NEW && route_check_is_broken(update->checker, new->node, lid))
-                    mark(update, new->node, CHECK_WHOLE);
-            }
+    const struct route_checker *checker = update->checker;
+    struct route_feeders feeders;
+
+    for (size_t i = 0; i < update->table_count; i++) {
+        const struct new_table *new = &update->tables[i];
+
+        feeders.count = 0;
+        ROUTE_EACH_HOP_OF(in, &checker->nodes[new->node]) {
+            struct route_hop hop = checker->hops[in];
+
+            if (hop.next != FABRIC_NONE)
+                route_feeders_add(&feeders, in, checker->nodes[hop.next].exits, hop.arrival);
         }
+        for (size_t block = 0; block < new->diff.count; block++)
+            visit_block(update, pass, new->node, new->diff.blocks[block], &feeders);
     }
 }
 
@@ -557,23 +571,23 @@ static void move_trees(struct update *update, const struct route_trees *trees)
     }
 }
 
-static bool has_lid_between(const struct route_checker *checker, struct doubt doubt,
-                            fabric_lid first, fabric_lid last)
+static bool has_lid_between(struct route_checker *checker, struct doubt doubt, fabric_lid first,
+                            fabric_lid last)
 {
-    const struct route_checked_switch *node = &checker->nodes[doubt.node];
+    struct route_checked_switch *node = &checker->nodes[doubt.node];
     struct route_lft_exit here = {node->exits, (uint8_t)(doubt.dep.port - node->first_port)};
     struct route_lft_exit there = {checker->nodes[checker->hops[doubt.dep.port].next].exits,
                                    doubt.dep.exit};
+    fabric_lid lid = route_lft_find(here, there, first, last);
 
-    for (fabric_lid lid = first; (lid = route_lft_find(here, there, lid, last)) <= last; lid++) {
-        if (!doubt.dep.lane ||
-            lanes_of(checker, doubt.node, doubt.dep.port, lid) >> doubt.dep.lane & 1)
-            return true;
-    }
-    return false;
+    while (lid <= last && doubt.dep.lane &&
+           !(lanes_of(checker, doubt.node, doubt.dep.port, lid) >> doubt.dep.lane & 1))
+        lid = route_lft_find(here, there, lid + 1, last);
+    node->searched += lid - first;
+    return lid <= last;
 }
 
-static bool still_holds(const struct route_checker *checker, struct doubt doubt)
+static bool still_holds(struct route_checker *checker, struct doubt doubt)
 {
     fabric_port_id out =
         checker->nodes[checker->hops[doubt.dep.port].next].first_port + doubt.dep.exit;
@@ -586,25 +600,20 @@ static bool still_holds(const struct route_checker *checker, struct doubt doubt)
 static void settle_doubts(struct update *update)
 {
     struct route_checker *checker = update->checker;
-    size_t count = 0;
 
     for (size_t i = 0; i < update->doubt_count; i++) {
         struct doubt doubt = update->doubts[i];
-        struct route_checked_switch *node = &checker->nodes[doubt.node];
+        const struct route_checked_switch *node = &checker->nodes[doubt.node];
 
         if (node->marks & CHECK_WHOLE || route_port_cdg_has(&checker->cdg, doubt.dep))
             continue;
-        update->doubts[count++] = doubt;
-        if (++node->doubts > MOST_DOUBTS)
+        if (still_holds(checker, doubt))
+            route_port_cdg_add(&checker->cdg, doubt.dep);
+        if (node->searched > MOST_SEARCHES * checker->job.top)
             mark(update, doubt.node, CHECK_WHOLE);
     }
-    for (size_t i = 0; i < count; i++) {
-        struct doubt doubt = update->doubts[i];
-
-        checker->nodes[doubt.node].doubts = 0;
-        if (!(checker->nodes[doubt.node].marks & CHECK_WHOLE) && still_holds(checker, doubt))
-            route_port_cdg_add(&checker->cdg, doubt.dep);
-    }
+    for (size_t i = 0; i < update->doubt_count; i++)
+        checker->nodes[update->doubts[i].node].searched = 0;
 }
 
 /* ---- The rest ---- */

@@ -34,8 +34,8 @@ struct route_checked_switch {
     uint32_t broken;            /* entries */
     fabric_lid first_broken;
     uint8_t tree_exits[ROUTE_TREES];
-    uint16_t marks; /* these two are zero between checks */
-    uint16_t doubts;
+    uint32_t marks; /* these two are zero between checks */
+    uint32_t searched;
 };
 
 /* Where a LID leaves the switches. */
@@ -182,8 +182,10 @@ uint32_t *route_ranks_mend(const struct route_checker *checker, const struct rou
                            uint32_t *ranks, struct route_unranked unranked);
 /* Whether the checker's ranks rise along a dependency. False if it has none. */
 bool route_ranks_fit(const struct route_checker *checker, struct route_port_dep dep);
-/* For a graph that has all of the checker's dependencies, and more. */
-bool route_ranks_find_cycle(const struct route_checker *checker, const struct route_port_cdg *cdg);
+/* For a graph that has all of the checker's dependencies, and more. Raising at most 'effort' ranks
+ * may show that it has no cycle; with SIZE_MAX, false means that it has one. */
+bool route_ranks_admit(const struct route_checker *checker, const struct route_port_cdg *cdg,
+                       size_t effort);
 
 /* ---- groups.c ---- */
 

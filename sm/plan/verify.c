@@ -76,6 +76,7 @@ static void route_around_frozen_switches(struct sm_plan *plan)
         if (!fabric_is_trunk(fabric, port) || !fabric_lft_is_frozen(fabric_node_of(fabric, port)))
             continue;
         fabric_set_unrouted(fabric, port, true);
+        fabric_changes_add_link(plan->changes, fabric, port);
         fabric_findings_add(
             plan->findings, FABRIC_FAULT, FINDING_SWITCH_CUT_OFF,
             "%s is cut off: it cannot be written, and its old LFT would close a credit loop",
@@ -96,6 +97,28 @@ bool sm_check_routes(struct sm_plan *plan)
     return false;
 }
 
+/* A bug in the lasting router must not keep the fabric from healing. */
+static bool check_or_plan_afresh(struct sm_plan *plan)
+{
+    struct route_verdict verdict;
+
+    if (!plan->routes.tables.is_incremental)
+        return sm_check_routes(plan);
+    if (check(plan, plan->routes.tables.by_node, &verdict))
+        return true;
+    if (*plan->cancelled)
+        return false;
+    fabric_findings_add(plan->findings, FABRIC_FAULT, FINDING_CHECK_DIFFERS,
+                        "an incremental repair failed its check, so all routes were traced again: "
+                        "%s. Please report this bug",
+                        verdict.finding.message);
+    *cs_counters_get(plan->env->counters, "check.differences") += 1;
+    route_keep_cache(&plan->routing.cache, NULL);
+    route_checker_forget(checker_of(plan));
+    sm_plan_routes_again(plan);
+    return sm_check_routes(plan);
+}
+
 bool sm_verify_routes(struct sm_plan *plan)
 {
     struct route_tables *tables = &plan->routes.tables;
@@ -106,7 +129,7 @@ bool sm_verify_routes(struct sm_plan *plan)
                             "the full check of the LFTs disagreed with the incremental one about "
                             "%s; all were checked again. Please report this bug",
                             plan->proof->difference.message);
-    if (!sm_check_routes(plan))
+    if (!check_or_plan_afresh(plan))
         return false;
 
     bool would_loop = mixture_would_loop(plan);
