@@ -75,7 +75,7 @@ static uint64_t pack(struct mai_header header)
 {
     uint8_t bytes[] = {header.base_version, header.mgmt_class, header.class_version, header.method};
 
-    return ib_get(bytes, IB_BYTES(0, 4)) << 16 | header.attribute;
+    return (ib_get(bytes, IB_BYTES(0, 4)) << 16 | header.attribute) << 8 | header.tid_space;
 }
 
 static struct installed *find_named(struct mai *mai, const char *name)
@@ -152,6 +152,7 @@ static bool hand_to_filter(struct mai *mai, struct ib_mad *mad)
         .class_version = ib_get(mad->data, IB_MAD_CLASS_VERSION),
         .method = ib_get(mad->data, IB_MAD_METHOD),
         .attribute = ib_get(mad->data, IB_MAD_ATTRIBUTE),
+        .tid_space = ib_get(mad->data, IB_MAD_TID_LOW) >> MAI_TID_SERIAL_BITS,
     });
 
     for (size_t i = 0; i < mai->filter_count; i++) {

@@ -17,16 +17,21 @@ struct mai_transport {
     void *context;
 };
 
+enum {
+    MAI_TID_SERIAL_BITS = 28
+};
+
 struct mai_header {
     uint8_t base_version;
     uint8_t mgmt_class;
     uint8_t class_version;
     uint8_t method;
     uint16_t attribute;
+    uint8_t tid_space; /* the bits of the transaction id's lower half above its serial */
 };
 
 /* For filters that are made before the family is known. */
-#define MAI_ANY_VERSION ((struct mai_header){0, 0xff, 0, 0xff, 0xffff})
+#define MAI_ANY_VERSION ((struct mai_header){0, 0xff, 0, 0xff, 0xffff, 0})
 
 enum mai_event {
     MAI_ARRIVED,  /* a request or a response from the fabric */
