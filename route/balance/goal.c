@@ -1,0 +1,235 @@
+#include "route/balance/goal.h"
+
+#include "cs/alloc.h"
+#include "route/balance/move.h"
+#include "route/repair/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- The search ---- */
+
+/* What a search changes in a router, other than its CDG. */
+struct start {
+    struct route_lfts lfts;
+    int64_t *loads;
+    struct route_escape_tree escape;
+};
+
+static struct start save_start(struct route_router *router)
+{
+    uint32_t count = router->graph.switch_count;
+
+    return (struct start){
+        route_checkpoint(router),
+        cs_copy(router->usage.loads, router->graph.link_count, sizeof(int64_t)),
+        {cs_copy(router->escape.links, count, sizeof(uint32_t)),
+         cs_copy(router->escape.order, count, sizeof(uint32_t)), router->escape.root},
+    };
+}
+
+static void swap_start(struct route_router *router, struct start *start)
+{
+    struct start other = {router->lfts, router->usage.loads, router->escape};
+
+    router->lfts = start->lfts;
+    router->usage.loads = start->loads;
+    router->escape = start->escape;
+    *start = other;
+}
+
+static void free_start(struct start *start)
+{
+    route_lfts_free(&start->lfts);
+    free(start->loads);
+    free(start->escape.links);
+    free(start->escape.order);
+}
+
+/* Returns whether the LFTs in force needed no repair. */
+static bool follow_present(struct route_router *router, const struct route_lfts *present)
+{
+    const struct route_job *job = router->job;
+    const struct route_dest *root = route_dest_of(&router->dests, job->trees.lids[0]);
+
+    if (root && root->exit == 0)
+        router->escape.root = root->egress;
+    router->lfts = route_lfts_share(present);
+    route_dests_add_departed(&router->dests, job, &router->graph);
+    route_update_usage(router);
+    route_repair(router, true);
+    return memcmp(router->lfts.exits, present->exits, present->count * sizeof(uint8_t *)) == 0;
+}
+
+static void put_tables(const struct route_router *router, struct route_tables *tables)
+{
+    tables->set = route_lft_set_create(router->job->fabric->node_count, NULL);
+    ROUTE_EACH_SWITCH(at, &router->graph)
+        route_lft_set_put(tables->set, router->graph.switches[at].node, router->lfts.tables[at]);
+    tables->by_node = tables->set->by_node;
+    tables->node_count = tables->set->node_count;
+}
+
+/* The router goes back to the LFTs in force, but keeps all that the moves have admitted. So it can
+ * replace the lasting one, whose stale dependencies might refuse them. */
+static void search(struct route_router *router, struct route_aim *aim, struct route_goal *goal)
+{
+    const struct route_job *job = router->job;
+    struct route_tables *tables = &goal->tables;
+    struct route_lfts present = route_lfts_present(&router->graph, job->fabric, job->top);
+    bool was_sound = follow_present(router, &present);
+    struct start start = save_start(router);
+
+    if (!route_is_cancelled(job))
+        route_find_moves(router, aim, &goal->moves);
+    goal->moves.are_inseparable |= !was_sound;
+    if (goal->moves.count && !route_is_cancelled(job)) {
+        put_tables(router, tables);
+        if (goal->moves.are_inseparable)
+            route_diff(router, &present, tables);
+        else
+            swap_start(router, &start);
+        tables->trees = route_choose_multicast_trees(router, goal->moves.are_inseparable);
+        tables->root = router->graph.switches[router->escape.root].node;
+        route_describe(&router->graph, &router->shape, tables->description);
+    }
+    free_start(&start);
+    route_lfts_free(&present);
+}
+
+struct route_goal route_goal_find(const struct route_job *job, struct route_aim *aim)
+{
+    struct route_router *router = route_router_create(job);
+    struct route_goal goal = {.top = job->top};
+
+    if (router->graph.switch_count)
+        search(router, aim, &goal);
+    if (goal.moves.count && !route_is_cancelled(job)) {
+        goal.tables.cache = route_cache_create(router, &goal.tables);
+    } else {
+        route_router_destroy(router);
+        route_goal_free(&goal);
+    }
+    return goal;
+}
+
+void route_goal_free(struct route_goal *goal)
+{
+    route_tables_free(&goal->tables);
+    free(goal->moves.lids);
+    *goal = (struct route_goal){0};
+}
+
+static int lowest_first(const void *left, const void *right)
+{
+    return CS_COMPARE(*(const fabric_lid *)left, *(const fabric_lid *)right);
+}
+
+void route_goal_sort(struct route_goal *goal)
+{
+    if (route_goal_has_moves(goal))
+        qsort(goal->moves.lids + goal->taken, goal->moves.count - goal->taken, sizeof(fabric_lid),
+              lowest_first);
+}
+
+/* ---- A step ---- */
+
+/* For each of the router's switches. One that is new to the goal keeps its entries. */
+static uint8_t **list_tables(const struct route_goal *goal, const struct route_router *router,
+                             const struct fabric_lft *empty)
+{
+    uint8_t **tables = cs_alloc(router->graph.switch_count, sizeof(*tables));
+
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        fabric_node_id node = router->graph.switches[at].node;
+        struct fabric_lft *table =
+            node < goal->tables.node_count ? goal->tables.by_node[node] : NULL;
+
+        tables[at] = table ? table->exits : (uint8_t *)empty->exits;
+    }
+    return tables;
+}
+
+static bool names_a_tree(const struct route_trees *trees, fabric_lid lid)
+{
+    for (unsigned slot = 0; slot < ROUTE_TREES; slot++) {
+        if (trees->lids[slot] == lid)
+            return true;
+    }
+    return false;
+}
+
+static void take_moves(struct route_goal *goal, struct route_cache *cache, uint32_t count,
+                       struct route_tables *plan)
+{
+    struct route_router *router = cache->router;
+    struct fabric_lft *empty = fabric_lft_create(goal->top);
+    uint8_t **tables = list_tables(goal, router, empty);
+    struct route_mover mover = route_mover_create(router, tables);
+
+    for (; count; count--) {
+        fabric_lid lid = goal->moves.lids[goal->taken++];
+        const struct route_dest *dest = route_dest_of(&router->dests, lid);
+
+        if (!dest || !route_mover_aim(&mover, dest, 0))
+            continue;
+        goal->moves.are_the_last &= route_mover_admit(&mover);
+
+        uint32_t routes = route_mover_count_routes(&mover);
+        if (!route_move(&mover))
+            continue;
+        if (names_a_tree(&cache->trees, lid)) {
+            /* The cache then mends that tree, and does the counting. */
+            router->touched[lid] = true;
+        } else {
+            cache->is_patched[lid] = true;
+            plan->routes_moved += routes;
+        }
+    }
+    free(tables);
+    fabric_lft_release(empty);
+    route_mover_free(&mover);
+}
+
+static bool plan_moves(struct route_goal *goal, const struct route_job *job, uint32_t limit,
+                       struct route_tables *plan)
+{
+    if (!job->cache || !route_cache_repair(job->cache, job, plan))
+        return false;
+    take_moves(goal, job->cache, CS_MIN(limit, goal->moves.count - goal->taken), plan);
+    if (!route_goal_has_moves(goal))
+        job->cache->trees = route_choose_multicast_trees(job->cache->router, true);
+    if (!route_cache_finish(job->cache, plan))
+        return false;
+    plan->by_node = plan->set->by_node;
+    plan->node_count = plan->set->node_count;
+    return true;
+}
+
+bool route_goal_step(struct route_goal *goal, const struct route_job *job, uint32_t limit,
+                     struct route_tables *plan)
+{
+    struct route_job step = *job;
+
+    *plan = (struct route_tables){.is_incremental = !goal->tables.cache};
+    if (goal->moves.are_inseparable) {
+        *plan = goal->tables;
+        goal->tables = (struct route_tables){0};
+        goal->taken = goal->moves.count;
+        return true;
+    }
+    if (goal->tables.cache) {
+        step.cache = plan->cache = goal->tables.cache;
+        step.trees = goal->tables.trees;
+        step.changed = NULL;
+        goal->tables.cache = NULL;
+    }
+    if (plan_moves(goal, &step, limit, plan))
+        return true;
+    if (step.cache)
+        route_cache_empty(step.cache);
+    route_tables_free(plan);
+    goal->moves.are_the_last = false;
+    goal->taken = goal->moves.count;
+    return false;
+}
