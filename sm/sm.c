@@ -613,6 +613,7 @@ void sm_destroy(struct sm *sm)
     if (sm->runner.job == &sm_recall)
         fabric_release(sm->runner.sweep.fabric);
     sm_model_writer_destroy(sm->writer);
+    sm_balance_free(&sm->balance);
     sm_groups_free(&sm->groups);
     sm_status_destroy(sm->status);
     sm_traps_destroy(sm->traps);
@@ -621,8 +622,7 @@ void sm_destroy(struct sm *sm)
     sm_requester_destroy(sm->parts.requester);
     sm_m_keys_conclude(&sm->m_keys, false, false);
     sm_plan_free(&sm->plan);
-    fabric_changes_free(&sm->model.changes);
-    fabric_release(sm->model.fabric);
+    sm_model_free(&sm->model);
     cs_mailbox_destroy(sm->mailbox);
     cs_wakeup_destroy(sm->wakeup);
     config_release(&sm->env.config);

@@ -2,6 +2,7 @@
 #ifndef FM_SM_JOBS_JOBS_H
 #define FM_SM_JOBS_JOBS_H
 
+#include "sm/jobs/balance.h"
 #include "sm/report.h"
 
 /* ---- status.c: keeps, logs and publishes the outcome of each full sweep. The sweep's thread
@@ -76,32 +77,5 @@ void sm_settle_orders(struct sm_sweep *sweep);
 
 extern const struct sm_job sm_lease_renewal;
 cs_time sm_leases_due(const struct sm_env *env, const struct sm_m_keys *keys);
-
-/* ---- balance.c ---- */
-
-struct sm_balance {
-    const atomic_bool *disturbed;       /* the SM is cancelled, or a trap is waiting */
-    uint64_t asked[SM_REBALANCE_KINDS]; /* the last requests that a full sweep has begun after */
-    uint64_t served[SM_REBALANCE_KINDS];
-    struct sm_rebalance under_way[SM_REBALANCE_KINDS];
-    bool is_over[SM_REBALANCE_KINDS];
-    cs_time next_step;     /* of the drift, or CS_NEVER */
-    unsigned drifted;      /* steps so far */
-    unsigned yields;       /* steps in a row that gave way to a trap */
-    unsigned false_starts; /* of the dry run that is wanted */
-};
-
-/* One step of the drift or of a rebalance, or a whole dry run. */
-extern const struct sm_job sm_balancing;
-/* 0 for a request. */
-cs_time sm_balance_due(const struct sm_balance *balance);
-/* Whether the next step is to stop for the sake of a trap. */
-bool sm_balance_gives_way(const struct sm_balance *balance);
-/* Stores whether routes are yet to be balanced, for the next master. */
-void sm_balance_remember(const struct sm_sweep *sweep);
-/* After this job, however it has ended. */
-void sm_balance_note_step(const struct sm_sweep *sweep);
-/* After a full sweep or a step that was not interrupted: answers requests, and times the drift. */
-void sm_balance_conclude(const struct sm_sweep *sweep, struct sm_status *status);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#define WHOLE_HEADER ((struct mai_header){0xff, 0xff, 0xff, 0xff, 0xffff})
+#define WHOLE_HEADER ((struct mai_header){0xff, 0xff, 0xff, 0xff, 0xffff, 0})
 
 struct bench {
     struct cs_counters *counters;
@@ -15,9 +15,9 @@ struct bench {
     atomic_bool flag;
 };
 
-static const struct mai_header lft_reply = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_DIRECTED_ROUTE,
-                                            IB_SMP_CLASS_VERSION, UMAD_METHOD_GET_RESP,
-                                            UMAD_SM_ATTR_LINEAR_FT};
+static const struct mai_header lft_reply = {UMAD_BASE_VERSION,      UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+                                            IB_SMP_CLASS_VERSION,   UMAD_METHOD_GET_RESP,
+                                            UMAD_SM_ATTR_LINEAR_FT, 0};
 
 static struct bench bench_create(size_t room)
 {
@@ -174,26 +174,26 @@ static void each_of_the_managers_filters_takes_only_its_own(void **state)
 
     (void)state;
     for (size_t i = 0; i < CS_COUNT(pairs); i++) {
-        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x81, pairs[i].attribute},
+        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x81, pairs[i].attribute, 0},
                           MAI_ARRIVED, pairs[i].response);
-        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x01, pairs[i].attribute},
+        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x01, pairs[i].attribute, 0},
                           MAI_RETURNED, pairs[i].error);
-        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x02, pairs[i].attribute},
+        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x02, pairs[i].attribute, 0},
                           MAI_RETURNED, pairs[i].error);
-        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x81, pairs[i].attribute},
+        assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x81, pairs[i].attribute, 0},
                           MAI_RETURNED, pairs[i].error);
     }
-    assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x01, 0x20}, MAI_ARRIVED,
+    assert_only_taker(manager, (struct mai_header){1, 0x81, 1, 0x01, 0x20, 0}, MAI_ARRIVED,
                       "SMInfo.request");
-    assert_only_taker(manager, (struct mai_header){1, 0x01, 1, 0x02, 0x20}, MAI_ARRIVED,
+    assert_only_taker(manager, (struct mai_header){1, 0x01, 1, 0x02, 0x20, 0}, MAI_ARRIVED,
                       "SMInfo.request");
-    assert_only_taker(manager, (struct mai_header){1, 0x01, 1, 0x05, 0x02}, MAI_ARRIVED,
+    assert_only_taker(manager, (struct mai_header){1, 0x01, 1, 0x05, 0x02, 0}, MAI_ARRIVED,
                       "Notice.trap");
-    assert_only_taker(manager, (struct mai_header){1, 0x03, 2, 0x12, 0x20}, MAI_ARRIVED,
+    assert_only_taker(manager, (struct mai_header){1, 0x03, 2, 0x12, 0x20, 0}, MAI_ARRIVED,
                       "SA.request");
 
     /* An SA reply that nobody acknowledged bears the client's id, and must reach no pool. */
-    deliver(manager->env.mai, (struct mai_header){1, 0x03, 2, 0x92, 0x11}, MAI_RETURNED,
+    deliver(manager->env.mai, (struct mai_header){1, 0x03, 2, 0x92, 0x11, 0}, MAI_RETURNED,
             IB_MAD_HEADER_SIZE);
     assert_int_equal(counted(manager->env.counters, "mai.unmatched"), 1);
     rig_destroy(rig);
