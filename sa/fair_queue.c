@@ -14,6 +14,7 @@ enum {
 struct source {
     TAILQ_HEAD(requests, sa_request) requests; /* set up when the first one comes */
     TAILQ_ENTRY(source) link;
+    LIST_ENTRY(source) among_equals;
     size_t count;
 };
 
@@ -23,8 +24,9 @@ struct sa_fair_queue {
     size_t count;
     size_t source_count;
     TAILQ_HEAD(, source) round_robin; /* those that wait, and are not being served */
-    struct source *longest;           /* a guess, or NULL */
+    size_t longest;                   /* the most that one port has */
     struct source sources[FABRIC_MAX_UNICAST_LID + 1];
+    LIST_HEAD(equals, source) by_count[];
 };
 
 struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source)
@@ -41,12 +43,27 @@ struct sa_request *sa_request_create(const struct ib_mad *mad, fabric_lid source
 
 struct sa_fair_queue *sa_fair_queue_create(size_t most, size_t most_of_one)
 {
-    struct sa_fair_queue *queue = cs_alloc(1, sizeof(*queue));
+    struct sa_fair_queue *queue =
+        cs_alloc(1, sizeof(*queue) + (most_of_one + 1) * sizeof(struct equals));
 
     queue->most = most;
     queue->most_of_one = most_of_one;
     TAILQ_INIT(&queue->round_robin);
     return queue;
+}
+
+/* By one more or less. A full queue is asked for the longest at each arrival, so that must not take
+ * a search. */
+static void set_count(struct sa_fair_queue *queue, struct source *source, size_t count)
+{
+    if (source->count)
+        LIST_REMOVE(source, among_equals);
+    if (count)
+        LIST_INSERT_HEAD(&queue->by_count[count], source, among_equals);
+    if (count > queue->longest || LIST_EMPTY(&queue->by_count[queue->longest]))
+        queue->longest = count;
+    queue->count = queue->count - source->count + count;
+    source->count = count;
 }
 
 static bool is_resend(const struct source *source, const struct sa_request *request)
@@ -67,25 +84,15 @@ static bool is_resend(const struct source *source, const struct sa_request *requ
 static bool make_room(struct sa_fair_queue *queue, const struct source *newcomer)
 {
     size_t share = CS_MAX(queue->count / (queue->source_count + !newcomer->count), 1);
-    struct source *source;
 
-    if (newcomer->count >= share)
-        return false;
-    if (!queue->longest || queue->longest->count <= share) {
-        TAILQ_FOREACH(source, &queue->round_robin, link) {
-            if (!queue->longest || source->count > queue->longest->count)
-                queue->longest = source;
-        }
-    }
-    source = queue->longest;
-    if (!source || source->count <= share)
+    if (newcomer->count >= share || queue->longest <= share)
         return false;
 
+    struct source *source = LIST_FIRST(&queue->by_count[queue->longest]);
     struct sa_request *newest = TAILQ_LAST(&source->requests, requests);
     TAILQ_REMOVE(&source->requests, newest, link);
     free(newest);
-    source->count--;
-    queue->count--;
+    set_count(queue, source, source->count - 1);
     return true;
 }
 
@@ -102,13 +109,13 @@ enum sa_admission sa_fair_queue_add(struct sa_fair_queue *queue, struct sa_reque
         free(request);
         return SA_ONE_WAS_SHED;
     }
-    if (source->count++ == 0) {
+    if (!source->count) {
         TAILQ_INIT(&source->requests);
         TAILQ_INSERT_TAIL(&queue->round_robin, source, link);
         queue->source_count++;
     }
     TAILQ_INSERT_TAIL(&source->requests, request, link);
-    queue->count++;
+    set_count(queue, source, source->count + 1);
     return full ? SA_ONE_WAS_SHED : SA_ADMITTED;
 }
 
@@ -127,8 +134,8 @@ void sa_fair_queue_finish(struct sa_fair_queue *queue, struct sa_request *reques
     struct source *source = &queue->sources[request->source];
 
     TAILQ_REMOVE(&source->requests, request, link);
-    queue->count--;
-    if (--source->count)
+    set_count(queue, source, source->count - 1);
+    if (source->count)
         TAILQ_INSERT_TAIL(&queue->round_robin, source, link);
     else
         queue->source_count--;

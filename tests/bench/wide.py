@@ -115,10 +115,10 @@ class Site:
 
     def bring_up(self) -> None:
         """Until the hosts have joined their groups, and each port's counters were read once."""
-        def slowly(condition: Callable[[], bool], what: str) -> None:
+        def slowly(condition: Callable[[], object], what: str) -> None:
             def is_so() -> bool:
                 time.sleep(0.5)
-                return condition()
+                return bool(condition())
             wait_until(is_so, what, PATIENCE)
 
         slowly(lambda: self.fm.fmctl("status").returncode == 0, "bring-up")

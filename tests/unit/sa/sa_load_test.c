@@ -100,6 +100,35 @@ static bool note_replies(void *context, fabric_port_id from, const uint8_t *mad,
 }
 
 /* The quiet host asks last, for a table; the noisy one asks for many short or long things. */
+static void more_ports_than_there_is_room_for_are_served_in_turn(void **state)
+{
+    enum {
+        ROOM = 16384,
+        ROUNDS = 4
+    };
+    struct sa_fair_queue *queue = sa_fair_queue_create(ROOM, 8);
+    struct ib_mad *mad = cs_alloc(1, sizeof(*mad) + IB_MAD_SIZE);
+    struct sa_request *request;
+    size_t served = 0;
+
+    (void)state;
+    mad->length = IB_MAD_SIZE;
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        ib_put(mad->data, IB_MAD_TID_LOW, round);
+        for (fabric_lid lid = 1; lid <= FABRIC_MAX_UNICAST_LID; lid++)
+            assert_int_equal(sa_fair_queue_add(queue, sa_request_create(mad, lid)),
+                             !round && lid <= ROOM ? SA_ADMITTED : SA_ONE_WAS_SHED);
+    }
+    while ((request = sa_fair_queue_begin(queue))) {
+        assert_int_equal(request->source, ++served);
+        sa_fair_queue_finish(queue, request);
+        free(request);
+    }
+    assert_int_equal(served, ROOM);
+    free(mad);
+    free(queue);
+}
+
 static void a_noisy_host_delays_only_itself(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
@@ -269,6 +298,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(thousands_of_hosts_boot_at_once),
         cmocka_unit_test(when_too_many_wait_the_noisy_lose_theirs),
+        cmocka_unit_test(more_ports_than_there_is_room_for_are_served_in_turn),
         cmocka_unit_test(a_noisy_host_delays_only_itself),
         cmocka_unit_test(any_request_gets_a_status_or_is_counted),
         cmocka_unit_test(a_request_that_is_cut_short_is_not_guessed_at),
