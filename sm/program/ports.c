@@ -46,7 +46,7 @@ static bool is_rerouting(const struct fabric_node *node)
 
 static bool has_routing_to_pause(const struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
         if (is_rerouting(fabric_node(sweep->fabric, id)))
             return sweep->term != 0;
     }
@@ -56,7 +56,7 @@ static bool has_routing_to_pause(const struct sm_sweep *sweep)
 /* An LFT that goes on changing after it was read would not be the one that is checked. */
 static enum sm_step pause_routing(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, sweep->fabric) {
+    FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
         if (is_rerouting(fabric_node(sweep->fabric, id)))
             sm_ask(sweep, &pause_switch, fabric_node(sweep->fabric, id)->first_port, 0);
     }
