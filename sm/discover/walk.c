@@ -176,6 +176,9 @@ static void explore(struct sm_sweep *sweep, fabric_port_id id)
     if (sm_probe_at(sweep, id)->sent || !forwards || !port->number ||
         port->info.state < FABRIC_INIT)
         return;
+    if (sweep->cause.repairs_only && port->info.state == FABRIC_INIT &&
+        !(sm_port_before(sweep, id) && sm_port_before(sweep, id)->peer != FABRIC_NONE))
+        return;
     /* Behind a live link that is not in the model lies another subnet, or more than was thought. */
     if (sweep->is_narrow && port->info.state == FABRIC_ACTIVE) {
         walk->survey.is_surprised |= port->peer == FABRIC_NONE;
@@ -581,7 +584,8 @@ static bool may_be_narrow(const struct sm_sweep *sweep)
     if (!sweep->in_charge || sweep->cause.thorough || sweep->role.has_other ||
         model->is_all_changed || model->paths.is_surprised || fabric->has_unseen_switches ||
         !(sweep->cause.hurried || (sweep->cause.is_reload && !model->paths.had_faults)) ||
-        sweep->now > model->paths.looked_at + 2 * sweep->env->config.sweep_interval ||
+        (sweep->now > model->paths.looked_at + 2 * sweep->env->config.sweep_interval &&
+         !sweep->cause.repairs_only) ||
         sm_orders_next(sweep->parts.admission->orders, NULL))
         return false;
     return fabric_port(fabric, local)->guid == sweep->parts.m_keys->own_guid &&

@@ -236,8 +236,10 @@ static void give_up(void *self, const struct cs_request *request)
 static void create_filter(struct sm_requester *requester, uint16_t attribute, enum mai_event event)
 {
     bool is_response = event == MAI_ARRIVED;
+    const struct sm_requester_setup *setup = &requester->setup;
     char *name =
-        cs_format("%s.%s", opa_attribute_name(attribute), is_response ? "response" : "error");
+        cs_format("%s.%s", setup->shares_attributes ? setup->name : opa_attribute_name(attribute),
+                  is_response ? "response" : "error");
     struct mai_filter filter = {
         .name = name,
         .event = event,
@@ -252,6 +254,8 @@ static void create_filter(struct sm_requester *requester, uint16_t attribute, en
     /* The kernel hands a failed send back with the request's method; ibsim, with the reply's. */
     filter.value.method = UMAD_METHOD_GET_RESP;
     filter.mask.method = is_response ? UINT8_MAX : 0;
+    filter.value.tid_space = (uint8_t)setup->tid_space;
+    filter.mask.tid_space = setup->shares_attributes ? UINT8_MAX : 0;
     mai_create_filter(requester->env->mai, &filter);
     free(name);
 }

@@ -14,6 +14,7 @@ enum {
 enum sm_tid_space {
     SM_TIDS_OF_SWEEP = 1,
     SM_TIDS_OF_ELECTION = 2,
+    SM_TIDS_OF_LOOKOUT = 3,
 };
 
 struct sm_requester_setup {
@@ -21,6 +22,7 @@ struct sm_requester_setup {
     enum sm_tid_space tid_space;
     const uint16_t *attributes;
     size_t attribute_count;
+    bool shares_attributes; /* with a requester that is made later; it takes only its own ids */
     struct cs_wakeup *wakeup;
 
     /* These may submit, but not reset. */

@@ -185,6 +185,9 @@ void sm_model_close(struct sm_sweep *sweep, enum sm_access access)
 
 void sm_serve(struct sm_sweep *sweep)
 {
+    /* The sweep that has given way may have left P_Keys unknown. */
+    if (sweep->cause.repairs_only)
+        return;
     /* A job that amends the model moves no LID. */
     if (sweep->parts.model->before || sweep->fabric != sweep->parts.model->fabric)
         fabric_update_lids(sweep->fabric, sweep->parts.model->before);

@@ -38,6 +38,7 @@ struct sm_parts {
     struct sm_mastership *mastership;
     struct sm_groups *groups;
     struct sm_balance *balance;
+    struct sm_repair *repair;
     struct cs_log_limit *membership_limit;
     cs_counter *overlaps, *routes_paused;
 };
@@ -65,6 +66,7 @@ struct sm_cause {
     bool hurried;       /* something broke: nodes that were silent last time get one try only */
     bool thorough;      /* a person asked: everything is read back */
     bool is_reload;     /* new settings are all that it is for */
+    bool repairs_only;  /* it has gone ahead of a longer sweep, which sees to all else */
     bool follows_sweep; /* the fabric has only just been read */
     bool gives_way;     /* to a trap, as balancing does */
     struct sm_role role;
