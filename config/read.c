@@ -198,8 +198,9 @@ static size_t find_field(struct reader *reader, const struct config_item_form *f
     for (size_t i = 0; i < form->field_count; i++) {
         if (is_called(node, form->fields[i].name))
             return i;
-        cs_nearest_offer(&nearest, form->fields[i].name);
     }
+    for (size_t i = 0; i < form->field_count; i++)
+        cs_nearest_offer(&nearest, form->fields[i].name);
     complain(reader, xmlGetLineNo(node),
              "unknown element <%s>; the nearest valid name is <%s>, in <%s>", name_of(node),
              nearest.best, form->element);

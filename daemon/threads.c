@@ -15,7 +15,7 @@ static void reconfigure(void *self)
     struct daemon_threads *threads = self;
 
     threads->log->level = (enum cs_log_level)threads->options->config.log_level;
-    daemon_monitor_drop_view(threads->state.monitor);
+    daemon_monitor_reconfigure(threads->state.monitor);
     health_poller_reconfigure(threads->state.poller, threads->state.config);
 }
 

@@ -55,9 +55,10 @@ static int by_partition(const void *left, const void *right)
 static struct keys keys_of(const struct fabric *fabric, fabric_port_id port, uint16_t ignored)
 {
     const uint16_t *table = fabric_pkeys(fabric, port);
-    struct keys keys = {.items = cs_alloc(fabric_pkey_count(fabric, port), sizeof(uint16_t))};
+    size_t size = fabric_pkey_count(fabric, port);
+    struct keys keys = {.items = cs_alloc(size, sizeof(uint16_t))};
 
-    for (size_t i = 0; i < fabric_pkey_count(fabric, port); i++) {
+    for (size_t i = 0; i < size; i++) {
         uint16_t base = table[i] & FABRIC_PKEY_BASE;
 
         if (base && base != ignored)
@@ -125,6 +126,11 @@ static void compare_kinds(struct kind a, struct kind b, struct fabric_access *ac
         note_loss(b, a);
 }
 
+static bool keeps_keys(struct kind kind)
+{
+    return compare_keys(kind.first->before, kind.first->after) == 0;
+}
+
 static void compare_hosts(struct host *hosts, size_t count, struct fabric_access *access)
 {
     struct kind *kinds = cs_alloc(count, sizeof(*kinds));
@@ -136,9 +142,14 @@ static void compare_hosts(struct host *hosts, size_t count, struct fabric_access
             kinds[kind_count++].first = &hosts[i];
         kinds[kind_count - 1].count++;
     }
+    /* Nothing changes between two that keep their keys. */
     for (size_t a = 0; a < kind_count; a++) {
-        for (size_t b = a; b < kind_count; b++)
-            compare_kinds(kinds[a], kinds[b], access);
+        if (keeps_keys(kinds[a]))
+            continue;
+        for (size_t b = 0; b < kind_count; b++) {
+            if (b >= a || keeps_keys(kinds[b]))
+                compare_kinds(kinds[CS_MIN(a, b)], kinds[CS_MAX(a, b)], access);
+        }
     }
     free(kinds);
 }

@@ -64,11 +64,17 @@ static const struct policy_partition *partition_beyond(const struct sa_view *vie
     fabric_port_id host = fabric_on_switch(fabric, port) ? fabric_host_on(fabric, port) : port;
     const struct policy_partition *found = NULL;
 
-    for (size_t i = 0; i < policy_partition_count(view->config->policy); i++) {
-        const struct policy_partition *partition = policy_partition_at(view->config->policy, i);
+    if (!view->widest || view->widest->mtu <= mtu)
+        return NULL;
+    if (host == FABRIC_NONE)
+        return view->widest;
 
-        if (partition->ipoib && partition->mtu > (found ? found->mtu : mtu) &&
-            (host == FABRIC_NONE || sa_key_held(view, host, sa_pkey_of(view, partition))))
+    const uint16_t *keys = fabric_pkeys(fabric, host);
+    for (size_t i = 0, count = fabric_pkey_count(fabric, host); i < count; i++) {
+        const struct policy_partition *partition =
+            keys[i] & FABRIC_PKEY_BASE ? sa_partition_of(view, keys[i]) : NULL;
+
+        if (partition && partition->ipoib && partition->mtu > (found ? found->mtu : mtu))
             found = partition;
     }
     return found;

@@ -216,14 +216,16 @@ void policy_find_groups(const struct policy *policy, size_t ranks, const struct 
     }
 }
 
-void policy_port_groups(const struct policy *policy, const struct fabric *fabric,
-                        fabric_port_id port, bool *inside)
+size_t policy_port_groups(const struct policy *policy, const struct fabric *fabric,
+                          fabric_port_id port, uint32_t *inside)
 {
+    size_t end = policy_group_count(policy), count = 0;
     struct policy_set groups;
 
-    policy_find_groups(policy, policy_group_count(policy), fabric, port, &groups);
-    for (size_t i = 0; i < policy_group_count(policy); i++)
-        inside[i] = set_has(&groups, i);
+    policy_find_groups(policy, end, fabric, port, &groups);
+    for (uint32_t group = 0; (group = set_next(&groups, group, end)) != NO_MEMBER; group++)
+        inside[count++] = group;
+    return count;
 }
 
 struct partitions {

@@ -123,9 +123,9 @@ struct policy_port_keys {
 /* What an end port should hold. The fabric's local port is a full member of the default. */
 void policy_port_keys(const struct policy *policy, const struct fabric *fabric, fabric_port_id port,
                       struct policy_port_keys *keys);
-/* Sets inside[g] for each of the policy_group_count() groups. */
-void policy_port_groups(const struct policy *policy, const struct fabric *fabric,
-                        fabric_port_id port, bool *inside);
+/* Puts the indexes of the port's groups into 'inside', which has room for all. Returns how many. */
+size_t policy_port_groups(const struct policy *policy, const struct fabric *fabric,
+                          fabric_port_id port, uint32_t *inside);
 
 /* change.c: which ports get other keys by one policy than by another. Only the groups that the
  * difference rests on are tried against each port. Both policies must outlast it. */

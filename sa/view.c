@@ -130,6 +130,19 @@ static void index_differences(struct sa_view *view, const struct fabric *before)
         find_limits(view);
 }
 
+static const struct policy_partition *find_widest(const struct policy *policy)
+{
+    const struct policy_partition *widest = NULL;
+
+    for (size_t i = 0; i < policy_partition_count(policy); i++) {
+        const struct policy_partition *partition = policy_partition_at(policy, i);
+
+        if (partition->ipoib && (!widest || partition->mtu > widest->mtu))
+            widest = partition;
+    }
+    return widest;
+}
+
 static uint64_t at_most(struct sa_least least, uint64_t most)
 {
     return least.value ? CS_MIN(least.value, most) : most;
@@ -165,6 +178,8 @@ struct sa_view *sa_view_after(struct sa_view *last, const struct config *config,
         find_limits(view);
     }
     view->keys = fabric_pages_freeze(&view->draft);
+    view->widest =
+        last && last->config->policy == config->policy ? last->widest : find_widest(config->policy);
     view->trunk_mtu = (uint16_t)at_most(view->mtus, config->max_mtu);
     view->mlid_count = at_most(view->mft_capacities, SA_MLIDS);
     return view;

@@ -20,6 +20,7 @@ struct sa_view {
     uint16_t trunk_mtu; /* what every link between switches carries */
     size_t mlid_count;  /* what every switch can forward */
     struct fabric_changes routers;
+    const struct policy_partition *widest; /* the first with the largest MTU for IPoIB, or NULL */
 
     /* Private. */
     struct config own_config;

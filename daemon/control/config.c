@@ -8,6 +8,7 @@
 #include "fabric/names.h"
 #include "policy/policy.h"
 #include "sm/plan/forecast.h"
+#include "sm/plan/reload.h"
 
 #include <stdlib.h>
 
@@ -86,8 +87,10 @@ static void note_memberships(const struct comparison *both, const struct fabric 
                                         [FABRIC_LIMITED_MEMBER] = "limited",
                                         [FABRIC_FULL_MEMBER] = "full"};
 
-    for (size_t i = 0; i < fabric_pkey_count(side, port); i++) {
-        uint16_t key = fabric_pkeys(side, port)[i];
+    const uint16_t *keys = fabric_pkeys(side, port);
+
+    for (size_t i = 0, count = fabric_pkey_count(side, port); i < count; i++) {
+        uint16_t key = keys[i];
         uint16_t pkey = key & FABRIC_PKEY_BASE;
 
         if (!pkey)
@@ -114,7 +117,8 @@ static json_t *describe_partitions(const struct comparison *both)
     json_t *partitions = json_array();
 
     FABRIC_EACH_PORT(port, both->before) {
-        if (!fabric_is_end_port(both->before, port) || !fabric_pkeys(both->before, port))
+        if (!fabric_is_end_port(both->before, port) || !fabric_pkeys(both->before, port) ||
+            fabric_pkeys(both->before, port) == fabric_pkeys(both->after, port))
             continue;
         note_memberships(both, both->before, port, by_pkey);
         note_memberships(both, both->after, port, by_pkey);
@@ -186,7 +190,8 @@ struct daemon_planner {
     struct sm_env env;
     struct config present;
     struct fabric *snapshot;
-    struct fabric_findings found; /* by the sweep that made the snapshot */
+    struct fabric_findings found;      /* by the sweep that made the snapshot */
+    char routing[FABRIC_FINDING_SIZE]; /* empty if the routes are to be planned */
     json_t *outcome;
 };
 
@@ -195,7 +200,8 @@ static void *work(void *self)
     struct daemon_planner *planner = self;
     struct sm_forecast forecast;
 
-    sm_forecast(&planner->env, planner->snapshot, &planner->cancelled, &forecast);
+    sm_forecast(&planner->env, planner->snapshot, *planner->routing ? planner->routing : NULL,
+                &planner->cancelled, &forecast);
     for (unsigned i = 0; i < planner->found.inherited; i++) {
         const struct fabric_finding *problem = &planner->found.items[i];
 
@@ -210,6 +216,16 @@ static void *work(void *self)
     return NULL;
 }
 
+/* Whether the routes are this master's own and sound, and the reload would not look at them. */
+static bool keeps_routes(const struct daemon_request *request, const struct config *next)
+{
+    const struct sm_report *report = request->report;
+
+    return !request->state->options->observe && !report->problems.faults &&
+           !report->problems.inherited && !report->stage &&
+           sm_reload_is_narrow(mai_family(request->state->mai), request->state->config, next);
+}
+
 static void begin(struct daemon_planner *planner, const struct daemon_request *request,
                   const struct config *next)
 {
@@ -221,6 +237,8 @@ static void begin(struct daemon_planner *planner, const struct daemon_request *r
     planner->present = config_share(request->state->config);
     planner->snapshot = fabric_share(request->report->fabric);
     planner->found = request->report->problems;
+    snprintf(planner->routing, sizeof(planner->routing), "%s",
+             keeps_routes(request, next) ? request->report->routing : "");
     planner->thread = cs_thread_start("plan", work, planner);
 }
 

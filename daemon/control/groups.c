@@ -99,7 +99,7 @@ static json_t *list_port_groups(const struct daemon_request *request, json_t *me
     const struct fabric *fabric = request->report->fabric;
     const char *name = request->arguments[0];
     size_t count = policy_group_count(config->policy);
-    bool *inside = cs_alloc(count, sizeof(*inside));
+    uint32_t *inside = cs_alloc(count, sizeof(*inside));
     json_int_t *sizes = cs_alloc(count, sizeof(*sizes));
     json_t *rows = json_array();
     size_t named = 0;
@@ -107,15 +107,17 @@ static json_t *list_port_groups(const struct daemon_request *request, json_t *me
     while (named < count &&
            !(name && strcasecmp(name, policy_group_at(config->policy, named)->name) == 0))
         named++;
-    FABRIC_EACH_PORT(port, fabric) {
-        if (!fabric_is_end_port(fabric, port))
-            continue;
-        policy_port_groups(config->policy, fabric, port, inside);
-        for (size_t i = 0; i < count; i++)
-            sizes[i] += inside[i];
-        if (named < count && inside[named])
-            json_array_append_new(members,
-                                  daemon_describe_member(fabric, fabric_port(fabric, port)->guid));
+    for (fabric_port_id port = 0; (!name || named < count) && port < fabric->port_count; port++) {
+        size_t found = fabric_is_end_port(fabric, port)
+                           ? policy_port_groups(config->policy, fabric, port, inside)
+                           : 0;
+
+        for (size_t i = 0; i < found; i++) {
+            sizes[inside[i]]++;
+            if (inside[i] == named)
+                json_array_append_new(
+                    members, daemon_describe_member(fabric, fabric_port(fabric, port)->guid));
+        }
     }
     for (size_t i = 0; i < count; i++) {
         if (!name || i == named)

@@ -24,11 +24,14 @@ static void count_members(const struct fabric *fabric, struct members *by_pkey)
         const struct fabric_port_settings *facing =
             switch_port == FABRIC_NONE ? NULL : &fabric_port(fabric, switch_port)->info.settings;
         bool is_filtered = facing && (facing->enforce_inbound || facing->enforce_outbound);
+        const uint16_t *keys = fabric_pkeys(fabric, port);
 
-        for (unsigned i = 0; i < fabric_pkey_count(fabric, port); i++) {
-            uint16_t key = fabric_pkeys(fabric, port)[i];
+        for (unsigned i = 0, count = fabric_pkey_count(fabric, port); i < count; i++) {
+            uint16_t key = keys[i];
             struct members *members = &by_pkey[key & FABRIC_PKEY_BASE];
 
+            if (!(key & FABRIC_PKEY_BASE))
+                continue;
             members->full += (key & FABRIC_PKEY_FULL) != 0;
             members->limited += !(key & FABRIC_PKEY_FULL);
             members->filtered += is_filtered;

@@ -45,7 +45,7 @@ struct daemon_monitor *daemon_monitor_create(const struct sm_env *env, struct sm
     return monitor;
 }
 
-void daemon_monitor_drop_view(struct daemon_monitor *monitor)
+static void drop_view(struct daemon_monitor *monitor)
 {
     sa_view_release(monitor->view);
     sm_watch_destroy(monitor->watch);
@@ -55,9 +55,19 @@ void daemon_monitor_drop_view(struct daemon_monitor *monitor)
     monitor->warnings = NULL;
 }
 
+void daemon_monitor_reconfigure(struct daemon_monitor *monitor)
+{
+    struct sa_view *last = monitor->view;
+    struct sa_view *next =
+        last ? sa_view_after(last, monitor->config, last->family, last->fabric) : NULL;
+
+    drop_view(monitor);
+    monitor->view = next;
+}
+
 void daemon_monitor_destroy(struct daemon_monitor *monitor)
 {
-    daemon_monitor_drop_view(monitor);
+    drop_view(monitor);
     health_lost_links_free(&monitor->lost_links);
     pthread_mutex_destroy(&monitor->lock);
     free(monitor);
@@ -105,7 +115,7 @@ static void catch_up(struct daemon_monitor *monitor, const struct sm_report *rep
         return;
     if (!fabric) {
         if (monitor->view)
-            daemon_monitor_drop_view(monitor);
+            drop_view(monitor);
         return;
     }
     /* At once, or they would keep an old snapshot's tables in memory. */

@@ -61,7 +61,7 @@ struct daemon_monitor *daemon_monitor_copy(struct daemon_monitor *monitor,
 /* Unless it is a copy, the sweep may not be running. */
 void daemon_monitor_destroy(struct daemon_monitor *monitor);
 /* Call it when the config has been replaced. */
-void daemon_monitor_drop_view(struct daemon_monitor *monitor);
+void daemon_monitor_reconfigure(struct daemon_monitor *monitor);
 
 /* For the sweep's thread, after each sweep. */
 void daemon_monitor_note_sweep(struct daemon_monitor *monitor);

@@ -2,6 +2,7 @@
 
 #include "fabric/walk.h"
 #include "sm/mkey/m_keys.h"
+#include "sm/plan/hints.h"
 #include "sm/plan/pkeys.h"
 #include "sm/plan/vl_tables.h"
 #include "sm/plan/warnings.h"
@@ -76,8 +77,15 @@ static uint64_t count_moves(const struct sm_plan *plan)
     return count;
 }
 
-static void foresee_routes(struct sm_plan *plan, struct sm_forecast *forecast)
+static void foresee_routes(struct sm_plan *plan, const char *kept, struct sm_forecast *forecast)
 {
+    if (kept) {
+        sm_plan_lanes(plan);
+        sm_plan_hints(plan);
+        forecast->is_routed = true;
+        snprintf(forecast->routing, sizeof(forecast->routing), "%s", kept);
+        return;
+    }
     sm_plan_routes(plan);
     if (*plan->cancelled || !sm_verify_routes(plan))
         return;
@@ -173,7 +181,7 @@ static void foresee_settings(struct sm_plan *plan)
     free(switches.items);
 }
 
-void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
+void sm_forecast(const struct sm_env *env, const struct fabric *snapshot, const char *kept,
                  const atomic_bool *cancelled, struct sm_forecast *forecast)
 {
     struct config_m_keys m_keys = config_m_keys_wanted(&env->config);
@@ -198,7 +206,7 @@ void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
     review_concerns(&plan, snapshot);
     sm_plan_links(&plan);
     if (sm_plan_lids(&plan))
-        foresee_routes(&plan, forecast);
+        foresee_routes(&plan, kept, forecast);
     sm_report_unused(&env->config, env->family, plan.findings);
     FABRIC_EACH_END_PORT(port, snapshot)
         forecast->m_keys_changed += fabric_port(snapshot, port)->read &&

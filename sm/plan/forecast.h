@@ -25,8 +25,9 @@ struct sm_forecast {
     uint64_t vl_blocks_written; /* of SL2VL and VLArb tables, with those that are yet to be read */
 };
 
-/* Of 'env' it uses the config, the family and the store, which it only reads. */
-void sm_forecast(const struct sm_env *env, const struct fabric *snapshot,
+/* Of 'env' it uses the config, the family and the store, which it only reads. 'kept' describes
+ * the present routes if they are known to stay, and is NULL otherwise. */
+void sm_forecast(const struct sm_env *env, const struct fabric *snapshot, const char *kept,
                  const atomic_bool *cancelled, struct sm_forecast *forecast);
 
 #endif

@@ -114,10 +114,10 @@ static bool has_same_files(const struct config *present, const struct config *ne
            (present->name_map == next->name_map || !goes_by_names);
 }
 
-static bool has_same_ground_rules(const struct sm_plan *plan, const struct config *next)
+static bool has_same_ground_rules(const struct ib_family *family, const struct config *present,
+                                  const struct config *next)
 {
-    const struct config *present = &plan->env->config;
-    uint16_t usual = plan->env->family->application_pkey;
+    uint16_t usual = family->application_pkey;
 
     return !present->undoes_partitions && !next->undoes_partitions &&
            policy_has_partitions(present->policy) == policy_has_partitions(next->policy) &&
@@ -126,17 +126,35 @@ static bool has_same_ground_rules(const struct sm_plan *plan, const struct confi
            policy_sls_in_use(present->policy) == policy_sls_in_use(next->policy);
 }
 
+static bool is_narrow_diff(const struct ib_family *family, const struct config *present,
+                           const struct config *next, const struct config_diff *diff)
+{
+    for (size_t i = 0; i < diff->count; i++) {
+        if (!leaves_ports_alone(diff->changes[i].path))
+            return false;
+    }
+    return has_same_ground_rules(family, present, next) && has_same_files(present, next);
+}
+
+bool sm_reload_is_narrow(const struct ib_family *family, const struct config *present,
+                         const struct config *next)
+{
+    struct config_diff diff = config_compare(present, next);
+    bool is_narrow = is_narrow_diff(family, present, next, &diff);
+
+    config_diff_free(&diff);
+    return is_narrow;
+}
+
 bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_changes *changes,
                     const struct config *next, enum sm_doubt doubt)
 {
     const struct config *present = &plan->env->config;
     struct config_diff diff = config_compare(present, next);
     /* A doubt is held against every port, and holds keys back until it is lifted. */
-    bool is_narrow = !doubt && !plan->doubt && has_same_ground_rules(plan, next) &&
-                     has_same_files(present, next);
+    bool is_narrow =
+        !doubt && !plan->doubt && is_narrow_diff(plan->env->family, present, next, &diff);
 
-    for (size_t i = 0; i < diff.count; i++)
-        is_narrow &= leaves_ports_alone(diff.changes[i].path);
     if (!is_narrow)
         unconfirm(fabric, present, next);
     else if (policy_has_partitions(next->policy))

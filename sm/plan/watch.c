@@ -209,7 +209,7 @@ static const struct policy_partition *hidden_tenant(const struct sa_view *view, 
 
     if (keys[0] & FABRIC_PKEY_FULL || (first && first->pkey != FABRIC_PKEY_DEFAULT))
         return NULL;
-    for (size_t i = 1; i < fabric_pkey_count(view->fabric, port); i++) {
+    for (size_t i = 1, count = fabric_pkey_count(view->fabric, port); i < count; i++) {
         const struct policy_partition *partition =
             keys[i] & FABRIC_PKEY_FULL ? sa_partition_of(view, keys[i]) : NULL;
 
@@ -322,9 +322,11 @@ void sm_warn_of_slow_links(const struct sa_view *view, struct fabric_findings *p
     struct examples hosts = {0};
 
     FABRIC_EACH_PORT(port, fabric) {
-        for (size_t i = 0; is_known_host(fabric, port) && i < fabric_pkey_count(fabric, port);
-             i++) {
-            uint16_t key = fabric_pkeys(fabric, port)[i];
+        size_t count = is_known_host(fabric, port) ? fabric_pkey_count(fabric, port) : 0;
+        const uint16_t *keys = count ? fabric_pkeys(fabric, port) : NULL;
+
+        for (size_t i = 0; i < count; i++) {
+            uint16_t key = keys[i];
             const struct policy_partition *partition =
                 key & FABRIC_PKEY_BASE ? sa_partition_of(view, key) : NULL;
 

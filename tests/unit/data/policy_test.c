@@ -169,7 +169,11 @@ static void the_index_finds_the_groups_that_the_lists_define(void **state)
 
     const struct policy *policy = policy_draft_finish(draft, NULL, NULL);
     FABRIC_EACH_PORT(port, fabric) {
-        policy_port_groups(policy, fabric, port, inside);
+        uint32_t found[CS_COUNT(inside)];
+
+        memset(inside, false, sizeof(inside));
+        for (size_t i = policy_port_groups(policy, fabric, port, found); i > 0; i--)
+            inside[found[i - 1]] = true;
         for (size_t i = 0; i < GROUPS; i++)
             assert_int_equal(inside[i], is_member(groups, i, fabric, port));
     }

@@ -107,16 +107,13 @@ static void more_ports_than_there_is_room_for_are_served_in_turn(void **state)
         ROUNDS = 4
     };
     struct sa_fair_queue *queue = sa_fair_queue_create(ROOM, 8);
-    struct ib_mad *mad = cs_alloc(1, sizeof(*mad) + IB_MAD_SIZE);
     struct sa_request *request;
     size_t served = 0;
 
     (void)state;
-    mad->length = IB_MAD_SIZE;
     for (unsigned round = 0; round < ROUNDS; round++) {
-        ib_put(mad->data, IB_MAD_TID_LOW, round);
         for (fabric_lid lid = 1; lid <= FABRIC_MAX_UNICAST_LID; lid++)
-            assert_int_equal(sa_fair_queue_add(queue, sa_request_create(mad, lid)),
+            assert_int_equal(add(queue, lid, round),
                              !round && lid <= ROOM ? SA_ADMITTED : SA_ONE_WAS_SHED);
     }
     while ((request = sa_fair_queue_begin(queue))) {
@@ -125,7 +122,6 @@ static void more_ports_than_there_is_room_for_are_served_in_turn(void **state)
         free(request);
     }
     assert_int_equal(served, ROOM);
-    free(mad);
     free(queue);
 }
 
