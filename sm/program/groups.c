@@ -207,6 +207,18 @@ static void add_holder(struct fabric_changes *nodes, const struct fabric *fabric
         fabric_changes_add(nodes, fabric_port(fabric, port)->node);
 }
 
+/* In all that decides which groups and aliases it is to have, or its link's place in a tree. */
+static bool is_alike(const struct fabric_port *a, const struct fabric_port *b)
+{
+    return a->guid == b->guid && a->node == b->node && a->peer == b->peer &&
+           a->faces_switch == b->faces_switch && a->unseen == b->unseen &&
+           a->wanted.unrouted == b->wanted.unrouted &&
+           a->confirmed.registered == b->confirmed.registered &&
+           a->info.can_reregister == b->info.can_reregister &&
+           a->info.has_mft_top == b->info.has_mft_top &&
+           a->info.guid_capacity == b->info.guid_capacity;
+}
+
 void sm_groups_compare(const struct sm_groups *groups, const struct sm_seen *seen,
                        const struct fabric *fabric, struct fabric_changes *nodes)
 {
@@ -215,9 +227,14 @@ void sm_groups_compare(const struct sm_groups *groups, const struct sm_seen *see
         add_holder(nodes, fabric, sa_updates_at(groups->latest, slot).guid);
     }
     FABRIC_EACH_DIFFERING_PORT(port, seen->fabric, fabric) {
+        const struct fabric_port *was =
+            port < seen->fabric->port_count ? fabric_port(seen->fabric, port) : NULL;
+
+        if (was && is_alike(was, fabric_port(fabric, port)))
+            continue;
         fabric_changes_add(nodes, fabric_port(fabric, port)->node);
-        if (port < seen->fabric->port_count)
-            add_holder(nodes, fabric, fabric_port(seen->fabric, port)->guid);
+        if (was)
+            add_holder(nodes, fabric, was->guid);
     }
 }
 

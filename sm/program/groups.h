@@ -37,7 +37,7 @@ struct sm_groups {
 
     struct sm_mft_plan mfts;
     struct sm_seen seen_by_mfts;
-    bool is_unfinished; /* their stage was cut short */
+    bool is_unfinished; /* their stage is to run again */
 
     /* The blocks of each port's GUIDs that may hold an alias. The model forgets a port whose link
      * is down, but the port does not forget its aliases. */

@@ -446,7 +446,8 @@ static bool is_same_switch(const struct fabric_node *was, const struct fabric_no
            was->first_port == is->first_port && was->info.port_count == is->info.port_count;
 }
 
-/* A repair changes the LFTs of many switches, and nothing else there. */
+/* A repair changes the LFTs of many switches, and nothing else there. For a host, only its silence
+ * counts. */
 static bool has_same_mft(const struct fabric_node *was, const struct fabric_node *is)
 {
     return was->tables[FABRIC_MFT] == is->tables[FABRIC_MFT] &&
@@ -474,7 +475,7 @@ static bool compare_nodes(const struct fabric *before, const struct fabric *fabr
             fabric_changes_add(&news->switches, id);
         else if (fabric_is_switch(is) || (was && fabric_is_switch(was)))
             return false;
-        if (!is_same_switch(was, is) || !has_same_mft(was, is))
+        if (!was || !has_same_mft(was, is))
             fabric_changes_add(&news->nodes, id);
     }
     return true;
@@ -581,7 +582,9 @@ static enum sm_step finish(struct sm_sweep *sweep)
 
     if (groups->mfts.keeps_trees)
         sm_mft_plan_free(&groups->mfts);
-    groups->is_unfinished = false;
+    /* The rest of a full sweep changes most ports. Catching up with that is not to be left to the
+     * next repair, nor the old ports in memory until then. */
+    groups->is_unfinished = sweep->progress != SM_BEGUN && !sweep->incremental;
     return SM_DONE;
 }
 
