@@ -15,6 +15,7 @@ static bool on_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t
     if (info.port_state_changed ||
         sm_suspects_call_links(sweep->parts.suspects, lid, false) <= is_owed)
         return true;
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, call.port)->node);
     FABRIC_EACH_PORT_OF(port, fabric_node_of(sweep->fabric, call.port))
         sm_ask(sweep, &sm_reread_port, port, 0);
     return true;
@@ -30,17 +31,20 @@ static bool was_surveyed(const struct sm_sweep *sweep, const struct fabric_node 
 
 /* Both ends of a link report it, and the sweep starts at the first trap. The second then needs no
  * sweep of its own. */
-static void settle_late_trap(struct sm_sweep *sweep, const struct fabric_node *node)
+static void settle_late_trap(void *context, fabric_lid lid)
 {
-    struct sm_suspects *suspects = sweep->parts.suspects;
-    fabric_lid lid = fabric_lid_of(sweep->fabric, node->first_port);
+    struct sm_sweep *sweep = context;
+    fabric_port_id port0 = fabric_find_lid(sweep->fabric, lid);
 
-    if (!fabric_is_answering_switch(node) || !sm_suspects_tell_of_links(suspects, lid))
+    if (port0 == FABRIC_NONE || !fabric_is_answering_switch(fabric_node_of(sweep->fabric, port0)))
         return;
-    if (was_surveyed(sweep, node)) {
-        sm_ask(sweep, &get_switch, node->first_port, 0);
+
+    const struct fabric_node *node = fabric_node_of(sweep->fabric, port0);
+    if (was_surveyed(sweep, node) ||
+        (sweep->is_narrow && sm_suspects_owe_trap(sweep->parts.suspects, lid))) {
+        sm_ask(sweep, &get_switch, port0, 0);
     } else if (node->confirmed.cleared_state_change) {
-        sm_suspects_call_links(suspects, lid, false);
+        sm_suspects_call_links(sweep->parts.suspects, lid, false);
         FABRIC_EACH_PORT_OF(port, node)
             fabric_edit_port(sweep->fabric, port)->stale = true;
     }
@@ -54,10 +58,10 @@ static void leave_to_light_sweep(struct sm_sweep *sweep, fabric_port_id port)
 
 static enum sm_step reread_stale_ports(struct sm_sweep *sweep)
 {
+    sm_suspects_each_of_links(sweep->parts.suspects, settle_late_trap, sweep);
     FABRIC_EACH_CHANGED_NODE(id, sweep->changes) {
         const struct fabric_node *node = fabric_node(sweep->fabric, id);
 
-        settle_late_trap(sweep, node);
         FABRIC_EACH_PORT_OF(port, node) {
             if (!fabric_port(sweep->fabric, port)->stale || !fabric_port(sweep->fabric, port)->read)
                 continue;

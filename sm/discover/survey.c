@@ -11,6 +11,7 @@
 #include "fabric/walk.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The wide walk has more patience. */
 enum {
@@ -91,6 +92,7 @@ bool sm_survey_port(struct sm_sweep *sweep, fabric_port_id port)
 struct search {
     struct sm_sweep *sweep;
     uint8_t *depths; /* for each node: 0, or 1 more than the hops to it */
+    bool *is_found;  /* the same for each port, which saves a look at it */
     struct exits {
         fabric_port_id *items;
         size_t next, count, room;
@@ -123,6 +125,8 @@ static void go_through(struct search *search, fabric_port_id exit)
         fabric_peer(fabric, via) == FABRIC_NONE || rank_of(search->sweep, via))
         via = fabric_edit_node(fabric, far)->via = exit;
     search->depths[far] = search->depths[fabric_port(fabric, via)->node] + 1;
+    memset(search->is_found + fabric_node(fabric, far)->first_port, true,
+           fabric_node(fabric, far)->info.port_count + 1U);
     if (search->depths[far] > FABRIC_MAX_HOPS)
         survey_of(search->sweep)->is_surprised = true;
     else
@@ -134,8 +138,7 @@ static void look_around(struct search *search, fabric_port_id port0)
     const struct fabric *fabric = search->sweep->fabric;
 
     FABRIC_EACH_PORT_OF(exit, fabric_node_of(fabric, port0)) {
-        if (!fabric_port(fabric, exit)->faces_switch ||
-            search->depths[fabric_neighbour(fabric, exit)])
+        if (!fabric_port(fabric, exit)->faces_switch || search->is_found[fabric_peer(fabric, exit)])
             continue;
 
         unsigned rank = rank_of(search->sweep, exit);
@@ -178,7 +181,8 @@ static void cut_off(struct sm_sweep *sweep, fabric_node_id node)
 
 static void find_routes(struct sm_sweep *sweep)
 {
-    struct search search = {sweep, .depths = cs_alloc(sweep->fabric->node_count, 1)};
+    struct search search = {sweep, .depths = cs_alloc(sweep->fabric->node_count, 1),
+                            .is_found = cs_alloc(sweep->fabric->port_count, sizeof(bool))};
 
     search_from_own_switch(&search);
     /* Each link that is dropped puts its far end among the changes. */
@@ -196,6 +200,64 @@ static void find_routes(struct sm_sweep *sweep)
     for (size_t rank = 0; rank < CS_COUNT(search.exits); rank++)
         free(search.exits[rank].items);
     free(search.depths);
+    free(search.is_found);
+}
+
+/* The hops up to and through an exit, if all are sound links that are still there; else 0. */
+static unsigned sound_hops(const struct sm_sweep *sweep, fabric_port_id last_exit)
+{
+    const struct fabric *fabric = sweep->fabric;
+    unsigned hops = 0;
+
+    for (fabric_port_id exit = last_exit; exit != FABRIC_NONE;
+         exit = fabric_upstream_of(fabric, exit)) {
+        if (fabric_peer(fabric, exit) == FABRIC_NONE || rank_of(sweep, exit) ||
+            ++hops == FABRIC_MAX_HOPS)
+            return 0;
+    }
+    return hops;
+}
+
+/* Takes the shortest way through a neighbour. False if there is none, or if it is longer than the
+ * old one and other switches depend on it. */
+static bool find_way_nearby(struct sm_sweep *sweep, fabric_node_id id)
+{
+    struct fabric *fabric = sweep->fabric;
+    const struct fabric_node *node = fabric_node(fabric, id);
+    fabric_port_id best = FABRIC_NONE;
+    unsigned least = FABRIC_MAX_HOPS;
+    bool leads_on = false;
+    struct fabric_route old;
+
+    FABRIC_EACH_PORT_OF(port, node) {
+        if (!fabric_is_trunk(fabric, port))
+            continue;
+
+        unsigned hops = sound_hops(sweep, fabric_peer(fabric, port));
+        leads_on |= fabric_node_of(fabric, fabric_peer(fabric, port))->via == port;
+        if (hops && hops < least) {
+            least = hops;
+            best = fabric_peer(fabric, port);
+        }
+    }
+    if (best == FABRIC_NONE || !fabric_route_to(fabric, node->first_port, &old) ||
+        (leads_on && least > old.hops))
+        return false;
+    fabric_edit_node(fabric, id)->via = best;
+    return true;
+}
+
+static void mend_routes(struct sm_sweep *sweep)
+{
+    struct fabric_changes *stranded = &survey_of(sweep)->stranded;
+
+    FABRIC_EACH_CHANGED_NODE(id, stranded) {
+        if (!find_way_nearby(sweep, id)) {
+            find_routes(sweep);
+            break;
+        }
+    }
+    fabric_changes_free(stranded);
 }
 
 /* ---- Replies ---- */
@@ -223,6 +285,12 @@ static void note_loss(struct sm_sweep *sweep, fabric_port_id port, fabric_port_i
     }
 }
 
+static void note_stranded(struct sm_sweep *sweep, fabric_port_id exit, fabric_port_id entry)
+{
+    if (fabric_node_of(sweep->fabric, entry)->via == exit)
+        fabric_changes_add(&survey_of(sweep)->stranded, fabric_port(sweep->fabric, entry)->node);
+}
+
 static void lose_link(struct sm_sweep *sweep, fabric_port_id port)
 {
     const struct fabric *fabric = sweep->fabric;
@@ -232,8 +300,8 @@ static void lose_link(struct sm_sweep *sweep, fabric_port_id port)
         sm_survey_port(sweep, peer);
         if (sm_was_live(sweep, port))
             note_loss(sweep, port, peer);
-        survey_of(sweep)->has_broken_routes |=
-            fabric_node_of(fabric, peer)->via == port || fabric_node_of(fabric, port)->via == peer;
+        note_stranded(sweep, port, peer);
+        note_stranded(sweep, peer, port);
     }
     survey_of(sweep)->is_surprised |= peer == fabric->local_port;
     sm_drop_link(sweep, port);
@@ -487,10 +555,9 @@ bool sm_survey_goes_on(struct sm_sweep *sweep)
     bool any = false;
 
     /* What lies behind new links was reached by the routes as they are. */
-    survey->is_surprised |= survey->has_broken_routes && walk->turn == SM_NEW_LINKS;
-    if (survey->has_broken_routes && !survey->is_surprised)
-        find_routes(sweep);
-    survey->has_broken_routes = false;
+    survey->is_surprised |= survey->stranded.words && walk->turn == SM_NEW_LINKS;
+    if (!survey->is_surprised)
+        mend_routes(sweep);
     if (walk->turn != SM_NEW_LINKS)
         sm_suspects_each_of_links(sweep->parts.suspects, visit_suspect, sweep);
     for (size_t i = 0; i < survey->count && !survey->is_surprised; i++)
@@ -522,6 +589,7 @@ void sm_survey_begin(struct sm_sweep *sweep)
 void sm_survey_free(struct sm_survey *survey)
 {
     cs_map_clear(&survey->by_node);
+    fabric_changes_free(&survey->stranded);
     free(survey->visits);
     free(survey->losses);
 }

@@ -26,7 +26,7 @@ struct sm_survey {
     bool is_surprised; /* the sweep has to look everywhere after all */
 
     /* The rest is private to survey.c. */
-    bool has_broken_routes;
+    struct fabric_changes stranded; /* switches whose directed routes end with a lost link */
     struct cs_map by_node;
     struct sm_visit *visits;
     struct sm_loss *losses;

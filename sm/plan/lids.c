@@ -426,6 +426,14 @@ static bool assign_changes(struct assignment *assignment)
     return assignment->top <= assignment->limit;
 }
 
+static void add_all_switches(struct sm_plan *plan)
+{
+    FABRIC_EACH_NODE(id, plan->fabric) {
+        if (fabric_is_switch(fabric_node(plan->fabric, id)))
+            fabric_changes_add(plan->changes, id);
+    }
+}
+
 bool sm_plan_lids(struct sm_plan *plan)
 {
     struct assignment assignment = {.plan = plan};
@@ -438,7 +446,8 @@ bool sm_plan_lids(struct sm_plan *plan)
 
     fabric_lid earlier_top = plan->top ? plan->top : top_in_force(plan);
     fabric_lid top = CS_MAX(assignment.top, CS_MIN(earlier_top, assignment.limit));
-    plan->has_new_top = top != plan->top;
+    if (top != plan->top)
+        add_all_switches(plan);
     plan->top = top;
     fabric_changes_free(&assignment.nodes);
     free(assignment.applicants);

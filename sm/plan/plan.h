@@ -51,6 +51,7 @@ struct sm_lanes {
     struct sm_scs scs;
     bool left_over;        /* other SL2VL tables were found, so they are managed even on one lane */
     bool pending;          /* live ports get their SL2VL tables after the routes */
+    bool hosts_differ;     /* in the SC that they give some SL */
     bool has_narrow_links; /* on which some service class has no VL of its own */
     bool failed;           /* some could not be written, so routes must do with one lane */
 };
@@ -72,7 +73,6 @@ struct sm_plan {
 
     struct fabric_lids *lids; /* for each port, as the router takes them */
     fabric_lid top;           /* never lowered, so that a host's leaving writes no SwitchInfo */
-    bool has_new_top;
     struct {
         size_t ports;     /* that 'lids' has room for */
         fabric_lid limit; /* the highest that the switches can route */
@@ -89,6 +89,17 @@ void sm_plan_free(struct sm_plan *plan);
 static inline bool sm_is_live_host(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric_port(fabric, port)->found_active && !fabric_on_switch(fabric, port);
+}
+
+/* Adds the nodes that a part of the plan has to look at: the changes, if the sweep is narrow and
+ * the part had nothing to remark elsewhere; otherwise all. */
+static inline void sm_choose_nodes(const struct sm_plan *plan, bool changes_will_do,
+                                   struct fabric_changes *nodes)
+{
+    if (plan->is_narrow && changes_will_do)
+        fabric_changes_add_set(nodes, plan->changes);
+    else
+        fabric_changes_add_all(nodes, plan->fabric);
 }
 
 /* Both keep links in Init for this sweep: the port's, or all of the node's new ones. */

@@ -312,11 +312,8 @@ struct fabric_switch_info sm_wanted_switch_info(const struct sm_plan *plan,
 struct sm_ports sm_plan_switches(const struct sm_plan *plan)
 {
     struct sm_ports differing = {0};
-    struct fabric_changes all = {0};
 
-    if (!plan->is_narrow || plan->has_new_top)
-        fabric_changes_add_all(&all, plan->fabric);
-    FABRIC_EACH_CHANGED_NODE(id, all.words ? &all : plan->changes) {
+    FABRIC_EACH_CHANGED_NODE(id, plan->changes) {
         const struct fabric_node *node = fabric_node(plan->fabric, id);
         const struct fabric_switch_info *found = &node->switch_info;
 
@@ -329,6 +326,5 @@ struct sm_ports sm_plan_switches(const struct sm_plan *plan)
             found->has_odd_address_masks)
             sm_ports_add(&differing, node->first_port);
     }
-    fabric_changes_free(&all);
     return differing;
 }

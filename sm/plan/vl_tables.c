@@ -24,8 +24,11 @@ void sm_plan_lanes(struct sm_plan *plan)
     unsigned wanted = (unsigned)plan->env->config.lanes;
     unsigned lanes = wanted;
     fabric_port_id narrowest = FABRIC_NONE;
+    struct fabric_changes nodes = {0};
 
-    for (fabric_port_id port = 0; lanes > 1 && port < fabric->port_count; port++) {
+    if (wanted > 1)
+        sm_choose_nodes(plan, plan->lanes.count == wanted, &nodes);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &nodes) {
         if (!fabric_is_trunk(fabric, port))
             continue;
 
@@ -36,6 +39,7 @@ void sm_plan_lanes(struct sm_plan *plan)
             narrowest = port;
         }
     }
+    fabric_changes_free(&nodes);
     if (lanes < wanted)
         fabric_findings_add(
             plan->findings, FABRIC_NOTICE, FINDING_TOO_FEW_VLS,
@@ -252,14 +256,17 @@ static size_t first_left_out(const struct sm_plan *plan, fabric_port_id port)
     return class;
 }
 
-void sm_report_narrow_links(const struct sm_plan *plan)
+void sm_report_narrow_links(struct sm_plan *plan)
 {
     const struct fabric *fabric = plan->fabric;
     fabric_port_id narrowest = FABRIC_NONE;
     size_t least = class_count(plan);
     unsigned count = 0;
+    struct fabric_changes nodes = {0};
 
-    for (fabric_port_id port = 0; class_count(plan) > 1 && port < fabric->port_count; port++) {
+    if (class_count(plan) > 1)
+        sm_choose_nodes(plan, !plan->lanes.has_narrow_links, &nodes);
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &nodes) {
         if (fabric_peer(fabric, port) == FABRIC_NONE)
             continue;
 
@@ -270,6 +277,8 @@ void sm_report_narrow_links(const struct sm_plan *plan)
             narrowest = port;
         }
     }
+    fabric_changes_free(&nodes);
+    plan->lanes.has_narrow_links = count > 0;
     if (count)
         fabric_findings_add(
             plan->findings, FABRIC_NOTICE, FINDING_CLASS_WITHOUT_VL,
@@ -345,7 +354,16 @@ static void count_scs(const struct sm_plan *plan, fabric_port_id host, struct sm
     }
 }
 
-void sm_plan_scs(struct sm_plan *plan)
+static bool has_changed_live_host(const struct sm_plan *plan)
+{
+    FABRIC_EACH_CHANGED_PORT(port, plan->fabric, plan->changes) {
+        if (sm_is_live_host(plan->fabric, port))
+            return true;
+    }
+    return false;
+}
+
+static void choose_scs(struct sm_plan *plan)
 {
     struct fabric *fabric = plan->fabric;
     struct sm_scs scs = {.sls = plan->lanes.scs.sls};
@@ -355,7 +373,8 @@ void sm_plan_scs(struct sm_plan *plan)
         if (fabric_port(fabric, port)->found_active && !fabric_on_switch(fabric, port))
             count_scs(plan, port, &scs, &counts);
     }
-    if (sm_scs_choose(&scs, &counts))
+    plan->lanes.hosts_differ = sm_scs_choose(&scs, &counts);
+    if (plan->lanes.hosts_differ)
         fabric_findings_add(
             plan->findings, FABRIC_NOTICE, FINDING_SL2SC_DIFFERS,
             "some hosts map an SL to another SC than most do, so their traffic gets "
@@ -367,6 +386,14 @@ void sm_plan_scs(struct sm_plan *plan)
     plan->lanes.scs = scs;
     for (fabric_node_id id = 0; is_new && id < fabric->node_count; id++)
         fabric_edit_node(fabric, id)->confirmed.lanes = 0;
+}
+
+void sm_plan_scs(struct sm_plan *plan)
+{
+    const struct fabric *fabric = plan->fabric;
+
+    if (!plan->is_narrow || plan->lanes.hosts_differ || has_changed_live_host(plan))
+        choose_scs(plan);
     /* Maps that lead to a second VL would drop packets at the next link that comes up without it.
      */
     FABRIC_EACH_CHANGED_PORT(port, fabric, plan->changes) {

@@ -42,6 +42,6 @@ void sm_plan_channels(const struct sm_plan *plan, const struct fabric_node *node
 /* Whether the change would move traffic between switches to another lane. */
 bool sm_changes_lanes(const struct sm_plan *plan, const struct sm_block_change *change);
 /* Names the links on which some service class has no VL of its own. */
-void sm_report_narrow_links(const struct sm_plan *plan);
+void sm_report_narrow_links(struct sm_plan *plan);
 
 #endif

@@ -19,7 +19,7 @@ from harness.processes import wait_until
 
 SMALL, MIDDLE, LARGE = "ft3:16", "ft3:36", "ft3:56"
 SHAPES = ["ft2:36", "torus:8,8,8", "dragonfly:8,4,8", SMALL, MIDDLE, LARGE]
-ROUNDS = 5
+ROUNDS, PODS = 5, 3
 MOST_FOR_A_CUT, MOST_FOR_A_HOST = 100, 60
 LESS_CPU, MOST_GROWTH, NEAR_THE_WRITES = 10, 3, 2
 
@@ -155,7 +155,8 @@ def measure_losses(subnet: Subnet) -> bool:
     whole = statistics.median(
         times_the_writes(subnet, [f"{kind}{pod:02}-{number:02}" for kind in ("spine", "leaf")
                                   for number in range(half)])
-        for pod in range(10, 10 + ROUNDS))
+        for pod in range(10, 10 + PODS))
+    subnet.fm.wait_for(health="healthy", hosts=(2 * half - PODS) * half * half)
     return report(f"{MIDDLE}, a spine is lost: {spine:.1f}x the time of the table writes; a pod: "
                   f"{whole:.1f}x (target: {NEAR_THE_WRITES}x)",
                   max(spine, whole) <= NEAR_THE_WRITES)
@@ -185,10 +186,9 @@ def main() -> int:
                 if "cuts" in options.only:
                     met, cut_cpu[shape] = measure_cuts(shape, subnet, trunks, own)
                     results.append(met)
+                subnet.sim.wait_sound(timeout=600)
                 if "losses" in options.only and shape == MIDDLE:
                     results.append(measure_losses(subnet))
-                if shape != LARGE:
-                    subnet.sim.wait_sound()
             if "release" in options.only and shape == LARGE and shape in cut_cpu:
                 results.append(compare_with_release(Path(directory), trunks, cut_cpu[shape]))
     if SMALL in host_cpu and LARGE in host_cpu:
