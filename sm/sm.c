@@ -10,6 +10,7 @@
 #include "sm/discover/traps.h"
 #include "sm/jobs/audit.h"
 #include "sm/jobs/jobs.h"
+#include "sm/jobs/repair.h"
 #include "sm/jobs/schedule.h"
 #include "sm/plan/reload.h"
 #include "sm/program/program.h"
@@ -51,12 +52,12 @@ struct sm {
     struct sm_mastership mastership;
     struct sm_groups groups;
     struct sm_balance balance;
+    struct sm_repair repair;
     struct cs_log_limit membership_limit;
     struct sm_parts parts;
 
     struct sm_model_writer *writer; /* NULL while this SM is not in charge */
     uint64_t settings;              /* as in struct sm_model_origin */
-    uint64_t led_before_recall;     /* the first sweep still has to take the subnet over */
     uint64_t recalled_term;         /* the last in which the stored model was tried */
 
     struct sm_traps *traps;
@@ -90,6 +91,7 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, const struct sm_
         [SM_FULL] = &sm_full_sweep, [SM_LIGHT] = &sm_light_sweep, [SM_PULSE] = &sm_pulse};
     struct sm_cause cause = {.hurried = sm->schedule.urgent,
                              .thorough = sm->taken[SWEEP].ticket != sm->served.requests,
+                             .is_reload = sm->schedule.is_reloaded && !sm->schedule.is_demanded,
                              .role = *role};
 
     sm_runner_start(&sm->runner, jobs[kind], cause, now);
@@ -99,9 +101,28 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, const struct sm_
         cs_count(sm->light_sweeps);
     if (kind != SM_FULL)
         return;
+    sm_repair_note_start(&sm->runner.sweep);
     sm->serving.requests = sm->taken[SWEEP].ticket;
     for (size_t i = 0; i < SM_REBALANCE_KINDS; i++)
         sm->balance.asked[i] = sm->taken[REBALANCE + i].ticket;
+}
+
+/* If a long sweep has given way to it, or is about to start while a trap waits. */
+static bool start_repair(struct sm *sm, const struct sm_role *role, cs_time now)
+{
+    bool is_long =
+        sm->taken[SWEEP].ticket != sm->served.requests || sm->serving.reloads != sm->served.reloads;
+
+    if (!(sm->repair.is_due || (is_long && sm->schedule.urgent && sm->restarts < MOST_RESTARTS)) ||
+        !is_in_charge(sm, role) || !sm_can_repair_alone(&sm->parts))
+        return false;
+    sm->restarts++;
+    sm_repair_begin(&sm->parts);
+    sm_runner_start(&sm->runner, &sm_repair_sweep,
+                    (struct sm_cause){.hurried = true, .repairs_only = true, .role = *role}, now);
+    snprintf(sm->runner.record.reason, SM_REASON_SIZE, "a repair ahead of other work");
+    sm->schedule.urgent = false;
+    return true;
 }
 
 /* Once for each change of role, ahead of the sweep that reads the whole fabric. */
@@ -117,7 +138,6 @@ static bool start_recall(struct sm *sm, const struct sm_role *role, cs_time now)
     struct fabric *fabric = sm_recall_model(&sm->env, role, sm->m_keys.own_guid, sm->settings);
     if (!fabric)
         return false;
-    sm->led_before_recall = sm->mastership.led_term;
     start(sm, &sm_recall, role, now);
     sweep->previous = sweep->fabric = fabric;
     return true;
@@ -203,7 +223,8 @@ static cs_time start_next(struct sm *sm, const struct sm_role *role, cs_time now
     }
 
     enum sm_sweep_kind next = sm_schedule_next(&sm->schedule);
-    if (sm->schedule.due[SM_FULL] <= now && start_recall(sm, role, now))
+    if (sm->schedule.due[SM_FULL] <= now &&
+        (start_recall(sm, role, now) || start_repair(sm, role, now)))
         return now;
     /* The lighter sweeps compare the fabric with a model, so they need one. */
     if (sm->schedule.due[next] <= now)
@@ -235,7 +256,7 @@ static void schedule_unserved(struct sm *sm, const struct sm_sweep *sweep)
     if (sm->served.requests != sm->taken[SWEEP].ticket)
         sm_schedule_demand(&sm->schedule, sweep->now, "requested");
     if (sm->served.reloads != sm->serving.reloads)
-        sm_schedule_demand(&sm->schedule, sweep->now, "new settings");
+        sm_schedule_reload(&sm->schedule, sweep->now);
     for (size_t kind = 0; kind < SM_REBALANCE_KINDS; kind++) {
         uint64_t ticket = sm->taken[REBALANCE + kind].ticket;
 
@@ -249,7 +270,7 @@ static void schedule_after(struct sm *sm, enum sm_sweep_kind kind, bool false_al
 {
     const struct sm_sweep *sweep = &sm->runner.sweep;
     struct sm_sweep_end end = {kind, upkeep_after(sm, sweep), sm->runner.record.total.time,
-                               false_alarm};
+                               false_alarm, sweep->is_narrow ? sm->model.paths.looked_at : 0};
 
     if (sweep->port_is_down)
         sm_election_restart(sm->parts.election);
@@ -291,8 +312,20 @@ static void conclude_sweep(struct sm *sm, struct sm_sweep *sweep)
             sm_schedule_withdraw(&sm->schedule);
         sm_takeover_conclude(sweep);
     }
+    sm_repair_note_end(sweep);
     sm->restarts = 0;
     schedule_after(sm, SM_FULL, false_alarm);
+}
+
+/* It counts as stopped, since the fabric is not yet as it should be. */
+static void conclude_repair(struct sm *sm, struct sm_sweep *sweep)
+{
+    sm_repair_conclude(sweep);
+    if (sweep->end == SM_COMPLETED)
+        sweep->end = SM_STOPPED;
+    if (sm_keeps_model(sweep))
+        sm_status_conclude(sm->status, &sm->runner, sm->served);
+    sm_schedule_demand(&sm->schedule, sweep->now, "after a repair");
 }
 
 static void conclude_balancing(struct sm *sm, struct sm_sweep *sweep)
@@ -328,7 +361,8 @@ static void finish_job(struct sm *sm)
     struct sm_sweep *sweep = &sm->runner.sweep;
     bool is_sweep = job == &sm_full_sweep || job == &sm_maintenance;
 
-    if (job == &sm_full_sweep)
+    sm_lookout_reset(sm->repair.lookout);
+    if (job->access == SM_DISCOVERS)
         review_model(sm, sweep);
     sm_model_close(sweep, job->access);
     if (job == &sm_full_sweep && sweep->end == SM_COMPLETED && sm_has_maintenance(sweep)) {
@@ -337,6 +371,8 @@ static void finish_job(struct sm *sm)
     }
     if (is_sweep) {
         conclude_sweep(sm, sweep);
+    } else if (job == &sm_repair_sweep) {
+        conclude_repair(sm, sweep);
     } else if (job == &sm_balancing) {
         conclude_balancing(sm, sweep);
     } else if (job == &sm_group_sweep) {
@@ -346,7 +382,6 @@ static void finish_job(struct sm *sm)
     } else if (job == &sm_recall) {
         fabric_release(sweep->fabric);
         sm->recalled_term = CS_MAX(sm->recalled_term, sweep->term);
-        sm->mastership.led_term = sm->led_before_recall;
         sweep->again = SM_NOT_AGAIN;
     } else if (job != &sm_lease_renewal && job != &sm_audit) {
         if (job == &sm_light_sweep && sweep->findings.faults)
@@ -417,6 +452,7 @@ static void put_in_force(struct sm *sm)
     sm->env.config = next;
     sm->mastership.policy_digest = sm_config_digest_policy(&digest);
     sm->settings = cs_hash(&digest, sizeof(digest));
+    sm->repair.digest = digest;
     sm->schedule.interval = next.sweep_interval;
     configure_election(sm);
     if (sm->env.configured)
@@ -439,7 +475,7 @@ static cs_time follow_policy(struct sm *sm, const struct sm_role *role, cs_time 
         was_reloaded |= leads;
     }
     if (was_reloaded)
-        sm_schedule_demand(&sm->schedule, now, "new settings");
+        sm_schedule_reload(&sm->schedule, now);
     sm->serving.reloads = sm->taken[RELOAD].ticket;
     return due;
 }
@@ -459,7 +495,8 @@ static void follow_election(struct sm *sm, const struct sm_role *role, cs_time n
         sm_groups_forget(&sm->groups);
     }
     /* A sweep that is yet to ask the election gets its word then. */
-    if ((sm->runner.job == &sm_full_sweep || sm->runner.job == &sm_recall) && !term)
+    if (sm->runner.job &&
+        (sm->runner.job->access == SM_DISCOVERS || sm->runner.job == &sm_recall) && !term)
         return;
     sm->term_seen = role->term;
     if (is_master && role->term == (term ? term : sm->model.term))
@@ -476,7 +513,7 @@ static void follow_election(struct sm *sm, const struct sm_role *role, cs_time n
 /* Whether the job shows in the status, and is not dropped just because a full sweep is due. */
 static bool is_major(const struct sm_job *job)
 {
-    return job == &sm_full_sweep || job == &sm_maintenance || job == &sm_balancing;
+    return job->access == SM_DISCOVERS || job == &sm_maintenance || job == &sm_balancing;
 }
 
 /* When a link breaks in mid-sweep, every request whose route used it runs through all its retries.
@@ -510,6 +547,15 @@ static cs_time go_on(struct sm *sm, const struct sm_role *role, cs_time now)
     cs_time due;
 
     sm->runner.sweep.role = *role;
+    if (sm->runner.job == &sm_full_sweep && sm->restarts < MOST_RESTARTS &&
+        sm_gives_way_to_repair(&sm->runner.sweep)) {
+        unsigned restarts = sm->restarts;
+
+        interrupt_job(sm, now);
+        sm->restarts = restarts;
+        sm_schedule_demand(&sm->schedule, now, "after a repair");
+        return now;
+    }
     sm->runner.sweep.is_alarmed = sm->schedule.urgent && sm->schedule.due[SM_FULL] <= now;
     if (is_major(sm->runner.job) && sm->runner.stage)
         sm_status_show_stage(sm->status, sm->runner.stage->name);
@@ -539,9 +585,13 @@ static cs_time run(void *self, cs_time now)
     sm->disturbed = false;
     if (sm->cancelled)
         sm->disturbed = true;
-    if (sm_traps_handle(sm->traps, role.state == IB_SM_MASTER, now, reason))
+    if (sm_traps_handle(sm->traps, role.state == IB_SM_MASTER, now, reason)) {
         sm_schedule_alarm(&sm->schedule, now, reason);
+        if (sm->runner.job == &sm_full_sweep)
+            sm_repair_note_trap(&sm->runner.sweep);
+    }
 
+    cs_time lookout_due = sm_lookout_run(sm->repair.lookout, now);
     if (!sm->runner.job) {
         /* With nothing in flight, this only counts stray replies. */
         sm_requester_run(sm->parts.requester, now);
@@ -554,7 +604,7 @@ static cs_time run(void *self, cs_time now)
         if (!sm->runner.job)
             return cs_earlier(due, trial_ends);
     }
-    return go_on(sm, &role, now);
+    return cs_earlier(lookout_due, go_on(sm, &role, now));
 }
 
 struct sm *sm_create(const struct sm_env *env)
@@ -575,6 +625,7 @@ struct sm *sm_create(const struct sm_env *env)
                                 .lanes.count = 1};
     sweep->env = &sm->env;
     sweep->plan = &sm->plan;
+    sm->repair.lookout = sm_lookout_create(&sm->env, &sm->parts, sm->wakeup);
     sm->parts = (struct sm_parts){
         .model = &sm->model,
         .requester = sm_create_requester(sweep, sm->wakeup),
@@ -584,6 +635,7 @@ struct sm *sm_create(const struct sm_env *env)
         .mastership = &sm->mastership,
         .groups = &sm->groups,
         .balance = &sm->balance,
+        .repair = &sm->repair,
         .membership_limit = &sm->membership_limit,
         .overlaps = cs_counters_get(env->counters, "route.overlap_may_loop"),
         .routes_paused = cs_counters_get(env->counters, "route.paused"),
@@ -620,6 +672,7 @@ void sm_destroy(struct sm *sm)
     sm_admission_destroy(sm->parts.admission);
     sm_election_destroy(sm->parts.election);
     sm_requester_destroy(sm->parts.requester);
+    sm_repair_free(&sm->repair);
     sm_m_keys_conclude(&sm->m_keys, false, false);
     sm_plan_free(&sm->plan);
     sm_model_free(&sm->model);

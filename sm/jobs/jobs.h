@@ -40,6 +40,8 @@ void sm_status_read(struct sm_status *status, struct sm_report *report);
 
 /* Reads the fabric, or what has changed in it, and, as master, puts it right. */
 extern const struct sm_job sm_full_sweep;
+/* The same for the routes alone; see repair.h. */
+extern const struct sm_job sm_repair_sweep;
 /* Only look for a reason for a full sweep: at every switch, or just at the local port. */
 extern const struct sm_job sm_light_sweep, sm_pulse;
 /* Writes what hosts have asked the SA for, with no discovery and no routing. */

@@ -30,6 +30,13 @@ static void want_full(struct sm_schedule *schedule, cs_time when, const char *re
 void sm_schedule_demand(struct sm_schedule *schedule, cs_time now, const char *reason)
 {
     want_full(schedule, now, reason);
+    schedule->is_demanded = true;
+}
+
+void sm_schedule_reload(struct sm_schedule *schedule, cs_time now)
+{
+    want_full(schedule, now, "new settings");
+    schedule->is_reloaded = true;
 }
 
 void sm_schedule_alarm(struct sm_schedule *schedule, cs_time now, const char *reason)
@@ -42,7 +49,7 @@ void sm_schedule_alarm(struct sm_schedule *schedule, cs_time now, const char *re
 
 void sm_schedule_withdraw(struct sm_schedule *schedule)
 {
-    schedule->urgent = false;
+    schedule->urgent = schedule->is_reloaded = schedule->is_demanded = false;
     schedule->due[SM_FULL] = CS_NEVER;
 }
 
@@ -61,7 +68,7 @@ enum sm_sweep_kind sm_schedule_next(const struct sm_schedule *schedule)
 void sm_schedule_started(struct sm_schedule *schedule, enum sm_sweep_kind kind)
 {
     if (kind == SM_FULL)
-        schedule->urgent = false;
+        schedule->urgent = schedule->is_reloaded = schedule->is_demanded = false;
     for (; kind < SM_SWEEP_KINDS; kind++)
         schedule->due[kind] = CS_NEVER;
 }
@@ -76,6 +83,7 @@ static cs_time doubled(cs_time delay, cs_time first, cs_time longest)
 static void plan_upkeep(struct sm_schedule *schedule, struct sm_sweep_end end, cs_time now)
 {
     cs_time interval = schedule->interval;
+    cs_time next_look = end.looked_at ? CS_MAX(now, end.looked_at + interval) : now + interval;
 
     schedule->retry_delay =
         end.upkeep == SM_UPKEEP_RETRY ? doubled(schedule->retry_delay, FIRST_RETRY, interval) : 0;
@@ -83,7 +91,7 @@ static void plan_upkeep(struct sm_schedule *schedule, struct sm_sweep_end end, c
     case SM_UPKEEP_NONE:
         break;
     case SM_UPKEEP_LIGHT:
-        schedule->due[SM_LIGHT] = now + interval;
+        schedule->due[SM_LIGHT] = next_look;
         break;
     case SM_UPKEEP_FULL:
         want_full(schedule, now + interval, "periodic");
@@ -92,7 +100,8 @@ static void plan_upkeep(struct sm_schedule *schedule, struct sm_sweep_end end, c
         want_full(schedule, now + CS_MAX(interval, OBSERVER_DUTY * end.duration), "periodic");
         break;
     case SM_UPKEEP_RETRY:
-        want_full(schedule, now + schedule->retry_delay, "retry after a fault");
+        want_full(schedule, cs_earlier(now + schedule->retry_delay, next_look),
+                  "retry after a fault");
         break;
     case SM_UPKEEP_NEED_PORT:
         want_full(schedule, now + PULSE_INTERVAL, "the local port was down");

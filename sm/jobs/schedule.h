@@ -26,6 +26,8 @@ struct sm_schedule {
     cs_time due[SM_SWEEP_KINDS];
     char reason[SM_REASON_SIZE]; /* for the next full sweep */
     bool urgent;                 /* that sweep follows a change */
+    bool is_reloaded;            /* it is to apply new settings */
+    bool is_demanded;            /* or it is wanted for some other cause than those two */
     cs_time retry_delay;
     cs_time hold; /* grows while alarms keep turning out false */
     cs_time last_ended;
@@ -35,6 +37,7 @@ struct sm_schedule sm_schedule_create(cs_time interval);
 
 /* A person or the election wants a full sweep now. */
 void sm_schedule_demand(struct sm_schedule *schedule, cs_time now, const char *reason);
+void sm_schedule_reload(struct sm_schedule *schedule, cs_time now);
 /* The fabric may have changed. Any number of alarms make one sweep. */
 void sm_schedule_alarm(struct sm_schedule *schedule, cs_time now, const char *reason);
 /* The sweep under way has seen to the alarms that came during it. Demands must be made again. */
@@ -49,6 +52,7 @@ struct sm_sweep_end {
     enum sm_upkeep upkeep;
     cs_time duration;
     bool false_alarm;
+    cs_time looked_at; /* when every switch was last asked, if this sweep has not; or else 0 */
 };
 
 void sm_schedule_ended(struct sm_schedule *schedule, struct sm_sweep_end end, cs_time now);

@@ -3,6 +3,7 @@
 
 #include "sm/admission/admission.h"
 #include "sm/discover/discover.h"
+#include "sm/jobs/repair.h"
 #include "sm/policy/in_force.h"
 #include "sm/program/program.h"
 
@@ -24,9 +25,13 @@ static enum sm_step plan_lids(struct sm_sweep *sweep)
 
 static enum sm_step plan_routes(struct sm_sweep *sweep)
 {
-    sm_plan_routes(sweep->plan);
+    enum sm_step step = sm_route_unless_disturbed(sweep);
+
     sm_balance_remember(sweep);
-    return SM_DONE;
+    /* Other lanes need other SL2VL tables, which a repair does not write. */
+    if (sweep->cause.repairs_only && sweep->plan->routes.lanes != sweep->plan->routing.lanes)
+        return SM_STOP;
+    return step;
 }
 
 static bool has_unverified_routes(const struct sm_sweep *sweep)
@@ -92,6 +97,10 @@ static const struct sm_phase confirm = {.stages = {&sm_confirm, &sm_reread_vendo
 
 const struct sm_job sm_full_sweep = {
     SM_DISCOVERS, {&observe, &plan, &configure, &sm_commit, &activate, &sm_commit, &confirm}};
+
+const struct sm_job sm_repair_sweep = {
+    SM_DISCOVERS,
+    {&observe, &plan, SM_PHASE(&sm_write_switches, &sm_write_lfts, &sm_write_mfts, &sm_confirm)}};
 
 const struct sm_job sm_light_sweep = {
     SM_READS_MODEL,

@@ -13,6 +13,7 @@ enum {
     SM_SECTIONS = 12,
     SM_DIGEST_SIZE = 8,
     SM_POLICY_SECTIONS = 0x1f0, /* a bit for each, from Groups to MulticastGroups */
+    SM_ROUTING_SECTIONS = 0x47, /* Subnet, Links, Routing and QoS */
 };
 
 /* It crosses the fabric as it is. */

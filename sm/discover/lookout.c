@@ -1,0 +1,150 @@
+#include "sm/discover/lookout.h"
+
+#include "cs/alloc.h"
+#include "fabric/walk.h"
+#include "sm/discover/traps.h"
+
+#include <stdlib.h>
+
+enum {
+    SENDS = 2
+};
+
+struct sm_lookout {
+    const struct sm_env *env;
+    const struct sm_parts *parts;
+    struct sm_requester *requester;
+    struct cs_map traps_seen; /* how many, by LID */
+    bool sees_loss;
+};
+
+static const struct fabric *model_of(const struct sm_lookout *lookout)
+{
+    return sm_last_model(lookout->parts->model);
+}
+
+static bool aim(void *owner, const struct cs_request *request, struct ib_smp *smp)
+{
+    const struct sm_lookout *lookout = owner;
+    const struct fabric *fabric = model_of(lookout);
+
+    smp->method = UMAD_METHOD_GET;
+    smp->attribute = UMAD_SM_ATTR_PORT_INFO;
+    smp->port = fabric_port(fabric, request->subject)->number;
+    smp->m_key = sm_m_key_in_force(
+        lookout->parts->m_keys, fabric_port(fabric, fabric_end_port_of(fabric, request->subject)));
+    return fabric_route_to(fabric, request->subject, &smp->route);
+}
+
+static bool answered(void *owner, const struct cs_request *request, const uint8_t *data)
+{
+    struct sm_lookout *lookout = owner;
+    const struct fabric *fabric = model_of(lookout);
+    const struct fabric_port *port0 =
+        fabric_port(fabric, fabric_end_port_of(fabric, request->subject));
+    struct fabric_port_info info;
+
+    if (!lookout->env->family->read_port(data, &port0->info, &info))
+        return false;
+    lookout->sees_loss |= info.state != FABRIC_ACTIVE;
+    return true;
+}
+
+/* The switch has just sent a trap, so it is the way there that is broken. */
+static void failed(void *owner, const struct cs_request *request, uint16_t status)
+{
+    (void)request;
+    ((struct sm_lookout *)owner)->sees_loss |= status == SM_NO_REPLY;
+}
+
+struct sm_lookout *sm_lookout_create(const struct sm_env *env, const struct sm_parts *parts,
+                                     struct cs_wakeup *wakeup)
+{
+    static const uint16_t attribute = UMAD_SM_ATTR_PORT_INFO;
+    struct sm_lookout *lookout = cs_alloc(1, sizeof(*lookout));
+    struct sm_requester_setup setup = {
+        .name = "lookout",
+        .tid_space = SM_TIDS_OF_LOOKOUT,
+        .attributes = &attribute,
+        .attribute_count = 1,
+        .shares_attributes = true,
+        .wakeup = wakeup,
+        .owner = lookout,
+        .aim = aim,
+        .answered = answered,
+        .failed = failed,
+    };
+
+    lookout->env = env;
+    lookout->parts = parts;
+    lookout->requester = sm_requester_create(env, &setup);
+    return lookout;
+}
+
+void sm_lookout_destroy(struct sm_lookout *lookout)
+{
+    sm_requester_destroy(lookout->requester);
+    cs_map_clear(&lookout->traps_seen);
+    free(lookout);
+}
+
+/* A link whose far end has sent a trap too is the likeliest, so those go first. */
+static void ask_about_links(struct sm_lookout *lookout, fabric_node_id id, bool to_suspects)
+{
+    const struct fabric *fabric = model_of(lookout);
+
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id)) {
+        if (!fabric_is_trunk(fabric, port) || fabric_link_state(fabric, port) != FABRIC_ACTIVE)
+            continue;
+
+        fabric_lid far =
+            fabric_lid_of(fabric, fabric_end_port_of(fabric, fabric_peer(fabric, port)));
+        if (sm_suspects_tell_of_links(lookout->parts->suspects, far) == to_suspects)
+            sm_requester_submit(
+                lookout->requester,
+                &(struct cs_request){.target = id, .subject = port, .most_sends = SENDS});
+    }
+}
+
+static void ask_switch(void *self, fabric_lid lid)
+{
+    struct sm_lookout *lookout = self;
+    const struct fabric *fabric = model_of(lookout);
+    fabric_port_id port0 = fabric_find_lid(fabric, lid);
+    uint32_t traps = lookout->parts->suspects->by_lid[lid].link_traps;
+
+    if (port0 == FABRIC_NONE || !fabric_is_answering_switch(fabric_node_of(fabric, port0)) ||
+        cs_map_get(&lookout->traps_seen, lid) == traps)
+        return;
+    cs_map_put(&lookout->traps_seen, lid, traps);
+    ask_about_links(lookout, fabric_port(fabric, port0)->node, true);
+    ask_about_links(lookout, fabric_port(fabric, port0)->node, false);
+}
+
+void sm_lookout_ask(struct sm_lookout *lookout)
+{
+    if (!lookout->sees_loss)
+        sm_suspects_each_of_links(lookout->parts->suspects, ask_switch, lookout);
+}
+
+cs_time sm_lookout_run(struct sm_lookout *lookout, cs_time now)
+{
+    return sm_requester_run(lookout->requester, now);
+}
+
+bool sm_lookout_is_asking(const struct sm_lookout *lookout)
+{
+    return !cs_dispatch_idle(sm_requester_dispatch(lookout->requester));
+}
+
+bool sm_lookout_sees_loss(const struct sm_lookout *lookout)
+{
+    return lookout->sees_loss;
+}
+
+void sm_lookout_reset(struct sm_lookout *lookout)
+{
+    sm_requester_reset(lookout->requester);
+    cs_map_clear(&lookout->traps_seen);
+    lookout->sees_loss = false;
+}

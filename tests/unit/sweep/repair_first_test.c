@@ -1,0 +1,223 @@
+/* A lost link is repaired at once, whatever long sweep is under way, and that sweep loses nothing.
+ */
+#include "tests/support/registrant.h"
+
+#include <stdio.h>
+
+#define MASTER "node00000"
+#define POLICY(pkey)                                                                             \
+    "<Groups><Group><Name>reds</Name><Description>node0[0-9][0-9][0-9][02468]*</Description></"  \
+    "Group>"                                                                                     \
+    "<Group><Name>blues</Name><Description>node0[0-9][0-9][0-9][13579]*</Description></Group></" \
+    "Groups>"                                                                                    \
+    "<Partitions><Partition><Name>red</Name><PKey>" pkey "</PKey><Full>reds</Full></Partition>"  \
+    "<Partition><Name>blue</Name><PKey>2</PKey><Full>blues</Full></Partition></Partitions>"      \
+    "<Routing><RebalanceRate>0</RebalanceRate></Routing>"
+
+enum work {
+    IDLE,
+    REQUESTED_SWEEP,
+    RELOAD,
+    SILENT_NODE,
+    GROWTH,
+    WORKS,
+};
+
+static struct manager *bring_up_slow(const struct ib_family *family, const char *shape,
+                                     const char *lanes, uint64_t seed)
+{
+    struct rig *rig = rig_create_in(family, generate(shape, 1, 0), seed);
+
+    rig_configure(rig, POLICY("5"));
+    rig_set(rig, "Routing/Lanes", lanes);
+
+    struct manager *manager = rig_bring_up(rig, MASTER);
+    rig_await_calm(manager);
+    sim_options(rig->sim)->service_time = CS_MS;
+    sim_options(rig->sim)->watch = true;
+    return manager;
+}
+
+static void unplug_last_pods(struct rig *rig, bool out)
+{
+    FABRIC_EACH_NODE(id, rig->fabric) {
+        const char *name = fabric_node(rig->fabric, id)->description;
+
+        if (strncmp(name, "spine", strlen("spine")) == 0 && strcmp(name, "spine04") > 0)
+            rig_unplug(rig, id, out);
+    }
+}
+
+static void begin(struct manager *manager, enum work work)
+{
+    struct rig *rig = manager->rig;
+
+    if (work == REQUESTED_SWEEP) {
+        sm_request_sweep(manager->sm);
+    } else if (work == RELOAD) {
+        uint64_t lanes = rig->config.lanes;
+
+        rig_configure(rig, POLICY("3"));
+        rig->config.lanes = lanes;
+        rig_reload(manager, NULL);
+    } else if (work == SILENT_NODE) {
+        sim_mute(rig->sim, rig_node(rig, "node00013"), true);
+        sm_request_sweep(manager->sm);
+        rig_await_sweep(manager);
+        rig_await_stage(manager, "discover");
+    } else if (work == GROWTH) {
+        unplug_last_pods(rig, true);
+        rig_await_calm(manager);
+        unplug_last_pods(rig, false);
+        rig_await_stage(manager, "discover");
+    }
+}
+
+static cs_time time_to_repair(struct rig *rig, const char *node, unsigned port)
+{
+    const struct sim_counts *counts = sim_counts(rig->sim);
+
+    assert_true(sim_unlink(rig->sim, rig_port(rig, node, port)));
+    while (!counts->first_repair) {
+        assert_true(sim_now(rig->sim) < counts->last_unlink + 60 * CS_SECOND);
+        rig_run(rig, CS_MS);
+    }
+    return counts->first_repair - counts->last_unlink;
+}
+
+static unsigned repairs_ahead(const struct manager *manager)
+{
+    return rig_times_logged(manager, "(a repair ahead of other work)");
+}
+
+static void assert_all_is_done(struct manager *manager, enum work work)
+{
+    struct rig *rig = manager->rig;
+
+    sim_mute(rig->sim, rig_node(rig, "node00013"), false);
+    rig_await_calm(manager);
+    rig_assert_sound(rig);
+    assert_int_equal(rig_report(manager)->census.hosts, fabric_census(rig->fabric).hosts);
+    assert_true(manager->report.requests_served >= (work == REQUESTED_SWEEP));
+    FABRIC_EACH_END_PORT(port, rig->fabric) {
+        if (rig_key(rig, port, 5) || rig_key(rig, port, 3))
+            assert_int_equal(rig_key(rig, port, work == RELOAD ? 5 : 3), 0);
+    }
+    assert_true(rig_can_talk(rig, rig_port(rig, "node00002", 1), rig_port(rig, "node00004", 1)));
+    assert_false(rig_can_talk(rig, rig_port(rig, "node00002", 1), rig_port(rig, "node00003", 1)));
+}
+
+static void a_cut_waits_for_no_long_sweep(void **state)
+{
+    static const cs_time moments[WORKS] = {[REQUESTED_SWEEP] = 300 * CS_MS,
+                                           [RELOAD] = 12 * CS_MS,
+                                           [SILENT_NODE] = 300 * CS_MS,
+                                           [GROWTH] = 300 * CS_MS};
+    cs_time idle = 0;
+
+    (void)state;
+    for (enum work work = IDLE; work < WORKS; work++) {
+        struct manager *manager = bring_up_slow(&ib_infiniband, "ft3:12", "1", 1);
+
+        begin(manager, work);
+        rig_run(manager->rig, moments[work]);
+        assert_int_equal(rig_report(manager)->stage != NULL, work != IDLE);
+
+        cs_time time = time_to_repair(manager->rig, "leaf02-03", 9);
+        idle = work == IDLE ? time : idle;
+        /* A switch on the way has new links, so all its ports are read. */
+        assert_in_range(time, 1, (work == GROWTH ? 5 : 3) * idle);
+        assert_all_is_done(manager, work);
+        rig_destroy(manager->rig);
+    }
+}
+
+static void a_host_that_goes_down_interrupts_nothing(void **state)
+{
+    struct manager *manager = bring_up_slow(&ib_infiniband, "ft3:12", "1", 1);
+
+    (void)state;
+    begin(manager, REQUESTED_SWEEP);
+    rig_await_stage(manager, "read-lft");
+    sim_unlink(manager->rig->sim, rig_port(manager->rig, "node00100", 1));
+    rig_await_calm(manager);
+    assert_true(counted(manager->env.counters, "lookout.sent") > 0);
+    assert_int_equal(repairs_ahead(manager), 0);
+    rig_destroy(manager->rig);
+}
+
+static void members_stay_in_their_groups_when_a_reload_gives_way(void **state)
+{
+    struct manager *manager = bring_up_slow(&ib_infiniband, "ft3:12", "1", 1);
+    struct rig *rig = manager->rig;
+    struct sa_client blue = sa_client_on(rig, "node00003");
+
+    (void)state;
+    assert_int_equal(join(&blue, BLUE, BROADCAST, FULL), 0);
+    rig_configure(
+        rig,
+        "<Groups><Group><Name>blues</Name><Description>node0[0-9][0-9][0-9][13579]*</Description>"
+        "</Group></Groups><Partitions><Partition><Name>blue</Name><PKey>2</PKey>"
+        "<Full>blues</Full></Partition><Partition><Name>more</Name><PKey>4</PKey>"
+        "<Full>all</Full></Partition></Partitions>"
+        "<Routing><RebalanceRate>0</RebalanceRate></Routing>");
+    rig_reload(manager, NULL);
+    rig_await_stage(manager, "pkeys");
+    time_to_repair(rig, "leaf02-03", 9);
+    rig_await_calm(manager);
+    assert_int_equal(repairs_ahead(manager), 1);
+    assert_int_equal(store_count(manager->env.store, STORE_MEMBER), 1);
+    rig_destroy(rig);
+}
+
+static void cuts_at_any_moment_of_any_work_leave_all_sound(void **state)
+{
+    static const char *const shapes[] = {"ft3:8", "torus:4,4", "random:14,4,1"};
+    struct seeds seeds = seeds_to_run(120);
+    unsigned repairs = 0;
+
+    (void)state;
+    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
+        struct cs_random random = {seed};
+        size_t shape = cs_random_below(&random, CS_COUNT(shapes));
+        enum work work = REQUESTED_SWEEP + cs_random_below(&random, shape ? 3 : 4);
+        struct manager *manager =
+            bring_up_slow(cs_random_below(&random, 3) ? &ib_infiniband : &opa_omni_path,
+                          shapes[shape], cs_random_below(&random, 2) ? "1" : "4", seed);
+        struct rig *rig = manager->rig;
+        fabric_port_id cuts[2];
+
+        begin(manager, work);
+        for (size_t i = 0; i < CS_COUNT(cuts); i++) {
+            rig_run(rig,
+                    cs_random_below(&random, (cs_random_below(&random, 2) ? 20 : 200) * CS_MS));
+            cuts[i] = rig_cut_any_trunk(rig, &random);
+        }
+        if (seed % 5 == 0) {
+            rig_run(rig, cs_random_below(&random, 40 * CS_MS));
+            repairs += repairs_ahead(manager);
+            rig_kill(manager);
+            manager = rig_start(rig, MASTER);
+            work = work == REQUESTED_SWEEP ? IDLE : work;
+        }
+        rig_run(rig, 5 * CS_SECOND);
+        for (size_t i = 0; i < CS_COUNT(cuts); i++)
+            sim_relink(rig->sim, cuts[i]);
+        assert_all_is_done(manager, work);
+        repairs += repairs_ahead(manager);
+        rig_destroy(rig);
+    }
+    assert_true(repairs > (seeds.last - seeds.first) / 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_cut_waits_for_no_long_sweep),
+        cmocka_unit_test(a_host_that_goes_down_interrupts_nothing),
+        cmocka_unit_test(members_stay_in_their_groups_when_a_reload_gives_way),
+        cmocka_unit_test(cuts_at_any_moment_of_any_work_leave_all_sound),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
