@@ -60,9 +60,15 @@ static struct progress *progress_of(struct route_waves *waves, fabric_node_id id
     return &waves->progress[id];
 }
 
-static struct fabric_lft *held_by(const struct route_waves *waves, fabric_node_id id)
+static bool owns_table(const struct route_waves *waves, fabric_node_id id)
 {
-    return fabric_node(waves->model, id)->lft;
+    return waves->progress && waves->progress[id].owns_table;
+}
+
+static const struct fabric_lft *held_by(const struct route_waves *waves, fabric_node_id id)
+{
+    return owns_table(waves, id) ? fabric_node(waves->model, id)->lft
+                                 : waves->checker->nodes[id].held;
 }
 
 /* Takes over the reference. */
@@ -80,7 +86,7 @@ struct fabric_lft *route_waves_edit(struct route_waves *waves, fabric_node_id id
 {
     if (!progress_of(waves, id)->owns_table)
         give_table(waves, id, fabric_lft_copy(held_by(waves, id)));
-    return held_by(waves, id);
+    return fabric_node(waves->model, id)->lft;
 }
 
 /* For a switch that has no other change left than those being made. It saves a copy, and the router
@@ -213,7 +219,11 @@ void route_waves_start(struct route_waves *waves, fabric_node_id id)
 static fabric_port_id exit_of(const struct route_waves *waves, fabric_node_id node,
                               const struct fabric_lft *table, fabric_lid lid)
 {
-    return route_port_of(&waves->checker->nodes[node], fabric_lft_exit(table, lid));
+    const struct route_checked_switch *checked = &waves->checker->nodes[node];
+    /* A look at the table's top would be one more miss of the cache. */
+    bool is_within = table == checked->table && lid <= waves->checker->job.top;
+
+    return route_port_of(checked, is_within ? checked->exits[lid] : fabric_lft_exit(table, lid));
 }
 
 /* The other switch to which a table sends a LID, or FABRIC_NONE. */
@@ -232,9 +242,13 @@ static bool route_is_ready(const struct route_waves *waves, fabric_node_id node,
 
     /* The wanted tables have been checked, so this ends. */
     while ((node = next_switch(waves, node, waves->wanted[node], lid)) != FABRIC_NONE) {
-        const struct fabric_node *next = fabric_node(waves->model, node);
+        if (!waves->wanted[node])
+            return true;
+        if (!owns_table(waves, node) && route_waves_is_settled(waves, node))
+            continue;
 
-        if (!waves->wanted[node] || lid > next->lft->top)
+        const struct fabric_node *next = fabric_node(waves->model, node);
+        if (lid > next->lft->top)
             return true;
 
         uint8_t exit = next->lft->exits[lid];
@@ -261,13 +275,15 @@ static bool route_works(const struct route_waves *waves, fabric_node_id node, fa
     for (size_t hops = 0; hops <= waves->checker->switch_count; hops++) {
         const struct fabric_lft *held = held_by(waves, node);
         fabric_node_id next = next_switch(waves, node, held, lid);
-        uint8_t exit = fabric_lft_exit(held, lid);
 
         if (!held || (!waves->wanted[node] && next == FABRIC_NONE))
             return true;
-        if (next == FABRIC_NONE)
+        if (next == FABRIC_NONE) {
+            uint8_t exit = fabric_lft_exit(held, lid);
+
             return (exit != FABRIC_NO_EXIT && exit == fabric_lft_exit(waves->wanted[node], lid)) ||
                    leads_to_opaque_switch(waves->model, exit_of(waves, node, held, lid));
+        }
         node = next;
     }
     return false;

@@ -54,7 +54,8 @@ static bool compare_switch(const struct route_checker *kept, const struct route_
     const struct route_checked_switch *b = &full->nodes[id];
 
     if (!a->table || a->first_port != b->first_port || a->port_count != b->port_count ||
-        a->component != b->component || a->held != b->held || a->is_confirmed > b->is_confirmed)
+        a->component != b->component || a->held != b->held || a->is_frozen != b->is_frozen ||
+        a->is_to_be_rewritten != b->is_to_be_rewritten || a->is_confirmed > b->is_confirmed)
         return fail_at(full, b->first_port, "the switch", difference);
     if (a->broken != b->broken || a->first_broken != b->first_broken)
         return fail_at(full, b->first_port, "the broken entries", difference);
@@ -86,6 +87,10 @@ static bool compare(const struct route_checker *kept, const struct route_checker
         if (route_is_cancelled(&full->job) || !compare_switch(kept, full, id, difference))
             return false;
     }
+    if (kept->unseen_ports != full->unseen_ports ||
+        kept->frozen_switches != full->frozen_switches ||
+        kept->broken_switches != full->broken_switches)
+        return cs_fail(difference, "the number of unseen ports, or of frozen or broken LFTs");
     return true;
 }
 
@@ -96,7 +101,7 @@ enum route_audit route_checker_audit(struct route_checker *checker, const struct
     enum route_audit outcome = ROUTE_AUDIT_CANCELLED;
 
     route_check_all(&full, job, tables);
-    full.groups = route_port_cdg_create_like(&full.cdg);
+    full.groups = route_check_empty_cdg(&full);
     ROUTE_EACH_CHECKED_SWITCH(id, &full) {
         if (!route_is_cancelled(job))
             route_port_cdg_add_mft(&full.groups, id);

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    EXITS = UINT8_MAX + 1
+    EXITS = UINT8_MAX + 1,
+    CLEARED_AT_ONCE = 64 * 1024,
 };
 
 _Static_assert(ROUTE_TREES <= 16, "a hop has a bit for each tree");
@@ -43,6 +44,10 @@ void route_check_read_node(struct route_checker *checker, fabric_node_id id)
     node->first_port = seen->first_port;
     node->port_count = seen->info.port_count;
     node->is_in_sight = fabric_is_switch_in_sight(seen);
+    node->is_to_be_rewritten = seen->wanted.rewrite == FABRIC_REWRITE_DUE;
+    checker->frozen_switches -= node->is_frozen;
+    node->is_frozen = fabric_lft_is_frozen(seen);
+    checker->frozen_switches += node->is_frozen;
     if (node->held == seen->lft)
         return;
     node->held = seen->lft;
@@ -50,19 +55,6 @@ void route_check_read_node(struct route_checker *checker, fabric_node_id id)
     node->knows_diff = false;
     free(node->diff.blocks);
     node->diff = (struct route_lft_diff){0};
-}
-
-void route_check_list_switches(struct route_checker *checker)
-{
-    size_t room = 0;
-
-    free(checker->switches);
-    checker->switches = NULL;
-    checker->switch_count = 0;
-    for (fabric_node_id id = 0; id < checker->job.fabric->node_count; id++) {
-        if (checker->nodes[id].table)
-            *CS_APPEND(checker->switches, checker->switch_count, room) = id;
-    }
 }
 
 struct fabric_lft *route_check_extend(const struct route_checker *checker, struct fabric_lft *table)
@@ -78,22 +70,26 @@ struct fabric_lft *route_check_extend(const struct route_checker *checker, struc
 static void read_switches(struct route_checker *checker, struct fabric_lft *const *tables)
 {
     const struct fabric *fabric = checker->job.fabric;
+    size_t room = 0;
 
     FABRIC_EACH_NODE(id, fabric) {
         struct route_checked_switch *node = &checker->nodes[id];
 
-        if (!fabric_is_switch(fabric_node(fabric, id)))
-            continue;
         if (route_is_cancelled(&checker->job))
             break;
+        if (!fabric_is_switch(fabric_node(fabric, id)))
+            continue;
+        *CS_APPEND(checker->switches, checker->switch_count, room) = id;
         route_check_read_node(checker, id);
         node->table = route_check_extend(checker, tables[id]);
         node->exits = node->table->exits;
+        checker->cdg.words = CS_MAX(checker->cdg.words, route_port_cdg_words(node->port_count));
         route_check_read_tree_exits(checker, id);
-        FABRIC_EACH_SLOT_OF(port, fabric_node(fabric, id))
+        FABRIC_EACH_SLOT_OF(port, fabric_node(fabric, id)) {
             checker->hops[port] = route_check_read_hop(checker, port);
+            checker->unseen_ports += fabric_port(fabric, port)->unseen != FABRIC_SEEN;
+        }
     }
-    route_check_list_switches(checker);
 }
 
 void route_check_components(struct route_checker *checker)
@@ -421,26 +417,50 @@ void route_check_switches(struct route_checker *checker, const fabric_node_id *s
                           size_t count)
 {
     unsigned workers = route_workers(&checker->job, (uint64_t)count * checker->job.top / 4);
-    struct batch batch = {checker, switches,
-                          count ? cs_alloc(workers, sizeof(struct exits)) : NULL};
 
-    if (count)
-        cs_parallel(workers, (uint32_t)count, check_switch, &batch);
+    if (!count)
+        return;
+
+    struct batch batch = {checker, switches, cs_alloc(workers, sizeof(struct exits))};
+    for (size_t i = 0; i < count; i++)
+        checker->broken_switches -= checker->nodes[switches[i]].broken > 0;
+    cs_parallel(workers, (uint32_t)count, check_switch, &batch);
+    for (size_t i = 0; i < count; i++)
+        checker->broken_switches += checker->nodes[switches[i]].broken > 0;
     free(batch.exits);
 }
 
 /* ---- The whole ---- */
 
+void *route_check_alloc(const struct route_job *job, size_t count, size_t size)
+{
+    char *items = cs_alloc_raw(count, size);
+
+    for (size_t done = 0; done < count * size && !route_is_cancelled(job); done += CLEARED_AT_ONCE)
+        memset(items + done, 0, CS_MIN(count * size - done, CLEARED_AT_ONCE));
+    return items;
+}
+
+struct route_port_cdg route_check_empty_cdg(const struct route_checker *checker)
+{
+    struct route_port_cdg cdg = checker->cdg;
+
+    cdg.exits = route_check_alloc(
+        &checker->job, (size_t)cdg.fabric->port_count * cdg.lanes * cdg.words, sizeof(*cdg.exits));
+    return cdg;
+}
+
 void route_check_all(struct route_checker *checker, const struct route_job *job,
                      struct fabric_lft *const *tables)
 {
     checker->job = *job;
+    checker->cdg = (struct route_port_cdg){job->fabric, .words = 1, .lanes = CS_MAX(job->lanes, 1)};
     checker->empty_lft = fabric_lft_create(job->top);
-    checker->nodes = cs_alloc(job->fabric->node_count, sizeof(*checker->nodes));
-    checker->hops = cs_alloc(job->fabric->port_count, sizeof(*checker->hops));
-    checker->egresses = cs_alloc(job->top + 1, sizeof(*checker->egresses));
-    checker->cdg = route_port_cdg_create(job->fabric, job->lanes);
+    checker->nodes = route_check_alloc(job, job->fabric->node_count, sizeof(*checker->nodes));
+    checker->hops = route_check_alloc(job, job->fabric->port_count, sizeof(*checker->hops));
+    checker->egresses = route_check_alloc(job, job->top + 1, sizeof(*checker->egresses));
     read_switches(checker, tables);
+    checker->cdg = route_check_empty_cdg(checker);
     if (route_is_cancelled(job))
         return;
     route_check_components(checker);
@@ -451,7 +471,8 @@ void route_check_all(struct route_checker *checker, const struct route_job *job,
         route_check_mark_trees(checker, id);
     }
     route_check_switches(checker, checker->switches, checker->switch_count);
-    checker->ranks = route_ranks_find(checker, &checker->cdg);
+    if (!route_is_cancelled(job))
+        checker->ranks = route_ranks_find(checker, &checker->cdg);
 }
 
 void route_check_clear(struct route_checker *checker)
@@ -464,6 +485,7 @@ void route_check_clear(struct route_checker *checker)
     route_port_cdg_free(&checker->cdg);
     fabric_lft_release(checker->empty_lft);
     fabric_release(checker->snapshot);
+    cs_map_clear(&checker->departed);
     free(checker->ranks);
     free(checker->switches);
     free(checker->egresses);
@@ -476,8 +498,8 @@ void route_check_clear(struct route_checker *checker)
 bool route_check_conclude(const struct route_checker *checker, struct route_verdict *verdict)
 {
     *verdict = checker->bad_lids;
-    ROUTE_EACH_CHECKED_SWITCH(id, checker) {
-        const struct route_checked_switch *node = &checker->nodes[id];
+    for (size_t i = 0; checker->broken_switches && i < checker->switch_count; i++) {
+        const struct route_checked_switch *node = &checker->nodes[checker->switches[i]];
 
         if (!node->broken)
             continue;
@@ -504,7 +526,8 @@ bool route_check(const struct route_job *job, struct fabric_lft *const *tables,
         !route_check_was_cancelled(job, verdict) && route_check_conclude(&checker, verdict);
     if (cdg) {
         route_port_cdg_free(cdg);
-        *cdg = route_port_cdg_copy(&checker.cdg);
+        *cdg = checker.cdg;
+        checker.cdg.exits = NULL;
     }
     route_check_clear(&checker);
     return has_passed;

@@ -38,18 +38,23 @@ struct route_checker *route_checker_create(void);
 void route_checker_destroy(struct route_checker *checker);
 /* Gives route_check()'s verdict, for the cost of what has changed since the last call. 'model' is
  * the job's fabric. It keeps a snapshot of that, and shares the tables, whose entries must then not
- * change. */
+ * change. A port's LIDs must change only along with the port or its endpoint, unless it is unseen.
+ */
 bool route_recheck(struct route_checker *checker, struct fabric *model, const struct route_job *job,
                    struct fabric_lft *const *tables, struct route_verdict *verdict);
-/* Takes in what has changed in the model alone. If it cannot, it forgets all and returns false. */
-bool route_checker_follow(struct route_checker *checker, struct fabric *model);
+/* Takes in what has changed, but for the tables. If it cannot, it forgets all and returns false. */
+bool route_checker_follow(struct route_checker *checker, struct fabric *model,
+                          const struct fabric_lids *lids);
 /* Does now what the next proof of a transition would have to do first. */
 void route_checker_prepare(struct route_checker *checker);
 /* The next check is a full one. */
 void route_checker_forget(struct route_checker *checker);
 
 struct route_check_counts route_checker_counts(const struct route_checker *checker);
-/* These two are of the last check. */
+/* These four are of the last check. */
+bool route_checker_has_frozen_lft(const struct route_checker *checker);
+/* Whether every switch holds the very table that was checked, and is in need of no write. */
+bool route_checker_is_in_force(const struct route_checker *checker);
 const fabric_node_id *route_checker_switches(const struct route_checker *checker, size_t *count);
 const struct route_port_cdg *route_checker_cdg(const struct route_checker *checker);
 

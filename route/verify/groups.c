@@ -9,7 +9,7 @@
 const struct route_port_cdg *route_groups_deps(struct route_checker *checker)
 {
     if (!checker->groups.exits) {
-        checker->groups = route_port_cdg_create_like(&checker->cdg);
+        checker->groups = route_check_empty_cdg(checker);
         ROUTE_EACH_CHECKED_SWITCH(id, checker)
             route_port_cdg_add_mft(&checker->groups, id);
     }

@@ -16,7 +16,8 @@ struct route_port_cdg route_port_cdg_create(const struct fabric *fabric, unsigne
     struct route_port_cdg cdg = {.fabric = fabric, .words = 1, .lanes = CS_MAX(lanes, 1)};
 
     FABRIC_EACH_NODE(id, fabric)
-        cdg.words = CS_MAX(cdg.words, fabric_node(fabric, id)->info.port_count / WORD_BITS + 1U);
+        cdg.words =
+            CS_MAX(cdg.words, route_port_cdg_words(fabric_node(fabric, id)->info.port_count));
     cdg.exits = cs_alloc((size_t)fabric->port_count * cdg.lanes * cdg.words, sizeof(*cdg.exits));
     return cdg;
 }
@@ -37,14 +38,6 @@ struct route_port_cdg route_port_cdg_copy(const struct route_port_cdg *cdg)
 
     copy.exits = cs_copy(cdg->exits, word_count(cdg), sizeof(*cdg->exits));
     return copy;
-}
-
-struct route_port_cdg route_port_cdg_create_like(const struct route_port_cdg *cdg)
-{
-    struct route_port_cdg empty = *cdg;
-
-    empty.exits = cs_alloc(word_count(cdg), sizeof(*cdg->exits));
-    return empty;
 }
 
 void route_port_cdg_add_all(struct route_port_cdg *cdg, const struct route_port_cdg *others)

@@ -30,9 +30,13 @@ static inline uint64_t route_port_dep_key(struct route_port_dep dep)
     return (uint64_t)dep.port << 16 | (uint64_t)dep.lane << 8 | dep.exit;
 }
 
+/* That a graph needs for a switch with so many ports. */
+static inline unsigned route_port_cdg_words(unsigned port_count)
+{
+    return port_count / 64 + 1;
+}
+
 struct route_port_cdg route_port_cdg_create(const struct fabric *fabric, unsigned lanes);
-/* An empty one of the same size. */
-struct route_port_cdg route_port_cdg_create_like(const struct route_port_cdg *cdg);
 void route_port_cdg_free(struct route_port_cdg *cdg);
 struct route_port_cdg route_port_cdg_copy(const struct route_port_cdg *cdg);
 bool route_port_cdg_has(const struct route_port_cdg *cdg, struct route_port_dep dep);

@@ -73,8 +73,8 @@ static size_t count_predecessors(const struct route_checker *checker,
 uint32_t *route_ranks_find(const struct route_checker *checker, const struct route_port_cdg *cdg)
 {
     size_t channels = (size_t)cdg->fabric->port_count * cdg->lanes;
-    uint32_t *ranks = cs_alloc(channels, sizeof(*ranks));
-    uint16_t *predecessors = cs_alloc(channels, sizeof(*predecessors));
+    uint32_t *ranks = route_check_alloc(&checker->job, channels, sizeof(*ranks));
+    uint16_t *predecessors = route_check_alloc(&checker->job, channels, sizeof(*predecessors));
     uint32_t successors[MOST_SUCCESSORS];
     struct channels ready = {0};
     size_t left = count_predecessors(checker, cdg, predecessors, &ready);

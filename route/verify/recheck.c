@@ -13,7 +13,6 @@ enum {
     COST_OF_AN_ENTRY = 64, /* that has changed, in entries of a full check */
     FEW_ENTRIES = 1024,
     MOST_SEARCHES = 32, /* through all of a switch's LIDs; then checking it whole is quicker */
-    LIDS_AT_ONCE = 512,
 };
 
 /* What is left to do about a switch. */
@@ -150,6 +149,8 @@ static void remove_switch(struct route_checker *checker, fabric_node_id id)
         checker->hops[node->first_port + number] = (struct route_hop){0};
         route_port_cdg_clear(&checker->cdg, node->first_port + number);
     }
+    checker->frozen_switches -= node->is_frozen;
+    checker->broken_switches -= node->broken > 0;
     fabric_lft_release(node->table);
     free(node->diff.blocks);
     *node = (struct route_checked_switch){0};
@@ -167,10 +168,24 @@ static bool has_same_ids(const struct route_checker *checker, const struct fabri
         const struct fabric_node *was = id < before->node_count ? fabric_node(before, id) : node;
 
         if (node->first_port != was->first_port || node->info.port_count != was->info.port_count ||
-            node->info.port_count / 64U >= checker->cdg.words)
+            (fabric_is_switch(node) &&
+             route_port_cdg_words(node->info.port_count) > checker->cdg.words))
             return false;
     }
     return true;
+}
+
+static void list_switches(struct route_checker *checker)
+{
+    size_t room = 0;
+
+    free(checker->switches);
+    checker->switches = NULL;
+    checker->switch_count = 0;
+    for (fabric_node_id id = 0; id < checker->job.fabric->node_count; id++) {
+        if (checker->nodes[id].table)
+            *CS_APPEND(checker->switches, checker->switch_count, room) = id;
+    }
 }
 
 static void read_nodes(struct update *update, struct fabric_lft *const *tables)
@@ -198,7 +213,7 @@ static void read_nodes(struct update *update, struct fabric_lft *const *tables)
         }
     }
     if (update->has_other_switches)
-        route_check_list_switches(checker);
+        list_switches(checker);
 }
 
 static void read_hop(struct update *update, fabric_port_id port)
@@ -218,7 +233,18 @@ static void read_hop(struct update *update, fabric_port_id port)
     mark(update, hop.next, HAS_OTHER_TREES);
 }
 
-static void read_ports(struct update *update)
+static bool is_same_range(struct fabric_lids a, struct fabric_lids b)
+{
+    return a.first == b.first && a.count == b.count;
+}
+
+static void compare_lids(struct update *update, const struct fabric_lids *lids, fabric_port_id port)
+{
+    if (port != FABRIC_NONE && !is_same_range(lids[port], update->checker->lids[port]))
+        append(&update->owners, port);
+}
+
+static void read_ports(struct update *update, const struct fabric_lids *lids)
 {
     const struct fabric *fabric = update->checker->job.fabric;
 
@@ -232,6 +258,9 @@ static void read_ports(struct update *update)
             update->has_other_hosts = true;
             append(&update->owners, id);
         }
+        update->checker->unseen_ports += port->unseen != FABRIC_SEEN;
+        update->checker->unseen_ports -= was && was->unseen != FABRIC_SEEN;
+        compare_lids(update, lids, id);
         if (!port->on_switch)
             continue;
         read_hop(update, id);
@@ -284,26 +313,22 @@ static void find_components(struct update *update)
     free(olds);
 }
 
-static bool is_same_range(struct fabric_lids a, struct fabric_lids b)
+/* Those of ports that differ have been compared. An unseen port's LIDs are not in the model. */
+static void read_lids(struct update *update, const struct fabric_lids *lids)
 {
-    return a.first == b.first && a.count == b.count;
+    const struct fabric *fabric = update->checker->job.fabric;
+
+    FABRIC_EACH_DIFFERING_ENDPOINT(id, update->before, fabric)
+        compare_lids(update, lids, fabric_endpoint(fabric, id)->port);
+    if (!update->checker->unseen_ports)
+        return;
+    FABRIC_EACH_PORT(port, fabric)
+        compare_lids(update, lids, port);
 }
 
-static void compare_lids(struct update *update, const struct fabric_lids *lids)
+static fabric_port_id exit_of(const struct route_checker *checker, fabric_lid lid)
 {
-    const struct fabric_lids *kept = update->checker->lids;
-    fabric_port_id end = update->checker->job.fabric->port_count;
-
-    for (fabric_port_id first = 0; lids != kept && first < end; first += LIDS_AT_ONCE) {
-        fabric_port_id count = CS_MIN(end - first, LIDS_AT_ONCE);
-
-        if (memcmp(lids + first, kept + first, count * sizeof(*lids)) == 0)
-            continue;
-        for (fabric_port_id port = first; port < first + count; port++) {
-            if (!is_same_range(lids[port], kept[port]))
-                append(&update->owners, port);
-        }
-    }
+    return checker->nodes[checker->egresses[lid].node].first_port + checker->egresses[lid].exit;
 }
 
 static bool keeps_its_egress(const struct route_checker *checker, fabric_port_id port,
@@ -333,7 +358,11 @@ static void move_egresses(struct update *update, const struct fabric_lids *lids)
     struct ids *owners = &update->owners;
     fabric_port_id last = FABRIC_NONE;
     size_t count = 0;
+    bool is_calm = !update->table_count && !update->has_other_links &&
+                   !update->has_other_switches && !checker->broken_switches;
 
+    if (!is_calm)
+        cs_map_clear(&checker->departed);
     if (owners->count)
         qsort(owners->all, owners->count, sizeof(*owners->all), by_id);
     for (size_t i = 0; i < owners->count; last = owners->all[i++]) {
@@ -343,8 +372,11 @@ static void move_egresses(struct update *update, const struct fabric_lids *lids)
         if (port == last || keeps_its_egress(checker, port, lids[port]))
             continue;
         for (fabric_lid lid = old.first; lid < old.first + old.count; lid++) {
-            if (lid <= checker->job.top && checker->egresses[lid].owner == port)
-                checker->egresses[lid] = (struct route_egress){FABRIC_NONE, FABRIC_NONE, 0};
+            if (lid > checker->job.top || checker->egresses[lid].owner != port)
+                continue;
+            if (is_calm)
+                cs_map_put(&checker->departed, lid, exit_of(checker, lid));
+            checker->egresses[lid] = (struct route_egress){FABRIC_NONE, FABRIC_NONE, 0};
         }
         checker->lids[port] = lids[port];
         owners->all[count++] = port;
@@ -355,7 +387,8 @@ static void move_egresses(struct update *update, const struct fabric_lids *lids)
 
         route_check_add_egresses(checker, owners->all[i]);
         for (fabric_lid lid = new.first; lid < new.first + new.count; lid++) {
-            if (lid <= checker->job.top && checker->egresses[lid].node != FABRIC_NONE)
+            if (lid <= checker->job.top && checker->egresses[lid].node != FABRIC_NONE &&
+                cs_map_get(&checker->departed, lid) != exit_of(checker, lid))
                 append(&update->moved_lids, lid);
         }
     }
@@ -622,13 +655,15 @@ static void settle_doubts(struct update *update)
 static void find_broken(struct update *update)
 {
     const struct route_checker *checker = update->checker;
-    bool may_have_healed = update->owners.count || update->has_other_links;
+    bool may_have_healed =
+        checker->broken_switches &&
+        (update->owners.count || update->has_other_links || update->has_other_switches);
 
     for (size_t i = 0; i < update->table_count; i++) {
         if (checker->nodes[update->tables[i].node].broken)
             mark(update, update->tables[i].node, CHECK_WHOLE);
     }
-    if (!may_have_healed && !update->has_other_switches)
+    if (!may_have_healed && !update->moved_lids.count)
         return;
     ROUTE_EACH_CHECKED_SWITCH(id, checker) {
         bool is_broken = checker->nodes[id].broken;
@@ -747,7 +782,7 @@ static bool has_changed_beside_unseen(const struct update *update)
             update->has_other_hosts || update->owners.count);
 }
 
-/* With no 'tables' and no LIDs, those stay. Returns false if it has given up; what is kept is then
+/* With no 'tables', they stay. Returns false if it has given up; what is kept is then
  * either untouched or gone. */
 static bool update_all(struct update *update, struct fabric *model, const struct route_job *job,
                        struct fabric_lft *const *tables)
@@ -765,13 +800,12 @@ static bool update_all(struct update *update, struct fabric *model, const struct
     make_room(checker, update->before, model);
     keep_job(checker, job);
 
-    const struct fabric_lids *lids = job->lids ? job->lids : checker->lids;
     read_nodes(update, tables);
-    read_ports(update);
+    read_ports(update, job->lids);
     if (update->has_other_links || update->has_other_switches)
         find_components(update);
-    compare_lids(update, lids);
-    move_egresses(update, lids);
+    read_lids(update, job->lids);
+    move_egresses(update, job->lids);
     if (checker->bad_lids.broken_entries || has_changed_beside_unseen(update)) {
         route_check_clear(checker);
         return false;
@@ -845,12 +879,13 @@ bool route_recheck(struct route_checker *checker, struct fabric *model, const st
     return !route_check_was_cancelled(job, verdict) && route_check_conclude(checker, verdict);
 }
 
-bool route_checker_follow(struct route_checker *checker, struct fabric *model)
+bool route_checker_follow(struct route_checker *checker, struct fabric *model,
+                          const struct fabric_lids *lids)
 {
     struct route_job job = checker->job;
 
     job.fabric = model;
-    job.lids = NULL;
+    job.lids = lids;
     if (try_update(checker, model, &job, NULL))
         return true;
     route_check_clear(checker);
@@ -871,6 +906,22 @@ void route_checker_forget(struct route_checker *checker)
 struct route_check_counts route_checker_counts(const struct route_checker *checker)
 {
     return checker->counts;
+}
+
+bool route_checker_has_frozen_lft(const struct route_checker *checker)
+{
+    return checker->frozen_switches > 0;
+}
+
+bool route_checker_is_in_force(const struct route_checker *checker)
+{
+    ROUTE_EACH_CHECKED_SWITCH(id, checker) {
+        const struct route_checked_switch *node = &checker->nodes[id];
+
+        if (node->held != node->table || !node->is_confirmed || node->is_to_be_rewritten)
+            return false;
+    }
+    return !checker->frozen_switches;
 }
 
 const fabric_node_id *route_checker_switches(const struct route_checker *checker, size_t *count)

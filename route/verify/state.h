@@ -27,6 +27,8 @@ struct route_checked_switch {
     fabric_port_id first_port;
     uint8_t port_count;
     bool is_in_sight;
+    bool is_frozen;
+    bool is_to_be_rewritten;
     bool is_confirmed; /* all of 'held' is */
     bool knows_diff;
     struct route_lft_diff diff; /* between 'held' and 'table' */
@@ -57,6 +59,12 @@ struct route_checker {
     struct route_egress *egresses; /* for each LID */
     fabric_node_id *switches;      /* in the order of their ids */
     size_t switch_count;
+
+    size_t unseen_ports;
+    size_t broken_switches, frozen_switches; /* with a broken entry; with a frozen LFT */
+    /* From LIDs that have left, to where they did. They were right at every switch then, and no
+     * table or link has changed since. */
+    struct cs_map departed;
 
     struct route_verdict bad_lids; /* those that are out of range or given twice */
     struct route_port_cdg cdg;     /* of the LFTs and the trees */
@@ -124,6 +132,11 @@ static inline unsigned route_lane_after(const struct route_checker *checker, fab
 
 /* ---- check.c: the full check, and the parts of it that a later one repeats ---- */
 
+/* Both are zeroed, unless the job is cancelled. Fresh memory can take milliseconds to touch, which
+ * a trap must not wait for. */
+void *route_check_alloc(const struct route_job *job, size_t count, size_t size);
+struct route_port_cdg route_check_empty_cdg(const struct route_checker *checker);
+
 /* Fills in a state that is all zero. It points at the job's fabric and LIDs. */
 void route_check_all(struct route_checker *checker, const struct route_job *job,
                      struct fabric_lft *const *tables);
@@ -137,7 +150,6 @@ bool route_check_conclude(const struct route_checker *checker, struct route_verd
 struct route_hop route_check_read_hop(const struct route_checker *checker, fabric_port_id port);
 /* All but its table, and what follows from that. */
 void route_check_read_node(struct route_checker *checker, fabric_node_id id);
-void route_check_list_switches(struct route_checker *checker);
 /* A reference to the table, or to a copy if it ends below the top. */
 struct fabric_lft *route_check_extend(const struct route_checker *checker,
                                       struct fabric_lft *table);

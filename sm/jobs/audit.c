@@ -8,7 +8,7 @@
 
 #define LEAST_DELAY CS_SECOND
 
-/* The delay grows with the tables, so that the job takes less than 1% of a core even if there is
+/* The delay grows with the tables, so that the job takes about 1% of a core even if there is
  * always a change. */
 enum {
     ENTRIES_FOR_A_SECOND = 4000000
@@ -22,7 +22,7 @@ static cs_time delay_of(const struct sm_plan *plan)
     return LEAST_DELAY + (cs_time)(switches * plan->top * CS_SECOND / ENTRIES_FOR_A_SECOND);
 }
 
-static void count(const struct sm_plan *plan, const char *name, uint64_t amount)
+static void add_to(const struct sm_plan *plan, const char *name, uint64_t amount)
 {
     cs_counter *counter = cs_counters_get(plan->env->counters, "%s", name);
 
@@ -36,10 +36,10 @@ static void count_checks(const struct sm_plan *plan)
 
     if (counts.full + counts.incremental == proof->counted.full + proof->counted.incremental)
         return;
-    count(plan, "check.full", counts.full - proof->counted.full);
-    count(plan, "check.incremental", counts.incremental - proof->counted.incremental);
-    count(plan, "check.audits", 0);
-    count(plan, "check.differences", 0);
+    add_to(plan, "check.full", counts.full - proof->counted.full);
+    add_to(plan, "check.incremental", counts.incremental - proof->counted.incremental);
+    add_to(plan, "check.audits", 0);
+    add_to(plan, "check.differences", 0);
     proof->counted = counts;
 }
 
@@ -51,7 +51,7 @@ cs_time sm_audit_prepare(struct sm_plan *plan, const struct sm_model *model, cs_
         return CS_NEVER;
     count_checks(plan);
     if (!model->is_in_force || model->is_all_changed ||
-        !route_checker_follow(proof->checker, model->fabric))
+        !route_checker_follow(proof->checker, model->fabric, plan->lids))
         return CS_NEVER;
     route_checker_prepare(proof->checker);
     if (!proof->audit_at &&
@@ -66,9 +66,12 @@ static enum route_audit compare(struct sm_sweep *sweep, struct cs_error *differe
     struct route_job job = sm_routing_job(plan);
     struct fabric_lft **tables = cs_alloc(sweep->fabric->node_count, sizeof(struct fabric_lft *));
     struct route_verdict verdict;
+    size_t count;
+    const fabric_node_id *switches = route_checker_switches(plan->proof->checker, &count);
 
-    FABRIC_EACH_NODE(id, sweep->fabric)
-        tables[id] = fabric_node(sweep->fabric, id)->lft;
+    /* The audit would notice a switch that this list lacks. */
+    for (size_t i = 0; i < count; i++)
+        tables[switches[i]] = fabric_node(sweep->fabric, switches[i])->lft;
     job.lanes = plan->routing.lanes;
     job.cancelled = sweep->parts.balance->disturbed;
     job.workers = 1;
@@ -90,8 +93,8 @@ static enum sm_step audit(struct sm_sweep *sweep)
         proof->audit_at = sweep->now + LEAST_DELAY;
         return SM_DONE;
     }
-    count(sweep->plan, "check.audits", 1);
-    count(sweep->plan, "check.differences", differs);
+    add_to(sweep->plan, "check.audits", 1);
+    add_to(sweep->plan, "check.differences", differs);
     /* A sweep shows the fault, or that it is over, and after a difference checks everything. */
     if (differs || proof->differs)
         sm_sweep_again(sweep, SM_SWEEP_AGAIN);
@@ -101,6 +104,8 @@ static enum sm_step audit(struct sm_sweep *sweep)
     if (differs) {
         proof->difference = difference;
         route_checker_forget(proof->checker);
+        /* The router may have been misled in the same way. */
+        route_keep_cache(&sweep->plan->routing.cache, NULL);
     }
     return SM_DONE;
 }

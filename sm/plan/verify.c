@@ -37,21 +37,19 @@ static bool check(struct sm_plan *plan, struct fabric_lft *const *lfts,
 static bool mixture_would_loop(struct sm_plan *plan)
 {
     const struct fabric *fabric = plan->fabric;
-    struct fabric_lft **mixture = NULL;
     struct route_verdict verdict;
     size_t count;
     const fabric_node_id *switches = route_checker_switches(checker_of(plan), &count);
 
-    for (size_t i = 0; i < count; i++) {
-        if (!fabric_lft_is_frozen(fabric_node(fabric, switches[i])))
-            continue;
-        if (!mixture)
-            mixture = cs_copy(plan->routes.tables.by_node, fabric->node_count,
-                              sizeof(struct fabric_lft *));
-        mixture[switches[i]] = fabric_node(fabric, switches[i])->lft;
-    }
-    if (!mixture)
+    if (!route_checker_has_frozen_lft(checker_of(plan)))
         return false;
+
+    struct fabric_lft **mixture =
+        cs_copy(plan->routes.tables.by_node, fabric->node_count, sizeof(struct fabric_lft *));
+    for (size_t i = 0; i < count; i++) {
+        if (fabric_lft_is_frozen(fabric_node(fabric, switches[i])))
+            mixture[switches[i]] = fabric_node(fabric, switches[i])->lft;
+    }
     check(plan, mixture, &verdict);
     free(mixture);
     return verdict.has_loop || route_loops_with_silent_mfts(checker_of(plan));
@@ -61,11 +59,12 @@ struct route_checker *sm_current_checker(struct sm_plan *plan)
 {
     struct route_verdict verdict;
 
-    if (route_checker_follow(checker_of(plan), plan->fabric))
+    if (route_checker_follow(checker_of(plan), plan->fabric, plan->lids))
         return checker_of(plan);
     check(plan, plan->routes.tables.by_node, &verdict);
     mixture_would_loop(plan);
-    return route_checker_follow(checker_of(plan), plan->fabric) ? checker_of(plan) : NULL;
+    return route_checker_follow(checker_of(plan), plan->fabric, plan->lids) ? checker_of(plan)
+                                                                            : NULL;
 }
 
 static void route_around_frozen_switches(struct sm_plan *plan)

@@ -23,6 +23,7 @@ struct transition {
         PRUNING,
         WITHDRAWING,
         MOVING,
+        IN_FORCE, /* there is nothing to write */
     } phase;
     bool includes_stuck; /* switches that refused their last write */
     bool has_failed;     /* at another switch than those */
@@ -274,6 +275,10 @@ static bool prove(struct sm_sweep *sweep)
 
     if (!checker)
         return false;
+    if (route_checker_is_in_force(checker)) {
+        transition->phase = IN_FORCE;
+        return true;
+    }
 
     const fabric_node_id *switches = route_checker_switches(checker, &count);
     end_leg(transition);
@@ -392,6 +397,8 @@ static enum sm_step write_lfts(struct sm_sweep *sweep)
         sm_is_to_give_way(sweep) && !transition->has_withdrawn && !transition->overlap.midway;
     if (sweep->gave_way || (transition->phase == PROVING && !prove(sweep)))
         return SM_STOP;
+    if (transition->phase == IN_FORCE)
+        return SM_DONE;
     if (clear_the_way(sweep))
         return SM_AGAIN;
     if (transition->phase == MOVING || has_withdrawn_all(sweep))

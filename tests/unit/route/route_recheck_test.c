@@ -52,6 +52,16 @@ static void put_table(struct trial *trial, fabric_node_id id, struct fabric_lft 
     trial->tables[id] = table;
 }
 
+/* As the SM does, it changes the model too. */
+static void give_lids(struct trial *trial, fabric_port_id port, struct fabric_lids lids)
+{
+    trial->fixture.lids[port] = lids;
+    if (fabric_port(trial->fabric, port)->endpoint == FABRIC_NONE)
+        fabric_edit_port(trial->fabric, port)->epoch++;
+    else
+        fabric_edit_endpoint_on(trial->fabric, port)->wanted.lids = lids;
+}
+
 static struct fabric_lids unused_lid(struct trial *trial)
 {
     fabric_lid lid = 1 + below(trial, trial->fixture.job.top);
@@ -190,14 +200,53 @@ static void toggle_port_state(struct trial *trial)
 
 static void swap_lids(struct trial *trial)
 {
-    struct fabric_lids *a = &trial->fixture.lids[below(trial, trial->first_ports)];
-    struct fabric_lids *b = &trial->fixture.lids[below(trial, trial->first_ports)];
-    struct fabric_lids was = *a;
+    fabric_port_id a = below(trial, trial->first_ports);
+    fabric_port_id b = below(trial, trial->first_ports);
+    struct fabric_lids was = trial->fixture.lids[a];
 
-    if (a->count && b->count) {
-        *a = *b;
-        *b = was;
+    if (was.count && trial->fixture.lids[b].count) {
+        give_lids(trial, a, trial->fixture.lids[b]);
+        give_lids(trial, b, was);
     }
+}
+
+static void assert_same_answer(struct trial *trial);
+
+/* Half of the time, something else changes while it is away. */
+static void reboot_a_host(struct trial *trial)
+{
+    fabric_port_id port = any_port(trial);
+    fabric_port_id host = fabric_host_on(trial->fabric, port);
+
+    if (host == FABRIC_NONE)
+        return;
+
+    struct fabric_lids lids = trial->fixture.lids[host];
+    assert_same_answer(trial);
+    fabric_unlink(trial->fabric, host);
+    give_lids(trial, host, (struct fabric_lids){0});
+    assert_same_answer(trial);
+    if (below(trial, 2)) {
+        fabric_node_id id = any_switch(trial);
+
+        put_table(trial, id, fabric_lft_create(trial->fixture.job.top));
+        assert_same_answer(trial);
+        route(trial, ROUTE_REPAIR);
+        assert_same_answer(trial);
+    }
+    if (below(trial, 3))
+        fabric_link(trial->fabric, host, port);
+    else
+        plug_in(trial, host);
+    if (fabric_peer(trial->fabric, host) != FABRIC_NONE)
+        give_lids(trial, host, lids);
+}
+
+static void silence_a_switch(struct trial *trial)
+{
+    struct fabric_node *node = fabric_edit_node(trial->fabric, any_switch(trial));
+
+    node->silent = node->lft && !node->silent;
 }
 
 static void join_a_group(struct trial *trial)
@@ -298,6 +347,8 @@ static struct trial trial_create(struct fabric *fabric, uint8_t lmc, unsigned la
         cs_grow(trial.fixture.lids, &room, room + SPARE_PORTS, sizeof(struct fabric_lids));
     trial.fixture.job.top += SPARE_LIDS;
     trial.fixture.job.lanes = lanes;
+    FABRIC_EACH_PORT(port, fabric)
+        give_lids(&trial, port, trial.fixture.lids[port]);
     route(&trial, ROUTE_INITIAL);
     assert_same_answer(&trial);
     return trial;
@@ -333,12 +384,15 @@ static void change_at_random(struct trial *trial)
         spoil_entries,
         shorten_a_table,
         choose_another_tree,
+        reboot_a_host,
+        reboot_a_host,
+        silence_a_switch,
     };
 
     for (unsigned left = 1 + below(trial, 3); left > 0; left--)
         changes[below(trial, CS_COUNT(changes))](trial);
     if (!below(trial, 4))
-        assert_true(route_checker_follow(trial->checker, trial->fabric) ||
+        assert_true(route_checker_follow(trial->checker, trial->fabric, trial->fixture.lids) ||
                     trial->fabric->has_unseen_switches);
     if (below(trial, 2))
         route(trial, below(trial, 8) ? ROUTE_REPAIR : ROUTE_INITIAL);
@@ -411,14 +465,14 @@ static void what_cannot_be_followed_gets_the_full_check(void **state)
 {
     struct trial trial = trial_create(generate("ft3:8", 1, 0), 0, 1);
     struct route_job *job = &trial.fixture.job;
-    struct fabric_lids *first = &trial.fixture.lids[fabric_find_lid(trial.fabric, 1)];
+    fabric_port_id first = fabric_find_lid(trial.fabric, 1);
     fabric_port_id trunk = route_fixture_any_trunk(&trial.fixture, &trial.random);
     uint64_t full = 1;
 
     (void)state;
     for (unsigned step = 0; step < 10; step++) {
         if (step == 0 || step == 1)
-            first->first = 2 - step;
+            give_lids(&trial, first, (struct fabric_lids){2 - step, 1});
         if (step == 2)
             job->lanes = 2;
         if (step == 3)
@@ -441,7 +495,7 @@ static void what_cannot_be_followed_gets_the_full_check(void **state)
         if (step == 9)
             route_checker_forget(trial.checker);
         if (step == 8)
-            route_checker_follow(trial.checker, trial.fabric);
+            route_checker_follow(trial.checker, trial.fabric, job->lids);
         assert_same_answer(&trial);
         assert_int_equal(route_checker_counts(trial.checker).full, ++full);
     }
