@@ -11,7 +11,12 @@
 static void route_from_scratch(struct route_router *router)
 {
     route_lfts_free(&router->lfts);
-    router->lfts = route_lfts_empty(&router->graph, router->job->top);
+    router->lfts = route_lfts_none(router->graph.switch_count);
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        if (route_is_cancelled(router->job))
+            return;
+        route_lfts_put(&router->lfts, at, NULL, router->job->top);
+    }
     route_initial(router);
 }
 
@@ -41,12 +46,13 @@ static void keep_and_repair(struct route_router *router, const struct route_lfts
     if (2 * router->usage.entries < needed && (router->shape.levels || !router->usage.pairs)) {
         route_dests_truncate(&router->dests, owned);
         route_from_scratch(router);
-        if (!had_routes)
+        if (!had_routes || route_is_cancelled(router->job))
             return;
         route_restore(router, present, false);
         route_update_usage(router);
     }
-    route_repair(router, true);
+    if (!route_is_cancelled(router->job))
+        route_repair(router, true);
 }
 
 static bool has_tables(const struct fabric *fabric)
@@ -81,7 +87,8 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     }
     if (mode == ROUTE_DRIFT && !route_is_cancelled(job))
         route_drift(router);
-    route_diff(router, &present, plan);
+    if (!route_is_cancelled(job))
+        route_diff(router, &present, plan);
     route_lfts_free(&present);
 }
 
@@ -97,20 +104,23 @@ static struct route_tables make_plan(const struct route_job *job, enum route_mod
     struct route_tables plan = {.set = route_lft_set_create(job->fabric->node_count, NULL),
                                 .root = FABRIC_NONE,
                                 .has_new_hosts = true};
+    bool has_switches = router->graph.switch_count > 0;
 
-    if (router->graph.switch_count) {
+    open_set(&plan);
+    if (has_switches && !route_is_cancelled(job))
         plan_routes(router, mode, &plan);
+    if (has_switches && !route_is_cancelled(job))
         plan.trees = route_choose_multicast_trees(router, mode != ROUTE_REPAIR);
-        plan.root = router->graph.switches[router->escape.root].node;
+    if (!route_is_cancelled(job))
+        route_describe(&router->graph, &router->shape, plan.description);
+    if (!has_switches || route_is_cancelled(job)) {
+        route_router_destroy(router);
+        return plan;
     }
     ROUTE_EACH_SWITCH(at, &router->graph)
         route_lft_set_put(plan.set, router->graph.switches[at].node, router->lfts.tables[at]);
-    open_set(&plan);
-    route_describe(&router->graph, &router->shape, plan.description);
-    if (router->graph.switch_count && !route_is_cancelled(job))
-        plan.cache = route_cache_create(router, &plan);
-    else
-        route_router_destroy(router);
+    plan.root = router->graph.switches[router->escape.root].node;
+    plan.cache = route_cache_create(router, &plan);
     return plan;
 }
 

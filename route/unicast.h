@@ -37,7 +37,7 @@ enum route_mode {
     ROUTE_DRIFT,  /* as ROUTE_REPAIR, and then some LIDs move to better routes */
 };
 
-/* If the job is cancelled the tables are incomplete, but must still be freed. */
+/* If the job is cancelled the tables are missing or incomplete, but must still be freed. */
 struct route_tables route_unicast(const struct route_job *job, enum route_mode mode);
 void route_tables_free(struct route_tables *tables);
 /* Frees what 'kept' points at, and moves the plan's cache there. With no plan, it leaves NULL. An

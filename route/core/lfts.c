@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct route_lfts create(uint32_t count)
+struct route_lfts route_lfts_none(uint32_t count)
 {
     return (struct route_lfts){
         .tables = cs_alloc(count, sizeof(struct fabric_lft *)),
@@ -40,7 +40,7 @@ static void put_shared(struct route_lfts *lfts, uint32_t at, struct fabric_lft *
 
 struct route_lfts route_lfts_empty(const struct route_graph *graph, fabric_lid top)
 {
-    struct route_lfts lfts = create(graph->switch_count);
+    struct route_lfts lfts = route_lfts_none(graph->switch_count);
 
     ROUTE_EACH_SWITCH(at, graph)
         put_copy(&lfts, at, NULL, top);
@@ -73,7 +73,7 @@ void route_lfts_put(struct route_lfts *lfts, uint32_t at, struct fabric_lft *tab
 struct route_lfts route_lfts_present(const struct route_graph *graph, const struct fabric *fabric,
                                      fabric_lid top)
 {
-    struct route_lfts lfts = create(graph->switch_count);
+    struct route_lfts lfts = route_lfts_none(graph->switch_count);
 
     ROUTE_EACH_SWITCH(at, graph)
         route_lfts_put(&lfts, at, fabric_node(fabric, graph->switches[at].node)->lft, top);
@@ -82,7 +82,7 @@ struct route_lfts route_lfts_present(const struct route_graph *graph, const stru
 
 struct route_lfts route_lfts_share(const struct route_lfts *model)
 {
-    struct route_lfts lfts = create(model->count);
+    struct route_lfts lfts = route_lfts_none(model->count);
 
     for (uint32_t at = 0; at < lfts.count; at++)
         put_shared(&lfts, at, model->tables[at]);

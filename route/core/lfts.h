@@ -13,6 +13,8 @@ struct route_lfts {
     uint32_t count;
 };
 
+/* Room for so many, each to be given by route_lfts_put(). */
+struct route_lfts route_lfts_none(uint32_t count);
 /* LFTs that drop everything. */
 struct route_lfts route_lfts_empty(const struct route_graph *graph, fabric_lid top);
 struct route_lfts route_lfts_present(const struct route_graph *graph, const struct fabric *fabric,

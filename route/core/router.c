@@ -11,7 +11,8 @@ struct route_router *route_router_create(const struct route_job *job)
     router->job = job;
     router->graph = route_graph_build(job->fabric, job->lanes);
     router->dests = route_dests_list(job, &router->graph);
-    router->shape = route_shape_find(job, &router->graph);
+    if (!route_is_cancelled(job))
+        router->shape = route_shape_find(job, &router->graph);
     router->cdg = route_cdg_create(&router->graph);
     router->tree = route_sink_create(&router->graph);
     router->escape = (struct route_escape_tree){

@@ -307,7 +307,7 @@ static void reserve(struct builder *builder, fabric_lid lid)
     struct route_router *router = builder->router;
     const struct route_dest *dest = route_dest_of(&router->dests, lid);
 
-    if (!dest)
+    if (!dest || route_is_cancelled(router->job))
         return;
     route_sink_read(&router->tree, &router->lfts, dest);
     grow_tree(builder, dest->egress, BY_THEIR_OWN_LINK);
@@ -336,7 +336,8 @@ static bool fits_as_tree(struct builder *builder, fabric_lid lid)
     const struct route_switch *switches = router->graph.switches;
     const struct route_dest *dest = route_dest_of(&router->dests, lid);
 
-    if (!dest || switches[dest->egress].component != switches[router->escape.root].component)
+    if (!dest || route_is_cancelled(router->job) ||
+        switches[dest->egress].component != switches[router->escape.root].component)
         return false;
     route_sink_read(&router->tree, &router->lfts, dest);
     return route_sink_spans(&router->tree) && try_tree(builder, dest->egress, BY_THEIR_OWN_LINK);

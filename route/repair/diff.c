@@ -52,7 +52,8 @@ static uint8_t *find_changes(const struct route_router *router, const struct rou
     fabric_lid top = router->job->top;
     uint8_t *changes = cs_alloc(top / FABRIC_LFT_BLOCK + 1, FABRIC_LFT_BLOCK);
 
-    ROUTE_EACH_SWITCH(at, &router->graph) {
+    for (uint32_t at = 0; at < router->graph.switch_count && !route_is_cancelled(router->job);
+         at++) {
         for (fabric_lid first = 0; present->exits[at] != router->lfts.exits[at] && first <= top;
              first += FABRIC_LFT_BLOCK)
             compare_block(router, present, at, first, changes);

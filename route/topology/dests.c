@@ -151,7 +151,7 @@ static struct route_dests dests_of(struct owners *owners)
     struct route_dests dests = dests_create(job->top);
     unsigned offset = 0;
 
-    if (owners->count)
+    if (owners->count && !route_is_cancelled(job))
         qsort_r(owners->all, owners->count, sizeof(*owners->all), by_rank, (void *)job->fabric);
     while (add_offset(&dests, job, owners->all, owners->count, offset))
         offset++;

@@ -376,6 +376,27 @@ static void new_hosts_take_their_places_in_the_host_order(void **state)
     end(&run);
 }
 
+static void a_cancelled_repair_leaves_no_router_half_done(void **state)
+{
+    atomic_bool cancelled = true;
+    struct run run;
+
+    (void)state;
+    start(&run, generate("ft3:6", 1, 0), 1, 0);
+    route(&run);
+    cut(&run, route_fixture_any_trunk(&run.fixture, &run.random));
+
+    struct route_job job = run.fixture.job;
+    job.cancelled = &cancelled;
+
+    struct route_tables plan = route_unicast(&job, ROUTE_REPAIR);
+    assert_false(plan.is_incremental || plan.cache);
+    route_tables_free(&plan);
+    route(&run);
+    route_fixture_assert_all_delivered(&run.fixture);
+    end(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -384,6 +405,7 @@ int main(void)
         cmocka_unit_test(a_host_that_reboots_gets_the_very_same_tables),
         cmocka_unit_test(a_cut_keeps_the_routes_to_a_host_that_is_away),
         cmocka_unit_test(new_hosts_take_their_places_in_the_host_order),
+        cmocka_unit_test(a_cancelled_repair_leaves_no_router_half_done),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
