@@ -1,8 +1,9 @@
 /* Runs the router over the chosen links. */
-#include "sm/plan/plan.h"
+#include "sm/plan/routes.h"
 
 #include "route/lanes.h"
 #include "sm/plan/hints.h"
+#include "sm/plan/plan.h"
 #include "sm/plan/vl_tables.h"
 
 _Static_assert((int)CONFIG_MOST_LANES <= (int)ROUTE_MOST_LANES, "the router must have every lane");
@@ -174,6 +175,17 @@ bool sm_plan_balancing_step(struct sm_plan *plan, uint32_t limit, const atomic_b
 bool sm_routes_are_in_force(const struct fabric *fabric)
 {
     FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = fabric_node(fabric, id);
+
+        if (fabric_is_switch(node) && (node->silent || node->lft_stuck))
+            return false;
+    }
+    return !fabric->has_unseen_switches;
+}
+
+bool sm_lfts_are_writable(const struct fabric *fabric, const struct fabric_changes *changes)
+{
+    FABRIC_EACH_CHANGED_NODE(id, changes) {
         const struct fabric_node *node = fabric_node(fabric, id);
 
         if (fabric_is_switch(node) && (node->silent || node->lft_stuck))
