@@ -11,7 +11,9 @@
 #include <string.h>
 
 enum {
-    MOST_INSERTED_LINKS = 16 /* each takes a pass over all links */
+    /* Inserting a link takes a pass over all links, about as long as tracing so many LIDs. */
+    LIDS_PER_INSERTION = 64,
+    FEW_INSERTIONS = 16,
 };
 
 static void chain_lids(struct route_cache *cache)
@@ -245,7 +247,8 @@ static bool add_cable(struct route_router *router, const struct route_cable *cab
         return near != ROUTE_NONE && graph->links[near].back == far;
     for (const struct route_exit *end = cable->ends; end < cable->ends + 2; end++) {
         if (find_lost_link(graph, *end) == ROUTE_NONE &&
-            (++*inserted > MOST_INSERTED_LINKS || !insert_link(router, *end)))
+            (++*inserted > FEW_INSERTIONS + router->dests.count / LIDS_PER_INSERTION ||
+             route_is_cancelled(router->job) || !insert_link(router, *end)))
             return false;
     }
     route_graph_restore_cable(graph, find_lost_link(graph, cable->ends[0]),

@@ -209,9 +209,9 @@ static void carry_over(struct route_dests *to, const struct route_dests *from, u
         if ((is_stale && is_stale[dest.lid]) || to->by_lid[dest.lid] != ROUTE_NONE)
             continue;
         if (dest.offset) {
-            const struct route_dest *base = route_dest_of(to, dest.lid - dest.offset);
+            uint32_t base = to->by_lid[dest.lid - dest.offset];
 
-            dest.rank = base ? base->rank : ROUTE_NONE;
+            dest.rank = base == ROUTE_NONE ? ROUTE_NONE : to->all[base].rank;
         } else if (dest.rank != ROUTE_NONE) {
             dest.rank = to->computer_count++;
         }

@@ -145,7 +145,7 @@ static void assert_only_broken_routes_change(const struct run *run)
             assert_false(fabric_has_hosts(run->fabric, fabric_node(run->fabric, id)) &&
                          delivers(run, id, lid));
         }
-        assert_true(any || planned == held || planned->top != held->top);
+        assert_true(any || planned == held || (planned && held && planned->top != held->top));
     }
     assert_int_equal(fixture->plan.lids_changed, lids);
     free(differs);
@@ -349,6 +349,27 @@ static void a_cut_keeps_the_routes_to_a_host_that_is_away(void **state)
     end(&run);
 }
 
+static void cables_that_it_has_never_seen_carry_later_repairs(void **state)
+{
+    struct run run;
+
+    (void)state;
+    start(&run, generate("ft2:8", 1, 0), 1, 0);
+    run.fixture.job.lanes = 2;
+    for (unsigned port = 5; port < 8; port++)
+        cut(&run, port_named(run.fabric, "leaf003", port));
+    route(&run);
+    while (run.cut_count)
+        plug(&run, 0, 0);
+    route(&run);
+    assert_true(run.fixture.plan.is_incremental && !run.fixture.plan.lids_changed);
+    cut(&run, port_named(run.fabric, "leaf003", 8));
+    route(&run);
+    assert_true(run.fixture.plan.is_incremental);
+    route_fixture_assert_all_delivered(&run.fixture);
+    end(&run);
+}
+
 static void new_hosts_take_their_places_in_the_host_order(void **state)
 {
     struct run run;
@@ -404,6 +425,7 @@ int main(void)
         cmocka_unit_test(it_balances_as_well_as_a_fresh_router),
         cmocka_unit_test(a_host_that_reboots_gets_the_very_same_tables),
         cmocka_unit_test(a_cut_keeps_the_routes_to_a_host_that_is_away),
+        cmocka_unit_test(cables_that_it_has_never_seen_carry_later_repairs),
         cmocka_unit_test(new_hosts_take_their_places_in_the_host_order),
         cmocka_unit_test(a_cancelled_repair_leaves_no_router_half_done),
     };
