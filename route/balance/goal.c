@@ -100,7 +100,7 @@ static void search(struct route_router *router, struct route_aim *aim, struct ro
 struct route_goal route_goal_find(const struct route_job *job, struct route_aim *aim)
 {
     struct route_router *router = route_router_create(job);
-    struct route_goal goal = {.top = job->top};
+    struct route_goal goal = {.switch_count = router->graph.switch_count, .top = job->top};
 
     if (router->graph.switch_count)
         search(router, aim, &goal);
@@ -127,6 +127,7 @@ static int lowest_first(const void *left, const void *right)
 
 void route_goal_sort(struct route_goal *goal)
 {
+    goal->is_sorted = true;
     if (route_goal_has_moves(goal))
         qsort(goal->moves.lids + goal->taken, goal->moves.count - goal->taken, sizeof(fabric_lid),
               lowest_first);
@@ -191,12 +192,26 @@ static void take_moves(struct route_goal *goal, struct route_cache *cache, uint3
     route_mover_free(&mover);
 }
 
+/* A step ends where an LFT block does, if it can, or the next would write that block again. */
+static uint32_t count_next_moves(const struct route_goal *goal, uint32_t limit)
+{
+    const fabric_lid *lids = goal->moves.lids + goal->taken;
+
+    if (limit >= goal->moves.count - goal->taken)
+        return goal->moves.count - goal->taken;
+    for (uint32_t count = limit; goal->is_sorted && count; count--) {
+        if (lids[count - 1] / FABRIC_LFT_BLOCK != lids[count] / FABRIC_LFT_BLOCK)
+            return count;
+    }
+    return limit;
+}
+
 static bool plan_moves(struct route_goal *goal, const struct route_job *job, uint32_t limit,
                        struct route_tables *plan)
 {
     if (!job->cache || !route_cache_repair(job->cache, job, plan))
         return false;
-    take_moves(goal, job->cache, CS_MIN(limit, goal->moves.count - goal->taken), plan);
+    take_moves(goal, job->cache, count_next_moves(goal, limit), plan);
     if (!route_goal_has_moves(goal))
         job->cache->trees = route_choose_multicast_trees(job->cache->router, true);
     if (!route_cache_finish(job->cache, plan))

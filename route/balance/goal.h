@@ -14,7 +14,9 @@ struct route_goal {
     struct route_tables tables;
     struct route_moves moves;
     uint32_t taken; /* of those moves */
+    uint32_t switch_count;
     fabric_lid top;
+    bool is_sorted;
 };
 
 /* The job's cache is not used. There are no moves if the routes are balanced, or it was cancelled.
@@ -30,7 +32,7 @@ static inline bool route_goal_has_moves(const struct route_goal *goal)
 /* Has the steps go by LID, and not by gain, so that they write each LFT block only once. */
 void route_goal_sort(struct route_goal *goal);
 
-/* Plans the next moves: 'limit' of them, or all if they are inseparable. The fabric may have
+/* Plans the next moves: at most 'limit', or all if they are inseparable. The fabric may have
  * changed since the search, unless they are; a move that no longer fits is left out. On failure
  * there is no plan, and the goal has no moves left. */
 bool route_goal_step(struct route_goal *goal, const struct route_job *job, uint32_t limit,

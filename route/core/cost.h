@@ -109,11 +109,6 @@ void route_prune(struct route_grower *grower);
  * succeeds: if all of a switch's paths are blocked, working routes give way to the escape tree. */
 void route_grow(struct route_grower *grower, const struct route_costs *costs);
 
-/* Builds a whole sink tree by the cheapest paths. It admits nothing, and a backward dependency only
- * costs a penalty. */
-void route_grow_unconstrained(struct route_grower *grower, struct route_sink_tree *tree,
-                              const struct route_costs *costs, float penalty);
-
 /* ---- improve.c: local search ---- */
 
 struct route_improver {

@@ -1,17 +1,21 @@
-/* The job that moves working routes to better places, a step at a time. Healing comes first: a step
- * gives way to a trap. */
+/* The job that moves working routes to better places, a step at a time. Healing comes first: the
+ * search runs beside it, and a step is as short as a repair. */
 #include "sm/jobs/jobs.h"
 
+#include "cs/alloc.h"
 #include "cs/text.h"
 #include "sm/discover/discover.h"
 #include "sm/facts.h"
+#include "sm/plan/routes.h"
 
 #define DRIFT_INTERVAL CS_SECOND
 
 enum {
-    MOST_YIELDS = 3,       /* in a row, so that a trap storm cannot put balancing off for good */
-    MOST_FALSE_STARTS = 8, /* of a dry run, which a trap sends back to its beginning */
-    MOST_STEPS = 40, /* of one rebalance, well above what it takes; a drift may move as many LIDs */
+    /* In a row, so that neither a trap storm nor a flapping link puts balancing off for good. */
+    MOST_YIELDS = 3,
+    MOST_GOALS_LOST = 3,
+    /* A step moves as many LIDs as have this many entries, but at least an LFT block's. */
+    ENTRIES_IN_A_STEP = 100000,
 };
 
 static bool is_wanted(const struct sm_balance *balance, enum sm_rebalance_kind kind)
@@ -30,34 +34,104 @@ bool sm_balance_gives_way(const struct sm_balance *balance)
     return balance->yields < MOST_YIELDS;
 }
 
-/* False if the step had to give way; its plan is then incomplete. */
-static bool plan_step(struct sm_sweep *sweep, struct sm_plan *plan, uint32_t limit)
+void sm_balance_free(struct sm_balance *balance)
 {
-    const atomic_bool *cancelled =
-        sweep->cause.gives_way ? sweep->parts.balance->disturbed : plan->cancelled;
-
-    return !sm_is_to_give_way(sweep) && sm_plan_balancing_step(plan, limit, cancelled);
+    sm_search_destroy(balance->search);
+    sm_search_destroy(balance->dry_run);
+    route_goal_free(&balance->goal);
+    route_aim_free(&balance->aim);
 }
 
-static struct route_quality measure(const struct sm_plan *plan)
+/* Returns whether it is over. A trap that has come already allows no wait. */
+static bool await(struct sm_sweep *sweep, struct sm_search *search)
 {
-    return route_measure(plan->fabric, plan->routing.hints, true);
+    bool is_over =
+        sm_search_wait(search, sweep->is_alarmed ? NULL : sweep->parts.balance->disturbed);
+
+    sweep->gave_way = !is_over && (sweep->is_alarmed || *sweep->plan->cancelled);
+    return is_over;
 }
 
-static void count_step(struct sm_rebalance *outcome, const struct route_tables *tables)
+/* ---- The goal ---- */
+
+static void give_up_goal(struct sm_balance *balance)
 {
-    outcome->steps++;
-    outcome->lids_moved += tables->lids_changed;
-    outcome->routes_moved += tables->routes_moved;
+    route_goal_free(&balance->goal);
+    balance->is_outdated = balance->search != NULL;
+    if (balance->search)
+        sm_search_cancel(balance->search);
 }
 
-static void finish(struct sm_balance *balance, enum sm_rebalance_kind kind,
-                   const struct sm_plan *plan)
+static void start_search(struct sm_sweep *sweep)
 {
-    struct sm_rebalance *outcome = &balance->under_way[kind];
+    struct sm_balance *balance = sweep->parts.balance;
+    bool is_done = balance->goal.moves.are_the_last || balance->goals == SM_MOST_GOALS;
+    struct sm_search_order order = {.measures = balance->goal_request && !balance->has_before,
+                                    .finds_goal = !is_done,
+                                    .measures_if_balanced = balance->goal_request};
 
-    outcome->after = outcome->steps ? measure(plan) : outcome->before;
-    balance->is_over[kind] = true;
+    route_goal_free(&balance->goal);
+    balance->is_swept = balance->is_outdated = false;
+    balance->search = sm_search_start(sweep->plan, order, &balance->aim);
+}
+
+static void end_balancing(struct sm_sweep *sweep)
+{
+    struct sm_balance *balance = sweep->parts.balance;
+
+    if (balance->drifted)
+        cs_log(sweep->env->log, CS_LOG_INFO, "routes have drifted back to balance, in %u step%s",
+               balance->drifted, cs_plural(balance->drifted));
+    sweep->plan->routing.drifting = false;
+    balance->is_over[SM_REBALANCE] = balance->goal_request;
+    balance->drifted = balance->goals = balance->goals_lost = 0;
+    balance->quota = 0;
+    route_aim_free(&balance->aim);
+}
+
+/* Returns whether its result holds. */
+static bool end_search(struct sm_balance *balance, const struct fabric *fabric)
+{
+    bool is_rewired = balance->is_swept && sm_search_has_other_links(balance->search, fabric);
+    struct sm_search_result result = sm_search_end(balance->search);
+    struct sm_rebalance *outcome = &balance->under_way[SM_REBALANCE];
+
+    balance->search = NULL;
+    balance->aim = result.aim;
+    balance->goal = result.goal;
+    /* A sweep may have brought links back, and whole tables fit only the fabric that they are for.
+     */
+    balance->goal.moves.are_the_last &= !balance->is_swept;
+    if (balance->is_outdated || (balance->is_swept && result.goal.moves.are_inseparable)) {
+        route_goal_free(&balance->goal);
+        return false;
+    }
+    if (balance->goal_request) {
+        outcome->before = balance->has_before ? outcome->before : result.quality;
+        outcome->after = result.quality;
+        balance->has_before = true;
+        route_goal_sort(&balance->goal);
+    }
+    balance->goals += route_goal_has_moves(&balance->goal);
+    return route_goal_has_moves(&balance->goal) || !is_rewired;
+}
+
+/* False if the search goes on, or the routes are balanced. */
+static bool find_goal(struct sm_sweep *sweep)
+{
+    struct sm_balance *balance = sweep->parts.balance;
+
+    while (!route_goal_has_moves(&balance->goal)) {
+        if (!balance->search)
+            start_search(sweep);
+        if (!await(sweep, balance->search))
+            return false;
+        if (end_search(balance, sweep->fabric) && !route_goal_has_moves(&balance->goal)) {
+            end_balancing(sweep);
+            return false;
+        }
+    }
+    return true;
 }
 
 /* ---- A step ---- */
@@ -70,142 +144,108 @@ static bool is_step_due(const struct sm_sweep *sweep)
                              (sweep->plan->routing.drifting && balance->next_step <= sweep->now));
 }
 
-static bool has_gone_on_too_long(const struct sm_sweep *sweep)
-{
-    const struct sm_balance *balance = sweep->parts.balance;
-
-    if (is_wanted(balance, SM_REBALANCE))
-        return balance->under_way[SM_REBALANCE].steps == MOST_STEPS;
-    return balance->drifted >
-           MOST_STEPS * (sweep->plan->top / sweep->env->config.rebalance_rate + 1);
-}
-
-static void end_drift(struct sm_sweep *sweep)
+/* The router refuses where the fabric has changed too much. The next search starts from there. */
+static void plan_step(struct sm_sweep *sweep, uint64_t most_lids)
 {
     struct sm_balance *balance = sweep->parts.balance;
+    struct sm_plan *plan = sweep->plan;
+    struct route_job job = sm_routing_job(plan);
+    uint32_t limit = CS_MAX(ENTRIES_IN_A_STEP / balance->goal.switch_count, FABRIC_LFT_BLOCK);
+    struct route_tables tables;
 
-    if (balance->drifted)
-        cs_log(sweep->env->log, CS_LOG_INFO, "routes have drifted back to balance, in %u step%s",
-               balance->drifted, cs_plural(balance->drifted));
-    sweep->plan->routing.drifting = false;
-    balance->drifted = 0;
+    /* Once begun, a short step is over sooner than the router could take it back. */
+    sweep->cause.gives_way &= balance->goal.moves.are_inseparable;
+    if (route_goal_step(&balance->goal, &job, (uint32_t)CS_MIN(limit, most_lids), &tables))
+        plan->routes = (struct sm_routes){
+            .state = SM_ROUTES_PLANNED, .tables = tables, .lanes = job.lanes, .by_choice = true};
+    balance->goals_lost = 0;
 }
 
 static enum sm_step take_step(struct sm_sweep *sweep)
 {
-    struct sm_plan *plan = sweep->plan;
     struct sm_balance *balance = sweep->parts.balance;
     struct sm_rebalance *outcome = &balance->under_way[SM_REBALANCE];
-    bool at_once = is_wanted(balance, SM_REBALANCE);
+    const struct route_tables *tables = &sweep->plan->routes.tables;
+    uint64_t request = is_wanted(balance, SM_REBALANCE) ? balance->asked[SM_REBALANCE] : 0;
 
-    if (at_once && !outcome->steps)
-        outcome->before = measure(plan);
-    sweep->gave_way =
-        !plan_step(sweep, plan, at_once ? 0 : (uint32_t)sweep->env->config.rebalance_rate);
-    if (sweep->gave_way) {
-        sm_drop_routes(plan);
-    } else if (!plan->routes.tables.lids_changed || has_gone_on_too_long(sweep)) {
-        sm_drop_routes(plan);
-        end_drift(sweep);
-        if (at_once)
-            finish(balance, SM_REBALANCE, plan);
-    } else if (at_once) {
-        count_step(outcome, &plan->routes.tables);
-    } else {
+    if (!request != !balance->goal_request) {
+        give_up_goal(balance);
+        balance->goals = 0;
+    }
+    balance->goal_request = request;
+    sweep->gave_way = sm_is_to_give_way(sweep);
+    if (sweep->gave_way)
+        return SM_DONE;
+    if (!find_goal(sweep))
+        return balance->search && !sweep->gave_way ? SM_AGAIN : SM_DONE;
+    if (request) {
+        plan_step(sweep, UINT32_MAX);
+        outcome->steps++;
+        outcome->lids_moved += tables->lids_changed;
+        outcome->routes_moved += tables->routes_moved;
+        return SM_DONE;
+    }
+    if (!balance->quota) {
+        balance->quota = sweep->env->config.rebalance_rate;
         balance->drifted++;
     }
+
+    uint32_t taken = balance->goal.taken;
+    plan_step(sweep, balance->quota);
+    balance->quota -= CS_MIN(balance->goal.taken - taken, balance->quota);
+    if (!route_goal_has_moves(&balance->goal))
+        balance->quota = 0;
     return SM_DONE;
 }
 
-/* ---- A dry run: the same steps, each applied to a copy of the model in place of the fabric ----
- */
-
-struct trial {
-    struct sm_plan plan; /* owns only its fabric and its routes */
-    struct fabric_findings findings;
-};
+/* ---- A dry run ---- */
 
 static bool is_dry_run_due(const struct sm_sweep *sweep)
 {
     return is_wanted(sweep->parts.balance, SM_DRY_RUN) && !sweep->again &&
-           !sweep->written.lft_blocks;
+           !sweep->written.lft_blocks && !sweep->gave_way;
 }
 
-static enum sm_step begin_trial(struct sm_sweep *sweep)
+/* It tells of the fabric as it was when it began, which was after the request. */
+static enum sm_step begin_dry_run(struct sm_sweep *sweep)
 {
-    struct trial *trial = sweep->state;
+    struct sm_balance *balance = sweep->parts.balance;
 
-    trial->plan = *sweep->plan;
-    trial->plan.fabric = fabric_copy(sweep->fabric);
-    trial->plan.findings = &trial->findings;
-    sweep->parts.balance->under_way[SM_DRY_RUN] =
-        (struct sm_rebalance){.before = measure(&trial->plan)};
+    if (!balance->dry_run) {
+        balance->dry_run_request = balance->asked[SM_DRY_RUN];
+        balance->dry_run = sm_search_start(
+            sweep->plan, (struct sm_search_order){.is_dry_run = true}, &(struct route_aim){0});
+    }
     return SM_DONE;
 }
 
-static void apply_routes(struct sm_plan *plan)
+static enum sm_step await_dry_run(struct sm_sweep *sweep)
 {
-    FABRIC_EACH_NODE(id, plan->fabric) {
-        if (!plan->routes.tables.by_node[id])
-            continue;
-
-        struct fabric_node *node = fabric_edit_node(plan->fabric, id);
-        fabric_lft_release(node->lft);
-        node->lft = fabric_lft_copy(plan->routes.tables.by_node[id]);
-        for (uint32_t block = 0; block < node->lft->block_count; block++)
-            node->lft->confirmed[block] = true;
-    }
-}
-
-static enum sm_step try_step(struct sm_sweep *sweep)
-{
-    struct sm_plan *plan = &((struct trial *)sweep->state)->plan;
     struct sm_balance *balance = sweep->parts.balance;
-    struct sm_rebalance *outcome = &balance->under_way[SM_DRY_RUN];
+    bool is_current = balance->dry_run_request == balance->asked[SM_DRY_RUN];
 
-    if (sweep->is_alarmed) {
-        balance->is_over[SM_DRY_RUN] = ++balance->false_starts == MOST_FALSE_STARTS;
-        outcome->refusal = "traps keep interrupting it; try again when the fabric is quiet";
-        return SM_DONE;
-    }
-    /* The next round shows whether the trap that cancelled a step calls for a sweep. */
-    if (!plan_step(sweep, plan, 0)) {
-        sweep->cause.gives_way = ++balance->yields < MOST_YIELDS;
-        return SM_AGAIN;
-    }
-    balance->yields = 0;
-    sweep->cause.gives_way = true;
-    if (plan->routes.tables.lids_changed && !sm_check_routes(plan))
-        outcome->refusal = "the balanced routes failed their check";
-    if (!plan->routes.tables.lids_changed || outcome->refusal || outcome->steps == MOST_STEPS) {
-        finish(balance, SM_DRY_RUN, plan);
-        return SM_DONE;
-    }
-    count_step(outcome, &plan->routes.tables);
-    outcome->blocks_written += sm_count_lft_blocks(plan);
-    apply_routes(plan);
-    return SM_AGAIN;
-}
-
-static void free_trial(void *state)
-{
-    struct trial *trial = state;
-
-    sm_drop_routes(&trial->plan);
-    fabric_release(trial->plan.fabric);
+    if (!is_current)
+        sm_search_cancel(balance->dry_run);
+    sweep->gave_way = sm_is_to_give_way(sweep);
+    if (sweep->gave_way || !await(sweep, balance->dry_run))
+        return sweep->gave_way ? SM_DONE : SM_AGAIN;
+    balance->under_way[SM_DRY_RUN] = sm_search_end(balance->dry_run).dry_run;
+    balance->dry_run = NULL;
+    balance->is_over[SM_DRY_RUN] = is_current;
+    return SM_DONE;
 }
 
 /* ---- The job ---- */
 
 static bool may_have_changed(const struct sm_sweep *sweep)
 {
-    return !sweep->cause.follows_sweep;
+    return !sweep->cause.follows_sweep && !sweep->parts.balance->is_unbroken;
 }
 
 static const struct sm_phase check = {may_have_changed, {&sm_check_local_port, &sm_check_switches}};
 static const struct sm_stage step = {"balance", is_step_due, .steps = {take_step}};
-static const struct sm_stage dry_run = {"dry-run", is_dry_run_due, .steps = {begin_trial, try_step},
-                                        sizeof(struct trial), free_trial};
+static const struct sm_stage dry_run = {"dry-run", is_dry_run_due,
+                                        .steps = {begin_dry_run, await_dry_run}};
 
 const struct sm_job sm_balancing = {SM_AMENDS_MODEL,
                                     {&check, SM_PHASE(&step), &sm_commit, SM_PHASE(&dry_run)}};
@@ -228,7 +268,7 @@ static const char *obstacle(const struct sm_sweep *sweep)
         return NULL;
     if (sweep->end != SM_COMPLETED)
         return "the sweep could not finish; see the problems in the status";
-    if (!sm_routes_are_in_force(sweep->fabric))
+    if (!sm_lfts_are_writable(sweep->fabric, sweep->changes))
         return "a switch cannot be written; see the problems in the status";
     return NULL;
 }
@@ -246,8 +286,47 @@ static void answer(struct sm_balance *balance, enum sm_rebalance_kind kind, cons
     sm_status_show_rebalance(status, kind, outcome);
     *outcome = (struct sm_rebalance){0};
     balance->is_over[kind] = false;
-    if (kind == SM_DRY_RUN)
-        balance->false_starts = 0;
+    if (kind == SM_REBALANCE)
+        balance->has_before = false;
+}
+
+/* After a repair the goal is still safe, but may no longer be the best. */
+static void note_sweep(const struct sm_sweep *sweep)
+{
+    struct sm_balance *balance = sweep->parts.balance;
+    bool is_under_way = balance->search || route_goal_has_moves(&balance->goal);
+
+    balance->is_swept = true;
+    balance->is_unbroken = balance->goal.moves.are_the_last = false;
+    if (!is_under_way || balance->is_outdated)
+        return;
+    if (balance->goal.moves.are_inseparable ||
+        (sweep->written.lft_blocks && balance->goals_lost++ < MOST_GOALS_LOST))
+        give_up_goal(balance);
+}
+
+static void free_if_over(struct sm_search **search)
+{
+    if (!*search)
+        return;
+    sm_search_cancel(*search);
+    if (sm_search_is_over(*search)) {
+        sm_search_destroy(*search);
+        *search = NULL;
+    }
+}
+
+/* Frees what nobody is waiting for, without waiting for it. */
+static void let_go(struct sm_balance *balance, bool may_drift)
+{
+    if (!may_drift && !is_wanted(balance, SM_REBALANCE)) {
+        give_up_goal(balance);
+        free_if_over(&balance->search);
+        route_aim_free(&balance->aim);
+        balance->goals = 0;
+    }
+    if (!is_wanted(balance, SM_DRY_RUN))
+        free_if_over(&balance->dry_run);
 }
 
 void sm_balance_conclude(const struct sm_sweep *sweep, struct sm_status *status)
@@ -256,6 +335,8 @@ void sm_balance_conclude(const struct sm_sweep *sweep, struct sm_status *status)
     struct sm_routing *routing = &sweep->plan->routing;
     const char *refusal = obstacle(sweep);
 
+    if (sweep->progress != SM_BEGUN)
+        note_sweep(sweep);
     for (enum sm_rebalance_kind kind = 0; kind < SM_REBALANCE_KINDS; kind++)
         answer(balance, kind, refusal, status);
     routing->bringing_up &= sweep->end != SM_COMPLETED;
@@ -263,6 +344,7 @@ void sm_balance_conclude(const struct sm_sweep *sweep, struct sm_status *status)
         routing->drifting = false;
         routing->description[0] = '\0';
     }
+    let_go(balance, routing->drifting && !refusal);
     sm_balance_remember(sweep);
     /* The sweep that finds an obstacle gone takes the drift up again. */
     if (!routing->drifting || refusal)
@@ -279,7 +361,11 @@ void sm_balance_note_step(const struct sm_sweep *sweep)
         balance->under_way[SM_REBALANCE].blocks_written += sweep->written.lft_blocks;
     if (sweep->gave_way || !sweep->again)
         balance->yields = sweep->gave_way ? balance->yields + 1 : 0;
+    balance->is_unbroken = sweep->end == SM_COMPLETED && !sweep->again && !sweep->gave_way &&
+                           (balance->quota || sm_balance_due(balance) == 0) &&
+                           !balance->is_over[SM_REBALANCE] && !balance->is_over[SM_DRY_RUN];
     /* A step that found the fabric changed stays due, and follows the sweep that comes of it. */
-    if (balance->next_step <= sweep->began_at && (sweep->cause.follows_sweep || !sweep->again))
+    if (balance->next_step <= sweep->began_at && !balance->is_unbroken &&
+        (sweep->cause.follows_sweep || !sweep->again))
         balance->next_step = sweep->now + DRIFT_INTERVAL;
 }

@@ -2,7 +2,7 @@
 #ifndef FM_SM_JOBS_BALANCE_H
 #define FM_SM_JOBS_BALANCE_H
 
-#include "sm/report.h"
+#include "sm/jobs/search.h"
 
 struct sm_status;
 
@@ -12,16 +12,28 @@ struct sm_balance {
     uint64_t served[SM_REBALANCE_KINDS];
     struct sm_rebalance under_way[SM_REBALANCE_KINDS];
     bool is_over[SM_REBALANCE_KINDS];
-    cs_time next_step;     /* of the drift, or CS_NEVER */
-    unsigned drifted;      /* steps so far */
-    unsigned yields;       /* steps in a row that gave way to a trap */
-    unsigned false_starts; /* of the dry run that is wanted */
+    cs_time next_step; /* of the drift, or CS_NEVER */
+    uint64_t quota;    /* the LIDs that it may still move before the next */
+    unsigned drifted;  /* steps so far */
+    unsigned yields;   /* steps in a row that gave way to a trap */
+
+    /* Either a search is under way, or steps are taken towards its goal. */
+    struct sm_search *search;
+    struct route_goal goal;
+    struct route_aim aim;
+    uint64_t goal_request; /* the rebalance that they are for, or 0 for the drift */
+    bool is_swept;         /* a sweep has ended since the search began */
+    bool is_outdated;      /* and their result is to be dropped */
+    bool is_unbroken;      /* the last job was a step that found the fabric as it was */
+    bool has_before;       /* the rebalance has measured the routes that it began with */
+    unsigned goals;        /* that were begun */
+    unsigned goals_lost;   /* in a row, to repairs */
+
+    struct sm_search *dry_run;
+    uint64_t dry_run_request;
 };
 
-static inline void sm_balance_free(struct sm_balance *balance)
-{
-    (void)balance;
-}
+void sm_balance_free(struct sm_balance *balance);
 
 /* One step of the drift or of a rebalance, or a whole dry run. */
 extern const struct sm_job sm_balancing;
