@@ -440,7 +440,7 @@ static void break_cycles(struct prover *prover)
 
 static void sort_changes(struct prover *prover)
 {
-    if (prover->changes || !prover->block_count)
+    if (prover->changes)
         return;
     for (size_t i = 0; i < prover->block_count; i++) {
         struct old_block block = prover->blocks[i];
@@ -449,7 +449,8 @@ static void sort_changes(struct prover *prover)
             *CS_APPEND(prover->changes, prover->change_count, prover->change_room) =
                 (struct route_entry){block.node, lid};
     }
-    qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
+    if (prover->changes)
+        qsort(prover->changes, prover->change_count, sizeof(*prover->changes), by_lid);
 }
 
 /* Lists all changed entries, or the fewest that break every cycle. */

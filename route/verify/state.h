@@ -147,7 +147,7 @@ bool route_check_was_cancelled(const struct route_job *job, struct route_verdict
 bool route_check_conclude(const struct route_checker *checker, struct route_verdict *verdict);
 
 /* Only 'trees' is left as it was. */
-struct route_hop route_check_read_hop(const struct route_checker *checker, fabric_port_id port);
+struct route_hop route_check_read_hop(const struct route_checker *checker, fabric_port_id id);
 /* All but its table, and what follows from that. */
 void route_check_read_node(struct route_checker *checker, fabric_node_id id);
 /* A reference to the table, or to a copy if it ends below the top. */
