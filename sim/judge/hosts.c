@@ -216,6 +216,16 @@ void sim_start_hosts(struct sim *sim)
     }
 }
 
+void sim_stagger_hosts(struct sim *sim, cs_time time)
+{
+    for (size_t i = 0; i < sim->hosts->count; i++) {
+        struct host *host = &sim->hosts->hosts[i];
+
+        if (sim_state(sim, host->asker.port) == FABRIC_ACTIVE)
+            sim_after(sim, &host->pause, time / sim->hosts->count * i, ask);
+    }
+}
+
 void sim_judge_hosts(struct sim_trial *trial)
 {
     const struct sim_hosts *hosts = trial->sim->hosts;

@@ -1,6 +1,7 @@
 #include "sim/tool/actions.h"
 
 #include "cs/alloc.h"
+#include "sim/judge/hosts.h"
 #include "sim/model/model.h"
 #include "sim/tool/host.h"
 #include "sim/tool/report.h"
@@ -236,7 +237,11 @@ static bool add_roce(const struct action_call *call)
 
 static bool start_hosts(const struct action_call *call)
 {
+    bool is_first = !call->sim->hosts;
+
     sim_start_hosts(call->sim);
+    if (is_first && call->time)
+        sim_stagger_hosts(call->sim, call->time);
     return true;
 }
 
@@ -296,7 +301,7 @@ const struct action *action_at(size_t index)
         {"remove-device", "NODE", "take the adapter away from its programs", remove_device},
         {"restore-device", "NODE", "give it back", restore_device},
         {"add-roce", "NODE", "give it an Ethernet device as well", add_roce},
-        {"hosts", "", "have every host join groups, as IPoIB does", start_hosts},
+        {"hosts", "[TIME]", "have every host join groups, at once or over TIME", start_hosts},
         {"forgive", "", "forget the rules broken and paths given so far", forgive},
         {"counts", "", "print how many SMPs, traps and drops there were", print_counts},
         {"drops", "", "print the latest dropped packets, with reasons", print_drops},

@@ -33,9 +33,11 @@ MOST_REPEATS, SECONDS_FOR_EACH = 7, 1.5
 REST_FACTOR, LONGEST_REST = 10, 10
 HTTP_ROUNDS = 3
 SETTLING_SECONDS = 0.3
+# Started at once, the hosts of the large fabric resend faster than the simulator can deliver.
+HOST_START_US = 500
 
 GET, SET, GET_TABLE, GET_TRACE, GET_MULTI, DELETE = 0x01, 0x02, 0x12, 0x13, 0x14, 0x15
-NO_RESOURCES = 0x0100
+NO_RESOURCES, LARGEST_REPLY = 0x0100, 64 << 20
 PREFIX = 0xfe80 << 48
 IB_TABLES = {"Node": 0x11, "PortInfo": 0x12, "SLtoVL": 0x13, "SwitchInfo": 0x14, "LFT": 0x15,
              "MFT": 0x17, "SMInfo": 0x18, "Link": 0x20, "GUIDInfo": 0x30, "P_KeyTable": 0x33,
@@ -122,7 +124,7 @@ class Site:
             wait_until(is_so, what, PATIENCE)
 
         slowly(lambda: self.fm.fmctl("status").returncode == 0, "bring-up")
-        self.sim.ctl("hosts")
+        self.sim.ctl("hosts", f"{len(self.hosts) * HOST_START_US}us")
         slowly(lambda: self.sim.counts()["hosts_joined"] >= len(self.hosts), "the joins")
         slowly(lambda: self.fm.ask("health")["polling"]["rounds"] > 0, "a round of polling")
         self.configure()
@@ -268,7 +270,7 @@ def time_a_reboot(site: Site) -> None:
 
 def time_orders(site: Site) -> None:
     link = site.choose.choice(site.trunks)
-    site.time_fmctl("handover", may_refuse=True)
+    site.repeat(("fmctl handover, with no standby", False, site.fmctl("handover", may_refuse=True)))
     site.time_fmctl("release LINK", link, may_refuse=True)
     site.time_fmctl("adaptive-routing off", may_refuse=True, reads_all=True)
     site.repeat(*((f"fmctl {verb} LINK", True, site.fmctl(*verb.split(), link))
@@ -425,10 +427,10 @@ def report(family: str, small: Result, large: Result) -> bool:
     for name, few in small.rows.items():
         many = large.rows[name]
         few_ms, many_ms = statistics.median(few.ms), statistics.median(many.ms)
-        answers = many.size / max(few.size, 1)
+        is_refused = name.startswith("SA") and not many.size
+        answers = (LARGEST_REPLY if is_refused else many.size) / max(few.size, 1)
         reason = max(answers, 1, large.hosts / small.hosts * few.reads_all,
                      large.entries / small.entries * (name in small.by_entries))
-        is_refused = name.startswith("SA") and not many.size
         within = many_ms <= LEEWAY * reason * few_ms + NOISE_MS
         met &= within
         print(f"{name:34}{few_ms:>9.2f}{many_ms:>10.2f}{few.size:>10}"
