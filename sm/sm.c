@@ -13,6 +13,7 @@
 #include "sm/jobs/repair.h"
 #include "sm/jobs/schedule.h"
 #include "sm/plan/reload.h"
+#include "sm/plan/routes.h"
 #include "sm/program/program.h"
 #include "sm/stored_model/stored_model.h"
 
@@ -146,7 +147,7 @@ static bool start_recall(struct sm *sm, const struct sm_role *role, cs_time now)
 static bool can_balance(const struct sm *sm, const struct sm_role *role)
 {
     return is_in_charge(sm, role) && sm->model.is_in_force && !sm->model.is_all_changed &&
-           !sm->cancelled && sm_routes_are_in_force(sm->model.fabric);
+           !sm->cancelled && sm_lfts_are_writable(sm->model.fabric, &sm->model.changes);
 }
 
 /* It shows as an incremental sweep, with the findings of the last one. */
@@ -190,11 +191,15 @@ static cs_time start_idle_job(struct sm *sm, const struct sm_role *role, cs_time
     cs_time leases = sm_leases_due(&sm->env, &sm->m_keys);
     cs_time balance = sm_balance_due(&sm->balance);
     cs_time groups = groups_due(sm, now);
-    cs_time stored = store_model(sm, now);
-    cs_time audit = sm->schedule.urgent ? CS_NEVER : sm_audit_prepare(&sm->plan, &sm->model, now);
+    cs_time stored = CS_NEVER, audit = CS_NEVER;
 
     if (balance <= now && !can_balance(sm, role))
         balance = CS_NEVER;
+    /* The next step of a rebalance would outdate both at once. */
+    if (balance > now) {
+        stored = store_model(sm, now);
+        audit = sm->schedule.urgent ? CS_NEVER : sm_audit_prepare(&sm->plan, &sm->model, now);
+    }
     if (leases <= now) {
         start(sm, &sm_lease_renewal, role, now);
     } else if (balance <= now) {
