@@ -465,9 +465,16 @@ static void read_wanted_ports(struct sm_sweep *sweep, struct sm_visit *visit)
 
 /* ---- Rounds. Between two no request is outstanding, so directed routes may change. ---- */
 
+/* False for one that was cut off, even if it has been found again, and read, behind a new link. */
+static bool has_stayed(const struct sm_sweep *sweep, fabric_node_id node)
+{
+    return fabric_node(sweep->fabric, node)->read_in != sweep->fabric->epoch &&
+           sm_is_reached(sweep, node);
+}
+
 static bool can_be_asked(const struct sm_sweep *sweep, const struct sm_visit *visit)
 {
-    return !fabric_node(sweep->fabric, visit->node)->silent && sm_is_reached(sweep, visit->node);
+    return !fabric_node(sweep->fabric, visit->node)->silent && has_stayed(sweep, visit->node);
 }
 
 static void make_sure_of(struct sm_sweep *sweep, fabric_port_id hop)
@@ -543,8 +550,8 @@ static bool has_several_faults(const struct sm_sweep *sweep)
     unsigned count = 0;
 
     for (size_t i = 0; i < survey->loss_count; i++)
-        count += sm_is_reached(sweep, survey->losses[i].ends[0]) &&
-                 sm_is_reached(sweep, survey->losses[i].ends[1]);
+        count += has_stayed(sweep, survey->losses[i].ends[0]) &&
+                 has_stayed(sweep, survey->losses[i].ends[1]);
     return count > 1;
 }
 

@@ -86,7 +86,8 @@ static bool is_settled(const struct fabric *fabric, fabric_port_id id)
 static bool close_node(struct fabric *fabric, fabric_node_id id)
 {
     struct fabric_node *node = fabric_edit_node(fabric, id);
-    bool is_right = !node->wanted.revisit && !node->wanted.answers_all && !node->silent;
+    bool is_right =
+        !node->wanted.revisit && !node->wanted.answers_all && !node->silent && !node->lft_stuck;
 
     FABRIC_EACH_SLOT_OF(slot, node) {
         struct fabric_port *port = fabric_edit_port(fabric, slot);

@@ -295,6 +295,29 @@ static void the_light_sweep_finds_a_second_change_behind_one_trap_however_busy_t
     rig_destroy(rig);
 }
 
+/* Its links are in Init again before the first trap arrives. */
+static void a_switch_whose_links_all_restart_is_back_without_a_light_sweep(void **state)
+{
+    static const char *const names[] = {"leaf01-01", "spine00-00", "spine02-01", "core00-00"};
+
+    for (size_t i = 0; i < CS_COUNT(names); i++) {
+        struct manager *manager = bring_up(*state, "ft3:4", i);
+        struct rig *rig = manager->rig;
+        uint64_t wide = wide_sweeps(manager);
+
+        sim_options(rig->sim)->delay = CS_MS;
+        sim_options(rig->sim)->train_time = CS_MS / 10;
+        rig_unplug(rig, rig_node(rig, names[i]), true);
+        rig_unplug(rig, rig_node(rig, names[i]), false);
+        rig_run(rig, 10 * CS_SECOND);
+        assert_int_equal(rig_report(manager)->census.active_links,
+                         fabric_census(rig->fabric).links);
+        assert_int_equal(wide_sweeps(manager), wide);
+        assert_model_is_right(manager);
+        rig_destroy(rig);
+    }
+}
+
 static void a_silent_switch_is_not_asked_before_a_repair_and_stays_a_fault(void **state)
 {
     struct manager *manager = bring_up(*state, "ft3:6", 1);
@@ -327,6 +350,7 @@ int main(void)
         IN_BOTH_FAMILIES(no_set_crosses_a_cable_that_was_moved_unnoticed),
         IN_BOTH_FAMILIES(a_spine_or_a_pod_is_lost_in_one_sweep_though_half_the_traps_are),
         IN_BOTH_FAMILIES(the_light_sweep_finds_a_second_change_behind_one_trap_however_busy_the_sm),
+        IN_BOTH_FAMILIES(a_switch_whose_links_all_restart_is_back_without_a_light_sweep),
         IN_BOTH_FAMILIES(a_silent_switch_is_not_asked_before_a_repair_and_stays_a_fault),
     };
 
