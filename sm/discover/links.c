@@ -26,10 +26,8 @@ struct sm_probe *sm_probe_at(const struct sm_sweep *sweep, fabric_port_id port)
 
 void sm_forget_probes(struct sm_walk *walk)
 {
-    for (size_t i = 0; i < walk->probe_pages; i++) {
-        if (walk->probes[i])
-            free(walk->probes[i]);
-    }
+    for (size_t i = 0; i < walk->probe_pages; i++)
+        free(walk->probes[i]);
     free(walk->probes);
     walk->probes = NULL;
     walk->probe_pages = 0;
@@ -332,7 +330,6 @@ static void keep_what_has_changed(struct sm_sweep *sweep)
     FABRIC_EACH_CHANGED_PORT(port, sweep->fabric, sweep->changes)
         keep_what_was_seen(sweep, port);
     sweep->plan->is_narrow = true;
-    cs_count(cs_counters_get(sweep->env->counters, "sweep.narrow"));
 }
 
 enum sm_step sm_settle_links(struct sm_sweep *sweep)

@@ -15,7 +15,7 @@ struct sm_status {
     struct cs_log_limit problem_limit, summary_limit, move_limit;
     /* One switch's links must not use up the allowance for the next switch. */
     struct cs_log_limit switch_limit, lost_link_limit, change_limit;
-    cs_counter *full_sweeps, *incremental_sweeps, *routes_moved;
+    cs_counter *full_sweeps, *incremental_sweeps, *narrow_sweeps, *routes_moved;
     bool has_news; /* of the sweep that is yet to be concluded */
 
     pthread_mutex_t lock; /* the sweep's thread needs it only to write */
@@ -29,6 +29,7 @@ struct sm_status *sm_status_create(const struct sm_env *env)
     status->env = env;
     status->full_sweeps = cs_counters_get(env->counters, "sweep.full");
     status->incremental_sweeps = cs_counters_get(env->counters, "sweep.incremental");
+    status->narrow_sweeps = cs_counters_get(env->counters, "sweep.narrow");
     status->routes_moved = cs_counters_get(env->counters, "route.healthy_moved");
     pthread_mutex_init(&status->lock, NULL);
     return status;
@@ -216,6 +217,7 @@ bool sm_status_conclude(struct sm_status *status, const struct sm_runner *runner
 
     status->has_news = false;
     cs_count(sweep->incremental ? status->incremental_sweeps : status->full_sweeps);
+    *status->narrow_sweeps += sweep->is_narrow && sweep->progress != SM_BEGUN;
     log_moves(status, sweep);
     if (is_whole)
         log_findings(status, sweep);

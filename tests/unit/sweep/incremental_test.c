@@ -397,7 +397,7 @@ static void a_trap_storm_does_not_stop_a_rebalance(void **state)
     rig_destroy(rig);
 }
 
-static void a_dry_run_gives_way_to_a_cut_and_starts_again(void **state)
+static void a_dry_run_gives_way_to_a_cut_and_is_answered_afterwards(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
 
@@ -560,7 +560,7 @@ int main(void)
         cmocka_unit_test(a_rebalance_that_cannot_be_done_is_refused),
         cmocka_unit_test(a_cut_at_any_stage_of_a_rebalance_is_healed_first),
         cmocka_unit_test(a_trap_storm_does_not_stop_a_rebalance),
-        cmocka_unit_test(a_dry_run_gives_way_to_a_cut_and_starts_again),
+        cmocka_unit_test(a_dry_run_gives_way_to_a_cut_and_is_answered_afterwards),
         cmocka_unit_test(a_bring_up_that_starts_over_still_ends_balanced),
         cmocka_unit_test(routing_names_that_fit_nothing_are_reported),
     };

@@ -119,6 +119,59 @@ static void a_cut_or_a_host_costs_few_smps_on_the_largest_switches(void **state)
     rig_destroy(rig);
 }
 
+static fabric_node_id any_node_but_the_own(const struct rig *rig, struct cs_random *random)
+{
+    fabric_port_id own = rig_port(rig, "node00000", 1);
+
+    for (;;) {
+        fabric_node_id node = (fabric_node_id)cs_random_below(random, rig->fabric->node_count);
+
+        if (node != fabric_port(rig->fabric, own)->node &&
+            node != fabric_neighbour(rig->fabric, own))
+            return node;
+    }
+}
+
+static void one_change_at_a_time_leaves_nothing_for_a_light_sweep_or_a_full_one(void **state)
+{
+    static const char *const shapes[] = {"ft3:4", "torus:3,4", "random:14,3,2", "hyperx:3,3",
+                                         "torus:7"};
+    struct seeds seeds = seeds_to_run(10);
+
+    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
+        struct manager *manager = bring_up(*state, shapes[seed % CS_COUNT(shapes)], seed);
+        struct rig *rig = manager->rig;
+        struct cs_random random = {cs_mix(seed)};
+        fabric_node_id out = FABRIC_NONE;
+
+        sim_options(rig->sim)->watch = true;
+        sim_options(rig->sim)->delay = cs_random_below(&random, 2) * 5 * CS_MS;
+        for (int round = 0; round < 8; round++) {
+            fabric_node_id node = out == FABRIC_NONE ? any_node_but_the_own(rig, &random) : out;
+
+            if (out == FABRIC_NONE && cs_random_below(&random, 2)) {
+                sim_reboot(rig->sim, node);
+            } else {
+                rig_unplug(rig, node, out == FABRIC_NONE);
+                out = out == FABRIC_NONE ? node : FABRIC_NONE;
+            }
+            rig_run(rig, 10 * CS_SECOND);
+            rig_assert_sound(rig);
+            assert_model_is_right(manager);
+        }
+        assert_true(count_of(manager, "sweep.narrow") > 0);
+
+        uint64_t written =
+            rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT) + rig_sets_of(rig, UMAD_SM_ATTR_PORT_INFO);
+        sm_request_sweep(manager->sm);
+        rig_await_sweep(manager);
+        assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT) +
+                             rig_sets_of(rig, UMAD_SM_ATTR_PORT_INFO),
+                         written);
+        rig_destroy(rig);
+    }
+}
+
 /* ---- Lost traps ---- */
 
 struct watch {
@@ -347,6 +400,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_BOTH_FAMILIES(no_cable_takes_a_wide_sweep_or_runs_a_request_into_the_cut),
         cmocka_unit_test(a_cut_or_a_host_costs_few_smps_on_the_largest_switches),
+        IN_BOTH_FAMILIES(one_change_at_a_time_leaves_nothing_for_a_light_sweep_or_a_full_one),
         IN_BOTH_FAMILIES(no_set_crosses_a_cable_that_was_moved_unnoticed),
         IN_BOTH_FAMILIES(a_spine_or_a_pod_is_lost_in_one_sweep_though_half_the_traps_are),
         IN_BOTH_FAMILIES(the_light_sweep_finds_a_second_change_behind_one_trap_however_busy_the_sm),
