@@ -36,7 +36,7 @@ static void assert_sound(struct passage *passage)
     }
     job.trees = (struct route_trees){0};
     route_check(&job, tables, &verdict, NULL);
-    assert_true(!verdict.has_loop || passage->fixture->plan.overlap_may_loop);
+    assert_false(verdict.has_loop);
     free(tables);
 }
 
@@ -62,7 +62,30 @@ static unsigned deliver(struct passage *passage, unsigned percent)
     return delivered;
 }
 
-static void change_in_waves(struct route_fixture *fixture, struct route_checker *checker,
+/* Only a route that does not start at a host's switch, or that is counted as paused, may break. */
+static void withdraw(struct passage *passage, struct route_waves *waves,
+                     const struct route_overlap *overlap)
+{
+    fabric_lid top = passage->fixture->job.top;
+
+    for (size_t i = 0; i < overlap->count; i++) {
+        struct route_entry entry = overlap->withdrawals[i];
+        struct fabric_lft *table = route_waves_edit(waves, entry.node);
+
+        table->exits[entry.lid] = FABRIC_NO_EXIT;
+        table->confirmed[entry.lid / FABRIC_LFT_BLOCK] = false;
+        FABRIC_EACH_NODE(id, passage->seen) {
+            if (overlap->routes_paused ||
+                !fabric_has_hosts(passage->seen, fabric_node(passage->seen, id)) ||
+                fabric_on_switch(passage->seen, fabric_find_lid(passage->seen, entry.lid)))
+                passage->worked[id * (top + 1) + entry.lid] = false;
+        }
+    }
+    deliver(passage, 100);
+}
+
+/* Returns whether it had to withdraw entries. */
+static bool change_in_waves(struct route_fixture *fixture, struct route_checker *checker,
                             enum route_mode mode, struct cs_random *random)
 {
     struct fabric *fabric = fixture->fabric;
@@ -72,19 +95,27 @@ static void change_in_waves(struct route_fixture *fixture, struct route_checker 
     route_fixture_plan_and_assert(fixture, mode);
     assert_true(
         route_recheck(checker, fabric, &fixture->job, fixture->plan.by_node, &fixture->verdict));
-
-    struct route_waves *waves = route_waves_create(fabric, checker, fixture->plan.by_node);
     FABRIC_EACH_NODE(id, fabric) {
         struct fabric_lft *present = fabric_node(fabric, id)->lft;
 
-        if (!present)
-            continue;
-        fabric_edit_node(passage.seen, id)->lft = fabric_lft_copy(present);
+        if (present)
+            fabric_edit_node(passage.seen, id)->lft = fabric_lft_copy(present);
         fabric_lft_release(present);
-        if (!route_waves_is_settled(waves, id))
-            route_waves_start(waves, id);
     }
     assert_sound(&passage);
+
+    struct route_overlap overlap =
+        route_overlap_find(&fixture->job, checker, fixture->plan.by_node, false);
+    struct route_waves *waves = route_waves_create(fabric, checker, fixture->plan.by_node);
+    bool withdraws = overlap.count > 0;
+    withdraw(&passage, waves, &overlap);
+    route_overlap_free(&overlap);
+    FABRIC_EACH_NODE(id, fabric) {
+        if (fabric_node(fabric, id)->lft && !route_waves_is_settled(waves, id))
+            route_waves_start(waves, id);
+    }
+    if (withdraws)
+        deliver(&passage, 100);
     do
         route_waves_step(waves);
     while (deliver(&passage, 50) + deliver(&passage, 100));
@@ -98,6 +129,7 @@ static void change_in_waves(struct route_fixture *fixture, struct route_checker 
     route_waves_destroy(waves);
     fabric_release(passage.seen);
     free(passage.worked);
+    return withdraws;
 }
 
 static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **state)
@@ -108,7 +140,7 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
     };
     static const char *const shapes[] = {"ft3:4", "ft2:8", "torus:4,5", "dragonfly:3,2,1",
                                          "random:16,4,1"};
-    unsigned unavoidable = 0;
+    unsigned unavoidable = 0, withdrawals = 0;
 
     (void)state;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -125,7 +157,7 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
             ends[cut][0] = route_fixture_any_trunk(&fixture, &random);
             ends[cut][1] = fabric_peer(fixture.fabric, ends[cut][0]);
             fabric_unlink(fixture.fabric, ends[cut][0]);
-            change_in_waves(&fixture, checker, ROUTE_REPAIR, &random);
+            withdrawals += change_in_waves(&fixture, checker, ROUTE_REPAIR, &random);
             unavoidable += fixture.plan.overlap_may_loop;
         }
         for (unsigned cut = 0; cut < CUTS; cut++)
@@ -136,6 +168,7 @@ static void repairs_and_drift_are_safe_in_whatever_order_a_wave_arrives(void **s
         route_checker_destroy(checker);
         route_fixture_destroy(&fixture);
     }
+    assert_in_range(withdrawals, unavoidable + 1, SEEDS * CUTS - 1);
     assert_in_range(unavoidable, 0, SEEDS * CUTS / 10);
 }
 
