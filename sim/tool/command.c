@@ -53,7 +53,7 @@ static bool bind_argument(struct binding *binding, const char *kind, const char 
 
     if (strcmp(kind, "NODE:PORT") == 0)
         return find_port(call, text, &call->ports[binding->ports++]);
-    if (strcmp(kind, "TIME") == 0)
+    if (strstr(kind, "TIME"))
         return parse_duration(text, &call->time, call->error);
     if (strcmp(kind, "NODE") == 0) {
         call->node = sim_find_node(call->sim, text, false, call->error);

@@ -103,3 +103,11 @@ def test_fm_outlives_its_device(serve):
     sim.ctl("restore-device", "node00000")
     wait_until(lambda: sim.check()["managers"] == 1, "fm to open the port again")
     sim.wait_sound()
+
+
+def test_hosts_can_begin_one_after_the_other(tmp_path):
+    with Simulator("ft2:4", tmp_path) as simulator:
+        Daemon(simulator).wait_until_master()
+        simulator.ctl("hosts", "8000s")
+        assert wait_until(lambda: simulator.counts()["hosts_joined"], "the first host") == 1
+        assert simulator.counts()["hosts_joined"] == 1
