@@ -1,7 +1,6 @@
 #include "route/unicast.h"
 
 #include "cs/alloc.h"
-#include "route/balance/drift.h"
 #include "route/initial/initial.h"
 #include "route/repair/repair.h"
 #include "route/unseen/unseen.h"
@@ -85,8 +84,6 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
             router->escape.root = root->egress;
         keep_and_repair(router, &present);
     }
-    if (mode == ROUTE_DRIFT && !route_is_cancelled(job))
-        route_drift(router);
     if (!route_is_cancelled(job))
         route_diff(router, &present, plan);
     route_lfts_free(&present);
@@ -159,8 +156,8 @@ struct route_tables route_unicast(const struct route_job *job, enum route_mode m
     if (job->cache && mode == ROUTE_REPAIR && !job->fabric->has_unseen_switches &&
         update_plan(job, &plan))
         return plan;
-    /* It has missed this job's changes. Balancing has none, and may yet be dropped. */
-    if (job->cache && mode != ROUTE_DRIFT)
+    /* It has missed this job's changes. */
+    if (job->cache)
         route_cache_empty(job->cache);
     return job->fabric->has_unseen_switches ? plan_beside_unseen(job) : make_plan(job, mode);
 }

@@ -34,7 +34,6 @@ struct route_tables {
 enum route_mode {
     ROUTE_INITIAL,
     ROUTE_REPAIR, /* sound routes in force stay, and the rest are repaired */
-    ROUTE_DRIFT,  /* as ROUTE_REPAIR, and then some LIDs move to better routes */
 };
 
 /* If the job is cancelled the tables are missing or incomplete, but must still be freed. */

@@ -59,7 +59,7 @@ static void run_router(struct sm_plan *plan, struct route_job job, enum route_mo
                                       .tables = route_unicast(&job, mode),
                                       .lanes = job.lanes,
                                       .by_choice = job.can_wait};
-    plan->routing.has_new_hosts |= mode != ROUTE_DRIFT && plan->routes.tables.has_new_hosts;
+    plan->routing.has_new_hosts |= plan->routes.tables.has_new_hosts;
     count_routing(plan);
 }
 
@@ -159,28 +159,6 @@ void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart)
     if (sm_plan_link_use(plan, SM_ALL_THAT_JOIN) || (grown && routing->bringing_up) ||
         routing->lanes != usable_lanes(plan))
         run_router(plan, sm_routing_job(plan), routing->bringing_up ? ROUTE_INITIAL : ROUTE_REPAIR);
-}
-
-bool sm_plan_balancing_step(struct sm_plan *plan, uint32_t limit, const atomic_bool *cancelled)
-{
-    struct route_job job = sm_routing_job(plan);
-
-    job.can_wait = true;
-    job.drift_limit = limit;
-    job.cancelled = cancelled;
-    run_router(plan, job, ROUTE_DRIFT);
-    return !route_is_cancelled(&job);
-}
-
-bool sm_routes_are_in_force(const struct fabric *fabric)
-{
-    FABRIC_EACH_NODE(id, fabric) {
-        const struct fabric_node *node = fabric_node(fabric, id);
-
-        if (fabric_is_switch(node) && (node->silent || node->lft_stuck))
-            return false;
-    }
-    return !fabric->has_unseen_switches;
 }
 
 bool sm_lfts_are_writable(const struct fabric *fabric, const struct fabric_changes *changes)

@@ -25,6 +25,7 @@ struct route_fixture route_fixture_create(struct fabric *fabric, uint8_t lmc)
 
 void route_fixture_destroy(struct route_fixture *fixture)
 {
+    route_goal_free(&fixture->goal);
     route_keep_cache(&fixture->cache, NULL);
     route_tables_free(&fixture->plan);
     fabric_release(fixture->fabric);
@@ -36,12 +37,32 @@ bool route_fixture_check(struct route_fixture *fixture)
     return route_check(&fixture->job, fixture->plan.by_node, &fixture->verdict, NULL);
 }
 
+static struct route_tables plan_step(struct route_fixture *fixture)
+{
+    struct route_goal *goal = &fixture->goal;
+    struct route_aim aim = {0};
+    struct route_tables plan;
+
+    if (!route_goal_has_moves(goal)) {
+        route_goal_free(goal);
+        *goal = route_goal_find(&fixture->job, &aim);
+        route_aim_free(&aim);
+    }
+    if (route_goal_has_moves(goal) &&
+        route_goal_step(goal, &fixture->job, fixture->step_limit ? fixture->step_limit : UINT32_MAX,
+                        &plan))
+        return plan;
+    return route_unicast(&fixture->job, ROUTE_REPAIR);
+}
+
 void route_fixture_plan_and_assert(struct route_fixture *fixture, enum route_mode mode)
 {
     route_tables_free(&fixture->plan);
-    fixture->plan = route_unicast(&fixture->job, mode);
+    fixture->plan = mode == ROUTE_DRIFT ? plan_step(fixture) : route_unicast(&fixture->job, mode);
     fixture->job.trees = fixture->plan.trees;
-    route_keep_cache(&fixture->cache, fixture->keeps_cache ? &fixture->plan : NULL);
+    route_keep_cache(&fixture->cache, fixture->keeps_cache || route_goal_has_moves(&fixture->goal)
+                                          ? &fixture->plan
+                                          : NULL);
     fixture->job.cache = fixture->cache;
     if (!route_fixture_check(fixture))
         fail_msg("%s", fixture->verdict.finding.message);

@@ -3,8 +3,11 @@
 #define FM_TESTS_SUPPORT_ROUTE_FIXTURE_H
 
 #include "cs/random.h"
-#include "route/unicast.h"
+#include "route/balance/goal.h"
 #include "route/verify/check.h"
+
+/* In place of a mode: the next step towards balance, or a repair if there is none. */
+#define ROUTE_DRIFT ((enum route_mode)(ROUTE_REPAIR + 1))
 
 struct route_fixture {
     struct fabric *fabric;
@@ -14,6 +17,9 @@ struct route_fixture {
     bool keeps_cache; /* then the test must not write into the tables */
     struct route_cache *cache;
     struct route_verdict verdict;
+
+    struct route_goal goal;
+    uint32_t step_limit; /* 0 for none */
 
     /* Over the steps of route_fixture_drift_and_assert(). */
     unsigned overlaps;

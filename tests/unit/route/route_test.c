@@ -264,7 +264,7 @@ static void routes_drift_back_to_balance_at_the_given_rate(void **state)
         assert_int_equal(fixture.plan.lids_changed, 0);
         assert_true(route_measure(fixture.fabric, (struct route_hints){0}, false).max_link_load >
                     whole);
-        fixture.job.drift_limit = 4;
+        fixture.step_limit = 4;
         assert_true(route_fixture_drift_and_assert(&fixture) > 1);
         assert_int_equal(fixture.most_lids_changed, 4);
         assert_int_equal(fixture.overlaps, 0);
@@ -327,7 +327,7 @@ static void hosts_that_come_up_in_any_order_move_nothing_and_drift_into_step(voi
         route_fixture_route_and_assert(&fixture, ROUTE_REPAIR);
         assert_int_equal(fixture.plan.routes_moved, 0);
     }
-    fixture.job.drift_limit = 16;
+    fixture.step_limit = 16;
     route_fixture_drift_and_assert(&fixture);
     assert_true(route_measure(fixture.fabric, (struct route_hints){0}, false).shift_bandwidth >
                 0.96);
