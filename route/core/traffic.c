@@ -75,13 +75,13 @@ static void advance(const struct experiment *experiment, struct trial *trial)
     for (struct flow *flow = trial->under_way; flow < end; flow++) {
         uint32_t link = route_link_at(experiment->graph, flow->at, flow->exit);
 
-        if (flow->at == flow->egress) {
-            trial->congestion[flow->sender] = 1;
-        } else if (link != ROUTE_NONE) {
+        if (flow->at != flow->egress && link != ROUTE_NONE) {
             trial->crossings[trial->crossing_count++] = (struct crossing){flow->sender, link};
             flow->at = experiment->graph->links[link].to;
-            trial->under_way[trial->flow_count++] = *flow;
+            trial->under_way[trial->flow_count] = *flow;
+            trial->flow_count += flow->at != flow->egress;
         }
+        trial->congestion[flow->sender] = flow->at == flow->egress;
     }
 }
 

@@ -238,6 +238,25 @@ static void other_shapes_come_near_their_bound_and_nearer_with_lanes(void **stat
     }
 }
 
+/* Negotiated routes come to 3.6 times the bound. */
+static void a_torus_is_routed_in_dimension_order_however_it_is_cabled(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        struct route_fixture fixture = route_fixture_create(generate("torus:12,10", seed, 0), 0);
+        struct cs_random random = {seed};
+
+        if (seed % 2)
+            disguise(fixture.fabric, &random);
+        if (seed / 2)
+            fabric_unlink(fixture.fabric, route_fixture_any_trunk(&fixture, &random));
+
+        struct route_quality quality = route_and_measure(&fixture);
+        assert_in_range(quality.max_link_load, quality.load_bound, 3 * quality.load_bound);
+        route_fixture_destroy(&fixture);
+    }
+}
+
 /* Or there is no link between switches to differ in. */
 static bool paths_differ(const struct route_fixture *fixture, fabric_node_id from,
                          fabric_node_id to)
@@ -309,6 +328,7 @@ int main(void)
         cmocka_unit_test(given_roots_make_a_tree_of_what_does_not_look_like_one),
         cmocka_unit_test(shapes_are_recognised_also_with_links_missing),
         cmocka_unit_test(other_shapes_come_near_their_bound_and_nearer_with_lanes),
+        cmocka_unit_test(a_torus_is_routed_in_dimension_order_however_it_is_cabled),
         cmocka_unit_test(a_ports_lids_take_different_paths),
         cmocka_unit_test(multicast_trees_spread_over_the_spines_and_outlast_a_fault_elsewhere),
     };
