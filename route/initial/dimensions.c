@@ -11,6 +11,7 @@
 
 enum {
     MOST_DIMENSIONS = 16,
+    MOST_MISFITS = 8,
     LEAST_PERCENT_IN_SQUARES = 75,
 };
 
@@ -109,7 +110,28 @@ static void find_squares_at(struct grid *grid, uint32_t at)
     }
 }
 
-/* It has the classes that form no corner with 'model'. */
+/* The class with the most corners among those that are not marked, or ROUTE_NONE. */
+static uint32_t find_misfit(const struct grid *grid, const bool *is_across)
+{
+    uint32_t *counts = cs_alloc(grid->graph->link_count, sizeof(*counts));
+    uint32_t misfit = ROUTE_NONE, most = 0;
+
+    for (size_t i = 0; i < grid->corner_count; i++) {
+        uint32_t sides[] = {grid->corners[i].first, grid->corners[i].second};
+
+        for (unsigned side = 0; side < 2 && !is_across[sides[0]] && !is_across[sides[1]]; side++) {
+            if (++counts[sides[side]] > most) {
+                most = counts[sides[side]];
+                misfit = sides[side];
+            }
+        }
+    }
+    free(counts);
+    return misfit;
+}
+
+/* It has the classes that form no corner with 'model', but for those that have only lost theirs
+ * with a missing link. */
 static void add_dimension(struct grid *grid, uint32_t model, uint8_t dimension)
 {
     bool *is_across = cs_alloc(grid->graph->link_count, sizeof(*is_across));
@@ -119,10 +141,19 @@ static void add_dimension(struct grid *grid, uint32_t model, uint8_t dimension)
         is_across[corner->first] |= corner->second == model;
         is_across[corner->second] |= corner->first == model;
     }
+    for (uint32_t link = 0; link < grid->graph->link_count; link++)
+        is_across[link] |= grid->dimensions[link] != 0;
+    for (unsigned misfits = 0; misfits < MOST_MISFITS; misfits++) {
+        uint32_t misfit = find_misfit(grid, is_across);
+
+        if (misfit == ROUTE_NONE)
+            break;
+        is_across[misfit] = true;
+    }
     for (const struct corner *corner = grid->corners; corner < end; corner++) {
-        if (!grid->dimensions[corner->first] && !is_across[corner->first])
+        if (!is_across[corner->first])
             grid->dimensions[corner->first] = dimension;
-        if (!grid->dimensions[corner->second] && !is_across[corner->second])
+        if (!is_across[corner->second])
             grid->dimensions[corner->second] = dimension;
     }
     free(is_across);
