@@ -14,7 +14,6 @@ struct drifter {
     struct route_router *router;
     struct route_aim *aim; /* it has no LFTs unless this is a fat tree */
     struct route_moves *moves;
-    uint32_t most_moves;
     bool *has_moved; /* for each LID */
     struct route_mover mover;
     struct route_sink_tree before;
@@ -53,7 +52,7 @@ static void end_move(struct drifter *drifter, bool is_wanted)
 
 static bool may_move(const struct drifter *drifter)
 {
-    return drifter->moves->count < drifter->most_moves && !route_is_cancelled(drifter->router->job);
+    return !route_is_cancelled(drifter->router->job);
 }
 
 /* ---- Towards D-mod-k, on a fat tree ---- */
@@ -403,7 +402,6 @@ void route_find_moves(struct route_router *router, struct route_aim *aim, struct
         .router = router,
         .aim = aim,
         .moves = moves,
-        .most_moves = job->drift_limit ? job->drift_limit : UINT32_MAX,
         .has_moved = cs_alloc(job->top + 1, sizeof(bool)),
         .before = route_sink_create(&router->graph),
     };
@@ -419,14 +417,4 @@ void route_find_moves(struct route_router *router, struct route_aim *aim, struct
     route_sink_free(&drifter.before);
     route_mover_free(&drifter.mover);
     free(drifter.has_moved);
-}
-
-void route_drift(struct route_router *router)
-{
-    struct route_aim aim = {0};
-    struct route_moves moves;
-
-    route_find_moves(router, &aim, &moves);
-    free(moves.lids);
-    route_aim_free(&aim);
 }

@@ -26,10 +26,8 @@ struct route_moves {
     bool are_inseparable; /* more has changed, and old and new routes together may loop */
 };
 
-/* The LFTs must have been repaired. Moves at most the job's limit, and no LID for a tiny gain. */
+/* The LFTs must have been repaired. No LID moves for a tiny gain. */
 void route_find_moves(struct route_router *router, struct route_aim *aim,
                       struct route_moves *moves);
-/* The same, where only the LFTs matter. */
-void route_drift(struct route_router *router);
 
 #endif
