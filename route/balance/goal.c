@@ -233,6 +233,11 @@ bool route_goal_step(struct route_goal *goal, const struct route_job *job, uint3
         goal->taken = goal->moves.count;
         return true;
     }
+    /* A model shrinks only when its nodes get new ids. */
+    if (job->fabric->node_count < goal->tables.node_count) {
+        route_goal_free(goal);
+        return false;
+    }
     if (goal->tables.cache) {
         step.cache = plan->cache = goal->tables.cache;
         step.trees = goal->tables.trees;

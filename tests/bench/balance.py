@@ -88,7 +88,12 @@ def balance(programs: Path, scratch: Path, shape: str, links: int, by_drift: boo
         def ask(*words: str) -> Any:
             return output_of(programs / "fmctl", "--run-dir", fm.dir, "--json", *words)
 
-        wait_until(lambda: fm.ask("status").get("health") == "healthy", "the bring-up", PATIENCE)
+        def is_balanced() -> bool:
+            time.sleep(1)
+            return not ask("status")["drifting"]
+
+        wait_until(lambda: bool(fm.ask("status").get("health") == "healthy"), "the bring-up",
+                   PATIENCE)
         await_quiet(sim)
         trunks = sorted(f"{link['from_guid']}:{link['from_port']}" for link in ask("links")["links"]
                         if not link["to"].startswith("node"))
@@ -105,7 +110,7 @@ def balance(programs: Path, scratch: Path, shape: str, links: int, by_drift: boo
         before = fm.cpu_seconds()
         if by_drift:
             assert ask("status")["drifting"]
-            wait_until(lambda: time.sleep(1) or not ask("status")["drifting"], "balance", PATIENCE)
+            wait_until(is_balanced, "balance", PATIENCE)
         else:
             assert ask("rebalance")["lft_blocks_written"]
         cpu = fm.cpu_seconds() - before
