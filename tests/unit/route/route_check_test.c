@@ -155,7 +155,7 @@ static void a_cancelled_job_never_passes(void **state)
     atomic_bool cancelled = true;
 
     (void)state;
-    for (unsigned i = 0; i < 2 * (ROUTE_DRIFT + 1); i++) {
+    for (unsigned i = 0; i < 2 * (ROUTE_REPAIR + 1); i++) {
         struct route_fixture fixture = route_fixture_create(generate(shapes[i % 2], 1, 0), 0);
 
         route_fixture_route_and_assert(&fixture, ROUTE_INITIAL);
