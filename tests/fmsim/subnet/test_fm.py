@@ -105,9 +105,9 @@ def test_fm_outlives_its_device(serve):
     sim.wait_sound()
 
 
-def test_hosts_can_begin_one_after_the_other(tmp_path):
-    with Simulator("ft2:4", tmp_path) as simulator:
-        Daemon(simulator).wait_until_master()
-        simulator.ctl("hosts", "8000s")
-        assert wait_until(lambda: simulator.counts()["hosts_joined"], "the first host") == 1
-        assert simulator.counts()["hosts_joined"] == 1
+def test_hosts_can_begin_one_after_the_other(serve):
+    sim = serve("ft2:4")
+    Daemon(sim).wait_until_master()
+    sim.ctl("hosts", "800s")
+    assert wait_until(lambda: sim.counts()["hosts_joined"], "the first host") == 1
+    assert sim.counts()["hosts_joined"] == 1
