@@ -110,7 +110,8 @@ static void *run(void *argument)
     struct sm_search_result *result = &search->result;
 
     /* Linux gives each thread its own. Without it, a repair might have to share a core. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
+    if (!search->is_small)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     if (order.is_dry_run)
         run_dry(search);
     if (order.finds_goal)
