@@ -71,18 +71,25 @@ static void advance(const struct experiment *experiment, struct trial *trial)
                                trial->crossing_count + trial->flow_count, sizeof(struct crossing));
     for (struct flow *flow = trial->under_way; flow < end; flow++)
         flow->exit = experiment->lfts->exits[flow->at][flow->lid];
-    trial->flow_count = 0;
-    for (struct flow *flow = trial->under_way; flow < end; flow++) {
-        uint32_t link = route_link_at(experiment->graph, flow->at, flow->exit);
 
-        if (flow->at != flow->egress && link != ROUTE_NONE) {
-            trial->crossings[trial->crossing_count++] = (struct crossing){flow->sender, link};
-            flow->at = experiment->graph->links[link].to;
-            trial->under_way[trial->flow_count] = *flow;
-            trial->flow_count += flow->at != flow->egress;
+    const struct route_graph graph = *experiment->graph;
+    struct crossing *crossing = trial->crossings + trial->crossing_count;
+    struct flow *kept = trial->under_way;
+
+    for (const struct flow *next = trial->under_way; next < end; next++) {
+        struct flow flow = *next;
+        uint32_t link = route_link_at(&graph, flow.at, flow.exit);
+
+        if (flow.at != flow.egress && link != ROUTE_NONE) {
+            *crossing++ = (struct crossing){flow.sender, link};
+            flow.at = graph.links[link].to;
+            *kept = flow;
+            kept += flow.at != flow.egress;
         }
-        trial->congestion[flow->sender] = flow->at == flow->egress;
+        trial->congestion[flow.sender] = flow.at == flow.egress;
     }
+    trial->crossing_count = (size_t)(crossing - trial->crossings);
+    trial->flow_count = (uint32_t)(kept - trial->under_way);
 }
 
 /* A flow gets an equal share of its busiest link. */
