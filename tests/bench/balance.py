@@ -24,7 +24,8 @@ from harness.processes import wait_until
 
 PATIENCE = 1800
 RUNS = 3
-TOLERANCE = 0.01
+# For the routes of rows without a target, as in routes.py. The others must be no worse at all.
+TOLERANCE = 0.02
 # A fabric with topogen's options, its routing lanes, and how many times less CPU it must take.
 COLD = [("torus:10,10,10", 1, 4), ("torus:6,6,6", 8, 0), ("dragonfly:8,4,3", 1, 0),
         ("hyperx:12,8", 8, 0), ("random:500,10,6", 1, 0), ("ft3:24 --cut 5", 1, 0)]
@@ -119,9 +120,10 @@ def balance(programs: Path, scratch: Path, shape: str, links: int, by_drift: boo
 
 
 def report(what: str, ours: Result, theirs: Result, target: float) -> bool:
-    met = (theirs.cpu >= target * ours.cpu and ours.load <= (1 + TOLERANCE) * theirs.load
-           and ours.shift >= (1 - TOLERANCE) * theirs.shift
-           and ours.random >= (1 - TOLERANCE) * theirs.random)
+    slack = 0 if target else TOLERANCE
+    met = (theirs.cpu >= target * ours.cpu and ours.load <= (1 + slack) * theirs.load
+           and ours.shift >= (1 - slack) * theirs.shift
+           and ours.random >= (1 - slack) * theirs.random)
     print(f"{what:36}{ours!s:>34}{theirs!s:>34}{theirs.cpu / ours.cpu:7.1f}x"
           f"{f'{target}x' if target else '':>7}  {'met' if met else 'MISSED'}", flush=True)
     return met
