@@ -40,7 +40,6 @@ struct route_job {
      * its planned LFT. NULL stands for all.
      */
     const struct fabric_changes *changed;
-    uint32_t drift_limit; /* the most LIDs that one ROUTE_DRIFT step moves; 0 for no limit */
 
     bool saves_memory; /* do without exact shift counts, as a large fabric must */
     bool can_wait;     /* it then leaves half of the cores to urgent work, such as the SA's */
