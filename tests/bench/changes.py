@@ -46,7 +46,8 @@ class Subnet:
         self.wait_until_quiet()
 
     def lft_stage_of_bring_up(self) -> tuple[float, int]:
-        sweep = max(self.fm.ask("sweeps")["sweeps"], key=lambda sweep: sweep["lft_blocks_written"])
+        sweep = max(self.fm.ask("sweeps")["sweeps"],
+                    key=lambda sweep: int(sweep["lft_blocks_written"]))
         return (sum(stage["ms"] for stage in sweep["stages"] if stage["name"] == "lft"),
                 sweep["lft_blocks_written"])
 
@@ -110,7 +111,8 @@ def median_cpu(costs: list[Cost]) -> float:
     return statistics.median(cost.cpu_ms for cost in costs)
 
 
-def measure_cuts(shape: str, subnet: Subnet, cables: list[str], own: list[str]) -> tuple[bool, float]:
+def measure_cuts(shape: str, subnet: Subnet, cables: list[str],
+                 own: list[str]) -> tuple[bool, float]:
     anywhere, on_own_path = ([subnet.pull(cable)[0] for cable in some] for some in (cables, own))
     most, most_own = (max(cost.others for cost in costs) for costs in (anywhere, on_own_path))
     return report(f"{shape}, a cable cut: at most {most} SMPs besides "
