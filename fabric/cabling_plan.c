@@ -135,34 +135,123 @@ static bool starts_cable(const struct fabric *fabric, fabric_port_id port)
     return fabric_peer(fabric, port) != FABRIC_NONE && port < fabric_peer(fabric, port);
 }
 
-unsigned fabric_compare_with_plan(const struct fabric *fabric, const struct fabric *plan,
-                                  fabric_concern_visitor *visit, void *context)
+static void pair_all(struct fabric_cabling *cabling, const struct fabric *fabric,
+                     const struct fabric *plan)
 {
+    fabric_cabling_free(cabling);
+
     struct side live = {.fabric = fabric, .twins = twins_by_guid(fabric, plan)};
-    struct side planned = {.fabric = plan, .twins = twins_by_guid(plan, fabric), .other = &live};
+    struct side planned = {.fabric = plan, .twins = twins_by_guid(plan, fabric)};
+
+    pair_replacements(&live, &planned);
+    *cabling = (struct fabric_cabling){
+        .live_twins = live.twins, .plan_twins = planned.twins, .room = fabric->node_count};
+    FABRIC_EACH_NODE(id, fabric)
+        cabling->has_strangers |= live.twins[id] == FABRIC_NONE;
+    fabric_changes_add_all(&cabling->live_nodes, fabric);
+    fabric_changes_add_all(&cabling->plan_nodes, plan);
+}
+
+/* False if a description may decide which planned node one of them is. */
+static bool pair_changes(struct fabric_cabling *cabling, const struct fabric *fabric,
+                         const struct fabric_changes *changes)
+{
+    struct fabric_changes twins = {0};
+    bool by_guid = true;
+
+    cabling->live_twins =
+        cs_grow(cabling->live_twins, &cabling->room, fabric->node_count, sizeof(fabric_node_id));
+    FABRIC_EACH_CHANGED_NODE(id, changes) {
+        const struct fabric_node *node = fabric_node(fabric, id);
+        fabric_node_id twin = fabric_find_node(cabling->plan, node->info.guid);
+
+        by_guid = twin != FABRIC_NONE && !(fabric_is_away(node) && cabling->has_strangers) &&
+                  (cabling->plan_twins[twin] == id || cabling->plan_twins[twin] == FABRIC_NONE);
+        if (!by_guid)
+            break;
+        cabling->live_twins[id] = twin;
+        cabling->plan_twins[twin] = fabric_is_away(node) ? FABRIC_NONE : id;
+        fabric_changes_add(&twins, twin);
+    }
+    fabric_changes_add_neighbours(&twins, cabling->plan);
+    fabric_changes_add_set(&cabling->plan_nodes, &twins);
+    fabric_changes_add_set(&cabling->live_nodes, changes);
+    fabric_changes_free(&twins);
+    return by_guid;
+}
+
+/* Of the nodes to be looked at, it leaves those whose cables differ. */
+static unsigned compare(struct fabric_cabling *cabling, const struct fabric *fabric,
+                        const struct fabric *plan, fabric_concern_visitor *visit, void *context)
+{
+    struct side live = {.fabric = fabric, .twins = cabling->live_twins};
+    struct side planned = {.fabric = plan, .twins = cabling->plan_twins, .other = &live};
+    struct fabric_changes stray = {0}, missing = {0};
     struct fabric_concern concern;
     unsigned right = 0;
 
     live.other = &planned;
-    pair_replacements(&live, &planned);
-    FABRIC_EACH_PORT(port, fabric) {
+    FABRIC_EACH_CHANGED_PORT(port, fabric, &cabling->live_nodes) {
         if (!starts_cable(fabric, port))
             continue;
         if (is_as_planned(&live, port)) {
             right++;
             continue;
         }
+        fabric_changes_add_link(&stray, fabric, port);
         concern = describe_stray(&live, port);
         visit(context, &concern);
     }
-    FABRIC_EACH_PORT(port, plan) {
+    FABRIC_EACH_CHANGED_PORT(port, plan, &cabling->plan_nodes) {
         if (!starts_cable(plan, port) || twin_peer(&planned, port) != FABRIC_NONE ||
             twin_peer(&planned, fabric_peer(plan, port)) != FABRIC_NONE)
             continue;
+        fabric_changes_add_link(&missing, plan, port);
         concern = describe_missing(&planned, port);
         visit(context, &concern);
     }
-    free(live.twins);
-    free(planned.twins);
+    fabric_changes_free(&cabling->live_nodes);
+    fabric_changes_free(&cabling->plan_nodes);
+    cabling->live_nodes = stray;
+    cabling->plan_nodes = missing;
+    cabling->epoch = fabric->epoch;
     return right;
+}
+
+unsigned fabric_compare_with_plan(const struct fabric *fabric, const struct fabric *plan,
+                                  fabric_concern_visitor *visit, void *context)
+{
+    struct fabric_cabling cabling = {0};
+
+    pair_all(&cabling, fabric, plan);
+
+    unsigned right = compare(&cabling, fabric, plan, visit, context);
+    fabric_cabling_free(&cabling);
+    return right;
+}
+
+void fabric_compare_again(struct fabric_cabling *cabling, const struct fabric *fabric,
+                          const struct fabric *plan, const struct fabric_changes *changes,
+                          fabric_concern_visitor *visit, void *context)
+{
+    if (!changes || fabric->epoch != cabling->epoch + 1 || plan != cabling->plan ||
+        !pair_changes(cabling, fabric, changes)) {
+        uint32_t pairings = cabling->pairings;
+
+        pair_all(cabling, fabric, plan);
+        cabling->pairings = pairings + 1;
+        /* So that no later plan can have its address. */
+        cabling->plan = fabric_share((struct fabric *)plan);
+    }
+    compare(cabling, fabric, plan, visit, context);
+}
+
+void fabric_cabling_free(struct fabric_cabling *cabling)
+{
+    fabric_release(cabling->plan);
+    free(cabling->live_twins);
+    free(cabling->plan_twins);
+    fabric_changes_free(&cabling->live_nodes);
+    fabric_changes_free(&cabling->plan_nodes);
+    *cabling = (struct fabric_cabling){0};
 }

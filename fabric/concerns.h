@@ -2,6 +2,7 @@
 #ifndef FM_FABRIC_CONCERNS_H
 #define FM_FABRIC_CONCERNS_H
 
+#include "fabric/changes.h"
 #include "fabric/names.h"
 
 /* The numbers are stored. */
@@ -81,5 +82,23 @@ struct fabric_concern_text fabric_concern_subject(const struct fabric *fabric,
  * Returns how many cables are as planned. */
 unsigned fabric_compare_with_plan(const struct fabric *fabric, const struct fabric *plan,
                                   fabric_concern_visitor *visit, void *context);
+
+/* What lasts from one comparison to the next. Starts zeroed. */
+struct fabric_cabling {
+    struct fabric *plan;
+    uint32_t epoch;
+    uint32_t pairings; /* how often all nodes had to be looked at */
+    fabric_node_id *live_twins, *plan_twins;
+    size_t room;
+    bool has_strangers; /* live nodes that are none of the plan's */
+    struct fabric_changes live_nodes, plan_nodes;
+};
+
+/* Visits the same cables. If the last comparison was in the model's last epoch, and 'changes' is
+ * not NULL, it looks only at those nodes and at what differed then. */
+void fabric_compare_again(struct fabric_cabling *cabling, const struct fabric *fabric,
+                          const struct fabric *plan, const struct fabric_changes *changes,
+                          fabric_concern_visitor *visit, void *context);
+void fabric_cabling_free(struct fabric_cabling *cabling);
 
 #endif

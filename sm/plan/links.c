@@ -64,7 +64,8 @@ static void compare_with_plan(struct sm_plan *plan)
     struct cabling cabling = {.plan = plan};
     char text[FABRIC_FINDING_SIZE];
 
-    fabric_compare_with_plan(plan->fabric, plan->env->config.cabling_plan, note_cable, &cabling);
+    fabric_compare_again(&plan->cabling, plan->fabric, plan->env->config.cabling_plan,
+                         plan->is_narrow ? plan->changes : NULL, note_cable, &cabling);
     if (cabling.total <= MOST_NAMED_CABLES)
         return;
     snprintf(

@@ -8,6 +8,7 @@
 
 #include "cs/error.h"
 #include "fabric/changes.h"
+#include "fabric/concerns.h"
 #include "fabric/finding.h"
 #include "route/unicast.h"
 #include "sm/env.h"
@@ -78,6 +79,7 @@ struct sm_plan {
         fabric_lid limit; /* the highest that the switches can route */
         uint64_t taken[(FABRIC_MAX_UNICAST_LID + 1) / 64];
     } lid_space;
+    struct fabric_cabling cabling;
     struct sm_lanes lanes;
     struct sm_routing routing;
     struct sm_routes routes;

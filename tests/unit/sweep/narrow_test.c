@@ -2,6 +2,7 @@
  * miss.
  */
 #include "cs/alloc.h"
+#include "fabric/concerns.h"
 #include "fabric/names.h"
 #include "opa/wire.h"
 #include "tests/support/orders.h"
@@ -395,6 +396,80 @@ static void a_silent_switch_is_not_asked_before_a_repair_and_stays_a_fault(void 
     rig_destroy(rig);
 }
 
+/* ---- The cabling plan ---- */
+
+static void hash_concern(void *context, const struct fabric_concern *concern)
+{
+    uint64_t *hash = context;
+
+    *hash = cs_mix(*hash + fabric_place_hash(&concern->near, concern->kind));
+    *hash = cs_mix(*hash + fabric_place_hash(&concern->far, concern->kind));
+    *hash = cs_mix(*hash + fabric_place_hash(&concern->other, concern->kind));
+}
+
+static void recable_at_random(struct fabric *fabric, const struct fabric *plan,
+                              struct cs_random *random, struct fabric_changes *changes)
+{
+    fabric_port_id a = (fabric_port_id)cs_random_below(random, plan->port_count);
+    fabric_port_id b = cs_random_below(random, 2)
+                           ? fabric_peer(plan, a)
+                           : (fabric_port_id)cs_random_below(random, fabric->port_count);
+    const struct fabric_node *planned = fabric_node_of(plan, a);
+    fabric_node_id node = fabric_port(fabric, a)->node;
+
+    if (fabric_is_away(fabric_node(fabric, node))) {
+        struct fabric_node_info info = planned->info;
+
+        /* Now and then an adapter is replaced. */
+        info.guid += cs_random_below(random, 8) ? 0 : cs_random_next(random);
+        node = fabric_add_node(fabric, &info);
+        fabric_rename(fabric, node, planned->description);
+    } else if (!cs_random_below(random, 6)) {
+        FABRIC_EACH_PORT_OF(port, planned)
+            fabric_changes_add_link(changes, fabric, port);
+        fabric_remove_node(fabric, node);
+    } else if (b != FABRIC_NONE && a != b && !fabric_is_away(fabric_node_of(fabric, b)) &&
+               fabric_port(fabric, a)->number && fabric_port(fabric, b)->number) {
+        fabric_changes_add_link(changes, fabric, a);
+        fabric_changes_add_link(changes, fabric, b);
+        fabric_unlink(fabric, a);
+        fabric_unlink(fabric, b);
+        if (cs_random_below(random, 4))
+            fabric_link(fabric, a, b);
+    }
+    fabric_changes_add(changes, node);
+}
+
+static void the_changes_alone_show_the_same_cables_to_differ_from_the_plan(void **state)
+{
+    unsigned pairings_kept = 0;
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        struct fabric *plan = generate("ft2:6", 1, 0), *fabric = fabric_copy(plan);
+        struct cs_random random = {cs_mix(seed)};
+        struct fabric_cabling cabling = {0};
+
+        for (int round = 0; round < 200; round++) {
+            struct fabric_changes changes = {0};
+            uint64_t whole = 0, by_changes = 0;
+            uint32_t pairings = cabling.pairings;
+
+            fabric->epoch++;
+            recable_at_random(fabric, plan, &random, &changes);
+            fabric_compare_with_plan(fabric, plan, hash_concern, &whole);
+            fabric_compare_again(&cabling, fabric, plan, &changes, hash_concern, &by_changes);
+            assert_int_equal(by_changes, whole);
+            pairings_kept += cabling.pairings == pairings;
+            fabric_changes_free(&changes);
+        }
+        fabric_cabling_free(&cabling);
+        fabric_release(fabric);
+        fabric_release(plan);
+    }
+    assert_in_range(pairings_kept, 2000, 3999);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +481,7 @@ int main(void)
         IN_BOTH_FAMILIES(the_light_sweep_finds_a_second_change_behind_one_trap_however_busy_the_sm),
         IN_BOTH_FAMILIES(a_switch_whose_links_all_restart_is_back_without_a_light_sweep),
         IN_BOTH_FAMILIES(a_silent_switch_is_not_asked_before_a_repair_and_stays_a_fault),
+        cmocka_unit_test(the_changes_alone_show_the_same_cables_to_differ_from_the_plan),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
