@@ -41,7 +41,9 @@ class Cost:
 class Subnet:
     def __init__(self, sim: Simulator, program: Path) -> None:
         self.sim = sim
-        self.fm = Daemon(sim, settings=SETTINGS, program=program).wait_until_master()
+        self.fm = Daemon(sim, settings=SETTINGS, program=program)
+        wait_until(lambda: "links Active" in self.fm.log, "the bring-up", timeout=900)
+        self.fm.wait_until_master()
         self.sweep_ms, self.sweep_blocks = self.lft_stage_of_bring_up()
         self.wait_until_quiet()
 
