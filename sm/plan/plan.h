@@ -160,8 +160,6 @@ uint64_t sm_count_lft_blocks(const struct sm_plan *plan);
 void sm_drop_routes(struct sm_plan *plan);
 
 struct route_job sm_routing_job(const struct sm_plan *plan);
-/* Whether every switch holds the last routes, and can be written. */
-bool sm_routes_are_in_force(const struct fabric *fabric);
 
 /* ---- verify.c ---- */
 
