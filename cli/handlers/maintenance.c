@@ -2,6 +2,7 @@
 #include "cli/handlers/handlers.h"
 #include "config/config.h"
 #include "cs/text.h"
+#include "fabric/format/dump.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@ json_t *cli_cabling(const struct cli_call *call)
     if (!path)
         return cli_ask(call, (char *[]){"cabling", NULL});
 
-    char *content = cs_file_read(path, CONFIG_LARGEST_FILE, &size, call->error);
+    char *content = cs_file_read(path, FABRIC_DUMP_MAX_BYTES, &size, call->error);
     if (!content)
         return cli_refusal(call->error->message);
 

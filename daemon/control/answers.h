@@ -51,7 +51,8 @@ struct daemon_command {
     bool needs_tables; /* the LFTs and P_Key tables too, which a standby does not read */
     bool is_slow;      /* though it needs no fabric */
     bool is_bulky;     /* its answer is made aside; see aside.c */
-    bool takes_file;   /* its arguments, if any, are a name and the count of bytes after the line */
+    /* Unless this is 0, its arguments, if any, are a name and the count of bytes after the line. */
+    size_t largest_file;
 };
 
 /* config.c */

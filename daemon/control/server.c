@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 #include "daemon/protocol/socket.h"
+#include "fabric/format/dump.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -219,11 +220,11 @@ static bool expect_file(struct client *client, struct cs_error *error)
     const char *count = json_string_value(json_array_get(client->request, 2));
     uint64_t size;
 
-    if (!client->command->takes_file || json_array_size(client->request) == 1)
+    if (!client->command->largest_file || json_array_size(client->request) == 1)
         return true;
-    if (!count || !cs_parse_number(count, &size) || size > CONFIG_LARGEST_FILE)
-        return cs_fail(error, "a file comes with its name and its size, of at most %d MiB",
-                       CONFIG_LARGEST_FILE >> 20);
+    if (!count || !cs_parse_number(count, &size) || size > client->command->largest_file)
+        return cs_fail(error, "a file comes with its name and its size, of at most %zu MiB",
+                       client->command->largest_file >> 20);
     if (client->control->files == MOST_FILES)
         return cs_fail(error, "%d other files are being looked at; try again", MOST_FILES);
     client->control->files++;

@@ -185,6 +185,9 @@ def test_the_cabling_plan(sim, tmp_path):
     plan = tmp_path / "plan.txt"
     plan.write_text(daemon.fmctl("export", "ibnetdiscover").stdout)
     assert daemon.fmctl("cabling", plan).returncode == 0
+    large = tmp_path / "as-large-as-40000-hosts.txt"
+    large.write_text(f"#{'-' * 98}\n" * 250000 + plan.read_text())
+    assert daemon.fmctl("cabling", large).returncode == 0
     assert "error" in daemon.ask("cabling", daemon.config)
     enforced = f"<Cabling><Plan>{plan}</Plan><Enforce>true</Enforce></Cabling>"
     assert reload(daemon, enforced)["applied"]
