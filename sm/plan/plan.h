@@ -152,8 +152,6 @@ bool sm_lanes_have_changed(const struct sm_plan *plan);
 void sm_plan_routes_again(struct sm_plan *plan);
 /* Once new links are Active. Plans only if routes are to use them now, or other lanes. */
 void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart);
-/* One step towards balance, of at most 'limit' LIDs unless that is 0. False if it was cancelled. */
-bool sm_plan_balancing_step(struct sm_plan *plan, uint32_t limit, const atomic_bool *cancelled);
 
 /* How many blocks of the switches' LFTs differ from them. */
 uint64_t sm_count_lft_blocks(const struct sm_plan *plan);
