@@ -89,12 +89,15 @@ def balance(programs: Path, scratch: Path, shape: str, links: int, by_drift: boo
         def ask(*words: str) -> Any:
             return output_of(programs / "fmctl", "--run-dir", fm.dir, "--json", *words)
 
+        def is_up() -> bool:
+            assert fm.process.poll() is None, fm.log
+            return bool(fm.ask("status").get("health") == "healthy")
+
         def is_balanced() -> bool:
             time.sleep(1)
             return not ask("status")["drifting"]
 
-        wait_until(lambda: bool(fm.ask("status").get("health") == "healthy"), "the bring-up",
-                   PATIENCE)
+        wait_until(is_up, "the bring-up", PATIENCE)
         await_quiet(sim)
         trunks = sorted(f"{link['from_guid']}:{link['from_port']}" for link in ask("links")["links"]
                         if not link["to"].startswith("node"))
