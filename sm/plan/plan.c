@@ -13,6 +13,7 @@ void sm_plan_free(struct sm_plan *plan)
     sm_lid_cache_destroy(plan->lid_cache);
     sm_proof_free(plan->proof);
     free(plan->lids);
+    fabric_cabling_free(&plan->cabling);
 }
 
 void sm_hold_port(struct sm_plan *plan, fabric_port_id port)
