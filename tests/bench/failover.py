@@ -87,6 +87,11 @@ def measure_fm(scratch: Path, number: signal.Signals, most: float) -> tuple[floa
     return statistics.median(times), max(times) <= most and not any(changed)
 
 
+def is_master(fm: Daemon) -> bool:
+    """Its first sweep is over, whatever faults that has found."""
+    return bool(fm.ask("status").get("state") == "master")
+
+
 def fail_on_slow_fabric(scratch: Path, shape: str, hosts: int, seed: int) -> list[float]:
     """The seconds until all hosts have an SA, and until the fabric is read; the seconds that the
     first copy took, and its messages."""
@@ -95,7 +100,7 @@ def fail_on_slow_fabric(scratch: Path, shape: str, hosts: int, seed: int) -> lis
                                         MUTE_HOSTS + 1)
     with Simulator(shape, Path(tempfile.mkdtemp(dir=scratch))) as sim:
         master = Daemon(sim, "--priority", 1, host=MASTER)
-        wait_until(lambda: master.ask("status").get("state") == "master", "fm", timeout=900)
+        wait_until(lambda: is_master(master), "fm", timeout=900)
         standby = Daemon(sim, host=STANDBY)
         wait_until(lambda: "standing by" in standby.log, "the standby")
         sim.ctl("delay", "75us")
@@ -113,20 +118,20 @@ def fail_on_slow_fabric(scratch: Path, shape: str, hosts: int, seed: int) -> lis
         for host in chosen[0], names[-1]:
             wait_until(lambda: gets_a_path(sim, host), "the SA", timeout=180)
         wait_until(lambda: f"{hosts - MUTE_HOSTS} hosts got this SM's LID" in standby.log
-                   or standby.ask("status")["state"] == "master", "all hosts", timeout=180)
+                   or is_master(standby), "all hosts", timeout=180)
         served = time.monotonic() - start
-        wait_until(lambda: standby.ask("status")["state"] == "master", "the sweep", timeout=180)
+        wait_until(lambda: is_master(standby), "the sweep", timeout=180)
         return [served, time.monotonic() - start, *copy]
 
 
 def measure_slow_fabric(scratch: Path, shape: str, hosts: int, most: float) -> bool:
     runs = [fail_on_slow_fabric(scratch, shape, hosts, seed) for seed in range(ROUNDS)]
-    served, swept, copy, messages = map(statistics.median, zip(*runs))
+    served, swept, copy, messages = (statistics.median(run[i] for run in runs) for i in range(4))
     print(f"{shape}, service-time 1 ms, delay 75 us, a spine and {MUTE_HOSTS} hosts mute: after "
           f"SIGKILL all hosts have an SA in {served:.2f} s, at worst {max(runs)[0]:.2f} s (target: "
           f"{most} s); the fabric is read after {swept:.1f} s; the first copy took {copy:.2f} s "
           f"for {messages:,.0f} messages", flush=True)
-    return bool(served <= most)
+    return served <= most
 
 
 def keeps_role_while_busy(scratch: Path) -> bool:

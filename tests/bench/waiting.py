@@ -116,7 +116,7 @@ def while_new_pods_are_routed(subnet: Subnet) -> float:
     for pod in range(27, 2 * HALF):
         for name in (f"{kind}{pod}-{n:02}" for kind in ("spine", "leaf") for n in range(HALF)):
             subnet.sim.ctl("reboot", name)
-    wait_until(lambda: subnet.fm.ask("status")["switches"] < 1300, "the loss")
+    wait_until(lambda: int(subnet.fm.ask("status")["switches"]) < 1300, "the loss")
     subnet.wait_for_stage("route")
     return subnet.cut()
 
