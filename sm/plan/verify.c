@@ -155,5 +155,8 @@ bool sm_verify_routes(struct sm_plan *plan)
     route_keep_cache(&routing->cache, tables);
     memcpy(routing->description, tables->description, sizeof(routing->description));
     plan->routes.state = SM_ROUTES_VERIFIED;
+    /* Every port is about to be written, so its snapshot would become a whole second model. */
+    if (routing->bringing_up)
+        route_checker_forget(checker_of(plan));
     return true;
 }
