@@ -9,6 +9,7 @@
 struct sm_mastership {
     uint64_t led_term;       /* the last in which the election let a sweep write */
     uint64_t succeeded_term; /* the last in which the store was held against the fabric */
+    uint64_t announced_term; /* the last in which hosts got ClientReregister with its LID at once */
     uint64_t policy_serial, policy_digest; /* of the policy that it would lead by */
     bool follows_fm;                       /* the last other master that it saw is an fm */
     fabric_lid

@@ -31,7 +31,7 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
     smp->method = UMAD_METHOD_GET;
     smp->attribute = UMAD_SM_ATTR_PORT_INFO;
     smp->port = fabric_port(fabric, request->subject)->number;
-    smp->m_key = sm_m_key_in_force(
+    smp->m_key = sm_m_key_for_get(
         lookout->parts->m_keys, fabric_port(fabric, fabric_end_port_of(fabric, request->subject)));
     return fabric_route_to(fabric, request->subject, &smp->route);
 }

@@ -27,6 +27,13 @@ static bool trusts_tables(const struct sm_sweep *sweep)
 
 /* ---- Ports and their tables ---- */
 
+static bool was_told_at_takeover(const struct sm_sweep *sweep, const struct fabric_port *port)
+{
+    return sweep->term && sweep->term == sweep->parts.mastership->announced_term &&
+           !sm_is_same_term(sweep) && !port->on_switch && port->read &&
+           port->info.settings.sm_lid == fabric_lid_of(sweep->fabric, sweep->fabric->local_port);
+}
+
 /* What the SA knows of a port lasts as long as its link, and this term as master. */
 static void invalidate_port(struct sm_sweep *sweep, fabric_port_id id, bool trusted)
 {
@@ -40,7 +47,8 @@ static void invalidate_port(struct sm_sweep *sweep, fabric_port_id id, bool trus
 
     port->confirmed.settings &=
         stayed_up && fabric_same_settings(&port->info.settings, &before->info.settings);
-    port->confirmed.registered = !port->found_active || (stayed_up && port->confirmed.registered);
+    port->confirmed.registered = !port->found_active || (stayed_up && port->confirmed.registered) ||
+                                 was_told_at_takeover(sweep, port);
     port->inherited = port->found_active && (!stayed_up || port->inherited);
     port->outdated &= stayed_up;
     if (!keeps_pkeys)

@@ -194,7 +194,10 @@ void sm_query_conclude(struct sm_election *election)
         election->view.now < election->passed_over_until ? election->passed_over : 0;
 
     /* A HANDOVER can have come before the first query. */
-    if (found->is_unfit && election->view.self.state == IB_SM_MASTER)
+    bool must_step_back = found->is_unfit;
+    /* An SM that has led on a tentative query meets the others as a newcomer would have. */
+    must_step_back |= election->view.known->is_tentative && best_master(found);
+    if (must_step_back && election->view.self.state == IB_SM_MASTER)
         sm_election_enter(election, IB_SM_DISCOVERING);
 
     enum ib_sm_state state = election->view.self.state;

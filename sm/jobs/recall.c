@@ -1,7 +1,7 @@
 /* Gives hosts an SA again before the fabric has been read, from the model that the last master has
- * stored. It writes only the hosts' MasterSMLID and this SM's own membership of the default
- * partition, each into what it has just read. At any surprise it leaves all to the full sweep,
- * which follows in any case.
+ * stored. It writes only the hosts' MasterSMLID, with ClientReregister, and this SM's own
+ * membership of the default partition, each into what it has just read. At any surprise it leaves
+ * all to the full sweep, which follows in any case.
  *
  * Switches keep the last master's LID for now: takeover.c judges the store by it. */
 #include "sm/jobs/jobs.h"
@@ -17,6 +17,7 @@
 
 enum {
     SENDS = 2,
+    HOSTS_A_SECOND = 16384, /* they all join their groups again, and the SA's queue holds so many */
     SAMPLED_BLOCKS = 8,
 
     /* Beyond these, directed routes are probably broken, and the sweep should mend that. */
@@ -99,10 +100,12 @@ static bool on_switch_port(struct sm_sweep *sweep, struct sm_call call, const ui
     return true;
 }
 
-static const struct sm_op check_end_port = {SM_GET(PORT_INFO), .most_sends = SENDS,
-                                            .answered = on_end_port, .failed = give_up};
-static const struct sm_op check_switch_port = {SM_GET(PORT_INFO), .most_sends = SENDS,
-                                               .answered = on_switch_port, .failed = give_up};
+static const struct sm_op check_end_port = {SM_GET(PORT_INFO), .may_go_astray = true,
+                                            .most_sends = SENDS, .answered = on_end_port,
+                                            .failed = give_up};
+static const struct sm_op check_switch_port = {SM_GET(PORT_INFO), .may_go_astray = true,
+                                               .most_sends = SENDS, .answered = on_switch_port,
+                                               .failed = give_up};
 
 static bool is_other_sm(const struct fabric *fabric, fabric_port_id port)
 {
@@ -119,8 +122,9 @@ static bool on_lft_block(struct sm_sweep *sweep, struct sm_call call, const uint
     return true;
 }
 
-static const struct sm_op check_lft_block = {SM_GET(LINEAR_FT), .most_sends = SENDS,
-                                             .answered = on_lft_block, .failed = give_up};
+static const struct sm_op check_lft_block = {SM_GET(LINEAR_FT), .may_go_astray = true,
+                                             .most_sends = SENDS, .answered = on_lft_block,
+                                             .failed = give_up};
 
 /* An SM that has run on this port shows only by what it has changed: LIDs and routes, if any. */
 static void sample_own_switch(struct sm_sweep *sweep)
@@ -282,6 +286,8 @@ struct announcement {
     fabric_lid last_master;
     fabric_endpoint_id next;
     unsigned told, failed;
+    unsigned quota; /* of hosts, until the next batch */
+    cs_time next_batch;
 };
 
 static const struct sm_op get_host;
@@ -292,8 +298,10 @@ static void ask_next_host(struct sm_sweep *sweep)
     const struct fabric *fabric = sweep->fabric;
     fabric_port_id port;
 
-    if (announcement->failed > FAILURES_IN_ANY_CASE + announcement->told / ANSWERS_FOR_A_FAILURE)
+    if (!announcement->quota ||
+        announcement->failed > FAILURES_IN_ANY_CASE + announcement->told / ANSWERS_FOR_A_FAILURE)
         return;
+    announcement->quota--;
     do
         port = fabric_next_end_port(fabric, &announcement->next);
     while (port != FABRIC_NONE &&
@@ -309,12 +317,17 @@ static void no_host(struct sm_sweep *sweep, struct sm_call call, uint16_t status
     ask_next_host(sweep);
 }
 
+/* Under Linux's mlx4 and mlx5 drivers, the kernel looks at MasterSMLID again only after
+ * ClientReregister. */
 static void fill_host(struct sm_sweep *sweep, struct sm_call call, uint8_t *data)
 {
-    struct fabric_port_settings wanted = fabric_port(sweep->fabric, call.port)->info.settings;
+    const struct fabric_port_info *info = &fabric_port(sweep->fabric, call.port)->info;
+    struct fabric_port_settings wanted = info->settings;
 
     wanted.sm_lid = fabric_lid_of(sweep->fabric, sweep->fabric->local_port);
-    sm_fill_port(sweep, call.port, &(struct ib_port_change){.address = &wanted}, data);
+    sm_fill_port(sweep, call.port,
+                 &(struct ib_port_change){.address = &wanted, .reregister = info->can_reregister},
+                 data);
 }
 
 static bool on_told(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
@@ -330,6 +343,17 @@ static bool on_told(struct sm_sweep *sweep, struct sm_call call, const uint8_t *
 static const struct sm_op set_host = {SM_SET(PORT_INFO), .most_sends = 1, .fill = fill_host,
                                       .answered = on_told, .failed = no_host};
 
+/* The Set writes the wanted key. A port that hides another one takes no notice of it. */
+static bool keeps_its_m_key(const struct sm_sweep *sweep, fabric_port_id port)
+{
+    const struct config *config = &sweep->env->config;
+    const struct config_m_keys *wanted = &sweep->parts.m_keys->wanted;
+
+    if (sm_may_hide_m_key(fabric_port(sweep->fabric, port)))
+        return config_m_keys_are_set(wanted) && config->m_key_protection == SM_M_KEY_HIDDEN;
+    return !sm_lacks_m_key(config, wanted, sweep->fabric, port);
+}
+
 /* A port that names some other SM keeps that evidence for the sweep. */
 static bool on_host(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
@@ -337,27 +361,34 @@ static bool on_host(struct sm_sweep *sweep, struct sm_call call, const uint8_t *
 
     if (is_as_recalled(sweep, call, data) && sm_take_port(sweep, call, data) &&
         fabric_port(sweep->fabric, call.port)->info.settings.sm_lid == announcement->last_master &&
-        !sm_lacks_m_key(&sweep->env->config, &sweep->parts.m_keys->wanted, sweep->fabric,
-                        call.port))
+        keeps_its_m_key(sweep, call.port))
         sm_ask(sweep, &set_host, call.port, 0);
     else
         ask_next_host(sweep);
     return true;
 }
 
-static const struct sm_op get_host = {SM_GET(PORT_INFO), .most_sends = SENDS, .answered = on_host,
-                                      .failed = no_host};
+static const struct sm_op get_host = {SM_GET(PORT_INFO), .may_go_astray = true, .most_sends = SENDS,
+                                      .answered = on_host, .failed = no_host};
 
 static enum sm_step announce(struct sm_sweep *sweep)
 {
     struct announcement *announcement = sweep->state;
 
     announcement->last_master = last_master(sweep);
-    if (announcement->last_master == fabric_lid_of(sweep->fabric, sweep->fabric->local_port))
+    if (announcement->last_master == fabric_lid_of(sweep->fabric, sweep->fabric->local_port) ||
+        announcement->quota || announcement->next == sweep->fabric->endpoint_count)
         return SM_DONE;
+    if (sweep->now < announcement->next_batch) {
+        sweep->wake_at = announcement->next_batch;
+        return SM_WAITING;
+    }
+    sweep->parts.mastership->announced_term = sweep->term;
+    announcement->quota = HOSTS_A_SECOND;
+    announcement->next_batch = sweep->now + CS_SECOND;
     for (unsigned i = 0; i < sweep->env->config.max_parallel; i++)
         ask_next_host(sweep);
-    return SM_DONE;
+    return SM_AGAIN;
 }
 
 static enum sm_step report(struct sm_sweep *sweep)

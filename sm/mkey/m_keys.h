@@ -61,6 +61,13 @@ void sm_m_key_note_answered(struct sm_m_keys *keys, const struct fabric_port *po
 uint64_t sm_m_key_answered(const struct sm_m_keys *keys, const struct fabric_port *port);
 /* What a request to an end port should carry, once it has been read. */
 uint64_t sm_m_key_in_force(const struct sm_m_keys *keys, const struct fabric_port *port);
+/* The same for a Get that may reach another node, which is not to learn the key. */
+static inline uint64_t sm_m_key_for_get(const struct sm_m_keys *keys,
+                                        const struct fabric_port *port)
+{
+    return port->info.m_key.protection >= SM_M_KEY_GUARDS_GETS ? sm_m_key_in_force(keys, port) : 0;
+}
+
 /* The key with the protection and the lease that the node is to give it. */
 struct fabric_m_key sm_m_key_wanted(const struct config *config, const struct fabric_node *node,
                                     uint64_t value);

@@ -115,6 +115,9 @@ uint64_t sm_m_key_for_send(const struct sm_sweep *sweep, const struct sm_call *c
 
     if (call->op->tries_key)
         return config_m_key_for(&keys->ring[call->block], guess.guid);
+    if (call->op->may_go_astray)
+        return sm_m_key_for_get(
+            keys, fabric_port(sweep->fabric, fabric_end_port_of(sweep->fabric, call->port)));
     if (send % 2 == 0)
         return guess.likely;
     if (guess.is_sure)

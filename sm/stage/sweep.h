@@ -220,6 +220,7 @@ struct sm_op {
     bool beyond;                   /* goes to whatever is at the other end of the port's cable */
     uint8_t most_sends;            /* 0 for the usual retries */
     bool presumes_extended_speeds; /* of a port that is yet to be read */
+    bool may_go_astray;            /* so it bears an M_Key only where a Get needs one */
     bool tries_key;                /* its block says which generation of M_Keys to send */
     uint16_t least_wait_ms;
     void (*fill)(struct sm_sweep *sweep, struct sm_call call, uint8_t *data);

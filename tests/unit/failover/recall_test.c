@@ -226,6 +226,7 @@ static void take_over(const struct ib_family *family, enum ending ending, bool i
     if (ending != STOPPED)
         assert_in_range(counted(pair.standby->env.counters, "sweep.sent") - sent, HOSTS,
                         2 * HOSTS + SPARE_SMPS);
+    assert_in_range(sim_counts(rig->sim)->reregistrations, HOSTS - 3, HOSTS);
     assert_same_path(&client, path, sizeof(path));
     assert_int_equal(rig_report(pair.standby)->swept_term, 0);
     assert_int_equal(offer(&client, "early", 7, 9, SA_LEASE_FOREVER), 0);
@@ -235,6 +236,7 @@ static void take_over(const struct ib_family *family, enum ending ending, bool i
     rig_await_calm(pair.standby);
     rig_assert_sound(rig);
     assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), lft_sets);
+    assert_true(sim_counts(rig->sim)->reregistrations < 2 * HOSTS - 3);
     assert_same_path(&client, path, sizeof(path));
     assert_int_equal(store_count(pair.standby->env.store, STORE_SERVICE), 1);
     rig_destroy(rig);
@@ -360,6 +362,78 @@ static void a_false_alarm_takes_nothing_over(void **state)
     }
     assert_true(rig_times_logged(pair.standby, "looking for a master") > 0);
     assert_int_equal(rig_times_logged(pair.standby, "now master"), 0);
+    rig_destroy(rig);
+}
+
+static void a_master_that_the_stored_model_lacks_keeps_the_subnet(void **state)
+{
+    (void)state;
+    for (uint64_t key = 77; key <= 78; key++) {
+        struct rig *rig = rig_create(generate(SHAPE, 1, 0), 1);
+
+        rig->config.secrets.sm_key = 77;
+
+        struct manager *old = rig_bring_up(rig, MASTER);
+        rig_await_calm(old);
+        sim_options(rig->sim)->service_time = CS_MS;
+        rig_kill(old);
+        rig->config.secrets.sm_key = key;
+
+        struct manager *newcomer = rig_start(rig, STANDBY);
+        rig_await_stage(newcomer, "read-lft");
+        rig->config.secrets.sm_key = 77;
+        old = rig_start(rig, MASTER);
+        rig_run(rig, 20 * CS_SECOND);
+        assert_int_equal(recalls(old), 1);
+        assert_int_equal(state_of(old), IB_SM_STANDBY);
+        assert_int_equal(state_of(newcomer), IB_SM_MASTER);
+        rig_destroy(rig);
+    }
+}
+
+struct eavesdropper {
+    struct rig *rig;
+    uint64_t key; /* that is not its own */
+    uint8_t switch_port;
+    unsigned learnt;
+};
+
+/* On one switch, the last hop of a directed route says which host gets it. */
+static bool eavesdrop(void *self, fabric_port_id from, const uint8_t *mad, size_t length)
+{
+    struct eavesdropper *host = self;
+
+    (void)from, (void)length;
+    if (ib_get(mad, IB_MAD_CLASS) == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+        ib_get(mad, IB_SMP_HOP_COUNT) == 3 && mad[IB_SMP_INITIAL_PATH + 3] == host->switch_port)
+        host->learnt += ib_get(mad, IB_SMP_M_KEY) == host->key;
+    return true;
+}
+
+static void a_host_in_anothers_place_does_not_learn_its_m_key(void **state)
+{
+    struct rig *rig = rig_create(two_switches(), 1);
+
+    (void)state;
+    rig->config.secrets.sm_key = 77;
+    memset(&rig->config.secrets.m_key_secret, 7, sizeof(rig->config.secrets.m_key_secret));
+    rig->config.m_key = CONFIG_M_KEY_PER_PORT;
+    rig_set(rig, "Priority", "5");
+
+    struct manager *master = rig_bring_up(rig, "a");
+    rig_set(rig, "Priority", "1");
+
+    struct manager *standby = rig_start(rig, "b");
+    rig_run(rig, 5 * CS_SECOND);
+
+    struct eavesdropper d = {rig, rig_field(rig, "c", 1, IB_PORT_M_KEY), 1, 0};
+    rig_kill(master);
+    rig_swap_cables(rig, rig_port(rig, "c", 1), rig_port(rig, "d", 1));
+    sim_tap(rig->sim, eavesdrop, &d);
+    await_recall(standby);
+    assert_int_equal(rig_field(rig, "a", 1, IB_PORT_SM_LID), lid_of(rig, "b"));
+    rig_await_calm(standby);
+    assert_int_equal(d.learnt, 0);
     rig_destroy(rig);
 }
 
@@ -507,6 +581,8 @@ int main(void)
         cmocka_unit_test(a_host_that_another_sm_serves_is_left_to_the_sweep),
         cmocka_unit_test(a_model_that_may_mislead_is_not_used),
         cmocka_unit_test(a_false_alarm_takes_nothing_over),
+        cmocka_unit_test(a_master_that_the_stored_model_lacks_keeps_the_subnet),
+        cmocka_unit_test(a_host_in_anothers_place_does_not_learn_its_m_key),
         cmocka_unit_test(no_m_key_is_stored_with_the_model),
         cmocka_unit_test(a_damaged_model_does_no_harm),
         cmocka_unit_test(the_copy_keeps_many_messages_in_flight),
