@@ -11,6 +11,9 @@ $(SUPPORT_LIB): $(call objects,tests/support)
 $(foreach source,$(UNIT_SOURCES),$(eval $(call unit_program,$(source)): \
     $(BUILD)/obj/$(source:.c=.o) $(SUPPORT_LIB) $(FM_LIB) $(SIM_LIB) $(BASE_LIB)))
 
+# No time passes in the rig while the router runs, so this test brings a trap in itself.
+$(BUILD)/tests/repair_first_test: override LDFLAGS += -Wl,--wrap=sm_plan_routes
+
 $(UNIT_TESTS):
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka

@@ -2,6 +2,7 @@
 
 #include "sm/discover/traps.h"
 #include "sm/jobs/jobs.h"
+#include "sm/plan/hints.h"
 
 #include <stdlib.h>
 
@@ -117,6 +118,8 @@ static void take_back_plan(struct sm_sweep *sweep)
 
     sweep->progress = SM_BEGUN;
     plan->top = sweep->parts.repair->top;
+    sm_hints_free(&plan->routing.hints);
+    plan->routing.hints_are_stale = true;
     free(plan->lids);
     plan->lids = NULL;
 }
@@ -159,6 +162,7 @@ enum sm_step sm_route_unless_disturbed(struct sm_sweep *sweep)
     bool can_wait = repair->false_alarms < MOST_FALSE_ALARMS && !sweep->cause.repairs_only &&
                     repair->is_growing && is_long(sweep);
 
+    sweep->wake_at = 0;
     if (can_wait && repair->false_alarms && sm_lookout_is_asking(repair->lookout))
         return SM_WAITING;
     if (can_wait)

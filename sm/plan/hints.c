@@ -95,7 +95,7 @@ static bool may_have_changed(const struct sm_plan *plan)
     const struct fabric *fabric = plan->fabric;
     bool any_unused = routing->unused_hints[0].message[0] || routing->unused_hints[1].message[0];
 
-    if (!plan->is_narrow || !plan->previous)
+    if (!plan->is_narrow || !plan->previous || routing->hints_are_stale)
         return true;
     FABRIC_EACH_CHANGED_NODE(id, plan->changes) {
         const struct fabric_node *node = fabric_node(fabric, id);
@@ -116,6 +116,7 @@ static void resolve_again(struct sm_plan *plan)
     struct fabric_findings problems = {0};
 
     sm_hints_free(&routing->hints);
+    routing->hints_are_stale = false;
     routing->hints = sm_hints_resolve(&plan->env->config, plan->fabric, &problems);
     for (unsigned i = 0; i < CS_COUNT(routing->unused_hints); i++)
         cs_fail(&routing->unused_hints[i], "%s",

@@ -33,6 +33,7 @@ struct sm_routes {
 /* What lasts from one routing to the next. */
 struct sm_routing {
     struct route_hints hints;
+    bool hints_are_stale;            /* they were found in a model that was taken back */
     struct cs_error unused_hints[2]; /* what is to be said of Roots and HostOrder, or "" */
     struct route_cache *cache;
     struct route_trees trees; /* these three are of the last routes that passed their check */

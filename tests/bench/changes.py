@@ -1,5 +1,6 @@
 """What one change costs fm on fmsim, in SMPs and CPU time, from 648 to 43,904 hosts. Exits 1 if a
-target is missed."""
+target is missed. The CPU time leaves out the audit, which follows any run of changes once, some
+seconds later."""
 import argparse
 import random
 import signal

@@ -55,8 +55,12 @@ class Subnet:
         return float(1000 * (counts["first_repair"] - counts["last_unlink"]))
 
     @contextmanager
-    def command(self, *words: str) -> Iterator[None]:
-        with subprocess.Popen([FMCTL, "--run-dir", self.fm.dir, *words], stdout=subprocess.DEVNULL):
+    def command(self, word: str, longest_pause: float) -> Iterator[None]:
+        """Runs it, and goes on at some moment before it ends."""
+        with subprocess.Popen([FMCTL, "--run-dir", self.fm.dir, word],
+                              stdout=subprocess.DEVNULL) as command:
+            self.pause(0.1, longest_pause)
+            assert command.poll() is None, f"fmctl {word} ended before the cut"
             yield
 
 
@@ -65,8 +69,7 @@ def when_idle(subnet: Subnet) -> float:
 
 
 def during_a_full_sweep(subnet: Subnet) -> float:
-    with subnet.command("sweep"):
-        subnet.pause(0.1, 2)
+    with subnet.command("sweep", 2):
         return subnet.cut()
 
 
@@ -105,8 +108,7 @@ def during_a_rebalance(subnet: Subnet) -> float:
         for cable in cables:
             subnet.sim.ctl(order, cable)
         subnet.settle()
-    with subnet.command("rebalance"):
-        subnet.pause(0.1, 1.5)
+    with subnet.command("rebalance", 3):
         return subnet.cut()
 
 

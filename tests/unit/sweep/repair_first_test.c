@@ -1,5 +1,6 @@
 /* A lost link is repaired at once, whatever long sweep is under way, and that sweep loses nothing.
  */
+#include "sm/plan/plan.h"
 #include "tests/support/registrant.h"
 
 #include <stdio.h>
@@ -170,6 +171,55 @@ static void members_stay_in_their_groups_when_a_reload_gives_way(void **state)
     rig_destroy(rig);
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names. */
+void __real_sm_plan_routes(struct sm_plan *plan);
+void __wrap_sm_plan_routes(struct sm_plan *plan);
+
+/* The cables that come out during the next routings of more than the fabric's first pods. */
+static struct {
+    struct rig *rig;
+    fabric_port_id cables[2];
+    size_t left;
+} mishaps;
+
+void __wrap_sm_plan_routes(struct sm_plan *plan)
+{
+    if (mishaps.left && fabric_census(plan->fabric).switches > 100) {
+        sim_unlink(mishaps.rig->sim, mishaps.cables[--mishaps.left]);
+        sim_run(mishaps.rig->sim, sim_now(mishaps.rig->sim) + 5 * CS_MS);
+        /* As the receive thread would. */
+        *(atomic_bool *)plan->cancelled = true;
+    }
+    __real_sm_plan_routes(plan);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void the_routing_of_switches_never_seen_before_gives_way(void **state)
+{
+    struct rig *rig = rig_create(generate("ft3:12", 1, 0), 1);
+
+    (void)state;
+    rig_configure(rig, "<Routing><HostOrder>node00001 node00420 node00431</HostOrder></Routing>");
+    unplug_last_pods(rig, true);
+
+    struct manager *manager = rig_start(rig, MASTER);
+    rig_run(rig, 10 * CS_SECOND);
+    sim_options(rig->sim)->service_time = CS_MS;
+    mishaps.rig = rig;
+    mishaps.cables[1] = rig_port(rig, "node00020", 1);
+    mishaps.cables[0] = rig_port(rig, "leaf02-03", 9);
+    mishaps.left = 2;
+    unplug_last_pods(rig, false);
+    rig_run(rig, 30 * CS_SECOND);
+    assert_int_equal(mishaps.left, 0);
+    assert_int_equal(repairs_ahead(manager), 1);
+    assert_in_range(sim_counts(rig->sim)->first_repair - sim_counts(rig->sim)->last_unlink, 1,
+                    100 * CS_MS);
+    assert_int_equal(rig_report(manager)->census.hosts, 431);
+    rig_assert_sound(rig);
+    rig_destroy(rig);
+}
+
 static void cuts_at_any_moment_of_any_work_leave_all_sound(void **state)
 {
     static const char *const shapes[] = {"ft3:8", "torus:4,4", "random:14,4,1"};
@@ -216,6 +266,7 @@ int main(void)
         cmocka_unit_test(a_cut_waits_for_no_long_sweep),
         cmocka_unit_test(a_host_that_goes_down_interrupts_nothing),
         cmocka_unit_test(members_stay_in_their_groups_when_a_reload_gives_way),
+        cmocka_unit_test(the_routing_of_switches_never_seen_before_gives_way),
         cmocka_unit_test(cuts_at_any_moment_of_any_work_leave_all_sound),
     };
 
