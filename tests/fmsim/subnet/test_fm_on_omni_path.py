@@ -168,7 +168,7 @@ def test_the_tools_do_find_tables_that_could_not_be_written(serve):
 @needs_tools
 @pytest.mark.parametrize("lanes", [1, 3])
 def test_the_tools_find_no_credit_loop_on_a_torus(serve, lanes):
-    sim = serve("torus:4,4", "--omni-path", "--hosts")
+    sim = serve("torus:5,5", "--omni-path", "--hosts")
     Daemon(sim, "--lanes", lanes).wait_until_master()
     sim.wait_sound()
     judges = Judges(sim)
