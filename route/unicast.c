@@ -7,18 +7,6 @@
 
 #include <stdlib.h>
 
-static void route_from_scratch(struct route_router *router)
-{
-    route_lfts_free(&router->lfts);
-    router->lfts = route_lfts_none(router->graph.switch_count);
-    ROUTE_EACH_SWITCH(at, &router->graph) {
-        if (route_is_cancelled(router->job))
-            return;
-        route_lfts_put(&router->lfts, at, NULL, router->job->top);
-    }
-    route_initial(router);
-}
-
 static uint64_t entries_needed(const struct route_router *router)
 {
     const struct route_graph *graph = &router->graph;
@@ -44,7 +32,7 @@ static void keep_and_repair(struct route_router *router, const struct route_lfts
     bool had_routes = router->usage.entries > 0;
     if (2 * router->usage.entries < needed && (router->shape.levels || !router->usage.pairs)) {
         route_dests_truncate(&router->dests, owned);
-        route_from_scratch(router);
+        route_initial(router);
         if (!had_routes || route_is_cancelled(router->job))
             return;
         route_restore(router, present, false);
@@ -69,14 +57,14 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
     const struct route_job *job = router->job;
 
     if (!has_tables(job->fabric)) {
-        route_from_scratch(router);
+        route_initial(router);
         plan->lids_changed = router->dests.count;
         return;
     }
 
     struct route_lfts present = route_lfts_present(&router->graph, job->fabric, job->top);
     if (mode == ROUTE_INITIAL) {
-        route_from_scratch(router);
+        route_initial(router);
     } else {
         const struct route_dest *root = route_dest_of(&router->dests, job->trees.lids[0]);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define COLLISION_COST 0.5 /* of colliding with as many flows in a shift as the mean link has */
+#define STEEPNESS 3.0F
 #define SHARING_COST 0.5F
 #define ROUNDING 1.00001F
 #define SIBLING_COST 6.0F
@@ -26,8 +27,9 @@ struct route_costs route_costs_now(const struct route_router *router, float knee
     }
 
     double scale = graph->link_count / total;
-    return (struct route_costs){router, router->usage.loads, (float)scale,
-                                (float)(peak * scale) * knee_share, INFINITY};
+    return (struct route_costs){router,       router->usage.loads,
+                                (float)scale, (float)(peak * scale) * knee_share,
+                                INFINITY,     STEEPNESS};
 }
 
 void route_costs_cap(struct route_costs *costs)

@@ -15,7 +15,6 @@
 #define ROUTE_KNEE_TO_LOWER_PEAK 0.85F
 #define ROUTE_KNEE_TO_HOLD_PEAK 1.0F
 #define ROUTE_HOP_COST 1.5F
-#define ROUTE_STEEPNESS 3.0F
 #define ROUTE_SHIFT_COST 3.5F /* of losing all bandwidth in a shift */
 
 /* Costs are for one unit of traffic. A link with the mean load costs 1 more than an empty one. */
@@ -25,6 +24,7 @@ struct route_costs {
     float scale;          /* from a load to a cost */
     float knee;           /* the scaled load at which the cost starts to climb */
     float headroom;       /* the load allowed above the knee; more costs infinity */
+    float steepness;      /* of that climb */
 };
 
 /* From the router's present loads. The knee is at 'knee_share' of the peak load. */
@@ -90,7 +90,7 @@ static inline float route_cost_of_link(const struct route_costs *costs, uint32_t
     if (after > costs->headroom)
         return INFINITY;
     /* The rise in the square of the load beyond the knee, for each unit added. */
-    return cost + ROUTE_STEEPNESS * slowness *
+    return cost + costs->steepness * slowness *
                       (before >= 0 ? after + before : after * after / (after - before));
 }
 

@@ -11,7 +11,6 @@
 
 enum {
     MOST_DIMENSIONS = 16,
-    MOST_MISFITS = 8,
     LEAST_PERCENT_IN_SQUARES = 75,
 };
 
@@ -110,53 +109,60 @@ static void find_squares_at(struct grid *grid, uint32_t at)
     }
 }
 
-/* The class with the most corners among those that are not marked, or ROUTE_NONE. */
-static uint32_t find_misfit(const struct grid *grid, const bool *is_across)
+/* Colours the classes so that the sides of each corner differ. The one with the fewest choices goes
+ * first (DSATUR), since missing links leave some classes with few corners. */
+static bool assign_dimensions(struct grid *grid, uint32_t *classes, uint32_t count)
 {
-    uint32_t *counts = cs_alloc(grid->graph->link_count, sizeof(*counts));
-    uint32_t misfit = ROUTE_NONE, most = 0;
+    uint32_t *across = cs_alloc(grid->graph->link_count, sizeof(*across)); /* sets of dimensions */
+    const struct corner *end = grid->corners + grid->corner_count;
+
+    while (count && grid->dimension_count <= MOST_DIMENSIONS) {
+        uint32_t *next = classes;
+
+        for (uint32_t *other = classes; other < classes + count; other++) {
+            if (__builtin_popcount(across[*other]) > __builtin_popcount(across[*next]))
+                next = other;
+        }
+
+        uint32_t class = *next;
+        unsigned lowest_free = (unsigned)__builtin_ctz(~across[class]);
+
+        *next = classes[--count];
+        grid->dimensions[class] = (uint8_t)(lowest_free + 1);
+        grid->dimension_count = CS_MAX(grid->dimension_count, grid->dimensions[class]);
+        for (const struct corner *corner = grid->corners; corner < end; corner++) {
+            if (corner->first == class)
+                across[corner->second] |= 1U << lowest_free;
+            if (corner->second == class)
+                across[corner->first] |= 1U << lowest_free;
+        }
+    }
+    free(across);
+    return grid->dimension_count <= MOST_DIMENSIONS;
+}
+
+/* A product has fewer classes than switches, and none that forms a corner with itself. */
+static bool classes_form_dimensions(struct grid *grid)
+{
+    uint32_t *classes = cs_alloc(grid->graph->link_count, sizeof(*classes));
+    bool *is_listed = cs_alloc(grid->graph->link_count, sizeof(*is_listed));
+    uint32_t count = 0;
+    bool fits = true;
 
     for (size_t i = 0; i < grid->corner_count; i++) {
         uint32_t sides[] = {grid->corners[i].first, grid->corners[i].second};
 
-        for (unsigned side = 0; side < 2 && !is_across[sides[0]] && !is_across[sides[1]]; side++) {
-            if (++counts[sides[side]] > most) {
-                most = counts[sides[side]];
-                misfit = sides[side];
-            }
+        fits &= sides[0] != sides[1];
+        for (unsigned side = 0; side < 2; side++) {
+            if (!is_listed[sides[side]])
+                classes[count++] = sides[side];
+            is_listed[sides[side]] = true;
         }
     }
-    free(counts);
-    return misfit;
-}
-
-/* It has the classes that form no corner with 'model', but for those that have only lost theirs
- * with a missing link. */
-static void add_dimension(struct grid *grid, uint32_t model, uint8_t dimension)
-{
-    bool *is_across = cs_alloc(grid->graph->link_count, sizeof(*is_across));
-    const struct corner *end = grid->corners + grid->corner_count;
-
-    for (const struct corner *corner = grid->corners; corner < end; corner++) {
-        is_across[corner->first] |= corner->second == model;
-        is_across[corner->second] |= corner->first == model;
-    }
-    for (uint32_t link = 0; link < grid->graph->link_count; link++)
-        is_across[link] |= grid->dimensions[link] != 0;
-    for (unsigned misfits = 0; misfits < MOST_MISFITS; misfits++) {
-        uint32_t misfit = find_misfit(grid, is_across);
-
-        if (misfit == ROUTE_NONE)
-            break;
-        is_across[misfit] = true;
-    }
-    for (const struct corner *corner = grid->corners; corner < end; corner++) {
-        if (!is_across[corner->first])
-            grid->dimensions[corner->first] = dimension;
-        if (!is_across[corner->second])
-            grid->dimensions[corner->second] = dimension;
-    }
-    free(is_across);
+    fits = fits && count < grid->graph->switch_count && assign_dimensions(grid, classes, count);
+    free(classes);
+    free(is_listed);
+    return fits;
 }
 
 /* False unless the fabric is a product of lines and rings. A HyperX does better by negotiation. */
@@ -172,17 +178,8 @@ static bool find_dimensions(struct grid *grid)
     for (size_t i = 0; i < grid->corner_count; i++)
         grid->corners[i] = (struct corner){class_of(grid, grid->corners[i].first),
                                            class_of(grid, grid->corners[i].second)};
-    for (size_t i = 0; i < grid->corner_count; i++) {
-        struct corner corner = grid->corners[i];
-
-        if (!dimensions[corner.first])
-            add_dimension(grid, corner.first, ++grid->dimension_count);
-        if (!dimensions[corner.second])
-            add_dimension(grid, corner.second, ++grid->dimension_count);
-        if (dimensions[corner.first] == dimensions[corner.second] ||
-            grid->dimension_count > MOST_DIMENSIONS)
-            return false;
-    }
+    if (!classes_form_dimensions(grid))
+        return false;
     for (uint32_t link = 0; link < grid->graph->link_count; link++) {
         dimensions[link] = dimensions[class_of(grid, link)];
         in_squares += dimensions[link] != 0;
@@ -191,6 +188,21 @@ static bool find_dimensions(struct grid *grid)
            grid->corner_count &&
            100 * (uint64_t)in_squares >=
                LEAST_PERCENT_IN_SQUARES * (uint64_t)grid->graph->link_count;
+}
+
+/* With all links there, each turn from one dimension into another is the corner of a square. A
+ * square has eight turns, and is listed twice. Parallel links make too many turns, which only
+ * costs time. */
+static bool lacks_links(const struct grid *grid)
+{
+    const struct route_graph *graph = grid->graph;
+    size_t turns = 0;
+
+    for (uint32_t in = 0; in < graph->link_count; in++) {
+        ROUTE_EACH_LINK_OF(out, graph, graph->links[in].to)
+            turns += grid->dimensions[in] != grid->dimensions[out];
+    }
+    return turns != 4 * grid->corner_count;
 }
 
 /* Numbers the switches of the line or ring through 'start' in one dimension, outwards from it. */
@@ -329,7 +341,7 @@ static void order_channels(struct grid *grid, struct route_router *router,
     route_cdg_clear(cdg);
 }
 
-uint8_t *route_order_by_dimension(struct route_router *router)
+struct route_grid route_order_by_dimension(struct route_router *router)
 {
     const struct route_graph *graph = &router->graph;
     const struct route_dest *root = choose_root(router);
@@ -341,17 +353,19 @@ uint8_t *route_order_by_dimension(struct route_router *router)
         .ranks = cs_alloc(graph->link_count, sizeof(int32_t)),
         .depths = cs_alloc(graph->switch_count, sizeof(uint32_t)),
     };
+    struct route_grid found = {ROUTE_NO_GRID, NULL};
 
     if (root && find_dimensions(&grid)) {
         order_channels(&grid, router, root);
+        found = (struct route_grid){lacks_links(&grid) ? ROUTE_DAMAGED_GRID : ROUTE_WHOLE_GRID,
+                                    grid.dimensions};
     } else {
         free(grid.dimensions);
-        grid.dimensions = NULL;
     }
     free(grid.paths);
     free(grid.corners);
     free(grid.parents);
     free(grid.ranks);
     free(grid.depths);
-    return grid.dimensions;
+    return found;
 }

@@ -13,16 +13,31 @@
  * As the penalty rises, routes and order adapt to each other, until few dependencies lead back. */
 
 enum {
-    ROUNDS = 12,
     SIFTING_ROUNDS = 4,
     LINKS_VISITED_PER_ROUND = 1000000,
 };
 
-#define FIRST_PENALTY 0.3F
 #define PENALTY_GROWTH 1.5F
 #define DECAY 0.3F /* the share of the weights that outlasts a round */
 #define NEGLIGIBLE_SHARE 0.002
+#define KNEE_ABOVE_MEAN 0.4F /* as a share of the way to the peak load */
+#define STEEPNESS_PER_PENALTY 0.5F
 #define TIE_BREAK 0.1F /* the weight of loads beside hops, in dimension order */
+
+/* How a negotiation begins. */
+struct opening {
+    bool orders_by_dimension; /* if the fabric has dimensions */
+    bool shuns_turns_back;    /* to a lower dimension */
+    unsigned rounds;
+    float penalties[2]; /* in the first two rounds */
+};
+
+/* A missing link forces turns that dimension order forbids. Without negotiation they all take the
+ * escape tree. */
+static const struct opening NEAR_DIMENSION_ORDER = {true, true, 6, {10, 10}};
+static const struct opening FROM_DIMENSION_ORDER = {true, false, 12, {10, 1}};
+static const struct opening FROM_NO_ORDER = {false, false, 12, {0, 0.3F}};
+static const struct opening FROM_NO_ORDER_GENTLY = {false, false, 16, {0, 0.1F}};
 
 struct negotiator {
     struct route_router *router;
@@ -58,33 +73,51 @@ static bool add_weights(void *context, const struct route_sink_tree *tree)
     return true;
 }
 
+/* On one lane the order decides the peak load, and the penalty grows far. Loads must keep up. */
+static struct route_costs costs_of_round(const struct negotiator *negotiator)
+{
+    if (negotiator->router->graph.lanes > 1)
+        return route_costs_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
+
+    struct route_costs costs = route_costs_now(negotiator->router, ROUTE_KNEE_TO_HOLD_PEAK);
+    costs.knee = 1 + KNEE_ABOVE_MEAN * (costs.knee - 1);
+    costs.steepness += STEEPNESS_PER_PENALTY * negotiator->terms.penalty;
+    return costs;
+}
+
 static void route_sample(struct negotiator *negotiator, unsigned round)
 {
     struct route_task task = {route_anew, add_weights, negotiator};
 
-    negotiator->costs = route_costs_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
+    negotiator->costs = costs_of_round(negotiator);
     route_task_run(negotiator->router, &task, round % negotiator->stride, negotiator->stride);
 }
 
-/* Shift counts are dear and have no bearing on the order, so only the last routes use them. */
-static void negotiate(struct negotiator *negotiator)
+/* Shift counts are dear. With several lanes, or an order that starts from the dimensions, only the
+ * last routes need them. Any other order turns out worse without them. */
+static void negotiate(struct negotiator *negotiator, const struct opening *opening)
 {
     struct route_router *router = negotiator->router;
     struct route_terms *terms = &negotiator->terms;
     double backward = 1;
 
     negotiator->weights = route_weights_create(&router->graph);
-    terms->is_rough = route_shifts_fit(router);
-    for (unsigned round = 0; round < ROUNDS && !route_is_cancelled(router->job); round++) {
+    terms->is_rough =
+        opening->orders_by_dimension || (router->graph.lanes > 1 && route_shifts_fit(router));
+    terms->penalty = opening->penalties[0];
+    if (!terms->is_rough)
+        route_count_shifts(router);
+    for (unsigned round = 0; round < opening->rounds && !route_is_cancelled(router->job); round++) {
         if (round >= 2 && backward <= NEGLIGIBLE_SHARE)
             break;
         route_weights_decay(&negotiator->weights, DECAY);
         route_sample(negotiator, round);
         backward = route_order_channels(&router->cdg, &negotiator->weights, SIFTING_ROUNDS);
-        terms->penalty = round ? terms->penalty * PENALTY_GROWTH : FIRST_PENALTY;
+        terms->penalty = round ? terms->penalty * PENALTY_GROWTH : opening->penalties[1];
     }
+    if (terms->is_rough)
+        route_count_shifts(router);
     terms->is_rough = false;
-    route_count_shifts(router);
     /* Those that were routed while the penalty was low must follow the order as it is now. */
     for (unsigned round = 0; round < negotiator->stride; round++)
         route_sample(negotiator, round);
@@ -109,26 +142,31 @@ static void follow_dimensions(struct negotiator *negotiator)
     route_task_run(negotiator->router, &(struct route_task){route_anew, NULL, negotiator}, 0, 1);
 }
 
-/* The LFTs must be empty, and their usage known. They still need route_repair() afterwards. */
-static void lay_routes(struct route_router *router)
+/* The LFTs must be empty. They still need route_repair() afterwards. */
+static enum route_grid_kind lay_routes(struct route_router *router, const struct opening *opening)
 {
-    /* Dimension order would leave a port's LIDs too few paths to differ in. */
-    uint8_t *dimensions =
-        has_further_lids(&router->dests) ? NULL : route_order_by_dimension(router);
-    struct negotiator negotiator = {router, .terms.dimensions = dimensions,
-                                    .stride = choose_stride(router)};
+    struct negotiator negotiator = {router, .stride = choose_stride(router)};
     unsigned workers = route_task_workers(router);
+    struct route_grid grid = {ROUTE_NO_GRID, NULL};
 
+    route_update_usage(router);
+    /* Dimension order would leave a port's LIDs too few paths to differ in. */
+    if (opening->orders_by_dimension && !has_further_lids(&router->dests))
+        grid = route_order_by_dimension(router);
+    negotiator.terms.dimensions = opening->shuns_turns_back ? grid.dimensions : NULL;
     for (unsigned worker = 0; worker < workers; worker++)
         negotiator.layers[worker] = route_layer_create(router);
     route_find_escape_tree(router);
-    if (dimensions)
-        follow_dimensions(&negotiator);
+    if (grid.kind == ROUTE_NO_GRID)
+        negotiate(&negotiator, opening->orders_by_dimension ? &FROM_NO_ORDER : opening);
+    else if (grid.kind == ROUTE_DAMAGED_GRID)
+        negotiate(&negotiator, opening);
     else
-        negotiate(&negotiator);
+        follow_dimensions(&negotiator);
     for (unsigned worker = 0; worker < workers; worker++)
         route_layer_free(negotiator.layers[worker]);
-    free(dimensions);
+    free(grid.dimensions);
+    return grid.kind;
 }
 
 /* ---- Local search ---- */
@@ -142,6 +180,8 @@ static void lay_routes(struct route_router *router)
 /* After so many steps, a pass must lower the peak load to this share to earn another. */
 #define CHEAP_STEPS 80000000U
 #define LOWER_PEAK 0.98
+/* Routes from another opening must lower it to this share, as their bandwidth may be less. */
+#define CLEARLY_LOWER_PEAK 0.96
 
 /* Returns the gain for each pair of hosts. */
 static float search_once(struct route_router *router, uint64_t *steps)
@@ -193,18 +233,78 @@ static void search_if_it_helps(struct route_router *router)
     route_lfts_free(&dmodk);
 }
 
-void route_initial(struct route_router *router)
+/* ---- From scratch ---- */
+
+static void empty_lfts(struct route_router *router)
 {
-    if (router->shape.levels) {
-        route_dmodk(router, &router->lfts);
-    } else {
-        route_update_usage(router);
-        lay_routes(router);
-    }
+    route_lfts_free(&router->lfts);
+    router->lfts = route_lfts_none(router->graph.switch_count);
+    for (uint32_t at = 0; at < router->graph.switch_count && !route_is_cancelled(router->job); at++)
+        route_lfts_put(&router->lfts, at, NULL, router->job->top);
+}
+
+static void complete(struct route_router *router)
+{
     route_update_host_usage(router);
     route_repair(router, false);
-    if (!router->shape.levels)
+}
+
+/* The peak is so near the mean load that no other opening is likely to do better. */
+static bool is_well_balanced(const struct route_router *router)
+{
+    double peak = route_peak_load(&router->graph, router->usage.loads);
+    double times_the_mean = peak * route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK).scale;
+
+    return times_the_mean <= (router->graph.lanes > 1 ? 1.5 : 2);
+}
+
+/* Routes again from scratch, and goes back to the present routes unless the peak load is lower. */
+static void try_opening(struct route_router *router, const struct opening *opening)
+{
+    if (is_well_balanced(router))
+        return;
+
+    double peak = route_peak_load(&router->graph, router->usage.loads);
+    uint32_t root = router->escape.root;
+    struct route_lfts best = route_checkpoint(router);
+
+    empty_lfts(router);
+    if (!route_is_cancelled(router->job)) {
+        route_cdg_free(&router->cdg);
+        router->cdg = route_cdg_create(&router->graph);
+        router->escape.root = ROUTE_NONE;
+        lay_routes(router, opening);
+        complete(router);
         search_locally(router);
-    else if (!route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
-        search_if_it_helps(router);
+    }
+    if (route_is_cancelled(router->job) ||
+        route_peak_load(&router->graph, router->usage.loads) > CLEARLY_LOWER_PEAK * peak) {
+        router->escape.root = root;
+        route_roll_back(router, &best);
+    }
+    route_lfts_free(&best);
+}
+
+void route_initial(struct route_router *router)
+{
+    empty_lfts(router);
+    if (route_is_cancelled(router->job))
+        return;
+    if (router->shape.levels) {
+        route_dmodk(router, &router->lfts);
+        complete(router);
+        if (!route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
+            search_if_it_helps(router);
+        return;
+    }
+
+    enum route_grid_kind kind = lay_routes(router, &NEAR_DIMENSION_ORDER);
+    complete(router);
+    search_locally(router);
+    /* Where a negotiation ends is partly chance, and a small fabric has time for more. */
+    if (choose_stride(router) > 1 || kind == ROUTE_WHOLE_GRID)
+        return;
+    if (kind == ROUTE_DAMAGED_GRID)
+        try_opening(router, &FROM_DIMENSION_ORDER);
+    try_opening(router, kind == ROUTE_DAMAGED_GRID ? &FROM_NO_ORDER : &FROM_NO_ORDER_GENTLY);
 }

@@ -5,16 +5,26 @@
 
 #include "route/core/router.h"
 
-/* The router's LFTs must be empty. Leaves them as route_repair() does. */
+/* Replaces the router's LFTs, and leaves them as route_repair() does. */
 void route_initial(struct route_router *router);
 
 /* Fills empty LFTs with a fat tree's D-mod-k routes. All go up and then down; an entry that has no
  * up/down route stays empty. */
 void route_dmodk(const struct route_router *router, struct route_lfts *lfts);
 
+enum route_grid_kind {
+    ROUTE_NO_GRID,
+    ROUTE_WHOLE_GRID,
+    ROUTE_DAMAGED_GRID, /* it lacks links */
+};
+
+struct route_grid {
+    enum route_grid_kind kind;
+    uint8_t *dimensions; /* for each link, to be freed; NULL without a grid */
+};
+
 /* If the fabric is a torus, a mesh or the like, puts the empty CDG's channels in dimension order,
- * and routes the LID of a root to suit. Returns each link's dimension, to be freed; otherwise NULL.
- */
-uint8_t *route_order_by_dimension(struct route_router *router);
+ * and routes the LID of a root to suit. */
+struct route_grid route_order_by_dimension(struct route_router *router);
 
 #endif

@@ -258,6 +258,30 @@ static void a_torus_is_routed_in_dimension_order_however_it_is_cabled(void **sta
     }
 }
 
+/* Where the order of channels does not suit the missing links, traffic piles up on the escape tree,
+ * at up to 9 times the bound. */
+static void missing_links_make_no_hot_spot_on_one_lane(void **state)
+{
+    static const struct {
+        const char *shape;
+        uint64_t first_seed;
+        unsigned most_percent; /* of the bound */
+    } cases[] = {{"torus:12,10", 5, 350}, {"dragonfly:5,2,2", 2, 325}};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        for (uint64_t seed = cases[i].first_seed; seed < cases[i].first_seed + 3; seed++) {
+            struct route_fixture fixture =
+                route_fixture_create(generate(cases[i].shape, seed, 3), 0);
+            struct route_quality quality = route_and_measure(&fixture);
+
+            assert_in_range(quality.max_link_load, quality.load_bound,
+                            cases[i].most_percent * quality.load_bound / 100);
+            route_fixture_destroy(&fixture);
+        }
+    }
+}
+
 /* Or there is no link between switches to differ in. */
 static bool paths_differ(const struct route_fixture *fixture, fabric_node_id from,
                          fabric_node_id to)
@@ -330,6 +354,7 @@ int main(void)
         cmocka_unit_test(shapes_are_recognised_also_with_links_missing),
         cmocka_unit_test(other_shapes_come_near_their_bound_and_nearer_with_lanes),
         cmocka_unit_test(a_torus_is_routed_in_dimension_order_however_it_is_cabled),
+        cmocka_unit_test(missing_links_make_no_hot_spot_on_one_lane),
         cmocka_unit_test(a_ports_lids_take_different_paths),
         cmocka_unit_test(multicast_trees_spread_over_the_spines_and_outlast_a_fault_elsewhere),
     };
