@@ -280,7 +280,7 @@ static void it_balances_as_well_as_a_fresh_router(void **state)
         struct tally kept = {0}, fresh = {0};
         unsigned incremental = 0;
 
-        for (uint64_t seed = 0; seed < 8; seed++) {
+        for (uint64_t seed = 0; seed < 32; seed++) {
             struct run run;
 
             start(&run, generate(shapes[shape], seed, 0), seed, 0);
@@ -302,7 +302,7 @@ static void it_balances_as_well_as_a_fresh_router(void **state)
             }
             end(&run);
         }
-        assert_in_range(incremental, 10, 32);
+        assert_in_range(incremental, 40, 128);
         assert_true(kept.peak <= 1.005 * fresh.peak && kept.hops <= 1.001 * fresh.hops);
         assert_true(kept.shifts >= 0.999 * fresh.shifts);
         assert_true(kept.permutations >= 0.999 * fresh.permutations);
