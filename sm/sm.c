@@ -600,6 +600,8 @@ static cs_time run(void *self, cs_time now)
     if (!sm->runner.job) {
         /* With nothing in flight, this only counts stray replies. */
         sm_requester_run(sm->parts.requester, now);
+        if (role.state == IB_SM_STANDBY)
+            sm_plan_forget_routes(&sm->plan);
 
         cs_time trial_ends = follow_policy(sm, &role, now);
         if (!sm->taken[SET_PORT].value || sm->cancelled)

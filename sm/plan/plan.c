@@ -5,13 +5,19 @@
 
 #include <stdlib.h>
 
+void sm_plan_forget_routes(struct sm_plan *plan)
+{
+    route_keep_cache(&plan->routing.cache, NULL);
+    sm_proof_free(plan->proof);
+    plan->proof = NULL;
+}
+
 void sm_plan_free(struct sm_plan *plan)
 {
     sm_drop_routes(plan);
-    route_keep_cache(&plan->routing.cache, NULL);
+    sm_plan_forget_routes(plan);
     sm_hints_free(&plan->routing.hints);
     sm_lid_cache_destroy(plan->lid_cache);
-    sm_proof_free(plan->proof);
     free(plan->lids);
     fabric_cabling_free(&plan->cabling);
 }

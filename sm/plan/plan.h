@@ -88,6 +88,8 @@ struct sm_plan {
 };
 
 void sm_plan_free(struct sm_plan *plan);
+/* Frees the router and the checker, which hold every LFT and a snapshot. */
+void sm_plan_forget_routes(struct sm_plan *plan);
 
 static inline bool sm_is_live_host(const struct fabric *fabric, fabric_port_id port)
 {

@@ -519,8 +519,8 @@ static void a_damaged_model_does_no_harm(void **state)
         master = rig_start(rig, "a");
         rig_run(rig, 20 * CS_MS);
         client.key = SA_TRUSTED_KEY;
-        for (uint16_t record = UMAD_SA_ATTR_NODE_REC; record <= UMAD_SA_ATTR_LINK_REC; record++)
-            sa_client_send(&client, GET_TABLE, record, 0);
+        for (int record = UMAD_SA_ATTR_NODE_REC; record <= UMAD_SA_ATTR_LINK_REC; record++)
+            sa_client_send(&client, GET_TABLE, (uint16_t)record, 0);
         sa_client_send(&client, GET_TABLE, UMAD_SA_ATTR_PKEY_TABLE_REC, 0);
         rig_await_calm(master);
         used += recalls(master);
