@@ -385,11 +385,9 @@ cs_time sm_requester_run(struct sm_requester *requester, cs_time now)
         handle(requester, mad, now);
         ib_mad_release(mad);
     }
-    flush(requester);
 
     cs_time due = cs_dispatch_run(requester->dispatch, now);
-    /* Those that it gave up may have led to others. */
-    while (flush(requester))
-        due = cs_dispatch_run(requester->dispatch, now);
-    return due;
+    /* Batching a large fabric's LFTs takes seconds. Requests that were sent by this 'now' would be
+     * overdue at once, so they go in the next turn. */
+    return flush(requester) ? now : due;
 }

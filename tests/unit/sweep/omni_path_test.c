@@ -2,6 +2,7 @@
 #include "opa/family.h"
 #include "sim/model/forward.h"
 #include "sim/opa/opa.h"
+#include "sm/smp/requester.h"
 #include "tests/support/rig.h"
 
 #include <stdio.h>
@@ -70,6 +71,36 @@ static void a_bring_up_packs_its_requests_and_none_is_refused(void **state)
     /* Although each port takes six more tables. */
     assert_true(rig_smps(rig) < rig_smps(single));
     rig_destroy(single);
+    rig_destroy(rig);
+}
+
+static bool aim_at_own_node(void *owner, const struct cs_request *request, struct ib_smp *smp)
+{
+    (void)owner, (void)request;
+    smp->method = UMAD_METHOD_GET;
+    smp->attribute = UMAD_SM_ATTR_NODE_INFO;
+    return true;
+}
+
+/* Or a large fabric's sweep would find its whole window overdue, and start again. */
+static void the_time_that_packing_takes_is_not_counted_as_waiting(void **state)
+{
+    struct rig *rig = create(generate("ft2:4", 1, 0), 1);
+    struct cs_wakeup *wakeup = cs_wakeup_create();
+    struct sm_requester *requester =
+        sm_requester_create(&rig_bring_up(rig, "node00000")->env,
+                            &(struct sm_requester_setup){"test", SM_TIDS_OF_LOOKOUT,
+                                                         .wakeup = wakeup, .aim = aim_at_own_node});
+    cs_time now = sim_now(rig->sim);
+
+    (void)state;
+    sm_requester_submit(requester, &(struct cs_request){.target = 0});
+    assert_true(sm_requester_run(requester, now) <= now);
+    sm_requester_run(requester, now + 10 * CS_SECOND);
+    assert_int_equal(cs_dispatch_totals(sm_requester_dispatch(requester)).sends, 1);
+    assert_int_equal(cs_dispatch_totals(sm_requester_dispatch(requester)).resends, 0);
+    sm_requester_destroy(requester);
+    cs_wakeup_destroy(wakeup);
     rig_destroy(rig);
 }
 
@@ -838,6 +869,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bring_up_packs_its_requests_and_none_is_refused),
+        cmocka_unit_test(the_time_that_packing_takes_is_not_counted_as_waiting),
         cmocka_unit_test(a_restart_writes_nothing_but_the_call_to_register),
         cmocka_unit_test(only_hosts_that_the_switch_allows_can_manage),
         cmocka_unit_test(a_port_that_may_not_manage_says_so),
