@@ -121,6 +121,7 @@ struct place {
     bool is_written; /* hosts are below it */
     bool has_parent;
     bool has_hosts;
+    bool has_children;
     fabric_node_id seen_from; /* the root + 1 whose walk came by last */
 };
 
@@ -187,6 +188,7 @@ static void write_switch(struct tree *tree, fabric_node_id id)
     free(own_hosts);
     tree->places[id].is_written = host_count || child_count;
     tree->places[id].has_hosts = host_count > 0;
+    tree->places[id].has_children = child_count > 0;
     tree->with_hosts += host_count > 0;
 }
 
@@ -201,6 +203,9 @@ static bool reaches_all_hosts(struct tree *tree, fabric_node_id root)
         fabric_node_id id = stack[--depth];
 
         reached += tree->places[id].has_hosts;
+        /* Every root of a damaged tree is tried, and the leaves have most of the ports below it. */
+        if (!tree->places[id].has_children)
+            continue;
         FABRIC_EACH_PORT_OF(port, fabric_node(tree->fabric, id)) {
             fabric_node_id child = child_on(tree, port);
 
